@@ -1,0 +1,1 @@
+"""Vitriol: film effects in which liquids destroy things."""

@@ -1,0 +1,1 @@
+"""Internal: the device, tiles, fields, particles, meshes, tracks and errors."""

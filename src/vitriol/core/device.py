@@ -1,0 +1,77 @@
+"""Choosing and starting the processor that runs the kernels."""
+
+import contextlib
+import io
+import os
+from dataclasses import dataclass
+
+from vitriol.core.errors import VitriolError, check_range, unknown
+
+os.environ.setdefault("ENABLE_QUADRANTS_HEADER_PRINT", "False")
+with contextlib.redirect_stdout(io.StringIO()):
+    import quadrants as qd
+
+DEVICES = ("auto", "cpu", "gpu")
+
+
+@dataclass(frozen=True)
+class Device:
+    """The processor in use: its Quadrants back end, and how many CPU threads it may take."""
+
+    backend: str
+    threads: int
+
+    @property
+    def is_gpu(self) -> bool:
+        return self.backend != "cpu"
+
+
+_current: Device | None = None
+
+
+def use_device(device: str = "auto", threads: int | None = None) -> Device:
+    """Run kernels on "cpu", on a "gpu", or ("auto") on a CUDA, Metal or AMD GPU if there is one.
+
+    Call it before making any world or field; without it, kernels run on all CPU threads.
+    "auto" leaves Vulkan out, because a Vulkan device may be a software one, slower than the CPU's own path.
+    """
+    global _current
+    if device not in DEVICES:
+        raise unknown("device", device, DEVICES)
+    threads = _available_threads() if threads is None else threads
+    check_range("threads", threads, 1, 1024)
+    backends = {
+        "cpu": ["cpu"],
+        "auto": ["cuda", "metal", "amdgpu", "cpu"],
+        "gpu": ["cuda", "metal", "amdgpu", "vulkan"],
+    }
+    for backend in backends[device]:
+        wanted = Device(backend, threads)
+        if wanted == _current or _start(wanted):
+            _current = wanted
+            return wanted
+    raise VitriolError("No GPU was found for CUDA, Metal, AMD or Vulkan. Install its driver, or use --device cpu.")
+
+
+def current_device() -> Device:
+    """Return the device in use, starting the CPU if none was chosen."""
+    return _current or use_device("cpu")
+
+
+def _available_threads() -> int:
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
+def _start(device: Device) -> bool:
+    arch = getattr(qd, device.backend)
+    qd.set_logging_level(qd.ERROR)
+    if not qd.lang.misc.is_arch_supported(arch):
+        return False
+    # By default a loop of under 512 iterations, as most loops over tiles are, runs on one thread.
+    if hasattr(qd.lang.impl.default_cfg(), "cpu_per_worker_min_block_dim"):
+        short_loops: dict[str, int] = {"cpu_per_worker_min_block_dim": 1}
+    else:
+        short_loops = {"make_cpu_multithreading_loop": False}
+    with contextlib.redirect_stdout(io.StringIO()):
+        qd.init(arch=arch, enable_fallback=False, cpu_max_num_threads=device.threads, log_level=qd.ERROR, **short_loops)
+    return True

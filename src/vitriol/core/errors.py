@@ -1,0 +1,49 @@
+"""Errors that a user can mend, and the checks that raise them."""
+
+import difflib
+import math
+from collections.abc import Iterable
+from typing import Any
+
+import numpy as np
+
+
+class VitriolError(Exception):
+    """Bad input. The message names the file or parameter at fault and the remedy."""
+
+
+class VitriolWarning(UserWarning):
+    """Something was assumed, limited or left out, and the work goes on."""
+
+
+def unknown(kind: str, name: str, known: Iterable[str]) -> VitriolError:
+    """Return the error for a mistyped name, which suggests the nearest known one."""
+    names = sorted(known)
+    nearest = difflib.get_close_matches(name, names, n=1, cutoff=0.5)
+    hint = f" Did you mean '{nearest[0]}'?" if nearest else ""
+    choices = f" Choose from: {', '.join(names)}." if names else " There are none."
+    return VitriolError(f"Unknown {kind} '{name}'.{hint}{choices}")
+
+
+def check_range(name: str, value: float, low: float = -math.inf, high: float = math.inf) -> None:
+    """Refuse a number outside `low` to `high`, both included, or NaN."""
+    if not low <= value <= high:
+        wanted = f"at least {low:g}" if high == math.inf else f"from {low:g} to {high:g}"
+        raise VitriolError(f"{name} is {value:g}; make it {'a number' if low == -high == -math.inf else wanted}.")
+
+
+def check_positive(name: str, value: float) -> None:
+    """Refuse a number that is not finite and above zero."""
+    if not 0 < value < math.inf:
+        raise VitriolError(f"{name} is {value:g}; make it a finite number above 0.")
+
+
+def check_vector(name: str, value: Any) -> np.ndarray:
+    """Return three finite numbers as a float64 array, or refuse them."""
+    try:
+        vector = np.asarray(value, np.float64)
+    except (TypeError, ValueError):
+        vector = np.zeros(0)
+    if vector.shape != (3,) or not np.isfinite(vector).all():
+        raise VitriolError(f"{name} is {value!r}; give three finite numbers, as (x, y, z).")
+    return vector

@@ -1,0 +1,142 @@
+"""A scalar field on sparse tiles, and sampling it."""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from vitriol.core.errors import check_positive
+from vitriol.core.kernels import Buffer, Floats, Static, Vec, Vecs, func, kernel, qd
+from vitriol.core.record import record
+from vitriol.core.tiles import TILE, TILE_VALUES, Slot, Tiles, TilesView, find_tile, index_near, offset
+
+
+@record("field")
+class Field:
+    """One float32 for each sample of a tile set. Sample (i, j, k) lies at `origin + cell * (i, j, k)`, in metres.
+
+    `values` holds 512 a slot, the two constant tiles first. A distance field is in metres, negative inside,
+    and limited to ±`outside`; its tiles hold every sample that is nearer than that to the surface.
+    """
+
+    def __init__(self, tiles: Tiles, values: np.ndarray | Buffer, cell: float, origin: Any = (0.0, 0.0, 0.0)) -> None:
+        check_positive("cell", cell)
+        self.tiles = tiles
+        self.buffer = values if isinstance(values, Buffer) else Buffer(np.asarray(values, np.float32).ravel())
+        self.cell = float(cell)
+        self.origin = np.array(origin, np.float64)
+
+    @classmethod
+    def filled(
+        cls, tiles: Tiles, cell: float, outside: float = 0.0, inside: float = 0.0, origin: Any = (0.0, 0.0, 0.0)
+    ) -> "Field":
+        """Return a field that is `outside` everywhere but in the tiles listed as inside."""
+        values = np.full((tiles.slots, TILE_VALUES), outside, np.float32)
+        values[Slot.INSIDE] = inside
+        return cls(tiles, values, cell, origin)
+
+    @classmethod
+    def of_distance(
+        cls,
+        distance: Callable[[np.ndarray], np.ndarray],
+        bounds: np.ndarray,
+        cell: float,
+        band: float,
+        origin: Any = (0.0, 0.0, 0.0),
+    ) -> "Field":
+        """Sample a signed distance function of (n, 3) points, whose surface lies within `bounds` (low, high)."""
+        origin = np.array(origin, np.float64)
+        low = np.floor((bounds[0] - band - origin) / (cell * TILE)).astype(int)
+        high = np.floor((bounds[1] + band - origin) / (cell * TILE)).astype(int)
+        coords = np.stack(np.meshgrid(*map(np.arange, low, high + 1), indexing="ij"), -1).reshape(-1, 3)
+        central = distance(origin + (coords * TILE + 3.5) * cell)
+        near = np.abs(central) < band + 3.5 * 3**0.5 * cell
+        field = cls.filled(Tiles(coords[near], coords[~near & (central < 0)]), cell, band, -band, origin)
+        field.values[2 * TILE_VALUES :] = np.clip(distance(field.positions()), -band, band)
+        return field
+
+    def to_record(self) -> dict[str, Any]:
+        return {"tiles": self.tiles, "values": self.buffer.read(), "cell": self.cell, "origin": self.origin}
+
+    @property
+    def values(self) -> np.ndarray:
+        """All values, flat, to read or change."""
+        return self.buffer.host
+
+    @property
+    def outside(self) -> float:
+        """The value far from every tile."""
+        return float(self.buffer.read()[0])
+
+    def copy(self) -> "Field":
+        return Field(self.tiles, self.buffer.read().copy(), self.cell, self.origin)
+
+    def on(self, tiles: Tiles) -> "Field":
+        """Return a copy on another tile set. Tiles that are new take the constant that they read as before."""
+        source = np.concatenate([[Slot.OUTSIDE, Slot.INSIDE], self.tiles.find(tiles.coords)])
+        return Field(tiles, self.buffer.read().reshape(-1, TILE_VALUES)[source], self.cell, self.origin)
+
+    def positions(self) -> np.ndarray:
+        """Return where each stored sample lies, without the constant tiles, as (tiles * 512, 3) float64."""
+        return self.origin + self.tiles.samples() * self.cell
+
+    def sample(self, points: np.ndarray) -> np.ndarray:
+        """Return the trilinear value at (n, 3) points."""
+        return self.sample_with_gradient(points)[0]
+
+    def sample_with_gradient(self, points: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Return the trilinear value and its gradient, per metre, at (n, 3) points."""
+        at = np.ascontiguousarray((np.reshape(points, (-1, 3)) - self.origin) / self.cell, np.float32)
+        values, gradients = np.empty(len(at), np.float32), np.empty_like(at)
+        _sample_points(self.tiles.view, self.buffer.constant, at, len(at), values, gradients)
+        return values, gradients / np.float32(self.cell)
+
+    def volume(self) -> float:
+        """Return the volume, in m³, where a distance field is negative."""
+        share = np.clip(0.5 - self.buffer.read()[2 * TILE_VALUES :] / self.cell, 0, 1)
+        return float(share.sum(dtype=np.float64) + len(self.tiles.inside) * TILE_VALUES) * self.cell**3
+
+
+@func
+def blend(corners: Static, f: Vec) -> qd.math.vec4:
+    """Interpolate a cube's 8 corners (x slowest) at `f`, giving the gradient and then the value."""
+    dz = qd.Vector([corners[2 * n + 1] - corners[2 * n] for n in qd.static(range(4))])
+    z = qd.Vector([corners[2 * n] + f[2] * dz[n] for n in qd.static(range(4))])
+    dy0, dy1 = z[1] - z[0], z[3] - z[2]
+    y0, y1 = z[0] + f[1] * dy0, z[2] + f[1] * dy1
+    dz0, dz1 = dz[0] + f[1] * (dz[1] - dz[0]), dz[2] + f[1] * (dz[3] - dz[2])
+    return qd.Vector([y1 - y0, dy0 + f[0] * (dy1 - dy0), dz0 + f[0] * (dz1 - dz0), y0 + f[0] * (y1 - y0)])
+
+
+@func
+def sample_tile(neighbours: Static, values: Static, slot: int, at: Vec) -> qd.math.vec4:
+    """Return the gradient, per cell, and value at `at`, in cells from the origin, which lies in the tile at `slot`."""
+    base = qd.floor(at, qd.i32)
+    local = base & 7
+    corners = qd.Vector.zero(qd.f32, 8)
+    if local.max() < 7:
+        first = slot * 512 + offset(local)
+        for n in qd.static(range(8)):
+            corners[n] = values[first + (n >> 2) * 64 + (n >> 1 & 1) * 8 + (n & 1)]
+    else:
+        for n in qd.static(range(8)):
+            corners[n] = values[index_near(neighbours, slot, local + qd.Vector([n >> 2, n >> 1 & 1, n & 1]))]
+    return blend(corners, at - base)
+
+
+@func
+def sample_field(tiles: TilesView, values: Static, at: Vec) -> qd.math.vec4:
+    """Return the gradient, per cell, and value at `at`, in cells from the origin.
+
+    A point in a constant tile reads that constant, so a set must reach one sample below the values that matter.
+    """
+    return sample_tile(tiles.neighbours, values, find_tile(tiles, qd.floor(at, qd.i32) >> 3), at)
+
+
+@kernel
+def _sample_points(tiles: TilesView, values: Floats, at: Vecs, count: int, out: Floats, gradients: Vecs) -> None:
+    qd.loop_config(block_dim=256)
+    for n in range(count):
+        found = sample_field(tiles, values, at[n])
+        out[n] = found[3]
+        gradients[n] = found[:3]

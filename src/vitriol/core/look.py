@@ -1,0 +1,116 @@
+"""How a shot looks: materials, lights and the camera. Both the preview and the USD stage read these."""
+
+import math
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+
+from vitriol.core.errors import check_positive, check_range
+from vitriol.core.record import record
+
+Triple = tuple[float, float, float]
+
+
+@record("material")
+@dataclass(frozen=True, eq=False)
+class Material:
+    """An opaque surface. Colours are linear Rec. 709.
+
+    color: the albedo, which multiplies the texture.
+    texture: an sRGB image file, or its pixels as (height, width, 3) uint8 with the top row first.
+    cut_color: the albedo of matter laid bare, blended in by a mesh's "cut" attribute (0 to 1).
+    """
+
+    color: Triple = (0.5, 0.5, 0.5)
+    texture: Path | np.ndarray | None = None
+    roughness: float = 0.5
+    metallic: float = 0.0
+    emission: Triple = (0.0, 0.0, 0.0)
+    cut_color: Triple | None = None
+
+
+@record("liquid_material")
+@dataclass(frozen=True)
+class LiquidMaterial:
+    """A clear liquid that lets `color` of white light through `depth` metres of it.
+
+    glow: radiance that a deep body of it gives off, which stands in for light scattered inside.
+    """
+
+    color: Triple = (0.6, 0.85, 0.95)
+    depth: float = 0.3
+    ior: float = 1.33
+    glow: Triple = (0.0, 0.0, 0.0)
+
+
+@record("light")
+@dataclass(frozen=True)
+class Light:
+    """A distant light that lies toward `direction` and is `angle` degrees across.
+
+    A white surface that faces it has a radiance of `color` times `intensity`.
+    """
+
+    direction: Triple
+    color: Triple = (1.0, 1.0, 1.0)
+    intensity: float = 1.0
+    angle: float = 10.0
+
+
+@record("sky")
+@dataclass(frozen=True)
+class Sky:
+    """Radiance from all around, blending from the horizon to the zenith."""
+
+    zenith: Triple = (0.25, 0.28, 0.33)
+    horizon: Triple = (0.08, 0.085, 0.095)
+
+
+@record("camera")
+@dataclass(frozen=True)
+class Camera:
+    """A pinhole at `position` that looks at `target`, in metres, with Y up and `fov` degrees from top to bottom."""
+
+    position: Triple
+    target: Triple
+    fov: float = 30.0
+
+    def __post_init__(self) -> None:
+        check_range("The camera's fov", self.fov, 0.1, 170)
+        check_positive("The distance from the camera to its target", math.dist(self.position, self.target))
+
+    @classmethod
+    def framing(
+        cls,
+        bounds: np.ndarray,
+        azimuth: float = 35.0,
+        elevation: float = 18.0,
+        fov: float = 30.0,
+        margin: float = 1.15,
+        aspect: float = 16 / 9,
+    ) -> "Camera":
+        """Return a camera that sees all of a box (low, high). It stands `azimuth` degrees from +Z toward +X."""
+        bounds = np.asarray(bounds, np.float64)
+        turn, tilt = math.radians(azimuth), math.radians(elevation)
+        back = np.array([math.sin(turn) * math.cos(tilt), math.sin(tilt), math.cos(turn) * math.cos(tilt)])
+        centre = bounds.mean(0)
+        corners = np.stack(np.meshgrid(*bounds.T), -1).reshape(-1, 3) - centre
+        x, y, z = (corners @ _axes(back)).T
+        distance = np.max(z + margin * np.maximum(np.abs(x) / aspect, np.abs(y)) / math.tan(math.radians(fov) / 2))
+        return cls(tuple((centre + distance * back).tolist()), tuple(centre.tolist()), fov)
+
+    @property
+    def transform(self) -> np.ndarray:
+        """4×4, from the camera's space (looking down -Z) to the world."""
+        matrix = np.eye(4)
+        matrix[:3, :3] = _axes(np.subtract(self.position, self.target))
+        matrix[:3, 3] = self.position
+        return matrix
+
+
+def _axes(back: np.ndarray) -> np.ndarray:
+    back = back / np.linalg.norm(back)
+    right = np.cross([0.0, 1.0, 0.0], back) if abs(back[1]) < 1 - 1e-9 else np.array([1.0, 0.0, 0.0])
+    right /= np.linalg.norm(right)
+    return np.stack([right, np.cross(back, right), back], 1)

@@ -1,0 +1,25 @@
+"""Refusing work that cannot fit in memory, before it starts."""
+
+import os
+from pathlib import Path
+
+from vitriol.core.errors import VitriolError
+
+
+def available_memory() -> float:
+    """Return the bytes that this process may use: the machine's memory, or its container's limit."""
+    try:
+        total = float(os.sysconf("SC_PAGE_SIZE") * os.sysconf("SC_PHYS_PAGES"))
+    except (AttributeError, ValueError, OSError):
+        return 64e9  # Windows has no sysconf; this still catches a slipped digit.
+    try:
+        return min(total, float(Path("/sys/fs/cgroup/memory.max").read_text()))
+    except (OSError, ValueError):
+        return total
+
+
+def check_memory(what: str, needed: float, remedy: str = "Lower the resolution.") -> None:
+    """Refuse `what` if it needs more bytes than there are."""
+    if needed > (available := available_memory()):
+        need, have = needed / 1e9, available / 1e9
+        raise VitriolError(f"{what} needs about {need:,.0f} GB of memory, and this machine has {have:.0f} GB. {remedy}")

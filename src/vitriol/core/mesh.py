@@ -1,0 +1,76 @@
+"""Polygon meshes, and the named, shaded assets that files hold."""
+
+import dataclasses
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from vitriol.core.errors import VitriolError
+from vitriol.core.look import Material
+from vitriol.core.record import record
+
+
+@record("mesh")
+@dataclass(frozen=True, eq=False)
+class Mesh:
+    """Triangles or quads, counter-clockwise seen from outside.
+
+    points: (n, 3), in metres, in object space.
+    faces: (m, 3) or (m, 4) indices of points.
+    uv: (m, 3, 2) or (m, 4, 2), one for each corner of each face, with v upward.
+    attributes: a value or row for each point. "normal" and "velocity" (m/s) are vectors in object space.
+    transform: 4×4, from object space to the world, acting on column vectors.
+    """
+
+    points: np.ndarray
+    faces: np.ndarray
+    uv: np.ndarray | None = None
+    attributes: dict[str, np.ndarray] = field(default_factory=dict)
+    transform: np.ndarray = field(default_factory=lambda: np.eye(4))
+
+    def __post_init__(self) -> None:
+        points, faces = np.asarray(self.points), np.asarray(self.faces, np.int32)
+        if points.ndim != 2 or points.shape[1] != 3 or faces.ndim != 2 or faces.shape[1] not in (3, 4):
+            raise VitriolError(
+                f"A mesh has points of shape {points.shape} and faces of shape {faces.shape}; "
+                "give (n, 3) points and (m, 3) or (m, 4) faces."
+            )
+        if not np.isfinite(points).all():
+            raise VitriolError("A mesh has points that are NaN or infinite; remove or mend them.")
+        if faces.size and not 0 <= faces.min() <= faces.max() < len(points):
+            raise VitriolError(f"A mesh's faces name points outside 0 to {len(points) - 1}; mend its indices.")
+        object.__setattr__(self, "points", points if points.dtype == np.float32 else points.astype(np.float64))
+        object.__setattr__(self, "faces", faces)
+
+    @property
+    def world_points(self) -> np.ndarray:
+        """The points after the transform, as float64."""
+        return self.points @ self.transform[:3, :3].T + self.transform[:3, 3]
+
+    @property
+    def bounds(self) -> np.ndarray:
+        """The lowest and highest corner in the world, as (2, 3). An empty mesh has a point at its origin."""
+        points = self.world_points if len(self.points) else self.transform[None, :3, 3]
+        return np.array([points.min(0), points.max(0)])
+
+    def triangulated(self) -> "Mesh":
+        """Return the mesh with each quad split from its first corner to its third."""
+        if self.faces.shape[1] == 3:
+            return self
+        halves = [0, 1, 2, 0, 2, 3]
+        uv = None if self.uv is None else self.uv[:, halves].reshape(-1, 3, 2)
+        return dataclasses.replace(self, faces=self.faces[:, halves].reshape(-1, 3), uv=uv)
+
+    def volume(self) -> float:
+        """Return the volume, in m³, that a closed mesh holds."""
+        a, b, c = (self.world_points - self.bounds[0])[self.triangulated().faces.T]
+        return float(np.einsum("ij,ij->", a, np.cross(b, c))) / 6
+
+
+@dataclass(frozen=True, eq=False)
+class Asset:
+    """A named part of a model, with the look that its file gave it, if any."""
+
+    name: str
+    mesh: Mesh
+    material: Material | None = None

@@ -1,0 +1,134 @@
+"""Particles as named columns with stable ids."""
+
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+import numpy as np
+
+from vitriol.core.errors import VitriolError, unknown
+from vitriol.core.kernels import Buffer, Ints, Static, kernel, qd
+from vitriol.core.record import record
+
+AnyArray: Any = qd.types.ndarray()
+
+
+@record("particles")
+class Particles:
+    """Columns of float32 or int32, each a value or a row for every particle: `particles["acidity"] *= 0.5`.
+
+    "position" (metres from `origin`), "velocity" (m/s) and "id" always exist. Assigning to a new name adds a
+    column, which then follows sorting, deletion, caching and export. Names that start with "_" are not exported.
+    Order changes from step to step; an id is never changed or reused. `radius` is for drawing, in metres.
+    """
+
+    def __init__(
+        self,
+        columns: Mapping[str, np.ndarray] | None = None,
+        origin: Any = (0.0, 0.0, 0.0),
+        radius: float = 0.005,
+        next_id: int = 0,
+    ) -> None:
+        self.origin = np.array(origin, np.float64)
+        self.radius = float(radius)
+        self.next_id = next_id
+        self._columns = {"position": Buffer.zeros((0, 3)), "velocity": Buffer.zeros((0, 3))}
+        self._columns["id"] = Buffer.zeros(0, np.int32)
+        if columns is not None:
+            self.add(**columns)
+
+    def to_record(self) -> dict[str, Any]:
+        columns = {name: column.read() for name, column in self._columns.items()}
+        return {"columns": columns, "origin": self.origin, "radius": self.radius, "next_id": self.next_id}
+
+    @classmethod
+    def from_record(cls, columns: Mapping[str, np.ndarray], **settings: Any) -> "Particles":
+        particles = cls(**settings)
+        particles._columns = {name: Buffer(column) for name, column in columns.items()}
+        return particles
+
+    def __len__(self) -> int:
+        return len(self._columns["id"])
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._columns)
+
+    def __contains__(self, name: object) -> bool:
+        return name in self._columns
+
+    def __getitem__(self, name: str) -> np.ndarray:
+        return self.buffer(name).host
+
+    def __setitem__(self, name: str, values: Any) -> None:
+        values = np.asarray(values)
+        if name not in self._columns:
+            self._add_column(name, values, len(self))
+        column = self[name]
+        if values is not column:
+            column[...] = self._fitted(name, values, len(self))
+
+    def buffer(self, name: str) -> Buffer:
+        """Return a column for a kernel."""
+        if name not in self._columns:
+            raise unknown("particle attribute", name, self._columns)
+        return self._columns[name]
+
+    @property
+    def world_positions(self) -> np.ndarray:
+        """The positions with the origin added, as a float64 copy."""
+        return self.origin + self.buffer("position").read()
+
+    def add(self, /, position: np.ndarray, **columns: Any) -> None:
+        """Append particles at (n, 3) positions. A column left out is zero for them, and a new one for the others."""
+        count = len(position)
+        if self.next_id + count >= 2**31:
+            raise VitriolError("Over two billion particles were emitted, which is more than ids allow. Emit fewer.")
+        ids = np.arange(self.next_id, self.next_id + count)
+        given = {name: np.asarray(values) for name, values in {"id": ids, "position": position, **columns}.items()}
+        for name, values in given.items():
+            if name not in self._columns:
+                self._add_column(name, values, count)
+        if count:
+            self._columns = {
+                name: Buffer(np.concatenate([column.read(), self._fitted(name, given.get(name, np.zeros(())), count)]))
+                for name, column in self._columns.items()
+            }
+            self.next_id = max(self.next_id, int(given["id"].max()) + 1)
+
+    def keep(self, kept: np.ndarray) -> None:
+        """Delete the particles for which the boolean array `kept` is false."""
+        if not kept.all():
+            self.reorder(Buffer(np.flatnonzero(kept).astype(np.int32)))
+
+    def reorder(self, order: Buffer) -> None:
+        """Replace the particles by those at the indices in `order`."""
+        for name, column in self._columns.items():
+            self._columns[name] = column.like(len(order))
+            _gather(column.constant, order.constant, len(order), self._columns[name], column.width)
+
+    def _add_column(self, name: str, values: np.ndarray, count: int) -> None:
+        if values.dtype.kind not in "biuf" or values.ndim > 2:
+            raise VitriolError(f"The particle attribute '{name}' must be a number or a row of numbers for each.")
+        # A lone Python integer is most often a float typed without its point.
+        whole = values.dtype.kind in "iu" and values.ndim > 0
+        row = values.shape[1:] if values.ndim == 2 or values.shape == (count,) else values.shape
+        self._columns[name] = Buffer.zeros((len(self), *row), np.int32 if whole else np.float32)
+
+    def _fitted(self, name: str, values: np.ndarray, count: int) -> np.ndarray:
+        column = self._columns[name].read()
+        shape = (count, *column.shape[1:])
+        try:
+            return np.broadcast_to(values.astype(column.dtype, copy=False), shape)
+        except ValueError:
+            raise VitriolError(f"The particle attribute '{name}' has shape {values.shape}; give {shape}.") from None
+
+
+@kernel
+def _gather(source: AnyArray, order: Ints, count: int, target: AnyArray, width: Static) -> None:
+    qd.loop_config(block_dim=1024)
+    for n in range(count):
+        origin = order[n]
+        if qd.static(len(source.shape) == 1):  # Scalars, or a GPU's vectors.
+            target[n] = source[origin]
+        else:
+            for k in qd.static(range(width)):
+                target[n, k] = source[origin, k]

@@ -1,0 +1,75 @@
+"""Turning frames and worlds into JSON and plain arrays, and back, with no pickles."""
+
+import dataclasses
+from collections.abc import Callable, Mapping
+from pathlib import Path
+from typing import Any, TypeVar
+
+import numpy as np
+
+from vitriol.core.errors import VitriolError
+
+T = TypeVar("T", bound=type)
+_classes: dict[str, Any] = {}
+_tags: dict[type, str] = {}
+
+
+def record(tag: str) -> Callable[[T], T]:
+    """Let a class be stored under `tag`, which is part of the file format and must never change.
+
+    A dataclass stores its constructor's fields. Any other class defines `to_record`, which returns a dictionary,
+    and either takes that as keyword arguments or defines the class method `from_record` that does.
+    """
+
+    def register(cls: T) -> T:
+        _classes[tag], _tags[cls] = cls, tag
+        return cls
+
+    return register
+
+
+def encode(value: Any, keep: Callable[[np.ndarray], Any]) -> Any:
+    """Return `value` as JSON data. `keep` stores an array and returns JSON data that names it."""
+    if isinstance(value, np.generic):
+        value = value.item()
+    if value is None or isinstance(value, bool | int | float | str):
+        return value
+    if isinstance(value, np.ndarray) and not value.dtype.hasobject:
+        return {"array": keep(value)}
+    if type(value) in _tags:
+        if hasattr(value, "to_record"):
+            fields = value.to_record()
+        else:
+            fields = {field.name: getattr(value, field.name) for field in dataclasses.fields(value) if field.init}
+        return {"record": _tags[type(value)], "fields": {name: encode(item, keep) for name, item in fields.items()}}
+    if isinstance(value, Path):
+        return {"path": str(value)}
+    if isinstance(value, list):
+        return [encode(item, keep) for item in value]
+    if isinstance(value, tuple):
+        return {"tuple": [encode(item, keep) for item in value]}
+    if isinstance(value, Mapping):
+        return {"items": [[encode(key, keep), encode(item, keep)] for key, item in value.items()]}
+    raise VitriolError(
+        f"A {type(value).__name__} cannot be stored in a frame. Use numbers, text, arrays, lists and dictionaries."
+    )
+
+
+def decode(data: Any, fetch: Callable[[Any], np.ndarray]) -> Any:
+    """Undo `encode`. `fetch` returns the array that `keep` named, as a copy that may be changed."""
+    if isinstance(data, list):
+        return [decode(item, fetch) for item in data]
+    if not isinstance(data, dict):
+        return data
+    if "array" in data:
+        return fetch(data["array"])
+    if "path" in data:
+        return Path(data["path"])
+    if "tuple" in data:
+        return tuple(decode(data["tuple"], fetch))
+    if "items" in data:
+        return dict(decode(data["items"], fetch))
+    if data["record"] not in _classes:
+        raise VitriolError(f"A stored frame holds a '{data['record']}', which this version lacks. Upgrade Vitriol.")
+    cls = _classes[data["record"]]
+    return getattr(cls, "from_record", cls)(**{name: decode(item, fetch) for name, item in data["fields"].items()})

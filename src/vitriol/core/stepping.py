@@ -1,0 +1,27 @@
+"""What the shot runner knows of a simulation: it holds a state, and can move that state on by one frame."""
+
+from dataclasses import dataclass, field
+from typing import Any, Protocol, runtime_checkable
+
+
+@dataclass(frozen=True)
+class FrameReport:
+    """What happened during one frame.
+
+    ledger: for each element, its running totals since the start, in m³, and what is `present`.
+    notes: warnings for the user, each given once in a run.
+    """
+
+    substeps: int = 0
+    ledger: dict[str, dict[str, float]] = field(default_factory=dict)
+    notes: tuple[str, ...] = ()
+
+
+@runtime_checkable
+class Stepper(Protocol):
+    """`world` is a storable mapping of names to elements. Putting a stored one back resumes the simulation exactly."""
+
+    world: Any
+
+    def advance(self, duration: float, seed: int = 0) -> FrameReport:
+        """Move `world` on by `duration` seconds."""

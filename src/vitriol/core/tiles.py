@@ -1,0 +1,223 @@
+"""Sparse space: a set of 8³ tiles, and how kernels find their way in it.
+
+Sample (i, j, k) belongs to tile (i, j, k) >> 3. A tile has a slot, and a field keeps the tile's 512 values at
+slot * 512, in OpenVDB's leaf order (x slowest). Slots 0 and 1 are shared constant tiles: every tile that is not
+in the set reads as `Slot.OUTSIDE`, unless it is listed as inside.
+"""
+
+import functools
+import itertools
+from dataclasses import dataclass
+from enum import IntEnum
+from typing import Any
+
+import numpy as np
+
+from vitriol.core.errors import VitriolError
+from vitriol.core.kernels import Buffer, Ints, IVec, IVecs, Static, func, kernel, qd
+from vitriol.core.record import record
+
+TILE = 8
+TILE_VALUES = TILE**3
+AROUND = np.array(list(itertools.product((-1, 0, 1), repeat=3)), np.int32)
+"""The 27 steps to a tile's neighbours, in the order of `Tiles.neighbours`; step 13 is the tile itself."""
+WITHIN = np.array(list(itertools.product(range(TILE), repeat=3)), np.int32)
+"""The 512 samples of a tile, in storage order."""
+_REACH = 1 << 20  # Three coordinates share a 63-bit sort key.
+
+
+class Slot(IntEnum):
+    OUTSIDE = 0
+    INSIDE = 1
+    FIRST = 2
+
+
+@dataclass(frozen=True)
+class TilesView:
+    """A tile set as a kernel argument. Its own tiles are the slots from 2 up to `slots`."""
+
+    table: Ints  # Open addressing: (x, y, z, slot) four at a time, where slot 0 marks a free entry.
+    neighbours: Ints  # 27 a slot.
+    coords: IVecs
+    mask: int
+    slots: int
+
+
+@record("tiles")
+class Tiles:
+    """An unchanging set of tiles, sorted by coordinates, so that equal sets have equal slots.
+
+    `coords` and `inside` are (n, 3) tile coordinates, in any order and with any repeats. `inside` are tiles that
+    hold no values and read as the constant `Slot.INSIDE`.
+    """
+
+    def __init__(self, coords: np.ndarray | None = None, inside: np.ndarray | None = None) -> None:
+        self._keys = _distinct(_pack(coords))
+        self._inside_keys = _pack(inside)
+        if len(self._inside_keys):
+            self._inside_keys = np.setdiff1d(self._inside_keys, self._keys)
+        self.coords = _unpack(self._keys)
+        self.inside = _unpack(self._inside_keys)
+
+    def to_record(self) -> dict[str, Any]:
+        return {"coords": self.coords, "inside": self.inside}
+
+    def __len__(self) -> int:
+        return len(self._keys)
+
+    def same_as(self, other: "Tiles") -> bool:
+        return np.array_equal(self._keys, other._keys) and np.array_equal(self._inside_keys, other._inside_keys)
+
+    @property
+    def slots(self) -> int:
+        """How many tiles a field on this set stores, the two constant ones included."""
+        return len(self) + int(Slot.FIRST)
+
+    def find(self, coords: np.ndarray) -> np.ndarray:
+        """Return the slot of each of (n, 3) tile coordinates."""
+        keys = _pack(coords)
+        slots = np.zeros(len(keys), np.int32)
+        if len(self._inside_keys):
+            slots[_search(self._inside_keys, keys)[1]] = Slot.INSIDE
+        if len(self):
+            at, found = _search(self._keys, keys)
+            slots[found] = at[found] + int(Slot.FIRST)
+        return slots
+
+    def grown(self) -> "Tiles":
+        """Return the set with all its 26-neighbours."""
+        return Tiles(self.coords[:, None] + AROUND, self.inside)
+
+    def samples(self) -> np.ndarray:
+        """Return the integer coordinates of every stored sample, as (tiles * 512, 3) in storage order."""
+        return (self.coords[:, None] * TILE + WITHIN).reshape(-1, 3)
+
+    @property
+    def neighbours(self) -> np.ndarray:
+        """The slots around each slot, as (slots, 27). A constant tile is surrounded by itself."""
+        return self._buffers[1].read().reshape(-1, 27)
+
+    @property
+    def table(self) -> np.ndarray:
+        """The hash table that `find_tile` reads."""
+        return self._buffers[0].read()
+
+    @functools.cached_property
+    def view(self) -> TilesView:
+        table, neighbours, coords = self._buffers
+        return TilesView(table.constant, neighbours.constant, coords.constant, len(table) // 4 - 1, self.slots)
+
+    @functools.cached_property
+    def _buffers(self) -> tuple[Buffer, Buffer, Buffer]:
+        listed = np.concatenate([np.zeros((2, 3), np.int32), self.coords, self.inside])
+        size = 1 << (4 * len(listed)).bit_length()
+        table, neighbours = Buffer.zeros(4 * size, np.int32), Buffer.empty(27 * self.slots, np.int32)
+        coords = Buffer(listed)
+        _index_tiles(coords, len(listed), self.slots, table, size - 1, neighbours)
+        return table, neighbours, coords
+
+
+def _pack(coords: np.ndarray | None) -> np.ndarray:
+    if coords is None or np.size(coords) == 0:
+        return np.zeros(0, np.int64)
+    wide = np.asarray(coords, np.int64).reshape(-1, 3)
+    if np.abs(wide).max() >= _REACH:
+        raise VitriolError(
+            f"Something lies over {_REACH * TILE:,} cells from the origin. Use larger cells, or a Sink for strays."
+        )
+    return (wide + _REACH) @ np.array([1 << 42, 1 << 21, 1])
+
+
+def _unpack(keys: np.ndarray) -> np.ndarray:
+    return ((keys[:, None] >> np.array([42, 21, 0]) & (2 * _REACH - 1)) - _REACH).astype(np.int32)
+
+
+def _distinct(keys: np.ndarray) -> np.ndarray:
+    keys = np.sort(keys)
+    return keys[np.concatenate([[True], keys[1:] != keys[:-1]])] if len(keys) else keys
+
+
+def _search(ordered: np.ndarray, keys: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    at = np.minimum(np.searchsorted(ordered, keys), len(ordered) - 1)
+    return at, ordered[at] == keys
+
+
+@func
+def _hash(tile: IVec) -> int:
+    mixed = tile[0] * 73856093 + tile[1] * 19349663 + tile[2] * 83492791
+    return mixed ^ (mixed >> 13)
+
+
+@func
+def probe(table: Static, start: int, mask: int, tile: IVec) -> int:
+    """Return a tile's slot from the hash table that begins at `table[start]`."""
+    entry = _hash(tile) & mask
+    slot = 0
+    while True:
+        at = start + entry * 4
+        slot = table[at + 3]
+        if slot == 0 or ((table[at] ^ tile[0]) | (table[at + 1] ^ tile[1]) | (table[at + 2] ^ tile[2])) == 0:
+            break
+        entry = (entry + 1) & mask
+    return slot
+
+
+@func
+def find_tile(tiles: TilesView, tile: IVec) -> int:
+    """Return the slot of the tile with these coordinates."""
+    return probe(tiles.table, 0, tiles.mask, tile)
+
+
+@func
+def within(index: int) -> IVec:
+    """Return where in its tile the value at a storage index lies."""
+    return qd.Vector([(index >> 6) & 7, (index >> 3) & 7, index & 7])
+
+
+@func
+def offset(sample: IVec) -> int:
+    """Return a sample's place among its tile's 512 values."""
+    return ((sample[0] & 7) << 6) | ((sample[1] & 7) << 3) | (sample[2] & 7)
+
+
+@func
+def index_near(neighbours: Static, slot: int, local: IVec) -> int:
+    """Return the storage index of a sample given relative to a tile's corner, from -8 to 15 on each axis."""
+    return neighbours[slot * 27 + 13 + (local[0] >> 3) * 9 + (local[1] >> 3) * 3 + (local[2] >> 3)] * 512 + offset(
+        local
+    )
+
+
+@func
+def index_beside(neighbours: Static, index: int, axis: Static, step: Static) -> int:
+    """Return the storage index one sample along `axis`, where `step` is 1 or -1."""
+    shift = qd.static(6 - 3 * axis)
+    beside = index + step * (1 << shift)
+    if (index >> shift) & 7 == qd.static(7 if step > 0 else 0):
+        slot = neighbours[(index >> 9) * 27 + 13 + step * qd.static(3 ** (2 - axis))]
+        beside = slot * 512 + ((index & 511) ^ (7 << shift))
+    return beside
+
+
+@func
+def sample_at(tiles: TilesView, index: int) -> IVec:
+    """Return the integer coordinates of the sample at a storage index."""
+    return tiles.coords[index >> 9] * 8 + within(index)
+
+
+@kernel
+def _index_tiles(coords: IVecs, listed: int, slots: int, table: Ints, mask: int, neighbours: Ints) -> None:
+    qd.loop_config(serialize=True)
+    for n in range(2, listed):
+        entry = _hash(coords[n]) & mask
+        while table[entry * 4 + 3] != 0:
+            entry = (entry + 1) & mask
+        for axis in qd.static(range(3)):
+            table[entry * 4 + axis] = coords[n][axis]
+        table[entry * 4 + 3] = qd.select(n < slots, n, 1)
+    for slot in range(slots):
+        for n in range(27):
+            found = slot
+            if slot >= 2:
+                found = probe(table, 0, mask, coords[slot] + qd.Vector([n // 9, n // 3 % 3, n % 3]) - 1)
+            neighbours[slot * 27 + n] = found

@@ -1,0 +1,1 @@
+"""Internal: reading and writing other tools' files."""

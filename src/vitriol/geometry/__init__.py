@@ -1,0 +1,1 @@
+"""Internal: shapes, distance fields of meshes, solids and meshing."""

@@ -1,0 +1,157 @@
+"""Primitive shapes, for solids, sources and regions."""
+
+import functools
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from vitriol.core.errors import VitriolError, check_positive, check_vector
+from vitriol.core.mesh import Mesh
+from vitriol.core.record import record
+
+_SEGMENTS = 48
+
+
+class Shape(ABC):
+    """A solid with an exact distance. Lengths are in metres."""
+
+    @abstractmethod
+    def distance(self, points: np.ndarray) -> np.ndarray:
+        """Return the signed distance of (n, 3) points, negative inside."""
+
+    @abstractmethod
+    def mesh(self) -> Mesh:
+        """Return the surface as polygons with UVs."""
+
+    @property
+    @abstractmethod
+    def bounds(self) -> np.ndarray:
+        """The lowest and highest corner, as (2, 3)."""
+
+
+@record("sphere")
+@dataclass(frozen=True)
+class Sphere(Shape):
+    """A ball of `radius` about `center`."""
+
+    center: Sequence[float]
+    radius: float
+
+    def __post_init__(self) -> None:
+        check_vector("A sphere's center", self.center)
+        check_positive("A sphere's radius", self.radius)
+
+    def distance(self, points: np.ndarray) -> np.ndarray:
+        return np.linalg.norm(points - np.asarray(self.center), axis=-1) - self.radius
+
+    @property
+    def bounds(self) -> np.ndarray:
+        return np.add(self.center, [[-self.radius], [self.radius]])
+
+    def mesh(self) -> Mesh:
+        angle = np.linspace(0, np.pi, _SEGMENTS // 2 + 1)
+        return lathe(self.radius * np.stack([np.sin(angle).round(12), -np.cos(angle)], 1), self.center)
+
+
+@record("box")
+@dataclass(frozen=True)
+class Box(Shape):
+    """An axis-aligned box from the corner `low` to the corner `high`."""
+
+    low: Sequence[float]
+    high: Sequence[float]
+
+    def __post_init__(self) -> None:
+        if not (check_vector("A box's low", self.low) < check_vector("A box's high", self.high)).all():
+            raise VitriolError(
+                f"A box runs from {self.low} to {self.high}; make the second corner higher on each axis."
+            )
+
+    def distance(self, points: np.ndarray) -> np.ndarray:
+        return _corner_distance(np.maximum(self.bounds[0] - points, points - self.bounds[1]))
+
+    @property
+    def bounds(self) -> np.ndarray:
+        return np.array([self.low, self.high], np.float64)
+
+    def mesh(self) -> Mesh:
+        points = np.stack(np.meshgrid(*self.bounds.T, indexing="ij"), -1).reshape(-1, 3)
+        faces = np.array([[0, 1, 3, 2], [5, 4, 6, 7], [0, 4, 5, 1], [3, 7, 6, 2], [4, 0, 2, 6], [1, 5, 7, 3]])
+        return Mesh(points, faces, np.tile(np.array([[0, 0], [1, 0], [1, 1], [0, 1]], np.float32), (6, 1, 1)))
+
+
+@record("cylinder")
+@dataclass(frozen=True)
+class Cylinder(Shape):
+    """A cylinder of `radius` with flat ends at `start` and `end`."""
+
+    start: Sequence[float]
+    end: Sequence[float]
+    radius: float
+
+    def __post_init__(self) -> None:
+        span = check_vector("A cylinder's end", self.end) - check_vector("A cylinder's start", self.start)
+        check_positive("A cylinder's length", float(np.linalg.norm(span)))
+        check_positive("A cylinder's radius", self.radius)
+
+    @functools.cached_property
+    def _length(self) -> float:
+        return float(np.linalg.norm(np.subtract(self.end, self.start)))
+
+    @functools.cached_property
+    def _axis(self) -> np.ndarray:
+        return np.subtract(self.end, self.start) / self._length
+
+    def distance(self, points: np.ndarray) -> np.ndarray:
+        relative = points - np.asarray(self.start)
+        along = relative @ self._axis
+        across = np.linalg.norm(relative - along[..., None] * self._axis, axis=-1)
+        return _corner_distance(np.stack([across - self.radius, np.maximum(-along, along - self._length)], -1))
+
+    @property
+    def bounds(self) -> np.ndarray:
+        reach = self.radius * np.sqrt(np.maximum(1 - self._axis**2, 0))
+        return np.array([np.minimum(self.start, self.end) - reach, np.maximum(self.start, self.end) + reach])
+
+    def mesh(self) -> Mesh:
+        upright = lathe([(0, 0), (self.radius, 0), (self.radius, self._length), (0, self._length)])
+        first, second = perpendiculars(self._axis)
+        return Mesh(upright.points @ np.array([second, self._axis, first]) + self.start, upright.faces, upright.uv)
+
+
+def _corner_distance(beyond: np.ndarray) -> np.ndarray:
+    return np.linalg.norm(np.maximum(beyond, 0), axis=-1) + np.minimum(beyond.max(-1), 0)
+
+
+def perpendiculars(axis: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Return two unit vectors whose cross product is the unit vector `axis`. They turn smoothly except through -X."""
+    x, y, z = axis
+    if x < -1 + 1e-9:
+        return np.array([0.0, 0.0, 1.0]), np.array([0.0, 1.0, 0.0])
+    first = np.array([-y, 1 - y * y / (1 + x), -y * z / (1 + x)])
+    return first, np.cross(axis, first)
+
+
+def lathe(
+    profile: Sequence[Sequence[float]] | np.ndarray, base: Sequence[float] = (0.0, 0.0, 0.0), segments: int = _SEGMENTS
+) -> Mesh:
+    """Spin a profile of (radius, height) points, in metres, about the vertical through `base`.
+
+    Go up the outside. A profile that starts and ends at radius 0 gives a closed mesh. `v` runs along the profile.
+    """
+    radius, height = np.asarray(profile, np.float64).T
+    around = np.arange(segments) / segments * 2 * np.pi
+    rings = np.stack(
+        np.broadcast_arrays(radius[:, None] * np.sin(around), height[:, None], np.cos(around) * radius[:, None]), -1
+    )
+    ring, segment = np.meshgrid(np.arange(len(radius) - 1), np.arange(segments), indexing="ij")
+    ring = (ring.reshape(-1, 1) + np.array([0, 0, 1, 0, 1, 1])).reshape(-1, 3)
+    segment = (segment.reshape(-1, 1) + np.array([0, 1, 1, 0, 1, 0])).reshape(-1, 3)
+    faces = ring * segments + np.where(radius[ring] == 0, 0, segment % segments)
+    along = np.concatenate([[0], np.cumsum(np.hypot(np.diff(radius), np.diff(height)))])
+    uv = np.stack([segment / segments, along[ring] / along[-1]], -1).astype(np.float32)
+    proper = (faces != np.roll(faces, 1, 1)).all(1)
+    used, faces = np.unique(faces[proper], return_inverse=True)
+    return Mesh(rings.reshape(-1, 3)[used] + base, faces.reshape(-1, 3), uv[proper])

@@ -1,0 +1,1 @@
+"""Internal: stateless numerical methods on tiles and particles."""

@@ -1,0 +1,1 @@
+"""Internal: work on finished frames."""

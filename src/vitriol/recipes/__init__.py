@@ -1,0 +1,1 @@
+"""The shot files that ship with Vitriol."""

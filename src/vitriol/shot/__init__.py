@@ -1,0 +1,1 @@
+"""Internal: passes, their cache, and delivery."""

@@ -1,0 +1,1 @@
+"""Internal: the world, the step loop and the operators."""
