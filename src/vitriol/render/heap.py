@@ -1,0 +1,80 @@
+"""The one array of 32-bit words that holds a frame's geometry, and the layout of its records.
+
+One array keeps a ray's inner loop to a single pointer, and lets an unchanged element stay where it is.
+Lengths are in view units: the camera's target is the origin and the camera is 1 away, which makes float32
+tolerances independent of a shot's size and place.
+
+A link is a node's address, or `~(address + Leaf.SPHERES * is_sphere + count - 1)` for a run of records.
+"""
+
+from enum import IntEnum
+
+from vitriol.core.kernels import Static, Vec, func, qd
+
+
+class Node(IntEnum):
+    """Two boxes (low, then high) and the link that each encloses."""
+
+    BOXES = 0
+    LINKS = 12
+    SIZE = 16
+
+
+class Face(IntEnum):
+    """A quad. A triangle repeats its third corner."""
+
+    ELEMENT = 0
+    CORNERS = 1  # The address of its `Corner` records, which are kept apart so that a face is one cache line.
+    SIDES = 2
+    POINTS = 4
+    SIZE = 16
+
+
+class Corner(IntEnum):
+    NORMAL = 0
+    UV = 3
+    CUT = 5
+    SIZE = 6
+
+
+class Ball(IntEnum):
+    ELEMENT = 0
+    RADIUS = 1
+    CENTRE = 4
+    SIZE = 8
+
+
+class Leaf(IntEnum):
+    """Flags in the low bits of a leaf's link or of a hit, which are free because records start on multiples of 8."""
+
+    SECOND_HALF = 1  # In a hit: the triangle of a quad's first, third and fourth corners.
+    SPHERES = 4
+    FLAGS = 7
+
+
+@func
+def number(heap: Static, at: int) -> float:
+    return qd.bit_cast(heap[at], qd.f32)
+
+
+@func
+def vector(heap: Static, at: int) -> Vec:
+    return qd.bit_cast(qd.Vector([heap[at], heap[at + 1], heap[at + 2]]), qd.f32)
+
+
+@func
+def put_vector(heap: Static, at: int, value: Vec) -> None:
+    for axis in qd.static(range(3)):
+        heap[at + axis] = qd.bit_cast(value[axis], qd.i32)
+
+
+@func
+def triple(table: Static, at: int) -> Vec:
+    """Return three neighbouring values of a float array."""
+    return qd.Vector([table[at], table[at + 1], table[at + 2]])
+
+
+@func
+def unit(value: Vec) -> Vec:
+    """Return a vector scaled to length 1, or zero for zero."""
+    return value * qd.rsqrt(value.norm_sqr() + 1e-36)

@@ -1,0 +1,56 @@
+"""The preview renderer."""
+
+from collections.abc import Mapping, Sequence
+
+import numpy as np
+
+from vitriol.core.errors import check_range, unknown
+from vitriol.core.kernels import Buffer
+from vitriol.core.look import Camera, Light, LiquidMaterial, Material, Sky
+from vitriol.core.mesh import Mesh
+from vitriol.core.particles import Particles
+from vitriol.render.film import develop
+from vitriol.render.paths import lens_table
+from vitriol.render.quality import QUALITIES
+from vitriol.render.sampling import expose
+from vitriol.render.scene import Scene
+from vitriol.render.shadows import Probes
+
+
+class Preview:
+    """Pictures of a run's frames, `width` by `height` pixels, at the quality "draft" or "final".
+
+    `materials` is keyed by a frame's names. Without one, "liquid" and particles are water and the rest is grey.
+    A mesh that is the same object as in the frame before is taken to be unchanged.
+    """
+
+    def __init__(
+        self,
+        width: int,
+        height: int,
+        camera: Camera,
+        materials: Mapping[str, Material | LiquidMaterial],
+        lights: Sequence[Light],
+        sky: Sky,
+        quality: str = "draft",
+    ) -> None:
+        check_range("The preview's width", width, 1, 8192)
+        check_range("The preview's height", height, 1, 8192)
+        if quality not in QUALITIES:
+            raise unknown("quality", quality, QUALITIES)
+        self.width, self.height = width, height
+        self._quality = QUALITIES[quality]
+        self._lens = Buffer(lens_table(camera, width, height))
+        self._scene = Scene(camera, materials, lights, sky)
+        self._probes = Probes(width, height, len(lights), self._quality)
+
+    def radiance(self, frame: Mapping[str, Mesh | Particles]) -> np.ndarray:
+        """Return a frame as (height, width, 3) float32 linear radiance, with the top row first."""
+        scene = self._scene.load(frame)
+        probes = self._probes.measure(scene, self._lens)
+        image = expose(scene, probes, self._lens, self.width, self.height, self._quality)
+        return image.read().reshape(self.height, self.width, 3)
+
+    def render(self, frame: Mapping[str, Mesh | Particles]) -> np.ndarray:
+        """Return a frame as (height, width, 3) uint8 sRGB, tone mapped."""
+        return develop(self.radiance(frame))

@@ -1,0 +1,132 @@
+"""Turning a mesh or particles into records and a hierarchy in the heap."""
+
+from collections.abc import Callable
+
+import numpy as np
+
+from vitriol.core.errors import VitriolError, check_positive
+from vitriol.core.kernels import Buffer, Floats, Ints, Vecs, kernel, qd
+from vitriol.core.mesh import Mesh
+from vitriol.core.particles import Particles
+from vitriol.render.heap import Ball, Corner, Face, Leaf, put_vector, unit
+from vitriol.render.hierarchy import Branch, Tree, put_box
+from vitriol.render.normals import corner_normals
+
+Reserve = Callable[[int], tuple[Buffer, int]]
+"""Takes a number of words, and returns the heap and the address of that much room."""
+
+
+def store_mesh(name: str, mesh: Mesh, to_view: np.ndarray, element: int, reserve: Reserve) -> Branch:
+    """Store a mesh that has faces. `to_view` is 4×4, from the world to view units."""
+    matrix = to_view @ mesh.transform
+    points = Buffer(_transformed(name, mesh.points, matrix))
+    faces = np.ascontiguousarray(mesh.faces)
+    count, sides = faces.shape
+    uv = _checked(name, "uv", mesh.uv, (count, sides, 2))
+    cut = _checked(name, "cut", mesh.attributes.get("cut"), (len(points),))
+    given = _checked(name, "normal", mesh.attributes.get("normal"), (len(points), 3))
+    if len(given):
+        axes = matrix[:3, :3].T / max(np.abs(matrix[:3, :3]).max(), 1e-300)
+        normals, turn = Buffer(given.reshape(-1, 3)), np.cross(axes[[1, 2, 0]], axes[[2, 0, 1]])
+    else:
+        normals, turn = corner_normals(points, faces), np.eye(3)
+    tree = Tree(points, np.ascontiguousarray(faces[:, 0]), leaf_size=3)
+    heap, at = reserve(tree.words + count * (Face.SIZE + 4 * Corner.SIZE))
+    records = at + tree.words
+    # A mirroring transform turns faces inside out, and a liquid's inside is told by their winding.
+    outward = -1 if np.linalg.det(matrix[:3, :3]) < 0 else 1
+    header = np.int32([element, sides, outward, len(given), len(uv), len(cut)])
+    shading = (normals.constant, np.ascontiguousarray(turn, np.float32), uv, cut)
+    _store_faces(points.constant, faces.ravel(), tree.order, count, header, *shading, heap, records, tree.boxes)
+    return tree.write(heap, at, records, int(Face.SIZE))
+
+
+def store_particles(name: str, particles: Particles, to_view: np.ndarray, element: int, reserve: Reserve) -> Branch:
+    """Store one or more particles as spheres."""
+    check_positive(f"The radius of '{name}'", particles.radius)
+    matrix = to_view.copy()
+    matrix[:3, 3] += to_view[:3, :3] @ particles.origin
+    centres = Buffer(_transformed(name, particles.buffer("position").read(), matrix))
+    count, radius = len(centres), float(particles.radius * to_view[0, 0])
+    tree = Tree(centres, np.arange(count, dtype=np.int32), leaf_size=4)
+    heap, at = reserve(tree.words + count * Ball.SIZE)
+    records = at + tree.words
+    _store_balls(centres.constant, tree.order, count, radius, element, heap, records, tree.boxes)
+    return tree.write(heap, at, records + Leaf.SPHERES, int(Ball.SIZE))
+
+
+def _transformed(name: str, points: np.ndarray, matrix: np.ndarray) -> np.ndarray:
+    """Transform in float64, so that a shot far from the origin keeps its detail."""
+    if not (np.isfinite(matrix).all() and np.isfinite(points).all()):
+        raise VitriolError(f"'{name}' has positions or a transform that are NaN or infinite, so it cannot be drawn.")
+    result = np.empty(points.shape, np.float32)
+    for axis, row in enumerate(matrix[:3]):
+        result[:, axis] = sum((points[:, k] * row[k] for k in np.flatnonzero(row[:3])), row[3])
+    return result
+
+
+def _checked(name: str, attribute: str, values: np.ndarray | None, shape: tuple[int, ...]) -> np.ndarray:
+    """Return an optional attribute as flat, finite float32, which is empty if it is absent."""
+    if values is None:
+        return np.zeros(0, np.float32)
+    if np.shape(values) != shape:
+        raise VitriolError(f"The '{attribute}' of '{name}' has shape {np.shape(values)}; give {shape}.")
+    flat = np.ascontiguousarray(values, np.float32).ravel()
+    return flat if np.isfinite(flat).all() else np.nan_to_num(flat, posinf=0, neginf=0)
+
+
+@kernel
+def _store_faces(
+    points: Vecs,
+    faces: Ints,
+    order: Ints,
+    count: int,
+    header: Ints,
+    normals: Vecs,
+    turn: Vecs,
+    uv: Floats,
+    cut: Floats,
+    heap: Ints,
+    records: int,
+    boxes: Vecs,
+) -> None:
+    qd.loop_config(block_dim=512)
+    for n in range(count):
+        element, sides, outward = header[0], header[1], header[2]
+        has_normals, has_uv, has_cut = header[3], header[4], header[5]
+        record = records + n * Face.SIZE
+        corners = records + count * Face.SIZE + n * 4 * Corner.SIZE
+        heap[record + Face.ELEMENT] = element
+        heap[record + Face.CORNERS] = corners
+        heap[record + Face.SIDES] = sides
+        low, high = qd.Vector([1e18, 1e18, 1e18]), qd.Vector([-1e18, -1e18, -1e18])
+        for k in range(4):
+            step = qd.min(k, sides - 1)
+            corner = order[n] * sides + qd.select(outward < 0 and step > 0, sides - step, step)
+            point = faces[corner]
+            position = points[point]
+            put_vector(heap, record + Face.POINTS + 3 * k, position)
+            low, high = qd.min(low, position), qd.max(high, position)
+            normal = normals[qd.select(has_normals != 0, point, corner)]
+            at = corners + k * Corner.SIZE
+            put_vector(heap, at + Corner.NORMAL, unit(turn[0] * normal[0] + turn[1] * normal[1] + turn[2] * normal[2]))
+            paint = qd.Vector([0.0, 0.0, 0.0])
+            if has_uv != 0:
+                paint[0], paint[1] = uv[2 * corner], uv[2 * corner + 1]
+            if has_cut != 0:
+                paint[2] = cut[point]
+            put_vector(heap, at + Corner.UV, paint)
+        put_box(boxes, n, low, high)
+
+
+@kernel
+def _store_balls(
+    centres: Vecs, order: Ints, count: int, radius: float, element: int, heap: Ints, records: int, boxes: Vecs
+) -> None:
+    qd.loop_config(block_dim=1024)
+    for n in range(count):
+        record, centre = records + n * Ball.SIZE, centres[order[n]]
+        heap[record + Ball.ELEMENT] = element
+        heap[record + Ball.RADIUS] = qd.bit_cast(radius, qd.i32)
+        put_vector(heap, record + Ball.CENTRE, centre)
+        put_box(boxes, n, centre - radius, centre + radius)

@@ -1,0 +1,70 @@
+"""The light that an opaque surface sends to the camera: Lambert's diffuse under a GGX gloss."""
+
+from vitriol.core.kernels import Static, Vec, func, qd
+from vitriol.render.heap import triple, unit
+from vitriol.render.lighting import Lamp, Rig, sky_radiance
+from vitriol.render.scene import SceneView
+
+
+@func
+def _arriving(light: Static, found: Static, weights: Static, source: int) -> Vec:
+    total = qd.Vector([0.0, 0.0, 0.0])
+    for tap in qd.static(range(4)):
+        total += weights[tap] * light[found[tap] + source]
+    return total
+
+
+@func
+def shade(
+    scene: SceneView,
+    light: Static,
+    probes: Static,
+    weights: Static,
+    doubt: float,
+    view: Vec,
+    normal: Vec,
+    albedo: Vec,
+    roughness: float,
+    metallic: float,
+    gloss: float,
+    blur: float,
+) -> Vec:
+    """Return the radiance reflected toward `view`.
+
+    probes, weights: where in `light` the shadows are. `doubt` is the weight of a guess that half is in shadow.
+    gloss: the strength of a non-metal's reflection, 1 in air.
+    blur: the radians that the normal turns within the pixel, which widen a highlight so that it cannot sparkle.
+    """
+    scale = 1.0 / (weights.sum() + doubt)
+    found, shares = probes * (scene.lamps + 1), weights * scale
+    facing = qd.max(normal.dot(view), 0.02)
+    head_on = 0.04 * gloss * (1.0 - metallic) + albedo * metallic
+    # A rough surface has less of a sheen at its outline.
+    grazing = qd.max(qd.max(gloss, metallic) * (1.0 - roughness) ** 2, head_on)
+    mirrored = head_on + (grazing - head_on) * (1.0 - facing) ** 5
+    matte = albedo * (1.0 - metallic) * (1.0 - mirrored)
+
+    sky = sky_radiance(scene.rig, normal[1], 1.0)
+    around = qd.max(sky + _arriving(light, found, shares, scene.lamps), 0.0)
+    seen = sky_radiance(scene.rig, 2.0 * facing * normal[1] - view[1], roughness)
+    radiance = matte * around + mirrored * (seen * qd.min(around / (sky + 1e-9), 1.0) + qd.max(around - sky, 0.0))
+    for n in range(scene.lamps):
+        lamp = Rig.LAMPS + n * Lamp.SIZE
+        direction, radius = triple(scene.rig, lamp + Lamp.DIRECTION), scene.rig[lamp + Lamp.RADIUS]
+        cosine = normal.dot(direction)
+        if cosine > -radius:
+            if cosine < radius:  # A wide light sets gradually.
+                cosine = (cosine + radius) ** 2 / (4.0 * radius)
+            half = unit(direction + view)
+            width = qd.min(roughness**4 + 0.12 * radius * radius + 0.25 * blur * blur + 1e-5, 1.0)  # α², widened.
+            spread = width / (1.0 + qd.min(normal.dot(half) ** 2, 1.0) * (width - 1.0)) ** 2
+            alpha = qd.sqrt(width)
+            unmasked = 0.5 / (
+                (1.0 - alpha) * 2.0 * cosine * facing + alpha * (cosine + facing)
+            )  # Smith's, after Hammon.
+            fresnel = head_on + (qd.max(grazing, head_on) - head_on) * qd.max(1.0 - half.dot(view), 0.0) ** 5
+            arriving = _arriving(light, found, shares, n) + 0.5 * doubt * scale
+            radiance += (
+                triple(scene.rig, lamp + Lamp.COLOR) * arriving * (matte + fresnel * (spread * unmasked)) * cosine
+            )
+    return radiance

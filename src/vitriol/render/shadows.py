@@ -1,0 +1,210 @@
+"""How much of each light and of the sky reaches what the camera sees, measured at a grid of probes in the picture.
+
+Each probe of a 3×3 block sends its few rays in different directions, and every block repeats the same ones.
+Averaging any 3×3 neighbours therefore gives one fixed, even set of directions: there is no noise to hide, and
+nothing changes between frames unless the scene does (Keller and Heidrich's interleaved sampling).
+"""
+
+import math
+from dataclasses import dataclass
+from enum import IntEnum
+from typing import Any
+
+import numpy as np
+
+from vitriol.core.kernels import Buffer, Floats, Static, Vec, Vecs, func, kernel, qd
+from vitriol.render.heap import Leaf, triple, unit
+from vitriol.render.lighting import Lamp, Rig, sky_radiance
+from vitriol.render.materials import Look
+from vitriol.render.paths import camera_ray, follow
+from vitriol.render.quality import Quality
+from vitriol.render.scene import SceneView
+from vitriol.render.surfaces import look_of
+from vitriol.render.tracing import cast
+
+
+class Kind(IntEnum):
+    """What a probe lies on."""
+
+    NOTHING = 0
+    SURFACE = 1
+    REFRACTED = 2
+    PARTICLE = 3
+
+
+@dataclass(frozen=True)
+class ProbesView:
+    """The probes as a kernel argument."""
+
+    places: Vecs  # Three for each: its point, its normal, and (`Kind`, the distance to the next probe, its lift).
+    light: Vecs  # For each: the share of every lamp that arrives, then the light from all around less the open sky's.
+    columns: int
+    rows: int
+    spacing: int  # In pixels.
+
+
+class Probes:
+    """The probes of one size of picture."""
+
+    def __init__(self, width: int, height: int, lamps: int, quality: Quality) -> None:
+        self._quality = quality
+        self._grid = -(-width // quality.probe_spacing), -(-height // quality.probe_spacing)
+        count = math.prod(self._grid)
+        self._places = Buffer.zeros((3 * count, 3))
+        self._light, self._spare = (Buffer.zeros(((lamps + 1) * count, 3)) for _ in range(2))
+        self._directions = Buffer(np.concatenate([_disc(9 * quality.lamp_rays), _sphere(9 * quality.sky_rays)]))
+
+    def measure(self, scene: SceneView, lens: Buffer) -> ProbesView:
+        """Light the probes for a frame."""
+        quality, grid = self._quality, self._grid
+        _place(scene, lens.constant, *grid, quality.probe_spacing, quality.crossings, self._places)
+        places = self._places.constant
+        _gather(scene, places, *grid, self._directions.constant, quality.lamp_rays, quality.sky_rays, self._light)
+        for step, sky_only in quality.smoothing:
+            first = scene.lamps if sky_only else 0
+            _smooth(places, *grid, step, first, scene.lamps + 1, self._light, self._spare)
+            self._light, self._spare = self._spare, self._light
+        return ProbesView(places, self._light.constant, *grid, quality.probe_spacing)
+
+
+def _spiral(count: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    n = np.arange(count)
+    turn = n * math.pi * (3 - math.sqrt(5))
+    return (n + 0.5) / count, np.cos(turn), np.sin(turn)
+
+
+def _disc(count: int) -> np.ndarray:
+    area, cosine, sine = _spiral(count)
+    points = np.stack([cosine, sine, 0 * area], 1) * np.sqrt(area)[:, None]
+    return (points - points.mean(0)).astype(np.float32)
+
+
+def _sphere(count: int) -> np.ndarray:
+    area, cosine, sine = _spiral(count)
+    ring = 2 * np.sqrt(area * (1 - area))
+    return np.stack([ring * cosine, 1 - 2 * area, ring * sine], 1).astype(np.float32)
+
+
+@func
+def kind_of(hit: int, met: float) -> int:
+    """Return the `Kind` of a hit that a ray reached through `met` surfaces of liquid."""
+    return qd.select(met > 0.0, Kind.REFRACTED, qd.select(hit & Leaf.SPHERES, Kind.PARTICLE, Kind.SURFACE))
+
+
+@func
+def likeness(places: Static, probe: int, point: Vec, normal: Vec, kind: int, reach: float) -> float:
+    """Return from 0 to 1 how well a probe's light stands for that at a point where probes lie `reach` apart."""
+    other, offset = int(places[3 * probe + 2][0]), places[3 * probe] - point
+    # Particles and refraction scatter the normals, and holding them to the usual test would leave no neighbours.
+    apart = offset.norm_sqr() / (64.0 * reach * reach)
+    facing = 1.0
+    if kind != Kind.PARTICLE:
+        apart = (offset.dot(normal) / reach) ** 2 * 0.25
+        facing = qd.max(normal.dot(places[3 * probe + 1]), 0.0) ** 2
+        facing = qd.select(kind == Kind.SURFACE, facing * facing, 0.2 + 0.8 * facing)
+    weight = facing / (1.0 + qd.min(apart, 1e6) ** 2) * qd.select(other == kind, 1.0, 0.1) + 1e-5
+    return qd.select(other == Kind.NOTHING, 0.0, weight)
+
+
+@func
+def probes_around(probes: ProbesView, x: float, y: float, point: Vec, normal: Vec, kind: int, reach: float) -> Any:
+    """Return the four probes around a place in the picture, and their weights for a point seen there."""
+    across = qd.min(qd.max(x / probes.spacing - 0.5, 0.0), probes.columns - 1.0)
+    down = qd.min(qd.max(y / probes.spacing - 0.5, 0.0), probes.rows - 1.0)
+    found, weights = qd.Vector([0, 0, 0, 0]), qd.Vector([0.0, 0.0, 0.0, 0.0])
+    for tap in range(4):
+        column, row = int(across) + (tap & 1), int(down) + (tap >> 1)
+        near = (1.02 - qd.abs(across - column)) * (1.02 - qd.abs(down - row))
+        probe = qd.min(row, probes.rows - 1) * probes.columns + qd.min(column, probes.columns - 1)
+        found[tap], weights[tap] = probe, near * likeness(probes.places, probe, point, normal, kind, reach)
+    return found, weights
+
+
+@kernel
+def _place(scene: SceneView, lens: Floats, columns: int, rows: int, spacing: int, crossings: int, places: Vecs) -> None:
+    qd.loop_config(block_dim=128)
+    for probe in range(columns * rows):
+        ray = camera_ray(lens, (probe % columns + 0.5) * spacing, (probe // columns + 0.5) * spacing, spacing)
+        mirror, radiance = qd.Matrix.zero(qd.f32, 4, 3), qd.Vector([0.0, 0.0, 0.0])
+        hit, _u, _v, normal, _curvature, lift, _submerged = follow(scene, ray, mirror, crossings, radiance)
+        places[3 * probe] = ray[0, :]
+        places[3 * probe + 1] = normal
+        places[3 * probe + 2] = qd.Vector([qd.select(hit < 0, Kind.NOTHING, kind_of(hit, ray[3, 2])), ray[3, 0], lift])
+
+
+@kernel
+def _gather(
+    scene: SceneView,
+    places: Vecs,
+    columns: int,
+    rows: int,
+    directions: Vecs,
+    lamp_rays: int,
+    sky_rays: int,
+    light: Vecs,
+) -> None:
+    qd.loop_config(block_dim=128)
+    for probe in range(columns * rows):
+        normal, about = places[3 * probe + 1], places[3 * probe + 2]
+        # Starting from the curved surface keeps a coarse mesh's facets out of its own shadow.
+        origin = places[3 * probe] + normal * (1.5 * about[2] + 0.05 * about[1])
+        phase = probe % columns % 3 + probe // columns % 3 * 3
+        for source in range(scene.lamps + 1):
+            lamp, is_lamp = Rig.LAMPS + source * Lamp.SIZE, source < scene.lamps
+            rays = qd.select(is_lamp, lamp_rays, sky_rays)
+            total = qd.Vector([0.0, 0.0, 0.0])
+            for n in range(qd.select(about[0] == Kind.NOTHING, 0, rays)):
+                direction, rise = normal, 1.0
+                if is_lamp:
+                    radius, axis = scene.rig[lamp + Lamp.RADIUS], triple(scene.rig, lamp + Lamp.DIRECTION)
+                    spot = directions[9 * n + phase] * radius
+                    direction = axis * qd.sqrt(qd.max(1.0 - spot.norm_sqr(), 0.0))
+                    direction += triple(scene.rig, lamp + Lamp.SIDE) * spot[0]
+                    direction += triple(scene.rig, lamp + Lamp.UP) * spot[1]
+                    # Shading already dims a light that is setting, so only other things may hide it here.
+                    direction += normal * qd.max(0.05 - direction.dot(normal), 0.0)
+                    rise = qd.select(about[0] == Kind.PARTICLE, 1.0, axis.dot(normal) + radius + 0.2)
+                else:
+                    direction = 1.001 * normal + directions[9 * (lamp_rays + n) + phase]  # Cosine-weighted.
+                if rise > 0.0:
+                    direction = unit(direction)
+                    hit, _distance, _u, _v, passed, glow = cast(scene, origin, direction, is_lamp, True)
+                    if not is_lamp:
+                        sky = sky_radiance(scene.rig, direction[1], 0.0)
+                        beyond = sky
+                        if hit >= 0:
+                            beyond = triple(scene.looks, look_of(scene.heap, hit) + Look.BOUNCE)
+                        total += glow + passed * beyond - sky
+                    elif hit < 0:
+                        total += passed
+            light[probe * (scene.lamps + 1) + source] = total / rays
+
+
+@kernel
+def _smooth(
+    places: Vecs, columns: int, rows: int, step: int, first: int, sources: int, light: Vecs, result: Vecs
+) -> None:
+    """Average each probe with its like among 3×3 that lie `step` apart, for the sources from `first` on."""
+    qd.loop_config(block_dim=256)
+    for probe in range(columns * rows):
+        about = places[3 * probe + 2]
+        if about[0] != Kind.NOTHING:
+            # The block slides inward at the picture's edge, so that it still holds every direction.
+            left = qd.max(qd.min(probe % columns - step, columns - 1 - 2 * step), 0)
+            top = qd.max(qd.min(probe // columns - step, rows - 1 - 2 * step), 0)
+            point, normal = places[3 * probe], places[3 * probe + 1]
+            found, weights = qd.Vector.zero(qd.i32, 9), qd.Vector.zero(qd.f32, 9)
+            for row in range(3):
+                for column in range(3):
+                    other = qd.min(top + row * step, rows - 1) * columns + qd.min(left + column * step, columns - 1)
+                    found[3 * row + column] = other * sources
+                    weights[3 * row + column] = likeness(places, other, point, normal, int(about[0]), about[1] * step)
+            scale = 1.0 / (weights.sum() + 1e-9)
+            for source in range(sources):
+                total = light[probe * sources + source]
+                if source >= first:
+                    total *= 1e-9
+                    for tap in range(9):
+                        total += weights[tap] * light[found[tap] + source]
+                    total *= scale
+                result[probe * sources + source] = total
