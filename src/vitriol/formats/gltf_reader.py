@@ -1,0 +1,230 @@
+"""glTF 2 scenes, as JSON with side files or as one GLB."""
+
+import base64
+import dataclasses
+import json
+import struct
+from pathlib import Path
+from typing import Any
+from urllib.parse import unquote
+
+import numpy as np
+
+from vitriol.core.look import Material
+from vitriol.formats.model import Model, Part, Unreadable, cut_short, decode_text
+from vitriol.formats.textures import find_file, mean_colour, texture_file, texture_pixels, triple
+
+_COMPONENTS = {5120: "i1", 5121: "u1", 5122: "<i2", 5123: "<u2", 5125: "<u4", 5126: "<f4"}
+_WIDTHS = {"SCALAR": 1, "VEC2": 2, "VEC3": 3, "VEC4": 4, "MAT4": 16}
+_COMPRESSIONS = {"KHR_draco_mesh_compression", "EXT_meshopt_compression", "KHR_meshopt_compression"}
+_TRIANGLES, _STRIP, _FAN = 4, 5, 6
+
+Json = dict[str, Any]
+
+
+def read_gltf(path: Path) -> Model:
+    """Return each primitive of the default scene as a part, in its rest pose."""
+    try:
+        return _Document(path).read()
+    except (LookupError, TypeError, ValueError, AttributeError) as error:
+        raise Unreadable(f"is not valid glTF ({type(error).__name__}: {error})") from None
+
+
+def _unpack(data: bytes) -> tuple[Json, bytes]:
+    """Return a file's JSON and, for a GLB, its binary chunk."""
+    binary = b""
+    if data[:4] == b"glTF"[: len(data)]:
+        if len(data) < 20 or len(data) < struct.unpack_from("<I", data, 8)[0]:
+            raise cut_short(f"at {len(data):,} bytes")
+        end = 20 + struct.unpack_from("<I", data, 12)[0]
+        data, binary = data[20:end], data[end + 8 :]
+    try:
+        return json.loads(decode_text(data).rstrip("\0")), binary
+    except json.JSONDecodeError as error:
+        raise cut_short(f"or is not glTF: its JSON breaks in line {error.lineno}") from None
+
+
+class _Document:
+    def __init__(self, path: Path) -> None:
+        self.model = Model(path)
+        self.json, self.binary = _unpack(path.read_bytes())
+        self.buffers: dict[int, bytes] = {}
+        self.materials: dict[int, Material] = {}
+        self.nodes: list[Json] = self.json.get("nodes", [])
+        self.parents = {child: n for n, node in enumerate(self.nodes) for child in node.get("children", [])}
+
+    def read(self) -> Model:
+        if not str(self.json["asset"]["version"]).startswith("2"):
+            raise Unreadable(f"is glTF {self.json['asset']['version']}", "Export it as glTF 2.")
+        if packed := _COMPRESSIONS.intersection(self.json.get("extensionsRequired", [])):
+            raise Unreadable(f"is compressed with {min(packed)}", "Export it without compression.")
+        if self.json.get("animations"):
+            self.model.notes.append("its animation is left out, and it stands in its rest pose.")
+        if "EXT_mesh_gpu_instancing" in self.json.get("extensionsUsed", []):
+            self.model.notes.append("GPU instances are read as one copy. Export them as nodes.")
+        scenes = self.json.get("scenes")
+        shown = set(scenes[self.json.get("scene", 0)].get("nodes", [])) if scenes else None
+        if scenes and len(scenes) > 1:
+            self.model.notes.append(f"only the default one of its {len(scenes)} scenes is read.")
+        for n, node in enumerate(self.nodes):
+            if "mesh" in node and (shown is None or shown.intersection(self.lineage(n))):
+                self.add_mesh(self.json["meshes"][node["mesh"]], node, self.world(n))
+        if not self.nodes:
+            for mesh in self.json.get("meshes", []):
+                self.add_mesh(mesh, {}, np.eye(4))
+        return self.model
+
+    def lineage(self, node: int) -> list[int]:
+        """Return a node and its ancestors."""
+        line = [node]
+        while line[-1] in self.parents:
+            if len(line) > len(self.nodes):
+                raise Unreadable("has a node that is its own ancestor")
+            line.append(self.parents[line[-1]])
+        return line
+
+    def world(self, node: int) -> np.ndarray:
+        matrix = np.eye(4)
+        for n in self.lineage(node):
+            matrix = _local_transform(self.nodes[n]) @ matrix
+        return matrix
+
+    def add_mesh(self, mesh: Json, node: Json, transform: np.ndarray) -> None:
+        name = node.get("name") or mesh.get("name") or ""
+        for primitive in mesh["primitives"]:
+            attributes, mode = primitive["attributes"], primitive.get("mode", _TRIANGLES)
+            if mode not in (_TRIANGLES, _STRIP, _FAN) or "POSITION" not in attributes:
+                self.model.notes.append("lines and points are left out. Convert them to polygons.")
+                continue
+            points = self.accessor(attributes["POSITION"]).astype(np.float64)
+            weights = node.get("weights", mesh.get("weights", []))
+            for weight, target in zip(weights, primitive.get("targets", []), strict=False):
+                if weight and "POSITION" in target:
+                    points += weight * self.accessor(target["POSITION"])
+            order = self.accessor(primitive["indices"]) if "indices" in primitive else np.arange(len(points))
+            indices = _triangles(order.ravel().astype(np.int64), mode).ravel()
+            part = Part(name, points, np.full(len(indices) // 3, 3), indices, transform=transform)
+            part.check()
+            if "skin" in node and "JOINTS_0" in attributes:
+                part.points, part.transform = self.skinned(points, attributes, node["skin"]), np.eye(4)
+            self.dress(part, primitive)
+            if len(mesh["primitives"]) > 1 and part.materials[0][0]:
+                part.name = f"{name or self.model.path.stem}_{part.materials[0][0]}"
+            self.model.parts.append(part)
+
+    def skinned(self, points: np.ndarray, attributes: Json, index: int) -> np.ndarray:
+        """Return points in the world, where the joints at rest put them; a skinned node's own transform is void."""
+        skin = self.json["skins"][index]
+        joints = np.array([self.world(joint) for joint in skin["joints"]])
+        if "inverseBindMatrices" in skin:
+            joints = joints @ self.accessor(skin["inverseBindMatrices"])[: len(joints)].reshape(-1, 4, 4).mT
+        moved, total = np.zeros_like(points), np.zeros((len(points), 1))
+        for key in [key for key in attributes if key.startswith("JOINTS_")]:
+            weights = self.accessor(attributes[key.replace("JOINTS", "WEIGHTS")])
+            for joint, weight in zip(self.accessor(attributes[key]).T, weights.T[:, :, None], strict=True):
+                moved += weight * (np.einsum("nij,nj->ni", joints[joint, :3, :3], points) + joints[joint, :3, 3])
+                total += weight
+        return np.divide(moved, total, out=points.copy(), where=total > 0)
+
+    def dress(self, part: Part, primitive: Json) -> None:
+        """Give a part its material, and the UVs that its colour texture reads."""
+        attributes, index = primitive["attributes"], primitive.get("material")
+        described = {} if index is None else self.json["materials"][index]
+        mapping = described.get("pbrMetallicRoughness", {}).get("baseColorTexture", {})
+        placing = mapping.get("extensions", {}).get("KHR_texture_transform", {})
+        if (key := f"TEXCOORD_{placing.get('texCoord', mapping.get('texCoord', 0))}") in attributes:
+            cos, sin = np.cos(placing.get("rotation", 0)), np.sin(placing.get("rotation", 0))
+            uv = self.accessor(attributes[key]) * np.array(placing.get("scale", [1, 1])) @ [[cos, -sin], [sin, cos]]
+            part.uv = ((uv + placing.get("offset", [0, 0])) * [1, -1] + [0, 1])[part.indices]
+        if index is not None:
+            if index not in self.materials:
+                self.materials[index] = self.material(described)
+            part.materials = [(described.get("name", ""), self.materials[index])]
+        if "COLOR_0" in attributes:
+            tint = mean_colour(self.model, self.accessor(attributes["COLOR_0"])[:, :3])
+            name, base = part.materials[0][0], part.materials[0][1] or Material((1.0, 1.0, 1.0))
+            part.materials = [(name, dataclasses.replace(base, color=triple(np.multiply(base.color, tint))))]
+
+    def material(self, described: Json) -> Material:
+        pbr = described.get("pbrMetallicRoughness", {})
+        finish = np.array([pbr.get("roughnessFactor", 1.0), pbr.get("metallicFactor", 1.0)], np.float64)
+        # The factors are 1 beside a map, which would make everything rough metal.
+        packed = self.texture(pbr.get("metallicRoughnessTexture"))
+        pixels = texture_pixels(self.model, packed, packed.name) if isinstance(packed, Path) else packed
+        if pixels is not None:
+            finish *= pixels[..., 1:].mean((0, 1)) / 255
+        if pixels is not None or described.keys() & {"normalTexture", "emissiveTexture"}:
+            self.model.material_notes.append("of its textures, only those for colour are kept.")
+        emission = triple(0 if "emissiveTexture" in described else described.get("emissiveFactor", 0))
+        colour, texture = triple(pbr.get("baseColorFactor", 1)), self.texture(pbr.get("baseColorTexture"))
+        return Material(colour, texture, float(finish[0]), float(finish[1]), emission)
+
+    def texture(self, mapping: Json | None) -> Path | np.ndarray | None:
+        if mapping is None:
+            return None
+        texture = self.json["textures"][mapping["index"]]
+        source = next(
+            place["source"] for place in (texture, *texture.get("extensions", {}).values()) if "source" in place
+        )
+        image = self.json["images"][source]
+        if "uri" in image and not image["uri"].startswith("data:"):
+            return texture_file(self.model, self.model.path.parent, unquote(image["uri"]))
+        data = _inline(image["uri"]) if "uri" in image else bytes(self.view(image["bufferView"]))
+        return texture_pixels(self.model, data, image.get("name", f"image {source}"))
+
+    def accessor(self, index: int) -> np.ndarray:
+        """Return an accessor's values as (count, width)."""
+        accessor = self.json["accessors"][index]
+        kind, shape = np.dtype(_COMPONENTS[accessor["componentType"]]), (accessor["count"], _WIDTHS[accessor["type"]])
+        values = self.array(accessor, kind, shape) if "bufferView" in accessor else np.zeros(shape, kind)
+        if sparse := accessor.get("sparse"):
+            where = self.array(sparse["indices"], _COMPONENTS[sparse["indices"]["componentType"]], (sparse["count"], 1))
+            values[where[:, 0]] = self.array(sparse["values"], kind, (sparse["count"], shape[1]))
+        return np.maximum(values / np.iinfo(kind).max, -1) if accessor.get("normalized") else values
+
+    def array(self, place: Json, kind: Any, shape: tuple[int, int]) -> np.ndarray:
+        size = np.dtype(kind).itemsize
+        stride = self.json["bufferViews"][place["bufferView"]].get("byteStride") or size * shape[1]
+        return np.ndarray(
+            shape, kind, self.view(place["bufferView"]), place.get("byteOffset", 0), (stride, size)
+        ).copy()
+
+    def view(self, index: int) -> memoryview:
+        view = self.json["bufferViews"][index]
+        if view["buffer"] not in self.buffers:
+            self.buffers[view["buffer"]] = self.buffer(self.json["buffers"][view["buffer"]])
+        return memoryview(self.buffers[view["buffer"]])[view.get("byteOffset", 0) :][: view["byteLength"]]
+
+    def buffer(self, buffer: Json) -> bytes:
+        uri, where = buffer.get("uri"), "in its data"
+        if uri is None or uri.startswith("data:"):
+            data = self.binary if uri is None else _inline(uri)
+        elif path := find_file(self.model.path.parent, unquote(uri)):
+            data, where = path.read_bytes(), f"in its side file '{path.name}'"
+        else:
+            raise Unreadable(f"keeps its geometry in '{unquote(uri)}', which is missing", "Put that file beside it.")
+        if len(data) < buffer["byteLength"]:
+            raise cut_short(where)
+        return data
+
+
+def _inline(uri: str) -> bytes:
+    return base64.b64decode(uri.partition(",")[2])
+
+
+def _local_transform(node: Json) -> np.ndarray:
+    from scipy.spatial.transform import Rotation
+
+    if "matrix" in node:
+        return np.array(node["matrix"], np.float64).reshape(4, 4).T
+    matrix = np.eye(4)
+    matrix[:3, :3] = Rotation.from_quat(node.get("rotation", [0, 0, 0, 1])).as_matrix() * node.get("scale", 1)
+    matrix[:3, 3] = node.get("translation", 0)
+    return matrix
+
+
+def _triangles(order: np.ndarray, mode: int) -> np.ndarray:
+    if mode == _TRIANGLES:
+        return order.reshape(-1, 3)
+    n = np.arange(max(len(order) - 2, 0))
+    return order[np.stack([n, n + 1 + n % 2, n + 2 - n % 2] if mode == _STRIP else [0 * n, n + 1, n + 2], 1)]

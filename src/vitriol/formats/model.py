@@ -1,0 +1,88 @@
+"""What every mesh reader returns: polygons as the file has them, before units, axes and triangles."""
+
+import codecs
+from dataclasses import dataclass, field
+from pathlib import Path
+
+import numpy as np
+
+from vitriol.core.look import Material
+
+
+class Unreadable(Exception):
+    """What is wrong with a file, worded to follow its name, and the remedy."""
+
+    def __init__(self, fault: str, remedy: str = "Export it again.") -> None:
+        super().__init__(f"{fault}. {remedy}")
+
+
+def cut_short(where: str) -> Unreadable:
+    return Unreadable(f"is cut short {where}", "Copy or export it again.")
+
+
+@dataclass
+class Part:
+    """One object of a file, whose `name` may be empty.
+
+    counts, indices: how many corners each polygon has, and the point at each corner, polygon after polygon.
+    uv: one for each corner, with v upward.
+    materials, material_of: named materials, and which of them each polygon has; the first, if not given.
+    transform: 4×4, to the file's world, acting on column vectors.
+    """
+
+    name: str
+    points: np.ndarray
+    counts: np.ndarray
+    indices: np.ndarray
+    uv: np.ndarray | None = None
+    materials: list[tuple[str, Material | None]] = field(default_factory=lambda: [("", None)])
+    material_of: np.ndarray | None = None
+    transform: np.ndarray = field(default_factory=lambda: np.eye(4))
+    clockwise: bool = False
+
+    def check(self) -> None:
+        """Refuse numbers that are not finite, and polygons that do not fit the points."""
+        where = f" in '{self.name}'" if self.name else ""
+        for what, values in (("points", self.points), ("UVs", self.uv), ("transform values", self.transform)):
+            if values is not None and not np.isfinite(values).all():
+                raise Unreadable(f"has {what} that are NaN or infinite{where}", "Remove them and export it again.")
+        if (self.counts < 0).any() or self.counts.sum() != len(self.indices):
+            raise Unreadable(f"has face sizes that do not add up to its {len(self.indices)} corners{where}")
+        if len(self.indices) and not 0 <= self.indices.min() <= self.indices.max() < len(self.points):
+            raise Unreadable(f"has faces that name points beyond the {len(self.points)} that it holds{where}")
+
+
+@dataclass
+class Model:
+    """A file's parts, in units of `metres` with the `up` axis.
+
+    notes, material_notes: what was assumed or left out, each worded to follow the file's name and a colon.
+    """
+
+    path: Path
+    parts: list[Part] = field(default_factory=list)
+    metres: float = 1.0
+    up: str = "y"
+    notes: list[str] = field(default_factory=list)
+    material_notes: list[str] = field(default_factory=list)
+
+
+def decode_text(data: bytes) -> str:
+    """Return text with plain line ends, whatever encoding and system it was saved with."""
+    if data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
+        text = data.decode("utf-16", "replace")
+    else:
+        try:
+            text = data.decode("utf-8-sig")
+        except UnicodeDecodeError:
+            text = data.decode("cp1252", "replace")
+    return text.replace("\r\n", "\n").replace("\r", "\n")
+
+
+def numbers(words: list[str] | list[bytes], dtype: type = np.float64) -> np.ndarray:
+    """Return words as numbers, or refuse the first that is none."""
+    try:
+        return np.fromiter(map(float if dtype is np.float64 else int, words), dtype, len(words))
+    except (ValueError, OverflowError) as error:
+        word = str(error).rpartition(": ")[2][:40]
+        raise Unreadable(f"has {word} where a number belongs", "Mend that, or export it again.") from None

@@ -1,0 +1,83 @@
+"""Catmull-Clark subdivision, with the semi-sharp creases of DeRose, Kass and Truong 1998."""
+
+import dataclasses
+
+import numpy as np
+
+from vitriol.formats.model import Part
+
+SHARP = 10.0
+"""The sharpness that never wears off, as in USD."""
+
+
+def subdivided(part: Part, levels: int, creases: np.ndarray, corners: np.ndarray, pin_corners: bool = True) -> Part:
+    """Return a cage as quads, with its UVs and materials. Every polygon must have three corners or more.
+
+    creases: the sharpness of the edge that leaves each polygon corner. corners: the sharpness of each point.
+    pin_corners: keep in place the points that only one polygon uses.
+    """
+    points, counts, indices, uv = part.points, part.counts, part.indices, part.uv
+    if uv is not None:
+        # UVs are a mesh of their own, whose borders are the seams.
+        islands, uv_indices = np.unique(np.column_stack([indices, uv]), axis=0, return_inverse=True)
+        point = islands[:, 0].astype(np.int64)
+        pinned = np.where(np.bincount(point)[point] > 2, SHARP, corners[point])
+        uv, uv_indices = _refine(islands[:, 1:], counts, uv_indices.ravel(), creases, pinned, True, levels)
+        uv = uv[uv_indices]
+    points, indices = _refine(points, counts, indices, creases, corners, pin_corners, levels)
+    material_of = None if part.material_of is None else np.repeat(part.material_of, counts * 4 ** (levels - 1))
+    counts = np.full(len(indices) // 4, 4)
+    return dataclasses.replace(part, points=points, counts=counts, indices=indices, uv=uv, material_of=material_of)
+
+
+def next_corners(counts: np.ndarray) -> np.ndarray:
+    """Return, for each polygon corner, the place of the corner that follows it."""
+    following, ends = np.arange(counts.sum()) + 1, np.cumsum(counts)
+    following[ends - 1] = ends - counts
+    return following
+
+
+def _refine(
+    points: np.ndarray,
+    counts: np.ndarray,
+    indices: np.ndarray,
+    creases: np.ndarray,
+    corners: np.ndarray,
+    pin_corners: bool,
+    levels: int,
+) -> tuple[np.ndarray, np.ndarray]:
+    corners = np.where(np.bincount(indices, minlength=len(points)) <= int(pin_corners), SHARP, corners)
+    for _ in range(levels):
+        count, face, following = len(points), np.repeat(np.arange(len(counts)), counts), next_corners(counts)
+        ends = np.sort(np.stack([indices, indices[following]], 1))
+        _, first, edge, uses = np.unique(ends @ [count, 1], return_index=True, return_inverse=True, return_counts=True)
+        ends, sharpness = ends[first], np.where(uses == 2, creases[first], SHARP)
+
+        centres, middles = _mean(face, points[indices], len(counts)), points[ends].mean(1)
+        on_edges = _blend((middles + _mean(edge, centres[face], len(ends))) / 2, middles, sharpness)
+
+        valence = np.maximum(np.bincount(ends.ravel(), minlength=count), 1)[:, None]
+        around = _mean(indices, centres[face], count) + 2 * _mean(ends.ravel(), middles.repeat(2, 0), count)
+        smooth = (around + (valence - 3) * points) / valence
+        sharp = sharpness > 0
+        meeting = np.bincount(ends[sharp].ravel(), minlength=count)
+        along = (points + _mean(ends[sharp].ravel(), middles[sharp].repeat(2, 0), count)) / 2
+        strength = _mean(ends[sharp].ravel(), sharpness[sharp, None].repeat(2, 0), count)[:, 0] * (meeting > 1)
+        moved = _blend(_blend(smooth, np.where(meeting[:, None] == 2, along, points), strength), points, corners)
+
+        preceding, flat = np.argsort(following), np.zeros(len(indices))
+        points = np.concatenate([moved, on_edges, centres])
+        indices = np.stack([indices, count + edge, count + len(ends) + face, count + edge[preceding]], 1).ravel()
+        counts = np.full(len(face), 4)
+        creases = np.maximum(np.stack([creases, flat, flat, creases[preceding]], 1).ravel() - 1, 0)
+        corners = np.pad(np.maximum(corners - 1, 0), (0, len(points) - count))
+    return points, indices
+
+
+def _mean(group: np.ndarray, rows: np.ndarray, count: int) -> np.ndarray:
+    totals = np.stack([np.bincount(group, column, count) for column in rows.T], 1)
+    return totals / np.maximum(np.bincount(group, minlength=count), 1)[:, None]
+
+
+def _blend(smooth: np.ndarray, sharp: np.ndarray, sharpness: np.ndarray) -> np.ndarray:
+    return smooth + np.minimum(sharpness, 1)[:, None] * (sharp - smooth)

@@ -1,0 +1,89 @@
+"""Finding the images and colours that a model refers to."""
+
+import io
+import re
+import unicodedata
+from pathlib import Path, PureWindowsPath
+
+import numpy as np
+
+from vitriol.core.look import Material, Triple
+from vitriol.formats.model import Model
+
+_IMAGES = {".png", ".jpg", ".jpeg", ".tga", ".tif", ".tiff", ".bmp", ".webp"}
+_COLOUR_MAP = re.compile(r"(.+?)[ _.-]*(texture|diffuse|albedo|base[ _-]?colou?r)")
+
+
+def find_file(folder: Path, name: str) -> Path | None:
+    """Return the file that a model in `folder` names, allowing for another system's slashes, case and folders."""
+    steps = PureWindowsPath(name).parts
+    for route in (steps, steps[-1:], ("textures", *steps[-1:])):
+        found = folder
+        for step in route:
+            try:
+                if not (found / step).exists():
+                    step = next((p.name for p in sorted(found.iterdir()) if _folded(p.name) == _folded(step)), step)
+            except (OSError, ValueError):
+                break
+            found /= step
+        else:
+            if found.is_file():
+                return found.resolve()
+    return None
+
+
+def texture_file(model: Model, folder: Path, name: str) -> Path | None:
+    """Return the image that a material names, or note why it cannot be used."""
+    path = find_file(folder, name)
+    if path is None:
+        model.material_notes.append(f"the texture '{name}' is missing, so a plain colour is used. Put it in {folder}.")
+    return path if path and texture_pixels(model, path, name) is not None else None
+
+
+def texture_pixels(model: Model, image: Path | bytes, name: str) -> np.ndarray | None:
+    """Return an image as (height, width, 3) uint8, or note that it cannot be read."""
+    from PIL import Image
+
+    try:
+        with Image.open(io.BytesIO(image) if isinstance(image, bytes) else image) as opened:
+            return np.array(opened.convert("RGB"))
+    except (OSError, ValueError, SyntaxError, Image.DecompressionBombError):
+        model.material_notes.append(f"the texture '{name}' cannot be read, so a plain colour is used. Save it as PNG.")
+        return None
+
+
+def material_beside(model: Model) -> Material | None:
+    """Return a material with the one image whose name says that it belongs to the model, if there is just one."""
+    stem = _folded(model.path.stem)
+
+    def belongs(image: Path) -> bool:
+        named = _COLOUR_MAP.fullmatch(_folded(image.stem))
+        return _folded(image.stem) == stem or bool(named and re.match(re.escape(named[1]) + r"($|[ _.-])", stem))
+
+    found = sorted(p for p in model.path.parent.iterdir() if p.suffix.lower() in _IMAGES and belongs(p))
+    if len(found) > 1:
+        names = ", ".join(image.name for image in found)
+        model.material_notes.append(f"it names no material, and its texture could be any of {names}; none is used.")
+    elif found and (texture := texture_file(model, model.path.parent, found[0].name)):
+        model.material_notes.append(f"it names no material, so {found[0].name}, beside it, is used as its texture.")
+        return Material((1.0, 1.0, 1.0), texture)
+    return None
+
+
+def mean_colour(model: Model, colours: np.ndarray, srgb: bool = False) -> Triple:
+    """Return one linear colour for (n, 3) colours from 0 to 1, with a note if they differ."""
+    if np.ptp(colours, axis=0).any():
+        model.material_notes.append("colours that vary over a part are averaged. Bake them to a texture to keep them.")
+    if srgb:
+        colours = np.where(colours < 0.04045, colours / 12.92, ((np.abs(colours) + 0.055) / 1.055) ** 2.4)
+    return triple(colours.mean(0, dtype=np.float64))
+
+
+def triple(values: np.ndarray | list[float]) -> Triple:
+    """Return a colour from its first three channels, or from one grey."""
+    red, green, blue = np.broadcast_to(np.ravel(values)[:3], 3).astype(float).tolist()
+    return red, green, blue
+
+
+def _folded(name: str) -> str:
+    return unicodedata.normalize("NFC", name).casefold()
