@@ -1,0 +1,193 @@
+"""Subtracting spheres from a solid's distance field, no faster than a given depth a step.
+
+A plain boolean digs deeper the more often it is applied. Here a sample rises toward the boolean's result by at most
+its allowed depth, so the surface recedes at a speed, and the samples around are then made distances again.
+"""
+
+import math
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+
+from vitriol.core.kernels import Buffer, Floats, Ints, Vecs, kernel, qd
+from vitriol.core.tiles import TILE, TILE_VALUES, WITHIN, Slot, Tiles, TilesView, find_tile, index_beside
+from vitriol.geometry.solid import Solid
+from vitriol.numerics.binning import bin_particles
+
+_MARGIN_CELLS = 1.75  # Beyond a sphere, far enough for every cube that its surface crosses.
+_SPREAD_CELLS = 3  # How far a step's change is carried into the samples around.
+_RAISED, _FIXED = 0, -1
+_IDLE = _SPREAD_CELLS + 1
+
+
+@dataclass(frozen=True)
+class Spheres:
+    """On the solid's lattice: the `distance` to a union of spheres, in cells, and the `nearest` of them, or -1."""
+
+    tiles: Tiles
+    distance: np.ndarray
+    nearest: np.ndarray
+
+
+@dataclass(frozen=True)
+class Removal:
+    """The samples that lost matter: where they are at rest, how much (m³), how far they rose (m), and to which sphere."""
+
+    points: np.ndarray
+    volumes: np.ndarray
+    rises: np.ndarray
+    nearest: np.ndarray
+
+    def points_in(self, solid: Solid, chosen: np.ndarray, random: np.random.Generator) -> np.ndarray:
+        """Return a point near each chosen sample that lies between the old surface and the new."""
+        cell = solid.field.cell
+        points = self.points[chosen] + random.uniform(-0.3, 0.3, (len(chosen), 3)) * cell
+        thin = np.minimum(self.rises[chosen], cell) / 4
+        for _ in range(3):
+            distance, gradient = solid.field.sample_with_gradient(points)
+            # Where a whole sphere was cut out, a sample is in the removed space already.
+            gap = np.where((self.rises[chosen] > cell) & (distance > 0), 0, thin - distance).clip(-cell, cell)
+            points += gradient * (gap / np.maximum((gradient**2).sum(1), 0.25))[:, None]
+        return points
+
+
+def spheres_about(solid: Solid, centres: np.ndarray, radius: float, smoothing: float) -> Spheres:
+    """Rasterise spheres at (n, 3) rest points, and blur them by `smoothing` metres without changing their volume."""
+    cell = solid.field.cell
+    radius, smoothing = radius / cell, smoothing / cell
+    reach = radius + _MARGIN_CELLS + smoothing
+    at = Buffer(((centres - solid.field.origin) / cell).astype(np.float32))
+    bins = bin_particles(at, 1.0, reach + _SPREAD_CELLS + 1)
+    cells = bins.tiles.slots * TILE_VALUES
+    distance, nearest = Buffer(np.full(cells, reach**2, np.float32)), Buffer(np.full(cells, -1, np.int32))
+    _rasterise(
+        bins.tiles.view, bins.starts.constant, bins.order.constant, at.constant, reach, math.ceil(reach / TILE),
+        distance, nearest,
+    )  # fmt: skip
+    sharp = np.sqrt(distance.read()) - np.float32(radius)
+    return Spheres(bins.tiles, _smoothed(bins.tiles, sharp, smoothing) if smoothing else sharp, nearest.read())
+
+
+def erode(
+    solid: Solid,
+    spheres: Spheres,
+    depth_at: Callable[[np.ndarray, np.ndarray], np.ndarray],
+    protected: Callable[[np.ndarray], np.ndarray] | None = None,
+) -> Removal:
+    """Carve a solid. `depth_at` takes rest points and their nearest spheres, and returns the most they may rise (m)."""
+    tiles, cell = spheres.tiles, solid.field.cell
+    slots = np.concatenate([[Slot.OUTSIDE, Slot.OUTSIDE], solid.open_tiles(tiles.coords)])
+    stored = solid.field.values.reshape(-1, TILE_VALUES)
+    before = stored[slots].ravel()
+    owned = np.repeat(slots >= Slot.FIRST, TILE_VALUES)
+
+    def points_at(indices: np.ndarray) -> np.ndarray:
+        return solid.field.origin + (tiles.coords[(indices >> 9) - 2] * TILE + WITHIN[indices & 511]) * cell
+
+    state = np.where(owned, _IDLE, _FIXED).astype(np.int32)
+    if protected is not None:
+        candidates = np.flatnonzero(owned)
+        state[candidates[protected(points_at(candidates))]] = _FIXED
+    goal = np.minimum(-spheres.distance * np.float32(cell), solid.field.outside)
+    reached = np.flatnonzero((spheres.nearest >= 0) & (goal > before) & (state == _IDLE))
+    points, old = points_at(reached), before[reached]
+    depth = depth_at(points, spheres.nearest[reached])
+    # Deeper samples may be held at the band's limit, and raising those would bring the surface to them early.
+    new = np.where(old + depth > -2 * cell, np.minimum(goal[reached], old + depth), old).astype(np.float32)
+    after = before.copy()
+    after[reached] = new
+    state[reached] = np.where(new > old, _RAISED, np.where(depth == 0, _FIXED, _IDLE))
+
+    values, spare, marks = Buffer(after), Buffer.empty(len(after)), Buffer(state)
+    for ring in range(1, _SPREAD_CELLS + 1):
+        _restore_distance(tiles.view, values.constant, marks, ring, cell, solid.field.outside, spare)
+        values, spare = spare, values
+    stored[slots[slots >= Slot.FIRST]] = values.read().reshape(-1, TILE_VALUES)[slots >= Slot.FIRST]
+
+    volumes = (np.clip(0.5 - old / cell, 0, 1).astype(np.float64) - np.clip(0.5 - new / cell, 0, 1)) * cell**3
+    lost = volumes > 0
+    solid.edits += 1
+    solid.ledger["eroded"] += float(volumes.sum())
+    return Removal(points[lost], volumes[lost], (new - old)[lost], spheres.nearest[reached][lost])
+
+
+def _smoothed(tiles: Tiles, distance: np.ndarray, width: float) -> np.ndarray:
+    passes = math.ceil(4 * width**2)
+    values, spare = Buffer(distance.copy()), Buffer.empty(len(distance))
+    for _ in range(passes):
+        _diffuse(tiles.view, values.constant, width**2 / (2 * passes), spare)
+        values, spare = spare, values
+    # Blurring shrinks a convex shape, so move the surface back out until the volume is what it was.
+    smooth, volume = values.read(), np.clip(0.5 - distance, 0, 1).sum(dtype=np.float64)
+    near = smooth[smooth < width + 1]
+    low, high = -width, width
+    for _ in range(10):
+        shift = (low + high) / 2
+        low, high = (shift, high) if np.clip(0.5 + shift - near, 0, 1).sum(dtype=np.float64) < volume else (low, shift)
+    return smooth - np.float32(shift)
+
+
+@kernel
+def _rasterise(
+    tiles: TilesView, starts: Ints, order: Ints, centres: Vecs, reach: float, rings: int, squared: Floats, nearest: Ints
+) -> None:
+    qd.loop_config(block_dim=1)
+    for slot in range(2, tiles.slots):
+        side = 2 * rings + 1
+        for n in range(side * side * side):
+            step = qd.Vector([n // (side * side), n // side % side, n % side]) - rings
+            other = find_tile(tiles, tiles.coords[slot] + step)
+            for place in range(starts[other], starts[other + 1]):
+                sphere = order[place]
+                centre = centres[sphere] - tiles.coords[slot] * 8
+                low, high = qd.max(qd.ceil(centre - reach, qd.i32), 0), qd.min(qd.floor(centre + reach, qd.i32), 7) + 1
+                if (low < high).all():
+                    for i in range(low[0], high[0]):
+                        for j in range(low[1], high[1]):
+                            across = (i - centre[0]) ** 2 + (j - centre[1]) ** 2
+                            if across < reach * reach:
+                                for k in range(low[2], high[2]):
+                                    index, found = slot * 512 + i * 64 + j * 8 + k, across + (k - centre[2]) ** 2
+                                    if found < squared[index]:
+                                        squared[index], nearest[index] = found, sphere
+
+
+@kernel
+def _diffuse(tiles: TilesView, values: Floats, share: float, out: Floats) -> None:
+    qd.loop_config(block_dim=1024)
+    for i in range(tiles.slots * 512):
+        total = 0.0
+        for axis, step in qd.static(((0, -1), (0, 1), (1, -1), (1, 1), (2, -1), (2, 1))):
+            total += values[index_beside(tiles.neighbours, i, axis, step)] - values[i]
+        out[i] = values[i] + share * total
+
+
+@kernel
+def _restore_distance(
+    tiles: TilesView, values: Floats, ring_of: Ints, ring: int, cell: float, band: float, out: Floats
+) -> None:
+    """Raise the samples beside changed ones to the distance that their neighbours imply. The surface stays put."""
+    qd.loop_config(block_dim=1024)
+    for i in range(tiles.slots * 512):
+        value = values[i]
+        if ring_of[i] >= 0:
+            sign = qd.select(value < 0, -1.0, 1.0)
+            nearer, stirred = qd.Vector([band, band, band]), ring_of[i] < ring
+            for axis, step in qd.static(((0, -1), (0, 1), (1, -1), (1, 1), (2, -1), (2, 1))):
+                other = index_beside(tiles.neighbours, i, axis, step)
+                nearer[axis] = qd.min(nearer[axis], sign * values[other])
+                stirred = stirred or 0 <= ring_of[other] < ring
+            if stirred and nearer.min() > 0:
+                a, c = nearer.min() / cell, nearer.max() / cell
+                b = nearer.sum() / cell - a - c
+                far = a + 1  # Godunov's upwind solution of |gradient| = 1, from one, two or three axes.
+                if far > b:
+                    far = (a + b + qd.sqrt(qd.max(2 - (a - b) ** 2, 0.0))) / 2
+                if far > c:
+                    far = (a + b + c + qd.sqrt(qd.max(3 - (a - b) ** 2 - (b - c) ** 2 - (a - c) ** 2, 0.0))) / 3
+                implied = sign * qd.min(far * cell, band)
+                if implied > value + 0.02 * cell and qd.abs(value) > 0.5 * cell:
+                    value = implied
+                    ring_of[i] = qd.min(ring_of[i], ring)
+        out[i] = value

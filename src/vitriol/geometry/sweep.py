@@ -1,0 +1,87 @@
+"""Swept collisions: a particle's whole path is traced, in each body's own space, so no speed takes it through."""
+
+from vitriol.core.kernels import Buffer, Static, Vec, Vecs, func, kernel, qd
+from vitriol.geometry.colliders import (
+    Bodies,
+    Real,
+    body_distance,
+    body_velocity,
+    corner,
+    real,
+    to_body,
+    turn_from_body,
+    unit,
+)
+
+
+def sweep(bodies: Bodies, position: Buffer, target: Buffer, velocity: Buffer, skin: float) -> None:
+    """Move each position toward its target, sliding along what it meets and staying `skin` metres off it.
+
+    A particle that hits a body loses the part of its velocity, relative to the body, that points into it.
+    """
+    _sweep(bodies, position, target.constant, velocity, len(position), skin)
+
+
+@func
+def _stop_at_walls(bodies: Bodies, body: int, skin: float, end: Static, velocity: Static) -> bool:
+    kept = qd.math.clamp(end, corner(bodies, body, Real.LOW) + skin, corner(bodies, body, Real.HIGH) - skin)
+    pushed = kept - end
+    velocity = qd.select(pushed * velocity < 0, 0.0, velocity)
+    end = kept
+    return pushed.norm_sqr() > 0
+
+
+@func
+def _slide_on_solid(bodies: Bodies, body: int, skin: float, start: Vec, end: Static, velocity: Static) -> bool:
+    at, goal = to_body(bodies, body, Real.NOW, start), to_body(bodies, body, Real.NEXT, end)
+    apart = qd.max(
+        corner(bodies, body, Real.LOW) - qd.max(at, goal), qd.min(at, goal) - corner(bodies, body, Real.HIGH)
+    )
+    hit = False
+    if apart.max() < 0:
+        # A stride ends at most a fifth of a cell deep, and no wall is under one and a half cells thick.
+        depth = 0.2 * real(bodies, body, Real.CELL)
+        gap, rest = qd.min(skin, depth), goal - at
+        for stride in range(256):
+            found = body_distance(bodies, body, at)
+            if stride == 0 and found[3] < -2 * depth and rest.norm_sqr() > 0:
+                # Liquid from a nozzle that is set in a wall starts buried, and is let out.
+                at, rest = goal, qd.Vector.zero(qd.f32, 3)
+                continue
+            if found[3] < gap:
+                hit = True
+                normal = unit(found[:3])
+                at += (gap - found[3]) * normal
+                rest -= qd.min(rest.dot(normal), 0.0) * normal
+                outward = turn_from_body(bodies, body, Real.NEXT, normal)
+                velocity -= qd.min((velocity - body_velocity(bodies, body, start)).dot(outward), 0.0) * outward
+            length = rest.norm()
+            if length == 0 or (not hit and length < found[3] - gap):
+                break
+            share = qd.min(qd.max(found[3], gap + depth) / length, 1.0)
+            at += share * rest
+            rest *= 1 - share
+            hit = hit or stride == 255  # Out of strides: stop short rather than leap.
+        if hit:
+            end += turn_from_body(bodies, body, Real.NEXT, at - goal)
+    return hit
+
+
+@kernel
+def _sweep(bodies: Bodies, position: Vecs, target: Vecs, velocity: Vecs, count: int, skin: float) -> None:
+    qd.loop_config(block_dim=1024)
+    for n in range(count):
+        end, own = target[n], velocity[n]
+        # Sliding off one body can lead into another, so go round until all are content.
+        body, content = 0, 0
+        for _ in range(3 * bodies.count):
+            hit = False
+            if real(bodies, body, Real.CELL) == 0:
+                hit = _stop_at_walls(bodies, body, skin, end, own)
+            else:
+                hit = _slide_on_solid(bodies, body, skin, position[n], end, own)
+            content = qd.select(hit, 1, content + 1)
+            if content == bodies.count:
+                break
+            body = qd.select(body + 1 == bodies.count, 0, body + 1)
+        position[n], velocity[n] = end, own

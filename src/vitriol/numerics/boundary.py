@@ -1,0 +1,23 @@
+"""Solids as the grid sees them."""
+
+from dataclasses import dataclass
+from enum import IntEnum
+
+from vitriol.core.kernels import Buffer
+
+
+class Cut(IntEnum):
+    """The bits of `Boundary.cut`."""
+
+    OPEN_OCTANTS = 255  # One for each eighth of the cell whose middle is outside the solids, x slowest.
+    NEAR = 256  # A solid may lie within the cell's transfer stencil.
+    SPLIT = 512  # A thin wall parts the cell in two, so all its faces are closed.
+
+
+@dataclass(frozen=True)
+class Boundary:
+    """For each cell: the open share of its three lower faces, the solid's speed across them (m/s), and `Cut` bits."""
+
+    opening: Buffer
+    velocity: Buffer
+    cut: Buffer

@@ -1,0 +1,50 @@
+"""Operators that change a particle attribute."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from vitriol.core.tracks import Number, check_number, number_at
+from vitriol.sim.where import Where, weights
+from vitriol.sim.world import Clock, World
+
+
+@dataclass(frozen=True)
+class Consume:
+    """Use up an attribute at `rate` a second, down to zero."""
+
+    liquid: str
+    attribute: str
+    rate: Number
+    where: Where | None = None
+
+    def __post_init__(self) -> None:
+        check_number("Consume's rate", self.rate, 0)
+
+    def __call__(self, world: World, clock: Clock) -> None:
+        particles = world.liquid(self.liquid).particles
+        if len(particles):
+            used = number_at(self.rate, clock.middle) * clock.dt * weights(self.where, particles, clock)
+            particles[self.attribute] -= np.clip(particles[self.attribute], 0, used)
+
+
+@dataclass(frozen=True)
+class Assign:
+    """Set an attribute to `value`, or move it that way by a weight under 1. A new attribute starts at zero."""
+
+    liquid: str
+    attribute: str
+    value: Number
+    where: Where | None = None
+
+    def __post_init__(self) -> None:
+        check_number("Assign's value", self.value)
+
+    def __call__(self, world: World, clock: Clock) -> None:
+        particles = world.liquid(self.liquid).particles
+        if self.attribute not in particles:
+            particles[self.attribute] = 0.0
+        share = weights(self.where, particles, clock)
+        particles[self.attribute] = (1 - share) * particles[self.attribute] + share * number_at(
+            self.value, clock.middle
+        )

@@ -1,0 +1,102 @@
+"""Eating a solid with a liquid (Aubel and Ong 2020)."""
+
+import functools
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from vitriol.core.errors import check_positive, check_range
+from vitriol.core.mesh import Mesh
+from vitriol.core.tracks import Number, check_number, number_at, transformed
+from vitriol.geometry.erosion import Removal, erode, spheres_about
+from vitriol.geometry.shapes import Shape
+from vitriol.geometry.solid import Solid
+from vitriol.numerics.noise import noise
+from vitriol.sim.where import Region, Where, touching, weights
+from vitriol.sim.world import Clock, Liquid, World
+
+
+@dataclass(frozen=True)
+class Carve:
+    """Subtract spheres about a liquid's particles from a solid.
+
+    rate: how fast the surface recedes under liquid of weight 1, in m/s. Infinity cuts the spheres out whole each step.
+    radius: of the spheres, in metres. By default one cell of the liquid, or two of the solid if that is more.
+    smoothing: how far the spheres are blended before they cut, in metres.
+    release: the share of the eaten volume that becomes liquid. It takes the attributes of the particle that ate it,
+        so it is never fresher than that one, and a finite amount of acid always stops.
+    pitting: from 0 to 1, how much the rate varies through the solid, in pits of `pit_size` metres.
+    protect: shapes, placed on the solid at rest, inside which it is never changed.
+    """
+
+    solid: str
+    by: str
+    rate: Number = 0.1
+    where: Where | None = touching
+    radius: Number | None = None
+    smoothing: float = 0.0
+    release: Number = 0.0
+    pitting: Number = 0.0
+    pit_size: float = 0.05
+    protect: Shape | Mesh | Sequence[Shape | Mesh] = ()
+
+    def __post_init__(self) -> None:
+        check_number("Carve's rate", self.rate, 0)
+        check_number("Carve's radius", 1.0 if self.radius is None else self.radius, 1e-9, 1e6)
+        check_range("Carve's smoothing", self.smoothing, 0, 1e6)
+        check_number("Carve's release", self.release, 0, 1)
+        check_number("Carve's pitting", self.pitting, 0, 1)
+        check_positive("Carve's pit_size", self.pit_size)
+
+    def __call__(self, world: World, clock: Clock) -> None:
+        solid, liquid = world.solid(self.solid), world.liquid(self.by)
+        weight, depth = weights(self.where, liquid.particles, clock), number_at(self.rate, clock.middle) * clock.dt
+        eating = np.flatnonzero(weight)
+        if not len(eating) or depth == 0:
+            return
+        to_rest = np.linalg.inv(solid.transform_at(clock.time))
+        centres = transformed(to_rest, liquid.particles["position"][eating] + world.origin)
+        radius = max(liquid.cell, 2 * solid.field.cell) if self.radius is None else number_at(self.radius, clock.middle)
+        spheres = spheres_about(solid, centres, radius, self.smoothing)
+
+        def depth_at(points: np.ndarray, nearest: np.ndarray) -> np.ndarray:
+            return min(depth, 1e9) * weight[eating[nearest]] * self._softness(solid, points, clock)
+
+        removal = erode(solid, spheres, depth_at, self._protected if self._regions else None)
+        self._release(liquid, solid, removal, eating, clock)
+
+    def pace(self, world: World, clock: Clock) -> float:
+        """Keep the recession under half a cell a step, which the spheres always reach."""
+        solid, rate = world.solid(self.solid), number_at(self.rate, clock.time)
+        fastest = rate * max([1.0, *solid.erodibility.values()]) * (1 + number_at(self.pitting, clock.time))
+        return 4 * fastest / solid.field.cell if math.isfinite(rate) else 0.0
+
+    @functools.cached_property
+    def _regions(self) -> list[Region]:
+        return [Region(shape) for shape in (self.protect if isinstance(self.protect, Sequence) else [self.protect])]
+
+    def _protected(self, points: np.ndarray) -> np.ndarray:
+        return np.min([region.distance(points) for region in self._regions], axis=0) <= 0
+
+    def _softness(self, solid: Solid, points: np.ndarray, clock: Clock) -> np.ndarray:
+        softness = solid.erodibility_at(points)
+        if pitting := number_at(self.pitting, clock.middle):
+            grain = noise((points - solid.field.origin) / self.pit_size, clock.seed[0])
+            softness = softness * (1 + pitting * np.tanh(3 * grain))
+        return softness
+
+    def _release(self, liquid: Liquid, solid: Solid, removal: Removal, eating: np.ndarray, clock: Clock) -> None:
+        """Turn a share of what was removed into particles, carrying the fraction of one over to the next step."""
+        owed = removal.volumes * (number_at(self.release, clock.middle) / liquid.particle_volume)
+        if not owed.any():
+            return
+        shuffled = clock.random.permutation(len(owed))
+        running = clock.memory.get("owed", 0.5) + np.cumsum(owed[shuffled], dtype=np.float64)
+        clock.memory["owed"] = float(running[-1] % 1)
+        chosen = shuffled[np.searchsorted(running, np.arange(1, math.floor(running[-1]) + 1))]
+        particles, parents = liquid.particles, eating[removal.nearest[chosen]]
+        born = removal.points_in(solid, chosen, clock.random)
+        inherited = {name: particles[name][parents] for name in particles if name not in ("id", "position")}
+        liquid.add("released", transformed(solid.transform_at(clock.time), born) - particles.origin, inherited)

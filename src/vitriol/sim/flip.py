@@ -1,0 +1,124 @@
+"""The liquid solver."""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+
+from vitriol.core.errors import VitriolError, check_range
+from vitriol.core.field import Field
+from vitriol.core.kernels import Buffer, Floats, Vecs, kernel, qd
+from vitriol.core.particles import Particles
+from vitriol.core.tiles import Tiles
+from vitriol.core.tracks import Number, check_number, number_at
+from vitriol.geometry.cut_cells import CutCells
+from vitriol.geometry.sweep import sweep
+from vitriol.numerics.binning import bin_particles
+from vitriol.numerics.level import liquid_level
+from vitriol.numerics.poisson import Solution
+from vitriol.numerics.projection import project
+from vitriol.numerics.transfer import REACH_CELLS, to_grid, to_particles
+from vitriol.sim.world import Clock, Names, World
+
+_SKIN_CELLS = 0.1
+
+
+@dataclass
+class _Workspace:
+    """What one step leaves for the next. No result depends on it."""
+
+    cut_cells: CutCells
+    tiles: Tiles | None = None
+    pressure: Solution | None = None
+    pascals: float = 0.0
+
+
+@dataclass(frozen=True)
+class Flip:
+    """Move a liquid, keeping its volume and keeping it out of `solids`. Put it after the sources and forces.
+
+    solids: the names of the solids and walls that it meets; all of them by default.
+    damping: how fast particles lose motion finer than a cell, in 1/s. 7.3 is a FLIP ratio of 0.97 at 240 steps a second.
+    apic: use APIC, which is smoother and keeps swirls, in place of FLIP, which splashes more. It ignores `damping`.
+    keep_volume: spread crowded particles and gather sparse ones.
+    tolerance: the pressure solve's relative residual.
+    """
+
+    liquid: str
+    solids: Names = None
+    damping: Number = 7.3
+    apic: bool = False
+    keep_volume: bool = True
+    tolerance: float = 1e-4
+
+    def __post_init__(self) -> None:
+        check_number("Flip's damping", self.damping, 0)
+        check_range("Flip's tolerance", self.tolerance, 1e-6, 0.1)
+
+    def __call__(self, world: World, clock: Clock) -> None:
+        liquid, work = world.liquid(self.liquid), self._workspace(world)
+        particles, cell, dt = liquid.particles, liquid.cell, clock.dt
+        if not len(particles):
+            return
+        bins = bin_particles(particles.buffer("position"), cell, REACH_CELLS, work.tiles)
+        particles.reorder(bins.order)
+        position, velocity, affine = particles.buffer("position"), particles.buffer("velocity"), self._affine(particles)
+        keep = 0.0 if self.apic else math.exp(-number_at(self.damping, clock.middle) * dt)
+
+        boundary = work.cut_cells.boundary(bins.tiles, clock.time, dt)
+        grid = to_grid(bins, cell, position, velocity, affine)
+        level = liquid_level(bins.tiles, grid.cell_weight, boundary)
+        solved = project(bins.tiles, grid, level, boundary, self.tolerance, cell / dt, self.keep_volume)
+        target = to_particles(bins, cell, grid, solved.velocity, solved.drift, position, velocity, affine, keep, dt)
+        sweep(work.cut_cells.colliders.view(clock.time, dt), position, target, velocity, _SKIN_CELLS * cell)
+
+        work.tiles, work.pressure, work.pascals = bins.tiles, solved.pressure, liquid.density * cell / clock.kick
+        if solved.pressure.residual > self.tolerance:
+            clock.warn(
+                f"The pressure in '{self.liquid}' did not converge. A solid may be crushing it; give it a way out."
+            )
+
+    def pace(self, world: World, clock: Clock) -> float:
+        liquid, colliders = world.liquid(self.liquid), world.colliders(self.solids)
+        if not len(liquid.particles):
+            return 0.0
+        speed = _top_speed(liquid.particles.buffer("velocity"))
+        if not math.isfinite(speed):
+            raise VitriolError(
+                f"'{self.liquid}' has a velocity that is NaN or infinite. Check the operators that set it."
+            )
+        return max(speed, colliders.top_speed(clock.time, clock.dt)) / liquid.cell
+
+    def pressure(self, world: World) -> Field:
+        """Return the pressure, in pascals, that the last step found."""
+        work, cell = self._workspace(world), world.liquid(self.liquid).cell
+        if work.tiles is None or work.pressure is None:
+            raise VitriolError(f"'{self.liquid}' has no pressure yet. Ask after a step.")
+        return Field(work.tiles, work.pressure.values.read() * work.pascals, cell, world.origin + cell / 2)
+
+    def _workspace(self, world: World) -> _Workspace:
+        colliders, cell = world.colliders(self.solids), world.liquid(self.liquid).cell
+        return world.scratch((Flip, self.liquid, colliders), lambda: _Workspace(CutCells(colliders, cell)))
+
+    def _affine(self, particles: Particles) -> Buffer | None:
+        if self.apic and "_affine" not in particles:
+            particles["_affine"] = np.zeros((len(particles), 9))
+        return particles.buffer("_affine") if self.apic else None
+
+
+def _top_speed(velocity: Buffer) -> float:
+    chunks = len(velocity) // 1024 + 1
+    found = np.empty(2 * chunks, np.float32)
+    _survey_speeds(velocity.constant, len(velocity), chunks, found)
+    return math.sqrt(found[::2].max()) if np.isfinite(found).all() else math.nan
+
+
+@kernel
+def _survey_speeds(velocity: Vecs, count: int, chunks: int, found: Floats) -> None:
+    qd.loop_config(block_dim=16)
+    for chunk in range(chunks):
+        top, total = 0.0, 0.0  # A maximum may drop a NaN; a sum cannot.
+        for n in range(chunk * 1024, qd.min(chunk * 1024 + 1024, count)):
+            top = qd.max(top, velocity[n].norm_sqr())
+            total += velocity[n].norm_sqr()
+        found[2 * chunk], found[2 * chunk + 1] = top, total

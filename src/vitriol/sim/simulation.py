@@ -1,0 +1,65 @@
+"""The step loop."""
+
+import math
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import TypeAlias
+
+from vitriol.core.errors import VitriolError, check_positive, check_range
+from vitriol.core.stepping import FrameReport
+from vitriol.sim.world import Clock, World
+
+Operator: TypeAlias = Callable[[World, Clock], None]
+
+
+@dataclass
+class Simulation:
+    """A world, and the operators that each step calls on it in order.
+
+    An operator may have a method `pace(world, clock)` that returns how many cells a second it moves things. Each frame
+    is cut into even substeps in which nothing moves more than `cfl` cells, within the two limits on their number.
+    """
+
+    world: World
+    steps: Sequence[Operator]
+    cfl: float = 2.0
+    min_substeps: int = 1
+    max_substeps: int = 200
+
+    def __post_init__(self) -> None:
+        check_positive("cfl", self.cfl)
+        check_range("min_substeps", self.min_substeps, 1)
+        check_range("max_substeps", self.max_substeps, self.min_substeps)
+        for step in self.steps:
+            if not callable(step) or isinstance(step, type):
+                raise VitriolError(f"The step {step!r} is no operator; give something that takes (world, clock).")
+
+    def advance(self, duration: float, seed: int = 0) -> FrameReport:
+        """Move the world on by one frame of `duration` seconds."""
+        check_positive("A frame's duration", duration)
+        world, taken = self.world, 0
+        end, known_notes = world.time + duration, len(world.notes)
+        while world.time < end:
+            left = self._substeps_left(end - world.time, taken)
+            dt = (end - world.time) / left
+            for place, step in enumerate(self.steps):
+                step(world, self._clock(place, dt, seed))
+            world.move_to(end if left == 1 else world.time + dt)
+            taken += 1
+        return FrameReport(taken, world.ledger(), tuple(world.notes[known_notes:]))
+
+    def _clock(self, place: int, dt: float, seed: int = 0) -> Clock:
+        world = self.world
+        memory = world.memory.setdefault(place, {})
+        return Clock(world.time, dt, world.last_dt, memory, (seed % 2**32, world.steps, place), world.notes)
+
+    def _substeps_left(self, remaining: float, taken: int) -> int:
+        paced = [(place, step.pace) for place, step in enumerate(self.steps) if hasattr(step, "pace")]
+        pace = max((pace(self.world, self._clock(place, remaining)) for place, pace in paced), default=0.0)
+        wanted = max(math.ceil(remaining * pace / self.cfl - 1e-9), self.min_substeps - taken, 1)
+        if wanted > self.max_substeps - taken:
+            self._clock(0, remaining).warn(
+                f"The cap of {self.max_substeps} substeps a frame was reached, so liquid moved over {self.cfl:g} cells "
+                "in a step and may lose detail. Raise max_substeps, use larger cells or slow it down."
+            )
+        return min(wanted, self.max_substeps - taken)

@@ -1,0 +1,218 @@
+"""Operators that add and remove liquid."""
+
+import math
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+
+from vitriol.core.errors import VitriolError, check_range
+from vitriol.core.kernels import Buffer
+from vitriol.core.memory import check_memory
+from vitriol.core.mesh import Mesh
+from vitriol.core.tiles import TILE, WITHIN
+from vitriol.core.tracks import Number, Track, Vector, check_number, check_vectors, keyed_values, number_at, vector_at
+from vitriol.geometry.shapes import Shape, perpendiculars
+from vitriol.geometry.voxelize import distance_field
+from vitriol.sim.where import Where, weights
+from vitriol.sim.world import Clock, Liquid, World
+
+BYTES_PER_PARTICLE = 300
+"""What the solver needs at its peak, grids included."""
+# Steps of the R2 sequence (Roberts 2018), which covers a square evenly however many points are taken.
+_EVEN_STEPS = np.array([0.7548776662466927, 0.5698402909980532])
+
+
+@dataclass(frozen=True)
+class Nozzle:
+    """A round opening of `radius` metres at `position` that faces `direction`. All three can be tracks."""
+
+    position: Vector
+    direction: Vector
+    radius: Number
+
+    def __post_init__(self) -> None:
+        check_vectors("A nozzle's position", self.position)
+        check_vectors("A nozzle's direction", self.direction)
+        check_number("A nozzle's radius", self.radius, 0, 1e6)
+        if not all(np.any(key) for key in keyed_values(self.direction)):
+            raise VitriolError("A nozzle's direction is zero; give the way that it points.")
+
+    def axes(self, time: float) -> np.ndarray:
+        """Return two unit vectors across the opening and then the one through it, as rows."""
+        direction = vector_at(self.direction, time)
+        axis = direction / np.linalg.norm(direction) if direction.any() else np.array([1.0, 0.0, 0.0])
+        return np.array([*perpendiculars(axis), axis])
+
+
+@dataclass(frozen=True)
+class Emit:
+    """Pour liquid through a nozzle at `speed` m/s, from `start` to `stop` seconds, at its area times that speed.
+
+    spread: how far the edge of the stream fans out, in degrees.
+    inherit: the share of a moving nozzle's velocity that the liquid takes.
+    attributes: the values, or tracks, that new particles get.
+    name: what warnings call it.
+    """
+
+    liquid: str
+    nozzle: Nozzle
+    speed: Number
+    start: float = 0.0
+    stop: float = math.inf
+    spread: Number = 0.0
+    inherit: Number = 1.0
+    attributes: Mapping[str, Any] = field(default_factory=dict)
+    name: str = ""
+
+    def __post_init__(self) -> None:
+        check_number("Emit's speed", self.speed, 0, 1e6)
+        check_range("Emit's stop", self.stop, self.start)
+        check_number("Emit's spread", self.spread, 0, 80)
+        check_number("Emit's inherit", self.inherit)
+
+    def __call__(self, world: World, clock: Clock) -> None:
+        liquid = world.liquid(self.liquid)
+        begin, end = max(clock.time, self.start), min(clock.time + clock.dt, self.stop)
+        if end <= begin:
+            return
+        middle = (begin + end) / 2
+        speed, radius = number_at(self.speed, middle), number_at(self.nozzle.radius, middle)
+        before = clock.memory.get("poured", 0.5)
+        after = clock.memory["poured"] = before + math.pi * radius**2 * speed * (end - begin) / liquid.particle_volume
+        _check_room(self.liquid, len(liquid.particles) + after - before)
+        serial = np.arange(math.floor(before), math.floor(after)) + 1.0
+
+        # Each particle has its own moment within the step, and the nozzle's place and aim at that moment.
+        share = ((serial - before) / max(after - before, 1e-30))[:, None]
+        area, turn = (serial[:, None] * _EVEN_STEPS % 1).T
+        across = np.sqrt(area)[:, None] * np.stack([np.cos(2 * np.pi * turn), np.sin(2 * np.pi * turn)], 1)
+        first, last = vector_at(self.nozzle.position, begin), vector_at(self.nozzle.position, end)
+        axes = self.nozzle.axes(begin), self.nozzle.axes(end)
+        outward = (1 - share) * (across @ axes[0][:2]) + share * (across @ axes[1][:2])
+        forward = (1 - share) * axes[0][2] + share * axes[1][2]
+        velocity = speed * (forward + math.tan(math.radians(number_at(self.spread, middle))) * outward)
+        velocity += number_at(self.inherit, middle) * (last - first) / (end - begin)
+        world.anchor(first)
+        born = first - world.origin + share * (last - first) + radius * outward
+
+        name = self.name or f"the nozzle at {_rounded(vector_at(self.nozzle.position, self.start))}"
+        free = _unblocked(world, clock, born + 0.25 * liquid.cell * forward, name, enough=1.0)
+        # The solver moves every particle for the whole step, so those born late start back up the pipe.
+        position = born - velocity * (begin - clock.time + share * (end - begin))
+        liquid.add("emitted", position[free], _columns(self.attributes, middle) | {"velocity": velocity[free]})
+
+    def pace(self, world: World, clock: Clock) -> float:
+        if clock.time >= self.stop or clock.time + clock.dt <= self.start:
+            return 0.0
+        times = np.linspace(clock.time, clock.time + clock.dt, 4)
+        travel = np.linalg.norm(np.diff([vector_at(self.nozzle.position, time) for time in times], axis=0), axis=1)
+        speed = max(number_at(self.speed, time) for time in times) + travel.max() * 3 / clock.dt
+        return float(speed) / world.liquid(self.liquid).cell
+
+
+@dataclass(frozen=True)
+class Fill:
+    """Fill a shape, a mesh or several with liquid, once, at `time` seconds, leaving out solids and earlier liquid.
+
+    velocity: what the liquid starts with, in m/s.
+    attributes: the values that its particles get.
+    name: what warnings call it.
+    """
+
+    liquid: str
+    shape: Shape | Mesh | Sequence[Shape | Mesh]
+    time: float = 0.0
+    velocity: Vector = (0.0, 0.0, 0.0)
+    attributes: Mapping[str, Any] = field(default_factory=dict)
+    name: str = ""
+
+    def __post_init__(self) -> None:
+        check_range("Fill's time", self.time, 0)
+        check_vectors("Fill's velocity", self.velocity)
+
+    def __call__(self, world: World, clock: Clock) -> None:
+        if clock.memory or clock.middle < self.time:
+            return
+        clock.memory["done"] = True
+        liquid = world.liquid(self.liquid)
+        shapes = list(self.shape) if isinstance(self.shape, Sequence) else [self.shape]
+        world.anchor(shapes[0].bounds.mean(0))
+        points = _sites_inside(shapes, self.liquid, liquid.cell / 2, world.origin)
+        name = self.name or f"the fill at {_rounded(shapes[0].bounds.mean(0))}"
+        if not len(points):
+            clock.warn(f"No liquid came from {name}: it is thinner than half a cell. Enlarge it, or use smaller cells.")
+        points = points[_unblocked(world, clock, points, name, enough=0.01)]
+        columns = _columns(self.attributes, clock.time) | {"velocity": vector_at(self.velocity, clock.time)}
+        liquid.add("emitted", _vacant(points, liquid), columns)
+
+    def pace(self, world: World, clock: Clock) -> float:
+        due = not clock.memory and clock.time + clock.dt > self.time
+        return float(np.linalg.norm(vector_at(self.velocity, clock.time))) / world.liquid(self.liquid).cell * due
+
+
+@dataclass(frozen=True)
+class Sink:
+    """Remove the liquid for which `where` is over one half. `~near(box)` limits a simulation to a box."""
+
+    liquid: str
+    where: Where
+
+    def __call__(self, world: World, clock: Clock) -> None:
+        liquid = world.liquid(self.liquid)
+        drained = weights(self.where, liquid.particles, clock) > 0.5
+        ids = liquid.particles.buffer("id").read()
+        newborn = drained[ids >= clock.memory.get("next_id", 0)]
+        if len(newborn) > 8 and newborn.all():
+            where = _rounded(liquid.particles.world_positions[ids.argmax()])
+            clock.warn(
+                f"A sink drains '{self.liquid}' as soon as it appears, at the source near {where}. Move one of them."
+            )
+        clock.memory["next_id"] = liquid.particles.next_id
+        liquid.ledger["drained"] += int(drained.sum()) * liquid.particle_volume
+        liquid.particles.keep(~drained)
+
+
+def _columns(attributes: Mapping[str, Any], time: float) -> dict[str, np.ndarray]:
+    values = {name: value.at(time) if isinstance(value, Track) else value for name, value in attributes.items()}
+    return {
+        name: np.asarray(value, np.float32)[None] if np.ndim(value) else np.float32(value)
+        for name, value in values.items()
+    }
+
+
+def _rounded(point: np.ndarray) -> str:
+    return "({:.6g}, {:.6g}, {:.6g})".format(*np.round(point, 3) + 0.0)
+
+
+def _check_room(name: str, particles: float) -> None:
+    check_memory(f"'{name}', with {particles:,.0f} particles,", particles * BYTES_PER_PARTICLE)
+
+
+def _unblocked(world: World, clock: Clock, points: np.ndarray, name: str, enough: float) -> np.ndarray:
+    """Return which points are outside every solid and inside all walls, and warn if their share is under `enough`."""
+    free = world.colliders().query(Buffer(points.astype(np.float32)), clock.time, clock.dt).distance > 0
+    if len(free) and free.mean() < enough:
+        clock.warn(f"Liquid from {name} starts inside a solid or outside the walls, and that part is left out.")
+    return free
+
+
+def _sites_inside(shapes: list[Shape | Mesh], name: str, spacing: float, origin: np.ndarray) -> np.ndarray:
+    """Return the centres of the half-cells inside some shapes. On this lattice, still liquid is exactly at rest."""
+    _check_room(name, max(abs((s.mesh() if isinstance(s, Shape) else s).volume()) for s in shapes) / spacing**3)
+    inside = distance_field(shapes, spacing, origin + spacing / 2, band_cells=2, thicken=False)
+    slot, place = np.nonzero(inside.values.reshape(-1, TILE**3)[2:] < 0)
+    deep = (inside.tiles.inside[:, None] * TILE + WITHIN).reshape(-1, 3)
+    sites = np.concatenate([inside.tiles.coords[slot] * TILE + WITHIN[place], deep])
+    return ((sites + 0.5) * spacing).astype(np.float32)
+
+
+def _vacant(points: np.ndarray, liquid: Liquid) -> np.ndarray:
+    if not len(liquid.particles):
+        return points
+    ours, theirs = (
+        np.floor(positions / (liquid.cell / 2)).astype(np.int64) @ [1 << 42, 1 << 21, 1]
+        for positions in (points, liquid.particles["position"])
+    )
+    return points[~np.isin(ours, theirs)]

@@ -1,0 +1,152 @@
+"""Weights from 0 to 1 that say which particles an operator acts on. Combine them with `&`, `|` and `~`."""
+
+import functools
+import math
+from abc import ABC, abstractmethod
+from dataclasses import dataclass
+
+import numpy as np
+
+from vitriol.core.errors import VitriolError, check_range
+from vitriol.core.field import Field
+from vitriol.core.mesh import Mesh
+from vitriol.core.particles import Particles
+from vitriol.core.tracks import Motion, Number, check_number, number_at, transformed
+from vitriol.geometry.shapes import Shape
+from vitriol.geometry.voxelize import distance_field
+from vitriol.sim.world import Clock
+
+
+class Where(ABC):
+    """A weight for each particle. `a & b` is the lesser of two, `a | b` the greater, and `~a` one minus it."""
+
+    @abstractmethod
+    def __call__(self, particles: Particles, clock: Clock) -> np.ndarray:
+        """Return the weights, as float32."""
+
+    def __and__(self, other: "Where") -> "Where":
+        return _Both(self, other)
+
+    def __or__(self, other: "Where") -> "Where":
+        return ~_Both(~self, ~other)
+
+    def __invert__(self) -> "Where":
+        return _Not(self)
+
+    def __bool__(self) -> bool:
+        raise VitriolError("Weights were combined with 'and', 'or' or 'not'. Use &, | and ~.")
+
+
+def weights(where: Where | None, particles: Particles, clock: Clock) -> np.ndarray:
+    """Return each particle's weight, which is 1 with no `where`."""
+    if where is None or not len(particles):  # An attribute need not exist before the first particle does.
+        return np.ones(len(particles), np.float32)
+    return np.asarray(where(particles, clock), np.float32)
+
+
+def between(attribute: str, low: Number = -math.inf, high: Number = math.inf, soft: float = 0.0) -> Where:
+    """1 where an attribute is from `low` to `high`, fading to 0 over `soft` beyond each."""
+    check_number("between's low", low)
+    check_number("between's high", high, low if isinstance(low, int | float) else -math.inf)
+    check_range("between's soft", soft, 0)
+    return _Between(attribute, low, high, soft)
+
+
+def near(shape: Shape | Mesh, distance: float = 0.0, soft: float = 0.0, motion: Motion | None = None) -> Where:
+    """1 inside a shape or within `distance` metres of it, fading to 0 over `soft` metres more."""
+    check_range("near's distance", distance, 0)
+    check_range("near's soft", soft, 0)
+    return _Near(Region(shape, distance + soft), distance, soft, motion)
+
+
+def during(start: float = 0.0, stop: float = math.inf) -> Where:
+    """1 from `start` to `stop` seconds. A step that is partly inside gets its share."""
+    check_range("during's stop", stop, start)
+    return _During(start, stop)
+
+
+def smoothstep(share: np.ndarray) -> np.ndarray:
+    """Ease from 0 to 1 as `share` goes from 0 to 1."""
+    share = np.clip(share, 0, 1)
+    return share * share * (3 - 2 * share)
+
+
+@dataclass(frozen=True)
+class Region:
+    """The distance to a primitive, or to a mesh out to `reach` metres, to about a hundredth of its size."""
+
+    shape: Shape | Mesh
+    reach: float = 0.0
+
+    def distance(self, points: np.ndarray) -> np.ndarray:
+        return self.shape.distance(points) if isinstance(self.shape, Shape) else self._field.sample(points)
+
+    @functools.cached_property
+    def _field(self) -> Field:
+        low, high = self.shape.bounds
+        cell = max(float((high - low).max()) / 96, self.reach / 8)
+        return distance_field([self.shape], cell, (low + high) / 2, band_cells=self.reach / cell + 3)
+
+
+def _fade(beyond: np.ndarray, soft: float) -> np.ndarray:
+    return (smoothstep(1 - beyond / soft) if soft else beyond <= 0).astype(np.float32)
+
+
+@dataclass(frozen=True)
+class _Both(Where):
+    first: Where
+    second: Where
+
+    def __call__(self, particles: Particles, clock: Clock) -> np.ndarray:
+        return np.minimum(self.first(particles, clock), self.second(particles, clock))
+
+
+@dataclass(frozen=True)
+class _Not(Where):
+    where: Where
+
+    def __call__(self, particles: Particles, clock: Clock) -> np.ndarray:
+        return 1 - self.where(particles, clock)
+
+
+@dataclass(frozen=True)
+class _Between(Where):
+    attribute: str
+    low: Number
+    high: Number
+    soft: float
+
+    def __call__(self, particles: Particles, clock: Clock) -> np.ndarray:
+        values = particles.buffer(self.attribute).read()
+        if values.ndim == 2:
+            values = np.linalg.norm(values, axis=1)
+        low, high = number_at(self.low, clock.middle), number_at(self.high, clock.middle)
+        return _fade(np.maximum(low - values, values - high), self.soft)
+
+
+@dataclass(frozen=True)
+class _Near(Where):
+    region: Region
+    distance: float
+    soft: float
+    motion: Motion | None
+
+    def __call__(self, particles: Particles, clock: Clock) -> np.ndarray:
+        points = particles.world_positions
+        if self.motion is not None:
+            points = transformed(np.linalg.inv(self.motion.at(clock.time)), points)
+        return _fade(self.region.distance(points) - self.distance, self.soft)
+
+
+@dataclass(frozen=True)
+class _During(Where):
+    start: float
+    stop: float
+
+    def __call__(self, particles: Particles, clock: Clock) -> np.ndarray:
+        after, before = max(self.start - clock.time, 0), max(clock.time + clock.dt - self.stop, 0)
+        return np.full(len(particles), max(1 - (after + before) / clock.dt, 0), np.float32)
+
+
+touching: Where = _Between("colliding", 1e-6, math.inf, 0.0)
+"""1 for the particles that `Contact` found within its band."""

@@ -1,0 +1,203 @@
+"""The world, which is everything that changes, and the clock that operators read."""
+
+import functools
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any, TypeAlias, TypeVar
+
+import numpy as np
+
+from vitriol.core.errors import VitriolError, check_positive, unknown
+from vitriol.core.particles import Particles
+from vitriol.core.record import record
+from vitriol.geometry.colliders import Colliders
+from vitriol.geometry.solid import Solid, Walls
+from vitriol.numerics.level import PARTICLES_PER_CELL
+
+T = TypeVar("T")
+Names: TypeAlias = str | Sequence[str] | None
+"""One name, several, or None for every solid and wall in the world."""
+
+
+@record("liquid")
+class Liquid:
+    """A liquid, carried by eight particles to each cell of `cell` metres. `density` is in kg/m³."""
+
+    def __init__(self, cell: float, density: float = 1000.0) -> None:
+        check_positive("A liquid's cell", cell)
+        check_positive("A liquid's density", density)
+        self.cell, self.density = float(cell), float(density)
+        self.particles = Particles(radius=cell / 4)
+        self.ledger = {"emitted": 0.0, "released": 0.0, "drained": 0.0}
+
+    def to_record(self) -> dict[str, Any]:
+        return dict(vars(self))
+
+    @classmethod
+    def from_record(cls, **stored: Any) -> "Liquid":
+        liquid = cls.__new__(cls)
+        vars(liquid).update(stored)
+        return liquid
+
+    @property
+    def particle_volume(self) -> float:
+        """The volume that one particle stands for, in m³."""
+        return self.cell**3 / PARTICLES_PER_CELL
+
+    @property
+    def volume(self) -> float:
+        """The volume of all particles, in m³."""
+        return len(self.particles) * self.particle_volume
+
+    def add(self, entry: str, positions: np.ndarray, columns: Mapping[str, Any]) -> None:
+        """Add particles at positions relative to the origin, and book them in the ledger under `entry`."""
+        self.particles.add(positions, **columns)
+        self.ledger[entry] = self.ledger.get(entry, 0.0) + len(positions) * self.particle_volume
+
+
+@record("world")
+class World(Mapping[str, Any]):
+    """Liquids, solids and walls by name, as in `World(acid=Liquid(0.01), floor=Walls.floor())`.
+
+    Saving a world is a checkpoint. Particle positions are float32 about `origin`, which the world sets near its
+    first solid, wall or source, so a scene far from zero loses no precision.
+    """
+
+    def __init__(self, /, **elements: Liquid | Solid | Walls) -> None:
+        for name, element in elements.items():
+            if not isinstance(element, Liquid | Solid | Walls):
+                raise VitriolError(
+                    f"The world's '{name}' is a {type(element).__name__}; give a Liquid, Solid or Walls."
+                )
+        self._elements = elements
+        self.origin = np.zeros(3)
+        self.anchored = False
+        self.time = 0.0
+        self.steps = 0
+        self.last_dt = 0.0
+        self.memory: dict[int, dict[str, Any]] = {}
+        self.notes: list[str] = []
+        self._scratch: dict[Any, Any] = {}
+        for element in elements.values():
+            if isinstance(element, Solid):
+                self.anchor(element.transform_at(0)[:3] @ np.append(element.field.origin, 1))
+
+    def to_record(self) -> dict[str, Any]:
+        kept = ("origin", "anchored", "time", "steps", "last_dt", "memory", "notes")
+        return {"elements": self._elements} | {name: getattr(self, name) for name in kept}
+
+    @classmethod
+    def from_record(cls, elements: dict[str, Any], **stored: Any) -> "World":
+        world = cls()
+        vars(world).update(stored, _elements=elements)
+        return world
+
+    def __getitem__(self, name: str) -> Any:
+        if name not in self._elements:
+            raise unknown("element of the world", name, self._elements)
+        return self._elements[name]
+
+    def __contains__(self, name: object) -> bool:
+        return name in self._elements
+
+    def get(self, name: str, default: Any = None) -> Any:
+        return self._elements.get(name, default)
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._elements)
+
+    def __len__(self) -> int:
+        return len(self._elements)
+
+    def liquid(self, name: str) -> Liquid:
+        """Return the liquid of this name."""
+        return self._typed(name, Liquid)
+
+    def solid(self, name: str) -> Solid:
+        """Return the solid of this name."""
+        return self._typed(name, Solid)
+
+    def colliders(self, names: Names = None) -> Colliders:
+        """Return the named solids and walls as one collider."""
+        if names is None:
+            names = [name for name, element in self.items() if isinstance(element, Solid | Walls)]
+        chosen = (names,) if isinstance(names, str) else tuple(names)
+        return self.scratch(
+            chosen, lambda: Colliders([self._typed(name, Solid, Walls) for name in chosen], self.origin)
+        )
+
+    def scratch(self, key: Any, make: Callable[[], T]) -> T:
+        """Return working data that is never stored, and is made again when missing."""
+        if key not in self._scratch:
+            self._scratch[key] = make()
+        return self._scratch[key]
+
+    def anchor(self, point: np.ndarray) -> None:
+        """Set the origin near a point, unless it is set. Near zero it stays zero."""
+        if self.anchored:
+            return
+        self.anchored = True
+        if np.abs(point).max() > 16:
+            self.origin = np.round(point)
+            self._scratch.clear()
+            for element in self.values():
+                if isinstance(element, Liquid):
+                    element.particles["position"] = element.particles.world_positions - self.origin
+                    element.particles.origin = self.origin
+
+    def move_to(self, time: float) -> None:
+        """End a step at `time` seconds."""
+        self.last_dt, self.time = time - self.time, time
+        self.steps += 1
+        for element in self.values():
+            if isinstance(element, Solid):
+                element.time = time
+
+    def ledger(self) -> dict[str, dict[str, float]]:
+        """Return each liquid's and solid's gains and losses so far, and what is present, in m³."""
+        counted = {name: element for name, element in self.items() if isinstance(element, Liquid | Solid)}
+        return {name: element.ledger | {"present": element.volume} for name, element in counted.items()}
+
+    def _typed(self, name: str, *kinds: type) -> Any:
+        if not isinstance(self[name], kinds):
+            wanted = " or ".join(kind.__name__ for kind in kinds)
+            raise VitriolError(f"The world's '{name}' is a {type(self[name]).__name__}; name a {wanted} here.")
+        return self[name]
+
+
+@dataclass
+class Clock:
+    """One operator's view of one step, which runs from `time` for `dt` seconds.
+
+    memory: the operator's own dictionary, which is kept from step to step and in checkpoints.
+    """
+
+    time: float
+    dt: float
+    last_dt: float = 0.0
+    memory: dict[str, Any] = field(default_factory=dict)
+    seed: tuple[int, ...] = (0,)
+    notes: list[str] = field(default_factory=list)
+
+    @property
+    def middle(self) -> float:
+        """The time half way through the step, at which operators read their tracks."""
+        return self.time + self.dt / 2
+
+    @property
+    def kick(self) -> float:
+        """The seconds that a force acts for: from the middle of the last step to the middle of this one.
+
+        A velocity is the mean over its step (the leapfrog rule), which makes a fall exact for any steps.
+        """
+        return (self.last_dt + self.dt) / 2
+
+    @functools.cached_property
+    def random(self) -> np.random.Generator:
+        """Random numbers that depend only on the run's seed, the step and the operator's place in the list."""
+        return np.random.default_rng(self.seed)
+
+    def warn(self, text: str) -> None:
+        """Tell the user something, once in a run."""
+        if text not in self.notes:
+            self.notes.append(text)
