@@ -1,0 +1,66 @@
+"""Movies and contact sheets, from pictures that are (height, width, 3) arrays of sRGB uint8."""
+
+import itertools
+import math
+from collections.abc import Iterable, Mapping
+from fractions import Fraction
+from pathlib import Path
+
+import numpy as np
+
+from vitriol.core.errors import VitriolError
+
+_BT709 = 1  # FFmpeg's code for these primaries, this transfer curve and this matrix.
+_LIMITED_RANGE = 1
+_TILE_WIDTH, _GAP, _LABEL, _TITLE = 480, 6, 24, 36
+
+
+def read_picture(file: Path) -> np.ndarray:
+    from PIL import Image
+
+    with Image.open(file) as image:
+        return np.asarray(image.convert("RGB"))
+
+
+def write_movie(file: Path, pictures: Iterable[np.ndarray], fps: float) -> None:
+    """Write an H.264 MP4 that any player shows. An odd width or height gains a row, since 4:2:0 needs pairs."""
+    import av
+
+    pictures = iter(pictures)
+    if (first := next(pictures, None)) is None:
+        raise VitriolError(f"{file.name} needs at least one frame.")
+    height, width = first.shape[:2]
+    with av.open(str(file), "w", format="mp4", options={"movflags": "+faststart"}) as container:
+        rate = Fraction(fps).limit_denominator(1001)
+        stream = container.add_stream("libx264", rate=rate, options={"crf": "17", "preset": "fast"})
+        stream.width, stream.height, stream.pix_fmt = width + width % 2, height + height % 2, "yuv420p"
+        codec = stream.codec_context
+        codec.color_primaries = codec.color_trc = codec.colorspace = _BT709
+        codec.color_range = _LIMITED_RANGE
+        for index, picture in enumerate(itertools.chain([first], pictures)):
+            padded = np.pad(picture, ((0, height % 2), (0, width % 2), (0, 0)), mode="edge")
+            frame = av.VideoFrame.from_ndarray(padded, format="rgb24")
+            # Left alone, the encoder converts by BT.601, and players that trust the tag shift every hue.
+            frame = frame.reformat(format="yuv420p", dst_colorspace="ITU709", dst_color_range="MPEG")
+            frame.pts = index
+            container.mux(stream.encode(frame))
+        container.mux(stream.encode())
+
+
+def write_sheet(file: Path, pictures: Mapping[str, np.ndarray], title: str) -> None:
+    """Write pictures of one size in a grid, each above its label."""
+    from PIL import Image, ImageDraw, ImageFont
+
+    height, width = next(iter(pictures.values())).shape[:2]
+    tile = _TILE_WIDTH, max(1, round(_TILE_WIDTH * height / width))
+    columns = math.ceil(math.sqrt(len(pictures)))
+    rows = math.ceil(len(pictures) / columns)
+    across, down = tile[0] + _GAP, tile[1] + _LABEL
+    sheet = Image.new("RGB", (_GAP + columns * across, _TITLE + rows * down), (24, 24, 26))
+    pen, small = ImageDraw.Draw(sheet), ImageFont.load_default(14)
+    pen.text((_GAP, 7), title, (235, 235, 235), ImageFont.load_default(20))
+    for index, (label, picture) in enumerate(pictures.items()):
+        left, top = _GAP + index % columns * across, _TITLE + index // columns * down
+        sheet.paste(Image.fromarray(picture).resize(tile, Image.Resampling.LANCZOS), (left, top))
+        pen.text((left + 2, top + tile[1] + 3), label, (200, 200, 200), small)
+    sheet.save(file, "PNG")

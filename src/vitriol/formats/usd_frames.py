@@ -1,0 +1,249 @@
+"""Writing meshes and particles as one USD layer: a frame of a value clip, or the still set."""
+
+import errno
+import os
+import re
+import shutil
+import unicodedata
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from vitriol.core.errors import VitriolError
+from vitriol.core.mesh import Mesh
+from vitriol.core.particles import Particles
+
+ROOT = "/shot"
+RESERVED = ("camera", "lights", "materials")
+TRANSFORM = "xformOp:transform"
+_FAR = 128.0  # Metres from its origin at which float32 steps pass a hundredth of a millimetre.
+
+
+@dataclass(frozen=True)
+class _Attribute:
+    type_name: str
+    value: Any
+    metadata: dict[str, Any] = field(default_factory=dict)
+
+
+def identifiers(names: Iterable[str], taken: Iterable[str] = ()) -> list[str]:
+    """Return a distinct USD identifier for each name. Names that are valid already get first pick."""
+    names, used = list(names), set(taken)
+    chosen = [""] * len(names)
+    for index in sorted(range(len(names)), key=lambda index: _identifier(names[index]) != names[index]):
+        stem = chosen[index] = _identifier(names[index])
+        count = 1
+        while chosen[index] in used:
+            count += 1
+            chosen[index] = f"{stem}_{count}"
+        used.add(chosen[index])
+    return chosen
+
+
+def prim_paths(names: Iterable[str]) -> dict[str, str]:
+    """Return a distinct prim path under /shot for each element's name, in which "/" makes groups."""
+    paths: dict[str, str] = {}
+
+    def place(parent: str, below: Mapping[str, list[str]]) -> None:
+        # Geometry may not hold geometry, so an element and a group of one name are separate prims.
+        leaves = [name for name, steps in below.items() if len(steps) == 1]
+        groups: dict[str, dict[str, list[str]]] = {}
+        for name, steps in below.items():
+            if len(steps) > 1:
+                groups.setdefault(steps[0], {})[name] = steps[1:]
+        chosen = identifiers([below[name][0] for name in leaves] + list(groups), RESERVED if parent == ROOT else ())
+        paths.update((name, f"{parent}/{identifier}") for name, identifier in zip(leaves, chosen, strict=False))
+        for group, identifier in zip(groups.values(), chosen[len(leaves) :], strict=True):
+            place(f"{parent}/{identifier}", group)
+
+    place(ROOT, {name: name.split("/") for name in names})
+    return paths
+
+
+def write_frame(
+    file: Path,
+    elements: Mapping[str, Mesh | Particles],
+    paths: Mapping[str, str],
+    fps: float,
+    number: int | None = None,
+    time_scale: float = 1.0,
+) -> dict[str, Any]:
+    """Write elements as samples at frame `number`, or as constant values, to a file that also opens alone.
+
+    Velocities are multiplied by `time_scale`, since USD measures them in seconds of playback.
+    Returns JSON data: "prims", the type and attributes at each path, and "bounds", corners around them all.
+    """
+    layer = new_layer(fps)
+    if number is not None:
+        layer.startTimeCode = layer.endTimeCode = number
+    prims, bounds = {}, []
+    for name, element in elements.items():
+        if isinstance(element, Mesh):
+            kind, (attributes, transform) = "Mesh", _mesh(name, element, time_scale)
+        else:
+            kind, (attributes, transform) = "Points", _points(element, time_scale)
+        extent = _extent(attributes["points"].value, 0.0 if isinstance(element, Mesh) else element.radius)
+        if not (np.isfinite(extent).all() and np.isfinite(transform).all()):
+            raise VitriolError(f"'{name}' has positions that are NaN or infinite. Check the pass that makes it.")
+        if len(attributes["points"].value):
+            corners = np.stack(np.meshgrid(*extent.T), -1).reshape(-1, 3) @ transform[:3, :3].T + transform[:3, 3]
+            bounds += [corners.min(0).tolist(), corners.max(0).tolist()]
+        attributes["extent"] = _Attribute("float3[]", extent)
+        attributes[TRANSFORM] = _Attribute("matrix4d", transform)
+        if number is not None:
+            attributes["visibility"] = _Attribute("token", "inherited")
+        described = {label: [item.type_name, item.metadata] for label, item in attributes.items()}
+        prims[paths[name]] = {"type": kind, "attributes": described}
+        specs = declare(layer, paths[name], prims[paths[name]]).attributes
+        for label, item in attributes.items():
+            if number is None:
+                specs[label].default = _usd_value(item)
+            else:
+                layer.SetTimeSample(specs[label].path, number, _usd_value(item))
+    save(layer, file)
+    return {"prims": prims, "bounds": bounds}
+
+
+def new_layer(fps: float) -> Any:
+    """Return a layer in memory that states its units, rate and default prim."""
+    from pxr import Sdf
+
+    layer = Sdf.Layer.CreateAnonymous()
+    layer.timeCodesPerSecond = layer.framesPerSecond = float(fps)
+    layer.pseudoRoot.SetInfo("upAxis", "Y")
+    layer.pseudoRoot.SetInfo("metersPerUnit", 1.0)
+    layer.defaultPrim = Sdf.PrimSpec(layer, ROOT[1:], Sdf.SpecifierDef, "Xform").name
+    return layer
+
+
+def declare(layer: Any, path: str, prim: Mapping[str, Any]) -> Any:
+    """Define a prim as `write_frame` described it, with all that is not animated, and return its spec."""
+    from pxr import Sdf
+
+    spec = Sdf.CreatePrimInLayer(layer, path)
+    for prefix in spec.path.GetPrefixes():
+        ancestor = layer.GetPrimAtPath(prefix)
+        ancestor.specifier, ancestor.typeName = Sdf.SpecifierDef, "Xform"
+    spec.typeName = prim["type"]
+    uniform: dict[str, tuple[str, Any]] = {"xformOpOrder": ("token[]", [TRANSFORM])}
+    if prim["type"] == "Mesh":
+        uniform["subdivisionScheme"] = "token", "none"
+    for name, (type_name, value) in uniform.items():
+        Sdf.AttributeSpec(spec, name, Sdf.ValueTypeNames.Find(type_name), Sdf.VariabilityUniform).default = value
+    for name, (type_name, metadata) in prim["attributes"].items():
+        attribute = Sdf.AttributeSpec(spec, name, Sdf.ValueTypeNames.Find(type_name))
+        for key, value in metadata.items():
+            attribute.SetInfo(key, value)
+    return spec
+
+
+def save(layer: Any, file: Path) -> None:
+    """Write a layer in the format of the file's suffix, and report a failure as Python's own writes do."""
+    from pxr import Tf
+
+    try:
+        if layer.Export(str(file)):
+            return
+        reason = "USD gave no reason"
+    except Tf.ErrorException as error:
+        reason = " ".join(str(error).split())
+    if os.strerror(errno.ENOSPC) in reason or (file.parent.is_dir() and shutil.disk_usage(file.parent).free < 1 << 20):
+        raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC), str(file))
+    raise OSError(errno.EIO, reason, str(file))
+
+
+def _identifier(name: str) -> str:
+    unaccented = "".join(letter for letter in unicodedata.normalize("NFKD", name) if not unicodedata.combining(letter))
+    word = re.sub(r"[^A-Za-z0-9_]", "_", unaccented)
+    return word if word and not word[0].isdigit() else f"_{word}"
+
+
+def _mesh(name: str, mesh: Mesh, time_scale: float) -> tuple[dict[str, _Attribute], np.ndarray]:
+    points, transform = mesh.points, np.array(mesh.transform, np.float64)
+    if points.dtype == np.float64 and len(points):
+        shift = np.trunc(_extent(points).mean(0) / _FAR) * _FAR
+        if shift.any():
+            points = points - shift
+            transform[:3, 3] += transform[:3, :3] @ shift
+    attributes = {
+        "points": _Attribute("point3f[]", points.astype(np.float32, copy=False)),
+        "faceVertexCounts": _Attribute("int[]", np.full(len(mesh.faces), mesh.faces.shape[1], np.int32)),
+        "faceVertexIndices": _Attribute("int[]", mesh.faces.ravel()),
+    }
+    if not len(points):
+        return attributes, transform
+    if mesh.uv is not None:
+        if np.shape(mesh.uv) != (*mesh.faces.shape, 2):
+            raise VitriolError(f"The uv of '{name}' has shape {np.shape(mesh.uv)}; give {(*mesh.faces.shape, 2)}.")
+        uv = np.reshape(mesh.uv, (-1, 2))
+        attributes["primvars:st"] = _Attribute("texCoord2f[]", uv, {"interpolation": "faceVarying"})
+    columns = {label: np.asarray(values) for label, values in mesh.attributes.items() if not label.startswith("_")}
+    for label, values in columns.items():
+        vector = label in ("normal", "velocity", "rest")
+        if values.shape[:1] != (len(points),) or (vector and values.shape[1:] != (3,)):
+            wanted = "three numbers" if vector else "a value or a row"
+            raise VitriolError(
+                f"The attribute '{label}' of '{name}' has shape {values.shape}; "
+                f"give {wanted} for each of its {len(points)} points."
+            )
+    return attributes | _columns(columns, time_scale), transform
+
+
+def _points(particles: Particles, time_scale: float) -> tuple[dict[str, _Attribute], np.ndarray]:
+    columns = {name: particles.buffer(name).read() for name in particles if not name.startswith("_")}
+    attributes = {
+        "points": _Attribute("point3f[]", columns.pop("position")),
+        "ids": _Attribute("int64[]", columns.pop("id")),
+        "widths": _Attribute("float[]", np.array([2 * particles.radius]), {"interpolation": "constant"}),
+    }
+    transform = np.eye(4)
+    transform[:3, 3] = particles.origin
+    return attributes | _columns(
+        columns if len(particles) else {"velocity": columns["velocity"]}, time_scale
+    ), transform
+
+
+def _columns(columns: Mapping[str, np.ndarray], time_scale: float) -> dict[str, _Attribute]:
+    attributes, others, vertex = {}, {}, {"interpolation": "vertex"}
+    for name, values in sorted(columns.items()):
+        if name == "normal" and values.shape[1:] == (3,):
+            attributes["normals"] = _Attribute("normal3f[]", values, vertex)
+        elif name == "velocity":
+            attributes["velocities"] = _Attribute("vector3f[]", values if time_scale == 1 else values * time_scale)
+        elif name == "rest" and values.shape[1:] == (3,):
+            # Not point3f, which importers would move with the object.
+            attributes["primvars:rest"] = attributes["primvars:Pref"] = _Attribute("float3[]", values, vertex)
+        else:
+            others[name] = values.reshape(len(values), -1)
+    taken = ["st", "displayColor", "displayOpacity", *(["rest", "Pref"] if "primvars:rest" in attributes else [])]
+    for identifier, values in zip(identifiers(others, taken), others.values(), strict=True):
+        base, width = "int" if values.dtype.kind in "biu" else "float", values.shape[1]
+        if 2 <= width <= 4:
+            attributes[f"primvars:{identifier}"] = _Attribute(f"{base}{width}[]", values, vertex)
+        else:
+            metadata = vertex if width == 1 else {**vertex, "elementSize": width}
+            attributes[f"primvars:{identifier}"] = _Attribute(f"{base}[]", values.ravel(), metadata)
+    return attributes
+
+
+def _extent(points: np.ndarray, radius: float = 0.0) -> np.ndarray:
+    if not len(points):
+        return np.zeros((2, 3))
+    # Column by column is ten times quicker than `min(axis=0)`.
+    low, high = np.array([(column.min(), column.max()) for column in points.T], np.float64).T
+    return np.array([low - radius, high + radius])
+
+
+def _usd_value(attribute: _Attribute) -> Any:
+    from pxr import Gf, Sdf
+
+    name = attribute.type_name
+    if name == "token":
+        return attribute.value
+    if name == "matrix4d":
+        return Gf.Matrix4d(attribute.value.T.tolist())  # USD multiplies row vectors.
+    dtype = np.int64 if name == "int64[]" else np.int32 if name.startswith("int") else np.float32
+    return Sdf.ValueTypeNames.Find(name).type.pythonClass.FromNumpy(np.ascontiguousarray(attribute.value, dtype))

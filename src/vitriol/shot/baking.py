@@ -1,0 +1,273 @@
+"""Making a pass's frames, resuming it, and serving them to the passes downstream."""
+
+import contextlib
+import time
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field
+from typing import Any
+
+from vitriol.core.errors import VitriolError
+from vitriol.core.stepping import FrameReport, Stepper
+from vitriol.shot.clips import Frame
+from vitriol.shot.folder import OutputFolder
+from vitriol.shot.graph import Node
+from vitriol.shot.progress import Notices, Progress
+from vitriol.shot.store import Entry, Header, UnusableFrame
+from vitriol.shot.take import Take
+
+_RECENT_FRAMES = 4
+_RECENT_BYTES = 64 << 20
+
+
+@dataclass
+class Reach:
+    """How a frame depends on the shot's length, which is in no key, so that a shot can grow and shrink.
+
+    furthest: the last upstream frame that was read, which must still exist.
+    length: the length, if it was asked for or run into.
+    """
+
+    furthest: int = 0
+    length: int | None = None
+
+    def include(self, other: "Reach") -> None:
+        self.furthest = max(self.furthest, other.furthest)
+        self.length = self.length or other.length
+
+    def holds_at(self, length: int) -> bool:
+        return self.furthest <= length and self.length in (None, length)
+
+
+@dataclass
+class Bakery:
+    """What the passes of one run share.
+
+    working: the passes whose code is running, innermost last.
+    recent: the frames read last, oldest first, with their sizes.
+    """
+
+    folder: OutputFolder
+    take: Take
+    length: int
+    progress: Progress
+    notices: Notices
+    is_open: bool = True
+    working: list["Bake"] = field(default_factory=list)
+    recent: dict[tuple["Bake", int], tuple[Frame, int]] = field(default_factory=dict)
+
+    def make_room(self, size: int) -> None:
+        """Forget frames until one of `size` bytes fits among the recent ones."""
+        while self.recent and (
+            len(self.recent) >= _RECENT_FRAMES or size + sum(held for _, held in self.recent.values()) > _RECENT_BYTES
+        ):
+            del self.recent[next(iter(self.recent))]
+
+
+class Bake:
+    """One pass in one run. A frame that is found missing or damaged when it is read is made then."""
+
+    def __init__(self, node: Node, bakery: Bakery) -> None:
+        self.node = node
+        self.entry = Entry(bakery.folder.cache / node.folder_name)
+        self.seconds = 0.0
+        self.made = 0
+        self._bakery = bakery
+        self._headers: dict[int, Header | None] = {}
+        self._maker: Any = None  # What the pass function returned.
+        self._world_frame: int | None = None
+        self._reach = Reach()
+        self._notes: list[str] = []
+
+    @property
+    def frame_duration(self) -> float:
+        return self._bakery.take.frame_duration
+
+    def length(self) -> int:
+        self._charge_reader(Reach(length=self._bakery.length))
+        return self._bakery.length
+
+    def header(self, frame: int) -> Header | None:
+        """Return the header of a frame, if it is stored and right for this run's length."""
+        if frame not in self._headers:
+            try:
+                header = self.entry.header(frame)
+                usable = self.node.frozen or Reach(*header.facts["reach"]).holds_at(self._bakery.length)
+                self._headers[frame] = header if usable else None
+            except UnusableFrame:
+                self._headers[frame] = None
+        return self._headers[frame]
+
+    def missing(self) -> list[int]:
+        return [frame for frame in range(1, self._bakery.length + 1) if self.header(frame) is None]
+
+    def complete(self) -> None:
+        """Make every frame that is not stored."""
+        bakery, missing, began = self._bakery, self.missing(), time.perf_counter()
+        bakery.progress.begin(self.node.name, bakery.length, bakery.length - len(missing))
+        for header in filter(None, self._headers.values()):
+            for note in header.facts["notes"]:
+                bakery.notices.warn(note)
+        if missing:
+            self.entry.sweep()
+        try:
+            for count, frame in enumerate(missing, 1):
+                free = bakery.folder.free_bytes()
+                self._make(frame)
+                if count == 2:  # The first frame also stores the arrays that never change.
+                    self._check_room(free, self._stored(frame).size, len(missing) - count)
+                bakery.progress.advance(self.node.name)
+        finally:
+            self._release()
+            self.seconds += time.perf_counter() - began
+        bakery.progress.end(self.node.name, self.seconds)
+
+    def read(self, frame: int) -> Frame:
+        bakery = self._bakery
+        if not 0 <= frame <= bakery.length:
+            self.length()  # A pass that catches the error has learnt the length.
+            raise IndexError(f"'{self.node.name}' has frames 0 to {bakery.length}; there is no frame {frame}.")
+        found = bakery.recent.pop((self, frame), None)
+        if found is None:
+            value = self._load(frame)
+            if value is None:
+                try:
+                    self._make(frame)
+                finally:
+                    self._release()
+                if (value := self._load(frame)) is None:
+                    raise VitriolError(f"Frame {frame} in {self.entry.folder} cannot be read back. Check the disk.")
+            found = value, self._stored(frame).size
+        bakery.recent[self, frame] = found
+        self._charge_reader(Reach(frame))
+        if not self.node.frozen:
+            self._charge_reader(Reach(*self._stored(frame).facts["reach"]))
+        return found[0]
+
+    def report(self) -> dict[str, Any]:
+        """Return this pass's part of report.json."""
+        frames = [
+            {"frame": self._bakery.take.number(frame)}
+            | {name: header.facts[name] for name in ("seconds", "substeps", "ledger")}
+            for frame in range(1, self._bakery.length + 1)
+            if (header := self.header(frame))
+        ]
+        cached = not self.made and len(frames) == self._bakery.length
+        return {"cached": cached, "seconds": self.seconds, "key": self.node.key, "frames": frames}
+
+    def _stored(self, frame: int) -> Header:
+        header = self._headers[frame]
+        assert header is not None
+        return header
+
+    def _charge_reader(self, reach: Reach) -> None:
+        if self._bakery.working:
+            self._bakery.working[-1]._reach.include(reach)
+
+    def _load(self, frame: int) -> Frame | None:
+        if (header := self.header(frame)) is None:
+            return None
+        self._bakery.make_room(header.size)
+        try:
+            return self.entry.read(frame)
+        except UnusableFrame:
+            self._headers[frame] = None
+            if self._bakery.is_open and not self.node.frozen:
+                self._bakery.notices.warn(f"Damaged frames of '{self.node.name}' were found, and are made again.")
+            return None
+
+    def _release(self) -> None:
+        self._maker = self._world_frame = None
+
+    @contextlib.contextmanager
+    def _working(self, frame: int | None) -> Iterator[None]:
+        bakery = self._bakery
+        # Frames are read afresh for each one made, so a pass that alters what it read cannot affect its next frame.
+        bakery.recent.clear()
+        bakery.working.append(self)
+        try:
+            with bakery.notices.collecting(self._notes):
+                yield
+        except Exception as error:
+            where = f", frame {bakery.take.number(frame)}" if frame else ""
+            error.add_note(f"In the pass '{self.node.name}'{where}.")
+            raise
+        finally:
+            bakery.working.pop()
+
+    def _make(self, frame: int) -> None:
+        name, number = self.node.name, self._bakery.take.number(frame)
+        if self.node.frozen:
+            raise VitriolError(f"The pinned take of '{name}' has no sound frame {number}. Leave out --pin {name}.")
+        if not self._bakery.is_open:
+            raise VitriolError(f"Frame {frame} of '{name}' is not in the cache, or is damaged. Run the shot again.")
+        if self._maker is None:
+            self._start()
+        if isinstance(self._maker, Stepper):
+            self._simulate_to(frame)
+        else:
+            began = time.perf_counter()
+            with self._working(frame):
+                self._store(frame, self._maker(frame), FrameReport(), began)
+
+    def _start(self) -> None:
+        self._release()
+        self._reach, began = Reach(), time.perf_counter()
+        with self._working(None):
+            self._maker = self.node.call.start()
+            if isinstance(self._maker, Stepper):
+                self._world_frame = 0
+                if self.header(0) is None:
+                    self._store(0, self._maker.world, FrameReport(), began)
+            elif not callable(self._maker):
+                raise VitriolError(
+                    f"A pass returned a {type(self._maker).__name__}. Return a Simulation, or a function of the frame."
+                )
+
+    def _simulate_to(self, target: int) -> None:
+        if self.header(target) is not None:
+            return
+        for frame in reversed(range(target)):
+            if frame == self._world_frame:
+                break
+            if (world := self._load(frame)) is not None:
+                self._maker.world, self._world_frame = world, frame
+                self._reach.include(Reach(*self._stored(frame).facts["reach"]))
+                break
+        else:
+            self._start()
+        assert self._world_frame is not None
+        for frame in range(self._world_frame + 1, target + 1):
+            began = time.perf_counter()
+            with self._working(frame):
+                report = self._maker.advance(self.frame_duration, self._bakery.take.seed)
+                self._world_frame = frame
+                self._store(frame, self._maker.world, report, began)
+
+    def _store(self, frame: int, value: Any, report: FrameReport, began: float) -> None:
+        if not isinstance(value, Mapping) or not all(isinstance(name, str) for name in value):
+            raise VitriolError(
+                f'A frame is a {type(value).__name__}. Return a dictionary of named elements, as in {{"rock": mesh}}.'
+            )
+        for note in report.notes:
+            self._bakery.notices.warn(note)
+        facts = {
+            "seconds": time.perf_counter() - began,
+            "substeps": int(report.substeps),
+            "ledger": {name: {item: float(row[item]) for item in row} for name, row in report.ledger.items()},
+            "notes": list(self._notes),
+            "names": list(value),
+            "reach": [self._reach.furthest, self._reach.length],
+        }
+        self._headers[frame] = self.entry.write(frame, value, facts)
+        self.made += 1
+        if frame:
+            self._notes.clear()
+
+    def _check_room(self, free_before: int, size: int, frames_left: int) -> None:
+        free = self._bakery.folder.free_bytes()
+        needed = min(free_before - free, size) * frames_left
+        if needed > free:
+            self._bakery.notices.warn(
+                f"'{self.node.name}' needs about {needed / 1e9:.1f} GB more, and the disk has {free / 1e9:.1f} GB. "
+                "If it fills up, the run stops, and can be resumed."
+            )

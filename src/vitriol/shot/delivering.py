@@ -1,0 +1,136 @@
+"""Gathering a shot's delivered elements, and writing them as a USD stage."""
+
+import functools
+import hashlib
+import time
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from vitriol.core.errors import VitriolError, unknown
+from vitriol.core.look import Camera, Light
+from vitriol.core.mesh import Mesh
+from vitriol.core.particles import Particles
+from vitriol.shot.baking import Bake, Bakery
+from vitriol.shot.clips import Call
+from vitriol.shot.fingerprint import Fingerprint
+from vitriol.shot.provenance import engine_digest
+from vitriol.shot.take import Delivery
+
+STAGE = "shot.usda"
+STILL = "still.usdc"
+MANIFEST = "frames/manifest.usda"
+
+
+def frame_file(number: int) -> str:
+    return f"frames/shot.{number:04d}.usdc"
+
+
+def stamp_of(*parts: Any) -> str:
+    """Return a digest of all that an output file is made from."""
+    return hashlib.sha256(engine_digest(with_output=True).encode() + Fingerprint().of(parts)).hexdigest()[:24]
+
+
+def lights_of(delivery: Delivery) -> tuple[Light, ...]:
+    from vitriol.render.lighting import DEFAULT_LIGHTS
+
+    return tuple(DEFAULT_LIGHTS if delivery.lights is None else delivery.lights)
+
+
+class Footage:
+    """The changing elements of a delivery, frame by frame, once its passes are complete."""
+
+    def __init__(self, delivery: Delivery, bakes: Mapping[Call, Bake], length: int) -> None:
+        self._clips = [(clip, bakes[clip.call]) for clip in delivery.clips]
+        self.frames = range(1, length + 1)
+        self.sources = repr([(clip.selection, bake.node.key) for clip, bake in self._clips])
+        self.names: list[str] = []
+        for clip, bake in self._clips:
+            headers = filter(None, map(bake.header, self.frames))
+            stored = list(dict.fromkeys(name for header in headers for name in header.facts["names"]))
+            for name in (clip.selection or {}).values():
+                if name not in stored:
+                    raise unknown(f"element of '{bake.node.name}':", name, stored)
+            for name in clip.selection or stored:
+                if name in self.names or name in delivery.still:
+                    raise VitriolError(f"Two delivered elements are named '{name}'. Rename one with clip.select.")
+                self.names.append(name)
+
+    def identity(self, frame: int) -> str:
+        """Return text that differs whenever a frame's elements do, without reading them."""
+        return repr([(clip.selection, getattr(bake.header(frame), "digest", None)) for clip, bake in self._clips])
+
+    def elements(self, frame: int) -> dict[str, Mesh | Particles]:
+        elements: dict[str, Mesh | Particles] = {}
+        for clip, bake in self._clips:
+            for name, stored in clip[frame].items():
+                element = getattr(stored, "particles", stored)
+                if not isinstance(element, Mesh | Particles):
+                    raise VitriolError(
+                        f"'{name}' of the pass '{bake.node.name}' is a {type(element).__name__}, and only meshes and "
+                        "particles can be delivered. Mesh it in another pass, or leave it out with clip.select."
+                    )
+                elements[name] = element
+        return elements
+
+
+def deliver(delivery: Delivery, footage: Footage, bakery: Bakery) -> tuple[Camera, dict[str, Any]]:
+    """Write the stage and whichever of its files are out of date. Return the camera, and a report."""
+    from vitriol.formats import usd_frames, usd_look, usd_writer
+
+    folder, take, began = bakery.folder, bakery.take, time.perf_counter()
+    paths = usd_frames.prim_paths([*delivery.still, *footage.names])
+    for name in delivery.materials.keys() - paths.keys():
+        bakery.notices.warn(f"A material is not used. {unknown('element', name, paths)}")
+
+    def write_frame(frame: int, file: Path) -> dict[str, Any]:
+        return usd_frames.write_frame(
+            file, footage.elements(frame), paths, take.fps, take.number(frame), take.time_scale
+        )
+
+    def stamp(frame: int) -> str:
+        return stamp_of(footage.identity(frame), repr(paths), float(take.fps), float(take.time_scale))
+
+    kept = {frame: folder.keep(frame_file(take.number(frame)), stamp(frame)) for frame in footage.frames}
+    bakery.progress.begin("delivery", len(kept), sum(facts is not None for facts in kept.values()))
+    frames: dict[int, tuple[str, Mapping[str, Any]]] = {}
+    for frame, facts in kept.items():
+        name = frame_file(take.number(frame))
+        if facts is None:
+            facts = folder.publish(name, functools.partial(write_frame, frame), stamp(frame))
+            bakery.progress.advance("delivery")
+        frames[take.number(frame)] = name, facts
+    bakery.recent.clear()
+
+    still = folder.publish(
+        STILL,
+        lambda file: usd_frames.write_frame(file, delivery.still, paths, take.fps),
+        stamp_of(dict(delivery.still), repr(paths), float(take.fps)),
+    )
+    materials = {name: material for name, material in delivery.materials.items() if name in paths}
+    textures = {}
+    for name, material in materials.items():
+        if (texture := getattr(material, "texture", None)) is not None:
+            textures[name] = f"textures/{usd_look.texture_name(texture)}"
+            folder.publish(textures[name], functools.partial(usd_look.write_texture, texture), textures[name])
+
+    moving = usd_writer.merged(contents for _, contents in frames.values())
+    camera = delivery.camera or _framing([still, *(contents for _, contents in frames.values())])
+    look = usd_look.Look(camera, lights_of(delivery), delivery.sky, materials, textures)
+    layout = usd_writer.Layout(
+        paths, {number: name for number, (name, _) in frames.items()}, MANIFEST, STILL, moving, still["prims"]
+    )
+    folder.publish(MANIFEST, lambda file: usd_writer.write_manifest(file, moving))
+    folder.publish(STAGE, lambda file: usd_writer.write_stage(file, layout, look, take.fps))
+    seconds = time.perf_counter() - began
+    bakery.progress.end("delivery", seconds)
+    return camera, {"cached": None not in kept.values(), "seconds": seconds, "prims": paths}
+
+
+def _framing(contents: list[Mapping[str, Any]]) -> Camera:
+    corners = np.array([corner for item in contents for corner in item["bounds"]] or [(0.0, 0.0, 0.0)])
+    low, high = corners.min(0), corners.max(0)
+    padding = 0.0 if (high - low).max() > 1e-9 else 0.5
+    return Camera.framing(np.array([low - padding, high + padding]))

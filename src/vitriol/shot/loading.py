@@ -1,0 +1,101 @@
+"""Finding a shot by recipe name or file, and calling it to get its passes."""
+
+import contextlib
+import importlib
+import inspect
+import sys
+import types
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from vitriol.core.errors import VitriolError, unknown
+from vitriol.shot.clips import Call, recording_calls
+from vitriol.shot.parameters import Parameter, parameters_of
+from vitriol.shot.provenance import RECIPES, is_user_file
+from vitriol.shot.take import Delivery, Take
+
+ShotSource = str | Path | Callable[..., Delivery]
+
+
+@dataclass(frozen=True)
+class Shot:
+    """A shot function, with the name that its output takes by default."""
+
+    name: str
+    description: str
+    function: Callable[..., Delivery]
+
+    @property
+    def parameters(self) -> dict[str, Parameter]:
+        return parameters_of(self.function)
+
+    def build(self, take: Take, values: Mapping[str, Any]) -> tuple[Delivery, list[Call]]:
+        """Call the shot, which runs no pass, and return what it delivers and the passes that it called."""
+        with recording_calls() as calls:
+            delivery = self.function(take, **values)
+        if not isinstance(delivery, Delivery):
+            raise VitriolError(f"The shot '{self.name}' returned a {type(delivery).__name__}. Return a Delivery.")
+        return delivery, calls + [clip.call for clip in delivery.clips]
+
+
+def recipes() -> dict[str, Path]:
+    """Return the file of each recipe, by name."""
+    return {path.stem: path for path in sorted(RECIPES.glob("*.py")) if not path.name.startswith("_")}
+
+
+def shot_file(source: str | Path) -> Path:
+    """Return the file of a recipe's name, a Python file, or a folder that `vitriol new` made."""
+    if isinstance(source, str) and source in recipes():
+        return recipes()[source]
+    path = Path(source).expanduser()
+    if path.is_dir() and (path / "shot.py").is_file():
+        return path / "shot.py"
+    if path.suffix.lower() == ".py":
+        if not path.is_file():
+            raise VitriolError(f"The shot file {path} does not exist. Check the path.")
+        return path
+    if path.is_file():
+        raise VitriolError(f"{path} is not a shot. Give a Python file or a recipe; a model goes in --set mesh=FILE.")
+    raise unknown("recipe", str(source), recipes())
+
+
+@contextlib.contextmanager
+def loaded(source: ShotSource) -> Iterator[Shot]:
+    """Load a shot. Within, a shot file can import the modules beside it, which each load reads afresh."""
+    if callable(source):
+        yield Shot(getattr(source, "__name__", "shot"), inspect.getdoc(source) or "", source)
+        return
+    path = shot_file(source).resolve()
+    with _importing_from(path.parent) if path.parent != RECIPES else contextlib.nullcontext():
+        module = types.ModuleType(f"vitriol_shot_{path.stem.replace('.', '_')}")
+        module.__file__ = str(path)
+        sys.modules[module.__name__] = module  # Dataclasses and type hints look their module up.
+        try:
+            text = path.read_bytes()
+        except OSError as error:
+            raise VitriolError(f"{path} cannot be read: {error.strerror}.") from None
+        exec(compile(text, str(path), "exec"), vars(module))
+        if not callable(function := getattr(module, "shot", None)):
+            raise VitriolError(f"{path} defines no shot. Add `def shot(take, ...)`, which returns a Delivery.")
+        name = path.parent.name if path.stem == "shot" and path.parent.name else path.stem
+        yield Shot(name, inspect.getdoc(module) or inspect.getdoc(function) or "", function)
+
+
+@contextlib.contextmanager
+def _importing_from(folder: Path) -> Iterator[None]:
+    before, wrote_bytecode = set(sys.modules), sys.dont_write_bytecode
+    # Python trusts bytecode by size and whole seconds, which would miss a quick edit of one digit.
+    sys.dont_write_bytecode = True
+    sys.path.insert(0, str(folder))
+    importlib.invalidate_caches()
+    try:
+        yield
+    finally:
+        sys.dont_write_bytecode = wrote_bytecode
+        sys.path.remove(str(folder))
+        for name in sys.modules.keys() - before:
+            file = getattr(sys.modules[name], "__dict__", {}).get("__file__")
+            if file and Path(file).is_relative_to(folder) and is_user_file(file) and not name.startswith("vitriol"):
+                del sys.modules[name]

@@ -1,0 +1,113 @@
+"""Rendering a delivery's preview frames through the cache, and making its movie and contact sheet."""
+
+import dataclasses
+import functools
+import io
+import time
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from vitriol.core.device import current_device
+from vitriol.core.look import Camera, Material
+from vitriol.shot.baking import Bakery
+from vitriol.shot.delivering import Footage, lights_of, stamp_of
+from vitriol.shot.store import Entry, UnusableFrame
+from vitriol.shot.take import Delivery
+
+MOVIE = "preview.mp4"
+SHEET = "sheet.png"
+SIZES = {"draft": (640, 360), "final": (1280, 720)}
+_ON_SHEET = 12
+
+
+def picture_file(number: int) -> str:
+    return f"preview/{number:04d}.png"
+
+
+class Previewer:
+    """The preview of one run. Pictures are cached as PNG, under a key of the look and what each frame shows."""
+
+    def __init__(self, title: str, delivery: Delivery, footage: Footage, camera: Camera, bakery: Bakery) -> None:
+        self._title, self._delivery, self._footage, self._bakery = title, delivery, footage, bakery
+        materials = {
+            name: dataclasses.replace(material, texture=Path(texture))
+            if isinstance(material, Material) and isinstance(texture := material.texture, str)
+            else material
+            for name, material in delivery.materials.items()
+        }
+        take = bakery.take
+        self._settings = (*SIZES[take.quality], camera, materials, lights_of(delivery), delivery.sky, take.quality)
+        look = stamp_of(self._settings, dict(delivery.still), current_device().backend)
+        self._stamps = {frame: stamp_of(look, footage.identity(frame)) for frame in footage.frames}
+        self._movie_stamp = stamp_of(list(self._stamps.values()), float(take.fps), take.start, title)
+        self._entry = Entry(bakery.folder.cache / f"preview-{stamp_of(look, footage.sources)}")
+
+    def keep_if_current(self) -> None:
+        """Spare an earlier run's preview, if it still shows this delivery."""
+        for name in (MOVIE, SHEET):
+            self._bakery.folder.keep(name, self._movie_stamp)
+        for frame, stamp in self._stamps.items():
+            self._bakery.folder.keep(self._name(frame), stamp)
+
+    def complete(self) -> dict[str, Any]:
+        """Render what is missing, write the movie and the sheet, and return a report."""
+        from vitriol.formats.movie import read_picture, write_movie, write_sheet
+
+        folder, take, progress = self._bakery.folder, self._bakery.take, self._bakery.progress
+        began = time.perf_counter()
+        missing = [frame for frame in self._stamps if not self._reuse(frame)]
+        progress.begin("preview", len(self._stamps), len(self._stamps) - len(missing))
+        self._entry.sweep()
+        for frame in missing:
+            picture = self._render(frame)
+            self._entry.write(frame, np.frombuffer(picture, np.uint8), {"stamp": self._stamps[frame]})
+            self._publish(frame, picture)
+            progress.advance("preview")
+
+        files = {frame: folder.path / self._name(frame) for frame in self._stamps}
+        chosen = np.linspace(1, len(files), min(_ON_SHEET, len(files))).round().astype(int).tolist()
+        labelled = {f"frame {take.number(n)}   {n * take.frame_duration:.2f} s": files[n] for n in chosen}
+        folder.publish(
+            MOVIE, lambda to: write_movie(to, map(read_picture, files.values()), take.fps), self._movie_stamp
+        )
+        folder.publish(
+            SHEET,
+            lambda to: write_sheet(to, {label: read_picture(file) for label, file in labelled.items()}, self._title),
+            self._movie_stamp,
+        )
+        seconds = time.perf_counter() - began
+        progress.end("preview", seconds)
+        return {"cached": not missing, "seconds": seconds}
+
+    @functools.cached_property
+    def _renderer(self) -> Any:
+        from vitriol.render.preview import Preview
+
+        return Preview(*self._settings)
+
+    def _name(self, frame: int) -> str:
+        return picture_file(self._bakery.take.number(frame))
+
+    def _reuse(self, frame: int) -> bool:
+        if self._bakery.folder.keep(self._name(frame), self._stamps[frame]) is not None:
+            return True
+        try:
+            if self._entry.header(frame).facts["stamp"] != self._stamps[frame]:
+                return False
+            self._publish(frame, self._entry.read(frame).tobytes())
+        except UnusableFrame:
+            return False
+        return True
+
+    def _publish(self, frame: int, picture: bytes) -> None:
+        self._bakery.folder.publish(self._name(frame), lambda file: file.write_bytes(picture), self._stamps[frame])
+
+    def _render(self, frame: int) -> bytes:
+        from PIL import Image
+
+        pixels = self._renderer.render({**self._delivery.still, **self._footage.elements(frame)})
+        encoded = io.BytesIO()
+        Image.fromarray(pixels).save(encoded, "PNG", compress_level=2)
+        return encoded.getvalue()

@@ -1,0 +1,76 @@
+"""How a run tells its user what it is doing."""
+
+import contextlib
+import warnings
+from collections.abc import Iterator
+from typing import Any
+
+from vitriol.core.errors import VitriolWarning
+
+
+class Progress:
+    """Hears from a run. This one prints lines and warnings; a subclass can show the stages too.
+
+    A stage is a pass, "delivery" or "preview". Stages never overlap.
+    """
+
+    def say(self, text: str) -> None:
+        print(text)
+
+    def warn(self, text: str) -> None:
+        print(f"Warning: {text}")
+
+    def begin(self, stage: str, frames: int, cached: int) -> None:
+        """A stage starts, with `cached` of its frames already made."""
+
+    def advance(self, stage: str) -> None:
+        """One more frame is made and stored."""
+
+    def end(self, stage: str, seconds: float) -> None:
+        """A stage is complete."""
+
+
+class Notices:
+    """Passes each warning of a run on once, and keeps what was said for the report."""
+
+    def __init__(self, progress: Progress) -> None:
+        self._progress = progress
+        self.lines: list[str] = []
+        self.warnings: list[str] = []
+        self._collectors: list[list[str]] = []
+
+    def say(self, text: str) -> None:
+        self.lines.append(str(text))
+        self._progress.say(str(text))
+
+    def warn(self, text: str) -> None:
+        if self._collectors and text not in self._collectors[-1]:
+            self._collectors[-1].append(text)
+        if text not in self.warnings:
+            self.warnings.append(text)
+            self._progress.warn(text)
+
+    @contextlib.contextmanager
+    def collecting(self, into: list[str]) -> Iterator[None]:
+        """Also put the warnings given within in a list, so that a cached frame can give them again."""
+        self._collectors.append(into)
+        try:
+            yield
+        finally:
+            self._collectors.pop()
+
+    @contextlib.contextmanager
+    def catching(self) -> Iterator[None]:
+        """Turn each `VitriolWarning` raised within into a notice."""
+        with warnings.catch_warnings():
+            show_other = warnings.showwarning
+
+            def show(message: Warning | str, category: type[Warning], *place: Any, **more: Any) -> None:
+                if issubclass(category, VitriolWarning):
+                    self.warn(str(message))
+                else:
+                    show_other(message, category, *place, **more)
+
+            warnings.simplefilter("always", VitriolWarning)
+            warnings.showwarning = show
+            yield

@@ -1,0 +1,154 @@
+"""Running a shot from its parameters to its delivered files."""
+
+import contextlib
+import json
+import time
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from vitriol.core.device import use_device
+from vitriol.core.errors import VitriolError, unknown
+from vitriol.shot.baking import Bake, Bakery
+from vitriol.shot.clips import Call, Clip
+from vitriol.shot.delivering import MANIFEST, STAGE, STILL, Footage, deliver, frame_file
+from vitriol.shot.folder import OutputFolder
+from vitriol.shot.graph import Graph, changes
+from vitriol.shot.loading import ShotSource, loaded
+from vitriol.shot.parameters import resolve
+from vitriol.shot.previewing import MOVIE, SHEET, Previewer, picture_file
+from vitriol.shot.progress import Notices, Progress
+from vitriol.shot.take import Delivery, Take
+
+REPORT = "report.json"
+
+
+@dataclass(frozen=True)
+class Run:
+    """A finished run: its folder, the contents of its report.json, and the clip of each pass that ran, by name."""
+
+    out: Path
+    report: dict[str, Any]
+    clips: Mapping[str, Clip]
+
+
+def run(
+    shot: ShotSource,
+    *,
+    parameters: Mapping[str, Any] | None = None,
+    out: str | Path | None = None,
+    frames: int | None = None,
+    preview: bool = True,
+    device: str = "auto",
+    threads: int | None = None,
+    quality: str = "draft",
+    fps: float = 24.0,
+    start: int = 1,
+    time_scale: float = 1.0,
+    seed: int = 0,
+    passes: str | Sequence[str] = (),
+    pins: str | Sequence[str] = (),
+    progress: Progress | None = None,
+) -> Run:
+    """Run a shot, which is a recipe's name, a Python file or a shot function, reusing what `out` has cached.
+
+    parameters: values for the shot's own parameters, as Python values or as text.
+    out: the folder to write in; by default out/NAME.
+    passes: run only these and what they need, and deliver nothing.
+    pins: passes that keep their last finished take, whatever has changed since.
+    The rest are as in `Take` and `use_device`.
+    """
+    began, progress = time.perf_counter(), progress or Progress()
+    notices = Notices(progress)
+    take = Take(quality, fps, start, time_scale, seed, frames, notices.say)
+    passes, pins = ([names] if isinstance(names, str) else names for names in (passes, pins))
+    with notices.catching(), loaded(shot) as script:
+        values = resolve(script.parameters, parameters or {})
+        processor = use_device(device, threads)
+        delivery, calls = script.build(take, values)
+        folder = OutputFolder(Path(Path("out", script.name) if out is None else out).expanduser().absolute())
+        with folder.opened():
+            bakery = Bakery(folder, take, delivery.length(take), progress, notices)
+            bakes = _plan(delivery, calls, bakery, processor.backend, passes, pins)
+            folder.check_free([REPORT] if passes else _outputs(bakery, preview))
+            report: dict[str, Any] = {"shot": script.name, "complete": False, "parameters": values}
+            report["take"] = {"frames": bakery.length, "quality": quality, "fps": fps, "start": start}
+            report["take"] |= {"time_scale": time_scale, "seed": seed, "pinned": list(pins)}
+            report["device"] = {"backend": processor.backend, "threads": processor.threads}
+            try:
+                _bake(bakes.values(), bakery)
+                if not passes:
+                    report |= _finish(script.name, delivery, bakes, bakery, preview)
+                report["complete"] = True
+            finally:
+                bakery.is_open = False
+                report["passes"] = {bake.node.name: bake.report() for bake in bakes.values()}
+                report |= {"seconds": time.perf_counter() - began, "said": notices.lines, "warnings": notices.warnings}
+                text = json.dumps(report, indent=1, default=_plain)
+                # A report that cannot be written must not hide why the run stopped.
+                with contextlib.nullcontext() if report["complete"] else contextlib.suppress(OSError):
+                    folder.publish(REPORT, lambda file: file.write_text(text))
+            if not passes:
+                folder.remove_stale()
+    return Run(folder.path, json.loads(text), {bake.node.name: Clip(call) for call, bake in bakes.items()})
+
+
+def _plan(
+    delivery: Delivery, calls: list[Call], bakery: Bakery, backend: str, passes: Sequence[str], pins: Sequence[str]
+) -> dict[Call, Bake]:
+    """Return the passes to run, in order, having refused any that cannot."""
+    last = bakery.folder.last_takes()
+    graph = Graph(calls, bakery.take, backend, {name: last[name] for name in pins if name in last})
+    for name in (*passes, *pins):
+        if name not in graph.nodes:
+            raise unknown("pass", name, graph.nodes)
+        if name in pins and name not in last:
+            raise VitriolError(f"'{name}' has not finished in {bakery.folder.path} yet. Run it once without --pin.")
+    wanted = [graph.nodes[name] for name in passes] or [graph.node(clip.call) for clip in delivery.clips]
+    bakes = {node.call: Bake(node, bakery) for node in graph.needed_for(wanted)}
+    for call, bake in bakes.items():
+        call.source = bake
+        if bake.node.frozen and (missing := bake.missing()):
+            raise VitriolError(
+                f"The pinned take of '{bake.node.name}' has only {missing[0] - 1} of the {bakery.length} frames, and "
+                "the shot has changed since. Ask for fewer frames, or leave out --pin."
+            )
+    return bakes
+
+
+def _outputs(bakery: Bakery, preview: bool) -> list[str]:
+    numbers = [bakery.take.number(frame) for frame in range(1, bakery.length + 1)]
+    pictures = [MOVIE, SHEET, *map(picture_file, numbers)] if preview else []
+    return [REPORT, STAGE, STILL, MANIFEST, *map(frame_file, numbers), *pictures]
+
+
+def _bake(bakes: Iterable[Bake], bakery: Bakery) -> None:
+    last = bakery.folder.last_takes()
+    for bake in bakes:
+        node = bake.node
+        if node.frozen:
+            bakery.notices.say(f"{node.name} is pinned to its last take, though the shot has changed.")
+        elif node.doubts:
+            bakery.notices.warn(
+                f"'{node.name}' runs afresh every time, since it uses a {node.doubts[0]} whose state cannot be read. "
+                "Make that inside the pass."
+            )
+        elif node.name in last and bake.missing() and (changed := changes(last[node.name], node.parts)):
+            bakery.notices.say(f"{node.name} runs again after a change in {' and '.join(changed)}.")
+        bake.complete()
+        bakery.folder.remember_take(node.name, node.parts)
+
+
+def _finish(title: str, delivery: Delivery, bakes: dict[Call, Bake], bakery: Bakery, preview: bool) -> dict[str, Any]:
+    footage = Footage(delivery, bakes, bakery.length)
+    camera, delivered = deliver(delivery, footage, bakery)
+    previewer = Previewer(title, delivery, footage, camera, bakery)
+    if preview:
+        return {"delivery": delivered, "preview": previewer.complete()}
+    previewer.keep_if_current()
+    return {"delivery": delivered}
+
+
+def _plain(value: Any) -> Any:
+    return value.tolist() if hasattr(value, "tolist") else str(value)

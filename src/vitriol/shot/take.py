@@ -1,0 +1,117 @@
+"""What a shot is given, and what it hands back."""
+
+import math
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
+from numbers import Integral
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from vitriol.core.errors import VitriolError, check_positive, check_range, unknown
+from vitriol.core.look import Camera, Light, LiquidMaterial, Material, Sky
+from vitriol.core.mesh import Mesh
+from vitriol.shot.clips import Clip
+
+QUALITIES = ("draft", "final")
+MOST_FRAMES = 1_000_000
+
+
+@dataclass(frozen=True)
+class Take:
+    """The settings of one run of a shot.
+
+    start: the number of the first delivered frame. It renumbers files and changes no result.
+    time_scale: simulated seconds in each second of playback; 0.25 is slow motion.
+    frames: how many frames were asked for, or None for the shot's own length.
+    say: prints a line for the user, as in `take.say("The model is 1.2 m tall.")`.
+    """
+
+    quality: str = "draft"
+    fps: float = 24.0
+    start: int = 1
+    time_scale: float = 1.0
+    seed: int = 0
+    frames: int | None = None
+    say: Callable[[str], None] = field(default=print, repr=False, compare=False)
+
+    def __post_init__(self) -> None:
+        if self.quality not in QUALITIES:
+            raise unknown("quality", self.quality, QUALITIES)
+        check_range("fps", self.fps, 0.01, 10_000)
+        check_positive("time-scale", self.time_scale)
+        _check_whole("start", self.start, -MOST_FRAMES, 10 * MOST_FRAMES)
+        _check_whole("seed", self.seed, 0, 2**31 - 1)
+        if self.frames is not None:
+            _check_whole("frames", self.frames, 1, MOST_FRAMES)
+
+    @property
+    def frame_duration(self) -> float:
+        """The simulated seconds from one frame to the next."""
+        return self.time_scale / self.fps
+
+    def number(self, frame: int) -> int:
+        """Return the number under which a clip's frame, counted from 1, is delivered."""
+        return self.start + frame - 1
+
+
+@dataclass(frozen=True, eq=False)
+class Delivery:
+    """What a shot delivers. An element's name, such as "solids/floor", is its path under /shot in the stage.
+
+    clips: clips whose elements are meshes and particles.
+    still: meshes that are the same on every frame.
+    materials: by element name.
+    camera: None frames everything that is delivered.
+    lights: None gives the default lights.
+    frames: the length at 24 fps and normal speed, used when the take asks for none.
+    """
+
+    clips: Sequence[Clip] = ()
+    still: Mapping[str, Mesh] = field(default_factory=dict)
+    materials: Mapping[str, Material | LiquidMaterial] = field(default_factory=dict)
+    camera: Camera | None = None
+    lights: Sequence[Light] | None = None
+    sky: Sky = field(default_factory=Sky)
+    frames: int = 48
+
+    def __post_init__(self) -> None:
+        _check_all("clips", self.clips, Sequence, Clip, "a list of clips, which passes return")
+        _check_all("still", self.still, Mapping, Mesh, "a dictionary from names to meshes")
+        _check_all("materials", self.materials, Mapping, Material | LiquidMaterial, "a dictionary of materials")
+        _check_all("lights", self.lights or (), Sequence, Light, "a list of lights")
+        _check_all("camera", [self.camera], Sequence, Camera | None, "a Camera, or None")
+        _check_all("sky", [self.sky], Sequence, Sky, "a Sky")
+        _check_whole("Delivery's frames", self.frames, 1, MOST_FRAMES)
+        if not self.clips and not self.still:
+            raise VitriolError("The Delivery is empty; give it clips or still meshes.")
+        for name, material in self.materials.items():
+            texture = getattr(material, "texture", None)
+            if isinstance(texture, np.ndarray):
+                if texture.dtype != np.uint8 or texture.ndim != 3 or texture.shape[2] != 3 or not texture.size:
+                    raise VitriolError(f"The texture of '{name}' must be (height, width, 3) pixels of uint8.")
+            elif texture is not None and not Path(texture).is_file():
+                raise VitriolError(f"The texture of '{name}', {texture}, does not exist. Check its path.")
+
+    def length(self, take: Take) -> int:
+        """Return how many frames `take` delivers: those it asks for, or enough to show the same action."""
+        if take.frames is not None:
+            return int(take.frames)
+        frames = self.frames / 24 / take.frame_duration
+        if frames > MOST_FRAMES:
+            raise VitriolError(f"At this fps and time scale the shot is {frames:.3g} frames long. Set --frames.")
+        return max(1, math.ceil(frames - 1e-6))
+
+
+def _check_whole(name: str, value: Any, low: int, high: int) -> None:
+    if not isinstance(value, Integral) or not low <= int(value) <= high:
+        raise VitriolError(f"{name} is {value!r}; make it a whole number from {low:,} to {high:,}.")
+
+
+def _check_all(name: str, values: Any, container: Any, kind: Any, wanted: str) -> None:
+    if not isinstance(values, container):
+        raise VitriolError(f"Delivery's {name} is a {type(values).__name__}; give {wanted}.")
+    for value in values.values() if isinstance(values, Mapping) else values:
+        if not isinstance(value, kind):
+            raise VitriolError(f"Delivery's {name} has a {type(value).__name__}; give {wanted}.")

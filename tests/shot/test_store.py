@@ -1,0 +1,57 @@
+import zlib
+
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from hypothesis.extra import numpy as arrays
+
+from vitriol.shot import store
+from vitriol.shot.store import Entry, UnusableFrame
+
+
+@given(arrays.arrays(st.sampled_from(["f4", "f8", "i4", "u1", "?"]), arrays.array_shapes(min_dims=0, min_side=0)))
+def test_arrays_come_back_as_they_were(tmp_path_factory, array):
+    entry = Entry(tmp_path_factory.mktemp("entry"))
+    entry.write(1, {"a": array.T, "b": (1, "two")}, {})
+    frame = entry.read(1)
+    np.testing.assert_array_equal(frame["a"], array.T, strict=True)
+    assert frame["b"] == (1, "two") and frame["a"].flags.writeable
+
+
+def test_an_unchanging_array_is_stored_once(tmp_path):
+    entry, rock = Entry(tmp_path), np.random.default_rng(0).random(100_000)
+    for frame in range(10):
+        entry.write(frame, {"rock": rock.copy(), "frame": frame}, {})
+    assert sum(file.stat().st_size for file in tmp_path.rglob("*") if file.is_file()) < 1.05 * rock.nbytes
+
+
+def test_arrays_with_one_checksum_stay_apart(tmp_path):
+    # Any message followed by its own CRC-32 has the same CRC-32.
+    messages = [bytes([value]) * 40_000 for value in (1, 2)]
+    twins = [np.frombuffer(data + zlib.crc32(data).to_bytes(4, "little"), np.uint8) for data in messages]
+    assert zlib.crc32(twins[0]) == zlib.crc32(twins[1])
+    Entry(tmp_path).write(1, twins, {})
+    np.testing.assert_array_equal(Entry(tmp_path).read(1), twins)
+
+
+def test_damage_to_any_byte_is_noticed(tmp_path):
+    Entry(tmp_path).write(1, {"a": np.arange(4)}, {})
+    file = tmp_path / "00001.frame"
+    data = file.read_bytes()
+    for at in range(len(data)):
+        for damaged in (data[:at], data[:at] + bytes([data[at] ^ 0x10]) + data[at + 1 :]):
+            file.write_bytes(damaged)
+            with pytest.raises(UnusableFrame):
+                Entry(tmp_path).read(1)
+
+
+def test_an_interrupted_write_leaves_the_old_file(tmp_path):
+    def pieces():
+        yield b"new"
+        raise KeyboardInterrupt
+
+    (tmp_path / "file").write_bytes(b"old")
+    with pytest.raises(KeyboardInterrupt):
+        store.write_atomically(tmp_path / "file", pieces())
+    assert [file.read_bytes() for file in tmp_path.iterdir()] == [b"old"]
