@@ -1,0 +1,193 @@
+"""The `vitriol` command and its flags. Each command imports the engine itself, so that help comes quickly."""
+
+import importlib.metadata
+import os
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Annotated, Literal
+
+from cyclopts import App, CycloptsError, Parameter
+
+from vitriol.cli.failures import explain
+from vitriol.cli.terminal import Terminal, console
+from vitriol.core.errors import VitriolError
+
+app = App(
+    name="vitriol",
+    help="Film effects in which liquids destroy things. Start with `vitriol run acid`.",
+    version=lambda: importlib.metadata.version("vitriol"),
+    default_parameter=Parameter(negative=()),
+    result_action="return_value",
+)
+
+Settings = Annotated[list[str] | None, Parameter(name="--set")]
+
+
+@app.command
+def run(
+    shot: str,
+    /,
+    *,
+    settings: Settings = None,
+    frames: int | None = None,
+    out: Path | None = None,
+    no_preview: bool = False,
+    device: Literal["auto", "cpu", "gpu"] = "auto",
+    threads: int | None = None,
+    quality: Literal["draft", "final"] = "draft",
+    fps: float = 24.0,
+    start: int = 1,
+    time_scale: float = 1.0,
+    seed: int = 0,
+    passes: Annotated[list[str] | None, Parameter(name="--pass")] = None,
+    pins: Annotated[list[str] | None, Parameter(name="--pin")] = None,
+) -> None:
+    """Simulate a shot, and deliver a USD stage and a preview movie.
+
+    Parameters
+    ----------
+    shot
+        A recipe's name or a Python file.
+    settings
+        NAME=VALUE for one of the shot's parameters, which `vitriol info SHOT` lists. May be repeated.
+    frames
+        How many frames to deliver. By default, the shot's own length.
+    out
+        The folder to write in. By default, out/ and the shot's name.
+    no_preview
+        Skip the movie and the contact sheet.
+    device
+        Where kernels run.
+    threads
+        How many CPU threads to use. By default, all.
+    quality
+        A quick take at 640×360, or finer cells at 1280×720.
+    fps
+        Frames a second.
+    start
+        The number of the first frame.
+    time_scale
+        Simulated seconds in each second of playback; 0.25 is slow motion.
+    seed
+        Another number gives another take of the same shot.
+    passes
+        Run only this pass and those that it needs, and deliver nothing. May be repeated.
+    pins
+        Keep this pass's last finished take, whatever has changed. May be repeated.
+    """
+    from vitriol.shot.runner import run as run_shot
+
+    with Terminal() as terminal:
+        result = run_shot(
+            shot,
+            parameters=_parsed(settings),
+            out=out,
+            frames=frames,
+            preview=not no_preview,
+            device=device,
+            threads=threads,
+            quality=quality,
+            fps=fps,
+            start=start,
+            time_scale=time_scale,
+            seed=seed,
+            passes=passes or (),
+            pins=pins or (),
+            progress=terminal,
+        )
+        terminal.summarise(result.out, result.report)
+
+
+@app.command
+def new(recipe: str, folder: Path, /) -> None:
+    """Copy a recipe, to edit.
+
+    Parameters
+    ----------
+    recipe
+        The recipe's name.
+    folder
+        The folder in which to make shot.py.
+    """
+    import shlex
+
+    from vitriol.core.errors import unknown
+    from vitriol.shot.loading import recipes
+
+    if recipe not in recipes():
+        raise unknown("recipe", recipe, recipes())
+    file = folder / "shot.py"
+    if os.path.lexists(file):
+        raise VitriolError(f"{file} exists already. Choose another folder.")
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+        file.write_bytes(recipes()[recipe].read_bytes())
+    except OSError as error:
+        raise VitriolError(f"Cannot write {file}: {error.strerror}. Choose another folder.") from None
+    console().print(f"Wrote {file}. Edit it, then: vitriol run {shlex.quote(str(file))}")
+
+
+@app.command
+def info(
+    target: str | None = None,
+    /,
+    *,
+    settings: Settings = None,
+    unit: Literal["m", "cm", "mm", "in"] | None = None,
+    up: Literal["y", "z"] | None = None,
+) -> None:
+    """Show a shot's parameters and passes, or what is in an asset file.
+
+    Parameters
+    ----------
+    target
+        A recipe's name, a Python file or a model. Without it, the recipes are listed.
+    settings
+        NAME=VALUE for one of the shot's parameters. May be repeated.
+    unit
+        The unit of a model's numbers.
+    up
+        A model's upward axis.
+    """
+    from vitriol.cli.describing import describe_asset, describe_recipes, describe_shot, is_asset
+
+    if target is None:
+        describe_recipes()
+    elif is_asset(target):
+        if settings:
+            raise VitriolError("--set is for shots. A model takes --unit and --up.")
+        describe_asset(Path(target).expanduser(), unit, up)
+    elif unit or up:
+        raise VitriolError("--unit and --up are for models. A shot takes --set NAME=VALUE.")
+    else:
+        describe_shot(target, _parsed(settings))
+
+
+def main(arguments: Sequence[str] | None = None) -> int:
+    """Run a command, and return its exit status: 2 for an error that the user can mend, 130 after Ctrl-C."""
+    errors = console(stderr=True)
+    try:
+        command, bound, _ = app.parse_args(arguments, print_error=False, exit_on_error=False)
+        command(*bound.args, **bound.kwargs)
+    except CycloptsError as error:
+        errors.print(f"Error: {error}\nSee vitriol --help.")
+        return 2
+    except KeyboardInterrupt:
+        errors.print("Stopped. Finished frames are kept: run the same command again to resume.")
+        return 130
+    except Exception as error:
+        if os.environ.get("VITRIOL_TRACEBACK") or (message := explain(error)) is None:
+            raise
+        errors.print(message)
+        return 2
+    return 0
+
+
+def _parsed(settings: Sequence[str] | None) -> dict[str, str]:
+    values = {}
+    for setting in settings or ():
+        name, equals, value = setting.partition("=")
+        if not equals:
+            raise VitriolError(f"--set {setting} has no value. Write --set NAME=VALUE, with no spaces around the sign.")
+        values[name.strip().replace("-", "_")] = value
+    return values

@@ -1,0 +1,102 @@
+"""What `vitriol info` prints."""
+
+import ast
+import inspect
+from collections.abc import Iterable, Mapping, Sequence
+from pathlib import Path
+
+import numpy as np
+from rich.table import Table
+from rich.text import Text
+
+from vitriol.cli.terminal import Terminal, console
+from vitriol.core.device import use_device
+from vitriol.core.mesh import Mesh
+from vitriol.shot.graph import Graph
+from vitriol.shot.loading import loaded, recipes
+from vitriol.shot.parameters import REQUIRED, as_text, resolve
+from vitriol.shot.progress import Notices
+from vitriol.shot.take import Take
+
+
+def is_asset(target: str) -> bool:
+    path = Path(target).expanduser()
+    return path.suffix.lower() not in ("", ".py") and not path.is_dir()
+
+
+def describe_recipes() -> None:
+    summaries = {name: ast.get_docstring(ast.parse(path.read_bytes())) for name, path in recipes().items()}
+    _table(["Recipe", "What it shows"], [(name, _summary(text)) for name, text in summaries.items()])
+
+
+def describe_shot(source: str, given: Mapping[str, str]) -> None:
+    out, notices = console(), Notices(Terminal())
+    with notices.catching(), loaded(source) as shot:
+        out.print(shot.name, style="bold")
+        out.print(f"{shot.description}\n" if shot.description else "")
+        parameters = shot.parameters
+        rows = [
+            (name, "required" if item.default is REQUIRED else as_text(item.default), item.accepts, item.description)
+            for name, item in parameters.items()
+        ]
+        _table(["Parameter", "Default", "Takes", "Meaning"], rows)
+        if needed := [name for name, item in parameters.items() if item.default is REQUIRED and name not in given]:
+            out.print(f"Add --set {needed[0]}=VALUE to see the passes.")
+            return
+        values, take = resolve(parameters, given), Take(say=notices.say)
+        backend = use_device("cpu").backend
+        delivery, calls = shot.build(take, values)
+        passes = [
+            (name, ", ".join(source.name for source in node.upstream), _summary(inspect.getdoc(node.call.function)))
+            for name, node in Graph(calls, take, backend).nodes.items()
+        ]
+        _table(["Pass", "Reads", "Meaning"], passes)
+        out.print(f"{delivery.frames} frames at 24 fps, unless --frames is given.")
+
+
+def describe_asset(path: Path, unit: str | None, up: str | None) -> None:
+    from vitriol.formats.meshes import load_assets
+
+    with Notices(Terminal()).catching():
+        assets = load_assets(path, unit=unit, up=up)
+    bounds = np.concatenate([asset.mesh.bounds for asset in assets])
+    console().print(f"{path}: {len(assets)} part{'s' * (len(assets) != 1)}, {_size(bounds)}, with Y up\n")
+    rows = [
+        (
+            asset.name,
+            f"{len(asset.mesh.points):,}",
+            f"{len(asset.mesh.faces):,}",
+            _size(asset.mesh.bounds),
+            f"{_open_edges(asset.mesh):,}",
+            "no" if asset.mesh.uv is None else "yes",
+            "no" if asset.material is None or asset.material.texture is None else "yes",
+        )
+        for asset in assets
+    ]
+    _table(["Part", "Points", "Faces", "Size", "Open edges", "UVs", "Texture"], rows)
+
+
+def _open_edges(mesh: Mesh) -> int:
+    """Count the edges with one face, taking points in one place as one, since many formats split them at seams."""
+    faces = np.unique(mesh.points + 0.0, axis=0, return_inverse=True)[1].reshape(-1)[mesh.faces]
+    ends = np.sort(np.stack([faces, np.roll(faces, -1, axis=1)], -1).reshape(-1, 2), axis=1)
+    ends = ends[ends[:, 0] != ends[:, 1]]
+    return int((np.unique(ends[:, 0] * len(mesh.points) + ends[:, 1], return_counts=True)[1] == 1).sum())
+
+
+def _size(corners: np.ndarray) -> str:
+    return " × ".join(f"{side:.4g}" for side in np.ptp(corners, axis=0)) + " m"
+
+
+def _summary(docstring: str | None) -> str:
+    return " ".join((docstring or "").partition("\n\n")[0].split())
+
+
+def _table(headings: Sequence[str], rows: Iterable[Sequence[str]]) -> None:
+    table = Table(box=None, pad_edge=False)
+    for heading in headings:
+        table.add_column(heading, overflow="fold", no_wrap=heading in ("Parameter", "Pass", "Recipe", "Size"))
+    for row in rows:
+        table.add_row(*map(Text, row))
+    if table.row_count:
+        console().print(table, "", soft_wrap=False)

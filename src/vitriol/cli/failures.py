@@ -1,0 +1,31 @@
+"""Turning an exception into a short message that points at the user's own line."""
+
+import traceback
+from pathlib import Path
+
+from vitriol.core.errors import VitriolError
+
+
+def explain(error: Exception) -> str | None:
+    """Return the message for an error that the user can mend, or None for a fault of Vitriol's own."""
+    from vitriol.shot.provenance import RECIPES, is_user_file
+
+    frames = traceback.extract_tb(error.__traceback__)
+    places = [(frame.filename, frame.lineno, frame.line) for frame in frames]
+    if isinstance(error, SyntaxError) and error.filename:
+        places.append((error.filename, error.lineno, error.text))
+    own = [
+        f"  {file}, line {number}\n    {(line or '').strip()}"
+        for file, number, line in places
+        if Path(file).is_file() and is_user_file(file) and not Path(file).is_relative_to(RECIPES)
+    ]
+    notes = getattr(error, "__notes__", [])[:1]
+    if isinstance(error, VitriolError):
+        return "\n".join([f"Error: {error}", *notes, *own[-1:]])
+    if isinstance(error, MemoryError):
+        return "\n".join(["Error: Out of memory. Finished frames are kept; lower the resolution.", *notes])
+    if not own:
+        return None
+    reason = error.msg if isinstance(error, SyntaxError) else error
+    hint = "Set VITRIOL_TRACEBACK=1 to see every call."
+    return "\n".join([f"Error in the shot: {type(error).__name__}: {reason}", *notes, *own[-4:], hint])

@@ -1,0 +1,109 @@
+"""Showing a run's progress: bars on a terminal, and plain lines in a log."""
+
+import time
+from collections.abc import Mapping
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, Self
+
+from rich import progress as bars
+from rich.console import Console
+
+if TYPE_CHECKING:
+    from vitriol.shot.progress import Progress
+else:
+    Progress = object  # Every method is replaced, and importing the engine would slow `vitriol --help`.
+
+_LINE_EVERY = 5.0  # Seconds between lines in a log.
+_PACE_FRAMES = 8
+
+
+def console(stderr: bool = False) -> Console:
+    """Return a console that prints text as it is: never as markup, and with no breaks put in paths."""
+    return Console(stderr=stderr, markup=False, emoji=False, highlight=False, soft_wrap=True)
+
+
+def duration(seconds: float) -> str:
+    if seconds < 59.95:
+        return f"{seconds:.1f} s"
+    minutes, seconds = divmod(round(seconds), 60)
+    return f"{minutes} min {seconds:02d} s" if minutes < 60 else f"{minutes // 60} h {minutes % 60:02d} min"
+
+
+class Terminal(Progress):
+    """The progress of one run."""
+
+    def __init__(self) -> None:
+        self._console = console()
+        self._bars: bars.Progress | None = None
+        self._frames = self._cached = self._done = 0
+        self._finished_at: list[float] = []
+        self._printed_at = 0.0
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *error: object) -> None:
+        self._close_bar()
+
+    def say(self, text: str) -> None:
+        self._console.print(text)
+
+    def warn(self, text: str) -> None:
+        self._console.print(f"Warning: {text}", style="yellow")
+
+    def begin(self, stage: str, frames: int, cached: int) -> None:
+        self._frames, self._cached, self._done = frames, cached, cached
+        self._printed_at = time.monotonic()
+        self._finished_at = [self._printed_at]
+        if cached == frames:
+            return
+        if self._console.is_terminal and not self._console.is_dumb_terminal:
+            self._bars = bars.Progress(
+                bars.TextColumn("{task.description}", markup=False),
+                bars.BarColumn(),
+                bars.MofNCompleteColumn(),
+                bars.TimeElapsedColumn(),
+                bars.TextColumn("{task.fields[left]}"),
+                console=self._console,
+                transient=True,
+                refresh_per_second=4,
+            )
+            self._bars.add_task(stage, total=frames, completed=cached, left="")
+            self._bars.start()
+        else:
+            self.say(f"{stage}: {cached}/{frames}" + (", resuming" if cached else ""))
+
+    def advance(self, stage: str) -> None:
+        now = time.monotonic()
+        self._done += 1
+        # The first frame includes compiling, so it leaves the estimate as soon as there is a second.
+        keep = 1 if self._done - self._cached == 2 else _PACE_FRAMES
+        self._finished_at = [*self._finished_at[-keep:], now]
+        pace = (now - self._finished_at[0]) / (len(self._finished_at) - 1)
+        left = f"{duration(pace * (self._frames - self._done))} left"
+        if self._bars:
+            self._bars.update(self._bars.task_ids[0], completed=self._done, left=left)
+        elif now - self._printed_at >= _LINE_EVERY and self._done < self._frames:
+            self._printed_at = now
+            self.say(f"{stage}: {self._done}/{self._frames}, {left}")
+
+    def end(self, stage: str, seconds: float) -> None:
+        self._close_bar()
+        frames = f"{self._frames} frame{'s' * (self._frames != 1)}"
+        if self._cached == self._frames:
+            self.say(f"{stage}: {frames}, cached")
+        else:
+            self.say(f"{stage}: {frames} in {duration(seconds)}" + f" ({self._cached} cached)" * bool(self._cached))
+
+    def summarise(self, out: Path, report: Mapping[str, Any]) -> None:
+        """Say where the results are."""
+        shown = out.relative_to(Path.cwd()) if out.is_relative_to(Path.cwd()) else out
+        names = ["preview.mp4", "sheet.png"] * ("preview" in report) + ["shot.usda"] * ("delivery" in report)
+        self._console.print(f"Done in {duration(report['seconds'])}.", style="bold")
+        for name in [*names, "report.json"]:
+            self.say(f"  {shown / name}")
+
+    def _close_bar(self) -> None:
+        if self._bars:
+            self._bars.stop()
+            self._bars = None
