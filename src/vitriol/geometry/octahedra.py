@@ -12,6 +12,7 @@ from vitriol.core.kernels import Buffer, Floats, Ints, IVec, IVecs, Static, Vec,
 from vitriol.core.mesh import Mesh
 from vitriol.core.tiles import AROUND, TILE_VALUES, Slot, Tiles, index_near, within
 from vitriol.geometry.octahedron_table import CORNERS, Patch, cube_table, patch_table
+from vitriol.geometry.splines import spline_indices, spline_sample, spline_weights
 
 
 def contour(field: Field, *, centres: Field | None = None, margin: float = 0.05) -> Mesh:
@@ -166,28 +167,9 @@ def _site(sources: Static, neighbours: Static, nodes: Static, middles: Static, i
 
 @func
 def _gradient(sources: Static, nodes: Static, slot: int, at: Vec) -> Vec:
-    """Return the gradient of the quadratic B-spline through the nodes, which unlike a trilinear one has no jumps."""
-    base = qd.floor(at - 0.5, qd.i32)
-    f = at - 0.5 - base
-    gradient = qd.Vector.zero(qd.f32, 3)
-    for i in range(3):
-        wx, dx = _spline(f[0], i)
-        for j in range(3):
-            wy, dy = _spline(f[1], j)
-            value, slope = 0.0, 0.0
-            for k in qd.static(range(3)):
-                wz, dz = _spline(f[2], k)
-                node = nodes[index_near(sources, slot, base + qd.Vector([i, j, k]))]
-                value += wz * node
-                slope += dz * node
-            gradient += qd.Vector([dx * wy * value, wx * dy * value, wx * wy * slope])
-    return gradient
-
-
-@func
-def _spline(f: float, node: int) -> qd.math.vec2:
-    end = qd.select(node == 0, f - 1, f)
-    return qd.select(node == 1, qd.Vector([0.5 + f - f * f, 1 - 2 * f]), qd.Vector([0.5 * end * end, end]))
+    base, weights, slopes = spline_weights(at)
+    indices = spline_indices(sources, slot, qd.Matrix.rows([base, base + 1, base + 2]))
+    return spline_sample(nodes, 0, indices, weights, slopes)[:3]
 
 
 @kernel
