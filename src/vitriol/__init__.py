@@ -1,1 +1,39 @@
-"""Vitriol: film effects in which liquids destroy things."""
+"""Vitriol: film effects in which liquids destroy things.
+
+The names listed here are the public API. Every subpackage is internal. Units are SI, and Y is up.
+"""
+
+from vitriol.core.device import use_device
+from vitriol.core.errors import VitriolError, VitriolWarning
+from vitriol.core.field import Field
+from vitriol.core.look import Camera, Light, LiquidMaterial, Material, Sky
+from vitriol.core.mesh import Asset, Mesh
+from vitriol.core.particles import Particles
+from vitriol.core.tracks import Motion, Track
+from vitriol.formats.meshes import load_assets, load_mesh
+from vitriol.geometry.shapes import Box, Cylinder, Shape, Sphere, lathe
+from vitriol.geometry.solid import Solid, Walls
+from vitriol.post.reconstruct import Reconstruction
+from vitriol.post.surface import liquid_surface
+from vitriol.shot.clips import Clip, shot_pass
+from vitriol.shot.parameters import Range
+from vitriol.shot.runner import Run, run
+from vitriol.shot.take import Delivery, Take
+from vitriol.sim.attributes import Assign, Consume
+from vitriol.sim.carve import Carve
+from vitriol.sim.contact import Contact, Stick
+from vitriol.sim.flip import Flip
+from vitriol.sim.forces import CurlNoise, Drag, Gravity, Radial, Vortex, Wind
+from vitriol.sim.simulation import Simulation
+from vitriol.sim.sources import Emit, Fill, Nozzle, Sink
+from vitriol.sim.where import Where, between, during, near, touching
+from vitriol.sim.world import Clock, Liquid, World
+
+__all__ = [
+    "Asset", "Assign", "Box", "Camera", "Carve", "Clip", "Clock", "Consume", "Contact", "CurlNoise", "Cylinder",
+    "Delivery", "Drag", "Emit", "Field", "Fill", "Flip", "Gravity", "Light", "Liquid", "LiquidMaterial", "Material",
+    "Mesh", "Motion", "Nozzle", "Particles", "Radial", "Range", "Reconstruction", "Run", "Shape", "Simulation", "Sink",
+    "Sky", "Solid", "Sphere", "Stick", "Take", "Track", "VitriolError", "VitriolWarning", "Vortex", "Walls", "Where",
+    "Wind", "World", "between", "during", "lathe", "liquid_surface", "load_assets", "load_mesh", "near", "run",
+    "shot_pass", "touching", "use_device",
+]  # fmt: skip

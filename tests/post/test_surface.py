@@ -7,6 +7,7 @@ from scipy.spatial import KDTree
 
 from vitriol.core.errors import VitriolError
 from vitriol.core.particles import Particles
+from vitriol.geometry.solid import Walls
 from vitriol.post.surface import liquid_surface
 
 SPACING = 0.01
@@ -60,7 +61,7 @@ def test_tilted_sheets_jets_and_drops_are_whole_and_near_their_volume(size):
     ("arrangement", "ripple", "degrees"), [("lattice", 0.01, 0.1), ("jittered", 0.05, 1), ("random", 0.2, 4)]
 )
 def test_a_pool_is_flat(arrangement, ripple, degrees):
-    mesh = liquid_surface(liquid(block((40, 12, 40), arrangement)), walls=np.array([[0, 0, 0], [0.4, 1, 0.4]]))
+    mesh = liquid_surface(liquid(block((40, 12, 40), arrangement)), walls=Walls((0, 0, 0), (0.4, 1, 0.4)))
     top = mesh.attributes["normal"][:, 1] > 0.5
     assert mesh.points[top, 1].mean() == pytest.approx(0.12, abs=0.1 * SPACING)
     assert mesh.points[top, 1].std() < ripple * SPACING
@@ -84,7 +85,7 @@ def test_a_lone_particle_is_a_steady_round_droplet():
 def test_liquid_meets_walls_squarely_with_its_level_on_or_off_the_nodes(height):
     origin = np.array([1e4, 0, -3])
     walls = origin + np.array([[0, 0, 0], [0.24, 0.18, 0.2]])
-    mesh = liquid_surface(liquid(block((24, height, 20), "lattice"), origin), walls=walls, cell=2 * SPACING)
+    mesh = liquid_surface(liquid(block((24, height, 20), "lattice"), origin), walls=Walls(*walls), cell=2 * SPACING)
     assert_closed_manifold(mesh)
     assert len(np.unique(mesh.points, axis=0)) == len(mesh.points)
     assert mesh.bounds - origin == pytest.approx(np.array([[0, 0, 0], [0.24, height * SPACING, 0.2]]), abs=1e-3)
@@ -93,7 +94,7 @@ def test_liquid_meets_walls_squarely_with_its_level_on_or_off_the_nodes(height):
 
 def test_a_floor_acts_as_a_mirror():
     puddle = block((20, 2, 20))
-    mesh = liquid_surface(liquid(puddle), walls=np.array([[-np.inf, 0, -np.inf], [np.inf] * 3]))
+    mesh = liquid_surface(liquid(puddle), walls=Walls.floor())
     assert_closed_manifold(mesh)
     assert 0 <= mesh.bounds[0, 1] < 0.02 * SPACING
     half_cell = [0, 0.75 * SPACING, 0]  # A wall lies half-way between nodes.
@@ -102,7 +103,7 @@ def test_a_floor_acts_as_a_mirror():
 
 
 def test_a_trembling_pool_has_a_still_surface():
-    at, walls = block((24, 12, 24)), np.array([[0, 0, 0], [0.24, 1, 0.24]])
+    at, walls = block((24, 12, 24)), Walls((0, 0, 0), (0.24, 1, 0.24))
     tremor = np.random.default_rng(2).uniform(-1, 1, at.shape) * 0.02 * SPACING
     first, second = (liquid_surface(liquid(each), walls=walls) for each in (at, at + tremor))
     top = [mesh.points[mesh.attributes["normal"][:, 1] > 0.5] for mesh in (first, second)]

@@ -1,3 +1,6 @@
+import functools
+import logging
+import re
 import subprocess
 import sys
 from pathlib import Path
@@ -8,7 +11,9 @@ import toy_shots
 from toy_shots import assert_same_drops, bake, quad, rerun, shower
 
 from vitriol.core.errors import VitriolError
+from vitriol.core.kernels import Floats, kernel
 from vitriol.shot import Delivery, shot_pass
+from vitriol.shot.fingerprint import Fingerprint
 from vitriol.shot.inputs import digest_file
 
 SHOT = '''
@@ -159,6 +164,18 @@ def test_unreadable_state_runs_again_and_says_why(tmp_path):
     bake(shot, tmp_path)
     result, tally = bake(shot, tmp_path)
     assert rerun(result) == {"odd"} and "uses a generator" in tally.lines[0]
+
+
+def test_library_objects_and_kernels_have_steady_keys():
+    def made(gain):
+        @kernel
+        def scale(values: Floats):
+            values[0] *= gain
+
+        held = [functools.partial(np.add, 1), re.compile("a"), np.random.default_rng(1), logging.getLogger("a"), scale]
+        return Fingerprint().of(held)
+
+    assert made(2.0) == made(2.0) != made(3.0)
 
 
 def test_a_gltf_counts_its_buffers(tmp_path):

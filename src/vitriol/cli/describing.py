@@ -4,6 +4,7 @@ import ast
 import inspect
 from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
+from typing import Literal
 
 import numpy as np
 from rich.table import Table
@@ -54,7 +55,7 @@ def describe_shot(source: str, given: Mapping[str, str]) -> None:
         out.print(f"{delivery.frames} frames at 24 fps, unless --frames is given.")
 
 
-def describe_asset(path: Path, unit: str | None, up: str | None) -> None:
+def describe_asset(path: Path, unit: Literal["m", "cm", "mm", "in"] | None, up: Literal["y", "z"] | None) -> None:
     from vitriol.formats.meshes import load_assets
 
     with Notices(Terminal()).catching():
@@ -95,7 +96,7 @@ def _summary(docstring: str | None) -> str:
 def _table(headings: Sequence[str], rows: Iterable[Sequence[str]]) -> None:
     table = Table(box=None, pad_edge=False)
     for heading in headings:
-        table.add_column(heading, overflow="fold", no_wrap=heading in ("Parameter", "Pass", "Recipe", "Size"))
+        table.add_column(heading, overflow="fold", no_wrap=heading in ("Parameter", "Pass", "Recipe", "Part"))
     for row in rows:
         table.add_row(*map(Text, row))
     if table.row_count:

@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from vitriol.core.errors import VitriolError, check_range, unknown
 
 os.environ.setdefault("ENABLE_QUADRANTS_HEADER_PRINT", "False")
+os.environ.setdefault("QD_ENABLE_PYBUF", "0")  # Or Quadrants takes the redirection below for a notebook, and says so.
 with contextlib.redirect_stdout(io.StringIO()):
     import quadrants as qd
 

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from vitriol.core.errors import check_positive
-from vitriol.core.kernels import Buffer, Floats, Static, Vec, Vecs, func, kernel, qd
+from vitriol.core.kernels import Buffer, Floats, Static, Vec, Vecs, func, in_runs_of, kernel, qd
 from vitriol.core.record import record
 from vitriol.core.tiles import TILE, TILE_VALUES, Slot, Tiles, TilesView, find_tile, index_near, offset
 
@@ -135,7 +135,7 @@ def sample_field(tiles: TilesView, values: Static, at: Vec) -> qd.math.vec4:
 
 @kernel
 def _sample_points(tiles: TilesView, values: Floats, at: Vecs, count: int, out: Floats, gradients: Vecs) -> None:
-    qd.loop_config(block_dim=256)
+    in_runs_of(256)
     for n in range(count):
         found = sample_field(tiles, values, at[n])
         out[n] = found[3]

@@ -16,8 +16,6 @@ import numpy as np
 
 from vitriol.core.device import current_device, qd
 
-__all__ = ["Buffer", "Floats", "IVec", "IVecs", "Ints", "Mat", "Static", "Vec", "Vecs", "func", "kernel", "qd"]
-
 if TYPE_CHECKING:
     Floats: TypeAlias = Any
     Ints: TypeAlias = Any
@@ -38,6 +36,16 @@ else:
     Static = qd.template()  # A compile-time value, or an array or variable that a `func` takes by reference.
 
 func: Callable[[Callable[..., Any]], Callable[..., Any]] = qd.func
+
+
+def in_runs_of(iterations: int) -> None:
+    """Hand a kernel's next loop to CPU threads so many iterations at a time, a power of two. A GPU keeps its own."""
+    if not current_device().is_gpu:
+        qd.loop_config(block_dim=iterations)
+
+
+# It is meant to run while a kernel is compiled, which Quadrants accepts without a warning only from its own modules.
+in_runs_of.__module__ = qd.loop_config.__module__
 
 
 class Buffer:

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from vitriol.core.errors import VitriolError, unknown
-from vitriol.core.kernels import Buffer, Ints, Static, kernel, qd
+from vitriol.core.kernels import Buffer, Ints, Static, in_runs_of, kernel, qd
 from vitriol.core.record import record
 
 AnyArray: Any = qd.types.ndarray()
@@ -124,7 +124,7 @@ class Particles:
 
 @kernel
 def _gather(source: AnyArray, order: Ints, count: int, target: AnyArray, width: Static) -> None:
-    qd.loop_config(block_dim=1024)
+    in_runs_of(1024)
     for n in range(count):
         origin = order[n]
         if qd.static(len(source.shape) == 1):  # Scalars, or a GPU's vectors.

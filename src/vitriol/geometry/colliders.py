@@ -7,7 +7,7 @@ from enum import IntEnum
 import numpy as np
 
 from vitriol.core.field import sample_tile
-from vitriol.core.kernels import Buffer, Floats, Ints, Static, Vec, Vecs, func, kernel, qd
+from vitriol.core.kernels import Buffer, Floats, Ints, Static, Vec, Vecs, func, in_runs_of, kernel, qd
 from vitriol.core.tiles import TILE, probe
 from vitriol.core.tracks import transformed
 from vitriol.geometry.solid import Solid, Walls
@@ -93,7 +93,7 @@ class Colliders:
         poses = [np.linalg.inv(member.transform_at(t))[:3] for t in (time, time + dt)]
         for pose in poses:
             pose[:, 3] += pose[:, :3] @ self.origin - member.field.origin
-        moving = not np.array_equal(*poses)
+        moving = not np.array_equal(poses[0], poses[1])
         return np.concatenate([np.ravel(poses), _tile_bounds(member).ravel(), [member.field.cell, moving]])
 
     def _pack(self) -> None:
@@ -189,7 +189,7 @@ def nearest(bodies: Bodies, point: Vec, which: Static) -> qd.math.vec4:
     for body in range(bodies.count):
         found = body_distance(bodies, body, to_body(bodies, body, Real.NOW, point))
         if found[3] < best[3]:
-            best, which = found, body
+            best, which = found, body  # noqa: F841
     return best
 
 
@@ -200,7 +200,7 @@ def unit(vector: Vec) -> Vec:
 
 @kernel
 def _query(bodies: Bodies, points: Vecs, count: int, distance: Floats, normal: Vecs, velocity: Vecs) -> None:
-    qd.loop_config(block_dim=512)
+    in_runs_of(512)
     for n in range(count):
         body = -1
         found = nearest(bodies, points[n], body)

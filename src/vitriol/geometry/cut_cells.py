@@ -6,7 +6,7 @@ fall into two groups is closed altogether: however thin a wall is, it blocks eve
 
 import numpy as np
 
-from vitriol.core.kernels import Buffer, Ints, Static, Vecs, func, kernel, qd
+from vitriol.core.kernels import Buffer, Ints, Static, Vecs, func, in_runs_of, kernel, qd
 from vitriol.core.tiles import TILE, TILE_VALUES, Tiles, TilesView, index_beside, sample_at
 from vitriol.geometry.colliders import Bodies, Colliders, body_velocity, nearest
 from vitriol.numerics.boundary import Boundary, Cut
@@ -31,7 +31,7 @@ class CutCells:
             self._tiles, self._arrays = tiles, arrays
         opening, velocity, cut = self._arrays
         if len(stale):
-            # Points this far out on both sides of a wall cannot be neighbours, even if it is thinner than their spacing.
+            # Points this far out on both sides of a wall cannot be neighbours, even if it is thinner than their gap.
             margin = max([0.0] + [0.25 - 0.5 * solid.field.cell / self.cell for solid in self.colliders.solids])
             _cut(
                 self.colliders.view(time, dt), tiles.view, stale, len(stale), self.cell, margin, opening, velocity, cut
@@ -104,7 +104,7 @@ def _cut(
     velocity: Vecs,
     cut: Ints,
 ) -> None:
-    qd.loop_config(block_dim=128)
+    in_runs_of(128)
     for job in range(count * 512):
         i = stale[job >> 9] * 512 + (job & 511)
         low = qd.cast(sample_at(tiles, i), qd.f32)
@@ -153,7 +153,7 @@ def _copy_tiles(
     velocity: Vecs,
     cut: Ints,
 ) -> None:
-    qd.loop_config(block_dim=2048)
+    in_runs_of(2048)
     for i in range(slots * 512):
         old = source[i >> 9] * 512 + (i & 511)
         opening[i], velocity[i], cut[i] = old_opening[old], old_velocity[old], old_cut[old]
@@ -161,7 +161,7 @@ def _copy_tiles(
 
 @kernel
 def _close_split_cells(tiles: TilesView, opening: Vecs, cut: Ints, closed: Vecs) -> None:
-    qd.loop_config(block_dim=2048)
+    in_runs_of(2048)
     for i in range(tiles.slots * 512):
         shares = opening[i]
         if cut[i] & Cut.NEAR:

@@ -10,7 +10,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from vitriol.core.kernels import Buffer, Floats, Ints, Vecs, kernel, qd
+from vitriol.core.kernels import Buffer, Floats, Ints, Vecs, in_runs_of, kernel, qd
 from vitriol.core.tiles import TILE, TILE_VALUES, WITHIN, Slot, Tiles, TilesView, find_tile, index_beside
 from vitriol.geometry.solid import Solid
 from vitriol.numerics.binning import bin_particles
@@ -32,7 +32,7 @@ class Spheres:
 
 @dataclass(frozen=True)
 class Removal:
-    """The samples that lost matter: where they are at rest, how much (m³), how far they rose (m), and to which sphere."""
+    """The samples that lost matter: their rest points, how much (m³), how far they rose (m), and to which sphere."""
 
     points: np.ndarray
     volumes: np.ndarray
@@ -132,7 +132,7 @@ def _smoothed(tiles: Tiles, distance: np.ndarray, width: float) -> np.ndarray:
 def _rasterise(
     tiles: TilesView, starts: Ints, order: Ints, centres: Vecs, reach: float, rings: int, squared: Floats, nearest: Ints
 ) -> None:
-    qd.loop_config(block_dim=1)
+    in_runs_of(1)
     for slot in range(2, tiles.slots):
         side = 2 * rings + 1
         for n in range(side * side * side):
@@ -155,7 +155,7 @@ def _rasterise(
 
 @kernel
 def _diffuse(tiles: TilesView, values: Floats, share: float, out: Floats) -> None:
-    qd.loop_config(block_dim=1024)
+    in_runs_of(1024)
     for i in range(tiles.slots * 512):
         total = 0.0
         for axis, step in qd.static(((0, -1), (0, 1), (1, -1), (1, 1), (2, -1), (2, 1))):
@@ -168,7 +168,7 @@ def _restore_distance(
     tiles: TilesView, values: Floats, ring_of: Ints, ring: int, cell: float, band: float, out: Floats
 ) -> None:
     """Raise the samples beside changed ones to the distance that their neighbours imply. The surface stays put."""
-    qd.loop_config(block_dim=1024)
+    in_runs_of(1024)
     for i in range(tiles.slots * 512):
         value = values[i]
         if ring_of[i] >= 0:

@@ -5,18 +5,22 @@ import dataclasses
 import numpy as np
 
 from vitriol.core.errors import check_range
-from vitriol.core.kernels import Buffer, Floats, Ints, Static, Vecs, func, kernel, qd
+from vitriol.core.kernels import Buffer, Floats, Ints, Static, Vecs, func, in_runs_of, kernel, qd
 from vitriol.core.mesh import Mesh
 
 
-def remove_islands(mesh: Mesh, smallest: float) -> Mesh:
+def remove_islands(mesh: Mesh, smallest: float, suspects: np.ndarray | None = None) -> Mesh:
     """Return a closed mesh without the pieces that hold under `smallest` m³. Other pieces are unchanged.
 
     The wall of a hollow is a piece too, so small hollows are filled, and those of a removed piece go with it.
+    `suspects` marks some points; a piece with none of them stays, however small.
     """
     check_range("smallest", smallest, 0)
     island = label_islands(mesh.faces, len(mesh.points))
-    return keep_points(mesh, (np.abs(island_volumes(mesh, island)) >= smallest)[island])
+    kept = np.abs(island_volumes(mesh, island)) >= smallest
+    if suspects is not None:
+        kept |= np.bincount(island[suspects], minlength=len(kept)) == 0
+    return keep_points(mesh, kept[island])
 
 
 def label_islands(faces: np.ndarray, point_count: int) -> np.ndarray:
@@ -74,7 +78,7 @@ def _join(corners: Ints, face_count: int, sides: int, parents: Ints, point_count
     Threads may undo each other's links, which the next round makes again. A parent is never above its child, so
     once a round has nothing to join every root is the first point of its piece, whatever the order was.
     """
-    qd.loop_config(block_dim=4096)
+    in_runs_of(4096)
     for face in range(face_count):
         first = _root(parents, corners[face * sides])
         for n in range(1, sides):
@@ -83,7 +87,7 @@ def _join(corners: Ints, face_count: int, sides: int, parents: Ints, point_count
                 parents[qd.max(first, other)] = qd.min(first, other)
                 first = qd.min(first, other)
                 joined[0] = 1
-    qd.loop_config(block_dim=4096)
+    in_runs_of(4096)
     for point in range(point_count):
         root = point
         while parents[root] != root:
@@ -93,7 +97,7 @@ def _join(corners: Ints, face_count: int, sides: int, parents: Ints, point_count
 
 @kernel
 def _cone_volumes(points: Vecs, corners: Ints, face_count: int, sides: int, volumes: Floats) -> None:
-    qd.loop_config(block_dim=4096)
+    in_runs_of(4096)
     for face in range(face_count):
         first, volume = face * sides, 0.0
         for n in range(first + 1, first + sides - 1):

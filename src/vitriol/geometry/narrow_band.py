@@ -3,7 +3,7 @@
 import numpy as np
 
 from vitriol.core.field import Field
-from vitriol.core.kernels import Buffer, Floats, Ints, IVecs, Vec, Vecs, func, kernel, qd
+from vitriol.core.kernels import Buffer, Floats, Ints, IVecs, Vec, Vecs, func, in_runs_of, kernel, qd
 from vitriol.core.tiles import TILE, TILE_VALUES, Tiles, TilesView
 
 _LONGEST = 12.0  # Longer triangles are split, so that each one's box stays close to it.
@@ -102,7 +102,7 @@ def _lower(
     distance: Floats,
     steps: Vecs,
 ) -> None:
-    qd.loop_config(block_dim=32)
+    in_runs_of(32)
     for slab in range(count * 8):
         job, x = work[slab >> 3], slab & 7
         for entry in range(job[1], job[2]):
@@ -143,7 +143,7 @@ def _lower(
 
 @kernel
 def _follow(distance: Floats, slots: int, leaders: Ints) -> None:
-    qd.loop_config(block_dim=16)
+    in_runs_of(16)
     for slot in range(2, slots):
         for index in range(slot * 512, slot * 512 + 512):
             leader = index

@@ -8,7 +8,7 @@ import numpy as np
 
 from vitriol.core.errors import VitriolError, check_range
 from vitriol.core.field import Field
-from vitriol.core.kernels import Buffer, Floats, Ints, IVec, IVecs, Static, Vec, Vecs, func, kernel, qd
+from vitriol.core.kernels import Buffer, Floats, Ints, IVec, IVecs, Static, Vec, Vecs, func, in_runs_of, kernel, qd
 from vitriol.core.mesh import Mesh
 from vitriol.core.tiles import AROUND, TILE_VALUES, Slot, Tiles, index_near, within
 from vitriol.geometry.octahedron_table import CORNERS, Patch, cube_table, patch_table
@@ -93,7 +93,7 @@ def _interpolate_centre(sources: Static, nodes: Static, slot: int, cube: IVec) -
 def _find_signs(
     sources: Ints, slots: int, nodes: Floats, given: Floats, is_given: int, signs: Ints, middles: Floats
 ) -> None:
-    qd.loop_config(block_dim=256)
+    in_runs_of(256)
     for row in range(2 * 64, slots * 64):
         slot, start = row >> 6, within(row * 8)
         below = qd.Vector.zero(qd.i32, 4)  # For each row of nodes round this row of cubes, nine signs.
@@ -127,7 +127,7 @@ def _count(
     neighbours: Ints, slots: int, signs: Ints, cubes: Ints, patches: Ints, cases: Ints, places: Ints, counts: Ints
 ) -> None:
     """Give each cube its three cases, and in `places` 14 bits for its points below their first index in the tile."""
-    qd.loop_config(block_dim=4)
+    in_runs_of(4)
     for slot in range(2, slots):
         points, quads = 0, 0
         for index in range(slot * 512, slot * 512 + 512):
@@ -189,7 +189,7 @@ def _write_points(
     points: Vecs,
     normals: Vecs,
 ) -> None:
-    qd.loop_config(block_dim=2048)
+    in_runs_of(2048)
     for index in range(2 * 512, slots * 512):
         slot, left = index >> 9, places[index] & 16383
         point = starts[2 * slot] + (places[index] >> 14)
@@ -217,7 +217,7 @@ def _write_points(
 def _write_quads(
     neighbours: Ints, slots: int, patches: Ints, cases: Ints, places: Ints, starts: Ints, quads: Ints
 ) -> None:
-    qd.loop_config(block_dim=4)
+    in_runs_of(4)
     for slot in range(2, slots):
         written = 4 * starts[2 * slot + 1]
         for index in range(slot * 512, slot * 512 + 512):

@@ -8,7 +8,6 @@ from typing import Any
 import numpy as np
 
 from vitriol.core.errors import VitriolError, check_positive, check_range, unknown
-from vitriol.core.field import Field
 from vitriol.core.mesh import Mesh
 from vitriol.core.record import record
 from vitriol.core.tiles import TILE_VALUES, Tiles

@@ -1,6 +1,6 @@
 """Swept collisions: a particle's whole path is traced, in each body's own space, so no speed takes it through."""
 
-from vitriol.core.kernels import Buffer, Static, Vec, Vecs, func, kernel, qd
+from vitriol.core.kernels import Buffer, Static, Vec, Vecs, func, in_runs_of, kernel, qd
 from vitriol.geometry.colliders import (
     Bodies,
     Real,
@@ -69,7 +69,7 @@ def _slide_on_solid(bodies: Bodies, body: int, skin: float, start: Vec, end: Sta
 
 @kernel
 def _sweep(bodies: Bodies, position: Vecs, target: Vecs, velocity: Vecs, count: int, skin: float) -> None:
-    qd.loop_config(block_dim=1024)
+    in_runs_of(1024)
     for n in range(count):
         end, own = target[n], velocity[n]
         # Sliding off one body can lead into another, so go round until all are content.

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from vitriol.core.device import current_device
-from vitriol.core.kernels import Buffer, Ints, IVec, Vec, Vecs, func, kernel, qd
+from vitriol.core.kernels import Buffer, Ints, IVec, Vec, Vecs, func, in_runs_of, kernel, qd
 from vitriol.core.tiles import AROUND, TILE, Slot, Tiles, TilesView, find_tile
 
 
@@ -100,7 +100,7 @@ def _count(
     counts: Ints,
     reached: Ints,
 ) -> None:
-    qd.loop_config(block_dim=1)
+    in_runs_of(1)
     for chunk in range(chunks):
         size = (count + chunks - 1) // chunks
         last = qd.Vector([0x7FFFFFFF, 0, 0])
@@ -123,7 +123,7 @@ def _count(
 def _place(
     slots: Ints, count: int, chunks: int, stride: int, cursors: Ints, new_slot: Ints, order: Ints, home: Ints
 ) -> None:
-    qd.loop_config(block_dim=1)
+    in_runs_of(1)
     for chunk in range(chunks):
         size = (count + chunks - 1) // chunks
         for n in range(chunk * size, qd.min(count, chunk * size + size)):

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from vitriol.core.kernels import Buffer, Floats, Ints, Static, Vecs, func, kernel, qd
+from vitriol.core.kernels import Buffer, Floats, Ints, Static, Vecs, func, in_runs_of, kernel, qd
 from vitriol.core.tiles import AROUND, Tiles, TilesView, index_beside, index_near, within
 from vitriol.numerics.boundary import Boundary, Cut
 
@@ -59,7 +59,7 @@ def _level(
     tiles: TilesView, weight: Floats, opening: Vecs, cut: Ints, octant_weights: Floats,
     room: Floats, fullness: Floats, distance: Floats, excess: Floats,
 ) -> None:  # fmt: skip
-    qd.loop_config(block_dim=1024)
+    in_runs_of(1024)
     for i in range(tiles.slots * 512):
         free = 1.0
         if cut[i] & Cut.NEAR:
@@ -71,7 +71,7 @@ def _level(
                     free += octant_weights[n * 256 + (cut[other] & Cut.OPEN_OCTANTS)]
         room[i] = free
 
-    qd.loop_config(block_dim=1024)
+    in_runs_of(1024)
     for i in range(tiles.slots * 512):
         held, free = weight[i] / 8, room[i]
         if free < 0.5:  # A sliver holds too few particles to judge by, so it leans on its more open neighbours.
@@ -83,7 +83,7 @@ def _level(
                     free += share * room[other]
         fullness[i] = held / qd.max(free, 0.01)
 
-    qd.loop_config(block_dim=1024)
+    in_runs_of(1024)
     for i in range(tiles.slots * 512):
         full, signed, extra = fullness[i], 1.0, 0.0
         if full > 0:

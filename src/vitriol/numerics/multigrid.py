@@ -6,13 +6,14 @@ Shao, Huang and Michels 2022). Summing the matrix, and not resampling the geomet
 and walls on the coarse levels. All levels share one array of slots, the finest first.
 """
 
+import itertools
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, TypeAlias
 
 import numpy as np
 
 from vitriol.core.device import current_device
-from vitriol.core.kernels import Buffer, Floats, Ints, Static, func, kernel, qd
+from vitriol.core.kernels import Buffer, Floats, Ints, Static, func, in_runs_of, kernel, qd
 from vitriol.core.tiles import TILE_VALUES, Slot, Tiles, index_beside
 
 if TYPE_CHECKING:
@@ -69,7 +70,7 @@ class Multigrid:
         """Sum the finest matrix into the coarser ones, and list the rows to work on."""
         first = self._first_slots
         busy = Buffer.zeros(first[-1] * 64, np.int32)
-        for start, end in zip(first[1:-1], first[2:], strict=True):
+        for start, end in itertools.pairwise(first[1:]):
             _coarsen(self.matrix, self._family.constant, start * 512, end * 512)
         _mark_rows(self.matrix.constant, len(busy), busy)
         rows = np.flatnonzero(busy.read()).astype(np.int32)
@@ -178,25 +179,25 @@ def _prolong_row(grid: Hierarchy, x: Static, row: int) -> None:
 
 @kernel
 def _descend(grid: Hierarchy, x: Floats, b: Floats, start: int, end: int, coarse_end: int) -> None:
-    qd.loop_config(block_dim=256)
+    in_runs_of(256)
     for n in range(start, end):
         _start_row(grid, x, b, grid.rows[n])
     for colour in qd.static((1, 0, 1)):
-        qd.loop_config(block_dim=256)
+        in_runs_of(256)
         for n in range(start, end):
             _relax_row(grid, x, b, grid.rows[n], colour)
-    qd.loop_config(block_dim=64)
+    in_runs_of(64)
     for n in range(end, coarse_end):
         _restrict_row(grid, x, b, grid.rows[n])
 
 
 @kernel
 def _ascend(grid: Hierarchy, x: Floats, b: Floats, start: int, end: int) -> None:
-    qd.loop_config(block_dim=256)
+    in_runs_of(256)
     for n in range(start, end):
         _prolong_row(grid, x, grid.rows[n])
     for colour in qd.static((1, 0, 1, 0)):
-        qd.loop_config(block_dim=256)
+        in_runs_of(256)
         for n in range(start, end):
             _relax_row(grid, x, b, grid.rows[n], colour)
 
@@ -221,7 +222,7 @@ def _small_levels(grid: Hierarchy, x: Floats, b: Floats, starts: Ints, first: in
 
 @kernel
 def _coarsen(matrix: Matrix, family: Ints, start: int, end: int) -> None:
-    qd.loop_config(block_dim=512)
+    in_runs_of(512)
     for i in range(start, end):
         child = family[(i >> 9) * 9 + (i >> 8 & 1) * 4 + (i >> 5 & 1) * 2 + (i >> 2 & 1)]
         if child > 0:
@@ -244,7 +245,7 @@ def _coarsen(matrix: Matrix, family: Ints, start: int, end: int) -> None:
 
 @kernel
 def _mark_rows(matrix: Matrix, rows: int, busy: Ints) -> None:
-    qd.loop_config(block_dim=1024)
+    in_runs_of(1024)
     for row in range(rows):
         largest = 0.0
         for k in qd.static(range(8)):

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from vitriol.core.kernels import Floats, IVec, Vec, Vecs, func, kernel, qd
+from vitriol.core.kernels import Floats, IVec, Vec, Vecs, func, in_runs_of, kernel, qd
 
 
 def noise(points: np.ndarray, seed: int = 0) -> np.ndarray:
@@ -48,18 +48,18 @@ def gradient_noise(at: Vec, seed: int) -> qd.math.vec4:
 
 @kernel
 def _noise_at(points: Vecs, count: int, seed: int, values: Floats) -> None:
-    qd.loop_config(block_dim=512)
+    in_runs_of(512)
     for n in range(count):
         values[n] = gradient_noise(points[n], seed)[3]
 
 
 @kernel
 def _curl_at(points: Vecs, count: int, phase: float, seed: int, flow: Vecs) -> None:
-    qd.loop_config(block_dim=256)
+    in_runs_of(256)
     for n in range(count):
         curl = qd.Vector.zero(qd.f32, 3)
         for part in range(3):
             # Each part of the potential slides its own way, so the flow changes rather than drifts.
             axis = qd.cast(qd.Vector([0, 1, 2]) == part, qd.f32)
             curl += gradient_noise(points[n] + axis * phase + 0.37 * part, seed * 3 + part)[:3].cross(axis)
-        flow[n] = 0.5 * curl
+        flow[n] = 0.415 * curl

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from vitriol.core.kernels import Buffer, Floats, kernel, qd
+from vitriol.core.kernels import Buffer, Floats, in_runs_of, kernel, qd
 from vitriol.core.tiles import TILE_VALUES, WITHIN
 from vitriol.numerics.multigrid import Hierarchy, Multigrid, linked_sum, rows_beside
 
@@ -101,7 +101,7 @@ def _regions(count: int, pairs: np.ndarray) -> np.ndarray:
 
 @kernel
 def _load(grid: Hierarchy, right: Floats, r: Floats, rows: int, sums: Floats) -> None:
-    qd.loop_config(block_dim=512)
+    in_runs_of(512)
     for n in range(rows):
         total = 0.0
         for i in range(grid.rows[n] * 8, grid.rows[n] * 8 + 8):
@@ -112,7 +112,7 @@ def _load(grid: Hierarchy, right: Floats, r: Floats, rows: int, sums: Floats) ->
 
 @kernel
 def _dot(grid: Hierarchy, a: Floats, b: Floats, rows: int, sums: Floats) -> None:
-    qd.loop_config(block_dim=512)
+    in_runs_of(512)
     for n in range(rows):
         first, total = grid.rows[n] * 8, 0.0
         for k in qd.static(range(8)):
@@ -124,12 +124,12 @@ def _dot(grid: Hierarchy, a: Floats, b: Floats, rows: int, sums: Floats) -> None
 def _turn_and_apply(
     grid: Hierarchy, z: Floats, keep: float, direction: Floats, applied: Floats, rows: int, sums: Floats
 ) -> None:
-    qd.loop_config(block_dim=512)
+    in_runs_of(512)
     for n in range(rows):
         first = grid.rows[n] * 8
         for k in qd.static(range(8)):
             direction[first + k] = z[first + k] + keep * direction[first + k]
-    qd.loop_config(block_dim=256)
+    in_runs_of(256)
     for n in range(rows):
         first, total = grid.rows[n] * 8, 0.0
         beside = rows_beside(grid, first)
@@ -148,7 +148,7 @@ def _turn_and_apply(
 def _step(
     grid: Hierarchy, size: float, direction: Floats, applied: Floats, x: Floats, r: Floats, rows: int, sums: Floats
 ) -> None:
-    qd.loop_config(block_dim=512)
+    in_runs_of(512)
     for n in range(rows):
         first, total = grid.rows[n] * 8, 0.0
         for k in qd.static(range(8)):

@@ -10,7 +10,7 @@ from enum import IntEnum
 
 import numpy as np
 
-from vitriol.core.kernels import Buffer, Floats, IVecs, Vecs, func, kernel, qd
+from vitriol.core.kernels import Buffer, Floats, IVecs, Vecs, func, in_runs_of, kernel, qd
 from vitriol.core.tiles import TILE_VALUES, Slot, Tiles, TilesView, index_beside
 from vitriol.numerics import poisson
 from vitriol.numerics.boundary import Boundary
@@ -60,8 +60,9 @@ def project(
     velocity, drift = grid.velocity.like(len(right)), grid.velocity.like(len(right))
     layer = Buffer.empty((len(right), 3), np.int32)
     _apply(
-        tiles.view, grid.velocity.constant, grid.face_weight.constant, level.distance.constant, boundary.opening.constant,
-        pressure.values.constant, push.constant, _CORRECTION_PER_STEP * cell_over_dt, velocity, drift, layer,
+        tiles.view, grid.velocity.constant, grid.face_weight.constant, level.distance.constant,
+        boundary.opening.constant, pressure.values.constant, push.constant, _CORRECTION_PER_STEP * cell_over_dt,
+        velocity, drift, layer,
     )  # fmt: skip
     for depth in (1, 2, 3):  # Three reach the faces behind the corner of a box.
         _extend(tiles.view, boundary.opening.constant, boundary.velocity.constant, depth, velocity, layer)
@@ -85,7 +86,7 @@ def _assemble(
     right: Floats,
     excess: Floats,
 ) -> None:
-    qd.loop_config(block_dim=1024)
+    in_runs_of(1024)
     for i in range(tiles.slots * 512):
         row, outflow = qd.Vector.zero(qd.f32, 4), 0.0
         if is_liquid(distance[i]):
@@ -108,7 +109,7 @@ def _apply(
     tiles: TilesView, before: Vecs, weight: Vecs, distance: Floats, opening: Vecs, pressure: Floats, push: Floats,
     push_scale: float, velocity: Vecs, drift: Vecs, layer: IVecs,
 ) -> None:  # fmt: skip
-    qd.loop_config(block_dim=1024)
+    in_runs_of(1024)
     for i in range(tiles.slots * 512):
         after, moved = before[i], qd.Vector.zero(qd.f32, 3)
         state = qd.select(weight[i] > 0, _Layer.WANTED, _Layer.UNUSED)
@@ -124,8 +125,8 @@ def _apply(
 
 @kernel
 def _extend(tiles: TilesView, opening: Vecs, solid: Vecs, depth: int, velocity: Vecs, layer: IVecs) -> None:
-    """Copy velocity one face further out: once into the air, and on into solids, where liquid slips but cannot enter."""
-    qd.loop_config(block_dim=1024)
+    """Copy velocity one face out: once into the air, and on into solids, where liquid slips but cannot enter."""
+    in_runs_of(1024)
     for i in range(1024, tiles.slots * 512):
         for axis in qd.static(range(3)):
             if layer[i][axis] == _Layer.WANTED:

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any, TypeAlias
 
 from vitriol.core.device import current_device
 from vitriol.core.field import blend
-from vitriol.core.kernels import Buffer, Floats, Ints, Static, Vec, Vecs, func, kernel, qd
+from vitriol.core.kernels import Buffer, Floats, Ints, Static, Vec, Vecs, func, in_runs_of, kernel, qd
 from vitriol.core.tiles import TILE_VALUES, TilesView, index_near, within
 from vitriol.numerics.binning import Bins
 
@@ -137,7 +137,7 @@ def _scatter_by_tile(
     aprons: Floats,
     apic: Static,
 ) -> None:
-    qd.loop_config(block_dim=1)
+    in_runs_of(1)
     for slot in range(2, tiles.slots):
         if starts[slot + 1] > starts[slot]:
             for i in range(slot * 7000, slot * 7000 + 7000):
@@ -168,7 +168,7 @@ def _scatter_by_particle(
 def _fold(
     tiles: TilesView, starts: Ints, aprons: Floats, velocity: Vecs, face_weight: Vecs, cell_weight: Floats
 ) -> None:
-    qd.loop_config(block_dim=512)
+    in_runs_of(512)
     for index in range(tiles.slots * 512):
         local = within(index)
         low, high = qd.select(local == 0, -1, 0), qd.select(local == 7, 2, 1)
@@ -193,7 +193,7 @@ def _unfold(
     tiles: TilesView, starts: Ints, before: Vecs, after: Vecs, drift: Vecs, keep: float, aprons: Floats
 ) -> None:
     """Fill each apron with pairs: what to add to `keep` times a particle's velocity, and what moves it."""
-    qd.loop_config(block_dim=128)
+    in_runs_of(128)
     for row in range(200, tiles.slots * 100):
         slot = row // 100
         if starts[slot + 1] > starts[slot]:
@@ -216,7 +216,7 @@ def _gather(
     tiles: TilesView, home: Ints, count: int, aprons: Floats, position: Vecs, velocity: Vecs, affine: Affines,
     cell: float, keep: float, dt: float, target: Vecs, apic: Static,
 ) -> None:  # fmt: skip
-    qd.loop_config(block_dim=1024)
+    in_runs_of(1024)
     for n in range(count):
         bases, shares = qd.Matrix.zero(qd.i32, 2, 3), qd.Matrix.zero(qd.f32, 2, 3)
         _stencil(tiles, home[n], position[n], cell, bases, shares)

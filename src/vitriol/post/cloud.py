@@ -8,7 +8,7 @@ import math
 
 import numpy as np
 
-from vitriol.core.kernels import Buffer, Floats, Ints, IVec, IVecs, Static, Vec, Vecs, func, kernel, qd
+from vitriol.core.kernels import Buffer, Floats, Ints, IVec, IVecs, Static, Vec, Vecs, func, in_runs_of, kernel, qd
 from vitriol.core.tiles import TILE, TILE_VALUES, TilesView, find_tile, index_near, within
 from vitriol.geometry.splines import spline_indices, spline_sample, spline_weights
 from vitriol.numerics.binning import bin_particles
@@ -100,7 +100,7 @@ def _spread(
     channels: int,
     grid: Floats,
 ) -> None:
-    qd.loop_config(block_dim=1)
+    in_runs_of(1)
     for n in range(count):
         slot = slots[n]
         for particle in range(starts[slot], starts[slot + 1]):
@@ -115,7 +115,7 @@ def _spread(
 
 @kernel
 def _read(tiles: TilesView, limits: IVecs, grid: Floats, channels: int, at: Vecs, count: int, values: Floats) -> None:
-    qd.loop_config(block_dim=1024)
+    in_runs_of(1024)
     for n in range(count):
         slot = slot_at(tiles, limits, at[n])
         base, weights, slopes = spline_weights(at[n])
@@ -132,7 +132,7 @@ def _blur(
     tiles: TilesView, limits: IVecs, source: Floats, rows: int, axis: int, stride: int, weight: float, target: Floats
 ) -> None:
     """Apply the taps (weight, 1 - 2 weight, weight) along an axis. Nodes past a wall get zero."""
-    qd.loop_config(block_dim=8)
+    in_runs_of(8)
     for block in range(rows >> 6):
         slot = block % tiles.slots
         start = (block - slot) * 512

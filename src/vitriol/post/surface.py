@@ -8,17 +8,18 @@ in toward the particles until it holds their volume.
 
 import math
 from collections.abc import Sequence
-from typing import Any, Protocol
+from typing import Protocol
 
 import numpy as np
 
 from vitriol.core.errors import VitriolError, check_positive, check_range
 from vitriol.core.field import Field
-from vitriol.core.kernels import Buffer, Floats, IVecs, Vecs, func, kernel, qd
+from vitriol.core.kernels import Buffer, Floats, IVecs, Vecs, func, in_runs_of, kernel, qd
 from vitriol.core.mesh import Mesh
 from vitriol.core.particles import Particles
 from vitriol.core.tiles import TILE, TilesView, index_near, within
 from vitriol.geometry.octahedra import contour
+from vitriol.geometry.solid import Walls
 from vitriol.geometry.splines import spline_sample, spline_weights
 from vitriol.post.cloud import SPLINE_VARIANCE, Cloud, slot_at, stencil
 
@@ -35,19 +36,21 @@ class HasParticles(Protocol):
 def liquid_surface(
     particles: Particles | HasParticles,
     *,
-    walls: np.ndarray | None = None,
+    walls: Walls | None = None,
     cell: float | None = None,
     smoothing: float = 1.0,
     attributes: Sequence[str] = (),
 ) -> Mesh:
     """Return the closed surface of particles that each fill a cube of side twice their `radius`.
 
-    walls: the lowest and highest corner of a box in the world that holds the liquid; any entry may be infinite.
+    walls: the walls or floor that hold the liquid. It lies flat against them.
     cell: the meshing cell, in metres. The default is the width of the blur, 1.5 particle spacings times `smoothing`.
     smoothing: scales the blur, from 0.5 (every particle shows) to 4 (syrup).
     attributes: particle columns to average on to the points, beside "normal" and "velocity".
     """
     particles = particles if isinstance(particles, Particles) else particles.particles
+    if not isinstance(walls, Walls | None):
+        raise VitriolError(f"walls is a {type(walls).__name__}; give Walls, such as the world's own.")
     check_range("smoothing", smoothing, 0.5, 4)
     check_positive("The particles' radius", particles.radius)
     spacing = 2 * particles.radius
@@ -57,7 +60,7 @@ def liquid_surface(
     if cell < blur / 3 * (1 - 1e-6):
         raise VitriolError(f"cell is {cell:g}; make it at least {blur / 3:g}, or lower smoothing, for finer detail.")
     columns = {name: particles.buffer(name).read() for name in ("velocity", *attributes)}
-    anchor, cells, limits = _lattice(_checked_walls(walls) - particles.origin, cell)
+    anchor, cells, limits = _lattice((walls or Walls()).bounds - particles.origin, cell)
     transform = np.eye(4)
     transform[:3, 3] = particles.origin
     if not len(particles):
@@ -83,13 +86,6 @@ def liquid_surface(
     settled, points, normals = Buffer(fat.points), np.empty_like(fat.points), fat.attributes["normal"]
     _settle(cloud.tiles.view, limits, frame, level.constant, pull.constant, width**2, count, settled, points, normals)
     return Mesh(points, fat.faces, None, {"normal": normals, **_averages(cloud, moved, settled, columns)}, transform)
-
-
-def _checked_walls(walls: Any) -> np.ndarray:
-    box = np.array([[-np.inf] * 3, [np.inf] * 3]) if walls is None else np.asarray(walls, np.float64)
-    if box.shape != (2, 3) or not (box[0] < box[1]).all():
-        raise VitriolError(f"walls is {box.tolist()}; give a low and a high corner, the second higher on each axis.")
-    return box
 
 
 def _lattice(walls: np.ndarray, cell: float) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
@@ -145,7 +141,7 @@ def _averages(cloud: Cloud, moved: Buffer, at: Buffer, columns: dict[str, np.nda
 
 @kernel
 def _to_cells(position: Vecs, count: int, frame: Vecs, limits: IVecs, at: Vecs) -> None:
-    qd.loop_config(block_dim=4096)
+    in_runs_of(4096)
     for n in range(count):
         at[n] = qd.min(qd.max((position[n] - frame[0]) / frame[1], limits[0] - 0.5), limits[1] + 0.5)
 
@@ -158,7 +154,7 @@ def _ramp(low: float, high: float, value: float) -> float:
 
 @kernel
 def _divide(above: Floats, below: Floats, size: int, ratio: Floats) -> None:
-    qd.loop_config(block_dim=8192)
+    in_runs_of(8192)
     for n in range(size):
         ratio[n] = above[n] / qd.max(below[n], 1e-20)
 
@@ -176,7 +172,7 @@ def _blend(
     thin: Floats,
 ) -> None:
     """Mix the two colours, and mark how much of each cell the result fills and how thin the liquid is there."""
-    qd.loop_config(block_dim=8192)
+    in_runs_of(8192)
     for n in range(size):
         above, deep = colour[n] - qd.log(2.0), 0.0
         if colour[n] > 0:
@@ -195,7 +191,7 @@ def _blend(
 @kernel
 def _weigh_excess(density: Floats, filled: Floats, size: int, volume: float, most: float, pull: Floats) -> None:
     """Multiply `pull` by the share of its thickness that the liquid must lose to hold its particles' volume."""
-    qd.loop_config(block_dim=8192)
+    in_runs_of(8192)
     for n in range(size):
         held = qd.max(0.9 * volume * density[n] / qd.max(filled[n], 1e-20), 1e-6)
         # A drop shrinks along three axes and a sheet along one; how full the space around is tells them apart.
@@ -206,7 +202,7 @@ def _weigh_excess(density: Floats, filled: Floats, size: int, volume: float, mos
 @kernel
 def _extend_past_walls(tiles: TilesView, limits: IVecs, level: Floats) -> None:
     """Copy the last nodes one further, so that the surface runs straight through a wall before it closes."""
-    qd.loop_config(block_dim=8)
+    in_runs_of(8)
     for slot in range(2, tiles.slots):
         first, last = limits[0] - tiles.coords[slot] * 8, limits[1] - tiles.coords[slot] * 8
         if first.max() > 0 or last.min() < 7:
@@ -234,7 +230,7 @@ def _settle(
     Both moves are along the mean shift, which leads to the centre of the particles nearby. Any fixed share of it
     short of the whole is a one-to-one map of space, which keeps the two sides of a sheet from crossing.
     """
-    qd.loop_config(block_dim=1024)
+    in_runs_of(1024)
     for n in range(count):
         first, last = qd.cast(limits[0], qd.f32), qd.cast(limits[1], qd.f32)
         here = qd.min(qd.max(at[n], first), last)

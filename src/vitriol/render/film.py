@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from vitriol.core.kernels import Ints, Vecs, kernel, qd
+from vitriol.core.kernels import Ints, Vecs, in_runs_of, kernel, qd
 
 
 def develop(radiance: np.ndarray) -> np.ndarray:
@@ -15,7 +15,7 @@ def develop(radiance: np.ndarray) -> np.ndarray:
 
 @kernel
 def _develop(radiance: Vecs, width: int, height: int, packed: Ints) -> None:
-    qd.loop_config(block_dim=1024)
+    in_runs_of(1024)
     for pixel in range(width * height):
         colour = qd.min(qd.max(radiance[pixel], 0.0), 1e6)
         # The curve acts on the brightest channel and the others keep their ratio to it, which keeps the hue.

@@ -50,6 +50,7 @@ class Leaf(IntEnum):
     SECOND_HALF = 1  # In a hit: the triangle of a quad's first, third and fourth corners.
     SPHERES = 4
     FLAGS = 7
+    LARGEST = 4  # The most records in a leaf, which is what two bits can count.
 
 
 @func
@@ -60,6 +61,11 @@ def number(heap: Static, at: int) -> float:
 @func
 def vector(heap: Static, at: int) -> Vec:
     return qd.bit_cast(qd.Vector([heap[at], heap[at + 1], heap[at + 2]]), qd.f32)
+
+
+@func
+def put_number(heap: Static, at: int, value: float) -> None:
+    heap[at] = qd.bit_cast(value, qd.i32)
 
 
 @func

@@ -5,8 +5,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from vitriol.core.kernels import Buffer, Floats, Ints, IVecs, Static, Vecs, func, kernel, qd
-from vitriol.render.heap import Node, put_vector
+from vitriol.core.kernels import Buffer, Floats, Ints, IVecs, Static, Vecs, func, in_runs_of, kernel, qd
+from vitriol.render.heap import Leaf, Node, put_vector
 
 
 @dataclass(frozen=True)
@@ -21,28 +21,27 @@ NOTHING = Branch(0, np.array([[1e18] * 3, [-1e18] * 3], np.float32))
 
 
 class Tree:
-    """The shape of the hierarchy over primitives that lie at `points[anchors]`.
+    """The shape of the hierarchy over primitives, each midway between the two `points` in its row of `anchors`.
 
     order: the primitive that each record must hold.
     boxes: low and high for each record, for the caller to fill before `write`.
     words: the room that the nodes need in the heap.
     """
 
-    def __init__(self, points: Buffer, anchors: np.ndarray, leaf_size: int) -> None:
+    def __init__(self, points: Buffer, anchors: np.ndarray) -> None:
         self._count = count = len(anchors)
-        self._leaf_size = leaf_size
         # Quantiles, so that a stray drop far away does not squeeze all the rest into one cell.
-        low, high = np.quantile(points.read()[anchors[:: count // 1024 + 1]], [0.01, 0.99], axis=0)
+        low, high = np.quantile(points.read()[anchors[:: count // 1024 + 1, 0]], [0.01, 0.99], axis=0)
         side = max(1.5 * float((high - low).max()), 1e-9)
         codes = np.empty(count, np.int32)
-        _encode(points.constant, anchors, count, np.float32([*(low + high - side) / 2, 1024 / side]), codes)
+        _encode(points.constant, anchors.ravel(), count, np.float32([*(low + high - side) / 2, 1024 / side]), codes)
         keys = codes.astype(np.int64) << 32 | np.arange(count)
         keys.sort()
         self.order = keys.astype(np.int32)
         self._spans = Buffer.empty((count - 1, 3), np.int32)
         _split((keys >> 32).astype(np.int32), count, self._spans)
         spans = self._spans.read()
-        self._ranks = np.cumsum(spans[:, 2] - spans[:, 0] >= leaf_size, dtype=np.int32)
+        self._ranks = np.cumsum(spans[:, 2] - spans[:, 0] >= Leaf.LARGEST, dtype=np.int32)
         self.words = int(self._ranks[-1]) * Node.SIZE if count > 1 else 0
         self._levels = [count]
         while self._levels[-1] > 1:
@@ -55,7 +54,7 @@ class Tree:
         for size in self._levels[:-1]:
             _merge_boxes(self.boxes, start, size)
             start += size
-        _link(self._spans.constant, self._ranks, self.boxes, self._count, self._leaf_size, records, stride, heap, at)
+        _link(self._spans.constant, self._ranks, self.boxes, self._count, records, stride, heap, at)
         return Branch(at if self.words else ~(records + self._count - 1), self.boxes.read()[-2:].copy())
 
 
@@ -101,9 +100,11 @@ def _cheapest_halves(group: Sequence[Branch]) -> tuple[list[Branch], list[Branch
 
 @kernel
 def _encode(points: Vecs, anchors: Ints, count: int, grid: Floats, codes: Ints) -> None:
-    qd.loop_config(block_dim=1024)
+    in_runs_of(1024)
     for n in range(count):
-        place = (points[anchors[n]] - qd.Vector([grid[0], grid[1], grid[2]])) * grid[3]
+        place = (
+            0.5 * (points[anchors[2 * n]] + points[anchors[2 * n + 1]]) - qd.Vector([grid[0], grid[1], grid[2]])
+        ) * grid[3]
         cell = qd.cast(qd.min(qd.max(place, 0.0), 1023.0), qd.i32)
         cell = (cell | cell << 16) & 0x030000FF
         cell = (cell | cell << 8) & 0x0300F00F
@@ -139,7 +140,7 @@ def _run(codes: Static, count: int, start: int, way: int, bits: int) -> int:
 @kernel
 def _split(codes: Ints, count: int, spans: IVecs) -> None:
     """Find each node's first record, the last of its left child, and its last."""
-    qd.loop_config(block_dim=1024)
+    in_runs_of(1024)
     for n in range(count - 1):
         before, after = _shared_bits(codes, count, n, n - 1), _shared_bits(codes, count, n, n + 1)
         way = qd.select(after > before, 1, -1)
@@ -151,7 +152,7 @@ def _split(codes: Ints, count: int, spans: IVecs) -> None:
 @kernel
 def _merge_boxes(boxes: Vecs, start: int, size: int) -> None:
     """Append a box around each eight of a level, so that any run's box takes few reads and no atomics."""
-    qd.loop_config(block_dim=256)
+    in_runs_of(256)
     for n in range((size + 7) >> 3):
         low, high = qd.Vector([1e18, 1e18, 1e18]), qd.Vector([-1e18, -1e18, -1e18])
         for member in range(start + 8 * n, start + qd.min(8 * n + 8, size)):
@@ -161,19 +162,17 @@ def _merge_boxes(boxes: Vecs, start: int, size: int) -> None:
 
 
 @kernel
-def _link(
-    spans: IVecs, ranks: Ints, boxes: Vecs, count: int, leaf_size: int, records: int, stride: int, heap: Ints, at: int
-) -> None:
-    qd.loop_config(block_dim=1024)
+def _link(spans: IVecs, ranks: Ints, boxes: Vecs, count: int, records: int, stride: int, heap: Ints, at: int) -> None:
+    in_runs_of(1024)
     for n in range(count - 1):
         span = spans[n]
-        if span[2] - span[0] >= leaf_size:
+        if span[2] - span[0] >= Leaf.LARGEST:
             node = at + (ranks[n] - 1) * Node.SIZE
             for side in range(2):
                 first = qd.select(side == 0, span[0], span[1] + 1)
                 end = qd.select(side == 0, span[1], span[2]) + 1
                 link = ~(records + first * stride + end - first - 1)
-                if end - first > leaf_size:
+                if end - first > Leaf.LARGEST:
                     link = at + (ranks[span[1] + side] - 1) * Node.SIZE
                 low, high = qd.Vector([1e18, 1e18, 1e18]), qd.Vector([-1e18, -1e18, -1e18])
                 level, size = 0, count

@@ -12,9 +12,9 @@ from vitriol.core.look import Light, Sky
 from vitriol.render.heap import triple
 
 DEFAULT_LIGHTS = (
-    Light((-0.3, 0.75, 0.62), (1.0, 0.95, 0.87), 1.05, 22.0),
-    Light((0.95, 0.35, 0.1), (0.78, 0.87, 1.0), 0.3, 36.0),
-    Light((0.1, 0.55, -0.85), (0.9, 0.95, 1.0), 0.75, 20.0),
+    Light((-0.15, 0.72, 0.68), (1.0, 0.95, 0.88), 1.35, 16.0),
+    Light((0.95, 0.38, 0.05), (0.78, 0.87, 1.0), 0.35, 16.0),
+    Light((-0.05, 0.62, -0.8), (0.9, 0.95, 1.0), 0.7, 16.0),
 )
 """A warm key from the left, a cool fill from the right and a rim from behind, for `Camera.framing`'s default view."""
 

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from vitriol.core.kernels import Buffer, Floats, Ints, Vecs, kernel, qd
+from vitriol.core.kernels import Buffer, Floats, Ints, Vecs, in_runs_of, kernel, qd
 from vitriol.render.heap import unit
 
 
@@ -30,7 +30,7 @@ def _blend(
     angles: Floats,
     normals: Vecs,
 ) -> None:
-    qd.loop_config(block_dim=512)
+    in_runs_of(512)
     for face in range(count):
         first, last = face * sides, face * sides + sides - 1
         across = points[corners[first + 2]] - points[corners[first]]
@@ -42,7 +42,7 @@ def _blend(
             chord = (arriving + leaving).norm()
             angles[corner] = chord * (1.0 + 0.04 * chord**2 + 0.008 * chord**4)
             arriving = leaving
-    qd.loop_config(block_dim=512)
+    in_runs_of(512)
     for face in range(count):
         own = facing[face]
         for corner in range(face * sides, face * sides + sides):

@@ -1,19 +1,24 @@
 """Following a ray from the camera through liquid to the opaque surface or the sky that it shows."""
 
+import functools
 import math
+from collections.abc import Iterator
 from enum import IntEnum
 from typing import Any
 
 import numpy as np
 
-from vitriol.core.kernels import Static, Vec, func, qd
+from vitriol.core.kernels import Buffer, Floats, Ints, Static, Vec, func, in_runs_of, kernel, qd
 from vitriol.core.look import Camera
-from vitriol.render.heap import triple, unit
-from vitriol.render.lighting import sky_radiance, soft_boxes
+from vitriol.render.heap import Leaf, put_number, put_vector, triple, unit
+from vitriol.render.lighting import sky_radiance, smoothstep, soft_boxes
 from vitriol.render.materials import Look
+from vitriol.render.quality import Quality
 from vitriol.render.scene import SceneView
 from vitriol.render.surfaces import look_of, shape_at
 from vitriol.render.tracing import cast
+
+_BATCH = 1 << 15  # Paths in one launch: enough to hide its cost, and few enough for their ends to stay in cache.
 
 
 class Lens(IntEnum):
@@ -26,10 +31,65 @@ class Lens(IntEnum):
     CENTRE = 10
 
 
-def lens_table(camera: Camera, width: int, height: int) -> np.ndarray:
-    """Return the table that kernels read."""
-    pixel = 2 * math.tan(math.radians(camera.fov) / 2) / height
-    return np.array([*camera.transform[:3, :3].T.ravel(), pixel, width / 2, height / 2], np.float32)
+class End(IntEnum):
+    """The record of where a path ends. A path has two: its own, then its reflection's off the first liquid."""
+
+    KIND = 0
+    HIT = 1
+    U = 2
+    V = 3
+    POINT = 4  # Just clear of the surface.
+    NORMAL = 7
+    VIEW = 10
+    WEIGHT = 13
+    GATHERED = 16  # The radiance that the whole path has met on the way, in its first record.
+    WIDTH = 19  # Of the cone that one pixel has become.
+    CURVATURE = 20
+    BULGE = 21
+    SUBMERGED = 22
+    SIZE = 24
+
+
+class Kind(IntEnum):
+    """What a path ends on."""
+
+    NOTHING = 0
+    SURFACE = 1
+    REFRACTED = 2
+    PARTICLE = 3
+
+
+class Paths:
+    """The paths through one camera's picture, which is `width` by `height` pixels."""
+
+    def __init__(self, camera: Camera, width: int, height: int, quality: Quality) -> None:
+        pixel = 2 * math.tan(math.radians(camera.fov) / 2) / height
+        self.lens = Buffer(np.array([*camera.transform[:3, :3].T.ravel(), pixel, width / 2, height / 2], np.float32))
+        self._quality = quality
+        self._ends = Buffer.zeros(_BATCH * 2 * End.SIZE, np.int32)
+
+    def through(
+        self, scene: SceneView, pixels: np.ndarray, columns: int, spacing: int, places: np.ndarray, reflections: bool
+    ) -> Iterator[tuple[np.ndarray, Buffer]]:
+        """Yield batches of `pixels`, each with the `End`s of its paths, which last until the next.
+
+        The pixels are `spacing` of the picture's across, and numbered in rows of `columns`. Each has a path at each
+        of `places`, a flat array of (x, y) from 0 to 1.
+        """
+        samples, lens = len(places) // 2, self.lens.constant
+        faintest = self._quality.faintest_reflection if reflections else 1.0
+        for start in range(0, len(pixels), _BATCH // samples):
+            batch = pixels[start : start + _BATCH // samples]
+            settings = (columns, spacing, places, samples, self._quality.crossings, faintest)
+            _follow(scene, lens, batch, len(batch), *settings, self._ends)
+            yield batch, self._ends
+
+
+@functools.lru_cache(maxsize=4)
+def in_strips(columns: int, rows: int) -> np.ndarray:
+    """Return all pixels' numbers in an order that keeps neighbours together, so that their rays share the cache."""
+    y, x = np.divmod(np.arange(columns * rows), columns)
+    return np.argsort(y // 8 * columns + x, kind="stable").astype(np.int32)
 
 
 @func
@@ -70,81 +130,97 @@ def _kept_above(direction: Vec, flat: Vec) -> Vec:
     return unit(direction + flat * qd.max(0.02 - direction.dot(flat), 0.0))
 
 
-@func
-def follow(scene: SceneView, ray: Static, mirror: Static, crossings: int, radiance: Static) -> Any:
-    """Carry a `ray` through at most `crossings` surfaces of liquid, adding what it gathers to `radiance`.
-
-    A ray is a 4×3 matrix: origin, direction, weight, and (cone's width, cone's angle, surfaces met so far).
-    It is left as it arrives, with its origin just clear of the surface. The reflection off the first surface of
-    liquid is put in `mirror`. Returns (hit, u, v, normal, curvature, bulge, submerged), where hit is -1 for none.
-    """
-    origin, direction, weight = ray[0, :], ray[1, :], ray[2, :]
-    width, angle, met = ray[3, 0], ray[3, 1], ray[3, 2]
-    found, found_u, found_v, normal, bend, lift = -1, 0.0, 0.0, qd.Vector([0.0, 1.0, 0.0]), 0.0, 0.0
-    medium, unglowed = -1, 1.0
-    for crossing in range(crossings + 1):
-        hit, distance, u, v, _, _ = cast(scene, origin, direction, 0, False)
-        done = True
-        if hit >= 0:
-            origin += distance * direction
-            width += distance * angle
-            look = look_of(scene.heap, hit)
-            ior = scene.looks[look + Look.IOR]
-            flat, smooth, curvature, margin, bulge = shape_at(scene.heap, hit, u, v, origin)
-            leaving = flat.dot(direction) > 0.0
-            if leaving:
-                flat, smooth, bulge = -flat, -smooth, -bulge
-                if ior > 0.0:
-                    medium = look
-            if medium >= 0:
-                remaining = qd.exp(-distance / scene.looks[medium + Look.DEPTH])
-                radiance += weight * triple(scene.looks, medium + Look.EMISSION) * (unglowed * (1.0 - remaining))
-                unglowed *= remaining
-                weight *= qd.exp(-distance * triple(scene.looks, medium + Look.ABSORPTION))
-            # Near an outline a shading normal can face away from the ray.
-            smooth = unit(smooth - direction * qd.max(smooth.dot(direction) + 0.02, 0.0))
-            if ior == 0.0:
-                found, found_u, found_v, normal, bend, lift = hit, u, v, smooth, curvature, qd.max(bulge, 0.0)
-                origin += margin * flat
-            elif leaving or medium != look:
-                share, mirrored, refracted = meet_liquid(direction, smooth, qd.select(leaving, ior, 1.0 / ior))
-                mirrored = _kept_above(mirrored, flat)
-                fan = curvature * width / qd.sqrt(-smooth.dot(direction))
-                done = crossing == crossings
-                if share >= 1.0:
-                    origin, direction, angle = origin + margin * flat, mirrored, qd.min(angle + fan, 1.0)
+@kernel
+def _follow(
+    scene: SceneView,
+    lens: Floats,
+    pixels: Ints,
+    count: int,
+    columns: int,
+    spacing: int,
+    places: Floats,
+    samples: int,
+    crossings: int,
+    faintest: float,
+    ends: Ints,
+) -> None:
+    in_runs_of(128)
+    for path in range(count * samples):
+        pixel, sample = pixels[path // samples], path % samples
+        x, y = pixel % columns + places[2 * sample], pixel // columns + places[2 * sample + 1]
+        origin, direction = triple(lens, Lens.BACK), ray_through(lens, x * spacing, y * spacing)
+        # A ray stands for a cone, which curved liquid fans out. Textures and highlights are filtered over it.
+        width, angle = 0.0, lens[Lens.PIXEL]
+        weight, gathered = qd.Vector([1.0, 1.0, 1.0]), qd.Vector([0.0, 0.0, 0.0])
+        mirror_origin, mirror_direction, mirror_share, mirror_width, mirror_angle = origin, direction, 0.0, 0.0, 0.0
+        end, met, medium, unglowed = 2 * path * End.SIZE, 0, -1, 1.0
+        ends[end + End.KIND] = Kind.NOTHING
+        ends[end + End.SIZE + End.KIND] = Kind.NOTHING
+        while True:
+            hit, distance, u, v, _passed, _glow = cast(scene, origin, direction, 0, False)
+            done = True
+            # Light from the surroundings that no ray is traced for: its share, direction and blur.
+            loose, toward, blur, sees_lights = weight, direction, angle, met > 0
+            if hit >= 0:
+                origin += distance * direction
+                width += distance * angle
+                look = look_of(scene.heap, hit)
+                ior = scene.looks[look + Look.IOR]
+                flat, smooth, curvature, margin, bulge = shape_at(scene.heap, hit, u, v, origin)
+                leaving = flat.dot(direction) > 0.0
+                if leaving:
+                    flat, smooth, bulge = -flat, -smooth, -bulge
+                    medium = qd.select(ior > 0.0, look, medium)
+                if medium >= 0:
+                    remaining = qd.exp(-distance / scene.looks[medium + Look.DEPTH])
+                    gathered += weight * triple(scene.looks, medium + Look.EMISSION) * (unglowed * (1.0 - remaining))
+                    unglowed *= remaining
+                    weight *= qd.exp(-distance * triple(scene.looks, medium + Look.ABSORPTION))
+                # Near an outline a shading normal can face away from the ray.
+                smooth = unit(smooth - direction * qd.max(smooth.dot(direction) + 0.02, 0.0))
+                loose, sees_lights, side = qd.Vector([0.0, 0.0, 0.0]), False, -1.0
+                if ior == 0.0:
+                    kind = qd.select(hit & Leaf.SPHERES, Kind.PARTICLE, Kind.SURFACE)
+                    ends[end + End.KIND] = qd.select(met > 0, Kind.REFRACTED, kind)
+                    ends[end + End.HIT], ends[end + End.SUBMERGED] = hit, qd.select(medium >= 0, 1, 0)
+                    put_number(ends, end + End.U, u)
+                    put_number(ends, end + End.V, v)
+                    put_vector(ends, end + End.POINT, origin + margin * flat)
+                    put_vector(ends, end + End.NORMAL, smooth)
+                    put_vector(ends, end + End.VIEW, -direction)
+                    put_vector(ends, end + End.WEIGHT, weight)
+                    put_vector(ends, end + End.WIDTH, qd.Vector([width, curvature, qd.max(bulge, 0.0)]))
                 else:
-                    if met == 0.0 and not leaving:
-                        mirror[0, :], mirror[1, :], mirror[2, :] = origin + margin * flat, mirrored, weight * share
-                        mirror[3, :] = qd.Vector([width, qd.min(angle + 2.0 * fan, 1.0), 1.0])
-                    else:
-                        radiance += weight * share * sky_radiance(scene.rig, mirrored[1], 0.0)
-                        if not leaving:
-                            radiance += weight * share * soft_boxes(scene.rig, scene.lamps, mirrored, angle + 2.0 * fan)
-                    origin, direction = origin - margin * flat, _kept_above(refracted, -flat)
-                    weight, angle = weight * (1.0 - share), qd.min(angle + 0.5 * fan, 1.0)
-                    medium = qd.select(leaving, -1, look)
-                met += 1.0
-                if done:  # Light trapped this long is taken to come from deep in the liquid.
-                    radiance += weight * sky_radiance(scene.rig, direction[1], 1.0)
-                    if medium >= 0:
-                        radiance += weight * triple(scene.looks, medium + Look.EMISSION) * (0.5 * unglowed)
-            else:  # Where a liquid overlaps itself there is no surface.
-                origin, done = origin - margin * flat, False
-        else:
-            radiance += weight * sky_radiance(scene.rig, direction[1], 0.0)
-            if met > 0.0:
-                radiance += weight * soft_boxes(scene.rig, scene.lamps, direction, angle)
-        if done:
-            break
-    ray[0, :], ray[1, :], ray[2, :], ray[3, :] = origin, direction, weight, qd.Vector([width, angle, met])
-    return found, found_u, found_v, normal, bend, lift, medium >= 0
-
-
-@func
-def camera_ray(lens: Static, x: float, y: float, pixels: float) -> Any:
-    """Return the ray for `follow` through a place in the picture, as a cone `pixels` wide."""
-    ray = qd.Matrix.zero(qd.f32, 4, 3)
-    ray[0, :], ray[1, :], ray[2, :] = triple(lens, Lens.BACK), ray_through(lens, x, y), qd.Vector([1.0, 1.0, 1.0])
-    ray[3, 1] = pixels * lens[Lens.PIXEL]
-    return ray
+                    if leaving or medium != look:  # Where a liquid overlaps itself there is no surface.
+                        share, mirrored, refracted = meet_liquid(direction, smooth, qd.select(leaving, ior, 1.0 / ior))
+                        fan = curvature * width / qd.sqrt(qd.max(-smooth.dot(direction), 0.1))
+                        toward, blur = _kept_above(mirrored, flat), qd.min(angle + 2.0 * fan, 1.0)
+                        if share >= 1.0:
+                            direction, angle, side = toward, blur, 1.0
+                        else:
+                            traced = 0.0
+                            if met == 0 and not leaving:
+                                traced = share * smoothstep((share - faintest) / (faintest + 1e-6))
+                                mirror_origin, mirror_direction = origin + margin * flat, toward
+                                mirror_share, mirror_width, mirror_angle = traced, width, blur
+                            loose, sees_lights = weight * (share - traced), not leaving
+                            direction, angle = _kept_above(refracted, -flat), qd.min(angle + 0.5 * fan, 1.0)
+                            weight *= 1.0 - share
+                            medium = qd.select(leaving, -1, look)
+                    origin += side * margin * flat
+                    met += 1
+                    done = met > crossings
+                    if done:  # What is still on its way is taken to come from the sky through more of the liquid.
+                        loose += weight
+                        gathered += weight * triple(scene.looks, look + Look.EMISSION) * (0.5 * unglowed)
+            gathered += loose * sky_radiance(scene.rig, toward[1], 0.0)
+            if sees_lights:
+                gathered += loose * soft_boxes(scene.rig, scene.lamps, toward, blur)
+            if done:
+                if mirror_share == 0.0:
+                    break
+                origin, direction, width, angle = mirror_origin, mirror_direction, mirror_width, mirror_angle
+                weight = qd.Vector([mirror_share, mirror_share, mirror_share])
+                # A reflection is faint, so it gets half of the crossings.
+                end, met, medium, unglowed, mirror_share = end + End.SIZE, crossings >> 1, -1, 1.0, 0.0
+        put_vector(ends, 2 * path * End.SIZE + End.GATHERED, gathered)

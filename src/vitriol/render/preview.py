@@ -5,12 +5,11 @@ from collections.abc import Mapping, Sequence
 import numpy as np
 
 from vitriol.core.errors import check_range, unknown
-from vitriol.core.kernels import Buffer
 from vitriol.core.look import Camera, Light, LiquidMaterial, Material, Sky
 from vitriol.core.mesh import Mesh
 from vitriol.core.particles import Particles
 from vitriol.render.film import develop
-from vitriol.render.paths import lens_table
+from vitriol.render.paths import Paths
 from vitriol.render.quality import QUALITIES
 from vitriol.render.sampling import expose
 from vitriol.render.scene import Scene
@@ -40,15 +39,15 @@ class Preview:
             raise unknown("quality", quality, QUALITIES)
         self.width, self.height = width, height
         self._quality = QUALITIES[quality]
-        self._lens = Buffer(lens_table(camera, width, height))
+        self._paths = Paths(camera, width, height, self._quality)
         self._scene = Scene(camera, materials, lights, sky)
         self._probes = Probes(width, height, len(lights), self._quality)
 
     def radiance(self, frame: Mapping[str, Mesh | Particles]) -> np.ndarray:
         """Return a frame as (height, width, 3) float32 linear radiance, with the top row first."""
         scene = self._scene.load(frame)
-        probes = self._probes.measure(scene, self._lens)
-        image = expose(scene, probes, self._lens, self.width, self.height, self._quality)
+        probes = self._probes.measure(scene, self._paths)
+        image = expose(scene, probes, self._paths, self.width, self.height, self._quality)
         return image.read().reshape(self.height, self.width, 3)
 
     def render(self, frame: Mapping[str, Mesh | Particles]) -> np.ndarray:

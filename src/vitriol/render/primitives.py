@@ -5,7 +5,7 @@ from collections.abc import Callable
 import numpy as np
 
 from vitriol.core.errors import VitriolError, check_positive
-from vitriol.core.kernels import Buffer, Floats, Ints, Vecs, kernel, qd
+from vitriol.core.kernels import Buffer, Floats, Ints, Vecs, in_runs_of, kernel, qd
 from vitriol.core.mesh import Mesh
 from vitriol.core.particles import Particles
 from vitriol.render.heap import Ball, Corner, Face, Leaf, put_vector, unit
@@ -30,7 +30,7 @@ def store_mesh(name: str, mesh: Mesh, to_view: np.ndarray, element: int, reserve
         normals, turn = Buffer(given.reshape(-1, 3)), np.cross(axes[[1, 2, 0]], axes[[2, 0, 1]])
     else:
         normals, turn = corner_normals(points, faces), np.eye(3)
-    tree = Tree(points, np.ascontiguousarray(faces[:, 0]), leaf_size=3)
+    tree = Tree(points, faces[:, ::2])
     heap, at = reserve(tree.words + count * (Face.SIZE + 4 * Corner.SIZE))
     records = at + tree.words
     # A mirroring transform turns faces inside out, and a liquid's inside is told by their winding.
@@ -48,7 +48,7 @@ def store_particles(name: str, particles: Particles, to_view: np.ndarray, elemen
     matrix[:3, 3] += to_view[:3, :3] @ particles.origin
     centres = Buffer(_transformed(name, particles.buffer("position").read(), matrix))
     count, radius = len(centres), float(particles.radius * to_view[0, 0])
-    tree = Tree(centres, np.arange(count, dtype=np.int32), leaf_size=4)
+    tree = Tree(centres, np.broadcast_to(np.arange(count, dtype=np.int32)[:, None], (count, 2)))
     heap, at = reserve(tree.words + count * Ball.SIZE)
     records = at + tree.words
     _store_balls(centres.constant, tree.order, count, radius, element, heap, records, tree.boxes)
@@ -90,7 +90,7 @@ def _store_faces(
     records: int,
     boxes: Vecs,
 ) -> None:
-    qd.loop_config(block_dim=512)
+    in_runs_of(512)
     for n in range(count):
         element, sides, outward = header[0], header[1], header[2]
         has_normals, has_uv, has_cut = header[3], header[4], header[5]
@@ -123,7 +123,7 @@ def _store_faces(
 def _store_balls(
     centres: Vecs, order: Ints, count: int, radius: float, element: int, heap: Ints, records: int, boxes: Vecs
 ) -> None:
-    qd.loop_config(block_dim=1024)
+    in_runs_of(1024)
     for n in range(count):
         record, centre = records + n * Ball.SIZE, centres[order[n]]
         heap[record + Ball.ELEMENT] = element

@@ -1,40 +1,48 @@
 """Taking the samples of each pixel: a few everywhere, and more along edges."""
 
+import math
+
 import numpy as np
 
-from vitriol.core.kernels import Buffer, Floats, Ints, Vec, Vecs, func, kernel, qd
-from vitriol.render.heap import triple
+from vitriol.core.kernels import Buffer, Floats, Ints, Vec, Vecs, func, in_runs_of, kernel, qd
+from vitriol.render.heap import number, triple, vector
 from vitriol.render.lighting import sky_radiance, smoothstep
 from vitriol.render.materials import Look
-from vitriol.render.paths import camera_ray, follow, pixel_of
+from vitriol.render.paths import End, Kind, Paths, in_strips, pixel_of
 from vitriol.render.quality import Quality
 from vitriol.render.scene import SceneView
 from vitriol.render.shading import shade
-from vitriol.render.shadows import Kind, ProbesView, kind_of, probes_around
+from vitriol.render.shadows import ProbesView, probes_around
 from vitriol.render.surfaces import look_of, paint_at
 
 
-def expose(scene: SceneView, probes: ProbesView, lens: Buffer, width: int, height: int, quality: Quality) -> Buffer:
+def expose(scene: SceneView, probes: ProbesView, paths: Paths, width: int, height: int, quality: Quality) -> Buffer:
     """Return the radiance of each pixel, row by row from the top."""
     image, count = Buffer.zeros((width * height, 3)), width * height
     places = _places_in_pixel(quality.samples, quality.samples + quality.edge_samples)
 
-    def take(pixels: np.ndarray, first: int, end: int) -> None:
-        _sample(scene, probes, lens.constant, pixels, len(pixels), width, places, first, end, quality.crossings, image)
+    def take(chosen: np.ndarray, first: int, end: int) -> None:
+        some = places[2 * first : 2 * end]
+        for batch, ends in paths.through(scene, chosen, width, 1, some, reflections=True):
+            _shade_ends(scene, probes, paths.lens.constant, batch, len(batch), width, some, first, end, ends, image)
 
-    take(np.arange(count, dtype=np.int32), 0, quality.samples)
+    pixels = in_strips(width, height)
+    take(pixels, 0, quality.samples)
     edges = np.empty(count, np.int32)
     _find_edges(image.constant, width, height, quality.contrast, edges)
-    take(np.flatnonzero(edges).astype(np.int32), quality.samples, quality.samples + quality.edge_samples)
+    take(pixels[edges[pixels] != 0], quality.samples, quality.samples + quality.edge_samples)
     return image
 
 
 def _places_in_pixel(first: int, count: int) -> np.ndarray:
     """Return (x, y) pairs of a lattice with one sample in each row and column, whose `first` are also spread evenly."""
     n = np.arange(count)
-    step = min(
-        range(1, count), key=lambda s: -np.hypot(*(abs((k * n[1:] / count + 0.5) % 1 - 0.5) for k in (1, s))).min()
-    )
+
+    def closest_pair(step: int) -> float:
+        apart = np.outer([1, step], n[1:]) % count
+        return float(np.hypot(*np.minimum(apart, count - apart)).min())
+
+    step = max((step for step in range(1, count) if math.gcd(step, count) == 1), key=closest_pair)
     n = n[np.argsort(n % (count // first), kind="stable")]
     lattice = np.stack([n, n * step % count], 1)
     lattice = (lattice + np.floor((count - 1) / 2 - lattice[:first].mean(0))) % count
@@ -42,7 +50,7 @@ def _places_in_pixel(first: int, count: int) -> np.ndarray:
 
 
 @kernel
-def _sample(
+def _shade_ends(
     scene: SceneView,
     probes: ProbesView,
     lens: Floats,
@@ -50,34 +58,43 @@ def _sample(
     count: int,
     width: int,
     places: Floats,
-    first: int,
-    end: int,
-    crossings: int,
+    before: int,
+    after: int,
+    ends: Ints,
     image: Vecs,
 ) -> None:
-    """Average the samples from `first` to `end` into pixels that hold the mean of those before."""
-    qd.loop_config(block_dim=128)
+    """Turn pixels that are the mean of `before` samples into the mean of `after`."""
+    in_runs_of(128)
     for n in range(count):
-        pixel = pixels[n]
-        radiance = image[pixel] * first
-        for sample in range(first, end):
-            x, y = pixel % width + places[2 * sample], pixel // width + places[2 * sample + 1]
-            ray, mirror = camera_ray(lens, x, y, 0.8), qd.Matrix.zero(qd.f32, 4, 3)
-            # One call serves the ray and its reflection, since each call is compiled anew.
-            for branch in range(2):
-                limit = qd.select(branch == 0, crossings, crossings >> 1)
-                hit, u, v, smooth, curvature, _lift, submerged = follow(scene, ray, mirror, limit, radiance)
-                if hit >= 0:
-                    point, view, size = ray[0, :], -ray[1, :], ray[3, 0]
-                    look, kind = look_of(scene.heap, hit), kind_of(hit, ray[3, 2])
-                    if branch == 1:  # No probe follows a reflection, but the camera may see the same place directly.
-                        x, y = pixel_of(lens, point)
-                        kind = Kind.SURFACE
-                    found, weights = probes_around(probes, x, y, point, smooth, kind, 1.25 * size * probes.spacing)
-                    footprint = size / qd.sqrt(qd.max(smooth.dot(view), 0.02))
+        pixel, samples = pixels[n], after - before
+        radiance = image[pixel] * before
+        for record in range(2 * samples):
+            end, is_reflection = (2 * n * samples + record) * End.SIZE, record & 1
+            if not is_reflection:
+                radiance += vector(ends, end + End.GATHERED)
+            kind = ends[end + End.KIND]
+            if kind != Kind.NOTHING:
+                hit, size = ends[end + End.HIT], number(ends, end + End.WIDTH)
+                point, view = vector(ends, end + End.POINT), vector(ends, end + End.VIEW)
+                look, smooth = look_of(scene.heap, hit), vector(ends, end + End.NORMAL)
+                x, y = pixel % width + places[record & ~1], pixel // width + places[record | 1]
+                if is_reflection:  # No probe follows a reflection, but the camera may see the same place directly.
+                    x, y = pixel_of(lens, point)
+                    kind = Kind.SURFACE
+                fade, faded = scene.looks[look + Look.FADE], 0.0
+                if fade > 0.0:
+                    # Perspective crowds the distance, so the fade runs on r / (r + 1), which is even in the picture.
+                    away = qd.sqrt(point[0] ** 2 + point[2] ** 2)
+                    faded = 1.0 - smoothstep(1.0 - (away / (away + 1.0) - 0.15) / (fade / (fade + 1.0) - 0.15)) ** 2
+                colour = faded * sky_radiance(scene.rig, -view[1], 0.0)
+                if faded < 1.0:
+                    found, weights = probes_around(probes, x, y, point, smooth, kind, size * probes.spacing)
+                    u, v = number(ends, end + End.U), number(ends, end + End.V)
+                    footprint = 0.8 * size / qd.sqrt(qd.max(smooth.dot(view), 0.02))
                     albedo, roughness, metallic, normal = paint_at(scene, hit, u, v, point, smooth, footprint)
-                    doubt, gloss = qd.select(branch == 0, 1e-9, 0.02), qd.select(submerged, 0.1, 1.0)
-                    colour = triple(scene.looks, look + Look.EMISSION) + shade(
+                    doubt, gloss = qd.select(is_reflection, 0.02, 1e-9), qd.select(ends[end + End.SUBMERGED], 0.1, 1.0)
+                    blur = number(ends, end + End.CURVATURE) * size
+                    reflected = shade(
                         scene,
                         probes.light,
                         found,
@@ -89,17 +106,11 @@ def _sample(
                         roughness,
                         metallic,
                         gloss,
-                        curvature * size,
+                        blur,
                     )
-                    fade = scene.looks[look + Look.FADE]
-                    if fade > 0.0:
-                        faded = smoothstep((qd.sqrt(point[0] ** 2 + point[2] ** 2) / fade - 0.15) / 0.85)
-                        colour += faded * (sky_radiance(scene.rig, -view[1], 0.0) - colour)
-                    radiance += ray[2, :] * colour
-                if mirror[3, 2] == 0.0:
-                    break
-                ray = mirror
-        image[pixel] = radiance / end
+                    colour += (1.0 - faded) * (triple(scene.looks, look + Look.EMISSION) + reflected)
+                radiance += vector(ends, end + End.WEIGHT) * colour
+        image[pixel] = radiance / after
 
 
 @func
@@ -110,7 +121,7 @@ def _as_seen(radiance: Vec) -> Vec:
 @kernel
 def _find_edges(image: Vecs, width: int, height: int, contrast: float, edges: Ints) -> None:
     """Mark pixels that differ from the mean of their neighbours, which a smooth gradient does not."""
-    qd.loop_config(block_dim=1024)
+    in_runs_of(1024)
     for pixel in range(width * height):
         x, y = pixel % width, pixel // width
         twice = 2.0 * _as_seen(image[pixel])

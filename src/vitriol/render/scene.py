@@ -19,7 +19,7 @@ from vitriol.render.primitives import store_mesh, store_particles
 from vitriol.render.textures import Textures
 
 _GRAINS_PER_UNIT = 170  # The etching's coarsest grain is about seven pixels of a draft.
-_WIDEST_BACKDROP = 2.5
+_WIDEST_BACKDROP = 4.0
 
 
 @dataclass(frozen=True)
@@ -33,6 +33,7 @@ class SceneView:
     lamps: int
     solids: int  # The root of the tree of opaque elements.
     liquids: int
+    everything: int
 
 
 @dataclass(frozen=True)
@@ -76,9 +77,11 @@ class Scene:
         for name in [*same, *frame]:
             if name not in self._stored:
                 self._store(name, frame[name])
+        elements = [element for _, element in sorted(self._stored.items())]
+        solids = [element.branch for element in elements if element.look[Look.IOR] == 0]
+        liquids = [element.branch for element in elements if element.look[Look.IOR] > 0]
         roots = []
-        for is_liquid in (False, True):
-            group = [e.branch for _, e in sorted(self._stored.items()) if (e.look[Look.IOR] > 0) == is_liquid]
+        for group in (solids, liquids, solids + liquids):
             heap, root = self._reserve(max(len(group), 1) * Node.SIZE)
             join(group, heap.host, root)
             roots.append(root)

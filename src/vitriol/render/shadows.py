@@ -7,29 +7,19 @@ nothing changes between frames unless the scene does (Keller and Heidrich's inte
 
 import math
 from dataclasses import dataclass
-from enum import IntEnum
 from typing import Any
 
 import numpy as np
 
-from vitriol.core.kernels import Buffer, Floats, Static, Vec, Vecs, func, kernel, qd
-from vitriol.render.heap import Leaf, triple, unit
+from vitriol.core.kernels import Buffer, Ints, Static, Vec, Vecs, func, in_runs_of, kernel, qd
+from vitriol.render.heap import number, triple, unit, vector
 from vitriol.render.lighting import Lamp, Rig, sky_radiance
 from vitriol.render.materials import Look
-from vitriol.render.paths import camera_ray, follow
+from vitriol.render.paths import End, Kind, Paths, in_strips
 from vitriol.render.quality import Quality
 from vitriol.render.scene import SceneView
 from vitriol.render.surfaces import look_of
 from vitriol.render.tracing import cast
-
-
-class Kind(IntEnum):
-    """What a probe lies on."""
-
-    NOTHING = 0
-    SURFACE = 1
-    REFRACTED = 2
-    PARTICLE = 3
 
 
 @dataclass(frozen=True)
@@ -54,12 +44,15 @@ class Probes:
         self._light, self._spare = (Buffer.zeros(((lamps + 1) * count, 3)) for _ in range(2))
         self._directions = Buffer(np.concatenate([_disc(9 * quality.lamp_rays), _sphere(9 * quality.sky_rays)]))
 
-    def measure(self, scene: SceneView, lens: Buffer) -> ProbesView:
+    def measure(self, scene: SceneView, paths: Paths) -> ProbesView:
         """Light the probes for a frame."""
         quality, grid = self._quality, self._grid
-        _place(scene, lens.constant, *grid, quality.probe_spacing, quality.crossings, self._places)
+        spacing, probes = quality.probe_spacing, in_strips(*grid)
+        for batch, ends in paths.through(scene, probes, grid[0], spacing, np.float32([0.5, 0.5]), reflections=False):
+            _place(ends, batch, len(batch), spacing, self._places)
         places = self._places.constant
-        _gather(scene, places, *grid, self._directions.constant, quality.lamp_rays, quality.sky_rays, self._light)
+        rays = (self._directions.constant, quality.lamp_rays, quality.sky_rays)
+        _gather(scene, places, probes, *grid, *rays, self._light)
         for step, sky_only in quality.smoothing:
             first = scene.lamps if sky_only else 0
             _smooth(places, *grid, step, first, scene.lamps + 1, self._light, self._spare)
@@ -83,12 +76,6 @@ def _sphere(count: int) -> np.ndarray:
     area, cosine, sine = _spiral(count)
     ring = 2 * np.sqrt(area * (1 - area))
     return np.stack([ring * cosine, 1 - 2 * area, ring * sine], 1).astype(np.float32)
-
-
-@func
-def kind_of(hit: int, met: float) -> int:
-    """Return the `Kind` of a hit that a ray reached through `met` surfaces of liquid."""
-    return qd.select(met > 0.0, Kind.REFRACTED, qd.select(hit & Leaf.SPHERES, Kind.PARTICLE, Kind.SURFACE))
 
 
 @func
@@ -121,21 +108,21 @@ def probes_around(probes: ProbesView, x: float, y: float, point: Vec, normal: Ve
 
 
 @kernel
-def _place(scene: SceneView, lens: Floats, columns: int, rows: int, spacing: int, crossings: int, places: Vecs) -> None:
-    qd.loop_config(block_dim=128)
-    for probe in range(columns * rows):
-        ray = camera_ray(lens, (probe % columns + 0.5) * spacing, (probe // columns + 0.5) * spacing, spacing)
-        mirror, radiance = qd.Matrix.zero(qd.f32, 4, 3), qd.Vector([0.0, 0.0, 0.0])
-        hit, _u, _v, normal, _curvature, lift, _submerged = follow(scene, ray, mirror, crossings, radiance)
-        places[3 * probe] = ray[0, :]
-        places[3 * probe + 1] = normal
-        places[3 * probe + 2] = qd.Vector([qd.select(hit < 0, Kind.NOTHING, kind_of(hit, ray[3, 2])), ray[3, 0], lift])
+def _place(ends: Ints, probes: Ints, count: int, spacing: int, places: Vecs) -> None:
+    in_runs_of(1024)
+    for n in range(count):
+        end, probe = 2 * n * End.SIZE, probes[n]
+        places[3 * probe] = vector(ends, end + End.POINT)
+        places[3 * probe + 1] = vector(ends, end + End.NORMAL)
+        reach, lift = number(ends, end + End.WIDTH) * spacing, number(ends, end + End.BULGE)
+        places[3 * probe + 2] = qd.Vector([float(ends[end + End.KIND]), reach, lift])
 
 
 @kernel
 def _gather(
     scene: SceneView,
     places: Vecs,
+    order: Ints,
     columns: int,
     rows: int,
     directions: Vecs,
@@ -143,8 +130,9 @@ def _gather(
     sky_rays: int,
     light: Vecs,
 ) -> None:
-    qd.loop_config(block_dim=128)
-    for probe in range(columns * rows):
+    in_runs_of(128)
+    for turn in range(columns * rows):
+        probe = order[turn]
         normal, about = places[3 * probe + 1], places[3 * probe + 2]
         # Starting from the curved surface keeps a coarse mesh's facets out of its own shadow.
         origin = places[3 * probe] + normal * (1.5 * about[2] + 0.05 * about[1])
@@ -185,7 +173,7 @@ def _smooth(
     places: Vecs, columns: int, rows: int, step: int, first: int, sources: int, light: Vecs, result: Vecs
 ) -> None:
     """Average each probe with its like among 3×3 that lie `step` apart, for the sources from `first` on."""
-    qd.loop_config(block_dim=256)
+    in_runs_of(256)
     for probe in range(columns * rows):
         about = places[3 * probe + 2]
         if about[0] != Kind.NOTHING:

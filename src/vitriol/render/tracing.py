@@ -30,14 +30,16 @@ def cast(scene: SceneView, origin: Vec, direction: Vec, any_solid: int, through_
     )
     y_axis = direction.cross(x_axis)
 
-    hit, distance, u, v = -1, 1e9, 0.0, 0.0
+    hit, distance, u, v, handicap = -1, 1e9, 0.0, 0.0, 0.0
     # Signed distances to a closed surface add up to the length inside it, in whatever order they are found.
     optical, glowing = qd.Vector([0.0, 0.0, 0.0]), 0.0
     clear, entered, liquid = 1.0, 0.0, -1
 
     stack = qd.Vector.zero(qd.i32, 64)
-    stack[1] = scene.liquids  # Solids come first, so that the length of the ray is known by the time of liquids.
-    top, link, in_liquids = 2, scene.solids, False
+    top, link, in_liquids = 1, scene.everything, False
+    if qd.static(through_liquid):  # Solids come first, so that the ray's length is known by the time of liquids.
+        stack[1] = scene.liquids
+        top, link = 2, scene.solids
     while top > 0:
         descend = False
         if link >= 0:
@@ -64,7 +66,7 @@ def cast(scene: SceneView, origin: Vec, direction: Vec, any_solid: int, through_
                     if inside > 0.0:
                         along = centre.dot(direction) - qd.sqrt(inside)
                         if 0.0 < along < distance:
-                            hit, distance = ball + Leaf.SPHERES, along
+                            hit, distance, handicap = ball + Leaf.SPHERES, along, 0.0
             else:
                 for n in range(count):
                     face = record + n * Face.SIZE
@@ -77,38 +79,40 @@ def cast(scene: SceneView, origin: Vec, direction: Vec, any_solid: int, through_
                         c = vector(scene.heap, face + Face.POINTS + 6 + 3 * half) - origin
                         cx, cy = c.dot(x_axis), c.dot(y_axis)
                         wa, wb, wc = bx * cy - by * cx, cx * ay - cy * ax, ax * by - ay * bx
-                        if qd.max(qd.min(wa, wb, wc), -qd.max(wa, wb, wc)) >= -slack:
+                        if _least(wa, wb, wc) >= -slack or _most(wa, wb, wc) <= slack:
                             normal = (b - a).cross(c - a)
                             slope, area = normal.dot(direction), wa + wb + wc
-                            if qd.min(qd.abs(slope), qd.abs(area)) > slack:
-                                along = normal.dot(a) / slope
-                                if 0.0 < along < distance:
-                                    if through_liquid and in_liquids:
-                                        liquid = scene.heap[face + Face.ELEMENT] * Look.SIZE
-                                        leaving = qd.select(slope > 0.0, 1.0, -1.0)
-                                        optical += triple(scene.looks, liquid + Look.ABSORPTION) * (leaving * along)
-                                        glowing += leaving * along / scene.looks[liquid + Look.DEPTH]
+                            if qd.abs(slope) > slack and qd.abs(area) > slack:
+                                look = scene.heap[face + Face.ELEMENT] * Look.SIZE
+                                # A solid wins against liquid that lies flush with it.
+                                along, late = (
+                                    normal.dot(a) / slope,
+                                    qd.select(scene.looks[look + Look.IOR] > 0.0, 1e-5, 0.0),
+                                )
+                                if along > 0.0 and along + late < distance:
+                                    if in_liquids:
+                                        liquid, leaving = look, qd.select(slope > 0.0, 1.0, -1.0)
+                                        optical += triple(scene.looks, look + Look.ABSORPTION) * (leaving * along)
+                                        glowing += leaving * along / scene.looks[look + Look.DEPTH]
                                         entered -= leaving
                                         # Light that meets the surface aslant is bent or mirrored away.
-                                        aslant = 1.0 - slope * slope / normal.norm_sqr()
-                                        clear *= 0.98 - 0.6 * aslant**4
+                                        clear *= 0.98 - 0.6 * (1.0 - slope * slope / normal.norm_sqr()) ** 4
                                     else:
-                                        hit, distance, u, v = face + half, along, wb / area, wc / area
+                                        hit, distance, handicap = face + half, along + late, late
+                                        u, v = wb / area, wc / area
                         b, bx, by = c, cx, cy
             if any_solid != 0 and hit >= 0:
                 top = 1
         if not descend:
             top -= 1
             link = stack[top]
-            if top == 1:
-                in_liquids = True
-                distance -= 1e-5  # A solid wins against liquid that lies flush with it.
+            if qd.static(through_liquid):
+                in_liquids = in_liquids or top == 1
 
-    if hit >= 0 and scene.looks[scene.heap[hit & ~Leaf.FLAGS] * Look.SIZE + Look.IOR] == 0.0:
-        distance += 1e-5
+    distance -= handicap
     glow = qd.Vector([0.0, 0.0, 0.0])
     passed = qd.Vector([1.0, 1.0, 1.0])
-    if through_liquid and liquid >= 0:
+    if liquid >= 0:
         if entered > 0.0 and hit >= 0:  # The ray ends on a solid under the liquid.
             optical += triple(scene.looks, liquid + Look.ABSORPTION) * distance
             glowing += distance / scene.looks[liquid + Look.DEPTH]
@@ -123,4 +127,18 @@ def _slab(heap: Static, box: int, near: Static, far: Static, inverse: Static, sh
     enter = qd.Vector([heap[box + near[0]], heap[box + near[1]], heap[box + near[2]]])
     leave = qd.Vector([heap[box + far[0]], heap[box + far[1]], heap[box + far[2]]])
     entering, leaving = qd.bit_cast(enter, qd.f32) * inverse - shift, qd.bit_cast(leave, qd.f32) * inverse - shift
-    return qd.max(entering.max(), 0.0), qd.min(leaving.min(), limit)
+    first, last = _most(entering[0], entering[1], entering[2]), _least(leaving[0], leaving[1], leaving[2])
+    return qd.select(first > 0.0, first, 0.0), qd.select(last < limit, last, limit)
+
+
+# On a CPU `qd.min` and `qd.max` of floats test for NaN, which takes three instructions where these take one.
+@func
+def _least(a: float, b: float, c: float) -> float:
+    lesser = qd.select(a < b, a, b)
+    return qd.select(lesser < c, lesser, c)
+
+
+@func
+def _most(a: float, b: float, c: float) -> float:
+    greater = qd.select(a > b, a, b)
+    return qd.select(greater > c, greater, c)

@@ -4,6 +4,7 @@ Code is digested as bytecode, so comments, docstrings and line numbers do not co
 globals that it names. Code of the engine and of libraries counts by name and version.
 """
 
+import copyreg
 import dis
 import enum
 import functools
@@ -135,7 +136,8 @@ class Fingerprint:
             return value.__func__
         try:
             # The copy protocol is the one general way to an object's state. Nothing is pickled.
-            reduced = value.__reduce_ex__(4)
+            reducer = copyreg.dispatch_table.get(type(value))
+            reduced = reducer(value) if reducer else value.__reduce_ex__(4)
         except Exception:
             self.doubts.append(type(value).__name__)
             return uuid.uuid4().bytes

@@ -7,7 +7,7 @@ import numpy as np
 
 from vitriol.core.errors import VitriolError, check_range
 from vitriol.core.field import Field
-from vitriol.core.kernels import Buffer, Floats, Vecs, kernel, qd
+from vitriol.core.kernels import Buffer, Floats, Vecs, in_runs_of, kernel, qd
 from vitriol.core.particles import Particles
 from vitriol.core.tiles import Tiles
 from vitriol.core.tracks import Number, check_number, number_at
@@ -38,7 +38,7 @@ class Flip:
     """Move a liquid, keeping its volume and keeping it out of `solids`. Put it after the sources and forces.
 
     solids: the names of the solids and walls that it meets; all of them by default.
-    damping: how fast particles lose motion finer than a cell, in 1/s. 7.3 is a FLIP ratio of 0.97 at 240 steps a second.
+    damping: how fast particles lose motion finer than a cell, in 1/s. 7.3 is a FLIP ratio of 0.97 at 240 Hz.
     apic: use APIC, which is smoother and keeps swirls, in place of FLIP, which splashes more. It ignores `damping`.
     keep_volume: spread crowded particles and gather sparse ones.
     tolerance: the pressure solve's relative residual.
@@ -115,7 +115,7 @@ def _top_speed(velocity: Buffer) -> float:
 
 @kernel
 def _survey_speeds(velocity: Vecs, count: int, chunks: int, found: Floats) -> None:
-    qd.loop_config(block_dim=16)
+    in_runs_of(16)
     for chunk in range(chunks):
         top, total = 0.0, 0.0  # A maximum may drop a NaN; a sum cannot.
         for n in range(chunk * 1024, qd.min(chunk * 1024 + 1024, count)):

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from vitriol.core.errors import VitriolError, check_positive, check_range
-from vitriol.core.kernels import Floats, Vecs, kernel, qd
+from vitriol.core.kernels import Floats, Vecs, in_runs_of, kernel, qd
 from vitriol.core.particles import Particles
 from vitriol.core.tracks import Number, Vector, check_number, check_vectors, keyed_values, number_at, vector_at
 from vitriol.numerics.noise import curl_noise
@@ -125,7 +125,7 @@ class Radial:
 
 @dataclass(frozen=True)
 class Vortex:
-    """Turn a liquid counter-clockwise about `axis` through `center` at `strength` m/s², fading out at `reach` metres."""
+    """Turn a liquid counter-clockwise about `axis` through `center` at `strength` m/s², fading out at `reach` m."""
 
     liquid: str
     center: Vector
@@ -168,6 +168,6 @@ def _relax(particles: Particles, clock: Clock, where: Where | None, goal: np.nda
 
 @kernel
 def _add_to_all(velocity: Vecs, count: int, change: Floats) -> None:
-    qd.loop_config(block_dim=4096)
+    in_runs_of(4096)
     for n in range(count):
         velocity[n] = velocity[n] + qd.Vector([change[0], change[1], change[2]])

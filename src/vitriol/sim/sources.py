@@ -164,7 +164,8 @@ class Sink:
         drained = weights(self.where, liquid.particles, clock) > 0.5
         ids = liquid.particles.buffer("id").read()
         newborn = drained[ids >= clock.memory.get("next_id", 0)]
-        if len(newborn) > 8 and newborn.all():
+        if len(newborn) > 8 and newborn.all() and "warned" not in clock.memory:
+            clock.memory["warned"] = True
             where = _rounded(liquid.particles.world_positions[ids.argmax()])
             clock.warn(
                 f"A sink drains '{self.liquid}' as soon as it appears, at the source near {where}. Move one of them."
@@ -174,7 +175,7 @@ class Sink:
         liquid.particles.keep(~drained)
 
 
-def _columns(attributes: Mapping[str, Any], time: float) -> dict[str, np.ndarray]:
+def _columns(attributes: Mapping[str, Any], time: float) -> dict[str, Any]:
     values = {name: value.at(time) if isinstance(value, Track) else value for name, value in attributes.items()}
     return {
         name: np.asarray(value, np.float32)[None] if np.ndim(value) else np.float32(value)
