@@ -34,7 +34,7 @@ def test_absorption_follows_beer_lambert(studio, thickness, degrees):
     )
 
 
-@pytest.mark.parametrize("bottom", [-0.05, 0.0])
+@pytest.mark.parametrize("bottom", [-0.05, 0.0, 0.001])
 @pytest.mark.parametrize("mirror", [1, -1])
 def test_a_ray_ends_on_a_solid_in_or_flush_with_the_liquid(studio, bottom, mirror):
     liquid = dataclasses.replace(slab(bottom, 0.2), transform=np.diag([mirror, 1.0, 1, 1]))

@@ -91,12 +91,16 @@ def test_a_gpu_draws_the_same_picture(tmp_path):
     assert (difference > 0.01).mean() < 0.005
 
 
-@pytest.mark.parametrize(("quality", "tolerance"), [("draft", 0.08), ("final", 0.04)])
-def test_an_edge_covers_its_share_of_each_pixel(studio, quality, tolerance):
-    card = Mesh(np.array([[-2, 0, -0.3], [2, 0, 0.5], [0, 0, 5.0]]), [[0, 1, 2]])
+# A slope of 1/5 covers only odd tenths of a pixel, which no five samples can come within 0.1 of.
+@pytest.mark.parametrize(
+    ("quality", "tolerance", "slope"),
+    [*(("draft", 0.08, s) for s in (0.07, 0.23, -0.71)), *(("final", 0.04, s) for s in (0.07, 0.2, 0.23, -0.71))],
+)
+def test_an_edge_covers_its_share_of_each_pixel(studio, quality, tolerance, slope):
+    card = Mesh(np.array([[-2, 0, 0.1 - 2 * slope], [2, 0, 0.1 + 2 * slope], [0, 0, 50]]), [[0, 1, 2]])
     image = studio.shoot({"card": card}, {"card": LAMP}, size=32, quality=quality)[..., 0]
     z, x = np.meshgrid(*[(np.arange(32 * 16) + 0.5) / 256 - 1] * 2, indexing="ij")
-    covered = (z > 0.1 + 0.2 * x).reshape(32, 16, 32, 16).mean((1, 3))
+    covered = (z > 0.1 + slope * x).reshape(32, 16, 32, 16).mean((1, 3))
     partly = (covered > 0) & (covered < 1)
     assert abs(image - covered)[partly].mean() < tolerance
     np.testing.assert_allclose(image[~partly], covered[~partly], atol=1e-5)

@@ -14,7 +14,7 @@ from vitriol.render.tracing import cast
 @kernel
 def _cast_all(scene: SceneView, origins: Vecs, directions: Vecs, count: int, distances: Floats):
     for n in range(count):
-        hit, distance, _u, _v, _passed, _glow = cast(scene, origins[n], directions[n], 0, False)
+        hit, distance, _u, _v, _passed, _glow = cast(scene, origins[n], directions[n], 0, False, 0.0)
         distances[n] = qd.select(hit < 0, -1.0, distance)
 
 
@@ -89,6 +89,12 @@ def normals_of(mesh):
 def test_normals_keep_the_creases_of_a_box():
     box = Box((-1, -1, -1), (1, 1, 1)).mesh()
     np.testing.assert_allclose(normals_of(box), np.repeat(box.points[box.faces].mean(1)[:, None], 4, 1), atol=1e-6)
+
+
+def test_normals_keep_a_knifes_edge():
+    blade = Mesh(np.array([[0, 0, 0], [0, 0, 1], [1, 0.1, 0], [1, -0.1, 0]]), [[0, 1, 2], [1, 0, 3]])
+    flat = np.array([[-0.1, 1, 0], [-0.1, -1, 0]]) / np.hypot(0.1, 1)
+    np.testing.assert_allclose(normals_of(blade), np.repeat(flat[:, None], 3, 1), atol=1e-6)
 
 
 def test_normals_are_round_on_a_cylinder_with_flipped_faces_and_flat_on_its_ends():

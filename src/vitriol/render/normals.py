@@ -14,8 +14,26 @@ def corner_normals(points: Buffer, faces: np.ndarray) -> Buffer:
     starts = np.zeros(len(points) + 1, np.int32)
     np.cumsum(np.bincount(corners, minlength=len(points)), out=starts[1:])
     facing, angles, normals = Buffer.empty((len(faces), 3)), Buffer.empty(len(corners)), Buffer.empty((len(corners), 3))
-    _blend(points.constant, corners, *faces.shape, keys.astype(np.int32), starts, facing, angles, normals)
+    by_point, miswound = keys.astype(np.int32), Buffer.empty(len(points), np.int32)
+    _find_miswound(corners, faces.shape[1], by_point, starts, len(points), miswound)
+    _blend(points.constant, corners, *faces.shape, by_point, starts, miswound, facing, angles, normals)
     return normals
+
+
+@kernel
+def _find_miswound(corners: Ints, sides: int, by_point: Ints, starts: Ints, count: int, miswound: Ints) -> None:
+    """Mark points where two faces run the same way along an edge, so that one of them is wound backward."""
+    in_runs_of(512)
+    for point in range(count):
+        found = 0
+        for n in range(starts[point], starts[point + 1]):
+            for m in range(starts[point], n):
+                one, other = by_point[n], by_point[m]
+                for step in qd.static((1, -1)):
+                    end = corners[one - one % sides + (one + step) % sides]
+                    if end != point and end == corners[other - other % sides + (other + step) % sides]:
+                        found = 1
+        miswound[point] = found
 
 
 @kernel
@@ -26,6 +44,7 @@ def _blend(
     sides: int,
     by_point: Ints,
     starts: Ints,
+    miswound: Ints,
     facing: Vecs,
     angles: Floats,
     normals: Vecs,
@@ -51,6 +70,7 @@ def _blend(
                 other = by_point[n]
                 normal = facing[qd.select(sides == 4, other >> 2, other // 3)]
                 agreement = normal.dot(own)
-                if qd.abs(agreement) > 0.7:  # A neighbour that faces the other way was wound the other way.
+                # A neighbour that faces the other way is either wound backward or beyond a knife's edge.
+                if agreement > 0.7 or (agreement < -0.7 and miswound[corners[corner]] != 0):
                     total += normal * qd.select(agreement > 0, angles[other], -angles[other])
             normals[corner] = unit(total)

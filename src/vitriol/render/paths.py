@@ -157,7 +157,7 @@ def _follow(
         ends[end + End.KIND] = Kind.NOTHING
         ends[end + End.SIZE + End.KIND] = Kind.NOTHING
         while True:
-            hit, distance, u, v, _passed, _glow = cast(scene, origin, direction, 0, False)
+            hit, distance, u, v, _passed, _glow = cast(scene, origin, direction, 0, False, 0.0)
             done = True
             # Light from the surroundings that no ray is traced for: its share, direction and blur.
             loose, toward, blur, sees_lights = weight, direction, angle, met > 0

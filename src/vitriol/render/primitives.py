@@ -35,7 +35,7 @@ def store_mesh(name: str, mesh: Mesh, to_view: np.ndarray, element: int, reserve
     records = at + tree.words
     # A mirroring transform turns faces inside out, and a liquid's inside is told by their winding.
     outward = -1 if np.linalg.det(matrix[:3, :3]) < 0 else 1
-    header = np.int32([element, sides, outward, len(given), len(uv), len(cut)])
+    header = np.array([element, sides, outward, len(given), len(uv), len(cut)], np.int32)
     shading = (normals.constant, np.ascontiguousarray(turn, np.float32), uv, cut)
     _store_faces(points.constant, faces.ravel(), tree.order, count, header, *shading, heap, records, tree.boxes)
     return tree.write(heap, at, records, int(Face.SIZE))

@@ -7,8 +7,9 @@ from dataclasses import dataclass
 class Quality:
     """Counts of samples and rays."""
 
-    samples: int  # In every pixel.
-    edge_samples: int  # More, in a pixel that differs from its neighbours by over `contrast`.
+    # The columns, then the rows, of a pixel's samples on a grid that has one in each column and row.
+    pattern: tuple[tuple[int, ...], tuple[int, ...]]
+    samples: int  # How many every pixel takes. One that differs from its neighbours by over `contrast` takes all.
     contrast: float
     crossings: int  # The surfaces of liquid that a ray may meet.
     faintest_reflection: float  # Liquid that reflects a smaller share shows only the sky and the lights.
@@ -20,8 +21,8 @@ class Quality:
 
 QUALITIES = {
     "draft": Quality(
+        pattern=((2, 3, 4, 0, 1), (2, 4, 1, 3, 0)),
         samples=1,
-        edge_samples=4,
         contrast=0.11,
         crossings=4,
         faintest_reflection=0.05,
@@ -31,13 +32,17 @@ QUALITIES = {
         smoothing=((1, False), (1, False), (2, True)),
     ),
     "final": Quality(
+        # Annealed for the least error in coverage at any slope. A lattice is poor on edges that run along its rows.
+        pattern=(
+            (3, 8, 11, 0, 1, 2, 4, 5, 6, 7, 9, 10, 12, 13, 14),
+            (6, 14, 1, 3, 9, 13, 0, 11, 7, 2, 5, 10, 8, 12, 4),
+        ),
         samples=3,
-        edge_samples=12,
         contrast=0.05,
         crossings=10,
         faintest_reflection=0.0,
         probe_spacing=2,
-        lamp_rays=6,
+        lamp_rays=10,
         sky_rays=10,
         smoothing=((1, False), (1, False), (2, True)),
     ),

@@ -1,7 +1,5 @@
 """Taking the samples of each pixel: a few everywhere, and more along edges."""
 
-import math
-
 import numpy as np
 
 from vitriol.core.kernels import Buffer, Floats, Ints, Vec, Vecs, func, in_runs_of, kernel, qd
@@ -12,47 +10,35 @@ from vitriol.render.paths import End, Kind, Paths, in_strips, pixel_of
 from vitriol.render.quality import Quality
 from vitriol.render.scene import SceneView
 from vitriol.render.shading import shade
-from vitriol.render.shadows import ProbesView, probes_around
+from vitriol.render.shadows import ProbeGrid, ProbesView, probes_around
 from vitriol.render.surfaces import look_of, paint_at
 
 
 def expose(scene: SceneView, probes: ProbesView, paths: Paths, width: int, height: int, quality: Quality) -> Buffer:
     """Return the radiance of each pixel, row by row from the top."""
     image, count = Buffer.zeros((width * height, 3)), width * height
-    places = _places_in_pixel(quality.samples, quality.samples + quality.edge_samples)
+    most = len(quality.pattern[0])
+    places = ((np.array(quality.pattern, np.float32).T + 0.5) / most).ravel()
 
     def take(chosen: np.ndarray, first: int, end: int) -> None:
         some = places[2 * first : 2 * end]
         for batch, ends in paths.through(scene, chosen, width, 1, some, reflections=True):
-            _shade_ends(scene, probes, paths.lens.constant, batch, len(batch), width, some, first, end, ends, image)
+            _shade_ends(scene, *probes, paths.lens.constant, batch, len(batch), width, some, first, end, ends, image)
 
     pixels = in_strips(width, height)
     take(pixels, 0, quality.samples)
     edges = np.empty(count, np.int32)
     _find_edges(image.constant, width, height, quality.contrast, edges)
-    take(pixels[edges[pixels] != 0], quality.samples, quality.samples + quality.edge_samples)
+    take(pixels[edges[pixels] != 0], quality.samples, most)
     return image
-
-
-def _places_in_pixel(first: int, count: int) -> np.ndarray:
-    """Return (x, y) pairs of a lattice with one sample in each row and column, whose `first` are also spread evenly."""
-    n = np.arange(count)
-
-    def closest_pair(step: int) -> float:
-        apart = np.outer([1, step], n[1:]) % count
-        return float(np.hypot(*np.minimum(apart, count - apart)).min())
-
-    step = max((step for step in range(1, count) if math.gcd(step, count) == 1), key=closest_pair)
-    n = n[np.argsort(n % (count // first), kind="stable")]
-    lattice = np.stack([n, n * step % count], 1)
-    lattice = (lattice + np.floor((count - 1) / 2 - lattice[:first].mean(0))) % count
-    return ((lattice + 0.5) / count).astype(np.float32).ravel()
 
 
 @kernel
 def _shade_ends(
     scene: SceneView,
-    probes: ProbesView,
+    probes: Vecs,
+    light: Vecs,
+    grid: ProbeGrid,
     lens: Floats,
     pixels: Ints,
     count: int,
@@ -88,7 +74,7 @@ def _shade_ends(
                     faded = 1.0 - smoothstep(1.0 - (away / (away + 1.0) - 0.15) / (fade / (fade + 1.0) - 0.15)) ** 2
                 colour = faded * sky_radiance(scene.rig, -view[1], 0.0)
                 if faded < 1.0:
-                    found, weights = probes_around(probes, x, y, point, smooth, kind, size * probes.spacing)
+                    found, weights = probes_around(probes, grid, x, y, point, smooth, kind, size * grid.spacing)
                     u, v = number(ends, end + End.U), number(ends, end + End.V)
                     footprint = 0.8 * size / qd.sqrt(qd.max(smooth.dot(view), 0.02))
                     albedo, roughness, metallic, normal = paint_at(scene, hit, u, v, point, smooth, footprint)
@@ -96,7 +82,7 @@ def _shade_ends(
                     blur = number(ends, end + End.CURVATURE) * size
                     reflected = shade(
                         scene,
-                        probes.light,
+                        light,
                         found,
                         weights,
                         doubt,

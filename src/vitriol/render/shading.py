@@ -59,9 +59,8 @@ def shade(
             width = qd.min(roughness**4 + 0.12 * radius * radius + 0.25 * blur * blur + 1e-5, 1.0)  # α², widened.
             spread = width / (1.0 + qd.min(normal.dot(half) ** 2, 1.0) * (width - 1.0)) ** 2
             alpha = qd.sqrt(width)
-            unmasked = 0.5 / (
-                (1.0 - alpha) * 2.0 * cosine * facing + alpha * (cosine + facing)
-            )  # Smith's, after Hammon.
+            # Smith's masking, after Hammon.
+            unmasked = 0.5 / ((1.0 - alpha) * 2.0 * cosine * facing + alpha * (cosine + facing))
             fresnel = head_on + (qd.max(grazing, head_on) - head_on) * qd.max(1.0 - half.dot(view), 0.0) ** 5
             arriving = _arriving(light, found, shares, n) + 0.5 * doubt * scale
             radiance += (

@@ -7,7 +7,7 @@ nothing changes between frames unless the scene does (Keller and Heidrich's inte
 
 import math
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -23,14 +23,23 @@ from vitriol.render.tracing import cast
 
 
 @dataclass(frozen=True)
-class ProbesView:
-    """The probes as a kernel argument."""
+class ProbeGrid:
+    """Where the probes lie in the picture."""
 
-    places: Vecs  # Three for each: its point, its normal, and (`Kind`, the distance to the next probe, its lift).
-    light: Vecs  # For each: the share of every lamp that arrives, then the light from all around less the open sky's.
     columns: int
     rows: int
     spacing: int  # In pixels.
+
+
+class ProbesView(NamedTuple):
+    """The probes, to be passed to a kernel one field at a time.
+
+    Quadrants 1.6 takes a NumPy array of vectors inside a dataclass for a 2-D array of numbers.
+    """
+
+    places: Vecs  # Three for each: its point, its normal, and (`Kind`, the distance to the next probe, its lift).
+    light: Vecs  # For each: the share of every lamp that arrives, then the light from all around less the open sky's.
+    grid: ProbeGrid
 
 
 class Probes:
@@ -48,7 +57,8 @@ class Probes:
         """Light the probes for a frame."""
         quality, grid = self._quality, self._grid
         spacing, probes = quality.probe_spacing, in_strips(*grid)
-        for batch, ends in paths.through(scene, probes, grid[0], spacing, np.float32([0.5, 0.5]), reflections=False):
+        middle = np.full(2, 0.5, np.float32)
+        for batch, ends in paths.through(scene, probes, grid[0], spacing, middle, reflections=False):
             _place(ends, batch, len(batch), spacing, self._places)
         places = self._places.constant
         rays = (self._directions.constant, quality.lamp_rays, quality.sky_rays)
@@ -57,7 +67,7 @@ class Probes:
             first = scene.lamps if sky_only else 0
             _smooth(places, *grid, step, first, scene.lamps + 1, self._light, self._spare)
             self._light, self._spare = self._spare, self._light
-        return ProbesView(places, self._light.constant, *grid, quality.probe_spacing)
+        return ProbesView(places, self._light.constant, ProbeGrid(*grid, spacing))
 
 
 def _spiral(count: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
@@ -94,16 +104,18 @@ def likeness(places: Static, probe: int, point: Vec, normal: Vec, kind: int, rea
 
 
 @func
-def probes_around(probes: ProbesView, x: float, y: float, point: Vec, normal: Vec, kind: int, reach: float) -> Any:
+def probes_around(
+    places: Static, grid: ProbeGrid, x: float, y: float, point: Vec, normal: Vec, kind: int, reach: float
+) -> Any:
     """Return the four probes around a place in the picture, and their weights for a point seen there."""
-    across = qd.min(qd.max(x / probes.spacing - 0.5, 0.0), probes.columns - 1.0)
-    down = qd.min(qd.max(y / probes.spacing - 0.5, 0.0), probes.rows - 1.0)
+    across = qd.min(qd.max(x / grid.spacing - 0.5, 0.0), grid.columns - 1.0)
+    down = qd.min(qd.max(y / grid.spacing - 0.5, 0.0), grid.rows - 1.0)
     found, weights = qd.Vector([0, 0, 0, 0]), qd.Vector([0.0, 0.0, 0.0, 0.0])
     for tap in range(4):
         column, row = int(across) + (tap & 1), int(down) + (tap >> 1)
         near = (1.02 - qd.abs(across - column)) * (1.02 - qd.abs(down - row))
-        probe = qd.min(row, probes.rows - 1) * probes.columns + qd.min(column, probes.columns - 1)
-        found[tap], weights[tap] = probe, near * likeness(probes.places, probe, point, normal, kind, reach)
+        probe = qd.min(row, grid.rows - 1) * grid.columns + qd.min(column, grid.columns - 1)
+        found[tap], weights[tap] = probe, near * likeness(places, probe, point, normal, kind, reach)
     return found, weights
 
 
@@ -135,7 +147,8 @@ def _gather(
         probe = order[turn]
         normal, about = places[3 * probe + 1], places[3 * probe + 2]
         # Starting from the curved surface keeps a coarse mesh's facets out of its own shadow.
-        origin = places[3 * probe] + normal * (1.5 * about[2] + 0.05 * about[1])
+        lift = 1.5 * about[2] + 0.05 * about[1]
+        origin = places[3 * probe] + normal * lift
         phase = probe % columns % 3 + probe // columns % 3 * 3
         for source in range(scene.lamps + 1):
             lamp, is_lamp = Rig.LAMPS + source * Lamp.SIZE, source < scene.lamps
@@ -156,7 +169,8 @@ def _gather(
                     direction = 1.001 * normal + directions[9 * (lamp_rays + n) + phase]  # Cosine-weighted.
                 if rise > 0.0:
                     direction = unit(direction)
-                    hit, _distance, _u, _v, passed, glow = cast(scene, origin, direction, is_lamp, True)
+                    skipped = lift / qd.max(direction.dot(normal), 0.1)
+                    hit, _distance, _u, _v, passed, glow = cast(scene, origin, direction, is_lamp, True, skipped)
                     if not is_lamp:
                         sky = sky_radiance(scene.rig, direction[1], 0.0)
                         beyond = sky

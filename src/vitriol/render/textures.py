@@ -34,7 +34,7 @@ class Textures:
             for level in levels:
                 header += [at, level.shape[1], level.shape[0]]
                 at += level.size // 3
-            self.texels = Buffer(np.concatenate([self.texels.read(), np.int32(header), *map(_packed, levels)]))
+            self.texels = Buffer(np.concatenate([self.texels.read(), header, *map(_packed, levels)], dtype=np.int32))
             self._known[key] = address, levels[-1][0, 0], texture  # Holding the array keeps its id unique.
         return self._known[key][:2]
 

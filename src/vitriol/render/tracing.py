@@ -9,13 +9,14 @@ from vitriol.render.scene import SceneView
 
 
 @func
-def cast(scene: SceneView, origin: Vec, direction: Vec, any_solid: int, through_liquid: Static) -> Any:
+def cast(scene: SceneView, origin: Vec, direction: Vec, any_solid: int, through_liquid: Static, skipped: float) -> Any:
     """Return (hit, distance, u, v, passed, glow) for the nearest surface along a unit direction.
 
     hit: a record's address plus `Leaf` flags, or -1. u and v weigh the triangle's second and third corners.
     any_solid: if not 0, stop at the first opaque surface found, which need not be the nearest.
     through_liquid: hit only opaque surfaces, and give the share of light that `passed` the liquid before them, and
     that liquid's `glow`.
+    skipped: a length before `origin` that also counts as liquid, if the ray starts in liquid.
     """
     inverse = 1.0 / qd.select(qd.abs(direction) < 1e-12, 1e-12, direction)
     shift = origin * inverse
@@ -84,11 +85,11 @@ def cast(scene: SceneView, origin: Vec, direction: Vec, any_solid: int, through_
                             slope, area = normal.dot(direction), wa + wb + wc
                             if qd.abs(slope) > slack and qd.abs(area) > slack:
                                 look = scene.heap[face + Face.ELEMENT] * Look.SIZE
-                                # A solid wins against liquid that lies flush with it.
-                                along, late = (
-                                    normal.dot(a) / slope,
-                                    qd.select(scene.looks[look + Look.IOR] > 0.0, 1e-5, 0.0),
-                                )
+                                # A solid wins against liquid that lies flush with it, or that ends under a pixel short:
+                                # meshing leaves such a hair of air, which would mirror rays away from a wet floor.
+                                along, late = normal.dot(a) / slope, 0.0
+                                if scene.looks[look + Look.IOR] > 0.0:
+                                    late = qd.select(slope > 0.0, 5e-4, 1e-5)
                                 if along > 0.0 and along + late < distance:
                                     if in_liquids:
                                         liquid, leaving = look, qd.select(slope > 0.0, 1.0, -1.0)
@@ -113,9 +114,11 @@ def cast(scene: SceneView, origin: Vec, direction: Vec, any_solid: int, through_
     glow = qd.Vector([0.0, 0.0, 0.0])
     passed = qd.Vector([1.0, 1.0, 1.0])
     if liquid >= 0:
+        uncounted = qd.select(entered < 0.0, skipped, 0.0)
         if entered > 0.0 and hit >= 0:  # The ray ends on a solid under the liquid.
-            optical += triple(scene.looks, liquid + Look.ABSORPTION) * distance
-            glowing += distance / scene.looks[liquid + Look.DEPTH]
+            uncounted = distance
+        optical += triple(scene.looks, liquid + Look.ABSORPTION) * uncounted
+        glowing += uncounted / scene.looks[liquid + Look.DEPTH]
         passed = clear * qd.exp(-qd.max(optical, 0.0))
         glow = triple(scene.looks, liquid + Look.EMISSION) * (1.0 - qd.exp(-qd.max(glowing, 0.0)))
     return hit, distance, u, v, passed, glow
