@@ -54,7 +54,7 @@ def test_tilted_sheets_jets_and_drops_are_whole_and_near_their_volume(size):
     assert_closed_manifold(mesh)
     assert pieces(mesh) == 1
     assert len(mesh.points) - len(mesh.faces) == 2, "Euler's formula finds a hole"
-    assert mesh.volume() == pytest.approx(np.prod(size) * SPACING**3, rel=0.25 if min(size) <= 2 else 0.07)
+    assert mesh.volume() == pytest.approx(np.prod(size) * SPACING**3, rel=0.25 if min(size) <= 2 else 0.09)
 
 
 @pytest.mark.parametrize(

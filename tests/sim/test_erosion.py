@@ -126,15 +126,15 @@ def test_the_surface_recedes_at_the_rate_whatever_the_step(substeps):
 
 def test_a_jet_eats_as_much_a_second_at_1_4_and_12_substeps():
     def eaten(substeps):
-        world = slab_world(np.zeros((0, 3)))
-        pour = vt.Emit("acid", vt.Nozzle((0, 0.05, 0), (0, -1, 0), 0.05), 0.3, attributes={"acidity": 1.0})
+        world = vt.World(acid=vt.Liquid(0.06), set=vt.Solid(vt.Box((-1, -0.6, -1), (1, 0, 1)), 0.03))
+        pour = vt.Emit("acid", vt.Nozzle((0, 0.15, 0), (0, -1, 0), 0.15), 0.5, attributes={"acidity": 1.0})
         steps = [
             pour,
             vt.Gravity("acid"),
             vt.Contact("acid"),
             vt.Stick("acid"),
             vt.Consume("acid", "acidity", 2.0, vt.touching),
-            vt.Carve("set", by="acid", rate=0.05, where=vt.touching & vt.between("acidity", 0.1)),
+            vt.Carve("set", by="acid", rate=0.1, where=vt.touching & vt.between("acidity", 0.1)),
             vt.Flip("acid"),
         ]
         return play(fixed_steps(world, steps, substeps), 36).ledger["set"]["eroded"]

@@ -88,7 +88,7 @@ def test_a_shaken_and_tipped_cup_leaks_only_over_its_rim(wall_cells):
         over_rim.update(particles["id"][y > height - 2 * cell].tolist())
         out = (np.hypot(x, z) > radius + wall_cells * cell / 2) | (y < -wall_cells * cell / 2)
         assert over_rim.issuperset(particles["id"][out].tolist())
-        checked.append((out.mean(), y.mean()))
+        checked.append((out.mean(), y.mean()) if len(y) else (0, 0))
 
     steps = [
         vt.Fill("water", vt.Cylinder((0, 0, 0), (0, 0.14, 0), radius)),

@@ -1,3 +1,5 @@
+import re
+
 import numpy as np
 import pytest
 from support import by_id, play
@@ -70,7 +72,8 @@ def test_a_source_beyond_a_limiting_sink_is_reported():
         vt.Sink("water", ~vt.near(vt.Box((0, 0, 0), (1, 1, 1)))),
     ]
     (note,) = play(vt.Simulation(vt.World(water=vt.Liquid(0.05)), steps), 3).notes
-    assert "source near (5, 0, 0)" in note
+    place = re.search(r"source near \((.*?)\)", note)[1]
+    assert [float(number) for number in place.split(",")] == pytest.approx([5, 0, 0], abs=0.05)
 
 
 def test_a_mesh_of_several_parts_fills_as_the_parts_do_one_by_one():

@@ -5,6 +5,7 @@ Rules for kernels:
 - Pass counts as arguments and never read `.shape`: an empty array reaches the kernel with one spare element.
 - Pass vectors and matrices in small arrays, and write constants as literals or `IntEnum` members. Anything
   else captured from Python turns the start-up cache off.
+- A dataclass argument holds only flat arrays and numbers: Quadrants 1.6 misreads an array of vectors in one.
 - `+=` on an array is atomic, and its order is not repeatable. The CPU path must not depend on thread count.
 """
 

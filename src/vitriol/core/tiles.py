@@ -38,7 +38,7 @@ class TilesView:
 
     table: Ints  # Open addressing: (x, y, z, slot) four at a time, where slot 0 marks a free entry.
     neighbours: Ints  # 27 a slot.
-    coords: IVecs
+    coords: Ints  # Three a slot.
     mask: int
     slots: int
 
@@ -112,9 +112,8 @@ class Tiles:
         listed = np.concatenate([np.zeros((2, 3), np.int32), self.coords, self.inside])
         size = 1 << (4 * len(listed)).bit_length()
         table, neighbours = Buffer.zeros(4 * size, np.int32), Buffer.empty(27 * self.slots, np.int32)
-        coords = Buffer(listed)
-        _index_tiles(coords, len(listed), self.slots, table, size - 1, neighbours)
-        return table, neighbours, coords
+        _index_tiles(listed, len(listed), self.slots, table, size - 1, neighbours)
+        return table, neighbours, Buffer(listed.ravel())
 
 
 def _pack(coords: np.ndarray | None) -> np.ndarray:
@@ -169,6 +168,12 @@ def find_tile(tiles: TilesView, tile: IVec) -> int:
 
 
 @func
+def tile_of(tiles: TilesView, slot: int) -> IVec:
+    """Return the coordinates of the tile at a slot."""
+    return qd.Vector([tiles.coords[slot * 3], tiles.coords[slot * 3 + 1], tiles.coords[slot * 3 + 2]])
+
+
+@func
 def within(index: int) -> IVec:
     """Return where in its tile the value at a storage index lies."""
     return qd.Vector([(index >> 6) & 7, (index >> 3) & 7, index & 7])
@@ -202,7 +207,7 @@ def index_beside(neighbours: Static, index: int, axis: Static, step: Static) -> 
 @func
 def sample_at(tiles: TilesView, index: int) -> IVec:
     """Return the integer coordinates of the sample at a storage index."""
-    return tiles.coords[index >> 9] * 8 + within(index)
+    return tile_of(tiles, index >> 9) * 8 + within(index)
 
 
 @kernel

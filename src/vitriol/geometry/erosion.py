@@ -11,7 +11,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from vitriol.core.kernels import Buffer, Floats, Ints, Vecs, in_runs_of, kernel, qd
-from vitriol.core.tiles import TILE, TILE_VALUES, WITHIN, Slot, Tiles, TilesView, find_tile, index_beside
+from vitriol.core.tiles import TILE, TILE_VALUES, WITHIN, Slot, Tiles, TilesView, find_tile, index_beside, tile_of
 from vitriol.geometry.solid import Solid
 from vitriol.numerics.binning import bin_particles
 
@@ -137,10 +137,10 @@ def _rasterise(
         side = 2 * rings + 1
         for n in range(side * side * side):
             step = qd.Vector([n // (side * side), n // side % side, n % side]) - rings
-            other = find_tile(tiles, tiles.coords[slot] + step)
+            other = find_tile(tiles, tile_of(tiles, slot) + step)
             for place in range(starts[other], starts[other + 1]):
                 sphere = order[place]
-                centre = centres[sphere] - tiles.coords[slot] * 8
+                centre = centres[sphere] - tile_of(tiles, slot) * 8
                 low, high = qd.max(qd.ceil(centre - reach, qd.i32), 0), qd.min(qd.floor(centre + reach, qd.i32), 7) + 1
                 if (low < high).all():
                     for i in range(low[0], high[0]):

@@ -4,7 +4,7 @@ import numpy as np
 
 from vitriol.core.field import Field
 from vitriol.core.kernels import Buffer, Floats, Ints, IVecs, Vec, Vecs, func, in_runs_of, kernel, qd
-from vitriol.core.tiles import TILE, TILE_VALUES, Tiles, TilesView
+from vitriol.core.tiles import TILE, TILE_VALUES, Tiles
 
 _LONGEST = 12.0  # Longer triangles are split, so that each one's box stays close to it.
 _BATCH = 100_000  # Triangles sorted into tiles at a time, which bounds the memory for a dense scan.
@@ -49,7 +49,7 @@ def unsigned_distance(triangles: np.ndarray, band: float) -> tuple[Field, np.nda
             busy = np.flatnonzero(counts > done)
             first = ends[busy] - counts[busy] + done
             work = np.stack([busy, first, np.minimum(first + _ROUND, ends[busy])], 1).astype(np.int32)
-            _lower(tiles.view, work, len(work), *arrays, band, field.buffer, steps)
+            _lower(tiles.coords[busy - 2].astype(np.int32), work, len(work), *arrays, band, field.buffer, steps)
     return field, steps.read()
 
 
@@ -92,7 +92,7 @@ def _to_edge(start: Vec, edge: Vec) -> Vec:
 
 @kernel
 def _lower(
-    tiles: TilesView,
+    coords: IVecs,
     work: IVecs,
     count: int,
     listed: Ints,
@@ -107,7 +107,7 @@ def _lower(
         job, x = work[slab >> 3], slab & 7
         for entry in range(job[1], job[2]):
             n = listed[entry]
-            shift = qd.cast(anchors[n] - tiles.coords[job[0]] * 8 - qd.Vector([x, 0, 0]), qd.f32)
+            shift = qd.cast(anchors[n] - coords[slab >> 3] * 8 - qd.Vector([x, 0, 0]), qd.f32)
             a, b, c = corners[3 * n] + shift, corners[3 * n + 1] + shift, corners[3 * n + 2] + shift
             low, high = qd.min(a, b, c), qd.max(a, b, c)
             aside = qd.max(low[0], -high[0], 0.0)

@@ -49,8 +49,9 @@ def contour(field: Field, *, centres: Field | None = None, margin: float = 0.05)
     point_count, quad_count = totals[-1]
     points, normals = np.empty((point_count, 3), np.float32), np.empty((point_count, 3), np.float32)
     quads = np.empty(4 * quad_count, np.int32)
+    coords = np.pad(work.coords, ((2, 0), (0, 0)))
     _write_points(
-        sources, view.neighbours, view.coords, work.slots, nodes, middles, patches, cases, places, starts,
+        sources, view.neighbours, coords, work.slots, nodes, middles, patches, cases, places, starts,
         field.cell, margin, points, normals,
     )  # fmt: skip
     _write_quads(view.neighbours, work.slots, patches, cases, places, starts, quads)

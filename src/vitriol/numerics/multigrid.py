@@ -8,18 +8,12 @@ and walls on the coarse levels. All levels share one array of slots, the finest 
 
 import itertools
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any, TypeAlias
 
 import numpy as np
 
 from vitriol.core.device import current_device
 from vitriol.core.kernels import Buffer, Floats, Ints, Static, func, in_runs_of, kernel, qd
 from vitriol.core.tiles import TILE_VALUES, Slot, Tiles, index_beside
-
-if TYPE_CHECKING:
-    Matrix: TypeAlias = Any
-else:
-    Matrix = qd.types.NDArray[qd.math.vec4, 1]
 
 _COARSEST_ROWS = 24
 
@@ -28,7 +22,7 @@ _COARSEST_ROWS = 24
 class Hierarchy:
     """Every level, as a kernel argument."""
 
-    matrix: Matrix
+    matrix: Floats
     neighbours: Ints
     family: Ints  # Nine a slot: its eight children, then the storage index of its own corner in its parent.
     rows: Ints  # The runs of 8 cells along z that hold an unknown, level after level.
@@ -63,7 +57,7 @@ class Multigrid:
         self._neighbours = Buffer(np.concatenate(neighbours, dtype=np.int32).ravel())
         self._family = Buffer(np.concatenate(families).ravel())
         cells = self._first_slots[-1] * TILE_VALUES
-        self.matrix = Buffer.zeros((cells, 4))
+        self.matrix = Buffer.zeros(cells * 4)
         self.residual, self.correction = Buffer.zeros(cells), Buffer.zeros(cells)
 
     def coarsen(self) -> None:
@@ -99,6 +93,22 @@ class Multigrid:
 
 
 @func
+def link_of(grid: Hierarchy, cell: int, axis: Static) -> float:
+    return grid.matrix[cell * 4 + axis]
+
+
+@func
+def diagonal_of(grid: Hierarchy, cell: int) -> float:
+    return grid.matrix[cell * 4 + 3]
+
+
+@func
+def set_row(matrix: Static, cell: int, row: qd.math.vec4) -> None:
+    for n in qd.static(range(4)):
+        matrix[cell * 4 + n] = row[n]
+
+
+@func
 def rows_beside(grid: Hierarchy, first: int) -> qd.types.vector(6, qd.i32):  # type: ignore[valid-type]
     """Return where the rows on either side in x and y start, and the cells just off each end of this row."""
     return qd.Vector(
@@ -118,10 +128,10 @@ def linked_sum(grid: Hierarchy, x: Static, first: int, beside: Static, k: int) -
     """Return the sum of link times value over the six neighbours of cell `k` of a row."""
     i = first + k
     below, above = qd.select(k == 0, beside[4], i - 1), qd.select(k == 7, beside[5], i + 1)
-    own = grid.matrix[i]
-    lower = own[0] * x[beside[0] + k] + own[1] * x[beside[2] + k] + own[2] * x[below]
-    upper = grid.matrix[beside[1] + k][0] * x[beside[1] + k] + grid.matrix[beside[3] + k][1] * x[beside[3] + k]
-    return lower + upper + grid.matrix[above][2] * x[above]
+    lower = link_of(grid, i, 0) * x[beside[0] + k] + link_of(grid, i, 1) * x[beside[2] + k]
+    lower += link_of(grid, i, 2) * x[below]
+    upper = link_of(grid, beside[1] + k, 0) * x[beside[1] + k] + link_of(grid, beside[3] + k, 1) * x[beside[3] + k]
+    return lower + upper + link_of(grid, above, 2) * x[above]
 
 
 @func
@@ -134,8 +144,8 @@ def _start_row(grid: Hierarchy, x: Static, b: Static, row: int) -> None:
     """Relax a row's red cells from a zero guess. The black ones are written before they are read."""
     for pair in range(4):
         i = row * 8 + 2 * pair + _first_of_colour(row, 0)
-        if grid.matrix[i][3] > 0:
-            x[i] = b[i] / grid.matrix[i][3]
+        if diagonal_of(grid, i) > 0:
+            x[i] = b[i] / diagonal_of(grid, i)
 
 
 @func
@@ -143,7 +153,7 @@ def _relax_row(grid: Hierarchy, x: Static, b: Static, row: int, colour: int) -> 
     beside = rows_beside(grid, row * 8)
     for pair in range(4):
         k = 2 * pair + _first_of_colour(row, colour)
-        diagonal = grid.matrix[row * 8 + k][3]
+        diagonal = diagonal_of(grid, row * 8 + k)
         if diagonal > 0:
             x[row * 8 + k] = (b[row * 8 + k] + linked_sum(grid, x, row * 8, beside, k)) / diagonal
 
@@ -161,7 +171,7 @@ def _restrict_row(grid: Hierarchy, x: Static, b: Static, row: int) -> None:
             beside = rows_beside(grid, fine * 8)
             for pair in range(4):
                 k = 2 * pair + _first_of_colour(fine, 0)
-                diagonal = grid.matrix[fine * 8 + k][3]
+                diagonal = diagonal_of(grid, fine * 8 + k)
                 if diagonal > 0:
                     left = b[fine * 8 + k] + linked_sum(grid, x, fine * 8, beside, k) - diagonal * x[fine * 8 + k]
                     b[row * 8 + half * 4 + pair] = b[row * 8 + half * 4 + pair] + left
@@ -173,7 +183,7 @@ def _prolong_row(grid: Hierarchy, x: Static, row: int) -> None:
     parent = grid.family[(row >> 6) * 9 + 8] + (row >> 4 & 3) * 64 + (row >> 1 & 3) * 8
     for pair in range(4):
         i = row * 8 + 2 * pair + _first_of_colour(row, 0)
-        if grid.matrix[i][3] > 0:
+        if diagonal_of(grid, i) > 0:
             x[i] = x[i] + x[parent + pair]
 
 
@@ -221,7 +231,7 @@ def _small_levels(grid: Hierarchy, x: Floats, b: Floats, starts: Ints, first: in
 
 
 @kernel
-def _coarsen(matrix: Matrix, family: Ints, start: int, end: int) -> None:
+def _coarsen(matrix: Floats, family: Ints, start: int, end: int) -> None:
     in_runs_of(512)
     for i in range(start, end):
         child = family[(i >> 9) * 9 + (i >> 8 & 1) * 4 + (i >> 5 & 1) * 2 + (i >> 2 & 1)]
@@ -230,7 +240,8 @@ def _coarsen(matrix: Matrix, family: Ints, start: int, end: int) -> None:
             total = qd.Vector.zero(qd.f32, 4)
             inner = 0.0
             for n in qd.static(range(8)):
-                fine = matrix[corner + (n >> 2) * 64 + (n >> 1 & 1) * 8 + (n & 1)]
+                first = 4 * (corner + (n >> 2) * 64 + (n >> 1 & 1) * 8 + (n & 1))
+                fine = qd.Vector([matrix[first + entry] for entry in qd.static(range(4))])
                 total[3] += fine[3]
                 for axis in qd.static(range(3)):
                     if qd.static(n >> (2 - axis) & 1):
@@ -240,14 +251,14 @@ def _coarsen(matrix: Matrix, family: Ints, start: int, end: int) -> None:
             # A sealed pocket that fits in one cell leaves only rounding error.
             if total[3] - 2 * inner > 1e-5 * total[3]:
                 total[3] -= 2 * inner
-                matrix[i] = 0.5 * total
+                set_row(matrix, i, 0.5 * total)
 
 
 @kernel
-def _mark_rows(matrix: Matrix, rows: int, busy: Ints) -> None:
+def _mark_rows(matrix: Floats, rows: int, busy: Ints) -> None:
     in_runs_of(1024)
     for row in range(rows):
         largest = 0.0
         for k in qd.static(range(8)):
-            largest = qd.max(largest, matrix[row * 8 + k][3])
+            largest = qd.max(largest, matrix[(row * 8 + k) * 4 + 3])
         busy[row] = qd.select(largest > 0, 1, 0)

@@ -7,7 +7,7 @@ import numpy as np
 
 from vitriol.core.kernels import Buffer, Floats, in_runs_of, kernel, qd
 from vitriol.core.tiles import TILE_VALUES, WITHIN
-from vitriol.numerics.multigrid import Hierarchy, Multigrid, linked_sum, rows_beside
+from vitriol.numerics.multigrid import Hierarchy, Multigrid, diagonal_of, linked_sum, rows_beside
 
 MAX_ITERATIONS = 80
 
@@ -69,7 +69,7 @@ def _conjugate_gradients(system: Multigrid, right: Buffer, tolerance: float) -> 
 
 
 def _without_sealed_means(system: Multigrid, right: Buffer) -> Buffer:
-    matrix, values = system.matrix.read()[: len(right)], right.read().copy()
+    matrix, values = system.matrix.read().reshape(-1, 4)[: len(right)], right.read().copy()
     unknown = np.flatnonzero(matrix[:, 3] > 0)
     pairs, linked = [], np.zeros(len(right))
     for axis in range(3):
@@ -135,8 +135,8 @@ def _turn_and_apply(
         beside = rows_beside(grid, first)
         for k in range(8):
             result = 0.0
-            if grid.matrix[first + k][3] > 0:
-                result = grid.matrix[first + k][3] * direction[first + k] - linked_sum(
+            if diagonal_of(grid, first + k) > 0:
+                result = diagonal_of(grid, first + k) * direction[first + k] - linked_sum(
                     grid, direction, first, beside, k
                 )
             applied[first + k] = result

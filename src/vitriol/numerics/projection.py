@@ -15,7 +15,7 @@ from vitriol.core.tiles import TILE_VALUES, Slot, Tiles, TilesView, index_beside
 from vitriol.numerics import poisson
 from vitriol.numerics.boundary import Boundary
 from vitriol.numerics.level import Level, face_between, is_liquid
-from vitriol.numerics.multigrid import Matrix, Multigrid
+from vitriol.numerics.multigrid import Multigrid, set_row
 from vitriol.numerics.transfer import Deposit
 
 _CORRECTION_PER_STEP = 0.5
@@ -82,7 +82,7 @@ def _assemble(
     distance: Floats,
     opening: Vecs,
     solid: Vecs,
-    matrix: Matrix,
+    matrix: Floats,
     right: Floats,
     excess: Floats,
 ) -> None:
@@ -98,7 +98,7 @@ def _assemble(
                 row[3] += share * _steepness(distance[i], distance[other])
                 if qd.static(step < 0):
                     row[axis] = qd.select(is_liquid(distance[other]), share, 0.0)
-            matrix[i] = row
+            set_row(matrix, i, row)
         right[i] = qd.select(row[3] > 0, -outflow, 0.0)
         if row[3] == 0:
             excess[i] = 0

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any, TypeAlias
 from vitriol.core.device import current_device
 from vitriol.core.field import blend
 from vitriol.core.kernels import Buffer, Floats, Ints, Static, Vec, Vecs, func, in_runs_of, kernel, qd
-from vitriol.core.tiles import TILE_VALUES, TilesView, index_near, within
+from vitriol.core.tiles import TILE_VALUES, TilesView, index_near, tile_of, within
 from vitriol.numerics.binning import Bins
 
 if TYPE_CHECKING:
@@ -75,7 +75,7 @@ def to_particles(
 @func
 def _stencil(tiles: TilesView, slot: int, position: Vec, cell: float, bases: Static, shares: Static) -> None:
     """Find a particle's lower apron corner and its share of the way up, for faces (row 0) and centres (row 1)."""
-    local = qd.math.clamp(position * (1 / cell) - tiles.coords[slot] * 8, 0.0, 7.9999)
+    local = qd.math.clamp(position * (1 / cell) - tile_of(tiles, slot) * 8, 0.0, 7.9999)
     for row in qd.static(range(2)):
         at = local + (1.0 - 0.5 * row)
         base = qd.cast(at, qd.i32)

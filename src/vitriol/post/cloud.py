@@ -9,7 +9,7 @@ import math
 import numpy as np
 
 from vitriol.core.kernels import Buffer, Floats, Ints, IVec, IVecs, Static, Vec, Vecs, func, in_runs_of, kernel, qd
-from vitriol.core.tiles import TILE, TILE_VALUES, TilesView, find_tile, index_near, within
+from vitriol.core.tiles import TILE, TILE_VALUES, TilesView, find_tile, index_near, tile_of, within
 from vitriol.geometry.splines import spline_indices, spline_sample, spline_weights
 from vitriol.numerics.binning import bin_particles
 
@@ -77,7 +77,7 @@ def _reflected(node: Static, first: Static, last: Static) -> int:
 @func
 def stencil(tiles: TilesView, limits: Static, slot: int, base: IVec) -> int:
     """Return the storage indices of the 3³ nodes from `base`, which lie near the tile at `slot`."""
-    corner = tiles.coords[slot] * 8
+    corner = tile_of(tiles, slot) * 8
     nodes = qd.Matrix.rows([qd.min(qd.max(base + n, limits[0]), limits[1]) - corner for n in qd.static(range(3))])
     return spline_indices(tiles.neighbours, slot, qd.min(qd.max(nodes, -8), 15))
 
@@ -136,7 +136,7 @@ def _blur(
     for block in range(rows >> 6):
         slot = block % tiles.slots
         start = (block - slot) * 512
-        first, last = limits[0] - tiles.coords[slot] * 8, limits[1] - tiles.coords[slot] * 8
+        first, last = limits[0] - tile_of(tiles, slot) * 8, limits[1] - tile_of(tiles, slot) * 8
         for row in range(64):
             node, here = within(row * 8), block * 512 + row * 8
             total = qd.Vector.zero(qd.f32, 8)

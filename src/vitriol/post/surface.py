@@ -17,7 +17,7 @@ from vitriol.core.field import Field
 from vitriol.core.kernels import Buffer, Floats, IVecs, Vecs, func, in_runs_of, kernel, qd
 from vitriol.core.mesh import Mesh
 from vitriol.core.particles import Particles
-from vitriol.core.tiles import TILE, TilesView, index_near, within
+from vitriol.core.tiles import TILE, TilesView, index_near, tile_of, within
 from vitriol.geometry.octahedra import contour
 from vitriol.geometry.solid import Walls
 from vitriol.geometry.splines import spline_sample, spline_weights
@@ -204,7 +204,7 @@ def _extend_past_walls(tiles: TilesView, limits: IVecs, level: Floats) -> None:
     """Copy the last nodes one further, so that the surface runs straight through a wall before it closes."""
     in_runs_of(8)
     for slot in range(2, tiles.slots):
-        first, last = limits[0] - tiles.coords[slot] * 8, limits[1] - tiles.coords[slot] * 8
+        first, last = limits[0] - tile_of(tiles, slot) * 8, limits[1] - tile_of(tiles, slot) * 8
         if first.max() > 0 or last.min() < 7:
             for index in range(slot * 512, slot * 512 + 512):
                 source = qd.min(qd.max(within(index), first), last)

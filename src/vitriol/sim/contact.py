@@ -65,9 +65,11 @@ class Stick:
         grip = particles["colliding"] * weights(self.where, particles, clock)
         held = np.flatnonzero(grip)
         surface = world.colliders(self.solids).query(Buffer(particles["position"][held]), clock.time, clock.dt)
-        dose, velocity = grip[held, None] * clock.kick, particles["velocity"][held]
+        dose, velocity = (grip * clock.kicks(particles).clip(0))[held, None], particles["velocity"][held]
         velocity += np.expm1(-number_at(self.friction, clock.middle) * dose) * (velocity - surface.velocity)
-        particles["velocity"][held] = velocity - number_at(self.strength, clock.middle) * dose * surface.normal
+        # `pace` keeps within this limit. When substeps are capped, which is reported, more would make the film boil.
+        pull = min(number_at(self.strength, clock.middle), world.liquid(self.liquid).cell / clock.dt**2)
+        particles["velocity"][held] = velocity - pull * dose * surface.normal
 
     def pace(self, world: World, clock: Clock) -> float:
         return pace_of_acceleration(world.liquid(self.liquid), number_at(self.strength, clock.time))

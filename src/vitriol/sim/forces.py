@@ -33,7 +33,7 @@ class Gravity:
     def __call__(self, world: World, clock: Clock) -> None:
         particles, acceleration = world.liquid(self.liquid).particles, vector_at(self.acceleration, clock.middle)
         if self.where is None:
-            _add_to_all(particles.buffer("velocity"), len(particles), (acceleration * clock.kick).astype(np.float32))
+            _add_to_all(particles.buffer("velocity"), clock.kicks(particles), len(particles), *acceleration.tolist())
         else:
             _accelerate(particles, clock, self.where, acceleration)
 
@@ -158,16 +158,17 @@ def _along(vectors: np.ndarray, strength: Number, reach: Number, time: float) ->
 
 
 def _accelerate(particles: Particles, clock: Clock, where: Where | None, acceleration: np.ndarray) -> None:
-    particles["velocity"] += clock.kick * weights(where, particles, clock)[:, None] * acceleration
+    particles["velocity"] += (clock.kicks(particles) * weights(where, particles, clock))[:, None] * acceleration
 
 
 def _relax(particles: Particles, clock: Clock, where: Where | None, goal: np.ndarray, rate: Number) -> None:
-    share = -np.expm1(-number_at(rate, clock.middle) * clock.kick * weights(where, particles, clock))
+    seconds = clock.kicks(particles).clip(0) * weights(where, particles, clock)
+    share = -np.expm1(-number_at(rate, clock.middle) * seconds)
     particles["velocity"] += share[:, None] * (goal.astype(np.float32) - particles["velocity"])
 
 
 @kernel
-def _add_to_all(velocity: Vecs, count: int, change: Floats) -> None:
+def _add_to_all(velocity: Vecs, seconds: Floats, count: int, x: float, y: float, z: float) -> None:
     in_runs_of(4096)
     for n in range(count):
-        velocity[n] = velocity[n] + qd.Vector([change[0], change[1], change[2]])
+        velocity[n] = velocity[n] + seconds[n] * qd.Vector([x, y, z])

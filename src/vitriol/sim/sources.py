@@ -100,8 +100,10 @@ class Emit:
         name = self.name or f"the nozzle at {_rounded(vector_at(self.nozzle.position, self.start))}"
         free = _unblocked(world, clock, born + 0.25 * liquid.cell * forward, name, enough=1.0)
         # The solver moves every particle for the whole step, so those born late start back up the pipe.
-        position = born - velocity * (begin - clock.time + share * (end - begin))
-        liquid.add("emitted", position[free], _columns(self.attributes, middle) | {"velocity": velocity[free]})
+        moment = begin + share * (end - begin)
+        position = born - velocity * (moment - clock.time)
+        columns = _columns(self.attributes, middle) | {"velocity": velocity[free], "_born": moment[free, 0]}
+        liquid.add("emitted", position[free], columns)
 
     def pace(self, world: World, clock: Clock) -> float:
         if clock.time >= self.stop or clock.time + clock.dt <= self.start:
@@ -166,7 +168,7 @@ class Sink:
         newborn = drained[ids >= clock.memory.get("next_id", 0)]
         if len(newborn) > 8 and newborn.all() and "warned" not in clock.memory:
             clock.memory["warned"] = True
-            where = _rounded(liquid.particles.world_positions[ids.argmax()])
+            where = _rounded(liquid.particles.world_positions[ids >= clock.memory.get("next_id", 0)].mean(0))
             clock.warn(
                 f"A sink drains '{self.liquid}' as soon as it appears, at the source near {where}. Move one of them."
             )

@@ -192,6 +192,12 @@ class Clock:
         """
         return (self.last_dt + self.dt) / 2
 
+    def kicks(self, particles: Particles) -> np.ndarray:
+        """Return `kick` for each particle. For one emitted in this step it runs from its birth, and may be negative."""
+        if "_born" not in particles:
+            return np.full(len(particles), self.kick, np.float32)
+        return np.minimum(np.float32(self.middle) - particles.buffer("_born").read(), np.float32(self.kick))
+
     @functools.cached_property
     def random(self) -> np.random.Generator:
         """Random numbers that depend only on the run's seed, the step and the operator's place in the list."""
