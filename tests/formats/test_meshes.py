@@ -173,10 +173,11 @@ def test_every_format_gives_the_same_box_under_any_name(write, samples, name):
     [
         lambda data: codecs.BOM_UTF8 + data.replace(b"\n", b"\r\n"),
         lambda data: data.replace(b"\n", b"\r\n"),
+        lambda data: data.replace(b"\n", b"\r"),
         lambda data: data.decode().encode("utf-16"),
         lambda data: data.rstrip(),
     ],
-    ids=["bom", "crlf", "utf-16", "no last line end"],
+    ids=["bom", "crlf", "cr", "utf-16", "no last line end"],
 )
 def test_text_reads_the_same_however_it_was_saved(write, samples, name, saved):
     assert_is_the_box(load_mesh(write(name, saved(samples[name]))))
@@ -217,6 +218,9 @@ BAD = {
     "beyond.usda": (usda().replace(b"[0, 1, 3", b"[0, 1, 30"), "beyond the 8"),
     "cloud.obj": (rows(POINTS, "v "), "no faces"),
     "curves.usda": (usda('def BasisCurves "hair" {}'), "no faces.*BasisCurves"),
+    "stray.gltf": (gltf(scenes=[{"nodes": ["0"]}]), 'names the node "0"'),
+    "unlisted.ply": (ply().replace(b"vertex_indices", b"corners"), "no vertex_indices"),
+    "flat.ply": (ply().replace(b"float z", b"float w"), "no x, y and z"),
     "dot.obj": ("v 1 1 1\n" * 3 + "f 1 2 3\n", "no size"),
     "picture.obj": (png(), "not text"),
     "picture.ply": (png(), "PLY"),
@@ -368,6 +372,10 @@ def test_gltf_nodes_place_and_mirror_a_textured_mesh(write):
     assert (mirrored.mesh.volume(), turned.mesh.volume()) == pytest.approx((6, 6))
     assert (turned.material.color, turned.material.metallic) == ((1, 0.5, 0.25), 0)
     assert np.array_equal(turned.material.texture, PIXELS)
+
+
+def test_gltf_whole_numbers_may_have_a_point(write):
+    assert_is_the_box(load_mesh(write("box.gltf", json.dumps(json.loads(gltf(), parse_int=float)))))
 
 
 def test_a_gltf_strip_faces_one_way(write):

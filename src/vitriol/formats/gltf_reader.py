@@ -39,9 +39,15 @@ def _unpack(data: bytes) -> tuple[Json, bytes]:
         end = 20 + struct.unpack_from("<I", data, 12)[0]
         data, binary = data[20:end], data[end + 8 :]
     try:
-        return json.loads(decode_text(data).rstrip("\0")), binary
+        return json.loads(decode_text(data).rstrip("\0"), parse_float=_number), binary
     except json.JSONDecodeError as error:
         raise cut_short(f"or is not glTF: its JSON breaks in line {error.lineno}") from None
+
+
+def _number(text: str) -> float:
+    """Return 2.0 as 2, since glTF allows either spelling of an index or a count."""
+    value = float(text)
+    return int(value) if value.is_integer() and abs(value) < 2**53 else value
 
 
 class _Document:
@@ -64,6 +70,8 @@ class _Document:
             self.model.notes.append("GPU instances are read as one copy. Export them as nodes.")
         scenes = self.json.get("scenes")
         shown = set(scenes[self.json.get("scene", 0)].get("nodes", [])) if scenes else None
+        if strays := [n for n in (*(shown or ()), *self.parents) if n not in range(len(self.nodes))]:
+            raise Unreadable(f"names the node {json.dumps(strays[0])}, which is none of its {len(self.nodes)}")
         if scenes and len(scenes) > 1:
             self.model.notes.append(f"only the default one of its {len(scenes)} scenes is read.")
         for n, node in enumerate(self.nodes):
@@ -97,7 +105,7 @@ class _Document:
                 self.model.notes.append("lines and points are left out. Convert them to polygons.")
                 continue
             points = self.accessor(attributes["POSITION"]).astype(np.float64)
-            weights = node.get("weights", mesh.get("weights", []))
+            weights = node.get("weights") or mesh.get("weights") or []
             for weight, target in zip(weights, primitive.get("targets", []), strict=False):
                 if weight and "POSITION" in target:
                     points += weight * self.accessor(target["POSITION"])
@@ -155,7 +163,7 @@ class _Document:
             finish *= pixels[..., 1:].mean((0, 1)) / 255
         if pixels is not None or described.keys() & {"normalTexture", "emissiveTexture"}:
             self.model.material_notes.append("of its textures, only those for colour are kept.")
-        emission = triple(0 if "emissiveTexture" in described else described.get("emissiveFactor", 0))
+        emission = triple([0] if "emissiveTexture" in described else described.get("emissiveFactor", [0]))
         colour, texture = triple(pbr.get("baseColorFactor", 1)), self.texture(pbr.get("baseColorTexture"))
         return Material(colour, texture, float(finish[0]), float(finish[1]), emission)
 

@@ -52,6 +52,10 @@ def read_ply(path: Path) -> Model:
     if left_out := [e.name for e in elements if e.rows and e.name not in ("vertex", "face")]:
         model.notes.append(f"its {' and '.join(left_out)} elements are left out; only faces are read.")
     points, polygons = _stack(vertex, "x", "y", "z"), face.get("vertex_indices") or face.get("vertex_index")
+    if vertex and points is None:
+        raise Unreadable("has no x, y and z among the properties of its vertices")
+    if face and polygons is None:
+        raise Unreadable("has no vertex_indices among the properties of its faces")
     if points is None or polygons is None:
         return model
     part = Part("", points, polygons[0], polygons[1].astype(np.int64))
@@ -84,7 +88,7 @@ def _parse_header(header: str) -> tuple[str, list[_Element]]:
                 case ["element", name, rows]:
                     elements.append(_Element(name, abs(int(rows))))
                 case ["property", *types, name]:
-                    kinds = [np.dtype(_TYPES.get(t, t)).newbyteorder(order or "=") for t in types if t != "list"]
+                    kinds = [np.dtype(order + np.dtype(_TYPES.get(t, t)).str[1:]) for t in types if t != "list"]
                     elements[-1].properties.append((name, kinds[-1], kinds[0] if len(kinds) > 1 else None))
         except (LookupError, TypeError, ValueError):
             raise Unreadable(f"has the line '{line.strip()}' in its header, which is not PLY") from None

@@ -46,12 +46,14 @@ def _open(path: Path) -> Any:
     from pxr import Sdf, Usd
 
     with path.open("rb") as file:
-        start = file.read(8)
+        start = file.read(4096)
     if path.suffix.lower() == ".usdz" and not zipfile.is_zipfile(path):
         raise cut_short("or is not a USDZ package")
-    if not start.startswith((codecs.BOM_UTF8, codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
+    marked = start.startswith((codecs.BOM_UTF8, codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
+    if not marked and not re.match(rb"#usda[^\n]*\r[^\n]", start):
         return Usd.Stage.Open(str(path.absolute()))
-    # USD refuses a byte-order mark. This layer is never saved; its name anchors relative paths in the same folder.
+    # USD refuses a byte-order mark, and lines that end in a bare carriage return.
+    # This layer is never saved; its name anchors relative paths in the same folder.
     name = path.absolute().with_name(f"{uuid.uuid4().hex}.usda")
     layer = Sdf.Layer.New(Sdf.FileFormat.FindById("usda"), str(name))
     layer.ImportFromString(decode_text(path.read_bytes()))
@@ -72,14 +74,11 @@ class _Stage:
     def read(self) -> Model:
         if not 0 < self.model.metres < np.inf:
             raise Unreadable(f"has a metersPerUnit of {self.model.metres:g}", "Make it a number above 0.")
-        self.model.parts = list(self.parts(self.stage.GetPseudoRoot()))
+        self.model.parts = list(self.parts(self.stage.GetPseudoRoot(), np.eye(4)))
         return self.model
 
-    def world(self, prim: Any) -> np.ndarray:
-        return np.array(self.transforms.GetLocalToWorldTransform(prim)).T
-
-    def parts(self, prim: Any) -> Iterator[Part]:
-        """Yield what a prim and its descendants show."""
+    def parts(self, prim: Any, parent: np.ndarray) -> Iterator[Part]:
+        """Yield what a prim and its descendants show, given its parent's transform."""
         from pxr import Usd, UsdGeom
 
         kind, notes = prim.GetTypeName(), self.model.notes
@@ -92,32 +91,33 @@ class _Stage:
             shifts = (prim.GetAttribute(name) for name in ("points", "positions"))
             if moves or kind == "SkelRoot" or any(a and a.ValueMightBeTimeVarying() for a in shifts):
                 notes.append("its animation and skinning are left out, and it stands as in its first frame.")
+        local, resets = self.transforms.GetLocalTransformation(prim)
+        transform = np.array(local).T if resets else parent @ np.array(local).T
         if prim.IsA(UsdGeom.PointInstancer):
-            yield from self.instances(UsdGeom.PointInstancer(prim))
+            yield from self.instances(UsdGeom.PointInstancer(prim), transform)
             return
         if prim.IsA(UsdGeom.Mesh) or kind in PRIMITIVES:
             part = self.mesh(UsdGeom.Mesh(prim)) if prim.IsA(UsdGeom.Mesh) else self.primitive(prim)
-            part.transform = self.world(prim)
+            part.transform = transform
             yield part
         elif prim.IsA(UsdGeom.Gprim):
             notes.append(f"its {kind} prims are left out. Convert them to meshes.")
         for child in prim.GetFilteredChildren(Usd.TraverseInstanceProxies()):
-            yield from self.parts(child)
+            yield from self.parts(child, transform)
 
-    def instances(self, instancer: Any) -> Iterator[Part]:
+    def instances(self, instancer: Any, world: np.ndarray) -> Iterator[Part]:
         prototypes = []
         for target in instancer.GetPrototypesRel().GetTargets():
             if not (root := self.stage.GetPrimAtPath(target)):
                 raise Unreadable(f"has instances of {target}, which is missing")
-            to_parent = np.linalg.pinv(self.world(root.GetParent()))
-            prototypes.append([dataclasses.replace(p, transform=to_parent @ p.transform) for p in self.parts(root)])
+            prototypes.append(list(self.parts(root, np.eye(4))))
         chosen = np.array(instancer.GetProtoIndicesAttr().Get(self.time) or [], np.int64)
         if shown := instancer.ComputeMaskAtTime(self.time):
             chosen = chosen[np.array(shown)]
-        placings = instancer.ComputeInstanceTransformsAtTime(self.time, self.time)
+        # The parts carry their prototype's own transform already.
+        placings = instancer.ComputeInstanceTransformsAtTime(self.time, self.time, instancer.ExcludeProtoXform)
         if len(placings) != len(chosen):
             raise Unreadable(f"has instances that do not match their positions in {instancer.GetPath()}")
-        world = self.world(instancer.GetPrim())
         for prototype, placing in zip(chosen, placings, strict=True):
             for part in prototypes[prototype]:
                 yield dataclasses.replace(part, transform=world @ np.array(placing).T @ part.transform)
