@@ -76,6 +76,18 @@ def unsigned(mesh):
     return lambda points: igl.point_mesh_squared_distance(points, mesh.world_points, faces)[0] ** 0.5
 
 
+def distance_to_rim(mesh, points):
+    corners, welded = np.unique(mesh.world_points.round(9) + 0.0, axis=0, return_inverse=True)
+    faces = welded.ravel()[mesh.faces]
+    faces = faces[np.unique(np.sort(faces), axis=0, return_index=True)[1]]  # One side of a two-sided sheet.
+    edges = np.sort(np.stack([faces, np.roll(faces, -1, 1)], -1).reshape(-1, 2))
+    edges, uses = np.unique(edges[edges[:, 0] != edges[:, 1]], axis=0, return_counts=True)
+    start, end = corners[edges[uses == 1].T]
+    offset, span = points[:, None] - start, end - start
+    along = ((offset * span).sum(2) / (span**2).sum(1)).clip(0, 1)
+    return np.linalg.norm(offset - along[..., None] * span, axis=2).min(1)
+
+
 @pytest.mark.parametrize("shape", [BALL, CUBE, Cylinder((0, 0, 0), (1, 0.7, 0.3), 0.3)])
 def test_thick_primitives_are_exact(shape):
     assert np.abs(errors(distance_field([shape], CELL, origin=(0.01, 0, 0)), shape.distance)).max() < 1e-4
@@ -186,7 +198,7 @@ def test_a_sealed_hollow_ball_stays_hollow(dirt):
     assert np.abs(errors(field, lambda points: np.maximum(BALL.distance(points), -inner.distance(points)))).max() < 0.2
 
 
-@pytest.mark.parametrize("cells", [0.05, 0.25, 1, 1.45, 1.55, 3])
+@pytest.mark.parametrize("cells", [0.05, 0.25, 1, 1.1, 1.45, 1.55, 3])
 def test_a_cup_holds_whatever_its_wall(cells):
     def cup(half):
         return [(0, -half), (0.5 + half, -half), (0.5 + half, 0.8), (0.5 - half, 0.8), (0.5 - half, half), (0, half)]
@@ -214,8 +226,13 @@ def test_a_sheet_is_a_wall_and_nothing_more(name):
     mesh = SHEETS[name]
     field = distance_field([mesh], CELL)
     assert np.abs(errors(field, lambda points: unsigned(mesh)(points) - 0.75 * CELL)).max() < 1e-3
-    assert field.sample(points_on(mesh)).max() < -0.249 * CELL
-    assert distance_field([mesh], CELL, thicken=False).values.min() >= 0
+    # Interpolation loses up to 1/2 a cell across a sheet, and √2/2 beside its rim, where distance grows two ways.
+    points = points_on(mesh)
+    depth = -field.sample(points) / CELL
+    assert depth[distance_to_rim(mesh, points) > 3**0.5 * CELL].min() > 0.249
+    assert depth.min() > 0.75 - 0.5**0.5
+    bare = distance_field([mesh], CELL, thicken=False)
+    assert not len(bare.tiles.inside) and bare.sample(bare.positions()).min() >= 0
 
 
 def test_a_sheet_through_a_body_is_a_wall_outside_it():
@@ -223,6 +240,12 @@ def test_a_sheet_through_a_body_is_a_wall_outside_it():
     field = distance_field([plane, BALL.mesh()], CELL)
     assert field.sample(points_on(plane)).max() < -0.249 * CELL
     assert field.sample(np.array(BALL.center)) == pytest.approx(-4 * CELL)
+
+
+@pytest.mark.parametrize("height", [1, 0.99], ids=["on", "under"])
+def test_a_decal_raises_no_bump(height):
+    decal = sheet(lambda u, v: (0.5 + 0.4 * u, 0 * u + height, 0.5 + 0.4 * v), 2)
+    assert np.abs(errors(distance_field([CUBE.mesh(), decal], CELL), CUBE.distance)).max() < 1e-3
 
 
 @dataclasses.dataclass(frozen=True)

@@ -16,6 +16,7 @@ SKIN = 0.02
 
 Contains = Callable[[np.ndarray], np.ndarray]
 _PIECE = 1.5  # The longest edge of the pieces that are judged one by one.
+_ROOT = 2.0  # How far a sheet is kept inside a body that it enters.
 _OPPOSED = np.cos(np.radians(35))  # Faces that meet at a wider angle make an edge, not a wall.
 
 
@@ -50,19 +51,34 @@ def wall_middles(solid: Enclosure, girth: np.ndarray, distance: Field, contains:
         opposed = np.abs(np.einsum("ij,ij->i", facing[face], facing[far_face])) > _OPPOSED
         # A wire of three sides has no opposed faces, but is thin as a whole.
         thin = (depth < THINNEST) & (opposed | (depth == 0) | (girth[face] < THINNEST / 3))
-        middles.append(pieces[thin] - (depth[thin, None] / 2 * facing[face[thin]])[:, None])
+        inset = pieces[thin] - (depth[thin, None] / 2 * facing[face[thin]])[:, None]
+        middles.append(_lengthened(inset, depth[thin] / 2, contains))
     return np.concatenate(middles)
 
 
 def free_sheets(sheets: np.ndarray, distance: Field, contains: Contains) -> np.ndarray:
     """Return the sheets less what lies in or on a solid, where it would only raise a bump."""
+    from scipy.spatial import KDTree
+
     coarse, _ = split(sheets, distance.outside)
     near = distance.sample(coarse.mean(1)) < 0.9 * distance.outside
-    free = [coarse[~near]]
-    for pieces, _ in _pieces(coarse[near]):
-        centres, aside = pieces.mean(1), 5 * SKIN * normals(pieces)
-        free.append(pieces[~(contains(centres + aside) | contains(centres - aside))])
-    return np.concatenate(free)
+    pieces, _ = split(coarse[near], _PIECE)
+    centres, aside = pieces.mean(1), 5 * SKIN * normals(pieces)
+    free = ~(contains(centres + aside) | contains(centres - aside))
+    if free.any() and not free.all():
+        # A sheet runs on a little way into a body, or a crack would open where it enters.
+        free[~free] = KDTree(centres[free]).query(centres[~free], distance_upper_bound=_ROOT)[0] < _ROOT
+    return np.concatenate([coarse[~near], pieces[free]])
+
+
+def _lengthened(middles: np.ndarray, reach: np.ndarray, contains: Contains) -> np.ndarray:
+    """Push each triangle's corners out by its `reach`, if they stay in matter, so that walls meet at a bend.
+
+    No ray finds the bend itself thin, since there it runs along the other wall.
+    """
+    outward = middles - middles.mean(1, keepdims=True)
+    pushed = middles + outward * reach[:, None, None] / np.maximum(np.linalg.norm(outward, axis=2, keepdims=True), 1e-9)
+    return np.where(contains(pushed.reshape(-1, 3)).reshape(-1, 3, 1), pushed, middles)
 
 
 def _pieces(triangles: np.ndarray) -> Iterator[tuple[np.ndarray, np.ndarray]]:
