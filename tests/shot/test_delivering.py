@@ -118,6 +118,26 @@ def test_the_preview_is_cached_and_a_new_look_simulates_nothing(tmp_path, monkey
     assert not (tmp_path / "preview.mp4").exists() and not (tmp_path / "sheet.png").exists()
 
 
+def test_a_hidden_element_is_delivered_but_not_drawn(tmp_path, monkeypatch):
+    monkeypatch.setitem(previewing.SIZES, "draft", (32, 18))
+
+    def shot(take, hidden: tuple[str, ...] = ()):
+        materials = {"liquid": Material(color=(0, 0, 0), emission=(0.9, 0.0, 0.0))}
+        camera = Camera((0.5, 0.5, 3), (0.5, 0.5, 0))
+        return Delivery([puddle(rain(0.0), 0.0)], materials=materials, camera=camera, hidden=hidden)
+
+    def is_drawn(*hidden):
+        bake(shot, tmp_path, preview=True, frames=1, parameters={"hidden": hidden})
+        red, _, blue = read_picture(tmp_path / "preview/0001.png")[9, 16].astype(int)
+        return red > blue + 50
+
+    assert is_drawn() and not is_drawn("liquid")
+    stage = Usd.Stage.Open(str(tmp_path / "shot.usda"))
+    assert len(stage.GetAttributeAtPath("/shot/liquid.points").Get(1))
+    with pytest.raises(VitriolError, match="Did you mean 'liquid'"):
+        is_drawn("liqud")
+
+
 def test_heavy_libraries_wait_until_they_are_needed():
     code = "import sys, vitriol.shot, vitriol.cli; print({'pxr', 'av', 'igl', 'trimesh', 'PIL'} & sys.modules.keys())"
     assert subprocess.run([sys.executable, "-c", code], capture_output=True).stdout.strip() == b"set()"

@@ -130,8 +130,9 @@ def test_an_edit_reruns_its_dependants_and_nothing_else(project, file, old, new,
 
 
 def test_keys_hold_in_another_process(project):
-    code = f"from toy_shots import *; print(bake({str(project)!r}, {str(project / 'out')!r}, threads=1)[1].made)"
-    done = subprocess.run([sys.executable, "-c", code], cwd=Path(toy_shots.__file__).parent, capture_output=True)
+    code = f"import sys; sys.path.append({str(Path(toy_shots.__file__).parent)!r}); "
+    code += f"from toy_shots import *; print(bake({str(project)!r}, {str(project / 'out')!r}, threads=1)[1].made)"
+    done = subprocess.run([sys.executable, "-c", code], capture_output=True)
     assert done.stdout.strip() == b"{}", done.stderr.decode()
 
 

@@ -56,8 +56,9 @@ def test_ctrl_c_keeps_finished_frames(tmp_path, unbroken):
 
 def test_a_killed_process_resumes_to_the_same_frames(tmp_path):
     out = tmp_path / "killed"
-    code = f"from toy_shots import *; bake(shower, {str(out)!r}, frames=2000)"
-    child = subprocess.Popen([sys.executable, "-c", code], cwd=Path(toy_shots.__file__).parent)
+    code = f"import sys; sys.path.append({str(Path(toy_shots.__file__).parent)!r}); "
+    code += f"from toy_shots import *; bake(shower, {str(out)!r}, frames=2000)"
+    child = subprocess.Popen([sys.executable, "-c", code])
     try:
         while not list(out.glob("cache/rain-*/00010.frame")):
             assert child.poll() is None

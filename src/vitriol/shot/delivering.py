@@ -82,6 +82,9 @@ def deliver(delivery: Delivery, footage: Footage, bakery: Bakery) -> tuple[Camer
 
     folder, take, began = bakery.folder, bakery.take, time.perf_counter()
     paths = usd_frames.prim_paths([*delivery.still, *footage.names])
+    for name in delivery.hidden:
+        if name not in paths:
+            raise unknown("element to hide", name, paths)
     for name in delivery.materials.keys() - paths.keys():
         bakery.notices.warn(f"A material is not used. {unknown('element', name, paths)}")
 

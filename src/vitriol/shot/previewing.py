@@ -39,7 +39,7 @@ class Previewer:
         }
         take = bakery.take
         self._settings = (*SIZES[take.quality], camera, materials, lights_of(delivery), delivery.sky, take.quality)
-        look = stamp_of(self._settings, dict(delivery.still), current_device().backend)
+        look = stamp_of(self._settings, dict(delivery.still), sorted(delivery.hidden), current_device().backend)
         self._stamps = {frame: stamp_of(look, footage.identity(frame)) for frame in footage.frames}
         self._movie_stamp = stamp_of(list(self._stamps.values()), float(take.fps), take.start, title)
         self._entry = Entry(bakery.folder.cache / f"preview-{stamp_of(look, footage.sources)}")
@@ -107,7 +107,8 @@ class Previewer:
     def _render(self, frame: int) -> bytes:
         from PIL import Image
 
-        pixels = self._renderer.render({**self._delivery.still, **self._footage.elements(frame)})
+        elements = {**self._delivery.still, **self._footage.elements(frame)}
+        pixels = self._renderer.render({name: e for name, e in elements.items() if name not in self._delivery.hidden})
         encoded = io.BytesIO()
         Image.fromarray(pixels).save(encoded, "PNG", compress_level=2)
         return encoded.getvalue()

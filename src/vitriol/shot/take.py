@@ -66,6 +66,7 @@ class Delivery:
     camera: None frames everything that is delivered.
     lights: None gives the default lights.
     frames: the length at 24 fps and normal speed, used when the take asks for none.
+    hidden: the names of elements that are delivered but left out of the preview, as particles under a surface are.
     """
 
     clips: Sequence[Clip] = ()
@@ -75,6 +76,7 @@ class Delivery:
     lights: Sequence[Light] | None = None
     sky: Sky = field(default_factory=Sky)
     frames: int = 48
+    hidden: Sequence[str] = ()
 
     def __post_init__(self) -> None:
         _check_all("clips", self.clips, Sequence, Clip, "a list of clips, which passes return")
@@ -83,6 +85,7 @@ class Delivery:
         _check_all("lights", self.lights or (), Sequence, Light, "a list of lights")
         _check_all("camera", [self.camera], Sequence, Camera | None, "a Camera, or None")
         _check_all("sky", [self.sky], Sequence, Sky, "a Sky")
+        _check_all("hidden", self.hidden, list | tuple, str, "a list of names")
         _check_whole("Delivery's frames", self.frames, 1, MOST_FRAMES)
         if not self.clips and not self.still:
             raise VitriolError("The Delivery is empty; give it clips or still meshes.")
