@@ -1,6 +1,8 @@
 """Helpers that tests in several folders share."""
 
 import dataclasses
+import subprocess
+import sys
 from pathlib import Path
 
 import numpy as np
@@ -25,3 +27,23 @@ def play(simulation, frames, fps=24):
 def by_id(particles, name):
     """Return a column in the order of the ids."""
     return particles[name][np.argsort(particles["id"])]
+
+
+def command(*arguments):
+    """Return the `vitriol` command with some arguments, for a subprocess."""
+    return [sys.executable, "-m", "vitriol", *map(str, arguments)]
+
+
+def vitriol(*arguments):
+    """Run the `vitriol` command in a process of its own."""
+    return subprocess.run(command(*arguments), capture_output=True, text=True)
+
+
+def delivered(folder, prim, attribute):
+    """Return an attribute of a run's stage on each of its frames."""
+    from pxr import Usd
+
+    stage = Usd.Stage.Open(str(Path(folder, "shot.usda")))
+    found = stage.GetPrimAtPath(f"/shot/{prim}").GetAttribute(attribute)
+    frames = range(int(stage.GetStartTimeCode()), int(stage.GetEndTimeCode()) + 1)
+    return [np.array(found.Get(frame)) for frame in frames]

@@ -24,7 +24,7 @@ from vitriol.sim.carve import Carve
 from vitriol.sim.contact import Contact, Stick
 from vitriol.sim.flip import Flip
 from vitriol.sim.forces import CurlNoise, Drag, Gravity, Radial, Vortex, Wind
-from vitriol.sim.simulation import Simulation
+from vitriol.sim.simulation import Operator, Simulation
 from vitriol.sim.sources import Emit, Fill, Nozzle, Sink
 from vitriol.sim.where import Where, between, during, near, touching
 from vitriol.sim.world import Clock, Liquid, World
@@ -32,8 +32,8 @@ from vitriol.sim.world import Clock, Liquid, World
 __all__ = [
     "Asset", "Assign", "Box", "Camera", "Carve", "Clip", "Clock", "Consume", "Contact", "CurlNoise", "Cylinder",
     "Delivery", "Drag", "Emit", "Field", "Fill", "Flip", "Gravity", "Light", "Liquid", "LiquidMaterial", "Material",
-    "Mesh", "Motion", "Nozzle", "Particles", "Radial", "Range", "Reconstruction", "Run", "Shape", "Simulation", "Sink",
-    "Sky", "Solid", "Sphere", "Stick", "Take", "Track", "VitriolError", "VitriolWarning", "Vortex", "Walls", "Where",
-    "Wind", "World", "between", "during", "lathe", "liquid_surface", "load_assets", "load_mesh", "near", "run",
-    "shot_pass", "touching", "use_device",
+    "Mesh", "Motion", "Nozzle", "Operator", "Particles", "Radial", "Range", "Reconstruction", "Run", "Shape",
+    "Simulation", "Sink", "Sky", "Solid", "Sphere", "Stick", "Take", "Track", "VitriolError", "VitriolWarning",
+    "Vortex", "Walls", "Where", "Wind", "World", "between", "during", "lathe", "liquid_surface", "load_assets",
+    "load_mesh", "near", "run", "shot_pass", "touching", "use_device",
 ]  # fmt: skip

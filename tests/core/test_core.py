@@ -1,4 +1,6 @@
 import json
+import subprocess
+import sys
 
 import numpy as np
 import pytest
@@ -90,3 +92,16 @@ def test_a_framing_camera_just_sees_its_subject():
     camera = Camera.framing(box.bounds, margin=1.0)
     x, y, z = transformed(np.linalg.inv(camera.transform), box.mesh().points).T
     assert np.maximum(np.abs(x / z) * 9 / 16, np.abs(y / z)).max() == pytest.approx(np.tan(np.radians(15)))
+
+
+def test_a_gpu_finds_every_tile_in_a_crowded_table(gpu):
+    code = """
+import numpy as np, vitriol as vt
+from vitriol.core.tiles import Tiles
+vt.use_device("gpu")
+random = np.random.default_rng(0)
+tiles, asked = Tiles(random.integers(0, 12, (600, 3))), random.integers(0, 12, (5000, 3))
+field = vt.Field(tiles, np.arange(tiles.slots).repeat(512), 1.0)
+assert np.array_equal(field.sample(asked * 8.0), tiles.find(asked))
+"""
+    subprocess.run([sys.executable, "-c", code], check=True)

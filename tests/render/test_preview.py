@@ -50,8 +50,6 @@ def picture_from(tmp_path, device, threads):
         f"numpy.save({str(tmp_path / 'out.npy')!r}, preview.radiance(frame))"
     )
     run = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True)
-    if "No GPU was found" in run.stderr:
-        pytest.skip("needs a GPU, or Mesa's software Vulkan driver")
     assert run.returncode == 0, run.stderr
     return np.load(tmp_path / "out.npy")
 
@@ -85,7 +83,7 @@ def test_one_thread_and_two_give_the_same_bits(tmp_path):
     np.testing.assert_array_equal(picture_from(tmp_path, "cpu", 1), picture_from(tmp_path, "cpu", 2))
 
 
-def test_a_gpu_draws_the_same_picture(tmp_path):
+def test_a_gpu_draws_the_same_picture(tmp_path, gpu):
     preview, frame = still_life()
     difference = abs(picture_from(tmp_path, "gpu", 2) - preview.radiance(frame))
     assert (difference > 0.01).mean() < 0.005

@@ -105,3 +105,11 @@ def test_attributes_and_ids_follow_their_particles():
 def test_a_fill_that_cannot_fit_in_memory_is_refused():
     with pytest.raises(vt.VitriolError, match="memory"):
         play(vt.Simulation(vt.World(water=vt.Liquid(1e-4)), [vt.Fill("water", vt.Box((0, 0, 0), (1, 1, 1)))]), 1)
+
+
+@pytest.mark.parametrize("substeps", [1, 12])
+def test_a_gradual_sink_decays_exponentially(substeps):
+    world = vt.World(water=vt.Liquid(0.05))
+    steps = [vt.Fill("water", vt.Box((0, 0, 0), (1, 1, 1))), vt.Sink("water", vt.during(), rate=3.0)]
+    play(vt.Simulation(world, steps, min_substeps=substeps), 8)
+    assert world["water"].volume == pytest.approx(np.exp(-1), rel=0.02)

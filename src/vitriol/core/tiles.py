@@ -151,12 +151,11 @@ def _hash(tile: IVec) -> int:
 def probe(table: Static, start: int, mask: int, tile: IVec) -> int:
     """Return a tile's slot from the hash table that begins at `table[start]`."""
     entry = _hash(tile) & mask
-    slot = 0
-    while True:
+    slot = -1
+    while slot < 0:  # With a `break`, Mesa's software Vulkan loses the slot when lanes leave at different times.
         at = start + entry * 4
-        slot = table[at + 3]
-        if slot == 0 or ((table[at] ^ tile[0]) | (table[at + 1] ^ tile[1]) | (table[at + 2] ^ tile[2])) == 0:
-            break
+        differs = (table[at] ^ tile[0]) | (table[at + 1] ^ tile[1]) | (table[at + 2] ^ tile[2])
+        slot = qd.select(differs == 0 or table[at + 3] == 0, table[at + 3], -1)
         entry = (entry + 1) & mask
     return slot
 

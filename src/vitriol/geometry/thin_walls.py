@@ -58,6 +58,8 @@ def wall_middles(solid: Enclosure, girth: np.ndarray, distance: Field, contains:
 
 def free_sheets(sheets: np.ndarray, distance: Field, contains: Contains) -> np.ndarray:
     """Return the sheets less what lies in or on a solid, where it would only raise a bump."""
+    if not len(sheets):
+        return sheets
     from scipy.spatial import KDTree
 
     coarse, _ = split(sheets, distance.outside)

@@ -156,14 +156,27 @@ class Fill:
 
 @dataclass(frozen=True)
 class Sink:
-    """Remove the liquid for which `where` is over one half. `~near(box)` limits a simulation to a box."""
+    """Remove the liquid for which `where` is over one half. `~near(box)` limits a simulation to a box.
+
+    rate: if given, liquid instead goes gradually, as if boiling away, at this rate (1/s) times its weight.
+    """
 
     liquid: str
     where: Where
+    rate: Number | None = None
+
+    def __post_init__(self) -> None:
+        check_number("Sink's rate", self.rate or 0, 0)
 
     def __call__(self, world: World, clock: Clock) -> None:
         liquid = world.liquid(self.liquid)
-        drained = weights(self.where, liquid.particles, clock) > 0.5
+        weight = weights(self.where, liquid.particles, clock)
+        if self.rate is None:
+            drained = weight > 0.5
+        else:
+            drained = (
+                clock.random.exponential(size=len(weight)) < number_at(self.rate, clock.middle) * clock.dt * weight
+            )
         ids = liquid.particles.buffer("id").read()
         newborn = drained[ids >= clock.memory.get("next_id", 0)]
         if len(newborn) > 8 and newborn.all() and "warned" not in clock.memory:

@@ -1,0 +1,62 @@
+"""Measure Vitriol beside its peers and print the table in docs/performance.md.
+
+    python benchmarks/run.py [NAME]...
+
+Run nothing else meanwhile. Mantaflow needs `blender` on the PATH (Debian: blender and python3-numpy).
+"""
+
+import shutil
+import sys
+from collections.abc import Callable, Iterator
+
+from measuring import HERE, mantaflow, vitriol
+
+Rows = Iterator[tuple[str, str]]
+
+
+def dam() -> Rows:
+    vitriol("tank", "--frames=2", "--no-preview", resolution=32, surface=False)  # Compiles the kernels.
+    ours = vitriol("tank", "--frames=24", "--no-preview", resolution=64, surface=False)
+    pace = ours.report["passes"]["flow"]["seconds"] / 24
+    substeps = sum(frame["substeps"] for frame in ours.frames("flow"))
+    yield "Dam, 64 cells, 24 frames, with its cache", f"{pace:.2f} s a frame, {substeps} substeps"
+    yield "The same, from start-up to delivered USD", f"{ours.seconds / 24:.2f} s a frame, {ours.megabytes:.0f} MB"
+    if shutil.which("blender") is None:
+        yield "The same in Mantaflow", "not measured: no blender on the PATH"
+        return
+    peer = mantaflow("dam", 64, 24)
+    theirs = peer["wall_s_per_frame"]
+    yield (
+        f"The same in Mantaflow (Blender {peer['blender']}), with its cache",
+        f"{theirs:.2f} s a frame, {peer['substeps']} substeps: {theirs / pace:.1f} times as long",
+    )
+
+
+def jets() -> Rows:
+    shot = str(HERE / "jets.py")
+    vitriol(shot, "--no-preview", "--frames=2")
+    near, far = (vitriol(shot, "--no-preview", apart=apart) for apart in (2, 40))
+    time = far.report["passes"]["jets"]["seconds"] / near.report["passes"]["jets"]["seconds"]
+    yield "Two jets 40 m apart, over 2 m apart", f"time {time:.2f}, memory {far.megabytes / near.megabytes:.2f}"
+
+
+def demo() -> Rows:
+    run = vitriol("acid", cold=True)
+    frames = run.report["take"]["frames"]
+    yield f"`make demo`: {frames} frames, compiling every kernel", f"{run.seconds:.0f} s, {run.megabytes:.0f} MB"
+
+
+BENCHMARKS: dict[str, Callable[[], Rows]] = {"dam": dam, "jets": jets, "demo": demo}
+
+
+def main(names: list[str]) -> None:
+    if strange := [name for name in names if name not in BENCHMARKS]:
+        raise SystemExit(f"There is no benchmark '{strange[0]}'. Choose from: {', '.join(BENCHMARKS)}.")
+    print("| Work | Result |\n|---|---|")
+    for name in names or BENCHMARKS:
+        for work, result in BENCHMARKS[name]():
+            print(f"| {work} | {result} |", flush=True)
+
+
+if __name__ == "__main__":
+    main(sys.argv[1:])

@@ -1,0 +1,157 @@
+"""Three spits of green acid cling to a model, run down it and eat into it.
+
+The floor, the mouth, the camera and every speed are scaled to the model, so a teacup and a tower give the same shot.
+"""
+
+from collections.abc import Callable
+from dataclasses import replace
+from pathlib import Path
+from typing import Annotated, Literal
+
+import numpy as np
+
+import vitriol as vt
+
+STONE = vt.Material((0.5, 0.47, 0.41), roughness=0.55)
+CHAR = (0.09, 0.042, 0.018)
+
+
+def amphora() -> list[vt.Asset]:
+    """A painted jar on a stone plinth."""
+    height = np.linspace(0, 1, 81)
+    bulge = np.interp(height, [0, 0.05, 0.1, 0.3, 0.55, 0.7, 0.8, 0.92, 1], [22, 15, 14, 30, 40, 35, 15, 14, 23]) / 100
+    radius = np.convolve(np.pad(bulge, 5, "reflect", reflect_type="odd"), np.hanning(11) / 5, "valid")
+    outside, inside = np.stack([radius, height * 1.25], 1), np.stack([radius - 0.075, height * 1.25], 1)[:8:-1]
+    jar = vt.lathe([(0, 0), *outside, *inside, (0, inside[-1, 1])], (0, 0.16, 0), segments=96)
+
+    v, u = np.mgrid[1:0:1024j, 0:1:1024j]
+    zigzag = np.abs(u * 24 % 1 - 0.5) * 2
+    black = (v < 0.15) | (np.abs(v - 0.5) < 0.07) | (np.abs(np.abs(v - 0.3) - 0.045) < 0.004)
+    black |= (np.abs(v - 0.275 - 0.05 * zigzag) < 0.009) | ((v < 0.2) & (zigzag < (0.2 - v) * 20))
+    paint = np.where(black[..., None], (38, 30, 28), (205, 112, 62)).astype(np.uint8)
+    return [
+        vt.Asset("jar", jar, vt.Material((1, 1, 1), paint, roughness=0.35)),
+        vt.Asset("plinth", vt.Box((-0.42, 0, -0.42), (0.42, 0.16, 0.42)).mesh(), STONE),
+    ]
+
+
+def bounds_of(assets: list[vt.Asset]) -> np.ndarray:
+    corners = np.concatenate([asset.mesh.bounds for asset in assets])
+    return np.array([corners.min(0), corners.max(0)])
+
+
+def bearing(degrees: float, rise: float) -> tuple[float, float, float]:
+    return float(np.sin(np.radians(degrees))), rise, float(np.cos(np.radians(degrees)))
+
+
+def targets(meshes: list[vt.Mesh], outward: np.ndarray) -> list[np.ndarray]:
+    """Return three spots, spread over the bulk of a model, on the side that faces `outward`."""
+    corners = np.concatenate([mesh.world_points[mesh.triangulated().faces] for mesh in meshes])
+    area = np.linalg.norm(np.cross(corners[:, 1] - corners[:, 0], corners[:, 2] - corners[:, 0]), axis=1)
+    random = np.random.default_rng(0)
+    chosen = corners[random.choice(len(corners), 5000, p=area / area.sum())]
+    spots = np.einsum("nc,ncx->nx", random.dirichlet([1, 1, 1], len(chosen)), chosen)
+    flat = spots @ np.array([(outward[2], 0, -outward[0]), (0, 1, 0)]).T
+    aims = np.median(flat, 0) + flat.std(0) * [(0.1, 0.85), (-0.85, 0.4), (0.05, 0.1)]
+    return [spots[np.argmin(np.linalg.norm(flat - aim, axis=1) - 0.15 * spots @ outward)] for aim in aims]
+
+
+@vt.shot_pass
+def spit(
+    meshes: dict[str, vt.Mesh], bounds: np.ndarray, resolution: int, side: float, duration: float, width: float,
+    bite: float, stickiness: float, release: float,
+) -> vt.Simulation:  # fmt: skip
+    low, high = bounds
+    size, centre = float((high - low).max()), bounds.mean(0)
+    girth = max(float(np.prod(high - low)) ** (1 / 3), 0.4 * size)
+    cell, gravity, speed = size / resolution, 3.0 * size, 2.6 * size
+    outward = np.array(bearing(side, 0))
+    mouth = centre + size * (1.5 * outward + (0, 0.1, 0))
+
+    spits = []
+    for count, spot in enumerate(targets(list(meshes.values()), outward)):
+        start, stop = duration * (count + np.array([0, 0.7])) / 2.7
+        lob = spot - mouth + (0, gravity / 2 * np.sum((spot - mouth) ** 2) / speed**2, 0)
+        swell = {start: 1.2, 0.7 * start + 0.3 * stop: 1.0, 0.2 * start + 0.8 * stop: 0.9, stop: 0.3}
+        nozzle = vt.Nozzle(mouth, lob, vt.Track({time: r * width * girth / 2 for time, r in swell.items()}))
+        gush = vt.Track({t: speed * (1 + 0.02 * np.sin(71 * t)) for t in np.arange(start, stop, 0.02)})
+        spits.append(vt.Emit("acid", nozzle, gush, start, stop, 2.0, attributes={"acidity": 1.0}, name="the mouth"))
+
+    world = vt.World(acid=vt.Liquid(cell), set=vt.Solid(meshes, 0.625 * cell), floor=vt.Walls.floor(low[1]))
+    fresh = vt.between("acidity", 0.9, soft=0.85)
+    puddle = vt.near(vt.Box(low - 3 * size, (high[0] + 3 * size, low[1] + 2 * cell, high[2] + 3 * size)))
+    steps: list[vt.Operator] = [
+        *spits,
+        vt.Gravity("acid", (0, -gravity, 0)),
+        vt.CurlNoise("acid", 0.5 * size, size=0.12 * size, rate=3.0),
+        vt.Contact("acid", band=1.5 * cell),
+        vt.Stick("acid", strength=1.1 * gravity * stickiness, friction=18.0 * stickiness),
+        vt.Stick("acid", strength=0.8 * gravity * stickiness, friction=70.0 * stickiness, where=fresh),
+        vt.Consume("acid", "acidity", rate=3.0, where=vt.touching),
+        vt.Carve(
+            "set", by="acid", rate=bite * girth, where=vt.touching & fresh,
+            release=release, pitting=0.6, pit_size=0.07 * girth,
+        ),
+        vt.Flip("acid", damping=40.0),
+        vt.Sink("acid", vt.between("acidity", high=0.01) & ~puddle, rate=0.8),  # Spent acid boils off the model.
+        vt.Sink("acid", ~vt.near(vt.Sphere(centre, 2.5 * size))),
+    ]  # fmt: skip
+    return vt.Simulation(world, steps)
+
+
+@vt.shot_pass
+def solids(eaten: vt.Clip, crumb: float) -> Callable[[int], dict[str, vt.Mesh]]:
+    rebuild = vt.Reconstruction(eaten[0]["set"], smallest=crumb**3)
+    return lambda frame: {f"solids/{name}": mesh for name, mesh in rebuild(eaten[frame]["set"]).items()}
+
+
+@vt.shot_pass
+def surface(eaten: vt.Clip) -> Callable[[int], dict[str, vt.Mesh]]:
+    def mesh(frame: int) -> dict[str, vt.Mesh]:
+        world = eaten[frame]
+        return {"liquid": vt.liquid_surface(world["acid"], walls=world["floor"], attributes=["acidity"])}
+
+    return mesh
+
+
+def shot(
+    take: vt.Take,
+    mesh: Annotated[Path | None, "The model to eat. Without one, a jar on a plinth."] = None,
+    unit: Annotated[Literal["m", "cm", "mm", "in"] | None, "What the file's numbers are in."] = None,
+    up: Annotated[Literal["y", "z"] | None, "The file's up axis."] = None,
+    resolution: Annotated[int | None, "Cells along the model: 80, or 160 for final.", vt.Range(16, 4096)] = None,
+    view: Annotated[float | None, "The camera's bearing in degrees, from +Z toward +X.", vt.Range(-360, 360)] = None,
+    side: Annotated[float, "Where the acid comes from, in degrees from the camera.", vt.Range(-180, 180)] = 30.0,
+    duration: Annotated[float, "How long the three spits last, in seconds.", vt.Range(0.01, 600)] = 1.4,
+    width: Annotated[float, "The stream's width, as a share of the model's size.", vt.Range(0.005, 0.5)] = 0.042,
+    bite: Annotated[float, "How fast fresh acid digs, in model sizes a second.", vt.Range(0, 2)] = 0.34,
+    stickiness: Annotated[float, "How hard the acid clings; 0 runs off like water.", vt.Range(0, 10)] = 1.0,
+    release: Annotated[float, "The share of eaten matter that turns to acid.", vt.Range(0, 1)] = 0.05,
+) -> vt.Delivery:
+    assets = amphora() if mesh is None else vt.load_assets(mesh, unit, up)
+    low, high = bounds = bounds_of(assets)
+    size, centre = float((high - low).max()), bounds.mean(0)
+    take.say("The model is {:.3g} m wide, {:.3g} m tall and {:.3g} m deep.".format(*high - low))
+    resolution = resolution or (160 if take.quality == "final" else 80)
+    if view is None:  # From the front, unless the side is much broader.
+        view = 115.0 if high[2] - low[2] > 1.2 * (high[0] - low[0]) else 20.0
+    meshes = {asset.name: asset.mesh for asset in assets}
+    eaten = spit(meshes, bounds, resolution, view + side, duration, width, bite, stickiness, release)
+
+    corners = np.array([(-1, 0, -1), (-1, 0, 1), (1, 0, 1), (1, 0, -1)])
+    floor = vt.Mesh((centre[0], low[1], centre[2]) + 12 * size * corners, np.array([[0, 1, 2, 3]]))
+    acid = vt.LiquidMaterial((0.42, 0.92, 0.03), depth=0.012 * size, glow=(0.1, 0.36, 0.002))
+    looks = {f"solids/{asset.name}": replace(asset.material or STONE, cut_color=CHAR) for asset in assets}
+    return vt.Delivery(
+        clips=[solids(eaten, crumb=0.08 * size), surface(eaten)],
+        still={"floor": floor},
+        materials=looks | {"liquid": acid, "floor": vt.Material((0.06, 0.058, 0.062), roughness=0.8)},
+        lights=[
+            vt.Light(bearing(view - 45, 0.9), (1.0, 0.93, 0.84), intensity=1.5, angle=18),
+            vt.Light(bearing(view + 60, 0.3), (0.75, 0.85, 1.0), intensity=0.4, angle=25),
+            vt.Light(bearing(view + 160, 0.8), (0.9, 0.95, 1.0), intensity=0.8, angle=18),
+        ],
+        sky=vt.Sky(zenith=(0.32, 0.35, 0.42), horizon=(0.025, 0.027, 0.035)),
+        camera=vt.Camera.framing(bounds, azimuth=view, elevation=14, margin=0.97),
+        frames=66,
+    )

@@ -1,0 +1,59 @@
+"""Water in a closed tank with slippery walls. By default, a dam that breaks in a one-metre cube."""
+
+from collections.abc import Callable
+from typing import Annotated
+
+import numpy as np
+
+import vitriol as vt
+
+Corners = tuple[float, float, float, float, float, float]
+
+
+@vt.shot_pass
+def flow(walls: vt.Walls, water: vt.Box, obstacle: vt.Box | None, cell: float, apic: bool) -> vt.Simulation:
+    solids = {} if obstacle is None else {"obstacle": vt.Solid(obstacle, cell / 2)}
+    world = vt.World(water=vt.Liquid(cell), tank=walls, **solids)
+    fill = vt.Fill("water", water, name="the box of water")
+    return vt.Simulation(world, [fill, vt.Gravity("water"), vt.Flip("water", apic=apic)], cfl=2.0)
+
+
+@vt.shot_pass
+def meshing(water: vt.Clip) -> Callable[[int], dict[str, vt.Mesh]]:
+    return lambda frame: {"liquid": vt.liquid_surface(water[frame]["water"], walls=water[frame]["tank"])}
+
+
+def box_in_tank(name: str, corners: Corners, size: tuple[float, float, float]) -> vt.Box:
+    low, high = np.reshape(corners, (2, 3))
+    if not (low < high).all():
+        raise vt.VitriolError(f"{name} is {corners}; give the low corner and then one that is higher on each axis.")
+    if (high <= 0).any() or (low >= size).any():
+        raise vt.VitriolError(f"{name} is {corners}, outside the tank, which runs from the origin to {size}. Move it.")
+    return vt.Box(corners[:3], corners[3:])
+
+
+def shot(
+    take: vt.Take,
+    size: Annotated[tuple[float, float, float], "The far corner, in metres.", vt.Range(1e-4, 1e5)] = (1.0, 1.0, 1.0),
+    water: Annotated[Corners | None, "A box of water. By default 0.4 of the width and 0.6 of the height."] = None,
+    obstacle: Annotated[Corners | None, "A solid box."] = None,
+    resolution: Annotated[int | None, "Cells along the tank: 64, or 128 for final.", vt.Range(4, 4096)] = None,
+    apic: Annotated[bool, "Use APIC, which is smoother, in place of FLIP."] = False,
+    surface: Annotated[bool, "Mesh the water, as well as delivering its particles."] = True,
+) -> vt.Delivery:
+    x, y, z = size
+    cell = max(size) / (resolution or (128 if take.quality == "final" else 64))
+    block = None if obstacle is None else box_in_tank("obstacle", obstacle, size)
+    body = box_in_tank("water", water or (0, 0, 0, 0.4 * x, 0.6 * y, z), size)
+    moving = flow(vt.Walls((0, 0, 0), size), body, block, cell, apic)
+
+    corners = np.array([(-1, 0, -1), (-1, 0, 1), (1, 0, 1), (1, 0, -1)])
+    floor = vt.Mesh((x / 2, -0.002 * cell, z / 2) + 12 * max(size) * corners, np.array([[0, 1, 2, 3]]))
+    look = vt.LiquidMaterial((0.35, 0.7, 0.88), depth=0.25 * max(size), glow=(0.01, 0.06, 0.1))
+    return vt.Delivery(
+        clips=[moving.select(particles="water"), *([meshing(moving)] if surface else [])],
+        still={"floor": floor} | ({} if block is None else {"solids/obstacle": block.mesh()}),
+        materials={"liquid" if surface else "particles": look, "floor": vt.Material((0.4, 0.4, 0.4), roughness=0.8)},
+        hidden=["particles"] if surface else [],
+        camera=vt.Camera.framing(np.array([(0, 0, 0), size]), azimuth=25, margin=1.0),
+    )

@@ -1,0 +1,86 @@
+"""Eaten solids turned back into their assets."""
+
+import dataclasses
+
+import numpy as np
+import pytest
+from meshes import assert_closed_manifold, pieces
+
+import vitriol as vt
+
+CELL = 0.02
+
+
+def bitten(solid, centres, radius):
+    world = vt.World(acid=vt.Liquid(CELL), set=solid)
+    world["acid"].particles.add(np.array(centres, float))
+    vt.Carve("set", by="acid", rate=np.inf, radius=radius, where=None)(world, vt.Clock(0, 1))
+    return solid
+
+
+def with_uv(shape, low, high):
+    mesh = shape.mesh()
+    return dataclasses.replace(mesh, uv=low + mesh.uv * np.float32(high - low))
+
+
+@pytest.fixture(scope="module")
+def pair():
+    boxes = {"left": vt.Box((-0.4, 0, -0.2), (0.003, 0.4, 0.2)), "right": vt.Box((0.003, 0, -0.2), (0.4, 0.4, 0.2))}
+    solid = vt.Solid({"left": with_uv(boxes["left"], 0.1, 0.4), "right": with_uv(boxes["right"], 0.6, 0.9)}, CELL)
+    rebuild = vt.Reconstruction(solid)
+    return boxes, solid, rebuild(bitten(solid, [(0, 0.4, 0), (0.02, 0.3, 0.1)], 0.14))
+
+
+def test_assets_stay_within_their_originals_and_add_up_to_the_solid(pair):
+    boxes, solid, meshes = pair
+    for name, mesh in meshes.items():
+        assert_closed_manifold(mesh)
+        distance = boxes[name].distance(mesh.world_points)
+        assert distance.max() < 0.1 * CELL
+        assert abs(distance[mesh.attributes["cut"] == 0]).max() < 0.5 * CELL
+        assert (mesh.attributes["cut"][distance < -CELL] == 1).all()
+    assert solid.volume < 0.93 * solid.ledger["initial"]
+    assert sum(mesh.volume() for mesh in meshes.values()) == pytest.approx(solid.volume, rel=0.02)
+
+
+def test_uvs_never_come_from_the_asset_next_door(pair):
+    assert pair[2]["left"].uv.max() < 0.5 < pair[2]["right"].uv.min()
+
+
+def test_new_faces_take_the_nearest_uv_and_none_spans_the_seam():
+    solid = vt.Solid(vt.Sphere((0, 0, 0), 0.4), CELL)
+    mesh = vt.Reconstruction(solid)(bitten(solid, [(0, 0, 0.4), (0.3, 0.1, 0.2)], 0.15))["solid"]
+    new = mesh.attributes["cut"][mesh.faces].min(1) == 1
+    points, source = mesh.world_points[mesh.faces[new]].reshape(-1, 3), vt.Sphere((0, 0, 0), 0.4).mesh()
+    # Inside a convex mesh, the nearest point is on the nearest plane.
+    a, b, c = source.points[source.faces.T]
+    normals = np.cross(b - a, c - a) / np.linalg.norm(np.cross(b - a, c - a), axis=1, keepdims=True)
+    face = ((a * normals).sum(1) - points @ normals.T).argmin(1)
+    shares = np.linalg.solve(np.stack([b - a, c - a, normals], -1)[face], (points - a[face])[..., None])[:, :2]
+    exact = (source.uv[face, 0] + ((source.uv[face, 1:] - source.uv[face, :1]) * shares).sum(1)).reshape(-1, 4, 2)
+    on_seam = np.ptp(exact, axis=1).max(1) > 0.5
+    assert 0 < on_seam.mean() < 0.1
+    # The two triangles of a facet share a plane, and their maps differ a little. A facet is 0.02 wide.
+    assert (abs(mesh.uv[new] - exact)[~on_seam].max(-1) < 5e-4).mean() > 0.99
+    assert np.ptp(mesh.uv[new], axis=1).max() < 0.04
+
+
+def test_crumbs_go_and_loose_details_that_were_always_there_stay():
+    shapes = [vt.Cylinder((0, 0, 0), (0.8, 0, 0), 0.05).mesh(), vt.Sphere((0, 0.3, 0), 0.04).mesh()]
+    faces = np.concatenate([shapes[0].faces, shapes[1].faces + len(shapes[0].points)])
+    solid = vt.Solid(vt.Mesh(np.concatenate([shape.points for shape in shapes]), faces), CELL)
+    bitten(solid, [(0.62, 0, 0)], 0.1)
+    everything, tidy = (vt.Reconstruction(solid, smallest)(solid)["solid"] for smallest in (0, 0.001))
+    assert (pieces(everything), pieces(tidy)) == (3, 2)
+    assert np.array_equal(tidy.points, everything.points[everything.world_points[:, 0] < 0.62])
+
+
+def test_a_frame_is_the_same_whatever_was_meshed_before_and_carries_the_motion():
+    motion = vt.Motion(vt.Track({0: (0, 0, 0), 1: (5, 0, 0)}))
+    solid = vt.Solid(vt.Sphere((0, 0, 0), 0.3), CELL, motion)
+    rebuild = vt.Reconstruction(solid)
+    rebuild(bitten(solid, [(0, 0.3, 0)], 0.1))
+    bitten(solid, [(0.3, 0, 0)], 0.1).time = 1.0
+    warm, cold = rebuild(solid)["solid"], vt.Reconstruction(solid)(solid)["solid"]
+    assert np.array_equal(warm.uv, cold.uv)
+    assert warm.bounds.mean(0) == pytest.approx([5, 0, 0], abs=0.02)

@@ -1,0 +1,112 @@
+"""The acid recipe, small, from the command line to the stage."""
+
+import json
+import subprocess
+import time
+
+import numpy as np
+import pytest
+from support import asset, command, delivered, vitriol
+
+import vitriol as vt
+
+SMALL = ("run", "acid", "--set=resolution=32", "--frames=20", "--no-preview", "--device=cpu")
+COMPARED = [("liquid", "points"), ("liquid", "velocities"), ("liquid", "primvars:acidity")]
+COMPARED += [("solids/jar", "points"), ("solids/jar", "primvars:st"), ("solids/jar", "primvars:cut")]
+
+
+def ledgers(folder):
+    return [frame["ledger"] for frame in json.loads((folder / "report.json").read_text())["passes"]["spit"]["frames"]]
+
+
+def assert_same_bits(first, second):
+    for prim, name in COMPARED:
+        for ours, theirs in zip(delivered(first, prim, name), delivered(second, prim, name), strict=True):
+            assert np.array_equal(ours, theirs), f"{prim}.{name}"
+
+
+def write_ball(path, centre, radius):
+    mesh = vt.Sphere(centre, radius).mesh()
+    lines = [f"v {x} {y} {z}" for x, y, z in mesh.points] + [f"f {a} {b} {c}" for a, b, c in mesh.faces + 1]
+    path.write_text("\n".join(lines) + "\n")
+    return path
+
+
+@pytest.fixture(scope="module")
+def unbroken(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("acid")
+    assert vitriol(*SMALL, "--threads=2", "--out", folder).returncode == 0
+    return folder
+
+
+def test_the_jar_is_eaten_and_the_ledger_closes(unbroken):
+    acid, solid = ledgers(unbroken)[-1].values()
+    assert solid["eroded"] > 0.005 * solid["initial"]
+    assert solid["present"] == pytest.approx(solid["initial"] - solid["eroded"], rel=1e-5)
+    assert acid["present"] == pytest.approx(acid["emitted"] + acid["released"] - acid["drained"])
+    cuts = delivered(unbroken, "solids/jar", "primvars:cut")
+    assert (cuts[0].max(), cuts[-1].max()) == (0, 1)
+
+
+def test_one_thread_gives_the_bits_that_two_do(unbroken, tmp_path):
+    assert vitriol(*SMALL, "--threads=1", "--out", tmp_path).returncode == 0
+    assert_same_bits(tmp_path, unbroken)
+
+
+def test_a_run_that_is_killed_twice_ends_as_an_unbroken_one_does(unbroken, tmp_path):
+    for pattern, count in (("spit*/*", 16), ("solids*/*", 9)):
+        child = subprocess.Popen(command(*SMALL, "--out", tmp_path), stderr=subprocess.DEVNULL)
+        while child.poll() is None and len(list(tmp_path.glob(f"cache/{pattern}"))) < count:
+            time.sleep(0.002)
+        child.kill()
+        assert child.wait() != 0
+    assert vitriol(*SMALL, "--out", tmp_path).returncode == 0
+    assert_same_bits(tmp_path, unbroken)
+
+
+def test_the_gpu_path_agrees_with_the_cpu(unbroken, tmp_path, gpu):
+    done = vitriol(*SMALL[:-1], "--device=gpu", "--out", tmp_path)
+    assert done.returncode == 0, done.stderr
+    ours, theirs = (delivered(folder, "liquid", "points") for folder in (tmp_path, unbroken))
+    assert ours[9].mean(0) == pytest.approx(theirs[9].mean(0), abs=1e-3)
+    assert ledgers(tmp_path)[-1]["set"]["eroded"] == pytest.approx(ledgers(unbroken)[-1]["set"]["eroded"], rel=0.05)
+
+
+def test_the_shot_is_fitted_to_a_model_of_any_size_anywhere_and_an_edit_is_noticed(tmp_path):
+    def share_eaten(centre, radius):
+        mesh = write_ball(tmp_path / "ball.obj", centre, radius)
+        run = vt.run(
+            "acid", parameters={"mesh": mesh, "resolution": 40}, out=tmp_path / "out", frames=24, preview=False
+        )
+        assert not run.report["passes"]["spit"]["cached"]
+        assert run.clips["solids"][1]["solids/ball"].bounds.mean(0) == pytest.approx(centre, abs=0.01 * radius)
+        ledger = ledgers(run.out)[-1]["set"]
+        return ledger["eroded"] / ledger["initial"]
+
+    assert 0.002 < share_eaten((0, 0, 0), 0.02) == pytest.approx(share_eaten((9000, 300, -500), 40), rel=0.15)
+
+
+@pytest.mark.parametrize(
+    ("setting", "words"),
+    [
+        ("resolutoin=32", "Did you mean 'resolution'"),
+        ("bite=-1", "bite is -1"),
+        ("resolution=4096", "memory"),
+        ("mesh=missing.obj", "missing.obj"),
+    ],
+)
+def test_bad_input_is_refused_before_any_frame(setting, words, tmp_path):
+    done = vitriol("run", "acid", "--set", setting, "--out", tmp_path)
+    assert done.returncode == 2
+    assert words in " ".join(done.stderr.split())
+    assert "Traceback" not in done.stderr
+    assert not list(tmp_path.glob("cache/*/*"))
+
+
+@pytest.mark.validate
+@pytest.mark.parametrize("name", ["spot/spot_triangulated.obj", "demosthenes-low-res.obj", "UtahTeapot.usd"])
+def test_real_models_are_dug_into_and_mostly_left(name, tmp_path):
+    run = vt.run("acid", parameters={"mesh": asset(name)}, out=tmp_path)
+    ledger = ledgers(run.out)[-1]["set"]
+    assert 0.02 < ledger["eroded"] / ledger["initial"] < 0.2
+    assert (tmp_path / "preview.mp4").stat().st_size > 20_000

@@ -1,0 +1,48 @@
+import subprocess
+import sys
+
+import numpy as np
+import pytest
+from meshes import assert_closed_manifold
+from support import delivered
+
+import vitriol as vt
+
+
+def test_water_flows_round_an_obstacle_with_a_closed_surface_on_every_frame(tmp_path):
+    parameters = {"resolution": 20, "size": "1,0.8,0.5", "obstacle": "0.6,0,0.15,0.75,0.3,0.35"}
+    run = vt.run("tank", parameters=parameters, out=tmp_path, frames=14, preview=False)
+    for frame in run.clips["meshing"]:
+        assert_closed_manifold(frame["liquid"])
+    points = np.array(delivered(tmp_path, "particles", "points"))
+    assert points.shape == (14, 16 * 19 * 20, 3)
+    assert points[-1, :, 0].max() > 0.95
+    assert ((points >= 0) & (points <= (1, 0.8, 0.5))).all()
+    assert vt.Box((0.6, 0, 0.15), (0.75, 0.3, 0.35)).distance(points).min() > -0.005
+
+
+@pytest.mark.parametrize(
+    ("parameters", "words"),
+    [
+        ({"water": "2,0,0,3,1,1"}, "outside the tank"),
+        ({"obstacle": "1,1,1,0,0,0"}, "low corner"),
+        ({"resolution": 4000}, "memory"),
+    ],
+)
+def test_impossible_tanks_are_refused(parameters, words, tmp_path):
+    with pytest.raises(vt.VitriolError, match=words):
+        vt.run("tank", parameters=parameters, out=tmp_path)
+
+
+def test_the_solver_needs_only_quadrants_and_numpy():
+    code = """
+import sys
+sys.modules.update(dict.fromkeys(["scipy", "igl", "pxr", "av", "PIL", "cyclopts"]))
+import vitriol as vt
+world = vt.World(water=vt.Liquid(0.1), rock=vt.Solid(vt.Sphere((0, -1, 0), 0.5), 0.05))
+steps = [vt.Fill("water", vt.Sphere((0, 0, 0), 0.3)), vt.Gravity("water"), vt.Flip("water")]
+vt.Simulation(world, steps).advance(0.1)
+print(round(world["water"].particles["position"][:, 1].mean(dtype=float), 3))
+"""
+    done = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True)
+    assert done.stdout.strip() == "-0.049", done.stderr
