@@ -48,20 +48,23 @@ def test_uvs_never_come_from_the_asset_next_door(pair):
 
 
 def test_new_faces_take_the_nearest_uv_and_none_spans_the_seam():
-    solid = vt.Solid(vt.Sphere((0, 0, 0), 0.4), CELL)
+    solid = vt.Solid(vt.Sphere((0.003, 0.005, 0.007), 0.4), CELL)
     mesh = vt.Reconstruction(solid)(bitten(solid, [(0, 0, 0.4), (0.3, 0.1, 0.2)], 0.15))["solid"]
     new = mesh.attributes["cut"][mesh.faces].min(1) == 1
-    points, source = mesh.world_points[mesh.faces[new]].reshape(-1, 3), vt.Sphere((0, 0, 0), 0.4).mesh()
-    # Inside a convex mesh, the nearest point is on the nearest plane.
+    new[np.flatnonzero(new)[::2]] = False
+    points, source = mesh.world_points[mesh.faces[new]].reshape(-1, 3), vt.Sphere((0.003, 0.005, 0.007), 0.4).mesh()
+    # Inside a convex mesh, the nearest point is straight out through a face.
     a, b, c = source.points[source.faces.T]
     normals = np.cross(b - a, c - a) / np.linalg.norm(np.cross(b - a, c - a), axis=1, keepdims=True)
-    face = ((a * normals).sum(1) - points @ normals.T).argmin(1)
-    shares = np.linalg.solve(np.stack([b - a, c - a, normals], -1)[face], (points - a[face])[..., None])[:, :2]
+    local = np.einsum("fij,pfj->pfi", np.linalg.inv(np.stack([b - a, c - a, normals], -1)), points[:, None] - a)
+    within = (local[..., :2] >= -1e-9).all(-1) & (local[..., :2].sum(-1) <= 1 + 1e-9)
+    face = np.where(within, abs(local[..., 2]), np.inf).argmin(1)
+    shares = local[np.arange(len(face)), face, :2, None]
     exact = (source.uv[face, 0] + ((source.uv[face, 1:] - source.uv[face, :1]) * shares).sum(1)).reshape(-1, 4, 2)
     on_seam = np.ptp(exact, axis=1).max(1) > 0.5
     assert 0 < on_seam.mean() < 0.1
-    # The two triangles of a facet share a plane, and their maps differ a little. A facet is 0.02 wide.
-    assert (abs(mesh.uv[new] - exact)[~on_seam].max(-1) < 5e-4).mean() > 0.99
+    # A point that is equally near to two facets may take either.
+    assert (abs(mesh.uv[new] - exact)[~on_seam].max(-1) < 1e-5).mean() > 0.98
     assert np.ptp(mesh.uv[new], axis=1).max() < 0.04
 
 

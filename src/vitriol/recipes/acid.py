@@ -61,6 +61,7 @@ def spit(
     meshes: dict[str, vt.Mesh], bounds: np.ndarray, resolution: int, side: float, duration: float, width: float,
     bite: float, stickiness: float, release: float,
 ) -> vt.Simulation:  # fmt: skip
+    """Simulate the acid and the erosion."""
     low, high = bounds
     size, centre = float((high - low).max()), bounds.mean(0)
     girth = max(float(np.prod(high - low)) ** (1 / 3), 0.4 * size)
@@ -84,7 +85,7 @@ def spit(
         *spits,
         vt.Gravity("acid", (0, -gravity, 0)),
         vt.CurlNoise("acid", 0.5 * size, size=0.12 * size, rate=3.0),
-        vt.Contact("acid", band=1.5 * cell),
+        vt.Contact("acid", band=float(np.clip(size / 53, 1.5 * cell, 2.4 * cell))),  # Alike in draft and final.
         vt.Stick("acid", strength=1.1 * gravity * stickiness, friction=18.0 * stickiness),
         vt.Stick("acid", strength=0.8 * gravity * stickiness, friction=70.0 * stickiness, where=fresh),
         vt.Consume("acid", "acidity", rate=3.0, where=vt.touching),
@@ -101,12 +102,15 @@ def spit(
 
 @vt.shot_pass
 def solids(eaten: vt.Clip, crumb: float) -> Callable[[int], dict[str, vt.Mesh]]:
+    """Mesh what is left of each asset."""
     rebuild = vt.Reconstruction(eaten[0]["set"], smallest=crumb**3)
     return lambda frame: {f"solids/{name}": mesh for name, mesh in rebuild(eaten[frame]["set"]).items()}
 
 
 @vt.shot_pass
 def surface(eaten: vt.Clip) -> Callable[[int], dict[str, vt.Mesh]]:
+    """Mesh the acid."""
+
     def mesh(frame: int) -> dict[str, vt.Mesh]:
         world = eaten[frame]
         return {"liquid": vt.liquid_surface(world["acid"], walls=world["floor"], attributes=["acidity"])}
@@ -119,7 +123,7 @@ def shot(
     mesh: Annotated[Path | None, "The model to eat. Without one, a jar on a plinth."] = None,
     unit: Annotated[Literal["m", "cm", "mm", "in"] | None, "What the file's numbers are in."] = None,
     up: Annotated[Literal["y", "z"] | None, "The file's up axis."] = None,
-    resolution: Annotated[int | None, "Cells along the model: 80, or 160 for final.", vt.Range(16, 4096)] = None,
+    resolution: Annotated[int | None, "Cells along the model: 80, or 128 for final.", vt.Range(16, 4096)] = None,
     view: Annotated[float | None, "The camera's bearing in degrees, from +Z toward +X.", vt.Range(-360, 360)] = None,
     side: Annotated[float, "Where the acid comes from, in degrees from the camera.", vt.Range(-180, 180)] = 30.0,
     duration: Annotated[float, "How long the three spits last, in seconds.", vt.Range(0.01, 600)] = 1.4,
@@ -132,7 +136,7 @@ def shot(
     low, high = bounds = bounds_of(assets)
     size, centre = float((high - low).max()), bounds.mean(0)
     take.say("The model is {:.3g} m wide, {:.3g} m tall and {:.3g} m deep.".format(*high - low))
-    resolution = resolution or (160 if take.quality == "final" else 80)
+    resolution = resolution or (128 if take.quality == "final" else 80)
     if view is None:  # From the front, unless the side is much broader.
         view = 115.0 if high[2] - low[2] > 1.2 * (high[0] - low[0]) else 20.0
     meshes = {asset.name: asset.mesh for asset in assets}
@@ -152,6 +156,6 @@ def shot(
             vt.Light(bearing(view + 160, 0.8), (0.9, 0.95, 1.0), intensity=0.8, angle=18),
         ],
         sky=vt.Sky(zenith=(0.32, 0.35, 0.42), horizon=(0.025, 0.027, 0.035)),
-        camera=vt.Camera.framing(bounds, azimuth=view, elevation=14, margin=0.97),
+        camera=vt.Camera.framing(bounds, azimuth=view, elevation=14, margin=1.02),
         frames=66,
     )

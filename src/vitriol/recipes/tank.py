@@ -12,6 +12,7 @@ Corners = tuple[float, float, float, float, float, float]
 
 @vt.shot_pass
 def flow(walls: vt.Walls, water: vt.Box, obstacle: vt.Box | None, cell: float, apic: bool) -> vt.Simulation:
+    """Simulate the water."""
     solids = {} if obstacle is None else {"obstacle": vt.Solid(obstacle, cell / 2)}
     world = vt.World(water=vt.Liquid(cell), tank=walls, **solids)
     fill = vt.Fill("water", water, name="the box of water")
@@ -20,6 +21,7 @@ def flow(walls: vt.Walls, water: vt.Box, obstacle: vt.Box | None, cell: float, a
 
 @vt.shot_pass
 def meshing(water: vt.Clip) -> Callable[[int], dict[str, vt.Mesh]]:
+    """Mesh the water."""
     return lambda frame: {"liquid": vt.liquid_surface(water[frame]["water"], walls=water[frame]["tank"])}
 
 
