@@ -87,15 +87,17 @@ def _level(
     for i in range(tiles.slots * 512):
         full, signed, extra = fullness[i], 1.0, 0.0
         if full > 0:
-            covered = True
+            emptiest = 1.0
             for axis, step in qd.static(((0, -1), (0, 1), (1, -1), (1, 1), (2, -1), (2, 1))):
                 other = index_beside(tiles.neighbours, i, axis, step)
-                if fullness[other] <= 0.52 and opening[face_between(i, other, step)][axis] > 0:
-                    covered = False
+                if opening[face_between(i, other, step)][axis] > 0:
+                    emptiest = qd.min(emptiest, fullness[other])
             # This inverts the profile that trilinear weights give a flat surface.
             signed = 1 - qd.sqrt(2 * full) if full < 0.5 else qd.sqrt(2 * qd.max(1 - full, 0.0)) - 1
-            if covered:  # Thin spots under the surface are noise, not bubbles.
+            least = 1.0
+            if emptiest > 0.52:  # Thin spots under the surface are noise, not bubbles.
                 signed = qd.min(signed, -0.5)
-            # At the surface a cell may rightly be part full.
-            extra = qd.math.clamp(full - 1, -0.5 if covered else 0.0, 1.0) * room[i]
+            else:  # A cell at the surface may be part full, but no less than a flat surface leaves it.
+                least = 1 - 0.5 * (1.2 - qd.sqrt(2 * emptiest)) ** 2
+            extra = (qd.math.clamp(full - 1, 0.0, 1.0) + qd.math.clamp(full - least, -0.5, 0.0)) * room[i]
         distance[i], excess[i] = signed, extra
