@@ -6,10 +6,11 @@ The names listed here are the public API. Every subpackage is internal. Units ar
 from vitriol.core.device import use_device
 from vitriol.core.errors import VitriolError, VitriolWarning
 from vitriol.core.field import Field
-from vitriol.core.look import Camera, Light, LiquidMaterial, Material, Sky
+from vitriol.core.look import Camera, Light, LiquidMaterial, Material, Sky, VolumeMaterial
 from vitriol.core.mesh import Asset, Mesh
 from vitriol.core.particles import Particles
 from vitriol.core.tracks import Motion, Track
+from vitriol.core.volume import Volume
 from vitriol.formats.meshes import load_assets, load_mesh
 from vitriol.geometry.shapes import Box, Cylinder, Shape, Sphere, lathe
 from vitriol.geometry.solid import Solid, Walls
@@ -34,6 +35,6 @@ __all__ = [
     "Delivery", "Drag", "Emit", "Field", "Fill", "Flip", "Gravity", "Light", "Liquid", "LiquidMaterial", "Material",
     "Mesh", "Motion", "Nozzle", "Operator", "Particles", "Radial", "Range", "Reconstruction", "Run", "Shape",
     "Simulation", "Sink", "Sky", "Solid", "Sphere", "Stick", "Take", "Track", "VitriolError", "VitriolWarning",
-    "Vortex", "Walls", "Where", "Wind", "World", "between", "during", "lathe", "liquid_surface", "load_assets",
-    "load_mesh", "near", "run", "shot_pass", "touching", "use_device",
+    "Volume", "VolumeMaterial", "Vortex", "Walls", "Where", "Wind", "World", "between", "during", "lathe",
+    "liquid_surface", "load_assets", "load_mesh", "near", "run", "shot_pass", "touching", "use_device",
 ]  # fmt: skip

@@ -44,6 +44,27 @@ class LiquidMaterial:
     glow: Triple = (0.0, 0.0, 0.0)
 
 
+@record("volume_material")
+@dataclass(frozen=True)
+class VolumeMaterial:
+    """Smoke, steam and fire.
+
+    color: the share of stopped light that smoke scatters: near 0.1 for soot and 0.95 for steam.
+    density: multiplies the "density" grid.
+    flame: the luminance that a metre gives off where "flame" is 1 and the temperature is 1500 K.
+    contrast: flame brightens as temperature to this power. Its hue is always the black body's.
+    kelvin_scale: multiplies the temperature that gives flame its hue and brightness.
+    glow: the radiance that a metre gives off where "fuel" is 1.
+    """
+
+    color: Triple = (0.3, 0.3, 0.3)
+    density: float = 1.0
+    flame: float = 20.0
+    contrast: float = 4.0
+    kelvin_scale: float = 1.0
+    glow: Triple = (0.0, 0.0, 0.0)
+
+
 @record("light")
 @dataclass(frozen=True)
 class Light:

@@ -56,7 +56,7 @@ class Clip:
     def select(self, names: Mapping[str, str] | None = None, /, **more: str) -> "Clip":
         """Return a view of some elements, as in `select(new_name="stored_name")` or `select({"a/b": "c"})`.
 
-        An element that has `particles`, as a liquid does, is replaced by them.
+        A liquid is replaced by its particles, and a gas by its volume.
         """
         if not isinstance(names, Mapping | None) or not (wanted := {**(names or {}), **more}):
             raise VitriolError('select needs the names of elements, as in clip.select(particles="acid").')
@@ -86,7 +86,7 @@ class Clip:
         if self.selection is None:
             return stored
         found = {name: stored[source] for name, source in self.selection.items() if source in stored}
-        return {name: getattr(element, "particles", element) for name, element in found.items()}
+        return {name: getattr(element, "delivered", element) for name, element in found.items()}
 
     def __iter__(self) -> Iterator[Frame]:
         return (self[frame] for frame in range(1, len(self) + 1))

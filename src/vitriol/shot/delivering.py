@@ -66,7 +66,7 @@ class Footage:
         elements: dict[str, Mesh | Particles] = {}
         for clip, bake in self._clips:
             for name, stored in clip[frame].items():
-                element = getattr(stored, "particles", stored)
+                element = getattr(stored, "delivered", stored)
                 if not isinstance(element, Mesh | Particles):
                     raise VitriolError(
                         f"'{name}' of the pass '{bake.node.name}' is a {type(element).__name__}, and only meshes and "

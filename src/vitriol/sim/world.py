@@ -40,6 +40,11 @@ class Liquid:
         return liquid
 
     @property
+    def delivered(self) -> Particles:
+        """What stands for it in a delivery."""
+        return self.particles
+
+    @property
     def particle_volume(self) -> float:
         """The volume that one particle stands for, in m³."""
         return self.cell**3 / PARTICLES_PER_CELL
