@@ -24,7 +24,14 @@ def _develop(radiance: Vecs, width: int, height: int, packed: Ints) -> None:
         shown = toe / qd.sqrt(1.0 + toe * toe)
         # Only what is several times brighter than white bleaches, as a highlight does on film.
         bleach = peak * peak / (peak * peak + 60.0)
-        colour = shown * (colour / peak * (1.0 - bleach) + bleach)
+        tint = colour / peak
+        # A camera's red fills first, which takes bright fire from red through orange to yellow.
+        if colour[0] > colour[1] > colour[2]:
+            over = qd.max(peak - 0.7, 0.0)
+            filled = 1.0 - qd.exp(-0.75 * over * over / (over + 0.7) * (tint[1] - tint[2]))
+            tint[1] += (1.0 - tint[1]) * filled
+            bleach *= 1.0 - (1.0 - colour[2] / colour[1]) * (1.0 - bleach**3 * filled)
+        colour = shown * (tint * (1.0 - bleach) + bleach)
         encoded = qd.select(colour < 0.0031308, 12.92 * colour, 1.055 * qd.max(colour, 1e-3) ** (1 / 2.4) - 0.055)
         # Roberts's R2 sequence: an even dither that is the same in every frame.
         dither = 0.7548777 * (pixel % width) + 0.5698403 * (pixel // width)

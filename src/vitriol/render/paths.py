@@ -12,6 +12,7 @@ from vitriol.core.kernels import Buffer, Floats, Ints, Static, Vec, func, in_run
 from vitriol.core.look import Camera
 from vitriol.render.heap import Leaf, put_number, put_vector, triple, unit
 from vitriol.render.lighting import sky_radiance, smoothstep, soft_boxes
+from vitriol.render.marching import march
 from vitriol.render.materials import Look
 from vitriol.render.quality import Quality
 from vitriol.render.scene import SceneView
@@ -77,10 +78,12 @@ class Paths:
         of `places`, a flat array of (x, y) from 0 to 1.
         """
         samples, lens = len(places) // 2, self.lens.constant
-        faintest = self._quality.faintest_reflection if reflections else 1.0
+        # Flame is bright enough to show in the faintest reflection.
+        faintest = (0.0 if scene.fires else self._quality.faintest_reflection) if reflections else 1.0
+        step = self._quality.step if reflections and scene.volumes else 0.0
         for start in range(0, len(pixels), _BATCH // samples):
             batch = pixels[start : start + _BATCH // samples]
-            settings = (columns, spacing, places, samples, self._quality.crossings, faintest)
+            settings = (columns, spacing, places, samples, self._quality.crossings, faintest, step)
             _follow(scene, lens, batch, len(batch), *settings, self._ends)
             yield batch, self._ends
 
@@ -142,6 +145,7 @@ def _follow(
     samples: int,
     crossings: int,
     faintest: float,
+    step: float,
     ends: Ints,
 ) -> None:
     in_runs_of(128)
@@ -158,6 +162,11 @@ def _follow(
         ends[end + End.SIZE + End.KIND] = Kind.NOTHING
         while True:
             hit, distance, u, v, _passed, _glow = cast(scene, origin, direction, 0, False, 0.0)
+            if step > 0.0:
+                phase = 0.7548777 * (pixel % columns) + 0.5698403 * (pixel // columns) + 0.618034 * sample
+                added, passed, _last = march(scene, origin, direction, distance, step, phase - qd.floor(phase))
+                gathered += weight * added
+                weight *= passed
             done = True
             # Light from the surroundings that no ray is traced for: its share, direction and blur.
             loose, toward, blur, sees_lights = weight, direction, angle, met > 0

@@ -1,17 +1,22 @@
 """The preview renderer."""
 
+import dataclasses
 from collections.abc import Mapping, Sequence
 
 import numpy as np
 
 from vitriol.core.errors import check_range, unknown
-from vitriol.core.look import Camera, Light, LiquidMaterial, Material, Sky
+from vitriol.core.kernels import Buffer
+from vitriol.core.look import Camera, Light, LiquidMaterial, Material, Sky, VolumeMaterial
 from vitriol.core.mesh import Mesh
 from vitriol.core.particles import Particles
+from vitriol.core.volume import Volume
 from vitriol.render.film import develop
+from vitriol.render.firelight import fire_table
 from vitriol.render.paths import Paths
 from vitriol.render.quality import QUALITIES
 from vitriol.render.sampling import expose
+from vitriol.render.scattering import illuminate
 from vitriol.render.scene import Scene
 from vitriol.render.shadows import Probes
 
@@ -28,7 +33,7 @@ class Preview:
         width: int,
         height: int,
         camera: Camera,
-        materials: Mapping[str, Material | LiquidMaterial],
+        materials: Mapping[str, Material | LiquidMaterial | VolumeMaterial],
         lights: Sequence[Light],
         sky: Sky,
         quality: str = "draft",
@@ -41,15 +46,19 @@ class Preview:
         self._quality = QUALITIES[quality]
         self._paths = Paths(camera, width, height, self._quality)
         self._scene = Scene(camera, materials, lights, sky)
-        self._probes = Probes(width, height, len(lights), self._quality)
+        self._probes = Probes(width, height, self._quality)
 
-    def radiance(self, frame: Mapping[str, Mesh | Particles]) -> np.ndarray:
+    def radiance(self, frame: Mapping[str, Mesh | Particles | Volume]) -> np.ndarray:
         """Return a frame as (height, width, 3) float32 linear radiance, with the top row first."""
         scene = self._scene.load(frame)
+        if scene.volumes:
+            sparks = [illuminate(scene, self._scene.media, placed) for placed in self._scene.media.placed]
+            fires = fire_table(np.concatenate(sparks), self._quality.fire_halvings)
+            scene = dataclasses.replace(scene, firelight=Buffer(fires.ravel()).constant, fires=len(fires))
         probes = self._probes.measure(scene, self._paths)
         image = expose(scene, probes, self._paths, self.width, self.height, self._quality)
         return image.read().reshape(self.height, self.width, 3)
 
-    def render(self, frame: Mapping[str, Mesh | Particles]) -> np.ndarray:
+    def render(self, frame: Mapping[str, Mesh | Particles | Volume]) -> np.ndarray:
         """Return a frame as (height, width, 3) uint8 sRGB, tone mapped."""
         return develop(self.radiance(frame))

@@ -17,6 +17,8 @@ class Quality:
     lamp_rays: int  # From each probe to each light.
     sky_rays: int
     smoothing: tuple[tuple[int, bool], ...]  # For each pass: its step in probes, and whether it spares the shadows.
+    step: float  # The cells between a ray's samples of a volume.
+    fire_halvings: int  # Two to this power is how many lights stand for fire.
 
 
 QUALITIES = {
@@ -29,6 +31,8 @@ QUALITIES = {
         probe_spacing=2,
         lamp_rays=2,
         sky_rays=2,
+        step=0.8,
+        fire_halvings=3,
         smoothing=((1, False), (1, False), (2, True)),
     ),
     "final": Quality(
@@ -44,6 +48,8 @@ QUALITIES = {
         probe_spacing=2,
         lamp_rays=10,
         sky_rays=10,
+        step=0.8,
+        fire_halvings=4,
         smoothing=((1, False), (1, False), (2, True)),
     ),
 }

@@ -86,6 +86,7 @@ def _shade_ends(
                         found,
                         weights,
                         doubt,
+                        point,
                         view,
                         normal,
                         albedo,

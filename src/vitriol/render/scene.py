@@ -8,13 +8,16 @@ import numpy as np
 
 from vitriol.core.errors import VitriolError
 from vitriol.core.kernels import Buffer, Floats, Ints
-from vitriol.core.look import Camera, Light, LiquidMaterial, Material, Sky
+from vitriol.core.look import Camera, Light, LiquidMaterial, Material, Sky, VolumeMaterial
 from vitriol.core.mesh import Mesh
 from vitriol.core.particles import Particles
+from vitriol.core.volume import Volume
+from vitriol.render.bricks import check_material, source_of
 from vitriol.render.heap import Node
 from vitriol.render.hierarchy import Branch, join
 from vitriol.render.lighting import rig_table, typical_light
 from vitriol.render.materials import Look, as_droplets, look_row
+from vitriol.render.media import Media
 from vitriol.render.primitives import store_mesh, store_particles
 from vitriol.render.textures import Textures
 
@@ -34,6 +37,12 @@ class SceneView:
     solids: int  # The root of the tree of opaque elements.
     liquids: int
     everything: int
+    media: Ints  # A `Medium` for each volume.
+    voxels: Floats
+    haze: Floats
+    volumes: int
+    firelight: Floats  # A `Fire` for each light that stands for flame.
+    fires: int
 
 
 @dataclass(frozen=True)
@@ -48,22 +57,31 @@ class Scene:
     """The geometry, materials and lights of one frame at a time, in view units."""
 
     def __init__(
-        self, camera: Camera, materials: Mapping[str, Material | LiquidMaterial], lights: Sequence[Light], sky: Sky
+        self,
+        camera: Camera,
+        materials: Mapping[str, Material | LiquidMaterial | VolumeMaterial],
+        lights: Sequence[Light],
+        sky: Sky,
     ) -> None:
         self._metres = math.dist(camera.position, camera.target)
         self.to_view = np.eye(4)
         self.to_view[:3] = np.column_stack([np.eye(3), np.negative(camera.target)]) / self._metres
-        self._materials = dict(materials)
+        self._materials = {name: m for name, m in materials.items() if not isinstance(m, VolumeMaterial)}
+        self._volume_materials = {name: m for name, m in materials.items() if isinstance(m, VolumeMaterial)}
         self._rig, self._lamps = Buffer(rig_table(lights, sky)), len(lights)
         self._textures = Textures()
         for name, material in materials.items():  # A bad material or texture is reported before any frame is made.
-            self._row(name, material)
+            if isinstance(material, VolumeMaterial):
+                check_material(name, material)
+            else:
+                self._row(name, material)
+        self.media = Media()
         self._heap = Buffer.zeros(0, np.int32)
         self._stored: dict[str, _Stored] = {}
         self._used = 0
 
-    def load(self, frame: Mapping[str, Mesh | Particles]) -> SceneView:
-        """Make `frame` the scene. The view is good until the next call."""
+    def load(self, frame: Mapping[str, Mesh | Particles | Volume]) -> SceneView:
+        """Make `frame` the scene, with its volumes unlit. The view is good until the next call."""
         # Elements lie in the heap in the order of `_stored`. Those before the first change stay, and the other
         # unchanged ones are stored next, so that they stay from the following frame on.
         previous, self._stored, self._used = self._stored, {}, 0
@@ -75,8 +93,9 @@ class Scene:
                 break
             self._stored[name], self._used = old, old.end
         for name in [*same, *frame]:
-            if name not in self._stored:
-                self._store(name, frame[name])
+            if name not in self._stored and not isinstance(element := frame[name], Volume):
+                self._store(name, element)
+        self._store_volumes({name: volume for name, volume in frame.items() if isinstance(volume, Volume)})
         elements = [element for _, element in sorted(self._stored.items())]
         solids = [element.branch for element in elements if element.look[Look.IOR] == 0]
         liquids = [element.branch for element in elements if element.look[Look.IOR] > 0]
@@ -88,10 +107,26 @@ class Scene:
         looks = Buffer(np.array([element.look for element in self._stored.values()], np.float32).ravel())
         arrays = (self._heap, looks, self._textures.texels, self._rig)
         heap, looks, texels, rig = (array.constant for array in arrays)
-        return SceneView(heap, looks, texels, rig, self._lamps, *roots)
+        solid, liquid, both = roots
+        media = (self.media.records.constant, self.media.voxels.constant, self.media.haze.constant)
+        no_fires = Buffer.zeros(0).constant
+        return SceneView(
+            heap, looks, texels, rig, self._lamps, solid, liquid, both, *media, len(self.media.placed), no_fires, 0
+        )
+
+    def _store_volumes(self, volumes: Mapping[str, Volume]) -> None:
+        sources = []
+        for name, volume in sorted(volumes.items()):
+            if name in self._materials:
+                raise VitriolError(f"'{name}' is a volume; give it a VolumeMaterial.")
+            if source := source_of(name, volume, self._volume_materials.get(name, VolumeMaterial())):
+                sources.append(source)
+        self.media.load(sources, self.to_view)
 
     def _store(self, name: str, source: Mesh | Particles) -> None:
         element = len(self._stored)
+        if name in self._volume_materials:
+            raise VitriolError(f"'{name}' is not a volume; give it a Material or a LiquidMaterial.")
         if isinstance(source, Mesh):
             if not len(source.faces):
                 return
@@ -106,7 +141,9 @@ class Scene:
             material = self._materials.get(name, LiquidMaterial())
             look = self._row(name, as_droplets(material) if isinstance(material, LiquidMaterial) else material)
         else:
-            raise VitriolError(f"'{name}' is a {type(source).__name__}; the preview draws a Mesh or Particles.")
+            raise VitriolError(
+                f"'{name}' is a {type(source).__name__}; the preview draws a Mesh, Particles or a Volume."
+            )
         self._stored[name] = _Stored(source, branch, look, self._used)
 
     def _row(self, name: str, material: Material | LiquidMaterial) -> np.ndarray:

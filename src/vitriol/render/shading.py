@@ -1,6 +1,7 @@
 """The light that an opaque surface sends to the camera: Lambert's diffuse under a GGX gloss."""
 
 from vitriol.core.kernels import Static, Vec, func, qd
+from vitriol.render.firelight import fire_from
 from vitriol.render.heap import triple, unit
 from vitriol.render.lighting import Lamp, Rig, sky_radiance
 from vitriol.render.scene import SceneView
@@ -21,6 +22,7 @@ def shade(
     probes: Static,
     weights: Static,
     doubt: float,
+    point: Vec,
     view: Vec,
     normal: Vec,
     albedo: Vec,
@@ -36,7 +38,8 @@ def shade(
     blur: the radians that the normal turns within the pixel, which widen a highlight so that it cannot sparkle.
     """
     scale = 1.0 / (weights.sum() + doubt)
-    found, shares = probes * (scene.lamps + 1), weights * scale
+    lights = scene.lamps + scene.fires
+    found, shares = probes * (lights + 1), weights * scale
     facing = qd.max(normal.dot(view), 0.02)
     head_on = 0.04 * gloss * (1.0 - metallic) + albedo * metallic
     # A rough surface has less of a sheen at its outline.
@@ -45,12 +48,17 @@ def shade(
     matte = albedo * (1.0 - metallic) * (1.0 - mirrored)
 
     sky = sky_radiance(scene.rig, normal[1], 1.0)
-    around = qd.max(sky + _arriving(light, found, shares, scene.lamps), 0.0)
+    around = qd.max(sky + _arriving(light, found, shares, lights), 0.0)
     seen = sky_radiance(scene.rig, 2.0 * facing * normal[1] - view[1], roughness)
     radiance = matte * around + mirrored * (seen * qd.min(around / (sky + 1e-9), 1.0) + qd.max(around - sky, 0.0))
-    for n in range(scene.lamps):
-        lamp = Rig.LAMPS + n * Lamp.SIZE
-        direction, radius = triple(scene.rig, lamp + Lamp.DIRECTION), scene.rig[lamp + Lamp.RADIUS]
+    for n in range(lights):
+        direction, radius, colour = normal, 0.0, sky
+        if n < scene.lamps:
+            lamp = Rig.LAMPS + n * Lamp.SIZE
+            direction, radius = triple(scene.rig, lamp + Lamp.DIRECTION), scene.rig[lamp + Lamp.RADIUS]
+            colour = triple(scene.rig, lamp + Lamp.COLOR)
+        else:
+            direction, radius, colour = fire_from(scene.firelight, n - scene.lamps, point)
         cosine = normal.dot(direction)
         if cosine > -radius:
             if cosine < radius:  # A wide light sets gradually.
@@ -63,7 +71,5 @@ def shade(
             unmasked = 0.5 / ((1.0 - alpha) * 2.0 * cosine * facing + alpha * (cosine + facing))
             fresnel = head_on + (qd.max(grazing, head_on) - head_on) * qd.max(1.0 - half.dot(view), 0.0) ** 5
             arriving = _arriving(light, found, shares, n) + 0.5 * doubt * scale
-            radiance += (
-                triple(scene.rig, lamp + Lamp.COLOR) * arriving * (matte + fresnel * (spread * unmasked)) * cosine
-            )
+            radiance += colour * arriving * (matte + fresnel * (spread * unmasked)) * cosine
     return radiance

@@ -12,8 +12,10 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from vitriol.core.kernels import Buffer, Ints, Static, Vec, Vecs, func, in_runs_of, kernel, qd
+from vitriol.render.firelight import Fire
 from vitriol.render.heap import number, triple, unit, vector
 from vitriol.render.lighting import Lamp, Rig, sky_radiance
+from vitriol.render.marching import cone
 from vitriol.render.materials import Look
 from vitriol.render.paths import End, Kind, Paths, in_strips
 from vitriol.render.quality import Quality
@@ -38,25 +40,28 @@ class ProbesView(NamedTuple):
     """
 
     places: Vecs  # Three for each: its point, its normal, and (`Kind`, the distance to the next probe, its lift).
-    light: Vecs  # For each: the share of every lamp that arrives, then the light from all around less the open sky's.
+    light: Vecs  # For each: the share of every lamp and fire that arrives, then the light from all around less the open sky's.
     grid: ProbeGrid
 
 
 class Probes:
     """The probes of one size of picture."""
 
-    def __init__(self, width: int, height: int, lamps: int, quality: Quality) -> None:
+    def __init__(self, width: int, height: int, quality: Quality) -> None:
         self._quality = quality
         self._grid = -(-width // quality.probe_spacing), -(-height // quality.probe_spacing)
         count = math.prod(self._grid)
         self._places = Buffer.zeros((3 * count, 3))
-        self._light, self._spare = (Buffer.zeros(((lamps + 1) * count, 3)) for _ in range(2))
+        self._light = self._spare = Buffer.zeros((0, 3))
         self._directions = Buffer(np.concatenate([_disc(9 * quality.lamp_rays), _sphere(9 * quality.sky_rays)]))
 
     def measure(self, scene: SceneView, paths: Paths) -> ProbesView:
         """Light the probes for a frame."""
         quality, grid = self._quality, self._grid
         spacing, probes = quality.probe_spacing, in_strips(*grid)
+        sources = scene.lamps + scene.fires + 1
+        if len(self._light) < sources * len(probes):
+            self._light, self._spare = (Buffer.zeros((sources * len(probes), 3)) for _ in range(2))
         middle = np.full(2, 0.5, np.float32)
         for batch, ends in paths.through(scene, probes, grid[0], spacing, middle, reflections=False):
             _place(ends, batch, len(batch), spacing, self._places)
@@ -65,7 +70,7 @@ class Probes:
         _gather(scene, places, probes, *grid, *rays, self._light)
         for step, sky_only in quality.smoothing:
             first = scene.lamps if sky_only else 0
-            _smooth(places, *grid, step, first, scene.lamps + 1, self._light, self._spare)
+            _smooth(places, *grid, step, first, sources, self._light, self._spare)
             self._light, self._spare = self._spare, self._light
         return ProbesView(places, self._light.constant, ProbeGrid(*grid, spacing))
 
@@ -150,12 +155,14 @@ def _gather(
         lift = 1.5 * about[2] + 0.05 * about[1]
         origin = places[3 * probe] + normal * lift
         phase = probe % columns % 3 + probe // columns % 3 * 3
-        for source in range(scene.lamps + 1):
+        lights = scene.lamps + scene.fires
+        for source in range(lights + 1):
             lamp, is_lamp = Rig.LAMPS + source * Lamp.SIZE, source < scene.lamps
-            rays = qd.select(is_lamp, lamp_rays, sky_rays)
+            is_sky = source == lights
+            rays = qd.select(is_lamp, lamp_rays, qd.select(is_sky, sky_rays, (lamp_rays + 3) >> 2))
             total = qd.Vector([0.0, 0.0, 0.0])
             for n in range(qd.select(about[0] == Kind.NOTHING, 0, rays)):
-                direction, rise = normal, 1.0
+                direction, rise, length = normal, 1.0, 1e9
                 if is_lamp:
                     radius, axis = scene.rig[lamp + Lamp.RADIUS], triple(scene.rig, lamp + Lamp.DIRECTION)
                     spot = directions[9 * n + phase] * radius
@@ -165,21 +172,37 @@ def _gather(
                     # Shading already dims a light that is setting, so only other things may hide it here.
                     direction += normal * qd.max(0.05 - direction.dot(normal), 0.0)
                     rise = qd.select(about[0] == Kind.PARTICLE, 1.0, axis.dot(normal) + radius + 0.2)
-                else:
+                elif is_sky:
                     direction = 1.001 * normal + directions[9 * (lamp_rays + n) + phase]  # Cosine-weighted.
+                else:
+                    fire = (source - scene.lamps) * Fire.SIZE
+                    direction, radius = triple(scene.firelight, fire) - origin, scene.firelight[fire + Fire.RADIUS]
+                    rise = qd.select(
+                        about[0] == Kind.PARTICLE,
+                        1.0,
+                        unit(direction).dot(normal) + 0.2 + radius / (direction.norm() + 1e-9),
+                    )
+                    direction += radius * directions[9 * lamp_rays + (9 * n + phase) * sky_rays // rays]
+                    length = direction.norm() - radius
+                    direction = unit(direction)
+                    direction += normal * qd.max(0.05 - direction.dot(normal), 0.0)
                 if rise > 0.0:
                     direction = unit(direction)
                     skipped = lift / qd.max(direction.dot(normal), 0.1)
-                    hit, _distance, _u, _v, passed, glow = cast(scene, origin, direction, is_lamp, True, skipped)
-                    if not is_lamp:
+                    hit, distance, _u, _v, passed, glow = cast(scene, origin, direction, is_lamp, True, skipped)
+                    if scene.volumes > 0 and (is_sky or (hit < 0 and is_lamp) or (distance > length and not is_lamp)):
+                        spread = qd.select(is_lamp, 0.12, 0.4)
+                        _fire, depth = cone(scene, origin, direction, 0.0, qd.min(distance, length), spread, 0.6)
+                        passed *= qd.exp(-depth)
+                    if is_sky:
                         sky = sky_radiance(scene.rig, direction[1], 0.0)
                         beyond = sky
                         if hit >= 0:
                             beyond = triple(scene.looks, look_of(scene.heap, hit) + Look.BOUNCE)
                         total += glow + passed * beyond - sky
-                    elif hit < 0:
+                    elif hit < 0 or distance > length:
                         total += passed
-            light[probe * (scene.lamps + 1) + source] = total / rays
+            light[probe * (lights + 1) + source] = total / rays
 
 
 @kernel
