@@ -1,18 +1,51 @@
 import os
+import pickle
+import shutil
 import subprocess
 import sys
+import textwrap
 
 import pytest
 from hypothesis import settings
+
+SYSTEM_PYTHON = "/usr/bin/python3"
+OPENVDB = """
+import pickle, sys
+import numpy as np
+try:
+    import pyopenvdb as vdb
+except ImportError:
+    import openvdb as vdb
+result = None
+"""
 
 settings.register_profile("seeded", derandomize=True, max_examples=25, deadline=None, database=None)
 settings.load_profile("seeded")
 
 
+def lacking(what):
+    """Skip a test on a machine that lacks something, unless CI says that every test must run."""
+    (pytest.fail if os.environ.get("VITRIOL_TESTS_NEED_ALL") else pytest.skip)(f"needs {what}")
+
+
 @pytest.fixture(scope="session")
 def gpu():
-    """Skip a test on a machine with neither a GPU nor software Vulkan, unless CI says that it must run."""
     code = "import vitriol; vitriol.use_device('gpu')"
     if subprocess.run([sys.executable, "-c", code], capture_output=True).returncode:
-        stop = pytest.fail if os.environ.get("VITRIOL_TESTS_NEED_GPU") else pytest.skip
-        stop("needs a GPU, or software Vulkan (Debian: mesa-vulkan-drivers)")
+        lacking("a GPU, or software Vulkan (Debian: mesa-vulkan-drivers)")
+
+
+@pytest.fixture(scope="session")
+def openvdb():
+    """Return a function that runs code in the system's Python, with OpenVDB as `vdb`, and gives back its `result`."""
+
+    def run(code, *arguments):
+        script = f"{OPENVDB}\n{textwrap.dedent(code)}\nsys.stdout.buffer.write(pickle.dumps(result))"
+        done = subprocess.run([SYSTEM_PYTHON, "-I", "-c", script, *map(str, arguments)], capture_output=True)
+        assert done.returncode == 0 and not done.stderr, done.stderr.decode()
+        return pickle.loads(done.stdout)
+
+    probe = [SYSTEM_PYTHON, "-I", "-c", OPENVDB]
+    if not shutil.which(SYSTEM_PYTHON) or subprocess.run(probe, capture_output=True).returncode:
+        lacking(f"OpenVDB in {SYSTEM_PYTHON} (Debian: python3-openvdb and python3-numpy)")
+    return run

@@ -11,9 +11,10 @@ from vitriol.core.mesh import Asset, Mesh
 from vitriol.core.particles import Particles
 from vitriol.core.tracks import Motion, Track
 from vitriol.core.volume import Volume
-from vitriol.formats.meshes import load_assets, load_mesh
+from vitriol.formats.volumes import load_volume, save_volume
 from vitriol.geometry.shapes import Box, Cylinder, Shape, Sphere, lathe
 from vitriol.geometry.solid import Solid, Walls
+from vitriol.post.models import load_assets, load_mesh
 from vitriol.post.reconstruct import Reconstruction
 from vitriol.post.surface import liquid_surface
 from vitriol.shot.clips import Clip, shot_pass
@@ -36,5 +37,6 @@ __all__ = [
     "Mesh", "Motion", "Nozzle", "Operator", "Particles", "Radial", "Range", "Reconstruction", "Run", "Shape",
     "Simulation", "Sink", "Sky", "Solid", "Sphere", "Stick", "Take", "Track", "VitriolError", "VitriolWarning",
     "Volume", "VolumeMaterial", "Vortex", "Walls", "Where", "Wind", "World", "between", "during", "lathe",
-    "liquid_surface", "load_assets", "load_mesh", "near", "run", "shot_pass", "touching", "use_device",
+    "liquid_surface", "load_assets", "load_mesh", "load_volume", "near", "run", "save_volume", "shot_pass", "touching",
+    "use_device",
 ]  # fmt: skip

@@ -68,7 +68,7 @@ def returning(value):
 @pytest.mark.parametrize(
     ("shot", "message"),
     [
-        (lambda take: Delivery([rain()]), "only meshes and particles"),
+        (lambda take: Delivery([rain()]), "only meshes, particles and volumes"),
         (lambda take: Delivery([rain().select(particles="drop")]), "Did you mean 'drops'"),
         (lambda take: Delivery([puddle(rain())], still={"liquid": quad()}), "Two delivered elements"),
         (lambda take: Delivery([returning(3)]), "Return a Simulation"),
@@ -139,5 +139,5 @@ def test_a_hidden_element_is_delivered_but_not_drawn(tmp_path, monkeypatch):
 
 
 def test_heavy_libraries_wait_until_they_are_needed():
-    code = "import sys, vitriol.shot, vitriol.cli; print({'pxr', 'av', 'igl', 'scipy', 'PIL'} & sys.modules.keys())"
+    code = "import sys, vitriol.shot, vitriol.cli; print({'pxr', 'av', 'igl', 'scipy', 'PIL', 'blosc'} & sys.modules.keys())"
     assert subprocess.run([sys.executable, "-c", code], capture_output=True).stdout.strip() == b"set()"

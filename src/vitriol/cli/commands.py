@@ -141,7 +141,7 @@ def info(
     Parameters
     ----------
     target
-        A recipe's name, a Python file or a model. Without it, the recipes are listed.
+        A recipe's name, a Python file, a model or an OpenVDB file. Without it, the recipes are listed.
     settings
         NAME=VALUE for one of the shot's parameters. May be repeated.
     unit

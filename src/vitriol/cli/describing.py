@@ -4,7 +4,6 @@ import ast
 import inspect
 from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
-from typing import Literal
 
 import numpy as np
 from rich.table import Table
@@ -13,6 +12,9 @@ from rich.text import Text
 from vitriol.cli.terminal import Terminal, console
 from vitriol.core.device import use_device
 from vitriol.core.mesh import Mesh
+from vitriol.core.tiles import TILE, TILE_VALUES, WITHIN, Slot
+from vitriol.core.volume import Grid
+from vitriol.formats.opening import Unit, Up
 from vitriol.shot.graph import Graph
 from vitriol.shot.loading import loaded, recipes
 from vitriol.shot.parameters import REQUIRED, as_text, resolve
@@ -55,9 +57,13 @@ def describe_shot(source: str, given: Mapping[str, str]) -> None:
         out.print(f"{delivery.frames} frames at 24 fps, unless --frames is given.")
 
 
-def describe_asset(path: Path, unit: Literal["m", "cm", "mm", "in"] | None, up: Literal["y", "z"] | None) -> None:
+def describe_asset(path: Path, unit: Unit | None, up: Up | None) -> None:
     from vitriol.formats.meshes import load_assets
+    from vitriol.formats.volumes import is_vdb
 
+    if is_vdb(path):
+        _describe_volume(path, unit, up)
+        return
     with Notices(Terminal()).catching():
         assets = load_assets(path, unit=unit, up=up)
     bounds = np.concatenate([asset.mesh.bounds for asset in assets])
@@ -75,6 +81,41 @@ def describe_asset(path: Path, unit: Literal["m", "cm", "mm", "in"] | None, up: 
         for asset in assets
     ]
     _table(["Part", "Points", "Faces", "Size", "Open edges", "UVs", "Texture"], rows)
+
+
+def _describe_volume(path: Path, unit: Unit | None, up: Up | None) -> None:
+    from vitriol.formats.volumes import list_grids, load_volume
+
+    entries, rows = list_grids(path), []
+    with Notices(Terminal()).catching():
+        for entry in entries:
+            count = entry.metadata.get("file_voxel_count")
+            row = [entry.name, entry.type + " (half)" * entry.encoding.half, entry.kind]
+            row.append(f"{count:,}" if isinstance(count, int) else "not stated")
+            rows.append(
+                row if entry.refusal else row + _measures(load_volume(path, entry.name, unit, up).grids[entry.name])
+            )
+    console().print(f"{path}: {len(entries)} grid{'s' * (len(entries) != 1)}, with Y up\n")
+    _table(["Grid", "Type", "Class", "Active voxels", "Voxel", "Size", "Values"], rows)
+    for entry in entries:
+        if entry.refusal:
+            console().print(f"'{entry.name}' cannot be read: it {entry.refusal}.")
+
+
+def _measures(grid: Grid) -> list[str]:
+    """Return a grid's voxel size, the size of all that differs from its background, and its range of values."""
+    fields = grid if isinstance(grid, tuple) else (grid,)
+    tiles, cell = fields[0].tiles, fields[0].cell
+    differs = np.any([field.values.reshape(-1, TILE_VALUES)[Slot.FIRST :] != field.outside for field in fields], 0)
+    size = "empty"
+    if differs.any():
+        sides = []
+        for axis in range(3):
+            planes = np.stack([differs[:, WITHIN[:, axis] == step].any(1) for step in range(TILE)], 1)
+            sides.append(np.ptp((tiles.coords[:, axis, None] * TILE + np.arange(TILE))[planes]) + 1)
+        size = _size(np.array([np.zeros(3), sides]) * cell)
+    low, high = min(field.values.min() for field in fields), max(field.values.max() for field in fields)
+    return [f"{cell:.4g} m", size, f"{low:.4g} to {high:.4g}"]
 
 
 def _open_edges(mesh: Mesh) -> int:
@@ -96,7 +137,7 @@ def _summary(docstring: str | None) -> str:
 def _table(headings: Sequence[str], rows: Iterable[Sequence[str]]) -> None:
     table = Table(box=None, pad_edge=False)
     for heading in headings:
-        table.add_column(heading, overflow="fold", no_wrap=heading in ("Parameter", "Pass", "Recipe", "Part"))
+        table.add_column(heading, overflow="fold", no_wrap=heading in ("Parameter", "Pass", "Recipe", "Part", "Grid"))
     for row in rows:
         table.add_row(*map(Text, row))
     if table.row_count:

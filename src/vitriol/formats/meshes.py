@@ -1,26 +1,23 @@
-"""Loading models from files, in metres with Y up."""
+"""Loading polygon models from files, in metres with Y up."""
 
 import os
 import warnings
 from collections.abc import Callable
 from pathlib import Path
-from typing import Literal
 
 import numpy as np
 
-from vitriol.core.errors import VitriolError, VitriolWarning, unknown
+from vitriol.core.errors import VitriolWarning
 from vitriol.core.mesh import Asset, Mesh
 from vitriol.formats.gltf_reader import read_gltf
 from vitriol.formats.model import Model, Part, Unreadable
 from vitriol.formats.obj_reader import read_obj
+from vitriol.formats.opening import Unit, Up, check_file, check_space, reading, to_world
 from vitriol.formats.ply_reader import read_ply
 from vitriol.formats.stl_reader import read_stl
 from vitriol.formats.textures import material_beside
 from vitriol.formats.usd_reader import read_usd
 from vitriol.numerics.polygons import triangulate
-
-Unit = Literal["m", "cm", "mm", "in"]
-Up = Literal["y", "z"]
 
 READERS: dict[str, Callable[[Path], Model]] = {
     ".obj": read_obj,
@@ -29,15 +26,12 @@ READERS: dict[str, Callable[[Path], Model]] = {
     **dict.fromkeys([".gltf", ".glb"], read_gltf),
     **dict.fromkeys([".usd", ".usda", ".usdc", ".usdz"], read_usd),
 }
-_METRES = {"m": 1.0, "cm": 0.01, "mm": 0.001, "in": 0.0254}
-_TO_Y_UP = {"y": np.eye(3), "z": np.array([[1.0, 0, 0], [0, 0, 1], [0, -1, 0]])}
 
 
 def load_assets(path: str | os.PathLike[str], unit: Unit | None = None, up: Up | None = None) -> list[Asset]:
     """Return a model's parts as triangles in the world, in metres with Y up, each with a name of its own.
 
-    A part with several materials gives one asset for each. `unit` and `up` say what the file's numbers mean,
-    and override what it states. If it states nothing they are metres (centimetres for USD) and Y.
+    See `vitriol.load_assets`, which also takes volumes.
     """
     model, placed = _load(Path(path), unit, up)
     bare = [mesh.uv is not None and part.materials == [("", None)] for part, mesh, _ in placed]
@@ -56,13 +50,17 @@ def load_assets(path: str | os.PathLike[str], unit: Unit | None = None, up: Up |
 def load_mesh(path: str | os.PathLike[str], unit: Unit | None = None, up: Up | None = None) -> Mesh:
     """Return all of a model's parts as one mesh, without materials. Otherwise as `load_assets`."""
     model, placed = _load(Path(path), unit, up)
-    meshes = [_only(mesh, slice(None)) for _, mesh, _ in placed]
+    _warn(model, model.notes)
+    return joined([_only(mesh, slice(None)) for _, mesh, _ in placed])
+
+
+def joined(meshes: list[Mesh]) -> Mesh:
+    """Return meshes of triangles in the world as one."""
     starts = np.cumsum([0] + [len(mesh.points) for mesh in meshes[:-1]])
     faces = np.concatenate([mesh.faces + start for mesh, start in zip(meshes, starts, strict=True)])
     uv = None
     if any(mesh.uv is not None for mesh in meshes):
         uv = np.concatenate([np.zeros((len(m.faces), 3, 2), np.float32) if m.uv is None else m.uv for m in meshes])
-    _warn(model, model.notes)
     return Mesh(np.concatenate([mesh.points for mesh in meshes]), faces, uv)
 
 
@@ -83,56 +81,36 @@ class _Names:
 
 def _load(path: Path, unit: str | None, up: str | None) -> tuple[Model, list[tuple[Part, Mesh, np.ndarray]]]:
     """Return the model, and each part that has faces with its mesh and the material of each triangle."""
-    if unit is not None and str(unit).lower() not in _METRES:
-        raise unknown("unit", str(unit), _METRES)
-    if up is not None and str(up).lower() not in _TO_Y_UP:
-        raise unknown("up axis", str(up), _TO_Y_UP)
-    try:
+    check_space(unit, up)
+    with reading(path):
         model = _read(path.expanduser())
-        if (up := (up or model.up).lower()) not in _TO_Y_UP:
-            raise Unreadable(f"has '{model.up}' for its up axis", "Set up to y or z.")
-        to_world = _TO_Y_UP[up] * (_METRES[unit.lower()] if unit else model.metres)
+        space = to_world(unit or model.metres, up or model.up)
         for part in model.parts:
             part.check()
             if (part.counts < 3).any():
                 model.notes.append("faces with under three corners are left out.")
-        placed = [(part, *_place(part, to_world)) for part in model.parts if (part.counts >= 3).any()]
+        placed = [(part, *_place(part, space)) for part in model.parts if (part.counts >= 3).any()]
         if not placed:
             why = "".join(f"; {note.rstrip('.')}" for note in list(dict.fromkeys(model.notes))[:2])
             raise Unreadable(f"has no faces to show{why}", "Check that it is whole, and export visible polygons.")
         if not any(_has_area(mesh) for _, mesh, _ in placed):
             raise Unreadable("has no size: its faces are all points or lines", "Check its scale and export it again.")
-    except Unreadable as fault:
-        raise VitriolError(f"{path} {fault}") from None
-    except OSError as error:
-        raise VitriolError(
-            f"{error.filename or path} cannot be read: {error.strerror}. Check its path and permissions."
-        ) from None
     return model, placed
 
 
 def _read(path: Path) -> Model:
-    if path.is_dir():
-        raise Unreadable("is a folder", "Name a mesh file in it.")
-    if not path.exists():
-        raise Unreadable("does not exist", "Check the path.")
-    if path.suffix.lower() not in READERS:
-        raise Unreadable("is not a kind of mesh file that Vitriol reads", f"Export it as one of {', '.join(READERS)}.")
-    if not path.stat().st_size:
-        raise Unreadable("is empty", "Copy or export it again.")
-    with path.open("rb") as file:
-        if file.read(23) == b"version https://git-lfs":
-            raise Unreadable("is a Git LFS pointer and not the model", "Run `git lfs pull`.")
-    # Stray bits in a damaged file are refused as NaN later, and need no word from NumPy.
-    with np.errstate(all="ignore"):
-        return READERS[path.suffix.lower()](path)
+    if path.is_file() and path.suffix.lower() not in READERS:
+        kinds = ", ".join([*READERS, ".vdb"])
+        raise Unreadable("is not a kind of mesh file that Vitriol reads", f"Export it as one of {kinds}.")
+    check_file(path, "mesh")
+    return READERS[path.suffix.lower()](path)
 
 
-def _place(part: Part, to_world: np.ndarray) -> tuple[Mesh, np.ndarray]:
+def _place(part: Part, space: np.ndarray) -> tuple[Mesh, np.ndarray]:
     corners, polygon = triangulate(part.points, part.counts, part.indices)
     if part.clockwise != (np.linalg.det(part.transform[:3, :3]) < 0):
         corners = corners[:, ::-1]
-    points = (part.points @ part.transform[:3, :3].T + part.transform[:3, 3]) @ to_world.T
+    points = (part.points @ part.transform[:3, :3].T + part.transform[:3, 3]) @ space.T
     mesh = Mesh(points, part.indices[corners], None if part.uv is None else part.uv[corners].astype(np.float32))
     return mesh, np.zeros_like(polygon) if part.material_of is None else part.material_of[polygon]
 

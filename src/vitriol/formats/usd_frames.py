@@ -1,4 +1,4 @@
-"""Writing meshes and particles as one USD layer: a frame of a value clip, or the still set."""
+"""Writing meshes, particles and volumes as one USD layer: a frame of a value clip, or the still set."""
 
 import ctypes
 import errno
@@ -16,10 +16,13 @@ import numpy as np
 from vitriol.core.errors import VitriolError
 from vitriol.core.mesh import Mesh
 from vitriol.core.particles import Particles
+from vitriol.core.volume import Volume
+from vitriol.formats.vdb_writer import VELOCITIES, is_level_set
 
 ROOT = "/shot"
 RESERVED = ("camera", "lights", "materials")
 TRANSFORM = "xformOp:transform"
+FIELD = "OpenVDBAsset"
 _FAR = 128.0  # Metres from its origin at which float32 steps pass a hundredth of a millimetre.
 
 
@@ -28,6 +31,14 @@ class _Attribute:
     type_name: str
     value: Any
     metadata: dict[str, Any] = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
+class VolumeFile:
+    """A volume that is in an OpenVDB file, whose `path` is from the layer's folder."""
+
+    volume: Volume
+    path: str
 
 
 def identifiers(names: Iterable[str], taken: Iterable[str] = ()) -> list[str]:
@@ -66,7 +77,7 @@ def prim_paths(names: Iterable[str]) -> dict[str, str]:
 
 def write_frame(
     file: Path,
-    elements: Mapping[str, Mesh | Particles],
+    elements: Mapping[str, Mesh | Particles | VolumeFile],
     paths: Mapping[str, str],
     fps: float,
     number: int | None = None,
@@ -81,29 +92,40 @@ def write_frame(
     if number is not None:
         layer.startTimeCode = layer.endTimeCode = number
     prims, bounds = {}, []
+
+    def author(path: str, kind: str, attributes: Mapping[str, _Attribute], **fixed: Any) -> None:
+        described = {label: [item.type_name, item.metadata] for label, item in attributes.items()}
+        prims[path] = {"type": kind, "attributes": described, **fixed}
+        specs = declare(layer, path, prims[path]).attributes
+        for label, item in attributes.items():
+            if number is None:
+                specs[label].default = _usd_value(item)
+            else:
+                layer.SetTimeSample(specs[label].path, number, _usd_value(item))
+
     for name, element in elements.items():
-        if isinstance(element, Mesh):
+        if isinstance(element, VolumeFile):
+            kind, attributes, transform, extent = "Volume", dict[str, _Attribute](), np.eye(4), element.volume.bounds
+        elif isinstance(element, Mesh):
             kind, (attributes, transform) = "Mesh", _mesh(name, element, time_scale)
+            extent = _extent(attributes["points"].value)
         else:
             kind, (attributes, transform) = "Points", _points(element, time_scale)
-        extent = _extent(attributes["points"].value, 0.0 if isinstance(element, Mesh) else element.radius)
+            extent = _extent(attributes["points"].value, element.radius)
         if not (np.isfinite(extent).all() and np.isfinite(transform).all()):
             raise VitriolError(f"'{name}' has positions that are NaN or infinite. Check the pass that makes it.")
-        if len(attributes["points"].value):
+        if extent.any() if isinstance(element, VolumeFile) else len(attributes["points"].value):
             corners = np.stack(np.meshgrid(*extent.T), -1).reshape(-1, 3) @ transform[:3, :3].T + transform[:3, 3]
             bounds += [corners.min(0).tolist(), corners.max(0).tolist()]
         attributes["extent"] = _Attribute("float3[]", extent)
         attributes[TRANSFORM] = _Attribute("matrix4d", transform)
         if number is not None:
             attributes["visibility"] = _Attribute("token", "inherited")
-        described = {label: [item.type_name, item.metadata] for label, item in attributes.items()}
-        prims[paths[name]] = {"type": kind, "attributes": described}
-        specs = declare(layer, paths[name], prims[paths[name]]).attributes
-        for label, item in attributes.items():
-            if number is None:
-                specs[label].default = _usd_value(item)
-            else:
-                layer.SetTimeSample(specs[label].path, number, _usd_value(item))
+        author(paths[name], kind, attributes)
+        if isinstance(element, VolumeFile):
+            source = {"filePath": _Attribute("asset", element.path)}
+            for child, tokens in _fields(element.volume).items():
+                author(f"{paths[name]}/{child}", FIELD, source, tokens=tokens)
     save(layer, file)
     return {"prims": prims, "bounds": bounds}
 
@@ -127,9 +149,16 @@ def declare(layer: Any, path: str, prim: Mapping[str, Any]) -> Any:
     spec = Sdf.CreatePrimInLayer(layer, path)
     for prefix in spec.path.GetPrefixes():
         ancestor = layer.GetPrimAtPath(prefix)
-        ancestor.specifier, ancestor.typeName = Sdf.SpecifierDef, "Xform"
+        ancestor.specifier, ancestor.typeName = Sdf.SpecifierDef, ancestor.typeName or "Xform"
     spec.typeName = prim["type"]
-    uniform: dict[str, tuple[str, Any]] = {"xformOpOrder": ("token[]", [TRANSFORM])}
+    uniform: dict[str, tuple[str, Any]] = {}
+    if prim["type"] == FIELD:
+        Sdf.RelationshipSpec(spec.nameParent, f"field:{spec.name}", False).targetPathList.explicitItems = [spec.path]
+        Sdf.AttributeSpec(spec, "fieldIndex", Sdf.ValueTypeNames.Int).default = 0
+        for name, token in prim["tokens"].items():
+            Sdf.AttributeSpec(spec, name, Sdf.ValueTypeNames.Token).default = token
+    else:
+        uniform["xformOpOrder"] = "token[]", [TRANSFORM]
     if prim["type"] == "Mesh":
         uniform["subdivisionScheme"] = "token", "none"
     for name, (type_name, value) in uniform.items():
@@ -207,6 +236,19 @@ def _points(particles: Particles, time_scale: float) -> tuple[dict[str, _Attribu
     ), transform
 
 
+def _fields(volume: Volume) -> dict[str, dict[str, str]]:
+    """Return the name of each grid's prim, with the tokens that describe the grid."""
+    fields = {}
+    for child, (name, grid) in zip(identifiers(volume.grids), volume.grids.items(), strict=True):
+        if isinstance(grid, tuple):
+            role = "Vector" if name in VELOCITIES else "None"
+            tokens = {"fieldDataType": "float3", "fieldClass": "unknown", "vectorDataRoleHint": role}
+        else:
+            tokens = {"fieldDataType": "float", "fieldClass": "levelSet" if is_level_set(name, grid) else "fogVolume"}
+        fields[child] = {"fieldName": name, **tokens}
+    return fields
+
+
 def _columns(columns: Mapping[str, np.ndarray], time_scale: float) -> dict[str, _Attribute]:
     attributes, others, vertex = {}, {}, {"interpolation": "vertex"}
     for name, values in sorted(columns.items()):
@@ -244,6 +286,8 @@ def _usd_value(attribute: _Attribute) -> Any:
     name = attribute.type_name
     if name == "token":
         return attribute.value
+    if name == "asset":
+        return Sdf.AssetPath(attribute.value)
     if name == "matrix4d":
         return Gf.Matrix4d(attribute.value.T.tolist())  # USD multiplies row vectors.
     dtype = np.int64 if name == "int64[]" else np.int32 if name.startswith("int") else np.float32

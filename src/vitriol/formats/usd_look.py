@@ -4,14 +4,14 @@ import hashlib
 import math
 import shutil
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from vitriol.core.errors import VitriolError
-from vitriol.core.look import Camera, Light, LiquidMaterial, Material, Sky
+from vitriol.core.look import Camera, Light, LiquidMaterial, Material, Sky, VolumeMaterial
 from vitriol.formats.usd_frames import ROOT, identifiers
 
 _PORTABLE = (".png", ".jpg", ".jpeg")
@@ -25,7 +25,7 @@ class Look:
     camera: Camera
     lights: Sequence[Light] = ()
     sky: Sky = field(default_factory=Sky)
-    materials: Mapping[str, Material | LiquidMaterial] = field(default_factory=dict)
+    materials: Mapping[str, Material | LiquidMaterial | VolumeMaterial] = field(default_factory=dict)
     textures: Mapping[str, str] = field(default_factory=dict)
 
 
@@ -65,7 +65,10 @@ def add_look(stage: Any, look: Look, paths: Mapping[str, str]) -> None:
         prim = stage.GetPrimAtPath(paths[name])
         if prim:
             texture = look.textures.get(name) if prim.HasAttribute("primvars:st") else None
-            bound = _add_material(stage, f"{ROOT}/materials/{identifier}", material, texture)
+            if isinstance(material, VolumeMaterial):
+                bound = _add_volume_material(stage, f"{ROOT}/materials/{identifier}", material)
+            else:
+                bound = _add_material(stage, f"{ROOT}/materials/{identifier}", material, texture)
             UsdShade.MaterialBindingAPI.Apply(prim).Bind(bound)
             UsdGeom.Gprim(prim).CreateDisplayColorAttr([_color(material.color)])
 
@@ -119,6 +122,15 @@ def _add_lights(stage: Any, lights: Sequence[Light], sky: Sky) -> None:
     dome = UsdLux.DomeLight.Define(stage, f"{ROOT}/lights/sky")
     dome.CreateColorAttr(_color(np.add(sky.zenith, sky.horizon) / 2))
     _annotate(dome, zenith=sky.zenith, horizon=sky.horizon)
+
+
+def _add_volume_material(stage: Any, path: str, material: VolumeMaterial) -> Any:
+    """USD has no preview shader for volumes, so this material only carries the settings."""
+    from pxr import UsdShade
+
+    result, settings = UsdShade.Material.Define(stage, path), asdict(material)
+    _annotate(result, kelvinScale=settings.pop("kelvin_scale"), **settings)
+    return result
 
 
 def _add_material(stage: Any, path: str, material: Material | LiquidMaterial, texture: str | None) -> Any:

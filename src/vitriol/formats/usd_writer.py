@@ -10,6 +10,7 @@ from vitriol.formats.usd_frames import ROOT, TRANSFORM, declare, new_layer, save
 from vitriol.formats.usd_look import Look, add_look
 
 Prims = Mapping[str, Mapping[str, Any]]
+_WORDS = {"Mesh": "a mesh", "Points": "particles", "Volume": "a volume"}
 
 
 @dataclass(frozen=True)
@@ -34,9 +35,12 @@ def merged(frames: Iterable[Mapping[str, Any]]) -> Prims:
     prims: dict[str, dict[str, Any]] = {}
     for frame in frames:
         for path, prim in frame["prims"].items():
-            known = prims.setdefault(path, {"type": prim["type"], "attributes": {}})
+            known = prims.setdefault(path, {**prim, "attributes": {}})
             if known["type"] != prim["type"]:
-                raise VitriolError(f"{path} is a mesh on some frames and particles on others. Use two names.")
+                kinds = " on some frames and ".join(_WORDS[each["type"]] for each in (known, prim))
+                raise VitriolError(f"{path} is {kinds} on others. Use two names.")
+            if known.get("tokens") != prim.get("tokens"):
+                raise VitriolError(f"The grid {path} changes type or class between frames. Use two names.")
             for name, kind in prim["attributes"].items():
                 if known["attributes"].setdefault(name, kind) != kind:
                     raise VitriolError(f"{name} of {path} changes type or width between frames. Keep one dtype.")

@@ -10,22 +10,29 @@ from typing import Any
 import numpy as np
 
 from vitriol.core.errors import VitriolError, unknown
-from vitriol.core.look import Camera, Light
+from vitriol.core.look import Camera, Light, VolumeMaterial
 from vitriol.core.mesh import Mesh
 from vitriol.core.particles import Particles
+from vitriol.core.volume import Volume
 from vitriol.shot.baking import Bake, Bakery
 from vitriol.shot.clips import Call
 from vitriol.shot.fingerprint import Fingerprint
+from vitriol.shot.folder import OutputFolder
 from vitriol.shot.provenance import engine_digest
-from vitriol.shot.take import Delivery
+from vitriol.shot.take import Delivery, Take
 
 STAGE = "shot.usda"
 STILL = "still.usdc"
 MANIFEST = "frames/manifest.usda"
+Element = Mesh | Particles | Volume
 
 
 def frame_file(number: int) -> str:
     return f"frames/shot.{number:04d}.usdc"
+
+
+def volume_file(prim: str, number: int) -> str:
+    return f"volumes/{'-'.join(prim.split('/')[2:])}.{number:04d}.vdb"
 
 
 def stamp_of(*parts: Any) -> str:
@@ -62,15 +69,16 @@ class Footage:
         """Return text that differs whenever a frame's elements do, without reading them."""
         return repr([(clip.selection, getattr(bake.header(frame), "digest", None)) for clip, bake in self._clips])
 
-    def elements(self, frame: int) -> dict[str, Mesh | Particles]:
-        elements: dict[str, Mesh | Particles] = {}
+    def elements(self, frame: int) -> dict[str, Element]:
+        elements: dict[str, Element] = {}
         for clip, bake in self._clips:
             for name, stored in clip[frame].items():
                 element = getattr(stored, "delivered", stored)
-                if not isinstance(element, Mesh | Particles):
+                if not isinstance(element, Element):
                     raise VitriolError(
-                        f"'{name}' of the pass '{bake.node.name}' is a {type(element).__name__}, and only meshes and "
-                        "particles can be delivered. Mesh it in another pass, or leave it out with clip.select."
+                        f"'{name}' of the pass '{bake.node.name}' is a {type(element).__name__}, and only meshes, "
+                        "particles and volumes can be delivered. Mesh it or put it in a Volume in another pass, or "
+                        "leave it out with clip.select."
                     )
                 elements[name] = element
         return elements
@@ -88,23 +96,18 @@ def deliver(delivery: Delivery, footage: Footage, bakery: Bakery) -> tuple[Camer
     for name in delivery.materials.keys() - paths.keys():
         bakery.notices.warn(f"A material is not used. {unknown('element', name, paths)}")
 
-    def write_frame(frame: int, file: Path) -> dict[str, Any]:
-        return usd_frames.write_frame(
-            file, footage.elements(frame), paths, take.fps, take.number(frame), take.time_scale
-        )
-
     def stamp(frame: int) -> str:
         return stamp_of(footage.identity(frame), repr(paths), float(take.fps), float(take.time_scale))
 
-    kept = {frame: folder.keep(frame_file(take.number(frame)), stamp(frame)) for frame in footage.frames}
+    kept = {frame: _kept_frame(folder, take.number(frame), stamp(frame)) for frame in footage.frames}
     bakery.progress.begin("delivery", len(kept), sum(facts is not None for facts in kept.values()))
     frames: dict[int, tuple[str, Mapping[str, Any]]] = {}
     for frame, facts in kept.items():
-        name = frame_file(take.number(frame))
+        number = take.number(frame)
         if facts is None:
-            facts = folder.publish(name, functools.partial(write_frame, frame), stamp(frame))
+            facts = _publish_frame(folder, number, stamp(frame), footage.elements(frame), paths, take)
             bakery.progress.advance("delivery")
-        frames[take.number(frame)] = name, facts
+        frames[number] = frame_file(number), facts
     bakery.recent.clear()
 
     still = folder.publish(
@@ -120,6 +123,7 @@ def deliver(delivery: Delivery, footage: Footage, bakery: Bakery) -> tuple[Camer
             folder.publish(textures[name], functools.partial(usd_look.write_texture, texture), textures[name])
 
     moving = usd_writer.merged(contents for _, contents in frames.values())
+    _check_materials(materials, paths, {**still["prims"], **moving})
     camera = delivery.camera or _framing([still, *(contents for _, contents in frames.values())])
     look = usd_look.Look(camera, lights_of(delivery), delivery.sky, materials, textures)
     layout = usd_writer.Layout(
@@ -130,6 +134,50 @@ def deliver(delivery: Delivery, footage: Footage, bakery: Bakery) -> tuple[Camer
     seconds = time.perf_counter() - began
     bakery.progress.end("delivery", seconds)
     return camera, {"cached": None not in kept.values(), "seconds": seconds, "prims": paths}
+
+
+def _kept_frame(folder: OutputFolder, number: int, stamp: str) -> Mapping[str, Any] | None:
+    """Return a frame's facts, if its layer and all its volumes are current."""
+    facts = folder.keep(frame_file(number), stamp)
+    if facts is None or any(folder.keep(name, stamp) is None for name in facts["volumes"]):
+        return None
+    return facts
+
+
+def _publish_frame(
+    folder: OutputFolder, number: int, stamp: str, elements: Mapping[str, Element], paths: Mapping[str, str], take: Take
+) -> Mapping[str, Any]:
+    """Write a frame's volumes, and then the layer that refers to them."""
+    from vitriol.formats.usd_frames import VolumeFile, write_frame
+    from vitriol.formats.vdb_writer import write_vdb
+
+    contents: dict[str, Mesh | Particles | VolumeFile] = {}
+    volumes = []
+    for name, element in elements.items():
+        if isinstance(element, Volume):
+            volumes.append(volume_file(paths[name], number))
+            try:
+                write = functools.partial(write_vdb, volume=element, time_scale=take.time_scale)
+                folder.publish(volumes[-1], write, stamp)
+            except VitriolError as error:
+                error.add_note(f"While delivering '{name}' on frame {number}.")
+                raise
+            contents[name] = VolumeFile(element, f"../{volumes[-1]}")
+        else:
+            contents[name] = element
+
+    def write_layer(file: Path) -> dict[str, Any]:
+        return write_frame(file, contents, paths, take.fps, number, take.time_scale) | {"volumes": volumes}
+
+    return folder.publish(frame_file(number), write_layer, stamp)
+
+
+def _check_materials(materials: Mapping[str, Any], paths: Mapping[str, str], prims: Mapping[str, Any]) -> None:
+    for name, material in materials.items():
+        is_volume = prims[paths[name]]["type"] == "Volume"
+        if is_volume != isinstance(material, VolumeMaterial):
+            wanted = "a VolumeMaterial" if is_volume else "a Material or a LiquidMaterial"
+            raise VitriolError(f"'{name}' cannot take a {type(material).__name__}; give it {wanted}.")
 
 
 def _framing(contents: list[Mapping[str, Any]]) -> Camera:

@@ -10,12 +10,13 @@ from typing import Any
 import numpy as np
 
 from vitriol.core.errors import VitriolError, check_positive, check_range, unknown
-from vitriol.core.look import Camera, Light, LiquidMaterial, Material, Sky
+from vitriol.core.look import Camera, Light, LiquidMaterial, Material, Sky, VolumeMaterial
 from vitriol.core.mesh import Mesh
 from vitriol.shot.clips import Clip
 
 QUALITIES = ("draft", "final")
 MOST_FRAMES = 1_000_000
+AnyMaterial = Material | LiquidMaterial | VolumeMaterial
 
 
 @dataclass(frozen=True)
@@ -60,7 +61,7 @@ class Take:
 class Delivery:
     """What a shot delivers. An element's name, such as "solids/floor", is its path under /shot in the stage.
 
-    clips: clips whose elements are meshes and particles.
+    clips: clips whose elements are meshes, particles and volumes.
     still: meshes that are the same on every frame.
     materials: by element name.
     camera: None frames everything that is delivered.
@@ -71,7 +72,7 @@ class Delivery:
 
     clips: Sequence[Clip] = ()
     still: Mapping[str, Mesh] = field(default_factory=dict)
-    materials: Mapping[str, Material | LiquidMaterial] = field(default_factory=dict)
+    materials: Mapping[str, AnyMaterial] = field(default_factory=dict)
     camera: Camera | None = None
     lights: Sequence[Light] | None = None
     sky: Sky = field(default_factory=Sky)
@@ -81,7 +82,7 @@ class Delivery:
     def __post_init__(self) -> None:
         _check_all("clips", self.clips, Sequence, Clip, "a list of clips, which passes return")
         _check_all("still", self.still, Mapping, Mesh, "a dictionary from names to meshes")
-        _check_all("materials", self.materials, Mapping, Material | LiquidMaterial, "a dictionary of materials")
+        _check_all("materials", self.materials, Mapping, AnyMaterial, "a dictionary of materials")
         _check_all("lights", self.lights or (), Sequence, Light, "a list of lights")
         _check_all("camera", [self.camera], Sequence, Camera | None, "a Camera, or None")
         _check_all("sky", [self.sky], Sequence, Sky, "a Sky")

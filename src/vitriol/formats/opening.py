@@ -1,0 +1,60 @@
+"""What loading any model or volume begins with: the file's checks, and its unit and up axis."""
+
+import contextlib
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Literal
+
+import numpy as np
+
+from vitriol.core.errors import VitriolError, unknown
+from vitriol.formats.model import Unreadable
+
+Unit = Literal["m", "cm", "mm", "in"]
+Up = Literal["y", "z"]
+
+_METRES = {"m": 1.0, "cm": 0.01, "mm": 0.001, "in": 0.0254}
+_TO_Y_UP = {"y": np.eye(3), "z": np.array([[1.0, 0, 0], [0, 0, 1], [0, -1, 0]])}
+
+
+def check_space(unit: str | None, up: str | None) -> None:
+    """Refuse a unit or an up axis that a user mistyped."""
+    if unit is not None and str(unit).lower() not in _METRES:
+        raise unknown("unit", str(unit), _METRES)
+    if up is not None and str(up).lower() not in _TO_Y_UP:
+        raise unknown("up axis", str(up), _TO_Y_UP)
+
+
+def to_world(unit: str | float, up: str) -> np.ndarray:
+    """Return the 3×3 matrix to metres with Y up, from a unit given by its name or in metres."""
+    if up.lower() not in _TO_Y_UP:
+        raise Unreadable(f"has '{up}' for its up axis", "Set up to y or z.")
+    return _TO_Y_UP[up.lower()] * (_METRES[unit.lower()] if isinstance(unit, str) else unit)
+
+
+def check_file(path: Path, kind: str) -> None:
+    """Refuse what cannot be a file of any format. `kind` is the word for its contents."""
+    if path.is_dir():
+        raise Unreadable("is a folder", f"Name a {kind} file in it.")
+    if not path.exists():
+        raise Unreadable("does not exist", "Check the path.")
+    if not path.stat().st_size:
+        raise Unreadable("is empty", "Copy or export it again.")
+    with path.open("rb") as file:
+        if file.read(23) == b"version https://git-lfs":
+            raise Unreadable(f"is a Git LFS pointer and not the {kind}", "Run `git lfs pull`.")
+
+
+@contextlib.contextmanager
+def reading(path: Path) -> Iterator[None]:
+    """Turn what goes wrong with a file into an error that names it."""
+    try:
+        # Stray bits in a damaged file are refused as NaN later, and need no word from NumPy.
+        with np.errstate(all="ignore"):
+            yield
+    except Unreadable as fault:
+        raise VitriolError(f"{path} {fault}") from None
+    except OSError as error:
+        raise VitriolError(
+            f"{error.filename or path} cannot be read: {error.strerror}. Check its path and permissions."
+        ) from None

@@ -1,0 +1,117 @@
+"""Loading and saving volumes as OpenVDB files, in metres with Y up."""
+
+import contextlib
+import os
+import secrets
+import warnings
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from typing import Literal
+
+import numpy as np
+
+from vitriol.core.errors import VitriolError, VitriolWarning, unknown
+from vitriol.core.field import Field
+from vitriol.core.volume import Grid, Volume
+from vitriol.formats.opening import Unit, Up, check_file, check_space, reading, to_world
+from vitriol.formats.vdb_fields import centred, fields_of, is_aligned, placed
+from vitriol.formats.vdb_reader import Entry, VdbReader
+from vitriol.formats.vdb_tree import Tree
+from vitriol.formats.vdb_writer import VELOCITIES, write_vdb
+
+
+def is_vdb(path: str | os.PathLike[str]) -> bool:
+    return Path(path).suffix.lower() == ".vdb"
+
+
+def list_grids(path: str | os.PathLike[str]) -> list[Entry]:
+    """Return a file's grids without their voxels, those that cannot be read too."""
+    with _opened(Path(path)) as reader:
+        return list(reader.entries.values())
+
+
+def load_volume(
+    path: str | os.PathLike[str],
+    grids: str | Sequence[str] | None = None,
+    unit: Unit | None = None,
+    up: Up | None = None,
+) -> Volume:
+    """Return the named grids of an OpenVDB file, or all of them, in metres with Y up.
+
+    The second grid named "a" is "a[1]". `unit` and `up` say what the file's numbers mean; by default metres and Y.
+    They convert positions, distances and velocities, and leave other values as they are.
+    """
+    check_space(unit, up)
+    space, loaded = to_world(unit or 1.0, up or "y"), {}
+    with _opened(Path(path)) as reader:
+        for name in reader.entries if grids is None else [grids] if isinstance(grids, str) else grids:
+            if name not in reader.entries:
+                raise VitriolError(f"{path}: {unknown('grid', str(name), reader.entries)}")
+            entry = reader.entries[name]
+            try:
+                loaded[name] = _grid(entry, reader.tree(entry), space)
+            except VitriolError as error:
+                raise VitriolError(f"{path} has the grid '{name}', which cannot be loaded. {error}") from None
+            if not is_aligned(entry.transform):
+                note = f"the voxels of '{name}' are rotated or not cubes, so it is resampled and a little softer."
+                warnings.warn(f"{Path(path).name}: {note}", VitriolWarning, stacklevel=2)
+    return Volume(loaded)
+
+
+def save_volume(
+    path: str | os.PathLike[str], volume: Volume, half: bool = False, compression: Literal["blosc", "zip"] = "blosc"
+) -> None:
+    """Write a volume as an OpenVDB file, which appears whole or not at all. `half` stores 16-bit floats."""
+    if not isinstance(volume, Volume):
+        raise VitriolError(f"save_volume was given a {type(volume).__name__}; give a Volume({{name: field}}).")
+    file = Path(path).expanduser().resolve()
+    draft = file.parent / f".{secrets.token_hex(8)}.partial"
+    try:
+        write_vdb(draft, volume, half, compression)
+        draft.replace(file)
+    except OSError as error:
+        raise VitriolError(f"Cannot write {path}: {error.strerror}. Check its folder and the free space.") from None
+    finally:
+        with contextlib.suppress(OSError):
+            draft.unlink()
+
+
+@contextlib.contextmanager
+def _opened(path: Path) -> Iterator[VdbReader]:
+    with reading(path):
+        check_file(path.expanduser(), "volume")
+        with path.expanduser().open("rb") as file:
+            yield VdbReader(file)
+
+
+def _grid(entry: Entry, tree: Tree, space: np.ndarray) -> Grid:
+    """Return a grid in the world. `space` is 3×3, from the file's world."""
+    is_distance = _is_distance(entry, tree)
+    fields = fields_of(tree, is_distance)
+    if entry.kind == "staggered" and len(fields) == 3:
+        fields = centred(fields)
+    fields = placed(fields, space @ entry.transform[:3])
+    metres = np.abs(space).max()
+    if len(fields) == 1:
+        if is_distance:
+            fields[0].values[:] *= np.float32(metres)
+        return fields[0]
+    mixed = _vector_map(entry, space).astype(np.float32) @ np.stack([field.values for field in fields])
+    x, y, z = (Field(fields[0].tiles, values, fields[0].cell, fields[0].origin) for values in mixed)
+    return x, y, z
+
+
+def _is_distance(entry: Entry, tree: Tree) -> bool:
+    if len(tree.background) > 1 or not tree.background[0] > 0 or entry.kind == "fog volume":
+        return False
+    return entry.kind == "level set" or entry.label == "surface" or bool((tree.values < 0).any())
+
+
+def _vector_map(entry: Entry, space: np.ndarray) -> np.ndarray:
+    """Return the matrix that takes a grid's vectors into the world. Colours and the like stay as they are."""
+    meaning = str(entry.metadata.get("vector_type", "invariant"))
+    if meaning.startswith("covariant"):
+        return space / np.abs(space).max()
+    if meaning.startswith("contravariant") or entry.label in VELOCITIES:
+        return space @ entry.transform[:3, :3] if entry.metadata.get("is_local_space") else space
+    return np.eye(3)
