@@ -23,20 +23,97 @@ from vitriol.shot.runner import Run, run
 from vitriol.shot.take import Delivery, Take
 from vitriol.sim.attributes import Assign, Consume
 from vitriol.sim.carve import Carve
+from vitriol.sim.combustion import Burn
 from vitriol.sim.contact import Contact, Stick
+from vitriol.sim.coupling import Blow, Evaporate, Feed, Swell
 from vitriol.sim.flip import Flip
+from vitriol.sim.flow import Flow
 from vitriol.sim.forces import CurlNoise, Drag, Gravity, Radial, Vortex, Wind
+from vitriol.sim.gas import FUELS, Fuel, Gas
+from vitriol.sim.gas_forces import Buoyancy, Swirl, Turbulence
+from vitriol.sim.injection import Inject
 from vitriol.sim.simulation import Operator, Simulation
 from vitriol.sim.sources import Emit, Fill, Nozzle, Sink
+from vitriol.sim.thermal import Cool, Dissipate
 from vitriol.sim.where import Where, between, during, near, touching
 from vitriol.sim.world import Clock, Liquid, World
 
 __all__ = [
-    "Asset", "Assign", "Box", "Camera", "Carve", "Clip", "Clock", "Consume", "Contact", "CurlNoise", "Cylinder",
-    "Delivery", "Drag", "Emit", "Field", "Fill", "Flip", "Gravity", "Light", "Liquid", "LiquidMaterial", "Material",
-    "Mesh", "Motion", "Nozzle", "Operator", "Particles", "Radial", "Range", "Reconstruction", "Run", "Shape",
-    "Simulation", "Sink", "Sky", "Solid", "Sphere", "Stick", "Take", "Track", "VitriolError", "VitriolWarning",
-    "Volume", "VolumeMaterial", "Vortex", "Walls", "Where", "Wind", "World", "between", "during", "lathe",
-    "liquid_surface", "load_assets", "load_mesh", "load_volume", "near", "run", "save_volume", "shot_pass", "touching",
+    "FUELS",
+    "Asset",
+    "Assign",
+    "Blow",
+    "Box",
+    "Buoyancy",
+    "Burn",
+    "Camera",
+    "Carve",
+    "Clip",
+    "Clock",
+    "Consume",
+    "Contact",
+    "Cool",
+    "CurlNoise",
+    "Cylinder",
+    "Delivery",
+    "Dissipate",
+    "Drag",
+    "Emit",
+    "Evaporate",
+    "Feed",
+    "Field",
+    "Fill",
+    "Flip",
+    "Flow",
+    "Fuel",
+    "Gas",
+    "Gravity",
+    "Inject",
+    "Light",
+    "Liquid",
+    "LiquidMaterial",
+    "Material",
+    "Mesh",
+    "Motion",
+    "Nozzle",
+    "Operator",
+    "Particles",
+    "Radial",
+    "Range",
+    "Reconstruction",
+    "Run",
+    "Shape",
+    "Simulation",
+    "Sink",
+    "Sky",
+    "Solid",
+    "Sphere",
+    "Stick",
+    "Swell",
+    "Swirl",
+    "Take",
+    "Track",
+    "Turbulence",
+    "VitriolError",
+    "VitriolWarning",
+    "Volume",
+    "VolumeMaterial",
+    "Vortex",
+    "Walls",
+    "Where",
+    "Wind",
+    "World",
+    "between",
+    "during",
+    "lathe",
+    "liquid_surface",
+    "load_assets",
+    "load_mesh",
+    "load_volume",
+    "near",
+    "run",
+    "save_volume",
+    "shot_pass",
+    "touching",
     "use_device",
 ]  # fmt: skip

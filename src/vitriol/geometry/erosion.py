@@ -14,6 +14,7 @@ from vitriol.core.kernels import Buffer, Floats, Ints, Vecs, in_runs_of, kernel,
 from vitriol.core.tiles import TILE, TILE_VALUES, WITHIN, Slot, Tiles, TilesView, find_tile, index_beside, tile_of
 from vitriol.geometry.solid import Solid
 from vitriol.numerics.binning import bin_particles
+from vitriol.numerics.stencil import upwind_distance
 
 _MARGIN_CELLS = 1.75  # Beyond a sphere, far enough for every cube that its surface crosses.
 _SPREAD_CELLS = 3  # How far a step's change is carried into the samples around.
@@ -179,14 +180,7 @@ def _restore_distance(
                 nearer[axis] = qd.min(nearer[axis], sign * values[other])
                 stirred = stirred or 0 <= ring_of[other] < ring
             if stirred and nearer.min() > 0:
-                a, c = nearer.min() / cell, nearer.max() / cell
-                b = nearer.sum() / cell - a - c
-                far = a + 1  # Godunov's upwind solution of |gradient| = 1, from one, two or three axes.
-                if far > b:
-                    far = (a + b + qd.sqrt(qd.max(2 - (a - b) ** 2, 0.0))) / 2
-                if far > c:
-                    far = (a + b + c + qd.sqrt(qd.max(3 - (a - b) ** 2 - (b - c) ** 2 - (a - c) ** 2, 0.0))) / 3
-                implied = sign * qd.min(far * cell, band)
+                implied = sign * qd.min(upwind_distance(nearer / cell) * cell, band)
                 if implied > value + 0.02 * cell and qd.abs(value) > 0.5 * cell:
                     value = implied
                     ring_of[i] = qd.min(ring_of[i], ring)

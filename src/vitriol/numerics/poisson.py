@@ -14,24 +14,32 @@ MAX_ITERATIONS = 80
 
 @dataclass(frozen=True)
 class Solution:
-    """`values` holds a number for each cell. `residual` is the L2 norm of what is left, over the right side's."""
+    """`values` holds a number for each cell. `residual` is the L2 norm of what is left, over the right side's.
+
+    removed: what was taken from each cell's right side, if any region was sealed.
+    """
 
     values: Buffer
     iterations: int
     residual: float
+    removed: Buffer | None = None
 
 
-def solve(system: Multigrid, right: Buffer, tolerance: float) -> Solution:
+def solve(system: Multigrid, right: Buffer, tolerance: float, sealed: bool = False) -> Solution:
     """Solve from a zero guess to a relative L2 residual of `tolerance`.
 
     A sealed region has no solution unless its right side sums to zero. They are rare and costly to find, so they
-    are looked for only once a solve fails, and each then has its mean removed.
+    are looked for only once a solve fails, or if `sealed` expects one, and each then has its mean removed.
     """
-    first = _conjugate_gradients(system, right, tolerance)
-    if first.residual <= tolerance:
-        return first
-    second = _conjugate_gradients(system, _without_sealed_means(system, right), tolerance)
-    return Solution(second.values, first.iterations + second.iterations, second.residual)
+    tried = 0
+    if not sealed:
+        first = _conjugate_gradients(system, right, tolerance)
+        if first.residual <= tolerance:
+            return first
+        tried = first.iterations
+    means = _sealed_means(system, right)
+    second = _conjugate_gradients(system, Buffer(right.read() - means), tolerance)
+    return Solution(second.values, tried + second.iterations, second.residual, Buffer(means) if means.any() else None)
 
 
 def estimate(system: Multigrid, right: Buffer) -> Buffer:
@@ -68,8 +76,8 @@ def _conjugate_gradients(system: Multigrid, right: Buffer, tolerance: float) -> 
     return Solution(x, iterations, math.sqrt(left / start) if start > 1e-24 else 0.0)
 
 
-def _without_sealed_means(system: Multigrid, right: Buffer) -> Buffer:
-    matrix, values = system.matrix.read().reshape(-1, 4)[: len(right)], right.read().copy()
+def _sealed_means(system: Multigrid, right: Buffer) -> np.ndarray:
+    matrix, values = system.matrix.read().reshape(-1, 4)[: len(right)], right.read()
     unknown = np.flatnonzero(matrix[:, 3] > 0)
     pairs, linked = [], np.zeros(len(right))
     for axis in range(3):
@@ -84,8 +92,9 @@ def _without_sealed_means(system: Multigrid, right: Buffer) -> Buffer:
     region = _regions(len(right), np.concatenate(pairs, axis=1))[unknown]
     vented = np.bincount(region, matrix[unknown, 3] - linked[unknown] > 1e-3) > 0
     mean = np.bincount(region, values[unknown]) / np.maximum(np.bincount(region), 1)
-    values[unknown] -= np.where(vented, 0, mean)[region]
-    return Buffer(values)
+    means = np.zeros_like(values)
+    means[unknown] = np.where(vented, 0, mean)[region]
+    return means
 
 
 def _regions(count: int, pairs: np.ndarray) -> np.ndarray:

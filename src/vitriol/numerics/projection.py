@@ -51,10 +51,16 @@ def pressure_system(tiles: Tiles, velocity: Buffer, level: Level, boundary: Boun
 
 
 def project(
-    tiles: Tiles, grid: Deposit, level: Level, boundary: Boundary, tolerance: float, cell_over_dt: float, correct: bool
-) -> Projection:
-    """Solve for pressure, apply it, and extend the result over the faces around that particles read."""
+    tiles: Tiles, grid: Deposit, level: Level, boundary: Boundary, tolerance: float, cell_over_dt: float, correct: bool,
+    outflow: Buffer | None = None,
+) -> Projection:  # fmt: skip
+    """Solve for pressure, apply it, and extend the result over the faces around that particles read.
+
+    `outflow` is what each cell's faces should sum to, in m/s, if not to zero.
+    """
     system, right = pressure_system(tiles, grid.velocity, level, boundary)
+    if outflow is not None:
+        right.host[...] += outflow.read() * (system.matrix.read()[3 : 4 * len(right) : 4] > 0)
     pressure = poisson.solve(system, right, tolerance)
     push = poisson.estimate(system, level.excess) if correct else Buffer.zeros(len(right))
     velocity, drift = grid.velocity.like(len(right)), grid.velocity.like(len(right))

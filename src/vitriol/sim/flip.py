@@ -17,10 +17,12 @@ from vitriol.numerics.binning import bin_particles
 from vitriol.numerics.level import liquid_level
 from vitriol.numerics.poisson import Solution
 from vitriol.numerics.projection import project
+from vitriol.numerics.splat import Splat
 from vitriol.numerics.transfer import REACH_CELLS, to_grid, to_particles
 from vitriol.sim.world import Clock, Names, World
 
 _SKIN_CELLS = 0.1
+_MOST_GROWTH = math.log(4)  # Liquid that swells further has too few particles for a cell, and breaks into spray.
 
 
 @dataclass
@@ -42,6 +44,7 @@ class Flip:
     apic: use APIC, which is smoother and keeps swirls, in place of FLIP, which splashes more. It ignores `damping`.
     keep_volume: spread crowded particles and gather sparse ones.
     tolerance: the pressure solve's relative residual.
+    Where particles have the attribute "swell", in 1/s, the liquid expands at that rate.
     """
 
     liquid: str
@@ -67,8 +70,9 @@ class Flip:
 
         boundary = work.cut_cells.boundary(bins.tiles, clock.time, dt)
         grid = to_grid(bins, cell, position, velocity, affine)
-        level = liquid_level(bins.tiles, grid.cell_weight, boundary)
-        solved = project(bins.tiles, grid, level, boundary, self.tolerance, cell / dt, self.keep_volume)
+        weight, outflow = _swollen(particles, bins.tiles, cell, grid.cell_weight, dt)
+        level = liquid_level(bins.tiles, weight, boundary)
+        solved = project(bins.tiles, grid, level, boundary, self.tolerance, cell / dt, self.keep_volume, outflow)
         target = to_particles(bins, cell, grid, solved.velocity, solved.drift, position, velocity, affine, keep, dt)
         sweep(work.cut_cells.colliders.view(clock.time, dt), position, target, velocity, _SKIN_CELLS * cell)
 
@@ -104,6 +108,24 @@ class Flip:
         if self.apic and "_affine" not in particles:
             particles["_affine"] = np.zeros((len(particles), 9))
         return particles.buffer("_affine") if self.apic else None
+
+
+def _swollen(
+    particles: Particles, tiles: Tiles, cell: float, weight: Buffer, dt: float
+) -> tuple[Buffer, Buffer | None]:
+    """Return the cells' weights counting how far particles have swollen, and the outflow (m/s) that they ask for.
+
+    Without the first, volume correction would draw swollen liquid together again.
+    """
+    if "swell" not in particles:
+        return weight, None
+    if "_grown" not in particles:
+        particles["_grown"] = 0.0
+    swell, grown = particles["swell"], particles["_grown"]
+    amounts = np.stack([np.expm1(grown), swell * np.float32(cell)], 1)
+    extra, outflow = Splat(tiles, cell, particles["position"]).spread(amounts).read().reshape(2, -1)
+    particles["_grown"] = np.clip(grown + swell * dt, -_MOST_GROWTH, _MOST_GROWTH)
+    return Buffer(weight.read() + extra), Buffer(outflow / np.maximum(weight.read(), 1e-6))
 
 
 def _top_speed(velocity: Buffer) -> float:

@@ -186,8 +186,7 @@ class Sink:
                 f"A sink drains '{self.liquid}' as soon as it appears, at the source near {where}. Move one of them."
             )
         clock.memory["next_id"] = liquid.particles.next_id
-        liquid.ledger["drained"] += int(drained.sum()) * liquid.particle_volume
-        liquid.particles.keep(~drained)
+        liquid.drain(drained)
 
 
 def _columns(attributes: Mapping[str, Any], time: float) -> dict[str, Any]:

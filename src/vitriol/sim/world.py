@@ -13,6 +13,7 @@ from vitriol.core.record import record
 from vitriol.geometry.colliders import Colliders
 from vitriol.geometry.solid import Solid, Walls
 from vitriol.numerics.level import PARTICLES_PER_CELL
+from vitriol.sim.gas import Gas
 
 T = TypeVar("T")
 Names: TypeAlias = str | Sequence[str] | None
@@ -29,6 +30,7 @@ class Liquid:
         self.cell, self.density = float(cell), float(density)
         self.particles = Particles(radius=cell / 4)
         self.ledger = {"emitted": 0.0, "released": 0.0, "drained": 0.0}
+        self.fuel_ledger = {"emitted": 0.0, "drained": 0.0}
 
     def to_record(self) -> dict[str, Any]:
         return dict(vars(self))
@@ -50,29 +52,52 @@ class Liquid:
         return self.cell**3 / PARTICLES_PER_CELL
 
     @property
+    def particle_mass(self) -> float:
+        """The mass that one particle starts with, in kg."""
+        return self.density * self.particle_volume
+
+    @property
+    def fuel(self) -> float:
+        """The fuel that its particles hold, in kg."""
+        return self._fuel_in(slice(None))
+
+    @property
     def volume(self) -> float:
         """The volume of all particles, in m³."""
         return len(self.particles) * self.particle_volume
 
     def add(self, entry: str, positions: np.ndarray, columns: Mapping[str, Any]) -> None:
         """Add particles at positions relative to the origin, and book them in the ledger under `entry`."""
+        count = len(self.particles)
         self.particles.add(positions, **columns)
         self.ledger[entry] = self.ledger.get(entry, 0.0) + len(positions) * self.particle_volume
+        self.fuel_ledger["emitted"] += self._fuel_in(slice(count, None))
+
+    def drain(self, drained: np.ndarray) -> None:
+        """Remove the particles that a boolean array marks, and book them."""
+        self.ledger["drained"] += int(drained.sum()) * self.particle_volume
+        self.fuel_ledger["drained"] += self._fuel_in(drained)
+        self.particles.keep(~drained)
+
+    def _fuel_in(self, chosen: slice | np.ndarray) -> float:
+        if "fuel" not in self.particles:
+            return 0.0
+        return float(self.particles.buffer("fuel").read()[chosen].sum(dtype=np.float64)) * self.particle_mass
 
 
 @record("world")
 class World(Mapping[str, Any]):
-    """Liquids, solids and walls by name, as in `World(acid=Liquid(0.01), floor=Walls.floor())`.
+    """Liquids, gases, solids and walls by name, as in `World(acid=Liquid(0.01), floor=Walls.floor())`.
 
     Saving a world is a checkpoint. Particle positions are float32 about `origin`, which the world sets near its
     first solid, wall or source, so a scene far from zero loses no precision.
     """
 
-    def __init__(self, /, **elements: Liquid | Solid | Walls) -> None:
+    def __init__(self, /, **elements: Liquid | Gas | Solid | Walls) -> None:
         for name, element in elements.items():
-            if not isinstance(element, Liquid | Solid | Walls):
+            if not isinstance(element, Liquid | Gas | Solid | Walls):
                 raise VitriolError(
-                    f"The world's '{name}' is a {type(element).__name__}; give a Liquid, Solid or Walls."
+                    f"The world's '{name}' is a {type(element).__name__}; give a Liquid, Gas, Solid or Walls."
                 )
         self._elements = elements
         self.origin = np.zeros(3)
@@ -118,6 +143,10 @@ class World(Mapping[str, Any]):
         """Return the liquid of this name."""
         return self._typed(name, Liquid)
 
+    def gas(self, name: str) -> Gas:
+        """Return the gas of this name."""
+        return self._typed(name, Gas)
+
     def solid(self, name: str) -> Solid:
         """Return the solid of this name."""
         return self._typed(name, Solid)
@@ -149,6 +178,8 @@ class World(Mapping[str, Any]):
                 if isinstance(element, Liquid):
                     element.particles["position"] = element.particles.world_positions - self.origin
                     element.particles.origin = self.origin
+                elif isinstance(element, Gas):
+                    element.origin = self.origin
 
     def move_to(self, time: float) -> None:
         """End a step at `time` seconds."""
@@ -159,9 +190,25 @@ class World(Mapping[str, Any]):
                 element.time = time
 
     def ledger(self) -> dict[str, dict[str, float]]:
-        """Return each liquid's and solid's gains and losses so far, and what is present, in m³."""
+        """Return each liquid's and solid's gains and losses so far, and what is present, in m³.
+
+        A world with a gas also has "fuel_kg", in which emitted = liquid + vapour + burnt + outflow.
+        """
         counted = {name: element for name, element in self.items() if isinstance(element, Liquid | Solid)}
-        return {name: element.ledger | {"present": element.volume} for name, element in counted.items()}
+        rows = {name: element.ledger | {"present": element.volume} for name, element in counted.items()}
+        liquids = [element for element in self.values() if isinstance(element, Liquid)]
+        gases = [element for element in self.values() if isinstance(element, Gas)]
+        if gases:
+            rows["fuel_kg"] = {
+                "emitted": sum(each.fuel_ledger["emitted"] for each in liquids)
+                + sum(g.ledger["injected"] for g in gases),
+                "liquid": sum(each.fuel for each in liquids),
+                "vapour": sum(gas.vapour for gas in gases),
+                "burnt": sum(gas.ledger["burnt"] for gas in gases),
+                "outflow": sum(each.fuel_ledger["drained"] for each in liquids)
+                + sum(g.ledger["outflow"] for g in gases),
+            }
+        return rows
 
     def _typed(self, name: str, *kinds: type) -> Any:
         if not isinstance(self[name], kinds):

@@ -1,0 +1,68 @@
+"""A fine tile set inside a coarse one, and choosing tiles that reach so far round some cells."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from vitriol.core.kernels import Buffer, Floats, Ints, IVec, func, in_runs_of, kernel
+from vitriol.core.tiles import TILE_VALUES, Tiles, TilesView, offset, tile_of, within
+
+BLOCK = 4
+"""Cells along a block, which is an eighth of a tile."""
+
+
+@dataclass(frozen=True)
+class Nest:
+    """For each fine slot, the coarse slot that it lies in. A coarse cell is `1 << shift` fine ones across."""
+
+    parents: Ints
+    shift: int
+
+
+def nest(fine: Tiles, coarse: Tiles, shift: int) -> Nest:
+    parents = np.concatenate([np.zeros(2, np.int32), coarse.find(fine.coords >> shift)])
+    return Nest(Buffer(parents).constant, shift)
+
+
+def tiles_within(blocks: np.ndarray, cells: int) -> np.ndarray:
+    """Return the coordinates of the tiles within so many cells, on every axis, of some (n, 3) blocks."""
+    coords = Tiles(blocks).coords
+    for axis in range(3):
+        low, high = (coords[:, axis] * BLOCK - cells) >> 3, (coords[:, axis] * BLOCK + BLOCK - 1 + cells) >> 3
+        span = int((high - low).max(initial=0)) + 1
+        coords = np.repeat(coords[None], span, 0)
+        coords[..., axis] = np.minimum(low + np.arange(span)[:, None], high)
+        coords = Tiles(coords).coords
+    return coords
+
+
+def regridded(grid: Buffer, old: Tiles, new: Tiles) -> Buffer:
+    """Return a grid of any number of channels on other tiles. Those that are new take the constant outside."""
+    if new is old:
+        return grid
+    channels = len(grid) // (old.slots * TILE_VALUES)
+    sources = np.concatenate([np.zeros(2, np.int32), old.find(new.coords)])
+    moved = grid.like(channels * new.slots * TILE_VALUES)
+    _copy_tiles(grid.constant, sources, old.slots, new.slots, channels, moved)
+    return moved
+
+
+@func
+def in_parent(fine: TilesView, nested: Nest, index: int) -> IVec:
+    """Return where a fine sample lies, in fine cells from the corner of its coarse tile."""
+    return (tile_of(fine, index >> 9) & ((1 << nested.shift) - 1)) * 8 + within(index)
+
+
+@func
+def parent_of(fine: TilesView, nested: Nest, index: int) -> int:
+    """Return the storage index of the coarse cell that a fine one lies in."""
+    return nested.parents[index >> 9] * 512 + offset(in_parent(fine, nested, index) >> nested.shift)
+
+
+@kernel
+def _copy_tiles(grid: Floats, sources: Ints, old_slots: int, slots: int, channels: int, moved: Floats) -> None:
+    in_runs_of(32)
+    for job in range(channels * slots):
+        source = (job // slots * old_slots + sources[job % slots]) * 512
+        for n in range(512):
+            moved[job * 512 + n] = grid[source + n]

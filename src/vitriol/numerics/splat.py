@@ -1,0 +1,66 @@
+"""Moving numbers between loose points and the cells round them."""
+
+import numpy as np
+
+from vitriol.core.device import current_device
+from vitriol.core.kernels import Buffer, Floats, Ints, Static, Vecs, in_runs_of, kernel, qd
+from vitriol.core.tiles import TILE_VALUES, Tiles, TilesView
+from vitriol.numerics.stencil import corners_at
+
+
+class Splat:
+    """The trilinear weights of (n, 3) points, in metres, on the centres of cells that `tiles` must hold."""
+
+    def __init__(self, tiles: Tiles, cell: float, points: np.ndarray) -> None:
+        self._count, self.size = len(points), tiles.slots * TILE_VALUES
+        self._indices, self._weights = Buffer.empty(8 * len(points), np.int32), Buffer.empty(8 * len(points))
+        at = np.ascontiguousarray(points / cell - 0.5, np.float32)
+        _weigh(tiles.view, at, self._count, self._indices, self._weights)
+
+    def spread(self, amounts: np.ndarray) -> Buffer:
+        """Return a grid that sums the points' amounts, with a channel for each column of them."""
+        amounts = np.ascontiguousarray(amounts, np.float32)
+        channels = 1 if amounts.ndim == 1 else amounts.shape[1]
+        grid, stencils = Buffer.zeros(channels * self.size), (self._indices.constant, self._weights.constant)
+        _spread(*stencils, amounts.ravel(), self._count, channels, self.size, grid, not current_device().is_gpu)
+        return grid
+
+    def read(self, grid: Buffer, channel: int = 0) -> np.ndarray:
+        """Return one channel of a grid at the points."""
+        values = np.empty(self._count, np.float32)
+        _read(self._indices.constant, self._weights.constant, grid.constant, channel * self.size, self._count, values)
+        return values
+
+
+@kernel
+def _weigh(tiles: TilesView, at: Vecs, count: int, indices: Ints, weights: Floats) -> None:
+    in_runs_of(1024)
+    for n in range(count):
+        found, shares = corners_at(tiles, at[n])
+        for k in qd.static(range(8)):
+            indices[n * 8 + k], weights[n * 8 + k] = found[k], shares[k]
+
+
+@kernel
+def _spread(
+    indices: Ints, weights: Floats, amounts: Floats, count: int, channels: int, size: int, grid: Floats, serial: Static
+) -> None:
+    qd.loop_config(serialize=serial)  # One order of sums, for any number of threads.
+    for n in range(count * 8):
+        if indices[n] >= 1024:
+            for channel in range(channels):
+                index, amount = channel * size + indices[n], weights[n] * amounts[(n >> 3) * channels + channel]
+                if qd.static(serial):
+                    grid[index] = grid[index] + amount
+                else:
+                    grid[index] += amount
+
+
+@kernel
+def _read(indices: Ints, weights: Floats, grid: Floats, start: int, count: int, values: Floats) -> None:
+    in_runs_of(2048)
+    for n in range(count):
+        total = 0.0
+        for k in qd.static(range(8)):
+            total += weights[n * 8 + k] * grid[start + indices[n * 8 + k]]
+        values[n] = total

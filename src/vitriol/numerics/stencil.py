@@ -1,0 +1,77 @@
+"""Stencils on tiles: trilinear ones, for kernels that read many channels at one place, and the upwind one.
+
+A grid is one channel after another, each a field on the same tiles.
+"""
+
+from typing import Any
+
+from vitriol.core.kernels import Static, Vec, func, qd
+from vitriol.core.tiles import TilesView, find_tile, index_near, offset, tile_of
+
+
+@func
+def corners_near(tiles: TilesView, slot: int, at: Vec) -> Any:
+    """Return the storage indices and weights of the 8 samples round `at`, in cells from the corner of a tile."""
+    base = qd.floor(at, qd.i32)
+    f, home = at - base, slot
+    if base.min() < -8 or base.max() > 14:
+        home = find_tile(tiles, tile_of(tiles, slot) + (base >> 3))
+        base &= 7
+    indices = qd.Vector.zero(qd.i32, 8)
+    if (base & 7).max() < 7:
+        first = index_near(tiles.neighbours, home, base)
+        for n in qd.static(range(8)):
+            indices[n] = first + (n >> 2) * 64 + (n >> 1 & 1) * 8 + (n & 1)
+    else:
+        for n in qd.static(range(8)):
+            indices[n] = index_near(tiles.neighbours, home, base + qd.Vector([n >> 2, n >> 1 & 1, n & 1]))
+    return indices, corner_weights(f)
+
+
+@func
+def corner_weights(f: Vec) -> Any:
+    x, y, z = qd.Vector([1 - f[0], f[0]]), qd.Vector([1 - f[1], f[1]]), qd.Vector([1 - f[2], f[2]])
+    return qd.Vector([x[n >> 2] * y[n >> 1 & 1] * z[n & 1] for n in qd.static(range(8))])
+
+
+@func
+def corners_at(tiles: TilesView, at: Vec) -> Any:
+    """As `corners_near`, for a point in cells from the origin."""
+    # The tile of the nearest sample, which exists whenever the point is in the set.
+    tile = qd.floor(at + 0.5, qd.i32) >> 3
+    slot = find_tile(tiles, tile)
+    return corners_near(tiles, slot, at - tile * 8)
+
+
+@func
+def gathered(values: Static, start: int, indices: Static) -> Any:
+    """Return the 8 values of the channel that begins at `values[start]`."""
+    return qd.Vector([values[start + indices[n]] for n in qd.static(range(8))])
+
+
+@func
+def blended(vectors: Static, indices: Static, weights: Static) -> Vec:
+    total = qd.Vector.zero(qd.f32, 3)
+    for n in qd.static(range(8)):
+        total += weights[n] * vectors[indices[n]]
+    return total
+
+
+@func
+def cell_of(tiles: TilesView, at: Vec) -> int:
+    """Return the storage index of the sample nearest to a point, in cells from the origin."""
+    sample = qd.floor(at + 0.5, qd.i32)
+    return find_tile(tiles, sample >> 3) * 512 + offset(sample)
+
+
+@func
+def upwind_distance(nearer: Vec) -> float:
+    """Return Godunov's solution of |gradient| = 1, in cells, from the lesser neighbour on each axis."""
+    a, c = nearer.min(), nearer.max()
+    b = nearer.sum() - a - c
+    far = a + 1
+    if far > b:
+        far = (a + b + qd.sqrt(qd.max(2 - (a - b) ** 2, 0.0))) / 2
+    if far > c:
+        far = (a + b + c + qd.sqrt(qd.max(3 - (a - b) ** 2 - (b - c) ** 2 - (a - c) ** 2, 0.0))) / 3
+    return far

@@ -1,0 +1,52 @@
+"""A ball of burning gas in a one-metre box with an open top."""
+
+import math
+from typing import Annotated, Literal
+
+import numpy as np
+
+import vitriol as vt
+
+
+@vt.shot_pass
+def burn(
+    resolution: int, detail: int, fuel: str, power: float, soot: float, turbulence: float, walls: bool
+) -> vt.Simulation:
+    """Simulate the fire."""
+    gas = vt.Gas(1 / resolution, detail, fuel)
+    box = vt.Walls((0, 0, 0), (1, math.inf, 1)) if walls else vt.Walls.floor()
+    ball = vt.Sphere((0.5, 0.15, 0.5), 0.1)
+    steps: list[vt.Operator] = [
+        vt.Inject("gas", ball, fuel=1000 * power / gas.fuel.energy, temperature=400, flicker=0.7, name="the ball"),
+        vt.Inject("gas", ball, temperature=900, stop=0.05, name="the match"),
+        vt.Burn("gas", soot=soot),
+        vt.Buoyancy("gas"),
+        vt.Swirl("gas", 6.0 * turbulence),
+        vt.Turbulence("gas", 6.0 * turbulence, size=0.06, rate=8.0),
+        vt.Flow("gas", limit=vt.Box((-1, -1, -1), (2, 1, 2))),
+    ]
+    return vt.Simulation(vt.World(gas=gas, box=box), steps, cfl=2.0)
+
+
+def shot(
+    take: vt.Take,
+    resolution: Annotated[int | None, "Cells along the box: 64, or 96 for final.", vt.Range(8, 4096)] = None,
+    detail: Annotated[Literal[1, 2, 4] | None, "Finer cells for what shows: 1, or 2 for final."] = None,
+    fuel: Annotated[Literal["methane", "propane", "heptane", "gasoline"], "What burns."] = "propane",
+    power: Annotated[float, "The heat released, in kW.", vt.Range(0.1, 1000)] = 22.0,
+    soot: Annotated[float, "Multiplies the fuel's smoke.", vt.Range(0, 1000)] = 8.0,
+    turbulence: Annotated[float, "Multiplies the added eddies; 0 leaves the physics alone.", vt.Range(0, 10)] = 1.0,
+    walls: Annotated[bool, "Close the box's sides."] = True,
+) -> vt.Delivery:
+    final = take.quality == "final"
+    cells, finer = resolution or (96 if final else 64), detail or (2 if final else 1)
+    corners = np.array([(-1, 0, -1), (-1, 0, 1), (1, 0, 1), (1, 0, -1)])
+    return vt.Delivery(
+        clips=[burn(cells, finer, fuel, power, soot, turbulence, walls).select(gas="gas")],
+        still={"floor": vt.Mesh((0.5, 0, 0.5) + 12.0 * corners, np.array([[0, 1, 2, 3]]))},
+        materials={"gas": vt.VolumeMaterial(), "floor": vt.Material((0.25, 0.24, 0.23), roughness=0.6)},
+        camera=vt.Camera((1.2, 0.55, 2.2), (0.5, 0.46, 0.5)),
+        lights=[vt.Light((-0.6, 0.7, -0.3), (0.6, 0.75, 1.0), intensity=0.12, angle=20)],
+        sky=vt.Sky(zenith=(0.03, 0.04, 0.06), horizon=(0.018, 0.021, 0.03)),
+        frames=60,
+    )

@@ -1,0 +1,153 @@
+"""Liquid fuel and its fire, each acting on the other (after Safvati and Ghoniem 2021).
+
+Particles own the liquid: their attribute "fuel" is the share of their first mass that is left. The gas owns vapour.
+"""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+
+from vitriol.core.errors import VitriolError
+from vitriol.core.kernels import Floats, in_runs_of, kernel
+from vitriol.core.tracks import Number, check_number, number_at
+from vitriol.numerics.gas_state import Channel, Contents, add_vapour, put
+from vitriol.numerics.splat import Splat
+from vitriol.sim.gas_forces import coarse_heat, drag_along
+from vitriol.sim.injection import off_solids
+from vitriol.sim.where import Where, smoothstep, weights
+from vitriol.sim.world import Clock, Liquid, World
+
+_STAYS_WARM = 0.7  # Seconds for which liquid remembers the fire, whose own vapour shields it.
+
+
+@dataclass(frozen=True)
+class Feed:
+    """Show a gas the liquid fuel that is in it, as its field "fuel", and drag it along with that liquid.
+
+    grip: how fast gas in a cell that is full of liquid takes on its velocity, in 1/s.
+    """
+
+    gas: str
+    by: str
+    grip: Number = 300.0
+
+    def __post_init__(self) -> None:
+        check_number("Feed's grip", self.grip, 0, 1e9)
+
+    def __call__(self, world: World, clock: Clock) -> None:
+        gas, liquid = world.gas(self.gas), world.liquid(self.by)
+        volumes = _fuel_of(liquid, self.by) * np.float32(liquid.particle_volume)
+        points = _points(world, clock, self.by, self.gas)
+        _lay_down(gas.contents, Splat(gas.tiles, gas.fine_cell, points).spread(volumes / gas.fine_cell**3).constant)
+        if grip := number_at(self.grip, clock.middle):
+            drag_along(gas, points, volumes, liquid.particles.buffer("velocity").read(), grip * clock.dt)
+
+
+@dataclass(frozen=True)
+class Evaporate:
+    """Turn liquid fuel that feels a fire into vapour.
+
+    flux: the most that leaves its surface, in kg/(m² s). A burning pool gives about 0.05, and spray many times that.
+    It sets the attribute "warmth", from 0 in air under 100 K above ambient to 1 at 300 K. Emit warm liquid with it.
+    """
+
+    liquid: str
+    into: str
+    flux: Number = 0.05
+    where: Where | None = None
+
+    def __post_init__(self) -> None:
+        check_number("Evaporate's flux", self.flux, 0, 1e9)
+
+    def __call__(self, world: World, clock: Clock) -> None:
+        gas, liquid = world.gas(self.into), world.liquid(self.liquid)
+        particles, fuel = liquid.particles, _fuel_of(liquid, self.liquid)
+        if not len(particles):
+            return
+        points = _points(world, clock, self.liquid, self.into)
+        heat = Splat(gas.air, gas.cell, points + np.float32([0, 0.5 * gas.cell, 0])).read(coarse_heat(gas))
+        felt = smoothstep((gas.ambient * heat / np.maximum(1 - gas.expansion * heat, 0.08) - 100) / 200)
+        remembered = particles["warmth"] * math.exp(-clock.dt / _STAYS_WARM) if "warmth" in particles else 0
+        particles["warmth"] = np.maximum(felt, remembered)
+
+        # A lone particle shows its own side. In a crowd, a cell's particles share the cell's, unless it is buried.
+        splat, spacing = Splat(gas.tiles, gas.fine_cell, points), liquid.cell / 2
+        crowd = splat.read(splat.spread(np.full(len(points), (spacing / gas.fine_cell) ** 3)))
+        area = spacing**2 * np.minimum(spacing / (gas.fine_cell * crowd + 1e-12), 1) * np.clip(2.5 - 2.5 * crowd, 0, 1)
+        rate = number_at(self.flux, clock.middle) * area * particles["warmth"] * weights(self.where, particles, clock)
+        left = np.maximum(fuel - rate * (clock.dt / liquid.particle_mass), 0).astype(np.float32)
+        vapour = splat.spread((fuel - left) * (liquid.particle_mass / gas.cell_mass))
+        particles["fuel"] = left
+        _add_vapour(gas.contents, vapour.constant, gas.warmth(max(gas.fuel.boiling, gas.ambient)))
+
+
+@dataclass(frozen=True)
+class Blow:
+    """Draw a liquid's velocity toward a gas's, at `rate` (1/s). Particles with less fuel are lighter, and go sooner."""
+
+    liquid: str
+    by: str
+    rate: Number = 1.0
+    where: Where | None = None
+
+    def __post_init__(self) -> None:
+        check_number("Blow's rate", self.rate, 0, 1e9)
+
+    def __call__(self, world: World, clock: Clock) -> None:
+        particles = world.liquid(self.liquid).particles
+        weight = np.maximum(particles["fuel"], 0.01) if "fuel" in particles else 1.0
+        seconds = clock.kicks(particles).clip(0) * weights(self.where, particles, clock)
+        share = -np.expm1(-number_at(self.rate, clock.middle) * seconds / weight)
+        wind = world.gas(self.by).velocity_at(particles.world_positions)
+        particles["velocity"] += share[:, None] * (wind - particles["velocity"])
+
+
+@dataclass(frozen=True)
+class Swell:
+    """Make a liquid expand and contract with the gas that it is in, at `gain` times the gas's rate.
+
+    It sets the attribute "swell", in 1/s, which `Flip` takes as the liquid's divergence.
+    """
+
+    liquid: str
+    by: str
+    gain: Number = 0.2
+
+    def __post_init__(self) -> None:
+        check_number("Swell's gain", self.gain, 0, 100)
+
+    def __call__(self, world: World, clock: Clock) -> None:
+        gas, particles = world.gas(self.by), world.liquid(self.liquid).particles
+        rate = Splat(gas.air, gas.cell, particles.buffer("position").read()).read(gas.swelling)
+        particles["swell"] = number_at(self.gain, clock.middle) * rate
+
+
+def _fuel_of(liquid: Liquid, name: str) -> np.ndarray:
+    if "fuel" in liquid.particles:
+        return liquid.particles.buffer("fuel").read()
+    if len(liquid.particles):
+        raise VitriolError(f"'{name}' holds no fuel. Give its source attributes={{\"fuel\": 1.0}}.")
+    return np.zeros(0, np.float32)
+
+
+def _points(world: World, clock: Clock, liquid: str, gas: str) -> np.ndarray:
+    """Return where a liquid's particles meet a gas, which is given cells there."""
+    points = off_solids(world, clock, world.gas(gas), world.liquid(liquid).particles.buffer("position").read())
+    world.gas(gas).cover(points)
+    return points
+
+
+@kernel
+def _lay_down(gas: Contents, shares: Floats) -> None:
+    in_runs_of(8192)
+    for i in range(gas.size):
+        put(gas, Channel.LIQUID, i, shares[i])
+
+
+@kernel
+def _add_vapour(gas: Contents, amounts: Floats, warmth: float) -> None:
+    in_runs_of(8192)
+    for i in range(gas.size):
+        if amounts[i] > 0:
+            add_vapour(gas, i, amounts[i], warmth)

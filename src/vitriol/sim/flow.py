@@ -1,0 +1,129 @@
+"""The gas solver."""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+
+from vitriol.core.errors import VitriolError, check_range
+from vitriol.core.kernels import Buffer
+from vitriol.core.tiles import TILE, Tiles
+from vitriol.core.tracks import Number, Vector, check_number, check_vectors, number_at, vector_at
+from vitriol.geometry.colliders import Colliders
+from vitriol.geometry.cut_cells import CutCells
+from vitriol.geometry.room import room_for_gas
+from vitriol.geometry.shapes import Box
+from vitriol.geometry.solid import Walls
+from vitriol.numerics.advection import Moves, advect_velocity, at_centres, trace
+from vitriol.numerics.boundary import Boundary
+from vitriol.numerics.eddies import eddy_table, vorticity
+from vitriol.numerics.gas_pressure import project_gas
+from vitriol.numerics.gas_state import coarse_state, survey
+from vitriol.numerics.nesting import tiles_within
+from vitriol.numerics.refinement import refined
+from vitriol.sim.gas import Gas
+from vitriol.sim.transport import carry, thin_out
+from vitriol.sim.world import Clock, Names, World
+
+
+@dataclass(frozen=True)
+class Flow:
+    """Move a gas and all that it carries, round `solids`. Put it after the sources, the burning and the forces.
+
+    solids: the names of the solids and walls that it meets; all of them by default.
+    limit: a box, beyond which the gas fades away within eight cells. Without one it goes as far as it goes.
+    wind: the velocity of the open air, in m/s.
+    wisps: how much eddies finer than the velocity's cells stir a gas that has detail.
+    padding: the cells of moving air that are kept round all that shows.
+    tolerance: the pressure solve's relative residual.
+    """
+
+    gas: str
+    solids: Names = None
+    limit: Box | None = None
+    wind: Vector = (0.0, 0.0, 0.0)
+    wisps: Number = 0.5
+    padding: int = 6
+    tolerance: float = 1e-3
+
+    def __post_init__(self) -> None:
+        if not isinstance(self.limit, Box | None):
+            raise VitriolError(f"Flow's limit is a {type(self.limit).__name__}; give a Box.")
+        check_vectors("Flow's wind", self.wind)
+        check_number("Flow's wisps", self.wisps, 0, 4)
+        check_range("Flow's padding", self.padding, 2, 256)
+        check_range("Flow's tolerance", self.tolerance, 1e-6, 0.1)
+
+    def __call__(self, world: World, clock: Clock) -> None:
+        gas, colliders = world.gas(self.gas), world.colliders(self.solids)
+        self._set_wind(gas, clock)
+        found = survey(gas.tiles, gas.contents, gas.fine_cell)
+        gas.move_air(_between_walls(tiles_within(found.blocks >> gas.shift, self.padding), gas.cell, colliders))
+        cut_cells = world.scratch((Flow, self.gas, colliders), lambda: CutCells(colliders, gas.cell))
+        boundary = cut_cells.boundary(gas.air, clock.time, clock.dt)
+
+        unmet = self._project(gas, boundary, clock)
+        centred = at_centres(gas.air, gas.velocity)
+        moves = trace(gas.air, centred, clock.dt / gas.cell)
+        travel = _largest(gas.velocity) * clock.dt / gas.cell
+        reach = math.ceil(travel * gas.detail) + 1
+        tiles = _between_walls(tiles_within(found.blocks, reach), gas.fine_cell, colliders)
+        channels, fuel = thin_out(gas, tiles, found, unmet, self.limit, travel)
+        room = room_for_gas(
+            colliders.view(clock.time + clock.dt, clock.dt), tiles, gas.fine_cell, gas.nested(), boundary
+        )
+        carry(gas, self._fine_moves(gas, centred, moves, clock), channels, reach, *room, fuel)
+        gas.velocity = advect_velocity(gas.air, gas.velocity, boundary.opening, moves)
+
+    def pace(self, world: World, clock: Clock) -> float:
+        gas = world.gas(self.gas)
+        if not len(gas.tiles):
+            return 0.0
+        if not math.isfinite(speed := _largest(gas.velocity)):
+            raise VitriolError(f"'{self.gas}' has a velocity that is NaN or infinite. Check the operators that set it.")
+        return max(speed, world.colliders(self.solids).top_speed(clock.time, clock.dt)) / gas.cell
+
+    def _set_wind(self, gas: Gas, clock: Clock) -> None:
+        """Change the velocity of all the air, the constant tiles included, by as much as the wind has."""
+        wind = vector_at(self.wind, clock.middle).astype(np.float32)
+        if (change := wind - clock.memory.get("wind", np.zeros(3, np.float32))).any():
+            gas.velocity.host.reshape(3, -1)[...] += change[:, None]
+            clock.memory["wind"] = wind
+
+    def _project(self, gas: Gas, boundary: Boundary, clock: Clock) -> Buffer:
+        """Let the gas swell, and return the growth of each coarse cell that a sealed region had no room for."""
+        heat, growth = coarse_state(gas.tiles, gas.contents, gas.nested(), gas.air)
+        density = Buffer(np.maximum(1 - np.float32(gas.expansion) * heat.read(), 0.08))
+        gas.swelling = Buffer(growth.read() / np.float32(clock.dt))
+        outflow, sealed = Buffer(gas.swelling.read() * np.float32(gas.cell)), clock.memory.get("sealed", False)
+        solved = project_gas(gas.air, gas.velocity, density, outflow, boundary, self.tolerance, sealed)
+        clock.memory["sealed"] = solved.unmet is not None
+        if solved.pressure.residual > self.tolerance:
+            clock.warn(f"The pressure in '{self.gas}' did not converge. A solid may be crushing it; give it a way out.")
+        if solved.unmet is None:
+            return Buffer.zeros(len(density))
+        return Buffer(solved.unmet.read() * np.float32(clock.dt / gas.cell))
+
+    def _fine_moves(self, gas: Gas, centred: Buffer, moves: Moves, clock: Clock) -> Moves:
+        wisps = number_at(self.wisps, clock.middle)
+        if gas.detail == 1 or not wisps:
+            return refined(gas.tiles, gas.air, gas.nested(), moves, None, Buffer.zeros((0, 3)))
+        # An eddy that the cells miss is about as fast as the velocity differs between them.
+        curl = vorticity(gas.air, centred).read()
+        shear = np.sqrt(np.einsum("ij,ij->i", curl, curl))
+        phase = clock.memory["phase"] = clock.memory.get("phase", 0.0) + 0.1 * float(shear.max()) * clock.dt / gas.cell
+        unrest = Buffer(shear * np.float32(wisps * clock.dt / gas.fine_cell))
+        return refined(gas.tiles, gas.air, gas.nested(), moves, unrest, eddy_table(phase, clock.seed[0]))
+
+
+def _largest(velocity: Buffer) -> float:
+    return float(np.maximum(velocity.read().max(), -velocity.read().min()))
+
+
+def _between_walls(coords: np.ndarray, cell: float, colliders: Colliders) -> Tiles:
+    """Return the tiles that are not beyond a wall. One that holds a wall's face stays."""
+    for walls in colliders.members:
+        if isinstance(walls, Walls):
+            low, high = np.floor((walls.bounds - colliders.origin) / (cell * TILE) + 1e-4)
+            coords = coords[((coords >= low) & (coords <= high)).all(1)]
+    return Tiles(coords)

@@ -1,0 +1,164 @@
+"""Putting smoke, heat and fuel into a gas."""
+
+import math
+from dataclasses import dataclass
+from typing import TypeAlias
+
+import numpy as np
+
+from vitriol.core.errors import VitriolError, check_range
+from vitriol.core.field import Field
+from vitriol.core.kernels import Buffer, Floats, in_runs_of, kernel, qd
+from vitriol.core.mesh import Mesh
+from vitriol.core.tiles import TILE, TILE_VALUES, Tiles
+from vitriol.core.tracks import Motion, Number, Vector, check_number, check_vectors, number_at, transformed, vector_at
+from vitriol.geometry.shapes import Shape
+from vitriol.geometry.voxelize import distance_field
+from vitriol.numerics.gas_state import Channel, Contents, add, add_heat, add_vapour, mass, warmth
+from vitriol.numerics.noise import noise
+from vitriol.numerics.splat import Splat
+from vitriol.sim.gas import Gas
+from vitriol.sim.gas_forces import drag_along
+from vitriol.sim.where import Where, weights
+from vitriol.sim.world import Clock, World
+
+Source: TypeAlias = Shape | Mesh | Field | str
+_GRIP = 200.0  # How fast gas in a source takes its velocity, in 1/s.
+_FLICKERS_A_SECOND = 5.0
+
+
+@dataclass(frozen=True)
+class Inject:
+    """Add smoke, heat, fuel or motion to a gas, from `start` to `stop` seconds.
+
+    source: a shape or mesh; a field, as from a VDB, that is a distance or a weight; or the name of a liquid, whose
+        particles emit by their weight in `where`.
+    smoke: the extinction, in 1/m, that is added in a second wherever the source is.
+    fuel: vapour, in kg/s for the whole source.
+    temperature: the gas in the source is heated to this, in kelvin. Over the fuel's autoignition, it lights.
+    velocity: the gas in the source takes this, in m/s.
+    motion: moves the source, which leaves an unbroken trail.
+    flicker: from 0 to 1, how much the source varies, in patches of a few cells.
+    name: what warnings call it.
+    """
+
+    gas: str
+    source: Source
+    smoke: Number = 0.0
+    fuel: Number = 0.0
+    temperature: Number | None = None
+    velocity: Vector | None = None
+    start: float = 0.0
+    stop: float = math.inf
+    motion: Motion | None = None
+    flicker: Number = 0.0
+    where: Where | None = None
+    name: str = ""
+
+    def __post_init__(self) -> None:
+        if not isinstance(self.source, Shape | Mesh | Field | str):
+            kind = type(self.source).__name__
+            raise VitriolError(f"Inject's source is a {kind}; give a shape, a mesh, a field or a liquid's name.")
+        if self.motion if isinstance(self.source, str) else self.where is not None:
+            raise VitriolError("Inject takes `where` only with a liquid, and `motion` only without one. Leave it out.")
+        check_number("Inject's smoke", self.smoke, 0, 1e12)
+        check_number("Inject's fuel", self.fuel, 0, 1e12)
+        check_number("Inject's temperature", 1.0 if self.temperature is None else self.temperature, 1, 3000)
+        check_vectors("Inject's velocity", (0, 0, 0) if self.velocity is None else self.velocity)
+        check_range("Inject's stop", self.stop, self.start)
+        check_number("Inject's flicker", self.flicker, 0, 1)
+
+    def __call__(self, world: World, clock: Clock) -> None:
+        gas, begin, end = world.gas(self.gas), max(clock.time, self.start), min(clock.time + clock.dt, self.stop)
+        if end <= begin:
+            return
+        now, (points, volumes) = (begin + end) / 2, self._free_points(world, clock, begin, end)
+        if not len(points):
+            return
+        if flicker := number_at(self.flicker, now):
+            grain = noise(points / (3 * gas.cell) + (0, -_FLICKERS_A_SECOND * now, 0), clock.seed[0])
+            volumes = volumes * (1 + flicker * np.tanh(3 * grain))
+        gas.cover(points)
+        filled = Splat(gas.tiles, gas.fine_cell, points).spread(volumes / gas.fine_cell**3)
+        kilograms = number_at(self.fuel, now) * (end - begin)
+        vapour = kilograms / gas.cell_mass * gas.fine_cell**3 / max(float(volumes.sum(dtype=np.float64)), 1e-30)
+        kelvin = 0.0 if self.temperature is None else number_at(self.temperature, now)
+        warmths = gas.warmth(kelvin), gas.warmth(max(kelvin, gas.fuel.boiling, gas.ambient))
+        _inject(gas.contents, filled.constant, number_at(self.smoke, now) * (end - begin), vapour, *warmths)
+        gas.ledger["injected"] += kilograms
+        if self.velocity is not None:
+            drag_along(gas, points, volumes, vector_at(self.velocity, now), _GRIP * (end - begin))
+
+    def pace(self, world: World, clock: Clock) -> float:
+        if self.velocity is None or clock.time >= self.stop or clock.time + clock.dt <= self.start:
+            return 0.0
+        return float(np.abs(vector_at(self.velocity, clock.time)).max()) / world.gas(self.gas).cell
+
+    def _free_points(self, world: World, clock: Clock, begin: float, end: float) -> tuple[np.ndarray, np.ndarray]:
+        """Return points, from the origin, and the volumes that they stand for, leaving out those in solids."""
+        if isinstance(self.source, str):
+            liquid = world.liquid(self.source)
+            weight = weights(self.where, liquid.particles, clock)
+            points = liquid.particles.buffer("position").read()[weight > 0]
+            return off_solids(world, clock, world.gas(self.gas), points), weight[weight > 0] * liquid.particle_volume
+        gas = world.gas(self.gas)
+        world.anchor(self._placed(_bounds(self.source), self.start).mean(0))
+        rest, volumes = world.scratch((Inject, clock.seed[-1], id(self)), lambda: _lattice_in(self.source, gas))
+        name = self.name or "the source at ({:.4g}, {:.4g}, {:.4g})".format(*_bounds(self.source).mean(0))
+        if not len(rest):
+            clock.warn(f"No gas comes from {name}, which is empty.")
+            return rest, volumes
+        travel = np.linalg.norm(self._placed(rest, end) - self._placed(rest, begin), axis=1).max() if self.motion else 0
+        count = max(math.ceil(travel / gas.fine_cell), 1)
+        times = begin + (np.arange(count) + 0.5) / count * (end - begin)
+        points = (np.concatenate([self._placed(rest, time) for time in times]) - world.origin).astype(np.float32)
+        free = world.colliders().query(Buffer(points), clock.time, clock.dt).distance > 0
+        if free.mean() < 0.01:
+            clock.warn(f"Gas from {name} starts inside a solid or outside the walls, and is left out.")
+        return points[free], np.tile(volumes / count, count)[free]
+
+    def _placed(self, points: np.ndarray, time: float) -> np.ndarray:
+        return points if self.motion is None else transformed(self.motion.at(time), points)
+
+
+def off_solids(world: World, clock: Clock, gas: Gas, points: np.ndarray) -> np.ndarray:
+    """Return points moved clear of the solids and walls, so that the cells round them are open."""
+    near = world.colliders().query(Buffer(points), clock.time, clock.dt)
+    return points + near.normal * np.clip(gas.fine_cell - near.distance, 0, 2 * gas.fine_cell)[:, None]
+
+
+def _bounds(source: Shape | Mesh | Field) -> np.ndarray:
+    if not isinstance(source, Field):
+        return source.bounds
+    coords = np.concatenate([source.tiles.coords, source.tiles.inside]) if len(source.tiles) else np.zeros((1, 3))
+    return source.origin + np.array([coords.min(0), coords.max(0) + 1]) * TILE * source.cell
+
+
+def _lattice_in(source: Source, gas: Gas) -> tuple[np.ndarray, np.ndarray]:
+    """Return the centres of the fine cells that a source at rest fills some of, and how much of each, in m³."""
+    assert not isinstance(source, str)
+    cell, origin = gas.fine_cell, gas.origin + gas.fine_cell / 2
+    low, high = np.floor((_bounds(source) - origin) / (cell * TILE)).astype(int)
+    if isinstance(source, Field):
+        gas.check_room(float(np.prod(high - low + 1.0)), 0)
+        tiles = Tiles(np.stack(np.meshgrid(*map(np.arange, low, high + 1)), -1))
+        points = origin + tiles.samples() * cell
+        values = source.sample(points)
+        share = np.clip(0.5 - values / min(cell, 2 * source.outside), 0, 1) if source.outside > 0 else values
+    else:
+        field = distance_field([source], cell, origin, band_cells=2)
+        gas.check_room(len(field.tiles) + len(field.tiles.inside), 0)
+        field = field.on(Tiles(np.concatenate([field.tiles.coords, field.tiles.inside])))
+        points, share = field.positions(), np.clip(0.5 - field.values[2 * TILE_VALUES :] / cell, 0, 1)
+    return points[share > 0], share[share > 0] * np.float32(cell**3)
+
+
+@kernel
+def _inject(gas: Contents, filled: Floats, smoke: float, vapour: float, least: float, of_vapour: float) -> None:
+    in_runs_of(8192)
+    for i in range(gas.size):
+        if filled[i] > 0:
+            add(gas, Channel.SMOKE, i, smoke * filled[i])
+            add_vapour(gas, i, vapour * filled[i], of_vapour)
+            if least > 0:
+                add_heat(gas, i, mass(gas, i) * qd.max(least * qd.min(filled[i], 1.0) - warmth(gas, i), 0.0))
