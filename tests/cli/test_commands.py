@@ -2,7 +2,9 @@ import json
 
 import pytest
 
+from vitriol import Field, Volume, save_volume
 from vitriol.cli import main
+from vitriol.core.tiles import Tiles
 from vitriol.shot import loading
 
 SHOT = '''"""Rain on a [bold]tin[/bold] roof."""
@@ -121,3 +123,15 @@ def test_new_copies_a_recipe_that_runs_and_overwrites_nothing(vitriol, tmp_path,
     assert vitriol("run mine/shot.py --no-preview")[0] == 0 and (tmp_path / "out/mine/shot.usda").exists()
     (tmp_path / "mine/shot.py").write_text("edited")
     assert vitriol("new roof mine")[0] == 2 and (tmp_path / "mine/shot.py").read_text() == "edited"
+
+
+def test_info_lists_a_volumes_grids_and_names_damage(vitriol, tmp_path):
+    field = Field.filled(Tiles([(0, 0, 0), (2, 0, 0)]), 0.5)
+    field.values[1024:] = 3
+    save_volume("a.vdb", Volume({"density": field, "vel": (field,) * 3, "flame": Field.filled(Tiles(), 1)}), half=True)
+    status, text = vitriol("info a.vdb")
+    assert status == 0 and "3 grids" in text
+    assert "density float (half) fog volume 1,024 0.5 m 12 × 4 × 4 m 0 to 3" in " ".join(text.split())
+    (tmp_path / "a.vdb").write_bytes((tmp_path / "a.vdb").read_bytes()[:-9])
+    status, text = vitriol("info a.vdb")
+    assert status == 2 and "a.vdb is cut short in the grid 'flame'" in text

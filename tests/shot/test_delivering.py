@@ -139,5 +139,6 @@ def test_a_hidden_element_is_delivered_but_not_drawn(tmp_path, monkeypatch):
 
 
 def test_heavy_libraries_wait_until_they_are_needed():
-    code = "import sys, vitriol.shot, vitriol.cli; print({'pxr', 'av', 'igl', 'scipy', 'PIL', 'blosc'} & sys.modules.keys())"
+    heavy = {"pxr", "av", "igl", "scipy", "PIL", "blosc"}
+    code = f"import sys, vitriol.shot, vitriol.cli; print({heavy} & sys.modules.keys())"
     assert subprocess.run([sys.executable, "-c", code], capture_output=True).stdout.strip() == b"set()"

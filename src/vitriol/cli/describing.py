@@ -137,7 +137,9 @@ def _summary(docstring: str | None) -> str:
 def _table(headings: Sequence[str], rows: Iterable[Sequence[str]]) -> None:
     table = Table(box=None, pad_edge=False)
     for heading in headings:
-        table.add_column(heading, overflow="fold", no_wrap=heading in ("Parameter", "Pass", "Recipe", "Part", "Grid"))
+        table.add_column(
+            heading, overflow="fold", no_wrap=heading in ("Parameter", "Pass", "Recipe", "Part", "Grid", "Class")
+        )
     for row in rows:
         table.add_row(*map(Text, row))
     if table.row_count:

@@ -93,10 +93,10 @@ def _padded(fields: list[Field]) -> list[Field]:
     wanted = [tiles.coords]
     for step in itertools.islice(itertools.product((0, 1), repeat=3), 1, None):
         below = tiles.find(tiles.coords - step)
-        exposed = np.flatnonzero(below < Slot.FIRST)
+        exposed, (x, y, z) = np.flatnonzero(below < Slot.FIRST), np.where(step, 1, TILE)
         for field in fields:
             cubes = _by_tile(field).reshape(-1, TILE, TILE, TILE)
-            rims = cubes[exposed + Slot.FIRST, *(slice(1 if along else TILE) for along in step)]
+            rims = cubes[exposed + Slot.FIRST, :x, :y, :z]
             differs = (rims != cubes[below[exposed], :1, :1, :1]).any((1, 2, 3))
             wanted.append(tiles.coords[exposed[differs]] - step)
     padded = Tiles(np.concatenate(wanted), tiles.inside)
@@ -133,7 +133,7 @@ def _resampled(fields: list[Field], transform: np.ndarray) -> list[Field]:
         return np.minimum(low[:, None] + steps, high[:, None])
 
     tiles = Tiles(covering(old.coords), covering(old.inside))
-    results = [Field.filled(tiles, cell, *_by_tile(field)[: Slot.FIRST, 0], transform[:3, 3]) for field in fields]
+    results = [Field(tiles, field.on(tiles).buffer, cell, transform[:3, 3]) for field in fields]
     for start in range(0, len(tiles), _BATCH):
         points = Tiles(tiles.coords[start : start + _BATCH]).samples() @ backward.T
         for field, result in zip(fields, results, strict=True):

@@ -79,8 +79,6 @@ class VdbReader:
         tree = TreeReader(self._source, entry.encoding).read(voxels)
         if end not in (None, self._source.position):
             raise self._source.damaged("its voxels do not end where the file says")
-        if not all(np.isfinite(values).all() for values in (tree.background, tree.values, tree.constants)):
-            raise Unreadable(f"has values that are NaN or infinite {self._source.where}", "Remove them and export it.")
         return tree
 
     def _list_grid(self) -> None:

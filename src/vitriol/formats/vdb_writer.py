@@ -196,7 +196,7 @@ def _root(cells: _Cells, masks: np.ndarray, chunk: _Chunker) -> Iterator[bytes]:
 
 
 def _node(cells: _Cells, side: int, children: np.ndarray, constants: np.ndarray, chunk: _Chunker) -> bytes:
-    """Return a node with children and constant tiles at some places. The constants are active, unless in a level set."""
+    """Return a node with children and constant tiles at some places. Only a level set's constants are inactive."""
     is_child, is_constant = np.zeros((2, side**3), bool)
     is_child[children], is_constant[constants] = True, True
     if not cells.is_level_set or not len(constants):

@@ -42,19 +42,22 @@ def load_volume(
     They convert positions, distances and velocities, and leave other values as they are.
     """
     check_space(unit, up)
-    space, loaded = to_world(unit or 1.0, up or "y"), {}
+    space, loaded, notes = to_world(unit or 1.0, up or "y"), {}, []
     with _opened(Path(path)) as reader:
         for name in reader.entries if grids is None else [grids] if isinstance(grids, str) else grids:
             if name not in reader.entries:
                 raise VitriolError(f"{path}: {unknown('grid', str(name), reader.entries)}")
-            entry = reader.entries[name]
+            entry, tree = reader.entries[name], reader.tree(reader.entries[name])
+            if entry.encoding.half and _limit_overflow(tree):
+                notes.append(f"'{name}' has values too large for half floats, which are read as ±65,504.")
+            if not is_aligned(entry.transform):
+                notes.append(f"the voxels of '{name}' are rotated or not cubes, so it is resampled and softer.")
             try:
-                loaded[name] = _grid(entry, reader.tree(entry), space)
+                loaded[name] = _grid(entry, tree, space)
             except VitriolError as error:
                 raise VitriolError(f"{path} has the grid '{name}', which cannot be loaded. {error}") from None
-            if not is_aligned(entry.transform):
-                note = f"the voxels of '{name}' are rotated or not cubes, so it is resampled and a little softer."
-                warnings.warn(f"{Path(path).name}: {note}", VitriolWarning, stacklevel=2)
+    for note in notes:
+        warnings.warn(f"{Path(path).name}: {note}", VitriolWarning, stacklevel=2)
     return Volume(loaded)
 
 
@@ -84,8 +87,18 @@ def _opened(path: Path) -> Iterator[VdbReader]:
             yield VdbReader(file)
 
 
+def _limit_overflow(tree: Tree) -> bool:
+    """Make infinite values the largest half, and tell whether there were any. Blender's fluid caches have some."""
+    overflowed = [values for values in (tree.background, tree.values, tree.constants) if np.isinf(values).any()]
+    for values in overflowed:
+        values.clip(np.finfo(np.float16).min, np.finfo(np.float16).max, out=values)
+    return bool(overflowed)
+
+
 def _grid(entry: Entry, tree: Tree, space: np.ndarray) -> Grid:
     """Return a grid in the world. `space` is 3×3, from the file's world."""
+    if not all(np.isfinite(values).all() for values in (tree.background, tree.values, tree.constants)):
+        raise VitriolError("It has values that are NaN or infinite. Remove them and export it again.")
     is_distance = _is_distance(entry, tree)
     fields = fields_of(tree, is_distance)
     if entry.kind == "staggered" and len(fields) == 3:
@@ -93,7 +106,7 @@ def _grid(entry: Entry, tree: Tree, space: np.ndarray) -> Grid:
     fields = placed(fields, space @ entry.transform[:3])
     metres = np.abs(space).max()
     if len(fields) == 1:
-        if is_distance:
+        if is_distance or entry.kind == "level set":
             fields[0].values[:] *= np.float32(metres)
         return fields[0]
     mixed = _vector_map(entry, space).astype(np.float32) @ np.stack([field.values for field in fields])

@@ -10,6 +10,7 @@ from vitriol.core.field import Field
 from vitriol.core.mesh import Asset, Mesh
 from vitriol.formats import meshes
 from vitriol.formats.opening import Unit, Up
+from vitriol.formats.vdb_reader import Entry
 from vitriol.formats.vdb_writer import is_level_set
 from vitriol.formats.volumes import is_vdb, list_grids, load_volume
 from vitriol.geometry.octahedra import contour
@@ -24,11 +25,19 @@ def load_assets(path: str | os.PathLike[str], unit: Unit | None = None, up: Up |
     """
     if not is_vdb(path):
         return meshes.load_assets(path, unit, up)
-    grids = load_volume(path, _shapely_grids(path), unit, up).grids
-    surfaces = {name: _surface(name, grid) for name, grid in grids.items() if isinstance(grid, Field)}
-    assets = [Asset(name if len(grids) > 1 else Path(path).stem, mesh) for name, mesh in surfaces.items()]
-    if not (assets := [asset for asset in assets if len(asset.mesh.faces)]):
-        raise VitriolError(f"{path} has nothing inside the grid '{next(iter(grids))}'. Export a frame that has.")
+    entries, assets = _shapely_grids(path), []
+    for entry in entries:
+        field = load_volume(path, entry.name, unit, up).grids[entry.name]
+        assert isinstance(field, Field)
+        if not (entry.kind == "level set" or is_level_set(entry.label, field)):
+            field = _below_half_peak(field)
+        if field.outside < 0:
+            raise VitriolError(f"{path} has the level set '{entry.name}' inside out. Make it negative inside only.")
+        if len((quads := contour(field)).faces):
+            name = entry.name if len(entries) > 1 else Path(path).stem
+            assets.append(Asset(name, Mesh(quads.world_points, quads.faces).triangulated()))
+    if not assets:
+        raise VitriolError(f"{path} has nothing inside the grid '{entries[0].name}'. Export a frame that has.")
     return assets
 
 
@@ -39,10 +48,11 @@ def load_mesh(path: str | os.PathLike[str], unit: Unit | None = None, up: Up | N
     return meshes.joined([asset.mesh for asset in load_assets(path, unit, up)])
 
 
-def _shapely_grids(path: str | os.PathLike[str]) -> list[str]:
-    """Name the grids that give a file its shape: its level sets, or else its density, or else its first scalar."""
+def _shapely_grids(path: str | os.PathLike[str]) -> list[Entry]:
+    """Return the grids that give a file its shape: its level sets, or else its density, or else its first scalar."""
     entries = list_grids(path)
-    scalars = [entry for entry in entries if entry.encoding.width == 1]
+    # Blender's fluid caches keep their solver's emitters and walls as level sets named like this.
+    scalars = [entry for entry in entries if entry.encoding.width == 1 and not entry.label.startswith("phi_")]
     chosen = (
         [entry for entry in scalars if entry.kind == "level set" or entry.label == "surface"]
         or [entry for entry in scalars if entry.label == "density"]
@@ -51,12 +61,9 @@ def _shapely_grids(path: str | os.PathLike[str]) -> list[str]:
     if not chosen:
         held = ", ".join(f"'{entry.name}' ({entry.type[:20]})" for entry in entries[:6]) or "no grids"
         raise VitriolError(f"{path} has {held}, and a shape needs a level set or fog of floats. Export one of those.")
-    return [entry.name for entry in chosen]
+    return chosen
 
 
-def _surface(name: str, field: Field) -> Mesh:
-    if not is_level_set(name, field):
-        half = field.outside / 2 + field.values.max() / 2
-        field = Field(field.tiles, np.float32(half) - field.values, field.cell, field.origin)
-    quads = contour(field)
-    return Mesh(quads.world_points, quads.faces).triangulated()
+def _below_half_peak(fog: Field) -> Field:
+    """Return a field that is negative where fog is over halfway from its background to its peak."""
+    return Field(fog.tiles, np.float32(fog.outside / 2 + fog.values.max() / 2) - fog.values, fog.cell, fog.origin)
