@@ -6,9 +6,12 @@ import numpy as np
 import pytest
 
 from vitriol.core.errors import VitriolError
+from vitriol.core.field import Field
 from vitriol.core.look import Camera, Light, LiquidMaterial, Material, Sky
 from vitriol.core.mesh import Mesh
 from vitriol.core.particles import Particles
+from vitriol.core.tiles import Tiles
+from vitriol.core.volume import Volume
 from vitriol.geometry.shapes import Box, Sphere
 from vitriol.render.lighting import DEFAULT_LIGHTS
 from vitriol.render.preview import Preview
@@ -30,6 +33,11 @@ def still_life(scale=1.0, offset=(0.0, 0.0, 0.0)):
     frame = {name: dataclasses.replace(mesh, transform=place) for name, mesh in meshes.items()}
     spray = np.random.default_rng(0).uniform(0, 0.9, (60, 3))
     frame["spray"] = Particles({"position": spray * scale}, offset, 0.03 * scale)
+    tiles = Tiles(np.indices((2, 3, 2)).reshape(3, -1).T)
+    puff = np.maximum(1 - np.linalg.norm(tiles.samples() / 8 - [1, 1.5, 1], axis=1), 0)
+    grids = {"density": 8 * puff / scale, "flame": puff**3 / scale, "temperature": 2000 * puff}
+    lattice = (0.05 * scale, np.multiply([-0.9, 0, 0.1], scale) + offset)
+    frame["gas"] = Volume({name: Field(tiles, np.pad(grid, (1024, 0)), *lattice) for name, grid in grids.items()})
     materials = {
         "box": Material(texture=np.random.default_rng(1).integers(0, 255, (8, 8, 3), np.uint8)),
         "liquid": LiquidMaterial((0.3, 0.8, 0.1), 0.3 * scale, glow=(0, 0.2, 0)),

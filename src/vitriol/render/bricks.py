@@ -12,7 +12,7 @@ from vitriol.core.kernels import Buffer, Floats, Ints, IVecs, Static, func, in_r
 from vitriol.core.look import VolumeMaterial
 from vitriol.core.tiles import TILE, TILE_VALUES, Slot, Tiles, offset
 from vitriol.core.volume import Volume
-from vitriol.render.blackbody import hue, hue_table
+from vitriol.render.blackbody import hue
 from vitriol.render.heap import triple
 from vitriol.render.lighting import smoothstep
 from vitriol.render.voxels import Block, Medium, cell_of, entry_of, four, put_four, voxel_at
@@ -116,13 +116,13 @@ def _covering(coords: np.ndarray, grid: Field, lattice: Field) -> np.ndarray:
 
 
 def fill(source: Source, tiles: Buffer, first: int, medium: int, media: Buffer, voxels: Buffer, haze: Buffer) -> None:
-    """Write a volume's bricks from number `first` on, its table of them and its haze. `tiles` are its own, shifted."""
+    """Write a volume's bricks from number `first` on, its table of them and its haze. `tiles` are on its lattice."""
     material, around = source.material, source.tiles[:, None] + _CORNERS
     slots = np.stack([field.tiles.find(around) for field in source.fields], 1).ravel()
     gains = [material.density * source.cell, material.flame * source.cell, material.contrast, material.kelvin_scale]
     table = np.array([*gains, *np.multiply(material.glow, source.cell)], np.float32)
     grids = (field.buffer.constant for field in source.fields)
-    _fill_bricks(*grids, slots, table, hue_table(), tiles.constant, len(tiles), first, medium, media, voxels, haze)
+    _fill_bricks(*grids, slots, table, tiles.constant, len(tiles), first, medium, media, voxels, haze)
     for level in range(1, Medium.LEVELS):
         _halve(media.constant, medium + Medium.HAZE + level * Block.SIZE, haze)
 
@@ -142,7 +142,6 @@ def _fill_bricks(
     temperature: Floats,
     slots: Ints,
     gains: Floats,
-    hues: Floats,
     tiles: IVecs,
     count: int,
     first: int,
@@ -166,7 +165,7 @@ def _fill_bricks(
                         kelvin = gains[Gain.KELVIN] * temperature[slots[sources + 3] * 512 + at]
                         if kelvin > 600.0:  # Matter starts to glow visibly at about 800 K.
                             burning *= smoothstep(kelvin / 200.0 - 3.0) * (kelvin / 1500.0) ** gains[Gain.CONTRAST]
-                            light += qd.min(burning, 1e12) * hue(hues, kelvin)
+                            light += qd.min(burning, 1e12) * hue(kelvin)
                     depth = qd.select(depth > 1e-7, depth, 0.0)
                     anything = anything or depth + light.sum() > 0.0
                     value = qd.Vector([light[0], light[1], light[2], depth])

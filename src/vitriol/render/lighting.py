@@ -81,6 +81,12 @@ def sky_radiance(rig: Static, height: float, blur: float) -> Vec:
 
 
 @func
+def lamp_spread(rig: Static, lamp: int) -> float:
+    """Return the width over the length of the cone that finds the smoke before a lamp."""
+    return qd.min(qd.max(rig[lamp + Lamp.RADIUS], 0.12), 0.6)
+
+
+@func
 def soft_boxes(rig: Static, lamps: int, direction: Vec, blur: float) -> Vec:
     """Return the radiance of the lights as a mirror shows them, spread over `blur` radians.
 

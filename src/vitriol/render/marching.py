@@ -10,12 +10,12 @@ from vitriol.render.voxels import Block, Medium, blend_four, brick_of, haze_cube
 
 @func
 def march(scene: SceneView, origin: Vec, direction: Vec, length: float, step: float, phase: float) -> Any:
-    """Return the radiance that volumes add along a ray, the share that they let through, and where they end.
+    """Return the radiance that volumes add along a ray, and the share that they let through.
 
     step: the cells between samples. `phase`, from 0 to 1, shifts the samples along the ray.
     """
     inverse = 1.0 / qd.select(qd.abs(direction) < 1e-9, 1e-9, direction)
-    radiance, passed, start, last = qd.Vector([0.0, 0.0, 0.0]), 1.0, 0.0, 0.0
+    radiance, passed, start = qd.Vector([0.0, 0.0, 0.0]), 1.0, 0.0
     while start < length and passed > 0.0:
         # A stretch ends where the ray enters or leaves a volume. Volumes that overlap take turns, in short ones.
         stop, present, finest = length, 0, 0.0
@@ -51,9 +51,8 @@ def march(scene: SceneView, origin: Vec, direction: Vec, length: float, step: fl
                         radiance += value[:3] * (passed * escaping * (high - low))
                         passed *= 1.0 - depth * escaping
                         passed = qd.select(passed < 2e-4, 0.0, passed)
-                        last = qd.select(value.sum() > 0.0, high, last * scale) / scale
         start = stop
-    return radiance, passed, last
+    return radiance, passed
 
 
 @func

@@ -1,7 +1,7 @@
 """A frame's volumes, laid out in the arrays that kernels read."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -12,6 +12,7 @@ from vitriol.render.bricks import Source, fill
 from vitriol.render.voxels import Block, Brick, Medium
 
 _ANCHOR = 1 << (Medium.LEVELS - 2)  # The tiles across a cell of the coarsest haze.
+_ROOMIEST = 64**3  # In tiles.
 
 
 @dataclass(frozen=True)
@@ -36,6 +37,7 @@ class Media:
 
     def load(self, sources: Sequence[Source], to_view: np.ndarray) -> None:
         """Store volumes, as yet unlit. `to_view` is 4×4, from the world to view units."""
+        sources = [part for source in sources for part in _compact(source)]
         records = np.zeros((len(sources), Medium.SIZE), np.int32)
         words, bricks, cells = records.size, 0, 0
         self.placed = []
@@ -50,7 +52,7 @@ class Media:
             numbers = [*(-corner * scale), scale, *centre, radius, *source.material.color]
             record[: Medium.TILES] = np.array(numbers, np.float32).view(np.int32)
             words += _lay_out(record[Medium.TILES :], words, low // TILE, high // TILE)
-            sizes = []
+            sizes: list[int] = []
             for level in range(Medium.LEVELS):
                 block, side = record[Medium.HAZE + level * Block.SIZE :], 4 << level
                 sizes.append(_lay_out(block, cells + sum(sizes), low // side - 1, -(-high // side) + 1))
@@ -66,6 +68,19 @@ class Media:
             self.voxels = Buffer.empty(min(bricks * Brick.SIZE * 3 // 2, 2**31 - 1))
         for source, placed in zip(sources, self.placed, strict=True):
             fill(source, placed.tiles, placed.first_brick, placed.record, self.records, self.voxels, self.haze)
+
+
+def _compact(source: Source) -> list[Source]:
+    """Cut a volume that is nearly all empty space into parts, because the haze fills each part's box."""
+    extent = np.ptp(source.tiles, axis=0) + 1
+    if np.prod(extent, dtype=np.float64) <= _ROOMIEST + 10 * len(source.tiles):
+        return [source]
+    along = source.tiles[:, extent.argmax()]
+    layers = np.unique(along)
+    # The widest gap, where the cut cannot show, or else the middle.
+    cut = layers[np.argmax(np.diff(layers) - np.abs(layers[:-1] - layers.mean()) / extent.max())]
+    sides = (along <= cut, along > cut)
+    return [part for side in sides for part in _compact(replace(source, tiles=source.tiles[side]))]
 
 
 def _lay_out(block: np.ndarray, start: int, low: np.ndarray, high: np.ndarray) -> int:

@@ -80,6 +80,7 @@ class Paths:
         samples, lens = len(places) // 2, self.lens.constant
         # Flame is bright enough to show in the faintest reflection.
         faintest = (0.0 if scene.fires else self._quality.faintest_reflection) if reflections else 1.0
+        # Only the probes go without reflections, and they look for surfaces alone.
         step = self._quality.step if reflections and scene.volumes else 0.0
         for start in range(0, len(pixels), _BATCH // samples):
             batch = pixels[start : start + _BATCH // samples]
@@ -164,7 +165,7 @@ def _follow(
             hit, distance, u, v, _passed, _glow = cast(scene, origin, direction, 0, False, 0.0)
             if step > 0.0:
                 phase = 0.7548777 * (pixel % columns) + 0.5698403 * (pixel // columns) + 0.618034 * sample
-                added, passed, _last = march(scene, origin, direction, distance, step, phase - qd.floor(phase))
+                added, passed = march(scene, origin, direction, distance, step, phase - qd.floor(phase))
                 gathered += weight * added
                 weight *= passed
             done = True

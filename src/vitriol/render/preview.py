@@ -1,18 +1,17 @@
 """The preview renderer."""
 
-import dataclasses
 from collections.abc import Mapping, Sequence
 
 import numpy as np
 
 from vitriol.core.errors import check_range, unknown
-from vitriol.core.kernels import Buffer
 from vitriol.core.look import Camera, Light, LiquidMaterial, Material, Sky, VolumeMaterial
 from vitriol.core.mesh import Mesh
 from vitriol.core.particles import Particles
 from vitriol.core.volume import Volume
+from vitriol.render.bloom import with_bloom
 from vitriol.render.film import develop
-from vitriol.render.firelight import fire_table
+from vitriol.render.firelight import with_firelight
 from vitriol.render.paths import Paths
 from vitriol.render.quality import QUALITIES
 from vitriol.render.sampling import expose
@@ -53,12 +52,11 @@ class Preview:
         scene = self._scene.load(frame)
         if scene.volumes:
             sparks = [illuminate(scene, self._scene.media, placed) for placed in self._scene.media.placed]
-            fires = fire_table(np.concatenate(sparks), self._quality.fire_halvings)
-            scene = dataclasses.replace(scene, firelight=Buffer(fires.ravel()).constant, fires=len(fires))
+            scene = with_firelight(scene, np.concatenate(sparks), self._quality.fire_halvings)
         probes = self._probes.measure(scene, self._paths)
         image = expose(scene, probes, self._paths, self.width, self.height, self._quality)
         return image.read().reshape(self.height, self.width, 3)
 
     def render(self, frame: Mapping[str, Mesh | Particles | Volume]) -> np.ndarray:
-        """Return a frame as (height, width, 3) uint8 sRGB, tone mapped."""
-        return develop(self.radiance(frame))
+        """Return a frame as (height, width, 3) uint8 sRGB, with a glow round what is bright, tone mapped."""
+        return develop(with_bloom(self.radiance(frame)))

@@ -48,7 +48,7 @@ QUALITIES = {
         probe_spacing=2,
         lamp_rays=10,
         sky_rays=10,
-        step=0.8,
+        step=1.0,
         fire_halvings=4,
         smoothing=((1, False), (1, False), (2, True)),
     ),

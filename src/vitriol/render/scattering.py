@@ -12,7 +12,7 @@ import numpy as np
 
 from vitriol.core.kernels import Buffer, Floats, Ints, IVecs, Vec, Vecs, func, in_runs_of, kernel, qd
 from vitriol.render.heap import number, triple, vector
-from vitriol.render.lighting import Lamp, Rig, sky_radiance
+from vitriol.render.lighting import Lamp, Rig, lamp_spread, sky_radiance
 from vitriol.render.marching import cone
 from vitriol.render.materials import Look
 from vitriol.render.media import Media, Placed
@@ -26,6 +26,7 @@ from vitriol.render.voxels import (
     blend_one,
     brick_of,
     cell_of,
+    entry_of,
     extinction_at,
     four,
     haze_cube,
@@ -59,10 +60,10 @@ def illuminate(scene: SceneView, media: Media, placed: Placed) -> np.ndarray:
     far, sparks = Buffer.zeros(placed.cells * (Far.LAMPS + 2 * scene.lamps)), np.empty((2 * len(cells), 3), np.float32)
     _gather_far(scene, placed.record, cells, marks[cells], len(cells), _icosahedron(), far, sparks)
     if placed.scatters:
-        bricks = (placed.record, placed.tiles.constant, len(placed.tiles), placed.first_brick)
+        bricks = (placed.record, placed.tiles.constant, len(placed.tiles))
         nodes = Buffer.empty(len(placed.tiles) * 256)
         _gather_near(scene, *bricks, far.constant, nodes)
-        _scatter(scene.media, *bricks, nodes.constant, media.voxels)
+        _scatter(scene.media, *bricks, placed.first_brick, nodes.constant, media.voxels)
     return sparks.reshape(-1, 6)
 
 
@@ -82,9 +83,33 @@ def _mark(scene: SceneView, medium: int, cells: int, scatters: int, marks: Ints)
 
 
 @func
+def _toward_smoke(scene: SceneView, block: int, entry: int) -> Vec:
+    """Return the centre of the smoke in and beside a cell of the haze, in such cells from it."""
+    home, moment, total = cell_of(scene.media, block, entry), qd.Vector([0.0, 0.0, 0.0]), 1e-20
+    for n in range(27):
+        step = qd.Vector([n // 9, n // 3 % 3, n % 3]) - 1
+        beside = entry_of(scene.media, block, home + step, 0)
+        if beside >= 0:
+            smoke = scene.haze[4 * (scene.media[block + Block.START] + beside) + 3]
+            moment += smoke * step
+            total += smoke
+    return moment / total
+
+
+@func
+def _shading_at(scene: SceneView, medium: int, place: Vec) -> float:
+    """Return a cell's optical depth, held so low that light takes a few cells to fade.
+
+    A faster fade would fall between the nodes, and draw their planes on dense smoke as contour lines.
+    """
+    depth = extinction_at(scene.media, scene.voxels, medium, place)
+    return depth * qd.rsqrt(1.0 + 14.0 * depth * depth)
+
+
+@func
 def _diffused(depth: float, albedo: Vec) -> Vec:
     """Return the share of light that has scattered many times and crosses an optical depth."""
-    return qd.exp(-depth * 0.6 * qd.sqrt(1.0 - albedo)) / (1.0 + 0.12 * depth)
+    return qd.exp(-depth * 0.6 * qd.sqrt(1.0 - albedo)) / (1.0 + 0.18 * depth)
 
 
 @kernel
@@ -99,15 +124,17 @@ def _gather_far(
         own = four(scene.haze, 4 * (scene.media[block + Block.START] + entry))
         albedo, at = vector(scene.media, medium + Medium.ALBEDO), entry * (Far.LAMPS + 2 * scene.lamps)
         around, clear = qd.Vector([0.0, 0.0, 0.0]), 0.0
+        # A cell on the edge of smoke may lie inside the floor or wall that the smoke rests on.
+        eye = point + 4.0 * cell * _toward_smoke(scene, block, entry)
         for ray in range(12 + qd.select(marks[n] == 2, scene.lamps, 0)):
-            direction, skipped, spread = directions[qd.min(ray, 11)], 3.0, 0.6
+            direction, skipped, spread = directions[qd.min(ray, 11)], 3.0, 1.0
             if ray >= 12:
                 lamp = Rig.LAMPS + (ray - 12) * Lamp.SIZE
-                direction, skipped = triple(scene.rig, lamp + Lamp.DIRECTION), 6.0
-                spread = qd.min(qd.max(1.5 * scene.rig[lamp + Lamp.RADIUS], 0.15), 0.6)
+                direction, skipped = triple(scene.rig, lamp + Lamp.DIRECTION), 6.25
+                spread = lamp_spread(scene.rig, lamp)
             hit, distance, passed, glow = -1, 1e9, qd.Vector([1.0, 1.0, 1.0]), qd.Vector([0.0, 0.0, 0.0])
             if marks[n] == 2:
-                hit, distance, _u, _v, passed, glow = cast(scene, point, direction, ray >= 12, True, 0.0)
+                hit, distance, _u, _v, passed, glow = cast(scene, eye, direction, ray >= 12, True, 0.0)
             fire, depth = cone(scene, point, direction, skipped * cell, qd.select(ray < 12, distance, 1e9), spread, 0.0)
             if ray < 12:
                 beyond = sky_radiance(scene.rig, direction[1], 0.0)
@@ -121,7 +148,7 @@ def _gather_far(
             else:
                 far[at + Far.LAMPS + 2 * (ray - 12)] = depth
                 far[at + Far.LAMPS + 2 * (ray - 12) + 1] = qd.select(hit < 0, passed.sum() / 3.0, 0.0)
-        clear *= qd.exp(-2.0 * own[3]) / 12.0
+        clear /= 12.0 * (1.0 + 3.0 * own[3])
         around = around / 12.0 + own[:3] * (3.0 / (1.0 + 3.0 * own[3]))
         gathered = qd.Vector([around[0], around[1], around[2], 1.0 - clear])
         put_four(far, at, gathered)
@@ -129,9 +156,7 @@ def _gather_far(
 
 
 @kernel
-def _gather_near(
-    scene: SceneView, medium: int, tiles: IVecs, count: int, first: int, far: Floats, nodes: Floats
-) -> None:
+def _gather_near(scene: SceneView, medium: int, tiles: IVecs, count: int, far: Floats, nodes: Floats) -> None:
     """Give 4³ nodes of each brick the radiance that smoke there scatters, and a weight that is 0 away from smoke."""
     in_runs_of(256)
     for node in range(64 * count):
@@ -141,12 +166,12 @@ def _gather_near(
         if blend_one(scene.haze, 4 * (start + entry) + 3, 4 * x, 4 * y, 4, part) > 0.0:
             albedo, size = vector(scene.media, medium + Medium.ALBEDO), Far.LAMPS + 2 * scene.lamps
             gathered, clear = blend_four(far, entry * size, x * size, y * size, size, part), 0.0
-            for side in range(6):
-                step = qd.select(qd.Vector([0, 1, 2]) == side >> 1, 4.0 * (side & 1) - 2.0, 0.0)
-                clear += 1.0 / (1.0 + 3.0 * extinction_at(scene.media, scene.voxels, medium, place + step)) / 6.0
+            for side in range(8):
+                step = 3.0 * (qd.Vector([side >> 2, side >> 1, side]) & 1) - 1.5
+                clear += 1.0 / (1.0 + 3.0 * _shading_at(scene, medium, place + step)) / 8.0
             light = gathered[:3] * (clear + (1.0 - clear) * albedo * albedo)
             # Multiple scattering, fitted to the brightness of a deep slab, which Chandrasekhar's H-function gives.
-            gain = gathered[3] * 1.2 * albedo / (0.3 + 1.6 * qd.sqrt(1.0 - albedo))
+            gain = gathered[3] * 1.55 * albedo / (0.3 + 1.6 * qd.sqrt(1.0 - albedo))
             for n in range(scene.lamps):
                 lamp, at = Rig.LAMPS + n * Lamp.SIZE, entry * size + Far.LAMPS + 2 * n
                 direction = triple(scene.rig, lamp + Lamp.DIRECTION)
@@ -154,7 +179,7 @@ def _gather_near(
                 if seen > 0.0:
                     depth = blend_one(far, at, x * size, y * size, size, part)
                     for k in range(3):
-                        depth += 2.0 * extinction_at(scene.media, scene.voxels, medium, place + (2 * k + 1) * direction)
+                        depth += 2.0 * _shading_at(scene, medium, place + (2 * k + 1.25) * direction)
                     arriving = qd.exp(-depth) + gain * _diffused(depth, albedo)
                     light += triple(scene.rig, lamp + Lamp.COLOR) * (0.25 * seen) * arriving
             light *= albedo
@@ -164,24 +189,37 @@ def _gather_near(
 
 @kernel
 def _scatter(media: Ints, medium: int, tiles: IVecs, count: int, first: int, nodes: Floats, voxels: Floats) -> None:
+    """Add the nodes' light to the voxels, by a quadratic B-spline. Straight lines would show the nodes' planes."""
     in_runs_of(16)
     for n in range(count):
         if brick_of(media, medium, tiles[n]) >= 0:
-            owners = qd.Vector.zero(qd.i32, 8)
-            for part in range(8):
-                owners[part] = brick_of(media, medium, tiles[n] + (qd.Vector([part >> 2, part >> 1, part]) & 1))
+            owners = qd.Vector.zero(qd.i32, 27)
+            for part in range(27):
+                owners[part] = brick_of(media, medium, tiles[n] + qd.Vector([part // 9, part // 3 % 3, part % 3]) - 1)
             for x in range(9):
                 for y in range(9):
+                    row = qd.Vector.zero(qd.f32, 4 * 7)  # The nodes from -1 to 5 along z, blended across x and y.
+                    for i in range((x - 1) >> 1, (x >> 1) + 2):
+                        for j in range((y - 1) >> 1, (y >> 1) + 2):
+                            weight = _spline(x - 2 * i) * _spline(y - 2 * j)
+                            for k in qd.static(range(-1, 6)):
+                                owner = owners[13 + 9 * (i >> 2) + 3 * (j >> 2) + (k >> 2)]
+                                if owner >= 0:
+                                    node = 64 * (owner - first) + 16 * (i & 3) + 4 * (j & 3) + (k & 3)
+                                    for channel in qd.static(range(4)):
+                                        row[4 * k + 4 + channel] += weight * nodes[4 * node + channel]
                     for z in range(9):
                         at = voxel_at(first + n, qd.Vector([x, y, z]))
                         if voxels[at + 3] > 0.0:
                             total = qd.Vector([0.0, 0.0, 0.0, 1e-9])
-                            for i in range(x >> 1, (x + 3) >> 1):
-                                for j in range(y >> 1, (y + 3) >> 1):
-                                    for k in range(z >> 1, (z + 3) >> 1):
-                                        owner = owners[(i & 4) | (j & 4) >> 1 | k >> 2]
-                                        if owner >= 0:
-                                            node = 64 * (owner - first) + 16 * (i & 3) + 4 * (j & 3) + (k & 3)
-                                            total += four(nodes, 4 * node)
+                            for k in range((z - 1) >> 1, (z >> 1) + 2):
+                                total += _spline(z - 2 * k) * four(row, 4 * k + 4)
+                            lit = triple(voxels, at) + total[:3] * (voxels[at + 3] / total[3])
                             for channel in qd.static(range(3)):
-                                voxels[at + channel] = voxels[at + channel] + total[channel] * voxels[at + 3] / total[3]
+                                voxels[at + channel] = lit[channel]
+
+
+@func
+def _spline(apart: int) -> float:
+    """Return the weight of a node that is up to two voxels away."""
+    return qd.select(apart == 0, 0.75, qd.select(apart & 1, 0.5, 0.125))

@@ -12,9 +12,9 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from vitriol.core.kernels import Buffer, Ints, Static, Vec, Vecs, func, in_runs_of, kernel, qd
-from vitriol.render.firelight import Fire
+from vitriol.render.firelight import Fire, through_smoke
 from vitriol.render.heap import number, triple, unit, vector
-from vitriol.render.lighting import Lamp, Rig, sky_radiance
+from vitriol.render.lighting import Lamp, Rig, lamp_spread, sky_radiance
 from vitriol.render.marching import cone
 from vitriol.render.materials import Look
 from vitriol.render.paths import End, Kind, Paths, in_strips
@@ -40,7 +40,7 @@ class ProbesView(NamedTuple):
     """
 
     places: Vecs  # Three for each: its point, its normal, and (`Kind`, the distance to the next probe, its lift).
-    light: Vecs  # For each: the share of every lamp and fire that arrives, then the light from all around less the open sky's.
+    light: Vecs  # For each: the share of each lamp and fire that arrives, then light from all around less the sky's.
     grid: ProbeGrid
 
 
@@ -135,6 +135,23 @@ def _place(ends: Ints, probes: Ints, count: int, spacing: int, places: Vecs) -> 
         places[3 * probe + 2] = qd.Vector([float(ends[end + End.KIND]), reach, lift])
 
 
+@func
+def _toward_lamp(rig: Static, lamp: int, spot: Vec, normal: Vec) -> Any:
+    """Return the direction of a place on a lamp's unit disc, and a number that is above 0 unless the lamp has set."""
+    radius, axis = rig[lamp + Lamp.RADIUS], triple(rig, lamp + Lamp.DIRECTION)
+    aside = (triple(rig, lamp + Lamp.SIDE) * spot[0] + triple(rig, lamp + Lamp.UP) * spot[1]) * radius
+    return axis * qd.sqrt(qd.max(1.0 - aside.norm_sqr(), 0.0)) + aside, axis.dot(normal) + radius + 0.2
+
+
+@func
+def _toward_fire(fires: Static, n: int, spot: Vec, origin: Vec, normal: Vec) -> Any:
+    """Return as `_toward_lamp` does for a place on a fire's unit sphere, and then how far away the fire begins."""
+    toward, radius = triple(fires, n * Fire.SIZE + Fire.CENTRE) - origin, fires[n * Fire.SIZE + Fire.RADIUS]
+    distance = toward.norm() + 1e-9
+    rise = (toward.dot(normal) + radius) / distance + 0.2
+    return unit(toward + 0.8 * radius * spot), rise, distance - radius
+
+
 @kernel
 def _gather(
     scene: SceneView,
@@ -160,47 +177,40 @@ def _gather(
             lamp, is_lamp = Rig.LAMPS + source * Lamp.SIZE, source < scene.lamps
             is_sky = source == lights
             rays = qd.select(is_lamp, lamp_rays, qd.select(is_sky, sky_rays, (lamp_rays + 3) >> 2))
-            total = qd.Vector([0.0, 0.0, 0.0])
+            total, through = qd.Vector([0.0, 0.0, 0.0]), -1.0
             for n in range(qd.select(about[0] == Kind.NOTHING, 0, rays)):
                 direction, rise, length = normal, 1.0, 1e9
                 if is_lamp:
-                    radius, axis = scene.rig[lamp + Lamp.RADIUS], triple(scene.rig, lamp + Lamp.DIRECTION)
-                    spot = directions[9 * n + phase] * radius
-                    direction = axis * qd.sqrt(qd.max(1.0 - spot.norm_sqr(), 0.0))
-                    direction += triple(scene.rig, lamp + Lamp.SIDE) * spot[0]
-                    direction += triple(scene.rig, lamp + Lamp.UP) * spot[1]
-                    # Shading already dims a light that is setting, so only other things may hide it here.
-                    direction += normal * qd.max(0.05 - direction.dot(normal), 0.0)
-                    rise = qd.select(about[0] == Kind.PARTICLE, 1.0, axis.dot(normal) + radius + 0.2)
+                    direction, rise = _toward_lamp(scene.rig, lamp, directions[9 * n + phase], normal)
                 elif is_sky:
                     direction = 1.001 * normal + directions[9 * (lamp_rays + n) + phase]  # Cosine-weighted.
                 else:
-                    fire = (source - scene.lamps) * Fire.SIZE
-                    direction, radius = triple(scene.firelight, fire) - origin, scene.firelight[fire + Fire.RADIUS]
-                    rise = qd.select(
-                        about[0] == Kind.PARTICLE,
-                        1.0,
-                        unit(direction).dot(normal) + 0.2 + radius / (direction.norm() + 1e-9),
-                    )
-                    direction += radius * directions[9 * lamp_rays + (9 * n + phase) * sky_rays // rays]
-                    length = direction.norm() - radius
-                    direction = unit(direction)
+                    spot = directions[9 * lamp_rays + (9 * n + phase) * sky_rays // rays]
+                    direction, rise, length = _toward_fire(scene.firelight, source - scene.lamps, spot, origin, normal)
+                if not is_sky:  # Shading already dims a light that is setting, so only other things may hide it here.
                     direction += normal * qd.max(0.05 - direction.dot(normal), 0.0)
-                if rise > 0.0:
+                if rise > 0.0 or about[0] == Kind.PARTICLE:
                     direction = unit(direction)
                     skipped = lift / qd.max(direction.dot(normal), 0.1)
                     hit, distance, _u, _v, passed, glow = cast(scene, origin, direction, is_lamp, True, skipped)
-                    if scene.volumes > 0 and (is_sky or (hit < 0 and is_lamp) or (distance > length and not is_lamp)):
-                        spread = qd.select(is_lamp, 0.12, 0.4)
-                        _fire, depth = cone(scene, origin, direction, 0.0, qd.min(distance, length), spread, 0.6)
-                        passed *= qd.exp(-depth)
+                    arrives = hit < 0 or distance > length
+                    if scene.volumes > 0 and (is_sky or arrives):
+                        # Smoke's shadows are soft, so one cone serves all of the rays to a light.
+                        if is_sky or (is_lamp and through < 0.0):
+                            axis, spread = direction, 0.5
+                            if is_lamp:
+                                axis, spread = triple(scene.rig, lamp + Lamp.DIRECTION), lamp_spread(scene.rig, lamp)
+                            through = qd.exp(-cone(scene, origin, axis, 0.0, distance, spread, 0.6)[1])
+                        elif through < 0.0:
+                            through = through_smoke(scene, source - scene.lamps, origin)
+                        passed *= through
                     if is_sky:
                         sky = sky_radiance(scene.rig, direction[1], 0.0)
                         beyond = sky
                         if hit >= 0:
                             beyond = triple(scene.looks, look_of(scene.heap, hit) + Look.BOUNCE)
                         total += glow + passed * beyond - sky
-                    elif hit < 0 or distance > length:
+                    elif arrives:
                         total += passed
             light[probe * (lights + 1) + source] = total / rays
 
