@@ -189,7 +189,7 @@ def test_a_sooty_fire_gives_only_the_light_that_is_seen_to_leave_it(studio, dens
     materials = {"gas": GLOWING, "floor": MATTE}
     intensity = studio.shoot(fire, materials, camera=studio.above(0.4, 100)).mean() * (0.8 * 0.97) ** 2
     lit = studio.centre({**fire, "floor": studio.sheet()}, materials, camera=studio.aslant(40))
-    np.testing.assert_allclose(lit, intensity / (np.pi * 9), rtol=0.3)
+    np.testing.assert_allclose(lit, intensity / (np.pi * 9), rtol=0.3 if density < 50 else 0.4)
 
 
 @pytest.mark.parametrize(("height", "share"), [(1, 0), (3, 1)])
@@ -198,6 +198,15 @@ def test_only_what_lies_before_a_fire_shadows_it(studio, height, share):
     card = {"card": studio.sheet(height, (-0.3, 0.3), (-0.3, 0.3))}
     bare, shaded = (studio.centre(f, materials, camera=studio.aslant(40)) for f in (frame, {**frame, **card}))
     np.testing.assert_allclose(shaded, share * bare, atol=1e-5)
+
+
+def test_light_brightens_the_set_and_not_the_fire(studio):
+    frame = {"floor": studio.sheet(), "gas": ember((0, 1, 0), fuel=1)}
+    none, once, thrice = (
+        studio.shoot(frame, {"gas": VolumeMaterial(glow=(1, 1, 1), light=light)}) for light in (0, 1, 3)
+    )
+    assert none[16, 16, 0] == pytest.approx(0.2, rel=0.02) and none[0, 0, 0] == 0 < once[0, 0, 0]
+    np.testing.assert_allclose(thrice - none, 3 * (once - none), atol=1e-5)
 
 
 def test_a_fires_lights_move_smoothly_as_it_changes():

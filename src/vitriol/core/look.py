@@ -55,6 +55,7 @@ class VolumeMaterial:
     contrast: flame brightens as temperature to this power. Its hue is always the black body's.
     kelvin_scale: multiplies the temperature that gives flame its hue and brightness.
     glow: the radiance that a metre gives off where "fuel" is 1.
+    light: multiplies the light that flame and fuel cast on surfaces, leaving their own look as it is.
     """
 
     color: Triple = (0.3, 0.3, 0.3)
@@ -63,6 +64,7 @@ class VolumeMaterial:
     contrast: float = 4.0
     kelvin_scale: float = 1.0
     glow: Triple = (0.0, 0.0, 0.0)
+    light: float = 1.0
 
 
 @record("light")

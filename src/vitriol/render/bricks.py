@@ -54,6 +54,7 @@ def check_material(name: str, material: VolumeMaterial) -> None:
     check_range(f"The least channel of the glow of '{name}'", glow.min(), 0)
     check_range(f"The density of '{name}'", material.density, 0, 1e12)
     check_range(f"The flame of '{name}'", material.flame, 0, 1e12)
+    check_range(f"The light of '{name}'", material.light, 0, 1e6)
     check_range(f"The contrast of '{name}'", material.contrast, 0, 16)
     check_positive(f"The kelvin_scale of '{name}'", material.kelvin_scale)
 

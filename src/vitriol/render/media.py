@@ -24,7 +24,7 @@ class Placed:
     tiles: Buffer
     cells: int  # In the finest level of its haze.
     scatters: bool
-    emits: bool
+    light: float  # The gain on the light that it casts on surfaces; 0 if it gives off none.
 
 
 class Media:
@@ -58,7 +58,8 @@ class Media:
                 sizes.append(_lay_out(block, cells + sum(sizes), low // side - 1, -(-high // side) + 1))
             smoke, flame, fuel = (len(field.tiles) + len(field.tiles.inside) > 0 for field in source.fields[:3])
             scatters = smoke and max(source.material.color) > 0
-            self.placed.append(Placed(n * Medium.SIZE, bricks, Buffer(tiles), sizes[0], scatters, flame or fuel))
+            light = source.material.light if flame or fuel else 0.0
+            self.placed.append(Placed(n * Medium.SIZE, bricks, Buffer(tiles), sizes[0], scatters, light))
             bricks, cells = bricks + len(tiles), cells + sum(sizes)
         if max(bricks * Brick.SIZE, 4 * cells) >= 2**31:
             raise VitriolError("A frame has more than 8 GB of volumes to draw. Lower the resolution.")

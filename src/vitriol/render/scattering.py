@@ -52,7 +52,7 @@ def _icosahedron() -> np.ndarray:
 
 def illuminate(scene: SceneView, media: Media, placed: Placed) -> np.ndarray:
     """Light a volume's bricks. Return (n, 6): places in view units, and the radiant intensity that escapes each."""
-    if not (placed.scatters or placed.emits):
+    if not (placed.scatters or placed.light):
         return np.zeros((0, 6), np.float32)
     marks = np.empty(placed.cells, np.int32)
     _mark(scene, placed.record, placed.cells, int(placed.scatters), marks)
@@ -64,6 +64,7 @@ def illuminate(scene: SceneView, media: Media, placed: Placed) -> np.ndarray:
         nodes = Buffer.empty(len(placed.tiles) * 256)
         _gather_near(scene, *bricks, far.constant, nodes)
         _scatter(scene.media, *bricks, placed.first_brick, nodes.constant, media.voxels)
+    sparks[1::2] *= placed.light
     return sparks.reshape(-1, 6)
 
 
