@@ -10,6 +10,7 @@ import sys
 from collections.abc import Callable, Iterator
 
 from measuring import HERE, mantaflow, vitriol
+from vdb import vdb
 
 Rows = Iterator[tuple[str, str]]
 
@@ -40,13 +41,45 @@ def jets() -> Rows:
     yield "Two jets 40 m apart, over 2 m apart", f"time {time:.2f}, memory {far.megabytes / near.megabytes:.2f}"
 
 
+def fire() -> Rows:
+    vitriol("fire", "--frames=2", "--no-preview", resolution=32)
+    ours = vitriol("fire", "--frames=24", "--no-preview", resolution=64, detail=1)
+    frames = ours.frames("burn")
+    substeps = sum(frame["substeps"] for frame in frames)
+    pace = ours.report["passes"]["burn"]["seconds"] / substeps
+    air, shown = (
+        sum(frame["ledger"]["gas"][cells] * frame["substeps"] for frame in frames) / substeps
+        for cells in ("air_cells", "fine_cells")
+    )
+    yield (
+        "Fire, 64 cells, 24 frames, with its cache",
+        f"{1000 * pace:.0f} ms a substep, {substeps} substeps; {air:,.0f} cells of air, {shown:,.0f} of smoke",
+    )
+    if shutil.which("blender") is None:
+        yield "The same in Mantaflow", "not measured: no blender on the PATH"
+        return
+    peer = mantaflow("fire", 64, 24)
+    theirs = peer["solver_s_per_substep"]
+    yield (
+        "The same in Mantaflow, without its cache",
+        f"{1000 * theirs:.0f} ms a substep, {peer['substeps']} substeps; 262,144 cells: {theirs / pace:.1f} times as long",
+    )
+
+
+def movies() -> Rows:
+    for recipe in ("fire", "flamethrower", "explosion"):
+        run = vitriol(recipe, cold=True)
+        frames = run.report["take"]["frames"]
+        yield f"`{recipe}`: {frames} frames, compiling every kernel", f"{run.seconds:.0f} s, {run.megabytes:.0f} MB"
+
+
 def demo() -> Rows:
     run = vitriol("acid", cold=True)
     frames = run.report["take"]["frames"]
     yield f"`make demo`: {frames} frames, compiling every kernel", f"{run.seconds:.0f} s, {run.megabytes:.0f} MB"
 
 
-BENCHMARKS: dict[str, Callable[[], Rows]] = {"dam": dam, "jets": jets, "demo": demo}
+BENCHMARKS: dict[str, Callable[[], Rows]] = {run.__name__: run for run in (dam, jets, fire, vdb, demo, movies)}
 
 
 def main(names: list[str]) -> None:

@@ -5,8 +5,13 @@ import pytest
 from meshes import pieces
 
 from vitriol.core.mesh import Mesh
-from vitriol.geometry.islands import island_volumes, label_islands, remove_islands
+from vitriol.geometry.islands import island_volumes, keep_points, label_islands
 from vitriol.geometry.shapes import Box
+
+
+def remove_islands(mesh, smallest):
+    island = label_islands(mesh.faces, len(mesh.points))
+    return keep_points(mesh, (abs(island_volumes(mesh, island)) >= smallest)[island])
 
 
 def cubes(*sides, hollow=()):

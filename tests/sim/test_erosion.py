@@ -247,3 +247,16 @@ def test_a_hole_travels_with_a_moving_solid():
     play(vt.Simulation(world, []), 17)
     probes = np.array([[0.1, -0.05, 0.05, 1], [0.14, -0.03, 0.05, 1], [0.1, -0.03, 0.01, 1]]) @ motion.at(1).T
     assert np.abs(world["set"].distance(probes[:, :3])).max() < 0.1 * CELL
+
+
+@pytest.mark.parametrize("substeps", [1, 12])
+def test_a_gradual_assignment_is_the_same_at_any_step(substeps):
+    world = slab_world([(0, 1, 0)], acidity=1.0)
+    half = vt.between("acidity", high=-1e4, soft=2e4)
+    play(fixed_steps(world, [vt.Assign("acid", "acidity", 0.2, half, rate=4.0)], substeps), 12)
+    assert world["acid"].particles["acidity"] == pytest.approx(0.2 + 0.8 / np.e, rel=1e-3)
+
+
+def test_a_shape_given_as_a_weight_is_refused_with_the_remedy():
+    with pytest.raises(vt.VitriolError, match="near"):
+        play(vt.Simulation(slab_world([(0, 1, 0)]), [vt.Sink("acid", SLAB)]), 1)

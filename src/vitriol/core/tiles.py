@@ -204,6 +204,36 @@ def index_beside(neighbours: Static, index: int, axis: Static, step: Static) -> 
 
 
 @func
+def rows_beside(neighbours: Static, row: int) -> Any:
+    """Return, for a run of 8 samples along z, where the runs beside it in x and y start and the samples off its ends.
+
+    A stencil that looks this up once a row is about twice as fast as one that calls `index_beside` for each sample.
+    """
+    first = row * 8
+    return qd.Vector(
+        [
+            index_beside(neighbours, first, 0, -1),
+            index_beside(neighbours, first, 0, 1),
+            index_beside(neighbours, first, 1, -1),
+            index_beside(neighbours, first, 1, 1),
+            index_beside(neighbours, first, 2, -1),
+            index_beside(neighbours, first + 7, 2, 1),
+        ]
+    )
+
+
+@func
+def in_row_beside(beside: Static, index: int, axis: Static, step: Static) -> int:
+    """Return `index_beside`, given the `rows_beside` of the sample's row."""
+    found = beside[qd.static(2 * axis + int(step > 0))]
+    if qd.static(axis < 2):
+        found += index & 7
+    else:
+        found = qd.select(index & 7 == qd.static(7 if step > 0 else 0), found, index + step)
+    return found
+
+
+@func
 def sample_at(tiles: TilesView, index: int) -> IVec:
     """Return the integer coordinates of the sample at a storage index."""
     return tile_of(tiles, index >> 9) * 8 + within(index)

@@ -1,26 +1,11 @@
-"""The connected pieces of a mesh, and removing the small ones."""
+"""The connected pieces of a mesh, and keeping some of them."""
 
 import dataclasses
 
 import numpy as np
 
-from vitriol.core.errors import check_range
 from vitriol.core.kernels import Buffer, Floats, Ints, Static, Vecs, func, in_runs_of, kernel, qd
 from vitriol.core.mesh import Mesh
-
-
-def remove_islands(mesh: Mesh, smallest: float, suspects: np.ndarray | None = None) -> Mesh:
-    """Return a closed mesh without the pieces that hold under `smallest` m³. Other pieces are unchanged.
-
-    The wall of a hollow is a piece too, so small hollows are filled, and those of a removed piece go with it.
-    `suspects` marks some points; a piece with none of them stays, however small.
-    """
-    check_range("smallest", smallest, 0)
-    island = label_islands(mesh.faces, len(mesh.points))
-    kept = np.abs(island_volumes(mesh, island)) >= smallest
-    if suspects is not None:
-        kept |= np.bincount(island[suspects], minlength=len(kept)) == 0
-    return keep_points(mesh, kept[island])
 
 
 def label_islands(faces: np.ndarray, point_count: int) -> np.ndarray:

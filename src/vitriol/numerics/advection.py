@@ -8,7 +8,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from vitriol.core.kernels import Buffer, Floats, Ints, Static, Vec, Vecs, func, in_runs_of, kernel, qd
-from vitriol.core.tiles import TILE_VALUES, Tiles, TilesView, index_beside, within
+from vitriol.core.tiles import TILE_VALUES, Tiles, TilesView, in_row_beside, index_beside, rows_beside, within
 from vitriol.numerics.stencil import blended, corners_at, corners_near, gathered
 
 
@@ -41,11 +41,22 @@ def trace(tiles: Tiles, centred: Buffer, dt_over_cell: float) -> Moves:
     return moves
 
 
-def advect_velocity(tiles: Tiles, velocity: Buffer, opening: Buffer, moves: Moves) -> Buffer:
-    """Return a velocity carried by `moves`. Closed faces keep theirs."""
+def advect_velocity(tiles: Tiles, velocity: Buffer, opening: Buffer, moves: Moves, slight: float) -> Buffer:
+    """Return a velocity carried by `moves`. Closed faces keep theirs.
+
+    A face that changes by under `slight` m/s, as most of the air round a plume does, is not worth correcting.
+    """
     rough, low, high = (velocity.like(len(velocity)) for _ in range(3))
     _advect_faces(
-        tiles.view, velocity.constant, opening.constant, moves.back.constant, moves.ahead.constant, rough, low, high
+        tiles.view,
+        velocity.constant,
+        opening.constant,
+        moves.back.constant,
+        moves.ahead.constant,
+        slight,
+        rough,
+        low,
+        high,
     )
     return low
 
@@ -68,13 +79,15 @@ def advect(tiles: Tiles, grid: Buffer, channels: np.ndarray, moves: Moves, room:
 
 @kernel
 def _average_faces(tiles: TilesView, velocity: Floats, centred: Vecs) -> None:
-    in_runs_of(2048)
-    for i in range(tiles.slots * 512):
-        mean = qd.Vector.zero(qd.f32, 3)
-        for axis in qd.static(range(3)):
-            start = axis * tiles.slots * 512
-            mean[axis] = 0.5 * (velocity[start + i] + velocity[start + index_beside(tiles.neighbours, i, axis, 1)])
-        centred[i] = mean
+    in_runs_of(256)
+    for row in range(tiles.slots * 64):
+        beside = rows_beside(tiles.neighbours, row)
+        for i in range(row * 8, row * 8 + 8):
+            mean = qd.Vector.zero(qd.f32, 3)
+            for axis in qd.static(range(3)):
+                start = axis * tiles.slots * 512
+                mean[axis] = 0.5 * (velocity[start + i] + velocity[start + in_row_beside(beside, i, axis, 1)])
+            centred[i] = mean
 
 
 @kernel
@@ -103,7 +116,15 @@ def _from_face(tiles: TilesView, moves: Static, i: int, axis: Static) -> Vec:
 
 @kernel
 def _advect_faces(
-    tiles: TilesView, old: Floats, opening: Vecs, back: Vecs, ahead: Vecs, rough: Floats, low: Floats, high: Floats
+    tiles: TilesView,
+    old: Floats,
+    opening: Vecs,
+    back: Vecs,
+    ahead: Vecs,
+    slight: float,
+    rough: Floats,
+    low: Floats,
+    high: Floats,
 ) -> None:
     in_runs_of(1024)
     for i in range(tiles.slots * 512):
@@ -114,7 +135,10 @@ def _advect_faces(
             if opening[i][axis] > 0 and i >= 1024:
                 indices, weights = corners_near(tiles, i >> 9, _from_face(tiles, back, i, axis))
                 read = gathered(old, start, indices)
-                value, least, most = read.dot(weights), read.min(), read.max()
+                value = read.dot(weights)
+                least, most = value, value
+                if qd.abs(value - old[start + i]) > slight:
+                    least, most = read.min(), read.max()
             rough[start + i], low[start + i], high[start + i] = value, least, most
     in_runs_of(1024)
     for i in range(tiles.slots * 512):

@@ -4,13 +4,14 @@ import functools
 
 import numpy as np
 
-from vitriol.core.kernels import Buffer, Static, Vec, Vecs, func, in_runs_of, kernel, qd
-from vitriol.core.tiles import Tiles, TilesView, index_beside
+from vitriol.core.kernels import Buffer, Floats, Static, Vec, Vecs, func, in_runs_of, kernel, qd
+from vitriol.core.tiles import Tiles, TilesView, in_row_beside, rows_beside
 from vitriol.numerics.stencil import blended, corner_weights
 
 EDDY_SAMPLES = 4.0
 """How many of the table's samples a typical eddy is across."""
 _SIDE = 32
+_SMAGORINSKY = 0.2
 
 
 def eddy_table(phase: float, seed: int) -> Buffer:
@@ -50,13 +51,43 @@ def vorticity(tiles: Tiles, centred: Buffer) -> Buffer:
     return curl
 
 
+def with_eddy_viscosity(tiles: Tiles, velocity: Buffer, curl: Buffer, opening: Buffer, dt_over_cell: float) -> Buffer:
+    """Return a velocity smoothed as the eddies too small for its cells would (Smagorinsky 1963).
+
+    Without it, buoyancy grows streaks one cell wide, which advection along them never damps.
+    """
+    smooth = velocity.like(len(velocity))
+    _diffuse(tiles.view, velocity.constant, curl.constant, opening.constant, _SMAGORINSKY**2 * dt_over_cell, smooth)
+    return smooth
+
+
+@kernel
+def _diffuse(tiles: TilesView, velocity: Floats, curl: Vecs, opening: Vecs, scale: float, smooth: Floats) -> None:
+    in_runs_of(256)
+    for row in range(tiles.slots * 64):
+        beside = rows_beside(tiles.neighbours, row)
+        for i in range(row * 8, row * 8 + 8):
+            size, own = tiles.slots * 512, curl[i].norm_sqr()
+            before = qd.Vector([velocity[i], velocity[size + i], velocity[2 * size + i]])
+            after = before
+            for axis, step in qd.static(((0, -1), (0, 1), (1, -1), (1, 1), (2, -1), (2, 1))):
+                other = in_row_beside(beside, i, axis, step)
+                share = qd.min(scale * qd.sqrt(qd.max(own, curl[other].norm_sqr())), 1 / 8)
+                theirs = qd.Vector([velocity[other], velocity[size + other], velocity[2 * size + other]])
+                after += share * qd.min(opening[i], opening[other]) * (theirs - before)
+            for axis in qd.static(range(3)):
+                smooth[axis * size + i] = after[axis]
+
+
 @kernel
 def _curl(tiles: TilesView, centred: Vecs, curl: Vecs) -> None:
-    in_runs_of(2048)
-    for i in range(tiles.slots * 512):
-        total, lowest = qd.Vector.zero(qd.f32, 3), i
-        for axis in qd.static(range(3)):
-            below, above = index_beside(tiles.neighbours, i, axis, -1), index_beside(tiles.neighbours, i, axis, 1)
-            total += 0.5 * qd.Vector.unit(3, axis, qd.f32).cross(centred[above] - centred[below])
-            lowest = qd.min(lowest, below, above)
-        curl[i] = qd.select(lowest < 1024, 0.0, total)
+    in_runs_of(256)
+    for row in range(tiles.slots * 64):
+        beside = rows_beside(tiles.neighbours, row)
+        for i in range(row * 8, row * 8 + 8):
+            total, lowest = qd.Vector.zero(qd.f32, 3), i
+            for axis in qd.static(range(3)):
+                below, above = in_row_beside(beside, i, axis, -1), in_row_beside(beside, i, axis, 1)
+                total += 0.5 * qd.Vector.unit(3, axis, qd.f32).cross(centred[above] - centred[below])
+                lowest = qd.min(lowest, below, above)
+            curl[i] = qd.select(lowest < 1024, 0.0, total)

@@ -13,7 +13,7 @@ import numpy as np
 
 from vitriol.core.device import current_device
 from vitriol.core.kernels import Buffer, Floats, Ints, Static, func, in_runs_of, kernel, qd
-from vitriol.core.tiles import TILE_VALUES, Slot, Tiles, index_beside
+from vitriol.core.tiles import TILE_VALUES, Slot, Tiles, rows_beside
 
 _COARSEST_ROWS = 24
 
@@ -60,12 +60,19 @@ class Multigrid:
         self.matrix = Buffer.zeros(cells * 4)
         self.residual, self.correction = Buffer.zeros(cells), Buffer.zeros(cells)
 
-    def coarsen(self) -> None:
-        """Sum the finest matrix into the coarser ones, and list the rows to work on."""
+    def coarsen(self, leak: Buffer | None = None, distance: float = 1.0) -> None:
+        """Sum the finest matrix into the coarser ones, and list the rows to work on.
+
+        `leak`, which is as long as `residual`, is the part of each diagonal that links to a zero `distance` cells away.
+        Halving suits links between cells, which lengthen twofold at each level. These lengthen far less.
+        """
         first = self._first_slots
         busy = Buffer.zeros(first[-1] * 64, np.int32)
-        for start, end in itertools.pairwise(first[1:]):
+        for level, (start, end) in enumerate(itertools.pairwise(first[1:])):
             _coarsen(self.matrix, self._family.constant, start * 512, end * 512)
+            if leak is not None:
+                kept = (2 * distance - 1 + 2**level) / (2 * distance - 1 + 2 ** (level + 1))
+                _coarsen_leak(self.matrix, leak, self._family.constant, start * 512, end * 512, kept)
         _mark_rows(self.matrix.constant, len(busy), busy)
         rows = np.flatnonzero(busy.read()).astype(np.int32)
         starts = np.searchsorted(rows, np.array(first) * 64).astype(np.int32)
@@ -109,21 +116,6 @@ def set_row(matrix: Static, cell: int, row: qd.math.vec4) -> None:
 
 
 @func
-def rows_beside(grid: Hierarchy, first: int) -> qd.types.vector(6, qd.i32):  # type: ignore[valid-type]
-    """Return where the rows on either side in x and y start, and the cells just off each end of this row."""
-    return qd.Vector(
-        [
-            index_beside(grid.neighbours, first, 0, -1),
-            index_beside(grid.neighbours, first, 0, 1),
-            index_beside(grid.neighbours, first, 1, -1),
-            index_beside(grid.neighbours, first, 1, 1),
-            index_beside(grid.neighbours, first, 2, -1),
-            index_beside(grid.neighbours, first + 7, 2, 1),
-        ]
-    )
-
-
-@func
 def linked_sum(grid: Hierarchy, x: Static, first: int, beside: Static, k: int) -> float:
     """Return the sum of link times value over the six neighbours of cell `k` of a row."""
     i = first + k
@@ -150,7 +142,7 @@ def _start_row(grid: Hierarchy, x: Static, b: Static, row: int) -> None:
 
 @func
 def _relax_row(grid: Hierarchy, x: Static, b: Static, row: int, colour: int) -> None:
-    beside = rows_beside(grid, row * 8)
+    beside = rows_beside(grid.neighbours, row)
     for pair in range(4):
         k = 2 * pair + _first_of_colour(row, colour)
         diagonal = diagonal_of(grid, row * 8 + k)
@@ -168,7 +160,7 @@ def _restrict_row(grid: Hierarchy, x: Static, b: Static, row: int) -> None:
         child = grid.family[(row >> 6) * 9 + (i >> 3) * 4 + (j >> 3) * 2 + half]
         if child > 0:
             fine = child * 64 + (i & 7) * 8 + (j & 7)
-            beside = rows_beside(grid, fine * 8)
+            beside = rows_beside(grid.neighbours, fine)
             for pair in range(4):
                 k = 2 * pair + _first_of_colour(fine, 0)
                 diagonal = diagonal_of(grid, fine * 8 + k)
@@ -230,13 +222,30 @@ def _small_levels(grid: Hierarchy, x: Floats, b: Floats, starts: Ints, first: in
                 _relax_row(grid, x, b, grid.rows[n], (sweep + 1) & 1)
 
 
+@func
+def _first_child(family: Static, i: int) -> int:
+    """Return the storage index of a coarse cell's lowest child, which is under 512 if it has none."""
+    child = family[(i >> 9) * 9 + (i >> 8 & 1) * 4 + (i >> 5 & 1) * 2 + (i >> 2 & 1)]
+    return child * 512 + (i >> 6 & 3) * 128 + (i >> 3 & 3) * 16 + (i & 3) * 2
+
+
+@kernel
+def _coarsen_leak(matrix: Floats, leak: Floats, family: Ints, start: int, end: int, kept: float) -> None:
+    in_runs_of(1024)
+    for i in range(start, end):
+        corner, total = _first_child(family, i), 0.0
+        for n in qd.static(range(8)):
+            total += leak[corner + (n >> 2) * 64 + (n >> 1 & 1) * 8 + (n & 1)]
+        leak[i] = kept * total
+        matrix[i * 4 + 3] = matrix[i * 4 + 3] + (kept - 0.5) * total
+
+
 @kernel
 def _coarsen(matrix: Floats, family: Ints, start: int, end: int) -> None:
     in_runs_of(512)
     for i in range(start, end):
-        child = family[(i >> 9) * 9 + (i >> 8 & 1) * 4 + (i >> 5 & 1) * 2 + (i >> 2 & 1)]
-        if child > 0:
-            corner = child * 512 + (i >> 6 & 3) * 128 + (i >> 3 & 3) * 16 + (i & 3) * 2
+        corner = _first_child(family, i)
+        if corner >= 512:
             total = qd.Vector.zero(qd.f32, 4)
             inner = 0.0
             for n in qd.static(range(8)):

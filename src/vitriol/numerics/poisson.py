@@ -6,8 +6,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from vitriol.core.kernels import Buffer, Floats, in_runs_of, kernel, qd
-from vitriol.core.tiles import TILE_VALUES, WITHIN
-from vitriol.numerics.multigrid import Hierarchy, Multigrid, diagonal_of, linked_sum, rows_beside
+from vitriol.core.tiles import TILE_VALUES, WITHIN, rows_beside
+from vitriol.numerics.multigrid import Hierarchy, Multigrid, diagonal_of, linked_sum
 
 MAX_ITERATIONS = 80
 
@@ -141,7 +141,7 @@ def _turn_and_apply(
     in_runs_of(256)
     for n in range(rows):
         first, total = grid.rows[n] * 8, 0.0
-        beside = rows_beside(grid, first)
+        beside = rows_beside(grid.neighbours, grid.rows[n])
         for k in range(8):
             result = 0.0
             if diagonal_of(grid, first + k) > 0:

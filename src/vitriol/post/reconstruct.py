@@ -8,10 +8,12 @@ from vitriol.core.errors import VitriolError, check_range
 from vitriol.core.field import Field
 from vitriol.core.mesh import Mesh
 from vitriol.core.tiles import TILE_VALUES, Slot, Tiles
-from vitriol.geometry.islands import remove_islands
+from vitriol.geometry.islands import island_volumes, keep_points, label_islands
 from vitriol.geometry.octahedra import contour
 from vitriol.geometry.solid import Solid
 from vitriol.geometry.uv_transfer import UvSource
+
+_LEAST_CUT = 0.15  # The share of a piece's surface that acid must have made for it to count as a crumb.
 
 
 class Reconstruction:
@@ -20,14 +22,14 @@ class Reconstruction:
     Each asset is its own original shape less what was eaten, so it takes its UVs from itself and never from a
     neighbour. The attribute "cut" goes from 0 on the original surface to 1 on matter that was laid bare.
 
-    smallest: pieces that acid has touched and that hold under this many m³ are removed. By default, a cube of
-        six of the solid's cells. Loose details that were always there stay, however small.
+    smallest: pieces that acid has cut free and that hold under this many m³ are removed. By default, 0.3% of the
+        solid. Loose details that were always there stay, and so does whatever touches another asset.
     """
 
     def __init__(self, solid: Solid, smallest: float | None = None) -> None:
         if not isinstance(solid, Solid):
             raise VitriolError(f'Reconstruction was given a {type(solid).__name__}; give a Solid, as clip[0]["set"].')
-        self.smallest = (6 * solid.field.cell) ** 3 if smallest is None else smallest
+        self.smallest = 0.003 * solid.ledger["initial"] if smallest is None else smallest
         check_range("Reconstruction's smallest", self.smallest, 0)
         self._parts = solid.parts or dict.fromkeys(solid.shapes, solid.original)
         meshes = {name: shape if isinstance(shape, Mesh) else shape.mesh() for name, shape in solid.shapes.items()}
@@ -42,21 +44,35 @@ class Reconstruction:
         now, pose = solid.field, solid.transform_at(solid.time)
         rise = Field(now.tiles, now.buffer.read() - solid.original.on(now.tiles).values, now.cell, now.origin)
         eaten = np.flatnonzero(rise.values.reshape(-1, TILE_VALUES).any(1))
-        meshes = {}
         for name, part in self._parts.items():
             left = _what_is_left(part, now, rise, eaten)
             if name not in self._last or not _same(left, self._last[name][0]):
                 self._last[name] = left, self._meshed(name, left, part)
-            meshes[name] = dataclasses.replace(self._last[name][1], transform=pose @ self._last[name][1].transform)
-        return meshes
+        return {
+            name: dataclasses.replace(self._without_crumbs(name), transform=pose @ mesh.transform)
+            for name, (_, mesh) in self._last.items()
+        }
 
     def _meshed(self, name: str, left: Field, part: Field) -> Mesh:
         mesh = contour(left)
         depth = Field(left.tiles, left.values - part.on(left.tiles).values, left.cell).sample(mesh.points) / left.cell
-        cut = np.clip(2 * depth - 0.1, 0, 1)
-        mesh = dataclasses.replace(mesh, attributes=mesh.attributes | {"cut": cut})
-        mesh = remove_islands(mesh, self.smallest, suspects=cut > 0)
-        return dataclasses.replace(mesh, uv=self._uvs[name].corner_uvs(mesh)) if name in self._uvs else mesh
+        attributes = mesh.attributes | {"cut": np.clip(2 * depth - 0.1, 0, 1)}
+        uv = self._uvs[name].corner_uvs(mesh) if name in self._uvs else None
+        return dataclasses.replace(mesh, uv=uv, attributes=attributes)
+
+    def _without_crumbs(self, name: str) -> Mesh:
+        mesh = self._last[name][1]
+        if not mesh.attributes["cut"].any():
+            return mesh
+        island = label_islands(mesh.faces, len(mesh.points))
+        crumb = np.abs(island_volumes(mesh, island)) < self.smallest
+        crumb &= np.bincount(island, mesh.attributes["cut"] > 0) > _LEAST_CUT * np.bincount(island)
+        for other, (left, _) in self._last.items():
+            if other != name and crumb.any():
+                suspects = np.flatnonzero(crumb[island])
+                held = left.sample(mesh.points[suspects] + left.origin) < 0.5 * left.cell
+                crumb[island[suspects[held]]] = False
+        return keep_points(mesh, ~crumb[island])
 
 
 def _what_is_left(part: Field, now: Field, rise: Field, eaten: np.ndarray) -> Field:

@@ -51,26 +51,28 @@ def targets(meshes: list[vt.Mesh], outward: np.ndarray) -> list[np.ndarray]:
     random = np.random.default_rng(0)
     chosen = corners[random.choice(len(corners), 5000, p=area / area.sum())]
     spots = np.einsum("nc,ncx->nx", random.dirichlet([1, 1, 1], len(chosen)), chosen)
-    flat = spots @ np.array([(outward[2], 0, -outward[0]), (0, 1, 0)]).T
-    aims = np.median(flat, 0) + flat.std(0) * [(0.1, 0.85), (-0.85, 0.4), (0.05, 0.1)]
+    across = np.cross([0, 1, 0], outward) / np.hypot(outward[0], outward[2])
+    flat = spots @ np.array([across, np.cross(outward, across)]).T
+    aims = np.median(flat, 0) + flat.std(0) * [(0.25, 0.9), (-0.85, 0.35), (0.2, -0.05)]
     return [spots[np.argmin(np.linalg.norm(flat - aim, axis=1) - 0.15 * spots @ outward)] for aim in aims]
 
 
 @vt.shot_pass
 def spit(
     meshes: dict[str, vt.Mesh], bounds: np.ndarray, resolution: int, side: float, duration: float, width: float,
-    bite: float, stickiness: float, release: float,
+    bite: float, stickiness: float, release: float, aim: tuple[float, float, float] | None,
 ) -> vt.Simulation:  # fmt: skip
     """Simulate the acid and the erosion."""
     low, high = bounds
     size, centre = float((high - low).max()), bounds.mean(0)
     girth = max(float(np.prod(high - low)) ** (1 / 3), 0.4 * size)
     cell, gravity, speed = size / resolution, 3.0 * size, 2.6 * size
-    outward = np.array(bearing(side, 0))
-    mouth = centre + size * (1.5 * outward + (0, 0.1, 0))
+    # The mouth is out of the picture, and the flatter the model, the more it looks down on it.
+    outward = np.array(bearing(side, max(0.8 - 2 * (high[1] - low[1]) / size, 0.06)))
+    mouth = centre + outward * max(1.5 * size, 1.15 * np.linalg.norm(high - low))
 
     spits = []
-    for count, spot in enumerate(targets(list(meshes.values()), outward)):
+    for count, spot in enumerate([np.array(aim)] * 3 if aim else targets(list(meshes.values()), outward)):
         start, stop = duration * (count + np.array([0, 0.7])) / 2.7
         lob = spot - mouth + (0, gravity / 2 * np.sum((spot - mouth) ** 2) / speed**2, 0)
         swell = {start: 1.2, 0.7 * start + 0.3 * stop: 1.0, 0.2 * start + 0.8 * stop: 0.9, stop: 0.3}
@@ -91,7 +93,7 @@ def spit(
         vt.Consume("acid", "acidity", rate=3.0, where=vt.touching),
         vt.Carve(
             "set", by="acid", rate=bite * girth, where=vt.touching & fresh,
-            release=release, pitting=0.6, pit_size=0.07 * girth,
+            radius=max(size / 64, 1.25 * cell), release=release, pitting=0.6, pit_size=0.07 * girth,
         ),
         vt.Flip("acid", damping=40.0),
         vt.Sink("acid", vt.between("acidity", high=0.01) & ~puddle, rate=0.8),  # Spent acid boils off the model.
@@ -101,9 +103,9 @@ def spit(
 
 
 @vt.shot_pass
-def solids(eaten: vt.Clip, crumb: float) -> Callable[[int], dict[str, vt.Mesh]]:
+def solids(eaten: vt.Clip) -> Callable[[int], dict[str, vt.Mesh]]:
     """Mesh what is left of each asset."""
-    rebuild = vt.Reconstruction(eaten[0]["set"], smallest=crumb**3)
+    rebuild = vt.Reconstruction(eaten[0]["set"])
     return lambda frame: {f"solids/{name}": mesh for name, mesh in rebuild(eaten[frame]["set"]).items()}
 
 
@@ -126,6 +128,7 @@ def shot(
     resolution: Annotated[int | None, "Cells along the model: 80, or 128 for final.", vt.Range(16, 4096)] = None,
     view: Annotated[float | None, "The camera's bearing in degrees, from +Z toward +X.", vt.Range(-360, 360)] = None,
     side: Annotated[float, "Where the acid comes from, in degrees from the camera.", vt.Range(-180, 180)] = 30.0,
+    aim: Annotated[tuple[float, float, float] | None, "One point to hit, in metres, in place of three."] = None,
     duration: Annotated[float, "How long the three spits last, in seconds.", vt.Range(0.01, 600)] = 1.4,
     width: Annotated[float, "The stream's width, as a share of the model's size.", vt.Range(0.005, 0.5)] = 0.042,
     bite: Annotated[float, "How fast fresh acid digs, in model sizes a second.", vt.Range(0, 2)] = 0.34,
@@ -140,14 +143,14 @@ def shot(
     if view is None:  # From the front, unless the side is much broader.
         view = 115.0 if high[2] - low[2] > 1.2 * (high[0] - low[0]) else 20.0
     meshes = {asset.name: asset.mesh for asset in assets}
-    eaten = spit(meshes, bounds, resolution, view + side, duration, width, bite, stickiness, release)
+    eaten = spit(meshes, bounds, resolution, view + side, duration, width, bite, stickiness, release, aim)
 
     corners = np.array([(-1, 0, -1), (-1, 0, 1), (1, 0, 1), (1, 0, -1)])
     floor = vt.Mesh((centre[0], low[1], centre[2]) + 12 * size * corners, np.array([[0, 1, 2, 3]]))
     acid = vt.LiquidMaterial((0.42, 0.92, 0.03), depth=0.012 * size, glow=(0.1, 0.36, 0.002))
     looks = {f"solids/{asset.name}": replace(asset.material or STONE, cut_color=CHAR) for asset in assets}
     return vt.Delivery(
-        clips=[solids(eaten, crumb=0.08 * size), surface(eaten)],
+        clips=[solids(eaten), surface(eaten)],
         still={"floor": floor},
         materials=looks | {"liquid": acid, "floor": vt.Material((0.06, 0.058, 0.062), roughness=0.8)},
         lights=[

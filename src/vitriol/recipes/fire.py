@@ -44,7 +44,10 @@ def shot(
     return vt.Delivery(
         clips=[burn(cells, finer, fuel, power, soot, turbulence, walls).select(gas="gas")],
         still={"floor": vt.Mesh((0.5, 0, 0.5) + 12.0 * corners, np.array([[0, 1, 2, 3]]))},
-        materials={"gas": vt.VolumeMaterial(), "floor": vt.Material((0.25, 0.24, 0.23), roughness=0.6)},
+        materials={
+            "gas": vt.VolumeMaterial((0.15, 0.15, 0.15), density=1.5, flame=120, contrast=5, kelvin_scale=0.9, light=3),
+            "floor": vt.Material((0.25, 0.24, 0.23), roughness=0.6),
+        },
         camera=vt.Camera((1.2, 0.55, 2.2), (0.5, 0.46, 0.5)),
         lights=[vt.Light((-0.6, 0.7, -0.3), (0.6, 0.75, 1.0), intensity=0.12, angle=20)],
         sky=vt.Sky(zenith=(0.03, 0.04, 0.06), horizon=(0.018, 0.021, 0.03)),

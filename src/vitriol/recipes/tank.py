@@ -31,7 +31,8 @@ def box_in_tank(name: str, corners: Corners, size: tuple[float, float, float]) -
         raise vt.VitriolError(f"{name} is {corners}; give the low corner and then one that is higher on each axis.")
     if (high <= 0).any() or (low >= size).any():
         raise vt.VitriolError(f"{name} is {corners}, outside the tank, which runs from the origin to {size}. Move it.")
-    return vt.Box(corners[:3], corners[3:])
+    margin = 0.1 * max(size)  # What lies beyond the walls would only cost memory.
+    return vt.Box(np.maximum(low, -margin).tolist(), np.minimum(high, np.add(size, margin)).tolist())
 
 
 def shot(

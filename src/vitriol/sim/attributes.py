@@ -30,21 +30,27 @@ class Consume:
 
 @dataclass(frozen=True)
 class Assign:
-    """Set an attribute to `value`, or move it that way by a weight under 1. A new attribute starts at zero."""
+    """Set an attribute to `value` where the weight is over one half. A new attribute starts at zero.
+
+    rate: if given, the attribute instead closes on the value at this rate (1/s) times the weight.
+    """
 
     liquid: str
     attribute: str
     value: Number
     where: Where | None = None
+    rate: Number | None = None
 
     def __post_init__(self) -> None:
         check_number("Assign's value", self.value)
+        check_number("Assign's rate", self.rate or 0, 0)
 
     def __call__(self, world: World, clock: Clock) -> None:
-        particles = world.liquid(self.liquid).particles
+        particles, value = world.liquid(self.liquid).particles, number_at(self.value, clock.middle)
         if self.attribute not in particles:
             particles[self.attribute] = 0.0
-        share = weights(self.where, particles, clock)
-        particles[self.attribute] = (1 - share) * particles[self.attribute] + share * number_at(
-            self.value, clock.middle
+        weight = weights(self.where, particles, clock)
+        left = weight <= 0.5 if self.rate is None else np.exp(-number_at(self.rate, clock.middle) * clock.dt * weight)
+        particles[self.attribute] = np.where(
+            left == 1, particles[self.attribute], value + left * (particles[self.attribute] - value)
         )

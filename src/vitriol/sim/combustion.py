@@ -84,7 +84,8 @@ def _burn(
 ) -> None:  # fmt: skip
     in_runs_of(8192)
     for i in range(gas.size):
-        put(gas, Channel.FLAME, i, fading * held(gas, Channel.FLAME, i))
+        flame = fading * held(gas, Channel.FLAME, i)
+        put(gas, Channel.FLAME, i, qd.select(flame < 2e-4, 0.0, flame))
     in_runs_of(4)
     for n in range(count):
         total = 0.0

@@ -68,7 +68,9 @@ class Evaporate:
         points = _points(world, clock, self.liquid, self.into)
         heat = Splat(gas.air, gas.cell, points + np.float32([0, 0.5 * gas.cell, 0])).read(coarse_heat(gas))
         felt = smoothstep((gas.ambient * heat / np.maximum(1 - gas.expansion * heat, 0.08) - 100) / 200)
-        remembered = particles["warmth"] * math.exp(-clock.dt / _STAYS_WARM) if "warmth" in particles else 0
+        remembered = (
+            particles["warmth"] * math.exp(-clock.dt / _STAYS_WARM) if "warmth" in particles else np.zeros_like(felt)
+        )
         particles["warmth"] = np.maximum(felt, remembered)
 
         # A lone particle shows its own side. In a crowd, a cell's particles share the cell's, unless it is buried.

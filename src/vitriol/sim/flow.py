@@ -16,7 +16,7 @@ from vitriol.geometry.shapes import Box
 from vitriol.geometry.solid import Walls
 from vitriol.numerics.advection import Moves, advect_velocity, at_centres, trace
 from vitriol.numerics.boundary import Boundary
-from vitriol.numerics.eddies import eddy_table, vorticity
+from vitriol.numerics.eddies import eddy_table, vorticity, with_eddy_viscosity
 from vitriol.numerics.gas_pressure import project_gas
 from vitriol.numerics.gas_state import coarse_state, survey
 from vitriol.numerics.nesting import tiles_within
@@ -64,16 +64,18 @@ class Flow:
 
         unmet = self._project(gas, boundary, clock)
         centred = at_centres(gas.air, gas.velocity)
-        moves = trace(gas.air, centred, clock.dt / gas.cell)
-        travel = _largest(gas.velocity) * clock.dt / gas.cell
+        moves, curl = trace(gas.air, centred, clock.dt / gas.cell), vorticity(gas.air, centred)
+        speed = _largest(gas.velocity)
+        travel = speed * clock.dt / gas.cell
         reach = math.ceil(travel * gas.detail) + 1
         tiles = _between_walls(tiles_within(found.blocks, reach), gas.fine_cell, colliders)
         channels, fuel = thin_out(gas, tiles, found, unmet, self.limit, travel)
         room = room_for_gas(
             colliders.view(clock.time + clock.dt, clock.dt), tiles, gas.fine_cell, gas.nested(), boundary
         )
-        carry(gas, self._fine_moves(gas, centred, moves, clock), channels, reach, *room, fuel)
-        gas.velocity = advect_velocity(gas.air, gas.velocity, boundary.opening, moves)
+        carry(gas, self._fine_moves(gas, curl, moves, clock), channels, reach, *room, fuel)
+        smooth = with_eddy_viscosity(gas.air, gas.velocity, curl, boundary.opening, clock.dt / gas.cell)
+        gas.velocity = advect_velocity(gas.air, smooth, boundary.opening, moves, 0.003 * speed * travel)
 
     def pace(self, world: World, clock: Clock) -> float:
         gas = world.gas(self.gas)
@@ -97,20 +99,19 @@ class Flow:
         gas.swelling = Buffer(growth.read() / np.float32(clock.dt))
         outflow, sealed = Buffer(gas.swelling.read() * np.float32(gas.cell)), clock.memory.get("sealed", False)
         solved = project_gas(gas.air, gas.velocity, density, outflow, boundary, self.tolerance, sealed)
-        clock.memory["sealed"] = solved.unmet is not None
-        if solved.pressure.residual > self.tolerance:
+        clock.memory["sealed"] = solved.removed is not None
+        if solved.residual > self.tolerance:
             clock.warn(f"The pressure in '{self.gas}' did not converge. A solid may be crushing it; give it a way out.")
-        if solved.unmet is None:
+        if solved.removed is None:
             return Buffer.zeros(len(density))
-        return Buffer(solved.unmet.read() * np.float32(clock.dt / gas.cell))
+        return Buffer(solved.removed.read() * np.float32(clock.dt / gas.cell))
 
-    def _fine_moves(self, gas: Gas, centred: Buffer, moves: Moves, clock: Clock) -> Moves:
+    def _fine_moves(self, gas: Gas, curl: Buffer, moves: Moves, clock: Clock) -> Moves:
         wisps = number_at(self.wisps, clock.middle)
         if gas.detail == 1 or not wisps:
             return refined(gas.tiles, gas.air, gas.nested(), moves, None, Buffer.zeros((0, 3)))
         # An eddy that the cells miss is about as fast as the velocity differs between them.
-        curl = vorticity(gas.air, centred).read()
-        shear = np.sqrt(np.einsum("ij,ij->i", curl, curl))
+        shear = np.sqrt(np.einsum("ij,ij->i", curl.read(), curl.read()))
         phase = clock.memory["phase"] = clock.memory.get("phase", 0.0) + 0.1 * float(shear.max()) * clock.dt / gas.cell
         unrest = Buffer(shear * np.float32(wisps * clock.dt / gas.fine_cell))
         return refined(gas.tiles, gas.air, gas.nested(), moves, unrest, eddy_table(phase, clock.seed[0]))

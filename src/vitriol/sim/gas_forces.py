@@ -7,7 +7,7 @@ import numpy as np
 
 from vitriol.core.errors import check_positive, check_range
 from vitriol.core.kernels import Buffer, Floats, Vecs, in_runs_of, kernel, qd
-from vitriol.core.tiles import TilesView, index_beside, sample_at
+from vitriol.core.tiles import TilesView, in_row_beside, index_beside, rows_beside, sample_at
 from vitriol.core.tracks import Number, Vector, check_number, check_vectors, number_at, vector_at
 from vitriol.numerics.advection import at_centres
 from vitriol.numerics.eddies import EDDY_SAMPLES, eddy_at, eddy_table, vorticity
@@ -118,15 +118,15 @@ def _confine(tiles: TilesView, curl: Vecs, amount: float, size: Floats, change: 
     in_runs_of(4096)
     for i in range(tiles.slots * 512):
         size[i] = curl[i].norm()
-    in_runs_of(2048)
-    for i in range(tiles.slots * 512):
-        inward = qd.Vector.zero(qd.f32, 3)
-        for axis in qd.static(range(3)):
-            inward[axis] = (
-                size[index_beside(tiles.neighbours, i, axis, 1)] - size[index_beside(tiles.neighbours, i, axis, -1)]
-            )
-        # Where the size is nearly even there is no core to turn about.
-        change[i] = amount * inward.cross(curl[i]) / (inward.norm() + 0.1 * size[i] + 1e-12)
+    in_runs_of(256)
+    for row in range(tiles.slots * 64):
+        beside = rows_beside(tiles.neighbours, row)
+        for i in range(row * 8, row * 8 + 8):
+            inward = qd.Vector.zero(qd.f32, 3)
+            for axis in qd.static(range(3)):
+                inward[axis] = size[in_row_beside(beside, i, axis, 1)] - size[in_row_beside(beside, i, axis, -1)]
+            # Where the size is nearly even there is no core to turn about.
+            change[i] = amount * inward.cross(curl[i]) / (inward.norm() + 0.1 * size[i] + 1e-12)
 
 
 @kernel
@@ -145,11 +145,13 @@ def _stir(
 
 @kernel
 def _add_to_faces(tiles: TilesView, change: Vecs, velocity: Floats) -> None:
-    in_runs_of(4096)
-    for i in range(1024, tiles.slots * 512):
-        for axis in qd.static(range(3)):
-            face, lower = axis * tiles.slots * 512 + i, index_beside(tiles.neighbours, i, axis, -1)
-            velocity[face] = velocity[face] + 0.5 * (change[i][axis] + change[lower][axis])
+    in_runs_of(256)
+    for row in range(128, tiles.slots * 64):
+        beside = rows_beside(tiles.neighbours, row)
+        for i in range(row * 8, row * 8 + 8):
+            for axis in qd.static(range(3)):
+                face, lower = axis * tiles.slots * 512 + i, in_row_beside(beside, i, axis, -1)
+                velocity[face] = velocity[face] + 0.5 * (change[i][axis] + change[lower][axis])
 
 
 @kernel

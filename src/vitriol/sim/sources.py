@@ -158,6 +158,7 @@ class Fill:
 class Sink:
     """Remove the liquid for which `where` is over one half. `~near(box)` limits a simulation to a box.
 
+    It sees particles once a step, so a drain must be thicker than the simulation's `cfl` in cells to catch them all.
     rate: if given, liquid instead goes gradually, as if boiling away, at this rate (1/s) times its weight.
     """
 

@@ -68,7 +68,7 @@ def _thin_out(
 ) -> None:  # fmt: skip
     in_runs_of(4)
     for slot in range(2, tiles.slots):
-        size, fuel = tiles.slots * 512, 0.0
+        size, fuel, waiting = tiles.slots * 512, 0.0, 0
         if channels[slot] != 0:
             for i in range(slot * 512, slot * 512 + 512):
                 source, at = sources[slot] * 512 + (i & 511), sample_at(tiles, i) + 0.5
@@ -85,7 +85,8 @@ def _thin_out(
                     shrink = qd.exp(-growth - growth_now(old, source))
                     thinned *= shrink
                     swell = (1 + swell) * shrink - 1
-                    values[Channel.SWELL * size + i] = qd.select(qd.abs(swell) < 1e-5, 0.0, swell * left)
+                    if qd.abs(swell) > 1e-5:
+                        values[Channel.SWELL * size + i], waiting = swell * left, 1
                 fuel += left * held(old, Channel.FUEL, source)
                 for channel in qd.static((Channel.SMOKE, Channel.HEAT, Channel.FUEL, Channel.WASTE)):
                     if channels[slot] >> channel & 1:
@@ -94,3 +95,4 @@ def _thin_out(
                     if channels[slot] >> channel & 1:
                         values[channel * size + i] = left * held(old, channel, source)
         kept[slot] = fuel
+        channels[slot] = channels[slot] & ~(1 << Channel.SWELL) | waiting << Channel.SWELL

@@ -39,6 +39,8 @@ class Where(ABC):
 
 def weights(where: Where | None, particles: Particles, clock: Clock) -> np.ndarray:
     """Return each particle's weight, which is 1 with no `where`."""
+    if where is not None and not callable(where):
+        raise VitriolError(f"where is a {type(where).__name__}; give a weight, such as near(shape) or between(...).")
     if where is None or not len(particles):  # An attribute need not exist before the first particle does.
         return np.ones(len(particles), np.float32)
     return np.asarray(where(particles, clock), np.float32)

@@ -10,6 +10,7 @@ import numpy as np
 from vitriol.core.errors import VitriolError, check_positive, unknown
 from vitriol.core.particles import Particles
 from vitriol.core.record import record
+from vitriol.core.tiles import TILE_VALUES
 from vitriol.geometry.colliders import Colliders
 from vitriol.geometry.solid import Solid, Walls
 from vitriol.numerics.level import PARTICLES_PER_CELL
@@ -192,12 +193,15 @@ class World(Mapping[str, Any]):
     def ledger(self) -> dict[str, dict[str, float]]:
         """Return each liquid's and solid's gains and losses so far, and what is present, in m³.
 
-        A world with a gas also has "fuel_kg", in which emitted = liquid + vapour + burnt + outflow.
+        A gas gives its counts of cells, and adds "fuel_kg", in which emitted = liquid + vapour + burnt + outflow.
         """
         counted = {name: element for name, element in self.items() if isinstance(element, Liquid | Solid)}
         rows = {name: element.ledger | {"present": element.volume} for name, element in counted.items()}
         liquids = [element for element in self.values() if isinstance(element, Liquid)]
         gases = [element for element in self.values() if isinstance(element, Gas)]
+        for name, gas in self.items():
+            if isinstance(gas, Gas):
+                rows[name] = {"air_cells": len(gas.air) * TILE_VALUES, "fine_cells": len(gas.tiles) * TILE_VALUES}
         if gases:
             rows["fuel_kg"] = {
                 "emitted": sum(each.fuel_ledger["emitted"] for each in liquids)
