@@ -62,7 +62,7 @@ def fire() -> Rows:
     theirs = peer["solver_s_per_substep"]
     yield (
         "The same in Mantaflow, without its cache",
-        f"{1000 * theirs:.0f} ms a substep, {peer['substeps']} substeps; 262,144 cells: {theirs / pace:.1f} times as long",
+        f"{1000 * theirs:.0f} ms a substep, {peer['substeps']} substeps, 64³ cells: {theirs / pace:.1f} times as long",
     )
 
 

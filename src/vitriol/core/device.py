@@ -6,6 +6,7 @@ import os
 from dataclasses import dataclass
 
 from vitriol.core.errors import VitriolError, check_range, unknown
+from vitriol.core.memory import keep_freed_memory
 
 os.environ.setdefault("ENABLE_QUADRANTS_HEADER_PRINT", "False")
 os.environ.setdefault("QD_ENABLE_PYBUF", "0")  # Or Quadrants takes the redirection below for a notebook, and says so.
@@ -64,6 +65,7 @@ def _available_threads() -> int:
 
 
 def _start(device: Device) -> bool:
+    keep_freed_memory()
     arch = getattr(qd, device.backend)
     qd.set_logging_level(qd.ERROR)
     if not qd.lang.misc.is_arch_supported(arch):

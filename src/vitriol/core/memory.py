@@ -1,11 +1,16 @@
-"""Refusing work that cannot fit in memory, before it starts."""
+"""Refusing work that cannot fit in memory before it starts, and reusing the memory of work that can."""
 
+import contextlib
+import ctypes
+import functools
 import os
+import sys
 from pathlib import Path
 
 from vitriol.core.errors import VitriolError
 
 
+@functools.cache
 def available_memory() -> float:
     """Return the bytes that this process may use: the machine's memory, or its container's limit."""
     try:
@@ -23,3 +28,12 @@ def check_memory(what: str, needed: float, remedy: str = "Lower the resolution."
     if needed > (available := available_memory()):
         need, have = needed / 1e9, available / 1e9
         raise VitriolError(f"{what} needs about {need:,.0f} GB of memory, and this machine has {have:.0f} GB. {remedy}")
+
+
+def keep_freed_memory() -> None:
+    """Have glibc keep freed arrays for the next step. Mapping them afresh is a fifth of a gas's step."""
+    if sys.platform == "linux":
+        trim_threshold, mmap_threshold = -1, -3
+        with contextlib.suppress(AttributeError, OSError):
+            for option in (trim_threshold, mmap_threshold):
+                ctypes.CDLL(None).mallopt(option, 512 << 20)

@@ -223,17 +223,6 @@ def rows_beside(neighbours: Static, row: int) -> Any:
 
 
 @func
-def in_row_beside(beside: Static, index: int, axis: Static, step: Static) -> int:
-    """Return `index_beside`, given the `rows_beside` of the sample's row."""
-    found = beside[qd.static(2 * axis + int(step > 0))]
-    if qd.static(axis < 2):
-        found += index & 7
-    else:
-        found = qd.select(index & 7 == qd.static(7 if step > 0 else 0), found, index + step)
-    return found
-
-
-@func
 def sample_at(tiles: TilesView, index: int) -> IVec:
     """Return the integer coordinates of the sample at a storage index."""
     return tile_of(tiles, index >> 9) * 8 + within(index)

@@ -8,8 +8,9 @@ from dataclasses import dataclass
 import numpy as np
 
 from vitriol.core.kernels import Buffer, Floats, Ints, Static, Vec, Vecs, func, in_runs_of, kernel, qd
-from vitriol.core.tiles import TILE_VALUES, Tiles, TilesView, in_row_beside, index_beside, rows_beside, within
-from vitriol.numerics.stencil import blended, corners_at, corners_near, gathered
+from vitriol.core.tiles import Tiles, TilesView, index_beside, rows_beside, within
+from vitriol.numerics.rows import load_row, next_row, store_row
+from vitriol.numerics.stencil import corners_at, corners_near, gathered
 
 
 @dataclass(frozen=True)
@@ -21,10 +22,15 @@ class Moves:
 
 
 def at_centres(tiles: Tiles, velocity: Buffer) -> Buffer:
-    """Return the velocity at the cells' centres, as (cells, 3)."""
-    centred = Buffer.empty((tiles.slots * TILE_VALUES, 3))
+    """Return the velocity at the cells' centres."""
+    centred = velocity.like(len(velocity))
     _average_faces(tiles.view, velocity.constant, centred)
     return centred
+
+
+def add_at_centres(tiles: Tiles, velocity: Buffer, change: Buffer) -> None:
+    """Add to a velocity a change that is given at the cells' centres."""
+    _add_to_faces(tiles.view, change.constant, velocity)
 
 
 def velocity_at(tiles: Tiles, velocity: Buffer, cell: float, points: np.ndarray) -> np.ndarray:
@@ -36,13 +42,13 @@ def velocity_at(tiles: Tiles, velocity: Buffer, cell: float, points: np.ndarray)
 
 def trace(tiles: Tiles, centred: Buffer, dt_over_cell: float) -> Moves:
     """Follow the flow from every centre, by the midpoint rule."""
-    moves = Moves(centred.like(len(centred)), centred.like(len(centred)))
+    moves = Moves(Buffer.empty((len(centred) // 3, 3)), Buffer.empty((len(centred) // 3, 3)))
     _trace(tiles.view, centred.constant, dt_over_cell, moves.back, moves.ahead)
     return moves
 
 
 def advect_velocity(tiles: Tiles, velocity: Buffer, opening: Buffer, moves: Moves, slight: float) -> Buffer:
-    """Return a velocity carried by `moves`. Closed faces keep theirs.
+    """Return a velocity carried by `moves`. Closed faces are for the next projection to set.
 
     A face that changes by under `slight` m/s, as most of the air round a plume does, is not worth correcting.
     """
@@ -61,33 +67,45 @@ def advect_velocity(tiles: Tiles, velocity: Buffer, opening: Buffer, moves: Move
     return low
 
 
-def advect(tiles: Tiles, grid: Buffer, channels: np.ndarray, moves: Moves, room: Buffer, near_solid: int) -> Buffer:
+def advect(
+    tiles: Tiles, grid: Buffer, channels: np.ndarray, traces: np.ndarray, moves: Moves, room: Buffer, near_solid: int
+) -> Buffer:
     """Return a grid carried by `moves`, with no new extremes.
 
     channels: for each slot, a bit for each channel that may be non-zero there afterwards. Others become zero.
+    traces: for each channel, the size under which it becomes zero. A trace would otherwise spread to every cell.
     room: 1 for a cell that is open and 0 for one that is not, which is neither read nor written.
     near_solid: the bit of `channels` that says that a stencil from the slot may meet a closed cell.
     """
     rough, low, high = Buffer.zeros(len(grid)), Buffer.zeros(len(grid)), grid.like(len(grid))
-    count = len(grid) // (tiles.slots * TILE_VALUES)
     _advect_cells(
-        tiles.view, grid.constant, count, channels, near_solid, room.constant, moves.back.constant,
-        moves.ahead.constant, rough, low, high,
+        tiles.view, grid.constant, len(traces), traces, channels, near_solid, room.constant, moves.back.constant,
+        moves.ahead.constant, Buffer.empty(len(room), np.int32), rough, low, high,
     )  # fmt: skip
     return low
 
 
 @kernel
-def _average_faces(tiles: TilesView, velocity: Floats, centred: Vecs) -> None:
+def _average_faces(tiles: TilesView, velocity: Floats, centred: Floats) -> None:
     in_runs_of(256)
     for row in range(tiles.slots * 64):
-        beside = rows_beside(tiles.neighbours, row)
-        for i in range(row * 8, row * 8 + 8):
-            mean = qd.Vector.zero(qd.f32, 3)
-            for axis in qd.static(range(3)):
-                start = axis * tiles.slots * 512
-                mean[axis] = 0.5 * (velocity[start + i] + velocity[start + in_row_beside(beside, i, axis, 1)])
-            centred[i] = mean
+        size, beside = tiles.slots * 512, rows_beside(tiles.neighbours, row)
+        for axis in qd.static(range(3)):
+            own = load_row(velocity, axis * size + row * 8)
+            mean = 0.5 * (own + next_row(velocity, axis * size, own, beside, axis, 1))
+            store_row(centred, axis * size + row * 8, mean)
+
+
+@kernel
+def _add_to_faces(tiles: TilesView, change: Floats, velocity: Floats) -> None:
+    in_runs_of(256)
+    for row in range(128, tiles.slots * 64):
+        size, beside = tiles.slots * 512, rows_beside(tiles.neighbours, row)
+        for axis in qd.static(range(3)):
+            own = load_row(change, axis * size + row * 8)
+            total = 0.5 * (own + next_row(change, axis * size, own, beside, axis, -1))
+            total += load_row(velocity, axis * size + row * 8)
+            store_row(velocity, axis * size + row * 8, total)
 
 
 @kernel
@@ -100,12 +118,16 @@ def _sample_faces(tiles: TilesView, velocity: Floats, at: Vecs, count: int, foun
 
 
 @kernel
-def _trace(tiles: TilesView, centred: Vecs, scale: float, back: Vecs, ahead: Vecs) -> None:
+def _trace(tiles: TilesView, centred: Floats, scale: float, back: Vecs, ahead: Vecs) -> None:
     in_runs_of(1024)
     for i in range(tiles.slots * 512):
-        step = scale * centred[i]
-        indices, weights = corners_near(tiles, i >> 9, within(i) - 0.5 * step)
-        came = -scale * blended(centred, indices, weights)
+        size = tiles.slots * 512
+        step = scale * qd.Vector([centred[i], centred[size + i], centred[2 * size + i]])
+        came = -step
+        if step.norm_sqr() > 0.01:  # A path of a tenth of a cell is straight.
+            indices, weights = corners_near(tiles, i >> 9, within(i) - 0.5 * step)
+            for axis in qd.static(range(3)):
+                came[axis] = -scale * gathered(centred, axis * size, indices).dot(weights)
         back[i], ahead[i] = came, came + 2 * step  # The path bends the same way in both directions.
 
 
@@ -126,20 +148,37 @@ def _advect_faces(
     low: Floats,
     high: Floats,
 ) -> None:
-    in_runs_of(1024)
-    for i in range(tiles.slots * 512):
+    in_runs_of(128)
+    for row in range(tiles.slots * 64):
+        size, beside = tiles.slots * 512, rows_beside(tiles.neighbours, row)
+        moves = qd.Matrix.cols([back[row * 8 + k] for k in qd.static(range(8))])
+        slow = qd.abs(moves).max() < 0.15
         for axis in qd.static(range(3)):
-            start = axis * tiles.slots * 512
-            value = old[start + i]
-            least, most = value, value
-            if opening[i][axis] > 0 and i >= 1024:
-                indices, weights = corners_near(tiles, i >> 9, _from_face(tiles, back, i, axis))
-                read = gathered(old, start, indices)
-                value = read.dot(weights)
-                least, most = value, value
-                if qd.abs(value - old[start + i]) > slight:
-                    least, most = read.min(), read.max()
-            rough[start + i], low[start + i], high[start + i] = value, least, most
+            start, own = axis * size, load_row(old, axis * size + row * 8)
+            change = qd.Vector.one(qd.f32, 8) * (2 * slight + 1)
+            if slow:  # Upwind differences are as good here, and need no look-up.
+                change = qd.Vector.zero(qd.f32, 8)
+                for along, step in qd.static(((0, -1), (0, 1), (1, -1), (1, 1), (2, -1), (2, 1))):
+                    change += qd.max(step * moves[along, :], 0.0) * (
+                        next_row(old, start, own, beside, along, step) - own
+                    )
+            if qd.abs(change).max() <= slight or row < 128:
+                own += qd.select(row < 128, 0.0, change)
+                store_row(rough, start + row * 8, own)
+                store_row(low, start + row * 8, own)
+                store_row(high, start + row * 8, own)
+            else:
+                for i in range(row * 8, row * 8 + 8):
+                    value = old[start + i]
+                    least, most = value, value
+                    if opening[i][axis] > 0:
+                        indices, weights = corners_near(tiles, i >> 9, _from_face(tiles, back, i, axis))
+                        read = gathered(old, start, indices)
+                        value = read.dot(weights)
+                        least, most = value, value
+                        if qd.abs(value - old[start + i]) > slight:
+                            least, most = read.min(), read.max()
+                    rough[start + i], low[start + i], high[start + i] = value, least, most
     in_runs_of(1024)
     for i in range(tiles.slots * 512):
         for axis in qd.static(range(3)):
@@ -152,12 +191,12 @@ def _advect_faces(
 
 @kernel
 def _advect_cells(
-    tiles: TilesView, old: Floats, count: int, channels: Ints, near_solid: int, room: Floats, back: Vecs, ahead: Vecs,
-    rough: Floats, low: Floats, high: Floats,
+    tiles: TilesView, old: Floats, count: int, traces: Floats, channels: Ints, near_solid: int, room: Floats,
+    back: Vecs, ahead: Vecs, live: Ints, rough: Floats, low: Floats, high: Floats,
 ) -> None:  # fmt: skip
     in_runs_of(512)
     for i in range(1024, tiles.slots * 512):
-        wanted = channels[i >> 9]
+        wanted, found = channels[i >> 9], 0
         if room[i] > 0:
             indices, weights = corners_near(tiles, i >> 9, within(i) + back[i])
             whole = True
@@ -170,21 +209,22 @@ def _advect_cells(
                     start = channel * tiles.slots * 512
                     read = gathered(old, start, indices)
                     value = read.dot(weights)
-                    rough[start + i] = value
-                    low[start + i] = qd.select(whole, read.min(), value)
-                    high[start + i] = qd.select(whole, read.max(), value)
+                    if qd.abs(value) > traces[channel]:
+                        found |= 1 << channel
+                        rough[start + i] = value
+                        low[start + i] = qd.select(whole, read.min(), value)
+                        high[start + i] = qd.select(whole, read.max(), value)
+        live[i] = found
     in_runs_of(512)
     for i in range(1024, tiles.slots * 512):
-        wanted = channels[i >> 9]
-        if room[i] > 0:
+        wanted = live[i]
+        if wanted != 0:
             indices, weights = corners_near(tiles, i >> 9, within(i) + ahead[i])
             trust = 0.5
-            if wanted & near_solid:
+            if channels[i >> 9] & near_solid:
                 trust *= gathered(room, 0, indices).min()
             for channel in range(count):
                 start = channel * tiles.slots * 512
                 if wanted >> channel & 1:
                     error = old[start + i] - gathered(rough, start, indices).dot(weights)
-                    value = qd.math.clamp(rough[start + i] + trust * error, low[start + i], high[start + i])
-                    # A trace that never ends would keep every channel alive in every tile.
-                    low[start + i] = qd.select(qd.abs(value) < 1e-6, 0.0, value)
+                    low[start + i] = qd.math.clamp(rough[start + i] + trust * error, low[start + i], high[start + i])

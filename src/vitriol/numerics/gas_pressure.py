@@ -5,15 +5,16 @@ open, so a plume hardly feels where the tiles end.
 """
 
 from enum import IntEnum
+from typing import Any
 
 import numpy as np
 
-from vitriol.core.kernels import Buffer, Floats, Vecs, func, in_runs_of, kernel, qd
-from vitriol.core.tiles import Tiles, TilesView, in_row_beside, rows_beside
+from vitriol.core.kernels import Buffer, Floats, Static, Vecs, func, in_runs_of, kernel, qd
+from vitriol.core.tiles import Tiles, TilesView, rows_beside
 from vitriol.numerics import poisson
 from vitriol.numerics.boundary import Boundary
-from vitriol.numerics.level import face_between
-from vitriol.numerics.multigrid import Multigrid, set_row
+from vitriol.numerics.multigrid import Multigrid
+from vitriol.numerics.rows import load_row, next_row, store_row
 
 
 class Air(IntEnum):
@@ -29,64 +30,88 @@ def project_gas(
     """
     system, right = Multigrid(tiles, np.ones(len(tiles), bool)), Buffer.empty(len(density))
     opening, solid = boundary.opening.constant, boundary.velocity.constant
-    leak = Buffer.empty(len(system.residual))
-    _assemble(tiles.view, velocity.constant, density, outflow.constant, opening, solid, system.matrix, right, leak)
+    leak, links, flux = Buffer.empty(len(system.residual)), velocity.like(len(velocity)), velocity.like(len(velocity))
+    _weigh_faces(tiles.view, velocity.constant, density, opening, solid, links, flux)
+    _assemble(tiles.view, density.constant, links.constant, flux.constant, outflow.constant, system.matrix, right, leak)
     system.coarsen(leak, Air.STILL_AT)
     pressure = poisson.solve(system, right, tolerance, sealed)
-    _apply(tiles.view, density.constant, opening, solid, pressure.values.constant, velocity)
+    _apply(tiles.view, links.constant, flux.constant, opening, pressure.values.constant, velocity)
     return pressure
 
 
 @func
-def _yielding(a: float, b: float) -> float:
-    """Return how readily a face moves, from its cells' densities. A cell of the still air outside has none."""
+def _yielding(a: Static, b: Static) -> Any:
+    """Return how readily a row of faces moves, from its cells' densities. A cell of the still air outside has none."""
     return qd.select(qd.min(a, b) > 0, 2.0, 1.0 / Air.STILL_AT) / qd.max(a + b, 1e-6)
+
+
+@func
+def _of_row(vectors: Static, row: int, axis: Static) -> Any:
+    return qd.Vector([vectors[row * 8 + k][axis] for k in qd.static(range(8))])
+
+
+@kernel
+def _weigh_faces(
+    tiles: TilesView, velocity: Floats, density: Floats, opening: Vecs, solid: Vecs, links: Floats, flux: Floats
+) -> None:
+    in_runs_of(256)
+    for row in range(tiles.slots * 64):
+        # A cell whose upper face is in no tile counts as outside, so that every face that is solved for is stored.
+        beside = rows_beside(tiles.neighbours, row)
+        if qd.min(beside[1], beside[3]) < 1024:
+            for k in qd.static(range(8)):
+                density[row * 8 + k] = 0
+        if beside[5] < 1024:
+            density[row * 8 + 7] = 0
+    in_runs_of(256)
+    for row in range(tiles.slots * 64):
+        size, beside, own = tiles.slots * 512, rows_beside(tiles.neighbours, row), load_row(density, row * 8)
+        for axis in qd.static(range(3)):
+            share, through = _of_row(opening, row, axis), load_row(velocity, axis * size + row * 8)
+            lower = next_row(density, 0, own, beside, axis, -1)
+            link = share * _yielding(own, lower)
+            if share.min() < 1:
+                through = share * through + (1 - share) * _of_row(solid, row, axis)
+            store_row(links, axis * size + row * 8, link)
+            store_row(flux, axis * size + row * 8, through)
 
 
 @kernel
 def _assemble(
-    tiles: TilesView, velocity: Floats, density: Floats, wanted: Floats, opening: Vecs, solid: Vecs, matrix: Floats,
-    right: Floats, leak: Floats,
+    tiles: TilesView, density: Floats, links: Floats, flux: Floats, wanted: Floats, matrix: Floats, right: Floats,
+    leak: Floats,
 ) -> None:  # fmt: skip
     in_runs_of(256)
     for row in range(tiles.slots * 64):
-        beside = rows_beside(tiles.neighbours, row)
-        for i in range(row * 8, row * 8 + 8):
-            # A cell whose upper face is in no tile counts as outside, so that every face that is solved for is stored.
-            lowest = i
-            for axis in qd.static(range(3)):
-                lowest = qd.min(lowest, in_row_beside(beside, i, axis, 1))
-            if lowest < 1024:
-                density[i] = 0
-    in_runs_of(256)
-    for row in range(tiles.slots * 64):
-        beside = rows_beside(tiles.neighbours, row)
-        for i in range(row * 8, row * 8 + 8):
-            links, outflow, outward = qd.Vector.zero(qd.f32, 4), 0.0, 0.0
-            if density[i] > 0:
-                for axis, step in qd.static(((0, -1), (0, 1), (1, -1), (1, 1), (2, -1), (2, 1))):
-                    other = in_row_beside(beside, i, axis, step)
-                    face = face_between(i, other, step)
-                    share = opening[face][axis]
-                    outflow += step * (
-                        share * velocity[axis * tiles.slots * 512 + face] + (1 - share) * solid[face][axis]
-                    )
-                    link = share * _yielding(density[i], density[other])
-                    links[3] += link
-                    outward += qd.select(density[other] > 0, 0.0, link)
-                    if qd.static(step < 0):
-                        links[axis] = qd.select(density[other] > 0, link, 0.0)
-                set_row(matrix, i, links)
-            right[i], leak[i] = qd.select(links[3] > 0, wanted[i] - outflow, 0.0), outward
+        size, beside, own = tiles.slots * 512, rows_beside(tiles.neighbours, row), load_row(density, row * 8)
+        inside, missing = qd.select(own > 0, 1.0, 0.0), load_row(wanted, row * 8)
+        diagonal, outward = qd.Vector.zero(qd.f32, 8), qd.Vector.zero(qd.f32, 8)
+        for axis in qd.static(range(3)):
+            through, below = load_row(flux, axis * size + row * 8), load_row(links, axis * size + row * 8)
+            missing += through - next_row(flux, axis * size, through, beside, axis, 1)
+            above = next_row(links, axis * size, below, beside, axis, 1)
+            diagonal += below + above
+            outward += qd.select(next_row(density, 0, own, beside, axis, 1) > 0, 0.0, above)
+            lost = qd.select(next_row(density, 0, own, beside, axis, -1) > 0, 0.0, below)
+            outward += lost
+            for k in qd.static(range(8)):
+                matrix[(row * 8 + k) * 4 + axis] = inside[k] * (below[k] - lost[k])
+        diagonal, outward = inside * diagonal, inside * outward
+        missing = qd.select(diagonal > 0, missing, 0.0)
+        for k in qd.static(range(8)):
+            matrix[(row * 8 + k) * 4 + 3] = diagonal[k]
+        store_row(right, row * 8, missing)
+        store_row(leak, row * 8, outward)
 
 
 @kernel
-def _apply(tiles: TilesView, density: Floats, opening: Vecs, solid: Vecs, pressure: Floats, velocity: Floats) -> None:
+def _apply(tiles: TilesView, links: Floats, flux: Floats, opening: Vecs, pressure: Floats, velocity: Floats) -> None:
     in_runs_of(256)
     for row in range(128, tiles.slots * 64):
-        beside = rows_beside(tiles.neighbours, row)
-        for i in range(row * 8, row * 8 + 8):
-            for axis in qd.static(range(3)):
-                face, lower = axis * tiles.slots * 512 + i, in_row_beside(beside, i, axis, -1)
-                pushed = velocity[face] - _yielding(density[i], density[lower]) * (pressure[i] - pressure[lower])
-                velocity[face] = qd.select(opening[i][axis] > 0, pushed, solid[i][axis])
+        size, beside, own = tiles.slots * 512, rows_beside(tiles.neighbours, row), load_row(pressure, row * 8)
+        for axis in qd.static(range(3)):
+            first, share = axis * size + row * 8, _of_row(opening, row, axis)
+            push = load_row(links, first) * (own - next_row(pressure, 0, own, beside, axis, -1))
+            # What flows through a closed face is the solid itself.
+            after = qd.select(share > 0, load_row(velocity, first) - push / qd.max(share, 1e-6), load_row(flux, first))
+            store_row(velocity, first, after)

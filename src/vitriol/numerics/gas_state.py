@@ -49,12 +49,16 @@ class Survey:
     blocks: np.ndarray
 
 
+def faintest(cell: float) -> np.ndarray:
+    """Return the least of each channel that is worth a tile."""
+    # Two tiles of such smoke stop half a percent of light. The others are about two kelvin, or what could give that.
+    return np.array([3e-4 / cell, 7e-3, 1e-4, 1e-2, 1e-3, 4e-3, 1e9, 1e-6], np.float32)
+
+
 def survey(tiles: Tiles, gas: Contents, cell: float) -> Survey:
-    # Ten tiles of smoke this faint stop under 1% of light. The others are about a kelvin, or what could give one.
-    faint = np.array([1e-4 / cell, 5e-3, 1e-4, 1e-2, 1e-3, 1e-3, 1e9, 1e-6], np.float32)
     channels, octants = np.zeros(tiles.slots, np.int32), np.zeros(tiles.slots, np.int32)
     fuel = np.zeros(tiles.slots, np.float32)
-    _survey(gas, tiles.slots, faint, channels, octants, fuel)
+    _survey(gas, tiles.slots, faintest(cell), channels, octants, fuel)
     tile, octant = np.nonzero(octants[2:, None] >> np.arange(8) & 1)
     return Survey(channels, fuel.astype(np.float64), tiles.coords[tile] * 2 + (octant[:, None] >> [2, 1, 0] & 1))
 

@@ -142,12 +142,15 @@ def _start_row(grid: Hierarchy, x: Static, b: Static, row: int) -> None:
 
 @func
 def _relax_row(grid: Hierarchy, x: Static, b: Static, row: int, colour: int) -> None:
-    beside = rows_beside(grid.neighbours, row)
-    for pair in range(4):
-        k = 2 * pair + _first_of_colour(row, colour)
+    beside, first = rows_beside(grid.neighbours, row), _first_of_colour(row, colour)
+    relaxed = qd.Vector.zero(qd.f32, 4)
+    for pair in qd.static(range(4)):
+        k = 2 * pair + first
         diagonal = diagonal_of(grid, row * 8 + k)
-        if diagonal > 0:
-            x[row * 8 + k] = (b[row * 8 + k] + linked_sum(grid, x, row * 8, beside, k)) / diagonal
+        total = b[row * 8 + k] + linked_sum(grid, x, row * 8, beside, k)
+        relaxed[pair] = qd.select(diagonal > 0, total / qd.max(diagonal, 1e-20), 0.0)
+    for pair in qd.static(range(4)):
+        x[row * 8 + 2 * pair + first] = relaxed[pair]
 
 
 @func

@@ -8,6 +8,14 @@ from vitriol.core.tiles import TILE_VALUES, Tiles, TilesView
 from vitriol.numerics.stencil import corners_at
 
 
+def tiles_touched(points: np.ndarray, cell: float) -> np.ndarray:
+    """Return the coordinates, with repeats, of the tiles that a `Splat` of some points weighs on."""
+    lowest = np.floor(points / cell - 0.4999).astype(np.int64)
+    # Twice the tile, plus one on each axis on which the stencil runs into the next.
+    kinds = Tiles((lowest >> 3) * 2 + (lowest & 7 == 7)).coords
+    return ((kinds >> 1)[:, None] + (kinds & 1)[:, None] * (np.arange(8)[:, None] >> [2, 1, 0] & 1)).reshape(-1, 3)
+
+
 class Splat:
     """The trilinear weights of (n, 3) points, in metres, on the centres of cells that `tiles` must hold."""
 

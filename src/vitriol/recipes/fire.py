@@ -23,7 +23,7 @@ def burn(
         vt.Buoyancy("gas"),
         vt.Swirl("gas", 6.0 * turbulence),
         vt.Turbulence("gas", 6.0 * turbulence, size=0.06, rate=8.0),
-        vt.Flow("gas", limit=vt.Box((-1, -1, -1), (2, 1, 2))),
+        vt.Flow("gas", limit=vt.Box((-1, -1, -1), (2, 0.98, 2))),
     ]
     return vt.Simulation(vt.World(gas=gas, box=box), steps, cfl=2.0)
 

@@ -5,14 +5,14 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from vitriol.core.kernels import Buffer, Floats, Ints, Vecs, in_runs_of, kernel, qd
+from vitriol.core.kernels import Buffer, Floats, Ints, in_runs_of, kernel, qd
 from vitriol.core.tiles import TILE_VALUES, TilesView, index_beside
 from vitriol.core.tracks import Number, check_number, number_at
+from vitriol.numerics.advection import add_at_centres
 from vitriol.numerics.flame_front import spread_front
 from vitriol.numerics.gas_state import Channel, Contents, Front, add, add_heat, air, held, mass, put
 from vitriol.numerics.nesting import Nest, parent_of
 from vitriol.sim.gas import Gas
-from vitriol.sim.gas_forces import accelerate
 from vitriol.sim.world import Clock, World
 
 _SOOT_EXTINCTION = 8700.0  # In m²/kg, the customary figure for flaming smoke.
@@ -72,9 +72,11 @@ class Burn:
         gas.ledger["burnt"] += float(burnt.sum(dtype=np.float64)) * gas.cell_mass
 
     def _push(self, gas: Gas, fuelled: np.ndarray, amount: float) -> None:
-        change = Buffer.zeros((gas.air.slots * TILE_VALUES, 3))
-        _push_at_front(gas.tiles.view, gas.contents, gas.nested(), fuelled, len(fuelled), amount, change)
-        accelerate(gas, change)
+        change = Buffer.zeros(3 * gas.air.slots * TILE_VALUES)
+        _push_at_front(
+            gas.tiles.view, gas.contents, gas.nested(), fuelled, len(fuelled), amount, len(change) // 3, change
+        )
+        add_at_centres(gas.air, gas.velocity, change)
 
 
 @kernel
@@ -108,7 +110,7 @@ def _burn(
 
 @kernel
 def _push_at_front(
-    tiles: TilesView, gas: Contents, nested: Nest, slots: Ints, count: int, amount: float, change: Vecs
+    tiles: TilesView, gas: Contents, nested: Nest, slots: Ints, count: int, amount: float, size: int, change: Floats
 ) -> None:
     in_runs_of(4)
     for n in range(count):
@@ -122,4 +124,6 @@ def _push_at_front(
                         onward[axis] += side * (own - other)
                 share = (1 - qd.abs(own - Front.EDGE)) / (1 << (3 * nested.shift))
                 parent = parent_of(tiles, nested, i)
-                change[parent] = change[parent] + amount * share * onward / (onward.norm() + 1e-3)
+                onward *= amount * share / (onward.norm() + 1e-3)
+                for axis in qd.static(range(3)):
+                    change[axis * size + parent] = change[axis * size + parent] + onward[axis]

@@ -16,13 +16,14 @@ from vitriol.geometry.shapes import Box
 from vitriol.geometry.solid import Walls
 from vitriol.numerics.advection import Moves, advect_velocity, at_centres, trace
 from vitriol.numerics.boundary import Boundary
-from vitriol.numerics.eddies import eddy_table, vorticity, with_eddy_viscosity
+from vitriol.numerics.eddies import eddy_table
 from vitriol.numerics.gas_pressure import project_gas
 from vitriol.numerics.gas_state import coarse_state, survey
 from vitriol.numerics.nesting import tiles_within
 from vitriol.numerics.refinement import refined
+from vitriol.numerics.vorticity import vorticity, with_eddy_viscosity
 from vitriol.sim.gas import Gas
-from vitriol.sim.transport import carry, thin_out
+from vitriol.sim.transport import Fade, carry, thin_out
 from vitriol.sim.world import Clock, Names, World
 
 
@@ -31,7 +32,7 @@ class Flow:
     """Move a gas and all that it carries, round `solids`. Put it after the sources, the burning and the forces.
 
     solids: the names of the solids and walls that it meets; all of them by default.
-    limit: a box, beyond which the gas fades away within eight cells. Without one it goes as far as it goes.
+    limit: a box, beyond which the gas fades away within six cells. Without one it goes as far as it goes.
     wind: the velocity of the open air, in m/s.
     wisps: how much eddies finer than the velocity's cells stir a gas that has detail.
     padding: the cells of moving air that are kept round all that shows.
@@ -58,7 +59,7 @@ class Flow:
         gas, colliders = world.gas(self.gas), world.colliders(self.solids)
         self._set_wind(gas, clock)
         found = survey(gas.tiles, gas.contents, gas.fine_cell)
-        gas.move_air(_between_walls(tiles_within(found.blocks >> gas.shift, self.padding), gas.cell, colliders))
+        gas.move_air(self._tiles(found.blocks >> gas.shift, self.padding, gas.cell, gas, colliders))
         cut_cells = world.scratch((Flow, self.gas, colliders), lambda: CutCells(colliders, gas.cell))
         boundary = cut_cells.boundary(gas.air, clock.time, clock.dt)
 
@@ -68,7 +69,7 @@ class Flow:
         speed = _largest(gas.velocity)
         travel = speed * clock.dt / gas.cell
         reach = math.ceil(travel * gas.detail) + 1
-        tiles = _between_walls(tiles_within(found.blocks, reach), gas.fine_cell, colliders)
+        tiles = self._tiles(found.blocks, reach, gas.fine_cell, gas, colliders)
         channels, fuel = thin_out(gas, tiles, found, unmet, self.limit, travel)
         room = room_for_gas(
             colliders.view(clock.time + clock.dt, clock.dt), tiles, gas.fine_cell, gas.nested(), boundary
@@ -84,6 +85,17 @@ class Flow:
         if not math.isfinite(speed := _largest(gas.velocity)):
             raise VitriolError(f"'{self.gas}' has a velocity that is NaN or infinite. Check the operators that set it.")
         return max(speed, world.colliders(self.solids).top_speed(clock.time, clock.dt)) / gas.cell
+
+    def _tiles(self, blocks: np.ndarray, reach: int, cell: float, gas: Gas, colliders: Colliders) -> Tiles:
+        """Return the tiles within `reach` of some blocks, less those beyond the limit or a wall's own face."""
+        coords = tiles_within(blocks, reach)
+        boxes = [walls.bounds for walls in colliders.members if isinstance(walls, Walls)]
+        if self.limit is not None:
+            boxes.append(self.limit.bounds + (int(Fade.CELLS) + 1) * gas.cell * np.array([[-1], [1]]))
+        for box in boxes:
+            low, high = np.floor((box - gas.origin) / (cell * TILE) + 1e-4)
+            coords = coords[((coords >= low) & (coords <= high)).all(1)]
+        return Tiles(coords)
 
     def _set_wind(self, gas: Gas, clock: Clock) -> None:
         """Change the velocity of all the air, the constant tiles included, by as much as the wind has."""
@@ -111,20 +123,11 @@ class Flow:
         if gas.detail == 1 or not wisps:
             return refined(gas.tiles, gas.air, gas.nested(), moves, None, Buffer.zeros((0, 3)))
         # An eddy that the cells miss is about as fast as the velocity differs between them.
-        shear = np.sqrt(np.einsum("ij,ij->i", curl.read(), curl.read()))
+        shear = curl.read().reshape(4, -1)[3]
         phase = clock.memory["phase"] = clock.memory.get("phase", 0.0) + 0.1 * float(shear.max()) * clock.dt / gas.cell
         unrest = Buffer(shear * np.float32(wisps * clock.dt / gas.fine_cell))
         return refined(gas.tiles, gas.air, gas.nested(), moves, unrest, eddy_table(phase, clock.seed[0]))
 
 
 def _largest(velocity: Buffer) -> float:
-    return float(np.maximum(velocity.read().max(), -velocity.read().min()))
-
-
-def _between_walls(coords: np.ndarray, cell: float, colliders: Colliders) -> Tiles:
-    """Return the tiles that are not beyond a wall. One that holds a wall's face stays."""
-    for walls in colliders.members:
-        if isinstance(walls, Walls):
-            low, high = np.floor((walls.bounds - colliders.origin) / (cell * TILE) + 1e-4)
-            coords = coords[((coords >= low) & (coords <= high)).all(1)]
-    return Tiles(coords)
+    return float(np.abs(velocity.read()).max())

@@ -14,7 +14,8 @@ from vitriol.core.tiles import TILE_VALUES, Tiles
 from vitriol.core.volume import Volume
 from vitriol.numerics.advection import at_centres, velocity_at
 from vitriol.numerics.gas_state import Channel, Contents, Front
-from vitriol.numerics.nesting import BLOCK, Nest, nest, regridded, tiles_within
+from vitriol.numerics.nesting import Nest, nest, regridded
+from vitriol.numerics.splat import tiles_touched
 
 _BYTES_A_FINE_CELL, _BYTES_A_COARSE_CELL = 260, 260  # At a step's peak, with room to store and draw the frame.
 FIELDS = ("density", "temperature", "flame", "vapour", "waste", "oxygen", "front", "fuel")
@@ -164,7 +165,7 @@ class Gas:
                 grids[name] = field.on(Tiles(self.tiles.coords[used]))
         centred, shown = at_centres(self.air, self.velocity).read(), Tiles(self.tiles.coords // self.detail)
         grids["vel"] = tuple(
-            Field(self.air, part, self.cell, self.origin + self.cell / 2).on(shown) for part in centred.T
+            Field(self.air, part, self.cell, self.origin + self.cell / 2).on(shown) for part in centred.reshape(3, -1)
         )
         return Volume(grids)
 
@@ -190,8 +191,8 @@ class Gas:
 
     def cover(self, points: np.ndarray) -> None:
         """Make sure of the cells round some points, in metres from the origin."""
-        blocks = Tiles(np.floor(points / (BLOCK * self.fine_cell))).coords
-        fine, coarse = tiles_within(blocks, 1), tiles_within(blocks >> self.shift, 2)
+        fine = tiles_touched(points, self.fine_cell)
+        coarse = fine >> self.shift
         if not self.air.find(coarse).all():
             self.move_air(Tiles(np.concatenate([self.air.coords, coarse])))
         if not self.tiles.find(fine).all():

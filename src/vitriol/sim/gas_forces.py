@@ -7,12 +7,13 @@ import numpy as np
 
 from vitriol.core.errors import check_positive, check_range
 from vitriol.core.kernels import Buffer, Floats, Vecs, in_runs_of, kernel, qd
-from vitriol.core.tiles import TilesView, in_row_beside, index_beside, rows_beside, sample_at
+from vitriol.core.tiles import TilesView, index_beside, sample_at
 from vitriol.core.tracks import Number, Vector, check_number, check_vectors, number_at, vector_at
-from vitriol.numerics.advection import at_centres
-from vitriol.numerics.eddies import EDDY_SAMPLES, eddy_at, eddy_table, vorticity
+from vitriol.numerics.advection import add_at_centres, at_centres
+from vitriol.numerics.eddies import EDDY_SAMPLES, eddy_at, eddy_table
 from vitriol.numerics.gas_state import coarse_state
 from vitriol.numerics.splat import Splat
+from vitriol.numerics.vorticity import confinement, vorticity
 from vitriol.sim.gas import Gas
 from vitriol.sim.world import Clock, World
 
@@ -50,9 +51,9 @@ class Swirl:
     def __call__(self, world: World, clock: Clock) -> None:
         gas = world.gas(self.gas)
         curl = vorticity(gas.air, at_centres(gas.air, gas.velocity))
-        change, size = curl.like(len(curl)), Buffer.empty(len(curl))
-        _confine(gas.air.view, curl.constant, number_at(self.strength, clock.middle) * clock.dt, size, change)
-        accelerate(gas, change)
+        add_at_centres(
+            gas.air, gas.velocity, confinement(gas.air, curl, number_at(self.strength, clock.middle) * clock.dt)
+        )
 
 
 @dataclass(frozen=True)
@@ -77,19 +78,14 @@ class Turbulence:
     def __call__(self, world: World, clock: Clock) -> None:
         gas = world.gas(self.gas)
         heat, table = coarse_heat(gas), eddy_table(self.rate * clock.middle, clock.seed[0] + 1 + clock.seed[-1])
-        change, amount = Buffer.empty((len(heat), 3)), number_at(self.strength, clock.middle) * clock.dt
+        change, amount = Buffer.zeros(3 * len(heat)), number_at(self.strength, clock.middle) * clock.dt
         scale = EDDY_SAMPLES * gas.cell / self.size
         _stir(gas.air.view, heat.constant, gas.expansion, self.hot / gas.ambient, table.constant, scale, amount, change)
-        accelerate(gas, change)
+        add_at_centres(gas.air, gas.velocity, change)
 
 
 def coarse_heat(gas: Gas) -> Buffer:
     return coarse_state(gas.tiles, gas.contents, gas.nested(), gas.air)[0]
-
-
-def accelerate(gas: Gas, change: Buffer) -> None:
-    """Add a velocity that is given at the centres of the air's cells."""
-    _add_to_faces(gas.air.view, change.constant, gas.velocity)
 
 
 def drag_along(gas: Gas, points: np.ndarray, volumes: np.ndarray, velocities: np.ndarray, dose: float) -> None:
@@ -114,44 +110,25 @@ def _lift(tiles: TilesView, heat: Floats, expansion: float, x: float, y: float, 
 
 
 @kernel
-def _confine(tiles: TilesView, curl: Vecs, amount: float, size: Floats, change: Vecs) -> None:
-    in_runs_of(4096)
-    for i in range(tiles.slots * 512):
-        size[i] = curl[i].norm()
-    in_runs_of(256)
-    for row in range(tiles.slots * 64):
-        beside = rows_beside(tiles.neighbours, row)
-        for i in range(row * 8, row * 8 + 8):
-            inward = qd.Vector.zero(qd.f32, 3)
-            for axis in qd.static(range(3)):
-                inward[axis] = size[in_row_beside(beside, i, axis, 1)] - size[in_row_beside(beside, i, axis, -1)]
-            # Where the size is nearly even there is no core to turn about.
-            change[i] = amount * inward.cross(curl[i]) / (inward.norm() + 0.1 * size[i] + 1e-12)
-
-
-@kernel
 def _stir(
-    tiles: TilesView, heat: Floats, expansion: float, hot: float, table: Vecs, scale: float, amount: float, change: Vecs
+    tiles: TilesView,
+    heat: Floats,
+    expansion: float,
+    hot: float,
+    table: Vecs,
+    scale: float,
+    amount: float,
+    change: Floats,
 ) -> None:
     in_runs_of(2048)
     for i in range(tiles.slots * 512):
         share = 1.0
         if hot > 0:
             share = qd.min(qd.abs(heat[i]) / (qd.max(1 - expansion * heat[i], 0.08) * hot), 1.0)
-        change[i] = qd.Vector.zero(qd.f32, 3)
         if share > 0.01 and i >= 1024:
-            change[i] = amount * share * eddy_at(table, sample_at(tiles, i) * scale)
-
-
-@kernel
-def _add_to_faces(tiles: TilesView, change: Vecs, velocity: Floats) -> None:
-    in_runs_of(256)
-    for row in range(128, tiles.slots * 64):
-        beside = rows_beside(tiles.neighbours, row)
-        for i in range(row * 8, row * 8 + 8):
+            push = amount * share * eddy_at(table, sample_at(tiles, i) * scale)
             for axis in qd.static(range(3)):
-                face, lower = axis * tiles.slots * 512 + i, in_row_beside(beside, i, axis, -1)
-                velocity[face] = velocity[face] + 0.5 * (change[i][axis] + change[lower][axis])
+                change[axis * tiles.slots * 512 + i] = push[axis]
 
 
 @kernel

@@ -1,6 +1,7 @@
 """Moving what a gas holds, with every kilogram of its fuel accounted for."""
 
 import math
+from enum import IntEnum
 
 import numpy as np
 
@@ -8,13 +9,17 @@ from vitriol.core.kernels import Buffer, Floats, Ints, in_runs_of, kernel, qd
 from vitriol.core.tiles import TILE, TILE_VALUES, Tiles, TilesView, sample_at
 from vitriol.geometry.shapes import Box
 from vitriol.numerics.advection import Moves, advect
-from vitriol.numerics.gas_state import Channel, Contents, Survey, growth_now, held
+from vitriol.numerics.gas_state import Channel, Contents, Survey, faintest, growth_now, held
 from vitriol.numerics.nesting import Nest, parent_of
 from vitriol.numerics.refinement import stop_at_solids
 from vitriol.sim.gas import Gas
 
 _NEAR_SOLID = 1 << int(Channel.COUNT)
 _MOST_RESTORED = 1.5
+
+
+class Fade(IntEnum):
+    CELLS = 6  # How far beyond its limit a gas is gone.
 
 
 def thin_out(
@@ -50,10 +55,13 @@ def carry(
         channels = np.bitwise_or.reduce(channels[tiles.neighbours], 1)
     stop_at_solids(tiles, moves, room, np.flatnonzero(channels & _NEAR_SOLID))
     liquid = gas.channel(Channel.LIQUID)
-    gas.values = advect(tiles, gas.values, channels, moves, room, _NEAR_SOLID)
+    traces = faintest(gas.fine_cell) / 20
+    traces[Channel.FRONT] = 1e-3
+    gas.values = advect(tiles, gas.values, channels, traces[: Channel.LIQUID], moves, room, _NEAR_SOLID)
     if fuel or lying.any():
         values = gas.values.host.reshape(int(Channel.COUNT), -1)
-        values[Channel.LIQUID] = liquid
+        if lying.any():
+            values[Channel.LIQUID] = liquid
         arrived = float(values[Channel.FUEL].sum(dtype=np.float64))
         # More is lost only where a solid has swallowed the gas, and that does not come back elsewhere.
         restored = min(fuel, _MOST_RESTORED * arrived)
@@ -78,7 +86,7 @@ def _thin_out(
                 left = 1.0
                 if beyond > 0:
                     beyond /= 1 << nested.shift
-                    left = qd.select(beyond < 8, qd.exp(-0.15 * beyond * qd.max(travel, 0.2)), 0.0)
+                    left = qd.select(beyond < Fade.CELLS, qd.exp(-0.25 * beyond * qd.max(travel, 0.2)), 0.0)
                 swell, growth = held(old, Channel.SWELL, source), -unmet[parent_of(tiles, nested, i)]
                 thinned = left
                 if swell != 0 or growth != 0:
