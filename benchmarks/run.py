@@ -59,9 +59,9 @@ def fire() -> Rows:
         yield "The same in Mantaflow", "not measured: no blender on the PATH"
         return
     peer = mantaflow("fire", 64, 24)
-    theirs = peer["solver_s_per_substep"]
+    theirs = peer["wall_s_per_frame"] * 24 / peer["substeps"]
     yield (
-        "The same in Mantaflow, without its cache",
+        "The same in Mantaflow, with its cache",
         f"{1000 * theirs:.0f} ms a substep, {peer['substeps']} substeps, 64³ cells: {theirs / pace:.1f} times as long",
     )
 

@@ -4,7 +4,7 @@ import numpy as np
 
 from vitriol.core.kernels import Buffer, Floats, Ints, in_runs_of, kernel, qd
 from vitriol.core.tiles import TILE_VALUES, Tiles, TilesView, sample_at
-from vitriol.geometry.colliders import Bodies, Real, nearest, real
+from vitriol.geometry.colliders import Bodies, Real, body_distance, real, to_body
 from vitriol.numerics.boundary import Boundary, Cut
 from vitriol.numerics.nesting import Nest, parent_of
 
@@ -29,10 +29,11 @@ def _find_room(
     for i in range(tiles.slots * 512):
         free = 1.0
         if i >= 1024 and cut[parent_of(tiles, nested, i)] & Cut.NEAR:
-            body = 0
-            distance = nearest(bodies, (sample_at(tiles, i) + 0.5) * cell, body)[3]
-            its_cell = real(bodies, body, Real.CELL)
-            # Half of a cube's diagonal, less half of the thinnest wall that the solid can have.
-            if distance < qd.select(its_cell > 0, qd.max(0.9 * cell - 0.7 * its_cell, 0.0), 0.0):
-                free, closed[i >> 9] = 0.0, 1
+            for body in range(bodies.count):
+                at = to_body(bodies, body, Real.NOW, (sample_at(tiles, i) + 0.5) * cell)
+                its_cell = real(bodies, body, Real.CELL)
+                # Half of a cube's diagonal, less half of the thinnest wall that the solid can have.
+                margin = qd.select(its_cell > 0, qd.max(0.9 * cell - 0.7 * its_cell, 0.0), 0.0)
+                if body_distance(bodies, body, at)[3] < margin:
+                    free, closed[i >> 9] = 0.0, 1
         room[i] = free

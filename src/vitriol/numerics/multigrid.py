@@ -69,10 +69,8 @@ class Multigrid:
         first = self._first_slots
         busy = Buffer.zeros(first[-1] * 64, np.int32)
         for level, (start, end) in enumerate(itertools.pairwise(first[1:])):
-            _coarsen(self.matrix, self._family.constant, start * 512, end * 512)
-            if leak is not None:
-                kept = (2 * distance - 1 + 2**level) / (2 * distance - 1 + 2 ** (level + 1))
-                _coarsen_leak(self.matrix, leak, self._family.constant, start * 512, end * 512, kept)
+            kept = 0.5 if leak is None else (2 * distance - 1 + 2**level) / (2 * distance - 1 + 2 ** (level + 1))
+            _coarsen(self.matrix, leak or self.residual, self._family.constant, start * 512, end * 512, kept)
         _mark_rows(self.matrix.constant, len(busy), busy)
         rows = np.flatnonzero(busy.read()).astype(np.int32)
         starts = np.searchsorted(rows, np.array(first) * 64).astype(np.int32)
@@ -225,36 +223,21 @@ def _small_levels(grid: Hierarchy, x: Floats, b: Floats, starts: Ints, first: in
                 _relax_row(grid, x, b, grid.rows[n], (sweep + 1) & 1)
 
 
-@func
-def _first_child(family: Static, i: int) -> int:
-    """Return the storage index of a coarse cell's lowest child, which is under 512 if it has none."""
-    child = family[(i >> 9) * 9 + (i >> 8 & 1) * 4 + (i >> 5 & 1) * 2 + (i >> 2 & 1)]
-    return child * 512 + (i >> 6 & 3) * 128 + (i >> 3 & 3) * 16 + (i & 3) * 2
-
-
 @kernel
-def _coarsen_leak(matrix: Floats, leak: Floats, family: Ints, start: int, end: int, kept: float) -> None:
-    in_runs_of(1024)
-    for i in range(start, end):
-        corner, total = _first_child(family, i), 0.0
-        for n in qd.static(range(8)):
-            total += leak[corner + (n >> 2) * 64 + (n >> 1 & 1) * 8 + (n & 1)]
-        leak[i] = kept * total
-        matrix[i * 4 + 3] = matrix[i * 4 + 3] + (kept - 0.5) * total
-
-
-@kernel
-def _coarsen(matrix: Floats, family: Ints, start: int, end: int) -> None:
+def _coarsen(matrix: Floats, leak: Floats, family: Ints, start: int, end: int, kept: float) -> None:
     in_runs_of(512)
     for i in range(start, end):
-        corner = _first_child(family, i)
-        if corner >= 512:
+        child, leaking = family[(i >> 9) * 9 + (i >> 8 & 1) * 4 + (i >> 5 & 1) * 2 + (i >> 2 & 1)], 0.0
+        if child > 0:
+            corner = child * 512 + (i >> 6 & 3) * 128 + (i >> 3 & 3) * 16 + (i & 3) * 2
             total = qd.Vector.zero(qd.f32, 4)
             inner = 0.0
             for n in qd.static(range(8)):
                 first = 4 * (corner + (n >> 2) * 64 + (n >> 1 & 1) * 8 + (n & 1))
                 fine = qd.Vector([matrix[first + entry] for entry in qd.static(range(4))])
                 total[3] += fine[3]
+                if kept != 0.5:
+                    leaking += leak[first >> 2]
                 for axis in qd.static(range(3)):
                     if qd.static(n >> (2 - axis) & 1):
                         inner += fine[axis]
@@ -262,8 +245,10 @@ def _coarsen(matrix: Floats, family: Ints, start: int, end: int) -> None:
                         total[axis] += fine[axis]
             # A sealed pocket that fits in one cell leaves only rounding error.
             if total[3] - 2 * inner > 1e-5 * total[3]:
-                total[3] -= 2 * inner
+                total[3] += (2 * kept - 1) * leaking - 2 * inner
                 set_row(matrix, i, 0.5 * total)
+        if kept != 0.5:
+            leak[i] = kept * leaking
 
 
 @kernel

@@ -52,14 +52,14 @@ def blaze(
         vt.Feed("gas", by="liquid", grip=500.0),
         vt.Evaporate("liquid", into="gas", flux=0.016 * fierceness),
         vt.Evaporate("liquid", into="gas", flux=0.1 * fierceness, where=~vt.touching),  # The rush of air strips it.
-        vt.Inject("gas", pilot, temperature=1000, stop=duration, name="the pilot flame"),
+        vt.Inject("gas", pilot, temperature=vt.FUELS[fuel].autoignition + 100, stop=duration, name="the pilot flame"),
         vt.Burn("gas", rate=30.0, spread=6.0, afterglow=0.12, soot=soot),
         vt.Cool("gas", radiation=0.5),
         vt.Dissipate("gas", 0.5),
         vt.Buoyancy("gas"),
         vt.Swirl("gas", 4.0),
         vt.Turbulence("gas", 15.0, size=0.25, rate=6.0),
-        vt.Flow("gas", limit=vt.Box((-4, -1, -2.5), (2.5, 3.3, 2.5)), padding=4),
+        vt.Flow("gas", limit=vt.Box((-4, -1, -2.5), (2.5, 3.0, 2.5)), padding=4),
     ]  # fmt: skip
     return vt.Simulation(world, steps, cfl=3.0)
 

@@ -23,7 +23,7 @@ from vitriol.numerics.nesting import tiles_within
 from vitriol.numerics.refinement import refined
 from vitriol.numerics.vorticity import vorticity, with_eddy_viscosity
 from vitriol.sim.gas import Gas
-from vitriol.sim.transport import Fade, carry, thin_out
+from vitriol.sim.transport import Bounds, carry, thin_out
 from vitriol.sim.world import Clock, Names, World
 
 
@@ -58,6 +58,7 @@ class Flow:
     def __call__(self, world: World, clock: Clock) -> None:
         gas, colliders = world.gas(self.gas), world.colliders(self.solids)
         self._set_wind(gas, clock)
+        gas.limit = None if self.limit is None else self.limit.bounds
         found = survey(gas.tiles, gas.contents, gas.fine_cell)
         gas.move_air(self._tiles(found.blocks >> gas.shift, self.padding, gas.cell, gas, colliders))
         cut_cells = world.scratch((Flow, self.gas, colliders), lambda: CutCells(colliders, gas.cell))
@@ -70,11 +71,11 @@ class Flow:
         travel = speed * clock.dt / gas.cell
         reach = math.ceil(travel * gas.detail) + 1
         tiles = self._tiles(found.blocks, reach, gas.fine_cell, gas, colliders)
-        channels, fuel = thin_out(gas, tiles, found, unmet, self.limit, travel)
+        cargo = thin_out(gas, tiles, found, unmet, travel)
         room = room_for_gas(
             colliders.view(clock.time + clock.dt, clock.dt), tiles, gas.fine_cell, gas.nested(), boundary
         )
-        carry(gas, self._fine_moves(gas, curl, moves, clock), channels, reach, *room, fuel)
+        carry(gas, cargo, self._fine_moves(gas, curl, moves, clock), reach, *room)
         smooth = with_eddy_viscosity(gas.air, gas.velocity, curl, boundary.opening, clock.dt / gas.cell)
         gas.velocity = advect_velocity(gas.air, smooth, boundary.opening, moves, 0.003 * speed * travel)
 
@@ -87,11 +88,11 @@ class Flow:
         return max(speed, world.colliders(self.solids).top_speed(clock.time, clock.dt)) / gas.cell
 
     def _tiles(self, blocks: np.ndarray, reach: int, cell: float, gas: Gas, colliders: Colliders) -> Tiles:
-        """Return the tiles within `reach` of some blocks, less those beyond the limit or a wall's own face."""
+        """Return the tiles within `reach` of some blocks, less those wholly beyond the limit or a wall."""
         coords = tiles_within(blocks, reach)
-        boxes = [walls.bounds for walls in colliders.members if isinstance(walls, Walls)]
+        boxes = [walls.bounds + np.array([[0], [gas.cell]]) for walls in colliders.members if isinstance(walls, Walls)]
         if self.limit is not None:
-            boxes.append(self.limit.bounds + (int(Fade.CELLS) + 1) * gas.cell * np.array([[-1], [1]]))
+            boxes.append(self.limit.bounds + (int(Bounds.FADE_CELLS) + 1) * gas.cell * np.array([[-1], [1]]))
         for box in boxes:
             low, high = np.floor((box - gas.origin) / (cell * TILE) + 1e-4)
             coords = coords[((coords >= low) & (coords <= high)).all(1)]

@@ -84,6 +84,7 @@ class Gas:
         self.values = Buffer.zeros(Channel.COUNT * 2 * TILE_VALUES)
         self.velocity = Buffer.zeros(3 * 2 * TILE_VALUES)
         self.swelling = Buffer.zeros(2 * TILE_VALUES)  # On the air's tiles, in 1/s, as the last step found it.
+        self.limit: np.ndarray | None = None  # The corners of the box that its solver keeps it in.
         self.ledger = {"injected": 0.0, "burnt": 0.0, "outflow": 0.0}
 
     def to_record(self) -> dict[str, Any]:

@@ -115,6 +115,8 @@ class Inject:
         free = world.colliders().query(Buffer(points), clock.time, clock.dt).distance > 0
         if free.mean() < 0.01:
             clock.warn(f"Gas from {name} starts inside a solid or outside the walls, and is left out.")
+        elif gas.limit is not None and not _within(gas.limit - world.origin, points).any():
+            clock.warn(f"Gas from {name} starts beyond Flow's limit, and fades at once. Move one of them.")
         return points[free], np.tile(volumes / count, count)[free]
 
     def _placed(self, points: np.ndarray, time: float) -> np.ndarray:
@@ -125,6 +127,10 @@ def off_solids(world: World, clock: Clock, gas: Gas, points: np.ndarray) -> np.n
     """Return points moved clear of the solids and walls, so that the cells round them are open."""
     near = world.colliders().query(Buffer(points), clock.time, clock.dt)
     return points + near.normal * np.clip(gas.fine_cell - near.distance, 0, 2 * gas.fine_cell)[:, None]
+
+
+def _within(box: np.ndarray, points: np.ndarray) -> np.ndarray:
+    return ((points >= box[0]) & (points <= box[1])).all(1)
 
 
 def _bounds(source: Shape | Mesh | Field) -> np.ndarray:

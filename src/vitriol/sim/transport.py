@@ -1,72 +1,87 @@
-"""Moving what a gas holds, with every kilogram of its fuel accounted for."""
+"""Moving what a gas holds, so that none of it is made or lost on the way."""
 
 import math
+from dataclasses import dataclass
 from enum import IntEnum
 
 import numpy as np
 
 from vitriol.core.kernels import Buffer, Floats, Ints, in_runs_of, kernel, qd
 from vitriol.core.tiles import TILE, TILE_VALUES, Tiles, TilesView, sample_at
-from vitriol.geometry.shapes import Box
 from vitriol.numerics.advection import Moves, advect
 from vitriol.numerics.gas_state import Channel, Contents, Survey, faintest, growth_now, held
 from vitriol.numerics.nesting import Nest, parent_of
 from vitriol.numerics.refinement import stop_at_solids
+from vitriol.numerics.rows import load_row, store_row
 from vitriol.sim.gas import Gas
 
 _NEAR_SOLID = 1 << int(Channel.COUNT)
-_MOST_RESTORED = 1.5
+_MOST_RESTORED = 0.25  # More is lost only where a solid swallows the gas, and that must not come back elsewhere.
 
 
-class Fade(IntEnum):
-    CELLS = 6  # How far beyond its limit a gas is gone.
+class Bounds(IntEnum):
+    FADE_CELLS = 6  # How far beyond its limit a gas is gone.
+    HOTTEST = 10  # As a warmth: about 3,200 K.
+    CONSERVED = 5  # The channels, from the first, that are amounts.
 
 
-def thin_out(
-    gas: Gas, tiles: Tiles, found: Survey, unmet: Buffer, limit: Box | None, travel: float
-) -> tuple[np.ndarray, float]:
-    """Move a gas to other tiles, fade it beyond `limit`, and dilute what is about to swell.
+@dataclass(frozen=True)
+class Cargo:
+    """Before a move: a bit for each channel that each slot has, and the total of each amount that must arrive."""
 
-    Return the channels that each slot has, and the fuel that there should be once the gas has moved. `travel` is the
-    farthest move, in coarse cells.
+    channels: np.ndarray
+    totals: np.ndarray
+
+
+def thin_out(gas: Gas, tiles: Tiles, found: Survey, unmet: Buffer, travel: float) -> Cargo:
+    """Move a gas to other tiles, fade it beyond its limit, and dilute what is about to swell.
+
+    `travel` is the farthest move of the step, in coarse cells.
     """
     gas.check_room(len(tiles), len(gas.air))
     sources = np.concatenate([np.zeros(2, np.int32), gas.tiles.find(tiles.coords)])
-    box = np.array([[-1e9] * 3, [1e9] * 3]) if limit is None else (limit.bounds - gas.origin) / gas.fine_cell
+    box = np.array([[-1e9] * 3, [1e9] * 3]) if gas.limit is None else (gas.limit - gas.origin) / gas.fine_cell
     old, channels = gas.contents, found.channels[sources]
     gas.tiles, gas.values = tiles, Buffer.zeros(Channel.COUNT * tiles.slots * TILE_VALUES)
-    kept, corners = np.zeros(tiles.slots, np.float32), box.astype(np.float32).ravel()
+    kept, corners = np.zeros(Bounds.CONSERVED * tiles.slots, np.float32), box.astype(np.float32).ravel()
     _thin_out(tiles.view, old, sources, channels, gas.nested(), unmet.constant, corners, travel, gas.values, kept)
-    fuel = float(kept.sum(dtype=np.float64))
-    gas.ledger["outflow"] += max(float(found.fuel.sum()) - fuel, 0.0) * gas.cell_mass
-    return channels, fuel
+    totals = kept.reshape(tiles.slots, -1).sum(0, dtype=np.float64)
+    gas.ledger["outflow"] += max(float(found.fuel.sum() - totals[Channel.FUEL]), 0.0) * gas.cell_mass
+    return Cargo(channels, totals)
 
 
-def carry(
-    gas: Gas, moves: Moves, channels: np.ndarray, reach: int, room: Buffer, closed: np.ndarray, fuel: float
-) -> None:
-    """Advect a gas by moves of up to `reach` cells, and scale its vapour to the total `fuel`.
-
-    Interpolation gains or loses a little of everything. For fuel, which sets a fire's power, that is put right.
-    """
-    tiles, lying = gas.tiles, channels & (1 << Channel.LIQUID)
-    channels = channels ^ lying | np.where(closed, _NEAR_SOLID, 0).astype(np.int32)
+def carry(gas: Gas, cargo: Cargo, moves: Moves, reach: int, room: Buffer, closed: np.ndarray) -> None:
+    """Advect a gas by moves of up to `reach` cells, through the cells that have room."""
+    tiles, lying = gas.tiles, cargo.channels & (1 << Channel.LIQUID)
+    channels = cargo.channels ^ lying | np.where(closed, _NEAR_SOLID, 0).astype(np.int32)
     for _ in range(math.ceil(reach / TILE)):
         channels = np.bitwise_or.reduce(channels[tiles.neighbours], 1)
     stop_at_solids(tiles, moves, room, np.flatnonzero(channels & _NEAR_SOLID))
-    liquid = gas.channel(Channel.LIQUID)
-    traces = faintest(gas.fine_cell) / 20
+    liquid, traces = gas.channel(Channel.LIQUID), faintest(gas.fine_cell) / 20
     traces[Channel.FRONT] = 1e-3
     gas.values = advect(tiles, gas.values, channels, traces[: Channel.LIQUID], moves, room, _NEAR_SOLID)
-    if fuel or lying.any():
-        values = gas.values.host.reshape(int(Channel.COUNT), -1)
-        if lying.any():
-            values[Channel.LIQUID] = liquid
-        arrived = float(values[Channel.FUEL].sum(dtype=np.float64))
-        # More is lost only where a solid has swallowed the gas, and that does not come back elsewhere.
-        restored = min(fuel, _MOST_RESTORED * arrived)
-        values[Channel.FUEL] *= restored / max(arrived, 1e-30)
-        gas.ledger["outflow"] += (fuel - restored) * gas.cell_mass
+    if lying.any():
+        gas.values.host.reshape(int(Channel.COUNT), -1)[Channel.LIQUID] = liquid
+    _restore_totals(gas, cargo.totals, channels)
+
+
+def _restore_totals(gas: Gas, totals: np.ndarray, channels: np.ndarray) -> None:
+    """Bring each amount back to its total, from which interpolation drifts by a few percent a second.
+
+    The change falls on values between zero and the peak, where interpolation errs, and so makes no new extreme.
+    Fuel is scaled evenly, which always closes its ledger.
+    """
+    sums = np.zeros(gas.tiles.slots * Bounds.CONSERVED * 3, np.float32)
+    _sum_tiles(gas.contents, channels, gas.tiles.slots, sums)
+    by_tile = sums.reshape(gas.tiles.slots, -1, 3)
+    arrived, squared = by_tile[..., :2].sum(0, dtype=np.float64).T
+    flatten = 1 / np.maximum(by_tile[..., 2].max(0), 1e-20)
+    flatten[[Channel.FUEL, Channel.SWELL]] = 0
+    slack = arrived - squared * flatten
+    gains = np.divide(totals - arrived, slack, out=np.zeros(len(totals)), where=slack > 0).clip(-1, _MOST_RESTORED)
+    gains[Channel.SWELL] = np.clip(gains[Channel.SWELL], -0.03, 0.03)  # Its signs are mixed, so its total may be tiny.
+    _adjust(gas.contents, channels, gas.tiles.slots, gains.astype(np.float32), flatten)
+    gas.ledger["outflow"] += float((totals - (1 + gains) * arrived)[Channel.FUEL]) * gas.cell_mass
 
 
 @kernel
@@ -76,31 +91,60 @@ def _thin_out(
 ) -> None:  # fmt: skip
     in_runs_of(4)
     for slot in range(2, tiles.slots):
-        size, fuel, waiting = tiles.slots * 512, 0.0, 0
-        if channels[slot] != 0:
+        size, totals, waiting = tiles.slots * 512, qd.Vector.zero(qd.f32, 5), 0
+        low, high, present = qd.Vector([box[0], box[1], box[2]]), qd.Vector([box[3], box[4], box[5]]), channels[slot]
+        if present != 0:
             for i in range(slot * 512, slot * 512 + 512):
                 source, at = sources[slot] * 512 + (i & 511), sample_at(tiles, i) + 0.5
-                beyond = qd.max(
-                    qd.Vector([box[0], box[1], box[2]]) - at, at - qd.Vector([box[3], box[4], box[5]])
-                ).max()
-                left = 1.0
+                left, beyond = 1.0, qd.max(low - at, at - high).max()
                 if beyond > 0:
                     beyond /= 1 << nested.shift
-                    left = qd.select(beyond < Fade.CELLS, qd.exp(-0.25 * beyond * qd.max(travel, 0.2)), 0.0)
-                swell, growth = held(old, Channel.SWELL, source), -unmet[parent_of(tiles, nested, i)]
-                thinned = left
-                if swell != 0 or growth != 0:
-                    shrink = qd.exp(-growth - growth_now(old, source))
-                    thinned *= shrink
-                    swell = (1 + swell) * shrink - 1
+                    left = qd.select(beyond < Bounds.FADE_CELLS, qd.exp(-0.25 * beyond * qd.max(travel, 0.2)), 0.0)
+                shrink, swell, denied = 1.0, held(old, Channel.SWELL, source), unmet[parent_of(tiles, nested, i)]
+                if swell != 0 or denied != 0:
+                    shrink = qd.exp(denied - growth_now(old, source))
+                    swell = left * ((1 + swell) * shrink - 1)
                     if qd.abs(swell) > 1e-5:
-                        values[Channel.SWELL * size + i], waiting = swell * left, 1
-                fuel += left * held(old, Channel.FUEL, source)
+                        values[Channel.SWELL * size + i], waiting = swell, 1
+                        totals[Channel.SWELL] += swell / shrink
                 for channel in qd.static((Channel.SMOKE, Channel.HEAT, Channel.FUEL, Channel.WASTE)):
-                    if channels[slot] >> channel & 1:
-                        values[channel * size + i] = thinned * held(old, channel, source)
+                    if present >> channel & 1:
+                        amount = left * held(old, channel, source)
+                        if qd.static(channel == Channel.HEAT):
+                            # Heat and swelling are limited apart as they move, and could leave a cell with no mass.
+                            amount = qd.min(amount, (1 + swell) / (shrink * (1.0 / Bounds.HOTTEST + old.expansion)))
+                        values[channel * size + i] = shrink * amount
+                        totals[channel] += amount
                 for channel in qd.static((Channel.FLAME, Channel.FRONT, Channel.LIQUID)):
-                    if channels[slot] >> channel & 1:
+                    if present >> channel & 1:
                         values[channel * size + i] = left * held(old, channel, source)
-        kept[slot] = fuel
-        channels[slot] = channels[slot] & ~(1 << Channel.SWELL) | waiting << Channel.SWELL
+        for channel in qd.static(range(5)):
+            kept[slot * 5 + channel] = totals[channel]
+        channels[slot] = present & ~(1 << Channel.SWELL) | waiting << Channel.SWELL
+
+
+@kernel
+def _sum_tiles(gas: Contents, channels: Ints, slots: int, sums: Floats) -> None:
+    in_runs_of(64)
+    for job in range(slots * Bounds.CONSERVED):
+        slot, channel = job // Bounds.CONSERVED, job % Bounds.CONSERVED
+        if channels[slot] >> channel & 1:
+            first, total, squared, peak = channel * gas.size + slot * 512, 0.0, 0.0, 0.0
+            for n in range(512):
+                total += gas.values[first + n]
+                squared += gas.values[first + n] ** 2
+                peak = qd.max(peak, gas.values[first + n])
+            sums[3 * job], sums[3 * job + 1], sums[3 * job + 2] = total, squared, peak
+
+
+@kernel
+def _adjust(gas: Contents, channels: Ints, slots: int, gains: Floats, flatten: Floats) -> None:
+    in_runs_of(64)
+    for job in range(slots * Bounds.CONSERVED):
+        slot, channel = job // Bounds.CONSERVED, job % Bounds.CONSERVED
+        if channels[slot] >> channel & 1:
+            gain, over_peak, start = gains[channel], flatten[channel], channel * (gas.size >> 3) + slot * 64
+            for first in range(start, start + 64):
+                row = load_row(gas.values, first * 8)
+                row += gain * row * (1 - row * over_peak)
+                store_row(gas.values, first * 8, row)
