@@ -54,7 +54,7 @@ def test_every_flag_reaches_the_run(vitriol, tmp_path):
     report = json.loads((tmp_path / "out/roof/report.json").read_text())
     take = {"frames": 2, "quality": "final", "fps": 30, "start": -5, "time_scale": 0.5, "seed": 7, "pinned": ["rain"]}
     assert report["take"] == take and report["parameters"]["gravity"] == 2
-    assert report["passes"]["rain"]["frames"][0].keys() == {"frame", "seconds", "substeps", "ledger"}
+    assert report["passes"]["rain"]["frames"][0].keys() == {"frame", "seconds", "substeps", "ledger", "operators"}
 
 
 @pytest.mark.parametrize(

@@ -19,6 +19,7 @@ def premixed(share=PERFECT / 2, lit=0.06, kelvin=400.0, box=CUBE):
     world, channels, points = filled(box, CELL, expansion=0)
     channels[Channel.FUEL], channels[Channel.HEAT] = share, kelvin / 293 - 1
     channels[Channel.FRONT] = np.clip(Front.EDGE + (lit - np.linalg.norm(points, axis=1)) / CELL, 0, 50)
+    world["gas"].hottest = kelvin / 293 - 1
     return world, channels, points
 
 
@@ -60,21 +61,20 @@ def test_a_rich_ball_burns_at_its_skin():
     assert waste[(radius > 0.185) & (radius < 0.195)].min() > 0.6
 
 
-def test_a_fire_in_a_sealed_box_goes_out_with_fuel_left():
-    world = vt.World(gas=vt.Gas(0.04), box=vt.Walls((0, 0, 0), (0.3, 0.3, 0.3)))
-    volume = 0.3**3
+@pytest.mark.parametrize(("detail", "size"), [(1, (0.32, 0.32, 0.32)), (2, (0.305, 0.335, 0.28))])
+def test_a_fire_in_a_sealed_box_goes_out_with_fuel_left(detail, size):
+    world, volume = vt.World(gas=vt.Gas(0.04, detail), box=vt.Walls((0, 0, 0), size)), np.prod(size)
     source = vt.Inject(
         "gas", vt.Sphere((0.15, 0.08, 0.15), 0.06), fuel=6 * volume * 1.2 / PROPANE.air, temperature=800, stop=0.5
     )
     simulation = vt.Simulation(
         world, [source, vt.Burn("gas"), vt.Buoyancy("gas"), vt.Turbulence("gas", 20, 0.15), vt.Flow("gas")]
     )
-    print([play(simulation, 24).ledger["fuel_kg"]["burnt"] for _ in range(8)])
     early, late = play(simulation, 48), play(simulation, 12)
     assert_ledger_closes(late)
     fuel = late.ledger["fuel_kg"]
     assert fuel["burnt"] == pytest.approx(early.ledger["fuel_kg"]["burnt"], rel=0.02)
-    assert 0.7 < fuel["burnt"] / (volume * 1.2 / PROPANE.air) < 1.3  # Cells that a wall cuts count whole.
+    assert fuel["burnt"] == pytest.approx(volume * 1.2 / PROPANE.air, rel=0.15)
     assert fuel["vapour"] > 0.3 * fuel["emitted"]
 
 

@@ -10,11 +10,13 @@ class FrameReport:
 
     ledger: for each element, its running totals since the start, in m³, and what is `present`.
     notes: warnings for the user, each given once in a run.
+    operators: the seconds spent in each kind of operator.
     """
 
     substeps: int = 0
     ledger: dict[str, dict[str, float]] = field(default_factory=dict)
     notes: tuple[str, ...] = ()
+    operators: dict[str, float] = field(default_factory=dict, compare=False)
 
 
 @runtime_checkable

@@ -4,6 +4,7 @@ Beyond the tiles lies still air. Pressure falls to zero some way past their edge
 open, so a plume hardly feels where the tiles end.
 """
 
+from collections.abc import Callable
 from enum import IntEnum
 from typing import Any
 
@@ -22,11 +23,19 @@ class Air(IntEnum):
 
 
 def project_gas(
-    tiles: Tiles, velocity: Buffer, density: Buffer, outflow: Buffer, boundary: Boundary, tolerance: float, sealed: bool
+    tiles: Tiles,
+    velocity: Buffer,
+    density: Buffer,
+    outflow: Buffer,
+    boundary: Boundary,
+    tolerance: float,
+    sealed: bool,
+    volumes: Callable[[], np.ndarray],
 ) -> poisson.Solution:
     """Change `velocity` so that each cell's faces sum to its `outflow`, in m/s. `density` is relative to the air's.
 
     `sealed` says that the last step found a region with no way out, which saves finding that out again.
+    `volumes` returns the share of each cell that holds gas, by which such a region is compressed.
     """
     system, right = Multigrid(tiles, np.ones(len(tiles), bool)), Buffer.empty(len(density))
     opening, solid = boundary.opening.constant, boundary.velocity.constant
@@ -34,7 +43,7 @@ def project_gas(
     _weigh_faces(tiles.view, velocity.constant, density, opening, solid, links, flux)
     _assemble(tiles.view, density.constant, links.constant, flux.constant, outflow.constant, system.matrix, right, leak)
     system.coarsen(leak, Air.STILL_AT)
-    pressure = poisson.solve(system, right, tolerance, sealed)
+    pressure = poisson.solve(system, right, tolerance, sealed, volumes)
     _apply(tiles.view, links.constant, flux.constant, opening, pressure.values.constant, velocity)
     return pressure
 

@@ -118,8 +118,9 @@ def add_vapour(gas: Contents, i: int, amount: float, its_warmth: float) -> None:
 
 @func
 def growth_now(gas: Contents, i: int) -> float:
-    """Return the logarithm of the swelling to let out in one step. The rest waits, as pressure would."""
-    return qd.log(qd.math.clamp(1 + held(gas, Channel.SWELL, i), 0.7, 1.5))
+    """Return the logarithm of the swelling to let out in one step. Of a great one, part waits, as pressure would."""
+    wanted = qd.log(qd.max(1 + held(gas, Channel.SWELL, i), 0.1))
+    return 0.5 * (wanted + qd.math.clamp(wanted, -0.4, 0.4))
 
 
 @kernel

@@ -1,6 +1,7 @@
 """Conjugate gradients with a multigrid preconditioner (McAdams, Sifakis and Teran 2010)."""
 
 import math
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
@@ -16,7 +17,7 @@ MAX_ITERATIONS = 80
 class Solution:
     """`values` holds a number for each cell. `residual` is the L2 norm of what is left, over the right side's.
 
-    removed: what was taken from each cell's right side, if any region was sealed.
+    removed: what was taken from the right side for each whole cell, if any region was sealed.
     """
 
     values: Buffer
@@ -25,11 +26,18 @@ class Solution:
     removed: Buffer | None = None
 
 
-def solve(system: Multigrid, right: Buffer, tolerance: float, sealed: bool = False) -> Solution:
+def solve(
+    system: Multigrid,
+    right: Buffer,
+    tolerance: float,
+    sealed: bool = False,
+    volumes: Callable[[], np.ndarray] | None = None,
+) -> Solution:
     """Solve from a zero guess to a relative L2 residual of `tolerance`.
 
     A sealed region has no solution unless its right side sums to zero. They are rare and costly to find, so they
     are looked for only once a solve fails, or if `sealed` expects one, and each then has its mean removed.
+    `volumes` then gives each cell's part in that, if they are not all alike.
     """
     tried = 0
     if not sealed:
@@ -37,8 +45,9 @@ def solve(system: Multigrid, right: Buffer, tolerance: float, sealed: bool = Fal
         if first.residual <= tolerance:
             return first
         tried = first.iterations
-    means = _sealed_means(system, right)
-    second = _conjugate_gradients(system, Buffer(right.read() - means), tolerance)
+    parts = np.ones(len(right), np.float32) if volumes is None else volumes()
+    means = _sealed_means(system, right, parts)
+    second = _conjugate_gradients(system, Buffer(right.read() - means * parts), tolerance)
     return Solution(second.values, tried + second.iterations, second.residual, Buffer(means) if means.any() else None)
 
 
@@ -76,7 +85,7 @@ def _conjugate_gradients(system: Multigrid, right: Buffer, tolerance: float) -> 
     return Solution(x, iterations, math.sqrt(left / start) if start > 1e-24 else 0.0)
 
 
-def _sealed_means(system: Multigrid, right: Buffer) -> np.ndarray:
+def _sealed_means(system: Multigrid, right: Buffer, parts: np.ndarray) -> np.ndarray:
     matrix, values = system.matrix.read().reshape(-1, 4)[: len(right)], right.read()
     unknown = np.flatnonzero(matrix[:, 3] > 0)
     pairs, linked = [], np.zeros(len(right))
@@ -91,7 +100,7 @@ def _sealed_means(system: Multigrid, right: Buffer) -> np.ndarray:
         pairs.append([upper, lower])
     region = _regions(len(right), np.concatenate(pairs, axis=1))[unknown]
     vented = np.bincount(region, matrix[unknown, 3] - linked[unknown] > 1e-3) > 0
-    mean = np.bincount(region, values[unknown]) / np.maximum(np.bincount(region), 1)
+    mean = np.bincount(region, values[unknown]) / np.maximum(np.bincount(region, parts[unknown]), 1e-9)
     means = np.zeros_like(values)
     means[unknown] = np.where(vented, 0, mean)[region]
     return means

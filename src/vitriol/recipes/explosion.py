@@ -19,33 +19,41 @@ def blast(
     cell, ball = SPAN / resolution, vt.Sphere(HEART, RADIUS)
     mist = vt.Liquid(0.4 * cell, density=mass / (4 / 3 * np.pi * RADIUS**3))
     world = vt.World(fuel=mist, gas=vt.Gas(cell, detail, "heptane"), floor=vt.Walls.floor())
-    burst = vt.Track({0.05: 0.0, 0.15: 1.0, 0.45: 0.0}, "smooth")
 
     def pulse(strength: float) -> vt.Track:
-        return vt.Track({time: strength * share for time, share in burst.keys.items()}, burst.ease)
+        return vt.Track({0.05: 0.0, 0.15: strength, 0.45: 0.0}, "smooth")
+
+    def until_collapse(before: float, after: float = 0.0) -> vt.Track:
+        return vt.Track({delay + 0.6: before, delay + 0.75: after}, "smooth")
 
     steps: list[vt.Operator] = [
         vt.Fill("fuel", ball, attributes={"fuel": 1.0}, name="the fuel"),
-        vt.Drag("fuel", 4.0),
+        vt.Drag("fuel", 6.0),
         vt.Radial("fuel", HEART, pulse(radial)),
         vt.Vortex("fuel", HEART, pulse(vortex), axis=(0.25, 1, 0.45)),
         vt.CurlNoise("fuel", pulse(25.0), size=0.22, rate=2.0),
         vt.Blow("fuel", by="gas", rate=1.5),
-        vt.Swell("fuel", by="gas", gain=0.5),
+        vt.Swell("fuel", by="gas", gain=0.3),
         vt.Flip("fuel"),
         vt.Sink("fuel", vt.between("fuel", high=0.002)),
         vt.Feed("gas", by="fuel", grip=200.0),
         vt.Assign("fuel", "warmth", 1.0, where=vt.during(delay), rate=8.0),  # The flash heats all of it.
         vt.Evaporate("fuel", into="gas", flux=2.5 * mist.density * mist.cell / 2),  # A drop lasts 0.4 s.
         vt.Inject("gas", vt.Sphere(HEART, 2 * RADIUS), temperature=550, start=delay, stop=delay + 0.1),
-        vt.Burn("gas", rate=25.0, spread=8.0, ignition=0, push=0.3, afterglow=0.16, soot=soot),
-        vt.Cool(
-            "gas", rate=vt.Track({delay + 0.7: 0.2 * cooling, delay + 1.0: 5.0 * cooling}), radiation=0.4 * cooling
+        vt.Burn(
+            "gas",
+            until_collapse(40.0, 1.0),
+            spread=8.0,
+            ignition=0,
+            push=0.3,
+            afterglow=until_collapse(0.05, 0.6),
+            soot=soot,
         ),
+        vt.Cool("gas", rate=until_collapse(0.0, 4.0 * cooling), radiation=0.3 * cooling),
         vt.Dissipate("gas", 0.3),
-        vt.Buoyancy("gas", (0, -3.0, 0)),
-        vt.Swirl("gas", 3.0),
-        vt.Turbulence("gas", 9.0, size=0.4, rate=4.0),
+        vt.Buoyancy("gas", (0, -1.5, 0)),
+        vt.Swirl("gas", until_collapse(3.0)),
+        vt.Turbulence("gas", until_collapse(10.0), size=0.35, rate=4.0),
         vt.Flow("gas", limit=vt.Box((-4, -1, -4), (4, 4.8, 4)), padding=4),
     ]
     return vt.Simulation(world, steps, cfl=2.5)
@@ -53,28 +61,28 @@ def blast(
 
 def shot(
     take: vt.Take,
-    resolution: Annotated[int | None, "Cells along 5 m: 72, or 112 for final.", vt.Range(16, 4096)] = None,
+    resolution: Annotated[int | None, "Cells along 5 m: 90, or 140 for final.", vt.Range(16, 4096)] = None,
     detail: Annotated[Literal[1, 2, 4], "How many times finer the cells of all that shows are."] = 2,
     mass: Annotated[
         float, "The fuel, in kg. A real fireball is about 6 m across for 1 kg.", vt.Range(0.001, 1e4)
-    ] = 0.15,
-    radial: Annotated[float, "The outward push, in m/s².", vt.Range(0, 1e4)] = 15.0,
-    vortex: Annotated[float, "The push round the axis, in m/s².", vt.Range(-1e4, 1e4)] = 45.0,
-    delay: Annotated[float, "When it is lit, in seconds.", vt.Range(0, 600)] = 0.4,
+    ] = 0.1,
+    radial: Annotated[float, "The outward push, in m/s².", vt.Range(0, 1e4)] = 11.0,
+    vortex: Annotated[float, "The push round the axis, in m/s².", vt.Range(-1e4, 1e4)] = 40.0,
+    delay: Annotated[float, "When it is lit, in seconds.", vt.Range(0, 600)] = 0.42,
     cooling: Annotated[float, "Multiplies how fast the fireball cools and contracts.", vt.Range(0, 100)] = 1.0,
-    soot: Annotated[float, "Multiplies the fuel's smoke.", vt.Range(0, 100)] = 2.0,
+    soot: Annotated[float, "Multiplies the fuel's smoke.", vt.Range(0, 100)] = 3.5,
 ) -> vt.Delivery:
-    cells = resolution or (112 if take.quality == "final" else 72)
+    cells = resolution or (140 if take.quality == "final" else 90)
     burning = blast(cells, detail, mass, radial, vortex, delay, cooling, soot)
     corners = np.array([(-1, 0, -1), (-1, 0, 1), (1, 0, 1), (1, 0, -1)])
-    fire = vt.VolumeMaterial((0.28, 0.28, 0.28), flame=30, contrast=6, glow=(3.0, 40.0, 0.8), light=1.0)
+    fire = vt.VolumeMaterial((0.2, 0.2, 0.2), flame=70, contrast=6, kelvin_scale=1.05, glow=(3.0, 45.0, 0.8), light=1.0)
     return vt.Delivery(
         clips=[burning.select(gas="gas", particles="fuel")],
         still={"floor": vt.Mesh(80.0 * corners, np.array([[0, 1, 2, 3]]))},
         materials={"gas": fire, "floor": vt.Material((0.2, 0.195, 0.19), roughness=0.6)},
         hidden=["particles"],
-        camera=vt.Camera((0, 1.7, 8.8), (0, 1.85, 0), fov=30),
+        camera=vt.Camera((0, 1.6, 7.0), (0, 1.65, 0), fov=30),
         lights=[vt.Light((-0.7, 0.6, 0.1), (0.65, 0.78, 1.0), intensity=0.9, angle=15)],
         sky=vt.Sky(zenith=(0.04, 0.055, 0.09), horizon=(0.03, 0.035, 0.05)),
-        frames=54,
+        frames=48,
     )

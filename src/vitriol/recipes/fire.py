@@ -21,8 +21,8 @@ def burn(
         vt.Inject("gas", ball, temperature=900, stop=0.05, name="the match"),
         vt.Burn("gas", soot=soot),
         vt.Buoyancy("gas"),
-        vt.Swirl("gas", 6.0 * turbulence),
-        vt.Turbulence("gas", 6.0 * turbulence, size=0.06, rate=8.0),
+        vt.Swirl("gas", 8.0 * turbulence),
+        vt.Turbulence("gas", 14.0 * turbulence, size=0.07, rate=8.0),
         vt.Flow("gas", limit=vt.Box((-1, -1, -1), (2, 0.98, 2))),
     ]
     return vt.Simulation(vt.World(gas=gas, box=box), steps, cfl=2.0)
@@ -30,16 +30,17 @@ def burn(
 
 def shot(
     take: vt.Take,
-    resolution: Annotated[int | None, "Cells along the box: 64, or 96 for final.", vt.Range(8, 4096)] = None,
-    detail: Annotated[Literal[1, 2, 4] | None, "Finer cells for what shows: 1, or 2 for final."] = None,
+    resolution: Annotated[
+        int | None, "Cells along the box. Left out: 64, or 96 for final, with detail 2.", vt.Range(8, 4096)
+    ] = None,
+    detail: Annotated[Literal[1, 2, 4] | None, "How many times finer the cells of all that shows are."] = None,
     fuel: Annotated[Literal["methane", "propane", "heptane", "gasoline"], "What burns."] = "propane",
-    power: Annotated[float, "The heat released, in kW.", vt.Range(0.1, 1000)] = 22.0,
+    power: Annotated[float, "The heat released, in kW.", vt.Range(0.1, 1000)] = 28.0,
     soot: Annotated[float, "Multiplies the fuel's smoke.", vt.Range(0, 1000)] = 8.0,
     turbulence: Annotated[float, "Multiplies the added eddies; 0 leaves the physics alone.", vt.Range(0, 10)] = 1.0,
     walls: Annotated[bool, "Close the box's sides."] = True,
 ) -> vt.Delivery:
-    final = take.quality == "final"
-    cells, finer = resolution or (96 if final else 64), detail or (2 if final else 1)
+    cells, finer = resolution or (96 if take.quality == "final" else 64), detail or (1 if resolution else 2)
     corners = np.array([(-1, 0, -1), (-1, 0, 1), (1, 0, 1), (1, 0, -1)])
     return vt.Delivery(
         clips=[burn(cells, finer, fuel, power, soot, turbulence, walls).select(gas="gas")],
@@ -51,5 +52,5 @@ def shot(
         camera=vt.Camera((1.2, 0.55, 2.2), (0.5, 0.46, 0.5)),
         lights=[vt.Light((-0.6, 0.7, -0.3), (0.6, 0.75, 1.0), intensity=0.12, angle=20)],
         sky=vt.Sky(zenith=(0.03, 0.04, 0.06), horizon=(0.018, 0.021, 0.03)),
-        frames=60,
+        frames=54,
     )

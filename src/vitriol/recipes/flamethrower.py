@@ -36,6 +36,7 @@ def blaze(
     aim = vt.Track({0: (1, 0.3, -0.06), 0.6 * duration: (1, 0.27, 0.1), duration: (1, 0.17, 0.04)}, "smooth")
     pressure = vt.Track({0: speed, 0.85 * duration: speed, duration: 0.75 * speed})
     pilot = vt.Sphere(MUZZLE + (0.2, 0.05, 0), max(0.07, cell))
+    lighting = vt.FUELS[fuel].autoignition + 100
     steps: list[vt.Operator] = [
         vt.Emit(
             "liquid", vt.Nozzle(MUZZLE, aim, 0.02), pressure, stop=duration, spread=1.5,
@@ -52,7 +53,7 @@ def blaze(
         vt.Feed("gas", by="liquid", grip=500.0),
         vt.Evaporate("liquid", into="gas", flux=0.016 * fierceness),
         vt.Evaporate("liquid", into="gas", flux=0.1 * fierceness, where=~vt.touching),  # The rush of air strips it.
-        vt.Inject("gas", pilot, temperature=vt.FUELS[fuel].autoignition + 100, stop=duration, name="the pilot flame"),
+        vt.Inject("gas", pilot, temperature=lighting, stop=duration, name="the pilot flame"),
         vt.Burn("gas", rate=30.0, spread=6.0, afterglow=0.12, soot=soot),
         vt.Cool("gas", radiation=0.5),
         vt.Dissipate("gas", 0.5),
@@ -96,7 +97,7 @@ def shot(
         still={
             "floor": vt.Mesh(60.0 * corners, np.array([[0, 1, 2, 3]])),
             "solids/wall": vt.Mesh(wall.points, wall.faces, np.stack([across / 3.3, upright[..., 1] / 2.2], -1)),
-            "solids/barrel": vt.Cylinder(MUZZLE - (1.0, 0.28, 0), MUZZLE, 0.04).mesh(),
+            "solids/barrel": vt.Cylinder(MUZZLE - (1.0, 0.28, 0), MUZZLE.tolist(), 0.04).mesh(),
         },
         materials={
             "gas": vt.VolumeMaterial((0.15, 0.15, 0.15), flame=40, contrast=5, kelvin_scale=0.95, light=2),

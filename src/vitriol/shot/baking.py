@@ -147,7 +147,7 @@ class Bake:
         """Return this pass's part of report.json."""
         frames = [
             {"frame": self._bakery.take.number(frame)}
-            | {name: header.facts[name] for name in ("seconds", "substeps", "ledger")}
+            | {name: header.facts[name] for name in ("seconds", "substeps", "ledger", "operators")}
             for frame in range(1, self._bakery.length + 1)
             if (header := self.header(frame))
         ]
@@ -254,6 +254,7 @@ class Bake:
             "seconds": time.perf_counter() - began,
             "substeps": int(report.substeps),
             "ledger": {name: {item: float(row[item]) for item in row} for name, row in report.ledger.items()},
+            "operators": dict(report.operators),
             "notes": list(self._notes),
             "names": list(value),
             "reach": [self._reach.furthest, self._reach.length],

@@ -65,6 +65,7 @@ class Burn:
             self._push(gas, fuelled, push * spread * spread * clock.dt / cell)
 
         heat = number_at(self.heat, now) * (fuel.flame - 298) / gas.ambient
+        gas.hottest = max(gas.hottest, heat)
         smoke = number_at(self.soot, now) * fuel.soot * _SOOT_EXTINCTION * gas.cell_mass / cell**3
         fading, burnt = math.exp(-clock.dt / number_at(self.afterglow, now)), np.zeros(len(fuelled), np.float32)
         dose = number_at(self.rate, now) * clock.dt

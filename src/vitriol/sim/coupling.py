@@ -66,7 +66,7 @@ class Evaporate:
         if not len(particles):
             return
         points = _points(world, clock, self.liquid, self.into)
-        heat = Splat(gas.air, gas.cell, points + np.float32([0, 0.5 * gas.cell, 0])).read(coarse_heat(gas))
+        heat = Splat(gas.air, gas.cell, points + np.array([0, 0.5 * gas.cell, 0], np.float32)).read(coarse_heat(gas))
         felt = smoothstep((gas.ambient * heat / np.maximum(1 - gas.expansion * heat, 0.08) - 100) / 200)
         remembered = (
             particles["warmth"] * math.exp(-clock.dt / _STAYS_WARM) if "warmth" in particles else np.zeros_like(felt)
@@ -81,7 +81,9 @@ class Evaporate:
         left = np.maximum(fuel - rate * (clock.dt / liquid.particle_mass), 0).astype(np.float32)
         vapour = splat.spread((fuel - left) * (liquid.particle_mass / gas.cell_mass))
         particles["fuel"] = left
-        _add_vapour(gas.contents, vapour.constant, gas.warmth(max(gas.fuel.boiling, gas.ambient)))
+        boiling = gas.warmth(max(gas.fuel.boiling, gas.ambient))
+        gas.hottest = max(gas.hottest, boiling)
+        _add_vapour(gas.contents, vapour.constant, boiling)
 
 
 @dataclass(frozen=True)

@@ -1,5 +1,6 @@
 """The gas solver."""
 
+import functools
 import math
 from dataclasses import dataclass
 
@@ -7,9 +8,9 @@ import numpy as np
 
 from vitriol.core.errors import VitriolError, check_range
 from vitriol.core.kernels import Buffer
-from vitriol.core.tiles import TILE, Tiles
+from vitriol.core.tiles import TILE, TILE_VALUES, Tiles
 from vitriol.core.tracks import Number, Vector, check_number, check_vectors, number_at, vector_at
-from vitriol.geometry.colliders import Colliders
+from vitriol.geometry.colliders import Bodies, Colliders
 from vitriol.geometry.cut_cells import CutCells
 from vitriol.geometry.room import room_for_gas
 from vitriol.geometry.shapes import Box
@@ -64,7 +65,8 @@ class Flow:
         cut_cells = world.scratch((Flow, self.gas, colliders), lambda: CutCells(colliders, gas.cell))
         boundary = cut_cells.boundary(gas.air, clock.time, clock.dt)
 
-        unmet = self._project(gas, boundary, clock)
+        bodies = colliders.view(clock.time + clock.dt, clock.dt)
+        unmet = self._project(gas, boundary, bodies, clock)
         centred = at_centres(gas.air, gas.velocity)
         moves, curl = trace(gas.air, centred, clock.dt / gas.cell), vorticity(gas.air, centred)
         speed = _largest(gas.velocity)
@@ -72,10 +74,8 @@ class Flow:
         reach = math.ceil(travel * gas.detail) + 1
         tiles = self._tiles(found.blocks, reach, gas.fine_cell, gas, colliders)
         cargo = thin_out(gas, tiles, found, unmet, travel)
-        room = room_for_gas(
-            colliders.view(clock.time + clock.dt, clock.dt), tiles, gas.fine_cell, gas.nested(), boundary
-        )
-        carry(gas, cargo, self._fine_moves(gas, curl, moves, clock), reach, *room)
+        room = room_for_gas(bodies, tiles, gas.fine_cell, gas.nested(), boundary)
+        carry(gas, cargo, self._fine_moves(gas, curl, moves, clock), reach, *room, clock.memory["sealed"])
         smooth = with_eddy_viscosity(gas.air, gas.velocity, curl, boundary.opening, clock.dt / gas.cell)
         gas.velocity = advect_velocity(gas.air, smooth, boundary.opening, moves, 0.003 * speed * travel)
 
@@ -105,13 +105,14 @@ class Flow:
             gas.velocity.host.reshape(3, -1)[...] += change[:, None]
             clock.memory["wind"] = wind
 
-    def _project(self, gas: Gas, boundary: Boundary, clock: Clock) -> Buffer:
+    def _project(self, gas: Gas, boundary: Boundary, bodies: Bodies, clock: Clock) -> Buffer:
         """Let the gas swell, and return the growth of each coarse cell that a sealed region had no room for."""
         heat, growth = coarse_state(gas.tiles, gas.contents, gas.nested(), gas.air)
         density = Buffer(np.maximum(1 - np.float32(gas.expansion) * heat.read(), 0.08))
         gas.swelling = Buffer(growth.read() / np.float32(clock.dt))
         outflow, sealed = Buffer(gas.swelling.read() * np.float32(gas.cell)), clock.memory.get("sealed", False)
-        solved = project_gas(gas.air, gas.velocity, density, outflow, boundary, self.tolerance, sealed)
+        volumes = functools.partial(_open_shares, gas, bodies, boundary)
+        solved = project_gas(gas.air, gas.velocity, density, outflow, boundary, self.tolerance, sealed, volumes)
         clock.memory["sealed"] = solved.removed is not None
         if solved.residual > self.tolerance:
             clock.warn(f"The pressure in '{self.gas}' did not converge. A solid may be crushing it; give it a way out.")
@@ -128,6 +129,16 @@ class Flow:
         phase = clock.memory["phase"] = clock.memory.get("phase", 0.0) + 0.1 * float(shear.max()) * clock.dt / gas.cell
         unrest = Buffer(shear * np.float32(wisps * clock.dt / gas.fine_cell))
         return refined(gas.tiles, gas.air, gas.nested(), moves, unrest, eddy_table(phase, clock.seed[0]))
+
+
+def _open_shares(gas: Gas, bodies: Bodies, boundary: Boundary) -> np.ndarray:
+    """Return the share of each coarse cell whose fine cells have room. It is never quite zero."""
+    room = room_for_gas(bodies, gas.tiles, gas.fine_cell, gas.nested(), boundary)[0].read()
+    closed = gas.tiles.samples()[room[2 * TILE_VALUES :] == 0] >> gas.shift
+    parents = gas.air.find(closed >> 3) * TILE_VALUES + (closed & 7) @ [64, 8, 1]
+    return np.maximum(1 - np.bincount(parents, minlength=gas.air.slots * TILE_VALUES) / gas.detail**3, 1e-6).astype(
+        np.float32
+    )
 
 
 def _largest(velocity: Buffer) -> float:

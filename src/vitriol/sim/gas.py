@@ -85,6 +85,7 @@ class Gas:
         self.velocity = Buffer.zeros(3 * 2 * TILE_VALUES)
         self.swelling = Buffer.zeros(2 * TILE_VALUES)  # On the air's tiles, in 1/s, as the last step found it.
         self.limit: np.ndarray | None = None  # The corners of the box that its solver keeps it in.
+        self.hottest = 0.0  # The greatest warmth that any operator has given, if one has.
         self.ledger = {"injected": 0.0, "burnt": 0.0, "outflow": 0.0}
 
     def to_record(self) -> dict[str, Any]:
@@ -144,7 +145,7 @@ class Gas:
             heat, waste = self.channel(Channel.HEAT), self.channel(Channel.WASTE)
             mass = np.maximum(1 + self.channel(Channel.SWELL) - self.expansion * heat, 0.08)
             if name == "temperature":
-                values = self.ambient * (1 + heat / mass)
+                values = self.ambient * (1 + np.minimum(heat / mass, self.most_warmth))
             else:
                 values = np.clip(
                     waste / mass if name == "waste" else 1 - (waste + self.channel(Channel.FUEL)) / mass, 0, 1
@@ -178,6 +179,11 @@ class Gas:
     @property
     def contents(self) -> Contents:
         return Contents(self.values.device, self.tiles.slots * TILE_VALUES, self.expansion)
+
+    @property
+    def most_warmth(self) -> float:
+        """What no cell may exceed. Heat and swelling are limited apart as they move, and their ratio could."""
+        return self.hottest or 10.0
 
     @property
     def shift(self) -> int:

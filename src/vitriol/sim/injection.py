@@ -84,6 +84,7 @@ class Inject:
         vapour = kilograms / gas.cell_mass * gas.fine_cell**3 / max(float(volumes.sum(dtype=np.float64)), 1e-30)
         kelvin = 0.0 if self.temperature is None else number_at(self.temperature, now)
         warmths = gas.warmth(kelvin), gas.warmth(max(kelvin, gas.fuel.boiling, gas.ambient))
+        gas.hottest = max(gas.hottest, *warmths)
         _inject(gas.contents, filled.constant, number_at(self.smoke, now) * (end - begin), vapour, *warmths)
         gas.ledger["injected"] += kilograms
         if self.velocity is not None:

@@ -1,6 +1,8 @@
 """The step loop."""
 
+import collections
 import math
+import time
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import TypeAlias
@@ -39,14 +41,17 @@ class Simulation:
         check_positive("A frame's duration", duration)
         world, taken = self.world, 0
         end, known_notes = world.time + duration, len(world.notes)
+        costs: dict[str, float] = collections.defaultdict(float)
         while world.time < end:
             left = self._substeps_left(end - world.time, taken)
             dt = (end - world.time) / left
             for place, step in enumerate(self.steps):
+                began = time.perf_counter()
                 step(world, self._clock(place, dt, seed))
+                costs[getattr(step, "__name__", type(step).__name__)] += time.perf_counter() - began
             world.move_to(end if left == 1 else world.time + dt)
             taken += 1
-        return FrameReport(taken, world.ledger(), tuple(world.notes[known_notes:]))
+        return FrameReport(taken, world.ledger(), tuple(world.notes[known_notes:]), dict(costs))
 
     def _clock(self, place: int, dt: float, seed: int = 0) -> Clock:
         world = self.world

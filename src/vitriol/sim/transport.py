@@ -7,7 +7,7 @@ from enum import IntEnum
 import numpy as np
 
 from vitriol.core.kernels import Buffer, Floats, Ints, in_runs_of, kernel, qd
-from vitriol.core.tiles import TILE, TILE_VALUES, Tiles, TilesView, sample_at
+from vitriol.core.tiles import TILE, TILE_VALUES, Slot, Tiles, TilesView, sample_at
 from vitriol.numerics.advection import Moves, advect
 from vitriol.numerics.gas_state import Channel, Contents, Survey, faintest, growth_now, held
 from vitriol.numerics.nesting import Nest, parent_of
@@ -21,7 +21,6 @@ _MOST_RESTORED = 0.25  # More is lost only where a solid swallows the gas, and t
 
 class Bounds(IntEnum):
     FADE_CELLS = 6  # How far beyond its limit a gas is gone.
-    HOTTEST = 10  # As a warmth: about 3,200 K.
     CONSERVED = 5  # The channels, from the first, that are amounts.
 
 
@@ -44,14 +43,34 @@ def thin_out(gas: Gas, tiles: Tiles, found: Survey, unmet: Buffer, travel: float
     old, channels = gas.contents, found.channels[sources]
     gas.tiles, gas.values = tiles, Buffer.zeros(Channel.COUNT * tiles.slots * TILE_VALUES)
     kept, corners = np.zeros(Bounds.CONSERVED * tiles.slots, np.float32), box.astype(np.float32).ravel()
-    _thin_out(tiles.view, old, sources, channels, gas.nested(), unmet.constant, corners, travel, gas.values, kept)
+    _thin_out(
+        tiles.view,
+        old,
+        sources,
+        channels,
+        gas.nested(),
+        unmet.constant,
+        corners,
+        travel,
+        gas.most_warmth,
+        gas.values,
+        kept,
+    )
     totals = kept.reshape(tiles.slots, -1).sum(0, dtype=np.float64)
     gas.ledger["outflow"] += max(float(found.fuel.sum() - totals[Channel.FUEL]), 0.0) * gas.cell_mass
     return Cargo(channels, totals)
 
 
-def carry(gas: Gas, cargo: Cargo, moves: Moves, reach: int, room: Buffer, closed: np.ndarray) -> None:
-    """Advect a gas by moves of up to `reach` cells, through the cells that have room."""
+def carry(gas: Gas, cargo: Cargo, moves: Moves, reach: int, room: Buffer, closed: np.ndarray, sealed: bool) -> None:
+    """Advect a gas by moves of up to `reach` cells, through the cells that have room.
+
+    In a `sealed` space, heat and swelling pile up until their errors dwarf the air that is their difference. There the
+    lack of air is carried in place of the swelling.
+    """
+    if sealed:
+        _swap_swell_and_lack(gas.values.host.reshape(int(Channel.COUNT), -1), gas.expansion)
+        _swap_swell_and_lack(cargo.totals, gas.expansion)
+        cargo.channels[Slot.FIRST :] |= 1 << Channel.SWELL
     tiles, lying = gas.tiles, cargo.channels & (1 << Channel.LIQUID)
     channels = cargo.channels ^ lying | np.where(closed, _NEAR_SOLID, 0).astype(np.int32)
     for _ in range(math.ceil(reach / TILE)):
@@ -63,6 +82,19 @@ def carry(gas: Gas, cargo: Cargo, moves: Moves, reach: int, room: Buffer, closed
     if lying.any():
         gas.values.host.reshape(int(Channel.COUNT), -1)[Channel.LIQUID] = liquid
     _restore_totals(gas, cargo.totals, channels)
+    if sealed:
+        values = gas.values.host.reshape(int(Channel.COUNT), -1)
+        lack = values[Channel.SWELL, 2 * TILE_VALUES :]
+        air = np.maximum(1 - lack, 0) * room.read()[2 * TILE_VALUES :]
+        lack += air * np.clip(
+            (cargo.totals[Channel.SWELL] - lack.sum(dtype=np.float64)) / max(air.sum(), 1e-9), -0.25, 1
+        )
+        _swap_swell_and_lack(values, gas.expansion)
+
+
+def _swap_swell_and_lack(amounts: np.ndarray, expansion: float) -> None:
+    taken = expansion * amounts[Channel.HEAT] + amounts[Channel.FUEL] + amounts[Channel.WASTE]
+    amounts[Channel.SWELL] = taken - amounts[Channel.SWELL]
 
 
 def _restore_totals(gas: Gas, totals: np.ndarray, channels: np.ndarray) -> None:
@@ -76,10 +108,10 @@ def _restore_totals(gas: Gas, totals: np.ndarray, channels: np.ndarray) -> None:
     by_tile = sums.reshape(gas.tiles.slots, -1, 3)
     arrived, squared = by_tile[..., :2].sum(0, dtype=np.float64).T
     flatten = 1 / np.maximum(by_tile[..., 2].max(0), 1e-20)
-    flatten[[Channel.FUEL, Channel.SWELL]] = 0
+    flatten[Channel.FUEL] = 0
     slack = arrived - squared * flatten
     gains = np.divide(totals - arrived, slack, out=np.zeros(len(totals)), where=slack > 0).clip(-1, _MOST_RESTORED)
-    gains[Channel.SWELL] = np.clip(gains[Channel.SWELL], -0.03, 0.03)  # Its signs are mixed, so its total may be tiny.
+    gains[Channel.SWELL] = 0  # Swelling has both signs, and is soon let out.
     _adjust(gas.contents, channels, gas.tiles.slots, gains.astype(np.float32), flatten)
     gas.ledger["outflow"] += float((totals - (1 + gains) * arrived)[Channel.FUEL]) * gas.cell_mass
 
@@ -87,7 +119,7 @@ def _restore_totals(gas: Gas, totals: np.ndarray, channels: np.ndarray) -> None:
 @kernel
 def _thin_out(
     tiles: TilesView, old: Contents, sources: Ints, channels: Ints, nested: Nest, unmet: Floats, box: Floats,
-    travel: float, values: Floats, kept: Floats,
+    travel: float, hottest: float, values: Floats, kept: Floats,
 ) -> None:  # fmt: skip
     in_runs_of(4)
     for slot in range(2, tiles.slots):
@@ -106,13 +138,12 @@ def _thin_out(
                     swell = left * ((1 + swell) * shrink - 1)
                     if qd.abs(swell) > 1e-5:
                         values[Channel.SWELL * size + i], waiting = swell, 1
-                        totals[Channel.SWELL] += swell / shrink
+                    totals[Channel.SWELL] += qd.select(denied != 0, held(old, Channel.SWELL, source), swell / shrink)
                 for channel in qd.static((Channel.SMOKE, Channel.HEAT, Channel.FUEL, Channel.WASTE)):
                     if present >> channel & 1:
                         amount = left * held(old, channel, source)
                         if qd.static(channel == Channel.HEAT):
-                            # Heat and swelling are limited apart as they move, and could leave a cell with no mass.
-                            amount = qd.min(amount, (1 + swell) / (shrink * (1.0 / Bounds.HOTTEST + old.expansion)))
+                            amount = qd.min(amount, (1 + swell) / (shrink * (1.0 / hottest + old.expansion)))
                         values[channel * size + i] = shrink * amount
                         totals[channel] += amount
                 for channel in qd.static((Channel.FLAME, Channel.FRONT, Channel.LIQUID)):
