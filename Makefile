@@ -16,7 +16,7 @@ demo: setup
 	$(BIN)/vitriol run acid --out out/demo
 
 test: setup
-	$(BIN)/pytest -q -n 2
+	$(BIN)/pytest -q -n 2 --dist loadfile
 
 validate: setup
 	$(BIN)/pytest -q -m validate --durations 0

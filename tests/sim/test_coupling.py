@@ -187,3 +187,17 @@ def test_a_pool_keeps_burning_with_a_flame_over_a_diameter_tall():
 def test_liquid_without_fuel_is_refused_with_the_remedy():
     with pytest.raises(vt.VitriolError, match="attributes"):
         play(vt.Simulation(mist(), [vt.Fill("fuel", BALL), vt.Feed("gas", by="fuel")]), 1)
+
+
+def test_operators_of_one_kind_add_up():
+    world = vt.World(a=vt.Liquid(0.03), b=vt.Liquid(0.03), gas=vt.Gas(0.05))
+    fills = [vt.Fill(name, BALL, attributes={"fuel": 1, "warmth": 1}) for name in "ab"]
+    idle = vt.Evaporate("a", "gas", 0)
+    play(stepped(world, [*fills, vt.Feed("gas", "a"), vt.Feed("gas", "b"), idle, idle]), 6)
+    assert total(world["gas"], "fuel") == pytest.approx(2 * world["a"].volume, rel=1e-4)
+    assert world["a"].particles["warmth"] == pytest.approx(np.exp(-0.25 / 0.7), rel=1e-4)
+
+
+def test_fuel_that_never_lights_is_reported():
+    (note,) = play(stepped(mist(), [vt.Inject("gas", BALL, fuel=0.001), vt.Burn("gas")]), 30).notes
+    assert "not lit" in note

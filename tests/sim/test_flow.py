@@ -229,3 +229,28 @@ def test_a_runaway_stops_at_the_memory_limit_with_its_frames_intact(tmp_path, mo
     with pytest.raises(vt.VitriolError, match=r"memory.*less fuel"):
         vt.run("explosion", **settings)
     assert vt.run("explosion", frames=2, **settings).report["passes"]["blast"]["cached"]
+
+
+def test_a_fan_moves_a_puff_that_is_far_from_it():
+    world = vt.World(gas=vt.Gas(0.05))
+    puff = vt.Inject("gas", vt.Sphere((1.2, 0, 0), 0.1), smoke=100, stop=0.02)
+    play(
+        vt.Simulation(world, [puff, vt.Inject("gas", vt.Sphere((0, 0, 0), 0.15), velocity=(4, 0, 0)), vt.Flow("gas")]),
+        24,
+    )
+    assert centre(world["gas"])[0] > 1.4
+
+
+def test_chilled_fumes_sink():
+    world = vt.World(gas=vt.Gas(0.04))
+    fumes = vt.Inject("gas", vt.Sphere((0, 0, 0), 0.1), smoke=10, temperature=200)
+    play(vt.Simulation(world, [fumes, vt.Buoyancy("gas"), vt.Flow("gas")]), 16)
+    assert stored(world["gas"], "temperature")[0].min() == pytest.approx(200, abs=15)
+    assert centre(world["gas"])[1] < -0.08
+
+
+@pytest.mark.parametrize(("radius", "speed"), [(0.024, 0), (0.08, 20)])
+def test_a_small_or_fast_source_reaches_its_temperature(radius, speed):
+    world, motion = vt.World(gas=vt.Gas(0.04)), vt.Motion(vt.Track({0: (0, 0, 0), 1: (speed, 0, 0)}))
+    play(stepped(world, [vt.Inject("gas", vt.Sphere((0, 0, 0), radius), temperature=900, motion=motion)]), 1)
+    assert stored(world["gas"], "temperature")[0].max() == pytest.approx(900, rel=1e-4)

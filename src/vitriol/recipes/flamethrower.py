@@ -33,7 +33,7 @@ def blaze(
         wall=vt.Solid(WALL, cell / 2),
         floor=vt.Walls.floor(),
     )
-    aim = vt.Track({0: (1, 0.3, -0.06), 0.6 * duration: (1, 0.27, 0.1), duration: (1, 0.17, 0.04)}, "smooth")
+    aim = vt.Track({0: (1, 0.3, -0.06), 0.6 * duration: (1, 0.27, 0.1), duration: (1, 0.08, 0.04)}, "smooth")
     pressure = vt.Track({0: speed, 0.85 * duration: speed, duration: 0.75 * speed})
     pilot = vt.Sphere(MUZZLE + (0.2, 0.05, 0), max(0.07, cell))
     lighting = vt.FUELS[fuel].autoignition + 100
@@ -45,14 +45,15 @@ def blaze(
         vt.Gravity("liquid"),
         vt.CurlNoise("liquid", 3.0, size=0.25, rate=5.0),
         vt.Contact("liquid"),
-        vt.Stick("liquid", strength=8.0, friction=25.0),
+        vt.Stick("liquid", "wall", strength=1.0, friction=2.0, where=vt.near(WALL, cell)),
+        vt.Stick("liquid", "floor", strength=0.0, friction=7.0, where=~vt.near(WALL, cell)),
         vt.Blow("liquid", by="gas", rate=0.3),
         vt.Swell("liquid", by="gas", gain=0.02),
-        vt.Flip("liquid", damping=20.0),
+        vt.Flip("liquid", damping=5.0),
         vt.Sink("liquid", vt.between("fuel", high=0.01) | ~vt.near(vt.Box((-4, -1, -3), (3, 4, 3)))),
         vt.Feed("gas", by="liquid", grip=500.0),
-        vt.Evaporate("liquid", into="gas", flux=0.016 * fierceness),
-        vt.Evaporate("liquid", into="gas", flux=0.1 * fierceness, where=~vt.touching),  # The rush of air strips it.
+        vt.Evaporate("liquid", into="gas", flux=0.026 * fierceness),
+        vt.Evaporate("liquid", into="gas", flux=0.06 * fierceness, where=~vt.touching),  # The rush of air strips it.
         vt.Inject("gas", pilot, temperature=lighting, stop=duration, name="the pilot flame"),
         vt.Burn("gas", rate=30.0, spread=6.0, afterglow=0.12, soot=soot),
         vt.Cool("gas", radiation=0.5),
@@ -78,15 +79,15 @@ def surface(burning: vt.Clip) -> Callable[[int], dict[str, vt.Mesh]]:
 
 def shot(
     take: vt.Take,
-    resolution: Annotated[int | None, "Cells along 5 m: 96, or 150 for final.", vt.Range(16, 4096)] = None,
+    resolution: Annotated[int | None, "Cells along 5 m: 88, or 140 for final.", vt.Range(16, 4096)] = None,
     detail: Annotated[Literal[1, 2, 4], "How many times finer the cells of all that shows are."] = 2,
     fuel: Annotated[Literal["heptane", "gasoline"], "What burns."] = "heptane",
     speed: Annotated[float, "The jet's speed, in m/s.", vt.Range(1, 40)] = 9.0,
-    duration: Annotated[float, "How long the jet lasts, in seconds.", vt.Range(0.05, 600)] = 1.6,
+    duration: Annotated[float, "How long the jet lasts, in seconds.", vt.Range(0.05, 600)] = 1.5,
     fierceness: Annotated[float, "Multiplies how fast the liquid turns to vapour.", vt.Range(0, 20)] = 1.0,
     soot: Annotated[float, "Multiplies the fuel's smoke.", vt.Range(0, 100)] = 1.5,
 ) -> vt.Delivery:
-    cells = resolution or (150 if take.quality == "final" else 96)
+    cells = resolution or (140 if take.quality == "final" else 88)
     burning = blaze(cells, detail, fuel, speed, duration, fierceness, soot)
     corners = np.array([(-1, 0, -1), (-1, 0, 1), (1, 0, 1), (1, 0, -1)])
     wall = WALL.mesh()
@@ -109,5 +110,5 @@ def shot(
         camera=vt.Camera((-3.9, 1.7, 6.0), (-0.75, 1.3, 0), fov=30),
         lights=[vt.Light((-0.5, 0.7, -0.2), (0.6, 0.75, 1.0), intensity=0.25, angle=20)],
         sky=vt.Sky(zenith=(0.04, 0.055, 0.09), horizon=(0.03, 0.035, 0.05)),
-        frames=72,
+        frames=66,
     )

@@ -71,6 +71,10 @@ class Burn:
         dose = number_at(self.rate, now) * clock.dt
         _burn(gas.contents, fuelled, len(fuelled), dose, depth, fuel.air, heat, smoke, fading, burnt)
         gas.ledger["burnt"] += float(burnt.sum(dtype=np.float64)) * gas.cell_mass
+        if len(fuelled) and not gas.ledger["burnt"] and clock.time > clock.memory.setdefault("fuelled", clock.time) + 1:
+            clock.warn(
+                f"The fuel in '{self.gas}' is not lit. Heat some of it past {fuel.autoignition:g} K with Inject."
+            )
 
     def _push(self, gas: Gas, fuelled: np.ndarray, amount: float) -> None:
         change = Buffer.zeros(3 * gas.air.slots * TILE_VALUES)

@@ -11,7 +11,7 @@ import numpy as np
 from vitriol.core.errors import VitriolError
 from vitriol.core.kernels import Floats, in_runs_of, kernel
 from vitriol.core.tracks import Number, check_number, number_at
-from vitriol.numerics.gas_state import Channel, Contents, add_vapour, put
+from vitriol.numerics.gas_state import Channel, Contents, add_vapour, held, put
 from vitriol.numerics.splat import Splat
 from vitriol.sim.gas_forces import coarse_heat, drag_along
 from vitriol.sim.injection import off_solids
@@ -39,7 +39,8 @@ class Feed:
         gas, liquid = world.gas(self.gas), world.liquid(self.by)
         volumes = _fuel_of(liquid, self.by) * np.float32(liquid.particle_volume)
         points = _points(world, clock, self.by, self.gas)
-        _lay_down(gas.contents, Splat(gas.tiles, gas.fine_cell, points).spread(volumes / gas.fine_cell**3).constant)
+        shares = Splat(gas.tiles, gas.fine_cell, points).spread(volumes / gas.fine_cell**3)
+        _lay_down(gas.contents, shares.constant, float(not world.first_in_step((Feed, self.gas))))
         if grip := number_at(self.grip, clock.middle):
             drag_along(gas, points, volumes, liquid.particles.buffer("velocity").read(), grip * clock.dt)
 
@@ -68,10 +69,8 @@ class Evaporate:
         points = _points(world, clock, self.liquid, self.into)
         heat = Splat(gas.air, gas.cell, points + np.array([0, 0.5 * gas.cell, 0], np.float32)).read(coarse_heat(gas))
         felt = smoothstep((gas.ambient * heat / np.maximum(1 - gas.expansion * heat, 0.08) - 100) / 200)
-        remembered = (
-            particles["warmth"] * math.exp(-clock.dt / _STAYS_WARM) if "warmth" in particles else np.zeros_like(felt)
-        )
-        particles["warmth"] = np.maximum(felt, remembered)
+        left_warm = math.exp(-clock.dt / _STAYS_WARM) if world.first_in_step((Evaporate, self.liquid)) else 1.0
+        particles["warmth"] = np.maximum(felt, left_warm * particles["warmth"]) if "warmth" in particles else felt
 
         # A lone particle shows its own side. In a crowd, a cell's particles share the cell's, unless it is buried.
         splat, spacing = Splat(gas.tiles, gas.fine_cell, points), liquid.cell / 2
@@ -143,10 +142,10 @@ def _points(world: World, clock: Clock, liquid: str, gas: str) -> np.ndarray:
 
 
 @kernel
-def _lay_down(gas: Contents, shares: Floats) -> None:
+def _lay_down(gas: Contents, shares: Floats, kept: float) -> None:
     in_runs_of(8192)
     for i in range(gas.size):
-        put(gas, Channel.LIQUID, i, shares[i])
+        put(gas, Channel.LIQUID, i, kept * held(gas, Channel.LIQUID, i) + shares[i])
 
 
 @kernel

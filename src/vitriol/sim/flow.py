@@ -61,7 +61,8 @@ class Flow:
         self._set_wind(gas, clock)
         gas.limit = None if self.limit is None else self.limit.bounds
         found = survey(gas.tiles, gas.contents, gas.fine_cell)
-        gas.move_air(self._tiles(found.blocks >> gas.shift, self.padding, gas.cell, gas, colliders))
+        wanted = np.concatenate([found.blocks >> gas.shift, _draughts(gas)])
+        gas.move_air(self._tiles(wanted, self.padding, gas.cell, gas, colliders))
         cut_cells = world.scratch((Flow, self.gas, colliders), lambda: CutCells(colliders, gas.cell))
         boundary = cut_cells.boundary(gas.air, clock.time, clock.dt)
 
@@ -81,7 +82,7 @@ class Flow:
 
     def pace(self, world: World, clock: Clock) -> float:
         gas = world.gas(self.gas)
-        if not len(gas.tiles):
+        if not len(gas.air):
             return 0.0
         if not math.isfinite(speed := _largest(gas.velocity)):
             raise VitriolError(f"'{self.gas}' has a velocity that is NaN or infinite. Check the operators that set it.")
@@ -129,6 +130,16 @@ class Flow:
         phase = clock.memory["phase"] = clock.memory.get("phase", 0.0) + 0.1 * float(shear.max()) * clock.dt / gas.cell
         unrest = Buffer(shear * np.float32(wisps * clock.dt / gas.fine_cell))
         return refined(gas.tiles, gas.air, gas.nested(), moves, unrest, eddy_table(phase, clock.seed[0]))
+
+
+def _draughts(gas: Gas) -> np.ndarray:
+    """Return the blocks of the tiles in which a source has set the air moving fast, whether or not anything shows."""
+    if not gas.blown:
+        return np.zeros((0, 3), np.int32)
+    velocity = gas.velocity.read().reshape(3, gas.air.slots, TILE_VALUES)
+    speeds = np.abs(velocity[:, 2:] - velocity[:, :1, :1]).max((0, 2))
+    fast = gas.air.coords[speeds > max(0.15 * speeds.max(initial=0), gas.cell)]
+    return np.concatenate([2 * fast, 2 * fast + 1])
 
 
 def _open_shares(gas: Gas, bodies: Bodies, boundary: Boundary) -> np.ndarray:

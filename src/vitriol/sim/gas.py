@@ -85,6 +85,7 @@ class Gas:
         self.velocity = Buffer.zeros(3 * 2 * TILE_VALUES)
         self.swelling = Buffer.zeros(2 * TILE_VALUES)  # On the air's tiles, in 1/s, as the last step found it.
         self.limit: np.ndarray | None = None  # The corners of the box that its solver keeps it in.
+        self.blown = False  # Whether a source has set air moving that may carry nothing.
         self.hottest = 0.0  # The greatest warmth that any operator has given, if one has.
         self.ledger = {"injected": 0.0, "burnt": 0.0, "outflow": 0.0}
 

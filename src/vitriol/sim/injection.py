@@ -35,7 +35,8 @@ class Inject:
         particles emit by their weight in `where`.
     smoke: the extinction, in 1/m, that is added in a second wherever the source is.
     fuel: vapour, in kg/s for the whole source.
-    temperature: the gas in the source is heated to this, in kelvin. Over the fuel's autoignition, it lights.
+    temperature: gas in the source is heated, or under ambient chilled, to this, in kelvin.
+        Over the fuel's autoignition, it lights.
     velocity: the gas in the source takes this, in m/s.
     motion: moves the source, which leaves an unbroken trail.
     flicker: from 0 to 1, how much the source varies, in patches of a few cells.
@@ -82,12 +83,17 @@ class Inject:
         filled = Splat(gas.tiles, gas.fine_cell, points).spread(volumes / gas.fine_cell**3)
         kilograms = number_at(self.fuel, now) * (end - begin)
         vapour = kilograms / gas.cell_mass * gas.fine_cell**3 / max(float(volumes.sum(dtype=np.float64)), 1e-30)
-        kelvin = 0.0 if self.temperature is None else number_at(self.temperature, now)
-        warmths = gas.warmth(kelvin), gas.warmth(max(kelvin, gas.fuel.boiling, gas.ambient))
+        kelvin = gas.ambient if self.temperature is None else number_at(self.temperature, now)
+        warmths = gas.warmth(kelvin), gas.warmth(max(kelvin, gas.fuel.boiling))
         gas.hottest = max(gas.hottest, *warmths)
-        _inject(gas.contents, filled.constant, number_at(self.smoke, now) * (end - begin), vapour, *warmths)
+        # A source that is small, thin or fast fills no cell, and must still reach its temperature.
+        boost = 1 / np.clip(0.7 * filled.read().max(), 1e-9, 1)
+        _inject(
+            gas.contents, filled.constant, float(boost), number_at(self.smoke, now) * (end - begin), vapour, *warmths
+        )
         gas.ledger["injected"] += kilograms
         if self.velocity is not None:
+            gas.blown = True
             drag_along(gas, points, volumes, vector_at(self.velocity, now), _GRIP * (end - begin))
 
     def pace(self, world: World, clock: Clock) -> float:
@@ -151,7 +157,8 @@ def _lattice_in(source: Source, gas: Gas) -> tuple[np.ndarray, np.ndarray]:
         tiles = Tiles(np.stack(np.meshgrid(*map(np.arange, low, high + 1)), -1))
         points = origin + tiles.samples() * cell
         values = source.sample(points)
-        share = np.clip(0.5 - values / min(cell, 2 * source.outside), 0, 1) if source.outside > 0 else values
+        is_distance = source.outside > 0 > source.buffer.read().min()
+        share = np.clip(0.5 - values / min(cell, 2 * source.outside), 0, 1) if is_distance else values - source.outside
     else:
         field = distance_field([source], cell, origin, band_cells=2)
         gas.check_room(len(field.tiles) + len(field.tiles.inside), 0)
@@ -161,11 +168,14 @@ def _lattice_in(source: Source, gas: Gas) -> tuple[np.ndarray, np.ndarray]:
 
 
 @kernel
-def _inject(gas: Contents, filled: Floats, smoke: float, vapour: float, least: float, of_vapour: float) -> None:
+def _inject(
+    gas: Contents, filled: Floats, boost: float, smoke: float, vapour: float, goal: float, of_vapour: float
+) -> None:
     in_runs_of(8192)
     for i in range(gas.size):
         if filled[i] > 0:
             add(gas, Channel.SMOKE, i, smoke * filled[i])
             add_vapour(gas, i, vapour * filled[i], of_vapour)
-            if least > 0:
-                add_heat(gas, i, mass(gas, i) * qd.max(least * qd.min(filled[i], 1.0) - warmth(gas, i), 0.0))
+            change = goal * qd.min(boost * filled[i], 1.0) - warmth(gas, i)
+            if change * goal > 0:
+                add_heat(gas, i, mass(gas, i) * change)

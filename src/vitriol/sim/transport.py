@@ -103,13 +103,13 @@ def _restore_totals(gas: Gas, totals: np.ndarray, channels: np.ndarray) -> None:
     The change falls on values between zero and the peak, where interpolation errs, and so makes no new extreme.
     Fuel is scaled evenly, which always closes its ledger.
     """
-    sums = np.zeros(gas.tiles.slots * Bounds.CONSERVED * 3, np.float32)
+    sums = np.zeros(gas.tiles.slots * Bounds.CONSERVED * 4, np.float32)
     _sum_tiles(gas.contents, channels, gas.tiles.slots, sums)
-    by_tile = sums.reshape(gas.tiles.slots, -1, 3)
-    arrived, squared = by_tile[..., :2].sum(0, dtype=np.float64).T
-    flatten = 1 / np.maximum(by_tile[..., 2].max(0), 1e-20)
+    by_tile = sums.reshape(gas.tiles.slots, -1, 4)
+    arrived, positive, squared = by_tile[..., :3].sum(0, dtype=np.float64).T
+    flatten = 1 / np.maximum(by_tile[..., 3].max(0), 1e-20)
     flatten[Channel.FUEL] = 0
-    slack = arrived - squared * flatten
+    slack = positive - squared * flatten
     gains = np.divide(totals - arrived, slack, out=np.zeros(len(totals)), where=slack > 0).clip(-1, _MOST_RESTORED)
     gains[Channel.SWELL] = 0  # Swelling has both signs, and is soon let out.
     _adjust(gas.contents, channels, gas.tiles.slots, gains.astype(np.float32), flatten)
@@ -160,12 +160,12 @@ def _sum_tiles(gas: Contents, channels: Ints, slots: int, sums: Floats) -> None:
     for job in range(slots * Bounds.CONSERVED):
         slot, channel = job // Bounds.CONSERVED, job % Bounds.CONSERVED
         if channels[slot] >> channel & 1:
-            first, total, squared, peak = channel * gas.size + slot * 512, 0.0, 0.0, 0.0
+            first, total, positive, squared, peak = channel * gas.size + slot * 512, 0.0, 0.0, 0.0, 0.0
             for n in range(512):
                 total += gas.values[first + n]
-                squared += gas.values[first + n] ** 2
-                peak = qd.max(peak, gas.values[first + n])
-            sums[3 * job], sums[3 * job + 1], sums[3 * job + 2] = total, squared, peak
+                above = qd.max(gas.values[first + n], 0.0)
+                positive, squared, peak = positive + above, squared + above * above, qd.max(peak, above)
+            sums[4 * job], sums[4 * job + 1], sums[4 * job + 2], sums[4 * job + 3] = total, positive, squared, peak
 
 
 @kernel
@@ -177,5 +177,5 @@ def _adjust(gas: Contents, channels: Ints, slots: int, gains: Floats, flatten: F
             gain, over_peak, start = gains[channel], flatten[channel], channel * (gas.size >> 3) + slot * 64
             for first in range(start, start + 64):
                 row = load_row(gas.values, first * 8)
-                row += gain * row * (1 - row * over_peak)
+                row += gain * qd.max(row, 0.0) * qd.min(1 - row * over_peak, 1.0)
                 store_row(gas.values, first * 8, row)

@@ -167,6 +167,11 @@ class World(Mapping[str, Any]):
             self._scratch[key] = make()
         return self._scratch[key]
 
+    def first_in_step(self, key: Any) -> bool:
+        """Say whether this is the first time in this step that anything has asked about `key`."""
+        last, self._scratch["step of", key] = self._scratch.get(("step of", key)), self.steps
+        return last != self.steps
+
     def anchor(self, point: np.ndarray) -> None:
         """Set the origin near a point, unless it is set. Near zero it stays zero."""
         if self.anchored:
