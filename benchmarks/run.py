@@ -36,9 +36,13 @@ def dam() -> Rows:
 def jets() -> Rows:
     shot = str(HERE / "jets.py")
     vitriol(shot, "--no-preview", "--frames=2")
-    near, far = (vitriol(shot, "--no-preview", apart=apart) for apart in (2, 40))
+    runs = [vitriol(shot, "--no-preview", apart=apart) for apart in (2, 40) * 3]
+    near, far = (min(runs[n::2], key=lambda run: run.report["passes"]["jets"]["seconds"]) for n in (0, 1))
     time = far.report["passes"]["jets"]["seconds"] / near.report["passes"]["jets"]["seconds"]
-    yield "Two jets 40 m apart, over 2 m apart", f"time {time:.2f}, memory {far.megabytes / near.megabytes:.2f}"
+    yield (
+        "Two jets 40 m apart, over 2 m apart, best of three",
+        f"time {time:.2f}, memory {far.megabytes / near.megabytes:.2f}",
+    )
 
 
 def fire() -> Rows:

@@ -54,7 +54,7 @@ def blast(
         vt.Buoyancy("gas", (0, -1.5, 0)),
         vt.Swirl("gas", until_collapse(3.0)),
         vt.Turbulence("gas", until_collapse(10.0), size=0.35, rate=4.0),
-        vt.Flow("gas", limit=vt.Box((-4, -1, -4), (4, 4.8, 4)), padding=4),
+        vt.Flow("gas", limit=vt.Box((-4, -1, -4), (4, 4.8, 4))),
     ]
     return vt.Simulation(world, steps, cfl=2.5)
 

@@ -14,7 +14,8 @@ def burn(
 ) -> vt.Simulation:
     """Simulate the fire."""
     gas = vt.Gas(1 / resolution, detail, fuel)
-    box = vt.Walls((0, 0, 0), (1, math.inf, 1)) if walls else vt.Walls.floor()
+    # The side walls take the outermost cells of the box.
+    box = vt.Walls((gas.cell, 0, gas.cell), (1 - gas.cell, math.inf, 1 - gas.cell)) if walls else vt.Walls.floor()
     ball = vt.Sphere((0.5, 0.15, 0.5), 0.1)
     steps: list[vt.Operator] = [
         vt.Inject("gas", ball, fuel=1000 * power / gas.fuel.energy, temperature=400, flicker=0.7, name="the ball"),

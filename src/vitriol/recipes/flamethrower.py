@@ -61,7 +61,7 @@ def blaze(
         vt.Buoyancy("gas"),
         vt.Swirl("gas", 4.0),
         vt.Turbulence("gas", 15.0, size=0.25, rate=6.0),
-        vt.Flow("gas", limit=vt.Box((-4, -1, -2.5), (2.5, 3.0, 2.5)), padding=4),
+        vt.Flow("gas", limit=vt.Box((-4, -1, -2.5), (2.5, 3.0, 2.5))),
     ]  # fmt: skip
     return vt.Simulation(world, steps, cfl=3.0)
 

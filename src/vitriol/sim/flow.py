@@ -45,7 +45,7 @@ class Flow:
     limit: Box | None = None
     wind: Vector = (0.0, 0.0, 0.0)
     wisps: Number = 0.5
-    padding: int = 6
+    padding: int = 4
     tolerance: float = 1e-3
 
     def __post_init__(self) -> None:
@@ -91,7 +91,9 @@ class Flow:
     def _tiles(self, blocks: np.ndarray, reach: int, cell: float, gas: Gas, colliders: Colliders) -> Tiles:
         """Return the tiles within `reach` of some blocks, less those wholly beyond the limit or a wall."""
         coords = tiles_within(blocks, reach)
-        boxes = [walls.bounds + np.array([[0], [gas.cell]]) for walls in colliders.members if isinstance(walls, Walls)]
+        boxes = [
+            walls.bounds + np.array([[0], [0.99 * gas.cell]]) for walls in colliders.members if isinstance(walls, Walls)
+        ]
         if self.limit is not None:
             boxes.append(self.limit.bounds + (int(Bounds.FADE_CELLS) + 1) * gas.cell * np.array([[-1], [1]]))
         for box in boxes:
