@@ -8,7 +8,8 @@ import numpy as np
 from vitriol.core.errors import VitriolError
 from vitriol.core.mesh import Mesh
 from vitriol.core.particles import Particles
-from vitriol.post.deform_binding import ANCHOR_SPACING, blend_weights, particle_weights, thinned
+from vitriol.geometry.scatter import thinned
+from vitriol.post.deform_binding import ANCHOR_SPACING, blend_weights, particle_weights
 from vitriol.post.deform_fit import Row, blend_fits, fit_anchors
 
 _MADE = ("rest", "velocity", "torn", "normal")
@@ -37,7 +38,7 @@ class Deformer:
                 f"Deformer's mesh is {distances.min() * self._spacing:.3g} m from where the particles began; "
                 "give the mesh that was filled, in the same place and unit."
             )
-        self._blend = blend_weights(points, anchors)
+        self._blend, self._blur = blend_weights(points, anchors), blend_weights(anchors, anchors)
         weights = particle_weights(anchors, cloud, distances)
         # Particles deep inside move no point, and need not be looked up on every frame.
         used = np.bincount(weights.indices, minlength=len(rest)) > 0
@@ -69,6 +70,7 @@ class Deformer:
             raise VitriolError("Deformer was given particles whose position or velocity is NaN or infinite; mend them.")
         sample = self._shuffled[present[self._shuffled]][:4096]
         fits = self._fit(state, present, sample)
+        fits[:, Row.STATE, 0] = self._blur @ fits[:, Row.STATE, 0]
         remaining = fits[:, Row.STATE, 1].copy()
         lost, share, heirs = self._collapse(fits, state, sample)
 
@@ -141,7 +143,7 @@ class Deformer:
             "velocity": blended[Row.VELOCITY] @ to_object,
             "torn": np.minimum(blended[Row.STATE, :, 0], 1),
             "_turn": np.concatenate(blended[Row.TURN : Row.TURN + 2], 1),
-            "_spin": blended[Row.SPIN].copy(),
+            "_spin": blended[Row.SPIN] / np.float32(self._spacing),
         }
         if "normal" in mesh.attributes:
             normals = np.asarray(mesh.attributes["normal"], np.float32)

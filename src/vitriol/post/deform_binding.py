@@ -8,22 +8,13 @@ from typing import Any
 import numpy as np
 
 from vitriol.core.kernels import Floats, Vecs, in_runs_of, kernel, qd
+from vitriol.geometry.scatter import thinned
 
 ANCHOR_SPACING = 1.5
 BLEND_RADIUS = 3.0
 """Over the diagonal of an anchor's box, so that every point reaches an anchor."""
 CANDIDATES, BOUND = 192, 112
 """How many of the nearest particles an anchor considers, and how many it keeps."""
-
-
-def thinned(points: np.ndarray, box: float) -> np.ndarray:
-    """Return the index of one point in each box of a grid: the one nearest to the middle of those in it."""
-    boxes = np.floor((points - points.min(0)) / box + 0.25).astype(np.int64)
-    which = np.unique(np.ravel_multi_index(tuple(boxes.T), boxes.max(0) + 1), return_inverse=True)[1]
-    counts = np.bincount(which)
-    middles = np.stack([np.bincount(which, axis) for axis in points.T], 1) / counts[:, None]
-    order = np.lexsort([np.square(points - middles[which]).sum(1), which])
-    return order[np.cumsum(counts) - counts]
 
 
 def blend_weights(points: np.ndarray, anchors: np.ndarray) -> Any:

@@ -86,7 +86,7 @@ def fit_anchors(
         slack = 0.012 * size
         inverse = (spread + slack * identity).inverse()
         whole = qd.Matrix.rows([overall[0], overall[1], overall[2]])
-        left, _, right = qd.svd((moved + spread) @ inverse + 0.02 * whole)
+        left, stretches, right = qd.svd((moved + spread) @ inverse + 0.02 * whole)
         turn = left @ right.transpose()
         if moved.norm_sqr() == 0 and spread.determinant() > 1e-3 * size**3:
             turn = identity
@@ -102,7 +102,7 @@ def fit_anchors(
         misfit = qd.sqrt(qd.max(squares + ((strain @ spread - 2 * moved) * strain).sum(), 0.0) / size)
         stretch = _greatest_stretch(strain + identity)
         whole_share = (1 - _ramp(stretch, 2.6, 4.5)) * (1 - _ramp(misfit, 0.3, 0.8)) * _ramp(total, 0.35, 0.85)
-        whole_share *= _ramp((strain + identity).determinant(), -0.1, 0.25)
+        whole_share *= _ramp(stretches[2, 2], -0.4, -0.1)  # Inside out.
         if stretch > 4:  # Offsets level off at five times their length.
             shrink = (5 - 1 / (stretch - 3)) / stretch
             strain, flow = shrink * (strain + identity) - identity, shrink * flow
