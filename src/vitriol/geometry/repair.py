@@ -16,23 +16,36 @@ _RAYS = 64
 
 @dataclass(frozen=True)
 class Repaired:
-    """Triangles as (m, 3, 3) corners.
+    """Triangles of the given points.
 
-    solid: closed surfaces that face away from their matter. They may overlap, touch and cross themselves.
+    solid_faces: closed surfaces that face away from their matter. They may overlap, touch and cross themselves.
     girth: for each of those, twice the volume of its part over the area, which is a plate's thickness.
-    sheets: surfaces that enclose nothing.
+    capping: for each of those, whether it was added to close a hole.
+    sheet_faces: surfaces that enclose nothing.
     """
 
-    solid: np.ndarray
+    points: np.ndarray
+    solid_faces: np.ndarray
     girth: np.ndarray
-    sheets: np.ndarray
+    capping: np.ndarray
+    sheet_faces: np.ndarray
+
+    @property
+    def solid(self) -> np.ndarray:
+        """The closed surfaces as (m, 3, 3) corners."""
+        return self.points[self.solid_faces]
+
+    @property
+    def sheets(self) -> np.ndarray:
+        """The sheets as (m, 3, 3) corners."""
+        return self.points[self.sheet_faces]
 
 
 def repair(points: np.ndarray, faces: np.ndarray, owner: np.ndarray) -> Repaired:
     """Weld, orient and cap triangles. `owner` numbers the mesh of each face: only its own mesh can hollow a part."""
     faces, source = stitch(points, faces, gap=0.5)
     if not len(faces):
-        return Repaired(np.zeros((0, 3, 3)), np.zeros(0), np.zeros((0, 3, 3)))
+        return Repaired(points, faces, np.zeros(0), np.zeros(0, bool), faces)
     patch, flip = patches(faces)
     if (branching := branching_faces(faces)).any():
         patch, flip = patches(faces, _layers(points[_flipped(faces, flip)], patch, branching))
@@ -44,14 +57,16 @@ def repair(points: np.ndarray, faces: np.ndarray, owner: np.ndarray) -> Repaired
     outline = np.linalg.norm([np.bincount(patch, column) for column in area_vectors(points[faces]).T], axis=0)
     bulging = outline < 0.97 * surface
     caps, cap_patch = _caps(points, holes(faces[bulging[patch]], patch[bulging[patch]]))
-    triangles, part = np.concatenate([points[faces], caps]), np.concatenate([patch, cap_patch])
+    closed, part = np.concatenate([faces, caps]), np.concatenate([patch, cap_patch])
+    triangles = points[closed]
     local = triangles - triangles[np.unique(part, return_index=True)[1], :1][part]
     volume = np.bincount(part, np.einsum("ij,ij->i", local[:, 0], area_vectors(local))) / 3
-    triangles = _flipped(triangles, volume[part] < 0)
+    closed = _flipped(closed, volume[part] < 0)
+    triangles = points[closed]
     girth = 2 * np.abs(volume) / surface
 
     roomy = bulging & (girth > _FLAT)
-    solid = roomy & (np.bincount(cap_patch, areas(caps), count) < _MOST_OPEN * surface)
+    solid = roomy & (np.bincount(cap_patch, areas(points[caps]), count) < _MOST_OPEN * surface)
     if solid.any() and (roomy & ~solid).any():
         unsettled = (roomy & ~solid)[cap_patch]
         body = Enclosure(triangles[solid[part]])
@@ -62,9 +77,10 @@ def repair(points: np.ndarray, faces: np.ndarray, owner: np.ndarray) -> Repaired
     chance = np.sqrt(np.bincount(patch, area**2)) / surface
     facing = np.sign(vote) * (np.abs(vote) > np.minimum(3 * chance, 0.5))
     mesh = owner[source[np.unique(patch, return_index=True)[1]]]
-    triangles, part = triangles[solid[part]], part[solid[part]]
-    hollow = _cavities(triangles, part, np.abs(volume), facing, mesh)
-    return Repaired(_flipped(triangles, hollow[part]), girth[part], points[faces[~solid[patch] & (area > 1e-6)]])
+    kept = np.flatnonzero(solid[part])
+    part, sheets = part[kept], faces[~solid[patch] & (area > 1e-6)]
+    hollow = _cavities(triangles[kept], part, np.abs(volume), facing, mesh)
+    return Repaired(points, _flipped(closed[kept], hollow[part]), girth[part], kept >= len(faces), sheets)
 
 
 def _flipped(faces: np.ndarray, flip: np.ndarray) -> np.ndarray:
@@ -100,11 +116,11 @@ def _layers(triangles: np.ndarray, patch: np.ndarray, branching: np.ndarray) -> 
 
 
 def _caps(points: np.ndarray, loops: list[tuple[int, list[int]]]) -> tuple[np.ndarray, np.ndarray]:
-    """Return triangles that close the holes, and the patch of each."""
+    """Return faces that close the holes, and the patch of each."""
     small, large = [hole for hole in loops if len(hole[1]) <= 5], [hole for hole in loops if len(hole[1]) > 5]
     indices = np.array([point for _, loop in small for point in loop], np.int64)
     corners, polygon = triangulate(points, np.array([len(loop) for _, loop in small]), indices)
-    caps = [points[indices[corners]], *(points[loop][clip_ears(points[loop])] for _, loop in large)]
+    caps = [indices[corners], *(np.array(loop)[clip_ears(points[loop])] for _, loop in large)]
     owners = np.array([part for part, _ in small], np.int64)[polygon]
     return np.concatenate(caps), np.concatenate([owners, *(np.full(len(loop) - 2, part) for part, loop in large)])
 

@@ -70,6 +70,23 @@ def holes(faces: np.ndarray, patch: np.ndarray) -> list[tuple[int, list[int]]]:
     return loops
 
 
+def edge_numbers(faces: np.ndarray) -> np.ndarray:
+    """Number the distinct edges, and return the number of the one that leaves each corner."""
+    return _tally(_edges(faces))[1]
+
+
+def fans(faces: np.ndarray, normals: np.ndarray, least_cosine: float, group: np.ndarray) -> np.ndarray:
+    """Number the sets of corners that share a point, with no hard edge or change of `group` between them."""
+    edges = _edges(faces)
+    _, which, uses = _tally(edges)
+    shared = np.flatnonzero(uses[which] == 2)
+    a, b = shared[np.argsort(which[shared], kind="stable")].reshape(-1, 2).T
+    soft = (np.einsum("ij,ij->i", normals[a // 3], normals[b // 3]) > least_cosine) & (edges[a, 0] == edges[b, 1])
+    a, b = (corner[soft & (group[a // 3] == group[b // 3])] for corner in (a, b))
+    after_a, after_b = (corner - corner % 3 + (corner + 1) % 3 for corner in (a, b))
+    return _components(faces.size, np.concatenate([a, after_a]), np.concatenate([after_b, b]))
+
+
 def _edges(faces: np.ndarray) -> np.ndarray:
     return faces[:, [0, 1, 1, 2, 2, 0]].reshape(-1, 2).astype(np.int64)
 

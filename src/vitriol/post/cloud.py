@@ -15,6 +15,7 @@ from vitriol.numerics.binning import bin_particles
 
 SPLINE_VARIANCE = 0.25
 """How far spreading, or reading back, blurs by itself, in cells²."""
+NO_WALL = 1 << 28
 
 
 class Cloud:
@@ -33,6 +34,12 @@ class Cloud:
     def sorted(self, values: np.ndarray) -> np.ndarray:
         """Return a column of the caller's in the order of `at`."""
         return values.take(self._order, 0)
+
+    def unsorted(self, values: np.ndarray) -> np.ndarray:
+        """Return a column that is in the order of `at` in the caller's."""
+        restored = np.empty_like(values)
+        restored[self._order] = values
+        return restored
 
     def spread(self, values: np.ndarray) -> Buffer:
         """Return the grid that sums (particles, channels) values, which are in the order of `at`."""
@@ -67,6 +74,11 @@ class Cloud:
         values = np.empty(len(at) * channels, np.float32)
         _read(self.tiles.view, self.limits, grid.constant, channels, at.constant, len(at), values)
         return values.reshape(-1, channels)
+
+
+def open_cloud(at: np.ndarray, reach: int) -> Cloud:
+    """Return a cloud with no walls."""
+    return Cloud(np.ascontiguousarray(at, np.float32), np.array([[-NO_WALL] * 3, [NO_WALL] * 3]), reach)
 
 
 @func

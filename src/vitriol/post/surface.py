@@ -21,11 +21,10 @@ from vitriol.core.tiles import TILE, TilesView, index_near, tile_of, within
 from vitriol.geometry.octahedra import contour
 from vitriol.geometry.solid import Walls
 from vitriol.geometry.splines import spline_sample, spline_weights
-from vitriol.post.cloud import SPLINE_VARIANCE, Cloud, slot_at, stencil
+from vitriol.post.cloud import NO_WALL, SPLINE_VARIANCE, Cloud, slot_at, stencil
 
 _BLUR = 1.5  # In particle spacings. Less leaves single particles showing; more closes gaps that the solver resolves.
 _DROPLET = (3 / (4 * math.pi)) ** (1 / 3)  # The radius of one particle's volume, in spacings.
-_NO_WALL = 1 << 28
 
 
 class HasParticles(Protocol):
@@ -94,7 +93,7 @@ def _lattice(walls: np.ndarray, cell: float) -> tuple[np.ndarray, np.ndarray, np
     Cells are stretched a little so that a whole number of them fits between two walls.
     """
     anchor, cells = np.zeros(3), np.full(3, float(cell))
-    limits = np.array([[-_NO_WALL] * 3, [_NO_WALL] * 3], np.int32)
+    limits = np.array([[-NO_WALL] * 3, [NO_WALL] * 3], np.int32)
     for axis, (low, high) in enumerate(walls.T):
         if np.isfinite(high - low):
             cells[axis] = (high - low) / max(round((high - low) / cell), 1)
@@ -102,7 +101,7 @@ def _lattice(walls: np.ndarray, cell: float) -> tuple[np.ndarray, np.ndarray, np
             # Node 0 stays beside the origin, where float32 is exact, however far off the walls are.
             anchor[axis] = ((low if np.isfinite(low) else high) + cells[axis] / 2) % cells[axis]
             nodes = (np.array([low, high]) - anchor[axis]) / cells[axis] + [0.5, -0.5]
-            limits[:, axis] = np.clip(nodes.round(), -_NO_WALL, _NO_WALL)
+            limits[:, axis] = np.clip(nodes.round(), -NO_WALL, NO_WALL)
     return anchor, cells, limits
 
 

@@ -1,0 +1,67 @@
+"""The surfaces that a merge joins, each with its attributes side by side in one table. Lengths are in cells."""
+
+import math
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from vitriol.core.errors import VitriolError
+from vitriol.geometry.skin import Skin
+from vitriol.post.handover import ramp
+
+
+@dataclass(frozen=True)
+class Layer:
+    """A surface, and a row of `table` for each of its points."""
+
+    skin: Skin
+    table: np.ndarray
+
+
+class Columns:
+    """Where each attribute lies in a table, from the attributes of the mesh."""
+
+    def __init__(self, attributes: Mapping[str, np.ndarray]) -> None:
+        self.shapes = {name: values.shape[1:] for name, values in attributes.items()}
+
+    def packed(self, attributes: Mapping[str, np.ndarray], count: int, owner: str) -> np.ndarray:
+        for name, shape in self.shapes.items():
+            values = attributes[name]
+            if values.shape != (count, *shape) or values.dtype.kind not in "biuf":
+                raise VitriolError(
+                    f"The attribute '{name}' of {owner} has shape {values.shape}; give numbers, as {(count, *shape)}."
+                )
+            if not np.isfinite(values).all():
+                raise VitriolError(f"The attribute '{name}' of {owner} has values that are NaN or infinite; mend them.")
+        columns = [attributes[name].reshape(count, math.prod(shape)) for name, shape in self.shapes.items()]
+        return np.concatenate(columns, 1, dtype=np.float32)
+
+    def unpacked(self, table: np.ndarray) -> dict[str, np.ndarray]:
+        ends = np.cumsum([math.prod(shape) for shape in self.shapes.values()])
+        return {
+            name: np.ascontiguousarray(columns).reshape(len(table), *shape)
+            for (name, shape), columns in zip(self.shapes.items(), np.split(table, ends[:-1], 1), strict=True)
+        }
+
+
+def transferred(layers: Sequence[Layer], shares: Sequence[np.ndarray], at: np.ndarray, band: float) -> np.ndarray:
+    """Return a table for points, from the nearest point of each layer, mixed by the layers' shares there."""
+    from scipy.spatial import KDTree
+
+    table, total = np.zeros((len(at), layers[0].table.shape[1]), np.float32), np.zeros(len(at), np.float32)
+    for layer, share in zip(layers, shares, strict=True):
+        chosen = slice(None) if share.all() else np.flatnonzero(share)
+        values, away = layer.skin.read(layer.table, at[chosen])
+        # A layer fades before it passes out of reach, where it would leave a line.
+        weight = share[chosen] * np.where(away < 2 * band, 1.001 - ramp(band / 2, band, away), 0)
+        values *= weight[:, None]
+        table[chosen] += values
+        total[chosen] += weight
+    table /= np.maximum(total, np.float32(1e-30))[:, None]
+    if len(lost := np.flatnonzero(total < 1e-20)):  # On a bridge between a mesh and a liquid that lie far apart.
+        tree = KDTree(np.concatenate([layer.skin.points for layer in layers]), balanced_tree=False, compact_nodes=False)
+        table[lost] = np.concatenate([layer.table for layer in layers])[tree.query(at[lost])[1]]
+    # Rounding must not take a mask past 1.
+    low, high = (end([end(np.asfortranarray(layer.table), 0) for layer in layers], 0) for end in (np.min, np.max))
+    return np.clip(table, low, high, out=table)
