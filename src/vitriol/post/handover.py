@@ -4,60 +4,19 @@ Two smooth weights decide. `torn` says how far the mesh is replaced by the liqui
 the liquid has left the mesh and is added to it. Where both are zero the mesh is untouched.
 """
 
-import functools
 import math
-from dataclasses import dataclass
 
 import numpy as np
 
 from vitriol.core.field import Field
 from vitriol.core.kernels import Buffer
-from vitriol.core.tiles import TILE, TILE_VALUES, Slot, Tiles
+from vitriol.core.tiles import Tiles
 from vitriol.geometry.skin import Skin
+from vitriol.post.blending import COARSE, Weight, blended, coarse, hold_volume, ramp
 from vitriol.post.cloud import SPLINE_VARIANCE, open_cloud
 
-_COARSE = 4  # Cells between the nodes of a weight, so that 4³ of them cover a tile.
-_NODES = np.indices((4, 4, 4)).reshape(3, -1).T
 _PUSH = 8.0  # In particle spacings: how deep an artist may push a sound mesh into its own liquid and not see it.
 _FILLET = 2.0
-
-
-def ramp(low: float, high: float, values: np.ndarray) -> np.ndarray:
-    """Return a smooth step from 0 at `low` to 1 at `high`."""
-    share = np.clip((values - np.float32(low)) / np.float32(high - low), 0, 1)
-    return share * share * (3 - 2 * share)
-
-
-def filleted(a: np.ndarray, b: np.ndarray, width: float, band: float) -> tuple[np.ndarray, np.ndarray]:
-    """Return the union of two distances, rounded where both are within `width`, and the share of `b` in it."""
-    # Closeness to the band's edge also ends the fillet, since a distance that is cut off there says nothing.
-    closeness = np.maximum(np.minimum(width - np.abs(a - b), 2 * (band - np.maximum(a, b))), 0)
-    return np.minimum(a, b) - closeness**2 / (4 * max(width, 1e-6)), ramp(-1, 1, (a - b) / max(width, 1.0))
-
-
-def common_tiles(a: Field, b: Field) -> Tiles:
-    """Return the tiles in which two distance fields are not the same constant."""
-    both = b.tiles.find(a.tiles.inside) == Slot.INSIDE
-    alone = b.tiles.inside[a.tiles.find(b.tiles.inside) != Slot.INSIDE]
-    return Tiles(np.concatenate([a.tiles.coords, b.tiles.coords, a.tiles.inside[~both], alone]), a.tiles.inside[both])
-
-
-@dataclass(frozen=True)
-class Weight:
-    """A smooth value from 0 to 1, on coarse nodes."""
-
-    nodes: Field
-
-    def at(self, points: np.ndarray) -> np.ndarray:
-        return self.nodes.sample(_coarse(points))
-
-    def around(self, coords: np.ndarray) -> np.ndarray:
-        """Return the 64 nodes that weigh on each tile."""
-        return self.nodes.sample(coords[:, None] * (TILE // _COARSE) + _NODES).reshape(-1, len(_NODES))
-
-    def on(self, coords: np.ndarray) -> np.ndarray:
-        """Return the values in tiles, as (tiles, 512), with no kink for shading to show."""
-        return self.around(coords) @ _spline()
 
 
 class Handover:
@@ -83,11 +42,11 @@ class Handover:
         if not self.is_sound:
             tiles, (part, whole) = self._blurred(patches.centre, self._patch_torn, patches.area)
             # Far from any face there is nothing to judge by. Inside, the liquid knows best; outside, `free` decides.
-            least = np.float32(0.002 * _COARSE**2)
+            least = np.float32(0.002 * COARSE**2)
             self._outside = Weight(Field(tiles, ramp(0.05, 0.9, part / (whole + least)), 1.0))
             self._inside = Weight(Field(tiles, ramp(0.05, 0.9, (part + least) / (whole + least)), 1.0))
         else:
-            self._outside = self._inside = Weight(Field.filled(Tiles(), 1.0))
+            self._outside = self._inside = Weight.constant(0)
 
     def keeps_mesh(self, coords: np.ndarray) -> np.ndarray:
         """Flag the tiles in which some of the mesh is left."""
@@ -119,39 +78,19 @@ class Handover:
             apart = np.linalg.norm(np.einsum("pc,pcx->px", patches.shares[nearest], began) - particle_rest[out], axis=1)
             foreign = np.maximum(ramp(0.7, 1.3, np.maximum(apart, away) / push), capping[patches.face[nearest]])
             free[out] *= np.maximum(foreign, ramp(0.05, 0.5, self._patch_torn[nearest]))
-        self._free = Weight(Field.filled(Tiles(), 1.0))
+        self._free = Weight.constant(0)
         if free.any():
             tiles, (part, whole) = self._blurred(self._particles, free, np.ones_like(free))
-            least = np.float32(1e-4 * min((_COARSE / self._spacing) ** 3, 1))
+            least = np.float32(1e-4 * min((COARSE / self._spacing) ** 3, 1))
             self._free = Weight(Field(tiles, ramp(0.1, 0.45, part / (whole + least)), 1.0))
         return not self.is_sound or bool(self._free.nodes.values.any())
 
     def blend(self, mesh: Field, liquid: Field, volume: float) -> tuple[Field, Field]:
         """Return the distance to the result, and the liquid's share in it. It should hold `volume` cells³."""
-        tiles, band = common_tiles(mesh, liquid), mesh.outside
-        result, share = mesh.on(tiles), Field.filled(tiles, 1.0)
-        shown = np.flatnonzero(self.shows_liquid(tiles.coords))
-        values, shares = (field.values.reshape(-1, TILE_VALUES)[Slot.FIRST :] for field in (result, share))
-        source = liquid.values.reshape(-1, TILE_VALUES)
-        for start in range(0, len(shown), 128):  # In batches that stay in the processor's cache.
-            batch = shown[start : start + 128]
-            coords = tiles.coords[batch]
-            solid, fluid, free = values[batch], source[liquid.tiles.find(coords)], self._free.on(coords)
-            torn = np.where(solid < 0, self._inside.on(coords), self._outside.on(coords))
-            joined, added = filleted(solid, band + free * (fluid - band), _FILLET, band)
-            values[batch], shares[batch] = joined + torn * (fluid - joined), added + torn * (1 - added)
-        self._hold_volume(result, share, volume)
+        result, share = blended(mesh, liquid, _FILLET, self._free, self._inside, self._outside)
+        # Thin liquid and folds gain and lose a little.
+        hold_volume(result, share, volume, min(self._spacing / 2, 1.5))
         return result, share
-
-    def _hold_volume(self, result: Field, share: Field, volume: float) -> None:
-        """Move the liquid parts in or out by up to half a spacing, since thin liquid and folds gain and lose some."""
-        near = np.flatnonzero(np.abs(result.values) < 1)
-        weights = 1 - np.abs(result.values[near])
-        area, wet = float(weights.sum(dtype=np.float64)), float((weights * share.values[near]).sum(dtype=np.float64))
-        # While little is liquid, it is not made to answer for the whole.
-        depth = (result.volume() - volume) * wet / max(wet**2 + (0.15 * area) ** 2, 1e-9)
-        most = min(self._spacing / 2, 1.5)
-        result.values[...] += np.float32(min(max(depth, -most), most)) * share.values
 
     def _on_patches(self, column: np.ndarray) -> np.ndarray:
         patches = self._skin.patches
@@ -159,19 +98,7 @@ class Handover:
 
     def _blurred(self, points: np.ndarray, values: np.ndarray, weights: np.ndarray) -> tuple[Tiles, np.ndarray]:
         """Return grids of the weighted values and of the weights, blurred by about one and a half spacings."""
-        variance = max((1.5 * self._spacing / _COARSE) ** 2 - SPLINE_VARIANCE, SPLINE_VARIANCE)
-        cloud = open_cloud(_coarse(points), math.ceil(2 + 3 * math.sqrt(variance)))
+        variance = max((1.5 * self._spacing / COARSE) ** 2 - SPLINE_VARIANCE, SPLINE_VARIANCE)
+        cloud = open_cloud(coarse(points), math.ceil(2 + 3 * math.sqrt(variance)))
         grid = cloud.spread(cloud.sorted(np.stack([values * weights, weights], 1)))
         return cloud.tiles, cloud.blurred(grid, variance).read().reshape(2, -1)
-
-
-def _coarse(points: np.ndarray) -> np.ndarray:
-    return (points + np.float32(0.5)) / np.float32(_COARSE) + np.float32(0.5)
-
-
-@functools.cache
-def _spline() -> np.ndarray:
-    """Return the quadratic B-spline's weights from a tile's 64 nodes to its 512 samples."""
-    away = np.abs(_coarse(np.arange(TILE)) - np.arange(4)[:, None])
-    line = np.where(away < 0.5, 0.75 - away**2, np.maximum(1.5 - away, 0) ** 2 / 2)
-    return np.kron(np.kron(line, line), line).astype(np.float32)

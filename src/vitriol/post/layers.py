@@ -8,7 +8,7 @@ import numpy as np
 
 from vitriol.core.errors import VitriolError
 from vitriol.geometry.skin import Skin
-from vitriol.post.handover import ramp
+from vitriol.post.blending import ramp
 
 
 @dataclass(frozen=True)

@@ -1,4 +1,4 @@
-"""A deformed mesh, its drips and its liquid as one clean surface, by way of distance fields (Dwivedi and others 2020)."""
+"""A deformed mesh, its drips and its liquid as one clean surface, through distance fields (Dwivedi and others 2020)."""
 
 import dataclasses
 import functools
@@ -12,15 +12,15 @@ from vitriol.core.field import Field
 from vitriol.core.memory import check_memory
 from vitriol.core.mesh import Mesh
 from vitriol.core.particles import Particles
-from vitriol.core.tiles import TILE_VALUES, Slot
 from vitriol.geometry.enclosure import areas
 from vitriol.geometry.islands import island_volumes, keep_points, label_islands
 from vitriol.geometry.octahedra import contour
 from vitriol.geometry.shell import Shell
 from vitriol.geometry.skin import WIDEST_BAND, Skin
 from vitriol.geometry.uv_transfer import UvSource
+from vitriol.post.blending import Weight, blended, ramp
 from vitriol.post.curvature import Curvature, curvature_from_normals
-from vitriol.post.handover import Handover, common_tiles, filleted, ramp
+from vitriol.post.handover import Handover
 from vitriol.post.layers import Columns, Layer, transferred
 from vitriol.post.surface import liquid_surface
 
@@ -115,7 +115,8 @@ class Merge:
         parts = [self._layer(drip, "a drip", columns, layers[0], 1.0) for drip in drips]
         if parts := [part for part in parts if part is not None]:
             layers.append(_joined(parts))
-            field, share = _with_drips(field, layers[-1].skin.distance(band), blend / self.cell)
+            all_of_it, none = Weight.constant(1), Weight.constant(0)
+            field, share = blended(field, layers[-1].skin.distance(band), blend / self.cell, all_of_it, none, none)
             shares.append(share)
         return self._finished(self._cleaned(contour(field)), layers, shares, columns, band)
 
@@ -258,14 +259,3 @@ def _joined(layers: list[Layer]) -> Layer:
     faces = np.concatenate([layer.skin.faces + start for layer, start in zip(layers, starts, strict=True)])
     points = np.concatenate([layer.skin.points for layer in layers])
     return Layer(Skin(points, faces), np.concatenate([layer.table for layer in layers]))
-
-
-def _with_drips(body: Field, drips: Field, width: float) -> tuple[Field, Field]:
-    """Return the union, and the drips' share in it."""
-    union = body.on(common_tiles(body, drips))
-    values, share = union.values.reshape(-1, TILE_VALUES), Field.filled(drips.tiles, 1.0)
-    slots, own = union.tiles.find(drips.tiles.coords), drips.values.reshape(-1, TILE_VALUES)[Slot.FIRST :]
-    values[slots], shares = filleted(values[slots], own, width, drips.outside)
-    share.values[2 * TILE_VALUES :] = shares.ravel()
-    values[union.tiles.find(drips.tiles.inside)] = -drips.outside
-    return union, share
