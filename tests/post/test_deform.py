@@ -70,7 +70,10 @@ def test_the_mesh_is_itself_at_rest_and_keeps_its_topology():
 @pytest.mark.parametrize("body", [(0.3, 0.3, 0.3), (0.3, SPACING, 0.3), (0.3, SPACING, SPACING)])
 def test_a_checker_carried_rigidly_does_not_slide_even_on_sheets_rods_and_empty_ears(body, far):
     box, ear = Box((0, 0, 0), body), Box((0.1, 0, 0), (0.11, 0.8, 0.1))
-    shape, rest = refined(joined([box.mesh().triangulated(), ear.mesh().triangulated()]), 0.04), lattice(box, Box((0.8, 0, 0), (0.9, 0.1, 0.1)))
+    shape, rest = (
+        refined(joined([box.mesh().triangulated(), ear.mesh().triangulated()]), 0.04),
+        lattice(box, Box((0.8, 0, 0), (0.9, 0.1, 0.1))),
+    )
     place = np.eye(4)
     place[:3] = np.column_stack([2 * TURN.T, [far] * 3])
     normals = np.tile([0.0, 0.6, 0.8], (len(shape.points), 1))

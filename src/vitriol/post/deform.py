@@ -70,7 +70,8 @@ class Deformer:
             raise VitriolError("Deformer was given particles whose position or velocity is NaN or infinite; mend them.")
         sample = self._shuffled[present[self._shuffled]][:4096]
         fits = self._fit(state, present, sample)
-        fits[:, Row.STATE, 0] = self._blur @ fits[:, Row.STATE, 0]
+        # The gain lets a narrow tear still reach 1.
+        fits[:, Row.STATE, 0] = np.minimum(1.15 * (self._blur @ fits[:, Row.STATE, 0]), 1)
         remaining = fits[:, Row.STATE, 1].copy()
         lost, share, heirs = self._collapse(fits, state, sample)
 

@@ -41,7 +41,7 @@ def _split(mesh: Mesh, lengths: np.ndarray) -> Mesh:
     keys, which = np.unique(np.minimum(start, end) * count + np.maximum(start, end), return_inverse=True)
     middles = np.zeros_like(faces)
     middles[lengths > 0] = count + which
-    while (cut := lengths.any(1)).any():
+    while (cut := lengths.max(1) > 0).any():
         # Each face is turned so that its longest edge leaves its first corner.
         turned = np.flatnonzero(cut)[:, None], (lengths[cut].argmax(1)[:, None] + np.arange(3)) % 3
         faces = _halves(faces, cut, faces[turned], middles[turned][:, 0])

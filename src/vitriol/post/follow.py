@@ -66,24 +66,27 @@ class Follow:
         weights, used = self._weights(positions)
 
         def mean(values: np.ndarray) -> np.ndarray:
-            flat = values.reshape(len(values), math.prod(values.shape[1:]))
+            flat = values.reshape(len(values), math.prod(values.shape[1:])).astype(np.float32)
             return (weights @ flat).reshape(len(positions), *values.shape[1:])
 
         chosen, world = self.scatter[used], mesh.world_points
-        velocity = mesh.attributes.get("velocity", np.zeros(world.shape)) @ mesh.transform[:3, :3].T
+        velocity = np.asarray(mesh.attributes.get("velocity", np.zeros(world.shape)))[chosen.corners]
+        velocity = velocity @ mesh.transform[:3, :3].T
         frames = _frames(world[chosen.corners])
         strain = mean(frames @ self._to_face[used] - np.eye(3))
-        flow = mean(_frame_rates(frames, velocity[chosen.corners]) @ self._to_face[used])
+        flow = mean(_frame_rates(frames, velocity) @ self._to_face[used])
 
         # The gap to the surface turns with it. That lever levels off, so that a drop which falls clear falls straight.
-        arm = positions - mean(self.points[used])
+        arm = positions - self.points[0] - mean(self.points[used] - self.points[0])
         length = np.maximum(np.linalg.norm(arm, axis=1, keepdims=True) / self._reach, 1)
         arm *= (2 - 1 / length) / length
         columns["position"] += mean(chosen.of(world - self._rest)) + np.einsum("nij,nj->ni", strain, arm)
         columns["velocity"] += np.einsum("nij,nj->ni", strain, columns["velocity"] / length**2)
-        columns["velocity"] += mean(chosen.of(velocity)) + np.einsum("nij,nj->ni", flow, arm)
+        columns["velocity"] += mean(np.einsum("nc,nci->ni", chosen.weights, velocity)) + np.einsum(
+            "nij,nj->ni", flow, arm
+        )
         for name in names:
-            columns[name] = mean(chosen.of(mesh.attributes[name])).astype(np.float32)
+            columns[name] = mean(chosen.of(mesh.attributes[name]))
         return Particles.from_record(columns, origin=drips.origin, radius=drips.radius, next_id=drips.next_id)
 
     def _check(self, drips: Particles, mesh: Mesh, names: list[str]) -> None:
@@ -121,7 +124,9 @@ class Follow:
         point = np.concatenate([point, self._landmarks[landmark].ravel()])
         used = np.bincount(point, minlength=len(self.points)) > 0
         places = np.concatenate([drip, np.repeat(loose, count)]), (np.cumsum(used) - 1)[point]
-        matrix = coo_array((np.concatenate([weight, pull.ravel()]), places), (len(positions), int(used.sum())))
+        values = np.concatenate([weight, pull.ravel()], dtype=np.float32)
+        matrix = coo_array((values, places), (len(positions), int(used.sum())))
+        matrix.has_canonical_format = True  # Products need neither sorted nor distinct columns.
         return matrix.tocsr(), np.flatnonzero(used)
 
 

@@ -143,7 +143,7 @@ def _unmelted(mesh: Mesh) -> dict[str, np.ndarray]:
     return {
         "rest": rest,
         "_rest_error": (world - rest).astype(np.float32),
-        "_turn": np.tile(np.float32([1, 0, 0, 0, 1, 0]), (len(rest), 1)),
+        "_turn": np.tile(np.eye(3, dtype=np.float32)[:2].ravel(), (len(rest), 1)),
         "_spin": np.zeros_like(rest),
     }
 
