@@ -32,6 +32,8 @@ def run(
     frames: int | None = None,
     out: Path | None = None,
     no_preview: bool = False,
+    layers: bool = False,
+    attributes: Annotated[list[str] | None, Parameter(name="--layer")] = None,
     device: Literal["auto", "cpu", "gpu"] = "auto",
     threads: int | None = None,
     quality: Literal["draft", "final"] = "draft",
@@ -56,6 +58,10 @@ def run(
         The folder to write in. By default, out/ and the shot's name.
     no_preview
         Skip the movie and the contact sheet.
+    layers
+        Also write a multi-layer OpenEXR file for each frame, for compositing.
+    attributes
+        Put this attribute in those files, beside heat, rest and curvature. Implies --layers. May be repeated.
     device
         Where kernels run.
     threads
@@ -84,6 +90,7 @@ def run(
             out=out,
             frames=frames,
             preview=not no_preview,
+            layers=attributes or layers,
             device=device,
             threads=threads,
             quality=quality,

@@ -100,7 +100,7 @@ class Terminal(Progress):
         shown = out.relative_to(Path.cwd()) if out.is_relative_to(Path.cwd()) else out
         names = ["preview.mp4", "sheet.png"] * ("preview" in report) + ["shot.usda"] * ("delivery" in report)
         self._console.print(f"Done in {duration(report['seconds'])}.", style="bold")
-        for name in [*names, "report.json"]:
+        for name in [*names, *["layers"] * ("layers" in report), "report.json"]:
             self.say(f"  {shown / name}")
 
     def _close_bar(self) -> None:

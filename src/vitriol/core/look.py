@@ -1,13 +1,17 @@
 """How a shot looks: materials, lights and the camera. Both the preview and the USD stage read these."""
 
 import math
+import os
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
-from vitriol.core.errors import check_positive, check_range
+from vitriol.core.errors import VitriolError, check_positive, check_range, check_vector
+from vitriol.core.panorama import studio_image
 from vitriol.core.record import record
+from vitriol.core.signals import Value
 
 Triple = tuple[float, float, float]
 
@@ -17,17 +21,21 @@ Triple = tuple[float, float, float]
 class Material:
     """An opaque surface. Colours are linear Rec. 709.
 
+    `color`, `roughness`, `metallic` and `emission` each take a constant, an attribute's name, a Track or a signal.
+
     color: the albedo, which multiplies the texture.
     texture: an sRGB image file, or its pixels as (height, width, 3) uint8 with the top row first.
     cut_color: the albedo of matter laid bare, blended in by a mesh's "cut" attribute (0 to 1).
+    light: multiplies the light that its emission casts on other things, leaving its own look as it is.
     """
 
-    color: Triple = (0.5, 0.5, 0.5)
+    color: Any = (0.5, 0.5, 0.5)  # A `Value`. The readers of models do arithmetic on their constant ones.
     texture: Path | np.ndarray | None = None
-    roughness: float = 0.5
-    metallic: float = 0.0
-    emission: Triple = (0.0, 0.0, 0.0)
+    roughness: Value = 0.5
+    metallic: Value = 0.0
+    emission: Value = (0.0, 0.0, 0.0)
     cut_color: Triple | None = None
+    light: float = 1.0
 
 
 @record("liquid_material")
@@ -82,12 +90,51 @@ class Light:
 
 
 @record("sky")
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Sky:
-    """Radiance from all around, blending from the horizon to the zenith."""
+    """Radiance from all around, blending from the horizon to the zenith.
+
+    image: an equirectangular file, or (height, width, 3) linear floats or sRGB uint8, whose middle lies toward +Z.
+        It lights the shot and shows in reflections, and the blend is then only the backdrop.
+    intensity: multiplies the image.
+    rotate: turns the image by so many degrees from +Z toward +X.
+    show_image: the image is the backdrop too.
+    """
 
     zenith: Triple = (0.25, 0.28, 0.33)
     horizon: Triple = (0.08, 0.085, 0.095)
+    image: Path | np.ndarray | None = None
+    intensity: float = 1.0
+    rotate: float = 0.0
+    show_image: bool = False
+
+    def __post_init__(self) -> None:
+        check_range("The sky's intensity", self.intensity, 0, 1e12)
+        check_range("The sky's rotate", self.rotate, -1e6, 1e6)
+        if isinstance(self.image, str | os.PathLike):
+            object.__setattr__(self, "image", Path(self.image).expanduser())
+        elif self.image is None:
+            if self.intensity != 1 or self.rotate or self.show_image:
+                raise VitriolError("The sky's intensity, rotate and show_image act on its image. Give it one.")
+        elif not isinstance(self.image, np.ndarray):
+            raise VitriolError(f"The sky's image is a {type(self.image).__name__}; give a file's path or an array.")
+
+    @classmethod
+    def studio(
+        cls,
+        intensity: float = 1.0,
+        rotate: float = 0.0,
+        warm: Triple = (1.0, 0.9, 0.78),
+        cool: Triple = (0.55, 0.75, 1.0),
+        zenith: Triple = (0.004, 0.005, 0.007),
+        horizon: Triple = (0.012, 0.013, 0.017),
+    ) -> "Sky":
+        """Return soft boxes round a dark backdrop: `warm` on the left and `cool` on the right, seen from +Z.
+
+        For a camera that stands elsewhere, give its azimuth as `rotate`.
+        """
+        image = studio_image(check_vector("The studio's warm", warm), check_vector("The studio's cool", cool))
+        return cls(zenith, horizon, image, intensity, rotate)
 
 
 @record("camera")

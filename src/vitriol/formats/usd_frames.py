@@ -2,6 +2,7 @@
 
 import ctypes
 import errno
+import math
 import os
 import re
 import shutil
@@ -23,6 +24,13 @@ ROOT = "/shot"
 RESERVED = ("camera", "lights", "materials")
 TRANSFORM = "xformOp:transform"
 FIELD = "OpenVDBAsset"
+PAINTS = {
+    "displayColor": "color3f",
+    "materialTint": "float4",
+    "materialEmission": "color3f",
+    "materialRoughness": "float",
+    "materialMetallic": "float",
+}
 _FAR = 128.0  # Metres from its origin at which float32 steps pass a hundredth of a millimetre.
 
 
@@ -82,11 +90,14 @@ def write_frame(
     fps: float,
     number: int | None = None,
     time_scale: float = 1.0,
+    paints: Mapping[str, Mapping[str, np.ndarray]] | None = None,
 ) -> dict[str, Any]:
     """Write elements as samples at frame `number`, or as constant values, to a file that also opens alone.
 
     Velocities are multiplied by `time_scale`, since USD measures them in seconds of playback.
-    Returns JSON data: "prims", the type and attributes at each path, and "bounds", corners around them all.
+    `paints` has, by element, the (n, width) values of the primvars of `PAINTS` that its material reads.
+    Returns JSON data: "prims", the type and attributes at each path, "bounds", corners around them all, and
+    "columns", the width of each element's own attributes.
     """
     layer = new_layer(fps)
     if number is not None:
@@ -117,6 +128,9 @@ def write_frame(
         if extent.any() if isinstance(element, VolumeFile) else len(attributes["points"].value):
             corners = np.stack(np.meshgrid(*extent.T), -1).reshape(-1, 3) @ transform[:3, :3].T + transform[:3, 3]
             bounds += [corners.min(0).tolist(), corners.max(0).tolist()]
+        for label, values in (paints or {}).get(name, {}).items():
+            values = values[:, 0] if values.shape[1] == 1 else values
+            attributes[f"primvars:{label}"] = _Attribute(f"{PAINTS[label]}[]", values, {"interpolation": "vertex"})
         attributes["extent"] = _Attribute("float3[]", extent)
         attributes[TRANSFORM] = _Attribute("matrix4d", transform)
         if number is not None:
@@ -127,7 +141,7 @@ def write_frame(
             for child, tokens in _fields(element.volume).items():
                 author(f"{paths[name]}/{child}", FIELD, source, tokens=tokens)
     save(layer, file)
-    return {"prims": prims, "bounds": bounds}
+    return {"prims": prims, "bounds": bounds, "columns": {name: _widths(item) for name, item in elements.items()}}
 
 
 def new_layer(fps: float) -> Any:
@@ -189,6 +203,13 @@ def _identifier(name: str) -> str:
     unaccented = "".join(letter for letter in unicodedata.normalize("NFKD", name) if not unicodedata.combining(letter))
     word = re.sub(r"[^A-Za-z0-9_]", "_", unaccented)
     return word if word and not word[0].isdigit() else f"_{word}"
+
+
+def _widths(element: Mesh | Particles | VolumeFile) -> dict[str, int]:
+    if isinstance(element, Particles):
+        return {name: element.buffer(name).width for name in element}
+    columns = element.attributes if isinstance(element, Mesh) else {}
+    return {name: math.prod(np.shape(values)[1:]) for name, values in columns.items()}
 
 
 def _mesh(name: str, mesh: Mesh, time_scale: float) -> tuple[dict[str, _Attribute], np.ndarray]:
@@ -261,7 +282,7 @@ def _columns(columns: Mapping[str, np.ndarray], time_scale: float) -> dict[str, 
             attributes["primvars:rest"] = attributes["primvars:Pref"] = _Attribute("float3[]", values, vertex)
         else:
             others[name] = values.reshape(len(values), -1)
-    taken = ["st", "displayColor", "displayOpacity", *(["rest", "Pref"] if "primvars:rest" in attributes else [])]
+    taken = ["st", "displayOpacity", *PAINTS, *(["rest", "Pref"] if "primvars:rest" in attributes else [])]
     for identifier, values in zip(identifiers(others, taken), others.values(), strict=True):
         base, width = "int" if values.dtype.kind in "biu" else "float", values.shape[1]
         if 2 <= width <= 4:

@@ -12,21 +12,55 @@ import numpy as np
 
 from vitriol.core.errors import VitriolError
 from vitriol.core.look import Camera, Light, LiquidMaterial, Material, Sky, VolumeMaterial
-from vitriol.formats.usd_frames import ROOT, identifiers
+from vitriol.core.mesh import Mesh
+from vitriol.core.paint import driven, paint
+from vitriol.core.particles import Particles
+from vitriol.core.signals import varies
+from vitriol.core.sites import Sites
+from vitriol.formats.exr import read_panorama, write_exr
+from vitriol.formats.usd_frames import PAINTS, ROOT, identifiers
 
 _PORTABLE = (".png", ".jpg", ".jpeg")
+# For each setting that a signal can drive: the surface's input, and the primvar that feeds it.
+_DRIVEN = {
+    "color": ("diffuseColor", "displayColor"),
+    "emission": ("emissiveColor", "materialEmission"),
+    "roughness": ("roughness", "materialRoughness"),
+    "metallic": ("metallic", "materialMetallic"),
+}
 _GATE = 0.36, 0.2025  # A 36 mm gate at 16:9. USD measures lenses in tenths of the stage's unit.
 
 
 @dataclass(frozen=True)
 class Look:
-    """`materials` and `textures` are by element name; a texture is a file's path from the stage's folder."""
+    """`materials` and `textures` are by element name; a texture or `dome` is a path from the stage's folder."""
 
     camera: Camera
     lights: Sequence[Light] = ()
     sky: Sky = field(default_factory=Sky)
     materials: Mapping[str, Material | LiquidMaterial | VolumeMaterial] = field(default_factory=dict)
     textures: Mapping[str, str] = field(default_factory=dict)
+    dome: str | None = None
+
+
+def primvars_of(
+    elements: Mapping[str, Any], materials: Mapping[str, Any], time: float = 0.0
+) -> dict[str, dict[str, np.ndarray]]:
+    """Return, by element, what signals give each point at `time` seconds, under the names that the shaders read."""
+    primvars = {}
+    for name, element in elements.items():
+        parts = driven(materials.get(name))
+        if parts and isinstance(element, Mesh | Particles) and (sites := Sites(element, time)).count:
+            painted = paint(name, materials[name], sites, parts)
+            primvars[name] = {_DRIVEN[part][1]: values for part, values in painted.items()}
+            if "color" in parts and materials[name].texture is not None:  # A texture's scale has four channels.
+                primvars[name]["materialTint"] = np.pad(painted["color"], ((0, 0), (0, 1)), constant_values=1)
+    return primvars
+
+
+def write_dome(image: Path | np.ndarray, file: Path) -> None:
+    """Write a sky's image as linear OpenEXR, which every renderer reads alike."""
+    write_exr(file, dict(zip("RGB", np.moveaxis(read_panorama(image), 2, 0), strict=True)))
 
 
 def texture_name(texture: Path | np.ndarray) -> str:
@@ -59,7 +93,7 @@ def add_look(stage: Any, look: Look, paths: Mapping[str, str]) -> None:
     from pxr import UsdGeom, UsdShade
 
     _add_camera(stage, look.camera)
-    _add_lights(stage, look.lights, look.sky)
+    _add_lights(stage, look.lights, look.sky, look.dome)
     UsdGeom.Scope.Define(stage, f"{ROOT}/materials")
     for identifier, (name, material) in zip(identifiers(look.materials), look.materials.items(), strict=True):
         prim = stage.GetPrimAtPath(paths[name])
@@ -70,7 +104,8 @@ def add_look(stage: Any, look: Look, paths: Mapping[str, str]) -> None:
             else:
                 bound = _add_material(stage, f"{ROOT}/materials/{identifier}", material, texture)
             UsdShade.MaterialBindingAPI.Apply(prim).Bind(bound)
-            UsdGeom.Gprim(prim).CreateDisplayColorAttr([_color(material.color)])
+            if not varies(material.color):
+                UsdGeom.Gprim(prim).CreateDisplayColorAttr([_color(material.color)])
 
 
 def _color(values: Any) -> Any:
@@ -107,7 +142,7 @@ def _add_camera(stage: Any, camera: Camera) -> None:
     _place(lens, camera.transform)
 
 
-def _add_lights(stage: Any, lights: Sequence[Light], sky: Sky) -> None:
+def _add_lights(stage: Any, lights: Sequence[Light], sky: Sky, image: str | None) -> None:
     from pxr import UsdGeom, UsdLux
 
     UsdGeom.Scope.Define(stage, f"{ROOT}/lights")
@@ -120,7 +155,14 @@ def _add_lights(stage: Any, lights: Sequence[Light], sky: Sky) -> None:
         sun.CreateIntensityAttr(math.pi * float(light.intensity))
         _place(sun, Camera(light.direction, (0.0, 0.0, 0.0)).transform)  # Both point down their -Z.
     dome = UsdLux.DomeLight.Define(stage, f"{ROOT}/lights/sky")
-    dome.CreateColorAttr(_color(np.add(sky.zenith, sky.horizon) / 2))
+    if image is None:
+        dome.CreateColorAttr(_color(np.add(sky.zenith, sky.horizon) / 2))
+    else:
+        dome.CreateTextureFileAttr(f"./{image}")
+        dome.CreateTextureFormatAttr(UsdLux.Tokens.latlong)
+        dome.CreateIntensityAttr(float(sky.intensity))
+        dome.AddRotateYOp().Set(float(sky.rotate))
+        _annotate(dome, showImage=sky.show_image)
     _annotate(dome, zenith=sky.zenith, horizon=sky.horizon)
 
 
@@ -145,21 +187,30 @@ def _add_material(stage: Any, path: str, material: Material | LiquidMaterial, te
             node.CreateInput(label, kind).Set(value)
         return node
 
+    def primvar(name: str) -> Any:
+        kind = PAINTS[name].replace("color3f", "float3")
+        reader = shader(name, f"UsdPrimvarReader_{kind}", varname=(types.String, name))
+        return reader.CreateOutput("result", types.Find(kind))
+
     result = UsdShade.Material.Define(stage, path)
+    settings: dict[str, Any] = {"diffuseColor": material.color}
     if isinstance(material, LiquidMaterial):
-        emission, numbers = material.glow, {"roughness": 0.03, "opacity": 0.25, "ior": material.ior}
+        settings |= {"emissiveColor": material.glow, "roughness": 0.03, "opacity": 0.25, "ior": material.ior}
         _annotate(result, depth=material.depth)
     else:
-        emission, numbers = material.emission, {"roughness": material.roughness, "metallic": material.metallic}
+        settings |= {label: getattr(material, part) for part, (label, _) in _DRIVEN.items()}
+        if material.light != 1:
+            _annotate(result, light=material.light)
         if material.cut_color is not None:
             _annotate(result, cutColor=material.cut_color)
-    surface = shader(
-        "surface",
-        "UsdPreviewSurface",
-        diffuseColor=(types.Color3f, _color(material.color)),
-        emissiveColor=(types.Color3f, _color(emission)),
-        **{name: (types.Float, float(value)) for name, value in numbers.items()},
-    )
+    surface = shader("surface", "UsdPreviewSurface")
+    for label, value in settings.items():
+        is_color = label.endswith("Color")
+        socket = surface.CreateInput(label, types.Color3f if is_color else types.Float)
+        if varies(value):
+            socket.ConnectToSource(primvar(dict(_DRIVEN.values())[label]))
+        else:
+            socket.Set(_color(value) if is_color else float(value))
     result.CreateSurfaceOutput().ConnectToSource(surface.CreateOutput("surface", types.Token))
     if texture is not None:
         reader = shader("st", "UsdPrimvarReader_float2", varname=(types.String, "st"))
@@ -170,8 +221,12 @@ def _add_material(stage: Any, path: str, material: Material | LiquidMaterial, te
             sourceColorSpace=(types.Token, "sRGB"),
             wrapS=(types.Token, "repeat"),
             wrapT=(types.Token, "repeat"),
-            scale=(types.Float4, Gf.Vec4f(*map(float, material.color), 1.0)),
         )
+        scale = image.CreateInput("scale", types.Float4)
+        if varies(material.color):
+            scale.ConnectToSource(primvar("materialTint"))
+        else:
+            scale.Set(Gf.Vec4f(*_color(material.color), 1.0))
         image.CreateInput("st", types.Float2).ConnectToSource(reader.CreateOutput("result", types.Float2))
         surface.GetInput("diffuseColor").ConnectToSource(image.CreateOutput("rgb", types.Float3))
     return result

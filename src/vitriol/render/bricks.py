@@ -37,6 +37,7 @@ class Gain(IntEnum):
 class Source:
     """The grids of `_GRIDS` on one lattice, and the tiles in which there is something to see."""
 
+    name: str
     fields: tuple[Field, ...]
     tiles: np.ndarray
     material: VolumeMaterial
@@ -96,7 +97,7 @@ def source_of(name: str, volume: Volume, material: VolumeMaterial) -> Source | N
         fields.append(grid)
     # A value fades to nothing over the cell below it, which may lie in the tile before.
     return Source(
-        tuple(fields), Tiles(Tiles(np.concatenate([*seen.values()])).coords[:, None] - _CORNERS).coords, material
+        name, tuple(fields), Tiles(Tiles(np.concatenate([*seen.values()])).coords[:, None] - _CORNERS).coords, material
     )
 
 

@@ -30,7 +30,7 @@ def with_firelight(scene: SceneView, sparks: np.ndarray, halvings: int) -> Scene
     table = fire_table(sparks, halvings)
     fires = Buffer(table.ravel())
     _measure_clearness(scene, len(table), fires)
-    return dataclasses.replace(scene, firelight=fires.constant, fires=len(table))
+    return dataclasses.replace(scene, firelight=fires.constant, fires=len(table), sources=scene.sources + len(table))
 
 
 def fire_table(sparks: np.ndarray, halvings: int) -> np.ndarray:

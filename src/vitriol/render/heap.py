@@ -26,6 +26,7 @@ class Face(IntEnum):
     ELEMENT = 0
     CORNERS = 1  # The address of its `Corner` records, which are kept apart so that a face is one cache line.
     SIDES = 2
+    INDEX = 3  # Its number in its mesh.
     POINTS = 4
     SIZE = 16
 
@@ -40,6 +41,7 @@ class Corner(IntEnum):
 class Ball(IntEnum):
     ELEMENT = 0
     RADIUS = 1
+    INDEX = 2
     CENTRE = 4
     SIZE = 8
 

@@ -9,6 +9,8 @@ import numpy as np
 from vitriol.core.errors import check_positive, check_range, check_vector
 from vitriol.core.kernels import Static, Vec, func, qd
 from vitriol.core.look import Light, Sky
+from vitriol.formats.exr import read_panorama
+from vitriol.render.environment import Level, blurred_levels, image_toward
 from vitriol.render.heap import triple
 
 DEFAULT_LIGHTS = (
@@ -20,11 +22,16 @@ DEFAULT_LIGHTS = (
 
 
 class Rig(IntEnum):
-    """The layout of the table of lights: the sky, then a `Lamp` for each."""
+    """The layout of the table of lights: the sky, a `Lamp` for each light, and then the levels of the sky's image."""
 
     ZENITH = 0
     HORIZON = 3
-    LAMPS = 6
+    TYPICAL = 6  # The radiance of a white surface, averaged over all the ways that it could face.
+    HAS_IMAGE = 9
+    SHOWS_IMAGE = 10
+    TURN = 11  # The image's, in whole turns.
+    LEVELS = 12  # The address and the rows of each.
+    LAMPS = LEVELS + 2 * Level.COUNT
 
 
 class Lamp(IntEnum):
@@ -38,7 +45,9 @@ class Lamp(IntEnum):
 
 def rig_table(lights: Sequence[Light], sky: Sky) -> np.ndarray:
     """Return the table that kernels read."""
-    parts = [check_vector("The sky's zenith", sky.zenith), check_vector("The sky's horizon", sky.horizon)]
+    zenith, horizon = check_vector("The sky's zenith", sky.zenith), check_vector("The sky's horizon", sky.horizon)
+    header, typical = np.zeros(Rig.LAMPS), np.zeros(3)
+    parts = [header]
     for light in lights:
         direction = check_vector("A light's direction", light.direction)
         check_positive("The length of a light's direction", float(np.linalg.norm(direction)))
@@ -48,6 +57,7 @@ def rig_table(lights: Sequence[Light], sky: Sky) -> np.ndarray:
         side = np.cross([0.0, 1.0, 0.0] if abs(direction[1]) < 0.999 else [0.0, 0.0, 1.0], direction)
         side /= np.linalg.norm(side)
         color = check_vector("A light's color", light.color) * light.intensity
+        typical += color / 4
         parts += [
             direction,
             side,
@@ -55,14 +65,18 @@ def rig_table(lights: Sequence[Light], sky: Sky) -> np.ndarray:
             color,
             np.array([math.sin(math.radians(light.angle / 2))]),
         ]
-    return np.concatenate(parts).astype(np.float32)
-
-
-def typical_light(table: np.ndarray) -> np.ndarray:
-    """Return the radiance of a white surface under a rig, averaged over all the ways that it could face."""
-    lamps = table[Rig.LAMPS :].reshape(-1, Lamp.SIZE)
-    zenith, horizon = table[: Rig.LAMPS].reshape(2, 3)
-    return lamps[:, Lamp.COLOR : Lamp.COLOR + 3].sum(0) / 4 + (zenith + 3 * horizon) / 4
+    if sky.image is None:
+        typical += (zenith + 3 * horizon) / 4
+    else:
+        levels = blurred_levels(read_panorama(sky.image) * np.float32(sky.intensity), sky.show_image)
+        header[Rig.HAS_IMAGE : Rig.LEVELS] = 1, sky.show_image, sky.rotate / 360 % 1
+        for n, level in enumerate(levels):
+            header[Rig.LEVELS + 2 * n :][:2] = sum(map(len, parts)), len(level)
+            parts.append(level.ravel())
+        rings = levels[Level.MATTE].mean(1)
+        typical += np.average(rings, 0, np.sin((np.arange(len(rings)) + 0.5) * np.pi / len(rings)))
+    header[: Rig.HAS_IMAGE] = *zenith, *horizon, *typical
+    return np.concatenate(parts, dtype=np.float32)
 
 
 @func
@@ -72,12 +86,34 @@ def smoothstep(x: float) -> float:
 
 
 @func
-def sky_radiance(rig: Static, height: float, blur: float) -> Vec:
-    """Return the sky toward a direction whose y is `height`. A `blur` of 1 gives what a matte surface gathers."""
+def _gradient(rig: Static, height: float, blur: float) -> Vec:
     # The second is the first, convolved with a cosine, to within 0.01.
     share = (1.0 - blur) * smoothstep(height) + blur * (0.25 + height * (0.35 + 0.1 * height))
     horizon = triple(rig, Rig.HORIZON)
     return horizon + share * (triple(rig, Rig.ZENITH) - horizon)
+
+
+@func
+def sky_radiance(rig: Static, direction: Vec, blur: float, is_backdrop: int) -> Vec:
+    """Return the sky as a surface of roughness `blur` mirrors it. At 1 that is what a matte surface gathers."""
+    radiance = _gradient(rig, direction[1], blur)
+    if rig[qd.select(is_backdrop != 0, Rig.SHOWS_IMAGE, Rig.HAS_IMAGE)] != 0.0:
+        radiance = image_level(rig, direction, blur * Level.MATTE)
+    return radiance
+
+
+@func
+def image_level(rig: Static, direction: Vec, level: float) -> Vec:
+    return image_toward(rig, Rig.LEVELS, rig[Rig.TURN], direction, level)
+
+
+@func
+def broad_sky(rig: Static, direction: Vec) -> Vec:
+    """Return the sky for one of a few rays that stand for all directions, which must not find a small sun."""
+    radiance = _gradient(rig, direction[1], 0.0)
+    if rig[Rig.HAS_IMAGE] != 0.0:
+        radiance = image_level(rig, direction, Level.BROAD)
+    return radiance
 
 
 @func
@@ -87,19 +123,17 @@ def lamp_spread(rig: Static, lamp: int) -> float:
 
 
 @func
-def soft_boxes(rig: Static, lamps: int, direction: Vec, blur: float) -> Vec:
-    """Return the radiance of the lights as a mirror shows them, spread over `blur` radians.
+def soft_box(rig: Static, lamp: int, direction: Vec, blur: float) -> Vec:
+    """Return the radiance of a light as a mirror shows it, spread over `blur` radians.
 
-    The spread keeps each light's power, so a highlight smaller than a pixel dims and widens and does not sparkle.
+    The spread keeps the light's power, so a highlight smaller than a pixel dims and widens and does not sparkle.
     """
     radiance = qd.Vector([0.0, 0.0, 0.0])
-    for n in range(lamps):
-        lamp = Rig.LAMPS + n * Lamp.SIZE
-        if direction.dot(triple(rig, lamp + Lamp.DIRECTION)) > 0.0:
-            half = qd.max(0.886 * rig[lamp + Lamp.RADIUS], 1e-3)  # A square with the area of the light's disc.
-            soft = qd.min(0.5 * blur, 0.45) + 0.15 * half
-            wide, edge = qd.max(half, soft), 0.5 / qd.min(half, soft)
-            x = (wide - qd.abs(direction.dot(triple(rig, lamp + Lamp.SIDE)))) * edge + 0.5
-            y = (wide - qd.abs(direction.dot(triple(rig, lamp + Lamp.UP)))) * edge + 0.5
-            radiance += triple(rig, lamp + Lamp.COLOR) * (smoothstep(x) * smoothstep(y) * math.pi / (4.0 * wide * wide))
+    if direction.dot(triple(rig, lamp + Lamp.DIRECTION)) > 0.0:
+        half = qd.max(0.886 * rig[lamp + Lamp.RADIUS], 1e-3)  # A square with the area of the light's disc.
+        soft = qd.min(0.5 * blur, 0.45) + 0.15 * half
+        wide, edge = qd.max(half, soft), 0.5 / qd.min(half, soft)
+        x = (wide - qd.abs(direction.dot(triple(rig, lamp + Lamp.SIDE)))) * edge + 0.5
+        y = (wide - qd.abs(direction.dot(triple(rig, lamp + Lamp.UP)))) * edge + 0.5
+        radiance = triple(rig, lamp + Lamp.COLOR) * (smoothstep(x) * smoothstep(y) * math.pi / (4.0 * wide * wide))
     return radiance

@@ -2,17 +2,20 @@
 
 from typing import Any
 
-from vitriol.core.kernels import Vec, func, qd
+from vitriol.core.kernels import Static, Vec, func, qd
 from vitriol.render.heap import number, vector
 from vitriol.render.scene import SceneView
 from vitriol.render.voxels import Block, Medium, blend_four, brick_of, haze_cube, in_cells, integers, voxel_at
 
 
 @func
-def march(scene: SceneView, origin: Vec, direction: Vec, length: float, step: float, phase: float) -> Any:
+def march(
+    scene: SceneView, origin: Vec, direction: Vec, length: float, step: float, phase: float, hidden: Static, at: int
+) -> Any:
     """Return the radiance that volumes add along a ray, and the share that they let through.
 
     step: the cells between samples. `phase`, from 0 to 1, shifts the samples along the ray.
+    hidden: from `at` on, unless that is negative, gains the share of light that each volume stops.
     """
     inverse = 1.0 / qd.select(qd.abs(direction) < 1e-9, 1e-9, direction)
     radiance, passed, start = qd.Vector([0.0, 0.0, 0.0]), 1.0, 0.0
@@ -32,7 +35,7 @@ def march(scene: SceneView, origin: Vec, direction: Vec, length: float, step: fl
             enter, leave = _span(scene, medium, origin, inverse)
             if enter <= start < leave:
                 scale, base = number(scene.media, medium + Medium.SCALE), in_cells(scene.media, medium, origin)
-                near, far = start * scale, stop * scale
+                near, far, before = start * scale, stop * scale, passed
                 k = qd.floor(near / step - phase, qd.i32)
                 while (k + phase) * step < far and passed > 0.0:
                     low, high = (k + phase) * step, (k + 1 + phase) * step
@@ -51,6 +54,8 @@ def march(scene: SceneView, origin: Vec, direction: Vec, length: float, step: fl
                         radiance += value[:3] * (passed * escaping * (high - low))
                         passed *= 1.0 - depth * escaping
                         passed = qd.select(passed < 2e-4, 0.0, passed)
+                if at >= 0:
+                    hidden[at + n] = hidden[at + n] + before - passed
         start = stop
     return radiance, passed
 

@@ -1,11 +1,15 @@
 """Materials as rows of numbers, one for each element of a frame."""
 
+import dataclasses
 from enum import IntEnum
+from typing import Any
 
 import numpy as np
 
-from vitriol.core.errors import check_positive, check_range, check_vector
+from vitriol.core.errors import VitriolError, check_positive, check_range, check_vector
 from vitriol.core.look import LiquidMaterial, Material
+from vitriol.core.paint import WIDTHS, driven
+from vitriol.core.signals import check_value
 from vitriol.render.textures import Textures
 
 
@@ -15,7 +19,7 @@ class Look(IntEnum):
     COLOR = 0
     EMISSION = 3  # A liquid's glow.
     CUT_COLOR = 6
-    BOUNCE = 9  # The radiance that it is taken to send to other surfaces.
+    BOUNCE = 9  # The radiance that it is taken to reflect to other surfaces.
     ABSORPTION = 12  # For each view unit.
     ROUGHNESS = 15
     METALLIC = 16
@@ -24,7 +28,21 @@ class Look(IntEnum):
     FADE = 19  # The distance from the target at which a backdrop has become sky; 0 for anything else.
     GRAIN = 20  # 3×4, from view units to the cells of the etching's noise.
     TEXTURE = 32  # The address, as its high and low 16 bits, which float32 holds exactly.
-    SIZE = 34
+    SHINE = 34  # Its mean emission, times `LIGHT`.
+    PATCHED = 37  # 1 if lights stand for its emission, and 0 if rays must find it.
+    DRIVEN = 38  # 1 if each sample has a `Paint`.
+    LIGHT = 39
+    SIZE = 40
+
+
+class Paint(IntEnum):
+    """What signals give one sample."""
+
+    COLOR = 0
+    EMISSION = 3
+    ROUGHNESS = 6
+    METALLIC = 7
+    SIZE = 8
 
 
 def as_droplets(liquid: LiquidMaterial) -> Material:
@@ -39,6 +57,10 @@ def look_row(
 ) -> np.ndarray:
     """Return a material's row. A view unit is `metres` long, and `lit` is a typical white surface's radiance."""
     row = np.zeros(Look.SIZE, np.float32)
+    for part in driven(material):
+        check_value(f"The {part} of '{name}'", getattr(material, part))
+        stand_in: Any = {part: (0.0, 0.0, 0.0) if WIDTHS[part] == 3 else 0.0}
+        material, row[Look.DRIVEN] = dataclasses.replace(material, **stand_in), 1
     color = _colour(name, "color", material.color)
     if isinstance(material, LiquidMaterial):
         check_positive(f"The depth of '{name}'", material.depth)
@@ -47,14 +69,20 @@ def look_row(
         row[Look.EMISSION :][:3] = _colour(name, "glow", material.glow)
         row[Look.IOR], row[Look.DEPTH] = material.ior, material.depth / metres
         return row
-    check_range(f"The roughness of '{name}'", material.roughness, 0, 1)
-    check_range(f"The metallic of '{name}'", material.metallic, 0, 1)
+    for part, column, highest in (
+        ("roughness", Look.ROUGHNESS, 1),
+        ("metallic", Look.METALLIC, 1),
+        ("light", Look.LIGHT, 1e6),
+    ):
+        if not isinstance(value := getattr(material, part), int | float | np.number):
+            raise VitriolError(f"The {part} of '{name}' is {value!r}; give a number.")
+        check_range(f"The {part} of '{name}'", float(value), 0, highest)
+        row[column] = value
     texture, mean = (0, np.ones(3)) if material.texture is None else textures.add(material.texture)
     emission = _colour(name, "emission", material.emission)
     bare = 0.6 * color * mean if material.cut_color is None else _colour(name, "cut_color", material.cut_color)
     row[Look.COLOR :][:3], row[Look.EMISSION :][:3], row[Look.CUT_COLOR :][:3] = color, emission, bare
-    row[Look.BOUNCE :][:3] = emission + color * mean * lit
-    row[Look.ROUGHNESS], row[Look.METALLIC] = material.roughness, material.metallic
+    row[Look.BOUNCE :][:3], row[Look.SHINE :][:3] = color * mean * lit, emission * material.light
     row[Look.TEXTURE :][:2] = divmod(texture, 65536)
     return row
 

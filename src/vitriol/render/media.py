@@ -19,6 +19,7 @@ _ROOMIEST = 64**3  # In tiles.
 class Placed:
     """Where one volume lies in the arrays."""
 
+    name: str
     record: int
     first_brick: int
     tiles: Buffer
@@ -59,7 +60,7 @@ class Media:
             smoke, flame, fuel = (len(field.tiles) + len(field.tiles.inside) > 0 for field in source.fields[:3])
             scatters = smoke and max(source.material.color) > 0
             light = source.material.light if flame or fuel else 0.0
-            self.placed.append(Placed(n * Medium.SIZE, bricks, Buffer(tiles), sizes[0], scatters, light))
+            self.placed.append(Placed(source.name, n * Medium.SIZE, bricks, Buffer(tiles), sizes[0], scatters, light))
             bricks, cells = bricks + len(tiles), cells + sum(sizes)
         if max(bricks * Brick.SIZE, 4 * cells) >= 2**31:
             raise VitriolError("A frame has more than 8 GB of volumes to draw. Lower the resolution.")

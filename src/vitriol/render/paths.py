@@ -11,12 +11,13 @@ import numpy as np
 from vitriol.core.kernels import Buffer, Floats, Ints, Static, Vec, func, in_runs_of, kernel, qd
 from vitriol.core.look import Camera
 from vitriol.render.heap import Leaf, put_number, put_vector, triple, unit
-from vitriol.render.lighting import sky_radiance, smoothstep, soft_boxes
+from vitriol.render.lighting import Lamp, Rig, sky_radiance, smoothstep, soft_box
 from vitriol.render.marching import march
-from vitriol.render.materials import Look
+from vitriol.render.materials import Look, Paint
 from vitriol.render.quality import Quality
 from vitriol.render.scene import SceneView
 from vitriol.render.surfaces import look_of, shape_at
+from vitriol.render.tally import Tally, credit
 from vitriol.render.tracing import cast
 
 _BATCH = 1 << 15  # Paths in one launch: enough to hide its cost, and few enough for their ends to stay in cache.
@@ -48,6 +49,7 @@ class End(IntEnum):
     CURVATURE = 20
     BULGE = 21
     SUBMERGED = 22
+    FIRST = 23  # The first hit of the whole path, which may be on liquid, in its first record.
     SIZE = 24
 
 
@@ -68,15 +70,25 @@ class Paths:
         self.lens = Buffer(np.array([*camera.transform[:3, :3].T.ravel(), pixel, width / 2, height / 2], np.float32))
         self._quality = quality
         self._ends = Buffer.zeros(_BATCH * 2 * End.SIZE, np.int32)
+        self.tallies, self.paints = Buffer.zeros(0), Buffer.zeros(_BATCH * 2 * Paint.SIZE)
 
     def through(
-        self, scene: SceneView, pixels: np.ndarray, columns: int, spacing: int, places: np.ndarray, reflections: bool
+        self,
+        scene: SceneView,
+        pixels: np.ndarray,
+        columns: int,
+        spacing: int,
+        places: np.ndarray,
+        reflections: bool,
+        stride: int = 0,
     ) -> Iterator[tuple[np.ndarray, Buffer]]:
         """Yield batches of `pixels`, each with the `End`s of its paths, which last until the next.
 
         The pixels are `spacing` of the picture's across, and numbered in rows of `columns`. Each has a path at each
-        of `places`, a flat array of (x, y) from 0 to 1.
+        of `places`, a flat array of (x, y) from 0 to 1. With a `stride`, each path gets a `Tally` that long.
         """
+        if len(self.tallies) < _BATCH * stride:
+            self.tallies = Buffer.zeros(_BATCH * stride)
         samples, lens = len(places) // 2, self.lens.constant
         # Flame is bright enough to show in the faintest reflection.
         faintest = (0.0 if scene.fires else self._quality.faintest_reflection) if reflections else 1.0
@@ -85,7 +97,7 @@ class Paths:
         for start in range(0, len(pixels), _BATCH // samples):
             batch = pixels[start : start + _BATCH // samples]
             settings = (columns, spacing, places, samples, self._quality.crossings, faintest, step)
-            _follow(scene, lens, batch, len(batch), *settings, self._ends)
+            _follow(scene, lens, batch, len(batch), *settings, self._ends, self.tallies, stride)
             yield batch, self._ends
 
 
@@ -148,6 +160,8 @@ def _follow(
     faintest: float,
     step: float,
     ends: Ints,
+    tallies: Floats,
+    stride: int,
 ) -> None:
     in_runs_of(128)
     for path in range(count * samples):
@@ -161,12 +175,19 @@ def _follow(
         end, met, medium, unglowed = 2 * path * End.SIZE, 0, -1, 1.0
         ends[end + End.KIND] = Kind.NOTHING
         ends[end + End.SIZE + End.KIND] = Kind.NOTHING
+        account = qd.select(stride > 0, path * stride, -1)
+        for n in range(stride):
+            tallies[account + n] = 0.0
         while True:
+            is_first = met == 0
             hit, distance, u, v, _passed, _glow = cast(scene, origin, direction, 0, False, 0.0)
             if step > 0.0:
                 phase = 0.7548777 * (pixel % columns) + 0.5698403 * (pixel // columns) + 0.618034 * sample
-                added, passed = march(scene, origin, direction, distance, step, phase - qd.floor(phase))
-                gathered += weight * added
+                hidden = qd.select(is_first and stride > 0, account + Tally.LAMPS + 3 * scene.lamps, -1)
+                added, passed = march(
+                    scene, origin, direction, distance, step, phase - qd.floor(phase), tallies, hidden
+                )
+                gathered += credit(tallies, account, Tally.VOLUMES, weight * added)
                 weight *= passed
             done = True
             # Light from the surroundings that no ray is traced for: its share, direction and blur.
@@ -181,9 +202,15 @@ def _follow(
                 if leaving:
                     flat, smooth, bulge = -flat, -smooth, -bulge
                     medium = qd.select(ior > 0.0, look, medium)
+                if is_first and stride > 0:
+                    ends[end + End.FIRST], tallies[account + Tally.COVER] = hit, weight[0]
+                    tallies[account + Tally.U], tallies[account + Tally.V] = u, v
+                    tallies[account + Tally.DEPTH] = -distance * direction.dot(triple(lens, Lens.BACK))
+                    credit(tallies, account, Tally.NORMAL, weight[0] * smooth)
                 if medium >= 0:
                     remaining = qd.exp(-distance / scene.looks[medium + Look.DEPTH])
-                    gathered += weight * triple(scene.looks, medium + Look.EMISSION) * (unglowed * (1.0 - remaining))
+                    glow = weight * triple(scene.looks, medium + Look.EMISSION) * (unglowed * (1.0 - remaining))
+                    gathered += credit(tallies, account, Tally.EMISSION, glow)
                     unglowed *= remaining
                     weight *= qd.exp(-distance * triple(scene.looks, medium + Look.ABSORPTION))
                 # Near an outline a shading normal can face away from the ray.
@@ -222,10 +249,16 @@ def _follow(
                     done = met > crossings
                     if done:  # What is still on its way is taken to come from the sky through more of the liquid.
                         loose += weight
-                        gathered += weight * triple(scene.looks, look + Look.EMISSION) * (0.5 * unglowed)
-            gathered += loose * sky_radiance(scene.rig, toward[1], 0.0)
-            if sees_lights:
-                gathered += loose * soft_boxes(scene.rig, scene.lamps, toward, blur)
+                        glow = weight * triple(scene.looks, look + Look.EMISSION) * (0.5 * unglowed)
+                        gathered += credit(tallies, account, Tally.EMISSION, glow)
+            if loose.max() > 0.0:
+                is_backdrop = hit < 0 and end == 2 * path * End.SIZE
+                hazy = qd.select(scene.rig[Rig.HAS_IMAGE] != 0.0 and not is_backdrop, 0.5 * qd.sqrt(blur), 0.0)
+                sky = loose * sky_radiance(scene.rig, toward, hazy, is_backdrop)
+                gathered += credit(tallies, account, qd.select(is_first and hit < 0, Tally.BACKDROP, Tally.SKY), sky)
+                for n in range(qd.select(sees_lights, scene.lamps, 0)):
+                    glint = loose * soft_box(scene.rig, Rig.LAMPS + n * Lamp.SIZE, toward, blur)
+                    gathered += credit(tallies, account, Tally.LAMPS + 3 * n, glint)
             if done:
                 if mirror_share == 0.0:
                     break

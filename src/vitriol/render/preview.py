@@ -12,12 +12,20 @@ from vitriol.core.volume import Volume
 from vitriol.render.bloom import with_bloom
 from vitriol.render.film import develop
 from vitriol.render.firelight import with_firelight
+from vitriol.render.layers import Layers, Separator
 from vitriol.render.paths import Paths
 from vitriol.render.quality import QUALITIES
 from vitriol.render.sampling import expose
 from vitriol.render.scattering import illuminate
-from vitriol.render.scene import Scene
+from vitriol.render.scene import Scene, SceneView
 from vitriol.render.shadows import Probes
+
+Frame = Mapping[str, Mesh | Particles | Volume]
+
+
+def picture_of(radiance: np.ndarray) -> np.ndarray:
+    """Return radiance as (height, width, 3) uint8 sRGB, with a glow round what is bright, tone mapped."""
+    return develop(with_bloom(radiance))
 
 
 class Preview:
@@ -25,6 +33,7 @@ class Preview:
 
     `materials` is keyed by a frame's names. Without one, "liquid" and particles are water and the rest is grey.
     A mesh that is the same object as in the frame before is taken to be unchanged.
+    A frame's `time`, in seconds, is for the tracks in materials.
     """
 
     def __init__(
@@ -47,16 +56,28 @@ class Preview:
         self._scene = Scene(camera, materials, lights, sky)
         self._probes = Probes(width, height, self._quality)
 
-    def radiance(self, frame: Mapping[str, Mesh | Particles | Volume]) -> np.ndarray:
+    def radiance(self, frame: Frame, time: float = 0.0) -> np.ndarray:
         """Return a frame as (height, width, 3) float32 linear radiance, with the top row first."""
-        scene = self._scene.load(frame)
-        if scene.volumes:
-            sparks = [illuminate(scene, self._scene.media, placed) for placed in self._scene.media.placed]
-            scene = with_firelight(scene, np.concatenate(sparks), self._quality.fire_halvings)
-        probes = self._probes.measure(scene, self._paths)
-        image = expose(scene, probes, self._paths, self.width, self.height, self._quality)
-        return image.read().reshape(self.height, self.width, 3)
+        return self._expose(self._lit(frame, time, False), None)
 
-    def render(self, frame: Mapping[str, Mesh | Particles | Volume]) -> np.ndarray:
-        """Return a frame as (height, width, 3) uint8 sRGB, with a glow round what is bright, tone mapped."""
-        return develop(with_bloom(self.radiance(frame)))
+    def render(self, frame: Frame, time: float = 0.0) -> np.ndarray:
+        """Return a frame as `picture_of` does."""
+        return picture_of(self.radiance(frame, time))
+
+    def layers(self, frame: Frame, time: float = 0.0, attributes: Mapping[str, int] | None = None) -> Layers:
+        """Return a frame taken apart. `attributes` gives how many numbers a point has in each one that is wanted."""
+        view = self._lit(frame, time, True)
+        separator = Separator(self._scene, view, self.width * self.height, attributes or {})
+        return separator.finish(self._expose(view, separator))
+
+    def _lit(self, frame: Frame, time: float, in_layers: bool) -> SceneView:
+        view = self._scene.load(frame, time, in_layers)
+        if view.volumes:
+            sparks = [illuminate(view, self._scene.media, placed) for placed in self._scene.media.placed]
+            view = with_firelight(view, np.concatenate(sparks), self._quality.fire_halvings)
+        return view
+
+    def _expose(self, view: SceneView, separator: Separator | None) -> np.ndarray:
+        probes = self._probes.measure(view, self._paths)
+        image = expose(self._scene, view, probes, self._paths, (self.width, self.height), self._quality, separator)
+        return image.read().reshape(self.height, self.width, 3)

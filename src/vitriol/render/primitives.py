@@ -19,7 +19,7 @@ Reserve = Callable[[int], tuple[Buffer, int]]
 def store_mesh(name: str, mesh: Mesh, to_view: np.ndarray, element: int, reserve: Reserve) -> Branch:
     """Store a mesh that has faces. `to_view` is 4×4, from the world to view units."""
     matrix = to_view @ mesh.transform
-    points = Buffer(_transformed(name, mesh.points, matrix))
+    points = Buffer(in_view(name, mesh.points, matrix))
     faces = np.ascontiguousarray(mesh.faces)
     count, sides = faces.shape
     uv = _checked(name, "uv", mesh.uv, (count, sides, 2))
@@ -46,7 +46,7 @@ def store_particles(name: str, particles: Particles, to_view: np.ndarray, elemen
     check_positive(f"The radius of '{name}'", particles.radius)
     matrix = to_view.copy()
     matrix[:3, 3] += to_view[:3, :3] @ particles.origin
-    centres = Buffer(_transformed(name, particles.buffer("position").read(), matrix))
+    centres = Buffer(in_view(name, particles.buffer("position").read(), matrix))
     count, radius = len(centres), float(particles.radius * to_view[0, 0])
     tree = Tree(centres, np.broadcast_to(np.arange(count, dtype=np.int32)[:, None], (count, 2)))
     heap, at = reserve(tree.words + count * Ball.SIZE)
@@ -55,7 +55,7 @@ def store_particles(name: str, particles: Particles, to_view: np.ndarray, elemen
     return tree.write(heap, at, records + Leaf.SPHERES, int(Ball.SIZE))
 
 
-def _transformed(name: str, points: np.ndarray, matrix: np.ndarray) -> np.ndarray:
+def in_view(name: str, points: np.ndarray, matrix: np.ndarray) -> np.ndarray:
     """Transform in float64, so that a shot far from the origin keeps its detail."""
     if not (np.isfinite(matrix).all() and np.isfinite(points).all()):
         raise VitriolError(f"'{name}' has positions or a transform that are NaN or infinite, so it cannot be drawn.")
@@ -99,6 +99,7 @@ def _store_faces(
         heap[record + Face.ELEMENT] = element
         heap[record + Face.CORNERS] = corners
         heap[record + Face.SIDES] = sides
+        heap[record + Face.INDEX] = order[n]
         low, high = qd.Vector([1e18, 1e18, 1e18]), qd.Vector([-1e18, -1e18, -1e18])
         for k in range(4):
             step = qd.min(k, sides - 1)
@@ -127,6 +128,7 @@ def _store_balls(
     for n in range(count):
         record, centre = records + n * Ball.SIZE, centres[order[n]]
         heap[record + Ball.ELEMENT] = element
+        heap[record + Ball.INDEX] = order[n]
         heap[record + Ball.RADIUS] = qd.bit_cast(radius, qd.i32)
         put_vector(heap, record + Ball.CENTRE, centre)
         put_box(boxes, n, centre - radius, centre + radius)

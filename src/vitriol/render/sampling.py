@@ -3,27 +3,45 @@
 import numpy as np
 
 from vitriol.core.kernels import Buffer, Floats, Ints, Vec, Vecs, func, in_runs_of, kernel, qd
-from vitriol.render.heap import number, triple, vector
+from vitriol.render.heap import number, vector
+from vitriol.render.layers import Separator
 from vitriol.render.lighting import sky_radiance, smoothstep
-from vitriol.render.materials import Look
+from vitriol.render.materials import Look, Paint
+from vitriol.render.painting import paint_ends
 from vitriol.render.paths import End, Kind, Paths, in_strips, pixel_of
 from vitriol.render.quality import Quality
-from vitriol.render.scene import SceneView
+from vitriol.render.scene import Scene, SceneView
 from vitriol.render.shading import shade
 from vitriol.render.shadows import ProbeGrid, ProbesView, probes_around
 from vitriol.render.surfaces import look_of, paint_at
+from vitriol.render.tally import Tally, credit
 
 
-def expose(scene: SceneView, probes: ProbesView, paths: Paths, width: int, height: int, quality: Quality) -> Buffer:
-    """Return the radiance of each pixel, row by row from the top."""
+def expose(
+    scene: Scene,
+    view: SceneView,
+    probes: ProbesView,
+    paths: Paths,
+    size: tuple[int, int],
+    quality: Quality,
+    separator: Separator | None = None,
+) -> Buffer:
+    """Return the radiance of each pixel, row by row from the top. A `separator` is given the same samples."""
+    (width, height), stride = size, separator.stride if separator else 0
+    is_driven = any(stored.driven for stored in scene.stored.values())
     image, count = Buffer.zeros((width * height, 3)), width * height
     most = len(quality.pattern[0])
     places = ((np.array(quality.pattern, np.float32).T + 0.5) / most).ravel()
 
     def take(chosen: np.ndarray, first: int, end: int) -> None:
         some = places[2 * first : 2 * end]
-        for batch, ends in paths.through(scene, chosen, width, 1, some, reflections=True):
-            _shade_ends(scene, *probes, paths.lens.constant, batch, len(batch), width, some, first, end, ends, image)
+        for batch, ends in paths.through(view, chosen, width, 1, some, True, stride):
+            if is_driven:
+                paint_ends(scene, ends, 2 * len(batch) * (end - first), paths.paints)
+            records = (ends, paths.paints.constant, paths.tallies, stride)
+            _shade_ends(view, *probes, paths.lens.constant, batch, len(batch), width, some, first, end, *records, image)
+            if separator:
+                separator.add(batch, end - first, ends, paths.tallies)
 
     pixels = in_strips(width, height)
     take(pixels, 0, quality.samples)
@@ -47,6 +65,9 @@ def _shade_ends(
     before: int,
     after: int,
     ends: Ints,
+    paints: Floats,
+    tallies: Floats,
+    stride: int,
     image: Vecs,
 ) -> None:
     """Turn pixels that are the mean of `before` samples into the mean of `after`."""
@@ -64,6 +85,8 @@ def _shade_ends(
                 point, view = vector(ends, end + End.POINT), vector(ends, end + End.VIEW)
                 look, smooth = look_of(scene.heap, hit), vector(ends, end + End.NORMAL)
                 x, y = pixel % width + places[record & ~1], pixel // width + places[record | 1]
+                account = qd.select(stride > 0, (n * samples + (record >> 1)) * stride, -1)
+                weight, is_first = vector(ends, end + End.WEIGHT), kind != Kind.REFRACTED
                 if is_reflection:  # No probe follows a reflection, but the camera may see the same place directly.
                     x, y = pixel_of(lens, point)
                     kind = Kind.SURFACE
@@ -72,15 +95,23 @@ def _shade_ends(
                     # Perspective crowds the distance, so the fade runs on r / (r + 1), which is even in the picture.
                     away = qd.sqrt(point[0] ** 2 + point[2] ** 2)
                     faded = 1.0 - smoothstep(1.0 - (away / (away + 1.0) - 0.15) / (fade / (fade + 1.0) - 0.15)) ** 2
-                colour = faded * sky_radiance(scene.rig, -view[1], 0.0)
+                    sky = weight * faded * sky_radiance(scene.rig, -view, 0.0, 1)
+                    radiance += credit(tallies, account, qd.select(is_first, Tally.BACKDROP, Tally.SKY), sky)
+                    if is_first and stride > 0:
+                        for at in range(account + Tally.NORMAL, account + Tally.COVER + 1):
+                            tallies[at] = tallies[at] * (1.0 - faded)
                 if faded < 1.0:
                     found, weights = probes_around(probes, grid, x, y, point, smooth, kind, size * grid.spacing)
                     u, v = number(ends, end + End.U), number(ends, end + End.V)
                     footprint = 0.8 * size / qd.sqrt(qd.max(smooth.dot(view), 0.02))
-                    albedo, roughness, metallic, normal = paint_at(scene, hit, u, v, point, smooth, footprint)
+                    own, share = (2 * n * samples + record) * Paint.SIZE, weight * (1.0 - faded)
+                    albedo, roughness, metallic, normal, emission = paint_at(
+                        scene, paints, own, hit, u, v, point, smooth, footprint
+                    )
                     doubt, gloss = qd.select(is_reflection, 0.02, 1e-9), qd.select(ends[end + End.SUBMERGED], 0.1, 1.0)
                     blur = number(ends, end + End.CURVATURE) * size
-                    reflected = shade(
+                    radiance += credit(tallies, account, Tally.EMISSION, share * emission)
+                    radiance += shade(
                         scene,
                         light,
                         found,
@@ -94,9 +125,10 @@ def _shade_ends(
                         metallic,
                         gloss,
                         blur,
+                        share,
+                        tallies,
+                        account,
                     )
-                    colour += (1.0 - faded) * (triple(scene.looks, look + Look.EMISSION) + reflected)
-                radiance += vector(ends, end + End.WEIGHT) * colour
         image[pixel] = radiance / after
 
 

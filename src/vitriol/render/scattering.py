@@ -12,7 +12,7 @@ import numpy as np
 
 from vitriol.core.kernels import Buffer, Floats, Ints, IVecs, Vec, Vecs, func, in_runs_of, kernel, qd
 from vitriol.render.heap import number, triple, vector
-from vitriol.render.lighting import Lamp, Rig, lamp_spread, sky_radiance
+from vitriol.render.lighting import Lamp, Rig, broad_sky, lamp_spread
 from vitriol.render.marching import cone
 from vitriol.render.materials import Look
 from vitriol.render.media import Media, Placed
@@ -138,9 +138,10 @@ def _gather_far(
                 hit, distance, _u, _v, passed, glow = cast(scene, eye, direction, ray >= 12, True, 0.0)
             fire, depth = cone(scene, point, direction, skipped * cell, qd.select(ray < 12, distance, 1e9), spread, 0.0)
             if ray < 12:
-                beyond = sky_radiance(scene.rig, direction[1], 0.0)
+                beyond = broad_sky(scene.rig, direction)
                 if hit >= 0:
-                    beyond = triple(scene.looks, look_of(scene.heap, hit) + Look.BOUNCE)
+                    look = look_of(scene.heap, hit)
+                    beyond = triple(scene.looks, look + Look.BOUNCE) + triple(scene.looks, look + Look.SHINE)
                 direct = qd.exp(-depth)
                 # White smoke loses nothing, so under an even sky it is as bright as the sky throughout.
                 scattered = albedo * albedo * (1.0 - direct) / (1.0 + depth * (1.0 - albedo))

@@ -1,8 +1,10 @@
 """A frame's elements as kernels see them, kept from one frame to the next where they have not changed."""
 
+import dataclasses
 import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
@@ -10,19 +12,23 @@ from vitriol.core.errors import VitriolError
 from vitriol.core.kernels import Buffer, Floats, Ints
 from vitriol.core.look import Camera, Light, LiquidMaterial, Material, Sky, VolumeMaterial
 from vitriol.core.mesh import Mesh
+from vitriol.core.paint import driven, is_keyed, paint
 from vitriol.core.particles import Particles
+from vitriol.core.sites import Sites
 from vitriol.core.volume import Volume
 from vitriol.render.bricks import check_material, source_of
+from vitriol.render.emitters import embers_of, patch_table, spread_over
 from vitriol.render.heap import Node
 from vitriol.render.hierarchy import Branch, join
-from vitriol.render.lighting import rig_table, typical_light
+from vitriol.render.lighting import Rig, rig_table
 from vitriol.render.materials import Look, as_droplets, look_row
 from vitriol.render.media import Media
-from vitriol.render.primitives import store_mesh, store_particles
+from vitriol.render.primitives import in_view, store_mesh, store_particles
 from vitriol.render.textures import Textures
 
 _GRAINS_PER_UNIT = 170  # The etching's coarsest grain is about seven pixels of a draft.
 _WIDEST_BACKDROP = 4.0
+_FEW_SITES, _MANY_SITES = 1 << 12, 1 << 15  # For a mean colour or an even glow, and for a glow that may be in spots.
 
 
 @dataclass(frozen=True)
@@ -43,14 +49,21 @@ class SceneView:
     volumes: int
     firelight: Floats  # A `Fire` for each light that stands for flame.
     fires: int
+    patches: Floats  # A `Patch` for each light that stands for glowing meshes.
+    glows: int
+    sources: int  # Of light at a probe: each lamp and fire, the sky, and perhaps all that glows.
 
 
 @dataclass(frozen=True)
-class _Stored:
+class Stored:
+    """An element in the heap, which ends at `end`. It has `driven`, its material, if signals drive that."""
+
     source: Mesh | Particles
     branch: Branch
     look: np.ndarray
     end: int
+    driven: Material | None
+    embers: np.ndarray | None = None
 
 
 class Scene:
@@ -63,9 +76,10 @@ class Scene:
         lights: Sequence[Light],
         sky: Sky,
     ) -> None:
-        self._metres = math.dist(camera.position, camera.target)
+        self.metres = math.dist(camera.position, camera.target)
         self.to_view = np.eye(4)
-        self.to_view[:3] = np.column_stack([np.eye(3), np.negative(camera.target)]) / self._metres
+        self.to_view[:3] = np.column_stack([np.eye(3), np.negative(camera.target)]) / self.metres
+        self._eye, self.time = camera.transform[:3, 2], 0.0
         self._materials = {name: m for name, m in materials.items() if not isinstance(m, VolumeMaterial)}
         self._volume_materials = {name: m for name, m in materials.items() if isinstance(m, VolumeMaterial)}
         self._rig, self._lamps = Buffer(rig_table(lights, sky)), len(lights)
@@ -76,27 +90,32 @@ class Scene:
             else:
                 self._row(name, material)
         self.media = Media()
-        self._heap = Buffer.zeros(0, np.int32)
-        self._stored: dict[str, _Stored] = {}
+        self.heap = Buffer.zeros(0, np.int32)
+        self.stored: dict[str, Stored] = {}
         self._used = 0
 
-    def load(self, frame: Mapping[str, Mesh | Particles | Volume]) -> SceneView:
-        """Make `frame` the scene, with its volumes unlit. The view is good until the next call."""
-        # Elements lie in the heap in the order of `_stored`. Those before the first change stay, and the other
+    def load(
+        self, frame: Mapping[str, Mesh | Particles | Volume], time: float = 0.0, in_layers: bool = False
+    ) -> SceneView:
+        """Make `frame` the scene at `time` seconds, with its volumes unlit. The view is good until the next call."""
+        self.time = time
+        # Elements lie in the heap in the order of `stored`. Those before the first change stay, and the other
         # unchanged ones are stored next, so that they stay from the following frame on.
-        previous, self._stored, self._used = self._stored, {}, 0
+        previous, self.stored, self._used = self.stored, {}, 0
         same = [
             name for name, old in previous.items() if isinstance(old.source, Mesh) and frame.get(name) is old.source
         ]
         for name, old in previous.items():
             if name not in same:
                 break
-            self._stored[name], self._used = old, old.end
+            self.stored[name], self._used = old, old.end
+            if is_keyed(old.driven):
+                self.stored[name] = self._surveyed(name, old)
         for name in [*same, *frame]:
-            if name not in self._stored and not isinstance(element := frame[name], Volume):
+            if name not in self.stored and not isinstance(element := frame[name], Volume):
                 self._store(name, element)
         self._store_volumes({name: volume for name, volume in frame.items() if isinstance(volume, Volume)})
-        elements = [element for _, element in sorted(self._stored.items())]
+        elements = [element for _, element in sorted(self.stored.items())]
         solids = [element.branch for element in elements if element.look[Look.IOR] == 0]
         liquids = [element.branch for element in elements if element.look[Look.IOR] > 0]
         roots = []
@@ -104,15 +123,16 @@ class Scene:
             heap, root = self._reserve(max(len(group), 1) * Node.SIZE)
             join(group, heap.host, root)
             roots.append(root)
-        looks = Buffer(np.array([element.look for element in self._stored.values()], np.float32).ravel())
-        arrays = (self._heap, looks, self._textures.texels, self._rig)
+        looks = Buffer(np.array([element.look for element in self.stored.values()], np.float32).ravel())
+        arrays = (self.heap, looks, self._textures.texels, self._rig)
         heap, looks, texels, rig = (array.constant for array in arrays)
         solid, liquid, both = roots
         media = (self.media.records.constant, self.media.voxels.constant, self.media.haze.constant)
-        no_fires = Buffer.zeros(0).constant
-        return SceneView(
-            heap, looks, texels, rig, self._lamps, solid, liquid, both, *media, len(self.media.placed), no_fires, 0
-        )
+        patches = patch_table([element.embers for element in elements if element.embers is not None])
+        lights = (Buffer.zeros(0).constant, 0, Buffer(patches.ravel()).constant, len(patches))
+        sources = self._lamps + 1 + (in_layers or len(patches) > 0)
+        volumes = len(self.media.placed)
+        return SceneView(heap, looks, texels, rig, self._lamps, solid, liquid, both, *media, volumes, *lights, sources)
 
     def _store_volumes(self, volumes: Mapping[str, Volume]) -> None:
         sources = []
@@ -124,14 +144,15 @@ class Scene:
         self.media.load(sources, self.to_view)
 
     def _store(self, name: str, source: Mesh | Particles) -> None:
-        element = len(self._stored)
+        element = len(self.stored)
         if name in self._volume_materials:
             raise VitriolError(f"'{name}' is not a volume; give it a Material or a LiquidMaterial.")
         if isinstance(source, Mesh):
             if not len(source.faces):
                 return
             branch = store_mesh(name, source, self.to_view, element, self._reserve)
-            look = self._row(name, self._materials.get(name, LiquidMaterial() if name == "liquid" else Material()))
+            material = self._materials.get(name, LiquidMaterial() if name == "liquid" else Material())
+            look = self._row(name, material)
             look[Look.FADE] = _fade_distance(branch.box)
             look[Look.GRAIN :][:12] = _grain(self.to_view @ source.transform).ravel()
         elif isinstance(source, Particles):
@@ -144,23 +165,48 @@ class Scene:
             raise VitriolError(
                 f"'{name}' is a {type(source).__name__}; the preview draws a Mesh, Particles or a Volume."
             )
-        self._stored[name] = _Stored(source, branch, look, self._used)
+        varied = material if isinstance(material, Material) and driven(material) else None
+        self.stored[name] = self._surveyed(name, Stored(source, branch, look, self._used, varied))
+
+    def _surveyed(self, name: str, stored: Stored) -> Stored:
+        """Return an element with what other surfaces need of it: its mean colours, and the places where it glows."""
+        source, material, look, embers = stored.source, stored.driven, stored.look.copy(), None
+        if material is None and not look[Look.SHINE :][:3].any():
+            return stored
+        count = _MANY_SITES if "emission" in driven(material) else _FEW_SITES
+        if isinstance(source, Mesh):
+            spread = spread_over(
+                source, in_view(name, source.points, self.to_view @ source.transform), count, self._eye
+            )
+            sites = Sites(source, self.time, spread.corners, spread.weights)
+        else:
+            sites = Sites(source, self.time, np.arange(0, len(source), 1 + len(source) // _FEW_SITES)[None])
+        emission = np.broadcast_to(look[Look.EMISSION :][:3], (sites.count, 3))
+        if material is not None:
+            painted = paint(name, material, sites, ("color", "emission"))
+            means: Any = {part: tuple(values.mean(0, np.float64)) for part, values in painted.items()}
+            row, emission = self._row(name, dataclasses.replace(material, **means)), painted["emission"]
+            for start in (Look.CUT_COLOR, Look.BOUNCE, Look.SHINE):
+                look[start:][:3] = row[start:][:3]
+        if isinstance(source, Mesh):
+            look[Look.PATCHED], embers = 1, embers_of(spread, emission * look[Look.LIGHT])
+        return dataclasses.replace(stored, look=look, embers=embers)
 
     def _row(self, name: str, material: Material | LiquidMaterial) -> np.ndarray:
-        return look_row(name, material, self._textures, self._metres, typical_light(self._rig.read()))
+        return look_row(name, material, self._textures, self.metres, self._rig.read()[Rig.TYPICAL :][:3])
 
     def _reserve(self, words: int) -> tuple[Buffer, int]:
         at = self._used
         self._used += -(-words // Node.SIZE) * Node.SIZE
         if self._used >= 2**31:
             raise VitriolError("A frame has more than 8 GB of geometry to draw. Lower the resolution.")
-        if self._used > len(self._heap):
+        if self._used > len(self.heap):
             size = min(self._used * 3 // 2, 2**31 - 1)
             room = np.zeros(size + Node.SIZE, np.int32)
             aligned = room[-room.ctypes.data // 4 % Node.SIZE :][:size]  # A node is then one cache line.
-            aligned[:at] = self._heap.read()[:at]
-            self._heap = Buffer(aligned)
-        return self._heap, at
+            aligned[:at] = self.heap.read()[:at]
+            self.heap = Buffer(aligned)
+        return self.heap, at
 
 
 def _fade_distance(box: np.ndarray) -> float:

@@ -5,6 +5,7 @@ from vitriol.render.firelight import fire_from
 from vitriol.render.heap import triple, unit
 from vitriol.render.lighting import Lamp, Rig, sky_radiance
 from vitriol.render.scene import SceneView
+from vitriol.render.tally import Tally, credit
 
 
 @func
@@ -30,8 +31,11 @@ def shade(
     metallic: float,
     gloss: float,
     blur: float,
+    share: Vec,
+    tallies: Static,
+    account: int,
 ) -> Vec:
-    """Return the radiance reflected toward `view`.
+    """Return `share` of the radiance reflected toward `view`, and credit it to its sources.
 
     probes, weights: where in `light` the shadows are. `doubt` is the weight of a guess that half is in shadow.
     gloss: the strength of a non-metal's reflection, 1 in air.
@@ -39,7 +43,7 @@ def shade(
     """
     scale = 1.0 / (weights.sum() + doubt)
     lights = scene.lamps + scene.fires
-    found, shares = probes * (lights + 1), weights * scale
+    found, shares = probes * scene.sources, weights * scale
     facing = qd.max(normal.dot(view), 0.02)
     head_on = 0.04 * gloss * (1.0 - metallic) + albedo * metallic
     # A rough surface has less of a sheen at its outline.
@@ -47,10 +51,16 @@ def shade(
     mirrored = head_on + (grazing - head_on) * (1.0 - facing) ** 5
     matte = albedo * (1.0 - metallic) * (1.0 - mirrored)
 
-    sky = sky_radiance(scene.rig, normal[1], 1.0)
-    around = qd.max(sky + _arriving(light, found, shares, lights), 0.0)
-    seen = sky_radiance(scene.rig, 2.0 * facing * normal[1] - view[1], roughness)
-    radiance = matte * around + mirrored * (seen * qd.min(around / (sky + 1e-9), 1.0) + qd.max(around - sky, 0.0))
+    sky, hazy = sky_radiance(scene.rig, normal, 1.0, 0), roughness
+    if scene.rig[Rig.HAS_IMAGE] != 0.0:
+        hazy = qd.sqrt(qd.sqrt(qd.min(roughness**4 + 0.12 * blur * blur, 1.0)))
+    seen = sky_radiance(scene.rig, 2.0 * facing * normal - view, hazy, 0)
+    around, radiance = sky, qd.Vector([0.0, 0.0, 0.0])
+    for n in range(lights, scene.sources):  # The sky, and then what the glow adds to that.
+        around += _arriving(light, found, shares, n)
+        held = qd.max(around, 0.0)
+        both = matte * held + mirrored * (seen * qd.min(held / (sky + 1e-9), 1.0) + qd.max(held - sky, 0.0))
+        radiance += credit(tallies, account, qd.select(n == lights, Tally.SKY, Tally.EMISSION), share * both - radiance)
     for n in range(lights):
         direction, radius, colour = normal, 0.0, sky
         if n < scene.lamps:
@@ -71,5 +81,6 @@ def shade(
             unmasked = 0.5 / ((1.0 - alpha) * 2.0 * cosine * facing + alpha * (cosine + facing))
             fresnel = head_on + (qd.max(grazing, head_on) - head_on) * qd.max(1.0 - half.dot(view), 0.0) ** 5
             arriving = _arriving(light, found, shares, n) + 0.5 * doubt * scale
-            radiance += colour * arriving * (matte + fresnel * (spread * unmasked)) * cosine
+            colour *= share * arriving * (matte + fresnel * (spread * unmasked)) * cosine
+            radiance += credit(tallies, account, qd.select(n < scene.lamps, Tally.LAMPS + 3 * n, Tally.VOLUMES), colour)
     return radiance

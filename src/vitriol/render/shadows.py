@@ -12,9 +12,11 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from vitriol.core.kernels import Buffer, Ints, Static, Vec, Vecs, func, in_runs_of, kernel, qd
+from vitriol.render.environment import Level
 from vitriol.render.firelight import Fire, through_smoke
+from vitriol.render.glowlight import gather_glow
 from vitriol.render.heap import number, triple, unit, vector
-from vitriol.render.lighting import Lamp, Rig, lamp_spread, sky_radiance
+from vitriol.render.lighting import Lamp, Rig, broad_sky, image_level, lamp_spread
 from vitriol.render.marching import cone
 from vitriol.render.materials import Look
 from vitriol.render.paths import End, Kind, Paths, in_strips
@@ -40,7 +42,7 @@ class ProbesView(NamedTuple):
     """
 
     places: Vecs  # Three for each: its point, its normal, and (`Kind`, the distance to the next probe, its lift).
-    light: Vecs  # For each: the share of each lamp and fire that arrives, then light from all around less the sky's.
+    light: Vecs  # For each: the share of each lamp and fire that arrives, light from all around less the sky's, glow.
     grid: ProbeGrid
 
 
@@ -59,7 +61,7 @@ class Probes:
         """Light the probes for a frame."""
         quality, grid = self._quality, self._grid
         spacing, probes = quality.probe_spacing, in_strips(*grid)
-        sources = scene.lamps + scene.fires + 1
+        sources = scene.sources
         if len(self._light) < sources * len(probes):
             self._light, self._spare = (Buffer.zeros((sources * len(probes), 3)) for _ in range(2))
         middle = np.full(2, 0.5, np.float32)
@@ -68,6 +70,9 @@ class Probes:
         places = self._places.constant
         rays = (self._directions.constant, quality.lamp_rays, quality.sky_rays)
         _gather(scene, places, probes, *grid, *rays, self._light)
+        if scene.glows:
+            spots = (self._directions.constant, 9 * quality.lamp_rays, quality.sky_rays)
+            gather_glow(scene, places, probes, grid[0], len(probes), *spots, self._light)
         for step, sky_only in quality.smoothing:
             first = scene.lamps if sky_only else 0
             _smooth(places, *grid, step, first, sources, self._light, self._spare)
@@ -173,6 +178,12 @@ def _gather(
         origin = places[3 * probe] + normal * lift
         phase = probe % columns % 3 + probe // columns % 3 * 3
         lights = scene.lamps + scene.fires
+        glowing, gain = qd.Vector([0.0, 0.0, 0.0]), qd.Vector([1.0, 1.0, 1.0])
+        if scene.rig[Rig.HAS_IMAGE] != 0.0 and about[0] != Kind.NOTHING:
+            # Rays see a blurred sky. With this gain, all that they find hidden comes to the light of the true one.
+            gain = image_level(scene.rig, normal, Level.MATTE) / (
+                image_level(scene.rig, normal, Level.BROAD_MATTE) + 1e-9
+            )
         for source in range(lights + 1):
             lamp, is_lamp = Rig.LAMPS + source * Lamp.SIZE, source < scene.lamps
             is_sky = source == lights
@@ -205,14 +216,20 @@ def _gather(
                             through = through_smoke(scene, source - scene.lamps, origin)
                         passed *= through
                     if is_sky:
-                        sky = sky_radiance(scene.rig, direction[1], 0.0)
+                        sky = broad_sky(scene.rig, direction) * gain
                         beyond = sky
                         if hit >= 0:
-                            beyond = triple(scene.looks, look_of(scene.heap, hit) + Look.BOUNCE)
-                        total += glow + passed * beyond - sky
+                            look = look_of(scene.heap, hit)
+                            beyond = triple(scene.looks, look + Look.BOUNCE)
+                            if scene.looks[look + Look.PATCHED] == 0.0:
+                                glow += passed * triple(scene.looks, look + Look.SHINE)
+                        glowing += glow / rays
+                        total += passed * beyond - sky
                     elif arrives:
                         total += passed
-            light[probe * (lights + 1) + source] = total / rays
+            light[probe * scene.sources + source] = total / rays
+        last = (probe + 1) * scene.sources - 1
+        light[last] = glowing + qd.select(scene.sources == lights + 1, light[last], 0.0)
 
 
 @kernel

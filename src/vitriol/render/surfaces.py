@@ -4,7 +4,7 @@ from typing import Any
 
 from vitriol.core.kernels import Static, Vec, func, qd
 from vitriol.render.heap import Ball, Corner, Face, Leaf, number, triple, unit, vector
-from vitriol.render.materials import Look
+from vitriol.render.materials import Look, Paint
 from vitriol.render.scene import SceneView
 from vitriol.render.textures import sample_texture
 
@@ -48,11 +48,19 @@ def shape_at(heap: Static, hit: int, u: float, v: float, point: Vec) -> Any:
 
 
 @func
-def paint_at(scene: SceneView, hit: int, u: float, v: float, point: Vec, normal: Vec, footprint: float) -> Any:
-    """Return (albedo, roughness, metallic, normal) of an opaque surface, averaged over `footprint` view units."""
+def paint_at(
+    scene: SceneView, paints: Static, own: int, hit: int, u: float, v: float, point: Vec, normal: Vec, footprint: float
+) -> Any:
+    """Return (albedo, roughness, metallic, normal, emission) of an opaque surface, over `footprint` view units.
+
+    own: where in `paints` the sample's `Paint` is, if signals drive its material.
+    """
     look, record = look_of(scene.heap, hit), hit & ~Leaf.FLAGS
-    albedo, bumped = triple(scene.looks, look + Look.COLOR), normal
+    albedo, emission, bumped = triple(scene.looks, look + Look.COLOR), triple(scene.looks, look + Look.EMISSION), normal
     roughness, metallic = scene.looks[look + Look.ROUGHNESS], scene.looks[look + Look.METALLIC]
+    if scene.looks[look + Look.DRIVEN] != 0.0:
+        albedo, emission = triple(paints, own + Paint.COLOR), triple(paints, own + Paint.EMISSION)
+        roughness, metallic = paints[own + Paint.ROUGHNESS], paints[own + Paint.METALLIC]
     if hit & Leaf.SPHERES == 0:
         half, corners = hit & Leaf.SECOND_HALF, scene.heap[record + Face.CORNERS] + Corner.UV
         first = vector(scene.heap, corners)
@@ -74,7 +82,7 @@ def paint_at(scene: SceneView, hit: int, u: float, v: float, point: Vec, normal:
             roughness += cut * (0.75 - roughness)
             metallic *= 1.0 - 0.7 * cut
             bumped = unit(normal - 0.6 * cut * (slope - normal * slope.dot(normal)))
-    return albedo, roughness, metallic, bumped
+    return albedo, roughness, metallic, bumped, emission
 
 
 @func

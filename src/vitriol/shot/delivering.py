@@ -12,6 +12,7 @@ import numpy as np
 from vitriol.core.errors import VitriolError, unknown
 from vitriol.core.look import Camera, Light, VolumeMaterial
 from vitriol.core.mesh import Mesh
+from vitriol.core.paint import driven, is_keyed
 from vitriol.core.particles import Particles
 from vitriol.core.volume import Volume
 from vitriol.shot.baking import Bake, Bakery
@@ -25,6 +26,7 @@ STAGE = "shot.usda"
 STILL = "still.usdc"
 MANIFEST = "frames/manifest.usda"
 Element = Mesh | Particles | Volume
+Columns = dict[str, dict[str, int]]  # For each element, how many numbers a point has in each attribute.
 
 
 def frame_file(number: int) -> str:
@@ -84,8 +86,8 @@ class Footage:
         return elements
 
 
-def deliver(delivery: Delivery, footage: Footage, bakery: Bakery) -> tuple[Camera, dict[str, Any]]:
-    """Write the stage and whichever of its files are out of date. Return the camera, and a report."""
+def deliver(delivery: Delivery, footage: Footage, bakery: Bakery) -> tuple[Camera, Columns, dict[str, Any]]:
+    """Write the stage and whichever of its files are out of date. Return the camera, the attributes and a report."""
     from vitriol.formats import usd_frames, usd_look, usd_writer
 
     folder, take, began = bakery.folder, bakery.take, time.perf_counter()
@@ -96,8 +98,16 @@ def deliver(delivery: Delivery, footage: Footage, bakery: Bakery) -> tuple[Camer
     for name in delivery.materials.keys() - paths.keys():
         bakery.notices.warn(f"A material is not used. {unknown('element', name, paths)}")
 
+    materials = {name: material for name, material in delivery.materials.items() if name in paths}
+    painted = {name: material for name, material in materials.items() if driven(material)}
+    # A still mesh whose paint changes needs a sample on every frame.
+    repainted = {name: mesh for name, mesh in delivery.still.items() if is_keyed(materials.get(name))}
+    fixed = {name: mesh for name, mesh in delivery.still.items() if name not in repainted}
+    pace = take.frame_duration if any(map(is_keyed, painted.values())) else 0.0
+    shared = stamp_of(repr(paths), float(take.fps), float(take.time_scale), painted, repainted)
+
     def stamp(frame: int) -> str:
-        return stamp_of(footage.identity(frame), repr(paths), float(take.fps), float(take.time_scale))
+        return stamp_of(footage.identity(frame), shared, frame * pace)
 
     kept = {frame: _kept_frame(folder, take.number(frame), stamp(frame)) for frame in footage.frames}
     bakery.progress.begin("delivery", len(kept), sum(facts is not None for facts in kept.values()))
@@ -105,27 +115,32 @@ def deliver(delivery: Delivery, footage: Footage, bakery: Bakery) -> tuple[Camer
     for frame, facts in kept.items():
         number = take.number(frame)
         if facts is None:
-            facts = _publish_frame(folder, number, stamp(frame), footage.elements(frame), paths, take)
+            elements = repainted | footage.elements(frame)
+            paints = usd_look.primvars_of(elements, painted, frame * take.frame_duration)
+            facts = _publish_frame(folder, number, stamp(frame), elements, paints, paths, take)
             bakery.progress.advance("delivery")
         frames[number] = frame_file(number), facts
     bakery.recent.clear()
 
     still = folder.publish(
         STILL,
-        lambda file: usd_frames.write_frame(file, delivery.still, paths, take.fps),
-        stamp_of(dict(delivery.still), repr(paths), float(take.fps)),
+        lambda file: usd_frames.write_frame(file, fixed, paths, take.fps, paints=usd_look.primvars_of(fixed, painted)),
+        stamp_of(fixed, repr(paths), float(take.fps), painted),
     )
-    materials = {name: material for name, material in delivery.materials.items() if name in paths}
     textures = {}
     for name, material in materials.items():
         if (texture := getattr(material, "texture", None)) is not None:
             textures[name] = f"textures/{usd_look.texture_name(texture)}"
             folder.publish(textures[name], functools.partial(usd_look.write_texture, texture), textures[name])
+    dome = None
+    if delivery.sky.image is not None:
+        dome = f"textures/{Path(usd_look.texture_name(delivery.sky.image)).stem}.exr"
+        folder.publish(dome, functools.partial(usd_look.write_dome, delivery.sky.image), dome)
 
     moving = usd_writer.merged(contents for _, contents in frames.values())
     _check_materials(materials, paths, {**still["prims"], **moving})
     camera = delivery.camera or _framing([still, *(contents for _, contents in frames.values())])
-    look = usd_look.Look(camera, lights_of(delivery), delivery.sky, materials, textures)
+    look = usd_look.Look(camera, lights_of(delivery), delivery.sky, materials, textures, dome)
     layout = usd_writer.Layout(
         paths, {number: name for number, (name, _) in frames.items()}, MANIFEST, STILL, moving, still["prims"]
     )
@@ -133,7 +148,11 @@ def deliver(delivery: Delivery, footage: Footage, bakery: Bakery) -> tuple[Camer
     folder.publish(STAGE, lambda file: usd_writer.write_stage(file, layout, look, take.fps))
     seconds = time.perf_counter() - began
     bakery.progress.end("delivery", seconds)
-    return camera, {"cached": None not in kept.values(), "seconds": seconds, "prims": paths}
+    columns: Columns = {}
+    for contents in (still, *(contents for _, contents in frames.values())):
+        for name, widths in contents["columns"].items():
+            columns.setdefault(name, {}).update(widths)
+    return camera, columns, {"cached": None not in kept.values(), "seconds": seconds, "prims": paths}
 
 
 def _kept_frame(folder: OutputFolder, number: int, stamp: str) -> Mapping[str, Any] | None:
@@ -145,7 +164,13 @@ def _kept_frame(folder: OutputFolder, number: int, stamp: str) -> Mapping[str, A
 
 
 def _publish_frame(
-    folder: OutputFolder, number: int, stamp: str, elements: Mapping[str, Element], paths: Mapping[str, str], take: Take
+    folder: OutputFolder,
+    number: int,
+    stamp: str,
+    elements: Mapping[str, Element],
+    paints: Mapping[str, Mapping[str, np.ndarray]],
+    paths: Mapping[str, str],
+    take: Take,
 ) -> Mapping[str, Any]:
     """Write a frame's volumes, and then the layer that refers to them."""
     from vitriol.formats.usd_frames import VolumeFile, write_frame
@@ -167,7 +192,7 @@ def _publish_frame(
             contents[name] = element
 
     def write_layer(file: Path) -> dict[str, Any]:
-        return write_frame(file, contents, paths, take.fps, number, take.time_scale) | {"volumes": volumes}
+        return write_frame(file, contents, paths, take.fps, number, take.time_scale, paints) | {"volumes": volumes}
 
     return folder.publish(frame_file(number), write_layer, stamp)
 

@@ -82,6 +82,11 @@ class OutputFolder:
         self._current.add(name)
         return record["facts"]
 
+    def keep_any(self, name: str, start: str) -> None:
+        """Count a file as this run's if it is intact and its stamp begins with `start`."""
+        if (record := self._intact(name)) and str(record["stamp"]).startswith(start):
+            self._current.add(name)
+
     def publish(self, name: str, write: Callable[[Path], Any], stamp: str | None = None) -> Mapping[str, Any]:
         """Have `write` make a file, unless the one there was made from `stamp`.
 

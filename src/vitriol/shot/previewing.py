@@ -1,9 +1,10 @@
-"""Rendering a delivery's preview frames through the cache, and making its movie and contact sheet."""
+"""Rendering a delivery's preview frames through the cache, and making its movie, contact sheet and layers."""
 
 import dataclasses
 import functools
 import io
 import time
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -11,8 +12,10 @@ import numpy as np
 
 from vitriol.core.device import current_device
 from vitriol.core.look import Camera, Material
+from vitriol.core.paint import is_keyed
 from vitriol.shot.baking import Bakery
-from vitriol.shot.delivering import Footage, lights_of, stamp_of
+from vitriol.shot.delivering import Element, Footage, lights_of, stamp_of
+from vitriol.shot.layering import LayerPlan, layers_file
 from vitriol.shot.store import Entry, UnusableFrame
 from vitriol.shot.take import Delivery
 
@@ -40,7 +43,8 @@ class Previewer:
         take = bakery.take
         self._settings = (*SIZES[take.quality], camera, materials, lights_of(delivery), delivery.sky, take.quality)
         look = stamp_of(self._settings, dict(delivery.still), sorted(delivery.hidden), current_device().backend)
-        self._stamps = {frame: stamp_of(look, footage.identity(frame)) for frame in footage.frames}
+        pace = take.frame_duration if any(map(is_keyed, materials.values())) else 0.0
+        self._stamps = {frame: stamp_of(look, footage.identity(frame), frame * pace) for frame in footage.frames}
         self._movie_stamp = stamp_of(list(self._stamps.values()), float(take.fps), take.start, title)
         self._entry = Entry(bakery.folder.cache / f"preview-{stamp_of(look, footage.sources)}")
 
@@ -50,6 +54,33 @@ class Previewer:
             self._bakery.folder.keep(name, self._movie_stamp)
         for frame, stamp in self._stamps.items():
             self._bakery.folder.keep(self._name(frame), stamp)
+
+    def keep_current_layers(self) -> None:
+        """Spare an earlier run's layers likewise, whichever attributes they have."""
+        for frame, stamp in self._stamps.items():
+            self._bakery.folder.keep_any(layers_file(self._bakery.take.number(frame)), stamp)
+
+    def complete_layers(self, columns: Mapping[str, Mapping[str, int]], asked: Sequence[str]) -> dict[str, Any]:
+        """Write the OpenEXR files that are missing, and return a report. `columns` are as `deliver` gives them."""
+        from vitriol.render.preview import picture_of
+
+        folder, take, progress = self._bakery.folder, self._bakery.take, self._bakery.progress
+        began = time.perf_counter()
+        plan = LayerPlan.of({name: each for name, each in columns.items() if name not in self._delivery.hidden}, asked)
+        files = {
+            frame: (layers_file(take.number(frame)), stamp + stamp_of(plan)) for frame, stamp in self._stamps.items()
+        }
+        missing = [frame for frame, file in files.items() if folder.keep(*file) is None]
+        progress.begin("layers", len(files), len(files) - len(missing))
+        for frame in missing:
+            layers = self._renderer.layers(self._shown(frame), frame * take.frame_duration, plan.attributes)
+            self._cache(frame, picture_of(layers.beauty + layers.backdrop))  # The preview need not render it again.
+            name, stamp = files[frame]
+            folder.publish(name, functools.partial(plan.write, layers=layers), stamp)
+            progress.advance("layers")
+        seconds = time.perf_counter() - began
+        progress.end("layers", seconds)
+        return {"cached": not missing, "seconds": seconds, "attributes": list(plan.attributes)}
 
     def complete(self) -> dict[str, Any]:
         """Render what is missing, write the movie and the sheet, and return a report."""
@@ -61,9 +92,8 @@ class Previewer:
         progress.begin("preview", len(self._stamps), len(self._stamps) - len(missing))
         self._entry.sweep()
         for frame in missing:
-            picture = self._render(frame)
-            self._entry.write(frame, np.frombuffer(picture, np.uint8), {"stamp": self._stamps[frame]})
-            self._publish(frame, picture)
+            pixels = self._renderer.render(self._shown(frame), frame * take.frame_duration)
+            self._publish(frame, self._cache(frame, pixels))
             progress.advance("preview")
 
         files = {frame: folder.path / self._name(frame) for frame in self._stamps}
@@ -104,11 +134,14 @@ class Previewer:
     def _publish(self, frame: int, picture: bytes) -> None:
         self._bakery.folder.publish(self._name(frame), lambda file: file.write_bytes(picture), self._stamps[frame])
 
-    def _render(self, frame: int) -> bytes:
+    def _shown(self, frame: int) -> dict[str, Element]:
+        elements = {**self._delivery.still, **self._footage.elements(frame)}
+        return {name: element for name, element in elements.items() if name not in self._delivery.hidden}
+
+    def _cache(self, frame: int, pixels: np.ndarray) -> bytes:
         from PIL import Image
 
-        elements = {**self._delivery.still, **self._footage.elements(frame)}
-        pixels = self._renderer.render({name: e for name, e in elements.items() if name not in self._delivery.hidden})
         encoded = io.BytesIO()
         Image.fromarray(pixels).save(encoded, "PNG", compress_level=2)
+        self._entry.write(frame, np.frombuffer(encoded.getvalue(), np.uint8), {"stamp": self._stamps[frame]})
         return encoded.getvalue()

@@ -15,6 +15,7 @@ from vitriol.shot.clips import Call, Clip
 from vitriol.shot.delivering import MANIFEST, STAGE, STILL, Footage, deliver, frame_file
 from vitriol.shot.folder import OutputFolder
 from vitriol.shot.graph import Graph, changes
+from vitriol.shot.layering import asked_for, layers_file
 from vitriol.shot.loading import ShotSource, loaded
 from vitriol.shot.parameters import resolve
 from vitriol.shot.previewing import MOVIE, SHEET, Previewer, picture_file
@@ -40,6 +41,7 @@ def run(
     out: str | Path | None = None,
     frames: int | None = None,
     preview: bool = True,
+    layers: bool | str | Sequence[str] = False,
     device: str = "auto",
     threads: int | None = None,
     quality: str = "draft",
@@ -55,6 +57,7 @@ def run(
 
     parameters: values for the shot's own parameters, as Python values or as text.
     out: the folder to write in; by default out/NAME.
+    layers: write a multi-layer OpenEXR file for each frame: True, or the names of further attributes to put in it.
     passes: run only these and what they need, and deliver nothing.
     pins: passes that keep their last finished take, whatever has changed since.
     The rest are as in `Take` and `use_device`.
@@ -63,6 +66,9 @@ def run(
     notices = Notices(progress)
     take = Take(quality, fps, start, time_scale, seed, frames, notices.say)
     passes, pins = ([names] if isinstance(names, str) else names for names in (passes, pins))
+    asked = asked_for(layers)
+    if passes and asked is not None:
+        raise VitriolError("--pass delivers nothing, so there would be no layers. Leave out one of the two.")
     with notices.catching(), loaded(shot) as script:
         values = resolve(script.parameters, parameters or {})
         processor = use_device(device, threads)
@@ -71,7 +77,7 @@ def run(
         with folder.opened():
             bakery = Bakery(folder, take, delivery.length(take), progress, notices)
             bakes = _plan(delivery, calls, bakery, processor.backend, passes, pins)
-            folder.check_free([REPORT] if passes else _outputs(bakery, preview))
+            folder.check_free([REPORT] if passes else _outputs(bakery, preview, asked is not None))
             report: dict[str, Any] = {"shot": script.name, "complete": False, "parameters": values}
             report["take"] = {"frames": bakery.length, "quality": quality, "fps": fps, "start": start}
             report["take"] |= {"time_scale": time_scale, "seed": seed, "pinned": list(pins)}
@@ -79,7 +85,7 @@ def run(
             try:
                 _bake(bakes.values(), bakery)
                 if not passes:
-                    report |= _finish(script.name, delivery, bakes, bakery, preview)
+                    report |= _finish(script.name, delivery, bakes, bakery, preview, asked)
                 report["complete"] = True
             finally:
                 bakery.is_open = False
@@ -117,10 +123,18 @@ def _plan(
     return bakes
 
 
-def _outputs(bakery: Bakery, preview: bool) -> list[str]:
+def _outputs(bakery: Bakery, preview: bool, layers: bool) -> list[str]:
     numbers = [bakery.take.number(frame) for frame in range(1, bakery.length + 1)]
     pictures = [MOVIE, SHEET, *map(picture_file, numbers)] if preview else []
-    return [REPORT, STAGE, STILL, MANIFEST, *map(frame_file, numbers), *pictures]
+    return [
+        REPORT,
+        STAGE,
+        STILL,
+        MANIFEST,
+        *map(frame_file, numbers),
+        *pictures,
+        *map(layers_file, numbers if layers else ()),
+    ]
 
 
 def _bake(bakes: Iterable[Bake], bakery: Bakery) -> None:
@@ -140,14 +154,21 @@ def _bake(bakes: Iterable[Bake], bakery: Bakery) -> None:
         bakery.folder.remember_take(node.name, node.parts)
 
 
-def _finish(title: str, delivery: Delivery, bakes: dict[Call, Bake], bakery: Bakery, preview: bool) -> dict[str, Any]:
+def _finish(
+    title: str, delivery: Delivery, bakes: dict[Call, Bake], bakery: Bakery, preview: bool, layers: Sequence[str] | None
+) -> dict[str, Any]:
     footage = Footage(delivery, bakes, bakery.length)
-    camera, delivered = deliver(delivery, footage, bakery)
-    previewer = Previewer(title, delivery, footage, camera, bakery)
+    camera, columns, delivered = deliver(delivery, footage, bakery)
+    previewer, report = Previewer(title, delivery, footage, camera, bakery), {"delivery": delivered}
+    if layers is None:
+        previewer.keep_current_layers()
+    else:
+        report["layers"] = previewer.complete_layers(columns, layers)
     if preview:
-        return {"delivery": delivered, "preview": previewer.complete()}
-    previewer.keep_if_current()
-    return {"delivery": delivered}
+        report["preview"] = previewer.complete()
+    else:
+        previewer.keep_if_current()
+    return report
 
 
 def _plain(value: Any) -> Any:

@@ -12,6 +12,10 @@ import numpy as np
 from vitriol.core.errors import VitriolError, check_positive, check_range, unknown
 from vitriol.core.look import Camera, Light, LiquidMaterial, Material, Sky, VolumeMaterial
 from vitriol.core.mesh import Mesh
+from vitriol.core.paint import driven, paint
+from vitriol.core.signals import check_value
+from vitriol.core.sites import Sites
+from vitriol.formats.exr import read_panorama
 from vitriol.shot.clips import Clip
 
 QUALITIES = ("draft", "final")
@@ -90,7 +94,14 @@ class Delivery:
         _check_whole("Delivery's frames", self.frames, 1, MOST_FRAMES)
         if not self.clips and not self.still:
             raise VitriolError("The Delivery is empty; give it clips or still meshes.")
+        if self.sky.image is not None:
+            read_panorama(self.sky.image)  # A bad image is reported before anything is simulated.
         for name, material in self.materials.items():
+            if isinstance(material, Material):
+                for part in driven(material):
+                    check_value(f"The {part} of '{name}'", getattr(material, part))
+                if name in self.still and len(self.still[name].points):
+                    paint(name, material, Sites(self.still[name], 0.0, np.zeros((1, 1), int)), driven(material))
             texture = getattr(material, "texture", None)
             if isinstance(texture, np.ndarray):
                 if texture.dtype != np.uint8 or texture.ndim != 3 or texture.shape[2] != 3 or not texture.size:

@@ -1,0 +1,51 @@
+"""Working out the parts of a material that signals drive."""
+
+import contextlib
+import warnings
+from collections.abc import Iterable, Iterator
+
+import numpy as np
+
+from vitriol.core.errors import VitriolError, VitriolWarning
+from vitriol.core.look import Material
+from vitriol.core.signals import evaluate, is_animated, numbers, varies
+from vitriol.core.sites import Sites
+
+WIDTHS = {"color": 3, "emission": 3, "roughness": 1, "metallic": 1}
+_SLACK = 1e-3  # Rounding may leave a blend this far outside its ends.
+
+
+def driven(material: object) -> list[str]:
+    """Return the names of the settings of any material that are not constants."""
+    return [part for part in WIDTHS if varies(getattr(material, part))] if isinstance(material, Material) else []
+
+
+def is_keyed(material: object) -> bool:
+    """Whether any material can change with time on a mesh that does not."""
+    return any(is_animated(getattr(material, part)) for part in driven(material))
+
+
+def paint(name: str, material: Material, sites: Sites, parts: Iterable[str] = WIDTHS) -> dict[str, np.ndarray]:
+    """Return settings of the element `name` as read-only (n, 3) or (n, 1) float32, held within their ranges."""
+    painted = {}
+    for part in parts:
+        value, highest = getattr(material, part), 1.0 if WIDTHS[part] == 1 else np.inf
+        with _blaming(f"The {part} of '{name}'"):
+            values = evaluate(value, sites) if WIDTHS[part] == 3 else numbers("It", value, sites)
+            low, high = values.min(initial=0), values.max(initial=0)
+            if not np.isfinite([low, high]).all():
+                raise VitriolError("It is NaN or infinite in places. Check its signal.")
+        if low < -_SLACK or high > highest + _SLACK:
+            limit = "below 0" if low < -_SLACK else "above 1"
+            warnings.warn(f"The {part} of '{name}' goes {limit} and is held there. Ramp it.", VitriolWarning, 2)
+        held = np.clip(values, 0, highest).astype(np.float32, copy=False)
+        painted[part] = np.broadcast_to(held, (sites.count, WIDTHS[part]))
+    return painted
+
+
+@contextlib.contextmanager
+def _blaming(what: str) -> Iterator[None]:
+    try:
+        yield
+    except VitriolError as error:
+        raise VitriolError(f"{what} cannot be worked out. {error}") from None

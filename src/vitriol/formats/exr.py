@@ -1,0 +1,78 @@
+"""High-range images: writing OpenEXR, and reading a panorama from any image file."""
+
+import errno
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from vitriol.core.errors import VitriolError
+
+_REC_709 = (0.64, 0.33, 0.3, 0.6, 0.15, 0.06, 0.3127, 0.329)
+
+
+def write_exr(file: Path, channels: Mapping[str, np.ndarray], **header: Any) -> None:
+    """Write named (height, width) channels as lossless float32, marked as linear Rec. 709."""
+    import OpenEXR
+
+    header |= {"compression": OpenEXR.ZIP_COMPRESSION, "type": OpenEXR.scanlineimage}
+    header |= {"chromaticities": _REC_709, "colorInteropID": "lin_rec709_scene"}
+    planes = {name: np.ascontiguousarray(plane, np.float32) for name, plane in channels.items()}
+    try:
+        OpenEXR.File(header, planes).write(str(file))
+    except RuntimeError as error:
+        code = errno.ENOSPC if "No space left" in str(error) else errno.EIO
+        raise OSError(code, " ".join(str(error).split()), str(file)) from None
+
+
+def read_panorama(image: Path | np.ndarray) -> np.ndarray:
+    """Return a sky's image as (height, width, 3) linear float32. Integers are sRGB, and floats are linear."""
+    what = "The sky's image" if isinstance(image, np.ndarray) else f"The sky's image, {image},"
+    pixels = image if isinstance(image, np.ndarray) else _read(image, what)
+    if pixels.ndim != 3 or pixels.shape[2] not in (3, 4) or not pixels.size:
+        raise VitriolError(f"{what} has shape {pixels.shape}; give (height, width, 3).")
+    if pixels.dtype in (np.uint8, np.uint16):
+        codes = np.linspace(0, 1, np.iinfo(pixels.dtype).max + 1, dtype=np.float32)
+        return np.where(codes <= 0.04045, codes / 12.92, ((codes + 0.055) / 1.055) ** 2.4)[pixels[..., :3]]
+    if pixels.dtype.kind != "f":
+        raise VitriolError(f"{what} is {pixels.dtype}; give linear floats or sRGB uint8.")
+    pixels = pixels[..., :3].astype(np.float32)
+    if not np.isfinite(pixels).all():
+        raise VitriolError(f"{what} has pixels that are NaN or infinite. Paint them out, or save it in full floats.")
+    return np.maximum(pixels, 0)  # Lossy files and wide gamuts leave channels a little below no light at all.
+
+
+def _read(file: Path, what: str) -> np.ndarray:
+    if not file.is_file():
+        raise VitriolError(f"{what} does not exist. Check its path.")
+    reader = {".exr": _read_exr, ".hdr": _read_radiance}.get(file.suffix.lower(), _read_picture)
+    try:
+        return reader(file)
+    except Exception as error:  # Each library has its own errors for a damaged file.
+        raise VitriolError(f"{what} cannot be read ({error}). Give an RGB file: EXR, HDR, PNG or JPEG.") from None
+
+
+def _read_exr(file: Path) -> np.ndarray:
+    import OpenEXR
+
+    channels = OpenEXR.File(str(file), separate_channels=True).channels()
+    if not (names := "RGB" if set("RGB") <= channels.keys() else "YYY" if "Y" in channels else ""):
+        raise ValueError("it has no R, G and B")
+    return np.stack([channels[name].pixels for name in names], -1)
+
+
+def _read_radiance(file: Path) -> np.ndarray:
+    import av
+
+    with file.open("rb") as stream, av.open(stream, "r", format="hdr_pipe") as container:
+        return next(container.decode(video=0)).to_ndarray()
+
+
+def _read_picture(file: Path) -> np.ndarray:
+    from PIL import Image
+
+    with Image.open(file) as image:
+        if image.mode == "F" or image.mode.startswith("I;16"):  # Pillow's own conversion clips these.
+            return np.repeat(np.asarray(image, np.float32 if image.mode == "F" else np.uint16)[..., None], 3, 2)
+        return np.asarray(image.convert("RGB"))
