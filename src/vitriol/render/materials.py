@@ -28,11 +28,10 @@ class Look(IntEnum):
     FADE = 19  # The distance from the target at which a backdrop has become sky; 0 for anything else.
     GRAIN = 20  # 3×4, from view units to the cells of the etching's noise.
     TEXTURE = 32  # The address, as its high and low 16 bits, which float32 holds exactly.
-    SHINE = 34  # Its mean emission, times `LIGHT`.
+    SHINE = 34  # Its mean emission, times the material's `light`.
     PATCHED = 37  # 1 if lights stand for its emission, and 0 if rays must find it.
     DRIVEN = 38  # 1 if each sample has a `Paint`.
-    LIGHT = 39
-    SIZE = 40
+    SIZE = 39
 
 
 class Paint(IntEnum):
@@ -69,20 +68,16 @@ def look_row(
         row[Look.EMISSION :][:3] = _colour(name, "glow", material.glow)
         row[Look.IOR], row[Look.DEPTH] = material.ior, material.depth / metres
         return row
-    for part, column, highest in (
-        ("roughness", Look.ROUGHNESS, 1),
-        ("metallic", Look.METALLIC, 1),
-        ("light", Look.LIGHT, 1e6),
-    ):
+    for part, highest in (("roughness", 1), ("metallic", 1), ("light", 1e6)):
         if not isinstance(value := getattr(material, part), int | float | np.number):
             raise VitriolError(f"The {part} of '{name}' is {value!r}; give a number.")
         check_range(f"The {part} of '{name}'", float(value), 0, highest)
-        row[column] = value
     texture, mean = (0, np.ones(3)) if material.texture is None else textures.add(material.texture)
     emission = _colour(name, "emission", material.emission)
     bare = 0.6 * color * mean if material.cut_color is None else _colour(name, "cut_color", material.cut_color)
     row[Look.COLOR :][:3], row[Look.EMISSION :][:3], row[Look.CUT_COLOR :][:3] = color, emission, bare
     row[Look.BOUNCE :][:3], row[Look.SHINE :][:3] = color * mean * lit, emission * material.light
+    row[Look.ROUGHNESS], row[Look.METALLIC] = np.array([material.roughness, material.metallic])
     row[Look.TEXTURE :][:2] = divmod(texture, 65536)
     return row
 

@@ -13,7 +13,7 @@ def molten_metal(
     size: float,
     *,
     cold: Value = (0.26, 0.155, 0.07),
-    hot: Value = (0.93, 0.47, 0.31),
+    hot: Value = (0.8, 0.33, 0.19),
     patina: Value = (0.06, 0.15, 0.125),
     age: Value = 0.5,
     glow: Value = 1.0,
@@ -42,7 +42,7 @@ def molten_metal(
         if not isinstance(value, Signal | str):
             check_number(f"molten_metal's {name}", value, 0, highest)  # type: ignore[arg-type]
 
-    blotches = Noise(0.1 * size, octaves=5, detail=0.8, seed=seed)
+    blotches = Noise(0.12 * size, octaves=5, detail=0.75, seed=seed)
     eddies = Noise(0.085 * size, octaves=3, detail=0.4, seed=seed + 1)
     relief = Ramp(Attribute("curvature") * size, {-30: -1.0, -6: -0.4, 5: 0.0, 30: 1.0})
     heat = Attribute("heat") | mask
@@ -52,7 +52,7 @@ def molten_metal(
     weathered = 0.5 * blotches - relief + age
     crust = Ramp(weathered, {0.55: 0.0, 1.3: 1.0}, "smooth") * Ramp(age, {0: 0.0, 0.2: 1.0})
     crust = crust * Ramp(front, {0.03: 1.0, 0.25: 0.0}, "smooth")
-    polish = Ramp(weathered, {-0.2: 1.0, 0.85: 0.0}, "smooth")
+    polish = Ramp(weathered - 0.25 * blotches, {-0.3: 1.0, 0.85: 0.0}, "smooth")
     copper = Ramp(front, {0.1: 0.0, 0.38: 1.0}, "smooth")
     metal = Mix(Mix(0.3, 1.6, polish) * cold & 1.0, hot, copper)
 

@@ -181,15 +181,16 @@ class Scene:
             sites = Sites(source, self.time, spread.corners, spread.weights)
         else:
             sites = Sites(source, self.time, np.arange(0, len(source), 1 + len(source) // _FEW_SITES)[None])
-        emission = np.broadcast_to(look[Look.EMISSION :][:3], (sites.count, 3))
+        emission = np.broadcast_to(look[Look.SHINE :][:3], (sites.count, 3))
         if material is not None:
             painted = paint(name, material, sites, ("color", "emission"))
             means: Any = {part: tuple(values.mean(0, np.float64)) for part, values in painted.items()}
-            row, emission = self._row(name, dataclasses.replace(material, **means)), painted["emission"]
+            row = self._row(name, dataclasses.replace(material, **means))
+            emission = painted["emission"] * np.float32(material.light)
             for start in (Look.CUT_COLOR, Look.BOUNCE, Look.SHINE):
                 look[start:][:3] = row[start:][:3]
         if isinstance(source, Mesh):
-            look[Look.PATCHED], embers = 1, embers_of(spread, emission * look[Look.LIGHT])
+            look[Look.PATCHED], embers = 1, embers_of(spread, emission)
         return dataclasses.replace(stored, look=look, embers=embers)
 
     def _row(self, name: str, material: Material | LiquidMaterial) -> np.ndarray:

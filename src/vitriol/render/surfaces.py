@@ -11,7 +11,7 @@ from vitriol.render.textures import sample_texture
 
 @func
 def look_of(heap: Static, hit: int) -> int:
-    """Return where the row of a hit's material starts."""
+    """Return where the `Look` of a hit's material starts."""
     return heap[hit & ~Leaf.FLAGS] * Look.SIZE
 
 
