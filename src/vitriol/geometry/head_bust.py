@@ -87,12 +87,12 @@ def sculpt_bust(clay: Clay) -> None:
     for path in paths:
         path[:, :3] = clay.surface(_HEART + 1.5 * (path[:, :3] - _HEART), _HEART)
     for path in paths:
-        clay.coil(path, 4)
+        clay.coil(path, 4.5)
     clay.add(egg((-88, -166, 30), (16, 16, 7), (-40, -22, 0)), 2)
     clay.add(egg((-90, -162, 35), (7, 7, 5), (-40, -22, 0)), 1)
 
     def socle(x: np.ndarray, y: np.ndarray, z: np.ndarray) -> np.ndarray:
         radius, slope = curve(_SOCLE, y)[0], curve(_SOCLE, y + 1)[0] - curve(_SOCLE, y - 1)[0]
-        return overlap((np.hypot(x, z) - radius) / np.hypot(1, slope / 2), np.maximum(FLOOR - y, y - _SOCLE[-1][0]), 1)
+        return overlap((np.hypot(x, z) - radius) / np.hypot(1, slope / 2), np.maximum(FLOOR - y, y - _SOCLE[-1][0]), 6)
 
     clay.add(Form(socle, [(-78, FLOOR, -78), (78, _SOCLE[-1][0], 78)]), 3)

@@ -2,19 +2,19 @@
 
 import numpy as np
 
-from vitriol.geometry.sculpting import Clay, Form, curve, egg, loft, overlap, ramp, spline, unite
+from vitriol.geometry.sculpting import Clay, Form, Table, curve, egg, loft, overlap, spline, unite
 
-EYE = (32.0, 0.0, 67.0)
-MOUTH_WIDTH, MOUTH_DEPTH, MOUTH_Z = 27.0, 38.0, 84.0  # The slit is half an ellipse behind MOUTH_Z, and open ahead.
+EYE, EYEBALL = (32.0, 0.0, 67.0), (17.0, 14.5, 14.0)  # Its centre and radii.
+MOUTH_WIDTH, MOUTH_DEPTH, MOUTH_Z = 27.0, 46.0, 84.0  # The slit is half an ellipse behind MOUTH_Z, and open ahead.
 
 # y, half width, back, widest, front, squareness
 _SKULL = [
     (-126, 30, -10, 30, 88, 2.2),
     (-112, 44, -20, 22, 96, 2.0),
-    (-101, 53, -30, 15, 97, 1.85),
-    (-87, 59, -40, 12, 95, 1.85),
-    (-69, 62, -50, 12, 98, 1.9),
-    (-48, 66, -66, 14, 97, 2.05),
+    (-101, 55, -30, 15, 97, 1.85),
+    (-87, 61, -40, 12, 95, 1.85),
+    (-69, 63.5, -50, 12, 98, 1.9),
+    (-48, 67, -66, 14, 97, 2.05),
     (-22, 71, -84, 16, 91, 2.55),
     (0, 71, -94, 12, 89, 2.8),
     (20, 72, -98, 8, 94, 2.9),
@@ -33,9 +33,9 @@ _NECK = [
 _JAW_LINE = [(-30, -30), (-8, -62), (4, -86), (22, -98), (60, -112), (85, -117), (110, -117)]  # z, y
 
 # Strokes seen from the front, each as rows of (x, y, half width, height), on both sides of the face.
-_PLANES = {
+_PLANES: dict[str, Table] = {
     "socket": [(21, 1, 10, -10), (32, 1, 12, -8), (47, -1, 10, -5)],
-    "brow ridge": [(11, 15, 8, 3), (26, 18, 8, 4), (44, 20, 8, 3.6), (57, 13, 7, 1.5)],
+    "brow ridge": [(11, 15, 8, 3), (26, 18, 8, 4), (44, 20, 8, 3.4), (57, 13, 7, 1.5)],
     "eyebrow": [(11, 12.5, 3.5, 1.8), (24, 16, 4, 2.2), (43, 20.5, 3.6, 2), (57, 14, 3, 0.5)],
     "forehead boss": [(28, 52, 16, 1.8)],
     "dip above the brow": [(18, 31, 7, -1), (45, 33, 7, -1.2)],
@@ -48,10 +48,10 @@ _PLANES = {
     "corner of the mouth": [(27, -71.5, 3.5, -2.2), (29.5, -78, 3.2, -1.4), (31, -89, 3.5, -0.3)],
     "chin": [(10, -102, 11, 4.5)],
     "philtrum": [(4, -50, 2.4, 0.8), (5.5, -61, 2.4, 1.2)],
-    "frown": [(4, 9, 1.8, -1), (4.8, 18, 2, -2.6), (7, 31, 2, -0.3)],
+    "frown": [(4, 9, 1.8, -1), (4.8, 18, 2.4, -3), (7, 31, 2.4, -0.4)],
 }
 # Likewise, but only once.
-_LINES = {
+_LINES: dict[str, Table] = {
     "under the lip": [(-19, -91, 4, -0.5), (0, -86.5, 4.5, -3), (19, -91, 4, -0.5)],
     "cleft": [(0, -99, 3, -0.4), (0, -110, 3.5, -1.2)],
     "lower wrinkle": [(-42, 39, 2, -0.1), (-22, 40, 2, -0.8), (0, 37, 2, -0.8), (22, 41, 2, -0.8), (44, 40, 2, -0.1)],
@@ -67,7 +67,8 @@ _NOSE = [
     (-12, 12.5, 70, 81, 107, 1.8),
     (-3, 10, 70, 80, 100, 2),
     (6, 9.5, 70, 80, 94.5, 2.2),
-    (16, 11, 70, 80, 95, 2.2),
+    (13, 9.5, 70, 80, 93, 2.2),
+    (24, 8, 70, 80, 86, 2),
 ]
 _LIDS = [
     (16, -2, -2),
@@ -136,7 +137,7 @@ def _skull(clay: Clay) -> None:
 def _nose(clay: Clay) -> None:
     clay.add(loft(_NOSE), 6)
     clay.add(egg((0, -37.5, 111), (8.5, 8, 9)), 3)
-    clay.add(egg((12, -41, 98), (7, 7.2, 10), (0, -22, 0)), 2.5, paired=True)
+    clay.add(egg((12.6, -41, 99), (7.4, 7.4, 10), (0, -22, 0)), 2.4, paired=True)
     clay.coil([(0, -43, 112, 4), (0, -47.5, 100, 3.6)], 3)
     clay.cut(egg((8.8, -47.5, 103), (3.3, 5, 6), (0, -28, 0)), 2, paired=True)
 
@@ -145,13 +146,13 @@ def _eyes(clay: Clay) -> None:
     def opening(x: np.ndarray, y: np.ndarray, z: np.ndarray) -> np.ndarray:
         low, high = curve(_LIDS, x)
         between = np.maximum(np.maximum(low - y, y - high), np.maximum(_LIDS[0][0] - x, x - _LIDS[-1][0]))
-        return np.maximum(between, -egg(EYE, (17, 14.5, 14)).distance(x, y, z).clip(max=z - EYE[2]))
+        return np.maximum(between, -egg(EYE, EYEBALL).distance(x, y, z).clip(max=z - EYE[2]))
 
     clay.add(egg(EYE, (19.5, 15, 16.8)), 3, paired=True)
     clay.add(egg(np.add(EYE, (0, 3, 1)).tolist(), (19, 12, 17.8)), 1, paired=True)
-    clay.cut(Form(opening, [(16, -6, 66), (48, 6, 90)]), 1, paired=True)
+    clay.cut(Form(opening, [(16, -6, 66), (48, 6, 90)]), 1.5, paired=True)
     clay.coil(spline([(19, 11, 82, 2.5), (30, 13.5, 83, 3.6), (43, 12, 77, 4), (53, 5, 66, 3)]), 2.5, paired=True)
-    clay.cut(egg((32, 1.5, 81), (3.8, 3.8, 8)), 1, paired=True)
+    clay.cut(egg((32, 0.5, 81), (3.7, 3.4, 8)), 1, paired=True)
 
 
 def _mouth(clay: Clay) -> None:
@@ -161,10 +162,10 @@ def _mouth(clay: Clay) -> None:
 
     def slit(x: np.ndarray, y: np.ndarray, z: np.ndarray) -> np.ndarray:
         gap = overlap(np.abs(y - mouth_line(x)) - 1.2, (mouth_reach(x, z) - 1) * MOUTH_WIDTH - 0.7, 0.5)
-        return unite(gap, egg((0, -69, 68), (21, 6, 19)).distance(x, y, z), 2)
+        return unite(gap, egg((0, -69, 62), (19, 5, 21)).distance(x, y, z), 2)
 
     clay.rework([(-34, -90, 60), (34, -44, 120)], lips)
-    clay.cut(Form(slit, [(-29, -76, 44), (29, -62, 110)]), 1)
+    clay.cut(Form(slit, [(-29, -76, 36), (29, -62, 110)]), 1)
 
 
 def _ears(clay: Clay) -> None:

@@ -134,7 +134,7 @@ class Clay:
             first, last = ticks.searchsorted(low[axis]) // 2, (ticks.searchsorted(high[axis]) + 1) // 2
             index.append(slice(first, last))
             shape = [2, 1, 1, 1]
-            shape[axis + 1] = last - first
+            shape[axis + 1] = int(last - first)
             places.append(ticks[2 * first : 2 * last].reshape(-1, 2).T.reshape(shape))
         return tuple(index), places
 
@@ -177,7 +177,7 @@ class Clay:
 
         The stroke fades out toward the depth `behind`.
         """
-        rows = spline(path, 6) if len(path) > 1 else np.repeat(path, 2, 0)
+        rows = spline(path, 20) if len(path) > 1 else np.repeat(path, 2, 0)
 
         def change(old: np.ndarray, x: np.ndarray, y: np.ndarray, z: np.ndarray) -> np.ndarray:
             lift = np.zeros(np.broadcast_shapes(x.shape, y.shape), np.float32)
@@ -220,7 +220,7 @@ class Clay:
         a, b, c, d = at[rough.faces.T]
         facing = np.repeat(np.cross(c - a, d - b), 4, 0)
         normals = np.stack([np.bincount(rough.faces.ravel(), column) for column in facing.T], 1)
-        normals /= np.linalg.norm(normals, axis=1, keepdims=True) + 1e-30
+        normals = normals / (np.linalg.norm(normals, axis=1, keepdims=True) + 1e-30)
         here = depth(at)
         slope = np.maximum((depth(at + 0.1 * normals) - here) / 0.1, 2)
         at -= (here / slope).clip(-0.25, 0.25)[:, None] * normals
