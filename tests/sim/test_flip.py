@@ -81,9 +81,9 @@ def test_a_standing_wave_has_airys_period():
 def test_the_grid_is_left_without_divergence(monkeypatch):
     seen, project = {}, flip_module.project
 
-    def watched(tiles, grid, level, boundary, *rest):
-        seen.update(tiles=tiles, level=level, boundary=boundary, before=grid.velocity)
-        seen["after"] = project(tiles, grid, level, boundary, *rest)
+    def watched(tiles, before, weight, level, boundary, *rest):
+        seen.update(tiles=tiles, level=level, boundary=boundary, before=before)
+        seen["after"] = project(tiles, before, weight, level, boundary, *rest)
         return seen["after"]
 
     monkeypatch.setattr(flip_module, "project", watched)

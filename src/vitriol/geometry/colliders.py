@@ -73,6 +73,11 @@ class Colliders:
         _query(self.view(time, dt), points.constant, count, distance, normal, velocity)
         return Nearness(distance.read(), normal.read(), velocity.read())
 
+    @property
+    def reach(self) -> float:
+        """How far from the colliders their distance is known, in metres."""
+        return 0.999 * min((solid.field.outside for solid in self.solids), default=np.inf)
+
     def corners(self, solid: Solid, time: float) -> np.ndarray:
         """Return the eight corners of a box round a solid's tiles, relative to the origin."""
         box = _tile_bounds(solid) + solid.field.origin

@@ -4,20 +4,14 @@ import dataclasses
 
 import numpy as np
 
-from vitriol.core.kernels import Buffer, Floats, Ints, Static, Vecs, func, in_runs_of, kernel, qd
+from vitriol.core.kernels import Floats, Ints, Vecs, in_runs_of, kernel
 from vitriol.core.mesh import Mesh
+from vitriol.numerics.regions import label_regions
 
 
 def label_islands(faces: np.ndarray, point_count: int) -> np.ndarray:
     """Number the connected pieces from 0, in the order of their first points, and return each point's number."""
-    parents = Buffer(np.arange(point_count, dtype=np.int32))
-    corners = Buffer(np.asarray(faces, np.int32).ravel())
-    joined = np.ones(1, np.int32)
-    while joined[0]:
-        joined[0] = 0
-        _join(corners.constant, len(faces), faces.shape[1], parents, point_count, joined)
-    roots = parents.read()
-    return (np.cumsum(roots == np.arange(point_count), dtype=np.int32) - 1)[roots]
+    return label_regions(faces, point_count)
 
 
 def island_volumes(mesh: Mesh, island: np.ndarray) -> np.ndarray:
@@ -44,40 +38,6 @@ def keep_points(mesh: Mesh, kept: np.ndarray) -> Mesh:
         uv=None if mesh.uv is None else mesh.uv.compress(faces, 0),
         attributes={name: values.compress(kept, 0) for name, values in mesh.attributes.items()},
     )
-
-
-@func
-def _root(parents: Static, point: int) -> int:
-    root = point
-    while parents[root] != root:
-        above = parents[parents[root]]
-        parents[root] = above
-        root = above
-    return root
-
-
-@kernel
-def _join(corners: Ints, face_count: int, sides: int, parents: Ints, point_count: int, joined: Ints) -> None:
-    """Run one round of union-find.
-
-    Threads may undo each other's links, which the next round makes again. A parent is never above its child, so
-    once a round has nothing to join every root is the first point of its piece, whatever the order was.
-    """
-    in_runs_of(4096)
-    for face in range(face_count):
-        first = _root(parents, corners[face * sides])
-        for n in range(1, sides):
-            other = _root(parents, corners[face * sides + n])
-            if other != first:
-                parents[qd.max(first, other)] = qd.min(first, other)
-                first = qd.min(first, other)
-                joined[0] = 1
-    in_runs_of(4096)
-    for point in range(point_count):
-        root = point
-        while parents[root] != root:
-            root = parents[root]
-        parents[point] = root
 
 
 @kernel

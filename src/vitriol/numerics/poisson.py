@@ -9,6 +9,7 @@ import numpy as np
 from vitriol.core.kernels import Buffer, Floats, in_runs_of, kernel, qd
 from vitriol.core.tiles import TILE_VALUES, WITHIN, rows_beside
 from vitriol.numerics.multigrid import Hierarchy, Multigrid, diagonal_of, linked_sum
+from vitriol.numerics.regions import label_regions
 
 MAX_ITERATIONS = 80
 
@@ -98,23 +99,12 @@ def _sealed_means(system: Multigrid, right: Buffer, parts: np.ndarray) -> np.nda
         linked[upper] += matrix[upper, axis]
         linked[lower] += matrix[upper, axis]
         pairs.append([upper, lower])
-    region = _regions(len(right), np.concatenate(pairs, axis=1))[unknown]
+    region = label_regions(np.concatenate(pairs, axis=1).T, len(right))[unknown]
     vented = np.bincount(region, matrix[unknown, 3] - linked[unknown] > 1e-3) > 0
     mean = np.bincount(region, values[unknown]) / np.maximum(np.bincount(region, parts[unknown]), 1e-9)
     means = np.zeros_like(values)
     means[unknown] = np.where(vented, 0, mean)[region]
     return means
-
-
-def _regions(count: int, pairs: np.ndarray) -> np.ndarray:
-    """Label each of `count` cells with the lowest one that the (2, n) pairs join it to."""
-    label = np.arange(count)
-    while (apart := label[pairs[0]] != label[pairs[1]]).any():
-        pairs = pairs[:, apart]
-        np.minimum.at(label, label[pairs].max(0), label[pairs].min(0))
-        while not np.array_equal(shorter := label[label], label):
-            label = shorter
-    return label
 
 
 @kernel

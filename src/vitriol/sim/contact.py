@@ -29,7 +29,7 @@ class Contact:
 
     def __call__(self, world: World, clock: Clock) -> None:
         liquid, colliders = world.liquid(self.liquid), world.colliders(self.solids)
-        known = min((solid.field.outside for solid in colliders.solids), default=np.inf) * 0.999
+        known = colliders.reach
         band = min(liquid.cell, known) if self.band is None else number_at(self.band, clock.middle)
         if band > known:
             raise VitriolError(

@@ -1,24 +1,30 @@
 """The liquid solver."""
 
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
-from vitriol.core.errors import VitriolError, check_range
+from vitriol.core.errors import VitriolError, check_range, unknown
 from vitriol.core.field import Field
 from vitriol.core.kernels import Buffer, Floats, Vecs, in_runs_of, kernel, qd
 from vitriol.core.particles import Particles
 from vitriol.core.tiles import Tiles
 from vitriol.core.tracks import Number, check_number, number_at
+from vitriol.geometry.colliders import Colliders
 from vitriol.geometry.cut_cells import CutCells
 from vitriol.geometry.sweep import sweep
+from vitriol.numerics import capillarity
 from vitriol.numerics.binning import bin_particles
+from vitriol.numerics.boundary import Boundary
 from vitriol.numerics.level import liquid_level
 from vitriol.numerics.poisson import Solution
-from vitriol.numerics.projection import project
+from vitriol.numerics.projection import Demands, Projection, project
 from vitriol.numerics.splat import Splat
-from vitriol.numerics.transfer import REACH_CELLS, to_grid, to_particles
+from vitriol.numerics.transfer import REACH_CELLS, Deposit, to_grid, to_particles
+from vitriol.numerics.viscosity import Thickened
+from vitriol.sim.thickness import TOLERANCE, Thickness, is_thick
 from vitriol.sim.world import Clock, Names, World
 
 _SKIN_CELLS = 0.1
@@ -33,6 +39,7 @@ class _Workspace:
     tiles: Tiles | None = None
     pressure: Solution | None = None
     pascals: float = 0.0
+    viscous: Thickened | None = None
 
 
 @dataclass(frozen=True)
@@ -44,6 +51,7 @@ class Flip:
     apic: use APIC, which is smoother and keeps swirls, in place of FLIP, which splashes more. It ignores `damping`.
     keep_volume: spread crowded particles and gather sparse ones.
     tolerance: the pressure solve's relative residual.
+    slip: the solids and walls that a viscous liquid slides along, or True for all. It sticks to the others.
     Where particles have the attribute "swell", in 1/s, the liquid expands at that rate.
     """
 
@@ -53,6 +61,7 @@ class Flip:
     apic: bool = False
     keep_volume: bool = True
     tolerance: float = 1e-4
+    slip: bool | str | Sequence[str] = False
 
     def __post_init__(self) -> None:
         check_number("Flip's damping", self.damping, 0)
@@ -63,24 +72,58 @@ class Flip:
         particles, cell, dt = liquid.particles, liquid.cell, clock.dt
         if not len(particles):
             return
-        bins = bin_particles(particles.buffer("position"), cell, REACH_CELLS, work.tiles)
+        reach = capillarity.REACH_CELLS if liquid.surface_tension else REACH_CELLS
+        bins = bin_particles(particles.buffer("position"), cell, reach, work.tiles)
         particles.reorder(bins.order)
         position, velocity, affine = particles.buffer("position"), particles.buffer("velocity"), self._affine(particles)
         keep = 0.0 if self.apic else math.exp(-number_at(self.damping, clock.middle) * dt)
 
         boundary = work.cut_cells.boundary(bins.tiles, clock.time, dt)
         grid = to_grid(bins, cell, position, velocity, affine)
-        weight, outflow = _swollen(particles, bins.tiles, cell, grid.cell_weight, dt)
-        level = liquid_level(bins.tiles, weight, boundary)
-        solved = project(bins.tiles, grid, level, boundary, self.tolerance, cell / dt, self.keep_volume, outflow)
+        solved = self._solve(world, clock, bins.tiles, grid, boundary)
         target = to_particles(bins, cell, grid, solved.velocity, solved.drift, position, velocity, affine, keep, dt)
+        held = np.flatnonzero(particles["_held"]) if "_held" in particles else None
+        places = None if held is None else position.read()[held]
         sweep(work.cut_cells.colliders.view(clock.time, dt), position, target, velocity, _SKIN_CELLS * cell)
+        if held is not None:
+            position.host[held], velocity.host[held] = places, 0
 
-        work.tiles, work.pressure, work.pascals = bins.tiles, solved.pressure, liquid.density * cell / clock.kick
-        if solved.pressure.residual > self.tolerance:
-            clock.warn(
-                f"The pressure in '{self.liquid}' did not converge. A solid may be crushing it; give it a way out."
-            )
+    def _solve(self, world: World, clock: Clock, tiles: Tiles, grid: Deposit, boundary: Boundary) -> Projection:
+        """Apply pressure and surface tension; to a thick liquid, then viscosity and pressure again."""
+        liquid, work = world.liquid(self.liquid), self._workspace(world)
+        weight, outflow = _swollen(liquid.particles, tiles, liquid.cell, grid.cell_weight, clock.dt)
+        level, thick = liquid_level(tiles, weight, boundary), is_thick(liquid)
+        work.tiles, work.pascals = tiles, liquid.density * liquid.cell / clock.kick
+        correction, jump = self.keep_volume * liquid.cell / clock.dt, None
+        if liquid.surface_tension:
+            jump = capillarity.surface_curvature(tiles, level, boundary)
+            jump.host[...] *= liquid.surface_tension / liquid.cell / work.pascals
+
+        def projected(velocity: Buffer, correction: float, demands: Demands) -> Projection:
+            found = project(tiles, velocity, grid.face_weight, level, boundary, self.tolerance, correction, demands)
+            if found.pressure.residual > self.tolerance:
+                clock.warn(
+                    f"The pressure in '{self.liquid}' did not converge. A solid may be crushing it; give it a way out."
+                )
+            return found
+
+        solved = projected(grid.velocity, 0.0 if thick else correction, Demands(outflow, jump, thick))
+        work.pressure = solved.pressure
+        if not thick:
+            return solved
+        thickness = Thickness.of(liquid, tiles, grid, boundary, *self._sticky_and_slippery(world), clock)
+        velocity, work.viscous = thickness.solve(solved.velocity)
+        if not work.viscous.error <= 10 * TOLERANCE:
+            clock.warn(f"The viscosity of '{self.liquid}' did not converge. Narrow its range, or use more substeps.")
+        return projected(velocity, correction, Demands(outflow, None, True, thickness.yielding()))
+
+    def _sticky_and_slippery(self, world: World) -> tuple[Colliders, Colliders]:
+        names = world.collider_names(self.solids)
+        slippery = names if self.slip is True else world.collider_names(self.slip or ())
+        for name in slippery:
+            if name not in names:
+                raise unknown("solid in Flip's slip", name, names)
+        return world.colliders([name for name in names if name not in slippery]), world.colliders(slippery)
 
     def pace(self, world: World, clock: Clock) -> float:
         liquid, colliders = world.liquid(self.liquid), world.colliders(self.solids)
@@ -92,6 +135,13 @@ class Flip:
                 f"'{self.liquid}' has a velocity that is NaN or infinite. Check the operators that set it."
             )
         return max(speed, colliders.top_speed(clock.time, clock.dt)) / liquid.cell
+
+    def longest_step(self, world: World, clock: Clock) -> float:
+        """Return the capillary limit, in seconds (Brackbill, Kothe and Zemach 1992)."""
+        liquid = world.liquid(self.liquid)
+        if not liquid.surface_tension:
+            return math.inf
+        return math.sqrt(liquid.density * liquid.cell**3 / (2 * math.pi * liquid.surface_tension))
 
     def pressure(self, world: World) -> Field:
         """Return the pressure, in pascals, that the last step found."""

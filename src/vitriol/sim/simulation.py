@@ -20,6 +20,7 @@ class Simulation:
 
     An operator may have a method `pace(world, clock)` that returns how many cells a second it moves things. Each frame
     is cut into even substeps in which nothing moves more than `cfl` cells, within the two limits on their number.
+    One with a method `longest_step(world, clock)` keeps substeps under that many seconds.
     """
 
     world: World
@@ -67,4 +68,12 @@ class Simulation:
                 f"The cap of {self.max_substeps} substeps a frame was reached, so liquid moved over {self.cfl:g} cells "
                 "in a step and may lose detail. Raise max_substeps, use larger cells or slow it down."
             )
-        return min(wanted, self.max_substeps - taken)
+        limited = [(place, step.longest_step) for place, step in enumerate(self.steps) if hasattr(step, "longest_step")]
+        longest = min((limit(self.world, self._clock(place, remaining)) for place, limit in limited), default=math.inf)
+        stable = math.ceil(remaining / longest - 1e-9)
+        if stable > self.max_substeps - taken:
+            raise VitriolError(
+                f"Surface tension needs steps under {longest:.3g} s, which is {stable + taken} a frame, and "
+                f"max_substeps is {self.max_substeps}. Raise that, or use larger cells or less tension."
+            )
+        return min(max(wanted, stable), self.max_substeps - taken)

@@ -13,6 +13,7 @@ from vitriol.core.memory import check_memory
 from vitriol.core.mesh import Mesh
 from vitriol.core.tiles import TILE, WITHIN
 from vitriol.core.tracks import Number, Track, Vector, check_number, check_vectors, keyed_values, number_at, vector_at
+from vitriol.geometry.enclosure import areas
 from vitriol.geometry.shapes import Shape, perpendiculars
 from vitriol.geometry.voxelize import distance_field
 from vitriol.sim.where import Where, weights
@@ -97,12 +98,12 @@ class Emit:
         world.anchor(first)
         born = first - world.origin + share * (last - first) + radius * outward
 
-        name = self.name or f"the nozzle at {_rounded(vector_at(self.nozzle.position, self.start))}"
+        name = self.name or f"the nozzle at {rounded(vector_at(self.nozzle.position, self.start))}"
         free = _unblocked(world, clock, born + 0.25 * liquid.cell * forward, name, enough=1.0)
         # The solver moves every particle for the whole step, so those born late start back up the pipe.
         moment = begin + share * (end - begin)
         position = born - velocity * (moment - clock.time)
-        columns = _columns(self.attributes, middle) | {"velocity": velocity[free], "_born": moment[free, 0]}
+        columns = columns_at(self.attributes, middle) | {"velocity": velocity[free], "_born": moment[free, 0]}
         liquid.add("emitted", position[free], columns)
 
     def pace(self, world: World, clock: Clock) -> float:
@@ -121,6 +122,7 @@ class Fill:
     velocity: what the liquid starts with, in m/s.
     attributes: the values that its particles get.
     name: what warnings call it.
+    rest: give particles the attribute "rest", their first position, so that they can be steered and carry a mesh.
     """
 
     liquid: str
@@ -129,6 +131,7 @@ class Fill:
     velocity: Vector = (0.0, 0.0, 0.0)
     attributes: Mapping[str, Any] = field(default_factory=dict)
     name: str = ""
+    rest: bool = False
 
     def __post_init__(self) -> None:
         check_range("Fill's time", self.time, 0)
@@ -141,13 +144,16 @@ class Fill:
         liquid = world.liquid(self.liquid)
         shapes = list(self.shape) if isinstance(self.shape, Sequence) else [self.shape]
         world.anchor(shapes[0].bounds.mean(0))
-        points = _sites_inside(shapes, self.liquid, liquid.cell / 2, world.origin)
-        name = self.name or f"the fill at {_rounded(shapes[0].bounds.mean(0))}"
+        points = sites_inside(shapes, self.liquid, liquid.cell / 2, world.origin)
+        name = self.name or f"the fill at {rounded(shapes[0].bounds.mean(0))}"
+        if self.rest:
+            _check_thickness(name, shapes, len(points) * liquid.particle_volume, liquid.cell)
         if not len(points):
             clock.warn(f"No liquid came from {name}: it is thinner than half a cell. Enlarge it, or use smaller cells.")
         points = points[_unblocked(world, clock, points, name, enough=0.01)]
-        columns = _columns(self.attributes, clock.time) | {"velocity": vector_at(self.velocity, clock.time)}
-        liquid.add("emitted", _vacant(points, liquid), columns)
+        columns = columns_at(self.attributes, clock.time) | {"velocity": vector_at(self.velocity, clock.time)}
+        points = _vacant(points, liquid)
+        liquid.add("emitted", points, columns | ({"rest": points} if self.rest else {}))
 
     def pace(self, world: World, clock: Clock) -> float:
         due = not clock.memory and clock.time + clock.dt > self.time
@@ -182,7 +188,7 @@ class Sink:
         newborn = drained[ids >= clock.memory.get("next_id", 0)]
         if len(newborn) > 8 and newborn.all() and "warned" not in clock.memory:
             clock.memory["warned"] = True
-            where = _rounded(liquid.particles.world_positions[ids >= clock.memory.get("next_id", 0)].mean(0))
+            where = rounded(liquid.particles.world_positions[ids >= clock.memory.get("next_id", 0)].mean(0))
             clock.warn(
                 f"A sink drains '{self.liquid}' as soon as it appears, at the source near {where}. Move one of them."
             )
@@ -190,7 +196,8 @@ class Sink:
         liquid.drain(drained)
 
 
-def _columns(attributes: Mapping[str, Any], time: float) -> dict[str, Any]:
+def columns_at(attributes: Mapping[str, Any], time: float) -> dict[str, Any]:
+    """Return what new particles get for some attributes, which may be tracks."""
     values = {name: value.at(time) if isinstance(value, Track) else value for name, value in attributes.items()}
     return {
         name: np.asarray(value, np.float32)[None] if np.ndim(value) else np.float32(value)
@@ -198,12 +205,25 @@ def _columns(attributes: Mapping[str, Any], time: float) -> dict[str, Any]:
     }
 
 
-def _rounded(point: np.ndarray) -> str:
+def rounded(point: np.ndarray) -> str:
+    """Return a point as messages give it."""
     return "({:.6g}, {:.6g}, {:.6g})".format(*np.round(point, 3) + 0.0)
 
 
 def _check_room(name: str, particles: float) -> None:
     check_memory(f"'{name}', with {particles:,.0f} particles,", particles * BYTES_PER_PARTICLE)
+
+
+def _check_thickness(name: str, shapes: list[Shape | Mesh], volume: float, cell: float) -> None:
+    """Refuse a shape whose particles would be too few to stand for it."""
+    meshes = [(shape.mesh() if isinstance(shape, Shape) else shape).triangulated() for shape in shapes]
+    thickness = 2 * volume / max(sum(float(areas(mesh.world_points[mesh.faces]).sum()) for mesh in meshes), 1e-30)
+    if thickness < cell:
+        remedy = f"Use cells {math.ceil(1.5 * cell / thickness)} times smaller" if volume else "Use far smaller cells"
+        raise VitriolError(
+            f"{name[0].upper()}{name[1:]} is too thin to fill: {thickness / cell:.2g} of a {cell:.3g} m cell thick on "
+            f"average. {remedy} (a higher resolution), or give it more thickness."
+        )
 
 
 def _unblocked(world: World, clock: Clock, points: np.ndarray, name: str, enough: float) -> np.ndarray:
@@ -214,7 +234,7 @@ def _unblocked(world: World, clock: Clock, points: np.ndarray, name: str, enough
     return free
 
 
-def _sites_inside(shapes: list[Shape | Mesh], name: str, spacing: float, origin: np.ndarray) -> np.ndarray:
+def sites_inside(shapes: list[Shape | Mesh], name: str, spacing: float, origin: np.ndarray) -> np.ndarray:
     """Return the centres of the half-cells inside some shapes. On this lattice, still liquid is exactly at rest."""
     _check_room(name, max(abs((s.mesh() if isinstance(s, Shape) else s).volume()) for s in shapes) / spacing**3)
     inside = distance_field(shapes, spacing, origin + spacing / 2, band_cells=2, thicken=False)

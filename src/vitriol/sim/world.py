@@ -7,7 +7,7 @@ from typing import Any, TypeAlias, TypeVar
 
 import numpy as np
 
-from vitriol.core.errors import VitriolError, check_positive, unknown
+from vitriol.core.errors import VitriolError, check_positive, check_range, unknown
 from vitriol.core.particles import Particles
 from vitriol.core.record import record
 from vitriol.core.tiles import TILE_VALUES
@@ -19,16 +19,27 @@ from vitriol.sim.gas import Gas
 T = TypeVar("T")
 Names: TypeAlias = str | Sequence[str] | None
 """One name, several, or None for every solid and wall in the world."""
+MOST_VISCOSITY = 1e20
 
 
 @record("liquid")
 class Liquid:
-    """A liquid, carried by eight particles to each cell of `cell` metres. `density` is in kg/m³."""
+    """A liquid, carried by eight particles to each cell of `cell` metres.
 
-    def __init__(self, cell: float, density: float = 1000.0) -> None:
+    density: in kg/m³.
+    viscosity: in Pa·s: 10 for honey, and 1e8 is as good as rigid. A particle's own "viscosity", if above 0, replaces it.
+    surface_tension: in N/m: 0.072 for water.
+    """
+
+    def __init__(
+        self, cell: float, density: float = 1000.0, viscosity: float = 0.0, surface_tension: float = 0.0
+    ) -> None:
         check_positive("A liquid's cell", cell)
         check_positive("A liquid's density", density)
+        check_range("A liquid's viscosity", viscosity, 0, MOST_VISCOSITY)
+        check_range("A liquid's surface_tension", surface_tension, 0, 1e9)
         self.cell, self.density = float(cell), float(density)
+        self.viscosity, self.surface_tension = float(viscosity), float(surface_tension)
         self.particles = Particles(radius=cell / 4)
         self.ledger = {"emitted": 0.0, "released": 0.0, "drained": 0.0}
         self.fuel_ledger = {"emitted": 0.0, "drained": 0.0}
@@ -154,12 +165,16 @@ class World(Mapping[str, Any]):
 
     def colliders(self, names: Names = None) -> Colliders:
         """Return the named solids and walls as one collider."""
-        if names is None:
-            names = [name for name, element in self.items() if isinstance(element, Solid | Walls)]
-        chosen = (names,) if isinstance(names, str) else tuple(names)
+        chosen = self.collider_names(names)
         return self.scratch(
             chosen, lambda: Colliders([self._typed(name, Solid, Walls) for name in chosen], self.origin)
         )
+
+    def collider_names(self, names: Names = None) -> tuple[str, ...]:
+        """Return the names that `names` stands for."""
+        if names is None:
+            return tuple(name for name, element in self.items() if isinstance(element, Solid | Walls))
+        return (names,) if isinstance(names, str) else tuple(names)
 
     def scratch(self, key: Any, make: Callable[[], T]) -> T:
         """Return working data that is never stored, and is made again when missing."""

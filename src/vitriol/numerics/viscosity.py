@@ -1,0 +1,93 @@
+"""One implicit step of viscosity, by conjugate gradients with a multigrid preconditioner."""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+
+from vitriol.core.kernels import Buffer, Floats, in_runs_of, kernel, qd
+from vitriol.numerics.rigid_motions import RigidMotions
+from vitriol.numerics.stress import Medium, Stress
+from vitriol.numerics.stress_cycle import Cycle
+from vitriol.numerics.wet_cells import WetCells
+
+MAX_ITERATIONS = 200
+_RUN = 512
+
+
+@dataclass(frozen=True)
+class Thickened:
+    """The velocity after the step, as (count, 3) m/s, and the error's energy norm over that of the first guess."""
+
+    velocity: np.ndarray
+    iterations: int
+    error: float
+
+
+def thicken(cells: WetCells, medium: Medium, velocity: np.ndarray, tolerance: float) -> Thickened:
+    """Return what viscosity, walls and guides make of the face velocities of some cells."""
+    stress = Stress(cells, medium, velocity)
+    rigid, left = RigidMotions(stress), Buffer.zeros(len(stress.right))
+    x = Buffer((medium.wall * stress.fixed).ravel())
+    rigid.correct(x, stress.residual(x, stress.right, left))
+    # Runny liquid starts from its own velocity, and stiff liquid from its body's.
+    guess = x.host.reshape(-1, 3)
+    guess += stress.free * (velocity - guess) / (1 + 100 * medium.stiffness)
+    stress.residual(x, stress.right, left)
+
+    negligible = 1e-13 * float((medium.mass * velocity**2).sum(dtype=np.float64)) + 1e-30
+    iterations, error = _conjugate_gradients(stress, x, left, tolerance, negligible)
+    rigid.correct(x, left)
+
+    solved = np.where(stress.free, x.read().reshape(-1, 3), velocity)
+    # Particles read the faces in a wall too. A boundary layer far thinner than a cell must not stop them.
+    solved += stress.fixed * medium.stiffness / (medium.stiffness + 0.1) * (medium.wall - velocity)
+    return Thickened(solved, iterations, error)
+
+
+def _conjugate_gradients(
+    stress: Stress, x: Buffer, r: Buffer, tolerance: float, negligible: float
+) -> tuple[int, float]:
+    size, cycle = len(x), Cycle(stress)
+    z, direction, applied = (Buffer.zeros(size) for _ in range(3))
+    sums = Buffer.empty(-(-size // _RUN))
+
+    def dot(a: Buffer, b: Buffer) -> float:
+        _dot(a.constant, b.constant, size, sums)
+        return float(sums.read().sum(dtype=np.float64))
+
+    cycle(r, z)
+    start = product = dot(r, z)
+    iterations, last = 0, math.inf
+    while product > max(tolerance**2 * start, negligible) and iterations < MAX_ITERATIONS:
+        _turn(z.constant, product / last, size, direction)
+        if not (curvature := -dot(direction, stress.residual(direction, None, applied))) > 0:
+            break
+        _step(product / curvature, direction.constant, applied.constant, size, x, r)
+        cycle(r, z)
+        last, product, iterations = product, dot(r, z), iterations + 1
+    return iterations, 0.0 if abs(product) <= negligible else math.sqrt(abs(product / start))
+
+
+@kernel
+def _dot(a: Floats, b: Floats, size: int, sums: Floats) -> None:
+    in_runs_of(32)
+    for run in range((size + 511) // 512):
+        total = 0.0
+        for i in range(run * 512, qd.min(run * 512 + 512, size)):
+            total += a[i] * b[i]
+        sums[run] = total
+
+
+@kernel
+def _turn(z: Floats, keep: float, size: int, direction: Floats) -> None:
+    in_runs_of(16384)
+    for i in range(size):
+        direction[i] = z[i] + keep * direction[i]
+
+
+@kernel
+def _step(length: float, direction: Floats, pushed: Floats, size: int, x: Floats, r: Floats) -> None:
+    in_runs_of(16384)
+    for i in range(size):
+        x[i], r[i] = x[i] + length * direction[i], r[i] + length * pushed[i]

@@ -1,0 +1,113 @@
+"""Steering a liquid through rough key poses, and letting its own flow supply what lies between them."""
+
+import functools
+import os
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from typing import TypeAlias
+
+import numpy as np
+
+from vitriol.core.errors import VitriolError, check_range, unknown
+from vitriol.core.mesh import Mesh
+from vitriol.core.particles import Particles
+from vitriol.core.tracks import Number, check_number, number_at
+from vitriol.geometry.warp import Warp
+from vitriol.sim.where import Where, smoothstep, weights
+from vitriol.sim.world import Clock, World
+
+Pose: TypeAlias = Mesh | np.ndarray | str
+_CATCH_UP = 6.0  # How fast a particle that is off its path makes for it, in 1/s.
+
+
+@dataclass(frozen=True, eq=False)
+class Steer:
+    """Lead the liquid that fills `mesh` through key poses. Its `Fill` needs `rest=True`.
+
+    poses: by time in seconds. Each is a mesh with the same points in other places, or a blend shape: (n, 3) offsets
+        in metres, or the name of an attribute of `mesh` that holds them. Only their broad form counts.
+    start: when the liquid leaves the rest pose.
+    release: the seconds after the last key over which it is let go.
+    strength: 1 follows the poses however stiff the liquid is, and 0 ignores them.
+    Particles that `Wake` still holds stay where they are.
+    """
+
+    liquid: str
+    mesh: Mesh
+    poses: Mapping[float, Pose]
+    start: float = 0.0
+    release: float = 0.5
+    strength: Number = 1.0
+    where: Where | None = None
+
+    def __post_init__(self) -> None:
+        if not isinstance(self.poses, Mapping) or not self.poses:
+            raise VitriolError("Steer's poses must map times to poses, as in {1.0: load_mesh('sad.obj')}.")
+        check_range("Steer's start", self.start, 0, 1e9)
+        check_range("Steer's release", self.release, 0)
+        check_number("Steer's strength", self.strength, 0, 1)
+        for time, pose in self.poses.items():
+            if not self.start < time < 1e9:
+                raise VitriolError(f"Steer has a key pose at {time:g} s; put it after its start, {self.start:g} s.")
+            _offsets(self.mesh, pose, time)
+
+    def __call__(self, world: World, clock: Clock) -> None:
+        particles = world.liquid(self.liquid).particles
+        if not len(particles):
+            return
+        if "rest" not in particles:
+            raise VitriolError(f"Steer needs to know where '{self.liquid}' began. Give its Fill rest=True.")
+        if world.first_in_step((Steer, self.liquid)):
+            particles["_grip"], particles["_goal"] = 0.0, np.zeros((len(particles), 3))
+        late = clock.middle - max(self.poses)
+        fade = float(smoothstep(np.array(1 - late / max(self.release, 1e-9)))) if clock.middle > self.start else 0.0
+        if not (strength := fade * number_at(self.strength, clock.middle)):
+            return
+        offsets, (now, then) = self._offsets_of(world, particles), self._blend([clock.time, clock.time + clock.dt])
+        target = particles["rest"] + np.einsum("k,nkx->nx", now, offsets)
+        goal = np.einsum("k,nkx->nx", (then - now) / clock.dt, offsets)
+        goal += np.float32(-np.expm1(-_CATCH_UP * clock.dt) / clock.dt) * (target - particles["position"])
+        grip = 0.97 * (strength * weights(self.where, particles, clock)) ** 2
+        firmer = grip > particles["_grip"]
+        np.copyto(particles["_grip"], grip, where=firmer)
+        np.copyto(particles["_goal"], goal, where=firmer[:, None])
+
+    @functools.cached_property
+    def _blend(self) -> Callable[[list[float]], np.ndarray]:
+        """Each pose's share at some times, from a cubic spline that starts and ends at rest."""
+        from scipy.interpolate import CubicSpline
+
+        keys = [self.start, *sorted(self.poses)]
+        spline = CubicSpline(keys, np.eye(len(keys))[:, 1:], bc_type="clamped")
+        return lambda times: spline(np.clip(times, keys[0], keys[-1])).astype(np.float32)
+
+    @functools.cached_property
+    def _warp(self) -> Warp:
+        offsets = [_offsets(self.mesh, self.poses[time], time) for time in sorted(self.poses)]
+        return Warp(self.mesh.world_points, np.hstack(offsets))
+
+    def _offsets_of(self, world: World, particles: Particles) -> np.ndarray:
+        """Return each particle's offset in each pose, which is looked up once."""
+        ids, known = particles["id"], world.scratch((Steer, self), list)
+        if not known or len(known[0]) < particles.next_id:
+            known[:] = [np.zeros((particles.next_id, len(self.poses), 3), np.float32)]
+            known[0][ids] = self._warp(particles.origin + particles["rest"]).reshape(len(ids), -1, 3)
+        return known[0].take(ids, 0)
+
+
+def _offsets(mesh: Mesh, pose: Pose, time: float) -> np.ndarray:
+    """Return how far a pose moves each of a mesh's points, in the world."""
+    if isinstance(pose, os.PathLike) or (isinstance(pose, str) and "." in pose and pose not in mesh.attributes):
+        raise VitriolError(f"The key pose at {time:g} s is the file name {pose}; give load_mesh of it.")
+    if isinstance(pose, str) and pose not in mesh.attributes:
+        raise unknown("blend shape", pose, mesh.attributes)
+    given = pose.world_points if isinstance(pose, Mesh) else mesh.attributes[pose] if isinstance(pose, str) else pose
+    given = np.asarray(given, np.float64)
+    if given.ndim != 2 or given.shape[1] != 3 or not np.isfinite(given).all():
+        raise VitriolError(f"The key pose at {time:g} s must be a mesh, or three finite numbers for each point.")
+    if len(given) != len(mesh.points):
+        raise VitriolError(
+            f"The key pose at {time:g} s has {len(given):,} vertices, and the model has {len(mesh.points):,}. "
+            "Make the pose by moving the model's own vertices, and export both alike."
+        )
+    return given - mesh.world_points if isinstance(pose, Mesh) else given @ mesh.transform[:3, :3].T

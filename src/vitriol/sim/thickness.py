@@ -1,0 +1,148 @@
+"""What viscosity and guides do in a liquid's step: from particles and colliders to the solve, and back to the grid."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from vitriol.core.errors import VitriolError
+from vitriol.core.kernels import Buffer
+from vitriol.core.tiles import Tiles
+from vitriol.geometry.colliders import Colliders
+from vitriol.numerics.boundary import Boundary, Cut
+from vitriol.numerics.level import PARTICLES_PER_CELL
+from vitriol.numerics.projection import Yielding
+from vitriol.numerics.splat import Splat
+from vitriol.numerics.stress import Medium, Slide
+from vitriol.numerics.transfer import Deposit
+from vitriol.numerics.viscosity import Thickened, thicken
+from vitriol.numerics.wet_cells import WetCells
+from vitriol.sim.world import MOST_VISCOSITY, Clock, Liquid
+
+TOLERANCE = 2e-3
+_TOUCHING_CELLS = 0.6  # Liquid feels a wall once a particle is this near, and not as soon as its stencil reaches it.
+_SLIDE_STIFFNESS = 30.0
+_RIGID = 1e9  # A column of 100 cells this stiff sags a cell in half a million steps. More would only add rounding.
+_MOST_CONTRAST = 1e4  # What float32 leaves the pressure solve.
+
+
+def is_thick(liquid: Liquid) -> bool:
+    """Say whether a liquid needs the viscosity solve."""
+    return liquid.viscosity > 0 or any(name in liquid.particles for name in ("viscosity", "_grip", "_held"))
+
+
+@dataclass(frozen=True)
+class Thickness:
+    """A liquid's wet cells, with its viscosity, guides and walls on their faces."""
+
+    cells: WetCells
+    medium: Medium
+
+    @classmethod
+    def of(
+        cls, liquid: Liquid, tiles: Tiles, grid: Deposit, boundary: Boundary, sticky: Colliders, slippery: Colliders,
+        clock: Clock,
+    ) -> "Thickness":  # fmt: skip
+        cells = WetCells(tiles, grid.face_weight)
+        mass = cells.of(grid.face_weight.read()) / np.float32(PARTICLES_PER_CELL)
+        viscosity, grip, goal = _on_faces(liquid, tiles, cells, grid)
+        stiffness = np.minimum(viscosity * np.float32(clock.kick / (liquid.density * liquid.cell**2)), _RIGID)
+        # At a grip of one half, a guide wins over viscosity on scales above a few cells.
+        guide = grip / (1.001 - grip) * mass * (1 + 0.1 * stiffness)
+        near = cells.of(boundary.cut.read()) & Cut.NEAR != 0
+        gap, wall = _sticky_walls(liquid, cells, near & _touched(liquid, tiles, cells, sticky, clock), sticky, clock)
+        sliding = near & _touched(liquid, tiles, cells, slippery, clock)
+        slides = _slippery_walls(liquid, cells, sliding, slippery, clock, mass, stiffness) if sliding.any() else None
+        return cls(cells, Medium(mass, stiffness, gap, wall, guide, goal, slides))
+
+    def solve(self, velocity: Buffer) -> tuple[Buffer, Thickened]:
+        """Return the grid's face velocities after viscosity has acted on them, and how the solve went."""
+        solved = thicken(self.cells, self.medium, self.cells.of(velocity.read()), TOLERANCE)
+        return self.cells.onto(velocity.read().copy(), solved.velocity), solved
+
+    def yielding(self) -> Yielding:
+        """Return how the faces give way to pressure and to volume correction, neither of which may bend a stiff part."""
+        medium, shape = self.medium, (self.cells.size, 3)
+        burden = 1 + 0.1 * medium.stiffness + medium.guide / np.maximum(medium.mass, 1e-20)
+        lightest = burden.min(initial=np.inf, where=medium.mass > 0.25)
+        mobility = np.clip(lightest / burden, 1 / _MOST_CONTRAST, 1)
+        return Yielding(*(self.cells.onto(np.ones(shape, np.float32), each) for each in (mobility, 30 / (29 + burden))))
+
+
+def _on_faces(liquid: Liquid, tiles: Tiles, cells: WetCells, grid: Deposit) -> tuple[np.ndarray, ...]:
+    """Return the viscosity (Pa·s), the grip of guides (0 to 1) and the velocity that they ask for (m/s)."""
+    particles, shape = liquid.particles, (cells.count, 3)
+    viscosity, grip, goal = np.full(shape, liquid.viscosity, np.float32), *np.zeros((2, *shape), np.float32)
+    columns = []
+    if "viscosity" in particles:
+        own = particles.buffer("viscosity").read()
+        if not (own.ndim == 1 and 0 <= own.min() <= own.max() <= MOST_VISCOSITY):
+            raise VitriolError(
+                f"The attribute 'viscosity' runs from {own.min():g} to {own.max():g}; "
+                f"make it one number for each particle, from 0 to {MOST_VISCOSITY:g} Pa·s."
+            )
+        # A plain mean would let one cold particle freeze all that its stencil reaches.
+        columns.append(np.log(np.maximum(np.where(own > 0, own, liquid.viscosity), 1e-9), dtype=np.float32))
+    held = particles["_held"] if "_held" in particles else np.zeros(len(particles), np.float32)
+    if "_grip" in particles and (steered := particles["_grip"] * (1 - held)).any():
+        columns += [held + steered, *(particles["_goal"].T * steered)]
+    elif held.any():
+        columns.append(held)
+    if columns:
+        splat = Splat(tiles, liquid.cell, particles.buffer("position").read())
+        amounts = np.stack([np.ones(len(particles), np.float32), *columns], 1)
+        weight, *sums = map(cells.on_faces, splat.spread(amounts).read().reshape(len(columns) + 1, -1))
+        weight = np.maximum(weight, 1e-20)
+        if "viscosity" in particles:
+            viscosity = np.exp(sums.pop(0) / weight)
+        if sums:
+            grip = np.minimum(sums[0] / weight, 1)
+        if sums[1:]:
+            goal = np.stack([sums[1 + axis][:, axis] for axis in range(3)], 1) / np.maximum(sums[0], 1e-20)
+    return viscosity, grip, goal
+
+
+def _touched(liquid: Liquid, tiles: Tiles, cells: WetCells, colliders: Colliders, clock: Clock) -> np.ndarray:
+    """Return which cells are beside a particle that touches some colliders."""
+    if not colliders.members:
+        return np.zeros(cells.count, bool)
+    position = liquid.particles.buffer("position")
+    touching = position.read()[colliders.query(position, clock.time, clock.dt).distance < _TOUCHING_CELLS * liquid.cell]
+    reached = cells.of(Splat(tiles, liquid.cell, touching).spread(np.ones(len(touching))).read()) > 0
+    reached[cells.neighbours[reached]] = True
+    reached[0] = False
+    return reached
+
+
+def _sticky_walls(
+    liquid: Liquid, cells: WetCells, chosen: np.ndarray, colliders: Colliders, clock: Clock
+) -> tuple[np.ndarray, np.ndarray]:
+    gap, wall = np.ones((cells.count, 3), np.float32), np.zeros((cells.count, 3), np.float32)
+    if chosen.any():
+        faces = (cells.coords[chosen][:, None] + 0.5 - 0.5 * np.eye(3)) * liquid.cell
+        found = colliders.query(Buffer(faces.reshape(-1, 3).astype(np.float32)), clock.time, clock.dt)
+        gap[chosen] = found.distance.reshape(-1, 3) / liquid.cell
+        wall[chosen] = np.einsum("naa->na", found.velocity.reshape(-1, 3, 3))
+    return gap, wall
+
+
+def _slippery_walls(
+    liquid: Liquid, cells: WetCells, chosen: np.ndarray, colliders: Colliders, clock: Clock, mass: np.ndarray,
+    stiffness: np.ndarray,
+) -> np.ndarray:  # fmt: skip
+    """Return rows that stop the layer of cells on a wall from moving along its normal, and leave them free across."""
+    listed = np.flatnonzero(chosen)
+    middles = ((cells.coords[listed] + 0.5) * liquid.cell).astype(np.float32)
+    found = colliders.query(Buffer(middles), clock.time, clock.dt)
+    distance = found.distance / liquid.cell
+    above = cells.neighbours[listed, 1::2]
+    masses, firmness = (np.stack([each[listed], each[above, [0, 1, 2]]], 2) for each in (mass, mass * stiffness))
+    # Each component is read where its own axis comes nearest to the wall, from whichever faces are wet.
+    toward = np.clip(-distance[:, None] * found.normal, -0.499, 0.499)[..., None]
+    shares = (0.5 + toward * [-1, 1]) * (masses > 0)
+    whole = (distance > -0.4) & (distance <= 0.6) & shares.any(2).all(1)
+    shares /= np.maximum(shares.sum(2, keepdims=True), 1e-9)
+    root = np.sqrt(_SLIDE_STIFFNESS * firmness.mean((1, 2)) * whole)[:, None]
+    slides = np.zeros((cells.count, Slide.STRIDE), np.float32)
+    slides[listed, :6] = root * (shares * found.normal[..., None]).reshape(-1, 6)
+    slides[listed, Slide.GOAL] = root[:, 0] * (found.normal * found.velocity).sum(1)
+    return slides
