@@ -165,13 +165,18 @@ def _sign(
 
 
 @func
-def _closest(a: Vec, b: Vec, c: Vec) -> Vec:
-    """Return the shares of a triangle's corners in its point that is nearest to zero."""
+def _projected(a: Vec, b: Vec, c: Vec) -> Vec:
+    """Return the shares of a triangle's corners in the point of its plane that is nearest to zero."""
     normal = _unit_normal(a, b, c)
     shares = qd.Vector([b.cross(c - b).dot(normal), c.cross(a - c).dot(normal), a.cross(b - a).dot(normal)])
-    if shares.min() > 0:
-        shares /= shares.sum()
-    else:
+    return qd.select(shares.sum() > 1e-12, shares / qd.max(shares.sum(), 1e-12), -1e6)
+
+
+@func
+def _closest(a: Vec, b: Vec, c: Vec) -> Vec:
+    """Return the shares of a triangle's corners in its point that is nearest to zero."""
+    shares = _projected(a, b, c)
+    if shares.min() < 0:
         least = 3e38
         for n, start, end in qd.static(((0, a, b), (1, b, c), (2, c, a))):
             on = qd.math.clamp(start.dot(start - end) / qd.max((end - start).norm_sqr(), 1e-20), 0.0, 1.0)
@@ -202,6 +207,10 @@ def _read(
                 if square < least:
                     least, best, shares = square, face, own
         away[n] = qd.sqrt(least)
+        # The faces nearest to the samples may miss the point by half a cell, so values run on a little past an edge.
+        p, q, r = corners_of(points, faces, best)
+        beyond = _projected(p - at[n], q - at[n], r - at[n])
+        beyond = shares + (beyond - shares) * qd.select(beyond.min() < -1e5, 0.0, 3 / qd.max(-beyond.min(), 3.0))
         for channel in range(channels):
             corners = qd.Vector([values[faces[best][k] * channels + channel] for k in qd.static(range(3))])
-            found[n * channels + channel] = shares.dot(corners)
+            found[n * channels + channel] = beyond.dot(corners)

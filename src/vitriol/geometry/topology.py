@@ -75,14 +75,20 @@ def edge_numbers(faces: np.ndarray) -> np.ndarray:
     return _tally(_edges(faces))[1]
 
 
-def fans(faces: np.ndarray, normals: np.ndarray, least_cosine: float, group: np.ndarray) -> np.ndarray:
-    """Number the sets of corners that share a point, with no hard edge or change of `group` between them."""
+def twin_corners(faces: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Return the two corners that each edge leaves, for the edges that just two faces share, wound alike."""
     edges = _edges(faces)
     _, which, uses = _tally(edges)
     shared = np.flatnonzero(uses[which] == 2)
     a, b = shared[np.argsort(which[shared], kind="stable")].reshape(-1, 2).T
-    soft = (np.einsum("ij,ij->i", normals[a // 3], normals[b // 3]) > least_cosine) & (edges[a, 0] == edges[b, 1])
-    a, b = (corner[soft & (group[a // 3] == group[b // 3])] for corner in (a, b))
+    alike = edges[a, 0] == edges[b, 1]
+    return a[alike], b[alike]
+
+
+def fans(faces: np.ndarray, hard: np.ndarray) -> np.ndarray:
+    """Number the sets of corners round a point that no edge parts. `hard` flags the edge that leaves each corner."""
+    a, b = twin_corners(faces)
+    a, b = a[~hard[a]], b[~hard[a]]
     after_a, after_b = (corner - corner % 3 + (corner + 1) % 3 for corner in (a, b))
     return _components(faces.size, np.concatenate([a, after_a]), np.concatenate([after_b, b]))
 

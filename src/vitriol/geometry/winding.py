@@ -7,6 +7,8 @@ from vitriol.core.tiles import TILE_VALUES, Tiles, TilesView, find_tile, offset
 from vitriol.geometry.narrow_band import count_through
 from vitriol.geometry.patches import corners_of
 
+_MIXERS = np.array([0x9E3779B97F4A7C15, 0xC2B2AE3D27D4EB4F, 0x165667B19E3779F9], np.uint64)
+
 
 def winding_numbers(tiles: Tiles, points: np.ndarray, faces: np.ndarray) -> Buffer:
     """Return the number for each sample of tiles that hold all within two cells of the faces. Points are in cells."""
@@ -25,6 +27,14 @@ def enclosed_tiles(coords: np.ndarray, ends_inside: np.ndarray) -> np.ndarray:
     gaps = np.flatnonzero(~step[:, :2].any(1) & (step[:, 2] > 1) & ends_inside[:-1])
     run, n = count_through(step[gaps, 2] - 1)
     return coords[gaps[run]] + (n[:, None] + 1) * [0, 0, 1]
+
+
+def is_closed(points: np.ndarray, faces: np.ndarray) -> bool:
+    """Say whether every edge is met by one that runs the other way, welded or not. Points are in cells."""
+    snapped = np.round(points * 1024).astype(np.int64).view(np.uint64)
+    first, second = (snapped @ _MIXERS)[faces], (snapped @ _MIXERS[::-1] >> np.uint64(7))[faces]
+    # Each edge adds a hash of its ends, and its reverse takes that away.
+    return not (first * np.roll(second, 1, 1) - second * np.roll(first, 1, 1)).sum()
 
 
 @func

@@ -61,7 +61,9 @@ def blended(
     tiles = _common_tiles(first, second)
     result, sources = first.on(tiles), second.tiles.find(tiles.coords)
     nodes = np.stack([weight.around(tiles.coords) for weight in (added, inside, outside)], 1)
-    busy = np.flatnonzero((nodes[:, 0].any(1) & (sources != Slot.OUTSIDE)) | nodes[:, 2].any(1))
+    adds, carves, replaces = nodes.any(2).T
+    carves &= (sources != Slot.INSIDE) & (result.values.reshape(-1, TILE_VALUES)[Slot.FIRST :].min(1) < 0)
+    busy = np.flatnonzero((adds & (sources != Slot.OUTSIDE)) | carves | replaces)
     share = Field.filled(Tiles(tiles.coords[busy]), 1.0)
     _blend(
         (busy + Slot.FIRST).astype(np.int32), sources[busy], len(busy), nodes[busy].ravel(), second.buffer.constant,

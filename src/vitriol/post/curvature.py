@@ -20,7 +20,7 @@ class Curvature:
 
     It is in 1/m at each point: 1/r on a ball, and negative in creases. The mesh may be open, unwelded or flipped.
 
-    radius: the width of the blur (its standard deviation), in metres on the mesh at rest. Below about half an
+    radius: the width of the blur (its standard deviation), in metres on the mesh at rest. Below a third of an
         edge's length it makes no difference.
     """
 
@@ -33,7 +33,7 @@ class Curvature:
         mended = repair(points / edge * 20, faces, np.zeros(len(faces), np.int64))
         self._faces = np.concatenate([mended.solid_faces[~mended.capping], mended.sheet_faces]).astype(np.int32)
         # Blurring at rest keeps the sides of a fold apart, and the weights the same on every frame.
-        self._cloud = _cloud(points, max(radius, edge / 4))
+        self._cloud = _cloud(points, max(radius, edge / 3))
         self._count = len(points)
         self._known: dict[bytes, np.ndarray] = {}
 

@@ -22,29 +22,35 @@ _FILLET = 2.0
 class Handover:
     """The weights for one frame.
 
-    torn, loose, rest: at the skin's points, how torn it is, whether it should go if no liquid is near, and where it
-        was at rest.
+    rest, torn: where the skin's points began, and how torn it is at each.
+    capping: flags the faces that close holes in the mesh.
     particles, spacing: where the liquid is, and the distance between its particles.
     """
 
-    def __init__(self, skin: Skin, torn: np.ndarray, loose: np.ndarray, particles: np.ndarray, spacing: float) -> None:
-        self._skin, self._particles, self._spacing = skin, particles, spacing
-        patches = skin.patches
-        self._patch_torn = self._on_patches(torn)
-        suspects = np.flatnonzero((loose[patches.face] > 0) & (self._patch_torn < 1))
+    def __init__(
+        self, skin: Skin, rest: np.ndarray, torn: np.ndarray, capping: np.ndarray, particles: np.ndarray, spacing: float
+    ) -> None:
+        self._skin, self._rest, self._capping = skin, rest, capping
+        self._particles, self._spacing, patches = particles, spacing, skin.patches
+        self._patch_torn = np.einsum("pc,pc->p", patches.shares, torn[skin.faces[patches.face]])
+        growth = (_edge_lengths(skin.points, skin.faces) / (_edge_lengths(rest, skin.faces) + 0.25)).max(0)
+        # A stretched face goes where no liquid is. A sound one may stretch far more first, since an artist did that.
+        loose = ramp(8, 16, growth[patches.face] * (1 + 3 * ramp(0, 0.2, self._patch_torn)))
+        loose[capping[patches.face]] = 1
+        suspects = np.flatnonzero((loose > 0) & (self._patch_torn < 1))
         if len(suspects):
             cloud = open_cloud(particles / (1.5 * spacing), 2)
             crowd = cloud.spread(np.ones((len(particles), 1)))
             filled = cloud.read(crowd, Buffer(patches.centre[suspects] / np.float32(1.5 * spacing)))[:, 0] / 1.5**3
-            dry = loose[patches.face[suspects]] * (1 - ramp(0.02, 0.2, filled))
+            dry = loose[suspects] * (1 - ramp(0.02, 0.2, filled))
             self._patch_torn[suspects] = np.maximum(self._patch_torn[suspects], dry)
-        self.is_sound = not self._patch_torn.any()
-        if not self.is_sound:
+        self._is_sound = not self._patch_torn.any()
+        if not self._is_sound:
             tiles, (part, whole) = self._blurred(patches.centre, self._patch_torn, patches.area)
             # Far from any face there is nothing to judge by. Inside, the liquid knows best; outside, `free` decides.
             least = np.float32(0.002 * COARSE**2)
             self._outside = Weight(Field(tiles, ramp(0.05, 0.9, part / (whole + least)), 1.0))
-            self._inside = Weight(Field(tiles, ramp(0.05, 0.9, (part + least) / (whole + least)), 1.0))
+            self._inside = Weight(Field(tiles, ramp(0.05, 0.9, (part + least / 10) / (whole + least / 10)), 1.0))
         else:
             self._outside = self._inside = Weight.constant(0)
 
@@ -56,11 +62,8 @@ class Handover:
         """Flag the tiles in which the liquid counts. Call `find_free` first."""
         return (self._outside.around(coords) + self._free.around(coords)).any(1)
 
-    def find_free(self, mesh: Field, rest: np.ndarray, particle_rest: np.ndarray, capping: np.ndarray) -> bool:
-        """Find the particles that have left the mesh, and return whether any liquid shows.
-
-        rest, particle_rest: where the skin's points and the particles began. capping: flags faces that close holes.
-        """
+    def find_free(self, mesh: Field, particle_rest: np.ndarray) -> bool:
+        """Find the particles that have left the mesh, given where they began. Return whether any liquid shows."""
         from scipy.spatial import KDTree
 
         far = min(1.2 * self._spacing, 0.95 * mesh.outside)
@@ -74,16 +77,17 @@ class Handover:
             tree = KDTree(patches.centre[sound], balanced_tree=False, compact_nodes=False)
             away, nearest = tree.query(self._particles[out], eps=0.2, distance_upper_bound=1.3 * push)
             out, nearest, away = out[away < np.inf], sound[nearest[away < np.inf]], away[away < np.inf]
-            began = rest[self._skin.faces[patches.face[nearest]]]
+            began = self._rest[self._skin.faces[patches.face[nearest]]]
             apart = np.linalg.norm(np.einsum("pc,pcx->px", patches.shares[nearest], began) - particle_rest[out], axis=1)
-            foreign = np.maximum(ramp(0.7, 1.3, np.maximum(apart, away) / push), capping[patches.face[nearest]])
+            foreign = ramp(0.7, 1.3, np.maximum(apart, away) / push)
+            foreign[self._capping[patches.face[nearest]]] = 1
             free[out] *= np.maximum(foreign, ramp(0.05, 0.5, self._patch_torn[nearest]))
         self._free = Weight.constant(0)
         if free.any():
             tiles, (part, whole) = self._blurred(self._particles, free, np.ones_like(free))
             least = np.float32(1e-4 * min((COARSE / self._spacing) ** 3, 1))
             self._free = Weight(Field(tiles, ramp(0.1, 0.45, part / (whole + least)), 1.0))
-        return not self.is_sound or bool(self._free.nodes.values.any())
+        return not self._is_sound or bool(self._free.nodes.values.any())
 
     def blend(self, mesh: Field, liquid: Field, volume: float) -> tuple[Field, Field]:
         """Return the distance to the result, and the liquid's share in it. It should hold `volume` cells³."""
@@ -92,13 +96,15 @@ class Handover:
         hold_volume(result, share, volume, min(self._spacing / 2, 1.5))
         return result, share
 
-    def _on_patches(self, column: np.ndarray) -> np.ndarray:
-        patches = self._skin.patches
-        return np.einsum("pc,pc->p", patches.shares, column[self._skin.faces[patches.face]])
-
     def _blurred(self, points: np.ndarray, values: np.ndarray, weights: np.ndarray) -> tuple[Tiles, np.ndarray]:
         """Return grids of the weighted values and of the weights, blurred by about one and a half spacings."""
         variance = max((1.5 * self._spacing / COARSE) ** 2 - SPLINE_VARIANCE, SPLINE_VARIANCE)
         cloud = open_cloud(coarse(points), math.ceil(2 + 3 * math.sqrt(variance)))
         grid = cloud.spread(cloud.sorted(np.stack([values * weights, weights], 1)))
         return cloud.tiles, cloud.blurred(grid, variance).read().reshape(2, -1)
+
+
+def _edge_lengths(points: np.ndarray, faces: np.ndarray) -> np.ndarray:
+    corners = points.take(faces.T, 0)
+    edges = corners - np.roll(corners, 1, 0)
+    return np.sqrt(np.einsum("cfx,cfx->cf", edges, edges))

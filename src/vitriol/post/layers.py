@@ -3,10 +3,12 @@
 import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
 from vitriol.core.errors import VitriolError
+from vitriol.core.mesh import Mesh
 from vitriol.geometry.skin import Skin
 from vitriol.post.blending import ramp
 
@@ -45,10 +47,36 @@ class Columns:
         }
 
 
-def transferred(layers: Sequence[Layer], shares: Sequence[np.ndarray], at: np.ndarray, band: float) -> np.ndarray:
-    """Return a table for points, from the nearest point of each layer, mixed by the layers' shares there."""
+def joined(layers: Sequence[Layer]) -> Layer:
+    """Return closed layers as one."""
+    starts = np.cumsum([0] + [len(layer.table) for layer in layers[:-1]])
+    faces = np.concatenate([layer.skin.faces + start for layer, start in zip(layers, starts, strict=True)])
+    points = np.concatenate([layer.skin.points for layer in layers])
+    return Layer(Skin(points, faces), np.concatenate([layer.table for layer in layers]))
+
+
+def in_world(mesh: Mesh, name: str) -> np.ndarray:
+    """Return an attribute, moved by the mesh's transform if it is a position, velocity or normal."""
+    values, turn = np.asarray(mesh.attributes[name]), mesh.transform[:3, :3]
+    if name == "rest" and values.shape == mesh.points.shape:
+        return values @ turn.T + mesh.transform[:3, 3]
+    if name not in ("velocity", "normal") or values.shape != mesh.points.shape or np.array_equal(turn, np.eye(3)):
+        return values
+    return values @ turn.T if name == "velocity" else unit(values @ np.linalg.pinv(turn))
+
+
+def unit(vectors: np.ndarray) -> np.ndarray:
+    return vectors / np.maximum(np.sqrt(np.einsum("ij,ij->i", vectors, vectors)), 1e-30)[:, None]
+
+
+def tree_of(points: np.ndarray) -> Any:
     from scipy.spatial import KDTree
 
+    return KDTree(points, balanced_tree=False)
+
+
+def transferred(layers: Sequence[Layer], shares: Sequence[np.ndarray], at: np.ndarray, band: float) -> np.ndarray:
+    """Return a table for points, from the nearest point of each layer, mixed by the layers' shares there."""
     table, total = np.zeros((len(at), layers[0].table.shape[1]), np.float32), np.zeros(len(at), np.float32)
     for layer, share in zip(layers, shares, strict=True):
         chosen = slice(None) if share.all() else np.flatnonzero(share)
@@ -60,8 +88,8 @@ def transferred(layers: Sequence[Layer], shares: Sequence[np.ndarray], at: np.nd
         total[chosen] += weight
     table /= np.maximum(total, np.float32(1e-30))[:, None]
     if len(lost := np.flatnonzero(total < 1e-20)):  # On a bridge between a mesh and a liquid that lie far apart.
-        tree = KDTree(np.concatenate([layer.skin.points for layer in layers]), balanced_tree=False, compact_nodes=False)
+        tree = tree_of(np.concatenate([layer.skin.points for layer in layers]))
         table[lost] = np.concatenate([layer.table for layer in layers])[tree.query(at[lost])[1]]
-    # Rounding must not take a mask past 1.
+    # Reading past a face's edge must not take a mask past 1.
     low, high = (end([end(np.asfortranarray(layer.table), 0) for layer in layers], 0) for end in (np.min, np.max))
     return np.clip(table, low, high, out=table)

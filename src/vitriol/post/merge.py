@@ -1,6 +1,5 @@
 """A deformed mesh, its drips and its liquid as one clean surface, through distance fields (Dwivedi and others 2020)."""
 
-import dataclasses
 import functools
 from collections.abc import Sequence
 from typing import Any
@@ -12,16 +11,18 @@ from vitriol.core.field import Field
 from vitriol.core.memory import check_memory
 from vitriol.core.mesh import Mesh
 from vitriol.core.particles import Particles
+from vitriol.core.tiles import Tiles
 from vitriol.geometry.enclosure import areas
 from vitriol.geometry.islands import island_volumes, keep_points, label_islands
 from vitriol.geometry.octahedra import contour
 from vitriol.geometry.shell import Shell
 from vitriol.geometry.skin import WIDEST_BAND, Skin
 from vitriol.geometry.uv_transfer import UvSource
+from vitriol.geometry.winding import is_closed
 from vitriol.post.blending import Weight, blended, ramp
 from vitriol.post.curvature import Curvature, curvature_from_normals
 from vitriol.post.handover import Handover
-from vitriol.post.layers import Columns, Layer, transferred
+from vitriol.post.layers import Columns, Layer, in_world, joined, transferred, tree_of, unit
 from vitriol.post.surface import liquid_surface
 
 _BAND = 3.0  # Cells. The mesher reads the field this far from the surface.
@@ -35,7 +36,7 @@ class Merge:
 
     rest: the mesh before it deforms. It may be open, unwelded or made of overlapping parts.
     cell: the meshing cell, in metres.
-    attributes: those to carry, beside "rest", "curvature" and UVs. By default, all that the deformed mesh has.
+    attributes: those to carry, beside "rest", "curvature" and UVs. By default, all of the deformed mesh's but "torn".
     crease: edges of `rest` that bend by more degrees than this stay hard, and others are rounded. 0 keeps facets.
     curvature_radius: the blur of "curvature", in metres. The default is one cell.
     smoothing: of the liquid's surface, as in `liquid_surface`.
@@ -70,7 +71,6 @@ class Merge:
         if not len(self._shell.faces) or np.ptp(points, axis=0).max() < 2:
             raise VitriolError(f"Merge's cell is {cell:g} m, which is too large to hold the mesh; make it smaller.")
         self._shell_rest = self._shell.points(points).astype(np.float32)
-        self._rest_edges = _edge_lengths(self._shell_rest, self._shell.faces)
         closed = Mesh(self._shell_rest, self._shell.faces[: self._shell.closed])
         volumes = island_volumes(closed, label_islands(closed.faces, len(closed.points))) if len(closed.faces) else []
         self._least_hollow = min([-volume / 2 for volume in volumes if volume < -_CRUMB], default=np.inf)
@@ -90,11 +90,12 @@ class Merge:
         """Return one frame.
 
         mesh: `rest` with its points moved.
-        drips: particles, or closed meshes, to join on.
+        drips: particles, or closed meshes, to join on. Their "rest" is in the same space as their positions.
         liquid: the particles that move the mesh, with a column "rest". Their surface replaces the mesh as its
             attribute "torn" goes from 0 to 1, and is added where they have flowed out of it.
         blend: the width of the fillet round a drip, in metres, up to 5 cells. The default is 2 cells.
-        before, after: the deformed mesh on the frames either side, in order of time, to steady "curvature".
+        before, after: the deformed mesh on the frames either side, in order of time, to steady "curvature". If `mesh`
+            has that attribute already, it is carried as it is.
         """
         self._check(mesh, drips, liquid)
         blend = 2 * self.cell if blend is None else blend
@@ -108,13 +109,13 @@ class Merge:
         layers = [Layer(Skin(points, self._shell.faces, self._shell.closed), table)]
 
         shares: list[Field] = []
-        if liquid is not None and len(liquid):
+        if liquid is not None:
             field = self._with_liquid(mesh, liquid, columns, band, layers, shares)
         else:
             field = layers[0].skin.distance(band)
         parts = [self._layer(drip, "a drip", columns, layers[0], 1.0) for drip in drips]
         if parts := [part for part in parts if part is not None]:
-            layers.append(_joined(parts))
+            layers.append(joined(parts))
             all_of_it, none = Weight.constant(1), Weight.constant(0)
             field, share = blended(field, layers[-1].skin.distance(band), blend / self.cell, all_of_it, none, none)
             shares.append(share)
@@ -146,11 +147,13 @@ class Merge:
     def _attributes(self, mesh: Mesh, before: Sequence[Mesh], after: Sequence[Mesh]) -> dict[str, np.ndarray]:
         """Return what the mesh's points carry, with "rest" first and in cells."""
         given = {"rest": self._in_cells(self._rest)}
-        for name in mesh.attributes if self._names is None else self._names:
-            if name not in ("rest", "normal", "curvature", "torn"):
+        usual = [name for name in mesh.attributes if name != "torn" and not name.startswith("_")]
+        for name in usual if self._names is None else self._names:
+            if name not in ("rest", "normal", "curvature"):
                 if name not in mesh.attributes:
                     raise unknown("mesh attribute", name, mesh.attributes)
-                given[name] = _in_world(mesh, name)
+                given[name] = in_world(mesh, name)
+        given["normal"] = np.zeros((len(mesh.points), 3), np.float32)  # Only liquids bring their own.
         steady = mesh.attributes.get("curvature")
         return given | {"curvature": self._curvature(mesh, before, after) if steady is None else np.asarray(steady)}
 
@@ -162,50 +165,54 @@ class Merge:
         check_positive("The liquid's radius", liquid.radius)
         torn = {"torn": np.asarray(mesh.attributes.get("torn", np.zeros(len(mesh.points))))}
         torn_points = self._shell.values(Columns({"torn": self._rest[:, 0]}).packed(torn, len(self._rest), "the mesh"))
-        growth = (_edge_lengths(skin.points, skin.faces) / (self._rest_edges + np.float32(0.25))).max(0)
-        loose = np.maximum(ramp(2, 4, growth), self._shell.capping)
+        if not -1e-3 <= torn_points.min() <= torn_points.max() <= 1.001:
+            raise VitriolError("The attribute 'torn' of the mesh leaves 0 to 1; keep it within them.")
         particles = self._in_cells(liquid.world_positions).astype(np.float32)
-        handover = Handover(skin, torn_points[:, 0].clip(0, 1), loose, particles, spacing)
+        began = self._in_cells(liquid.origin + liquid.buffer("rest").read()) if len(liquid) else particles
+        handover = Handover(skin, self._shell_rest, torn_points[:, 0], self._shell.capping, particles, spacing)
         field = skin.distance(band, handover.keeps_mesh)
-        began = self._in_cells(liquid.buffer("rest").read())
-        if handover.find_free(field, self._shell_rest, began, self._shell.capping):
-            layer = self._layer(liquid, "the liquid", columns, layers[0], self.smoothing)
-            if layer is not None:
-                surface = layer.skin.distance(band, handover.shows_liquid)
-                field, share = handover.blend(field, surface, len(liquid) * spacing**3)
-                layers.append(layer)
-                shares.append(share)
+        if not handover.find_free(field, began):
+            return field
+        layer = self._layer(liquid, "the liquid", columns, layers[0], self.smoothing)
+        if layer is None:
+            return handover.blend(field, Field.filled(Tiles(), 1.0, band, -band), 0.0)[0]
+        field, share = handover.blend(field, layer.skin.distance(band, handover.shows_liquid), len(liquid) * spacing**3)
+        layers.append(layer)
+        shares.append(share)
         return field
 
     def _layer(
         self, source: Particles | Mesh, owner: str, columns: Columns, main: Layer, smoothing: float
     ) -> Layer | None:
         """Return the surface of a liquid or drip. It takes what it lacks from the part of the mesh it came from."""
-        radius = 2.0
+        radius, is_meshed = 2.0, isinstance(source, Mesh)
         if isinstance(source, Particles):
             radius = max(radius, 4 * source.radius * smoothing / self.cell)
-            names = [name for name in columns.shapes if name in source]
+            names = [name for name in columns.shapes if name in source and name != "normal"]
             source = liquid_surface(source, smoothing=smoothing, attributes=names)
         if not len(source.faces):
             return None
         skin = Skin(self._in_cells(source.world_points), source.triangulated().faces)
-        given = {name: _in_world(source, name) for name in columns.shapes if name in source.attributes}
+        if is_meshed and not is_closed(skin.points, skin.faces):
+            raise VitriolError("A drip's mesh is open, or has flipped faces; give a closed one, or its particles.")
+        given = {name: in_world(source, name) for name in columns.shapes if name in source.attributes}
         if "rest" in given and given["rest"].shape == skin.points.shape:
             given["rest"] = self._in_cells(given["rest"])
         if "curvature" not in given and "normal" in source.attributes:
-            normals = np.ascontiguousarray(_in_world(source, "normal"), np.float32)
+            normals = np.ascontiguousarray(in_world(source, "normal"), np.float32)
             given["curvature"] = curvature_from_normals(skin.points, skin.faces, normals, radius) / self.cell
         elif "curvature" not in given:
             given["curvature"] = Curvature(source, radius * self.cell)(source)
+        given.setdefault("normal", np.zeros_like(skin.points))
         if len(given) < len(columns.shapes):
             at_rest = "rest" in given and given["rest"].shape == skin.points.shape
-            tree, points = (self._rest_tree, given["rest"]) if at_rest else (_tree(main.skin.points), skin.points)
+            tree, points = (self._rest_tree, given["rest"]) if at_rest else (tree_of(main.skin.points), skin.points)
             given = columns.unpacked(main.table[tree.query(points, eps=0.1)[1]]) | given
         return Layer(skin, columns.packed(given, len(skin.points), owner))
 
     @functools.cached_property
     def _rest_tree(self) -> Any:
-        return _tree(self._shell_rest)
+        return tree_of(self._shell_rest)
 
     def _cleaned(self, mesh: Mesh) -> Mesh:
         """Remove specks, and the bubbles that folds trap."""
@@ -221,41 +228,15 @@ class Merge:
             share = ramp(0.01, 0.99, field.sample(mesh.points))
             shares = [*(earlier * (1 - share) for earlier in shares), share]
         attributes = columns.unpacked(transferred(layers, shares, mesh.points, band))
+        # A liquid's own normals do not show the facets of its coarser mesh. Joins need the field's.
+        own = attributes["normal"]
+        trust = ramp(0.8, 1, np.maximum.reduce([0 * shares[0], *shares[1:]]))[:, None]
+        trust *= ramp(0.5, 0.9, np.einsum("ij,ij->i", own, mesh.attributes["normal"]))[:, None]
+        attributes["normal"] = unit(mesh.attributes["normal"] + trust * (own - mesh.attributes["normal"]))
         rest = attributes["rest"] * np.float32(self.cell)
         uv = None if self._uvs is None else self._uvs.corner_uvs(Mesh(rest, mesh.faces))
         attributes["rest"] = (rest + self._origin).astype(np.float32)
         transform = np.eye(4)
         transform[:3, 3] = self._origin
         points = mesh.points * np.float32(self.cell)
-        return dataclasses.replace(
-            mesh, points=points, uv=uv, attributes=mesh.attributes | attributes, transform=transform
-        )
-
-
-def _in_world(mesh: Mesh, name: str) -> np.ndarray:
-    values, turn = np.asarray(mesh.attributes[name]), mesh.transform[:3, :3]
-    if name not in ("velocity", "normal") or values.shape != mesh.points.shape or np.array_equal(turn, np.eye(3)):
-        return values
-    if name == "velocity":
-        return values @ turn.T
-    turned = values @ np.linalg.pinv(turn)
-    return turned / np.maximum(np.linalg.norm(turned, axis=1, keepdims=True), 1e-30)
-
-
-def _edge_lengths(points: np.ndarray, faces: np.ndarray) -> np.ndarray:
-    corners = points.take(faces.T, 0)
-    edges = corners - np.roll(corners, 1, 0)
-    return np.sqrt(np.einsum("cfx,cfx->cf", edges, edges))
-
-
-def _tree(points: np.ndarray) -> Any:
-    from scipy.spatial import KDTree
-
-    return KDTree(points)
-
-
-def _joined(layers: list[Layer]) -> Layer:
-    starts = np.cumsum([0] + [len(layer.table) for layer in layers[:-1]])
-    faces = np.concatenate([layer.skin.faces + start for layer, start in zip(layers, starts, strict=True)])
-    points = np.concatenate([layer.skin.points for layer in layers])
-    return Layer(Skin(points, faces), np.concatenate([layer.table for layer in layers]))
+        return Mesh(points, mesh.faces, uv, attributes, transform)
