@@ -19,6 +19,17 @@ class Studio:
         return Mesh(points, [[0, 1, 2, 3]], np.array([[[0, 0], [1, 0], [1, 1], [0, 1]]], np.float32))
 
     @staticmethod
+    def ball(rows=24, radius=1.0, centre=(0, 0, 0), twist=0.0, normals=True):
+        """A sphere of quads. `twist` turns its faces about z and leaves its shape as it is."""
+        down, round_ = np.meshgrid(np.linspace(0, np.pi, rows + 1), np.arange(2 * rows) * np.pi / rows, indexing="ij")
+        x, y, z = (np.sin(down) * np.cos(round_)).ravel(), np.cos(down).ravel(), (np.sin(down) * np.sin(round_)).ravel()
+        unit = np.stack([x * np.cos(twist) - y * np.sin(twist), x * np.sin(twist) + y * np.cos(twist), z], 1)
+        here = np.arange(len(unit)).reshape(rows + 1, -1)
+        beside = np.roll(here, -1, 1)
+        faces = np.stack([here[:-1], beside[:-1], beside[1:], here[1:]], -1).reshape(-1, 4)
+        return Mesh(radius * unit + centre, faces, attributes={"normal": unit} if normals else {})
+
+    @staticmethod
     def above(half=1.0, height=10.0):
         """A camera that looks down on x and z from -half to half, with +x to the right and -z at the top."""
         return Camera((0, height, 0), (0, 0, 0), np.degrees(2 * np.arctan(half / height)))

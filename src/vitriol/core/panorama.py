@@ -4,10 +4,10 @@ import numpy as np
 
 # Azimuth, elevation, width and height in degrees, then radiance, and the shares of warm and of cool in white light.
 _SOFT_BOXES = (
-    (-50, 26, 42, 54, 4.0, 1.0, 0.0),  # The key.
+    (-54, 24, 32, 56, 4.6, 1.0, 0.0),  # The key.
     (72, 12, 16, 70, 2.6, 0.0, 1.0),  # The fill.
     (10, 76, 60, 26, 1.2, 0.3, 0.2),  # Overhead.
-    (138, 24, 18, 60, 7.0, 0.0, 0.9),  # The rims.
+    (128, 24, 14, 60, 5.0, 0.0, 0.9),  # The rims.
     (-128, 18, 12, 56, 4.5, 1.0, 0.0),
     (14, -8, 56, 22, 0.55, 0.6, 0.0),  # A card beside the lens, for what faces the camera.
 )
@@ -23,7 +23,7 @@ def studio_image(warm: np.ndarray, cool: np.ndarray, rows: int = 256) -> np.ndar
     """Return the linear radiance of a dim room with soft boxes, as (rows, 2 * rows, 3) float32."""
     rays = directions(rows)
     side, height = 0.5 + 0.5 * rays[..., :1], rays[..., 1:2]
-    image = (warm + side * (cool - warm)) * (0.03 + 0.2 * _eased(1.1 * height + 0.35))
+    image = (warm + side * (cool - warm)) * (0.025 + 0.13 * _eased(1.1 * height + 0.35))
     for azimuth, elevation, wide, tall, radiance, warmth, coolness in _SOFT_BOXES:
         turn, tilt = np.radians([azimuth, elevation])
         axes = np.array([_toward(turn + np.pi / 2, 0.0), _toward(turn, tilt + np.pi / 2), _toward(turn, tilt)])

@@ -129,18 +129,26 @@ def _row(value: Any) -> np.ndarray | None:
 @record("signal_attribute")
 @dataclass(frozen=True, eq=False)
 class Attribute(Signal):
-    """A point attribute, or with `axis` (0, 1 or 2) one part of a vector. "world" is the position in the world."""
+    """A point attribute, or with `axis` (0, 1 or 2) one part of a vector. "world" is the position in the world.
+
+    missing: the value on a mesh that lacks the attribute, which is otherwise an error.
+    """
 
     name: str
     axis: int | None = None
+    missing: float | Sequence[float] | None = None
 
     def __post_init__(self) -> None:
         if not isinstance(self.name, str):
             raise VitriolError(f"Attribute's name is {self.name!r}; give text, such as 'heat'.")
         if not (self.axis is None or (isinstance(self.axis, int) and 0 <= self.axis <= 2)):
             raise VitriolError(f"Attribute's axis is {self.axis!r}; make it 0, 1 or 2.")
+        if self.missing is not None and _row(self.missing) is None:
+            raise VitriolError(f"Attribute's missing is {self.missing!r}; give a number or three.")
 
     def at(self, sites: Sites) -> np.ndarray:
+        if self.missing is not None and not sites.has(self.name):
+            return evaluate(self.missing, sites)
         values = evaluate(self.name, sites)
         if self.axis is not None and values.shape[1] == 1:
             raise VitriolError(f"The attribute '{self.name}' is one number a point; leave out Attribute's axis.")

@@ -44,6 +44,9 @@ class Sites:
         # Layers of a material share signals, which are worked out once. Holding each keeps its id unique.
         self.known: dict[int, tuple[object, np.ndarray]] = {}
 
+    def has(self, name: str) -> bool:
+        return name == "world" or name in attribute_names(self._element)
+
     def attribute(self, name: str) -> np.ndarray:
         """Return an attribute as (n, width). "world" is the position in the world, as float64."""
         if name not in self._read:

@@ -13,12 +13,12 @@ def molten_metal(
     size: float,
     *,
     cold: Value = (0.26, 0.155, 0.07),
-    hot: Value = (0.8, 0.33, 0.19),
+    hot: Value = (0.72, 0.29, 0.16),
     patina: Value = (0.06, 0.15, 0.125),
     age: Value = 0.5,
     glow: Value = 1.0,
-    light: float = 2.0,
-    kelvin: Value = 1650.0,
+    light: float = 3.0,
+    kelvin: Value = 1750.0,
     mask: Value = 0.0,
     seed: int = 0,
 ) -> Material:
@@ -43,8 +43,10 @@ def molten_metal(
             check_number(f"molten_metal's {name}", value, 0, highest)  # type: ignore[arg-type]
 
     blotches = Noise(0.12 * size, octaves=5, detail=0.75, seed=seed)
-    eddies = Noise(0.085 * size, octaves=3, detail=0.4, seed=seed + 1)
-    relief = Ramp(Attribute("curvature") * size, {-30: -1.0, -6: -0.4, 5: 0.0, 30: 1.0})
+    eddies = Noise(0.07 * size, octaves=2, detail=0.4, seed=seed + 1)
+    swells = Noise(0.2 * size, octaves=2, seed=seed + 2)
+    bend = Attribute("curvature") * size
+    relief = Ramp(bend, {-30: -1.0, -6: -0.4, 5: 0.0, 30: 1.0})
     heat = Attribute("heat") | mask
     # Each change comes along a ragged front, but a heat of 0 or 1 is left as it is.
     front = heat + blotches * Ramp(heat, {0: 0.0, 0.2: 0.14, 0.5: 0.1, 1: 0.0})
@@ -56,13 +58,16 @@ def molten_metal(
     copper = Ramp(front, {0.1: 0.0, 0.38: 1.0}, "smooth")
     metal = Mix(Mix(0.3, 1.6, polish) * cold & 1.0, hot, copper)
 
-    # Hollows hold their heat and ridges lose it. That, and a glow no brighter than the highlights, keeps the form.
-    fire = Ramp(front, {0.4: 0.0, 0.55: 0.45, 1: 1.0})
-    streaks = Ramp(eddies - 0.8 * relief, {-0.6: 0.64, 0.1: 0.73, 0.9: 1.0})
+    # An even glow would hide the form. Ridges and undersides are cooler, and so dark enough to show highlights.
+    fire = Ramp(front, {0.4: 0.0, 0.55: 0.5, 1: 1.0})
+    veins = Ramp(eddies + 0.1 * blotches, {-0.3: 0.0, 0: 1.0, 0.3: 0.0}, "smooth")
+    shelter = Ramp(bend, {-30: 0.6, -6: 0.24, 5: 0.0, 20: -0.42, 30: -0.38, 50: 0.4})  # The tightest bends are drips.
+    warmth = 0.55 * swells + 0.2 * veins + shelter + 0.42 * Attribute("normal", axis=1, missing=0.0)
+    streaks = Ramp(warmth, {-0.7: 0.5, -0.1: 0.64, 0.35: 0.83, 0.9: 1.0})
     return Material(
         color=Mix(metal, Ramp(eddies, {-0.5: 0.6, 0.5: 1.4}) * patina, crust),
-        roughness=Mix(Mix(Mix(0.55, 0.3, polish), 0.24, copper), 0.85, crust),
+        roughness=Mix(Mix(Mix(0.55, 0.3, polish), Mix(0.26, 0.17, fire), copper), 0.85, crust),
         metallic=1 - crust,
-        emission=Glow(Mix(600.0, streaks * kelvin, fire), Mix(0.0, glow, 0.5), contrast=7.0),
+        emission=Glow(Mix(600.0, streaks * kelvin, fire), Mix(0.0, glow, 0.6), contrast=8.0),
         light=light,
     )

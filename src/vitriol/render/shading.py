@@ -55,12 +55,18 @@ def shade(
     if scene.rig[Rig.HAS_IMAGE] != 0.0:
         hazy = qd.sqrt(qd.sqrt(qd.min(roughness**4 + 0.12 * blur * blur, 1.0)))
     seen = sky_radiance(scene.rig, 2.0 * facing * normal - view, hazy, 0)
-    around, radiance = sky, qd.Vector([0.0, 0.0, 0.0])
+    around, before, radiance = sky, qd.Vector([0.0, 0.0, 0.0]), qd.Vector([0.0, 0.0, 0.0])
     for n in range(lights, scene.sources):  # The sky, and then what the glow adds to that.
-        around += _arriving(light, found, shares, n)
+        added = _arriving(light, found, shares, n)
+        around += added
         held = qd.max(around, 0.0)
         both = matte * held + mirrored * (seen * qd.min(held / (sky + 1e-9), 1.0) + qd.max(held - sky, 0.0))
-        radiance += credit(tallies, account, qd.select(n == lights, Tally.SKY, Tally.EMISSION), share * both - radiance)
+        if n > lights and scene.glows > 0:  # A glowing mesh is a light of its own, and no gap in what hides the sky.
+            both = (matte + mirrored) * added
+        else:
+            both -= before
+        before = both
+        radiance += credit(tallies, account, qd.select(n == lights, Tally.SKY, Tally.EMISSION), share * both)
     for n in range(lights):
         direction, radius, colour = normal, 0.0, sky
         if n < scene.lamps:
