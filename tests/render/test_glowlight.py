@@ -5,6 +5,7 @@ import pytest
 
 from vitriol.core.look import Camera, Material
 from vitriol.core.mesh import Mesh
+from vitriol.geometry.shapes import Box
 from vitriol.render.molten import molten_metal
 
 WHITE = Material((1, 1, 1), roughness=1)
@@ -13,9 +14,9 @@ LOW = Camera((0, 0.3, 1e-4), (0, 0, 0), np.degrees(2 * np.arctan(1 / 0.3)))  # S
 X = (np.arange(33) - 16) / 16.5
 
 
-def floor_under(studio, lamp, material=LAMP, **more):
+def floor_under(studio, lamp, material=LAMP, quality="draft", **more):
     frame = {"floor": studio.sheet(0, (-1.1, 1.1), (-0.25, 0.25)), "lamp": lamp, **more}
-    return studio.shoot(frame, {"floor": WHITE, "lamp": material}, camera=LOW, size=165)[82, 2::5, 0]
+    return studio.shoot(frame, {"floor": WHITE, "lamp": material}, camera=LOW, size=165, quality=quality)[82, 2::5, 0]
 
 
 @pytest.mark.parametrize("inside_out", [False, True])
@@ -61,3 +62,12 @@ def test_mottled_metal_that_is_meshed_anew_gives_steady_light(studio):
     outside = np.hypot(*np.indices((64, 64)) - 31.5) > 13
     change = (np.ptp(floors, axis=0) / np.mean(floors, 0))[outside]
     assert change.mean() < 0.02 and change.max() < 0.1
+
+
+def test_a_shallow_pool_lights_the_table_beside_it_by_its_rim(studio):
+    pool = Box((-9, -0.05, -9), (-0.5, 0.2, 9)).mesh()
+    pool.attributes["heat"] = np.ones(8)
+    wall = (1 - (X + 0.5) / np.hypot(X + 0.5, 0.2)) / 2  # The form factor of a long, low wall.
+    for material in (Material(emission=(1, 1, 1), color=(0, 0, 0)), Material((0, 0, 0), emission="heat")):
+        lit = floor_under(studio, pool, material, "final")
+        assert lit[8:].sum() == pytest.approx(wall[8:].sum(), rel=0.15)

@@ -1,14 +1,17 @@
 import dataclasses
+import subprocess
+import sys
 
 import numpy as np
 import pytest
 
 from vitriol.core.errors import VitriolError
-from vitriol.core.look import Light, Material
+from vitriol.core.look import Camera, Light, Material, Sky
 from vitriol.core.mesh import Mesh
 from vitriol.core.particles import Particles
 from vitriol.render.molten import molten_metal
 from vitriol.render.patterns import CylinderMask
+from vitriol.render.preview import Preview
 
 METAL = molten_metal(2.0)
 LUMINANCE = [0.2126, 0.7152, 0.0722]
@@ -110,3 +113,31 @@ def test_a_denser_mesh_comes_to_shade_as_the_true_sphere_does(studio):
 def test_bad_input_is_a_clear_error(settings):
     with pytest.raises(VitriolError, match=f"molten_metal's {next(iter(settings))}"):
         molten_metal(**{"size": 1.0, **settings})
+
+
+def foundry():
+    """Return the layers of half-molten metal in the studio."""
+    camera = Camera((1, 2, 4), (0, 0, 0))
+    preview = Preview(64, 36, camera, {"a": METAL}, KEY, Sky.studio())
+    layers = preview.layers({"a": relief(lambda x: np.clip(x + 0.5, 0, 1))}, attributes={"rest": 3})
+    return np.array([layers.beauty, layers.lights["emission"], layers.attributes["rest"]])
+
+
+def foundry_from(tmp_path, device, threads):
+    script = (
+        f"import runpy, numpy; from vitriol.core.device import use_device; use_device({device!r}, {threads});"
+        f"numpy.save({str(tmp_path / 'out.npy')!r}, runpy.run_path({__file__!r})['foundry']())"
+    )
+    run = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True)
+    assert run.returncode == 0, run.stderr
+    return np.load(tmp_path / "out.npy")
+
+
+@pytest.mark.validate
+def test_one_thread_and_two_give_the_same_bits(tmp_path):
+    np.testing.assert_array_equal(foundry_from(tmp_path, "cpu", 1), foundry_from(tmp_path, "cpu", 2))
+
+
+@pytest.mark.validate
+def test_a_gpu_draws_the_same_metal(tmp_path, gpu):
+    assert (abs(foundry_from(tmp_path, "gpu", 2) - foundry()) > 0.02).mean() < 0.01

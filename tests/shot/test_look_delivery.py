@@ -12,6 +12,7 @@ from vitriol.core.look import Camera, Material, Sky
 from vitriol.core.signals import Attribute, Ramp
 from vitriol.core.tracks import Track
 from vitriol.formats.movie import read_picture
+from vitriol.render.patterns import CylinderMask
 from vitriol.shot import Delivery, previewing, shot_pass
 
 HEAT = np.array([0.0, 0.25, 0.5, 1.0], np.float32)
@@ -84,6 +85,16 @@ def test_a_new_material_is_delivered_without_running_a_pass(tmp_path):
     result, tally = bake(shot, tmp_path, parameters={"top": 5.0})
     assert tally.made == {"delivery": 2}
     assert shaded(Usd.Stage.Open(str(result.out / "shot.usda")), "melt", "emissiveColor", 1).max() == 5
+
+
+def test_a_mesh_too_coarse_for_its_pattern_gets_a_warning(tmp_path):
+    def spotted(take, radius: float = 0.3):
+        return Delivery(
+            still={"table": quad()}, materials={"table": Material(CylinderMask((0.5, 0, 0), radius))}, frames=1
+        )
+
+    assert "'table' has too few points" in bake(spotted, tmp_path)[0].report["warnings"][0]
+    assert not bake(spotted, tmp_path, parameters={"radius": 2.0})[0].report["warnings"]
 
 
 def test_layers_recombine_and_have_the_same_channels_on_every_frame(tmp_path):

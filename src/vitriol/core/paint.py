@@ -2,16 +2,18 @@
 
 import contextlib
 import warnings
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 
 import numpy as np
 
 from vitriol.core.errors import VitriolError, VitriolWarning
 from vitriol.core.look import Material
+from vitriol.core.mesh import Mesh
 from vitriol.core.signals import evaluate, is_animated, numbers, varies
 from vitriol.core.sites import Sites
 
 WIDTHS = {"color": 3, "emission": 3, "roughness": 1, "metallic": 1}
+_TESTED_FACES = 2048
 _SLACK = 1e-3  # Rounding may leave a blend this far outside its ends.
 
 
@@ -41,6 +43,23 @@ def paint(name: str, material: Material, sites: Sites, parts: Iterable[str] = WI
         held = np.clip(values, 0, highest).astype(np.float32, copy=False)
         painted[part] = np.broadcast_to(held, (sites.count, WIDTHS[part]))
     return painted
+
+
+def misses_pattern(name: str, material: Material, mesh: Mesh, time: float, at_points: Mapping[str, np.ndarray]) -> bool:
+    """Whether blending what `paint` gave a mesh's points is far from the material between them."""
+    faces = mesh.faces[:: 1 + len(mesh.faces) // _TESTED_FACES]
+    a, b, c, d = mesh.points[faces[:, [0, 1, 2, -1]].T].astype(np.float64)
+    areas = np.linalg.norm(np.cross(c - a, d - b), axis=1)
+    if not areas.any():
+        return False
+    random = np.random.default_rng(0)
+    corners = faces[random.choice(len(faces), _TESTED_FACES, p=areas / areas.sum())].T
+    weights = random.dirichlet(np.ones(len(corners)), _TESTED_FACES).T.astype(np.float32)
+    for part, true in paint(name, material, Sites(mesh, time, corners, weights), at_points).items():
+        blended = np.einsum("kn,knc->nc", weights, at_points[part][corners])
+        if np.abs(blended - true).mean() > 0.2 * max(true.mean(), blended.mean()) + 0.002:
+            return True
+    return False
 
 
 @contextlib.contextmanager

@@ -3,6 +3,7 @@
 import hashlib
 import math
 import shutil
+import warnings
 from collections.abc import Mapping, Sequence
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
@@ -10,10 +11,10 @@ from typing import Any
 
 import numpy as np
 
-from vitriol.core.errors import VitriolError
+from vitriol.core.errors import VitriolError, VitriolWarning
 from vitriol.core.look import Camera, Light, LiquidMaterial, Material, Sky, VolumeMaterial
 from vitriol.core.mesh import Mesh
-from vitriol.core.paint import driven, paint
+from vitriol.core.paint import driven, misses_pattern, paint
 from vitriol.core.particles import Particles
 from vitriol.core.signals import varies
 from vitriol.core.sites import Sites
@@ -53,6 +54,9 @@ def primvars_of(
         if parts and isinstance(element, Mesh | Particles) and (sites := Sites(element, time)).count:
             painted = paint(name, materials[name], sites, parts)
             primvars[name] = {_DRIVEN[part][1]: values for part, values in painted.items()}
+            if isinstance(element, Mesh) and misses_pattern(name, materials[name], element, time, painted):
+                message = f"'{name}' has too few points to carry its material's pattern to USD. Use vt.refined on it."
+                warnings.warn(message, VitriolWarning, 2)
             if "color" in parts and materials[name].texture is not None:  # A texture's scale has four channels.
                 primvars[name]["materialTint"] = np.pad(painted["color"], ((0, 0), (0, 1)), constant_values=1)
     return primvars

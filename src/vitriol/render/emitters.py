@@ -31,6 +31,7 @@ class Patch(IntEnum):
 class Spread:
     """Points that each stand for an equal `area` of a mesh. `corners` and `weights` are as in `Sites`."""
 
+    faces: np.ndarray
     corners: np.ndarray
     weights: np.ndarray
     places: np.ndarray
@@ -62,7 +63,7 @@ def spread_over(mesh: Mesh, points: np.ndarray, count: int, eye: np.ndarray) -> 
     winding = area * (outward / (np.einsum("in,in->n", apart, apart) + area + 1e-12) ** 1.5).sum() / (4 * np.pi)
     if (outward.sum() < 0) != (abs(winding) > 0.5):  # The sum is its volume, which is negative if it is inside out.
         normals = -normals
-    return Spread(corners, weights, places, normals, area, bool(np.linalg.norm(normals.mean(1)) > 0.15))
+    return Spread(chosen, corners, weights, places, normals, area, bool(np.linalg.norm(normals.mean(1)) > 0.15))
 
 
 def embers_of(spread: Spread, emission: np.ndarray) -> np.ndarray:
@@ -70,6 +71,12 @@ def embers_of(spread: Spread, emission: np.ndarray) -> np.ndarray:
     back = np.full((1, len(emission)), spread.is_sheet, np.float32)
     embers = np.concatenate([spread.places, spread.normals, back, emission.T * spread.area])
     return embers[:, embers[Patch.POWER :].sum(0) > 1e-20]
+
+
+def reach_of(table: np.ndarray) -> float:
+    """Return the distance within which some lights are too coarse to stand for their surface."""
+    power = table[:, Patch.POWER :][:, :3].sum(1, np.float64)
+    return float(2.5 * np.average(table[:, Patch.RADIUS], weights=power)) if len(table) else 0.0
 
 
 def patch_table(embers: Sequence[np.ndarray]) -> np.ndarray:

@@ -2,11 +2,12 @@
 
 Every patch's light is summed exactly, and rays find only the share of that sum which is in shadow (Heitz, Hill and
 McGuire 2018). No ray carries energy, so there are no fireflies, and what is not shadowed has no noise at all.
+Close to a mesh its patches are too coarse, but it is large there, so the probes' sky rays find it instead.
 """
 
 from vitriol.core.kernels import Ints, Static, Vec, Vecs, func, in_runs_of, kernel, qd
 from vitriol.render.emitters import Patch
-from vitriol.render.heap import triple, unit
+from vitriol.render.heap import Face, Leaf, Shading, triple, unit, vector
 from vitriol.render.marching import cone
 from vitriol.render.materials import Look
 from vitriol.render.paths import Kind
@@ -16,7 +17,25 @@ from vitriol.render.tracing import cast
 
 
 @func
-def _light_from(patches: Static, patch: int, point: Vec, normal: Vec) -> Vec:
+def _nearness(square: float, near: float) -> float:
+    """Return the share of the light from a squared distance that is left to rays."""
+    return near**4 / (near**4 + square * square + 1e-30)
+
+
+@func
+def shine_at(scene: SceneView, hit: int, distance: float) -> Vec:
+    """Return the part of a hit's emission that no patch stands for."""
+    look = look_of(scene.heap, hit)
+    shine = triple(scene.looks, look + Look.SHINE)
+    if scene.looks[look + Look.PATCHED] != 0.0:
+        if scene.looks[look + Look.DRIVEN] != 0.0 and shine.sum() > 0.0:
+            shine = vector(scene.heap, scene.heap[(hit & ~Leaf.FLAGS) + Face.CORNERS] + Shading.SHINE)
+        shine *= _nearness(distance * distance, scene.near)
+    return shine
+
+
+@func
+def _light_from(patches: Static, patch: int, near: float, point: Vec, normal: Vec) -> Vec:
     """Return the radiance that a patch gives a white surface, by the form factor of a disc."""
     toward = triple(patches, patch + Patch.CENTRE) - point
     rise, light = toward.dot(normal), qd.Vector([0.0, 0.0, 0.0])
@@ -24,7 +43,11 @@ def _light_from(patches: Static, patch: int, point: Vec, normal: Vec) -> Vec:
         square, facing = toward.norm_sqr() + 1e-14, toward.dot(triple(patches, patch + Patch.FACING))
         lobe = qd.select(facing < 0.0, -facing, facing * patches[patch + Patch.BACK])
         lobe += patches[patch + Patch.SCATTER] * qd.sqrt(square)
-        falloff = 0.31830989 / (square * (square + 2.0 * patches[patch + Patch.RADIUS] ** 2))
+        falloff = (
+            0.31830989
+            * (1.0 - _nearness(square, near))
+            / (square * (square + 2.0 * patches[patch + Patch.RADIUS] ** 2))
+        )
         light = triple(patches, patch + Patch.POWER) * (rise * lobe * falloff)
     return light
 
@@ -52,7 +75,9 @@ def gather_glow(
             total, running = qd.Vector([0.0, 0.0, 0.0]), qd.Vector.zero(qd.f32, 17)
             for group in range(scene.glows // Patch.GROUP):
                 for n in range(Patch.GROUP):
-                    total += _light_from(scene.patches, (group * Patch.GROUP + n) * Patch.SIZE, origin, normal)
+                    total += _light_from(
+                        scene.patches, (group * Patch.GROUP + n) * Patch.SIZE, scene.near, origin, normal
+                    )
                 running[group + 1] = total.sum()
             arriving = qd.Vector([0.0, 0.0, 0.0])
             for ray in range(qd.select(total.sum() > 1e-5, rays, 0)):
@@ -62,7 +87,7 @@ def gather_glow(
                     chosen += 1
                 reached, patch = running[chosen], chosen * Patch.GROUP * Patch.SIZE
                 for _n in range(Patch.GROUP - 1):
-                    reached += _light_from(scene.patches, patch, origin, normal).sum()
+                    reached += _light_from(scene.patches, patch, scene.near, origin, normal).sum()
                     if reached < wanted:
                         patch += Patch.SIZE
                 radius, facing = scene.patches[patch + Patch.RADIUS], triple(scene.patches, patch + Patch.FACING)

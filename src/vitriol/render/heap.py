@@ -38,6 +38,13 @@ class Corner(IntEnum):
     SIZE = 6
 
 
+class Shading(IntEnum):
+    """What a face's `CORNERS` leads to: four `Corner`s, and then the emission round it if a signal drives that."""
+
+    SHINE = 4 * Corner.SIZE
+    SIZE = SHINE + 3
+
+
 class Ball(IntEnum):
     ELEMENT = 0
     RADIUS = 1

@@ -29,7 +29,7 @@ class Look(IntEnum):
     GRAIN = 20  # 3×4, from view units to the cells of the etching's noise.
     TEXTURE = 32  # The address, as its high and low 16 bits, which float32 holds exactly.
     SHINE = 34  # Its mean emission, times the material's `light`.
-    PATCHED = 37  # 1 if lights stand for its emission, and 0 if rays must find it.
+    PATCHED = 37  # 1 if lights stand for its emission from afar.
     DRIVEN = 38  # 1 if each sample has a `Paint`.
     SIZE = 39
 

@@ -8,7 +8,7 @@ from vitriol.core.errors import VitriolError, check_positive
 from vitriol.core.kernels import Buffer, Floats, Ints, Vecs, in_runs_of, kernel, qd
 from vitriol.core.mesh import Mesh
 from vitriol.core.particles import Particles
-from vitriol.render.heap import Ball, Corner, Face, Leaf, put_vector, unit
+from vitriol.render.heap import Ball, Corner, Face, Leaf, Shading, put_vector, unit
 from vitriol.render.hierarchy import Branch, Tree, put_box
 from vitriol.render.normals import corner_normals
 
@@ -16,8 +16,8 @@ Reserve = Callable[[int], tuple[Buffer, int]]
 """Takes a number of words, and returns the heap and the address of that much room."""
 
 
-def store_mesh(name: str, mesh: Mesh, to_view: np.ndarray, element: int, reserve: Reserve) -> Branch:
-    """Store a mesh that has faces. `to_view` is 4×4, from the world to view units."""
+def store_mesh(name: str, mesh: Mesh, to_view: np.ndarray, element: int, reserve: Reserve) -> tuple[Branch, int]:
+    """Store a mesh that has faces, and also return its first's address. `to_view` is from the world to view units."""
     matrix = to_view @ mesh.transform
     points = Buffer(in_view(name, mesh.points, matrix))
     faces = np.ascontiguousarray(mesh.faces)
@@ -31,14 +31,27 @@ def store_mesh(name: str, mesh: Mesh, to_view: np.ndarray, element: int, reserve
     else:
         normals, turn = corner_normals(points, faces), np.eye(3)
     tree = Tree(points, faces[:, ::2])
-    heap, at = reserve(tree.words + count * (Face.SIZE + 4 * Corner.SIZE))
+    heap, at = reserve(tree.words + count * (Face.SIZE + Shading.SIZE))
     records = at + tree.words
     # A mirroring transform turns faces inside out, and a liquid's inside is told by their winding.
     outward = -1 if np.linalg.det(matrix[:3, :3]) < 0 else 1
     header = np.array([element, sides, outward, len(given), len(uv), len(cut)], np.int32)
     shading = (normals.constant, np.ascontiguousarray(turn, np.float32), uv, cut)
     _store_faces(points.constant, faces.ravel(), tree.order, count, header, *shading, heap, records, tree.boxes)
-    return tree.write(heap, at, records, int(Face.SIZE))
+    return tree.write(heap, at, records, int(Face.SIZE)), records
+
+
+def store_shine(heap: Buffer, records: int, count: int, faces: np.ndarray, emission: np.ndarray) -> None:
+    """Give each of a stored mesh's `count` faces the mean of the `emission` that was found on some `faces` near it."""
+    words = heap.host[records:][: count * (Face.SIZE + Shading.SIZE)]
+    run = -(-8 * count // len(faces))  # Faces are stored in an order that keeps neighbours together.
+    runs = np.empty(count, np.int32)
+    runs[words[Face.INDEX : count * Face.SIZE : Face.SIZE]] = np.arange(count) // run
+    found, into, totals = np.unique(runs[faces], return_inverse=True, return_counts=True)
+    every = np.arange(-(-count // run))
+    means = [np.interp(every, found, np.bincount(into, channel) / totals) for channel in emission.T]
+    shading = words[count * Face.SIZE :].view(np.float32).reshape(count, Shading.SIZE)
+    shading[:, Shading.SHINE :] = np.repeat(np.array(means, np.float32).T, run, 0)[:count]
 
 
 def store_particles(name: str, particles: Particles, to_view: np.ndarray, element: int, reserve: Reserve) -> Branch:
@@ -95,7 +108,7 @@ def _store_faces(
         element, sides, outward = header[0], header[1], header[2]
         has_normals, has_uv, has_cut = header[3], header[4], header[5]
         record = records + n * Face.SIZE
-        corners = records + count * Face.SIZE + n * 4 * Corner.SIZE
+        corners = records + count * Face.SIZE + n * Shading.SIZE
         heap[record + Face.ELEMENT] = element
         heap[record + Face.CORNERS] = corners
         heap[record + Face.SIDES] = sides

@@ -17,13 +17,13 @@ from vitriol.core.particles import Particles
 from vitriol.core.sites import Sites
 from vitriol.core.volume import Volume
 from vitriol.render.bricks import check_material, source_of
-from vitriol.render.emitters import embers_of, patch_table, spread_over
+from vitriol.render.emitters import embers_of, patch_table, reach_of, spread_over
 from vitriol.render.heap import Node
 from vitriol.render.hierarchy import Branch, join
 from vitriol.render.lighting import Rig, rig_table
 from vitriol.render.materials import Look, as_droplets, look_row
 from vitriol.render.media import Media
-from vitriol.render.primitives import in_view, store_mesh, store_particles
+from vitriol.render.primitives import in_view, store_mesh, store_particles, store_shine
 from vitriol.render.textures import Textures
 
 _GRAINS_PER_UNIT = 170  # The etching's coarsest grain is about seven pixels of a draft.
@@ -51,6 +51,7 @@ class SceneView:
     fires: int
     patches: Floats  # A `Patch` for each light that stands for glowing meshes.
     glows: int
+    near: float  # Within about this distance, rays find glowing meshes and patches fade out.
     sources: int  # Of light at a probe: each lamp and fire, the sky, and perhaps all that glows.
 
 
@@ -63,6 +64,7 @@ class Stored:
     look: np.ndarray
     end: int
     driven: Material | None
+    faces: int  # The address of a mesh's first.
     embers: np.ndarray | None = None
 
 
@@ -129,10 +131,18 @@ class Scene:
         solid, liquid, both = roots
         media = (self.media.records.constant, self.media.voxels.constant, self.media.haze.constant)
         patches = patch_table([element.embers for element in elements if element.embers is not None])
-        lights = (Buffer.zeros(0).constant, 0, Buffer(patches.ravel()).constant, len(patches))
-        sources = self._lamps + 1 + (in_layers or len(patches) > 0)
-        volumes = len(self.media.placed)
-        return SceneView(heap, looks, texels, rig, self._lamps, solid, liquid, both, *media, volumes, *lights, sources)
+        trees = (heap, looks, texels, rig, self._lamps, solid, liquid, both)
+        return SceneView(
+            *trees,
+            *media,
+            volumes=len(self.media.placed),
+            firelight=Buffer.zeros(0).constant,
+            fires=0,
+            patches=Buffer(patches.ravel()).constant,
+            glows=len(patches),
+            near=reach_of(patches),
+            sources=self._lamps + 1 + (in_layers or len(patches) > 0),
+        )
 
     def _store_volumes(self, volumes: Mapping[str, Volume]) -> None:
         sources = []
@@ -144,13 +154,13 @@ class Scene:
         self.media.load(sources, self.to_view)
 
     def _store(self, name: str, source: Mesh | Particles) -> None:
-        element = len(self.stored)
+        element, faces = len(self.stored), 0
         if name in self._volume_materials:
             raise VitriolError(f"'{name}' is not a volume; give it a Material or a LiquidMaterial.")
         if isinstance(source, Mesh):
             if not len(source.faces):
                 return
-            branch = store_mesh(name, source, self.to_view, element, self._reserve)
+            branch, faces = store_mesh(name, source, self.to_view, element, self._reserve)
             material = self._materials.get(name, LiquidMaterial() if name == "liquid" else Material())
             look = self._row(name, material)
             look[Look.FADE] = _fade_distance(branch.box)
@@ -166,7 +176,7 @@ class Scene:
                 f"'{name}' is a {type(source).__name__}; the preview draws a Mesh, Particles or a Volume."
             )
         varied = material if isinstance(material, Material) and driven(material) else None
-        self.stored[name] = self._surveyed(name, Stored(source, branch, look, self._used, varied))
+        self.stored[name] = self._surveyed(name, Stored(source, branch, look, self._used, varied, faces))
 
     def _surveyed(self, name: str, stored: Stored) -> Stored:
         """Return an element with what other surfaces need of it: its mean colours, and the places where it glows."""
@@ -191,6 +201,8 @@ class Scene:
                 look[start:][:3] = row[start:][:3]
         if isinstance(source, Mesh):
             look[Look.PATCHED], embers = 1, embers_of(spread, emission)
+            if material is not None and look[Look.SHINE :][:3].any():
+                store_shine(self.heap, stored.faces, len(source.faces), spread.faces, emission)
         return dataclasses.replace(stored, look=look, embers=embers)
 
     def _row(self, name: str, material: Material | LiquidMaterial) -> np.ndarray:

@@ -14,7 +14,7 @@ import numpy as np
 from vitriol.core.kernels import Buffer, Ints, Static, Vec, Vecs, func, in_runs_of, kernel, qd
 from vitriol.render.environment import Level
 from vitriol.render.firelight import Fire, through_smoke
-from vitriol.render.glowlight import gather_glow
+from vitriol.render.glowlight import gather_glow, shine_at
 from vitriol.render.heap import number, triple, unit, vector
 from vitriol.render.lighting import Lamp, Rig, broad_sky, image_level, lamp_spread
 from vitriol.render.marching import cone
@@ -219,10 +219,8 @@ def _gather(
                         sky = broad_sky(scene.rig, direction) * gain
                         beyond = sky
                         if hit >= 0:
-                            look = look_of(scene.heap, hit)
-                            beyond = triple(scene.looks, look + Look.BOUNCE)
-                            if scene.looks[look + Look.PATCHED] == 0.0:
-                                glow += passed * triple(scene.looks, look + Look.SHINE)
+                            beyond = triple(scene.looks, look_of(scene.heap, hit) + Look.BOUNCE)
+                            glow += passed * shine_at(scene, hit, distance)
                         glowing += glow / rays
                         total += passed * beyond - sky
                     elif arrives:
