@@ -171,6 +171,12 @@ def test_shading_of_a_coarse_ball_converges_on_a_true_one():
     assert error(0.05) < error(0.4) / 2
 
 
+def test_rounding_a_very_coarse_mesh_does_not_swell_it():
+    rest = ball(count=80)
+    assert rest.volume() < 0.94 * 4 / 3 * np.pi
+    assert Merge(rest, 0.08)(rest).volume() == pytest.approx(rest.volume(), rel=0.02)
+
+
 def test_hard_edges_hold_and_holes_and_sheets_are_closed():
     box = Box((0, 0, 0), (1, 1, 1)).mesh().triangulated()
     card = Mesh(np.array([[2, 0, 0], [3, 0, 0], [3, 1, 0.3]]), [[0, 1, 2]])

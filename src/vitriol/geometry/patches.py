@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from vitriol.core.kernels import Ints, IVecs, Static, Vecs, func, in_runs_of, kernel, qd
+from vitriol.core.kernels import Ints, IVec, IVecs, Static, Vec, Vecs, func, in_runs_of, kernel, qd
 from vitriol.core.memory import check_memory
 
 WIDEST = 3.0
@@ -14,13 +14,18 @@ WIDEST = 3.0
 
 @dataclass(frozen=True)
 class Patches:
-    """For each patch: its face, the centre and half size of its box, its corners' shares, and its area in cells²."""
+    """For each patch: its face, the centre and half size of its box, its corners' shares, and its area in cells².
+
+    `plans` and `starts` are for each face: how it was cut, and its first patch.
+    """
 
     face: np.ndarray
     centre: np.ndarray
     half: np.ndarray
     shares: np.ndarray
     area: np.ndarray
+    plans: np.ndarray
+    starts: np.ndarray
 
 
 def cut_patches(points: np.ndarray, faces: np.ndarray) -> Patches:
@@ -31,15 +36,27 @@ def cut_patches(points: np.ndarray, faces: np.ndarray) -> Patches:
     check_memory("A surface this large or this stretched", 400.0 * counts.sum(), "Use a larger cell.")
     face = np.repeat(np.arange(len(faces), dtype=np.int32), counts)
     centre, half, shares = (np.empty((len(face), 3), np.float32) for _ in range(3))
-    _cut(points, faces, plans, (np.cumsum(counts) - counts).astype(np.int32), face, len(face), centre, half, shares)
+    starts = (np.cumsum(counts) - counts).astype(np.int32)
+    _cut(points, faces, plans, starts, face, len(face), centre, half, shares)
     # The kernel gives the shares times the area, to which they then add up.
     area = shares[:, 0] + shares[:, 1] + shares[:, 2]
-    return Patches(face, centre, half, shares / area[:, None], area)
+    return Patches(face, centre, half, shares / area[:, None], area, plans, starts)
 
 
 @func
 def corners_of(points: Static, faces: Static, face: int) -> Any:
     return points[faces[face][0]], points[faces[face][1]], points[faces[face][2]]
+
+
+@func
+def patch_at(plan: IVec, shares: Vec) -> int:
+    """Return which of a face's patches holds the point with these shares of its corners."""
+    turn = (qd.Vector([3, 4, 5]) - plan[0]) % 3
+    u = qd.select(turn == 0, 0.0, shares).sum()
+    v = qd.select(turn == 2, shares, 0.0).sum() / qd.max(u, 1e-20)
+    return qd.min(qd.floor(u * plan[1], qd.i32), plan[1] - 1) * plan[2] + qd.min(
+        qd.floor(v * plan[2], qd.i32), plan[2] - 1
+    )
 
 
 @kernel

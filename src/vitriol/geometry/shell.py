@@ -4,12 +4,13 @@ import math
 
 import numpy as np
 
-from vitriol.geometry.enclosure import areas, normals
+from vitriol.geometry.enclosure import area_vectors, areas, normals
 from vitriol.geometry.repair import repair
 from vitriol.geometry.topology import edge_numbers, fans, twin_corners
 
 _FLAT_ENOUGH = 0.01  # How far most facets may lie from the curved surface, in cells.
 _FACETS_A_CELL = 1.5  # For each cell² of surface. The lattice cannot tell more apart.
+_MOST_GAIN = 0.01  # The share of its volume that rounding may add.
 _CHEAP = 100_000  # Up to so many facets there may be more, for the sake of a coarse mesh's largest.
 _QUARTERS = np.array([[0, 3, 5], [3, 1, 4], [5, 4, 2], [3, 4, 5]])  # Of three corners and then three middles.
 _PARENT_EDGES = np.array([[0, 3, 2], [0, 1, 3], [3, 1, 2], [3, 3, 3]])  # Of the quarters' edges; 3 is none.
@@ -19,7 +20,8 @@ class Shell:
     """The closed surface of triangles whose `points` are in cells. Edges bent under `crease` degrees are rounded.
 
     Triangles are quartered, as often as the cells can show, with each new point on the curve that the normals at
-    the ends of its edge describe. The mesh's own points stay where they are.
+    the ends of its edge describe. The mesh's own points stay where they are, unless it is so coarse that it would
+    swell: then they sink by some of the bulge round them.
 
     faces: the facets, of which the first `closed` enclose matter and the rest are sheets.
     capping: for each facet, whether it closes a hole of the mesh.
@@ -36,6 +38,7 @@ class Shell:
         hard[a] = hard[b] = bent | capping[a // 3] | capping[b // 3]
 
         self._levels: list[_Level] = []
+        flat = _volume(mended.solid)
         most = _FACETS_A_CELL * areas(points[faces]).sum()
         most = max(most, min(3 * most, _CHEAP))
         while 0 < 4 * len(faces) <= most:
@@ -49,10 +52,14 @@ class Shell:
             points, capping = level.rounded(points), capping.repeat(4)
         self.faces, self.capping = faces.astype(np.int32), capping
         self.closed = len(mended.solid_faces) * 4 ** len(self._levels)
+        gain = abs(_volume(points[faces[: self.closed]]) - flat)
+        self._inset = max(1 - _MOST_GAIN * flat / gain, 0.0) if gain > 0 else 0.0
 
     def points(self, moved: np.ndarray) -> np.ndarray:
         """Return the shell's points, given where the mesh's points are."""
         points = moved[self._used]
+        if self._levels and self._inset:
+            points = points - self._inset * self._levels[0].swelling(points)
         for level in self._levels:
             points = level.rounded(points)
         return points
@@ -80,6 +87,13 @@ class _Level:
     def rounded(self, points: np.ndarray) -> np.ndarray:
         return np.concatenate([points, self.middles(points) + self.bulges(points)])
 
+    def swelling(self, points: np.ndarray) -> np.ndarray:
+        """Return the mean bulge of the faces round each point, by area."""
+        area = areas(points[self._faces])[:, None]
+        volumes = (self.bulges(points)[self.edge].reshape(-1, 3, 3).mean(1) * area).repeat(3, 0)
+        sums = np.stack([np.bincount(self._faces.ravel(), column) for column in volumes.T], 1)
+        return sums / np.maximum(np.bincount(self._faces.ravel(), area.repeat(3)), 1e-30)[:, None]
+
     def bulges(self, points: np.ndarray) -> np.ndarray:
         """Return the step from the middle of each edge to the curved surface."""
         corners = points.take(self._faces, 0)
@@ -95,6 +109,10 @@ class _Level:
         say = _dots(steps, steps) * self._curved
         totals = np.stack([np.bincount(self.edge, say * column) for column in steps.T], 1)
         return totals / np.maximum(np.bincount(self.edge, say), 1e-30)[:, None]
+
+
+def _volume(triangles: np.ndarray) -> float:
+    return float(_dots(triangles[:, 0], area_vectors(triangles)).sum()) / 3
 
 
 def _dots(a: np.ndarray, b: np.ndarray) -> np.ndarray:

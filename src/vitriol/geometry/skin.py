@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from vitriol.core.device import current_device
 from vitriol.core.field import Field
 from vitriol.core.kernels import Buffer, Floats, Ints, IVecs, Static, Vec, Vecs, func, in_runs_of, kernel, qd
 from vitriol.core.tiles import TILE, TILE_VALUES, Tiles, TilesView, find_tile, index_near, sample_at, tile_of
@@ -16,6 +17,7 @@ from vitriol.numerics.redistance import redistance
 from vitriol.numerics.rows import load_row, store_row
 
 WIDEST_BAND = TILE - WIDEST
+_GPU_BATCH = 16  # Patches taken from each tile in one launch: GPU drivers cut long loops short.
 
 
 class Skin:
@@ -39,17 +41,21 @@ class Skin:
         slots = slots if wanted is None else slots[wanted(tiles.coords)]
         self._nearest = Buffer(np.full(size, -1, np.int32))
         listed = [Buffer(column.take(order, 0)) for column in (patches.face, patches.centre, patches.half)]
+        most = max(int(np.diff(bins.starts.read()).max()), 1)
+        batch = _GPU_BATCH if current_device().is_gpu else most
 
         def lowered(first: int, last: int, nearest: Buffer) -> Buffer:
             squares = Buffer(np.full(size, band * band, np.float32))
-            _lower(
-                tiles.view, slots, len(slots), bins.starts.constant, *(column.constant for column in listed),
-                self.points, self.faces, first, last, band, squares, nearest,
-            )  # fmt: skip
+            for done in range(0, most, batch):
+                _lower(
+                    tiles.view, slots, len(slots), bins.starts.constant, done, batch,
+                    *(column.constant for column in listed), self.points, self.faces, first, last, band, squares,
+                    nearest,
+                )  # fmt: skip
             return squares
 
         values, buried = lowered(0, self.closed, self._nearest), Buffer.zeros(size, np.int32)
-        winding = winding_numbers(tiles, self.points, self.faces[: self.closed])
+        winding = winding_numbers(bins, patches, self.points, self.faces, self.closed)
         _sign(tiles.view, self.points, self.faces, winding.constant, self._nearest, values, buried)
         values.host[: 2 * TILE_VALUES] = np.repeat([band, -band], TILE_VALUES)
         inside = enclosed_tiles(tiles.coords, winding.read()[2 * TILE_VALUES + 7 :: TILE_VALUES] != 0)
@@ -103,10 +109,18 @@ def _row_to_edge(edge: Static, length: float, x: float, y: float, z: Static) -> 
     return ex * ex + ey * ey + ez * ez, dx * edge[2, 0] + dy * edge[2, 1] + dz * edge[2, 2]
 
 
+@func
+def _within(low: float, high: float, square: float) -> Any:
+    """Return the range of a tile's samples whose squared distance from an interval is under `square`."""
+    reach = qd.sqrt(qd.max(square, 0.0))
+    return qd.max(qd.ceil(low - reach, qd.i32), 0), qd.min(qd.floor(high + reach, qd.i32) + 1, 8)
+
+
 @kernel
 def _lower(
-    tiles: TilesView, slots: Ints, count: int, starts: Ints, owner: Ints, centre: Vecs, half: Vecs, points: Vecs,
-    faces: IVecs, first_face: int, last_face: int, band: float, squares: Floats, nearest: Ints,
+    tiles: TilesView, slots: Ints, count: int, starts: Ints, done: int, batch: int, owner: Ints, centre: Vecs,
+    half: Vecs, points: Vecs, faces: IVecs, first_face: int, last_face: int, band: float, squares: Floats,
+    nearest: Ints,
 ) -> None:  # fmt: skip
     """Lower each tile's squared distances by the patches in the tiles round it, a row at a time with no branches."""
     in_runs_of(4)
@@ -115,7 +129,7 @@ def _lower(
         corner = qd.cast(tile_of(tiles, slot) * 8, qd.f32)
         for side in range(27):
             beside = tiles.neighbours[slot * 27 + (side + 13) % 27]
-            for patch in range(starts[beside], starts[beside + 1]):
+            for patch in range(starts[beside] + done, qd.min(starts[beside] + done + batch, starts[beside + 1])):
                 low, high = centre[patch] - corner - half[patch], centre[patch] - corner + half[patch]
                 gap, face = qd.max(low - 7, -high, 0.0), owner[patch]
                 if gap.norm_sqr() < band * band and first_face <= face < last_face:
@@ -127,13 +141,14 @@ def _lower(
                     ca, ca_length = _edge_terms(c, a, normal)
                     z = qd.Vector([0.0, 1.0, 2.0, 3.0, 4.0, 5.0, 6.0, 7.0])
                     deep = qd.max(low[2] - z, z - high[2], 0.0) ** 2
-                    first, last = qd.max(qd.ceil(low - band, qd.i32), 0), qd.min(qd.floor(high + band, qd.i32), 7)
-                    for x in range(first[0], last[0] + 1):
-                        for y in range(first[1], last[1] + 1):
+                    left = band * band - gap[2] * gap[2]
+                    first_x, end_x = _within(low[0], high[0], left - gap[1] * gap[1])
+                    for x in range(first_x, end_x):
+                        across = qd.max(low[0] - x, x - high[0], 0.0) ** 2
+                        first_y, end_y = _within(low[1], high[1], left - across)
+                        for y in range(first_y, end_y):
                             row = slot * 512 + x * 64 + y * 8
-                            aside = (
-                                qd.max(low[0] - x, x - high[0], 0.0) ** 2 + qd.max(low[1] - y, y - high[1], 0.0) ** 2
-                            )
+                            aside = across + qd.max(low[1] - y, y - high[1], 0.0) ** 2
                             best = load_row(squares, row)
                             if (best - deep).max() > aside:
                                 to_ab, past_ab = _row_to_edge(ab, ab_length, x, y, z)

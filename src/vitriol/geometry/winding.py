@@ -3,17 +3,28 @@
 import numpy as np
 
 from vitriol.core.kernels import Buffer, Ints, IVec, IVecs, Vecs, func, in_runs_of, kernel, qd
-from vitriol.core.tiles import TILE_VALUES, Tiles, TilesView, find_tile, offset
+from vitriol.core.tiles import TILE_VALUES, TilesView, index_near, tile_of
 from vitriol.geometry.narrow_band import count_through
-from vitriol.geometry.patches import corners_of
+from vitriol.geometry.patches import Patches, corners_of, patch_at
+from vitriol.numerics.binning import Bins
 
 _MIXERS = np.array([0x9E3779B97F4A7C15, 0xC2B2AE3D27D4EB4F, 0x165667B19E3779F9], np.uint64)
 
 
-def winding_numbers(tiles: Tiles, points: np.ndarray, faces: np.ndarray) -> Buffer:
-    """Return the number for each sample of tiles that hold all within two cells of the faces. Points are in cells."""
+def winding_numbers(bins: Bins, patches: Patches, points: np.ndarray, faces: np.ndarray, closed: int) -> Buffer:
+    """Return the number for each sample, counting the first `closed` faces. `bins` sorts their patches, in cells."""
+    tiles = bins.tiles
     winding = Buffer.zeros(tiles.slots * TILE_VALUES, np.int32)
-    _cross(tiles.view, points, faces, len(faces), winding)
+    order, slack = bins.order.read(), np.float32(0.01 + 1e-6 * np.abs(points).max(initial=0))
+    first = np.ceil(patches.centre - patches.half - slack).astype(np.int32)
+    size = np.floor(patches.centre + patches.half + slack).astype(np.int32) - first + 1
+    rows = (size[:, 0] * size[:, 1] * (patches.face < closed))[order]
+    # A job for each row of each patch's box. Mesa's software Vulkan leaves a loop over them early.
+    jobs, begins = np.repeat(np.arange(len(rows), dtype=np.int32), rows), rows.cumsum(dtype=np.int32) - rows
+    _cross(
+        tiles.view, jobs, len(jobs), begins, bins.order.constant, bins.home.constant, patches.face, first, size,
+        patches.plans, patches.starts, points, faces, winding,
+    )  # fmt: skip
     # Tiles are sorted with z fastest, so each column of them is a run of slots.
     columns = np.flatnonzero(np.diff(tiles.coords[:, :2], axis=0).any(1)) + 1
     starts = (np.concatenate([[0], columns, [len(tiles)]]) + 2).astype(np.int32)
@@ -43,42 +54,33 @@ def _turn(a: IVec, b: IVec) -> float:
 
     A row that meets the edge is taken to pass a hair beside it, so that just one of its two faces claims it.
     """
-    area = qd.cast(a[0], qd.f32) * b[1] - qd.cast(a[1], qd.f32) * b[0]
-    if qd.abs(area) < 1e9:
-        area = qd.cast(a[0] * b[1] - a[1] * b[0], qd.f32)  # The products may wrap round, but their difference fits.
-    if area == 0:
-        area = qd.select(qd.select(a[1] != b[1], a[1] > b[1], b[0] > a[0]), 0.01, -0.01)
-    return area
+    rough = qd.cast(a[0], qd.f32) * b[1] - qd.cast(a[1], qd.f32) * b[0]
+    exact = a[0] * b[1] - a[1] * b[0]  # The products may wrap round, but a small difference fits.
+    hair = qd.select(qd.select(a[1] != b[1], a[1] - b[1], b[0] - a[0]) > 0, 0.01, -0.01)
+    return qd.select(qd.abs(rough) > 1e9, rough, qd.select(exact == 0, hair, qd.cast(exact, qd.f32)))
 
 
 @kernel
-def _cross(tiles: TilesView, points: Vecs, faces: IVecs, count: int, winding: Ints) -> None:
-    in_runs_of(1024)
-    for face in range(count):
+def _cross(
+    tiles: TilesView, jobs: Ints, count: int, begins: Ints, order: Ints, home: Ints, owner: Ints, first: IVecs,
+    size: IVecs, plans: IVecs, starts: Ints, points: Vecs, faces: IVecs, winding: Ints,
+) -> None:  # fmt: skip
+    in_runs_of(2048)
+    for job in range(count):
+        n = jobs[job]
+        patch, k = order[n], job - begins[n]
+        face, x, y = owner[patch], first[patch][0] + k // size[patch][1], first[patch][1] + k % size[patch][1]
         p, q, r = corners_of(points, faces, face)
-        a, b, c = qd.round(p * 1024, qd.i32), qd.round(q * 1024, qd.i32), qd.round(r * 1024, qd.i32)
-        first, last = (qd.min(a, b, c) + 1023) >> 10, qd.max(a, b, c) >> 10
-        if (a - b)[:2].any() and (b - c)[:2].any() and (c - a)[:2].any():
-            for x in range(first[0], last[0] + 1):
-                low, high = first[1], last[1]
-                if high - low > 4:  # A long sliver fills little of its box.
-                    least, most = 3e38, -3e38
-                    for start, end in qd.static(((p, q), (q, r), (r, p))):
-                        if qd.min(start[0], end[0]) < x + 0.01 and qd.max(start[0], end[0]) > x - 0.01:
-                            run = end[0] - start[0]
-                            run = qd.select(qd.abs(run) < 1e-6, 1e-6, run)
-                            for side in qd.static((-0.02, 0.02)):
-                                y = start[1] + (end[1] - start[1]) * qd.math.clamp((x + side - start[0]) / run, 0, 1)
-                                least, most = qd.min(least, y), qd.max(most, y)
-                    low, high = qd.max(low, qd.floor(least, qd.i32)), qd.min(high, qd.ceil(most, qd.i32))
-                for y in range(low, high + 1):
-                    row = qd.Vector([x, y, 0]) * 1024
-                    turns = qd.Vector([_turn(b - row, c - row), _turn(c - row, a - row), _turn(a - row, b - row)])
-                    if turns.min() > 0 or turns.max() < 0:
-                        z = p[2] + (turns[1] * (q[2] - p[2]) + turns[2] * (r[2] - p[2])) / turns.sum()
-                        sample = qd.Vector([x, y, qd.ceil(z, qd.i32)])
-                        # Sums of integers are the same in any order.
-                        winding[find_tile(tiles, sample >> 3) * 512 + offset(sample)] += qd.select(turns[0] > 0, -1, 1)
+        row = qd.Vector([x, y, 0]) * 1024
+        a, b, c = qd.round(p * 1024, qd.i32) - row, qd.round(q * 1024, qd.i32) - row, qd.round(r * 1024, qd.i32) - row
+        turns = qd.Vector([_turn(b, c), _turn(c, a), _turn(a, b)])
+        shortest = qd.min(qd.abs(a - b)[:2].max(), qd.abs(b - c)[:2].max(), qd.abs(c - a)[:2].max())
+        if shortest > 0 and (turns.min() > 0 or turns.max() < 0):
+            shares = turns / turns.sum()
+            if starts[face] + patch_at(plans[face], shares) == patch:
+                z = qd.ceil(p[2] + shares[1] * (q[2] - p[2]) + shares[2] * (r[2] - p[2]), qd.i32)
+                index = index_near(tiles.neighbours, home[n], qd.Vector([x, y, z]) - tile_of(tiles, home[n]) * 8)
+                winding[index] += qd.select(turns[0] > 0, -1, 1)  # Sums of integers are the same in any order.
 
 
 @kernel

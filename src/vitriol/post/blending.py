@@ -61,7 +61,7 @@ def blended(
     tiles = _common_tiles(first, second)
     result, sources = first.on(tiles), second.tiles.find(tiles.coords)
     nodes = np.stack([weight.around(tiles.coords) for weight in (added, inside, outside)], 1)
-    adds, carves, replaces = nodes.any(2).T
+    adds, carves, replaces = (nodes[:, n].any(1) for n in range(3))
     carves &= (sources != Slot.INSIDE) & (result.values.reshape(-1, TILE_VALUES)[Slot.FIRST :].min(1) < 0)
     busy = np.flatnonzero((adds & (sources != Slot.OUTSIDE)) | carves | replaces)
     share = Field.filled(Tiles(tiles.coords[busy]), 1.0)

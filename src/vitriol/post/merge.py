@@ -72,8 +72,8 @@ class Merge:
             raise VitriolError(f"Merge's cell is {cell:g} m, which is too large to hold the mesh; make it smaller.")
         self._shell_rest = self._shell.points(points).astype(np.float32)
         closed = Mesh(self._shell_rest, self._shell.faces[: self._shell.closed])
-        volumes = island_volumes(closed, label_islands(closed.faces, len(closed.points))) if len(closed.faces) else []
-        self._least_hollow = min([-volume / 2 for volume in volumes if volume < -_CRUMB], default=np.inf)
+        volumes = island_volumes(closed, label_islands(closed.faces, len(closed.points)))
+        self._least_hollow = float(np.min(-volumes[volumes < -_CRUMB] / 2, initial=np.inf))
         self._curvature = Curvature(rest, curvature_radius or cell)
         self._uvs = None if rest.uv is None else UvSource(rest, self._origin)
 
