@@ -61,7 +61,7 @@ class Merge:
             check_positive("Merge's curvature_radius", curvature_radius)
         if isinstance(attributes, str):
             raise VitriolError(f"Merge's attributes is one string; give a list, as ['{attributes}'].")
-        self.cell, self.smoothing, self._names = float(cell), smoothing, attributes
+        self.cell, self.smoothing, self._names = float(cell), float(smoothing), attributes
         self._origin = np.round(rest.bounds.mean(0) / cell) * cell
         self._rest = rest.world_points
         points, faces = self._in_cells(self._rest), rest.triangulated().faces
@@ -98,7 +98,7 @@ class Merge:
             has that attribute already, it is carried as it is.
         """
         self._check(mesh, drips, liquid)
-        blend = 2 * self.cell if blend is None else blend
+        blend = 2 * self.cell if blend is None else float(blend)
         check_range("Merge's blend", blend, 0, WIDEST_BAND * self.cell * (1 + 1e-9))
         band = min(max(_BAND, blend / self.cell), WIDEST_BAND)
         given = self._attributes(mesh, before, after)
