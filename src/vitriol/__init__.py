@@ -9,14 +9,25 @@ from vitriol.core.field import Field
 from vitriol.core.look import Camera, Light, LiquidMaterial, Material, Sky, VolumeMaterial
 from vitriol.core.mesh import Asset, Mesh
 from vitriol.core.particles import Particles
+from vitriol.core.signals import Attribute, Mix, Ramp, Signal
 from vitriol.core.tracks import Motion, Track
 from vitriol.core.volume import Volume
 from vitriol.formats.volumes import load_volume, save_volume
+from vitriol.geometry.booleans import subtract
+from vitriol.geometry.head import sculpted_head
 from vitriol.geometry.shapes import Box, Cylinder, Shape, Sphere, lathe
 from vitriol.geometry.solid import Solid, Walls
+from vitriol.post.curvature import Curvature
+from vitriol.post.deform import Deformer
+from vitriol.post.deform_refine import refined
+from vitriol.post.follow import Follow
+from vitriol.post.merge import Merge
 from vitriol.post.models import load_assets, load_mesh
+from vitriol.post.push import Push
 from vitriol.post.reconstruct import Reconstruction
 from vitriol.post.surface import liquid_surface
+from vitriol.render.molten import molten_metal
+from vitriol.render.patterns import CylinderMask, Glow, Noise
 from vitriol.shot.clips import Clip, shot_pass
 from vitriol.shot.parameters import Range
 from vitriol.shot.runner import Run, run
@@ -26,14 +37,18 @@ from vitriol.sim.carve import Carve
 from vitriol.sim.combustion import Burn
 from vitriol.sim.contact import Contact, Stick
 from vitriol.sim.coupling import Blow, Evaporate, Feed, Swell
+from vitriol.sim.cues import Cue, Wake
 from vitriol.sim.flip import Flip
 from vitriol.sim.flow import Flow
 from vitriol.sim.forces import CurlNoise, Drag, Gravity, Radial, Vortex, Wind
 from vitriol.sim.gas import FUELS, Fuel, Gas
 from vitriol.sim.gas_forces import Buoyancy, Swirl, Turbulence
+from vitriol.sim.heat import Chill, Conduct, Heat, Melt
+from vitriol.sim.hollowing import Drip, Subtract
 from vitriol.sim.injection import Inject
 from vitriol.sim.simulation import Operator, Simulation
 from vitriol.sim.sources import Emit, Fill, Nozzle, Sink
+from vitriol.sim.steering import Steady, Steer
 from vitriol.sim.thermal import Cool, Dissipate
 from vitriol.sim.where import Where, between, during, near, touching
 from vitriol.sim.world import Clock, Liquid, World
@@ -42,22 +57,30 @@ __all__ = [
     "FUELS",
     "Asset",
     "Assign",
+    "Attribute",
     "Blow",
     "Box",
     "Buoyancy",
     "Burn",
     "Camera",
     "Carve",
+    "Chill",
     "Clip",
     "Clock",
+    "Conduct",
     "Consume",
     "Contact",
     "Cool",
+    "Cue",
     "CurlNoise",
+    "Curvature",
     "Cylinder",
+    "CylinderMask",
+    "Deformer",
     "Delivery",
     "Dissipate",
     "Drag",
+    "Drip",
     "Emit",
     "Evaporate",
     "Feed",
@@ -65,30 +88,43 @@ __all__ = [
     "Fill",
     "Flip",
     "Flow",
+    "Follow",
     "Fuel",
     "Gas",
+    "Glow",
     "Gravity",
+    "Heat",
     "Inject",
     "Light",
     "Liquid",
     "LiquidMaterial",
     "Material",
+    "Melt",
+    "Merge",
     "Mesh",
+    "Mix",
     "Motion",
+    "Noise",
     "Nozzle",
     "Operator",
     "Particles",
+    "Push",
     "Radial",
+    "Ramp",
     "Range",
     "Reconstruction",
     "Run",
     "Shape",
+    "Signal",
     "Simulation",
     "Sink",
     "Sky",
     "Solid",
     "Sphere",
+    "Steady",
+    "Steer",
     "Stick",
+    "Subtract",
     "Swell",
     "Swirl",
     "Take",
@@ -99,6 +135,7 @@ __all__ = [
     "Volume",
     "VolumeMaterial",
     "Vortex",
+    "Wake",
     "Walls",
     "Where",
     "Wind",
@@ -110,10 +147,14 @@ __all__ = [
     "load_assets",
     "load_mesh",
     "load_volume",
+    "molten_metal",
     "near",
+    "refined",
     "run",
     "save_volume",
+    "sculpted_head",
     "shot_pass",
+    "subtract",
     "touching",
     "use_device",
 ]  # fmt: skip

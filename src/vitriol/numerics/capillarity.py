@@ -1,96 +1,44 @@
 """The curvature of a liquid's surface, which surface tension turns into a jump in pressure.
 
-It is the divergence of the normal of the liquid's fullness, blurred until single particles no longer show. Blurs do
-not cross solids, so the surface meets them at a right angle.
+Blurring a shape moves its surface in by half the blur's variance times the curvature (Merriman, Bence and Osher 1992),
+so how far the true surface lies outside the blurred one measures it. Unlike derivatives of a blurred field, this
+pushes back on every bump however small, without which a drop grows spikes. Blurs do not cross solids, so the surface
+meets them at a right angle.
 """
 
-from vitriol.core.kernels import Buffer, Floats, Static, Vecs, func, in_runs_of, kernel, qd
+import math
+
+from vitriol.core.kernels import Buffer, Floats, Vecs, in_runs_of, kernel, qd
 from vitriol.core.tiles import Tiles, TilesView, index_beside
 from vitriol.numerics.boundary import Boundary
 from vitriol.numerics.level import Level, face_between
 
-REACH_CELLS = 4.0
+REACH_CELLS = 3.0
 """How far from the particles tiles must reach to hold the blur."""
-BLURS = 2
+_BLURS = 3  # Each is half a cell².
 
 
 def surface_curvature(tiles: Tiles, level: Level, boundary: Boundary) -> Buffer:
-    """Return, in the cells round the surface, the sum of its two curvatures there: 2/R on a ball of R cells."""
-    view, opening = tiles.view, boundary.opening.constant
-
-    def blurred(grid: Buffer, passes: int) -> Buffer:
-        spare = grid.like(len(grid))
-        for _ in range(passes):
-            _blur(view, opening, grid, spare, len(grid) // (tiles.slots * 512))
-            grid, spare = spare, grid
-        return grid
-
-    colour, size = Buffer.empty(len(level.distance)), len(level.distance)
-    _colour(level.distance.constant, size, colour)
-    colour, slope, weighted = blurred(colour, BLURS), Buffer.empty((size, 3)), Buffer.zeros(2 * size)
-    _bend(view, opening, colour.constant, slope, weighted)
-    _divide(blurred(weighted, 1).constant, size, colour)
-    return colour
+    """Return a field that, read on the surface, is the sum of its two curvatures: 2/R on a ball of R cells."""
+    colour = Buffer((0.5 - level.distance.read()).clip(0, 1))
+    spare = colour.like(len(colour))
+    for _ in range(_BLURS):
+        _blur(tiles.view, boundary.opening.constant, colour, spare)
+        colour, spare = spare, colour
+    variance = _BLURS / 2
+    # The colour's own ramp and reading between cells widen the profile by a quarter of a cell² more.
+    return Buffer((0.5 - colour.read()) * (2 / variance * math.sqrt(2 * math.pi * (variance + 0.25))))
 
 
 @kernel
-def _colour(distance: Floats, size: int, colour: Floats) -> None:
-    """Turn distance back into fullness. Crowding and thin spots under the surface are gone from it."""
-    in_runs_of(8192)
-    for i in range(size):
-        colour[i] = qd.math.clamp(0.5 - distance[i], 0.0, 1.0)
-
-
-@func
-def _blur_along(tiles: TilesView, opening: Static, source: Static, n: int, axis: Static) -> float:
-    i, total = n % (tiles.slots * 512), source[n]
-    for step in qd.static((-1, 1)):
-        other = index_beside(tiles.neighbours, i, axis, step)
-        total += 0.25 * opening[face_between(i, other, step)][axis] * (source[n - i + other] - source[n])
-    return qd.select(i >= 1024, total, 0.0)
-
-
-@kernel
-def _blur(tiles: TilesView, opening: Vecs, source: Floats, target: Floats, channels: int) -> None:
-    """Blur by half a cell² along each axis. `source` is overwritten."""
-    in_runs_of(2048)
-    for n in range(channels * tiles.slots * 512):
-        target[n] = _blur_along(tiles, opening, source, n, 0)
-    in_runs_of(2048)
-    for n in range(channels * tiles.slots * 512):
-        source[n] = _blur_along(tiles, opening, target, n, 1)
-    in_runs_of(2048)
-    for n in range(channels * tiles.slots * 512):
-        target[n] = _blur_along(tiles, opening, source, n, 2)
-
-
-@kernel
-def _bend(tiles: TilesView, opening: Vecs, colour: Floats, slope: Vecs, weighted: Floats) -> None:
-    """Find each cell's curvature times a weight that peaks on the surface, and then that weight."""
-    in_runs_of(2048)
-    for i in range(tiles.slots * 512):
-        found = qd.Vector.zero(qd.f32, 3)
-        for axis, step in qd.static(((0, -1), (0, 1), (1, -1), (1, 1), (2, -1), (2, 1))):
-            other = index_beside(tiles.neighbours, i, axis, step)
-            found[axis] += 0.5 * step * opening[face_between(i, other, step)][axis] * (colour[other] - colour[i])
-        slope[i] = found
-
-    in_runs_of(1024)
-    for i in range(1024, tiles.slots * 512):
-        weight = slope[i].norm_sqr() + 0.01 * colour[i] * (1 - colour[i])
-        if weight > 1e-5:
-            outflow, room = 0.0, 0.0
-            for axis, step in qd.static(((0, -1), (0, 1), (1, -1), (1, 1), (2, -1), (2, 1))):
+def _blur(tiles: TilesView, opening: Vecs, first: Floats, second: Floats) -> None:
+    """Blur `first` along each axis in turn, leaving the result in `second`."""
+    for axis, source, target in qd.static(((0, first, second), (1, second, first), (2, first, second))):
+        in_runs_of(2048)
+        for i in range(tiles.slots * 512):
+            total = source[i]
+            for step in qd.static((-1, 1)):
                 other = index_beside(tiles.neighbours, i, axis, step)
-                across, share = 0.5 * (slope[i] + slope[other]), opening[face_between(i, other, step)][axis]
-                across[axis] = colour[other] - colour[i]
-                outflow -= share * across[axis] / qd.sqrt(across.norm_sqr() + 1e-10)
-                room = qd.max(room, share)
-            weighted[i], weighted[tiles.slots * 512 + i] = weight * outflow, weight * room
-
-
-@kernel
-def _divide(weighted: Floats, size: int, curvature: Floats) -> None:
-    in_runs_of(8192)
-    for i in range(size):
-        curvature[i] = weighted[i] / qd.max(weighted[size + i], 1e-6)
+                # A cut cell must blur as fast as a whole one, or a flat surface would seem bent there.
+                total += qd.min(opening[face_between(i, other, step)][axis], 0.25) * (source[other] - source[i])
+            target[i] = total

@@ -39,7 +39,7 @@ class Projection:
 
 @dataclass(frozen=True)
 class Yielding:
-    """How each face of a thick liquid gives way, from 0 to 1: to `pressure`, and to the `drift` of volume correction."""
+    """How each face of a thick liquid gives way, from 0 to 1: to `pressure`, and to volume correction's `drift`."""
 
     pressure: Buffer
     drift: Buffer

@@ -34,9 +34,25 @@ class RigidMotions:
         scale = scale[:, :, None] * scale[:, None, :]
         self._inverses = scale * np.linalg.inv(scale * matrices + 1e-6 * np.eye(6))
 
-    def correct(self, x: Buffer, residual: Buffer) -> None:
-        """Add to `x` the rigid motions that leave no body with any net force or torque."""
-        self._add(np.einsum("bij,bj->bi", self._inverses, self._totals(residual)), x)
+    def correct(self, x: Buffer, residual: Buffer) -> np.ndarray:
+        """Add to `x` the rigid motions that leave no body with any net force or torque, and return them."""
+        motions = np.einsum("bij,bj->bi", self._inverses, self._totals(residual))
+        self._add(motions, x)
+        return motions
+
+    def accelerations(self, motions: np.ndarray, mass: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Return on each face, in m²/s² a cell, the pull toward its body's centre, and what a steady field would add.
+
+        A body that turns as it travels takes its field along, so the second, its spin across its velocity, is false.
+        """
+        body, weight = self._body.read(), mass.sum(1)
+        sums = np.stack([np.bincount(body, weight * column) for column in self._arms.read().T], 1)
+        centres, spins = sums / np.maximum(np.bincount(body, weight), 1e-20)[:, None], motions[:, 3:]
+        false = np.cross(spins, motions[:, :3] + np.cross(spins, centres))
+        # Arms run to cells' corners. A cell's mass is on its faces, which lie half a cell along two axes of three.
+        spin, arm = spins[body], self._arms.read() - centres[body] + 1 / 6
+        inward = np.cross(spin, np.cross(spin, arm)) + 0.5 * ((spin**2).sum(1, keepdims=True) - spin**2)
+        return inward.astype(np.float32), false[body].astype(np.float32)
 
     def _totals(self, forces: Buffer) -> np.ndarray:
         totals, count = np.zeros(6 * self._count, np.float32), len(self._body)

@@ -14,8 +14,8 @@ import numpy as np
 from vitriol.core.kernels import Buffer, Floats, Ints, Static, Vec, func, in_runs_of, kernel, qd
 from vitriol.numerics.wet_cells import WetCells
 
-BULK = 8.0
-"""The viscosity of swelling over that of shear. A stretched thread is 4% too thin at 8, and more costs iterations."""
+BULK = 12.0
+"""The viscosity of swelling over that of shear. A stretched thread is 2.6% too runny at 12, and more costs iterations."""
 IN_WALL = 0.02
 """A face this near to a wall, in cells, moves with it."""
 

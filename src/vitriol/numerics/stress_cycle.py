@@ -16,7 +16,7 @@ from vitriol.core.kernels import Buffer, Floats, Ints, Static, Vec, func, in_run
 from vitriol.numerics.stress import Stress, triple
 from vitriol.numerics.stress_levels import Levels, Nodes, corner, shares_of, step_to
 
-FINE_STEPS, COARSE_STEPS = 5, 4
+FINE_STEPS, COARSE_STEPS = 3, 3
 
 
 class _Do(IntEnum):

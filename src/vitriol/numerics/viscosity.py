@@ -17,19 +17,24 @@ _RUN = 512
 
 @dataclass(frozen=True)
 class Thickened:
-    """The velocity after the step, as (count, 3) m/s, and the error's energy norm over that of the first guess."""
+    """The velocity after the step, as (count, 3) m/s, and the error's energy norm over that of the first guess.
+
+    turning: if a stiff body spins, what to add to its velocity and drift once pressure has acted. Each particle then
+        has the velocity of the chord that it moves along, which keeps the body's angular momentum.
+    """
 
     velocity: np.ndarray
+    turning: tuple[np.ndarray, np.ndarray] | None
     iterations: int
     error: float
 
 
-def thicken(cells: WetCells, medium: Medium, velocity: np.ndarray, tolerance: float) -> Thickened:
+def thicken(cells: WetCells, medium: Medium, velocity: np.ndarray, tolerance: float, dt_over_cell: float) -> Thickened:
     """Return what viscosity, walls and guides make of the face velocities of some cells."""
     stress = Stress(cells, medium, velocity)
     rigid, left = RigidMotions(stress), Buffer.zeros(len(stress.right))
     x = Buffer((medium.wall * stress.fixed).ravel())
-    rigid.correct(x, stress.residual(x, stress.right, left))
+    motions = rigid.correct(x, stress.residual(x, stress.right, left))
     # Runny liquid starts from its own velocity, and stiff liquid from its body's.
     guess = x.host.reshape(-1, 3)
     guess += stress.free * (velocity - guess) / (1 + 100 * medium.stiffness)
@@ -42,7 +47,12 @@ def thicken(cells: WetCells, medium: Medium, velocity: np.ndarray, tolerance: fl
     solved = np.where(stress.free, x.read().reshape(-1, 3), velocity)
     # Particles read the faces in a wall too. A boundary layer far thinner than a cell must not stop them.
     solved += stress.fixed * medium.stiffness / (medium.stiffness + 0.1) * (medium.wall - velocity)
-    return Thickened(solved, iterations, error)
+    turning = None
+    if np.abs(motions[:, 3:]).max() * dt_over_cell > 1e-3:
+        share = dt_over_cell / 2 * medium.stiffness / (medium.stiffness + 10)
+        inward, false = rigid.accelerations(motions, medium.mass)
+        turning = share * inward, -share * (inward + false)
+    return Thickened(solved, turning, iterations, error)
 
 
 def _conjugate_gradients(

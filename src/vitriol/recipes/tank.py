@@ -1,4 +1,4 @@
-"""Water in a closed tank with slippery walls. By default, a dam that breaks in a one-metre cube."""
+"""Liquid in a closed tank. By default, a dam that breaks in a one-metre cube."""
 
 from collections.abc import Callable
 from typing import Annotated
@@ -11,10 +11,12 @@ Corners = tuple[float, float, float, float, float, float]
 
 
 @vt.shot_pass
-def flow(walls: vt.Walls, water: vt.Box, obstacle: vt.Box | None, cell: float, apic: bool) -> vt.Simulation:
+def flow(
+    walls: vt.Walls, water: vt.Box, obstacle: vt.Box | None, liquid: vt.Liquid, apic: bool | None
+) -> vt.Simulation:
     """Simulate the water."""
-    solids = {} if obstacle is None else {"obstacle": vt.Solid(obstacle, cell / 2)}
-    world = vt.World(water=vt.Liquid(cell), tank=walls, **solids)
+    solids = {} if obstacle is None else {"obstacle": vt.Solid(obstacle, liquid.cell / 2)}
+    world = vt.World(water=liquid, tank=walls, **solids)
     fill = vt.Fill("water", water, name="the box of water")
     return vt.Simulation(world, [fill, vt.Gravity("water"), vt.Flip("water", apic=apic)], cfl=2.0)
 
@@ -41,14 +43,16 @@ def shot(
     water: Annotated[Corners | None, "A box of water. By default 0.4 of the width and 0.6 of the height."] = None,
     obstacle: Annotated[Corners | None, "A solid box."] = None,
     resolution: Annotated[int | None, "Cells along the tank: 64, or 128 for final.", vt.Range(4, 4096)] = None,
-    apic: Annotated[bool, "Use APIC, which is smoother, in place of FLIP."] = False,
+    viscosity: Annotated[float, "In Pa·s. A viscous liquid sticks to the walls.", vt.Range(0, 1e12)] = 0.0,
+    surface_tension: Annotated[float, "In N/m; 0.072 for water.", vt.Range(0, 1e6)] = 0.0,
+    apic: Annotated[bool | None, "Use APIC, which is smoother, in place of FLIP. By default, if viscous."] = None,
     surface: Annotated[bool, "Mesh the water, as well as delivering its particles."] = True,
 ) -> vt.Delivery:
     x, y, z = size
     cell = max(size) / (resolution or (128 if take.quality == "final" else 64))
     block = None if obstacle is None else box_in_tank("obstacle", obstacle, size)
     body = box_in_tank("water", water or (0, 0, 0, 0.4 * x, 0.6 * y, z), size)
-    moving = flow(vt.Walls((0, 0, 0), size), body, block, cell, apic)
+    moving = flow(vt.Walls((0, 0, 0), size), body, block, vt.Liquid(cell, 1000, viscosity, surface_tension), apic)
 
     corners = np.array([(-1, 0, -1), (-1, 0, 1), (1, 0, 1), (1, 0, -1)])
     floor = vt.Mesh((x / 2, -0.002 * cell, z / 2) + 12 * max(size) * corners, np.array([[0, 1, 2, 3]]))

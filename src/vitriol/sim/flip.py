@@ -25,7 +25,7 @@ from vitriol.numerics.splat import Splat
 from vitriol.numerics.transfer import REACH_CELLS, Deposit, to_grid, to_particles
 from vitriol.numerics.viscosity import Thickened
 from vitriol.sim.thickness import TOLERANCE, Thickness, is_thick
-from vitriol.sim.world import Clock, Names, World
+from vitriol.sim.world import Clock, Liquid, Names, World
 
 _SKIN_CELLS = 0.1
 _MOST_GROWTH = math.log(4)  # Liquid that swells further has too few particles for a cell, and breaks into spray.
@@ -49,6 +49,7 @@ class Flip:
     solids: the names of the solids and walls that it meets; all of them by default.
     damping: how fast particles lose motion finer than a cell, in 1/s. 7.3 is a FLIP ratio of 0.97 at 240 Hz.
     apic: use APIC, which is smoother and keeps swirls, in place of FLIP, which splashes more. It ignores `damping`.
+        By default a viscous liquid uses it, since FLIP would slow its spin.
     keep_volume: spread crowded particles and gather sparse ones.
     tolerance: the pressure solve's relative residual.
     slip: the solids and walls that a viscous liquid slides along, or True for all. It sticks to the others.
@@ -58,7 +59,7 @@ class Flip:
     liquid: str
     solids: Names = None
     damping: Number = 7.3
-    apic: bool = False
+    apic: bool | None = None
     keep_volume: bool = True
     tolerance: float = 1e-4
     slip: bool | str | Sequence[str] = False
@@ -75,8 +76,8 @@ class Flip:
         reach = capillarity.REACH_CELLS if liquid.surface_tension else REACH_CELLS
         bins = bin_particles(particles.buffer("position"), cell, reach, work.tiles)
         particles.reorder(bins.order)
-        position, velocity, affine = particles.buffer("position"), particles.buffer("velocity"), self._affine(particles)
-        keep = 0.0 if self.apic else math.exp(-number_at(self.damping, clock.middle) * dt)
+        position, velocity, affine = particles.buffer("position"), particles.buffer("velocity"), self._affine(liquid)
+        keep = 0.0 if affine is not None else math.exp(-number_at(self.damping, clock.middle) * dt)
 
         boundary = work.cut_cells.boundary(bins.tiles, clock.time, dt)
         grid = to_grid(bins, cell, position, velocity, affine)
@@ -112,10 +113,12 @@ class Flip:
         if not thick:
             return solved
         thickness = Thickness.of(liquid, tiles, grid, boundary, *self._sticky_and_slippery(world), clock)
-        velocity, work.viscous = thickness.solve(solved.velocity)
+        velocity, work.viscous = thickness.solve(solved.velocity, clock.dt / liquid.cell)
         if not work.viscous.error <= 10 * TOLERANCE:
             clock.warn(f"The viscosity of '{self.liquid}' did not converge. Narrow its range, or use more substeps.")
-        return projected(velocity, correction, Demands(outflow, None, True, thickness.yielding()))
+        solved = projected(velocity, correction, Demands(outflow, None, True, thickness.yielding()))
+        thickness.turn(solved, work.viscous)
+        return solved
 
     def _sticky_and_slippery(self, world: World) -> tuple[Colliders, Colliders]:
         names = world.collider_names(self.solids)
@@ -137,11 +140,16 @@ class Flip:
         return max(speed, colliders.top_speed(clock.time, clock.dt)) / liquid.cell
 
     def longest_step(self, world: World, clock: Clock) -> float:
-        """Return the capillary limit, in seconds (Brackbill, Kothe and Zemach 1992)."""
+        """Return the capillary limit, in seconds (Brackbill, Kothe and Zemach 1992).
+
+        Viscosity lengthens it (Galusinski and Vigneaux 2008).
+        """
         liquid = world.liquid(self.liquid)
         if not liquid.surface_tension:
             return math.inf
-        return math.sqrt(liquid.density * liquid.cell**3 / (2 * math.pi * liquid.surface_tension))
+        inertial = math.sqrt(liquid.density * liquid.cell**3 / (2 * math.pi * liquid.surface_tension))
+        viscous = liquid.least_viscosity * liquid.cell / (2 * liquid.surface_tension)
+        return viscous + math.hypot(viscous, inertial)
 
     def pressure(self, world: World) -> Field:
         """Return the pressure, in pascals, that the last step found."""
@@ -154,10 +162,11 @@ class Flip:
         colliders, cell = world.colliders(self.solids), world.liquid(self.liquid).cell
         return world.scratch((Flip, self.liquid, colliders), lambda: _Workspace(CutCells(colliders, cell)))
 
-    def _affine(self, particles: Particles) -> Buffer | None:
-        if self.apic and "_affine" not in particles:
+    def _affine(self, liquid: Liquid) -> Buffer | None:
+        particles, apic = liquid.particles, is_thick(liquid) if self.apic is None else self.apic
+        if apic and "_affine" not in particles:
             particles["_affine"] = np.zeros((len(particles), 9))
-        return particles.buffer("_affine") if self.apic else None
+        return particles.buffer("_affine") if apic else None
 
 
 def _swollen(

@@ -15,8 +15,13 @@ from vitriol.sim.world import Clock, Liquid, World
 
 
 def pace_of_acceleration(liquid: Liquid, acceleration: float) -> float:
-    """Return the pace that keeps the shortest surface wave stable under an acceleration in m/s²."""
-    return 2 * math.sqrt(abs(acceleration) / liquid.cell)
+    """Return the pace that keeps the shortest surface wave stable under an acceleration in m/s².
+
+    Viscosity damps that wave. The step may then be up to twice as long, in which liquid falls two cells from rest.
+    """
+    rate = math.sqrt(abs(acceleration) / liquid.cell)
+    damping = liquid.least_viscosity / (liquid.density * liquid.cell**2)
+    return 2 * rate / math.sqrt(min(1 + damping / max(rate, 1e-30), 4))
 
 
 @dataclass(frozen=True)

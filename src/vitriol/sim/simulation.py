@@ -41,7 +41,7 @@ class Simulation:
         """Move the world on by one frame of `duration` seconds."""
         check_positive("A frame's duration", duration)
         world, taken = self.world, 0
-        end, known_notes = world.time + duration, len(world.notes)
+        end, known_notes = world.time + float(duration), len(world.notes)
         costs: dict[str, float] = collections.defaultdict(float)
         while world.time < end:
             left = self._substeps_left(end - world.time, taken)

@@ -1,4 +1,4 @@
-"""Steering a liquid through rough key poses, and letting its own flow supply what lies between them."""
+"""Steering a liquid through rough key poses, with its own flow between them, and keeping it upright."""
 
 import functools
 import os
@@ -17,6 +17,7 @@ from vitriol.sim.where import Where, smoothstep, weights
 from vitriol.sim.world import Clock, World
 
 Pose: TypeAlias = Mesh | np.ndarray | str
+_FIRMEST = 0.97
 _CATCH_UP = 6.0  # How fast a particle that is off its path makes for it, in 1/s.
 
 
@@ -67,7 +68,7 @@ class Steer:
         target = particles["rest"] + np.einsum("k,nkx->nx", now, offsets)
         goal = np.einsum("k,nkx->nx", (then - now) / clock.dt, offsets)
         goal += np.float32(-np.expm1(-_CATCH_UP * clock.dt) / clock.dt) * (target - particles["position"])
-        grip = 0.97 * (strength * weights(self.where, particles, clock)) ** 2
+        grip = _FIRMEST * (strength * weights(self.where, particles, clock)) ** 2
         firmer = grip > particles["_grip"]
         np.copyto(particles["_grip"], grip, where=firmer)
         np.copyto(particles["_goal"], goal, where=firmer[:, None])
@@ -93,6 +94,27 @@ class Steer:
             known[:] = [np.zeros((particles.next_id, len(self.poses), 3), np.float32)]
             known[0][ids] = self._warp(particles.origin + particles["rest"]).reshape(len(ids), -1, 3)
         return known[0].take(ids, 0)
+
+
+@dataclass(frozen=True)
+class Steady:
+    """Resist a liquid's sideways motion, so that a melting model sinks upright and does not topple.
+
+    strength: from 0 to 1. At 0.3 a part ten cells wide can still spread, and at 1 it can only move up and down.
+    """
+
+    liquid: str
+    strength: Number = 0.3
+    where: Where | None = None
+
+    def __post_init__(self) -> None:
+        check_number("Steady's strength", self.strength, 0, 1)
+
+    def __call__(self, world: World, clock: Clock) -> None:
+        particles = world.liquid(self.liquid).particles
+        grip = _FIRMEST * (number_at(self.strength, clock.middle) * weights(self.where, particles, clock)) ** 2
+        first = world.first_in_step((Steady, self.liquid))
+        particles["_steady"] = grip if first else np.maximum(grip, particles["_steady"])
 
 
 def _offsets(mesh: Mesh, pose: Pose, time: float) -> np.ndarray:

@@ -10,7 +10,7 @@ from vitriol.core.tiles import Tiles
 from vitriol.geometry.colliders import Colliders
 from vitriol.numerics.boundary import Boundary, Cut
 from vitriol.numerics.level import PARTICLES_PER_CELL
-from vitriol.numerics.projection import Yielding
+from vitriol.numerics.projection import Projection, Yielding
 from vitriol.numerics.splat import Splat
 from vitriol.numerics.stress import Medium, Slide
 from vitriol.numerics.transfer import Deposit
@@ -19,6 +19,7 @@ from vitriol.numerics.wet_cells import WetCells
 from vitriol.sim.world import MOST_VISCOSITY, Clock, Liquid
 
 TOLERANCE = 2e-3
+_GUIDES = ("_held", "_grip", "_steady")  # The columns of Wake, Steer (with "_goal") and Steady.
 _TOUCHING_CELLS = 0.6  # Liquid feels a wall once a particle is this near, and not as soon as its stencil reaches it.
 _SLIDE_STIFFNESS = 30.0
 _RIGID = 1e9  # A column of 100 cells this stiff sags a cell in half a million steps. More would only add rounding.
@@ -27,7 +28,7 @@ _MOST_CONTRAST = 1e4  # What float32 leaves the pressure solve.
 
 def is_thick(liquid: Liquid) -> bool:
     """Say whether a liquid needs the viscosity solve."""
-    return liquid.viscosity > 0 or any(name in liquid.particles for name in ("viscosity", "_grip", "_held"))
+    return liquid.viscosity > 0 or any(name in liquid.particles for name in ("viscosity", *_GUIDES))
 
 
 @dataclass(frozen=True)
@@ -44,7 +45,7 @@ class Thickness:
     ) -> "Thickness":  # fmt: skip
         cells = WetCells(tiles, grid.face_weight)
         mass = cells.of(grid.face_weight.read()) / np.float32(PARTICLES_PER_CELL)
-        viscosity, grip, goal = _on_faces(liquid, tiles, cells, grid)
+        viscosity, grip, goal = _on_faces(liquid, tiles, cells)
         stiffness = np.minimum(viscosity * np.float32(clock.kick / (liquid.density * liquid.cell**2)), _RIGID)
         # At a grip of one half, a guide wins over viscosity on scales above a few cells.
         guide = grip / (1.001 - grip) * mass * (1 + 0.1 * stiffness)
@@ -54,51 +55,63 @@ class Thickness:
         slides = _slippery_walls(liquid, cells, sliding, slippery, clock, mass, stiffness) if sliding.any() else None
         return cls(cells, Medium(mass, stiffness, gap, wall, guide, goal, slides))
 
-    def solve(self, velocity: Buffer) -> tuple[Buffer, Thickened]:
+    def solve(self, velocity: Buffer, dt_over_cell: float) -> tuple[Buffer, Thickened]:
         """Return the grid's face velocities after viscosity has acted on them, and how the solve went."""
-        solved = thicken(self.cells, self.medium, self.cells.of(velocity.read()), TOLERANCE)
+        solved = thicken(self.cells, self.medium, self.cells.of(velocity.read()), TOLERANCE, dt_over_cell)
         return self.cells.onto(velocity.read().copy(), solved.velocity), solved
 
+    def turn(self, projected: Projection, solved: Thickened) -> None:
+        """Apply `solved.turning` to the projection that followed it."""
+        for grid, change in zip((projected.velocity, projected.drift), solved.turning or (), strict=False):
+            grid.host[self.cells.index[1:]] += change[1:]
+
     def yielding(self) -> Yielding:
-        """Return how the faces give way to pressure and to volume correction, neither of which may bend a stiff part."""
+        """Return how the faces give way to pressure and volume correction, which must not bend a stiff part."""
         medium, shape = self.medium, (self.cells.size, 3)
         burden = 1 + 0.1 * medium.stiffness + medium.guide / np.maximum(medium.mass, 1e-20)
         lightest = burden.min(initial=np.inf, where=medium.mass > 0.25)
         mobility = np.clip(lightest / burden, 1 / _MOST_CONTRAST, 1)
-        return Yielding(*(self.cells.onto(np.ones(shape, np.float32), each) for each in (mobility, 30 / (29 + burden))))
+        return Yielding(*(self.cells.onto(np.ones(shape, np.float32), each) for each in (mobility, 1 / burden)))
 
 
-def _on_faces(liquid: Liquid, tiles: Tiles, cells: WetCells, grid: Deposit) -> tuple[np.ndarray, ...]:
+def _on_faces(liquid: Liquid, tiles: Tiles, cells: WetCells) -> tuple[np.ndarray, ...]:
     """Return the viscosity (Pa·s), the grip of guides (0 to 1) and the velocity that they ask for (m/s)."""
     particles, shape = liquid.particles, (cells.count, 3)
     viscosity, grip, goal = np.full(shape, liquid.viscosity, np.float32), *np.zeros((2, *shape), np.float32)
-    columns = []
+    columns = {name: particles[name] for name in _GUIDES if name in particles and particles[name].any()}
+    if "_grip" in columns:
+        columns |= dict(zip("xyz", particles["_goal"].T * particles["_grip"], strict=True))
     if "viscosity" in particles:
-        own = particles.buffer("viscosity").read()
-        if not (own.ndim == 1 and 0 <= own.min() <= own.max() <= MOST_VISCOSITY):
-            raise VitriolError(
-                f"The attribute 'viscosity' runs from {own.min():g} to {own.max():g}; "
-                f"make it one number for each particle, from 0 to {MOST_VISCOSITY:g} Pa·s."
-            )
         # A plain mean would let one cold particle freeze all that its stencil reaches.
-        columns.append(np.log(np.maximum(np.where(own > 0, own, liquid.viscosity), 1e-9), dtype=np.float32))
-    held = particles["_held"] if "_held" in particles else np.zeros(len(particles), np.float32)
-    if "_grip" in particles and (steered := particles["_grip"] * (1 - held)).any():
-        columns += [held + steered, *(particles["_goal"].T * steered)]
-    elif held.any():
-        columns.append(held)
-    if columns:
-        splat = Splat(tiles, liquid.cell, particles.buffer("position").read())
-        amounts = np.stack([np.ones(len(particles), np.float32), *columns], 1)
-        weight, *sums = map(cells.on_faces, splat.spread(amounts).read().reshape(len(columns) + 1, -1))
-        weight = np.maximum(weight, 1e-20)
-        if "viscosity" in particles:
-            viscosity = np.exp(sums.pop(0) / weight)
-        if sums:
-            grip = np.minimum(sums[0] / weight, 1)
-        if sums[1:]:
-            goal = np.stack([sums[1 + axis][:, axis] for axis in range(3)], 1) / np.maximum(sums[0], 1e-20)
-    return viscosity, grip, goal
+        columns["viscosity"] = np.log(np.maximum(_own_viscosity(liquid), 1e-9), dtype=np.float32)
+    if not columns:
+        return viscosity, grip, goal
+
+    splat = Splat(tiles, liquid.cell, particles.buffer("position").read())
+    sums = splat.spread(np.stack([np.ones(len(particles), np.float32), *columns.values()], 1)).read()
+    weight, *totals = map(cells.on_faces, sums.reshape(len(columns) + 1, -1))
+    means = {name: total / np.maximum(weight, 1e-20) for name, total in zip(columns, totals, strict=True)}
+    if "viscosity" in means:
+        viscosity = np.exp(means["viscosity"])
+    if "_steady" in means:
+        grip[:, ::2] = means["_steady"][:, ::2]
+    if "_grip" in means:
+        grip = np.maximum(grip, means["_grip"])
+        goal = np.stack([means[name][:, axis] for axis, name in enumerate("xyz")], 1) / np.maximum(grip, 1e-20)
+    if "_held" in means:  # A face on the edge of a held part is half held, and must not give at all.
+        held = np.minimum(2.2 * means["_held"], 1) ** 3
+        grip, goal = np.maximum(grip, held), goal * (1 - held)
+    return viscosity, np.minimum(grip, 1), goal
+
+
+def _own_viscosity(liquid: Liquid) -> np.ndarray:
+    own = liquid.particles.buffer("viscosity").read()
+    if not (own.ndim == 1 and 0 <= own.min() <= own.max() <= np.float32(MOST_VISCOSITY)):
+        raise VitriolError(
+            f"The attribute 'viscosity' runs from {own.min():g} to {own.max():g}; "
+            f"make it one number for each particle, from 0 to {MOST_VISCOSITY:g} Pa·s."
+        )
+    return np.where(own > 0, own, liquid.viscosity)
 
 
 def _touched(liquid: Liquid, tiles: Tiles, cells: WetCells, colliders: Colliders, clock: Clock) -> np.ndarray:

@@ -27,7 +27,7 @@ class Liquid:
     """A liquid, carried by eight particles to each cell of `cell` metres.
 
     density: in kg/m³.
-    viscosity: in Pa·s: 10 for honey, and 1e8 is as good as rigid. A particle's own "viscosity", if above 0, replaces it.
+    viscosity: in Pa·s: 10 for honey, and 1e8 is rigid. A particle's own "viscosity", if above 0, replaces it.
     surface_tension: in N/m: 0.072 for water.
     """
 
@@ -67,6 +67,14 @@ class Liquid:
     def particle_mass(self) -> float:
         """The mass that one particle starts with, in kg."""
         return self.density * self.particle_volume
+
+    @property
+    def least_viscosity(self) -> float:
+        """The viscosity of its runniest particle, in Pa·s."""
+        if "viscosity" not in self.particles or not len(self.particles):
+            return self.viscosity
+        own = self.particles.buffer("viscosity").read()
+        return float(np.where(own > 0, own, np.float32(self.viscosity)).min())
 
     @property
     def fuel(self) -> float:

@@ -1,0 +1,230 @@
+"""A bronze bust heats to glowing copper, sags, drips, and pours through a hole that it melts in its table.
+
+The table, the camera, gravity and viscosity are scaled to the model, so a chess piece and a statue give the same shot.
+"""
+
+import contextlib
+import functools
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Annotated, Literal
+
+import numpy as np
+
+import vitriol as vt
+
+DENSITY, GRAVITY = 8800.0, 3.0  # In kg/m³, and model sizes a second squared.
+THICKNESS = {293: 2e4, 600: 25, 850: 1.9, 1150: 0.45, 1400: 0.025}  # By kelvin, in model sizes squared a second.
+# Where each drip starts, in the model's widths from its middle and heights from its foot, and when.
+DRIPS = [
+    (-0.2, 0.78, 0.3),
+    (0.25, 0.66, 0.5),
+    (-0.25, 0.25, 0.4),
+    (0.04, 0.86, 1.2),
+    (0.36, 0.33, 0.7),
+    (-0.15, 0.5, 1),
+]
+WOOD = (0.06, 0.027, 0.014)
+Point = tuple[float, float, float]
+Frames = Callable[[int], dict[str, vt.Mesh]]
+
+
+@dataclass(frozen=True)
+class Stage:
+    """Places in model sizes from the middle of the model's foot, after `turns` quarter turns toward the camera."""
+
+    foot: Point
+    size: float
+    turns: int
+
+    @property
+    def axes(self) -> np.ndarray:
+        return vt.Motion(rotate=(0, 90 * self.turns, 0)).at(0)[:3, :3].round()
+
+    def at(self, x: float, y: float, z: float) -> Point:
+        return tuple((self.foot + self.size * self.axes @ (x, y, z)).tolist())
+
+    def box(self, low: Point, high: Point) -> vt.Box:
+        return vt.Box(*np.sort([self.at(*low), self.at(*high)], 0).tolist())
+
+    def metal(self, resolution: int, bead: float, thickness: float = 0.0) -> vt.Liquid:
+        """Return a liquid whose drops are about `bead` model sizes in radius."""
+        tension = DENSITY * GRAVITY * self.size**3 * bead**2
+        return vt.Liquid(self.size / resolution, DENSITY, DENSITY * self.size**2 * thickness, tension)
+
+    @property
+    def table(self) -> vt.Box:
+        return self.box((-0.85, -0.05, -0.6), (0.85, 0, 0.51))
+
+    def hole(self, radius: vt.Track, time: float) -> vt.Cylinder | None:
+        wide = radius.at(time)
+        return vt.Cylinder(self.at(0, -0.1, 0.24), self.at(0, 0.1, 0.24), wide) if wide else None
+
+
+@vt.shot_pass
+def slump(
+    model: vt.Mesh, stage: Stage, resolution: int, start: float, pace: float, poses: dict[float, np.ndarray | vt.Mesh],
+    hole: vt.Track,
+) -> vt.Simulation:  # fmt: skip
+    """Simulate the coarse melt. All of it softens, and what sinks into the pool turns runny."""
+    size, metal = stage.size, stage.metal(resolution, bead=0.024)
+    awake, pool = vt.between("awake", 1, soft=1), stage.box((-0.26, -1, -0.2), (0.26, 0.05, 0.45))
+    steps: list[vt.Operator] = [
+        vt.Fill("metal", model, name="the model", rest=True),
+        vt.Wake("metal", [vt.Cue(start, over=0.4 / pace, sweep=(0, -2 * size * pace, 0))]),
+        *([vt.Steer("metal", model, poses, start, release=0.25 / pace)] if poses else []),
+        vt.Steady("metal", 0.5, where=~vt.near(pool, soft=0.25 * size)),
+        vt.Subtract("table", functools.partial(stage.hole, hole)),
+        vt.Heat("metal", 560 * pace, up_to=850, where=awake),
+        vt.Heat("metal", 850 * pace, up_to=1400, where=awake & vt.near(pool, soft=0.15 * size)),
+        vt.Conduct("metal", 4e-4 * size**2),
+        vt.Chill("metal", "table", where=~vt.near(pool, 0.12 * size, soft=0.1 * size)),
+        vt.Melt("metal", {kelvin: DENSITY * size**2 * each for kelvin, each in THICKNESS.items()}),
+        vt.Assign("metal", "molten", 1, where=vt.between("heat", 0.95, soft=0.15), rate=5 * pace),
+        vt.Gravity("metal", (0, -GRAVITY * size, 0)),
+        vt.Flip("metal"),
+    ]
+    floor = vt.Walls.floor(stage.at(0, -0.62, 0)[1])
+    return vt.Simulation(vt.World(metal=metal, table=vt.Solid(stage.table, metal.cell), floor=floor), steps)
+
+
+@vt.shot_pass
+def drip(model: vt.Mesh, stage: Stage, resolution: int, across: float, up: float, start: float) -> vt.Simulation:
+    """Simulate one drip, from a bore that runs up into the front of the model at rest."""
+    x, y, z = ((model.world_points - stage.foot) @ stage.axes / stage.size).T
+    missed = np.hypot(x - across * np.ptp(x), y - up * y.max())
+    spot = np.argmax(np.where(missed < missed.min() + 0.02, z, -np.inf))
+    mouth, end = (stage.at(x[spot], y[spot] + 0.6 * depth, z[spot] - depth) for depth in (-0.015, 0.075))
+    metal = stage.metal(resolution, bead=0.012, thickness=0.001)
+    steps: list[vt.Operator] = [
+        vt.Drip("metal", "model", vt.Cylinder(mouth, end, 0.024 * stage.size), start, {"heat": 1.0}),
+        vt.Gravity("metal", (0, -GRAVITY * stage.size, 0)),
+        vt.Flip("metal"),
+        vt.Sink("metal", vt.near(stage.box((-9, -9, -9), (9, 0, 9)))),
+    ]
+    return vt.Simulation(vt.World(metal=metal, model=vt.Solid(model, metal.cell)), steps)
+
+
+@vt.shot_pass
+def deform(model: vt.Mesh, coarse: vt.Clip, pushes: list[vt.Push]) -> Frames:
+    """Move the model by the coarse melt, and push its features."""
+    deformer = vt.Deformer(model, coarse[1]["metal"].particles)
+
+    def mesh(frame: int) -> dict[str, vt.Mesh]:
+        moved = deformer(coarse[max(frame, 1)]["metal"].particles, attributes=["heat", "molten"])
+        for push in pushes:
+            moved = push(moved, coarse.time(frame))
+        kept = {name: values for name, values in moved.attributes.items() if not name.startswith("_")}
+        kept["torn"] = np.maximum(kept["torn"], kept.pop("molten"))  # Runny metal keeps no sculpted detail.
+        return {"model": replace(moved, attributes=kept)}
+
+    return mesh
+
+
+@vt.shot_pass
+def merge(model: vt.Mesh, stage: Stage, cell: float, coarse: vt.Clip, moved: vt.Clip, drips: list[vt.Clip]) -> Frames:
+    """Join the model, the drips and the pool in one mesh."""
+    merger, follow = vt.Merge(model, cell), vt.Follow(model, 0.045 * stage.size)
+
+    def mesh(frame: int) -> dict[str, vt.Mesh]:
+        now, before, after = moved[frame]["model"], [moved[max(frame - 1, 1)]["model"]], []
+        with contextlib.suppress(IndexError):  # The last frame has none after it.
+            after.append(moved[frame + 1]["model"])
+        carried = [
+            follow(each[frame]["metal"].particles, now, ["torn"]) for each in drips if each[frame]["metal"].volume
+        ]
+        for drops in carried:  # The pool takes what reaches it.
+            drops.keep((drops["torn"] < 0.3) & (drops.world_positions[:, 1] > stage.at(0, 0.02, 0)[1]))
+        return {"melt": merger(now, carried, liquid=coarse[frame]["metal"].particles, before=before, after=after)}
+
+    return mesh
+
+
+@vt.shot_pass
+def table(stage: Stage, hole: vt.Track, frame_duration: float) -> Frames:
+    """Cut the hole in the table, which is finely divided so that its points can carry its scorch."""
+    top = vt.refined(stage.table.mesh(), 0.02 * stage.size)
+    return lambda frame: {"solids/table": vt.subtract(top, stage.hole(hole, frame * frame_duration))}
+
+
+def scorched(stage: Stage, reach: vt.Track, hole: vt.Track) -> vt.Material:
+    """Return wood that chars out to `reach` metres from the model, and has embers round its hole."""
+    size, rim = stage.size, vt.Track({time: 1.2 * radius for time, radius in hole.keys.items()})
+    embers = vt.CylinderMask(stage.at(0, 0, 0.24), rim, soft=0.06 * size, ragged=0.015 * size, grain=0.06 * size)
+    char = embers | vt.CylinderMask(stage.foot, reach, soft=0.16 * size, ragged=0.04 * size, grain=0.12 * size)
+    glow = vt.Glow(vt.Mix(600, 1400, by=embers * (0.85 + vt.Noise(0.05 * size, "world", octaves=2))))
+    return vt.Material(vt.Mix(WOOD, (0.008, 0.007, 0.006), char), roughness=vt.Mix(0.75, 1, char), emission=glow)
+
+
+def bearing(degrees: float, rise: float) -> Point:
+    return float(np.sin(np.radians(degrees))), rise, float(np.cos(np.radians(degrees)))
+
+
+def shot(
+    take: vt.Take,
+    mesh: Annotated[Path | None, "The model to melt. Without one, a sculpted head that acts."] = None,
+    unit: Annotated[Literal["m", "cm", "mm", "in"] | None, "What the file's numbers are in."] = None,
+    up: Annotated[Literal["y", "z"] | None, "The file's up axis."] = None,
+    resolution: Annotated[int | None, "Cells along the model: 56, or 88 for final.", vt.Range(12, 1024)] = None,
+    detail: Annotated[float, "Meshing cells in each of those.", vt.Range(1, 12)] = 3.0,
+    view: Annotated[float | None, "The camera's bearing in degrees, from +Z toward +X.", vt.Range(-360, 360)] = None,
+    start: Annotated[float, "When the melt begins, in seconds.", vt.Range(0, 600)] = 0.1,
+    pace: Annotated[float, "How fast it heats and acts; 2 is twice as fast.", vt.Range(0.05, 20)] = 1.0,
+    pose: Annotated[Path | None, "A key pose to pass through: the same mesh with its points moved."] = None,
+    expression: Annotated[float, "How far the default head's mouth and eye go.", vt.Range(0, 2)] = 1.0,
+    drips: Annotated[int, "How many drips run down it.", vt.Range(0, len(DRIPS))] = 5,
+    hole: Annotated[float, "The last radius of the table's hole, in model sizes.", vt.Range(0, 0.25)] = 0.19,
+    deformed: Annotated[bool, "Also deliver the model with its own points and faces, as /shot/model."] = False,
+) -> vt.Delivery:
+    final = take.quality == "final"
+    model = vt.sculpted_head(0.5, 1.5 if final else 1) if mesh is None else vt.load_mesh(mesh, unit, up)
+    low, high = model.bounds
+    take.say("The model is {:.3g} m wide, {:.3g} m tall and {:.3g} m deep.".format(*high - low))
+    size, resolution = float((high - low).max()), resolution or (88 if final else 56)
+    if view is None:  # From the front, unless the side is much broader.
+        view = 105.0 if high[2] - low[2] > 1.2 * (high[0] - low[0]) else 15.0
+    stage = Stage(((low[0] + high[0]) / 2, low[1], (low[2] + high[2]) / 2), size, round(view / 90) % 4)
+
+    def cue(seconds: float) -> float:
+        return start + seconds / pace
+
+    poses: dict[float, np.ndarray | vt.Mesh] = {} if pose is None else {cue(0.85): vt.load_mesh(pose, unit, up)}
+    pushes = []
+    if mesh is None:
+        shapes, model = model.attributes, replace(model, attributes={})
+        poses = poses or {cue(0.5): shapes["tilt"], cue(0.85): shapes["tilt"] + shapes["droop"]}
+        for name, begin, end in (("bulge_eye", 0.5, 0.7), ("open_mouth", 0.8, 1.3)):
+            pushes.append(vt.Push(shapes[name], vt.Track({cue(begin): 0, cue(end): expression}, "smooth")))
+    radius = vt.Track({cue(1.3): 0, cue(1.7): 0.65 * hole * size, cue(2.8): hole * size})
+    reach = vt.Track({cue(0.5): 0, cue(1.4): 0.25 * size, cue(2.8): 0.55 * size})
+
+    coarse = slump(model, stage, resolution, start, pace, poses, radius)
+    running = [drip(model, stage, max(2 * resolution, 64), x, y, cue(at)) for x, y, at in DRIPS[:drips]]
+    fine = model if mesh is None else vt.refined(model, 3 * size / resolution)
+    moved = deform(fine, coarse, pushes)
+    merged = merge(fine, stage, size / resolution / detail, coarse, moved, running)
+
+    feet = [(x, z) for x in (-0.78, 0.7) for z in (-0.53, 0.36)]
+    legs = {
+        f"solids/leg_{n}": stage.box((x, -0.62, z), (x + 0.08, -0.05, z + 0.08)).mesh() for n, (x, z) in enumerate(feet)
+    }
+    corners = [stage.at(x, -0.62, z) for x, z in ((-12, -12), (-12, 12), (12, 12), (12, -12))]
+    looks = {"melt": vt.molten_metal(size, light=4), "solids/table": scorched(stage, reach, radius)}
+    looks |= dict.fromkeys(legs, vt.Material(WOOD, roughness=0.75)) | {
+        "floor": vt.Material((0.015,) * 3, roughness=0.9)
+    }
+    seen = stage.box((-0.55, -0.38, -0.1), (0.55, (high[1] - low[1]) / size, 0.1)).bounds
+    return vt.Delivery(
+        clips=[merged, table(stage, radius, take.frame_duration), *([moved] if deformed else [])],
+        still={"floor": vt.Mesh(np.array(corners), np.array([[0, 1, 2, 3]]))} | legs,
+        materials=looks,
+        hidden=["model"] if deformed else [],
+        lights=[
+            vt.Light(bearing(view - 54, 0.58), (1.0, 0.95, 0.88), intensity=0.35, angle=15),
+            vt.Light(bearing(view + 12, 0.02), (1.0, 0.9, 0.8), intensity=0.25, angle=40),
+        ],
+        sky=vt.Sky.studio(0.85, rotate=view),
+        camera=vt.Camera.framing(seen, azimuth=view, elevation=14, margin=1.02),
+        frames=72,
+    )

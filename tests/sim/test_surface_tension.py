@@ -1,0 +1,91 @@
+"""Surface tension against Laplace's and Rayleigh's results."""
+
+import numpy as np
+import pytest
+from support import play
+
+import vitriol as vt
+from vitriol.geometry.islands import label_islands
+
+TENSION = 0.072
+
+
+def drop(shape, cell=0.001, tension=TENSION, viscosity=0.0, **solids):
+    world = vt.World(water=vt.Liquid(cell, viscosity=viscosity, surface_tension=tension), **solids)
+    return vt.Simulation(world, [vt.Fill("water", shape), vt.Flip("water")])
+
+
+def radius_of(liquid):
+    return (liquid.volume * 3 / (4 * np.pi)) ** (1 / 3)
+
+
+def test_a_drop_holds_laplaces_pressure_and_stays_where_it_is():
+    centre = (0.0003, 0.0001, -0.0002)
+    simulation = drop(vt.Sphere(centre, 0.008))
+    play(simulation, 20, fps=1000)
+    water = simulation.world["water"]
+    pressure = simulation.steps[-1].pressure(simulation.world).sample([centre])
+    assert pressure == pytest.approx(2 * TENSION / radius_of(water), rel=0.1)
+    assert np.abs(water.particles["velocity"].mean(0)).max() < 0.02 * np.sqrt(TENSION / (1000 * 0.008))
+
+
+@pytest.mark.parametrize("cells", [8, pytest.param(14, marks=pytest.mark.validate)])
+def test_a_drop_oscillates_with_rayleighs_period(cells):
+    ball = vt.Sphere((0, 0, 0), 0.008).mesh()
+    simulation = drop(vt.Mesh(ball.points * [0.95, 1.108, 0.95], ball.faces), 0.008 / cells)
+    water, shapes = simulation.world["water"], []
+    for _ in range(70):
+        play(simulation, 1, fps=256)
+        x, y, z = water.particles["position"].var(0)
+        shapes.append(2 * y / (x + z) - 1)
+    crossed = np.flatnonzero(np.diff(np.sign(shapes)))
+    times = [(n + shapes[n] / (shapes[n] - shapes[n + 1])) / 256 for n in crossed]
+    exact = 2 * np.pi * np.sqrt(1000 * radius_of(water) ** 3 / (8 * TENSION))
+    assert times[2] - times[0] == pytest.approx(exact, rel=0.05)
+
+
+@pytest.mark.parametrize(("tension", "corner"), [(TENSION, 1.0), (0, 1.33)])
+def test_a_cube_rounds_off(tension, corner):
+    simulation = drop(vt.Box((-0.005,) * 3, (0.005,) * 3), tension=tension, viscosity=0.3)
+    play(simulation, 5)
+    water = simulation.world["water"]
+    assert np.linalg.norm(water.particles["position"], axis=1).max() / radius_of(water) == pytest.approx(
+        corner, abs=0.07
+    )
+
+
+def test_a_thread_necks_and_breaks_into_beads():
+    along = np.linspace(0, 0.05, 51)
+    thread = vt.lathe(
+        [(0, 0), *zip(0.0025 * (1 + 0.2 * np.cos(along / 0.025 * 2 * np.pi)), along, strict=True), (0, 0.05)]
+    )
+    walls = vt.Walls((-1, 0, -1), (1, 0.05, 1))
+    simulation = drop(thread, ends=walls)
+    play(simulation, 4)
+    heights = simulation.world["water"].particles["position"][:, 1]
+    held = np.histogram(heights, 20, (0, 0.05))[0] / len(heights) * 20
+    assert held[[4, 5, 14, 15]].max() < 0.15 and held.max() > 1.8
+    surface = vt.liquid_surface(simulation.world["water"], walls=walls)
+    assert label_islands(surface.faces, len(surface.points)).max() >= 2
+
+
+@pytest.mark.parametrize("cell", [1e-3, 1e-4])
+def test_the_step_obeys_the_capillary_limit_and_a_drop_stays_calm(cell):
+    simulation, limit = drop(vt.Sphere((0, 0, 0), 5 * cell), cell), np.sqrt(1000 * cell**3 / (2 * np.pi * TENSION))
+    assert simulation.advance(60.5 * limit).substeps == 61
+    particles = simulation.world["water"].particles
+    assert np.linalg.norm(particles["position"], axis=1).max() < 5.5 * cell
+    assert np.sqrt((particles["velocity"] ** 2).sum(1).mean()) < 0.15 * np.sqrt(TENSION / (1000 * 5 * cell))
+
+
+def test_a_limit_that_the_cap_on_substeps_cannot_meet_is_an_error():
+    with pytest.raises(vt.VitriolError, match=r"Surface tension needs steps under .* max_substeps"):
+        play(drop(vt.Sphere((0, 0, 0), 5e-4), 1e-4), 1)
+
+
+@pytest.mark.parametrize(("level", "stirring"), [(0.006, 1e-4), (0.0065, 0.02)], ids=["on-faces", "on-centres"])
+def test_a_flat_pool_stays_calm(level, stirring):
+    simulation = drop(vt.Box((0, 0, 0), (0.0125, level, 0.0125)), tank=vt.Walls((0, 0, 0), (0.0125, 1, 0.0125)))
+    simulation.steps.insert(1, vt.Gravity("water"))
+    play(simulation, 1)
+    assert simulation.world["water"].particles["velocity"].std() < stirring * np.sqrt(TENSION / (1000 * 0.001))
