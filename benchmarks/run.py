@@ -7,12 +7,15 @@ Run nothing else meanwhile. Mantaflow needs `blender` on the PATH (Debian: blend
 
 import shutil
 import sys
+import tempfile
 from collections.abc import Callable, Iterator
+from typing import Any
 
 from measuring import HERE, mantaflow, vitriol
 from vdb import vdb
 
 Rows = Iterator[tuple[str, str]]
+CUBE: dict[str, Any] = {"water": "0.3,0,0.3,0.7,0.4,0.7", "viscosity": 125}
 
 
 def dam() -> Rows:
@@ -31,6 +34,34 @@ def dam() -> Rows:
         f"The same in Mantaflow (Blender {peer['blender']}), with its cache",
         f"{theirs:.2f} s a frame, {peer['substeps']} substeps: {theirs / pace:.1f} times as long",
     )
+
+
+def viscous() -> Rows:
+    vitriol("tank", "--frames=2", "--no-preview", resolution=32, surface=False, **CUBE)
+    ours = vitriol("tank", "--frames=8", "--no-preview", resolution=64, surface=False, **CUBE)
+    pace, frames = ours.report["passes"]["flow"]["seconds"] / 8, ours.frames("flow")
+    yield (
+        "Viscous cube, 64 cells, 8 frames, with its cache",
+        f"{pace:.2f} s a frame, {sum(frame['substeps'] for frame in frames)} substeps; top at {_slumped_top():.3f} m",
+    )
+    if shutil.which("blender") is None:
+        yield "The same in Mantaflow", "not measured: no blender on the PATH"
+        return
+    peer = mantaflow("viscous", 64, 8)
+    theirs = peer["wall_s_per_frame"]
+    yield (
+        "The same in Mantaflow, with its cache",
+        f"{theirs:.2f} s a frame, {peer['substeps']} substeps; top at {peer['last']['top_z_m']:.3f} m: "
+        f"{theirs / pace:.1f} times as long",
+    )
+
+
+def _slumped_top() -> float:
+    import vitriol as vt
+
+    with tempfile.TemporaryDirectory(prefix="vitriol-benchmark-") as folder:
+        run = vt.run("tank", parameters=CUBE | {"resolution": 64}, out=folder, frames=8, preview=False)
+        return float(run.clips["meshing"][8]["liquid"].bounds[1, 1])
 
 
 def jets() -> Rows:
@@ -71,7 +102,7 @@ def fire() -> Rows:
 
 
 def movies() -> Rows:
-    for recipe in ("fire", "flamethrower", "explosion"):
+    for recipe in ("fire", "flamethrower", "explosion", "melt"):
         run = vitriol(recipe, cold=True)
         frames = run.report["take"]["frames"]
         yield f"`{recipe}`: {frames} frames, compiling every kernel", f"{run.seconds:.0f} s, {run.megabytes:.0f} MB"
@@ -83,7 +114,7 @@ def demo() -> Rows:
     yield f"`make demo`: {frames} frames, compiling every kernel", f"{run.seconds:.0f} s, {run.megabytes:.0f} MB"
 
 
-BENCHMARKS: dict[str, Callable[[], Rows]] = {run.__name__: run for run in (dam, jets, fire, vdb, demo, movies)}
+BENCHMARKS: dict[str, Callable[[], Rows]] = {run.__name__: run for run in (dam, viscous, jets, fire, vdb, demo, movies)}
 
 
 def main(names: list[str]) -> None:

@@ -17,7 +17,7 @@ from vitriol.geometry.booleans import subtract
 from vitriol.geometry.head import sculpted_head
 from vitriol.geometry.shapes import Box, Cylinder, Shape, Sphere, lathe
 from vitriol.geometry.solid import Solid, Walls
-from vitriol.post.curvature import Curvature
+from vitriol.post.curvature import Curvature, curvature
 from vitriol.post.deform import Deformer
 from vitriol.post.deform_refine import refined
 from vitriol.post.follow import Follow
@@ -141,6 +141,7 @@ __all__ = [
     "Wind",
     "World",
     "between",
+    "curvature",
     "during",
     "lathe",
     "liquid_surface",

@@ -46,3 +46,17 @@ print(round(world["water"].particles["position"][:, 1].mean(dtype=float), 3))
 """
     done = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True)
     assert done.stdout.strip() == "-0.049", done.stderr
+
+
+def test_a_viscous_tank_sticks_to_its_floor(tmp_path):
+    def foot_moved(viscosity):
+        settings = {"resolution": 16, "viscosity": viscosity, "surface": False}
+        particles = (
+            vt.run("tank", parameters=settings, out=tmp_path, frames=4, preview=False)
+            .clips["flow"][4]["water"]
+            .particles
+        )
+        height, speed = particles["position"][:, 1], particles["velocity"][:, 0]
+        return speed[height < 0.03].mean() / speed[(height > 0.1) & (height < 0.2)].mean()
+
+    assert foot_moved(0) > 0.9 and foot_moved(200) < 0.45

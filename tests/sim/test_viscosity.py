@@ -1,5 +1,8 @@
 """Viscous liquid against analytic answers and invariants."""
 
+import subprocess
+import sys
+
 import numpy as np
 import pytest
 from support import by_id, play
@@ -190,3 +193,26 @@ def test_honey_coils(cell, frames):
 def test_bad_settings_are_named(make, message):
     with pytest.raises(vt.VitriolError, match=message):
         play(make(), 1)
+
+
+@pytest.mark.validate
+def test_a_gpu_agrees_with_the_cpu(gpu):
+    code = """
+import sys, vitriol as vt
+vt.use_device(sys.argv[1])
+world = vt.World(wax=vt.Liquid(0.02, surface_tension=2.0), floor=vt.Walls.floor(), side=vt.Walls((0, -9, -9)))
+steps = [
+    vt.Fill("wax", vt.Box((0, 0, 0), (0.16, 0.2, 0.16))), vt.Wake("wax", [vt.Cue(0, sweep=(0, -2, 0))]),
+    vt.Heat("wax", 900, where=vt.between("awake", 1, soft=1)), vt.Conduct("wax", 1e-3),
+    vt.Melt("wax", {300: 1e6, 320: 30}), vt.Gravity("wax"), vt.Flip("wax", slip="side"),
+]
+simulation = vt.Simulation(world, steps)
+assert not any(simulation.advance(1 / 24).notes for _ in range(8))
+print(*world["wax"].particles["position"].mean(0), world["wax"].particles["temperature"].mean())
+"""
+    runs = [
+        subprocess.run([sys.executable, "-c", code, each], capture_output=True, text=True) for each in ("cpu", "gpu")
+    ]
+    assert not any(run.returncode for run in runs), runs[1].stderr
+    on_cpu, on_gpu = (np.array(run.stdout.split()[-4:], float) for run in runs)
+    assert on_cpu[1] < 0.09 and on_gpu == pytest.approx(on_cpu, rel=0.005)

@@ -81,7 +81,7 @@ def _lock(clay: Clay, root: np.ndarray, random: np.random.Generator) -> None:
         normals.append(normal)
         flow = _unit(place - _PARTING) + np.array([0, -0.7 * np.clip((50 - place[2]) / 90, 0, 1), 0])
         from_ear = place - _EAR * (np.sign(place[0]), 1, 1)
-        flow += 1.3 * _unit(from_ear) * ramp(np.linalg.norm(from_ear, keepdims=True), 70, 25)
+        flow += 1.3 * _unit(from_ear) * ramp(np.linalg.norm(from_ear, axis=-1, keepdims=True), 70, 25)
         flow = _unit(flow - normal * (flow @ normal))
         place = place + length / _STEPS * (np.cos(angle) * flow + np.sin(angle) * np.cross(normal, flow))
     lift, width = curve(_LOCK, share)

@@ -19,7 +19,7 @@ from vitriol.geometry.voxelize import distance_field
 @record("walls")
 @dataclass(frozen=True)
 class Walls:
-    """Slippery walls that keep liquid between the corners `low` and `high`, in metres. An infinite side is open."""
+    """Walls that keep liquid between the corners `low` and `high`, in metres. An infinite side is open."""
 
     low: Sequence[float] = (-math.inf,) * 3
     high: Sequence[float] = (math.inf,) * 3

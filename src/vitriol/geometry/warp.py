@@ -21,8 +21,8 @@ class Warp:
         at, size = (points - self._low) / self._cell, 1.0
         while (cluster := np.unique(np.floor(at / size) @ [1e6, 1e3, 1], return_inverse=True)[1]).max() >= _CENTRES:
             size *= 1.15
-        means = np.stack([np.bincount(cluster, column) for column in np.hstack([at, values]).T], 1)
-        means /= np.bincount(cluster)[:, None]
+        sums = np.stack([np.bincount(cluster, column) for column in np.hstack([at, values]).T], 1)
+        means = sums / np.bincount(cluster)[:, None]
         # The affine part is fitted first, so that a flat or tiny mesh, which cannot settle all of it, still works.
         middle = means.mean(0)
         slope = np.linalg.lstsq(means[:, :3] - middle[:3], means[:, 3:] - middle[3:], rcond=1e-6)[0]

@@ -15,7 +15,7 @@ from vitriol.core.kernels import Buffer, Floats, Ints, Static, Vec, func, in_run
 from vitriol.numerics.wet_cells import WetCells
 
 BULK = 12.0
-"""The viscosity of swelling over that of shear. A stretched thread is 2.6% too runny at 12, and more costs iterations."""
+"""The viscosity of swelling over that of shear. At 12 a thread is 2.6% too runny, and more costs iterations."""
 IN_WALL = 0.02
 """A face this near to a wall, in cells, moves with it."""
 

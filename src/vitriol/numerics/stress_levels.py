@@ -37,7 +37,8 @@ class Levels:
     def __init__(self, stress: Stress) -> None:
         coords = stress.cells.coords[1:]
         coords = coords - coords.min(0)
-        self.starts, neighbours, homes = [1], [np.zeros((1, 27), np.int32)], []
+        self.starts, neighbours = [1], [np.zeros((1, 27), np.int32)]
+        homes: list[np.ndarray] = []
         while not homes or len(coords) > MOST_DIRECT_NODES:
             reached = (coords[:, None] + _CORNERS) >> 1 if homes else Tiles(coords >> 1).coords[:, None] + _CORNERS
             level, base = Tiles(reached), self.starts[-1] - int(Slot.FIRST)
@@ -65,9 +66,9 @@ class Levels:
         start, count = self.starts[-2], self.starts[-1] - self.starts[-2]
         blocks = self._matrix.read()[start * 243 :].reshape(count, 27, 3, 3)
         row, step = np.nonzero(self._neighbours[start:])
-        dense = np.zeros((count, count, 3, 3))
-        dense[row, self._neighbours[start:][row, step] - start] = blocks[row, step]
-        dense = dense.transpose(0, 2, 1, 3).reshape(3 * count, -1)
+        spread = np.zeros((count, count, 3, 3))
+        spread[row, self._neighbours[start:][row, step] - start] = blocks[row, step]
+        dense = spread.transpose(0, 2, 1, 3).reshape(3 * count, -1)
         scale = np.where(dense.diagonal() > 1e-20, dense.diagonal(), np.inf) ** -0.5
         values, vectors = np.linalg.eigh(dense * scale * scale[:, None])
         # What is smaller than this is float32's rounding, and may have either sign.

@@ -89,7 +89,8 @@ class Steer:
 
     def _offsets_of(self, world: World, particles: Particles) -> np.ndarray:
         """Return each particle's offset in each pose, which is looked up once."""
-        ids, known = particles["id"], world.scratch((Steer, self), list)
+        ids = particles["id"]
+        known: list[np.ndarray] = world.scratch((Steer, self), list)
         if not known or len(known[0]) < particles.next_id:
             known[:] = [np.zeros((particles.next_id, len(self.poses), 3), np.float32)]
             known[0][ids] = self._warp(particles.origin + particles["rest"]).reshape(len(ids), -1, 3)
