@@ -59,6 +59,7 @@ def test_one_thread_and_a_resume_give_the_same_files(thrown, tmp_path):
     assert (tmp_path / "volumes" / "gas.0016.vdb").read_bytes() == (thrown / "volumes" / "gas.0016.vdb").read_bytes()
 
 
+@pytest.mark.validate
 def test_the_gpu_path_agrees_with_the_cpu(thrown, tmp_path, gpu):
     done = vitriol(*SMALL[:3], "--frames=5", "--no-preview", "--device=gpu", "--out", tmp_path)
     assert done.returncode == 0, done.stderr

@@ -9,7 +9,7 @@ from support import asset, delivered, vitriol
 
 import vitriol as vt
 
-SMALL = {"resolution": 16, "detail": 2, "drips": 1, "pace": 2, "deformed": True}
+SMALL = {"resolution": 24, "detail": 1.5, "drips": 1, "pace": 2, "deformed": True}
 
 
 def write_obj(path, mesh):
@@ -58,7 +58,7 @@ def test_a_model_heats_sinks_and_pours_through_its_table_as_one_closed_mesh_of_t
 
 def test_edits_simulate_only_what_they_touch(folder):
     melt(folder, 3)
-    for changed, again in (({"detail": 1.5}, set()), ({"drips": 2}, {"drip_2"}), ({"hole": 0.1}, {"slump"})):
+    for changed, again in (({"detail": 1.2}, set()), ({"drips": 2}, {"drip_2"}), ({"hole": 0.1}, {"slump"})):
         melt(folder, 3, **changed)
         assert simulated(folder / "out") - {"deform", "merge", "table"} == again
 

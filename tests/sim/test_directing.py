@@ -40,6 +40,12 @@ def test_a_mesh_is_filled_inside_and_to_its_volume():
     assert world["wax"].volume == pytest.approx(ball.mesh().volume(), rel=0.03)
 
 
+def test_a_fill_that_the_cells_cannot_match_says_so():
+    plate = vt.Box((0, 0, 0), (0.5, 2.2 * CELL, 0.5))
+    report = play(vt.Simulation(vt.World(wax=vt.Liquid(CELL)), [vt.Fill("wax", plate, name="the plate", rest=True)]), 1)
+    assert report.notes == ("The liquid in the plate is -9% off its volume. Use smaller cells.",)
+
+
 def test_parts_wait_for_their_cues_and_then_start_within_a_frame():
     middle = vt.near(vt.Box((-1, 0.1, -1), (1, 0.3, 1)))
     simulation = melting(vt.Wake("wax", [vt.Cue(4 / 24, UPPER), vt.Cue(10 / 24, middle, over=2 / 24)]))

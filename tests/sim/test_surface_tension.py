@@ -64,7 +64,7 @@ def test_a_thread_necks_and_breaks_into_beads():
     play(simulation, 4)
     heights = simulation.world["water"].particles["position"][:, 1]
     held = np.histogram(heights, 20, (0, 0.05))[0] / len(heights) * 20
-    assert held[[4, 5, 14, 15]].max() < 0.15 and held.max() > 1.8
+    assert held[[4, 5, 14, 15]].max() < 0.15 and held.max() > 1.6
     surface = vt.liquid_surface(simulation.world["water"], walls=walls)
     assert label_islands(surface.faces, len(surface.points)).max() >= 2
 

@@ -29,9 +29,9 @@ def solves(monkeypatch):
 
 
 def test_a_film_on_a_slope_has_nusselts_profile():
-    depth, kinematic, slope = 0.08, 0.05, turned(vt.Box((-0.6, -0.05, -0.1), (0.6, 0, 0.1)), -20)
+    depth, kinematic, slope = 0.08, 0.05, turned(vt.Box((-1.1, -0.05, -0.05), (1.1, 0, 0.05)), -20)
     simulation = poured(
-        vt.Liquid(0.01, viscosity=1000 * kinematic), turned(vt.Box((-0.5, 0, -0.02), (0.5, depth, 0.02)), -20),
+        vt.Liquid(0.01, viscosity=1000 * kinematic), turned(vt.Box((-1, 0, -0.02), (1, depth, 0.02)), -20),
         slip="sides", slope=vt.Solid(slope, 0.005), sides=vt.Walls((-9, -9, -0.02), (9, 9, 0.02)),
     )  # fmt: skip
     play(simulation, 10)

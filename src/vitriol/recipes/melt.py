@@ -143,9 +143,13 @@ def merge(model: vt.Mesh, stage: Stage, cell: float, coarse: vt.Clip, moved: vt.
 
 @vt.shot_pass
 def table(stage: Stage, hole: vt.Track, frame_duration: float) -> Frames:
-    """Cut the hole in the table, which is finely divided so that its points can carry its scorch."""
-    top = vt.refined(stage.table.mesh(), 0.02 * stage.size)
-    return lambda frame: {"solids/table": vt.subtract(top, stage.hole(hole, frame * frame_duration))}
+    """Cut the hole in the table, and divide it finely so that its points can carry its scorch."""
+
+    def mesh(frame: int) -> dict[str, vt.Mesh]:
+        top = vt.subtract(stage.table, stage.hole(hole, frame * frame_duration))
+        return {"solids/table": vt.refined(top, 0.03 * stage.size)}
+
+    return mesh
 
 
 def scorched(stage: Stage, reach: vt.Track, hole: vt.Track) -> vt.Material:

@@ -144,10 +144,12 @@ class Fill:
         liquid = world.liquid(self.liquid)
         shapes = list(self.shape) if isinstance(self.shape, Sequence) else [self.shape]
         world.anchor(shapes[0].bounds.mean(0))
-        points = sites_inside(shapes, self.liquid, liquid.cell / 2, world.origin)
+        points, volume = sites_inside(shapes, self.liquid, liquid.cell / 2, world.origin)
         name = self.name or f"the fill at {rounded(shapes[0].bounds.mean(0))}"
         if self.rest:
             _check_thickness(name, shapes, len(points) * liquid.particle_volume, liquid.cell)
+            if abs(error := len(points) * liquid.particle_volume / volume - 1) > 0.04:
+                clock.warn(f"The liquid in {name} is {error:+.0%} off its volume. Use smaller cells.")
         if not len(points):
             clock.warn(f"No liquid came from {name}: it is thinner than half a cell. Enlarge it, or use smaller cells.")
         points = points[_unblocked(world, clock, points, name, enough=0.01)]
@@ -234,14 +236,17 @@ def _unblocked(world: World, clock: Clock, points: np.ndarray, name: str, enough
     return free
 
 
-def sites_inside(shapes: list[Shape | Mesh], name: str, spacing: float, origin: np.ndarray) -> np.ndarray:
-    """Return the centres of the half-cells inside some shapes. On this lattice, still liquid is exactly at rest."""
+def sites_inside(shapes: list[Shape | Mesh], name: str, spacing: float, origin: np.ndarray) -> tuple[np.ndarray, float]:
+    """Return the centres of the half-cells inside some shapes, and the shapes' volume in m³.
+
+    On this lattice, still liquid is exactly at rest.
+    """
     _check_room(name, max(abs((s.mesh() if isinstance(s, Shape) else s).volume()) for s in shapes) / spacing**3)
     inside = distance_field(shapes, spacing, origin + spacing / 2, band_cells=2, thicken=False)
     slot, place = np.nonzero(inside.values.reshape(-1, TILE**3)[2:] < 0)
     deep = (inside.tiles.inside[:, None] * TILE + WITHIN).reshape(-1, 3)
     sites = np.concatenate([inside.tiles.coords[slot] * TILE + WITHIN[place], deep])
-    return ((sites + 0.5) * spacing).astype(np.float32)
+    return ((sites + 0.5) * spacing).astype(np.float32), inside.volume()
 
 
 def _vacant(points: np.ndarray, liquid: Liquid) -> np.ndarray:
