@@ -159,6 +159,16 @@ def test_iterations_do_not_grow_with_size_or_stiffness(cells, viscosity, solves)
     assert all(solve.iterations <= 12 and solve.error <= thickness.TOLERANCE for solve in solves)
 
 
+def test_a_stiff_stream_hangs_from_its_nozzle_and_falls_once_that_stops():
+    world = vt.World(clay=vt.Liquid(0.01, viscosity=1e6))
+    pour = vt.Emit("clay", vt.Nozzle((0, 0, 0), (0, -1, 0), 0.03), 0.3, stop=0.4)
+    simulation = vt.Simulation(world, [pour, vt.Gravity("clay"), vt.Flip("clay")])
+    play(simulation, 8)
+    assert world["clay"].particles["position"][:, 1].min() == pytest.approx(-0.1, abs=0.004)
+    play(simulation, 7)
+    assert world["clay"].particles["velocity"][:, 1].max() < -1.5
+
+
 @pytest.mark.parametrize(("cell", "frames"), [(0.004, 26), pytest.param(0.002, 48, marks=pytest.mark.validate)])
 def test_honey_coils(cell, frames):
     """Just above the heap the thread goes round and round its axis, and always the same way."""

@@ -24,7 +24,8 @@ from vitriol.numerics.projection import Demands, Projection, project
 from vitriol.numerics.splat import Splat
 from vitriol.numerics.transfer import REACH_CELLS, Deposit, to_grid, to_particles
 from vitriol.numerics.viscosity import Thickened
-from vitriol.sim.thickness import TOLERANCE, Thickness, is_thick
+from vitriol.sim.guides import is_thick
+from vitriol.sim.thickness import TOLERANCE, Thickness
 from vitriol.sim.world import Clock, Liquid, Names, World
 
 _SKIN_CELLS = 0.1

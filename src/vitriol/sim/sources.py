@@ -16,11 +16,13 @@ from vitriol.core.tracks import Number, Track, Vector, check_number, check_vecto
 from vitriol.geometry.enclosure import areas
 from vitriol.geometry.shapes import Shape, perpendiculars
 from vitriol.geometry.voxelize import distance_field
+from vitriol.sim.guides import FIRMEST, guide, is_thick
 from vitriol.sim.where import Where, weights
 from vitriol.sim.world import Clock, Liquid, World
 
 BYTES_PER_PARTICLE = 300
 """What the solver needs at its peak, grids included."""
+_PIPE_CELLS = 1.5
 # Steps of the R2 sequence (Roberts 2018), which covers a square evenly however many points are taken.
 _EVEN_STEPS = np.array([0.7548776662466927, 0.5698402909980532])
 
@@ -74,10 +76,15 @@ class Emit:
         check_number("Emit's inherit", self.inherit)
 
     def __call__(self, world: World, clock: Clock) -> None:
-        liquid = world.liquid(self.liquid)
         begin, end = max(clock.time, self.start), min(clock.time + clock.dt, self.stop)
-        if end <= begin:
-            return
+        if end > begin:
+            self._pour(world, clock, begin, end)
+        if "_piped" in (particles := world.liquid(self.liquid).particles):
+            until, velocity = particles["_piped"][:, 0], particles["_piped"][:, 1:]
+            guide(world, self.liquid, FIRMEST * (until > clock.time), velocity)
+
+    def _pour(self, world: World, clock: Clock, begin: float, end: float) -> None:
+        liquid = world.liquid(self.liquid)
         middle = (begin + end) / 2
         speed, radius = number_at(self.speed, middle), number_at(self.nozzle.radius, middle)
         before = clock.memory.get("poured", 0.5)
@@ -104,6 +111,8 @@ class Emit:
         moment = begin + share * (end - begin)
         position = born - velocity * (moment - clock.time)
         columns = columns_at(self.attributes, middle) | {"velocity": velocity[free], "_born": moment[free, 0]}
+        if is_thick(liquid) and speed:  # The nozzle bears a thick stream's weight, or it would fall off in slices.
+            columns["_piped"] = np.hstack([moment + _PIPE_CELLS * liquid.cell / speed, velocity])[free]
         liquid.add("emitted", position[free], columns)
 
     def pace(self, world: World, clock: Clock) -> float:

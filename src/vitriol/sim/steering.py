@@ -13,11 +13,11 @@ from vitriol.core.mesh import Mesh
 from vitriol.core.particles import Particles
 from vitriol.core.tracks import Number, check_number, number_at
 from vitriol.geometry.warp import Warp
+from vitriol.sim.guides import FIRMEST, guide
 from vitriol.sim.where import Where, smoothstep, weights
 from vitriol.sim.world import Clock, World
 
 Pose: TypeAlias = Mesh | np.ndarray | str
-_FIRMEST = 0.97
 _CATCH_UP = 6.0  # How fast a particle that is off its path makes for it, in 1/s.
 
 
@@ -58,20 +58,16 @@ class Steer:
             return
         if "rest" not in particles:
             raise VitriolError(f"Steer needs to know where '{self.liquid}' began. Give its Fill rest=True.")
-        if world.first_in_step((Steer, self.liquid)):
-            particles["_grip"], particles["_goal"] = 0.0, np.zeros((len(particles), 3))
         late = clock.middle - max(self.poses)
         fade = float(smoothstep(np.array(1 - late / max(self.release, 1e-9)))) if clock.middle > self.start else 0.0
         if not (strength := fade * number_at(self.strength, clock.middle)):
+            guide(world, self.liquid, 0.0, 0.0)  # Or the last step's grip would stay.
             return
         offsets, (now, then) = self._offsets_of(world, particles), self._blend([clock.time, clock.time + clock.dt])
         target = particles["rest"] + np.einsum("k,nkx->nx", now, offsets)
         goal = np.einsum("k,nkx->nx", (then - now) / clock.dt, offsets)
         goal += np.float32(-np.expm1(-_CATCH_UP * clock.dt) / clock.dt) * (target - particles["position"])
-        grip = _FIRMEST * (strength * weights(self.where, particles, clock)) ** 2
-        firmer = grip > particles["_grip"]
-        np.copyto(particles["_grip"], grip, where=firmer)
-        np.copyto(particles["_goal"], goal, where=firmer[:, None])
+        guide(world, self.liquid, FIRMEST * (strength * weights(self.where, particles, clock)) ** 2, goal)
 
     @functools.cached_property
     def _blend(self) -> Callable[[list[float]], np.ndarray]:
@@ -113,7 +109,7 @@ class Steady:
 
     def __call__(self, world: World, clock: Clock) -> None:
         particles = world.liquid(self.liquid).particles
-        grip = _FIRMEST * (number_at(self.strength, clock.middle) * weights(self.where, particles, clock)) ** 2
+        grip = FIRMEST * (number_at(self.strength, clock.middle) * weights(self.where, particles, clock)) ** 2
         first = world.first_in_step((Steady, self.liquid))
         particles["_steady"] = grip if first else np.maximum(grip, particles["_steady"])
 

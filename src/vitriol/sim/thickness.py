@@ -16,19 +16,14 @@ from vitriol.numerics.stress import Medium, Slide
 from vitriol.numerics.transfer import Deposit
 from vitriol.numerics.viscosity import Thickened, thicken
 from vitriol.numerics.wet_cells import WetCells
+from vitriol.sim.guides import GUIDES
 from vitriol.sim.world import MOST_VISCOSITY, Clock, Liquid
 
 TOLERANCE = 2e-3
-_GUIDES = ("_held", "_grip", "_steady")  # The columns of Wake, Steer (with "_goal") and Steady.
 _TOUCHING_CELLS = 0.6  # Liquid feels a wall once a particle is this near, and not as soon as its stencil reaches it.
 _SLIDE_STIFFNESS = 30.0
 _RIGID = 1e9  # A column of 100 cells this stiff sags a cell in half a million steps. More would only add rounding.
 _MOST_CONTRAST = 1e4  # What float32 leaves the pressure solve.
-
-
-def is_thick(liquid: Liquid) -> bool:
-    """Say whether a liquid needs the viscosity solve."""
-    return liquid.viscosity > 0 or any(name in liquid.particles for name in ("viscosity", *_GUIDES))
 
 
 @dataclass(frozen=True)
@@ -78,7 +73,7 @@ def _on_faces(liquid: Liquid, tiles: Tiles, cells: WetCells) -> tuple[np.ndarray
     """Return the viscosity (Pa·s), the grip of guides (0 to 1) and the velocity that they ask for (m/s)."""
     particles, shape = liquid.particles, (cells.count, 3)
     viscosity, grip, goal = np.full(shape, liquid.viscosity, np.float32), *np.zeros((2, *shape), np.float32)
-    columns = {name: particles[name] for name in _GUIDES if name in particles and particles[name].any()}
+    columns = {name: particles[name] for name in GUIDES if name in particles and particles[name].any()}
     if "_grip" in columns:
         columns |= dict(zip("xyz", particles["_goal"].T * particles["_grip"], strict=True))
     if "viscosity" in particles:
