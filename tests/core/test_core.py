@@ -9,10 +9,11 @@ from hypothesis import strategies as st
 
 from vitriol.core.errors import VitriolError
 from vitriol.core.field import Field
+from vitriol.core.kernels import kernel
 from vitriol.core.look import Camera
 from vitriol.core.particles import Particles
 from vitriol.core.record import decode, encode
-from vitriol.core.tiles import AROUND, Tiles
+from vitriol.core.tiles import AROUND, Tiles, TilesView
 from vitriol.core.tracks import Motion, Track, transformed
 from vitriol.geometry.shapes import Box, Cylinder, Sphere
 
@@ -105,3 +106,10 @@ field = vt.Field(tiles, np.arange(tiles.slots).repeat(512), 1.0)
 assert np.array_equal(field.sample(asked * 8.0), tiles.find(asked))
 """
     subprocess.run([sys.executable, "-c", code], check=True)
+
+
+def test_a_kernel_whose_launches_would_be_cached_by_id_is_refused():
+    def cached(tiles: TilesView, count: int) -> None: ...
+
+    with pytest.raises(TypeError, match="outside its dataclasses"):
+        kernel(cached)

@@ -40,10 +40,21 @@ def test_a_mesh_is_filled_inside_and_to_its_volume():
     assert world["wax"].volume == pytest.approx(ball.mesh().volume(), rel=0.03)
 
 
-def test_a_fill_that_the_cells_cannot_match_says_so():
-    plate = vt.Box((0, 0, 0), (0.5, 2.2 * CELL, 0.5))
-    report = play(vt.Simulation(vt.World(wax=vt.Liquid(CELL)), [vt.Fill("wax", plate, name="the plate", rest=True)]), 1)
-    assert report.notes == ("The liquid in the plate is -9% off its volume. Use smaller cells.",)
+@pytest.mark.parametrize("cells", [2.2, 2.3])
+def test_a_plate_is_filled_to_its_volume_though_it_lies_between_layers_of_particles(cells):
+    plate, world = vt.Box((0, 0, 0), (0.5, cells * CELL, 0.5)), vt.World(wax=vt.Liquid(CELL))
+    vt.Fill("wax", plate, rest=True)(world, vt.Clock(0, 1))
+    assert (plate.distance(world["wax"].particles["position"]) < 0).all()
+    assert world["wax"].volume == pytest.approx(plate.mesh().volume(), rel=0.015)
+
+
+def test_liquid_that_is_poured_later_is_neither_held_nor_steered():
+    pour = vt.Emit("wax", vt.Nozzle((1, 0.6, 0), (0, -1, 0), 0.04), 1.0, start=0.05)
+    simulation = melting(pour, vt.Wake("wax", [vt.Cue(0, UPPER)]), vt.Steer("wax", POST, {1: POST}), viscosity=5)
+    play(simulation, 6)
+    particles = simulation.world["wax"].particles
+    stream = particles["position"][~particles["rest"].any(1)]
+    assert stream[:, 0].mean() == pytest.approx(1, abs=0.01) and stream[:, 1].min() < 0.4
 
 
 def test_parts_wait_for_their_cues_and_then_start_within_a_frame():
@@ -190,6 +201,11 @@ def test_a_stored_melt_goes_on_exactly_as_the_live_one_does():
         ),
         (lambda: vt.Steer("wax", POST, {1: "sad"}), "Unknown blend shape 'sad'"),
         (lambda: vt.Steer("wax", POST, {0: POST}), "after its start"),
+        (lambda: vt.Steer("wax", POST, {1: vt.Sphere((0, 0, 0), 1)}), "must be a mesh"),
+        (lambda: vt.Steer("wax", POST, {1: vt.Mesh(POST.points[::-1], len(POST.points) - 1 - POST.faces)}), "order"),
+        (lambda: melting(vt.Wake("wax", [vt.Cue(0)]), vt.Wake("wax", [vt.Cue(1)])), "two Wakes"),
+        (lambda: melting(mesh="post.obj"), "use load_mesh"),
+        (lambda: melting(viscosity=vt.Track({0: 1})), "viscosity is a Track"),
         (
             lambda: melting(vt.Wake("wax", [vt.Cue(0), vt.Cue(2, vt.near(vt.Sphere((3, 0, 0), 1)), name="ear")])),
             "cue 'ear', at 2 s, selects none .* Move or widen",

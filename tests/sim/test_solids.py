@@ -27,15 +27,20 @@ def pierced_plate(cell):
     return vt.Solid({str(n): box for n, box in enumerate(boxes)}, cell / 2)
 
 
+@pytest.mark.parametrize("viscosity", [0, 3])
 @pytest.mark.parametrize("cells", [24, pytest.param(48, marks=pytest.mark.validate)])
-def test_liquid_drained_through_25_holes_keeps_its_volume(cells):
-    world = vt.World(water=vt.Liquid(1 / cells), plate=pierced_plate(1 / cells), tank=vt.Walls((0, 0, 0), (1, 2, 1)))
+def test_liquid_drained_through_25_holes_keeps_its_volume(cells, viscosity):
+    world = vt.World(
+        water=vt.Liquid(1 / cells, viscosity=viscosity),
+        plate=pierced_plate(1 / cells),
+        tank=vt.Walls((0, 0, 0), (1, 2, 1)),
+    )
     steps = [vt.Fill("water", vt.Box((0.2, 0.5, 0.2), (0.8, 1.1, 0.8))), vt.Gravity("water"), vt.Flip("water")]
     simulation = vt.Simulation(world, steps)
     play(simulation, 1)
     start = vt.liquid_surface(world["water"], walls=world["tank"]).volume()
     play(simulation, 119)
-    assert (world["water"].particles["position"][:, 1] < 0.4).mean() > 0.97
+    assert (world["water"].particles["position"][:, 1] < 0.4).mean() > (0.9 if viscosity else 0.97)
     assert vt.liquid_surface(world["water"], walls=world["tank"]).volume() == pytest.approx(start, rel=0.03)
 
 

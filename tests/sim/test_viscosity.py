@@ -189,7 +189,7 @@ def test_honey_coils(cell, frames):
 @pytest.mark.parametrize(
     ("make", "message"),
     [
-        (lambda: poured(vt.Liquid(0.1, viscosity=-1), None), "viscosity is -1"),
+        (lambda: vt.Liquid(0.1, viscosity=-1), "viscosity is -1"),
         (
             lambda: poured(vt.Liquid(0.1, viscosity=1), vt.Sphere((0, 1, 0), 0.2), slip="flor", floor=vt.Walls.floor()),
             "Did you mean 'floor'",

@@ -25,8 +25,14 @@ def unknown(kind: str, name: str, known: Iterable[str]) -> VitriolError:
     return VitriolError(f"Unknown {kind} '{name}'.{hint}{choices}")
 
 
+def _check_real(name: str, value: Any) -> None:
+    if not hasattr(value, "__float__"):
+        raise VitriolError(f"{name} is a {type(value).__name__}; give one number.")
+
+
 def check_range(name: str, value: float, low: float = -math.inf, high: float = math.inf) -> None:
     """Refuse a number outside `low` to `high`, both included, or NaN."""
+    _check_real(name, value)
     if not low <= value <= high:
         wanted = f"at least {low:g}" if high == math.inf else f"from {low:g} to {high:g}"
         raise VitriolError(f"{name} is {value:g}; make it {'a number' if low == -high == -math.inf else wanted}.")
@@ -34,6 +40,7 @@ def check_range(name: str, value: float, low: float = -math.inf, high: float = m
 
 def check_positive(name: str, value: float) -> None:
     """Refuse a number that is not finite and above zero."""
+    _check_real(name, value)
     if not 0 < value < math.inf:
         raise VitriolError(f"{name} is {value:g}; make it a finite number above 0.")
 

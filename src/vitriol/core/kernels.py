@@ -9,6 +9,7 @@ Rules for kernels:
 - `+=` on an array is atomic, and its order is not repeatable. The CPU path must not depend on thread count.
 """
 
+import dataclasses
 import functools
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Any, TypeAlias
@@ -127,8 +128,15 @@ def _at_least_one(array: np.ndarray) -> np.ndarray:
     return array if len(array) else np.zeros((1, *array.shape[1:]), array.dtype)
 
 
+def _argument_types(function: Callable[..., Any]) -> list[Any]:
+    return [kind for name, kind in function.__annotations__.items() if name != "return" and kind is not Static]
+
+
 def kernel(function: Callable[..., Any]) -> Callable[..., Any]:
     """Compile a function as a Quadrants kernel that starts the device itself and accepts `Buffer`s."""
+    if all(kind is int or dataclasses.is_dataclass(kind) for kind in _argument_types(function)):
+        # Quadrants would cache its launches by id(), and give a new dataclass the arrays of a dead one.
+        raise TypeError(f"The kernel {function.__name__} must take an array or a float outside its dataclasses.")
     compiled = qd.kernel(fastcache=True)(function)
 
     @functools.wraps(function)

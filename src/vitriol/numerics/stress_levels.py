@@ -59,7 +59,7 @@ class Levels:
         firmness = Buffer.zeros(stress.cells.count)
         _integrate(stress.view, self.view, self.starts[1], stress.held.constant, _element_table(), firmness)
         for start, end in itertools.pairwise(self.starts[1:]):
-            _multiply(self.view, start, end)
+            _multiply(self.view, start, end, self._matrix)
 
     def root_of_last_inverse(self) -> np.ndarray:
         """Return the square matrix R for which RᵀR inverts the last level."""
@@ -172,7 +172,7 @@ def _integrate(strains: Strains, nodes: Nodes, end: int, held: Floats, table: Fl
 
 
 @kernel
-def _multiply(nodes: Nodes, start: int, end: int) -> None:
+def _multiply(nodes: Nodes, start: int, end: int, matrix: Floats) -> None:
     in_runs_of(8)
     for node in range(start, end):
         for n in range(27):
@@ -183,10 +183,10 @@ def _multiply(nodes: Nodes, start: int, end: int) -> None:
                 there = offset + qd.Vector([m // 9, m // 3 % 3, m % 3]) - 1
                 share = shares_of(offset, 0.0)[0] * shares_of(there & 1, 0.0)[0]
                 block = share * qd.Matrix.rows(
-                    [triple(nodes.matrix, child * 243 + m * 9 + 3 * a) for a in qd.static(range(3))]
+                    [triple(matrix, child * 243 + m * 9 + 3 * a) for a in qd.static(range(3))]
                 )
                 low, high = there >> 1, (there + 3) >> 1
                 for i in range(low[0], high[0]):
                     for j in range(low[1], high[1]):
                         for k in range(low[2], high[2]):
-                            _add_block(nodes.matrix, node * 243 + 9 * step_to(qd.Vector([i, j, k])), block)
+                            _add_block(matrix, node * 243 + 9 * step_to(qd.Vector([i, j, k])), block)

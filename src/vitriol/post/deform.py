@@ -162,7 +162,7 @@ class Deformer:
 def _filled(particles: Particles) -> tuple[np.ndarray, np.ndarray]:
     """Return the ids and rest positions of the particles that have one, by id."""
     if not isinstance(particles, Particles):
-        raise VitriolError(f"Deformer's particles are a {type(particles).__name__}; give one frame's Particles.")
+        raise VitriolError(f"Deformer's particles are a {type(particles).__name__}; give a liquid's .particles.")
     if "rest" not in particles or particles.buffer("rest").width != 3:
         raise VitriolError('Deformer\'s particles have no "rest" positions; store them when the mesh is filled.')
     ids, rest = particles.buffer("id").read(), particles.buffer("rest").read()

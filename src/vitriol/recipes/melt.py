@@ -32,11 +32,29 @@ Frames = Callable[[int], dict[str, vt.Mesh]]
 
 @dataclass(frozen=True)
 class Stage:
-    """Places in model sizes from the middle of the model's foot, after `turns` quarter turns toward the camera."""
+    """Places in model sizes from the middle of the model's foot, after `turns` quarter turns toward the camera.
+
+    wide, deep: how far the model reaches from its middle. spot: the middle of the table's hole, as (x, z).
+    """
 
     foot: Point
     size: float
     turns: int
+    wide: float = 0.0
+    deep: float = 0.0
+    spot: tuple[float, float] = (0.0, 0.0)
+
+    @classmethod
+    def under(cls, model: vt.Mesh, view: float) -> "Stage":
+        low, high = model.bounds
+        foot = ((low[0] + high[0]) / 2, low[1], (low[2] + high[2]) / 2)
+        bare = cls(foot, float((high - low).max()), round(view / 90) % 4)
+        x, y, z = bare.places(vt.refined(model, bare.size / 12))
+        front = np.argmin(np.hypot(x, z - 0.24) + (y > 0.4 * y.max()))  # Where its lower part will run forward.
+        return replace(bare, wide=x.max(), deep=z.max(), spot=(0.8 * x[front], min(z[front] + 0.04, 0.24)))
+
+    def places(self, mesh: vt.Mesh) -> np.ndarray:
+        return ((mesh.world_points - self.foot) @ self.axes / self.size).T
 
     @property
     def axes(self) -> np.ndarray:
@@ -54,12 +72,16 @@ class Stage:
         return vt.Liquid(self.size / resolution, DENSITY, DENSITY * self.size**2 * thickness, tension)
 
     @property
+    def front(self) -> float:
+        return max(0.51, self.deep + 0.22)
+
+    @property
     def table(self) -> vt.Box:
-        return self.box((-0.85, -0.05, -0.6), (0.85, 0, 0.51))
+        return self.box((-0.9, -0.05, -self.front - 0.1), (0.9, 0, self.front))
 
     def hole(self, radius: vt.Track, time: float) -> vt.Cylinder | None:
-        wide = radius.at(time)
-        return vt.Cylinder(self.at(0, -0.1, 0.24), self.at(0, 0.1, 0.24), wide) if wide else None
+        wide, (x, z) = radius.at(time), self.spot
+        return vt.Cylinder(self.at(x, -0.1, z), self.at(x, 0.1, z), wide) if wide else None
 
 
 @vt.shot_pass
@@ -69,7 +91,8 @@ def slump(
 ) -> vt.Simulation:  # fmt: skip
     """Simulate the coarse melt. All of it softens, and what sinks into the pool turns runny."""
     size, metal = stage.size, stage.metal(resolution, bead=0.024)
-    awake, pool = vt.between("awake", 1, soft=1), stage.box((-0.26, -1, -0.2), (0.26, 0.05, 0.45))
+    wide, deep = max(0.26, stage.wide - 0.06), max(0.2, stage.deep - 0.08)
+    awake, pool = vt.between("awake", 1, soft=1), stage.box((-wide, -1, -deep), (wide, 0.05, 0.45))
     steps: list[vt.Operator] = [
         vt.Fill("metal", model, name="the model", rest=True),
         vt.Wake("metal", [vt.Cue(start, over=0.4 / pace, sweep=(0, -2 * size * pace, 0))]),
@@ -92,7 +115,7 @@ def slump(
 @vt.shot_pass
 def drip(model: vt.Mesh, stage: Stage, resolution: int, across: float, up: float, start: float) -> vt.Simulation:
     """Simulate one drip, from a bore that runs up into the front of the model at rest."""
-    x, y, z = ((model.world_points - stage.foot) @ stage.axes / stage.size).T
+    x, y, z = stage.places(vt.refined(model, stage.size / 24))
     missed = np.hypot(x - across * np.ptp(x), y - up * y.max())
     spot = np.argmax(np.where(missed < missed.min() + 0.02, z, -np.inf))
     mouth, end = (stage.at(x[spot], y[spot] + 0.6 * depth, z[spot] - depth) for depth in (-0.015, 0.075))
@@ -128,9 +151,10 @@ def merge(model: vt.Mesh, stage: Stage, cell: float, coarse: vt.Clip, moved: vt.
     merger, follow = vt.Merge(model, cell), vt.Follow(model, 0.045 * stage.size)
 
     def mesh(frame: int) -> dict[str, vt.Mesh]:
-        now, before, after = moved[frame]["model"], [moved[max(frame - 1, 1)]["model"]], []
-        with contextlib.suppress(IndexError):  # The last frame has none after it.
-            after.append(moved[frame + 1]["model"])
+        now, before, after = moved[frame]["model"], [moved[max(frame - n, 1)]["model"] for n in (2, 1)], []
+        with contextlib.suppress(IndexError):  # The last frames have fewer after them.
+            for n in (1, 2):
+                after.append(moved[frame + n]["model"])
         carried = [
             follow(each[frame]["metal"].particles, now, ["torn"]) for each in drips if each[frame]["metal"].volume
         ]
@@ -155,7 +179,9 @@ def table(stage: Stage, hole: vt.Track, frame_duration: float) -> Frames:
 def scorched(stage: Stage, reach: vt.Track, hole: vt.Track) -> vt.Material:
     """Return wood that chars out to `reach` metres from the model, and has embers round its hole."""
     size, rim = stage.size, vt.Track({time: 1.2 * radius for time, radius in hole.keys.items()})
-    embers = vt.CylinderMask(stage.at(0, 0, 0.24), rim, soft=0.06 * size, ragged=0.015 * size, grain=0.06 * size)
+    embers = vt.CylinderMask(
+        stage.at(stage.spot[0], 0, stage.spot[1]), rim, soft=0.06 * size, ragged=0.015 * size, grain=0.06 * size
+    )
     char = embers | vt.CylinderMask(stage.foot, reach, soft=0.16 * size, ragged=0.04 * size, grain=0.12 * size)
     glow = vt.Glow(vt.Mix(600, 1400, by=embers * (0.85 + vt.Noise(0.05 * size, "world", octaves=2))))
     return vt.Material(vt.Mix(WOOD, (0.008, 0.007, 0.006), char), roughness=vt.Mix(0.75, 1, char), emission=glow)
@@ -188,7 +214,7 @@ def shot(
     size, resolution = float((high - low).max()), resolution or (88 if final else 56)
     if view is None:  # From the front, unless the side is much broader.
         view = 105.0 if high[2] - low[2] > 1.2 * (high[0] - low[0]) else 15.0
-    stage = Stage(((low[0] + high[0]) / 2, low[1], (low[2] + high[2]) / 2), size, round(view / 90) % 4)
+    stage = Stage.under(model, view)
 
     def cue(seconds: float) -> float:
         return start + seconds / pace
@@ -209,7 +235,7 @@ def shot(
     moved = deform(fine, coarse, pushes)
     merged = merge(fine, stage, size / resolution / detail, coarse, moved, running)
 
-    feet = [(x, z) for x in (-0.78, 0.7) for z in (-0.53, 0.36)]
+    feet = [(x, z) for x in (-0.83, 0.75) for z in (-stage.front - 0.03, stage.front - 0.15)]
     legs = {
         f"solids/leg_{n}": stage.box((x, -0.62, z), (x + 0.08, -0.05, z + 0.08)).mesh() for n, (x, z) in enumerate(feet)
     }
@@ -229,6 +255,6 @@ def shot(
             vt.Light(bearing(view + 12, 0.02), (1.0, 0.9, 0.8), intensity=0.25, angle=40),
         ],
         sky=vt.Sky.studio(0.85, rotate=view),
-        camera=vt.Camera.framing(seen, azimuth=view, elevation=14, margin=1.02),
+        camera=vt.Camera.framing(seen, azimuth=view, elevation=14, margin=1.06),
         frames=72,
     )

@@ -8,6 +8,7 @@ import numpy as np
 
 from vitriol.core.errors import VitriolError, check_range, check_vector
 from vitriol.core.particles import Particles
+from vitriol.sim.sources import rounded
 from vitriol.sim.where import Where, smoothstep, weights
 from vitriol.sim.world import Clock, World
 
@@ -48,7 +49,8 @@ class Cue:
 class Wake:
     """Hold each particle exactly in place until the first of `cues` reaches it. What none reaches never moves.
 
-    It sets the attribute "awake", which is 0 until then and rises to 1. Put it after the sources.
+    It sets the attribute "awake", which is 0 until then and rises to 1. Put it after the `Fill`.
+    It holds only the liquid that it first finds: whatever is added later is awake.
     """
 
     liquid: str
@@ -62,24 +64,23 @@ class Wake:
         particles = world.liquid(self.liquid).particles
         if not len(particles):
             return
-        if (new := particles.buffer("id").read() >= clock.memory.get("next_id", 0)).any():
-            self._schedule(particles, new, clock)
-            clock.memory["next_id"] = particles.next_id
+        if not world.first_in_step((Wake, self.liquid)):
+            raise VitriolError(f"'{self.liquid}' has two Wakes. List all of its cues in one.")
+        if "_cue" not in particles:
+            self._schedule(particles, clock)
         time, over = particles["_cue"].T
         since = np.float32(clock.middle) - time
         particles["_held"] = (since < 0).astype(np.float32)
         particles["awake"] = smoothstep(since / np.maximum(over, np.float32(1e-6)))
 
-    def _schedule(self, particles: Particles, new: np.ndarray, clock: Clock) -> None:
+    def _schedule(self, particles: Particles, clock: Clock) -> None:
         times = np.array([cue.times(particles, clock) for cue in self.cues])
-        if "_cue" not in particles:
-            for place, (cue, reached) in enumerate(zip(self.cues, np.isfinite(times).any(1), strict=True), 1):
-                if not reached:
-                    low, high = (np.round(f(particles.world_positions, 0), 3).tolist() for f in (np.min, np.max))
-                    raise VitriolError(
-                        f"The cue {repr(cue.name) if cue.name else f'number {place}'}, at {cue.time:g} s, selects none "
-                        f"of '{self.liquid}', which lies from {tuple(low)} to {tuple(high)}. Move or widen its where."
-                    )
-            particles["_cue"] = np.zeros((len(particles), 2))
+        for place, (cue, reached) in enumerate(zip(self.cues, np.isfinite(times).any(1), strict=True), 1):
+            if not reached:
+                points, name = particles.world_positions, repr(cue.name) if cue.name else f"number {place}"
+                raise VitriolError(
+                    f"The cue {name}, at {cue.time:g} s, selects none of '{self.liquid}', which starts between "
+                    f"{rounded(points.min(0))} and {rounded(points.max(0))}. Move or widen its where."
+                )
         overs = np.array([cue.over for cue in self.cues])[times.argmin(0)]
-        particles["_cue"][new] = np.stack([times.min(0).clip(max=1e30), overs], 1)[new]
+        particles["_cue"] = np.stack([times.min(0).clip(max=1e30), overs], 1)

@@ -62,7 +62,7 @@ class Drip:
             return
         liquid, solid = world.liquid(self.liquid), world.solid(self.solid)
         clock.memory["done"] = due
-        sites = sites_inside([self.cavity], self.liquid, liquid.cell / 2, world.origin)[0] + world.origin
+        sites = sites_inside([self.cavity], self.liquid, liquid.cell / 2, world.origin) + world.origin
         inside, name = solid.original.sample(sites) < 0, f"The cavity at {rounded(self.cavity.bounds.mean(0))}"
         if not inside.any():
             raise VitriolError(f"{name} holds none of '{self.solid}'. Move it further in, or enlarge it.")

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from vitriol.core.errors import VitriolError, check_range
+from vitriol.core.field import Field
 from vitriol.core.kernels import Buffer
 from vitriol.core.memory import check_memory
 from vitriol.core.mesh import Mesh
@@ -132,6 +133,7 @@ class Fill:
     attributes: the values that its particles get.
     name: what warnings call it.
     rest: give particles the attribute "rest", their first position, so that they can be steered and carry a mesh.
+        They then hold the shape's true volume, and one that is too thin for them is refused.
     """
 
     liquid: str
@@ -143,6 +145,9 @@ class Fill:
     rest: bool = False
 
     def __post_init__(self) -> None:
+        given = self.shape if isinstance(self.shape, list | tuple) else [self.shape]
+        if not given or not all(isinstance(shape, Shape | Mesh) for shape in given):
+            raise VitriolError("Fill's shape must be a Shape or a Mesh, or a list of them. For a file, use load_mesh.")
         check_range("Fill's time", self.time, 0)
         check_vectors("Fill's velocity", self.velocity)
 
@@ -153,12 +158,12 @@ class Fill:
         liquid = world.liquid(self.liquid)
         shapes = list(self.shape) if isinstance(self.shape, Sequence) else [self.shape]
         world.anchor(shapes[0].bounds.mean(0))
-        points, volume = sites_inside(shapes, self.liquid, liquid.cell / 2, world.origin)
         name = self.name or f"the fill at {rounded(shapes[0].bounds.mean(0))}"
+        inside = _lattice_field(shapes, self.liquid, liquid.cell / 2, world.origin)
+        points = _sites_below(inside, 0.0)
         if self.rest:
             _check_thickness(name, shapes, len(points) * liquid.particle_volume, liquid.cell)
-            if abs(error := len(points) * liquid.particle_volume / volume - 1) > 0.04:
-                clock.warn(f"The liquid in {name} is {error:+.0%} off its volume. Use smaller cells.")
+            points = _to_volume(points, inside, clock.random)
         if not len(points):
             clock.warn(f"No liquid came from {name}: it is thinner than half a cell. Enlarge it, or use smaller cells.")
         points = points[_unblocked(world, clock, points, name, enough=0.01)]
@@ -228,9 +233,15 @@ def _check_room(name: str, particles: float) -> None:
 def _check_thickness(name: str, shapes: list[Shape | Mesh], volume: float, cell: float) -> None:
     """Refuse a shape whose particles would be too few to stand for it."""
     meshes = [(shape.mesh() if isinstance(shape, Shape) else shape).triangulated() for shape in shapes]
-    thickness = 2 * volume / max(sum(float(areas(mesh.world_points[mesh.faces]).sum()) for mesh in meshes), 1e-30)
-    if thickness < cell:
-        remedy = f"Use cells {math.ceil(1.5 * cell / thickness)} times smaller" if volume else "Use far smaller cells"
+    missed = not volume  # The lattice may miss a sheet altogether.
+    thickness = (
+        2
+        * (volume or sum(abs(mesh.volume()) for mesh in meshes))
+        / max(sum(float(areas(mesh.world_points[mesh.faces]).sum()) for mesh in meshes), 1e-30)
+    )
+    if missed or thickness < cell:
+        times = 1.5 * cell / max(thickness, 1e-9 * cell)
+        remedy = f"Use cells {math.ceil(times)} times smaller" if times < 1000 else "Use far smaller cells"
         raise VitriolError(
             f"{name[0].upper()}{name[1:]} is too thin to fill: {thickness / cell:.2g} of a {cell:.3g} m cell thick on "
             f"average. {remedy} (a higher resolution), or give it more thickness."
@@ -245,17 +256,32 @@ def _unblocked(world: World, clock: Clock, points: np.ndarray, name: str, enough
     return free
 
 
-def sites_inside(shapes: list[Shape | Mesh], name: str, spacing: float, origin: np.ndarray) -> tuple[np.ndarray, float]:
-    """Return the centres of the half-cells inside some shapes, and the shapes' volume in m³.
+def sites_inside(shapes: list[Shape | Mesh], name: str, spacing: float, origin: np.ndarray) -> np.ndarray:
+    """Return the centres of the half-cells inside some shapes. On this lattice, still liquid is exactly at rest."""
+    return _sites_below(_lattice_field(shapes, name, spacing, origin), 0.0)
 
-    On this lattice, still liquid is exactly at rest.
-    """
+
+def _lattice_field(shapes: list[Shape | Mesh], name: str, spacing: float, origin: np.ndarray) -> Field:
     _check_room(name, max(abs((s.mesh() if isinstance(s, Shape) else s).volume()) for s in shapes) / spacing**3)
-    inside = distance_field(shapes, spacing, origin + spacing / 2, band_cells=2, thicken=False)
-    slot, place = np.nonzero(inside.values.reshape(-1, TILE**3)[2:] < 0)
-    deep = (inside.tiles.inside[:, None] * TILE + WITHIN).reshape(-1, 3)
-    sites = np.concatenate([inside.tiles.coords[slot] * TILE + WITHIN[place], deep])
-    return ((sites + 0.5) * spacing).astype(np.float32), inside.volume()
+    return distance_field(shapes, spacing, origin + spacing / 2, band_cells=2, thicken=False)
+
+
+def _sites_below(field: Field, level: float) -> np.ndarray:
+    slot, place = np.nonzero(field.values.reshape(-1, TILE**3)[2:] < level)
+    deep = (field.tiles.inside[:, None] * TILE + WITHIN).reshape(-1, 3)
+    sites = np.concatenate([field.tiles.coords[slot] * TILE + WITHIN[place], deep])
+    return ((sites + 0.5) * field.cell).astype(np.float32)
+
+
+def _to_volume(sites: np.ndarray, field: Field, random: np.random.Generator) -> np.ndarray:
+    """Thin or add to the outer layer of sites, if flat faces along the lattice leave them far off the true volume."""
+    wanted = round(field.volume() / field.cell**3)
+    if abs(len(sites) - wanted) <= 0.015 * wanted:
+        return sites
+    sites = _sites_below(field, field.cell / 2)
+    distance, slope = field.sample_with_gradient(sites + (field.origin - field.cell / 2))
+    kept = np.sort(np.argsort(distance + field.cell * random.random(len(sites)), kind="stable")[:wanted])
+    return (sites - np.maximum(distance + 0.05 * field.cell, 0)[:, None] * slope)[kept].astype(np.float32)
 
 
 def _vacant(points: np.ndarray, liquid: Liquid) -> np.ndarray:

@@ -30,7 +30,7 @@ class Steer:
     start: when the liquid leaves the rest pose.
     release: the seconds after the last key over which it is let go.
     strength: 1 follows the poses however stiff the liquid is, and 0 ignores them.
-    Particles that `Wake` still holds stay where they are.
+    Particles that `Wake` still holds stay where they are, and those with no "rest" go their own way.
     """
 
     liquid: str
@@ -42,6 +42,8 @@ class Steer:
     where: Where | None = None
 
     def __post_init__(self) -> None:
+        if not isinstance(self.mesh, Mesh):
+            raise VitriolError(f"Steer's mesh is a {type(self.mesh).__name__}; give the Mesh that the poses move.")
         if not isinstance(self.poses, Mapping) or not self.poses:
             raise VitriolError("Steer's poses must map times to poses, as in {1.0: load_mesh('sad.obj')}.")
         check_range("Steer's start", self.start, 0, 1e9)
@@ -67,7 +69,8 @@ class Steer:
         target = particles["rest"] + np.einsum("k,nkx->nx", now, offsets)
         goal = np.einsum("k,nkx->nx", (then - now) / clock.dt, offsets)
         goal += np.float32(-np.expm1(-_CATCH_UP * clock.dt) / clock.dt) * (target - particles["position"])
-        guide(world, self.liquid, FIRMEST * (strength * weights(self.where, particles, clock)) ** 2, goal)
+        weight = strength * weights(self.where, particles, clock) * particles["rest"].any(1)
+        guide(world, self.liquid, FIRMEST * weight**2, goal)
 
     @functools.cached_property
     def _blend(self) -> Callable[[list[float]], np.ndarray]:
@@ -114,6 +117,12 @@ class Steady:
         particles["_steady"] = grip if first else np.maximum(grip, particles["_steady"])
 
 
+def _same_faces(first: Mesh, second: Mesh) -> bool:
+    """Say whether most edges join the same vertices. A moved quad may have been split along its other diagonal."""
+    ours, theirs = (np.sort([m.faces, np.roll(m.faces, 1, 1)], 0).T @ [1 << 32, 1] for m in (first, second))
+    return bool(np.isin(theirs, ours).mean() > 0.6) if theirs.size else True
+
+
 def _offsets(mesh: Mesh, pose: Pose, time: float) -> np.ndarray:
     """Return how far a pose moves each of a mesh's points, in the world."""
     if isinstance(pose, os.PathLike) or (isinstance(pose, str) and "." in pose and pose not in mesh.attributes):
@@ -121,12 +130,17 @@ def _offsets(mesh: Mesh, pose: Pose, time: float) -> np.ndarray:
     if isinstance(pose, str) and pose not in mesh.attributes:
         raise unknown("blend shape", pose, mesh.attributes)
     given = pose.world_points if isinstance(pose, Mesh) else mesh.attributes[pose] if isinstance(pose, str) else pose
-    given = np.asarray(given, np.float64)
-    if given.ndim != 2 or given.shape[1] != 3 or not np.isfinite(given).all():
+    given = np.asarray(given)
+    if given.dtype.kind not in "fiu" or given.ndim != 2 or given.shape[1] != 3 or not np.isfinite(given).all():
         raise VitriolError(f"The key pose at {time:g} s must be a mesh, or three finite numbers for each point.")
     if len(given) != len(mesh.points):
         raise VitriolError(
             f"The key pose at {time:g} s has {len(given):,} vertices, and the model has {len(mesh.points):,}. "
             "Make the pose by moving the model's own vertices, and export both alike."
+        )
+    if isinstance(pose, Mesh) and not _same_faces(mesh, pose):
+        raise VitriolError(
+            f"The key pose at {time:g} s has its vertices in another order than the model. "
+            "Export both with the option that keeps vertex order."
         )
     return given - mesh.world_points if isinstance(pose, Mesh) else given @ mesh.transform[:3, :3].T
