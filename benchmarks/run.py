@@ -44,6 +44,8 @@ def viscous() -> Rows:
         "Viscous cube, 64 cells, 8 frames, with its cache",
         f"{pace:.2f} s a frame, {sum(frame['substeps'] for frame in frames)} substeps; top at {_slumped_top():.3f} m",
     )
+    later = sum(frame["seconds"] for frame in frames[1:]) / 7
+    yield "The same after the first frame, which loads the kernels", f"{later:.2f} s a frame"
     if shutil.which("blender") is None:
         yield "The same in Mantaflow", "not measured: no blender on the PATH"
         return

@@ -14,7 +14,7 @@ import numpy as np
 from vitriol.core.device import current_device
 from vitriol.core.kernels import Buffer, Floats, Ints, Static, Vec, func, in_runs_of, kernel, qd
 from vitriol.numerics.stress import Stress, triple
-from vitriol.numerics.stress_levels import Levels, Nodes, corner, shares_of, step_to
+from vitriol.numerics.stress_levels import Levels, Nodes, corner, member_at, shares_of, step_to
 
 FINE_STEPS, COARSE_STEPS = 3, 3
 
@@ -57,7 +57,7 @@ class Cycle:
         self._orders = Buffer(np.array([order[:4] for order in orders], np.int32).ravel())
         self._weights = Buffer(np.array([order[4] for order in orders], np.float32))
         # A launch costs more than a small level does, so one thread takes each run of those.
-        small, shares = (0, 16384) if current_device().is_gpu else (400, 8 * current_device().threads)
+        small, shares = (0, 16384) if current_device().is_gpu else (1500, 4 * current_device().threads)
         self._runs: list[tuple[int, int, int]] = []
         first = 0
         for is_small, run in itertools.groupby(orders, lambda order: order[2] - order[1] <= small):
@@ -101,18 +101,20 @@ def _orders(starts: list[int]) -> list[tuple[float, ...]]:
 @func
 def _restricted(nodes: Nodes, node: int, values: Static, stride: Static, start: int, stagger: float) -> Vec:
     total = qd.Vector.zero(qd.f32, 3)
-    for place in range(8):
-        element = nodes.neighbours[node * 27 + step_to(-corner(place))]
-        for part in qd.static(range(8)):
-            member = nodes.members[element * 8 + part]
-            total += shares_of(corner(part) - 2 * corner(place), stagger) * triple(values, member * stride + start)
+    side = qd.select(stagger > 0, 4, 3)  # A finer node two steps away has no share, but a cell has.
+    for i in range(2 - side, 2):
+        for j in range(2 - side, 2):
+            for k in range(2 - side, 2):
+                offset = qd.Vector([i, j, k])
+                member = member_at(nodes, node, offset)
+                total += shares_of(offset, stagger) * triple(values, member * stride + start)
     return total
 
 
 @func
 def _prolonged(nodes: Nodes, home: int, kept: Static, stagger: float) -> Vec:
     total = qd.Vector.zero(qd.f32, 3)
-    for place in qd.static(range(8)):
+    for place in range(8):
         parent = nodes.neighbours[(home >> 3) * 27 + step_to(corner(place))]
         total += shares_of(corner(home & 7) - 2 * corner(place), stagger) * triple(kept, parent * 12 + _Kept.ODD)
     return total
@@ -152,12 +154,15 @@ def _to_cells(nodes: Nodes, count: int, unknown: Floats, kept: Floats, x: Floats
 
 @func
 def _left_at(nodes: Nodes, node: int, kept: Static, source: int) -> Vec:
-    left = triple(kept, node * _Kept.STRIDE + _Kept.RIGHT)
-    for n in range(27):
-        value = triple(kept, nodes.neighbours[node * 27 + n] * _Kept.STRIDE + source)
-        for a in qd.static(range(3)):
-            left[a] -= triple(nodes.matrix, node * 243 + n * 9 + a * 3).dot(value)
-    return left
+    products, n = qd.Vector.zero(qd.f32, 9), 0
+    while n < 27:
+        other = nodes.neighbours[node * 27 + n]
+        value = triple(kept, other * _Kept.STRIDE + source)
+        for k in qd.static(range(9)):
+            products[k] += nodes.matrix[node * 243 + n * 9 + k] * value[k % 3]
+        n += qd.select(other < 0, 2, 1)  # Always 1. Were that plain, the loop would be unrolled and slow to load.
+    sums = qd.Vector([products[3 * a] + products[3 * a + 1] + products[3 * a + 2] for a in qd.static(range(3))])
+    return triple(kept, node * _Kept.STRIDE + _Kept.RIGHT) - sums
 
 
 @func
@@ -195,7 +200,7 @@ def _obey(
     in_runs_of(1)
     for share in range(shares):
         for n in range(first, first + count):
-            do, start, end, source = orders[4 * n], orders[4 * n + 1], orders[4 * n + 2], orders[4 * n + 3]
+            start, end = orders[4 * n + 1], orders[4 * n + 2]
             size = (end - start + shares - 1) // shares
             for node in range(start + share * size, qd.min(start + share * size + size, end)):
-                _obey_at(nodes, node, do, start, end, source, weights[n], root, kept)
+                _obey_at(nodes, node, orders[4 * n], start, end, orders[4 * n + 3], weights[n], root, kept)

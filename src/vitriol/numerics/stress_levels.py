@@ -77,12 +77,24 @@ class Levels:
 
 @functools.cache
 def _element_table() -> np.ndarray:
-    """Return, for each eighth of an element and each pair of its nodes, the block that a firmness of 1 there gives."""
-    points = (_CORNERS[:, None] + 0.5 + (_CORNERS - 0.5) / 3**0.5) / 2  # Gauss's, by eighth.
-    shares = np.where(_CORNERS == 1, points[:, :, None], 1 - points[:, :, None])
-    slopes = shares.prod(-1, keepdims=True) / shares * (_CORNERS - 0.5)
-    crossed = np.einsum("sqib,sqja->sijab", slopes, slopes) / 8
-    return (crossed + np.einsum("sijaa->sij", crossed)[..., None, None] * np.eye(3)).astype(np.float32).ravel()
+    """Return 16 numbers for each node of an element, each other node and each eighth of the element.
+
+    They are the block that a firmness of 1 there gives, what each of its three faces' ties gives, and the other
+    node's gradient.
+    """
+
+    def shapes(points: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        shares = np.where(_CORNERS == 1, points[..., None, :], 1 - points[..., None, :])
+        return shares.prod(-1), np.roll(shares, 1, -1) * np.roll(shares, 2, -1) * (_CORNERS - 0.5)
+
+    slopes = shapes((_CORNERS[:, None] + 0.5 + (_CORNERS - 0.5) / 3**0.5) / 2)[1]  # At Gauss's points.
+    crossed = np.einsum("sqib,sqja->ijsab", slopes, slopes) / 8
+    on_faces = shapes((_CORNERS[:, None] + 0.5 - 0.5 * np.eye(3)) / 2)[0]
+    table = np.zeros((8, 8, 8, 16), np.float32)
+    table[..., :9] = (crossed + np.einsum("ijsaa->ijs", crossed)[..., None, None] * np.eye(3)).reshape(8, 8, 8, 9)
+    table[..., 9:12] = np.einsum("sai,saj->ijsa", on_faces, on_faces)
+    table[..., 12:15] = shapes((_CORNERS + 0.5) / 2)[1].swapaxes(0, 1)
+    return table.ravel()
 
 
 @func
@@ -94,6 +106,13 @@ def corner(number: int) -> IVec:
 def step_to(offset: IVec) -> int:
     """Return which of a node's 27 neighbours lies at an offset."""
     return 13 + offset[0] * 9 + offset[1] * 3 + offset[2]
+
+
+@func
+def member_at(nodes: Nodes, node: int, offset: IVec) -> int:
+    """Return the cell or finer node at an offset from a node, from -2 to 1 on each axis."""
+    element = nodes.neighbours[node * 27 + step_to(offset >> 1)]
+    return nodes.members[element * 8 + (offset[0] & 1) * 4 + (offset[1] & 1) * 2 + (offset[2] & 1)]
 
 
 @func
@@ -148,26 +167,25 @@ def _integrate(strains: Strains, nodes: Nodes, end: int, held: Floats, table: Fl
         for place in range(8):  # The node's place in each of the elements that it is a corner of.
             element = nodes.neighbours[node * 27 + step_to(-corner(place))]
             bulk, swell = 0.0, qd.Vector.zero(qd.f32, 3)
-            for part in range(8):
-                weight = weight_of(strains, nodes.members[element * 8 + part], Weight.SWELL)
-                bulk += weight
-                swell += weight * _slope_of(corner(part) - 2 * corner(place))
-            for other in range(qd.select(element > 0, 8, 0)):
-                block, its_swell = qd.Matrix.zero(qd.f32, 3, 3), qd.Vector.zero(qd.f32, 3)
+            for turn in range(qd.select(element > 0, 8, 0)):  # The node itself first, which finds its own swelling.
+                other, total = turn ^ place, qd.Vector.zero(qd.f32, 16)
                 for part in range(8):
-                    cell = nodes.members[element * 8 + part]
-                    if cell > 0:
-                        ours, theirs = corner(part) - 2 * corner(place), corner(part) - 2 * corner(other)
-                        ties = triple(held, cell * 3) * shares_of(ours, 0.5) * shares_of(theirs, 0.5)
-                        its_swell += weight_of(strains, cell, Weight.SWELL) * _slope_of(theirs)
-                        for a in qd.static(range(3)):
-                            block[a, a] += ties[a]
-                            for b in qd.static(range(3)):
-                                block[a, b] += firmness[cell] * table[((part * 8 + place) * 8 + other) * 9 + a * 3 + b]
-                        if strains.sliding:
-                            block += _slide_of(strains, cell, ours).outer_product(_slide_of(strains, cell, theirs))
+                    cell, first = nodes.members[element * 8 + part], ((place * 8 + other) * 8 + part) * 16
+                    for n in qd.static(range(9)):
+                        total[n] += firmness[cell] * table[first + n]
+                    for a in qd.static(range(3)):
+                        total[4 * a] += held[cell * 3 + a] * table[first + 9 + a]
+                        total[12 + a] += weight_of(strains, cell, Weight.SWELL) * table[first + 12 + a]
+                    total[15] += weight_of(strains, cell, Weight.SWELL)
+                if turn == 0:
+                    bulk, swell = total[15], total[12:15]
                 # Only an element's mean swelling counts. Counting all of it would lock the element.
-                block += (swell / qd.max(bulk, 1e-20)).outer_product(its_swell)
+                block = qd.Matrix.rows([total[0:3], total[3:6], total[6:9]])
+                block += (swell / qd.max(bulk, 1e-20)).outer_product(total[12:15])
+                for part in range(qd.select(strains.sliding, 8, 0)):
+                    cell = nodes.members[element * 8 + part]
+                    ours = _slide_of(strains, cell, corner(part) - 2 * corner(place))
+                    block += ours.outer_product(_slide_of(strains, cell, corner(part) - 2 * corner(other)))
                 _add_block(nodes.matrix, node * 243 + 9 * step_to(corner(other) - corner(place)), block)
 
 
@@ -177,8 +195,7 @@ def _multiply(nodes: Nodes, start: int, end: int, matrix: Floats) -> None:
     for node in range(start, end):
         for n in range(27):
             offset = qd.Vector([n // 9, n // 3 % 3, n % 3]) - 1
-            element = nodes.neighbours[node * 27 + step_to(offset >> 1)]
-            child = nodes.members[element * 8 + (offset & 1).dot(qd.Vector([4, 2, 1]))]
+            child = member_at(nodes, node, offset)
             for m in range(qd.select(child > 0, 27, 0)):
                 there = offset + qd.Vector([m // 9, m // 3 % 3, m % 3]) - 1
                 share = shares_of(offset, 0.0)[0] * shares_of(there & 1, 0.0)[0]
