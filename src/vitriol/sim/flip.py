@@ -23,7 +23,6 @@ from vitriol.numerics.poisson import Solution
 from vitriol.numerics.projection import Demands, Projection, project
 from vitriol.numerics.splat import Splat
 from vitriol.numerics.transfer import REACH_CELLS, Deposit, to_grid, to_particles
-from vitriol.numerics.viscosity import Thickened
 from vitriol.sim.guides import is_thick
 from vitriol.sim.thickness import TOLERANCE, Thickness
 from vitriol.sim.world import Clock, Liquid, Names, World
@@ -40,7 +39,6 @@ class _Workspace:
     tiles: Tiles | None = None
     pressure: Solution | None = None
     pascals: float = 0.0
-    viscous: Thickened | None = None
 
 
 @dataclass(frozen=True)
@@ -114,11 +112,11 @@ class Flip:
         if not thick:
             return solved
         thickness = Thickness.of(liquid, tiles, grid, boundary, *self._sticky_and_slippery(world), clock)
-        velocity, work.viscous = thickness.solve(solved.velocity, clock.dt / liquid.cell)
-        if not work.viscous.error <= 10 * TOLERANCE:
+        velocity, viscous = thickness.solve(solved.velocity, clock.dt / liquid.cell)
+        if not viscous.error <= 10 * TOLERANCE:
             clock.warn(f"The viscosity of '{self.liquid}' did not converge. Narrow its range, or use more substeps.")
         solved = projected(velocity, correction, Demands(outflow, None, True, thickness.yielding()))
-        thickness.turn(solved, work.viscous)
+        thickness.turn(solved, viscous)
         return solved
 
     def _sticky_and_slippery(self, world: World) -> tuple[Colliders, Colliders]:
