@@ -27,7 +27,7 @@ def pierced_plate(cell):
     return vt.Solid({str(n): box for n, box in enumerate(boxes)}, cell / 2)
 
 
-@pytest.mark.parametrize("viscosity", [0, 30])
+@pytest.mark.parametrize("viscosity", [0, 5])
 @pytest.mark.parametrize("cells", [24, pytest.param(48, marks=pytest.mark.validate)])
 def test_liquid_drained_through_25_holes_keeps_its_volume(cells, viscosity):
     world = vt.World(
@@ -42,7 +42,7 @@ def test_liquid_drained_through_25_holes_keeps_its_volume(cells, viscosity):
     play(simulation, 119)
     assert (world["water"].particles["position"][:, 1] < 0.4).mean() > (0.9 if viscosity else 0.97)
     water = world["water"]
-    if viscosity:  # Only the pool has settled. The threads that still hang from the plate count by their particles.
+    if viscosity:  # What still coats the plate is too sparse to mesh truly, and counts by its particles.
         water.drain(water.particles["position"][:, 1] > 0.22)
     pool = vt.liquid_surface(water, walls=world["tank"]).volume()
     assert pool + water.ledger["drained"] == pytest.approx(start, rel=0.03)

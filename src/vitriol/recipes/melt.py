@@ -180,10 +180,10 @@ def scorched(stage: Stage, reach: vt.Track, hole: vt.Track) -> vt.Material:
     """Return wood that chars out to `reach` metres from the model, and has embers round its hole."""
     size, rim = stage.size, vt.Track({time: 1.2 * radius for time, radius in hole.keys.items()})
     embers = vt.CylinderMask(
-        stage.at(stage.spot[0], 0, stage.spot[1]), rim, soft=0.06 * size, ragged=0.015 * size, grain=0.06 * size
+        stage.at(stage.spot[0], 0, stage.spot[1]), rim, soft=0.06 * size, ragged=0.015 * size, grain=0.1 * size
     )
     char = embers | vt.CylinderMask(stage.foot, reach, soft=0.16 * size, ragged=0.04 * size, grain=0.12 * size)
-    glow = vt.Glow(vt.Mix(600, 1400, by=embers * (0.85 + vt.Noise(0.05 * size, "world", octaves=2))))
+    glow = vt.Glow(vt.Mix(600, 1400, by=embers * (0.85 + vt.Noise(0.05 * size, "world", octaves=1))))
     return vt.Material(vt.Mix(WOOD, (0.008, 0.007, 0.006), char), roughness=vt.Mix(0.75, 1, char), emission=glow)
 
 
