@@ -28,3 +28,9 @@ def assert_closed_manifold(mesh):
     twin = order[np.searchsorted(forward[order], backward)]
     following = np.roll(corners.reshape(mesh.faces.shape), -1, 1).ravel()
     assert _components(corners, following[twin], len(corners))[0] == count, "a point is unused or joins two fans"
+
+
+def write_obj(path, mesh):
+    lines = [f"v {x} {y} {z}" for x, y, z in mesh.points] + [f"f {a} {b} {c}" for a, b, c in mesh.faces + 1]
+    path.write_text("\n".join(lines) + "\n")
+    return path

@@ -6,6 +6,7 @@ import time
 
 import numpy as np
 import pytest
+from meshes import write_obj
 from support import asset, command, delivered, vitriol
 
 import vitriol as vt
@@ -26,10 +27,7 @@ def assert_same_bits(first, second):
 
 
 def write_ball(path, centre, radius):
-    mesh = vt.Sphere(centre, radius).mesh()
-    lines = [f"v {x} {y} {z}" for x, y, z in mesh.points] + [f"f {a} {b} {c}" for a, b, c in mesh.faces + 1]
-    path.write_text("\n".join(lines) + "\n")
-    return path
+    return write_obj(path, vt.Sphere(centre, radius).mesh())
 
 
 @pytest.fixture(scope="module")

@@ -4,18 +4,12 @@ import json
 
 import numpy as np
 import pytest
-from meshes import assert_closed_manifold
+from meshes import assert_closed_manifold, write_obj
 from support import asset, delivered, vitriol
 
 import vitriol as vt
 
 SMALL = {"resolution": 24, "detail": 1.5, "drips": 1, "pace": 2, "deformed": True}
-
-
-def write_obj(path, mesh):
-    lines = [f"v {x} {y} {z}" for x, y, z in mesh.points] + [f"f {a} {b} {c}" for a, b, c in mesh.faces + 1]
-    path.write_text("\n".join(lines) + "\n")
-    return path
 
 
 def simulated(folder):

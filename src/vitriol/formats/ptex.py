@@ -1,9 +1,7 @@
 """Ptex files, which texture a mesh face by face with no UVs: loading, saving and looking up."""
 
-import contextlib
 import numbers
 import os
-import secrets
 from pathlib import Path
 from typing import Literal
 
@@ -16,6 +14,7 @@ from vitriol.formats.ptex_filter import PtexFilter
 from vitriol.formats.ptex_reader import PtexReader
 from vitriol.formats.ptex_texture import MAX_LOG2, Adjacency, Block, Ptex
 from vitriol.formats.ptex_writer import write_ptex
+from vitriol.formats.saving import saving
 
 __all__ = ["Adjacency", "Block", "Ptex", "PtexFilter", "load_ptex", "save_ptex"]
 
@@ -48,14 +47,6 @@ def save_ptex(
     """
     if not isinstance(ptex, Ptex):
         raise VitriolError(f"save_ptex was given a {type(ptex).__name__}; give Ptex.of(texels, mesh).")
-    file = Path(path).expanduser().resolve()
-    draft = file.parent / f".{secrets.token_hex(8)}.partial"
-    try:
-        with np.errstate(invalid="ignore", over="ignore"):  # Texels that are not finite are stored as they are.
-            write_ptex(draft, ptex, reductions, compression)
-        draft.replace(file)
-    except OSError as error:
-        raise VitriolError(f"Cannot write {path}: {error.strerror}. Check its folder and the free space.") from None
-    finally:
-        with contextlib.suppress(OSError):
-            draft.unlink()
+    # Texels that are not finite are stored as they are.
+    with saving(path) as draft, np.errstate(invalid="ignore", over="ignore"):
+        write_ptex(draft, ptex, reductions, compression)

@@ -2,7 +2,6 @@
 
 import contextlib
 import os
-import secrets
 import warnings
 from collections.abc import Iterator, Sequence
 from pathlib import Path
@@ -14,6 +13,7 @@ from vitriol.core.errors import VitriolError, VitriolWarning, unknown
 from vitriol.core.field import Field
 from vitriol.core.volume import Grid, Volume
 from vitriol.formats.opening import Unit, Up, check_file, check_space, reading, to_world
+from vitriol.formats.saving import saving
 from vitriol.formats.vdb_fields import centred, fields_of, is_aligned, placed
 from vitriol.formats.vdb_reader import Entry, VdbReader
 from vitriol.formats.vdb_tree import Tree
@@ -67,16 +67,8 @@ def save_volume(
     """Write a volume as an OpenVDB file, which appears whole or not at all. `half` stores 16-bit floats."""
     if not isinstance(volume, Volume):
         raise VitriolError(f"save_volume was given a {type(volume).__name__}; give a Volume({{name: field}}).")
-    file = Path(path).expanduser().resolve()
-    draft = file.parent / f".{secrets.token_hex(8)}.partial"
-    try:
+    with saving(path) as draft:
         write_vdb(draft, volume, half, compression)
-        draft.replace(file)
-    except OSError as error:
-        raise VitriolError(f"Cannot write {path}: {error.strerror}. Check its folder and the free space.") from None
-    finally:
-        with contextlib.suppress(OSError):
-            draft.unlink()
 
 
 @contextlib.contextmanager

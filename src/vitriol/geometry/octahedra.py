@@ -9,6 +9,7 @@ import numpy as np
 from vitriol.core.errors import VitriolError, check_range
 from vitriol.core.field import Field
 from vitriol.core.kernels import Buffer, Floats, Ints, IVec, IVecs, Static, Vec, Vecs, func, in_runs_of, kernel, qd
+from vitriol.core.maths import cube_corner
 from vitriol.core.mesh import Mesh
 from vitriol.core.tiles import AROUND, TILE_VALUES, Slot, Tiles, index_near, within
 from vitriol.geometry.octahedron_table import CORNERS, Patch, cube_table, patch_table
@@ -73,19 +74,14 @@ def _crossed_tiles(field: Field, centres: Field | None) -> Tiles:
 
 
 @func
-def _corner(number: int) -> IVec:
-    return qd.Vector([number >> 2, number >> 1 & 1, number & 1])
-
-
-@func
 def _interpolate_centre(sources: Static, nodes: Static, slot: int, cube: IVec) -> float:
     """Return the mean of cubics along the four diagonals. A plain mean would dimple every curved surface."""
     near, far = 0.0, 0.0
     low, high = 3e38, -3e38
     for n in range(8):
-        value = nodes[index_near(sources, slot, cube + _corner(n))]
+        value = nodes[index_near(sources, slot, cube + cube_corner(n))]
         near += value
-        far += nodes[index_near(sources, slot, cube + 3 * _corner(n) - 1)]
+        far += nodes[index_near(sources, slot, cube + 3 * cube_corner(n) - 1)]
         low, high = qd.min(low, value), qd.max(high, value)
     return qd.min(qd.max((9 * near - far) / 64, low), high)
 
@@ -135,7 +131,7 @@ def _count(
             code = signs[index]
             case, used = cubes[code] >> 11, cubes[code] & 2047
             for axis in qd.static(range(3)):
-                beside = index_near(neighbours, slot, within(index) + _corner(4 >> axis))
+                beside = index_near(neighbours, slot, within(index) + cube_corner(4 >> axis))
                 inside = code >> (4 >> axis) & 1  # A cube in a tile that was left out has one sign throughout.
                 if beside >= 1024:
                     inside = signs[beside] >> 8
@@ -156,7 +152,7 @@ def _count(
 @func
 def _site(sources: Static, neighbours: Static, nodes: Static, middles: Static, index: int, site: int) -> qd.math.vec4:
     """Return where one of a cube's 12 sites lies in its tile, in cells, and the value there."""
-    cube = within(index) + _corner(qd.select(site < 8, site, (8 >> (site & 3)) & 7))
+    cube = within(index) + cube_corner(qd.select(site < 8, site, (8 >> (site & 3)) & 7))
     at, value = qd.cast(cube, qd.f32), 0.0
     if site < 8:
         value = nodes[index_near(sources, index >> 9, cube)]
@@ -227,7 +223,7 @@ def _write_quads(
                     patch = _patch(cases[index], axis)
                     for n in range(4 * patches[patch + Patch.QUADS]):
                         corner = patches[patch + Patch.CORNERS + n]
-                        owner = index_near(neighbours, slot, within(index) + _corner(corner >> 4))
+                        owner = index_near(neighbours, slot, within(index) + cube_corner(corner >> 4))
                         earlier = qd.math.popcnt(places[owner] & ((1 << (corner & 15)) - 1))
                         quads[written] = starts[2 * (owner >> 9)] + (places[owner] >> 14) + earlier
                         written += 1

@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 
 from vitriol.core.field import Field
+from vitriol.core.maths import smoothstep
 from vitriol.core.mesh import Mesh
 from vitriol.core.tiles import TILE, TILE_VALUES, Tiles
 from vitriol.geometry.octahedra import contour
@@ -23,8 +24,7 @@ _FAR = 1e3
 
 def ramp(value: np.ndarray, start: float, end: float) -> np.ndarray:
     """Return a smooth step that is exactly 0 before `start` and 1 beyond `end`, which may lie on either side."""
-    share = np.clip((value - start) / (end - start), 0, 1)
-    return share * share * (3 - 2 * share)
+    return smoothstep((value - start) / (end - start))
 
 
 def unite(a: np.ndarray, b: np.ndarray, blend: float) -> np.ndarray:

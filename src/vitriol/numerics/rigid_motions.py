@@ -8,8 +8,9 @@ import numpy as np
 
 from vitriol.core.device import current_device
 from vitriol.core.kernels import Buffer, Floats, Ints, Static, Vecs, in_runs_of, kernel, qd
+from vitriol.core.maths import triple
 from vitriol.numerics.regions import label_regions
-from vitriol.numerics.stress import Stress, triple
+from vitriol.numerics.stress import Stress
 
 
 class RigidMotions:

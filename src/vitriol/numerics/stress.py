@@ -11,7 +11,8 @@ from enum import IntEnum
 
 import numpy as np
 
-from vitriol.core.kernels import Buffer, Floats, Ints, Static, Vec, func, in_runs_of, kernel, qd
+from vitriol.core.kernels import Buffer, Floats, Ints, Static, func, in_runs_of, kernel, qd
+from vitriol.core.maths import triple
 from vitriol.numerics.wet_cells import WetCells
 
 BULK = 12.0
@@ -32,9 +33,11 @@ class Weight(IntEnum):
 
 
 class Slide(IntEnum):
-    """Where things lie among the numbers that keep a cell from moving into a slippery wall."""
+    """Where things lie among the numbers that keep a cell from moving into a slippery wall.
 
-    FACES = 0  # What its six faces add to that speed, times the root of the wall's stiffness.
+    The first six are what its faces add to that speed, times the root of the wall's stiffness.
+    """
+
     GOAL = 6
     STRIDE = 8
 
@@ -119,11 +122,6 @@ def weight_of(strains: Strains, cell: int, what: Static) -> float:
 @func
 def next_to(strains: Strains, cell: int, axis: Static, side: Static) -> int:
     return strains.beside[cell * 6 + 2 * axis + side]
-
-
-@func
-def triple(values: Static, first: int) -> Vec:
-    return qd.Vector([values[first], values[first + 1], values[first + 2]])
 
 
 @func

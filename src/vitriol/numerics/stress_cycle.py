@@ -13,8 +13,9 @@ import numpy as np
 
 from vitriol.core.device import current_device
 from vitriol.core.kernels import Buffer, Floats, Ints, Static, Vec, func, in_runs_of, kernel, qd
-from vitriol.numerics.stress import Stress, triple
-from vitriol.numerics.stress_levels import Levels, Nodes, corner, member_at, shares_of, step_to
+from vitriol.core.maths import cube_corner, triple
+from vitriol.numerics.stress import Stress
+from vitriol.numerics.stress_levels import Levels, Nodes, member_at, shares_of, step_to
 
 FINE_STEPS, COARSE_STEPS = 3, 3
 
@@ -115,8 +116,10 @@ def _restricted(nodes: Nodes, node: int, values: Static, stride: Static, start: 
 def _prolonged(nodes: Nodes, home: int, kept: Static, stagger: float) -> Vec:
     total = qd.Vector.zero(qd.f32, 3)
     for place in range(8):
-        parent = nodes.neighbours[(home >> 3) * 27 + step_to(corner(place))]
-        total += shares_of(corner(home & 7) - 2 * corner(place), stagger) * triple(kept, parent * 12 + _Kept.ODD)
+        parent = nodes.neighbours[(home >> 3) * 27 + step_to(cube_corner(place))]
+        total += shares_of(cube_corner(home & 7) - 2 * cube_corner(place), stagger) * triple(
+            kept, parent * 12 + _Kept.ODD
+        )
     return total
 
 

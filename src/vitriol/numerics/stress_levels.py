@@ -13,8 +13,9 @@ from dataclasses import dataclass
 import numpy as np
 
 from vitriol.core.kernels import Buffer, Floats, Ints, IVec, Static, Vec, func, in_runs_of, kernel, qd
+from vitriol.core.maths import cube_corner, triple
 from vitriol.core.tiles import Slot, Tiles
-from vitriol.numerics.stress import Slide, Strains, Stress, Weight, next_to, triple, weight_of
+from vitriol.numerics.stress import Slide, Strains, Stress, Weight, next_to, weight_of
 
 MOST_DIRECT_NODES = 40
 _CORNERS = np.array(list(itertools.product((0, 1), repeat=3)), np.int32)
@@ -98,11 +99,6 @@ def _element_table() -> np.ndarray:
 
 
 @func
-def corner(number: int) -> IVec:
-    return qd.Vector([number >> 2, number >> 1 & 1, number & 1])
-
-
-@func
 def step_to(offset: IVec) -> int:
     """Return which of a node's 27 neighbours lies at an offset."""
     return 13 + offset[0] * 9 + offset[1] * 3 + offset[2]
@@ -165,7 +161,7 @@ def _integrate(strains: Strains, nodes: Nodes, end: int, held: Floats, table: Fl
     in_runs_of(32)
     for node in range(1, end):
         for place in range(8):  # The node's place in each of the elements that it is a corner of.
-            element = nodes.neighbours[node * 27 + step_to(-corner(place))]
+            element = nodes.neighbours[node * 27 + step_to(-cube_corner(place))]
             bulk, swell = 0.0, qd.Vector.zero(qd.f32, 3)
             for turn in range(qd.select(element > 0, 8, 0)):  # The node itself first, which finds its own swelling.
                 other, total = turn ^ place, qd.Vector.zero(qd.f32, 16)
@@ -184,9 +180,9 @@ def _integrate(strains: Strains, nodes: Nodes, end: int, held: Floats, table: Fl
                 block += (swell / qd.max(bulk, 1e-20)).outer_product(total[12:15])
                 for part in range(qd.select(strains.sliding, 8, 0)):
                     cell = nodes.members[element * 8 + part]
-                    ours = _slide_of(strains, cell, corner(part) - 2 * corner(place))
-                    block += ours.outer_product(_slide_of(strains, cell, corner(part) - 2 * corner(other)))
-                _add_block(nodes.matrix, node * 243 + 9 * step_to(corner(other) - corner(place)), block)
+                    ours = _slide_of(strains, cell, cube_corner(part) - 2 * cube_corner(place))
+                    block += ours.outer_product(_slide_of(strains, cell, cube_corner(part) - 2 * cube_corner(other)))
+                _add_block(nodes.matrix, node * 243 + 9 * step_to(cube_corner(other) - cube_corner(place)), block)
 
 
 @kernel

@@ -7,6 +7,7 @@ import numpy as np
 
 from vitriol.core.field import Field
 from vitriol.core.kernels import Floats, Ints, Static, func, in_runs_of, kernel, qd
+from vitriol.core.maths import smoothstep
 from vitriol.core.tiles import TILE, TILE_VALUES, Slot, Tiles
 from vitriol.numerics.rows import load_row, store_row
 
@@ -17,8 +18,7 @@ _NODES = np.indices((4, 4, 4)).reshape(3, -1).T
 
 def ramp(low: float, high: float, values: np.ndarray) -> np.ndarray:
     """Return a smooth step from 0 at `low` to 1 at `high`."""
-    share = np.clip((values - np.float32(low)) / np.float32(high - low), 0, 1)
-    return share * share * (3 - 2 * share)
+    return smoothstep((values - np.float32(low)) / np.float32(high - low))
 
 
 def coarse(points: np.ndarray) -> np.ndarray:

@@ -6,6 +6,7 @@ Lengths are in particle spacings. Fits are of displacements, so that particles w
 from enum import IntEnum
 
 from vitriol.core.kernels import Floats, Ints, Mat, Vecs, func, in_runs_of, kernel, qd
+from vitriol.core.maths import eased
 
 
 class Row(IntEnum):
@@ -24,8 +25,7 @@ class Row(IntEnum):
 
 @func
 def _ramp(value: float, zero: float, one: float) -> float:
-    share = qd.min(qd.max((value - zero) / (one - zero), 0.0), 1.0)
-    return share * share * (3 - 2 * share)
+    return eased((value - zero) / (one - zero))
 
 
 @func

@@ -15,6 +15,7 @@ import numpy as np
 from vitriol.core.errors import VitriolError, check_positive, check_range
 from vitriol.core.field import Field
 from vitriol.core.kernels import Buffer, Floats, IVecs, Vecs, func, in_runs_of, kernel, qd
+from vitriol.core.maths import eased
 from vitriol.core.mesh import Mesh
 from vitriol.core.particles import Particles
 from vitriol.core.tiles import TILE, TilesView, index_near, tile_of, within
@@ -147,8 +148,7 @@ def _to_cells(position: Vecs, count: int, frame: Vecs, limits: IVecs, at: Vecs) 
 
 @func
 def _ramp(low: float, high: float, value: float) -> float:
-    share = qd.min(qd.max((value - low) / (high - low), 0.0), 1.0)
-    return share * share * (3 - 2 * share)
+    return eased((value - low) / (high - low))
 
 
 @kernel

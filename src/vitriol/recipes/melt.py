@@ -205,7 +205,7 @@ def shot(
     expression: Annotated[float, "How far the default head's mouth and eye go.", vt.Range(0, 2)] = 1.0,
     drips: Annotated[int, "How many drips run down it.", vt.Range(0, len(DRIPS))] = 5,
     hole: Annotated[float, "The last radius of the table's hole, in model sizes.", vt.Range(0, 0.25)] = 0.19,
-    deformed: Annotated[bool, "Also deliver the model with its own points and faces, as /shot/model."] = False,
+    deformed: Annotated[bool, "Also deliver the model with a fixed point count, as /shot/model."] = False,
 ) -> vt.Delivery:
     final = take.quality == "final"
     model = vt.sculpted_head(0.5, 1.5 if final else 1) if mesh is None else vt.load_mesh(mesh, unit, up)

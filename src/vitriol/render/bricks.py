@@ -10,11 +10,10 @@ from vitriol.core.errors import VitriolError, check_positive, check_range, check
 from vitriol.core.field import Field
 from vitriol.core.kernels import Buffer, Floats, Ints, IVecs, Static, func, in_runs_of, kernel, qd
 from vitriol.core.look import VolumeMaterial
+from vitriol.core.maths import eased, triple
 from vitriol.core.tiles import TILE, TILE_VALUES, Slot, Tiles, offset
 from vitriol.core.volume import Volume
 from vitriol.render.blackbody import hue
-from vitriol.render.heap import triple
-from vitriol.render.lighting import smoothstep
 from vitriol.render.voxels import Block, Medium, cell_of, entry_of, four, put_four, voxel_at
 
 _GRIDS = ("density", "flame", "fuel", "temperature")
@@ -166,7 +165,7 @@ def _fill_bricks(
                     if burning > 1e-9:
                         kelvin = gains[Gain.KELVIN] * temperature[slots[sources + 3] * 512 + at]
                         if kelvin > 600.0:  # Matter starts to glow visibly at about 800 K.
-                            burning *= smoothstep(kelvin / 200.0 - 3.0) * (kelvin / 1500.0) ** gains[Gain.CONTRAST]
+                            burning *= eased(kelvin / 200.0 - 3.0) * (kelvin / 1500.0) ** gains[Gain.CONTRAST]
                             light += qd.min(burning, 1e12) * hue(kelvin)
                     depth = qd.select(depth > 1e-7, depth, 0.0)
                     anything = anything or depth + light.sum() > 0.0

@@ -6,7 +6,7 @@ from enum import IntEnum
 import numpy as np
 
 from vitriol.core.kernels import Static, Vec, func, qd
-from vitriol.render.heap import triple
+from vitriol.core.maths import triple
 
 _ROWS = (128, 64, 32, 32, 32)  # For a roughness of 0.2, 0.4 and so on.
 _SHARP_ROWS, _SHOWN_ROWS = 256, 1024

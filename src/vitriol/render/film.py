@@ -3,7 +3,7 @@
 import numpy as np
 
 from vitriol.core.kernels import Ints, Vec, Vecs, func, in_runs_of, kernel, qd
-from vitriol.render.lighting import smoothstep
+from vitriol.core.maths import eased
 
 
 def develop(radiance: np.ndarray) -> np.ndarray:
@@ -19,7 +19,7 @@ def _fieriness(tint: Vec) -> float:
     """Return from 0 to 1 how far a colour whose largest channel is 1 is a strong red or orange."""
     strength = qd.max(tint[0] - tint[2], 0.0)
     yellowness = (tint[1] - tint[2]) / (strength + 1e-6)
-    return smoothstep(1.6 * strength - 0.3) * smoothstep(8.0 * yellowness + 1.0) * smoothstep(4.0 - 4.0 * yellowness)
+    return eased(1.6 * strength - 0.3) * eased(8.0 * yellowness + 1.0) * eased(4.0 - 4.0 * yellowness)
 
 
 @kernel

@@ -7,8 +7,8 @@ from typing import Any
 import numpy as np
 
 from vitriol.core.kernels import Buffer, Floats, Static, Vec, func, kernel, qd
-from vitriol.render.heap import triple, unit
-from vitriol.render.lighting import smoothstep
+from vitriol.core.maths import eased, triple
+from vitriol.render.heap import unit
 from vitriol.render.marching import cone
 from vitriol.render.scene import SceneView
 
@@ -83,7 +83,7 @@ def through_smoke(scene: SceneView, n: int, point: Vec) -> float:
     fire = n * Fire.SIZE
     centre, radius = triple(scene.firelight, fire + Fire.CENTRE), scene.firelight[fire + Fire.RADIUS]
     distance = (point - centre).norm()
-    clear = 1.0 + smoothstep(0.5 * distance / radius - 0.75) * (scene.firelight[fire + Fire.CLEAR] - 1.0)
+    clear = 1.0 + eased(0.5 * distance / radius - 0.75) * (scene.firelight[fire + Fire.CLEAR] - 1.0)
     return _passed(scene, centre, radius, unit(point - centre), distance) / clear
 
 

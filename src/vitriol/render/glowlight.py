@@ -6,8 +6,9 @@ Close to a mesh its patches are too coarse, but it is large there, so the probes
 """
 
 from vitriol.core.kernels import Ints, Static, Vec, Vecs, func, in_runs_of, kernel, qd
+from vitriol.core.maths import triple
 from vitriol.render.emitters import Patch
-from vitriol.render.heap import Face, Leaf, Shading, triple, unit, vector
+from vitriol.render.heap import Face, Leaf, Shading, unit, vector
 from vitriol.render.marching import cone
 from vitriol.render.materials import Look
 from vitriol.render.paths import Kind

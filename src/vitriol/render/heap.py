@@ -84,12 +84,6 @@ def put_vector(heap: Static, at: int, value: Vec) -> None:
 
 
 @func
-def triple(table: Static, at: int) -> Vec:
-    """Return three neighbouring values of a float array."""
-    return qd.Vector([table[at], table[at + 1], table[at + 2]])
-
-
-@func
 def unit(value: Vec) -> Vec:
     """Return a vector scaled to length 1, or zero for zero."""
     return value * qd.rsqrt(value.norm_sqr() + 1e-36)

@@ -9,9 +9,9 @@ import numpy as np
 from vitriol.core.errors import check_positive, check_range, check_vector
 from vitriol.core.kernels import Static, Vec, func, qd
 from vitriol.core.look import Light, Sky
+from vitriol.core.maths import eased, triple
 from vitriol.formats.exr import read_panorama
 from vitriol.render.environment import Level, blurred_levels, image_toward
-from vitriol.render.heap import triple
 
 DEFAULT_LIGHTS = (
     Light((-0.15, 0.72, 0.68), (1.0, 0.95, 0.88), 1.35, 16.0),
@@ -80,15 +80,9 @@ def rig_table(lights: Sequence[Light], sky: Sky) -> np.ndarray:
 
 
 @func
-def smoothstep(x: float) -> float:
-    held = qd.min(qd.max(x, 0.0), 1.0)
-    return held * held * (3.0 - 2.0 * held)
-
-
-@func
 def _gradient(rig: Static, height: float, blur: float) -> Vec:
     # The second is the first, convolved with a cosine, to within 0.01.
-    share = (1.0 - blur) * smoothstep(height) + blur * (0.25 + height * (0.35 + 0.1 * height))
+    share = (1.0 - blur) * eased(height) + blur * (0.25 + height * (0.35 + 0.1 * height))
     horizon = triple(rig, Rig.HORIZON)
     return horizon + share * (triple(rig, Rig.ZENITH) - horizon)
 
@@ -135,5 +129,5 @@ def soft_box(rig: Static, lamp: int, direction: Vec, blur: float) -> Vec:
         wide, edge = qd.max(half, soft), 0.5 / qd.min(half, soft)
         x = (wide - qd.abs(direction.dot(triple(rig, lamp + Lamp.SIDE)))) * edge + 0.5
         y = (wide - qd.abs(direction.dot(triple(rig, lamp + Lamp.UP)))) * edge + 0.5
-        radiance = triple(rig, lamp + Lamp.COLOR) * (smoothstep(x) * smoothstep(y) * math.pi / (4.0 * wide * wide))
+        radiance = triple(rig, lamp + Lamp.COLOR) * (eased(x) * eased(y) * math.pi / (4.0 * wide * wide))
     return radiance

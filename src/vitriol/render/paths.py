@@ -10,8 +10,9 @@ import numpy as np
 
 from vitriol.core.kernels import Buffer, Floats, Ints, Static, Vec, func, in_runs_of, kernel, qd
 from vitriol.core.look import Camera
-from vitriol.render.heap import Leaf, put_number, put_vector, triple, unit
-from vitriol.render.lighting import Lamp, Rig, sky_radiance, smoothstep, soft_box
+from vitriol.core.maths import eased, triple
+from vitriol.render.heap import Leaf, put_number, put_vector, unit
+from vitriol.render.lighting import Lamp, Rig, sky_radiance, soft_box
 from vitriol.render.marching import march
 from vitriol.render.materials import Look, Paint
 from vitriol.render.quality import Quality
@@ -237,7 +238,7 @@ def _follow(
                         else:
                             traced = 0.0
                             if met == 0 and not leaving:
-                                traced = share * smoothstep((share - faintest) / (faintest + 1e-6))
+                                traced = share * eased((share - faintest) / (faintest + 1e-6))
                                 mirror_origin, mirror_direction = origin + margin * flat, toward
                                 mirror_share, mirror_width, mirror_angle = traced, width, blur
                             loose, sees_lights = weight * (share - traced), not leaving

@@ -3,9 +3,10 @@
 import numpy as np
 
 from vitriol.core.kernels import Buffer, Floats, Ints, Vec, Vecs, func, in_runs_of, kernel, qd
+from vitriol.core.maths import eased
 from vitriol.render.heap import number, vector
 from vitriol.render.layers import Separator
-from vitriol.render.lighting import sky_radiance, smoothstep
+from vitriol.render.lighting import sky_radiance
 from vitriol.render.materials import Look, Paint
 from vitriol.render.painting import paint_ends
 from vitriol.render.paths import End, Kind, Paths, in_strips, pixel_of
@@ -94,7 +95,7 @@ def _shade_ends(
                 if fade > 0.0:
                     # Perspective crowds the distance, so the fade runs on r / (r + 1), which is even in the picture.
                     away = qd.sqrt(point[0] ** 2 + point[2] ** 2)
-                    faded = 1.0 - smoothstep(1.0 - (away / (away + 1.0) - 0.15) / (fade / (fade + 1.0) - 0.15)) ** 2
+                    faded = 1.0 - eased(1.0 - (away / (away + 1.0) - 0.15) / (fade / (fade + 1.0) - 0.15)) ** 2
                     sky = weight * faded * sky_radiance(scene.rig, -view, 0.0, 1)
                     radiance += credit(tallies, account, qd.select(is_first, Tally.BACKDROP, Tally.SKY), sky)
                     if is_first and stride > 0:

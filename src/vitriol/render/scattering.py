@@ -11,7 +11,8 @@ from enum import IntEnum
 import numpy as np
 
 from vitriol.core.kernels import Buffer, Floats, Ints, IVecs, Vec, Vecs, func, in_runs_of, kernel, qd
-from vitriol.render.heap import number, triple, vector
+from vitriol.core.maths import triple
+from vitriol.render.heap import number, vector
 from vitriol.render.lighting import Lamp, Rig, broad_sky, lamp_spread
 from vitriol.render.marching import cone
 from vitriol.render.materials import Look

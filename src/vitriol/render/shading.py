@@ -1,8 +1,9 @@
 """The light that an opaque surface sends to the camera: Lambert's diffuse under a GGX gloss."""
 
 from vitriol.core.kernels import Static, Vec, func, qd
+from vitriol.core.maths import triple
 from vitriol.render.firelight import fire_from
-from vitriol.render.heap import triple, unit
+from vitriol.render.heap import unit
 from vitriol.render.lighting import Lamp, Rig, sky_radiance
 from vitriol.render.scene import SceneView
 from vitriol.render.tally import Tally, credit

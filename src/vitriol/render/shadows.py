@@ -12,10 +12,11 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from vitriol.core.kernels import Buffer, Ints, Static, Vec, Vecs, func, in_runs_of, kernel, qd
+from vitriol.core.maths import triple
 from vitriol.render.environment import Level
 from vitriol.render.firelight import Fire, through_smoke
 from vitriol.render.glowlight import gather_glow, shine_at
-from vitriol.render.heap import number, triple, unit, vector
+from vitriol.render.heap import number, unit, vector
 from vitriol.render.lighting import Lamp, Rig, broad_sky, image_level, lamp_spread
 from vitriol.render.marching import cone
 from vitriol.render.materials import Look

@@ -3,7 +3,8 @@
 from typing import Any
 
 from vitriol.core.kernels import Static, Vec, func, qd
-from vitriol.render.heap import Ball, Corner, Face, Leaf, number, triple, unit, vector
+from vitriol.core.maths import triple
+from vitriol.render.heap import Ball, Corner, Face, Leaf, number, unit, vector
 from vitriol.render.materials import Look, Paint
 from vitriol.render.scene import SceneView
 from vitriol.render.textures import sample_texture

@@ -3,7 +3,8 @@
 from typing import Any
 
 from vitriol.core.kernels import Static, Vec, func, qd
-from vitriol.render.heap import Ball, Face, Leaf, Node, number, triple, unit, vector
+from vitriol.core.maths import triple
+from vitriol.render.heap import Ball, Face, Leaf, Node, number, unit, vector
 from vitriol.render.materials import Look
 from vitriol.render.scene import SceneView
 

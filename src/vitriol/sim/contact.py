@@ -6,9 +6,10 @@ import numpy as np
 
 from vitriol.core.errors import VitriolError
 from vitriol.core.kernels import Buffer
+from vitriol.core.maths import smoothstep
 from vitriol.core.tracks import Number, check_number, number_at
 from vitriol.sim.forces import pace_of_acceleration
-from vitriol.sim.where import Where, smoothstep, weights
+from vitriol.sim.where import Where, weights
 from vitriol.sim.world import Clock, Names, World
 
 

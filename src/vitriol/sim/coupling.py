@@ -10,12 +10,13 @@ import numpy as np
 
 from vitriol.core.errors import VitriolError
 from vitriol.core.kernels import Floats, in_runs_of, kernel
+from vitriol.core.maths import smoothstep
 from vitriol.core.tracks import Number, check_number, number_at
 from vitriol.numerics.gas_state import Channel, Contents, add_vapour, held, put
 from vitriol.numerics.splat import Splat
 from vitriol.sim.gas_forces import coarse_heat, drag_along
 from vitriol.sim.injection import off_solids
-from vitriol.sim.where import Where, smoothstep, weights
+from vitriol.sim.where import Where, weights
 from vitriol.sim.world import Clock, Liquid, World
 
 _STAYS_WARM = 0.7  # Seconds for which liquid remembers the fire, whose own vapour shields it.

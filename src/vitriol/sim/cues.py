@@ -7,9 +7,10 @@ from dataclasses import dataclass
 import numpy as np
 
 from vitriol.core.errors import VitriolError, check_range, check_vector
+from vitriol.core.maths import smoothstep
 from vitriol.core.particles import Particles
 from vitriol.sim.sources import rounded
-from vitriol.sim.where import Where, smoothstep, weights
+from vitriol.sim.where import Where, weights
 from vitriol.sim.world import Clock, World
 
 

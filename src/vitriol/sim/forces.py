@@ -7,10 +7,11 @@ import numpy as np
 
 from vitriol.core.errors import VitriolError, check_positive, check_range
 from vitriol.core.kernels import Floats, Vecs, in_runs_of, kernel, qd
+from vitriol.core.maths import smoothstep
 from vitriol.core.particles import Particles
 from vitriol.core.tracks import Number, Vector, check_number, check_vectors, keyed_values, number_at, vector_at
 from vitriol.numerics.noise import curl_noise
-from vitriol.sim.where import Where, smoothstep, weights
+from vitriol.sim.where import Where, weights
 from vitriol.sim.world import Clock, Liquid, World
 
 

@@ -9,12 +9,13 @@ from typing import TypeAlias
 import numpy as np
 
 from vitriol.core.errors import VitriolError, check_range, unknown
+from vitriol.core.maths import smoothstep
 from vitriol.core.mesh import Mesh
 from vitriol.core.particles import Particles
 from vitriol.core.tracks import Number, check_number, number_at
 from vitriol.geometry.warp import Warp
 from vitriol.sim.guides import FIRMEST, guide
-from vitriol.sim.where import Where, smoothstep, weights
+from vitriol.sim.where import Where, weights
 from vitriol.sim.world import Clock, World
 
 Pose: TypeAlias = Mesh | np.ndarray | str

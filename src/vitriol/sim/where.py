@@ -9,6 +9,7 @@ import numpy as np
 
 from vitriol.core.errors import VitriolError, check_range
 from vitriol.core.field import Field
+from vitriol.core.maths import smoothstep
 from vitriol.core.mesh import Mesh
 from vitriol.core.particles import Particles
 from vitriol.core.tracks import Motion, Number, check_number, number_at, transformed
@@ -65,12 +66,6 @@ def during(start: float = 0.0, stop: float = math.inf) -> Where:
     """1 from `start` to `stop` seconds. A step that is partly inside gets its share."""
     check_range("during's stop", stop, start)
     return _During(start, stop)
-
-
-def smoothstep(share: np.ndarray) -> np.ndarray:
-    """Ease from 0 to 1 as `share` goes from 0 to 1."""
-    share = np.clip(share, 0, 1)
-    return share * share * (3 - 2 * share)
 
 
 @dataclass(frozen=True)

@@ -1,0 +1,30 @@
+"""Small sums that several layers share, for NumPy and for kernels."""
+
+import numpy as np
+
+from vitriol.core.kernels import IVec, Static, Vec, func, qd
+
+
+def smoothstep(share: np.ndarray) -> np.ndarray:
+    """Ease from 0 to 1 as `share` goes from 0 to 1."""
+    share = np.clip(share, 0, 1)
+    return share * share * (3 - 2 * share)
+
+
+@func
+def eased(share: float) -> float:
+    """`smoothstep`, in a kernel."""
+    held = qd.min(qd.max(share, 0.0), 1.0)
+    return held * held * (3.0 - 2.0 * held)
+
+
+@func
+def triple(values: Static, first: int) -> Vec:
+    """Return three neighbouring values of a float array."""
+    return qd.Vector([values[first], values[first + 1], values[first + 2]])
+
+
+@func
+def cube_corner(number: int) -> IVec:
+    """Return one of a unit cube's eight corners, x slowest."""
+    return qd.Vector([number >> 2, number >> 1 & 1, number & 1])

@@ -1,0 +1,24 @@
+"""Writing a user's file so that it appears whole or not at all."""
+
+import contextlib
+import os
+import secrets
+from collections.abc import Iterator
+from pathlib import Path
+
+from vitriol.core.errors import VitriolError
+
+
+@contextlib.contextmanager
+def saving(path: str | os.PathLike[str]) -> Iterator[Path]:
+    """Give a draft to write, which takes the place of `path` only if nothing goes wrong."""
+    file = Path(path).expanduser().resolve()
+    draft = file.parent / f".{secrets.token_hex(8)}.partial"
+    try:
+        yield draft
+        draft.replace(file)
+    except OSError as error:
+        raise VitriolError(f"Cannot write {path}: {error.strerror}. Check its folder and the free space.") from None
+    finally:
+        with contextlib.suppress(OSError):
+            draft.unlink()
