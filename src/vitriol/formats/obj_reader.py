@@ -2,6 +2,7 @@
 
 import re
 from collections import defaultdict
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -22,18 +23,15 @@ class _Faces:
     rows: list[tuple[int, int, int, int]] = field(default_factory=list)
 
 
-def read_obj(path: Path) -> Model:
-    """Return each object as a part, or each group where faces belong to no object."""
-    model, text = Model(path), decode_text(path.read_bytes())
-    if "\0" in text.rstrip("\0"):
+def read_lines(path: Path) -> list[str]:
+    text = decode_text(path.read_bytes()).rstrip("\0")
+    if "\0" in text:
         raise Unreadable("is not text, as an OBJ file is", "Check its extension, or export it again.")
-    xyz: list[str] = []
-    rgb: list[str] = []
-    st: list[str] = []
-    objects: dict[str, _Faces] = defaultdict(_Faces)
-    libraries, used = [], {"": 0}
-    name, group, material = "", "", 0
-    lines = text.rstrip("\0").split("\n")
+    return text.split("\n")
+
+
+def statements(lines: list[str]) -> Iterator[tuple[int, str, str, list[str]]]:
+    """Yield each statement's line number, text, keyword and other words, with continued lines joined."""
     carried = ""
     for number, line in enumerate(lines, 1):
         if line.endswith("\\") and not line.startswith("#"):
@@ -46,6 +44,19 @@ def read_obj(path: Path) -> Model:
                 raise cut_short(f"in line {number}")
             if key != "f":
                 raise Unreadable(f"has too few numbers in line {number}", "Mend that line, or export it again.")
+        yield number, line, key, words
+
+
+def read_obj(path: Path) -> Model:
+    """Return each object as a part, or each group where faces belong to no object."""
+    model, lines = Model(path), read_lines(path)
+    xyz: list[str] = []
+    rgb: list[str] = []
+    st: list[str] = []
+    objects: dict[str, _Faces] = defaultdict(_Faces)
+    libraries, used = [], {"": 0}
+    name, group, material = "", "", 0
+    for number, line, key, words in statements(lines):
         if key == "v":
             xyz += words[:3]
             rgb += words[3:6] if len(words) >= 6 else []

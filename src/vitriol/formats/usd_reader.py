@@ -20,14 +20,14 @@ from vitriol.formats.usd_primitives import PRIMITIVES, primitive_part
 _MOST_QUADS = 500_000  # A cage that would pass this is dense enough to need fewer levels.
 
 
-def read_usd(path: Path) -> Model:
-    """Return each visible mesh, shape and instance as a part, at the stage's first frame."""
+def read_usd(path: Path, stage: "type[Stage] | None" = None) -> Model:
+    """Return each visible mesh, shape and instance as a part, at the first frame, or what another `stage` reads."""
     from pxr import Tf, UsdUtils
 
     # While this lives, it takes the messages that USD would print.
     diagnostics = UsdUtils.CoalescingDiagnosticDelegate()
     try:
-        model = _Stage(path).read()
+        model = (stage or Stage)(path).read()
         messages = [item.commentary for item in diagnostics.TakeUncoalescedDiagnostics()]
     except Tf.ErrorException as error:
         line = re.search(r"line (\d+)|:(\d+):\d+", str(error))
@@ -60,7 +60,7 @@ def _open(path: Path) -> Any:
     return Usd.Stage.Open(layer)
 
 
-class _Stage:
+class Stage:
     def __init__(self, path: Path) -> None:
         from pxr import Usd, UsdGeom
 
@@ -96,14 +96,23 @@ class _Stage:
         if prim.IsA(UsdGeom.PointInstancer):
             yield from self.instances(UsdGeom.PointInstancer(prim), transform)
             return
-        if prim.IsA(UsdGeom.Mesh) or kind in PRIMITIVES:
-            part = self.mesh(UsdGeom.Mesh(prim)) if prim.IsA(UsdGeom.Mesh) else self.primitive(prim)
+        if part := self.part(prim):
             part.transform = transform
             yield part
-        elif prim.IsA(UsdGeom.Gprim):
-            notes.append(f"its {kind} prims are left out. Convert them to meshes.")
         for child in prim.GetFilteredChildren(Usd.TraverseInstanceProxies()):
             yield from self.parts(child, transform)
+
+    def part(self, prim: Any) -> Part | None:
+        """Return what one prim shows, in its own space."""
+        from pxr import UsdGeom
+
+        if prim.IsA(UsdGeom.Mesh):
+            return self.mesh(UsdGeom.Mesh(prim))
+        if prim.GetTypeName() in PRIMITIVES:
+            return self.primitive(prim)
+        if prim.IsA(UsdGeom.Gprim):
+            self.model.notes.append(f"its {prim.GetTypeName()} prims are left out. Convert them to meshes.")
+        return None
 
     def instances(self, instancer: Any, world: np.ndarray) -> Iterator[Part]:
         prototypes = []
