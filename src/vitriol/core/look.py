@@ -11,7 +11,7 @@ import numpy as np
 from vitriol.core.errors import VitriolError, check_positive, check_range, check_vector
 from vitriol.core.panorama import studio_image
 from vitriol.core.record import record
-from vitriol.core.signals import Value
+from vitriol.core.signals import Value, check_value
 
 Triple = tuple[float, float, float]
 
@@ -27,6 +27,8 @@ class Material:
     texture: an sRGB image file, or its pixels as (height, width, 3) uint8 with the top row first.
     cut_color: the albedo of matter laid bare, blended in by a mesh's "cut" attribute (0 to 1).
     light: multiplies the light that its emission casts on other things, leaving its own look as it is.
+    displacement: metres that the preview moves a mesh's points, as a vector in object space or along the normal.
+    bump: a height in metres that tilts the preview's shading normal, for detail finer than a mesh's faces.
     """
 
     color: Any = (0.5, 0.5, 0.5)  # A `Value`. The readers of models do arithmetic on their constant ones.
@@ -36,6 +38,13 @@ class Material:
     emission: Value = (0.0, 0.0, 0.0)
     cut_color: Triple | None = None
     light: float = 1.0
+    displacement: "Value | None" = None
+    bump: "Value | None" = None
+
+    def __post_init__(self) -> None:
+        for part in ("displacement", "bump"):
+            if (value := getattr(self, part)) is not None:
+                check_value(f"A material's {part}", value)
 
 
 @record("liquid_material")

@@ -24,7 +24,7 @@ def driven(material: object) -> list[str]:
 
 def is_keyed(material: object) -> bool:
     """Whether any material can change with time on a mesh that does not."""
-    return any(is_animated(getattr(material, part)) for part in driven(material))
+    return any(is_animated(getattr(material, part, None)) for part in (*driven(material), "displacement", "bump"))
 
 
 def paint(name: str, material: Material, sites: Sites, parts: Iterable[str] = WIDTHS) -> dict[str, np.ndarray]:
@@ -45,8 +45,27 @@ def paint(name: str, material: Material, sites: Sites, parts: Iterable[str] = WI
     return painted
 
 
-def misses_pattern(name: str, material: Material, mesh: Mesh, time: float, at_points: Mapping[str, np.ndarray]) -> bool:
-    """Whether blending what `paint` gave a mesh's points is far from the material between them."""
+def relief_of(name: str, material: Material, part: str, sites: Sites) -> np.ndarray:
+    """Return the "displacement" or "bump" of the element `name`, in metres, as `Signal.at` does."""
+    with _blaming(f"The {part} of '{name}'"):
+        value = getattr(material, part)
+        values = numbers("It", value, sites) if part == "bump" else evaluate(value, sites)
+        if not np.isfinite(values).all():
+            raise VitriolError("It is NaN or infinite in places. Check its signal.")
+    return values.astype(np.float32, copy=False)
+
+
+def spacing_of(mesh: Mesh) -> float:
+    """Return about how many metres apart a mesh's points lie."""
+    ends = mesh.points[mesh.faces[:: 1 + len(mesh.faces) // _TESTED_FACES, :2]]
+    edges = (ends[:, 1] - ends[:, 0]) @ mesh.transform[:3, :3].T
+    return float(np.sqrt((edges**2).sum() / max(len(edges), 1)))
+
+
+def misses_pattern(
+    name: str, material: Material, mesh: Mesh, sites: Sites, at_points: Mapping[str, np.ndarray]
+) -> bool:
+    """Whether blending what `paint` gave a mesh's points, which are `sites`, is far from the material between them."""
     faces = mesh.faces[:: 1 + len(mesh.faces) // _TESTED_FACES]
     a, b, c, d = mesh.points[faces[:, [0, 1, 2, -1]].T].astype(np.float64)
     areas = np.linalg.norm(np.cross(c - a, d - b), axis=1)
@@ -55,7 +74,8 @@ def misses_pattern(name: str, material: Material, mesh: Mesh, time: float, at_po
     random = np.random.default_rng(0)
     corners = faces[random.choice(len(faces), _TESTED_FACES, p=areas / areas.sum())].T
     weights = random.dirichlet(np.ones(len(corners)), _TESTED_FACES).T.astype(np.float32)
-    for part, true in paint(name, material, Sites(mesh, time, corners, weights), at_points).items():
+    between = Sites(mesh, sites.time, corners, weights, span=sites.span, memo=sites.memo)
+    for part, true in paint(name, material, between, at_points).items():
         blended = np.einsum("kn,knc->nc", weights, at_points[part][corners])
         if np.abs(blended - true).mean() > 0.2 * max(true.mean(), blended.mean()) + 0.002:
             return True

@@ -1,10 +1,12 @@
 """The places on a mesh or on particles at which signals are worked out."""
 
+from collections.abc import Callable, Hashable
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from vitriol.core.errors import VitriolError, unknown
+from vitriol.core.kernels import Floats, Ints, in_runs_of, kernel
 
 if TYPE_CHECKING:
     from vitriol.core.mesh import Mesh
@@ -22,6 +24,8 @@ class Sites:
 
     corners, weights: (k, n) indices of points, and their shares in each of n places.
     blur: (n,) metres over which each place is seen, so that patterns can leave out finer detail.
+    span: metres between places that sample the whole surface. Thin lines may widen to it, if they keep their mean.
+    memo: what `derived` has worked out, to share among sites on one element at one time.
     """
 
     def __init__(
@@ -31,16 +35,18 @@ class Sites:
         corners: np.ndarray | None = None,
         weights: np.ndarray | None = None,
         blur: np.ndarray | None = None,
+        span: float = 0.0,
+        memo: dict[Hashable, np.ndarray] | None = None,
     ) -> None:
         self._element: Any
         self._element = element
         self._is_mesh = hasattr(element, "faces")
         self._points = self._element.points if self._is_mesh else self._element.buffer("position").read()
         self._corners, self._weights = corners, weights
-        self.time = time
+        self.time, self.span, self.memo = time, span, {} if memo is None else memo
         self.count = len(self._points) if corners is None else corners.shape[1]
         self.blur = np.zeros(self.count, np.float32) if blur is None else blur
-        self._read: dict[str, np.ndarray] = {}
+        self._read: dict[Hashable, np.ndarray] = {}
         # Layers of a material share signals, which are worked out once. Holding each keeps its id unique.
         self.known: dict[int, tuple[object, np.ndarray]] = {}
 
@@ -52,6 +58,19 @@ class Sites:
         if name not in self._read:
             self._read[name] = self._world() if name == "world" else self._between(self._stored(name))
         return self._read[name]
+
+    def derived(self, key: Hashable, make: "Callable[[Any], np.ndarray]") -> np.ndarray:
+        """Return as `attribute` does the (points, width) values that `make` works out, once, from the whole element."""
+        if key not in self.memo:
+            self.memo[key] = make(self._element)
+        if key not in self._read:
+            self._read[key] = self._between(self.memo[key])
+        return self._read[key]
+
+    def shifted(self, change: np.ndarray) -> "Sites":
+        """Return the places between points whose weights differ from these by `change`."""
+        assert self._weights is not None
+        return Sites(self._element, self.time, self._corners, self._weights + change, self.blur, self.span, self.memo)
 
     def _stored(self, name: str) -> np.ndarray:
         if name not in (names := attribute_names(self._element)):
@@ -65,15 +84,27 @@ class Sites:
         return values[:, None] if values.ndim == 1 else values
 
     def _world(self) -> np.ndarray:
-        local = self._between(self._points).astype(np.float64)
+        local = self._between(self._points).astype(np.float64, copy=False)
         if not self._is_mesh:
             return local + self._element.origin
-        return np.einsum("ij,nj->ni", self._element.transform[:3, :3], local) + self._element.transform[:3, 3]
+        linear, shift = self._element.transform[:3, :3], self._element.transform[:3, 3]
+        if not np.array_equal(linear, np.eye(3)):
+            local = np.einsum("ij,nj->ni", linear, local)
+        return local + shift if shift.any() else local
 
     def _between(self, values: np.ndarray) -> np.ndarray:
         kind = np.float64 if values.dtype == np.float64 else np.float32
         if self._corners is None:
             return values.astype(kind, copy=False)
+        if (
+            self._weights is not None
+            and values.dtype == self._weights.dtype == np.float32
+            and values.flags.c_contiguous
+        ):
+            result = np.empty((self.count, values.shape[1]), np.float32)
+            shares = (self._corners.astype(np.int32, copy=False).ravel(), self._weights.ravel(), len(self._corners))
+            _blend(values.ravel(), values.shape[1], *shares, self.count, result.reshape(-1))
+            return result
         first, *others = (values.take(corner, 0).astype(kind, copy=False) for corner in self._corners)
         if self._weights is None:
             return first
@@ -81,3 +112,14 @@ class Sites:
         return first + sum(
             (other - first) * share[:, None] for other, share in zip(others, self._weights[1:], strict=True)
         )
+
+
+@kernel
+def _blend(values: Floats, width: int, corners: Ints, weights: Floats, sides: int, count: int, result: Floats) -> None:
+    in_runs_of(1024)
+    for n in range(count):
+        for column in range(width):
+            first, change = values[corners[n] * width + column], 0.0
+            for side in range(1, sides):
+                change += (values[corners[side * count + n] * width + column] - first) * weights[side * count + n]
+            result[n * width + column] = first + change

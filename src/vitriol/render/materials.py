@@ -9,7 +9,7 @@ import numpy as np
 from vitriol.core.errors import VitriolError, check_positive, check_range, check_vector
 from vitriol.core.look import LiquidMaterial, Material
 from vitriol.core.paint import WIDTHS, driven
-from vitriol.core.signals import check_value
+from vitriol.core.signals import check_value, varies
 from vitriol.render.textures import Textures
 
 
@@ -41,7 +41,8 @@ class Paint(IntEnum):
     EMISSION = 3
     ROUGHNESS = 6
     METALLIC = 7
-    SIZE = 8
+    SLOPE = 8  # The gradient of the bump.
+    SIZE = 11
 
 
 def as_droplets(liquid: LiquidMaterial) -> Material:
@@ -72,6 +73,7 @@ def look_row(
         if not isinstance(value := getattr(material, part), int | float | np.number):
             raise VitriolError(f"The {part} of '{name}' is {value!r}; give a number.")
         check_range(f"The {part} of '{name}'", float(value), 0, highest)
+    row[Look.DRIVEN] = row[Look.DRIVEN] or varies(material.bump)
     texture, mean = (0, np.ones(3)) if material.texture is None else textures.add(material.texture)
     emission = _colour(name, "emission", material.emission)
     bare = 0.6 * color * mean if material.cut_color is None else _colour(name, "cut_color", material.cut_color)

@@ -6,11 +6,13 @@ import numpy as np
 
 from vitriol.core.kernels import Buffer
 from vitriol.core.mesh import Mesh
-from vitriol.core.paint import WIDTHS, paint
+from vitriol.core.paint import paint
+from vitriol.core.signals import varies
 from vitriol.core.sites import Sites
 from vitriol.render.heap import Ball, Face, Leaf
 from vitriol.render.materials import Paint
 from vitriol.render.paths import End, Kind
+from vitriol.render.relief import bump_slopes
 from vitriol.render.scene import Scene, Stored
 
 
@@ -32,7 +34,7 @@ def sites_of(
             weights = np.array([1 - u[rows] - v[rows], u[rows], v[rows]])
         else:
             corners, weights = heap.take(records[rows] + Ball.INDEX)[None], None
-        yield name, stored, rows, Sites(stored.source, scene.time, corners, weights, blur[rows])
+        yield name, stored, rows, Sites(stored.source, scene.time, corners, weights, blur[rows], memo=stored.memo)
 
 
 def paint_ends(scene: Scene, ends: Buffer, count: int, paints: Buffer) -> None:
@@ -48,4 +50,7 @@ def paint_ends(scene: Scene, ends: Buffer, count: int, paints: Buffer) -> None:
     for name, stored, rows, sites in sites_of(scene, words[:, End.HIT], values[:, End.U], values[:, End.V], blur, True):
         assert stored.driven is not None
         painted = paint(name, stored.driven, sites)
-        paints.host.reshape(-1, Paint.SIZE)[found[rows]] = np.concatenate([painted[part] for part in WIDTHS], 1)
+        slopes = np.zeros((len(rows), 3), np.float32)
+        if varies(stored.driven.bump):
+            slopes = bump_slopes(name, stored.driven, sites, scene.heap.constant, words[rows, End.HIT], scene.metres)
+        paints.host.reshape(-1, Paint.SIZE)[found[rows]] = np.concatenate([*painted.values(), slopes], 1)

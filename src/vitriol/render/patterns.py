@@ -16,6 +16,36 @@ from vitriol.render.blackbody import hue
 _PERIOD = 1024  # The noise repeats after so many cells, which lets far places be brought near zero for float32.
 
 
+def check_pattern(owner: str, size: float, seed: int) -> None:
+    """Refuse a size or seed that no pattern can have."""
+    if not isinstance(size, int | float | np.number):
+        raise VitriolError(f"{owner}'s size is {size!r}; give a number.")
+    check_positive(f"{owner}'s size", size)
+    _check_whole(f"{owner}'s seed", seed, 0, 2**31 - 1)
+
+
+def check_space(owner: str, space: str) -> None:
+    """Refuse what cannot name the space that a pattern is fixed to."""
+    if not isinstance(space, str):
+        raise VitriolError(f"{owner}'s space is {space!r}; give 'rest', 'world' or another attribute's name.")
+
+
+def places_in(owner: str, space: str, size: float, sites: Sites) -> np.ndarray:
+    """Return the sites' places in a pattern with cells of `size` metres, as (n, 3) float32."""
+    places = evaluate(space, sites)
+    if places.shape[1] != 3:
+        raise VitriolError(f"{owner}'s space, '{space}', is one number a point; give a position, as 'rest' is.")
+    if max(places.max(initial=0), -places.min(initial=0)) > _PERIOD * size:
+        places = places.astype(np.float64)
+        places -= np.rint(places / (_PERIOD * size)) * (_PERIOD * size)
+    return np.ascontiguousarray(places, np.float32)
+
+
+def _check_whole(name: str, value: object, low: int, high: int) -> None:
+    if not isinstance(value, Integral) or not low <= int(value) <= high:
+        raise VitriolError(f"{name} is {value!r}; make it a whole number from {low} to {high}.")
+
+
 @record("signal_noise")
 @dataclass(frozen=True, eq=False)
 class Noise(Signal):
@@ -32,27 +62,17 @@ class Noise(Signal):
     seed: int = 0
 
     def __post_init__(self) -> None:
-        for name in ("size", "detail"):
-            if not isinstance(value := getattr(self, name), int | float | np.number):
-                raise VitriolError(f"Noise's {name} is {value!r}; give a number.")
-        check_positive("Noise's size", self.size)
+        check_pattern("Noise", self.size, self.seed)
+        if not isinstance(self.detail, int | float | np.number):
+            raise VitriolError(f"Noise's detail is {self.detail!r}; give a number.")
         check_range("Noise's detail", self.detail, 0, 1)
-        for name, low, high in (("octaves", 1, 8), ("seed", 0, 2**31 - 1)):
-            if not isinstance(value := getattr(self, name), Integral) or not low <= int(value) <= high:
-                raise VitriolError(f"Noise's {name} is {value!r}; make it a whole number from {low} to {high}.")
-        if not isinstance(self.space, str):
-            raise VitriolError(f"Noise's space is {self.space!r}; give 'rest', 'world' or another attribute's name.")
+        _check_whole("Noise's octaves", self.octaves, 1, 8)
+        check_space("Noise", self.space)
 
     def at(self, sites: Sites) -> np.ndarray:
-        places = evaluate(self.space, sites)
-        if places.shape[1] != 3:
-            raise VitriolError(f"Noise's space, '{self.space}', is one number a point; give a position, as 'rest' is.")
-        if np.abs(places).max(initial=0) > _PERIOD * self.size:
-            places = places.astype(np.float64)
-            places -= np.rint(places / (_PERIOD * self.size)) * (_PERIOD * self.size)
-        values = np.empty(sites.count, np.float32)
+        places, values = places_in("Noise", self.space, self.size, sites), np.empty(sites.count, np.float32)
         settings = (1 / float(self.size), int(self.octaves), float(self.detail), int(self.seed))
-        _layer_noise(np.ascontiguousarray(places, np.float32), sites.blur, sites.count, *settings, values)
+        _layer_noise(places, sites.blur, sites.count, *settings, values)
         return values[:, None]
 
 

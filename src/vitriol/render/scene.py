@@ -2,7 +2,7 @@
 
 import dataclasses
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -14,6 +14,7 @@ from vitriol.core.look import Camera, Light, LiquidMaterial, Material, Sky, Volu
 from vitriol.core.mesh import Mesh
 from vitriol.core.paint import driven, is_keyed, paint
 from vitriol.core.particles import Particles
+from vitriol.core.signals import is_animated, varies
 from vitriol.core.sites import Sites
 from vitriol.core.volume import Volume
 from vitriol.render.bricks import check_material, source_of
@@ -24,6 +25,7 @@ from vitriol.render.lighting import Rig, rig_table
 from vitriol.render.materials import Look, as_droplets, look_row
 from vitriol.render.media import Media
 from vitriol.render.primitives import in_view, store_mesh, store_particles, store_shine
+from vitriol.render.relief import displaced
 from vitriol.render.textures import Textures
 
 _GRAINS_PER_UNIT = 170  # The etching's coarsest grain is about seven pixels of a draft.
@@ -65,6 +67,8 @@ class Stored:
     end: int
     driven: Material | None
     faces: int  # The address of a mesh's first.
+    memo: dict[Hashable, np.ndarray]  # As in `Sites`.
+    shown: Mesh | None  # A mesh as it is drawn, displaced. Signals are worked out on `source`.
     embers: np.ndarray | None = None
 
 
@@ -105,7 +109,11 @@ class Scene:
         # unchanged ones are stored next, so that they stay from the following frame on.
         previous, self.stored, self._used = self.stored, {}, 0
         same = [
-            name for name, old in previous.items() if isinstance(old.source, Mesh) and frame.get(name) is old.source
+            name
+            for name, old in previous.items()
+            if isinstance(old.source, Mesh)
+            and frame.get(name) is old.source
+            and not is_animated(getattr(self._materials.get(name), "displacement", None))
         ]
         for name, old in previous.items():
             if name not in same:
@@ -154,14 +162,17 @@ class Scene:
         self.media.load(sources, self.to_view)
 
     def _store(self, name: str, source: Mesh | Particles) -> None:
-        element, faces = len(self.stored), 0
+        element, faces, shown = len(self.stored), 0, None
+        memo: dict[Hashable, np.ndarray] = {}
         if name in self._volume_materials:
             raise VitriolError(f"'{name}' is not a volume; give it a Material or a LiquidMaterial.")
         if isinstance(source, Mesh):
             if not len(source.faces):
                 return
-            branch, faces = store_mesh(name, source, self.to_view, element, self._reserve)
-            material = self._materials.get(name, LiquidMaterial() if name == "liquid" else Material())
+            material, shown = self._materials.get(name, LiquidMaterial() if name == "liquid" else Material()), source
+            if isinstance(material, Material) and material.displacement is not None:
+                shown = displaced(name, source, material, Sites(source, self.time, memo=memo))
+            branch, faces = store_mesh(name, shown, self.to_view, element, self._reserve)
             look = self._row(name, material)
             look[Look.FADE] = _fade_distance(branch.box)
             look[Look.GRAIN :][:12] = _grain(self.to_view @ source.transform).ravel()
@@ -170,13 +181,15 @@ class Scene:
                 return
             branch = store_particles(name, source, self.to_view, element, self._reserve)
             material = self._materials.get(name, LiquidMaterial())
+            if isinstance(material, Material) and not (material.displacement is None and material.bump is None):
+                raise VitriolError(f"'{name}' is particles, which take no displacement or bump. Set both to None.")
             look = self._row(name, as_droplets(material) if isinstance(material, LiquidMaterial) else material)
         else:
             raise VitriolError(
                 f"'{name}' is a {type(source).__name__}; the preview draws a Mesh, Particles or a Volume."
             )
-        varied = material if isinstance(material, Material) and driven(material) else None
-        self.stored[name] = self._surveyed(name, Stored(source, branch, look, self._used, varied, faces))
+        varied = material if isinstance(material, Material) and (driven(material) or varies(material.bump)) else None
+        self.stored[name] = self._surveyed(name, Stored(source, branch, look, self._used, varied, faces, memo, shown))
 
     def _surveyed(self, name: str, stored: Stored) -> Stored:
         """Return an element with what other surfaces need of it: its mean colours, and the places where it glows."""
@@ -184,11 +197,11 @@ class Scene:
         if material is None and not look[Look.SHINE :][:3].any():
             return stored
         count = _MANY_SITES if "emission" in driven(material) else _FEW_SITES
-        if isinstance(source, Mesh):
-            spread = spread_over(
-                source, in_view(name, source.points, self.to_view @ source.transform), count, self._eye
-            )
-            sites = Sites(source, self.time, spread.corners, spread.weights)
+        if (shown := stored.shown) is not None:
+            spread = spread_over(shown, in_view(name, shown.points, self.to_view @ shown.transform), count, self._eye)
+            # Faces take the mean of only a few samples, so thin bright lines must be spread over several.
+            span = 4 * math.sqrt(spread.area) * self.metres
+            sites = Sites(source, self.time, spread.corners, spread.weights, span=span, memo=stored.memo)
         else:
             sites = Sites(source, self.time, np.arange(0, len(source), 1 + len(source) // _FEW_SITES)[None])
         emission = np.broadcast_to(look[Look.SHINE :][:3], (sites.count, 3))

@@ -62,6 +62,10 @@ def paint_at(
     if scene.looks[look + Look.DRIVEN] != 0.0:
         albedo, emission = triple(paints, own + Paint.COLOR), triple(paints, own + Paint.EMISSION)
         roughness, metallic = paints[own + Paint.ROUGHNESS], paints[own + Paint.METALLIC]
+        rise = triple(paints, own + Paint.SLOPE)
+        if rise.norm_sqr() > 0.0:
+            # A height is measured toward whichever side is seen.
+            bumped = unit(normal - rise + normal * rise.dot(normal))
     if hit & Leaf.SPHERES == 0:
         half, corners = hit & Leaf.SECOND_HALF, scene.heap[record + Face.CORNERS] + Corner.UV
         first = vector(scene.heap, corners)
@@ -82,7 +86,7 @@ def paint_at(
             albedo += cut * (triple(scene.looks, look + Look.CUT_COLOR) * (1.0 + 0.7 * height) - albedo)
             roughness += cut * (0.75 - roughness)
             metallic *= 1.0 - 0.7 * cut
-            bumped = unit(normal - 0.6 * cut * (slope - normal * slope.dot(normal)))
+            bumped = unit(bumped - 0.6 * cut * (slope - normal * slope.dot(normal)))
     return albedo, roughness, metallic, bumped, emission
 
 

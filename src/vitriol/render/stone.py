@@ -1,0 +1,30 @@
+"""A layered material for weathered stone, made of signals alone."""
+
+from vitriol.core.look import Material
+from vitriol.core.signals import Mix, Ramp, Value, check_value
+from vitriol.render.patterns import Glow, Noise, check_pattern
+
+
+def stone(size: float, color: Value = (0.2, 0.18, 0.16), seed: int = 0, *, heat: "Value | None" = None) -> Material:
+    """Return mottled, pitted stone that is fixed in the world, so that it needs no attributes.
+
+    size: the width of its largest blotches, in metres.
+    color: its mean albedo.
+    heat: from 0 to 1. It scorches, and then glows from dull red to orange, first in its hollows.
+    """
+    check_pattern("stone", size, seed)
+    check_value("stone's color", color)
+    stains = Noise(size, "world", 3, 0.65, seed)
+    relief = Noise(0.3 * size, "world", 4, 0.55, seed ^ 1)
+    # Flakes have come away and left steps, whose risers hold dirt.
+    height = Ramp(relief, {-1: -0.8, -0.16: -0.3, -0.06: -0.02, 1: 0.45})
+    tint = Ramp(stains, {-0.6: (0.7, 0.72, 0.76), 0: (1.0, 1.0, 1.0), 0.6: (1.32, 1.26, 1.15)})
+    albedo = tint * Ramp(relief, {-0.6: 0.88, -0.11: 0.85, 0: 1.03, 0.6: 1.2}) * color & 1.0
+    bump = 0.045 * size * height
+    if heat is None:
+        return Material(albedo, roughness=0.75, bump=bump)
+    check_value("stone's heat", heat)
+    front = Mix(0.0, 1.0 - 0.45 * relief + 0.2 * stains, heat)
+    scorched = Mix(albedo, (0.02, 0.017, 0.016), 2.5 * front)
+    kelvin = Ramp(front, {0.15: 600.0, 0.5: 900.0, 1.3: 1330.0})
+    return Material(scorched, roughness=0.75, emission=Glow(kelvin, 3.0, 9.0), bump=bump)
