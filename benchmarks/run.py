@@ -12,6 +12,7 @@ from collections.abc import Callable, Iterator
 from typing import Any
 
 from measuring import HERE, mantaflow, vitriol
+from meshing import meshing
 from vdb import vdb
 
 Rows = Iterator[tuple[str, str]]
@@ -116,7 +117,9 @@ def demo() -> Rows:
     yield f"`make demo`: {frames} frames, compiling every kernel", f"{run.seconds:.0f} s, {run.megabytes:.0f} MB"
 
 
-BENCHMARKS: dict[str, Callable[[], Rows]] = {run.__name__: run for run in (dam, viscous, jets, fire, vdb, demo, movies)}
+BENCHMARKS: dict[str, Callable[[], Rows]] = {
+    run.__name__: run for run in (dam, viscous, jets, fire, meshing, vdb, demo, movies)
+}
 
 
 def main(names: list[str]) -> None:

@@ -6,6 +6,7 @@ from meshes import assert_closed_manifold, pieces
 
 from vitriol.core.errors import VitriolError
 from vitriol.core.field import Field
+from vitriol.core.mesh import Mesh
 from vitriol.core.tiles import AROUND, Tiles
 from vitriol.geometry.octahedra import contour
 from vitriol.geometry.octahedron_table import Patch, patch_table
@@ -57,6 +58,52 @@ def test_noise_with_exact_zeros_on_scattered_tiles_is_a_manifold_of_quads(seed):
     assert_closed_manifold(mesh.triangulated())
     assert len(np.unique(mesh.points, axis=0)) >= 0.98 * len(mesh.points)
     assert np.allclose(np.linalg.norm(mesh.attributes["normal"], axis=1), 1, atol=1e-5)
+
+
+def test_noise_meets_every_case_and_gives_true_quads_on_the_edges_of_the_octahedra():
+    random, tiles = np.random.default_rng(0), Tiles(np.array([[0, 0, 0]]))
+    fields = [noise(tiles, lambda n: random.normal(size=n)) for _ in range(2)]
+    mesh = contour(fields[0], centres=fields[1])
+    assert_closed_manifold(mesh)
+
+    nodes, centres = (np.pad(field.values[1024:].reshape(8, 8, 8) < 0, 2) for field in fields)
+    quads = hubs = 0
+    for axis in range(3):
+        first, second = (axis + 1) % 3, (axis + 2) % 3
+        ring = [np.roll(nodes, step, (first, second)) for step in ((0, 0), (-1, 0), (-1, -1), (0, -1))]
+        poles = [centres, np.roll(centres, 1, axis)]
+        assert len(np.unique(sum(sign * 2**n for n, sign in enumerate(ring + poles)))) == 64
+        cuts = sum((ring[n] != other).astype(int) for n in range(4) for other in (ring[n - 1], *poles))
+        # Loops of 4, 6 and 8 cuts make 1, 2 and 4 quads, but two lone corners make two loops of 4.
+        lone = np.isin(sum(each.astype(int) for each in ring + poles), (2, 4))
+        quads += (cuts == 4).sum() + 2 * (cuts == 6).sum() + np.where(lone, 2, 4)[cuts == 8].sum()
+        hubs += (~lone & (cuts == 8)).sum()
+    assert mesh.faces.shape == (quads, 4)
+
+    at = mesh.points / 0.1
+    off = np.sort(np.abs(at - np.round(at)), 1)
+    on_axis, on_diagonal = off[:, 1] < 1e-4, off[:, 2] - off[:, 0] < 1e-4
+    assert (~on_axis & ~on_diagonal).sum() == hubs
+    corners = at[mesh.faces]
+    assert min(np.linalg.norm(corners - np.roll(corners, n, 1), axis=2).min() for n in (1, 2)) > 0.01
+
+
+def test_a_bumpy_ball_holds_the_same_volume_as_by_marching_cubes():
+    from skimage.measure import marching_cubes
+
+    def bumpy(at):
+        return np.linalg.norm(at - 23.5, axis=-1) - 17 + 2 * np.sin(at / 3).prod(-1)
+
+    field = Field.filled(Tiles(np.argwhere(np.ones((6, 6, 6)))), 1.0, 30.0, -30.0)
+    field.values[1024:] = bumpy(field.positions())
+    mesh = contour(field)
+    peer = Mesh(*marching_cubes(bumpy(np.moveaxis(np.indices((48,) * 3), 0, -1)), 0.0)[:2])
+    assert mesh.volume() == pytest.approx(abs(peer.volume()), rel=0.003)
+    assert np.abs(bumpy(mesh.points)).max() < 0.08
+    a, b, c, d = mesh.points[mesh.faces.T]
+    outward = np.cross(c - a, d - b)
+    outward /= np.linalg.norm(outward, axis=1, keepdims=True)
+    assert (bumpy(a + 0.1 * outward) > bumpy(a)).all()
 
 
 def test_a_lone_inside_tile_is_a_box():
