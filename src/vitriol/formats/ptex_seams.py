@@ -33,7 +33,7 @@ class Seams:
         self.start, self.u_step, self.v_step = np.zeros((3, len(ptex)), np.int64)
         parts, size = [], 0
         for block in ptex.blocks:
-            texels = block.texels[:, :1, :1] if block.is_flat else block.texels
+            texels = block.distinct
             self.start[block.faces] = size + np.arange(len(texels)) * texels.shape[1] * texels.shape[2]
             if not block.is_flat:
                 self.u_step[block.faces], self.v_step[block.faces] = 1, texels.shape[2]

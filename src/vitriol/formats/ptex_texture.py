@@ -2,7 +2,7 @@
 
 import functools
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, fields
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -10,6 +10,7 @@ import numpy as np
 from vitriol.core.errors import VitriolError, unknown
 from vitriol.core.memory import check_memory
 from vitriol.core.mesh import Mesh
+from vitriol.core.record import record
 
 # Both are in the order of their codes in a file.
 TEXEL_TYPES = tuple(map(np.dtype, ("<u1", "<u2", "<f2", "<f4")))
@@ -30,7 +31,13 @@ class Block(NamedTuple):
         """Whether each face is a view of a single texel, and so takes no memory whatever its size."""
         return all(self.texels.shape[axis] == 1 or self.texels.strides[axis] == 0 for axis in (1, 2))
 
+    @property
+    def distinct(self) -> np.ndarray:
+        """The texels, but only one for each face if the block is flat."""
+        return self.texels[:, :1, :1] if self.is_flat else self.texels
 
+
+@record("ptex_adjacency")
 @dataclass(frozen=True, eq=False)
 class Adjacency:
     """What lies across each edge. Edge k runs from a face's corner k to its next.
@@ -79,6 +86,7 @@ class Adjacency:
         return cls(np.full((count, sides), -1), np.zeros((count, sides), int), np.zeros(count, bool))
 
 
+@record("ptex")
 @dataclass(frozen=True, eq=False)
 class Ptex:
     """Texels for each face of a mesh. `Ptex.of` is the easy way to make one.
@@ -139,11 +147,18 @@ class Ptex:
                 groups.setdefault((face.shape, face.dtype), []).append(index)
             blocks = [Block(np.array(ids), np.stack([images[index] for index in ids])) for ids in groups.values()]
         if isinstance(mesh, Mesh):
-            counts = np.full(len(mesh.faces), mesh.faces.shape[1], np.int32)
-            values = counts, mesh.faces.ravel(), mesh.points.astype(np.float32).ravel()
-            options["metadata"] = {**options.get("metadata", {}), **dict(zip(MESH_KEYS, values, strict=True))}
+            options["metadata"] = {**options.get("metadata", {}), **mesh_metadata(mesh)}
             mesh = Adjacency.of(mesh)
         return cls(blocks, mesh or Adjacency.apart(len(texels)), **options)
+
+    def to_record(self) -> dict[str, Any]:
+        blocks = [(block.faces, block.distinct, block.texels.shape) for block in self.blocks]
+        return {item.name: getattr(self, item.name) for item in fields(self)} | {"blocks": blocks}
+
+    @classmethod
+    def from_record(cls, blocks: list[tuple[np.ndarray, np.ndarray, tuple[int, ...]]], **others: Any) -> "Ptex":
+        whole = [(ids, kept if kept.shape == shape else np.broadcast_to(kept, shape)) for ids, kept, shape in blocks]
+        return cls([Block(*block) for block in whole], **others)
 
     def __len__(self) -> int:
         return len(self.adjacency.faces)
@@ -208,6 +223,12 @@ class Ptex:
         if (counts != self.sides).any():
             raise VitriolError(f"This Ptex texture's mesh has polygons without {self.sides} sides; read its metadata.")
         return Mesh(points.reshape(-1, 3), indices.reshape(-1, self.sides))
+
+
+def mesh_metadata(mesh: Mesh) -> Metadata:
+    """Return a mesh under the three standard keys."""
+    counts = np.full(len(mesh.faces), mesh.faces.shape[1], np.int32)
+    return dict(zip(MESH_KEYS, (counts, mesh.faces.ravel(), mesh.points.astype(np.float32).ravel()), strict=True))
 
 
 def full_scale(dtype: np.dtype) -> int:
