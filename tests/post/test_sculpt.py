@@ -115,7 +115,7 @@ def test_displaced_geometry_is_closed_and_keeps_the_other_attributes(divisions):
     np.testing.assert_allclose(shape.attributes["temperature"], 1000 + 100 * flat[:, 0], atol=1e-3)
     np.testing.assert_allclose(shape.uv, flat[shape.faces][..., :2], atol=1e-5)
     assert (shape.attributes["piece"] == 7).all()
-    assert np.einsum("ij,ij->i", shape.attributes["normal"], flat).mean() > 0.97
+    assert np.einsum("ij,ij->i", shape.attributes["normal"], flat).min() > 0.96
 
 
 def test_a_keyframes_own_map_is_its_sculpt_and_another_frames_holds_detail_within_its_faces():

@@ -5,8 +5,6 @@ import os
 from pathlib import Path
 from typing import Literal
 
-import numpy as np
-
 from vitriol.core.errors import VitriolError, check_positive
 from vitriol.core.memory import available_memory
 from vitriol.formats.opening import check_file, reading
@@ -47,6 +45,5 @@ def save_ptex(
     """
     if not isinstance(ptex, Ptex):
         raise VitriolError(f"save_ptex was given a {type(ptex).__name__}; give Ptex.of(texels, mesh).")
-    # Texels that are not finite are stored as they are.
-    with saving(path) as draft, np.errstate(invalid="ignore", over="ignore"):
+    with saving(path) as draft:
         write_ptex(draft, ptex, reductions, compression)

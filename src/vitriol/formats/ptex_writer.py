@@ -38,7 +38,8 @@ def write_ptex(file: Path, ptex: Ptex, reductions: bool, compression: str) -> No
     if compression not in _COMPRESSIONS:
         raise unknown("compression", str(compression), _COMPRESSIONS)
     small, listed, large = pack_metadata(ptex.metadata)
-    constant, means, pieces = _encode(ptex, reductions, compression)
+    with np.errstate(invalid="ignore", over="ignore"):  # Texels that are not finite are stored as they are.
+        constant, means, pieces = _encode(ptex, reductions, compression)
     faces = _face_records(ptex, constant)
     order = level_order(faces["logs"], constant).tolist()
     level_list, levels = np.zeros(len(pieces), LEVEL), []

@@ -91,11 +91,13 @@ def write_frame(
     number: int | None = None,
     time_scale: float = 1.0,
     paints: Mapping[str, Mapping[str, np.ndarray]] | None = None,
+    assets: Mapping[str, Mapping[str, str]] | None = None,
 ) -> dict[str, Any]:
     """Write elements as samples at frame `number`, or as constant values, to a file that also opens alone.
 
     Velocities are multiplied by `time_scale`, since USD measures them in seconds of playback.
     `paints` has, by element, the (n, width) values of the primvars of `PAINTS` that its material reads.
+    `assets` has, by element, primvars that name a file, from the layer's folder.
     Returns JSON data: "prims", the type and attributes at each path, "bounds", corners around them all, and
     "columns", the width of each element's own attributes.
     """
@@ -131,6 +133,10 @@ def write_frame(
         for label, values in (paints or {}).get(name, {}).items():
             values = values[:, 0] if values.shape[1] == 1 else values
             attributes[f"primvars:{label}"] = _Attribute(f"{PAINTS[label]}[]", values, {"interpolation": "vertex"})
+        for label, asset in (assets or {}).get(name, {}).items():
+            if f"primvars:{label}" in attributes:
+                raise VitriolError(f"'{name}' has an attribute '{label}', which names its Ptex file. Rename one.")
+            attributes[f"primvars:{label}"] = _Attribute("asset", asset, {"interpolation": "constant"})
         attributes["extent"] = _Attribute("float3[]", extent)
         attributes[TRANSFORM] = _Attribute("matrix4d", transform)
         if number is not None:

@@ -10,10 +10,9 @@ from vitriol.core.errors import VitriolError, VitriolWarning
 from vitriol.core.memory import check_memory
 from vitriol.core.mesh import Mesh
 from vitriol.formats.keyframes import exported, mark_of, marks_in, to_export
-from vitriol.formats.meshes import load_mesh
 from vitriol.formats.opening import Unit, Up, reading, to_world
 from vitriol.formats.ptex import Adjacency, Ptex
-from vitriol.post.sculpt_files import outdated
+from vitriol.post.sculpt_files import outdated, read_mesh
 from vitriol.post.sculpt_matching import is_divided_kin, match, quads_of, welded
 from vitriol.post.sculpt_quads import areas, normals_of, spacing, texel_centres, unit
 
@@ -22,7 +21,7 @@ _PLACEMENT = "Give its unit and up, and export it with the position, rotation an
 
 def bake_mesh(file: Path, key: Mesh, unit: Unit | None, up: Up | None) -> Ptex:
     """Return the vectors, in the key's object space, that take it to the mesh in a file."""
-    adjacency, matrix, loaded = Adjacency.of(key), to_export(key), load_mesh(file, unit, up)
+    adjacency, matrix, loaded = Adjacency.of(key), to_export(key), read_mesh(file, unit, up)
     with reading(file):
         marks = marks_in(file)
     if marks and mark_of(key) not in marks:

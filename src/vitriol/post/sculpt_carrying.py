@@ -53,7 +53,7 @@ def displaced(mesh: Mesh, sculpt: Sculpt, next_sculpt: Sculpt | None = None, div
     quads, sites = divided(mesh, divisions)
     parts = list(batches(mesh, *sites))
     points = np.concatenate([places.blend(mesh.points) + _between(layers, places) for places in parts])
-    attributes = {"normal": point_normals(points, quads)}
+    attributes = {"normal": point_normals(points, quads, divisions)}
     for name in kept.keys() - attributes.keys():
         kept[name] = np.concatenate([places.blend(kept[name]) for places in parts])
     uv = None

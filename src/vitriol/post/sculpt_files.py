@@ -3,26 +3,28 @@
 import dataclasses
 import os
 import re
+import warnings
 from pathlib import Path
 
 import numpy as np
 
-from vitriol.core.errors import VitriolError
+from vitriol.core.errors import VitriolError, VitriolWarning
 from vitriol.core.memory import check_memory
 from vitriol.core.mesh import Mesh
 from vitriol.formats.keyframes import exported, to_export
 from vitriol.formats.meshes import READERS, load_mesh
-from vitriol.formats.opening import to_world
+from vitriol.formats.opening import Unit, Up, reading, to_world
 from vitriol.formats.ptex import Adjacency, Block, Ptex, load_ptex
 from vitriol.post.sculpt_quads import Places, normals_of, spacing, unit
 
 _PTEX = (".ptx", ".ptex")
+_LONG = 1 << 22  # Bytes of OBJ that take about a second to read.
 # A hyphen after a word only parts it from the number.
 _NUMBER = re.compile(r"(?:(?<![^._ ])-)?\d+")
 
 
 def find_sculpts(path: str | os.PathLike[str], start: int = 1) -> dict[int, Path]:
-    """Return a sculpt file, or each in a folder, by its frame in a clip. Each is read, so that damage shows early.
+    """Return a sculpt file, or each in a folder, by its frame in a clip. Each is checked for damage.
 
     A name holds the delivered frame's number, as `liquid.0024.obj` does. `start` is the number of the first frame.
     """
@@ -47,7 +49,10 @@ def find_sculpts(path: str | os.PathLike[str], start: int = 1) -> dict[int, Path
         if (other := found.setdefault(number - start + 1, file)) != file:
             raise VitriolError(f"{other} and {file.name} are both for frame {number}. Move one out of the folder.")
     for file in files:
-        (_displacement if is_ptex(file) else load_mesh)(file)
+        if is_ptex(file):
+            _displacement(file)
+        elif not _is_long_and_whole(file):
+            read_mesh(file)
     return dict(sorted(found.items()))
 
 
@@ -59,6 +64,29 @@ def _number_of(file: Path) -> int:
     if len(numbers) != 1:
         raise VitriolError(f"{file} does not say which frame it is for. Name it as in liquid.0024{file.suffix}.")
     return int(numbers[0])
+
+
+def _is_long_and_whole(file: Path) -> bool:
+    """Whether a file is an OBJ too long to read on every run, which is all text and has a face on its last point."""
+    with reading(file):
+        if file.suffix.lower() != ".obj" or file.stat().st_size < _LONG:
+            return False
+        data = file.read_bytes()
+    last = re.compile(rb" %d[/\s]" % data.count(b"\nv "))
+    faces = data.find(b"\nf ", max(data.rfind(b"\nv "), 0))
+    return data.endswith(b"\n") and b"\0" not in data and faces > 0 and bool(last.search(data, faces))
+
+
+def read_mesh(file: Path, unit: Unit | None = None, up: Up | None = None) -> Mesh:
+    """Read a sculpted mesh. An OBJ that ends between two faces is only a warning for other models, but ruins a bake."""
+    with warnings.catch_warnings():
+        warnings.filterwarnings("error", ".* points are in no face", VitriolWarning)
+        try:
+            return load_mesh(file, unit, up)
+        except VitriolWarning as warning:
+            if "in no face" not in str(warning):
+                raise
+    raise VitriolError(f"{file} is cut short, or has loose points. Export it again, with only its faces.")
 
 
 def is_ptex(file: Path) -> bool:

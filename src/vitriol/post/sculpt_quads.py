@@ -9,6 +9,7 @@ from vitriol.core.errors import VitriolError
 from vitriol.core.mesh import Mesh
 
 _BATCH = 1 << 16  # Keeps the temporary arrays in the processor's cache.
+_SLIVER = 0.4  # Of the usual area round a point.
 
 
 class Places(NamedTuple):
@@ -85,11 +86,23 @@ def spacing(mesh: Mesh) -> float:
     return float(np.linalg.norm(areas(mesh.points, sample), axis=1).mean()) ** 0.5
 
 
-def point_normals(points: np.ndarray, faces: np.ndarray) -> np.ndarray:
-    """Return unit normals from the faces round each point."""
-    corners, sides = faces.ravel(), faces.shape[1]
-    sums = [np.bincount(corners, axis.repeat(sides), len(points)) for axis in areas(points, faces).T]
-    return unit(np.stack(sums, 1)).astype(np.float32)
+def point_normals(points: np.ndarray, faces: np.ndarray, reach: int = 0) -> np.ndarray:
+    """Return unit normals from the faces round each point.
+
+    reach: how many faces away a point among slivers looks for larger ones. A sliver's own tilt shades as a crack.
+    """
+
+    def gathered(faces: np.ndarray, vectors: np.ndarray) -> np.ndarray:
+        return np.stack([np.bincount(faces.ravel(), axis.repeat(faces.shape[1]), len(points)) for axis in vectors.T], 1)
+
+    sums = gathered(faces, areas(points, faces))
+    if reach:
+        sizes = np.linalg.norm(sums, axis=1)
+        thin = sizes < _SLIVER * np.median(sizes)
+        near = faces[thin[faces].any(1)]
+        for _ in range(reach):
+            sums[thin] = gathered(near, sums[near].mean(1))[thin] / 4
+    return unit(sums).astype(np.float32)
 
 
 def unit(vectors: np.ndarray) -> np.ndarray:

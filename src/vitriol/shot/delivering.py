@@ -20,6 +20,7 @@ from vitriol.shot.clips import Call
 from vitriol.shot.fingerprint import Fingerprint
 from vitriol.shot.folder import OutputFolder
 from vitriol.shot.provenance import engine_digest
+from vitriol.shot.sidecars import Sidecar, Sidecars
 from vitriol.shot.take import Delivery, Take
 
 STAGE = "shot.usda"
@@ -49,41 +50,62 @@ def lights_of(delivery: Delivery) -> tuple[Light, ...]:
 
 
 class Footage:
-    """The changing elements of a delivery, frame by frame, once its passes are complete."""
+    """The changing elements of a delivery, frame by frame, once its passes are complete.
+
+    names: those that are prims. sidecars: the class of each of the others.
+    """
 
     def __init__(self, delivery: Delivery, bakes: Mapping[Call, Bake], length: int) -> None:
         self._clips = [(clip, bakes[clip.call]) for clip in delivery.clips]
         self.frames = range(1, length + 1)
         self.sources = repr([(clip.selection, bake.node.key) for clip, bake in self._clips])
         self.names: list[str] = []
+        self.sidecars: dict[str, type] = {}
         for clip, bake in self._clips:
-            headers = filter(None, map(bake.header, self.frames))
-            stored = list(dict.fromkeys(name for header in headers for name in header.facts["names"]))
+            stored: dict[str, int] = {}  # The first frame of each element.
+            for frame in self.frames:
+                for name in header.facts["names"] if (header := bake.header(frame)) else ():
+                    stored.setdefault(name, frame)
             for name in (clip.selection or {}).values():
                 if name not in stored:
                     raise unknown(f"element of '{bake.node.name}':", name, stored)
             for name in clip.selection or stored:
-                if name in self.names or name in delivery.still:
+                if name in self.names or name in self.sidecars or name in delivery.still:
                     raise VitriolError(f"Two delivered elements are named '{name}'. Rename one with clip.select.")
-                self.names.append(name)
+                first = clip[stored[clip.selection[name] if clip.selection else name]][name]
+                if isinstance(first, Sidecar):
+                    self.sidecars[name] = type(first)
+                else:
+                    self.names.append(name)
 
     def identity(self, frame: int) -> str:
         """Return text that differs whenever a frame's elements do, without reading them."""
         return repr([(clip.selection, getattr(bake.header(frame), "digest", None)) for clip, bake in self._clips])
 
     def elements(self, frame: int) -> dict[str, Element]:
+        """Return a frame's prims, which are all that a picture can show."""
+        return self.parts(frame)[0]
+
+    def parts(self, frame: int) -> tuple[dict[str, Element], dict[str, Sidecar]]:
+        """Return a frame's prims and its sidecars."""
         elements: dict[str, Element] = {}
+        sidecars: dict[str, Sidecar] = {}
         for clip, bake in self._clips:
             for name, stored in clip[frame].items():
                 element = getattr(stored, "delivered", stored)
+                if self.sidecars.get(name) is not (type(element) if isinstance(element, Sidecar) else None):
+                    raise VitriolError(f"'{name}' is a {type(element).__name__} on some frames only. Use two names.")
+                if isinstance(element, Sidecar):
+                    sidecars[name] = element
+                    continue
                 if not isinstance(element, Element):
                     raise VitriolError(
                         f"'{name}' of the pass '{bake.node.name}' is a {type(element).__name__}, and only meshes, "
-                        "particles and volumes can be delivered. Mesh it or put it in a Volume in another pass, or "
-                        "leave it out with clip.select."
+                        "particles and volumes can be delivered, with keyframes and Ptex textures. Mesh it or put it "
+                        "in a Volume in another pass, or leave it out with clip.select."
                     )
                 elements[name] = element
-        return elements
+        return elements, sidecars
 
 
 def deliver(delivery: Delivery, footage: Footage, bakery: Bakery) -> tuple[Camera, Columns, dict[str, Any]]:
@@ -92,8 +114,9 @@ def deliver(delivery: Delivery, footage: Footage, bakery: Bakery) -> tuple[Camer
 
     folder, take, began = bakery.folder, bakery.take, time.perf_counter()
     paths = usd_frames.prim_paths([*delivery.still, *footage.names])
+    sidecars = Sidecars(footage.sidecars, paths, bakery)
     for name in delivery.hidden:
-        if name not in paths:
+        if name not in paths and name not in footage.sidecars:
             raise unknown("element to hide", name, paths)
     for name in delivery.materials.keys() - paths.keys():
         bakery.notices.warn(f"A material is not used. {unknown('element', name, paths)}")
@@ -104,7 +127,7 @@ def deliver(delivery: Delivery, footage: Footage, bakery: Bakery) -> tuple[Camer
     repainted = {name: mesh for name, mesh in delivery.still.items() if is_keyed(materials.get(name))}
     fixed = {name: mesh for name, mesh in delivery.still.items() if name not in repainted}
     pace = take.frame_duration if any(map(is_keyed, painted.values())) else 0.0
-    shared = stamp_of(repr(paths), float(take.fps), float(take.time_scale), painted, repainted)
+    shared = stamp_of(repr((paths, footage.sidecars)), float(take.fps), float(take.time_scale), painted, repainted)
 
     def stamp(frame: int) -> str:
         return stamp_of(footage.identity(frame), shared, frame * pace)
@@ -115,9 +138,11 @@ def deliver(delivery: Delivery, footage: Footage, bakery: Bakery) -> tuple[Camer
     for frame, facts in kept.items():
         number = take.number(frame)
         if facts is None:
-            elements = repainted | footage.elements(frame)
+            elements, beside = footage.parts(frame)
+            placed = sidecars.publish(beside, elements, number, stamp(frame))
+            elements = repainted | elements
             paints = usd_look.primvars_of(elements, painted, frame * take.frame_duration)
-            facts = _publish_frame(folder, number, stamp(frame), elements, paints, paths, take)
+            facts = _publish_frame(folder, number, stamp(frame), elements, paints, placed, paths, take)
             bakery.progress.advance("delivery")
         frames[number] = frame_file(number), facts
     bakery.recent.clear()
@@ -152,13 +177,15 @@ def deliver(delivery: Delivery, footage: Footage, bakery: Bakery) -> tuple[Camer
     for contents in (still, *(contents for _, contents in frames.values())):
         for name, widths in contents["columns"].items():
             columns.setdefault(name, {}).update(widths)
-    return camera, columns, {"cached": None not in kept.values(), "seconds": seconds, "prims": paths}
+    report = {"cached": None not in kept.values(), "seconds": seconds, "prims": paths}
+    keyframes = [file for _, facts in frames.values() for file in facts["files"] if file.startswith("keyframes/")]
+    return camera, columns, report | ({"keyframes": keyframes} if keyframes else {})
 
 
 def _kept_frame(folder: OutputFolder, number: int, stamp: str) -> Mapping[str, Any] | None:
-    """Return a frame's facts, if its layer and all its volumes are current."""
+    """Return a frame's facts, if its layer and all its other files are current."""
     facts = folder.keep(frame_file(number), stamp)
-    if facts is None or any(folder.keep(name, stamp) is None for name in facts["volumes"]):
+    if facts is None or any(folder.keep(name, stamp) is None for name in facts["files"]):
         return None
     return facts
 
@@ -169,10 +196,11 @@ def _publish_frame(
     stamp: str,
     elements: Mapping[str, Element],
     paints: Mapping[str, Mapping[str, np.ndarray]],
+    sidecars: tuple[list[str], Mapping[str, Mapping[str, str]]],
     paths: Mapping[str, str],
     take: Take,
 ) -> Mapping[str, Any]:
-    """Write a frame's volumes, and then the layer that refers to them."""
+    """Write a frame's volumes, and then the layer that refers to them and to its sidecars, which are written."""
     from vitriol.formats.usd_frames import VolumeFile, write_frame
     from vitriol.formats.vdb_writer import write_vdb
 
@@ -191,10 +219,13 @@ def _publish_frame(
         else:
             contents[name] = element
 
-    def write_layer(file: Path) -> dict[str, Any]:
-        return write_frame(file, contents, paths, take.fps, number, take.time_scale, paints) | {"volumes": volumes}
+    files, assets = volumes + sidecars[0], sidecars[1]
 
-    return folder.publish(frame_file(number), write_layer, stamp)
+    def write_layer(file: Path) -> dict[str, Any]:
+        return write_frame(file, contents, paths, take.fps, number, take.time_scale, paints, assets) | {"files": files}
+
+    kept = folder.keep(frame_file(number), stamp)
+    return folder.publish(frame_file(number), write_layer, stamp, afresh=kept is not None and kept["files"] != files)
 
 
 def _check_materials(materials: Mapping[str, Any], paths: Mapping[str, str], prims: Mapping[str, Any]) -> None:

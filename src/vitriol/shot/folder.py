@@ -74,6 +74,14 @@ class OutputFolder:
             if os.path.lexists(blocker) and (name not in self._written or blocker != path or path.is_dir()):
                 raise VitriolError(f"{blocker} was not written by Vitriol. Move it, or choose another --out.")
 
+    def clear_of_users(self, name: str) -> str:
+        """Return `name`, or that file's in a folder below if a user's work stands there, which must not even move."""
+        found, count = name, 0
+        while os.path.lexists(self.path / found) and not self._intact(found):
+            count += 1
+            found = (Path(name).parent / f"unsculpted{count if count > 1 else ''}" / Path(name).name).as_posix()
+        return found
+
     def keep(self, name: str, stamp: str) -> Mapping[str, Any] | None:
         """If a file is intact and was made from `stamp`, count it as this run's and return its facts."""
         record = self._intact(name)
@@ -87,12 +95,14 @@ class OutputFolder:
         if (record := self._intact(name)) and str(record["stamp"]).startswith(start):
             self._current.add(name)
 
-    def publish(self, name: str, write: Callable[[Path], Any], stamp: str | None = None) -> Mapping[str, Any]:
-        """Have `write` make a file, unless the one there was made from `stamp`.
+    def publish(
+        self, name: str, write: Callable[[Path], Any], stamp: str | None = None, afresh: bool = False
+    ) -> Mapping[str, Any]:
+        """Have `write` make a file, unless the one there was made from `stamp` and it is not wanted `afresh`.
 
         `write` may return a dictionary of facts about the file, which is returned now and whenever the file is kept.
         """
-        if stamp is not None and (kept := self.keep(name, stamp)) is not None:
+        if stamp is not None and not afresh and (kept := self.keep(name, stamp)) is not None:
             return kept
         self.check_free([name])
         path, draft = self.path / name, self._scratch / Path(name).name
