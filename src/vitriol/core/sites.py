@@ -24,8 +24,9 @@ class Sites:
 
     corners, weights: (k, n) indices of points, and their shares in each of n places.
     blur: (n,) metres over which each place is seen, so that patterns can leave out finer detail.
-    span: metres between places that sample the whole surface. Thin lines may widen to it, if they keep their mean.
-    memo: what `derived` has worked out, to share among sites on one element at one time.
+    span: metres that each place stands for, if they sample a whole surface. Thin lines that keep their mean may
+        widen to it.
+    memo: what `derived` has worked out, to share among sites on one element.
     """
 
     def __init__(

@@ -51,7 +51,7 @@ def primvars_of(
     primvars = {}
     for name, element in elements.items():
         parts = driven(materials.get(name))
-        span = spacing_of(element) if parts and isinstance(element, Mesh) else 0.0
+        span = 3 * spacing_of(element) if parts and isinstance(element, Mesh) else 0.0
         if parts and isinstance(element, Mesh | Particles) and (sites := Sites(element, time, span=span)).count:
             painted = paint(name, materials[name], sites, parts)
             primvars[name] = {_DRIVEN[part][1]: values for part, values in painted.items()}

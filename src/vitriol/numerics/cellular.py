@@ -22,7 +22,7 @@ def wobble(place: Vec, seed: int) -> Vec:
     cell = qd.floor(place, qd.i32)
     part = place - cell
     eased, total = part * part * (3.0 - 2.0 * part), qd.Vector([0.0, 0.0, 0.0])
-    for corner in range(8):
+    for corner in qd.static(range(8)):
         step = cube_corner(corner)
         weight = qd.select(step == 1, eased, 1.0 - eased)
         total += weight[0] * weight[1] * weight[2] * scattered(cell + step, seed)
@@ -64,8 +64,15 @@ def _step(n: int) -> IVec:
 
 
 @func
+def _wave(turns: float) -> float:
+    """Return a sine to within 0.06, at a fraction of its cost."""
+    part = turns - qd.floor(turns) - 0.5
+    return 16.0 * part * (qd.abs(part) - 0.5)
+
+
+@func
 def arcs(place: Vec, heading: Vec, waves: float, seed: int) -> float:
-    """Return from 0 to 1 the height of round ridges with sharp creases, `waves` to a unit, that bow toward `heading`.
+    """Return from 0 to 1 the height of round ridges with narrow creases, `waves` to a unit, that bow toward `heading`.
 
     Each node of the lattice sends out rings from a centre behind it, and their phases are blended (Tricard and others
     2019). The spacing therefore holds however the heading turns, and ridges fork where two trains meet.
@@ -77,8 +84,8 @@ def arcs(place: Vec, heading: Vec, waves: float, seed: int) -> float:
         step = cube_corner(corner)
         weight, random = qd.select(step == 1, eased, 1.0 - eased), scattered(cell + step, seed)
         radius = 0.9 + 0.8 * random[0]
-        turn = 6.2831853 * (((part - step + radius * heading).norm() - radius) * waves * (0.8 + 0.4 * random[1]))
+        turns = ((part - step + radius * heading).norm() - radius) * waves * (0.8 + 0.4 * random[1]) + random[2]
         share = (weight[0] * weight[1] * weight[2]) ** 2
-        cosine += share * qd.cos(turn + 6.2831853 * random[2])
-        sine += share * qd.sin(turn + 6.2831853 * random[2])
-    return qd.sqrt(qd.max(0.5 + 0.5 * cosine * qd.rsqrt(cosine * cosine + sine * sine + 1e-4), 0.0))
+        cosine += share * _wave(turns + 0.25)
+        sine += share * _wave(turns)
+    return (qd.sqrt(0.5625 + 0.5 * cosine * qd.rsqrt(cosine * cosine + sine * sine + 1e-4)) - 0.25) / 0.781

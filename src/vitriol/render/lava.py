@@ -8,18 +8,21 @@ from vitriol.core.look import Material
 from vitriol.core.record import record
 from vitriol.core.signals import Attribute, Mix, Ramp, Signal, Value, check_value, evaluate
 from vitriol.core.sites import Sites
-from vitriol.core.tracks import check_number
+from vitriol.core.tracks import Track, check_number
 from vitriol.render.crust import Crust, Sculpt, Wrinkles
 from vitriol.render.patterns import Glow, check_pattern
 
-_CONTRAST = 9.0
+_CONTRAST = 7.0
+_WHITER = 1.15  # Film shows lava yellower than it is. The true hue would light the set pink.
+_PHASE = Track({-37_000: -10_000, 37_000: 10_000})  # A turn in 3.7 s, which no usual spacing of keys divides.
 _SEEDS = 2**31 - 16  # The crust's patterns take the next few too.
 
 
 def crust_sculpt(size: float, seed: int = 0, *, skin: float = 1400.0) -> Signal:
     """Return the height in metres of ropes, plates and cracks, for a mesh with "rest", "normal" and "temperature".
 
-    size: the width of a plate in metres. Ropes are a third as wide, and bow the way that "age" rises.
+    size: the width of a plate in metres. Ropes are about 0.4 as wide, and bow along "velocity", or where
+        that is slow the way that "age" rises.
     skin: the kelvin at which lava skins over. Hotter lava is smooth.
     """
     check_pattern("crust_sculpt", size, seed)
@@ -30,9 +33,9 @@ def lava_crust(
     size: float,
     *,
     glow: Value = 1.0,
-    light: float = 3.0,
+    light: float = 5.0,
     cracks: Value = 1.0,
-    color: Value = (0.05, 0.05, 0.055),
+    color: Value = (0.07, 0.07, 0.075),
     skin: float = 1400.0,
     seed: int = 0,
 ) -> Material:
@@ -52,16 +55,18 @@ def lava_crust(
             check_number(f"lava_crust's {name}", value, 0, highest)  # type: ignore[arg-type]
 
     fresh, warmth = _fresh("lava_crust", skin), Ramp("temperature", {0.72 * skin: 0.0, skin: 1.0})
-    crust = Crust(float(size), warmth, fresh, cracks, seed % _SEEDS)
+    crust = Crust(float(size), warmth, fresh, cracks, _PHASE, seed % _SEEDS)
     shining, tone, mottle = (_Part(crust, 0), _Part(crust, 1), _Part(crust, 2))
     # A crack looks into lava that is hotter than the surface, and the dimmer a place is, the cooler and redder.
-    inside = Attribute("temperature") + Mix(0.06 * skin, 0.0, fresh)
+    inside = _WHITER * (Attribute("temperature") + Mix(0.1 * skin, 0.0, fresh))
     molten = Ramp(shining, {0.02: 0.0, 0.3: 1.0})
     return Material(
         color=Mix(0.55 + 0.5 * tone + 0.4 * mottle, 0.2, molten) * color & 1.0,
         roughness=Mix(0.62, 0.4, warmth) - 0.1 * tone + 0.1 * molten,
         metallic=0.5,
-        emission=Glow(inside * _Part(crust, 0, 1 / _CONTRAST), Mix(0.0, glow, 1.0) * 4.0, _CONTRAST),
+        emission=Glow(
+            inside * _Part(crust, 0, 1 / _CONTRAST), Mix(0.0, glow, 1.0) * (4.5 / _WHITER**_CONTRAST), _CONTRAST
+        ),
         light=light,
         displacement=Attribute("displacement", missing=(0.0, 0.0, 0.0)),
         bump=Wrinkles(float(size), seed % _SEEDS) * ~fresh,

@@ -37,7 +37,10 @@ def displaced(name: str, mesh: Mesh, material: Material, sites: Sites) -> Mesh:
     if not has_normals:
         return dataclasses.replace(mesh, points=points)
     # Only the change is taken from the faces, whose slivers would spoil normals that came from a field.
-    renewed = _units(normals + side * (_point_normals(points, mesh.faces, around) - before))
+    # It is shared with the neighbours, or a crease that crosses the faces aslant would shade as a zip.
+    change = _point_normals(points, mesh.faces, around) - before
+    nearby = around @ (around.T @ np.column_stack([change, np.ones(len(change), np.float32)]))
+    renewed = _units(normals + side * (0.3 * change + 0.7 * nearby[:, :3] / np.maximum(nearby[:, 3:], 1)))
     return dataclasses.replace(mesh, points=points, attributes=mesh.attributes | {"normal": renewed})
 
 
@@ -62,7 +65,7 @@ def _point_normals(points: np.ndarray, faces: np.ndarray, around: Any) -> np.nda
 
 @kernel
 def _lay_steps(heap: Ints, hits: Ints, blur: Floats, count: int, metres: float, axes: Vecs, steps: Floats) -> None:
-    """Find two short steps at right angles in each hit's triangle: as changes of its weights, and over their length²."""
+    """Find two short steps at right angles in each hit's triangle: as changes of weights, and over their length²."""
     in_runs_of(1024)
     for n in range(count):
         corners, half = (hits[n] & ~Leaf.FLAGS) + Face.POINTS, hits[n] & Leaf.SECOND_HALF

@@ -203,6 +203,7 @@ class Scene:
             span = 4 * math.sqrt(spread.area) * self.metres
             sites = Sites(source, self.time, spread.corners, spread.weights, span=span, memo=stored.memo)
         else:
+            assert isinstance(source, Particles)
             sites = Sites(source, self.time, np.arange(0, len(source), 1 + len(source) // _FEW_SITES)[None])
         emission = np.broadcast_to(look[Look.SHINE :][:3], (sites.count, 3))
         if material is not None:

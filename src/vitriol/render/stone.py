@@ -5,7 +5,7 @@ from vitriol.core.signals import Mix, Ramp, Value, check_value
 from vitriol.render.patterns import Glow, Noise, check_pattern
 
 
-def stone(size: float, color: Value = (0.2, 0.18, 0.16), seed: int = 0, *, heat: "Value | None" = None) -> Material:
+def stone(size: float, color: Value = (0.16, 0.14, 0.12), seed: int = 0, *, heat: "Value | None" = None) -> Material:
     """Return mottled, pitted stone that is fixed in the world, so that it needs no attributes.
 
     size: the width of its largest blotches, in metres.
@@ -15,9 +15,9 @@ def stone(size: float, color: Value = (0.2, 0.18, 0.16), seed: int = 0, *, heat:
     check_pattern("stone", size, seed)
     check_value("stone's color", color)
     stains = Noise(size, "world", 3, 0.65, seed)
-    relief = Noise(0.3 * size, "world", 4, 0.55, seed ^ 1)
+    relief = Noise(0.4 * size, "world", 6, 0.62, seed ^ 1)
     # Flakes have come away and left steps, whose risers hold dirt.
-    height = Ramp(relief, {-1: -0.8, -0.16: -0.3, -0.06: -0.02, 1: 0.45})
+    height = Ramp(relief, {-1: -0.8, -0.25: -0.28, -0.05: -0.02, 1: 0.55})
     tint = Ramp(stains, {-0.6: (0.7, 0.72, 0.76), 0: (1.0, 1.0, 1.0), 0.6: (1.32, 1.26, 1.15)})
     albedo = tint * Ramp(relief, {-0.6: 0.88, -0.11: 0.85, 0: 1.03, 0.6: 1.2}) * color & 1.0
     bump = 0.045 * size * height
