@@ -1,16 +1,20 @@
 import dataclasses
+import subprocess
+import sys
 
 import numpy as np
 import pytest
 from scipy.ndimage import gaussian_filter
 
 from vitriol.core.errors import VitriolError
-from vitriol.core.look import Material
+from vitriol.core.look import Camera, Light, Material, Sky
 from vitriol.core.mesh import Mesh
 from vitriol.core.particles import Particles
 from vitriol.core.record import decode, encode
 from vitriol.formats.usd_look import primvars_of
 from vitriol.render.lava import crust_sculpt, lava_crust
+from vitriol.render.preview import Preview
+from vitriol.render.stone import stone
 from vitriol.render.strain import scalings
 
 SIZE, COUNT = 0.14, 200
@@ -168,3 +172,32 @@ def test_what_cannot_carry_a_crust_is_a_clear_error():
         SCULPT(Particles({"position": np.zeros((1, 3))}, radius=1.0))
     with pytest.raises(VitriolError, match="'rest_next' has 1"):
         shine(pool(count=4, rest_next=0.0))
+
+
+def chamber():
+    """Return a picture of lava between keys, on stone."""
+    lava = pool(count=90, velocity=0.2 * X, rest_next=lambda p: p + 0.2 * X, handover=0.4)
+    lava.attributes["displacement"] = np.outer(SCULPT(lava), [0, 1, 0])
+    frame = {"lava": lava, "floor": Mesh(3 * lava.points - [0, 0.1, 0], lava.faces)}
+    looks = {"lava": LAVA, "floor": stone(0.5)}
+    return Preview(96, 54, Camera((1, 2, 3), (0, 0, 0)), looks, [Light((0, 1, -1))], Sky()).radiance(frame)
+
+
+def chamber_from(tmp_path, device, threads):
+    script = (
+        f"import runpy, numpy; from vitriol.core.device import use_device; use_device({device!r}, {threads});"
+        f"numpy.save({str(tmp_path / 'out.npy')!r}, runpy.run_path({__file__!r})['chamber']())"
+    )
+    run = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True)
+    assert run.returncode == 0, run.stderr
+    return np.load(tmp_path / "out.npy")
+
+
+@pytest.mark.validate
+def test_one_thread_and_two_give_the_same_bits(tmp_path):
+    np.testing.assert_array_equal(chamber_from(tmp_path, "cpu", 1), chamber_from(tmp_path, "cpu", 2))
+
+
+@pytest.mark.validate
+def test_a_gpu_draws_the_same_lava(tmp_path, gpu):
+    assert (abs(chamber_from(tmp_path, "gpu", 2) - chamber()) > 0.02).mean() < 0.01

@@ -160,9 +160,9 @@ def _crust(
     for n in range(count):
         row, normal, warmth = n * Flow.SIZE, unit(normals[n]), warmths[n]
         pulled, toe, sunk = working[n][0], working[n][1], working[n][2]
-        blur, share = qd.min(blurs[n], 0.5) + 0.004, _next_share(flow, row, seed)
+        share = _next_share(flow, row, seed)
         spoilt = (1.0 - share) * flow[row + Flow.SPOILT] + share * flow[row + Flow.SPOILT + 1]
-        bare = qd.max(freshes[n], eased(2.0 * warmth) * qd.max(0.9 * toe, 0.7 * spoilt))
+        bare = qd.max(freshes[n], eased(2.0 * warmth) * qd.max(0.9 * toe, 0.75 * spoilt))
         opening = warmth * (0.45 + 0.4 * warmth + 0.5 * pulled) + 0.4 * bare
         # Where the lava stands still both keys have the same cracks, which must stay open throughout.
         apart = eased((triple(flow, row + Flow.REST) - triple(flow, row + Flow.REST + 3)).norm() / 0.1)
@@ -170,10 +170,16 @@ def _crust(
         for key in range(2):
             weight = qd.select(key == 0, 1.0 - share, share)
             if weight > 0.0:
-                place = triple(flow, row + Flow.REST + 3 * key)
+                place, sound = triple(flow, row + Flow.REST + 3 * key), 1.0 - flow[row + Flow.SPOILT + key] ** 2
+                blur = qd.min(blurs[n] * qd.max(flow[row + Flow.SQUEEZE + key], 1.0), 0.5) + 0.004
                 distance, weak, plate, broad, fine = _plates(place, normal, flow[row + Flow.PACE], phase, seed)
-                fine *= qd.max(1.0 - 3.0 * blur, 0.0)
-                scale = cracks[n] * qd.min(weight * (2.0 - apart * (0.55 + 0.45 * weight)), 1.0) * (1.0 + 0.7 * fine[0])
+                fine *= sound * qd.max(1.0 - 3.0 * blur, 0.0)
+                scale = (
+                    cracks[n]
+                    * sound
+                    * qd.min(weight * (2.0 - apart * (0.55 + 0.45 * weight)), 1.0)
+                    * (1.0 + 0.7 * fine[0])
+                )
                 if blur < 0.05 and distance < 0.25:  # Torn lips are ragged.
                     rags = eased(2.0 - blur / 0.025) * wobble(15.0 * place, seed + 11)
                     distance, scale = qd.abs(distance + 0.008 * rags[0]), scale * (1.0 + 0.55 * rags[1])
@@ -185,10 +191,11 @@ def _crust(
                     own = qd.max(own, _gap(small / 2.3, half, qd.min(blur, 0.18)))
                 light = qd.max(light, own)
                 tone, mottle = tone + weight * plate[1], mottle + weight * (0.5 + 0.5 * fine[1])
-                skin += weight * (0.3 * broad[1] + 0.2 * fine[2] + 0.6 * (0.15 - qd.min(distance, 0.4)) * cracks[n])
+                rim = sound * cracks[n] * (0.15 - qd.min(distance, 0.4))
+                skin += weight * ((0.15 + 0.15 * sound) * broad[1] + 0.2 * fine[2] + 0.6 * rim)
                 if warmth > 0.6 and bare < 1.0:
                     folds = _wrinkles(place, broad, triple(flow, row + Flow.HEADING), blur, seed)
-                    skin -= weight * 0.5 * folds * eased(5.0 * warmth - 3.0) * eased(3.0 - 3.0 * bare)
+                    skin -= weight * sound * 0.5 * folds * eased(5.0 * warmth - 3.0) * eased(3.0 - 3.0 * bare)
         # The skin reddens and darkens in blotches, from the middles of the plates, and last in its creases.
         thin = qd.max(bare, 0.3 * eased((warmth - 0.55) / 0.35))
         thin = qd.min(qd.max(thin + (skin + 0.4 * sunk - 0.05) * 2.6 * thin * (1.0 - thin), 0.0), 1.0)
@@ -205,10 +212,11 @@ def _crust(
 def _wrinkle(flow: Floats, blur: Floats, count: int, size: float, seed: int, heights: Floats) -> None:
     in_runs_of(256)
     for n in range(count):
-        row, width = n * Flow.SIZE, blur[n] / size
+        row = n * Flow.SIZE
         share, height = _next_share(flow, row, seed), 0.0
         for key in range(2):
             weight = qd.select(key == 0, 1.0 - share, share) * (1.0 - flow[row + Flow.SPOILT + key])
+            width = blur[n] / size * qd.max(flow[row + Flow.SQUEEZE + key], 1.0)
             if weight > 0.0 and width < 0.12:
                 place = triple(flow, row + Flow.REST + 3 * key)
                 grain, heading = wobble(6.0 * place, seed + 8), triple(flow, row + Flow.HEADING)

@@ -21,7 +21,8 @@ class Flow(IntEnum):
     HANDOVER = 9
     SPOILT = 10  # From 0 to 1, how badly each key's pattern is distorted.
     PACE = 12  # From 0, still, to 1, flowing.
-    SIZE = 13
+    SQUEEZE = 13  # How many times finer each key's pattern has become.
+    SIZE = 15
 
 
 def _read(mesh: Mesh, name: str, width: int, missing: Any = None) -> np.ndarray:
@@ -59,10 +60,10 @@ def flow_of(mesh: Mesh, size: float) -> np.ndarray:
     """Return a `Flow` for each point."""
     heading, rest = heading_of(mesh, size), _read(mesh, "rest", 3)
     rests = [rest, _read(mesh, "rest_next", 3, rest)]
-    worst = [np.maximum(1 / (scales[:, 0] + 1e-3), 0.6 * scales[:, 1]) for scales in scalings(mesh, rests)]
-    spoilt = smoothstep((np.stack(worst, 1) - 2.2) / 2.8)
+    least, most = np.stack(scalings(mesh, rests), 2).transpose(1, 0, 2)
+    spoilt = smoothstep((np.maximum(1 / (least + 1e-3), 0.65 * most) - 2.0) / 4.5)
     pace = smoothstep(np.linalg.norm(_read(mesh, "velocity", 3, 0.0), axis=1, keepdims=True) / size)
-    columns = [rests[0] / size, rests[1] / size, heading, _read(mesh, "handover", 1, 0.0), spoilt, pace]
+    columns = [rests[0] / size, rests[1] / size, heading, _read(mesh, "handover", 1, 0.0), spoilt, pace, most]
     return np.concatenate(columns, 1, dtype=np.float32)
 
 
