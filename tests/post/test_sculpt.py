@@ -9,9 +9,13 @@ from scipy.spatial.transform import Rotation
 from sculpts import Shape, ball, curl, sheet, traced
 
 from vitriol.core.errors import VitriolError
+from vitriol.core.field import Field
 from vitriol.core.mesh import Mesh
 from vitriol.core.record import decode, encode
+from vitriol.core.volume import Volume
 from vitriol.formats.ptex import PtexFilter
+from vitriol.geometry.shapes import Sphere
+from vitriol.post.origins import Origins
 from vitriol.post.sculpt import Sculpt
 from vitriol.post.sculpt_carrying import displaced, displacement_map, sculpted
 
@@ -63,6 +67,32 @@ def test_a_bump_rides_and_turns_with_a_spinning_ball_on_another_mesh(turn):
     frame = traced(dataclasses.replace(frame, points=frame.points + shift), rest)
     expected = turn.apply(sculpt.function(rest))
     assert np.abs(vectors(frame, Sculpt.of(ball(), sculpt)) - expected).max() < 0.008
+
+
+class Rolling:
+    """The fields of a ball that spins about z at 1.5 radians a second, and drifts along x at 1 m/s."""
+
+    frame_duration = 1 / 24
+
+    def __len__(self):
+        return 49
+
+    def __getitem__(self, frame):
+        sphere = Sphere(((frame - 1) / 24, 0, 0), 1.0)
+        surface = Field.of_distance(sphere.distance, sphere.bounds, 0.15, 0.6)
+        flow = np.cross([0, 0, 1.5], surface.positions() - sphere.bounds.mean(0)) + [1, 0, 0]
+        parts = tuple(Field(surface.tiles, np.pad(part, (1024, 0)), 0.15) for part in flow.T)
+        return {"lava": Volume({"surface": surface, "vel": parts})}
+
+
+def test_a_bump_stays_within_a_cell_of_a_tracer_for_48_frames():
+    origins = Origins(Rolling(), "lava", [1])
+    sculpt = Sculpt.of(origins(1), Shape(bump))
+    for frame in range(1, 50, 6):
+        mesh, time = origins(frame), (frame - 1) / 24
+        heights = np.maximum(np.linalg.norm(vectors(mesh, sculpt), axis=1) - 0.03, 0)
+        tracer = time - np.sin(1.5 * time), np.cos(1.5 * time), 0
+        assert np.linalg.norm(np.average(mesh.world_points, 0, heights) - tracer) < 0.15
 
 
 def test_a_stretch_does_not_turn_the_sculpt_and_tripled_area_has_a_look_up_everywhere():

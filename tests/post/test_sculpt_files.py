@@ -197,6 +197,13 @@ def test_a_file_that_is_cut_short_is_refused_before_its_keyframe_exists(tmp_path
             call()
 
 
+def test_a_point_that_was_thrown_far_off_is_damage(tmp_path):
+    shape = catmull_clark(ball(0.3), 1)
+    shape.points[-1, 0] = 3e20
+    with pytest.raises(VitriolError, match=r"a\.ply is damaged: 1 of its points"):
+        Sculpt.load(written(tmp_path / "a.ply", shape), ball(0.3))
+
+
 def test_a_long_obj_is_checked_for_a_cut_without_being_parsed(tmp_path, monkeypatch):
     monkeypatch.setattr(sculpt_files, "_LONG", 0)
     file = written(tmp_path / "a.1.obj", catmull_clark(ball(0.3), 1))

@@ -28,6 +28,10 @@ def bake_mesh(file: Path, key: Mesh, unit: Unit | None, up: Up | None) -> Ptex:
         raise outdated(file, f"it is named {min(marks)}, and this frame is now {mark_of(key)}")
     points = _in_likeliest_space(file, loaded.points, exported(key).points, unit, up)
     sculpt = Mesh((points - matrix[:3, 3]) @ np.linalg.inv(matrix[:3, :3]).T, loaded.faces)
+    low, high = key.points.min(0), key.points.max(0)
+    wild = np.abs(sculpt.points - (low + high) / 2).max(1) > 2 * (high - low).max()
+    if 0 < wild.mean() < 0.01:
+        raise VitriolError(f"{file} is damaged: {wild.sum()} of its points lie far from the rest. Export it again.")
     for join in (lambda mesh: mesh, welded):  # Welding comes second, since it also joins points that were pinched.
         quads = quads_of(join(sculpt))
         if quads is not None and (nodes := match(key, quads)) is not None:

@@ -60,19 +60,9 @@ def _share(start: Vec, span: Vec) -> float:
 
 @func
 def _to_quad(quads: Static, leaf: int, point: Vec) -> Vec:
-    """Return the squared distance to a bilinear patch, and u and v there."""
+    """Return the squared distance to a bilinear patch, or zero for a point that lies on it, and u and v there."""
     a, b, c, d = quads[4 * leaf], quads[4 * leaf + 1], quads[4 * leaf + 2], quads[4 * leaf + 3]
     start, across, up, twist = a - point, b - a, d - a, (a - b) + (c - d)
-    best = qd.Vector([3e38, 0.0, 0.0])
-    for side in qd.static(range(2)):
-        origin, span = start + side * up, across + side * twist
-        share = _share(origin, span)
-        if (origin + share * span).norm_sqr() < best[0]:
-            best = qd.Vector([(origin + share * span).norm_sqr(), share, side])
-        origin, span = start + side * across, up + side * twist
-        share = _share(origin, span)
-        if (origin + share * span).norm_sqr() < best[0]:
-            best = qd.Vector([(origin + share * span).norm_sqr(), side, share])
     u, v = 0.5, 0.5
     for _ in range(8):  # Gauss-Newton, for a nearest point within the patch.
         miss, du, dv = start + u * across + v * (up + u * twist), across + v * twist, up + u * twist
@@ -84,9 +74,20 @@ def _to_quad(quads: Static, leaf: int, point: Vec) -> Vec:
         u, v = next_u, next_v
         if step < 0.01:
             break
-    distance = (start + u * across + v * (up + u * twist)).norm_sqr()
-    if distance < best[0]:
-        best = qd.Vector([distance, u, v])
+    best = qd.Vector([(start + u * across + v * (up + u * twist)).norm_sqr(), u, v])
+    # No other face can be nearer by enough to matter, so a distance of zero ends the search.
+    if 0 < u < 1 and 0 < v < 1 and best[0] < 4e-4 * qd.min(across.norm_sqr(), up.norm_sqr()):
+        best[0] = 0.0
+    else:
+        for side in qd.static(range(2)):
+            origin, span = start + side * up, across + side * twist
+            share = _share(origin, span)
+            if (origin + share * span).norm_sqr() < best[0]:
+                best = qd.Vector([(origin + share * span).norm_sqr(), share, side])
+            origin, span = start + side * across, up + side * twist
+            share = _share(origin, span)
+            if (origin + share * span).norm_sqr() < best[0]:
+                best = qd.Vector([(origin + share * span).norm_sqr(), side, share])
     return best
 
 
