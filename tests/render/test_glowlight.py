@@ -6,7 +6,9 @@ import pytest
 from vitriol.core.look import Camera, Material
 from vitriol.core.mesh import Mesh
 from vitriol.geometry.shapes import Box
+from vitriol.render.heap import Face, Shading
 from vitriol.render.molten import molten_metal
+from vitriol.render.scene import Scene
 
 WHITE = Material((1, 1, 1), roughness=1)
 LAMP = Material((0, 0, 0), emission=(100, 50, 0))
@@ -71,3 +73,16 @@ def test_a_shallow_pool_lights_the_table_beside_it_by_its_rim(studio):
     for material in (Material(emission=(1, 1, 1), color=(0, 0, 0)), Material((0, 0, 0), emission="heat")):
         lit = floor_under(studio, pool, material, "final")
         assert lit[8:].sum() == pytest.approx(wall[8:].sum(), rel=0.15)
+
+
+def test_no_cold_face_takes_the_glow_of_a_distant_hot_one(studio):
+    ball = studio.ball(53, 0.1)
+    faces = ball.faces[:-7]
+    points = np.concatenate([ball.points + np.array([x, 0, 0]) for x in (-2, 2)])
+    both = Mesh(points, np.concatenate([faces, faces + len(ball.points)]), attributes={"heat": points[:, 0] > 0})
+    scene = Scene(studio.above(), {"a": Material(emission="heat")}, [], studio.black)
+    scene.load({"a": both})
+    words, count = scene.heap.read()[scene.stored["a"].faces :], len(both.faces)
+    is_hot = words[: count * Face.SIZE].reshape(count, -1)[:, Face.INDEX] >= len(faces)
+    shine = words[count * Face.SIZE :][: count * Shading.SIZE].view(np.float32).reshape(count, -1)[:, Shading.SHINE]
+    np.testing.assert_allclose(shine, is_hot, atol=0.05)

@@ -45,13 +45,17 @@ def store_shine(heap: Buffer, records: int, count: int, faces: np.ndarray, emiss
     """Give each of a stored mesh's `count` faces the mean of the `emission` that was found on some `faces` near it."""
     words = heap.host[records:][: count * (Face.SIZE + Shading.SIZE)]
     run = -(-8 * count // len(faces))  # Faces are stored in an order that keeps neighbours together.
-    runs = np.empty(count, np.int32)
-    runs[words[Face.INDEX : count * Face.SIZE : Face.SIZE]] = np.arange(count) // run
+    places = words[: count * Face.SIZE].view(np.float32).reshape(count, Face.SIZE)[:, Face.POINTS :][:, :3]
+    steps = np.abs(np.diff(places, axis=0, prepend=places[:1])).sum(1, np.float64) + 1e-12
+    # Now and then the order leaps, and a run that went with it would set a cold face alight.
+    starts = (np.arange(count) % run == 0) | (steps > 2 * np.sqrt(run) * steps.mean())
+    stored, runs = np.cumsum(starts) - 1, np.empty(count, np.intp)
+    runs[words[Face.INDEX : count * Face.SIZE : Face.SIZE]] = stored
     found, into, totals = np.unique(runs[faces], return_inverse=True, return_counts=True)
-    every = np.arange(-(-count // run))
-    means = [np.interp(every, found, np.bincount(into, channel) / totals) for channel in emission.T]
+    along = np.bincount(stored, np.cumsum(steps)) / np.bincount(stored)
+    means = [np.interp(along, along[found], np.bincount(into, channel) / totals) for channel in emission.T]
     shading = words[count * Face.SIZE :].view(np.float32).reshape(count, Shading.SIZE)
-    shading[:, Shading.SHINE :] = np.repeat(np.array(means, np.float32).T, run, 0)[:count]
+    shading[:, Shading.SHINE :] = np.array(means, np.float32).T[stored]
 
 
 def store_particles(name: str, particles: Particles, to_view: np.ndarray, element: int, reserve: Reserve) -> Branch:

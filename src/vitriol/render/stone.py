@@ -10,7 +10,7 @@ def stone(size: float, color: Value = (0.16, 0.14, 0.12), seed: int = 0, *, heat
 
     size: the width of its largest blotches, in metres.
     color: its mean albedo.
-    heat: from 0 to 1. It scorches, and then glows from dull red to orange, first in its hollows.
+    heat: from 0 to 1. It scorches, and then glows from dull red to orange, first along its seams.
     """
     check_pattern("stone", size, seed)
     check_value("stone's color", color)
@@ -24,7 +24,7 @@ def stone(size: float, color: Value = (0.16, 0.14, 0.12), seed: int = 0, *, heat
     if heat is None:
         return Material(albedo, roughness=0.75, bump=bump)
     check_value("stone's heat", heat)
-    front = Mix(0.0, 1.0 - 0.45 * relief + 0.2 * stains, heat)
-    scorched = Mix(albedo, (0.02, 0.017, 0.016), 2.5 * front)
-    kelvin = Ramp(front, {0.15: 600.0, 0.5: 900.0, 1.3: 1330.0})
+    seams = Ramp(relief, {-0.7: 0.45, -0.3: 0.6, -0.13: 1.05, 0.02: 0.6, 0.5: 0.42})
+    scorched = Mix(albedo, (0.03, 0.026, 0.024), Mix(0.0, 2.5 + 2.0 * stains, heat))
+    kelvin = Ramp(Mix(0.0, seams + 0.25 * stains, heat), {0.2: 600.0, 0.55: 950.0, 1.2: 1400.0})
     return Material(scorched, roughness=0.75, emission=Glow(kelvin, 3.0, 9.0), bump=bump)
