@@ -12,22 +12,36 @@ from vitriol.core.particles import Particles
 from vitriol.core.signals import Attribute, Mix, Ramp, Signal
 from vitriol.core.tracks import Motion, Track
 from vitriol.core.volume import Volume
+from vitriol.formats.curves import load_curves
+from vitriol.formats.keyframes import Keyframe, save_keyframe
+from vitriol.formats.ptex import Ptex, load_ptex, save_ptex
 from vitriol.formats.volumes import load_volume, save_volume
+from vitriol.geometry.arm import sculpted_arm
 from vitriol.geometry.booleans import subtract
+from vitriol.geometry.chamber import stone_chamber
 from vitriol.geometry.head import sculpted_head
+from vitriol.geometry.masonry import block_wall
 from vitriol.geometry.shapes import Box, Cylinder, Shape, Sphere, lathe
 from vitriol.geometry.solid import Solid, Walls
 from vitriol.post.curvature import Curvature, curvature
 from vitriol.post.deform import Deformer
 from vitriol.post.deform_refine import refined
+from vitriol.post.fields import field_mesh, liquid_fields
 from vitriol.post.follow import Follow
 from vitriol.post.merge import Merge
 from vitriol.post.models import load_assets, load_mesh
+from vitriol.post.origins import Origins
 from vitriol.post.push import Push
 from vitriol.post.reconstruct import Reconstruction
+from vitriol.post.sculpt import Sculpt
+from vitriol.post.sculpt_carrying import displaced, displacement_map, sculpted
+from vitriol.post.sculpt_files import find_sculpts
 from vitriol.post.surface import liquid_surface
+from vitriol.render.cells import Cells
+from vitriol.render.lava import crust_sculpt, lava_crust
 from vitriol.render.molten import molten_metal
 from vitriol.render.patterns import CylinderMask, Glow, Noise
+from vitriol.render.stone import stone
 from vitriol.shot.clips import Clip, shot_pass
 from vitriol.shot.parameters import Range
 from vitriol.shot.runner import Run, run
@@ -41,11 +55,14 @@ from vitriol.sim.cues import Cue, Wake
 from vitriol.sim.flip import Flip
 from vitriol.sim.flow import Flow
 from vitriol.sim.forces import CurlNoise, Drag, Gravity, Radial, Vortex, Wind
+from vitriol.sim.freeze import Freeze
 from vitriol.sim.gas import FUELS, Fuel, Gas
 from vitriol.sim.gas_forces import Buoyancy, Swirl, Turbulence
 from vitriol.sim.heat import Chill, Conduct, Heat, Melt
 from vitriol.sim.hollowing import Drip, Subtract
 from vitriol.sim.injection import Inject
+from vitriol.sim.level_set import LevelSet
+from vitriol.sim.paths import Paths, Stray
 from vitriol.sim.simulation import Operator, Simulation
 from vitriol.sim.sources import Emit, Fill, Nozzle, Sink
 from vitriol.sim.steering import Steady, Steer
@@ -64,6 +81,7 @@ __all__ = [
     "Burn",
     "Camera",
     "Carve",
+    "Cells",
     "Chill",
     "Clip",
     "Clock",
@@ -89,12 +107,15 @@ __all__ = [
     "Flip",
     "Flow",
     "Follow",
+    "Freeze",
     "Fuel",
     "Gas",
     "Glow",
     "Gravity",
     "Heat",
     "Inject",
+    "Keyframe",
+    "LevelSet",
     "Light",
     "Liquid",
     "LiquidMaterial",
@@ -107,13 +128,17 @@ __all__ = [
     "Noise",
     "Nozzle",
     "Operator",
+    "Origins",
     "Particles",
+    "Paths",
+    "Ptex",
     "Push",
     "Radial",
     "Ramp",
     "Range",
     "Reconstruction",
     "Run",
+    "Sculpt",
     "Shape",
     "Signal",
     "Simulation",
@@ -124,6 +149,7 @@ __all__ = [
     "Steady",
     "Steer",
     "Stick",
+    "Stray",
     "Subtract",
     "Swell",
     "Swirl",
@@ -141,20 +167,36 @@ __all__ = [
     "Wind",
     "World",
     "between",
+    "block_wall",
+    "crust_sculpt",
     "curvature",
+    "displaced",
+    "displacement_map",
     "during",
+    "field_mesh",
+    "find_sculpts",
     "lathe",
+    "lava_crust",
+    "liquid_fields",
     "liquid_surface",
     "load_assets",
+    "load_curves",
     "load_mesh",
+    "load_ptex",
     "load_volume",
     "molten_metal",
     "near",
     "refined",
     "run",
+    "save_keyframe",
+    "save_ptex",
     "save_volume",
+    "sculpted",
+    "sculpted_arm",
     "sculpted_head",
     "shot_pass",
+    "stone",
+    "stone_chamber",
     "subtract",
     "touching",
     "use_device",

@@ -126,7 +126,7 @@ class Colliders:
 
 
 def _tile_bounds(solid: Solid) -> np.ndarray:
-    coords = solid.original.tiles.coords
+    coords = solid.field.tiles.coords
     return np.array([coords.min(0), coords.max(0) + 1]) * (TILE * solid.field.cell)
 
 

@@ -1,4 +1,4 @@
-"""Subtracting spheres from a solid's distance field, no faster than a given depth a step.
+"""Moving a solid's surface: in, by subtracting spheres no faster than a given depth a step, and out, by a volume.
 
 A plain boolean digs deeper the more often it is applied. Here a sample rises toward the boolean's result by at most
 its allowed depth, so the surface recedes at a speed, and the samples around are then made distances again.
@@ -14,6 +14,7 @@ from vitriol.core.kernels import Buffer, Floats, Ints, Vecs, in_runs_of, kernel,
 from vitriol.core.tiles import TILE, TILE_VALUES, WITHIN, Slot, Tiles, TilesView, find_tile, index_beside, tile_of
 from vitriol.geometry.solid import Solid
 from vitriol.numerics.binning import bin_particles
+from vitriol.numerics.splat import Splat
 from vitriol.numerics.stencil import upwind_distance
 
 _MARGIN_CELLS = 1.75  # Beyond a sphere, far enough for every cube that its surface crosses.
@@ -83,16 +84,13 @@ def erode(
     before = stored[slots].ravel()
     owned = np.repeat(slots >= Slot.FIRST, TILE_VALUES)
 
-    def points_at(indices: np.ndarray) -> np.ndarray:
-        return solid.field.origin + (tiles.coords[(indices >> 9) - 2] * TILE + WITHIN[indices & 511]) * cell
-
     state = np.where(owned, _IDLE, _FIXED).astype(np.int32)
     if protected is not None:
         candidates = np.flatnonzero(owned)
-        state[candidates[protected(points_at(candidates))]] = _FIXED
+        state[candidates[protected(_points_at(solid, tiles, candidates))]] = _FIXED
     goal = np.minimum(-spheres.distance * np.float32(cell), solid.field.outside)
     reached = np.flatnonzero((spheres.nearest >= 0) & (goal > before) & (state == _IDLE))
-    points, old = points_at(reached), before[reached]
+    points, old = _points_at(solid, tiles, reached), before[reached]
     depth = depth_at(points, spheres.nearest[reached])
     # Deeper samples may be held at the band's limit, and raising those would bring the surface to them early.
     new = np.where(old + depth > -2 * cell, np.minimum(goal[reached], old + depth), old).astype(np.float32)
@@ -100,11 +98,7 @@ def erode(
     after[reached] = new
     state[reached] = np.where(new > old, _RAISED, np.where(depth == 0, _FIXED, _IDLE))
 
-    values, spare, marks = Buffer(after), Buffer.empty(len(after)), Buffer(state)
-    for ring in range(1, _SPREAD_CELLS + 1):
-        _restore_distance(tiles.view, values.constant, marks, ring, cell, solid.field.outside, spare)
-        values, spare = spare, values
-    stored[slots[slots >= Slot.FIRST]] = values.read().reshape(-1, TILE_VALUES)[slots >= Slot.FIRST]
+    stored[slots[slots >= Slot.FIRST]] = _restored(solid, tiles, after, state)[slots >= Slot.FIRST]
 
     volumes = (np.clip(0.5 - old / cell, 0, 1).astype(np.float64) - np.clip(0.5 - new / cell, 0, 1)) * cell**3
     lost = volumes > 0
@@ -113,14 +107,73 @@ def erode(
     return Removal(points[lost], volumes[lost], (new - old)[lost], spheres.nearest[reached][lost])
 
 
-def _smoothed(tiles: Tiles, distance: np.ndarray, width: float) -> np.ndarray:
-    passes = math.ceil(4 * width**2)
-    values, spare = Buffer(distance.copy()), Buffer.empty(len(distance))
-    for _ in range(passes):
-        _diffuse(tiles.view, values.constant, width**2 / (2 * passes), spare)
+def accrete(solid: Solid, points: np.ndarray, volume: float, width: float) -> None:
+    """Move a solid's surface out by `volume` m³ in all, in mounds of radius `width` metres under some rest points."""
+    cell = solid.field.cell
+    width = max(width / cell, 1.0)
+    rounds = math.ceil(width)  # Each moves the surface by about a cell at most, and so stays within the band.
+    for _ in range(rounds):
+        distance, slope = solid.field.sample_with_gradient(points)
+        at = ((points - distance[:, None] * slope - solid.field.origin) / cell).astype(np.float32)
+        tiles = bin_particles(Buffer(at), 1.0, math.ceil(4 * width**2) + _SPREAD_CELLS + 1).tiles
+        solid.open_tiles(tiles.coords, Slot.OUTSIDE)
+        slots = np.concatenate([[Slot.OUTSIDE, Slot.OUTSIDE], solid.open_tiles(tiles.coords)])
+        stored = solid.field.values.reshape(-1, TILE_VALUES)
+        values = stored[slots].ravel()
+
+        # Points to a unit of area, which is the same all along a normal, so the field stays a distance.
+        spread = Splat(tiles, 1.0, at + 0.5).spread(np.column_stack([np.ones(len(at)), slope])).read().reshape(4, -1)
+        band = np.maximum(1 - np.abs(values / cell), 0)
+        area, count, *facing = _blurred(tiles, np.vstack([band, spread]), width)
+        moved = np.flatnonzero((count > 1e-4) & (area > 0.005) & (np.abs(values) < 2.5 * cell))
+        outward = solid.field.sample_with_gradient(_points_at(solid, tiles, moved))[1]
+        moved = moved[np.einsum("ni,in->n", outward, np.array(facing)[:, moved]) > 0]  # Not the back of a thin sheet.
+        old, depth = values[moved].astype(np.float64) / cell, count[moved] / area[moved]
+        values[moved] = cell * (old - depth * _scale_for(old, depth, volume / rounds / cell**3, len(at)))
+
+        state = np.full(len(values), _IDLE, np.int32)
+        state[: 2 * TILE_VALUES], state[moved] = _FIXED, _RAISED
+        stored[slots[2:]] = -_restored(solid, tiles, -values, state)[2:]
+        gained = np.clip(0.5 - values[moved].astype(np.float64) / cell, 0, 1) - np.clip(0.5 - old, 0, 1)
+        solid.ledger["frozen"] = solid.ledger.get("frozen", 0.0) + float(gained.sum()) * cell**3
+    solid.edits += 1
+
+
+def _points_at(solid: Solid, tiles: Tiles, indices: np.ndarray) -> np.ndarray:
+    return solid.field.origin + (tiles.coords[(indices >> 9) - 2] * TILE + WITHIN[indices & 511]) * solid.field.cell
+
+
+def _scale_for(distance: np.ndarray, depth: np.ndarray, volume: float, count: int) -> float:
+    """Return what to multiply `depth` by for the samples to gain `volume`, all in cells."""
+    wanted = np.clip(0.5 - distance, 0, 1).sum() + volume
+    low, high = 0.0, 8 * volume / count
+    for _ in range(20):
+        scale = (low + high) / 2
+        low, high = (scale, high) if np.clip(0.5 - distance + scale * depth, 0, 1).sum() < wanted else (low, scale)
+    return scale
+
+
+def _restored(solid: Solid, tiles: Tiles, raised: np.ndarray, state: np.ndarray) -> np.ndarray:
+    """Return values, a row to a slot, that are distances again round those that were raised."""
+    values, spare, marks = Buffer(raised), Buffer.empty(len(raised)), Buffer(state)
+    for ring in range(1, _SPREAD_CELLS + 1):
+        _restore_distance(tiles.view, values.constant, marks, ring, solid.field.cell, solid.field.outside, spare)
         values, spare = spare, values
+    return values.read().reshape(-1, TILE_VALUES)
+
+
+def _blurred(tiles: Tiles, grid: np.ndarray, width: float) -> np.ndarray:
+    passes = math.ceil(4 * width**2)
+    values, spare = Buffer(grid.astype(np.float32).ravel()), Buffer.empty(grid.size)
+    for _ in range(passes):
+        _diffuse(tiles.view, values.constant, grid.size, width**2 / (2 * passes), spare)
+        values, spare = spare, values
+    return values.read().reshape(grid.shape)
+
+
+def _smoothed(tiles: Tiles, distance: np.ndarray, width: float) -> np.ndarray:
     # Blurring shrinks a convex shape, so move the surface back out until the volume is what it was.
-    smooth, volume = values.read(), np.clip(0.5 - distance, 0, 1).sum(dtype=np.float64)
+    smooth, volume = _blurred(tiles, distance, width), np.clip(0.5 - distance, 0, 1).sum(dtype=np.float64)
     near = smooth[smooth < width + 1]
     low, high = -width, width
     for _ in range(10):
@@ -155,13 +208,13 @@ def _rasterise(
 
 
 @kernel
-def _diffuse(tiles: TilesView, values: Floats, share: float, out: Floats) -> None:
+def _diffuse(tiles: TilesView, values: Floats, count: int, share: float, out: Floats) -> None:
     in_runs_of(1024)
-    for i in range(tiles.slots * 512):
-        total = 0.0
+    for n in range(count):
+        total, i = 0.0, n % (tiles.slots * 512)
         for axis, step in qd.static(((0, -1), (0, 1), (1, -1), (1, 1), (2, -1), (2, 1))):
-            total += values[index_beside(tiles.neighbours, i, axis, step)] - values[i]
-        out[i] = values[i] + share * total
+            total += values[n - i + index_beside(tiles.neighbours, i, axis, step)] - values[n]
+        out[n] = values[n] + share * total
 
 
 @kernel

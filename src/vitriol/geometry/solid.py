@@ -9,8 +9,9 @@ import numpy as np
 
 from vitriol.core.errors import VitriolError, check_positive, check_range, unknown
 from vitriol.core.mesh import Mesh
+from vitriol.core.particles import Particles
 from vitriol.core.record import record
-from vitriol.core.tiles import TILE_VALUES, Tiles
+from vitriol.core.tiles import TILE_VALUES, Slot, Tiles
 from vitriol.core.tracks import Motion, transformed
 from vitriol.geometry.shapes import Shape
 from vitriol.geometry.voxelize import distance_field
@@ -41,7 +42,7 @@ class Walls:
 
 @record("solid")
 class Solid:
-    """Assets merged into one rigid body that liquid collides with and acid can carve.
+    """Assets merged into one rigid body that liquid collides with, carves and freezes on to.
 
     shapes: a mesh or primitive, or several by name.
     cell: the size of its detail, in metres; half of the liquid's cell suits. Thinner walls widen to 1.5 cells.
@@ -75,13 +76,14 @@ class Solid:
         self.field = self.original.copy()
         self.time = 0.0
         self.edits = 0
+        self.grains = Particles(origin=origin)  # The particles that have frozen on to it, where it lies at rest.
         self.ledger = {"initial": self.original.volume(), "eroded": 0.0}
 
     def to_record(self) -> dict[str, Any]:
         """Store only the tiles that differ from the original, which is the same in every frame."""
         now = self.field.buffer.read().reshape(-1, TILE_VALUES)
         changed = np.flatnonzero((now != self.original.on(self.field.tiles).values.reshape(now.shape)).any(1))
-        kept = ("shapes", "motion", "erodibility", "original", "parts", "time", "edits", "ledger")
+        kept = ("shapes", "motion", "erodibility", "original", "parts", "time", "edits", "grains", "ledger")
         difference = {"tiles": self.field.tiles, "changed": changed, "values": now[changed]}
         return {name: getattr(self, name) for name in kept} | difference
 
@@ -113,12 +115,12 @@ class Solid:
             return np.full(len(points), rates[0])
         return rates[np.argmin([self.parts[name].sample(points) for name in self.shapes], axis=0)]
 
-    def open_tiles(self, coords: np.ndarray) -> np.ndarray:
-        """Give values of their own to any of these tiles that are deep inside, and return the slots of all."""
+    def open_tiles(self, coords: np.ndarray, shared: Slot = Slot.INSIDE) -> np.ndarray:
+        """Give values of their own to any of these tiles that read as the `shared` one, and return the slots of all."""
         tiles = self.field.tiles
-        deep = tiles.find(coords) == 1
-        if deep.any():
-            self.field = self.field.on(Tiles(np.concatenate([tiles.coords, coords[deep]]), tiles.inside))
+        lacking = tiles.find(coords) == shared
+        if lacking.any():
+            self.field = self.field.on(Tiles(np.concatenate([tiles.coords, coords[lacking]]), tiles.inside))
         return self.field.tiles.find(coords)
 
     def _rest_bounds(self) -> np.ndarray:

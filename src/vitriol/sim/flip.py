@@ -1,48 +1,21 @@
-"""The liquid solver."""
+"""The liquid solver in which particles carry the surface and the velocity."""
 
 import math
-from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import KW_ONLY, dataclass
 
 import numpy as np
 
-from vitriol.core.errors import VitriolError, check_range, unknown
-from vitriol.core.field import Field
-from vitriol.core.kernels import Buffer, Floats, Vecs, in_runs_of, kernel, qd
-from vitriol.core.particles import Particles
-from vitriol.core.tiles import Tiles
+from vitriol.core.kernels import Buffer
 from vitriol.core.tracks import Number, check_number, number_at
-from vitriol.geometry.colliders import Colliders
-from vitriol.geometry.cut_cells import CutCells
-from vitriol.geometry.sweep import sweep
-from vitriol.numerics import capillarity
-from vitriol.numerics.binning import bin_particles
-from vitriol.numerics.boundary import Boundary
 from vitriol.numerics.level import liquid_level
-from vitriol.numerics.poisson import Solution
-from vitriol.numerics.projection import Demands, Projection, project
-from vitriol.numerics.splat import Splat
-from vitriol.numerics.transfer import REACH_CELLS, Deposit, to_grid, to_particles
+from vitriol.numerics.transfer import REACH_CELLS, to_grid, to_particles
 from vitriol.sim.guides import is_thick
-from vitriol.sim.thickness import TOLERANCE, Thickness
-from vitriol.sim.world import Clock, Liquid, Names, World
-
-_SKIN_CELLS = 0.1
-_MOST_GROWTH = math.log(4)  # Liquid that swells further has too few particles for a cell, and breaks into spray.
-
-
-@dataclass
-class _Workspace:
-    """What one step leaves for the next. No result depends on it."""
-
-    cut_cells: CutCells
-    tiles: Tiles | None = None
-    pressure: Solution | None = None
-    pascals: float = 0.0
+from vitriol.sim.liquid_solver import LiquidSolver, swollen
+from vitriol.sim.world import Clock, Liquid, World
 
 
 @dataclass(frozen=True)
-class Flip:
+class Flip(LiquidSolver):
     """Move a liquid, keeping its volume and keeping it out of `solids`. Put it after the sources and forces.
 
     solids: the names of the solids and walls that it meets; all of them by default.
@@ -55,150 +28,33 @@ class Flip:
     Where particles have the attribute "swell", in 1/s, the liquid expands at that rate.
     """
 
-    liquid: str
-    solids: Names = None
+    _: KW_ONLY
     damping: Number = 7.3
     apic: bool | None = None
-    keep_volume: bool = True
-    tolerance: float = 1e-4
-    slip: bool | str | Sequence[str] = False
 
     def __post_init__(self) -> None:
+        super().__post_init__()
         check_number("Flip's damping", self.damping, 0)
-        check_range("Flip's tolerance", self.tolerance, 1e-6, 0.1)
 
     def __call__(self, world: World, clock: Clock) -> None:
-        liquid, work = world.liquid(self.liquid), self._workspace(world)
+        liquid = world.liquid(self.liquid)
         particles, cell, dt = liquid.particles, liquid.cell, clock.dt
+        liquid.level_set = None
         if not len(particles):
             return
-        reach = capillarity.REACH_CELLS if liquid.surface_tension else REACH_CELLS
-        bins = bin_particles(particles.buffer("position"), cell, reach, work.tiles)
-        particles.reorder(bins.order)
+        bins, boundary = self._sort(world, clock, REACH_CELLS)
         position, velocity, affine = particles.buffer("position"), particles.buffer("velocity"), self._affine(liquid)
         keep = 0.0 if affine is not None else math.exp(-number_at(self.damping, clock.middle) * dt)
 
-        boundary = work.cut_cells.boundary(bins.tiles, clock.time, dt)
         grid = to_grid(bins, cell, position, velocity, affine)
-        solved = self._solve(world, clock, bins.tiles, grid, boundary)
+        weight, outflow = swollen(particles, bins.tiles, cell, grid.cell_weight, dt)
+        level = liquid_level(bins.tiles, weight, boundary)
+        solved = self._solve(world, clock, bins.tiles, grid, level, outflow, boundary)
         target = to_particles(bins, cell, grid, solved.velocity, solved.drift, position, velocity, affine, keep, dt)
-        held = np.flatnonzero(particles["_held"]) if "_held" in particles else None
-        places = None if held is None else position.read()[held]
-        sweep(work.cut_cells.colliders.view(clock.time, dt), position, target, velocity, _SKIN_CELLS * cell)
-        if held is not None:
-            position.host[held], velocity.host[held] = places, 0
-
-    def _solve(self, world: World, clock: Clock, tiles: Tiles, grid: Deposit, boundary: Boundary) -> Projection:
-        """Apply pressure and surface tension; to a thick liquid, then viscosity and pressure again."""
-        liquid, work = world.liquid(self.liquid), self._workspace(world)
-        weight, outflow = _swollen(liquid.particles, tiles, liquid.cell, grid.cell_weight, clock.dt)
-        level, thick = liquid_level(tiles, weight, boundary), is_thick(liquid)
-        work.tiles, work.pascals = tiles, liquid.density * liquid.cell / clock.kick
-        correction, jump = self.keep_volume * liquid.cell / clock.dt, None
-        if liquid.surface_tension:
-            jump = capillarity.surface_curvature(tiles, level, boundary)
-            jump.host[...] *= liquid.surface_tension / liquid.cell / work.pascals
-
-        def projected(velocity: Buffer, correction: float, demands: Demands) -> Projection:
-            found = project(tiles, velocity, grid.face_weight, level, boundary, self.tolerance, correction, demands)
-            if found.pressure.residual > self.tolerance:
-                clock.warn(
-                    f"The pressure in '{self.liquid}' did not converge. A solid may be crushing it; give it a way out."
-                )
-            return found
-
-        solved = projected(grid.velocity, 0.0 if thick else correction, Demands(outflow, jump, thick))
-        work.pressure = solved.pressure
-        if not thick:
-            return solved
-        thickness = Thickness.of(liquid, tiles, grid, boundary, *self._sticky_and_slippery(world), clock)
-        velocity, viscous = thickness.solve(solved.velocity, clock.dt / liquid.cell)
-        if not viscous.error <= 10 * TOLERANCE:
-            clock.warn(f"The viscosity of '{self.liquid}' did not converge. Narrow its range, or use more substeps.")
-        solved = projected(velocity, correction, Demands(outflow, None, True, thickness.yielding()))
-        thickness.turn(solved, viscous)
-        return solved
-
-    def _sticky_and_slippery(self, world: World) -> tuple[Colliders, Colliders]:
-        names = world.collider_names(self.solids)
-        slippery = names if self.slip is True else world.collider_names(self.slip or ())
-        for name in slippery:
-            if name not in names:
-                raise unknown("solid in Flip's slip", name, names)
-        return world.colliders([name for name in names if name not in slippery]), world.colliders(slippery)
-
-    def pace(self, world: World, clock: Clock) -> float:
-        liquid, colliders = world.liquid(self.liquid), world.colliders(self.solids)
-        if not len(liquid.particles):
-            return 0.0
-        speed = _top_speed(liquid.particles.buffer("velocity"))
-        if not math.isfinite(speed):
-            raise VitriolError(
-                f"'{self.liquid}' has a velocity that is NaN or infinite. Check the operators that set it."
-            )
-        return max(speed, colliders.top_speed(clock.time, clock.dt)) / liquid.cell
-
-    def longest_step(self, world: World, clock: Clock) -> float:
-        """Return the capillary limit, in seconds (Brackbill, Kothe and Zemach 1992).
-
-        Viscosity lengthens it (Galusinski and Vigneaux 2008).
-        """
-        liquid = world.liquid(self.liquid)
-        if not liquid.surface_tension:
-            return math.inf
-        inertial = math.sqrt(liquid.density * liquid.cell**3 / (2 * math.pi * liquid.surface_tension))
-        viscous = liquid.least_viscosity * liquid.cell / (2 * liquid.surface_tension)
-        return viscous + math.hypot(viscous, inertial)
-
-    def pressure(self, world: World) -> Field:
-        """Return the pressure, in pascals, that the last step found."""
-        work, cell = self._workspace(world), world.liquid(self.liquid).cell
-        if work.tiles is None or work.pressure is None:
-            raise VitriolError(f"'{self.liquid}' has no pressure yet. Ask after a step.")
-        return Field(work.tiles, work.pressure.values.read() * work.pascals, cell, world.origin + cell / 2)
-
-    def _workspace(self, world: World) -> _Workspace:
-        colliders, cell = world.colliders(self.solids), world.liquid(self.liquid).cell
-        return world.scratch((Flip, self.liquid, colliders), lambda: _Workspace(CutCells(colliders, cell)))
+        self._move(world, clock, target)
 
     def _affine(self, liquid: Liquid) -> Buffer | None:
         particles, apic = liquid.particles, is_thick(liquid) if self.apic is None else self.apic
         if apic and "_affine" not in particles:
             particles["_affine"] = np.zeros((len(particles), 9))
         return particles.buffer("_affine") if apic else None
-
-
-def _swollen(
-    particles: Particles, tiles: Tiles, cell: float, weight: Buffer, dt: float
-) -> tuple[Buffer, Buffer | None]:
-    """Return the cells' weights counting how far particles have swollen, and the outflow (m/s) that they ask for.
-
-    Without the first, volume correction would draw swollen liquid together again.
-    """
-    if "swell" not in particles:
-        return weight, None
-    if "_grown" not in particles:
-        particles["_grown"] = 0.0
-    swell, grown = particles["swell"], particles["_grown"]
-    amounts = np.stack([np.expm1(grown), swell * np.float32(cell)], 1)
-    extra, outflow = Splat(tiles, cell, particles["position"]).spread(amounts).read().reshape(2, -1)
-    particles["_grown"] = np.clip(grown + swell * dt, -_MOST_GROWTH, _MOST_GROWTH)
-    return Buffer(weight.read() + extra), Buffer(outflow / np.maximum(weight.read(), 1e-6))
-
-
-def _top_speed(velocity: Buffer) -> float:
-    chunks = len(velocity) // 1024 + 1
-    found = np.empty(2 * chunks, np.float32)
-    _survey_speeds(velocity.constant, len(velocity), chunks, found)
-    return math.sqrt(found[::2].max()) if np.isfinite(found).all() else math.nan
-
-
-@kernel
-def _survey_speeds(velocity: Vecs, count: int, chunks: int, found: Floats) -> None:
-    in_runs_of(16)
-    for chunk in range(chunks):
-        top, total = 0.0, 0.0  # A maximum may drop a NaN; a sum cannot.
-        for n in range(chunk * 1024, qd.min(chunk * 1024 + 1024, count)):
-            top = qd.max(top, velocity[n].norm_sqr())
-            total += velocity[n].norm_sqr()
-        found[2 * chunk], found[2 * chunk + 1] = top, total

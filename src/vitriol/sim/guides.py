@@ -6,7 +6,7 @@ from vitriol.sim.world import Liquid, World
 
 FIRMEST = 0.97
 """The greatest grip. Only what `Wake` holds is firmer."""
-GUIDES = ("_held", "_grip", "_steady")  # Those of `Wake`, of `guide` (with "_goal") and of `Steady`.
+GUIDES = ("_held", "_grip", "_steady", "_drag")  # Those of `Wake`, `guide` (with "_goal"), `Steady` and `Stray`.
 
 
 def is_thick(liquid: Liquid) -> bool:

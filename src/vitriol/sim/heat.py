@@ -32,7 +32,7 @@ class Heat:
 
     def __call__(self, world: World, clock: Clock) -> None:
         particles = world.liquid(self.liquid).particles
-        kelvin = _temperature(particles)
+        kelvin = temperature_of(particles)
         rise = number_at(self.rate, clock.middle) * clock.dt * weights(self.where, particles, clock)
         kelvin += np.clip(number_at(self.up_to, clock.middle) - kelvin, 0, rise)
 
@@ -49,7 +49,7 @@ class Conduct:
 
     def __call__(self, world: World, clock: Clock) -> None:
         liquid, spread = world.liquid(self.liquid), number_at(self.diffusivity, clock.middle) * clock.dt
-        kelvin = _temperature(liquid.particles)
+        kelvin = temperature_of(liquid.particles)
         if spread and len(kelvin) and (coldest := kelvin.min()) < kelvin.max():
             position = liquid.particles.buffer("position").read()
             kelvin[...] = np.maximum(coldest + diffused(position, kelvin - coldest, liquid.cell, spread), 1)
@@ -74,7 +74,7 @@ class Chill:
 
     def __call__(self, world: World, clock: Clock) -> None:
         liquid, colliders = world.liquid(self.liquid), world.colliders(self.solids)
-        particles, kelvin = liquid.particles, _temperature(liquid.particles)
+        particles, kelvin = liquid.particles, temperature_of(liquid.particles)
         if "chilled" not in particles:
             particles["chilled"] = 0.0
         distance = colliders.query(particles.buffer("position"), clock.time, clock.dt).distance
@@ -106,7 +106,7 @@ class Melt:
     def __call__(self, world: World, clock: Clock) -> None:
         particles = world.liquid(self.liquid).particles
         keys, values = np.array(sorted(self.viscosity.items()), np.float64).T
-        kelvin = _temperature(particles)
+        kelvin = temperature_of(particles)
         viscosity = np.minimum(np.exp(np.interp(kelvin, keys, np.log(values))), MOST_VISCOSITY)
         if "chilled" in particles and "viscosity" in particles:
             viscosity = np.maximum(viscosity, particles["viscosity"] * particles["chilled"])
@@ -114,7 +114,7 @@ class Melt:
         particles["heat"] = np.interp(kelvin, keys[[0, -1]], [0.0, 1.0])
 
 
-def _temperature(particles: Particles) -> np.ndarray:
+def temperature_of(particles: Particles) -> np.ndarray:
     """Return the column to change. Particles that were given no temperature start at the room's."""
     if "temperature" not in particles:
         particles["temperature"] = 0.0

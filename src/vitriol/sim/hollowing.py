@@ -87,4 +87,4 @@ def _cut(solid: Solid, shape: Shape | Mesh) -> None:
         values = solid.field.values.reshape(-1, TILE_VALUES)
         values[slots] = np.maximum(values[slots], depth[changed])
         solid.edits += 1
-        solid.ledger["eroded"] = solid.ledger["initial"] - solid.volume
+        solid.ledger["eroded"] = solid.ledger["initial"] + solid.ledger.get("frozen", 0.0) - solid.volume

@@ -13,7 +13,18 @@ from vitriol.core.kernels import Buffer
 from vitriol.core.memory import check_memory
 from vitriol.core.mesh import Mesh
 from vitriol.core.tiles import TILE, WITHIN
-from vitriol.core.tracks import Number, Track, Vector, check_number, check_vectors, keyed_values, number_at, vector_at
+from vitriol.core.tracks import (
+    Motion,
+    Number,
+    Track,
+    Vector,
+    check_number,
+    check_vectors,
+    keyed_values,
+    number_at,
+    transformed,
+    vector_at,
+)
 from vitriol.geometry.enclosure import areas
 from vitriol.geometry.shapes import Shape, perpendiculars
 from vitriol.geometry.voxelize import distance_field
@@ -30,11 +41,15 @@ _EVEN_STEPS = np.array([0.7548776662466927, 0.5698402909980532])
 
 @dataclass(frozen=True)
 class Nozzle:
-    """A round opening of `radius` metres at `position` that faces `direction`. All three can be tracks."""
+    """A round opening of `radius` metres at `position` that faces `direction`. All three can be tracks.
+
+    motion: that of an object which carries it. Its position and direction are then on that object at rest.
+    """
 
     position: Vector
     direction: Vector
     radius: Number
+    motion: Motion | None = None
 
     def __post_init__(self) -> None:
         check_vectors("A nozzle's position", self.position)
@@ -42,12 +57,20 @@ class Nozzle:
         check_number("A nozzle's radius", self.radius, 0, 1e6)
         if not all(np.any(key) for key in keyed_values(self.direction)):
             raise VitriolError("A nozzle's direction is zero; give the way that it points.")
+        if not isinstance(self.motion, Motion | None):
+            raise VitriolError(f"A nozzle's motion is a {type(self.motion).__name__}; give a Motion.")
+
+    def centre(self, time: float) -> np.ndarray:
+        """Return the middle of the opening in the world."""
+        position = vector_at(self.position, time)
+        return position if self.motion is None else transformed(self.motion.at(time), position)
 
     def axes(self, time: float) -> np.ndarray:
         """Return two unit vectors across the opening and then the one through it, as rows."""
         direction = vector_at(self.direction, time)
         axis = direction / np.linalg.norm(direction) if direction.any() else np.array([1.0, 0.0, 0.0])
-        return np.array([*perpendiculars(axis), axis])
+        axes = np.array([*perpendiculars(axis), axis])
+        return axes if self.motion is None else axes @ self.motion.at(time)[:3, :3].T
 
 
 @dataclass(frozen=True)
@@ -97,7 +120,7 @@ class Emit:
         share = ((serial - before) / max(after - before, 1e-30))[:, None]
         area, turn = (serial[:, None] * _EVEN_STEPS % 1).T
         across = np.sqrt(area)[:, None] * np.stack([np.cos(2 * np.pi * turn), np.sin(2 * np.pi * turn)], 1)
-        first, last = vector_at(self.nozzle.position, begin), vector_at(self.nozzle.position, end)
+        first, last = self.nozzle.centre(begin), self.nozzle.centre(end)
         axes = self.nozzle.axes(begin), self.nozzle.axes(end)
         outward = (1 - share) * (across @ axes[0][:2]) + share * (across @ axes[1][:2])
         forward = (1 - share) * axes[0][2] + share * axes[1][2]
@@ -106,7 +129,7 @@ class Emit:
         world.anchor(first)
         born = first - world.origin + share * (last - first) + radius * outward
 
-        name = self.name or f"the nozzle at {rounded(vector_at(self.nozzle.position, self.start))}"
+        name = self.name or f"the nozzle at {rounded(self.nozzle.centre(self.start))}"
         free = _unblocked(world, clock, born + 0.25 * liquid.cell * forward, name, enough=1.0)
         # The solver moves every particle for the whole step, so those born late start back up the pipe.
         moment = begin + share * (end - begin)
@@ -120,7 +143,7 @@ class Emit:
         if clock.time >= self.stop or clock.time + clock.dt <= self.start:
             return 0.0
         times = np.linspace(clock.time, clock.time + clock.dt, 4)
-        travel = np.linalg.norm(np.diff([vector_at(self.nozzle.position, time) for time in times], axis=0), axis=1)
+        travel = np.linalg.norm(np.diff([self.nozzle.centre(time) for time in times], axis=0), axis=1)
         speed = max(number_at(self.speed, time) for time in times) + travel.max() * 3 / clock.dt
         return float(speed) / world.liquid(self.liquid).cell
 

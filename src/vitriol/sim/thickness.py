@@ -40,10 +40,13 @@ class Thickness:
     ) -> "Thickness":  # fmt: skip
         cells = WetCells(tiles, grid.face_weight)
         mass = cells.of(grid.face_weight.read()) / np.float32(PARTICLES_PER_CELL)
-        viscosity, grip, goal = _on_faces(liquid, tiles, cells)
+        viscosity, grip, goal, drag = _on_faces(liquid, tiles, cells)
         stiffness = np.minimum(viscosity * np.float32(clock.kick / (liquid.density * liquid.cell**2)), _RIGID)
         # At a grip of one half, a guide wins over viscosity on scales above a few cells.
         guide = grip / (1.001 - grip) * mass * (1 + 0.1 * stiffness)
+        if drag is not None:  # A guide toward rest.
+            both = guide + mass * drag * np.float32(clock.kick)
+            guide, goal = both, goal * guide / np.maximum(both, 1e-20)
         near = cells.of(boundary.cut.read()) & Cut.NEAR != 0
         gap, wall = _sticky_walls(liquid, cells, near & _touched(liquid, tiles, cells, sticky, clock), sticky, clock)
         sliding = near & _touched(liquid, tiles, cells, slippery, clock)
@@ -69,8 +72,10 @@ class Thickness:
         return Yielding(*(self.cells.onto(np.ones(shape, np.float32), each) for each in (mobility, 1 / burden)))
 
 
-def _on_faces(liquid: Liquid, tiles: Tiles, cells: WetCells) -> tuple[np.ndarray, ...]:
-    """Return the viscosity (Pa·s), the grip of guides (0 to 1) and the velocity that they ask for (m/s)."""
+def _on_faces(
+    liquid: Liquid, tiles: Tiles, cells: WetCells
+) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray | None]:
+    """Return the viscosity (Pa·s), the grip of guides (0 to 1), the velocity they ask for (m/s) and any drag (1/s)."""
     particles, shape = liquid.particles, (cells.count, 3)
     viscosity, grip, goal = np.full(shape, liquid.viscosity, np.float32), *np.zeros((2, *shape), np.float32)
     columns = {name: particles[name] for name in GUIDES if name in particles and particles[name].any()}
@@ -80,7 +85,7 @@ def _on_faces(liquid: Liquid, tiles: Tiles, cells: WetCells) -> tuple[np.ndarray
         # A plain mean would let one cold particle freeze all that its stencil reaches.
         columns["viscosity"] = np.log(np.maximum(_own_viscosity(liquid), 1e-9), dtype=np.float32)
     if not columns:
-        return viscosity, grip, goal
+        return viscosity, grip, goal, None
 
     splat = Splat(tiles, liquid.cell, particles.buffer("position").read())
     sums = splat.spread(np.stack([np.ones(len(particles), np.float32), *columns.values()], 1)).read()
@@ -96,7 +101,7 @@ def _on_faces(liquid: Liquid, tiles: Tiles, cells: WetCells) -> tuple[np.ndarray
     if "_held" in means:  # A face on the edge of a held part is half held, and must not give at all.
         held = np.minimum(2.2 * means["_held"], 1) ** 3
         grip, goal = np.maximum(grip, held), goal * (1 - held)
-    return viscosity, np.minimum(grip, 1), goal
+    return viscosity, np.minimum(grip, 1), goal, means.get("_drag")
 
 
 def _own_viscosity(liquid: Liquid) -> np.ndarray:

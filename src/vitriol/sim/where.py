@@ -85,7 +85,8 @@ class Region:
         return distance_field([self.shape], cell, (low + high) / 2, band_cells=self.reach / cell + 3)
 
 
-def _fade(beyond: np.ndarray, soft: float) -> np.ndarray:
+def fade(beyond: np.ndarray, soft: float) -> np.ndarray:
+    """Return 1 where `beyond` is not above 0, easing to 0 where it is `soft`."""
     return (smoothstep(1 - beyond / soft) if soft else beyond <= 0).astype(np.float32)
 
 
@@ -118,7 +119,7 @@ class _Between(Where):
         if values.ndim == 2:
             values = np.linalg.norm(values, axis=1)
         low, high = number_at(self.low, clock.middle), number_at(self.high, clock.middle)
-        return _fade(np.maximum(low - values, values - high), self.soft)
+        return fade(np.maximum(low - values, values - high), self.soft)
 
 
 @dataclass(frozen=True)
@@ -132,7 +133,7 @@ class _Near(Where):
         points = particles.world_positions
         if self.motion is not None:
             points = transformed(np.linalg.inv(self.motion.at(clock.time)), points)
-        return _fade(self.region.distance(points) - self.distance, self.soft)
+        return fade(self.region.distance(points) - self.distance, self.soft)
 
 
 @dataclass(frozen=True)

@@ -14,6 +14,7 @@ from vitriol.core.tiles import TILE_VALUES
 from vitriol.geometry.colliders import Colliders
 from vitriol.geometry.solid import Solid, Walls
 from vitriol.numerics.level import PARTICLES_PER_CELL
+from vitriol.numerics.level_set import LiquidGrids
 from vitriol.sim.gas import Gas
 
 T = TypeVar("T")
@@ -43,6 +44,7 @@ class Liquid:
         self.particles = Particles(radius=cell / 4)
         self.ledger = {"emitted": 0.0, "released": 0.0, "drained": 0.0}
         self.fuel_ledger = {"emitted": 0.0, "drained": 0.0}
+        self.level_set: LiquidGrids | None = None
 
     def to_record(self) -> dict[str, Any]:
         return dict(vars(self))
@@ -93,9 +95,9 @@ class Liquid:
         self.ledger[entry] = self.ledger.get(entry, 0.0) + len(positions) * self.particle_volume
         self.fuel_ledger["emitted"] += self._fuel_in(slice(count, None))
 
-    def drain(self, drained: np.ndarray) -> None:
-        """Remove the particles that a boolean array marks, and book them."""
-        self.ledger["drained"] += int(drained.sum()) * self.particle_volume
+    def drain(self, drained: np.ndarray, entry: str = "drained") -> None:
+        """Remove the particles that a boolean array marks, and book them under `entry`."""
+        self.ledger[entry] = self.ledger.get(entry, 0.0) + int(drained.sum()) * self.particle_volume
         self.fuel_ledger["drained"] += self._fuel_in(drained)
         self.particles.keep(~drained)
 

@@ -1,0 +1,47 @@
+"""The distance to a set of polylines."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from vitriol.core.kernels import Floats, Vecs, in_runs_of, kernel, qd
+
+_RUN = 8  # Segments to a bounding ball.
+
+
+class Polylines:
+    """Curves of (n, 3) points, in metres. A curve of one point is that point."""
+
+    def __init__(self, curves: Sequence[np.ndarray]) -> None:
+        self.origin = curves[0][0]
+        runs = []
+        for curve in curves:
+            starts = np.arange(0, max(len(curve) - 1, 1), _RUN)
+            runs.append(curve[np.minimum(starts[:, None] + np.arange(_RUN + 1), len(curve) - 1)] - self.origin)
+        corners = np.concatenate(runs)
+        centres = (corners.min(1) + corners.max(1)) / 2
+        self._corners, self._centres = corners.reshape(-1, 3).astype(np.float32), centres.astype(np.float32)
+        self._radii = np.linalg.norm(corners - centres[:, None], axis=2).max(1).astype(np.float32)
+
+    def distance(self, points: np.ndarray) -> np.ndarray:
+        """Return the distance from each of (n, 3) points to the nearest curve."""
+        local, found = np.ascontiguousarray(points - self.origin, np.float32), np.empty(len(points), np.float32)
+        _measure(self._corners, self._centres, self._radii, len(self._radii), local, len(local), found)
+        return found
+
+
+@kernel
+def _measure(corners: Vecs, centres: Vecs, radii: Floats, runs: int, points: Vecs, count: int, found: Floats) -> None:
+    in_runs_of(512)
+    for n in range(count):
+        point, best = points[n], 3e38
+        for run in range(runs):
+            best = qd.min(best, (point - corners[run * 9 + 4]).norm_sqr())
+        best = qd.sqrt(best)
+        for run in range(runs):
+            if (point - centres[run]).norm_sqr() < (best + radii[run]) ** 2:
+                for k in range(run * 9, run * 9 + 8):
+                    along, off = corners[k + 1] - corners[k], point - corners[k]
+                    share = qd.math.clamp(off.dot(along) / qd.max(along.norm_sqr(), 1e-30), 0.0, 1.0)
+                    best = qd.min(best, (off - share * along).norm())
+        found[n] = best
