@@ -162,8 +162,10 @@ def _crust(
         pulled, toe, sunk = working[n][0], working[n][1], working[n][2]
         share = _next_share(flow, row, seed)
         spoilt = (1.0 - share) * flow[row + Flow.SPOILT] + share * flow[row + Flow.SPOILT + 1]
-        bare = qd.max(freshes[n], eased(2.0 * warmth) * qd.max(0.9 * toe, 0.75 * spoilt))
-        opening = warmth * (0.45 + 0.4 * warmth + 0.5 * pulled) + 0.4 * bare
+        # What is pulled hard is torn on the keys too, or it would flush between them as its pattern is spoilt.
+        torn = qd.max(0.66 * spoilt, 0.6 * eased((pulled - 0.4) / 1.1))
+        bare = qd.max(freshes[n], eased(2.0 * warmth) * qd.max(0.9 * toe, torn))
+        opening = warmth * (0.45 + 0.4 * warmth + 0.5 * qd.min(pulled, 0.8)) + 0.4 * bare
         # Where the lava stands still both keys have the same cracks, which must stay open throughout.
         apart = eased((triple(flow, row + Flow.REST) - triple(flow, row + Flow.REST + 3)).norm() / 0.1)
         light, tone, mottle, skin = 0.0, 0.0, 0.0, 0.0
@@ -183,11 +185,11 @@ def _crust(
                 if blur < 0.05 and distance < 0.25:  # Torn lips are ragged.
                     rags = eased(2.0 - blur / 0.025) * wobble(15.0 * place, seed + 11)
                     distance, scale = qd.abs(distance + 0.008 * rags[0]), scale * (1.0 + 0.55 * rags[1])
-                excess = qd.max(0.8 * weak + 0.8 * opening - 0.5, 0.0)
+                excess = qd.max(1.15 * weak + 0.72 * opening - 0.74, 0.0)
                 own = _gap(distance, scale * excess * (0.03 + 0.05 * excess), blur)
-                if opening + 0.5 * broad[1] > 0.6:  # Plates that are worked hard break into smaller ones.
+                if opening + 0.7 * broad[1] > 0.85:  # Plates that are worked hard break into smaller ones.
                     small, _own, _other = nearest_border(2.3 * (place + 0.2 * broad + 0.07 * fine), normal, seed + 7)
-                    half = 0.018 * scale * (opening + 0.5 * broad[1] - 0.6) ** 2
+                    half = 0.022 * scale * (opening + 0.7 * broad[1] - 0.85) ** 2
                     own = qd.max(own, _gap(small / 2.3, half, qd.min(blur, 0.18)))
                 light = qd.max(light, own)
                 tone, mottle = tone + weight * plate[1], mottle + weight * (0.5 + 0.5 * fine[1])
@@ -196,8 +198,10 @@ def _crust(
                 if warmth > 0.6 and bare < 1.0:
                     folds = _wrinkles(place, broad, triple(flow, row + Flow.HEADING), blur, seed)
                     skin -= weight * sound * 0.5 * folds * eased(5.0 * warmth - 3.0) * eased(3.0 - 3.0 * bare)
+        if freshes[n] > 0.0:  # A jet outruns any key. Its streaks follow its shape, as a shutter would draw them.
+            skin += freshes[n] * freshes[n] * (0.15 + 0.4 * wobble(3.0 * normal, seed + 12)[0] - 0.6 * skin)
         # The skin reddens and darkens in blotches, from the middles of the plates, and last in its creases.
-        thin = qd.max(bare, 0.3 * eased((warmth - 0.55) / 0.35))
+        thin = qd.max(bare, 0.22 * eased((warmth - 0.6) / 0.35))
         thin = qd.min(qd.max(thin + (skin + 0.4 * sunk - 0.05) * 2.6 * thin * (1.0 - thin), 0.0), 1.0)
         grooves = sunk**3 * (0.15 + 0.85 * warmth)
         hidden = (

@@ -68,12 +68,12 @@ def flow_of(mesh: Mesh, size: float) -> np.ndarray:
 
 
 def working_of(mesh: Mesh, size: float) -> np.ndarray:
-    """Return for each point how hard it is pulled apart, how fast it advances, and how deep it is sunk, from 0 to 1."""
+    """Return for each point how hard it is pulled apart, how fast it advances, and how deep it is sunk: 1 is much."""
     _check_mesh(mesh)
     normals, velocity = _read(mesh, "normal", 3), _read(mesh, "velocity", 3, 0.0)
     # The rate holds steady through a key, where the stretch itself starts again from 1.
     rate = (scalings(mesh, [mesh.points + 0.02 * velocity])[0][:, 1] - 1) / 0.02
-    pulled = smoothstep(rate / 4) + 0.5 * np.log2(np.clip(_read(mesh, "stretch", 1, 1.0)[:, 0], 0.7, 4))
+    pulled = np.clip(rate / 4, 0, 2) + 0.4 * np.log2(np.clip(_read(mesh, "stretch", 1, 1.0)[:, 0], 0.7, 3))
     advance = np.einsum("ni,ni->n", velocity, normals) / size
     sunk = -np.einsum("ni,ni->n", _read(mesh, "displacement", 3, 0.0), normals) / size
     return np.stack([pulled, smoothstep((advance - 0.25) / 1.0), smoothstep(sunk / 0.14)], 1, dtype="f")

@@ -35,7 +35,7 @@ def lava_crust(
     glow: Value = 1.0,
     light: float = 5.0,
     cracks: Value = 1.0,
-    color: Value = (0.07, 0.07, 0.075),
+    color: Value = (0.06, 0.06, 0.06),
     skin: float = 1400.0,
     seed: int = 0,
 ) -> Material:
@@ -59,7 +59,7 @@ def lava_crust(
     shining, tone, mottle = (_Part(crust, 0), _Part(crust, 1), _Part(crust, 2))
     # A crack looks into lava that is hotter than the surface, and the dimmer a place is, the cooler and redder.
     inside = _WHITER * (Attribute("temperature") + Mix(0.1 * skin, 0.0, fresh))
-    molten = Ramp(shining, {0.02: 0.0, 0.3: 1.0})
+    molten = Ramp(shining, {0.0: 0.0, 0.03: 0.5, 0.2: 1.0})
     return Material(
         color=Mix(0.55 + 0.5 * tone + 0.4 * mottle, 0.2, molten) * color & 1.0,
         roughness=Mix(0.62, 0.4, warmth) - 0.1 * tone + 0.1 * molten,

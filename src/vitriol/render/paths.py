@@ -21,7 +21,7 @@ from vitriol.render.surfaces import look_of, shape_at
 from vitriol.render.tally import Tally, credit
 from vitriol.render.tracing import cast
 
-_BATCH = 1 << 15  # Paths in one launch: enough to hide its cost, and few enough for their ends to stay in cache.
+_BATCH = 1 << 16  # Paths in one launch: enough to hide its cost, and few enough for their ends to stay in cache.
 
 
 class Lens(IntEnum):
