@@ -104,8 +104,19 @@ def fire() -> Rows:
     )
 
 
+def tracing() -> Rows:
+    shot = str(HERE / "steady.py")
+    vitriol(shot, "--pass=traced", "--frames=2")
+    short, long = (vitriol(shot, "--pass=traced", f"--frames={frames}") for frames in (96, 960))
+    seconds = [run.report["passes"]["traced"]["seconds"] for run in (short, long)]
+    yield (
+        "Meshing, tracing and sculpting a steady flow with keys every 48 frames: 960 frames over 96",
+        f"time {seconds[1] / seconds[0]:.1f} ({seconds[1]:.0f} s), memory {long.megabytes / short.megabytes:.2f}",
+    )
+
+
 def movies() -> Rows:
-    for recipe in ("fire", "flamethrower", "explosion", "melt"):
+    for recipe in ("fire", "flamethrower", "explosion", "melt", "lava"):
         run = vitriol(recipe, cold=True)
         frames = run.report["take"]["frames"]
         yield f"`{recipe}`: {frames} frames, compiling every kernel", f"{run.seconds:.0f} s, {run.megabytes:.0f} MB"
@@ -118,7 +129,7 @@ def demo() -> Rows:
 
 
 BENCHMARKS: dict[str, Callable[[], Rows]] = {
-    run.__name__: run for run in (dam, viscous, jets, fire, meshing, vdb, demo, movies)
+    run.__name__: run for run in (dam, viscous, jets, fire, meshing, tracing, vdb, demo, movies)
 }
 
 

@@ -41,7 +41,7 @@ def test_a_cold_block_hardens_into_its_own_volume_and_shape(solver, cell):
     assert world["ground"].distance(np.array([(-0.175, 0.1, 0)])) == pytest.approx(0, abs=CELL)
     for part, share in (("hardened", 0.25 / 0.4), ("liquid", 0.15 / 0.4)):
         assert_closed_manifold(mesh := vt.field_mesh(fields, part))
-        assert mesh.volume() == pytest.approx(share * whole, rel=0.1)
+        assert mesh.volume() == pytest.approx(share * whole, abs=0.05 * whole)
 
 
 def test_only_the_wet_side_of_an_open_sheet_grows():

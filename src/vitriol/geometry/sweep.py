@@ -67,6 +67,18 @@ def _slide_on_solid(bodies: Bodies, body: int, skin: float, start: Vec, end: Sta
     return hit
 
 
+@func
+def _is_wedged(bodies: Bodies, start: Vec, end: Vec) -> bool:
+    """Say whether one body has pressed a particle into a still solid, through which it would then be let out."""
+    wedged = False
+    for body in range(bodies.count):
+        if real(bodies, body, Real.CELL) > 0 and real(bodies, body, Real.MOVING) == 0:
+            before = body_distance(bodies, body, to_body(bodies, body, Real.NOW, start))[3]
+            after = body_distance(bodies, body, to_body(bodies, body, Real.NOW, end))[3]
+            wedged = wedged or after < qd.min(before, 0.0)
+    return wedged
+
+
 @kernel
 def _sweep(bodies: Bodies, position: Vecs, target: Vecs, velocity: Vecs, count: int, skin: float) -> None:
     in_runs_of(1024)
@@ -84,4 +96,6 @@ def _sweep(bodies: Bodies, position: Vecs, target: Vecs, velocity: Vecs, count: 
             if content == bodies.count:
                 break
             body = qd.select(body + 1 == bodies.count, 0, body + 1)
+        if content < bodies.count and bodies.count > 1 and _is_wedged(bodies, position[n], end):
+            end = position[n]
         position[n], velocity[n] = end, own

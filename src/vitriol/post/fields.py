@@ -150,10 +150,11 @@ def _distance(tiles: Tiles, level: np.ndarray, volume: float) -> np.ndarray:
     """Return the distance to a level, moved by up to half a cell to hold a volume. All are in cells."""
     level[: 2 * TILE_VALUES] = _BAND_CELLS + 0.5
     distance = smooth_distance(Field(tiles, level, 1.0)).values
-    near, shift = distance[distance < 1.5], 0.0
-    for _ in range(3):
-        excess = np.clip(0.5 - near - shift, 0, 1).sum(dtype=np.float64) - volume
-        shift = float(np.clip(shift + excess / max((np.abs(near + shift) < 0.5).sum(), 1), -0.5, 0.5))
+    shift = 0.0
+    for _ in range(2):  # By the mesh, since counting samples overstates whatever is convex.
+        moved = distance + np.float32(shift)
+        excess = contour(Field(tiles, moved, 1.0)).volume() - volume
+        shift = float(np.clip(shift + excess / max((np.abs(moved) < 0.5).sum(), 1), -0.5, 0.5))
     return np.clip(distance + np.float32(shift), -_BAND_CELLS, _BAND_CELLS)
 
 

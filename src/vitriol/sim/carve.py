@@ -8,14 +8,16 @@ from dataclasses import dataclass
 import numpy as np
 
 from vitriol.core.errors import check_positive, check_range
+from vitriol.core.kernels import Buffer
 from vitriol.core.mesh import Mesh
 from vitriol.core.tracks import Number, check_number, number_at, transformed
 from vitriol.geometry.erosion import Removal, erode, spheres_about
 from vitriol.geometry.shapes import Shape
 from vitriol.geometry.solid import Solid
+from vitriol.geometry.sweep import sweep
 from vitriol.numerics.noise import noise
 from vitriol.sim.where import Region, Where, touching, weights
-from vitriol.sim.world import Clock, Liquid, World
+from vitriol.sim.world import Clock, World
 
 
 @dataclass(frozen=True)
@@ -65,7 +67,7 @@ class Carve:
             return min(depth, 1e9) * weight[eating[nearest]] * self._softness(solid, points, clock)
 
         removal = erode(solid, spheres, depth_at, self._protected if self._regions else None)
-        self._release(liquid, solid, removal, eating, clock)
+        self._release(world, removal, eating, clock)
 
     def pace(self, world: World, clock: Clock) -> float:
         """Keep the recession under half a cell a step, which the spheres always reach."""
@@ -87,8 +89,9 @@ class Carve:
             softness = softness * (1 + pitting * np.tanh(3 * grain))
         return softness
 
-    def _release(self, liquid: Liquid, solid: Solid, removal: Removal, eating: np.ndarray, clock: Clock) -> None:
+    def _release(self, world: World, removal: Removal, eating: np.ndarray, clock: Clock) -> None:
         """Turn a share of what was removed into particles, carrying the fraction of one over to the next step."""
+        solid, liquid = world.solid(self.solid), world.liquid(self.by)
         owed = removal.volumes * (number_at(self.release, clock.middle) / liquid.particle_volume)
         if not owed.any():
             return
@@ -99,4 +102,9 @@ class Carve:
         particles, parents = liquid.particles, eating[removal.nearest[chosen]]
         born = removal.points_in(solid, chosen, clock.random)
         inherited = {name: particles[name][parents] for name in particles if name not in ("id", "position")}
-        liquid.add("released", transformed(solid.transform_at(clock.time), born) - particles.origin, inherited)
+        born = (transformed(solid.transform_at(clock.time), born) - particles.origin).astype(np.float32)
+        # A sphere reaches through other solids, and the liquid that it frees must stay on this side of them.
+        others = world.colliders([name for name in world.collider_names() if name != self.solid])
+        position = Buffer(particles["position"][parents])
+        sweep(others.view(clock.time, 0.0), position, Buffer(born), Buffer.zeros(born.shape), 0.1 * liquid.cell)
+        liquid.add("released", position.read(), inherited)

@@ -1,0 +1,209 @@
+"""Lava pours from a stone arm, follows a drawn path that forks, melts through a wall and builds its own banks.
+
+The arm, path, camera, gravity and viscosity are scaled to the terrain, so a dish and a valley give the same shot.
+"""
+
+import functools
+import math
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Annotated, Any, Literal
+
+import numpy as np
+
+import vitriol as vt
+
+HALL = 5.5  # The chamber's length in metres. Every other length here is scaled by the terrain's over this.
+FRAMES = 144
+DENSITY, POURED, MELTS_ROCK, HARDENS = 2600.0, 1470.0, 1220.0, 1060.0
+THICKNESS = {900: 40, 1080: 0.6, 1220: 0.025, 1470: 0.012}  # By kelvin, in m²/s.
+# As (across, downhill) from the middle.
+TRUNK = [(0, -1.75), (-0.05, -1.35), (-0.2, -1), (-0.12, -0.6)]
+FORKS = [[(-0.65, -0.1), (-0.9, 0.5), (-0.65, 1.2), (-0.8, 2.8)], [(0.3, -0.25), (0.7, 0.3), (0.6, 1.0), (0.85, 2.8)]]
+Frames = Callable[[int], dict[str, Any]]
+
+
+def floor_height(x: np.ndarray, z: np.ndarray) -> np.ndarray:
+    return -0.17 * z + 0.02 * np.sin(3.1 * x + 1.3 * z) * np.sin(2.3 * z - x)
+
+
+@dataclass(frozen=True, eq=False)
+class Stage:
+    """Places on a terrain, in the chamber's metres from its middle, turned `heading` degrees to make +Z downhill."""
+
+    points: np.ndarray
+    middle: np.ndarray
+    scale: float
+    heading: float
+
+    @classmethod
+    def on(cls, terrain: vt.Mesh, heading: float | None) -> "Stage":
+        low, high = terrain.bounds
+        middle, (wide, _, deep) = (low + high) / 2, high - low
+        points = vt.refined(terrain, max(wide, deep) / 60).world_points
+        if heading is None:
+            slope = np.linalg.lstsq((points - points.mean(0))[:, ::2], points[:, 1] - points[:, 1].mean())[0]
+            heading = float(np.degrees(np.arctan2(*-slope)))
+        sine, cosine = np.abs([np.sin(np.radians(heading)), np.cos(np.radians(heading))]) + 1e-9
+        along, across = min(wide / sine, deep / cosine), min(wide / cosine, deep / sine)
+        return cls(points, middle, float(min(along, 2 * across)) / HALL, heading)
+
+    @property
+    def axes(self) -> np.ndarray:
+        return vt.Motion(rotate=(0, self.heading, 0)).at(0)[:3, :3]
+
+    def at(self, x: float, z: float, up: float = 0.0) -> tuple[float, float, float]:
+        return self.over(self.middle + self.scale * self.axes @ (x, 0, z), up)
+
+    def over(self, point: np.ndarray, up: float = 0.0) -> tuple[float, float, float]:
+        apart = np.hypot(*(self.points - point)[:, ::2].T)
+        top = self.points[apart <= apart.min() + 0.06 * self.scale, 1].max()
+        return float(point[0]), float(top + up * self.scale), float(point[2])
+
+
+@vt.shot_pass
+def flow(
+    terrain: vt.Mesh, barrier: vt.Mesh | None, route: vt.Paths, nozzle: vt.Nozzle, scale: float, cell: float,
+    solver: str, pour: float, viscosity: float, guidance: float,
+) -> vt.Simulation:  # fmt: skip
+    """Simulate the lava. It is slowed and cooled off its path, and hardens there."""
+    lava = vt.Liquid(cell, DENSITY, surface_tension=DENSITY * 9.81 * scale**3 * 0.03**2)
+    solids = {"ground": terrain} | ({} if barrier is None else {"barrier": barrier})
+    world = vt.World(lava=lava, **{name: vt.Solid(mesh, 0.7 * cell) for name, mesh in solids.items()})
+    melting: list[vt.Operator] = [
+        vt.Contact("lava", "barrier"),
+        vt.Carve(
+            "barrier", "lava", 0.17 * scale, vt.touching & vt.between("temperature", MELTS_ROCK + 60, soft=60),
+            radius=max(1.3 * cell, 0.04 * scale), release=1, pitting=0.4, pit_size=0.12 * scale,
+        ),
+    ]  # fmt: skip
+    speed = vt.Track({0: 1.2 * pour * scale, 1.2: 2.1 * pour * scale})
+    steps: list[vt.Operator] = [
+        vt.Emit("lava", nozzle, speed, attributes={"temperature": POURED, "poured": vt.Track({0: 0, 1e4: 1e4})}),
+        vt.Assign("lava", "temperature", 1200, rate=0.3),
+        vt.Stray("lava", route, slowing=25 * guidance, cooling=420 * guidance),
+        vt.Melt("lava", {kelvin: DENSITY * scale**2 * viscosity * each for kelvin, each in THICKNESS.items()}),
+        *(melting if barrier is not None else []),
+        vt.Gravity("lava", (0, -9.81 * scale, 0)),
+        vt.Flip("lava") if solver == "particles" else vt.LevelSet("lava"),
+        vt.Freeze("lava", "ground", vt.between("temperature", high=HARDENS), cooling=0.08),
+        vt.Sink("lava", ~vt.near(vt.Box(*(terrain.bounds + np.array([[-0.3], [2]]) * scale).tolist()))),
+    ]
+    return vt.Simulation(world, steps)
+
+
+@vt.shot_pass
+def fields(poured: vt.Clip) -> Frames:
+    """Publish the surface and velocity. The passes after this do not know which solver ran."""
+    kept: dict[str, Any] = {"attributes": ["temperature", "poured"], "hardened": "ground", "smoothing": 1.15}
+    return lambda frame: {"lava": vt.liquid_fields(poured[frame], "lava", frame_duration=poured.frame_duration, **kept)}
+
+
+@vt.shot_pass
+def crust(lava: vt.Clip, every: int, plate: float, files: dict[int, Path], detail: str) -> Frames:
+    """Mesh each frame, trace it to its keyframes, and carry their sculpts to it."""
+    keys = sorted({*range(min(every, len(lava)), len(lava) + 1, every), *files})
+    origins, sculpts = vt.Origins(lava, "lava", keys, fade=max(every // 2, 1)), dict[int, vt.Sculpt]()
+
+    def aged(mesh: vt.Mesh, frame: int) -> vt.Mesh:
+        attributes = {name: values for name, values in mesh.attributes.items() if name not in ("poured", "hardened")}
+        return replace(mesh, attributes=attributes | {"age": lava.time(frame) - mesh.attributes["poured"]})
+
+    def sculpt(key: int) -> vt.Sculpt:
+        mesh = aged(vt.field_mesh(lava[key]["lava"]), key)
+        return vt.Sculpt.load(files[key], mesh) if key in files else vt.Sculpt.of(mesh, vt.crust_sculpt(plate))
+
+    def meshes(frame: int) -> dict[str, Any]:
+        nonlocal sculpts
+        sculpts = {key: sculpts.get(key) or sculpt(key) for key in dict.fromkeys(origins.keys_at(frame))}
+        made: dict[str, Any] = {"keyframes/liquid": vt.Keyframe(sculpts[frame].key)} if frame in keys else {}
+        first, second = (sculpts[key] for key in origins.keys_at(frame))
+        for name, mesh in (("liquid", origins(frame)), ("solids/hardened", origins(frame, "hardened"))):
+            carry = functools.partial(vt.displaced, divisions=2) if detail == "geometry" else vt.sculpted
+            made[name] = carry(aged(mesh, frame), first, second)
+            if detail == "ptex" and len(mesh.faces):
+                made[f"{name}/displacement"] = vt.displacement_map(mesh, first, second)
+        return made
+
+    return meshes
+
+
+@vt.shot_pass
+def props(poured: vt.Clip, arm: vt.Mesh, swing: vt.Motion) -> Frames:
+    """Move the arm, and mesh what is left of the barrier."""
+    rebuild = vt.Reconstruction(poured[0]["barrier"]) if "barrier" in poured[0] else None
+
+    def meshes(frame: int) -> dict[str, vt.Mesh]:
+        moved = {"solids/arm": replace(arm, transform=swing.at(poured.time(frame)) @ arm.transform)}
+        return moved | ({"solids/barrier": rebuild(poured[frame]["barrier"])["solid"]} if rebuild else {})
+
+    return meshes
+
+
+def shot(
+    take: vt.Take,
+    mesh: Annotated[Path | None, "The terrain. Without one, the floor of a stone chamber."] = None,
+    unit: Annotated[Literal["m", "cm", "mm", "in"] | None, "What the terrain's and path's numbers are in."] = None,
+    up: Annotated[Literal["y", "z"] | None, "Their up axis."] = None,
+    solver: Annotated[Literal["particles", "levelset"], "FLIP, or the smoother level set."] = "particles",
+    resolution: Annotated[int | None, "Cells along the terrain: 176, or 280 for final.", vt.Range(40, 4096)] = None,
+    path: Annotated[Path | None, "Curves to follow, from OBJ or USD. The arm pours where the first begins."] = None,
+    heading: Annotated[float | None, "Which way it flows, in degrees from +Z to +X.", vt.Range(-360, 360)] = None,
+    width: Annotated[float, "The path's width, as a share of the terrain's length.", vt.Range(0.01, 2)] = 0.085,
+    guidance: Annotated[float, "How hard straying is punished; 0 flows freely.", vt.Range(0, 20)] = 1.0,
+    pour: Annotated[float, "Multiplies the rate of pouring.", vt.Range(0.1, 10)] = 1.0,
+    viscosity: Annotated[float, "Multiplies the lava's viscosity.", vt.Range(0.05, 1000)] = 1.0,
+    barrier: Annotated[bool, "Stand a wall across the last path."] = True,
+    keys: Annotated[int, "Frames from one keyframe to the next.", vt.Range(2, 1000)] = 12,
+    sculpt: Annotated[Path | None, "A sculpt of an exported keyframe, or a folder of them."] = None,
+    cracks: Annotated[float, "The width of the material's own cracks; 0 for a sculpt's.", vt.Range(0, 10)] = 1.0,
+    detail: Annotated[Literal["points", "ptex", "geometry"], "How the sculpt is delivered."] = "points",
+) -> vt.Delivery:
+    if mesh is None:
+        slab = vt.refined(vt.Box((-2.5, -0.15, -HALL / 2), (2.5, 0, HALL / 2)).mesh(), 0.15)
+        terrain = vt.Mesh(slab.points + np.outer(floor_height(*slab.points.T[::2]), (0, 1, 0)), slab.faces)
+    else:
+        terrain = vt.load_mesh(mesh, unit, up)
+    take.say("The terrain is {:.3g} m wide, {:.3g} m tall and {:.3g} m deep.".format(*np.ptp(terrain.bounds, axis=0)))
+    stage = Stage.on(terrain, 0.0 if mesh is None else heading)
+    scale, files = stage.scale, {} if sculpt is None else vt.find_sculpts(sculpt, take.start)
+    drawn = [np.array([stage.at(*point) for point in TRUNK + fork]) for fork in FORKS]
+    route = vt.Paths(drawn if path is None else vt.load_curves(path, unit, up), width * HALL * scale, flat=True)
+    low, high = terrain.bounds[:, ::2]
+    if not ((low <= route.curves[0][0, ::2]) & (route.curves[0][0, ::2] <= high)).all():
+        raise vt.VitriolError(f"The first curve in {path} starts off the terrain. Check its place, unit and up axis.")
+
+    palm = stage.over(route.curves[0][0], up=0.72)
+    arm = replace(vt.sculpted_arm(2.1 * scale), transform=vt.Motion(palm, (0, stage.heading, 0)).at(0))
+    turns = vt.Track({0: (0, 7, 0), 1.6: (0, -5, 0), 3.6: (0, 4, 0), 6: (0, -4, 0)}, "smooth")
+    swing = vt.Motion(rotate=turns, pivot=(palm + stage.axes @ (0, 0, -1.9 * scale)).tolist())
+    nozzle = vt.Nozzle(np.add(palm, (0, 0.02 * scale, 0)), stage.axes @ (0, -1, 0.15), 0.135 * scale, swing)
+    wall = None
+    if barrier:
+        last = route.curves[-1]
+        run = np.r_[0, np.linalg.norm(np.diff(last, axis=0), axis=1).cumsum()]
+        before, after = (np.array([np.interp(n * run[-1], run, each) for each in last.T]) for n in (0.47, 0.55))
+        across = np.cross(after - before, (0, 1, 0)) * 0.72 * scale / (np.hypot(*(after - before)[::2]) + 1e-9)
+        ends = [stage.over((before + after) / 2 + side * across) for side in (-1, 1)]
+        wall = vt.block_wall(ends[0], ends[1], 0.42 * scale, 0.16 * scale)
+
+    cell = HALL * scale / (resolution or (280 if take.quality == "final" else 176))
+    poured = flow(terrain, wall, route, nozzle, scale, cell, solver, pour, viscosity, guidance)
+    plate, length = 0.15 * scale, take.frames or math.ceil(FRAMES / 24 / take.frame_duration - 1e-6)
+    for late in [files.pop(frame) for frame in list(files) if frame > length]:
+        take.say(f"{late} is not used, since the shot ends before its frame.")
+    hall = vt.stone_chamber(5.0, HALL, floor_height) if mesh is None else {}
+    looks = {f"solids/{name}": vt.stone(0.5, vt.Attribute("color") * 0.5) for name in hall}
+    looks |= dict.fromkeys(("liquid", "solids/hardened"), vt.lava_crust(plate, cracks=cracks))
+    looks |= {"solids/ground": vt.stone(0.6 * scale), "solids/arm": vt.stone(0.3 * scale, (0.13, 0.115, 0.105))}
+    looks |= {"solids/barrier": vt.stone(0.3 * scale, heat="cut")} if barrier else {}
+    return vt.Delivery(
+        clips=[crust(fields(poured), keys, plate, files, detail), props(poured, arm, swing)],
+        still={f"solids/{name}": part for name, part in ({"ground": terrain} | hall).items()},
+        materials=looks,
+        lights=[vt.Light(tuple(stage.axes @ (-0.3, 1, -0.25)), (0.7, 0.82, 1.0), intensity=0.35, angle=25)],
+        sky=vt.Sky(zenith=(0.09, 0.11, 0.15), horizon=(0.015, 0.017, 0.022)),
+        camera=vt.Camera(stage.at(0.95, 3.9, up=2.15), stage.at(-0.05, -0.35, up=0.12), fov=33),
+        frames=FRAMES,
+    )
