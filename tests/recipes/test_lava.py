@@ -85,7 +85,7 @@ def test_a_path_off_the_terrain_is_refused_before_any_work(folder):
 def test_the_default_shot_forks_breaches_its_wall_and_keeps_to_its_paths(tmp_path, solver):
     run = vt.run("lava", parameters={"solver": solver}, out=tmp_path, preview=False)
     liquid, barrier = check_meshes_and_ledger(run)
-    particles = run.clips["flow"][144]["lava"].particles
+    particles = run.clips["flow"][126]["lava"].particles
     x, _, z = particles.world_positions.T
     assert ((x < -0.4) & (z > 1)).mean() > 0.02 and ((x > 0.3) & (z > 1)).mean() > 0.02
     assert barrier["eroded"] > 0.1 * barrier["initial"] and liquid["frozen"] > 0.1 * liquid["emitted"]

@@ -15,7 +15,7 @@ import numpy as np
 import vitriol as vt
 
 HALL = 5.5  # The chamber's length in metres. Every other length here is scaled by the terrain's over this.
-FRAMES = 144
+FRAMES = 126
 DENSITY, POURED, MELTS_ROCK, HARDENS = 2600.0, 1470.0, 1220.0, 1060.0
 THICKNESS = {900: 40, 1080: 0.6, 1220: 0.025, 1470: 0.012}  # By kelvin, in m²/s.
 # As (across, downhill) from the middle.
@@ -74,11 +74,11 @@ def flow(
     melting: list[vt.Operator] = [
         vt.Contact("lava", "barrier"),
         vt.Carve(
-            "barrier", "lava", 0.17 * scale, vt.touching & vt.between("temperature", MELTS_ROCK + 60, soft=60),
+            "barrier", "lava", 0.19 * scale, vt.touching & vt.between("temperature", MELTS_ROCK + 60, soft=60),
             radius=max(1.3 * cell, 0.04 * scale), release=1, pitting=0.4, pit_size=0.12 * scale,
         ),
     ]  # fmt: skip
-    speed = vt.Track({0: 1.2 * pour * scale, 1.2: 2.1 * pour * scale})
+    speed = vt.Track({0: 1.2 * pour * scale, 0.7: 2.1 * pour * scale})
     steps: list[vt.Operator] = [
         vt.Emit("lava", nozzle, speed, attributes={"temperature": POURED, "poured": vt.Track({0: 0, 1e4: 1e4})}),
         vt.Assign("lava", "temperature", 1200, rate=0.3),
@@ -147,7 +147,7 @@ def shot(
     unit: Annotated[Literal["m", "cm", "mm", "in"] | None, "What the terrain's and path's numbers are in."] = None,
     up: Annotated[Literal["y", "z"] | None, "Their up axis."] = None,
     solver: Annotated[Literal["particles", "levelset"], "FLIP, or the smoother level set."] = "particles",
-    resolution: Annotated[int | None, "Cells along the terrain: 176, or 280 for final.", vt.Range(40, 4096)] = None,
+    resolution: Annotated[int | None, "Cells along the terrain: 160, or 256 for final.", vt.Range(40, 4096)] = None,
     path: Annotated[Path | None, "Curves to follow, from OBJ or USD. The arm pours where the first begins."] = None,
     heading: Annotated[float | None, "Which way it flows, in degrees from +Z to +X.", vt.Range(-360, 360)] = None,
     width: Annotated[float, "The path's width, as a share of the terrain's length.", vt.Range(0.01, 2)] = 0.085,
@@ -183,12 +183,12 @@ def shot(
     if barrier:
         last = route.curves[-1]
         run = np.r_[0, np.linalg.norm(np.diff(last, axis=0), axis=1).cumsum()]
-        before, after = (np.array([np.interp(n * run[-1], run, each) for each in last.T]) for n in (0.47, 0.55))
+        before, after = (np.array([np.interp(n * run[-1], run, each) for each in last.T]) for n in (0.45, 0.53))
         across = np.cross(after - before, (0, 1, 0)) * 0.72 * scale / (np.hypot(*(after - before)[::2]) + 1e-9)
         ends = [stage.over((before + after) / 2 + side * across) for side in (-1, 1)]
         wall = vt.block_wall(ends[0], ends[1], 0.42 * scale, 0.16 * scale)
 
-    cell = HALL * scale / (resolution or (280 if take.quality == "final" else 176))
+    cell = HALL * scale / (resolution or (256 if take.quality == "final" else 160))
     poured = flow(terrain, wall, route, nozzle, scale, cell, solver, pour, viscosity, guidance)
     plate, length = 0.15 * scale, take.frames or math.ceil(FRAMES / 24 / take.frame_duration - 1e-6)
     for late in [files.pop(frame) for frame in list(files) if frame > length]:
