@@ -9,6 +9,7 @@ from vitriol.core.field import Field
 from vitriol.core.look import Camera, Light, LiquidMaterial, Material, Sky, VolumeMaterial
 from vitriol.core.mesh import Asset, Mesh
 from vitriol.core.particles import Particles
+from vitriol.core.poses import Poses
 from vitriol.core.signals import Attribute, Mix, Ramp, Signal
 from vitriol.core.tracks import Motion, Track
 from vitriol.core.volume import Volume
@@ -131,6 +132,7 @@ __all__ = [
     "Origins",
     "Particles",
     "Paths",
+    "Poses",
     "Ptex",
     "Push",
     "Radial",

@@ -7,12 +7,13 @@ from enum import IntEnum
 import numpy as np
 
 from vitriol.core.field import sample_tile
-from vitriol.core.kernels import Buffer, Floats, Ints, Static, Vec, Vecs, func, in_runs_of, kernel, qd
-from vitriol.core.tiles import TILE, probe
-from vitriol.core.tracks import transformed
+from vitriol.core.kernels import Buffer, Floats, Ints, IVec, Static, Vec, Vecs, func, in_runs_of, kernel, qd
+from vitriol.core.tiles import probe
 from vitriol.geometry.solid import Solid, Walls
 
 _FAR = 1e9
+_FEW = 4
+_MOST_PIECES = 8  # That one point can touch.
 
 
 class Real(IntEnum):
@@ -27,12 +28,24 @@ class Real(IntEnum):
     STRIDE = 32
 
 
+class Broad(IntEnum):
+    """The broad phase: space is cut into slabs along each axis, each with a bit for every body that reaches it."""
+
+    SLABS = 64
+    BITS = 30  # Bodies to a word.
+    LOW = 0  # These follow the bodies' numbers: where the slabs begin, and how many there are to a metre.
+    SCALE = 3
+    FAR = 6  # No body that is left out is nearer than this.
+
+
 @dataclass(frozen=True)
 class Bodies:
-    """Colliders as a kernel argument. Their fields lie end to end."""
+    """Colliders as a kernel argument: each wall, and each piece of each solid. Their fields lie end to end."""
 
     reals: Floats
-    layout: Ints  # Three a body: where its hash table starts, the table's mask, and its first slot.
+    # Three a body: where its hash table starts, the table's mask, and its first slot. Then, by word, axis and slab,
+    # the bodies that have begun by that slab and those that have not ended.
+    layout: Ints
     table: Ints
     neighbours: Ints
     values: Floats
@@ -49,6 +62,15 @@ class Nearness:
     velocity: np.ndarray
 
 
+@dataclass(frozen=True)
+class Placing:
+    """For each body over a step: its numbers, a box round where it goes, and how often it has been changed."""
+
+    reals: np.ndarray
+    boxes: np.ndarray
+    edits: np.ndarray
+
+
 class Colliders:
     """Some solids and walls, seen from a simulation whose positions are relative to `origin`."""
 
@@ -58,55 +80,95 @@ class Colliders:
         self.origin = origin
         self._tiles: list[object] | None = None
         self._edits: list[int] = []
+        self._last: tuple[object, Placing, Bodies] | None = None
 
     def view(self, time: float, dt: float) -> Bodies:
         """Return the colliders as they move from `time` to `time + dt`."""
-        self._pack()
-        reals = np.array([self._describe(member, time, dt) for member in self.members], np.float32).ravel()
-        arrays = Buffer(reals), self._layout, self._table, self._neighbours, self._values
-        return Bodies(*(array.constant for array in arrays), len(self.members), dt)  # type: ignore[call-arg]
+        return self._placed(time, dt)[1]
 
-    def query(self, points: Buffer, time: float, dt: float) -> Nearness:
-        """Look up (n, 3) points. Beyond a solid's band of a few cells, its distance is a lower bound."""
+    def placing(self, time: float, dt: float) -> Placing:
+        """Return what tells whether, and where, they differ from those of another step."""
+        return self._placed(time, dt)[0]
+
+    def query(self, points: Buffer, time: float, dt: float, own: np.ndarray | None = None) -> Nearness:
+        """Look up (n, 3) points. Beyond a solid's band of a few cells, its distance is a lower bound.
+
+        own: for each point, a body to leave out.
+        """
         count = len(points)
         distance, normal, velocity = Buffer.empty(count), Buffer.empty((count, 3)), Buffer.empty((count, 3))
-        _query(self.view(time, dt), points.constant, count, distance, normal, velocity)
+        skipped = np.zeros(0, np.int32) if own is None else own.astype(np.int32)
+        _query(self.view(time, dt), points.constant, count, skipped, len(skipped), distance, normal, velocity)
         return Nearness(distance.read(), normal.read(), velocity.read())
+
+    def berthed(self, points: np.ndarray, reach: float, time: float, dt: float) -> tuple[np.ndarray, np.ndarray]:
+        """Return which points are within `reach` of a piece of the one solid, once for each, and where in its field."""
+        (solid,), local = self.solids, np.ascontiguousarray(points, np.float32)
+        counts, found = np.zeros(len(local), np.int32), np.empty((len(local) * _MOST_PIECES, 3), np.float32)
+        _find_pieces(self.view(time, dt), local, len(local), min(reach, self.reach), _MOST_PIECES, counts, found)
+        which, place = np.nonzero(np.arange(_MOST_PIECES) < counts[:, None])
+        return which, found[which * _MOST_PIECES + place] + solid.field.origin
+
+    def first_body(self, solid: Solid) -> int:
+        """Return the number of a solid's first piece among the bodies."""
+        return sum(_body_count(member) for member in self.members[: self.members.index(solid)])
 
     @property
     def reach(self) -> float:
         """How far from the colliders their distance is known, in metres."""
         return 0.999 * min((solid.field.outside for solid in self.solids), default=np.inf)
 
-    def corners(self, solid: Solid, time: float) -> np.ndarray:
-        """Return the eight corners of a box round a solid's tiles, relative to the origin."""
-        box = _tile_bounds(solid) + solid.field.origin
-        return transformed(solid.transform_at(time), np.stack(np.meshgrid(*box.T), -1).reshape(-1, 3)) - self.origin
+    def top_speed(self, time: float, dt: float, near: np.ndarray | None = None) -> float:
+        """Return the greatest speed, in m/s, of any piece over the next `dt` seconds, or of any that meets a box."""
+        times, top = np.linspace(time, time + dt, 4), 0.0
+        for solid in self.solids:
+            if solid.motion or len(solid.pieces) > 1:
+                path = np.array([self._corners(solid, solid.poses_at(each)) for each in times])
+                if near is not None:
+                    path = path[:, ((path.max((0, 2)) >= near[0]) & (path.min((0, 2)) <= near[1])).all(1)]
+                top = max(top, float(np.linalg.norm(np.diff(path, axis=0), axis=-1).max(initial=0)) * 3 / dt)
+        return top
 
-    def top_speed(self, time: float, dt: float) -> float:
-        """Return the greatest speed of any part of a solid, in m/s, over the next `dt` seconds."""
-        times = np.linspace(time, time + dt, 4)
-        paths = [np.array([self.corners(solid, t) for t in times]) for solid in self.solids if solid.motion]
-        return max(
-            (float(np.linalg.norm(np.diff(path, axis=0), axis=-1).max()) * 3 / dt for path in paths), default=0.0
-        )
+    def _corners(self, solid: Solid, poses: np.ndarray) -> np.ndarray:
+        """Return the corners of each piece's box, as (n, 8, 3) from the origin."""
+        boxes = solid.pieces.boxes + (solid.field.origin - solid.pieces.shifts)[:, None]
+        corners = boxes[:, np.arange(8)[:, None] >> [2, 1, 0] & 1, [0, 1, 2]]
+        return corners @ poses[:, :3, :3].swapaxes(1, 2) + (poses[:, None, :3, 3] - self.origin)
 
-    def _describe(self, member: Solid | Walls, time: float, dt: float) -> np.ndarray:
+    def _placed(self, time: float, dt: float) -> tuple[Placing, Bodies]:
+        repacked = self._pack()
+        key = time, dt, [(solid.motion, solid.flights) for solid in self.solids]
+        if repacked or self._last is None or self._last[0] != key:
+            described = [self._describe(member, time, dt) for member in self.members]
+            nothing = np.zeros((0, Real.STRIDE)), np.zeros((0, 2, 3)), np.zeros(0, int)
+            placing = Placing(*map(np.concatenate, zip(nothing, *described, strict=True)))
+            slabs, masks = _broad_phase(placing.boxes, self.reach)
+            reals = Buffer(np.append(placing.reals, slabs).astype(np.float32))
+            arrays = reals, Buffer(np.append(self._layout, masks)), self._table, self._neighbours, self._values
+            bodies = Bodies(*(array.constant for array in arrays), len(placing.reals), dt)  # type: ignore[call-arg]
+            self._last = key, placing, bodies
+        return self._last[1:]
+
+    def _describe(self, member: Solid | Walls, time: float, dt: float) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         if isinstance(member, Walls):
-            still = np.eye(4)[:3].ravel()
-            return np.concatenate([still, still, (member.bounds - self.origin).clip(-_FAR, _FAR).ravel(), [0, 0]])
-        poses = [np.linalg.inv(member.transform_at(t))[:3] for t in (time, time + dt)]
-        for pose in poses:
-            pose[:, 3] += pose[:, :3] @ self.origin - member.field.origin
-        moving = not np.array_equal(poses[0], poses[1])
-        return np.concatenate([np.ravel(poses), _tile_bounds(member).ravel(), [member.field.cell, moving]])
+            still, bounds = np.eye(4)[:3].ravel(), (member.bounds - self.origin).clip(-_FAR, _FAR)
+            everywhere = np.array([[-np.inf] * 3, [np.inf] * 3])
+            return np.concatenate([still, still, bounds.ravel(), [0, 0]])[None], everywhere[None], np.zeros(1, int)
+        pieces, poses = member.pieces, np.array([member.poses_at(time), member.poses_at(time + dt)])
+        corners = np.concatenate([self._corners(member, each) for each in poses], 1)
+        back = np.linalg.inv(poses)[:, :, :3]
+        back[..., 3] += back[..., :3] @ self.origin + pieces.shifts - member.field.origin
+        cells, moving = np.full(len(pieces), member.field.cell), (poses[0] != poses[1]).any((1, 2))
+        reals = np.column_stack([*back.reshape(2, -1, 12), pieces.boxes.reshape(-1, 6), cells, moving])
+        return reals, np.stack([corners.min(1), corners.max(1)], 1), pieces.edits
 
-    def _pack(self) -> None:
+    def _pack(self) -> bool:
+        """Lay the fields end to end, and say whether anything in them has changed."""
         fields = [solid.field for solid in self.solids]
         tiles: list[object] = [field.tiles for field in fields]
-        edits = [solid.edits for solid in self.solids]
+        edits = [int(solid.pieces.edits.sum()) for solid in self.solids]
         if tiles == self._tiles and edits == self._edits:
-            return
+            return False
         if tiles != self._tiles:
             layout, tables, neighbours = [], [np.zeros(0, np.int32)], [np.zeros(0, np.int32)]
             for member in self.members:
@@ -115,19 +177,37 @@ class Colliders:
                     tables.append(member.field.tiles.table)
                     neighbours.append(member.field.tiles.neighbours.ravel() + first_slot)
                     entries = len(tables[-1])
-                layout += [sum(map(len, tables)) - entries, entries // 4 - 1, first_slot]
-            self._layout = Buffer(np.array(layout, np.int32))
+                layout += [sum(map(len, tables)) - entries, entries // 4 - 1, first_slot] * _body_count(member)
+            self._layout = np.array(layout, np.int32)
             self._table, self._neighbours = Buffer(np.concatenate(tables)), Buffer(np.concatenate(neighbours))
         if len(fields) == 1:
             self._values = fields[0].buffer
         else:
             self._values = Buffer(np.concatenate([np.zeros(0, np.float32)] + [field.buffer.read() for field in fields]))
         self._tiles, self._edits = tiles, edits
+        return True
 
 
-def _tile_bounds(solid: Solid) -> np.ndarray:
-    coords = solid.field.tiles.coords
-    return np.array([coords.min(0), coords.max(0) + 1]) * (TILE * solid.field.cell)
+def _body_count(member: Solid | Walls) -> int:
+    return len(member.pieces) if isinstance(member, Solid) else 1
+
+
+def _broad_phase(boxes: np.ndarray, band: float) -> tuple[np.ndarray, np.ndarray]:
+    """Return the numbers and the masks that `Broad` describes. A few bodies are all tried everywhere."""
+    words, bounded = -(-len(boxes) // Broad.BITS), boxes[np.isfinite(boxes).all((1, 2))]
+    low, scale, far = np.zeros(3), np.zeros(3), _FAR
+    if len(bounded) > _FEW:  # A box holds the band already, and one more lets coarser grids tell near from far.
+        boxes, far = boxes + np.array([[-band], [band]]), 2 * band
+        low = bounded.min((0, 1)) - 2 * band
+        scale = Broad.SLABS / (bounded.max((0, 1)) + 2 * band - low)
+    first, last = (
+        np.floor((boxes.clip(-_FAR, _FAR) - low) * scale).clip(0, Broad.SLABS - 1).transpose(1, 2, 0)[:, :, None]
+    )
+    slabs = np.arange(Broad.SLABS)[:, None]
+    flags = np.zeros((3, Broad.SLABS, 2, words * Broad.BITS), np.int32)
+    flags[:, :, 0, : len(boxes)], flags[:, :, 1, : len(boxes)] = first <= slabs, last >= slabs
+    masks = flags.reshape(3, Broad.SLABS, 2, words, Broad.BITS) @ (1 << np.arange(Broad.BITS, dtype=np.int32))
+    return np.concatenate([low, scale, [far]]), np.moveaxis(masks, 3, 0).ravel()
 
 
 @func
@@ -188,14 +268,42 @@ def body_distance(bodies: Bodies, body: int, at: Vec) -> qd.math.vec4:
 
 
 @func
+def slab_of(bodies: Bodies, point: Vec) -> IVec:
+    at = (point - corner(bodies, bodies.count, Broad.LOW)) * corner(bodies, bodies.count, Broad.SCALE)
+    return qd.cast(qd.math.clamp(at, 0.0, Broad.SLABS - 1.0), qd.i32)
+
+
+@func
+def next_body(bodies: Bodies, first: IVec, last: IVec, start: int) -> int:
+    """Return the first body from `start` on that reaches between two slabs on each axis, or else their count."""
+    found, word, passed = bodies.count, start // Broad.BITS, start % Broad.BITS
+    while found == bodies.count and word * Broad.BITS + passed < bodies.count:
+        bits = -1 << passed
+        for axis in qd.static(range(3)):
+            row = 3 * bodies.count + (word * 3 + axis) * 2 * Broad.SLABS
+            bits &= bodies.layout[row + 2 * last[axis]] & bodies.layout[row + 2 * first[axis] + 1]
+        if bits != 0:
+            found = word * Broad.BITS + qd.math.popcnt((bits & -bits) - 1)
+        word, passed = word + 1, 0
+    return found
+
+
+@func
+def _nearest_but(bodies: Bodies, point: Vec, skipped: int, which: Static) -> qd.math.vec4:
+    best, slab = qd.Vector([0.0, 0.0, 0.0, real(bodies, bodies.count, Broad.FAR)]), slab_of(bodies, point)
+    body = next_body(bodies, slab, slab, 0)
+    while body < bodies.count:
+        found = body_distance(bodies, body, to_body(bodies, body, Real.NOW, point))
+        if found[3] < best[3] and body != skipped:
+            best, which = found, body  # noqa: F841
+        body = next_body(bodies, slab, slab, body + 1)
+    return best
+
+
+@func
 def nearest(bodies: Bodies, point: Vec, which: Static) -> qd.math.vec4:
     """Return `body_distance` for the nearest body at the start of the step, and set `which` to that body."""
-    best = qd.Vector([0.0, 0.0, 0.0, 1e9])
-    for body in range(bodies.count):
-        found = body_distance(bodies, body, to_body(bodies, body, Real.NOW, point))
-        if found[3] < best[3]:
-            best, which = found, body  # noqa: F841
-    return best
+    return _nearest_but(bodies, point, -1, which)
 
 
 @func
@@ -204,12 +312,31 @@ def unit(vector: Vec) -> Vec:
 
 
 @kernel
-def _query(bodies: Bodies, points: Vecs, count: int, distance: Floats, normal: Vecs, velocity: Vecs) -> None:
+def _query(
+    bodies: Bodies, points: Vecs, count: int, own: Ints, owned: int, distance: Floats, normal: Vecs, velocity: Vecs
+) -> None:
     in_runs_of(512)
     for n in range(count):
-        body = -1
-        found = nearest(bodies, points[n], body)
+        body, skipped = -1, -1
+        if n < owned:
+            skipped = own[n]
+        found = _nearest_but(bodies, points[n], skipped, body)
         distance[n], normal[n], velocity[n] = found[3], qd.Vector.zero(qd.f32, 3), qd.Vector.zero(qd.f32, 3)
         if body >= 0:
             normal[n] = turn_from_body(bodies, body, Real.NOW, unit(found[:3]))
             velocity[n] = body_velocity(bodies, body, points[n])
+
+
+@kernel
+def _find_pieces(bodies: Bodies, points: Vecs, count: int, reach: float, most: int, counts: Ints, found: Vecs) -> None:
+    in_runs_of(512)
+    for n in range(count):
+        slab, touched = slab_of(bodies, points[n]), 0
+        body = next_body(bodies, slab, slab, 0)
+        while body < bodies.count and touched < most:
+            at = to_body(bodies, body, Real.NOW, points[n])
+            if body_distance(bodies, body, at)[3] < reach:
+                found[n * most + touched] = at
+                touched += 1
+            body = next_body(bodies, slab, slab, body + 1)
+        counts[n] = touched

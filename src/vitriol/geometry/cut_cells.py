@@ -8,7 +8,7 @@ import numpy as np
 
 from vitriol.core.kernels import Buffer, Ints, Static, Vecs, func, in_runs_of, kernel, qd
 from vitriol.core.tiles import TILE, TILE_VALUES, Tiles, TilesView, index_beside, sample_at
-from vitriol.geometry.colliders import Bodies, Colliders, body_velocity, nearest
+from vitriol.geometry.colliders import Bodies, Colliders, Placing, Real, body_velocity, nearest
 from vitriol.numerics.boundary import Boundary, Cut
 
 
@@ -19,7 +19,7 @@ class CutCells:
         self.colliders, self.cell = colliders, cell
         self._tiles = Tiles()
         self._arrays = _allocate(self._tiles)
-        self._states: list[tuple[bytes, np.ndarray]] = []
+        self._before: tuple[Placing | None, float] = None, 0.0
 
     def boundary(self, tiles: Tiles, time: float, dt: float) -> Boundary:
         """Return the boundary on `tiles` for the step from `time`."""
@@ -41,20 +41,16 @@ class CutCells:
         return Boundary(closed, velocity, cut)
 
     def _changed(self, tiles: Tiles, time: float, dt: float) -> np.ndarray:
-        """Return which tiles are near a solid that moved or was carved since the last call."""
-        states = []
-        for solid in self.colliders.solids:
-            now, later = solid.transform_at(time), solid.transform_at(time + dt)
-            pace = 0.0 if np.array_equal(now, later) else dt
-            states.append((np.append([now, later], [pace, solid.edits]).tobytes(), self.colliders.corners(solid, time)))
-        changed = np.zeros(len(tiles), bool)
-        for (state, corners), (old_state, old_corners) in zip(states, self._states, strict=False):
-            if state != old_state:
-                swept = np.concatenate([corners, old_corners]) / self.cell
-                low, high = np.floor((swept.min(0) - 3) / TILE), np.floor((swept.max(0) + 3) / TILE)
-                changed |= ((tiles.coords >= low) & (tiles.coords <= high)).all(1)
-        self._states = states
-        return changed
+        """Return which tiles are near a piece that moved or was carved since the last call."""
+        now, (before, last_dt) = self.colliders.placing(time, dt), self._before
+        self._before = now, dt
+        if before is None or len(before.reals) != len(now.reals):
+            return np.ones(len(tiles), bool)
+        changed = (now.reals != before.reals).any(1) | (now.edits != before.edits)
+        changed |= (now.reals[:, Real.MOVING] > 0) & (dt != last_dt)
+        swept = np.concatenate([now.boxes[changed], before.boxes[changed]], 1) / self.cell
+        low, high = np.floor((swept.min(1) - 3) / TILE), np.floor((swept.max(1) + 3) / TILE)
+        return ((tiles.coords[:, None] >= low) & (tiles.coords[:, None] <= high)).all(2).any(1)
 
 
 def _allocate(tiles: Tiles) -> tuple[Buffer, Buffer, Buffer]:

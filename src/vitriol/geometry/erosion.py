@@ -87,7 +87,7 @@ def erode(
     state = np.where(owned, _IDLE, _FIXED).astype(np.int32)
     if protected is not None:
         candidates = np.flatnonzero(owned)
-        state[candidates[protected(_points_at(solid, tiles, candidates))]] = _FIXED
+        state[candidates[protected(solid.at_rest(_points_at(solid, tiles, candidates)))]] = _FIXED
     goal = np.minimum(-spheres.distance * np.float32(cell), solid.field.outside)
     reached = np.flatnonzero((spheres.nearest >= 0) & (goal > before) & (state == _IDLE))
     points, old = _points_at(solid, tiles, reached), before[reached]
@@ -102,7 +102,7 @@ def erode(
 
     volumes = (np.clip(0.5 - old / cell, 0, 1).astype(np.float64) - np.clip(0.5 - new / cell, 0, 1)) * cell**3
     lost = volumes > 0
-    solid.edits += 1
+    solid.edited(points[new > old])
     solid.ledger["eroded"] += float(volumes.sum())
     return Removal(points[lost], volumes[lost], (new - old)[lost], spheres.nearest[reached][lost])
 
@@ -136,7 +136,7 @@ def accrete(solid: Solid, points: np.ndarray, volume: float, width: float) -> No
         stored[slots[2:]] = -_restored(solid, tiles, -values, state)[2:]
         gained = np.clip(0.5 - values[moved].astype(np.float64) / cell, 0, 1) - np.clip(0.5 - old, 0, 1)
         solid.ledger["frozen"] = solid.ledger.get("frozen", 0.0) + float(gained.sum()) * cell**3
-    solid.edits += 1
+    solid.edited()
 
 
 def _points_at(solid: Solid, tiles: Tiles, indices: np.ndarray) -> np.ndarray:

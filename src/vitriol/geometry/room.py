@@ -4,7 +4,7 @@ import numpy as np
 
 from vitriol.core.kernels import Buffer, Floats, Ints, in_runs_of, kernel, qd
 from vitriol.core.tiles import TILE_VALUES, Tiles, TilesView, sample_at
-from vitriol.geometry.colliders import Bodies, Real, body_distance, real, to_body
+from vitriol.geometry.colliders import Bodies, Real, body_distance, next_body, real, slab_of, to_body
 from vitriol.numerics.boundary import Boundary, Cut
 from vitriol.numerics.nesting import Nest, parent_of
 
@@ -29,11 +29,15 @@ def _find_room(
     for i in range(tiles.slots * 512):
         free = 1.0
         if i >= 1024 and cut[parent_of(tiles, nested, i)] & Cut.NEAR:
-            for body in range(bodies.count):
-                at = to_body(bodies, body, Real.NOW, (sample_at(tiles, i) + 0.5) * cell)
+            point = (sample_at(tiles, i) + 0.5) * cell
+            slab = slab_of(bodies, point)
+            body = next_body(bodies, slab, slab, 0)
+            while body < bodies.count:
+                at = to_body(bodies, body, Real.NOW, point)
                 its_cell = real(bodies, body, Real.CELL)
                 # Half of a cube's diagonal, less half of the thinnest wall that the solid can have.
                 margin = qd.select(its_cell > 0, qd.max(0.9 * cell - 0.7 * its_cell, 0.0), 0.0)
                 if body_distance(bodies, body, at)[3] < margin:
                     free, closed[i >> 9] = 0.0, 1
+                body = next_body(bodies, slab, slab, body + 1)
         room[i] = free

@@ -7,7 +7,9 @@ from vitriol.geometry.colliders import (
     body_distance,
     body_velocity,
     corner,
+    next_body,
     real,
+    slab_of,
     to_body,
     turn_from_body,
     unit,
@@ -70,12 +72,14 @@ def _slide_on_solid(bodies: Bodies, body: int, skin: float, start: Vec, end: Sta
 @func
 def _is_wedged(bodies: Bodies, start: Vec, end: Vec) -> bool:
     """Say whether one body has pressed a particle into a still solid, through which it would then be let out."""
-    wedged = False
-    for body in range(bodies.count):
+    wedged, slab = False, slab_of(bodies, end)
+    body = next_body(bodies, slab, slab, 0)
+    while body < bodies.count:
         if real(bodies, body, Real.CELL) > 0 and real(bodies, body, Real.MOVING) == 0:
             before = body_distance(bodies, body, to_body(bodies, body, Real.NOW, start))[3]
             after = body_distance(bodies, body, to_body(bodies, body, Real.NOW, end))[3]
             wedged = wedged or after < qd.min(before, 0.0)
+        body = next_body(bodies, slab, slab, body + 1)
     return wedged
 
 
@@ -83,19 +87,20 @@ def _is_wedged(bodies: Bodies, start: Vec, end: Vec) -> bool:
 def _sweep(bodies: Bodies, position: Vecs, target: Vecs, velocity: Vecs, count: int, skin: float) -> None:
     in_runs_of(1024)
     for n in range(count):
-        end, own = target[n], velocity[n]
+        start, end, own = position[n], target[n], velocity[n]
+        first, last = slab_of(bodies, qd.min(start, end)), slab_of(bodies, qd.max(start, end))
         # Sliding off one body can lead into another, so go round until all are content.
-        body, content = 0, 0
-        for _ in range(3 * bodies.count):
+        body, last_hit, rounds = next_body(bodies, first, last, 0), bodies.count, 0
+        while body != last_hit and rounds < 3:
             hit = False
             if real(bodies, body, Real.CELL) == 0:
                 hit = _stop_at_walls(bodies, body, skin, end, own)
             else:
-                hit = _slide_on_solid(bodies, body, skin, position[n], end, own)
-            content = qd.select(hit, 1, content + 1)
-            if content == bodies.count:
-                break
-            body = qd.select(body + 1 == bodies.count, 0, body + 1)
-        if content < bodies.count and bodies.count > 1 and _is_wedged(bodies, position[n], end):
-            end = position[n]
+                hit = _slide_on_solid(bodies, body, skin, start, end, own)
+            last_hit = qd.select(hit, body, last_hit)
+            body = next_body(bodies, first, last, body + 1)
+            if body == bodies.count and last_hit < bodies.count:
+                body, rounds = next_body(bodies, first, last, 0), rounds + 1
+        if body != last_hit and _is_wedged(bodies, start, end):
+            end = start
         position[n], velocity[n] = end, own

@@ -2,16 +2,18 @@
 
 import functools
 import math
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
 
 import numpy as np
 
-from vitriol.core.errors import check_positive, check_range
+from vitriol.core.errors import VitriolError, check_positive, check_range
 from vitriol.core.kernels import Buffer
 from vitriol.core.mesh import Mesh
+from vitriol.core.tiles import TILE
 from vitriol.core.tracks import Number, check_number, number_at, transformed
 from vitriol.geometry.erosion import Removal, erode, spheres_about
+from vitriol.geometry.pieces import GAP_TILES
 from vitriol.geometry.shapes import Shape
 from vitriol.geometry.solid import Solid
 from vitriol.geometry.sweep import sweep
@@ -31,6 +33,8 @@ class Carve:
         so it is never fresher than that one, and a finite amount of acid always stops.
     pitting: from 0 to 1, how much the rate varies through the solid, in pits of `pit_size` metres.
     protect: shapes, placed on the solid at rest, inside which it is never changed.
+    carries: by asset, attributes for the liquid that is released from it, as in {"grate": {"metal": 1}}. What other
+        assets release has 0 for them.
     """
 
     solid: str
@@ -43,6 +47,7 @@ class Carve:
     pitting: Number = 0.0
     pit_size: float = 0.05
     protect: Shape | Mesh | Sequence[Shape | Mesh] = ()
+    carries: Mapping[str, Mapping[str, Number]] = field(default_factory=dict)
 
     def __post_init__(self) -> None:
         check_number("Carve's rate", self.rate, 0)
@@ -51,16 +56,35 @@ class Carve:
         check_number("Carve's release", self.release, 0, 1)
         check_number("Carve's pitting", self.pitting, 0, 1)
         check_positive("Carve's pit_size", self.pit_size)
+        for asset, attributes in self.carries.items():
+            for name, value in attributes.items():
+                check_number(f"The attribute '{name}' that '{asset}' carries", value)
 
     def __call__(self, world: World, clock: Clock) -> None:
         solid, liquid = world.solid(self.solid), world.liquid(self.by)
+        for asset, attributes in self.carries.items():
+            if clock.memory.get("owed") is None:
+                solid.assets_named(asset, "Carve's carries")
+            for name in (name for name in attributes if name not in liquid.particles):
+                liquid.particles[name] = 0.0
         weight, depth = weights(self.where, liquid.particles, clock), number_at(self.rate, clock.middle) * clock.dt
         eating = np.flatnonzero(weight)
         if not len(eating) or depth == 0:
             return
-        to_rest = np.linalg.inv(solid.transform_at(clock.time))
-        centres = transformed(to_rest, liquid.particles["position"][eating] + world.origin)
         radius = max(liquid.cell, 2 * solid.field.cell) if self.radius is None else number_at(self.radius, clock.middle)
+        points = liquid.particles.buffer("position").read()[eating]
+        if len(solid.pieces) == 1:
+            centres = transformed(np.linalg.inv(solid.poses_at(clock.time)[0]), points + world.origin)
+            centres += solid.pieces.shifts
+        else:
+            if radius + self.smoothing > (most := TILE * GAP_TILES / 3 * solid.field.cell):
+                raise VitriolError(
+                    f"Carve's radius and smoothing are too wide for pieces; keep them under {most:.3g} m."
+                )
+            reach = radius + solid.field.cell
+            which, centres = world.colliders(self.solid).berthed(points, reach, clock.time, clock.dt)
+            if not len(eating := eating[which]):
+                return
         spheres = spheres_about(solid, centres, radius, self.smoothing)
 
         def depth_at(points: np.ndarray, nearest: np.ndarray) -> np.ndarray:
@@ -102,7 +126,12 @@ class Carve:
         particles, parents = liquid.particles, eating[removal.nearest[chosen]]
         born = removal.points_in(solid, chosen, clock.random)
         inherited = {name: particles[name][parents] for name in particles if name not in ("id", "position")}
-        born = (transformed(solid.transform_at(clock.time), born) - particles.origin).astype(np.float32)
+        assets = solid.asset_at(born) if self.carries else None
+        inherited |= {column: np.zeros(len(born), np.float32) for each in self.carries.values() for column in each}
+        for name, attributes in self.carries.items():
+            for column, value in attributes.items():
+                inherited[column][solid.assets_named(name, "carries")[assets]] = number_at(value, clock.middle)
+        born = (solid.in_world(born, clock.time) - particles.origin).astype(np.float32)
         # A sphere reaches through other solids, and the liquid that it frees must stay on this side of them.
         others = world.colliders([name for name in world.collider_names() if name != self.solid])
         position = Buffer(particles["position"][parents])

@@ -75,6 +75,7 @@ class Drip:
 
 
 def _cut(solid: Solid, shape: Shape | Mesh) -> None:
+    solid.transform_at(0)  # Refuses a solid in pieces.
     before = solid.field
     band, tiles = before.outside, np.concatenate([before.tiles.coords, before.tiles.inside])
     low, high = np.floor((shape.bounds + [[-band], [band]] - before.origin) / (before.cell * TILE))
@@ -86,5 +87,5 @@ def _cut(solid: Solid, shape: Shape | Mesh) -> None:
         slots = solid.open_tiles(coords[changed])
         values = solid.field.values.reshape(-1, TILE_VALUES)
         values[slots] = np.maximum(values[slots], depth[changed])
-        solid.edits += 1
+        solid.edited()
         solid.ledger["eroded"] = solid.ledger["initial"] + solid.ledger.get("frozen", 0.0) - solid.volume

@@ -123,7 +123,11 @@ class LiquidSolver:
             raise VitriolError(
                 f"'{self.liquid}' has a velocity that is NaN or infinite. Check the operators that set it."
             )
-        return max(speed, colliders.top_speed(clock.time, clock.dt)) / liquid.cell
+        near = None
+        if any(len(solid.pieces) > 1 for solid in colliders.solids):  # A piece that falls far off hurries no one.
+            position, reach = liquid.particles.buffer("position").read(), speed * clock.dt
+            near = np.array([position.min(0) - reach, position.max(0) + reach])
+        return max(speed, colliders.top_speed(clock.time, clock.dt, near)) / liquid.cell
 
     def longest_step(self, world: World, clock: Clock) -> float:
         """Return the capillary limit, in seconds (Brackbill, Kothe and Zemach 1992).

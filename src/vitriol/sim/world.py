@@ -132,7 +132,7 @@ class World(Mapping[str, Any]):
         self._scratch: dict[Any, Any] = {}
         for element in elements.values():
             if isinstance(element, Solid):
-                self.anchor(element.transform_at(0)[:3] @ np.append(element.field.origin, 1))
+                self.anchor(element.poses_at(0)[0, :3] @ np.append(element.field.origin, 1))
 
     def to_record(self) -> dict[str, Any]:
         kept = ("origin", "anchored", "time", "steps", "last_dt", "memory", "notes")

@@ -1,0 +1,116 @@
+"""How a solid's rigid pieces share one field, and where each is.
+
+Each piece has a berth of its own in the field, a whole number of tiles from where it lies at rest and far from the
+others. Sparse tiles make the gaps free, and so any number of pieces are carved, stored and sampled as one.
+A point of the field is called berthed.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from vitriol.core.field import Field
+from vitriol.core.poses import moved_on, placed
+from vitriol.core.record import record
+from vitriol.core.tiles import TILE, TILE_VALUES, Tiles
+
+GAP_TILES = 6
+_ROW = 8  # Berths along x and along y. Keeping them near zero keeps float32 fine.
+
+
+@record("pieces")
+@dataclass(eq=False)
+class Pieces:
+    """A row for each piece. Lengths are in metres.
+
+    stride: the tiles from one berth to the next.
+    shifts: from where a piece lies at rest to its berth.
+    boxes: (n, 2, 3), berthed, from the field's origin, round all that is within the band of each.
+    roots: the first piece that each is, or has broken from.
+    edits: how often each has been changed.
+    """
+
+    stride: int
+    shifts: np.ndarray
+    boxes: np.ndarray
+    roots: np.ndarray
+    edits: np.ndarray
+
+    @classmethod
+    def one(cls, field: Field) -> "Pieces":
+        stride = 2 * int(np.abs(field.tiles.coords).max(initial=0) + 1) + GAP_TILES
+        return cls(stride, np.zeros((1, 3)), _box(field)[None], np.zeros(1, int), np.zeros(1, int))
+
+    @classmethod
+    def berthing(cls, fields: list[Field]) -> tuple["Pieces", Field]:
+        """Return the pieces for some fields on one lattice, and the field that holds them all."""
+        boxes, size = np.array([_box(field) for field in fields]), TILE * fields[0].cell
+        stride = int(np.ceil(np.ptp(boxes, axis=1).max() / size)) + 2 + GAP_TILES
+        steps = berths(np.arange(len(fields))) * stride - np.round(boxes.mean(1) / size).astype(int)
+        count, shifts = len(fields), steps * size
+        pieces = cls(stride, shifts, boxes + shifts[:, None], np.arange(count), np.zeros(count, int))
+        return pieces, joined([shifted(field, step) for field, step in zip(fields, steps, strict=True)])
+
+    def __len__(self) -> int:
+        return len(self.roots)
+
+    def of_tiles(self, coords: np.ndarray) -> np.ndarray:
+        """Return the piece in whose berth each of (n, 3) tiles is."""
+        if len(self) == 1:
+            return np.zeros(len(coords), int)
+        return np.clip((coords + self.stride // 2) // self.stride @ [1, _ROW, _ROW**2], 0, len(self) - 1)
+
+    def add(self, parent: int, field: Field) -> Field:
+        """Give a berth to a field that lies in that of the piece `parent`, and return it moved there."""
+        step = (berths(np.array(len(self))) - berths(np.array(parent))) * self.stride
+        field = shifted(field, step)
+        self.shifts = np.vstack([self.shifts, self.shifts[parent] + step * TILE * field.cell])
+        self.boxes = np.concatenate([self.boxes, _box(field)[None]])
+        self.roots, self.edits = np.append(self.roots, self.roots[parent]), np.append(self.edits, 0)
+        return field
+
+
+@record("flights")
+@dataclass(eq=False)
+class Flights:
+    """The pieces that have broken loose, which are a solid's last: each one's pose at `time`, and how it moves on.
+
+    centres: of mass, at rest. velocities: of those, in m/s. spins: in radians a second.
+    """
+
+    time: float
+    poses: np.ndarray
+    centres: np.ndarray
+    velocities: np.ndarray
+    spins: np.ndarray
+
+    @classmethod
+    def none(cls) -> "Flights":
+        return cls(0.0, np.zeros((0, 4, 4)), np.zeros((0, 3)), np.zeros((0, 3)), np.zeros((0, 3)))
+
+    def at(self, time: float) -> np.ndarray:
+        lapse = time - self.time
+        return moved_on(self.poses, placed(self.poses, self.centres), lapse * self.velocities, lapse * self.spins)
+
+
+def berths(pieces: np.ndarray) -> np.ndarray:
+    return np.stack([pieces % _ROW, pieces // _ROW % _ROW, pieces // _ROW**2], -1)
+
+
+def shifted(field: Field, step: np.ndarray) -> Field:
+    """Return a field moved by so many tiles."""
+    return Field(Tiles(field.tiles.coords + step, field.tiles.inside + step), field.buffer, field.cell, field.origin)
+
+
+def joined(fields: list[Field]) -> Field:
+    """Return one field of several on one lattice that share no tile."""
+    coords = np.concatenate([field.tiles.coords for field in fields])
+    whole = fields[0].on(Tiles(coords, np.concatenate([field.tiles.inside for field in fields])))
+    rows = np.concatenate([field.buffer.read().reshape(-1, TILE_VALUES)[2:] for field in fields])
+    whole.values.reshape(-1, TILE_VALUES)[whole.tiles.find(coords)] = rows
+    return whole
+
+
+def _box(field: Field) -> np.ndarray:
+    near = field.tiles.samples()[field.buffer.read()[2 * TILE_VALUES :] < field.outside]
+    return np.array([near.min(0) - 1, near.max(0) + 1]) * field.cell if len(near) else np.zeros((2, 3))
