@@ -6,6 +6,7 @@ The names listed here are the public API. Every subpackage is internal. Units ar
 from vitriol.core.device import use_device
 from vitriol.core.errors import VitriolError, VitriolWarning
 from vitriol.core.field import Field
+from vitriol.core.incandescence import bake_emission, melting_metal
 from vitriol.core.look import Camera, Light, LiquidMaterial, Material, Sky, VolumeMaterial
 from vitriol.core.mesh import Asset, Mesh
 from vitriol.core.particles import Particles
@@ -21,6 +22,7 @@ from vitriol.geometry.arm import sculpted_arm
 from vitriol.geometry.booleans import subtract
 from vitriol.geometry.chamber import stone_chamber
 from vitriol.geometry.head import sculpted_head
+from vitriol.geometry.marks import Marks
 from vitriol.geometry.masonry import block_wall
 from vitriol.geometry.shapes import Box, Cylinder, Shape, Sphere, lathe
 from vitriol.geometry.solid import Solid, Walls
@@ -33,6 +35,7 @@ from vitriol.post.merge import Merge
 from vitriol.post.models import load_assets, load_mesh
 from vitriol.post.origins import Origins
 from vitriol.post.push import Push
+from vitriol.post.rasterize import rasterize
 from vitriol.post.reconstruct import Reconstruction
 from vitriol.post.sculpt import Sculpt
 from vitriol.post.sculpt_carrying import displaced, displacement_map, sculpted
@@ -42,7 +45,9 @@ from vitriol.render.cells import Cells
 from vitriol.render.lava import crust_sculpt, lava_crust
 from vitriol.render.molten import molten_metal
 from vitriol.render.patterns import CylinderMask, Glow, Noise
+from vitriol.render.scorch import scorched
 from vitriol.render.stone import stone
+from vitriol.render.substances import SUBSTANCES, Substance
 from vitriol.shot.clips import Clip, shot_pass
 from vitriol.shot.parameters import Range
 from vitriol.shot.runner import Run, run
@@ -53,10 +58,12 @@ from vitriol.sim.combustion import Burn
 from vitriol.sim.contact import Contact, Stick
 from vitriol.sim.coupling import Blow, Evaporate, Feed, Swell
 from vitriol.sim.cues import Cue, Wake
+from vitriol.sim.fall import Fall
 from vitriol.sim.flip import Flip
 from vitriol.sim.flow import Flow
 from vitriol.sim.forces import CurlNoise, Drag, Gravity, Radial, Vortex, Wind
 from vitriol.sim.freeze import Freeze
+from vitriol.sim.fumes import Kindle, Steam
 from vitriol.sim.gas import FUELS, Fuel, Gas
 from vitriol.sim.gas_forces import Buoyancy, Swirl, Turbulence
 from vitriol.sim.heat import Chill, Conduct, Heat, Melt
@@ -64,6 +71,8 @@ from vitriol.sim.hollowing import Drip, Subtract
 from vitriol.sim.injection import Inject
 from vitriol.sim.level_set import LevelSet
 from vitriol.sim.paths import Paths, Stray
+from vitriol.sim.replay import Replay
+from vitriol.sim.scorch import Scorch, Seed
 from vitriol.sim.simulation import Operator, Simulation
 from vitriol.sim.sources import Emit, Fill, Nozzle, Sink
 from vitriol.sim.steering import Steady, Steer
@@ -73,6 +82,7 @@ from vitriol.sim.world import Clock, Liquid, World
 
 __all__ = [
     "FUELS",
+    "SUBSTANCES",
     "Asset",
     "Assign",
     "Attribute",
@@ -102,6 +112,7 @@ __all__ = [
     "Drip",
     "Emit",
     "Evaporate",
+    "Fall",
     "Feed",
     "Field",
     "Fill",
@@ -116,10 +127,12 @@ __all__ = [
     "Heat",
     "Inject",
     "Keyframe",
+    "Kindle",
     "LevelSet",
     "Light",
     "Liquid",
     "LiquidMaterial",
+    "Marks",
     "Material",
     "Melt",
     "Merge",
@@ -139,8 +152,11 @@ __all__ = [
     "Ramp",
     "Range",
     "Reconstruction",
+    "Replay",
     "Run",
+    "Scorch",
     "Sculpt",
+    "Seed",
     "Shape",
     "Signal",
     "Simulation",
@@ -149,9 +165,11 @@ __all__ = [
     "Solid",
     "Sphere",
     "Steady",
+    "Steam",
     "Steer",
     "Stick",
     "Stray",
+    "Substance",
     "Subtract",
     "Swell",
     "Swirl",
@@ -168,6 +186,7 @@ __all__ = [
     "Where",
     "Wind",
     "World",
+    "bake_emission",
     "between",
     "block_wall",
     "crust_sculpt",
@@ -186,13 +205,16 @@ __all__ = [
     "load_mesh",
     "load_ptex",
     "load_volume",
+    "melting_metal",
     "molten_metal",
     "near",
+    "rasterize",
     "refined",
     "run",
     "save_keyframe",
     "save_ptex",
     "save_volume",
+    "scorched",
     "sculpted",
     "sculpted_arm",
     "sculpted_head",

@@ -11,7 +11,7 @@ import numpy as np
 from vitriol.core.errors import VitriolError, check_positive, check_range, check_vector
 from vitriol.core.panorama import studio_image
 from vitriol.core.record import record
-from vitriol.core.signals import Value, check_value
+from vitriol.core.signals import Ramp, Value, check_value
 
 Triple = tuple[float, float, float]
 
@@ -29,6 +29,7 @@ class Material:
     light: multiplies the light that its emission casts on other things, leaving its own look as it is.
     displacement: metres that the preview moves a mesh's points, as a vector in object space or along the normal.
     bump: a height in metres that tilts the preview's shading normal, for detail finer than a mesh's faces.
+    etched: whether the preview draws matter laid bare in `cut_color`, with a grain. If not, "cut" is left to signals.
     """
 
     color: Any = (0.5, 0.5, 0.5)  # A `Value`. The readers of models do arithmetic on their constant ones.
@@ -40,6 +41,7 @@ class Material:
     light: float = 1.0
     displacement: "Value | None" = None
     bump: "Value | None" = None
+    etched: bool = True
 
     def __post_init__(self) -> None:
         for part in ("displacement", "bump"):
@@ -72,7 +74,8 @@ class VolumeMaterial:
     contrast: flame brightens as temperature to this power. Its hue is always the black body's.
     kelvin_scale: multiplies the temperature that gives flame its hue and brightness.
     glow: the radiance that a metre gives off where "fuel" is 1.
-    light: multiplies the light that flame and fuel cast on surfaces, leaving their own look as it is.
+    light: multiplies the light that it casts on surfaces, leaving its own look as it is.
+    incandescence: the radiance of a thick body of it, as a ramp of colours over a grid: `Ramp("age", {...})`.
     """
 
     color: Triple = (0.3, 0.3, 0.3)
@@ -82,6 +85,16 @@ class VolumeMaterial:
     kelvin_scale: float = 1.0
     glow: Triple = (0.0, 0.0, 0.0)
     light: float = 1.0
+    incandescence: Ramp | None = None
+
+    def __post_init__(self) -> None:
+        if (ramp := self.incandescence) is None:
+            return
+        if not (isinstance(ramp, Ramp) and isinstance(ramp.by, str) and np.min([*ramp.keys.values()]) >= 0):
+            raise VitriolError(
+                "A volume's incandescence must be a Ramp over a grid's name, with no colour below 0, "
+                "such as Ramp('age', {0: (0, 1, 0), 1: (8, 4, 0)})."
+            )
 
 
 @record("light")

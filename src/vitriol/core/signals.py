@@ -96,7 +96,8 @@ def evaluate(value: Value, sites: Sites) -> np.ndarray:
     """Return any `Value` as `Signal.at` does. The caller must not change the result."""
     if isinstance(value, Signal):
         if id(value) not in sites.known:
-            sites.known[id(value)] = value, value.at(sites)
+            inherited = sites.inherited(value)
+            sites.known[id(value)] = value, value.at(sites) if inherited is None else inherited
         return sites.known[id(value)][1]
     if not isinstance(value, str):
         return np.array(value.at(sites.time) if isinstance(value, Track) else value, np.float32).reshape(1, -1)
@@ -177,7 +178,11 @@ class Ramp(Signal):
             raise VitriolError(f"Ramp's keys are {self.keys!r}; map numbers to numbers, or numbers to colours.")
 
     def at(self, sites: Sites) -> np.ndarray:
-        by, stops = numbers("Ramp's by", self.by, sites), sorted(self.keys)
+        return self.of(numbers("Ramp's by", self.by, sites))
+
+    def of(self, by: np.ndarray) -> np.ndarray:
+        """Return the results for (n, 1) values."""
+        stops = sorted(self.keys)
         results = np.array([self.keys[stop] for stop in stops], np.float32).reshape(len(stops), -1)
         total = results[:1]
         for low, high, rise in zip(stops, stops[1:], np.diff(results, axis=0), strict=False):

@@ -41,6 +41,8 @@ class Sites:
     ) -> None:
         self._element: Any
         self._element = element
+        self._whole: tuple[dict[int, tuple[object, np.ndarray]], np.ndarray] | None = None
+        self._parts: dict[int, tuple[np.ndarray, Sites]] = {}
         self._is_mesh = hasattr(element, "faces")
         self._points = self._element.points if self._is_mesh else self._element.buffer("position").read()
         self._corners, self._weights = corners, weights
@@ -50,6 +52,33 @@ class Sites:
         self._read: dict[Hashable, np.ndarray] = {}
         # Layers of a material share signals, which are worked out once. Holding each keeps its id unique.
         self.known: dict[int, tuple[object, np.ndarray]] = {}
+
+    @property
+    def element(self) -> "Mesh | Particles":
+        return self._element  # type: ignore[no-any-return]
+
+    @property
+    def local(self) -> np.ndarray:
+        """The places in object space, as (n, 3)."""
+        return self.derived("local", lambda _: self._points)
+
+    def among(self, mask: object, chosen: np.ndarray) -> "tuple[np.ndarray, Sites]":
+        """Return the rows that the signal `mask` has `chosen`, and those as sites, which reuse what is known here."""
+        if id(mask) not in self._parts:
+            rows = np.flatnonzero(chosen)
+            corners = rows[None] if self._corners is None else self._corners.take(rows, 1)
+            weights = None if self._weights is None else self._weights.take(rows, 1)
+            part = Sites(self._element, self.time, corners, weights, self.blur.take(rows), self.span, self.memo)
+            part._whole = self.known, rows
+            self._parts[id(mask)] = rows, part
+        return self._parts[id(mask)]
+
+    def inherited(self, signal: object) -> np.ndarray | None:
+        """Return a signal's values if the sites that these were chosen from know them."""
+        if self._whole is None or id(signal) not in self._whole[0]:
+            return None
+        values = self._whole[0][id(signal)][1]
+        return values if len(values) == 1 else values.take(self._whole[1], 0)
 
     def has(self, name: str) -> bool:
         return name == "world" or name in attribute_names(self._element)

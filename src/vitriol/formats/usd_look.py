@@ -5,7 +5,7 @@ import math
 import shutil
 import warnings
 from collections.abc import Mapping, Sequence
-from dataclasses import asdict, dataclass, field
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
@@ -173,9 +173,18 @@ def _add_lights(stage: Any, lights: Sequence[Light], sky: Sky, image: str | None
 
 def _add_volume_material(stage: Any, path: str, material: VolumeMaterial) -> Any:
     """USD has no preview shader for volumes, so this material only carries the settings."""
-    from pxr import UsdShade
+    from pxr import Sdf, UsdShade
 
-    result, settings = UsdShade.Material.Define(stage, path), asdict(material)
+    result, settings = UsdShade.Material.Define(stage, path), dict(vars(material))
+    if (ramp := settings.pop("incandescence")) is not None:
+        stops, types = sorted(ramp.keys), Sdf.ValueTypeNames
+        for name, kind, value in (
+            ("grid", types.Token, ramp.by),
+            ("ease", types.Token, ramp.ease),
+            ("keys", types.FloatArray, [float(stop) for stop in stops]),
+            ("colors", types.Color3fArray, [_color(np.broadcast_to(ramp.keys[stop], 3)) for stop in stops]),
+        ):
+            result.GetPrim().CreateAttribute(f"vitriol:incandescence:{name}", kind).Set(value)
     _annotate(result, kelvinScale=settings.pop("kelvin_scale"), **settings)
     return result
 

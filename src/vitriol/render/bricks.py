@@ -8,6 +8,7 @@ import numpy as np
 
 from vitriol.core.errors import VitriolError, check_positive, check_range, check_vector
 from vitriol.core.field import Field
+from vitriol.core.incandescence import emission_of
 from vitriol.core.kernels import Buffer, Floats, Ints, IVecs, Static, func, in_runs_of, kernel, qd
 from vitriol.core.look import VolumeMaterial
 from vitriol.core.maths import eased, triple
@@ -30,6 +31,7 @@ class Gain(IntEnum):
     CONTRAST = 2
     KELVIN = 3
     GLOW = 4
+    EMISSION = 7
 
 
 @dataclass(frozen=True)
@@ -40,6 +42,7 @@ class Source:
     fields: tuple[Field, ...]
     tiles: np.ndarray
     material: VolumeMaterial
+    emission: np.ndarray | None = None  # The incandescence, for each value of the density.
 
     @property
     def cell(self) -> float:
@@ -95,9 +98,9 @@ def source_of(name: str, volume: Volume, material: VolumeMaterial) -> Source | N
             grid.values[Slot.FIRST * TILE_VALUES :] = padded.sample(grid.positions())
         fields.append(grid)
     # A value fades to nothing over the cell below it, which may lie in the tile before.
-    return Source(
-        name, tuple(fields), Tiles(Tiles(np.concatenate([*seen.values()])).coords[:, None] - _CORNERS).coords, material
-    )
+    tiles = Tiles(Tiles(np.concatenate([*seen.values()])).coords[:, None] - _CORNERS).coords
+    glows = material.incandescence is not None and "density" in seen
+    return Source(name, tuple(fields), tiles, material, emission_of(volume, material, fields[0]) if glows else None)
 
 
 def _aligned(grid: Field, lattice: Field) -> bool:
@@ -121,8 +124,11 @@ def fill(source: Source, tiles: Buffer, first: int, medium: int, media: Buffer, 
     material, around = source.material, source.tiles[:, None] + _CORNERS
     slots = np.stack([field.tiles.find(around) for field in source.fields], 1).ravel()
     gains = [material.density * source.cell, material.flame * source.cell, material.contrast, material.kelvin_scale]
-    table = np.array([*gains, *np.multiply(material.glow, source.cell)], np.float32)
-    grids = (field.buffer.constant for field in source.fields)
+    table = np.array([*gains, *np.multiply(material.glow, source.cell), 0.0], np.float32)
+    emission = np.zeros(0, np.float32)
+    if source.emission is not None:
+        emission, table[Gain.EMISSION] = source.emission.ravel(), source.cell
+    grids = (*(field.buffer.constant for field in source.fields), emission)
     _fill_bricks(*grids, slots, table, tiles.constant, len(tiles), first, medium, media, voxels, haze)
     for level in range(1, Medium.LEVELS):
         _halve(media.constant, medium + Medium.HAZE + level * Block.SIZE, haze)
@@ -141,6 +147,7 @@ def _fill_bricks(
     flame: Floats,
     fuel: Floats,
     temperature: Floats,
+    emission: Floats,
     slots: Ints,
     gains: Floats,
     tiles: IVecs,
@@ -161,6 +168,8 @@ def _fill_bricks(
                     sources, at = 32 * n + (x >> 3) * 16 + (y >> 3) * 8 + (z >> 3) * 4, offset(local)
                     depth = gains[Gain.DENSITY] * _amount(density, slots[sources], at)
                     light = triple(gains, Gain.GLOW) * _amount(fuel, slots[sources + 2], at)
+                    if gains[Gain.EMISSION] > 0.0:
+                        light += gains[Gain.EMISSION] * triple(emission, 3 * (slots[sources] * 512 + at))
                     burning = gains[Gain.FLAME] * _amount(flame, slots[sources + 1], at)
                     if burning > 1e-9:
                         kelvin = gains[Gain.KELVIN] * temperature[slots[sources + 3] * 512 + at]

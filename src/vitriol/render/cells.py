@@ -26,7 +26,7 @@ class Cells(Signal):
     """
 
     size: float
-    space: str = "rest"
+    space: str | Signal = "rest"
     gives: str = "border"
     seed: int = 0
 

@@ -59,7 +59,7 @@ class Media:
                 sizes.append(_lay_out(block, cells + sum(sizes), low // side - 1, -(-high // side) + 1))
             smoke, flame, fuel = (len(field.tiles) + len(field.tiles.inside) > 0 for field in source.fields[:3])
             scatters = smoke and max(source.material.color) > 0
-            light = source.material.light if flame or fuel else 0.0
+            light = source.material.light if flame or fuel or source.emission is not None else 0.0
             self.placed.append(Placed(source.name, n * Medium.SIZE, bricks, Buffer(tiles), sizes[0], scatters, light))
             bricks, cells = bricks + len(tiles), cells + sum(sizes)
         if max(bricks * Brick.SIZE, 4 * cells) >= 2**31:

@@ -24,13 +24,13 @@ def check_pattern(owner: str, size: float, seed: int) -> None:
     _check_whole(f"{owner}'s seed", seed, 0, 2**31 - 1)
 
 
-def check_space(owner: str, space: str) -> None:
+def check_space(owner: str, space: str | Signal) -> None:
     """Refuse what cannot name the space that a pattern is fixed to."""
-    if not isinstance(space, str):
+    if not isinstance(space, str | Signal):
         raise VitriolError(f"{owner}'s space is {space!r}; give 'rest', 'world' or another attribute's name.")
 
 
-def places_in(owner: str, space: str, size: float, sites: Sites) -> np.ndarray:
+def places_in(owner: str, space: str | Signal, size: float, sites: Sites) -> np.ndarray:
     """Return the sites' places in a pattern with cells of `size` metres, as (n, 3) float32."""
     places = evaluate(space, sites)
     if places.shape[1] != 3:
@@ -56,7 +56,7 @@ class Noise(Signal):
     """
 
     size: float
-    space: str = "rest"
+    space: str | Signal = "rest"
     octaves: int = 3
     detail: float = 0.55
     seed: int = 0

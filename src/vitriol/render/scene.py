@@ -172,6 +172,8 @@ class Scene:
             material, shown = self._materials.get(name, LiquidMaterial() if name == "liquid" else Material()), source
             if isinstance(material, Material) and material.displacement is not None:
                 shown = displaced(name, source, material, Sites(source, self.time, memo=memo))
+            if isinstance(material, Material) and not material.etched and "cut" in shown.attributes:
+                shown = dataclasses.replace(shown, attributes={k: v for k, v in shown.attributes.items() if k != "cut"})
             branch, faces = store_mesh(name, shown, self.to_view, element, self._reserve)
             look = self._row(name, material)
             look[Look.FADE] = _fade_distance(branch.box)
