@@ -76,9 +76,9 @@ class Field:
         source = np.concatenate([[Slot.OUTSIDE, Slot.INSIDE], self.tiles.find(tiles.coords)])
         return Field(tiles, self.buffer.read().reshape(-1, TILE_VALUES)[source], self.cell, self.origin)
 
-    def positions(self) -> np.ndarray:
-        """Return where each stored sample lies, without the constant tiles, as (tiles * 512, 3) float64."""
-        return self.origin + self.tiles.samples() * self.cell
+    def positions(self, indices: np.ndarray | None = None) -> np.ndarray:
+        """Return where the samples at some storage indices lie, or all but the constant tiles', as (n, 3) float64."""
+        return self.origin + self.tiles.samples(indices) * self.cell
 
     def sample(self, points: np.ndarray) -> np.ndarray:
         """Return the trilinear value at (n, 3) points."""

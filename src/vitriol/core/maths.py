@@ -1,8 +1,10 @@
-"""Small sums that several layers share, for NumPy and for kernels."""
+"""Small sums and constants that several layers share, for NumPy and for kernels."""
 
 import numpy as np
 
 from vitriol.core.kernels import IVec, Static, Vec, func, qd
+
+ROOM_TEMPERATURE = 293.15
 
 
 def smoothstep(share: np.ndarray) -> np.ndarray:

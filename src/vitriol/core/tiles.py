@@ -88,8 +88,10 @@ class Tiles:
         """Return the set with all its 26-neighbours."""
         return Tiles(self.coords[:, None] + AROUND, self.inside)
 
-    def samples(self) -> np.ndarray:
-        """Return the integer coordinates of every stored sample, as (tiles * 512, 3) in storage order."""
+    def samples(self, indices: np.ndarray | None = None) -> np.ndarray:
+        """Return the integer coordinates of the samples at some storage indices, or of all the set's own in order."""
+        if indices is not None:
+            return self.coords[(indices >> 9) - 2] * TILE + WITHIN[indices & 511]
         return (self.coords[:, None] * TILE + WITHIN).reshape(-1, 3)
 
     @property

@@ -11,7 +11,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from vitriol.core.kernels import Buffer, Floats, Ints, Vecs, in_runs_of, kernel, qd
-from vitriol.core.tiles import TILE, TILE_VALUES, WITHIN, Slot, Tiles, TilesView, find_tile, index_beside, tile_of
+from vitriol.core.tiles import TILE, TILE_VALUES, Slot, Tiles, TilesView, find_tile, index_beside, tile_of
 from vitriol.geometry.solid import Solid
 from vitriol.numerics.binning import bin_particles
 from vitriol.numerics.splat import Splat
@@ -140,7 +140,7 @@ def accrete(solid: Solid, points: np.ndarray, volume: float, width: float) -> No
 
 
 def _points_at(solid: Solid, tiles: Tiles, indices: np.ndarray) -> np.ndarray:
-    return solid.field.origin + (tiles.coords[(indices >> 9) - 2] * TILE + WITHIN[indices & 511]) * solid.field.cell
+    return solid.field.origin + tiles.samples(indices) * solid.field.cell
 
 
 def _scale_for(distance: np.ndarray, depth: np.ndarray, volume: float, count: int) -> float:

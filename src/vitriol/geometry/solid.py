@@ -193,11 +193,17 @@ class Solid:
             return self.pieces.roots[self.piece_at(points)]
         return np.argmin([self.parts[name].sample(self.at_rest(points)) for name in self.shapes], axis=0)
 
-    def erodibility_at(self, points: np.ndarray) -> np.ndarray:
-        rates = np.ones(len(self.shapes), np.float32)
-        for name in sorted(self.erodibility, key=len):  # A fragment's own setting comes after its asset's.
-            rates[self.assets_named(name, "erodibility")] = self.erodibility[name]
-        return np.full(len(points), rates[0]) if (rates == rates[0]).all() else rates[self.asset_at(points)]
+    def by_asset(self, numbers: Mapping[str, float], setting: str, points: np.ndarray) -> np.ndarray:
+        """Return the number for each point's asset, which is 1 if it is not named."""
+        found = np.ones(len(self.shapes), np.float32)
+        for name in sorted(numbers, key=len):  # A fragment's own setting comes after its asset's.
+            found[self.assets_named(name, setting)] = numbers[name]
+        return np.full(len(points), found[0]) if (found == found[0]).all() else found[self.asset_at(points)]
+
+    def surface_points(self) -> np.ndarray:
+        """Return the samples within half a cell of the surface, each of which stands for a cell's area of it."""
+        values, half = self.field.buffer.read(), 0.5 * self.field.cell
+        return self.field.positions(np.flatnonzero((-half <= values) & (values < half)))
 
     def edited(self, points: np.ndarray | None = None) -> None:
         """Note that the field has changed round some points, or anywhere."""

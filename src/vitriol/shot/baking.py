@@ -121,6 +121,14 @@ class Bake:
             self.seconds += time.perf_counter() - began
         bakery.progress.end(self.node.name, self.seconds)
 
+    def make_first(self, frames: int) -> None:
+        """Make the first frames ahead of the rest, and stay ready to go on."""
+        began = time.perf_counter()
+        for frame in range(1, frames + 1):
+            if self.header(frame) is None:
+                self._make(frame)
+        self.seconds += time.perf_counter() - began
+
     def read(self, frame: int) -> Frame:
         bakery = self._bakery
         if not 0 <= frame <= bakery.length:
@@ -215,9 +223,13 @@ class Bake:
         with self._working(None):
             self._maker = self.node.call.start()
             if isinstance(self._maker, Stepper):
-                self._world_frame = 0
+                begin = getattr(self._maker, "begin", lambda *_: FrameReport())
                 if self.header(0) is None:
-                    self._store(0, self._maker.world, FrameReport(), began)
+                    report = begin(self.frame_duration, self._bakery.take.seed)
+                    self._store(0, self._maker.world, report, began)
+                    self._world_frame = 0
+                elif not getattr(self._maker, "preroll", 0):  # A pre-roll is read back, and not run again.
+                    self._world_frame = 0
             elif not callable(self._maker):
                 raise VitriolError(
                     f"A pass returned a {type(self._maker).__name__}. Return a Simulation, or a function of the frame."

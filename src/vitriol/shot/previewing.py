@@ -82,6 +82,13 @@ class Previewer:
         progress.end("layers", seconds)
         return {"cached": not missing, "seconds": seconds, "attributes": list(plan.attributes)}
 
+    def show(self, frame: int) -> Path:
+        """Render one frame, unless it is cached, and return its file."""
+        if not self._reuse(frame):
+            pixels = self._renderer.render(self._shown(frame), frame * self._bakery.take.frame_duration)
+            self._publish(frame, self._cache(frame, pixels))
+        return self._bakery.folder.path / self._name(frame)
+
     def complete(self) -> dict[str, Any]:
         """Render what is missing, write the movie and the sheet, and return a report."""
         from vitriol.formats.movie import read_picture, write_movie, write_sheet
@@ -92,8 +99,7 @@ class Previewer:
         progress.begin("preview", len(self._stamps), len(self._stamps) - len(missing))
         self._entry.sweep()
         for frame in missing:
-            pixels = self._renderer.render(self._shown(frame), frame * take.frame_duration)
-            self._publish(frame, self._cache(frame, pixels))
+            self.show(frame)
             progress.advance("preview")
 
         files = {frame: folder.path / self._name(frame) for frame in self._stamps}

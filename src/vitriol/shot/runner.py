@@ -83,7 +83,12 @@ def run(
             report["take"] |= {"time_scale": time_scale, "seed": seed, "pinned": list(pins)}
             report["device"] = {"backend": processor.backend, "threads": processor.threads}
             try:
-                _bake(bakes.values(), bakery)
+                _explain(bakes.values(), bakery)
+                if preview and not passes:
+                    _first_look(script.name, delivery, bakes, bakery)
+                for bake in bakes.values():
+                    bake.complete()
+                    folder.remember_take(bake.node.name, bake.node.parts)
                 if not passes:
                     report |= _finish(script.name, delivery, bakes, bakery, preview, asked)
                 report["complete"] = True
@@ -137,7 +142,8 @@ def _outputs(bakery: Bakery, preview: bool, layers: bool) -> list[str]:
     ]
 
 
-def _bake(bakes: Iterable[Bake], bakery: Bakery) -> None:
+def _explain(bakes: Iterable[Bake], bakery: Bakery) -> None:
+    """Say which passes are pinned, and why others run again."""
     last = bakery.folder.last_takes()
     for bake in bakes:
         node = bake.node
@@ -150,8 +156,19 @@ def _bake(bakes: Iterable[Bake], bakery: Bakery) -> None:
             )
         elif node.name in last and bake.missing() and (changed := changes(last[node.name], node.parts)):
             bakery.notices.say(f"{node.name} runs again after a change in {' and '.join(changed)}.")
-        bake.complete()
-        bakery.folder.remember_take(node.name, node.parts)
+
+
+def _first_look(title: str, delivery: Delivery, bakes: dict[Call, Bake], bakery: Bakery) -> None:
+    """Show one early frame, so that a wrong aim or framing costs seconds and not the whole wait."""
+    if delivery.first_look is None or delivery.camera is None:
+        return
+    frame = max(round(delivery.first_look / 24 / bakery.take.frame_duration), 1)
+    if frame < bakery.length and any(bake.missing() for bake in bakes.values()):
+        bakery.notices.say(f"Making frame {bakery.take.number(frame)} for a first look.")
+        for bake in bakes.values():
+            bake.make_first(frame)
+        previewer = Previewer(title, delivery, Footage(delivery, bakes, frame), delivery.camera, bakery)
+        bakery.notices.say(f"The first picture is {previewer.show(frame)}.")
 
 
 def _finish(

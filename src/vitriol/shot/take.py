@@ -72,6 +72,8 @@ class Delivery:
     lights: None gives the default lights.
     frames: the length at 24 fps and normal speed, used when the take asks for none.
     hidden: the names of elements that are delivered but left out of the preview, as particles under a surface are.
+    first_look: a frame, at 24 fps and normal speed, that every pass makes and the preview shows before the rest of
+        the shot is made. It needs a `camera`, and suits passes that read no later frames.
     """
 
     clips: Sequence[Clip] = ()
@@ -82,6 +84,7 @@ class Delivery:
     sky: Sky = field(default_factory=Sky)
     frames: int = 48
     hidden: Sequence[str] = ()
+    first_look: int | None = None
 
     def __post_init__(self) -> None:
         _check_all("clips", self.clips, Sequence, Clip, "a list of clips, which passes return")
@@ -92,6 +95,10 @@ class Delivery:
         _check_all("sky", [self.sky], Sequence, Sky, "a Sky")
         _check_all("hidden", self.hidden, list | tuple, str, "a list of names")
         _check_whole("Delivery's frames", self.frames, 1, MOST_FRAMES)
+        if self.first_look is not None:
+            _check_whole("Delivery's first_look", self.first_look, 1, MOST_FRAMES)
+            if self.camera is None:
+                raise VitriolError("Delivery's first_look comes before the shot can be framed; give it a camera.")
         if not self.clips and not self.still:
             raise VitriolError("The Delivery is empty; give it clips or still meshes.")
         if self.sky.image is not None:

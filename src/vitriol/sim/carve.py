@@ -107,7 +107,7 @@ class Carve:
         return np.min([region.distance(points) for region in self._regions], axis=0) <= 0
 
     def _softness(self, solid: Solid, points: np.ndarray, clock: Clock) -> np.ndarray:
-        softness = solid.erodibility_at(points)
+        softness = solid.by_asset(solid.erodibility, "erodibility", points)
         if pitting := number_at(self.pitting, clock.middle):
             grain = noise((points - solid.field.origin) / self.pit_size, clock.seed[0])
             softness = softness * (1 + pitting * np.tanh(3 * grain))

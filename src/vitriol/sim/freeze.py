@@ -5,10 +5,10 @@ from dataclasses import dataclass
 import numpy as np
 
 from vitriol.core.kernels import Buffer
+from vitriol.core.maths import ROOM_TEMPERATURE
 from vitriol.core.tracks import Number, check_number, number_at, transformed
 from vitriol.geometry.erosion import accrete
 from vitriol.geometry.solid import Solid
-from vitriol.sim.heat import ROOM_TEMPERATURE
 from vitriol.sim.where import Where, weights
 from vitriol.sim.world import Clock, Liquid, World
 

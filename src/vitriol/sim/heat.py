@@ -7,14 +7,12 @@ from dataclasses import dataclass
 import numpy as np
 
 from vitriol.core.errors import VitriolError, check_range
-from vitriol.core.maths import smoothstep
+from vitriol.core.maths import ROOM_TEMPERATURE, smoothstep
 from vitriol.core.particles import Particles
 from vitriol.core.tracks import Number, check_number, number_at
 from vitriol.numerics.conduction import diffused
 from vitriol.sim.where import Where, weights
 from vitriol.sim.world import MOST_VISCOSITY, Clock, Names, World
-
-ROOM_TEMPERATURE = 293.15
 
 
 @dataclass(frozen=True)

@@ -76,22 +76,10 @@ class Inject:
         now, (points, volumes) = (begin + end) / 2, self._free_points(world, clock, begin, end)
         if not len(points):
             return
-        if flicker := number_at(self.flicker, now):
-            grain = noise(points / (3 * gas.cell) + (0, -_FLICKERS_A_SECOND * now, 0), clock.seed[0])
-            volumes = volumes * (1 + flicker * np.tanh(3 * grain))
-        gas.cover(points)
-        filled = Splat(gas.tiles, gas.fine_cell, points).spread(volumes / gas.fine_cell**3)
-        kilograms = number_at(self.fuel, now) * (end - begin)
-        vapour = kilograms / gas.cell_mass * gas.fine_cell**3 / max(float(volumes.sum(dtype=np.float64)), 1e-30)
+        volumes = volumes * flickering(gas, points, number_at(self.flicker, now), clock)
+        smoke, kilograms = (number_at(rate, now) * (end - begin) for rate in (self.smoke, self.fuel))
         kelvin = gas.ambient if self.temperature is None else number_at(self.temperature, now)
-        warmths = gas.warmth(kelvin), gas.warmth(max(kelvin, gas.fuel.boiling))
-        gas.hottest = max(gas.hottest, *warmths)
-        # A source that is small, thin or fast fills no cell, and must still reach its temperature.
-        boost = 1 / np.clip(0.7 * filled.read().max(), 1e-9, 1)
-        _inject(
-            gas.contents, filled.constant, float(boost), number_at(self.smoke, now) * (end - begin), vapour, *warmths
-        )
-        gas.ledger["injected"] += kilograms
+        inject(gas, points, volumes, smoke, kilograms, kelvin)
         if self.velocity is not None:
             gas.blown = True
             drag_along(gas, points, volumes, vector_at(self.velocity, now), _GRIP * (end - begin))
@@ -128,6 +116,27 @@ class Inject:
 
     def _placed(self, points: np.ndarray, time: float) -> np.ndarray:
         return points if self.motion is None else transformed(self.motion.at(time), points)
+
+
+def flickering(gas: Gas, points: np.ndarray, flicker: float, clock: Clock) -> np.ndarray | float:
+    """Return what to multiply a source by at some points, about 1, in patches that drift upward."""
+    if not flicker:
+        return 1.0
+    grain = noise(points / (3 * gas.cell) + (0, -_FLICKERS_A_SECOND * clock.middle, 0), clock.seed[0])
+    return 1 + flicker * np.tanh(3 * grain)
+
+
+def inject(gas: Gas, points: np.ndarray, volumes: np.ndarray, smoke: float, kilograms: float, kelvin: float) -> None:
+    """Give `smoke` (1/m) and a temperature to the m³ that some points stand for, and share vapour among them."""
+    gas.cover(points)
+    filled = Splat(gas.tiles, gas.fine_cell, points).spread(volumes / gas.fine_cell**3)
+    vapour = kilograms / gas.cell_mass * gas.fine_cell**3 / max(float(volumes.sum(dtype=np.float64)), 1e-30)
+    warmths = gas.warmth(kelvin), gas.warmth(max(kelvin, gas.fuel.boiling))
+    gas.hottest = max(gas.hottest, *warmths)
+    # A source that is small, thin or fast fills no cell, and must still reach its temperature.
+    boost = 1 / np.clip(0.7 * filled.read().max(), 1e-9, 1)
+    _inject(gas.contents, filled.constant, float(boost), smoke, vapour, *warmths)
+    gas.ledger["injected"] += kilograms
 
 
 def off_solids(world: World, clock: Clock, gas: Gas, points: np.ndarray) -> np.ndarray:

@@ -8,10 +8,11 @@ from typing import Any
 import numpy as np
 
 from vitriol.core.errors import VitriolError, check_positive, check_range
+from vitriol.core.maths import ROOM_TEMPERATURE
 from vitriol.core.particles import Particles
 from vitriol.core.tracks import Number, check_number, number_at
 from vitriol.geometry.polylines import Polylines
-from vitriol.sim.heat import ROOM_TEMPERATURE, temperature_of
+from vitriol.sim.heat import temperature_of
 from vitriol.sim.where import Where, fade, weights
 from vitriol.sim.world import Clock, World
 

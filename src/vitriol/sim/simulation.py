@@ -4,8 +4,10 @@ import collections
 import math
 import time
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import TypeAlias
+
+import numpy as np
 
 from vitriol.core.errors import VitriolError, check_positive, check_range
 from vitriol.core.stepping import FrameReport
@@ -21,6 +23,8 @@ class Simulation:
     An operator may have a method `pace(world, clock)` that returns how many cells a second it moves things. Each frame
     is cut into even substeps in which nothing moves more than `cfl` cells, within the two limits on their number.
     One with a method `longest_step(world, clock)` keeps substeps under that many seconds.
+
+    preroll: seconds to simulate before time zero, which are not delivered. Start sources at negative times for them.
     """
 
     world: World
@@ -28,20 +32,36 @@ class Simulation:
     cfl: float = 2.0
     min_substeps: int = 1
     max_substeps: int = 200
+    preroll: float = 0.0
 
     def __post_init__(self) -> None:
         check_positive("cfl", self.cfl)
+        check_range("preroll", self.preroll, 0, 1e6)
         check_range("min_substeps", self.min_substeps, 1)
         check_range("max_substeps", self.max_substeps, self.min_substeps)
         for step in self.steps:
             if not callable(step) or isinstance(step, type):
                 raise VitriolError(f"The step {step!r} is no operator; give something that takes (world, clock).")
 
-    def advance(self, duration: float, seed: int = 0) -> FrameReport:
-        """Move the world on by one frame of `duration` seconds."""
+    def begin(self, duration: float, seed: int = 0) -> FrameReport:
+        """Run the pre-roll, in frames of about `duration` seconds, unless the world has started."""
         check_positive("A frame's duration", duration)
-        world, taken = self.world, 0
-        end, known_notes = world.time + float(duration), len(world.notes)
+        world, known_notes = self.world, len(self.world.notes)
+        if not self.preroll or world.steps:
+            return FrameReport()
+        times = np.linspace(-self.preroll, 0, math.ceil(self.preroll / duration - 1e-6) + 1).tolist()
+        world.time = times[0]
+        substeps = sum(self._run_to(time, seed).substeps for time in times[1:])
+        return FrameReport(substeps, world.ledger(), tuple(world.notes[known_notes:]))
+
+    def advance(self, duration: float, seed: int = 0) -> FrameReport:
+        """Move the world on by one frame of `duration` seconds, after any pre-roll that is still to run."""
+        notes = self.begin(duration, seed).notes
+        report = self._run_to(self.world.time + float(duration), seed)
+        return replace(report, notes=notes + report.notes)
+
+    def _run_to(self, end: float, seed: int) -> FrameReport:
+        world, taken, known_notes = self.world, 0, len(self.world.notes)
         costs: dict[str, float] = collections.defaultdict(float)
         while world.time < end:
             left = self._substeps_left(end - world.time, taken)

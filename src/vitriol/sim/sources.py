@@ -171,7 +171,7 @@ class Fill:
         given = self.shape if isinstance(self.shape, list | tuple) else [self.shape]
         if not given or not all(isinstance(shape, Shape | Mesh) for shape in given):
             raise VitriolError("Fill's shape must be a Shape or a Mesh, or a list of them. For a file, use load_mesh.")
-        check_range("Fill's time", self.time, 0)
+        check_range("Fill's time", self.time, -1e6)
         check_vectors("Fill's velocity", self.velocity)
 
     def __call__(self, world: World, clock: Clock) -> None:

@@ -12,6 +12,7 @@ from vitriol.core.particles import Particles
 from vitriol.core.record import record
 from vitriol.core.tiles import TILE_VALUES
 from vitriol.geometry.colliders import Colliders
+from vitriol.geometry.marks import Marks
 from vitriol.geometry.solid import Solid, Walls
 from vitriol.numerics.level import PARTICLES_PER_CELL
 from vitriol.numerics.level_set import LiquidGrids
@@ -21,6 +22,7 @@ T = TypeVar("T")
 Names: TypeAlias = str | Sequence[str] | None
 """One name, several, or None for every solid and wall in the world."""
 MOST_VISCOSITY = 1e20
+_LONG_AGO = -1e9  # The birth of particles that no nozzle made, even in a pre-roll.
 
 
 @record("liquid")
@@ -91,7 +93,9 @@ class Liquid:
     def add(self, entry: str, positions: np.ndarray, columns: Mapping[str, Any]) -> None:
         """Add particles at positions relative to the origin, and book them in the ledger under `entry`."""
         count = len(self.particles)
-        self.particles.add(positions, **columns)
+        if "_born" in columns and "_born" not in self.particles:
+            self.particles["_born"] = _LONG_AGO
+        self.particles.add(positions, **({"_born": _LONG_AGO} if "_born" in self.particles else {}) | dict(columns))
         self.ledger[entry] = self.ledger.get(entry, 0.0) + len(positions) * self.particle_volume
         self.fuel_ledger["emitted"] += self._fuel_in(slice(count, None))
 
@@ -115,11 +119,11 @@ class World(Mapping[str, Any]):
     first solid, wall or source, so a scene far from zero loses no precision.
     """
 
-    def __init__(self, /, **elements: Liquid | Gas | Solid | Walls) -> None:
+    def __init__(self, /, **elements: Liquid | Gas | Solid | Walls | Marks) -> None:
         for name, element in elements.items():
-            if not isinstance(element, Liquid | Gas | Solid | Walls):
+            if not isinstance(element, Liquid | Gas | Solid | Walls | Marks):
                 raise VitriolError(
-                    f"The world's '{name}' is a {type(element).__name__}; give a Liquid, Gas, Solid or Walls."
+                    f"The world's '{name}' is a {type(element).__name__}; give a Liquid, Gas, Solid, Walls or Marks."
                 )
         self._elements = elements
         self.origin = np.zeros(3)
@@ -129,6 +133,7 @@ class World(Mapping[str, Any]):
         self.last_dt = 0.0
         self.memory: dict[int, dict[str, Any]] = {}
         self.notes: list[str] = []
+        self.borrowed: dict[str, int] = {}  # The elements that `Replay` has put here, and from which frame.
         self._scratch: dict[Any, Any] = {}
         for element in elements.values():
             if isinstance(element, Solid):
@@ -136,7 +141,8 @@ class World(Mapping[str, Any]):
 
     def to_record(self) -> dict[str, Any]:
         kept = ("origin", "anchored", "time", "steps", "last_dt", "memory", "notes")
-        return {"elements": self._elements} | {name: getattr(self, name) for name in kept}
+        own = {name: element for name, element in self.items() if name not in self.borrowed}
+        return {"elements": own} | {name: getattr(self, name) for name in kept}
 
     @classmethod
     def from_record(cls, elements: dict[str, Any], **stored: Any) -> "World":
@@ -172,6 +178,20 @@ class World(Mapping[str, Any]):
     def solid(self, name: str) -> Solid:
         """Return the solid of this name."""
         return self._typed(name, Solid)
+
+    def marks(self, name: str) -> Marks:
+        """Return the marks of this name."""
+        return self._typed(name, Marks)
+
+    def borrow(self, name: str, element: Any, frame: int) -> None:
+        """Put another pass's element in the world, in place of the last one that was."""
+        if name in self._elements and name not in self.borrowed:
+            raise VitriolError(f"The world has a '{name}' of its own, so none can be replayed. Leave one out.")
+        if isinstance(particles := getattr(element, "particles", None), Particles):
+            if (particles.origin != self.origin).any():
+                particles["position"], particles.origin = particles.world_positions - self.origin, self.origin
+        self._elements[name], self.borrowed[name] = element, frame
+        self._scratch.clear()
 
     def colliders(self, names: Names = None) -> Colliders:
         """Return the named solids and walls as one collider."""
@@ -216,8 +236,8 @@ class World(Mapping[str, Any]):
         """End a step at `time` seconds."""
         self.last_dt, self.time = time - self.time, time
         self.steps += 1
-        for element in self.values():
-            if isinstance(element, Solid):
+        for name, element in self.items():
+            if isinstance(element, Solid) and name not in self.borrowed:
                 element.time = time
 
     def ledger(self) -> dict[str, dict[str, float]]:
@@ -242,7 +262,7 @@ class World(Mapping[str, Any]):
                 "outflow": sum(each.fuel_ledger["drained"] for each in liquids)
                 + sum(g.ledger["outflow"] for g in gases),
             }
-        return rows
+        return {name: row for name, row in rows.items() if name not in self.borrowed}
 
     def _typed(self, name: str, *kinds: type) -> Any:
         if not isinstance(self[name], kinds):

@@ -1,0 +1,58 @@
+"""The connected lumps of a distance field, and taking one out."""
+
+import numpy as np
+
+from vitriol.core.field import Field
+from vitriol.core.tiles import TILE, TILE_VALUES, Tiles
+from vitriol.numerics.extension import extended
+from vitriol.numerics.redistance import redistance
+from vitriol.numerics.regions import label_regions
+
+_FIRST = 2 * TILE_VALUES
+
+
+def opened(field: Field, coords: np.ndarray | None = None) -> Field:
+    """Return a copy in which tiles that were deep inside have values too, or only the tiles at `coords`."""
+    return field.on(Tiles(np.concatenate([field.tiles.coords, field.tiles.inside]) if coords is None else coords))
+
+
+def inside(field: Field) -> np.ndarray:
+    """Return the storage indices of an `opened` field's samples that are inside."""
+    return np.flatnonzero(field.buffer.read()[_FIRST:] < 0) + _FIRST
+
+
+def label_lumps(field: Field) -> np.ndarray:
+    """Return, for each sample of an `opened` field, the number from 1 of the lump that it is in, or else 0."""
+    from scipy import ndimage
+
+    solid = (field.buffer.read() < 0).reshape(-1, TILE, TILE, TILE)
+    solid[:2] = False
+    within_tiles = np.zeros((3, 3, 3, 3), bool)
+    within_tiles[1] = ndimage.generate_binary_structure(3, 1)
+    labels, count = ndimage.label(solid, within_tiles)
+    links = [np.zeros((1, 2), np.int32)]
+    for axis in range(3):
+        last = labels.take(TILE - 1, axis + 1)
+        first = labels.take(0, axis + 1)[field.tiles.neighbours[:, 13 + 3 ** (2 - axis)]]
+        links.append(np.stack([last, first], -1)[(last > 0) & (first > 0)])
+    return label_regions(np.concatenate(links), count + 1)[labels.ravel()]
+
+
+def without(field: Field, gone: np.ndarray) -> Field:
+    """Return an `opened` field without the samples inside that are flagged, which must be whole lumps."""
+    values, ones = field.buffer.read(), np.ones(len(gone), np.float32)
+    reach = round(3**0.5 * field.outside / field.cell) + 1
+    stale = extended(field.tiles, ones, gone, reach).read() > 0
+    stale &= extended(field.tiles, ones, (values < 0) & ~gone & (np.arange(len(gone)) >= _FIRST), 1).read() == 0
+    emptied = np.where(stale, np.float32(field.outside), values)
+    return redistance(Field(field.tiles, emptied, field.cell, field.origin), stale)
+
+
+def only(field: Field, kept: np.ndarray) -> Field:
+    """Return the flagged lump of an `opened` field, on the tiles round it."""
+    holding = np.flatnonzero(kept.reshape(-1, TILE_VALUES).any(1)) - 2
+    tiles = Tiles(field.tiles.coords[holding]).grown()
+    near, flags = field.on(tiles), Field(field.tiles, kept, field.cell).on(tiles).values > 0
+    gone = (near.values < 0) & ~flags
+    gone[:_FIRST] = False
+    return without(near, gone)

@@ -1,0 +1,78 @@
+"""What acid and fire have done to a solid's surface."""
+
+import dataclasses
+from typing import Any
+
+import numpy as np
+
+from vitriol.core.errors import VitriolError, check_positive
+from vitriol.core.field import Field
+from vitriol.core.maths import ROOM_TEMPERATURE
+from vitriol.core.mesh import Mesh
+from vitriol.core.record import record
+from vitriol.core.tiles import TILE_VALUES, Tiles
+
+NEVER = 1e30
+SHOWN = {"wet": 0.0, "char": 0.0, "temperature": ROOM_TEMPERATURE}
+"""What `paint` gives, with the values of a surface that nothing has touched."""
+
+
+@record("marks")
+class Marks:
+    """A map of a solid's surface in cells of `cell` metres, which `Scorch` keeps. Twice the solid's cell suits.
+
+    It lies where the solid does at rest, and so rides on moving pieces.
+    """
+
+    def __init__(self, cell: float) -> None:
+        check_positive("The cell of Marks", cell)
+        self.cell, self.origin, self.tiles = float(cell), np.zeros(3), Tiles()
+        self.grids = {name: np.full(2 * TILE_VALUES, value, np.float32) for name, value in SHOWN.items()}
+
+    def to_record(self) -> dict[str, Any]:
+        return dict(vars(self))
+
+    @classmethod
+    def from_record(cls, **stored: Any) -> "Marks":
+        marks = cls.__new__(cls)
+        vars(marks).update(stored)
+        return marks
+
+    def field(self, name: str) -> Field:
+        """Return "wet" or "char", from 0 to 1, or "temperature", in kelvin. They reach two cells from the surface."""
+        return Field(self.tiles, self.grids[name], self.cell, self.origin)
+
+    def paint(self, mesh: Mesh) -> Mesh:
+        """Return a mesh that has the attribute "rest" with "wet", "char" and "temperature" too."""
+        if "rest" not in mesh.attributes:
+            raise VitriolError('Marks can paint only a mesh with the attribute "rest", as Reconstruction gives.')
+        rest = mesh.attributes["rest"]
+        return dataclasses.replace(mesh, attributes=mesh.attributes | {n: self.field(n).sample(rest) for n in SHOWN})
+
+    def touched(self, points: np.ndarray) -> np.ndarray:
+        """Say which of (n, 3) points at rest are near any mark. A place that is stays so."""
+        return self.field("touched").sample(points) > 0 if "touched" in self.grids else np.zeros(len(points), bool)
+
+    def lit_at(self, points: np.ndarray) -> np.ndarray:
+        """Return when fire reached each of (n, 3) points of the surface at rest, in seconds, or infinity."""
+        lit = self.grids["lit"][self.cells_of(points)] if "lit" in self.grids else np.full(len(points), NEVER)
+        return np.where(lit < np.float32(NEVER), lit, np.inf)
+
+    # The rest is for operators.
+
+    def cells_of(self, points: np.ndarray) -> np.ndarray:
+        """Return the storage index of the cell that each point is in."""
+        cells = np.round((points - self.origin) / self.cell).astype(np.int64)
+        return self.tiles.find(cells >> 3) * TILE_VALUES + (cells & 7) @ [64, 8, 1]
+
+    def centres(self, cells: np.ndarray) -> np.ndarray:
+        return self.origin + self.tiles.samples(cells) * self.cell
+
+    def cover(self, points: np.ndarray, blanks: dict[str, float]) -> None:
+        """Make sure of the cells round some points. `blanks` has every grid's value in a new one."""
+        for name, value in blanks.items():
+            self.grids.setdefault(name, np.full(self.tiles.slots * TILE_VALUES, value, np.float32))
+        blocks = Tiles(np.round((points - self.origin) / self.cell).astype(np.int64) >> 2).coords
+        tiles = Tiles(np.concatenate([self.tiles.coords, Tiles(blocks).grown().coords >> 1]))
+        if not tiles.same_as(self.tiles):
+            self.grids, self.tiles = {name: self.field(name).on(tiles).values for name in self.grids}, tiles

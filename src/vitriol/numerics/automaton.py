@@ -1,0 +1,42 @@
+"""A cellular automaton that spreads at an even speed through chosen cells."""
+
+import math
+
+import numpy as np
+
+from vitriol.core.kernels import Buffer, Floats, Ints, in_runs_of, kernel, qd
+from vitriol.core.tiles import Tiles, TilesView, index_near, within
+
+
+def spread(tiles: Tiles, arrivals: np.ndarray, cells: np.ndarray, cost: float, start: float, end: float) -> np.ndarray:
+    """Return when a front reaches each cell, having let it run from `start` to `end`.
+
+    arrivals: so far, and over `end` where it has not come.
+    cells: the storage indices of those that it may enter, from any of their 26 neighbours.
+    cost: its time to cross a cell.
+    """
+    found, chosen = Buffer(arrivals.copy()), Buffer(cells[arrivals[cells] > start].astype(np.int32))
+    spare = Buffer.empty(len(chosen))
+    for _ in range(min(math.ceil((end - start) / cost) + 1, len(chosen))):
+        before = found.read().copy()
+        _advance(tiles.view, chosen.constant, len(chosen), cost, start, end, found, spare)
+        if np.array_equal(before, found.read()):
+            break
+    return found.host
+
+
+@kernel
+def _advance(
+    tiles: TilesView, cells: Ints, count: int, cost: float, start: float, end: float, arrivals: Floats, spare: Floats
+) -> None:
+    in_runs_of(512)
+    for n in range(count):
+        first = 3e38
+        for side in range(27):
+            step = qd.Vector([side // 9, side // 3 % 3, side % 3]) - 1
+            other = arrivals[index_near(tiles.neighbours, cells[n] >> 9, within(cells[n]) + step)]
+            first = qd.min(first, other + cost * qd.sqrt(qd.cast(step.dot(step), qd.f32)))
+        # A cell that has only now been laid bare cannot have been reached earlier.
+        spare[n] = qd.select(first <= end, qd.max(first, start), arrivals[cells[n]])
+    for n in range(count):
+        arrivals[cells[n]] = spare[n]

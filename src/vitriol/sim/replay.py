@@ -1,0 +1,36 @@
+"""Letting one simulation see what an earlier pass made, so that each can be changed without running the other."""
+
+import math
+from typing import Any
+
+from vitriol.core.errors import VitriolError, unknown
+from vitriol.sim.world import Clock, World
+
+
+class Replay:
+    """Put elements of another pass's clip in the world, as they are at the end of each frame. It comes first in a list.
+
+    `Replay(eaten, "acid", "set")` lets a gas flow round the eaten set and take steam from the acid. The elements are
+    not stored again, and what operators do to them lasts only to the end of the frame.
+    """
+
+    def __init__(self, clip: Any, *names: str) -> None:
+        if not hasattr(clip, "frame_duration") or not names or not all(isinstance(name, str) for name in names):
+            raise VitriolError('Replay needs a clip and the names of its elements, as in Replay(eaten, "acid", "set").')
+        self.clip, self.names = clip, names
+
+    def __call__(self, world: World, clock: Clock) -> None:
+        frame = max(math.floor(clock.time / self.clip.frame_duration + 1e-6) + 1, 0)
+        if all(world.borrowed.get(name) == frame for name in self.names):
+            return
+        source = self.clip[frame]
+        if getattr(source, "anchored", False):
+            world.anchor(source.origin)
+        for name in self.names:
+            if name not in source:
+                raise unknown("element to replay", name, source)
+            world.borrow(name, source[name], frame)
+
+    def pace(self, world: World, clock: Clock) -> float:
+        self(world, clock)  # The other operators' paces are asked before the first step.
+        return 0.0

@@ -1,0 +1,76 @@
+"""Passes that replay others, pre-rolls, and the first look."""
+
+import numpy as np
+import pytest
+from support import delivered
+
+import vitriol as vt
+
+SLAB = vt.Box((-0.2, -0.1, -0.2), (0.2, 0, 0.2))
+
+
+@vt.shot_pass
+def spit(preroll):
+    world = vt.World(acid=vt.Liquid(0.02), set=vt.Solid(SLAB, 0.01))
+    steps = [
+        vt.Emit("acid", vt.Nozzle((0, 0.1, 0), (0, -1, 0), 0.03), 1.0, start=-preroll),
+        vt.Gravity("acid"),
+        vt.Contact("acid"),
+        vt.Carve("set", "acid", 0.1),
+        vt.Flip("acid"),
+    ]
+    return vt.Simulation(world, steps, preroll=preroll)
+
+
+@vt.shot_pass
+def fume(eaten, rate):
+    steps = [vt.Replay(eaten, "acid", "set"), vt.Steam("gas", "set", "acid", rate), vt.Buoyancy("gas"), vt.Flow("gas")]
+    return vt.Simulation(vt.World(gas=vt.Gas(0.04)), steps)
+
+
+def shot(take, preroll: float = 0.0, rate: float = 100.0):
+    eaten = spit(preroll)
+    return vt.Delivery(
+        [eaten.select(particles="acid"), fume(eaten, rate).select(gas="gas")],
+        camera=vt.Camera((0, 0.5, 1), (0, 0, 0)),
+        first_look=2,
+    )
+
+
+def test_a_preroll_gives_the_frames_that_a_longer_shot_would_and_delivers_none_of_its_own(tmp_path):
+    long = vt.run(shot, out=tmp_path / "long", frames=8, preview=False).clips["spit"]
+    vt.run(shot, parameters={"preroll": 0.25}, out=tmp_path / "late", frames=1, preview=False)
+    run = vt.run(shot, parameters={"preroll": 0.25}, out=tmp_path / "late", frames=2, preview=False)
+    late = run.clips["spit"]
+    assert (
+        late[0].time == 0
+        and late[0]["set"].ledger["eroded"] > 0
+        and len(delivered(run.out, "particles", "points")) == 2
+    )
+    assert late[2]["set"].ledger["eroded"] == pytest.approx(long[8]["set"].ledger["eroded"], rel=0.01)
+    heights = (clip[frame]["acid"].particles["position"][:, 1].mean() for clip, frame in ((late, 2), (long, 8)))
+    assert next(heights) == pytest.approx(next(heights), abs=0.002)
+
+
+def test_a_replaying_pass_stores_only_its_own_resumes_exactly_and_changes_alone(tmp_path):
+    whole = vt.run(shot, out=tmp_path / "whole", frames=6, preview=False)
+    assert list(whole.clips["fume"][6]) == ["gas"]
+    touched = [frame["acid"].particles["colliding"].any() for frame in whole.clips["spit"]].index(True)
+    assert abs([len(frame["gas"].tiles) > 0 for frame in whole.clips["fume"]].index(True) - touched) <= 1
+    vt.run(shot, out=tmp_path / "halves", frames=4, preview=False)
+    halves = vt.run(shot, out=tmp_path / "halves", frames=6, preview=False)
+    assert np.array_equal(*(run.clips["fume"][6]["gas"].field("density").values for run in (whole, halves)))
+    passes = vt.run(shot, parameters={"rate": 50}, out=tmp_path / "whole", frames=6, preview=False).report["passes"]
+    assert passes["spit"]["cached"] and not passes["fume"]["cached"]
+
+
+def test_the_first_look_is_on_disk_before_the_rest_is_simulated(tmp_path):
+    from vitriol.shot.progress import Progress
+
+    class Watcher(Progress):
+        def begin(self, stage, frames, cached):
+            seen[stage] = cached, sorted(path.name for path in tmp_path.glob("preview/*.png"))
+
+    seen = {}
+    vt.run(shot, out=tmp_path, frames=4, progress=Watcher())
+    assert seen["spit"] == seen["fume"] == (2, ["0002.png"]) and seen["preview"][0] == 1

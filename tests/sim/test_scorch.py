@@ -1,0 +1,138 @@
+"""Marks, fire that spreads over a surface, and what an eaten solid gives to a gas."""
+
+import numpy as np
+import pytest
+from support import play
+
+import vitriol as vt
+
+H = 0.02
+SLAB = vt.Box((-0.5, -0.2, -0.3), (0.5, 0, 0.3))
+ALONG = np.column_stack([np.linspace(-0.45, 0.45, 46), np.zeros((46, 2))])
+
+
+def slab(**more):
+    return vt.World(acid=vt.Liquid(H), set=vt.Solid(SLAB, H / 2), marks=vt.Marks(H), **more)
+
+
+def burn(frames, *before, world=None, **settings):
+    world = world or slab()
+    report = play(vt.Simulation(world, [*before, vt.Scorch("marks", "set", "acid", **settings)]), frames, fps=12)
+    return world["marks"], report.notes
+
+
+def test_fire_arrives_in_proportion_to_distance_over_the_surface():
+    marks, _ = burn(12, seeds=[vt.Seed((0, 0.05, 0), 0.25)], speed=1.0, coverage=vt.Sphere((0, 0, 0), 9))
+    top = np.random.default_rng(0).uniform(-0.28, 0.28, (200, 3)) * (1, 0, 1)
+    lit, distance = marks.lit_at(top), np.linalg.norm(top, axis=1)
+    assert np.corrcoef(lit, distance)[0, 1] ** 2 > 0.95 and lit == pytest.approx(0.25 + 1.04 * distance, abs=0.035)
+    # The underside is 0.2 m away through the slab, and 0.6 m round it.
+    assert marks.lit_at(np.array([(0, -0.2, 0.2)])) == pytest.approx(0.25 + 0.6, abs=0.04)
+
+
+def test_each_seed_lights_on_its_frame_and_two_give_the_earlier_arrival():
+    seeds, settings = [vt.Seed((-0.3, 0, 0), 0.1), vt.Seed((0.3, 0, 0), 0.4)], {"speed": 0.5, "coverage": SLAB}
+    settings["coverage"] = vt.Sphere((0, 0, 0), 9)
+    alone = [burn(12, seeds=[seed], **settings)[0].lit_at(ALONG) for seed in seeds]
+    world = slab()
+    simulation, before = vt.Simulation(world, [vt.Scorch("marks", "set", "acid", seeds=seeds, **settings)]), np.inf
+    for frame in range(1, 13):
+        play(simulation, 1, fps=12)
+        lit = world["marks"].lit_at(ALONG)
+        assert (lit <= before).all() and np.array_equal(
+            lit[np.isfinite(before * lit)], (before + 0 * ALONG[:, 0])[np.isfinite(before * lit)]
+        )
+        at_seeds = world["marks"].lit_at(np.array([seed.position for seed in seeds]))
+        assert np.isfinite(at_seeds).tolist() == [frame / 12 >= seed.time for seed in seeds]
+        before = lit
+    assert lit == pytest.approx(np.minimum(*alone), abs=1e-5)
+
+
+def painted():
+    mesh = vt.refined(SLAB.mesh(), 0.02)
+    white = (np.abs(mesh.points[:, 0] - 0.1) > 0.04) & (mesh.points[:, 1] > -0.05)
+    return vt.Mesh(mesh.points, mesh.faces, attributes={"color": np.outer(white, [1.0, 1, 1])})
+
+
+@pytest.mark.parametrize("kind", ["shapes", "paint"])
+def test_fire_keeps_to_its_coverage_and_jumps_no_gap(kind):
+    boxes = [vt.Box((-1, -0.05, -1), (0.06, 1, 1)), vt.Box((0.14, -0.05, -1), (1, 1, 1))]
+    seeds, world = [vt.Seed((-0.2, 0, 0)), vt.Seed((0.1, 0, 0))], slab(gas=vt.Gas(2 * H))
+    _, notes = burn(6, world=world, seeds=seeds, speed=2.0, coverage=boxes if kind == "shapes" else painted())
+    points, areas = vt.Kindle("gas", "marks", "set").sources(world, vt.Clock(1.0, 0.01))
+    assert points[:, 0].min() < -0.45 and 0.04 < points[:, 0].max() < 0.06 + H and points[:, 1].min() > -0.05 - 1.5 * H
+    assert areas[points[:, 1] > 0.01].sum() == pytest.approx(0.56 * 0.6, rel=0.1)
+    assert len(notes) == 1 and "seed at (0.1, 0, 0) is outside" in notes[0]
+
+
+def test_fire_follows_sustained_erosion_and_by_default_stays_near_it():
+    world = slab(gas=vt.Gas(2 * H))
+    world["acid"].particles.add(np.array([(0, 0.005, 0)]))
+    steps = [
+        vt.Carve("set", "acid", np.inf, vt.during(0.25, 0.3), radius=0.06),
+        vt.Scorch("marks", "set", "acid", delay=0.3, speed=1.0, reach=0.12),
+        vt.Kindle("gas", "marks", "set", flux=0.05),
+        *(operator("gas") for operator in (vt.Burn, vt.Buoyancy, vt.Flow)),
+    ]
+    simulation, fuel = vt.Simulation(world, steps), []
+    for _ in range(22):
+        fuel.append(play(simulation, 1).ledger["fuel_kg"]["emitted"])
+    assert not any(fuel[:13]) and fuel[14] > 0
+    assert world["gas"].field("flame").values.max() > 0.1 and world["gas"].field("density").values.max() > 0.1
+    burning = np.isfinite(world["marks"].lit_at(ALONG))
+    assert np.abs(ALONG[burning, 0]).max() == pytest.approx(0.06 + 0.12, abs=1.5 * H)
+    mesh = world["marks"].paint(vt.Mesh(ALONG, np.zeros((0, 3)), attributes={"rest": ALONG}))
+    assert mesh.attributes["temperature"] == pytest.approx(world["marks"].field("temperature").sample(ALONG))
+    near, far = np.abs(np.abs(ALONG[:, 0]) - 0.09) < 0.015, np.abs(ALONG[:, 0]) > 0.3
+    assert mesh.attributes["temperature"][near].min() > 900 and mesh.attributes["char"][near].min() > 0.1
+    assert mesh.attributes["temperature"][far] == pytest.approx(293.15) and not mesh.attributes["char"][far].any()
+
+
+def test_the_wet_map_shows_where_liquid_has_run_and_dries():
+    def slide(world, clock):
+        world["acid"].particles["position"] = (-0.4 + 0.24 * (clock.time + clock.dt), 0.005, 0)
+
+    world = slab()
+    world["acid"].particles.add(np.zeros((1, 3)))
+    marks, notes = burn(12, slide, world=world, drying=0.5)
+    wet = marks.field("wet").sample(ALONG[:, :1] * (1, 0, 0) - (0.01, 0, 0))
+    assert wet[[15, 9, 4]] == pytest.approx(np.exp([0, -1, -11 / 6]), rel=0.02) and not wet[20:].any() and not notes
+
+
+def test_acid_that_never_arrives_is_a_warning():
+    _, notes = burn(18, vt.Fill("acid", vt.Sphere((0, 1, 0), 0.05)))
+    assert notes == ("'acid' has not reached 'set' after 1.25 s. Check its aim and speed.",)
+
+
+def crater():
+    """A bowl of radius 0.12 m that is full of acid, with a film on the surface round it."""
+    world = slab(gas=vt.Gas(H))
+    pool = [vt.Sphere((0, 0, 0), 0.12), vt.Cylinder((0, 0, 0), (0, H, 0), 0.28)]
+    vt.Subtract("set", pool[0])(world, vt.Clock(0, 1))
+    vt.Fill("acid", pool)(world, vt.Clock(0, 1))
+    world["acid"].particles.keep(world["acid"].particles["position"][:, 1] < H)
+    return world
+
+
+def test_steam_comes_from_the_rim_and_is_not_trapped():
+    trapped = []
+    for rim in (True, False):
+        world = crater()
+        steam = vt.Steam("gas", "set", "acid", rim=rim)
+        points, shares = steam.sources(world, vt.Clock(0, 0.01))
+        on_rim = np.hypot(np.hypot(points[:, 0], points[:, 2]) - 0.12, points[:, 1]) < 2 * H
+        assert (shares[on_rim].sum() > 0.9 * shares.sum()) == rim
+        steam(world, vt.Clock(0, 0.01))
+        density = world["gas"].field("density")
+        amounts, (x, y, z) = density.values[1024:], density.positions().T
+        trapped.append(amounts[(y < 0) | ((y < H) & (np.hypot(x, z) < 0.28))].sum() / amounts.sum())
+    assert trapped[0] < 0.05 < trapped[1]
+
+
+@pytest.mark.parametrize(("drops", "steps"), [(0, 1), (10, 1), (30, 1), (30, 4)])
+def test_steam_is_in_proportion_to_contact_and_time_from_the_first_touch(drops, steps):
+    world = slab(gas=vt.Gas(H))
+    world["acid"].particles.add(np.vstack([ALONG[:drops] + (0, 0.005, 0), ALONG + (0, 0.2, 0)]))
+    play(vt.Simulation(world, [vt.Steam("gas", "set", "acid", rate=500)], min_substeps=steps), 2)
+    made = world["gas"].field("density").values.sum() * H**3
+    assert made == pytest.approx(500 * drops * world["acid"].particle_volume / 12, rel=1e-3)
