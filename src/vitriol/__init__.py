@@ -17,15 +17,21 @@ from vitriol.core.volume import Volume
 from vitriol.formats.curves import load_curves
 from vitriol.formats.keyframes import Keyframe, save_keyframe
 from vitriol.formats.ptex import Ptex, load_ptex, save_ptex
+from vitriol.formats.usd_pieces import load_pieces
 from vitriol.formats.volumes import load_volume, save_volume
 from vitriol.geometry.arm import sculpted_arm
 from vitriol.geometry.booleans import subtract
 from vitriol.geometry.chamber import stone_chamber
+from vitriol.geometry.fracture import fracture
 from vitriol.geometry.head import sculpted_head
+from vitriol.geometry.hits import Hits
 from vitriol.geometry.marks import Marks
 from vitriol.geometry.masonry import block_wall
 from vitriol.geometry.shapes import Box, Cylinder, Shape, Sphere, lathe
 from vitriol.geometry.solid import Solid, Walls
+from vitriol.geometry.staircase import hanging_staircase
+from vitriol.post.collapse import collapse
+from vitriol.post.contacts import contacts
 from vitriol.post.curvature import Curvature, curvature
 from vitriol.post.deform import Deformer
 from vitriol.post.deform_refine import refined
@@ -125,6 +131,7 @@ __all__ = [
     "Glow",
     "Gravity",
     "Heat",
+    "Hits",
     "Inject",
     "Keyframe",
     "Kindle",
@@ -189,6 +196,8 @@ __all__ = [
     "bake_emission",
     "between",
     "block_wall",
+    "collapse",
+    "contacts",
     "crust_sculpt",
     "curvature",
     "displaced",
@@ -196,6 +205,8 @@ __all__ = [
     "during",
     "field_mesh",
     "find_sculpts",
+    "fracture",
+    "hanging_staircase",
     "lathe",
     "lava_crust",
     "liquid_fields",
@@ -203,6 +214,7 @@ __all__ = [
     "load_assets",
     "load_curves",
     "load_mesh",
+    "load_pieces",
     "load_ptex",
     "load_volume",
     "melting_metal",
