@@ -39,8 +39,9 @@ def check_meshes_and_ledger(run):
             if len(mesh.faces):
                 assert_closed_manifold(mesh)
         liquid, ground, barrier = (facts["ledger"][name] for name in ("lava", "ground", "barrier"))
-        gained = liquid["present"] + liquid["drained"] + ground["present"] + barrier["present"]
-        assert gained - ground["initial"] - barrier["initial"] == pytest.approx(liquid["emitted"], rel=0.01)
+        gained = liquid["present"] + liquid["drained"] + ground["present"] - ground["initial"]
+        melted = 0.3 * (barrier["initial"] - barrier["present"])
+        assert gained == pytest.approx(liquid["emitted"] + melted, rel=0.01)
     return liquid, barrier
 
 
@@ -63,10 +64,11 @@ def test_a_sculpt_of_an_exported_keyframe_comes_back_without_simulating_and_only
     lava(folder)
     key = vt.load_mesh(folder / "out/keyframes/liquid.0008.obj")
     sculpt = write_obj(folder / "mine.0008.obj", vt.Mesh(key.world_points + (0, 0.1, 0), key.faces))
-    run = lava(folder, sculpt=sculpt, detail="ptex")
+    run = lava(folder, sculpt=sculpt, detail="ptex", keys=0)
     assert run.report["passes"]["flow"]["cached"] and run.report["passes"]["fields"]["cached"]
     moved = run.clips["crust"][8]["liquid"].attributes["displacement"]
     assert np.median(moved, 0) == pytest.approx([0, 0.1, 0], abs=0.002)
+    assert np.median(np.linalg.norm(run.clips["crust"][16]["liquid"].attributes["displacement"], axis=1)) > 0.09
     assert len(vt.load_ptex(run.out / "ptex/liquid-displacement.0010.ptx")) == len(
         run.clips["crust"][10]["liquid"].faces
     )

@@ -21,7 +21,7 @@ def block(low, high, kelvin, time=0.0):
     return vt.Fill("lava", vt.Box(low, high), time, attributes={"temperature": kelvin})
 
 
-@pytest.mark.parametrize(("solver", "cell"), [(vt.Flip, CELL / 2), (vt.LevelSet, CELL / 2), (vt.Flip, CELL / 4)])
+@pytest.mark.parametrize(("solver", "cell"), [(vt.Flip, CELL / 2), (vt.LevelSet, CELL / 2), (vt.Flip, CELL)])
 def test_a_cold_block_hardens_into_its_own_volume_and_shape(solver, cell):
     world = vt.World(lava=vt.Liquid(CELL, viscosity=1e5), ground=ground(cell=cell))
     cold, hot = block((-0.3, 0, -0.1), (-0.05, 0.1, 0.1), 900), block((0.15, 0, -0.1), (0.3, 0.1, 0.1), 1400)
@@ -52,6 +52,17 @@ def test_only_the_wet_side_of_an_open_sheet_grows():
     ledger = play(vt.Simulation(world, steps), 3).ledger
     assert ledger["ground"]["frozen"] == pytest.approx(ledger["lava"]["frozen"], rel=1e-3) != 0
     assert world["ground"].distance(under) == pytest.approx(before, abs=1e-4)
+
+
+def test_latent_heat_limits_what_one_drop_melts_and_its_grains_go_with_it():
+    world = vt.World(lava=vt.Liquid(CELL), ground=ground())
+    play(vt.Simulation(world, [block((-0.2, 0, -0.2), (0.2, 0.025, 0.2), 900), vt.Freeze("lava", "ground", COLD)]), 4)
+    grains, drop = len(world["ground"].grains), world["lava"].particle_volume
+    world["lava"].particles.add(np.array([(0, 0.03, 0)]), temperature=1400.0)
+    melt = vt.Carve("ground", "lava", 0.02, vt.between("temperature", 1300), release=1, latent=10)
+    eroded = play(vt.Simulation(world, [melt]), 12).ledger["ground"]["eroded"]
+    assert 10 * drop <= eroded < 1e-3 and world["lava"].particles["temperature"].max() < 1400
+    assert grains - len(world["ground"].grains) == pytest.approx(eroded / drop, rel=0.5)
 
 
 def test_liquid_in_the_air_does_not_harden():

@@ -98,7 +98,12 @@ def erode(
     after[reached] = new
     state[reached] = np.where(new > old, _RAISED, np.where(depth == 0, _FIXED, _IDLE))
 
-    stored[slots[slots >= Slot.FIRST]] = _restored(solid, tiles, after, state)[slots >= Slot.FIRST]
+    grains = solid.grains.world_positions
+    buried = solid.field.sample(grains) if len(grains) else None
+    restored, ours = _restored(solid, tiles, after, state), slots >= Slot.FIRST
+    solid.field.values.reshape(-1, TILE_VALUES)[slots[ours]] = restored[ours]
+    if buried is not None:  # Those that have been melted again.
+        solid.grains.keep(solid.field.sample(grains) <= np.maximum(buried + 1e-3 * cell, 0))
 
     volumes = (np.clip(0.5 - old / cell, 0, 1).astype(np.float64) - np.clip(0.5 - new / cell, 0, 1)) * cell**3
     lost = volumes > 0
@@ -115,7 +120,7 @@ def accrete(solid: Solid, points: np.ndarray, volume: float, width: float) -> No
     for _ in range(rounds):
         distance, slope = solid.field.sample_with_gradient(points)
         at = ((points - distance[:, None] * slope - solid.field.origin) / cell).astype(np.float32)
-        tiles = bin_particles(Buffer(at), 1.0, math.ceil(4 * width**2) + _SPREAD_CELLS + 1).tiles
+        tiles = bin_particles(Buffer(at), 1.0, math.ceil(4 * width) + _SPREAD_CELLS + 1).tiles
         solid.open_tiles(tiles.coords, Slot.OUTSIDE)
         slots = np.concatenate([[Slot.OUTSIDE, Slot.OUTSIDE], solid.open_tiles(tiles.coords)])
         stored = solid.field.values.reshape(-1, TILE_VALUES)

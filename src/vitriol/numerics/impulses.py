@@ -7,7 +7,7 @@ import numpy as np
 
 from vitriol.core.kernels import Floats, Vecs, in_runs_of, kernel, qd
 
-FEELERS = 96
+FEELERS = 192
 """The points of a piece that can touch things."""
 
 
@@ -52,7 +52,7 @@ def _solve(
     for n in range(count):
         velocity, spin = velocities[n], spins[n]
         inverse = qd.Matrix.rows([inertias[3 * n], inertias[3 * n + 1], inertias[3 * n + 2]])
-        for visit in range(24 * feelers):
+        for visit in range(16 * feelers):
             i = n * feelers + visit % feelers
             arm, up = arms[i], normal[i]
             relative, lever = velocity + spin.cross(arm) - moving[i], arm.cross(up)

@@ -7,7 +7,7 @@ meshed and then carries the meshes so far one frame back, so no field is read tw
 import bisect
 import dataclasses
 import numbers
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping, Sequence, Sized
 from dataclasses import dataclass
 from typing import Any, Protocol
 
@@ -62,7 +62,7 @@ class Origins:
 
     def __init__(self, clip: Frames, name: str, keys: Sequence[int], fade: int = 12) -> None:
         check_range("The fade of Origins", fade, 1, 1e6)
-        if isinstance(keys, numbers.Number) or not len(keys):
+        if not isinstance(keys, Sized) or not len(keys):
             raise VitriolError(f"The keys of Origins are {keys!r}; give a list of one frame or more.")
         for key in keys:
             if not isinstance(key, numbers.Integral) or not 1 <= key <= len(clip):
@@ -81,7 +81,7 @@ class Origins:
 
     def __call__(self, frame: int, part: Part = "liquid") -> Mesh:
         """Return a frame's mesh, or with "hardened" that of what has frozen. Ask for frames in order, for speed."""
-        if not 1 <= frame <= len(self._clip):
+        if not isinstance(frame, numbers.Integral) or not 1 <= frame <= len(self._clip):
             raise VitriolError(f"There is no frame {frame}; give one from 1 to {len(self._clip)}.")
         behind, ahead = self._bracket(frame)
         if frame not in self._held:

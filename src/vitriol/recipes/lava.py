@@ -16,7 +16,7 @@ import vitriol as vt
 
 HALL = 5.5  # The chamber's length in metres. Every other length here is scaled by the terrain's over this.
 FRAMES = 126
-DENSITY, POURED, MELTS_ROCK, HARDENS = 2600.0, 1470.0, 1220.0, 1060.0
+DENSITY, POURED, MELTS_ROCK, HARDENS = 2600.0, 1470.0, 1160.0, 1060.0
 THICKNESS = {900: 40, 1080: 0.6, 1220: 0.025, 1470: 0.012}  # By kelvin, in m²/s.
 # As (across, downhill) from the middle.
 TRUNK = [(0, -1.75), (-0.05, -1.35), (-0.2, -1), (-0.12, -0.6)]
@@ -56,6 +56,13 @@ class Stage:
     def at(self, x: float, z: float, up: float = 0.0) -> tuple[float, float, float]:
         return self.over(self.middle + self.scale * self.axes @ (x, 0, z), up)
 
+    def followed(self, curve: np.ndarray) -> np.ndarray:
+        """Return evenly spaced points of a curve, on the terrain, without those that are beyond it."""
+        run = np.r_[0, np.linalg.norm(np.diff(curve, axis=0), axis=1).cumsum()]
+        points = np.column_stack([np.interp(np.linspace(0, run[-1], 101), run, each) for each in curve.T])
+        within = ((self.points.min(0) <= points) & (points <= self.points.max(0)))[:, ::2].all(1)
+        return np.array([self.over(point) for point in points[within]])
+
     def over(self, point: np.ndarray, up: float = 0.0) -> tuple[float, float, float]:
         apart = np.hypot(*(self.points - point)[:, ::2].T)
         top = self.points[apart <= apart.min() + 0.06 * self.scale, 1].max()
@@ -75,7 +82,7 @@ def flow(
         vt.Contact("lava", "barrier"),
         vt.Carve(
             "barrier", "lava", 0.19 * scale, vt.touching & vt.between("temperature", MELTS_ROCK + 60, soft=60),
-            radius=max(1.3 * cell, 0.04 * scale), release=1, pitting=0.4, pit_size=0.12 * scale,
+            radius=max(1.3 * cell, 0.04 * scale), release=0.3, latent=30, pitting=0.4, pit_size=0.12 * scale,
         ),
     ]  # fmt: skip
     speed = vt.Track({0: 1.2 * pour * scale, 0.7: 2.1 * pour * scale})
@@ -103,8 +110,8 @@ def fields(poured: vt.Clip) -> Frames:
 @vt.shot_pass
 def crust(lava: vt.Clip, every: int, plate: float, files: dict[int, Path], detail: str) -> Frames:
     """Mesh each frame, trace it to its keyframes, and carry their sculpts to it."""
-    keys = sorted({*range(min(every, len(lava)), len(lava) + 1, every), *files})
-    origins, sculpts = vt.Origins(lava, "lava", keys, fade=max(every // 2, 1)), dict[int, vt.Sculpt]()
+    keys = sorted({*files, *(range(min(every, len(lava)), len(lava) + 1, every) if every else ())})
+    origins, sculpts = vt.Origins(lava, "lava", keys, fade=min(every or 12, 12)), dict[int, vt.Sculpt]()
 
     def aged(mesh: vt.Mesh, frame: int) -> vt.Mesh:
         attributes = {name: values for name, values in mesh.attributes.items() if name not in ("poured", "hardened")}
@@ -155,12 +162,14 @@ def shot(
     pour: Annotated[float, "Multiplies the rate of pouring.", vt.Range(0.1, 10)] = 1.0,
     viscosity: Annotated[float, "Multiplies the lava's viscosity.", vt.Range(0.05, 1000)] = 1.0,
     barrier: Annotated[bool, "Stand a wall across the last path."] = True,
-    keys: Annotated[int, "Frames from one keyframe to the next.", vt.Range(2, 1000)] = 12,
+    keys: Annotated[int, "Frames between keyframes; 0 for only those of `sculpt`.", vt.Range(0, 1000)] = 12,
     sculpt: Annotated[Path | None, "A sculpt of an exported keyframe, or a folder of them."] = None,
     cracks: Annotated[float, "The width of the material's own cracks; 0 for a sculpt's.", vt.Range(0, 10)] = 1.0,
     detail: Annotated[Literal["points", "ptex", "geometry"], "How the sculpt is delivered."] = "points",
 ) -> vt.Delivery:
     if mesh is None:
+        if heading is not None:
+            raise vt.VitriolError("heading turns the shot on a terrain of your own. Give a mesh, or leave it out.")
         slab = vt.refined(vt.Box((-2.5, -0.15, -HALL / 2), (2.5, 0, HALL / 2)).mesh(), 0.15)
         terrain = vt.Mesh(slab.points + np.outer(floor_height(*slab.points.T[::2]), (0, 1, 0)), slab.faces)
     else:
@@ -170,8 +179,8 @@ def shot(
     scale, files = stage.scale, {} if sculpt is None else vt.find_sculpts(sculpt, take.start)
     drawn = [np.array([stage.at(*point) for point in TRUNK + fork]) for fork in FORKS]
     route = vt.Paths(drawn if path is None else vt.load_curves(path, unit, up), width * HALL * scale, flat=True)
-    low, high = terrain.bounds[:, ::2]
-    if not ((low <= route.curves[0][0, ::2]) & (route.curves[0][0, ::2] <= high)).all():
+    followed = [stage.followed(curve) for curve in route.curves]
+    if not len(followed[0]) or np.ptp([followed[0][0], route.curves[0][0]], axis=0)[::2].any():
         raise vt.VitriolError(f"The first curve in {path} starts off the terrain. Check its place, unit and up axis.")
 
     palm = stage.over(route.curves[0][0], up=0.72)
@@ -181,10 +190,13 @@ def shot(
     nozzle = vt.Nozzle(np.add(palm, (0, 0.02 * scale, 0)), stage.axes @ (0, -1, 0.15), 0.135 * scale, swing)
     wall = None
     if barrier:
-        last = route.curves[-1]
-        run = np.r_[0, np.linalg.norm(np.diff(last, axis=0), axis=1).cumsum()]
-        before, after = (np.array([np.interp(n * run[-1], run, each) for each in last.T]) for n in (0.45, 0.53))
-        across = np.cross(after - before, (0, 1, 0)) * 0.72 * scale / (np.hypot(*(after - before)[::2]) + 1e-9)
+        last = next(each for each in reversed(followed) if len(each))
+        before, after = last[int(0.45 * len(last))], last[int(0.53 * len(last))]
+        if not np.hypot(*(after - before)[::2]):
+            raise vt.VitriolError(
+                f"The last curve in {path} is too short for a wall. Lengthen it, or set barrier=false."
+            )
+        across = np.cross(after - before, (0, 1, 0)) * 0.72 * scale / np.hypot(*(after - before)[::2])
         ends = [stage.over((before + after) / 2 + side * across) for side in (-1, 1)]
         wall = vt.block_wall(ends[0], ends[1], 0.42 * scale, 0.16 * scale)
 
@@ -193,17 +205,25 @@ def shot(
     plate, length = 0.15 * scale, take.frames or math.ceil(FRAMES / 24 / take.frame_duration - 1e-6)
     for late in [files.pop(frame) for frame in list(files) if frame > length]:
         take.say(f"{late} is not used, since the shot ends before its frame.")
+    if not keys and not files:
+        raise vt.VitriolError(
+            "keys is 0 and the shot has no sculpt, which leaves no keyframe. Raise keys, or give one."
+        )
     hall = vt.stone_chamber(5.0, HALL, floor_height) if mesh is None else {}
     looks = {f"solids/{name}": vt.stone(0.5, vt.Attribute("color") * 0.5) for name in hall}
     looks |= dict.fromkeys(("liquid", "solids/hardened"), vt.lava_crust(plate, cracks=cracks))
     looks |= {"solids/ground": vt.stone(0.6 * scale), "solids/arm": vt.stone(0.3 * scale, (0.13, 0.115, 0.105))}
     looks |= {"solids/barrier": vt.stone(0.3 * scale, heat="cut")} if barrier else {}
+    camera = vt.Camera(stage.at(0.95, 3.9, up=2.15), stage.at(-0.05, -0.35, up=0.12), fov=33)
+    if mesh is not None:
+        seen = np.vstack([np.add(palm, (0, 0.3 * scale, 0)), *(each[:80] for each in followed if len(each))])
+        camera = vt.Camera.framing(np.array([seen.min(0), seen.max(0)]), stage.heading + 25, 32, margin=1.05)
     return vt.Delivery(
         clips=[crust(fields(poured), keys, plate, files, detail), props(poured, arm, swing)],
         still={f"solids/{name}": part for name, part in ({"ground": terrain} | hall).items()},
         materials=looks,
         lights=[vt.Light(tuple(stage.axes @ (-0.3, 1, -0.25)), (0.7, 0.82, 1.0), intensity=0.35, angle=25)],
         sky=vt.Sky(zenith=(0.09, 0.11, 0.15), horizon=(0.015, 0.017, 0.022)),
-        camera=vt.Camera(stage.at(0.95, 3.9, up=2.15), stage.at(-0.05, -0.35, up=0.12), fov=33),
+        camera=camera,
         frames=FRAMES,
     )

@@ -9,6 +9,7 @@ import numpy as np
 
 from vitriol.core.errors import VitriolError, check_positive, check_range
 from vitriol.core.kernels import Buffer
+from vitriol.core.maths import ROOM_TEMPERATURE
 from vitriol.core.mesh import Mesh
 from vitriol.core.tiles import TILE
 from vitriol.core.tracks import Number, check_number, number_at, transformed
@@ -18,6 +19,7 @@ from vitriol.geometry.shapes import Shape
 from vitriol.geometry.solid import Solid
 from vitriol.geometry.sweep import sweep
 from vitriol.numerics.noise import noise
+from vitriol.sim.heat import temperature_of
 from vitriol.sim.where import Region, Where, touching, weights
 from vitriol.sim.world import Clock, World
 
@@ -33,6 +35,8 @@ class Carve:
         so it is never fresher than that one, and a finite amount of acid always stops.
     pitting: from 0 to 1, how much the rate varies through the solid, in pits of `pit_size` metres.
     protect: shapes, placed on the solid at rest, inside which it is never changed.
+    latent: the kelvin that a liquid loses in melting its own volume of the solid. Without it, what hot liquid releases
+        is as hot, and melts on for ever.
     carries: by asset, attributes for the liquid that is released from it, as in {"grate": {"metal": 1}}. What other
         assets release has 0 for them.
     """
@@ -47,6 +51,7 @@ class Carve:
     pitting: Number = 0.0
     pit_size: float = 0.05
     protect: Shape | Mesh | Sequence[Shape | Mesh] = ()
+    latent: Number = 0.0
     carries: Mapping[str, Mapping[str, Number]] = field(default_factory=dict)
 
     def __post_init__(self) -> None:
@@ -56,6 +61,7 @@ class Carve:
         check_number("Carve's release", self.release, 0, 1)
         check_number("Carve's pitting", self.pitting, 0, 1)
         check_positive("Carve's pit_size", self.pit_size)
+        check_number("Carve's latent", self.latent, 0, 1e6)
         for asset, attributes in self.carries.items():
             for name, value in attributes.items():
                 check_number(f"The attribute '{name}' that '{asset}' carries", value)
@@ -91,6 +97,10 @@ class Carve:
             return min(depth, 1e9) * weight[eating[nearest]] * self._softness(solid, points, clock)
 
         removal = erode(solid, spheres, depth_at, self._protected if self._regions else None)
+        if latent := number_at(self.latent, clock.middle):
+            kelvin = temperature_of(liquid.particles)
+            melted = np.bincount(eating[removal.nearest], removal.volumes, len(kelvin)) / liquid.particle_volume
+            kelvin -= np.clip(kelvin - ROOM_TEMPERATURE, 0, latent * melted)
         self._release(world, removal, eating, clock)
 
     def pace(self, world: World, clock: Clock) -> float:

@@ -12,7 +12,7 @@ from vitriol.geometry.solid import Solid
 from vitriol.sim.where import Where, weights
 from vitriol.sim.world import Clock, Liquid, World
 
-_TOUCHING_CELLS = 0.45  # The nearest layer of particles, which are half a cell apart.
+_TOUCHING_CELLS = 0.3  # The nearest layer of particles, which are half a cell apart.
 
 
 @dataclass(frozen=True)
@@ -46,7 +46,8 @@ class Freeze:
             return
         to_rest = np.linalg.inv(solid.transform_at(clock.time))
         at_rest = transformed(to_rest, particles.buffer("position").read()[frozen] + world.origin)
-        touching = solid.field.sample(at_rest) < min(_TOUCHING_CELLS * liquid.cell, 0.9 * solid.field.outside)
+        reach = _TOUCHING_CELLS * liquid.cell + 0.5 * solid.field.cell  # A coarse solid cannot fill a narrower gap.
+        touching = solid.field.sample(at_rest) < min(reach, 0.9 * solid.field.outside)
         frozen[frozen], at_rest = touching, at_rest[touching]
         if not len(at_rest):
             return
