@@ -3,10 +3,12 @@
 The names listed here are the public API. Every subpackage is internal. Units are SI, and Y is up.
 """
 
+from vitriol.core.deforming import Deforming
 from vitriol.core.device import use_device
 from vitriol.core.errors import VitriolError, VitriolWarning
 from vitriol.core.field import Field
 from vitriol.core.incandescence import bake_emission, melting_metal
+from vitriol.core.instances import Instances, Placement
 from vitriol.core.look import Camera, Light, LiquidMaterial, Material, Sky, VolumeMaterial
 from vitriol.core.mesh import Asset, Mesh
 from vitriol.core.particles import Particles
@@ -22,6 +24,7 @@ from vitriol.formats.volumes import load_volume, save_volume
 from vitriol.geometry.arm import sculpted_arm
 from vitriol.geometry.booleans import subtract
 from vitriol.geometry.chamber import stone_chamber
+from vitriol.geometry.figure import running_figure
 from vitriol.geometry.fracture import fracture
 from vitriol.geometry.head import sculpted_head
 from vitriol.geometry.hits import Hits
@@ -37,6 +40,7 @@ from vitriol.post.deform import Deformer
 from vitriol.post.deform_refine import refined
 from vitriol.post.fields import field_mesh, liquid_fields
 from vitriol.post.follow import Follow
+from vitriol.post.instancing import instanced
 from vitriol.post.merge import Merge
 from vitriol.post.models import load_assets, load_mesh
 from vitriol.post.origins import Origins
@@ -48,6 +52,7 @@ from vitriol.post.sculpt_carrying import displaced, displacement_map, sculpted
 from vitriol.post.sculpt_files import find_sculpts
 from vitriol.post.surface import liquid_surface
 from vitriol.render.cells import Cells
+from vitriol.render.embers import SparkMaterial, embers
 from vitriol.render.lava import crust_sculpt, lava_crust
 from vitriol.render.molten import molten_metal
 from vitriol.render.patterns import CylinderMask, Glow, Noise
@@ -67,6 +72,7 @@ from vitriol.sim.cues import Cue, Wake
 from vitriol.sim.fall import Fall
 from vitriol.sim.flip import Flip
 from vitriol.sim.flow import Flow
+from vitriol.sim.fly import Fly, Stir
 from vitriol.sim.forces import CurlNoise, Drag, Gravity, Radial, Vortex, Wind
 from vitriol.sim.freeze import Freeze
 from vitriol.sim.fumes import Kindle, Steam
@@ -76,12 +82,15 @@ from vitriol.sim.heat import Chill, Conduct, Heat, Melt
 from vitriol.sim.hollowing import Drip, Subtract
 from vitriol.sim.injection import Inject
 from vitriol.sim.level_set import LevelSet
+from vitriol.sim.library import Library
 from vitriol.sim.paths import Paths, Stray
 from vitriol.sim.replay import Replay
 from vitriol.sim.scorch import Scorch, Seed
 from vitriol.sim.simulation import Operator, Simulation
 from vitriol.sim.sources import Emit, Fill, Nozzle, Sink
+from vitriol.sim.sparking import Spark
 from vitriol.sim.steering import Steady, Steer
+from vitriol.sim.swarm import Swarm
 from vitriol.sim.thermal import Cool, Dissipate
 from vitriol.sim.where import Where, between, during, near, touching
 from vitriol.sim.world import Clock, Liquid, World
@@ -112,6 +121,7 @@ __all__ = [
     "Cylinder",
     "CylinderMask",
     "Deformer",
+    "Deforming",
     "Delivery",
     "Dissipate",
     "Drag",
@@ -124,6 +134,7 @@ __all__ = [
     "Fill",
     "Flip",
     "Flow",
+    "Fly",
     "Follow",
     "Freeze",
     "Fuel",
@@ -133,9 +144,11 @@ __all__ = [
     "Heat",
     "Hits",
     "Inject",
+    "Instances",
     "Keyframe",
     "Kindle",
     "LevelSet",
+    "Library",
     "Light",
     "Liquid",
     "LiquidMaterial",
@@ -152,6 +165,7 @@ __all__ = [
     "Origins",
     "Particles",
     "Paths",
+    "Placement",
     "Poses",
     "Ptex",
     "Push",
@@ -170,14 +184,18 @@ __all__ = [
     "Sink",
     "Sky",
     "Solid",
+    "Spark",
+    "SparkMaterial",
     "Sphere",
     "Steady",
     "Steam",
     "Steer",
     "Stick",
+    "Stir",
     "Stray",
     "Substance",
     "Subtract",
+    "Swarm",
     "Swell",
     "Swirl",
     "Take",
@@ -203,10 +221,12 @@ __all__ = [
     "displaced",
     "displacement_map",
     "during",
+    "embers",
     "field_mesh",
     "find_sculpts",
     "fracture",
     "hanging_staircase",
+    "instanced",
     "lathe",
     "lava_crust",
     "liquid_fields",
@@ -223,6 +243,7 @@ __all__ = [
     "rasterize",
     "refined",
     "run",
+    "running_figure",
     "save_keyframe",
     "save_ptex",
     "save_volume",

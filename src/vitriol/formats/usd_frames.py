@@ -15,9 +15,11 @@ from typing import Any
 import numpy as np
 
 from vitriol.core.errors import VitriolError
+from vitriol.core.instances import Instances
 from vitriol.core.mesh import Mesh
 from vitriol.core.particles import Particles
 from vitriol.core.volume import Volume
+from vitriol.formats.usd_instances import INSTANCER, declare_prototypes, instancer_values
 from vitriol.formats.vdb_writer import VELOCITIES, is_level_set
 
 ROOT = "/shot"
@@ -85,7 +87,7 @@ def prim_paths(names: Iterable[str]) -> dict[str, str]:
 
 def write_frame(
     file: Path,
-    elements: Mapping[str, Mesh | Particles | VolumeFile],
+    elements: Mapping[str, Mesh | Particles | VolumeFile | Instances],
     paths: Mapping[str, str],
     fps: float,
     number: int | None = None,
@@ -117,8 +119,13 @@ def write_frame(
                 layer.SetTimeSample(specs[label].path, number, _usd_value(item))
 
     for name, element in elements.items():
-        if isinstance(element, VolumeFile):
-            kind, attributes, transform, extent = "Volume", dict[str, _Attribute](), np.eye(4), element.volume.bounds
+        fixed = {}
+        if isinstance(element, Instances):
+            kind, (typed, transform), fixed = INSTANCER, instancer_values(element), {"length": element.length}
+            attributes = {label: _Attribute(*each) for label, each in typed.items()}
+            extent = element.bounds - transform[:3, 3]
+        elif isinstance(element, VolumeFile):
+            kind, attributes, transform, extent = "Volume", {}, np.eye(4), element.volume.bounds
         elif isinstance(element, Mesh):
             kind, (attributes, transform) = "Mesh", _mesh(name, element, time_scale)
             extent = _extent(attributes["points"].value)
@@ -127,7 +134,7 @@ def write_frame(
             extent = _extent(attributes["points"].value, element.radius)
         if not (np.isfinite(extent).all() and np.isfinite(transform).all()):
             raise VitriolError(f"'{name}' has positions that are NaN or infinite. Check the pass that makes it.")
-        if extent.any() if isinstance(element, VolumeFile) else len(attributes["points"].value):
+        if len(attributes["points"].value) if "points" in attributes else np.ptp(extent, axis=0).any():
             corners = np.stack(np.meshgrid(*extent.T), -1).reshape(-1, 3) @ transform[:3, :3].T + transform[:3, 3]
             bounds += [corners.min(0).tolist(), corners.max(0).tolist()]
         for label, values in (paints or {}).get(name, {}).items():
@@ -141,7 +148,7 @@ def write_frame(
         attributes[TRANSFORM] = _Attribute("matrix4d", transform)
         if number is not None:
             attributes["visibility"] = _Attribute("token", "inherited")
-        author(paths[name], kind, attributes)
+        author(paths[name], kind, attributes, **fixed)
         if isinstance(element, VolumeFile):
             source = {"filePath": _Attribute("asset", element.path)}
             for child, tokens in _fields(element.volume).items():
@@ -181,6 +188,8 @@ def declare(layer: Any, path: str, prim: Mapping[str, Any]) -> Any:
         uniform["xformOpOrder"] = "token[]", [TRANSFORM]
     if prim["type"] == "Mesh":
         uniform["subdivisionScheme"] = "token", "none"
+    if prim["type"] == INSTANCER:
+        declare_prototypes(spec, prim["length"])
     for name, (type_name, value) in uniform.items():
         Sdf.AttributeSpec(spec, name, Sdf.ValueTypeNames.Find(type_name), Sdf.VariabilityUniform).default = value
     for name, (type_name, metadata) in prim["attributes"].items():
@@ -211,7 +220,7 @@ def _identifier(name: str) -> str:
     return word if word and not word[0].isdigit() else f"_{word}"
 
 
-def _widths(element: Mesh | Particles | VolumeFile) -> dict[str, int]:
+def _widths(element: Mesh | Particles | VolumeFile | Instances) -> dict[str, int]:
     if isinstance(element, Particles):
         return {name: element.buffer(name).width for name in element}
     columns = element.attributes if isinstance(element, Mesh) else {}
@@ -308,7 +317,7 @@ def _extent(points: np.ndarray, radius: float = 0.0) -> np.ndarray:
 
 
 def _usd_value(attribute: _Attribute) -> Any:
-    from pxr import Gf, Sdf
+    from pxr import Gf, Sdf, Vt
 
     name = attribute.type_name
     if name == "token":
@@ -317,6 +326,8 @@ def _usd_value(attribute: _Attribute) -> Any:
         return Sdf.AssetPath(attribute.value)
     if name == "matrix4d":
         return Gf.Matrix4d(attribute.value.T.tolist())  # USD multiplies row vectors.
+    if name == "quath[]":
+        return Vt.QuathArray([Gf.Quath(*row) for row in attribute.value.tolist()])
     dtype = np.int64 if name == "int64[]" else np.int32 if name.startswith("int") else np.float32
     return _usd_array(Sdf.ValueTypeNames.Find(name).type.pythonClass, np.ascontiguousarray(attribute.value, dtype))
 

@@ -1,16 +1,17 @@
 """Joining per-frame USD layers into one stage, through value clips."""
 
-from collections.abc import Iterable, Mapping
-from dataclasses import dataclass
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
 from vitriol.core.errors import VitriolError
 from vitriol.formats.usd_frames import ROOT, TRANSFORM, declare, new_layer, save
+from vitriol.formats.usd_instances import INSTANCER, share_looks
 from vitriol.formats.usd_look import Look, add_look
 
 Prims = Mapping[str, Mapping[str, Any]]
-_WORDS = {"Mesh": "a mesh", "Points": "particles", "Volume": "a volume"}
+_WORDS = {"Mesh": "a mesh", "Points": "particles", "Volume": "a volume", INSTANCER: "instances"}
 
 
 @dataclass(frozen=True)
@@ -20,6 +21,8 @@ class Layout:
     paths: the prim of each element, by name.
     frames: the file of each frame, by number, in order.
     moving, still: the prims in those files and in `still_file`, as `write_frame` describes them.
+    libraries: the files of instancers' prototypes, whose prims count among `still`.
+    parts: the prims of each part of a library, by name.
     """
 
     paths: Mapping[str, str]
@@ -28,6 +31,8 @@ class Layout:
     still_file: str
     moving: Prims
     still: Prims
+    libraries: Sequence[str] = ()
+    parts: Mapping[str, Sequence[str]] = field(default_factory=dict)
 
 
 def merged(frames: Iterable[Mapping[str, Any]]) -> Prims:
@@ -76,10 +81,12 @@ def write_stage(file: Path, layout: Layout, look: Look, fps: float) -> None:
                 if prefix.name != step:
                     layer.GetPrimAtPath(prefix).SetInfo("displayName", step.encode(errors="replace").decode())
     stage = Usd.Stage.Open(layer)
-    add_look(stage, look, layout.paths)
+    add_look(stage, look, {**layout.paths, **{name: prims[0] for name, prims in layout.parts.items()}})
+    share_looks(stage, {prims[0]: prims[1:] for prims in layout.parts.values()})
     # Relative paths go in once the stage is closed: a layer in memory has no folder to resolve them from.
     del stage
-    layer.subLayerPaths.append(f"./{layout.still_file}")
+    for name in (layout.still_file, *layout.libraries):
+        layer.subLayerPaths.append(f"./{name}")
     root = layer.GetPrimAtPath(ROOT)
     root.kind = "component"
     clips = {

@@ -1,5 +1,6 @@
 """Gathering a shot's delivered elements, and writing them as a USD stage."""
 
+import dataclasses
 import functools
 import hashlib
 import time
@@ -10,6 +11,7 @@ from typing import Any
 import numpy as np
 
 from vitriol.core.errors import VitriolError, unknown
+from vitriol.core.instances import Instances
 from vitriol.core.look import Camera, Light, VolumeMaterial
 from vitriol.core.mesh import Mesh
 from vitriol.core.paint import driven, is_keyed
@@ -19,6 +21,7 @@ from vitriol.shot.baking import Bake, Bakery
 from vitriol.shot.clips import Call
 from vitriol.shot.fingerprint import Fingerprint
 from vitriol.shot.folder import OutputFolder
+from vitriol.shot.prototypes import Prototypes
 from vitriol.shot.provenance import engine_digest
 from vitriol.shot.sidecars import Sidecar, Sidecars
 from vitriol.shot.take import Delivery, Take
@@ -26,7 +29,7 @@ from vitriol.shot.take import Delivery, Take
 STAGE = "shot.usda"
 STILL = "still.usdc"
 MANIFEST = "frames/manifest.usda"
-Element = Mesh | Particles | Volume
+Element = Mesh | Particles | Volume | Instances
 Columns = dict[str, dict[str, int]]  # For each element, how many numbers a point has in each attribute.
 
 
@@ -53,6 +56,7 @@ class Footage:
     """The changing elements of a delivery, frame by frame, once its passes are complete.
 
     names: those that are prims. sidecars: the class of each of the others.
+    libraries: the first instances of each prim that is some.
     """
 
     def __init__(self, delivery: Delivery, bakes: Mapping[Call, Bake], length: int) -> None:
@@ -61,6 +65,7 @@ class Footage:
         self.sources = repr([(clip.selection, bake.node.key) for clip, bake in self._clips])
         self.names: list[str] = []
         self.sidecars: dict[str, type] = {}
+        self.libraries: dict[str, Instances] = {}
         for clip, bake in self._clips:
             stored: dict[str, int] = {}  # The first frame of each element.
             for frame in self.frames:
@@ -77,6 +82,8 @@ class Footage:
                     self.sidecars[name] = type(first)
                 else:
                     self.names.append(name)
+                if isinstance(first, Instances):
+                    self.libraries[name] = dataclasses.replace(first, frames={})
 
     def identity(self, frame: int) -> str:
         """Return text that differs whenever a frame's elements do, without reading them."""
@@ -101,8 +108,8 @@ class Footage:
                 if not isinstance(element, Element):
                     raise VitriolError(
                         f"'{name}' of the pass '{bake.node.name}' is a {type(element).__name__}, and only meshes, "
-                        "particles and volumes can be delivered, with keyframes and Ptex textures. Mesh it or put it "
-                        "in a Volume in another pass, or leave it out with clip.select."
+                        "particles and volumes can be delivered, with instances, keyframes and Ptex textures. Mesh it "
+                        "or put it in a Volume in another pass, or leave it out with clip.select."
                     )
                 elements[name] = element
         return elements, sidecars
@@ -115,11 +122,13 @@ def deliver(delivery: Delivery, footage: Footage, bakery: Bakery) -> tuple[Camer
     folder, take, began = bakery.folder, bakery.take, time.perf_counter()
     paths = usd_frames.prim_paths([*delivery.still, *footage.names])
     sidecars = Sidecars(footage.sidecars, paths, bakery)
+    prototypes = Prototypes(footage.libraries, paths, delivery.materials, bakery, stamp_of)
+    names = [*paths, *prototypes.parts]
     for name in delivery.hidden:
-        if name not in paths and name not in footage.sidecars:
-            raise unknown("element to hide", name, paths)
-    for name in delivery.materials.keys() - paths.keys():
-        bakery.notices.warn(f"A material is not used. {unknown('element', name, paths)}")
+        if name not in names and name not in footage.sidecars:
+            raise unknown("element to hide", name, names)
+    for name in delivery.materials.keys() - names:
+        bakery.notices.warn(f"A material is not used. {unknown('element', name, names)}")
 
     materials = {name: material for name, material in delivery.materials.items() if name in paths}
     painted = {name: material for name, material in materials.items() if driven(material)}
@@ -133,6 +142,7 @@ def deliver(delivery: Delivery, footage: Footage, bakery: Bakery) -> tuple[Camer
         return stamp_of(footage.identity(frame), shared, frame * pace)
 
     kept = {frame: _kept_frame(folder, take.number(frame), stamp(frame)) for frame in footage.frames}
+    kept = {frame: facts if facts and prototypes.keep(facts["shown"]) else None for frame, facts in kept.items()}
     bakery.progress.begin("delivery", len(kept), sum(facts is not None for facts in kept.values()))
     frames: dict[int, tuple[str, Mapping[str, Any]]] = {}
     for frame, facts in kept.items():
@@ -142,7 +152,8 @@ def deliver(delivery: Delivery, footage: Footage, bakery: Bakery) -> tuple[Camer
             placed = sidecars.publish(beside, elements, number, stamp(frame))
             elements = repainted | elements
             paints = usd_look.primvars_of(elements, painted, frame * take.frame_duration)
-            facts = _publish_frame(folder, number, stamp(frame), elements, paints, placed, paths, take)
+            shown = prototypes.publish(elements)
+            facts = _publish_frame(folder, number, stamp(frame), elements, paints, placed, shown, paths, take)
             bakery.progress.advance("delivery")
         frames[number] = frame_file(number), facts
     bakery.recent.clear()
@@ -152,7 +163,8 @@ def deliver(delivery: Delivery, footage: Footage, bakery: Bakery) -> tuple[Camer
         lambda file: usd_frames.write_frame(file, fixed, paths, take.fps, paints=usd_look.primvars_of(fixed, painted)),
         stamp_of(fixed, repr(paths), float(take.fps), painted),
     )
-    textures = {}
+    parts, textures = prototypes.prims, {}
+    materials |= {name: material for name, material in delivery.materials.items() if name in parts}
     for name, material in materials.items():
         if (texture := getattr(material, "texture", None)) is not None:
             textures[name] = f"textures/{usd_look.texture_name(texture)}"
@@ -163,20 +175,21 @@ def deliver(delivery: Delivery, footage: Footage, bakery: Bakery) -> tuple[Camer
         folder.publish(dome, functools.partial(usd_look.write_dome, delivery.sky.image), dome)
 
     moving = usd_writer.merged(contents for _, contents in frames.values())
-    _check_materials(materials, paths, {**still["prims"], **moving})
+    resting = {path: prim for each in (still, *prototypes.layers.values()) for path, prim in each["prims"].items()}
+    _check_materials(materials, paths | {name: prims[0] for name, prims in parts.items()}, {**resting, **moving})
     camera = delivery.camera or _framing([still, *(contents for _, contents in frames.values())])
     look = usd_look.Look(camera, lights_of(delivery), delivery.sky, materials, textures, dome)
-    layout = usd_writer.Layout(
-        paths, {number: name for number, (name, _) in frames.items()}, MANIFEST, STILL, moving, still["prims"]
-    )
+    files = {number: name for number, (name, _) in frames.items()}
+    layout = usd_writer.Layout(paths, files, MANIFEST, STILL, moving, resting, sorted(prototypes.layers), parts)
     folder.publish(MANIFEST, lambda file: usd_writer.write_manifest(file, moving))
     folder.publish(STAGE, lambda file: usd_writer.write_stage(file, layout, look, take.fps))
     seconds = time.perf_counter() - began
     bakery.progress.end("delivery", seconds)
     columns: Columns = {}
-    for contents in (still, *(contents for _, contents in frames.values())):
+    for contents in (still, *prototypes.layers.values(), *(contents for _, contents in frames.values())):
         for name, widths in contents["columns"].items():
-            columns.setdefault(name, {}).update(widths)
+            if name not in footage.libraries:
+                columns.setdefault(name, {}).update(widths)
     report = {"cached": None not in kept.values(), "seconds": seconds, "prims": paths}
     keyframes = [file for _, facts in frames.values() for file in facts["files"] if file.startswith("keyframes/")]
     return camera, columns, report | ({"keyframes": keyframes} if keyframes else {})
@@ -197,14 +210,18 @@ def _publish_frame(
     elements: Mapping[str, Element],
     paints: Mapping[str, Mapping[str, np.ndarray]],
     sidecars: tuple[list[str], Mapping[str, Mapping[str, str]]],
+    shown: Mapping[str, list[int]],
     paths: Mapping[str, str],
     take: Take,
 ) -> Mapping[str, Any]:
-    """Write a frame's volumes, and then the layer that refers to them and to its sidecars, which are written."""
+    """Write a frame's volumes, and then the layer that refers to them and to its sidecars, which are written.
+
+    shown: the frames of each library that it needs.
+    """
     from vitriol.formats.usd_frames import VolumeFile, write_frame
     from vitriol.formats.vdb_writer import write_vdb
 
-    contents: dict[str, Mesh | Particles | VolumeFile] = {}
+    contents: dict[str, Mesh | Particles | VolumeFile | Instances] = {}
     volumes = []
     for name, element in elements.items():
         if isinstance(element, Volume):
@@ -222,7 +239,8 @@ def _publish_frame(
     files, assets = volumes + sidecars[0], sidecars[1]
 
     def write_layer(file: Path) -> dict[str, Any]:
-        return write_frame(file, contents, paths, take.fps, number, take.time_scale, paints, assets) | {"files": files}
+        facts = write_frame(file, contents, paths, take.fps, number, take.time_scale, paints, assets)
+        return facts | {"files": files, "shown": shown}
 
     kept = folder.keep(frame_file(number), stamp)
     return folder.publish(frame_file(number), write_layer, stamp, afresh=kept is not None and kept["files"] != files)

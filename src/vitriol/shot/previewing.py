@@ -11,8 +11,10 @@ from typing import Any
 import numpy as np
 
 from vitriol.core.device import current_device
+from vitriol.core.instances import Instances
 from vitriol.core.look import Camera, Material
 from vitriol.core.paint import is_keyed
+from vitriol.post.instancing import flattened
 from vitriol.shot.baking import Bakery
 from vitriol.shot.delivering import Element, Footage, lights_of, stamp_of
 from vitriol.shot.layering import LayerPlan, layers_file
@@ -119,8 +121,13 @@ class Previewer:
 
     @functools.cached_property
     def _renderer(self) -> Any:
+        from vitriol.render.embers import SparkMaterial
         from vitriol.render.preview import Preview
 
+        if any(isinstance(material, SparkMaterial) for material in self._delivery.materials.values()):
+            from vitriol.render.streaks import StreakedPreview
+
+            return StreakedPreview(*self._settings)
         return Preview(*self._settings)
 
     def _name(self, frame: int) -> str:
@@ -142,7 +149,14 @@ class Previewer:
 
     def _shown(self, frame: int) -> dict[str, Element]:
         elements = {**self._delivery.still, **self._footage.elements(frame)}
-        return {name: element for name, element in elements.items() if name not in self._delivery.hidden}
+        shown: dict[str, Element] = {}
+        for name, element in elements.items():
+            if not isinstance(element, Instances):
+                shown[name] = element
+            elif name not in self._delivery.hidden:
+                parts = {f"{name}/{part}": flattened(element, part) for part in element.parts}
+                shown |= {label: part for label, part in parts.items() if part is not None}
+        return {name: element for name, element in shown.items() if name not in self._delivery.hidden}
 
     def _cache(self, frame: int, pixels: np.ndarray) -> bytes:
         from PIL import Image

@@ -1,4 +1,4 @@
-"""Operators that change a particle attribute."""
+"""Operators that change an attribute of the particles of a liquid or a swarm."""
 
 from dataclasses import dataclass
 
@@ -22,7 +22,7 @@ class Consume:
         check_number("Consume's rate", self.rate, 0)
 
     def __call__(self, world: World, clock: Clock) -> None:
-        particles = world.liquid(self.liquid).particles
+        particles = world.carrier(self.liquid).particles
         if len(particles):
             used = number_at(self.rate, clock.middle) * clock.dt * weights(self.where, particles, clock)
             particles[self.attribute] -= np.clip(particles[self.attribute], 0, used)
@@ -46,7 +46,7 @@ class Assign:
         check_number("Assign's rate", self.rate or 0, 0)
 
     def __call__(self, world: World, clock: Clock) -> None:
-        particles, value = world.liquid(self.liquid).particles, number_at(self.value, clock.middle)
+        particles, value = world.carrier(self.liquid).particles, number_at(self.value, clock.middle)
         if self.attribute not in particles:
             particles[self.attribute] = 0.0
         weight = weights(self.where, particles, clock)

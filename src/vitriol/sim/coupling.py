@@ -14,8 +14,10 @@ from vitriol.core.maths import smoothstep
 from vitriol.core.tracks import Number, check_number, number_at
 from vitriol.numerics.gas_state import Channel, Contents, add_vapour, held, put
 from vitriol.numerics.splat import Splat
+from vitriol.sim.drift import Air, air_at, drift
 from vitriol.sim.gas_forces import coarse_heat, drag_along
 from vitriol.sim.injection import off_solids
+from vitriol.sim.swarm import Swarm
 from vitriol.sim.where import Where, weights
 from vitriol.sim.world import Clock, Liquid, World
 
@@ -88,22 +90,32 @@ class Evaporate:
 
 @dataclass(frozen=True)
 class Blow:
-    """Draw a liquid's velocity toward a gas's, at `rate` (1/s). Particles with less fuel are lighter, and go sooner."""
+    """Draw the velocity of a liquid or a swarm toward the air's, at `rate` (1/s). Put it after the other forces.
+
+    by: a gas's name, or a function of (n, 3) points in the world and the time that returns their velocities in m/s.
+    Liquid with less "fuel" is lighter, and goes sooner. So do a swarm's particles with a "heft" under 1.
+    """
 
     liquid: str
-    by: str
+    by: Air
     rate: Number = 1.0
     where: Where | None = None
 
     def __post_init__(self) -> None:
+        if not (isinstance(self.by, str) or callable(self.by)):
+            raise VitriolError(f"Blow's by is a {type(self.by).__name__}; give a gas's name, or a function.")
         check_number("Blow's rate", self.rate, 0, 1e9)
 
     def __call__(self, world: World, clock: Clock) -> None:
-        particles = world.liquid(self.liquid).particles
+        particles = world.carrier(self.liquid).particles
+        if isinstance(world[self.liquid], Swarm):
+            rates = np.float32(number_at(self.rate, clock.middle)) * weights(self.where, particles, clock)
+            drift(world, clock, particles, self.by, rates)
+            return
         weight = np.maximum(particles["fuel"], 0.01) if "fuel" in particles else 1.0
         seconds = clock.kicks(particles).clip(0) * weights(self.where, particles, clock)
         share = -np.expm1(-number_at(self.rate, clock.middle) * seconds / weight)
-        wind = world.gas(self.by).velocity_at(particles.world_positions)
+        wind = air_at(world, self.by, particles.world_positions, clock.time)
         particles["velocity"] += share[:, None] * (wind - particles["velocity"])
 
 

@@ -1,4 +1,4 @@
-"""Forces on a liquid's particles. Each takes `where`, and each number or vector can be a track."""
+"""Forces on the particles of a liquid or a swarm. Each takes `where`, and each number or vector can be a track."""
 
 import math
 from dataclasses import dataclass
@@ -11,16 +11,19 @@ from vitriol.core.maths import smoothstep
 from vitriol.core.particles import Particles
 from vitriol.core.tracks import Number, Vector, check_number, check_vectors, keyed_values, number_at, vector_at
 from vitriol.numerics.noise import curl_noise
+from vitriol.sim.swarm import Swarm
 from vitriol.sim.where import Where, weights
 from vitriol.sim.world import Clock, Liquid, World
 
 
-def pace_of_acceleration(liquid: Liquid, acceleration: float) -> float:
+def pace_of_acceleration(liquid: Liquid | Swarm, acceleration: float) -> float:
     """Return the pace that keeps the shortest surface wave stable under an acceleration in m/s².
 
     Viscosity damps that wave. The step may then be up to twice as long, in which liquid falls two cells from rest.
     """
     rate = math.sqrt(abs(acceleration) / liquid.cell)
+    if isinstance(liquid, Swarm):  # It has no waves, and need only fall under two cells from rest.
+        return rate
     damping = liquid.least_viscosity / (liquid.density * liquid.cell**2)
     return 2 * rate / math.sqrt(min(1 + damping / max(rate, 1e-30), 4))
 
@@ -37,14 +40,14 @@ class Gravity:
         check_vectors("Gravity's acceleration", self.acceleration)
 
     def __call__(self, world: World, clock: Clock) -> None:
-        particles, acceleration = world.liquid(self.liquid).particles, vector_at(self.acceleration, clock.middle)
+        particles, acceleration = world.carrier(self.liquid).particles, vector_at(self.acceleration, clock.middle)
         if self.where is None:
             _add_to_all(particles.buffer("velocity"), clock.kicks(particles), len(particles), *acceleration.tolist())
         else:
             _accelerate(particles, clock, self.where, acceleration)
 
     def pace(self, world: World, clock: Clock) -> float:
-        return pace_of_acceleration(world.liquid(self.liquid), math.hypot(*vector_at(self.acceleration, clock.time)))
+        return pace_of_acceleration(world.carrier(self.liquid), math.hypot(*vector_at(self.acceleration, clock.time)))
 
 
 @dataclass(frozen=True)
@@ -62,7 +65,7 @@ class Wind:
 
     def __call__(self, world: World, clock: Clock) -> None:
         _relax(
-            world.liquid(self.liquid).particles, clock, self.where, vector_at(self.velocity, clock.middle), self.rate
+            world.carrier(self.liquid).particles, clock, self.where, vector_at(self.velocity, clock.middle), self.rate
         )
 
 
@@ -78,7 +81,7 @@ class Drag:
         check_number("Drag's rate", self.rate, 0)
 
     def __call__(self, world: World, clock: Clock) -> None:
-        _relax(world.liquid(self.liquid).particles, clock, self.where, np.zeros(3), self.rate)
+        _relax(world.carrier(self.liquid).particles, clock, self.where, np.zeros(3), self.rate)
 
 
 @dataclass(frozen=True)
@@ -97,12 +100,12 @@ class CurlNoise:
         check_range("CurlNoise's rate", self.rate, 0)
 
     def __call__(self, world: World, clock: Clock) -> None:
-        particles = world.liquid(self.liquid).particles
+        particles = world.carrier(self.liquid).particles
         flow = curl_noise(particles["position"] / self.size, self.rate * clock.middle, clock.seed[0])
         _accelerate(particles, clock, self.where, number_at(self.strength, clock.middle) * flow)
 
     def pace(self, world: World, clock: Clock) -> float:
-        return pace_of_acceleration(world.liquid(self.liquid), number_at(self.strength, clock.time))
+        return pace_of_acceleration(world.carrier(self.liquid), number_at(self.strength, clock.time))
 
 
 @dataclass(frozen=True)
@@ -121,12 +124,12 @@ class Radial:
         check_number("Radial's reach", self.reach, 1e-9)
 
     def __call__(self, world: World, clock: Clock) -> None:
-        particles = world.liquid(self.liquid).particles
+        particles = world.carrier(self.liquid).particles
         away = particles.world_positions - vector_at(self.center, clock.middle)
         _accelerate(particles, clock, self.where, _along(away, self.strength, self.reach, clock.middle))
 
     def pace(self, world: World, clock: Clock) -> float:
-        return pace_of_acceleration(world.liquid(self.liquid), number_at(self.strength, clock.time))
+        return pace_of_acceleration(world.carrier(self.liquid), number_at(self.strength, clock.time))
 
 
 @dataclass(frozen=True)
@@ -149,13 +152,13 @@ class Vortex:
             raise VitriolError("Vortex's axis is zero; give the direction to turn about.")
 
     def __call__(self, world: World, clock: Clock) -> None:
-        particles, axis = world.liquid(self.liquid).particles, vector_at(self.axis, clock.middle)
+        particles, axis = world.carrier(self.liquid).particles, vector_at(self.axis, clock.middle)
         away = particles.world_positions - vector_at(self.center, clock.middle)
         around = np.cross(axis / max(math.hypot(*axis), 1e-30), away)
         _accelerate(particles, clock, self.where, _along(around, self.strength, self.reach, clock.middle))
 
     def pace(self, world: World, clock: Clock) -> float:
-        return pace_of_acceleration(world.liquid(self.liquid), number_at(self.strength, clock.time))
+        return pace_of_acceleration(world.carrier(self.liquid), number_at(self.strength, clock.time))
 
 
 def _along(vectors: np.ndarray, strength: Number, reach: Number, time: float) -> np.ndarray:

@@ -1,4 +1,4 @@
-"""Operators that add and remove liquid."""
+"""Operators that add and remove liquid, or the particles of a swarm."""
 
 import math
 from collections.abc import Mapping, Sequence
@@ -29,6 +29,7 @@ from vitriol.geometry.enclosure import areas
 from vitriol.geometry.shapes import Shape, perpendiculars
 from vitriol.geometry.voxelize import distance_field
 from vitriol.sim.guides import FIRMEST, guide, is_thick
+from vitriol.sim.swarm import Swarm
 from vitriol.sim.where import Where, weights
 from vitriol.sim.world import Clock, Liquid, World
 
@@ -103,12 +104,12 @@ class Emit:
         begin, end = max(clock.time, self.start), min(clock.time + clock.dt, self.stop)
         if end > begin:
             self._pour(world, clock, begin, end)
-        if "_piped" in (particles := world.liquid(self.liquid).particles):
+        if "_piped" in (particles := world.carrier(self.liquid).particles):
             until, velocity = particles["_piped"][:, 0], particles["_piped"][:, 1:]
             guide(world, self.liquid, FIRMEST * (until > clock.time), velocity)
 
     def _pour(self, world: World, clock: Clock, begin: float, end: float) -> None:
-        liquid = world.liquid(self.liquid)
+        liquid = world.carrier(self.liquid)
         middle = (begin + end) / 2
         speed, radius = number_at(self.speed, middle), number_at(self.nozzle.radius, middle)
         before = clock.memory.get("poured", 0.5)
@@ -135,7 +136,8 @@ class Emit:
         moment = begin + share * (end - begin)
         position = born - velocity * (moment - clock.time)
         columns = columns_at(self.attributes, middle) | {"velocity": velocity[free], "_born": moment[free, 0]}
-        if is_thick(liquid) and speed:  # The nozzle bears a thick stream's weight, or it would fall off in slices.
+        # The nozzle bears a thick stream's weight, or it would fall off in slices.
+        if isinstance(liquid, Liquid) and is_thick(liquid) and speed:
             columns["_piped"] = np.hstack([moment + _PIPE_CELLS * liquid.cell / speed, velocity])[free]
         liquid.add("emitted", position[free], columns)
 
@@ -145,7 +147,7 @@ class Emit:
         times = np.linspace(clock.time, clock.time + clock.dt, 4)
         travel = np.linalg.norm(np.diff([self.nozzle.centre(time) for time in times], axis=0), axis=1)
         speed = max(number_at(self.speed, time) for time in times) + travel.max() * 3 / clock.dt
-        return float(speed) / world.liquid(self.liquid).cell
+        return float(speed) / world.carrier(self.liquid).cell
 
 
 @dataclass(frozen=True)
@@ -178,7 +180,7 @@ class Fill:
         if clock.memory or clock.middle < self.time:
             return
         clock.memory["done"] = True
-        liquid = world.liquid(self.liquid)
+        liquid = world.carrier(self.liquid)
         shapes = list(self.shape) if isinstance(self.shape, Sequence) else [self.shape]
         world.anchor(shapes[0].bounds.mean(0))
         name = self.name or f"the fill at {rounded(shapes[0].bounds.mean(0))}"
@@ -196,7 +198,7 @@ class Fill:
 
     def pace(self, world: World, clock: Clock) -> float:
         due = not clock.memory and clock.time + clock.dt > self.time
-        return float(np.linalg.norm(vector_at(self.velocity, clock.time))) / world.liquid(self.liquid).cell * due
+        return float(np.linalg.norm(vector_at(self.velocity, clock.time))) / world.carrier(self.liquid).cell * due
 
 
 @dataclass(frozen=True)
@@ -215,7 +217,7 @@ class Sink:
         check_number("Sink's rate", self.rate or 0, 0)
 
     def __call__(self, world: World, clock: Clock) -> None:
-        liquid = world.liquid(self.liquid)
+        liquid = world.carrier(self.liquid)
         weight = weights(self.where, liquid.particles, clock)
         if self.rate is None:
             drained = weight > 0.5
@@ -307,7 +309,7 @@ def _to_volume(sites: np.ndarray, field: Field, random: np.random.Generator) -> 
     return (sites - np.maximum(distance + 0.05 * field.cell, 0)[:, None] * slope)[kept].astype(np.float32)
 
 
-def _vacant(points: np.ndarray, liquid: Liquid) -> np.ndarray:
+def _vacant(points: np.ndarray, liquid: Liquid | Swarm) -> np.ndarray:
     if not len(liquid.particles):
         return points
     ours, theirs = (

@@ -7,6 +7,7 @@ from typing import Any, TypeAlias, TypeVar
 
 import numpy as np
 
+from vitriol.core.deforming import Deforming
 from vitriol.core.errors import VitriolError, check_positive, check_range, unknown
 from vitriol.core.particles import Particles
 from vitriol.core.record import record
@@ -17,6 +18,7 @@ from vitriol.geometry.solid import Solid, Walls
 from vitriol.numerics.level import PARTICLES_PER_CELL
 from vitriol.numerics.level_set import LiquidGrids
 from vitriol.sim.gas import Gas
+from vitriol.sim.swarm import Swarm
 
 T = TypeVar("T")
 Names: TypeAlias = str | Sequence[str] | None
@@ -119,11 +121,12 @@ class World(Mapping[str, Any]):
     first solid, wall or source, so a scene far from zero loses no precision.
     """
 
-    def __init__(self, /, **elements: Liquid | Gas | Solid | Walls | Marks) -> None:
+    def __init__(self, /, **elements: Liquid | Gas | Swarm | Solid | Deforming | Walls | Marks) -> None:
         for name, element in elements.items():
-            if not isinstance(element, Liquid | Gas | Solid | Walls | Marks):
+            if not isinstance(element, Liquid | Gas | Swarm | Solid | Deforming | Walls | Marks):
                 raise VitriolError(
-                    f"The world's '{name}' is a {type(element).__name__}; give a Liquid, Gas, Solid, Walls or Marks."
+                    f"The world's '{name}' is a {type(element).__name__}; "
+                    "give a Liquid, Gas, Swarm, Solid, Deforming, Walls or Marks."
                 )
         self._elements = elements
         self.origin = np.zeros(3)
@@ -170,6 +173,18 @@ class World(Mapping[str, Any]):
     def liquid(self, name: str) -> Liquid:
         """Return the liquid of this name."""
         return self._typed(name, Liquid)
+
+    def swarm(self, name: str) -> Swarm:
+        """Return the swarm of this name."""
+        return self._typed(name, Swarm)
+
+    def carrier(self, name: str) -> Liquid | Swarm:
+        """Return the liquid or swarm of this name, for an operator that needs only particles."""
+        return self._typed(name, Liquid, Swarm)
+
+    def deforming(self, name: str) -> Deforming:
+        """Return the deforming mesh of this name."""
+        return self._typed(name, Deforming)
 
     def gas(self, name: str) -> Gas:
         """Return the gas of this name."""
@@ -226,7 +241,7 @@ class World(Mapping[str, Any]):
             self.origin = np.round(point)
             self._scratch.clear()
             for element in self.values():
-                if isinstance(element, Liquid):
+                if isinstance(element, Liquid | Swarm):
                     element.particles["position"] = element.particles.world_positions - self.origin
                     element.particles.origin = self.origin
                 elif isinstance(element, Gas):
@@ -237,18 +252,20 @@ class World(Mapping[str, Any]):
         self.last_dt, self.time = time - self.time, time
         self.steps += 1
         for name, element in self.items():
-            if isinstance(element, Solid) and name not in self.borrowed:
+            if isinstance(element, Solid | Deforming) and name not in self.borrowed:
                 element.time = time
 
     def ledger(self) -> dict[str, dict[str, float]]:
         """Return each liquid's and solid's gains and losses so far, and what is present, in m³.
 
         A gas gives its counts of cells, and adds "fuel_kg", in which emitted = liquid + vapour + burnt + outflow.
+        A swarm gives counts of particles.
         """
         counted = {name: element for name, element in self.items() if isinstance(element, Liquid | Solid)}
         rows = {name: element.ledger | {"present": element.volume} for name, element in counted.items()}
         liquids = [element for element in self.values() if isinstance(element, Liquid)]
         gases = [element for element in self.values() if isinstance(element, Gas)]
+        rows |= {n: s.ledger | {"present": len(s.particles)} for n, s in self.items() if isinstance(s, Swarm)}
         for name, gas in self.items():
             if isinstance(gas, Gas):
                 rows[name] = {"air_cells": len(gas.air) * TILE_VALUES, "fine_cells": len(gas.tiles) * TILE_VALUES}

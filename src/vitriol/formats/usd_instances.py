@@ -1,0 +1,63 @@
+"""Instances as a USD PointInstancer, whose prototypes are a library's frames."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import numpy as np
+
+from vitriol.core.instances import Instances
+
+INSTANCER = "PointInstancer"
+
+
+def prototype_path(instancer: str, frame: int) -> str:
+    """Return the prim of a library's frame, whose number is its index. Frame 0 is empty."""
+    return f"{instancer}/prototypes/frame_{frame:04d}"
+
+
+def instancer_values(instances: Instances) -> tuple[dict[str, tuple[str, np.ndarray]], np.ndarray]:
+    """Return the type and value of each attribute of an instancer, and its transform.
+
+    Every placement is listed on every frame, so that nothing slides from one to another between frames.
+    """
+    placements, transform = instances.placements, np.eye(4)
+    positions = np.array([each.position for each in placements]).reshape(-1, 3)
+    if len(positions):
+        transform[:3, 3] = np.trunc(positions.mean(0) / 128) * 128
+    half = np.radians([each.turn for each in placements]) / 2
+    ids = np.arange(len(placements))
+    return {
+        "positions": ("point3f[]", positions - transform[:3, 3]),
+        "orientations": ("quath[]", np.stack([np.cos(half), 0 * half, np.sin(half), 0 * half], 1)),
+        "scales": ("float3[]", np.repeat([each.scale for each in placements], 3).reshape(-1, 3)),
+        "ids": ("int64[]", ids),
+        "protoIndices": ("int[]", instances.showing),
+        "invisibleIds": ("int64[]", ids[instances.showing == 0]),
+    }, transform
+
+
+def declare_prototypes(spec: Any, length: int) -> None:
+    """Give an instancer's spec its prototypes, as yet empty, for a library of `length` frames."""
+    from pxr import Sdf
+
+    scope = spec.nameChildren.get("prototypes") or Sdf.PrimSpec(spec, "prototypes", Sdf.SpecifierDef)
+    scope.typeName = "Scope"
+    paths = [Sdf.Path(prototype_path(str(spec.path), frame)) for frame in range(length + 1)]
+    for path in paths:
+        if path.name not in scope.nameChildren:
+            Sdf.PrimSpec(scope, path.name, Sdf.SpecifierDef, "Xform")
+    Sdf.RelationshipSpec(spec, "prototypes", False).targetPathList.explicitItems = paths
+
+
+def share_looks(stage: Any, copies: Mapping[str, Sequence[str]]) -> None:
+    """Give the material and plain colour of each prim to the prims that are listed for it."""
+    from pxr import UsdGeom, UsdShade
+
+    for path, others in copies.items():
+        first = stage.GetPrimAtPath(path)
+        material = UsdShade.MaterialBindingAPI(first).GetDirectBinding().GetMaterial()
+        color = UsdGeom.Gprim(first).GetDisplayColorAttr().Get()
+        for prim in map(stage.GetPrimAtPath, others if material else ()):
+            UsdShade.MaterialBindingAPI.Apply(prim).Bind(material)
+            if color is not None:
+                UsdGeom.Gprim(prim).CreateDisplayColorAttr(color)
