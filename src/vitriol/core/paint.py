@@ -14,6 +14,7 @@ from vitriol.core.sites import Sites
 
 WIDTHS = {"color": 3, "emission": 3, "roughness": 1, "metallic": 1}
 _TESTED_FACES = 2048
+_COARSE = 1 / 12  # Faces wider than this share of their mesh.
 _SLACK = 1e-3  # Rounding may leave a blend this far outside its ends.
 
 
@@ -60,6 +61,21 @@ def spacing_of(mesh: Mesh) -> float:
     ends = mesh.points[mesh.faces[:: 1 + len(mesh.faces) // _TESTED_FACES, :2]]
     edges = (ends[:, 1] - ends[:, 0]) @ mesh.transform[:3, :3].T
     return float(np.sqrt((edges**2).sum() / max(len(edges), 1)))
+
+
+def is_coarse(mesh: Mesh) -> bool:
+    """Whether a mesh is a model of a few large faces, which its maker could refine.
+
+    One that was eroded, broken or meshed from a field has the points that its simulation gave it.
+    """
+    if mesh.attributes.keys() & {"cut", "broken"} or mesh.attributes.keys() >= {"rest", "normal"}:
+        return False
+    a, b, c, d = mesh.points[mesh.faces[:: 1 + len(mesh.faces) // _TESTED_FACES][:, [0, 1, 2, -1]].T].astype(np.float64)
+    areas = np.linalg.norm(np.cross(c - a, d - b), axis=1)
+    spans = np.linalg.norm([b - a, c - a, c - b], axis=2).max(0)
+    return bool(
+        areas.any() and np.average(spans, weights=areas) > _COARSE * np.linalg.norm(np.ptp(mesh.points, axis=0))
+    )
 
 
 def misses_pattern(

@@ -12,7 +12,7 @@ import numpy as np
 
 from vitriol.core.look import Material
 from vitriol.formats.model import Model, Part, Unreadable, cut_short, decode_text
-from vitriol.formats.textures import find_file, mean_colour, texture_file, texture_pixels, triple
+from vitriol.formats.textures import find_file, mean_colour, paint_points, texture_file, texture_pixels, triple
 
 _COMPONENTS = {5120: "i1", 5121: "u1", 5122: "<i2", 5123: "<u2", 5125: "<u4", 5126: "<f4"}
 _WIDTHS = {"SCALAR": 1, "VEC2": 2, "VEC3": 3, "VEC4": 4, "MAT4": 16}
@@ -149,7 +149,9 @@ class _Document:
                 self.materials[index] = self.material(described)
             part.materials = [(described.get("name", ""), self.materials[index])]
         if "COLOR_0" in attributes:
-            tint = mean_colour(self.model, self.accessor(attributes["COLOR_0"])[:, :3])
+            colours = self.accessor(attributes["COLOR_0"])[:, :3]
+            paint_points(self.model, part, colours)
+            tint = mean_colour(self.model, colours)
             name, base = part.materials[0][0], part.materials[0][1] or Material((1.0, 1.0, 1.0))
             part.materials = [(name, dataclasses.replace(base, color=triple(np.multiply(base.color, tint))))]
 

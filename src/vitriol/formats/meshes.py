@@ -61,7 +61,11 @@ def joined(meshes: list[Mesh]) -> Mesh:
     uv = None
     if any(mesh.uv is not None for mesh in meshes):
         uv = np.concatenate([np.zeros((len(m.faces), 3, 2), np.float32) if m.uv is None else m.uv for m in meshes])
-    return Mesh(np.concatenate([mesh.points for mesh in meshes]), faces, uv)
+    attributes = {}
+    if any("color" in mesh.attributes for mesh in meshes):  # What is not painted is black.
+        colours = [mesh.attributes.get("color", np.zeros(mesh.points.shape, np.float32)) for mesh in meshes]
+        attributes["color"] = np.concatenate(colours)
+    return Mesh(np.concatenate([mesh.points for mesh in meshes]), faces, uv, attributes)
 
 
 class _Names:
@@ -111,14 +115,17 @@ def _place(part: Part, space: np.ndarray) -> tuple[Mesh, np.ndarray]:
     if part.clockwise != (np.linalg.det(part.transform[:3, :3]) < 0):
         corners = corners[:, ::-1]
     points = (part.points @ part.transform[:3, :3].T + part.transform[:3, 3]) @ space.T
-    mesh = Mesh(points, part.indices[corners], None if part.uv is None else part.uv[corners].astype(np.float32))
+    uv = None if part.uv is None else part.uv[corners].astype(np.float32)
+    attributes = {} if part.colours is None else {"color": part.colours.astype(np.float32)}
+    mesh = Mesh(points, part.indices[corners], uv, attributes)
     return mesh, np.zeros_like(polygon) if part.material_of is None else part.material_of[polygon]
 
 
 def _only(mesh: Mesh, faces: np.ndarray | slice) -> Mesh:
     """Return some of a mesh's faces, with just the points that they use."""
     used, renumbered = np.unique(mesh.faces[faces], return_inverse=True)
-    return Mesh(mesh.points[used], renumbered.reshape(-1, 3), None if mesh.uv is None else mesh.uv[faces])
+    attributes = {name: values[used] for name, values in mesh.attributes.items()}
+    return Mesh(mesh.points[used], renumbered.reshape(-1, 3), None if mesh.uv is None else mesh.uv[faces], attributes)
 
 
 def _has_area(mesh: Mesh) -> bool:

@@ -28,6 +28,7 @@ class Part:
     uv: one for each corner, with v upward.
     materials, material_of: named materials, and which of them each polygon has; the first, if not given.
     transform: 4×4, to the file's world, acting on column vectors.
+    colours: a linear colour for each point.
     """
 
     name: str
@@ -39,6 +40,7 @@ class Part:
     material_of: np.ndarray | None = None
     transform: np.ndarray = field(default_factory=lambda: np.eye(4))
     clockwise: bool = False
+    colours: np.ndarray | None = None
 
     def check(self) -> None:
         """Refuse numbers that are not finite, and polygons that do not fit the points."""

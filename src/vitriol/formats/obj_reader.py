@@ -10,7 +10,7 @@ import numpy as np
 
 from vitriol.core.look import Material
 from vitriol.formats.model import Model, Part, Unreadable, cut_short, decode_text, numbers
-from vitriol.formats.textures import find_file, mean_colour, texture_file, triple
+from vitriol.formats.textures import find_file, mean_colour, paint_points, texture_file, triple
 
 _MAP_OPTION = re.compile(r"-(?:[ost](?:\s+[-+.\d][-+.\deE]*(?=\s)){1,3}|mm\s+\S+\s+\S+|[a-z]+\s+\S+)\s+")
 
@@ -52,6 +52,7 @@ def read_obj(path: Path) -> Model:
     model, lines = Model(path), read_lines(path)
     xyz: list[str] = []
     rgb: list[str] = []
+    painted: list[int] = []  # The points that have a colour.
     st: list[str] = []
     objects: dict[str, _Faces] = defaultdict(_Faces)
     libraries, used = [], {"": 0}
@@ -59,7 +60,9 @@ def read_obj(path: Path) -> Model:
     for number, line, key, words in statements(lines):
         if key == "v":
             xyz += words[:3]
-            rgb += words[3:6] if len(words) >= 6 else []
+            if len(words) >= 6:
+                rgb += words[3:6]
+                painted.append(len(xyz) // 3 - 1)
         elif key == "vt":
             st += (*words, "0")[:2]
         elif key == "f":
@@ -83,14 +86,17 @@ def read_obj(path: Path) -> Model:
     if not np.isfinite(points).all():
         raise Unreadable("has points that are NaN or infinite", "Remove them and export it again.")
     materials = _materials(model, libraries, list(used))
-    colours = numbers(rgb).reshape(-1, 3) if len(rgb) == len(xyz) else None
+    colours, has_colour = np.zeros_like(points), np.zeros(len(points), bool)
+    colours[painted], has_colour[painted] = numbers(rgb).reshape(-1, 3), True
+    colours /= 255 if colours.max(initial=0) > 1.001 else 1
     unused = np.ones(len(points), bool)
     for name, faces in objects.items():
         part, kept = _part(name, faces, points, uvs)
         part.materials, unused[kept] = list(materials), False
-        if colours is not None and len(used) == 1:
-            scale = 255 if colours.max() > 1 else 1
-            part.materials = [("", Material(mean_colour(model, colours[kept] / scale, srgb=True)))]
+        if has_colour[kept].any():
+            paint_points(model, part, colours[kept], srgb=True)
+        if has_colour[kept].all() and len(used) == 1:
+            part.materials = [("", Material(mean_colour(model, colours[kept], srgb=True)))]
         model.parts.append(part)
     # The format has no counts and no end mark, so points that wait for their faces are the only other sign of a cut.
     if objects and unused.sum() > 8:

@@ -9,7 +9,7 @@ import numpy as np
 
 from vitriol.core.look import Material
 from vitriol.formats.model import Model, Part, Unreadable, cut_short, decode_text, numbers
-from vitriol.formats.textures import mean_colour, texture_file
+from vitriol.formats.textures import mean_colour, paint_points, texture_file
 
 _TYPES = {"char": "i1", "uchar": "u1", "short": "i2", "ushort": "u2", "int": "i4", "uint": "u4", "float": "f4"}
 _ORDERS = {"ascii": "", "binary_little_endian": "<", "binary_big_endian": ">"}
@@ -64,16 +64,18 @@ def read_ply(path: Path) -> Model:
         part.uv = face["texcoord"][1].reshape(-1, 2)
     elif found := [uv for names in _UV_NAMES if (uv := _stack(vertex, *names)) is not None]:
         part.uv = found[0][part.indices]
+    if coloured := [table for table in (vertex, face) if {"red", "green", "blue"} <= table.keys()]:
+        kind = coloured[0]["red"][1].dtype
+        colours = np.stack([coloured[0][name][1] for name in ("red", "green", "blue")], 1)
+        colours = colours / (1 if kind.kind == "f" else np.iinfo(kind).max)
+        paint_points(model, part, colours, "point" if coloured[0] is vertex else "face", srgb=True)
     if images := re.findall(r"(?im)^comment\s+TextureFile\s+(.*\S)", header):
         textures = [texture_file(model, path.parent, image) for image in images]
         part.materials = [(t.stem, Material((1.0, 1.0, 1.0), t)) if t else ("", Material()) for t in textures]
         if "texnumber" in face:
             part.material_of = face["texnumber"][1].astype(np.int64).clip(0, len(images) - 1)
-    elif coloured := [table for table in (vertex, face) if {"red", "green", "blue"} <= table.keys()]:
-        kind = coloured[0]["red"][1].dtype
-        colours = np.stack([coloured[0][name][1] for name in ("red", "green", "blue")], 1)
-        scale = 1 if kind.kind == "f" else np.iinfo(kind).max
-        part.materials = [("", Material(mean_colour(model, colours / scale, srgb=True)))]
+    elif coloured:
+        part.materials = [("", Material(mean_colour(model, colours, srgb=True)))]
     model.parts.append(part)
     return model
 

@@ -24,6 +24,9 @@ def subdivided(part: Part, levels: int, creases: np.ndarray, corners: np.ndarray
         pinned = np.where(np.bincount(point)[point] > 2, SHARP, corners[point])
         uv, uv_indices = _refine(islands[:, 1:], counts, uv_indices.ravel(), creases, pinned, True, levels)
         uv = uv[uv_indices]
+    if part.colours is not None:
+        colours = _refine(part.colours, counts, indices, creases, corners, pin_corners, levels)[0]
+        part = dataclasses.replace(part, colours=colours)
     points, indices = _refine(points, counts, indices, creases, corners, pin_corners, levels)
     material_of = None if part.material_of is None else np.repeat(part.material_of, counts * 4 ** (levels - 1))
     counts = np.full(len(indices) // 4, 4)

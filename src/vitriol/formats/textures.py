@@ -8,7 +8,7 @@ from pathlib import Path, PureWindowsPath
 import numpy as np
 
 from vitriol.core.look import Material, Triple
-from vitriol.formats.model import Model
+from vitriol.formats.model import Model, Part, Unreadable
 
 _IMAGES = {".png", ".jpg", ".jpeg", ".tga", ".tif", ".tiff", ".bmp", ".webp"}
 _COLOUR_MAP = re.compile(r"(.+?)[ _.-]*(texture|diffuse|albedo|base[ _-]?colou?r)")
@@ -73,10 +73,31 @@ def material_beside(model: Model) -> Material | None:
 def mean_colour(model: Model, colours: np.ndarray, srgb: bool = False) -> Triple:
     """Return one linear colour for (n, 3) colours from 0 to 1, with a note if they differ."""
     if np.ptp(colours, axis=0).any():
-        model.material_notes.append("colours that vary over a part are averaged. Bake them to a texture to keep them.")
-    if srgb:
-        colours = np.where(colours < 0.04045, colours / 12.92, ((np.abs(colours) + 0.055) / 1.055) ** 2.4)
-    return triple(colours.mean(0, dtype=np.float64))
+        model.material_notes.append(
+            "colours that vary over a part are averaged in its material. To see them, use Material(color='color')."
+        )
+    return triple((_linear(colours) if srgb else colours).mean(0, dtype=np.float64))
+
+
+def paint_points(model: Model, part: Part, colours: np.ndarray, each: str = "point", srgb: bool = False) -> None:
+    """Give a part (n, 3) colours that its file has for `each` "point", "corner" or "face". A point takes their mean."""
+    if len(colours) != len({"point": part.points, "corner": part.indices, "face": part.counts}[each]):
+        model.notes.append(f"the colours of '{part.name}' do not fit its {each}s, and are left out.")
+        return
+    if not np.isfinite(colours).all():
+        raise Unreadable("has colours that are NaN or infinite", "Remove them and export it again.")
+    if colours.min(initial=0) < -1e-3 or colours.max(initial=0) > 1 + 1e-3:
+        model.notes.append("vertex colours outside 0 to 1 are held to that range.")
+    colours = _linear(colours.clip(0, 1)) if srgb else colours.clip(0, 1)
+    if each != "point":
+        corners, count = np.repeat(colours, part.counts, 0) if each == "face" else colours, len(part.points)
+        totals = np.stack([np.bincount(part.indices, channel, count) for channel in corners.T], 1)
+        colours = totals / np.maximum(np.bincount(part.indices, minlength=count), 1)[:, None]
+    part.colours = colours
+
+
+def _linear(srgb: np.ndarray) -> np.ndarray:
+    return np.where(srgb < 0.04045, srgb / 12.92, ((np.abs(srgb) + 0.055) / 1.055) ** 2.4)
 
 
 def triple(values: np.ndarray | list[float]) -> Triple:

@@ -14,7 +14,7 @@ import numpy as np
 from vitriol.core.errors import VitriolError, VitriolWarning
 from vitriol.core.look import Camera, Light, LiquidMaterial, Material, Sky, VolumeMaterial
 from vitriol.core.mesh import Mesh
-from vitriol.core.paint import driven, misses_pattern, paint, spacing_of
+from vitriol.core.paint import driven, is_coarse, misses_pattern, paint, spacing_of
 from vitriol.core.particles import Particles
 from vitriol.core.signals import varies
 from vitriol.core.sites import Sites
@@ -55,7 +55,11 @@ def primvars_of(
         if parts and isinstance(element, Mesh | Particles) and (sites := Sites(element, time, span=span)).count:
             painted = paint(name, materials[name], sites, parts)
             primvars[name] = {_DRIVEN[part][1]: values for part, values in painted.items()}
-            if isinstance(element, Mesh) and misses_pattern(name, materials[name], element, sites, painted):
+            if (
+                isinstance(element, Mesh)
+                and is_coarse(element)
+                and misses_pattern(name, materials[name], element, sites, painted)
+            ):
                 message = f"'{name}' has too few points to carry its material's pattern to USD. Use vt.refined on it."
                 warnings.warn(message, VitriolWarning, 2)
             if "color" in parts and materials[name].texture is not None:  # A texture's scale has four channels.

@@ -8,8 +8,8 @@ from typing import Any
 import numpy as np
 
 from vitriol.core.look import Material
-from vitriol.formats.model import Model
-from vitriol.formats.textures import mean_colour, texture_file, texture_pixels, triple
+from vitriol.formats.model import Model, Part
+from vitriol.formats.textures import mean_colour, paint_points, texture_file, texture_pixels, triple
 
 
 @dataclass(frozen=True)
@@ -64,6 +64,17 @@ def primvar_colour(model: Model, prim: Any, name: str, time: Any) -> tuple[float
     primvar = UsdGeom.PrimvarsAPI(prim).FindPrimvarWithInheritance(name)
     values = primvar.ComputeFlattened(time) if primvar else None
     return mean_colour(model, np.atleast_2d(np.array(values))[:, :3]) if values else None
+
+
+def paint_part(model: Model, part: Part, prim: Any, name: str, time: Any) -> None:
+    """Give a part the colours of a primvar that the prim has, unless that is one colour for all of it."""
+    from pxr import UsdGeom
+
+    primvar = UsdGeom.PrimvarsAPI(prim).GetPrimvar(name)
+    if primvar and primvar.GetInterpolation() != "constant" and (values := primvar.ComputeFlattened(time)):
+        each = {"uniform": "face", "faceVarying": "corner"}.get(primvar.GetInterpolation(), "point")
+        colours = np.array(values, np.float64).reshape(len(values), -1)[:, :3]
+        paint_points(model, part, np.broadcast_to(colours, (len(colours), 3)), each)
 
 
 def _upstream(shader: Any, name: str) -> Any:

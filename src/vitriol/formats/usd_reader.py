@@ -14,7 +14,7 @@ import numpy as np
 from vitriol.core.look import Material
 from vitriol.formats.model import Model, Part, Unreadable, cut_short, decode_text
 from vitriol.formats.subdivision import next_corners, subdivided
-from vitriol.formats.usd_materials import Shading, primvar_colour, read_shading
+from vitriol.formats.usd_materials import Shading, paint_part, primvar_colour, read_shading
 from vitriol.formats.usd_primitives import PRIMITIVES, primitive_part
 
 _MOST_QUADS = 500_000  # A cage that would pass this is dense enough to need fewer levels.
@@ -151,6 +151,7 @@ class Stage:
             bound.append(self.shading(subset.GetPrim(), prim))
             material_of[self.faces(subset.GetIndicesAttr(), part)] = [s.path for s in bound].index(bound[-1].path)
         part.materials = [(shading.name, shading.material) for shading in bound]
+        paint_part(self.model, part, prim, bound[0].colour_set or "displayColor", self.time)
         for n in np.unique(material_of):
             if (uv := self.uv(prim, part, bound[n].uv_set)) is not None:
                 part.uv = np.zeros_like(uv) if part.uv is None else part.uv
