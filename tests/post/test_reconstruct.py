@@ -60,7 +60,7 @@ def test_new_faces_take_the_nearest_uv_and_none_spans_the_seam():
     within = (local[..., :2] >= -1e-9).all(-1) & (local[..., :2].sum(-1) <= 1 + 1e-9)
     face = np.where(within, abs(local[..., 2]), np.inf).argmin(1)
     shares = local[np.arange(len(face)), face, :2, None]
-    exact = (source.uv[face, 0] + ((source.uv[face, 1:] - source.uv[face, :1]) * shares).sum(1)).reshape(-1, 4, 2)
+    exact = (source.uv[face, 0] + ((source.uv[face, 1:] - source.uv[face, :1]) * shares).sum(1)).reshape(-1, 3, 2)
     on_seam = np.ptp(exact, axis=1).max(1) > 0.5
     assert 0 < on_seam.mean() < 0.1
     # A point that is equally near to two facets may take either.

@@ -9,7 +9,7 @@ _MIXERS = np.array([0x9E3779B97F4A7C15, 0xC2B2AE3D27D4EB4F, 0x165667B19E3779F9],
 
 
 class UvSource:
-    """A mesh with UVs, searched by points that are relative to `origin`.
+    """A mesh, searched by points that are relative to `origin`.
 
     Most of an eroding mesh is the same from frame to frame, so the last call's answers are used again.
     """
@@ -18,12 +18,12 @@ class UvSource:
         import igl
 
         mesh = mesh.triangulated()
-        assert mesh.uv is not None
         self._points = np.ascontiguousarray(mesh.world_points - origin)
         corners = self._points[mesh.faces]
         proper = np.cross(corners[:, 1] - corners[:, 0], corners[:, 2] - corners[:, 0]).any(1)
         self._faces = np.ascontiguousarray(mesh.faces[proper], np.int64)
-        self._maps = _affine_maps(corners[proper], mesh.uv[proper].astype(np.float64))
+        self._given = np.flatnonzero(proper)
+        self._maps = None if mesh.uv is None else _affine_maps(corners[proper], mesh.uv[proper].astype(np.float64))
         self._tree = igl.AABB()
         self._tree.init(self._points, self._faces)
         self._known: tuple[np.ndarray, ...] | None = None
@@ -39,7 +39,14 @@ class UvSource:
         _corner_uvs(points, mesh.faces.ravel(), *mesh.faces.shape, triangles, closest, self._maps, uv)
         return uv.reshape(*mesh.faces.shape, 2)
 
+    def nearest(self, points: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Return the nearest of the mesh's triangles to each point, and the nearest place on it."""
+        triangles, closest = self._nearest(np.ascontiguousarray(points, np.float32))
+        return self._given[triangles], closest
+
     def _nearest(self, points: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        if self._known is not None and np.array_equal(points, self._known[2]):
+            return self._known[3], self._known[4]
         keys = points.view(np.uint32).astype(np.uint64) @ _MIXERS
         order = np.argsort(keys)
         triangles, closest = np.empty(len(points), np.int32), np.empty_like(points)
@@ -54,7 +61,7 @@ class UvSource:
             asked = points[new].astype(np.float64)
             _, triangles[new], closest[new] = self._tree.squared_distance(self._points, self._faces, asked)
         if len(points):
-            self._known = keys[order], order, points, triangles, closest
+            self._known = keys[order], order, points.copy(), triangles, closest
         return triangles, closest
 
 

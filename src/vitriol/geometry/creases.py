@@ -1,0 +1,104 @@
+"""Normals that are sharp at creases and smooth elsewhere, and the points that a mesh needs to carry them."""
+
+import numpy as np
+
+from vitriol.numerics.regions import label_regions
+
+_SMOOTH = 0.7  # The cosine of the sharpest smooth edge, as in the preview.
+_SURELY_SMOOTH = 0.93  # Faces that all lie this near their mean are all smooth with each other.
+
+
+def unit(vectors: np.ndarray) -> np.ndarray:
+    """Return vectors along the last axis at length 1, or 0 if they have none."""
+    return vectors / np.maximum(np.sqrt(np.einsum("...x,...x->...", vectors, vectors)), 1e-30)[..., None]
+
+
+def sums_at(index: np.ndarray, rows: np.ndarray, count: int) -> np.ndarray:
+    """Add up (n, k) rows by their index."""
+    return np.stack([np.bincount(index, column, count) for column in rows.T], 1)
+
+
+def corner_normals(points: np.ndarray, faces: np.ndarray) -> np.ndarray:
+    """Return a normal for each corner of each triangle or quad, smooth except across edges sharper than 45 degrees."""
+    corners, at = points[faces], faces.ravel()
+    facing = unit(np.cross(corners[:, 2] - corners[:, 0], corners[:, -1] - corners[:, 1])).repeat(faces.shape[1], 0)
+    leaving = unit(np.roll(corners, -1, 1) - corners)
+    angles = np.arccos(np.clip(-(leaving * np.roll(leaving, 1, 1)).sum(2), -1, 1)).ravel()
+    normals = unit(sums_at(at, facing * angles[:, None], len(points)))[at]
+
+    creased = np.zeros(len(points), bool)
+    creased[at[(normals * facing).sum(1) < _SURELY_SMOOTH]] = True
+    chosen = np.flatnonzero(creased[at])
+    chosen = chosen[np.argsort(at[chosen], kind="stable")]
+    edges, uses = np.unique(at.astype(np.int64) << 32 | np.roll(faces, -1, 1).ravel(), return_counts=True)
+    miswound = np.isin(at[chosen], [edges[uses > 1] >> 32, edges[uses > 1] & 0xFFFFFFFF])
+    first, last = (np.searchsorted(at[chosen], at[chosen], side) for side in ("left", "right"))
+    totals, going = np.zeros((len(chosen), 3)), np.arange(len(chosen))
+    while len(going):
+        other = chosen[first[going]]
+        agreement = (facing[other] * facing[chosen[going]]).sum(1)
+        sign = (agreement > _SMOOTH) * 1.0 - ((agreement < -_SMOOTH) & miswound[going])
+        totals[going] += facing[other] * (sign * angles[other])[:, None]
+        first[going] += 1
+        going = going[first[going] < last[going]]
+    normals[chosen] = np.where(totals.any(1, keepdims=True), unit(totals), normals[chosen])
+    return normals.reshape(*faces.shape, 3)
+
+
+def smooth_curvature(points: np.ndarray, faces: np.ndarray, normals: np.ndarray, rings: int) -> np.ndarray:
+    """Return the mean curvature at the points of triangles with (m, 3, 3) corner normals, over some rings of faces.
+
+    A crease adds nothing, so it is not smeared along the long faces beside it.
+    """
+    a, b, c = (points.take(column, 0) for column in faces.T)
+    facing = np.cross(b - a, c - a)
+    turning = np.cross(a - c, normals[:, 1] - normals[:, 0]) + np.cross(b - a, normals[:, 2] - normals[:, 0])
+    along = unit(facing)
+    shares = [np.einsum("fx,fx->f", along, each) for each in (turning / 2, facing)]
+    for _ in range(rings):
+        total, size = (np.bincount(faces.ravel(), each.repeat(3), len(points)) for each in shares)
+        shares = [each[faces[:, 0]] + each[faces[:, 1]] + each[faces[:, 2]] for each in (total, size)]
+    return (total / np.maximum(size, 1e-30)).astype(np.float32)
+
+
+def parted(faces: np.ndarray, marks: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Give each run of corners round a point that have the same (m, 3) mark a point of their own.
+
+    Return the triangles, one corner for each of their points, and the triangles of no area that close the gaps.
+    """
+    at, marks, count = faces.ravel(), marks.ravel(), int(faces.max(initial=-1)) + 1
+    some, torn = np.zeros(count), np.zeros(count, bool)
+    some[at] = marks
+    torn[at[np.abs(marks - some[at]) > 1e-6]] = True
+    loose = torn[faces]
+    one, other = _twins(at, np.flatnonzero(loose | loose[:, [1, 2, 0]]))
+    corners = np.flatnonzero(loose)
+    pairs = np.stack([np.concatenate([one, other]), _next(np.concatenate([other, one]))], 1)
+    pairs = pairs[torn[at[pairs[:, 0]]]]
+    joined = pairs[np.abs(marks[pairs[:, 0]] - marks[pairs[:, 1]]) <= 1e-6]
+    labels = at.astype(np.int64)
+    labels[corners] = count + label_regions(np.searchsorted(corners, joined).astype(np.int32), len(corners))
+    example = np.full(count + len(corners), -1)
+    example[labels] = np.arange(len(labels))
+    labels, example = (np.cumsum(example >= 0) - 1)[labels], example[example >= 0]
+
+    # A strip runs along each parted edge, and a fan closes the place where three or more strips end.
+    a, b, c, d = labels[one], labels[_next(one)], labels[other], labels[_next(other)]
+    hub = np.zeros(count, np.int64)
+    hub[at[example]] = np.arange(len(example))
+    seams = [(b, a, d), (b, d, c), (hub[at[one]], d, a), (hub[at[other]], b, c)]
+    seam = np.concatenate([np.stack(each, 1) for each in seams])
+    return labels.reshape(-1, 3), example, seam[(seam != seam[:, [1, 2, 0]]).all(1)]
+
+
+def _next(corners: np.ndarray) -> np.ndarray:
+    return corners + np.where(corners % 3 == 2, -2, 1)
+
+
+def _twins(at: np.ndarray, corners: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Pair those of some corners whose leaving edges are each other's reverse."""
+    start, end = at[corners].astype(np.int64), at[_next(corners)].astype(np.int64)
+    keys = (np.minimum(start, end) << 31 | np.maximum(start, end)) << 1 | (start > end)
+    order = np.argsort(keys, kind="stable")
+    first = np.flatnonzero((keys[order[:-1]] ^ 1) == keys[order[1:]])
+    return corners[order[first]], corners[order[first + 1]]
