@@ -12,7 +12,7 @@ import numpy as np
 
 from vitriol.core.field import Field
 from vitriol.core.tiles import TILE, TILE_VALUES, WITHIN, Slot, Tiles
-from vitriol.geometry.octahedra import contour
+from vitriol.geometry.surface_nets import surface_net
 from vitriol.geometry.trimming import NEW, Traced
 
 BLOCK = 4  # The cells along a side of the blocks by which nearness to erosion is judged.
@@ -60,8 +60,8 @@ class Bite:
     @functools.cached_property
     def cutter(self) -> Traced:
         """The closed surface of `field`."""
-        mesh = contour(self.field).triangulated()
-        return Traced(mesh.points + (self.field.origin - self.origin), mesh.faces, np.full(len(mesh.faces), NEW))
+        points, faces = surface_net(self.field)
+        return Traced(points + (self.field.origin - self.origin), faces, np.full(len(faces), NEW))
 
 
 def same(first: Field, second: Field) -> bool:
@@ -144,7 +144,7 @@ def _rows(field: Field, coords: np.ndarray) -> np.ndarray:
 
 
 def _eaten(tiles: Tiles, before: np.ndarray, after: np.ndarray, cell: float) -> np.ndarray:
-    """Return a row for each tile that is the distance to what is left where matter has gone, and below zero elsewhere."""
+    """Return rows that are the distance to what is left where matter has gone, and below zero elsewhere."""
     half = np.float32(cell / 2)
     # Samples in the air rise for some way round a pit, so a rise counts only beside a sample that has lost matter.
     lost = _dilated(tiles, after.clip(-half, half) - before.clip(-half, half))

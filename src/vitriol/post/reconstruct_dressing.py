@@ -11,7 +11,7 @@ from vitriol.post.reconstruct_source import CAP, Source
 
 Columns = dict[str, np.ndarray]
 _NEW_MARK = -1.0  # Below any of a source's marks.
-_CURVATURE_RINGS = 4  # About a cell and a half.
+_CURVATURE_RINGS = 3
 
 
 def dressed(source: Source, surface: Traced, bite: Bite | None) -> Mesh:
