@@ -2,7 +2,7 @@
 
 import math
 import os
-from collections.abc import Hashable, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
@@ -24,7 +24,7 @@ _REMEDY = "Export rigid pieces with animated transforms"
 def load_pieces(
     path: str | os.PathLike[str], unit: Unit | None = None, up: Up | None = None
 ) -> tuple[dict[str, Mesh], Poses]:
-    """Return a USD file's pieces where they lie at its first time code, which is time zero, and their motion from there.
+    """Return a USD file's pieces where they lie at its first time code, which is time zero, and their motion.
 
     Each mesh, shape and instance is a piece, in metres with Y up and with its scale applied. It is named for its prim
     and that prim's parent, as "beam/chunk3", or "debris/7" for an instance. `unit` and `up` override the file's own.
@@ -73,12 +73,13 @@ class _AnimatedStage(Stage):
             raise Unreadable(f"has a metersPerUnit of {self.model.metres:g}", "Make it a number above 0.")
         if not 0 < (rate := self.stage.GetTimeCodesPerSecond()) < np.inf:
             raise Unreadable(f"has a timeCodesPerSecond of {rate:g}", "Make it a number above 0.")
-        codes, names, transforms = self._codes(), _Names(), []
-        parts: dict[Hashable, Part] = {}
+        codes, names = self._codes(), _Names()
+        transforms: list[list[np.ndarray]] = []
+        parts: dict[str, Part] = {}
         for code in codes:
             self.time = Usd.TimeCode(code)
             self.transforms = UsdGeom.XformCache(self.time)
-            shown = {key: rest for key, *rest in self._shown(self.stage.GetPseudoRoot(), np.eye(4))}
+            shown = {each[0]: each[1:] for each in self._shown(self.stage.GetPseudoRoot(), np.eye(4))}
             if not transforms:
                 for key, (name, prim, transform) in shown.items():
                     if (part := self.part(prim)) and (part.counts >= 3).any():
@@ -93,7 +94,7 @@ class _AnimatedStage(Stage):
             transforms.append([shown[key][2] for key in parts])
         if not parts:
             raise Unreadable("has no faces to show", f"{_REMEDY}.")
-        if not np.isfinite(transforms).all():
+        if not np.isfinite(np.array(transforms)).all():
             raise Unreadable("has transform values that are NaN or infinite", "Remove them and export it again.")
         model = _Animation(**vars(self.model), times=(codes - codes[0]) / rate, transforms=np.array(transforms))
         model.parts = list(parts.values())

@@ -31,8 +31,9 @@ def hanging_staircase() -> list[Asset]:
     """
     iron = Material((0.2, 0.21, 0.23), roughness=0.45, metallic=0.6)
     steel = Material((0.42, 0.43, 0.45), roughness=0.4, metallic=0.6)
+    beam = _box((-_PIER - 0.2, _PIER + 0.2), (_BEAM_LOW, _BEAM_HIGH), (-_BEAM_SIDE, _BEAM_SIDE))
     return [
-        _asset("beam", [_beam()], Material((0.27, 0.14, 0.06), roughness=0.8, cut_color=(0.55, 0.38, 0.2))),
+        _asset("beam", [beam], Material((0.27, 0.14, 0.06), roughness=0.8, cut_color=(0.55, 0.38, 0.2))),
         _asset("grates", _grates(), steel),
         _asset("frame", _frame(), iron),
         _asset("rail", _rail(), Material((0.5, 0.3, 0.04), roughness=0.5)),
@@ -78,14 +79,6 @@ def _run(start: float, end: float, heights: Sequence[float], z: Sequence[float])
     ]
 
 
-def _beam() -> Any:
-    bevels = ((0, 0.025), (0.025, 0))
-    section = [
-        (y, side * (_BEAM_SIDE - b)) for a, b in bevels for y in (_BEAM_LOW + a, _BEAM_HIGH - a) for side in (-1, 1)
-    ]
-    return _hull((x, *corner) for x in (-_PIER - 0.2, _PIER + 0.2) for corner in section)
-
-
 def _grates() -> list[Any]:
     reach, members = _SIDE - 0.06 + _SUNK, []
     panels = [(_FOOT + n * _GOING + 0.02, 0.3, 3) for n in range(_TREADS)] + [(_TOP + 0.02, _END - _TOP - 0.04, 10)]
@@ -93,7 +86,7 @@ def _grates() -> list[Any]:
         y = _about(_LANDING - (_TREADS - n) * _RISE - 0.025, 0.05)
         along = np.linspace(start + _BAR / 2, start + depth - _BAR / 2, bars)
         members += [_box(_about(x, _BAR), y, (-reach, reach)) for x in along]
-        members += [_box(along[[0, -1]], y, _about(z, _BAR)) for z in (-0.25, 0, 0.25)]
+        members += [_box((along[0], along[-1]), y, _about(z, _BAR)) for z in (-0.25, 0, 0.25)]
     return members
 
 

@@ -48,7 +48,8 @@ def watertight(name: str, mesh: Mesh, origin: np.ndarray) -> Any:
     from manifold3d import Manifold, OpType
 
     # Each mesh is rounded to float32 about its own middle.
-    middle, notes = mesh.bounds.mean(0), []
+    middle = mesh.bounds.mean(0)
+    notes: list[str] = []
     local = Mesh(mesh.world_points - middle, mesh.faces, mesh.uv)
     if (solid := _closed(local)) is None:
         mended, notes = _mended(local)

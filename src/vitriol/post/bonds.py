@@ -50,7 +50,9 @@ def glue(solids: list[Any], hulls: list[Any], owners: np.ndarray, gap: float) ->
 class Truss:
     """Pieces joined by stiff elastic bonds, as they lie at rest, which tells how loads pass through each cluster."""
 
-    def __init__(self, bonds: Bonds, centres: np.ndarray, masses: np.ndarray, spins: np.ndarray, anchored: np.ndarray):
+    def __init__(
+        self, bonds: Bonds, centres: np.ndarray, masses: np.ndarray, spins: np.ndarray, anchored: np.ndarray
+    ) -> None:
         from scipy import sparse
 
         count = len(bonds)

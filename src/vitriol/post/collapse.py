@@ -83,8 +83,8 @@ def collapse(
     fails = _first_hits(bonds, anchored, weakened, origin, radii) + delay
 
     hulls = parted(hulls, owners, _CLEARANCE * size)
-    parts = [[hulls[n] for n in np.flatnonzero(owners == piece)] for piece in range(len(names))]
-    bodies = RigidBodies(parts, inertia, size, pull, friction, 1 / (_RATE * _STEPS))
+    trimmed = [[hulls[n] for n in np.flatnonzero(owners == piece)] for piece in range(len(names))]
+    bodies = RigidBodies(parts, trimmed, inertia, size, pull, friction, 1 / (_RATE * _STEPS))
     standing = np.zeros(len(names), bool)
     if floor is not None:
         bodies.add_floor(floor - origin[1])

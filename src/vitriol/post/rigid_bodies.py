@@ -9,6 +9,7 @@ import numpy as np
 from vitriol.geometry.watertight import corners_of, triangles_of
 
 HELD = -1  # The cluster of the pieces that hang from an anchor.
+_PIECES, _HULLS, _GROUND = 1, 2, 4  # Collision groups.
 
 
 @dataclass(frozen=True, eq=False)
@@ -39,52 +40,85 @@ class Inertia:
 class RigidBodies:
     """One body for each cluster, so that glue cannot sag or shake. At first all pieces are `HELD`.
 
-    hulls: each piece's convex parts. size: metres across a usual piece, which sets the tolerances.
+    hulls, trimmed: each piece's convex parts, which meet the ground, and those that meet other pieces.
+    size: metres across a usual piece, which sets the tolerances.
     """
 
     def __init__(
-        self, hulls: list[list[Any]], inertia: Inertia, size: float, gravity: np.ndarray, friction: float, dt: float
+        self,
+        hulls: list[list[Any]],
+        trimmed: list[list[Any]],
+        inertia: Inertia,
+        size: float,
+        gravity: np.ndarray,
+        friction: float,
+        dt: float,
     ) -> None:
         import rapier3d as rapier
 
-        self._rapier, self._inertia, self._friction, self._dt = rapier, inertia, friction, dt
+        self._rapier, self._inertia, self._friction, self._dt, self._size = rapier, inertia, friction, dt, size
         self._world = world = rapier.PhysicsWorld(gravity=tuple(gravity))
         world.set_num_threads(1)
         settings = world.integration_parameters
-        settings.dt, settings.length_unit = dt, size
-        settings.normalized_allowed_linear_error, settings.normalized_prediction_distance = 0.001, 0.02
+        settings.dt, settings.length_unit, settings.num_solver_iterations = dt, size, 8
+        # Softer contacts let a beam press rubble into the floor.
+        settings.contact_softness = rapier.SpringCoefficients(120, 10)
+        settings.static_contact_softness = rapier.SpringCoefficients(240, 10)
+        settings.normalized_allowed_linear_error, settings.normalized_contact_recycle_distance = 0.001, 0.005
         # Whatever still overlaps is eased apart, not flung.
-        settings.normalized_max_corrective_velocity = 1.0
+        settings.normalized_max_corrective_velocity = 0.5
         settings.normalized_max_linear_velocity = 1000 / size
-        self._size, self._shapes = size, [self._collider(n, parts) for n, parts in enumerate(hulls)]
+        self._shapes = [
+            (
+                self._meeting(self._shape(n, inner).mass_properties(self._mass(n)), _PIECES, _PIECES),
+                self._meeting(self._shape(n, outer).density(0), _HULLS, _GROUND),
+            )
+            for n, (inner, outer) in enumerate(zip(trimmed, hulls, strict=True))
+        ]
         self._bodies = {HELD: world.add_body(rapier.RigidBody.fixed())}
-        self._colliders = [world.add_collider(shape, self._bodies[HELD]) for shape in self._shapes]
-        self._piece_of = {handle: n for n, handle in enumerate(self._colliders)}
+        self._colliders: dict[int, list[Any]] = {}
+        self._piece_of: dict[Any, int] = {}
         self._ropes: dict[int, tuple[Any, tuple[Any, Any], np.ndarray]] = {}
         self.clusters = np.full(len(hulls), HELD)
+        for piece in range(len(hulls)):
+            self._attach(piece)
 
-    def _collider(self, piece: int, hulls: list[Any]) -> Any:
-        from scipy.spatial.transform import Rotation
-
-        rapier, inertia = self._rapier, self._inertia
-        moments, axes = np.linalg.eigh(inertia.tensors[piece])
-        x, y, z, w = Rotation.from_matrix(axes * np.linalg.det(axes)).as_quat()
-        frame, centre = rapier.Rotation3(w, x, y, z), inertia.centres[piece]
+    def _shape(self, piece: int, hulls: list[Any]) -> Any:
+        rapier, centre = self._rapier, self._inertia.centres[piece]
         parts = [rapier.SharedShape.convex_hull((corners_of(hull) - centre).astype(np.float32)) for hull in hulls]
         shape = rapier.SharedShape.compound([(rapier.Isometry3(), part) for part in parts])
-        mass = rapier.MassProperties((0, 0, 0), inertia.masses[piece], tuple(moments), frame)
-        collider = rapier.Collider.new(shape if len(parts) > 1 else parts[0]).translation(tuple(centre))
-        return collider.mass_properties(mass).friction(self._friction)
+        return rapier.Collider.new(shape if len(parts) > 1 else parts[0]).translation(tuple(centre))
+
+    def _mass(self, piece: int) -> Any:
+        from scipy.spatial.transform import Rotation
+
+        moments, axes = np.linalg.eigh(self._inertia.tensors[piece])
+        x, y, z, w = Rotation.from_matrix(axes * np.linalg.det(axes)).as_quat()
+        frame = self._rapier.Rotation3(w, x, y, z)
+        return self._rapier.MassProperties((0, 0, 0), self._inertia.masses[piece], tuple(moments), frame)
+
+    def _meeting(self, collider: Any, own: int, other: int) -> Any:
+        groups = self._rapier.InteractionGroups(self._rapier.Group(own), self._rapier.Group(other))
+        return collider.collision_groups(groups).friction(self._friction)
+
+    def _attach(self, piece: int) -> None:
+        body = self._bodies[self.clusters[piece]]
+        self._colliders[piece] = [self._world.add_collider(shape, body) for shape in self._shapes[piece]]
+        self._piece_of |= dict.fromkeys(self._colliders[piece], piece)
 
     def add_floor(self, height: float) -> None:
-        floor = self._rapier.Collider.halfspace((0, 1, 0)).translation((0, height, 0))
-        self._world.add_collider(floor.friction(self._friction))
+        # A half-space feels only four corners of a face and can miss the lowest, so it is just the far ground.
+        reach = 3 * np.abs(self._inertia.centres).max() + 10 * self._size
+        near = self._rapier.Collider.cuboid(reach, self._size, reach).translation((0, height - self._size, 0))
+        far = self._rapier.Collider.halfspace((0, 1, 0)).translation((0, height - 0.005 * self._size, 0))
+        for floor in (near, far):
+            self._world.add_collider(self._meeting(floor, _GROUND, _HULLS))
 
     def add_obstacle(self, points: np.ndarray, faces: np.ndarray | None) -> None:
         """Add triangles that never move, or without `faces` the hull of the points."""
         kinds, points = self._rapier.Collider, points.astype(np.float32)
         obstacle = kinds.convex_hull(points) if faces is None else kinds.trimesh(points, faces.astype(np.uint32))
-        self._world.add_collider(obstacle.friction(self._friction))
+        self._world.add_collider(self._meeting(obstacle, _GROUND, _HULLS))
 
     def regroup(self, clusters: np.ndarray) -> None:
         """Split the bodies into these clusters, each of which goes on moving as it did."""
@@ -100,18 +134,18 @@ class RigidBodies:
             body = self._rapier.RigidBody.dynamic().position(parent.position).linvel(velocity).angvel(parent.angvel)
             # Rubble has rough edges, and does not roll far.
             born[cluster] = body.angular_damping(0.5).soft_ccd_prediction(self._size)
-        for piece in np.flatnonzero(moved):
-            del self._piece_of[self._colliders[piece]]
-            world.remove_collider(self._colliders[piece])
+        for piece in np.flatnonzero(moved).tolist():
+            for collider in self._colliders[piece]:
+                del self._piece_of[collider]
+                world.remove_collider(collider)
         for cluster in split:
             world.remove_body(self._bodies.pop(cluster))
         self._bodies |= {cluster: world.add_body(body) for cluster, body in born.items()}
+        self.clusters = clusters
         for piece in np.flatnonzero(moved).tolist():
-            self._colliders[piece] = world.add_collider(self._shapes[piece], self._bodies[clusters[piece]])
-            self._piece_of[self._colliders[piece]] = piece
+            self._attach(piece)
         for cluster in born:
             world.rigid_bodies[self._bodies[cluster]].recompute_mass_properties_from_colliders(world.colliders)
-        self.clusters = clusters
 
     def tie(self, ropes: Iterable[tuple[int, np.ndarray, np.ndarray, float]]) -> None:
         """Keep just these ropes, each given by a number, its two pieces, its place at rest and its length."""
