@@ -4,18 +4,10 @@ import dataclasses
 
 import numpy as np
 import pytest
+from biting import CELL, bitten
 from meshes import assert_closed_manifold, pieces
 
 import vitriol as vt
-
-CELL = 0.02
-
-
-def bitten(solid, centres, radius):
-    world = vt.World(acid=vt.Liquid(CELL), set=solid)
-    world["acid"].particles.add(np.array(centres, float))
-    vt.Carve("set", by="acid", rate=np.inf, radius=radius, where=None)(world, vt.Clock(0, 1))
-    return solid
 
 
 def with_uv(shape, low, high):

@@ -1,0 +1,14 @@
+"""Taking round bites out of a solid, with no liquid to simulate."""
+
+import numpy as np
+
+import vitriol as vt
+
+CELL = 0.02
+
+
+def bitten(solid, centres, radius):
+    world = vt.World(acid=vt.Liquid(CELL), set=solid)
+    world["acid"].particles.add(np.array(centres, float) - world.origin)
+    vt.Carve("set", by="acid", rate=np.inf, radius=radius, where=None)(world, vt.Clock(0, 1))
+    return solid
