@@ -528,3 +528,41 @@ def test_the_fox_stands_in_its_rest_pose():
     stated = json.loads(asset("fox/Fox.gltf").read_text())["accessors"][0]
     assert fox.mesh.bounds == pytest.approx(np.array([stated["min"], stated["max"]]), abs=0.01)
     assert fox.material.texture.name == "Texture.png"
+
+
+def painted_files():
+    """The box, mid-grey in sRGB on each axis that is above 0, and what that is as a linear colour."""
+    codes, linear = 188 * (POINTS > 0), 0.5029 * (POINTS > 0)
+    head = f"ply\nformat ascii 1.0\nelement vertex 8\n{rows('xyz', 'property float ')}"
+    head += rows([["red"], ["green"], ["blue"]], "property uchar ")
+    head += "element face 6\nproperty list uchar int vertex_indices\nend_header\n"
+    data = np.hstack([POINTS, linear]).astype("<f4").tobytes() + TRIANGLES.astype("<u2").tobytes()
+    scene = json.loads(gltf(primitive={"attributes": {"POSITION": 0, "COLOR_0": 1}}))
+    scene["accessors"][1]["type"] = "VEC3"
+    scene["bufferViews"] = [
+        {"buffer": 0, "byteLength": 192, "byteStride": 24},
+        {"buffer": 0, "byteOffset": 192, "byteLength": 72},
+    ]
+    scene["buffers"] = [{"byteLength": len(data), "uri": f"data:;base64,{base64.b64encode(data).decode()}"}]
+    primvar = 'color3f[] primvars:displayColor = {} (interpolation = "{}")'.format
+    return {
+        "a.ply": head + rows(np.hstack([POINTS, codes])) + rows([4, *quad] for quad in QUADS),
+        "a.obj": rows(np.hstack([POINTS, codes / 255]), "v ") + "usemtl any\n" + rows(QUADS + 1, "f "),
+        "a.gltf": json.dumps(scene),
+        "points.usda": usda(prim(body=primvar(tuples(linear), "vertex"))),
+        "corners.usda": usda(prim(body=primvar(tuples(linear[QUADS.ravel()]), "faceVarying"))),
+        "smooth.usda": usda(prim(body=primvar(tuples(linear), "vertex"), scheme="catmullClark")),
+    }
+
+
+@pytest.mark.parametrize("name", painted_files())
+def test_vertex_colours_come_in_linear(write, name):
+    mesh = load_mesh(write(name, painted_files()[name]))
+    np.testing.assert_allclose(mesh.attributes["color"], 0.5029 * mesh.points / [1, 2, 3], atol=1e-4)
+
+
+def test_an_unpainted_part_joins_a_painted_one_as_black(write):
+    parts = f"o a\n{rows(np.hstack([POINTS, np.ones((8, 3))]), 'v ')}{rows(QUADS + 1, 'f ')}"
+    path = write("two.obj", f"{parts}o b\n{rows(POINTS + 5, 'v ')}{rows(QUADS + 9, 'f ')}")
+    assert ["color" in asset.mesh.attributes for asset in load_assets(path)] == [True, False]
+    assert load_mesh(path).attributes["color"][:, 0].tolist() == [1] * 8 + [0] * 8

@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from vitriol.core.crowd import Crowd
 from vitriol.core.errors import VitriolError, unknown
 from vitriol.core.kernels import Floats, Ints, in_runs_of, kernel
 
@@ -13,7 +14,7 @@ if TYPE_CHECKING:
     from vitriol.core.particles import Particles
 
 
-def attribute_names(element: "Mesh | Particles") -> list[str]:
+def attribute_names(element: "Mesh | Particles | Crowd") -> list[str]:
     """Return the names of the values that a mesh or particles have at each point."""
     holder: Any = getattr(element, "attributes", element)
     return list(holder)
@@ -31,7 +32,7 @@ class Sites:
 
     def __init__(
         self,
-        element: "Mesh | Particles",
+        element: "Mesh | Particles | Crowd",
         time: float = 0.0,
         corners: np.ndarray | None = None,
         weights: np.ndarray | None = None,
@@ -54,13 +55,15 @@ class Sites:
         self.known: dict[int, tuple[object, np.ndarray]] = {}
 
     @property
-    def element(self) -> "Mesh | Particles":
-        return self._element  # type: ignore[no-any-return]
+    def element(self) -> "Mesh | Particles | Crowd":
+        return self._element
 
     @property
     def local(self) -> np.ndarray:
         """The places in object space, as (n, 3)."""
-        return self.derived("local", lambda _: self._points)
+        if ("local",) not in self._read:
+            self._read["local",] = self.between(self._points)
+        return self._read["local",]
 
     def among(self, mask: object, chosen: np.ndarray) -> "tuple[np.ndarray, Sites]":
         """Return the rows that the signal `mask` has `chosen`, and those as sites, which reuse what is known here."""
@@ -86,15 +89,16 @@ class Sites:
     def attribute(self, name: str) -> np.ndarray:
         """Return an attribute as (n, width). "world" is the position in the world, as float64."""
         if name not in self._read:
-            self._read[name] = self._world() if name == "world" else self._between(self._stored(name))
+            self._read[name] = self._world() if name == "world" else self.between(self._stored(name))
         return self._read[name]
 
     def derived(self, key: Hashable, make: "Callable[[Any], np.ndarray]") -> np.ndarray:
         """Return as `attribute` does the (points, width) values that `make` works out, once, from the whole element."""
         if key not in self.memo:
-            self.memo[key] = make(self._element)
+            whole = self._element
+            self.memo[key] = np.concatenate([*map(make, whole.members)]) if isinstance(whole, Crowd) else make(whole)
         if key not in self._read:
-            self._read[key] = self._between(self.memo[key])
+            self._read[key] = self.between(self.memo[key])
         return self._read[key]
 
     def shifted(self, change: np.ndarray) -> "Sites":
@@ -114,7 +118,9 @@ class Sites:
         return values[:, None] if values.ndim == 1 else values
 
     def _world(self) -> np.ndarray:
-        local = self._between(self._points).astype(np.float64, copy=False)
+        if isinstance(self._element, Crowd):
+            return self.between(self._element.world_points)
+        local = self.between(self._points).astype(np.float64, copy=False)
         if not self._is_mesh:
             return local + self._element.origin
         linear, shift = self._element.transform[:3, :3], self._element.transform[:3, 3]
@@ -122,7 +128,8 @@ class Sites:
             local = np.einsum("ij,nj->ni", linear, local)
         return local + shift if shift.any() else local
 
-    def _between(self, values: np.ndarray) -> np.ndarray:
+    def between(self, values: np.ndarray) -> np.ndarray:
+        """Return (points, width) values at the sites."""
         kind = np.float64 if values.dtype == np.float64 else np.float32
         if self._corners is None:
             return values.astype(kind, copy=False)

@@ -11,6 +11,7 @@ from typing import Any
 
 import numpy as np
 
+from vitriol.core.crowd import Crowd, crowds_of
 from vitriol.core.errors import VitriolError, VitriolWarning
 from vitriol.core.look import Camera, Light, LiquidMaterial, Material, Sky, VolumeMaterial
 from vitriol.core.mesh import Mesh
@@ -48,22 +49,26 @@ def primvars_of(
     elements: Mapping[str, Any], materials: Mapping[str, Any], time: float = 0.0
 ) -> dict[str, dict[str, np.ndarray]]:
     """Return, by element, what signals give each point at `time` seconds, under the names that the shaders read."""
+    varied = {name: element for name, element in elements.items() if driven(materials.get(name))}
+    meshes = {name: element for name, element in varied.items() if isinstance(element, Mesh) and len(element.points)}
+    drops = [[name] for name, element in varied.items() if isinstance(element, Particles) and len(element)]
     primvars = {}
-    for name, element in elements.items():
-        parts = driven(materials.get(name))
-        span = 3 * spacing_of(element) if parts and isinstance(element, Mesh) else 0.0
-        if parts and isinstance(element, Mesh | Particles) and (sites := Sites(element, time, span=span)).count:
-            painted = paint(name, materials[name], sites, parts)
-            primvars[name] = {_DRIVEN[part][1]: values for part, values in painted.items()}
-            if (
-                isinstance(element, Mesh)
-                and is_coarse(element)
-                and misses_pattern(name, materials[name], element, sites, painted)
-            ):
-                message = f"'{name}' has too few points to carry its material's pattern to USD. Use vt.refined on it."
-                warnings.warn(message, VitriolWarning, 2)
-            if "color" in parts and materials[name].texture is not None:  # A texture's scale has four channels.
-                primvars[name]["materialTint"] = np.pad(painted["color"], ((0, 0), (0, 1)), constant_values=1)
+    for group in crowds_of(meshes, materials) + drops:
+        subject = Crowd([meshes[name] for name in group]) if len(group) > 1 else varied[group[0]]
+        material = materials[group[0]]
+        span = 3 * float(np.median([spacing_of(meshes[name]) for name in group])) if group[0] in meshes else 0.0
+        painted = paint(group[0], material, sites := Sites(subject, time, span=span), driven(material))
+        starts = subject.starts if isinstance(subject, Crowd) else [0, sites.count]
+        for name, start, end in zip(group, starts, starts[1:], strict=False):
+            own = {part: values[start:end] for part, values in painted.items()}
+            primvars[name] = {_DRIVEN[part][1]: values for part, values in own.items()}
+            if name in meshes and is_coarse(mesh := meshes[name]):
+                alone = Sites(mesh, time, span=span) if len(group) > 1 else sites
+                if misses_pattern(name, material, mesh, alone, own):
+                    message = f"'{name}' has too few points to carry its material's pattern to USD."
+                    warnings.warn(f"{message} Use vt.refined on it.", VitriolWarning, 2)
+            if "color" in own and material.texture is not None:  # A texture's scale has four channels.
+                primvars[name]["materialTint"] = np.pad(own["color"], ((0, 0), (0, 1)), constant_values=1)
     return primvars
 
 

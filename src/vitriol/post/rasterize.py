@@ -35,7 +35,7 @@ def rasterize(
         blanks = {name: (empty, empty, empty) if name == "vel" else empty for name in ["density", *grid_names]}
         return Volume(blanks)
 
-    masses = np.full(len(particles), 1.0 if isinstance(mass, str) else mass)
+    masses = np.full(len(particles), 1.0 if isinstance(mass, str) else float(mass))
     for role, name, highest in (("mass", mass, np.inf), ("where", where, 1)):
         if isinstance(name, str):
             column = _column(particles, name)

@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from vitriol.core.crowd import Crowd
 from vitriol.core.field import Field
 from vitriol.core.look import Triple
 from vitriol.core.record import record
@@ -45,9 +46,11 @@ class Nearby(Signal):
             memo[self] = self._blurred(sites.element, sites.time)
         if memo[self] is None:
             return np.zeros((1, 1), np.float32)
-        return memo[self].sample(Rest().at(sites))[:, None]
+        blurred, places = memo[self]
+        return blurred.sample(sites.between(places))[:, None]
 
-    def _blurred(self, mesh: Any, time: float) -> Field | None:
+    def _blurred(self, mesh: Any, time: float) -> tuple[Field, np.ndarray] | None:
+        """Return the blur, with cells one unit wide, and where each of a mesh's points lies in it."""
         if not hasattr(mesh, "faces"):
             return None
         points = Sites(mesh, time)
@@ -55,24 +58,30 @@ class Nearby(Signal):
         shares = sum(marks.take(corner) for corner in mesh.faces.T) / mesh.faces.shape[1]
         if not len(chosen := np.flatnonzero(shares > 1e-3)):
             return None
-        a, b, c, d = Rest().at(points).take(mesh.faces[chosen][:, [0, 1, 2, -1]].T, 0)
-        normals = np.cross(c - a, d - b)
+        starts = mesh.starts if isinstance(mesh, Crowd) else np.array([0, points.count])
+        places = _set_apart(Rest().at(points) / np.float64(self.reach / 2), starts)
+        a, b, c, d = places.take(mesh.faces[chosen][:, [0, 1, 2, -1]].T, 0)
+        normals, centres = np.cross(c - a, d - b), (a + b + c + d) / 4 + 0.5
         # A face wider than the blur would gather all of its mark at its centre.
-        cell = self.reach / 2
-        areas = np.minimum(np.sqrt(np.einsum("ni,ni->n", normals, normals)) / (2 * cell**2), 2.0)
-        origin = np.floor(a[0].astype(np.float64) / cell) * cell
-        centres = ((a - origin) + (b - origin) + (c - origin) + (d - origin)) / 4
-        tiles = Tiles(tiles_touched(centres, cell))
-        sums = Splat(tiles, cell, centres).spread(shares[chosen] * areas).read()[Slot.FIRST * TILE_VALUES :]
+        areas = np.minimum(np.sqrt(np.einsum("ni,ni->n", normals, normals)) / 2, 2.0)
+        tiles = Tiles(tiles_touched(centres, 1.0))
+        sums = Splat(tiles, 1.0, centres).spread(shares[chosen] * areas).read()[Slot.FIRST * TILE_VALUES :]
         # One splat alone would have the square outline of its cells.
         filled = np.flatnonzero(sums)
-        spots = (
-            (tiles.coords[filled // TILE_VALUES] * TILE + WITHIN[filled % TILE_VALUES] + 0.5)[:, None] + _BALL
-        ) * cell
-        spots = spots.reshape(-1, 3)
-        tiles = Tiles(tiles_touched(spots, cell)).grown()
-        blurred = Splat(tiles, cell, spots).spread(np.repeat(sums[filled] * (3.5 / len(_BALL)), len(_BALL)))
-        return Field(tiles, blurred, cell, origin + cell / 2)
+        cells = tiles.coords[filled // TILE_VALUES] * TILE + WITHIN[filled % TILE_VALUES]
+        spots = (cells[:, None] + 0.5 + _BALL).reshape(-1, 3)
+        # A field is read only in its own tiles, which must reach a sample below the spots.
+        tiles = Tiles((cells[:, None] + 3 * AROUND[np.abs(AROUND).all(1)]) >> 3)
+        blurred = Splat(tiles, 1.0, spots).spread(np.repeat(sums[filled] * (3.5 / len(_BALL)), len(_BALL)))
+        return Field(tiles, blurred, 1.0), places
+
+
+def _set_apart(places: np.ndarray, starts: np.ndarray) -> np.ndarray:
+    """Move each run of places by whole units to a box of its own near zero, so that no mesh marks another."""
+    low, high = np.floor(np.minimum.reduceat(places, starts[:-1])), np.maximum.reduceat(places, starts[:-1])
+    side = int(np.ceil(len(low) ** (1 / 3)))
+    boxes = np.column_stack(np.unravel_index(np.arange(len(low)), (side,) * 3)) * np.ceil((high - low).max(0) + TILE)
+    return (places + np.repeat(boxes - low, np.diff(starts), 0)).astype(np.float32)
 
 
 @record("signal_layer")

@@ -13,6 +13,7 @@ from vitriol.render.bloom import with_bloom
 from vitriol.render.film import develop
 from vitriol.render.firelight import with_firelight
 from vitriol.render.layers import Layers, Separator
+from vitriol.render.painting import Canvas
 from vitriol.render.paths import Paths
 from vitriol.render.quality import QUALITIES
 from vitriol.render.sampling import expose
@@ -55,6 +56,7 @@ class Preview:
         self._paths = Paths(camera, width, height, self._quality)
         self._scene = Scene(camera, materials, lights, sky)
         self._probes = Probes(width, height, self._quality)
+        self._canvases: dict[int, Canvas] = {}
 
     def radiance(self, frame: Frame, time: float = 0.0) -> np.ndarray:
         """Return a frame as (height, width, 3) float32 linear radiance, with the top row first."""
@@ -79,5 +81,6 @@ class Preview:
 
     def _expose(self, view: SceneView, separator: Separator | None) -> np.ndarray:
         probes = self._probes.measure(view, self._paths)
-        image = expose(self._scene, view, probes, self._paths, (self.width, self.height), self._quality, separator)
+        size = self.width, self.height
+        image = expose(self._scene, view, probes, self._paths, size, self._quality, self._canvases, separator)
         return image.read().reshape(self.height, self.width, 3)

@@ -8,7 +8,7 @@ from vitriol.render.heap import number, vector
 from vitriol.render.layers import Separator
 from vitriol.render.lighting import sky_radiance
 from vitriol.render.materials import Look, Paint
-from vitriol.render.painting import paint_ends
+from vitriol.render.painting import Canvas, paint_ends
 from vitriol.render.paths import End, Kind, Paths, in_strips, pixel_of
 from vitriol.render.quality import Quality
 from vitriol.render.scene import Scene, SceneView
@@ -25,9 +25,13 @@ def expose(
     paths: Paths,
     size: tuple[int, int],
     quality: Quality,
+    canvases: dict[int, Canvas],
     separator: Separator | None = None,
 ) -> Buffer:
-    """Return the radiance of each pixel, row by row from the top. A `separator` is given the same samples."""
+    """Return the radiance of each pixel, row by row from the top. A `separator` is given the same samples.
+
+    canvases: kept from frame to frame, for each batch of the samples that every pixel takes.
+    """
     (width, height), stride = size, separator.stride if separator else 0
     is_driven = any(stored.driven for stored in scene.stored.values())
     image, count = Buffer.zeros((width * height, 3)), width * height
@@ -36,9 +40,12 @@ def expose(
 
     def take(chosen: np.ndarray, first: int, end: int) -> None:
         some = places[2 * first : 2 * end]
-        for batch, ends in paths.through(view, chosen, width, 1, some, True, stride):
+        for n, (batch, ends) in enumerate(paths.through(view, chosen, width, 1, some, True, stride)):
             if is_driven:
-                paint_ends(scene, ends, 2 * len(batch) * (end - first), paths.paints)
+                taken = len(batch) * (end - first)
+                if first == 0 and n not in canvases:
+                    canvases[n] = Canvas(taken)
+                paint_ends(scene, ends, 2 * taken, paths.paints, canvases[n] if first == 0 else None)
             records = (ends, paths.paints.constant, paths.tallies, stride)
             _shade_ends(view, *probes, paths.lens.constant, batch, len(batch), width, some, first, end, *records, image)
             if separator:

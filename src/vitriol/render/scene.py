@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 
+from vitriol.core.crowd import Crowd, crowds_of
 from vitriol.core.errors import VitriolError
 from vitriol.core.kernels import Buffer, Floats, Ints
 from vitriol.core.look import Camera, Light, LiquidMaterial, Material, Sky, VolumeMaterial
@@ -18,19 +19,19 @@ from vitriol.core.signals import is_animated, varies
 from vitriol.core.sites import Sites
 from vitriol.core.volume import Volume
 from vitriol.render.bricks import check_material, source_of
-from vitriol.render.emitters import embers_of, patch_table, reach_of, spread_over
+from vitriol.render.emitters import embers_of, patch_table, reach_of
 from vitriol.render.heap import Node
 from vitriol.render.hierarchy import Branch, join
 from vitriol.render.lighting import Rig, rig_table
 from vitriol.render.materials import Look, as_droplets, look_row
 from vitriol.render.media import Media
-from vitriol.render.primitives import in_view, store_mesh, store_particles, store_shine
+from vitriol.render.primitives import store_mesh, store_particles, store_shine
 from vitriol.render.relief import displaced
+from vitriol.render.survey import FEW_SITES, MANY_SITES, sites_at, spreads_over
 from vitriol.render.textures import Textures
 
 _GRAINS_PER_UNIT = 170  # The etching's coarsest grain is about seven pixels of a draft.
 _WIDEST_BACKDROP = 4.0
-_FEW_SITES, _MANY_SITES = 1 << 12, 1 << 15  # For a mean colour or an even glow, and for a glow that may be in spots.
 
 
 @dataclass(frozen=True)
@@ -69,6 +70,8 @@ class Stored:
     faces: int  # The address of a mesh's first.
     memo: dict[Hashable, np.ndarray]  # As in `Sites`.
     shown: Mesh | None  # A mesh as it is drawn, displaced. Signals are worked out on `source`.
+    subject: Mesh | Particles | Crowd  # The source, or the crowd of which it is a `member`, which `memo` is about.
+    member: int = 0
     embers: np.ndarray | None = None
 
 
@@ -119,11 +122,11 @@ class Scene:
             if name not in same:
                 break
             self.stored[name], self._used = old, old.end
-            if is_keyed(old.driven):
-                self.stored[name] = self._surveyed(name, old)
+        settled = {name for name, old in self.stored.items() if not is_keyed(old.driven)}
         for name in [*same, *frame]:
             if name not in self.stored and not isinstance(element := frame[name], Volume):
                 self._store(name, element)
+        self._survey([name for name in self.stored if name not in settled])
         self._store_volumes({name: volume for name, volume in frame.items() if isinstance(volume, Volume)})
         elements = [element for _, element in sorted(self.stored.items())]
         solids = [element.branch for element in elements if element.look[Look.IOR] == 0]
@@ -191,35 +194,51 @@ class Scene:
                 f"'{name}' is a {type(source).__name__}; the preview draws a Mesh, Particles or a Volume."
             )
         varied = material if isinstance(material, Material) and (driven(material) or varies(material.bump)) else None
-        self.stored[name] = self._surveyed(name, Stored(source, branch, look, self._used, varied, faces, memo, shown))
+        self.stored[name] = Stored(source, branch, look, self._used, varied, faces, memo, shown, source)
 
-    def _surveyed(self, name: str, stored: Stored) -> Stored:
-        """Return an element with what other surfaces need of it: its mean colours, and the places where it glows."""
-        source, material, look, embers = stored.source, stored.driven, stored.look.copy(), None
-        if material is None and not look[Look.SHINE :][:3].any():
-            return stored
-        count = _MANY_SITES if "emission" in driven(material) else _FEW_SITES
-        if (shown := stored.shown) is not None:
-            spread = spread_over(shown, in_view(name, shown.points, self.to_view @ shown.transform), count, self._eye)
-            # Faces take the mean of only a few samples, so thin bright lines must be spread over several.
-            span = 4 * math.sqrt(spread.area) * self.metres
-            sites = Sites(source, self.time, spread.corners, spread.weights, span=span, memo=stored.memo)
+    def _survey(self, names: Sequence[str]) -> None:
+        """Give elements what other surfaces need of them: their mean colours, and the places where they glow."""
+        fresh = {name: self.stored[name] for name in names}
+        meshes = {name: s.source for name, s in fresh.items() if s.driven is not None and isinstance(s.source, Mesh)}
+        for group in crowds_of(meshes, self._materials):
+            if len(group) > 1:
+                shared: Any = {"subject": Crowd([meshes[name] for name in group]), "memo": {}}
+                for member, name in enumerate(group):
+                    self.stored[name] = dataclasses.replace(fresh[name], member=member, **shared)
+            elif isinstance((alone := fresh[group[0]]).subject, Crowd):
+                self.stored[group[0]] = dataclasses.replace(alone, subject=alone.source, member=0, memo={})
+            self._survey_together(group)
+        for name, stored in fresh.items():
+            if name not in meshes and (stored.driven is not None or stored.look[Look.SHINE :][:3].any()):
+                self._survey_together([name])
+
+    def _survey_together(self, names: Sequence[str]) -> None:
+        first = self.stored[names[0]]
+        subject, material, spreads = first.subject, first.driven, []
+        if isinstance(subject, Particles):
+            sites = Sites(subject, self.time, np.arange(0, len(subject), 1 + len(subject) // FEW_SITES)[None])
         else:
-            assert isinstance(source, Particles)
-            sites = Sites(source, self.time, np.arange(0, len(source), 1 + len(source) // _FEW_SITES)[None])
-        emission = np.broadcast_to(look[Look.SHINE :][:3], (sites.count, 3))
-        if material is not None:
-            painted = paint(name, material, sites, ("color", "emission"))
-            means: Any = {part: tuple(values.mean(0, np.float64)) for part, values in painted.items()}
-            row = self._row(name, dataclasses.replace(material, **means))
-            emission = painted["emission"] * np.float32(material.light)
-            for start in (Look.CUT_COLOR, Look.BOUNCE, Look.SHINE):
-                look[start:][:3] = row[start:][:3]
-        if isinstance(source, Mesh):
-            look[Look.PATCHED], embers = 1, embers_of(spread, emission)
-            if material is not None and look[Look.SHINE :][:3].any():
-                store_shine(self.heap, stored.faces, len(source.faces), spread.faces, emission)
-        return dataclasses.replace(stored, look=look, embers=embers)
+            count = MANY_SITES if "emission" in driven(material) else FEW_SITES
+            shown = {name: mesh for name in names if (mesh := self.stored[name].shown) is not None}
+            spreads = spreads_over(shown, self.to_view, count, self._eye)
+            sites = sites_at(spreads, subject, self.time, self.metres, first.memo)
+        painted = {} if material is None else paint(names[0], material, sites, ("color", "emission"))
+        ends = np.cumsum([len(spread.faces) for spread in spreads] or [sites.count]).tolist()
+        for n, (name, start, end) in enumerate(zip(names, [0, *ends], ends, strict=False)):
+            stored, embers = self.stored[name], None
+            look = stored.look.copy()
+            emission = np.broadcast_to(look[Look.SHINE :][:3], (end - start, 3))
+            if material is not None:
+                means: Any = {part: tuple(values[start:end].mean(0, np.float64)) for part, values in painted.items()}
+                row = self._row(name, dataclasses.replace(material, **means))
+                emission = painted["emission"][start:end] * np.float32(material.light)
+                for column in (Look.CUT_COLOR, Look.BOUNCE, Look.SHINE):
+                    look[column:][:3] = row[column:][:3]
+            if stored.shown is not None:
+                look[Look.PATCHED], embers = 1, embers_of(spreads[n], emission)
+                if material is not None and look[Look.SHINE :][:3].any():
+                    store_shine(self.heap, stored.faces, len(stored.shown.faces), spreads[n].faces, emission)
+            self.stored[name] = dataclasses.replace(stored, look=look, embers=embers)
 
     def _row(self, name: str, material: Material | LiquidMaterial) -> np.ndarray:
         return look_row(name, material, self._textures, self.metres, self._rig.read()[Rig.TYPICAL :][:3])

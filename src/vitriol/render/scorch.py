@@ -95,7 +95,7 @@ def scorched(
 
     # Embers catch abruptly, so that eaten matter is either black or bright, which hides its stretched texture.
     fanned = burn.tinder + heat - 1.0
-    shares = {-0.08: 0.46, 0.06: 0.56, 0.3: 0.77, 0.9: 1.0}
+    shares = {-0.04: 0.45, 0.07: 0.63, 0.3: 0.79, 0.9: 1.0}
     kelvin = Ramp(fanned, {-0.2: 600.0} | {step: share * burn.kelvin for step, share in shares.items()})
     embers = Glow(kelvin, Ramp(heat, {0: 0.0, 0.3: 2.2}) * glow, 7.5)
 
