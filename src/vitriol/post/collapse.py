@@ -139,12 +139,14 @@ def _fall(
         whole = holding.all()
         if overload and not whole:
             broken = overload(bodies, holding, transforms[-1])
-            holding[broken], tears[broken] = False, time + patience[broken]
+            holding[broken], tears[broken] = False, np.inf
         if holding.sum() != grouped:
             # What merely stands on the ground is held too, until anything breaks.
             bodies.regroup(bonds.clusters(holding, anchored | (standing & whole)))
             grouped = holding.sum()
         first, second = bodies.clusters[bonds.pieces].T
+        # A bond that has given way while others still hold begins to tear only when they have gone too.
+        tears = np.where(first != second, np.minimum(tears, time + patience), tears)
         # A light link between heavy bodies would be catapulted when it tore.
         hinged = (first != second) & bodies.heavy(~anchored, _HINGED)[bonds.pieces].all(1)
         hinges = np.flatnonzero(hinged & (np.minimum(tears, fails) > time)).tolist()
