@@ -112,6 +112,40 @@ def test_the_preview_is_given_each_placement_turned_and_scaled(tmp_path, monkeyp
     assert seen[7] == {} and flattened(run.clips["rain"][8]["debris"], "fire") is None
 
 
+def test_a_library_keeps_each_frame_of_a_fire_that_lags_its_falling_source():
+    fall = vt.Motion(vt.Track({0: (0, 0, 0), 1: (0, -4, 0)}))
+    source = vt.Inject("gas", vt.Sphere((0, 0, 0), 0.1), fuel=0.002, temperature=1100, motion=fall)
+    simulation = vt.Simulation(vt.World(gas=vt.Gas(0.08)), [source, vt.Burn("gas"), vt.Flow("gas")])
+    library = vt.Library(simulation, 3, lambda world: {"fire": world["gas"]})
+    library.advance(1 / 48)
+    flames = [parts["fire"].grids["flame"] for parts in library.world["reel"].frames]
+    heights = np.array([np.average(each.positions()[:, 1], weights=each.values[1024:]) for each in flames[1:]])
+    assert len(flames) == 6 and (np.diff(heights) < 0).all() and (heights > 0.05 - 4 * np.arange(2, 7) / 48).all()
+    assert library.advance(1 / 48).substeps == 0 and "reel" not in library.world
+
+
+@vt.shot_pass
+def shower():
+    steps = [
+        vt.Emit("embers", vt.Nozzle((0, 3, 0), (1, 0, 0), 0.1), 2.0, attributes={"temperature": 1500}),
+        vt.Fly("embers"),
+    ]
+    return vt.Simulation(vt.World(embers=vt.Swarm(0.004), runner=vt.running_figure(1.8, [(0, 0, 0), (0, 0, 2)])), steps)
+
+
+def test_a_swarm_and_a_character_are_delivered_with_velocities(tmp_path):
+    bake(lambda take: vt.Delivery([shower()], materials={"embers": vt.embers()}), tmp_path, frames=3)
+    stage = Usd.Stage.Open(str(tmp_path / "shot.usda"))
+    embers, runner = (
+        UsdGeom.Points(stage.GetPrimAtPath("/shot/embers")),
+        UsdGeom.Mesh(stage.GetPrimAtPath("/shot/runner")),
+    )
+    assert np.mean(embers.GetVelocitiesAttr().Get(3), 0) == pytest.approx((2, 0, 0))
+    assert list(embers.GetWidthsAttr().Get(3)) == pytest.approx([0.008])
+    travel = np.subtract(runner.GetPointsAttr().Get(3), runner.GetPointsAttr().Get(1)).mean(0)
+    assert np.mean(runner.GetVelocitiesAttr().Get(2), 0) == pytest.approx(travel * 12, abs=0.2) and travel[2] > 0.3
+
+
 @pytest.mark.parametrize(
     ("clip", "materials", "message"),
     [

@@ -110,7 +110,7 @@ def test_embers_come_in_proportion_to_flame_whatever_the_substeps_and_rise_and_c
         assert len(embers) == pytest.approx(4e6 * 0.4 * 0.2**3 / 4, abs=1)
         assert (embers["position"][:, 0] > 0).mean() == pytest.approx(0.75, abs=0.02)
         assert embers["velocity"][embers["age"] > 0.2, 1] == pytest.approx(2 - 9.81 / 20, abs=0.03)
-        assert embers["temperature"] == pytest.approx(293 + 1607 * (507 / 1607) ** embers["age"], rel=1e-3)
+        assert embers["temperature"] == pytest.approx(293 + 2007 * (507 / 2007) ** embers["age"], rel=1e-3)
     assert runs[0]["position"] == pytest.approx(runs[1]["position"], abs=0.02)
     world = burning()
     play(stepped(world, [dataclasses.replace(shed, where=vt.near(vt.Box((-1, -1, -1), (0, 1, 1))))]), 6)
@@ -119,8 +119,8 @@ def test_embers_come_in_proportion_to_flame_whatever_the_substeps_and_rise_and_c
 
 @pytest.mark.validate
 def test_embers_rise_in_a_real_plume_and_fall_without_it():
-    heights = []
-    for rate in (12.0, 0.0):
+    climbs = []
+    for rate in (40.0, 0.0):
         steps = [
             vt.Inject("gas", vt.Sphere((0, 0, 0), 0.15), fuel=0.003, temperature=900),
             *(vt.Burn("gas"), vt.Buoyancy("gas"), vt.Flow("gas")),
@@ -128,8 +128,8 @@ def test_embers_rise_in_a_real_plume_and_fall_without_it():
         ]
         world = vt.World(gas=vt.Gas(0.05), embers=vt.Swarm())
         play(vt.Simulation(world, steps), 24)
-        heights.append(np.median(world["embers"].particles["position"][world["embers"].particles["age"] > 0.5, 1]))
-    assert heights[0] > 0.5 and heights[1] < 0
+        climbs.append(np.median(world["embers"].particles["velocity"][world["embers"].particles["age"] > 0.2, 1]))
+    assert climbs[0] > 0.5 and climbs[1] < 0
 
 
 def test_a_swelling_ball_gives_its_velocity_to_what_it_meets():
@@ -172,7 +172,7 @@ def test_nothing_passes_into_a_runner(runner):
         mesh = world["runner"].delivered
         points = (each - world.origin for each in (mesh.world_points, world["dust"].particles.world_positions))
         inside.append((igl.winding_number(next(points), mesh.faces.astype(np.int64), next(points)) > 0.5).sum())
-    assert inside[1] > 150 and inside[0] <= 0.03 * inside[1]
+    assert inside[1] > 150 and inside[0] == 0
 
 
 def test_a_running_figure_keeps_pace_and_plants_its_feet(runner):

@@ -31,5 +31,5 @@ def embers(*, glow: float = 1.0, shutter: float = 1 / 48) -> SparkMaterial:
     """
     check_range("embers' glow", glow, 0, 1e6)
     return SparkMaterial(
-        (0.02, 0.02, 0.02), roughness=1.0, emission=Glow("temperature", 60 * glow, 4.0), shutter=shutter
+        (0.02, 0.02, 0.02), roughness=1.0, emission=Glow("temperature", 10 * glow, 5.0), shutter=shutter
     )

@@ -39,7 +39,7 @@ class Spark:
     gas: str
     rate: Number
     lifetime: Number = 1.5
-    temperature: Number = 1900.0
+    temperature: Number = 2300.0
     speed: Number = 1.0
     variety: float = 0.7
     where: Where | None = None
