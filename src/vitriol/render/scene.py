@@ -91,6 +91,9 @@ class Scene:
         self._eye, self.time = camera.transform[:3, 2], 0.0
         self._materials = {name: m for name, m in materials.items() if not isinstance(m, VolumeMaterial)}
         self._volume_materials = {name: m for name, m in materials.items() if isinstance(m, VolumeMaterial)}
+        distinct = {id(material): material for material in self._materials.values()}
+        keyed = {key for key, material in distinct.items() if is_keyed(material)}
+        self._keyed = {name for name, material in self._materials.items() if id(material) in keyed}
         self._rig, self._lamps = Buffer(rig_table(lights, sky)), len(lights)
         self._textures = Textures()
         for name, material in materials.items():  # A bad material or texture is reported before any frame is made.
@@ -122,7 +125,7 @@ class Scene:
             if name not in same:
                 break
             self.stored[name], self._used = old, old.end
-        settled = {name for name, old in self.stored.items() if not is_keyed(old.driven)}
+        settled = self.stored.keys() - self._keyed
         for name in [*same, *frame]:
             if name not in self.stored and not isinstance(element := frame[name], Volume):
                 self._store(name, element)
