@@ -127,6 +127,14 @@ def test_a_flawed_mesh_is_bitten_like_a_sound_one_and_keeps_its_faces(flaw):
         assert_closed_manifold(mesh)
 
 
+def test_a_mirrored_asset_has_normals_that_point_outward_on_old_faces_and_new():
+    ball = dataclasses.replace(BALL.mesh(), transform=np.diag([-1.0, 1, 1, 1]))
+    mesh = eaten(ball, [(0, 0.3, 0)], 0.1)
+    assert_closed_manifold(mesh)
+    outward = np.where(mesh.attributes["cut"][:, None] == 1, (0, 0.3, 0) - mesh.points, mesh.points)
+    assert (mesh.attributes["normal"] * outward).sum(1).min() > 0
+
+
 def test_a_hole_goes_through_a_sheet_and_through_a_plate_much_thinner_than_a_cell():
     sheet = vt.Mesh(
         np.array([(-0.3, 0, -0.3), (-0.3, 0, 0.3), (0.3, 0.01, 0.3), (0.3, 0.01, -0.3)]), np.array([[0, 1, 2, 3]])

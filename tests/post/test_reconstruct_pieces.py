@@ -95,3 +95,16 @@ def test_runs_of_another_set_or_another_moment_are_refused():
     ):
         with pytest.raises(vt.VitriolError, match=words):
             rebuild(given)
+
+
+def test_an_asset_is_cut_again_only_if_its_own_part_of_the_field_has_changed():
+    def carved(*spots):
+        return bitten(vt.Solid({"floor": FLOOR, "ball": vt.Sphere((0, 0.6, 0), 0.1)}, CELL), spots, 0.06)
+
+    # Both have been edited once, so only their fields tell them apart.
+    first, second = carved(SPOTS[0], (0, 0.7, 0)), carved(SPOTS[0], (0.1, 0.6, 0))
+    rebuild = vt.Reconstruction(first)
+    before, after = rebuild(first), rebuild(second)
+    assert after["floor"] is before["floor"]
+    assert np.array_equal(after["ball"].points, vt.Reconstruction(second)(second)["ball"].points)
+    assert after["ball"].bounds[1, 1] > before["ball"].bounds[1, 1] + 0.01

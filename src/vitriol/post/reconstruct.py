@@ -10,9 +10,10 @@ from vitriol.core.errors import VitriolError, check_positive, check_range
 from vitriol.core.field import Field
 from vitriol.core.mesh import Mesh
 from vitriol.core.poses import Poses
+from vitriol.core.tiles import TILE_VALUES
 from vitriol.geometry.solid import Piece, Solid
 from vitriol.geometry.trimming import together
-from vitriol.post.reconstruct_bite import Bite, remainder, removal, same, union, within
+from vitriol.post.reconstruct_bite import Bite, cropped, remainder, removal, same, union, within
 from vitriol.post.reconstruct_cutting import Splitting, cut
 from vitriol.post.reconstruct_dressing import dressed
 from vitriol.post.reconstruct_joining import Placed, asset_of, joined
@@ -142,14 +143,15 @@ class Reconstruction:
         for name in finest.shapes:
             ours = [within(gone, piece.parts[name]) for gone, piece in zip(removals, runs, strict=True)]
             found = [gone for gone in ours if gone is not None]
-            bites[name] = Bite(union(found, finest.field), False, fields, self._origin) if found else None
+            left = [cropped(piece.field, piece.parts[name]) for piece in runs if found]
+            bites[name] = Bite(union(found, finest.field), False, left, self._origin) if found else None
         return self._renewed(number, _Made(fields, removals, bites, self._least(finest.original)))
 
     def _loosened(self, number: int, lump: Piece, others: list[Field]) -> _Made:
         if last := self._unchanged(number, [lump.field, *others]):
             return last
         bite = Bite(remainder(lump.original, lump.field, others), True, [lump.field], self._origin)
-        inside = lump.field.positions()[lump.field.buffer.read()[1024:] < 0]
+        inside = lump.field.positions()[lump.field.buffer.read()[2 * TILE_VALUES :] < 0]
         bites: dict[str, Bite | None] = {
             name: bite for name in lump.shapes if (lump.parts[name].sample(inside) < lump.field.cell).any()
         }

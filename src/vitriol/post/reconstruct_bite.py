@@ -15,7 +15,7 @@ from vitriol.core.tiles import TILE, TILE_VALUES, WITHIN, Slot, Tiles
 from vitriol.geometry.surface_nets import surface_net
 from vitriol.geometry.trimming import NEW, Traced
 
-BLOCK = 4  # The cells along a side of the blocks by which nearness to erosion is judged.
+_BLOCK = 4  # The cells along a side of the blocks by which nearness to erosion is judged.
 _SPARED = 0.2  # How far from being eaten, in cells, an untouched sample is held.
 _GAIN = 8.0  # A loss of a sixth of a cell opens the way to the field's own surface.
 _AROUND_LUMP = 1.5  # How far a mesh may stand proud of its field, in cells.
@@ -26,7 +26,7 @@ class Bite:
     """The erosion of one asset in one piece. Points are in metres from `origin`, at rest.
 
     field: negative in what is to be cut away; or, if the piece is `loose`, in what is to be kept.
-    left: the piece's distance field in each run.
+    left: the piece's distance field round the asset, in each run.
     """
 
     field: Field
@@ -35,7 +35,8 @@ class Bite:
     origin: np.ndarray
 
     def same_as(self, other: "Bite") -> bool:
-        return self.loose == other.loose and same(self.field, other.field)
+        ours, theirs = [self.field, *self.left], [other.field, *other.left]
+        return self.loose == other.loose and len(ours) == len(theirs) and all(map(same, ours, theirs))
 
     def eaten(self, points: np.ndarray) -> np.ndarray:
         """Return a value that is above zero at the points that are gone."""
@@ -52,10 +53,17 @@ class Bite:
         values = self.distance((points + steps[:, None]).reshape(-1, 3)).reshape(2, 3, -1)
         return (values[0] - values[1]).T / np.float32(self.field.cell)
 
-    def near(self, points: np.ndarray, cell: float) -> np.ndarray:
-        """Flag the points within a block or two, of cells of this size, of the cutter's surface."""
-        blocks = Tiles(np.floor(self.cutter.points / (BLOCK * cell))).grown()
-        return blocks.find(np.floor(points / (BLOCK * cell))) >= Slot.FIRST
+    def near(self, triangles: np.ndarray, cell: float, surely: bool) -> np.ndarray:
+        """Flag the small (m, 3, 3) triangles that the cutter's surface may cross, going by blocks of such cells.
+
+        surely: miss none, at the cost of flagging many more.
+        """
+        blocks, spots = Tiles(np.floor(self.cutter.points / (_BLOCK * cell))), triangles[:, :1]
+        if surely:
+            blocks = blocks.grown()
+        else:
+            spots = np.concatenate([triangles, (triangles + triangles[:, [1, 2, 0]]) / 2], 1)
+        return blocks.find(np.floor(spots / (_BLOCK * cell))).reshape(spots.shape[:2]).max(1) >= Slot.FIRST
 
     @functools.cached_property
     def cutter(self) -> Traced:
@@ -102,18 +110,23 @@ def remainder(original: Field, lump: Field, elsewhere: Sequence[Field]) -> Field
     return kept
 
 
+def cropped(field: Field, part: Field) -> Field:
+    """Return a copy of a field in only the tiles that an asset's own field reaches."""
+    kept = (each[part.tiles.find(each) != Slot.OUTSIDE] for each in (field.tiles.coords, field.tiles.inside))
+    return field.on(Tiles(*kept))
+
+
 def within(field: Field | None, part: Field) -> Field | None:
-    """Return a removal in only the tiles that an asset's own field reaches, or None if it has nothing there."""
+    """Return a removal cropped to an asset, or None if it takes nothing there."""
     if field is None:
         return None
-    ours = part.tiles.find(field.tiles.coords) != Slot.OUTSIDE
-    field = field if ours.all() else field.on(Tiles(field.tiles.coords[ours]))
+    field = cropped(field, part)
     return field if field.buffer.read().min() < 0 else None
 
 
 def union(removals: Sequence[Field], lattice: Field) -> Field:
     """Return what any of some removals takes, on the lattice of another field, which is at least as fine."""
-    if len(removals) == 1:
+    if len(removals) == 1 and removals[0].cell == lattice.cell:
         return removals[0]
     covered = []
     for field in removals:
@@ -121,22 +134,22 @@ def union(removals: Sequence[Field], lattice: Field) -> Field:
         low = field.tiles.coords * scale + (field.origin - lattice.origin) / (TILE * lattice.cell)
         steps = np.argwhere(np.ones((1 if scale == 1 else int(scale) + 2,) * 3))
         covered.append((np.floor(low)[:, None] + steps).reshape(-1, 3))
-    result = Field.filled(Tiles(np.concatenate(covered)), lattice.cell, *[_SPARED * lattice.cell] * 2, lattice.origin)
-    # Where a run has no tiles its value is a mere constant, so the runs' own distances are used there.
-    values = [_on_lattice(field, lattice, result.tiles, np.inf) for field in removals]
+    spared = _SPARED * lattice.cell
+    result = Field.filled(Tiles(np.concatenate(covered)), lattice.cell, spared, spared, lattice.origin)
+    values = [_on_lattice(field, lattice, result.tiles) for field in removals]
     least = functools.reduce(np.minimum, values)
-    result.values[2 * TILE_VALUES :] = np.where(np.isinf(least), result.outside, least).ravel()
+    result.values[2 * TILE_VALUES :] = np.where(np.isinf(least), spared, least).ravel()
     return result
 
 
-def _on_lattice(field: Field, lattice: Field, tiles: Tiles, beyond: float = np.inf) -> np.ndarray:
-    """Return a field's values in some tiles of another's lattice, and `beyond` where it has no tiles."""
+def _on_lattice(field: Field, lattice: Field, tiles: Tiles) -> np.ndarray:
+    """Return a field's values in some tiles of another's lattice, and infinity where it has no tiles."""
     if field.cell == lattice.cell:
         stored = field.tiles.find(tiles.coords)[:, None] >= Slot.FIRST
-        return np.where(stored, _rows(field, tiles.coords), np.float32(beyond))
+        return np.where(stored, _rows(field, tiles.coords), np.float32(np.inf))
     points = lattice.origin + (tiles.coords[:, None] * TILE + WITHIN).reshape(-1, 3) * lattice.cell
     stored = field.tiles.find(np.floor((points - field.origin) / (TILE * field.cell))) >= Slot.FIRST
-    return np.where(stored, field.sample(points), np.float32(beyond)).reshape(-1, TILE_VALUES)
+    return np.where(stored, field.sample(points), np.float32(np.inf)).reshape(-1, TILE_VALUES)
 
 
 def _rows(field: Field, coords: np.ndarray) -> np.ndarray:

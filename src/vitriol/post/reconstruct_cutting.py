@@ -12,9 +12,10 @@ from vitriol.geometry.enclosure import Enclosure
 from vitriol.geometry.islands import label_islands
 from vitriol.geometry.thin_walls import THINNEST
 from vitriol.geometry.trimming import NEW, BooleanError, Traced, boolean, clipped, together
-from vitriol.post.reconstruct_bite import BLOCK, Bite
+from vitriol.post.reconstruct_bite import Bite
 from vitriol.post.reconstruct_source import CAP, Source
 
+_SOLID_CELLS = 8  # The longest edge beside a hole in a solid.
 _SHEET_CELLS = 1.5  # The longest edge beside a hole in a sheet, whose outline is found along the edges.
 _DUST_CELLS = 0.5  # Less matter than this cannot be told from the field's error.
 
@@ -36,7 +37,7 @@ class Splitting:
 
     @classmethod
     def of(cls, source: Source, solid: bool, size: float) -> "Splitting":
-        beside = source.cell * (BLOCK if solid else _SHEET_CELLS)
+        beside = source.cell * (_SOLID_CELLS if solid else _SHEET_CELLS)
         forest = source.forest(solid, min(beside, size))
         nodes = forest.first_under(size)
         probes, corners = np.unique(forest.faces[nodes], return_inverse=True)
@@ -50,8 +51,8 @@ class Splitting:
         """
         forest, nodes = self.forest, self.nodes[wanted[self.corners].any(1)]
         if bite is not None and len(small := forest.first_under(self.beside)):
-            centres = sum(forest.points.take(column, 0) for column in forest.faces[small].T) / 3
-            nodes = np.concatenate([nodes, small[bite.near(centres, cell)]])
+            near = bite.near(forest.points.take(forest.faces[small], 0), cell, surely=not self.solid)
+            nodes = np.concatenate([nodes, small[near]])
         nodes = forest.reaching(nodes)
         return Traced(forest.points, forest.faces[nodes], self.layer.source[forest.roots[nodes]]).compact()
 
@@ -73,9 +74,9 @@ def _roughly(surface: Traced, bite: Bite) -> Traced:
     """Trim the old surface and the cutter each by the other, which needs neither to be sound."""
     import igl
 
-    old = Bisection(surface.points, surface.faces, BLOCK * bite.field.cell / 4)
-    small = old.first_under(BLOCK * bite.field.cell / 4)
-    nodes = old.reaching(small[bite.near(old.points[old.faces[small, 0]], bite.field.cell)])
+    old = Bisection(surface.points, surface.faces, _SHEET_CELLS * bite.field.cell)
+    small = old.first_under(_SHEET_CELLS * bite.field.cell)
+    nodes = old.reaching(small[bite.near(old.points[old.faces[small]], bite.field.cell, surely=True)])
     fine = Traced(old.points, old.faces[nodes], surface.source[old.roots[nodes]]).compact()
     points, faces, made = bite.cutter
     apart = np.sqrt(igl.point_mesh_squared_distance(points, surface.points, surface.faces.astype(np.int64))[0])

@@ -49,7 +49,7 @@ def dressed(source: Source, surface: Traced, bite: Bite | None) -> Mesh:
     if bite is not None and len(made):
         laid_bare = Mesh(points[made].astype(np.float32), split[count:] - len(kept))
         new = _new_columns(source, points[made], laid_bare, bite)
-        new["normal"][backward[made]] *= -1
+        new["normal"][backward[made] != source.mirrored] *= -1
         columns = {name: np.concatenate([old, new[name]], dtype=old.dtype) for name, old in columns.items()}
         if uv is not None:
             uv.append(source.nearest.corner_uvs(laid_bare))

@@ -29,8 +29,10 @@ class Source:
         axes, halves = mesh.transform[:3, :3], [0, 1, 2, 0, 2, 3][: 3 * mesh.faces.shape[1] - 6]
         normals = corner_normals(self.points, mesh.faces)[:, halves].reshape(-1, 3, 3)
         self.curvature = smooth_curvature(self.points, self.triangles.faces, normals, 2)
+        self.mirrored = bool(np.linalg.det(axes) < 0)
         # Faces that are wound inward would read as hollows.
-        self.curvature *= -1 if self.closed and mesh.volume() < 0 else 1
+        self.curvature *= -1 if (mesh.volume() < 0 if self.closed else self.mirrored) else 1
+        normals *= -1 if self.mirrored else 1
         given = mesh.attributes.get("normal")
         self.normals = unit(normals @ axes) if given is None else np.asarray(given)[self.triangles.faces]
         """For each corner of each triangle, in object space."""
