@@ -128,8 +128,8 @@ def test_embers_rise_in_a_real_plume_and_fall_without_it():
         ]
         world = vt.World(gas=vt.Gas(0.05), embers=vt.Swarm())
         play(vt.Simulation(world, steps), 24)
-        climbs.append(np.median(world["embers"].particles["velocity"][world["embers"].particles["age"] > 0.2, 1]))
-    assert climbs[0] > 0.5 and climbs[1] < 0
+        climbs.append(np.mean(world["embers"].particles["velocity"][world["embers"].particles["age"] > 0.2, 1]))
+    assert climbs[0] > 1 and climbs[1] < 0
 
 
 def test_a_swelling_ball_gives_its_velocity_to_what_it_meets():
