@@ -176,7 +176,9 @@ class Reconstruction:
 
     def _meshed(self, name: str, made: _Made, size: float, wanted: list[np.ndarray] | None) -> Mesh:
         source, bite = self._sources[name], made.bites[name]
-        if not len(source.normals) or (bite is None and not any(flags.any() for flags in wanted or [])):
+        # An asset that is to be painted gets its normals from the start, or its shading in USD would change later.
+        as_given = wanted is None or ("normal" in source.untouched.attributes and not any(map(np.any, wanted)))
+        if not len(source.normals) or (bite is None and as_given):
             return source.untouched
         layers = self._splitting(name, size)
         wanted = wanted or [np.zeros(0, bool)] * len(layers)

@@ -1,4 +1,4 @@
-"""Three spits of green acid cling to a model, run down it and eat into it.
+"""Three spits of green acid hit a model, steam, eat into it and set it on fire.
 
 The floor, the mouth, the camera and every speed are scaled to the model, so a teacup and a tower give the same shot.
 """
@@ -6,14 +6,14 @@ The floor, the mouth, the camera and every speed are scaled to the model, so a t
 from collections.abc import Callable
 from dataclasses import replace
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import Annotated, Any, Literal
 
 import numpy as np
 
 import vitriol as vt
 
 STONE = vt.Material((0.5, 0.47, 0.41), roughness=0.55)
-CHAR = (0.09, 0.042, 0.018)
+Point = tuple[float, float, float]
 
 
 def amphora() -> list[vt.Asset]:
@@ -40,7 +40,7 @@ def bounds_of(assets: list[vt.Asset]) -> np.ndarray:
     return np.array([corners.min(0), corners.max(0)])
 
 
-def bearing(degrees: float, rise: float) -> tuple[float, float, float]:
+def bearing(degrees: float, rise: float) -> Point:
     return float(np.sin(np.radians(degrees))), rise, float(np.cos(np.radians(degrees)))
 
 
@@ -60,7 +60,7 @@ def targets(meshes: list[vt.Mesh], outward: np.ndarray) -> list[np.ndarray]:
 @vt.shot_pass
 def spit(
     meshes: dict[str, vt.Mesh], bounds: np.ndarray, resolution: int, side: float, duration: float, width: float,
-    bite: float, stickiness: float, release: float, aim: tuple[float, float, float] | None,
+    bite: float, stickiness: float, release: float, aim: Point | None, preroll: float,
 ) -> vt.Simulation:  # fmt: skip
     """Simulate the acid and the erosion."""
     low, high = bounds
@@ -73,7 +73,7 @@ def spit(
 
     spits = []
     for count, spot in enumerate([np.array(aim)] * 3 if aim else targets(list(meshes.values()), outward)):
-        start, stop = duration * (count + np.array([0, 0.7])) / 2.7
+        start, stop = duration * (count + np.array([0, 0.7])) / 2.7 - preroll
         lob = spot - mouth + (0, gravity / 2 * np.sum((spot - mouth) ** 2) / speed**2, 0)
         swell = {start: 1.2, 0.7 * start + 0.3 * stop: 1.0, 0.2 * start + 0.8 * stop: 0.9, stop: 0.3}
         nozzle = vt.Nozzle(mouth, lob, vt.Track({time: r * width * girth / 2 for time, r in swell.items()}))
@@ -95,18 +95,82 @@ def spit(
             "set", by="acid", rate=bite * girth, where=vt.touching & fresh,
             radius=max(size / 64, 1.25 * cell), release=release, pitting=0.6, pit_size=0.07 * girth,
         ),
+        vt.Fall("set", (0, -gravity, 0)),
         vt.Flip("acid", damping=40.0),
         vt.Sink("acid", vt.between("acidity", high=0.01) & ~puddle, rate=0.8),  # Spent acid boils off the model.
         vt.Sink("acid", ~vt.near(vt.Sphere(centre, 2.5 * size))),
     ]  # fmt: skip
-    return vt.Simulation(world, steps)
+    return vt.Simulation(world, steps, preroll=preroll)
 
 
 @vt.shot_pass
-def solids(eaten: vt.Clip) -> Callable[[int], dict[str, vt.Mesh]]:
-    """Mesh what is left of each asset."""
+def smoulder(
+    eaten: vt.Clip, size: float, delay: float | None, seeds: list[vt.Seed], coverage: vt.Mesh | None, spread: float
+) -> vt.Simulation:
+    """Mark where the model is wet and eaten, and spread the fire over it."""
+    scorch = vt.Scorch("marks", "set", "acid", delay, seeds, 0.12 * size * spread, coverage, 0.045 * size * spread)
+    return vt.Simulation(
+        vt.World(marks=vt.Marks(2 * eaten[0]["set"].field.cell)), [vt.Replay(eaten, "acid", "set"), scorch]
+    )
+
+
+def air(gas: str, bounds: np.ndarray, downwind: float, stir: float) -> list[vt.Operator]:
+    """Return the steps that move a gas round the model, in a breeze that keeps the holes in sight."""
+    size = float(np.ptp(bounds, axis=0).max())
+    return [
+        vt.Buoyancy(gas, (0, -5 * size, 0)),
+        vt.Swirl(gas, 6.0),
+        vt.Turbulence(gas, stir * size, size=0.1 * size, rate=6.0),
+        vt.Flow(
+            gas,
+            limit=vt.Box(*(bounds + size * np.array([(-0.5, -0.1, -0.5), (0.5, 0.25, 0.5)])).tolist()),
+            wind=0.55 * size * np.array(bearing(downwind, 0)),
+        ),
+    ]
+
+
+@vt.shot_pass
+def fume(eaten: vt.Clip, bounds: np.ndarray, cell: float, downwind: float, steam: float) -> vt.Simulation:
+    """Simulate the steam."""
+    size = float(np.ptp(bounds, axis=0).max())
+    steps: list[vt.Operator] = [
+        vt.Replay(eaten, "acid", "set", "floor"),
+        vt.Steam("steam", "set", "acid", 5000 * steam / size, 520, where=vt.between("acidity", 0.9, soft=0.5)),
+        vt.Dissipate("steam", 2.4),
+        *air("steam", bounds, downwind, 5),
+    ]
+    return vt.Simulation(vt.World(steam=vt.Gas(cell, 2, expansion=0)), steps, cfl=3.0)
+
+
+@vt.shot_pass
+def blaze(
+    eaten: vt.Clip, marked: vt.Clip, bounds: np.ndarray, cell: float, downwind: float, fire: float
+) -> vt.Simulation:
+    """Simulate the fire and its smoke."""
+    size = float(np.ptp(bounds, axis=0).max())
+    steps: list[vt.Operator] = [
+        vt.Replay(eaten, "set", "floor"),
+        vt.Replay(marked, "marks"),
+        vt.Kindle("gas", "marks", "set", 0.0016 * size * fire, lasts=1.1),
+        vt.Burn("gas", rate=30.0, spread=3 * size, afterglow=0.07, soot=11 / size),
+        vt.Cool("gas", radiation=0.8),
+        vt.Dissipate("gas", 0.8),
+        *air("gas", bounds, downwind, 8),
+    ]
+    return vt.Simulation(vt.World(gas=vt.Gas(cell, 2, "heptane", expansion=0.5)), steps, cfl=3.0)
+
+
+@vt.shot_pass
+def solids(eaten: vt.Clip, marked: vt.Clip) -> Callable[[int], dict[str, vt.Mesh]]:
+    """Mesh what is left of each asset, and paint the marks on it."""
     rebuild = vt.Reconstruction(eaten[0]["set"])
-    return lambda frame: {f"solids/{name}": mesh for name, mesh in rebuild(eaten[frame]["set"]).items()}
+
+    def meshes(frame: int) -> dict[str, vt.Mesh]:
+        marks = marked[frame]["marks"]
+        left = rebuild(eaten[frame]["set"], detail=(marks.touched, marks.cell))
+        return {f"solids/{name}": marks.paint(mesh) for name, mesh in left.items()}
+
+    return meshes
 
 
 @vt.shot_pass
@@ -128,12 +192,20 @@ def shot(
     resolution: Annotated[int | None, "Cells along the model: 80, or 128 for final.", vt.Range(16, 4096)] = None,
     view: Annotated[float | None, "The camera's bearing in degrees, from +Z toward +X.", vt.Range(-360, 360)] = None,
     side: Annotated[float, "Where the acid comes from, in degrees from the camera.", vt.Range(-180, 180)] = 30.0,
-    aim: Annotated[tuple[float, float, float] | None, "One point to hit, in metres, in place of three."] = None,
+    aim: Annotated[Point | None, "One point to hit, in metres, in place of three."] = None,
     duration: Annotated[float, "How long the three spits last, in seconds.", vt.Range(0.01, 600)] = 1.4,
     width: Annotated[float, "The stream's width, as a share of the model's size.", vt.Range(0.005, 0.5)] = 0.042,
     bite: Annotated[float, "How fast fresh acid digs, in model sizes a second.", vt.Range(0, 2)] = 0.34,
     stickiness: Annotated[float, "How hard the acid clings; 0 runs off like water.", vt.Range(0, 10)] = 1.0,
     release: Annotated[float, "The share of eaten matter that turns to acid.", vt.Range(0, 1)] = 0.05,
+    preroll: Annotated[float, "Seconds of acid before the first frame.", vt.Range(0, 600)] = 0.0,
+    steam: Annotated[float, "Multiplies the steam; 0 leaves it out.", vt.Range(0, 100)] = 1.0,
+    fire: Annotated[float, "Multiplies the flames; 0 leaves them out.", vt.Range(0, 20)] = 1.0,
+    delay: Annotated[float, "How long a place is eaten before it burns, in seconds.", vt.Range(0, 600)] = 0.75,
+    spread: Annotated[float, "Multiplies how fast and far the fire spreads.", vt.Range(0, 100)] = 1.0,
+    coverage: Annotated[Path | None, "The most that burns: a shape, or the model painted white there."] = None,
+    ignite: Annotated[tuple[float, float, float, float] | None, "One more fire: X, Y, Z, and when."] = None,
+    substance: Annotated[Literal["wood", "stone", "metal"], "What it burns like."] = "wood",
 ) -> vt.Delivery:
     assets = amphora() if mesh is None else vt.load_assets(mesh, unit, up)
     low, high = bounds = bounds_of(assets)
@@ -143,22 +215,36 @@ def shot(
     if view is None:  # From the front, unless the side is much broader.
         view = 115.0 if high[2] - low[2] > 1.2 * (high[0] - low[0]) else 20.0
     meshes = {asset.name: asset.mesh for asset in assets}
-    eaten = spit(meshes, bounds, resolution, view + side, duration, width, bite, stickiness, release, aim)
+    eaten = spit(meshes, bounds, resolution, view + side, duration, width, bite, stickiness, release, aim, preroll)
+    seeds = [vt.Seed(ignite[:3], ignite[3])] if ignite and fire else []
+    mask = None if coverage is None else vt.load_mesh(coverage, unit, up)
+    marked = smoulder(eaten, size, delay if fire else None, seeds, mask, spread)
+    gases = [fume(eaten, bounds, 2.5 * size / resolution, view + 105, steam).select(steam="steam")] if steam else []
+    gases += [blaze(eaten, marked, bounds, 2 * size / resolution, view + 105, fire).select(gas="gas")] if fire else []
 
     corners = np.array([(-1, 0, -1), (-1, 0, 1), (1, 0, 1), (1, 0, -1)])
     floor = vt.Mesh((centre[0], low[1], centre[2]) + 12 * size * corners, np.array([[0, 1, 2, 3]]))
     acid = vt.LiquidMaterial((0.42, 0.92, 0.03), depth=0.012 * size, glow=(0.1, 0.36, 0.002))
-    looks = {f"solids/{asset.name}": replace(asset.material or STONE, cut_color=CHAR) for asset in assets}
+    looks: dict[str, Any] = {"liquid": acid, "floor": vt.Material((0.06, 0.058, 0.062), roughness=0.8)}
+    looks |= {
+        f"solids/{asset.name}": vt.scorched(asset.material or STONE, 0.07 * size, substance, light=1)
+        for asset in assets
+    }
+    if steam:
+        looks["steam"] = vt.VolumeMaterial((0.92, 0.92, 0.92))
+    if fire:
+        looks["gas"] = vt.VolumeMaterial((0.2, 0.2, 0.2), flame=130 / size, contrast=5, kelvin_scale=1.0, light=1.0)
     return vt.Delivery(
-        clips=[solids(eaten), surface(eaten)],
+        clips=[solids(eaten, marked), surface(eaten), *gases],
         still={"floor": floor},
-        materials=looks | {"liquid": acid, "floor": vt.Material((0.06, 0.058, 0.062), roughness=0.8)},
+        materials=looks,
         lights=[
-            vt.Light(bearing(view - 45, 0.9), (1.0, 0.93, 0.84), intensity=1.5, angle=18),
-            vt.Light(bearing(view + 60, 0.3), (0.75, 0.85, 1.0), intensity=0.4, angle=25),
+            vt.Light(bearing(view - 45, 0.9), (1.0, 0.93, 0.84), intensity=1.0, angle=18),
+            vt.Light(bearing(view + 60, 0.3), (0.75, 0.85, 1.0), intensity=0.3, angle=25),
             vt.Light(bearing(view + 160, 0.8), (0.9, 0.95, 1.0), intensity=0.8, angle=18),
         ],
-        sky=vt.Sky(zenith=(0.32, 0.35, 0.42), horizon=(0.025, 0.027, 0.035)),
-        camera=vt.Camera.framing(bounds, azimuth=view, elevation=14, margin=1.02),
+        sky=vt.Sky(zenith=(0.2, 0.22, 0.27), horizon=(0.025, 0.027, 0.035)),
+        camera=vt.Camera.framing(bounds + [(0, 0, 0), (0, 0.1 * size, 0)], azimuth=view, elevation=14, margin=0.97),
         frames=66,
+        first_look=14,
     )

@@ -27,6 +27,8 @@ from vitriol.sim.gas import Gas
 from vitriol.sim.transport import Bounds, carry, thin_out
 from vitriol.sim.world import Clock, Names, World
 
+_WILDEST_CELLS = 100  # In one step. The tiles that so long a move may reach would fill any memory.
+
 
 @dataclass(frozen=True)
 class Flow:
@@ -72,11 +74,13 @@ class Flow:
         moves, curl = trace(gas.air, centred, clock.dt / gas.cell), vorticity(gas.air, centred)
         speed = _largest(gas.velocity)
         travel = speed * clock.dt / gas.cell
+        if not travel < _WILDEST_CELLS:
+            raise VitriolError(f"'{self.gas}' has blown up, to {speed:.3g} m/s. Use less fuel or force, or more substeps.")
         reach = math.ceil(travel * gas.detail) + 1
         tiles = self._tiles(found.blocks, reach, gas.fine_cell, gas, colliders)
         cargo = thin_out(gas, tiles, found, unmet, travel)
         room = room_for_gas(bodies, tiles, gas.fine_cell, gas.nested(), boundary)
-        carry(gas, cargo, self._fine_moves(gas, curl, moves, clock), reach, *room, clock.memory["sealed"])
+        carry(gas, cargo, self._fine_moves(gas, curl, moves, clock), reach, *room, clock.memory["shut in"])
         smooth = with_eddy_viscosity(gas.air, gas.velocity, curl, boundary.opening, clock.dt / gas.cell)
         gas.velocity = advect_velocity(gas.air, smooth, boundary.opening, moves, 0.003 * speed * travel)
 
@@ -117,11 +121,17 @@ class Flow:
         volumes = functools.partial(_open_shares, gas, bodies, boundary)
         solved = project_gas(gas.air, gas.velocity, density, outflow, boundary, self.tolerance, sealed, volumes)
         clock.memory["sealed"] = solved.removed is not None
+        # A pocket in an eaten solid is sealed too, but must not change how the open air round it is carried.
+        amounts = np.abs(heat.read()) + np.abs(growth.read())
+        shut = solved.removed is not None and amounts[solved.removed.read() != 0].sum() >= 0.5 * amounts.sum()
+        clock.memory["shut in"] = bool(shut)
         if solved.residual > self.tolerance:
             clock.warn(f"The pressure in '{self.gas}' did not converge. A solid may be crushing it; give it a way out.")
         if solved.removed is None:
             return Buffer.zeros(len(density))
-        return Buffer(solved.removed.read() * np.float32(clock.dt / gas.cell))
+        # A pocket with next to no room would be denied far more than any cell asked for.
+        denied = solved.removed.read() * np.float32(clock.dt / gas.cell)
+        return Buffer(denied.clip(min(2 * growth.read().min(), -0.1), max(2 * growth.read().max(), 0.1)))
 
     def _fine_moves(self, gas: Gas, curl: Buffer, moves: Moves, clock: Clock) -> Moves:
         wisps = number_at(self.wisps, clock.middle)

@@ -92,7 +92,7 @@ class Scorch:
         np.maximum.at(deepest, cells, depth)
         grids["bitten"][deepest > grids["depth"] + 0.05 * solid.field.cell] = now
         grids["depth"] = np.maximum(grids["depth"], deepest)
-        grids["eaten"][(deepest > 0.7 * solid.field.cell) & (grids["eaten"] > now)] = now
+        grids["eaten"][(deepest > 1.5 * solid.field.cell) & (grids["eaten"] > now)] = now
         self._wet(world, clock, marks)
         self._burn(clock, marks, shell, self._covered(marks, shell))
         self._show(marks, shell, now)
