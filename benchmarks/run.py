@@ -115,8 +115,19 @@ def tracing() -> Rows:
     )
 
 
+def pieces() -> Rows:
+    shot = str(HERE / "pieces.py")
+    vitriol(shot, "--pass=rain", "--frames=3")
+    runs = [vitriol(shot, "--pass=rain", moving=moving).frames("rain")[2:] for moving in (True, False)]
+    moving, still = (sum(sum(f["operators"].values()) for f in run) / sum(f["substeps"] for f in run) for run in runs)
+    yield (
+        "A step of acid on 200 eroding pieces that move, over the same held still",
+        f"{moving / still:.2f} ({1000 * moving:.0f} ms)",
+    )
+
+
 def movies() -> Rows:
-    for recipe in ("fire", "flamethrower", "explosion", "melt", "lava"):
+    for recipe in ("fire", "flamethrower", "explosion", "melt", "lava", "staircase"):
         run = vitriol(recipe, cold=True)
         frames = run.report["take"]["frames"]
         yield f"`{recipe}`: {frames} frames, compiling every kernel", f"{run.seconds:.0f} s, {run.megabytes:.0f} MB"
@@ -129,7 +140,7 @@ def demo() -> Rows:
 
 
 BENCHMARKS: dict[str, Callable[[], Rows]] = {
-    run.__name__: run for run in (dam, viscous, jets, fire, meshing, tracing, vdb, demo, movies)
+    run.__name__: run for run in (dam, viscous, jets, fire, meshing, tracing, pieces, vdb, demo, movies)
 }
 
 

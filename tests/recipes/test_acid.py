@@ -11,9 +11,10 @@ from support import asset, command, delivered, vitriol
 
 import vitriol as vt
 
-SMALL = ("run", "acid", "--set=resolution=32", "--frames=20", "--no-preview", "--device=cpu")
+SMALL = ("run", "acid", "--set=resolution=32", "--frames=20", "--set=delay=0.1", "--no-preview", "--device=cpu")
 COMPARED = [("liquid", "points"), ("liquid", "velocities"), ("liquid", "primvars:acidity")]
 COMPARED += [("solids/jar", "points"), ("solids/jar", "primvars:st"), ("solids/jar", "primvars:cut")]
+COMPARED += [("solids/jar", "primvars:wet"), ("solids/jar", "primvars:temperature")]
 
 
 def ledgers(folder):
@@ -24,6 +25,11 @@ def assert_same_bits(first, second):
     for prim, name in COMPARED:
         for ours, theirs in zip(delivered(first, prim, name), delivered(second, prim, name), strict=True):
             assert np.array_equal(ours, theirs), f"{prim}.{name}"
+    for name in ("steam", "gas"):
+        ours, theirs = (
+            vt.load_volume(folder / f"volumes/{name}.0020.vdb").grids["density"] for folder in (first, second)
+        )
+        assert np.array_equal(ours.values, theirs.values), name
 
 
 def write_ball(path, centre, radius):
@@ -46,6 +52,28 @@ def test_the_jar_is_eaten_and_the_ledger_closes(unbroken):
     assert (cuts[0].max(), cuts[-1].max()) == (0, 1)
 
 
+def test_the_beats_come_in_order_and_later_ones_change_without_the_liquid(tmp_path):
+    def run(**changed):
+        settings = {"resolution": 32, "delay": 0.2} | changed
+        return vt.run("acid", parameters=settings, out=tmp_path, frames=26, preview=False)
+
+    def onset(name, has):
+        return [bool(has(frame)) for frame in clips[name]].index(True)
+
+    clips = run().clips
+    stream, touch = (
+        onset("spit", lambda f: f["acid"].volume),
+        onset("smoulder", lambda f: f["marks"].field("wet").values.any()),
+    )
+    steam = onset("fume", lambda f: f["steam"].field("density").values.any())
+    dug = onset("spit", lambda f: f["set"].ledger["eroded"] > 0.002 * f["set"].ledger["initial"])
+    fire = onset("blaze", lambda f: f["gas"].field("flame").values.max() > 0.05)
+    assert stream < touch <= steam <= touch + 1 and steam <= dug < fire
+    assert clips["blaze"][26]["gas"].field("density").values.any()
+    made = {name for name, facts in run(fire=2).report["passes"].items() if not facts["cached"]}
+    assert made == {"blaze"}
+
+
 def test_one_thread_gives_the_bits_that_two_do(unbroken, tmp_path):
     assert vitriol(*SMALL, "--threads=1", "--out", tmp_path).returncode == 0
     assert_same_bits(tmp_path, unbroken)
@@ -63,7 +91,7 @@ def test_a_run_that_is_killed_twice_ends_as_an_unbroken_one_does(unbroken, tmp_p
 
 
 def test_the_gpu_path_agrees_with_the_cpu(unbroken, tmp_path, gpu):
-    done = vitriol(*SMALL[:-1], "--device=gpu", "--out", tmp_path)
+    done = vitriol(*SMALL[:-1], "--device=gpu", "--set=steam=0", "--set=fire=0", "--out", tmp_path)
     assert done.returncode == 0, done.stderr
     ours, theirs = (delivered(folder, "liquid", "points") for folder in (tmp_path, unbroken))
     assert ours[9].mean(0) == pytest.approx(theirs[9].mean(0), abs=1e-3)
@@ -74,7 +102,11 @@ def test_the_shot_is_fitted_to_a_model_of_any_size_anywhere_and_an_edit_is_notic
     def share_eaten(centre, radius):
         mesh = write_ball(tmp_path / "ball.obj", centre, radius)
         run = vt.run(
-            "acid", parameters={"mesh": mesh, "resolution": 40}, out=tmp_path / "out", frames=24, preview=False
+            "acid",
+            parameters={"mesh": mesh, "resolution": 40, "steam": 0},
+            out=tmp_path / "out",
+            frames=24,
+            preview=False,
         )
         assert not run.report["passes"]["spit"]["cached"]
         assert run.clips["solids"][1]["solids/ball"].bounds.mean(0) == pytest.approx(centre, abs=0.01 * radius)
@@ -108,3 +140,15 @@ def test_real_models_are_dug_into_and_mostly_left(name, tmp_path):
     ledger = ledgers(run.out)[-1]["set"]
     assert 0.02 < ledger["eroded"] / ledger["initial"] < 0.2
     assert (tmp_path / "preview.mp4").stat().st_size > 20_000
+
+
+@pytest.mark.validate
+def test_eaten_matter_in_the_demo_is_dark_or_blown_out(tmp_path):
+    import OpenEXR
+
+    vt.run("acid", parameters={"steam": 0}, out=tmp_path, frames=44, layers=["cut"], preview=False)
+    with OpenEXR.File(str(sorted(tmp_path.glob("layers/*.exr"))[-1]), separate_channels=True) as file:
+        channels = {name: channel.pixels.astype(np.float32) for name, channel in file.channels().items()}
+    cut = next(pixels for name, pixels in channels.items() if "cut" in name)
+    brightest = np.max([channels[name] for name in "RGB"], 0)[cut > 0.9]
+    assert len(brightest) > 100 and brightest.max() > 1 and np.mean((brightest < 0.08) | (brightest > 0.7)) > 0.5

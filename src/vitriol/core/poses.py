@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
@@ -45,6 +46,13 @@ class Poses:
         bent |= ~np.isfinite(transforms).all((0, 2, 3)) | (np.linalg.det(np.nan_to_num(turns)) < 0).any(0)
         if bent.any():
             raise VitriolError(f"The piece '{self.names[bent.argmax()]}' is scaled, mirrored or NaN; keep it rigid.")
+
+    @classmethod
+    def from_record(cls, **stored: Any) -> "Poses":
+        """Skip the checks, which would be most of the time that a frame takes to read."""
+        poses = cls.__new__(cls)
+        vars(poses).update(stored)
+        return poses
 
     def at(self, time: float) -> np.ndarray:
         """Return the transforms at `time` seconds, as (n, 4, 4)."""

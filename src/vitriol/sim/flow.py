@@ -75,7 +75,9 @@ class Flow:
         speed = _largest(gas.velocity)
         travel = speed * clock.dt / gas.cell
         if not travel < _WILDEST_CELLS:
-            raise VitriolError(f"'{self.gas}' has blown up, to {speed:.3g} m/s. Use less fuel or force, or more substeps.")
+            raise VitriolError(
+                f"'{self.gas}' has blown up, to {speed:.3g} m/s. Use less fuel or force, or more substeps."
+            )
         reach = math.ceil(travel * gas.detail) + 1
         tiles = self._tiles(found.blocks, reach, gas.fine_cell, gas, colliders)
         cargo = thin_out(gas, tiles, found, unmet, travel)

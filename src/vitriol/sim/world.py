@@ -261,12 +261,13 @@ class World(Mapping[str, Any]):
         A gas gives its counts of cells, and adds "fuel_kg", in which emitted = liquid + vapour + burnt + outflow.
         A swarm gives counts of particles.
         """
-        counted = {name: element for name, element in self.items() if isinstance(element, Liquid | Solid)}
+        own = {name: element for name, element in self.items() if name not in self.borrowed}
+        counted = {name: element for name, element in own.items() if isinstance(element, Liquid | Solid)}
         rows = {name: element.ledger | {"present": element.volume} for name, element in counted.items()}
-        liquids = [element for element in self.values() if isinstance(element, Liquid)]
-        gases = [element for element in self.values() if isinstance(element, Gas)]
-        rows |= {n: s.ledger | {"present": len(s.particles)} for n, s in self.items() if isinstance(s, Swarm)}
-        for name, gas in self.items():
+        liquids = [element for element in own.values() if isinstance(element, Liquid)]
+        gases = [element for element in own.values() if isinstance(element, Gas)]
+        rows |= {n: s.ledger | {"present": len(s.particles)} for n, s in own.items() if isinstance(s, Swarm)}
+        for name, gas in own.items():
             if isinstance(gas, Gas):
                 rows[name] = {"air_cells": len(gas.air) * TILE_VALUES, "fine_cells": len(gas.tiles) * TILE_VALUES}
         if gases:
@@ -279,7 +280,7 @@ class World(Mapping[str, Any]):
                 "outflow": sum(each.fuel_ledger["drained"] for each in liquids)
                 + sum(g.ledger["outflow"] for g in gases),
             }
-        return {name: row for name, row in rows.items() if name not in self.borrowed}
+        return rows
 
     def _typed(self, name: str, *kinds: type) -> Any:
         if not isinstance(self[name], kinds):
