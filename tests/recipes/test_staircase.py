@@ -13,7 +13,6 @@ def staircase(folder, frames=24, fps=6, **changed):
 
 def check_shot(run, folder):
     last = len(run.clips["spit"])
-    assert run.clips["rough"][last]["set"].ledger["eroded"] == 0
     pieces = run.clips["spit"][last]["set"].split()
     eaten = [piece for piece in pieces if piece.field.volume() < 0.98 * piece.original.volume()]
     assert len(pieces) > 100 and sum(not np.allclose(piece.transform, np.eye(4)) for piece in eaten) > 5

@@ -99,6 +99,20 @@ def test_the_wet_map_shows_where_liquid_has_run_and_dries():
     assert wet[[15, 9, 4]] == pytest.approx(np.exp([0, -1, -11 / 6]), rel=0.02) and not wet[20:].any() and not notes
 
 
+def test_a_seed_makes_its_own_coverage_and_one_that_misses_is_a_warning():
+    marks, notes = burn(6, seeds=[vt.Seed((0.2, 0, 0)), vt.Seed((0, 1, 0))], speed=1.0, reach=0.1)
+    assert ALONG[np.isfinite(marks.lit_at(ALONG)), 0][[0, -1]] == pytest.approx([0.1, 0.3], abs=1.5 * H)
+    assert notes == ("The seed at (0, 1, 0) is 1 m from 'set' and lights nothing. Move it.",)
+    assert "coverage holds none of 'set'" in burn(1, coverage=vt.Sphere((0, 1, 0), 0.1))[1][0]
+
+
+def test_erosion_from_a_preroll_is_already_burning():
+    world = slab()
+    vt.Subtract("set", vt.Sphere((0, 0, 0), 0.06))(world, vt.Clock(0, 1))
+    marks, _ = burn(1, world=world, delay=0.5, head_start=2.0, speed=0.2)
+    assert marks.field("char").sample([(0, -0.06, 0), (0.12, 0, 0)]) == pytest.approx(1, abs=0.01)
+
+
 def test_acid_that_never_arrives_is_a_warning():
     _, notes = burn(18, vt.Fill("acid", vt.Sphere((0, 1, 0), 0.05)))
     assert notes == ("'acid' has not reached 'set' after 1.25 s. Check its aim and speed.",)

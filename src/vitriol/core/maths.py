@@ -13,6 +13,11 @@ def smoothstep(share: np.ndarray) -> np.ndarray:
     return share * share * (3 - 2 * share)
 
 
+def unit(vectors: np.ndarray) -> np.ndarray:
+    """Return vectors along the last axis at length 1, or 0 if they have none."""
+    return vectors / np.maximum(np.sqrt(np.einsum("...x,...x->...", vectors, vectors)), 1e-30)[..., None]
+
+
 @func
 def eased(share: float) -> float:
     """`smoothstep`, in a kernel."""

@@ -10,6 +10,8 @@ from vitriol.core.kernels import Buffer, Ints, Static, in_runs_of, kernel, qd
 from vitriol.core.record import record
 
 AnyArray: Any = qd.types.ndarray()
+LONG_AGO = -1e9
+"""The "_born" of a particle whose source gives it no moment within a step. It is before any pre-roll."""
 
 
 @record("particles")

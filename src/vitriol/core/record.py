@@ -3,7 +3,7 @@
 import dataclasses
 from collections.abc import Callable, Mapping
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any, Self, TypeVar
 
 import numpy as np
 
@@ -26,6 +26,19 @@ def record(tag: str) -> Callable[[T], T]:
         return cls
 
     return register
+
+
+class Stored:
+    """A base for a record that is all of its attributes, and is read back without its constructor."""
+
+    def to_record(self) -> dict[str, Any]:
+        return dict(vars(self))
+
+    @classmethod
+    def from_record(cls, **stored: Any) -> Self:
+        made = cls.__new__(cls)
+        vars(made).update(stored)
+        return made
 
 
 def encode(value: Any, keep: Callable[[np.ndarray], Any]) -> Any:

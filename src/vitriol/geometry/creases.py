@@ -2,15 +2,11 @@
 
 import numpy as np
 
+from vitriol.core.maths import unit
 from vitriol.numerics.regions import label_regions
 
 _SMOOTH = 0.7  # The cosine of the sharpest smooth edge, as in the preview.
 _SURELY_SMOOTH = 0.93  # Faces that all lie this near their mean are all smooth with each other.
-
-
-def unit(vectors: np.ndarray) -> np.ndarray:
-    """Return vectors along the last axis at length 1, or 0 if they have none."""
-    return vectors / np.maximum(np.sqrt(np.einsum("...x,...x->...", vectors, vectors)), 1e-30)[..., None]
 
 
 def sums_at(index: np.ndarray, rows: np.ndarray, count: int) -> np.ndarray:

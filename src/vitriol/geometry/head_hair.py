@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from vitriol.core.maths import unit
 from vitriol.geometry.sculpting import Clay, Form, curve, egg, ramp, spline
 
 _CENTRE, _RADII = np.array([0.0, 25.0, -5.0]), np.array([78.0, 91.0, 97.0])
@@ -59,10 +60,6 @@ def _on_scalp(turn: np.ndarray, y: np.ndarray) -> np.ndarray:
     return _CENTRE + _RADII * np.stack([girth * np.sin(turn), height, girth * np.cos(turn)], 1)
 
 
-def _unit(vectors: np.ndarray) -> np.ndarray:
-    return vectors / np.linalg.norm(vectors, axis=-1, keepdims=True)
-
-
 def _lock(clay: Clay, root: np.ndarray, random: np.random.Generator) -> None:
     """Lay a lock of three strands, which rises from the scalp, waves and hooks to a point."""
     length, girth, rise = random.uniform(66, 88), random.uniform(1.0, 1.25), random.uniform(15, 27)
@@ -75,18 +72,18 @@ def _lock(clay: Clay, root: np.ndarray, random: np.random.Generator) -> None:
     for angle in swing:
         # Below the back of the skull, hair hangs rather than following it in.
         hang = np.array([0, 0.35 * min(place[1] + 12, 0), 0])
-        on_scalp = _RADII * _unit((place - hang - _CENTRE) / _RADII)
-        place, normal = _CENTRE + on_scalp + hang, _unit(on_scalp / _RADII**2)
+        on_scalp = _RADII * unit((place - hang - _CENTRE) / _RADII)
+        place, normal = _CENTRE + on_scalp + hang, unit(on_scalp / _RADII**2)
         places.append(place)
         normals.append(normal)
-        flow = _unit(place - _PARTING) + np.array([0, -0.7 * np.clip((50 - place[2]) / 90, 0, 1), 0])
+        flow = unit(place - _PARTING) + np.array([0, -0.7 * np.clip((50 - place[2]) / 90, 0, 1), 0])
         from_ear = place - _EAR * (np.sign(place[0]), 1, 1)
-        flow += 1.3 * _unit(from_ear) * ramp(np.linalg.norm(from_ear, axis=-1, keepdims=True), 70, 25)
-        flow = _unit(flow - normal * (flow @ normal))
+        flow += 1.3 * unit(from_ear) * ramp(np.linalg.norm(from_ear, axis=-1, keepdims=True), 70, 25)
+        flow = unit(flow - normal * (flow @ normal))
         place = place + length / _STEPS * (np.cos(angle) * flow + np.sin(angle) * np.cross(normal, flow))
     lift, width = curve(_LOCK, share)
     spine = np.array(places) + np.array(normals) * (rise * lift)[:, None]
-    across = _unit(np.cross(normals, np.gradient(spine, axis=0)))
+    across = unit(np.cross(normals, np.gradient(spine, axis=0)))
     thick = (girth * width)[:, None]
     # The lock is packed solid down to the scalp, so that it makes no thin arch.
     for depth in (0.35, 0.8, 1.2):

@@ -1,7 +1,6 @@
 """What acid and fire have done to a solid's surface."""
 
 import dataclasses
-from typing import Any
 
 import numpy as np
 
@@ -9,7 +8,7 @@ from vitriol.core.errors import VitriolError, check_positive
 from vitriol.core.field import Field
 from vitriol.core.maths import ROOM_TEMPERATURE
 from vitriol.core.mesh import Mesh
-from vitriol.core.record import record
+from vitriol.core.record import Stored, record
 from vitriol.core.tiles import TILE_VALUES, Tiles
 
 NEVER = 1e30
@@ -18,7 +17,7 @@ SHOWN = {"wet": 0.0, "char": 0.0, "temperature": ROOM_TEMPERATURE}
 
 
 @record("marks")
-class Marks:
+class Marks(Stored):
     """A map of a solid's surface in cells of `cell` metres, which `Scorch` keeps. Twice the solid's cell suits.
 
     It lies where the solid does at rest, and so rides on moving pieces.
@@ -28,15 +27,6 @@ class Marks:
         check_positive("The cell of Marks", cell)
         self.cell, self.origin, self.tiles = float(cell), np.zeros(3), Tiles()
         self.grids = {name: np.full(2 * TILE_VALUES, value, np.float32) for name, value in SHOWN.items()}
-
-    def to_record(self) -> dict[str, Any]:
-        return dict(vars(self))
-
-    @classmethod
-    def from_record(cls, **stored: Any) -> "Marks":
-        marks = cls.__new__(cls)
-        vars(marks).update(stored)
-        return marks
 
     def field(self, name: str) -> Field:
         """Return "wet" or "char", from 0 to 1, or "temperature", in kelvin. They reach two cells from the surface."""

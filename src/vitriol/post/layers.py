@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from vitriol.core.errors import VitriolError
+from vitriol.core.maths import unit
 from vitriol.core.mesh import Mesh
 from vitriol.geometry.skin import Skin
 from vitriol.post.blending import ramp
@@ -63,10 +64,6 @@ def in_world(mesh: Mesh, name: str) -> np.ndarray:
     if name not in ("velocity", "normal") or values.shape != mesh.points.shape or np.array_equal(turn, np.eye(3)):
         return values
     return values @ turn.T if name == "velocity" else unit(values @ np.linalg.pinv(turn))
-
-
-def unit(vectors: np.ndarray) -> np.ndarray:
-    return vectors / np.maximum(np.sqrt(np.einsum("ij,ij->i", vectors, vectors)), 1e-30)[:, None]
 
 
 def tree_of(points: np.ndarray) -> Any:

@@ -8,6 +8,7 @@ import numpy as np
 
 from vitriol.core.errors import VitriolError, check_positive, check_range, unknown
 from vitriol.core.field import Field
+from vitriol.core.maths import unit
 from vitriol.core.memory import check_memory
 from vitriol.core.mesh import Mesh
 from vitriol.core.particles import Particles
@@ -22,7 +23,7 @@ from vitriol.geometry.winding import is_closed
 from vitriol.post.blending import Weight, blended, ramp
 from vitriol.post.curvature import Curvature, curvature_from_normals
 from vitriol.post.handover import Handover
-from vitriol.post.layers import Columns, Layer, in_world, joined, transferred, tree_of, unit
+from vitriol.post.layers import Columns, Layer, in_world, joined, transferred, tree_of
 from vitriol.post.surface import liquid_surface
 
 _BAND = 3.0  # Cells. The mesher reads the field this far from the surface.

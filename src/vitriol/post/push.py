@@ -7,6 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from vitriol.core.errors import VitriolError, check_range, unknown
+from vitriol.core.maths import unit
 from vitriol.core.mesh import Mesh
 from vitriol.core.tracks import Number, check_number, number_at
 from vitriol.geometry.shapes import Shape
@@ -56,7 +57,7 @@ class Push:
         offsets = self._offsets(mesh, rest, chosen) * weights[chosen, None]
 
         x, y = attributes["_turn"][chosen].astype(np.float64).reshape(-1, 2, 3).transpose(1, 0, 2)
-        x, z = _unit(x), _unit(np.cross(x, y))
+        x, z = unit(x), unit(np.cross(x, y))
         offsets = offsets[:, :1] * x + offsets[:, 1:2] * np.cross(z, x) + offsets[:, 2:] * z
         amount = number_at(self.amount, time)
         velocity = self._rate(time) * offsets + amount * np.cross(attributes["_spin"][chosen], offsets)
@@ -148,10 +149,6 @@ def _unmelted(mesh: Mesh) -> dict[str, np.ndarray]:
     }
 
 
-def _unit(vectors: np.ndarray) -> np.ndarray:
-    return vectors / np.maximum(np.linalg.norm(vectors, axis=1, keepdims=True), 1e-30)
-
-
 def _normals(mesh: Mesh, rest: np.ndarray, chosen: np.ndarray, *poses: np.ndarray) -> list[np.ndarray]:
     """Return the chosen points' normals in each pose. Points that coincide at rest share one, so no seam opens."""
     order = np.lexsort(rest.T)
@@ -167,8 +164,8 @@ def _normals(mesh: Mesh, rest: np.ndarray, chosen: np.ndarray, *poses: np.ndarra
         # Weights by angle do not depend on how the surface was cut into faces.
         across = np.cross(ahead, behind)
         angles = np.arctan2(np.linalg.norm(across, axis=1), np.einsum("ij,ij->i", ahead, behind))
-        sums = [np.bincount(welded[faces].ravel(), axis * angles, len(rest)) for axis in _unit(across).T]
-        normals.append(_unit(np.stack(sums, 1)[welded[chosen]]))
+        sums = [np.bincount(welded[faces].ravel(), axis * angles, len(rest)) for axis in unit(across).T]
+        normals.append(unit(np.stack(sums, 1)[welded[chosen]]))
     return normals
 
 
@@ -178,7 +175,7 @@ def _tilted(mesh: Mesh, points: np.ndarray, rest: np.ndarray, chosen: np.ndarray
     normals = np.array(mesh.attributes["normal"], np.float32)
     # Two reflections make the least rotation from one direction to the other.
     turned = normals[chosen]
-    for mirror in (before, _unit(before + after)):
+    for mirror in (before, unit(before + after)):
         turned = turned - 2 * mirror * np.einsum("ij,ij->i", mirror, turned)[:, None]
     normals[chosen] = turned
     return normals

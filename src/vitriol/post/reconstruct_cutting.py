@@ -6,8 +6,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from vitriol.core.errors import VitriolWarning
+from vitriol.core.maths import unit
 from vitriol.geometry.bisection import Bisection
-from vitriol.geometry.creases import unit
 from vitriol.geometry.enclosure import Enclosure
 from vitriol.geometry.islands import label_islands
 from vitriol.geometry.thin_walls import THINNEST

@@ -2,8 +2,9 @@
 
 import numpy as np
 
+from vitriol.core.maths import unit
 from vitriol.core.mesh import Mesh
-from vitriol.geometry.creases import parted, smooth_curvature, sums_at, unit
+from vitriol.geometry.creases import parted, smooth_curvature, sums_at
 from vitriol.geometry.islands import label_islands
 from vitriol.geometry.trimming import NEW, Traced
 from vitriol.post.reconstruct_bite import Bite

@@ -6,8 +6,8 @@ from typing import NamedTuple
 
 import numpy as np
 
+from vitriol.core.maths import unit
 from vitriol.core.mesh import Mesh
-from vitriol.geometry.creases import unit
 
 
 class Placed(NamedTuple):

@@ -5,9 +5,10 @@ import functools
 
 import numpy as np
 
+from vitriol.core.maths import unit
 from vitriol.core.mesh import Mesh
 from vitriol.geometry.bisection import Bisection
-from vitriol.geometry.creases import corner_normals, smooth_curvature, unit
+from vitriol.geometry.creases import corner_normals, smooth_curvature
 from vitriol.geometry.enclosure import areas
 from vitriol.geometry.islands import label_islands
 from vitriol.geometry.repair import repair

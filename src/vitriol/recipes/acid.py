@@ -4,7 +4,6 @@ The floor, the mouth, the camera and every speed are scaled to the model, so a t
 """
 
 from collections.abc import Callable
-from dataclasses import replace
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
@@ -60,7 +59,7 @@ def targets(meshes: list[vt.Mesh], outward: np.ndarray) -> list[np.ndarray]:
 @vt.shot_pass
 def spit(
     meshes: dict[str, vt.Mesh], bounds: np.ndarray, resolution: int, side: float, duration: float, width: float,
-    bite: float, stickiness: float, release: float, aim: Point | None, preroll: float,
+    bite: float, stickiness: float, release: float, aim: Point | None, preroll: float, erodibility: float,
 ) -> vt.Simulation:  # fmt: skip
     """Simulate the acid and the erosion."""
     low, high = bounds
@@ -92,7 +91,7 @@ def spit(
         vt.Stick("acid", strength=0.8 * gravity * stickiness, friction=70.0 * stickiness, where=fresh),
         vt.Consume("acid", "acidity", rate=3.0, where=vt.touching),
         vt.Carve(
-            "set", by="acid", rate=bite * girth, where=vt.touching & fresh,
+            "set", by="acid", rate=bite * erodibility * girth, where=vt.touching & fresh,
             radius=max(size / 64, 1.25 * cell), release=release, pitting=0.6, pit_size=0.07 * girth,
         ),
         vt.Fall("set", (0, -gravity, 0)),
@@ -105,10 +104,27 @@ def spit(
 
 @vt.shot_pass
 def smoulder(
-    eaten: vt.Clip, size: float, delay: float | None, seeds: list[vt.Seed], coverage: vt.Mesh | None, spread: float
+    eaten: vt.Clip,
+    size: float,
+    delay: float | None,
+    seeds: list[vt.Seed],
+    coverage: vt.Mesh | None,
+    spread: float,
+    head_start: float,
 ) -> vt.Simulation:
     """Mark where the model is wet and eaten, and spread the fire over it."""
-    scorch = vt.Scorch("marks", "set", "acid", delay, seeds, 0.12 * size * spread, coverage, 0.045 * size * spread)
+    scorch = vt.Scorch(
+        "marks",
+        "set",
+        "acid",
+        delay,
+        seeds,
+        0.12 * size * spread,
+        coverage,
+        0.045 * size * spread,
+        head_start=head_start,
+        patience=0.8,
+    )
     return vt.Simulation(
         vt.World(marks=vt.Marks(2 * eaten[0]["set"].field.cell)), [vt.Replay(eaten, "acid", "set"), scorch]
     )
@@ -123,7 +139,7 @@ def air(gas: str, bounds: np.ndarray, downwind: float, stir: float) -> list[vt.O
         vt.Turbulence(gas, stir * size, size=0.1 * size, rate=6.0),
         vt.Flow(
             gas,
-            limit=vt.Box(*(bounds + size * np.array([(-0.5, -0.1, -0.5), (0.5, 0.25, 0.5)])).tolist()),
+            limit=vt.Box(*(bounds + size * np.array([(-0.5, -0.1, -0.5), (0.6, 0.25, 0.6)])).tolist()),
             wind=0.55 * size * np.array(bearing(downwind, 0)),
         ),
     ]
@@ -152,9 +168,9 @@ def blaze(
         vt.Replay(eaten, "set", "floor"),
         vt.Replay(marked, "marks"),
         vt.Kindle("gas", "marks", "set", 0.0016 * size * fire, lasts=1.1),
-        vt.Burn("gas", rate=30.0, spread=3 * size, afterglow=0.07, soot=11 / size),
+        vt.Burn("gas", rate=30.0, spread=3 * size, afterglow=0.07, soot=14 / size),
         vt.Cool("gas", radiation=0.8),
-        vt.Dissipate("gas", 0.8),
+        vt.Dissipate("gas", 0.5),
         *air("gas", bounds, downwind, 8),
     ]
     return vt.Simulation(vt.World(gas=vt.Gas(cell, 2, "heptane", expansion=0.5)), steps, cfl=3.0)
@@ -205,7 +221,9 @@ def shot(
     spread: Annotated[float, "Multiplies how fast and far the fire spreads.", vt.Range(0, 100)] = 1.0,
     coverage: Annotated[Path | None, "The most that burns: a shape, or the model painted white there."] = None,
     ignite: Annotated[tuple[float, float, float, float] | None, "One more fire: X, Y, Z, and when."] = None,
-    substance: Annotated[Literal["wood", "stone", "metal"], "What it burns like."] = "wood",
+    substance: Annotated[
+        Literal["wood", "stone", "metal"], "How fast it is eaten, how it burns and how it scorches."
+    ] = "wood",
 ) -> vt.Delivery:
     assets = amphora() if mesh is None else vt.load_assets(mesh, unit, up)
     low, high = bounds = bounds_of(assets)
@@ -214,17 +232,36 @@ def shot(
     resolution = resolution or (128 if take.quality == "final" else 80)
     if view is None:  # From the front, unless the side is much broader.
         view = 115.0 if high[2] - low[2] > 1.2 * (high[0] - low[0]) else 20.0
-    meshes = {asset.name: asset.mesh for asset in assets}
-    eaten = spit(meshes, bounds, resolution, view + side, duration, width, bite, stickiness, release, aim, preroll)
-    seeds = [vt.Seed(ignite[:3], ignite[3])] if ignite and fire else []
+    meshes, matter = {asset.name: asset.mesh for asset in assets}, vt.SUBSTANCES[substance]
+    eaten = spit(
+        meshes,
+        bounds,
+        resolution,
+        view + side,
+        duration,
+        width,
+        bite,
+        stickiness,
+        release,
+        aim,
+        preroll,
+        matter.erodibility,
+    )
+    if not fire and (ignite or coverage):
+        raise vt.VitriolError("fire is 0, so ignite and coverage would do nothing. Raise it, or leave them out.")
+    seeds = [vt.Seed(ignite[:3], ignite[3])] if ignite else []
     mask = None if coverage is None else vt.load_mesh(coverage, unit, up)
-    marked = smoulder(eaten, size, delay if fire else None, seeds, mask, spread)
+    marked = smoulder(eaten, size, delay if fire else None, seeds, mask, spread, max(preroll - 0.6 - duration / 2, 0))
     gases = [fume(eaten, bounds, 2.5 * size / resolution, view + 105, steam).select(steam="steam")] if steam else []
-    gases += [blaze(eaten, marked, bounds, 2 * size / resolution, view + 105, fire).select(gas="gas")] if fire else []
+    gases += (
+        [blaze(eaten, marked, bounds, 2 * size / resolution, view + 105, fire * matter.fuel).select(gas="gas")]
+        if fire
+        else []
+    )
 
     corners = np.array([(-1, 0, -1), (-1, 0, 1), (1, 0, 1), (1, 0, -1)])
     floor = vt.Mesh((centre[0], low[1], centre[2]) + 12 * size * corners, np.array([[0, 1, 2, 3]]))
-    acid = vt.LiquidMaterial((0.42, 0.92, 0.03), depth=0.012 * size, glow=(0.1, 0.36, 0.002))
+    acid = vt.LiquidMaterial((0.42, 0.92, 0.03), depth=0.02 * size, glow=(0.08, 0.3, 0.002))
     looks: dict[str, Any] = {"liquid": acid, "floor": vt.Material((0.06, 0.058, 0.062), roughness=0.8)}
     looks |= {
         f"solids/{asset.name}": vt.scorched(asset.material or STONE, 0.07 * size, substance, light=1)
@@ -233,7 +270,7 @@ def shot(
     if steam:
         looks["steam"] = vt.VolumeMaterial((0.92, 0.92, 0.92))
     if fire:
-        looks["gas"] = vt.VolumeMaterial((0.2, 0.2, 0.2), flame=130 / size, contrast=5, kelvin_scale=1.0, light=1.0)
+        looks["gas"] = vt.VolumeMaterial((0.3, 0.3, 0.3), flame=110 / size, contrast=6, kelvin_scale=1.08, light=1.0)
     return vt.Delivery(
         clips=[solids(eaten, marked), surface(eaten), *gases],
         still={"floor": floor},
@@ -244,7 +281,7 @@ def shot(
             vt.Light(bearing(view + 160, 0.8), (0.9, 0.95, 1.0), intensity=0.8, angle=18),
         ],
         sky=vt.Sky(zenith=(0.2, 0.22, 0.27), horizon=(0.025, 0.027, 0.035)),
-        camera=vt.Camera.framing(bounds + [(0, 0, 0), (0, 0.1 * size, 0)], azimuth=view, elevation=14, margin=0.97),
+        camera=vt.Camera.framing(bounds + [(0, 0, 0), (0, 0.1 * size, 0)], azimuth=view, elevation=14, margin=1.0),
         frames=66,
         first_look=14,
     )

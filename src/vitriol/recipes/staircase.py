@@ -3,6 +3,7 @@
 A rough pass finds where the acid lands, the set is broken there, and a finer pass eats the pieces.
 """
 
+import re
 from collections.abc import Callable
 from dataclasses import replace
 from pathlib import Path
@@ -12,16 +13,16 @@ import numpy as np
 
 import vitriol as vt
 
-MOUTH, FLIGHT, HITS_END = np.array([-3.0, 2.6, 3.0]), 0.35, 1.7
-SPITS = {0.4: (-1.8, 1.05, 0.2), 0.65: (-0.35, 1.68, 0.2), 1.2: (0.05, 3.42, 0.19)}  # Where, by the second of landing.
+MOUTH, FLIGHT = np.array([-3.9, 2.9, 3.9]), 0.45
+SPITS = {0.5: (-1.8, 1.05, 0.2), 0.72: (-0.35, 1.68, 0.2), 1.2: (0.05, 3.42, 0.19)}  # Where, by the second of landing.
 HALL = vt.Box((-3.8, -1, -2.2), (3.8, 4.4, 3.2))
 ASSETS = ("beam", "grates", "frame", "rail", "rods")
 # For each of those: fragments' size (m), their size near a hit, how far from a hit it fails, and its strength (Pa).
 SIZE, FINE, WEAK, STRENGTH = (
     dict(zip(ASSETS, row, strict=True))
     for row in (
-        (0.3, 0.6, 0.65, 0.65, 0.9), (0.15, 0.3, 0.35, 0.5, 0.45), (0.38, 0.3, 0.45, 0.25, 0.2),
-        (7e5, 8e6, 1.8e7, 8e6, 5e8),
+        (0.3, 0.6, 0.65, 0.65, 0.9), (0.15, 0.3, 0.35, 0.5, 0.45), (0.5, 0.3, 0.45, 0.25, 0.2),
+        (4e5, 8e6, 1.8e7, 8e6, 5e8),
     )
 )  # fmt: skip
 MOLTEN = vt.melting_metal()
@@ -36,20 +37,21 @@ def spitting(width: float) -> list[vt.Operator]:
         start, velocity = lands - FLIGHT, (aim - MOUTH) / FLIGHT + (0, 9.81 * FLIGHT / 2, 0)
         nozzle, speed = vt.Nozzle(MOUTH, velocity, width / 2), float(np.linalg.norm(velocity))
         steps.append(vt.Emit("acid", nozzle, speed, start, start + 0.25, 3, attributes={"acidity": 1.0}))
-    return [*steps, vt.Gravity("acid"), vt.Contact("acid"), vt.Stick("acid"), vt.Sink("acid", ~vt.near(HALL))]
+    return [*steps, vt.Gravity("acid"), vt.Contact("acid"), vt.Stick("acid"), vt.Sink("acid", ~vt.near(HALL, 1))]
 
 
 @vt.shot_pass
-def rough(meshes: dict[str, vt.Mesh], width: float) -> vt.Simulation:
-    """Throw coarse acid that eats nothing, to find where it lands."""
+def rough(meshes: dict[str, vt.Mesh], width: float) -> Frames:
+    """Throw coarse acid that eats nothing, to find where it lands. No length or frame rate changes that."""
     world = vt.World(acid=vt.Liquid(0.06), set=vt.Solid(meshes, 0.04))
-    return vt.Simulation(world, [*spitting(width), vt.Flip("acid"), vt.Sink("acid", vt.during(HITS_END))], cfl=3.0)
+    hits = vt.contacts(vt.Simulation(world, [*spitting(width), vt.Flip("acid")], cfl=3.0), "acid", frames=41)
+    return lambda frame: {"hits": hits}
 
 
 @vt.shot_pass
 def wreck(thrown: vt.Clip, meshes: dict[str, vt.Mesh], delay: float, pattern: int) -> Frames:
     """Fracture the set where it was hit, and let it fail there."""
-    hits = vt.contacts(thrown, "acid", round(HITS_END / thrown.frame_duration)).soaked(0.2)
+    hits = thrown[1]["hits"].soaked(0.2)
     pieces = vt.fracture({name: meshes[name] for name in ASSETS}, SIZE, hits, FINE, {"beam": (2.5, 0, 0)}, pattern)
     poses = vt.collapse(
         pieces | {"piers": meshes["piers"]}, weakened=hits, anchors=["piers"], duration=delay + 4, delay=delay,
@@ -129,7 +131,7 @@ def blaze(eaten: vt.Clip, marked: vt.Clip, fuels: dict[str, float], cell: float,
     steps: list[vt.Operator] = [
         vt.Replay(eaten, "set", "floor"),
         vt.Replay(marked, "marks"),
-        vt.Kindle("gas", "marks", "set", 0.012 * fire, fuel=fuels),
+        vt.Kindle("gas", "marks", "set", 0.016 * fire, fuel=fuels),
         vt.Burn("gas", rate=25.0, spread=6.0, afterglow=0.09, soot=2.5),
         vt.Cool("gas", radiation=0.6),
         vt.Dissipate("gas", 0.5),
@@ -224,7 +226,7 @@ def shot(
     width: Annotated[float, "The stream's width, in metres.", vt.Range(0.02, 0.5)] = 0.12,
     bite: Annotated[float, "How fast fresh acid digs into wood, in m/s.", vt.Range(0, 2)] = 0.13,
     delay: Annotated[float, "The seconds from a hit to its failure.", vt.Range(0, 60)] = 1.05,
-    pattern: Annotated[int, "Another number gives other fragments, and another fall.", vt.Range(0, 10**6)] = 2,
+    pattern: Annotated[int, "Another number gives other fragments, and another fall.", vt.Range(0, 10**6)] = 1,
     animation: Annotated[Path | None, "Rigid pieces from USD, in place of the stair and its fall."] = None,
     fire: Annotated[float, "Multiplies the flames.", vt.Range(0.01, 20)] = 1.0,
     spread: Annotated[float, "Multiplies how fast and far the fire spreads.", vt.Range(0, 100)] = 1.0,
@@ -237,8 +239,10 @@ def shot(
         6 / (resolution or (220 if take.quality == "final" else 150)),
     )
     broken = wreck(rough(meshes, width), meshes, delay, pattern) if animation is None else imported(animation)
-    names = ASSETS if animation is None else {name.rpartition("/")[0] or name for name in vt.load_pieces(animation)[0]}
-    substances = {name: vt.SUBSTANCES["metal" if name in ASSETS[1:] else "wood"] for name in sorted(names)}
+    names = ASSETS if animation is None else {re.sub(r"/\d+$", "", name) for name in vt.load_pieces(animation)[0]}
+    substances = {
+        name: vt.SUBSTANCES["metal" if name.split("/")[0] in ASSETS[1:] else "wood"] for name in sorted(names)
+    }
     eaten = spit(broken, meshes["piers"], substances, cell, width, bite)
     marked = smoulder(eaten, spread)
     burning = blaze(eaten, marked, {name: max(each.fuel, 0.3) for name, each in substances.items()}, 2.3 * cell, fire)

@@ -70,6 +70,8 @@ class Flow:
 
         bodies = colliders.view(clock.time + clock.dt, clock.dt)
         unmet = self._project(gas, boundary, bodies, clock)
+        if colliders.solids:
+            _calm_cracks(gas.velocity, boundary)
         centred = at_centres(gas.air, gas.velocity)
         moves, curl = trace(gas.air, centred, clock.dt / gas.cell), vorticity(gas.air, centred)
         speed = _largest(gas.velocity)
@@ -144,6 +146,19 @@ class Flow:
         phase = clock.memory["phase"] = clock.memory.get("phase", 0.0) + 0.1 * float(shear.max()) * clock.dt / gas.cell
         unrest = Buffer(shear * np.float32(wisps * clock.dt / gas.fine_cell))
         return refined(gas.tiles, gas.air, gas.nested(), moves, unrest, eddy_table(phase, clock.seed[0]))
+
+
+def _calm_cracks(velocity: Buffer, boundary: Boundary) -> None:
+    """Keep gas in faces that are mostly shut no faster than the fastest elsewhere.
+
+    It carries next to nothing, but would shorten the step. Swelling is let out in a step, so it would then be faster.
+    """
+    opening, faces = boundary.opening.read().T, velocity.host.reshape(3, -1)
+    narrow = np.nonzero((opening > 0) & (opening < 0.5))
+    inside = faces[narrow]
+    faces[narrow] = 0
+    most = max(faces.max(), -faces.min())
+    faces[narrow] = inside.clip(-most, most)
 
 
 def _draughts(gas: Gas) -> np.ndarray:

@@ -116,17 +116,18 @@ class Kindle:
     def sources(self, world: World, clock: Clock) -> tuple[np.ndarray, np.ndarray]:
         """Return points just off the burning surface, in metres from the world's origin, and their areas in m²."""
         solid, gas = world.solid(self.solid), world.gas(self.gas)
+        lift = min(0.6 * gas.fine_cell, 2 * solid.field.cell)
         found: dict[str, tuple[np.ndarray, ...]] = world.scratch((Kindle, id(self)), dict)
         if self.marks not in world.borrowed or self.solid not in world.borrowed or not found:
             points = solid.surface_points()
             lit = world.marks(self.marks).lit_at(solid.at_rest(points))
             points, lit = points[np.isfinite(lit)], lit[np.isfinite(lit)]
             distance, outward = solid.field.sample_with_gradient(points)
-            off = (min(0.6 * gas.fine_cell, 2 * solid.field.cell) - distance)[:, None] * outward
+            off = (lift - distance)[:, None] * outward
             found["lit"] = points + off, lit, solid.by_asset(self.fuel, "Kindle's fuel", points) * solid.field.cell**2
         points, lit, areas = found["lit"]
         age = clock.time + clock.dt - lit
         areas = areas * smoothstep(age / _CATCHING) * smoothstep((self.lasts - age) / _CATCHING)
         points = (solid.in_world(points[areas > 0], clock.time) - world.origin).astype(np.float32)
-        free = world.colliders().query(Buffer(points), clock.time, clock.dt).distance > 0  # Not within a crack.
+        free = world.colliders().query(Buffer(points), clock.time, clock.dt).distance > 0.7 * lift  # Not in a crack.
         return off_solids(world, clock, gas, points[free]), areas[areas > 0][free]

@@ -22,8 +22,8 @@ Coverage = Shape | Mesh | Sequence[Shape | Mesh]
 # Times at which a cell was first eaten, last eaten, last wet and lit; then its distance from the erosion.
 _BLANKS = {"eaten": NEVER, "bitten": -NEVER, "wetted": -NEVER, "lit": NEVER, "beyond": NEVER, "depth": 0, "touched": 0}
 _ETCHING_KELVIN, _BURNING_KELVIN = 450.0, 1050.0  # Above the room's.
+_FURTHEST_SEED_CELLS = 6
 _HALF_GREY = 0.214  # Linear, of what a painter sees as half way to white.
-_PATIENCE = 1.25  # Seconds from the first liquid, after which it should have arrived.
 
 
 @dataclass(frozen=True)
@@ -46,8 +46,10 @@ class Scorch:
     speed: how fast fire spreads over the surface, in m/s.
     coverage: the most that can burn, where the solid lies at rest: the inside of shapes or meshes, or, of a mesh
         with the attribute "color", what is painted nearer to white than to black.
-    reach: without a coverage, fire keeps within so many metres of the erosion, over the surface.
+    reach: without a coverage, fire keeps within so many metres of the erosion and the seeds, over the surface.
     drying, lasts: the seconds in which a wet place dries to a third, and for which a place burns.
+    head_start: how many seconds old the erosion that it finds at the start is, as after a pre-roll.
+    patience: the seconds from the first liquid after which it is a warning that none has reached the solid.
     """
 
     marks: str
@@ -60,6 +62,8 @@ class Scorch:
     reach: float = 0.1
     drying: float = 3.0
     lasts: float = 10.0
+    head_start: float = 0.0
+    patience: float = 1.25
 
     def __post_init__(self) -> None:
         check_range("Scorch's delay", self.delay or 0, 0)
@@ -67,6 +71,8 @@ class Scorch:
         check_range("Scorch's reach", self.reach, 0, 1e9)
         check_positive("Scorch's drying", self.drying)
         check_positive("Scorch's lasts", self.lasts)
+        check_range("Scorch's head_start", self.head_start, 0, 1e6)
+        check_range("Scorch's patience", self.patience, 0)
         if not isinstance(self.seeds, Sequence) or not all(isinstance(seed, Seed) for seed in self.seeds):
             raise VitriolError("Scorch's seeds must be a list, as in [Seed((0, 1, 0), time=0.5)].")
         if self.coverage is not None and not (self._masks and all(isinstance(m, Shape | Mesh) for m in self._masks)):
@@ -80,6 +86,7 @@ class Scorch:
             raise VitriolError(
                 f"The cell of '{self.marks}' is finer than its solid's; make it {solid.field.cell:g} or more."
             )
+        early = 0.0 if len(marks.tiles) else self.head_start
         if not len(marks.tiles):
             marks.origin = solid.field.origin
         points = solid.surface_points()
@@ -90,11 +97,12 @@ class Scorch:
 
         deepest = np.zeros_like(grids["depth"])
         np.maximum.at(deepest, cells, depth)
-        grids["bitten"][deepest > grids["depth"] + 0.05 * solid.field.cell] = now
+        grids["bitten"][deepest > grids["depth"] + 0.05 * solid.field.cell] = now - early
         grids["depth"] = np.maximum(grids["depth"], deepest)
-        grids["eaten"][(deepest > 1.5 * solid.field.cell) & (grids["eaten"] > now)] = now
+        grids["eaten"][(deepest > 1.5 * solid.field.cell) & (grids["eaten"] > now)] = now - early
         self._wet(world, clock, marks)
-        self._burn(clock, marks, shell, self._covered(marks, shell))
+        seeded = self._seeded(clock, marks, shell)
+        self._burn(clock, marks, self._covered(clock, marks, shell, list(seeded)), seeded, early)
         self._show(marks, shell, now)
 
     @property
@@ -111,40 +119,51 @@ class Scorch:
         if len(points):
             clock.memory["reached"] = True
         elif "reached" not in clock.memory and (len(position) or "first" in clock.memory):
-            if clock.time > clock.memory.setdefault("first", clock.time) + _PATIENCE:
+            if clock.time > clock.memory.setdefault("first", clock.time) + self.patience:
                 clock.warn(
-                    f"'{self.by}' has not reached '{self.solid}' after {_PATIENCE:g} s. Check its aim and speed."
+                    f"'{self.by}' has not reached '{self.solid}' after {self.patience:g} s. Check its aim and speed."
                 )
 
-    def _covered(self, marks: Marks, shell: np.ndarray) -> np.ndarray:
+    def _seeded(self, clock: Clock, marks: Marks, shell: np.ndarray) -> dict[int, Seed]:
+        """Return the seeds that are due in this step, by their cells. Of two in one, the earlier counts."""
+        due = {}
+        for number, seed in sorted(enumerate(self.seeds), key=lambda pair: -pair[1].time):
+            if seed.time <= clock.time + clock.dt + 1e-6 and f"seed {number}" not in clock.memory and len(shell):
+                clock.memory[f"seed {number}"] = True
+                gaps = np.linalg.norm(marks.centres(shell) - seed.position, axis=1)
+                if gaps.min() > _FURTHEST_SEED_CELLS * marks.cell:
+                    clock.warn(f"{_named(seed)} is {gaps.min():.3g} m from '{self.solid}' and lights nothing. Move it.")
+                else:
+                    due[int(shell[gaps.argmin()])] = seed
+        return due
+
+    def _covered(self, clock: Clock, marks: Marks, shell: np.ndarray, seeded: list[int]) -> np.ndarray:
         """Return the cells of the surface that may burn."""
         grids = marks.grids
         if self.coverage is None:
-            grids["beyond"][grids["eaten"] < np.float32(NEVER)] = 0
+            grids["beyond"][grids["eaten"] < np.float32(NEVER)] = grids["beyond"][seeded] = 0
             grids["beyond"] = spread(marks.tiles, grids["beyond"], shell, marks.cell, 0.0, self.reach)
             return shell[grids["beyond"][shell] <= self.reach]
         if len(new := shell[grids["covered"][shell] < 0]):
             grids["covered"][new] = np.any([_inside(mask, marks.centres(new)) for mask in self._masks], 0)
+            if grids["covered"].max() <= 0:
+                clock.warn(
+                    f"The fire's coverage holds none of '{self.solid}', so nothing burns. Check its place and paint."
+                )
         return shell[grids["covered"][shell] > 0]
 
-    def _burn(self, clock: Clock, marks: Marks, shell: np.ndarray, covered: np.ndarray) -> None:
+    def _burn(self, clock: Clock, marks: Marks, covered: np.ndarray, seeded: dict[int, Seed], early: float) -> None:
         lit, now = marks.grids["lit"], clock.time + clock.dt + 1e-6
         if self.delay is not None:
             due = marks.grids["eaten"][covered] + np.float32(self.delay)
             lit[covered] = np.minimum(lit[covered], np.where(due <= now, due, np.float32(NEVER)))
-        for number, seed in enumerate(self.seeds):
-            if seed.time <= now and f"seed {number}" not in clock.memory and len(shell):
-                clock.memory[f"seed {number}"] = True
-                gaps = np.linalg.norm(marks.centres(shell) - seed.position, axis=1)
-                if (cell := shell[gaps.argmin()]) in covered:
-                    lit[cell] = min(lit[cell], max(seed.time, clock.time))
-                else:
-                    clock.warn(
-                        f"The seed at {rounded(np.array(seed.position))} is outside the fire's coverage and "
-                        f"lights nothing. Move it, or widen Scorch's {'coverage' if self.coverage else 'reach'}."
-                    )
+        for cell, seed in seeded.items():
+            if cell in covered:
+                lit[cell] = min(lit[cell], max(seed.time, clock.time - early))
+            else:
+                clock.warn(f"{_named(seed)} is outside the fire's coverage and lights nothing. Move one of them.")
         if speed := number_at(self.speed, clock.middle):
-            marks.grids["lit"] = spread(marks.tiles, lit, covered, marks.cell / speed, clock.time, now)
+            marks.grids["lit"] = spread(marks.tiles, lit, covered, marks.cell / speed, clock.time - early, now)
 
     def _show(self, marks: Marks, shell: np.ndarray, now: float) -> None:
         """Turn times into what a material reads, and carry that out to the cells that a point of the surface reads."""
@@ -161,6 +180,10 @@ class Scorch:
         near = extended(marks.tiles, np.ones(len(known), np.float32), shown.sum(0) > 0, 2).read()
         shown[1], shown[2] = np.maximum(shown[1], marks.grids["char"]), shown[2] + np.float32(ROOM_TEMPERATURE)
         marks.grids |= dict(zip(SHOWN, shown, strict=True)) | {"touched": np.maximum(marks.grids["touched"], near)}
+
+
+def _named(seed: Seed) -> str:
+    return f"The seed at {rounded(np.array(seed.position))}"
 
 
 def _inside(mask: Shape | Mesh, points: np.ndarray) -> np.ndarray:

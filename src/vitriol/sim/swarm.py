@@ -7,15 +7,13 @@ from typing import Any
 import numpy as np
 
 from vitriol.core.errors import check_positive, check_range
-from vitriol.core.particles import Particles
-from vitriol.core.record import record
+from vitriol.core.particles import LONG_AGO, Particles
+from vitriol.core.record import Stored, record
 from vitriol.numerics.level import PARTICLES_PER_CELL
-
-_LONG_AGO = -1e9  # The birth of particles whose source gives them no moment within a step.
 
 
 @record("swarm")
-class Swarm:
+class Swarm(Stored):
     """A plain particle system, which `Fly` moves. Its particles have an "age" and a "lifetime", in seconds.
 
     radius: of a particle, in metres, for drawing and for collisions.
@@ -33,15 +31,6 @@ class Swarm:
         self.particles["age"] = self.particles["lifetime"] = self.particles["_born"] = 0.0
         self.ledger = {"emitted": 0, "expired": 0, "drained": 0}
 
-    def to_record(self) -> dict[str, Any]:
-        return dict(vars(self))
-
-    @classmethod
-    def from_record(cls, **stored: Any) -> "Swarm":
-        swarm = cls.__new__(cls)
-        vars(swarm).update(stored)
-        return swarm
-
     @property
     def delivered(self) -> Particles:
         """What stands for it in a delivery."""
@@ -55,7 +44,7 @@ class Swarm:
     def add(self, entry: str, positions: np.ndarray, columns: Mapping[str, Any]) -> None:
         """Add particles at positions relative to the origin, and count them in the ledger under `entry`."""
         # Renderers choke on an infinite primvar.
-        given = {"lifetime": np.float32(min(self.lifetime, 1e30)), "_born": _LONG_AGO, **columns}
+        given = {"lifetime": np.float32(min(self.lifetime, 1e30)), "_born": LONG_AGO, **columns}
         if "_blown" in self.particles:
             given["_blown"] = given.get("velocity", 0.0)
         self.particles.add(positions, **given)

@@ -9,8 +9,8 @@ import numpy as np
 
 from vitriol.core.deforming import Deforming
 from vitriol.core.errors import VitriolError, check_positive, check_range, unknown
-from vitriol.core.particles import Particles
-from vitriol.core.record import record
+from vitriol.core.particles import LONG_AGO, Particles
+from vitriol.core.record import Stored, record
 from vitriol.core.tiles import TILE_VALUES
 from vitriol.geometry.colliders import Colliders
 from vitriol.geometry.marks import Marks
@@ -24,11 +24,10 @@ T = TypeVar("T")
 Names: TypeAlias = str | Sequence[str] | None
 """One name, several, or None for every solid and wall in the world."""
 MOST_VISCOSITY = 1e20
-_LONG_AGO = -1e9  # The birth of particles that no nozzle made, even in a pre-roll.
 
 
 @record("liquid")
-class Liquid:
+class Liquid(Stored):
     """A liquid, carried by eight particles to each cell of `cell` metres.
 
     density: in kg/m³.
@@ -49,15 +48,6 @@ class Liquid:
         self.ledger = {"emitted": 0.0, "released": 0.0, "drained": 0.0}
         self.fuel_ledger = {"emitted": 0.0, "drained": 0.0}
         self.level_set: LiquidGrids | None = None
-
-    def to_record(self) -> dict[str, Any]:
-        return dict(vars(self))
-
-    @classmethod
-    def from_record(cls, **stored: Any) -> "Liquid":
-        liquid = cls.__new__(cls)
-        vars(liquid).update(stored)
-        return liquid
 
     @property
     def delivered(self) -> Particles:
@@ -96,8 +86,8 @@ class Liquid:
         """Add particles at positions relative to the origin, and book them in the ledger under `entry`."""
         count = len(self.particles)
         if "_born" in columns and "_born" not in self.particles:
-            self.particles["_born"] = _LONG_AGO
-        self.particles.add(positions, **({"_born": _LONG_AGO} if "_born" in self.particles else {}) | dict(columns))
+            self.particles["_born"] = LONG_AGO
+        self.particles.add(positions, **({"_born": LONG_AGO} if "_born" in self.particles else {}) | dict(columns))
         self.ledger[entry] = self.ledger.get(entry, 0.0) + len(positions) * self.particle_volume
         self.fuel_ledger["emitted"] += self._fuel_in(slice(count, None))
 
