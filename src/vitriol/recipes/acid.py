@@ -282,6 +282,6 @@ def shot(
         ],
         sky=vt.Sky(zenith=(0.2, 0.22, 0.27), horizon=(0.025, 0.027, 0.035)),
         camera=vt.Camera.framing(bounds + [(0, 0, 0), (0, 0.1 * size, 0)], azimuth=view, elevation=14, margin=1.0),
-        frames=66,
-        first_look=14,
+        frames=72,
+        first_look=9,
     )

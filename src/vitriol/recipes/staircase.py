@@ -14,7 +14,7 @@ import numpy as np
 import vitriol as vt
 
 MOUTH, FLIGHT = np.array([-3.9, 2.9, 3.9]), 0.45
-SPITS = {0.5: (-1.8, 1.05, 0.2), 0.72: (-0.35, 1.68, 0.2), 1.2: (0.05, 3.42, 0.19)}  # Where, by the second of landing.
+SPITS = {0.5: (-1.8, 1.05, 0.2), 0.8: (-0.35, 1.68, 0.2), 1.2: (0.05, 3.42, 0.19)}  # Where, by the second of landing.
 HALL = vt.Box((-3.8, -1, -2.2), (3.8, 4.4, 3.2))
 ASSETS = ("beam", "grates", "frame", "rail", "rods")
 # For each of those: fragments' size (m), their size near a hit, how far from a hit it fails, and its strength (Pa).
@@ -163,7 +163,7 @@ def debris(cell: float) -> vt.Library:
     ball = vt.lathe(np.stack([np.sin(angle).round(9), -np.cos(angle)], 1), (0, 0, 0))
     facets = np.vstack([np.eye(3), -np.eye(3), 0.52 * random.normal(size=(14, 3)).clip(-1.3, 1.3)])
     points = ball.points / (ball.points @ facets.T).max(1, keepdims=True) * (0.17, 0.055, 0.065)
-    chunk, lands = vt.Mesh(points, ball.faces, attributes={"rest": points}), (2 * FALL / 9.81) ** 0.5
+    chunk, lands = vt.refined(vt.Mesh(points, ball.faces, attributes={"rest": points}), 0.02), (2 * FALL / 9.81) ** 0.5
     drop = vt.Track({t: (0.4 * t, -4.905 * t * t, 0) for t in np.linspace(0, lands, 40).tolist()})
     tumble = vt.Motion(drop, vt.Track({0: (0, 0, 0), lands: (180, 70, 360)}))
     fuel = vt.Track({0: 0.0, 0.3: 0.0025, 0.72: 0.009, 0.82: 0.002, 0.98: 0.0})  # A faster chunk meets more air.
@@ -193,7 +193,7 @@ def scatter(library: vt.Clip, count: int, first: float) -> Frames:
     """Drop the one chunk from many places along the beam."""
     random = np.random.default_rng(3)
     spots = np.column_stack([random.uniform(-0.6, 1.3, count), np.full(count, 3.2), random.uniform(-0.3, 0.5, count)])
-    starts = first + np.linspace(0, 1.1, count)
+    starts = first + np.linspace(0, 0.7, count)
     placed = vt.instanced(library, [vt.Placement(tuple(spots[n]), 137 * n, 1.05, starts[n]) for n in range(count)])
     return lambda frame: {"debris": placed(frame)}
 
@@ -258,7 +258,7 @@ def shot(
     for name in substances.keys() & {"grates", "frame", "rail"}:  # Rusty steel would be lost in the dark.
         looks[f"solids/{name}"] = vt.scorched(assets[name].material or vt.Material(), 0.15, "metal")
     looks |= {"gas": flame, "steam": vt.VolumeMaterial((0.92, 0.92, 0.92)), "embers": vt.embers()}
-    looks |= {"liquid": vt.LiquidMaterial((0.42, 0.92, 0.03), depth=0.03, glow=(0.1, 0.36, 0.002))}
+    looks |= {"liquid": vt.LiquidMaterial((0.42, 0.92, 0.03), depth=0.07, glow=(0.06, 0.24, 0.002))}
     looks |= {
         "solids/piers": vt.stone(0.5),
         "floor": vt.stone(0.9, (0.11, 0.1, 0.09)),
