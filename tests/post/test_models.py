@@ -72,7 +72,15 @@ def test_houdinis_fog_sphere_is_round():
 
 def test_acid_runs_on_a_volume(tmp_path):
     vt.save_volume(tmp_path / "ball.vdb", vt.Volume({"surface": ball()}))
-    flags = ["--set", f"mesh={tmp_path / 'ball.vdb'}", "--set=resolution=16", "--frames=1", "--no-preview"]
+    flags = [
+        "--set",
+        f"mesh={tmp_path / 'ball.vdb'}",
+        "--set=steam=0",
+        "--set=fire=0",
+        "--set=resolution=16",
+        "--frames=1",
+        "--no-preview",
+    ]
     done = vitriol("run", "acid", *flags, "--device=cpu", "--out", tmp_path / "out")
     assert done.returncode == 0, done.stderr
     np.testing.assert_allclose(np.ptp(delivered(tmp_path / "out", "solids/ball", "points")[0], axis=0), 1, atol=0.05)

@@ -72,6 +72,7 @@ def test_the_beats_come_in_order_and_later_ones_change_without_the_liquid(tmp_pa
     assert clips["blaze"][26]["gas"].field("density").values.any()
     made = {name for name, facts in run(fire=2).report["passes"].items() if not facts["cached"]}
     assert made == {"blaze"}
+    assert all(facts["cached"] for facts in run(view=70).report["passes"].values())
 
 
 def test_one_thread_gives_the_bits_that_two_do(unbroken, tmp_path):

@@ -26,8 +26,32 @@ def check_shot(run, folder):
     assert max(frame["metal"].grids["density"].values.max() for frame in run.clips["shapes"]) > 100
 
 
-def test_the_set_is_hit_burns_and_comes_down(tmp_path):
-    check_shot(staircase(tmp_path, 12, 3, resolution=60, chunks=3), tmp_path)
+def write_falling_beam(path):
+    from pxr import Usd, UsdGeom
+
+    stage = Usd.Stage.CreateNew(str(path))
+    UsdGeom.SetStageMetersPerUnit(stage, 1)
+    UsdGeom.SetStageUpAxis(stage, "Y")
+    stage.SetTimeCodesPerSecond(1)
+    for name, place in (("grates/left", (-1.8, 0.8, 0)), ("beam/right", (-0.35, 1.4, 0))):
+        cube = UsdGeom.Cube.Define(stage, f"/World/{name}")
+        cube.CreateSizeAttr(0.6)
+        move = cube.AddTranslateOp()
+        for time, drop in ((0, 0), (1, 0), (1.5, place[1] - 0.3)):
+            move.Set((place[0], place[1] - drop, 0), time)
+    stage.Save()
+    return path
+
+
+def test_pieces_from_usd_are_hit_burn_and_come_down_with_their_materials(tmp_path):
+    animation = write_falling_beam(tmp_path / "fall.usda")
+    run = staircase(tmp_path / "out", 9, animation=animation, resolution=70, chunks=0)
+    assert not run.report["warnings"] and "rough" not in run.clips
+    assert all(piece.field.volume() < piece.original.volume() for piece in run.clips["spit"][9]["set"].split())
+    assert run.clips["blaze"][9]["gas"].ledger["burnt"] > 0
+    assert run.clips["shapes"][9]["metal"].grids["density"].values.max() > 100
+    heights = [points[:, 1].max() for points in delivered(run.out, "solids/beam/right", "points")]
+    assert [heights[0], heights[-1]] == pytest.approx([1.7, 0.6], abs=0.01)
 
 
 @pytest.mark.validate

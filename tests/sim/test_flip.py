@@ -7,7 +7,7 @@ from support import by_id, play
 import vitriol as vt
 from vitriol.core.record import decode, encode
 from vitriol.numerics import poisson
-from vitriol.sim import flip as flip_module
+from vitriol.sim import liquid_solver
 
 
 def tank(cells, water, size=(1, 1, 1), **settings):
@@ -79,14 +79,14 @@ def test_a_standing_wave_has_airys_period():
 
 
 def test_the_grid_is_left_without_divergence(monkeypatch):
-    seen, project = {}, flip_module.project
+    seen, project = {}, liquid_solver.project
 
     def watched(tiles, before, weight, level, boundary, *rest):
         seen.update(tiles=tiles, level=level, boundary=boundary, before=before)
         seen["after"] = project(tiles, before, weight, level, boundary, *rest)
         return seen["after"]
 
-    monkeypatch.setattr(flip_module, "project", watched)
+    monkeypatch.setattr(liquid_solver, "project", watched)
     play(dam(16), 6)
 
     def dense(buffer):

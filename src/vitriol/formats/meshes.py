@@ -36,22 +36,24 @@ def load_assets(path: str | os.PathLike[str], unit: Unit | None = None, up: Up |
     model, placed = _load(Path(path), unit, up)
     bare = [mesh.uv is not None and part.materials == [("", None)] for part, mesh, _ in placed]
     guessed = material_beside(model) if any(bare) else None
-    assets, taken = [], _Names()
+    assets, taken = [], PartNames()
     for (part, mesh, material_of), is_bare in zip(placed, bare, strict=True):
         used = np.unique(material_of)
         for n in used:
             label, material = part.materials[n]
             name = "_".join(filter(None, [part.name or model.path.stem, label if len(used) > 1 else ""]))
-            assets.append(Asset(taken.claim(name), _only(mesh, material_of == n), guessed if is_bare else material))
-    _warn(model, model.notes + model.material_notes)
+            assets.append(
+                Asset(taken.claim(name), with_faces(mesh, material_of == n), guessed if is_bare else material)
+            )
+    warn_of(model, model.notes + model.material_notes)
     return assets
 
 
 def load_mesh(path: str | os.PathLike[str], unit: Unit | None = None, up: Up | None = None) -> Mesh:
     """Return all of a model's parts as one mesh, without materials. Otherwise as `load_assets`."""
     model, placed = _load(Path(path), unit, up)
-    _warn(model, model.notes)
-    return joined([_only(mesh, slice(None)) for _, mesh, _ in placed])
+    warn_of(model, model.notes)
+    return joined([with_faces(mesh, slice(None)) for _, mesh, _ in placed])
 
 
 def joined(meshes: list[Mesh]) -> Mesh:
@@ -68,7 +70,7 @@ def joined(meshes: list[Mesh]) -> Mesh:
     return Mesh(np.concatenate([mesh.points for mesh in meshes]), faces, uv, attributes)
 
 
-class _Names:
+class PartNames:
     """Names that differ even where case does not count, as in file names."""
 
     def __init__(self) -> None:
@@ -93,7 +95,7 @@ def _load(path: Path, unit: str | None, up: str | None) -> tuple[Model, list[tup
             part.check()
             if (part.counts < 3).any():
                 model.notes.append("faces with under three corners are left out.")
-        placed = [(part, *_place(part, space)) for part in model.parts if (part.counts >= 3).any()]
+        placed = [(part, *place_part(part, space)) for part in model.parts if (part.counts >= 3).any()]
         if not placed:
             why = "".join(f"; {note.rstrip('.')}" for note in list(dict.fromkeys(model.notes))[:2])
             raise Unreadable(f"has no faces to show{why}", "Check that it is whole, and export visible polygons.")
@@ -110,7 +112,7 @@ def _read(path: Path) -> Model:
     return READERS[path.suffix.lower()](path)
 
 
-def _place(part: Part, space: np.ndarray) -> tuple[Mesh, np.ndarray]:
+def place_part(part: Part, space: np.ndarray) -> tuple[Mesh, np.ndarray]:
     corners, polygon = triangulate(part.points, part.counts, part.indices)
     if part.clockwise != (np.linalg.det(part.transform[:3, :3]) < 0):
         corners = corners[:, ::-1]
@@ -121,7 +123,7 @@ def _place(part: Part, space: np.ndarray) -> tuple[Mesh, np.ndarray]:
     return mesh, np.zeros_like(polygon) if part.material_of is None else part.material_of[polygon]
 
 
-def _only(mesh: Mesh, faces: np.ndarray | slice) -> Mesh:
+def with_faces(mesh: Mesh, faces: np.ndarray | slice) -> Mesh:
     """Return some of a mesh's faces, with just the points that they use."""
     used, renumbered = np.unique(mesh.faces[faces], return_inverse=True)
     attributes = {name: values[used] for name, values in mesh.attributes.items()}
@@ -133,6 +135,6 @@ def _has_area(mesh: Mesh) -> bool:
     return bool(np.cross(b - a, c - a).any())
 
 
-def _warn(model: Model, notes: list[str]) -> None:
+def warn_of(model: Model, notes: list[str]) -> None:
     for note in dict.fromkeys(notes):
         warnings.warn(f"{model.path.name}: {note}", VitriolWarning, stacklevel=3)

@@ -12,7 +12,7 @@ import numpy as np
 from vitriol.core.memory import check_memory
 from vitriol.core.mesh import Mesh
 from vitriol.core.poses import Poses
-from vitriol.formats.meshes import READERS, _Names, _only, _place, _warn
+from vitriol.formats.meshes import READERS, PartNames, place_part, warn_of, with_faces
 from vitriol.formats.model import Model, Part, Unreadable
 from vitriol.formats.opening import Unit, Up, check_file, check_space, reading, to_world
 from vitriol.formats.usd_reader import Stage, read_usd
@@ -39,7 +39,7 @@ def load_pieces(
         assert isinstance(model, _Animation)
         space = np.eye(4)
         space[:3, :3] = to_world(unit or model.metres, up or model.up)
-        meshes = {part.name: _only(_place(part, space[:3, :3])[0], slice(None)) for part in model.parts}
+        meshes = {part.name: with_faces(place_part(part, space[:3, :3])[0], slice(None)) for part in model.parts}
         moves = space @ model.transforms @ np.linalg.inv(model.transforms[0]) @ np.linalg.inv(space)
         left, stretch, right = np.linalg.svd(moves[..., :3, :3])
         if (bent := (np.abs(stretch - 1).max(2) > _RIGID) | (np.linalg.det(left @ right) < 0)).any():
@@ -53,7 +53,7 @@ def load_pieces(
     moves[..., :3, 3] += np.einsum("tnij,nj->tni", moves[..., :3, :3] - left @ right, centres)
     moves[..., :3, :3] = left @ right
     moves[(model.transforms == model.transforms[0]).all((2, 3))] = np.eye(4)
-    _warn(model, model.notes)
+    warn_of(model, model.notes)
     return meshes, Poses(list(meshes), model.times, moves, centres)
 
 
@@ -73,7 +73,7 @@ class _AnimatedStage(Stage):
             raise Unreadable(f"has a metersPerUnit of {self.model.metres:g}", "Make it a number above 0.")
         if not 0 < (rate := self.stage.GetTimeCodesPerSecond()) < np.inf:
             raise Unreadable(f"has a timeCodesPerSecond of {rate:g}", "Make it a number above 0.")
-        codes, names = self._codes(), _Names()
+        codes, names = self._codes(), PartNames()
         transforms: list[list[np.ndarray]] = []
         parts: dict[str, Part] = {}
         for code in codes:

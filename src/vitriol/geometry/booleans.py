@@ -33,17 +33,17 @@ def subtract(mesh: Mesh | Shape, cutter: Mesh | Shape | None) -> Mesh:
     # Working about the mesh's own centre keeps float32 fine enough, however far away the scene is.
     whole, centre = mesh.triangulated(), (mesh.points.min(0) + mesh.points.max(0)).astype(np.float64) / 2
     placed = (cutter.world_points - mesh.transform[:3, 3]) @ np.linalg.inv(mesh.transform[:3, :3]).T
-    left = _solid("mesh", whole, whole.points - centre, 0.0)
-    left -= _solid("cutter", cutter.triangulated(), placed - centre, 1.0)
-    points, faces, corners = _welded(left.to_mesh())
+    left = to_manifold("mesh", whole, whole.points - centre, 0.0)
+    left -= to_manifold("cutter", cutter.triangulated(), placed - centre, 1.0)
+    points, faces, corners = from_manifold(left.to_mesh())
     made = corners[:, 0, 0] > 0.5
     if len(faces) and not made.any() and np.isclose(left.volume(), _volume(whole), rtol=1e-5, atol=0):
         return mesh
 
     cut = np.zeros(len(points), np.float32)
     cut[faces[made]] = 1
-    points, faces, corners = _hemmed(points + centre, faces, corners, cut > 0, _HEM * np.ptp(mesh.points, axis=0).max())
-    attributes = _carried(whole, points)
+    points, faces, corners = hemmed(points + centre, faces, corners, cut > 0, _HEM * np.ptp(mesh.points, axis=0).max())
+    attributes = nearest_attributes(whole, points)
     attributes["cut"] = np.maximum(np.pad(cut, (0, len(points) - len(cut))), attributes.get("cut", 0))
     uv = None if mesh.uv is None else corners[..., 1:].astype(np.float32)
     return Mesh(points, faces, uv, attributes, mesh.transform)
@@ -60,7 +60,7 @@ def _volume(mesh: Mesh) -> float:
     return abs(Mesh(mesh.points, mesh.faces).volume())
 
 
-def _solid(name: str, mesh: Mesh, points: np.ndarray, mark: float) -> Any:
+def to_manifold(name: str, mesh: Mesh, points: np.ndarray, mark: float) -> Any:
     """Return triangles as a Manifold whose corners carry `mark` and their UVs."""
     import manifold3d
 
@@ -88,7 +88,7 @@ def _solid(name: str, mesh: Mesh, points: np.ndarray, mark: float) -> Any:
     )
 
 
-def _welded(result: Any) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+def from_manifold(result: Any) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """Return a Manifold mesh's points, its faces joined across seams, and what each corner carries."""
     rows, corners = np.asarray(result.vert_properties, np.float64), np.asarray(result.tri_verts, np.int64)
     if not len(corners):
@@ -99,7 +99,7 @@ def _welded(result: Any) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     return rows[used, :3], faces.reshape(-1, 3), rows[corners, 3:]
 
 
-def _hemmed(
+def hemmed(
     points: np.ndarray, faces: np.ndarray, corners: np.ndarray, cut: np.ndarray, width: float
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """Add a row of points on the old surface, `width` from the rim.
@@ -139,7 +139,7 @@ def _hemmed(
     return points, faces, corners
 
 
-def _carried(source: Mesh, points: np.ndarray) -> dict[str, np.ndarray]:
+def nearest_attributes(source: Mesh, points: np.ndarray) -> dict[str, np.ndarray]:
     """Return the attributes of the nearest place on triangles. Whole numbers are labels, and are not blended."""
     import igl
 

@@ -8,7 +8,7 @@ import numpy as np
 
 from vitriol.core.errors import VitriolError, check_range, check_vector, unknown
 from vitriol.core.mesh import Mesh
-from vitriol.geometry.booleans import _carried, _hemmed, _welded
+from vitriol.geometry.booleans import from_manifold, hemmed, nearest_attributes
 from vitriol.geometry.enclosure import areas
 from vitriol.geometry.hits import Hits
 from vitriol.geometry.shapes import Shape
@@ -153,12 +153,12 @@ def _without_slivers(cut: list[tuple[Any, np.ndarray]], solid: Any, sizing: Sizi
 
 
 def _as_mesh(lump: Any, source: Mesh, origin: np.ndarray) -> Mesh:
-    points, faces, corners = _welded(lump.to_mesh64())
+    points, faces, corners = from_manifold(lump.to_mesh64())
     made = corners[:, :, 0].mean(1) < 0.5
     corners[..., 0], corners[made, :, 1:] = made[:, None], projected_uv(points[faces[made]])
     broken = np.zeros(len(points), np.float32)
     broken[faces[made]] = 1
-    points, faces, corners = _hemmed(points, faces, corners, broken > 0, _HEM * np.ptp(points, axis=0).max())
-    attributes = _carried(source, points)
+    points, faces, corners = hemmed(points, faces, corners, broken > 0, _HEM * np.ptp(points, axis=0).max())
+    attributes = nearest_attributes(source, points)
     attributes["broken"] = np.maximum(np.pad(broken, (0, len(points) - len(broken))), attributes.get("broken", 0))
     return Mesh(points + origin, faces, None if source.uv is None else corners[..., 1:].astype(np.float32), attributes)

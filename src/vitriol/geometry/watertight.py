@@ -8,7 +8,7 @@ import numpy as np
 
 from vitriol.core.errors import VitriolError, VitriolWarning, check_positive, unknown
 from vitriol.core.mesh import Mesh
-from vitriol.geometry.booleans import _solid
+from vitriol.geometry.booleans import to_manifold
 from vitriol.geometry.enclosure import area_vectors
 from vitriol.geometry.repair import repair
 from vitriol.geometry.shapes import Shape
@@ -103,7 +103,7 @@ def _closed(mesh: Mesh) -> Any:
     if not len(mesh.faces):
         return None
     try:
-        solid = _solid("mesh", mesh, mesh.points, 1.0)
+        solid = to_manifold("mesh", mesh, mesh.points, 1.0)
     except VitriolError:
         return None
     return solid if solid.volume() > 1e-9 * np.ptp(mesh.points, axis=0).max() ** 3 else None

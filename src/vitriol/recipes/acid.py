@@ -59,7 +59,7 @@ def targets(meshes: list[vt.Mesh], outward: np.ndarray) -> list[np.ndarray]:
 @vt.shot_pass
 def spit(
     meshes: dict[str, vt.Mesh], bounds: np.ndarray, resolution: int, side: float, duration: float, width: float,
-    bite: float, stickiness: float, release: float, aim: Point | None, preroll: float, erodibility: float,
+    bite: float, stickiness: float, release: float, aim: Point | None, preroll: float,
 ) -> vt.Simulation:  # fmt: skip
     """Simulate the acid and the erosion."""
     low, high = bounds
@@ -91,7 +91,7 @@ def spit(
         vt.Stick("acid", strength=0.8 * gravity * stickiness, friction=70.0 * stickiness, where=fresh),
         vt.Consume("acid", "acidity", rate=3.0, where=vt.touching),
         vt.Carve(
-            "set", by="acid", rate=bite * erodibility * girth, where=vt.touching & fresh,
+            "set", by="acid", rate=bite * girth, where=vt.touching & fresh,
             radius=max(size / 64, 1.25 * cell), release=release, pitting=0.6, pit_size=0.07 * girth,
         ),
         vt.Fall("set", (0, -gravity, 0)),
@@ -104,30 +104,15 @@ def spit(
 
 @vt.shot_pass
 def smoulder(
-    eaten: vt.Clip,
-    size: float,
-    delay: float | None,
-    seeds: list[vt.Seed],
-    coverage: vt.Mesh | None,
-    spread: float,
-    head_start: float,
-) -> vt.Simulation:
+    eaten: vt.Clip, size: float, delay: float | None, seeds: list[vt.Seed], coverage: vt.Mesh | None, spread: float,
+    age: float,
+) -> vt.Simulation:  # fmt: skip
     """Mark where the model is wet and eaten, and spread the fire over it."""
+    speed, reach, marks = 0.12 * size * spread, 0.045 * size * spread, vt.Marks(2 * eaten[0]["set"].field.cell)
     scorch = vt.Scorch(
-        "marks",
-        "set",
-        "acid",
-        delay,
-        seeds,
-        0.12 * size * spread,
-        coverage,
-        0.045 * size * spread,
-        head_start=head_start,
-        patience=0.8,
+        "marks", "set", "acid", delay, seeds, speed, coverage, reach, depth=0.0117 * size, head_start=age, patience=0.8
     )
-    return vt.Simulation(
-        vt.World(marks=vt.Marks(2 * eaten[0]["set"].field.cell)), [vt.Replay(eaten, "acid", "set"), scorch]
-    )
+    return vt.Simulation(vt.World(marks=marks), [vt.Replay(eaten, "acid", "set"), scorch])
 
 
 def air(gas: str, bounds: np.ndarray, downwind: float, stir: float) -> list[vt.Operator]:
@@ -207,7 +192,7 @@ def shot(
     up: Annotated[Literal["y", "z"] | None, "The file's up axis."] = None,
     resolution: Annotated[int | None, "Cells along the model: 80, or 128 for final.", vt.Range(16, 4096)] = None,
     view: Annotated[float | None, "The camera's bearing in degrees, from +Z toward +X.", vt.Range(-360, 360)] = None,
-    side: Annotated[float, "Where the acid comes from, in degrees from the camera.", vt.Range(-180, 180)] = 30.0,
+    side: Annotated[float, "Where the acid comes from, in degrees from the usual view.", vt.Range(-180, 180)] = 30.0,
     aim: Annotated[Point | None, "One point to hit, in metres, in place of three."] = None,
     duration: Annotated[float, "How long the three spits last, in seconds.", vt.Range(0.01, 600)] = 1.4,
     width: Annotated[float, "The stream's width, as a share of the model's size.", vt.Range(0.005, 0.5)] = 0.042,
@@ -221,43 +206,26 @@ def shot(
     spread: Annotated[float, "Multiplies how fast and far the fire spreads.", vt.Range(0, 100)] = 1.0,
     coverage: Annotated[Path | None, "The most that burns: a shape, or the model painted white there."] = None,
     ignite: Annotated[tuple[float, float, float, float] | None, "One more fire: X, Y, Z, and when."] = None,
-    substance: Annotated[
-        Literal["wood", "stone", "metal"], "How fast it is eaten, how it burns and how it scorches."
-    ] = "wood",
+    substance: Annotated[Literal["wood", "stone", "metal"], "How it is eaten, burns and scorches."] = "wood",
 ) -> vt.Delivery:
     assets = amphora() if mesh is None else vt.load_assets(mesh, unit, up)
     low, high = bounds = bounds_of(assets)
     size, centre = float((high - low).max()), bounds.mean(0)
     take.say("The model is {:.3g} m wide, {:.3g} m tall and {:.3g} m deep.".format(*high - low))
     resolution = resolution or (128 if take.quality == "final" else 80)
-    if view is None:  # From the front, unless the side is much broader.
-        view = 115.0 if high[2] - low[2] > 1.2 * (high[0] - low[0]) else 20.0
-    meshes, matter = {asset.name: asset.mesh for asset in assets}, vt.SUBSTANCES[substance]
-    eaten = spit(
-        meshes,
-        bounds,
-        resolution,
-        view + side,
-        duration,
-        width,
-        bite,
-        stickiness,
-        release,
-        aim,
-        preroll,
-        matter.erodibility,
-    )
+    front = 115.0 if high[2] - low[2] > 1.2 * (high[0] - low[0]) else 20.0  # The side, if that is much broader.
+    view, downwind, cell = front if view is None else view, front + 105, size / resolution
     if not fire and (ignite or coverage):
         raise vt.VitriolError("fire is 0, so ignite and coverage would do nothing. Raise it, or leave them out.")
+    meshes, matter = {asset.name: asset.mesh for asset in assets}, vt.SUBSTANCES[substance]
     seeds = [vt.Seed(ignite[:3], ignite[3])] if ignite else []
     mask = None if coverage is None else vt.load_mesh(coverage, unit, up)
+
+    bite *= matter.erodibility
+    eaten = spit(meshes, bounds, resolution, front + side, duration, width, bite, stickiness, release, aim, preroll)
     marked = smoulder(eaten, size, delay if fire else None, seeds, mask, spread, max(preroll - 0.6 - duration / 2, 0))
-    gases = [fume(eaten, bounds, 2.5 * size / resolution, view + 105, steam).select(steam="steam")] if steam else []
-    gases += (
-        [blaze(eaten, marked, bounds, 2 * size / resolution, view + 105, fire * matter.fuel).select(gas="gas")]
-        if fire
-        else []
-    )
+    gases = [fume(eaten, bounds, 2.5 * cell, downwind, steam).select(steam="steam")] if steam else []
+    gases += [blaze(eaten, marked, bounds, 2 * cell, downwind, fire * matter.fuel).select(gas="gas")] if fire else []
 
     corners = np.array([(-1, 0, -1), (-1, 0, 1), (1, 0, 1), (1, 0, -1)])
     floor = vt.Mesh((centre[0], low[1], centre[2]) + 12 * size * corners, np.array([[0, 1, 2, 3]]))

@@ -78,9 +78,8 @@ def spit(
         acid=vt.Liquid(cell), set=vt.Solid(broken[1]["pieces"], 0.6 * cell, broken[1]["poses"], rates),
         piers=vt.Solid(piers, cell), floor=vt.Walls.floor(),
     )  # fmt: skip
-    metal: dict[str, Any] = (
-        {"grates": {"metal": 1.0, "melted": vt.Track({0: 0, 1e4: 1e4})}} if "grates" in substances else {}
-    )
+    molten: dict[str, Any] = {"metal": 1.0, "melted": vt.Track({0: 0, 1e4: 1e4})}
+    metal = {name: molten for name in substances if name.startswith("grates")}
     steps: list[vt.Operator] = [
         *spitting(width),
         vt.Stick("acid", strength=8, friction=45, where=vt.between("acidity", 0.7, soft=0.6)),
@@ -98,7 +97,7 @@ def spit(
 @vt.shot_pass
 def smoulder(eaten: vt.Clip, spread: float) -> vt.Simulation:
     """Mark the set, and spread the fire over it."""
-    scorch = vt.Scorch("marks", "set", "acid", delay=0.2, speed=0.9 * spread, reach=0.9 * spread)
+    scorch = vt.Scorch("marks", "set", "acid", delay=0.2, speed=0.9 * spread, reach=0.9 * spread, depth=0.025)
     marks = vt.Marks(2 * eaten[0]["set"].field.cell)
     return vt.Simulation(vt.World(marks=marks), [vt.Replay(eaten, "acid", "set"), scorch])
 
@@ -232,6 +231,7 @@ def shot(
     spread: Annotated[float, "Multiplies how fast and far the fire spreads.", vt.Range(0, 100)] = 1.0,
     embers: Annotated[float, "Multiplies the embers.", vt.Range(0, 100)] = 1.0,
     chunks: Annotated[int, "How many pieces of burning debris fall.", vt.Range(0, 1000)] = 6,
+    view: Annotated[float, "The camera's bearing in degrees, from +Z toward +X.", vt.Range(-360, 360)] = -21.0,
 ) -> vt.Delivery:
     assets = {asset.name: asset for asset in vt.hanging_staircase()}
     meshes, cell = (
@@ -264,7 +264,7 @@ def shot(
         "floor": vt.stone(0.9, (0.11, 0.1, 0.09)),
         "runner": vt.Material((0.008,) * 3, roughness=1),
     }
-    if "grates" in substances:
+    if any(name.startswith("grates") for name in substances):
         looks["metal"] = MOLTEN
     if chunks:
         clips.append(scatter(debris(1.75 * cell), chunks, delay + 0.6))
@@ -274,7 +274,7 @@ def shot(
         clips,
         still={"floor": vt.refined(vt.Box((-30, -0.1, -30), (30, 0, 30)).mesh(), 3.0), "solids/piers": meshes["piers"]},
         materials=looks,
-        camera=vt.Camera((-3.2, 3.3, 8.3), (0, 1.85, 0), 31),
+        camera=vt.Camera((8.9 * np.sin(np.radians(view)), 3.3, 8.9 * np.cos(np.radians(view))), (0, 1.85, 0), 31),
         lights=[
             vt.Light((-0.4, 0.6, 0.8), (0.8, 0.87, 1.0), intensity=1.0, angle=20),
             vt.Light((-0.5, 0.9, -0.6), (0.6, 0.75, 1.0), intensity=0.7, angle=20),

@@ -48,6 +48,7 @@ class Scorch:
         with the attribute "color", what is painted nearer to white than to black.
     reach: without a coverage, fire keeps within so many metres of the erosion and the seeds, over the surface.
     drying, lasts: the seconds in which a wet place dries to a third, and for which a place burns.
+    depth: the metres to which a place must be eaten before `delay` begins. By default, most of a cell of the solid.
     head_start: how many seconds old the erosion that it finds at the start is, as after a pre-roll.
     patience: the seconds from the first liquid after which it is a warning that none has reached the solid.
     """
@@ -62,6 +63,7 @@ class Scorch:
     reach: float = 0.1
     drying: float = 3.0
     lasts: float = 10.0
+    depth: float | None = None
     head_start: float = 0.0
     patience: float = 1.25
 
@@ -71,6 +73,7 @@ class Scorch:
         check_range("Scorch's reach", self.reach, 0, 1e9)
         check_positive("Scorch's drying", self.drying)
         check_positive("Scorch's lasts", self.lasts)
+        check_positive("Scorch's depth", 1.0 if self.depth is None else self.depth)
         check_range("Scorch's head_start", self.head_start, 0, 1e6)
         check_range("Scorch's patience", self.patience, 0)
         if not isinstance(self.seeds, Sequence) or not all(isinstance(seed, Seed) for seed in self.seeds):
@@ -99,7 +102,7 @@ class Scorch:
         np.maximum.at(deepest, cells, depth)
         grids["bitten"][deepest > grids["depth"] + 0.05 * solid.field.cell] = now - early
         grids["depth"] = np.maximum(grids["depth"], deepest)
-        grids["eaten"][(deepest > 1.5 * solid.field.cell) & (grids["eaten"] > now)] = now - early
+        grids["eaten"][(deepest > (self.depth or 0.7 * solid.field.cell)) & (grids["eaten"] > now)] = now - early
         self._wet(world, clock, marks)
         seeded = self._seeded(clock, marks, shell)
         self._burn(clock, marks, self._covered(clock, marks, shell, list(seeded)), seeded, early)
