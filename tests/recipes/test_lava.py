@@ -40,7 +40,7 @@ def check_meshes_and_ledger(run):
                 assert_closed_manifold(mesh)
         liquid, ground, barrier = (facts["ledger"][name] for name in ("lava", "ground", "barrier"))
         gained = liquid["present"] + liquid["drained"] + ground["present"] - ground["initial"]
-        melted = 0.3 * (barrier["initial"] - barrier["present"])
+        melted = 0.4 * (barrier["initial"] - barrier["present"])
         assert gained == pytest.approx(liquid["emitted"] + melted, rel=0.01)
     return liquid, barrier
 
@@ -87,9 +87,9 @@ def test_a_path_off_the_terrain_is_refused_before_any_work(folder):
 def test_the_default_shot_forks_breaches_its_wall_and_keeps_to_its_paths(tmp_path, solver):
     run = vt.run("lava", parameters={"solver": solver}, out=tmp_path, preview=False)
     liquid, barrier = check_meshes_and_ledger(run)
-    particles = run.clips["flow"][126]["lava"].particles
+    particles = run.clips["flow"][144]["lava"].particles
     x, _, z = particles.world_positions.T
-    assert ((x < -0.4) & (z > 1)).mean() > 0.02 and ((x > 0.3) & (z > 1)).mean() > 0.02
+    assert ((x < -0.4) & (z > 1)).mean() > 0.02 and ((x > 0.3) & (z > 0.55)).mean() > 0.02  # The wall is at z = 0.35.
     assert barrier["eroded"] > 0.1 * barrier["initial"] and liquid["frozen"] > 0.1 * liquid["emitted"]
     assert (particles["stray"] > 0.9).mean() < 0.1
 

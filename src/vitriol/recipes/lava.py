@@ -15,8 +15,8 @@ import numpy as np
 import vitriol as vt
 
 HALL = 5.5  # The chamber's length in metres. Every other length here is scaled by the terrain's over this.
-FRAMES = 126
-DENSITY, POURED, MELTS_ROCK, HARDENS = 2600.0, 1470.0, 1160.0, 1060.0
+FRAMES = 144
+DENSITY, POURED, MELTS_ROCK, HARDENS = 2600.0, 1470.0, 1110.0, 1060.0
 THICKNESS = {900: 40, 1080: 0.6, 1220: 0.025, 1470: 0.012}  # By kelvin, in m²/s.
 # As (across, downhill) from the middle.
 TRUNK = [(0, -1.75), (-0.05, -1.35), (-0.2, -1), (-0.12, -0.6)]
@@ -81,8 +81,8 @@ def flow(
     melting: list[vt.Operator] = [
         vt.Contact("lava", "barrier"),
         vt.Carve(
-            "barrier", "lava", 0.19 * scale, vt.touching & vt.between("temperature", MELTS_ROCK + 60, soft=60),
-            radius=max(1.3 * cell, 0.04 * scale), release=0.3, latent=30, pitting=0.4, pit_size=0.12 * scale,
+            "barrier", "lava", 0.27 * scale, vt.touching & vt.between("temperature", MELTS_ROCK + 60, soft=60),
+            radius=max(1.3 * cell, 0.04 * scale), release=0.4, latent=8, pitting=0.4, pit_size=0.12 * scale,
         ),
     ]  # fmt: skip
     speed = vt.Track({0: 1.2 * pour * scale, 0.7: 2.1 * pour * scale})
@@ -198,7 +198,7 @@ def shot(
             )
         across = np.cross(after - before, (0, 1, 0)) * 0.72 * scale / np.hypot(*(after - before)[::2])
         ends = [stage.over((before + after) / 2 + side * across) for side in (-1, 1)]
-        wall = vt.block_wall(ends[0], ends[1], 0.42 * scale, 0.16 * scale)
+        wall = vt.block_wall(ends[0], ends[1], 0.4 * scale, 0.14 * scale)
 
     cell = HALL * scale / (resolution or (256 if take.quality == "final" else 160))
     poured = flow(terrain, wall, route, nozzle, scale, cell, solver, pour, viscosity, guidance)
