@@ -62,6 +62,8 @@ class Flow:
         gas, colliders = world.gas(self.gas), world.colliders(self.solids)
         self._set_wind(gas, clock)
         gas.limit = None if self.limit is None else self.limit.bounds
+        if not len(gas.tiles) and not len(gas.air):
+            return
         found = survey(gas.tiles, gas.contents, gas.fine_cell)
         wanted = np.concatenate([found.blocks >> gas.shift, _draughts(gas)])
         gas.move_air(self._tiles(wanted, self.padding, gas.cell, gas, colliders))
