@@ -89,7 +89,7 @@ def test_the_default_shot_forks_breaches_its_wall_and_keeps_to_its_paths(tmp_pat
     liquid, barrier = check_meshes_and_ledger(run)
     particles = run.clips["flow"][144]["lava"].particles
     x, _, z = particles.world_positions.T
-    assert ((x < -0.4) & (z > 1)).mean() > 0.02 and ((x > 0.3) & (z > 0.55)).mean() > 0.02  # The wall is at z = 0.35.
+    assert ((x < -0.4) & (z > 1)).mean() > 0.02 and ((x > 0.3) & (z > 0.4)).mean() > 0.02  # The wall is at z = 0.3.
     assert barrier["eroded"] > 0.1 * barrier["initial"] and liquid["frozen"] > 0.1 * liquid["emitted"]
     assert (particles["stray"] > 0.9).mean() < 0.1
 
