@@ -127,14 +127,14 @@ class Flow:
         volumes = functools.partial(_open_shares, gas, bodies, boundary)
         solved = project_gas(gas.air, gas.velocity, density, outflow, boundary, self.tolerance, sealed, volumes)
         clock.memory["sealed"] = solved.removed is not None
-        # A pocket in an eaten solid is sealed too, but must not change how the open air round it is carried.
-        amounts = np.abs(heat.read()) + np.abs(growth.read())
-        shut = solved.removed is not None and amounts[solved.removed.read() != 0].sum() >= 0.5 * amounts.sum()
-        clock.memory["shut in"] = bool(shut)
+        clock.memory["shut in"] = False
         if solved.residual > self.tolerance:
             clock.warn(f"The pressure in '{self.gas}' did not converge. A solid may be crushing it; give it a way out.")
         if solved.removed is None:
             return Buffer.zeros(len(density))
+        # A pocket in an eaten solid is sealed too, but must not change how the open air round it is carried.
+        amounts = np.abs(heat.read()) + np.abs(growth.read())
+        clock.memory["shut in"] = bool(amounts[solved.removed.read() != 0].sum() >= 0.5 * amounts.sum())
         # A pocket with next to no room would be denied far more than any cell asked for.
         denied = solved.removed.read() * np.float32(clock.dt / gas.cell)
         return Buffer(denied.clip(min(2 * growth.read().min(), -0.1), max(2 * growth.read().max(), 0.1)))

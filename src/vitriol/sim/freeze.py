@@ -8,7 +8,6 @@ from vitriol.core.kernels import Buffer
 from vitriol.core.maths import ROOM_TEMPERATURE
 from vitriol.core.tracks import Number, check_number, number_at, transformed
 from vitriol.geometry.erosion import accrete
-from vitriol.geometry.solid import Solid
 from vitriol.sim.where import Where, weights
 from vitriol.sim.world import Clock, Liquid, World
 
@@ -56,12 +55,12 @@ class Freeze:
         grains.radius = particles.radius
         grains.add(at_rest - grains.origin, **{name: particles[name][frozen] for name in kept})
         liquid.drain(frozen, "frozen")
-        _expel(liquid, solid, world, self.solid, clock)
+        _expel(liquid, world, self.solid, clock)
 
 
-def _expel(liquid: Liquid, solid: Solid, world: World, name: str, clock: Clock) -> None:
+def _expel(liquid: Liquid, world: World, name: str, clock: Clock) -> None:
     """Lift the particles that a solid has grown over back on to its surface."""
-    colliders, position = world.colliders(name), liquid.particles.buffer("position")
+    solid, colliders, position = world.solid(name), world.colliders(name), liquid.particles.buffer("position")
     buried = np.arange(len(position))
     for _ in range(8):
         found = colliders.query(Buffer(position.read()[buried]), clock.time, clock.dt)
