@@ -12,6 +12,7 @@ from vitriol.core.instances import Instances, Placement
 from vitriol.core.look import Camera, Light, LiquidMaterial, Material, Sky, VolumeMaterial
 from vitriol.core.mesh import Asset, Mesh
 from vitriol.core.particles import Particles
+from vitriol.core.point_material import PointMaterial
 from vitriol.core.poses import Poses
 from vitriol.core.signals import Attribute, Mix, Ramp, Signal
 from vitriol.core.tracks import Motion, Track
@@ -33,6 +34,8 @@ from vitriol.geometry.masonry import block_wall
 from vitriol.geometry.shapes import Box, Cylinder, Shape, Sphere, lathe
 from vitriol.geometry.solid import Solid, Walls
 from vitriol.geometry.staircase import hanging_staircase
+from vitriol.numerics.neighbourhoods import Neighbourhoods, neighbourhoods
+from vitriol.numerics.shaping import shaping_forces
 from vitriol.post.collapse import collapse
 from vitriol.post.contacts import contacts
 from vitriol.post.curvature import Curvature, curvature
@@ -52,10 +55,10 @@ from vitriol.post.sculpt_carrying import displaced, displacement_map, sculpted
 from vitriol.post.sculpt_files import find_sculpts
 from vitriol.post.surface import liquid_surface
 from vitriol.render.cells import Cells
-from vitriol.render.embers import SparkMaterial, embers
 from vitriol.render.lava import crust_sculpt, lava_crust
 from vitriol.render.molten import molten_metal
 from vitriol.render.patterns import CylinderMask, Glow, Noise
+from vitriol.render.point_looks import Speckle, embers, light_motes, sand_grains, water_drops
 from vitriol.render.scorch import scorched
 from vitriol.render.stone import stone
 from vitriol.render.substances import SUBSTANCES, Substance
@@ -86,13 +89,14 @@ from vitriol.sim.library import Library
 from vitriol.sim.paths import Paths, Stray
 from vitriol.sim.replay import Replay
 from vitriol.sim.scorch import Scorch, Seed
+from vitriol.sim.shaping import Shaping
 from vitriol.sim.simulation import Operator, Simulation
 from vitriol.sim.sources import Emit, Fill, Nozzle, Sink
 from vitriol.sim.sparking import Spark
 from vitriol.sim.steering import Steady, Steer
 from vitriol.sim.swarm import Swarm
 from vitriol.sim.thermal import Cool, Dissipate
-from vitriol.sim.where import Where, between, during, near, touching
+from vitriol.sim.where import Where, between, during, near, some, touching
 from vitriol.sim.world import Clock, Liquid, World
 
 __all__ = [
@@ -159,6 +163,7 @@ __all__ = [
     "Mesh",
     "Mix",
     "Motion",
+    "Neighbourhoods",
     "Noise",
     "Nozzle",
     "Operator",
@@ -166,6 +171,7 @@ __all__ = [
     "Particles",
     "Paths",
     "Placement",
+    "PointMaterial",
     "Poses",
     "Ptex",
     "Push",
@@ -179,13 +185,14 @@ __all__ = [
     "Sculpt",
     "Seed",
     "Shape",
+    "Shaping",
     "Signal",
     "Simulation",
     "Sink",
     "Sky",
     "Solid",
     "Spark",
-    "SparkMaterial",
+    "Speckle",
     "Sphere",
     "Steady",
     "Steam",
@@ -229,6 +236,7 @@ __all__ = [
     "instanced",
     "lathe",
     "lava_crust",
+    "light_motes",
     "liquid_fields",
     "liquid_surface",
     "load_assets",
@@ -240,10 +248,12 @@ __all__ = [
     "melting_metal",
     "molten_metal",
     "near",
+    "neighbourhoods",
     "rasterize",
     "refined",
     "run",
     "running_figure",
+    "sand_grains",
     "save_keyframe",
     "save_ptex",
     "save_volume",
@@ -251,10 +261,13 @@ __all__ = [
     "sculpted",
     "sculpted_arm",
     "sculpted_head",
+    "shaping_forces",
     "shot_pass",
+    "some",
     "stone",
     "stone_chamber",
     "subtract",
     "touching",
     "use_device",
+    "water_drops",
 ]  # fmt: skip

@@ -17,6 +17,7 @@ from vitriol.core.look import Camera, Light, LiquidMaterial, Material, Sky, Volu
 from vitriol.core.mesh import Mesh
 from vitriol.core.paint import driven, is_coarse, misses_pattern, paint, spacing_of
 from vitriol.core.particles import Particles
+from vitriol.core.point_material import WATER_IOR, PointMaterial
 from vitriol.core.signals import varies
 from vitriol.core.sites import Sites
 from vitriol.formats.exr import read_panorama, write_exr
@@ -226,6 +227,13 @@ def _add_material(stage: Any, path: str, material: Material | LiquidMaterial, te
             _annotate(result, light=material.light)
         if material.cut_color is not None:
             _annotate(result, cutColor=material.cut_color)
+    if isinstance(material, PointMaterial):
+        _annotate(result, **{part: getattr(material, part) for part in ("shutter", "opacity", "wetness", "spray")})
+        if material.opacity:  # USD has no additive surface, and one with no opacity would lose its emission.
+            settings["opacity"] = material.opacity * (1 - 0.75 * material.wetness)
+        if material.wetness:
+            settings["ior"] = WATER_IOR
+            _annotate(result, depth=material.depth)
     surface = shader("surface", "UsdPreviewSurface")
     for label, value in settings.items():
         is_color = label.endswith("Color")

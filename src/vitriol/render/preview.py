@@ -19,7 +19,7 @@ from vitriol.render.quality import QUALITIES
 from vitriol.render.sampling import expose
 from vitriol.render.scattering import illuminate
 from vitriol.render.scene import Scene, SceneView
-from vitriol.render.shadows import Probes
+from vitriol.render.shadows import Probes, ProbesView
 
 Frame = Mapping[str, Mesh | Particles | Volume]
 
@@ -74,13 +74,19 @@ class Preview:
 
     def _lit(self, frame: Frame, time: float, in_layers: bool) -> SceneView:
         view = self._scene.load(frame, time, in_layers)
-        if view.volumes:
-            sparks = [illuminate(view, self._scene.media, placed) for placed in self._scene.media.placed]
+        if sparks := self._sparks(view):
             view = with_firelight(view, np.concatenate(sparks), self._quality.fire_halvings)
         return view
 
+    def _sparks(self, view: SceneView) -> list[np.ndarray]:
+        """Light the volumes, and return the (n, 6) places and intensities of all that a few lights will stand for."""
+        return [illuminate(view, self._scene.media, placed) for placed in self._scene.media.placed]
+
+    def _measure(self, view: SceneView) -> ProbesView:
+        return self._probes.measure(view, self._paths)
+
     def _expose(self, view: SceneView, separator: Separator | None) -> np.ndarray:
-        probes = self._probes.measure(view, self._paths)
+        probes = self._measure(view)
         size = self.width, self.height
         image = expose(self._scene, view, probes, self._paths, size, self._quality, self._canvases, separator)
         return image.read().reshape(self.height, self.width, 3)

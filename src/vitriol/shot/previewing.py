@@ -14,6 +14,7 @@ from vitriol.core.device import current_device
 from vitriol.core.instances import Instances
 from vitriol.core.look import Camera, Material
 from vitriol.core.paint import is_keyed
+from vitriol.core.point_material import PointMaterial
 from vitriol.post.instancing import flattened
 from vitriol.shot.baking import Bakery
 from vitriol.shot.delivering import Element, Footage, lights_of, stamp_of
@@ -121,13 +122,12 @@ class Previewer:
 
     @functools.cached_property
     def _renderer(self) -> Any:
-        from vitriol.render.embers import SparkMaterial
         from vitriol.render.preview import Preview
 
-        if any(isinstance(material, SparkMaterial) for material in self._delivery.materials.values()):
-            from vitriol.render.streaks import StreakedPreview
+        if any(isinstance(material, PointMaterial) for material in self._delivery.materials.values()):
+            from vitriol.render.points import PointPreview
 
-            return StreakedPreview(*self._settings)
+            return PointPreview(*self._settings)
         return Preview(*self._settings)
 
     def _name(self, frame: int) -> str:

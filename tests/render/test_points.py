@@ -3,7 +3,7 @@ import pytest
 
 import vitriol as vt
 from vitriol.core.tiles import Tiles
-from vitriol.render.streaks import StreakedPreview
+from vitriol.render.points import PointPreview
 
 PIXEL = 2 * 10 * np.tan(np.radians(15)) / 36  # In metres, at the target.
 
@@ -11,11 +11,11 @@ PIXEL = 2 * 10 * np.tan(np.radians(15)) / 36  # In metres, at the target.
 @pytest.fixture(scope="module")
 def preview():
     materials = {
-        "sparks": vt.SparkMaterial(emission=(1e4, 0.0, 0.0), shutter=0.02),
+        "sparks": vt.light_motes((1e4, 0.0, 0.0), light=0.0, shutter=0.02),
         "embers": vt.embers(),
         "smoke": vt.VolumeMaterial((0, 0, 0)),
     }
-    return StreakedPreview(64, 36, vt.Camera((0, 0, 10), (0, 0, 0)), materials, [], vt.Sky((0, 0, 0), (0, 0, 0)))
+    return PointPreview(64, 36, vt.Camera((0, 0, 10), (0, 0, 0)), materials, [], vt.Sky((0, 0, 0), (0, 0, 0)))
 
 
 def spark(position=(0.0, 0.0, 0.0), velocity=(0.0, 0.0, 0.0), **more):

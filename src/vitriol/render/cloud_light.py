@@ -1,0 +1,245 @@
+"""The light that reaches a cloud of points, the shadow that it casts on meshes, and the light that it gives them."""
+
+from enum import IntEnum
+
+import numpy as np
+
+from vitriol.core.kernels import Buffer, Floats, Ints, Static, Vec, Vecs, func, in_runs_of, kernel, qd
+from vitriol.core.maths import eased, triple
+from vitriol.render.cloud import Cloud, Sort
+from vitriol.render.firelight import fire_from
+from vitriol.render.heap import unit
+from vitriol.render.lattice import Grid, Heap, Lattice, Span, cell_at, corner_of, in_lattice, in_order, optical_depth
+from vitriol.render.lighting import Lamp, Rig, broad_sky, lamp_spread, sky_radiance
+from vitriol.render.marching import cone, march
+from vitriol.render.materials import Look
+from vitriol.render.paths import Kind, Lens
+from vitriol.render.scene import SceneView
+from vitriol.render.shadows import ProbesView
+from vitriol.render.surfaces import look_of
+from vitriol.render.tracing import cast
+
+
+class Source(IntEnum):
+    """Whose light is wanted. Lamps count up from 0."""
+
+    ALL = -1
+    SKY = -2
+    EMISSION = -3
+    VOLUMES = -4
+
+
+class Glow(IntEnum):
+    """What a node holds for the points beside it."""
+
+    ONCE = 0  # The radiance of a white point.
+    TWICE = 3  # Light that other points have passed on, which takes their colour too.
+    NORMAL = 6  # Short where the cloud has no surface.
+    CROWDING = 9  # The optical depth of a cell.
+    SUNNY = 10  # The share of the lamps' light that arrives.
+    SIZE = 11
+
+
+class Ink(IntEnum):
+    """What a point gives to the pixels that it covers."""
+
+    COLOR = 0
+    STOP = 3  # The share of what is behind that it hides.
+    CLEAR = 4  # The share that is clear water.
+    NORMAL = 5
+    SUNNY = 8
+    SIZE = 9
+
+
+def inks_of(scene: SceneView, lens: Buffer, cloud: Cloud, lattice: Lattice | None, source: int) -> Buffer:
+    """Return each point's `Ink` in the light of a `Source`. A cloud that stops no light needs no lattice."""
+    inks, slots, glows, core = Buffer.empty(cloud.count * Ink.SIZE), Buffer.zeros(0, np.int32), Buffer.zeros(0), 1.0
+    if lattice is not None:
+        slots, glows, core = lattice.slots, Buffer.empty(len(lattice.nodes) * Glow.SIZE), float(lattice.span[Span.CORE])
+        grids = (slots.constant, lattice.heaps.constant, lattice.murk.constant, lattice.span)
+        _light_nodes(scene, lattice.nodes, len(lattice.nodes), *grids, int(source), glows)
+    points = (cloud.places.constant, cloud.sorts.constant, cloud.table.constant, cloud.count)
+    own = (cloud.order, cloud.color, cloud.emission, cloud.speeds, float(source in (Source.ALL, Source.EMISSION)))
+    _ink(*points, *own, core, slots.constant, glows.constant, inks)
+    if scene.volumes:
+        veil = float(source in (Source.ALL, Source.VOLUMES))
+        _veil(scene, lens.constant, cloud.places.constant, cloud.rows.constant, cloud.count, veil, inks)
+    return inks
+
+
+def shadow_probes(scene: SceneView, probes: ProbesView, lattice: Lattice) -> None:
+    """Take from the light on meshes what the points stop."""
+    count = probes.grid.columns * probes.grid.rows
+    _shadow(scene, probes.places, count, lattice.murk.constant, lattice.span, probes.light)
+
+
+def sparks_of(cloud: Cloud, core: float) -> np.ndarray:
+    """Return (n, 6) places and intensities that stand for the points' light, as `fire_table` takes them."""
+    bins = np.zeros((32**3, 6), np.float32)
+    points = (cloud.places.constant, cloud.sorts.constant, cloud.table.constant, cloud.count)
+    _bin_light(*points, cloud.order, cloud.emission, core, bins.reshape(-1))
+    bins = bins[bins[:, 3:].sum(1) > 1e-20]
+    bins[:, :3] /= bins[:, 3:].sum(1, keepdims=True)
+    return bins
+
+
+@func
+def _skyward(n: int, turn: float) -> Vec:
+    """Return one of four directions that share the upper sky, or for 4 the one that stands for the ground."""
+    angle = 1.5707963 * (n + turn)
+    return qd.select(n < 4, qd.Vector([0.8 * qd.cos(angle), 0.6, 0.8 * qd.sin(angle)]), qd.Vector([0.0, -1.0, 0.0]))
+
+
+@func
+def _outward(slots: Static, heaps: Static, node: int) -> qd.math.vec4:
+    """Return the way that cross-section falls off round a node, over its mean there, and then that mean."""
+    slope, mean = qd.Vector([0.0, 0.0, 0.0]), 1e-30
+    for x, y, z in qd.ndrange((-1, 2), (-1, 2), (-1, 2)):
+        slot = slots[qd.min(qd.max(node + (x * Grid.SIDE + y) * Grid.SIDE + z, 0), Grid.SIDE**3 - 1)]
+        if slot > 0:
+            area = heaps[(slot - 1) * Heap.SIZE + Heap.AREA] * ((2 - x * x) * (2 - y * y) * (2 - z * z) / 64.0)
+            slope -= area * qd.Vector([x, y, z])
+            mean += area
+    return qd.Vector([slope[0] / mean, slope[1] / mean, slope[2] / mean, mean])
+
+
+@kernel
+def _light_nodes(
+    scene: SceneView, nodes: Ints, count: int, slots: Ints, heaps: Floats, murk: Floats, span: Floats, source: int,
+    glows: Floats,
+) -> None:  # fmt: skip
+    in_runs_of(128)
+    for n in range(count):
+        # The middle of its points, unlike the node itself, is never under the floor that they lie on.
+        centre = triple(heaps, n * Heap.SIZE + Heap.CENTRE) / heaps[n * Heap.SIZE + Heap.COUNT]
+        cell, outward = cell_at(centre, span[Span.CORE]), _outward(slots, heaps, nodes[n])
+        crowding = outward[3] / (cell[0] * cell[1] * cell[2]) * (2.0 * span[Span.CORE] / Grid.CELLS)
+        normal = unit(outward[:3] / cell) * eased(outward[:3].norm() * 4.0) * (crowding / (crowding + 0.08))
+        lifted, solid = centre + 1.3 * normal * cell, normal.norm()
+        # Neighbours send their rays different ways, the same in every frame, and each point blends eight of them.
+        phase = 0.618034 * (nodes[n] % 1597) % 1.0
+        once, twice, around = qd.Vector([0.0, 0.0, 0.0]), qd.Vector([0.0, 0.0, 0.0]), qd.Vector([0.0, 0.0, 0.0])
+        sunny, power, weights = 0.0, 1e-20, 1e-20
+        for k in range(scene.lamps + qd.select(source == Source.ALL or source == Source.SKY, 5, 0)):
+            lamp, is_lamp = Rig.LAMPS + k * Lamp.SIZE, k < scene.lamps
+            axis, ray, spread = _skyward(k - scene.lamps, 0.5), _skyward(k - scene.lamps, phase), 1.0
+            if is_lamp:
+                axis, spread = triple(scene.rig, lamp + Lamp.DIRECTION), 2.0 * lamp_spread(scene.rig, lamp)
+                aside = triple(scene.rig, lamp + Lamp.SIDE) * qd.cos(6.2831853 * phase)
+                aside += triple(scene.rig, lamp + Lamp.UP) * qd.sin(6.2831853 * phase)
+                ray = unit(axis + aside * (0.6 * scene.rig[lamp + Lamp.RADIUS]))
+            hit, distance, _u, _v, passed, _glow = cast(scene, centre + 0.2 * cell.min() * ray, ray, is_lamp, True, 0.0)
+            depth = 0.0
+            if hit < 0 or not is_lamp:
+                depth = optical_depth(murk, span, lifted, axis, 0.7, spread)
+                if scene.volumes > 0:
+                    passed *= qd.exp(-cone(scene, centre, axis, 0.0, distance, 0.5 * spread, 0.6)[1])
+            direct, diffused = qd.exp(-depth), 0.3 / (1.0 + 0.25 * depth)
+            if is_lamp:
+                colour = triple(scene.rig, lamp + Lamp.COLOR)
+                power += colour.sum()
+                if hit < 0:
+                    colour *= passed
+                    sunny += colour.sum() * direct
+                    if source == Source.ALL or source == k:
+                        # Loose grains take light from any side, and packed ones as a matt surface does.
+                        once += colour * direct * (0.5 * (1.0 - solid) + qd.max(normal.dot(axis), 0.0))
+                        twice += colour * diffused * (1.0 - 0.7 * direct)
+            else:
+                beyond, weight = broad_sky(scene.rig, ray), qd.max(1.0 + 1.5 * normal.dot(axis), 0.05)
+                if hit >= 0:
+                    beyond = triple(scene.looks, look_of(scene.heap, hit) + Look.BOUNCE)
+                around += weight * passed * beyond * direct
+                twice += 0.2 * passed * beyond * diffused * (1.0 - direct)
+                weights += weight
+        once += around / weights
+        for k in range(qd.select(source == Source.ALL or source == Source.VOLUMES, scene.fires, 0)):
+            toward, _size, colour = fire_from(scene.firelight, k, centre)
+            once += colour * (0.5 * (1.0 - solid) + qd.max(normal.dot(toward), 0.0))
+        at = n * Glow.SIZE
+        for k in qd.static(range(3)):
+            glows[at + Glow.ONCE + k], glows[at + Glow.TWICE + k] = once[k], twice[k]
+            glows[at + Glow.NORMAL + k] = normal[k]
+        glows[at + Glow.CROWDING], glows[at + Glow.SUNNY] = crowding, sunny / power
+
+
+@kernel
+def _ink(
+    places: Vecs, sorts: Ints, table: Floats, count: int, order: Ints, colors: Vecs, emission: Vecs, speeds: Floats,
+    shines: float, core: float, slots: Ints, glows: Floats, inks: Floats,
+) -> None:  # fmt: skip
+    in_runs_of(1024)
+    for n in range(count):
+        row, sort, at = order[n], sorts[n], n * Ink.SIZE
+        opacity, colour = table[sort + Sort.OPACITY], shines * emission[row]
+        glow, clear = qd.Vector.zero(qd.f32, 11), 0.0
+        if opacity > 0.0:
+            place = in_lattice(places[n], core)
+            for corner in qd.static(range(8)):
+                node, weight = corner_of(place, corner)
+                first = (slots[node] - 1) * Glow.SIZE
+                glow += weight * qd.Vector([glows[first + k] for k in qd.static(range(11))])
+            albedo, wetness = colors[row], table[sort + Sort.WETNESS]
+            if wetness > 0.0:
+                loose = 1.0 / (1.0 + (glow[Glow.CROWDING] / 0.1) ** 2)
+                white = table[sort + Sort.SPRAY] * (0.015 + 0.9 * loose) * eased(speeds[row] / 2.0)
+                clear = wetness * (1.0 - white)
+                albedo += wetness * (
+                    1.0 + 0.3 * albedo - albedo
+                )  # Drops throw light forward, so spray outshines paper.
+            colour += opacity * (1.0 - clear) * albedo * (glow[0:3] + qd.min(albedo, 1.0) * glow[3:6])
+        for k in qd.static(range(3)):
+            inks[at + Ink.COLOR + k], inks[at + Ink.NORMAL + k] = colour[k], glow[Glow.NORMAL + k]
+        inks[at + Ink.STOP], inks[at + Ink.CLEAR] = opacity * (1.0 - clear), opacity * clear
+        inks[at + Ink.SUNNY] = glow[Glow.SUNNY]
+
+
+@kernel
+def _veil(scene: SceneView, lens: Floats, places: Vecs, rows: Ints, count: int, veil: float, inks: Floats) -> None:
+    """Dim points by the volumes before them, whose own light must not be hidden with the background."""
+    in_runs_of(256)
+    for n in range(count):
+        if rows[n] >> 16 <= rows[n] & 65535:
+            eye, at = triple(lens, Lens.BACK), n * Ink.SIZE
+            added, passed = march(scene, eye, unit(places[n] - eye), (places[n] - eye).norm(), 2.0, 0.5, inks, -1)
+            for k in qd.static(range(3)):
+                inks[at + k] = passed * inks[at + k] + veil * inks[at + Ink.STOP] * added[k]
+            inks[at + Ink.CLEAR] = passed * inks[at + Ink.CLEAR]
+
+
+@kernel
+def _shadow(scene: SceneView, places: Vecs, count: int, murk: Floats, span: Floats, light: Vecs) -> None:
+    in_runs_of(128)
+    for probe in range(count):
+        if places[3 * probe + 2][0] != Kind.NOTHING:
+            point, normal, first = places[3 * probe], places[3 * probe + 1], probe * scene.sources
+            hidden, weights = 0.0, 1e-3
+            for k in range(scene.lamps + 4):
+                lamp, axis, spread = Rig.LAMPS + k * Lamp.SIZE, unit(_skyward(k - scene.lamps, 0.5) + 0.5 * normal), 1.0
+                if k < scene.lamps:
+                    axis, spread = triple(scene.rig, lamp + Lamp.DIRECTION), 2.0 * lamp_spread(scene.rig, lamp)
+                passed = qd.exp(-optical_depth(murk, span, point, axis, 0.0, spread))
+                if k < scene.lamps:
+                    light[first + k] = light[first + k] * passed
+                else:
+                    weight = qd.max(axis.dot(normal), 0.0)
+                    hidden, weights = hidden + weight * (1.0 - passed), weights + weight
+            # A probe holds its light less the open sky's. The points send back some of what they hide.
+            at = first + scene.lamps + scene.fires
+            light[at] = light[at] - 0.7 * hidden / weights * qd.max(
+                light[at] + sky_radiance(scene.rig, normal, 1.0, 0), 0.0
+            )
+
+
+@kernel
+def _bin_light(
+    places: Vecs, sorts: Ints, table: Floats, count: int, order: Ints, emission: Vecs, core: float, bins: Floats
+) -> None:
+    in_order()
+    for n in range(count):
+        area = 3.14159265 * table[sorts[n] + Sort.RADIUS] ** 2
+        power, cell = emission[order[n]] * (area * table[sorts[n] + Sort.LIGHT]), int(in_lattice(places[n], core)) >> 3
+        at = 6 * (cell[0] << 10 | cell[1] << 5 | cell[2])
+        for k in qd.static(range(3)):
+            bins[at + k] += places[n][k] * power.sum()
+            bins[at + 3 + k] += power[k]

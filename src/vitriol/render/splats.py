@@ -1,0 +1,144 @@
+"""Spreading points along their paths in the picture, nearest first, behind whatever solids hide them."""
+
+from enum import IntEnum
+
+import numpy as np
+
+from vitriol.core.device import current_device
+from vitriol.core.kernels import Buffer, Floats, Ints, func, in_runs_of, kernel, qd
+from vitriol.core.maths import triple
+from vitriol.render.cloud import Cloud, Streak
+from vitriol.render.cloud_light import Ink
+from vitriol.render.paths import Lens, ray_through
+from vitriol.render.scene import SceneView
+from vitriol.render.tracing import cast
+
+_TURNED_GRID = np.array([[0.375, 0.125], [0.875, 0.375], [0.125, 0.625], [0.625, 0.875]], np.float32)
+
+
+class Film(IntEnum):
+    """What a pixel gathers."""
+
+    COLOR = 0
+    HIDDEN = 3  # The share of the background that points hide.
+    WET = 4  # The share of the rest that is seen through water.
+    THICKNESS = 5  # Of that water, in view units.
+    NORMAL = 6  # Of its front, times `WET`.
+    SUNNY = 9  # Likewise.
+    SORT = 10  # The nearest water's.
+    SIZE = 11
+
+
+def solid_depths(scene: SceneView, lens: Buffer, width: int, height: int) -> Buffer:
+    """Return the depths of solids at four places in each pixel. Only a pixel on an outline gets four rays."""
+
+    def depths(places: np.ndarray) -> np.ndarray:
+        found = np.empty(places.size // 2, np.float32)
+        _find_depths(scene, lens.constant, places.astype(np.float32).ravel(), len(found), found)
+        return found.reshape(places.shape[:-1])
+
+    corners = np.stack(np.meshgrid(*(np.arange(n + 1, dtype=np.float32) for n in (width, height))), -1)
+    grid = depths(corners)
+    four = np.array([grid[:-1, :-1], grid[:-1, 1:], grid[1:, :-1], grid[1:, 1:]])
+    nearest, farthest = four.min(0), four.max(0)
+    outline = farthest > 1.02 * nearest
+    result = np.repeat(farthest[..., None], 4, 2)
+    result[outline] = np.sort(depths(corners[:-1, :-1][outline][:, None] + _TURNED_GRID), 1)
+    return Buffer(result.ravel())
+
+
+def splat(cloud: Cloud, inks: Buffer, depths: Buffer, lens: Buffer, width: int, height: int) -> np.ndarray:
+    """Return the `Film` of a cloud, as (height, width, ...)."""
+    film = np.zeros((height, width, Film.SIZE), np.float32)
+    band = 1 if current_device().is_gpu else -(-height // 16)
+    points = (cloud.streaks.constant, cloud.rows.constant, cloud.sorts.constant, inks.constant, cloud.count)
+    _splat(*points, depths.constant, float(lens.read()[Lens.PIXEL]), width, height, band, film.reshape(-1))
+    return film
+
+
+@kernel
+def _find_depths(scene: SceneView, lens: Floats, places: Floats, count: int, depths: Floats) -> None:
+    in_runs_of(256)
+    for n in range(count):
+        eye, direction = triple(lens, Lens.BACK), ray_through(lens, places[2 * n], places[2 * n + 1])
+        hit, distance, _u, _v, _passed, _glow = cast(scene, eye, direction, 0, True, 0.0)
+        depths[n] = qd.select(hit < 0, 1e30, -distance * direction.dot(eye))
+
+
+@func
+def _bell(t: float) -> float:
+    """Return the share of a parabola from -1 to 1 that lies before `t`."""
+    above = qd.select(t > -1.0, t, -1.0)
+    held = qd.select(above < 1.0, above, 1.0)
+    return 0.5 + held * (0.75 - 0.25 * held * held)
+
+
+@func
+def _swept(t: float, half: float) -> float:
+    """Return `_bell` averaged from `half` before `t` to `half` after."""
+    ends = qd.Vector([t + half, t - half])
+    above = qd.select(ends > -1.0, ends, -1.0)
+    held = qd.select(above < 1.0, above, 1.0)
+    areas = held * (0.5 + held * (0.375 - 0.0625 * held * held)) + (above - held)
+    return (areas[0] - areas[1]) * (0.5 / half)
+
+
+@kernel
+def _splat(
+    streaks: Floats, rows: Ints, sorts: Ints, inks: Floats, count: int, depths: Floats, pixel_size: float, width: int,
+    height: int, band: int, film: Floats,
+) -> None:  # fmt: skip
+    # A band of rows belongs to one thread, which takes the points in order: the same bits on any number of threads.
+    in_runs_of(1)
+    for strip in range((height + band - 1) // band):
+        top, bottom = strip * band, qd.min(strip * band + band, height)
+        for n in range(count):
+            if rows[n] >> 16 < bottom and rows[n] & 65535 >= top:
+                at, ink = n * Streak.SIZE, n * Ink.SIZE
+                radius, depth = streaks[at + Streak.RADIUS], streaks[at + Streak.DEPTH]
+                colour, stop, clear = triple(inks, ink + Ink.COLOR), inks[ink + Ink.STOP], inks[ink + Ink.CLEAR]
+                thickness = clear * 1.3333 * radius * depth * pixel_size
+                depth *= 1.0 - (radius + 0.5) * pixel_size  # A grain that lies on a solid is in front of it.
+                # The streak is walked along its longer axis, u. Shares are differences of integrals, so they sum to
+                # the point's area wherever it lies among the pixels, and nothing twinkles.
+                steep = int(qd.abs(streaks[at + Streak.DOWN]) >= qd.abs(streaks[at + Streak.ACROSS]))
+                u, v = streaks[at + steep], streaks[at + 1 - steep]
+                run, rise = streaks[at + Streak.ACROSS + steep], streaks[at + Streak.DOWN - steep]
+                reach = qd.sqrt(0.6 + 1.77 * radius * radius)  # Wide enough that no share is over 1.
+                half, slope = qd.max(0.5 * qd.abs(run), 0.05 * reach), rise * run / (run * run + 1e-6)
+                scale, area = 1.0 / reach, 3.14159265 * radius * radius
+                u_low, u_high = qd.select(steep, top, 0), qd.select(steep, bottom, width)
+                v_low, v_high = qd.select(steep, 0, top), qd.select(steep, width, bottom)
+                u_stride, v_stride = qd.select(steep, width, 1), qd.select(steep, 1, width)
+                first = int(qd.max(u - half - reach, float(u_low)))
+                before = _swept((first - u) * scale, half * scale)
+                for i in range(first, int(qd.min(u + half + reach + 1.0, float(u_high)))):
+                    after = _swept((i + 1 - u) * scale, half * scale)
+                    along, before = area * qd.select(after > before, after - before, 0.0), after
+                    middle = v + (i + 0.5 - u) * slope
+                    start = qd.max(int(middle - reach), v_low)
+                    left = _bell((start - middle) * scale)
+                    for j in range(start, qd.min(int(middle + reach + 1.0), v_high)):
+                        right, pixel = _bell((j + 1 - middle) * scale), i * u_stride + j * v_stride
+                        share, left, to = along * (right - left), right, pixel * Film.SIZE
+                        if depth > depths[4 * pixel]:
+                            ahead = 0.0
+                            for k in qd.static(range(1, 4)):
+                                ahead += qd.select(depth < depths[4 * pixel + k], 0.25, 0.0)
+                            share *= ahead
+                        hidden, wet = film[to + Film.HIDDEN], film[to + Film.WET]
+                        if hidden < 0.998:
+                            seen = share * (1.0 - hidden)
+                            for k in qd.static(range(3)):
+                                film[to + k] = film[to + k] + seen * (1.0 - 0.5 * wet) * colour[k]
+                            film[to + Film.HIDDEN] = hidden + seen * stop
+                            if clear * share > 0.0:
+                                if wet == 0.0:
+                                    film[to + Film.SORT] = sorts[n]
+                                film[to + Film.THICKNESS] = film[to + Film.THICKNESS] + share * thickness
+                                front = share * clear * (1.0 - wet)
+                                film[to + Film.WET] = wet + front
+                                for k in qd.static(range(4)):
+                                    film[to + Film.NORMAL + k] = (
+                                        film[to + Film.NORMAL + k] + front * inks[ink + Ink.NORMAL + k]
+                                    )

@@ -1,0 +1,86 @@
+"""Points over the picture behind them, with the wet ones shaded as one surface of water in each pixel."""
+
+import numpy as np
+from scipy import ndimage
+
+from vitriol.core.kernels import Buffer, Floats, Static, Vec, Vecs, func, in_runs_of, kernel, qd
+from vitriol.core.maths import eased, triple
+from vitriol.core.point_material import WATER_IOR
+from vitriol.render.cloud import Cloud, Sort
+from vitriol.render.cloud_light import Source
+from vitriol.render.heap import unit
+from vitriol.render.lighting import Lamp, Rig, sky_radiance, soft_box
+from vitriol.render.paths import Lens, meet_liquid, ray_through
+from vitriol.render.scene import SceneView
+from vitriol.render.splats import Film
+
+
+def composite(
+    scene: SceneView, lens: Buffer, cloud: Cloud, film: np.ndarray, behind: np.ndarray, source: int
+) -> np.ndarray:
+    """Return (height, width, 3) radiance from a `Source`, given the same source's picture without the points."""
+    if cloud.is_wet:
+        height, width = film.shape[:2]
+        # A round strand is as high as the root of its thickness, near enough, and the root keeps thin ones in relief.
+        fineness = max(height / 360, 1.0)
+        pixels = ndimage.gaussian_filter(film[..., Film.THICKNESS], fineness) / lens.read()[Lens.PIXEL]
+        relief = np.sqrt(pixels * fineness)
+        flat, result = np.ascontiguousarray(behind).reshape(-1, 3), np.empty((height * width, 3), np.float32)
+        images = (film.reshape(-1), relief.ravel(), flat, width, height)
+        _refract(scene.rig, scene.lamps, lens.constant, cloud.table.constant, *images, WATER_IOR, int(source), result)
+        behind = result.reshape(behind.shape)
+    return film[..., :3] + (1 - film[..., Film.HIDDEN, None]) * behind
+
+
+@func
+def _blended(image: Static, x: float, y: float, width: int, height: int) -> Vec:
+    across, down = qd.min(qd.max(x, 0.0), width - 1.0), qd.min(qd.max(y, 0.0), height - 1.0)
+    total = qd.Vector([0.0, 0.0, 0.0])
+    for tap in range(4):
+        column, row = int(across) + (tap & 1), int(down) + (tap >> 1)
+        weight = (1.0 - qd.abs(across - column)) * (1.0 - qd.abs(down - row))
+        total += weight * image[qd.min(row, height - 1) * width + qd.min(column, width - 1)]
+    return total
+
+
+@kernel
+def _refract(
+    rig: Floats, lamps: int, lens: Floats, table: Floats, film: Floats, relief: Floats, behind: Vecs, width: int,
+    height: int, ior: float, source: int, result: Vecs,
+) -> None:  # fmt: skip
+    in_runs_of(256)
+    for pixel in range(width * height):
+        at, x, y = pixel * Film.SIZE, pixel % width, pixel // width
+        wet, radiance = film[at + Film.WET], behind[pixel]
+        if wet > 0.0:
+            right, up, ray = triple(lens, Lens.RIGHT), triple(lens, Lens.UP), ray_through(lens, x + 0.5, y + 0.5)
+            west, east = relief[pixel - qd.min(x, 1)], relief[pixel + qd.min(width - 1 - x, 1)]
+            north, south = relief[pixel - width * qd.min(y, 1)], relief[pixel + width * qd.min(height - 1 - y, 1)]
+            # The lattice gives the body's form, and the picture's thickness gives ripples and strands finer than that.
+            body = triple(film, at + Film.NORMAL) / wet
+            body -= ray * (qd.max(body.dot(ray), 0.0) + 0.35 * (1.0 - qd.min(body.norm(), 1.0)) + 0.1)
+            normal = unit(unit(body) + 1.6 * ((west - east) * right + (south - north) * up))
+            normal = unit(normal - ray * qd.max(normal.dot(ray) + 0.05, 0.0))
+            share, mirrored, inside = meet_liquid(ray, normal, 1.0 / ior)
+            # The far side is taken to bend a ray as much again, as a ball's does. Rays bent far leave the picture.
+            onward = 2.0 * inside.dot(ray) * inside - ray
+            bend, sunny = onward - ray, film[at + Film.SUNNY] / wet
+            astray = eased(1.6 * bend.norm() - 0.35)
+            shift = 0.06 * height
+            through = _blended(behind, x + shift * bend.dot(right), y - shift * bend.dot(up), width, height)
+            through *= 1.0 - astray
+            # Each inner face mirrors too.
+            share, shine = qd.min(2.2 * share, 1.0), qd.Vector([0.0, 0.0, 0.0])
+            if source == Source.ALL or source == Source.SKY:
+                shine += sky_radiance(rig, mirrored, 0.15, 0)
+                through += astray * sky_radiance(rig, onward, 0.3, 0)
+            for n in range(lamps):
+                if source == Source.ALL or source == n:
+                    lamp = Rig.LAMPS + n * Lamp.SIZE
+                    shine += sunny * soft_box(rig, lamp, mirrored, 0.3)
+                    through += sunny * (
+                        0.25 * astray * soft_box(rig, lamp, onward, 0.6) + 0.03 * triple(rig, lamp + Lamp.COLOR)
+                    )
+            tint = qd.exp(-film[at + Film.THICKNESS] * triple(table, int(film[at + Film.SORT]) + Sort.ABSORPTION))
+            radiance += wet * (share * shine + (1.0 - share) * tint * through - radiance)
+        result[pixel] = radiance
