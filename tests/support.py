@@ -39,6 +39,19 @@ def vitriol(*arguments):
     return subprocess.run(command(*arguments), capture_output=True, text=True)
 
 
+def computed_apart(function, tmp_path, device, threads):
+    """Return the array that a test module's function gives in a process of its own, on a device."""
+    script = (
+        f"import sys, runpy, numpy; sys.path.append({str(Path(__file__).parent)!r});"
+        f"from vitriol.core.device import use_device; use_device({device!r}, {threads});"
+        f"function = runpy.run_path({function.__code__.co_filename!r})[{function.__name__!r}];"
+        f"numpy.save({str(tmp_path / 'out.npy')!r}, function())"
+    )
+    run = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True)
+    assert run.returncode == 0, run.stderr
+    return np.load(tmp_path / "out.npy")
+
+
 def delivered(folder, prim, attribute):
     """Return an attribute of a run's stage on each of its frames."""
     from pxr import Usd

@@ -1,10 +1,9 @@
 import dataclasses
-import subprocess
-import sys
 
 import numpy as np
 import pytest
 from scipy.ndimage import gaussian_filter
+from support import computed_apart
 
 from vitriol.core.errors import VitriolError
 from vitriol.core.look import Camera, Light, Material, Sky
@@ -183,21 +182,13 @@ def chamber():
     return Preview(96, 54, Camera((1, 2, 3), (0, 0, 0)), looks, [Light((0, 1, -1))], Sky()).radiance(frame)
 
 
-def chamber_from(tmp_path, device, threads):
-    script = (
-        f"import runpy, numpy; from vitriol.core.device import use_device; use_device({device!r}, {threads});"
-        f"numpy.save({str(tmp_path / 'out.npy')!r}, runpy.run_path({__file__!r})['chamber']())"
-    )
-    run = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True)
-    assert run.returncode == 0, run.stderr
-    return np.load(tmp_path / "out.npy")
-
-
 @pytest.mark.validate
 def test_one_thread_and_two_give_the_same_bits(tmp_path):
-    np.testing.assert_array_equal(chamber_from(tmp_path, "cpu", 1), chamber_from(tmp_path, "cpu", 2))
+    np.testing.assert_array_equal(
+        computed_apart(chamber, tmp_path, "cpu", 1), computed_apart(chamber, tmp_path, "cpu", 2)
+    )
 
 
 @pytest.mark.validate
 def test_a_gpu_draws_the_same_lava(tmp_path, gpu):
-    assert (abs(chamber_from(tmp_path, "gpu", 2) - chamber()) > 0.02).mean() < 0.01
+    assert (abs(computed_apart(chamber, tmp_path, "gpu", 2) - chamber()) > 0.02).mean() < 0.01

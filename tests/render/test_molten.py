@@ -1,9 +1,8 @@
 import dataclasses
-import subprocess
-import sys
 
 import numpy as np
 import pytest
+from support import computed_apart
 
 from vitriol.core.errors import VitriolError
 from vitriol.core.look import Camera, Light, Material, Sky
@@ -123,21 +122,13 @@ def foundry():
     return np.array([layers.beauty, layers.lights["emission"], layers.attributes["rest"]])
 
 
-def foundry_from(tmp_path, device, threads):
-    script = (
-        f"import runpy, numpy; from vitriol.core.device import use_device; use_device({device!r}, {threads});"
-        f"numpy.save({str(tmp_path / 'out.npy')!r}, runpy.run_path({__file__!r})['foundry']())"
-    )
-    run = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True)
-    assert run.returncode == 0, run.stderr
-    return np.load(tmp_path / "out.npy")
-
-
 @pytest.mark.validate
 def test_one_thread_and_two_give_the_same_bits(tmp_path):
-    np.testing.assert_array_equal(foundry_from(tmp_path, "cpu", 1), foundry_from(tmp_path, "cpu", 2))
+    np.testing.assert_array_equal(
+        computed_apart(foundry, tmp_path, "cpu", 1), computed_apart(foundry, tmp_path, "cpu", 2)
+    )
 
 
 @pytest.mark.validate
 def test_a_gpu_draws_the_same_metal(tmp_path, gpu):
-    assert (abs(foundry_from(tmp_path, "gpu", 2) - foundry()) > 0.02).mean() < 0.01
+    assert (abs(computed_apart(foundry, tmp_path, "gpu", 2) - foundry()) > 0.02).mean() < 0.01

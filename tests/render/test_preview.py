@@ -1,9 +1,8 @@
 import dataclasses
-import subprocess
-import sys
 
 import numpy as np
 import pytest
+from support import computed_apart
 
 from vitriol.core.errors import VitriolError
 from vitriol.core.field import Field
@@ -51,15 +50,9 @@ def picture(*arguments):
     return preview.render(frame)
 
 
-def picture_from(tmp_path, device, threads):
-    script = (
-        f"import runpy, numpy; from vitriol.core.device import use_device; use_device({device!r}, {threads});"
-        f"preview, frame = runpy.run_path({__file__!r})['still_life']();"
-        f"numpy.save({str(tmp_path / 'out.npy')!r}, preview.radiance(frame))"
-    )
-    run = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True)
-    assert run.returncode == 0, run.stderr
-    return np.load(tmp_path / "out.npy")
+def still_radiance():
+    preview, frame = still_life()
+    return preview.radiance(frame)
 
 
 @pytest.mark.parametrize(("scale", "offset"), [(0.05, (0, 0, 0)), (100, (0, 0, 0)), (0.05, (1e4, -2e3, 1e4))])
@@ -88,12 +81,14 @@ def test_particles_that_moved_in_place_are_drawn_anew():
 
 
 def test_one_thread_and_two_give_the_same_bits(tmp_path):
-    np.testing.assert_array_equal(picture_from(tmp_path, "cpu", 1), picture_from(tmp_path, "cpu", 2))
+    np.testing.assert_array_equal(
+        computed_apart(still_radiance, tmp_path, "cpu", 1), computed_apart(still_radiance, tmp_path, "cpu", 2)
+    )
 
 
 def test_a_gpu_draws_the_same_picture(tmp_path, gpu):
     preview, frame = still_life()
-    difference = abs(picture_from(tmp_path, "gpu", 2) - preview.radiance(frame))
+    difference = abs(computed_apart(still_radiance, tmp_path, "gpu", 2) - preview.radiance(frame))
     assert (difference > 0.01).mean() < 0.005
 
 

@@ -22,6 +22,7 @@ class PointMaterial(Material):
     opacity: the share of light that a point stops. At 0 it only adds its `emission`.
     wetness: from 0 to 1, how far points that crowd join into clear water, which leaves `color` after `depth` metres.
     spray: from 0 to 1, how white wet points go where they are few and fast.
+    halo: from 0 to 1, the share of their light that is spread into a glow round them.
     """
 
     shutter: float = 1 / 48
@@ -29,10 +30,12 @@ class PointMaterial(Material):
     wetness: float = 0.0
     depth: float = 0.05
     spray: float = 1.0
+    halo: float = 0.0
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        ranges = {"shutter": (0, 10), "opacity": (0, 1), "wetness": (0, 1), "depth": (1e-6, 1e6), "spray": (0, 1)}
+        shares = dict.fromkeys(("opacity", "wetness", "spray", "halo"), (0.0, 1.0))
+        ranges = {"shutter": (0.0, 10.0), "depth": (1e-6, 1e6), **shares}
         for part, (low, high) in ranges.items():
             if not isinstance(value := getattr(self, part), int | float | np.number):
                 raise VitriolError(f"A point material's {part} is {value!r}; give a number.")

@@ -228,7 +228,9 @@ def _add_material(stage: Any, path: str, material: Material | LiquidMaterial, te
         if material.cut_color is not None:
             _annotate(result, cutColor=material.cut_color)
     if isinstance(material, PointMaterial):
-        _annotate(result, **{part: getattr(material, part) for part in ("shutter", "opacity", "wetness", "spray")})
+        _annotate(
+            result, **{part: getattr(material, part) for part in ("shutter", "opacity", "wetness", "spray", "halo")}
+        )
         if material.opacity:  # USD has no additive surface, and one with no opacity would lose its emission.
             settings["opacity"] = material.opacity * (1 - 0.75 * material.wetness)
         if material.wetness:

@@ -1,5 +1,7 @@
 """The glow that a lens spreads round what is much brighter than white."""
 
+from collections.abc import Sequence
+
 import numpy as np
 from PIL import Image
 from scipy import ndimage
@@ -16,17 +18,22 @@ def with_bloom(radiance: np.ndarray) -> np.ndarray:
         return radiance
     over = np.clip(peak - _THRESHOLD, 0, 1e6)
     share = over / (1 + over / _CEILING) / np.maximum(peak, _THRESHOLD)
-    height, width = peak.shape
-    result = radiance.copy()
+    return radiance + halo_of(radiance * share[..., None], _HALOS)
+
+
+def halo_of(radiance: np.ndarray, halos: Sequence[tuple[int, float]]) -> np.ndarray:
+    """Return blurs of (height, width, 3) radiance, summed. Each has the rows at which it is made, and its share."""
+    height, width = radiance.shape[:2]
+    result = np.empty_like(radiance)
     for channel in range(3):
-        bright, halos = radiance[..., channel] * share, []
-        for rows, strength in _HALOS:
+        bright, blurs = radiance[..., channel], []
+        for rows, strength in halos:
             bright = _resized(bright, min(rows, height), max(round(width * min(rows / height, 1)), 1))
-            halos.append(strength * ndimage.gaussian_filter(bright, 1.3 * len(bright) / rows, mode="constant"))
-        glow = halos.pop()
-        for halo in reversed(halos):
-            glow = halo + _resized(glow, *halo.shape)
-        result[..., channel] += _resized(glow, height, width)
+            blurs.append(strength * ndimage.gaussian_filter(bright, 1.3 * len(bright) / rows, mode="constant"))
+        glow = blurs.pop()
+        for blur in reversed(blurs):
+            glow = blur + _resized(glow, *blur.shape)
+        result[..., channel] = _resized(glow, height, width)
     return result
 
 

@@ -23,8 +23,9 @@ class Sort(IntEnum):
     WETNESS = 2
     SPRAY = 3
     LIGHT = 4
-    ABSORPTION = 5
-    SIZE = 8
+    HALO = 5
+    ABSORPTION = 6
+    SIZE = 9
 
 
 class Streak(IntEnum):
@@ -62,13 +63,22 @@ class Cloud:
         for row, first, (name, particles) in zip(table, starts, elements.items(), strict=False):
             material = materials[name]
             motion = [particles.buffer(column).read() for column in ("position", "velocity")]
-            if not all(np.isfinite(values).all() for values in (*motion, particles.origin, particles.radius)):
+            if not all(
+                np.isfinite(values).all() for values in (*motion, np.append(particles.origin, particles.radius))
+            ):
                 raise VitriolError(
                     f"'{name}' has positions or velocities that are NaN or infinite, so it cannot be drawn."
                 )
             paints.append(paint(name, material, Sites(particles, time), ["color", "emission"]))
             radius = particles.radius * scale
-            row[: Sort.ABSORPTION] = radius, material.opacity, material.wetness, material.spray, material.light
+            row[: Sort.ABSORPTION] = (
+                radius,
+                material.opacity,
+                material.wetness,
+                material.spray,
+                material.light,
+                material.halo,
+            )
             if material.wetness:
                 tint = np.clip(paints[-1]["color"].mean(0, np.float64), 1e-6, 1)
                 row[Sort.ABSORPTION :] = -np.log(tint) / (material.depth * scale)

@@ -4,12 +4,12 @@ from enum import IntEnum
 
 import numpy as np
 
-from vitriol.core.kernels import Buffer, Floats, Ints, Static, Vec, Vecs, func, in_runs_of, kernel, qd
+from vitriol.core.kernels import Buffer, Floats, Ints, Vec, Vecs, func, in_order, in_runs_of, kernel, qd
 from vitriol.core.maths import eased, triple
 from vitriol.render.cloud import Cloud, Sort
 from vitriol.render.firelight import fire_from
 from vitriol.render.heap import unit
-from vitriol.render.lattice import Grid, Heap, Lattice, Span, cell_at, corner_of, in_lattice, in_order, optical_depth
+from vitriol.render.lattice import Grid, Heap, Lattice, Span, cell_at, corner_of, in_lattice, optical_depth, outward_of
 from vitriol.render.lighting import Lamp, Rig, broad_sky, lamp_spread, sky_radiance
 from vitriol.render.marching import cone, march
 from vitriol.render.materials import Look
@@ -90,19 +90,6 @@ def _skyward(n: int, turn: float) -> Vec:
     return qd.select(n < 4, qd.Vector([0.8 * qd.cos(angle), 0.6, 0.8 * qd.sin(angle)]), qd.Vector([0.0, -1.0, 0.0]))
 
 
-@func
-def _outward(slots: Static, heaps: Static, node: int) -> qd.math.vec4:
-    """Return the way that cross-section falls off round a node, over its mean there, and then that mean."""
-    slope, mean = qd.Vector([0.0, 0.0, 0.0]), 1e-30
-    for x, y, z in qd.ndrange((-1, 2), (-1, 2), (-1, 2)):
-        slot = slots[qd.min(qd.max(node + (x * Grid.SIDE + y) * Grid.SIDE + z, 0), Grid.SIDE**3 - 1)]
-        if slot > 0:
-            area = heaps[(slot - 1) * Heap.SIZE + Heap.AREA] * ((2 - x * x) * (2 - y * y) * (2 - z * z) / 64.0)
-            slope -= area * qd.Vector([x, y, z])
-            mean += area
-    return qd.Vector([slope[0] / mean, slope[1] / mean, slope[2] / mean, mean])
-
-
 @kernel
 def _light_nodes(
     scene: SceneView, nodes: Ints, count: int, slots: Ints, heaps: Floats, murk: Floats, span: Floats, source: int,
@@ -112,10 +99,11 @@ def _light_nodes(
     for n in range(count):
         # The middle of its points, unlike the node itself, is never under the floor that they lie on.
         centre = triple(heaps, n * Heap.SIZE + Heap.CENTRE) / heaps[n * Heap.SIZE + Heap.COUNT]
-        cell, outward = cell_at(centre, span[Span.CORE]), _outward(slots, heaps, nodes[n])
-        crowding = outward[3] / (cell[0] * cell[1] * cell[2]) * (2.0 * span[Span.CORE] / Grid.CELLS)
-        normal = unit(outward[:3] / cell) * eased(outward[:3].norm() * 4.0) * (crowding / (crowding + 0.08))
-        lifted, solid = centre + 1.3 * normal * cell, normal.norm()
+        cell = cell_at(centre, span[Span.CORE])
+        outward, area = outward_of(slots, heaps, murk, nodes[n], centre, span[Span.CORE])
+        crowding = area / (cell[0] * cell[1] * cell[2]) * (2.0 * span[Span.CORE] / Grid.CELLS)
+        normal = unit(outward / cell) * eased(outward.norm() * 4.0) * (crowding / (crowding + 0.08))
+        lifted, solid = centre + 1.6 * normal * cell, normal.norm()
         # Neighbours send their rays different ways, the same in every frame, and each point blends eight of them.
         phase = 0.618034 * (nodes[n] % 1597) % 1.0
         once, twice, around = qd.Vector([0.0, 0.0, 0.0]), qd.Vector([0.0, 0.0, 0.0]), qd.Vector([0.0, 0.0, 0.0])
@@ -182,11 +170,11 @@ def _ink(
             albedo, wetness = colors[row], table[sort + Sort.WETNESS]
             if wetness > 0.0:
                 loose = 1.0 / (1.0 + (glow[Glow.CROWDING] / 0.1) ** 2)
-                white = table[sort + Sort.SPRAY] * (0.015 + 0.9 * loose) * eased(speeds[row] / 2.0)
+                white = table[sort + Sort.SPRAY] * (
+                    0.05 * eased(speeds[row] / 5.0) + 0.7 * loose * eased(speeds[row] / 2.5)
+                )
                 clear = wetness * (1.0 - white)
-                albedo += wetness * (
-                    1.0 + 0.3 * albedo - albedo
-                )  # Drops throw light forward, so spray outshines paper.
+                albedo += wetness * (1.0 - 0.7 * albedo)  # Drops throw light forward, so spray outshines paper.
             colour += opacity * (1.0 - clear) * albedo * (glow[0:3] + qd.min(albedo, 1.0) * glow[3:6])
         for k in qd.static(range(3)):
             inks[at + Ink.COLOR + k], inks[at + Ink.NORMAL + k] = colour[k], glow[Glow.NORMAL + k]
@@ -217,7 +205,8 @@ def _shadow(scene: SceneView, places: Vecs, count: int, murk: Floats, span: Floa
             for k in range(scene.lamps + 4):
                 lamp, axis, spread = Rig.LAMPS + k * Lamp.SIZE, unit(_skyward(k - scene.lamps, 0.5) + 0.5 * normal), 1.0
                 if k < scene.lamps:
-                    axis, spread = triple(scene.rig, lamp + Lamp.DIRECTION), 2.0 * lamp_spread(scene.rig, lamp)
+                    axis, spread = triple(scene.rig, lamp + Lamp.DIRECTION), 2.0 * scene.rig[lamp + Lamp.RADIUS]
+                    spread = qd.min(qd.max(spread, 0.08), 1.2)
                 passed = qd.exp(-optical_depth(murk, span, point, axis, 0.0, spread))
                 if k < scene.lamps:
                     light[first + k] = light[first + k] * passed
@@ -226,9 +215,8 @@ def _shadow(scene: SceneView, places: Vecs, count: int, murk: Floats, span: Floa
                     hidden, weights = hidden + weight * (1.0 - passed), weights + weight
             # A probe holds its light less the open sky's. The points send back some of what they hide.
             at = first + scene.lamps + scene.fires
-            light[at] = light[at] - 0.7 * hidden / weights * qd.max(
-                light[at] + sky_radiance(scene.rig, normal, 1.0, 0), 0.0
-            )
+            arriving = qd.max(light[at] + sky_radiance(scene.rig, normal, 1.0, 0), 0.0)
+            light[at] = light[at] - 0.7 * hidden / weights * arriving
 
 
 @kernel
@@ -238,7 +226,10 @@ def _bin_light(
     in_order()
     for n in range(count):
         area = 3.14159265 * table[sorts[n] + Sort.RADIUS] ** 2
-        power, cell = emission[order[n]] * (area * table[sorts[n] + Sort.LIGHT]), int(in_lattice(places[n], core)) >> 3
+        power, cell = (
+            emission[order[n]] * (area * table[sorts[n] + Sort.LIGHT]),
+            qd.cast(in_lattice(places[n], core), qd.i32) >> 3,
+        )
         at = 6 * (cell[0] << 10 | cell[1] << 5 | cell[2])
         for k in qd.static(range(3)):
             bins[at + k] += places[n][k] * power.sum()

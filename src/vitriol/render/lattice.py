@@ -9,9 +9,8 @@ from typing import Any
 
 import numpy as np
 
-from vitriol.core.device import current_device
-from vitriol.core.kernels import Buffer, Floats, Ints, IVec, Static, Vec, Vecs, func, in_runs_of, kernel, qd
-from vitriol.core.maths import cube_corner, triple
+from vitriol.core.kernels import Buffer, Floats, Ints, IVec, Static, Vec, Vecs, func, in_order, in_runs_of, kernel, qd
+from vitriol.core.maths import cube_corner, eased, triple
 from vitriol.render.cloud import Cloud, Sort
 
 
@@ -40,14 +39,6 @@ class Heap(IntEnum):
     AREA = 4  # Their cross-sections.
     SHADE = 5  # The part of that which stops light.
     SIZE = 6
-
-
-def in_order() -> None:
-    """Run a kernel's next loop on one CPU thread, so that its sums have one order. A GPU adds atomically."""
-    qd.loop_config(serialize=not current_device().is_gpu)
-
-
-in_order.__module__ = in_runs_of.__module__  # As there: it runs while a kernel is compiled.
 
 
 class Lattice:
@@ -106,6 +97,19 @@ def _number(node: IVec, side: int) -> int:
 
 
 @func
+def murk_at(murk: Static, start: int, side: int, place: Vec) -> float:
+    """Return the level that begins at `start` and has `side` nodes a side, at a place in the finest cells."""
+    scaled = place * ((side - 1) / Grid.CELLS)
+    cell = qd.cast(scaled, qd.i32)
+    part, node = scaled - cell, start + _number(cell, side)
+    rows = qd.Vector([node, node + side, node + side * side, node + side * side + side])
+    first = qd.Vector([murk[rows[k]] for k in qd.static(range(4))])
+    first += part[2] * (qd.Vector([murk[rows[k] + 1] for k in qd.static(range(4))]) - first)
+    pair = first[:2] + part[0] * (first[2:] - first[:2])
+    return pair[0] + part[1] * (pair[1] - pair[0])
+
+
+@func
 def optical_depth(murk: Static, span: Static, origin: Vec, direction: Vec, skipped: float, spread: float) -> float:
     """Return the optical depth along a cone that is `spread` times as wide as long, less its first `skipped` cells."""
     core, total = span[Span.CORE], 0.0
@@ -122,16 +126,32 @@ def optical_depth(murk: Static, span: Static, origin: Vec, direction: Vec, skipp
             start += side * side * side
             level, side, step = level + 1, (side >> 1) + 1, 2.0 * step
         if at + step > near:
-            place = in_lattice(origin + (at + 0.5 * step) * direction, core) * ((side - 1) / Grid.CELLS)
-            cell = qd.cast(place, qd.i32)
-            part, node = place - cell, start + _number(cell, side)
-            rows = qd.Vector([node, node + side, node + side * side, node + side * side + side])
-            first = qd.Vector([murk[rows[k]] for k in qd.static(range(4))])
-            first += part[2] * (qd.Vector([murk[rows[k] + 1] for k in qd.static(range(4))]) - first)
-            pair = first[:2] + part[0] * (first[2:] - first[:2])
-            total += step * (pair[0] + part[1] * (pair[1] - pair[0]))
+            total += step * murk_at(murk, start, side, in_lattice(origin + (at + 0.5 * step) * direction, core))
         at += step
     return total
+
+
+@func
+def outward_of(slots: Static, heaps: Static, murk: Static, node: int, point: Vec, core: float) -> Any:
+    """Return how steeply the cloud thins along each axis round a node, as a share, and its mean `Heap.AREA` there."""
+    fine, area = qd.Vector([0.0, 0.0, 0.0]), 1e-30
+    for x, y, z in qd.ndrange((-1, 2), (-1, 2), (-1, 2)):
+        slot = slots[qd.min(qd.max(node + (x * Grid.SIDE + y) * Grid.SIDE + z, 0), Grid.SIDE**3 - 1)]
+        if slot > 0:
+            part = heaps[(slot - 1) * Heap.SIZE + Heap.AREA] * ((2 - x * x) * (2 - y * y) * (2 - z * z) / 64.0)
+            fine -= part * qd.Vector([x, y, z])
+            area += part
+    # Grains nearly as wide as a cell scatter more than they show the shape. The next level averages that out, but
+    # would bead thin strands of fine ones.
+    heap, place = (slots[node] - 1) * Heap.SIZE, in_lattice(point, core)
+    grit = eased(1.5 * heaps[heap + Heap.AREA] / (heaps[heap + Heap.COUNT] * cell_at(point, core).min() ** 2) - 0.3)
+    coarse, total = qd.Vector([0.0, 0.0, 0.0]), 1e-30
+    for corner in range(qd.select(grit > 0.0, 8, 0)):
+        offset = 2.0 * cube_corner(corner) - 1.0
+        part = murk_at(murk, Grid.SIDE**3, (Grid.SIDE >> 1) + 1, qd.min(qd.max(place + 1.5 * offset, 0.0), 255.9))
+        coarse -= part * offset
+        total += part
+    return (1.0 - 0.5 * grit) * fine / area + grit * coarse / total, area
 
 
 @kernel

@@ -50,7 +50,7 @@ def water_drops(
     return PointMaterial(color, roughness=0.03, wetness=1.0, depth=depth, spray=spray, shutter=shutter)
 
 
-def sand_grains(color: Value = (0.62, 0.43, 0.22), *, variety: float = 1.0, shutter: float = 1 / 96) -> PointMaterial:
+def sand_grains(color: Value = (0.62, 0.43, 0.22), *, variety: float = 1.0, shutter: float = 1 / 200) -> PointMaterial:
     """Return the look of dry sand, whose mean albedo is about `color`.
 
     variety: from 0 to 1, how much grains differ. At 1 a few are nearly black, and a few pale.
@@ -64,12 +64,18 @@ def sand_grains(color: Value = (0.62, 0.43, 0.22), *, variety: float = 1.0, shut
 
 
 def light_motes(
-    emission: Value = (0.15, 0.5, 1.0), *, glow: float = 1.0, light: float = 1.0, shutter: float = 1 / 48
+    emission: Value = (0.06, 0.3, 1.0),
+    *,
+    glow: float = 1.0,
+    light: float = 1.0,
+    halo: float = 0.4,
+    shutter: float = 1 / 48,
 ) -> PointMaterial:
     """Return the look of specks of light, which add up and hide nothing.
 
     emission: the radiance of a mote, times `glow`. Motes that would cover a pixel twice give it twice that.
     light: multiplies the light that they cast on the set.
+    halo: from 0 to 1, the share of their light that is spread into a glow round them.
     shutter: the seconds of motion that a streak shows.
     """
     check_value("light_motes' emission", emission)
@@ -78,7 +84,9 @@ def light_motes(
     if isinstance(source, Track):
         source = Mix(source, source, 0.0)  # A track has no arithmetic of its own.
     shine = source * glow if isinstance(source, Signal) else tuple((glow * np.broadcast_to(source, 3)).tolist())
-    return PointMaterial((0.0, 0.0, 0.0), roughness=1.0, emission=shine, light=light, opacity=0.0, shutter=shutter)
+    return PointMaterial(
+        (0.0, 0.0, 0.0), roughness=1.0, emission=shine, light=light, opacity=0.0, halo=halo, shutter=shutter
+    )
 
 
 def embers(*, glow: float = 1.0, shutter: float = 1 / 48) -> PointMaterial:

@@ -124,7 +124,8 @@ class PointPreview(Preview):
             inks[:, Ink.STOP] = cloud.table.read()[cloud.sorts.read() + Sort.OPACITY]
             inks[:, : part.shape[1]] = part * inks[:, Ink.STOP, None]
             film = self._film(cloud, Buffer(inks.ravel()), depths)
-            result[..., first : first + 3] = film[..., : part.shape[1]] / (film[..., Film.HIDDEN, None] + 1e-30)
+            sums = film[..., :3] + film[..., Film.HALO :]
+            result[..., first : first + 3] = sums[..., : part.shape[1]] / (film[..., Film.HIDDEN, None] + 1e-30)
         return result
 
 

@@ -7,7 +7,7 @@ import numpy as np
 from vitriol.core.device import current_device
 from vitriol.core.kernels import Buffer, Floats, Ints, func, in_runs_of, kernel, qd
 from vitriol.core.maths import triple
-from vitriol.render.cloud import Cloud, Streak
+from vitriol.render.cloud import Cloud, Sort, Streak
 from vitriol.render.cloud_light import Ink
 from vitriol.render.paths import Lens, ray_through
 from vitriol.render.scene import SceneView
@@ -26,7 +26,9 @@ class Film(IntEnum):
     NORMAL = 6  # Of its front, times `WET`.
     SUNNY = 9  # Likewise.
     SORT = 10  # The nearest water's.
-    SIZE = 11
+    FLOW = 11  # Its streak, across and down.
+    HALO = 13  # The light that is yet to be spread.
+    SIZE = 16
 
 
 def solid_depths(scene: SceneView, lens: Buffer, width: int, height: int) -> Buffer:
@@ -49,11 +51,14 @@ def solid_depths(scene: SceneView, lens: Buffer, width: int, height: int) -> Buf
 
 def splat(cloud: Cloud, inks: Buffer, depths: Buffer, lens: Buffer, width: int, height: int) -> np.ndarray:
     """Return the `Film` of a cloud, as (height, width, ...)."""
-    film = np.zeros((height, width, Film.SIZE), np.float32)
-    band = 1 if current_device().is_gpu else -(-height // 16)
-    points = (cloud.streaks.constant, cloud.rows.constant, cloud.sorts.constant, inks.constant, cloud.count)
-    _splat(*points, depths.constant, float(lens.read()[Lens.PIXEL]), width, height, band, film.reshape(-1))
-    return film
+    film = Buffer.zeros(height * width * Film.SIZE)
+    # A GPU wants many threads, and its driver may cut short one that runs long.
+    band, batch = (1, 1024) if current_device().is_gpu else (-(-height // 16), cloud.count + 1)
+    points = [each.constant for each in (cloud.streaks, cloud.rows, cloud.sorts, cloud.table, inks)]
+    picture = (depths.constant, float(lens.read()[Lens.PIXEL]), width, height, band)
+    for first in range(0, cloud.count, batch):
+        _splat(*points, first, min(first + batch, cloud.count), *picture, film)
+    return film.read().reshape(height, width, Film.SIZE)
 
 
 @kernel
@@ -85,18 +90,20 @@ def _swept(t: float, half: float) -> float:
 
 @kernel
 def _splat(
-    streaks: Floats, rows: Ints, sorts: Ints, inks: Floats, count: int, depths: Floats, pixel_size: float, width: int,
-    height: int, band: int, film: Floats,
+    streaks: Floats, rows: Ints, sorts: Ints, table: Floats, inks: Floats, begin: int, end: int, depths: Floats,
+    pixel_size: float, width: int, height: int, band: int, film: Floats,
 ) -> None:  # fmt: skip
     # A band of rows belongs to one thread, which takes the points in order: the same bits on any number of threads.
     in_runs_of(1)
     for strip in range((height + band - 1) // band):
         top, bottom = strip * band, qd.min(strip * band + band, height)
-        for n in range(count):
+        for n in range(begin, end):
             if rows[n] >> 16 < bottom and rows[n] & 65535 >= top:
                 at, ink = n * Streak.SIZE, n * Ink.SIZE
                 radius, depth = streaks[at + Streak.RADIUS], streaks[at + Streak.DEPTH]
                 colour, stop, clear = triple(inks, ink + Ink.COLOR), inks[ink + Ink.STOP], inks[ink + Ink.CLEAR]
+                halo = table[sorts[n] + Sort.HALO]
+                colour, spilled = (1.0 - halo) * colour, halo * colour
                 thickness = clear * 1.3333 * radius * depth * pixel_size
                 depth *= 1.0 - (radius + 0.5) * pixel_size  # A grain that lies on a solid is in front of it.
                 # The streak is walked along its longer axis, u. Shares are differences of integrals, so they sum to
@@ -131,10 +138,15 @@ def _splat(
                             seen = share * (1.0 - hidden)
                             for k in qd.static(range(3)):
                                 film[to + k] = film[to + k] + seen * (1.0 - 0.5 * wet) * colour[k]
+                            if halo > 0.0:
+                                for k in qd.static(range(3)):
+                                    film[to + Film.HALO + k] = film[to + Film.HALO + k] + seen * spilled[k]
                             film[to + Film.HIDDEN] = hidden + seen * stop
                             if clear * share > 0.0:
                                 if wet == 0.0:
                                     film[to + Film.SORT] = sorts[n]
+                                    film[to + Film.FLOW] = streaks[at + Streak.ACROSS]
+                                    film[to + Film.FLOW + 1] = streaks[at + Streak.DOWN]
                                 film[to + Film.THICKNESS] = film[to + Film.THICKNESS] + share * thickness
                                 front = share * clear * (1.0 - wet)
                                 film[to + Film.WET] = wet + front

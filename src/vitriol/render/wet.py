@@ -6,6 +6,7 @@ from scipy import ndimage
 from vitriol.core.kernels import Buffer, Floats, Static, Vec, Vecs, func, in_runs_of, kernel, qd
 from vitriol.core.maths import eased, triple
 from vitriol.core.point_material import WATER_IOR
+from vitriol.render.bloom import halo_of
 from vitriol.render.cloud import Cloud, Sort
 from vitriol.render.cloud_light import Source
 from vitriol.render.heap import unit
@@ -13,6 +14,8 @@ from vitriol.render.lighting import Lamp, Rig, sky_radiance, soft_box
 from vitriol.render.paths import Lens, meet_liquid, ray_through
 from vitriol.render.scene import SceneView
 from vitriol.render.splats import Film
+
+_HALOS = ((180, 0.35), (60, 0.3), (20, 0.2), (8, 0.15))
 
 
 def composite(
@@ -27,9 +30,13 @@ def composite(
         relief = np.sqrt(pixels * fineness)
         flat, result = np.ascontiguousarray(behind).reshape(-1, 3), np.empty((height * width, 3), np.float32)
         images = (film.reshape(-1), relief.ravel(), flat, width, height)
-        _refract(scene.rig, scene.lamps, lens.constant, cloud.table.constant, *images, WATER_IOR, int(source), result)
+        outputs = np.empty_like(result), result
+        _refract(scene.rig, scene.lamps, lens.constant, cloud.table.constant, *images, WATER_IOR, int(source), *outputs)
         behind = result.reshape(behind.shape)
-    return film[..., :3] + (1 - film[..., Film.HIDDEN, None]) * behind
+    image = film[..., :3] + (1 - film[..., Film.HIDDEN, None]) * behind
+    if cloud.table.read()[Sort.HALO :: Sort.SIZE].any():
+        image += halo_of(film[..., Film.HALO :], _HALOS)
+    return image
 
 
 @func
@@ -46,12 +53,12 @@ def _blended(image: Static, x: float, y: float, width: int, height: int) -> Vec:
 @kernel
 def _refract(
     rig: Floats, lamps: int, lens: Floats, table: Floats, film: Floats, relief: Floats, behind: Vecs, width: int,
-    height: int, ior: float, source: int, result: Vecs,
+    height: int, ior: float, source: int, shines: Vecs, result: Vecs,
 ) -> None:  # fmt: skip
     in_runs_of(256)
     for pixel in range(width * height):
         at, x, y = pixel * Film.SIZE, pixel % width, pixel // width
-        wet, radiance = film[at + Film.WET], behind[pixel]
+        wet, radiance, shine = film[at + Film.WET], behind[pixel], qd.Vector([0.0, 0.0, 0.0])
         if wet > 0.0:
             right, up, ray = triple(lens, Lens.RIGHT), triple(lens, Lens.UP), ray_through(lens, x + 0.5, y + 0.5)
             west, east = relief[pixel - qd.min(x, 1)], relief[pixel + qd.min(width - 1 - x, 1)]
@@ -69,18 +76,30 @@ def _refract(
             shift = 0.06 * height
             through = _blended(behind, x + shift * bend.dot(right), y - shift * bend.dot(up), width, height)
             through *= 1.0 - astray
-            # Each inner face mirrors too.
-            share, shine = qd.min(2.2 * share, 1.0), qd.Vector([0.0, 0.0, 0.0])
+            share = qd.min(2.2 * share, 1.0)  # Each inner face mirrors too.
+            tint = qd.exp(-film[at + Film.THICKNESS] * triple(table, int(film[at + Film.SORT]) + Sort.ABSORPTION))
+            passed = (1.0 - share) * tint
             if source == Source.ALL or source == Source.SKY:
-                shine += sky_radiance(rig, mirrored, 0.15, 0)
-                through += astray * sky_radiance(rig, onward, 0.3, 0)
+                shine += share * sky_radiance(rig, mirrored, 0.15, 0)
+                shine += passed * astray * sky_radiance(rig, onward, 0.3, 0)
             for n in range(lamps):
                 if source == Source.ALL or source == n:
+                    # A pixel holds many facets, so a sharp highlight has a broad, faint one round it.
                     lamp = Rig.LAMPS + n * Lamp.SIZE
-                    shine += sunny * soft_box(rig, lamp, mirrored, 0.3)
-                    through += sunny * (
-                        0.25 * astray * soft_box(rig, lamp, onward, 0.6) + 0.03 * triple(rig, lamp + Lamp.COLOR)
-                    )
-            tint = qd.exp(-film[at + Film.THICKNESS] * triple(table, int(film[at + Film.SORT]) + Sort.ABSORPTION))
-            radiance += wet * (share * shine + (1.0 - share) * tint * through - radiance)
-        result[pixel] = radiance
+                    facets = qd.max(mirrored.dot(triple(rig, lamp + Lamp.DIRECTION)), 0.0) ** 6
+                    broad = triple(rig, lamp + Lamp.COLOR) * (5.0 * share * facets + 0.08 * passed * (1.0 - tint.min()))
+                    sharp = share * soft_box(rig, lamp, mirrored, 0.35)
+                    shine += sunny * (broad + sharp + 0.25 * astray * passed * soft_box(rig, lamp, onward, 0.6))
+            radiance += wet * (passed * through - radiance)
+        result[pixel], shines[pixel] = radiance, wet * shine
+    # Highlights travel with the water, so the shutter draws them out.
+    in_runs_of(256)
+    for pixel in range(width * height):
+        at, x, y = pixel * Film.SIZE, pixel % width, pixel // width
+        if film[at + Film.WET] > 0.0:
+            flow = qd.Vector([film[at + Film.FLOW], film[at + Film.FLOW + 1]])
+            taps, total = int(qd.min(flow.norm(), 30.0)) + 2, qd.Vector([0.0, 0.0, 0.0])
+            for tap in range(taps):
+                offset = flow * ((tap + 0.5) / taps - 0.5)
+                total += _blended(shines, x + offset[0], y + offset[1], width, height)
+            result[pixel] = result[pixel] + total / taps
