@@ -13,6 +13,7 @@ from typing import Any
 
 from measuring import HERE, mantaflow, vitriol
 from meshing import meshing
+from shaping import shaping
 from vdb import vdb
 
 Rows = Iterator[tuple[str, str]]
@@ -127,7 +128,7 @@ def pieces() -> Rows:
 
 
 def movies() -> Rows:
-    for recipe in ("fire", "flamethrower", "explosion", "melt", "lava", "staircase"):
+    for recipe in ("fire", "flamethrower", "explosion", "melt", "lava", "staircase", "splash", "sand", "energy"):
         run = vitriol(recipe, cold=True)
         frames = run.report["take"]["frames"]
         yield f"`{recipe}`: {frames} frames, compiling every kernel", f"{run.seconds:.0f} s, {run.megabytes:.0f} MB"
@@ -140,7 +141,7 @@ def demo() -> Rows:
 
 
 BENCHMARKS: dict[str, Callable[[], Rows]] = {
-    run.__name__: run for run in (dam, viscous, jets, fire, meshing, tracing, pieces, vdb, demo, movies)
+    run.__name__: run for run in (dam, viscous, jets, fire, meshing, tracing, pieces, shaping, vdb, demo, movies)
 }
 
 

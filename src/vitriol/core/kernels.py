@@ -46,8 +46,14 @@ def in_runs_of(iterations: int) -> None:
         qd.loop_config(block_dim=iterations)
 
 
-# It is meant to run while a kernel is compiled, which Quadrants accepts without a warning only from its own modules.
-in_runs_of.__module__ = qd.loop_config.__module__
+def in_order() -> None:
+    """Run a kernel's next loop on one CPU thread, so that its `+=` is repeatable. A GPU adds atomically."""
+    if not current_device().is_gpu:
+        qd.loop_config(serialize=True)
+
+
+# They are meant to run while a kernel is compiled, which Quadrants accepts without a warning only from its own modules.
+in_runs_of.__module__ = in_order.__module__ = qd.loop_config.__module__
 
 
 class Buffer:

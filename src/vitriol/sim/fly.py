@@ -29,6 +29,7 @@ class Fly:
     solids: what it meets: names of solids, walls and deforming meshes, or deforming meshes; by default all the world's.
     bounce: the share of its speed toward a surface that a particle gets back.
     friction: Coulomb's coefficient. A particle rests on a slope whose tangent is less.
+    scatter: the share of that speed which solids and walls throw in a random direction, as splashes and grains do.
     Where particles have the attribute "cooling", in 1/s, their "temperature" closes on 293 K at that rate.
     """
 
@@ -36,11 +37,13 @@ class Fly:
     solids: str | Deforming | Sequence[str | Deforming] | None = None
     bounce: Number = 0.3
     friction: Number = 0.5
+    scatter: Number = 0.0
 
     def __post_init__(self) -> None:
         if not all(isinstance(each, str | Deforming) for each in self._listed()):
             raise VitriolError("Fly's solids must be names or Deforming meshes. Put a Solid in the world, and name it.")
         check_number("Fly's bounce", self.bounce, 0, 1)
+        check_number("Fly's scatter", self.scatter, 0, 1)
         check_number("Fly's friction", self.friction, 0, 1e6)
 
     def __call__(self, world: World, clock: Clock) -> None:
@@ -55,7 +58,7 @@ class Fly:
         for character in characters:
             _faces_of(world, character).collide((position, target), velocity, clock.time, clock.dt, *contact)
         if colliders.members:
-            _strike(colliders, particles, target, clock, *contact)
+            _strike(colliders, particles, target, clock, *contact, number_at(self.scatter, clock.middle))
         else:
             particles["position"] = target.read()
         if "cooling" in particles:
@@ -142,7 +145,14 @@ def _faces_of(world: World, character: Deforming) -> MovingFaces:
 
 
 def _strike(
-    colliders: Colliders, particles: Particles, target: Buffer, clock: Clock, skin: float, bounce: float, rub: float
+    colliders: Colliders,
+    particles: Particles,
+    target: Buffer,
+    clock: Clock,
+    skin: float,
+    bounce: float,
+    rub: float,
+    scatter: float,
 ) -> None:
     """Sweep particles to their targets. Those that hit something are swept again, with their bounce and friction."""
     position, velocity = particles.buffer("position"), particles.buffer("velocity")
@@ -153,8 +163,13 @@ def _strike(
     if not len(hit):
         return
     end, own, again = Buffer(position.read()[hit]), Buffer(velocity.read()[hit]), Buffer(start[hit])
+    stopped = own.read() - before[hit]
     surface = colliders.query(end, clock.time + clock.dt, -clock.dt).velocity
     _rebound(target.read()[hit], before[hit], surface, len(hit), clock.dt, bounce, rub, end, own)
+    if scatter:
+        thrown = clock.random.standard_normal(stopped.shape, np.float32) / np.float32(math.sqrt(3))
+        thrown *= np.where((thrown * stopped).sum(1) < 0, -scatter, scatter)[:, None]
+        own.host[...] += thrown * np.linalg.norm(stopped, axis=1, keepdims=True)
     sweep(bodies, again, end, own, skin)
     position.host[hit], velocity.host[hit] = again.read(), own.read()
 

@@ -10,6 +10,7 @@ import numpy as np
 from vitriol.core.errors import VitriolError, check_range
 from vitriol.core.field import Field
 from vitriol.core.kernels import Buffer
+from vitriol.core.maths import unit
 from vitriol.core.memory import check_memory
 from vitriol.core.mesh import Mesh
 from vitriol.core.tiles import TILE, WITHIN
@@ -45,17 +46,20 @@ class Nozzle:
     """A round opening of `radius` metres at `position` that faces `direction`. All three can be tracks.
 
     motion: that of an object which carries it. Its position and direction are then on that object at rest.
+    stretch: how many times wider than `radius` it is along the level, which makes a lip that pours a sheet.
     """
 
     position: Vector
     direction: Vector
     radius: Number
     motion: Motion | None = None
+    stretch: float = 1.0
 
     def __post_init__(self) -> None:
         check_vectors("A nozzle's position", self.position)
         check_vectors("A nozzle's direction", self.direction)
         check_number("A nozzle's radius", self.radius, 0, 1e6)
+        check_range("A nozzle's stretch", self.stretch, 1, 1e6)
         if not all(np.any(key) for key in keyed_values(self.direction)):
             raise VitriolError("A nozzle's direction is zero; give the way that it points.")
         if not isinstance(self.motion, Motion | None):
@@ -71,6 +75,9 @@ class Nozzle:
         direction = vector_at(self.direction, time)
         axis = direction / np.linalg.norm(direction) if direction.any() else np.array([1.0, 0.0, 0.0])
         axes = np.array([*perpendiculars(axis), axis])
+        if self.stretch > 1:
+            level = unit(np.array([axis[2], 0, -axis[0]])) if axis[::2].any() else np.array([1.0, 0.0, 0.0])
+            axes[:2] = level, np.cross(axis, level)
         return axes if self.motion is None else axes @ self.motion.at(time)[:3, :3].T
 
 
@@ -82,6 +89,8 @@ class Emit:
     inherit: the share of a moving nozzle's velocity that the liquid takes.
     attributes: the values, or tracks, that new particles get.
     name: what warnings call it.
+    scatter: a random velocity for each particle, with this standard deviation on each axis, in m/s.
+    rate: for a swarm, the particles a second, in place of the area times the speed.
     """
 
     liquid: str
@@ -93,8 +102,12 @@ class Emit:
     inherit: Number = 1.0
     attributes: Mapping[str, Any] = field(default_factory=dict)
     name: str = ""
+    scatter: Number = 0.0
+    rate: Number | None = None
 
     def __post_init__(self) -> None:
+        check_number("Emit's scatter", self.scatter, 0, 1e6)
+        check_number("Emit's rate", self.rate or 0, 0, 1e15)
         check_number("Emit's speed", self.speed, 0, 1e6)
         check_range("Emit's stop", self.stop, self.start)
         check_number("Emit's spread", self.spread, 0, 80)
@@ -113,7 +126,15 @@ class Emit:
         middle = (begin + end) / 2
         speed, radius = number_at(self.speed, middle), number_at(self.nozzle.radius, middle)
         before = clock.memory.get("poured", 0.5)
-        after = clock.memory["poured"] = before + math.pi * radius**2 * speed * (end - begin) / liquid.particle_volume
+        if self.rate is None:
+            poured = math.pi * radius**2 * self.nozzle.stretch * speed * (end - begin) / liquid.particle_volume
+        elif isinstance(liquid, Swarm):
+            poured = number_at(self.rate, middle) * (end - begin)
+        else:
+            raise VitriolError(
+                f"Emit's rate is for a swarm, and '{self.liquid}' is a liquid. Set its nozzle and speed."
+            )
+        after = clock.memory["poured"] = before + poured
         _check_room(self.liquid, len(liquid.particles) + after - before)
         serial = np.arange(math.floor(before), math.floor(after)) + 1.0
 
@@ -127,8 +148,11 @@ class Emit:
         forward = (1 - share) * axes[0][2] + share * axes[1][2]
         velocity = speed * (forward + math.tan(math.radians(number_at(self.spread, middle))) * outward)
         velocity += number_at(self.inherit, middle) * (last - first) / (end - begin)
+        if scatter := number_at(self.scatter, middle):
+            velocity += clock.random.normal(0, scatter, velocity.shape)
         world.anchor(first)
-        born = first - world.origin + share * (last - first) + radius * outward
+        wider = (self.nozzle.stretch - 1) * across[:, :1] * ((1 - share) * axes[0][0] + share * axes[1][0])
+        born = first - world.origin + share * (last - first) + radius * (outward + wider)
 
         name = self.name or f"the nozzle at {rounded(self.nozzle.centre(self.start))}"
         free = _unblocked(world, clock, born + 0.25 * liquid.cell * forward, name, enough=1.0)

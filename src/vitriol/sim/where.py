@@ -68,6 +68,14 @@ def during(start: float = 0.0, stop: float = math.inf) -> Where:
     return _During(start, stop)
 
 
+def some(share: Number, soft: float = 0.0, seed: int = 0) -> Where:
+    """1 for a random `share` of the particles, always the same ones, fading to 0 over a share of `soft` more."""
+    check_number("some's share", share, 0, 1)
+    check_range("some's soft", soft, 0, 1)
+    check_range("some's seed", seed, 0, 2**31)
+    return _Some(share, soft, int(seed))
+
+
 @dataclass(frozen=True)
 class Region:
     """The distance to a primitive, or to a mesh out to `reach` metres, to about a hundredth of its size."""
@@ -134,6 +142,20 @@ class _Near(Where):
         if self.motion is not None:
             points = transformed(np.linalg.inv(self.motion.at(clock.time)), points)
         return fade(self.region.distance(points) - self.distance, self.soft)
+
+
+@dataclass(frozen=True)
+class _Some(Where):
+    share: Number
+    soft: float
+    seed: int
+
+    def __call__(self, particles: Particles, clock: Clock) -> np.ndarray:
+        bits = particles.buffer("id").read().astype(np.uint32) + np.uint32(0x9E3779B9 * (self.seed + 1) % 2**32)
+        for factor in (0x2C1B3C6D, 0x297A2D39, 0x9E3779B9):
+            bits = (bits ^ bits >> 15) * np.uint32(factor)
+        lots = ((bits >> 9).astype(np.float32) + 0.5) / 2**23
+        return fade(lots - number_at(self.share, clock.middle), self.soft)
 
 
 @dataclass(frozen=True)

@@ -1,0 +1,173 @@
+"""Finding the points near other points, in a sorted grid that has no bounds.
+
+The grid is folded on to a table of buckets, in which each row of cells along x is a run and starts far from the rows
+around it. Distant cells may share a bucket, so a search must test distances, and a stray point costs no more than
+any other.
+
+One search serves a group of points that lie together. It copies what may be near them to a bench, column by column,
+where each point's own loop over them compiles to vector instructions.
+"""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from vitriol.core.device import current_device
+from vitriol.core.kernels import Buffer, Floats, Ints, IVec, Static, Vec, Vecs, func, in_runs_of, kernel, qd
+
+FARTHEST = 1e12
+"""How far from zero a point may lie, in metres. Squares of such distances are finite in float32."""
+FEWEST_BUCKETS = 1 << 15  # With fewer, the rows of one search could overlap, and a point be found twice.
+_SLICES = 4  # Cells are this many times thinner along x, so that a search can end its rows close to its reach.
+
+
+@dataclass(frozen=True)
+class Folding:
+    """How cells map to buckets, as a kernel argument."""
+
+    mask: int
+    y_step: int
+    z_step: int
+    x_scale: float
+    scale: float
+
+    @classmethod
+    def of(cls, buckets: int, cell: float, slices: int = 1) -> "Folding":
+        # The steps of the R2 sequence (Roberts 2018) keep the rows of any compact cloud apart.
+        return cls(buckets - 1, int(buckets * 0.75487766624), int(buckets * 0.56984029099), slices / cell, 1 / cell)
+
+
+@dataclass(frozen=True)
+class Grid:
+    """Points sorted for searches that reach at most one cell. `points[n]` was the given point `order[n]`."""
+
+    folding: Folding
+    starts: Buffer
+    order: Buffer
+    points: Buffer
+
+    @classmethod
+    def of(cls, points: Buffer, cell: float) -> "Grid":
+        count = len(points)
+        folding = Folding.of(min(max(1 << (2 * count).bit_length(), FEWEST_BUCKETS), 1 << 28), cell, _SLICES)
+        order, ordered, buckets = sort_by_bucket(points, folding)
+        starts = Buffer.empty(folding.mask + 2, np.int32)
+        _find_starts(buckets.constant, count, folding.mask + 1, starts)
+        return cls(folding, starts, order, ordered)
+
+
+@dataclass(frozen=True)
+class Bench:
+    """Room for `workers` searches side by side, as a kernel argument. Each takes `run` points at a time."""
+
+    columns: Floats  # For each worker, `width` columns of `room()` numbers, of which the first three are x, y and z.
+    found: Ints
+    workers: int
+    run: int
+    width: int
+
+    @classmethod
+    def of(cls, count: int, width: int) -> "Bench":
+        # No sum depends on the number of workers.
+        workers, run = (min(count, 1 << 15), 1) if current_device().is_gpu else (16 * current_device().threads, 256)
+        columns, found = Buffer.empty(workers * room() * width), Buffer.empty(workers * room(), np.int32)
+        return cls(columns.device, found.device, workers, run, width)
+
+
+def room() -> int:
+    """Return the length of a bench's columns. Known at compile time, it spares a loop over them half its work."""
+    return 24 if current_device().is_gpu else 496
+
+
+def sort_by_bucket(points: Buffer, folding: Folding) -> tuple[Buffer, Buffer, Buffer]:
+    """Return the stable order of some points by bucket, and the points and their buckets in that order."""
+    count = len(points)
+    pairs = np.empty(2 * count, np.int32)
+    _pair_up(folding, points.constant, count, pairs)
+    pairs.view("<i8").sort()  # Sorting the index as the key's low half is several times faster than `argsort`.
+    order, ordered, buckets = Buffer.empty(count, np.int32), points.like(count), Buffer.empty(count, np.int32)
+    _unpair(pairs, points.constant, count, order, ordered, buckets)
+    return order, ordered, buckets
+
+
+@func
+def cell_of(folding: Folding, point: Vec) -> IVec:
+    """Return the cell that holds a point."""
+    scaled = point * qd.Vector([folding.x_scale, folding.scale, folding.scale])
+    return qd.floor(qd.math.clamp(scaled, -1e9, 1e9), qd.i32)
+
+
+@func
+def next_group(folding: Folding, points: Static, first: int, limit: int) -> Any:
+    """Return the end of the run of points from `first` that fit in one cell's size, and its box."""
+    low, high, last, end = points[first], points[first], first + 1, qd.min(limit, first + 128)
+    while last < end:
+        least, most = qd.min(low, points[last]), qd.max(high, points[last])
+        # A search's own cost is soon shared out, after which a small box is worth more.
+        if (most - least).max() * folding.scale <= qd.select(last < first + 24, 1.0, 0.45):
+            low, high, last = least, most, last + 1
+        else:
+            end = last
+    return last, low, high
+
+
+@func
+def fetch(
+    folding: Folding, starts: Static, points: Static, low: Vec, high: Vec, reach: float, bench: Bench, worker: int,
+    room: Static, cursor: Static,
+) -> int:  # fmt: skip
+    """Put points within `reach` of a box on a worker's bench, and return how many. Far ones pad them to a multiple of 8.
+
+    `cursor` is three zeros at first. Fetch again until its first number is negative.
+    """
+    corner, total = cell_of(folding, low - reach), starts[folding.mask + 1]
+    # Far from zero, rounding could widen a search until its rows overlap.
+    size = qd.min(cell_of(folding, high + reach) - corner + 1, qd.Vector([14, 4, 4]))
+    row, index, end = cursor[0], cursor[1], cursor[2]
+    filled, at = 0, worker * room * bench.width
+    while filled < room and (index < end or row < size[1] * size[2]):
+        if index == end:
+            y, z = corner[1] + row % size[1], corner[2] + row // size[1]
+            first = (corner[0] + y * folding.y_step + z * folding.z_step) & folding.mask
+            after = (first + size[0]) & folding.mask
+            row, index, end = row + 1, starts[first], starts[after] + qd.select(after < first, total, 0)
+        stop = qd.min(end, index + room - filled)
+        for unwrapped in range(index, stop):
+            n = qd.select(unwrapped < total, unwrapped, unwrapped - total)
+            point = points[n]
+            bench.found[worker * room + filled] = n
+            for axis in qd.static(range(3)):
+                bench.columns[at + axis * room + filled] = point[axis]
+            filled += qd.select((point - qd.math.clamp(point, low, high)).norm_sqr() <= 1.0001 * reach * reach, 1, 0)
+        index = stop
+    for spare in range(filled, (filled + 7) & -8):
+        for column in range(bench.width):
+            bench.columns[at + column * room + spare] = qd.select(column < 3, 1e14, 1.0)
+    cursor[0], cursor[1], cursor[2] = qd.select(index < end or row < size[1] * size[2], row, -1), index, end
+    return filled
+
+
+@kernel
+def _pair_up(folding: Folding, points: Vecs, count: int, pairs: Ints) -> None:
+    in_runs_of(4096)
+    for n in range(count):
+        cell = cell_of(folding, points[n])
+        pairs[2 * n] = n
+        pairs[2 * n + 1] = (cell[0] + cell[1] * folding.y_step + cell[2] * folding.z_step) & folding.mask
+
+
+@kernel
+def _unpair(pairs: Ints, points: Vecs, count: int, order: Ints, ordered: Vecs, buckets: Ints) -> None:
+    in_runs_of(4096)
+    for n in range(count):
+        order[n], ordered[n], buckets[n] = pairs[2 * n], points[pairs[2 * n]], pairs[2 * n + 1]
+
+
+@kernel
+def _find_starts(buckets: Ints, count: int, size: int, starts: Ints) -> None:
+    in_runs_of(4096)
+    for n in range(count + 1):
+        before = qd.select(n > 0, buckets[qd.max(n - 1, 0)], -1)
+        for bucket in range(before + 1, qd.select(n < count, buckets[qd.min(n, count - 1)], size) + 1):
+            starts[bucket] = n
