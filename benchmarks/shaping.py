@@ -69,7 +69,7 @@ def _beside_scipy() -> Iterator[tuple[str, str]]:
     found = vt.neighbourhoods(points, radius, mode="exact")
     if np.median(np.abs(scipy_route(points, radius)[0][:, ::-1] - found.variances)) > 1e-6 * radius**2:
         raise SystemExit("SciPy's variances differ from ours.")
-    stray = np.vstack([points, np.float32([(1000, 0, 0)])])
+    stray = np.vstack([points, [(1000, 0, 0)]], dtype=np.float32)
     ours, far, theirs = _medians(
         _shape(points, radius, "exact"), _shape(stray, radius, "exact"), lambda: scipy_route(points, radius)
     )

@@ -78,4 +78,4 @@ if __name__ == "__main__":
     pours = [panel(pour(weights), _title(weights)) for weights in POURS]
     planes = [panel(plane(weights), _title(weights)) for weights in PLANES]
     rows = [[pours[row], *pours[3 + 3 * row : 6 + 3 * row]] for row in range(3)] + [planes]
-    Image.fromarray(np.vstack([np.hstack(row) for row in rows])).save(sys.argv[1], quality=85)
+    Image.fromarray(np.vstack([np.hstack(row) for row in rows])).save(sys.argv[1], quality=80)

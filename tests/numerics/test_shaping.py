@@ -242,7 +242,8 @@ sys.modules.update(dict.fromkeys(["scipy", "igl", "pxr", "av", "PIL", "cyclopts"
 import numpy as np, vitriol as vt
 vt.use_device(sys.argv[2], int(sys.argv[3]))
 points = np.load(sys.argv[1])
-np.save(sys.argv[4], [vt.shaping_forces(points, 0.1, along_minor=-1, toward_center=1, mode=m) for m in ("exact", "fast")])
+forces = [vt.shaping_forces(points, 0.1, along_minor=-1, toward_center=1, mode=mode) for mode in ("exact", "fast")]
+np.save(sys.argv[4], forces)
 """
     np.save(tmp_path / "points.npy", wavy_sheet(20_000))
     found = []

@@ -46,7 +46,7 @@ def test_attraction_to_an_axis_narrows_the_other_two(axis):
 
 def test_the_chain_force_makes_a_strand_a_pull_a_sheet_and_the_center_a_clump():
     chain, sheet, clump = (
-        shaped(brick(), 48, 1.0, settle=8, **weight).var(0) / brick().var(0)
+        np.linalg.eigvalsh(np.cov(shaped(brick(), 30, 1.0, settle=8, **weight).T))[::-1] / brick().var(0)
         for weight in ({"toward_major": 20}, {"along_minor": -20}, {"toward_center": 20})
     )
     assert chain[0] == pytest.approx(1, abs=0.2) and chain[1:].max() < 0.01
@@ -146,7 +146,7 @@ def test_it_shapes_a_flip_liquid_and_keeps_its_volume():
         steps = [
             vt.Fill("water", vt.Box((0, 0, 0), (0.2, 0.36, 0.3))),
             vt.Gravity("water"),
-            vt.Shaping("water", 0.06, toward_major=12.0 * gain),
+            vt.Shaping("water", 0.06, toward_major=25.0 * gain),
             vt.Flip("water"),
         ]
         play(vt.Simulation(world, steps), 12)

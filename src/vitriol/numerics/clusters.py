@@ -12,8 +12,8 @@ from vitriol.numerics.neighbours import Bench, Folding, Grid, cell_of, fetch, ne
 class Clusters:
     """Clusters about `size` metres across. The given point `order[n]` lies at `points[n]`, in cluster `labels[n]`.
 
-    cargo: a row for each cluster: its weight; one over twice its width times the radius; its covariance, as xx, yy, zz, xy,
-        xz and yz; and, if `moving`, its mean velocity. k-means may leave a cluster with no weight.
+    cargo: a row for each cluster: its weight; one over twice its width times the radius; its covariance, as xx, yy,
+        zz, xy, xz and yz; and, if `moving`, its mean velocity. k-means may leave a cluster with no weight.
     """
 
     size: float

@@ -28,7 +28,7 @@ def exact_sums(points: Buffer, radius: float, velocity: Buffer | None = None) ->
 
 
 def merged_sums(clusters: Clusters, radius: float) -> Buffer:
-    """Return the same over clusters. One that lies across the radius counts by the share of its width that is inside."""
+    """Return the same over clusters. One across the radius counts by the share of its width that is inside."""
     reach = radius + clusters.size / 2
     grid = Grid.of(clusters.centres, reach)
     return _sums(grid, clusters.cargo, clusters.points, clusters.order, radius, reach, True, clusters.moving)

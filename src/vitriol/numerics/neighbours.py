@@ -117,7 +117,7 @@ def fetch(
     folding: Folding, starts: Static, points: Static, low: Vec, high: Vec, reach: float, bench: Bench, worker: int,
     room: Static, cursor: Static,
 ) -> int:  # fmt: skip
-    """Put points within `reach` of a box on a worker's bench, and return how many. Far ones pad them to a multiple of 8.
+    """Put points within `reach` of a box on a worker's bench, and return how many. Far ones pad them to eights.
 
     `cursor` is three zeros at first. Fetch again until its first number is negative.
     """

@@ -52,7 +52,8 @@ def shot(
 ) -> vt.Delivery:
     count = particles or (2_000_000 if take.quality == "final" else 500_000)
     corners = np.array([(-1, 0, -1), (-1, 0, 1), (1, 0, 1), (1, 0, -1)])
-    ground = vt.Material(COLOR, roughness=1.0)
+    grain, drifts = vt.Noise(0.012, "world", 2), vt.Noise(0.3, "world", 4, 0.55)
+    ground = vt.Material((1 + 0.3 * grain + 0.15 * drifts) * COLOR, roughness=1.0, bump=0.02 * drifts + 0.001 * grain)
     return vt.Delivery(
         clips=[pour(count, shaping, size).select(particles="particles")],
         still={
@@ -65,7 +66,7 @@ def shot(
             "particles": vt.sand_grains(color=COLOR),
             "floor": ground,
             "solids/heap": ground,
-            **{f"solids/{name}": vt.stone(0.4, (0.11, 0.08, 0.055)) for name in ("wall", "ledge")},
+            **{f"solids/{name}": vt.stone(0.4, (0.06, 0.045, 0.034)) for name in ("wall", "ledge")},
         },
         camera=vt.Camera((-1.9, 1.35, 4.2), (0.0, 1.15, -0.2), fov=30),
         lights=[vt.Light((0.9, 0.55, 0.4), (1.0, 0.9, 0.75), intensity=1.6, angle=4)],

@@ -17,7 +17,7 @@ LIFE = 1.0  # Seconds from the lip until a drop has landed and gone.
 def pour(particles: int, shaping: float, size: float) -> vt.Simulation:
     """Simulate the water."""
     world = vt.World(
-        particles=vt.Swarm(radius=0.0026 * (400_000 / particles) ** 0.5, cell=0.05, lifetime=LIFE),
+        particles=vt.Swarm(radius=0.0019 * (400_000 / particles) ** 0.5, cell=0.05, lifetime=LIFE),
         stone=vt.Solid({"ball": BALL, "plinth": PLINTH}, 0.02),
         floor=vt.Walls.floor(),
     )
@@ -32,9 +32,10 @@ def pour(particles: int, shaping: float, size: float) -> vt.Simulation:
         vt.CurlNoise("particles", 3.0, size=0.13, rate=3.0),
         vt.Shaping(
             "particles", size, along_minor=-10 * shaping, toward_major=(20 * shaping, ~young), settle=7 * shaping,
-            where=vt.some(0.8, soft=0.15) & ~vt.near(GROUND, soft=0.15) & ~vt.near(BALL, 0.04, soft=0.12), measure=True,
+            where=vt.some(0.88, soft=0.1) & ~vt.near(GROUND, soft=0.15) & ~vt.near(BALL, 0.01, soft=0.06), measure=True,
         ),
-        vt.Fly("particles", bounce=0.22, friction=0.05, scatter=0.25),
+        vt.Fly("particles", bounce=0.2, friction=0.05, scatter=0.17),
+        vt.Sink("particles", vt.near(GROUND), rate=14.0),
     ]  # fmt: skip
     return vt.Simulation(world, steps)
 
@@ -59,7 +60,10 @@ def shot(
         materials={
             "particles": vt.water_drops(),
             "floor": vt.Material((0.02, 0.026, 0.03), roughness=0.12),
-            **{f"solids/{name}": vt.stone(0.4, (0.07, 0.07, 0.065)) for name in ("wall", "spillway", "ball", "plinth")},
+            **{
+                f"solids/{name}": vt.stone(0.4, (0.035, 0.038, 0.036))
+                for name in ("wall", "spillway", "ball", "plinth")
+            },
         },
         camera=vt.Camera((2.2, 1.45, 4.2), (0.0, 1.1, 0.0), fov=30),
         lights=[vt.Light((-0.8, 0.7, 0.35), (1.0, 0.95, 0.88), intensity=1.8, angle=8)],

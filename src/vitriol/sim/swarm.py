@@ -1,4 +1,4 @@
-"""Particles that do not feel each other: embers, sparks, dust."""
+"""Particles with no pressure between them: embers, spray, sand."""
 
 import math
 from collections.abc import Mapping
