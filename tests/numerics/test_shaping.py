@@ -92,11 +92,11 @@ def test_degenerate_clouds_have_finite_forces_and_true_frames(points, mode):
 
 @pytest.mark.parametrize("mode", ["exact", "fast"])
 def test_a_lone_particle_feels_nothing_and_changes_nothing(mode):
-    points, weights = blob().astype(np.float32), dict.fromkeys(DIRECTIONS, 1.0)
+    points, weights = blob(), dict.fromkeys(DIRECTIONS, 1.0)
     alone = vt.shaping_forces(points, 0.2, mode=mode, **weights)
-    both = vt.shaping_forces(np.vstack([points, np.float32([(1000, 0, 0)])]), 0.2, mode=mode, **weights)
-    assert not both[-1].any()
-    assert np.abs(both[:-1] - alone).max() < 1e-3
+    both = vt.shaping_forces(np.vstack([(1000, 0, 0), points]), 0.2, mode=mode, **weights)
+    assert not both[0].any()
+    assert np.abs(both[1:] - alone).max() < 1e-3
 
 
 def test_moving_and_turning_the_cloud_does_the_same_to_the_forces():
@@ -147,7 +147,14 @@ def test_axes_follow_a_tumbling_cloud_without_flipping(sizes):
 
 def test_in_a_plane_the_normal_is_the_minor_axis_and_no_force_leaves_it():
     flat, normal = blob(sizes=(0.3, 0.2, 0)), TURN[:, 2]
-    weights = {"along_major": 1, "along_middle": -2, "toward_major": 3, "around_minor": 2, "toward_center": 1}
+    weights = {
+        "along_major": 1,
+        "along_middle": -2,
+        "toward_major": 3,
+        "around_minor": 2,
+        "along_minor": 0,
+        "toward_center": 1,
+    }
     forces, axes = vt.shaping_forces(blob(sizes=(0.3, 0.2, 0.5)), 0.1, plane=5 * normal, return_axes=True, **weights)
     assert degrees_between(axes[:, 2], normal).max() < 0.01
     assert np.abs(forces @ normal).max() < 1e-6
@@ -218,6 +225,7 @@ def test_no_particles_give_no_forces(empty):
         (np.zeros(3), 1, {}, "shape"),
         ([(0, 0, 0), (0, 0)], 1, {}, "no array of numbers"),
         ([(0, 0, 0)], 0, {}, "radius is 0"),
+        ([(0, 0, 0)], np.ones(3), {}, "give one number"),
         ([(0, 0, 0)], -1, {}, "radius is -1"),
         ([(0, 0, 0)], np.nan, {}, "radius is nan"),
         ([(0, 0, 0)], 1, {"towards_major": 1}, "Did you mean 'toward_major'"),

@@ -159,6 +159,17 @@ def test_it_shapes_a_flip_liquid_and_keeps_its_volume():
     assert np.linalg.norm(chained - plain, axis=1).mean() > 0.01
 
 
+def test_a_plane_holds_particles_against_noise_and_an_idle_operator_takes_no_substeps():
+    simulation = cloud(
+        brick() * (1, 1, 0),
+        vt.CurlNoise("dust", 1.0, 0.1),
+        vt.Shaping("dust", 0.1, toward_major=2000, where=vt.during(5, 6), plane=(0, 0, 1)),
+    )
+    assert play(simulation, 4).substeps == 1
+    speeds = np.abs(simulation.world["dust"].particles["velocity"]).max(0)
+    assert speeds[0] > 0.05 and speeds[2] == 0
+
+
 def test_a_stiff_pull_takes_shorter_steps_and_stays_bounded():
     assert np.abs(shaped(brick(), 24, 1.0, toward_center=20_000)).max() < 0.4
 

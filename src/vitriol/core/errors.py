@@ -26,7 +26,7 @@ def unknown(kind: str, name: str, known: Iterable[str]) -> VitriolError:
 
 
 def _check_real(name: str, value: Any) -> None:
-    if not hasattr(value, "__float__"):
+    if not hasattr(value, "__float__") or np.ndim(value):
         raise VitriolError(f"{name} is a {type(value).__name__}; give one number.")
 
 

@@ -111,7 +111,8 @@ def neighbourhoods(
     merge: how wide the fast mode's clusters are, in radii.
     refine: its rounds of k-means.
     """
-    search, points = Search(radius, mode, merge, refine, plane), _checked_points(positions)
+    search = Search(radius, mode, merge, refine, plane)
+    points = _checked_points(positions, float(search.merge * search.radius))
     return survey(Buffer(points), search, None if axes is None else Buffer(_checked_axes(axes, len(points))))
 
 
@@ -146,7 +147,7 @@ def _quicker(points: Buffer, search: Search) -> str:
     return "fast" if others * (count - 1) / (size - 1) > crowd else "exact"
 
 
-def _checked_points(positions: Any) -> np.ndarray:
+def _checked_points(positions: Any, cell: float) -> np.ndarray:
     """Return positions as float32, about a place among them if they came with more precision."""
     points = _numbers("positions", positions, "(n, 3)")
     if points.shape == (0,):
@@ -158,7 +159,8 @@ def _checked_points(positions: Any) -> np.ndarray:
     check_places("positions", points)
     if points.dtype == np.float32 or not len(points):
         return np.asarray(points, np.float32)
-    middle = np.median(points[:: len(points) // 256 + 1], 0)
+    # A shift of whole cells leaves the fast mode's clusters as they are, whatever rows come and go.
+    middle = np.round(np.median(points[:: len(points) // 256 + 1], 0) / (64 * cell)) * (64 * cell)
     return np.subtract(points, middle, out=np.empty(points.shape, np.float32), casting="same_kind")
 
 

@@ -95,7 +95,7 @@ def sort_by_bucket(points: Buffer, folding: Folding) -> tuple[Buffer, Buffer, Bu
 def cell_of(folding: Folding, point: Vec) -> IVec:
     """Return the cell that holds a point."""
     scaled = point * qd.Vector([folding.x_scale, folding.scale, folding.scale])
-    return qd.floor(qd.math.clamp(scaled, -1e9, 1e9), qd.i32)
+    return qd.floor(scaled - qd.round(scaled / 1073741824.0) * 1073741824.0, qd.i32)  # Wrapped, to fit 32 bits.
 
 
 @func

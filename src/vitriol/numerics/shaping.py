@@ -27,8 +27,9 @@ def shaping_forces(
         times the point's offset from its neighbourhood's mean, in radii.
     The other settings are those of `neighbourhoods`. Hand back each step's `axes` to keep the turning forces' signs.
     """
-    check_directions(weights, plane)
+    check_directions(weights, None)
     given = {name: _checked_weight(name, weight, positions) for name, weight in weights.items()}
+    check_directions([name for name, weight in given.items() if weight.any()], plane)
     found = neighbourhoods(positions, radius, axes=axes, plane=plane, mode=mode, merge=merge, refine=refine)
     forces = forces_in(found, given).read()
     return (forces, found.axes) if return_axes else forces

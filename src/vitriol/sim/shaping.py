@@ -34,7 +34,8 @@ class Shaping:
     settle: how fast particles take their neighbours' mean velocity, in 1/s. Without it they swing through a strand.
     where: which particles are moved. All count as neighbours.
     measure: give particles the attributes "neighbours", a count, and "strand", the major axis's share of the variance.
-    `plane`, `mode`, `merge` and `refine` are those of `neighbourhoods`.
+    plane: a normal, for two dimensions. All motion along it is taken away, so list this after the other forces.
+    `mode`, `merge` and `refine` are those of `neighbourhoods`.
     """
 
     liquid: str
@@ -70,13 +71,16 @@ class Shaping:
     def __call__(self, world: World, clock: Clock) -> None:
         particles, used = world.carrier(self.liquid).particles, self._used()
         settle = number_at(self.settle, clock.middle)
-        if not (used or settle or self.measure):
-            return
         position, velocity = particles.buffer("position"), particles.buffer("velocity")
+        search = self._search(number_at(self.radius, clock.middle))
+        if self.plane is not None:
+            velocity.host[...] -= (velocity.read() * search.normal).sum(1, keepdims=True) * search.normal
+        seconds = clock.kicks(particles).clip(0) * weights(self.where, particles, clock)
+        if not (self.measure or ((used or settle) and seconds.any())):
+            return
         check_places(f"positions of '{self.liquid}'", position.read())
         # Only turning depends on the signs of the axes, and they would be half of a particle's cache.
         memory = f"_axes_{clock.seed[-1]}" if any(name.startswith("around") for name in used) else None
-        search = self._search(number_at(self.radius, clock.middle))
         found = survey(position, search, _earlier_axes(particles, memory), velocity if settle else None)
         if memory:
             particles[memory] = found.axes.reshape(-1, 9)
@@ -86,17 +90,13 @@ class Shaping:
         for name in used:
             weight, mask = self._split(name)
             given[name] = number_at(weight, clock.middle) * (1 if mask is None else weights(mask, particles, clock))
-        seconds = clock.kicks(particles).clip(0) * weights(self.where, particles, clock)
-        _kick(
-            forces_in(found, given).constant, found._rows.constant, seconds, len(particles), settle, search.normal,
-            velocity,
-        )  # fmt: skip
+        _kick(forces_in(found, given).constant, found._rows.constant, seconds, len(particles), settle, velocity)
 
     def pace(self, world: World, clock: Clock) -> float:
         """Each force is a spring. At the default `cfl`, a step is at most a radian of their swing."""
         stiffness = sum(abs(number_at(self._split(name)[0], clock.middle)) for name in DIRECTIONS)
-        present = len(world.carrier(self.liquid).particles) > 0
-        return 2 * math.sqrt(stiffness / number_at(self.radius, clock.middle)) * present
+        acts = weights(self.where, world.carrier(self.liquid).particles, clock).any()
+        return 2 * math.sqrt(stiffness / number_at(self.radius, clock.middle)) if acts else 0.0
 
     def _search(self, radius: float) -> Search:
         return Search(radius, self.mode, self.merge, self.refine, self.plane)
@@ -126,11 +126,8 @@ def _earlier_axes(particles: Particles, column: str | None) -> Buffer | None:
 
 
 @kernel
-def _kick(
-    forces: Vecs, rows: Floats, seconds: Floats, count: int, settle: float, normal: Floats, velocity: Vecs
-) -> None:
+def _kick(forces: Vecs, rows: Floats, seconds: Floats, count: int, settle: float, velocity: Vecs) -> None:
     in_runs_of(4096)
     for n in range(count):
         lag = triple(rows, 13 * n + 10) - velocity[n]
-        lag -= lag.dot(triple(normal, 0)) * triple(normal, 0)
         velocity[n] = velocity[n] + (1.0 - qd.exp(-settle * seconds[n])) * lag + seconds[n] * forces[n]
