@@ -1,24 +1,17 @@
 """The `vitriol` command and its flags. Each command imports the engine itself, so that help comes quickly."""
 
-import importlib.metadata
 import os
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Annotated, Literal
 
-from cyclopts import App, CycloptsError, Parameter
+from cyclopts import CycloptsError, Parameter
 
+from vitriol.cli import export, render, view  # noqa: F401
+from vitriol.cli.app import app
 from vitriol.cli.failures import explain
 from vitriol.cli.terminal import Terminal, console
 from vitriol.core.errors import VitriolError
-
-app = App(
-    name="vitriol",
-    help="Film effects in which liquids destroy things. Start with `vitriol run acid`.",
-    version=lambda: importlib.metadata.version("vitriol"),
-    default_parameter=Parameter(negative=()),
-    result_action="return_value",
-)
 
 Settings = Annotated[list[str] | None, Parameter(name="--set")]
 

@@ -1,5 +1,6 @@
 """A scalar field on sparse tiles, and sampling it."""
 
+import math
 from collections.abc import Callable
 from typing import Any
 
@@ -7,6 +8,7 @@ import numpy as np
 
 from vitriol.core.errors import check_positive
 from vitriol.core.kernels import Buffer, Floats, Static, Vec, Vecs, func, in_runs_of, kernel, qd
+from vitriol.core.memory import check_memory
 from vitriol.core.record import record
 from vitriol.core.tiles import TILE, TILE_VALUES, Slot, Tiles, TilesView, find_tile, index_near, offset
 
@@ -79,6 +81,16 @@ class Field:
     def positions(self, indices: np.ndarray | None = None) -> np.ndarray:
         """Return where the samples at some storage indices lie, or all but the constant tiles', as (n, 3) float64."""
         return self.origin + self.tiles.samples(indices) * self.cell
+
+    def dense(self) -> tuple[np.ndarray, np.ndarray]:
+        """Return the values in a box round all its tiles, indexed [x, y, z], and where the first lies, in metres."""
+        if not len(coords := np.concatenate([self.tiles.coords, self.tiles.inside])):
+            return np.zeros((0, 0, 0), np.float32), self.origin
+        low, sides = coords.min(0), np.ptp(coords, axis=0) + 1
+        check_memory("A dense copy of the field", 8.0 * TILE_VALUES * math.prod(sides.tolist()), "Use its `sample`.")
+        slots = self.tiles.find(np.indices(sides).reshape(3, -1).T + low)
+        cubes = self.buffer.read().reshape(-1, TILE_VALUES)[slots].reshape(*sides, TILE, TILE, TILE)
+        return cubes.transpose(0, 3, 1, 4, 2, 5).reshape(sides * TILE), self.origin + low * (TILE * self.cell)
 
     def sample(self, points: np.ndarray) -> np.ndarray:
         """Return the trilinear value at (n, 3) points."""

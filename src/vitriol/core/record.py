@@ -1,6 +1,7 @@
 """Turning frames and worlds into JSON and plain arrays, and back, with no pickles."""
 
 import dataclasses
+import importlib
 from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Any, Self, TypeVar
@@ -82,6 +83,8 @@ def decode(data: Any, fetch: Callable[[Any], np.ndarray]) -> Any:
         return tuple(decode(data["tuple"], fetch))
     if "items" in data:
         return dict(decode(data["items"], fetch))
+    if data["record"] not in _classes:
+        importlib.import_module("vitriol._api")  # It brings in every class.
     if data["record"] not in _classes:
         raise VitriolError(f"A stored frame holds a '{data['record']}', which this version lacks. Upgrade Vitriol.")
     cls = _classes[data["record"]]

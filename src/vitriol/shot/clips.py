@@ -37,6 +37,17 @@ class Call:
         self.arguments: dict[str, Any] = _detached(dict(arguments.arguments))
         self.source: FrameSource | None = None
 
+    @classmethod
+    def stored(cls, name: str, source: FrameSource) -> "Call":
+        """Return the call of a pass whose frames are all that is left of it."""
+
+        def function() -> None: ...
+
+        function.__name__ = name
+        call = cls(function, inspect.signature(function).bind())
+        call.source = source
+        return call
+
     def start(self) -> Any:
         """Run the function, on copies, since a simulation changes the world that it is handed."""
         bound = inspect.BoundArguments(self._signature, _detached(self.arguments))

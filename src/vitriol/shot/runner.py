@@ -4,14 +4,13 @@ import contextlib
 import json
 import time
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 from vitriol.core.device import use_device
 from vitriol.core.errors import VitriolError, unknown
 from vitriol.shot.baking import Bake, Bakery
-from vitriol.shot.clips import Call, Clip
+from vitriol.shot.clips import Call
 from vitriol.shot.delivering import MANIFEST, STAGE, STILL, Footage, deliver, frame_file
 from vitriol.shot.folder import OutputFolder
 from vitriol.shot.graph import Graph, changes
@@ -20,18 +19,8 @@ from vitriol.shot.loading import ShotSource, loaded
 from vitriol.shot.parameters import resolve
 from vitriol.shot.previewing import MOVIE, SHEET, Previewer, picture_file
 from vitriol.shot.progress import Notices, Progress
+from vitriol.shot.reading import REPORT, Run, open_run, record_plan
 from vitriol.shot.take import Delivery, Take
-
-REPORT = "report.json"
-
-
-@dataclass(frozen=True)
-class Run:
-    """A finished run: its folder, the contents of its report.json, and the clip of each pass that ran, by name."""
-
-    out: Path
-    report: dict[str, Any]
-    clips: Mapping[str, Clip]
 
 
 def run(
@@ -83,6 +72,7 @@ def run(
             report["take"] |= {"time_scale": time_scale, "seed": seed, "pinned": list(pins)}
             report["device"] = {"backend": processor.backend, "threads": processor.threads}
             try:
+                record_plan(script.name, delivery, bakes, bakery)
                 _explain(bakes.values(), bakery)
                 if preview and not passes:
                     _first_look(script.name, delivery, bakes, bakery)
@@ -102,7 +92,7 @@ def run(
                     folder.publish(REPORT, lambda file: file.write_text(text))
             if not passes:
                 folder.remove_stale()
-    return Run(folder.path, json.loads(text), {bake.node.name: Clip(call) for call, bake in bakes.items()})
+    return open_run(folder.path)
 
 
 def _plan(

@@ -116,6 +116,13 @@ class Delivery:
             elif texture is not None and not Path(texture).is_file():
                 raise VitriolError(f"The texture of '{name}', {texture}, does not exist. Check its path.")
 
+    @classmethod
+    def stored(cls, **parts: Any) -> "Delivery":
+        """Return a delivery that was checked when it ran. Its images may be gone by now."""
+        delivery = cls.__new__(cls)
+        vars(delivery).update(parts)
+        return delivery
+
     def length(self, take: Take) -> int:
         """Return how many frames `take` delivers: those it asks for, or enough to show the same action."""
         if take.frames is not None:

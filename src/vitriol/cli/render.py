@@ -1,0 +1,1 @@
+"""`vitriol render`."""

@@ -1,0 +1,170 @@
+"""Reading a run back from its folder, finished or not, without its shot."""
+
+import dataclasses
+import json
+import os
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+from vitriol.core.errors import VitriolError
+from vitriol.core.record import encode
+from vitriol.shot.baking import Bake, Bakery, Reach
+from vitriol.shot.clips import Call, Clip, Frame
+from vitriol.shot.delivering import Element, lights_of, stamp_of
+from vitriol.shot.folder import BOOKKEEPING
+from vitriol.shot.store import Entry, UnusableFrame, write_atomically
+from vitriol.shot.take import Delivery, Take
+
+REPORT = "report.json"
+_PLAN = Path(BOOKKEEPING, "plan.json")
+_VERSION = 1
+_TAKE = ("quality", "fps", "start", "time_scale", "seed")
+
+
+class Run:
+    """A run's folder, as it was planned when this was opened. Frames are counted from 1, whatever `start` is.
+
+    out: the folder.
+    name: the shot's.
+    take: its settings. `take.frames` is its length.
+    clips: each pass's frames, by name.
+    delivery: its still meshes, materials, camera, lights, sky and hidden names. The camera may be None.
+    unstored: the elements whose materials hold a signal of the user's own, and are missing from `delivery`.
+    """
+
+    def __init__(self, out: Path, plan: Mapping[str, Any]) -> None:
+        self.out, self.name, self.take = out, str(plan["shot"]), Take(**plan["take"])
+        self.unstored: list[str] = plan["unstored"]
+        self._plan, cache = plan, out / plan["cache"]
+        self._passes = {name: _StoredPass(name, cache, self.take, **each) for name, each in plan["passes"].items()}
+        self.clips = {name: Clip(Call.stored(name, source)) for name, source in self._passes.items()}
+        clips = [Clip(self.clips[name].call, selection) for name, selection in plan["clips"]]
+        look = Entry(cache / plan["look"]).read(0)
+        self.delivery = Delivery.stored(clips=clips, **look)
+        self.report = _report_in(out)
+
+    def __len__(self) -> int:
+        return int(self.take.frames or 0)
+
+    def __repr__(self) -> str:
+        return f"<Run of {self.name} in {self.out}: {len(self)} frames>"
+
+    def frame(self, frame: int) -> dict[str, Element]:
+        """Return a frame's delivered meshes, particles and volumes by name, with the still meshes."""
+        found: dict[str, Any] = dict(self.delivery.still)
+        for clip in self.delivery.clips:
+            found |= {name: getattr(element, "delivered", element) for name, element in clip[frame].items()}
+        return {name: element for name, element in found.items() if isinstance(element, Element)}
+
+    def made(self) -> dict[str, int]:
+        """Return how many of each pass's frames, from the first on, are on disk now."""
+        return {name: source.made() for name, source in self._passes.items()}
+
+    def is_current(self) -> bool:
+        """Say whether the folder still holds this run, and no later one with other settings."""
+        return _plan_in(self.out) == self._plan
+
+    def _repr_png_(self) -> bytes | None:
+        """Show the contact sheet in a notebook."""
+        sheet = self.out / "sheet.png"
+        return sheet.read_bytes() if sheet.is_file() else None
+
+
+def open_run(out: str | os.PathLike[str]) -> Run:
+    """Return the run in a folder, which may still be going. It runs no code and makes no frame."""
+    folder = Path(out).expanduser().absolute()
+    if (plan := _plan_in(folder)) is None:
+        raise VitriolError(f"{folder} holds no run. Give the folder that `vitriol run` wrote, such as out/acid.")
+    if plan.get("version") != _VERSION:
+        raise VitriolError(f"{folder} was written by a later Vitriol. Upgrade to read it.")
+    try:
+        return Run(folder, plan)
+    except (UnusableFrame, LookupError, TypeError, ValueError):
+        raise VitriolError(f"The cache of {folder} is missing or damaged. Run the shot again.") from None
+
+
+def record_plan(name: str, delivery: Delivery, bakes: Mapping[Call, Bake], bakery: Bakery) -> None:
+    """Write what `open_run` needs, before any frame is made."""
+    folder = bakery.folder
+    materials: dict[str, Any] = {key: each for key, each in delivery.materials.items() if _is_storable(each)}
+    for key, material in materials.items():
+        if isinstance(texture := getattr(material, "texture", None), str | Path):
+            materials[key] = dataclasses.replace(material, texture=Path(texture).absolute())
+    sky = delivery.sky
+    look = {
+        "still": dict(delivery.still),
+        "materials": materials,
+        "camera": delivery.camera,
+        "lights": lights_of(delivery),
+        "sky": dataclasses.replace(sky, image=sky.image.absolute()) if isinstance(sky.image, Path) else sky,
+        "hidden": list(delivery.hidden),
+    }
+    entry = Entry(folder.cache / f"look-{stamp_of(look)}")
+    entry.write(0, look, {})
+    plan = {
+        "version": _VERSION,
+        "shot": name,
+        "take": {key: getattr(bakery.take, key) for key in _TAKE} | {"frames": bakery.length},
+        "cache": os.path.relpath(folder.cache, folder.path),
+        "look": entry.folder.name,
+        "passes": {b.node.name: {"folder": b.node.folder_name, "pinned": b.node.frozen} for b in bakes.values()},
+        "clips": [[bakes[clip.call].node.name, clip.selection] for clip in delivery.clips if clip.call in bakes],
+        "unstored": sorted(delivery.materials.keys() - materials.keys()),
+    }
+    write_atomically(folder.path / _PLAN, [json.dumps(plan, default=lambda number: number.item()).encode()])
+
+
+class _StoredPass:
+    def __init__(self, name: str, cache: Path, take: Take, folder: str, pinned: bool) -> None:
+        self.frame_duration = take.frame_duration
+        self._name, self._entry, self._pinned = name, Entry(cache / folder), pinned
+        self._length, self._made = int(take.frames or 0), 0
+
+    def length(self) -> int:
+        return self._length
+
+    def made(self) -> int:
+        while self._made < self._length and self._has(self._made + 1):
+            self._made += 1
+        return self._made
+
+    def read(self, frame: int) -> Frame:
+        if not 0 <= frame <= self._length:
+            raise IndexError(f"'{self._name}' has frames 0 to {self._length}; there is no frame {frame}.")
+        try:
+            if self._has(frame):
+                return self._entry.read(frame)
+        except UnusableFrame:
+            pass
+        raise VitriolError(f"Frame {frame} of '{self._name}' is not in the cache, or is damaged. Run the shot again.")
+
+    def _has(self, frame: int) -> bool:
+        try:
+            return Reach(*self._entry.header(frame).facts["reach"]).holds_at(self._length) or self._pinned
+        except UnusableFrame:
+            return False
+
+
+def _is_storable(value: Any) -> bool:
+    try:
+        encode(value, lambda _: 0)
+    except VitriolError:
+        return False
+    return True
+
+
+def _plan_in(folder: Path) -> dict[str, Any] | None:
+    return _json_in(folder / _PLAN)
+
+
+def _report_in(folder: Path) -> dict[str, Any]:
+    return _json_in(folder / REPORT) or {}
+
+
+def _json_in(file: Path) -> dict[str, Any] | None:
+    try:
+        found = json.loads(file.read_bytes())
+    except (OSError, ValueError):
+        return None
+    return found if isinstance(found, dict) else None
