@@ -1,12 +1,13 @@
 """The public API, which `vitriol` offers under these names."""
 
+from vitriol.core.camera import Camera
 from vitriol.core.deforming import Deforming
 from vitriol.core.device import use_device
 from vitriol.core.errors import VitriolError, VitriolWarning
 from vitriol.core.field import Field
 from vitriol.core.incandescence import bake_emission, melting_metal
 from vitriol.core.instances import Instances, Placement
-from vitriol.core.look import Camera, Light, LiquidMaterial, Material, Sky, VolumeMaterial
+from vitriol.core.look import Light, LiquidMaterial, Material, Sky, VolumeMaterial
 from vitriol.core.mesh import Asset, Mesh
 from vitriol.core.particles import Particles
 from vitriol.core.point_material import PointMaterial

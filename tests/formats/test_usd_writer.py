@@ -8,8 +8,9 @@ from PIL import Image
 from pxr import Gf, Sdf, Usd, UsdGeom, UsdLux, UsdShade, UsdUtils, UsdValidation
 from toy_shots import QUAD, bake, quad
 
+from vitriol.core.camera import Camera
 from vitriol.core.errors import VitriolError
-from vitriol.core.look import Camera, Light, LiquidMaterial, Material
+from vitriol.core.look import Light, LiquidMaterial, Material
 from vitriol.core.mesh import Mesh
 from vitriol.core.particles import Particles
 from vitriol.core.tracks import Motion, Track

@@ -1,7 +1,8 @@
 import numpy as np
 import pytest
 
-from vitriol.core.look import Camera, Sky
+from vitriol.core.camera import Camera
+from vitriol.core.look import Sky
 from vitriol.core.mesh import Mesh
 from vitriol.render.preview import Preview
 

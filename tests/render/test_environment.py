@@ -2,8 +2,9 @@ import numpy as np
 import pytest
 from PIL import Image
 
+from vitriol.core.camera import Camera
 from vitriol.core.errors import VitriolError
-from vitriol.core.look import Camera, Material, Sky
+from vitriol.core.look import Material, Sky
 from vitriol.formats.exr import read_panorama, write_exr
 
 MIRROR = {"a": Material((1, 1, 1), roughness=0, metallic=1)}

@@ -3,7 +3,8 @@ import dataclasses
 import numpy as np
 import pytest
 
-from vitriol.core.look import Camera, Material
+from vitriol.core.camera import Camera
+from vitriol.core.look import Material
 from vitriol.core.mesh import Mesh
 from vitriol.geometry.shapes import Box
 from vitriol.render.heap import Face, Shading

@@ -5,8 +5,9 @@ import pytest
 from scipy.ndimage import gaussian_filter
 from support import computed_apart
 
+from vitriol.core.camera import Camera
 from vitriol.core.errors import VitriolError
-from vitriol.core.look import Camera, Light, Material, Sky
+from vitriol.core.look import Light, Material, Sky
 from vitriol.core.mesh import Mesh
 from vitriol.core.particles import Particles
 from vitriol.core.record import decode, encode

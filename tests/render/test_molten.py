@@ -4,8 +4,9 @@ import numpy as np
 import pytest
 from support import computed_apart
 
+from vitriol.core.camera import Camera
 from vitriol.core.errors import VitriolError
-from vitriol.core.look import Camera, Light, Material, Sky
+from vitriol.core.look import Light, Material, Sky
 from vitriol.core.mesh import Mesh
 from vitriol.core.particles import Particles
 from vitriol.render.molten import molten_metal

@@ -4,9 +4,10 @@ import numpy as np
 import pytest
 from support import computed_apart
 
+from vitriol.core.camera import Camera
 from vitriol.core.errors import VitriolError
 from vitriol.core.field import Field
-from vitriol.core.look import Camera, Light, LiquidMaterial, Material, Sky
+from vitriol.core.look import Light, LiquidMaterial, Material, Sky
 from vitriol.core.mesh import Mesh
 from vitriol.core.particles import Particles
 from vitriol.core.tiles import Tiles

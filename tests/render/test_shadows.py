@@ -3,7 +3,8 @@ import dataclasses
 import numpy as np
 import pytest
 
-from vitriol.core.look import Camera, Light, Material, Sky
+from vitriol.core.camera import Camera
+from vitriol.core.look import Light, Material, Sky
 from vitriol.core.particles import Particles
 from vitriol.geometry.shapes import Sphere, lathe
 

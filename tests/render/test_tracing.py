@@ -1,8 +1,9 @@
 import numpy as np
 import pytest
 
+from vitriol.core.camera import Camera
 from vitriol.core.kernels import Buffer, Floats, Vecs, kernel, qd
-from vitriol.core.look import Camera, Sky
+from vitriol.core.look import Sky
 from vitriol.core.mesh import Mesh
 from vitriol.core.particles import Particles
 from vitriol.geometry.shapes import Box, Cylinder, Sphere

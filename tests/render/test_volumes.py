@@ -1,9 +1,10 @@
 import numpy as np
 import pytest
 
+from vitriol.core.camera import Camera
 from vitriol.core.errors import VitriolError
 from vitriol.core.field import Field
-from vitriol.core.look import Camera, Light, LiquidMaterial, Material, VolumeMaterial
+from vitriol.core.look import Light, LiquidMaterial, Material, VolumeMaterial
 from vitriol.core.tiles import Tiles
 from vitriol.core.volume import Volume
 from vitriol.geometry.shapes import Box

@@ -9,8 +9,9 @@ import pytest
 from pxr import Usd, UsdGeom
 from toy_shots import bake, puddle, quad, rain, rerun, shower
 
+from vitriol.core.camera import Camera
 from vitriol.core.errors import VitriolError, VitriolWarning
-from vitriol.core.look import Camera, Material
+from vitriol.core.look import Material
 from vitriol.formats.movie import read_picture
 from vitriol.shot import Delivery, previewing, shot_pass
 

@@ -26,7 +26,8 @@ import numpy as np
 import tools
 from toy_shots import Rain, quad
 
-from vitriol.core.look import Camera, Material
+from vitriol.core.camera import Camera
+from vitriol.core.look import Material
 from vitriol.core.tracks import Track
 from vitriol.shot import Delivery, shot_pass
 

@@ -7,8 +7,9 @@ from pxr import Usd, UsdGeom, UsdLux, UsdShade
 from toy_shots import QUAD, bake, quad
 
 from vitriol.cli.commands import main
+from vitriol.core.camera import Camera
 from vitriol.core.errors import VitriolError
-from vitriol.core.look import Camera, Material, Sky
+from vitriol.core.look import Material, Sky
 from vitriol.core.signals import Attribute, Ramp
 from vitriol.core.tracks import Track
 from vitriol.formats.movie import read_picture

@@ -1,6 +1,5 @@
-"""How a shot looks: materials, lights and the camera. Both the preview and the USD stage read these."""
+"""How a shot looks: materials, lights and the sky. Both the preview and the USD stage read these."""
 
-import math
 import os
 from dataclasses import dataclass
 from pathlib import Path
@@ -8,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from vitriol.core.errors import VitriolError, check_positive, check_range, check_vector
+from vitriol.core.errors import VitriolError, check_range, check_vector
 from vitriol.core.panorama import studio_image
 from vitriol.core.record import record
 from vitriol.core.signals import Ramp, Value, check_value
@@ -157,52 +156,3 @@ class Sky:
         """
         image = studio_image(check_vector("The studio's warm", warm), check_vector("The studio's cool", cool))
         return cls(zenith, horizon, image, intensity, rotate)
-
-
-@record("camera")
-@dataclass(frozen=True)
-class Camera:
-    """A pinhole at `position` that looks at `target`, in metres, with Y up and `fov` degrees from top to bottom."""
-
-    position: Triple
-    target: Triple
-    fov: float = 30.0
-
-    def __post_init__(self) -> None:
-        check_range("The camera's fov", self.fov, 0.1, 170)
-        check_positive("The distance from the camera to its target", math.dist(self.position, self.target))
-
-    @classmethod
-    def framing(
-        cls,
-        bounds: np.ndarray,
-        azimuth: float = 35.0,
-        elevation: float = 18.0,
-        fov: float = 30.0,
-        margin: float = 1.15,
-        aspect: float = 16 / 9,
-    ) -> "Camera":
-        """Return a camera that sees all of a box (low, high). It stands `azimuth` degrees from +Z toward +X."""
-        bounds = np.asarray(bounds, np.float64)
-        turn, tilt = math.radians(azimuth), math.radians(elevation)
-        back = np.array([math.sin(turn) * math.cos(tilt), math.sin(tilt), math.cos(turn) * math.cos(tilt)])
-        centre = bounds.mean(0)
-        corners = np.stack(np.meshgrid(*bounds.T), -1).reshape(-1, 3) - centre
-        x, y, z = (corners @ _axes(back)).T
-        distance = np.max(z + margin * np.maximum(np.abs(x) / aspect, np.abs(y)) / math.tan(math.radians(fov) / 2))
-        return cls(tuple((centre + distance * back).tolist()), tuple(centre.tolist()), fov)
-
-    @property
-    def transform(self) -> np.ndarray:
-        """4×4, from the camera's space (looking down -Z) to the world."""
-        matrix = np.eye(4)
-        matrix[:3, :3] = _axes(np.subtract(self.position, self.target))
-        matrix[:3, 3] = self.position
-        return matrix
-
-
-def _axes(back: np.ndarray) -> np.ndarray:
-    back = back / np.linalg.norm(back)
-    right = np.cross([0.0, 1.0, 0.0], back) if abs(back[1]) < 1 - 1e-9 else np.array([1.0, 0.0, 0.0])
-    right /= np.linalg.norm(right)
-    return np.stack([right, np.cross(back, right), back], 1)

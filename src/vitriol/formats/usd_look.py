@@ -1,4 +1,4 @@
-"""A stage's camera, lights, UsdPreviewSurface materials and textures."""
+"""A stage's lights, UsdPreviewSurface materials and textures."""
 
 import hashlib
 import math
@@ -11,9 +11,10 @@ from typing import Any
 
 import numpy as np
 
+from vitriol.core.camera import Camera
 from vitriol.core.crowd import Crowd, crowds_of
 from vitriol.core.errors import VitriolError, VitriolWarning
-from vitriol.core.look import Camera, Light, LiquidMaterial, Material, Sky, VolumeMaterial
+from vitriol.core.look import Light, LiquidMaterial, Material, Sky, VolumeMaterial
 from vitriol.core.mesh import Mesh
 from vitriol.core.paint import driven, is_coarse, misses_pattern, paint, spacing_of
 from vitriol.core.particles import Particles
@@ -31,7 +32,6 @@ _DRIVEN = {
     "roughness": ("roughness", "materialRoughness"),
     "metallic": ("metallic", "materialMetallic"),
 }
-_GATE = 0.36, 0.2025  # A 36 mm gate at 16:9. USD measures lenses in tenths of the stage's unit.
 
 
 @dataclass(frozen=True)
@@ -104,10 +104,9 @@ def write_texture(texture: Path | np.ndarray, file: Path) -> None:
 
 
 def add_look(stage: Any, look: Look, paths: Mapping[str, str]) -> None:
-    """Define the camera, lights and materials, and bind each material to the prim at its element's path."""
+    """Define the lights and materials, and bind each material to the prim at its element's path."""
     from pxr import UsdGeom, UsdShade
 
-    _add_camera(stage, look.camera)
     _add_lights(stage, look.lights, look.sky, look.dome)
     UsdGeom.Scope.Define(stage, f"{ROOT}/materials")
     for identifier, (name, material) in zip(identifiers(look.materials), look.materials.items(), strict=True):
@@ -142,19 +141,6 @@ def _annotate(schema: Any, **values: Any) -> None:
     for name, value in values.items():
         kind, value = ("color3f", _color(value)) if np.ndim(value) else ("float", float(value))
         schema.GetPrim().CreateAttribute(f"vitriol:{name}", Sdf.ValueTypeNames.Find(kind)).Set(value)
-
-
-def _add_camera(stage: Any, camera: Camera) -> None:
-    from pxr import Gf, UsdGeom
-
-    lens = UsdGeom.Camera.Define(stage, f"{ROOT}/camera")
-    distance = math.dist(camera.position, camera.target)
-    lens.CreateHorizontalApertureAttr(_GATE[0])
-    lens.CreateVerticalApertureAttr(_GATE[1])
-    lens.CreateFocalLengthAttr(_GATE[1] / 2 / math.tan(math.radians(camera.fov) / 2))
-    lens.CreateFocusDistanceAttr(distance)
-    lens.CreateClippingRangeAttr(Gf.Vec2f(distance / 100, distance * 1000))
-    _place(lens, camera.transform)
 
 
 def _add_lights(stage: Any, lights: Sequence[Light], sky: Sky, image: str | None) -> None:

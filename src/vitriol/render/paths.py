@@ -8,8 +8,8 @@ from typing import Any
 
 import numpy as np
 
+from vitriol.core.camera import Camera
 from vitriol.core.kernels import Buffer, Floats, Ints, Static, Vec, func, in_runs_of, kernel, qd
-from vitriol.core.look import Camera
 from vitriol.core.maths import eased, triple
 from vitriol.render.heap import Leaf, put_number, put_vector, unit
 from vitriol.render.lighting import Lamp, Rig, sky_radiance, soft_box

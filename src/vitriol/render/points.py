@@ -5,9 +5,10 @@ from typing import Any
 
 import numpy as np
 
+from vitriol.core.camera import Camera
 from vitriol.core.errors import VitriolError
 from vitriol.core.kernels import Buffer
-from vitriol.core.look import Camera, Light, Sky
+from vitriol.core.look import Light, Sky
 from vitriol.core.particles import Particles
 from vitriol.core.point_material import PointMaterial
 from vitriol.core.sites import Sites

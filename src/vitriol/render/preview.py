@@ -4,8 +4,9 @@ from collections.abc import Mapping, Sequence
 
 import numpy as np
 
+from vitriol.core.camera import Camera
 from vitriol.core.errors import check_range, unknown
-from vitriol.core.look import Camera, Light, LiquidMaterial, Material, Sky, VolumeMaterial
+from vitriol.core.look import Light, LiquidMaterial, Material, Sky, VolumeMaterial
 from vitriol.core.mesh import Mesh
 from vitriol.core.particles import Particles
 from vitriol.core.volume import Volume

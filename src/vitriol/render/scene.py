@@ -8,10 +8,11 @@ from typing import Any
 
 import numpy as np
 
+from vitriol.core.camera import Camera
 from vitriol.core.crowd import Crowd, crowds_of
 from vitriol.core.errors import VitriolError
 from vitriol.core.kernels import Buffer, Floats, Ints
-from vitriol.core.look import Camera, Light, LiquidMaterial, Material, Sky, VolumeMaterial
+from vitriol.core.look import Light, LiquidMaterial, Material, Sky, VolumeMaterial
 from vitriol.core.mesh import Mesh
 from vitriol.core.paint import driven, is_keyed, paint
 from vitriol.core.particles import Particles

@@ -10,9 +10,10 @@ from typing import Any
 
 import numpy as np
 
+from vitriol.core.camera import Camera
 from vitriol.core.errors import VitriolError, unknown
 from vitriol.core.instances import Instances
-from vitriol.core.look import Camera, Light, VolumeMaterial
+from vitriol.core.look import Light, VolumeMaterial
 from vitriol.core.mesh import Mesh
 from vitriol.core.paint import driven, is_keyed
 from vitriol.core.particles import Particles
@@ -182,7 +183,7 @@ def deliver(delivery: Delivery, footage: Footage, bakery: Bakery) -> tuple[Camer
     files = {number: name for number, (name, _) in frames.items()}
     layout = usd_writer.Layout(paths, files, MANIFEST, STILL, moving, resting, sorted(prototypes.layers), parts)
     folder.publish(MANIFEST, lambda file: usd_writer.write_manifest(file, moving))
-    folder.publish(STAGE, lambda file: usd_writer.write_stage(file, layout, look, take.fps))
+    folder.publish(STAGE, lambda file: usd_writer.write_stage(file, layout, look, take.fps, take.time_scale))
     seconds = time.perf_counter() - began
     bakery.progress.end("delivery", seconds)
     columns: Columns = {}

@@ -10,9 +10,10 @@ from typing import Any
 
 import numpy as np
 
+from vitriol.core.camera import Camera
 from vitriol.core.device import current_device
 from vitriol.core.instances import Instances
-from vitriol.core.look import Camera, Material
+from vitriol.core.look import Material
 from vitriol.core.paint import is_keyed
 from vitriol.core.point_material import PointMaterial
 from vitriol.post.instancing import flattened

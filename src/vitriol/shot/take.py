@@ -9,8 +9,9 @@ from typing import Any
 
 import numpy as np
 
+from vitriol.core.camera import Camera
 from vitriol.core.errors import VitriolError, check_positive, check_range, unknown
-from vitriol.core.look import Camera, Light, LiquidMaterial, Material, Sky, VolumeMaterial
+from vitriol.core.look import Light, LiquidMaterial, Material, Sky, VolumeMaterial
 from vitriol.core.mesh import Mesh
 from vitriol.core.paint import driven, paint
 from vitriol.core.signals import check_value

@@ -1,0 +1,120 @@
+"""The camera, still or moving. Both the preview and the delivered files read it."""
+
+import bisect
+import math
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from vitriol.core.errors import VitriolError, check_positive, check_range, check_vector
+from vitriol.core.record import record
+
+Triple = tuple[float, float, float]
+ASPECT = 16 / 9
+"""The width of every picture over its height."""
+
+
+@record("camera")
+@dataclass(frozen=True)
+class Camera:
+    """A pinhole at `position` that looks at `target`, in metres, and sees `fov` degrees from top to bottom.
+
+    up: the direction that stands upright in the picture. Lean it to roll the camera.
+    keys: for a camera that moves, which `Camera.moving` makes. The other fields are then those of its first key.
+    """
+
+    position: Triple
+    target: Triple
+    fov: float = 30.0
+    up: Triple = (0.0, 1.0, 0.0)
+    keys: "tuple[tuple[float, Camera], ...]" = field(default=(), repr=False)
+
+    def __post_init__(self) -> None:
+        for part in ("position", "target", "up"):
+            object.__setattr__(self, part, tuple(check_vector(f"The camera's {part}", getattr(self, part)).tolist()))
+        check_range("The camera's fov", self.fov, 0.1, 170)
+        check_positive("The distance from the camera to its target", self.distance)
+        check_positive("The length of the camera's up", math.hypot(*self.up))
+
+    @classmethod
+    def moving(cls, keys: Mapping[float, "Camera"]) -> "Camera":
+        """Return a camera that passes through still ones, each at its time in simulated seconds.
+
+        Its position, target, up and focal length run straight between keys, and hold before and after them.
+        """
+        if not isinstance(keys, Mapping) or not keys or any(not isinstance(c, Camera) or c.keys for c in keys.values()):
+            raise VitriolError("Camera.moving takes still cameras by time, as {0.0: Camera(...), 2.0: Camera(...)}.")
+        for time in keys:
+            check_range("The time of a camera's key", time, -1e12, 1e12)
+        ordered = tuple((float(time), keys[time]) for time in sorted(keys))
+        first = ordered[0][1]
+        if all(camera == first for _, camera in ordered):
+            return first
+        return cls(first.position, first.target, first.fov, first.up, ordered)
+
+    @classmethod
+    def framing(
+        cls,
+        bounds: np.ndarray,
+        azimuth: float = 35.0,
+        elevation: float = 18.0,
+        fov: float = 30.0,
+        margin: float = 1.15,
+        aspect: float = ASPECT,
+    ) -> "Camera":
+        """Return a camera that sees all of a box (low, high). It stands `azimuth` degrees from +Z toward +X."""
+        bounds = np.asarray(bounds, np.float64)
+        turn, tilt = math.radians(azimuth), math.radians(elevation)
+        back = np.array([math.sin(turn) * math.cos(tilt), math.sin(tilt), math.cos(turn) * math.cos(tilt)])
+        centre = bounds.mean(0)
+        corners = np.stack(np.meshgrid(*bounds.T), -1).reshape(-1, 3) - centre
+        x, y, z = (corners @ _axes(back, cls.up)).T
+        distance = np.max(z + margin * np.maximum(np.abs(x) / aspect, np.abs(y)) / math.tan(math.radians(fov) / 2))
+        return cls(tuple((centre + distance * back).tolist()), tuple(centre.tolist()), fov)
+
+    @property
+    def moves(self) -> bool:
+        """Whether it moves, turns or zooms."""
+        return bool(self.keys)
+
+    def at(self, time: float) -> "Camera":
+        """Return the still camera that it is at `time`, in simulated seconds."""
+        if not self.keys:
+            return self
+        after = bisect.bisect_right(self.keys, time, key=lambda key: key[0])
+        (start, first), (end, last) = self.keys[max(after - 1, 0)], self.keys[min(after, len(self.keys) - 1)]
+        if first == last or time == start:
+            return first
+        share = (time - start) / (end - start)
+        ends = np.array([[each.position, each.target, each.up] for each in (first, last)])
+        position, target, up = map(tuple, ends[0] + share * (ends[1] - ends[0]))
+        focal = first.focal_length(1) + share * (last.focal_length(1) - first.focal_length(1))
+        return Camera(position, target, math.degrees(2 * math.atan(0.5 / focal)), up)
+
+    def focal_length(self, height: float) -> float:
+        """Return the lens that gives its view on a gate of that height, in the gate's unit."""
+        return height / 2 / math.tan(math.radians(self.fov) / 2)
+
+    @property
+    def distance(self) -> float:
+        """The metres to its target."""
+        return math.dist(self.position, self.target)
+
+    @property
+    def transform(self) -> np.ndarray:
+        """4×4, from the camera's space (looking down -Z) to the world."""
+        matrix = np.eye(4)
+        matrix[:3, :3] = _axes(np.subtract(self.position, self.target), self.up)
+        matrix[:3, 3] = self.position
+        return matrix
+
+
+def _axes(back: np.ndarray, up: Triple) -> np.ndarray:
+    back = back / np.linalg.norm(back)
+    right = np.cross(np.divide(up, math.hypot(*up)), back)
+    if np.linalg.norm(right) < 4.5e-5:  # It looks along its own up, as a plan view does.
+        right = np.eye(3)[0 if abs(back[0]) < 0.9 else 2]
+        right = right - back * (right @ back)
+    right /= np.linalg.norm(right)
+    return np.stack([right, np.cross(back, right), back], 1)
