@@ -86,11 +86,12 @@ from vitriol.sim.injection import Inject
 from vitriol.sim.level_set import LevelSet
 from vitriol.sim.library import Library
 from vitriol.sim.paths import Paths, Stray
+from vitriol.sim.pouring import Emit, Nozzle
 from vitriol.sim.replay import Replay
 from vitriol.sim.scorch import Scorch, Seed
 from vitriol.sim.shaping import Shaping
 from vitriol.sim.simulation import Operator, Simulation
-from vitriol.sim.sources import Emit, Fill, Nozzle, Sink
+from vitriol.sim.sources import Fill, Sink
 from vitriol.sim.sparking import Spark
 from vitriol.sim.steering import Steady, Steer
 from vitriol.sim.swarm import Swarm

@@ -3,14 +3,18 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from enum import IntEnum
+from typing import TypeAlias
 
 import numpy as np
 
 from vitriol.core.field import sample_tile
 from vitriol.core.kernels import Buffer, Floats, Ints, IVec, Static, Vec, Vecs, func, in_runs_of, kernel, qd
-from vitriol.core.tiles import probe
+from vitriol.core.maths import triple
+from vitriol.core.tiles import TILE_VALUES, probe
+from vitriol.geometry.deforming_solid import DeformingSolid
 from vitriol.geometry.solid import Solid, Walls
 
+Member: TypeAlias = Solid | DeformingSolid | Walls
 _FAR = 1e9
 _FEW = 4
 _MOST_PIECES = 8  # That one point can touch.
@@ -24,7 +28,9 @@ class Real(IntEnum):
     LOW = 24
     HIGH = 27
     CELL = 30  # Zero for walls.
-    MOVING = 31
+    MOVING = (
+        31  # 0 at rest, and 1 if rigid. For one that deforms, the slot among the values where its velocities start.
+    )
     STRIDE = 32
 
 
@@ -72,11 +78,12 @@ class Placing:
 
 
 class Colliders:
-    """Some solids and walls, seen from a simulation whose positions are relative to `origin`."""
+    """Some solids, characters and walls, seen from a simulation whose positions are relative to `origin`."""
 
-    def __init__(self, members: Sequence[Solid | Walls], origin: np.ndarray) -> None:
+    def __init__(self, members: Sequence[Member], origin: np.ndarray) -> None:
         self.members = list(members)
-        self.solids = [member for member in members if isinstance(member, Solid)]
+        self.solids = [member for member in members if not isinstance(member, Walls)]
+        self.characters = [member for member in members if isinstance(member, DeformingSolid)]
         self.origin = origin
         self._tiles: list[object] | None = None
         self._edits: list[int] = []
@@ -116,26 +123,30 @@ class Colliders:
     @property
     def reach(self) -> float:
         """How far from the colliders their distance is known, in metres."""
-        return 0.999 * min((solid.field.outside for solid in self.solids), default=np.inf)
+        return 0.999 * min((solid.band for solid in self.solids), default=np.inf)
 
     def top_speed(self, time: float, dt: float, near: np.ndarray | None = None) -> float:
         """Return the greatest speed, in m/s, of any piece over the next `dt` seconds, or of any that meets a box."""
         times, top = np.linspace(time, time + dt, 4), 0.0
         for solid in self.solids:
-            if solid.motion or len(solid.pieces) > 1:
+            if isinstance(solid, DeformingSolid):
+                top = max(top, solid.character.top_speed(time, dt))
+            elif solid.motion or len(solid.pieces) > 1:
                 path = np.array([self._corners(solid, solid.poses_at(each)) for each in times])
                 if near is not None:
                     path = path[:, ((path.max((0, 2)) >= near[0]) & (path.min((0, 2)) <= near[1])).all(1)]
                 top = max(top, float(np.linalg.norm(np.diff(path, axis=0), axis=-1).max(initial=0)) * 3 / dt)
         return top
 
-    def _corners(self, solid: Solid, poses: np.ndarray) -> np.ndarray:
+    def _corners(self, solid: Solid | DeformingSolid, poses: np.ndarray) -> np.ndarray:
         """Return the corners of each piece's box, as (n, 8, 3) from the origin."""
         boxes = solid.pieces.boxes + (solid.field.origin - solid.pieces.shifts)[:, None]
         corners = boxes[:, np.arange(8)[:, None] >> [2, 1, 0] & 1, [0, 1, 2]]
         return corners @ poses[:, :3, :3].swapaxes(1, 2) + (poses[:, None, :3, 3] - self.origin)
 
     def _placed(self, time: float, dt: float) -> tuple[Placing, Bodies]:
+        for character in self.characters:
+            character.pose(time)
         repacked = self._pack()
         key = time, dt, [(solid.motion, solid.flights) for solid in self.solids]
         if repacked or self._last is None or self._last[0] != key:
@@ -149,7 +160,7 @@ class Colliders:
             self._last = key, placing, bodies
         return self._last[1:]
 
-    def _describe(self, member: Solid | Walls, time: float, dt: float) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    def _describe(self, member: Member, time: float, dt: float) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         if isinstance(member, Walls):
             still, bounds = np.eye(4)[:3].ravel(), (member.bounds - self.origin).clip(-_FAR, _FAR)
             everywhere = np.array([[-np.inf] * 3, [np.inf] * 3])
@@ -159,6 +170,8 @@ class Colliders:
         back = np.linalg.inv(poses)[:, :, :3]
         back[..., 3] += back[..., :3] @ self.origin + pieces.shifts - member.field.origin
         cells, moving = np.full(len(pieces), member.field.cell), (poses[0] != poses[1]).any((1, 2))
+        if isinstance(member, DeformingSolid):
+            moving = np.array([self._velocity_slots[self.characters.index(member)]])
         reals = np.column_stack([*back.reshape(2, -1, 12), pieces.boxes.reshape(-1, 6), cells, moving])
         return reals, np.stack([corners.min(1), corners.max(1)], 1), pieces.edits
 
@@ -173,22 +186,26 @@ class Colliders:
             layout, tables, neighbours = [], [np.zeros(0, np.int32)], [np.zeros(0, np.int32)]
             for member in self.members:
                 first_slot, entries = sum(map(len, neighbours)) // 27, 0
-                if isinstance(member, Solid):
+                if not isinstance(member, Walls):
                     tables.append(member.field.tiles.table)
                     neighbours.append(member.field.tiles.neighbours.ravel() + first_slot)
                     entries = len(tables[-1])
                 layout += [sum(map(len, tables)) - entries, entries // 4 - 1, first_slot] * _body_count(member)
             self._layout = np.array(layout, np.int32)
             self._table, self._neighbours = Buffer(np.concatenate(tables)), Buffer(np.concatenate(neighbours))
-        if len(fields) == 1:
+        if len(fields) == 1 and not self.characters:
             self._values = fields[0].buffer
         else:
-            self._values = Buffer(np.concatenate([np.zeros(0, np.float32)] + [field.buffer.read() for field in fields]))
+            parts, self._velocity_slots = [np.zeros(0, np.float32)] + [field.buffer.read() for field in fields], []
+            for character in self.characters:
+                self._velocity_slots.append(sum(map(len, parts)) // TILE_VALUES)
+                parts.append(np.pad(character.velocities, (0, -len(character.velocities) % TILE_VALUES)))
+            self._values = Buffer(np.concatenate(parts))
         self._tiles, self._edits = tiles, edits
         return True
 
 
-def _body_count(member: Solid | Walls) -> int:
+def _body_count(member: Member) -> int:
     return len(member.pieces) if isinstance(member, Solid) else 1
 
 
@@ -237,10 +254,20 @@ def turn_from_body(bodies: Bodies, body: int, when: Static, vector: Vec) -> Vec:
 
 
 @func
+def deforms(bodies: Bodies, body: int) -> bool:
+    return real(bodies, body, Real.MOVING) > 1
+
+
+@func
 def body_velocity(bodies: Bodies, body: int, point: Vec) -> Vec:
     """Return the mean velocity, over the step, of the body's matter that starts at `point`."""
     velocity = qd.Vector.zero(qd.f32, 3)
-    if real(bodies, body, Real.MOVING) > 0:
+    if deforms(bodies, body):
+        sample = qd.floor(to_body(bodies, body, Real.NOW, point) / real(bodies, body, Real.CELL) + 0.5, qd.i32)
+        slot = probe(bodies.table, bodies.layout[body * 3], bodies.layout[body * 3 + 1], sample >> 3)
+        block = slot * 64 + (sample >> 1 & 3).dot(qd.Vector([16, 4, 1]))
+        velocity = triple(bodies.values, qd.cast(real(bodies, body, Real.MOVING), qd.i32) * 512 + 3 * block)
+    elif real(bodies, body, Real.MOVING) > 0:
         shift = to_body(bodies, body, Real.NOW, point) - to_body(bodies, body, Real.NEXT, point)
         velocity = turn_from_body(bodies, body, Real.NEXT, shift) / bodies.dt
     return velocity

@@ -32,7 +32,7 @@ class CutCells:
         opening, velocity, cut = self._arrays
         if len(stale):
             # Points this far out on both sides of a wall cannot be neighbours, even if it is thinner than their gap.
-            margin = max([0.0] + [0.25 - 0.5 * solid.field.cell / self.cell for solid in self.colliders.solids])
+            margin = max([0.0] + [0.25 - 0.5 * solid.cell / self.cell for solid in self.colliders.solids])
             _cut(
                 self.colliders.view(time, dt), tiles.view, stale, len(stale), self.cell, margin, opening, velocity, cut
             )

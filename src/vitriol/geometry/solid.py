@@ -134,6 +134,16 @@ class Solid:
         """What is left, in m³."""
         return self.field.volume()
 
+    @property
+    def cell(self) -> float:
+        """The size of its detail, in metres."""
+        return self.field.cell
+
+    @property
+    def band(self) -> float:
+        """How far from the surface its distance is known, in metres."""
+        return self.field.outside
+
     def poses_at(self, time: float) -> np.ndarray:
         """Return each piece's 4×4 transform from rest to the world at `time` seconds."""
         given = np.reshape(np.eye(4) if self.motion is None else self.motion.at(time), (-1, 4, 4))

@@ -7,6 +7,7 @@ from vitriol.geometry.colliders import (
     body_distance,
     body_velocity,
     corner,
+    deforms,
     next_body,
     real,
     slab_of,
@@ -36,6 +37,9 @@ def _stop_at_walls(bodies: Bodies, body: int, skin: float, end: Static, velocity
 @func
 def _slide_on_solid(bodies: Bodies, body: int, skin: float, start: Vec, end: Static, velocity: Static) -> bool:
     at, goal = to_body(bodies, body, Real.NOW, start), to_body(bodies, body, Real.NEXT, end)
+    supple = deforms(bodies, body)
+    if supple:  # Its field is that of the step's start, so the path is traced as the nearest matter sees it.
+        goal -= bodies.dt * body_velocity(bodies, body, start)
     apart = qd.max(
         corner(bodies, body, Real.LOW) - qd.max(at, goal), qd.min(at, goal) - corner(bodies, body, Real.HIGH)
     )
@@ -46,7 +50,7 @@ def _slide_on_solid(bodies: Bodies, body: int, skin: float, start: Vec, end: Sta
         gap, rest = qd.min(skin, depth), goal - at
         for stride in range(256):
             found = body_distance(bodies, body, at)
-            if stride == 0 and found[3] < -2 * depth and rest.norm_sqr() > 0:
+            if stride == 0 and found[3] < -2 * depth and rest.norm_sqr() > 0 and not supple:
                 # Liquid from a nozzle that is set in a wall starts buried, and is let out.
                 at, rest = goal, qd.Vector.zero(qd.f32, 3)
                 continue

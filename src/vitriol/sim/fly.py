@@ -81,7 +81,9 @@ class Fly:
 
     def _obstacles(self, world: World) -> tuple[Colliders, list[Deforming]]:
         if self.solids is None:
-            return world.colliders(), [each for each in world.values() if isinstance(each, Deforming)]
+            return world.colliders(world.rigid_names()), [
+                each for each in world.values() if isinstance(each, Deforming)
+            ]
         found = [world[each] if isinstance(each, str) else each for each in self._listed()]
         rigid = [name for name in self._listed() if isinstance(name, str) and not isinstance(world[name], Deforming)]
         return world.colliders(rigid), [each for each in found if isinstance(each, Deforming)]

@@ -6,6 +6,7 @@ from typing import TypeAlias
 
 import numpy as np
 
+from vitriol.core.deforming import Deforming
 from vitriol.core.errors import VitriolError, check_range
 from vitriol.core.field import Field
 from vitriol.core.kernels import Buffer, Floats, in_runs_of, kernel, qd
@@ -19,10 +20,11 @@ from vitriol.numerics.noise import noise
 from vitriol.numerics.splat import Splat
 from vitriol.sim.gas import Gas
 from vitriol.sim.gas_forces import drag_along
+from vitriol.sim.surfaces import Surface
 from vitriol.sim.where import Where, weights
 from vitriol.sim.world import Clock, World
 
-Source: TypeAlias = Shape | Mesh | Field | str
+Source: TypeAlias = Shape | Mesh | Deforming | Field | str
 _GRIP = 200.0  # How fast gas in a source takes its velocity, in 1/s.
 _FLICKERS_A_SECOND = 5.0
 
@@ -32,7 +34,8 @@ class Inject:
     """Add smoke, heat, fuel or motion to a gas, from `start` to `stop` seconds.
 
     source: a shape or mesh; a field, as from a VDB, that is a distance or a weight; or the name of a liquid, whose
-        particles emit by their weight in `where`.
+        particles emit by their weight in `where`. A deforming mesh emits from a coat one cell thick, and moves the
+        gas there along with it; `velocity` is then added to its own.
     smoke: the extinction, in 1/m, that is added in a second wherever the source is.
     fuel: vapour, in kg/s for the whole source.
     temperature: gas in the source is heated, or under ambient chilled, to this, in kelvin.
@@ -57,11 +60,13 @@ class Inject:
     name: str = ""
 
     def __post_init__(self) -> None:
-        if not isinstance(self.source, Shape | Mesh | Field | str):
+        if not isinstance(self.source, Source):
             kind = type(self.source).__name__
             raise VitriolError(f"Inject's source is a {kind}; give a shape, a mesh, a field or a liquid's name.")
         if self.motion if isinstance(self.source, str) else self.where is not None:
             raise VitriolError("Inject takes `where` only with a liquid, and `motion` only without one. Leave it out.")
+        if self.motion and isinstance(self.source, Deforming):
+            raise VitriolError("Inject's motion is not for a deforming mesh. Move the mesh itself.")
         check_number("Inject's smoke", self.smoke, 0, 1e12)
         check_number("Inject's fuel", self.fuel, 0, 1e12)
         check_number("Inject's temperature", 1.0 if self.temperature is None else self.temperature, 1, 3000)
@@ -73,33 +78,43 @@ class Inject:
         gas, begin, end = world.gas(self.gas), max(clock.time, self.start), min(clock.time + clock.dt, self.stop)
         if end <= begin:
             return
-        now, (points, volumes) = (begin + end) / 2, self._free_points(world, clock, begin, end)
+        now = (begin + end) / 2
+        velocity = None if self.velocity is None else vector_at(self.velocity, now)
+        if isinstance(self.source, Deforming):
+            points, volumes, own = _coat(self.source, world, gas, clock, now, end - begin)
+            velocity = own if velocity is None else own + velocity
+        else:
+            points, volumes = self._free_points(self.source, world, clock, begin, end)
         if not len(points):
             return
         volumes = volumes * flickering(gas, points, number_at(self.flicker, now), clock)
         smoke, kilograms = (number_at(rate, now) * (end - begin) for rate in (self.smoke, self.fuel))
         kelvin = gas.ambient if self.temperature is None else number_at(self.temperature, now)
         inject(gas, points, volumes, smoke, kilograms, kelvin)
-        if self.velocity is not None:
+        if velocity is not None:
             gas.blown = True
-            drag_along(gas, points, volumes, vector_at(self.velocity, now), _GRIP * (end - begin))
+            drag_along(gas, points, volumes, velocity, _GRIP * (end - begin))
 
     def pace(self, world: World, clock: Clock) -> float:
-        if self.velocity is None or clock.time >= self.stop or clock.time + clock.dt <= self.start:
+        if clock.time >= self.stop or clock.time + clock.dt <= self.start:
             return 0.0
-        return float(np.abs(vector_at(self.velocity, clock.time)).max()) / world.gas(self.gas).cell
+        speed = 0.0 if self.velocity is None else float(np.abs(vector_at(self.velocity, clock.time)).max())
+        speed += self.source.top_speed(clock.time, clock.dt) if isinstance(self.source, Deforming) else 0.0
+        return speed / world.gas(self.gas).cell
 
-    def _free_points(self, world: World, clock: Clock, begin: float, end: float) -> tuple[np.ndarray, np.ndarray]:
+    def _free_points(
+        self, source: Shape | Mesh | Field | str, world: World, clock: Clock, begin: float, end: float
+    ) -> tuple[np.ndarray, np.ndarray]:
         """Return points, from the origin, and the volumes that they stand for, leaving out those in solids."""
-        if isinstance(self.source, str):
-            liquid = world.liquid(self.source)
+        if isinstance(source, str):
+            liquid = world.liquid(source)
             weight = weights(self.where, liquid.particles, clock)
             points = liquid.particles.buffer("position").read()[weight > 0]
             return off_solids(world, clock, world.gas(self.gas), points), weight[weight > 0] * liquid.particle_volume
         gas = world.gas(self.gas)
-        world.anchor(self._placed(_bounds(self.source), self.start).mean(0))
-        rest, volumes = world.scratch((Inject, clock.seed[-1], id(self)), lambda: _lattice_in(self.source, gas))
-        name = self.name or "the source at ({:.4g}, {:.4g}, {:.4g})".format(*_bounds(self.source).mean(0))
+        world.anchor(self._placed(_bounds(source), self.start).mean(0))
+        rest, volumes = world.scratch((Inject, clock.seed[-1], id(self)), lambda: _lattice_in(source, gas))
+        name = self.name or "the source at ({:.4g}, {:.4g}, {:.4g})".format(*_bounds(source).mean(0))
         if not len(rest):
             clock.warn(f"No gas comes from {name}, which is empty.")
             return rest, volumes
@@ -116,6 +131,20 @@ class Inject:
 
     def _placed(self, points: np.ndarray, time: float) -> np.ndarray:
         return points if self.motion is None else transformed(self.motion.at(time), points)
+
+
+def _coat(
+    character: Deforming, world: World, gas: Gas, clock: Clock, now: float, seconds: float
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Return points just outside a character, from the origin, with their volumes and velocities."""
+    surface = Surface(character, now)
+    count = math.ceil(4 * surface.area / gas.cell / gas.fine_cell)
+    spots = surface.spots(np.arange(count) + (world.steps * count) % 2**40)
+    lapse, lift = clock.random.uniform(-0.5, 0.5, (2, count, 1))
+    world.anchor(character.at(now).bounds.mean(0))
+    points = spots.positions + lapse * seconds * spots.velocities + (0.5 + lift) * gas.cell * spots.normals
+    points = off_solids(world, clock, gas, (points - world.origin).astype(np.float32))
+    return points, np.full(count, surface.area * gas.cell / max(count, 1), np.float32), spots.velocities
 
 
 def flickering(gas: Gas, points: np.ndarray, flicker: float, clock: Clock) -> np.ndarray | float:
@@ -156,9 +185,8 @@ def _bounds(source: Shape | Mesh | Field) -> np.ndarray:
     return source.origin + np.array([coords.min(0), coords.max(0) + 1]) * TILE * source.cell
 
 
-def _lattice_in(source: Source, gas: Gas) -> tuple[np.ndarray, np.ndarray]:
+def _lattice_in(source: Shape | Mesh | Field, gas: Gas) -> tuple[np.ndarray, np.ndarray]:
     """Return the centres of the fine cells that a source at rest fills some of, and how much of each, in m³."""
-    assert not isinstance(source, str)
     cell, origin = gas.fine_cell, gas.origin + gas.fine_cell / 2
     low, high = np.floor((_bounds(source) - origin) / (cell * TILE)).astype(int)
     if isinstance(source, Field):

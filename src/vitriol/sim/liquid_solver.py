@@ -13,6 +13,7 @@ from vitriol.core.particles import Particles
 from vitriol.core.tiles import Tiles
 from vitriol.geometry.colliders import Colliders
 from vitriol.geometry.cut_cells import CutCells
+from vitriol.geometry.solid import Solid
 from vitriol.geometry.sweep import sweep
 from vitriol.numerics import capillarity
 from vitriol.numerics.binning import Bins, bin_particles
@@ -124,7 +125,8 @@ class LiquidSolver:
                 f"'{self.liquid}' has a velocity that is NaN or infinite. Check the operators that set it."
             )
         near = None
-        if any(len(solid.pieces) > 1 for solid in colliders.solids):  # A piece that falls far off hurries no one.
+        # A piece that falls far off hurries no one.
+        if any(isinstance(solid, Solid) and len(solid.pieces) > 1 for solid in colliders.solids):
             position, reach = liquid.particles.buffer("position").read(), speed * clock.dt
             near = np.array([position.min(0) - reach, position.max(0) + reach])
         return max(speed, colliders.top_speed(clock.time, clock.dt, near)) / liquid.cell

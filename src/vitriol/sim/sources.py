@@ -1,4 +1,4 @@
-"""Operators that add and remove liquid, or the particles of a swarm."""
+"""Filling and draining a liquid or a swarm, and what all sources share."""
 
 import math
 from collections.abc import Mapping, Sequence
@@ -7,178 +7,39 @@ from typing import Any
 
 import numpy as np
 
+from vitriol.core.deforming import Deforming
 from vitriol.core.errors import VitriolError, check_range
 from vitriol.core.field import Field
 from vitriol.core.kernels import Buffer
-from vitriol.core.maths import unit
 from vitriol.core.memory import check_memory
 from vitriol.core.mesh import Mesh
 from vitriol.core.tiles import TILE, WITHIN
 from vitriol.core.tracks import (
-    Motion,
     Number,
     Track,
     Vector,
     check_number,
     check_vectors,
-    keyed_values,
     number_at,
-    transformed,
     vector_at,
 )
+from vitriol.geometry.deforming_solid import velocities_near
 from vitriol.geometry.enclosure import areas
-from vitriol.geometry.shapes import Shape, perpendiculars
+from vitriol.geometry.shapes import Shape
 from vitriol.geometry.voxelize import distance_field
-from vitriol.sim.guides import FIRMEST, guide, is_thick
 from vitriol.sim.swarm import Swarm
 from vitriol.sim.where import Where, weights
-from vitriol.sim.world import Clock, Liquid, World
+from vitriol.sim.world import Clock, Liquid, Names, World
 
 BYTES_PER_PARTICLE = 300
 """What the solver needs at its peak, grids included."""
-_PIPE_CELLS = 1.5
-# Steps of the R2 sequence (Roberts 2018), which covers a square evenly however many points are taken.
-_EVEN_STEPS = np.array([0.7548776662466927, 0.5698402909980532])
-
-
-@dataclass(frozen=True)
-class Nozzle:
-    """A round opening of `radius` metres at `position` that faces `direction`. All three can be tracks.
-
-    motion: that of an object which carries it. Its position and direction are then on that object at rest.
-    stretch: how many times wider than `radius` it is along the level, which makes a lip that pours a sheet.
-    """
-
-    position: Vector
-    direction: Vector
-    radius: Number
-    motion: Motion | None = None
-    stretch: float = 1.0
-
-    def __post_init__(self) -> None:
-        check_vectors("A nozzle's position", self.position)
-        check_vectors("A nozzle's direction", self.direction)
-        check_number("A nozzle's radius", self.radius, 0, 1e6)
-        check_range("A nozzle's stretch", self.stretch, 1, 1e6)
-        if not all(np.any(key) for key in keyed_values(self.direction)):
-            raise VitriolError("A nozzle's direction is zero; give the way that it points.")
-        if not isinstance(self.motion, Motion | None):
-            raise VitriolError(f"A nozzle's motion is a {type(self.motion).__name__}; give a Motion.")
-
-    def centre(self, time: float) -> np.ndarray:
-        """Return the middle of the opening in the world."""
-        position = vector_at(self.position, time)
-        return position if self.motion is None else transformed(self.motion.at(time), position)
-
-    def axes(self, time: float) -> np.ndarray:
-        """Return two unit vectors across the opening and then the one through it, as rows."""
-        direction = vector_at(self.direction, time)
-        axis = direction / np.linalg.norm(direction) if direction.any() else np.array([1.0, 0.0, 0.0])
-        axes = np.array([*perpendiculars(axis), axis])
-        if self.stretch > 1:
-            level = unit(np.array([axis[2], 0, -axis[0]])) if axis[::2].any() else np.array([1.0, 0.0, 0.0])
-            axes[:2] = level, np.cross(axis, level)
-        return axes if self.motion is None else axes @ self.motion.at(time)[:3, :3].T
-
-
-@dataclass(frozen=True)
-class Emit:
-    """Pour liquid through a nozzle at `speed` m/s, from `start` to `stop` seconds, at its area times that speed.
-
-    spread: how far the edge of the stream fans out, in degrees.
-    inherit: the share of a moving nozzle's velocity that the liquid takes.
-    attributes: the values, or tracks, that new particles get.
-    name: what warnings call it.
-    scatter: a random velocity for each particle, with this standard deviation on each axis, in m/s.
-    rate: for a swarm, the particles a second, in place of the area times the speed.
-    """
-
-    liquid: str
-    nozzle: Nozzle
-    speed: Number
-    start: float = 0.0
-    stop: float = math.inf
-    spread: Number = 0.0
-    inherit: Number = 1.0
-    attributes: Mapping[str, Any] = field(default_factory=dict)
-    name: str = ""
-    scatter: Number = 0.0
-    rate: Number | None = None
-
-    def __post_init__(self) -> None:
-        check_number("Emit's scatter", self.scatter, 0, 1e6)
-        check_number("Emit's rate", self.rate or 0, 0, 1e15)
-        check_number("Emit's speed", self.speed, 0, 1e6)
-        check_range("Emit's stop", self.stop, self.start)
-        check_number("Emit's spread", self.spread, 0, 80)
-        check_number("Emit's inherit", self.inherit)
-
-    def __call__(self, world: World, clock: Clock) -> None:
-        begin, end = max(clock.time, self.start), min(clock.time + clock.dt, self.stop)
-        if end > begin:
-            self._pour(world, clock, begin, end)
-        if "_piped" in (particles := world.carrier(self.liquid).particles):
-            until, velocity = particles["_piped"][:, 0], particles["_piped"][:, 1:]
-            guide(world, self.liquid, FIRMEST * (until > clock.time), velocity)
-
-    def _pour(self, world: World, clock: Clock, begin: float, end: float) -> None:
-        liquid = world.carrier(self.liquid)
-        middle = (begin + end) / 2
-        speed, radius = number_at(self.speed, middle), number_at(self.nozzle.radius, middle)
-        before = clock.memory.get("poured", 0.5)
-        if self.rate is None:
-            poured = math.pi * radius**2 * self.nozzle.stretch * speed * (end - begin) / liquid.particle_volume
-        elif isinstance(liquid, Swarm):
-            poured = number_at(self.rate, middle) * (end - begin)
-        else:
-            raise VitriolError(
-                f"Emit's rate is for a swarm, and '{self.liquid}' is a liquid. Set its nozzle and speed."
-            )
-        after = clock.memory["poured"] = before + poured
-        _check_room(self.liquid, len(liquid.particles) + after - before)
-        serial = np.arange(math.floor(before), math.floor(after)) + 1.0
-
-        # Each particle has its own moment within the step, and the nozzle's place and aim at that moment.
-        share = ((serial - before) / max(after - before, 1e-30))[:, None]
-        area, turn = (serial[:, None] * _EVEN_STEPS % 1).T
-        across = np.sqrt(area)[:, None] * np.stack([np.cos(2 * np.pi * turn), np.sin(2 * np.pi * turn)], 1)
-        first, last = self.nozzle.centre(begin), self.nozzle.centre(end)
-        axes = self.nozzle.axes(begin), self.nozzle.axes(end)
-        outward = (1 - share) * (across @ axes[0][:2]) + share * (across @ axes[1][:2])
-        forward = (1 - share) * axes[0][2] + share * axes[1][2]
-        velocity = speed * (forward + math.tan(math.radians(number_at(self.spread, middle))) * outward)
-        velocity += number_at(self.inherit, middle) * (last - first) / (end - begin)
-        if scatter := number_at(self.scatter, middle):
-            velocity += clock.random.normal(0, scatter, velocity.shape)
-        world.anchor(first)
-        wider = (self.nozzle.stretch - 1) * across[:, :1] * ((1 - share) * axes[0][0] + share * axes[1][0])
-        born = first - world.origin + share * (last - first) + radius * (outward + wider)
-
-        name = self.name or f"the nozzle at {rounded(self.nozzle.centre(self.start))}"
-        free = _unblocked(world, clock, born + 0.25 * liquid.cell * forward, name, enough=1.0)
-        # The solver moves every particle for the whole step, so those born late start back up the pipe.
-        moment = begin + share * (end - begin)
-        position = born - velocity * (moment - clock.time)
-        columns = columns_at(self.attributes, middle) | {"velocity": velocity[free], "_born": moment[free, 0]}
-        # The nozzle bears a thick stream's weight, or it would fall off in slices.
-        if isinstance(liquid, Liquid) and is_thick(liquid) and speed:
-            columns["_piped"] = np.hstack([moment + _PIPE_CELLS * liquid.cell / speed, velocity])[free]
-        liquid.add("emitted", position[free], columns)
-
-    def pace(self, world: World, clock: Clock) -> float:
-        if clock.time >= self.stop or clock.time + clock.dt <= self.start:
-            return 0.0
-        times = np.linspace(clock.time, clock.time + clock.dt, 4)
-        travel = np.linalg.norm(np.diff([self.nozzle.centre(time) for time in times], axis=0), axis=1)
-        speed = max(number_at(self.speed, time) for time in times) + travel.max() * 3 / clock.dt
-        return float(speed) / world.carrier(self.liquid).cell
 
 
 @dataclass(frozen=True)
 class Fill:
     """Fill a shape, a mesh or several with liquid, once, at `time` seconds, leaving out solids and earlier liquid.
 
-    velocity: what the liquid starts with, in m/s.
+    velocity: what the liquid starts with, in m/s. A deforming mesh, which must not be in the world, adds its own.
     attributes: the values that its particles get.
     name: what warnings call it.
     rest: give particles the attribute "rest", their first position, so that they can be steered and carry a mesh.
@@ -186,7 +47,7 @@ class Fill:
     """
 
     liquid: str
-    shape: Shape | Mesh | Sequence[Shape | Mesh]
+    shape: Shape | Mesh | Deforming | Sequence[Shape | Mesh]
     time: float = 0.0
     velocity: Vector = (0.0, 0.0, 0.0)
     attributes: Mapping[str, Any] = field(default_factory=dict)
@@ -195,7 +56,7 @@ class Fill:
 
     def __post_init__(self) -> None:
         given = self.shape if isinstance(self.shape, list | tuple) else [self.shape]
-        if not given or not all(isinstance(shape, Shape | Mesh) for shape in given):
+        if not isinstance(self.shape, Deforming) and not (given and all(isinstance(s, Shape | Mesh) for s in given)):
             raise VitriolError("Fill's shape must be a Shape or a Mesh, or a list of them. For a file, use load_mesh.")
         check_range("Fill's time", self.time, -1e6)
         check_vectors("Fill's velocity", self.velocity)
@@ -205,7 +66,8 @@ class Fill:
             return
         clock.memory["done"] = True
         liquid = world.carrier(self.liquid)
-        shapes = list(self.shape) if isinstance(self.shape, Sequence) else [self.shape]
+        shape = self.shape.at(clock.time) if isinstance(self.shape, Deforming) else self.shape
+        shapes = list(shape) if isinstance(shape, Sequence) else [shape]
         world.anchor(shapes[0].bounds.mean(0))
         name = self.name or f"the fill at {rounded(shapes[0].bounds.mean(0))}"
         inside = _lattice_field(shapes, self.liquid, liquid.cell / 2, world.origin)
@@ -215,14 +77,18 @@ class Fill:
             points = _to_volume(points, inside, clock.random)
         if not len(points):
             clock.warn(f"No liquid came from {name}: it is thinner than half a cell. Enlarge it, or use smaller cells.")
-        points = points[_unblocked(world, clock, points, name, enough=0.01)]
+        points = points[unblocked(world, clock, points, name, enough=0.01)]
         columns = columns_at(self.attributes, clock.time) | {"velocity": vector_at(self.velocity, clock.time)}
         points = _vacant(points, liquid)
+        if isinstance(self.shape, Deforming) and isinstance(shape, Mesh):
+            columns["velocity"] = columns["velocity"] + velocities_near(shape, world.origin + points)
         liquid.add("emitted", points, columns | ({"rest": points} if self.rest else {}))
 
     def pace(self, world: World, clock: Clock) -> float:
         due = not clock.memory and clock.time + clock.dt > self.time
-        return float(np.linalg.norm(vector_at(self.velocity, clock.time))) / world.carrier(self.liquid).cell * due
+        speed = float(np.linalg.norm(vector_at(self.velocity, clock.time)))
+        speed += self.shape.top_speed(clock.time, clock.dt) if due and isinstance(self.shape, Deforming) else 0.0
+        return speed / world.carrier(self.liquid).cell * due
 
 
 @dataclass(frozen=True)
@@ -275,7 +141,7 @@ def rounded(point: np.ndarray) -> str:
     return "({:.6g}, {:.6g}, {:.6g})".format(*np.round(point, 3) + 0.0)
 
 
-def _check_room(name: str, particles: float) -> None:
+def check_room(name: str, particles: float) -> None:
     check_memory(f"'{name}', with {particles:,.0f} particles,", particles * BYTES_PER_PARTICLE)
 
 
@@ -297,9 +163,11 @@ def _check_thickness(name: str, shapes: list[Shape | Mesh], volume: float, cell:
         )
 
 
-def _unblocked(world: World, clock: Clock, points: np.ndarray, name: str, enough: float) -> np.ndarray:
+def unblocked(
+    world: World, clock: Clock, points: np.ndarray, name: str, enough: float, solids: Names = None
+) -> np.ndarray:
     """Return which points are outside every solid and inside all walls, and warn if their share is under `enough`."""
-    free = world.colliders().query(Buffer(points.astype(np.float32)), clock.time, clock.dt).distance > 0
+    free = world.colliders(solids).query(Buffer(points.astype(np.float32)), clock.time, clock.dt).distance > 0
     if len(free) and free.mean() < enough:
         clock.warn(f"Liquid from {name} starts inside a solid or outside the walls, and that part is left out.")
     return free
@@ -311,7 +179,7 @@ def sites_inside(shapes: list[Shape | Mesh], name: str, spacing: float, origin: 
 
 
 def _lattice_field(shapes: list[Shape | Mesh], name: str, spacing: float, origin: np.ndarray) -> Field:
-    _check_room(name, max(abs((s.mesh() if isinstance(s, Shape) else s).volume()) for s in shapes) / spacing**3)
+    check_room(name, max(abs((s.mesh() if isinstance(s, Shape) else s).volume()) for s in shapes) / spacing**3)
     return distance_field(shapes, spacing, origin + spacing / 2, band_cells=2, thicken=False)
 
 

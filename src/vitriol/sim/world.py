@@ -13,6 +13,7 @@ from vitriol.core.particles import LONG_AGO, Particles
 from vitriol.core.record import Stored, record
 from vitriol.core.tiles import TILE_VALUES
 from vitriol.geometry.colliders import Colliders
+from vitriol.geometry.deforming_solid import DeformingSolid
 from vitriol.geometry.marks import Marks
 from vitriol.geometry.solid import Solid, Walls
 from vitriol.numerics.level import PARTICLES_PER_CELL
@@ -22,7 +23,7 @@ from vitriol.sim.swarm import Swarm
 
 T = TypeVar("T")
 Names: TypeAlias = str | Sequence[str] | None
-"""One name, several, or None for every solid and wall in the world."""
+"""One name, several, or None for every solid, character and wall in the world."""
 MOST_VISCOSITY = 1e20
 
 
@@ -131,6 +132,8 @@ class World(Mapping[str, Any]):
         for element in elements.values():
             if isinstance(element, Solid):
                 self.anchor(element.poses_at(0)[0, :3] @ np.append(element.field.origin, 1))
+            elif isinstance(element, Deforming):
+                self.anchor(element.at(0).bounds.mean(0))
 
     def to_record(self) -> dict[str, Any]:
         kept = ("origin", "anchored", "time", "steps", "last_dt", "memory", "notes")
@@ -199,17 +202,20 @@ class World(Mapping[str, Any]):
         self._scratch.clear()
 
     def colliders(self, names: Names = None) -> Colliders:
-        """Return the named solids and walls as one collider."""
+        """Return the named solids, characters and walls as one collider."""
         chosen = self.collider_names(names)
-        return self.scratch(
-            chosen, lambda: Colliders([self._typed(name, Solid, Walls) for name in chosen], self.origin)
-        )
+        return self.scratch(chosen, lambda: Colliders([self._collider(name) for name in chosen], self.origin))
 
     def collider_names(self, names: Names = None) -> tuple[str, ...]:
         """Return the names that `names` stands for."""
         if names is None:
-            return tuple(name for name, element in self.items() if isinstance(element, Solid | Walls))
+            kinds = Solid | Walls | Deforming if self._finest_cell() else Solid | Walls
+            return tuple(name for name, element in self.items() if isinstance(element, kinds))
         return (names,) if isinstance(names, str) else tuple(names)
+
+    def rigid_names(self) -> list[str]:
+        """Return the names of the solids and walls."""
+        return [name for name, element in self.items() if isinstance(element, Solid | Walls)]
 
     def scratch(self, key: Any, make: Callable[[], T]) -> T:
         """Return working data that is never stored, and is made again when missing."""
@@ -271,6 +277,18 @@ class World(Mapping[str, Any]):
                 + sum(g.ledger["outflow"] for g in gases),
             }
         return rows
+
+    def _collider(self, name: str) -> Solid | Walls | DeformingSolid:
+        element = self._typed(name, Solid, Walls, Deforming)
+        if not isinstance(element, Deforming):
+            return element
+        cell = self._finest_cell() or float(np.ptp(element.mesh.bounds, axis=0).max()) / 64
+        return self.scratch((Deforming, name), lambda: DeformingSolid(element, cell, self.origin))
+
+    def _finest_cell(self) -> float | None:
+        """Return the cell that a character needs to meet the liquids and gases, if the world has any of its own."""
+        own = [element for name, element in self.items() if name not in self.borrowed]
+        return min((element.cell / 2 for element in own if isinstance(element, Liquid | Gas)), default=None)
 
     def _typed(self, name: str, *kinds: type) -> Any:
         if not isinstance(self[name], kinds):

@@ -1,0 +1,95 @@
+import numpy as np
+import pytest
+from support import by_id, play
+
+import vitriol as vt
+from vitriol.core.kernels import Buffer
+from vitriol.core.record import decode, encode
+
+
+def animated(shape, move, seconds=1.0):
+    mesh, times = shape.mesh(), np.linspace(0, seconds, 25)
+    return vt.Deforming(mesh, times, [move(mesh.world_points, time) for time in times])
+
+
+def swelling(centre, radius, speed):
+    return animated(
+        vt.Sphere(centre, radius), lambda points, time: centre + (points - centre) * (1 + speed * time / radius)
+    )
+
+
+def test_a_characters_distance_and_velocity_follow_its_points():
+    centre = np.array([10_000.0, 1, 0])
+    world = vt.World(water=vt.Liquid(0.04), ball=swelling(centre, 0.2, 0.3))
+    outward = np.random.default_rng(0).normal(size=(200, 3))
+    outward /= np.linalg.norm(outward, axis=1, keepdims=True)
+    near = world.colliders().query(Buffer(np.float32(centre - world.origin + 0.38 * outward)), 0.5, 0.01)
+    assert near.distance == pytest.approx(0.03, abs=0.003)
+    assert near.velocity == pytest.approx(0.3 * outward, abs=0.04)
+
+
+def test_a_ball_that_swells_under_water_lifts_the_level_by_its_growth_and_survives_a_checkpoint():
+    def tank():
+        ball = swelling(np.array([0.25, 0.2, 0.25]), 0.08, 0.08)
+        world = vt.World(water=vt.Liquid(0.025), tank=vt.Walls((0, 0, 0), (0.5, 1, 0.5)), ball=ball)
+        steps = [vt.Fill("water", vt.Box((0, 0, 0), (0.5, 0.4, 0.5))), vt.Gravity("water"), vt.Flip("water")]
+        return vt.Simulation(world, steps)
+
+    simulation, resumed = tank(), tank()
+    play(simulation, 22)
+    resumed.world = decode(encode(simulation.world, np.copy), np.copy)
+    play(simulation, 2), play(resumed, 2)
+    points = by_id(simulation.world["water"].particles, "position")
+    assert np.array_equal(points, by_id(resumed.world["water"].particles, "position"))
+    assert np.linalg.norm(points - (0.25, 0.2, 0.25), axis=1).min() > 0.155
+    # Water fills the tank to its level but for the ball, and that gives its centre of mass.
+    water, ball = simulation.world["water"].volume, 4 / 3 * np.pi * 0.16**3
+    level = (water + ball) / 0.25
+    assert points[:, 1].mean() - 0.2 == pytest.approx((0.25 * level**2 / 2 - 0.2 * ball) / water - 0.2, rel=0.1)
+
+
+def test_a_thin_fast_blade_throws_drops_and_none_pass_through_it():
+    blade = animated(vt.Box((0, -0.3, -0.3), (0.004, 0.3, 0.3)), lambda points, time: points + (3 * time, 0, 0))
+    world = vt.World(water=vt.Liquid(0.04), blade=blade)
+    play(vt.Simulation(world, [vt.Fill("water", vt.Sphere((0.3, 0, 0), 0.06)), vt.Flip("water")]), 4)
+    particles = world["water"].particles
+    assert particles["position"][:, 0].min() > 0.5
+    assert particles["velocity"][:, 0].mean() == pytest.approx(3, rel=0.25)
+
+
+def test_a_surface_pours_at_its_area_times_the_speed_with_its_own_velocity():
+    ball = animated(vt.Sphere((0, 0, 0), 0.1), lambda points, time: points + (2 * time, 0, 0))
+    world = vt.World(spray=vt.Swarm(cell=0.01))
+    play(vt.Simulation(world, [vt.Emit("spray", ball, 0.05, start=0.1, stop=0.6), vt.Fly("spray")], cfl=20), 18)
+    particles = world["spray"].particles
+    assert len(particles) * 0.01**3 / 8 == pytest.approx(4 * np.pi * 0.1**2 * 0.05 * 0.5, rel=0.01)
+    away = particles["position"] - (1.5, 0, 0)
+    assert np.linalg.norm(away, axis=1) == pytest.approx(0.1 + 0.05 * particles["age"], abs=0.001)
+    assert particles["velocity"] - (2, 0, 0) == pytest.approx(
+        0.05 * away / np.linalg.norm(away, axis=1)[:, None], abs=0.005
+    )
+
+
+def test_filling_a_character_gives_the_liquid_its_motion():
+    def spun(points, time):
+        return points @ vt.Motion(rotate=(0, np.degrees(time), 0)).at(0)[:3, :3].T
+
+    world = vt.World(water=vt.Liquid(0.02))
+    play(
+        vt.Simulation(world, [vt.Fill("water", animated(vt.Box((-0.3, -0.02, -0.1), (0.3, 0.02, 0.1)), spun), 0.5)]), 13
+    )
+    particles = world["water"].particles
+    assert particles["velocity"] == pytest.approx(np.cross((0, 1, 0), particles["position"]), abs=0.02)
+    assert np.abs(particles["velocity"]).max() > 0.25
+
+
+def test_a_character_smokes_and_carries_its_smoke_along_outside_itself():
+    ball = animated(vt.Sphere((0, 0, 0), 0.15), lambda points, time: points + (1.5 * time, 0, 0))
+    world = vt.World(gas=vt.Gas(0.05), ball=ball)
+    play(vt.Simulation(world, [vt.Inject("gas", ball, smoke=10.0), vt.Flow("gas")]), 8)
+    smoke = world["gas"].delivered.grids["density"]
+    values, corner = smoke.dense()
+    assert values.sum() * smoke.cell**3 == pytest.approx(10 * 4 * np.pi * 0.15**2 * 0.05 / 3, rel=0.1)
+    assert corner[0] + smoke.cell * np.average(np.arange(len(values)), weights=values.sum((1, 2))) > 0.33
+    assert smoke.sample(np.array([[0.5, 0, 0]]))[0] < 0.01 * values.max()
+    assert world["gas"].velocity_at(np.array([[0.68, 0, 0]]))[0, 0] > 0.7
