@@ -15,9 +15,11 @@ from vitriol.core.poses import Poses
 from vitriol.core.signals import Attribute, Mix, Ramp, Signal
 from vitriol.core.tracks import Motion, Track
 from vitriol.core.volume import Volume
+from vitriol.formats.cameras import load_camera
 from vitriol.formats.curves import load_curves
 from vitriol.formats.keyframes import Keyframe, save_keyframe
 from vitriol.formats.ptex import Ptex, load_ptex, save_ptex
+from vitriol.formats.spaces import Space
 from vitriol.formats.usd_pieces import load_pieces
 from vitriol.formats.volumes import load_volume, save_volume
 from vitriol.geometry.arm import sculpted_arm
@@ -191,6 +193,7 @@ __all__ = [
     "Sink",
     "Sky",
     "Solid",
+    "Space",
     "Spark",
     "Speckle",
     "Sphere",
@@ -240,6 +243,7 @@ __all__ = [
     "liquid_fields",
     "liquid_surface",
     "load_assets",
+    "load_camera",
     "load_curves",
     "load_mesh",
     "load_pieces",

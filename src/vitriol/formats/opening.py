@@ -9,27 +9,29 @@ import numpy as np
 
 from vitriol.core.errors import VitriolError, unknown
 from vitriol.formats.model import Unreadable
+from vitriol.formats.spaces import METRES, TO_Y_UP, Space, notice
 
 Unit = Literal["m", "cm", "mm", "in"]
 Up = Literal["y", "z"]
 
-_METRES = {"m": 1.0, "cm": 0.01, "mm": 0.001, "in": 0.0254}
-_TO_Y_UP = {"y": np.eye(3), "z": np.array([[1.0, 0, 0], [0, 0, 1], [0, -1, 0]])}
-
 
 def check_space(unit: str | None, up: str | None) -> None:
     """Refuse a unit or an up axis that a user mistyped."""
-    if unit is not None and str(unit).lower() not in _METRES:
-        raise unknown("unit", str(unit), _METRES)
-    if up is not None and str(up).lower() not in _TO_Y_UP:
-        raise unknown("up axis", str(up), _TO_Y_UP)
+    if unit is not None and str(unit).lower() not in METRES:
+        raise unknown("unit", str(unit), METRES)
+    if up is not None and str(up).lower() not in TO_Y_UP:
+        raise unknown("up axis", str(up), TO_Y_UP)
 
 
 def to_world(unit: str | float, up: str) -> np.ndarray:
-    """Return the 3×3 matrix to metres with Y up, from a unit given by its name or in metres."""
-    if up.lower() not in _TO_Y_UP:
+    """Return the 3×3 matrix to metres with Y up, from a unit given by its name or in metres.
+
+    A shot that is being built notices the space, and delivers in it too.
+    """
+    if up.lower() not in TO_Y_UP:
         raise Unreadable(f"has '{up}' for its up axis", "Set up to y or z.")
-    return _TO_Y_UP[up.lower()] * (_METRES[unit.lower()] if isinstance(unit, str) else unit)
+    notice(space := Space(unit, up))
+    return space.to_world
 
 
 def check_file(path: Path, kind: str) -> None:

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from vitriol.core.errors import VitriolError
-from vitriol.formats.usd_camera import add_camera
+from vitriol.formats.usd_camera import add_camera, camera_times
 from vitriol.formats.usd_frames import ROOT, TRANSFORM, declare, new_layer, save
 from vitriol.formats.usd_instances import INSTANCER, share_looks
 from vitriol.formats.usd_look import Look, add_look
@@ -82,9 +82,7 @@ def write_stage(file: Path, layout: Layout, look: Look, fps: float, time_scale: 
                 if prefix.name != step:
                     layer.GetPrimAtPath(prefix).SetInfo("displayName", step.encode(errors="replace").decode())
     stage = Usd.Stage.Open(layer)
-    # A frame more at each end gives the first and last frames their whole motion blur.
-    numbers = range(min(layout.frames) - 1, max(layout.frames) + 2)
-    add_camera(stage, look.camera, {number: frame * time_scale / fps for frame, number in enumerate(numbers)})
+    add_camera(stage, look.camera, camera_times(layout.frames, time_scale / fps))
     add_look(stage, look, {**layout.paths, **{name: prims[0] for name, prims in layout.parts.items()}})
     share_looks(stage, {prims[0]: prims[1:] for prims in layout.parts.values()})
     # Relative paths go in once the stage is closed: a layer in memory has no folder to resolve them from.

@@ -10,8 +10,9 @@ from vitriol.core.errors import VitriolError, VitriolWarning
 from vitriol.core.memory import check_memory
 from vitriol.core.mesh import Mesh
 from vitriol.formats.keyframes import exported, mark_of, marks_in, to_export
-from vitriol.formats.opening import Unit, Up, reading, to_world
+from vitriol.formats.opening import Unit, Up, reading
 from vitriol.formats.ptex import Adjacency, Ptex
+from vitriol.formats.spaces import Space
 from vitriol.post.sculpt_files import outdated, read_mesh
 from vitriol.post.sculpt_matching import is_divided_kin, match, quads_of, welded
 from vitriol.post.sculpt_quads import areas, normals_of, spacing, texel_centres, unit
@@ -56,7 +57,7 @@ def _in_likeliest_space(
     box = np.array([key.min(0), key.max(0)])
     ends = np.array([points.min(0), points.max(0)])
     misfits = {
-        (scale, axis): np.abs(np.sort(ends @ to_world(scale, axis).T, 0) - box).max() / np.ptp(box, axis=0).max()
+        (scale, axis): np.abs(np.sort(ends @ Space(scale, axis).to_world.T, 0) - box).max() / np.ptp(box, axis=0).max()
         for scale in (["m"] if unit else ["m", "cm", "mm", "in"])
         for axis in (["y"] if up else ["y", "z"])
     }
@@ -65,7 +66,7 @@ def _in_likeliest_space(
         return points
     read_as = " and ".join([f"in {best[0]}"] * (best[0] != "m") + ["with Z up"] * (best[1] != "y"))
     warnings.warn(f"{file.name} fits its keyframe only {read_as}, and is read so.", VitriolWarning, 4)
-    return points @ to_world(*best).T
+    return points @ Space(*best).to_world.T
 
 
 def _check_placement(file: Path, key: np.ndarray, sculpt: np.ndarray) -> None:

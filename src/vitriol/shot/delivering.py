@@ -4,7 +4,7 @@ import dataclasses
 import functools
 import hashlib
 import time
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from pathlib import Path
 from typing import Any
 
@@ -18,6 +18,7 @@ from vitriol.core.mesh import Mesh
 from vitriol.core.paint import driven, is_keyed
 from vitriol.core.particles import Particles
 from vitriol.core.volume import Volume
+from vitriol.formats.spaces import Space
 from vitriol.shot.baking import Bake, Bakery
 from vitriol.shot.clips import Call
 from vitriol.shot.fingerprint import Fingerprint
@@ -36,6 +37,11 @@ Columns = dict[str, dict[str, int]]  # For each element, how many numbers a poin
 
 def frame_file(number: int) -> str:
     return f"frames/shot.{number:04d}.usdc"
+
+
+def overlay_file(space: Space) -> str:
+    unit = space.unit if isinstance(space.unit, str) else f"{space.unit:g}m"
+    return f"shot.{unit}-{space.up}.usda"
 
 
 def volume_file(prim: str, number: int) -> str:
@@ -184,6 +190,7 @@ def deliver(delivery: Delivery, footage: Footage, bakery: Bakery) -> tuple[Camer
     layout = usd_writer.Layout(paths, files, MANIFEST, STILL, moving, resting, sorted(prototypes.layers), parts)
     folder.publish(MANIFEST, lambda file: usd_writer.write_manifest(file, moving))
     folder.publish(STAGE, lambda file: usd_writer.write_stage(file, layout, look, take.fps, take.time_scale))
+    overlays = [_publish_overlay(space, camera, files, bakery) for space in delivery.spaces]
     seconds = time.perf_counter() - began
     bakery.progress.end("delivery", seconds)
     columns: Columns = {}
@@ -192,8 +199,19 @@ def deliver(delivery: Delivery, footage: Footage, bakery: Bakery) -> tuple[Camer
             if name not in footage.libraries:
                 columns.setdefault(name, {}).update(widths)
     report = {"cached": None not in kept.values(), "seconds": seconds, "prims": paths}
+    report |= {"overlays": overlays} if overlays else {}
     keyframes = [file for _, facts in frames.values() for file in facts["files"] if file.startswith("keyframes/")]
     return camera, columns, report | ({"keyframes": keyframes} if keyframes else {})
+
+
+def _publish_overlay(space: Space, camera: Camera, numbers: Collection[int], bakery: Bakery) -> str:
+    from vitriol.formats.usd_camera import camera_times
+    from vitriol.formats.usd_overlay import write_overlay
+
+    name, times = overlay_file(space), camera_times(numbers, bakery.take.frame_duration)
+    bakery.folder.publish(name, lambda file: write_overlay(file, STAGE, space, camera, times, bakery.take.fps))
+    bakery.notices.say(f"{STAGE} is in {Space()}. To line up with your scene, which is in {space}, load {name}.")
+    return name
 
 
 def _kept_frame(folder: OutputFolder, number: int, stamp: str) -> Mapping[str, Any] | None:

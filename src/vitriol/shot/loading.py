@@ -11,6 +11,7 @@ from pathlib import Path
 from typing import Any
 
 from vitriol.core.errors import VitriolError, unknown
+from vitriol.formats.spaces import Space, noticing
 from vitriol.shot.clips import Call, recording_calls
 from vitriol.shot.parameters import Parameter, parameters_of
 from vitriol.shot.provenance import RECIPES, is_user_file
@@ -21,11 +22,12 @@ ShotSource = str | Path | Callable[..., Delivery]
 
 @dataclass(frozen=True)
 class Shot:
-    """A shot function, with the name that its output takes by default."""
+    """A shot function, with the name that its output takes by default, and the spaces that its module loaded."""
 
     name: str
     description: str
     function: Callable[..., Delivery]
+    spaces: tuple[Space, ...] = ()
 
     @property
     def parameters(self) -> dict[str, Parameter]:
@@ -33,10 +35,12 @@ class Shot:
 
     def build(self, take: Take, values: Mapping[str, Any]) -> tuple[Delivery, list[Call]]:
         """Call the shot, which runs no pass, and return what it delivers and the passes that it called."""
-        with recording_calls() as calls:
+        with recording_calls() as calls, noticing() as spaces:
             delivery = self.function(take, **values)
         if not isinstance(delivery, Delivery):
             raise VitriolError(f"The shot '{self.name}' returned a {type(delivery).__name__}. Return a Delivery.")
+        spaces = list(dict.fromkeys([*delivery.spaces, *self.spaces, *spaces]))
+        delivery = Delivery.stored(**vars(delivery) | {"spaces": [space for space in spaces if space != Space()]})
         return delivery, calls + [clip.call for clip in delivery.clips]
 
 
@@ -76,11 +80,12 @@ def loaded(source: ShotSource) -> Iterator[Shot]:
             text = path.read_bytes()
         except OSError as error:
             raise VitriolError(f"{path} cannot be read: {error.strerror}.") from None
-        exec(compile(text, str(path), "exec"), vars(module))
+        with noticing() as spaces:
+            exec(compile(text, str(path), "exec"), vars(module))
         if not callable(function := getattr(module, "shot", None)):
             raise VitriolError(f"{path} defines no shot. Add `def shot(take, ...)`, which returns a Delivery.")
         name = path.parent.name if path.stem == "shot" and path.parent.name else path.stem
-        yield Shot(name, inspect.getdoc(module) or inspect.getdoc(function) or "", function)
+        yield Shot(name, inspect.getdoc(module) or inspect.getdoc(function) or "", function, tuple(spaces))
 
 
 @contextlib.contextmanager

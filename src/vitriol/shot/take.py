@@ -17,6 +17,7 @@ from vitriol.core.paint import driven, paint
 from vitriol.core.signals import check_value
 from vitriol.core.sites import Sites
 from vitriol.formats.exr import read_panorama
+from vitriol.formats.spaces import Space
 from vitriol.shot.clips import Clip
 
 QUALITIES = ("draft", "final")
@@ -75,6 +76,8 @@ class Delivery:
     hidden: the names of elements that are delivered but left out of the preview, as particles under a surface are.
     first_look: a frame, at 24 fps and normal speed, that every pass makes and the preview shows before the rest of
         the shot is made. It needs a `camera`, and suits passes that read no later frames.
+    spaces: units and up axes in which to deliver a stage too. Those of the files that the shot loads outside its
+        passes are added.
     """
 
     clips: Sequence[Clip] = ()
@@ -86,6 +89,7 @@ class Delivery:
     frames: int = 48
     hidden: Sequence[str] = ()
     first_look: int | None = None
+    spaces: Sequence[Space] = ()
 
     def __post_init__(self) -> None:
         _check_all("clips", self.clips, Sequence, Clip, "a list of clips, which passes return")
@@ -94,6 +98,7 @@ class Delivery:
         _check_all("lights", self.lights or (), Sequence, Light, "a list of lights")
         _check_all("camera", [self.camera], Sequence, Camera | None, "a Camera, or None")
         _check_all("sky", [self.sky], Sequence, Sky, "a Sky")
+        _check_all("spaces", self.spaces, list | tuple, Space, "a list such as [Space('cm', 'z')]")
         _check_all("hidden", self.hidden, list | tuple, str, "a list of names")
         _check_whole("Delivery's frames", self.frames, 1, MOST_FRAMES)
         if self.first_look is not None:

@@ -1,0 +1,44 @@
+"""What every camera reader returns: a camera as the file has it, before units, axes and frames."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+
+import numpy as np
+
+
+@dataclass(frozen=True)
+class View:
+    """A camera at one moment.
+
+    transform: 4×4, from its space, which looks down -Z, to the file's world, acting on column vectors.
+    width, height: of its picture, at a distance of 1.
+    shift: how far its picture is off its axis, as a share of the width.
+    focus: the distance at which it is sharp, in the file's unit, or 0 if the file does not say.
+    """
+
+    transform: np.ndarray
+    width: float
+    height: float
+    shift: float = 0.0
+    focus: float = 0.0
+    orthographic: bool = False
+
+
+@dataclass(frozen=True)
+class Rig:
+    """A camera at any time, in seconds of playback. `keys` are the times at which anything that moves it is keyed."""
+
+    name: str
+    keys: np.ndarray
+    at: Callable[[float], View]
+
+
+@dataclass
+class Rigs:
+    """A file's cameras, in units of `metres` with the `up` axis. `metres` and `fps` are None where it states none."""
+
+    cameras: list[Rig]
+    metres: float | None = 1.0
+    up: str = "y"
+    fps: float | None = None
+    notes: list[str] = field(default_factory=list)

@@ -1,0 +1,154 @@
+"""Loading an artist's camera from a file, in metres with Y up and in simulated seconds."""
+
+import math
+import os
+import warnings
+from collections.abc import Callable, Sequence
+from pathlib import Path
+
+import numpy as np
+
+from vitriol.core.camera import ASPECT, Camera
+from vitriol.core.errors import VitriolError, VitriolWarning, check_positive, check_range, check_vector, unknown
+from vitriol.formats.alembic_cameras import read_alembic_cameras
+from vitriol.formats.camera_rigs import Rig, Rigs, View
+from vitriol.formats.model import Unreadable
+from vitriol.formats.opening import Unit, Up, check_file, check_space, reading, to_world
+from vitriol.formats.usd_camera_reader import read_usd_cameras
+
+READERS: dict[str, Callable[[Path], Rigs]] = {
+    **dict.fromkeys([".usd", ".usda", ".usdc", ".usdz"], read_usd_cameras),
+    ".abc": read_alembic_cameras,
+}
+_MOST_FRAMES = 100_000
+_ON_FRAME = 1e-3  # Of a frame. glTF keeps its times as float32.
+
+
+def list_cameras(path: str | os.PathLike[str]) -> list[str]:
+    """Return the names of a file's cameras. A kind of file that cannot hold any has none."""
+    if Path(path).suffix.lower() not in READERS:
+        return []
+    return [rig.name for rig in read_rigs(Path(path)).cameras]
+
+
+def load_camera(
+    path: str | os.PathLike[str],
+    name: str | None = None,
+    unit: Unit | None = None,
+    up: Up | None = None,
+    *,
+    zero: float = 0.0,
+    fps: float | None = None,
+    time_scale: float = 1.0,
+    subject: Sequence[float] | np.ndarray | None = None,
+) -> Camera:
+    """Return a camera of a USD, glTF or Alembic file, with its moves and zooms. It keeps its horizontal field of view.
+
+    name: its path in the file, or any steps of that, if the file has several.
+    unit, up: as for `load_mesh`.
+    zero: the file's frame at time zero, which is one before the first frame delivered: 1000 for a shot from 1001.
+    fps: the rate at which `zero` is counted; by default the file's, or 24.
+    time_scale: simulated seconds in each of the file's.
+    subject: a point in metres, whose distance is the target's. The preview is finest there, and USD focuses there.
+    """
+    check_space(unit, up)
+    check_range("The camera's zero", zero, -1e9, 1e9)
+    check_positive("The camera's time_scale", time_scale)
+    if fps is not None:
+        check_positive("The camera's fps", fps)
+    rigs = read_rigs(file := Path(path))
+    if rigs.metres is None and unit is None:
+        rigs.notes.append("it states no unit, and is read in metres. Maya writes centimetres: give unit='cm'.")
+    space = unit or rigs.metres or 1.0, up or rigs.up
+    return filmed(file, rigs, chosen(file, rigs, name), space, zero, fps or rigs.fps or 24.0, time_scale, subject)
+
+
+def read_rigs(path: Path) -> Rigs:
+    """Return a file's cameras as it has them."""
+    with reading(path):
+        file = path.expanduser()
+        if file.is_file() and file.suffix.lower() not in READERS:
+            raise Unreadable("is not a kind of camera file that Vitriol reads", f"Export one of {', '.join(READERS)}.")
+        check_file(file, "camera")
+        return READERS[file.suffix.lower()](file)
+
+
+def chosen(path: Path, rigs: Rigs, name: str | None) -> Rig:
+    """Return the one camera that `name` picks, or the file's only one."""
+    if not rigs.cameras:
+        raise VitriolError(f"{path} has no camera. Export it with its cameras.")
+    found = rigs.cameras
+    if name is not None:
+        named = [rig for rig in found if f"/{name.strip('/')}/" in f"/{rig.name}/"]
+        found = [rig for rig in found if rig.name == name] or named
+        if not found:
+            raise unknown(f"camera of {path}:", name, [rig.name for rig in rigs.cameras])
+    if len(found) > 1:
+        raise VitriolError(f"{path} has {len(found)} cameras. Name one of: {', '.join(rig.name for rig in found)}.")
+    return found[0]
+
+
+def filmed(
+    path: Path,
+    rigs: Rigs,
+    rig: Rig,
+    space: tuple[str | float, str],
+    zero: float,
+    fps: float,
+    time_scale: float,
+    subject: Sequence[float] | np.ndarray | None,
+) -> Camera:
+    """Return a rig as a camera with a key on each frame and at each of its own keys. See `load_camera`."""
+    point = None if subject is None else check_vector("The camera's subject", subject)
+    with reading(path):
+        world, notes = to_world(*space), list(rigs.notes)
+        views = {frame: rig.at(time) for frame, time in _moments(rig, fps).items()}
+        keys = {(frame - zero) / fps * time_scale: _still(rig, view, world, point) for frame, view in views.items()}
+    first = next(iter(views.values()))
+    if abs(first.width / first.height / ASPECT - 1) > 0.005:
+        change = "less" if first.width / first.height < ASPECT else "more"
+        notes.append(
+            f"the camera's gate is {first.width / first.height:.3g}:1 and pictures are 16:9. "
+            f"Its horizontal field of view is kept, so {change} shows above and below."
+        )
+    if (shift := max(view.shift for view in views.values())) > 1e-4:
+        notes.append(f"the camera's lens shift, {shift:.1%} of the picture's width, is left out. Aim it instead.")
+    if any(_is_warped(view.transform[:3, :3]) for view in views.values()):
+        notes.append("the camera is mirrored or unevenly scaled, which is left out.")
+    for note in dict.fromkeys(notes):
+        warnings.warn(f"{path.name}: {note}", VitriolWarning, stacklevel=3)
+    return Camera.moving(keys)
+
+
+def _moments(rig: Rig, fps: float) -> dict[float, float]:
+    """Return the file's seconds at which to sample, by frame. Two keys alone would cut across an orbit."""
+    if not len(rig.keys):
+        return {0.0: 0.0}
+    frames = rig.keys * fps
+    if not np.ptp(frames) <= _MOST_FRAMES:
+        raise Unreadable(f"keys '{rig.name}' over more than {_MOST_FRAMES:,} frames", "Export only the shot's range.")
+    moments = {float(frame): frame / fps for frame in range(math.ceil(frames[0]), math.floor(frames[-1]) + 1)}
+    snapped = np.where(np.abs(frames - frames.round()) < _ON_FRAME, frames.round(), frames)
+    return moments | dict(zip(snapped.tolist(), rig.keys.tolist(), strict=True))
+
+
+def _still(rig: Rig, view: View, world: np.ndarray, subject: np.ndarray | None) -> Camera:
+    if view.orthographic:
+        raise Unreadable(f"has '{rig.name}' as an orthographic camera", "Use a long lens from far away instead.")
+    _, up, back, position = (world @ view.transform[:3]).T
+    if not (np.isfinite(view.transform).all() and np.cross(up, back).any()):
+        raise Unreadable(f"has a transform on '{rig.name}' that is flat, NaN or infinite", "Mend its scale.")
+    fov = math.degrees(2 * math.atan(view.width / ASPECT / 2))
+    if not (0.1 <= fov <= 170 and view.height > 0):
+        raise Unreadable(f"has a lens on '{rig.name}' that sees {fov:.3g}°", "Check its focal length and aperture.")
+    if subject is None and 0 < view.focus < math.inf:
+        distance = view.focus * np.linalg.norm(world[0])
+    else:  # The picture does not depend on it, so a camera that stands on its subject may take any length.
+        distance = np.linalg.norm(position - (0.0 if subject is None else subject)) or 1.0
+    target = position - max(distance, 1e-3) * back / np.linalg.norm(back)
+    return Camera(tuple(position), tuple(target), fov, tuple(up / np.linalg.norm(up)))
+
+
+def _is_warped(axes: np.ndarray) -> bool:
+    scales = np.linalg.svd(axes, compute_uv=False)
+    return bool(np.linalg.det(axes) < 0 or scales[0] > 1.001 * scales[2])
