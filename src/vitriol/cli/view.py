@@ -1,1 +1,27 @@
 """`vitriol view`."""
+
+from pathlib import Path
+
+from vitriol.cli.app import app
+from vitriol.cli.terminal import console
+
+
+@app.command
+def view(folder: Path, /, *, port: int | None = None, no_browser: bool = False) -> None:
+    """Orbit, scrub and play a run in the browser, while it is made or after.
+
+    Parameters
+    ----------
+    folder
+        The folder that `vitriol run` writes. An empty one is watched until a run begins.
+    port
+        The port on 127.0.0.1. By default, the first free one from 8080.
+    no_browser
+        Only print the address.
+    """
+    try:
+        from vitriol.viewer import serving
+
+        serving.view(folder, port, not no_browser, console().print)
+    except KeyboardInterrupt:
+        console().print("Stopped.")

@@ -1,0 +1,1 @@
+"""Internal: a run in the browser, for `vitriol view`."""

@@ -1,0 +1,53 @@
+"""Particles, made ready for the browser."""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+
+from vitriol.core.look import Material
+from vitriol.core.paint import paint
+from vitriol.core.particles import Particles
+from vitriol.core.sites import Sites
+from vitriol.render.film import develop
+from vitriol.viewer.colours import Scale, values_of
+from vitriol.viewer.space import DISTANCE, Space
+
+MOST_PARTICLES = 400_000
+_SMALLEST = DISTANCE / 1400  # About a pixel, from where the camera starts.
+
+
+@dataclass(frozen=True, eq=False)
+class Dots:
+    """Points with uint8 sRGB colours, and their one radius, in the browser's units."""
+
+    points: np.ndarray
+    colours: np.ndarray
+    radius: float
+
+
+def dots_of(
+    name: str,
+    particles: Particles,
+    material: Material,
+    time: float,
+    scale: Scale | None,
+    space: Space,
+    most: int = MOST_PARTICLES,
+) -> Dots:
+    """Return particles in the colours of an attribute if they have it, thinned to about `most` or fewer."""
+    positions = particles.buffer("position").read()
+    kept = np.isfinite(positions).all(1)
+    halvings = max(0, math.ceil(math.log2(max(len(particles), 1) / most)))
+    if halvings:  # By a hash of the id, so that the same particles show on every frame.
+        kept &= particles.buffer("id").read().astype(np.uint32) * np.uint32(0x9E3779B9) < 2 ** (32 - halvings)
+    rows = np.flatnonzero(kept)
+    if not len(rows):
+        return Dots(np.zeros((0, 3), np.float32), np.zeros((0, 3), np.uint8), _SMALLEST)
+    if scale is not None and (values := values_of(particles, scale.attribute)) is not None:
+        colours = scale.colours(values[rows])
+    else:
+        parts = paint(name, material, Sites(particles, time, rows[None]), ("color", "emission"))
+        colours = develop((parts["color"] + parts["emission"])[None])[0]
+    size = particles.radius * space.scale * 2 ** (halvings / 3)
+    return Dots(space.of(particles.origin + positions[rows]), colours, max(size, _SMALLEST))

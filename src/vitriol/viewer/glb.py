@@ -1,0 +1,69 @@
+"""A mesh as binary glTF, the only form in which viser takes colours for each point, textures and gloss."""
+
+import json
+import struct
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+
+@dataclass(frozen=True, eq=False)
+class Surface:
+    """Triangles that are ready to draw. The browser smooths normals over the points that faces share.
+
+    colours: (n, 3), linear.
+    uv: (n, 2), with v downward, for `texture`, which is a JPEG file.
+    """
+
+    points: np.ndarray
+    faces: np.ndarray
+    colours: np.ndarray
+    roughness: float = 0.5
+    metallic: float = 0.0
+    emission: tuple[float, ...] = (0.0, 0.0, 0.0)
+    uv: np.ndarray | None = None
+    texture: bytes | None = None
+
+    def glb(self) -> bytes:
+        body, views, accessors = bytearray(), [], []
+
+        def view(data: bytes) -> int:
+            views.append({"buffer": 0, "byteOffset": len(body), "byteLength": len(data)})
+            body.extend(data + bytes(-len(data) % 4))
+            return len(views) - 1
+
+        def accessor(array: np.ndarray, dtype: str = "<f4", **more: Any) -> int:
+            kind = {"componentType": {"<f4": 5126, "<u4": 5125}[dtype], "count": len(array)}
+            shape = "SCALAR" if array.ndim == 1 else f"VEC{array.shape[1]}"
+            accessors.append({"bufferView": view(array.astype(dtype).tobytes()), "type": shape, **kind, **more})
+            return len(accessors) - 1
+
+        # Normals must be there, or the mesh is shaded flat, but viser works them out afresh.
+        attributes = {
+            "POSITION": accessor(self.points, min=self.points.min(0).tolist(), max=self.points.max(0).tolist()),
+            "NORMAL": accessor(np.broadcast_to((0.0, 1.0, 0.0), self.points.shape)),
+            "COLOR_0": accessor(self.colours),
+        }
+        shading: dict[str, Any] = {"roughnessFactor": self.roughness, "metallicFactor": self.metallic}
+        images: dict[str, Any] = {}
+        if self.texture is not None and self.uv is not None:
+            attributes["TEXCOORD_0"], shading["baseColorTexture"] = accessor(self.uv), {"index": 0}
+            images["images"] = [{"bufferView": view(self.texture), "mimeType": "image/jpeg"}]
+            images["textures"] = [{"source": 0}]
+        primitive = {"attributes": attributes, "indices": accessor(self.faces.ravel(), "<u4"), "material": 0}
+        scene = {
+            "asset": {"version": "2.0"},
+            "scene": 0,
+            "scenes": [{"nodes": [0]}],
+            "nodes": [{"mesh": 0}],
+            "meshes": [{"primitives": [primitive]}],
+            "materials": [{"pbrMetallicRoughness": shading, "emissiveFactor": self.emission, "doubleSided": True}],
+            "accessors": accessors,
+            "bufferViews": views,
+            "buffers": [{"byteLength": len(body)}],
+        }
+        text = json.dumps(scene | images).encode()
+        text += b" " * (-len(text) % 4)
+        head = struct.pack("<4sIII4s", b"glTF", 2, 28 + len(text) + len(body), len(text), b"JSON")
+        return b"".join([head, text, struct.pack("<I4s", len(body), b"BIN\0"), body])

@@ -1,0 +1,72 @@
+"""Serving the page, to this machine alone."""
+
+import contextlib
+import io
+import os
+import socket
+import sys
+import webbrowser
+from collections.abc import Callable, Iterator
+from pathlib import Path
+
+import viser
+
+from vitriol.core.device import use_device
+from vitriol.core.errors import VitriolError
+from vitriol.viewer.session import Session
+from vitriol.viewer.watching import Watch
+
+HOST = "127.0.0.1"
+_USUAL_PORT = 8080
+
+
+class _Server(viser.ViserServer):
+    def request_share_url(self, verbose: bool = True) -> None:
+        """Never open viser's tunnel to the internet, whatever a page asks for."""
+
+
+def view(folder: Path, port: int | None, browser: bool, say: Callable[[str], None]) -> None:
+    """Show a run's folder until Ctrl-C."""
+    use_device("cpu")  # The run may need the GPU's memory.
+    watch = Watch(folder)
+    with serving(port) as server:
+        session, address = Session(server, watch), f"http://{HOST}:{server.get_port()}"
+        say(f"Showing {watch.folder} at {address}. Press Ctrl-C to stop.")
+        if watch.problem:
+            say(watch.problem)
+        if browser and has_display():
+            webbrowser.open(address)
+        while True:
+            session.step()
+
+
+@contextlib.contextmanager
+def serving(port: int | None) -> Iterator[viser.ViserServer]:
+    """Run a server on a port, where 0 is any. By default it takes the first free one from 8080."""
+    if port is not None:
+        _check_free(port)
+    with contextlib.redirect_stdout(io.StringIO()):  # Viser prints banners even when it is told to be quiet.
+        server = _Server(HOST, _USUAL_PORT if port is None else port, verbose=False)
+    try:
+        yield server
+    finally:
+        with contextlib.redirect_stdout(io.StringIO()):
+            server.stop()
+
+
+def has_display() -> bool:
+    """Whether a browser would open on a screen. Without one, Python would start a text browser in the terminal."""
+    if sys.platform in ("darwin", "win32"):
+        return "SSH_CONNECTION" not in os.environ
+    return bool(os.environ.get("DISPLAY") or os.environ.get("WAYLAND_DISPLAY"))
+
+
+def _check_free(port: int) -> None:
+    """Refuse a port that viser would silently pass over."""
+    if not 0 <= port <= 65535:
+        raise VitriolError(f"--port is {port}; make it a whole number from 0 to 65535.")
+    try:
+        socket.create_server((HOST, port)).close()
+    except OSError as error:
+        reason = os.strerror(error.errno or 0)
+        raise VitriolError(f"Cannot use port {port}: {reason}. Choose another --port, or leave it out.") from None

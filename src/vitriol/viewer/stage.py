@@ -1,0 +1,196 @@
+"""The browser's scene: one node for each element that is switched on, the lights and the camera."""
+
+import contextlib
+import itertools
+import math
+import warnings
+import zlib
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import numpy as np
+import viser
+
+from vitriol.core.camera import Camera
+from vitriol.core.errors import VitriolError, VitriolWarning
+from vitriol.core.look import Light, Material, VolumeMaterial
+from vitriol.core.mesh import Mesh
+from vitriol.core.paint import is_keyed
+from vitriol.core.particles import Particles
+from vitriol.core.volume import Volume
+from vitriol.geometry.solid import Solid
+from vitriol.viewer.colours import Scale, attributes_of
+from vitriol.viewer.dots import dots_of
+from vitriol.viewer.smoke import AMOUNTS, splats_of
+from vitriol.viewer.space import DISTANCE, Space
+from vitriol.viewer.surfaces import SolidMesher, jpeg_of, opaque, surface_of
+from vitriol.viewer.watching import Item
+
+_BACKDROP = np.linspace((44, 48, 56), (20, 21, 25), 256).astype(np.uint8)[:, None].repeat(2, 1)
+_FILL = 0.12  # Enough light from all round to see a night shot by, and little enough for flames to stand out.
+_KEY = 1.2  # Less than π, since the browser's film is brighter than the preview's.
+_PATIENCE = 2.0  # Seconds to wait for a browser, which may be asleep.
+
+
+class _Node:
+    """One element in the browser. Its path is a number, since viser reads the slashes in a name."""
+
+    def __init__(self, number: int) -> None:
+        self.paths = itertools.cycle([f"/{number}a", f"/{number}b"])
+        self.handle: Any = None
+        self.drawn: object = None  # What a still mesh was last drawn with.
+        self.crc: int | None = None
+        self.notes: list[str] = []
+        self.textures: dict[int, bytes] = {}
+        self.mesher = SolidMesher()
+
+
+class Stage:
+    def __init__(self, server: viser.ViserServer) -> None:
+        self._server, self._scene = server, server.scene
+        self._nodes: dict[str, _Node] = {}
+        self._stale: list[Any] = []
+        self._loading: list[Any] = []
+        self._lights: list[Any] = []
+        self.space: Space | None = None
+        self._scene.set_up_direction("+y")
+        self._scene.set_background_image(_BACKDROP, "png")
+        self._scene.configure_default_lights(False, cast_shadow=False)
+        self._scene.configure_environment_map("city", environment_intensity=_FILL)
+        server.initial_camera.near, server.initial_camera.far = DISTANCE / 200, DISTANCE * 500
+
+    def begin(self, lights: Sequence[Light]) -> None:
+        """Forget the last run, and light the next."""
+        self._stale += self._lights
+        self.show({}, 0.0, None)
+        self._nodes, self.space, self._lights = {}, None, []
+        for n, light in enumerate(lights):
+            peak = max(*light.color, 1e-9)
+            red, green, blue = (round(255 * (max(channel, 0) / peak) ** (1 / 2.2)) for channel in light.color)
+            power, toward = _KEY * light.intensity * peak, np.array(light.direction, float)
+            self._lights.append(
+                self._scene.add_light_directional(
+                    f"/light{n}", color=(red, green, blue), intensity=power, position=toward
+                )
+            )
+
+    def aim(self, camera: Camera) -> None:
+        """Move the view of every browser, and of those to come, to a camera. The first one fixes the space."""
+        self.space = self.space or Space.seen_by(camera)
+        position, target = self.space.of(np.array([camera.position, camera.target], np.float64))
+        up, fov, start = camera.transform[:3, 1], math.radians(camera.fov), self._server.initial_camera
+        # An orbit turns about the up direction, so that stays Y unless the camera rolls or looks straight down.
+        up = up if abs(camera.transform[1, 0]) > 1e-4 or up[1] < 1e-3 else np.array([0.0, 1.0, 0.0])
+        start.position, start.look_at, start.up, start.fov = position, target, up, fov
+        for client in self._server.get_clients().values():
+            with client.atomic():
+                view = client.camera
+                view.position, view.look_at, view.up_direction, view.fov = position, target, up, fov
+
+    def show(self, items: Mapping[str, Item], time: float, scale: Scale | None) -> list[str]:
+        """Draw these and nothing else, wait until the browsers have them, and return what the user should know."""
+        for name, item in items.items():
+            node = self._nodes.setdefault(name, _Node(len(self._nodes)))
+            own = scale if scale is not None and scale.attribute in attributes_of(item.element) else None
+            drawn = (own, time if is_keyed(item.material) else None) if item.still else None
+            if drawn is None or drawn != node.drawn:
+                node.drawn, node.notes = drawn, []
+                self._draw(node, name, item, time, own)
+        for name in self._nodes.keys() - items.keys():
+            self._replace(self._nodes[name], None)
+            self._nodes[name].drawn = None
+        # A glTF is blank while it loads, so the one before stays until then. Waiting also keeps frames from queueing.
+        self._wait()
+        with self._server.atomic():
+            while self._loading:
+                self._loading.pop().visible = True
+            while self._stale:
+                self._stale.pop().remove()
+        self._server.flush()
+        return [note for name in items for note in self._nodes[name].notes]
+
+    def _draw(self, node: _Node, name: str, item: Item, time: float, scale: Scale | None) -> None:
+        element = node.mesher(item.element) if isinstance(item.element, Solid) else item.element
+        for material in (item.material, None):
+            try:
+                with warnings.catch_warnings(action="ignore", category=VitriolWarning):  # The run gave them.
+                    if isinstance(element, Volume):
+                        self._draw_volume(node, name, element, material)
+                    elif isinstance(element, Particles):
+                        self._draw_particles(node, name, element, opaque(name, material), time, scale)
+                    else:
+                        self._draw_mesh(node, name, element, opaque(name, material), time, scale)
+                return
+            except VitriolError as error:
+                node.notes.append(f"'{name}' is drawn without its material. {error}")
+        self._replace(node, None)
+
+    def _draw_mesh(
+        self, node: _Node, name: str, mesh: Mesh, material: Material, time: float, scale: Scale | None
+    ) -> None:
+        assert self.space is not None
+        if not len(mesh.faces):
+            return self._replace(node, None)
+        if material.texture is not None and id(material) not in node.textures:
+            try:
+                node.textures = {id(material): jpeg_of(material.texture)}
+            except VitriolError as error:
+                node.notes.append(str(error))
+        surface = surface_of(name, mesh, material, time, scale, self.space, node.textures.get(id(material)))
+        if len(surface.faces) < (whole := len(mesh.faces) * (mesh.faces.shape[1] - 2)):
+            node.notes.append(f"'{name}' is thinned to {len(surface.faces):,} of its {whole:,} triangles.")
+        if not len(surface.faces):
+            return self._replace(node, None)
+        if (crc := zlib.crc32(data := surface.glb())) != node.crc:
+            handle = self._scene.add_glb(next(node.paths), data, visible=False, cast_shadow=False, receive_shadow=False)
+            self._replace(node, handle)
+            self._loading.append(handle)
+            node.crc = crc
+
+    def _draw_particles(
+        self, node: _Node, name: str, particles: Particles, material: Material, time: float, scale: Scale | None
+    ) -> None:
+        assert self.space is not None
+        dots = dots_of(name, particles, material, time, scale, self.space)
+        if len(dots.points) < len(particles):
+            node.notes.append(f"'{name}' is thinned to {len(dots.points):,} of its {len(particles):,} particles.")
+        if not len(dots.points):
+            return self._replace(node, None)
+        path = self._path(node, viser.PointCloudHandle)
+        node.handle = self._scene.add_point_cloud(
+            path, dots.points, dots.colours, point_size=dots.radius, point_shape="circle", precision="float32"
+        )
+
+    def _draw_volume(self, node: _Node, name: str, volume: Volume, material: Any) -> None:
+        assert self.space is not None
+        splats = splats_of(volume, material if isinstance(material, VolumeMaterial) else VolumeMaterial(), self.space)
+        if volume.grids and not volume.grids.keys() & set(AMOUNTS):
+            node.notes.append(f"'{name}' has no density, flame or fuel to draw.")
+        if splats.coarser > 1:
+            node.notes.append(f"'{name}' is thinned to cells {splats.coarser} times as large.")
+        if not len(splats.centres):
+            return self._replace(node, None)
+        # The browser finds no axes for a splat that is exactly round on the screen, and leaves it out.
+        covariances = splats.deviations[:, None, None] ** 2 * np.array([[1, 0.02, 0], [0.02, 1, 0.02], [0, 0.02, 1]])
+        path = self._path(node, viser.GaussianSplatHandle)
+        node.handle = self._scene.add_gaussian_splats(
+            path, splats.centres, covariances, splats.colours, splats.opacities[:, None]
+        )
+
+    def _path(self, node: _Node, kind: type) -> str:
+        """Return the path at which points or splats take the place of the last ones, which they do at once."""
+        if isinstance(node.handle, kind):
+            return str(node.handle.name)  # type: ignore[attr-defined]
+        self._replace(node, None)
+        return next(node.paths)
+
+    def _replace(self, node: _Node, handle: Any) -> None:
+        self._stale += [] if node.handle is None else [node.handle]
+        node.handle, node.crc = handle, None
+
+    def _wait(self) -> None:
+        self._server.flush()
+        for client in self._server.get_clients().values():
+            # Any question will do: a browser answers once it has worked through what was sent before.
+            with contextlib.suppress(RuntimeError, TimeoutError):
+                client.local_storage.get_item("vitriol", _PATIENCE)

@@ -1,0 +1,138 @@
+"""Meshes and solids, made ready for the browser."""
+
+import dataclasses
+import io
+import zlib
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from vitriol.core.errors import VitriolError
+from vitriol.core.look import LiquidMaterial, Material
+from vitriol.core.mesh import Mesh
+from vitriol.core.paint import paint
+from vitriol.core.sites import Sites
+from vitriol.geometry.creases import corner_normals, sums_at
+from vitriol.geometry.solid import Solid
+from vitriol.geometry.surface_nets import surface_net
+from vitriol.viewer.colours import Scale, to_linear, values_of
+from vitriol.viewer.glb import Surface
+from vitriol.viewer.space import Space
+
+MOST_TRIANGLES = 500_000
+_MOST_CREASED = 60_000  # In a mesh with more triangles they are so small that a rounded edge does not show.
+_TEXTURE_SIDE = 1024
+
+
+def opaque(name: str, material: Any) -> Material:
+    """Return the material to draw a mesh or particles with. A liquid is glossy, in the colour of a deep body of it."""
+    if material is None and name == "liquid":
+        material = LiquidMaterial()
+    if isinstance(material, LiquidMaterial):
+        return Material(tuple(0.6 * np.power(material.color, 3.0)), roughness=0.12, emission=material.glow)
+    return material if isinstance(material, Material) else Material()
+
+
+def surface_of(
+    name: str,
+    mesh: Mesh,
+    material: Material,
+    time: float,
+    scale: Scale | None,
+    space: Space,
+    texture: bytes | None = None,
+    most: int = MOST_TRIANGLES,
+) -> Surface:
+    """Return a mesh that has faces, in the colours of an attribute if it has that, with at most `most` triangles."""
+    mesh = mesh.triangulated()
+    points = space.of(mesh.world_points)
+    if scale is not None and (values := values_of(mesh, scale.attribute)) is not None:
+        surface = Surface(points, mesh.faces, to_linear(scale.colours(values)), roughness=1.0)
+    else:
+        surface = _painted(name, mesh, points, material, time)
+        if texture is not None and mesh.uv is not None:
+            surface = dataclasses.replace(surface, texture=texture)
+    if len(mesh.faces) > most:
+        return _clustered(surface, mesh, most)
+    marks = [] if surface.texture is None or mesh.uv is None else [mesh.uv.reshape(-1, 2) * (1, -1) + (0, 1)]
+    if len(mesh.faces) <= _MOST_CREASED and "normal" not in mesh.attributes:
+        marks.append(corner_normals(points.astype(np.float64), mesh.faces).reshape(-1, 3).round(2))
+    return _parted(surface, np.concatenate(marks, 1)) if marks else surface
+
+
+def jpeg_of(texture: Path | np.ndarray) -> bytes:
+    from PIL import Image
+
+    try:
+        image = Image.fromarray(texture) if isinstance(texture, np.ndarray) else Image.open(texture).convert("RGB")
+    except (OSError, ValueError, Image.DecompressionBombError):
+        raise VitriolError(f"The texture {texture} cannot be read, and is left out.") from None
+    image.thumbnail((_TEXTURE_SIDE, _TEXTURE_SIDE))
+    image.save(encoded := io.BytesIO(), "JPEG", quality=90, subsampling=0)
+    return encoded.getvalue()
+
+
+class SolidMesher:
+    """Meshes a simulation's solid, frame after frame. A piece that was not eaten keeps its mesh."""
+
+    def __init__(self) -> None:
+        self._nets: dict[tuple[int, int, float], tuple[np.ndarray, np.ndarray]] = {}
+
+    def __call__(self, solid: Solid) -> Mesh:
+        known, self._nets = self._nets, {}
+        points, faces, count = [np.zeros((0, 3))], [np.zeros((0, 3), np.int32)], 0
+        for piece in solid.split():
+            field = piece.field
+            key = zlib.crc32(field.buffer.read().data), zlib.crc32(field.tiles.coords.tobytes()), field.cell
+            local, triangles = self._nets[key] = known.get(key) or surface_net(field)
+            points.append((local + field.origin) @ piece.transform[:3, :3].T + piece.transform[:3, 3])
+            faces.append(triangles + count)
+            count += len(local)
+        return Mesh(np.concatenate(points), np.concatenate(faces))
+
+
+def _painted(name: str, mesh: Mesh, points: np.ndarray, material: Material, time: float) -> Surface:
+    parts = paint(name, material, Sites(mesh, time))
+    colours, emission = parts["color"], parts["emission"]
+    if material.etched and "cut" in mesh.attributes:
+        bare = 0.6 * colours if material.cut_color is None else np.array(material.cut_color)
+        colours = colours + np.clip(mesh.attributes["cut"].reshape(-1, 1), 0, 1) * (bare - colours)
+    # glTF has one emission for a whole mesh, so what varies goes into the colour, which may pass 1.
+    even = np.minimum(emission.min(0), 1)
+    glow = emission - even
+    glow = glow * (3 / (1 + glow.max(1, keepdims=True)))
+    roughness, metallic = float(parts["roughness"].mean()), float(parts["metallic"].mean())
+    return Surface(points, mesh.faces, colours + glow, roughness, metallic, tuple(even.tolist()))
+
+
+def _parted(surface: Surface, marks: np.ndarray) -> Surface:
+    """Give corners whose marks differ points of their own. With a texture, the first two marks are the UV."""
+    corners = surface.faces.ravel()
+    rows = np.column_stack([corners, marks]) + 0.0  # Adding zero makes -0.0 the same bytes as 0.0.
+    _, first, faces = np.unique(rows.view(f"V{8 * rows.shape[1]}").ravel(), return_index=True, return_inverse=True)
+    uv, kept = None if surface.texture is None else marks[first, :2], corners[first]
+    points, colours = surface.points[kept], surface.colours[kept]
+    return dataclasses.replace(surface, points=points, colours=colours, faces=faces.reshape(-1, 3), uv=uv)
+
+
+def _clustered(surface: Surface, mesh: Mesh, most: int) -> Surface:
+    """Merge the points in each cell of a lattice (Rossignac and Borrel 1993), which leaves no holes."""
+    points, faces = surface.points.astype(np.float64), surface.faces
+    some = points[faces[:: 1 + len(faces) // 4096]]
+    edge = float(np.median(np.linalg.norm(some[:, 1] - some[:, 0], axis=1)))
+    cell = max(edge * (len(faces) / most) ** 0.5, np.ptp(points, axis=0).max() / 2**20, 1e-12)
+    while True:
+        cells = ((points - points.min(0)) / cell).astype(np.int64)
+        _, group = np.unique(cells @ [1 << 42, 1 << 21, 1], return_inverse=True)
+        merged = group[faces]
+        kept = (merged != np.roll(merged, 1, 1)).all(1)
+        if kept.sum() <= most:
+            break
+        cell *= max(1.15, (kept.sum() / most) ** 0.5)
+    sizes = np.bincount(group)[:, None]
+    points, colours = (sums_at(group, rows, len(sizes)) / sizes for rows in (points, surface.colours))
+    thinned = dataclasses.replace(surface, points=points.astype(np.float32), colours=colours, faces=merged[kept])
+    if surface.texture is None or mesh.uv is None:
+        return thinned
+    return _parted(thinned, mesh.uv[kept].reshape(-1, 2) * (1, -1) + (0, 1))

@@ -1,0 +1,135 @@
+"""Following a run's folder: which frames are there, and what each one shows. It only reads."""
+
+import contextlib
+import os
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+from vitriol.core.errors import VitriolError
+from vitriol.core.instances import Instances
+from vitriol.core.mesh import Mesh
+from vitriol.core.particles import Particles
+from vitriol.core.volume import Volume
+from vitriol.geometry.solid import Solid
+from vitriol.post.instancing import flattened
+from vitriol.shot.folder import BOOKKEEPING
+from vitriol.shot.reading import Run, open_run
+
+Drawable = Mesh | Particles | Volume | Solid
+
+
+@dataclass(frozen=True)
+class Item:
+    """An element with its material, if it has one. `hidden` ones start switched off."""
+
+    element: Drawable
+    material: Any = None
+    hidden: bool = False
+    still: bool = False
+
+
+@dataclass
+class Sight:
+    """What there is to see of one frame. `problem` says why it is only the still meshes."""
+
+    items: dict[str, Item] = field(default_factory=dict)
+    source: str | None = None  # The pass that it comes from, or None for the delivery.
+    problem: str = ""
+
+
+class Watch:
+    """A folder, and whichever run it holds now.
+
+    made: how many of each pass's frames are there, from the first on.
+    reach: the last frame of each pass, which lies beyond `made` if one on the way is damaged.
+    newest: the frame that was made last, or 0 if none has come while watching.
+    problem: why there is no run.
+    """
+
+    def __init__(self, folder: str | os.PathLike[str]) -> None:
+        self.folder = Path(folder).expanduser().absolute()
+        try:
+            begun = (self.folder / BOOKKEEPING).is_dir() or not any(self.folder.iterdir())
+        except OSError as error:
+            remedy = "Give the folder that `vitriol run` writes, such as out/acid."
+            raise VitriolError(f"Cannot read the folder {self.folder}: {error.strerror}. {remedy}") from None
+        self.run: Run | None = None if begun else open_run(self.folder)
+        self.made: dict[str, int] = {}
+        self.reach: dict[str, int] = {}
+        self.newest, self.problem = 0, ""
+        self.poll()
+
+    @property
+    def last(self) -> int:
+        """The last frame that any pass has."""
+        return max(self.reach.values(), default=len(self.run) if self.run else 0)
+
+    def poll(self) -> None:
+        """Look at the folder again."""
+        if self.run is None or not self.run.is_current():
+            self._reopen()
+        if self.run is None:
+            return
+        before, self.made, length = self.made, self.run.made(), len(self.run)
+        for name, count in self.made.items():
+            self.reach[name] = max(count, self.reach.get(name, 0))
+            if self.reach[name] < length:
+                with contextlib.suppress(VitriolError):
+                    self.run.clips[name][length]
+                    self.reach[name] = length
+            if count > before.get(name, 0) and (before or self.reach[name] < length):
+                self.newest = count
+
+    def sight(self, frame: int, source: str | None = None) -> Sight:
+        """Return a frame of one pass. By default, the delivery's, or until then that of the last pass to have it."""
+        if (run := self.run) is None:
+            return Sight()
+        try:
+            needed = [name for name, own in run.clips.items() if any(c.call is own.call for c in run.delivery.clips)]
+            if source is None and all(self.reach[name] >= frame for name in needed):
+                return Sight(_delivered(run, run.frame(frame)))
+            for name in reversed(run.clips) if source is None else [source]:
+                if self.reach[name] >= frame and ((items := _of_pass(run, name, frame)) or source):
+                    problem = "" if items else f"The pass '{name}' holds nothing that can be drawn."
+                    return Sight(_delivered(run, run.delivery.still) | items, name, problem)
+            problem = f"Frame {run.take.number(frame)} is not made yet."
+        except VitriolError as error:
+            problem = f"Frame {run.take.number(frame)} cannot be shown. {error}"
+        return Sight(_delivered(run, run.delivery.still), source, problem)
+
+    def _reopen(self) -> None:
+        self.run, self.made, self.reach, self.newest, self.problem = None, {}, {}, 0, ""
+        try:
+            self.run = open_run(self.folder)
+        except VitriolError as error:
+            planned = (self.folder / BOOKKEEPING / "plan.json").exists()
+            self.problem = str(error) if planned else f"{self.folder} holds no run yet. Waiting for one."
+
+
+def _delivered(run: Run, elements: Mapping[str, Any]) -> dict[str, Item]:
+    look, items = run.delivery, {}
+    for name, element in elements.items():
+        for label, part in _parts(name, element).items():
+            hidden = name in look.hidden or label in look.hidden
+            items[label] = Item(part, look.materials.get(label), hidden, look.still.get(name) is element)
+    return items
+
+
+def _of_pass(run: Run, source: str, frame: int) -> dict[str, Item]:
+    """Return all that a pass holds. Nothing is hidden, since the surface that would cover it may not be made yet."""
+    clip, materials, items = run.clips[source], run.delivery.materials, {}
+    selections = [each.selection or {} for each in run.delivery.clips if each.call is clip.call]
+    renamed = {stored: name for selection in selections for name, stored in selection.items()}
+    for name, element in clip[frame].items():
+        for label, part in _parts(name, getattr(element, "delivered", element)).items():
+            items[f"{source}: {label}"] = Item(part, materials.get(renamed.get(name, name) + label[len(name) :]))
+    return items
+
+
+def _parts(name: str, element: Any) -> dict[str, Drawable]:
+    if isinstance(element, Instances):
+        parts = {f"{name}/{part}": flattened(element, part) for part in element.parts}
+        return {label: part for label, part in parts.items() if part is not None}
+    return {name: element} if isinstance(element, Drawable) else {}
