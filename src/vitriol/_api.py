@@ -63,10 +63,12 @@ from vitriol.render.scorch import scorched
 from vitriol.render.stone import stone
 from vitriol.render.substances import SUBSTANCES, Substance
 from vitriol.shot.clips import Clip, shot_pass
+from vitriol.shot.exporting import export_alembic
 from vitriol.shot.parameters import Range
 from vitriol.shot.reading import Run, open_run
 from vitriol.shot.runner import run
 from vitriol.shot.take import Delivery, Take
+from vitriol.shot.wedging import Wedge, wedge
 from vitriol.sim.attributes import Assign, Consume
 from vitriol.sim.carve import Carve
 from vitriol.sim.combustion import Burn
@@ -218,6 +220,7 @@ __all__ = [
     "Vortex",
     "Wake",
     "Walls",
+    "Wedge",
     "Where",
     "Wind",
     "World",
@@ -232,6 +235,7 @@ __all__ = [
     "displacement_map",
     "during",
     "embers",
+    "export_alembic",
     "field_mesh",
     "find_sculpts",
     "fracture",
@@ -275,4 +279,5 @@ __all__ = [
     "touching",
     "use_device",
     "water_drops",
+    "wedge",
 ]  # fmt: skip

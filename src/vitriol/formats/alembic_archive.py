@@ -14,8 +14,12 @@ import numpy as np
 from vitriol.core.extras import require
 from vitriol.formats.model import Unreadable, cut_short
 
-SPACE = "metersPerUnit={metres!r} upAxis={up}"
-"""Alembic has no place for a unit or an up axis, so Vitriol's own files give them in their description."""
+APPLICATION = "Vitriol"
+SPACE = "Unit {metres!r} m, {up} up"
+"""Alembic has no place for a unit or an up axis, so Vitriol's own files give them in their description.
+
+The library ends the process if that holds "=" or ";".
+"""
 
 
 def library() -> ModuleType:
@@ -30,6 +34,15 @@ def decoding() -> Iterator[None]:
         yield
     except (RuntimeError, MemoryError, UnicodeDecodeError, OverflowError):
         raise cut_short("or is damaged") from None
+
+
+def writer_of(path: Path) -> str | None:
+    """Return the name of the program that wrote a file, or None if that is not whole Alembic."""
+    try:
+        with decoding():
+            return str(library().Abc.GetArchiveInfo(_open(path))["appName"]) if path.is_file() else None
+    except (Unreadable, OSError):
+        return None
 
 
 def as_array(values: Any, dtype: type = np.float64, width: int = 0) -> np.ndarray:
@@ -117,16 +130,9 @@ class Archive:
     """
 
     def __init__(self, path: Path) -> None:
-        abc = library().Abc
-        with path.open("rb") as file:
-            start = file.read(6)
-        if start.startswith(b"\x89HDF"):
-            raise Unreadable("is Alembic of the old HDF5 kind", "Export it as Ogawa, or run abcconvert -toOgawa.")
-        if start != b"Ogawa\xff":  # The last byte is set when the writer closes the file.
-            raise cut_short("or is not Alembic")
-        self._archive = abc.IArchive(os.fspath(path))
-        info = abc.GetArchiveInfo(self._archive)
-        stated = re.fullmatch(r"metersPerUnit=(0\.\d*[1-9]|1\.0) upAxis=([yz])", info["userDescription"])
+        self._archive = _open(path)
+        info = library().Abc.GetArchiveInfo(self._archive)
+        stated = re.fullmatch(r"Unit (0\.\d*[1-9]|1\.0) m, ([yz]) up", info["userDescription"])
         self.metres, self.up = (float(stated[1]), stated[2]) if stated else (None, "y")
         self.fps: float | None = info["dccFPS"] if 0 < info.get("dccFPS", 0) < np.inf else None
         self.nodes: list[Node] = []
@@ -153,6 +159,16 @@ class Archive:
         name = item.getName() if kind == "Xform" and item.getNumChildren() == 1 else ""
         for child in item.children:
             self._gather(child, transforms, switches, name)
+
+
+def _open(path: Path) -> Any:
+    with path.open("rb") as file:
+        start = file.read(6)
+    if start.startswith(b"\x89HDF"):
+        raise Unreadable("is Alembic of the old HDF5 kind", "Export it as Ogawa, or run abcconvert -toOgawa.")
+    if start != b"Ogawa\xff":  # The last byte is set when the writer closes the file.
+        raise cut_short("or is not Alembic")
+    return library().Abc.IArchive(os.fspath(path))
 
 
 def _matrix(sample: Any) -> np.ndarray:

@@ -12,12 +12,14 @@ from vitriol.core.camera import ASPECT, Camera
 from vitriol.core.errors import VitriolError, VitriolWarning, check_positive, check_range, check_vector, unknown
 from vitriol.formats.alembic_cameras import read_alembic_cameras
 from vitriol.formats.camera_rigs import Rig, Rigs, View
+from vitriol.formats.gltf_cameras import read_gltf_cameras
 from vitriol.formats.model import Unreadable
 from vitriol.formats.opening import Unit, Up, check_file, check_space, reading, to_world
 from vitriol.formats.usd_camera_reader import read_usd_cameras
 
 READERS: dict[str, Callable[[Path], Rigs]] = {
     **dict.fromkeys([".usd", ".usda", ".usdc", ".usdz"], read_usd_cameras),
+    **dict.fromkeys([".gltf", ".glb"], read_gltf_cameras),
     ".abc": read_alembic_cameras,
 }
 _MOST_FRAMES = 100_000

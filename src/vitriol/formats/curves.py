@@ -7,16 +7,21 @@ from pathlib import Path
 import numpy as np
 
 from vitriol.core.errors import VitriolWarning
+from vitriol.formats.alembic_reader import read_alembic_curves
 from vitriol.formats.model import Unreadable
 from vitriol.formats.obj_curves import read_obj_curves
 from vitriol.formats.opening import Unit, Up, check_file, check_space, reading, to_world
 from vitriol.formats.usd_curves import read_usd_curves
 
-_READERS = {".obj": read_obj_curves, **dict.fromkeys([".usd", ".usda", ".usdc", ".usdz"], read_usd_curves)}
+_READERS = {
+    ".obj": read_obj_curves,
+    **dict.fromkeys([".usd", ".usda", ".usdc", ".usdz"], read_usd_curves),
+    ".abc": read_alembic_curves,
+}
 
 
 def load_curves(path: str | os.PathLike[str], unit: Unit | None = None, up: Up | None = None) -> list[np.ndarray]:
-    """Return the curves of an OBJ or USD file as (n, 3) polylines in the world, in metres with Y up.
+    """Return the curves of an OBJ, USD or Alembic file as (n, 3) polylines in the world, in metres with Y up.
 
     `unit` and `up` are as for `load_mesh`. Each runs the way it was drawn, and a closed one ends where it starts.
     """

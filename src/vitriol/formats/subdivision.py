@@ -4,7 +4,7 @@ import dataclasses
 
 import numpy as np
 
-from vitriol.formats.model import Part
+from vitriol.formats.model import Part, Unreadable
 
 SHARP = 10.0
 """The sharpness that never wears off, as in USD."""
@@ -31,6 +31,25 @@ def subdivided(part: Part, levels: int, creases: np.ndarray, corners: np.ndarray
     material_of = None if part.material_of is None else np.repeat(part.material_of, counts * 4 ** (levels - 1))
     counts = np.full(len(indices) // 4, 4)
     return dataclasses.replace(part, points=points, counts=counts, indices=indices, uv=uv, material_of=material_of)
+
+
+def edge_sharpness(part: Part, chains: np.ndarray, lengths: np.ndarray, sharpness: np.ndarray) -> np.ndarray:
+    """Return the sharpness of the edge that leaves each polygon corner.
+
+    chains, lengths: the points along each crease, and how many. sharpness: of each crease, or of each of their edges.
+    """
+    if not len(chains):
+        return np.zeros(len(part.indices))
+    if lengths.sum() != len(chains) or lengths.min() < 2 or len(sharpness) not in (len(lengths), sum(lengths - 1)):
+        raise Unreadable(f"has creases whose lists do not agree in '{part.name}'")
+    if len(sharpness) == len(lengths):
+        sharpness = np.repeat(sharpness, lengths - 1)
+    starts, key = np.delete(np.arange(len(chains)), np.cumsum(lengths) - 1), [len(part.points), 1]
+    creased = np.sort(np.stack([chains[starts], chains[starts + 1]], 1)) @ key
+    edges = np.sort(np.stack([part.indices, part.indices[next_corners(part.counts)]], 1)) @ key
+    order = np.argsort(creased)
+    found = order[np.searchsorted(creased[order], edges).clip(max=len(order) - 1)]
+    return np.where(creased[found] == edges, sharpness[found], 0)
 
 
 def next_corners(counts: np.ndarray) -> np.ndarray:

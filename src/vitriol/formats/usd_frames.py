@@ -32,8 +32,9 @@ PAINTS = {
     "materialEmission": "color3f",
     "materialRoughness": "float",
     "materialMetallic": "float",
+    "materialDisplacement": "float",
 }
-_FAR = 128.0  # Metres from its origin at which float32 steps pass a hundredth of a millimetre.
+FAR = 128.0  # Metres from its origin at which float32 steps pass a hundredth of a millimetre.
 
 
 @dataclass(frozen=True)
@@ -63,6 +64,11 @@ def identifiers(names: Iterable[str], taken: Iterable[str] = ()) -> list[str]:
             chosen[index] = f"{stem}_{count}"
         used.add(chosen[index])
     return chosen
+
+
+def primvar_name(attribute: str) -> str:
+    """Return the primvar that holds an element's attribute."""
+    return identifiers([attribute], ["st", "displayOpacity", *PAINTS])[0]
 
 
 def prim_paths(names: Iterable[str]) -> dict[str, str]:
@@ -138,8 +144,9 @@ def write_frame(
             corners = np.stack(np.meshgrid(*extent.T), -1).reshape(-1, 3) @ transform[:3, :3].T + transform[:3, 3]
             bounds += [corners.min(0).tolist(), corners.max(0).tolist()]
         for label, values in (paints or {}).get(name, {}).items():
-            values = values[:, 0] if values.shape[1] == 1 else values
-            attributes[f"primvars:{label}"] = _Attribute(f"{PAINTS[label]}[]", values, {"interpolation": "vertex"})
+            values, plain = (values[:, 0], "float") if values.shape[1] == 1 else (values, "float3")
+            type_name = f"{PAINTS.get(label, plain)}[]"
+            attributes[f"primvars:{label}"] = _Attribute(type_name, values, {"interpolation": "vertex"})
         for label, asset in (assets or {}).get(name, {}).items():
             if f"primvars:{label}" in attributes:
                 raise VitriolError(f"'{name}' has an attribute '{label}', which names its Ptex file. Rename one.")
@@ -230,7 +237,7 @@ def _widths(element: Mesh | Particles | VolumeFile | Instances) -> dict[str, int
 def _mesh(name: str, mesh: Mesh, time_scale: float) -> tuple[dict[str, _Attribute], np.ndarray]:
     points, transform = mesh.points, np.array(mesh.transform, np.float64)
     if points.dtype == np.float64 and len(points):
-        shift = np.trunc(_extent(points).mean(0) / _FAR) * _FAR
+        shift = np.trunc(_extent(points).mean(0) / FAR) * FAR
         if shift.any():
             points = points - shift
             transform[:3, 3] += transform[:3, :3] @ shift

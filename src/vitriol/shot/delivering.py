@@ -15,7 +15,7 @@ from vitriol.core.errors import VitriolError, unknown
 from vitriol.core.instances import Instances
 from vitriol.core.look import Light, VolumeMaterial
 from vitriol.core.mesh import Mesh
-from vitriol.core.paint import driven, is_keyed
+from vitriol.core.paint import is_keyed
 from vitriol.core.particles import Particles
 from vitriol.core.volume import Volume
 from vitriol.formats.spaces import Space
@@ -124,7 +124,7 @@ class Footage:
 
 def deliver(delivery: Delivery, footage: Footage, bakery: Bakery) -> tuple[Camera, Columns, dict[str, Any]]:
     """Write the stage and whichever of its files are out of date. Return the camera, the attributes and a report."""
-    from vitriol.formats import usd_frames, usd_look, usd_writer
+    from vitriol.formats import usd_frames, usd_look, usd_signals, usd_writer
 
     folder, take, began = bakery.folder, bakery.take, time.perf_counter()
     paths = usd_frames.prim_paths([*delivery.still, *footage.names])
@@ -138,7 +138,7 @@ def deliver(delivery: Delivery, footage: Footage, bakery: Bakery) -> tuple[Camer
         bakery.notices.warn(f"A material is not used. {unknown('element', name, names)}")
 
     materials = {name: material for name, material in delivery.materials.items() if name in paths}
-    painted = {name: material for name, material in materials.items() if driven(material)}
+    painted = {name: material for name, material in materials.items() if usd_signals.is_painted(material)}
     # A still mesh whose paint changes needs a sample on every frame.
     repainted = {name: mesh for name, mesh in delivery.still.items() if is_keyed(materials.get(name))}
     fixed = {name: mesh for name, mesh in delivery.still.items() if name not in repainted}
