@@ -160,9 +160,8 @@ scene, found = bpy.context.scene, {}
 bpy.ops.wm.alembic_import(filepath=sys.argv[1] + "/shot.abc", as_background_job=False)
 for frame in range(1001, 1005):
     scene.frame_set(frame)
-    blob, drops, camera = (
-        bpy.data.objects[name].evaluated_get(bpy.context.evaluated_depsgraph_get()) for name in ("blob", "drops", "camera")
-    )
+    graph = bpy.context.evaluated_depsgraph_get()
+    blob, drops, camera = (bpy.data.objects[name].evaluated_get(graph) for name in ("blob", "drops", "camera"))
     solid = bmesh.new()
     solid.from_mesh(blob.data)
     found[frame] = {

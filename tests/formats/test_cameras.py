@@ -83,12 +83,14 @@ def test_a_gltf_camera_follows_its_parent_and_zooms(tmp_path):
         "cameras": [{"type": "perspective", "perspective": {"yfov": 0.4, "znear": 0.1}}],
         "buffers": [{"byteLength": 48, "uri": "data:;base64," + base64.b64encode(data).decode()}],
         "bufferViews": [{"buffer": 0, "byteLength": 48}],
-        "accessors": [{"bufferView": 0, "byteOffset": at, "componentType": 5126, "count": 2, "type": kind} for at, kind in views],
+        "accessors": [
+            {"bufferView": 0, "byteOffset": at, "componentType": 5126, "count": 2, "type": kind} for at, kind in views
+        ],
         "animations": [
             {"samplers": [{"input": 0, "output": n}], "channels": [{"sampler": 0, "target": target}]}
             for n, target in enumerate([{"node": 0, "path": "rotation"}, zoom], 1)
         ],
-    }  # fmt: skip
+    }
     (file := tmp_path / "scene.GLTF").write_text(json.dumps(scene))
     halfway = load_camera(file).at(0.5)
     assert list_cameras(file) == ["arm/eye"]

@@ -133,7 +133,8 @@ class Archive:
         self._archive = _open(path)
         info = library().Abc.GetArchiveInfo(self._archive)
         stated = re.fullmatch(r"Unit (0\.\d*[1-9]|1\.0) m, ([yz]) up", info["userDescription"])
-        self.metres, self.up = (float(stated[1]), stated[2]) if stated else (None, "y")
+        self.metres: float | None = float(stated[1]) if stated else None
+        self.up: str = stated[2] if stated else "y"
         self.fps: float | None = info["dccFPS"] if 0 < info.get("dccFPS", 0) < np.inf else None
         self.nodes: list[Node] = []
         self.others: set[str] = set()

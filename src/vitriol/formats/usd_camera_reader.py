@@ -1,6 +1,7 @@
 """The cameras of a USD stage."""
 
 import functools
+import math
 from pathlib import Path
 from typing import Any
 
@@ -64,7 +65,7 @@ def _view(stage: Any, path: Any, time: float) -> View:
         np.array(camera.ComputeLocalToWorldTransform(code)).T,
         width / focal,
         height / focal,
-        np.hypot(*offset) / width,
+        math.hypot(*offset) / width,
         camera.GetFocusDistanceAttr().Get(code) or 0.0,
         camera.GetProjectionAttr().Get(code) == "orthographic",
     )
