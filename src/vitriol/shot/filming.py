@@ -52,8 +52,8 @@ def _check_frames(
     if fps is not None and abs(fps / take.fps - 1) > 1e-4:
         message = f"{path.name} is at {fps:g} fps and the run at {take.fps:g}, so they agree in seconds and not frames."
         warnings.warn(f"{message} Give --fps {fps:g}.", VitriolWarning, 3)
-    if first > take.start + 0.5 or last < take.start + 0.5 < end:
+    if first > end + 0.5 or last < take.start + 0.5 < end:
         message = f"{keyed}, and the run starts at {take.start}. To start together, give --start {first:.0f}."
         warnings.warn(message, VitriolWarning, 3)
-    elif last < end - 0.5:
-        take.say(f"{keyed}, and holds still from there to frame {end}.")
+    elif first > take.start + 0.5 or last < end - 0.5:
+        take.say(f"{keyed}, and holds still on the rest of frames {take.start} to {end}.")
