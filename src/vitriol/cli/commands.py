@@ -7,13 +7,12 @@ from typing import Annotated, Literal
 
 from cyclopts import CycloptsError, Parameter
 
-from vitriol.cli import export, render, view  # noqa: F401
+from vitriol.cli import batches, export, render, view  # noqa: F401
 from vitriol.cli.app import app
 from vitriol.cli.failures import explain
+from vitriol.cli.options import Options, Settings, assignments
 from vitriol.cli.terminal import Terminal, console
 from vitriol.core.errors import VitriolError
-
-Settings = Annotated[list[str] | None, Parameter(name="--set")]
 
 
 @app.command
@@ -21,21 +20,14 @@ def run(
     shot: str,
     /,
     *,
-    settings: Settings = None,
-    frames: int | None = None,
-    out: Path | None = None,
+    options: Options | None = None,
     no_preview: bool = False,
     layers: bool = False,
     attributes: Annotated[list[str] | None, Parameter(name="--layer")] = None,
-    device: Literal["auto", "cpu", "gpu"] = "auto",
-    threads: int | None = None,
-    quality: Literal["draft", "final"] = "draft",
-    fps: float = 24.0,
-    start: int = 1,
-    time_scale: float = 1.0,
-    seed: int = 0,
     passes: Annotated[list[str] | None, Parameter(name="--pass")] = None,
     pins: Annotated[list[str] | None, Parameter(name="--pin")] = None,
+    workers: int | None = None,
+    scheduler: str | None = None,
 ) -> None:
     """Simulate a shot, and deliver a USD stage and a preview movie.
 
@@ -43,57 +35,34 @@ def run(
     ----------
     shot
         A recipe's name or a Python file.
-    settings
-        NAME=VALUE for one of the shot's parameters, which `vitriol info SHOT` lists. May be repeated.
-    frames
-        How many frames to deliver. By default, the shot's own length.
-    out
-        The folder to write in. By default, out/ and the shot's name.
     no_preview
         Skip the movie and the contact sheet.
     layers
         Also write a multi-layer OpenEXR file for each frame, for compositing.
     attributes
         Put this attribute in those files, beside heat, rest and curvature. Implies --layers. May be repeated.
-    device
-        Where kernels run.
-    threads
-        How many CPU threads to use. By default, all.
-    quality
-        A quick take at 640×360, or finer cells at 1280×720.
-    fps
-        Frames a second.
-    start
-        The number of the first frame.
-    time_scale
-        Simulated seconds in each second of playback; 0.25 is slow motion.
-    seed
-        Another number gives another take of the same shot.
     passes
         Run only this pass and those that it needs, and deliver nothing. May be repeated.
     pins
         Keep this pass's last finished take, whatever has changed. May be repeated.
+    workers
+        How many processes make the frames that do not depend on each other. By default, as many as pay.
+    scheduler
+        The address of a Dask scheduler, whose workers make those frames.
     """
     from vitriol.shot.runner import run as run_shot
 
     with Terminal() as terminal:
         result = run_shot(
             shot,
-            parameters=_parsed(settings),
-            out=out,
-            frames=frames,
             preview=not no_preview,
             layers=attributes or layers,
-            device=device,
-            threads=threads,
-            quality=quality,
-            fps=fps,
-            start=start,
-            time_scale=time_scale,
-            seed=seed,
             passes=passes or (),
             pins=pins or (),
+            workers=workers,
+            scheduler=scheduler,
             progress=terminal,
+            **(options or Options()).keywords,
         )
         terminal.summarise(result.out, result.report)
 
@@ -160,7 +129,7 @@ def info(
     elif unit or up:
         raise VitriolError("--unit and --up are for models. A shot takes --set NAME=VALUE.")
     else:
-        describe_shot(target, _parsed(settings))
+        describe_shot(target, assignments(settings, "--set"))
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
@@ -181,13 +150,3 @@ def main(arguments: Sequence[str] | None = None) -> int:
         errors.print(message)
         return 2
     return 0
-
-
-def _parsed(settings: Sequence[str] | None) -> dict[str, str]:
-    values = {}
-    for setting in settings or ():
-        name, equals, value = setting.partition("=")
-        if not equals:
-            raise VitriolError(f"--set {setting} has no value. Write --set NAME=VALUE, with no spaces around the sign.")
-        values[name.strip().replace("-", "_")] = value
-    return values

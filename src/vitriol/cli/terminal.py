@@ -1,7 +1,7 @@
 """Showing a run's progress: bars on a terminal, and plain lines in a log."""
 
 import time
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self
 
@@ -97,10 +97,14 @@ class Terminal(Progress):
 
     def summarise(self, out: Path, report: Mapping[str, Any]) -> None:
         """Say where the results are."""
-        shown = out.relative_to(Path.cwd()) if out.is_relative_to(Path.cwd()) else out
         names = ["preview.mp4", "sheet.png"] * ("preview" in report) + ["shot.usda"] * ("delivery" in report)
-        self._console.print(f"Done in {duration(report['seconds'])}.", style="bold")
-        for name in [*names, *["layers"] * ("layers" in report), "report.json"]:
+        names += ["layers"] * ("layers" in report)
+        self.list_files(f"Done in {duration(report['seconds'])}.", out, [*names, "report.json"])
+
+    def list_files(self, heading: str, out: Path, names: Iterable[str]) -> None:
+        shown = out.relative_to(Path.cwd()) if out.is_relative_to(Path.cwd()) else out
+        self._console.print(heading, style="bold")
+        for name in names:
             self.say(f"  {shown / name}")
 
     def _close_bar(self) -> None:

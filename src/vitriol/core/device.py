@@ -40,7 +40,7 @@ def use_device(device: str = "auto", threads: int | None = None) -> Device:
     global _current
     if device not in DEVICES:
         raise unknown("device", device, DEVICES)
-    threads = _available_threads() if threads is None else threads
+    threads = available_threads() if threads is None else threads
     check_range("threads", threads, 1, 1024)
     backends = {
         "cpu": ["cpu"],
@@ -60,7 +60,13 @@ def current_device() -> Device:
     return _current or use_device("cpu")
 
 
-def _available_threads() -> int:
+def save_kernels() -> None:
+    """Write the kernels compiled so far to the cache on disk, which Quadrants otherwise does at exit."""
+    if _current is not None:
+        qd.lang.impl.get_runtime().prog.dump_cache_data_to_disk()
+
+
+def available_threads() -> int:
     return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 

@@ -23,6 +23,15 @@ def available_memory() -> float:
         return total
 
 
+def peak_memory() -> float:
+    """Return the most bytes that this process has held."""
+    if sys.platform == "win32":
+        return 1e9  # It has no `resource`; this is typical of a draft.
+    import resource
+
+    return float(resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * (1 if sys.platform == "darwin" else 1024))
+
+
 def check_memory(what: str, needed: float, remedy: str = "Lower the resolution.") -> None:
     """Refuse `what` if it needs more bytes than there are."""
     if needed > (available := available_memory()):

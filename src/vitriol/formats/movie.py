@@ -47,13 +47,20 @@ def write_movie(file: Path, pictures: Iterable[np.ndarray], fps: float) -> None:
         container.mux(stream.encode())
 
 
-def write_sheet(file: Path, pictures: Mapping[str, np.ndarray], title: str) -> None:
-    """Write pictures of one size in a grid, each above its label."""
+def write_sheet(file: Path, pictures: Mapping[str, np.ndarray], title: str, columns: int | None = None) -> None:
+    """Write `labelled_grid` as a PNG."""
+    from PIL import Image
+
+    Image.fromarray(labelled_grid(pictures, title, columns)).save(file, "PNG")
+
+
+def labelled_grid(pictures: Mapping[str, np.ndarray], title: str, columns: int | None = None) -> np.ndarray:
+    """Return pictures of one size in a grid, by default about square, each above its label."""
     from PIL import Image, ImageDraw, ImageFont
 
     height, width = next(iter(pictures.values())).shape[:2]
     tile = _TILE_WIDTH, max(1, round(_TILE_WIDTH * height / width))
-    columns = math.ceil(math.sqrt(len(pictures)))
+    columns = columns or math.ceil(math.sqrt(len(pictures)))
     rows = math.ceil(len(pictures) / columns)
     across, down = tile[0] + _GAP, tile[1] + _LABEL
     sheet = Image.new("RGB", (_GAP + columns * across, _TITLE + rows * down), (24, 24, 26))
@@ -62,5 +69,8 @@ def write_sheet(file: Path, pictures: Mapping[str, np.ndarray], title: str) -> N
     for index, (label, picture) in enumerate(pictures.items()):
         left, top = _GAP + index % columns * across, _TITLE + index // columns * down
         sheet.paste(Image.fromarray(picture).resize(tile, Image.Resampling.LANCZOS), (left, top))
+        label = label.replace("\n", " ")
+        while pen.textlength(label, small) > tile[0] - 4:  # Long labels, such as paths, differ most at their ends.
+            label = f"{label[: len(label) // 3 - 3]}...{label[len(label) // 3 + 4 :]}"
         pen.text((left + 2, top + tile[1] + 3), label, (200, 200, 200), small)
-    sheet.save(file, "PNG")
+    return np.asarray(sheet)

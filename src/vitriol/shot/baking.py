@@ -2,15 +2,17 @@
 
 import contextlib
 import time
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
 from vitriol.core.errors import VitriolError
 from vitriol.core.stepping import FrameReport, Stepper
 from vitriol.shot.clips import Frame
+from vitriol.shot.crew import Crew
 from vitriol.shot.folder import OutputFolder
 from vitriol.shot.graph import Node
+from vitriol.shot.orders import Task
 from vitriol.shot.progress import Notices, Progress
 from vitriol.shot.store import Entry, Header, UnusableFrame
 from vitriol.shot.take import Take
@@ -77,6 +79,8 @@ class Bake:
         self._world_frame: int | None = None
         self._reach = Reach()
         self._notes: list[str] = []
+        self._damaged: set[int] = set()  # Frames whose headers look sound, and whose arrays are not.
+        self._claim = contextlib.ExitStack()
 
     @property
     def frame_duration(self) -> float:
@@ -100,34 +104,78 @@ class Bake:
     def missing(self) -> list[int]:
         return [frame for frame in range(1, self._bakery.length + 1) if self.header(frame) is None]
 
-    def complete(self) -> None:
+    def complete(self, crew: Crew) -> None:
         """Make every frame that is not stored."""
-        bakery, missing, began = self._bakery, self.missing(), time.perf_counter()
+        bakery, began = self._bakery, time.perf_counter()
+        self.look_again()
+        missing = self.missing()
         bakery.progress.begin(self.node.name, bakery.length, bakery.length - len(missing))
-        for header in filter(None, self._headers.values()):
-            for note in header.facts["notes"]:
-                bakery.notices.warn(note)
-        if missing:
-            self.entry.sweep()
+        self._repeat_notes()
         try:
-            for count, frame in enumerate(missing, 1):
-                free = bakery.folder.free_bytes()
-                self._make(frame)
-                if count == 2:  # The first frame also stores the arrays that never change.
-                    self._check_room(free, self._stored(frame).size, len(missing) - count)
+            for _ in self._making(missing, crew):
                 bakery.progress.advance(self.node.name)
         finally:
-            self._release()
+            self.release()
             self.seconds += time.perf_counter() - began
+        self._repeat_notes()
         bakery.progress.end(self.node.name, self.seconds)
 
     def make_first(self, frames: int) -> None:
         """Make the first frames ahead of the rest, and stay ready to go on."""
         began = time.perf_counter()
         for frame in range(1, frames + 1):
-            if self.header(frame) is None:
-                self._make(frame)
+            self.make(frame)
         self.seconds += time.perf_counter() - began
+
+    def make_some(self, frames: Iterable[int]) -> None:
+        """Make a worker's share of the frames."""
+        for frame in frames:
+            self.make(frame)
+        if isinstance(self._maker, Stepper):
+            self.release()
+
+    def make(self, frame: int, wait: bool = True) -> bool:
+        """Make a frame unless it is stored. Return False if another process is making it and `wait` is off."""
+        return self.header(frame) is not None or self._make(frame, wait)
+
+    def collect(self, frames: list[int]) -> list[int]:
+        """Return which of these frames other processes have stored."""
+        self.look_again()
+        listed = self.entry.listed()
+        found = [frame for frame in frames if frame in listed and self.header(frame)]
+        self.made += len(found)
+        return found
+
+    def look_again(self) -> None:
+        """Forget which frames were missing, since another process may have made them."""
+        self._headers = {frame: header for frame, header in self._headers.items() if header or frame in self._damaged}
+
+    def release(self) -> None:
+        """Let go of the pass's simulation or function, and of the claim on its frames."""
+        self._maker = self._world_frame = None
+        self._claim.close()
+
+    def _repeat_notes(self) -> None:
+        """Give the warnings of the frames that an earlier run or a worker made."""
+        for _, header in sorted(self._headers.items()):
+            for note in header.facts["notes"] if header else ():
+                self._bakery.notices.warn(note)
+
+    def _making(self, missing: list[int], crew: Crew) -> Iterator[int]:
+        if not missing:
+            return
+        self.entry.sweep()
+        began, free = time.perf_counter(), self._bakery.folder.free_bytes()
+        self._prepare(missing[0])
+        if isinstance(self._maker, Stepper) or self.node.doubts:
+            frames: Iterable[int] = filter(self.make, missing)
+        else:
+            frames = crew.share(self, missing, lambda order: Task(order, self.node.name), time.perf_counter() - began)
+        for count, frame in enumerate(frames, 1):
+            if count == 2:  # The first frame also stores the arrays that never change.
+                self._check_room(free, self._stored(frame).size, len(missing) - count)
+            free = self._bakery.folder.free_bytes()
+            yield frame
 
     def read(self, frame: int) -> Frame:
         bakery = self._bakery
@@ -141,7 +189,7 @@ class Bake:
                 try:
                     self._make(frame)
                 finally:
-                    self._release()
+                    self.release()
                 if (value := self._load(frame)) is None:
                     raise VitriolError(f"Frame {frame} in {self.entry.folder} cannot be read back. Check the disk.")
             found = value, self._stored(frame).size
@@ -179,12 +227,10 @@ class Bake:
             return self.entry.read(frame)
         except UnusableFrame:
             self._headers[frame] = None
+            self._damaged.add(frame)
             if self._bakery.is_open and not self.node.frozen:
                 self._bakery.notices.warn(f"Damaged frames of '{self.node.name}' were found, and are made again.")
             return None
-
-    def _release(self) -> None:
-        self._maker = self._world_frame = None
 
     @contextlib.contextmanager
     def _working(self, frame: int | None) -> Iterator[None]:
@@ -202,7 +248,7 @@ class Bake:
         finally:
             bakery.working.pop()
 
-    def _make(self, frame: int) -> None:
+    def _prepare(self, frame: int) -> None:
         name, number = self.node.name, self._bakery.take.number(frame)
         if self.node.frozen:
             raise VitriolError(f"The pinned take of '{name}' has no sound frame {number}. Leave out --pin {name}.")
@@ -210,19 +256,28 @@ class Bake:
             raise VitriolError(f"Frame {frame} of '{name}' is not in the cache, or is damaged. Run the shot again.")
         if self._maker is None:
             self._start()
+
+    def _make(self, frame: int, wait: bool = True) -> bool:
+        self._prepare(frame)
         if isinstance(self._maker, Stepper):
             self._simulate_to(frame)
-        else:
-            began = time.perf_counter()
-            with self._working(frame):
-                self._store(frame, self._maker(frame), FrameReport(), began)
+            return True
+        with self.entry.claims.held(frame, wait) as ours:
+            self.look_again()
+            if ours and self.header(frame) is None:
+                began = time.perf_counter()
+                with self._working(frame):
+                    self._store(frame, self._maker(frame), FrameReport(), began)
+        return ours
 
     def _start(self) -> None:
-        self._release()
+        self.release()
         self._reach, began = Reach(), time.perf_counter()
         with self._working(None):
             self._maker = self.node.call.start()
             if isinstance(self._maker, Stepper):
+                self._claim.enter_context(self.entry.claims.held(None))  # One process at a time runs a simulation.
+                self.look_again()
                 begin = getattr(self._maker, "begin", lambda *_: FrameReport())
                 if self.header(0) is None:
                     report = begin(self.frame_duration, self._bakery.take.seed)

@@ -48,6 +48,18 @@ class Call:
         call.source = source
         return call
 
+    @property
+    def gives_frames(self) -> bool:
+        """Whether it seems, from its code alone, to return a function of the frame and not a simulation."""
+        code = getattr(inspect.unwrap(self.function), "__code__", None)
+        if "Callable" in str(self._signature.return_annotation):
+            return True
+        if code is None or self._signature.return_annotation is not self._signature.empty:
+            return False
+        inner = [each.co_name for each in code.co_consts if inspect.iscode(each)]
+        has_function = any(name == "<lambda>" or name.isidentifier() for name in inner)
+        return has_function and not {"Simulation", "Library"} & set(code.co_names)
+
     def start(self) -> Any:
         """Run the function, on copies, since a simulation changes the world that it is handed."""
         bound = inspect.BoundArguments(self._signature, _detached(self.arguments))

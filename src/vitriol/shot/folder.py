@@ -25,9 +25,9 @@ class OutputFolder:
     The journal is outside `cache/`, which users may delete.
     """
 
-    def __init__(self, path: Path) -> None:
+    def __init__(self, path: Path, cache: Path | None = None) -> None:
         self.path = path
-        self.cache = path / "cache"
+        self.cache = cache or path / "cache"
         self._books = path / BOOKKEEPING
         self._journal = self._books / "written.jsonl"
         self._scratch = self._books / "scratch"
@@ -36,32 +36,38 @@ class OutputFolder:
 
     @contextlib.contextmanager
     def opened(self) -> Iterator[None]:
-        """Hold the folder for one run, and turn a full disk into a message."""
+        """Hold the folder for one run."""
         try:
             self._books.mkdir(parents=True, exist_ok=True)
-            self.cache.mkdir(exist_ok=True)
+            self.cache.mkdir(parents=True, exist_ok=True)
             lock = (self._books / "lock").open("ab")
         except OSError as error:
             raise VitriolError(f"Cannot write in {self.path}: {error.strerror}. Choose another --out.") from None
         with lock:
             if not _take_lock(lock):
                 raise VitriolError(f"Another run is using {self.path}. Wait for it, or choose another --out.")
-            try:
+            with self.explaining_errors():
                 shutil.rmtree(self._scratch, ignore_errors=True)
                 self._scratch.mkdir(exist_ok=True)
                 if self.free_bytes() < _LEAST_FREE:
                     raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC))
                 self._read_journal()
                 yield
-            except OSError as error:
-                if error.errno in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG):
-                    raise VitriolError(
-                        f"There is no room to write in {self.path} ({error.strerror}). "
-                        "Finished frames are kept: make room, and run the same command to go on."
-                    ) from None
-                if error.filename and Path(str(error.filename)).is_relative_to(self.path):
-                    raise VitriolError(f"Cannot write {error.filename}: {error.strerror}.") from None
-                raise
+
+    @contextlib.contextmanager
+    def explaining_errors(self) -> Iterator[None]:
+        """Turn a full disk, or a file of the run's that cannot be written, into a message."""
+        try:
+            yield
+        except OSError as error:
+            if error.errno in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG):
+                raise VitriolError(
+                    f"There is no room to write in {self.path} ({error.strerror}). "
+                    "Finished frames are kept: make room, and run the same command to go on."
+                ) from None
+            if error.filename and any(map(Path(str(error.filename)).is_relative_to, (self.path, self.cache))):
+                raise VitriolError(f"Cannot write {error.filename}: {error.strerror}.") from None
+            raise
 
     def free_bytes(self) -> int:
         return shutil.disk_usage(self.path).free

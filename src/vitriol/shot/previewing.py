@@ -18,8 +18,10 @@ from vitriol.core.paint import is_keyed
 from vitriol.core.point_material import PointMaterial
 from vitriol.post.instancing import flattened
 from vitriol.shot.baking import Bakery
+from vitriol.shot.crew import Crew
 from vitriol.shot.delivering import Element, Footage, lights_of, stamp_of
 from vitriol.shot.layering import LayerPlan, layers_file
+from vitriol.shot.orders import Task
 from vitriol.shot.store import Entry, UnusableFrame
 from vitriol.shot.take import Delivery
 
@@ -45,9 +47,10 @@ class Previewer:
             for name, material in delivery.materials.items()
         }
         take = bakery.take
-        self._settings = (*SIZES[take.quality], camera, materials, lights_of(delivery), delivery.sky, take.quality)
-        look = stamp_of(self._settings, dict(delivery.still), sorted(delivery.hidden), current_device().backend)
-        pace = take.frame_duration if any(map(is_keyed, materials.values())) else 0.0
+        self._camera, self._look = camera, (materials, lights_of(delivery), delivery.sky, take.quality)
+        self._last: tuple[Camera, Any] | None = None
+        look = stamp_of(camera, self._look, dict(delivery.still), sorted(delivery.hidden), current_device().backend)
+        pace = take.frame_duration if camera.moves or any(map(is_keyed, materials.values())) else 0.0
         self._stamps = {frame: stamp_of(look, footage.identity(frame), frame * pace) for frame in footage.frames}
         self._movie_stamp = stamp_of(list(self._stamps.values()), float(take.fps), take.start, title)
         self._entry = Entry(bakery.folder.cache / f"preview-{stamp_of(look, footage.sources)}")
@@ -77,7 +80,7 @@ class Previewer:
         missing = [frame for frame, file in files.items() if folder.keep(*file) is None]
         progress.begin("layers", len(files), len(files) - len(missing))
         for frame in missing:
-            layers = self._renderer.layers(self._shown(frame), frame * take.frame_duration, plan.attributes)
+            layers = self._renderer(frame).layers(self._shown(frame), frame * take.frame_duration, plan.attributes)
             self._cache(frame, picture_of(layers.beauty + layers.backdrop))  # The preview need not render it again.
             name, stamp = files[frame]
             folder.publish(name, functools.partial(plan.write, layers=layers), stamp)
@@ -89,11 +92,22 @@ class Previewer:
     def show(self, frame: int) -> Path:
         """Render one frame, unless it is cached, and return its file."""
         if not self._reuse(frame):
-            pixels = self._renderer.render(self._shown(frame), frame * self._bakery.take.frame_duration)
-            self._publish(frame, self._cache(frame, pixels))
+            self._publish(frame, self._render(frame))
         return self._bakery.folder.path / self._name(frame)
 
-    def complete(self) -> dict[str, Any]:
+    def make(self, frame: int, wait: bool = True) -> bool:
+        """Put a frame in the cache, unless it is. Return False if another process is at it and `wait` is off."""
+        with self._entry.claims.held(frame, wait) as ours:
+            if ours and not self._is_cached(frame):
+                self._render(frame)
+        return ours
+
+    def collect(self, frames: list[int]) -> list[int]:
+        """Return which of these frames are in the cache."""
+        listed = self._entry.listed()
+        return [frame for frame in frames if frame in listed and self._is_cached(frame)]
+
+    def complete(self, crew: Crew) -> dict[str, Any]:
         """Render what is missing, write the movie and the sheet, and return a report."""
         from vitriol.formats.movie import read_picture, write_movie, write_sheet
 
@@ -102,7 +116,7 @@ class Previewer:
         missing = [frame for frame in self._stamps if not self._reuse(frame)]
         progress.begin("preview", len(self._stamps), len(self._stamps) - len(missing))
         self._entry.sweep()
-        for frame in missing:
+        for frame in crew.share(self, missing, lambda order: Task(order, camera=self._camera, preview=True)):
             self.show(frame)
             progress.advance("preview")
 
@@ -121,15 +135,27 @@ class Previewer:
         progress.end("preview", seconds)
         return {"cached": not missing, "seconds": seconds}
 
-    @functools.cached_property
-    def _renderer(self) -> Any:
+    def _renderer(self, frame: int) -> Any:
+        """Return the renderer for a frame. One is built round its camera, so a camera that moves needs many."""
+        from vitriol.render.points import PointPreview
         from vitriol.render.preview import Preview
 
-        if any(isinstance(material, PointMaterial) for material in self._delivery.materials.values()):
-            from vitriol.render.points import PointPreview
+        take = self._bakery.take
+        camera = self._camera.at(frame * take.frame_duration)
+        if self._last is None or self._last[0] != camera:
+            has_points = any(isinstance(material, PointMaterial) for material in self._delivery.materials.values())
+            self._last = camera, (PointPreview if has_points else Preview)(*SIZES[take.quality], camera, *self._look)
+        return self._last[1]
 
-            return PointPreview(*self._settings)
-        return Preview(*self._settings)
+    def _render(self, frame: int) -> bytes:
+        time = frame * self._bakery.take.frame_duration
+        return self._cache(frame, self._renderer(frame).render(self._shown(frame), time))
+
+    def _is_cached(self, frame: int) -> bool:
+        try:
+            return self._entry.header(frame).facts["stamp"] == self._stamps[frame]
+        except UnusableFrame:
+            return False
 
     def _name(self, frame: int) -> str:
         return picture_file(self._bakery.take.number(frame))
@@ -138,7 +164,7 @@ class Previewer:
         if self._bakery.folder.keep(self._name(frame), self._stamps[frame]) is not None:
             return True
         try:
-            if self._entry.header(frame).facts["stamp"] != self._stamps[frame]:
+            if not self._is_cached(frame):
                 return False
             self._publish(frame, self._entry.read(frame).tobytes())
         except UnusableFrame:

@@ -30,25 +30,35 @@ class Progress:
         """A stage is complete."""
 
 
+class Silence(Progress):
+    """Hears a worker, whose warnings reach the user through the frames that it stores."""
+
+    def say(self, text: str) -> None:
+        pass
+
+    def warn(self, text: str) -> None:
+        pass
+
+
 class Notices:
     """Passes each warning of a run on once, and keeps what was said for the report."""
 
     def __init__(self, progress: Progress) -> None:
-        self._progress = progress
+        self.progress = progress
         self.lines: list[str] = []
         self.warnings: list[str] = []
         self._collectors: list[list[str]] = []
 
     def say(self, text: str) -> None:
         self.lines.append(str(text))
-        self._progress.say(str(text))
+        self.progress.say(str(text))
 
     def warn(self, text: str) -> None:
         if self._collectors and text not in self._collectors[-1]:
             self._collectors[-1].append(text)
         if text not in self.warnings:
             self.warnings.append(text)
-            self._progress.warn(text)
+            self.progress.warn(text)
 
     @contextlib.contextmanager
     def collecting(self, into: list[str]) -> Iterator[None]:

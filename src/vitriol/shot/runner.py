@@ -7,20 +7,22 @@ from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
-from vitriol.core.device import use_device
-from vitriol.core.errors import VitriolError, unknown
+from vitriol.core.camera import Camera
+from vitriol.core.errors import VitriolError
 from vitriol.shot.baking import Bake, Bakery
 from vitriol.shot.clips import Call
-from vitriol.shot.delivering import MANIFEST, STAGE, STILL, Footage, deliver, frame_file
-from vitriol.shot.folder import OutputFolder
-from vitriol.shot.graph import Graph, changes
+from vitriol.shot.crew import Crew, check_crew
+from vitriol.shot.delivering import MANIFEST, STAGE, STILL, Footage, deliver, frame_file, overlay_file
+from vitriol.shot.graph import changes
 from vitriol.shot.layering import asked_for, layers_file
-from vitriol.shot.loading import ShotSource, loaded
-from vitriol.shot.parameters import resolve
+from vitriol.shot.loading import ShotSource
+from vitriol.shot.orders import Order
+from vitriol.shot.planning import Plan, planned
+from vitriol.shot.pools import cluster_at
 from vitriol.shot.previewing import MOVIE, SHEET, Previewer, picture_file
-from vitriol.shot.progress import Notices, Progress
+from vitriol.shot.progress import Progress
 from vitriol.shot.reading import REPORT, Run, open_run, record_plan
-from vitriol.shot.take import Delivery, Take
+from vitriol.shot.take import Delivery
 
 
 def run(
@@ -40,6 +42,10 @@ def run(
     seed: int = 0,
     passes: str | Sequence[str] = (),
     pins: str | Sequence[str] = (),
+    camera: Camera | str | Path | None = None,
+    cache: str | Path | None = None,
+    workers: int | None = None,
+    scheduler: str | None = None,
     progress: Progress | None = None,
 ) -> Run:
     """Run a shot, which is a recipe's name, a Python file or a shot function, reusing what `out` has cached.
@@ -49,73 +55,68 @@ def run(
     layers: write a multi-layer OpenEXR file for each frame: True, or the names of further attributes to put in it.
     passes: run only these and what they need, and deliver nothing.
     pins: passes that keep their last finished take, whatever has changed since.
+    camera: replaces the shot's: a `Camera`, or a file with one, as "scene.usd" or "scene.usd:NAME".
+    cache: the folder for the passes' frames, which runs can share; by default in `out`.
+    workers: how many processes make the frames that do not depend on each other. By default, as many as pay.
+    scheduler: the address of a Dask scheduler, whose workers then make those.
     The rest are as in `Take` and `use_device`.
     """
-    began, progress = time.perf_counter(), progress or Progress()
-    notices = Notices(progress)
-    take = Take(quality, fps, start, time_scale, seed, frames, notices.say)
-    passes, pins = ([names] if isinstance(names, str) else names for names in (passes, pins))
-    asked = asked_for(layers)
+    passes, pins = ((names,) if isinstance(names, str) else tuple(names) for names in (passes, pins))
+    order = Order(
+        shot, parameters or {}, None if out is None else Path(out), None if cache is None else Path(cache), frames,
+        quality, fps, start, time_scale, seed, camera, device, threads, pins,
+    )  # fmt: skip
+    return carry_out(order, progress or Progress(), preview, layers, passes, workers, scheduler)
+
+
+def carry_out(
+    order: Order, progress: Progress, preview: bool = True, layers: bool | str | Sequence[str] = False,
+    passes: Sequence[str] = (), workers: int | None = None, scheduler: str | None = None, first_look: bool = True,
+) -> Run:  # fmt: skip
+    """Do as `run` does."""
+    began, asked = time.perf_counter(), asked_for(layers)
+    check_crew(order, workers, scheduler)
     if passes and asked is not None:
         raise VitriolError("--pass delivers nothing, so there would be no layers. Leave out one of the two.")
-    with notices.catching(), loaded(shot) as script:
-        values = resolve(script.parameters, parameters or {})
-        processor = use_device(device, threads)
-        delivery, calls = script.build(take, values)
-        folder = OutputFolder(Path(Path("out", script.name) if out is None else out).expanduser().absolute())
-        with folder.opened():
-            bakery = Bakery(folder, take, delivery.length(take), progress, notices)
-            bakes = _plan(delivery, calls, bakery, processor.backend, passes, pins)
-            folder.check_free([REPORT] if passes else _outputs(bakery, preview, asked is not None))
-            report: dict[str, Any] = {"shot": script.name, "complete": False, "parameters": values}
-            report["take"] = {"frames": bakery.length, "quality": quality, "fps": fps, "start": start}
-            report["take"] |= {"time_scale": time_scale, "seed": seed, "pinned": list(pins)}
-            report["device"] = {"backend": processor.backend, "threads": processor.threads}
-            try:
-                record_plan(script.name, delivery, bakes, bakery)
-                _explain(bakes.values(), bakery)
-                if preview and not passes:
-                    _first_look(script.name, delivery, bakes, bakery)
-                for bake in bakes.values():
-                    bake.complete()
-                    folder.remember_take(bake.node.name, bake.node.parts)
-                if not passes:
-                    report |= _finish(script.name, delivery, bakes, bakery, preview, asked)
-                report["complete"] = True
-            finally:
-                bakery.is_open = False
-                report["passes"] = {bake.node.name: bake.report() for bake in bakes.values()}
-                report |= {"seconds": time.perf_counter() - began, "said": notices.lines, "warnings": notices.warnings}
-                text = json.dumps(report, indent=1, default=_plain)
-                # A report that cannot be written must not hide why the run stopped.
-                with contextlib.nullcontext() if report["complete"] else contextlib.suppress(OSError):
-                    folder.publish(REPORT, lambda file: file.write_text(text))
+    with cluster_at(scheduler) as cluster, planned(order, progress, passes) as plan, plan.bakery.folder.opened():
+        bakery, folder, notices = plan.bakery, plan.bakery.folder, plan.bakery.notices
+        crew = Crew(plan.order, workers, cluster, notices, time.perf_counter() - began)
+        folder.check_free([REPORT] if passes else _outputs(bakery, preview, asked is not None))
+        folder.check_free(map(overlay_file, () if passes else plan.delivery.spaces))
+        report = _settings(plan)
+        try:
+            record_plan(plan.name, plan.delivery, plan.bakes, bakery)
+            _explain(plan.bakes.values(), bakery)
+            if preview and first_look and not passes:
+                _first_look(plan.name, plan.delivery, plan.bakes, bakery)
+            for bake in plan.bakes.values():
+                bake.complete(crew)
+                folder.remember_take(bake.node.name, bake.node.parts)
             if not passes:
-                folder.remove_stale()
+                report |= _finish(plan, crew, preview, asked)
+            report["complete"] = True
+        finally:
+            report["passes"] = {bake.node.name: bake.report() for bake in plan.bakes.values()}
+            report |= {"seconds": time.perf_counter() - began, "said": notices.lines, "warnings": notices.warnings}
+            text = json.dumps(report, indent=1, default=_plain)
+            # A report that cannot be written must not hide why the run stopped.
+            with contextlib.nullcontext() if report["complete"] else contextlib.suppress(OSError):
+                folder.publish(REPORT, lambda file: file.write_text(text))
+        if not passes:
+            folder.remove_stale()
     return open_run(folder.path)
 
 
-def _plan(
-    delivery: Delivery, calls: list[Call], bakery: Bakery, backend: str, passes: Sequence[str], pins: Sequence[str]
-) -> dict[Call, Bake]:
-    """Return the passes to run, in order, having refused any that cannot."""
-    last = bakery.folder.last_takes()
-    graph = Graph(calls, bakery.take, backend, {name: last[name] for name in pins if name in last})
-    for name in (*passes, *pins):
-        if name not in graph.nodes:
-            raise unknown("pass", name, graph.nodes)
-        if name in pins and name not in last:
-            raise VitriolError(f"'{name}' has not finished in {bakery.folder.path} yet. Run it once without --pin.")
-    wanted = [graph.nodes[name] for name in passes] or [graph.node(clip.call) for clip in delivery.clips]
-    bakes = {node.call: Bake(node, bakery) for node in graph.needed_for(wanted)}
-    for call, bake in bakes.items():
-        call.source = bake
-        if bake.node.frozen and (missing := bake.missing()):
-            raise VitriolError(
-                f"The pinned take of '{bake.node.name}' has only {missing[0] - 1} of the {bakery.length} frames, and "
-                "the shot has changed since. Ask for fewer frames, or leave out --pin."
-            )
-    return bakes
+def _settings(plan: Plan) -> dict[str, Any]:
+    order, take = plan.order, {"frames": plan.bakery.length}
+    take |= {name: getattr(order, name) for name in ("quality", "fps", "start", "time_scale", "seed")}
+    return {
+        "shot": plan.name,
+        "complete": False,
+        "parameters": order.parameters,
+        "take": take | {"pinned": list(order.pins)},
+        "device": {"backend": plan.device.backend, "threads": plan.device.threads},
+    }
 
 
 def _outputs(bakery: Bakery, preview: bool, layers: bool) -> list[str]:
@@ -161,9 +162,8 @@ def _first_look(title: str, delivery: Delivery, bakes: dict[Call, Bake], bakery:
         bakery.notices.say(f"The first picture is {previewer.show(frame)}.")
 
 
-def _finish(
-    title: str, delivery: Delivery, bakes: dict[Call, Bake], bakery: Bakery, preview: bool, layers: Sequence[str] | None
-) -> dict[str, Any]:
+def _finish(plan: Plan, crew: Crew, preview: bool, layers: Sequence[str] | None) -> dict[str, Any]:
+    title, delivery, bakes, bakery = plan.name, plan.delivery, plan.bakes, plan.bakery
     footage = Footage(delivery, bakes, bakery.length)
     camera, columns, delivered = deliver(delivery, footage, bakery)
     previewer, report = Previewer(title, delivery, footage, camera, bakery), {"delivery": delivered}
@@ -172,7 +172,7 @@ def _finish(
     else:
         report["layers"] = previewer.complete_layers(columns, layers)
     if preview:
-        report["preview"] = previewer.complete()
+        report["preview"] = previewer.complete(crew)
     else:
         previewer.keep_if_current()
     return report

@@ -11,6 +11,7 @@ import math
 import os
 import re
 import struct
+import uuid
 import zlib
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
@@ -21,6 +22,7 @@ import numpy as np
 
 from vitriol.core.errors import VitriolError
 from vitriol.core.record import decode, encode
+from vitriol.shot.claims import Claims
 
 VERSION = 1
 _MAGIC = b"VITRIOL\0"
@@ -53,7 +55,7 @@ class Entry:
     """The numbered frames of one cache key, in one folder."""
 
     def __init__(self, folder: Path) -> None:
-        self.folder = folder
+        self.folder, self.claims = folder, Claims(folder)
         self._sound: dict[str, int] = {}  # When each array known to be intact was last modified.
 
     def write(self, frame: int, value: Any, facts: Mapping[str, Any]) -> Header:
@@ -92,9 +94,14 @@ class Entry:
             return decode(stored["value"], arrays.__getitem__)
 
     def sweep(self) -> None:
-        """Delete what killed runs left half written. No other run may be writing."""
-        for path in self.folder.rglob("*.part"):
-            path.unlink()
+        """Delete what killed runs left half written, unless another process is writing."""
+        with self.claims.held(None, wait=False) as alone:
+            for path in self.folder.rglob("*.part") if alone else ():
+                path.unlink()
+
+    def listed(self) -> set[int]:
+        """Return the frames that have a file, sound or not."""
+        return {int(path.stem) for path in self.folder.glob("*.frame") if path.stem.isdecimal()}
 
     def _path(self, frame: int) -> Path:
         return self.folder / f"{frame:05d}.frame"
@@ -150,7 +157,7 @@ class Entry:
 
 def write_atomically(path: Path, pieces: Iterable[Any]) -> None:
     """Write bytes under another name, and rename them once they are complete."""
-    partial = path.with_name(f"{path.name}.{os.getpid()}.part")
+    partial = path.with_name(f"{path.name}.{uuid.uuid4().hex[:12]}.part")
     try:
         with partial.open("wb") as stream:
             stream.writelines(pieces)

@@ -1,0 +1,78 @@
+"""The flags that every command which runs a shot shares."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Annotated, Any, Literal
+
+from cyclopts import Parameter
+
+from vitriol.core.errors import VitriolError
+
+Settings = Annotated[list[str] | None, Parameter(name="--set")]
+
+
+@Parameter(name="*")
+@dataclass(frozen=True, kw_only=True)
+class Options:
+    """How a shot is run.
+
+    Parameters
+    ----------
+    settings
+        NAME=VALUE for one of the shot's parameters, which `vitriol info SHOT` lists. May be repeated.
+    frames
+        How many frames to deliver. By default, the shot's own length.
+    out
+        The folder to write in. By default, out/ and the shot's name.
+    device
+        Where kernels run.
+    threads
+        How many CPU threads each process uses. By default, all.
+    quality
+        A quick take at 640×360, or finer cells at 1280×720.
+    fps
+        Frames a second.
+    start
+        The number of the first frame.
+    time_scale
+        Simulated seconds in each second of playback; 0.25 is slow motion.
+    seed
+        Another number gives another take of the same shot.
+    camera
+        Your own camera, from a USD, glTF or Alembic file, as FILE or FILE:NAME.
+    cache
+        The folder for the passes' frames, which runs can share. By default, cache/ in the output folder.
+    """
+
+    settings: Settings = None
+    frames: int | None = None
+    out: Path | None = None
+    device: Literal["auto", "cpu", "gpu"] = "auto"
+    threads: int | None = None
+    quality: Literal["draft", "final"] = "draft"
+    fps: float = 24.0
+    start: int = 1
+    time_scale: float = 1.0
+    seed: int = 0
+    camera: str | None = None
+    cache: Path | None = None
+
+    @property
+    def keywords(self) -> dict[str, Any]:
+        """The same as keywords of `vitriol.run`."""
+        given = dict(vars(self))
+        return {"parameters": assignments(given.pop("settings"), "--set"), **given}
+
+
+def assignments(settings: Sequence[str] | None, flag: str) -> dict[str, str]:
+    """Return the values of a flag's NAME=VALUE texts, by name."""
+    values = {}
+    for setting in settings or ():
+        name, equals, value = setting.partition("=")
+        if not equals:
+            raise VitriolError(
+                f"{flag} {setting} has no value. Write {flag} NAME=VALUE, with no spaces around the sign."
+            )
+        values[name.strip().replace("-", "_")] = value
+    return values
