@@ -8,12 +8,12 @@ import subprocess
 
 import numpy as np
 import pytest
-from PIL import Image
-
-import vitriol as vt
 from conftest import lacking
+from PIL import Image
 from support import command
 from toy_shots import Tally, bake, quad
+
+import vitriol as vt
 from vitriol.core.tiles import Tiles
 
 FLAGS = [
@@ -56,14 +56,14 @@ COLOURS = {
     "green": lambda r, g, b: (g > r + 120) & (g > b + 120),
     "blue": lambda r, g, b: (b > r + 100) & (b > g + 100),
     "purple": lambda r, g, b: (r > g + 70) & (b > g + 70),
-    "fiery": lambda r, g, b: (r > 180) & (g > 60) & (r > g + 20) & (b < 70),
+    "fiery": lambda r, g, b: (r > 180) & (g > 60) & (r > g + 10) & (g > b + 40),
 }
 
 
 def expect(page, colour, x):
     """Wait until a colour is centred `x` metres right of the target, or is gone if that is None."""
     box = page.locator("canvas").first.bounding_box()
-    for _ in range(60):
+    for _ in range(150):
         pixels = np.asarray(Image.open(io.BytesIO(page.screenshot(clip=box))).convert("RGB")).astype(int)
         columns = np.nonzero(COLOURS[colour](*pixels.transpose(2, 0, 1)))[1]
         metres = 2 * 4 * np.tan(np.radians(15)) / box["height"]

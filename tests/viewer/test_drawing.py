@@ -5,9 +5,9 @@ import io
 import numpy as np
 import pytest
 from PIL import Image
+from toy_shots import quad
 
 import vitriol as vt
-from toy_shots import quad
 from vitriol.core.tiles import Tiles
 from vitriol.viewer.colours import NOT_A_NUMBER, RAMP, Scale, fitted
 from vitriol.viewer.dots import dots_of

@@ -5,9 +5,9 @@ import socket
 
 import numpy as np
 import pytest
+from toy_shots import Tally, bake, quad, shower
 
 import vitriol as vt
-from toy_shots import Tally, bake, quad, shower
 from vitriol.cli import main
 from vitriol.core.instances import Instances
 from vitriol.viewer import serving
@@ -124,3 +124,18 @@ def test_the_browser_opens_only_on_a_display(tmp_path, monkeypatch, capsys, disp
     monkeypatch.setattr(Session, "step", interrupt)
     assert main(["view", str(tmp_path), "--port", "0", *flags]) == 0
     assert len(opened) == opens and capsys.readouterr().out.endswith("Stopped.\n")
+
+
+@vt.shot_pass
+def crowd():
+    return lambda n: {"dust": vt.Particles({"position": np.random.default_rng(0).random((500_000, 3))})}
+
+
+def test_a_huge_frame_says_that_it_is_thinned_and_a_pass_may_go_with_its_run(tmp_path, server):
+    bake(lambda take: vt.Delivery([crowd()], frames=1), tmp_path)
+    session = Session(server, Watch(tmp_path))
+    assert "of its 500,000 particles" in page(session)
+    session.panel._source.value = "crowd"
+    assert "from the pass" in page(session)
+    bake(shower, tmp_path)
+    assert "Frame 1 at 0.04 s</div></div>" in page(session)

@@ -7,6 +7,8 @@ from typing import Any
 
 import numpy as np
 
+_UNLIT = "KHR_materials_unlit"
+
 
 @dataclass(frozen=True, eq=False)
 class Surface:
@@ -24,6 +26,7 @@ class Surface:
     emission: tuple[float, ...] = (0.0, 0.0, 0.0)
     uv: np.ndarray | None = None
     texture: bytes | None = None
+    lit: bool = True
 
     def glb(self) -> bytes:
         body, views, accessors = bytearray(), [], []
@@ -46,11 +49,14 @@ class Surface:
             "COLOR_0": accessor(self.colours),
         }
         shading: dict[str, Any] = {"roughnessFactor": self.roughness, "metallicFactor": self.metallic}
-        images: dict[str, Any] = {}
+        extras: dict[str, Any] = {}
         if self.texture is not None and self.uv is not None:
             attributes["TEXCOORD_0"], shading["baseColorTexture"] = accessor(self.uv), {"index": 0}
-            images["images"] = [{"bufferView": view(self.texture), "mimeType": "image/jpeg"}]
-            images["textures"] = [{"source": 0}]
+            extras["images"] = [{"bufferView": view(self.texture), "mimeType": "image/jpeg"}]
+            extras["textures"] = [{"source": 0}]
+        material = {"pbrMetallicRoughness": shading, "emissiveFactor": self.emission, "doubleSided": True}
+        if not self.lit:
+            material["extensions"], extras["extensionsUsed"] = {_UNLIT: {}}, [_UNLIT]
         primitive = {"attributes": attributes, "indices": accessor(self.faces.ravel(), "<u4"), "material": 0}
         scene = {
             "asset": {"version": "2.0"},
@@ -58,12 +64,12 @@ class Surface:
             "scenes": [{"nodes": [0]}],
             "nodes": [{"mesh": 0}],
             "meshes": [{"primitives": [primitive]}],
-            "materials": [{"pbrMetallicRoughness": shading, "emissiveFactor": self.emission, "doubleSided": True}],
+            "materials": [material],
             "accessors": accessors,
             "bufferViews": views,
             "buffers": [{"byteLength": len(body)}],
         }
-        text = json.dumps(scene | images).encode()
+        text = json.dumps(scene | extras).encode()
         text += b" " * (-len(text) % 4)
         head = struct.pack("<4sIII4s", b"glTF", 2, 28 + len(text) + len(body), len(text), b"JSON")
         return b"".join([head, text, struct.pack("<I4s", len(body), b"BIN\0"), body])

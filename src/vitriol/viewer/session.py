@@ -71,8 +71,10 @@ class Session:
             self._go(watch.newest)
 
     def _begin(self, run: Run | None) -> None:
+        # Between takes of one shot, the user's own view is kept.
+        old, new = (each.delivery.camera if each else None for each in (self._run, run))
         self._run, self._sight, self._read, self._followed = run, Sight(), None, 0
-        self.stage.begin(() if run is None else lights_of(run.delivery))
+        self.stage.begin(() if run is None else lights_of(run.delivery), old is not None and old == new)
         if run is None:
             return self.panel.begin("Vitriol", 1, 1, ())
         self.panel.begin(run.name, run.take.number(1), run.take.number(len(run)), run.clips)

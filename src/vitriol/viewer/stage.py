@@ -27,7 +27,7 @@ from vitriol.viewer.surfaces import SolidMesher, jpeg_of, opaque, surface_of
 from vitriol.viewer.watching import Item
 
 _BACKDROP = np.linspace((44, 48, 56), (20, 21, 25), 256).astype(np.uint8)[:, None].repeat(2, 1)
-_FILL = 0.12  # Enough light from all round to see a night shot by, and little enough for flames to stand out.
+_FILL = 0.16  # Enough light from all round to see a night shot by, and little enough for flames to stand out.
 _KEY = 1.2  # Less than π, since the browser's film is brighter than the preview's.
 _PATIENCE = 2.0  # Seconds to wait for a browser, which may be asleep.
 
@@ -59,15 +59,15 @@ class Stage:
         self._scene.configure_environment_map("city", environment_intensity=_FILL)
         server.initial_camera.near, server.initial_camera.far = DISTANCE / 200, DISTANCE * 500
 
-    def begin(self, lights: Sequence[Light]) -> None:
+    def begin(self, lights: Sequence[Light], keep_view: bool) -> None:
         """Forget the last run, and light the next."""
         self._stale += self._lights
         self.show({}, 0.0, None)
-        self._nodes, self.space, self._lights = {}, None, []
+        self._nodes, self.space, self._lights = {}, self.space if keep_view else None, []
         for n, light in enumerate(lights):
             peak = max(*light.color, 1e-9)
             red, green, blue = (round(255 * (max(channel, 0) / peak) ** (1 / 2.2)) for channel in light.color)
-            power, toward = _KEY * light.intensity * peak, np.array(light.direction, float)
+            power, toward = _KEY * light.intensity * peak, light.direction
             self._lights.append(
                 self._scene.add_light_directional(
                     f"/light{n}", color=(red, green, blue), intensity=power, position=toward

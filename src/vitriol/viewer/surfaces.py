@@ -48,16 +48,28 @@ def surface_of(
     mesh = mesh.triangulated()
     points = space.of(mesh.world_points)
     if scale is not None and (values := values_of(mesh, scale.attribute)) is not None:
-        surface = Surface(points, mesh.faces, to_linear(scale.colours(values)), roughness=1.0)
+        surface = Surface(points, mesh.faces, to_linear(scale.colours(values)), lit=False)
     else:
         surface = _painted(name, mesh, points, material, time)
         if texture is not None and mesh.uv is not None:
             surface = dataclasses.replace(surface, texture=texture)
-    if len(mesh.faces) > most:
-        return _clustered(surface, mesh, most)
+    surface = _clustered(surface, mesh, most) if len(mesh.faces) > most else _creased(surface, mesh)
+    return surface if surface.lit else _shaded(surface)
+
+
+def _shaded(surface: Surface) -> Surface:
+    """Darken colours just enough to show form. A shot's own lights would take them far from the legend's."""
+    a, b, c = surface.points[surface.faces.T]
+    normals = sums_at(surface.faces.ravel(), np.cross(b - a, c - a).repeat(3, 0), len(surface.points))
+    facing = normals @ (0.36, 0.8, 0.48) / (np.linalg.norm(normals, axis=1) + 1e-30)
+    return dataclasses.replace(surface, colours=surface.colours * (0.4 + 0.25 * facing[:, None]))
+
+
+def _creased(surface: Surface, mesh: Mesh) -> Surface:
+    """Part the points at sharp edges and at the seams of a texture."""
     marks = [] if surface.texture is None or mesh.uv is None else [mesh.uv.reshape(-1, 2) * (1, -1) + (0, 1)]
     if len(mesh.faces) <= _MOST_CREASED and "normal" not in mesh.attributes:
-        marks.append(corner_normals(points.astype(np.float64), mesh.faces).reshape(-1, 3).round(2))
+        marks.append(corner_normals(surface.points.astype(np.float64), mesh.faces).reshape(-1, 3).round(2))
     return _parted(surface, np.concatenate(marks, 1)) if marks else surface
 
 

@@ -9,6 +9,7 @@ from typing import Any
 
 from vitriol.core.errors import VitriolError
 from vitriol.core.instances import Instances
+from vitriol.core.look import LiquidMaterial
 from vitriol.core.mesh import Mesh
 from vitriol.core.particles import Particles
 from vitriol.core.volume import Volume
@@ -16,8 +17,10 @@ from vitriol.geometry.solid import Solid
 from vitriol.post.instancing import flattened
 from vitriol.shot.folder import BOOKKEEPING
 from vitriol.shot.reading import Run, open_run
+from vitriol.sim.world import Liquid
 
 Drawable = Mesh | Particles | Volume | Solid
+_KINDS: tuple[Any, ...] = (Particles, Volume, Mesh | Solid)
 
 
 @dataclass(frozen=True)
@@ -35,7 +38,7 @@ class Sight:
     """What there is to see of one frame. `problem` says why it is only the still meshes."""
 
     items: dict[str, Item] = field(default_factory=dict)
-    source: str | None = None  # The pass that it comes from, or None for the delivery.
+    source: str | None = None  # The last pass that it comes from, or None for the delivery.
     problem: str = ""
 
 
@@ -83,17 +86,17 @@ class Watch:
                 self.newest = count
 
     def sight(self, frame: int, source: str | None = None) -> Sight:
-        """Return a frame of one pass. By default, the delivery's, or until then that of the last pass to have it."""
+        """Return a frame of one pass. By default, the delivery's, or until then what the passes have made of it."""
         if (run := self.run) is None:
             return Sight()
         try:
             needed = [name for name, own in run.clips.items() if any(c.call is own.call for c in run.delivery.clips)]
             if source is None and all(self.reach[name] >= frame for name in needed):
                 return Sight(_delivered(run, run.frame(frame)))
-            for name in reversed(run.clips) if source is None else [source]:
-                if self.reach[name] >= frame and ((items := _of_pass(run, name, frame)) or source):
-                    problem = "" if items else f"The pass '{name}' holds nothing that can be drawn."
-                    return Sight(_delivered(run, run.delivery.still) | items, name, problem)
+            if passes := [n for n in reversed(run.clips) if self.reach[n] >= frame and source in (None, n)]:
+                items = _latest(run, passes, frame)
+                problem = "" if items else f"The pass '{passes[0]}' holds nothing that can be drawn."
+                return Sight(_delivered(run, run.delivery.still) | items, passes[0], problem)
             problem = f"Frame {run.take.number(frame)} is not made yet."
         except VitriolError as error:
             problem = f"Frame {run.take.number(frame)} cannot be shown. {error}"
@@ -117,14 +120,27 @@ def _delivered(run: Run, elements: Mapping[str, Any]) -> dict[str, Item]:
     return items
 
 
+def _latest(run: Run, passes: list[str], frame: int) -> dict[str, Item]:
+    """Return particles, volumes and surfaces, each kind from the first pass to have it, so that no take shows twice."""
+    found: dict[str, Item] = {}
+    for name in passes:
+        if missing := tuple(kind for kind in _KINDS if not any(isinstance(i.element, kind) for i in found.values())):
+            found |= {
+                key: item for key, item in _of_pass(run, name, frame).items() if isinstance(item.element, missing)
+            }
+    return found
+
+
 def _of_pass(run: Run, source: str, frame: int) -> dict[str, Item]:
     """Return all that a pass holds. Nothing is hidden, since the surface that would cover it may not be made yet."""
     clip, materials, items = run.clips[source], run.delivery.materials, {}
     selections = [each.selection or {} for each in run.delivery.clips if each.call is clip.call]
     renamed = {stored: name for selection in selections for name, stored in selection.items()}
+    liquid = own if isinstance(own := materials.get("liquid"), LiquidMaterial) else LiquidMaterial()
     for name, element in clip[frame].items():
         for label, part in _parts(name, getattr(element, "delivered", element)).items():
-            items[f"{source}: {label}"] = Item(part, materials.get(renamed.get(name, name) + label[len(name) :]))
+            material = materials.get(renamed.get(name, name) + label[len(name) :])
+            items[f"{source}: {label}"] = Item(part, material or (liquid if isinstance(element, Liquid) else None))
     return items
 
 
