@@ -12,9 +12,12 @@ from vitriol.core.mesh import Asset, Mesh
 from vitriol.core.particles import Particles
 from vitriol.core.point_material import PointMaterial
 from vitriol.core.poses import Poses
+from vitriol.core.remeshed import Remeshed
 from vitriol.core.signals import Attribute, Mix, Ramp, Signal
 from vitriol.core.tracks import Motion, Track
 from vitriol.core.volume import Volume
+from vitriol.cycles.rendering import Rendering, render_run
+from vitriol.formats.animations import load_animation
 from vitriol.formats.cameras import load_camera
 from vitriol.formats.curves import load_curves
 from vitriol.formats.keyframes import Keyframe, save_keyframe
@@ -183,6 +186,8 @@ __all__ = [
     "Ramp",
     "Range",
     "Reconstruction",
+    "Remeshed",
+    "Rendering",
     "Replay",
     "Run",
     "Scorch",
@@ -246,6 +251,7 @@ __all__ = [
     "light_motes",
     "liquid_fields",
     "liquid_surface",
+    "load_animation",
     "load_assets",
     "load_camera",
     "load_curves",
@@ -260,6 +266,7 @@ __all__ = [
     "open_run",
     "rasterize",
     "refined",
+    "render_run",
     "run",
     "running_figure",
     "sand_grains",

@@ -1,9 +1,12 @@
 """glTF 2 scenes, as JSON with side files or as one GLB."""
 
 import base64
+import contextlib
 import dataclasses
+import functools
 import json
 import struct
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 from urllib.parse import unquote
@@ -11,21 +14,27 @@ from urllib.parse import unquote
 import numpy as np
 
 from vitriol.core.look import Material
-from vitriol.formats.model import Model, Part, Unreadable, cut_short, decode_text
+from vitriol.formats.gltf_animation import Channel, Json, Pose, Rig, Skin
+from vitriol.formats.model import Animation, Model, Part, Unreadable, cut_short, decode_text
 from vitriol.formats.textures import find_file, mean_colour, paint_points, texture_file, texture_pixels, triple
 
 _COMPONENTS = {5120: "i1", 5121: "u1", 5122: "<i2", 5123: "<u2", 5125: "<u4", 5126: "<f4"}
 _WIDTHS = {"SCALAR": 1, "VEC2": 2, "VEC3": 3, "VEC4": 4, "MAT4": 16}
 _COMPRESSIONS = {"KHR_draco_mesh_compression", "EXT_meshopt_compression", "KHR_meshopt_compression"}
 _TRIANGLES, _STRIP, _FAN = 4, 5, 6
-
-Json = dict[str, Any]
+_MOVES = {"translation": "transforms", "rotation": "transforms", "scale": "transforms", "weights": "morph targets"}
 
 
 def read_gltf(path: Path) -> Model:
-    """Return each primitive of the default scene as a part, in its rest pose."""
-    try:
+    """Return each primitive of the default scene as a part, in its rest pose, and the file's clips."""
+    with _validating():
         return _Document(path).read()
+
+
+@contextlib.contextmanager
+def _validating() -> Iterator[None]:
+    try:
+        yield
     except (LookupError, TypeError, ValueError, AttributeError) as error:
         raise Unreadable(f"is not valid glTF ({type(error).__name__}: {error})") from None
 
@@ -52,20 +61,20 @@ def _number(text: str) -> float:
 
 class _Document:
     def __init__(self, path: Path) -> None:
-        self.model = Model(path)
+        self.model = Model(path, assumed=())
         self.json, self.binary = _unpack(path.read_bytes())
         self.buffers: dict[int, bytes] = {}
         self.materials: dict[int, Material] = {}
         self.nodes: list[Json] = self.json.get("nodes", [])
         self.parents = {child: n for n, node in enumerate(self.nodes) for child in node.get("children", [])}
+        self.rest = Pose(self.nodes, self.parents, [], 0.0)
+        self.rigs: list[Rig] = []
 
     def read(self) -> Model:
         if not str(self.json["asset"]["version"]).startswith("2"):
             raise Unreadable(f"is glTF {self.json['asset']['version']}", "Export it as glTF 2.")
         if packed := _COMPRESSIONS.intersection(self.json.get("extensionsRequired", [])):
             raise Unreadable(f"is compressed with {min(packed)}", "Export it without compression.")
-        if self.json.get("animations"):
-            self.model.notes.append("its animation is left out, and it stands in its rest pose.")
         if "EXT_mesh_gpu_instancing" in self.json.get("extensionsUsed", []):
             self.model.notes.append("GPU instances are read as one copy. Export them as nodes.")
         scenes = self.json.get("scenes")
@@ -75,29 +84,44 @@ class _Document:
         if scenes and len(scenes) > 1:
             self.model.notes.append(f"only the default one of its {len(scenes)} scenes is read.")
         for n, node in enumerate(self.nodes):
-            if "mesh" in node and (shown is None or shown.intersection(self.lineage(n))):
-                self.add_mesh(self.json["meshes"][node["mesh"]], node, self.world(n))
+            if "mesh" in node and (shown is None or shown.intersection(self.rest.lineage(n))):
+                self.add_mesh(self.json["meshes"][node["mesh"]], n)
         if not self.nodes:
             for mesh in self.json.get("meshes", []):
-                self.add_mesh(mesh, {}, np.eye(4))
+                self.add_mesh(mesh, None)
+        for n, animation in enumerate(self.json.get("animations", [])):
+            self.add_animation(animation, n)
         return self.model
 
-    def lineage(self, node: int) -> list[int]:
-        """Return a node and its ancestors."""
-        line = [node]
-        while line[-1] in self.parents:
-            if len(line) > len(self.nodes):
-                raise Unreadable("has a node that is its own ancestor")
-            line.append(self.parents[line[-1]])
-        return line
+    def add_animation(self, described: Json, index: int) -> None:
+        channels = []
+        for channel in described["channels"]:
+            target, sampler = channel["target"], described["samplers"][channel["sampler"]]
+            if "node" not in target or target["path"] not in _MOVES:
+                self.model.notes.append("animation of anything but nodes and morph targets is left out.")
+                continue
+            times, values = (self.accessor(sampler[key]).astype(np.float64) for key in ("input", "output"))
+            kind = sampler.get("interpolation", "LINEAR")
+            channels.append(Channel(target["node"], target["path"], kind, times.ravel(), values))
+        joints = {joint for rig in self.rigs if rig.skin for joint in rig.skin.joints}
+        placed = joints | {rig.node for rig in self.rigs if rig.node is not None}
+        felt = {n for node in placed for n in self.rest.lineage(node)}
+        channels = [channel for channel in channels if channel.node in felt]
+        if len(times := np.unique(np.concatenate([[], *(channel.times for channel in channels)]))) > 1:
+            name = str(described.get("name") or index)
+            name += f"_{index}" * any(name == other.name for other in self.model.animations)
+            moves = tuple(dict.fromkeys("skin" if c.node in joints else _MOVES[c.path] for c in channels))
+            parts_at = functools.partial(self.parts_at, channels)
+            self.model.animations.append(Animation(name, times, parts_at, moves, curved=True))
 
-    def world(self, node: int) -> np.ndarray:
-        matrix = np.eye(4)
-        for n in self.lineage(node):
-            matrix = _local_transform(self.nodes[n]) @ matrix
-        return matrix
+    def parts_at(self, channels: list[Channel], time: float) -> list[Part]:
+        with _validating():
+            pose = Pose(self.nodes, self.parents, channels, time)
+            posed = zip(self.model.parts, (rig.posed(pose) for rig in self.rigs), strict=True)
+            return [dataclasses.replace(part, points=points, transform=placing) for part, (points, placing) in posed]
 
-    def add_mesh(self, mesh: Json, node: Json, transform: np.ndarray) -> None:
+    def add_mesh(self, mesh: Json, index: int | None) -> None:
+        node = {} if index is None else self.nodes[index]
         name = node.get("name") or mesh.get("name") or ""
         for primitive in mesh["primitives"]:
             attributes, mode = primitive["attributes"], primitive.get("mode", _TRIANGLES)
@@ -105,34 +129,29 @@ class _Document:
                 self.model.notes.append("lines and points are left out. Convert them to polygons.")
                 continue
             points = self.accessor(attributes["POSITION"]).astype(np.float64)
-            weights = node.get("weights") or mesh.get("weights") or []
-            for weight, target in zip(weights, primitive.get("targets", []), strict=False):
-                if weight and "POSITION" in target:
-                    points += weight * self.accessor(target["POSITION"])
+            targets = [
+                self.accessor(target["POSITION"]) if "POSITION" in target else np.zeros(3)
+                for target in primitive.get("targets", [])
+            ]
             order = self.accessor(primitive["indices"]) if "indices" in primitive else np.arange(len(points))
             indices = _triangles(order.ravel().astype(np.int64), mode).ravel()
-            part = Part(name, points, np.full(len(indices) // 3, 3), indices, transform=transform)
+            part = Part(name, points, np.full(len(indices) // 3, 3), indices)
             part.check()
-            if "skin" in node and "JOINTS_0" in attributes:
-                part.points, part.transform = self.skinned(points, attributes, node["skin"]), np.eye(4)
+            skin = self.skin(node["skin"], attributes) if "skin" in node and "JOINTS_0" in attributes else None
+            self.rigs.append(Rig(index, points, targets, mesh.get("weights", []), skin))
+            part.points, part.transform = self.rigs[-1].posed(self.rest)
             self.dress(part, primitive)
             if len(mesh["primitives"]) > 1 and part.materials[0][0]:
                 part.name = f"{name or self.model.path.stem}_{part.materials[0][0]}"
             self.model.parts.append(part)
 
-    def skinned(self, points: np.ndarray, attributes: Json, index: int) -> np.ndarray:
-        """Return points in the world, where the joints at rest put them; a skinned node's own transform is void."""
-        skin = self.json["skins"][index]
-        joints = np.array([self.world(joint) for joint in skin["joints"]])
-        if "inverseBindMatrices" in skin:
-            joints = joints @ self.accessor(skin["inverseBindMatrices"])[: len(joints)].reshape(-1, 4, 4).mT
-        moved, total = np.zeros_like(points), np.zeros((len(points), 1))
-        for key in [key for key in attributes if key.startswith("JOINTS_")]:
-            weights = self.accessor(attributes[key.replace("JOINTS", "WEIGHTS")])
-            for joint, weight in zip(self.accessor(attributes[key]).T, weights.T[:, :, None], strict=True):
-                moved += weight * (np.einsum("nij,nj->ni", joints[joint, :3, :3], points) + joints[joint, :3, 3])
-                total += weight
-        return np.divide(moved, total, out=points.copy(), where=total > 0)
+    def skin(self, index: int, attributes: Json) -> Skin:
+        described, unbind = self.json["skins"][index], np.eye(4)
+        if "inverseBindMatrices" in described:
+            unbind = self.accessor(described["inverseBindMatrices"])[: len(described["joints"])].reshape(-1, 4, 4).mT
+        sets = [key.removeprefix("JOINTS") for key in attributes if key.startswith("JOINTS_")]
+        joint_of, weights = (np.hstack([self.accessor(attributes[k + n]) for n in sets]) for k in ("JOINTS", "WEIGHTS"))
+        return Skin(described["joints"], unbind, joint_of, weights.astype(np.float64))
 
     def dress(self, part: Part, primitive: Json) -> None:
         """Give a part its material, and the UVs that its colour texture reads."""
@@ -220,17 +239,6 @@ class _Document:
 
 def _inline(uri: str) -> bytes:
     return base64.b64decode(uri.partition(",")[2])
-
-
-def _local_transform(node: Json) -> np.ndarray:
-    from scipy.spatial.transform import Rotation
-
-    if "matrix" in node:
-        return np.array(node["matrix"], np.float64).reshape(4, 4).T
-    matrix = np.eye(4)
-    matrix[:3, :3] = Rotation.from_quat(node.get("rotation", [0, 0, 0, 1])).as_matrix() * node.get("scale", 1)
-    matrix[:3, 3] = node.get("translation", 0)
-    return matrix
 
 
 def _triangles(order: np.ndarray, mode: int) -> np.ndarray:

@@ -1,5 +1,7 @@
 """Loading polygon models from files, in metres with Y up."""
 
+import dataclasses
+import itertools
 import os
 import warnings
 from collections.abc import Callable
@@ -9,11 +11,13 @@ import numpy as np
 
 from vitriol.core.errors import VitriolWarning
 from vitriol.core.mesh import Asset, Mesh
+from vitriol.formats.alembic_reader import read_alembic
 from vitriol.formats.gltf_reader import read_gltf
-from vitriol.formats.model import Model, Part, Unreadable
+from vitriol.formats.model import Animation, Model, Part, Unreadable
 from vitriol.formats.obj_reader import read_obj
 from vitriol.formats.opening import Unit, Up, check_file, check_space, reading, to_world
 from vitriol.formats.ply_reader import read_ply
+from vitriol.formats.sequences import is_sequence, name_of, numbered_files
 from vitriol.formats.stl_reader import read_stl
 from vitriol.formats.textures import material_beside
 from vitriol.formats.usd_reader import read_usd
@@ -25,7 +29,9 @@ READERS: dict[str, Callable[[Path], Model]] = {
     ".stl": read_stl,
     **dict.fromkeys([".gltf", ".glb"], read_gltf),
     **dict.fromkeys([".usd", ".usda", ".usdc", ".usdz"], read_usd),
+    ".abc": read_alembic,
 }
+Placed = list[tuple[Part, Mesh, np.ndarray]]
 
 
 def load_assets(path: str | os.PathLike[str], unit: Unit | None = None, up: Up | None = None) -> list[Asset]:
@@ -33,7 +39,14 @@ def load_assets(path: str | os.PathLike[str], unit: Unit | None = None, up: Up |
 
     See `vitriol.load_assets`, which also takes volumes.
     """
-    model, placed = _load(Path(path), unit, up)
+    model, placed = load_parts(Path(path), unit, up)
+    assets = assets_of(model, placed)
+    warn_of(model, model.notes + model.material_notes + _stands_still(model))
+    return assets
+
+
+def assets_of(model: Model, placed: Placed) -> list[Asset]:
+    """Return an asset for each material of each part."""
     bare = [mesh.uv is not None and part.materials == [("", None)] for part, mesh, _ in placed]
     guessed = material_beside(model) if any(bare) else None
     assets, taken = [], PartNames()
@@ -41,18 +54,17 @@ def load_assets(path: str | os.PathLike[str], unit: Unit | None = None, up: Up |
         used = np.unique(material_of)
         for n in used:
             label, material = part.materials[n]
-            name = "_".join(filter(None, [part.name or model.path.stem, label if len(used) > 1 else ""]))
+            name = "_".join(filter(None, [part.name or name_of(model.path), label if len(used) > 1 else ""]))
             assets.append(
                 Asset(taken.claim(name), with_faces(mesh, material_of == n), guessed if is_bare else material)
             )
-    warn_of(model, model.notes + model.material_notes)
     return assets
 
 
 def load_mesh(path: str | os.PathLike[str], unit: Unit | None = None, up: Up | None = None) -> Mesh:
     """Return all of a model's parts as one mesh, without materials. Otherwise as `load_assets`."""
-    model, placed = _load(Path(path), unit, up)
-    warn_of(model, model.notes)
+    model, placed = load_parts(Path(path), unit, up)
+    warn_of(model, model.notes + _stands_still(model))
     return joined([with_faces(mesh, slice(None)) for _, mesh, _ in placed])
 
 
@@ -85,12 +97,12 @@ class PartNames:
         return name
 
 
-def _load(path: Path, unit: str | None, up: str | None) -> tuple[Model, list[tuple[Part, Mesh, np.ndarray]]]:
+def load_parts(path: Path, unit: str | None, up: str | None) -> tuple[Model, Placed]:
     """Return the model, and each part that has faces with its mesh and the material of each triangle."""
     check_space(unit, up)
     with reading(path):
-        model = _read(path.expanduser())
-        space = to_world(unit or model.metres, up or model.up)
+        model = read_model(path.expanduser())
+        space = space_of(model, unit, up)
         for part in model.parts:
             part.check()
             if (part.counts < 3).any():
@@ -104,7 +116,54 @@ def _load(path: Path, unit: str | None, up: str | None) -> tuple[Model, list[tup
     return model, placed
 
 
-def _read(path: Path) -> Model:
+def space_of(model: Model, unit: str | None, up: str | None) -> np.ndarray:
+    """Return the 3×3 matrix from a model's space to metres with Y up."""
+    return to_world(unit or model.metres, up or model.up)
+
+
+def _stands_still(model: Model) -> list[str]:
+    return ["its animation is left out, and it stands still. To play it, use load_animation."] * bool(model.animations)
+
+
+def _read_sequence(pattern: Path) -> Model:
+    """Return the first frame that shows anything, with an animation that reads the others as it is asked for them."""
+    found = numbered_files(pattern)
+    if not found:
+        raise Unreadable("matches no files", "Check the path, and put #### where the frame number goes.")
+    for (before, file), (after, other) in itertools.pairwise(found):
+        if after == before:
+            raise Unreadable(f"has frame {after} twice, as {file.name} and {other.name}", "Remove one.")
+        if after > before + 1:
+            gap = f"frame {before + 1}" if after == before + 2 else f"frames {before + 1} to {after - 1}"
+            raise Unreadable(f"lacks {gap}", "Export every frame.")
+    files, model = dict(found), Model(pattern)
+
+    def read(frame: float) -> Model:
+        with reading(files[round(frame)]):
+            own = read_model(files[round(frame)])
+            for part in own.parts:
+                part.check()
+                # Exporters put the frame number in the names of objects too.
+                part.name = name_of(pattern) if part.name == files[round(frame)].stem else part.name
+        model.notes += own.notes
+        return own
+
+    for frame in files:
+        if (first := read(frame)).parts:
+            break
+    model = dataclasses.replace(first, path=pattern, notes=model.notes, animations=[])
+    if len(files) > 1:
+        frames = np.array(list(files), np.float64)
+        model.animations = [
+            Animation("", frames, lambda frame: read(frame).parts, ("numbered files",), in_seconds=False)
+        ]
+    return model
+
+
+def read_model(path: Path) -> Model:
+    """Return what a file, or a pattern of numbered files, holds. Call it within `reading`."""
+    if is_sequence(path):
+        return _read_sequence(path)
     if path.is_file() and path.suffix.lower() not in READERS:
         kinds = ", ".join([*READERS, ".vdb"])
         raise Unreadable("is not a kind of mesh file that Vitriol reads", f"Export it as one of {kinds}.")

@@ -1,6 +1,11 @@
-"""What every mesh reader returns: polygons as the file has them, before units, axes and triangles."""
+"""What every mesh reader returns: polygons as the file has them, before units, axes and triangles.
+
+A reader is a function from a path to a `Model`, listed by suffix in `meshes.READERS`. It fills `parts` with the file
+as it stands still and, if anything moves, adds an `Animation` that gives the parts at any time. It raises `Unreadable`.
+"""
 
 import codecs
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -29,6 +34,7 @@ class Part:
     materials, material_of: named materials, and which of them each polygon has; the first, if not given.
     transform: 4×4, to the file's world, acting on column vectors.
     colours: a linear colour for each point.
+    velocities: of each point, in its own units a second, if the file has them. They matter only where polygons change.
     """
 
     name: str
@@ -41,11 +47,18 @@ class Part:
     transform: np.ndarray = field(default_factory=lambda: np.eye(4))
     clockwise: bool = False
     colours: np.ndarray | None = None
+    velocities: np.ndarray | None = None
 
     def check(self) -> None:
         """Refuse numbers that are not finite, and polygons that do not fit the points."""
         where = f" in '{self.name}'" if self.name else ""
-        for what, values in (("points", self.points), ("UVs", self.uv), ("transform values", self.transform)):
+        held = {
+            "points": self.points,
+            "UVs": self.uv,
+            "transform values": self.transform,
+            "velocities": self.velocities,
+        }
+        for what, values in held.items():
             if values is not None and not np.isfinite(values).all():
                 raise Unreadable(f"has {what} that are NaN or infinite{where}", "Remove them and export it again.")
         if (self.counts < 0).any() or self.counts.sum() != len(self.indices):
@@ -54,10 +67,31 @@ class Part:
             raise Unreadable(f"has faces that name points beyond the {len(self.points)} that it holds{where}")
 
 
+@dataclass(frozen=True)
+class Animation:
+    """One clip of a file, whose `name` is empty if the format has a single timeline.
+
+    times: two or more, rising, at which the file has samples: seconds on its timeline, or frames if not `in_seconds`.
+    parts_at: gives the parts at such a time. Their polygons may differ from one time to another.
+    moves: what is animated, in words such as "points", "transforms" and "skin".
+    curved: whether points leave the straight line between samples, so that `parts_at` is asked between them too.
+    rate: the file's own frames in a second, if it has any.
+    """
+
+    name: str
+    times: np.ndarray
+    parts_at: Callable[[float], list[Part]]
+    moves: tuple[str, ...] = ("points",)
+    curved: bool = False
+    rate: float | None = None
+    in_seconds: bool = True
+
+
 @dataclass
 class Model:
     """A file's parts, in units of `metres` with the `up` axis.
 
+    assumed: which of "unit" and "up" the file does not state.
     notes, material_notes: what was assumed or left out, each worded to follow the file's name and a colon.
     """
 
@@ -67,6 +101,8 @@ class Model:
     up: str = "y"
     notes: list[str] = field(default_factory=list)
     material_notes: list[str] = field(default_factory=list)
+    animations: list[Animation] = field(default_factory=list)
+    assumed: tuple[str, ...] = ("unit", "up")
 
 
 def decode_text(data: bytes) -> str:

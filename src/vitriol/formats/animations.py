@@ -1,0 +1,182 @@
+"""Loading a character that moves, in metres with Y up and seconds from zero."""
+
+import dataclasses
+import os
+from collections.abc import Sequence
+from pathlib import Path
+
+import numpy as np
+
+from vitriol.core.deforming import Deforming, filled
+from vitriol.core.errors import VitriolError, check_positive, check_range, unknown
+from vitriol.core.look import Material
+from vitriol.core.mesh import Mesh
+from vitriol.core.remeshed import Remeshed
+from vitriol.formats.meshes import assets_of, joined, place_part, read_model, space_of, warn_of
+from vitriol.formats.model import Animation, Model, Part, Unreadable
+from vitriol.formats.opening import Unit, Up, check_space, reading
+from vitriol.formats.sequences import pattern_around
+from vitriol.formats.surface_motion import closest_travel
+
+_FAR = 128.0  # Metres from zero at which float32 steps pass a hundredth of a millimetre.
+
+
+def load_animation(
+    path: str | os.PathLike[str], unit: Unit | None = None, up: Up | None = None, *, clip: str | None = None,
+    fps: float = 24, start: float | None = None, repeat: int = 1, parts: str | Sequence[str] | None = None,
+) -> Deforming:  # fmt: skip
+    """Return a file's meshes as one character in the world, in metres with Y up, with its UVs and `material`.
+
+    path: an animated file, or numbered ones: "body.####.obj", "body.$F4.ply" or "body.%04d.stl".
+    unit, up: as for `load_mesh`.
+    clip: which of a glTF file's animations to play; the first, if not given.
+    fps: the frame rate of a file that states none. Joints and transforms are sampled twice in each such frame.
+    start: the file's frame that plays at zero seconds; its first, if not given.
+    repeat: how many times to play it, as a cycle.
+    parts: the names of the objects to keep; all, if not given.
+
+    If its faces change from frame to frame, the result is a `Remeshed`.
+    """
+    check_space(unit, up)
+    check_positive("fps", fps)
+    check_range("start", start or 0)
+    with reading(Path(path)):
+        model = read_model(Path(path).expanduser())
+        animation = _chosen(model, clip)
+        sampler = _Sampler(model, animation, space_of(model, unit, up), [parts] if isinstance(parts, str) else parts)
+        times = animation.times / (1 if animation.in_seconds else fps)
+        zero = times[0] if start is None else start / (animation.rate or fps)
+        character = sampler.character(times, 1 if animation.in_seconds else fps, fps, zero)
+    warn_of(model, model.notes + model.material_notes)
+    return character.repeated(repeat)
+
+
+def _chosen(model: Model, clip: str | None) -> Animation:
+    named = {animation.name: animation for animation in model.animations}
+    if not named:
+        pattern = pattern_around(model.path)
+        remedy = f"For the numbered files, give {pattern.name}." if pattern else "Export it animated, or use load_mesh."
+        raise Unreadable("has no animation", remedy)
+    if clip is None:
+        if len(named) > 1:
+            model.notes.append(f"of its clips {', '.join(named)}, the first is played. Set clip to choose.")
+        return model.animations[0]
+    if list(named) == [""]:
+        raise VitriolError(f"{model.path} has one timeline and no named clips. Leave clip out.")
+    if clip not in named:
+        raise unknown("clip", str(clip), named)
+    return named[clip]
+
+
+@dataclasses.dataclass(frozen=True)
+class _Piece:
+    """A part at one time. `mesh` has its triangles, and is shared between times while its polygons are the same."""
+
+    name: str
+    mesh: Mesh
+    points: np.ndarray
+    velocities: np.ndarray | None
+
+
+class _Sampler:
+    def __init__(self, model: Model, animation: Animation, space: np.ndarray, names: Sequence[str] | None) -> None:
+        self.model, self.animation, self.space, self.names = model, animation, space, names
+        self.latest: dict[tuple[str, int], tuple[Part, Mesh]] = {}
+        self.seen: dict[str, None] = {}
+        self.origin = np.zeros(3)
+        self.material: Material | None = None
+
+    def character(self, times: np.ndarray, ticks: float, fps: float, zero: float) -> Deforming:
+        """Sample at `times` seconds and between them. The animation's own times are `ticks` to a second."""
+        times = times[np.append(True, np.diff(times) > 1e-5)]
+        if self.animation.curved:
+            times = filled(times, fps)
+        samples = {time: self.sample(time * ticks) for time in times}
+        for name in self.names or ():
+            if name not in self.seen:
+                raise unknown("part", name, self.seen)
+        if not self.latest:
+            raise Unreadable("has no faces to show on any frame", "Export visible polygons.")
+        transform, first = np.eye(4), samples[times[0]]
+        transform[:3, 3] = self.origin
+        if any([id(p.mesh) for p in sample] != [id(p.mesh) for p in first] for sample in samples.values()):
+            meshes = [dataclasses.replace(mesh, transform=transform) for mesh in self.moving(samples)]
+            return Remeshed(meshes, times - zero, material=self.material)
+        if self.animation.curved:
+            times = filled(times, 2 * fps)
+        points = np.empty((len(times), sum(len(piece.points) for piece in first), 3), np.float32)
+        for n, time in enumerate(times):
+            points[n] = np.concatenate([piece.points for piece in samples.pop(time, None) or self.sample(time * ticks)])
+        mesh = dataclasses.replace(joined([piece.mesh for piece in first]), points=points[0], transform=transform)
+        return Deforming(mesh, times - zero, points, material=self.material)
+
+    def sample(self, time: float) -> list[_Piece]:
+        parts = [part for part in self.animation.parts_at(time) if (part.counts >= 3).any()]
+        self.seen |= dict.fromkeys(part.name for part in parts)
+        parts = [part for part in parts if self.names is None or part.name in self.names]
+        for part in parts:
+            part.check()
+        if parts and not self.latest:
+            self.begin(parts)
+        pieces, claims = [], dict[str, int]()
+        for part in parts:
+            claims[part.name] = claims.get(part.name, 0) + 1
+            key, linear = (part.name, claims[part.name]), self.space @ part.transform[:3, :3]
+            if key not in self.latest or not _same_polygons(self.latest[key][0], part):
+                self.latest[key] = part, place_part(part, self.space)[0]
+            points = part.points @ linear.T + (self.space @ part.transform[:3, 3] - self.origin)
+            velocities = None if part.velocities is None else part.velocities @ linear.T
+            pieces.append(_Piece(part.name, self.latest[key][1], points.astype(np.float32), velocities))
+        return pieces
+
+    def begin(self, parts: list[Part]) -> None:
+        """Take the origin and the material from the first sample that shows anything."""
+        assets = assets_of(self.model, [(part, *place_part(part, self.space)) for part in parts])
+        largest = max(assets, key=lambda asset: len(asset.mesh.faces))
+        self.origin, self.material = np.trunc(largest.mesh.bounds.mean(0) / _FAR) * _FAR, largest.material
+        if any(asset.material and repr(asset.material) != repr(self.material) for asset in assets):
+            self.model.notes.append(
+                f"a character has one material, and takes that of '{largest.name}'. Set parts to load others apart."
+            )
+
+    def moving(self, samples: dict[float, list[_Piece]]) -> list[Mesh]:
+        """Return each sample as a mesh with velocities: from where the same points go, the file's, or estimated."""
+        times, meshes = list(samples), []
+        for n, now in enumerate(times):
+            beside = [times[m] for m in (n + 1, n - 1) if 0 <= m < len(times) and samples[times[m]]]
+            twins = {id(twin.mesh): (then, twin) for then in reversed(beside) for twin in samples[then]}
+            velocities = []
+            for piece in samples[now]:
+                if id(piece.mesh) in twins:
+                    then, twin = twins[id(piece.mesh)]
+                    velocities.append((twin.points - piece.points) / (then - now))
+                elif piece.velocities is not None:
+                    velocities.append(piece.velocities)
+                else:
+                    velocities.append(self.estimated(piece, samples, now, beside))
+            mesh = _mesh_of(samples[now])
+            mesh.attributes["velocity"] = np.concatenate([np.zeros((0, 3)), *velocities]).astype(np.float32)
+            meshes.append(mesh)
+        return meshes
+
+    def estimated(
+        self, piece: _Piece, samples: dict[float, list[_Piece]], now: float, beside: list[float]
+    ) -> np.ndarray:
+        self.model.notes.append("its faces change and it has no velocities, so they are estimated from closest points.")
+        if not beside:
+            return np.zeros_like(piece.points)
+        others = samples[beside[0]]
+        target = _mesh_of([other for other in others if other.name == piece.name] or others)
+        return closest_travel(piece.points, target) / (beside[0] - now)
+
+
+def _mesh_of(pieces: list[_Piece]) -> Mesh:
+    if not pieces:
+        return Mesh(np.zeros((0, 3), np.float32), np.zeros((0, 3), np.int32))
+    return joined([dataclasses.replace(piece.mesh, points=piece.points) for piece in pieces])
+
+
+def _same_polygons(a: Part, b: Part) -> bool:
+    return (
+        len(a.points) == len(b.points) and np.array_equal(a.counts, b.counts) and np.array_equal(a.indices, b.indices)
+    )

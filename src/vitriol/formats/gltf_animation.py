@@ -1,0 +1,122 @@
+"""What moves in a glTF file: keyed channels, the nodes that they pose, and skins and morph targets."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from vitriol.formats.model import Unreadable
+
+Json = dict[str, Any]
+
+
+@dataclass(frozen=True)
+class Channel:
+    """The keys of one property of a node. A cubic spline has three rows to a key: in-tangent, value, out-tangent."""
+
+    node: int
+    path: str
+    interpolation: str
+    times: np.ndarray
+    values: np.ndarray
+
+    def __post_init__(self) -> None:
+        if not (np.isfinite(self.times).all() and np.isfinite(self.values).all() and (np.diff(self.times) >= 0).all()):
+            raise Unreadable(f"has {self.path} keys that are NaN, infinite or out of order")
+        if self.interpolation not in ("LINEAR", "STEP", "CUBICSPLINE"):
+            raise Unreadable(f"has keys with the interpolation '{self.interpolation}', which is not glTF's")
+
+    def at(self, time: float) -> np.ndarray:
+        """Return the value at `time` seconds, by appendix C of the glTF 2 specification."""
+        cubic = self.interpolation == "CUBICSPLINE"
+        rows = self.values.reshape(len(self.times), 3 if cubic else 1, -1)
+        keys, n = rows[:, int(cubic)], int(np.searchsorted(self.times, time, "right")) - 1
+        if n < 0 or n == len(keys) - 1 or self.interpolation == "STEP":
+            return keys[max(n, 0)]
+        span = self.times[n + 1] - self.times[n]
+        t, a, b = (time - self.times[n]) / span, keys[n], keys[n + 1]
+        if cubic:
+            tangents = (1 - t) * rows[n, 2] - t * rows[n + 1, 0]
+            return a + t * t * (3 - 2 * t) * (b - a) + span * t * (1 - t) * tangents
+        if self.path != "rotation":
+            return a + t * (b - a)
+        a, b = a / np.linalg.norm(a), b / np.linalg.norm(b) * (-1 if a @ b < 0 else 1)
+        turn = np.arccos(min(a @ b, 1.0)) / np.pi
+        return ((1 - t) * np.sinc((1 - t) * turn) * a + t * np.sinc(t * turn) * b) / np.sinc(turn)
+
+
+class Pose:
+    """A file's nodes, with the values that some channels give them at `time` seconds."""
+
+    def __init__(self, nodes: list[Json], parents: dict[int, int], channels: list[Channel], time: float) -> None:
+        self.nodes, self.parents = list(nodes), parents
+        self._worlds: dict[int, np.ndarray] = {}
+        for channel in channels:
+            self.nodes[channel.node] = self.nodes[channel.node] | {channel.path: channel.at(time).tolist()}
+
+    def lineage(self, node: int) -> list[int]:
+        """Return a node and its ancestors."""
+        line = [node]
+        while line[-1] in self.parents:
+            if len(line) > len(self.nodes):
+                raise Unreadable("has a node that is its own ancestor")
+            line.append(self.parents[line[-1]])
+        return line
+
+    def world(self, node: int) -> np.ndarray:
+        matrix = np.eye(4)
+        for n in reversed(self.lineage(node)):
+            if n not in self._worlds:
+                self._worlds[n] = matrix @ _local_transform(self.nodes[n])
+            matrix = self._worlds[n]
+        return matrix
+
+
+@dataclass(frozen=True)
+class Skin:
+    """The nodes that are joints, their inverse bind matrices, and each point's (n, k) joints and their weights."""
+
+    joints: list[int]
+    unbind: np.ndarray
+    joint_of: np.ndarray
+    weights: np.ndarray
+
+    def moved(self, points: np.ndarray, pose: Pose) -> np.ndarray:
+        """Return points in the world, where the joints put them."""
+        matrices = (np.array([pose.world(joint) for joint in self.joints]) @ self.unbind)[:, :3]
+        moved, total = np.zeros_like(points), self.weights.sum(1, keepdims=True)
+        for joint, weight in zip(self.joint_of.T, self.weights.T[:, :, None], strict=True):
+            moved += weight * (np.einsum("nij,nj->ni", matrices[joint, :, :3], points) + matrices[joint, :, 3])
+        return np.divide(moved, total, out=points.copy(), where=total > 0)
+
+
+@dataclass(frozen=True)
+class Rig:
+    """What places one primitive's points: its node, its morph targets' offsets and default weights, and its skin."""
+
+    node: int | None
+    points: np.ndarray
+    targets: list[np.ndarray]
+    weights: list[float]
+    skin: Skin | None
+
+    def posed(self, pose: Pose) -> tuple[np.ndarray, np.ndarray]:
+        """Return the points and their transform. That of a skinned node is void."""
+        points, node = self.points, {} if self.node is None else pose.nodes[self.node]
+        for weight, target in zip(node.get("weights") or self.weights, self.targets, strict=False):
+            if weight:
+                points = points + weight * target
+        if self.skin:
+            return self.skin.moved(points, pose), np.eye(4)
+        return points, np.eye(4) if self.node is None else pose.world(self.node)
+
+
+def _local_transform(node: Json) -> np.ndarray:
+    from scipy.spatial.transform import Rotation
+
+    if "matrix" in node:
+        return np.array(node["matrix"], np.float64).reshape(4, 4).T
+    matrix = np.eye(4)
+    matrix[:3, :3] = Rotation.from_quat(node.get("rotation", [0, 0, 0, 1])).as_matrix() * node.get("scale", 1)
+    matrix[:3, 3] = node.get("translation", 0)
+    return matrix
