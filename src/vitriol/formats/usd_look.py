@@ -23,10 +23,11 @@ from vitriol.core.signals import varies
 from vitriol.core.sites import Sites
 from vitriol.formats.exr import read_panorama, write_exr
 from vitriol.formats.usd_frames import PAINTS, ROOT, identifiers
+from vitriol.formats.usd_signals import HEIGHT, is_painted, shader_primvars
 
 _PORTABLE = (".png", ".jpg", ".jpeg")
 # For each setting that a signal can drive: the surface's input, and the primvar that feeds it.
-_DRIVEN = {
+DRIVEN = {
     "color": ("diffuseColor", "displayColor"),
     "emission": ("emissiveColor", "materialEmission"),
     "roughness": ("roughness", "materialRoughness"),
@@ -50,7 +51,7 @@ def primvars_of(
     elements: Mapping[str, Any], materials: Mapping[str, Any], time: float = 0.0
 ) -> dict[str, dict[str, np.ndarray]]:
     """Return, by element, what signals give each point at `time` seconds, under the names that the shaders read."""
-    varied = {name: element for name, element in elements.items() if driven(materials.get(name))}
+    varied = {name: element for name, element in elements.items() if is_painted(materials.get(name))}
     meshes = {name: element for name, element in varied.items() if isinstance(element, Mesh) and len(element.points)}
     drops = [[name] for name, element in varied.items() if isinstance(element, Particles) and len(element)]
     primvars = {}
@@ -59,10 +60,12 @@ def primvars_of(
         material = materials[group[0]]
         span = 3 * float(np.median([spacing_of(meshes[name]) for name in group])) if group[0] in meshes else 0.0
         painted = paint(group[0], material, sites := Sites(subject, time, span=span), driven(material))
+        more = shader_primvars(group[0], material, sites) if group[0] in meshes else {}
         starts = subject.starts if isinstance(subject, Crowd) else [0, sites.count]
         for name, start, end in zip(group, starts, starts[1:], strict=False):
             own = {part: values[start:end] for part, values in painted.items()}
-            primvars[name] = {_DRIVEN[part][1]: values for part, values in own.items()}
+            primvars[name] = {DRIVEN[part][1]: values for part, values in own.items()}
+            primvars[name] |= {label: values[start:end] for label, values in more.items()}
             if name in meshes and is_coarse(mesh := meshes[name]):
                 alone = Sites(mesh, time, span=span) if len(group) > 1 else sites
                 if misses_pattern(name, material, mesh, alone, own):
@@ -208,7 +211,7 @@ def _add_material(stage: Any, path: str, material: Material | LiquidMaterial, te
         settings |= {"emissiveColor": material.glow, "roughness": 0.03, "opacity": 0.25, "ior": material.ior}
         _annotate(result, depth=material.depth)
     else:
-        settings |= {label: getattr(material, part) for part, (label, _) in _DRIVEN.items()}
+        settings |= {label: getattr(material, part) for part, (label, _) in DRIVEN.items()}
         if material.light != 1:
             _annotate(result, light=material.light)
         if material.cut_color is not None:
@@ -227,10 +230,13 @@ def _add_material(stage: Any, path: str, material: Material | LiquidMaterial, te
         is_color = label.endswith("Color")
         socket = surface.CreateInput(label, types.Color3f if is_color else types.Float)
         if varies(value):
-            socket.ConnectToSource(primvar(dict(_DRIVEN.values())[label]))
+            socket.ConnectToSource(primvar(dict(DRIVEN.values())[label]))
         else:
             socket.Set(_color(value) if is_color else float(value))
     result.CreateSurfaceOutput().ConnectToSource(surface.CreateOutput("surface", types.Token))
+    if getattr(material, "displacement", None) is not None:
+        surface.CreateInput("displacement", types.Float).ConnectToSource(primvar(HEIGHT))
+        result.CreateDisplacementOutput().ConnectToSource(surface.CreateOutput("displacement", types.Token))
     if texture is not None:
         reader = shader("st", "UsdPrimvarReader_float2", varname=(types.String, "st"))
         image = shader(

@@ -11,7 +11,7 @@ import numpy as np
 
 from vitriol.core.errors import VitriolError
 from vitriol.core.kernels import Floats, Static, Vec, Vecs, func, in_runs_of, kernel, qd
-from vitriol.core.maths import eased, triple
+from vitriol.core.maths import eased, smoothstep, triple
 from vitriol.core.record import record
 from vitriol.core.signals import Signal, Value, evaluate, numbers
 from vitriol.core.sites import Sites
@@ -70,6 +70,14 @@ class Crust(Signal):
         settings = (blur.astype(np.float32), float(evaluate(self.phase, sites)[0, 0]), sites.count, self.seed)
         _crust(_flow_at(sites, self.size), working, normals, *state, *settings, result)
         return result
+
+    def for_shaders(self, sites: Sites) -> np.ndarray:
+        """Return how far the crust is torn off, how hard it is pulled and how deep it is sunk, as `_crust` has them."""
+        pulled, toe, sunk = sites.derived(("lava working", self.size), lambda mesh: working_of(mesh, self.size)).T
+        flow = _flow_at(sites, self.size).reshape(-1, Flow.SIZE).T
+        spoilt = flow[Flow.SPOILT] + flow[Flow.HANDOVER] * (flow[Flow.SPOILT + 1] - flow[Flow.SPOILT])
+        torn = np.max([0.9 * toe, 0.66 * spoilt, 0.6 * smoothstep((pulled - 0.4) / 1.1)], 0)
+        return np.stack([torn, pulled, sunk], 1)
 
 
 @record("signal_crust_wrinkles")

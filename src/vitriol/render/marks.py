@@ -49,6 +49,9 @@ class Nearby(Signal):
         blurred, places = memo[self]
         return blurred.sample(sites.between(places))[:, None]
 
+    def for_shaders(self, sites: Sites) -> np.ndarray:
+        return self.at(sites)
+
     def _blurred(self, mesh: Any, time: float) -> tuple[Field, np.ndarray] | None:
         """Return the blur, with cells one unit wide, and where each of a mesh's points lies in it."""
         if not hasattr(mesh, "faces"):

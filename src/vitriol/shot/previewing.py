@@ -35,6 +35,18 @@ def picture_file(number: int) -> str:
     return f"preview/{number:04d}.png"
 
 
+def shown_of(elements: Mapping[str, Element], hidden: Sequence[str]) -> dict[str, Any]:
+    """Return what a picture shows of some elements, with instances put in their places."""
+    shown: dict[str, Any] = {}
+    for name, element in elements.items():
+        if not isinstance(element, Instances):
+            shown[name] = element
+        elif name not in hidden:
+            parts = {f"{name}/{part}": flattened(element, part) for part in element.parts}
+            shown |= {label: part for label, part in parts.items() if part is not None}
+    return {name: element for name, element in shown.items() if name not in hidden}
+
+
 class Previewer:
     """The preview of one run. Pictures are cached as PNG, under a key of the look and what each frame shows."""
 
@@ -175,15 +187,7 @@ class Previewer:
         self._bakery.folder.publish(self._name(frame), lambda file: file.write_bytes(picture), self._stamps[frame])
 
     def _shown(self, frame: int) -> dict[str, Element]:
-        elements = {**self._delivery.still, **self._footage.elements(frame)}
-        shown: dict[str, Element] = {}
-        for name, element in elements.items():
-            if not isinstance(element, Instances):
-                shown[name] = element
-            elif name not in self._delivery.hidden:
-                parts = {f"{name}/{part}": flattened(element, part) for part in element.parts}
-                shown |= {label: part for label, part in parts.items() if part is not None}
-        return {name: element for name, element in shown.items() if name not in self._delivery.hidden}
+        return shown_of({**self._delivery.still, **self._footage.elements(frame)}, self._delivery.hidden)
 
     def _cache(self, frame: int, pixels: np.ndarray) -> bytes:
         from PIL import Image

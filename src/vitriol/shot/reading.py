@@ -57,6 +57,11 @@ class Run:
             found |= {name: getattr(element, "delivered", element) for name, element in clip[frame].items()}
         return {name: element for name, element in found.items() if isinstance(element, Element)}
 
+    @property
+    def identity(self) -> str:
+        """Text that differs whenever the run's frames or look do."""
+        return json.dumps(self._plan)
+
     def made(self) -> dict[str, int]:
         """Return how many of each pass's frames, from the first on, are on disk now."""
         return {name: source.made() for name, source in self._passes.items()}

@@ -1,0 +1,156 @@
+"""Importing the stage with Blender's own reader, and adding what that leaves out."""
+
+import math
+from pathlib import Path
+from typing import Any
+
+import bpy
+
+_CREASE = math.radians(45)  # As in the preview.
+
+
+def build(job: dict) -> None:
+    folder, scene = Path(job["stage"]).parent, bpy.context.scene
+    objects = imported(job["stage"])
+    for path in (*job["prims"], *job["suns"], job["camera"]):
+        if path not in objects:
+            raise RuntimeError(f"its USD import left out {path}")
+    scene.camera = objects[job["camera"]]
+    scene.camera.data.sensor_fit = "VERTICAL"  # Any shape of picture then has the preview's field of view.
+    for path, sun in job["suns"].items():  # The import makes them four times as bright and twice as wide.
+        objects[path].data.energy, objects[path].data.angle = sun["strength"], sun["angle"]
+    scene.world = bpy.data.worlds.new("sky")
+    fill(scene.world.node_tree, job["world"], folder)
+    materials = {name: material_of(name, nodes, folder) for name, nodes in job["shaders"].items()}
+    for path, prim in job["prims"].items():
+        dress(objects[path], prim, materials.get(prim["shader"]), job, folder)
+
+
+def imported(stage: str) -> dict[str, Any]:
+    """Import a stage, and return the object of each prim."""
+    objects = {}
+
+    class Hook(bpy.types.USDHook):
+        bl_idname = bl_label = "vitriol"
+
+        @staticmethod
+        def on_import(context: Any) -> bool:
+            for path, blocks in context.get_prim_map().items():
+                objects.update({str(path): block for block in blocks if isinstance(block, bpy.types.Object)})
+            return True
+
+    bpy.utils.expose_bundled_modules()
+    bpy.utils.register_class(Hook)
+    bpy.ops.wm.usd_import(
+        filepath=stage, import_visible_only=False, import_textures_mode="IMPORT_NONE", create_world_material=False,
+        merge_parent_xform=False, relative_path=False,
+    )  # fmt: skip
+    bpy.utils.unregister_class(Hook)
+    return objects
+
+
+def fill(tree: Any, nodes: list[dict], folder: Path) -> None:
+    """Replace a tree's nodes by those described, in columns by their distance from the inputs."""
+    tree.nodes.clear()
+    made: list[Any] = []
+    columns: list[int] = []
+    for described in nodes:
+        node, column = tree.nodes.new(described["type"]), 0
+        for name, value in described["settings"].items():
+            if name == "keys":
+                for frame, node.outputs[0].default_value in value:
+                    node.outputs[0].keyframe_insert("default_value", frame=frame)
+            elif name == "image":
+                node.image = bpy.data.images.load(str(folder / value), check_existing=True)
+            else:
+                setattr(node, name, value)
+        for name, value in described["inputs"]:
+            socket = node.inputs[name]
+            if isinstance(value, dict):
+                tree.links.new(made[value["node"]].outputs[value["output"]], socket)
+                column = max(column, columns[value["node"]] + 1)
+            elif socket.type in ("VECTOR", "RGBA"):
+                three = value if isinstance(value, list) else [value] * 3
+                socket.default_value = [*three, 1.0] if socket.type == "RGBA" else three
+            else:
+                socket.default_value = value
+        node.location = 220 * column, -260 * columns.count(column)
+        made.append(node)
+        columns.append(column)
+
+
+def material_of(name: str, nodes: list[dict], folder: Path) -> Any:
+    if (preview := bpy.data.materials.get(name)) is not None:
+        preview.name = f"{name} (USD)"
+    material = bpy.data.materials.new(name)
+    fill(material.node_tree, nodes, folder)
+    material.displacement_method = "DISPLACEMENT"
+    return material
+
+
+def dress(item: Any, prim: dict, material: Any, job: dict, folder: Path) -> None:
+    if prim["hidden"]:
+        item.hide_render = item.hide_viewport = True
+    if material is not None:
+        item.data.materials.clear()
+        item.data.materials.append(material)
+    if item.type == "VOLUME":
+        volume = item.data
+        volume.velocity_grid, volume.velocity_unit = "vel", "SECOND"
+        if sequence := prim["sequence"]:
+            volume.filepath, volume.is_sequence = str(folder / sequence["file"]), True
+            volume.frame_start, volume.frame_offset = sequence["first"], sequence["first"] - 1
+            volume.frame_duration = sequence["last"] - sequence["first"] + 1
+        return
+    # Without velocities, Cycles would pair the points of frames that have nothing in common.
+    item.cycles.use_deform_motion = prim["has_velocities"]
+    steps: list[tuple[str, dict]] = []
+    tree = bpy.data.node_groups.new(item.name, "GeometryNodeTree")
+    if material is not None:
+        steps.append(("GeometryNodeSetMaterial", {"Material": material}))
+    if item.type == "MESH" and not prim["has_normals"]:
+        steps += smoothing(tree)
+    if prim["streak"] is not None and job["shutter"]:
+        steps += streaking(tree, prim["streak"] / job["time_scale"] * job["fps"] / job["shutter"])
+    item.modifiers.new("Vitriol", "NODES").node_group = chained(tree, steps)
+
+
+def added(tree: Any, kind: str, inputs: dict, **settings: Any) -> Any:
+    node = tree.nodes.new(kind)
+    node.location = 200 * len(tree.nodes), 0
+    for name, value in settings.items():
+        setattr(node, name, value)
+    for name, value in inputs.items():
+        if isinstance(value, bpy.types.NodeSocket):
+            tree.links.new(value, node.inputs[name])
+        else:
+            node.inputs[name].default_value = value
+    return node
+
+
+def smoothing(tree: Any) -> list[tuple[str, dict]]:
+    angle = added(tree, "GeometryNodeInputMeshEdgeAngle", {}).outputs[0]
+    gentle = added(tree, "ShaderNodeMath", {0: angle, 1: _CREASE}, operation="LESS_THAN").outputs[0]
+    return [
+        ("GeometryNodeSetShadeSmooth", {}),
+        ("GeometryNodeSetShadeSmooth", {"Shade Smooth": gentle, "domain": "EDGE"}),
+    ]
+
+
+def streaking(tree: Any, gain: float) -> list[tuple[str, dict]]:
+    """Scale velocities, since points have a shutter of their own."""
+    velocity = added(tree, "GeometryNodeInputNamedAttribute", {"Name": "velocity"}, data_type="FLOAT_VECTOR").outputs[0]
+    scaled = added(tree, "ShaderNodeVectorMath", {0: velocity, 1: [gain] * 3}, operation="MULTIPLY").outputs[0]
+    return [("GeometryNodeStoreNamedAttribute", {"Name": "velocity", "Value": scaled, "data_type": "FLOAT_VECTOR"})]
+
+
+def chained(tree: Any, steps: list[tuple[str, dict]]) -> Any:
+    """Pass the geometry through each step: a node's type, with its inputs and, in lower case, its settings."""
+    for way in ("INPUT", "OUTPUT"):
+        tree.interface.new_socket("Geometry", in_out=way, socket_type="NodeSocketGeometry")
+    geometry = added(tree, "NodeGroupInput", {}).outputs[0]
+    for kind, values in steps:
+        settings = {name: values.pop(name) for name in list(values) if name.islower()}
+        geometry = added(tree, kind, {0: geometry, **values}, **settings).outputs[0]
+    added(tree, "NodeGroupOutput", {0: geometry})
+    return tree

@@ -1,0 +1,194 @@
+"""Rendering a finished run to pictures and a movie, with either renderer."""
+
+import contextlib
+import functools
+import os
+import time
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
+from numbers import Integral
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from vitriol.core.device import DEVICES, use_device
+from vitriol.core.errors import VitriolError, check_range, unknown
+from vitriol.shot.delivering import STAGE, stamp_of
+from vitriol.shot.folder import OutputFolder
+from vitriol.shot.previewing import SIZES
+from vitriol.shot.progress import Notices, Progress
+from vitriol.shot.reading import Run, open_run
+
+RENDERERS = ("preview", "cycles")
+MOVIE = "movie.mp4"
+SAMPLES = {"draft": 32, "final": 128}
+
+
+@dataclass(frozen=True)
+class Rendering:
+    """The files of a render. `pictures` are PNG; `exrs` and `blend` come from Cycles alone."""
+
+    out: Path
+    pictures: list[Path]
+    movie: Path | None
+    exrs: list[Path]
+    blend: Path | None
+
+
+def render_run(
+    run: str | os.PathLike[str] | Run,
+    renderer: str = "preview",
+    *,
+    frames: Iterable[int] | None = None,
+    size: tuple[int, int] | None = None,
+    quality: str | None = None,
+    out: str | os.PathLike[str] | None = None,
+    samples: int | None = None,
+    shutter: float | None = None,
+    denoise: bool = True,
+    blend: bool = False,
+    blender: str | os.PathLike[str] | None = None,
+    device: str = "auto",
+    threads: int | None = None,
+    progress: Progress | None = None,
+) -> Rendering:
+    """Render a finished run with "preview" or "cycles". Frames that are there and current are kept.
+
+    frames: their numbers, as in the delivered files. By default, all. With none and `blend`, only the scene is saved.
+    size: width and height in pixels. `quality`, "draft" or "final", gives the default of this and of `samples`.
+    out: by default, renders/ and the renderer's name, in the run's folder.
+    shutter: the frames of motion that Cycles blurs: 0.5 by default, and 0 for none.
+    blend: also save a Blender scene.
+    blender: Blender's program, or a Python that has `bpy`.
+    """
+    run = run if isinstance(run, Run) else open_run(run)
+    quality = quality or run.take.quality
+    for kind, name, known in (
+        ("renderer", renderer, RENDERERS),
+        ("quality", quality, SIZES),
+        ("device", device, DEVICES),
+    ):
+        if name not in known:
+            raise unknown(kind, name, known)
+    given = {"samples": samples, "shutter": shutter, "no-denoise": not denoise or None, "blend": blend or None}
+    for name, value in (given | {"blender": blender}).items():
+        if renderer != "cycles" and value is not None:
+            raise VitriolError(f"--{name} is for Cycles. Add --renderer cycles, or leave it out.")
+    if np.shape(size := SIZES[quality] if size is None else size) != (2,):
+        raise VitriolError(f"size is {size!r}; give a width and a height.")
+    size = _whole("The width", size[0], 4, 8192), _whole("The height", size[1], 4, 8192)
+    samples = _whole("samples", SAMPLES[quality] if samples is None else samples, 1, 1 << 20)
+    threads = None if threads is None else _whole("threads", threads, 1, 1024)
+    check_range("shutter", shutter := 0.5 if shutter is None else shutter, 0, 2)
+    numbers = _numbers(run, frames, blend)
+    folder = OutputFolder(Path(out or run.out / "renders" / renderer).expanduser().resolve())
+    if (folder.path / STAGE).exists():
+        raise VitriolError(f"{folder.path} holds a run, whose next take would clear it. Choose another --out.")
+    if not run.report.get("delivery") or not run.is_current():
+        raise VitriolError(f"The run in {run.out} has delivered nothing yet. Wait for it, or run the shot again.")
+
+    progress = progress or Progress()
+    with Notices(progress).catching():
+        if renderer == "preview":
+            use_device(device, threads)
+            _with_preview(run, folder, numbers, size, quality, progress)
+        else:
+            settings = {"size": size, "samples": samples, "shutter": float(shutter), "denoise": bool(denoise)}
+            _with_cycles(run, folder, numbers, settings, blend, blender, device, threads, progress)
+    with contextlib.suppress(OSError):
+        folder.cache.rmdir()
+    pictures = [folder.path / _picture(number) for number in numbers]
+    return Rendering(
+        folder.path,
+        pictures,
+        folder.path / MOVIE if len(numbers) > 1 else None,
+        [file.with_suffix(".exr") for file in pictures if renderer == "cycles"],
+        folder.path / "shot.blend" if blend else None,
+    )
+
+
+def _whole(name: str, value: Any, low: int, high: int) -> int:
+    if not isinstance(value, Integral) or not low <= int(value) <= high:
+        raise VitriolError(f"{name} is {value!r}; make it a whole number from {low} to {high}.")
+    return int(value)
+
+
+def _numbers(run: Run, frames: Iterable[int] | None, blend: bool) -> list[int]:
+    first, last = run.take.number(1), run.take.number(len(run))
+    if frames is not None and not isinstance(frames, Iterable):
+        raise VitriolError(f"frames is {frames!r}; give a list or range of their numbers.")
+    asked = range(first, last + 1) if frames is None else frames
+    if not (numbers := sorted({_whole("A frame to render", number, first, last) for number in asked})) and not blend:
+        raise VitriolError("There are no frames to render. Name some, or add --blend to save only the scene.")
+    return numbers
+
+
+def _picture(number: int) -> str:
+    return f"{number:04d}.png"
+
+
+def _with_preview(
+    run: Run, folder: OutputFolder, numbers: list[int], size: tuple[int, int], quality: str, progress: Progress
+) -> None:
+    from vitriol.cycles.again import Again
+
+    again = Again(run, size, quality)
+    stamps = {number: again.stamp(number) for number in numbers}
+    with folder.opened():
+        folder.check_free([*map(_picture, numbers), *[MOVIE] * (len(numbers) > 1)])
+        missing = [number for number in numbers if folder.keep(_picture(number), stamps[number]) is None]
+        made = (_publish(folder, number, stamps[number], again.picture) for number in missing)
+        _follow("preview", made, len(numbers), len(missing), progress)
+        _publish_movie(folder, stamps, run.take.fps)
+
+
+def _with_cycles(
+    run: Run, folder: OutputFolder, numbers: list[int], settings: dict[str, Any], blend: bool, blender: Any, device: str,
+    threads: int | None, progress: Progress,
+) -> None:  # fmt: skip
+    from vitriol.cycles.blender import find_blender
+    from vitriol.cycles.finals import BLEND, Finals, exr_file
+    from vitriol.formats.exr import read_panorama
+    from vitriol.render.preview import picture_of
+
+    def develop(number: int) -> None:
+        _publish(folder, number, stamps[number], lambda _: picture_of(read_panorama(folder.path / exr_file(number))))
+
+    found = find_blender(blender)
+    finals = Finals(run, found, settings)
+    stamps = {number: finals.stamp(number) for number in numbers}
+    progress.say(f"Blender {found.version}: {found.program}")
+    with folder.opened():
+        folder.check_free([*map(exr_file, numbers), *map(_picture, numbers)])
+        folder.check_free([MOVIE] * (len(numbers) > 1) + [BLEND] * blend)
+        missing = {number: stamp for number, stamp in stamps.items() if folder.keep(exr_file(number), stamp) is None}
+        for number in stamps.keys() - missing.keys():
+            develop(number)
+        with contextlib.closing(finals.render(folder, missing, blend, device, threads)) as rendered:
+            _follow("cycles", map(develop, rendered), len(numbers), len(missing), progress)
+        _publish_movie(folder, stamps, run.take.fps)
+
+
+def _follow(stage: str, work: Iterable[None], frames: int, missing: int, progress: Progress) -> None:
+    began = time.perf_counter()
+    progress.begin(stage, frames, frames - missing)
+    for _ in work:
+        progress.advance(stage)
+    if frames:
+        progress.end(stage, time.perf_counter() - began)
+
+
+def _publish(folder: OutputFolder, number: int, stamp: str, picture: Callable[[int], np.ndarray]) -> None:
+    from PIL import Image
+
+    folder.publish(_picture(number), lambda file: Image.fromarray(picture(number)).save(file, "PNG"), stamp)
+
+
+def _publish_movie(folder: OutputFolder, stamps: dict[int, str], fps: float) -> None:
+    from vitriol.formats.movie import read_picture, write_movie
+
+    if len(stamps) > 1:
+        pictures = (read_picture(folder.path / _picture(number)) for number in stamps)
+        write = functools.partial(write_movie, pictures=pictures, fps=fps)
+        folder.publish(MOVIE, write, stamp_of(list(stamps.values()), float(fps)))

@@ -1,0 +1,187 @@
+"""Each kind of material, and the sky, as a graph of Cycles's nodes."""
+
+import math
+import warnings
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+
+from vitriol.core.errors import VitriolWarning
+from vitriol.core.look import LiquidMaterial, Material, Sky, VolumeMaterial
+from vitriol.core.paint import WIDTHS
+from vitriol.core.point_material import WATER_IOR, PointMaterial
+from vitriol.core.signals import varies
+from vitriol.cycles.nodes import Graph, Operand, Socket, constant, width_of
+from vitriol.cycles.signals import Translator, Untranslatable, glow, ramp
+from vitriol.formats.usd_look import DRIVEN
+from vitriol.render.materials import as_droplets
+
+
+@dataclass(frozen=True)
+class Subject:
+    """What the stage holds of one element.
+
+    kind: "Mesh", "Points" or "Volume".
+    primvars: how many numbers each of its primvars or grids has.
+    texture: an image's path from the stage's folder.
+    fade: for a floor that fades into the sky: the camera's target, its distance in metres, and the floor's reach in those.
+    """
+
+    name: str
+    kind: str
+    primvars: Mapping[str, int] = field(default_factory=dict)
+    texture: str | None = None
+    fade: tuple[tuple[float, ...], float, float] | None = None
+
+
+def shader_of(material: Any, subject: Subject, sky: Sky, times: Mapping[int, float]) -> list[dict[str, Any]]:
+    """Return a material's nodes. `times` has the seconds on each frame, by its number."""
+    graph = Graph()
+    if isinstance(material, VolumeMaterial):
+        outputs = {"Volume": _volume(graph, material, subject)}
+    elif isinstance(material, LiquidMaterial) and subject.kind == "Mesh":
+        outputs = _liquid(graph, material)
+    elif isinstance(material, PointMaterial):
+        outputs = {"Surface": _points(graph, material)}
+    else:
+        opaque = as_droplets(material) if isinstance(material, LiquidMaterial) else material
+        outputs = _surface(graph, opaque, subject, Translator(graph, opaque, subject.primvars, times))
+        if subject.fade is not None:
+            outputs["Surface"] = _faded(graph, outputs["Surface"], sky, *subject.fade)
+    graph.add("OutputMaterial", outputs)
+    return graph.nodes
+
+
+def sky_shader(sky: Sky, image: str | None) -> list[dict[str, Any]]:
+    """Return the world's nodes. `image` is the dome's, as a path from the stage's folder."""
+    graph = Graph()
+    direction = graph.add("TexCoord", None, "Generated", 3)
+    radiance = _gradient(graph, sky, direction)
+    if image is not None:
+        # Blender has an image's middle toward +X, and USD toward its own +Z, which is Blender's -Y.
+        turn = {"Vector": direction, "Angle": math.radians(90 - sky.rotate)}
+        turned = graph.add("VectorRotate", turn, width=3, rotation_type="Z_AXIS")
+        pictured = graph.add("TexEnvironment", {"Vector": turned}, width=3, image=image) * sky.intensity
+        radiance = pictured if sky.show_image else graph.mix(pictured, radiance, graph.ray("Camera"))
+    graph.add("OutputWorld", {"Surface": graph.shader("Background", {"Color": radiance})})
+    return graph.nodes
+
+
+def _gradient(graph: Graph, sky: Sky, direction: Socket) -> Socket:
+    return graph.mix(constant(sky.horizon), constant(sky.zenith), graph.share(graph.part(direction, 2), smooth=True))
+
+
+def _cast(graph: Graph, light: float) -> Operand:
+    """Return the gain on emission: 1 where it is looked at, even in a mirror or through water, and else `light`."""
+    return 1.0 if light == 1 else graph.mix(light, 1.0, graph.ray("Camera") | graph.ray("Singular"))
+
+
+def _baked(graph: Graph, material: Material, part: str) -> Operand:
+    value = getattr(material, part)
+    return graph.attribute(DRIVEN[part][1], WIDTHS[part]) if varies(value) else constant(value)
+
+
+def _surface(graph: Graph, material: Material, subject: Subject, nodes: Translator) -> dict[str, Socket]:
+    def setting(part: str) -> Operand:
+        try:
+            return nodes(getattr(material, part)) if subject.kind == "Mesh" else _baked(graph, material, part)
+        except Untranslatable as lack:
+            remedy = "Its values at the points stand in" if part in WIDTHS else "It is left out"
+            warnings.warn(
+                f"The {part} of '{subject.name}' needs {lack}, which Cycles lacks. {remedy}.", VitriolWarning, 2
+            )
+            return _baked(graph, material, part) if part in WIDTHS else 0.0
+
+    color, roughness, metallic, emission = map(setting, ("color", "roughness", "metallic", "emission"))
+    if subject.texture is not None:
+        color = graph.add("TexImage", width=3, image=subject.texture) * color
+    if material.etched and subject.kind == "Mesh" and nodes.has("cut"):
+        cut = graph.held(nodes.attribute("cut"))
+        bare = graph.math("MULTIPLY", color, 0.6) if material.cut_color is None else constant(material.cut_color)
+        color, roughness = graph.mix(color, bare, cut), graph.mix(roughness, 0.75, cut)
+        metallic = (1.0 - 0.7 * cut) * metallic
+    inputs = {"Base Color": color, "Roughness": roughness, "Metallic": metallic}
+    if isinstance(emission, Socket) or np.any(emission):
+        inputs |= {"Emission Color": emission, "Emission Strength": _cast(graph, material.light)}
+    outputs = {}
+    if material.bump is not None and subject.kind == "Mesh":
+        inputs["Normal"] = graph.add("Bump", {"Height": setting("bump"), "Distance": 1.0}, width=3)
+    if material.displacement is not None and subject.kind == "Mesh":
+        moved = setting("displacement")
+        kind, name = ("Displacement", "Height") if width_of(moved) == 1 else ("VectorDisplacement", "Vector")
+        outputs["Displacement"] = graph.add(kind, {name: moved, "Midlevel": 0.0, "Scale": 1.0}, width=3, space="OBJECT")
+    return outputs | {"Surface": graph.shader("BsdfPrincipled", inputs)}
+
+
+def _faded(graph: Graph, surface: Socket, sky: Sky, target: tuple[float, ...], metres: float, reach: float) -> Socket:
+    """Blend a floor into the sky, as the preview does, so that it has no edge."""
+    away = graph.math("LENGTH", (graph.y_up(graph.geometry("Position")) - target) * (1.0, 0.0, 1.0)) / metres
+    near = 1.0 - graph.share(away / (away + 1.0), 0.15, reach / (reach + 1), smooth=True)
+    # A ray that passes through is still the camera's, so it finds the backdrop.
+    return graph.mix(surface, graph.shader("BsdfTransparent", {}), (1.0 - near * near) * graph.ray("Camera"))
+
+
+def _absorption(color: Any, depth: float) -> np.ndarray:
+    """Return the share of each channel that a metre absorbs."""
+    return -np.log(np.clip(color, 1e-6, 1)) / depth
+
+
+def _medium(graph: Graph, absorbed: Operand, scattered: Operand, emitted: Operand) -> Socket:
+    names = (f"{name} Coefficients" for name in ("Absorption", "Scatter", "Emission"))
+    return graph.shader("VolumeCoefficients", dict(zip(names, (absorbed, scattered, emitted), strict=True)))
+
+
+def _liquid(graph: Graph, material: LiquidMaterial) -> dict[str, Socket]:
+    glass = graph.shader("BsdfGlass", {"Roughness": 0.0, "IOR": material.ior})
+    # A path tracer cannot find a sun through refraction, so light passes straight on and is only tinted.
+    surface = graph.mix(glass, graph.shader("BsdfTransparent", {}), graph.ray("Shadow") | graph.ray("Diffuse"))
+    absorbed = _absorption(material.color, material.depth)
+    # A channel that is hardly absorbed would glow without limit. This matches the preview at twice `depth`.
+    held = np.maximum(2 * absorbed * material.depth, 1e-6)
+    emitted = np.multiply(material.glow, (1 - math.exp(-2)) * held / -np.expm1(-held) / (2 * material.depth))
+    return {"Surface": surface, "Volume": _medium(graph, constant(absorbed), 0.0, constant(emitted))}
+
+
+def _volume(graph: Graph, material: VolumeMaterial, subject: Subject) -> Socket:
+    def grid(name: str) -> Socket:
+        return graph.attribute(name) | 0.0
+
+    stopped = grid("density") * material.density if "density" in subject.primvars else 0.0
+    lights: list[Socket] = []
+    if "flame" in subject.primvars:
+        kelvin = grid("temperature") if "temperature" in subject.primvars else 1500.0
+        hot = glow(graph, graph.math("MULTIPLY", kelvin, material.kelvin_scale), material.contrast)
+        lights.append(hot * (grid("flame") * material.flame))
+    if "fuel" in subject.primvars and any(material.glow):
+        lights.append(grid("fuel") * constant(material.glow))
+    if (shine := material.incandescence) is not None:
+        lights.append(
+            graph.math("MULTIPLY", ramp(graph, graph.attribute(str(shine.by)), shine.keys, shine.ease), stopped)
+        )
+    emitted = sum(lights[1:], lights[0]) * _cast(graph, material.light) if lights else 0.0
+    absorbed, scattered = (graph.math("MULTIPLY", stopped, constant(each)) for each in _shares(material.color))
+    return _medium(graph, absorbed, scattered, emitted)
+
+
+def _shares(albedo: Any) -> tuple[np.ndarray, np.ndarray]:
+    return 1 - np.asarray(albedo, float), np.asarray(albedo, float)
+
+
+def _points(graph: Graph, material: PointMaterial) -> Socket:
+    """Each point is a small ball, for which baked values are exact."""
+    color, emission = (_baked(graph, material, part) for part in ("color", "emission"))
+    clear, body = graph.shader("BsdfTransparent", {}), graph.shader("BsdfDiffuse", {"Color": color})
+    if material.wetness:
+        drop = graph.shader("BsdfGlass", {"Color": graph.mix(1.0, color, 0.1), "Roughness": 0.15, "IOR": WATER_IOR})
+        drop = graph.mix(
+            drop, graph.shader("BsdfDiffuse", {"Color": graph.mix(1.0, color, 0.3)}), 0.25 * material.spray
+        )
+        drop = graph.mix(drop, clear, 0.85 * graph.ray("Shadow"))
+        body = graph.mix(body, drop, material.wetness)
+    surface = graph.mix(clear, body, material.opacity)
+    if isinstance(emission, Socket) or np.any(emission):
+        strength = (1.0 - graph.geometry("Backfacing", 1)) * _cast(graph, material.light)
+        surface = graph.both(surface, graph.shader("Emission", {"Color": emission, "Strength": strength}))
+    return surface

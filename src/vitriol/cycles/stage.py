@@ -1,0 +1,155 @@
+"""What Blender is told about a delivered stage: all that its USD import leaves out."""
+
+import math
+import warnings
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from vitriol.core.errors import VitriolError, VitriolWarning
+from vitriol.core.look import LiquidMaterial, Material, VolumeMaterial
+from vitriol.core.point_material import PointMaterial
+from vitriol.cycles.shaders import Subject, shader_of, sky_shader
+from vitriol.formats.usd_frames import ROOT, identifiers
+from vitriol.shot.delivering import STAGE, STILL, frame_file
+from vitriol.shot.reading import Run
+
+_WIDEST_BACKDROP = 4.0  # In distances from the camera to its target, as in the preview.
+
+
+class Stage:
+    """The USD files of a finished run."""
+
+    def __init__(self, run: Run) -> None:
+        from pxr import Tf, Usd
+
+        self._run, self.file = run, run.out / STAGE
+        self.numbers = [run.take.number(frame) for frame in range(1, len(run) + 1)]
+        self._paths: dict[str, str] = run.report["delivery"]["prims"]
+        _check_present([self.file, run.out / STILL, *(run.out / frame_file(number) for number in self.numbers)])
+        try:
+            self._stage = Usd.Stage.Open(str(self.file))
+            self._stage.Reload()
+        except Tf.ErrorException:
+            raise VitriolError(f"{self.file} cannot be read. Run the shot again.") from None
+
+    def files(self, number: int) -> list[Path]:
+        """Return every file that a frame's picture depends on. Its neighbours give the motion of transforms."""
+        from pxr import Sdf
+
+        found = {Path(layer.realPath) for layer in self._stage.GetLayerStack(includeSessionLayers=False)}
+        found |= {self._run.out / frame_file(each) for each in (number - 1, number, number + 1) if each in self.numbers}
+        for prim in self._stage.Traverse():
+            for name in ("filePath", "inputs:file", "inputs:texture:file"):
+                if isinstance(asset := prim.GetAttribute(name).Get(number), Sdf.AssetPath) and asset.path:
+                    found.add(Path(asset.resolvedPath or self._run.out / asset.path.removeprefix("../")))
+        _check_present(found)
+        return sorted(found)
+
+    def described(self) -> dict[str, Any]:
+        """Return JSON data: "shaders" and the "world", and settings for the "prims" and "suns" by their paths."""
+        from pxr import UsdLux
+
+        run, shaders, prims = self._run, {}, {}
+        times = {number: frame * run.take.frame_duration for frame, number in enumerate(self.numbers, 1)}
+        for name, group in self._elements():
+            subject = self._subject(name, group)
+            owner = name if name in self._paths else name.rpartition("/")[0]
+            hidden = name in run.delivery.hidden or owner in run.delivery.hidden
+            material, shader = run.delivery.materials.get(name) or _default(subject), None
+            if name in run.unstored:
+                message = f"The material of '{name}' has a signal of your own, so Cycles uses its values at the points."
+                warnings.warn(message, VitriolWarning, 2)
+            else:
+                nodes = shader_of(material, subject, run.delivery.sky, times)
+                shader = next((other for other, same in shaders.items() if same == nodes), name)
+                shaders[shader] = nodes
+            for prim in group:
+                prims[str(prim.GetPath())] = {
+                    "shader": shader,
+                    "hidden": hidden,
+                    "has_normals": _is_authored(prim, "normals"),
+                    "has_velocities": _is_authored(prim, "velocities"),
+                    "streak": material.shutter if isinstance(material, PointMaterial) else None,
+                    "sequence": self._sequence(prim),
+                }
+        suns = {
+            str(prim.GetPath()): {
+                "strength": sun.GetIntensityAttr().Get(),
+                "angle": math.radians(sun.GetAngleAttr().Get()),
+            }
+            for prim in self._stage.Traverse()
+            if (sun := UsdLux.DistantLight(prim))
+        }
+        dome = self._stage.GetPrimAtPath(f"{ROOT}/lights/sky").GetAttribute("inputs:texture:file").Get()
+        world = sky_shader(run.delivery.sky, dome.path if dome else None)
+        return {"shaders": shaders, "prims": prims, "suns": suns, "world": world, "camera": f"{ROOT}/camera"}
+
+    def _elements(self) -> Iterator[tuple[str, list[Any]]]:
+        """Yield each element's name and its prims. A part of a library has one for each of its frames."""
+        for name, path in self._paths.items():
+            if not (prim := self._stage.GetPrimAtPath(path)):
+                continue
+            if prim.GetTypeName() != "PointInstancer":
+                yield name, [prim]
+                continue
+            leaves = [leaf for frame in prim.GetChild("prototypes").GetChildren() for leaf in frame.GetChildren()]
+            known = [key[len(name) + 1 :] for key in self._run.delivery.materials if key.startswith(f"{name}/")]
+            parts = dict(zip(identifiers(known), known, strict=True))
+            for leaf in sorted({each.GetName() for each in leaves}):
+                yield f"{name}/{parts.get(leaf, leaf)}", [each for each in leaves if each.GetName() == leaf]
+
+    def _subject(self, name: str, group: list[Any]) -> Subject:
+        from pxr import UsdGeom, UsdShade
+
+        prim, primvars = group[0], dict[str, int]()
+        if prim.GetTypeName() == "Volume":
+            grids = (grid.GetAttribute("fieldName").Get() for each in group for grid in each.GetChildren())
+            return Subject(name, "Volume", dict.fromkeys(grids, 1))
+        for each in group:
+            for primvar in UsdGeom.PrimvarsAPI(each).GetAuthoredPrimvars():
+                primvars[primvar.GetPrimvarName()] = 3 if "3" in str(primvar.GetTypeName()) else 1
+        primvars |= {"velocity": 3} if _is_authored(prim, "velocities") else {}
+        bound = UsdShade.MaterialBindingAPI(prim).GetDirectBinding().GetMaterial()
+        image = bound and bound.GetPrim().GetChild("texture")
+        texture = image.GetAttribute("inputs:file").Get().path if image else None
+        return Subject(name, prim.GetTypeName(), primvars, texture, self._fade(name))
+
+    def _fade(self, name: str) -> tuple[tuple[float, ...], float, float] | None:
+        """Return `Subject.fade` for a still, level sheet that reaches past the camera."""
+        mesh, camera = self._run.delivery.still.get(name), self._run.delivery.camera
+        if mesh is None or camera is None or not len(mesh.points):
+            return None
+        camera = camera.at(0.0)
+        metres = math.dist(camera.position, camera.target)
+        low, high = (mesh.bounds - camera.target) / metres
+        reach = float(min(-low[::2].max(), high[::2].min()))
+        if reach <= 1 or high[1] - low[1] >= 0.1 * reach:
+            return None
+        return tuple(np.asarray(camera.target, float).tolist()), metres, min(reach, _WIDEST_BACKDROP)
+
+    def _sequence(self, prim: Any) -> dict[str, Any] | None:
+        """Return the first file and the frames of a volume that has a file for each."""
+        files: dict[int, str] = {}
+        for grid in prim.GetChildren() if prim.GetTypeName() == "Volume" else ():
+            if (path := grid.GetAttribute("filePath")).GetNumTimeSamples():
+                files |= {number: Path(asset.path).name for number in self.numbers if (asset := path.Get(number)).path}
+        return {"file": f"volumes/{files[min(files)]}", "first": min(files), "last": max(files)} if files else None
+
+
+def _is_authored(prim: Any, name: str) -> bool:
+    return bool((attribute := prim.GetAttribute(name)) and attribute.IsAuthored())
+
+
+def _default(subject: Subject) -> Any:
+    if subject.kind == "Volume":
+        return VolumeMaterial()
+    return LiquidMaterial() if subject.name == "liquid" or subject.kind == "Points" else Material()
+
+
+def _check_present(files: Any) -> None:
+    for file in files:
+        if not file.is_file():
+            raise VitriolError(f"{file} is missing. Run the shot again, which restores it from the cache.")
