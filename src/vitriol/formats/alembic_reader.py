@@ -10,9 +10,8 @@ import numpy as np
 from vitriol.formats.alembic_archive import Archive, Node, as_array, bracket, decoding, library, selector, times_of
 from vitriol.formats.curve_sampling import polylines_part, sample_basis, sample_nurbs
 from vitriol.formats.model import Animation, Model, Part, Unreadable
-from vitriol.formats.subdivision import SHARP, edge_sharpness, subdivided
+from vitriol.formats.subdivision import MOST_QUADS, SHARP, edge_sharpness, subdivided
 
-_MOST_QUADS = 500_000  # A cage that would pass this is dense enough to need fewer levels.
 _BASES = {"kNoBasis": "linear", "kBezierBasis": "bezier", "kBsplineBasis": "bspline", "kCatmullromBasis": "catmullRom"}
 
 
@@ -127,14 +126,14 @@ def _smoothed(model: Model, part: Part, sample: Any) -> Part:
     # Holes shape the surface around them, so they go only after subdivision.
     part.material_of = -np.isin(np.arange(len(part.counts)), holes).astype(np.int64)
     scheme = sample.getSubdivisionScheme()
-    if scheme == "catmull-clark" and part.counts.min() >= 3 and len(part.indices) <= _MOST_QUADS:
+    if scheme == "catmull-clark" and part.counts.min() >= 3 and len(part.indices) <= MOST_QUADS:
         corners = np.zeros(len(part.points))
         corners[pointed] = sharpness.clip(0, SHARP)
         creases = edge_sharpness(
             part, whole("CreaseIndices"), whole("CreaseLengths"), whole("CreaseSharpnesses", float)
         )
         # As in RenderMan, 2 is the only rule that rounds the corners of a border.
-        rules = 2 if 4 * len(part.indices) <= _MOST_QUADS else 1, creases, corners, sample.getInterpolateBoundary() != 2
+        rules = 2 if 4 * len(part.indices) <= MOST_QUADS else 1, creases, corners, sample.getInterpolateBoundary() != 2
         cage = dataclasses.replace(part, velocities=None)
         speeds = None if part.velocities is None else dataclasses.replace(cage, points=part.velocities, uv=None)
         part = subdivided(cage, *rules)

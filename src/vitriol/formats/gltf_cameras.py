@@ -9,13 +9,13 @@ import numpy as np
 from vitriol.core.camera import ASPECT
 from vitriol.formats.camera_rigs import Rig, Rigs, View
 from vitriol.formats.gltf_animation import Channel, Json, Pose
-from vitriol.formats.gltf_reader import _Document, _validating
+from vitriol.formats.gltf_reader import Document, validating
 
 
 def read_gltf_cameras(path: Path) -> Rigs:
     """Return the camera of every node that has one, named by the node."""
-    with _validating():
-        document, rigs = _Document(path), Rigs([])
+    with validating():
+        document, rigs = Document(path), Rigs([])
         for n, node in enumerate(document.nodes):
             if "camera" in node:
                 lens, line = document.json["cameras"][node["camera"]], document.rest.lineage(n)
@@ -26,7 +26,7 @@ def read_gltf_cameras(path: Path) -> Rigs:
         return rigs
 
 
-def _channels(document: _Document, line: list[int], camera: int, notes: list[str]) -> list[Channel]:
+def _channels(document: Document, line: list[int], camera: int, notes: list[str]) -> list[Channel]:
     """Return what moves a camera's node and its ancestors. Blender gives each object a clip, so all of them play."""
     pointers = {f"/nodes/{n}/{path}": (n, path) for n in line for path in ("translation", "rotation", "scale")}
     pointers[f"/cameras/{camera}/perspective/yfov"] = line[0], "yfov"
@@ -43,8 +43,8 @@ def _channels(document: _Document, line: list[int], camera: int, notes: list[str
     return list(found.values())
 
 
-def _view(document: _Document, node: int, lens: Json, channels: list[Channel], time: float) -> View:
-    with _validating():
+def _view(document: Document, node: int, lens: Json, channels: list[Channel], time: float) -> View:
+    with validating():
         pose = Pose(document.nodes, document.parents, channels, time)
         if lens["type"] == "orthographic":
             return View(pose.world(node), 1.0, 1.0, orthographic=True)

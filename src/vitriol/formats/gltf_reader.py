@@ -27,12 +27,12 @@ _MOVES = {"translation": "transforms", "rotation": "transforms", "scale": "trans
 
 def read_gltf(path: Path) -> Model:
     """Return each primitive of the default scene as a part, in its rest pose, and the file's clips."""
-    with _validating():
-        return _Document(path).read()
+    with validating():
+        return Document(path).read()
 
 
 @contextlib.contextmanager
-def _validating() -> Iterator[None]:
+def validating() -> Iterator[None]:
     try:
         yield
     except (LookupError, TypeError, ValueError, AttributeError) as error:
@@ -59,7 +59,7 @@ def _number(text: str) -> float:
     return int(value) if value.is_integer() and abs(value) < 2**53 else value
 
 
-class _Document:
+class Document:
     def __init__(self, path: Path) -> None:
         self.model = Model(path, assumed=())
         self.json, self.binary = _unpack(path.read_bytes())
@@ -115,7 +115,7 @@ class _Document:
             self.model.animations.append(Animation(name, times, parts_at, moves, curved=True))
 
     def parts_at(self, channels: list[Channel], time: float) -> list[Part]:
-        with _validating():
+        with validating():
             pose = Pose(self.nodes, self.parents, channels, time)
             posed = zip(self.model.parts, (rig.posed(pose) for rig in self.rigs), strict=True)
             return [dataclasses.replace(part, points=points, transform=placing) for part, (points, placing) in posed]

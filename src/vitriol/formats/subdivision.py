@@ -8,6 +8,8 @@ from vitriol.formats.model import Part, Unreadable
 
 SHARP = 10.0
 """The sharpness that never wears off, as in USD."""
+MOST_QUADS = 500_000
+"""A cage that would pass this is dense enough to need fewer levels."""
 
 
 def subdivided(part: Part, levels: int, creases: np.ndarray, corners: np.ndarray, pin_corners: bool = True) -> Part:

@@ -13,11 +13,9 @@ import numpy as np
 
 from vitriol.core.look import Material
 from vitriol.formats.model import Model, Part, Unreadable, cut_short, decode_text
-from vitriol.formats.subdivision import next_corners, subdivided
+from vitriol.formats.subdivision import MOST_QUADS, edge_sharpness, subdivided
 from vitriol.formats.usd_materials import Shading, paint_part, primvar_colour, read_shading
 from vitriol.formats.usd_primitives import PRIMITIVES, primitive_part
-
-_MOST_QUADS = 500_000  # A cage that would pass this is dense enough to need fewer levels.
 
 
 def read_usd(path: Path, stage: "type[Stage] | None" = None) -> Model:
@@ -229,8 +227,8 @@ class Stage:
             if not mesh.GetNormalsAttr().HasAuthoredValue() and not mesh.GetPrim().HasAttribute("primvars:normals"):
                 self.model.notes.append("meshes that state no subdivisionScheme are read as plain polygons.")
             return part
-        levels = 2 if 4 * len(part.indices) <= _MOST_QUADS else 1
-        if scheme.Get() != "catmullClark" or part.counts.min() < 3 or len(part.indices) > _MOST_QUADS:
+        levels = 2 if 4 * len(part.indices) <= MOST_QUADS else 1
+        if scheme.Get() != "catmullClark" or part.counts.min() < 3 or len(part.indices) > MOST_QUADS:
             self.model.notes.append(f"'{part.name}' is read as its cage. Subdivide it before export to have it smooth.")
             return part
         part.check()
@@ -246,15 +244,4 @@ class Stage:
         """Return the sharpness of the edge that leaves each polygon corner."""
         chains, lengths = self.array(mesh.GetCreaseIndicesAttr()), self.array(mesh.GetCreaseLengthsAttr())
         sharpness = self.array(mesh.GetCreaseSharpnessesAttr(), np.float64)
-        if not len(chains):
-            return np.zeros(len(part.indices))
-        if lengths.sum() != len(chains) or lengths.min() < 2 or len(sharpness) not in (len(lengths), sum(lengths - 1)):
-            raise Unreadable(f"has creases whose lists do not agree in '{part.name}'")
-        if len(sharpness) == len(lengths):
-            sharpness = np.repeat(sharpness, lengths - 1)
-        starts, key = np.delete(np.arange(len(chains)), np.cumsum(lengths) - 1), [len(part.points), 1]
-        creased = np.sort(np.stack([chains[starts], chains[starts + 1]], 1)) @ key
-        edges = np.sort(np.stack([part.indices, part.indices[next_corners(part.counts)]], 1)) @ key
-        order = np.argsort(creased)
-        found = order[np.searchsorted(creased[order], edges).clip(max=len(order) - 1)]
-        return np.where(creased[found] == edges, sharpness[found], 0)
+        return edge_sharpness(part, chains, lengths, sharpness)
