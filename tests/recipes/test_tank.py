@@ -1,3 +1,4 @@
+import re
 import subprocess
 import sys
 
@@ -60,3 +61,14 @@ def test_a_viscous_tank_sticks_to_its_floor(tmp_path):
         return speed[height < 0.03].mean() / speed[(height > 0.1) & (height < 0.2)].mean()
 
     assert foot_moved(0) > 0.9 and foot_moved(200) < 0.45
+
+
+def test_info_gives_the_cell_and_foretells_the_disk_within_a_factor_of_two(tmp_path, capsys):
+    from vitriol.cli import main
+
+    assert main(["info", "tank", "--set=resolution=24", "--frames=12", f"--out={tmp_path / 'out'}"]) == 0
+    text = capsys.readouterr().out
+    assert "41.7 mm" in text and not (tmp_path / "out").exists()
+    vt.run("tank", parameters={"resolution": 24}, frames=12, out=tmp_path / "out", preview=False)
+    written = sum(file.stat().st_size for file in (tmp_path / "out").rglob("*") if file.is_file())
+    assert 0.5 < float(re.search(r"([\d.]+) MB of disk", text)[1]) * 1e6 / written < 2

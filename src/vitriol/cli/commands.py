@@ -10,7 +10,7 @@ from cyclopts import CycloptsError, Parameter
 from vitriol.cli import batches, export, render, view  # noqa: F401
 from vitriol.cli.app import app
 from vitriol.cli.failures import explain
-from vitriol.cli.options import Options, Settings, assignments
+from vitriol.cli.options import Options
 from vitriol.cli.terminal import Terminal, console
 from vitriol.core.errors import VitriolError
 
@@ -101,18 +101,16 @@ def info(
     target: str | None = None,
     /,
     *,
-    settings: Settings = None,
+    options: Options | None = None,
     unit: Literal["m", "cm", "mm", "in"] | None = None,
     up: Literal["y", "z"] | None = None,
 ) -> None:
-    """Show a shot's parameters and passes, or what is in an asset file.
+    """Show a shot's parameters, passes and needs, or what is in an asset file.
 
     Parameters
     ----------
     target
         A recipe's name, a Python file, a model or an OpenVDB file. Without it, the recipes are listed.
-    settings
-        NAME=VALUE for one of the shot's parameters. May be repeated.
     unit
         The unit of a model's numbers.
     up
@@ -123,13 +121,15 @@ def info(
     if target is None:
         describe_recipes()
     elif is_asset(target):
-        if settings:
-            raise VitriolError("--set is for shots. A model takes --unit and --up.")
+        if options not in (None, Options()):
+            raise VitriolError("--set is for shots, as are the other flags of a run. A model takes --unit and --up.")
         describe_asset(Path(target).expanduser(), unit, up)
     elif unit or up:
         raise VitriolError("--unit and --up are for models. A shot takes --set NAME=VALUE.")
     else:
-        describe_shot(target, assignments(settings, "--set"))
+        from vitriol.shot.orders import Order
+
+        describe_shot(Order(target, **(options or Options()).keywords))
 
 
 def main(arguments: Sequence[str] | None = None) -> int:

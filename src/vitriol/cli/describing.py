@@ -2,24 +2,24 @@
 
 import ast
 import inspect
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 
 import numpy as np
 from rich.table import Table
 from rich.text import Text
 
+from vitriol.cli.forecasting import describe_needs
 from vitriol.cli.terminal import Terminal, console
-from vitriol.core.device import use_device
 from vitriol.core.mesh import Mesh
 from vitriol.core.tiles import TILE, TILE_VALUES, WITHIN, Slot
 from vitriol.core.volume import Grid
 from vitriol.formats.opening import Unit, Up
-from vitriol.shot.graph import Graph
 from vitriol.shot.loading import loaded, recipes
-from vitriol.shot.parameters import REQUIRED, as_text, resolve
+from vitriol.shot.orders import Order
+from vitriol.shot.parameters import REQUIRED, as_text
+from vitriol.shot.planning import planned
 from vitriol.shot.progress import Notices
-from vitriol.shot.take import Take
 
 
 def is_asset(target: str) -> bool:
@@ -32,9 +32,9 @@ def describe_recipes() -> None:
     _table(["Recipe", "What it shows"], [(name, _summary(text)) for name, text in summaries.items()])
 
 
-def describe_shot(source: str, given: Mapping[str, str]) -> None:
-    out, notices = console(), Notices(Terminal())
-    with notices.catching(), loaded(source) as shot:
+def describe_shot(order: Order) -> None:
+    out = console()
+    with loaded(order.shot) as shot:
         out.print(shot.name, style="bold")
         out.print(f"{shot.description}\n" if shot.description else "")
         parameters = shot.parameters
@@ -43,18 +43,17 @@ def describe_shot(source: str, given: Mapping[str, str]) -> None:
             for name, item in parameters.items()
         ]
         _table(["Parameter", "Default", "Takes", "Meaning"], rows)
-        if needed := [name for name, item in parameters.items() if item.default is REQUIRED and name not in given]:
-            out.print(f"Add --set {needed[0]}=VALUE to see the passes.")
-            return
-        values, take = resolve(parameters, given), Take(say=notices.say)
-        backend = use_device("cpu").backend
-        delivery, calls = shot.build(take, values)
+    needed = [name for name, item in parameters.items() if item.default is REQUIRED and name not in order.parameters]
+    if needed:
+        out.print(f"Add --set {needed[0]}=VALUE to see the passes.")
+        return
+    with Terminal() as terminal, planned(order, terminal) as plan:
         passes = [
-            (name, ", ".join(source.name for source in node.upstream), _summary(inspect.getdoc(node.call.function)))
-            for name, node in Graph(calls, take, backend).nodes.items()
+            (node.name, ", ".join(each.name for each in node.upstream), _summary(inspect.getdoc(node.call.function)))
+            for node in (bake.node for bake in plan.bakes.values())
         ]
         _table(["Pass", "Reads", "Meaning"], passes)
-        out.print(f"{delivery.frames} frames at 24 fps, unless --frames is given.")
+        describe_needs(plan, _table)
 
 
 def describe_asset(path: Path, unit: Unit | None, up: Up | None) -> None:

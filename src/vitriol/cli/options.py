@@ -9,8 +9,6 @@ from cyclopts import Parameter
 
 from vitriol.core.errors import VitriolError
 
-Settings = Annotated[list[str] | None, Parameter(name="--set")]
-
 
 @Parameter(name="*")
 @dataclass(frozen=True, kw_only=True)
@@ -45,7 +43,7 @@ class Options:
         The folder for the passes' frames, which runs can share. By default, cache/ in the output folder.
     """
 
-    settings: Settings = None
+    settings: Annotated[list[str] | None, Parameter(name="--set")] = None
     frames: int | None = None
     out: Path | None = None
     device: Literal["auto", "cpu", "gpu"] = "auto"

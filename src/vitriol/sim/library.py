@@ -33,7 +33,7 @@ class Library:
             raise VitriolError(f"Library's frames is {frames!r}; make it a whole number from 1 to 10,000.")
         if not callable(parts):
             raise VitriolError('Library\'s parts must be a function, as in lambda world: {"fire": world["gas"]}.')
-        self._simulation, self._seconds, self._parts = simulation, frames / 24, parts
+        self.simulation, self.seconds, self._parts = simulation, frames / 24, parts
         self.world: dict[str, Any] = {}
 
     def advance(self, duration: float, seed: int = 0) -> FrameReport:
@@ -42,9 +42,9 @@ class Library:
             self.world = {"finished": True}
             return FrameReport()
         digest, frames, reports = hashlib.sha256(), [], []
-        for _ in range(max(math.ceil(self._seconds / duration - 1e-6), 1)):
-            reports.append(self._simulation.advance(duration, seed))
-            frames.append(_snapshot(self._parts(self._simulation.world), digest))
+        for _ in range(max(math.ceil(self.seconds / duration - 1e-6), 1)):
+            reports.append(self.simulation.advance(duration, seed))
+            frames.append(_snapshot(self._parts(self.simulation.world), digest))
         self.world = {REEL: Reel(frames, digest.hexdigest())}
         costs: collections.Counter[str] = collections.Counter()
         for report in reports:

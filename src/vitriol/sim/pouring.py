@@ -128,7 +128,7 @@ class Emit:
         speed = number_at(self.speed, middle)
         opening = self.nozzle if isinstance(self.nozzle, Nozzle) else Surface(self.nozzle, middle)
         before = clock.memory.get("poured", 0.5)
-        after = clock.memory["poured"] = before + self._count(liquid, opening, begin, end)
+        after = clock.memory["poured"] = before + self.count(liquid, begin, end)
         check_room(self.liquid, len(liquid.particles) + after - before)
         serial = np.arange(math.floor(before), math.floor(after)) + 1.0
 
@@ -157,10 +157,11 @@ class Emit:
             columns["_piped"] = np.hstack([moment + _PIPE_CELLS * liquid.cell / speed, velocity])[free]
         liquid.add("emitted", position[free], columns)
 
-    def _count(self, liquid: Liquid | Swarm, opening: Nozzle | Surface, begin: float, end: float) -> float:
-        middle = (begin + end) / 2
+    def count(self, liquid: Liquid | Swarm, begin: float, end: float) -> float:
+        """Return how many particles it pours over a short span of time in which it is on."""
+        middle, nozzle = (begin + end) / 2, self.nozzle
         if self.rate is None:
-            area = opening.area if isinstance(opening, Surface) else opening.area_at(middle)
+            area = nozzle.area_at(middle) if isinstance(nozzle, Nozzle) else Surface(nozzle, middle).area
             return area * number_at(self.speed, middle) * (end - begin) / liquid.particle_volume
         if not isinstance(liquid, Swarm):
             raise VitriolError(f"Emit's rate is for a swarm, and '{self.liquid}' is a liquid. Set its speed instead.")

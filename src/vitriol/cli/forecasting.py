@@ -1,0 +1,55 @@
+"""The cells, memory and disk that `vitriol info SHOT` foretells."""
+
+import shutil
+from collections.abc import Callable, Sequence
+from typing import Any
+
+from vitriol.cli.terminal import console
+from vitriol.core.errors import VitriolError
+from vitriol.core.memory import available_memory
+from vitriol.shot.planning import Plan
+from vitriol.sim.forecast import Forecast, forecast
+
+_AT_REST = 550e6  # Bytes that Python, the libraries, the kernels and a preview take.
+_MESHED = 0.5  # What a pass that works on frames stores, over what the simulations that it reads do.
+_DELIVERED = 0.8  # Likewise for the delivered files, over their passes.
+
+
+def describe_needs(plan: Plan, table: Callable[[Sequence[str], list[Sequence[str]]], None]) -> None:
+    """Set up each simulation, which takes no step, and print what it is likely to need."""
+    bakery, out = plan.bakery, console()
+    bakery.is_open = False  # Earlier passes' frames are read if they are cached, and never made.
+    found: dict[Any, Forecast] = {}
+    rows: list[Sequence[str]] = []
+    out.print("Setting up the simulations to size them.\n")
+    for call, bake in plan.bakes.items():
+        node = bake.node
+        found[node], read = Forecast(), [found[each] for each in node.upstream if each in found]
+        if call.gives_frames:
+            found[node].disk = sum(_MESHED * each.disk + each.meshes for each in read)
+            continue
+        try:
+            found[node] = forecast(call.start(), bakery.length, bakery.take.frame_duration) or found[node]
+        except VitriolError:
+            lacking = [each.name for each in node.upstream if plan.bake(each.name).missing()]
+            if not lacking:
+                raise
+            rows.append((node.name, "", "", f"not counted, until --pass {lacking[0]} has run"))
+        rows += [(node.name, name, f"{1000 * cell:.3g} mm", amount) for name, cell, amount in found[node].rows]
+    table(["Pass", "Element", "Cell", "Amount"], rows)
+
+    memory = _AT_REST + max((each.memory for each in found.values()), default=0)
+    delivered = {plan.bakes[clip.call].node for clip in plan.delivery.clips}
+    disk = sum(each.disk * (1 + _DELIVERED * (node in delivered)) for node, each in found.items())
+    place = next(folder for folder in (bakery.folder.path, *bakery.folder.path.parents) if folder.exists())
+    free = shutil.disk_usage(place).free
+    more = ", besides what is not counted" if any(not row[1] for row in rows) else ""
+    out.print(f"{bakery.length} frames need roughly {_size(memory)} of memory and {_size(disk)} of disk{more}.")
+    out.print(f"This machine has {_size(available_memory())} of memory, and {_size(free)} is free in {place}.")
+    if memory > available_memory() or disk > free:
+        out.print("Warning: That may not fit. Lower the resolution, or choose another --out.", style="yellow")
+
+
+def _size(count: float) -> str:
+    unit, name = (1e9, "GB") if count >= 1e9 else (1e6, "MB")
+    return f"{float(f'{max(count / unit, 1):.2g}'):,g} {name}"
