@@ -114,7 +114,7 @@ def test_info_lists_parameters_and_passes_and_writes_nothing(vitriol, tmp_path):
 def test_info_measures_a_model(vitriol, tmp_path):
     (tmp_path / "open.obj").write_text("o lid\nv 0 0 0\nv 200 0 0\nv 200 50 0\nv 0 50 0\nf 1 2 3\nf 1 3 4\n")
     status, text = vitriol("info open.obj --unit cm")
-    assert status == 0 and "4 2 2 × 0.5 × 0 m 4 no no" in " ".join(text.split())
+    assert status == 0 and "4 2 2 × 0.5 × 0 m no no" in " ".join(text.split())
 
 
 def test_new_copies_a_recipe_that_runs_and_overwrites_nothing(vitriol, tmp_path, monkeypatch):

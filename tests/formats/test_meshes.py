@@ -13,6 +13,7 @@ from support import asset
 
 from vitriol.core.errors import VitriolError, VitriolWarning
 from vitriol.formats.meshes import load_assets, load_mesh
+from vitriol.shot.progress import Notices, Progress
 
 pytestmark = pytest.mark.filterwarnings("error::vitriol.core.errors.VitriolWarning")
 
@@ -333,7 +334,7 @@ def test_a_missing_material_or_texture_is_a_warning(write, files, message):
 def test_an_image_beside_a_bare_mesh_is_used_only_if_its_name_leaves_no_doubt(write, images, chosen, warned):
     for image in images:
         write(image, png())
-    with warnings.catch_warnings(record=True, action="always") as caught:
+    with warnings.catch_warnings(record=True, action="always", category=VitriolWarning) as caught:
         (cow,) = load_assets(write("cow_low.obj", obj(uv=True)))
     assert (cow.material and cow.material.texture.name, len(caught)) == (chosen, warned)
 
@@ -406,6 +407,41 @@ def test_usd_hierarchy_instances_and_visibility(write):
     corners = {part.name: part.mesh.bounds[0].tolist() for part in assets}
     assert corners == {"box": [9, 0, 0], "rock": [10, 10, 5], "rock_2": [10, 30, 5]}
     assert [part.mesh.volume() for part in assets] == pytest.approx([6, 6, 6])
+
+
+@pytest.mark.parametrize("hiding", ["over", "class"])
+def test_usd_prototypes_may_be_hidden_as_exporters_hide_them(write, hiding):
+    instancer = f"""def PointInstancer "all" {{
+        rel prototypes = </all/kinds/a>
+        int[] protoIndices = [0]
+        point3f[] positions = [(0, 0, 0)]
+        {hiding} "kinds" {{\n def Xform "a" {{\n {prim()} }}\n }}
+    }}"""
+    assert_is_the_box(load_mesh(write("a.usda", usda(instancer))))
+
+
+def test_the_points_of_an_objs_lines_are_no_sign_of_a_cut(write):
+    text = rows(np.ones((12, 3)), "v ") + "l " + " ".join(map(str, range(-12, 0))) + "\n"
+    with pytest.warns(VitriolWarning, match="lines, points"):
+        assert_is_the_box(load_mesh(write("a.obj", text + rows(POINTS, "v ") + rows(QUADS - 8, "f ").strip())))
+
+
+@pytest.mark.parametrize(
+    ("name", "data", "settings", "said"),
+    [
+        ("a.obj", obj(), {}, "no unit or up axis, so it is read as metres with Y up"),
+        ("a.stl", stl(True), {"unit": "mm"}, "no up axis, so it is read as Y up. If that is wrong, set up"),
+        ("a.usda", usda(metadata='upAxis = "Z"'), {}, "no unit, so it is read as centimetres"),
+        ("a.ply", ply(), {"unit": "m", "up": "z"}, None),
+        ("a.glb", gltf(True), {}, None),
+    ],
+    ids=range(5),
+)
+def test_a_run_says_once_what_it_assumed(write, name, data, settings, said):
+    path, notices = write(name, data), Notices(Progress())
+    with notices.catching():
+        load_mesh(path, **settings), load_assets(path, **settings)
+    assert [said in line for line in notices.lines] == [True] * bool(said) and not notices.warnings
 
 
 def test_usd_left_handed_faces_are_turned_with_their_uvs(write):
@@ -523,7 +559,7 @@ def test_the_teapot_is_subdivided():
 
 
 def test_the_fox_stands_in_its_rest_pose():
-    with pytest.warns(VitriolWarning, match="rest pose"):
+    with pytest.warns(VitriolWarning, match="stands still"):
         (fox,) = load_assets(asset("fox/Fox.gltf"))
     stated = json.loads(asset("fox/Fox.gltf").read_text())["accessors"][0]
     assert fox.mesh.bounds == pytest.approx(np.array([stated["min"], stated["max"]]), abs=0.01)

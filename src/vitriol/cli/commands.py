@@ -116,7 +116,8 @@ def info(
     up
         A model's upward axis.
     """
-    from vitriol.cli.describing import describe_asset, describe_recipes, describe_shot, is_asset
+    from vitriol.cli.describing import describe_recipes, describe_shot, is_asset
+    from vitriol.cli.describing_assets import describe_asset
 
     if target is None:
         describe_recipes()

@@ -16,6 +16,10 @@ class VitriolWarning(UserWarning):
     """Something was assumed, limited or left out, and the work goes on."""
 
 
+class Assumption(UserWarning):
+    """A file's format leaves something unsaid. Nothing is wrong, so a run says it once and counts no warning."""
+
+
 def unknown(kind: str, name: str, known: Iterable[str]) -> VitriolError:
     """Return the error for a mistyped name, which suggests the nearest known one."""
     names = sorted(known)

@@ -10,11 +10,12 @@ import numpy as np
 from vitriol.core.deforming import Deforming, filled
 from vitriol.core.errors import VitriolError, check_positive, check_range, unknown
 from vitriol.core.look import Material
+from vitriol.core.memory import check_memory
 from vitriol.core.mesh import Mesh
 from vitriol.core.remeshed import Remeshed
-from vitriol.formats.meshes import assets_of, joined, place_part, read_model, space_of, warn_of
+from vitriol.formats.meshes import assets_of, joined, place_part, read_model, warn_of
 from vitriol.formats.model import Animation, Model, Part, Unreadable
-from vitriol.formats.opening import Unit, Up, check_space, reading
+from vitriol.formats.opening import Unit, Up, check_space, reading, tell_assumed, to_world
 from vitriol.formats.sequences import pattern_around
 from vitriol.formats.surface_motion import closest_travel
 
@@ -39,14 +40,19 @@ def load_animation(
     """
     check_space(unit, up)
     check_positive("fps", fps)
-    check_range("start", start or 0)
+    check_range("start", 0 if start is None else start)
+    check_range("repeat", repeat, 1)
     with reading(Path(path)):
+        if Path(path).suffix.lower() == ".vdb":
+            raise Unreadable("is a volume, and a character is made of meshes", "Export its surface as meshes.")
         model = read_model(Path(path).expanduser())
         animation = _chosen(model, clip)
-        sampler = _Sampler(model, animation, space_of(model, unit, up), [parts] if isinstance(parts, str) else parts)
+        space = to_world(unit or model.metres, up or model.up)
+        sampler = _Sampler(model, animation, space, [parts] if isinstance(parts, str) else parts)
         times = animation.times / (1 if animation.in_seconds else fps)
         zero = times[0] if start is None else start / (animation.rate or fps)
         character = sampler.character(times, 1 if animation.in_seconds else fps, fps, zero)
+    tell_assumed(model.path, model.assumed, unit, up, model.metres)
     warn_of(model, model.notes + model.material_notes)
     return character.repeated(repeat)
 
@@ -91,6 +97,9 @@ class _Sampler:
         times = times[np.append(True, np.diff(times) > 1e-5)]
         if self.animation.curved:
             times = filled(times, fps)
+        size = sum(len(part.points) for part in self.model.parts if self.names is None or part.name in self.names)
+        needed = 12.0 * size * len(times) * (2 + self.animation.curved)
+        check_memory(f"The animation in {self.model.path.name}", needed, "Export a shorter range or a lighter mesh.")
         samples = {time: self.sample(time * ticks) for time in times}
         for name in self.names or ():
             if name not in self.seen:
@@ -104,9 +113,13 @@ class _Sampler:
             return Remeshed(meshes, times - zero, material=self.material)
         if self.animation.curved:
             times = filled(times, 2 * fps)
-        points = np.empty((len(times), sum(len(piece.points) for piece in first), 3), np.float32)
+        count = sum(len(piece.points) for piece in first)
+        points = np.empty((len(times), count, 3), np.float32)
         for n, time in enumerate(times):
-            points[n] = np.concatenate([piece.points for piece in samples.pop(time, None) or self.sample(time * ticks)])
+            pieces = samples.pop(time, None) or self.sample(time * ticks)
+            if [id(piece.mesh) for piece in pieces] != [id(piece.mesh) for piece in first]:
+                raise Unreadable(f"shows other faces between two frames, at {time:.4g} s", "Raise fps.")
+            points[n] = np.concatenate([piece.points for piece in pieces])
         mesh = dataclasses.replace(joined([piece.mesh for piece in first]), points=points[0], transform=transform)
         return Deforming(mesh, times - zero, points, material=self.material)
 
@@ -120,8 +133,9 @@ class _Sampler:
             self.begin(parts)
         pieces, claims = [], dict[str, int]()
         for part in parts:
-            claims[part.name] = claims.get(part.name, 0) + 1
-            key, linear = (part.name, claims[part.name]), self.space @ part.transform[:3, :3]
+            known = part.identity or part.name
+            claims[known] = claims.get(known, 0) + 1
+            key, linear = (known, claims[known]), self.space @ part.transform[:3, :3]
             if key not in self.latest or not _same_polygons(self.latest[key][0], part):
                 self.latest[key] = part, place_part(part, self.space)[0]
             points = part.points @ linear.T + (self.space @ part.transform[:3, 3] - self.origin)

@@ -10,7 +10,7 @@ from vitriol.core.errors import VitriolWarning
 from vitriol.formats.alembic_reader import read_alembic_curves
 from vitriol.formats.model import Unreadable
 from vitriol.formats.obj_curves import read_obj_curves
-from vitriol.formats.opening import Unit, Up, check_file, check_space, reading, to_world
+from vitriol.formats.opening import Unit, Up, check_file, check_space, reading, tell_assumed, to_world
 from vitriol.formats.usd_curves import read_usd_curves
 
 _READERS = {
@@ -47,6 +47,7 @@ def load_curves(path: str | os.PathLike[str], unit: Unit | None = None, up: Up |
         if not curves:
             why = "".join(f"; {note.rstrip('.')}" for note in notes[:2])
             raise Unreadable(f"has no curves{why}", "Export visible curves, or edges that belong to no face.")
-    for note in notes:
+    tell_assumed(file, model.assumed, unit, up, model.metres)
+    for note in notes + ["its curves are read as in its first frame."] * bool(model.animations):
         warnings.warn(f"{file.name}: {note}", VitriolWarning, stacklevel=2)
     return curves

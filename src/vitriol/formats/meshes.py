@@ -15,7 +15,7 @@ from vitriol.formats.alembic_reader import read_alembic
 from vitriol.formats.gltf_reader import read_gltf
 from vitriol.formats.model import Animation, Model, Part, Unreadable
 from vitriol.formats.obj_reader import read_obj
-from vitriol.formats.opening import Unit, Up, check_file, check_space, reading, to_world
+from vitriol.formats.opening import Unit, Up, check_file, check_space, reading, tell_assumed, to_world
 from vitriol.formats.ply_reader import read_ply
 from vitriol.formats.sequences import is_sequence, name_of, numbered_files
 from vitriol.formats.stl_reader import read_stl
@@ -39,7 +39,7 @@ def load_assets(path: str | os.PathLike[str], unit: Unit | None = None, up: Up |
 
     See `vitriol.load_assets`, which also takes volumes.
     """
-    model, placed = load_parts(Path(path), unit, up)
+    model, placed = _load(Path(path), unit, up)
     assets = assets_of(model, placed)
     warn_of(model, model.notes + model.material_notes + _stands_still(model))
     return assets
@@ -63,7 +63,7 @@ def assets_of(model: Model, placed: Placed) -> list[Asset]:
 
 def load_mesh(path: str | os.PathLike[str], unit: Unit | None = None, up: Up | None = None) -> Mesh:
     """Return all of a model's parts as one mesh, without materials. Otherwise as `load_assets`."""
-    model, placed = load_parts(Path(path), unit, up)
+    model, placed = _load(Path(path), unit, up)
     warn_of(model, model.notes + _stands_still(model))
     return joined([with_faces(mesh, slice(None)) for _, mesh, _ in placed])
 
@@ -97,28 +97,29 @@ class PartNames:
         return name
 
 
-def load_parts(path: Path, unit: str | None, up: str | None) -> tuple[Model, Placed]:
-    """Return the model, and each part that has faces with its mesh and the material of each triangle."""
+def _load(path: Path, unit: str | None, up: str | None) -> tuple[Model, Placed]:
     check_space(unit, up)
     with reading(path):
         model = read_model(path.expanduser())
-        space = space_of(model, unit, up)
-        for part in model.parts:
-            part.check()
-            if (part.counts < 3).any():
-                model.notes.append("faces with under three corners are left out.")
-        placed = [(part, *place_part(part, space)) for part in model.parts if (part.counts >= 3).any()]
-        if not placed:
-            why = "".join(f"; {note.rstrip('.')}" for note in list(dict.fromkeys(model.notes))[:2])
-            raise Unreadable(f"has no faces to show{why}", "Check that it is whole, and export visible polygons.")
-        if not any(_has_area(mesh) for _, mesh, _ in placed):
-            raise Unreadable("has no size: its faces are all points or lines", "Check its scale and export it again.")
+        placed = placed_parts(model, unit, up)
+    tell_assumed(model.path, model.assumed, unit, up, model.metres)
     return model, placed
 
 
-def space_of(model: Model, unit: str | None, up: str | None) -> np.ndarray:
-    """Return the 3×3 matrix from a model's space to metres with Y up."""
-    return to_world(unit or model.metres, up or model.up)
+def placed_parts(model: Model, unit: str | None, up: str | None) -> Placed:
+    """Return each part that has faces, with its mesh and the material of each triangle."""
+    space = to_world(unit or model.metres, up or model.up)
+    for part in model.parts:
+        part.check()
+        if (part.counts < 3).any():
+            model.notes.append("faces with under three corners are left out.")
+    placed = [(part, *place_part(part, space)) for part in model.parts if (part.counts >= 3).any()]
+    if not placed:
+        why = "".join(f"; {note.rstrip('.')}" for note in list(dict.fromkeys(model.notes))[:2])
+        raise Unreadable(f"has no faces to show{why}", "Check that it is whole, and export visible polygons.")
+    if not any(_has_area(mesh) for _, mesh, _ in placed):
+        raise Unreadable("has no size: its faces are all points or lines", "Check its scale and export it again.")
+    return placed
 
 
 def _stands_still(model: Model) -> list[str]:
@@ -141,10 +142,9 @@ def _read_sequence(pattern: Path) -> Model:
     def read(frame: float) -> Model:
         with reading(files[round(frame)]):
             own = read_model(files[round(frame)])
-            for part in own.parts:
+            for n, part in enumerate(own.parts):
                 part.check()
-                # Exporters put the frame number in the names of objects too.
-                part.name = name_of(pattern) if part.name == files[round(frame)].stem else part.name
+                part.identity = part.identity or str(n)  # Exporters put the frame number in objects' names too.
         model.notes += own.notes
         return own
 

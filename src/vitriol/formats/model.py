@@ -35,6 +35,7 @@ class Part:
     transform: 4×4, to the file's world, acting on column vectors.
     colours: a linear colour for each point.
     velocities: of each point, in its own units a second, if the file has them. They matter only where polygons change.
+    identity: what it is known by from one time to the next, if its name will not do.
     """
 
     name: str
@@ -48,6 +49,7 @@ class Part:
     clockwise: bool = False
     colours: np.ndarray | None = None
     velocities: np.ndarray | None = None
+    identity: str = ""
 
     def check(self) -> None:
         """Refuse numbers that are not finite, and polygons that do not fit the points."""
@@ -92,6 +94,7 @@ class Model:
     """A file's parts, in units of `metres` with the `up` axis.
 
     assumed: which of "unit" and "up" the file does not state.
+    loose_points: how many points belong to no part.
     notes, material_notes: what was assumed or left out, each worded to follow the file's name and a colon.
     """
 
@@ -103,6 +106,7 @@ class Model:
     material_notes: list[str] = field(default_factory=list)
     animations: list[Animation] = field(default_factory=list)
     assumed: tuple[str, ...] = ("unit", "up")
+    loose_points: int = 0
 
 
 def decode_text(data: bytes) -> str:

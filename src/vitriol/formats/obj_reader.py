@@ -54,6 +54,7 @@ def read_obj(path: Path) -> Model:
     rgb: list[str] = []
     painted: list[int] = []  # The points that have a colour.
     st: list[str] = []
+    drawn = [np.zeros(0, np.int64)]  # The points of lines and curves.
     objects: dict[str, _Faces] = defaultdict(_Faces)
     libraries, used = [], {"": 0}
     name, group, material = "", "", 0
@@ -80,6 +81,8 @@ def read_obj(path: Path) -> Model:
         elif key == "mtllib":
             libraries.append(_rest(line))
         elif key in ("l", "p", "curv", "surf"):
+            named = numbers([word.partition("/")[0] for word in words[{"curv": 2, "surf": 4}.get(key, 0) :]], np.int64)
+            drawn.append(np.where(named < 0, named + len(xyz) // 3, named - 1))
             model.notes.append("lines, points and free-form surfaces are left out. Convert them to polygons.")
 
     points, uvs = numbers(xyz).reshape(-1, 3), numbers(st).reshape(-1, 2)
@@ -89,7 +92,7 @@ def read_obj(path: Path) -> Model:
     colours, has_colour = np.zeros_like(points), np.zeros(len(points), bool)
     colours[painted], has_colour[painted] = numbers(rgb).reshape(-1, 3), True
     colours /= 255 if colours.max(initial=0) > 1.001 else 1
-    unused = np.ones(len(points), bool)
+    unused = ~np.isin(np.arange(len(points)), np.concatenate(drawn))
     for name, faces in objects.items():
         part, kept = _part(name, faces, points, uvs)
         part.materials, unused[kept] = list(materials), False
@@ -98,12 +101,23 @@ def read_obj(path: Path) -> Model:
         if has_colour[kept].all() and len(used) == 1:
             part.materials = [("", Material(mean_colour(model, colours[kept], srgb=True)))]
         model.parts.append(part)
+    model.loose_points = int(unused.sum()) if objects else 0
     # The format has no counts and no end mark, so points that wait for their faces are the only other sign of a cut.
     if objects and unused.sum() > 8:
         if lines[-1].lstrip().startswith("f"):
             raise cut_short(f"in line {len(lines)}, with {unused.sum()} points in no face")
         model.notes.append(f"{unused.sum()} points are in no face and are left out. Check that the file is whole.")
     return model
+
+
+def obj_companions(path: Path) -> list[str]:
+    """Return what may be the names of an OBJ file's libraries, or of an MTL file's images."""
+    names = []
+    for text in re.findall(r"(?i)\n[ \t]*(?:mtllib|map_kd)[ \t]+([^\n\0]*\S)", "\n" + decode_text(path.read_bytes())):
+        while option := _MAP_OPTION.match(text):
+            text = text[option.end() :]
+        names += [text.strip('"'), *re.split(r"(?i)(?<=\.mtl)\s+", text)]
+    return list(dict.fromkeys(names))
 
 
 def _rest(line: str) -> str:

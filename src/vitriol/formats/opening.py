@@ -1,13 +1,14 @@
 """What loading any model or volume begins with: the file's checks, and its unit and up axis."""
 
 import contextlib
+import warnings
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Literal
 
 import numpy as np
 
-from vitriol.core.errors import VitriolError, unknown
+from vitriol.core.errors import Assumption, VitriolError, unknown
 from vitriol.formats.model import Unreadable
 from vitriol.formats.spaces import METRES, TO_Y_UP, Space, notice
 
@@ -32,6 +33,19 @@ def to_world(unit: str | float, up: str) -> np.ndarray:
         raise Unreadable(f"has '{up}' for its up axis", "Set up to y or z.")
     notice(space := Space(unit, up))
     return space.to_world
+
+
+def tell_assumed(path: Path, unstated: tuple[str, ...], unit: str | None, up: str | None, metres: float = 1.0) -> None:
+    """Say which of "unit" and "up" neither a file nor its user has stated, and what is taken for them."""
+    guesses = []
+    if "unit" in unstated and not unit:
+        guesses.append(("unit", "metres" if metres == 1 else "centimetres", "unit (m, cm, mm, in)"))
+    if "up" in unstated and not up:
+        guesses.append(("up axis", "Y up", "up (y, z)"))
+    if guesses:
+        lacks, taken, settings = zip(*guesses, strict=True)
+        text = f"{path.name} states no {' or '.join(lacks)}, so it is read as {' with '.join(taken)}."
+        warnings.warn(f"{text} If that is wrong, set {' and '.join(settings)}.", Assumption, stacklevel=2)
 
 
 def check_file(path: Path, kind: str) -> None:

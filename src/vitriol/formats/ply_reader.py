@@ -14,6 +14,7 @@ from vitriol.formats.textures import mean_colour, paint_points, texture_file
 _TYPES = {"char": "i1", "uchar": "u1", "short": "i2", "ushort": "u2", "int": "i4", "uint": "u4", "float": "f4"}
 _ORDERS = {"ascii": "", "binary_little_endian": "<", "binary_big_endian": ">"}
 _UV_NAMES = [("s", "t"), ("u", "v"), ("texture_u", "texture_v"), ("texture_s", "texture_t")]
+_IMAGE = re.compile(r"(?im)^comment\s+TextureFile\s+(.*\S)")
 
 Columns = dict[str, tuple[np.ndarray, np.ndarray]]
 """For each property, how many values each row has, and all the values."""
@@ -69,7 +70,7 @@ def read_ply(path: Path) -> Model:
         colours = np.stack([coloured[0][name][1] for name in ("red", "green", "blue")], 1)
         colours = colours / (1 if kind.kind == "f" else np.iinfo(kind).max)
         paint_points(model, part, colours, "point" if coloured[0] is vertex else "face", srgb=True)
-    if images := re.findall(r"(?im)^comment\s+TextureFile\s+(.*\S)", header):
+    if images := _IMAGE.findall(header):
         textures = [texture_file(model, path.parent, image) for image in images]
         part.materials = [(t.stem, Material((1.0, 1.0, 1.0), t)) if t else ("", Material()) for t in textures]
         if "texnumber" in face:
@@ -78,6 +79,13 @@ def read_ply(path: Path) -> Model:
         part.materials = [("", Material(mean_colour(model, colours, srgb=True)))]
     model.parts.append(part)
     return model
+
+
+def ply_companions(path: Path) -> list[str]:
+    """Return the names of a file's textures."""
+    with path.open("rb") as file:
+        start = file.read(65536)
+    return _IMAGE.findall(decode_text(start.partition(b"end_header")[0]))
 
 
 def _parse_header(header: str) -> tuple[str, list[_Element]]:

@@ -1,5 +1,6 @@
 """Numbered files, one to a frame, named by a pattern such as body.####.obj, body.$F4.obj or body.%04d.obj."""
 
+import os
 import re
 import unicodedata
 from pathlib import Path
@@ -9,7 +10,7 @@ _NUMBER = re.compile(r"#+|\$F\d?|\$\{F\d?\}|%0?\d?d")
 
 def is_sequence(path: Path) -> bool:
     """Return whether a name has a place for a frame number, and is not that of a file."""
-    return bool(_NUMBER.search(path.name)) and not path.exists()
+    return bool(_NUMBER.search(path.name)) and not os.path.exists(path)  # noqa: PTH110  It takes any text.
 
 
 def numbered_files(pattern: Path) -> list[tuple[int, Path]]:
@@ -18,7 +19,7 @@ def numbered_files(pattern: Path) -> list[tuple[int, Path]]:
     *_, place = _NUMBER.finditer(name)
     stem, dot, suffix = name[place.end() :].rpartition(".")
     fits = re.compile(rf"{re.escape(name[: place.start()])}(-?[0-9]+){re.escape(stem + dot)}(?i:{re.escape(suffix)})")
-    files = pattern.parent.iterdir() if pattern.parent.is_dir() else ()
+    files = pattern.parent.iterdir() if os.path.isdir(pattern.parent) else ()  # noqa: PTH112
     found = ((fits.fullmatch(unicodedata.normalize("NFC", file.name)), file) for file in files)
     return sorted((int(match[1]), file) for match, file in found if match)
 

@@ -43,4 +43,5 @@ def _text_parts(text: str) -> list[Part]:
 def _part(name: str, corners: np.ndarray) -> Part:
     rows = np.ascontiguousarray(corners.reshape(-1, 3), np.float64) + 0.0  # Adding zero turns -0 into 0.
     _, first, indices = np.unique(rows.view("V24").ravel(), return_index=True, return_inverse=True)
-    return Part(name, rows[first], np.full(len(rows) // 3, 3), indices)
+    order = np.argsort(first)  # In the file's order, the frames of a sequence keep their points' numbers.
+    return Part(name, rows[first[order]], np.full(len(rows) // 3, 3), np.argsort(order)[indices])

@@ -29,6 +29,9 @@ def subdivided(part: Part, levels: int, creases: np.ndarray, corners: np.ndarray
     if part.colours is not None:
         colours = _refine(part.colours, counts, indices, creases, corners, pin_corners, levels)[0]
         part = dataclasses.replace(part, colours=colours)
+    if part.velocities is not None:
+        velocities = _refine(part.velocities, counts, indices, creases, corners, pin_corners, levels)[0]
+        part = dataclasses.replace(part, velocities=velocities)
     points, indices = _refine(points, counts, indices, creases, corners, pin_corners, levels)
     material_of = None if part.material_of is None else np.repeat(part.material_of, counts * 4 ** (levels - 1))
     counts = np.full(len(indices) // 4, 4)

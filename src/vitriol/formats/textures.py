@@ -9,6 +9,7 @@ import numpy as np
 
 from vitriol.core.look import Material, Triple
 from vitriol.formats.model import Model, Part, Unreadable
+from vitriol.formats.sequences import name_of
 
 _IMAGES = {".png", ".jpg", ".jpeg", ".tga", ".tif", ".tiff", ".bmp", ".webp"}
 _COLOUR_MAP = re.compile(r"(.+?)[ _.-]*(texture|diffuse|albedo|base[ _-]?colou?r)")
@@ -52,15 +53,20 @@ def texture_pixels(model: Model, image: Path | bytes, name: str) -> np.ndarray |
         return None
 
 
-def material_beside(model: Model) -> Material | None:
-    """Return a material with the one image whose name says that it belongs to the model, if there is just one."""
-    stem = _folded(model.path.stem)
+def images_beside(path: Path) -> list[Path]:
+    """Return the images whose names say that they belong to a model."""
+    stem = _folded(name_of(path))
 
     def belongs(image: Path) -> bool:
         named = _COLOUR_MAP.fullmatch(_folded(image.stem))
         return _folded(image.stem) == stem or bool(named and re.match(re.escape(named[1]) + r"($|[ _.-])", stem))
 
-    found = sorted(p for p in model.path.parent.iterdir() if p.suffix.lower() in _IMAGES and belongs(p))
+    return sorted(p for p in path.parent.iterdir() if p.suffix.lower() in _IMAGES and belongs(p))
+
+
+def material_beside(model: Model) -> Material | None:
+    """Return a material with the image that belongs to a model, if there is just one."""
+    found = images_beside(model.path)
     if len(found) > 1:
         names = ", ".join(image.name for image in found)
         model.material_notes.append(f"it names no material, and its texture could be any of {names}; none is used.")

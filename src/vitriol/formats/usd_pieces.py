@@ -14,7 +14,7 @@ from vitriol.core.mesh import Mesh
 from vitriol.core.poses import Poses
 from vitriol.formats.meshes import READERS, PartNames, place_part, warn_of, with_faces
 from vitriol.formats.model import Model, Part, Unreadable
-from vitriol.formats.opening import Unit, Up, check_file, check_space, reading, to_world
+from vitriol.formats.opening import Unit, Up, check_file, check_space, reading, tell_assumed, to_world
 from vitriol.formats.usd_reader import Stage, read_usd
 
 _RIGID = 5e-3  # The most by which a piece may stretch. Turns stored in half precision come near it.
@@ -53,6 +53,7 @@ def load_pieces(
     moves[..., :3, 3] += np.einsum("tnij,nj->tni", moves[..., :3, :3] - left @ right, centres)
     moves[..., :3, :3] = left @ right
     moves[(model.transforms == model.transforms[0]).all((2, 3))] = np.eye(4)
+    tell_assumed(path, model.assumed, unit, up, model.metres)
     warn_of(model, model.notes)
     return meshes, Poses(list(meshes), model.times, moves, centres)
 

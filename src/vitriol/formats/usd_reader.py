@@ -1,10 +1,7 @@
 """The geometry that a USD stage shows."""
 
-import codecs
 import dataclasses
 import re
-import uuid
-import zipfile
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
@@ -12,92 +9,93 @@ from typing import Any
 import numpy as np
 
 from vitriol.core.look import Material
-from vitriol.formats.model import Model, Part, Unreadable, cut_short, decode_text
-from vitriol.formats.subdivision import MOST_QUADS, edge_sharpness, subdivided
+from vitriol.formats.model import Animation, Model, Part, Unreadable
+from vitriol.formats.usd_cages import smoothed
+from vitriol.formats.usd_layers import hearing, open_layer, refresh
 from vitriol.formats.usd_materials import Shading, paint_part, primvar_colour, read_shading
+from vitriol.formats.usd_motion import Skins, children, keys_under
 from vitriol.formats.usd_primitives import PRIMITIVES, primitive_part
 
 
 def read_usd(path: Path, stage: "type[Stage] | None" = None) -> Model:
     """Return each visible mesh, shape and instance as a part, at the first frame, or what another `stage` reads."""
-    from pxr import Tf, UsdUtils
-
-    # While this lives, it takes the messages that USD would print.
-    diagnostics = UsdUtils.CoalescingDiagnosticDelegate()
-    try:
+    notes: list[str] = []
+    with hearing(notes):
         model = (stage or Stage)(path).read()
-        messages = [item.commentary for item in diagnostics.TakeUncoalescedDiagnostics()]
-    except Tf.ErrorException as error:
-        line = re.search(r"line (\d+)|:(\d+):\d+", str(error))
-        raise cut_short("or is not valid USD" + (f" (line {line[1] or line[2]})" if line else "")) from None
-    finally:
-        del diagnostics
-    for message in messages:
-        if lost := re.search(r"Could not (?:open asset|load sublayer) @(.*?)@", message):
-            model.notes.append(f"the file '{lost[1]}' that it refers to is missing or damaged, and is left out.")
-        else:
-            model.notes.append(f"USD reports: {' '.join(message.split())[:200]}")
+    model.notes += notes
     return model
-
-
-def _open(path: Path) -> Any:
-    from pxr import Sdf, Usd
-
-    with path.open("rb") as file:
-        start = file.read(4096)
-    if path.suffix.lower() == ".usdz" and not zipfile.is_zipfile(path):
-        raise cut_short("or is not a USDZ package")
-    marked = start.startswith((codecs.BOM_UTF8, codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
-    if not marked and not re.match(rb"#usda[^\n]*\r[^\n]", start):
-        return Usd.Stage.Open(str(path.absolute()))
-    # USD refuses a byte-order mark, and lines that end in a bare carriage return.
-    # This layer is never saved; its name anchors relative paths in the same folder.
-    name = path.absolute().with_name(f"{uuid.uuid4().hex}.usda")
-    layer = Sdf.Layer.New(Sdf.FileFormat.FindById("usda"), str(name))
-    layer.ImportFromString(decode_text(path.read_bytes()))
-    return Usd.Stage.Open(layer)
 
 
 class Stage:
     def __init__(self, path: Path) -> None:
         from pxr import Usd, UsdGeom
 
-        self.stage = stage = _open(path)
+        self.stage = stage = Usd.Stage.Open(open_layer(path))
+        for layer in stage.GetUsedLayers():
+            refresh(layer)
         self.model = Model(path, metres=UsdGeom.GetStageMetersPerUnit(stage), up=UsdGeom.GetStageUpAxis(stage).lower())
+        stated = {"unit": "metersPerUnit", "up": "upAxis"}
+        self.model.assumed = tuple(what for what, key in stated.items() if not stage.HasAuthoredMetadata(key))
         timed = stage.HasAuthoredTimeCodeRange()
         self.time = Usd.TimeCode(stage.GetStartTimeCode()) if timed else Usd.TimeCode.EarliestTime()
         self.transforms = UsdGeom.XformCache(self.time)
         self.shadings: dict[Any, Shading] = {}
+        self.skins = Skins(stage)
+        self.unchanging: dict[Any, Part | None] = {}
 
     def read(self) -> Model:
         if not 0 < self.model.metres < np.inf:
             raise Unreadable(f"has a metersPerUnit of {self.model.metres:g}", "Make it a number above 0.")
         self.model.parts = list(self.parts(self.stage.GetPseudoRoot(), np.eye(4)))
-        return self.model
+        # A copy, since a model that its own animation referred to would keep the file open, and stale, after its use.
+        return dataclasses.replace(self.model, animations=self.animations())
+
+    def animations(self) -> list[Animation]:
+        keys = [*(keys_under(self.stage.GetPseudoRoot()) or ()), *self.skins.keys()]
+        if not keys:
+            return []
+        if not 0 < (rate := self.stage.GetTimeCodesPerSecond()) < np.inf:
+            raise Unreadable(f"has a timeCodesPerSecond of {rate:g}", "Make it a number above 0.")
+        codes, moves = np.unique(np.concatenate([codes for _, codes in keys])), tuple(dict(keys))
+        first, last = self.stage.GetStartTimeCode(), self.stage.GetEndTimeCode()
+        if self.stage.HasAuthoredTimeCodeRange() and first < last:
+            codes = np.unique([first, last, *codes.clip(first, last)])
+        curved = moves != ("points",) and "faces" not in moves
+        return [Animation("", codes / rate, self.parts_at, moves, curved, rate)]
+
+    def parts_at(self, seconds: float) -> list[Part]:
+        from pxr import Usd
+
+        # A time a hair before a key would get the faces of the key before.
+        self.time = Usd.TimeCode(round(seconds * self.stage.GetTimeCodesPerSecond(), 8))
+        self.transforms.SetTime(self.time)
+        with hearing(self.model.notes):
+            return list(self.parts(self.stage.GetPseudoRoot(), np.eye(4)))
 
     def parts(self, prim: Any, parent: np.ndarray) -> Iterator[Part]:
         """Yield what a prim and its descendants show, given its parent's transform."""
-        from pxr import Usd, UsdGeom
+        from pxr import UsdGeom
 
-        kind, notes = prim.GetTypeName(), self.model.notes
         if imageable := UsdGeom.Imageable(prim):
             if imageable.GetVisibilityAttr().Get(self.time) == "invisible":
                 return
             if imageable.ComputePurpose() in ("guide", "proxy"):
                 return
-            moves = prim.IsA(UsdGeom.Xformable) and UsdGeom.Xformable(prim).TransformMightBeTimeVarying()
-            shifts = (prim.GetAttribute(name) for name in ("points", "positions"))
-            if moves or kind == "SkelRoot" or any(a and a.ValueMightBeTimeVarying() for a in shifts):
-                notes.append("its animation and skinning are left out, and it stands as in its first frame.")
         local, resets = self.transforms.GetLocalTransformation(prim)
         transform = np.array(local).T if resets else parent @ np.array(local).T
         if prim.IsA(UsdGeom.PointInstancer):
             yield from self.instances(UsdGeom.PointInstancer(prim), transform)
             return
-        if part := self.part(prim):
-            part.transform = transform
-            yield part
-        for child in prim.GetFilteredChildren(Usd.TraverseInstanceProxies()):
+        if prim.GetPath() in self.unchanging:
+            part = self.unchanging[prim.GetPath()]
+        else:
+            part = self.part(prim)
+            own = (each for each in prim.GetAuthoredAttributes() if not each.GetName().startswith("xformOp"))
+            if prim not in self.skins and not any(each.ValueMightBeTimeVarying() for each in own):
+                self.unchanging[prim.GetPath()] = part
+        if part:
+            yield dataclasses.replace(part, transform=transform @ part.transform, identity=str(prim.GetPath()))
+        for child in children(prim):
             yield from self.parts(child, transform)
 
     def part(self, prim: Any) -> Part | None:
@@ -108,7 +106,9 @@ class Stage:
             return self.mesh(UsdGeom.Mesh(prim))
         if prim.GetTypeName() in PRIMITIVES:
             return self.primitive(prim)
-        if prim.IsA(UsdGeom.Gprim):
+        if prim.IsA(UsdGeom.Curves):
+            self.model.notes.append(f"its {prim.GetTypeName()} prims are left out of its meshes. See load_curves.")
+        elif prim.IsA(UsdGeom.Gprim):
             self.model.notes.append(f"its {prim.GetTypeName()} prims are left out. Convert them to meshes.")
         return None
 
@@ -119,19 +119,28 @@ class Stage:
                 raise Unreadable(f"has instances of {target}, which is missing")
             prototypes.append(list(self.parts(root, np.eye(4))))
         chosen = np.array(instancer.GetProtoIndicesAttr().Get(self.time) or [], np.int64)
+        if len(chosen) and not 0 <= chosen.min() <= chosen.max() < len(prototypes):
+            raise Unreadable(f"has instances of prototypes beyond the {len(prototypes)} in {instancer.GetPath()}")
+        ids = self.array(instancer.GetIdsAttr())
+        ids = ids if len(ids) == len(chosen) else np.arange(len(chosen))
         if shown := instancer.ComputeMaskAtTime(self.time):
-            chosen = chosen[np.array(shown)]
+            chosen, ids = chosen[np.array(shown)], ids[np.array(shown)]
         # The parts carry their prototype's own transform already.
         placings = instancer.ComputeInstanceTransformsAtTime(self.time, self.time, instancer.ExcludeProtoXform)
         if len(placings) != len(chosen):
             raise Unreadable(f"has instances that do not match their positions in {instancer.GetPath()}")
-        for prototype, placing in zip(chosen, placings, strict=True):
+        for number, prototype, placing in zip(ids, chosen, placings, strict=True):
             for part in prototypes[prototype]:
-                yield dataclasses.replace(part, transform=world @ np.array(placing).T @ part.transform)
+                identity = f"{instancer.GetPath()}[{number}]{part.identity}"
+                yield dataclasses.replace(
+                    part, transform=world @ np.array(placing).T @ part.transform, identity=identity
+                )
 
     def primitive(self, prim: Any) -> Part:
         part, shading = primitive_part(prim, self.time), self.shading(prim, prim)
         part.materials = [(shading.name, shading.material)]
+        if prim in self.skins:
+            part.points, part.transform = self.skins.deformed(prim, part.points, self.transforms)
         return part
 
     def mesh(self, mesh: Any) -> Part:
@@ -141,6 +150,10 @@ class Stage:
         points = self.array(mesh.GetPointsAttr(), np.float64).reshape(-1, 3)
         counts, indices = self.array(mesh.GetFaceVertexCountsAttr()), self.array(mesh.GetFaceVertexIndicesAttr())
         part = Part(prim.GetName(), points, counts, indices, clockwise=mesh.GetOrientationAttr().Get() == "leftHanded")
+        if prim in self.skins:
+            part.points, part.transform = self.skins.deformed(prim, points, self.transforms)
+        if (velocities := self.array(mesh.GetVelocitiesAttr(), np.float64)).shape == points.shape:
+            part.velocities = velocities
         part.check()
 
         bound = [self.shading(prim, prim)]
@@ -159,7 +172,7 @@ class Stage:
         # Holes shape the surface around them, so they go only after subdivision.
         material_of[self.faces(mesh.GetHoleIndicesAttr(), part)] = -1
         part.material_of = material_of
-        part = self.smoothed(mesh, part)
+        part = smoothed(self.model, mesh, part, self.array)
         assert part.material_of is not None
         kept = part.material_of >= 0
         corners = np.repeat(kept, part.counts)
@@ -213,35 +226,7 @@ class Stage:
             "faceVarying": np.arange(len(part.indices)),
         }.get(primvar.GetInterpolation(), part.indices)
         values = primvar.ComputeFlattened(self.time)
-        if not values or len(values) <= place.max():
+        if not values or len(values) <= place.max(initial=-1):
             self.model.notes.append(f"the UVs of '{part.name}' do not fit its faces, and are left out.")
             return None
         return np.array(values, np.float64)[place, :2]
-
-    def smoothed(self, mesh: Any, part: Part) -> Part:
-        scheme = mesh.GetSubdivisionSchemeAttr()
-        if scheme.Get() in ("none", "bilinear") or not len(part.indices):
-            return part
-        # The schema's default is Catmull-Clark, but a file that never mentions it seldom means its boxes to be round.
-        if not scheme.HasAuthoredValue():
-            if not mesh.GetNormalsAttr().HasAuthoredValue() and not mesh.GetPrim().HasAttribute("primvars:normals"):
-                self.model.notes.append("meshes that state no subdivisionScheme are read as plain polygons.")
-            return part
-        levels = 2 if 4 * len(part.indices) <= MOST_QUADS else 1
-        if scheme.Get() != "catmullClark" or part.counts.min() < 3 or len(part.indices) > MOST_QUADS:
-            self.model.notes.append(f"'{part.name}' is read as its cage. Subdivide it before export to have it smooth.")
-            return part
-        part.check()
-        corners = np.zeros(len(part.points))
-        pointed, sharpness = self.array(mesh.GetCornerIndicesAttr()), self.array(mesh.GetCornerSharpnessesAttr(), float)
-        if len(pointed) != len(sharpness) or ((pointed < 0) | (pointed >= len(corners))).any():
-            raise Unreadable(f"has sharp corners that do not fit the points of '{part.name}'")
-        corners[pointed] = sharpness
-        pin_corners = mesh.GetInterpolateBoundaryAttr().Get() != "edgeOnly"
-        return subdivided(part, levels, self.creases(mesh, part), corners, pin_corners)
-
-    def creases(self, mesh: Any, part: Part) -> np.ndarray:
-        """Return the sharpness of the edge that leaves each polygon corner."""
-        chains, lengths = self.array(mesh.GetCreaseIndicesAttr()), self.array(mesh.GetCreaseLengthsAttr())
-        sharpness = self.array(mesh.GetCreaseSharpnessesAttr(), np.float64)
-        return edge_sharpness(part, chains, lengths, sharpness)

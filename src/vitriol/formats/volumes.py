@@ -12,7 +12,7 @@ import numpy as np
 from vitriol.core.errors import VitriolError, VitriolWarning, unknown
 from vitriol.core.field import Field
 from vitriol.core.volume import Grid, Volume
-from vitriol.formats.opening import Unit, Up, check_file, check_space, reading, to_world
+from vitriol.formats.opening import Unit, Up, check_file, check_space, reading, tell_assumed, to_world
 from vitriol.formats.saving import saving
 from vitriol.formats.vdb_fields import centred, fields_of, is_aligned, placed
 from vitriol.formats.vdb_reader import Entry, VdbReader
@@ -56,6 +56,7 @@ def load_volume(
                 loaded[name] = _grid(entry, tree, space)
             except VitriolError as error:
                 raise VitriolError(f"{path} has the grid '{name}', which cannot be loaded. {error}") from None
+    tell_assumed(Path(path), ("unit", "up"), unit, up)
     for note in notes:
         warnings.warn(f"{Path(path).name}: {note}", VitriolWarning, stacklevel=2)
     return Volume(loaded)

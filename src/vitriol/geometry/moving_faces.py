@@ -3,7 +3,9 @@
 import numpy as np
 
 from vitriol.core.deforming import Deforming
+from vitriol.core.errors import VitriolError
 from vitriol.core.kernels import Buffer, IVecs, Static, Vec, Vecs, func, in_runs_of, kernel, qd
+from vitriol.core.remeshed import Remeshed
 from vitriol.geometry.colliders import Nearness, unit
 
 _RUN = 16  # Triangles that share a box.
@@ -15,6 +17,11 @@ class MovingFaces:
     def __init__(self, body: Deforming, origin: np.ndarray) -> None:
         from scipy.spatial import cKDTree
 
+        if isinstance(body, Remeshed):
+            raise VitriolError(
+                "Fly and Stir need a character whose faces stay the same, and this one's change from frame to frame. "
+                "Export it with one topology, or leave it out of Fly's solids."
+            )
         self.body, self._origin = body, origin
         faces = body.mesh.triangulated().faces
         if np.linalg.det(body.mesh.transform[:3, :3]) < 0:

@@ -8,7 +8,7 @@ from pathlib import Path
 
 import numpy as np
 
-from vitriol.core.errors import VitriolError, VitriolWarning
+from vitriol.core.errors import Assumption, VitriolError, VitriolWarning
 from vitriol.core.memory import check_memory
 from vitriol.core.mesh import Mesh
 from vitriol.formats.keyframes import exported, to_export
@@ -80,6 +80,7 @@ def _is_long_and_whole(file: Path) -> bool:
 def read_mesh(file: Path, unit: Unit | None = None, up: Up | None = None) -> Mesh:
     """Read a sculpted mesh. An OBJ that ends between two faces is only a warning for other models, but ruins a bake."""
     with warnings.catch_warnings():
+        warnings.simplefilter("ignore", Assumption)  # A sculpt is in the space of the keyframe that it came from.
         warnings.filterwarnings("error", ".* points are in no face", VitriolWarning)
         try:
             return load_mesh(file, unit, up)

@@ -22,6 +22,7 @@ from typing import Any
 
 import numpy as np
 
+from vitriol.formats.sequences import is_sequence
 from vitriol.shot.clips import Call, Clip
 from vitriol.shot.inputs import digest_file, digest_folder
 from vitriol.shot.progress import Notices
@@ -74,7 +75,7 @@ class Fingerprint:
         for text in sorted(self._texts):
             if len(text) < 1024 and Path(text).suffix not in ("", ".py", ".log"):
                 files = {folder / text for folder in self._folders | self._code_folders}
-                parts += sorted({digest_file(file) for file in files if os.path.isfile(file)})  # noqa: PTH113
+                parts += sorted({digest_file(file) for file in files if os.path.isfile(file) or is_sequence(file)})  # noqa: PTH113
         if self._names & {"environ", "getenv"}:
             parts += [f"{name}={os.environ[name]}" for name in sorted(self._texts & os.environ.keys())]
         for name in sorted(self._names & {"frames", "start", "number"}):

@@ -1,25 +1,42 @@
 """Digests of the files that a pass reads."""
 
 import hashlib
-import json
-import re
-import urllib.parse
+import os
 from pathlib import Path
 
 from vitriol.core.errors import VitriolError
+from vitriol.formats.gltf_reader import gltf_companions
+from vitriol.formats.meshes import READERS
+from vitriol.formats.model import Unreadable
+from vitriol.formats.obj_reader import obj_companions
+from vitriol.formats.ply_reader import ply_companions
+from vitriol.formats.sequences import is_sequence, numbered_files
+from vitriol.formats.textures import find_file, images_beside
+from vitriol.formats.usd_layers import usd_companions
 from vitriol.shot.folder import BOOKKEEPING
+
+_COMPANIONS = {
+    ".ply": ply_companions,
+    **dict.fromkeys([".obj", ".mtl"], obj_companions),
+    **dict.fromkeys([".gltf", ".glb"], gltf_companions),
+    **dict.fromkeys([".usd", ".usda", ".usdc", ".usdz"], usd_companions),
+}
 
 
 def digest_file(path: Path) -> bytes:
-    """Digest a file's name and contents, and the files that it refers to, wherever they all lie."""
+    """Digest the name and contents of a file, or of each numbered one, and all that they refer to, wherever it is."""
     digest, waiting, seen = hashlib.sha256(), [path], set()
+    if path.suffix.lower() in READERS and path.parent.is_dir():
+        waiting += images_beside(path)  # A model without materials may take one as its texture.
     while waiting:
         file = waiting.pop()
         if file.resolve() in seen:
             continue
         seen.add(file.resolve())
         digest.update(file.name.encode(errors="surrogateescape") + b"\0")
-        if file.is_file():
+        if is_sequence(file):
+            waiting += [each for _, each in numbered_files(file)]
+        elif file.is_file():
             try:
                 with file.open("rb") as stream:
                     digest.update(hashlib.file_digest(stream, "sha256").digest())
@@ -44,25 +61,11 @@ def digest_folder(folder: Path) -> bytes:
 
 def _companions(file: Path) -> list[Path]:
     """Return the materials, textures, buffers and layers that a model names. A broken model is its reader's affair."""
-    suffix = file.suffix.lower()
-    names: list[str] = []
-    if suffix in (".obj", ".mtl"):
-        for line in re.findall(rb"(?:mtllib|map_\w+)[ \t]+([^\r\n\0]{1,250})", file.read_bytes()):
-            # A name may hold spaces, or follow options, or be one of several.
-            text = line.decode(errors="replace").strip().replace("\\", "/")
-            names += [text, *text.split()]
-    elif suffix == ".gltf":
-        try:
-            scene = json.loads(file.read_bytes())
-            uris = [item.get("uri", "data:") for item in scene.get("buffers", []) + scene.get("images", [])]
-            names = [urllib.parse.unquote(uri) for uri in uris if not uri.startswith("data:")]
-        except (ValueError, AttributeError, TypeError):
-            pass
-    elif suffix in (".usd", ".usda", ".usdc"):
-        from pxr import Tf, UsdUtils
-
-        try:
-            names = [name for group in UsdUtils.ExtractExternalReferences(str(file)) for name in group]
-        except Tf.ErrorException:
-            pass
-    return [file.parent / name for name in names]
+    if not (named_by := _COMPANIONS.get(file.suffix.lower())):
+        return []
+    try:
+        names = named_by(file)
+    except Unreadable:
+        names = []
+    found = [find_file(file.parent, name) or file.parent / name for name in names]
+    return [each for each in found if is_sequence(each) or os.path.isfile(each)]  # noqa: PTH113

@@ -12,6 +12,7 @@ from typing import Annotated, Any, Literal, Union, get_args, get_origin, get_typ
 import numpy as np
 
 from vitriol.core.errors import VitriolError, check_range, unknown
+from vitriol.formats.sequences import is_sequence, numbered_files
 
 REQUIRED = inspect.Parameter.empty
 _TRUTHS = {"true": True, "yes": True, "on": True, "1": True, "false": False, "no": False, "off": False, "0": False}
@@ -75,7 +76,9 @@ class Parameter:
                 return kind(number)
         if kind is Path and value != "":
             path = Path(value).expanduser()
-            if not path.exists():
+            if is_sequence(path) and not numbered_files(path):
+                raise VitriolError(f"{self.name} is '{value}', which matches no numbered files. Check the path.")
+            if not (path.exists() or is_sequence(path)):
                 raise VitriolError(f"{self.name} is '{value}', which does not exist. Check the path.")
             return path
         if kind is str and isinstance(value, str):

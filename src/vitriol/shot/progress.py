@@ -5,7 +5,7 @@ import warnings
 from collections.abc import Iterator
 from typing import Any
 
-from vitriol.core.errors import VitriolWarning
+from vitriol.core.errors import Assumption, VitriolWarning
 
 
 class Progress:
@@ -78,9 +78,13 @@ class Notices:
             def show(message: Warning | str, category: type[Warning], *place: Any, **more: Any) -> None:
                 if issubclass(category, VitriolWarning):
                     self.warn(str(message))
+                elif issubclass(category, Assumption):
+                    if str(message) not in self.lines:
+                        self.say(str(message))
                 else:
                     show_other(message, category, *place, **more)
 
             warnings.simplefilter("always", VitriolWarning)
+            warnings.simplefilter("always", Assumption)
             warnings.showwarning = show
             yield

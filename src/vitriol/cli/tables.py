@@ -1,0 +1,20 @@
+"""Plain tables in the terminal."""
+
+from collections.abc import Iterable, Sequence
+
+from rich.table import Table
+from rich.text import Text
+
+from vitriol.cli.terminal import console
+
+
+def print_table(headings: Sequence[str], rows: Iterable[Sequence[str]]) -> None:
+    table = Table(box=None, pad_edge=False)
+    for heading in headings:
+        table.add_column(
+            heading, overflow="fold", no_wrap=heading in ("Parameter", "Pass", "Recipe", "Part", "Grid", "Class")
+        )
+    for row in rows:
+        table.add_row(*map(Text, row))
+    if table.row_count:
+        console().print(table, "", soft_wrap=False)

@@ -1,0 +1,73 @@
+"""Opening USD files however they were saved, and hearing what USD says of them."""
+
+import codecs
+import contextlib
+import re
+import uuid
+import zipfile
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+from vitriol.formats.model import cut_short, decode_text
+
+
+@contextlib.contextmanager
+def hearing(notes: list[str]) -> Iterator[None]:
+    """Turn USD's errors into `Unreadable`, and its warnings into notes."""
+    from pxr import Tf, UsdUtils
+
+    # While this lives, it takes the messages that USD would print.
+    diagnostics = UsdUtils.CoalescingDiagnosticDelegate()
+    try:
+        yield
+        messages = [item.commentary for item in diagnostics.TakeUncoalescedDiagnostics()]
+    except Tf.ErrorException as error:
+        line = re.search(r"line (\d+)|:(\d+):\d+", str(error))
+        raise cut_short("or is not valid USD" + (f" (line {line[1] or line[2]})" if line else "")) from None
+    finally:
+        del diagnostics
+    for message in messages:
+        if lost := re.search(r"Could not (?:open asset|load sublayer) @(.*?)@", message):
+            notes.append(f"the file '{lost[1]}' that it refers to is missing or damaged, and is left out.")
+        else:
+            notes.append(f"USD reports: {' '.join(message.split())[:200]}")
+
+
+def usd_companions(path: Path) -> list[str]:
+    """Return the names of the layers, value clips and images that one layer refers to."""
+    from pxr import Sdf, UsdUtils
+
+    names: list[str] = []
+    with hearing([]):
+        copy = Sdf.Layer.CreateAnonymous(".usdc")
+        copy.TransferContent(open_layer(path))
+        UsdUtils.ModifyAssetPaths(copy, lambda name: names.append(name) or name)  # type: ignore[func-returns-value]
+    return [*dict.fromkeys(name.partition("[")[0] if name.endswith("]") else name for name in names)]
+
+
+def refresh(layer: Any) -> None:
+    """Read a layer again if its file has changed, since USD shares any copy that is still open in the process."""
+    if not layer.dirty and not layer.anonymous and Path(layer.realPath).is_file():
+        layer.Reload()
+
+
+def open_layer(path: Path) -> Any:
+    from pxr import Sdf
+
+    with path.open("rb") as file:
+        start = file.read(4096)
+    if path.suffix.lower() == ".usdz" and not zipfile.is_zipfile(path):
+        raise cut_short("or is not a USDZ package")
+    marked = start.startswith((codecs.BOM_UTF8, codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
+    if not marked and not re.match(rb"#usda[^\n]*\r[^\n]", start):
+        if not (layer := Sdf.Layer.FindOrOpen(str(path.absolute()))):
+            raise cut_short("or is not valid USD")
+        refresh(layer)
+        return layer
+    # USD refuses a byte-order mark, and lines that end in a bare carriage return.
+    # This layer is never saved; its name anchors relative paths in the same folder.
+    name = path.absolute().with_name(f"{uuid.uuid4().hex}.usda")
+    layer = Sdf.Layer.New(Sdf.FileFormat.FindById("usda"), str(name))
+    layer.ImportFromString(decode_text(path.read_bytes()))
+    return layer

@@ -1,0 +1,96 @@
+"""What moves on a USD stage: the time codes of its keys, and meshes that UsdSkel deforms."""
+
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+
+from vitriol.formats.model import Unreadable
+
+_MOVES = {
+    **dict.fromkeys(["points", "size", "radius", "height", "width", "length"], "points"),
+    **dict.fromkeys(["positions", "orientations", "orientationsf", "scales", "xformOp"], "transforms"),
+    **dict.fromkeys(["visibility", "invisibleIds", "protoIndices"], "visibility"),
+    "faceVertexIndices": "faces",
+}
+
+
+def children(prim: Any) -> list[Any]:
+    """Return a prim's children, also within instances, and under the `over` or `class` that hides a prototype."""
+    from pxr import Sdf, Usd
+
+    found = prim.GetFilteredChildren(Usd.TraverseInstanceProxies(Usd.PrimIsActive))
+    return [child for child in found if child.GetSpecifier() == Sdf.SpecifierDef]
+
+
+def keys_under(prim: Any) -> list[tuple[str, list[float]]] | None:
+    """Return what is keyed at or under a prim, and its time codes. None means no geometry, as under a camera's rig."""
+    from pxr import UsdGeom
+
+    below = children(prim)
+    if prim.IsA(UsdGeom.PointInstancer):
+        roots = map(prim.GetStage().GetPrimAtPath, UsdGeom.PointInstancer(prim).GetPrototypesRel().GetTargets())
+        below = [root for root in roots if root and not prim.GetPath().HasPrefix(root.GetPath())]
+    inner = [keys for child in below if (keys := keys_under(child)) is not None]
+    if not (inner or prim.IsA(UsdGeom.Gprim) or prim.GetTypeName() == "Skeleton"):
+        return None
+    return [*_own_keys(prim), *(key for keys in inner for key in keys)]
+
+
+def _own_keys(prim: Any) -> Iterator[tuple[str, list[float]]]:
+    for attribute in prim.GetAuthoredAttributes():
+        if moves := _MOVES.get(attribute.GetName().partition(":")[0]):
+            codes = attribute.GetTimeSamples()
+            if not codes and getattr(attribute, "HasSpline", bool)():
+                codes = list(attribute.GetSpline().GetKnots().keys())
+            # Exporters key everything on every frame, whether it changes or not.
+            if any(attribute.Get(code) != attribute.Get(codes[0]) for code in codes[1:]):
+                yield moves, codes
+
+
+class Skins:
+    """The prims of a stage that are bound to skeletons."""
+
+    def __init__(self, stage: Any) -> None:
+        from pxr import Usd, UsdSkel
+
+        self._cache = UsdSkel.Cache()
+        self._bound: dict[Any, tuple[Any, Any]] = {}
+        for prim in stage.Traverse(Usd.TraverseInstanceProxies()):
+            if prim.IsA(UsdSkel.Root):
+                self._cache.Populate(UsdSkel.Root(prim), Usd.TraverseInstanceProxies())
+                for binding in self._cache.ComputeSkelBindings(UsdSkel.Root(prim), Usd.TraverseInstanceProxies()):
+                    skeleton = self._cache.GetSkelQuery(binding.GetSkeleton())
+                    self._bound |= {skin.GetPrim().GetPath(): (skeleton, skin) for skin in binding.GetSkinningTargets()}
+
+    def __contains__(self, prim: Any) -> bool:
+        return prim.GetPath() in self._bound
+
+    def keys(self) -> Iterator[tuple[str, list[float]]]:
+        for skeleton, skin in self._bound.values():
+            if animation := skeleton.GetAnimQuery():
+                if skin.HasJointInfluences() and len(codes := animation.GetJointTransformTimeSamples()) > 1:
+                    yield "skin", codes
+                if skin.HasBlendShapes() and len(codes := animation.GetBlendShapeWeightTimeSamples()) > 1:
+                    yield "blend shapes", codes
+
+    def deformed(self, prim: Any, points: np.ndarray, transforms: Any) -> tuple[np.ndarray, np.ndarray]:
+        """Return a bound prim's points at the time of an XformCache, and the 4×4 from their space to the prim's."""
+        from pxr import UsdSkel, Vt
+
+        (skeleton, skin), time = self._bound[prim.GetPath()], transforms.GetTime()
+        moved, placing, fits = Vt.Vec3fArray.FromNumpy(points.astype(np.float32)), np.eye(4), True
+        if skin.HasBlendShapes() and (animation := skeleton.GetAnimQuery()):
+            keyed = dict(zip(animation.GetBlendShapeOrder(), animation.ComputeBlendShapeWeights(time), strict=False))
+            shapes = UsdSkel.BlendShapeQuery(UsdSkel.BindingAPI(prim))
+            weights = shapes.ComputeSubShapeWeights([keyed.get(name, 0.0) for name in skin.GetBlendShapeOrder()])
+            offsets = shapes.ComputeBlendShapePointIndices(), shapes.ComputeSubShapePointOffsets()
+            fits = shapes.ComputeDeformedPoints(*weights, *offsets, moved)
+        if skin.HasJointInfluences():
+            joints = skeleton.ComputeSkinningTransforms(time)
+            fits = fits and bool(joints) and skin.ComputeSkinnedPoints(joints, moved, time)
+            own, boned = (np.array(transforms.GetLocalToWorldTransform(p)).T for p in (prim, skeleton.GetPrim()))
+            placing = np.linalg.pinv(own) @ boned
+        if not fits:
+            raise Unreadable(f"has joints, weights or blend shapes that do not fit '{prim.GetName()}'")
+        return np.array(moved, np.float64), placing

@@ -1,0 +1,57 @@
+"""Counting what is wrong with a mesh of triangles."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from vitriol.core.mesh import Mesh
+
+
+@dataclass(frozen=True)
+class Defects:
+    """Counts, with points in one place taken as one, since many formats split them at seams.
+
+    open_edges, non_manifold_edges: edges with one face, and with more than two.
+    flipped_faces: those wound against most of their patch, or all of a closed mesh that is inside out.
+    degenerate_faces: those with no area.
+    loose_points: those in no face.
+    """
+
+    open_edges: int
+    non_manifold_edges: int
+    flipped_faces: int
+    degenerate_faces: int
+    loose_points: int
+
+
+def defects_of(mesh: Mesh) -> Defects:
+    faces = np.unique(mesh.points + 0.0, axis=0, return_inverse=True)[1].reshape(-1)[mesh.faces]
+    a, b, c = mesh.points[mesh.faces.T]
+    longest = np.max([((p - q) ** 2).sum(1) for p, q in ((a, b), (b, c), (c, a))], 0)
+    flat = np.linalg.norm(np.cross(b - a, c - a), axis=1) <= 1e-12 * longest
+    # A sliver with three points still joins its neighbours; one with two has no edges of its own.
+    whole = (faces != np.roll(faces, 1, 1)).all(1)
+    starts, ends = faces[whole].ravel(), np.roll(faces[whole], -1, 1).ravel()
+    keys = np.minimum(starts, ends) * len(mesh.points) + np.maximum(starts, ends)
+    _, edge, uses = np.unique(keys, return_inverse=True, return_counts=True)
+    paired = np.flatnonzero(uses[edge] == 2)
+    one, other = paired[np.argsort(edge[paired], kind="stable")].reshape(-1, 2).T
+    flipped = _outvoted(one // 3, other // 3, starts[one] == starts[other], int(whole.sum()))
+    if not flipped and (uses == 2).all() and mesh.volume() < 0:
+        flipped = int(whole.sum())
+    loose = len(mesh.points) - len(np.unique(mesh.faces))
+    return Defects(int((uses == 1).sum()), int((uses > 2).sum()), flipped, int(flat.sum()), loose)
+
+
+def _outvoted(one: np.ndarray, other: np.ndarray, disagree: np.ndarray, count: int) -> int:
+    """Return the fewest faces to turn over so that each pair of neighbours agrees."""
+    from scipy.sparse import coo_array
+    from scipy.sparse.csgraph import connected_components
+
+    if not disagree.any():
+        return 0
+    # Each face has two sides, and a patch's sides join into two sheets. The faces whose front is on the lesser lose.
+    links = np.append(one, one + count), np.append(other + count * disagree, other + count * ~disagree)
+    sheets, sheet = connected_components(coo_array((np.ones(2 * len(one)), links), (2 * count, 2 * count)), False)
+    fronts, backs = (np.bincount(side, minlength=sheets) for side in sheet.reshape(2, -1))
+    return int(np.minimum(fronts, backs).sum()) // 2
