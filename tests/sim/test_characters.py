@@ -93,3 +93,23 @@ def test_a_character_smokes_and_carries_its_smoke_along_outside_itself():
     assert corner[0] + smoke.cell * np.average(np.arange(len(values)), weights=values.sum((1, 2))) > 0.33
     assert smoke.sample(np.array([[0.5, 0, 0]]))[0] < 0.01 * values.max()
     assert world["gas"].velocity_at(np.array([[0.68, 0, 0]]))[0, 0] > 0.7
+
+
+@pytest.mark.validate
+def test_the_fox_runs_through_water_and_smoke():
+    run = vt.Motion(vt.Track({0: (0, 0, -0.8), 1: (0, 0, 1.7)}))
+    fox = vt.load_animation(asset("fox/Fox.gltf"), unit="cm", clip="Run").moved(run, 1.0)
+    pond, cloud = vt.Box((-0.4, 0, 0), (0.4, 0.32, 2.4)), vt.Sphere((0, 0.6, 0.3), 0.2)
+    world = vt.World(water=vt.Liquid(0.04), gas=vt.Gas(0.05), fox=fox, banks=vt.Walls((-0.4, 0, -2), (0.4, 9, 2.4)))
+    steps = [vt.Fill("water", pond), vt.Gravity("water"), vt.Flip("water")]
+    steps += [vt.Inject("gas", cloud, smoke=100, stop=0.04), vt.Inject("gas", fox), vt.Flow("gas")]
+    simulation = vt.Simulation(world, steps)
+    for _ in range(14):
+        simulation.advance(1 / 24)
+        body = vt.Solid(fox.at(world.time), 0.02)
+        assert (body.distance(world["water"].particles.world_positions) < -0.02).mean() < 1e-3
+    water = world["water"].particles
+    beside = water["velocity"][(body.distance(water.world_positions) < 0.03) & (water["position"][:, 2] > 0.8)]
+    assert beside[:, 2].mean() > 0.2
+    smoke = world["gas"].field("density")
+    assert np.average(smoke.positions()[:, 2], weights=smoke.values[1024:]) > 0.6

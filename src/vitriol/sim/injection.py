@@ -35,7 +35,7 @@ class Inject:
 
     source: a shape or mesh; a field, as from a VDB, that is a distance or a weight; or the name of a liquid, whose
         particles emit by their weight in `where`. A deforming mesh emits from a coat one cell thick, and moves the
-        gas there along with it; `velocity` is then added to its own.
+        gas there along with it, which leaves a wake; `velocity` is then added to its own.
     smoke: the extinction, in 1/m, that is added in a second wherever the source is.
     fuel: vapour, in kg/s for the whole source.
     temperature: gas in the source is heated, or under ambient chilled, to this, in kelvin.
