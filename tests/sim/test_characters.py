@@ -1,6 +1,6 @@
 import numpy as np
 import pytest
-from support import by_id, play
+from support import asset, by_id, play
 
 import vitriol as vt
 from vitriol.core.kernels import Buffer
