@@ -112,4 +112,4 @@ def test_the_fox_runs_through_water_and_smoke():
     beside = water["velocity"][(body.distance(water.world_positions) < 0.03) & (water["position"][:, 2] > 0.8)]
     assert beside[:, 2].mean() > 0.2
     smoke = world["gas"].field("density")
-    assert np.average(smoke.positions()[:, 2], weights=smoke.values[1024:]) > 0.6
+    assert np.average(smoke.positions()[:, 2], weights=smoke.values[1024:]) > 0.3 + cloud.radius / 2
