@@ -74,6 +74,7 @@ from vitriol.shot.take import Delivery, Take
 from vitriol.shot.wedging import Wedge, wedge
 from vitriol.sim.attributes import Assign, Consume
 from vitriol.sim.carve import Carve
+from vitriol.sim.clock import Clock
 from vitriol.sim.combustion import Burn
 from vitriol.sim.contact import Contact, Stick
 from vitriol.sim.coupling import Blow, Evaporate, Feed, Swell
@@ -92,6 +93,7 @@ from vitriol.sim.hollowing import Drip, Subtract
 from vitriol.sim.injection import Inject
 from vitriol.sim.level_set import LevelSet
 from vitriol.sim.library import Library
+from vitriol.sim.liquid import Liquid
 from vitriol.sim.paths import Paths, Stray
 from vitriol.sim.pouring import Emit, Nozzle
 from vitriol.sim.replay import Replay
@@ -104,7 +106,7 @@ from vitriol.sim.steering import Steady, Steer
 from vitriol.sim.swarm import Swarm
 from vitriol.sim.thermal import Cool, Dissipate
 from vitriol.sim.where import Where, between, during, near, some, touching
-from vitriol.sim.world import Clock, Liquid, World
+from vitriol.sim.world import World
 
 __all__ = [
     "FUELS",

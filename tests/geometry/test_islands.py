@@ -5,12 +5,13 @@ import pytest
 from meshes import pieces
 
 from vitriol.core.mesh import Mesh
-from vitriol.geometry.islands import island_volumes, keep_points, label_islands
+from vitriol.geometry.islands import island_volumes, keep_points
 from vitriol.geometry.shapes import Box
+from vitriol.numerics.regions import label_regions
 
 
 def remove_islands(mesh, smallest):
-    island = label_islands(mesh.faces, len(mesh.points))
+    island = label_regions(mesh.faces, len(mesh.points))
     return keep_points(mesh, (abs(island_volumes(mesh, island)) >= smallest)[island])
 
 
@@ -24,7 +25,7 @@ def cubes(*sides, hollow=()):
 def test_volumes_are_signed_and_follow_the_transform():
     mesh = dataclasses.replace(cubes(2, 0.001, 1, hollow=[2]), transform=np.diag([2.0, 1, 1, 1]))
     for each in (mesh, mesh.triangulated()):
-        assert island_volumes(each, label_islands(each.faces, 24)) == pytest.approx([16, 2e-9, -2], rel=1e-5)
+        assert island_volumes(each, label_regions(each.faces, 24)) == pytest.approx([16, 2e-9, -2], rel=1e-5)
 
 
 def test_small_pieces_and_hollows_go_and_the_others_are_unchanged():
@@ -43,6 +44,6 @@ def test_removing_everything_leaves_an_empty_mesh_that_can_be_cleaned_again():
 
 def test_labels_agree_with_a_graph_search_on_shuffled_faces():
     faces = np.random.default_rng(0).integers(0, 60_000, (12_000, 3))
-    island = label_islands(faces, 60_000)
+    island = label_regions(faces, 60_000)
     assert (island[faces] == island[faces[:, :1]]).all()
     assert island.max() + 1 == pieces(Mesh(np.zeros((60_000, 3)), faces))

@@ -5,7 +5,7 @@ import pytest
 from support import play
 
 import vitriol as vt
-from vitriol.geometry.islands import label_islands
+from vitriol.numerics.regions import label_regions
 
 TENSION = 0.072
 
@@ -66,7 +66,7 @@ def test_a_thread_necks_and_breaks_into_beads():
     held = np.histogram(heights, 20, (0, 0.05))[0] / len(heights) * 20
     assert held[[4, 5, 14, 15]].max() < 0.15 and held.max() > 1.6
     surface = vt.liquid_surface(simulation.world["water"], walls=walls)
-    assert label_islands(surface.faces, len(surface.points)).max() >= 2
+    assert label_regions(surface.faces, len(surface.points)).max() >= 2
 
 
 @pytest.mark.parametrize("cell", [1e-3, 1e-4])

@@ -8,7 +8,8 @@ import numpy as np
 
 from vitriol.core.kernels import Buffer, Ints, Static, Vecs, func, in_runs_of, kernel, qd
 from vitriol.core.tiles import TILE, TILE_VALUES, Tiles, TilesView, index_beside, sample_at
-from vitriol.geometry.colliders import Bodies, Colliders, Placing, Real, body_velocity, nearest
+from vitriol.geometry.collider_view import Bodies, Real, body_velocity, nearest
+from vitriol.geometry.colliders import Colliders, Placing
 from vitriol.numerics.boundary import Boundary, Cut
 
 

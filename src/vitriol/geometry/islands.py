@@ -6,16 +6,10 @@ import numpy as np
 
 from vitriol.core.kernels import Floats, Ints, Vecs, in_runs_of, kernel
 from vitriol.core.mesh import Mesh
-from vitriol.numerics.regions import label_regions
-
-
-def label_islands(faces: np.ndarray, point_count: int) -> np.ndarray:
-    """Number the connected pieces from 0, in the order of their first points, and return each point's number."""
-    return label_regions(faces, point_count)
 
 
 def island_volumes(mesh: Mesh, island: np.ndarray) -> np.ndarray:
-    """Return the volume, in m³, of each closed piece that `label_islands` numbered. A hollow's is negative."""
+    """Return the volume, in m³, of each closed piece that `label_regions` numbered. A hollow's is negative."""
     if not len(island):
         return np.zeros(0)
     # Measuring from one of a piece's own points keeps a crumb far from the origin accurate.

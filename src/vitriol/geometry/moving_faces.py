@@ -6,7 +6,8 @@ from vitriol.core.deforming import Deforming
 from vitriol.core.errors import VitriolError
 from vitriol.core.kernels import Buffer, IVecs, Static, Vec, Vecs, func, in_runs_of, kernel, qd
 from vitriol.core.remeshed import Remeshed
-from vitriol.geometry.colliders import Nearness, unit
+from vitriol.geometry.collider_view import unit
+from vitriol.geometry.colliders import Nearness
 
 _RUN = 16  # Triangles that share a box.
 

@@ -4,7 +4,7 @@ import numpy as np
 
 from vitriol.core.kernels import Buffer, Floats, Ints, in_runs_of, kernel, qd
 from vitriol.core.tiles import TILE_VALUES, Tiles, TilesView, sample_at
-from vitriol.geometry.colliders import Bodies, Real, body_distance, next_body, real, slab_of, to_body
+from vitriol.geometry.collider_view import Bodies, Real, body_distance, next_body, real, slab_of, to_body
 from vitriol.numerics.boundary import Boundary, Cut
 from vitriol.numerics.nesting import Nest, parent_of
 

@@ -1,7 +1,7 @@
 """Swept collisions: a particle's whole path is traced, in each body's own space, so no speed takes it through."""
 
 from vitriol.core.kernels import Buffer, Static, Vec, Vecs, func, in_runs_of, kernel, qd
-from vitriol.geometry.colliders import (
+from vitriol.geometry.collider_view import (
     Bodies,
     Real,
     body_distance,

@@ -14,12 +14,13 @@ from vitriol.core.mesh import Mesh
 from vitriol.core.particles import Particles
 from vitriol.core.tiles import Tiles
 from vitriol.geometry.enclosure import areas
-from vitriol.geometry.islands import island_volumes, keep_points, label_islands
+from vitriol.geometry.islands import island_volumes, keep_points
 from vitriol.geometry.octahedra import contour
 from vitriol.geometry.shell import Shell
 from vitriol.geometry.skin import WIDEST_BAND, Skin
 from vitriol.geometry.uv_transfer import UvSource
 from vitriol.geometry.winding import is_closed
+from vitriol.numerics.regions import label_regions
 from vitriol.post.blending import Weight, blended, ramp
 from vitriol.post.curvature import Curvature, curvature_from_normals
 from vitriol.post.handover import Handover
@@ -73,7 +74,7 @@ class Merge:
             raise VitriolError(f"Merge's cell is {cell:g} m, which is too large to hold the mesh; make it smaller.")
         self._shell_rest = self._shell.points(points).astype(np.float32)
         closed = Mesh(self._shell_rest, self._shell.faces[: self._shell.closed])
-        volumes = island_volumes(closed, label_islands(closed.faces, len(closed.points)))
+        volumes = island_volumes(closed, label_regions(closed.faces, len(closed.points)))
         self._least_hollow = float(np.min(-volumes[volumes < -_CRUMB] / 2, initial=np.inf))
         self._curvature = Curvature(rest, curvature_radius or cell)
         self._uvs = None if rest.uv is None else UvSource(rest, self._origin)
@@ -217,7 +218,7 @@ class Merge:
 
     def _cleaned(self, mesh: Mesh) -> Mesh:
         """Remove specks, and the bubbles that folds trap."""
-        island = label_islands(mesh.faces, len(mesh.points))
+        island = label_regions(mesh.faces, len(mesh.points))
         if not island.any():
             return mesh
         volumes = island_volumes(mesh, island)

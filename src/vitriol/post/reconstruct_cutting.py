@@ -9,9 +9,9 @@ from vitriol.core.errors import VitriolWarning
 from vitriol.core.maths import unit
 from vitriol.geometry.bisection import Bisection
 from vitriol.geometry.enclosure import Enclosure
-from vitriol.geometry.islands import label_islands
 from vitriol.geometry.thin_walls import THINNEST
 from vitriol.geometry.trimming import NEW, BooleanError, Traced, boolean, clipped, together
+from vitriol.numerics.regions import label_regions
 from vitriol.post.reconstruct_bite import Bite
 from vitriol.post.reconstruct_source import CAP, Source
 
@@ -90,7 +90,7 @@ def _without_crumbs(source: Source, surface: Traced, solid: bool, bite: Bite, sm
     if not len(surface.faces) or not smallest:
         return surface
     cell, origins = bite.field.cell, surface.source
-    island = label_islands(surface.faces, len(surface.points))[surface.faces[:, 0]]
+    island = label_regions(surface.faces, len(surface.points))[surface.faces[:, 0]]
     a, b, c = (surface.points.take(column, 0) for column in surface.faces.T)
     facing = np.cross(b - a, c - a) / 2
     area, old = np.sqrt(np.einsum("fx,fx->f", facing, facing)), origins >= 0

@@ -5,8 +5,8 @@ import numpy as np
 from vitriol.core.maths import unit
 from vitriol.core.mesh import Mesh
 from vitriol.geometry.creases import parted, smooth_curvature, sums_at
-from vitriol.geometry.islands import label_islands
 from vitriol.geometry.trimming import NEW, Traced
+from vitriol.numerics.regions import label_regions
 from vitriol.post.reconstruct_bite import Bite
 from vitriol.post.reconstruct_source import CAP, Source
 
@@ -149,5 +149,5 @@ def _backward(source: Source, faces: np.ndarray, origins: np.ndarray, count: int
     flipped = source.mended.flipped[origins]
     if not flipped.any():
         return np.zeros(count, bool)
-    island = label_islands(faces, count)
+    island = label_regions(faces, count)
     return (np.bincount(island[faces[: len(origins), 0]], flipped - 0.9, count) > 0)[island]

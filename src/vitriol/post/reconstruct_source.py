@@ -10,11 +10,11 @@ from vitriol.core.mesh import Mesh
 from vitriol.geometry.bisection import Bisection
 from vitriol.geometry.creases import corner_normals, smooth_curvature
 from vitriol.geometry.enclosure import areas
-from vitriol.geometry.islands import label_islands
 from vitriol.geometry.repair import repair
 from vitriol.geometry.topology import stitch
 from vitriol.geometry.trimming import Traced
 from vitriol.geometry.uv_transfer import UvSource
+from vitriol.numerics.regions import label_regions
 
 CAP = -2
 """The source of a face that only closes a hole or crack for the cut, and is not delivered."""
@@ -115,7 +115,7 @@ class Mended:
 
         self.part_areas = areas(points[self.welded])
         for layer in (real, self.sheets.source):
-            part = label_islands(self.welded[layer], len(points))[self.welded[layer, 0]]
+            part = label_regions(self.welded[layer], len(points))[self.welded[layer, 0]]
             self.part_areas[layer] = np.bincount(part, self.part_areas[layer])[part]
 
 

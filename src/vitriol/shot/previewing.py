@@ -156,7 +156,8 @@ class Previewer:
         camera = self._camera.at(frame * take.frame_duration)
         if self._last is None or self._last[0] != camera:
             has_points = any(isinstance(material, PointMaterial) for material in self._delivery.materials.values())
-            self._last = camera, (PointPreview if has_points else Preview)(*SIZES[take.quality], camera, *self._look)
+            width, height = SIZES[take.quality]
+            self._last = camera, (PointPreview if has_points else Preview)(width, height, camera, *self._look)
         return self._last[1]
 
     def _render(self, frame: int) -> bytes:

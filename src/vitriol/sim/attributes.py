@@ -5,8 +5,9 @@ from dataclasses import dataclass
 import numpy as np
 
 from vitriol.core.tracks import Number, check_number, number_at
+from vitriol.sim.clock import Clock
 from vitriol.sim.where import Where, weights
-from vitriol.sim.world import Clock, World
+from vitriol.sim.world import World
 
 
 @dataclass(frozen=True)

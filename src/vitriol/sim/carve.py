@@ -19,9 +19,10 @@ from vitriol.geometry.shapes import Shape
 from vitriol.geometry.solid import Solid
 from vitriol.geometry.sweep import sweep
 from vitriol.numerics.noise import noise
+from vitriol.sim.clock import Clock
 from vitriol.sim.heat import temperature_of
 from vitriol.sim.where import Region, Where, touching, weights
-from vitriol.sim.world import Clock, World
+from vitriol.sim.world import World
 
 
 @dataclass(frozen=True)

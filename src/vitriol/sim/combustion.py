@@ -12,8 +12,9 @@ from vitriol.numerics.advection import add_at_centres
 from vitriol.numerics.flame_front import spread_front
 from vitriol.numerics.gas_state import Channel, Contents, Front, add, add_heat, air, held, mass, put
 from vitriol.numerics.nesting import Nest, parent_of
+from vitriol.sim.clock import Clock
 from vitriol.sim.gas import Gas
-from vitriol.sim.world import Clock, World
+from vitriol.sim.world import World
 
 _SOOT_EXTINCTION = 8700.0  # In m²/kg, the customary figure for flaming smoke.
 

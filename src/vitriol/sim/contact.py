@@ -8,9 +8,10 @@ from vitriol.core.errors import VitriolError
 from vitriol.core.kernels import Buffer
 from vitriol.core.maths import smoothstep
 from vitriol.core.tracks import Number, check_number, number_at
+from vitriol.sim.clock import Clock
 from vitriol.sim.forces import pace_of_acceleration
 from vitriol.sim.where import Where, weights
-from vitriol.sim.world import Clock, Names, World
+from vitriol.sim.world import Names, World
 
 
 @dataclass(frozen=True)

@@ -14,12 +14,14 @@ from vitriol.core.maths import smoothstep
 from vitriol.core.tracks import Number, check_number, number_at
 from vitriol.numerics.gas_state import Channel, Contents, add_vapour, held, put
 from vitriol.numerics.splat import Splat
+from vitriol.sim.clock import Clock
 from vitriol.sim.drift import Air, air_at, drift
 from vitriol.sim.gas_forces import coarse_heat, drag_along
 from vitriol.sim.injection import off_solids
+from vitriol.sim.liquid import Liquid
 from vitriol.sim.swarm import Swarm
 from vitriol.sim.where import Where, weights
-from vitriol.sim.world import Clock, Liquid, World
+from vitriol.sim.world import World
 
 _STAYS_WARM = 0.7  # Seconds for which liquid remembers the fire, whose own vapour shields it.
 

@@ -9,9 +9,10 @@ import numpy as np
 from vitriol.core.errors import VitriolError, check_range, check_vector
 from vitriol.core.maths import smoothstep
 from vitriol.core.particles import Particles
+from vitriol.sim.clock import Clock
 from vitriol.sim.sources import rounded
 from vitriol.sim.where import Where, weights
-from vitriol.sim.world import Clock, World
+from vitriol.sim.world import World
 
 
 @dataclass(frozen=True)

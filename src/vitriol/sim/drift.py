@@ -8,7 +8,8 @@ import numpy as np
 from vitriol.core.errors import VitriolError
 from vitriol.core.kernels import Buffer, Floats, Vecs, in_runs_of, kernel, qd
 from vitriol.core.particles import Particles
-from vitriol.sim.world import Clock, World
+from vitriol.sim.clock import Clock
+from vitriol.sim.world import World
 
 Air: TypeAlias = str | Callable[[np.ndarray, float], np.ndarray]
 """A gas's name, or a function that gives velocities in m/s for (n, 3) points in the world and a time in seconds."""

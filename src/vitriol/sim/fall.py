@@ -19,8 +19,9 @@ from vitriol.geometry.pieces import Flights, joined
 from vitriol.geometry.shapes import Shape
 from vitriol.geometry.solid import Solid
 from vitriol.numerics.impulses import FEELERS, resolve_contacts
+from vitriol.sim.clock import Clock
 from vitriol.sim.where import Region
-from vitriol.sim.world import Clock, World
+from vitriol.sim.world import World
 
 _LOOKS_A_SECOND = 12
 _SMALLEST_CELLS = 60

@@ -9,9 +9,11 @@ from vitriol.core.kernels import Buffer
 from vitriol.core.tracks import Number, check_number, number_at
 from vitriol.numerics.level import liquid_level
 from vitriol.numerics.transfer import REACH_CELLS, to_grid, to_particles
+from vitriol.sim.clock import Clock
 from vitriol.sim.guides import is_thick
+from vitriol.sim.liquid import Liquid
 from vitriol.sim.liquid_solver import LiquidSolver, swollen
-from vitriol.sim.world import Clock, Liquid, World
+from vitriol.sim.world import World
 
 
 @dataclass(frozen=True)

@@ -10,7 +10,8 @@ from vitriol.core.errors import VitriolError, check_range
 from vitriol.core.kernels import Buffer
 from vitriol.core.tiles import TILE, TILE_VALUES, Tiles
 from vitriol.core.tracks import Number, Vector, check_number, check_vectors, number_at, vector_at
-from vitriol.geometry.colliders import Bodies, Colliders
+from vitriol.geometry.collider_view import Bodies
+from vitriol.geometry.colliders import Colliders
 from vitriol.geometry.cut_cells import CutCells
 from vitriol.geometry.room import room_for_gas
 from vitriol.geometry.shapes import Box
@@ -23,9 +24,10 @@ from vitriol.numerics.gas_state import coarse_state, survey
 from vitriol.numerics.nesting import tiles_within
 from vitriol.numerics.refinement import refined
 from vitriol.numerics.vorticity import vorticity, with_eddy_viscosity
+from vitriol.sim.clock import Clock
 from vitriol.sim.gas import Gas
 from vitriol.sim.transport import Bounds, carry, thin_out
-from vitriol.sim.world import Clock, Names, World
+from vitriol.sim.world import Names, World
 
 _WILDEST_CELLS = 100  # In one step. The tiles that so long a move may reach would fill any memory.
 

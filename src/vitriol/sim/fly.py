@@ -15,8 +15,9 @@ from vitriol.core.tracks import Number, check_number, number_at
 from vitriol.geometry.colliders import Colliders
 from vitriol.geometry.moving_faces import MovingFaces, rebound
 from vitriol.geometry.sweep import sweep
+from vitriol.sim.clock import Clock
 from vitriol.sim.where import Where, weights
-from vitriol.sim.world import Clock, World
+from vitriol.sim.world import World
 
 AMBIENT = 293.0
 """The temperature, in kelvin, that a swarm's particles cool toward."""

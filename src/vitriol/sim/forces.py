@@ -11,9 +11,11 @@ from vitriol.core.maths import smoothstep
 from vitriol.core.particles import Particles
 from vitriol.core.tracks import Number, Vector, check_number, check_vectors, keyed_values, number_at, vector_at
 from vitriol.numerics.noise import curl_noise
+from vitriol.sim.clock import Clock
+from vitriol.sim.liquid import Liquid
 from vitriol.sim.swarm import Swarm
 from vitriol.sim.where import Where, weights
-from vitriol.sim.world import Clock, Liquid, World
+from vitriol.sim.world import World
 
 
 def pace_of_acceleration(liquid: Liquid | Swarm, acceleration: float) -> float:

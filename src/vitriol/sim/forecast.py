@@ -4,6 +4,7 @@ Particles are counted from the sources, with nothing drained. How far a gas spre
 """
 
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -17,12 +18,13 @@ from vitriol.geometry.solid import Solid, Walls
 from vitriol.sim.flow import Flow
 from vitriol.sim.gas import Gas
 from vitriol.sim.library import Library
+from vitriol.sim.liquid import Liquid
 from vitriol.sim.pouring import Emit
 from vitriol.sim.simulation import Simulation
 from vitriol.sim.sources import BYTES_PER_PARTICLE, Fill
 from vitriol.sim.sparking import Spark
 from vitriol.sim.swarm import Swarm
-from vitriol.sim.world import Liquid, World
+from vitriol.sim.world import World
 
 _STORED_PER_PARTICLE = 44  # Bytes, with a few attributes.
 _STORED_PER_CELL, _HELD_PER_CELL = 14, 150  # Bytes for each fine cell of a gas.
@@ -91,7 +93,7 @@ def _particles(name: str, carrier: Liquid | Swarm, simulation: Simulation, ends:
 def _volume(fill: Fill, world: World) -> float:
     given = fill.shape.at(fill.time) if isinstance(fill.shape, Deforming) else fill.shape
     total = 0.0
-    for shape in given if isinstance(given, list | tuple) else [given]:
+    for shape in given if isinstance(given, Sequence) else [given]:
         mesh = shape.mesh() if isinstance(shape, Shape) else shape
         inside = _box_volume([mesh.bounds, *_walls(world)]) / max(_box_volume([mesh.bounds]), 1e-300)
         total += abs(mesh.volume()) * inside

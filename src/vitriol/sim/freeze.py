@@ -8,8 +8,10 @@ from vitriol.core.kernels import Buffer
 from vitriol.core.maths import ROOM_TEMPERATURE
 from vitriol.core.tracks import Number, check_number, number_at, transformed
 from vitriol.geometry.erosion import accrete
+from vitriol.sim.clock import Clock
+from vitriol.sim.liquid import Liquid
 from vitriol.sim.where import Where, weights
-from vitriol.sim.world import Clock, Liquid, World
+from vitriol.sim.world import World
 
 _TOUCHING_CELLS = 0.3  # The nearest layer of particles, which are half a cell apart.
 

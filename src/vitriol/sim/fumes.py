@@ -12,9 +12,11 @@ from vitriol.core.tiles import Tiles
 from vitriol.core.tracks import Number, check_number, number_at
 from vitriol.numerics.level import PARTICLES_PER_CELL
 from vitriol.numerics.splat import Splat, tiles_touched
+from vitriol.sim.clock import Clock
 from vitriol.sim.injection import flickering, inject, off_solids
+from vitriol.sim.liquid import Liquid
 from vitriol.sim.where import Where, weights
-from vitriol.sim.world import Clock, Liquid, World
+from vitriol.sim.world import World
 
 _UNEATEN = 0.005  # The weight of contact far from any erosion, which is all that there is at the first touch.
 _CATCHING = 0.2  # Seconds in which a flame grows, and dies.

@@ -14,8 +14,9 @@ from vitriol.numerics.eddies import EDDY_SAMPLES, eddy_at, eddy_table
 from vitriol.numerics.gas_state import coarse_state
 from vitriol.numerics.splat import Splat
 from vitriol.numerics.vorticity import confinement, vorticity
+from vitriol.sim.clock import Clock
 from vitriol.sim.gas import Gas
-from vitriol.sim.world import Clock, World
+from vitriol.sim.world import World
 
 
 @dataclass(frozen=True)

@@ -2,7 +2,8 @@
 
 import numpy as np
 
-from vitriol.sim.world import Liquid, World
+from vitriol.sim.liquid import Liquid
+from vitriol.sim.world import World
 
 FIRMEST = 0.97
 """The greatest grip. Only what `Wake` holds is firmer."""

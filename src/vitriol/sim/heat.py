@@ -11,8 +11,10 @@ from vitriol.core.maths import ROOM_TEMPERATURE, smoothstep
 from vitriol.core.particles import Particles
 from vitriol.core.tracks import Number, check_number, number_at
 from vitriol.numerics.conduction import diffused
+from vitriol.sim.clock import Clock
+from vitriol.sim.liquid import MOST_VISCOSITY
 from vitriol.sim.where import Where, weights
-from vitriol.sim.world import MOST_VISCOSITY, Clock, Names, World
+from vitriol.sim.world import Names, World
 
 
 @dataclass(frozen=True)

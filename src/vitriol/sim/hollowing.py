@@ -12,9 +12,10 @@ from vitriol.core.tiles import TILE, TILE_VALUES, WITHIN
 from vitriol.core.tracks import transformed
 from vitriol.geometry.shapes import Shape
 from vitriol.geometry.solid import Solid
+from vitriol.sim.clock import Clock
 from vitriol.sim.sources import columns_at, rounded, sites_inside
 from vitriol.sim.where import Region
-from vitriol.sim.world import Clock, World
+from vitriol.sim.world import World
 
 
 @dataclass(frozen=True)

@@ -18,11 +18,12 @@ from vitriol.geometry.voxelize import distance_field
 from vitriol.numerics.gas_state import Channel, Contents, add, add_heat, add_vapour, mass, warmth
 from vitriol.numerics.noise import noise
 from vitriol.numerics.splat import Splat
+from vitriol.sim.clock import Clock
 from vitriol.sim.gas import Gas
 from vitriol.sim.gas_forces import drag_along
 from vitriol.sim.surfaces import Surface
 from vitriol.sim.where import Where, weights
-from vitriol.sim.world import Clock, World
+from vitriol.sim.world import World
 
 Source: TypeAlias = Shape | Mesh | Deforming | Field | str
 _GRIP = 200.0  # How fast gas in a source takes its velocity, in 1/s.

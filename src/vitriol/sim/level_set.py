@@ -10,8 +10,9 @@ from vitriol.numerics.level import PARTICLES_PER_CELL, Level, liquid_level
 from vitriol.numerics.level_set import LiquidGrids
 from vitriol.numerics.splat import Splat
 from vitriol.numerics.transfer import to_grid, to_particles
+from vitriol.sim.clock import Clock
 from vitriol.sim.liquid_solver import LiquidSolver, swollen
-from vitriol.sim.world import Clock, World
+from vitriol.sim.world import World
 
 
 @dataclass(frozen=True)

@@ -23,9 +23,10 @@ from vitriol.numerics.poisson import Solution
 from vitriol.numerics.projection import Demands, Projection, project
 from vitriol.numerics.splat import Splat
 from vitriol.numerics.transfer import Deposit
+from vitriol.sim.clock import Clock
 from vitriol.sim.guides import is_thick
 from vitriol.sim.thickness import TOLERANCE, Thickness
-from vitriol.sim.world import Clock, Names, World
+from vitriol.sim.world import Names, World
 
 _SKIN_CELLS = 0.1
 _MOST_GROWTH = math.log(4)  # Liquid that swells further has too few particles for a cell, and breaks into spray.

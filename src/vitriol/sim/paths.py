@@ -12,9 +12,10 @@ from vitriol.core.maths import ROOM_TEMPERATURE
 from vitriol.core.particles import Particles
 from vitriol.core.tracks import Number, check_number, number_at
 from vitriol.geometry.polylines import Polylines
+from vitriol.sim.clock import Clock
 from vitriol.sim.heat import temperature_of
 from vitriol.sim.where import Where, fade, weights
-from vitriol.sim.world import Clock, World
+from vitriol.sim.world import World
 
 
 @dataclass(frozen=True, eq=False)

@@ -23,11 +23,13 @@ from vitriol.core.tracks import (
     vector_at,
 )
 from vitriol.geometry.shapes import perpendiculars
+from vitriol.sim.clock import Clock
 from vitriol.sim.guides import FIRMEST, guide, is_thick
+from vitriol.sim.liquid import Liquid
 from vitriol.sim.sources import check_room, columns_at, rounded, unblocked
 from vitriol.sim.surfaces import Surface
 from vitriol.sim.swarm import Swarm
-from vitriol.sim.world import Clock, Liquid, World
+from vitriol.sim.world import World
 
 _PIPE_CELLS = 1.5
 # Steps of the R2 sequence (Roberts 2018), which covers a square evenly however many points are taken.

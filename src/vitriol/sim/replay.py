@@ -4,7 +4,8 @@ import math
 from typing import Any
 
 from vitriol.core.errors import VitriolError, unknown
-from vitriol.sim.world import Clock, World
+from vitriol.sim.clock import Clock
+from vitriol.sim.world import World
 
 
 class Replay:

@@ -14,9 +14,10 @@ from vitriol.geometry.marks import NEVER, SHOWN, Marks
 from vitriol.geometry.shapes import Shape
 from vitriol.numerics.automaton import spread
 from vitriol.numerics.extension import extended
+from vitriol.sim.clock import Clock
 from vitriol.sim.sources import rounded
 from vitriol.sim.where import Region
-from vitriol.sim.world import Clock, World
+from vitriol.sim.world import World
 
 Coverage = Shape | Mesh | Sequence[Shape | Mesh]
 # Times at which a cell was first eaten, last eaten, last wet and lit; then its distance from the erosion.

@@ -13,8 +13,9 @@ from vitriol.core.particles import Particles
 from vitriol.core.tracks import Number, check_number, keyed_values, number_at
 from vitriol.numerics.neighbourhoods import Search, check_places, survey
 from vitriol.numerics.shaping import DIRECTIONS, check_directions, forces_in
+from vitriol.sim.clock import Clock
 from vitriol.sim.where import Where, weights
-from vitriol.sim.world import Clock, World
+from vitriol.sim.world import World
 
 Weight: TypeAlias = Number | tuple[Number, Where]
 

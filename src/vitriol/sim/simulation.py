@@ -11,7 +11,8 @@ import numpy as np
 
 from vitriol.core.errors import VitriolError, check_positive, check_range
 from vitriol.core.stepping import FrameReport
-from vitriol.sim.world import Clock, World
+from vitriol.sim.clock import Clock
+from vitriol.sim.world import World
 
 Operator: TypeAlias = Callable[[World, Clock], None]
 

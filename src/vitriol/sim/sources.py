@@ -27,9 +27,11 @@ from vitriol.geometry.deforming_solid import velocities_near
 from vitriol.geometry.enclosure import areas
 from vitriol.geometry.shapes import Shape
 from vitriol.geometry.voxelize import distance_field
+from vitriol.sim.clock import Clock
+from vitriol.sim.liquid import Liquid
 from vitriol.sim.swarm import Swarm
 from vitriol.sim.where import Where, weights
-from vitriol.sim.world import Clock, Liquid, Names, World
+from vitriol.sim.world import Names, World
 
 BYTES_PER_PARTICLE = 300
 """What the solver needs at its peak, grids included."""

@@ -13,11 +13,12 @@ from vitriol.core.particles import Particles
 from vitriol.core.tiles import TILE, TILE_VALUES, WITHIN
 from vitriol.core.tracks import Number, check_number, number_at
 from vitriol.numerics.gas_state import Channel
+from vitriol.sim.clock import Clock
 from vitriol.sim.fly import AMBIENT
 from vitriol.sim.gas import Gas
 from vitriol.sim.sources import BYTES_PER_PARTICLE, columns_at
 from vitriol.sim.where import Where, weights
-from vitriol.sim.world import Clock, World
+from vitriol.sim.world import World
 
 _DARK = 800.0  # Kelvin at which an ember no longer shows.
 _DRAWS = 11  # Random numbers for each ember.

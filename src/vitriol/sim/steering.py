@@ -14,9 +14,10 @@ from vitriol.core.mesh import Mesh
 from vitriol.core.particles import Particles
 from vitriol.core.tracks import Number, check_number, number_at
 from vitriol.geometry.warp import Warp
+from vitriol.sim.clock import Clock
 from vitriol.sim.guides import FIRMEST, guide
 from vitriol.sim.where import Where, weights
-from vitriol.sim.world import Clock, World
+from vitriol.sim.world import World
 
 Pose: TypeAlias = Mesh | np.ndarray | str
 _CATCH_UP = 6.0  # How fast a particle that is off its path makes for it, in 1/s.

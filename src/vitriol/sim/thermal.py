@@ -6,7 +6,8 @@ from dataclasses import dataclass
 from vitriol.core.kernels import in_runs_of, kernel, qd
 from vitriol.core.tracks import Number, check_number, number_at
 from vitriol.numerics.gas_state import Channel, Contents, add_heat, held, mass, put, warmth
-from vitriol.sim.world import Clock, World
+from vitriol.sim.clock import Clock
+from vitriol.sim.world import World
 
 
 @dataclass(frozen=True)

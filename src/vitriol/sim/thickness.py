@@ -16,8 +16,9 @@ from vitriol.numerics.stress import Medium, Slide
 from vitriol.numerics.transfer import Deposit
 from vitriol.numerics.viscosity import Thickened, thicken
 from vitriol.numerics.wet_cells import WetCells
+from vitriol.sim.clock import Clock
 from vitriol.sim.guides import GUIDES
-from vitriol.sim.world import MOST_VISCOSITY, Clock, Liquid
+from vitriol.sim.liquid import MOST_VISCOSITY, Liquid
 
 TOLERANCE = 2e-3
 _TOUCHING_CELLS = 0.6  # Liquid feels a wall once a particle is this near, and not as soon as its stencil reaches it.

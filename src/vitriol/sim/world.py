@@ -1,107 +1,26 @@
-"""The world, which is everything that changes, and the clock that operators read."""
+"""The world, which is everything that changes."""
 
-import functools
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
 from typing import Any, TypeAlias, TypeVar
 
 import numpy as np
 
 from vitriol.core.deforming import Deforming
-from vitriol.core.errors import VitriolError, check_positive, check_range, unknown
-from vitriol.core.particles import LONG_AGO, Particles
-from vitriol.core.record import Stored, record
+from vitriol.core.errors import VitriolError, unknown
+from vitriol.core.particles import Particles
+from vitriol.core.record import record
 from vitriol.core.tiles import TILE_VALUES
 from vitriol.geometry.colliders import Colliders
 from vitriol.geometry.deforming_solid import DeformingSolid
 from vitriol.geometry.marks import Marks
 from vitriol.geometry.solid import Solid, Walls
-from vitriol.numerics.level import PARTICLES_PER_CELL
-from vitriol.numerics.level_set import LiquidGrids
 from vitriol.sim.gas import Gas
+from vitriol.sim.liquid import Liquid
 from vitriol.sim.swarm import Swarm
 
 T = TypeVar("T")
 Names: TypeAlias = str | Sequence[str] | None
 """One name, several, or None for every solid, character and wall in the world."""
-MOST_VISCOSITY = 1e20
-
-
-@record("liquid")
-class Liquid(Stored):
-    """A liquid, carried by eight particles to each cell of `cell` metres.
-
-    density: in kg/m³.
-    viscosity: in Pa·s: 10 for honey, and 1e8 is rigid. A particle's own "viscosity", if above 0, replaces it.
-    surface_tension: in N/m: 0.072 for water.
-    """
-
-    def __init__(
-        self, cell: float, density: float = 1000.0, viscosity: float = 0.0, surface_tension: float = 0.0
-    ) -> None:
-        check_positive("A liquid's cell", cell)
-        check_positive("A liquid's density", density)
-        check_range("A liquid's viscosity", viscosity, 0, MOST_VISCOSITY)
-        check_range("A liquid's surface_tension", surface_tension, 0, 1e9)
-        self.cell, self.density = float(cell), float(density)
-        self.viscosity, self.surface_tension = float(viscosity), float(surface_tension)
-        self.particles = Particles(radius=cell / 4)
-        self.ledger = {"emitted": 0.0, "released": 0.0, "drained": 0.0}
-        self.fuel_ledger = {"emitted": 0.0, "drained": 0.0}
-        self.level_set: LiquidGrids | None = None
-
-    @property
-    def delivered(self) -> Particles:
-        """What stands for it in a delivery."""
-        return self.particles
-
-    @property
-    def particle_volume(self) -> float:
-        """The volume that one particle stands for, in m³."""
-        return self.cell**3 / PARTICLES_PER_CELL
-
-    @property
-    def particle_mass(self) -> float:
-        """The mass that one particle starts with, in kg."""
-        return self.density * self.particle_volume
-
-    @property
-    def least_viscosity(self) -> float:
-        """The viscosity of its runniest particle, in Pa·s."""
-        if "viscosity" not in self.particles or not len(self.particles):
-            return self.viscosity
-        own = self.particles.buffer("viscosity").read()
-        return float(np.where(own > 0, own, np.float32(self.viscosity)).min())
-
-    @property
-    def fuel(self) -> float:
-        """The fuel that its particles hold, in kg."""
-        return self._fuel_in(slice(None))
-
-    @property
-    def volume(self) -> float:
-        """The volume of all particles, in m³."""
-        return len(self.particles) * self.particle_volume
-
-    def add(self, entry: str, positions: np.ndarray, columns: Mapping[str, Any]) -> None:
-        """Add particles at positions relative to the origin, and book them in the ledger under `entry`."""
-        count = len(self.particles)
-        if "_born" in columns and "_born" not in self.particles:
-            self.particles["_born"] = LONG_AGO
-        self.particles.add(positions, **({"_born": LONG_AGO} if "_born" in self.particles else {}) | dict(columns))
-        self.ledger[entry] = self.ledger.get(entry, 0.0) + len(positions) * self.particle_volume
-        self.fuel_ledger["emitted"] += self._fuel_in(slice(count, None))
-
-    def drain(self, drained: np.ndarray, entry: str = "drained") -> None:
-        """Remove the particles that a boolean array marks, and book them under `entry`."""
-        self.ledger[entry] = self.ledger.get(entry, 0.0) + int(drained.sum()) * self.particle_volume
-        self.fuel_ledger["drained"] += self._fuel_in(drained)
-        self.particles.keep(~drained)
-
-    def _fuel_in(self, chosen: slice | np.ndarray) -> float:
-        if "fuel" not in self.particles:
-            return 0.0
-        return float(self.particles.buffer("fuel").read()[chosen].sum(dtype=np.float64)) * self.particle_mass
 
 
 @record("world")
@@ -295,47 +214,3 @@ class World(Mapping[str, Any]):
             wanted = " or ".join(kind.__name__ for kind in kinds)
             raise VitriolError(f"The world's '{name}' is a {type(self[name]).__name__}; name a {wanted} here.")
         return self[name]
-
-
-@dataclass
-class Clock:
-    """One operator's view of one step, which runs from `time` for `dt` seconds.
-
-    memory: the operator's own dictionary, which is kept from step to step and in checkpoints.
-    """
-
-    time: float
-    dt: float
-    last_dt: float = 0.0
-    memory: dict[str, Any] = field(default_factory=dict)
-    seed: tuple[int, ...] = (0,)
-    notes: list[str] = field(default_factory=list)
-
-    @property
-    def middle(self) -> float:
-        """The time half way through the step, at which operators read their tracks."""
-        return self.time + self.dt / 2
-
-    @property
-    def kick(self) -> float:
-        """The seconds that a force acts for: from the middle of the last step to the middle of this one.
-
-        A velocity is the mean over its step (the leapfrog rule), which makes a fall exact for any steps.
-        """
-        return (self.last_dt + self.dt) / 2
-
-    def kicks(self, particles: Particles) -> np.ndarray:
-        """Return `kick` for each particle. For one emitted in this step it runs from its birth, and may be negative."""
-        if "_born" not in particles:
-            return np.full(len(particles), self.kick, np.float32)
-        return np.minimum(np.float32(self.middle) - particles.buffer("_born").read(), np.float32(self.kick))
-
-    @functools.cached_property
-    def random(self) -> np.random.Generator:
-        """Random numbers that depend only on the run's seed, the step and the operator's place in the list."""
-        return np.random.default_rng(self.seed)
-
-    def warn(self, text: str) -> None:
-        """Tell the user something, once in a run."""
-        if text not in self.notes:
-            self.notes.append(text)

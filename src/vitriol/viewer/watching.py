@@ -17,7 +17,7 @@ from vitriol.geometry.solid import Solid
 from vitriol.post.instancing import flattened
 from vitriol.shot.folder import BOOKKEEPING
 from vitriol.shot.reading import Run, open_run
-from vitriol.sim.world import Liquid
+from vitriol.sim.liquid import Liquid
 
 Drawable = Mesh | Particles | Volume | Solid
 _KINDS: tuple[Any, ...] = (Particles, Volume, Mesh | Solid)

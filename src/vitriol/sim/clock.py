@@ -1,0 +1,53 @@
+"""An operator's view of one step."""
+
+import functools
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+
+from vitriol.core.particles import Particles
+
+
+@dataclass
+class Clock:
+    """One operator's view of one step, which runs from `time` for `dt` seconds.
+
+    memory: the operator's own dictionary, which is kept from step to step and in checkpoints.
+    """
+
+    time: float
+    dt: float
+    last_dt: float = 0.0
+    memory: dict[str, Any] = field(default_factory=dict)
+    seed: tuple[int, ...] = (0,)
+    notes: list[str] = field(default_factory=list)
+
+    @property
+    def middle(self) -> float:
+        """The time half way through the step, at which operators read their tracks."""
+        return self.time + self.dt / 2
+
+    @property
+    def kick(self) -> float:
+        """The seconds that a force acts for: from the middle of the last step to the middle of this one.
+
+        A velocity is the mean over its step (the leapfrog rule), which makes a fall exact for any steps.
+        """
+        return (self.last_dt + self.dt) / 2
+
+    def kicks(self, particles: Particles) -> np.ndarray:
+        """Return `kick` for each particle. For one emitted in this step it runs from its birth, and may be negative."""
+        if "_born" not in particles:
+            return np.full(len(particles), self.kick, np.float32)
+        return np.minimum(np.float32(self.middle) - particles.buffer("_born").read(), np.float32(self.kick))
+
+    @functools.cached_property
+    def random(self) -> np.random.Generator:
+        """Random numbers that depend only on the run's seed, the step and the operator's place in the list."""
+        return np.random.default_rng(self.seed)
+
+    def warn(self, text: str) -> None:
+        """Tell the user something, once in a run."""
+        if text not in self.notes:
+            self.notes.append(text)
