@@ -90,7 +90,7 @@ def _remedy() -> str:
     make = shlex.join([python, "-m", "venv", str(own_python().parents[1])])
     install = shlex.join([str(own_python()), "-m", "pip", "install", "bpy"])
     return (
-        f"Cycles needs Blender {_OLDEST[0]}.{_OLDEST[1]} or later from blender.org: put it on the PATH, or give --blender. "
+        f"Cycles needs Blender {_OLDEST[0]}.{_OLDEST[1]} or later from blender.org, on the PATH or as --blender. "
         f"Or install it as the package bpy, where Vitriol will find it:\n  {make} && {install}"
     )
 

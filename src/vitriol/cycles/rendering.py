@@ -144,8 +144,8 @@ def _with_preview(
 
 
 def _with_cycles(
-    run: Run, folder: OutputFolder, numbers: list[int], settings: dict[str, Any], blend: bool, blender: Any, device: str,
-    threads: int | None, progress: Progress,
+    run: Run, folder: OutputFolder, numbers: list[int], settings: dict[str, Any], blend: bool, blender: Any,
+    device: str, threads: int | None, progress: Progress,
 ) -> None:  # fmt: skip
     from vitriol.cycles.blender import find_blender
     from vitriol.cycles.finals import BLEND, Finals, exr_file

@@ -26,7 +26,7 @@ class Subject:
     kind: "Mesh", "Points" or "Volume".
     primvars: how many numbers each of its primvars or grids has.
     texture: an image's path from the stage's folder.
-    fade: for a floor that fades into the sky: the camera's target, its distance in metres, and the floor's reach in those.
+    fade: for a floor that fades into the sky: the camera's target, its distance, and how many of those it reaches.
     """
 
     name: str

@@ -1,6 +1,6 @@
 """A material's signals as shader nodes, so that their patterns are as fine as a pixel.
 
-Noise and cells are Blender's own, scaled to the same size and strength: their blotches lie elsewhere than the preview's.
+Noise and cells are Blender's own, at the same size and strength: their blotches lie elsewhere than the preview's.
 """
 
 import functools
@@ -22,6 +22,9 @@ from vitriol.render.lava import _Part
 from vitriol.render.marks import Layer, Nearby, Rest
 from vitriol.render.patterns import CylinderMask, Glow, Noise
 
+_TAKEN = "color density flame heat temperature velocity N Ng uv generated tangent particle pointiness"
+RENAMED = {name: f"vitriol_{name}" for name in _TAKEN.split()}
+"""Cycles keeps these names for data of its own, and reads a mesh's as 0, so each is copied to another."""
 _NOISE_GAIN = 1.42  # Gives Blender's Perlin noise the deviation of ours.
 
 
@@ -65,7 +68,7 @@ class Translator:
             return graph.add("TexCoord", None, "Normal", 3)
         if not self.has(name):
             raise Untranslatable(f"the attribute '{name}'")
-        return graph.attribute(primvar_name(name), self._primvars[primvar_name(name)])
+        return graph.attribute(RENAMED.get(name, primvar_name(name)), self._primvars[primvar_name(name)])
 
     def optional(self, name: str, missing: Operand) -> Operand:
         return self.attribute(name) if self.has(name) else missing
@@ -199,7 +202,7 @@ def _(signal: CylinderMask, of: Translator, graph: Graph) -> Operand:
 
 
 def _keys(of: Translator, graph: Graph, size: float, seed: int) -> list[tuple[Socket, Socket]]:
-    """Return the place in plates on the last key and the next, each with its weight. Patches turn at their own times."""
+    """Return the place in plates on the last key and the next, each with its weight. Patches turn one by one."""
     last = _scaled(graph, of.attribute("rest"), size, seed)
     following = _scaled(graph, of.optional("rest_next", of.attribute("rest")), size, seed)
     turn = 0.5 + 0.34 * graph.math("TANH", 3.0 * _perlin(graph, last * 0.4))

@@ -12,6 +12,7 @@ from vitriol.core.errors import VitriolError, VitriolWarning
 from vitriol.core.look import LiquidMaterial, Material, VolumeMaterial
 from vitriol.core.point_material import PointMaterial
 from vitriol.cycles.shaders import Subject, shader_of, sky_shader
+from vitriol.cycles.signals import RENAMED
 from vitriol.formats.usd_frames import ROOT, identifiers
 from vitriol.shot.delivering import STAGE, STILL, frame_file
 from vitriol.shot.reading import Run
@@ -52,7 +53,7 @@ class Stage:
         """Return JSON data: "shaders" and the "world", and settings for the "prims" and "suns" by their paths."""
         from pxr import UsdLux
 
-        run, shaders, prims = self._run, {}, {}
+        run, shaders, prims = self._run, dict[Any, Any](), {}
         times = {number: frame * run.take.frame_duration for frame, number in enumerate(self.numbers, 1)}
         for name, group in self._elements():
             subject = self._subject(name, group)
@@ -66,10 +67,13 @@ class Stage:
                 nodes = shader_of(material, subject, run.delivery.sky, times)
                 shader = next((other for other, same in shaders.items() if same == nodes), name)
                 shaders[shader] = nodes
+            copies = [[old, new, subject.primvars[old]] for old, new in RENAMED.items() if old in subject.primvars]
+            read = {node["settings"].get("attribute_name") for node in shaders.get(shader, ())}
             for prim in group:
                 prims[str(prim.GetPath())] = {
                     "shader": shader,
                     "hidden": hidden,
+                    "copies": [each for each in copies if each[1] in read],
                     "has_normals": _is_authored(prim, "normals"),
                     "has_velocities": _is_authored(prim, "velocities"),
                     "streak": material.shutter if isinstance(material, PointMaterial) else None,

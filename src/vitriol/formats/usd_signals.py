@@ -53,7 +53,7 @@ def _contents(signal: Signal) -> str:
 
 
 def shader_primvars(name: str, material: Material, sites: Sites) -> dict[str, np.ndarray]:
-    """Return a material's inputs at the points of the meshes `name`, and its displacement in metres along the normal."""
+    """Return a material's inputs at the points of the meshes `name`, and its metres of displacement outward."""
     primvars = {label: signal.for_shaders(sites) for label, signal in dict(inputs_of(material)).items()}
     if material.displacement is not None:
         moved = relief_of(name, material, "displacement", sites)

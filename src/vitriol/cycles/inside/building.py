@@ -96,7 +96,7 @@ def dress(item: Any, prim: dict, material: Any, job: dict, folder: Path) -> None
         item.data.materials.append(material)
     if item.type == "VOLUME":
         volume = item.data
-        volume.velocity_grid, volume.velocity_unit = "vel", "SECOND"
+        volume.velocity_unit = "SECOND"  # Blender finds the grid "vel" itself.
         if sequence := prim["sequence"]:
             volume.filepath, volume.is_sequence = str(folder / sequence["file"]), True
             volume.frame_start, volume.frame_offset = sequence["first"], sequence["first"] - 1
@@ -108,6 +108,10 @@ def dress(item: Any, prim: dict, material: Any, job: dict, folder: Path) -> None
     tree = bpy.data.node_groups.new(item.name, "GeometryNodeTree")
     if material is not None:
         steps.append(("GeometryNodeSetMaterial", {"Material": material}))
+    for old, new, width in prim["copies"]:
+        kind = "FLOAT" if width == 1 else "FLOAT_VECTOR"
+        values = added(tree, "GeometryNodeInputNamedAttribute", {"Name": old}, data_type=kind).outputs[0]
+        steps.append(("GeometryNodeStoreNamedAttribute", {"Name": new, "Value": values, "data_type": kind}))
     if item.type == "MESH" and not prim["has_normals"]:
         steps += smoothing(tree)
     if prim["streak"] is not None and job["shutter"]:

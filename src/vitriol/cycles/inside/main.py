@@ -1,4 +1,7 @@
-"""What Blender runs: `-- --probe` describes it, and `-- JOB.json` renders. Old versions must be able to answer a probe."""
+"""What Blender runs: `-- --probe` describes it, and `-- JOB.json` renders.
+
+Old versions must be able to answer a probe.
+"""
 
 import json
 import runpy
