@@ -154,7 +154,7 @@ class Document:
             self.model.parts.append(part)
 
     def skin(self, index: int, attributes: Json) -> Skin:
-        described, unbind = self.json["skins"][index], np.eye(4)
+        described, unbind = self.json["skins"][index], np.eye(4)[None]
         if "inverseBindMatrices" in described:
             unbind = self.accessor(described["inverseBindMatrices"])[: len(described["joints"])].reshape(-1, 4, 4).mT
         sets = [key.removeprefix("JOINTS") for key in attributes if key.startswith("JOINTS_")]
