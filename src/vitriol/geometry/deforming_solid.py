@@ -62,7 +62,7 @@ class DeformingSolid:
         centres = field.positions((slot + Slot.FIRST) * TILE_VALUES + _CORNERS[block]) + self.cell / 2
         velocities = np.zeros((*blocks.shape, 3), np.float32)
         velocities[slot + Slot.FIRST, block] = velocities_near(mesh, centres)
-        velocities[Slot.INSIDE] = world_velocities(mesh).mean(0)
+        velocities[Slot.INSIDE] = world_velocities(mesh).mean(0) if len(mesh.points) else 0
         pieces, self._made = Pieces.one(field), self._made + 1
         pieces.edits[0] = self._made
         return _Moment(field, velocities.reshape(-1), pieces)
