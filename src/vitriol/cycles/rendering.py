@@ -18,7 +18,7 @@ from vitriol.shot.delivering import STAGE, stamp_of
 from vitriol.shot.folder import OutputFolder
 from vitriol.shot.previewing import SIZES
 from vitriol.shot.progress import Notices, Progress
-from vitriol.shot.reading import Run, open_run
+from vitriol.shot.reading import Run, open_delivery
 
 RENDERERS = ("preview", "cycles")
 MOVIE = "movie.mp4"
@@ -62,7 +62,7 @@ def render_run(
     blend: also save a Blender scene.
     blender: Blender's program, or a Python that has `bpy`.
     """
-    run = run if isinstance(run, Run) else open_run(run)
+    run = open_delivery(run)
     quality = quality or run.take.quality
     for kind, name, known in (
         ("renderer", renderer, RENDERERS),

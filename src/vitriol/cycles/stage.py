@@ -28,6 +28,8 @@ class Stage:
 
         self._run, self.file = run, run.out / STAGE
         self.numbers = [run.take.number(frame) for frame in range(1, len(run) + 1)]
+        if self.numbers[0] < 0:
+            raise VitriolError("Blender has no frames below 0. Run the shot again with --start 0 or more.")
         self._paths: dict[str, str] = run.report["delivery"]["prims"]
         _check_present([self.file, run.out / STILL, *(run.out / frame_file(number) for number in self.numbers)])
         try:
