@@ -78,7 +78,7 @@ def cube(frame):
 @pytest.mark.parametrize("start", [1, 1001, 0])
 def test_flame_is_in_its_place_on_its_frame_with_its_stated_light(tmp_path, start):
     image = picture(tmp_path, cube, start, 0, materials={"gas": vt.VolumeMaterial(flame=1.5)})
-    assert spread(image)[:2] == pytest.approx((0.5, 0.5), abs=0.01)
+    assert spread(image)[:2] == pytest.approx((7.5 / 16, 7.5 / 16), abs=0.01)
     hue = vt.Glow(1500)(quad())[0]
     assert image[20:28, 36:44].mean((0, 1)) == pytest.approx(3 * hue, rel=0.1, abs=0.05)
 

@@ -101,6 +101,10 @@ def dress(item: Any, prim: dict, material: Any, job: dict, folder: Path) -> None
             volume.filepath, volume.is_sequence = str(folder / sequence["file"]), True
             volume.frame_start, volume.frame_offset = sequence["first"], sequence["first"] - 1
             volume.frame_duration = sequence["last"] - sequence["first"] + 1
+        else:  # A library's volumes crowd together, and marching through all their velocities takes many times as long.
+            unblur = ("GeometryNodeGetNamedGrid", {"Name": "vel", "Remove": True, "data_type": "VECTOR"})
+            tree = bpy.data.node_groups.new(item.name, "GeometryNodeTree")
+            item.modifiers.new("Vitriol", "NODES").node_group = chained(tree, [unblur])
         return
     # Without velocities, Cycles would pair the points of frames that have nothing in common.
     item.cycles.use_deform_motion = prim["has_velocities"]

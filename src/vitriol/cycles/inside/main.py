@@ -34,7 +34,7 @@ def set_up(scene: Any, job: dict) -> None:
     cycles.max_bounces = cycles.transmission_bounces = 24
     cycles.transparent_max_bounces, cycles.volume_bounces = 1024, 6
     cycles.caustics_reflective = cycles.caustics_refractive = False
-    cycles.volume_biased = True  # Marching finds thin flame in far fewer samples.
+    cycles.volume_biased, cycles.volume_step_rate = True, 2.0  # Marching finds thin flame in few samples.
 
 
 def choose_device(scene: Any, job: dict) -> None:
