@@ -4,10 +4,11 @@ import sys
 
 import numpy as np
 import pytest
-from toy_shots import Tally, bake, quad, shower
+from toy_shots import Tally, bake, quad, rain, shower
 
 import vitriol as vt
 from vitriol.core.tiles import Tiles
+from vitriol.shot.reading import open_delivery
 
 
 def test_a_moved_run_reads_back_as_arrays_without_its_shot(tmp_path):
@@ -31,6 +32,29 @@ def test_an_unfinished_run_says_how_far_it_is_and_notices_another(tmp_path):
     assert run.is_current() and run.made() == {"rain": 4, "puddle": 4}
     bake(shower, tmp_path, parameters={"size": 2})
     assert not run.is_current()
+
+
+def test_runs_of_two_lengths_share_a_cache_and_keep_their_own_frames(tmp_path):
+    @vt.shot_pass
+    def backward(sim):
+        return lambda frame: {"liquid": quad(float(sim[len(sim) + 1 - frame]["steps"]))}
+
+    def shot(take):
+        return vt.Delivery([backward(rain())])
+
+    short, long = (bake(shot, tmp_path / str(n), frames=n, cache=tmp_path / "cache")[0] for n in (2, 5))
+    assert [run.frame(1)["liquid"].points[0, 0] for run in (short, long)] == [2, 5]
+
+
+def test_the_delivery_is_still_read_after_a_pass_has_been_run_apart(tmp_path):
+    before = bake(shower, tmp_path)[0].frame(2)["liquid"].points
+    apart, _ = bake(shower, tmp_path, parameters={"gravity": 1}, passes="rain")
+    with pytest.raises(vt.VitriolError, match="only some passes"):
+        apart.frame(2)
+    delivery = open_delivery(tmp_path)
+    assert (
+        np.array_equal(delivery.frame(2)["liquid"].points, before) and "liquid" in delivery.report["delivery"]["prims"]
+    )
 
 
 def test_a_folder_with_no_run_or_no_cache_is_named(tmp_path):

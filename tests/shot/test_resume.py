@@ -147,7 +147,7 @@ def test_passes_that_see_the_length_or_the_future_are_never_stale(tmp_path):
         clips = bake(looking_ahead, tmp_path, frames=frames)[0].clips
         assert [frame["copy of mark"].points[0, 0] for frame in clips["copied"]] == [*range(2, frames + 1), -1]
         assert [frame["copy of left"].points[0, 0] for frame in clips["copied_2"]] == list(range(frames))[::-1]
-    assert bake(looking_ahead, tmp_path, frames=5)[1].made["ahead"] == 2
+    assert bake(looking_ahead, tmp_path, frames=5)[1].made["ahead"] == 1
 
 
 def test_a_pass_that_alters_its_input_affects_no_other_frame(tmp_path):

@@ -60,13 +60,14 @@ def tile(risen, size, fate):
         if fate:
             company(fate, frame)
         print("A pass may print.")
+        assert size < 9, "too large"
         corners = np.array([(0, 0, 0), (size, 0, 0), (size, size, 0), (0, size, 0)]) + (0, risen[frame]["height"], 0)
         note("tile", size, frame)
         return {"tile": vt.Mesh(corners, np.array([[0, 1, 2, 3]]))}
     return make
 
-def shot(take, speed: float = 2.4, size: float = 1.0, fate: str = "", at: tuple[float, float] = (0, 0)):
-    camera = vt.Camera((*at, 9), (*at, 0))
+def shot(take, speed: float = 2.4, size: float = 1, fate: str = "", at: tuple[float, float] = (0, 0)):
+    camera = vt.Camera((*at, 9), (*at, 0)) if at[0] >= 0 else None
     return vt.Delivery([tile(rise(speed), size, fate)], camera=camera, sky=vt.Sky((0, 0, 0), (0, 0, 0)), frames=8)
 '''
 
@@ -105,7 +106,7 @@ def test_an_error_in_a_worker_shows_the_users_line(shot, tmp_path):
     assert vt.open_run(tmp_path / "out").made() == {"rise": 8, "tile": 7}
 
 
-def test_a_dask_worker_is_killed_and_no_frame_is_lost_or_made_twice(shot, tmp_path):
+def test_a_dask_worker_is_killed_and_no_frame_is_lost_or_made_twice(shot, tmp_path, monkeypatch):
     from distributed import LocalCluster
 
     settings = {"host": "127.0.0.1", "dashboard_address": None, "local_directory": str(tmp_path / "dask")}
@@ -114,9 +115,17 @@ def test_a_dask_worker_is_killed_and_no_frame_is_lost_or_made_twice(shot, tmp_pa
             shot, parameters={"fate": "killed"}, out=tmp_path / "out", preview=False,
             scheduler=cluster.scheduler_address, progress=Tally(),
         )  # fmt: skip
-    assert_whole(run.out, shot)
-    workers = made(shot, "tile")[1]
-    assert (shot.parent / "dead").exists() and os.getpid() not in workers and not run.report["warnings"]
+        assert_whole(run.out, shot)
+        assert (shot.parent / "dead").exists() and not run.report["warnings"]
+        remote = {"cache": run.out / "cache", "scheduler": cluster.scheduler_address, "progress": Tally()}
+        vt.wedge(shot, {"size": "2,3"}, out=tmp_path / "wedge", frames=2, **remote)
+        frames, workers = made(shot, "tile")
+        assert os.getpid() not in workers and list(frames.values()) == [1] * 12
+
+        cluster.sync(cluster.scheduler.retire_workers, names=[0, 1], close_workers=True)
+        monkeypatch.setattr("vitriol.shot.pools.PATIENCE", 0.5)
+        alone = vt.run(shot, parameters={"size": 4}, out=tmp_path / "alone", preview=False, **remote)
+        assert "no workers" in alone.report["warnings"][0] and alone.made()["tile"] == 8
 
 
 def test_a_wedge_shares_its_upstream_and_labels_its_variants(shot, tmp_path):
@@ -138,6 +147,17 @@ def test_a_wedge_shares_its_upstream_and_labels_its_variants(shot, tmp_path):
     again = vt.wedge(shot, {"size": [1, 2]}, out=tmp_path / "out", workers=1, progress=Tally())
     assert all(run.report["preview"]["cached"] for run in again.runs.values())
     assert again.runs["size=2.0"].frame(8)["tile"].points[:, 0].max() == 2
+
+
+def test_variants_share_one_camera_and_one_that_fails_costs_only_itself(shot, tmp_path):
+    with pytest.raises(AssertionError, match="too large") as failure:
+        vt.wedge(
+            shot, {"size": "1,9,2"}, parameters={"at": (-1, 0)}, out=tmp_path, frames=1, workers=1, progress=Tally()
+        )
+    assert "failed: size=9.0." in failure.value.__notes__[-1]
+    small, large = (vt.open_run(tmp_path / "variants" / name) for name in ("size-1.0", "size-2.0"))
+    assert small.delivery.camera == large.delivery.camera == vt.Camera.framing(large.report["delivery"]["bounds"])
+    assert Image.open(tmp_path / "sheet.png").height == 36 + 2 * 294
 
 
 def test_vectors_and_seeds_can_be_varied(shot, tmp_path):

@@ -70,6 +70,30 @@ def test_a_surface_pours_at_its_area_times_the_speed_with_its_own_velocity():
     )
 
 
+def test_an_open_dish_pours_from_its_front_and_a_ball_that_is_inside_out_pours_outward():
+    dish = vt.Mesh(
+        np.array([(0, -0.1, 0), (1, 0, 0), (0, 0, -1), (-1, 0, 0), (0, 0, 1)]), [(0, n, n % 4 + 1) for n in range(1, 5)]
+    )
+    ball = vt.Sphere((0, 0, 0), 1).mesh()
+    world = vt.World(up=vt.Swarm(), out=vt.Swarm())
+    steps = [
+        vt.Emit("up", dish, 1.0, rate=999),
+        vt.Emit("out", vt.Mesh(ball.points, ball.faces[:, ::-1]), 1.0, rate=999),
+    ]
+    play(vt.Simulation(world, steps), 1)
+    assert world["up"].particles["velocity"][:, 1].min() > 0.9
+    assert (world["out"].particles["velocity"] * world["out"].particles["position"]).sum(1).min() > 0.9
+
+
+def test_two_far_keys_give_the_true_velocity_at_the_start_and_none_after_the_end():
+    box = vt.Box((-0.1,) * 3, (0.1,) * 3).mesh()
+    world = vt.World(water=vt.Liquid(0.05), box=vt.Deforming(box, [0, 1], [box.points, box.points + (2, 0, 0)]))
+    for time, x, speed in ((0, 0.12, 2), (1.1, 2.12, 0)):
+        assert world.colliders().query(Buffer(np.float32([(x, 0, 0)])), time, 0.01).velocity[0, 0] == pytest.approx(
+            speed
+        )
+
+
 def test_filling_a_character_gives_the_liquid_its_motion():
     def spun(points, time):
         return points @ vt.Motion(rotate=(0, np.degrees(time), 0)).at(0)[:3, :3].T

@@ -19,7 +19,9 @@ def explain(error: Exception) -> str | None:
         for file, number, line in places
         if Path(file).is_file() and is_user_file(file) and not Path(file).is_relative_to(RECIPES)
     ]
-    notes = getattr(error, "__notes__", [])[:1]
+    # Each pass that was waiting for the frame adds its place, and only the innermost matters.
+    notes = getattr(error, "__notes__", [])
+    notes = notes[:1] + [note for note in notes[1:] if not note.startswith("In the pass")]
     if isinstance(error, VitriolError):
         return "\n".join([f"Error: {error}", *notes, *own[-1:]])
     if isinstance(error, MemoryError):

@@ -24,9 +24,9 @@ def describe_needs(plan: Plan, table: Callable[[Sequence[str], list[Sequence[str
     out.print("Setting up the simulations to size them.\n")
     for call, bake in plan.bakes.items():
         node = bake.node
-        found[node], read = Forecast(), [found[each] for each in node.upstream if each in found]
-        if call.gives_frames:
-            found[node].disk = sum(_MESHED * each.disk + each.meshes for each in read)
+        read = [found[each] for each in node.upstream if each in found]
+        found[node] = Forecast(disk=sum(_MESHED * each.disk + each.meshes for each in read) * call.gives_frames)
+        if call.promises_frames:
             continue
         try:
             found[node] = forecast(call.start(), bakery.length, bakery.take.frame_duration) or found[node]

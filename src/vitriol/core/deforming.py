@@ -35,6 +35,10 @@ def filled(times: np.ndarray, rate: float) -> np.ndarray:
     return np.concatenate([*(np.linspace(a, b, count, endpoint=False) for a, b, count in spans), times[-1:]])
 
 
+SPAN = 1 / 48
+"""The seconds over which a velocity is measured, at most."""
+
+
 @record("deforming")
 class Deforming:
     """One topology, with its points sampled in time. They move straight between samples, and rest outside them.
@@ -67,7 +71,7 @@ class Deforming:
     def at(self, time: float) -> Mesh:
         """Return the mesh at `time` seconds, with the attribute "velocity" in m/s."""
         # A difference across a sample has no jump there, as the slope of either side would.
-        half = float(np.diff(self.times).min()) / 2
+        half = min(float(np.diff(self.times).min()) / 2, SPAN / 2)
         velocity = (self._points_at(time + half) - self._points_at(time - half)) / (2 * half)
         kept = {name: values for name, values in self.mesh.attributes.items() if name != "normal"}
         attributes = {"rest": self.mesh.points.astype(np.float32), **kept, "velocity": velocity.astype(np.float32)}

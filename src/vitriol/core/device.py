@@ -60,12 +60,6 @@ def current_device() -> Device:
     return _current or use_device("cpu")
 
 
-def save_kernels() -> None:
-    """Write the kernels compiled so far to the cache on disk, which Quadrants otherwise does at exit."""
-    if _current is not None:
-        qd.lang.impl.get_runtime().prog.dump_cache_data_to_disk()
-
-
 def available_threads() -> int:
     return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 

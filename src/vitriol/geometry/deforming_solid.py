@@ -1,10 +1,11 @@
 """A deforming mesh as a collider: a distance field and a velocity field, made afresh for each moment."""
 
+import dataclasses
 from dataclasses import dataclass
 
 import numpy as np
 
-from vitriol.core.deforming import Deforming
+from vitriol.core.deforming import SPAN, Deforming
 from vitriol.core.field import Field
 from vitriol.core.mesh import Mesh
 from vitriol.core.tiles import TILE_VALUES, WITHIN, Slot
@@ -56,6 +57,8 @@ class DeformingSolid:
 
     def _moment(self, time: float) -> _Moment:
         mesh = self.character.at(time)
+        if np.array_equal((ahead := self.character.at(time + SPAN / 2)).faces, mesh.faces):
+            mesh = dataclasses.replace(mesh, attributes=ahead.attributes)  # A step needs the velocity to come.
         field = distance_field([mesh], self.cell, self._origin, _BAND_CELLS)
         blocks = field.buffer.read().reshape(-1, 4, 2, 4, 2, 4, 2).min((2, 4, 6)).reshape(-1, len(_CORNERS))
         slot, block = np.nonzero(blocks[Slot.FIRST :] < field.outside)

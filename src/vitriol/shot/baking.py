@@ -14,30 +14,12 @@ from vitriol.shot.folder import OutputFolder
 from vitriol.shot.graph import Node
 from vitriol.shot.orders import Task
 from vitriol.shot.progress import Notices, Progress
-from vitriol.shot.store import Entry, Header, UnusableFrame
+from vitriol.shot.shelf import Reach, Shelf
+from vitriol.shot.store import Header, UnusableFrame
 from vitriol.shot.take import Take
 
 _RECENT_FRAMES = 4
 _RECENT_BYTES = 64 << 20
-
-
-@dataclass
-class Reach:
-    """How a frame depends on the shot's length, which is in no key, so that a shot can grow and shrink.
-
-    furthest: the last upstream frame that was read, which must still exist.
-    length: the length, if it was asked for or run into.
-    """
-
-    furthest: int = 0
-    length: int | None = None
-
-    def include(self, other: "Reach") -> None:
-        self.furthest = max(self.furthest, other.furthest)
-        self.length = self.length or other.length
-
-    def holds_at(self, length: int) -> bool:
-        return self.furthest <= length and self.length in (None, length)
 
 
 @dataclass
@@ -70,7 +52,7 @@ class Bake:
 
     def __init__(self, node: Node, bakery: Bakery) -> None:
         self.node = node
-        self.entry = Entry(bakery.folder.cache / node.folder_name)
+        self.shelf = Shelf(bakery.folder.cache / node.folder_name, bakery.length, node.frozen)
         self.seconds = 0.0
         self.made = 0
         self._bakery = bakery
@@ -93,12 +75,7 @@ class Bake:
     def header(self, frame: int) -> Header | None:
         """Return the header of a frame, if it is stored and right for this run's length."""
         if frame not in self._headers:
-            try:
-                header = self.entry.header(frame)
-                usable = self.node.frozen or Reach(*header.facts["reach"]).holds_at(self._bakery.length)
-                self._headers[frame] = header if usable else None
-            except UnusableFrame:
-                self._headers[frame] = None
+            self._headers[frame] = self.shelf.header(frame)
         return self._headers[frame]
 
     def missing(self) -> list[int]:
@@ -141,7 +118,7 @@ class Bake:
     def collect(self, frames: list[int]) -> list[int]:
         """Return which of these frames other processes have stored."""
         self.look_again()
-        listed = self.entry.listed()
+        listed = self.shelf.listed()
         found = [frame for frame in frames if frame in listed and self.header(frame)]
         self.made += len(found)
         return found
@@ -164,13 +141,15 @@ class Bake:
     def _making(self, missing: list[int], crew: Crew) -> Iterator[int]:
         if not missing:
             return
-        self.entry.sweep()
+        self.shelf.sweep()
         began, free = time.perf_counter(), self._bakery.folder.free_bytes()
         self._prepare(missing[0])
-        if isinstance(self._maker, Stepper) or self.node.doubts:
+        if isinstance(self._maker, Stepper):
             frames: Iterable[int] = filter(self.make, missing)
         else:
-            frames = crew.share(self, missing, lambda order: Task(order, self.node.name), time.perf_counter() - began)
+            frames = crew.share(
+                self, missing, lambda order: Task(order, "pass", self.node.name), time.perf_counter() - began
+            )
         for count, frame in enumerate(frames, 1):
             if count == 2:  # The first frame also stores the arrays that never change.
                 self._check_room(free, self._stored(frame).size, len(missing) - count)
@@ -191,7 +170,7 @@ class Bake:
                 finally:
                     self.release()
                 if (value := self._load(frame)) is None:
-                    raise VitriolError(f"Frame {frame} in {self.entry.folder} cannot be read back. Check the disk.")
+                    raise VitriolError(f"Frame {frame} in {self.shelf.folder} cannot be read back. Check the disk.")
             found = value, self._stored(frame).size
         bakery.recent[self, frame] = found
         self._charge_reader(Reach(frame))
@@ -224,7 +203,7 @@ class Bake:
             return None
         self._bakery.make_room(header.size)
         try:
-            return self.entry.read(frame)
+            return self.shelf.read(frame)
         except UnusableFrame:
             self._headers[frame] = None
             self._damaged.add(frame)
@@ -262,7 +241,7 @@ class Bake:
         if isinstance(self._maker, Stepper):
             self._simulate_to(frame)
             return True
-        with self.entry.claims.held(frame, wait) as ours:
+        with self.shelf.claims.held(frame, wait) as ours:
             self.look_again()
             if ours and self.header(frame) is None:
                 began = time.perf_counter()
@@ -276,7 +255,7 @@ class Bake:
         with self._working(None):
             self._maker = self.node.call.start()
             if isinstance(self._maker, Stepper):
-                self._claim.enter_context(self.entry.claims.held(None))  # One process at a time runs a simulation.
+                self._claim.enter_context(self.shelf.claims.held(None))  # One process at a time runs a simulation.
                 self.look_again()
                 begin = getattr(self._maker, "begin", lambda *_: FrameReport())
                 if self.header(0) is None:
@@ -324,9 +303,8 @@ class Bake:
             "operators": dict(report.operators),
             "notes": list(self._notes),
             "names": list(value),
-            "reach": [self._reach.furthest, self._reach.length],
         }
-        self._headers[frame] = self.entry.write(frame, value, facts)
+        self._headers[frame] = self.shelf.write(frame, value, facts, self._reach)
         self.made += 1
         if frame:
             self._notes.clear()

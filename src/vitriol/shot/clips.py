@@ -49,13 +49,16 @@ class Call:
         return call
 
     @property
+    def promises_frames(self) -> bool:
+        """Whether its annotation says that it returns a function of the frame."""
+        return "Callable" in str(self._signature.return_annotation)
+
+    @property
     def gives_frames(self) -> bool:
         """Whether it seems, from its code alone, to return a function of the frame and not a simulation."""
         code = getattr(inspect.unwrap(self.function), "__code__", None)
-        if "Callable" in str(self._signature.return_annotation):
-            return True
         if code is None or self._signature.return_annotation is not self._signature.empty:
-            return False
+            return self.promises_frames
         inner = [each.co_name for each in code.co_consts if inspect.iscode(each)]
         has_function = any(name == "<lambda>" or name.isidentifier() for name in inner)
         return has_function and not {"Simulation", "Library"} & set(code.co_names)

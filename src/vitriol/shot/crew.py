@@ -17,7 +17,7 @@ from vitriol.core.device import current_device
 from vitriol.core.errors import VitriolError
 from vitriol.core.memory import available_memory, peak_memory
 from vitriol.shot.orders import Order, Task
-from vitriol.shot.pools import DaskPool, LocalPool, Pool, failure_of
+from vitriol.shot.pools import DESERTED, PATIENCE, DaskPool, LocalPool, Pool, failure_of
 from vitriol.shot.progress import Notices
 
 _WORTH_SECONDS = 10.0  # Of work left, beyond what a worker must repeat, below which none is started.
@@ -46,19 +46,24 @@ class Crew:
         self, order: Order, workers: int | None, cluster: DaskPool | None, notices: Notices, planning: float
     ) -> None:
         self._order, self._cluster, self._notices, self._planning = order, cluster, notices, planning
-        self._workers = workers if order.travels else 1
+        self._workers = workers
+        if not order.travels or order.keys is None:
+            self._workers, self._cluster = 1, None
         self._job = uuid.uuid4().hex
 
     def share(self, work: Work, frames: list[int], task: Callable[[Order], Task], starting: float = 0) -> Iterator[int]:
         """Have the frames made, and yield each when it is. `starting` is the seconds that the work took to set up."""
         left = list(frames)
-        if self._cluster:
-            if not self._cluster.size:
-                self._notices.say("The Dask scheduler has no workers yet. Waiting for some.")
-            busy = self._submit(self._cluster, left, task, self._cluster.size)
+        if cluster := self._cluster:
+            if not cluster.size:
+                self._notices.say(f"The Dask cluster has no workers yet. Waiting up to {PATIENCE:g} s for some.")
+            busy = self._submit(cluster, left, task, cluster.size)
             while busy and left:
                 busy = self._report(wait(busy, _POLL_SECONDS, FIRST_COMPLETED).not_done, busy)
                 yield from _taken(left, work.collect(left))
+                if cluster.is_deserted():
+                    self._notices.warn(DESERTED)
+                    self._cluster, self._workers, busy = None, 1, set()
         with contextlib.ExitStack() as stack:
             busy, helped, wall, cpu = set[Future[str]](), bool(self._cluster), 0.0, 0.0
             while left:
@@ -71,6 +76,8 @@ class Crew:
                 if own is None:
                     work.make(own := left[0])
                 wall, cpu = time.perf_counter() - wall, time.process_time() - cpu
+                if len(left) == len(frames):
+                    starting += wall  # A worker may have to compile the same kernels.
                 yield from _taken(left, [own])
                 if helped:
                     busy = self._report({each for each in busy if not each.done()}, busy)
@@ -81,7 +88,7 @@ class Crew:
         if self._workers is not None:
             return min(self._workers, left) - 1
         device = current_device()
-        if not timed or device.is_gpu or wall * left < _WORTH_SECONDS + 3 * (self._planning + starting):
+        if not timed or device.is_gpu or wall * left < _WORTH_SECONDS + 2 * (self._planning + starting):
             return 0
         # Kernels use every core already, so workers are for those that the Python between them leaves idle.
         idle = math.ceil(device.threads * wall / max(cpu, wall) - 1.2)

@@ -4,7 +4,7 @@ import dataclasses
 import functools
 import hashlib
 import time
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -184,7 +184,9 @@ def deliver(delivery: Delivery, footage: Footage, bakery: Bakery) -> tuple[Camer
     moving = usd_writer.merged(contents for _, contents in frames.values())
     resting = {path: prim for each in (still, *prototypes.layers.values()) for path, prim in each["prims"].items()}
     _check_materials(materials, paths | {name: prims[0] for name, prims in parts.items()}, {**resting, **moving})
-    camera = delivery.camera or _framing([still, *(contents for _, contents in frames.values())])
+    corners = [corner for item in (still, *(facts for _, facts in frames.values())) for corner in item["bounds"]]
+    bounds = [np.min(corners, 0).tolist(), np.max(corners, 0).tolist()] if corners else []
+    camera = delivery.camera or framing(bounds)
     look = usd_look.Look(camera, lights_of(delivery), delivery.sky, materials, textures, dome)
     files = {number: name for number, (name, _) in frames.items()}
     layout = usd_writer.Layout(paths, files, MANIFEST, STILL, moving, resting, sorted(prototypes.layers), parts)
@@ -198,7 +200,7 @@ def deliver(delivery: Delivery, footage: Footage, bakery: Bakery) -> tuple[Camer
         for name, widths in contents["columns"].items():
             if name not in footage.libraries:
                 columns.setdefault(name, {}).update(widths)
-    report = {"cached": None not in kept.values(), "seconds": seconds, "prims": paths}
+    report = {"cached": None not in kept.values(), "seconds": seconds, "prims": paths, "bounds": bounds}
     report |= {"overlays": overlays} if overlays else {}
     keyframes = [file for _, facts in frames.values() for file in facts["files"] if file.startswith("keyframes/")]
     return camera, columns, report | ({"keyframes": keyframes} if keyframes else {})
@@ -273,8 +275,9 @@ def _check_materials(materials: Mapping[str, Any], paths: Mapping[str, str], pri
             raise VitriolError(f"'{name}' cannot take a {type(material).__name__}; give it {wanted}.")
 
 
-def _framing(contents: list[Mapping[str, Any]]) -> Camera:
-    corners = np.array([corner for item in contents for corner in item["bounds"]] or [(0.0, 0.0, 0.0)])
+def framing(points: Sequence[Sequence[float]]) -> Camera:
+    """Return the camera for a shot that has none, which sees all of some points."""
+    corners = np.array(points or [(0.0, 0.0, 0.0)])
     low, high = corners.min(0), corners.max(0)
     padding = 0.0 if (high - low).max() > 1e-9 else 0.5
     return Camera.framing(np.array([low - padding, high + padding]))

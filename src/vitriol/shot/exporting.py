@@ -18,7 +18,7 @@ from vitriol.formats.opening import Unit, Up
 from vitriol.formats.saving import saving
 from vitriol.formats.spaces import Space
 from vitriol.shot.delivering import STAGE, Element
-from vitriol.shot.reading import Run, open_run
+from vitriol.shot.reading import Run, open_delivery
 
 
 def export_alembic(
@@ -35,7 +35,7 @@ def export_alembic(
     unit, up: those of the file's numbers. Blender turns every Alembic file from Y up as it reads.
     say: takes the lines that tell what was written and left out.
     """
-    space, run = Space(unit, up), run if isinstance(run, Run) else open_run(run)
+    space, run = Space(unit, up), open_delivery(run)
     library()
     path, take, still = _target(run, file), run.take, run.delivery.still
     run.frame(len(run))  # An unfinished run is refused now, and not after most of the work.

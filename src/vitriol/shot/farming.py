@@ -3,6 +3,7 @@
 The job holds none of the user's text, which its format strings could expand. That is in an order file beside it.
 """
 
+import contextlib
 import dataclasses
 import json
 import math
@@ -59,15 +60,13 @@ def do_step(file: Path, step: int | None, frames: str | None, progress: Progress
     if frames is not None and not re.fullmatch(r"[1-9]\d{0,6}-\d{1,7}", frames):
         raise VitriolError(f"--frames is '{frames}'; give the first and the last, as in 1-8.")
     chosen = None if frames is None else list(range(int(frames.split("-")[0]), int(frames.split("-")[1]) + 1))
-    names, worker = list(order.keys), Worker(progress)
+    names, worker = list(order.keys), Worker(progress, workers=None)
     check_range("--step", step or 0, 0, len(names))
-    try:
-        if step is None:
-            worker.deliver(order)
+    with contextlib.closing(worker):
+        if step is None or step == len(names):
+            worker.do(Task(order, "run" if step is None else "preview", frames=chosen))
         else:
-            worker.do(Task(order, names[step] if step < len(names) else None, None, chosen, preview=step == len(names)))
-    finally:
-        worker.close()
+            worker.do(Task(order, "pass", names[step], frames=chosen))
 
 
 def _template(plan: Plan, batch: int) -> dict[str, Any]:

@@ -4,7 +4,7 @@ import json
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 
@@ -22,7 +22,8 @@ class Order:
     """The arguments of `run` that decide what is made. Paths may be relative to `directory`.
 
     pinned: the parts of the key that each pinned pass keeps, once they are known.
-    keys: each pass's, once planned, by which a worker knows that it sees the same shot.
+    keys: each pass's, once planned, by which a worker knows that it sees the same shot. There are none if a pass
+        runs afresh every time, since no two processes would then agree.
     """
 
     shot: ShotSource
@@ -52,19 +53,21 @@ class Order:
 @record("task")
 @dataclass(frozen=True)
 class Task:
-    """Some of an order's work: frames of the pass `name`; or of the `preview`; or else the whole run.
+    """Some of an order's work: frames of the pass `name` or of the preview, or the run up to its delivery or its end.
 
     camera: the preview's, if the delivery has none of its own.
     frames: None for all.
     job: tells one run from the next, so that a worker which outlives both loads the shot again.
+    lease: a file whose removal tells a worker to stop.
     """
 
     order: Order
+    stage: Literal["pass", "preview", "delivery", "run"]
     name: str | None = None
     camera: Camera | None = None
     frames: list[int] | None = None
     job: str = ""
-    preview: bool = False
+    lease: Path | None = None
 
 
 def as_json(value: Order | Task) -> str:

@@ -5,6 +5,7 @@ import dataclasses
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 from vitriol.core.device import Device, use_device
 from vitriol.core.errors import VitriolError, unknown
@@ -24,6 +25,7 @@ class Plan:
     """A shot that is built and keyed. `order` has every choice settled, and `bakes` are in the order to run."""
 
     name: str
+    values: dict[str, Any]
     order: Order
     delivery: Delivery
     bakes: dict[Call, Bake]
@@ -67,7 +69,8 @@ def planned(order: Order, progress: Progress, passes: Sequence[str] = ()) -> Ite
                 "Python must stay the same, and be the same on every machine. Start the job again."
             )
         settled = dataclasses.replace(
-            order, parameters=values, out=out, cache=folder.cache, pinned=pinned, keys=keys,
+            order, parameters={name: values[name] for name in order.parameters}, out=out, cache=folder.cache,
+            pinned=pinned, keys=None if any(node.doubts for node in graph.nodes.values()) else keys,
             device="gpu" if device.is_gpu else "cpu",
         )  # fmt: skip
         bakery = Bakery(folder, take, delivery.length(take), progress, notices)
@@ -81,7 +84,7 @@ def planned(order: Order, progress: Progress, passes: Sequence[str] = ()) -> Ite
                     "and the shot has changed since. Ask for fewer frames, or leave out --pin."
                 )
         try:
-            yield Plan(script.name, settled, delivery, bakes, bakery, device)
+            yield Plan(script.name, values, settled, delivery, bakes, bakery, device)
         finally:
             bakery.is_open = False
             for bake in bakes.values():

@@ -1,19 +1,23 @@
 """Processes that take tasks: on this machine, or on a Dask cluster."""
 
 import contextlib
+import math
 import os
 import subprocess
 import sys
 import threading
+import time
 from collections.abc import Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from typing import Any, Protocol
 
-from vitriol.core.device import save_kernels
 from vitriol.core.errors import VitriolError
 from vitriol.core.extras import require
 from vitriol.shot.orders import Task, as_json
 
+PATIENCE = 120.0
+"""The seconds for which a cluster may have no workers, as one that scales itself does at first."""
+DESERTED = "The Dask cluster has no workers, so the work goes on here."
 _CONNECT_SECONDS = 10
 _WORKER = "vitriol.shot.worker"
 
@@ -22,6 +26,9 @@ class Pool(Protocol):
     """A task's future gives why it failed, or empty text."""
 
     def submit(self, task: Task) -> Future[str]: ...
+
+    def is_deserted(self) -> bool:
+        """Say whether it has had no workers for so long that waiting is no use."""
 
     def close(self) -> None:
         """Drop the tasks that have not finished. Frames appear whole, so that loses nothing that was made."""
@@ -33,17 +40,19 @@ class LocalPool:
     def __init__(self, size: int) -> None:
         self._threads, self._own = ThreadPoolExecutor(size), threading.local()
         self._processes: list[subprocess.Popen[str]] = []
+        self._busy: set[subprocess.Popen[str]] = set()
         self._lock, self._closed = threading.Lock(), False
 
     def submit(self, task: Task) -> Future[str]:
-        if not self._processes:
-            save_kernels()  # Or each worker would compile them again.
         return self._threads.submit(self._hand_over, as_json(task))
+
+    def is_deserted(self) -> bool:
+        return False
 
     def close(self) -> None:
         with self._lock:
             self._closed = True
-            for process in self._processes:
+            for process in self._busy:  # The others end when their input does, and save the kernels they compiled.
                 process.kill()
         self._threads.shutdown(cancel_futures=True)
         for process in self._processes:
@@ -60,10 +69,13 @@ class LocalPool:
                     encoding="utf-8", env=os.environ | {"PYTHONPATH": os.pathsep.join(sys.path)},
                 )  # fmt: skip
                 self._processes.append(process)
+            self._busy.add(process)
         assert process.stdin and process.stdout
         with contextlib.suppress(OSError):
             print(text, file=process.stdin, flush=True)
             if answer := process.stdout.readline():
+                with self._lock:
+                    self._busy.discard(process)
                 return answer.strip()
         return f"Its process ended with the status {process.wait()}."
 
@@ -81,15 +93,26 @@ class DaskPool:
                 "give its address, as in tcp://HOST:8786."
             ) from None
         self._executor = self._client.get_executor(pure=False)
+        self._staffed_at = -math.inf
 
     @property
     def size(self) -> int:
-        return len(self._client.nthreads())
+        """How many workers it has now, which is none if the scheduler has gone."""
+        try:
+            return len(self._client.nthreads())
+        except (OSError, RuntimeError):
+            return 0
 
     def submit(self, task: Task) -> Future[str]:
         from vitriol.shot.worker import serve_in_dask
 
+        self._staffed_at = time.monotonic()
         return self._executor.submit(serve_in_dask, as_json(task))
+
+    def is_deserted(self) -> bool:
+        if self.size:
+            self._staffed_at = time.monotonic()
+        return time.monotonic() - self._staffed_at > PATIENCE
 
     def close(self) -> None:
         self._executor.shutdown(wait=False)

@@ -128,7 +128,7 @@ class Previewer:
         missing = [frame for frame in self._stamps if not self._reuse(frame)]
         progress.begin("preview", len(self._stamps), len(self._stamps) - len(missing))
         self._entry.sweep()
-        for frame in crew.share(self, missing, lambda order: Task(order, camera=self._camera, preview=True)):
+        for frame in crew.share(self, missing, lambda order: Task(order, "preview", camera=self._camera)):
             self.show(frame)
             progress.advance("preview")
 

@@ -1,6 +1,7 @@
 """Reading a run back from its folder, finished or not, without its shot."""
 
 import dataclasses
+import hashlib
 import json
 import os
 from collections.abc import Mapping
@@ -9,15 +10,17 @@ from typing import Any
 
 from vitriol.core.errors import VitriolError
 from vitriol.core.record import encode
-from vitriol.shot.baking import Bake, Bakery, Reach
+from vitriol.shot.baking import Bake, Bakery
 from vitriol.shot.clips import Call, Clip, Frame
 from vitriol.shot.delivering import Element, lights_of, stamp_of
 from vitriol.shot.folder import BOOKKEEPING
+from vitriol.shot.shelf import Shelf
 from vitriol.shot.store import Entry, UnusableFrame, write_atomically
 from vitriol.shot.take import Delivery, Take
 
 REPORT = "report.json"
-_PLAN = Path(BOOKKEEPING, "plan.json")
+_PLAN = Path(BOOKKEEPING, "plan.json")  # Of the last run, however far it got.
+_DELIVERED = Path(BOOKKEEPING, "delivered.json")  # Of the run that the delivered files show.
 _VERSION = 1
 _TAKE = ("quality", "fps", "start", "time_scale", "seed")
 
@@ -28,13 +31,17 @@ class Run:
     out: the folder.
     name: the shot's.
     take: its settings. `take.frames` is its length.
+    report: the contents of its report.json, which is empty until it ends.
     clips: each pass's frames, by name.
     delivery: its still meshes, materials, camera, lights, sky and hidden names. The camera may be None.
+    partial: whether only some passes were asked for, so that it has no delivered frames.
     unstored: the elements whose materials hold a signal of the user's own, and are missing from `delivery`.
     """
 
-    def __init__(self, out: Path, plan: Mapping[str, Any]) -> None:
+    def __init__(self, out: Path, plan: Mapping[str, Any], file: Path) -> None:
+        self._file = file
         self.out, self.name, self.take = out, str(plan["shot"]), Take(**plan["take"])
+        self.partial: bool = plan["partial"]
         self.unstored: list[str] = plan["unstored"]
         self._plan, cache = plan, out / plan["cache"]
         self._passes = {name: _StoredPass(name, cache, self.take, **each) for name, each in plan["passes"].items()}
@@ -42,7 +49,8 @@ class Run:
         clips = [Clip(self.clips[name].call, selection) for name, selection in plan["clips"]]
         look = Entry(cache / plan["look"]).read(0)
         self.delivery = Delivery.stored(clips=clips, **look)
-        self.report = _report_in(out)
+        report = _json_in(out / REPORT) or {}
+        self.report: dict[str, Any] = report if report.get("plan") == plan["id"] else dict(plan.get("report", {}))
 
     def __len__(self) -> int:
         return int(self.take.frames or 0)
@@ -52,6 +60,8 @@ class Run:
 
     def frame(self, frame: int) -> dict[str, Element]:
         """Return a frame's delivered meshes, particles and volumes by name, with the still meshes."""
+        if self.partial:
+            raise VitriolError(f"The last run in {self.out} made only some passes. Read those in `clips`.")
         found: dict[str, Any] = dict(self.delivery.still)
         for clip in self.delivery.clips:
             found |= {name: getattr(element, "delivered", element) for name, element in clip[frame].items()}
@@ -68,7 +78,7 @@ class Run:
 
     def is_current(self) -> bool:
         """Say whether the folder still holds this run, and no later one with other settings."""
-        return _plan_in(self.out) == self._plan
+        return _json_in(self._file) == self._plan
 
     def _repr_png_(self) -> bytes | None:
         """Show the contact sheet in a notebook."""
@@ -79,18 +89,28 @@ class Run:
 def open_run(out: str | os.PathLike[str]) -> Run:
     """Return the run in a folder, which may still be going. It runs no code and makes no frame."""
     folder = Path(out).expanduser().absolute()
-    if (plan := _plan_in(folder)) is None:
-        raise VitriolError(f"{folder} holds no run. Give the folder that `vitriol run` wrote, such as out/acid.")
+    return _opened(folder, _PLAN, f"{folder} holds no run. Give the folder that `vitriol run` wrote, such as out/acid.")
+
+
+def open_delivery(run: Run | str | os.PathLike[str]) -> Run:
+    """Return the run that a folder's delivered files show, even if passes have been run there since."""
+    folder = run.out if isinstance(run, Run) else open_run(run).out
+    return _opened(folder, _DELIVERED, f"The run in {folder} has not delivered yet. Finish it with `vitriol run`.")
+
+
+def _opened(folder: Path, name: Path, lack: str) -> Run:
+    if (plan := _json_in(folder / name)) is None:
+        raise VitriolError(lack)
     if plan.get("version") != _VERSION:
         raise VitriolError(f"{folder} was written by a later Vitriol. Upgrade to read it.")
     try:
-        return Run(folder, plan)
+        return Run(folder, plan, folder / name)
     except (UnusableFrame, LookupError, TypeError, ValueError):
         raise VitriolError(f"The cache of {folder} is missing or damaged. Run the shot again.") from None
 
 
-def record_plan(name: str, delivery: Delivery, bakes: Mapping[Call, Bake], bakery: Bakery) -> None:
-    """Write what `open_run` needs, before any frame is made."""
+def record_plan(name: str, delivery: Delivery, bakes: Mapping[Call, Bake], bakery: Bakery) -> str:
+    """Write what `open_run` needs, before any frame is made, and return the plan's digest."""
     folder = bakery.folder
     materials: dict[str, Any] = {key: each for key, each in delivery.materials.items() if _is_storable(each)}
     for key, material in materials.items():
@@ -107,7 +127,7 @@ def record_plan(name: str, delivery: Delivery, bakes: Mapping[Call, Bake], baker
     }
     entry = Entry(folder.cache / f"look-{stamp_of(look)}")
     entry.write(0, look, {})
-    plan = {
+    plan: dict[str, Any] = {
         "version": _VERSION,
         "shot": name,
         "take": {key: getattr(bakery.take, key) for key in _TAKE} | {"frames": bakery.length},
@@ -115,22 +135,38 @@ def record_plan(name: str, delivery: Delivery, bakes: Mapping[Call, Bake], baker
         "look": entry.folder.name,
         "passes": {b.node.name: {"folder": b.node.folder_name, "pinned": b.node.frozen} for b in bakes.values()},
         "clips": [[bakes[clip.call].node.name, clip.selection] for clip in delivery.clips if clip.call in bakes],
+        "partial": any(clip.call not in bakes for clip in delivery.clips),
         "unstored": sorted(delivery.materials.keys() - materials.keys()),
     }
-    write_atomically(folder.path / _PLAN, [json.dumps(plan, default=lambda number: number.item()).encode()])
+    plan["id"] = hashlib.sha256(_as_json(plan)).hexdigest()[:24]
+    write_atomically(folder.path / _PLAN, [_as_json(plan)])
+    return plan["id"]
+
+
+def record_delivery(folder: Path, report: Mapping[str, Any] | None) -> None:
+    """Note that the delivered files are the last plan's, or with None that they are being replaced."""
+    if report is None:
+        (folder / _DELIVERED).unlink(missing_ok=True)
+    else:
+        plan = {**(_json_in(folder / _PLAN) or {}), "report": {"delivery": report}}
+        write_atomically(folder / _DELIVERED, [_as_json(plan)])
+
+
+def _as_json(plan: Mapping[str, Any]) -> bytes:
+    return json.dumps(plan, default=lambda number: number.tolist()).encode()
 
 
 class _StoredPass:
     def __init__(self, name: str, cache: Path, take: Take, folder: str, pinned: bool) -> None:
         self.frame_duration = take.frame_duration
-        self._name, self._entry, self._pinned = name, Entry(cache / folder), pinned
-        self._length, self._made = int(take.frames or 0), 0
+        self._name, self._length, self._made = name, int(take.frames or 0), 0
+        self._shelf = Shelf(cache / folder, self._length, pinned)
 
     def length(self) -> int:
         return self._length
 
     def made(self) -> int:
-        while self._made < self._length and self._has(self._made + 1):
+        while self._made < self._length and self._shelf.header(self._made + 1):
             self._made += 1
         return self._made
 
@@ -138,17 +174,10 @@ class _StoredPass:
         if not 0 <= frame <= self._length:
             raise IndexError(f"'{self._name}' has frames 0 to {self._length}; there is no frame {frame}.")
         try:
-            if self._has(frame):
-                return self._entry.read(frame)
+            return self._shelf.read(frame)
         except UnusableFrame:
-            pass
-        raise VitriolError(f"Frame {frame} of '{self._name}' is not in the cache, or is damaged. Run the shot again.")
-
-    def _has(self, frame: int) -> bool:
-        try:
-            return Reach(*self._entry.header(frame).facts["reach"]).holds_at(self._length) or self._pinned
-        except UnusableFrame:
-            return False
+            fault = f"Frame {frame} of '{self._name}' is not in the cache, or is damaged."
+            raise VitriolError(f"{fault} Run the shot again.") from None
 
 
 def _is_storable(value: Any) -> bool:
@@ -157,14 +186,6 @@ def _is_storable(value: Any) -> bool:
     except VitriolError:
         return False
     return True
-
-
-def _plan_in(folder: Path) -> dict[str, Any] | None:
-    return _json_in(folder / _PLAN)
-
-
-def _report_in(folder: Path) -> dict[str, Any]:
-    return _json_in(folder / REPORT) or {}
 
 
 def _json_in(file: Path) -> dict[str, Any] | None:

@@ -21,7 +21,7 @@ from vitriol.shot.planning import Plan, planned
 from vitriol.shot.pools import cluster_at
 from vitriol.shot.previewing import MOVIE, SHEET, Previewer, picture_file
 from vitriol.shot.progress import Progress
-from vitriol.shot.reading import REPORT, Run, open_run, record_plan
+from vitriol.shot.reading import REPORT, Run, open_run, record_delivery, record_plan
 from vitriol.shot.take import Delivery
 
 
@@ -85,7 +85,7 @@ def carry_out(
         folder.check_free(map(overlay_file, () if passes else plan.delivery.spaces))
         report = _settings(plan)
         try:
-            record_plan(plan.name, plan.delivery, plan.bakes, bakery)
+            report["plan"] = record_plan(plan.name, plan.delivery, plan.bakes, bakery)
             _explain(plan.bakes.values(), bakery)
             if preview and first_look and not passes:
                 _first_look(plan.name, plan.delivery, plan.bakes, bakery)
@@ -113,7 +113,7 @@ def _settings(plan: Plan) -> dict[str, Any]:
     return {
         "shot": plan.name,
         "complete": False,
-        "parameters": order.parameters,
+        "parameters": plan.values,
         "take": take | {"pinned": list(order.pins)},
         "device": {"backend": plan.device.backend, "threads": plan.device.threads},
     }
@@ -165,7 +165,9 @@ def _first_look(title: str, delivery: Delivery, bakes: dict[Call, Bake], bakery:
 def _finish(plan: Plan, crew: Crew, preview: bool, layers: Sequence[str] | None) -> dict[str, Any]:
     title, delivery, bakes, bakery = plan.name, plan.delivery, plan.bakes, plan.bakery
     footage = Footage(delivery, bakes, bakery.length)
+    record_delivery(bakery.folder.path, None)
     camera, columns, delivered = deliver(delivery, footage, bakery)
+    record_delivery(bakery.folder.path, delivered)
     previewer, report = Previewer(title, delivery, footage, camera, bakery), {"delivery": delivered}
     if layers is None:
         previewer.keep_current_layers()

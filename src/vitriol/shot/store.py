@@ -99,6 +99,9 @@ class Entry:
             for path in self.folder.rglob("*.part") if alone else ():
                 path.unlink()
 
+    def remove(self, frame: int) -> None:
+        self._path(frame).unlink(missing_ok=True)
+
     def listed(self) -> set[int]:
         """Return the frames that have a file, sound or not."""
         return {int(path.stem) for path in self.folder.glob("*.frame") if path.stem.isdecimal()}

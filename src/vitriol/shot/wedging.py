@@ -7,9 +7,7 @@ import itertools
 import json
 import re
 import time
-import uuid
 from collections.abc import Mapping, Sequence
-from concurrent.futures import FIRST_COMPLETED, wait
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, get_args, get_origin
@@ -17,18 +15,19 @@ from typing import Any, get_args, get_origin
 from vitriol.core.device import available_threads
 from vitriol.core.errors import VitriolError, unknown
 from vitriol.core.memory import available_memory
+from vitriol.shot.batch import Batch
 from vitriol.shot.comparing import MOVIE, SHEET, compare
 from vitriol.shot.crew import check_crew
+from vitriol.shot.delivering import framing
 from vitriol.shot.folder import OutputFolder
 from vitriol.shot.loading import ShotSource, loaded
-from vitriol.shot.orders import Order, Task
+from vitriol.shot.orders import Order
 from vitriol.shot.parameters import Parameter, Range, as_text
 from vitriol.shot.planning import planned
-from vitriol.shot.pools import LocalPool, Pool, cluster_at, failure_of
+from vitriol.shot.pools import LocalPool, Pool, cluster_at
 from vitriol.shot.progress import Notices, Progress
-from vitriol.shot.reading import Run, open_run
-from vitriol.shot.runner import carry_out
-from vitriol.shot.store import Entry
+from vitriol.shot.reading import Run
+from vitriol.shot.shelf import Shelf
 
 REPORT = "wedge.json"
 MOST_VARIANTS = 100
@@ -70,14 +69,13 @@ def wedge(
         title, variants = script.name, _variants(vary, script.parameters, base)
     path = Path(Path("out", f"{title}-wedge") if out is None else out).expanduser().absolute()
     folder = OutputFolder(path, None if base.cache is None else Path(base.cache).expanduser().absolute())
-    orders, entries = {}, dict[str, int]()
+    orders, shelves, unframed = {}, dict[Path, tuple[Shelf, int]](), False
     for label, order in variants.items():  # Every variant is built before any runs, so that a mistake costs nothing.
         order = dataclasses.replace(order, out=path / "variants" / _folder_name(label), cache=folder.cache)
         with planned(order, _Once(notices)) as plan:
-            orders[label], on_gpu = plan.order, plan.device.is_gpu
-            for bake in plan.bakes.values():
-                entries[bake.node.folder_name] = max(entries.get(bake.node.folder_name, 0), plan.bakery.length)
-    notices.say(f"{len(orders)} variants need {len(entries)} pass{'es' * (len(entries) != 1)} between them.")
+            orders[label], on_gpu, unframed = plan.order, plan.device.is_gpu, unframed or plan.delivery.camera is None
+            shelves |= {bake.shelf.folder: (bake.shelf, plan.bakery.length) for bake in plan.bakes.values()}
+    notices.say(f"{len(orders)} variants need {len(shelves)} pass{'es' * (len(shelves) != 1)} between them.")
     if workers is None:
         room = int(available_memory() / _BYTES_A_WORKER[base.quality])
         workers = min(available_threads(), room) if base.travels and not on_gpu else 1
@@ -86,22 +84,16 @@ def wedge(
         raise VitriolError(f"{path} holds a run. Choose another --out, and share its passes with --cache.")
     with cluster_at(scheduler) as cluster, folder.opened():
         folder.check_free([MOVIE, SHEET, REPORT])
-        left = list(orders)
-        if cluster or min(workers, len(orders)) > 1:
-            with contextlib.nullcontext(cluster) if cluster else contextlib.closing(LocalPool(workers)) as pool:
-                left = _hand_out(pool, orders, {Entry(folder.cache / n): each for n, each in entries.items()}, notices)
-        for label in left:
-            progress.say(label)
-            try:
-                carry_out(orders[label], progress, workers=1, first_look=False)
-            except Exception as error:
-                error.add_note(f"In the variant {label}.")
-                raise
-        runs = {label: open_run(order.out or path) for label, order in orders.items()}
-        for label in orders.keys() - left:
-            for warning in runs[label].report["warnings"]:
-                notices.warn(f"{label}: {warning}")
-        compare(title, runs, folder)
+        pool: Pool | None = cluster or (LocalPool(workers) if min(workers, len(orders)) > 1 else None)
+        with contextlib.nullcontext() if cluster or pool is None else contextlib.closing(pool):
+            batch = Batch(pool, list(shelves.values()), folder, notices)
+            if unframed:  # Sizes can be compared only through one camera, which must see every variant.
+                runs = batch.run(orders, "delivery")
+                camera = framing([corner for run in runs.values() for corner in run.report["delivery"]["bounds"]])
+                orders = {label: dataclasses.replace(orders[label], camera=camera) for label in runs}
+            runs = batch.run(orders, "run")
+        if runs:
+            compare(title, runs, folder)
         rows = [
             {"label": label, "folder": run.out.relative_to(path).as_posix(), "parameters": run.report["parameters"]}
             | {"seed": run.take.seed, "passes": {name: each["key"] for name, each in run.report["passes"].items()}}
@@ -109,6 +101,11 @@ def wedge(
         ]
         text = json.dumps({"shot": title, "seconds": time.perf_counter() - began, "variants": rows}, indent=1)
         folder.publish(REPORT, lambda file: file.write_text(text))
+    if batch.failures:
+        failure = next(iter(batch.failures.values()))
+        others = f" The other variants are in {path / SHEET}." if runs else ""
+        failure.add_note(f"The variants that failed: {'; '.join(batch.failures)}.{others}")
+        raise failure
     return Wedge(path, runs)
 
 
@@ -168,27 +165,3 @@ def _folder_name(label: str) -> str:
     plain = label.replace("  ", "_").replace("=", "-")
     safe = re.sub(r"[^a-z0-9_.,+-]+", "_", plain)[-60:].strip(".")
     return safe if safe == plain else f"{safe}-{hashlib.sha256(label.encode(errors='replace')).hexdigest()[:8]}"
-
-
-def _hand_out(pool: Pool, orders: Mapping[str, Order], entries: Mapping[Entry, int], notices: Notices) -> list[str]:
-    """Run each variant on a worker, and return those that failed. Claims on the cache make shared passes run once."""
-    job, progress, began = uuid.uuid4().hex, notices.progress, time.perf_counter()
-    pictures = [Path(order.out or "", "preview") for order in orders.values()]
-    total = sum(entries.values()) + len(orders) * max(entries.values(), default=1)
-
-    def made() -> int:
-        frames = sum(min(len(entry.listed() - {0}), length) for entry, length in entries.items())
-        return min(frames + sum(len(list(folder.glob("*.png"))) for folder in pictures), total - 1)
-
-    futures = {pool.submit(Task(order, job=job)): label for label, order in orders.items()}
-    busy, shown = set(futures), made()
-    progress.begin("wedge", total, shown)
-    while busy:
-        busy = wait(busy, 0.5, FIRST_COMPLETED).not_done
-        for _ in range(shown, shown := max(made(), shown)):
-            progress.advance("wedge")
-    progress.end("wedge", time.perf_counter() - began)
-    failures = {label: failure for future, label in futures.items() if (failure := failure_of(future))}
-    for label, failure in failures.items():
-        notices.warn(f"The worker for {label} failed, so it goes on here. {failure}")
-    return list(failures)

@@ -9,12 +9,12 @@ import signal
 import sys
 import threading
 from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 
 from vitriol.core.camera import Camera
-from vitriol.core.device import save_kernels
-from vitriol.core.errors import check_range
+from vitriol.core.errors import VitriolError, check_range
 from vitriol.shot.delivering import Footage
-from vitriol.shot.orders import Order, Task, as_json, from_json
+from vitriol.shot.orders import Task, as_json, from_json
 from vitriol.shot.planning import Plan, planned
 from vitriol.shot.previewing import Previewer
 from vitriol.shot.progress import Progress, Silence
@@ -24,16 +24,18 @@ from vitriol.shot.runner import carry_out
 class Worker:
     """Keeps the last task's shot loaded and its pass started, since the next is most often more of the same."""
 
-    def __init__(self, progress: Progress) -> None:
-        self._progress, self._open = progress, contextlib.ExitStack()
+    def __init__(self, progress: Progress, workers: int | None = 1) -> None:
+        self._progress, self._workers, self._open = progress, workers, contextlib.ExitStack()
         self._plan: tuple[str, Plan] | None = None
         self._previewer: tuple[Camera, Previewer] | None = None
 
     def do(self, task: Task) -> None:
-        if task.name is None and not task.preview:
-            self.deliver(task.order, workers=1)
-            return
         with contextlib.chdir(task.order.directory):
+            if task.stage in ("delivery", "run"):
+                self.close()
+                progress = self._progress if task.lease is None else _Leased(task.lease)
+                carry_out(task.order, progress, task.stage == "run", workers=self._workers, first_look=False)
+                return
             plan = self._planned(task)
             frames = task.frames or range(1, plan.bakery.length + 1)
             check_range("The last frame", max(frames), 1, plan.bakery.length)
@@ -45,12 +47,6 @@ class Worker:
                 elif camera := task.camera or plan.delivery.camera:
                     for frame in frames:
                         self._preview(plan, camera).make(frame)
-
-    def deliver(self, order: Order, workers: int | None = None) -> None:
-        """Do whatever is left of a whole run."""
-        self.close()
-        with contextlib.chdir(order.directory):
-            carry_out(order, self._progress, workers=workers, first_look=False)
 
     def close(self) -> None:
         self._plan = self._previewer = None
@@ -71,6 +67,17 @@ class Worker:
         return self._previewer[1]
 
 
+class _Leased(Silence):
+    """Stops a run at its next frame once the wedge that asked for it has gone."""
+
+    def __init__(self, lease: Path) -> None:
+        self._lease = lease
+
+    def advance(self, stage: str) -> None:
+        if not self._lease.exists():
+            raise VitriolError("The wedge was stopped.")
+
+
 @functools.cache
 def _worker() -> Worker:
     worker = Worker(Silence())
@@ -82,7 +89,6 @@ def serve(text: str) -> str:
     """Do a task, and return why it failed, on one line. The run then meets the error itself, and reports it in full."""
     try:
         _worker().do(from_json(text))
-        save_kernels()
     except Exception as error:
         _worker().close()
         return " ".join(f"{type(error).__name__}: {error}".split()).encode(errors="replace").decode()
@@ -101,16 +107,20 @@ def _main() -> None:
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # The run hears Ctrl-C, and ends its workers.
     answers = os.fdopen(os.dup(sys.stdout.fileno()), "w", encoding="utf-8")
     os.dup2(sys.stderr.fileno(), sys.stdout.fileno())  # A shot may print.
-    tasks: queue.SimpleQueue[str] = queue.SimpleQueue()
+    tasks: queue.Queue[str] = queue.Queue()
 
     def listen() -> None:
         for line in sys.stdin:
             tasks.put(line)
-        os._exit(0)  # The run has gone, and nothing may outlive it.
+        if tasks.unfinished_tasks:
+            os._exit(0)  # The run has gone, and its work must not outlive it.
+        tasks.put("")
 
     threading.Thread(target=listen, daemon=True).start()
-    while True:
-        print(serve(tasks.get()), file=answers, flush=True)
+    while text := tasks.get():
+        answer = serve(text)
+        tasks.task_done()
+        print(answer, file=answers, flush=True)
 
 
 if __name__ == "__main__":

@@ -32,10 +32,8 @@ class Surface:
         self._outward = area_vectors(self._corners)
         self._ends = np.cumsum(np.linalg.norm(self._outward, axis=1))
         self.area = float(self._ends[-1]) if len(self._ends) else 0.0
-        if (
-            np.einsum("ij,ij->", self._outward, self._corners[:, 0] - mesh.world_points.mean(0))
-            < -1e-6 * self.area**1.5
-        ):
+        closed = np.linalg.norm(self._outward.sum(0)) < 0.05 * self.area
+        if closed and mesh.volume() < -1e-6 * self.area**1.5:
             self._outward *= -1  # It is inside out.
 
     def spots(self, serials: np.ndarray) -> Spots:

@@ -91,7 +91,7 @@ class Watch:
             return Sight()
         try:
             needed = [name for name, own in run.clips.items() if any(c.call is own.call for c in run.delivery.clips)]
-            if source is None and all(self.reach[name] >= frame for name in needed):
+            if source is None and not run.partial and all(self.reach[name] >= frame for name in needed):
                 return Sight(_delivered(run, run.frame(frame)))
             if passes := [n for n in reversed(run.clips) if self.reach[n] >= frame and source in (None, n)]:
                 items = _latest(run, passes, frame)
