@@ -8,6 +8,7 @@ import pytest
 from toy_shots import Tally, bake, quad
 
 import vitriol as vt
+from vitriol.core.instances import Instances
 from vitriol.core.tiles import Tiles
 from vitriol.cycles.blender import find_blender
 from vitriol.formats.exr import read_panorama
@@ -128,6 +129,18 @@ def test_a_moving_camera_is_followed(tmp_path):
     )
     image = picture(tmp_path, sheet, shutter=0, camera=camera, materials={"it": vt.Material(emission=(1, 1, 1))})
     assert spread(image) == pytest.approx((-0.5, 0.5, 1 / 12), abs=0.01)
+
+
+def placed(frame):
+    """Return two placements of the cube, of which the second starts a frame later."""
+    showing, places = np.array([frame, frame - 1]), [vt.Placement((x, 0, 0)) for x in (-1.5, 0.5)]
+    return {"debris": Instances(places, showing, {n: cube(n) for n in showing.tolist() if n}, ("gas",), 3, "cubes")}
+
+
+def test_instanced_volumes_show_their_own_frames_in_their_places(tmp_path):
+    image = picture(tmp_path, placed, shutter=0.5, materials={"debris/gas": vt.VolumeMaterial(flame=1.0)})
+    left, right = (16 * (half @ (0.2126, 0.7152, 0.0722)).mean() / 2 for half in np.hsplit(image, 2))
+    assert (left, right) == pytest.approx((2.0, 1.0), rel=0.1)
 
 
 def test_a_saved_scene_renders_the_same_from_a_moved_folder(tmp_path, blender):

@@ -23,7 +23,7 @@ class Again:
         delivery = run.delivery
         self._run, self._size, self._last = run, size, dict[Any, Preview]()
         self._camera = delivery.camera or load_camera(run.out / STAGE)  # The run framed one.
-        self._look = delivery.materials, lights_of(delivery), delivery.sky, quality
+        self._look: Any = delivery.materials, lights_of(delivery), delivery.sky, quality
         self._stamp = stamp_of(self._camera, self._look, size, run.identity, current_device().backend)
         for name in run.unstored:
             message = f"The material of '{name}' has a signal of your own, which only `vitriol run` can draw."

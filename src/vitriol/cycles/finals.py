@@ -5,7 +5,7 @@ import hashlib
 import json
 import shutil
 import tempfile
-from collections.abc import Iterator, Mapping
+from collections.abc import Generator, Mapping
 from pathlib import Path
 from typing import Any
 
@@ -49,7 +49,7 @@ class Finals:
 
     def render(
         self, folder: OutputFolder, stamps: Mapping[int, str], blend: bool, device: str, threads: int | None
-    ) -> Iterator[int]:
+    ) -> Generator[int, None, None]:
         """Publish the frames of `stamps` and yield each one's number, after saving a scene if `blend`."""
         # The scene's paths lead from its folder to the run.
         blend_stamp = _digest(self._shared, str(self._run.out), str(folder.path), self._crc(self._stage.file))

@@ -179,10 +179,10 @@ def _follow(stage: str, work: Iterable[None], frames: int, missing: int, progres
         progress.end(stage, time.perf_counter() - began)
 
 
-def _publish(folder: OutputFolder, number: int, stamp: str, picture: Callable[[int], np.ndarray]) -> None:
+def _publish(folder: OutputFolder, number: int, stamp: str, picture: Callable[[int], np.ndarray]) -> Any:
     from PIL import Image
 
-    folder.publish(_picture(number), lambda file: Image.fromarray(picture(number)).save(file, "PNG"), stamp)
+    return folder.publish(_picture(number), lambda file: Image.fromarray(picture(number)).save(file, "PNG"), stamp)
 
 
 def _publish_movie(folder: OutputFolder, stamps: dict[int, str], fps: float) -> None:

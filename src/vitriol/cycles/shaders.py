@@ -175,9 +175,7 @@ def _points(graph: Graph, material: PointMaterial) -> Socket:
     clear, body = graph.shader("BsdfTransparent", {}), graph.shader("BsdfDiffuse", {"Color": color})
     if material.wetness:
         drop = graph.shader("BsdfGlass", {"Color": graph.mix(1.0, color, 0.1), "Roughness": 0.15, "IOR": WATER_IOR})
-        drop = graph.mix(
-            drop, graph.shader("BsdfDiffuse", {"Color": graph.mix(1.0, color, 0.3)}), 0.4 * material.spray
-        )
+        drop = graph.mix(drop, graph.shader("BsdfDiffuse", {"Color": graph.mix(1.0, color, 0.3)}), 0.4 * material.spray)
         drop = graph.mix(drop, clear, 0.85 * graph.ray("Shadow"))
         body = graph.mix(body, drop, material.wetness)
     surface = graph.mix(clear, body, material.opacity)

@@ -22,7 +22,7 @@ def report(**message: Any) -> None:
 def set_up(scene: Any, job: dict) -> None:
     render, cycles = scene.render, scene.cycles
     render.engine = "CYCLES"
-    render.resolution_x, render.resolution_y, render.resolution_percentage = *job["size"], 100
+    (render.resolution_x, render.resolution_y), render.resolution_percentage = job["size"], 100
     render.fps = max(round(job["fps"]), 1)
     render.fps_base = render.fps / job["fps"]
     scene.frame_start, scene.frame_end = job["range"]
@@ -33,6 +33,7 @@ def set_up(scene: Any, job: dict) -> None:
     cycles.samples, cycles.use_denoising, cycles.use_animated_seed = job["samples"], job["denoise"], True
     cycles.max_bounces = cycles.transmission_bounces = 24
     cycles.transparent_max_bounces, cycles.volume_bounces = 1024, 6
+    cycles.sample_clamp_indirect = 100.0  # The default would dim the light of flames.
     cycles.caustics_reflective = cycles.caustics_refractive = False
     cycles.volume_biased, cycles.volume_step_rate = True, 2.0  # Marching finds thin flame in few samples.
 
