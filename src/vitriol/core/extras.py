@@ -7,8 +7,8 @@ from types import ModuleType
 
 from vitriol.core.errors import VitriolError
 
-EXTRAS = {"alembic": "alembic3d", "blender": "bpy", "dask": "distributed"}
-"""The package that each extra in pyproject.toml installs."""
+EXTRAS = {"alembic": "alembic3d", "dask": "distributed"}
+"""The package of each extra that Vitriol imports. Blender runs as a process of its own."""
 
 
 def install_command(extra: str) -> str:
