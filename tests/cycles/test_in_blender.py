@@ -153,5 +153,5 @@ def test_a_saved_scene_renders_the_same_from_a_moved_folder(tmp_path, blender):
         "bpy.ops.render.render()\nbpy.data.images['Render Result'].save_render(sys.argv[-1] + '.exr')"
     )
     command = [str(script) if part.endswith("main.py") else part for part in blender.command()]
-    subprocess.run([*command, moved / "renders/cycles/shot.blend"], check=True, capture_output=True)
-    assert np.abs(read_panorama(moved / "renders/cycles/shot.blend.exr") - before).mean() < 0.002
+    subprocess.run([*command, (scene := next(moved.glob("renders/*/shot.blend")))], check=True, capture_output=True)
+    assert np.abs(read_panorama(scene.with_name("shot.blend.exr")) - before).mean() < 0.002

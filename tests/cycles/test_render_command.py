@@ -64,7 +64,7 @@ def rendered(run, blender, **settings):
 def test_frames_state_their_colour_space_and_the_movie_has_the_previews_curve(run, blender):
     flags = ["--renderer", "cycles", "--blender", str(blender), "--size", "16x8", "--frames", "1,2-3", "--blend"]
     assert main(["render", str(run), *flags]) == 0
-    out = run / "renders" / "cycles"
+    out = run / "renders" / "cycles-16x8-32spp"
     exr = OpenEXR.File(str(out / "0002.exr"))
     assert exr.header()["colorInteropID"] == "lin_rec709_scene"
     assert np.allclose(exr.header()["chromaticities"][:2], (0.64, 0.33))
@@ -87,7 +87,7 @@ def test_frames_are_made_again_only_when_the_delivery_or_the_settings_change(run
 def test_a_failure_names_the_log_and_keeps_finished_frames(run, blender):
     with pytest.raises(vt.VitriolError, match=r"status 3.*blender\.log"):
         rendered(run, stand_in(blender, fails_at=3))
-    assert "the last words" in (run / "renders/cycles/.vitriol/blender.log").read_text()
+    assert "the last words" in (run / "renders/cycles-16x8-32spp/.vitriol/blender.log").read_text()
     assert rendered(run, stand_in(blender)) == 1
 
 
@@ -177,3 +177,14 @@ def test_the_preview_comes_again_as_the_run_drew_it(tmp_path):
     ours, theirs = (np.asarray(Image.open(file), float) for file in (picture, run.out / "preview/0007.png"))
     assert np.abs(ours - theirs).mean() < 0.1 < theirs.std()
     assert Image.open(vt.render_run(run.out, size=(30, 40), progress=tally).pictures[0]).size == (30, 40)
+
+
+def test_a_quick_look_spares_the_finals_and_an_old_takes_frames_are_named(run, blender):
+    finals = vt.render_run(run, "cycles", blender=blender, size=(16, 8), progress=Tally())
+    kept = [file.read_bytes() for file in (*finals.exrs, finals.movie)]
+    vt.render_run(run, "cycles", blender=blender, size=(8, 4), frames=[2], progress=Tally())
+    part = vt.render_run(run, "cycles", blender=blender, size=(16, 8), frames=[1, 2], progress=Tally())
+    assert [file.read_bytes() for file in (*finals.exrs, finals.movie)] == kept and part.movie.name == "movie.1-2.mp4"
+    bake(shower, run, frames=2, parameters={"size": 2})
+    vt.render_run(run, "cycles", blender=blender, size=(16, 8), frames=[1], progress=(tally := Tally()))
+    assert "still holds 2 of an earlier render's frames, from 2 to 3" in tally.lines[-1]

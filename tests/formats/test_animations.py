@@ -268,3 +268,26 @@ def test_parts_are_chosen_and_bad_settings_are_named(tmp_path):
             vt.load_animation(path, **{name: value})
     with pytest.raises(VitriolError, match="matches no files"):
         vt.load_animation(tmp_path / "b.####.obj")
+
+
+def numbered_triangles(folder, first, heights):
+    for number, y in enumerate(heights, first):
+        (folder / f"go.{number:04d}.obj").write_text(f"v 0 {y} 0\nv 1 {y} 0\nv 0 {y} 1\nf 1 2 3\n")
+    return folder / "go.####.obj"
+
+
+def test_with_a_take_the_files_frames_are_the_deliverys(tmp_path):
+    files, take = numbered_triangles(tmp_path, 1001, [0.0, 0.1, 0.2, 0.3]), vt.Take(start=1001, time_scale=0.5)
+    character = vt.load_animation(files, take=take)
+    poses = [character.at(frame * take.frame_duration) for frame in range(1, 5)]
+    assert [pose.world_points[0, 1] for pose in poses] == pytest.approx([0, 0.1, 0.2, 0.3], abs=1e-6)
+    assert [pose.attributes["velocity"][0, 1] for pose in poses] == pytest.approx([4.8] * 4, rel=1e-4)
+    with pytest.warns(vt.VitriolWarning, match="--start 1001"):
+        vt.load_animation(files, take=vt.Take())
+
+
+@pytest.mark.parametrize("phase", [0.0, 1.0, np.pi / 2])
+def test_a_rigid_loop_that_stops_a_frame_short_stays_on_the_spot(phase, tmp_path):
+    heights = 0.5 * np.sin(2 * np.pi * np.arange(24) / 24 + phase)
+    looped = vt.load_animation(numbered_triangles(tmp_path, 1, heights), repeat=5)
+    assert looped.at(4 + 5 / 24).world_points[0, 1] == pytest.approx(heights[5], abs=1e-5)

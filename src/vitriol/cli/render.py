@@ -46,7 +46,7 @@ def render(
     quality
         640×360 with 32 samples, or 1280×720 with 128. By default, the run's.
     out
-        The folder to write in. By default, renders/ and the renderer's name, in the run's folder.
+        The folder to write in. By default, one for each size and quality, in the run's renders/.
     samples
         The most samples that Cycles takes in a pixel.
     shutter

@@ -72,7 +72,9 @@ class Deforming:
         """Return the mesh at `time` seconds, with the attribute "velocity" in m/s."""
         # A difference across a sample has no jump there, as the slope of either side would.
         half = min(float(np.diff(self.times).min()) / 2, SPAN / 2)
-        velocity = (self._points_at(time + half) - self._points_at(time - half)) / (2 * half)
+        before, after = np.clip([time - half, time + half], self.times[0], self.times[-1]).tolist()
+        playing = self.times[0] - 1e-9 <= time <= self.times[-1] + 1e-9
+        velocity = (self._points_at(after) - self._points_at(before)) * (1 / (after - before) if playing else 0.0)
         kept = {name: values for name, values in self.mesh.attributes.items() if name != "normal"}
         attributes = {"rest": self.mesh.points.astype(np.float32), **kept, "velocity": velocity.astype(np.float32)}
         return dataclasses.replace(self.mesh, points=self._points_at(time), attributes=attributes)
@@ -128,6 +130,8 @@ class Deforming:
         """Return how far the last pose is from the first as a whole, and what is left over as a share of a step."""
         gap = self.points[-1].astype(np.float64) - self.points[0]
         steps = np.diff(self.points[[0, 1, -2, -1]], axis=0)[::2]
+        if np.abs(gap + steps.mean(0)).max() < 0.25 * np.abs(gap).max():  # One more step would close it on the spot.
+            return -steps[1].mean(0), 1.0
         step = float(np.abs(steps - steps.mean(1, keepdims=True)).max()) + 1e-5 * float(np.ptp(self.points[0]))
         return gap.mean(0), float(np.abs(gap - gap.mean(0)).max()) / (step + 1e-30)
 

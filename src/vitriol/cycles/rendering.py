@@ -3,7 +3,9 @@
 import contextlib
 import functools
 import os
+import re
 import time
+import warnings
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from numbers import Integral
@@ -13,7 +15,7 @@ from typing import Any
 import numpy as np
 
 from vitriol.core.device import DEVICES, use_device
-from vitriol.core.errors import VitriolError, check_range, unknown
+from vitriol.core.errors import VitriolError, VitriolWarning, check_range, unknown
 from vitriol.shot.delivering import STAGE, stamp_of
 from vitriol.shot.folder import OutputFolder
 from vitriol.shot.previewing import SIZES
@@ -21,7 +23,6 @@ from vitriol.shot.progress import Notices, Progress
 from vitriol.shot.reading import Run, open_delivery
 
 RENDERERS = ("preview", "cycles")
-MOVIE = "movie.mp4"
 SAMPLES = {"draft": 32, "final": 128}
 
 
@@ -57,7 +58,7 @@ def render_run(
 
     frames: their numbers, as in the delivered files. By default, all. With none and `blend`, only the scene is saved.
     size: width and height in pixels. `quality`, "draft" or "final", gives the default of this and of `samples`.
-    out: by default, renders/ and the renderer's name, in the run's folder.
+    out: by default, a folder in the run's renders/, named after the renderer, the size and the samples.
     shutter: the frames of motion that Cycles blurs: 0.5 by default, and 0 for none.
     blend: also save a Blender scene.
     blender: Blender's program, or a Python that has `bpy`.
@@ -82,11 +83,11 @@ def render_run(
     threads = None if threads is None else _whole("threads", threads, 1, 1024)
     check_range("shutter", shutter := 0.5 if shutter is None else shutter, 0, 2)
     numbers = _numbers(run, frames, blend)
-    folder = OutputFolder(Path(out or run.out / "renders" / renderer).expanduser().resolve())
+    # A quick look must not replace finals.
+    name = f"{renderer}-{size[0]}x{size[1]}" + (f"-{samples}spp" if renderer == "cycles" else f"-{quality}")
+    folder = OutputFolder(Path(out or run.out / "renders" / name).expanduser().resolve())
     if (folder.path / STAGE).exists():
         raise VitriolError(f"{folder.path} holds a run, whose next take would clear it. Choose another --out.")
-    if not run.report.get("delivery") or not run.is_current():
-        raise VitriolError(f"The run in {run.out} has delivered nothing yet. Wait for it, or run the shot again.")
 
     progress = progress or Progress()
     with Notices(progress).catching():
@@ -102,7 +103,7 @@ def render_run(
     return Rendering(
         folder.path,
         pictures,
-        folder.path / MOVIE if len(numbers) > 1 else None,
+        folder.path / _movie(run, numbers) if len(numbers) > 1 else None,
         [file.with_suffix(".exr") for file in pictures if renderer == "cycles"],
         folder.path / "shot.blend" if blend else None,
     )
@@ -128,6 +129,19 @@ def _picture(number: int) -> str:
     return f"{number:04d}.png"
 
 
+def _movie(run: Run, numbers: list[int]) -> str:
+    return "movie.mp4" if len(numbers) in (0, len(run)) else f"movie.{numbers[0]}-{numbers[-1]}.mp4"
+
+
+def _warn_of_leftovers(folder: OutputFolder, run: Run, stamp: Callable[[int], str]) -> None:
+    """Name the pictures that an earlier take or other settings left. They may have taken hours, so they stay."""
+    found = sorted(int(file.stem) for file in folder.path.glob("*.png") if re.fullmatch(r"-?\d{3,}", file.stem))
+    current = range(run.take.number(1), run.take.number(len(run)) + 1)
+    if old := [n for n in found if n not in current or folder.keep(_picture(n), stamp(n)) is None]:
+        message = f"{folder.path} still holds {len(old)} of an earlier render's frames, from {old[0]} to {old[-1]}."
+        warnings.warn(f"{message} Render them again, or delete them and their movie.", VitriolWarning, 2)
+
+
 def _with_preview(
     run: Run, folder: OutputFolder, numbers: list[int], size: tuple[int, int], quality: str, progress: Progress
 ) -> None:
@@ -136,11 +150,12 @@ def _with_preview(
     again = Again(run, size, quality)
     stamps = {number: again.stamp(number) for number in numbers}
     with folder.opened():
-        folder.check_free([*map(_picture, numbers), *[MOVIE] * (len(numbers) > 1)])
+        folder.check_free([*map(_picture, numbers), *[_movie(run, numbers)] * (len(numbers) > 1)])
         missing = [number for number in numbers if folder.keep(_picture(number), stamps[number]) is None]
         made = (_publish(folder, number, stamps[number], again.picture) for number in missing)
         _follow("preview", made, len(numbers), len(missing), progress)
-        _publish_movie(folder, stamps, run.take.fps)
+        _publish_movie(folder, stamps, run)
+        _warn_of_leftovers(folder, run, again.stamp)
 
 
 def _with_cycles(
@@ -161,13 +176,14 @@ def _with_cycles(
     progress.say(f"Blender {found.version}: {found.program}")
     with folder.opened():
         folder.check_free([*map(exr_file, numbers), *map(_picture, numbers)])
-        folder.check_free([MOVIE] * (len(numbers) > 1) + [BLEND] * blend)
+        folder.check_free([_movie(run, numbers)] * (len(numbers) > 1) + [BLEND] * blend)
         missing = {number: stamp for number, stamp in stamps.items() if folder.keep(exr_file(number), stamp) is None}
         for number in stamps.keys() - missing.keys():
             develop(number)
         with contextlib.closing(finals.render(folder, missing, blend, device, threads)) as rendered:
             _follow("cycles", map(develop, rendered), len(numbers), len(missing), progress)
-        _publish_movie(folder, stamps, run.take.fps)
+        _publish_movie(folder, stamps, run)
+        _warn_of_leftovers(folder, run, finals.stamp)
 
 
 def _follow(stage: str, work: Iterable[None], frames: int, missing: int, progress: Progress) -> None:
@@ -185,10 +201,10 @@ def _publish(folder: OutputFolder, number: int, stamp: str, picture: Callable[[i
     return folder.publish(_picture(number), lambda file: Image.fromarray(picture(number)).save(file, "PNG"), stamp)
 
 
-def _publish_movie(folder: OutputFolder, stamps: dict[int, str], fps: float) -> None:
+def _publish_movie(folder: OutputFolder, stamps: dict[int, str], run: Run) -> None:
     from vitriol.formats.movie import read_picture, write_movie
 
     if len(stamps) > 1:
         pictures = (read_picture(folder.path / _picture(number)) for number in stamps)
-        write = functools.partial(write_movie, pictures=pictures, fps=fps)
-        folder.publish(MOVIE, write, stamp_of(list(stamps.values()), float(fps)))
+        write = functools.partial(write_movie, pictures=pictures, fps=run.take.fps)
+        folder.publish(_movie(run, list(stamps)), write, stamp_of(list(stamps.values()), float(run.take.fps)))

@@ -2,13 +2,15 @@
 
 import dataclasses
 import os
+import warnings
 from collections.abc import Sequence
 from pathlib import Path
+from typing import Protocol
 
 import numpy as np
 
 from vitriol.core.deforming import Deforming, filled
-from vitriol.core.errors import VitriolError, check_positive, check_range, unknown
+from vitriol.core.errors import VitriolError, VitriolWarning, check_positive, check_range, unknown
 from vitriol.core.look import Material
 from vitriol.core.memory import check_memory
 from vitriol.core.mesh import Mesh
@@ -22,9 +24,21 @@ from vitriol.formats.surface_motion import closest_travel
 _FAR = 128.0  # Metres from zero at which float32 steps pass a hundredth of a millimetre.
 
 
+class Timing(Protocol):
+    """What is read of a shot's take."""
+
+    @property
+    def fps(self) -> float: ...
+    @property
+    def start(self) -> int: ...
+    @property
+    def time_scale(self) -> float: ...
+
+
 def load_animation(
     path: str | os.PathLike[str], unit: Unit | None = None, up: Up | None = None, *, clip: str | None = None,
     fps: float = 24, start: float | None = None, repeat: int = 1, parts: str | Sequence[str] | None = None,
+    take: Timing | None = None,
 ) -> Deforming:  # fmt: skip
     """Return a file's meshes as one character in the world, in metres with Y up, with its UVs and `material`.
 
@@ -35,10 +49,15 @@ def load_animation(
     start: the file's frame that plays at zero seconds; its first, if not given.
     repeat: how many times to play it, as a cycle.
     parts: the names of the objects to keep; all, if not given.
+    take: a shot's, in place of `fps` and `start`. The file's frame numbers are then the delivery's, as with --camera.
 
     If its faces change from frame to frame, the result is a `Remeshed`.
     """
     check_space(unit, up)
+    if take is not None:
+        if start is not None:
+            raise VitriolError("load_animation was given both take and start. Leave one out.")
+        fps, start = take.fps, take.start - 1
     check_positive("fps", fps)
     check_range("start", 0 if start is None else start)
     check_range("repeat", repeat, 1)
@@ -50,11 +69,17 @@ def load_animation(
         space = to_world(unit or model.metres, up or model.up)
         sampler = _Sampler(model, animation, space, [parts] if isinstance(parts, str) else parts)
         times = animation.times / (1 if animation.in_seconds else fps)
-        zero = times[0] if start is None else start / (animation.rate or fps)
+        zero = times[0] if start is None else start / (fps if take else animation.rate or fps)
         character = sampler.character(times, 1 if animation.in_seconds else fps, fps, zero)
     tell_assumed(model.path, model.assumed, unit, up, model.metres)
     warn_of(model, model.notes + model.material_notes)
-    return character.repeated(repeat)
+    character = character.repeated(repeat)
+    if take is None:
+        return character
+    if not -1e-6 < zero + 1 / fps - times[0] < np.ptp(times) * repeat:
+        played = f"{Path(path).name} plays from frame {times[0] * fps:.0f}, and the run starts at {take.start}."
+        warnings.warn(f"{played} To start together, give --start {times[0] * fps:.0f}.", VitriolWarning, 2)
+    return character.retimed(1 / take.time_scale)
 
 
 def _chosen(model: Model, clip: str | None) -> Animation:

@@ -123,7 +123,8 @@ def placed_parts(model: Model, unit: str | None, up: str | None) -> Placed:
 
 
 def _stands_still(model: Model) -> list[str]:
-    return ["its animation is left out, and it stands still. To play it, use load_animation."] * bool(model.animations)
+    note = "its animation is left out, and it stands still. To play it, use load_animation in a shot of your own."
+    return [note] * bool(model.animations)
 
 
 def _read_sequence(pattern: Path) -> Model:
