@@ -70,6 +70,7 @@ def test_houdinis_fog_sphere_is_round():
     assert 0.5 < radii.min() and radii.max() < 1.4 and np.ptp(radii) < 0.15
 
 
+@pytest.mark.validate
 def test_acid_runs_on_a_volume(tmp_path):
     vt.save_volume(tmp_path / "ball.vdb", vt.Volume({"surface": ball()}))
     flags = [

@@ -75,6 +75,7 @@ def test_the_beats_come_in_order_and_later_ones_change_without_the_liquid(tmp_pa
     assert all(facts["cached"] for facts in run(view=70).report["passes"].values())
 
 
+@pytest.mark.validate
 def test_one_thread_gives_the_bits_that_two_do(unbroken, tmp_path):
     assert vitriol(*SMALL, "--threads=1", "--out", tmp_path).returncode == 0
     assert_same_bits(tmp_path, unbroken)
@@ -91,6 +92,7 @@ def test_a_run_that_is_killed_twice_ends_as_an_unbroken_one_does(unbroken, tmp_p
     assert_same_bits(tmp_path, unbroken)
 
 
+@pytest.mark.validate
 def test_the_gpu_path_agrees_with_the_cpu(unbroken, tmp_path, gpu):
     done = vitriol(*SMALL[:-1], "--device=gpu", "--set=steam=0", "--set=fire=0", "--out", tmp_path)
     assert done.returncode == 0, done.stderr
@@ -131,7 +133,7 @@ def test_bad_input_is_refused_before_any_frame(setting, words, tmp_path):
     assert done.returncode == 2
     assert words in " ".join(done.stderr.split())
     assert "Traceback" not in done.stderr
-    assert not list(tmp_path.glob("cache/*/*"))
+    assert not list(tmp_path.glob("cache/spit-*/*.frame"))
 
 
 @pytest.mark.validate

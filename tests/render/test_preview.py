@@ -81,6 +81,7 @@ def test_particles_that_moved_in_place_are_drawn_anew():
     np.testing.assert_array_equal(preview.render(frame), still_life()[0].render(frame))
 
 
+@pytest.mark.validate
 def test_one_thread_and_two_give_the_same_bits(tmp_path):
     np.testing.assert_array_equal(
         computed_apart(still_radiance, tmp_path, "cpu", 1), computed_apart(still_radiance, tmp_path, "cpu", 2)
