@@ -11,6 +11,7 @@ import tempfile
 from collections.abc import Callable, Iterator
 from typing import Any
 
+from loading import loading
 from measuring import HERE, mantaflow, vitriol
 from meshing import meshing
 from shaping import shaping
@@ -127,6 +128,16 @@ def pieces() -> Rows:
     )
 
 
+def endurance() -> Rows:
+    shot = str(HERE / "fountain.py")
+    vitriol(shot, "--no-preview", "--frames=3")
+    short, long = (vitriol(shot, "--no-preview", "--workers=1", f"--frames={frames}") for frames in (100, 1000))
+    yield (
+        "Peak memory of a steady pour that is meshed and delivered: 100 frames, and 1,000",
+        f"{short.megabytes:.0f} MB, and {long.megabytes:.0f} MB",
+    )
+
+
 def movies() -> Rows:
     for recipe in ("fire", "flamethrower", "explosion", "melt", "lava", "staircase", "splash", "sand", "energy"):
         run = vitriol(recipe, cold=True)
@@ -141,7 +152,8 @@ def demo() -> Rows:
 
 
 BENCHMARKS: dict[str, Callable[[], Rows]] = {
-    run.__name__: run for run in (dam, viscous, jets, fire, meshing, tracing, pieces, shaping, vdb, demo, movies)
+    run.__name__: run
+    for run in (dam, viscous, jets, fire, meshing, tracing, pieces, shaping, endurance, loading, vdb, demo, movies)
 }
 
 

@@ -108,7 +108,7 @@ def test_info_lists_parameters_and_passes_and_writes_nothing(vitriol, tmp_path):
     status, text = vitriol("info roof.py")
     rows = [" ".join(line.split()) for line in text.splitlines()]
     assert status == 0 and "[bold]tin[/bold]" in text and not (tmp_path / "out").exists()
-    assert "gravity 9.8 a number, 0 to 100 Pull, in [m/s²]." in rows and "puddle rain" in rows
+    assert "gravity 9.8 a number, 0 to 100 Pull, in [m/s²]." in rows and "puddle rain not run" in rows
 
 
 def test_info_measures_a_model(vitriol, tmp_path):

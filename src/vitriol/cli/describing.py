@@ -2,11 +2,14 @@
 
 import ast
 import inspect
+from collections.abc import Mapping
 from pathlib import Path
 
 from vitriol.cli.forecasting import describe_needs
 from vitriol.cli.tables import print_table
 from vitriol.cli.terminal import Terminal, console
+from vitriol.shot.baking import Bake
+from vitriol.shot.graph import changes
 from vitriol.shot.loading import loaded, recipes
 from vitriol.shot.orders import Order
 from vitriol.shot.parameters import REQUIRED, as_text
@@ -39,12 +42,26 @@ def describe_shot(order: Order) -> None:
         out.print(f"Add --set {needed[0]}=VALUE to see the passes.")
         return
     with Terminal() as terminal, planned(order, terminal) as plan:
+        last = plan.bakery.folder.last_takes()
         passes = [
-            (node.name, ", ".join(each.name for each in node.upstream), _summary(inspect.getdoc(node.call.function)))
-            for node in (bake.node for bake in plan.bakes.values())
-        ]
-        print_table(["Pass", "Reads", "Meaning"], passes)
-        describe_needs(plan, print_table)
+            (
+                bake.node.name, ", ".join(each.name for each in bake.node.upstream),
+                _summary(inspect.getdoc(call.function)), _state(bake, last.get(bake.node.name), plan.bakery.length),
+            )
+            for call, bake in plan.bakes.items()
+        ]  # fmt: skip
+        print_table(["Pass", "Reads", "Meaning", "Cache"], passes)
+        describe_needs(plan)
+
+
+def _state(bake: Bake, last: Mapping[str, str] | None, length: int) -> str:
+    """Return how much of a pass is cached, or why its last take will not do."""
+    if bake.node.doubts:
+        return f"never: the state of its {bake.node.doubts[0]} cannot be read"
+    if made := length - len(bake.missing()):
+        return "whole" if made == length else f"{made} of {length} frames"
+    changed = changes(last, bake.node.parts) if last else []
+    return f"stale after a change in {' and '.join(changed)}" if changed else "not run"
 
 
 def _summary(docstring: str | None) -> str:

@@ -20,8 +20,9 @@ def explain(error: Exception) -> str | None:
         if Path(file).is_file() and is_user_file(file) and not Path(file).is_relative_to(RECIPES)
     ]
     # Each pass that was waiting for the frame adds its place, and only the innermost matters.
-    notes = getattr(error, "__notes__", [])
-    notes = notes[:1] + [note for note in notes[1:] if not note.startswith("In the pass")]
+    notes = list(getattr(error, "__notes__", []))
+    for note in [note for note in notes if note.startswith("In the pass")][1:]:
+        notes.remove(note)
     if isinstance(error, VitriolError):
         return "\n".join([f"Error: {error}", *notes, *own[-1:]])
     if isinstance(error, MemoryError):

@@ -1,9 +1,10 @@
 """The cells, memory and disk that `vitriol info SHOT` foretells."""
 
 import shutil
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from typing import Any
 
+from vitriol.cli.tables import print_table, size_in_words
 from vitriol.cli.terminal import console
 from vitriol.core.errors import VitriolError
 from vitriol.core.memory import available_memory
@@ -15,7 +16,7 @@ _MESHED = 0.5  # What a pass that works on frames stores, over what the simulati
 _DELIVERED = 0.8  # Likewise for the delivered files, over their passes.
 
 
-def describe_needs(plan: Plan, table: Callable[[Sequence[str], list[Sequence[str]]], None]) -> None:
+def describe_needs(plan: Plan) -> None:
     """Set up each simulation, which takes no step, and print what it is likely to need."""
     bakery, out = plan.bakery, console()
     bakery.is_open = False  # Earlier passes' frames are read if they are cached, and never made.
@@ -36,7 +37,7 @@ def describe_needs(plan: Plan, table: Callable[[Sequence[str], list[Sequence[str
                 raise
             rows.append((node.name, "", "", f"not counted, until --pass {lacking[0]} has run"))
         rows += [(node.name, name, f"{1000 * cell:.3g} mm", amount) for name, cell, amount in found[node].rows]
-    table(["Pass", "Element", "Cell", "Amount"], rows)
+    print_table(["Pass", "Element", "Cell", "Amount"], rows)
 
     memory = _AT_REST + max((each.memory for each in found.values()), default=0)
     delivered = {plan.bakes[clip.call].node for clip in plan.delivery.clips}
@@ -44,12 +45,8 @@ def describe_needs(plan: Plan, table: Callable[[Sequence[str], list[Sequence[str
     place = next(folder for folder in (bakery.folder.path, *bakery.folder.path.parents) if folder.exists())
     free = shutil.disk_usage(place).free
     more = ", besides what is not counted" if any(not row[1] for row in rows) else ""
-    out.print(f"{bakery.length} frames need roughly {_size(memory)} of memory and {_size(disk)} of disk{more}.")
-    out.print(f"This machine has {_size(available_memory())} of memory, and {_size(free)} is free in {place}.")
+    needs = f"{size_in_words(memory)} of memory and {size_in_words(disk)} of disk"
+    room = f"{size_in_words(available_memory())} of memory, and {size_in_words(free)} is free in {place}"
+    out.print(f"{bakery.length} frames need roughly {needs}{more}.\nThis machine has {room}.")
     if memory > available_memory() or disk > free:
         out.print("Warning: That may not fit. Lower the resolution, or choose another --out.", style="yellow")
-
-
-def _size(count: float) -> str:
-    unit, name = (1e9, "GB") if count >= 1e9 else (1e6, "MB")
-    return f"{float(f'{max(count / unit, 1):.2g}'):,g} {name}"

@@ -18,3 +18,9 @@ def print_table(headings: Sequence[str], rows: Iterable[Sequence[str]]) -> None:
         table.add_row(*map(Text, row))
     if table.row_count:
         console().print(table, "", soft_wrap=False)
+
+
+def size_in_words(count: float) -> str:
+    """Return so many bytes to two figures, and as at least a megabyte."""
+    unit, name = (1e9, "GB") if count >= 1e9 else (1e6, "MB")
+    return f"{float(f'{max(count / unit, 1):.2g}'):,g} {name}"

@@ -3,6 +3,12 @@
 from dataclasses import dataclass, field
 from typing import Any, Protocol, runtime_checkable
 
+from vitriol.core.errors import VitriolError
+
+
+class Unsound(VitriolError):
+    """A frame ended with NaN in it. Run again with its stepper's `careful` set, it names the operator instead."""
+
 
 @dataclass(frozen=True)
 class FrameReport:

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from vitriol.core.errors import VitriolError
-from vitriol.core.stepping import FrameReport, Stepper
+from vitriol.core.stepping import FrameReport, Stepper, Unsound
 from vitriol.shot.clips import Frame
 from vitriol.shot.crew import Crew
 from vitriol.shot.folder import OutputFolder
@@ -285,9 +285,18 @@ class Bake:
         for frame in range(self._world_frame + 1, target + 1):
             began = time.perf_counter()
             with self._working(frame):
-                report = self._maker.advance(self.frame_duration, self._bakery.take.seed)
+                report = self._advance(frame)
                 self._world_frame = frame
                 self._store(frame, self._maker.world, report, began)
+
+    def _advance(self, frame: int) -> FrameReport:
+        try:
+            return self._maker.advance(self.frame_duration, self._bakery.take.seed)
+        except Unsound:
+            if (world := self._load(frame - 1)) is not None:
+                self._maker.world, self._maker.careful = world, True
+                self._maker.advance(self.frame_duration, self._bakery.take.seed)
+            raise
 
     def _store(self, frame: int, value: Any, report: FrameReport, began: float) -> None:
         if not isinstance(value, Mapping) or not all(isinstance(name, str) for name in value):

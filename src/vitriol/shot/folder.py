@@ -37,6 +37,17 @@ class OutputFolder:
     @contextlib.contextmanager
     def opened(self) -> Iterator[None]:
         """Hold the folder for one run."""
+        with self.locked(), self.explaining_errors():
+            shutil.rmtree(self._scratch, ignore_errors=True)
+            self._scratch.mkdir(exist_ok=True)
+            if self.free_bytes() < _LEAST_FREE:
+                raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC))
+            self._read_journal()
+            yield
+
+    @contextlib.contextmanager
+    def locked(self) -> Iterator[None]:
+        """Keep other runs out. It needs no room on the disk."""
         try:
             self._books.mkdir(parents=True, exist_ok=True)
             self.cache.mkdir(parents=True, exist_ok=True)
@@ -46,13 +57,7 @@ class OutputFolder:
         with lock:
             if not _take_lock(lock):
                 raise VitriolError(f"Another run is using {self.path}. Wait for it, or choose another --out.")
-            with self.explaining_errors():
-                shutil.rmtree(self._scratch, ignore_errors=True)
-                self._scratch.mkdir(exist_ok=True)
-                if self.free_bytes() < _LEAST_FREE:
-                    raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC))
-                self._read_journal()
-                yield
+            yield
 
     @contextlib.contextmanager
     def explaining_errors(self) -> Iterator[None]:

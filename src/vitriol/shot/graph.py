@@ -93,19 +93,23 @@ class Graph:
         name = self._name(call)
         upstream: dict[Node, None] = {}
 
-        def key_of(source: Call) -> str:
+        def upstream_key(source: Call) -> str:
             upstream[self.node(source)] = None
             return self.node(source).key
 
-        fingerprint = Fingerprint(key_of)
+        fingerprint = Fingerprint(upstream_key)
         parts = {"its code": fingerprint.of(call.function).hex()}
         parts |= {f"its argument '{label}'": fingerprint.of(value).hex() for label, value in call.arguments.items()}
         parts |= {"a file or setting that it reads": fingerprint.surroundings().hex(), **self._settings}
         kept = self._pins.get(name, parts)
         if kept.get(TIMING) != parts[TIMING]:
             raise VitriolError(f"'{name}' was made at another fps or time scale. Use the same, or leave out --pin.")
-        key = hashlib.sha256(repr(sorted(kept.items())).encode()).hexdigest()[:24]
-        return Node(name, call, key, kept, tuple(upstream), kept != parts, tuple(fingerprint.doubts))
+        return Node(name, call, key_of(kept), kept, tuple(upstream), kept != parts, tuple(fingerprint.doubts))
+
+
+def key_of(parts: Mapping[str, str]) -> str:
+    """Return the cache key that some parts make."""
+    return hashlib.sha256(repr(sorted(parts.items())).encode()).hexdigest()[:24]
 
 
 def changes(before: Mapping[str, str], now: Mapping[str, str]) -> list[str]:

@@ -19,6 +19,8 @@ from vitriol.shot.store import Entry, UnusableFrame, write_atomically
 from vitriol.shot.take import Delivery, Take
 
 REPORT = "report.json"
+USERS = "users"
+"""The folder in a cache with a file for each run that shares it, which holds the way to that run."""
 _PLAN = Path(BOOKKEEPING, "plan.json")  # Of the last run, however far it got.
 _DELIVERED = Path(BOOKKEEPING, "delivered.json")  # Of the run that the delivered files show.
 _VERSION = 1
@@ -131,7 +133,7 @@ def record_plan(name: str, delivery: Delivery, bakes: Mapping[Call, Bake], baker
         "version": _VERSION,
         "shot": name,
         "take": {key: getattr(bakery.take, key) for key in _TAKE} | {"frames": bakery.length},
-        "cache": os.path.relpath(folder.cache, folder.path),
+        "cache": os.path.relpath(folder.cache.resolve(), folder.path.resolve()),
         "look": entry.folder.name,
         "passes": {b.node.name: {"folder": b.node.folder_name, "pinned": b.node.frozen} for b in bakes.values()},
         "clips": [[bakes[clip.call].node.name, clip.selection] for clip in delivery.clips if clip.call in bakes],
@@ -140,7 +142,15 @@ def record_plan(name: str, delivery: Delivery, bakes: Mapping[Call, Bake], baker
     }
     plan["id"] = hashlib.sha256(_as_json(plan)).hexdigest()[:24]
     write_atomically(folder.path / _PLAN, [_as_json(plan)])
+    way = os.fsencode(os.path.relpath(folder.path.resolve(), folder.cache.resolve()))
+    (folder.cache / USERS).mkdir(exist_ok=True)
+    write_atomically(folder.cache / USERS / hashlib.sha256(way).hexdigest()[:16], [way])
     return plan["id"]
+
+
+def plans_in(folder: Path) -> list[dict[str, Any]]:
+    """Return the plans of a folder's last run and of its delivery, where it has them."""
+    return [plan for name in (_PLAN, _DELIVERED) if (plan := _json_in(folder / name))]
 
 
 def record_delivery(folder: Path, report: Mapping[str, Any] | None) -> None:

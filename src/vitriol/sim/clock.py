@@ -6,7 +6,10 @@ from typing import Any
 
 import numpy as np
 
+from vitriol.core.errors import VitriolError
 from vitriol.core.particles import Particles
+
+_FAILED = 100  # Times its tolerance, beyond which a solve has failed.
 
 
 @dataclass
@@ -46,6 +49,13 @@ class Clock:
     def random(self) -> np.random.Generator:
         """Random numbers that depend only on the run's seed, the step and the operator's place in the list."""
         return np.random.default_rng(self.seed)
+
+    def check_solve(self, what: str, residual: float, tolerance: float, remedy: str) -> None:
+        """Stop the run if a solve has failed, and warn if it has only ended a little short."""
+        if not residual <= _FAILED * tolerance:
+            raise VitriolError(f"{what} did not converge: {residual:.2g} of its error is left. {remedy}")
+        if residual > tolerance:
+            self.warn(f"{what} ended short of its tolerance. {remedy}")
 
     def warn(self, text: str) -> None:
         """Tell the user something, once in a run."""

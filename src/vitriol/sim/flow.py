@@ -130,8 +130,8 @@ class Flow:
         solved = project_gas(gas.air, gas.velocity, density, outflow, boundary, self.tolerance, sealed, volumes)
         clock.memory["sealed"] = solved.removed is not None
         clock.memory["shut in"] = False
-        if solved.residual > self.tolerance:
-            clock.warn(f"The pressure in '{self.gas}' did not converge. A solid may be crushing it; give it a way out.")
+        remedy = "A solid may be crushing it: give it a way out, or raise the tolerance."
+        clock.check_solve(f"The pressure in '{self.gas}'", solved.residual, self.tolerance, remedy)
         if solved.removed is None:
             return Buffer.zeros(len(density))
         # A pocket in an eaten solid is sealed too, but must not change how the open air round it is carried.

@@ -90,10 +90,8 @@ class LiquidSolver:
 
         def projected(velocity: Buffer, correction: float, demands: Demands) -> Projection:
             found = project(tiles, velocity, grid.face_weight, level, boundary, self.tolerance, correction, demands)
-            if found.pressure.residual > self.tolerance:
-                clock.warn(
-                    f"The pressure in '{self.liquid}' did not converge. A solid may be crushing it; give it a way out."
-                )
+            remedy = "A solid may be crushing it: give it a way out, or raise the tolerance."
+            clock.check_solve(f"The pressure in '{self.liquid}'", found.pressure.residual, self.tolerance, remedy)
             return found
 
         solved = projected(grid.velocity, 0.0 if thick else correction, Demands(outflow, jump, thick))
@@ -102,8 +100,8 @@ class LiquidSolver:
             return solved
         thickness = Thickness.of(liquid, tiles, grid, boundary, *self._sticky_and_slippery(world), clock)
         velocity, viscous = thickness.solve(solved.velocity, clock.dt / liquid.cell)
-        if not viscous.error <= 10 * TOLERANCE:
-            clock.warn(f"The viscosity of '{self.liquid}' did not converge. Narrow its range, or use more substeps.")
+        remedy = "Narrow its range, or use more substeps."
+        clock.check_solve(f"The viscosity of '{self.liquid}'", viscous.error, 10 * TOLERANCE, remedy)
         solved = projected(velocity, correction, Demands(outflow, None, True, thickness.yielding()))
         thickness.turn(solved, viscous)
         return solved

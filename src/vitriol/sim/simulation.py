@@ -10,11 +10,16 @@ from typing import TypeAlias
 import numpy as np
 
 from vitriol.core.errors import VitriolError, check_positive, check_range
-from vitriol.core.stepping import FrameReport
+from vitriol.core.stepping import FrameReport, Unsound
 from vitriol.sim.clock import Clock
+from vitriol.sim.soundness import first_fault
 from vitriol.sim.world import World
 
 Operator: TypeAlias = Callable[[World, Clock], None]
+
+
+class _Blamed(VitriolError):
+    """NaN whose operator is known."""
 
 
 @dataclass
@@ -26,6 +31,7 @@ class Simulation:
     One with a method `longest_step(world, clock)` keeps substeps under that many seconds.
 
     preroll: seconds to simulate before time zero, which are not delivered. Start sources at negative times for them.
+    careful: look for NaN after every operator, and not only after your own and at the end of each frame. It is slower.
     """
 
     world: World
@@ -34,6 +40,7 @@ class Simulation:
     min_substeps: int = 1
     max_substeps: int = 200
     preroll: float = 0.0
+    careful: bool = False
 
     def __post_init__(self) -> None:
         check_positive("cfl", self.cfl)
@@ -62,15 +69,39 @@ class Simulation:
         return replace(report, notes=notes + report.notes)
 
     def _run_to(self, end: float, seed: int) -> FrameReport:
+        try:
+            report = self._step_to(end, seed)
+        except VitriolError as error:
+            if isinstance(error, _Blamed) or (fault := first_fault(self.world)) is None:
+                raise
+        else:
+            if (fault := first_fault(self.world)) is None:
+                return report
+        raise Unsound(f"{fault[0].upper()}{fault[1:]} is NaN or infinite. To find the operator, set careful=True.")
+
+    def _call(self, place: int, name: str, clock: Clock) -> None:
+        step, which = self.steps[place], f"{name}, step {place + 1} of {len(self.steps)},"
+        try:
+            step(self.world, clock)
+        except Exception as error:
+            error.add_note(f"In {which} at {clock.time:.3f} s.")
+            raise
+        # A solver that is handed NaN hides where it came from, and a user's operator is the likeliest source.
+        is_own = str(getattr(step, "__module__", "")).startswith("vitriol.sim.")
+        if (self.careful or not is_own) and (fault := first_fault(self.world)):
+            remedy = "Lower its strength, or lower cfl." if is_own else "Look in it for a division by zero."
+            raise _Blamed(f"{which} made {fault} NaN or infinite at {clock.time:.3f} s. {remedy}")
+
+    def _step_to(self, end: float, seed: int) -> FrameReport:
         world, taken, known_notes = self.world, 0, len(self.world.notes)
         costs: dict[str, float] = collections.defaultdict(float)
         while world.time < end:
             left = self._substeps_left(end - world.time, taken)
             dt = (end - world.time) / left
             for place, step in enumerate(self.steps):
-                began = time.perf_counter()
-                step(world, self._clock(place, dt, seed))
-                costs[getattr(step, "__name__", type(step).__name__)] += time.perf_counter() - began
+                name, began = getattr(step, "__name__", type(step).__name__), time.perf_counter()
+                self._call(place, name, self._clock(place, dt, seed))
+                costs[name] += time.perf_counter() - began
             world.move_to(end if left == 1 else world.time + dt)
             taken += 1
         return FrameReport(taken, world.ledger(), tuple(world.notes[known_notes:]), dict(costs))
