@@ -240,7 +240,7 @@ def test_velocities_turn_and_are_centred_but_colours_stay(tmp_path, openvdb):
     [
         ("odd = vdb.BoolGrid()", "is of the type 'bool'"),
         ("odd = vdb.FloatGrid(); odd.transform = vdb.createFrustumTransform((0, 0, 0), (9, 9, 9), 0.5, 2)", "frustum"),
-        ("odd = vdb.FloatGrid(); odd.fill((0, 0, 0), (4095, 4095, 4095), 1.0)", "spreads over 6.9e\\+10 voxels"),
+        ("odd = vdb.FloatGrid(); odd.fill((0, 0, 0), (4095, 4095, 4095), 1.0)", "has 134,217,728 tiles"),
         ("odd = vdb.FloatGrid(); odd.fill((1 << 30, 0, 0), (1 << 30, 0, 0), 1.0)", "from the origin"),
         ("odd = vdb.FloatGrid(); odd.fill((0, 0, 0), (1, 1, 1), np.nan)", "NaN"),
     ],

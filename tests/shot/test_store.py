@@ -1,3 +1,5 @@
+import json
+import struct
 import zlib
 
 import numpy as np
@@ -5,7 +7,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from hypothesis.extra import numpy as arrays
+from records import samples
 
+from vitriol.core import record
 from vitriol.shot import store
 from vitriol.shot.store import Entry, UnusableFrame
 
@@ -55,3 +59,46 @@ def test_an_interrupted_write_leaves_the_old_file(tmp_path):
     with pytest.raises(KeyboardInterrupt):
         store.write_atomically(tmp_path / "file", pieces())
     assert [file.read_bytes() for file in tmp_path.iterdir()] == [b"old"]
+
+
+def forged(folder, value, change):
+    """Return an entry whose frame has had its header changed, with a checksum to match."""
+    Entry(folder).write(1, value, {})
+    data = (folder / "00001.frame").read_bytes()
+    end = 24 + int.from_bytes(data[12:20], "little")
+    change(header := json.loads(data[24:end]))
+    text = json.dumps(header).encode()
+    (folder / "00001.frame").write_bytes(
+        data[:12] + struct.pack("<QI", len(text), zlib.crc32(text)) + text + data[end:]
+    )
+    return Entry(folder)
+
+
+@pytest.mark.parametrize(
+    "value",
+    [
+        {"record": "no such class", "fields": {}},
+        {"record": "mesh", "fields": []},
+        {"record": "mesh", "fields": {"points": 1, "faces": 2}},
+        {"record": "tiles", "fields": {"coords": [10**400] * 3}},
+        {"record": "sky", "fields": {"image": "~nobody0/sky.exr"}},
+        [{"array": 0}, {"array": 0}],
+    ],
+)
+def test_a_sound_header_with_an_impossible_value_is_unusable(tmp_path, value):
+    assert forged(tmp_path, np.zeros(0), lambda header: None).read(1).shape == (0,)
+    with pytest.raises(UnusableFrame):
+        forged(tmp_path, np.zeros(0), lambda header: header.update(value=value)).read(1)
+
+
+@pytest.mark.parametrize("array", [{"dtype": "(,"}, {"dtype": "<U0", "shape": [10**9]}, {"shape": [0, 10**400]}])
+def test_a_sound_header_with_an_impossible_array_is_unusable(tmp_path, array):
+    with pytest.raises(UnusableFrame):
+        forged(tmp_path, np.zeros(0), lambda header: header["arrays"][0].update(array)).header(1)
+
+
+def test_every_record_comes_back_as_it_was(tmp_path):
+    values = samples()
+    assert values.keys() == {tag for tag, kind in record._classes.items() if kind.__module__.startswith("vitriol.")}
+    entry = Entry(tmp_path)
+    assert entry.write(1, values, {}).digest == entry.write(1, entry.read(1), {}).digest

@@ -3,6 +3,7 @@
 import contextlib
 import ctypes
 import functools
+import math
 import os
 import sys
 from pathlib import Path
@@ -10,9 +11,13 @@ from pathlib import Path
 from vitriol.core.errors import VitriolError
 
 
-@functools.cache
 def available_memory() -> float:
-    """Return the bytes that this process may use: the machine's memory, or its container's limit."""
+    """Return the bytes that this process may use: the machine's memory, its container's limit, or its own."""
+    return min(_installed(), _allowed())
+
+
+@functools.cache
+def _installed() -> float:
     try:
         total = float(os.sysconf("SC_PAGE_SIZE") * os.sysconf("SC_PHYS_PAGES"))
     except (AttributeError, ValueError, OSError):
@@ -21,6 +26,23 @@ def available_memory() -> float:
         return min(total, float(Path("/sys/fs/cgroup/memory.max").read_text()))
     except (OSError, ValueError):
         return total
+
+
+def _allowed() -> float:
+    """Return what `ulimit -v` and `-d` leave. They count pages that are only reserved, as Quadrants' gigabyte is."""
+    if sys.platform == "win32":
+        return math.inf
+    import resource
+
+    caps = [resource.getrlimit(kind)[0] for kind in (resource.RLIMIT_AS, resource.RLIMIT_DATA)]
+    if caps == [resource.RLIM_INFINITY] * 2:
+        return math.inf
+    try:
+        mapped, held, shared, _, _, data, _ = map(int, Path("/proc/self/statm").read_text().split())
+    except OSError:
+        mapped = held = shared = data = 0
+    idle = [max(pages - held + shared, 0) * resource.getpagesize() for pages in (mapped, data)]
+    return float(min(cap - size for cap, size in zip(caps, idle, strict=True) if cap != resource.RLIM_INFINITY))
 
 
 def peak_memory() -> float:
@@ -35,8 +57,8 @@ def peak_memory() -> float:
 def check_memory(what: str, needed: float, remedy: str = "Lower the resolution.") -> None:
     """Refuse `what` if it needs more bytes than there are."""
     if needed > (available := available_memory()):
-        need, have = needed / 1e9, available / 1e9
-        raise VitriolError(f"{what} needs about {need:,.0f} GB of memory, and this machine has {have:.0f} GB. {remedy}")
+        need, have = (f"{size / 1e9:,.{int(size < 1e10)}f}" for size in (needed, available))
+        raise VitriolError(f"{what} needs about {need} GB of memory, and this machine allows {have} GB. {remedy}")
 
 
 def keep_freed_memory() -> None:

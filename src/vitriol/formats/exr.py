@@ -1,6 +1,7 @@
 """High-range images: writing OpenEXR, and reading a panorama from any image file."""
 
 import errno
+import re
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
@@ -8,8 +9,10 @@ from typing import Any
 import numpy as np
 
 from vitriol.core.errors import VitriolError
+from vitriol.formats.opening import check_pixels, open_image
 
 _REC_709 = (0.64, 0.33, 0.3, 0.6, 0.15, 0.06, 0.3127, 0.329)
+_BYTES_A_PIXEL = 40  # Three floats, in the file's copy and two of ours.
 
 
 def write_exr(file: Path, channels: Mapping[str, np.ndarray], **header: Any) -> None:
@@ -48,31 +51,40 @@ def _read(file: Path, what: str) -> np.ndarray:
         raise VitriolError(f"{what} does not exist. Check its path.")
     reader = {".exr": _read_exr, ".hdr": _read_radiance}.get(file.suffix.lower(), _read_picture)
     try:
-        return reader(file)
+        return reader(file, what)
+    except VitriolError:
+        raise
     except Exception as error:  # Each library has its own errors for a damaged file.
         raise VitriolError(f"{what} cannot be read ({error}). Give an RGB file: EXR, HDR, PNG or JPEG.") from None
 
 
-def _read_exr(file: Path) -> np.ndarray:
+def _read_exr(file: Path, what: str) -> np.ndarray:
     import OpenEXR
 
+    pixels = samples = 0
+    for part in OpenEXR.File(str(file), header_only=True).parts:  # The library reads every channel of every part.
+        (left, top), (right, bottom) = (map(int, corner) for corner in part.header["dataWindow"])
+        pixels += (area := (right - left + 1) * (bottom - top + 1))
+        samples += area * len(part.header["channels"])
+    check_pixels(what, pixels, 1, _BYTES_A_PIXEL + 4 * samples / pixels)
     channels = OpenEXR.File(str(file), separate_channels=True).channels()
     if not (names := "RGB" if set("RGB") <= channels.keys() else "YYY" if "Y" in channels else ""):
         raise ValueError("it has no R, G and B")
     return np.stack([channels[name].pixels for name in names], -1)
 
 
-def _read_radiance(file: Path) -> np.ndarray:
+def _read_radiance(file: Path, what: str) -> np.ndarray:
     import av
 
+    with file.open("rb") as stream:
+        if size := re.search(rb"\n[-+][XY] +(\d+) +[-+][XY] +(\d+)", stream.read(1 << 16)):
+            check_pixels(what, int(size[1]), int(size[2]), _BYTES_A_PIXEL)
     with file.open("rb") as stream, av.open(stream, "r", format="hdr_pipe") as container:
         return next(container.decode(video=0)).to_ndarray()
 
 
-def _read_picture(file: Path) -> np.ndarray:
-    from PIL import Image
-
-    with Image.open(file) as image:
+def _read_picture(file: Path, what: str) -> np.ndarray:
+    with open_image(file, what, _BYTES_A_PIXEL) as image:
         if image.mode == "F" or image.mode.startswith("I;16"):  # Pillow's own conversion clips these.
             return np.repeat(np.asarray(image, np.float32 if image.mode == "F" else np.uint16)[..., None], 3, 2)
         return np.asarray(image.convert("RGB"))

@@ -13,9 +13,11 @@ from urllib.parse import unquote
 
 import numpy as np
 
+from vitriol.core import limits
 from vitriol.core.look import Material
 from vitriol.formats.gltf_animation import Channel, Json, Pose, Rig, Skin
 from vitriol.formats.model import Animation, Model, Part, Unreadable, cut_short, decode_text
+from vitriol.formats.opening import read_whole
 from vitriol.formats.textures import find_file, mean_colour, paint_points, texture_file, texture_pixels, triple
 
 _COMPONENTS = {5120: "i1", 5121: "u1", 5122: "<i2", 5123: "<u2", 5125: "<u4", 5126: "<f4"}
@@ -42,7 +44,7 @@ def validating() -> Iterator[None]:
 def gltf_companions(path: Path) -> list[str]:
     """Return the names of the buffers and images that a file keeps outside itself."""
     with validating():
-        scene = _unpack(path.read_bytes())[0]
+        scene = _unpack(read_whole(path))[0]
         uris = [item.get("uri", "data:") for item in scene.get("buffers", []) + scene.get("images", [])]
         return [unquote(uri) for uri in uris if not uri.startswith("data:")]
 
@@ -70,13 +72,14 @@ def _number(text: str) -> float:
 class Document:
     def __init__(self, path: Path) -> None:
         self.model = Model(path, assumed=())
-        self.json, self.binary = _unpack(path.read_bytes())
+        self.json, self.binary = _unpack(read_whole(path))
         self.buffers: dict[int, bytes] = {}
         self.materials: dict[int, Material] = {}
         self.nodes: list[Json] = self.json.get("nodes", [])
         self.parents = {child: n for n, node in enumerate(self.nodes) for child in node.get("children", [])}
         self.rest = Pose(self.nodes, self.parents, [], 0.0)
         self.rigs: list[Rig] = []
+        self.rows = 0
 
     def read(self) -> Model:
         if not str(self.json["asset"]["version"]).startswith("2"):
@@ -213,11 +216,18 @@ class Document:
         """Return an accessor's values as (count, width)."""
         accessor = self.json["accessors"][index]
         kind, shape = np.dtype(_COMPONENTS[accessor["componentType"]]), (accessor["count"], _WIDTHS[accessor["type"]])
+        if "bufferView" not in accessor or shape[0] <= len(self.view(accessor["bufferView"])):  # Or else it is damaged.
+            self.count(shape[0])
         values = self.array(accessor, kind, shape) if "bufferView" in accessor else np.zeros(shape, kind)
         if sparse := accessor.get("sparse"):
             where = self.array(sparse["indices"], _COMPONENTS[sparse["indices"]["componentType"]], (sparse["count"], 1))
             values[where[:, 0]] = self.array(sparse["values"], kind, (sparse["count"], shape[1]))
         return np.maximum(values / np.iinfo(kind).max, -1) if accessor.get("normalized") else values
+
+    def count(self, rows: int) -> None:
+        """Add up what is read, since a count needs no data behind it, and any number of nodes may share a mesh."""
+        self.rows += max(rows, 0)
+        limits.CORNERS.check(str(self.model.path), self.rows, "Export it lighter, or in parts.", bytes_each=50)
 
     def array(self, place: Json, kind: Any, shape: tuple[int, int]) -> np.ndarray:
         size = np.dtype(kind).itemsize
@@ -237,7 +247,7 @@ class Document:
         if uri is None or uri.startswith("data:"):
             data = self.binary if uri is None else _inline(uri)
         elif path := find_file(self.model.path.parent, unquote(uri)):
-            data, where = path.read_bytes(), f"in its side file '{path.name}'"
+            data, where = read_whole(path), f"in its side file '{path.name}'"
         else:
             raise Unreadable(f"keeps its geometry in '{unquote(uri)}', which is missing", "Put that file beside it.")
         if len(data) < buffer["byteLength"]:

@@ -10,6 +10,7 @@ import numpy as np
 
 from vitriol.core.look import Material
 from vitriol.formats.model import Model, Part, Unreadable, cut_short, decode_text, numbers
+from vitriol.formats.opening import read_whole
 from vitriol.formats.textures import find_file, mean_colour, paint_points, texture_file, triple
 
 _MAP_OPTION = re.compile(r"-(?:[ost](?:\s+[-+.\d][-+.\deE]*(?=\s)){1,3}|mm\s+\S+\s+\S+|[a-z]+\s+\S+)\s+")
@@ -24,7 +25,7 @@ class _Faces:
 
 
 def read_lines(path: Path) -> list[str]:
-    text = decode_text(path.read_bytes()).rstrip("\0")
+    text = decode_text(read_whole(path)).rstrip("\0")
     if "\0" in text:
         raise Unreadable("is not text, as an OBJ file is", "Check its extension, or export it again.")
     return text.split("\n")
@@ -113,7 +114,7 @@ def read_obj(path: Path) -> Model:
 def obj_companions(path: Path) -> list[str]:
     """Return what may be the names of an OBJ file's libraries, or of an MTL file's images."""
     names = []
-    for text in re.findall(r"(?i)\n[ \t]*(?:mtllib|map_kd)[ \t]+([^\n\0]*\S)", "\n" + decode_text(path.read_bytes())):
+    for text in re.findall(r"(?i)\n[ \t]*(?:mtllib|map_kd)[ \t]+([^\n\0]*\S)", "\n" + decode_text(read_whole(path))):
         while option := _MAP_OPTION.match(text):
             text = text[option.end() :]
         names += [text.strip('"'), *re.split(r"(?i)(?<=\.mtl)\s+", text)]
@@ -163,7 +164,7 @@ def _materials(model: Model, libraries: list[str], names: list[str]) -> list[tup
 def _read_library(path: Path) -> dict[str, dict[str, str]]:
     library: dict[str, dict[str, str]] = {}
     settings: dict[str, str] = {}
-    for line in decode_text(path.read_bytes()).split("\n"):
+    for line in decode_text(read_whole(path)).split("\n"):
         key = "".join(line.split()[:1]).lower()
         if key == "newmtl":
             settings = library[_rest(line)] = {}

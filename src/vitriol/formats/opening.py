@@ -1,13 +1,15 @@
 """What loading any model or volume begins with: the file's checks, and its unit and up axis."""
 
 import contextlib
+import io
 import warnings
 from collections.abc import Iterator
 from pathlib import Path
-from typing import Literal
+from typing import Any, Literal
 
 import numpy as np
 
+from vitriol.core import limits
 from vitriol.core.errors import Assumption, VitriolError, unknown
 from vitriol.formats.model import Unreadable
 from vitriol.formats.spaces import METRES, TO_Y_UP, Space, notice
@@ -56,9 +58,37 @@ def check_file(path: Path, kind: str) -> None:
         raise Unreadable("does not exist", "Check the path.")
     if not path.stat().st_size:
         raise Unreadable("is empty", "Copy or export it again.")
+    limits.FILE.check(str(path), path.stat().st_size, "Export it in several files.")
     with path.open("rb") as file:
         if file.read(23) == b"version https://git-lfs":
             raise Unreadable(f"is a Git LFS pointer and not the {kind}", "Run `git lfs pull`.")
+
+
+def read_whole(path: Path) -> bytes:
+    """Return the bytes of a model that is parsed all at once, which takes several times their room."""
+    limits.WHOLE_FILE.check(str(path), path.stat().st_size, "Export it lighter, or in parts.", bytes_each=8)
+    return path.read_bytes()
+
+
+def check_pixels(what: str, width: int, height: int, bytes_each: float) -> None:
+    limits.PIXELS.check(what, width * height, "Save it smaller.", bytes_each)
+
+
+def open_image(image: Path | bytes, what: str, bytes_each: float = 12) -> Any:
+    """Return a Pillow image that is not yet decoded, unless it is too large at `bytes_each` a pixel."""
+    from PIL import Image
+
+    try:
+        with warnings.catch_warnings(action="ignore", category=Image.DecompressionBombWarning):
+            opened = Image.open(io.BytesIO(image) if isinstance(image, bytes) else image)
+    except Image.DecompressionBombError:
+        raise limits.PIXELS.error(what, "Save it smaller.") from None
+    try:
+        check_pixels(what, opened.width, opened.height, bytes_each)
+    except VitriolError:
+        opened.close()
+        raise
+    return opened
 
 
 @contextlib.contextmanager
@@ -70,6 +100,8 @@ def reading(path: Path) -> Iterator[None]:
             yield
     except Unreadable as fault:
         raise VitriolError(f"{path} {fault}") from None
+    except MemoryError:
+        raise VitriolError(f"{path} does not fit in this machine's memory. Export it lighter, or in parts.") from None
     except OSError as error:
         raise VitriolError(
             f"{error.filename or path} cannot be read: {error.strerror}. Check its path and permissions."

@@ -9,6 +9,7 @@ import numpy as np
 
 from vitriol.core.look import Material
 from vitriol.formats.model import Model, Part, Unreadable, cut_short, decode_text, numbers
+from vitriol.formats.opening import read_whole
 from vitriol.formats.textures import mean_colour, paint_points, texture_file
 
 _TYPES = {"char": "i1", "uchar": "u1", "short": "i2", "ushort": "u2", "int": "i4", "uint": "u4", "float": "f4"}
@@ -31,7 +32,7 @@ class _Element:
 
 def read_ply(path: Path) -> Model:
     """Return the faces as one part."""
-    data = path.read_bytes()
+    data = read_whole(path)
     if data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
         data = decode_text(data).encode()
     if not data.removeprefix(codecs.BOM_UTF8).lstrip().lower().startswith(b"ply"):

@@ -5,8 +5,8 @@ import os
 from pathlib import Path
 from typing import Literal
 
+from vitriol.core import limits
 from vitriol.core.errors import VitriolError, check_positive
-from vitriol.core.memory import available_memory
 from vitriol.formats.opening import check_file, reading
 from vitriol.formats.ptex_filter import PtexFilter
 from vitriol.formats.ptex_reader import PtexReader
@@ -17,7 +17,7 @@ from vitriol.formats.saving import saving
 __all__ = ["Adjacency", "Block", "Ptex", "PtexFilter", "load_ptex", "save_ptex"]
 
 
-def load_ptex(path: str | os.PathLike[str], level: int = 0, max_bytes: float = 2e9) -> Ptex:
+def load_ptex(path: str | os.PathLike[str], level: int = 0, max_bytes: float = limits.PTEX.most) -> Ptex:
     """Read a Ptex file, unless it would unpack to more than `max_bytes`.
 
     level: how many times to halve each face. Reduced colours come multiplied by alpha, which is then a plain channel.
@@ -29,7 +29,7 @@ def load_ptex(path: str | os.PathLike[str], level: int = 0, max_bytes: float = 2
     with reading(file):
         check_file(file, "Ptex texture")
         with file.open("rb") as stream:
-            return PtexReader(stream, min(max_bytes, available_memory())).read(int(level))
+            return PtexReader(stream, max_bytes).read(int(level))
 
 
 def save_ptex(

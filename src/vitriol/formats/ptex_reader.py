@@ -7,6 +7,7 @@ from typing import Any, BinaryIO
 
 import numpy as np
 
+from vitriol.core.memory import check_memory
 from vitriol.formats.model import Unreadable, cut_short
 from vitriol.formats.ptex_bytes import (
     BARRIER,
@@ -39,6 +40,7 @@ class PtexReader:
 
     def __init__(self, file: BinaryIO, limit: float) -> None:
         self._source, self._limit, self._spent = Source(file), limit, 0
+        self._name = str(file.name)
         if not MAGIC.startswith(file.read(4)):
             raise Unreadable("is not a Ptex file", "Export it as Ptex.")
         self._source.seek(0)
@@ -104,6 +106,8 @@ class PtexReader:
             raise Unreadable(
                 f"would unpack to over {self._limit:,.0f} bytes", "If it is sound, raise max_bytes or read a level."
             )
+        if self._spent > _BATCH_BYTES:
+            check_memory(self._name, 2 * self._spent, "Read a level of it.")  # Planes are copied to interleave them.
 
     def _inflate(self, packed: bytes, size: int) -> bytes:
         stream = zlib.decompressobj()

@@ -6,6 +6,7 @@ from pathlib import Path
 import numpy as np
 
 from vitriol.formats.model import Model, Part, Unreadable, cut_short, decode_text, numbers
+from vitriol.formats.opening import read_whole
 
 _FACET = np.dtype([("normal", "<f4", 3), ("corners", "<f4", (3, 3)), ("spare", "<u2")])
 _HEADER = 84
@@ -13,7 +14,7 @@ _HEADER = 84
 
 def read_stl(path: Path) -> Model:
     """Return each solid as a part, with equal points merged."""
-    data = path.read_bytes()
+    data = read_whole(path)
     count = int.from_bytes(data[_HEADER - 4 : _HEADER], "little")
     size = _HEADER + count * _FACET.itemsize
     # Binary files may begin with "solid" too, so that word alone proves nothing.

@@ -1,14 +1,15 @@
 """Finding the images and colours that a model refers to."""
 
-import io
 import re
 import unicodedata
 from pathlib import Path, PureWindowsPath
 
 import numpy as np
 
+from vitriol.core.errors import VitriolError
 from vitriol.core.look import Material, Triple
 from vitriol.formats.model import Model, Part, Unreadable
+from vitriol.formats.opening import open_image
 from vitriol.formats.sequences import name_of
 
 _IMAGES = {".png", ".jpg", ".jpeg", ".tga", ".tif", ".tiff", ".bmp", ".webp"}
@@ -43,12 +44,13 @@ def texture_file(model: Model, folder: Path, name: str) -> Path | None:
 
 def texture_pixels(model: Model, image: Path | bytes, name: str) -> np.ndarray | None:
     """Return an image as (height, width, 3) uint8, or note that it cannot be read."""
-    from PIL import Image
-
     try:
-        with Image.open(io.BytesIO(image) if isinstance(image, bytes) else image) as opened:
+        with open_image(image, f"the texture '{name}'") as opened:
             return np.array(opened.convert("RGB"))
-    except (OSError, ValueError, SyntaxError, Image.DecompressionBombError):
+    except VitriolError as error:
+        model.material_notes.append(f"{error} Until then a plain colour is used.")
+        return None
+    except (OSError, ValueError, SyntaxError):
         model.material_notes.append(f"the texture '{name}' cannot be read, so a plain colour is used. Save it as PNG.")
         return None
 

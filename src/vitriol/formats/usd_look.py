@@ -22,6 +22,7 @@ from vitriol.core.point_material import WATER_IOR, PointMaterial
 from vitriol.core.signals import varies
 from vitriol.core.sites import Sites
 from vitriol.formats.exr import read_panorama, write_exr
+from vitriol.formats.opening import open_image
 from vitriol.formats.usd_frames import PAINTS, ROOT, identifiers
 from vitriol.formats.usd_signals import HEIGHT, is_painted, shader_primvars
 
@@ -100,7 +101,7 @@ def write_texture(texture: Path | np.ndarray, file: Path) -> None:
         shutil.copyfile(texture, file)
     else:
         try:
-            with Image.open(texture) as image:
+            with open_image(Path(texture), f"The texture {texture}") as image:
                 image.convert("RGB").save(file)
         except UnidentifiedImageError:
             raise VitriolError(f"The texture {texture} is not an image that can be read. Save it as PNG.") from None

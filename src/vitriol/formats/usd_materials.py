@@ -1,12 +1,14 @@
 """Reading UsdPreviewSurface networks."""
 
 import zipfile
+import zlib
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
+from vitriol.core import limits
 from vitriol.core.look import Material
 from vitriol.formats.model import Model, Part
 from vitriol.formats.textures import mean_colour, paint_points, texture_file, texture_pixels, triple
@@ -107,8 +109,18 @@ def _texture(model: Model, asset: Any) -> Path | np.ndarray | None:
         return texture_file(model, model.path.parent, name)
     package, inner = Ar.SplitPackageRelativePathOuter(name)
     try:
-        with zipfile.ZipFile(package) as archive:
-            data = archive.read(inner)
-    except (KeyError, OSError, zipfile.BadZipFile):
+        data = _unzipped(package, inner)
+    except (KeyError, OSError, EOFError, RuntimeError, zipfile.BadZipFile, zlib.error):
         data = b""
     return texture_pixels(model, data, inner)
+
+
+def _unzipped(package: str, name: str) -> bytes:
+    """Return a file in a package, unpacking no more than its entry states."""
+    with zipfile.ZipFile(package) as archive:
+        entry = archive.getinfo(name)
+        limits.UNPACKED.check(f"'{name}' in {package}", entry.file_size, "Pack a smaller image.", bytes_each=3)
+        if entry.compress_type not in (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED):
+            raise zipfile.BadZipFile  # Python unpacks the other kinds without a bound.
+        with archive.open(entry) as stream:
+            return stream.read(entry.file_size)

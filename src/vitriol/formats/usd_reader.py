@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 
+from vitriol.core import limits
 from vitriol.core.look import Material
 from vitriol.formats.model import Animation, Model, Part, Unreadable
 from vitriol.formats.usd_cages import smoothed
@@ -121,6 +122,11 @@ class Stage:
         chosen = np.array(instancer.GetProtoIndicesAttr().Get(self.time) or [], np.int64)
         if len(chosen) and not 0 <= chosen.min() <= chosen.max() < len(prototypes):
             raise Unreadable(f"has instances of prototypes beyond the {len(prototypes)} in {instancer.GetPath()}")
+        copies = np.bincount(chosen, minlength=len(prototypes))
+        what, remedy = f"{self.model.path}, with its instances,", "Export fewer of them."
+        limits.PARTS.check(what, int(copies @ [len(parts) for parts in prototypes]), remedy, bytes_each=2000)
+        corners = [sum(max(len(part.points), len(part.indices)) for part in parts) for parts in prototypes]
+        limits.CORNERS.check(what, int(copies @ corners), remedy, bytes_each=50)
         ids = self.array(instancer.GetIdsAttr())
         ids = ids if len(ids) == len(chosen) else np.arange(len(chosen))
         if shown := instancer.ComputeMaskAtTime(self.time):

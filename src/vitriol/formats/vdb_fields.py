@@ -4,15 +4,12 @@ import itertools
 
 import numpy as np
 
-from vitriol.core.errors import VitriolError
+from vitriol.core import limits
 from vitriol.core.field import Field
 from vitriol.core.memory import check_memory
 from vitriol.core.tiles import TILE, TILE_VALUES, Slot, Tiles
-from vitriol.formats.vdb_tree import Tree
+from vitriol.formats.vdb_tree import COARSER, Tree
 
-# A few bytes can claim a cube of 4096³ voxels, so these hold whatever memory there is.
-_MOST_MADE = 1 << 20
-_MOST_INSIDE = 1 << 24
 _BATCH = 2048
 
 
@@ -68,9 +65,9 @@ def _by_tile(field: Field) -> np.ndarray:
 
 
 def _check_size(made: float, inside: float, width: int) -> None:
-    if made > _MOST_MADE or inside > _MOST_INSIDE:
-        raise VitriolError(f"It spreads over {(made + inside) * TILE_VALUES:.2g} voxels. Export it with larger ones.")
-    check_memory("It", made * TILE_VALUES * 12 * width + inside * 200, "Export it with larger voxels.")
+    limits.FILLED_TILES.check("It", made, COARSER)
+    limits.INSIDE_TILES.check("It", inside, COARSER)
+    check_memory("It", made * TILE_VALUES * 12 * width + inside * 200, COARSER)
 
 
 def _box(sides: np.ndarray | list[int]) -> np.ndarray:

@@ -1,11 +1,13 @@
 """Reading an OpenVDB file's list of grids, with their transforms, and any grid's tree."""
 
+from collections import Counter
 from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any, BinaryIO
 
 import numpy as np
 
+from vitriol.core.errors import VitriolError
 from vitriol.formats.model import Unreadable, cut_short
 from vitriol.formats.vdb_bytes import ACTIVE_ONLY, BLOSC, HALF_SUFFIX, MAGIC, REPEAT_MARK, ZIP, Source
 from vitriol.formats.vdb_tree import MASKED_SINCE, Encoding, Tree, TreeReader
@@ -62,6 +64,7 @@ class VdbReader:
         source.metadata()
         self.entries: dict[str, Entry] = {}
         self._by_key: dict[str, Entry] = {}
+        self._repeats = Counter[str]()
         for _ in range(*source.numbers("I")):
             self._list_grid()
         if self._has_offsets and source.position != source.size:
@@ -76,7 +79,11 @@ class VdbReader:
         nodes, voxels, end = entry.span
         self._source.where = f"in the grid '{entry.name}'"
         self._source.seek(nodes)
-        tree = TreeReader(self._source, entry.encoding).read(voxels)
+        try:
+            tree = TreeReader(self._source, entry.encoding).read(voxels)
+        except VitriolError as error:
+            fault = f"has the grid '{entry.name}', which cannot be loaded"
+            raise Unreadable(fault, str(error)) from None
         if end not in (None, self._source.position):
             raise self._source.damaged("its voxels do not end where the file says")
         return tree
@@ -88,9 +95,9 @@ class VdbReader:
             source.where = f"after the grid '{next(reversed(self.entries))}'"
         key = source.text()
         label = name = key.partition(REPEAT_MARK)[0] or "unnamed"
-        repeats = 0
         while name in self.entries:
-            name = f"{label}[{(repeats := repeats + 1)}]"
+            self._repeats[label] += 1
+            name = f"{label}[{self._repeats[label]}]"
         source.where = f"in the grid '{name if name.isprintable() and len(name) < 80 else ascii(name[:20])}'"
         tree_type, parent, (start, voxels, end) = source.text(), source.text(), source.numbers("3q")
         if self._has_offsets and not source.position == start < end:

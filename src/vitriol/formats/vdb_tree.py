@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from vitriol.core import limits
 from vitriol.core.tiles import TILE, TILE_VALUES
 from vitriol.formats.vdb_bytes import ACTIVE_ONLY, Inactive, Source
 
@@ -15,6 +16,7 @@ UPPER, LOWER = 32, 16
 """How many children lie along the side of each kind of node."""
 MASKED_SINCE = 222
 """The first file version that can leave inactive values out."""
+COARSER = "Export it with larger voxels."
 
 
 @dataclass(frozen=True)
@@ -62,6 +64,7 @@ class TreeReader:
         self._stored = np.dtype("<f2") if encoding.half and encoding.dtype.kind == "f" else encoding.dtype
         self._coords, self._masks = [np.zeros((0, 3), np.int64)], list[bytes]()
         self._cubes = [(np.zeros((0, 3), np.int64), np.zeros(0, np.int64), np.zeros((0, encoding.width), np.float32))]
+        self._cube_count = 0
         if source.numbers("i") != (1,):
             raise source.damaged("its tree does not begin as trees do")
         self._background = self._value()
@@ -87,6 +90,9 @@ class TreeReader:
             last = corner
             for lower in self._node(np.array(corner), UPPER, LOWER):
                 self._coords.append(self._node(lower, LOWER, 1))
+                # A leaf of a few bytes unpacks to 512 values, which are copied thrice on their way to a field.
+                leaves = len(self._masks) + len(self._coords[-1])
+                limits.TILES.check("It", leaves, COARSER, bytes_each=16 * TILE_VALUES * self._encoding.width)
                 self._masks += [self._source.take(TILE_VALUES // 8) for _ in range(len(self._coords[-1]))]
 
     def _root_corner(self) -> tuple[int, ...]:
@@ -117,6 +123,8 @@ class TreeReader:
 
     def _add_cubes(self, corners: np.ndarray, side: int, values: np.ndarray) -> None:
         if (kept := (values != self._background).any(1)).any():
+            self._cube_count += int(kept.sum())
+            limits.INSIDE_TILES.check("It", self._cube_count, COARSER, bytes_each=200)
             self._cubes.append((corners[kept], np.full(kept.sum(), side), values[kept]))
 
     def _leaf(self, mask: bytes) -> _Block:

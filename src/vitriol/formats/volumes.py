@@ -9,6 +9,7 @@ from typing import Literal
 
 import numpy as np
 
+from vitriol.core import limits
 from vitriol.core.errors import VitriolError, VitriolWarning, unknown
 from vitriol.core.field import Field
 from vitriol.core.volume import Grid, Volume
@@ -43,6 +44,7 @@ def load_volume(
     """
     check_space(unit, up)
     space, loaded, notes = to_world(unit or 1.0, up or "y"), {}, []
+    held = 0
     with _opened(Path(path)) as reader:
         for name in reader.entries if grids is None else [grids] if isinstance(grids, str) else grids:
             if name not in reader.entries:
@@ -56,6 +58,9 @@ def load_volume(
                 loaded[name] = _grid(entry, tree, space)
             except VitriolError as error:
                 raise VitriolError(f"{path} has the grid '{name}', which cannot be loaded. {error}") from None
+            # Any number of grids may share one tree.
+            held += sum(part.values.nbytes + 20 * len(part.tiles.inside) for part in _parts(loaded[name]))
+            limits.UNPACKED.check(str(path), held, "Name fewer of its grids.", bytes_each=2)
     tell_assumed(Path(path), ("unit", "up"), unit, up)
     for note in notes:
         warnings.warn(f"{Path(path).name}: {note}", VitriolWarning, stacklevel=2)
@@ -78,6 +83,10 @@ def _opened(path: Path) -> Iterator[VdbReader]:
         check_file(path.expanduser(), "volume")
         with path.expanduser().open("rb") as file:
             yield VdbReader(file)
+
+
+def _parts(grid: Grid) -> tuple[Field, ...]:
+    return grid if isinstance(grid, tuple) else (grid,)
 
 
 def _limit_overflow(tree: Tree) -> bool:

@@ -6,6 +6,7 @@ import numpy as np
 
 from vitriol.core.errors import VitriolError
 from vitriol.core.kernels import Buffer, Static, Vec, func, qd
+from vitriol.formats.opening import open_image
 
 _CODES = np.arange(256) / 255
 _LINEAR = np.where(_CODES <= 0.04045, _CODES / 12.92, ((_CODES + 0.055) / 1.055) ** 2.4).astype(np.float32)
@@ -44,14 +45,12 @@ def _pixels(texture: Path | np.ndarray) -> np.ndarray:
         if texture.dtype != np.uint8 or texture.ndim != 3 or texture.shape[2] not in (3, 4) or not texture.size:
             raise VitriolError(f"A texture is {texture.dtype} of shape {texture.shape}; give (height, width, 3) uint8.")
         return texture[..., :3]
-    from PIL import Image
-
     try:
-        with Image.open(texture) as image:
+        with open_image(texture, f"The texture {texture}") as image:
             if image.mode.startswith("I;16"):  # Pillow's own conversion clips these to white.
                 return np.repeat((np.asarray(image) >> 8).astype(np.uint8)[..., None], 3, 2)
             return np.asarray(image.convert("RGB"))
-    except (OSError, Image.DecompressionBombError) as error:
+    except OSError as error:
         raise VitriolError(f"The texture {texture} cannot be read ({error}). Give a PNG or JPEG file.") from None
 
 

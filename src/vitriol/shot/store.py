@@ -21,6 +21,7 @@ from typing import Any, BinaryIO
 import numpy as np
 
 from vitriol.core.errors import VitriolError
+from vitriol.core.memory import check_memory
 from vitriol.core.record import decode, encode
 from vitriol.shot.claims import Claims
 
@@ -31,6 +32,7 @@ _LARGE = 1 << 15
 _CHUNK = 1 << 20
 _BLOB_NAME = re.compile(r"[0-9a-f]{8}-\d+-\d+")
 _KINDS = "biufcSU"
+_DTYPE = re.compile(rf"[<>|][{_KINDS}][1-9]\d{{0,8}}")  # NumPy would parse any other text as a Python literal.
 
 
 class UnusableFrame(Exception):
@@ -90,8 +92,15 @@ class Entry:
     def read(self, frame: int) -> Any:
         """Return a frame, having checked every byte."""
         with self._opened(frame) as (stream, stored):
+            check_memory(str(self._path(frame)), sum(map(_size, stored["arrays"])), "Read it on a larger machine.")
             arrays = [self._read_blob(item) if "blob" in item else _read(stream, item) for item in stored["arrays"]]
-            return decode(stored["value"], arrays.__getitem__)
+        try:
+            # An array is handed out once, so a short header cannot have a large one copied without end.
+            return decode(stored["value"], dict(enumerate(arrays)).pop)
+        except MemoryError:
+            raise
+        except Exception as error:  # Each class has its own way of failing on fields that it did not write.
+            raise UnusableFrame from error
 
     def sweep(self) -> None:
         """Delete what killed runs left half written, unless another process is writing."""
@@ -129,6 +138,8 @@ class Entry:
                 blobs = [item for item in stored["arrays"] if "blob" in item]
                 if (
                     (stored["entry"], stored["frame"]) != (self.folder.name, frame)
+                    or not (isinstance(stored["digest"], str) and isinstance(stored["facts"], dict))
+                    or "value" not in stored
                     or any(self._blob(item["blob"]).stat().st_size != _size(item) for item in blobs)
                     or sum(map(_size, stored["arrays"])) - sum(map(_size, blobs)) != left - length
                 ):
@@ -188,10 +199,10 @@ def _bytes_of(array: np.ndarray) -> memoryview:
 
 
 def _size(item: Mapping[str, Any]) -> int:
-    dtype = np.dtype(item["dtype"])
-    if dtype.kind not in _KINDS or min(item["shape"], default=0) < 0:
+    shape = item["shape"]
+    if not _DTYPE.fullmatch(item["dtype"]) or len(shape) > 64 or not all(0 <= side < 1 << 48 for side in shape):
         raise UnusableFrame
-    return math.prod(item["shape"]) * dtype.itemsize
+    return math.prod(shape) * np.dtype(item["dtype"]).itemsize
 
 
 def _read(stream: Any, item: Mapping[str, Any], verify: bool = True) -> np.ndarray:

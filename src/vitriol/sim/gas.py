@@ -103,7 +103,7 @@ class Gas:
         gas = cls.__new__(cls)
         vars(gas).update(stored)
         for name in ("values", "velocity", "swelling"):
-            rows = np.zeros((len(stored[name]["used"]), TILE_VALUES), np.float32)
+            rows = np.zeros((stored[name]["used"].size, TILE_VALUES), np.float32)
             rows[stored[name]["used"]] = stored[name]["rows"]
             setattr(gas, name, Buffer(rows.ravel()))
         return gas

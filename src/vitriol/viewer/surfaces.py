@@ -13,6 +13,7 @@ from vitriol.core.look import LiquidMaterial, Material
 from vitriol.core.mesh import Mesh
 from vitriol.core.paint import paint
 from vitriol.core.sites import Sites
+from vitriol.formats.opening import open_image
 from vitriol.geometry.creases import corner_normals, sums_at
 from vitriol.geometry.solid import Solid
 from vitriol.geometry.surface_nets import surface_net
@@ -77,8 +78,11 @@ def jpeg_of(texture: Path | np.ndarray) -> bytes:
     from PIL import Image
 
     try:
-        image = Image.fromarray(texture) if isinstance(texture, np.ndarray) else Image.open(texture).convert("RGB")
-    except (OSError, ValueError, Image.DecompressionBombError):
+        if isinstance(texture, np.ndarray):
+            image = Image.fromarray(texture)
+        else:
+            image = open_image(texture, f"The texture {texture}").convert("RGB")
+    except (OSError, ValueError):
         raise VitriolError(f"The texture {texture} cannot be read, and is left out.") from None
     image.thumbnail((_TEXTURE_SIDE, _TEXTURE_SIDE))
     image.save(encoded := io.BytesIO(), "JPEG", quality=90, subsampling=0)

@@ -1,0 +1,96 @@
+"""Fuzz one of Vitriol's readers: `python fuzz/run.py vdb|ptex|cache SECONDS`. It needs atheris.
+
+A finding is any error but the reader's own, a read that takes over `SLOW` seconds, or one that asks for more than
+`MEMORY` bytes. The run goes on past it, keeps its input in a temporary folder, and ends with a status of 1.
+"""
+
+import argparse
+import os
+import random
+import resource
+import shutil
+import sys
+import tempfile
+import time
+import traceback
+import warnings
+from pathlib import Path
+
+import atheris
+
+SLOW, HUNG = 10, 60
+MEMORY = 2_000_000_000
+WATCHED = (
+    "vitriol.formats.vdb_bytes", "vitriol.formats.vdb_fields", "vitriol.formats.vdb_reader", "vitriol.formats.vdb_tree",
+    "vitriol.formats.volumes", "vitriol.formats.ptex_bytes", "vitriol.formats.ptex_reader",
+    "vitriol.formats.ptex_texture", "vitriol.shot.store", "vitriol.core.record",
+)  # fmt: skip
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("name", choices=["vdb", "ptex", "cache"])
+    parser.add_argument("seconds", type=float)
+    options = parser.parse_args()
+    resource.setrlimit(resource.RLIMIT_DATA, (MEMORY, MEMORY))
+    warnings.simplefilter("ignore")
+    # Kernels are compiled from their source, so the modules that hold them are left as they are.
+    others = {".".join(("vitriol", *path.with_suffix("").parts)) for path in _modules()} - set(WATCHED)
+    with atheris.instrument_imports(include=["vitriol"], exclude=sorted(others)):
+        import targets
+
+    folder = Path(tempfile.mkdtemp(prefix=f"fuzz-{options.name}-"))
+    (folder / "corpus").mkdir()
+    target = targets.TARGETS[options.name](folder)
+    for number, seed in enumerate(target.seeds()):
+        target.read(seed)  # A seed that is refused would test next to nothing.
+        (folder / "corpus" / f"seed{number}").write_bytes(seed)
+    findings: set[str] = set()
+    start, runs, accepted = time.monotonic(), 0, 0
+
+    def found(what: str, data: bytes) -> None:
+        if what not in findings:
+            findings.add(what)
+            (kept := folder / f"finding{len(findings)}").write_bytes(data)
+            print(f"FINDING {kept}: {what}", flush=True)
+
+    def attempt(data: bytes) -> None:
+        nonlocal runs, accepted
+        runs, began = runs + 1, time.process_time()
+        try:
+            target.read(data)
+            accepted += 1
+        except target.refusal as error:
+            if isinstance(error.__cause__ or error.__context__, MemoryError):
+                found("out of memory", data)
+        except Exception as error:
+            place = traceback.extract_tb(error.__traceback__)[-1]
+            found(f"{type(error).__name__} at {place.filename}:{place.lineno}", data)
+        if time.process_time() - began > SLOW:
+            found("slow", data)
+        if (seconds := time.monotonic() - start) > options.seconds:
+            print(f"{options.name}: {seconds:.0f} s ({time.process_time():.0f} s of CPU), {runs:,} executions,", end="")
+            print(f" {accepted:,} accepted, {len(findings)} findings", flush=True)
+            if not findings:
+                shutil.rmtree(folder)
+            os._exit(bool(findings))  # LibFuzzer never returns.
+
+    def mutate(data: bytes, most: int, seed: int) -> bytes:
+        return target.mutated(data, random.Random(seed), lambda part: atheris.Mutate(part, most))[:most]
+
+    flags = [f"-timeout={HUNG}", "-max_len=200000", f"-artifact_prefix={folder}/", str(folder / "corpus")]
+    atheris.Setup([sys.argv[0], *flags], attempt, custom_mutator=mutate)
+    atheris.Fuzz()
+
+
+def _modules() -> list[Path]:
+    import importlib.util
+
+    spec = importlib.util.find_spec("vitriol")
+    assert spec and spec.origin
+    root = Path(spec.origin).parent
+    return [path.relative_to(root) for path in root.rglob("*.py")]
+
+
+if __name__ == "__main__":
+    main()
