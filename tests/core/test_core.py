@@ -1,4 +1,5 @@
 import json
+import os
 import subprocess
 import sys
 
@@ -113,3 +114,14 @@ def test_a_kernel_whose_launches_would_be_cached_by_id_is_refused():
 
     with pytest.raises(TypeError, match="outside its dataclasses"):
         kernel(cached)
+
+
+def test_kernels_are_cached_again_after_a_kill_left_the_caches_lock(tmp_path):
+    (lock := tmp_path / "kernel_compilation_manager/qdcache.lock").parent.mkdir()
+    lock.touch()
+    os.utime(lock, (0, 0))
+    code = "import numpy; from vitriol.numerics.noise import noise; noise(numpy.zeros((1, 3)))"
+    subprocess.run(
+        [sys.executable, "-c", code], env=os.environ | {"QD_OFFLINE_CACHE_FILE_PATH": str(tmp_path)}, check=True
+    )
+    assert not lock.exists() and (lock.parent / "qdcache.qdb").is_file()

@@ -3,7 +3,9 @@
 import contextlib
 import io
 import os
+import time
 from dataclasses import dataclass
+from pathlib import Path
 
 from vitriol.core.errors import VitriolError, check_range, unknown
 from vitriol.core.memory import keep_freed_memory
@@ -14,6 +16,7 @@ with contextlib.redirect_stdout(io.StringIO()):
     import quadrants as qd
 
 DEVICES = ("auto", "cpu", "gpu")
+_LOCK_SECONDS = 5.0  # Quadrants holds its lock only while it reads its index or saves kernels.
 
 
 @dataclass(frozen=True)
@@ -64,12 +67,23 @@ def available_threads() -> int:
     return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
+def _clear_abandoned_lock() -> None:
+    """Remove the lock that a process killed at a bad moment leaves, which would turn the kernel cache off for good."""
+    cache = os.environ.get("QD_OFFLINE_CACHE_FILE_PATH") or qd.lang.impl.default_cfg().offline_cache_file_path
+    lock, deadline = Path(cache, "kernel_compilation_manager", "qdcache.lock"), time.time() + _LOCK_SECONDS
+    with contextlib.suppress(OSError):  # It is gone, as it nearly always is.
+        while time.time() < min(lock.stat().st_mtime + _LOCK_SECONDS, deadline):
+            time.sleep(0.05)
+        lock.unlink()
+
+
 def _start(device: Device) -> bool:
     keep_freed_memory()
     arch = getattr(qd, device.backend)
     qd.set_logging_level(qd.ERROR)
     if not qd.lang.misc.is_arch_supported(arch):
         return False
+    _clear_abandoned_lock()
     # By default a loop of under 512 iterations, as most loops over tiles are, runs on one thread.
     if hasattr(qd.lang.impl.default_cfg(), "cpu_per_worker_min_block_dim"):
         short_loops: dict[str, int] = {"cpu_per_worker_min_block_dim": 1}
