@@ -92,12 +92,16 @@ def usdz(folder, stated):
     return folder / "a.usdz"
 
 
-def vdb(folder, tree, flags=vdb_bytes.ACTIVE_ONLY, grids=1):
+def vdb(folder, tree, flags=vdb_bytes.ACTIVE_ONLY, grids=1, matrix=None):
     """Return a stream of one tree, which every grid but the first is an instance of."""
     text, data = vdb_bytes.text, vdb_bytes.MAGIC + struct.pack("<3I?36x2I", 224, 10, 0, False, 0, grids)
     for n in range(grids):
         data += text(f"g{n}") + text("Tree_float_5_4_3") + text("g0" if n else "") + struct.pack("<24x2I", flags, 0)
-        data += text("TranslationMap") + bytes(24) + (b"" if n else struct.pack("<if", 1, 0) + tree)
+        data += (
+            text("AffineMap")
+            + (np.eye(4) if matrix is None else matrix).tobytes()
+            + (b"" if n else struct.pack("<if", 1, 0) + tree)
+        )
     return written(folder / "a.vdb", data)
 
 
@@ -171,6 +175,10 @@ ON_ANY_MACHINE = {
         past(limits.PIXELS),
     ),
     "vdb constant": (lambda f: vt.load_volume(vdb(f, ROOT_TILE)), past(limits.FILLED_TILES)),
+    "vdb stretch": (
+        lambda f: vt.load_volume(vdb(f, constants(1), matrix=np.diag([1, 0.02, 1, 1]))),
+        past(limits.STRETCH),
+    ),
     "vdb zlib": (lambda f: vt.load_volume(bomb(f, vdb_bytes.ZIP)), "does not decompress"),
     "vdb blosc": (lambda f: vt.load_volume(bomb(f, vdb_bytes.BLOSC)), "does not decompress"),
     "extent": (lambda f: vt.load_volume(vdb(f, upper(0, 1, b"1111", 1 << 23))), "over 8,388,608 cells from the origin"),

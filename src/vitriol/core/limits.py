@@ -1,5 +1,6 @@
 """The sizes past which input is refused on any machine. Below them it must still fit in memory. See docs/limits.md."""
 
+import math
 from dataclasses import dataclass
 
 from vitriol.core.errors import VitriolError
@@ -14,7 +15,7 @@ class Limit:
     unit: str
 
     def error(self, what: str, remedy: str, count: float | None = None) -> VitriolError:
-        amount = "too many" if count is None else f"{int(count):,}" if count < 1e18 else "over 10¹⁸"
+        amount = "too many" if count is None else f"{math.ceil(count):,}" if count < 1e18 else "over 10¹⁸"
         return VitriolError(f"{what} has {amount} {self.unit}, and the limit is {self.most:,}. {remedy}")
 
     def check(self, what: str, count: float, remedy: str, bytes_each: float = 0) -> None:
@@ -27,6 +28,7 @@ class Limit:
 TILES = Limit(4_000_000, "tiles of 8³ cells")  # Kernels index a field's values with 31 bits.
 FILLED_TILES = Limit(1 << 20, "tiles of 8³ cells to fill in")  # A few bytes of a VDB can claim 4096³ voxels.
 INSIDE_TILES = Limit(1 << 24, "tiles of 8³ cells inside it")
+STRETCH = Limit(256, "cubes to each of its stretched voxels")
 FILE = Limit(1_000_000_000_000, "bytes")
 WHOLE_FILE = Limit(8_000_000_000, "bytes")
 UNPACKED = Limit(64_000_000_000, "bytes once unpacked")

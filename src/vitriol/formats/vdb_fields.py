@@ -121,15 +121,18 @@ def _resampled(fields: list[Field], transform: np.ndarray) -> list[Field]:
     forward = transform[:3, :3] / cell
     backward, reach = np.linalg.inv(forward), np.abs(forward).sum(1)
     growth = np.prod(reach + 1) / 8
+    limits.STRETCH.check("It", growth, "Resample it to voxels that are nearer to cubes.")
     _check_size(len(old) * growth, len(old.inside) * growth * 8, len(fields))
 
     def covering(coords: np.ndarray) -> np.ndarray:
         centres = (coords + 0.5) @ forward.T
         low, high = (np.floor(centres + sign * reach / 2).astype(np.int64) for sign in (-1, 1))
         steps = _box((high - low).max(0, initial=0) + 1)
+        check_memory("It", 100.0 * len(coords) * len(steps), COARSER)
         return np.minimum(low[:, None] + steps, high[:, None])
 
     tiles = Tiles(covering(old.coords), covering(old.inside))
+    _check_size(len(tiles), len(tiles.inside), len(fields))  # Tiles that lie apart grow up to 8 times more.
     results = [Field(tiles, field.on(tiles).buffer, cell, transform[:3, 3]) for field in fields]
     for start in range(0, len(tiles), _BATCH):
         points = Tiles(tiles.coords[start : start + _BATCH]).samples() @ backward.T
