@@ -26,7 +26,7 @@ from vitriol.geometry.shapes import perpendiculars
 from vitriol.sim.clock import Clock
 from vitriol.sim.guides import FIRMEST, guide, is_thick
 from vitriol.sim.liquid import Liquid
-from vitriol.sim.sources import check_room, columns_at, rounded, unblocked
+from vitriol.sim.sources import check_room, columns_at, emit, rounded, unblocked
 from vitriol.sim.surfaces import Surface
 from vitriol.sim.swarm import Swarm
 from vitriol.sim.world import World
@@ -157,7 +157,7 @@ class Emit:
         # The nozzle bears a thick stream's weight, or it would fall off in slices.
         if isinstance(liquid, Liquid) and is_thick(liquid) and speed and isinstance(opening, Nozzle):
             columns["_piped"] = np.hstack([moment + _PIPE_CELLS * liquid.cell / speed, velocity])[free]
-        liquid.add("emitted", position[free], columns)
+        emit(world, self.liquid, name, position[free], columns)
 
     def count(self, liquid: Liquid | Swarm, begin: float, end: float) -> float:
         """Return how many particles it pours over a short span of time in which it is on."""

@@ -84,7 +84,7 @@ class Fill:
         points = _vacant(points, liquid)
         if isinstance(self.shape, Deforming) and isinstance(shape, Mesh):
             columns["velocity"] = columns["velocity"] + velocities_near(shape, world.origin + points)
-        liquid.add("emitted", points, columns | ({"rest": points} if self.rest else {}))
+        emit(world, self.liquid, name, points, columns | ({"rest": points} if self.rest else {}))
 
     def pace(self, world: World, clock: Clock) -> float:
         due = not clock.memory and clock.time + clock.dt > self.time
@@ -117,16 +117,39 @@ class Sink:
             drained = (
                 clock.random.exponential(size=len(weight)) < number_at(self.rate, clock.middle) * clock.dt * weight
             )
-        ids = liquid.particles.buffer("id").read()
-        newborn = drained[ids >= clock.memory.get("next_id", 0)]
-        if len(newborn) > 8 and newborn.all() and "warned" not in clock.memory:
-            clock.memory["warned"] = True
-            where = rounded(liquid.particles.world_positions[ids >= clock.memory.get("next_id", 0)].mean(0))
-            clock.warn(
-                f"A sink drains '{self.liquid}' as soon as it appears, at the source near {where}. Move one of them."
-            )
-        clock.memory["next_id"] = liquid.particles.next_id
+        self._warn_of_wasted_sources(world, clock, drained)
         liquid.drain(drained)
+
+    def _warn_of_wasted_sources(self, world: World, clock: Clock, drained: np.ndarray) -> None:
+        particles = world.carrier(self.liquid).particles
+        ids, unseen = particles.buffer("id").read(), clock.memory.get("next_id", 0)
+        clock.memory["next_id"] = particles.next_id
+        new = np.flatnonzero(ids >= unseen)
+        if not drained[new].any():
+            return
+        unclaimed, batches = np.ones(len(new), bool), []
+        for name, (first, end) in _latest_batches(world, self.liquid).items():
+            own = (ids[new] >= first) & (ids[new] < end)
+            unclaimed &= ~own
+            batches.append((name, new[own]))
+        for name, batch in [*batches, (f"a source of '{self.liquid}'", new[unclaimed])]:
+            if len(batch) > 8 and drained[batch].all() and ("warned of", name) not in clock.memory:
+                clock.memory["warned of", name] = True
+                where = rounded(particles.world_positions[batch].mean(0))
+                clock.warn(f"A sink drains all that comes from {name}, at the source near {where}. Move one of them.")
+
+
+def emit(world: World, liquid: str, source: str, points: np.ndarray, columns: Mapping[str, Any]) -> None:
+    """Add particles to a liquid or a swarm, so that a `Sink` which takes them all can name their `source`."""
+    carrier = world.carrier(liquid)
+    first = carrier.particles.next_id
+    carrier.add("emitted", points, columns)
+    _latest_batches(world, liquid)[source] = first, carrier.particles.next_id
+
+
+def _latest_batches(world: World, liquid: str) -> dict[str, tuple[int, int]]:
+    """Return the range of ids that each source last made. Only warnings depend on it."""
+    return world.scratch((Sink, liquid), dict)
 
 
 def columns_at(attributes: Mapping[str, Any], time: float) -> dict[str, Any]:
