@@ -133,8 +133,8 @@ class Sink:
             unclaimed &= ~own
             batches.append((name, new[own]))
         for name, batch in [*batches, (f"a source of '{self.liquid}'", new[unclaimed])]:
-            if len(batch) > 8 and drained[batch].all() and ("warned of", name) not in clock.memory:
-                clock.memory["warned of", name] = True
+            if len(batch) > 8 and drained[batch].all() and f"warned of {name}" not in clock.memory:
+                clock.memory[f"warned of {name}"] = True
                 where = rounded(particles.world_positions[batch].mean(0))
                 clock.warn(f"A sink drains all that comes from {name}, at the source near {where}. Move one of them.")
 
