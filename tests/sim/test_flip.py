@@ -24,22 +24,6 @@ def surface_volume(world):
 
 
 @pytest.mark.parametrize("apic", [False, True])
-@pytest.mark.parametrize(("level", "width"), [(0.5, 1.0), (0.53125, 0.47)], ids=["on-the-grid", "off-the-grid"])
-def test_a_still_tank_stays_still_under_hydrostatic_pressure(level, width, apic):
-    simulation = tank(16, vt.Box((0, 0, 0), (width, level, width)), (width, 1, width), apic=apic)
-    play(simulation, 1)
-    first = vt.liquid_surface(simulation.world["water"], walls=simulation.world["tank"])
-    for _ in range(48):
-        simulation.advance(1 / 24)
-        assert np.linalg.norm(simulation.world["water"].particles["velocity"], axis=1).max() / 24 < 0.01 / 16
-    last = vt.liquid_surface(simulation.world["water"], walls=simulation.world["tank"])
-    assert abs(last.bounds - first.bounds).max() < 0.05 / 16
-    heights = np.array([0.1, 0.25, 0.4])
-    pressure = simulation.steps[-1].pressure(simulation.world).sample([(0.2, y, 0.3) for y in heights])
-    assert pressure == pytest.approx(1000 * 9.81 * (level - heights), rel=0.005)
-
-
-@pytest.mark.parametrize("apic", [False, True])
 def test_a_blob_falls_as_a_stone_does(apic):
     world = vt.World(water=vt.Liquid(0.02))
     fill = vt.Fill("water", vt.Sphere((0, 0, 0), 0.1), velocity=(1, 2, 0))

@@ -29,21 +29,6 @@ def test_a_drop_holds_laplaces_pressure_and_stays_where_it_is():
     assert np.abs(water.particles["velocity"].mean(0)).max() < 0.02 * np.sqrt(TENSION / (1000 * 0.008))
 
 
-@pytest.mark.parametrize("cells", [8, pytest.param(14, marks=pytest.mark.validate)])
-def test_a_drop_oscillates_with_rayleighs_period(cells):
-    ball = vt.Sphere((0, 0, 0), 0.008).mesh()
-    simulation = drop(vt.Mesh(ball.points * [0.95, 1.108, 0.95], ball.faces), 0.008 / cells)
-    water, shapes = simulation.world["water"], []
-    for _ in range(70):
-        play(simulation, 1, fps=256)
-        x, y, z = water.particles["position"].var(0)
-        shapes.append(2 * y / (x + z) - 1)
-    crossed = np.flatnonzero(np.diff(np.sign(shapes)))
-    times = [(n + shapes[n] / (shapes[n] - shapes[n + 1])) / 256 for n in crossed]
-    exact = 2 * np.pi * np.sqrt(1000 * radius_of(water) ** 3 / (8 * TENSION))
-    assert times[2] - times[0] == pytest.approx(exact, rel=0.05)
-
-
 @pytest.mark.parametrize(("tension", "corner"), [(TENSION, 1.0), (0, 1.33)])
 def test_a_cube_rounds_off(tension, corner):
     simulation = drop(vt.Box((-0.005,) * 3, (0.005,) * 3), tension=tension, viscosity=0.3)

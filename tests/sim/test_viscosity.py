@@ -42,21 +42,6 @@ def test_a_film_on_a_slope_has_nusselts_profile():
     assert (particles["velocity"] @ axes)[middle, 0] == pytest.approx(exact, abs=0.05 * exact.max())
 
 
-@pytest.mark.parametrize(("cells", "seconds"), [(6, 1.5), pytest.param(16, 4, marks=pytest.mark.validate)])
-def test_a_puddle_spreads_by_hupperts_law(cells, seconds):
-    simulation = poured(
-        vt.Liquid(0.1 / cells, viscosity=20), vt.Cylinder((0, 0, 0), (0, 0.1, 0), 0.1), f=vt.Walls.floor()
-    )
-    goo = simulation.world["goo"]
-    play(simulation, round(12 * seconds))
-    for _ in range(2):
-        play(simulation, round(6 * seconds))
-        front = np.quantile(np.hypot(*goo.particles["position"][:, ::2].T), 0.995)
-        assert front == pytest.approx(
-            0.89391 * (9.81 / 0.06 * goo.volume**3 * simulation.world.time) ** 0.125, rel=0.05
-        )
-
-
 def test_a_column_on_a_slippery_floor_shortens_at_troutons_rate():
     """Its viscosity in stretching is three times that in shear, and twice if pressure and viscosity act apart."""
     column = vt.Box((-0.08, 0, -0.08), (0.08, 0.4, 0.08))

@@ -1,0 +1,1 @@
+"""Vitriol against experiments and exact solutions. `run.py` is the command."""
