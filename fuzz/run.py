@@ -5,6 +5,7 @@ A finding is any error but the reader's own, a read that takes over `SLOW` secon
 """
 
 import argparse
+import json
 import os
 import random
 import resource
@@ -20,6 +21,7 @@ import atheris
 
 SLOW, HUNG = 10, 60
 MEMORY = 2_000_000_000
+LEAK = 150_000_000
 WATCHED = (
     "vitriol.formats.vdb_bytes", "vitriol.formats.vdb_fields", "vitriol.formats.vdb_reader", "vitriol.formats.vdb_tree",
     "vitriol.formats.volumes", "vitriol.formats.ptex_bytes", "vitriol.formats.ptex_reader",
@@ -31,6 +33,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("name", choices=["vdb", "ptex", "cache"])
     parser.add_argument("seconds", type=float)
+    parser.add_argument("--resume", type=json.loads, help=argparse.SUPPRESS)
     options = parser.parse_args()
     resource.setrlimit(resource.RLIMIT_DATA, (MEMORY, MEMORY))
     warnings.simplefilter("ignore")
@@ -39,24 +42,23 @@ def main() -> None:
     with atheris.instrument_imports(include=["vitriol"], exclude=sorted(others)):
         import targets
 
-    folder = Path(tempfile.mkdtemp(prefix=f"fuzz-{options.name}-"))
-    (folder / "corpus").mkdir()
+    place, start, runs, accepted, findings = options.resume or (None, time.time(), 0, 0, [])
+    folder, fed = Path(place or tempfile.mkdtemp(prefix=f"fuzz-{options.name}-")), 0
+    (folder / "corpus").mkdir(exist_ok=True)
     target = targets.TARGETS[options.name](folder)
     for number, seed in enumerate(target.seeds()):
         target.read(seed)  # A seed that is refused would test next to nothing.
         (folder / "corpus" / f"seed{number}").write_bytes(seed)
-    findings: set[str] = set()
-    start, runs, accepted = time.monotonic(), 0, 0
 
     def found(what: str, data: bytes) -> None:
         if what not in findings:
-            findings.add(what)
+            findings.append(what)
             (kept := folder / f"finding{len(findings)}").write_bytes(data)
             print(f"FINDING {kept}: {what}", flush=True)
 
     def attempt(data: bytes) -> None:
-        nonlocal runs, accepted
-        runs, began = runs + 1, time.process_time()
+        nonlocal runs, accepted, fed
+        runs, fed, began = runs + 1, fed + len(data), time.process_time()
         try:
             target.read(data)
             accepted += 1
@@ -64,16 +66,19 @@ def main() -> None:
             if isinstance(error.__cause__ or error.__context__, MemoryError):
                 found("out of memory", data)
         except Exception as error:
-            place = traceback.extract_tb(error.__traceback__)[-1]
-            found(f"{type(error).__name__} at {place.filename}:{place.lineno}", data)
+            line = traceback.extract_tb(error.__traceback__)[-1]
+            found(f"{type(error).__name__} at {line.filename}:{line.lineno}", data)
         if time.process_time() - began > SLOW:
             found("slow", data)
-        if (seconds := time.monotonic() - start) > options.seconds:
+        if (seconds := time.time() - start) > options.seconds:
             print(f"{options.name}: {seconds:.0f} s ({time.process_time():.0f} s of CPU), {runs:,} executions,", end="")
             print(f" {accepted:,} accepted, {len(findings)} findings", flush=True)
             if not findings:
                 shutil.rmtree(folder)
             os._exit(bool(findings))  # LibFuzzer never returns.
+        if fed > LEAK:  # With a custom mutator the process grows by about each input's size, so it begins afresh.
+            state = json.dumps([str(folder), start, runs, accepted, findings])
+            os.execv(sys.executable, [sys.executable, __file__, options.name, str(options.seconds), "--resume", state])
 
     def mutate(data: bytes, most: int, seed: int) -> bytes:
         return target.mutated(data, random.Random(seed), lambda part: atheris.Mutate(part, most))[:most]

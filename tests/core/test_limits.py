@@ -5,6 +5,7 @@ import re
 import struct
 import subprocess
 import sys
+import tracemalloc
 import zipfile
 import zlib
 from pathlib import Path
@@ -225,6 +226,25 @@ runpy.run_path({__file__!r})["CASES"][{name!r}][0](pathlib.Path.cwd())
     for file in tmp_path.glob("a.*"):
         file.unlink()
     assert re.match(rf".*VitriolError: .*{CASES[name][1]}", done.stderr.splitlines()[-1]), done.stderr
+
+
+@pytest.mark.parametrize("flags", [vdb_bytes.ZIP, vdb_bytes.BLOSC])
+def test_a_block_is_unpacked_no_further_than_its_size(tmp_path, flags):
+    file = bomb(tmp_path, flags)
+    tracemalloc.start()
+    try:
+        with pytest.raises(vt.VitriolError):
+            vt.load_volume(file)
+        assert tracemalloc.get_traced_memory()[1] < 1 << 22
+    finally:
+        tracemalloc.stop()
+
+
+def test_a_model_loads_without_a_texture_that_is_too_large(tmp_path):
+    written(tmp_path / "a.png", png(60_000))
+    model = written(tmp_path / "a.obj", "v 0 0 0\nv 1 0 0\nv 0 1 0\nvt 0 0\nf 1/1 2/1 3/1\n")
+    with pytest.warns(vt.VitriolWarning, match=past(limits.PIXELS)):
+        assert vt.load_assets(model, unit="m", up="y")[0].material is None
 
 
 def test_the_docs_state_every_limit():
