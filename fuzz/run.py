@@ -10,6 +10,7 @@ import os
 import random
 import resource
 import shutil
+import signal
 import sys
 import tempfile
 import time
@@ -78,6 +79,7 @@ def main() -> None:
             os._exit(bool(findings))  # LibFuzzer never returns.
         if fed > LEAK:  # With a custom mutator the process grows by about each input's size, so it begins afresh.
             state = json.dumps([str(folder), start, runs, accepted, findings])
+            signal.setitimer(signal.ITIMER_REAL, 0)  # The alarm for hangs would outlive its handler.
             os.execv(sys.executable, [sys.executable, __file__, options.name, str(options.seconds), "--resume", state])
 
     def mutate(data: bytes, most: int, seed: int) -> bytes:
