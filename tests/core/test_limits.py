@@ -14,11 +14,13 @@ import numpy as np
 import pytest
 
 import vitriol as vt
-from vitriol.core import limits
+from vitriol.core import limits, memory
+from vitriol.core.tiles import Tiles
 from vitriol.formats import vdb_bytes
 from vitriol.formats.exr import read_panorama, write_exr
 from vitriol.render.textures import _pixels
 from vitriol.shot.store import Entry
+from vitriol.sim.gas import Channel
 from vitriol.sim.sources import check_room
 
 
@@ -245,6 +247,18 @@ def test_a_model_loads_without_a_texture_that_is_too_large(tmp_path):
     model = written(tmp_path / "a.obj", "v 0 0 0\nv 1 0 0\nv 0 1 0\nvt 0 0\nf 1/1 2/1 3/1\n")
     with pytest.warns(vt.VitriolWarning, match=past(limits.PIXELS)):
         assert vt.load_assets(model, unit="m", up="y")[0].material is None
+
+
+def test_a_scene_has_limits_however_much_memory_there_is(monkeypatch):
+    monkeypatch.setattr(memory, "available_memory", lambda: np.inf)
+    for limit, attempt in (
+        (limits.PARTICLES, lambda: check_room("water", 6e8)),
+        (limits.GAS_TILES, lambda: vt.Gas(0.1).check_room(900_000, 0)),
+        (limits.TILES, lambda: Tiles(np.indices((160,) * 3).reshape(3, -1).T)),
+    ):
+        with pytest.raises(vt.VitriolError, match=past(limit)):
+            attempt()
+    assert Channel.COUNT * (limits.GAS_TILES.most + 2) * 512 < 2**31
 
 
 def test_the_docs_state_every_limit():

@@ -13,6 +13,7 @@ from typing import Any
 
 import numpy as np
 
+from vitriol.core import limits
 from vitriol.core.errors import VitriolError
 from vitriol.core.kernels import Buffer, Ints, IVec, IVecs, Static, func, kernel, qd
 from vitriol.core.record import record
@@ -23,7 +24,7 @@ AROUND = np.array(list(itertools.product((-1, 0, 1), repeat=3)), np.int32)
 """The 27 steps to a tile's neighbours, in the order of `Tiles.neighbours`; step 13 is the tile itself."""
 WITHIN = np.array(list(itertools.product(range(TILE), repeat=3)), np.int32)
 """The 512 samples of a tile, in storage order."""
-_REACH = 1 << 20  # Three coordinates share a 63-bit sort key.
+_REACH = limits.EXTENT.most // TILE
 
 
 class Slot(IntEnum):
@@ -53,6 +54,7 @@ class Tiles:
 
     def __init__(self, coords: np.ndarray | None = None, inside: np.ndarray | None = None) -> None:
         self._keys = _distinct(_pack(coords))
+        limits.TILES.check("A field", len(self._keys), "Use larger cells.")
         self._inside_keys = _pack(inside)
         if len(self._inside_keys):
             self._inside_keys = np.setdiff1d(self._inside_keys, self._keys)

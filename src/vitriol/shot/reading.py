@@ -107,7 +107,7 @@ def _opened(folder: Path, name: Path, lack: str) -> Run:
         raise VitriolError(f"{folder} was written by a later Vitriol. Upgrade to read it.")
     try:
         return Run(folder, plan, folder / name)
-    except (UnusableFrame, LookupError, TypeError, ValueError):
+    except (UnusableFrame, AttributeError, LookupError, TypeError, ValueError):
         raise VitriolError(f"The cache of {folder} is missing or damaged. Run the shot again.") from None
 
 

@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from vitriol.core import limits
 from vitriol.core.errors import VitriolError, check_positive, check_range, unknown
 from vitriol.core.field import Field
 from vitriol.core.kernels import Buffer
@@ -220,3 +221,4 @@ class Gas:
             TILE_VALUES * (fine_tiles * _BYTES_A_FINE_CELL + coarse_tiles * _BYTES_A_COARSE_CELL),
             "Lower the resolution or the detail, use less fuel, or give Flow a limit. Finished frames are kept.",
         )
+        limits.GAS_TILES.check("The gas", max(fine_tiles, coarse_tiles), "Lower the resolution or the detail.")

@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from vitriol.core import limits
 from vitriol.core.deforming import Deforming
 from vitriol.core.errors import VitriolError, check_range
 from vitriol.core.field import Field
@@ -168,6 +169,7 @@ def rounded(point: np.ndarray) -> str:
 
 def check_room(name: str, particles: float) -> None:
     check_memory(f"'{name}', with {particles:,.0f} particles,", particles * BYTES_PER_PARTICLE)
+    limits.PARTICLES.check(f"'{name}'", particles, "Lower the resolution.")
 
 
 def _check_thickness(name: str, shapes: list[Shape | Mesh], volume: float, cell: float) -> None:
