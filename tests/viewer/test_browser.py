@@ -80,7 +80,10 @@ def test_an_artist_follows_scrubs_switches_and_colours(tmp_path):
     from playwright.sync_api import sync_playwright
 
     pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.STDOUT, "text": True}
+    # Tests that a shell runs in the background would hand down a Ctrl-C that is ignored.
+    inherited = signal.signal(signal.SIGINT, signal.default_int_handler)
     viewer = subprocess.Popen(command("view", tmp_path, "--port", 0, "--no-browser"), **pipes)
+    signal.signal(signal.SIGINT, inherited)
     try:
         with pytest.raises(KeyboardInterrupt):
             bake(shot, tmp_path, start=101, progress=Tally(("toys", 2)))
