@@ -3,6 +3,7 @@
 import difflib
 import math
 from collections.abc import Iterable
+from numbers import Integral
 from typing import Any
 
 import numpy as np
@@ -47,6 +48,13 @@ def check_positive(name: str, value: float) -> None:
     _check_real(name, value)
     if not 0 < value < math.inf:
         raise VitriolError(f"{name} is {value:g}; make it a finite number above 0.")
+
+
+def check_whole(name: str, value: Any, low: int, high: int) -> int:
+    """Return a whole number from `low` to `high`, both included, or refuse it."""
+    if not isinstance(value, Integral) or not low <= int(value) <= high:
+        raise VitriolError(f"{name} is {value!r}; make it a whole number from {low:,} to {high:,}.")
+    return int(value)
 
 
 def check_vector(name: str, value: Any) -> np.ndarray:

@@ -8,14 +8,13 @@ import time
 import warnings
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
-from numbers import Integral
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from vitriol.core.device import DEVICES, use_device
-from vitriol.core.errors import VitriolError, VitriolWarning, check_range, unknown
+from vitriol.core.errors import VitriolError, VitriolWarning, check_range, check_whole, unknown
 from vitriol.shot.delivering import STAGE, stamp_of
 from vitriol.shot.folder import OutputFolder
 from vitriol.shot.previewing import SIZES
@@ -78,9 +77,9 @@ def render_run(
             raise VitriolError(f"--{name} is for Cycles. Add --renderer cycles, or leave it out.")
     if np.shape(size := SIZES[quality] if size is None else size) != (2,):
         raise VitriolError(f"size is {size!r}; give a width and a height.")
-    size = _whole("The width", size[0], 4, 8192), _whole("The height", size[1], 4, 8192)
-    samples = _whole("samples", SAMPLES[quality] if samples is None else samples, 1, 1 << 20)
-    threads = None if threads is None else _whole("threads", threads, 1, 1024)
+    size = check_whole("The width", size[0], 4, 8192), check_whole("The height", size[1], 4, 8192)
+    samples = check_whole("samples", SAMPLES[quality] if samples is None else samples, 1, 1 << 20)
+    threads = None if threads is None else check_whole("threads", threads, 1, 1024)
     check_range("shutter", shutter := 0.5 if shutter is None else shutter, 0, 2)
     numbers = _numbers(run, frames, blend)
     # A quick look must not replace finals.
@@ -109,18 +108,15 @@ def render_run(
     )
 
 
-def _whole(name: str, value: Any, low: int, high: int) -> int:
-    if not isinstance(value, Integral) or not low <= int(value) <= high:
-        raise VitriolError(f"{name} is {value!r}; make it a whole number from {low} to {high}.")
-    return int(value)
-
-
 def _numbers(run: Run, frames: Iterable[int] | None, blend: bool) -> list[int]:
     first, last = run.take.number(1), run.take.number(len(run))
     if frames is not None and not isinstance(frames, Iterable):
         raise VitriolError(f"frames is {frames!r}; give a list or range of their numbers.")
     asked = range(first, last + 1) if frames is None else frames
-    if not (numbers := sorted({_whole("A frame to render", number, first, last) for number in asked})) and not blend:
+    if (
+        not (numbers := sorted({check_whole("A frame to render", number, first, last) for number in asked}))
+        and not blend
+    ):
         raise VitriolError("There are no frames to render. Name some, or add --blend to save only the scene.")
     return numbers
 

@@ -2,12 +2,11 @@
 
 import math
 from dataclasses import dataclass
-from numbers import Integral
 from typing import Any
 
 import numpy as np
 
-from vitriol.core.errors import VitriolError, check_positive, check_range, check_vector, unknown
+from vitriol.core.errors import VitriolError, check_positive, check_range, check_vector, check_whole, unknown
 from vitriol.core.kernels import Buffer, Floats, in_runs_of, kernel, qd
 from vitriol.core.maths import triple
 from vitriol.core.memory import check_memory
@@ -38,8 +37,7 @@ class Search:
         if self.mode not in MODES:
             raise unknown("shaping mode", str(self.mode), MODES)
         check_range("Shaping's merge", self.merge, 0.02, 1)
-        if not isinstance(self.refine, Integral) or not 0 <= int(self.refine) <= 100:
-            raise VitriolError(f"Shaping's refine is {self.refine!r}; give a whole number of rounds from 0 to 100.")
+        check_whole("Shaping's refine", self.refine, 0, 100)
         if self.plane is not None and not check_vector("Shaping's plane", self.plane).any():
             raise VitriolError("Shaping's plane is zero; give its normal, such as (0, 0, 1).")
 

@@ -1,11 +1,10 @@
 """Signals that make patterns: noise, incandescence and the cylindrical mask."""
 
 from dataclasses import dataclass
-from numbers import Integral
 
 import numpy as np
 
-from vitriol.core.errors import VitriolError, check_positive, check_range
+from vitriol.core.errors import VitriolError, check_positive, check_range, check_whole
 from vitriol.core.kernels import Floats, Vecs, in_runs_of, kernel, qd
 from vitriol.core.record import record
 from vitriol.core.signals import Signal, Value, check_value, evaluate, numbers
@@ -21,7 +20,7 @@ def check_pattern(owner: str, size: float, seed: int) -> None:
     if not isinstance(size, int | float | np.number):
         raise VitriolError(f"{owner}'s size is {size!r}; give a number.")
     check_positive(f"{owner}'s size", size)
-    _check_whole(f"{owner}'s seed", seed, 0, 2**31 - 1)
+    check_whole(f"{owner}'s seed", seed, 0, 2**31 - 1)
 
 
 def check_space(owner: str, space: str | Signal) -> None:
@@ -39,11 +38,6 @@ def places_in(owner: str, space: str | Signal, size: float, sites: Sites) -> np.
         places = places.astype(np.float64)
         places -= np.rint(places / (_PERIOD * size)) * (_PERIOD * size)
     return np.ascontiguousarray(places, np.float32)
-
-
-def _check_whole(name: str, value: object, low: int, high: int) -> None:
-    if not isinstance(value, Integral) or not low <= int(value) <= high:
-        raise VitriolError(f"{name} is {value!r}; make it a whole number from {low} to {high}.")
 
 
 @record("signal_noise")
@@ -66,7 +60,7 @@ class Noise(Signal):
         if not isinstance(self.detail, int | float | np.number):
             raise VitriolError(f"Noise's detail is {self.detail!r}; give a number.")
         check_range("Noise's detail", self.detail, 0, 1)
-        _check_whole("Noise's octaves", self.octaves, 1, 8)
+        check_whole("Noise's octaves", self.octaves, 1, 8)
         check_space("Noise", self.space)
 
     def at(self, sites: Sites) -> np.ndarray:

@@ -47,6 +47,27 @@ def shown_of(elements: Mapping[str, Element], hidden: Sequence[str]) -> dict[str
     return {name: element for name, element in shown.items() if name not in hidden}
 
 
+class Renderers:
+    """The renderer for each moment. One is built round its camera, so a camera that moves needs many.
+
+    settings: the materials, lights, sky and quality.
+    """
+
+    def __init__(self, size: tuple[int, int], camera: Camera, settings: tuple[Any, Any, Any, str]) -> None:
+        self._size, self._camera, self._settings = size, camera, settings
+        self._last: tuple[Camera, Any] | None = None
+
+    def at(self, time: float) -> Any:
+        from vitriol.render.points import PointPreview
+        from vitriol.render.preview import Preview
+
+        camera, (width, height) = self._camera.at(time), self._size
+        if self._last is None or self._last[0] != camera:
+            has_points = any(isinstance(material, PointMaterial) for material in self._settings[0].values())
+            self._last = camera, (PointPreview if has_points else Preview)(width, height, camera, *self._settings)
+        return self._last[1]
+
+
 class Previewer:
     """The preview of one run. Pictures are cached as PNG, under a key of the look and what each frame shows."""
 
@@ -59,9 +80,9 @@ class Previewer:
             for name, material in delivery.materials.items()
         }
         take = bakery.take
-        self._camera, self._look = camera, (materials, lights_of(delivery), delivery.sky, take.quality)
-        self._last: tuple[Camera, Any] | None = None
-        look = stamp_of(camera, self._look, dict(delivery.still), sorted(delivery.hidden), current_device().backend)
+        settings = materials, lights_of(delivery), delivery.sky, take.quality
+        self._camera, self._renderers = camera, Renderers(SIZES[take.quality], camera, settings)
+        look = stamp_of(camera, settings, dict(delivery.still), sorted(delivery.hidden), current_device().backend)
         pace = take.frame_duration if camera.moves or any(map(is_keyed, materials.values())) else 0.0
         self._stamps = {frame: stamp_of(look, footage.identity(frame), frame * pace) for frame in footage.frames}
         self._movie_stamp = stamp_of(list(self._stamps.values()), float(take.fps), take.start, title)
@@ -92,7 +113,8 @@ class Previewer:
         missing = [frame for frame, file in files.items() if folder.keep(*file) is None]
         progress.begin("layers", len(files), len(files) - len(missing))
         for frame in missing:
-            layers = self._renderer(frame).layers(self._shown(frame), frame * take.frame_duration, plan.attributes)
+            moment = frame * take.frame_duration
+            layers = self._renderers.at(moment).layers(self._shown(frame), moment, plan.attributes)
             self._cache(frame, picture_of(layers.beauty + layers.backdrop))  # The preview need not render it again.
             name, stamp = files[frame]
             folder.publish(name, functools.partial(plan.write, layers=layers), stamp)
@@ -147,22 +169,9 @@ class Previewer:
         progress.end("preview", seconds)
         return {"cached": not missing, "seconds": seconds}
 
-    def _renderer(self, frame: int) -> Any:
-        """Return the renderer for a frame. One is built round its camera, so a camera that moves needs many."""
-        from vitriol.render.points import PointPreview
-        from vitriol.render.preview import Preview
-
-        take = self._bakery.take
-        camera = self._camera.at(frame * take.frame_duration)
-        if self._last is None or self._last[0] != camera:
-            has_points = any(isinstance(material, PointMaterial) for material in self._delivery.materials.values())
-            width, height = SIZES[take.quality]
-            self._last = camera, (PointPreview if has_points else Preview)(width, height, camera, *self._look)
-        return self._last[1]
-
     def _render(self, frame: int) -> bytes:
         time = frame * self._bakery.take.frame_duration
-        return self._cache(frame, self._renderer(frame).render(self._shown(frame), time))
+        return self._cache(frame, self._renderers.at(time).render(self._shown(frame), time))
 
     def _is_cached(self, frame: int) -> bool:
         try:

@@ -3,14 +3,13 @@
 import math
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
-from numbers import Integral
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from vitriol.core.camera import Camera
-from vitriol.core.errors import VitriolError, check_positive, check_range, unknown
+from vitriol.core.errors import VitriolError, check_positive, check_range, check_whole, unknown
 from vitriol.core.look import Light, LiquidMaterial, Material, Sky, VolumeMaterial
 from vitriol.core.mesh import Mesh
 from vitriol.core.paint import driven, paint
@@ -48,10 +47,10 @@ class Take:
             raise unknown("quality", self.quality, QUALITIES)
         check_range("fps", self.fps, 0.01, 10_000)
         check_positive("time-scale", self.time_scale)
-        _check_whole("start", self.start, -MOST_FRAMES, 10 * MOST_FRAMES)
-        _check_whole("seed", self.seed, 0, 2**31 - 1)
+        check_whole("start", self.start, -MOST_FRAMES, 10 * MOST_FRAMES)
+        check_whole("seed", self.seed, 0, 2**31 - 1)
         if self.frames is not None:
-            _check_whole("frames", self.frames, 1, MOST_FRAMES)
+            check_whole("frames", self.frames, 1, MOST_FRAMES)
 
     @property
     def frame_duration(self) -> float:
@@ -100,9 +99,9 @@ class Delivery:
         _check_all("sky", [self.sky], Sequence, Sky, "a Sky")
         _check_all("spaces", self.spaces, list | tuple, Space, "a list such as [Space('cm', 'z')]")
         _check_all("hidden", self.hidden, list | tuple, str, "a list of names")
-        _check_whole("Delivery's frames", self.frames, 1, MOST_FRAMES)
+        check_whole("Delivery's frames", self.frames, 1, MOST_FRAMES)
         if self.first_look is not None:
-            _check_whole("Delivery's first_look", self.first_look, 1, MOST_FRAMES)
+            check_whole("Delivery's first_look", self.first_look, 1, MOST_FRAMES)
             if self.camera is None:
                 raise VitriolError("Delivery's first_look comes before the shot can be framed; give it a camera.")
         if not self.clips and not self.still:
@@ -137,11 +136,6 @@ class Delivery:
         if frames > MOST_FRAMES:
             raise VitriolError(f"At this fps and time scale the shot is {frames:.3g} frames long. Set --frames.")
         return max(1, math.ceil(frames - 1e-6))
-
-
-def _check_whole(name: str, value: Any, low: int, high: int) -> None:
-    if not isinstance(value, Integral) or not low <= int(value) <= high:
-        raise VitriolError(f"{name} is {value!r}; make it a whole number from {low:,} to {high:,}.")
 
 
 def _check_all(name: str, values: Any, container: Any, kind: Any, wanted: str) -> None:
