@@ -17,6 +17,7 @@ from typing import TYPE_CHECKING, Any, TypeAlias
 import numpy as np
 
 from vitriol.core.device import current_device, qd
+from vitriol.core.kernel_keys import watch
 
 if TYPE_CHECKING:
     Floats: TypeAlias = Any
@@ -143,7 +144,7 @@ def kernel(function: Callable[..., Any]) -> Callable[..., Any]:
     if all(kind is int or dataclasses.is_dataclass(kind) for kind in _argument_types(function)):
         # Quadrants would cache its launches by id(), and give a new dataclass the arrays of a dead one.
         raise TypeError(f"The kernel {function.__name__} must take an array or a float outside its dataclasses.")
-    compiled = qd.kernel(fastcache=True)(function)
+    compiled = qd.kernel(fastcache=watch(function))(function)
 
     @functools.wraps(function)
     def launch(*arguments: Any) -> Any:
