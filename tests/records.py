@@ -40,9 +40,10 @@ def samples():
         ("poses", ["a"], np.arange(2.0), np.tile(eye, (2, 1, 1, 1)), np.zeros((1, 3))),
         ("task", add("order", "shot.py"), "run"), ("sphere", zero, 1.0), ("box", zero, one),
         ("cylinder", zero, one, 1.0), ("hits", points), ("marks", 0.1), ("sculpt", mesh, ptex),
-        ("pieces", 1, *[np.zeros((1, 3), int)] * 4), ("flights", 0.0, eye[None], *[points[:1]] * 3),
+        ("pieces", 1, points[:1], points[None, :2], np.zeros(1, int), np.zeros(1, int)),
+        ("flights", 0.0, eye[None], *[points[:1]] * 3),
         ("fuel", 15.0, 4e7, 2000.0, 0.1, 300.0, 700.0), ("gas", 0.1), ("liquid", 0.1), ("world",),
-        ("liquid_grids", tiles, np.zeros(4), np.zeros(12)),
+        ("liquid_grids", tiles, field.values, np.stack([field.values] * 3)),
     ]:  # fmt: skip
         add(tag, *arguments)
     solid = record._classes["solid"]

@@ -11,6 +11,7 @@ import numpy as np
 from vitriol.core.errors import VitriolError
 
 T = TypeVar("T", bound=type)
+Check = Callable[[str, Any], None]
 _classes: dict[str, Any] = {}
 _tags: dict[type, str] = {}
 
@@ -42,8 +43,11 @@ class Stored:
         return made
 
 
-def encode(value: Any, keep: Callable[[np.ndarray], Any]) -> Any:
-    """Return `value` as JSON data. `keep` stores an array and returns JSON data that names it."""
+def encode(value: Any, keep: Callable[[np.ndarray], Any], check: Check | None = None) -> Any:
+    """Return `value` as JSON data. `keep` stores an array and returns JSON data that names it.
+
+    `check` is shown each record, after its tag.
+    """
     if isinstance(value, np.generic):
         value = value.item()
     if value is None or isinstance(value, bool | int | float | str):
@@ -51,28 +55,31 @@ def encode(value: Any, keep: Callable[[np.ndarray], Any]) -> Any:
     if isinstance(value, np.ndarray) and not value.dtype.hasobject:
         return {"array": keep(value)}
     if type(value) in _tags:
+        if check:
+            check(_tags[type(value)], value)
         if hasattr(value, "to_record"):
             fields = value.to_record()
         else:
             fields = {field.name: getattr(value, field.name) for field in dataclasses.fields(value) if field.init}
-        return {"record": _tags[type(value)], "fields": {name: encode(item, keep) for name, item in fields.items()}}
+        fields = {name: encode(item, keep, check) for name, item in fields.items()}
+        return {"record": _tags[type(value)], "fields": fields}
     if isinstance(value, Path):
         return {"path": str(value)}
     if isinstance(value, list):
-        return [encode(item, keep) for item in value]
+        return [encode(item, keep, check) for item in value]
     if isinstance(value, tuple):
-        return {"tuple": [encode(item, keep) for item in value]}
+        return {"tuple": [encode(item, keep, check) for item in value]}
     if isinstance(value, Mapping):
-        return {"items": [[encode(key, keep), encode(item, keep)] for key, item in value.items()]}
+        return {"items": [[encode(key, keep, check), encode(item, keep, check)] for key, item in value.items()]}
     raise VitriolError(
         f"A {type(value).__name__} cannot be stored in a frame. Use numbers, text, arrays, lists and dictionaries."
     )
 
 
-def decode(data: Any, fetch: Callable[[Any], np.ndarray]) -> Any:
+def decode(data: Any, fetch: Callable[[Any], np.ndarray], check: Check | None = None) -> Any:
     """Undo `encode`. `fetch` returns the array that `keep` named, as a copy that may be changed."""
     if isinstance(data, list):
-        return [decode(item, fetch) for item in data]
+        return [decode(item, fetch, check) for item in data]
     if not isinstance(data, dict):
         return data
     if "array" in data:
@@ -80,12 +87,16 @@ def decode(data: Any, fetch: Callable[[Any], np.ndarray]) -> Any:
     if "path" in data:
         return Path(data["path"])
     if "tuple" in data:
-        return tuple(decode(data["tuple"], fetch))
+        return tuple(decode(data["tuple"], fetch, check))
     if "items" in data:
-        return dict(decode(data["items"], fetch))
+        return dict(decode(data["items"], fetch, check))
     if data["record"] not in _classes:
         importlib.import_module("vitriol._api")  # It brings in every class.
     if data["record"] not in _classes:
         raise VitriolError(f"A stored frame holds a '{data['record']}', which this version lacks. Upgrade Vitriol.")
     cls = _classes[data["record"]]
-    return getattr(cls, "from_record", cls)(**{name: decode(item, fetch) for name, item in data["fields"].items()})
+    fields = {name: decode(item, fetch, check) for name, item in data["fields"].items()}
+    value = getattr(cls, "from_record", cls)(**fields)
+    if check:
+        check(data["record"], value)
+    return value

@@ -7,6 +7,8 @@ from typing import Any
 
 from vitriol.shot.store import Entry, Header, UnusableFrame
 
+_FACTS = {"seconds": float, "substeps": int, "ledger": dict, "operators": dict, "notes": list, "names": list}
+
 
 @dataclass
 class Reach:
@@ -45,9 +47,9 @@ class Shelf:
     def read(self, frame: int) -> Any:
         """Return a frame, or raise `UnusableFrame`."""
         entry, header = self._find(frame)
-        if header is None:
+        if header is None or not isinstance(value := entry.read(frame), Mapping):
             raise UnusableFrame
-        return entry.read(frame)
+        return value
 
     def write(self, frame: int, value: Any, facts: Mapping[str, Any], reach: Reach) -> Header:
         entry = self._common if reach.length is None else self._own
@@ -66,6 +68,13 @@ class Shelf:
                 header = entry.header(frame)
             except UnusableFrame:
                 continue
-            if self._pinned or Reach(*header.facts["reach"]).furthest <= self._length:
+            if _are_whole(header.facts) and (self._pinned or header.facts["reach"][0] <= self._length):
                 return entry, header
         return self._common, None
+
+
+def _are_whole(facts: Mapping[str, Any]) -> bool:
+    match facts.get("reach"):
+        case [int(), int() | None]:
+            return all(isinstance(facts.get(name), kind) for name, kind in _FACTS.items())
+    return False

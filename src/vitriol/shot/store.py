@@ -24,6 +24,7 @@ from vitriol.core.errors import VitriolError
 from vitriol.core.memory import check_memory
 from vitriol.core.record import decode, encode
 from vitriol.shot.claims import Claims
+from vitriol.shot.consistency import check_record
 
 VERSION = 1
 _MAGIC = b"VITRIOL\0"
@@ -78,7 +79,8 @@ class Entry:
                 inline.append(data)
             return len(arrays) - 1
 
-        content = {"entry": self.folder.name, "frame": frame, "value": encode(value, keep), "arrays": arrays}
+        stored = encode(value, keep, check_record)
+        content = {"entry": self.folder.name, "frame": frame, "value": stored, "arrays": arrays}
         digest = hashlib.sha256(json.dumps(content).encode()).hexdigest()[:32]
         text = json.dumps({**content, "digest": digest, "facts": facts}).encode()
         write_atomically(self._path(frame), [_PREFIX.pack(_MAGIC, VERSION, len(text), zlib.crc32(text)), text, *inline])
@@ -96,7 +98,7 @@ class Entry:
             arrays = [self._read_blob(item) if "blob" in item else _read(stream, item) for item in stored["arrays"]]
         try:
             # An array is handed out once, so a short header cannot have a large one copied without end.
-            return decode(stored["value"], dict(enumerate(arrays)).pop)
+            return decode(stored["value"], dict(enumerate(arrays)).pop, check_record)
         except MemoryError:
             raise
         except Exception as error:  # Each class has its own way of failing on fields that it did not write.
