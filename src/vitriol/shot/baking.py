@@ -4,10 +4,12 @@ import contextlib
 import time
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
+from pathlib import Path
 from typing import Any
 
 from vitriol.core.errors import VitriolError
 from vitriol.core.stepping import FrameReport, Stepper, Unsound
+from vitriol.formats.opening import watching_files
 from vitriol.shot.clips import Frame
 from vitriol.shot.crew import Crew
 from vitriol.shot.folder import OutputFolder
@@ -218,7 +220,7 @@ class Bake:
         bakery.recent.clear()
         bakery.working.append(self)
         try:
-            with bakery.notices.collecting(self._notes):
+            with bakery.notices.collecting(self._notes), watching_files(self._check_keyed):
                 yield
         except Exception as error:
             where = f", frame {bakery.take.number(frame)}" if frame else ""
@@ -226,6 +228,13 @@ class Bake:
             raise
         finally:
             bakery.working.pop()
+
+    def _check_keyed(self, file: Path) -> None:
+        if (file := file.resolve()) not in self.node.files:
+            self._bakery.notices.warn(
+                f"'{self.node.name}' works out the name of a file in {file.parent} as it runs, so editing that file "
+                "will not run it again. Give the file, or a folder of such files, as a Path argument."
+            )
 
     def _prepare(self, frame: int) -> None:
         name, number = self.node.name, self._bakery.take.number(frame)

@@ -22,9 +22,8 @@ from typing import Any
 
 import numpy as np
 
-from vitriol.formats.sequences import is_sequence
 from vitriol.shot.clips import Call, Clip
-from vitriol.shot.inputs import digest_file, digest_folder
+from vitriol.shot.inputs import digest_file, digest_folder, files_named
 from vitriol.shot.progress import Notices
 from vitriol.shot.provenance import is_user_file, is_user_module, library_version
 from vitriol.shot.take import Take
@@ -41,10 +40,12 @@ class Fingerprint:
     """Digests the values that belong to one key. `of_call` gives the key of an upstream pass.
 
     doubts: the types of values whose state could not be read, each of which made the digest unique.
+    files: those whose contents were digested.
     """
 
     def __init__(self, of_call: Callable[[Call], str] | None = None) -> None:
         self.doubts: list[str] = []
+        self.files: set[Path] = set()
         self._of_call = of_call
         self._seen: dict[int, tuple[Any, bytes]] = {}
         self._texts: set[str] = set()
@@ -71,11 +72,9 @@ class Fingerprint:
         # The folder of a shot also holds its logs and renders, so only the files that are named count there.
         for folder in sorted(self._folders):
             if not any(code.is_relative_to(folder) for code in self._code_folders):
-                parts.append(digest_folder(folder))
-        for text in sorted(self._texts):
-            if len(text) < 1024 and Path(text).suffix not in ("", ".py", ".log"):
-                files = {folder / text for folder in self._folders | self._code_folders}
-                parts += sorted({digest_file(file) for file in files if os.path.isfile(file) or is_sequence(file)})  # noqa: PTH113
+                parts.append(digest_folder(folder, self.files))
+        for files in files_named(self._texts, self._folders | self._code_folders):
+            parts += sorted({digest_file(file, self.files) for file in files})
         if self._names & {"environ", "getenv"}:
             parts += [f"{name}={os.environ[name]}" for name in sorted(self._texts & os.environ.keys())]
         for name in sorted(self._names & {"frames", "start", "number"}):
@@ -95,10 +94,11 @@ class Fingerprint:
             data = np.ascontiguousarray(value).reshape(-1).view(np.uint8)
             return ["array", str(value.dtype), repr(value.shape), hashlib.sha256(data.data).digest()]
         if isinstance(value, Path):
+            value = Path(os.path.expanduser(value))  # noqa: PTH111  As the readers do, but with no error.
             if value.is_dir():
                 self._folders.add(value.resolve())
                 return ["folder", value.name]
-            return ["file", value.name if value.suffix == ".log" else digest_file(value)]
+            return ["file", value.name if value.suffix == ".log" else digest_file(value, self.files)]
         if kind in (list, tuple):
             return [kind.__name__, *map(self.of, value)]
         if kind in (set, frozenset):

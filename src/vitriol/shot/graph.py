@@ -4,6 +4,7 @@ import hashlib
 import sys
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
+from pathlib import Path
 
 from vitriol.core.errors import VitriolError
 from vitriol.shot.clips import Call
@@ -21,6 +22,7 @@ class Node:
     parts: the digests that make its key, each under the words that tell a user what changed.
     frozen: it is pinned to a take that the present shot would not make, so no frame can be added.
     doubts: types of values that could not be digested, so that it runs every time.
+    files: those whose contents are in its key.
     """
 
     name: str
@@ -30,6 +32,7 @@ class Node:
     upstream: tuple["Node", ...]
     frozen: bool
     doubts: tuple[str, ...]
+    files: frozenset[Path]
 
     @property
     def folder_name(self) -> str:
@@ -104,7 +107,8 @@ class Graph:
         kept = self._pins.get(name, parts)
         if kept.get(TIMING) != parts[TIMING]:
             raise VitriolError(f"'{name}' was made at another fps or time scale. Use the same, or leave out --pin.")
-        return Node(name, call, key_of(kept), kept, tuple(upstream), kept != parts, tuple(fingerprint.doubts))
+        files = frozenset(fingerprint.files).union(*(source.files for source in upstream))
+        return Node(name, call, key_of(kept), kept, tuple(upstream), kept != parts, tuple(fingerprint.doubts), files)
 
 
 def key_of(parts: Mapping[str, str]) -> str:
