@@ -1,15 +1,18 @@
 """High-range images: writing OpenEXR, and reading a panorama from any image file."""
 
 import errno
+import os
 import re
+import struct
 from collections.abc import Mapping
 from pathlib import Path
-from typing import Any
+from typing import Any, BinaryIO
 
 import numpy as np
 
 from vitriol.core.errors import VitriolError
 from vitriol.formats.opening import check_pixels, open_image
+from vitriol.formats.saving import code_in
 
 _REC_709 = (0.64, 0.33, 0.3, 0.6, 0.15, 0.06, 0.3127, 0.329)
 _BYTES_A_PIXEL = 40  # Three floats, in the file's copy and two of ours.
@@ -25,8 +28,32 @@ def write_exr(file: Path, channels: Mapping[str, np.ndarray], **header: Any) -> 
     try:
         OpenEXR.File(header, planes).write(str(file))
     except RuntimeError as error:
-        code = errno.ENOSPC if "No space left" in str(error) else errno.EIO
+        code = code_in(str(error))
         raise OSError(code, " ".join(str(error).split()), str(file)) from None
+    if not _is_whole(file):  # The library says nothing if the disk fills up under its last writes.
+        raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC), str(file))
+
+
+def _is_whole(file: Path) -> bool:
+    """Return whether a file of scan lines ends where its last block says that it does."""
+    with file.open("rb") as stream:
+        stream.seek(8)
+        try:
+            while _word(stream) and _word(stream):  # An attribute is a name, a type, a size and a value.
+                stream.seek(struct.unpack("<I", stream.read(4))[0], os.SEEK_CUR)
+            (first,) = struct.unpack("<Q", stream.read(8))
+            if first < stream.tell():  # The table of blocks is filled in last.
+                return False
+            stream.seek(first - 8)
+            stream.seek(*struct.unpack("<Q", stream.read(8)))
+            _, size = struct.unpack("<iI", stream.read(8))
+        except struct.error:
+            return False
+        return stream.tell() + size == file.stat().st_size
+
+
+def _word(stream: BinaryIO) -> bytes:
+    return b"".join(iter(lambda: stream.read(1).strip(b"\0"), b""))
 
 
 def read_panorama(image: Path | np.ndarray) -> np.ndarray:

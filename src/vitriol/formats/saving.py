@@ -1,12 +1,20 @@
 """Writing a user's file so that it appears whole or not at all."""
 
 import contextlib
+import errno
 import os
 import secrets
 from collections.abc import Iterator
 from pathlib import Path
 
 from vitriol.core.errors import VitriolError
+
+NO_ROOM = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
+
+
+def code_in(message: str) -> int:
+    """Return the error number for a library's message about a failed write."""
+    return next((code for code in NO_ROOM if os.strerror(code) in message), errno.EIO)
 
 
 @contextlib.contextmanager

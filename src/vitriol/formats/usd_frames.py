@@ -19,6 +19,7 @@ from vitriol.core.instances import Instances
 from vitriol.core.mesh import Mesh
 from vitriol.core.particles import Particles
 from vitriol.core.volume import Volume
+from vitriol.formats.saving import code_in
 from vitriol.formats.usd_instances import INSTANCER, declare_prototypes, instancer_values
 from vitriol.formats.vdb_writer import VELOCITIES, is_level_set
 
@@ -216,9 +217,8 @@ def save(layer: Any, file: Path) -> None:
         reason = "USD gave no reason"
     except Tf.ErrorException as error:
         reason = " ".join(str(error).split())
-    if os.strerror(errno.ENOSPC) in reason or (file.parent.is_dir() and shutil.disk_usage(file.parent).free < 1 << 20):
-        raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC), str(file))
-    raise OSError(errno.EIO, reason, str(file))
+    code = errno.ENOSPC if file.parent.is_dir() and shutil.disk_usage(file.parent).free < 1 << 20 else code_in(reason)
+    raise OSError(code, reason if code == errno.EIO else os.strerror(code), str(file))
 
 
 def _identifier(name: str) -> str:

@@ -12,6 +12,7 @@ from pathlib import Path
 from typing import IO, Any
 
 from vitriol.core.errors import VitriolError, VitriolWarning
+from vitriol.formats.saving import NO_ROOM
 from vitriol.shot.store import file_crc, write_atomically
 
 BOOKKEEPING = ".vitriol"
@@ -65,7 +66,7 @@ class OutputFolder:
         try:
             yield
         except OSError as error:
-            if error.errno in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG):
+            if error.errno in NO_ROOM:
                 raise VitriolError(
                     f"There is no room to write in {self.path} ({error.strerror}). "
                     "Finished frames are kept: make room, and run the same command to go on."
@@ -124,7 +125,7 @@ class OutputFolder:
             record |= {"stamp": stamp, "facts": facts if isinstance(facts, dict) else {}}
             self._set_aside_if_edited(name)
             with self._journal.open("a", encoding="ascii") as journal:
-                journal.write(json.dumps(record) + "\n")
+                journal.write("\n" + json.dumps(record))  # A full disk may have cut the last line short.
             self._written.setdefault(name, []).append(record)
             path.parent.mkdir(exist_ok=True)
             draft.replace(path)
