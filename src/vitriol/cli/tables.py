@@ -6,6 +6,7 @@ from rich.table import Table
 from rich.text import Text
 
 from vitriol.cli.terminal import console
+from vitriol.core.text import printable
 
 
 def print_table(headings: Sequence[str], rows: Iterable[Sequence[str]]) -> None:
@@ -15,7 +16,7 @@ def print_table(headings: Sequence[str], rows: Iterable[Sequence[str]]) -> None:
             heading, overflow="fold", no_wrap=heading in ("Parameter", "Pass", "Recipe", "Part", "Grid", "Class")
         )
     for row in rows:
-        table.add_row(*map(Text, row))
+        table.add_row(*(Text(printable(cell)) for cell in row))
     if table.row_count:
         console().print(table, "", soft_wrap=False)
 

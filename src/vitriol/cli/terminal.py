@@ -7,6 +7,9 @@ from typing import TYPE_CHECKING, Any, Self
 
 from rich import progress as bars
 from rich.console import Console
+from rich.text import Text
+
+from vitriol.core.text import printable
 
 if TYPE_CHECKING:
     from vitriol.shot.progress import Progress
@@ -17,9 +20,14 @@ _LINE_EVERY = 5.0  # Seconds between lines in a log.
 _PACE_FRAMES = 8
 
 
+class _Console(Console):
+    def render_str(self, text: str, **settings: Any) -> Text:
+        return super().render_str(printable(text), **settings)
+
+
 def console(stderr: bool = False) -> Console:
-    """Return a console that prints text as it is: never as markup, and with no breaks put in paths."""
-    return Console(stderr=stderr, markup=False, emoji=False, highlight=False, soft_wrap=True)
+    """Return a console that prints text as it is: never as markup or control codes, and with no breaks put in paths."""
+    return _Console(stderr=stderr, markup=False, emoji=False, highlight=False, soft_wrap=True)
 
 
 def duration(seconds: float) -> str:
@@ -68,7 +76,7 @@ class Terminal(Progress):
                 transient=True,
                 refresh_per_second=4,
             )
-            self._bars.add_task(stage, total=frames, completed=cached, left="")
+            self._bars.add_task(printable(stage), total=frames, completed=cached, left="")
             self._bars.start()
         else:
             self.say(f"{stage}: {cached}/{frames}" + (", resuming" if cached else ""))

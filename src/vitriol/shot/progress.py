@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from vitriol.core.errors import Assumption, VitriolWarning
+from vitriol.core.text import printable
 
 
 class Progress:
@@ -15,10 +16,10 @@ class Progress:
     """
 
     def say(self, text: str) -> None:
-        print(text)
+        print(printable(text))
 
     def warn(self, text: str) -> None:
-        print(f"Warning: {text}")
+        print(f"Warning: {printable(text)}")
 
     def begin(self, stage: str, frames: int, cached: int) -> None:
         """A stage starts, with `cached` of its frames already made."""

@@ -83,6 +83,8 @@ def carry_out(
         crew = Crew(plan.order, workers, cluster, notices, time.perf_counter() - began)
         folder.check_free([REPORT] if passes else _outputs(bakery, preview, asked is not None))
         folder.check_free(map(overlay_file, () if passes else plan.delivery.spaces))
+        if "\\" in folder.path.as_posix() and not passes:
+            notices.warn(f"USD takes the backslash in {folder.path} for a slash. Move the folder to open its stage.")
         report = _settings(plan)
         try:
             report["plan"] = record_plan(plan.name, plan.delivery, plan.bakes, bakery)
