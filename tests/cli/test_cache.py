@@ -4,6 +4,7 @@ from toy_shots import bake, rerun, shower
 
 import vitriol as vt
 from vitriol.cli import main
+from vitriol.numerics import poisson
 from vitriol.shot.folder import OutputFolder
 
 SHOT = """
@@ -82,3 +83,32 @@ def test_pruning_deletes_old_takes_and_spares_what_any_run_needs(call, tmp_path)
     again = {gravity: rerun(bake(shower, "a", parameters={"gravity": gravity})[0]) for gravity in (1, 2, 3, 4)}
     assert again == {1: set(), 2: {"rain", "puddle"}, 3: set(), 4: {"puddle"}}
     assert call("cache nowhere")[0] == 2
+
+
+POOL = """
+import vitriol as vt
+
+def starve(world, clock):
+    if clock.time > 0.08:
+        from vitriol.numerics import poisson
+        poisson.MAX_ITERATIONS = 0
+
+@vt.shot_pass
+def pool():
+    world = vt.World(water=vt.Liquid(0.05), floor=vt.Solid(vt.Box((-0.4, -0.2, -0.4), (0.4, 0, 0.4)), 0.05))
+    steps = [vt.Fill("water", vt.Box((-0.2, 0, -0.2), (0.2, 0.2, 0.2))), starve, vt.Gravity("water"), vt.Flip("water")]
+    return vt.Simulation(world, steps)
+
+def shot(take):
+    return vt.Delivery([pool().select(particles="water")], frames=4)
+"""
+
+
+def test_a_real_solve_that_runs_out_of_iterations_stops_the_run_and_keeps_earlier_frames(call, tmp_path, monkeypatch):
+    monkeypatch.setattr(poisson, "MAX_ITERATIONS", poisson.MAX_ITERATIONS)  # So that it is put back.
+    (tmp_path / "pool.py").write_text(POOL)
+    status, text = call("run pool.py --no-preview --start 1001 --device cpu")
+    assert status == 2 and "The pressure in 'water' did not converge" in text and "give it a way out" in text
+    assert "In Flip, step 4 of 4" in text and "In the pass 'pool', frame 1003." in text
+    run = vt.open_run("out/pool")
+    assert run.made() == {"pool": 2} and run.frame(2)["particles"]["position"][:, 1].min() > 0
