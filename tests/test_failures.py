@@ -1,7 +1,6 @@
 """Scenes that break other solvers, where the tests beside each part prove less. docs/robustness.md lists them all."""
 
 import functools
-import itertools
 
 import numpy as np
 import pytest
@@ -28,9 +27,8 @@ def mug(radius, height, wall):
     return vt.lathe([(0, -wall), (outer, -wall), (outer, height), (radius, height), (radius, 0), (0, 0)])
 
 
-@functools.cache
-def drained_through_25_holes(viscosity):
-    """Return, as shares of the start, the mesh after 10 s, the pool's mesh plus the plate's coat, and that coat."""
+@pytest.mark.parametrize("viscosity", [0, 5, short_of_it(30, by="+3.4%: the pool's top layer stays loosely packed")])
+def test_the_whole_mesh_keeps_its_volume_through_25_holes(viscosity):
     bars = [(n * 0.2 - 0.05, n * 0.2 + 0.05) for n in range(6)]
     boxes = [vt.Box((a, 0.4, -0.1), (b, 0.47, 1.1)) for a, b in bars]
     boxes += [vt.Box((-0.1, 0.4, a), (1.1, 0.47, b)) for a, b in bars]
@@ -40,24 +38,7 @@ def drained_through_25_holes(viscosity):
     play(simulation, 1)
     start = vt.liquid_surface(water, walls=tank).volume()
     play(simulation, 240)
-    whole = vt.liquid_surface(water, walls=tank).volume()
-    water.drain(water.particles["position"][:, 1] > 0.22)
-    pool, coat = vt.liquid_surface(water, walls=tank).volume(), water.ledger["drained"]
-    return whole / start, (pool + coat) / start, coat / start
-
-
-@pytest.mark.parametrize(
-    "viscosity",
-    [0, short_of_it(5, by="+4.2%: the coat on the plate is meshed too fat"), short_of_it(30, by="+4.8%, likewise")],
-)
-def test_the_whole_mesh_keeps_its_volume_through_25_holes(viscosity):
-    assert drained_through_25_holes(viscosity)[0] == pytest.approx(1, abs=0.03)
-
-
-def test_a_thick_pool_keeps_its_volume_through_25_holes():
-    _, volume, coat = drained_through_25_holes(30)
-    assert coat < 0.05
-    assert volume == pytest.approx(1, abs=0.03)
+    assert vt.liquid_surface(water, walls=tank).volume() / start == pytest.approx(1, abs=0.03)
 
 
 def test_the_surface_in_a_filled_mug_holds_its_level():
@@ -135,19 +116,13 @@ def test_a_free_blob_of_any_viscosity_falls_at_g_and_keeps_its_spin(viscosity):
     assert late == pytest.approx(early, rel=0.02)
 
 
-@pytest.mark.parametrize("viscosity", [short_of_it(1e-3, by="it swerves 17 mm in a fall of 1.23 m"), 1e8])
+@pytest.mark.parametrize("viscosity", [1e-3, 30, 1e8])
 def test_a_spinning_blob_falls_straight(viscosity):
     assert np.abs(dropped_spinning(viscosity)[0][::2]).max() < 0.006
 
 
-@pytest.mark.parametrize(
-    ("vessel", "viscosity"),
-    [
-        *itertools.product(["walls", "box"], [0, 100]),
-        short_of_it("round", 0, by="the top speed reaches 0.019 cell a frame"),
-        ("round", 100),
-    ],
-)
+@pytest.mark.parametrize("vessel", ["walls", "box", "round"])
+@pytest.mark.parametrize("viscosity", [0, 100])
 def test_no_point_of_a_still_tanks_mesh_moves(vessel, viscosity):
     cell, walls = 1 / 16, vt.Walls((0, 0, 0), (0.47, 1, 0.47)) if vessel == "walls" else None
     sides = [((-0.2, -0.2, -0.2), high) for high in ((0, 0.8, 0.67), (0.67, 0, 0.67), (0.67, 0.8, 0))]

@@ -68,6 +68,14 @@ def test_a_pool_is_flat(arrangement, ripple, degrees):
     assert np.degrees(mesh.attributes["normal"][top, 0].std()) < degrees
 
 
+def test_scattered_particles_make_a_coat_as_thin_as_their_volume():
+    x, z = np.mgrid[:30, :30].reshape(2, -1) * 1.5
+    sites = np.stack([x, 0 * x, z], 1) + np.random.default_rng(0).uniform(0.1, 0.5, (900, 3))
+    mesh = liquid_surface(Particles({"position": sites}, radius=0.5))
+    assert_closed_manifold(mesh)
+    assert mesh.volume() == pytest.approx(900, rel=0.25)
+
+
 def test_a_lone_particle_is_a_steady_round_droplet():
     radii = []
     for step in range(40):

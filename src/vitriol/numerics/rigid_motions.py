@@ -55,6 +55,11 @@ class RigidMotions:
         inward = np.cross(spin, np.cross(spin, arm)) + 0.5 * ((spin**2).sum(1, keepdims=True) - spin**2)
         return inward.astype(np.float32), false[body].astype(np.float32)
 
+    def loose(self, held: np.ndarray) -> np.ndarray:
+        """Return for each cell whether its body has none of the cells that `held` marks."""
+        body = self._body.read()
+        return (np.bincount(body, held) == 0)[body]
+
     def _totals(self, forces: Buffer) -> np.ndarray:
         totals, count = np.zeros(6 * self._count, np.float32), len(self._body)
         _sum(self._body.constant, self._arms.constant, count, forces.constant, totals, not current_device().is_gpu)

@@ -61,6 +61,12 @@ class Medium:
     goal: np.ndarray
     slides: np.ndarray | None
 
+    @property
+    def holds(self) -> np.ndarray:
+        """Whether a wall or a guide acts on each cell."""
+        held = np.asarray(((self.gap < 1) | (self.guide > 0)).any(1))
+        return held if self.slides is None else held | self.slides.any(1)
+
 
 @dataclass(frozen=True)
 class Strains:

@@ -51,7 +51,9 @@ def thicken(cells: WetCells, medium: Medium, velocity: np.ndarray, tolerance: fl
     if np.abs(motions[:, 3:]).max() * dt_over_cell > 1e-3:
         share = dt_over_cell / 2 * medium.stiffness / (medium.stiffness + 10)
         inward, false = rigid.accelerations(motions, medium.mass)
-        turning = share * inward, -share * (inward + false)
+        # However runny a body is, it takes its field along if nothing holds it.
+        carried = np.where(rigid.loose(medium.holds)[:, None], np.float32(dt_over_cell / 2), share)
+        turning = share * inward, -share * inward - carried * false
     return Thickened(solved, turning, iterations, error)
 
 

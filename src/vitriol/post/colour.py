@@ -101,4 +101,6 @@ def _weigh_excess(density: Floats, filled: Floats, size: int, volume: float, mos
         held = qd.max(0.9 * volume * density[n] / qd.max(filled[n], 1e-20), 1e-6)
         # A drop shrinks along three axes and a sheet along one; how full the space around is tells them apart.
         # The numbers are a least-squares fit to drops, jets and sheets from 1 to 9 particles thick.
-        pull[n] = pull[n] * qd.min(qd.max(1 - held ** (0.12 + 4.7 * filled[n]), -0.2), most)
+        share = qd.max(1 - held ** (0.12 + 4.7 * filled[n]), -0.2)
+        # Scattered particles join into a thread or a coat, which must be thinner than any one of them.
+        pull[n] = pull[n] * qd.min(share, most + (0.95 - most) * _ramp(0.055, 0.11, filled[n]))
