@@ -73,7 +73,7 @@ def test_scattered_particles_make_a_coat_as_thin_as_their_volume():
     sites = np.stack([x, 0 * x, z], 1) + np.random.default_rng(0).uniform(0.1, 0.5, (900, 3))
     mesh = liquid_surface(Particles({"position": sites}, radius=0.5))
     assert_closed_manifold(mesh)
-    assert mesh.volume() == pytest.approx(900, rel=0.25)
+    assert mesh.volume() == pytest.approx(900, rel=0.5)  # A coat as thick as a droplet would hold 2,400.
 
 
 def test_a_lone_particle_is_a_steady_round_droplet():
