@@ -11,7 +11,7 @@ from pathlib import Path
 ROOT = Path(__file__).resolve().parents[1]
 sys.path.insert(0, str(ROOT))
 
-from validation import dam, drop, puddle, tank  # noqa: E402
+from validation import dam, drop, fire, puddle, tank  # noqa: E402
 from validation.drawing import draw  # noqa: E402
 from validation.results import Result  # noqa: E402
 
@@ -22,6 +22,7 @@ COMPARISONS: dict[str, tuple[Callable[[int], Result], tuple[int, int]]] = {
     "puddle": (puddle.puddle, (8, 16)),
     "drop": (drop.drop, (8, 14)),
     "tank": (tank.tank, (16, 32)),
+    "fire": (fire.fire, (16, 20)),
 }
 """Each comparison, and the two numbers of cells that it is run with."""
 

@@ -47,22 +47,14 @@ def trace(tiles: Tiles, centred: Buffer, dt_over_cell: float) -> Moves:
     return moves
 
 
-def advect_velocity(tiles: Tiles, velocity: Buffer, opening: Buffer, moves: Moves, slight: float) -> Buffer:
+def advect_velocity(tiles: Tiles, velocity: Buffer, opening: Buffer, moves: Moves) -> Buffer:
     """Return a velocity carried by `moves`. Closed faces are for the next projection to set.
 
-    A face that changes by under `slight` m/s, as most of the air round a plume does, is not worth correcting.
+    Even the slow air round a plume is corrected. At first order it is so viscous that a fire stands still.
     """
     rough, low, high = (velocity.like(len(velocity)) for _ in range(3))
     _advect_faces(
-        tiles.view,
-        velocity.constant,
-        opening.constant,
-        moves.back.constant,
-        moves.ahead.constant,
-        slight,
-        rough,
-        low,
-        high,
+        tiles.view, velocity.constant, opening.constant, moves.back.constant, moves.ahead.constant, rough, low, high
     )
     return low
 
@@ -138,47 +130,19 @@ def _from_face(tiles: TilesView, moves: Static, i: int, axis: Static) -> Vec:
 
 @kernel
 def _advect_faces(
-    tiles: TilesView,
-    old: Floats,
-    opening: Vecs,
-    back: Vecs,
-    ahead: Vecs,
-    slight: float,
-    rough: Floats,
-    low: Floats,
-    high: Floats,
+    tiles: TilesView, old: Floats, opening: Vecs, back: Vecs, ahead: Vecs, rough: Floats, low: Floats, high: Floats
 ) -> None:
-    in_runs_of(128)
-    for row in range(tiles.slots * 64):
-        size, beside = tiles.slots * 512, rows_beside(tiles.neighbours, row)
-        moves = qd.Matrix.cols([back[row * 8 + k] for k in qd.static(range(8))])
-        slow = qd.abs(moves).max() < 0.15
+    in_runs_of(1024)
+    for i in range(tiles.slots * 512):
         for axis in qd.static(range(3)):
-            start, own = axis * size, load_row(old, axis * size + row * 8)
-            change = qd.Vector.one(qd.f32, 8) * (2 * slight + 1)
-            if slow:  # Upwind differences are as good here, and need no look-up.
-                change = qd.Vector.zero(qd.f32, 8)
-                for along, step in qd.static(((0, -1), (0, 1), (1, -1), (1, 1), (2, -1), (2, 1))):
-                    change += qd.max(step * moves[along, :], 0.0) * (
-                        next_row(old, start, own, beside, along, step) - own
-                    )
-            if qd.abs(change).max() <= slight or row < 128:
-                own += qd.select(row < 128, 0.0, change)
-                store_row(rough, start + row * 8, own)
-                store_row(low, start + row * 8, own)
-                store_row(high, start + row * 8, own)
-            else:
-                for i in range(row * 8, row * 8 + 8):
-                    value = old[start + i]
-                    least, most = value, value
-                    if opening[i][axis] > 0:
-                        indices, weights = corners_near(tiles, i >> 9, _from_face(tiles, back, i, axis))
-                        read = gathered(old, start, indices)
-                        value = read.dot(weights)
-                        least, most = value, value
-                        if qd.abs(value - old[start + i]) > slight:
-                            least, most = read.min(), read.max()
-                    rough[start + i], low[start + i], high[start + i] = value, least, most
+            start = axis * tiles.slots * 512
+            value = old[start + i]
+            least, most = value, value
+            if i >= 1024 and opening[i][axis] > 0:
+                indices, weights = corners_near(tiles, i >> 9, _from_face(tiles, back, i, axis))
+                read = gathered(old, start, indices)
+                value, least, most = read.dot(weights), read.min(), read.max()
+            rough[start + i], low[start + i], high[start + i] = value, least, most
     in_runs_of(1024)
     for i in range(tiles.slots * 512):
         for axis in qd.static(range(3)):
@@ -186,6 +150,8 @@ def _advect_faces(
             if low[start + i] < high[start + i]:
                 indices, weights = corners_near(tiles, i >> 9, _from_face(tiles, ahead, i, axis))
                 error = old[start + i] - gathered(rough, start, indices).dot(weights)
+                # Where gas leaves the tiles, the still air beyond would pass for an error, and feed a false jet.
+                error = qd.select(indices.min() < 1024, 0.0, error)
                 low[start + i] = qd.math.clamp(rough[start + i] + 0.5 * error, low[start + i], high[start + i])
 
 
@@ -199,11 +165,10 @@ def _advect_cells(
         wanted, found = channels[i >> 9], 0
         if room[i] > 0:
             indices, weights = corners_near(tiles, i >> 9, within(i) + back[i])
-            whole = True
+            opened = qd.Vector.one(qd.f32, 8)
             if wanted & near_solid:
                 opened = gathered(room, 0, indices)
                 weights *= opened / qd.max(weights.dot(opened), 1e-6)
-                whole = opened.min() > 0
             for channel in range(count):
                 if wanted >> channel & 1:
                     start = channel * tiles.slots * 512
@@ -212,8 +177,8 @@ def _advect_cells(
                     if qd.abs(value) > traces[channel]:
                         found |= 1 << channel
                         rough[start + i] = value
-                        low[start + i] = qd.select(whole, read.min(), value)
-                        high[start + i] = qd.select(whole, read.max(), value)
+                        low[start + i] = qd.select(opened > 0, read, value).min()
+                        high[start + i] = qd.select(opened > 0, read, value).max()
         live[i] = found
     in_runs_of(512)
     for i in range(1024, tiles.slots * 512):
@@ -222,7 +187,9 @@ def _advect_cells(
             indices, weights = corners_near(tiles, i >> 9, within(i) + ahead[i])
             trust = 0.5
             if channels[i >> 9] & near_solid:
-                trust *= gathered(room, 0, indices).min()
+                weights *= gathered(room, 0, indices)
+                trust *= weights.sum()
+                weights /= qd.max(weights.sum(), 1e-6)
             for channel in range(count):
                 start = channel * tiles.slots * 512
                 if wanted >> channel & 1:

@@ -83,7 +83,7 @@ def carried(
     both = extended(tiles, np.stack([velocity, velocity + solved.drift.read().T]), known.T, math.ceil(REACH_CELLS))
     flow, motion = map(Buffer, both.read().reshape(2, -1))
     moves = advection.trace(tiles, advection.at_centres(tiles, motion), scale)
-    flow = advection.advect_velocity(tiles, flow, boundary.opening, moves, 0.0)
+    flow = advection.advect_velocity(tiles, flow, boundary.opening, moves)
     travel = np.sqrt(np.einsum("ij,ij->i", moves.back.read(), moves.back.read()))
 
     if mended.any():

@@ -4,7 +4,7 @@ from vitriol.core.kernels import Buffer, Floats, Vecs, in_runs_of, kernel, qd
 from vitriol.core.tiles import TILE_VALUES, Tiles, TilesView, rows_beside
 from vitriol.numerics.rows import load_row, next_row, store_row
 
-_SMAGORINSKY = 0.2
+SMAGORINSKY = 0.2
 _CALM = 0.01  # A row with less than this share of the greatest vorticity is left alone.
 
 
@@ -27,7 +27,7 @@ def with_eddy_viscosity(tiles: Tiles, velocity: Buffer, curl: Buffer, opening: B
 
     Without it, buoyancy grows streaks one cell wide, which advection along them never damps.
     """
-    smooth, scale = velocity.like(len(velocity)), _SMAGORINSKY**2 * dt_over_cell
+    smooth, scale = velocity.like(len(velocity)), SMAGORINSKY**2 * dt_over_cell
     _diffuse(tiles.view, velocity.constant, curl.constant, opening.constant, scale, _CALM * greatest(curl), smooth)
     return smooth
 

@@ -19,6 +19,7 @@ from vitriol.geometry.solid import Walls
 from vitriol.numerics.advection import Moves, advect_velocity, at_centres, trace
 from vitriol.numerics.boundary import Boundary
 from vitriol.numerics.eddies import eddy_table
+from vitriol.numerics.gas_mixing import mix
 from vitriol.numerics.gas_pressure import project_gas
 from vitriol.numerics.gas_state import coarse_state, survey
 from vitriol.numerics.nesting import tiles_within
@@ -87,10 +88,11 @@ class Flow:
         reach = math.ceil(travel * gas.detail) + 1
         tiles = self._tiles(found.blocks, reach, gas.fine_cell, gas, colliders)
         cargo = thin_out(gas, tiles, found, unmet, travel)
-        room = room_for_gas(bodies, tiles, gas.fine_cell, gas.nested(), boundary)
+        room = _room(gas, bodies, boundary, colliders)
         carry(gas, cargo, self._fine_moves(gas, curl, moves, clock), reach, *room, clock.memory["shut in"])
+        mix(tiles, gas.contents, gas.nested(), curl, room[0], clock.dt / gas.cell)
         smooth = with_eddy_viscosity(gas.air, gas.velocity, curl, boundary.opening, clock.dt / gas.cell)
-        gas.velocity = advect_velocity(gas.air, smooth, boundary.opening, moves, 0.003 * speed * travel)
+        gas.velocity = advect_velocity(gas.air, smooth, boundary.opening, moves)
 
     def pace(self, world: World, clock: Clock) -> float:
         gas = world.gas(self.gas)
@@ -150,6 +152,20 @@ class Flow:
         phase = clock.memory["phase"] = clock.memory.get("phase", 0.0) + 0.1 * float(shear.max()) * clock.dt / gas.cell
         unrest = Buffer(shear * np.float32(wisps * clock.dt / gas.fine_cell))
         return refined(gas.tiles, gas.air, gas.nested(), moves, unrest, eddy_table(phase, clock.seed[0]))
+
+
+def _room(gas: Gas, bodies: Bodies, boundary: Boundary, colliders: Colliders) -> tuple[Buffer, np.ndarray]:
+    """Return 1 for each open fine cell, and for each slot whether it has a closed one or lies against a wall.
+
+    No tiles are kept behind a wall, and a flow that read fresh air there would draw it in through the floor.
+    """
+    room, closed = room_for_gas(bodies, gas.tiles, gas.fine_cell, gas.nested(), boundary)
+    room.host[: 2 * TILE_VALUES] = 0
+    behind = gas.origin + (gas.tiles.coords * TILE - 0.5) * gas.fine_cell
+    for walls in colliders.members:
+        if isinstance(walls, Walls):
+            closed[2:] |= (behind < walls.bounds[0]).any(1)
+    return room, closed
 
 
 def _calm_cracks(velocity: Buffer, boundary: Boundary) -> None:

@@ -1,0 +1,18 @@
+"""The pool fire in docs/validation.md."""
+
+import numpy as np
+import pytest
+
+from validation import fire
+
+
+def test_a_coarse_fire_is_near_heskestads_height_and_mccaffreys_speed_in_its_flame():
+    seen = fire.observe(8, np.arange(1, 31) / 24)[18:]
+    low = fire.SCALED < 0.08  # The continuous flame, which is steady enough for so short a mean.
+    assert 0.7 < np.median(seen[:, 0]) / 0.564 < 1.5  # Half the cells of the comparison, so a little shorter.
+    assert seen[:, 2:].mean(0)[low] == pytest.approx(fire.MCCAFFREY[low], rel=0.25)
+
+
+@pytest.mark.validate
+def test_a_pool_fire_has_the_measured_height_puffing_and_speed():
+    assert not fire.fire(16).missed
