@@ -50,7 +50,7 @@ def burner(cells: int) -> tuple[vt.Simulation, Watched]:
         vt.Inject("gas", vt.Sphere((0.07, 0.03, 0.03), 0.06), temperature=900, stop=0.2),  # A match, off centre.
         burn,
         vt.Buoyancy("gas"),
-        vt.Flow("gas", limit=vt.Box((-0.45, 0, -0.45), (0.45, HEIGHTS[-1] + 0.05, 0.45))),
+        vt.Flow("gas", limit=vt.Box((-0.45, 0, -0.45), (0.45, HEIGHTS[-1] + 0.05, 0.45)), mixing=1),
     ]
     return vt.Simulation(vt.World(gas=gas, floor=vt.Walls.floor()), steps), burn
 

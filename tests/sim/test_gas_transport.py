@@ -51,6 +51,17 @@ def test_a_flow_is_carried_out_of_the_tiles():
     assert change == pytest.approx(-0.001, rel=0.5)  # The last row is traced at about half its speed.
 
 
+def test_flow_mixes_only_when_asked():
+    def peak(**settings):
+        world, channels, points = filled(CUBE, CELL)
+        channels[Channel.FUEL] = 0.5 * (np.abs(points[:, 1:] - CELL / 2).max(1) < CELL / 2)
+        set_velocity(world["gas"], lambda at: np.outer(at[:, 1], [5, 0, 0]))
+        vt.Flow("gas", **settings)(world, vt.Clock(0, 0.01))
+        return world["gas"].field("vapour").sample([(0.01, 0.01, 0.01)])[0]
+
+    assert 1 - peak(mixing=1) / peak() == pytest.approx(4 * 0.2**2 / 0.5 * 5 * 0.01, rel=0.3)
+
+
 @pytest.mark.parametrize("detail", [1, 2])
 def test_shear_spreads_fuel_at_the_eddy_diffusivity_and_loses_none(detail):
     world, channels, points = filled(CUBE, CELL * detail, detail=detail)

@@ -43,6 +43,7 @@ class Flow:
     wisps: how much eddies finer than the velocity's cells stir a gas that has detail.
     padding: the cells of moving air that are kept round all that shows.
     tolerance: the pressure solve's relative residual.
+    mixing: how much eddies finer than the cells mix heat, fuel and air. 1 is physical, and dims a coarse flame.
     """
 
     gas: str
@@ -52,12 +53,14 @@ class Flow:
     wisps: Number = 0.5
     padding: int = 4
     tolerance: float = 1e-3
+    mixing: Number = 0.0
 
     def __post_init__(self) -> None:
         if not isinstance(self.limit, Box | None):
             raise VitriolError(f"Flow's limit is a {type(self.limit).__name__}; give a Box.")
         check_vectors("Flow's wind", self.wind)
         check_number("Flow's wisps", self.wisps, 0, 4)
+        check_number("Flow's mixing", self.mixing, 0, 4)
         check_range("Flow's padding", self.padding, 2, 256)
         check_range("Flow's tolerance", self.tolerance, 1e-6, 0.1)
 
@@ -90,7 +93,8 @@ class Flow:
         cargo = thin_out(gas, tiles, found, unmet, travel)
         room = _room(gas, bodies, boundary, colliders)
         carry(gas, cargo, self._fine_moves(gas, curl, moves, clock), reach, *room, clock.memory["shut in"])
-        mix(tiles, gas.contents, gas.nested(), curl, room[0], clock.dt / gas.cell)
+        if mixing := number_at(self.mixing, clock.middle):
+            mix(tiles, gas.contents, gas.nested(), curl, room[0], mixing * clock.dt / gas.cell)
         smooth = with_eddy_viscosity(gas.air, gas.velocity, curl, boundary.opening, clock.dt / gas.cell)
         gas.velocity = advect_velocity(gas.air, smooth, boundary.opening, moves)
 
