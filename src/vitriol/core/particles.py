@@ -6,10 +6,9 @@ from typing import Any
 import numpy as np
 
 from vitriol.core.errors import VitriolError, unknown
-from vitriol.core.kernels import Buffer, Ints, Static, in_runs_of, kernel, qd
+from vitriol.core.kernels import AnyArray, Buffer, Ints, Static, in_runs_of, kernel, qd
 from vitriol.core.record import record
 
-AnyArray: Any = qd.types.ndarray()
 LONG_AGO = -1e9
 """The "_born" of a particle whose source gives it no moment within a step. It is before any pre-roll."""
 
@@ -132,5 +131,6 @@ def _gather(source: AnyArray, order: Ints, count: int, target: AnyArray, width: 
         if qd.static(len(source.shape) == 1):  # Scalars, or a GPU's vectors.
             target[n] = source[origin]
         else:
+            row = qd.Vector([source[origin, k] for k in qd.static(range(width))])
             for k in qd.static(range(width)):
-                target[n, k] = source[origin, k]
+                target[n, k] = row[k]

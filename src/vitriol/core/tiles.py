@@ -227,6 +227,26 @@ def rows_beside(neighbours: Static, row: int) -> Any:
 
 
 @func
+def sheets_beside(neighbours: Static, row: int) -> Any:
+    """Return what `beside_in` needs for the eight rows from `row`, which make one slice of a tile across x."""
+    beside = rows_beside(neighbours, row)
+    return (
+        qd.Vector(
+            [beside[0], beside[1], beside[2], index_beside(neighbours, row * 8 + 56, 1, 1), beside[4] - 7, beside[5]]
+        )
+        >> 3
+    )
+
+
+@func
+def beside_in(sheets: Static, first: int, y: int) -> Any:
+    """Return `rows_beside` for the row `first + y`, with no look-up."""
+    below, above = qd.select(y == 0, sheets[2], first + y - 1), qd.select(y == 7, sheets[3], first + y + 1)
+    x, z = (sheets[0] + y, sheets[1] + y), (sheets[4] + y, sheets[5] + y)
+    return qd.Vector([x[0] * 8, x[1] * 8, below * 8, above * 8, z[0] * 8 + 7, z[1] * 8])
+
+
+@func
 def sample_at(tiles: TilesView, index: int) -> IVec:
     """Return the integer coordinates of the sample at a storage index."""
     return tile_of(tiles, index >> 9) * 8 + within(index)

@@ -45,6 +45,7 @@ class Bodies:
     neighbours: Ints
     values: Floats
     count: int
+    solids: int  # How many of them are not walls.
     dt: float
 
 

@@ -127,7 +127,8 @@ class Colliders:
             slabs, masks = _broad_phase(placing.boxes, self.reach)
             reals = Buffer(np.append(placing.reals, slabs).astype(np.float32))
             arrays = reals, Buffer(np.append(self._layout, masks)), self._table, self._neighbours, self._values
-            bodies = Bodies(*(array.constant for array in arrays), len(placing.reals), dt)  # type: ignore[call-arg]
+            counts = len(placing.reals), np.count_nonzero(placing.reals[:, Real.CELL])
+            bodies = Bodies(*(array.constant for array in arrays), *counts, dt)  # type: ignore[call-arg]
             self._last = key, placing, bodies
         return self._last[1:]
 

@@ -22,7 +22,8 @@ def sweep(bodies: Bodies, position: Buffer, target: Buffer, velocity: Buffer, sk
 
     A particle that hits a body loses the part of its velocity, relative to the body, that points into it.
     """
-    _sweep(bodies, position, target.constant, velocity, len(position), skin)
+    move = _sweep if bodies.solids else _confine
+    move(bodies, position, target.constant, velocity, len(position), skin)
 
 
 @func
@@ -54,7 +55,9 @@ def _slide_on_solid(bodies: Bodies, body: int, skin: float, start: Vec, end: Sta
                 # Liquid from a nozzle that is set in a wall starts buried, and is let out.
                 at, rest = goal, qd.Vector.zero(qd.f32, 3)
                 continue
-            if stride == 0 and found[3] > 0:  # Lifting liquid that rests within the skin would set a still pool rocking.
+            if (
+                stride == 0 and found[3] > 0
+            ):  # Lifting liquid that rests within the skin would set a still pool rocking.
                 gap = qd.min(gap, found[3] + rest.norm())
             if found[3] < gap:
                 hit = True
@@ -109,4 +112,15 @@ def _sweep(bodies: Bodies, position: Vecs, target: Vecs, velocity: Vecs, count: 
                 body, rounds = next_body(bodies, first, last, 0), rounds + 1
         if body != last_hit and _is_wedged(bodies, start, end):
             end = start
+        position[n], velocity[n] = end, own
+
+
+@kernel
+def _confine(bodies: Bodies, position: Vecs, target: Vecs, velocity: Vecs, count: int, skin: float) -> None:
+    """As `_sweep`, where there are only walls."""
+    in_runs_of(8192)
+    for n in range(count):
+        end, own = target[n], velocity[n]
+        for body in range(bodies.count):
+            _stop_at_walls(bodies, body, skin, end, own)
         position[n], velocity[n] = end, own

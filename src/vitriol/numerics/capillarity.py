@@ -11,7 +11,7 @@ import math
 from vitriol.core.kernels import Buffer, Floats, Vecs, in_runs_of, kernel, qd
 from vitriol.core.tiles import Tiles, TilesView, index_beside
 from vitriol.numerics.boundary import Boundary
-from vitriol.numerics.level import Level, face_between
+from vitriol.numerics.level import Level
 
 REACH_CELLS = 3.0
 """How far from the particles tiles must reach to hold the blur."""
@@ -40,5 +40,5 @@ def _blur(tiles: TilesView, opening: Vecs, first: Floats, second: Floats) -> Non
             for step in qd.static((-1, 1)):
                 other = index_beside(tiles.neighbours, i, axis, step)
                 # A cut cell must blur as fast as a whole one, or a flat surface would seem bent there.
-                total += qd.min(opening[face_between(i, other, step)][axis], 0.25) * (source[other] - source[i])
+                total += qd.min(opening[other if qd.static(step > 0) else i][axis], 0.25) * (source[other] - source[i])
             target[i] = total

@@ -5,7 +5,7 @@ import numpy as np
 from vitriol.core.kernels import Buffer, Floats, in_runs_of, kernel, qd
 from vitriol.core.tiles import Tiles, TilesView, index_beside
 from vitriol.numerics import poisson
-from vitriol.numerics.multigrid import Multigrid, set_row
+from vitriol.numerics.multigrid import Multigrid, set_cell
 from vitriol.numerics.splat import Splat, tiles_touched
 
 _ROUND_TRIP = 1 / 6  # Going to the grid and back diffuses by this much, in cells².
@@ -47,5 +47,5 @@ def _assemble(
                 inflow += link * (means[other] - means[i])
                 if qd.static(step < 0):
                     row[axis] = link
-            set_row(matrix, i, row)
+            set_cell(matrix, i, row)
         mass[i], right[i] = sums[i], inflow

@@ -14,7 +14,7 @@ from vitriol.core.kernels import Buffer, Floats, Static, Vecs, func, in_runs_of,
 from vitriol.core.tiles import Tiles, TilesView, rows_beside
 from vitriol.numerics import poisson
 from vitriol.numerics.boundary import Boundary
-from vitriol.numerics.multigrid import Multigrid
+from vitriol.numerics.multigrid import Multigrid, set_links
 from vitriol.numerics.rows import load_row, next_row, store_row
 
 
@@ -103,12 +103,10 @@ def _assemble(
             outward += qd.select(next_row(density, 0, own, beside, axis, 1) > 0, 0.0, above)
             lost = qd.select(next_row(density, 0, own, beside, axis, -1) > 0, 0.0, below)
             outward += lost
-            for k in qd.static(range(8)):
-                matrix[(row * 8 + k) * 4 + axis] = inside[k] * (below[k] - lost[k])
+            set_links(matrix, row * 8, axis, inside * (below - lost))
         diagonal, outward = inside * diagonal, inside * outward
         missing = qd.select(diagonal > 0, missing, 0.0)
-        for k in qd.static(range(8)):
-            matrix[(row * 8 + k) * 4 + 3] = diagonal[k]
+        set_links(matrix, row * 8, 3, diagonal)
         store_row(right, row * 8, missing)
         store_row(leak, row * 8, outward)
 

@@ -1,31 +1,34 @@
 """A multigrid V-cycle for seven-point Poisson systems on tiles.
 
-A cell's row of the matrix is four numbers: its links to the cells below it in x, y and z, and its diagonal, which is
-zero where there is no unknown. A coarse cell is the sum of its eight children, halved (unsmoothed aggregation, as in
-Shao, Huang and Michels 2022). Summing the matrix, and not resampling the geometry, is what keeps sheets, droplets
-and walls on the coarse levels. All levels share one array of slots, the finest first.
+A cell's part of the matrix is four numbers: its links to the cells below it in x, y and z, and its diagonal, which is
+zero where there is no unknown. They are stored a row of eight cells at a time. A coarse cell is the sum of its eight
+children, halved (unsmoothed aggregation, as in Shao, Huang and Michels 2022). Summing the matrix, and not resampling
+the geometry, is what keeps sheets, droplets and walls on the coarse levels.
 """
 
 import itertools
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
 from vitriol.core.device import current_device
-from vitriol.core.kernels import Buffer, Floats, Ints, Static, func, in_runs_of, kernel, qd
-from vitriol.core.tiles import TILE_VALUES, Slot, Tiles, rows_beside
+from vitriol.core.kernels import Buffer, Ints, Rows, Static, func, in_runs_of, qd, wide_kernel
+from vitriol.core.tiles import TILE_VALUES, Tiles, beside_in, rows_beside, sheets_beside
+from vitriol.numerics.pyramid import pyramid
+from vitriol.numerics.rows import even_row, evens, load_row, next_row, odds, set_value, shifted, store_row, value_at
 
 _COARSEST_ROWS = 24
+_ROWS_MARKED = np.array([marks.bit_count() for marks in range(256)])
 
 
 @dataclass(frozen=True)
 class Hierarchy:
-    """Every level, as a kernel argument."""
+    """How every level is laid out, as a kernel argument."""
 
-    matrix: Floats
     neighbours: Ints
     family: Ints  # Nine a slot: its eight children, then the storage index of its own corner in its parent.
-    rows: Ints  # The runs of 8 cells along z that hold an unknown, level after level.
+    sheets: Ints  # The slices across x of each tile that hold an unknown, level after level, as `sheet_at` reads them.
 
 
 class Multigrid:
@@ -37,28 +40,16 @@ class Multigrid:
     def __init__(self, tiles: Tiles, used: np.ndarray) -> None:
         """`used` says for each of the set's own tiles whether it may hold an unknown."""
         self.tiles = tiles
-        neighbours, families = [tiles.neighbours], [np.zeros((tiles.slots, 9), np.int32)]
-        self._first_slots = [0, tiles.slots]
-        coords, slots = tiles.coords[used], np.flatnonzero(used) + int(Slot.FIRST)
-        # Three more levels once the tiles stop merging: each blob is then down to a cell or so, wherever it lies.
-        spare = 3
-        while spare and len(coords):
-            coarse, base = Tiles(coords >> 1), self._first_slots[-1] - int(Slot.FIRST)
-            spare -= len(coarse) * 1.5 > len(coords) or len(coarse) == 1
-            parents = coarse.find(coords >> 1)
-            family = np.zeros((coarse.slots, 9), np.int32)
-            family[parents, (coords & 1) @ [4, 2, 1]] = slots
-            families[-1][slots - self._first_slots[-2], 8] = (parents + base) * 512 + (coords & 1) @ [256, 32, 4]
-            families.append(family[Slot.FIRST :])
-            around = coarse.neighbours[Slot.FIRST :]
-            neighbours.append(np.where(around > 0, around + base, 0))
-            coords, slots = coarse.coords, np.arange(len(coarse)) + self._first_slots[-1]
-            self._first_slots.append(self._first_slots[-1] + len(coarse))
-        self._neighbours = Buffer(np.concatenate(neighbours, dtype=np.int32).ravel())
-        self._family = Buffer(np.concatenate(families).ravel())
+        self._first_slots, neighbours, family = pyramid(tiles, used)
+        self._neighbours, self._family = Buffer(neighbours), Buffer(family)
         cells = self._first_slots[-1] * TILE_VALUES
         self.matrix = Buffer.zeros(cells * 4)
         self.residual, self.correction = Buffer.zeros(cells), Buffer.zeros(cells)
+
+    @property
+    def finest(self) -> np.ndarray:
+        """A copy of the finest level's matrix, as (cells, 4)."""
+        return self.matrix.read().reshape(-1, 4, 8)[: self.tiles.slots * 64].swapaxes(1, 2).reshape(-1, 4)
 
     def coarsen(self, leak: Buffer | None = None, distance: float = 1.0) -> None:
         """Sum the finest matrix into the coarser ones, and list the rows to work on.
@@ -67,195 +58,234 @@ class Multigrid:
         Halving suits links between cells, which lengthen twofold at each level. These lengthen far less.
         """
         first = self._first_slots
-        busy = Buffer.zeros(first[-1] * 64, np.int32)
         for level, (start, end) in enumerate(itertools.pairwise(first[1:])):
             kept = 0.5 if leak is None else (2 * distance - 1 + 2**level) / (2 * distance - 1 + 2 ** (level + 1))
-            _coarsen(self.matrix, leak or self.residual, self._family.constant, start * 512, end * 512, kept)
-        _mark_rows(self.matrix.constant, len(busy), busy)
-        rows = np.flatnonzero(busy.read()).astype(np.int32)
-        starts = np.searchsorted(rows, np.array(first) * 64).astype(np.int32)
-        sizes = np.diff(starts)
+            _coarsen(self.matrix, leak or self.residual, self._family.constant, start * 64, end * 64, kept)
+        marks = Buffer.empty(first[-1] * 8, np.int32)
+        _mark_rows(self.matrix.constant, len(marks), marks)
+        busy = np.flatnonzero(marks.read()).astype(np.int32)
+        starts = np.searchsorted(busy, np.array(first) * 8).astype(np.int32)
+        rows = np.diff(np.append(0, _ROWS_MARKED[marks.read()[busy]].cumsum(dtype=np.int64))[starts])
         # Stop where a level is tiny, or where its blobs no longer merge.
-        enough = (sizes <= _COARSEST_ROWS) | np.append(sizes[1:] * 1.3 > sizes[:-1], True)
+        enough = (rows <= _COARSEST_ROWS) | np.append(rows[1:] * 1.3 > rows[:-1], True)
         self._starts = starts[: int(enough.argmax()) + 2]
         self._starts_buffer = Buffer(self._starts)
-        # A launch costs more than a small level does, so one thread takes all of those.
-        small = 32 if current_device().is_gpu else 700
-        self._first_small = min(int((sizes > small).sum()), len(self._starts) - 2)
-        self.rows = int(sizes[0])
-        self.view = Hierarchy(
-            self.matrix.constant, self._neighbours.constant, self._family.constant, Buffer(rows).constant
-        )
+        # Waking the threads costs more than a small level does, so one thread takes all of those.
+        small = 32 if current_device().is_gpu else 4000
+        self._first_small = min(int((rows > small).sum()), len(self._starts) - 2)
+        self.sheets = int(starts[1])
+        listed = Buffer(busy << 8 | marks.read()[busy])
+        self.view = Hierarchy(self._neighbours.constant, self._family.constant, listed.constant)
 
     def cycle(self) -> None:
         """Run one V-cycle from a zero guess. It is symmetric, as conjugate gradients need."""
-        starts, x, b = self._starts.tolist(), self.correction, self.residual
+        starts, system = self._starts.tolist(), (self.view, self.matrix.constant, self.correction, self.residual)
         for level in range(self._first_small):
-            _descend(self.view, x, b, *starts[level : level + 3])
-        _small_levels(self.view, x, b, self._starts_buffer.constant, self._first_small, len(starts) - 2)
+            _descend(*system, *starts[level : level + 3])
+        _small_levels(*system, self._starts_buffer.constant, self._first_small, len(starts) - 2)
         for level in reversed(range(self._first_small)):
-            _ascend(self.view, x, b, *starts[level : level + 2])
+            _ascend(*system, *starts[level : level + 2])
+
+    def smooth(self) -> None:
+        """Relax the finest level's red cells, and then its black ones."""
+        _smooth(self.view, self.matrix.constant, self.correction, self.residual.constant, self.sheets)
 
 
 @func
-def link_of(grid: Hierarchy, cell: int, axis: Static) -> float:
-    return grid.matrix[cell * 4 + axis]
+def links_of(matrix: Static, first: int, axis: Static) -> Any:
+    """Return a row's links along an axis, or for axis 3 its diagonal. `first` is its first cell."""
+    return load_row(matrix, first * 4 + axis * 8)
 
 
 @func
-def diagonal_of(grid: Hierarchy, cell: int) -> float:
-    return grid.matrix[cell * 4 + 3]
+def set_links(matrix: Static, first: int, axis: Static, links: Static) -> None:
+    store_row(matrix, first * 4 + axis * 8, links)
 
 
 @func
-def set_row(matrix: Static, cell: int, row: qd.math.vec4) -> None:
+def set_cell(matrix: Static, cell: int, numbers: Static) -> None:
     for n in qd.static(range(4)):
-        matrix[cell * 4 + n] = row[n]
+        set_value(matrix, (cell >> 3) * 32 + n * 8 + (cell & 7), numbers[n])
 
 
 @func
-def linked_sum(grid: Hierarchy, x: Static, first: int, beside: Static, k: int) -> float:
-    """Return the sum of link times value over the six neighbours of cell `k` of a row."""
-    i = first + k
-    below, above = qd.select(k == 0, beside[4], i - 1), qd.select(k == 7, beside[5], i + 1)
-    lower = link_of(grid, i, 0) * x[beside[0] + k] + link_of(grid, i, 1) * x[beside[2] + k]
-    lower += link_of(grid, i, 2) * x[below]
-    upper = link_of(grid, beside[1] + k, 0) * x[beside[1] + k] + link_of(grid, beside[3] + k, 1) * x[beside[3] + k]
-    return lower + upper + link_of(grid, above, 2) * x[above]
+def sheet_at(grid: Hierarchy, n: int) -> Any:
+    """Return a listed sheet's first row, and a bit for each of its eight rows that holds an unknown."""
+    return grid.sheets[n] >> 8 << 3, grid.sheets[n] & 255
 
 
 @func
-def _first_of_colour(row: int, colour: int) -> int:
-    return (row + (row >> 3) + colour) & 1
+def linked_sum(matrix: Static, x: Static, row: int, beside: Static) -> Any:
+    """Return the sum of link times value over the six neighbours of each cell of a row."""
+    own, z = load_row(x, row * 8), links_of(matrix, row * 8, 2)
+    above = shifted(z, value_at(matrix, beside[5] * 4 + 16), 1)
+    total = z * next_row(x, 0, own, beside, 2, -1) + above * next_row(x, 0, own, beside, 2, 1)
+    for axis in qd.static(range(2)):
+        total += links_of(matrix, row * 8, axis) * load_row(x, beside[2 * axis])
+        total += links_of(matrix, beside[2 * axis + 1], axis) * load_row(x, beside[2 * axis + 1])
+    return total
 
 
 @func
-def _start_row(grid: Hierarchy, x: Static, b: Static, row: int) -> None:
-    """Relax a row's red cells from a zero guess. The black ones are written before they are read."""
-    for pair in range(4):
-        i = row * 8 + 2 * pair + _first_of_colour(row, 0)
-        if diagonal_of(grid, i) > 0:
-            x[i] = b[i] / diagonal_of(grid, i)
+def _unknowns(diagonal: Static, row: int, colour: int) -> Any:
+    """Return 1 for the cells of a row that are unknowns and have a colour, where red is 0, and 0 for the others."""
+    coloured = qd.Vector([0, 1, 0, 1, 0, 1, 0, 1]) == (row + (row >> 3) + colour) & 1
+    return qd.select(coloured, qd.select(diagonal > 0, 1.0, 0.0), 0.0)
 
 
 @func
-def _relax_row(grid: Hierarchy, x: Static, b: Static, row: int, colour: int) -> None:
-    beside, first = rows_beside(grid.neighbours, row), _first_of_colour(row, colour)
-    relaxed = qd.Vector.zero(qd.f32, 4)
-    for pair in qd.static(range(4)):
-        k = 2 * pair + first
-        diagonal = diagonal_of(grid, row * 8 + k)
-        total = b[row * 8 + k] + linked_sum(grid, x, row * 8, beside, k)
-        relaxed[pair] = qd.select(diagonal > 0, total / qd.max(diagonal, 1e-20), 0.0)
-    for pair in qd.static(range(4)):
-        x[row * 8 + 2 * pair + first] = relaxed[pair]
+def _start(grid: Hierarchy, matrix: Static, x: Static, b: Static, n: int) -> None:
+    """Relax a sheet's red cells from a zero guess."""
+    first, _ = sheet_at(grid, n)
+    for row in range(first, first + 8):
+        diagonal = links_of(matrix, row * 8, 3)
+        store_row(x, row * 8, _unknowns(diagonal, row, 0) * load_row(b, row * 8) / qd.max(diagonal, 1e-20))
 
 
 @func
-def _restrict_row(grid: Hierarchy, x: Static, b: Static, row: int) -> None:
-    """Give a coarse row its children's residual. Black cells were relaxed last, and have none."""
-    for k in range(8):
-        b[row * 8 + k] = 0
-    for part in range(8):
-        half, i, j = part & 1, (row >> 3 & 7) * 2 + (part >> 2), (row & 7) * 2 + (part >> 1 & 1)
-        child = grid.family[(row >> 6) * 9 + (i >> 3) * 4 + (j >> 3) * 2 + half]
-        if child > 0:
-            fine = child * 64 + (i & 7) * 8 + (j & 7)
-            beside = rows_beside(grid.neighbours, fine)
-            for pair in range(4):
-                k = 2 * pair + _first_of_colour(fine, 0)
-                diagonal = diagonal_of(grid, fine * 8 + k)
-                if diagonal > 0:
-                    left = b[fine * 8 + k] + linked_sum(grid, x, fine * 8, beside, k) - diagonal * x[fine * 8 + k]
-                    b[row * 8 + half * 4 + pair] = b[row * 8 + half * 4 + pair] + left
+def _relax(grid: Hierarchy, matrix: Static, x: Static, b: Static, n: int, colour: int) -> None:
+    """The other colour is stored again as it was, so threads that read it meanwhile see no change."""
+    first, busy = sheet_at(grid, n)
+    sheets = sheets_beside(grid.neighbours, first)
+    for y in range(8):
+        if busy >> y & 1:
+            row = first + y
+            diagonal, around = links_of(matrix, row * 8, 3), linked_sum(matrix, x, row, beside_in(sheets, first, y))
+            relaxed = (load_row(b, row * 8) + around) / qd.max(diagonal, 1e-20)
+            chosen = _unknowns(diagonal, row, colour)  # A `select` would be a masked store, which AMD does slowly.
+            store_row(x, row * 8, chosen * relaxed + (1 - chosen) * load_row(x, row * 8))
 
 
 @func
-def _prolong_row(grid: Hierarchy, x: Static, row: int) -> None:
-    """Add the coarse correction to a row's red cells. Black cells are relaxed next, which overwrites them."""
-    parent = grid.family[(row >> 6) * 9 + 8] + (row >> 4 & 3) * 64 + (row >> 1 & 3) * 8
-    for pair in range(4):
-        i = row * 8 + 2 * pair + _first_of_colour(row, 0)
-        if diagonal_of(grid, i) > 0:
-            x[i] = x[i] + x[parent + pair]
+def _child_row(family: Static, row: int, half: Static, part: int) -> int:
+    """Return one of the four fine rows under half of a coarse one, or a row of the tile outside if it has none."""
+    i, j = (row >> 3 & 7) * 2 + (part >> 1), (row & 7) * 2 + (part & 1)
+    return family[(row >> 6) * 9 + (i >> 3) * 4 + (j >> 3) * 2 + half] * 64 + (i & 7) * 8 + (j & 7)
 
 
-@kernel
-def _descend(grid: Hierarchy, x: Floats, b: Floats, start: int, end: int, coarse_end: int) -> None:
-    in_runs_of(256)
+@func
+def _restrict(grid: Hierarchy, matrix: Static, x: Static, b: Static, n: int) -> None:
+    """Give a coarse sheet its children's residual. Black cells were relaxed last, and have none."""
+    first, busy = sheet_at(grid, n)
+    for y in range(8):
+        low, high = even_row(0.0), even_row(0.0)
+        for part in range(8 * (busy >> y & 1)):
+            fine = _child_row(grid.family, first + y, part & 1, part >> 1)
+            if fine >= 64:
+                diagonal, beside = links_of(matrix, fine * 8, 3), rows_beside(grid.neighbours, fine)
+                left = load_row(b, fine * 8) + linked_sum(matrix, x, fine, beside) - diagonal * load_row(x, fine * 8)
+                low, high = high, low + _unknowns(diagonal, fine, 0) * left
+            else:
+                low, high = high, low
+        store_row(b, (first + y) * 8, evens(low, high) + odds(low, high))
+
+
+@func
+def _prolong(grid: Hierarchy, matrix: Static, x: Static, n: int) -> None:
+    """Add the coarse correction to a sheet's red cells. Black cells are relaxed next, which overwrites them."""
+    first, _ = sheet_at(grid, n)
+    parent = grid.family[(first >> 6) * 9 + 8] + (first >> 4 & 3) * 64
+    for y in range(8):
+        both, row = load_row(x, (parent & ~7) + (y >> 1) * 8), first + y
+        coarse = qd.Vector([both[k >> 1] for k in qd.static(range(8))])
+        if parent & 4:
+            coarse = qd.Vector([both[4 + (k >> 1)] for k in qd.static(range(8))])
+        store_row(x, row * 8, load_row(x, row * 8) + _unknowns(links_of(matrix, row * 8, 3), row, 0) * coarse)
+
+
+@wide_kernel
+def _descend(grid: Hierarchy, matrix: Rows, x: Rows, b: Rows, start: int, end: int, coarse_end: int) -> None:
+    in_runs_of(128)
     for n in range(start, end):
-        _start_row(grid, x, b, grid.rows[n])
+        _start(grid, matrix, x, b, n)
     for colour in qd.static((1, 0, 1)):
-        in_runs_of(256)
+        in_runs_of(128)
         for n in range(start, end):
-            _relax_row(grid, x, b, grid.rows[n], colour)
-    in_runs_of(64)
+            _relax(grid, matrix, x, b, n, colour)
+    in_runs_of(16)
     for n in range(end, coarse_end):
-        _restrict_row(grid, x, b, grid.rows[n])
+        _restrict(grid, matrix, x, b, n)
 
 
-@kernel
-def _ascend(grid: Hierarchy, x: Floats, b: Floats, start: int, end: int) -> None:
-    in_runs_of(256)
+@wide_kernel
+def _ascend(grid: Hierarchy, matrix: Rows, x: Rows, b: Rows, start: int, end: int) -> None:
+    in_runs_of(128)
     for n in range(start, end):
-        _prolong_row(grid, x, grid.rows[n])
+        _prolong(grid, matrix, x, n)
     for colour in qd.static((1, 0, 1, 0)):
-        in_runs_of(256)
+        in_runs_of(128)
         for n in range(start, end):
-            _relax_row(grid, x, b, grid.rows[n], colour)
+            _relax(grid, matrix, x, b, n, colour)
 
 
-@kernel
-def _small_levels(grid: Hierarchy, x: Floats, b: Floats, starts: Ints, first: int, last: int) -> None:
+@wide_kernel
+def _smooth(grid: Hierarchy, matrix: Rows, x: Rows, b: Rows, end: int) -> None:
+    for colour in qd.static((0, 1)):
+        in_runs_of(128)
+        for n in range(end):
+            _relax(grid, matrix, x, b, n, colour)
+
+
+@wide_kernel
+def _small_levels(grid: Hierarchy, matrix: Rows, x: Rows, b: Rows, starts: Ints, first: int, last: int) -> None:
     qd.loop_config(serialize=True)
     for leg in range(2 * (last - first) + 1):
         level = last - qd.abs(leg - (last - first))
         rising = leg > last - first
         for n in range(starts[level], starts[level + 1]):
             if rising:
-                _prolong_row(grid, x, grid.rows[n])
+                _prolong(grid, matrix, x, n)
             else:
                 if level > first:
-                    _restrict_row(grid, x, b, grid.rows[n])
-                _start_row(grid, x, b, grid.rows[n])
+                    _restrict(grid, matrix, x, b, n)
+                _start(grid, matrix, x, b, n)
         for sweep in range(qd.select(level == last, 16, qd.select(rising, 4, 3))):
             for n in range(starts[level], starts[level + 1]):
-                _relax_row(grid, x, b, grid.rows[n], (sweep + 1) & 1)
+                _relax(grid, matrix, x, b, n, (sweep + 1) & 1)
 
 
-@kernel
-def _coarsen(matrix: Floats, leak: Floats, family: Ints, start: int, end: int, kept: float) -> None:
-    in_runs_of(512)
-    for i in range(start, end):
-        child, leaking = family[(i >> 9) * 9 + (i >> 8 & 1) * 4 + (i >> 5 & 1) * 2 + (i >> 2 & 1)], 0.0
-        if child > 0:
-            corner = child * 512 + (i >> 6 & 3) * 128 + (i >> 3 & 3) * 16 + (i & 3) * 2
-            total = qd.Vector.zero(qd.f32, 4)
-            inner = 0.0
-            for n in qd.static(range(8)):
-                first = 4 * (corner + (n >> 2) * 64 + (n >> 1 & 1) * 8 + (n & 1))
-                fine = qd.Vector([matrix[first + entry] for entry in qd.static(range(4))])
-                total[3] += fine[3]
-                if kept != 0.5:
-                    leaking += leak[first >> 2]
-                for axis in qd.static(range(3)):
-                    if qd.static(n >> (2 - axis) & 1):
-                        inner += fine[axis]
-                    else:
-                        total[axis] += fine[axis]
-            # A sealed pocket that fits in one cell leaves only rounding error.
-            if total[3] - 2 * inner > 1e-5 * total[3]:
-                total[3] += (2 * kept - 1) * leaking - 2 * inner
-                set_row(matrix, i, 0.5 * total)
+@func
+def _children(values: Static, family: Static, row: int, part: Static, stride: Static, axis: Static) -> Any:
+    """Return a row of numbers for each of a coarse row's lower children in z, and one for its upper ones."""
+    low = load_row(values, _child_row(family, row, 0, part) * stride + axis * 8)
+    high = load_row(values, _child_row(family, row, 1, part) * stride + axis * 8)
+    return evens(low, high), odds(low, high)
+
+
+@wide_kernel
+def _coarsen(matrix: Rows, leak: Rows, family: Ints, start: int, end: int, kept: float) -> None:
+    in_runs_of(256)
+    for row in range(start, end):
+        x, y, z = qd.Vector.zero(qd.f32, 8), qd.Vector.zero(qd.f32, 8), qd.Vector.zero(qd.f32, 8)
+        diagonal, inner, leaking = qd.Vector.zero(qd.f32, 8), qd.Vector.zero(qd.f32, 8), qd.Vector.zero(qd.f32, 8)
+        for part in range(4):
+            for axis, outer in qd.static(((0, x), (1, y))):
+                lower, upper = _children(matrix, family, row, part, 32, axis)
+                if part >> (1 - axis) & 1:
+                    inner += lower + upper
+                else:
+                    outer += lower + upper
+            lower, upper = _children(matrix, family, row, part, 32, 2)
+            z, inner = z + lower, inner + upper
+            lower, upper = _children(matrix, family, row, part, 32, 3)
+            diagonal += lower + upper
+            if kept != 0.5:
+                lower, upper = _children(leak, family, row, part, 8, 0)
+                leaking += lower + upper
+        # A sealed pocket that fits in one cell leaves only rounding error.
+        half = qd.select(diagonal - 2 * inner > 1e-5 * diagonal, 0.5, 0.0)
+        diagonal += (2 * kept - 1) * leaking - 2 * inner
+        for axis, links in qd.static(((0, x), (1, y), (2, z), (3, diagonal))):
+            set_links(matrix, row * 8, axis, half * links)
         if kept != 0.5:
-            leak[i] = kept * leaking
+            store_row(leak, row * 8, kept * leaking)
 
 
-@kernel
-def _mark_rows(matrix: Floats, rows: int, busy: Ints) -> None:
-    in_runs_of(1024)
-    for row in range(rows):
-        largest = 0.0
-        for k in qd.static(range(8)):
-            largest = qd.max(largest, matrix[(row * 8 + k) * 4 + 3])
-        busy[row] = qd.select(largest > 0, 1, 0)
+@wide_kernel
+def _mark_rows(matrix: Rows, sheets: int, marks: Ints) -> None:
+    in_runs_of(512)
+    for sheet in range(sheets):
+        busy = 0
+        for y in range(8):
+            busy |= qd.select(links_of(matrix, sheet * 64 + y * 8, 3).sum() > 0, 1 << y, 0)
+        marks[sheet] = busy

@@ -3,15 +3,25 @@
 import math
 from collections.abc import Callable
 from dataclasses import dataclass
+from enum import IntEnum
 
 import numpy as np
 
-from vitriol.core.kernels import Buffer, Floats, in_runs_of, kernel, qd
-from vitriol.core.tiles import TILE_VALUES, WITHIN, rows_beside
-from vitriol.numerics.multigrid import Hierarchy, Multigrid, diagonal_of, linked_sum
+from vitriol.core.kernels import Buffer, Floats, Rows, Static, func, in_order, in_runs_of, qd, wide_kernel
+from vitriol.core.tiles import TILE_VALUES, WITHIN, beside_in, sheets_beside
+from vitriol.numerics.multigrid import Hierarchy, Multigrid, linked_sum, links_of, sheet_at
 from vitriol.numerics.regions import label_regions
+from vitriol.numerics.rows import even_row, load_row, store_row
 
 MAX_ITERATIONS = 80
+
+
+class _Sum(IntEnum):
+    LEFT = 0  # The residual, squared.
+    PRODUCT = 1  # The residual times the preconditioned one.
+    LAST_PRODUCT = 2
+    CURVATURE = 3
+    COUNT = 4
 
 
 @dataclass(frozen=True)
@@ -54,40 +64,41 @@ def solve(
 
 def estimate(system: Multigrid, right: Buffer) -> Buffer:
     """Return a rough solution, from one V-cycle. The system's next use overwrites it."""
-    _load(system.view, right.constant, system.residual, system.rows, Buffer.empty(system.rows))
+    _load(system.view, right.constant, system.residual, *_summing(system))
     system.cycle()
     return system.correction
 
 
+def _summing(system: Multigrid) -> tuple[int, Buffer, Buffer]:
+    """Return how many sheets there are, room for each one's part of a sum, and the `_Sum`s.
+
+    Adding the parts in a fixed order gives the same bits on any number of threads.
+    """
+    return system.sheets, Buffer.empty(system.sheets), Buffer.zeros(int(_Sum.COUNT))
+
+
 def _conjugate_gradients(system: Multigrid, right: Buffer, tolerance: float) -> Solution:
-    grid, rows, r, z = system.view, system.rows, system.residual, system.correction
+    grid, r, z, summing = system.view, system.residual, system.correction, _summing(system)
     x, direction, applied = Buffer.zeros(len(right)), Buffer.zeros(len(right)), Buffer.empty(len(right))
-    sums = Buffer.empty(rows)
-
-    def total() -> float:
-        # Summing by rows, in a fixed order, gives the same bits on any number of threads.
-        return float(sums.read().sum(dtype=np.float64))
-
-    _load(grid, right.constant, r, rows, sums)
-    start = left = least = total()
-    iterations, last_product = 0, math.inf
+    sums = summing[-1]
+    _load(grid, right.constant, r, *summing)
+    start = left = least = float(sums.read()[_Sum.LEFT])
+    iterations = 0
     while left > tolerance**2 * start and start > 1e-24:
         if iterations == MAX_ITERATIONS or left > 1e3 * least:
             break
         system.cycle()
-        _dot(grid, r.constant, z.constant, rows, sums)
-        product = total()
-        _turn_and_apply(grid, z.constant, product / last_product, direction, applied, rows, sums)
-        if not (curvature := total()) > 0 or not product > 0:
+        _iterate(grid, system.matrix.constant, z.constant, direction, applied, x, r, *summing)
+        found = sums.read()
+        if not (found[_Sum.CURVATURE] > 0 and found[_Sum.PRODUCT] > 0):
             break
-        _step(grid, product / curvature, direction.constant, applied.constant, x, r, rows, sums)
-        left, last_product, iterations = total(), product, iterations + 1
+        left, iterations = float(found[_Sum.LEFT]), iterations + 1
         least = min(least, left)
-    return Solution(x, iterations, math.sqrt(left / start) if start > 1e-24 else 0.0)
+    return Solution(x, iterations, math.sqrt(left / start) if not start <= 1e-24 else 0.0)
 
 
 def _sealed_means(system: Multigrid, right: Buffer, parts: np.ndarray) -> np.ndarray:
-    matrix, values = system.matrix.read().reshape(-1, 4)[: len(right)], right.read()
+    matrix, values = system.finest, right.read()
     unknown = np.flatnonzero(matrix[:, 3] > 0)
     pairs, linked = [], np.zeros(len(right))
     for axis in range(3):
@@ -107,61 +118,72 @@ def _sealed_means(system: Multigrid, right: Buffer, parts: np.ndarray) -> np.nda
     return means
 
 
-@kernel
-def _load(grid: Hierarchy, right: Floats, r: Floats, rows: int, sums: Floats) -> None:
-    in_runs_of(512)
-    for n in range(rows):
-        total = 0.0
-        for i in range(grid.rows[n] * 8, grid.rows[n] * 8 + 8):
-            r[i] = right[i]
-            total += right[i] * right[i]
-        sums[n] = total
+@func
+def _add_up(parts: Static, count: int, sums: Static, which: Static) -> None:
+    sums[which] = 0
+    in_order()
+    for part in range(count):
+        sums[which] += parts[part]
 
 
-@kernel
-def _dot(grid: Hierarchy, a: Floats, b: Floats, rows: int, sums: Floats) -> None:
-    in_runs_of(512)
-    for n in range(rows):
-        first, total = grid.rows[n] * 8, 0.0
-        for k in qd.static(range(8)):
-            total += a[first + k] * b[first + k]
-        sums[n] = total
-
-
-@kernel
-def _turn_and_apply(
-    grid: Hierarchy, z: Floats, keep: float, direction: Floats, applied: Floats, rows: int, sums: Floats
-) -> None:
-    in_runs_of(512)
-    for n in range(rows):
-        first = grid.rows[n] * 8
-        for k in qd.static(range(8)):
-            direction[first + k] = z[first + k] + keep * direction[first + k]
+@wide_kernel
+def _load(grid: Hierarchy, right: Rows, r: Rows, sheets: int, parts: Floats, sums: Floats) -> None:
     in_runs_of(256)
-    for n in range(rows):
-        first, total = grid.rows[n] * 8, 0.0
-        beside = rows_beside(grid.neighbours, grid.rows[n])
-        for k in range(8):
-            result = 0.0
-            if diagonal_of(grid, first + k) > 0:
-                result = diagonal_of(grid, first + k) * direction[first + k] - linked_sum(
-                    grid, direction, first, beside, k
-                )
-            applied[first + k] = result
-            total += result * direction[first + k]
-        sums[n] = total
+    for n in range(sheets):
+        first, total = sheet_at(grid, n)[0], even_row(0.0)
+        for row in range(first, first + 8):
+            own = load_row(right, row * 8)
+            store_row(r, row * 8, own)
+            total += own * own
+        parts[n] = total.sum()
+    _add_up(parts, sheets, sums, _Sum.LEFT)
 
 
-@kernel
-def _step(
-    grid: Hierarchy, size: float, direction: Floats, applied: Floats, x: Floats, r: Floats, rows: int, sums: Floats
-) -> None:
-    in_runs_of(512)
-    for n in range(rows):
-        first, total = grid.rows[n] * 8, 0.0
-        for k in qd.static(range(8)):
-            x[first + k] = x[first + k] + size * direction[first + k]
-            left = r[first + k] - size * applied[first + k]
-            r[first + k] = left
+@wide_kernel
+def _iterate(
+    grid: Hierarchy, matrix: Rows, z: Rows, direction: Rows, applied: Rows, x: Rows, r: Rows, sheets: int,
+    parts: Floats, sums: Floats,
+) -> None:  # fmt: skip
+    """Take one step, given the preconditioned residual `z`. Its sums stay on the device."""
+    in_runs_of(256)
+    for n in range(sheets):
+        first, total = sheet_at(grid, n)[0], even_row(0.0)
+        for row in range(first, first + 8):
+            total += load_row(r, row * 8) * load_row(z, row * 8)
+        parts[n] = total.sum()
+    sums[_Sum.LAST_PRODUCT] = sums[_Sum.PRODUCT]
+    _add_up(parts, sheets, sums, _Sum.PRODUCT)
+
+    in_runs_of(256)
+    for n in range(sheets):
+        first, last = sheet_at(grid, n)[0], sums[_Sum.LAST_PRODUCT]
+        keep = qd.select(last > 0, sums[_Sum.PRODUCT] / qd.max(last, 1e-37), 0.0)
+        for row in range(first, first + 8):
+            store_row(direction, row * 8, load_row(z, row * 8) + keep * load_row(direction, row * 8))
+    in_runs_of(128)
+    for n in range(sheets):
+        first, busy = sheet_at(grid, n)
+        beside, total = sheets_beside(grid.neighbours, first), even_row(0.0)
+        for y in range(8):
+            row, result = first + y, even_row(0.0)
+            if busy >> y & 1:
+                own, diagonal = load_row(direction, row * 8), links_of(matrix, row * 8, 3)
+                result = diagonal * own - linked_sum(matrix, direction, row, beside_in(beside, first, y))
+                result = qd.select(diagonal > 0, result, 0.0)
+                total += result * own
+            store_row(applied, row * 8, result)
+        parts[n] = total.sum()
+    _add_up(parts, sheets, sums, _Sum.CURVATURE)
+
+    in_runs_of(256)
+    for n in range(sheets):
+        first, total, size = sheet_at(grid, n)[0], even_row(0.0), 0.0
+        if sums[_Sum.CURVATURE] > 0 and sums[_Sum.PRODUCT] > 0:
+            size = sums[_Sum.PRODUCT] / sums[_Sum.CURVATURE]
+        for row in range(first, first + 8):
+            left = load_row(r, row * 8) - size * load_row(applied, row * 8)
+            store_row(x, row * 8, load_row(x, row * 8) + size * load_row(direction, row * 8))
+            store_row(r, row * 8, left)
             total += left * left
-        sums[n] = total
+        parts[n] = total.sum()
+    _add_up(parts, sheets, sums, _Sum.LEFT)

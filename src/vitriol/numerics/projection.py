@@ -7,15 +7,17 @@ moves particles but gives them no velocity, and so no energy (Kugelstadt and oth
 
 from dataclasses import dataclass
 from enum import IntEnum
+from typing import Any
 
 import numpy as np
 
-from vitriol.core.kernels import Buffer, Floats, IVecs, Static, Vecs, func, in_runs_of, kernel, qd
-from vitriol.core.tiles import TILE_VALUES, Slot, Tiles, TilesView, index_beside
+from vitriol.core.kernels import Buffer, IRows, Rows, Static, VecRows, func, in_runs_of, qd, wide_kernel
+from vitriol.core.tiles import TILE_VALUES, Slot, Tiles, TilesView, rows_beside
 from vitriol.numerics import poisson
 from vitriol.numerics.boundary import Boundary
-from vitriol.numerics.level import Level, face_between, is_liquid
-from vitriol.numerics.multigrid import Multigrid, set_row
+from vitriol.numerics.level import Level, is_liquid
+from vitriol.numerics.multigrid import Multigrid, set_links
+from vitriol.numerics.rows import axis_row, even_row, face_row, load_row, next_axis_row, next_row, store_axes, store_row
 
 _CORRECTION_PER_STEP = 0.5
 
@@ -60,20 +62,13 @@ class Demands:
     yielding: Yielding | None = None
 
 
-@dataclass(frozen=True)
-class _Extras:
-    """`Demands` as a kernel argument."""
-
-    jump: Floats
-    mobility: Floats
-    has_jump: int
-    has_mobility: int
-
-    @classmethod
-    def of(cls, demands: Demands) -> "_Extras":
-        mobility = None if demands.yielding is None else Buffer(demands.yielding.pressure.read().ravel())
-        arrays = ((each or Buffer.zeros(0)).constant for each in (demands.jump, mobility))
-        return cls(*arrays, int(demands.jump is not None), int(mobility is not None))  # type: ignore[call-arg]
+def _optional(demands: Demands) -> tuple[Any, ...]:
+    """Return the jump and the faces' mobility for a kernel, each followed by whether there is one."""
+    jump, mobility = demands.jump, demands.yielding and demands.yielding.pressure
+    return (
+        (jump or Buffer.empty(8)).constant, int(jump is not None),
+        (mobility or Buffer.empty((8, 3))).constant, int(mobility is not None),
+    )  # fmt: skip
 
 
 def pressure_system(
@@ -84,12 +79,12 @@ def pressure_system(
     wet = level.distance.read().reshape(-1, TILE_VALUES)[Slot.FIRST :].min(1, initial=1) < 0
     system, right = Multigrid(tiles, wet), Buffer.empty(len(velocity))
     _assemble(
-        tiles.view, _Extras.of(demands), velocity.constant, level.distance.constant, boundary.opening.constant,
+        tiles.view, *_optional(demands), velocity.constant, level.distance.constant, boundary.opening.constant,
         boundary.velocity.constant, system.matrix, right, level.excess,
     )  # fmt: skip
     system.coarsen()
     if demands.outflow is not None:
-        right.host[...] += demands.outflow.read() * (system.matrix.read()[3 : 4 * len(right) : 4] > 0)
+        right.host[...] += demands.outflow.read() * (system.finest[:, 3] > 0)
     return system, right
 
 
@@ -104,9 +99,9 @@ def project(
     system, right = pressure_system(tiles, before, level, boundary, demands)
     pressure = poisson.solve(system, right, tolerance)
     push = poisson.estimate(system, level.excess) if correction else Buffer.zeros(len(right))
-    velocity, drift, layer = before.like(len(right)), before.like(len(right)), Buffer.empty((len(right), 3), np.int32)
+    velocity, drift, layer = before.like(len(right)), before.like(len(right)), Buffer.empty(3 * len(right), np.int32)
     _apply(
-        tiles.view, _Extras.of(demands), before.constant, weight.constant, level.distance.constant,
+        tiles.view, *_optional(demands), before.constant, weight.constant, level.distance.constant,
         boundary.opening.constant, pressure.values.constant, push.constant, _CORRECTION_PER_STEP * correction,
         velocity, drift, layer,
     )  # fmt: skip
@@ -121,100 +116,125 @@ def project(
 
 
 @func
-def _steepness(a: float, b: float) -> float:
-    """Return 1 over the liquid's share of the way between two cell centres, at least one of which is liquid."""
-    return 1 - qd.max(a, b, 0.0) / qd.min(a, b)
+def _steepness(a: Static, b: Static) -> Any:
+    """Return 1 over the liquid's share of the way between two rows of cell centres, where either is liquid."""
+    return 1 - qd.max(qd.max(a, b), 0.0) / qd.min(qd.min(a, b), -0.02)
 
 
 @func
-def _mobility(extras: _Extras, face: int, axis: Static) -> float:
-    found = 1.0
-    if extras.has_mobility:
-        found = extras.mobility[face * 3 + axis]
-    return found
+def _surface_pressure(jump: Static, other_jump: Static, distance: Static, other: Static) -> Any:
+    """Return the pressure where the surface passes between liquid cells and others, or zero where it does not."""
+    return qd.select(is_liquid(other), 0.0, jump + (other_jump - jump) / _steepness(distance, other))
 
 
-@func
-def _surface_pressure(extras: _Extras, distance: Static, wet: int, other: int) -> float:
-    """Return the pressure where the surface passes between a liquid cell and another, or zero if it does not."""
-    found = 0.0
-    if extras.has_jump and not is_liquid(distance[other]):
-        found = extras.jump[wet] + (extras.jump[other] - extras.jump[wet]) / _steepness(distance[wet], distance[other])
-    return found
-
-
-@kernel
+@wide_kernel
 def _assemble(
-    tiles: TilesView, extras: _Extras, velocity: Vecs, distance: Floats, opening: Vecs, solid: Vecs, matrix: Floats,
-    right: Floats, excess: Floats,
+    tiles: TilesView, jump: Rows, has_jump: int, mobility: VecRows, has_mobility: int, velocity: VecRows,
+    distance: Rows, opening: VecRows, solid: VecRows, matrix: Rows, right: Rows, excess: Rows,
 ) -> None:  # fmt: skip
-    in_runs_of(1024)
-    for i in range(tiles.slots * 512):
-        row, outflow = qd.Vector.zero(qd.f32, 4), 0.0
-        if is_liquid(distance[i]):
+    in_runs_of(256)
+    for row in range(tiles.slots * 64):
+        first, diagonal, outflow = row * 8, even_row(0.0), even_row(0.0)
+        own = load_row(distance, first)
+        if is_liquid(own.min()):
+            beside, wet = rows_beside(tiles.neighbours, row), qd.select(is_liquid(own), 1.0, 0.0)
             for axis, step in qd.static(((0, -1), (0, 1), (1, -1), (1, 1), (2, -1), (2, 1))):
-                other = index_beside(tiles.neighbours, i, axis, step)
-                face = face_between(i, other, step)
-                share = opening[face][axis]
-                outflow += step * (share * velocity[face][axis] + (1 - share) * solid[face][axis])
-                share *= _mobility(extras, face, axis)
-                link = share * _steepness(distance[i], distance[other])
-                row[3] += link
-                outflow -= link * _surface_pressure(extras, distance, i, other)
+                other, share = (
+                    next_row(distance, 0, own, beside, axis, step),
+                    face_row(opening, first, beside, axis, step),
+                )
+                outflow += step * share * face_row(velocity, first, beside, axis, step)
+                outflow += step * (1 - share) * face_row(solid, first, beside, axis, step)
+                if has_mobility:
+                    share *= face_row(mobility, first, beside, axis, step)
+                link = wet * share * _steepness(own, other)
+                diagonal += link
+                if has_jump:
+                    here = load_row(jump, first)
+                    outflow = outflow - link * _surface_pressure(
+                        here, next_row(jump, 0, here, beside, axis, step), own, other
+                    )
                 if qd.static(step < 0):
-                    row[axis] = qd.select(is_liquid(distance[other]), share, 0.0)
-            set_row(matrix, i, row)
-        right[i] = qd.select(row[3] > 0, -outflow, 0.0)
-        if row[3] == 0:
-            excess[i] = 0
+                    set_links(matrix, first, axis, qd.select(is_liquid(other), wet * share, 0.0))
+            set_links(matrix, first, 3, diagonal)
+        store_row(right, first, qd.select(diagonal > 0, -1.0 * outflow, 0.0))
+        store_row(excess, first, qd.select(diagonal > 0, load_row(excess, first), 0.0))
 
 
-@kernel
+@wide_kernel
 def _apply(
-    tiles: TilesView, extras: _Extras, before: Vecs, weight: Vecs, distance: Floats, opening: Vecs, pressure: Floats,
-    push: Floats, push_scale: float, velocity: Vecs, drift: Vecs, layer: IVecs,
+    tiles: TilesView, jump: Rows, has_jump: int, mobility: VecRows, has_mobility: int, before: VecRows, weight: VecRows,
+    distance: Rows, opening: VecRows, pressure: Rows, push: Rows, push_scale: float, velocity: VecRows, drift: VecRows,
+    layer: IRows,
 ) -> None:  # fmt: skip
-    in_runs_of(1024)
-    for i in range(tiles.slots * 512):
-        after, moved = before[i], qd.Vector.zero(qd.f32, 3)
-        state = qd.select(weight[i] > 0, _Layer.WANTED, _Layer.UNUSED)
-        for axis in qd.static(range(3)):
-            lower = index_beside(tiles.neighbours, i, axis, -1)
-            if is_liquid(qd.min(distance[i], distance[lower])) and opening[i][axis] > 0:
-                steepness = _steepness(distance[i], distance[lower]) * _mobility(extras, i, axis)
-                rise = pressure[i] - pressure[lower]
-                if is_liquid(distance[i]):
-                    rise -= _surface_pressure(extras, distance, i, lower)
-                else:
-                    rise += _surface_pressure(extras, distance, lower, i)
-                after[axis] -= steepness * rise
-                moved[axis] = -push_scale * qd.math.clamp(steepness * (push[i] - push[lower]), -1.0, 1.0)
-                state[axis] = _Layer.SOLVED
-        velocity[i], drift[i], layer[i] = after, moved, state
+    in_runs_of(256)
+    for row in range(tiles.slots * 64):
+        first, beside = row * 8, rows_beside(tiles.neighbours, row)
+        own, here, pushed = load_row(distance, first), load_row(pressure, first), load_row(push, first)
+        u, v, w = axis_row(before, first, 0), axis_row(before, first, 1), axis_row(before, first, 2)
+        x, y, z = even_row(0.0), even_row(0.0), even_row(0.0)
+        for axis, speed, shift in qd.static(((0, u, x), (1, v, y), (2, w, z))):
+            lower = next_row(distance, 0, own, beside, axis, -1)
+            wet = qd.select(is_liquid(qd.min(own, lower)), axis_row(opening, first, axis), 0.0)
+            steepness = qd.select(wet > 0, _steepness(own, lower), 0.0)
+            if has_mobility:
+                steepness *= axis_row(mobility, first, axis)
+            rise = here - next_row(pressure, 0, here, beside, axis, -1)
+            if has_jump:
+                ours = load_row(jump, first)
+                theirs = next_row(jump, 0, ours, beside, axis, -1)
+                below, above = _surface_pressure(ours, theirs, own, lower), _surface_pressure(theirs, ours, lower, own)
+                rise += qd.select(is_liquid(own), -1.0 * below, above)
+            speed += -1.0 * steepness * rise
+            slope = steepness * (pushed - next_row(push, 0, pushed, beside, axis, -1))
+            shift += -push_scale * qd.min(qd.max(slope, -1.0), 1.0)
+            state = qd.select(axis_row(weight, first, axis) > 0, _Layer.WANTED, _Layer.UNUSED)
+            store_row(layer, axis * tiles.slots * 512 + first, qd.select(wet > 0, _Layer.SOLVED, state))
+        store_axes(velocity, first, u, v, w)
+        store_axes(drift, first, x, y, z)
 
 
-@kernel
+@func
+def _extend_axis(
+    tiles: TilesView, opening: Static, solid: Static, before: Static, kept: float, depth: int, velocity: Static,
+    layer: Static, row: int, axis: Static,
+) -> None:  # fmt: skip
+    first, start = row * 8, axis * tiles.slots * 512
+    state, is_open = load_row(layer, start + first), qd.select(axis_row(opening, first, axis) > 0, 1.0, 0.0)
+    wanted = qd.select(state == _Layer.WANTED, 1 - is_open * qd.select(depth > 1, 1.0, 0.0), 0.0)
+    if wanted.sum() > 0:
+        beside, own, old = (
+            rows_beside(tiles.neighbours, row),
+            axis_row(velocity, first, axis),
+            axis_row(before, first, axis),
+        )
+        total, count, faced = even_row(0.0), even_row(0.0), even_row(0.0)
+        for along, step in qd.static(((0, -1), (0, 1), (1, -1), (1, 1), (2, -1), (2, 1))):
+            known = qd.select(next_row(layer, start, state, beside, along, step) < depth, wanted, 0.0)
+            faced += known
+            if qd.static(along == axis):
+                known *= is_open
+            other = next_axis_row(velocity, own, beside, axis, along, step)
+            total += known * (other + kept * (old - next_axis_row(before, old, beside, axis, along, step)))
+            count += known
+        # A closed face with liquid only in front of it is one that the solid pushes.
+        found = qd.select(count > 0, total / qd.max(count, 1.0), axis_row(solid, first, axis))
+        found = qd.select(faced > 0, found, own)
+        rows = [found if qd.static(a == axis) else axis_row(velocity, first, a) for a in qd.static(range(3))]
+        store_axes(velocity, first, rows[0], rows[1], rows[2])
+        store_row(layer, start + first, qd.select(faced > 0, depth, state))
+
+
+@wide_kernel
 def _extend(
-    tiles: TilesView, opening: Vecs, solid: Vecs, before: Vecs, kept: float, depth: int, velocity: Vecs, layer: IVecs
-) -> None:
+    tiles: TilesView, opening: VecRows, solid: VecRows, before: VecRows, kept: float, depth: int, velocity: VecRows,
+    layer: IRows,
+) -> None:  # fmt: skip
     """Copy velocity one face out: once into the air, and on into solids, where liquid slips but cannot enter.
 
     Where `kept` is 1, it is the change from `before` that is copied.
     """
-    in_runs_of(1024)
-    for i in range(1024, tiles.slots * 512):
+    in_runs_of(256)
+    for row in range(128, tiles.slots * 64):
         for axis in qd.static(range(3)):
-            if layer[i][axis] == _Layer.WANTED:
-                closed = opening[i][axis] == 0
-                if closed or depth == 1:
-                    total, count, faced = 0.0, 0, False
-                    for along, step in qd.static(((0, -1), (0, 1), (1, -1), (1, 1), (2, -1), (2, 1))):
-                        other = index_beside(tiles.neighbours, i, along, step)
-                        if layer[other][axis] < depth:
-                            faced = True
-                            if qd.static(along != axis) or not closed:
-                                total += velocity[other][axis] + kept * (before[i][axis] - before[other][axis])
-                                count += 1
-                    if faced:  # A closed face with liquid only in front of it is one that the solid pushes.
-                        velocity[i][axis] = total / count if count > 0 else solid[i][axis]
-                        layer[i][axis] = depth
+            _extend_axis(tiles, opening, solid, before, kept, depth, velocity, layer, row, axis)

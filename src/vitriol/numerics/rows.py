@@ -1,4 +1,7 @@
-"""Stencils a row at a time. Loading a row's eight values together, and storing last, is about twice as fast."""
+"""Stencils a row at a time. In a `wide_kernel`, a row of `Rows` is loaded, worked on and stored in single instructions.
+
+All of these also take a flat array, which is what a GPU has. Indices count numbers, and not rows.
+"""
 
 from typing import Any
 
@@ -7,13 +10,53 @@ from vitriol.core.kernels import Static, func, qd
 
 @func
 def load_row(values: Static, first: int) -> Any:
-    return qd.Vector([values[first + k] for k in qd.static(range(8))])
+    """Return the eight values from `first`, which is a multiple of eight."""
+    if qd.static(len(values.element_shape())):
+        return values[first >> 3]
+    else:
+        return qd.Vector([values[first + k] for k in qd.static(range(8))])
 
 
 @func
 def store_row(values: Static, first: int, row: Static) -> None:
-    for k in qd.static(range(8)):
-        values[first + k] = row[k]
+    if qd.static(len(values.element_shape())):
+        values[first >> 3] = row
+    else:
+        for k in qd.static(range(8)):
+            values[first + k] = row[k]
+
+
+@func
+def store_four(values: Static, first: int, four: Static) -> None:
+    """Store four numbers from `first`, a multiple of four, in an array that may be `Fours`."""
+    if qd.static(len(values.element_shape())):
+        values[first >> 2] = four
+    else:
+        for k in qd.static(range(4)):
+            values[first + k] = four[k]
+
+
+@func
+def value_at(values: Static, index: int) -> Any:
+    """Return one number of an array that may be `Rows`."""
+    if qd.static(len(values.element_shape())):
+        return values[index >> 3][index & 7]
+    else:
+        return values[index]
+
+
+@func
+def set_value(values: Static, index: int, value: Static) -> None:
+    if qd.static(len(values.element_shape())):
+        values[index >> 3][index & 7] = value
+    else:
+        values[index] = value
+
+
+@func
+def set_vec(vectors: Static, n: int, value: Static) -> None:
+    for axis in qd.static(range(3)):
+        vectors[n][axis] = value[axis]
 
 
 @func
@@ -22,8 +65,82 @@ def next_row(values: Static, start: int, own: Static, beside: Static, axis: Stat
     found = own
     if qd.static(axis < 2):
         found = load_row(values, start + beside[qd.static(2 * axis + int(step > 0))])
-    elif qd.static(step > 0):
-        found = qd.Vector([own[1], own[2], own[3], own[4], own[5], own[6], own[7], values[start + beside[5]]])
     else:
-        found = qd.Vector([values[start + beside[4]], own[0], own[1], own[2], own[3], own[4], own[5], own[6]])
+        found = shifted(own, value_at(values, start + beside[qd.static(4 + int(step > 0))]), step)
     return found
+
+
+@func
+def evens(low: Static, high: Static) -> Any:
+    """Return every other number of two rows laid end to end, from the first."""
+    return qd.Vector([low[0], low[2], low[4], low[6], high[0], high[2], high[4], high[6]])
+
+
+@func
+def odds(low: Static, high: Static) -> Any:
+    return qd.Vector([low[1], low[3], low[5], low[7], high[1], high[3], high[5], high[7]])
+
+
+@func
+def axis_row(vectors: Static, first: int, axis: Static) -> Any:
+    """Return one component of eight vectors, which may be `VecRows`."""
+    if qd.static(vectors.element_shape()[0] == 8):
+        row = (first >> 3) * 3
+        parts = vectors[row], vectors[row + 1], vectors[row + 2]
+        return qd.Vector([parts[qd.static((3 * k + axis) >> 3)][(3 * k + axis) & 7] for k in qd.static(range(8))])
+    else:
+        return qd.Vector([vectors[first + k][axis] for k in qd.static(range(8))])
+
+
+@func
+def axis_at(vectors: Static, index: int, axis: Static) -> float:
+    if qd.static(vectors.element_shape()[0] == 8):
+        return value_at(vectors, 3 * index + axis)
+    else:
+        return vectors[index][axis]
+
+
+@func
+def store_axes(vectors: Static, first: int, x: Static, y: Static, z: Static) -> None:
+    """Store eight vectors, given a row of each component."""
+    if qd.static(vectors.element_shape()[0] == 8):
+        for part in qd.static(range(3)):
+            mixed = [(x, y, z)[qd.static(n % 3)][n // 3] for n in qd.static(range(8 * part, 8 * part + 8))]
+            vectors[(first >> 3) * 3 + part] = qd.Vector(mixed)
+    else:
+        for k in qd.static(range(8)):
+            set_vec(vectors, first + k, qd.Vector([x[k], y[k], z[k]]))
+
+
+@func
+def next_axis_row(vectors: Static, own: Static, beside: Static, axis: Static, along: Static, step: Static) -> Any:
+    """As `next_row`, for the component `axis` of vectors."""
+    found = own
+    if qd.static(along < 2):
+        found = axis_row(vectors, beside[qd.static(2 * along + int(step > 0))], axis)
+    else:
+        found = shifted(own, axis_at(vectors, beside[qd.static(4 + int(step > 0))], axis), step)
+    return found
+
+
+@func
+def face_row(vectors: Static, first: int, beside: Static, axis: Static, step: Static) -> Any:
+    """Return the values on the lower (-1) or upper (1) faces of a row's cells."""
+    found = axis_row(vectors, first, axis)
+    if qd.static(step > 0):
+        found = next_axis_row(vectors, found, beside, axis, axis, 1)
+    return found
+
+
+@func
+def shifted(row: Static, beyond: Static, step: Static) -> Any:
+    """Return the numbers one place above (1) or below (-1) a row's, where `beyond` is the one off that end."""
+    if qd.static(step > 0):
+        return qd.Vector([row[1], row[2], row[3], row[4], row[5], row[6], row[7], beyond])
+    else:
+        return qd.Vector([beyond, row[0], row[1], row[2], row[3], row[4], row[5], row[6]])
+
+
+@func
+def even_row(value: float) -> Any:
+    return qd.Vector([value for _ in qd.static(range(8))])

@@ -8,10 +8,34 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, TypeAlias
 
 from vitriol.core.device import current_device
-from vitriol.core.field import blend
-from vitriol.core.kernels import Buffer, Floats, Ints, Static, Vec, Vecs, func, in_runs_of, kernel, qd
-from vitriol.core.tiles import TILE_VALUES, TilesView, index_near, tile_of, within
+from vitriol.core.kernels import (
+    Buffer,
+    Floats,
+    Fours,
+    Ints,
+    Rows,
+    Static,
+    VecRows,
+    Vecs,
+    func,
+    in_runs_of,
+    kernel,
+    qd,
+    wide_kernel,
+)
+from vitriol.core.tiles import TILE_VALUES, TilesView, index_near
 from vitriol.numerics.binning import Bins
+from vitriol.numerics.lanes import as_floats, as_ints, axis_of, batch_of, lanes, picked, set_axis, unsigned
+from vitriol.numerics.rows import (
+    axis_at,
+    axis_row,
+    even_row,
+    evens,
+    odds,
+    store_axes,
+    store_four,
+    store_row,
+)
 
 if TYPE_CHECKING:
     Affines: TypeAlias = Any
@@ -29,20 +53,20 @@ class Deposit:
     velocity: Buffer
     face_weight: Buffer
     cell_weight: Buffer
-    aprons: Buffer  # 7,000 a slot: 1,000 pairs for each axis, then 1,000 cell weights.
+    aprons: Buffer  # 8,000 a slot: 1,000 pairs for each axis, and then for the centres.
 
 
 def to_grid(bins: Bins, cell: float, position: Buffer, velocity: Buffer, affine: Buffer | None) -> Deposit:
     """Average particles, already in the order of `bins`, onto faces. `affine` is APIC's gradient, in 1/s."""
     tiles, cells = bins.tiles.view, bins.tiles.slots * TILE_VALUES
-    grid = Deposit(
-        Buffer.empty((cells, 3)), Buffer.empty((cells, 3)), Buffer.empty(cells), Buffer.empty(tiles.slots * 7000)
-    )
+    shares = 0 if current_device().is_gpu else 7 * current_device().threads
+    aprons = Buffer.empty((tiles.slots + shares) * 8000)
+    grid = Deposit(Buffer.empty((cells, 3)), Buffer.empty((cells, 3)), Buffer.empty(cells), aprons)
     columns = position.constant, velocity.constant, (affine or Buffer.zeros((0, 9))).constant
     if current_device().is_gpu:
         _scatter_by_particle(tiles, bins.home.constant, len(position), *columns, cell, grid.aprons, affine is not None)
     else:
-        _scatter_by_tile(tiles, bins.starts.constant, *columns, cell, grid.aprons, affine is not None)
+        _scatter_by_tile(tiles, bins.starts.constant, shares, *columns, cell, grid.aprons, affine is not None)
     _fold(tiles, bins.starts.constant, grid.aprons.constant, grid.velocity, grid.face_weight, grid.cell_weight)
     return grid
 
@@ -67,174 +91,205 @@ def to_particles(
     _unfold(tiles, bins.starts.constant, before.velocity.constant, after.constant, drift.constant, keep, before.aprons)
     _gather(
         tiles, bins.home.constant, len(position), before.aprons.constant, position.constant, velocity,
-        affine or Buffer.zeros((0, 9)), cell, keep, dt, target, affine is not None,
+        affine or Buffer.zeros((0, 9)), cell, keep, dt, target, affine is not None, lanes(),
     )  # fmt: skip
     return target
 
 
 @func
-def _stencil(tiles: TilesView, slot: int, position: Vec, cell: float, bases: Static, shares: Static) -> None:
-    """Find a particle's lower apron corner and its share of the way up, for faces (row 0) and centres (row 1)."""
-    local = qd.math.clamp(position * (1 / cell) - tile_of(tiles, slot) * 8, 0.0, 7.9999)
-    for row in qd.static(range(2)):
-        at = local + (1.0 - 0.5 * row)
-        base = qd.cast(at, qd.i32)
-        for axis in qd.static(range(3)):
-            bases[row, axis] = base[axis] * qd.static(10 ** (2 - axis))
-            # No weight is ever zero, so every face that a particle reads is one that it wrote.
-            shares[row, axis] = qd.max(at[axis] - base[axis], 1e-6)
+def _stencil(position: Static, n: Static, corner: Static, cell: float, axis: Static) -> Any:
+    """Return, along an axis, some particles' lower faces in the apron and their shares of the way up; then centres."""
+    local = qd.min(qd.max(axis_of(position, n, axis) * (1 / cell) - corner, 0.0), 7.9999)
+    face, centre, stride = qd.floor(local + 1), qd.floor(local + 0.5), qd.static(10.0 ** (2 - axis))
+    # No weight is ever zero, so every face that a particle reads is one that it wrote.
+    return face * stride, qd.max(local + 1 - face, 1e-6), centre * stride, qd.max(local + 0.5 - centre, 1e-6)
 
 
 @func
-def _pick(rows: Static, channel: Static) -> Static:
-    """Return the face row's entry on the channel's own axis, and the centre row's on the others."""
-    return qd.Vector([rows[qd.static(int(axis != channel)), axis] for axis in qd.static(range(3))])
-
-
-@func
-def _add(array: Static, index: int, value: float, atomic: Static) -> None:
-    if qd.static(atomic):
-        array[index] += value
-    else:
-        array[index] = array[index] + value
+def _for_channel(x: Static, y: Static, z: Static, channel: Static) -> Any:
+    """Return the lowest node and the shares: the faces' on the channel's own axis, and the centres' on the others."""
+    i, j, k = qd.static(2 * int(channel != 0), 2 * int(channel != 1), 2 * int(channel != 2))
+    return x[i] + y[j] + z[k], x[i + 1], y[j + 1], z[k + 1]
 
 
 @func
 def _scatter(
-    tiles: TilesView, slot: int, n: int, position: Static, velocity: Static, affine: Static, cell: float,
-    aprons: Static, apic: Static, atomic: Static,
+    tiles: TilesView, slot: int, n: Static, count: int, position: Static, velocity: Static, affine: Static, cell: float,
+    aprons: Static, spare: int, apic: Static,
 ) -> None:  # fmt: skip
-    bases, shares = qd.Matrix.zero(qd.i32, 2, 3), qd.Matrix.zero(qd.f32, 2, 3)
-    _stencil(tiles, slot, position[n], cell, bases, shares)
-    own = velocity[n]
+    """Add the first `count` of some particles to two nodes along z at a time: weight, momentum, weight, momentum.
+
+    The CPU adds those four at once, which it can only do from an even node. What starts on an odd one goes a node
+    early into the apron at `spare`.
+    """
+    x, y, z = [_stencil(position, n, 8.0 * tiles.coords[slot * 3 + a], cell, a) for a in qd.static(range(3))]
     for channel in qd.static(range(4)):
-        f = _pick(shares, channel)
-        stride = qd.static(2 if channel < 3 else 1)
-        first = slot * 7000 + channel * 2000 + stride * qd.cast(_pick(bases, channel).sum(), qd.i32)
-        slope = qd.Vector.zero(qd.f32, 3)
-        if qd.static(apic and channel < 3):
-            slope = qd.Vector([affine[n][channel * 3 + axis] for axis in qd.static(range(3))]) * cell
-        for i, j, k in qd.static(qd.ndrange(2, 2, 2)):
-            weight = (f[0] if qd.static(i) else 1 - f[0]) * (f[1] if qd.static(j) else 1 - f[1])
-            weight *= f[2] if qd.static(k) else 1 - f[2]
-            index = first + stride * (i * 100 + j * 10 + k)
-            _add(aprons, index, weight, atomic)
-            if qd.static(channel < 3):
-                value = own[channel]
-                if qd.static(apic):
-                    value += slope.dot(qd.Vector([i, j, k]) - f)
-                _add(aprons, index + 1, weight * value, atomic)
+        nodes, fx, fy, fz = _for_channel(x, y, z, channel)
+        value, by_x, by_y, by_z = 0.0 * fx, 0.0 * fx, 0.0 * fx, 0.0 * fx
+        if qd.static(channel < 3):
+            value = axis_of(velocity, n, channel)
+            if qd.static(apic):
+                by_x, by_y, by_z = [cell * axis_of(affine, n, 3 * channel + a) for a in qd.static(range(3))]
+                value = value - (by_x * fx + by_y * fy + by_z * fz)
+        low, high = value * (1 - fz), (value + by_z) * fz
+        weights = (1 - fx) * (1 - fy), (1 - fx) * fy, fx * (1 - fy), fx * fy
+        for lane in range(count):
+            node, up = qd.cast(nodes[lane], qd.i32), fz[lane]
+            four = qd.Vector([1 - up, low[lane], up, high[lane]])
+            for corner in qd.static(range(4)):
+                added = four
+                if qd.static(apic and channel < 3 and corner > 0):
+                    added += qd.Vector([0.0, 1 - up, 0.0, up]) * (
+                        (corner >> 1) * by_x[lane] + (corner & 1) * by_y[lane]
+                    )
+                added, step = weights[corner][lane] * added, qd.static((corner >> 1) * 50 + (corner & 1) * 5)
+                if qd.static(len(aprons.element_shape())):
+                    first = unsigned((slot + (node & 1) * (spare - slot)) * 2000 + (node >> 1)) + channel * 500 + step
+                    aprons[first] = aprons[first] + added
+                else:
+                    for part in qd.static(range(4)):
+                        aprons[slot * 8000 + channel * 2000 + 2 * node + 4 * step + part] += added[part]
 
 
-@kernel
+@wide_kernel
 def _scatter_by_tile(
-    tiles: TilesView,
-    starts: Ints,
-    position: Vecs,
-    velocity: Vecs,
-    affine: Affines,
-    cell: float,
-    aprons: Floats,
-    apic: Static,
-) -> None:
+    tiles: TilesView, starts: Ints, shares: int, position: Vecs, velocity: Vecs, affine: Affines, cell: float,
+    aprons: Fours, apic: Static,
+) -> None:  # fmt: skip
     in_runs_of(1)
-    for slot in range(2, tiles.slots):
-        if starts[slot + 1] > starts[slot]:
-            for i in range(slot * 7000, slot * 7000 + 7000):
-                aprons[i] = 0
-            for n in range(starts[slot], starts[slot + 1]):
-                _scatter(tiles, slot, n, position, velocity, affine, cell, aprons, apic, False)
+    for share in range(shares):
+        spare = tiles.slots + share
+        for i in range(2000):
+            aprons[spare * 2000 + i] = qd.Vector.zero(qd.f32, 4)
+        for turn in range((tiles.slots - share + shares - 1) // shares):
+            slot = share + turn * shares
+            first, end = starts[slot], starts[slot + 1]
+            if end > first:
+                for i in range(2000):
+                    aprons[slot * 2000 + i] = qd.Vector.zero(qd.f32, 4)
+                for batch in range((end - first + 7) >> 3):
+                    n, count = batch_of(first + batch * 8, end, 8), qd.min(end - first - batch * 8, 8)
+                    _scatter(tiles, slot, n, count, position, velocity, affine, cell, aprons, spare, apic)
+                last = qd.Vector.zero(qd.f32, 4)
+                for i in range(2000):
+                    odd = aprons[spare * 2000 + i]
+                    aprons[slot * 2000 + i] = aprons[slot * 2000 + i] + qd.Vector([last[2], last[3], odd[0], odd[1]])
+                    aprons[spare * 2000 + i], last = qd.Vector.zero(qd.f32, 4), odd
 
 
 @kernel
 def _scatter_by_particle(
-    tiles: TilesView,
-    home: Ints,
-    count: int,
-    position: Vecs,
-    velocity: Vecs,
-    affine: Affines,
-    cell: float,
-    aprons: Floats,
-    apic: Static,
-) -> None:
-    for i in range(tiles.slots * 7000):
+    tiles: TilesView, home: Ints, count: int, position: Vecs, velocity: Vecs, affine: Affines, cell: float,
+    aprons: Floats, apic: Static,
+) -> None:  # fmt: skip
+    for i in range(tiles.slots * 8000):
         aprons[i] = 0
     for n in range(count):
-        _scatter(tiles, home[n], n, position, velocity, affine, cell, aprons, apic, True)
-
-
-@kernel
-def _fold(
-    tiles: TilesView, starts: Ints, aprons: Floats, velocity: Vecs, face_weight: Vecs, cell_weight: Floats
-) -> None:
-    in_runs_of(512)
-    for index in range(tiles.slots * 512):
-        local = within(index)
-        low, high = qd.select(local == 0, -1, 0), qd.select(local == 7, 2, 1)
-        weight, momentum, central = qd.Vector.zero(qd.f32, 3), qd.Vector.zero(qd.f32, 3), 0.0
-        for i in range(low[0], high[0]):
-            for j in range(low[1], high[1]):
-                for k in range(low[2], high[2]):
-                    slot = tiles.neighbours[(index >> 9) * 27 + 13 + i * 9 + j * 3 + k]
-                    if starts[slot + 1] > starts[slot]:
-                        node = (local[0] - 8 * i) * 100 + (local[1] - 8 * j) * 10 + local[2] - 8 * k + 111
-                        for axis in qd.static(range(3)):
-                            weight[axis] += aprons[slot * 7000 + axis * 2000 + 2 * node]
-                            momentum[axis] += aprons[slot * 7000 + axis * 2000 + 2 * node + 1]
-                        central += aprons[slot * 7000 + 6000 + node]
-        velocity[index] = momentum / qd.max(weight, 1e-30)
-        face_weight[index] = weight
-        cell_weight[index] = central
-
-
-@kernel
-def _unfold(
-    tiles: TilesView, starts: Ints, before: Vecs, after: Vecs, drift: Vecs, keep: float, aprons: Floats
-) -> None:
-    """Fill each apron with pairs: what to add to `keep` times a particle's velocity, and what moves it."""
-    in_runs_of(128)
-    for row in range(200, tiles.slots * 100):
-        slot = row // 100
-        if starts[slot + 1] > starts[slot]:
-            i, j = row % 100 // 10, row % 10
-            for k in range(10):
-                index = index_near(tiles.neighbours, slot, qd.Vector([i, j, k]) - 1)
-                change, motion = after[index] - keep * before[index], after[index] + drift[index]
-                for axis in qd.static(range(3)):
-                    pair = slot * 7000 + axis * 2000 + 2 * (i * 100 + j * 10 + k)
-                    aprons[pair], aprons[pair + 1] = change[axis], motion[axis]
+        _scatter(tiles, home[n], qd.Vector([n]), 1, position, velocity, affine, cell, aprons, 0, apic)
 
 
 @func
-def _corners(aprons: Static, first: int) -> qd.types.vector(8, qd.f32):  # type: ignore[valid-type]
-    return qd.Vector([aprons[first + (n >> 2) * 200 + (n >> 1 & 1) * 20 + (n & 1) * 2] for n in qd.static(range(8))])
+def _run_of(aprons: Static, first: int, count: Static) -> Any:
+    return qd.Vector([aprons[first + k] for k in qd.static(range(count))])
 
 
-@kernel
+@func
+def _folded(tiles: TilesView, starts: Static, aprons: Static, row: int, channel: int) -> Any:
+    """Return a row's weights and its momenta, summed over the aprons that overlap it."""
+    x, y, lower, upper = row >> 3 & 7, row & 7, even_row(0.0), even_row(0.0)
+    for i in range(qd.select(x == 0, -1, 0), qd.select(x == 7, 2, 1)):
+        for j in range(qd.select(y == 0, -1, 0), qd.select(y == 7, 2, 1)):
+            column = channel * 2000 + (x - 8 * i + 1) * 200 + (y - 8 * j + 1) * 20
+            for k in qd.static((-1, 0, 1)):
+                slot = tiles.neighbours[(row >> 6) * 27 + 13 + i * 9 + j * 3 + k]
+                if starts[slot + 1] > starts[slot]:
+                    first = unsigned(slot * 8000 + column)
+                    if qd.static(k == 0):
+                        lower, upper = lower + _run_of(aprons, first + 2, 8), upper + _run_of(aprons, first + 10, 8)
+                    elif qd.static(k < 0):
+                        lower += qd.Vector([aprons[first + 18], aprons[first + 19], 0.0, 0.0, 0.0, 0.0, 0.0, 0.0])
+                    else:
+                        upper += qd.Vector([0.0, 0.0, 0.0, 0.0, 0.0, 0.0, aprons[first], aprons[first + 1]])
+    return evens(lower, upper), odds(lower, upper)
+
+
+@wide_kernel
+def _fold(
+    tiles: TilesView, starts: Ints, aprons: Floats, velocity: VecRows, face_weight: VecRows, cell_weight: Rows
+) -> None:
+    in_runs_of(128)
+    for row in range(tiles.slots * 64):
+        x, u = _folded(tiles, starts, aprons, row, 0)
+        y, v = _folded(tiles, starts, aprons, row, 1)
+        z, w = _folded(tiles, starts, aprons, row, 2)
+        central, _ = _folded(tiles, starts, aprons, row, 3)
+        store_axes(velocity, row * 8, u / qd.max(x, 1e-30), v / qd.max(y, 1e-30), w / qd.max(z, 1e-30))
+        store_axes(face_weight, row * 8, x, y, z)
+        store_row(cell_weight, row * 8, central)
+
+
+@wide_kernel
+def _unfold(
+    tiles: TilesView, starts: Ints, before: VecRows, after: VecRows, drift: VecRows, keep: float, aprons: Fours
+) -> None:
+    """Fill each apron with pairs: what to add to `keep` times a particle's velocity, and what moves it."""
+    in_runs_of(256)
+    for row in range(200, tiles.slots * 100):
+        slot = row // 100
+        if starts[slot + 1] > starts[slot]:
+            x, y = row % 100 // 10 - 1, row % 10 - 1
+            at = [index_near(tiles.neighbours, slot, qd.Vector([x, y, z])) for z in qd.static((-1, 0, 8))]
+            for axis in qd.static(range(3)):
+                now = axis_row(after, at[1], axis)
+                change, motion = now - keep * axis_row(before, at[1], axis), now + axis_row(drift, at[1], axis)
+                ends = [axis_at(after, at[n], axis) for n in qd.static((0, 2))]
+                low = ends[0] - keep * axis_at(before, at[0], axis), ends[0] + axis_at(drift, at[0], axis)
+                high = ends[1] - keep * axis_at(before, at[2], axis), ends[1] + axis_at(drift, at[2], axis)
+                first = slot * 8000 + axis * 2000 + row % 100 * 20
+                store_four(aprons, first, qd.Vector([low[0], low[1], change[0], motion[0]]))
+                for k in qd.static((1, 3, 5)):
+                    store_four(
+                        aprons, first + 2 * k + 2, qd.Vector([change[k], motion[k], change[k + 1], motion[k + 1]])
+                    )
+                store_four(aprons, first + 16, qd.Vector([change[7], motion[7], high[0], high[1]]))
+
+
+@func
+def _blended(aprons: Static, slots: Static, x: Static, y: Static, z: Static, axis: Static, part: Static) -> Any:
+    """Interpolate the changes (0) or the motions (1) for some particles: the value, and its slope on each axis."""
+    nodes, fx, fy, fz = _for_channel(x, y, z, axis)
+    firsts = slots * 8000 + axis * 2000 + 2 * as_ints(nodes)
+    a, b, c, d = [picked(aprons, firsts, part + step) for step in qd.static((0, 20, 200, 220))]
+    da, db, dc, dd = [
+        picked(aprons, firsts, part + step + 2) - low for step, low in qd.static(((0, a), (20, b), (200, c), (220, d)))
+    ]
+    a, b, c, d = a + fz * da, b + fz * db, c + fz * dc, d + fz * dd
+    near, far, near_z, far_z = a + fy * (b - a), c + fy * (d - c), da + fy * (db - da), dc + fy * (dd - dc)
+    return near + fx * (far - near), far - near, b - a + fx * (d - c - b + a), near_z + fx * (far_z - near_z)
+
+
+@wide_kernel
 def _gather(
     tiles: TilesView, home: Ints, count: int, aprons: Floats, position: Vecs, velocity: Vecs, affine: Affines,
-    cell: float, keep: float, dt: float, target: Vecs, apic: Static,
+    cell: float, keep: float, dt: float, target: Vecs, apic: Static, lanes: Static,
 ) -> None:  # fmt: skip
-    in_runs_of(1024)
-    for n in range(count):
-        bases, shares = qd.Matrix.zero(qd.i32, 2, 3), qd.Matrix.zero(qd.f32, 2, 3)
-        _stencil(tiles, home[n], position[n], cell, bases, shares)
-        own, flow, slope = keep * velocity[n], qd.Vector.zero(qd.f32, 3), qd.Matrix.zero(qd.f32, 3, 3)
-        for axis in qd.static(range(3)):
-            f = _pick(shares, axis)
-            first = home[n] * 7000 + axis * 2000 + 2 * _pick(bases, axis).sum()
-            changes, motions = _corners(aprons, first), _corners(aprons, first + 1)
-            change, motion = blend(changes, f), blend(motions, f)
-            own[axis] += change[3]
-            flow[axis] = motion[3]
-            for along in qd.static(range(3)):
-                slope[axis, along] = motion[along]
-                if qd.static(apic):
-                    affine[n][axis * 3 + along] = change[along] / cell
+    in_runs_of(256)
+    for batch in range((count + lanes - 1) // lanes):
+        n = batch_of(batch * lanes, count, lanes)
+        slots = picked(home, n, 0)
+        x, y, z = [
+            _stencil(position, n, 8 * as_floats(picked(tiles.coords, 3 * slots, a)), cell, a)
+            for a in qd.static(range(3))
+        ]
+        changes = [_blended(aprons, slots, x, y, z, axis, 0) for axis in qd.static(range(3))]
+        motions = [_blended(aprons, slots, x, y, z, axis, 1) for axis in qd.static(range(3))]
         # The midpoint rule with the flow expanded about the particle: second order, from one stencil.
-        bend = (0.5 * dt / cell) * (slope @ flow)
-        if bend.norm_sqr() > 0.25 * flow.norm_sqr():
-            bend *= 0.5 * qd.sqrt(flow.norm_sqr() / bend.norm_sqr())
-        velocity[n] = own
-        target[n] = position[n] + dt * (flow + bend)
+        u, v, w = motions[0][0], motions[1][0], motions[2][0]
+        bends = [(0.5 * dt / cell) * (each[1] * u + each[2] * v + each[3] * w) for each in qd.static(motions)]
+        bent = bends[0] * bends[0] + bends[1] * bends[1] + bends[2] * bends[2]
+        share = qd.min(0.5 * qd.sqrt((u * u + v * v + w * w) / qd.max(bent, 1e-20)), 1.0)
+        for axis in qd.static(range(3)):
+            set_axis(velocity, n, axis, keep * axis_of(velocity, n, axis) + changes[axis][0])
+            set_axis(target, n, axis, axis_of(position, n, axis) + dt * (motions[axis][0] + share * bends[axis]))
+            for along in qd.static(range(3 if apic else 0)):
+                set_axis(affine, n, 3 * axis + along, changes[axis][1 + along] / cell)

@@ -1,0 +1,108 @@
+"""Arrays that kernels work on, which stay on a GPU until NumPy asks for them."""
+
+import ctypes
+import math
+from typing import Any
+
+import numpy as np
+
+from vitriol.core.costs import count_copy
+from vitriol.core.device import current_device, qd
+
+_ALIGNMENT = 32  # The bytes of a row.
+
+
+class Buffer:
+    """A float32 or int32 array of shape (n,) or (n, k) that moves to where it is used.
+
+    On the CPU it is one NumPy array. On a GPU the array from `host` is current only until the next
+    kernel takes the buffer.
+    """
+
+    __slots__ = ("_device", "_device_is_current", "_host", "_host_is_current")
+
+    def __init__(self, host: np.ndarray) -> None:
+        self._host = np.ascontiguousarray(host)
+        self._device: Any = None
+        self._host_is_current = True
+        self._device_is_current = False
+
+    @classmethod
+    def empty(cls, shape: int | tuple[int, ...], dtype: Any = np.float32) -> "Buffer":
+        """Return a buffer for a kernel to fill."""
+        buffer = cls(aligned(shape, dtype))
+        buffer._device_is_current = True
+        return buffer
+
+    @classmethod
+    def zeros(cls, shape: int | tuple[int, ...], dtype: Any = np.float32) -> "Buffer":
+        return cls(aligned(shape, dtype, zeroed=True))
+
+    def like(self, length: int) -> "Buffer":
+        """Return an unfilled buffer of the same kind with `length` rows."""
+        return Buffer.empty((length, *self._host.shape[1:]), self._host.dtype)
+
+    def __len__(self) -> int:
+        return len(self._host)
+
+    @property
+    def width(self) -> int:
+        """How many numbers make one row."""
+        return 1 if self._host.ndim == 1 else self._host.shape[1]
+
+    def read(self) -> np.ndarray:
+        """Return the values, which the caller must not change."""
+        if not self._host_is_current:
+            self._host[...] = self._device.to_numpy()[: len(self._host)]
+            self._host_is_current = True
+            count_copy(self._host.nbytes, to_host=True)
+        return self._host
+
+    @property
+    def host(self) -> np.ndarray:
+        """The values, to read or change with NumPy."""
+        values = self.read()
+        self._device_is_current = False
+        return values
+
+    @property
+    def constant(self) -> Any:
+        """The argument for a kernel that only reads."""
+        if not current_device().is_gpu:
+            return at_least_one(self._host)
+        if self._device is None:
+            shape = at_least_one(self._host).shape
+            dtype = qd.f32 if self._host.dtype == np.float32 else qd.i32
+            self._device = qd.ndarray(dtype if len(shape) == 1 else qd.types.vector(shape[1], dtype), shape[0])
+        if not self._device_is_current:
+            self._device.from_numpy(at_least_one(self._host))
+            self._device_is_current = True
+            count_copy(self._host.nbytes, to_host=False)
+        return self._device
+
+    @property
+    def device(self) -> Any:
+        """The argument for a kernel that may write."""
+        argument = self.constant
+        self._host_is_current = self._device is None
+        return argument
+
+
+def at_least_one(array: np.ndarray) -> np.ndarray:
+    return array if len(array) else np.zeros((1, *array.shape[1:]), array.dtype)
+
+
+def aligned(shape: int | tuple[int, ...], dtype: Any, zeroed: bool = False) -> np.ndarray:
+    """Return a new array of 32-bit numbers that starts where a whole row can be loaded."""
+    size = math.prod(shape) if isinstance(shape, tuple) else int(shape)
+    room = (np.zeros if zeroed else np.empty)(size + _ALIGNMENT // 4, dtype)
+    first = -_address(room) % _ALIGNMENT // 4
+    return room[first : first + size].reshape(shape)
+
+
+def is_aligned(array: np.ndarray) -> bool:
+    return array.flags.c_contiguous and _address(array) % _ALIGNMENT == 0
+
+
+def _address(array: Any) -> int:
+    return ctypes.addressof(ctypes.c_char.from_buffer(array)) if array.flags.writeable else array.ctypes.data
