@@ -31,14 +31,16 @@ def _best(work: Callable[[], None]) -> float:
     return min(times)
 
 
-def smoother(side: int = 256) -> Iterator[tuple[str, str]]:
+def _bandwidth() -> float:
     size = 2**26
     arrays = [Buffer.empty(size) for _ in range(3)]
     for array in arrays:
         array.host[...] = 1
-    bandwidth = 12 * size / _best(lambda: _triad(*arrays, size // 8)) / 1e9
-    del arrays
+    return 12 * size / _best(lambda: _triad(*arrays, size // 8)) / 1e9
 
+
+def smoother(side: int = 256) -> Iterator[tuple[str, str]]:
+    bandwidth = _bandwidth()
     tiles = Tiles(np.indices([side // 8] * 3).reshape(3, -1).T)
     system = Multigrid(tiles, np.ones(len(tiles), bool))
     system.matrix.host.reshape(-1, 4, 8)[128 : tiles.slots * 64] = np.array([1, 1, 1, 6])[:, None]

@@ -12,8 +12,8 @@ And for a `wide_kernel`:
 - It may take a flat array as `Rows`, `IRows` or `Fours`, and one of vectors as `VecRows`. It must then reach it through
   `numerics.rows`, since a GPU sees the array as it is. Buffers from `empty` and `zeros` are aligned for this, and any
   other array is copied in and out.
-- It reaches `Vecs` one number at a time, as `numerics.lanes` does. Loading all three at once assumes 16 bytes, and crashes.
-- `-`, `-=`, `abs`, `exp` and casts of a whole vector do not compile. Write `-1.0 * a` and `a = a - b`, or go by numbers.
+- It reaches `Vecs` a number at a time, as `numerics.lanes` does. Loading all three assumes 16 bytes, and crashes.
+- `-`, `-=`, `abs`, `exp` and casts do not compile on a whole vector. Write `-1.0 * a` and `a = a - b`.
 """
 
 import dataclasses
