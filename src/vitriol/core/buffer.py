@@ -38,6 +38,13 @@ class Buffer:
     def zeros(cls, shape: int | tuple[int, ...], dtype: Any = np.float32) -> "Buffer":
         return cls(aligned(shape, dtype, zeroed=True))
 
+    @classmethod
+    def of(cls, values: np.ndarray) -> "Buffer":
+        """Return a flat float32 copy of an array."""
+        copy = aligned(values.shape, np.float32)
+        copy[...] = values
+        return cls(copy.ravel())
+
     def like(self, length: int) -> "Buffer":
         """Return an unfilled buffer of the same kind with `length` rows."""
         return Buffer.empty((length, *self._host.shape[1:]), self._host.dtype)

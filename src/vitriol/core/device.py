@@ -38,6 +38,7 @@ def use_device(device: str = "auto", threads: int | None = None) -> Device:
     """Run kernels on "cpu", on a "gpu", or ("auto") on a CUDA, Metal or AMD GPU if there is one.
 
     Call it before making any world or field; without it, kernels run on all CPU threads.
+    NumPy's matrix products are from then on kept to one thread, so as not to compete with them.
     "auto" leaves Vulkan out, because a Vulkan device may be a software one, slower than the CPU's own path.
     """
     global _current
@@ -77,8 +78,18 @@ def _clear_abandoned_lock() -> None:
         lock.unlink()
 
 
+def _calm_blas() -> None:
+    """Keep NumPy's linear algebra to one thread. Its idle threads spin, which can halve the kernels' speed."""
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # For SciPy's copy, which is loaded later.
+    with contextlib.suppress(ImportError):
+        import threadpoolctl
+
+        threadpoolctl.threadpool_limits(1, "blas")
+
+
 def _start(device: Device) -> bool:
     keep_freed_memory()
+    _calm_blas()
     arch = getattr(qd, device.backend)
     qd.set_logging_level(qd.ERROR)
     if not qd.lang.misc.is_arch_supported(arch):

@@ -14,8 +14,10 @@ from vitriol.geometry.collider_view import (
     Real,
     body_distance,
     body_velocity,
+    corner,
     nearest_but,
     next_body,
+    real,
     slab_of,
     to_body,
     turn_from_body,
@@ -78,6 +80,12 @@ class Colliders:
         skipped = np.zeros(0, np.int32) if own is None else own.astype(np.int32)
         _query(self.view(time, dt), points.constant, count, skipped, len(skipped), distance, normal, velocity)
         return Nearness(distance.read(), normal.read(), velocity.read())
+
+    def distance(self, points: Buffer, time: float, dt: float) -> np.ndarray:
+        """Return only the distances of `query`, in less time."""
+        bodies, distance = self.view(time, dt), Buffer.empty(len(points))
+        (_measure if bodies.solids else _measure_walls)(bodies, points.constant, len(points), distance)
+        return distance.read()
 
     def berthed(self, points: np.ndarray, reach: float, time: float, dt: float) -> tuple[np.ndarray, np.ndarray]:
         """Return which points are within `reach` of a piece of the one solid, once for each, and where in its field."""
@@ -213,6 +221,26 @@ def _query(
         if body >= 0:
             normal[n] = turn_from_body(bodies, body, Real.NOW, unit(found[:3]))
             velocity[n] = body_velocity(bodies, body, points[n])
+
+
+@kernel
+def _measure(bodies: Bodies, points: Vecs, count: int, distance: Floats) -> None:
+    in_runs_of(1024)
+    for n in range(count):
+        body = -1
+        distance[n] = nearest_but(bodies, points[n], -1, body)[3]
+
+
+@kernel
+def _measure_walls(bodies: Bodies, points: Vecs, count: int, distance: Floats) -> None:
+    in_runs_of(8192)
+    for n in range(count):
+        least, at = real(bodies, bodies.count, Broad.FAR), points[n]
+        for body in range(bodies.count):
+            least = qd.min(
+                least, qd.min(at - corner(bodies, body, Real.LOW), corner(bodies, body, Real.HIGH) - at).min()
+            )
+        distance[n] = least
 
 
 @kernel

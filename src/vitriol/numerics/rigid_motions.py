@@ -19,7 +19,9 @@ class RigidMotions:
     def __init__(self, stress: Stress) -> None:
         self._stress, cells = stress, stress.cells
         own, below = np.arange(cells.count, dtype=np.int32)[:, None], cells.neighbours[:, ::2]
-        body = label_regions(np.hstack([own, np.where(below > 0, below, own)]), cells.count)
+        alone = np.zeros_like(own)  # Dry cells join cell 0.
+        alone[cells.wet] = own[cells.wet]
+        body = label_regions(np.hstack([own, np.where(below > 0, below, alone)]), cells.count)
         self._count, self._body = int(body.max()) + 1, Buffer(body)
         # Whole numbers keep a turn exactly free of strain. The half cell to each face only moves its axis.
         middles = np.stack([np.bincount(body, column) for column in cells.coords.T], 1) // np.bincount(body)[:, None]

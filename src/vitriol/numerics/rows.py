@@ -27,8 +27,16 @@ def store_row(values: Static, first: int, row: Static) -> None:
 
 
 @func
+def load_four(values: Static, first: int) -> Any:
+    """Return the four numbers from `first`, a multiple of four, in an array that may be `Fours`."""
+    if qd.static(len(values.element_shape())):
+        return values[first >> 2]
+    else:
+        return qd.Vector([values[first + k] for k in qd.static(range(4))])
+
+
+@func
 def store_four(values: Static, first: int, four: Static) -> None:
-    """Store four numbers from `first`, a multiple of four, in an array that may be `Fours`."""
     if qd.static(len(values.element_shape())):
         values[first >> 2] = four
     else:
@@ -83,8 +91,10 @@ def odds(low: Static, high: Static) -> Any:
 
 @func
 def axis_row(vectors: Static, first: int, axis: Static) -> Any:
-    """Return one component of eight vectors, which may be `VecRows`."""
-    if qd.static(vectors.element_shape()[0] == 8):
+    """Return one component of eight vectors, which may be `VecRows`, or flat and three to a vector."""
+    if qd.static(len(vectors.element_shape()) == 0):
+        return qd.Vector([vectors[3 * (first + k) + axis] for k in qd.static(range(8))])
+    elif qd.static(vectors.element_shape()[0] == 8):
         row = (first >> 3) * 3
         parts = vectors[row], vectors[row + 1], vectors[row + 2]
         return qd.Vector([parts[qd.static((3 * k + axis) >> 3)][(3 * k + axis) & 7] for k in qd.static(range(8))])
@@ -94,7 +104,7 @@ def axis_row(vectors: Static, first: int, axis: Static) -> Any:
 
 @func
 def axis_at(vectors: Static, index: int, axis: Static) -> float:
-    if qd.static(vectors.element_shape()[0] == 8):
+    if qd.static(len(vectors.element_shape()) == 0 or vectors.element_shape()[0] == 8):
         return value_at(vectors, 3 * index + axis)
     else:
         return vectors[index][axis]
@@ -103,10 +113,10 @@ def axis_at(vectors: Static, index: int, axis: Static) -> float:
 @func
 def store_axes(vectors: Static, first: int, x: Static, y: Static, z: Static) -> None:
     """Store eight vectors, given a row of each component."""
-    if qd.static(vectors.element_shape()[0] == 8):
+    if qd.static(len(vectors.element_shape()) == 0 or vectors.element_shape()[0] == 8):
         for part in qd.static(range(3)):
             mixed = [(x, y, z)[qd.static(n % 3)][n // 3] for n in qd.static(range(8 * part, 8 * part + 8))]
-            vectors[(first >> 3) * 3 + part] = qd.Vector(mixed)
+            store_row(vectors, first * 3 + part * 8, qd.Vector(mixed))
     else:
         for k in qd.static(range(8)):
             set_vec(vectors, first + k, qd.Vector([x[k], y[k], z[k]]))

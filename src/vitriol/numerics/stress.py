@@ -8,11 +8,12 @@ Batty and Bridson 2017). Lengths are in cells, and a vector has three numbers a 
 
 from dataclasses import dataclass
 from enum import IntEnum
+from typing import Any
 
 import numpy as np
 
-from vitriol.core.kernels import Buffer, Floats, Ints, Static, func, in_runs_of, kernel, qd
-from vitriol.core.maths import triple
+from vitriol.core.kernels import Buffer, Floats, Ints, Rows, Static, func, in_runs_of, kernel, qd, wide_kernel
+from vitriol.numerics.rows import axis_row, even_row, load_row, next_axis_row, next_row, shifted, store_axes, store_row
 from vitriol.numerics.wet_cells import WetCells
 
 BULK = 12.0
@@ -22,14 +23,14 @@ IN_WALL = 0.02
 
 
 class Weight(IntEnum):
-    """Where things lie among a cell's weights."""
+    """Where things lie among a cell's weights, which are stored a row of eight cells at a time."""
 
     STRETCH = 0
     SHEAR = 3  # On the edge along each axis that runs from the cell's lowest corner.
     SWELL = 6
-    ANCHOR = 8  # What ties a face to a velocity of its own: its mass, a guide or a wall.
-    INVERSE = 11  # One over a bound on the row's absolute sum; zero where the face is no unknown.
-    STRIDE = 16
+    ANCHOR = 7  # What ties a face to a velocity of its own: its mass, a guide or a wall.
+    INVERSE = 10  # One over a bound on the row's absolute sum; zero where the face is no unknown.
+    STRIDE = 13
 
 
 class Slide(IntEnum):
@@ -95,7 +96,7 @@ class Stress:
         firmness = np.where(self.free, medium.stiffness * medium.mass / room, np.where(self.fixed, 0, -1))
         weights, slides = Buffer.zeros(count * Weight.STRIDE), medium.slides
         flat = Buffer.zeros(0) if slides is None else Buffer(slides.ravel())
-        self._stresses, self.held, drag = Buffer.zeros(count * 8), Buffer.zeros(count * 3), Buffer.zeros(count * 3)
+        self._stresses, self.held, drag = Buffer.zeros(count * 7), Buffer.zeros(count * 3), Buffer.zeros(count * 3)
         self.view = Strains(cells.beside.constant, weights.device, flat.constant, count, int(slides is not None))
         tied = (medium.mass + medium.guide) * self.free
         _weigh(self.view, firmness.astype(np.float32).ravel(), medium.gap.ravel(), tied.ravel(), BULK, drag, self.held)
@@ -103,26 +104,32 @@ class Stress:
         if slides is not None:
             pushes = slides[:, :6] * slides[:, Slide.GOAL, None]
             right += pushes[:, ::2] + np.take_along_axis(pushes[:, 1::2], cells.neighbours[:, ::2], 0)
-        self.right = Buffer((right * self.free).ravel())
-        self.unknown, self._nothing = Buffer(self.free.astype(np.float32).ravel()), Buffer.zeros(count * 3)
+        self.right, self._weights = Buffer.of(right * self.free), weights
+        self.unknown, self._nothing = Buffer.of(self.free), Buffer.zeros(count * 3)
+        self._matrix = self.view, cells.rows_beside.constant, weights.constant, self._stresses
 
     def residual(self, x: Buffer, right: Buffer | None, out: Buffer) -> Buffer:
         """Set `out` to `right` less the matrix times `x`, on the unknown faces, and return it."""
-        _relax(self.view, self._stresses, x, (right or self._nothing).constant, 0.0, out)
+        _relax(*self._matrix, x, (right or self._nothing).constant, 0.0, out)
         return out
 
     def relax(self, x: Buffer, right: Buffer, weight: float) -> None:
         """Take one Jacobi step of some weight. Up to 2, it makes no error grow."""
-        _relax(self.view, self._stresses, x, right.constant, weight, self._nothing)
+        _relax(*self._matrix, x, right.constant, weight, self._nothing)
 
     def start(self, x: Buffer, right: Buffer, weight: float) -> None:
         """As `relax`, from zero."""
-        _start(self.view, x, right.constant, weight)
+        _start(self._weights.constant, self.cells.count // 8, x, right.constant, weight)
+
+
+@func
+def _place_of(cell: int, what: Static) -> int:
+    return (cell & ~7) * Weight.STRIDE + what * 8 + (cell & 7)
 
 
 @func
 def weight_of(strains: Strains, cell: int, what: Static) -> float:
-    return strains.weights[cell * Weight.STRIDE + what]
+    return strains.weights[_place_of(cell, what)]
 
 
 @func
@@ -163,12 +170,12 @@ def _weigh(
             sides = qd.Vector(
                 [i * 3 + b, next_to(strains, i, c, 0) * 3 + b, i * 3 + c, next_to(strains, i, b, 0) * 3 + c]
             )
-            strains.weights[i * Weight.STRIDE + Weight.STRETCH + a] = 2 * stretch
-            strains.weights[i * Weight.STRIDE + Weight.SHEAR + a] = _sample(
+            strains.weights[_place_of(i, Weight.STRETCH + a)] = 2 * stretch
+            strains.weights[_place_of(i, Weight.SHEAR + a)] = _sample(
                 qd.Vector([firmness[sides[n]] for n in qd.static(range(4))]),
                 qd.Vector([gap[sides[n]] for n in qd.static(range(4))]),
             )
-        strains.weights[i * Weight.STRIDE + Weight.SWELL] = bulk * swell
+        strains.weights[_place_of(i, Weight.SWELL)] = bulk * swell
 
     in_runs_of(1024)
     for i in range(1, strains.count):
@@ -192,55 +199,87 @@ def _weigh(
                         rubbed += link * qd.max(-gap[other * 3 + a], 0.0) / gap[face]
                         linked += link
                 drag[face], held[face] = rubbed, tied[face] + rubbed + linked
-                strains.weights[i * Weight.STRIDE + Weight.ANCHOR + a] = tied[face] + rubbed
-                strains.weights[i * Weight.STRIDE + Weight.INVERSE + a] = 1 / (bound + tied[face] + rubbed)
+                strains.weights[_place_of(i, Weight.ANCHOR + a)] = tied[face] + rubbed
+                strains.weights[_place_of(i, Weight.INVERSE + a)] = 1 / (bound + tied[face] + rubbed)
 
 
-@kernel
-def _start(strains: Strains, x: Floats, right: Floats, weight: float) -> None:
-    in_runs_of(4096)
-    for i in range(1, strains.count):
-        for a in qd.static(range(3)):
-            x[i * 3 + a] = weight * weight_of(strains, i, Weight.INVERSE + a) * right[i * 3 + a]
+@func
+def _weights(weights: Static, row: int, what: Static) -> Any:
+    return load_row(weights, row * 8 * Weight.STRIDE + what * 8)
 
 
-@kernel
-def _relax(strains: Strains, stresses: Floats, x: Floats, right: Floats, weight: float, out: Floats) -> None:
-    """Differences come first, so that inertia is not rounded away beside a stiffness of many millions."""
+@func
+def _slides(strains: Strains, first: int, part: Static) -> Any:
+    return qd.Vector([strains.slides[(first + k) * Slide.STRIDE + part] for k in qd.static(range(8))])
+
+
+@wide_kernel
+def _start(weights: Rows, rows: int, x: Rows, right: Rows, weight: float) -> None:
     in_runs_of(1024)
-    for i in range(1, strains.count):
-        own = triple(x, i * 3)
-        above = qd.Vector([x[next_to(strains, i, a, 1) * 3 + a] for a in qd.static(range(3))])
-        found = qd.Vector.zero(qd.f32, 7)
-        pressure = weight_of(strains, i, Weight.SWELL) * (above - own).sum()
-        for a in qd.static(range(3)):
-            b, c = qd.static((a + 1) % 3, (a + 2) % 3)
-            shear = (own[b] - x[next_to(strains, i, c, 0) * 3 + b]) + (own[c] - x[next_to(strains, i, b, 0) * 3 + c])
-            found[a] = weight_of(strains, i, Weight.STRETCH + a) * (above[a] - own[a]) + pressure
-            found[3 + a] = weight_of(strains, i, Weight.SHEAR + a) * shear
-        if strains.sliding:
-            for a in qd.static(range(3)):
-                first = i * Slide.STRIDE + 2 * a
-                found[6] += strains.slides[first] * own[a] + strains.slides[first + 1] * above[a]
-        for n in qd.static(range(7)):
-            stresses[i * 8 + n] = found[n]
+    for row in range(1, rows):
+        found = [
+            weight * _weights(weights, row, Weight.INVERSE + a) * axis_row(right, row * 8, a)
+            for a in qd.static(range(3))
+        ]
+        store_axes(x, row * 8, found[0], found[1], found[2])
 
-    in_runs_of(1024)
-    for i in range(1, strains.count):
-        own, left = triple(x, i * 3), triple(right, i * 3)
-        inverse = triple(strains.weights, i * Weight.STRIDE + Weight.INVERSE)
-        for a in qd.static(range(3)):
-            b, c = qd.static((a + 1) % 3, (a + 2) % 3)
-            below = next_to(strains, i, a, 0)
-            left[a] += stresses[i * 8 + a] - stresses[below * 8 + a] - weight_of(strains, i, Weight.ANCHOR + a) * own[a]
-            left[a] += stresses[next_to(strains, i, c, 1) * 8 + 3 + b] - stresses[i * 8 + 3 + b]
-            left[a] += stresses[next_to(strains, i, b, 1) * 8 + 3 + c] - stresses[i * 8 + 3 + c]
-            if strains.sliding:
-                left[a] -= strains.slides[i * Slide.STRIDE + 2 * a] * stresses[i * 8 + 6]
-                left[a] -= strains.slides[below * Slide.STRIDE + 2 * a + 1] * stresses[below * 8 + 6]
-        if weight > 0:
-            for a in qd.static(range(3)):
-                x[i * 3 + a] = own[a] + weight * inverse[a] * left[a]
+
+@func
+def _left_on(
+    strains: Strains, weights: Static, stresses: Static, x: Static, right: Static, row: int, beside: Static, a: Static
+) -> Any:  # fmt: skip
+    b, c = qd.static((a + 1) % 3, (a + 2) % 3)
+    first, size = row * 8, strains.count
+    left = axis_row(right, first, a) - _weights(weights, row, Weight.ANCHOR + a) * axis_row(x, first, a)
+    for channel, along, step in qd.static(((a, a, -1), (3 + b, c, 1), (3 + c, b, 1))):
+        own = load_row(stresses, channel * size + first)
+        change = next_row(stresses, channel * size, own, beside, along, step) - own
+        left = left + change if qd.static(step > 0) else left - change
+    if strains.sliding:
+        own, upper = load_row(stresses, 6 * size + first), _slides(strains, first, 2 * a + 1)
+        if qd.static(a < 2):
+            upper = _slides(strains, beside[2 * a], 2 * a + 1)
         else:
+            upper = shifted(upper, strains.slides[beside[4] * Slide.STRIDE + 5], -1)
+        left = left - _slides(strains, first, 2 * a) * own - upper * next_row(stresses, 6 * size, own, beside, a, -1)
+    return left
+
+
+@wide_kernel
+def _relax(
+    strains: Strains, around: Ints, weights: Rows, stresses: Rows, x: Rows, right: Rows, weight: float, out: Rows
+) -> None:
+    """Differences come first, so that inertia is not rounded away beside a stiffness of many millions."""
+    in_runs_of(256)
+    for row in range(1, strains.count >> 3):
+        first, beside = row * 8, qd.Vector([around[row * 6 + side] for side in qd.static(range(6))])
+        own = [axis_row(x, first, a) for a in qd.static(range(3))]
+        above = [next_axis_row(x, own[a], beside, a, a, 1) for a in qd.static(range(3))]
+        stretch = [above[a] - own[a] for a in qd.static(range(3))]
+        pressure = _weights(weights, row, Weight.SWELL) * (stretch[0] + stretch[1] + stretch[2])
+        for a in qd.static(range(3)):
+            b, c = qd.static((a + 1) % 3, (a + 2) % 3)
+            shear = (own[b] - next_axis_row(x, own[b], beside, b, c, -1)) + (
+                own[c] - next_axis_row(x, own[c], beside, c, b, -1)
+            )
+            store_row(
+                stresses, a * strains.count + first, _weights(weights, row, Weight.STRETCH + a) * stretch[a] + pressure
+            )
+            store_row(stresses, (3 + a) * strains.count + first, _weights(weights, row, Weight.SHEAR + a) * shear)
+        if strains.sliding:
+            inward = even_row(0.0)
             for a in qd.static(range(3)):
-                out[i * 3 + a] = qd.select(inverse[a] > 0, left[a], 0.0)
+                inward += _slides(strains, first, 2 * a) * own[a] + _slides(strains, first, 2 * a + 1) * above[a]
+            store_row(stresses, 6 * strains.count + first, inward)
+
+    in_runs_of(256)
+    for row in range(1, strains.count >> 3):
+        beside = qd.Vector([around[row * 6 + side] for side in qd.static(range(6))])
+        left = [_left_on(strains, weights, stresses, x, right, row, beside, a) for a in qd.static(range(3))]
+        inverse = [_weights(weights, row, Weight.INVERSE + a) for a in qd.static(range(3))]
+        if weight > 0:
+            moved = [axis_row(x, row * 8, a) + weight * inverse[a] * left[a] for a in qd.static(range(3))]
+            store_axes(x, row * 8, moved[0], moved[1], moved[2])
+        else:
+            kept = [qd.select(inverse[a] > 0, left[a], 0.0) for a in qd.static(range(3))]
+            store_axes(out, row * 8, kept[0], kept[1], kept[2])

@@ -8,14 +8,17 @@ that one launch can run all the small ones.
 import itertools
 import math
 from enum import IntEnum
+from typing import Any
 
 import numpy as np
 
 from vitriol.core.device import current_device
-from vitriol.core.kernels import Buffer, Floats, Ints, Static, Vec, func, in_runs_of, kernel, qd
-from vitriol.core.maths import cube_corner, triple
+from vitriol.core.kernels import Buffer, Floats, Fours, Ints, Rows, Static, func, in_runs_of, qd, wide_kernel
+from vitriol.core.maths import triple
+from vitriol.numerics.lanes import unsigned
+from vitriol.numerics.rows import even_row, load_four, store_four
 from vitriol.numerics.stress import Stress
-from vitriol.numerics.stress_levels import Levels, Nodes, member_at, shares_of, step_to
+from vitriol.numerics.stress_levels import Levels, Nodes, block_of, share_table, step_of
 
 FINE_STEPS, COARSE_STEPS = 3, 3
 
@@ -36,10 +39,10 @@ class _Kept(IntEnum):
     """Where things lie among a node's numbers. Jacobi steps go back and forth between the first two."""
 
     EVEN = 0
-    ODD = 3  # A level's answer always ends here.
-    RIGHT = 6
-    INVERSE = 9
-    STRIDE = 12
+    ODD = 4  # A level's answer always ends here.
+    RIGHT = 8
+    INVERSE = 12
+    STRIDE = 16
 
 
 def _chebyshev(steps: int) -> list[float]:
@@ -51,9 +54,10 @@ class Cycle:
 
     def __init__(self, stress: Stress) -> None:
         self._stress, self._levels = stress, Levels(stress)
-        self._root = Buffer(self._levels.root_of_last_inverse().ravel())
+        self._root = self._levels.root_of_last_inverse()
         self._kept, self._left = Buffer.zeros(self._levels.view.count * _Kept.STRIDE), Buffer.zeros(len(stress.right))
-        _bound_rows(self._levels.view, self._kept)
+        _bound_rows(self._levels.view, self._levels.matrix.constant, self._kept)
+        self._shares = Buffer(share_table())
         orders = _orders(self._levels.starts)
         self._orders = Buffer(np.array([order[:4] for order in orders], np.int32).ravel())
         self._weights = Buffer(np.array([order[4] for order in orders], np.float32))
@@ -72,10 +76,11 @@ class Cycle:
         stress.start(x, right, weights[0])
         for weight in weights[1:]:
             stress.relax(x, right, weight)
-        _from_cells(nodes, self._levels.starts[1], stress.residual(x, right, self._left).constant, self._kept)
+        shares, orders = self._shares.constant, (self._orders.constant, self._weights.constant)
+        _from_cells(nodes, shares, self._levels.starts[1], stress.residual(x, right, self._left).constant, self._kept)
         for run in self._runs:
-            _obey(nodes, self._orders.constant, self._weights.constant, *run, self._root.constant, self._kept)
-        _to_cells(nodes, stress.cells.count, stress.unknown.constant, self._kept.constant, x)
+            _obey(nodes, self._levels.matrix.constant, shares, *orders, *run, self._root.constant, self._kept)
+        _to_cells(nodes, shares, stress.cells.count, stress.unknown.constant, self._kept.constant, x)
         for weight in weights:
             stress.relax(x, right, weight)
 
@@ -86,13 +91,13 @@ def _orders(starts: list[int]) -> list[tuple[float, ...]]:
     if len(starts) == 2:
         return [(_Do.INVERT, *level, _Kept.RIGHT, 0), (_Do.FINISH_INVERTING, *level, _Kept.EVEN, 0)]
     first, *rest = _chebyshev(COARSE_STEPS)
-    steps = [(_Do.RELAX, *level, 3 * (n % 2), weight) for n, weight in enumerate([*rest, first, *rest])]
+    steps = [(_Do.RELAX, *level, _Kept.ODD * (n % 2), weight) for n, weight in enumerate([*rest, first, *rest])]
     smoothed = steps[len(rest)][3]
     return [
         (_Do.START, *level, _Kept.ODD, first),
         *steps[: len(rest)],
         (_Do.RESIDUAL, *level, smoothed, 0),
-        (_Do.RESTRICT, starts[1], starts[2], 3 - smoothed, 0),
+        (_Do.RESTRICT, starts[1], starts[2], _Kept.ODD - smoothed, 0),
         *_orders(starts[1:]),
         (_Do.PROLONG, *level, smoothed, 0),
         *steps[len(rest) :],
@@ -100,110 +105,118 @@ def _orders(starts: list[int]) -> list[tuple[float, ...]]:
 
 
 @func
-def _restricted(nodes: Nodes, node: int, values: Static, stride: Static, start: int, stagger: float) -> Vec:
-    total = qd.Vector.zero(qd.f32, 3)
-    side = qd.select(stagger > 0, 4, 3)  # A finer node two steps away has no share, but a cell has.
-    for i in range(2 - side, 2):
-        for j in range(2 - side, 2):
-            for k in range(2 - side, 2):
-                offset = qd.Vector([i, j, k])
-                member = member_at(nodes, node, offset)
-                total += shares_of(offset, stagger) * triple(values, member * stride + start)
+def _restricted(nodes: Nodes, shares: Static, node: int, values: Static, source: int, of_cells: Static) -> Any:
+    total = qd.Vector.zero(qd.f32, 4)
+    for place in range(8):
+        element = nodes.neighbours[node * 27 + 13 - step_of(place)]
+        for part in range(8):
+            member, value = nodes.members[element * 8 + part], qd.Vector.zero(qd.f32, 4)
+            if qd.static(of_cells):
+                first = unsigned(member * 3)
+                value = qd.Vector([values[first], values[first + 1], values[first + 2], 0.0])
+            else:
+                value = load_four(values, member * _Kept.STRIDE + source)
+            total += load_four(shares, qd.static(0 if of_cells else 256) + (place * 8 + part) * 4) * value
     return total
 
 
 @func
-def _prolonged(nodes: Nodes, home: int, kept: Static, stagger: float) -> Vec:
-    total = qd.Vector.zero(qd.f32, 3)
+def _prolonged(nodes: Nodes, shares: Static, home: int, kept: Static, to_cell: Static) -> Any:
+    total, first = qd.Vector.zero(qd.f32, 4), qd.static(0 if to_cell else 256) + (home & 7) * 4
     for place in range(8):
-        parent = nodes.neighbours[(home >> 3) * 27 + step_to(cube_corner(place))]
-        total += shares_of(cube_corner(home & 7) - 2 * cube_corner(place), stagger) * triple(
-            kept, parent * 12 + _Kept.ODD
-        )
+        parent = nodes.neighbours[(home >> 3) * 27 + 13 + step_of(place)]
+        total += load_four(shares, first + place * 32) * load_four(kept, parent * _Kept.STRIDE + _Kept.ODD)
     return total
 
 
-@kernel
-def _bound_rows(nodes: Nodes, kept: Floats) -> None:
+@func
+def _row_sums(most: Static, last: float) -> Any:
+    return qd.Vector([most[0] + most[1] + most[2], most[3] + most[4] + most[5], most[6] + most[7] + last, 0.0])
+
+
+@wide_kernel
+def _bound_rows(nodes: Nodes, matrix: Rows, kept: Fours) -> None:
     in_runs_of(256)
     for node in range(1, nodes.count):
-        total = qd.Vector.zero(qd.f32, 3)
-        for n in range(27):
-            for a in qd.static(range(3)):
-                total[a] += qd.abs(triple(nodes.matrix, node * 243 + n * 9 + a * 3)).sum()
-        for a in qd.static(range(3)):
-            kept[node * _Kept.STRIDE + _Kept.INVERSE + a] = qd.select(
-                total[a] > 1e-20, 1 / qd.max(total[a], 1e-20), 0.0
-            )
+        sizes, last_sizes = even_row(0.0), 0.0
+        for step in range(27):
+            most, last = block_of(matrix, node, step)
+            sizes, last_sizes = sizes + qd.max(most, -1.0 * most), last_sizes + qd.abs(last)
+        total = _row_sums(sizes, last_sizes)
+        store_four(kept, node * _Kept.STRIDE + _Kept.INVERSE, qd.select(total > 1e-20, 1 / qd.max(total, 1e-20), 0.0))
 
 
-@kernel
-def _from_cells(nodes: Nodes, end: int, left: Floats, kept: Floats) -> None:
-    in_runs_of(128)
+@wide_kernel
+def _from_cells(nodes: Nodes, shares: Fours, end: int, left: Floats, kept: Fours) -> None:
+    in_runs_of(256)
     for node in range(1, end):
-        total = _restricted(nodes, node, left, 3, 0, 0.5)
-        for a in qd.static(range(3)):
-            kept[node * _Kept.STRIDE + _Kept.RIGHT + a] = total[a]
+        store_four(kept, node * _Kept.STRIDE + _Kept.RIGHT, _restricted(nodes, shares, node, left, 0, True))
 
 
-@kernel
-def _to_cells(nodes: Nodes, count: int, unknown: Floats, kept: Floats, x: Floats) -> None:
-    in_runs_of(1024)
+@wide_kernel
+def _to_cells(nodes: Nodes, shares: Fours, count: int, unknown: Floats, kept: Fours, x: Floats) -> None:
+    in_runs_of(2048)
     for i in range(1, count):
-        total = triple(x, i * 3) + triple(unknown, i * 3) * _prolonged(nodes, nodes.homes[nodes.count + i], kept, 0.5)
-        for a in qd.static(range(3)):
-            x[i * 3 + a] = total[a]
+        home = nodes.homes[nodes.count + i]
+        if home > 0:
+            change = _prolonged(nodes, shares, home, kept, True)
+            total = triple(x, i * 3) + triple(unknown, i * 3) * qd.Vector([change[0], change[1], change[2]])
+            for a in qd.static(range(3)):
+                x[i * 3 + a] = total[a]
 
 
 @func
-def _left_at(nodes: Nodes, node: int, kept: Static, source: int) -> Vec:
-    products, n = qd.Vector.zero(qd.f32, 9), 0
-    while n < 27:
-        other = nodes.neighbours[node * 27 + n]
-        value = triple(kept, other * _Kept.STRIDE + source)
-        for k in qd.static(range(9)):
-            products[k] += nodes.matrix[node * 243 + n * 9 + k] * value[k % 3]
-        n += qd.select(other < 0, 2, 1)  # Always 1. Were that plain, the loop would be unrolled and slow to load.
-    sums = qd.Vector([products[3 * a] + products[3 * a + 1] + products[3 * a + 2] for a in qd.static(range(3))])
-    return triple(kept, node * _Kept.STRIDE + _Kept.RIGHT) - sums
+def _left_at(nodes: Nodes, matrix: Static, node: int, kept: Static, source: int) -> Any:
+    products, last_products = even_row(0.0), 0.0
+    for step in range(27):
+        value = load_four(kept, nodes.neighbours[unsigned(node * 27) + step] * _Kept.STRIDE + source)
+        most, last = block_of(matrix, node, step)
+        products += most * qd.Vector([value[k % 3] for k in qd.static(range(8))])
+        last_products += last * value[2]
+    return load_four(kept, node * _Kept.STRIDE + _Kept.RIGHT) - _row_sums(products, last_products)
 
 
 @func
 def _obey_at(
-    nodes: Nodes, node: int, do: int, start: int, end: int, source: int, weight: float, root: Static, kept: Static
-) -> None:
-    own, found, target = node * _Kept.STRIDE, qd.Vector.zero(qd.f32, 3), 3 - source
+    nodes: Nodes, matrix: Static, shares: Static, node: int, do: int, start: int, end: int, source: int, weight: float,
+    root: Static, kept: Static,
+) -> None:  # fmt: skip
+    own, found, target = node * _Kept.STRIDE, qd.Vector.zero(qd.f32, 4), _Kept.ODD - source
     if do == _Do.START:
-        found = weight * triple(kept, own + _Kept.INVERSE) * triple(kept, own + _Kept.RIGHT)
+        found = weight * load_four(kept, own + _Kept.INVERSE) * load_four(kept, own + _Kept.RIGHT)
     elif do <= _Do.RESIDUAL:
-        found = _left_at(nodes, node, kept, source)
+        found = _left_at(nodes, matrix, node, kept, source)
         if do == _Do.RELAX:
-            found = triple(kept, own + source) + weight * triple(kept, own + _Kept.INVERSE) * found
+            found = load_four(kept, own + source) + weight * load_four(kept, own + _Kept.INVERSE) * found
     elif do == _Do.RESTRICT:
-        found, target = _restricted(nodes, node, kept, 12, source, 0.0), _Kept.RIGHT
+        found, target = _restricted(nodes, shares, node, kept, source, False), _Kept.RIGHT
     elif do == _Do.PROLONG:
-        found, target = triple(kept, own + source) + _prolonged(nodes, nodes.homes[node], kept, 0.0), source
+        found, target = (
+            load_four(kept, own + source) + _prolonged(nodes, shares, nodes.homes[node], kept, False),
+            source,
+        )
     else:
         size = 3 * (end - start)
         down, across = qd.select(do == _Do.INVERT, size, 1), qd.select(do == _Do.INVERT, 1, size)
         target = qd.select(do == _Do.INVERT, _Kept.EVEN, _Kept.ODD)
-        for n in range(size):
-            value = kept[(start + n // 3) * _Kept.STRIDE + source + n % 3]
+        for other in range(end - start):
+            value = load_four(kept, (start + other) * _Kept.STRIDE + source)
             for a in qd.static(range(3)):
-                found[a] += root[(3 * (node - start) + a) * down + n * across] * value
-    for a in qd.static(range(3)):
-        kept[own + target + a] = found[a]
+                first = 3 * (node - start) * down + (3 * other + a) * across
+                found += value[a] * qd.Vector([root[first], root[first + down], root[first + 2 * down], 0.0])
+    store_four(kept, own + target, found)
 
 
-@kernel
+@wide_kernel
 def _obey(
-    nodes: Nodes, orders: Ints, weights: Floats, first: int, count: int, shares: int, root: Floats, kept: Floats
-) -> None:
+    nodes: Nodes, matrix: Rows, table: Fours, orders: Ints, weights: Floats, first: int, count: int, shares: int,
+    root: Floats, kept: Fours,
+) -> None:  # fmt: skip
     """Run some orders, with each one's nodes cut into `shares` for the threads. Several need a single share."""
     in_runs_of(1)
     for share in range(shares):
         for n in range(first, first + count):
-            start, end = orders[4 * n + 1], orders[4 * n + 2]
+            do, start, end, source = orders[4 * n], orders[4 * n + 1], orders[4 * n + 2], orders[4 * n + 3]
             size = (end - start + shares - 1) // shares
             for node in range(start + share * size, qd.min(start + share * size + size, end)):
-                _obey_at(nodes, node, orders[4 * n], start, end, orders[4 * n + 3], weights[n], root, kept)
+                _obey_at(nodes, matrix, table, node, do, start, end, source, weights[n], root, kept)

@@ -5,8 +5,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from vitriol.core.kernels import Buffer, Floats, in_runs_of, kernel, qd
+from vitriol.core.kernels import Buffer, Floats, Rows, in_runs_of, qd, wide_kernel
 from vitriol.numerics.rigid_motions import RigidMotions
+from vitriol.numerics.rows import even_row, load_row, store_row
 from vitriol.numerics.stress import Medium, Stress
 from vitriol.numerics.stress_cycle import Cycle
 from vitriol.numerics.wet_cells import WetCells
@@ -33,7 +34,7 @@ def thicken(cells: WetCells, medium: Medium, velocity: np.ndarray, tolerance: fl
     """Return what viscosity, walls and guides make of the face velocities of some cells."""
     stress = Stress(cells, medium, velocity)
     rigid, left = RigidMotions(stress), Buffer.zeros(len(stress.right))
-    x = Buffer((medium.wall * stress.fixed).ravel())
+    x = Buffer.of(medium.wall * stress.fixed)
     motions = rigid.correct(x, stress.residual(x, stress.right, left))
     # Runny liquid starts from its own velocity, and stiff liquid from its body's.
     guess = x.host.reshape(-1, 3)
@@ -72,34 +73,29 @@ def _conjugate_gradients(
     start = product = dot(r, z)
     iterations, last = 0, math.inf
     while product > max(tolerance**2 * start, negligible) and iterations < MAX_ITERATIONS:
-        _turn(z.constant, product / last, size, direction)
+        _combine(product / last, direction, 1.0, z.constant, size)
         if not (curvature := -dot(direction, stress.residual(direction, None, applied))) > 0:
             break
-        _step(product / curvature, direction.constant, applied.constant, size, x, r)
+        _combine(1.0, x, product / curvature, direction.constant, size)
+        _combine(1.0, r, product / curvature, applied.constant, size)
         cycle(r, z)
         last, product, iterations = product, dot(r, z), iterations + 1
     return iterations, 0.0 if abs(product) <= negligible else math.sqrt(abs(product / start))
 
 
-@kernel
-def _dot(a: Floats, b: Floats, size: int, sums: Floats) -> None:
-    in_runs_of(32)
+@wide_kernel
+def _dot(a: Rows, b: Rows, size: int, sums: Floats) -> None:
+    in_runs_of(64)
     for run in range((size + 511) // 512):
-        total = 0.0
-        for i in range(run * 512, qd.min(run * 512 + 512, size)):
-            total += a[i] * b[i]
-        sums[run] = total
+        total = even_row(0.0)
+        for row in range(run * 64, qd.min(run * 64 + 64, size >> 3)):
+            total += load_row(a, row * 8) * load_row(b, row * 8)
+        sums[run] = total.sum()
 
 
-@kernel
-def _turn(z: Floats, keep: float, size: int, direction: Floats) -> None:
-    in_runs_of(16384)
-    for i in range(size):
-        direction[i] = z[i] + keep * direction[i]
-
-
-@kernel
-def _step(length: float, direction: Floats, pushed: Floats, size: int, x: Floats, r: Floats) -> None:
-    in_runs_of(16384)
-    for i in range(size):
-        x[i], r[i] = x[i] + length * direction[i], r[i] + length * pushed[i]
+@wide_kernel
+def _combine(first: float, a: Rows, second: float, b: Rows, size: int) -> None:
+    """Set `a` to a weighted sum of itself and `b`."""
+    in_runs_of(8192)
+    for row in range(size >> 3):
+        store_row(a, row * 8, first * load_row(a, row * 8) + second * load_row(b, row * 8))

@@ -38,7 +38,7 @@ class Contact:
                 f"Contact's band is {band:g} m, and its solids know distances only to {known:.3g} m. "
                 "Narrow the band, or give them larger cells."
             )
-        distance = colliders.query(liquid.particles.buffer("position"), clock.time, clock.dt).distance
+        distance = colliders.distance(liquid.particles.buffer("position"), clock.time, clock.dt)
         liquid.particles["colliding"] = smoothstep(1 - distance / band)
 
 

@@ -77,7 +77,7 @@ class Chill:
         particles, kelvin = liquid.particles, temperature_of(liquid.particles)
         if "chilled" not in particles:
             particles["chilled"] = 0.0
-        distance = colliders.query(particles.buffer("position"), clock.time, clock.dt).distance
+        distance = colliders.distance(particles.buffer("position"), clock.time, clock.dt)
         contact = smoothstep(1 - distance / min(liquid.cell, colliders.reach)) * weights(self.where, particles, clock)
         excess = np.maximum(kelvin - np.float32(number_at(self.temperature, clock.middle)), 0)
         lost = excess * -np.expm1(-number_at(self.rate, clock.middle) * clock.dt * contact)

@@ -194,7 +194,7 @@ def unblocked(
     world: World, clock: Clock, points: np.ndarray, name: str, enough: float, solids: Names = None
 ) -> np.ndarray:
     """Return which points are outside every solid and inside all walls, and warn if their share is under `enough`."""
-    free = world.colliders(solids).query(Buffer(points.astype(np.float32)), clock.time, clock.dt).distance > 0
+    free = world.colliders(solids).distance(Buffer(points.astype(np.float32)), clock.time, clock.dt) > 0
     if len(free) and free.mean() < enough:
         clock.warn(f"Liquid from {name} starts inside a solid or outside the walls, and that part is left out.")
     return free

@@ -55,14 +55,14 @@ class Thickness:
         return cls(cells, Medium(mass, stiffness, gap, wall, guide, goal, slides))
 
     def solve(self, velocity: Buffer, dt_over_cell: float) -> tuple[Buffer, Thickened]:
-        """Return the grid's face velocities after viscosity has acted on them, and how the solve went."""
+        """Let viscosity act on the grid's face velocities. Return them, and how the solve went."""
         solved = thicken(self.cells, self.medium, self.cells.of(velocity.read()), TOLERANCE, dt_over_cell)
-        return self.cells.onto(velocity.read().copy(), solved.velocity), solved
+        return self.cells.onto(velocity, solved.velocity), solved
 
     def turn(self, projected: Projection, solved: Thickened) -> None:
         """Apply `solved.turning` to the projection that followed it."""
         for grid, change in zip((projected.velocity, projected.drift), solved.turning or (), strict=False):
-            grid.host[self.cells.index[1:]] += change[1:]
+            self.cells.onto(grid, self.cells.of(grid.read()) + change)
 
     def yielding(self) -> Yielding:
         """Return how the faces give way to pressure and volume correction, which must not bend a stiff part."""
@@ -70,7 +70,10 @@ class Thickness:
         burden = 1 + 0.1 * medium.stiffness + medium.guide / np.maximum(medium.mass, 1e-20)
         lightest = burden.min(initial=np.inf, where=medium.mass > 0.25)
         mobility = np.clip(lightest / burden, 1 / _MOST_CONTRAST, 1)
-        return Yielding(*(self.cells.onto(np.ones(shape, np.float32), each) for each in (mobility, 1 / burden)))
+        grids = Buffer.empty(shape), Buffer.empty(shape)
+        for grid in grids:
+            grid.host.fill(1)
+        return Yielding(*map(self.cells.onto, grids, (mobility, 1 / burden)))
 
 
 def _on_faces(
@@ -120,7 +123,7 @@ def _touched(liquid: Liquid, tiles: Tiles, cells: WetCells, colliders: Colliders
     if not colliders.members:
         return np.zeros(cells.count, bool)
     position = liquid.particles.buffer("position")
-    touching = position.read()[colliders.query(position, clock.time, clock.dt).distance < _TOUCHING_CELLS * liquid.cell]
+    touching = position.read()[colliders.distance(position, clock.time, clock.dt) < _TOUCHING_CELLS * liquid.cell]
     reached = cells.of(Splat(tiles, liquid.cell, touching).spread(np.ones(len(touching))).read()) > 0
     reached[cells.neighbours[reached]] = True
     reached[0] = False
