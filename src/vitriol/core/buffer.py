@@ -39,9 +39,9 @@ class Buffer:
         return cls(aligned(shape, dtype, zeroed=True))
 
     @classmethod
-    def of(cls, values: np.ndarray) -> "Buffer":
-        """Return a flat float32 copy of an array."""
-        copy = aligned(values.shape, np.float32)
+    def of(cls, values: np.ndarray, dtype: Any = np.float32) -> "Buffer":
+        """Return a flat copy of an array."""
+        copy = aligned(values.shape, dtype)
         copy[...] = values
         return cls(copy.ravel())
 

@@ -101,5 +101,8 @@ def _start(device: Device) -> bool:
     else:
         short_loops = {"make_cpu_multithreading_loop": False}
     with contextlib.redirect_stdout(io.StringIO()):
-        qd.init(arch=arch, enable_fallback=False, cpu_max_num_threads=device.threads, log_level=qd.ERROR, **short_loops)
+        qd.init(
+            arch=arch, enable_fallback=False, cpu_max_num_threads=device.threads, log_level=qd.ERROR, **short_loops,
+            cfg_optimization=device.is_gpu,  # It is most of a branching kernel's compile time, and LLVM does it again.
+        )  # fmt: skip
     return True

@@ -6,7 +6,7 @@ from enum import IntEnum
 from vitriol.core.field import sample_tile
 from vitriol.core.kernels import Floats, Ints, IVec, Static, Vec, func, qd
 from vitriol.core.maths import triple
-from vitriol.core.tiles import probe
+from vitriol.core.tiles import Slot, probe
 
 
 class Real(IntEnum):
@@ -31,6 +31,7 @@ class Broad(IntEnum):
     LOW = 0  # These follow the bodies' numbers: where the slabs begin, and how many there are to a metre.
     SCALE = 3
     FAR = 6  # No body that is left out is nearer than this.
+    SOLIDS = 7  # The two corners of a box round wherever any solid goes in the step.
 
 
 @dataclass(frozen=True)
@@ -112,7 +113,10 @@ def body_distance(bodies: Bodies, body: int, at: Vec) -> qd.math.vec4:
     else:
         sample = at / cell
         slot = probe(bodies.table, bodies.layout[body * 3], bodies.layout[body * 3 + 1], qd.floor(sample, qd.i32) >> 3)
-        found = sample_tile(bodies.neighbours, bodies.values, first_slot + slot, sample)
+        if slot < Slot.FIRST:
+            found[3] = bodies.values[(first_slot + slot) * 512]
+        else:
+            found = sample_tile(bodies.neighbours, bodies.values, first_slot + slot, sample)
     return found
 
 

@@ -204,7 +204,8 @@ def _broad_phase(boxes: np.ndarray, band: float) -> tuple[np.ndarray, np.ndarray
     flags = np.zeros((3, Broad.SLABS, 2, words * Broad.BITS), np.int32)
     flags[:, :, 0, : len(boxes)], flags[:, :, 1, : len(boxes)] = first <= slabs, last >= slabs
     masks = flags.reshape(3, Broad.SLABS, 2, words, Broad.BITS) @ (1 << np.arange(Broad.BITS, dtype=np.int32))
-    return np.concatenate([low, scale, [far]]), np.moveaxis(masks, 3, 0).ravel()
+    whole = [bounded.min((0, 1), initial=_FAR), bounded.max((0, 1), initial=-_FAR)]
+    return np.concatenate([low, scale, [far], *whole]), np.moveaxis(masks, 3, 0).ravel()
 
 
 @kernel

@@ -6,11 +6,14 @@ fall into two groups is closed altogether: however thin a wall is, it blocks eve
 
 import numpy as np
 
-from vitriol.core.kernels import Buffer, Ints, Static, Vecs, func, in_runs_of, kernel, qd
-from vitriol.core.tiles import TILE, TILE_VALUES, Tiles, TilesView, index_beside, sample_at
+from vitriol.core.kernels import Buffer, Ints, IRows, Static, VecRows, Vecs, func, in_runs_of, kernel, qd, wide_kernel
+from vitriol.core.maths import cube_corner
+from vitriol.core.tiles import TILE, TILE_VALUES, Tiles, TilesView, offset, rows_beside, sample_at
+from vitriol.geometry.carvings import Carvings
 from vitriol.geometry.collider_view import Bodies, Real, body_velocity, nearest
 from vitriol.geometry.colliders import Colliders, Placing
 from vitriol.numerics.boundary import Boundary, Cut
+from vitriol.numerics.rows import axis_row, copy_vectors, load_row, next_row, store_axes, store_row
 
 
 class CutCells:
@@ -21,11 +24,12 @@ class CutCells:
         self._tiles = Tiles()
         self._arrays = _allocate(self._tiles)
         self._before: tuple[Placing | None, float] = None, 0.0
+        self._carvings = Carvings(colliders)
 
     def boundary(self, tiles: Tiles, time: float, dt: float) -> Boundary:
         """Return the boundary on `tiles` for the step from `time`."""
-        source = np.concatenate([[0, 0], self._tiles.find(tiles.coords) * ~self._changed(tiles, time, dt)])
-        stale = (np.flatnonzero(source[2:] == 0) + 2).astype(np.int32)
+        source = np.concatenate([[0, 0], self._tiles.find(tiles.coords)])
+        stale = (np.flatnonzero(self._changed(tiles, time, dt) | (source[2:, None] == 0)) + 16).astype(np.int32)
         if tiles is not self._tiles:
             arrays = _allocate(tiles)
             _copy_tiles(source.astype(np.int32), tiles.slots, *(array.constant for array in self._arrays), *arrays)
@@ -42,16 +46,23 @@ class CutCells:
         return Boundary(closed, velocity, cut)
 
     def _changed(self, tiles: Tiles, time: float, dt: float) -> np.ndarray:
-        """Return which tiles are near a piece that moved or was carved since the last call."""
+        """Return which eighths of each tile are near a piece that moved or was carved since the last call."""
         now, (before, last_dt) = self.colliders.placing(time, dt), self._before
-        self._before = now, dt
+        self._before, (carved, located) = (now, dt), self._carvings.since_last(now)
         if before is None or len(before.reals) != len(now.reals):
-            return np.ones(len(tiles), bool)
-        changed = (now.reals != before.reals).any(1) | (now.edits != before.edits)
-        changed |= (now.reals[:, Real.MOVING] > 0) & (dt != last_dt)
-        swept = np.concatenate([now.boxes[changed], before.boxes[changed]], 1) / self.cell
+            return np.ones((len(tiles), 8), bool)
+        moved = (now.reals != before.reals).any(1) | (now.reals[:, Real.MOVING] > 0) & (dt != last_dt)
+        whole = moved | (now.edits != before.edits) & ~located
+        swept = np.concatenate([now.boxes[whole], before.boxes[whole]], 1) / self.cell
         low, high = np.floor((swept.min(1) - 3) / TILE), np.floor((swept.max(1) + 3) / TILE)
-        return ((tiles.coords[:, None] >= low) & (tiles.coords[:, None] <= high)).all(2).any(1)
+        changed = np.zeros((tiles.slots, 8), bool)
+        changed[2:] = ((tiles.coords[:, None] >= low) & (tiles.coords[:, None] <= high)).all(2).any(1)[:, None]
+        if len(carved):
+            low, high = np.floor((carved / self.cell + [[-0.01], [0.01]]) / 4).astype(int).swapaxes(0, 1)
+            steps = np.indices((high - low).max(0) + 1).reshape(3, -1).T
+            eighths = np.minimum(low[:, None] + steps, high[:, None]).reshape(-1, 3)
+            changed[tiles.find(eighths >> 1), (eighths & 1) @ [4, 2, 1]] = True
+        return changed[2:]
 
 
 def _allocate(tiles: Tiles) -> tuple[Buffer, Buffer, Buffer]:
@@ -102,8 +113,9 @@ def _cut(
     cut: Ints,
 ) -> None:
     in_runs_of(128)
-    for job in range(count * 512):
-        i = stale[job >> 9] * 512 + (job & 511)
+    for job in range(count * 64):  # `stale` lists eighths of tiles.
+        eighth = stale[job >> 6]
+        i = (eighth >> 3) * 512 + offset(4 * cube_corner(eighth & 7) + (qd.Vector([job >> 4, job >> 2, job]) & 3))
         low = qd.cast(sample_at(tiles, i), qd.f32)
         samples = qd.Vector.zero(qd.f32, 27)
         central, clear, bits, moving = 0.0, 0, 0, qd.Vector.zero(qd.f32, 3)
@@ -139,30 +151,24 @@ def _cut(
         opening[i], velocity[i], cut[i] = shares, moving, bits | qd.select(central < 1.35, Cut.NEAR, 0)
 
 
-@kernel
+@wide_kernel
 def _copy_tiles(
-    source: Ints,
-    slots: int,
-    old_opening: Vecs,
-    old_velocity: Vecs,
-    old_cut: Ints,
-    opening: Vecs,
-    velocity: Vecs,
-    cut: Ints,
-) -> None:
-    in_runs_of(2048)
-    for i in range(slots * 512):
-        old = source[i >> 9] * 512 + (i & 511)
-        opening[i], velocity[i], cut[i] = old_opening[old], old_velocity[old], old_cut[old]
+    source: Ints, slots: int, old_opening: VecRows, old_velocity: VecRows, old_cut: IRows, opening: VecRows,
+    velocity: VecRows, cut: IRows,
+) -> None:  # fmt: skip
+    in_runs_of(1024)
+    for row in range(slots * 64):
+        old = source[row >> 6] * 512 + (row & 63) * 8
+        copy_vectors(old_opening, old, opening, row * 8)
+        copy_vectors(old_velocity, old, velocity, row * 8)
+        store_row(cut, row * 8, load_row(old_cut, old))
 
 
-@kernel
-def _close_split_cells(tiles: TilesView, opening: Vecs, cut: Ints, closed: Vecs) -> None:
-    in_runs_of(2048)
-    for i in range(tiles.slots * 512):
-        shares = opening[i]
-        if cut[i] & Cut.NEAR:
-            for axis in qd.static(range(3)):
-                if (cut[i] | cut[index_beside(tiles.neighbours, i, axis, -1)]) & Cut.SPLIT:
-                    shares[axis] = 0
-        closed[i] = shares
+@wide_kernel
+def _close_split_cells(tiles: TilesView, opening: VecRows, cut: IRows, closed: VecRows) -> None:
+    in_runs_of(1024)
+    for row in range(tiles.slots * 64):
+        own, beside = load_row(cut, row * 8), rows_beside(tiles.neighbours, row)
+        split = [(own | next_row(cut, 0, own, beside, axis, -1)) & Cut.SPLIT for axis in qd.static(range(3))]
+        shares = [qd.select(split[axis] > 0, 0.0, axis_row(opening, row * 8, axis)) for axis in qd.static(range(3))]
+        store_axes(closed, row * 8, shares[0], shares[1], shares[2])

@@ -10,10 +10,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from vitriol.core.kernels import Buffer, Floats, Ints, Vecs, in_runs_of, kernel, qd
-from vitriol.core.tiles import TILE, TILE_VALUES, Slot, Tiles, TilesView, find_tile, index_beside, tile_of
+from vitriol.core.kernels import Buffer, Floats, Ints, IRows, Rows, Vecs, in_runs_of, kernel, qd, wide_kernel
+from vitriol.core.tiles import TILE, TILE_VALUES, Slot, Tiles, TilesView, find_tile, index_beside, rows_beside, tile_of
 from vitriol.geometry.solid import Solid
 from vitriol.numerics.binning import bin_particles
+from vitriol.numerics.rows import load_row, next_row, set_value, store_row
 from vitriol.numerics.splat import Splat
 from vitriol.numerics.stencil import upwind_distance
 
@@ -160,7 +161,7 @@ def _scale_for(distance: np.ndarray, depth: np.ndarray, volume: float, count: in
 
 def _restored(solid: Solid, tiles: Tiles, raised: np.ndarray, state: np.ndarray) -> np.ndarray:
     """Return values, a row to a slot, that are distances again round those that were raised."""
-    values, spare, marks = Buffer(raised), Buffer.empty(len(raised)), Buffer(state)
+    values, spare, marks = Buffer.of(raised), Buffer.empty(len(raised)), Buffer.of(state, np.int32)
     for ring in range(1, _SPREAD_CELLS + 1):
         _restore_distance(tiles.view, values.constant, marks, ring, solid.field.cell, solid.field.outside, spare)
         values, spare = spare, values
@@ -222,24 +223,31 @@ def _diffuse(tiles: TilesView, values: Floats, count: int, share: float, out: Fl
         out[n] = values[n] + share * total
 
 
-@kernel
+@wide_kernel
 def _restore_distance(
-    tiles: TilesView, values: Floats, ring_of: Ints, ring: int, cell: float, band: float, out: Floats
+    tiles: TilesView, values: Rows, ring_of: IRows, ring: int, cell: float, band: float, out: Rows
 ) -> None:
     """Raise the samples beside changed ones to the distance that their neighbours imply. The surface stays put."""
-    in_runs_of(1024)
-    for i in range(tiles.slots * 512):
-        value = values[i]
-        if ring_of[i] >= 0:
-            sign = qd.select(value < 0, -1.0, 1.0)
-            nearer, stirred = qd.Vector([band, band, band]), ring_of[i] < ring
-            for axis, step in qd.static(((0, -1), (0, 1), (1, -1), (1, 1), (2, -1), (2, 1))):
-                other = index_beside(tiles.neighbours, i, axis, step)
-                nearer[axis] = qd.min(nearer[axis], sign * values[other])
-                stirred = stirred or 0 <= ring_of[other] < ring
-            if stirred and nearer.min() > 0:
-                implied = sign * qd.min(upwind_distance(nearer / cell) * cell, band)
-                if implied > value + 0.02 * cell and qd.abs(value) > 0.5 * cell:
-                    value = implied
-                    ring_of[i] = qd.min(ring_of[i], ring)
-        out[i] = value
+    in_runs_of(256)
+    for row in range(tiles.slots * 64):
+        own, rings, beside = load_row(values, row * 8), load_row(ring_of, row * 8), rows_beside(tiles.neighbours, row)
+        stirred = qd.select(rings < ring, 1, 0)
+        for axis, step in qd.static(((0, -1), (0, 1), (1, -1), (1, 1), (2, -1), (2, 1))):
+            other = next_row(ring_of, 0, rings, beside, axis, step)
+            stirred += qd.select((other >= 0) & (other < ring), 1, 0)
+        stirred = qd.select(rings >= 0, stirred, 0)
+        if stirred.sum() > 0:
+            sign = qd.select(own < 0, -1.0, 1.0)
+            x, y, z = [
+                qd.min(
+                    sign * next_row(values, 0, own, beside, a, -1), sign * next_row(values, 0, own, beside, a, 1), band
+                )
+                for a in qd.static(range(3))
+            ]
+            for k in range(8):
+                if stirred[k] > 0 and qd.min(x[k], y[k], z[k]) > 0 and qd.abs(own[k]) > 0.5 * cell:
+                    implied = sign[k] * qd.min(upwind_distance(qd.Vector([x[k], y[k], z[k]]) / cell) * cell, band)
+                    if implied > own[k] + 0.02 * cell:
+                        own[k] = implied
+                        set_value(ring_of, row * 8 + k, qd.min(rings[k], ring))
+        store_row(out, row * 8, own)

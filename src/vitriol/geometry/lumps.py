@@ -40,10 +40,17 @@ def label_lumps(field: Field) -> np.ndarray:
 
 def without(field: Field, gone: np.ndarray) -> Field:
     """Return an `opened` field without the samples inside that are flagged, which must be whole lumps."""
-    values, ones = field.buffer.read(), np.ones(len(gone), np.float32)
-    reach = round(3**0.5 * field.outside / field.cell) + 1
-    stale = extended(field.tiles, ones, gone, reach).read() > 0
-    stale &= extended(field.tiles, ones, (values < 0) & ~gone & (np.arange(len(gone)) >= _FIRST), 1).read() == 0
+    values, reach = field.buffer.read(), round(3**0.5 * field.outside / field.cell) + 1
+    gone_in, values_in = gone.reshape(-1, TILE_VALUES), values.reshape(-1, TILE_VALUES)
+    near = Tiles(field.tiles.coords[gone_in[2:].any(1)])
+    for _ in range(-(-reach // TILE)):
+        near = near.grown()
+    near = Tiles(near.coords[field.tiles.find(near.coords) >= 2])
+    slots, ones = np.append([0, 0], field.tiles.find(near.coords)), np.ones(near.slots * TILE_VALUES, np.float32)
+    within = extended(near, ones, gone_in[slots].ravel(), reach).read() > 0
+    within &= extended(near, ones, ((values_in[slots] < 0) & ~gone_in[slots]).ravel(), 1).read() == 0
+    stale = np.zeros(len(gone), bool)
+    stale.reshape(-1, TILE_VALUES)[slots] = within.reshape(-1, TILE_VALUES)
     emptied = np.where(stale, np.float32(field.outside), values)
     return redistance(Field(field.tiles, emptied, field.cell, field.origin), stale)
 

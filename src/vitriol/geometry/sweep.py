@@ -3,6 +3,7 @@
 from vitriol.core.kernels import Buffer, Static, Vec, Vecs, func, in_runs_of, kernel, qd
 from vitriol.geometry.collider_view import (
     Bodies,
+    Broad,
     Real,
     body_distance,
     body_velocity,
@@ -22,8 +23,7 @@ def sweep(bodies: Bodies, position: Buffer, target: Buffer, velocity: Buffer, sk
 
     A particle that hits a body loses the part of its velocity, relative to the body, that points into it.
     """
-    move = _sweep if bodies.solids else _confine
-    move(bodies, position, target.constant, velocity, len(position), skin)
+    _sweep(bodies, position, target.constant, velocity, len(position), skin, bool(bodies.solids))
 
 
 @func
@@ -92,35 +92,39 @@ def _is_wedged(bodies: Bodies, start: Vec, end: Vec) -> bool:
     return wedged
 
 
+@func
+def _collide(bodies: Bodies, skin: float, start: Vec, end: Static, velocity: Static) -> None:
+    first, last = slab_of(bodies, qd.min(start, end)), slab_of(bodies, qd.max(start, end))
+    # Sliding off one body can lead into another, so go round until all are content.
+    body, last_hit, rounds = next_body(bodies, first, last, 0), bodies.count, 0
+    while body != last_hit and rounds < 3:
+        hit = False
+        if real(bodies, body, Real.CELL) == 0:
+            hit = _stop_at_walls(bodies, body, skin, end, velocity)
+        else:
+            hit = _slide_on_solid(bodies, body, skin, start, end, velocity)
+        last_hit = qd.select(hit, body, last_hit)
+        body = next_body(bodies, first, last, body + 1)
+        if body == bodies.count and last_hit < bodies.count:
+            body, rounds = next_body(bodies, first, last, 0), rounds + 1
+    if body != last_hit and _is_wedged(bodies, start, end):
+        end = start
+
+
 @kernel
-def _sweep(bodies: Bodies, position: Vecs, target: Vecs, velocity: Vecs, count: int, skin: float) -> None:
-    in_runs_of(1024)
+def _sweep(
+    bodies: Bodies, position: Vecs, target: Vecs, velocity: Vecs, count: int, skin: float, solids: Static
+) -> None:
+    in_runs_of(2048)
     for n in range(count):
         start, end, own = position[n], target[n], velocity[n]
-        first, last = slab_of(bodies, qd.min(start, end)), slab_of(bodies, qd.max(start, end))
-        # Sliding off one body can lead into another, so go round until all are content.
-        body, last_hit, rounds = next_body(bodies, first, last, 0), bodies.count, 0
-        while body != last_hit and rounds < 3:
-            hit = False
+        clear = True
+        if qd.static(solids):
+            low, high = corner(bodies, bodies.count, Broad.SOLIDS), corner(bodies, bodies.count, Broad.SOLIDS + 3)
+            clear = qd.max(low - qd.max(start, end), qd.min(start, end) - high).max() > skin
+            if not clear:
+                _collide(bodies, skin, start, end, own)
+        for body in range(qd.select(clear and bodies.solids < bodies.count, bodies.count, 0)):
             if real(bodies, body, Real.CELL) == 0:
-                hit = _stop_at_walls(bodies, body, skin, end, own)
-            else:
-                hit = _slide_on_solid(bodies, body, skin, start, end, own)
-            last_hit = qd.select(hit, body, last_hit)
-            body = next_body(bodies, first, last, body + 1)
-            if body == bodies.count and last_hit < bodies.count:
-                body, rounds = next_body(bodies, first, last, 0), rounds + 1
-        if body != last_hit and _is_wedged(bodies, start, end):
-            end = start
-        position[n], velocity[n] = end, own
-
-
-@kernel
-def _confine(bodies: Bodies, position: Vecs, target: Vecs, velocity: Vecs, count: int, skin: float) -> None:
-    """As `_sweep`, where there are only walls."""
-    in_runs_of(8192)
-    for n in range(count):
-        end, own = target[n], velocity[n]
-        for body in range(bodies.count):
-            _stop_at_walls(bodies, body, skin, end, own)
+                _stop_at_walls(bodies, body, skin, end, own)
         position[n], velocity[n] = end, own

@@ -123,6 +123,16 @@ def store_axes(vectors: Static, first: int, x: Static, y: Static, z: Static) -> 
 
 
 @func
+def copy_vectors(source: Static, start: int, target: Static, first: int) -> None:
+    """Copy a row of eight vectors, in arrays that may be `VecRows`."""
+    for n in range(qd.static(24 // source.element_shape()[0])):
+        if qd.static(source.element_shape()[0] == 8):
+            target[(first >> 3) * 3 + n] = source[(start >> 3) * 3 + n]
+        else:
+            target[first + n] = source[start + n]
+
+
+@func
 def next_axis_row(vectors: Static, own: Static, beside: Static, axis: Static, along: Static, step: Static) -> Any:
     """As `next_row`, for the component `axis` of vectors."""
     found = own
