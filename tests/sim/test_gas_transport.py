@@ -71,7 +71,7 @@ def test_shear_spreads_fuel_at_the_eddy_diffusivity_and_loses_none(detail):
     before, room = stored(gas, "vapour")[0], Buffer(np.ones(gas.contents.size, np.float32))
     mix(
         gas.tiles,
-        gas.contents,
+        gas.values,
         gas.nested(),
         vorticity(gas.air, at_centres(gas.air, gas.velocity)),
         room,

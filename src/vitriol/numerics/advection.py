@@ -4,18 +4,37 @@ A velocity is a grid of three channels, each on the lower faces of the cells.
 """
 
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
-from vitriol.core.kernels import Buffer, Floats, Ints, Static, Vec, Vecs, func, in_runs_of, kernel, qd
-from vitriol.core.tiles import Tiles, TilesView, index_beside, rows_beside, within
-from vitriol.numerics.rows import load_row, next_row, store_row
-from vitriol.numerics.stencil import corners_at, corners_near, gathered
+from vitriol.core.kernels import (
+    Buffer,
+    Floats,
+    Ints,
+    Rows,
+    Static,
+    VecRows,
+    Vecs,
+    func,
+    in_runs_of,
+    kernel,
+    qd,
+    wide_kernel,
+)
+from vitriol.core.tiles import Tiles, TilesView, rows_beside
+from vitriol.numerics.lanes import picked
+from vitriol.numerics.padding import Pad, Padded, between, corners, extremes, locate, row_places
+from vitriol.numerics.rows import axis_row, even_row, load_row, next_row, store_row
+from vitriol.numerics.stencil import corners_at, gathered
 
 
 @dataclass(frozen=True)
 class Moves:
-    """For each cell's centre: where its contents were a step ago, and will be in a step, in cells from it."""
+    """For each cell's centre: where its contents were a step ago, and will be in a step, in cells from it.
+
+    Each has a channel for each axis.
+    """
 
     back: Buffer
     ahead: Buffer
@@ -33,6 +52,12 @@ def add_at_centres(tiles: Tiles, velocity: Buffer, change: Buffer) -> None:
     _add_to_faces(tiles.view, change.constant, velocity)
 
 
+def add_everywhere(velocity: Buffer, change: np.ndarray, result: Buffer) -> Buffer:
+    """Add one vector to all of a velocity, the constant tiles included, into `result`, which may be the same."""
+    _add_everywhere(velocity.constant, len(velocity) // 24, *change.tolist(), result)
+    return result
+
+
 def velocity_at(tiles: Tiles, velocity: Buffer, cell: float, points: np.ndarray) -> np.ndarray:
     """Return the velocity at (n, 3) points, in metres."""
     found = np.empty((len(points), 3), np.float32)
@@ -42,8 +67,10 @@ def velocity_at(tiles: Tiles, velocity: Buffer, cell: float, points: np.ndarray)
 
 def trace(tiles: Tiles, centred: Buffer, dt_over_cell: float) -> Moves:
     """Follow the flow from every centre, by the midpoint rule."""
-    moves = Moves(Buffer.empty((len(centred) // 3, 3)), Buffer.empty((len(centred) // 3, 3)))
-    _trace(tiles.view, centred.constant, dt_over_cell, moves.back, moves.ahead)
+    moves = Moves(centred.like(len(centred)), centred.like(len(centred)))
+    _trace(
+        tiles.view, centred.constant, Padded(tiles, centred, 3).values.constant, dt_over_cell, moves.back, moves.ahead
+    )
     return moves
 
 
@@ -53,32 +80,42 @@ def advect_velocity(tiles: Tiles, velocity: Buffer, opening: Buffer, moves: Move
     Even the slow air round a plume is corrected. At first order it is so viscous that a fire stands still.
     """
     rough, low, high = (velocity.like(len(velocity)) for _ in range(3))
-    _advect_faces(
-        tiles.view, velocity.constant, opening.constant, moves.back.constant, moves.ahead.constant, rough, low, high
-    )
+    for correcting, (source, move) in enumerate(((velocity, moves.back), (rough, moves.ahead))):
+        _advect_faces(
+            tiles.view, Padded(tiles, source, 3).values.constant, move.constant, correcting, velocity.constant,
+            opening.constant, rough, low, high,
+        )  # fmt: skip
     return low
 
 
 def advect(
     tiles: Tiles, grid: Buffer, channels: np.ndarray, traces: np.ndarray, moves: Moves, room: Buffer, near_solid: int
 ) -> Buffer:
-    """Return a grid carried by `moves`, with no new extremes.
+    """Carry a grid by `moves`, in place and with no new extremes, and return it. It must be zero outside its tiles.
 
-    channels: for each slot, a bit for each channel that may be non-zero there afterwards. Others become zero.
+    channels: for each slot, a bit for each channel that may be non-zero there, before or afterwards.
     traces: for each channel, the size under which it becomes zero. A trace would otherwise spread to every cell.
-    room: 1 for a cell that is open and 0 for one that is not, which is neither read nor written.
+    room: 1 for a cell that is open and 0 for one that is not, which is not read and is left empty.
     near_solid: the bit of `channels` that says that a stencil from the slot may meet a closed cell.
     """
-    rough, low, high = Buffer.zeros(len(grid)), Buffer.zeros(len(grid)), grid.like(len(grid))
-    _advect_cells(
-        tiles.view, grid.constant, len(traces), traces, channels, near_solid, room.constant, moves.back.constant,
-        moves.ahead.constant, Buffer.empty(len(room), np.int32), rough, low, high,
-    )  # fmt: skip
-    return low
+    present, least = int(np.bitwise_or.reduce(channels)), Buffer(traces)
+    wanted = Buffer(np.concatenate([np.full(2, -1, np.int32), channels[2:]]))
+    opened = (Padded(tiles, room, 1).values if present & near_solid else Buffer.empty(8)).constant
+    for first in range(0, len(traces), Pad.MOST_CHANNELS):
+        if count := (present >> first & (1 << min(len(traces) - first, Pad.MOST_CHANNELS)) - 1).bit_length():
+            live, kept = Buffer.empty(tiles.slots * 64, np.int32), [room.like(count * len(room)) for _ in range(3)]
+            for correcting, move in enumerate((moves.back, moves.ahead)):
+                padded = Padded(tiles, grid, count, first, wanted)
+                _advect_cells(
+                    tiles.view, padded.values.constant, padded.filled.constant, move.constant, correcting, first, count,
+                    least.constant, wanted.constant, near_solid, room.constant, opened, live, *kept, grid,
+                )  # fmt: skip
+                del padded
+    return grid
 
 
-@kernel
-def _average_faces(tiles: TilesView, velocity: Floats, centred: Floats) -> None:
+@wide_kernel
+def _average_faces(tiles: TilesView, velocity: Rows, centred: Rows) -> None:
     in_runs_of(256)
     for row in range(tiles.slots * 64):
         size, beside = tiles.slots * 512, rows_beside(tiles.neighbours, row)
@@ -88,8 +125,8 @@ def _average_faces(tiles: TilesView, velocity: Floats, centred: Floats) -> None:
             store_row(centred, axis * size + row * 8, mean)
 
 
-@kernel
-def _add_to_faces(tiles: TilesView, change: Floats, velocity: Floats) -> None:
+@wide_kernel
+def _add_to_faces(tiles: TilesView, change: Rows, velocity: Rows) -> None:
     in_runs_of(256)
     for row in range(128, tiles.slots * 64):
         size, beside = tiles.slots * 512, rows_beside(tiles.neighbours, row)
@@ -98,6 +135,14 @@ def _add_to_faces(tiles: TilesView, change: Floats, velocity: Floats) -> None:
             total = 0.5 * (own + next_row(change, axis * size, own, beside, axis, -1))
             total += load_row(velocity, axis * size + row * 8)
             store_row(velocity, axis * size + row * 8, total)
+
+
+@wide_kernel
+def _add_everywhere(velocity: Rows, rows: int, x: float, y: float, z: float, result: Rows) -> None:
+    in_runs_of(1024)
+    for row in range(rows):
+        for axis, change in qd.static(((0, x), (1, y), (2, z))):
+            store_row(result, (axis * rows + row) * 8, load_row(velocity, (axis * rows + row) * 8) + change)
 
 
 @kernel
@@ -109,89 +154,130 @@ def _sample_faces(tiles: TilesView, velocity: Floats, at: Vecs, count: int, foun
             found[n][axis] = gathered(velocity, axis * tiles.slots * 512, indices).dot(weights)
 
 
-@kernel
-def _trace(tiles: TilesView, centred: Floats, scale: float, back: Vecs, ahead: Vecs) -> None:
-    in_runs_of(1024)
-    for i in range(tiles.slots * 512):
+@wide_kernel
+def _trace(tiles: TilesView, centred: Rows, padded: Floats, scale: float, back: Rows, ahead: Rows) -> None:
+    in_runs_of(128)
+    for row in range(tiles.slots * 64):
         size = tiles.slots * 512
-        step = scale * qd.Vector([centred[i], centred[size + i], centred[2 * size + i]])
-        came = -step
-        if step.norm_sqr() > 0.01:  # A path of a tenth of a cell is straight.
-            indices, weights = corners_near(tiles, i >> 9, within(i) - 0.5 * step)
-            for axis in qd.static(range(3)):
-                came[axis] = -scale * gathered(centred, axis * size, indices).dot(weights)
-        back[i], ahead[i] = came, came + 2 * step  # The path bends the same way in both directions.
+        x, y, z = row_places(row)
+        u, v, w = [scale * load_row(centred, axis * size + row * 8) for axis in qd.static(range(3))]
+        length = u * u + v * v + w * w
+        bent = length.max() > 0.01  # A path of a tenth of a cell is straight.
+        indices = qd.Vector.zero(qd.i32, 8)
+        if bent:
+            indices, x, y, z = locate(tiles, row >> 6, x - 0.5 * u, y - 0.5 * v, z - 0.5 * w)
+        for axis in range(3):
+            step = scale * load_row(centred, axis * size + row * 8)
+            midway = step
+            if bent:
+                read = corners(padded, indices + axis * tiles.slots * Pad.TILE, Pad.LINE, Pad.SHEET)
+                midway = qd.select(length > 0.01, scale * between(read, x, y, z), step)
+            store_row(back, axis * size + row * 8, -1.0 * midway)
+            store_row(
+                ahead, axis * size + row * 8, 2 * step - midway
+            )  # The path bends the same way in both directions.
 
 
 @func
-def _from_face(tiles: TilesView, moves: Static, i: int, axis: Static) -> Vec:
-    return within(i) + 0.5 * (moves[i] + moves[index_beside(tiles.neighbours, i, axis, -1)])
+def _on_faces(values: Static, start: int, row: int, beside: Static, axis: int) -> Any:
+    """Return a channel's mean on a row's lower faces."""
+    own, lower = load_row(values, start + row * 8), load_row(values, start + qd.select(axis == 0, beside[0], beside[2]))
+    if axis == 2:
+        lower = next_row(values, start, own, beside, 2, -1)
+    return 0.5 * (own + lower)
 
 
-@kernel
+@wide_kernel
 def _advect_faces(
-    tiles: TilesView, old: Floats, opening: Vecs, back: Vecs, ahead: Vecs, rough: Floats, low: Floats, high: Floats
-) -> None:
-    in_runs_of(1024)
-    for i in range(tiles.slots * 512):
-        for axis in qd.static(range(3)):
-            start = axis * tiles.slots * 512
-            value = old[start + i]
-            least, most = value, value
-            if i >= 1024 and opening[i][axis] > 0:
-                indices, weights = corners_near(tiles, i >> 9, _from_face(tiles, back, i, axis))
-                read = gathered(old, start, indices)
-                value, least, most = read.dot(weights), read.min(), read.max()
-            rough[start + i], low[start + i], high[start + i] = value, least, most
-    in_runs_of(1024)
-    for i in range(tiles.slots * 512):
-        for axis in qd.static(range(3)):
-            start = axis * tiles.slots * 512
-            if low[start + i] < high[start + i]:
-                indices, weights = corners_near(tiles, i >> 9, _from_face(tiles, ahead, i, axis))
-                error = old[start + i] - gathered(rough, start, indices).dot(weights)
-                # Where gas leaves the tiles, the still air beyond would pass for an error, and feed a false jet.
-                error = qd.select(indices.min() < 1024, 0.0, error)
-                low[start + i] = qd.math.clamp(rough[start + i] + 0.5 * error, low[start + i], high[start + i])
-
-
-@kernel
-def _advect_cells(
-    tiles: TilesView, old: Floats, count: int, traces: Floats, channels: Ints, near_solid: int, room: Floats,
-    back: Vecs, ahead: Vecs, live: Ints, rough: Floats, low: Floats, high: Floats,
+    tiles: TilesView, padded: Floats, moves: Rows, correcting: int, old: Rows, opening: VecRows, rough: Rows, low: Rows,
+    high: Rows,
 ) -> None:  # fmt: skip
-    in_runs_of(512)
-    for i in range(1024, tiles.slots * 512):
-        wanted, found = channels[i >> 9], 0
-        if room[i] > 0:
-            indices, weights = corners_near(tiles, i >> 9, within(i) + back[i])
-            opened = qd.Vector.one(qd.f32, 8)
-            if wanted & near_solid:
-                opened = gathered(room, 0, indices)
-                weights *= opened / qd.max(weights.dot(opened), 1e-6)
-            for channel in range(count):
-                if wanted >> channel & 1:
-                    start = channel * tiles.slots * 512
-                    read = gathered(old, start, indices)
-                    value = read.dot(weights)
-                    if qd.abs(value) > traces[channel]:
-                        found |= 1 << channel
-                        rough[start + i] = value
-                        low[start + i] = qd.select(opened > 0, read, value).min()
-                        high[start + i] = qd.select(opened > 0, read, value).max()
-        live[i] = found
-    in_runs_of(512)
-    for i in range(1024, tiles.slots * 512):
-        wanted = live[i]
+    """Read `padded` at the end of `moves`: first the old velocity, then the `rough` one. The result is in `low`."""
+    in_runs_of(128)
+    for row in range(tiles.slots * 64):
+        size, beside = tiles.slots * 512, rows_beside(tiles.neighbours, row)
+        x, y, z = row_places(row)
+        for axis in range(3):
+            first = axis * size + row * 8
+            own = load_row(old, first)
+            if row < 128:
+                # Where gas leaves the tiles, the still air beyond would pass for an error, and feed a false jet.
+                store_row(rough, first, even_row(1e30))
+                store_row(low, first, own)
+            else:
+                u, v, w = [_on_faces(moves, along * size, row, beside, axis) for along in qd.static(range(3))]
+                indices, a, b, c = locate(tiles, row >> 6, x + u, y + v, z + w)
+                read = corners(padded, indices + axis * tiles.slots * Pad.TILE, Pad.LINE, Pad.SHEET)
+                value = between(read, a, b, c)
+                least, most = extremes(read)
+                if correcting:
+                    after = load_row(rough, first) + qd.select(most < 1e29, 0.5 * (own - value), 0.0)
+                    store_row(low, first, qd.min(qd.max(after, load_row(low, first)), load_row(high, first)))
+                else:
+                    share = axis_row(opening, row * 8, 0)
+                    for other in qd.static((1, 2)):
+                        if axis == other:
+                            share = axis_row(opening, row * 8, other)
+                    store_row(rough, first, qd.select(share > 0, value, own))
+                    store_row(low, first, qd.select(share > 0, least, own))
+                    store_row(high, first, qd.select(share > 0, most, own))
+
+
+@wide_kernel
+def _advect_cells(
+    tiles: TilesView, padded: Floats, filled: Ints, moves: Rows, correcting: int, first: int, count: int,
+    traces: Floats, channels: Ints, near_solid: int, room: Rows, opened: Floats, live: Ints, old: Rows, low: Rows,
+    high: Rows, grid: Rows,
+) -> None:  # fmt: skip
+    """Read `padded` at the end of `moves`, to make `grid` first a rough result and then a corrected one.
+
+    `live` has a bit for each channel of a row that is not all zero. The rest is kept only for those.
+    """
+    in_runs_of(64)
+    for row in range(128, tiles.slots * 64):
+        size, found = tiles.slots * 512, 0
+        x, y, z = row_places(row)
+        wanted = qd.select(correcting, live[row], channels[row >> 6] >> first & (1 << count) - 1)
         if wanted != 0:
-            indices, weights = corners_near(tiles, i >> 9, within(i) + ahead[i])
-            trust = 0.5
-            if channels[i >> 9] & near_solid:
-                weights *= gathered(room, 0, indices)
-                trust *= weights.sum()
-                weights /= qd.max(weights.sum(), 1e-6)
+            u, v, w = [load_row(moves, axis * size + row * 8) for axis in qd.static(range(3))]
+            indices, a, b, c = locate(tiles, row >> 6, x + u, y + v, z + w)
+            sheets = indices // int(Pad.SHEET)
+            near = picked(filled, sheets, 0) | picked(filled, sheets, 1)
+            some = near[0] | near[1] | near[2] | near[3] | near[4] | near[5] | near[6] | near[7]
+            free, share, blocked = [even_row(1.0) for _ in qd.static(range(8))], even_row(1.0), False
+            if channels[row >> 6] & near_solid and (some | correcting) != 0:
+                there = corners(opened, indices, Pad.LINE, Pad.SHEET)
+                for n in qd.static(range(8)):
+                    free[n] *= there[n]
+                share, blocked = between(free, a, b, c), extremes(free)[0].min() < 1
             for channel in range(count):
-                start = channel * tiles.slots * 512
+                at, spare = (first + channel) * size + row * 8, channel * size + row * 8
                 if wanted >> channel & 1:
-                    error = old[start + i] - gathered(rough, start, indices).dot(weights)
-                    low[start + i] = qd.math.clamp(rough[start + i] + trust * error, low[start + i], high[start + i])
+                    value, least, most = even_row(0.0), even_row(0.0), even_row(0.0)
+                    if some >> channel & 1:
+                        # A tile with none of a channel may not have been padded.
+                        has = near >> channel & 1
+                        read = corners(padded, indices * has + channel * tiles.slots * Pad.TILE, Pad.LINE, Pad.SHEET)
+                        value = between(read, a, b, c)
+                        if blocked:
+                            value = between([read[n] * free[n] for n in qd.static(range(8))], a, b, c) / qd.max(
+                                share, 1e-6
+                            )
+                            for n in qd.static(range(8)):
+                                read[n] += (1 - free[n]) * (value - read[n])
+                        least, most = extremes(read)
+                    own = load_row(grid, at)
+                    if correcting:
+                        after = own + 0.5 * share * (load_row(old, spare) - value)
+                        store_row(grid, at, qd.min(qd.max(after, load_row(low, spare)), load_row(high, spare)))
+                    else:
+                        kept = qd.select(
+                            qd.max(value, -1.0 * value) > traces[first + channel], load_row(room, row * 8), 0.0
+                        )
+                        store_row(grid, at, qd.select(kept > 0, value, 0.0))
+                        if kept.max() > 0:
+                            found |= 1 << channel
+                            store_row(old, spare, own)
+                            store_row(low, spare, qd.select(kept > 0, least, 0.0))
+                            store_row(high, spare, qd.select(kept > 0, most, 0.0))
+        live[row] = found

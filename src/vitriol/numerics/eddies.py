@@ -1,11 +1,14 @@
 """A repeating field of random eddies that is cheap to look up."""
 
 import functools
+from typing import Any
 
 import numpy as np
 
-from vitriol.core.kernels import Buffer, Static, Vec, func, qd
-from vitriol.numerics.stencil import blended, corner_weights
+from vitriol.core.kernels import Buffer, Static, func, qd
+from vitriol.core.tiles import TilesView, tile_of
+from vitriol.numerics.lanes import as_ints
+from vitriol.numerics.padding import between, corners, row_places
 
 EDDY_SAMPLES = 4.0
 """How many of the table's samples a typical eddy is across."""
@@ -23,7 +26,9 @@ def eddy_table(phase: float, seed: int) -> Buffer:
 def _keyed(key: int, seed: int) -> np.ndarray:
     modes, rates = _modes(seed)
     turned = (rates * (key / _KEYS) % (2 * np.pi)).astype(np.float32)
-    return np.fft.irfftn(modes * np.exp(1j * turned), axes=(0, 1, 2)).reshape(-1, 3).astype(np.float32)
+    flow = np.fft.irfftn(np.moveaxis(modes * (np.cos(turned) + 1j * np.sin(turned)), 3, 0), axes=(1, 2, 3))
+    # Each axis is a channel, which ends with its first samples again.
+    return np.pad(flow, [(0, 0), (0, 1), (0, 1), (0, 1)], "wrap").astype(np.float32).ravel()
 
 
 @functools.lru_cache(maxsize=4)
@@ -39,11 +44,15 @@ def _modes(seed: int) -> tuple[np.ndarray, np.ndarray]:
 
 
 @func
-def eddy_at(table: Static, at: Vec) -> Vec:
-    """Return the table's flow at a point, in its samples."""
-    base = qd.floor(at, qd.i32)
-    low, high = (base & 31) * qd.Vector([1024, 32, 1]), ((base + 1) & 31) * qd.Vector([1024, 32, 1])
-    x, y, z = qd.Vector([low[0], high[0]]), qd.Vector([low[1], high[1]]), qd.Vector([low[2], high[2]])
-    indices = qd.Vector([x[n >> 2] + y[n >> 1 & 1] + z[n & 1] for n in qd.static(range(8))])
-    weights = corner_weights(at - base)
-    return blended(table, indices, weights)
+def find_eddies(tiles: TilesView, row: int, scale: float) -> Any:
+    """Return where a row's cells lie in the table, for `eddy_flow`. A cell is `scale` of its samples."""
+    corner, places = tile_of(tiles, row >> 6), row_places(row)
+    at = [(places[axis] + qd.cast(corner[axis] * 8, qd.f32)) * scale for axis in qd.static(range(3))]
+    x, y, z = [as_ints(qd.floor(each)) & 31 for each in at]
+    return (x * 33 + y) * 33 + z, at[0] - qd.floor(at[0]), at[1] - qd.floor(at[1]), at[2] - qd.floor(at[2])
+
+
+@func
+def eddy_flow(table: Static, found: Static, axis: int) -> Any:
+    """Return a row of one component of the table's flow."""
+    return between(corners(table, found[0] + axis * 33**3, 33, 33**2), found[1], found[2], found[3])

@@ -7,12 +7,13 @@ With an expansion of 1 this is an ideal gas at constant pressure.
 
 from dataclasses import dataclass
 from enum import IntEnum
+from typing import Any
 
 import numpy as np
 
-from vitriol.core.kernels import Buffer, Floats, Ints, Static, func, in_runs_of, kernel, qd
-from vitriol.core.tiles import TILE_VALUES, Tiles, TilesView
-from vitriol.numerics.nesting import Nest, parent_of
+from vitriol.core.kernels import Buffer, Floats, Rows, Static, func, in_runs_of, qd, wide_kernel
+from vitriol.core.tiles import TILE_VALUES, Tiles, TilesView, find_tile, tile_of
+from vitriol.numerics.rows import even_row, evens, load_row, odds, store_row
 
 
 class Channel(IntEnum):
@@ -55,18 +56,22 @@ def faintest(cell: float) -> np.ndarray:
     return np.array([3e-4 / cell, 7e-3, 1e-4, 1e-2, 1e-3, 4e-3, 1e9, 1e-6], np.float32)
 
 
-def survey(tiles: Tiles, gas: Contents, cell: float) -> Survey:
-    channels, octants = np.zeros(tiles.slots, np.int32), np.zeros(tiles.slots, np.int32)
-    fuel = np.zeros(tiles.slots, np.float32)
-    _survey(gas, tiles.slots, faintest(cell), channels, octants, fuel)
-    tile, octant = np.nonzero(octants[2:, None] >> np.arange(8) & 1)
-    return Survey(channels, fuel.astype(np.float64), tiles.coords[tile] * 2 + (octant[:, None] >> [2, 1, 0] & 1))
+def survey(tiles: Tiles, values: Buffer, cell: float) -> Survey:
+    found = Buffer.empty(3 * tiles.slots)
+    _survey(values.constant, tiles.slots, Buffer(faintest(cell)).constant, found)
+    channels, octants, fuel = found.read().reshape(-1, 3).T
+    tile, octant = np.nonzero(octants[2:, None].astype(np.int32) >> np.arange(8) & 1)
+    blocks = tiles.coords[tile] * 2 + (octant[:, None] >> [2, 1, 0] & 1)
+    return Survey(channels.astype(np.int32), fuel.astype(np.float64), blocks)
 
 
-def coarse_state(tiles: Tiles, gas: Contents, nested: Nest, coarse: Tiles) -> tuple[Buffer, Buffer]:
-    """Return each coarse cell's heat once it has swollen, and the logarithm of how much it swells in this step."""
-    heat, growth = Buffer.zeros(coarse.slots * TILE_VALUES), Buffer.zeros(coarse.slots * TILE_VALUES)
-    _restrict(tiles.view, gas, nested, heat, growth)
+def coarse_state(tiles: Tiles, values: Buffer, shift: int, coarse: Tiles, growing: bool) -> tuple[Buffer, Buffer]:
+    """Return each coarse cell's heat once it has swollen.
+
+    If `growing`, the second is the logarithm of how much it swells in this step.
+    """
+    heat, growth = Buffer.empty(coarse.slots * TILE_VALUES), Buffer.empty(coarse.slots * TILE_VALUES if growing else 8)
+    _restrict(tiles.view, coarse.view, values.constant, shift, int(growing), heat, growth)
     return heat, growth
 
 
@@ -98,12 +103,6 @@ def warmth(gas: Contents, i: int) -> float:
 
 
 @func
-def air(gas: Contents, i: int) -> float:
-    """Return the mass that is neither fuel nor waste, and so still has its oxygen."""
-    return qd.max(mass(gas, i) - held(gas, Channel.FUEL, i) - held(gas, Channel.WASTE, i), 0.0)
-
-
-@func
 def add_heat(gas: Contents, i: int, heat: float) -> None:
     add(gas, Channel.HEAT, i, heat)
     add(gas, Channel.SWELL, i, gas.expansion * heat)
@@ -117,43 +116,75 @@ def add_vapour(gas: Contents, i: int, amount: float, its_warmth: float) -> None:
 
 
 @func
-def growth_now(gas: Contents, i: int) -> float:
-    """Return the logarithm of the swelling to let out in one step. Of a great one, part waits, as pressure would."""
-    wanted = qd.log(qd.max(1 + held(gas, Channel.SWELL, i), 0.1))
-    return 0.5 * (wanted + qd.math.clamp(wanted, -0.4, 0.4))
+def mass_of(heat: Static, swell: Static, expansion: float) -> Any:
+    """As `mass`, for rows."""
+    return qd.max(1 + swell - expansion * heat, 0.08)
 
 
-@kernel
-def _survey(gas: Contents, slots: int, faint: Floats, channels: Ints, octants: Ints, fuel: Floats) -> None:
+@func
+def growth_now(swell: Static) -> Any:
+    """Return by what factor a row swells in one step. Of a great swelling, part waits, as pressure would."""
+    wanted = qd.max(1 + swell, 0.1)
+    return qd.sqrt(wanted * qd.min(qd.max(wanted, 0.67032005), 1.4918247))  # That is e to the -0.4 and to the 0.4.
+
+
+@func
+def exp_row(row: Static) -> Any:
+    powers = row
+    return qd.Vector([qd.exp(powers[k]) for k in qd.static(range(8))])
+
+
+@func
+def any_of(row: Static) -> bool:
+    return qd.select(row != 0, 1.0, 0.0).max() > 0
+
+
+@wide_kernel
+def _survey(values: Rows, slots: int, faint: Floats, found: Floats) -> None:
     in_runs_of(8)
-    for slot in range(2, slots):
-        present, showing, total = 0, 0, 0.0
+    for slot in range(slots):
+        present, showing, fuel = 0, 0, 0.0
         for channel in range(Channel.COUNT):
-            first, peak = channel * gas.size + slot * 512, 0
-            for n in range(512):
-                peak |= qd.bit_cast(gas.values[first + n], qd.i32)
-            if peak & 0x7FFFFFFF:
-                present |= 1 << channel
-                if showing != 255:
-                    for n in range(512):
-                        octant = (n >> 6 & 4) | (n >> 4 & 2) | (n >> 2 & 1)
-                        showing |= qd.select(qd.abs(gas.values[first + n]) > faint[channel], 1 << octant, 0)
-                if channel == Channel.FUEL:
-                    for n in range(512):
-                        total += gas.values[first + n]
-        channels[slot], octants[slot], fuel[slot] = present, showing, total
+            total = even_row(0.0)
+            for quarter in range(4):
+                first, peak = (channel * slots + slot) * 512 + (quarter >> 1) * 256 + (quarter & 1) * 32, even_row(0.0)
+                for x in range(4):
+                    for y in qd.static(range(4)):
+                        row = load_row(values, first + x * 64 + y * 8)
+                        peak, total = qd.max(peak, qd.max(row, -1.0 * row)), total + row
+                low, high = qd.max(peak[0], peak[1], peak[2], peak[3]), qd.max(peak[4], peak[5], peak[6], peak[7])
+                present |= qd.select(qd.max(low, high) > 0, 1 << channel, 0)
+                showing |= (
+                    qd.select(low > faint[channel], 1, 0) | qd.select(high > faint[channel], 2, 0)
+                ) << 2 * quarter
+            fuel = qd.select(channel == Channel.FUEL, total.sum(), fuel)
+        found[3 * slot], found[3 * slot + 1], found[3 * slot + 2] = float(present), float(showing), fuel
 
 
-@kernel
-def _restrict(tiles: TilesView, gas: Contents, nested: Nest, heat: Floats, growth: Floats) -> None:
-    in_runs_of(4)
-    for slot in range(2, tiles.slots):  # No two tiles share a coarse cell.
-        share = 1.0 / (1 << (3 * nested.shift))
-        if nested.parents[slot] > 0:
-            for i in range(slot * 512, slot * 512 + 512):
-                own, swell = held(gas, Channel.HEAT, i), held(gas, Channel.SWELL, i)
-                if own != 0 or swell != 0:
-                    parent = parent_of(tiles, nested, i)
-                    heat[parent] = heat[parent] + share * own / (1 + swell)
-                    if swell != 0:
-                        growth[parent] = growth[parent] + share * growth_now(gas, i)
+@wide_kernel
+def _restrict(
+    tiles: TilesView, coarse: TilesView, values: Rows, shift: int, growing: int, heat: Rows, growth: Rows
+) -> None:
+    in_runs_of(32)
+    for sheet in range(coarse.slots * 8):
+        size, detail, corner, x = tiles.slots * 512, 1 << shift, tile_of(coarse, sheet >> 3), (sheet & 7) << shift
+        for row in range(sheet * 8, sheet * 8 + 8):
+            y, warm, grown = (row & 7) << shift, even_row(0.0), even_row(0.0)
+            for part in range(qd.select(sheet < 16, 0, detail)):  # A coarse row runs through so many fine tiles.
+                child = find_tile(tiles, (corner << shift) + qd.Vector([x >> 3, y >> 3, part]))
+                held_here, grown_here = even_row(0.0), even_row(0.0)
+                for n in range(qd.select(child < 2, 0, detail * detail)):
+                    first = child * 512 + ((x & 7) + (n >> shift)) * 64 + ((y & 7) + (n & detail - 1)) * 8
+                    swell = load_row(values, Channel.SWELL * size + first)
+                    held_here += load_row(values, Channel.HEAT * size + first) / (1 + swell)
+                    if growing != 0 and any_of(swell):
+                        factor = growth_now(swell)
+                        grown_here += qd.Vector([qd.log(factor[k]) for k in qd.static(range(8))])
+                for _ in range(shift):
+                    held_here = evens(held_here, held_here) + odds(held_here, held_here)
+                    grown_here = evens(grown_here, grown_here) + odds(grown_here, grown_here)
+                share = qd.select((qd.Vector([0, 1, 2, 3, 4, 5, 6, 7]) << shift) >> 3 == part, 1.0 / detail**3, 0.0)
+                warm, grown = warm + share * held_here, grown + share * grown_here
+            store_row(heat, row * 8, warm)
+            if growing:
+                store_row(growth, row * 8, grown)

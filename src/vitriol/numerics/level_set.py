@@ -84,7 +84,7 @@ def carried(
     flow, motion = map(Buffer, both.read().reshape(2, -1))
     moves = advection.trace(tiles, advection.at_centres(tiles, motion), scale)
     flow = advection.advect_velocity(tiles, flow, boundary.opening, moves)
-    travel = np.sqrt(np.einsum("ij,ij->i", moves.back.read(), moves.back.read()))
+    travel = np.linalg.norm(moves.back.read().reshape(3, -1), axis=0)
 
     if mended.any():
         distance = _renewed(tiles, distance, mended, boundary)

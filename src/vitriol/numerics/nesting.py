@@ -1,11 +1,13 @@
 """A fine tile set inside a coarse one, and choosing tiles that reach so far round some cells."""
 
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
-from vitriol.core.kernels import Buffer, Floats, Ints, IVec, func, in_runs_of, kernel
+from vitriol.core.kernels import Buffer, Ints, IVec, Rows, Static, func, in_runs_of, qd, wide_kernel
 from vitriol.core.tiles import TILE_VALUES, Tiles, TilesView, offset, tile_of, within
+from vitriol.numerics.rows import load_row, store_row, value_at
 
 BLOCK = 4
 """Cells along a block, which is an eighth of a tile."""
@@ -43,7 +45,7 @@ def regridded(grid: Buffer, old: Tiles, new: Tiles) -> Buffer:
     channels = len(grid) // (old.slots * TILE_VALUES)
     sources = np.concatenate([np.zeros(2, np.int32), old.find(new.coords)])
     moved = grid.like(channels * new.slots * TILE_VALUES)
-    _copy_tiles(grid.constant, sources, old.slots, new.slots, channels, moved)
+    _copy_tiles(grid.constant, Buffer(sources).constant, old.slots, new.slots, channels, moved)
     return moved
 
 
@@ -59,10 +61,20 @@ def parent_of(fine: TilesView, nested: Nest, index: int) -> int:
     return nested.parents[index >> 9] * 512 + offset(in_parent(fine, nested, index) >> nested.shift)
 
 
-@kernel
-def _copy_tiles(grid: Floats, sources: Ints, old_slots: int, slots: int, channels: int, moved: Floats) -> None:
+@func
+def parents_row(values: Static, start: int, fine: TilesView, nested: Nest, row: int) -> Any:
+    """Return a coarse channel, which begins at `values[start]`, for a row of fine cells."""
+    first = start + parent_of(fine, nested, row * 8)
+    found = load_row(values, first & ~7)
+    if nested.shift > 0:
+        found = qd.Vector([value_at(values, first + (k >> nested.shift)) for k in qd.static(range(8))])
+    return found
+
+
+@wide_kernel
+def _copy_tiles(grid: Rows, sources: Ints, old_slots: int, slots: int, channels: int, moved: Rows) -> None:
     in_runs_of(32)
     for job in range(channels * slots):
         source = (job // slots * old_slots + sources[job % slots]) * 512
-        for n in range(512):
-            moved[job * 512 + n] = grid[source + n]
+        for n in range(64):
+            store_row(moved, job * 512 + n * 8, load_row(grid, source + n * 8))

@@ -1,69 +1,105 @@
 """Giving a fine grid the moves of a coarse flow, with the eddies that the coarse grid is too coarse for."""
 
+from typing import Any
+
 import numpy as np
 
-from vitriol.core.kernels import Buffer, Floats, Ints, Static, Vec, Vecs, func, in_runs_of, kernel, qd
-from vitriol.core.tiles import TILE_VALUES, Tiles, TilesView, sample_at
+from vitriol.core.kernels import Buffer, Floats, Ints, Rows, Static, func, in_runs_of, kernel, qd, wide_kernel
+from vitriol.core.tiles import TILE_VALUES, Tiles, TilesView, index_near, sample_at, within
 from vitriol.numerics.advection import Moves
-from vitriol.numerics.eddies import eddy_at
-from vitriol.numerics.nesting import Nest, in_parent, parent_of
-from vitriol.numerics.stencil import blended, cell_of, corners_near
+from vitriol.numerics.eddies import eddy_flow, find_eddies
+from vitriol.numerics.nesting import Nest, in_parent, regridded
+from vitriol.numerics.padding import Pad, Padded, near_start
+from vitriol.numerics.rows import even_row, store_row
+from vitriol.numerics.stencil import cell_of
 
 
-def refined(fine: Tiles, coarse: Tiles, nested: Nest, moves: Moves, unrest: Buffer | None, eddies: Buffer) -> Moves:
-    """Return the moves of the fine cells. `unrest` is how far eddies reach in each coarse cell, in fine cells."""
-    result = Moves(Buffer.empty((fine.slots * TILE_VALUES, 3)), Buffer.empty((fine.slots * TILE_VALUES, 3)))
+def refined(
+    fine: Tiles, coarse: Tiles, nested: Nest, moves: Moves, curl: Buffer, unrest: float, eddies: Buffer
+) -> Moves:
+    """Return the moves of the fine cells. Eddies reach `unrest` times the size of the `curl`, in fine cells."""
+    if not nested.shift:
+        return Moves(regridded(moves.back, coarse, fine), regridded(moves.ahead, coarse, fine))
+    result = Moves(Buffer.empty(3 * fine.slots * TILE_VALUES), Buffer.empty(3 * fine.slots * TILE_VALUES))
+    padded = Padded(coarse, moves.back, 3), Padded(coarse, moves.ahead, 3), Padded(coarse, curl, 1, 3)
     _refine(
-        fine.view, coarse.view, nested, moves.back.constant, moves.ahead.constant,
-        (unrest or Buffer.zeros(0)).constant, int(unrest is not None), eddies.constant, result.back, result.ahead,
+        fine.view, nested, coarse.slots * Pad.TILE, *(each.values.constant for each in padded), unrest, eddies.constant,
+        result.back, result.ahead,
     )  # fmt: skip
     return result
 
 
 def stop_at_solids(tiles: Tiles, moves: Moves, room: Buffer, slots: np.ndarray) -> None:
     """Shorten the moves in some slots, so that none passes through a cell that has no room."""
-    _stop(tiles.view, slots.astype(np.int32), len(slots), room.constant, moves.back, moves.ahead)
-
-
-@kernel
-def _refine(
-    fine: TilesView, coarse: TilesView, nested: Nest, back: Vecs, ahead: Vecs, unrest: Floats, stirred: int,
-    eddies: Vecs, fine_back: Vecs, fine_ahead: Vecs,
-) -> None:  # fmt: skip
-    in_runs_of(1024)
-    for i in range(1024, fine.slots * 512):
-        parent = parent_of(fine, nested, i)
-        came, goes = back[parent], ahead[parent]
-        if nested.shift > 0:
-            detail = qd.cast(1 << nested.shift, qd.f32)
-            indices, weights = corners_near(coarse, parent >> 9, (in_parent(fine, nested, i) + 0.5) / detail - 0.5)
-            came, goes = detail * blended(back, indices, weights), detail * blended(ahead, indices, weights)
-            if stirred:
-                reach = 0.0
-                for n in qd.static(range(8)):
-                    reach += weights[n] * unrest[indices[n]]
-                if reach > 0.01:
-                    stir = reach * eddy_at(eddies, sample_at(fine, i) * (1.6 / detail))
-                    came, goes = came - stir, goes + stir
-        fine_back[i], fine_ahead[i] = came, goes
+    for move in (moves.back, moves.ahead) if len(slots) else ():
+        _stop(tiles.view, Buffer(slots.astype(np.int32)).constant, len(slots), room.constant, move)
 
 
 @func
-def _clear_part(tiles: TilesView, room: Static, start: Vec, move: Vec) -> Vec:
-    # Closed cells are too thick to cross in a stride of one cell on every axis.
-    strides = qd.ceil(qd.abs(move).max(), qd.i32)
-    taken = strides
-    for stride in range(strides):
-        if room[cell_of(tiles, start + move * ((stride + 1.0) / strides))] == 0:
-            taken = qd.min(taken, stride)
-    return move * (qd.cast(taken, qd.f32) / qd.max(strides, 1))
+def _spread_out(padded: Static, first: int, x: float, y: float, shift: int) -> Any:
+    """Return a fine row from the four coarse lines round it, of which the lowest begins at `first`."""
+    start = near_start(first)
+    a, b, c, d = [
+        qd.Vector([padded[start + qd.static(int(line + k))] for k in qd.static(range(8))])
+        for line in qd.static((0, Pad.LINE, Pad.SHEET, Pad.SHEET + Pad.LINE))
+    ]
+    low, high = a + y * (b - a), c + y * (d - c)
+    line, found = low + x * (high - low), even_row(0.0)
+    for detail in qd.static((2, 4)):
+        if 1 << shift == detail:
+            for above in qd.static(range(2)):
+                past = qd.Vector([qd.static((k + 0.5 + detail / 2) / detail % 1) for k in qd.static(range(8))])
+                read = qd.Vector([line[qd.static((k + detail // 2) // detail + above)] for k in qd.static(range(8))])
+                found += read * (past if qd.static(above) else 1 - past)
+    return found
+
+
+@wide_kernel
+def _refine(
+    fine: TilesView, nested: Nest, stride: int, back: Floats, ahead: Floats, shear: Floats, unrest: float,
+    eddies: Floats, fine_back: Rows, fine_ahead: Rows,
+) -> None:  # fmt: skip
+    in_runs_of(128)
+    for row in range(128, fine.slots * 64):
+        detail, corner = qd.cast(1 << nested.shift, qd.f32), in_parent(fine, nested, row * 8)
+        x, y = (corner[0] + 0.5) / detail + 0.5, (corner[1] + 0.5) / detail + 0.5
+        first = (
+            nested.parents[row >> 6] * Pad.TILE + int(x) * Pad.SHEET + int(y) * Pad.LINE + (corner[2] >> nested.shift)
+        )
+        x, y = x - qd.floor(x), y - qd.floor(y)
+        reach = unrest * _spread_out(shear, first, x, y, nested.shift)
+        reach = qd.select(reach > 0.01, reach, 0.0)
+        stirred, found = reach.max() > 0, find_eddies(fine, row, 1.6 / detail)
+        for axis in range(3):
+            stir = even_row(0.0)
+            if stirred:
+                stir = reach * eddy_flow(eddies, found, axis)
+            came = detail * _spread_out(back, axis * stride + first, x, y, nested.shift)
+            goes = detail * _spread_out(ahead, axis * stride + first, x, y, nested.shift)
+            store_row(fine_back, axis * fine.slots * 512 + row * 8, came - stir)
+            store_row(fine_ahead, axis * fine.slots * 512 + row * 8, goes + stir)
 
 
 @kernel
-def _stop(tiles: TilesView, slots: Ints, count: int, room: Floats, back: Vecs, ahead: Vecs) -> None:
-    in_runs_of(512)
-    for job in range(count * 512):
-        i = slots[job >> 9] * 512 + (job & 511)
-        if room[i] > 0:
-            start = qd.cast(sample_at(tiles, i), qd.f32)
-            back[i], ahead[i] = _clear_part(tiles, room, start, back[i]), _clear_part(tiles, room, start, ahead[i])
+def _stop(tiles: TilesView, slots: Ints, count: int, room: Floats, moves: Floats) -> None:
+    in_runs_of(16)
+    for sheet in range(count * 8):
+        size, slot = tiles.slots * 512, slots[sheet >> 3]
+        for i in range(slot * 512 + (sheet & 7) * 64, slot * 512 + (sheet & 7) * 64 + 64):
+            move = qd.Vector([moves[i], moves[size + i], moves[2 * size + i]])
+            longest = qd.abs(move).max()
+            if longest >= 0.5 and room[i] > 0:
+                # Closed cells are too thick to cross in a stride of one cell on every axis.
+                strides = qd.ceil(longest, qd.i32)
+                taken = strides
+                for stride in range(strides):
+                    there, part = 0, move * ((stride + 1.0) / strides)
+                    if strides < 8:
+                        there = index_near(tiles.neighbours, slot, within(i) + qd.floor(part + 0.5, qd.i32))
+                    else:
+                        there = cell_of(tiles, sample_at(tiles, i) + part)
+                    if room[there] == 0:
+                        taken = qd.min(taken, stride)
+                if taken < strides:
+                    for axis in qd.static(range(3)):
+                        moves[axis * size + i] = move[axis] * (qd.cast(taken, qd.f32) / strides)

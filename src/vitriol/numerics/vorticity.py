@@ -1,8 +1,9 @@
 """A flow's vorticity, and the two things done with it: damping by eddy viscosity, and confinement."""
 
-from vitriol.core.kernels import Buffer, Floats, Vecs, in_runs_of, kernel, qd
+from vitriol.core.kernels import Buffer, Rows, VecRows, in_runs_of, qd, wide_kernel
 from vitriol.core.tiles import TILE_VALUES, Tiles, TilesView, rows_beside
-from vitriol.numerics.rows import load_row, next_row, store_row
+from vitriol.numerics.peaks import largest
+from vitriol.numerics.rows import axis_row, even_row, load_row, next_row, store_row
 
 SMAGORINSKY = 0.2
 _CALM = 0.01  # A row with less than this share of the greatest vorticity is left alone.
@@ -19,7 +20,7 @@ def vorticity(tiles: Tiles, centred: Buffer) -> Buffer:
 
 
 def greatest(curl: Buffer) -> float:
-    return float(curl.read().reshape(4, -1)[3].max())
+    return largest(curl, 3 * len(curl) // 4)
 
 
 def with_eddy_viscosity(tiles: Tiles, velocity: Buffer, curl: Buffer, opening: Buffer, dt_over_cell: float) -> Buffer:
@@ -39,18 +40,16 @@ def confinement(tiles: Tiles, curl: Buffer, amount: float) -> Buffer:
     return change
 
 
-@kernel
-def _curl(tiles: TilesView, centred: Floats, curl: Floats) -> None:
+@wide_kernel
+def _curl(tiles: TilesView, centred: Rows, curl: Rows) -> None:
     in_runs_of(256)
     for row in range(tiles.slots * 64):
         size, beside = tiles.slots * 512, rows_beside(tiles.neighbours, row)
-        half, squared = (
-            qd.Vector.one(qd.f32, 8) * qd.select(beside[:4].min() < 1024, 0.0, 0.5),
-            qd.Vector.zero(qd.f32, 8),
-        )
-        half[0], half[7] = qd.select(beside[4] < 1024, 0.0, half[0]), qd.select(beside[5] < 1024, 0.0, half[7])
+        lowest = qd.min(beside[0], beside[1], beside[2], beside[3])
+        ends = qd.Vector([beside[4], lowest, lowest, lowest, lowest, lowest, lowest, beside[5]])
+        half, squared = qd.select(qd.min(ends, lowest) < 1024, 0.0, 0.5), even_row(0.0)
         for axis in qd.static(range(3)):
-            turn = qd.Vector.zero(qd.f32, 8)
+            turn = even_row(0.0)
             for of, along, sign in qd.static(
                 (((axis + 2) % 3, (axis + 1) % 3, 1), ((axis + 1) % 3, (axis + 2) % 3, -1))
             ):
@@ -64,9 +63,9 @@ def _curl(tiles: TilesView, centred: Floats, curl: Floats) -> None:
         store_row(curl, 3 * size + row * 8, squared)
 
 
-@kernel
+@wide_kernel
 def _diffuse(
-    tiles: TilesView, velocity: Floats, curl: Floats, opening: Vecs, scale: float, calm: float, smooth: Floats
+    tiles: TilesView, velocity: Rows, curl: Rows, opening: VecRows, scale: float, calm: float, smooth: Rows
 ) -> None:
     in_runs_of(256)
     for row in range(tiles.slots * 64):
@@ -76,20 +75,20 @@ def _diffuse(
             own = load_row(velocity, axis * size + row * 8)
             after = own
             if shear.max() > calm:
-                around = -6 * own
+                around = -6.0 * own
                 for along, step in qd.static(((0, -1), (0, 1), (1, -1), (1, 1), (2, -1), (2, 1))):
                     around += next_row(velocity, axis * size, own, beside, along, step)
-                shares = qd.Vector([opening[row * 8 + k][axis] for k in qd.static(range(8))])
+                shares = axis_row(opening, row * 8, axis)
                 after += shares * qd.min(scale * shear, 1 / 8) * around
             store_row(smooth, axis * size + row * 8, after)
 
 
-@kernel
-def _confine(tiles: TilesView, curl: Floats, amount: float, calm: float, change: Floats) -> None:
+@wide_kernel
+def _confine(tiles: TilesView, curl: Rows, amount: float, calm: float, change: Rows) -> None:
     in_runs_of(256)
     for row in range(tiles.slots * 64):
         size, beside = tiles.slots * 512, rows_beside(tiles.neighbours, row)
-        own, zero = load_row(curl, 3 * size + row * 8), qd.Vector.zero(qd.f32, 8)
+        own, zero = load_row(curl, 3 * size + row * 8), even_row(0.0)
         x, y, z = zero, zero, zero
         if own.max() > calm:
             a = next_row(curl, 3 * size, own, beside, 0, 1) - next_row(curl, 3 * size, own, beside, 0, -1)

@@ -5,13 +5,15 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from vitriol.core.kernels import Buffer, Floats, Ints, in_runs_of, kernel, qd
+from vitriol.core.kernels import Buffer, Floats, Ints, Rows, in_runs_of, kernel, qd, wide_kernel
 from vitriol.core.tiles import TILE_VALUES, TilesView, index_beside
 from vitriol.core.tracks import Number, check_number, number_at
 from vitriol.numerics.advection import add_at_centres
 from vitriol.numerics.flame_front import spread_front
-from vitriol.numerics.gas_state import Channel, Contents, Front, add, add_heat, air, held, mass, put
+from vitriol.numerics.gas_state import Channel, Front, exp_row, mass_of
 from vitriol.numerics.nesting import Nest, parent_of
+from vitriol.numerics.peaks import peaks
+from vitriol.numerics.rows import even_row, load_row, store_row
 from vitriol.sim.clock import Clock
 from vitriol.sim.gas import Gas
 from vitriol.sim.world import World
@@ -58,75 +60,77 @@ class Burn:
     def __call__(self, world: World, clock: Clock) -> None:
         gas, now = world.gas(self.gas), clock.middle
         fuel, cell, spread = gas.fuel, gas.fine_cell, number_at(self.spread, now)
-        fuelled = np.flatnonzero(gas.channel(Channel.FUEL).reshape(-1, TILE_VALUES).max(1) > 0).astype(np.int32)
         depth = 1.0 if self.depth is None else number_at(self.depth, now) / cell
         limits = gas.warmth(number_at(self.ignition, now)), gas.warmth(fuel.autoignition)
-        spread_front(gas.tiles, gas.contents, fuelled, spread * clock.dt / cell, depth + 3, *limits)
+        front = spread_front(gas.tiles, gas.values, gas.expansion, spread * clock.dt / cell, depth + 3, *limits)
         if push := number_at(self.push, now):
-            self._push(gas, fuelled, push * spread * spread * clock.dt / cell)
+            self._push(gas, front, push * spread * spread * clock.dt / cell)
 
         heat = number_at(self.heat, now) * (fuel.flame - 298) / gas.ambient
         gas.hottest = max(gas.hottest, heat)
         smoke = number_at(self.soot, now) * fuel.soot * _SOOT_EXTINCTION * gas.cell_mass / cell**3
-        fading, burnt = math.exp(-clock.dt / number_at(self.afterglow, now)), np.zeros(len(fuelled), np.float32)
+        fading, burnt = math.exp(-clock.dt / number_at(self.afterglow, now)), Buffer.empty(gas.tiles.slots)
         dose = number_at(self.rate, now) * clock.dt
-        _burn(gas.contents, fuelled, len(fuelled), dose, depth, fuel.air, heat, smoke, fading, burnt)
-        gas.ledger["burnt"] += float(burnt.sum(dtype=np.float64)) * gas.cell_mass
-        if len(fuelled) and not gas.ledger["burnt"] and clock.time > clock.memory.setdefault("fuelled", clock.time) + 1:
+        _burn(gas.values, len(front), gas.expansion, front.constant, dose, depth, fuel.air, heat, smoke, fading, burnt)
+        gas.ledger["burnt"] += float(burnt.read().sum(dtype=np.float64)) * gas.cell_mass
+        unlit = not gas.ledger["burnt"] and peaks(gas.values, Channel.FUEL * len(front), len(front)).any()
+        if unlit and clock.time > clock.memory.setdefault("fuelled", clock.time) + 1:
             clock.warn(
                 f"The fuel in '{self.gas}' is not lit. Heat some of it past {fuel.autoignition:g} K with Inject."
             )
 
-    def _push(self, gas: Gas, fuelled: np.ndarray, amount: float) -> None:
-        change = Buffer.zeros(3 * gas.air.slots * TILE_VALUES)
+    def _push(self, gas: Gas, front: Buffer, amount: float) -> None:
+        change, slots = Buffer.zeros(3 * gas.air.slots * TILE_VALUES), np.flatnonzero(peaks(front)).astype(np.int32)
         _push_at_front(
-            gas.tiles.view, gas.contents, gas.nested(), fuelled, len(fuelled), amount, len(change) // 3, change
+            gas.tiles.view, front.constant, gas.nested(), slots, len(slots), amount, len(change) // 3, change
         )
         add_at_centres(gas.air, gas.velocity, change)
 
 
-@kernel
+@wide_kernel
 def _burn(
-    gas: Contents, slots: Ints, count: int, dose: float, depth: float, needed: float, heat: float, smoke: float,
-    fading: float, burnt: Floats,
+    gas: Rows, size: int, expansion: float, front: Rows, dose: float, depth: float, needed: float, hottest: float,
+    soot: float, fading: float, burnt: Floats,
 ) -> None:  # fmt: skip
-    in_runs_of(8192)
-    for i in range(gas.size):
-        flame = fading * held(gas, Channel.FLAME, i)
-        put(gas, Channel.FLAME, i, qd.select(flame < 2e-4, 0.0, flame))
     in_runs_of(4)
-    for n in range(count):
-        total = 0.0
-        for i in range(slots[n] * 512, slots[n] * 512 + 512):
-            behind = held(gas, Channel.FRONT, i) - Front.EDGE
-            if behind > 0:
-                fuel = held(gas, Channel.FUEL, i)
-                left = fuel - qd.min(fuel, air(gas, i) / needed) * (1 - qd.exp(-dose * qd.min(behind / depth, 1.0)))
-                put(gas, Channel.FUEL, i, left)
+    for slot in range(size >> 9):
+        total = even_row(0.0)
+        for row in range(slot * 64, slot * 64 + 64):
+            first = row * 8
+            flame, inside = fading * load_row(gas, Channel.FLAME * size + first), load_row(front, first)
+            flame = qd.select(flame < 2e-4, 0.0, flame)
+            if inside.max() > Front.EDGE:
+                smoke, heat, fuel, waste, swell = [load_row(gas, n * size + first) for n in qd.static(range(5))]
+                mass, behind = mass_of(heat, swell, expansion), qd.max(inside - 1.0 * Front.EDGE, 0.0)
+                mixed = qd.min(fuel, qd.max(mass - fuel - waste, 0.0) / needed)
+                left = fuel - mixed * (1 - exp_row(-dose * qd.min(behind / depth, 1.0)))
                 used = fuel - left
-                waste = used * (1 + needed)
-                add(gas, Channel.WASTE, i, waste)
-                add(gas, Channel.SMOKE, i, used * smoke)
-                put(gas, Channel.FLAME, i, qd.min(held(gas, Channel.FLAME, i) + waste / mass(gas, i), 1.0))
+                made = used * (1 + needed)
+                flame = qd.select(behind > 0, qd.min(flame + made / mass, 1.0), flame)
                 # Nothing gets hotter than a perfect flame, since its products would come apart again.
-                add_heat(gas, i, qd.math.clamp(mass(gas, i) * heat - held(gas, Channel.HEAT, i), 0.0, waste * heat))
+                given = qd.min(qd.max(mass * hottest - heat, 0.0), made * hottest)
+                after = smoke + used * soot, heat + given, left, waste + made, swell + expansion * given
+                for n in qd.static(range(5)):
+                    store_row(gas, n * size + first, after[n])
                 total += used
-        burnt[n] = total
+            store_row(gas, Channel.FLAME * size + first, flame)
+            store_row(gas, Channel.FRONT * size + first, qd.select(inside > 1e-6, inside, 0.0))
+        burnt[slot] = total.sum()
 
 
 @kernel
 def _push_at_front(
-    tiles: TilesView, gas: Contents, nested: Nest, slots: Ints, count: int, amount: float, size: int, change: Floats
+    tiles: TilesView, front: Floats, nested: Nest, slots: Ints, count: int, amount: float, size: int, change: Floats
 ) -> None:
     in_runs_of(4)
     for n in range(count):
         for i in range(slots[n] * 512, slots[n] * 512 + 512):
-            own = held(gas, Channel.FRONT, i)
+            own = front[i]
             if qd.abs(own - Front.EDGE) < 1:
                 onward = qd.Vector.zero(qd.f32, 3)
                 for axis, side in qd.static(((0, -1), (0, 1), (1, -1), (1, 1), (2, -1), (2, 1))):
-                    other = held(gas, Channel.FRONT, index_beside(tiles.neighbours, i, axis, side))
-                    if other > 0:  # The edge of the fuel is no front.
+                    other = front[index_beside(tiles.neighbours, i, axis, side)]
+                    if other > 1e-6:  # The edge of the fuel is no front.
                         onward[axis] += side * (own - other)
                 share = (1 - qd.abs(own - Front.EDGE)) / (1 << (3 * nested.shift))
                 parent = parent_of(tiles, nested, i)

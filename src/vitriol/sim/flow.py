@@ -16,15 +16,16 @@ from vitriol.geometry.cut_cells import CutCells
 from vitriol.geometry.room import room_for_gas
 from vitriol.geometry.shapes import Box
 from vitriol.geometry.solid import Walls
-from vitriol.numerics.advection import Moves, advect_velocity, at_centres, trace
+from vitriol.numerics.advection import Moves, add_everywhere, advect_velocity, at_centres, trace
 from vitriol.numerics.boundary import Boundary
 from vitriol.numerics.eddies import eddy_table
 from vitriol.numerics.gas_mixing import mix
-from vitriol.numerics.gas_pressure import project_gas
+from vitriol.numerics.gas_pressure import calm_cracks, project_gas, swelling
 from vitriol.numerics.gas_state import coarse_state, survey
 from vitriol.numerics.nesting import tiles_within
+from vitriol.numerics.peaks import largest, peaks
 from vitriol.numerics.refinement import refined
-from vitriol.numerics.vorticity import vorticity, with_eddy_viscosity
+from vitriol.numerics.vorticity import greatest, vorticity, with_eddy_viscosity
 from vitriol.sim.clock import Clock
 from vitriol.sim.gas import Gas
 from vitriol.sim.transport import Bounds, carry, thin_out
@@ -70,8 +71,8 @@ class Flow:
         gas.limit = None if self.limit is None else self.limit.bounds
         if not len(gas.tiles) and not len(gas.air):
             return
-        found = survey(gas.tiles, gas.contents, gas.fine_cell)
-        wanted = np.concatenate([found.blocks >> gas.shift, _draughts(gas)])
+        found = survey(gas.tiles, gas.values, gas.fine_cell)
+        wanted = np.concatenate([found.blocks >> gas.shift, _draughts(gas, clock.memory.get("wind"))])
         gas.move_air(self._tiles(wanted, self.padding, gas.cell, gas, colliders))
         cut_cells = world.scratch((Flow, self.gas, colliders), lambda: CutCells(colliders, gas.cell))
         boundary = cut_cells.boundary(gas.air, clock.time, clock.dt)
@@ -79,10 +80,10 @@ class Flow:
         bodies = colliders.view(clock.time + clock.dt, clock.dt)
         unmet = self._project(gas, boundary, bodies, clock)
         if colliders.solids:
-            _calm_cracks(gas.velocity, boundary)
+            calm_cracks(gas.velocity, boundary)
         centred = at_centres(gas.air, gas.velocity)
         moves, curl = trace(gas.air, centred, clock.dt / gas.cell), vorticity(gas.air, centred)
-        speed = _largest(gas.velocity)
+        speed = largest(gas.velocity)
         travel = speed * clock.dt / gas.cell
         if not travel < _WILDEST_CELLS:
             raise VitriolError(
@@ -94,7 +95,7 @@ class Flow:
         room = _room(gas, bodies, boundary, colliders)
         carry(gas, cargo, self._fine_moves(gas, curl, moves, clock), reach, *room, clock.memory["shut in"])
         if mixing := number_at(self.mixing, clock.middle):
-            mix(tiles, gas.contents, gas.nested(), curl, room[0], mixing * clock.dt / gas.cell)
+            mix(tiles, gas.values, gas.nested(), curl, room[0], mixing * clock.dt / gas.cell)
         smooth = with_eddy_viscosity(gas.air, gas.velocity, curl, boundary.opening, clock.dt / gas.cell)
         gas.velocity = advect_velocity(gas.air, smooth, boundary.opening, moves)
 
@@ -102,7 +103,7 @@ class Flow:
         gas = world.gas(self.gas)
         if not len(gas.air):
             return 0.0
-        if not math.isfinite(speed := _largest(gas.velocity)):
+        if not math.isfinite(speed := largest(gas.velocity)):
             raise VitriolError(f"'{self.gas}' has a velocity that is NaN or infinite. Check the operators that set it.")
         return max(speed, world.colliders(self.solids).top_speed(clock.time, clock.dt)) / gas.cell
 
@@ -117,21 +118,21 @@ class Flow:
         for box in boxes:
             low, high = np.floor((box - gas.origin) / (cell * TILE) + 1e-4)
             coords = coords[((coords >= low) & (coords <= high)).all(1)]
-        return Tiles(coords)
+        tiles = Tiles(coords)
+        return next((old for old in (gas.air, gas.tiles) if old.same_as(tiles)), tiles)  # Which is already indexed.
 
     def _set_wind(self, gas: Gas, clock: Clock) -> None:
         """Change the velocity of all the air, the constant tiles included, by as much as the wind has."""
         wind = vector_at(self.wind, clock.middle).astype(np.float32)
         if (change := wind - clock.memory.get("wind", np.zeros(3, np.float32))).any():
-            gas.velocity.host.reshape(3, -1)[...] += change[:, None]
+            add_everywhere(gas.velocity, change, gas.velocity)
             clock.memory["wind"] = wind
 
-    def _project(self, gas: Gas, boundary: Boundary, bodies: Bodies, clock: Clock) -> Buffer:
+    def _project(self, gas: Gas, boundary: Boundary, bodies: Bodies, clock: Clock) -> Buffer | None:
         """Let the gas swell, and return the growth of each coarse cell that a sealed region had no room for."""
-        heat, growth = coarse_state(gas.tiles, gas.contents, gas.nested(), gas.air)
-        density = Buffer(np.maximum(1 - np.float32(gas.expansion) * heat.read(), 0.08))
-        gas.swelling = Buffer(growth.read() / np.float32(clock.dt))
-        outflow, sealed = Buffer(gas.swelling.read() * np.float32(gas.cell)), clock.memory.get("sealed", False)
+        heat, growth = coarse_state(gas.tiles, gas.values, gas.shift, gas.air, growing=True)
+        density, gas.swelling, outflow = swelling(heat, growth, gas.expansion, clock.dt, gas.cell)
+        sealed = clock.memory.get("sealed", False)
         volumes = functools.partial(_open_shares, gas, bodies, boundary)
         solved = project_gas(gas.air, gas.velocity, density, outflow, boundary, self.tolerance, sealed, volumes)
         clock.memory["sealed"] = solved.removed is not None
@@ -139,7 +140,7 @@ class Flow:
         remedy = "A solid may be crushing it: give it a way out, or raise the tolerance."
         clock.check_solve(f"The pressure in '{self.gas}'", solved.residual, self.tolerance, remedy)
         if solved.removed is None:
-            return Buffer.zeros(len(density))
+            return None
         # A pocket in an eaten solid is sealed too, but must not change how the open air round it is carried.
         amounts = np.abs(heat.read()) + np.abs(growth.read())
         clock.memory["shut in"] = bool(amounts[solved.removed.read() != 0].sum() >= 0.5 * amounts.sum())
@@ -150,12 +151,11 @@ class Flow:
     def _fine_moves(self, gas: Gas, curl: Buffer, moves: Moves, clock: Clock) -> Moves:
         wisps = number_at(self.wisps, clock.middle)
         if gas.detail == 1 or not wisps:
-            return refined(gas.tiles, gas.air, gas.nested(), moves, None, Buffer.zeros((0, 3)))
+            return refined(gas.tiles, gas.air, gas.nested(), moves, curl, 0.0, Buffer.empty(8))
         # An eddy that the cells miss is about as fast as the velocity differs between them.
-        shear = curl.read().reshape(4, -1)[3]
-        phase = clock.memory["phase"] = clock.memory.get("phase", 0.0) + 0.1 * float(shear.max()) * clock.dt / gas.cell
-        unrest = Buffer(shear * np.float32(wisps * clock.dt / gas.fine_cell))
-        return refined(gas.tiles, gas.air, gas.nested(), moves, unrest, eddy_table(phase, clock.seed[0]))
+        phase = clock.memory["phase"] = clock.memory.get("phase", 0.0) + 0.1 * greatest(curl) * clock.dt / gas.cell
+        unrest = wisps * clock.dt / gas.fine_cell
+        return refined(gas.tiles, gas.air, gas.nested(), moves, curl, unrest, eddy_table(phase, clock.seed[0]))
 
 
 def _room(gas: Gas, bodies: Bodies, boundary: Boundary, colliders: Colliders) -> tuple[Buffer, np.ndarray]:
@@ -164,7 +164,6 @@ def _room(gas: Gas, bodies: Bodies, boundary: Boundary, colliders: Colliders) ->
     No tiles are kept behind a wall, and a flow that read fresh air there would draw it in through the floor.
     """
     room, closed = room_for_gas(bodies, gas.tiles, gas.fine_cell, gas.nested(), boundary)
-    room.host[: 2 * TILE_VALUES] = 0
     behind = gas.origin + (gas.tiles.coords * TILE - 0.5) * gas.fine_cell
     for walls in colliders.members:
         if isinstance(walls, Walls):
@@ -172,25 +171,12 @@ def _room(gas: Gas, bodies: Bodies, boundary: Boundary, colliders: Colliders) ->
     return room, closed
 
 
-def _calm_cracks(velocity: Buffer, boundary: Boundary) -> None:
-    """Keep gas in faces that are mostly shut no faster than the fastest elsewhere.
-
-    It carries next to nothing, but would shorten the step. Swelling is let out in a step, so it would then be faster.
-    """
-    opening, faces = boundary.opening.read().T, velocity.host.reshape(3, -1)
-    narrow = np.nonzero((opening > 0) & (opening < 0.5))
-    inside = faces[narrow]
-    faces[narrow] = 0
-    most = max(faces.max(), -faces.min())
-    faces[narrow] = inside.clip(-most, most)
-
-
-def _draughts(gas: Gas) -> np.ndarray:
+def _draughts(gas: Gas, wind: np.ndarray | None) -> np.ndarray:
     """Return the blocks of the tiles in which a source has set the air moving fast, whether or not anything shows."""
     if not gas.blown:
         return np.zeros((0, 3), np.int32)
-    velocity = gas.velocity.read().reshape(3, gas.air.slots, TILE_VALUES)
-    speeds = np.abs(velocity[:, 2:] - velocity[:, :1, :1]).max((0, 2))
+    own = gas.velocity if wind is None else add_everywhere(gas.velocity, -wind, gas.velocity.like(len(gas.velocity)))
+    speeds = peaks(own).reshape(3, -1)[:, 2:].max(0)
     fast = gas.air.coords[speeds > max(0.15 * speeds.max(initial=0), gas.cell)]
     return np.concatenate([2 * fast, 2 * fast + 1])
 
@@ -203,7 +189,3 @@ def _open_shares(gas: Gas, bodies: Bodies, boundary: Boundary) -> np.ndarray:
     return np.maximum(1 - np.bincount(parents, minlength=gas.air.slots * TILE_VALUES) / gas.detail**3, 1e-6).astype(
         np.float32
     )
-
-
-def _largest(velocity: Buffer) -> float:
-    return float(np.abs(velocity.read()).max())

@@ -6,12 +6,13 @@ from dataclasses import dataclass
 import numpy as np
 
 from vitriol.core.errors import check_positive, check_range
-from vitriol.core.kernels import Buffer, Floats, Vecs, in_runs_of, kernel, qd
-from vitriol.core.tiles import TilesView, index_beside, sample_at
+from vitriol.core.kernels import Buffer, Floats, Rows, in_runs_of, qd, wide_kernel
+from vitriol.core.tiles import TilesView, rows_beside
 from vitriol.core.tracks import Number, Vector, check_number, check_vectors, number_at, vector_at
 from vitriol.numerics.advection import add_at_centres, at_centres
-from vitriol.numerics.eddies import EDDY_SAMPLES, eddy_at, eddy_table
-from vitriol.numerics.gas_state import coarse_state
+from vitriol.numerics.eddies import EDDY_SAMPLES, eddy_flow, eddy_table, find_eddies
+from vitriol.numerics.gas_state import coarse_state, exp_row
+from vitriol.numerics.rows import even_row, load_row, next_row, store_row
 from vitriol.numerics.splat import Splat
 from vitriol.numerics.vorticity import confinement, vorticity
 from vitriol.sim.clock import Clock
@@ -79,14 +80,14 @@ class Turbulence:
     def __call__(self, world: World, clock: Clock) -> None:
         gas = world.gas(self.gas)
         heat, table = coarse_heat(gas), eddy_table(self.rate * clock.middle, clock.seed[0] + 1 + clock.seed[-1])
-        change, amount = Buffer.zeros(3 * len(heat)), number_at(self.strength, clock.middle) * clock.dt
+        change, amount = Buffer.empty(3 * len(heat)), number_at(self.strength, clock.middle) * clock.dt
         scale = EDDY_SAMPLES * gas.cell / self.size
         _stir(gas.air.view, heat.constant, gas.expansion, self.hot / gas.ambient, table.constant, scale, amount, change)
         add_at_centres(gas.air, gas.velocity, change)
 
 
 def coarse_heat(gas: Gas) -> Buffer:
-    return coarse_state(gas.tiles, gas.contents, gas.nested(), gas.air)[0]
+    return coarse_state(gas.tiles, gas.values, gas.shift, gas.air, growing=False)[0]
 
 
 def drag_along(gas: Gas, points: np.ndarray, volumes: np.ndarray, velocities: np.ndarray, dose: float) -> None:
@@ -96,50 +97,45 @@ def drag_along(gas: Gas, points: np.ndarray, volumes: np.ndarray, velocities: np
     _relax_faces(gas.air.view, sums.constant, dose, gas.velocity)
 
 
-@kernel
-def _lift(tiles: TilesView, heat: Floats, expansion: float, x: float, y: float, z: float, velocity: Floats) -> None:
-    in_runs_of(4096)
-    for i in range(1024, tiles.slots * 512):
-        lift = qd.Vector([x, y, z])
-        for axis in qd.static(range(3)):
-            if lift[axis] != 0:
-                face, mean = (
-                    axis * tiles.slots * 512 + i,
-                    (heat[i] + heat[index_beside(tiles.neighbours, i, axis, -1)]) / 2,
-                )
-                velocity[face] = velocity[face] + lift[axis] * mean / qd.max(1 - expansion * mean, 0.08)
+@wide_kernel
+def _lift(tiles: TilesView, heat: Rows, expansion: float, x: float, y: float, z: float, velocity: Rows) -> None:
+    in_runs_of(512)
+    for row in range(128, tiles.slots * 64):
+        own, beside = load_row(heat, row * 8), rows_beside(tiles.neighbours, row)
+        for axis, lift in qd.static(((0, x), (1, y), (2, z))):
+            if lift != 0:
+                first, mean = axis * tiles.slots * 512 + row * 8, 0.5 * (own + next_row(heat, 0, own, beside, axis, -1))
+                store_row(velocity, first, load_row(velocity, first) + lift * mean / qd.max(1 - expansion * mean, 0.08))
 
 
-@kernel
+@wide_kernel
 def _stir(
-    tiles: TilesView,
-    heat: Floats,
-    expansion: float,
-    hot: float,
-    table: Vecs,
-    scale: float,
-    amount: float,
-    change: Floats,
+    tiles: TilesView, heat: Rows, expansion: float, hot: float, table: Floats, scale: float, amount: float, change: Rows
 ) -> None:
-    in_runs_of(2048)
-    for i in range(tiles.slots * 512):
-        share = 1.0
+    in_runs_of(256)
+    for row in range(tiles.slots * 64):
+        own, share = load_row(heat, row * 8), even_row(1.0)
         if hot > 0:
-            share = qd.min(qd.abs(heat[i]) / (qd.max(1 - expansion * heat[i], 0.08) * hot), 1.0)
-        if share > 0.01 and i >= 1024:
-            push = amount * share * eddy_at(table, sample_at(tiles, i) * scale)
-            for axis in qd.static(range(3)):
-                change[axis * tiles.slots * 512 + i] = push[axis]
+            share = qd.min(qd.max(own, -1.0 * own) / (qd.max(1 - expansion * own, 0.08) * hot), 1.0)
+        if share.max() > 0.01 and row >= 128:
+            found, push = find_eddies(tiles, row, scale), qd.select(share > 0.01, amount * share, 0.0)
+            for axis in range(3):
+                store_row(change, axis * tiles.slots * 512 + row * 8, push * eddy_flow(table, found, axis))
+        else:
+            for axis in range(3):
+                store_row(change, axis * tiles.slots * 512 + row * 8, even_row(0.0))
 
 
-@kernel
-def _relax_faces(tiles: TilesView, sums: Floats, dose: float, velocity: Floats) -> None:
-    in_runs_of(4096)
-    for i in range(1024, tiles.slots * 512):
-        size = tiles.slots * 512
+@wide_kernel
+def _relax_faces(tiles: TilesView, sums: Rows, dose: float, velocity: Rows) -> None:
+    in_runs_of(512)
+    for row in range(128, tiles.slots * 64):
+        size, beside = tiles.slots * 512, rows_beside(tiles.neighbours, row)
+        shares = load_row(sums, 3 * size + row * 8)
         for axis in qd.static(range(3)):
-            lower = index_beside(tiles.neighbours, i, axis, -1)
-            filled = sums[3 * size + i] + sums[3 * size + lower]
-            if filled > 1e-9:
-                goal = (sums[axis * size + i] + sums[axis * size + lower]) / filled
-                velocity[axis * size + i] = goal + (velocity[axis * size + i] - goal) * qd.exp(-0.5 * dose * filled)
+            first, filled = axis * size + row * 8, shares + next_row(sums, 3 * size, shares, beside, axis, -1)
+            if filled.max() > 1e-9:
+                own, before = load_row(sums, first), load_row(velocity, first)
+                goal = (own + next_row(sums, axis * size, own, beside, axis, -1)) / qd.max(filled, 1e-9)
+                taken = qd.select(filled > 1e-9, 1 - exp_row(-0.5 * dose * filled), 0.0)
+                store_row(velocity, first, before + taken * (goal - before))

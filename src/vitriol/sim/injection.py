@@ -9,14 +9,16 @@ import numpy as np
 from vitriol.core.deforming import Deforming
 from vitriol.core.errors import VitriolError, check_range
 from vitriol.core.field import Field
-from vitriol.core.kernels import Buffer, Floats, in_runs_of, kernel, qd
+from vitriol.core.kernels import Buffer, Rows, in_runs_of, qd, wide_kernel
 from vitriol.core.mesh import Mesh
 from vitriol.core.tiles import TILE, TILE_VALUES, Tiles
 from vitriol.core.tracks import Motion, Number, Vector, check_number, check_vectors, number_at, transformed, vector_at
 from vitriol.geometry.shapes import Shape
 from vitriol.geometry.voxelize import distance_field
-from vitriol.numerics.gas_state import Channel, Contents, add, add_heat, add_vapour, mass, warmth
+from vitriol.numerics.gas_state import Channel, mass_of
 from vitriol.numerics.noise import noise
+from vitriol.numerics.peaks import largest
+from vitriol.numerics.rows import load_row, store_row
 from vitriol.numerics.splat import Splat
 from vitriol.sim.clock import Clock
 from vitriol.sim.gas import Gas
@@ -164,8 +166,8 @@ def inject(gas: Gas, points: np.ndarray, volumes: np.ndarray, smoke: float, kilo
     warmths = gas.warmth(kelvin), gas.warmth(max(kelvin, gas.fuel.boiling))
     gas.hottest = max(gas.hottest, *warmths)
     # A source that is small, thin or fast fills no cell, and must still reach its temperature.
-    boost = 1 / np.clip(0.7 * filled.read().max(), 1e-9, 1)
-    _inject(gas.contents, filled.constant, float(boost), smoke, vapour, *warmths)
+    boost = 1 / np.clip(0.7 * largest(filled), 1e-9, 1)
+    _inject(gas.values, len(filled), gas.expansion, filled.constant, float(boost), smoke, vapour, *warmths)
     gas.ledger["injected"] += kilograms
 
 
@@ -205,15 +207,22 @@ def _lattice_in(source: Shape | Mesh | Field, gas: Gas) -> tuple[np.ndarray, np.
     return points[share > 0], share[share > 0] * np.float32(cell**3)
 
 
-@kernel
+@wide_kernel
 def _inject(
-    gas: Contents, filled: Floats, boost: float, smoke: float, vapour: float, goal: float, of_vapour: float
-) -> None:
-    in_runs_of(8192)
-    for i in range(gas.size):
-        if filled[i] > 0:
-            add(gas, Channel.SMOKE, i, smoke * filled[i])
-            add_vapour(gas, i, vapour * filled[i], of_vapour)
-            change = goal * qd.min(boost * filled[i], 1.0) - warmth(gas, i)
-            if change * goal > 0:
-                add_heat(gas, i, mass(gas, i) * change)
+    gas: Rows, size: int, expansion: float, filled: Rows, boost: float, thickness: float, vapour: float, goal: float,
+    of_vapour: float,
+) -> None:  # fmt: skip
+    in_runs_of(1024)
+    for row in range(size >> 3):
+        share = qd.max(load_row(filled, row * 8), 0.0)
+        if share.max() > 0:
+            smoke, heat, fuel, _, swell = [load_row(gas, n * size + row * 8) for n in qd.static(range(5))]
+            heat += vapour * share * of_vapour
+            swell += vapour * share * (1 + expansion * of_vapour)
+            mass = mass_of(heat, swell, expansion)
+            change = goal * qd.min(boost * share, 1.0) - heat / mass
+            given = qd.select(share > 0, qd.select(change * goal > 0, mass * change, 0.0), 0.0)
+            store_row(gas, Channel.SMOKE * size + row * 8, smoke + thickness * share)
+            store_row(gas, Channel.HEAT * size + row * 8, heat + given)
+            store_row(gas, Channel.FUEL * size + row * 8, fuel + vapour * share)
+            store_row(gas, Channel.SWELL * size + row * 8, swell + expansion * given)

@@ -1,0 +1,143 @@
+"""Reading a grid between its samples, a row of eight points at a time.
+
+Each tile is first copied with the samples that surround it. The eight corners of any point then lie in one such copy,
+at fixed offsets, and cost one look-up of a tile where they would cost eight.
+"""
+
+from enum import IntEnum
+from typing import Any
+
+import numpy as np
+
+from vitriol.core.kernels import Buffer, Ints, Rows, Static, func, in_runs_of, qd, wide_kernel
+from vitriol.core.tiles import Tiles, TilesView, find_tile, tile_of
+from vitriol.numerics.lanes import as_ints
+from vitriol.numerics.rows import even_row, load_row, store_row, value_at
+
+
+class Pad(IntEnum):
+    LINE = 10
+    SHEET = 104  # Ten lines, filled up to whole rows.
+    TILE = 1040
+    MOST_CHANNELS = 4  # More would not fit a 31-bit index.
+
+
+class Padded:
+    """Up to four channels of a grid, from the `first`, in tiles of 10³ samples.
+
+    channels: for each slot, a bit for each channel to copy. Without it, all are.
+    `filled` has, for each sheet across x of each tile, a bit for each channel that is not all zero there.
+    """
+
+    def __init__(self, tiles: Tiles, grid: Buffer, count: int, first: int = 0, channels: Buffer | None = None) -> None:
+        self.values, self.filled = (
+            Buffer.empty(count * tiles.slots * Pad.TILE),
+            Buffer.empty(tiles.slots * 10, np.int32),
+        )
+        wanted = (channels or self.filled).constant, 0 if channels else -1
+        _pad(tiles.view, grid.constant, first, count, *wanted, self.values, self.filled)
+
+
+@func
+def row_places(row: int) -> Any:
+    """Return where the samples of a row lie in their tile, as a row for each axis."""
+    z = qd.Vector([0.0, 1.0, 2.0, 3.0, 4.0, 5.0, 6.0, 7.0])
+    return even_row(qd.cast(row >> 3 & 7, qd.f32)), even_row(qd.cast(row & 7, qd.f32)), z
+
+
+@func
+def _split(at: Static) -> Any:
+    """Return the step to the nearest tile that holds both samples round `at`, the lower's place there, and the rest."""
+    floored = qd.floor(at)
+    lower = as_ints(floored)
+    step = (lower - (lower >> 31)) >> 3
+    return step, lower - (step << 3) + 1, at - floored
+
+
+@func
+def locate(tiles: TilesView, slot: int, x: Static, y: Static, z: Static) -> Any:
+    """Return the padded index of each point's lowest corner, and how far past that it lies on each axis.
+
+    Points are in cells from the corner of the tile at `slot`.
+    """
+    to_x, in_x, past_x = _split(x)
+    to_y, in_y, past_y = _split(y)
+    to_z, in_z, past_z = _split(z)
+    least, most = qd.min(qd.min(to_x, to_y), to_z), qd.max(qd.max(to_x, to_y), to_z)
+    far = qd.select(least < -1, 1, qd.select(most > 1, 1, 0))
+    around = qd.select(far > 0, 0, to_x * 9 + to_y * 3 + to_z) + (slot * 27 + 13)
+    homes = qd.Vector([tiles.neighbours[around[k]] for k in qd.static(range(8))])
+    if far.max() > 0:
+        for k in range(8):
+            lane = qd.Vector([0, 1, 2, 3, 4, 5, 6, 7]) == k
+            step = qd.Vector([qd.select(lane, to, 0).sum() for to in qd.static((to_x, to_y, to_z))])
+            homes = qd.select(lane, find_tile(tiles, tile_of(tiles, slot) + step), homes)
+    return homes * int(Pad.TILE) + in_x * int(Pad.SHEET) + in_y * int(Pad.LINE) + in_z, past_x, past_y, past_z
+
+
+@func
+def near_start(index: int) -> int:
+    """Return an index in a way that tells the compiler that small offsets from it cannot overflow."""
+    return qd.min(index & 0x7FFFFFFF, 0x7FFF0000)
+
+
+@func
+def corners(values: Static, indices: Static, line: Static, sheet: Static) -> Any:
+    """Return a row for each of the eight corners, x slowest, in a flat array with these strides."""
+    starts = [near_start(indices[k]) for k in qd.static(range(8))]
+    return [
+        qd.Vector(
+            [values[start + qd.static(int((n >> 2) * sheet + (n >> 1 & 1) * line + (n & 1)))] for start in starts]
+        )
+        for n in qd.static(range(8))
+    ]
+
+
+@func
+def between(c: Static, x: Static, y: Static, z: Static) -> Any:
+    """Interpolate between `corners`."""
+    lines = [c[2 * n] + z * (c[2 * n + 1] - c[2 * n]) for n in qd.static(range(4))]
+    low, high = lines[0] + y * (lines[1] - lines[0]), lines[2] + y * (lines[3] - lines[2])
+    return low + x * (high - low)
+
+
+@func
+def extremes(c: Static) -> Any:
+    """Return the least and the greatest of `corners`."""
+    return qd.min(c[0], c[1], c[2], c[3], c[4], c[5], c[6], c[7]), qd.max(
+        c[0], c[1], c[2], c[3], c[4], c[5], c[6], c[7]
+    )
+
+
+@wide_kernel
+def _pad(
+    tiles: TilesView, grid: Rows, first: int, count: int, channels: Ints, always: int, padded: Rows, filled: Ints
+) -> None:
+    in_runs_of(64)
+    for job in range(tiles.slots * 10):
+        slot, x, found = job // 10, job % 10 - 1, 0
+        wanted = (channels[slot] | always) >> first
+        beside = [tiles.neighbours[slot * 27 + 9 + (x >> 3) * 9 + n] * 512 for n in qd.static(range(9))]
+        for channel in range(count):
+            if wanted >> channel & 1:
+                start = (first + channel) * tiles.slots * 512 + (x & 7) * 64
+                lines = [_line(grid, start, beside, y) for y in qd.static(range(-1, 9))]
+                rows = [
+                    qd.Vector([lines[qd.static(n // 10 % 10)][n % 10] for n in qd.static(range(8 * r, 8 * r + 8))])
+                    for r in qd.static(range(13))
+                ]
+                size = even_row(0.0)
+                for r in qd.static(range(13)):
+                    size += rows[r] * rows[r]
+                    store_row(padded, (channel * tiles.slots * 10 + job) * Pad.SHEET + 8 * r, rows[r])
+                found |= qd.select(size.max() > 0, 1 << channel, 0)
+        filled[job] = found
+
+
+@func
+def _line(grid: Static, start: int, beside: Static, y: Static) -> Any:
+    at = start + (y & 7) * 8
+    middle = qd.static(4 + 3 * (y >> 3))
+    row = load_row(grid, at + beside[middle])
+    below, above = value_at(grid, at + beside[middle - 1] + 7), value_at(grid, at + beside[middle + 1])
+    return below, row[0], row[1], row[2], row[3], row[4], row[5], row[6], row[7], above
