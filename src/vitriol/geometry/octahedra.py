@@ -8,19 +8,22 @@ import numpy as np
 
 from vitriol.core.errors import VitriolError, check_range
 from vitriol.core.field import Field
-from vitriol.core.kernels import Buffer, Floats, Ints, IVec, IVecs, Static, Vec, Vecs, func, in_runs_of, kernel, qd
+from vitriol.core.kernels import Buffer, Floats, Ints, Static, Vecs, func, in_runs_of, kernel, qd, wide_kernel
 from vitriol.core.maths import cube_corner
 from vitriol.core.mesh import Mesh
 from vitriol.core.tiles import AROUND, TILE_VALUES, Slot, Tiles, index_near, within
+from vitriol.geometry.octahedron_cases import count_patches, find_signs, patch_of
 from vitriol.geometry.octahedron_table import CORNERS, Patch, cube_table, patch_table
-from vitriol.geometry.splines import spline_indices, spline_sample, spline_weights
+from vitriol.geometry.splines import open_axis, spline_sample
+from vitriol.numerics.lanes import axis_of, batch_of, lanes, set_axis
 
 
-def contour(field: Field, *, centres: Field | None = None, margin: float = 0.05) -> Mesh:
+def contour(field: Field, *, centres: Field | None = None, margin: float = 0.05, smooth: bool = True) -> Mesh:
     """Return the closed, oriented, manifold quad mesh round the samples of `field` that are below zero.
 
     centres: the values half a cell further along each axis. By default they are interpolated from the nodes.
     margin: the share of an edge that a point keeps from its ends, against slivers. 0 is the most accurate.
+    smooth: without it, "normal" is only the way out along the edge that a point lies on, which is quicker.
 
     Points are float32, in metres from `field.origin`, which is in the transform. "normal" is the field's gradient.
     """
@@ -40,23 +43,21 @@ def contour(field: Field, *, centres: Field | None = None, margin: float = 0.05)
     signs, cases, places = (Buffer.empty(work.slots * TILE_VALUES, np.int32) for _ in range(3))
     middles = Buffer.empty(work.slots * TILE_VALUES)
     given = nodes if centres is None else centres.buffer.constant
-    _find_signs(sources, work.slots, nodes, given, int(centres is not None), signs, middles)
+    find_signs(sources, work.slots, nodes, given, int(centres is not None), signs, middles)
 
     counts = np.zeros(2 * work.slots, np.int32)
-    _count(view.neighbours, work.slots, signs, cube_table(), patches, cases, places, counts)
-    totals = counts.reshape(-1, 2).cumsum(0, dtype=np.int32)
-    starts = totals.ravel() - counts
+    count_patches(view.neighbours, work.slots, signs, cube_table(), patches, cases, places, counts)
+    starts = np.pad(counts.reshape(-1, 2).cumsum(0, dtype=np.int32), ((1, 0), (0, 0))).ravel()
 
-    point_count, quad_count = totals[-1]
-    points, normals = np.empty((point_count, 3), np.float32), np.empty((point_count, 3), np.float32)
+    point_count, quad_count = starts[-2:]
+    points, normals = Buffer.empty((point_count, 3)), Buffer.empty((point_count, 3))
     quads = np.empty(4 * quad_count, np.int32)
-    coords = np.pad(work.coords, ((2, 0), (0, 0)))
     _write_points(
-        sources, view.neighbours, coords, work.slots, nodes, middles, patches, cases, places, starts,
-        field.cell, margin, points, normals,
-    )  # fmt: skip
+        sources, view.neighbours, work.slots, nodes, middles, patches, cases, places, starts, margin, points, normals
+    )
+    _finish_points(sources, view.coords, work.slots, nodes, starts, field.cell, int(smooth), points, normals, lanes())
     _write_quads(view.neighbours, work.slots, patches, cases, places, starts, quads)
-    return Mesh(points, quads.reshape(-1, 4), None, {"normal": normals}, transform)
+    return Mesh(points.host, quads.reshape(-1, 4), None, {"normal": normals.host}, transform)
 
 
 def _crossed_tiles(field: Field, centres: Field | None) -> Tiles:
@@ -74,140 +75,64 @@ def _crossed_tiles(field: Field, centres: Field | None) -> Tiles:
 
 
 @func
-def _interpolate_centre(sources: Static, nodes: Static, slot: int, cube: IVec) -> float:
-    """Return the mean of cubics along the four diagonals. A plain mean would dimple every curved surface."""
-    near, far = 0.0, 0.0
-    low, high = 3e38, -3e38
-    for n in range(8):
-        value = nodes[index_near(sources, slot, cube + cube_corner(n))]
-        near += value
-        far += nodes[index_near(sources, slot, cube + 3 * cube_corner(n) - 1)]
-        low, high = qd.min(low, value), qd.max(high, value)
-    return qd.min(qd.max((9 * near - far) / 64, low), high)
-
-
-@kernel
-def _find_signs(
-    sources: Ints, slots: int, nodes: Floats, given: Floats, is_given: int, signs: Ints, middles: Floats
-) -> None:
-    in_runs_of(256)
-    for row in range(2 * 64, slots * 64):
-        slot, start = row >> 6, within(row * 8)
-        below = qd.Vector.zero(qd.i32, 4)  # For each row of nodes round this row of cubes, nine signs.
-        for n in qd.static(range(4)):
-            first = index_near(sources, slot, start + qd.Vector([n >> 1, n & 1, 0]))
-            for k in range(8):
-                below[n] |= qd.select(nodes[first + k] < 0, 1 << k, 0)
-            last = index_near(sources, slot, start + qd.Vector([n >> 1, n & 1, 8]))
-            below[n] |= qd.select(nodes[last] < 0, 256, 0)
-        for k in range(8):
-            code = 0
-            for n in qd.static(range(4)):
-                code |= (below[n] >> k & 3) << (2 * n)
-            cube = start + qd.Vector([0, 0, k])
-            middle = qd.select(code == 0, 1.0, -1.0)
-            if is_given:
-                middle = given[index_near(sources, slot, cube)]
-            elif 0 < code < 255:
-                middle = _interpolate_centre(sources, nodes, slot, cube)
-            middles[row * 8 + k] = middle
-            signs[row * 8 + k] = code | qd.select(middle < 0, 256, 0)
-
-
-@func
-def _patch(cases: int, axis: int) -> int:
-    return (axis * 64 + (cases >> (6 * axis) & 63)) * Patch.WIDTH
-
-
-@kernel
-def _count(
-    neighbours: Ints, slots: int, signs: Ints, cubes: Ints, patches: Ints, cases: Ints, places: Ints, counts: Ints
-) -> None:
-    """Give each cube its three cases, and in `places` 14 bits for its points below their first index in the tile."""
-    in_runs_of(4)
-    for slot in range(2, slots):
-        points, quads = 0, 0
-        for index in range(slot * 512, slot * 512 + 512):
-            code = signs[index]
-            case, used = cubes[code] >> 11, cubes[code] & 2047
-            for axis in qd.static(range(3)):
-                beside = index_near(neighbours, slot, within(index) + cube_corner(4 >> axis))
-                inside = code >> (4 >> axis) & 1  # A cube in a tile that was left out has one sign throughout.
-                if beside >= 1024:
-                    inside = signs[beside] >> 8
-                case |= inside << (6 * axis + 5)
-            if case == 0 or case == (1 << 18) - 1:
-                case = 0
-            else:
-                for axis in qd.static(range(3)):
-                    quads += patches[_patch(case, axis) + Patch.QUADS]
-                    used |= qd.select(patches[_patch(case, axis) + Patch.HUB] != 0, 2048 << axis, 0)
-            cases[index] = case
-            places[index] = points << 14 | used
-            points += qd.math.popcnt(used)
-        counts[2 * slot] = points
-        counts[2 * slot + 1] = quads
-
-
-@func
 def _site(sources: Static, neighbours: Static, nodes: Static, middles: Static, index: int, site: int) -> qd.math.vec4:
     """Return where one of a cube's 12 sites lies in its tile, in cells, and the value there."""
     cube = within(index) + cube_corner(qd.select(site < 8, site, (8 >> (site & 3)) & 7))
-    at, value = qd.cast(cube, qd.f32), 0.0
-    if site < 8:
-        value = nodes[index_near(sources, index >> 9, cube)]
-    else:
-        at += 0.5
-        value = middles[index_near(neighbours, index >> 9, cube)]
-    return qd.Vector([at[0], at[1], at[2], value])
-
-
-@func
-def _gradient(sources: Static, nodes: Static, slot: int, at: Vec) -> Vec:
-    base, weights, slopes = spline_weights(at)
-    indices = spline_indices(sources, slot, qd.Matrix.rows([base, base + 1, base + 2]))
-    return spline_sample(nodes, 0, indices, weights, slopes)[:3]
+    # Reading both costs less than a branch that cannot be foreseen.
+    node, middle = nodes[index_near(sources, index >> 9, cube)], middles[index_near(neighbours, index >> 9, cube)]
+    at = qd.cast(cube, qd.f32) + 0.5 * (site >> 3)
+    return qd.Vector([at[0], at[1], at[2], qd.select(site < 8, node, middle)])
 
 
 @kernel
 def _write_points(
-    sources: Ints,
-    neighbours: Ints,
-    coords: IVecs,
-    slots: int,
-    nodes: Floats,
-    middles: Floats,
-    patches: Ints,
-    cases: Ints,
-    places: Ints,
-    starts: Ints,
-    cell: float,
-    margin: float,
-    points: Vecs,
-    normals: Vecs,
-) -> None:
-    in_runs_of(2048)
-    for index in range(2 * 512, slots * 512):
-        slot, left = index >> 9, places[index] & 16383
-        point = starts[2 * slot] + (places[index] >> 14)
-        while left != 0:
-            place = qd.math.popcnt((left & -left) - 1)
-            left &= left - 1
-            ends = 8 * 16 + place - 3
-            if place < 3:
-                ends = 4 >> place
-            elif place >= 11:
-                ends = patches[_patch(cases[index], place - 11) + Patch.HUB]
-            a = _site(sources, neighbours, nodes, middles, index, ends & 15)
-            b = _site(sources, neighbours, nodes, middles, index, ends >> 4)
-            share = qd.abs(a[3]) / qd.max(qd.abs(a[3] - b[3]), 1e-37)
-            at = a[:3] + qd.min(qd.max(share, margin), 1 - margin) * (b[:3] - a[:3])
-            normal = _gradient(sources, nodes, slot, at)
-            if qd.abs(normal).max() < 1e-30:
-                normal = (b[:3] - a[:3]) * qd.select(a[3] < 0, 1.0, -1.0)
-            points[point] = (coords[slot] * 8 + at) * cell
-            normals[point] = (normal / qd.abs(normal).max()).normalized()
-            point += 1
+    sources: Ints, neighbours: Ints, slots: int, nodes: Floats, middles: Floats, patches: Ints, cases: Ints,
+    places: Ints, starts: Ints, margin: float, points: Vecs, normals: Vecs,
+) -> None:  # fmt: skip
+    """Write each point in cells from its tile's corner, and the way out along its edge."""
+    in_runs_of(4)
+    for slot in range(2, slots):
+        point = starts[2 * slot]
+        for index in range(slot * 512, slot * 512 + 512):
+            left = places[index] & 16383
+            while left != 0:
+                place = qd.math.popcnt((left & -left) - 1)
+                left &= left - 1
+                ends = qd.select(place < 3, 4 >> place, 8 * 16 + place - 3)
+                if place >= 11:
+                    ends = patches[patch_of(cases[index], place - 11) + Patch.HUB]
+                a = _site(sources, neighbours, nodes, middles, index, ends & 15)
+                b = _site(sources, neighbours, nodes, middles, index, ends >> 4)
+                share = qd.abs(a[3]) / qd.max(qd.abs(a[3] - b[3]), 1e-37)
+                points[point] = a[:3] + qd.min(qd.max(share, margin), 1 - margin) * (b[:3] - a[:3])
+                normals[point] = (b[:3] - a[:3]) * qd.select(a[3] < 0, 1.0, -1.0)
+                point += 1
+
+
+@wide_kernel
+def _finish_points(
+    sources: Ints, coords: Ints, slots: int, nodes: Floats, starts: Ints, cell: float, smooth: int, points: Vecs,
+    normals: Vecs, lanes: Static,
+) -> None:  # fmt: skip
+    """Put the points in metres, and turn the normals to the field's gradient if they are to be `smooth`."""
+    in_runs_of(4)
+    for slot in range(2, slots):
+        first, end = starts[2 * slot], starts[2 * slot + 2]
+        for batch in range((end - first + lanes - 1) // lanes):
+            n = batch_of(first + batch * lanes, end, lanes)
+            at = [axis_of(points, n, axis) for axis in qd.static(range(3))]
+            x, y, z = [axis_of(normals, n, axis) for axis in qd.static(range(3))]
+            if smooth:
+                i, j, k = [open_axis(each) for each in qd.static(at)]
+                _, dx, dy, dz, _ = spline_sample(sources, nodes, nodes, 0 * n + slot, i, j, k)
+                steepest = qd.max(qd.max(dx, dy, dz), -1.0 * qd.min(dx, dy, dz))
+                is_sloped, scale = steepest >= 0.0 * x + 1e-30, 1 / qd.max(steepest, 1e-30)
+                x, y = qd.select(is_sloped, dx * scale, x), qd.select(is_sloped, dy * scale, y)
+                z = qd.select(is_sloped, dz * scale, z)
+            length = qd.sqrt(x * x + y * y + z * z)
+            for axis in qd.static(range(3)):
+                set_axis(points, n, axis, (at[axis] + 8.0 * coords[3 * slot + axis]) * cell)
+                set_axis(normals, n, axis, (x, y, z)[axis] / length)
 
 
 @kernel
@@ -220,7 +145,7 @@ def _write_quads(
         for index in range(slot * 512, slot * 512 + 512):
             if cases[index] != 0:
                 for axis in range(3):
-                    patch = _patch(cases[index], axis)
+                    patch = patch_of(cases[index], axis)
                     for n in range(4 * patches[patch + Patch.QUADS]):
                         corner = patches[patch + Patch.CORNERS + n]
                         owner = index_near(neighbours, slot, within(index) + cube_corner(corner >> 4))

@@ -5,13 +5,17 @@ as a mirror image of every particle, at no cost.
 """
 
 import math
+from typing import Any
 
 import numpy as np
 
-from vitriol.core.kernels import Buffer, Floats, Ints, IVec, IVecs, Static, Vec, Vecs, func, in_runs_of, kernel, qd
-from vitriol.core.tiles import TILE, TILE_VALUES, TilesView, find_tile, index_near, tile_of, within
-from vitriol.geometry.splines import spline_indices, spline_sample, spline_weights
+from vitriol.core.kernels import Buffer, Floats, Ints, Rows, Static, Vecs, func, in_runs_of, qd, wide_kernel
+from vitriol.core.tiles import TILE, TILE_VALUES, TilesView, find_tile, tile_of
+from vitriol.geometry.splines import across_rows, along_row, spline_axis, spline_rows, weights_of
 from vitriol.numerics.binning import bin_particles
+from vitriol.numerics.lane_maths import row_sum
+from vitriol.numerics.lanes import as_floats, as_ints, axis_of, batch_of, lanes, picked, unsigned
+from vitriol.numerics.rows import even_row, load_row, store_row
 
 SPLINE_VARIANCE = 0.25
 """How far spreading, or reading back, blurs by itself, in cells²."""
@@ -25,55 +29,48 @@ class Cloud:
     """
 
     def __init__(self, at: np.ndarray, limits: np.ndarray, reach: int) -> None:
-        bins = bin_particles(Buffer(at), 1.0, reach)
-        self.tiles, self._starts, self._order = bins.tiles, bins.starts, bins.order.read()
-        self.at = Buffer(at.take(self._order, 0))
-        self.limits = np.ascontiguousarray(limits, np.int32)
+        self.at = Buffer(at)
+        self._bins = bin_particles(self.at, 1.0, reach)
+        self.tiles = self._bins.tiles
+        self.limits = np.ravel(limits).astype(np.int32)
         self.size = self.tiles.slots * TILE_VALUES
 
-    def sorted(self, values: np.ndarray) -> np.ndarray:
-        """Return a column of the caller's in the order of `at`."""
-        return values.take(self._order, 0)
-
-    def unsorted(self, values: np.ndarray) -> np.ndarray:
-        """Return a column that is in the order of `at` in the caller's."""
-        restored = np.empty_like(values)
-        restored[self._order] = values
-        return restored
-
-    def spread(self, values: np.ndarray) -> Buffer:
-        """Return the grid that sums (particles, channels) values, which are in the order of `at`."""
-        channels = values.shape[1]
-        grid, flat = Buffer.zeros(channels * self.size), Buffer(values.astype(np.float32, copy=False).ravel())
-        # Tiles of one colour never reach the same node, so sums have one order on any number of threads.
-        colours = (self.tiles.coords & 1) @ np.array([4, 2, 1])
-        for colour in range(8):
+    def spread(self, *columns: np.ndarray) -> Buffer:
+        """Return the grid that sums the particles' values, with a channel for each number in a row of each column."""
+        count = len(self.at)
+        values = Buffer(np.concatenate([each for column in columns for each in np.atleast_2d(column.T)], dtype="f4"))
+        channels = sum(math.prod(column.shape[1:]) for column in columns)
+        grid, bins = Buffer.zeros(channels * self.size), self._bins
+        # Tiles of one colour never reach the same row, so sums have one order on any number of threads.
+        colours = self.tiles.coords % [2, 2, 3] @ [6, 3, 1]
+        for colour in range(12):
             slots = np.flatnonzero(colours == colour).astype(np.int32) + 2
             _spread(
-                self.tiles.view, self.limits, slots, len(slots), self._starts.constant, self.at.constant,
-                flat.constant, channels, grid,
+                self.tiles.view, self.limits, slots, len(slots), bins.starts.constant, bins.order.constant,
+                self.at.constant, values.constant, count, channels, grid, lanes(),
             )  # fmt: skip
         return grid
 
     def blurred(self, grid: Buffer, variance: float, smooth: float = SPLINE_VARIANCE) -> Buffer:
         """Return a grid blurred by `variance` cells², given that it has been blurred by `smooth` already."""
+        spare = grid.like(len(grid))
         while variance > 1e-6:
             # Taps may skip nodes once the grid is smooth at that scale.
             stride = min(max(int(2 * math.sqrt(smooth + SPLINE_VARIANCE) + 1e-6), 1), TILE // 2)
             step = min(variance, stride**2 / 2)
-            source, grid, spare = grid, grid.like(len(grid)), grid.like(len(grid))
+            source, grid = grid, grid.like(len(grid))
             for axis, (before, after) in enumerate(((source, grid), (grid, spare), (spare, grid))):
                 weight = step / (2 * stride**2)
-                _blur(self.tiles.view, self.limits, before.constant, len(grid) // 8, axis, stride, weight, after)
+                _blur(self.tiles.view, self.limits, before.constant, len(grid) // 512, axis, stride, weight, after)
             variance, smooth = variance - step, smooth + step
         return grid
 
     def read(self, grid: Buffer, at: Buffer) -> np.ndarray:
-        """Return a grid's values at points, as (points, channels)."""
+        """Return a grid's values at points, as (channels, points)."""
         channels = len(grid) // self.size
-        values = np.empty(len(at) * channels, np.float32)
-        _read(self.tiles.view, self.limits, grid.constant, channels, at.constant, len(at), values)
-        return values.reshape(-1, channels)
+        values = np.zeros(len(at) * channels, np.float32)
+        _read(self.tiles.view, self.limits, grid.constant, channels, at.constant, len(at), values, lanes())
+        return values.reshape(channels, -1)
 
 
 def open_cloud(at: np.ndarray, reach: int) -> Cloud:
@@ -82,90 +79,118 @@ def open_cloud(at: np.ndarray, reach: int) -> Cloud:
 
 
 @func
-def _reflected(node: Static, first: Static, last: Static) -> int:
+def ends_of(limits: Static, axis: Static, like: Static) -> Any:
+    """Return the first and the last node between the walls along an axis, in each lane."""
+    first, last = qd.cast(limits[axis], qd.f32), qd.cast(limits[3 + axis], qd.f32)
+    return 0.0 * like + first, 0.0 * like + last
+
+
+@func
+def mirrored(limits: Static, axis: Static, at: Static, corner: Static) -> Any:
+    """Return `spline_axis` for points near the tiles that start at `corner`, between the walls."""
+    first, last = ends_of(limits, axis, at)
+    return spline_axis(at - corner, qd.max(first - corner, -8.0), qd.min(last - corner, 15.0))
+
+
+@func
+def homes_of(tiles: TilesView, limits: Static, at: Static) -> Any:
+    """Return the slots of the tiles at points that lie between the walls, and their corners along each axis."""
+    x, y, z = [qd.floor(0.125 * qd.max(at[axis], ends_of(limits, axis, at[0])[0])) for axis in qd.static(range(3))]
+    i, j, k = as_ints(x), as_ints(y), as_ints(z)
+    slots = 0 * i + find_tile(tiles, qd.Vector([i[0], j[0], k[0]]))
+    if (((i ^ i[0]) | (j ^ j[0]) | (k ^ k[0])) & 0xFFFFFF).sum() != 0:
+        for lane in range(i.n):
+            slots[lane] = find_tile(tiles, qd.Vector([i[lane], j[lane], k[lane]]))
+    return slots, 8 * x, 8 * y, 8 * z
+
+
+@wide_kernel
+def _spread(
+    tiles: TilesView, limits: Ints, slots: Ints, listed: int, starts: Ints, order: Ints, at: Vecs, values: Floats,
+    count: int, channels: int, grid: Rows, lanes: Static,
+) -> None:  # fmt: skip
+    in_runs_of(1)
+    for n in range(listed):
+        slot = slots[n]
+        first, end, corner = starts[slot], starts[slot + 1], 8 * as_floats(tile_of(tiles, slot))
+        for batch in range((end - first + lanes - 1) // lanes):
+            chosen = picked(order, batch_of(first + batch * lanes, end, lanes), 0)
+            x, y, z = [mirrored(limits, a, axis_of(at, chosen, a), corner[a]) for a in qd.static(range(3))]
+            for lane in range(qd.min(end - first - batch * lanes, lanes)):
+                by_x, by_y = weights_of(x, lane), weights_of(y, lane)
+                for layer in range(z[0][lane] >> 3, (z[2][lane] >> 3) + 1):
+                    rows = spline_rows(tiles.neighbours, slot, x, y, lane, layer)
+                    along = along_row(z, lane, layer, weights_of(z, lane))
+                    for channel in range(channels):
+                        start, added = channel * tiles.slots * 512, along * values[channel * count + chosen[lane]]
+                        for i, j in qd.static(qd.ndrange(3, 3)):
+                            row = start + rows[3 * i + j]
+                            store_row(grid, row, load_row(grid, row) + added * (by_x[i] * by_y[j]))
+
+
+@wide_kernel
+def _read(
+    tiles: TilesView, limits: Ints, grid: Floats, channels: int, at: Vecs, count: int, values: Floats, lanes: Static
+) -> None:
+    in_runs_of(128)
+    for batch in range((count + lanes - 1) // lanes):
+        points = [axis_of(at, batch_of(batch * lanes, count, lanes), a) for a in qd.static(range(3))]
+        homes = homes_of(tiles, limits, points)
+        x, y, z = [mirrored(limits, a, points[a], homes[1 + a]) for a in qd.static(range(3))]
+        for lane in range(qd.min(count - batch * lanes, lanes)):
+            slot, by_x, by_y = homes[0][lane], weights_of(x, lane), weights_of(y, lane)
+            for layer in range(z[0][lane] >> 3, (z[2][lane] >> 3) + 1):
+                rows = spline_rows(tiles.neighbours, slot, x, y, lane, layer)
+                along = along_row(z, lane, layer, weights_of(z, lane))
+                for channel in range(channels):
+                    index = channel * count + batch * lanes + lane
+                    value = row_sum(along * across_rows(grid, channel * tiles.slots * 512, rows, by_x, by_y))
+                    values[index] = values[index] + value
+
+
+@func
+def _image(node: Static, first: Static, last: Static) -> Any:
+    """Return a node, or its reflection if it is past a wall."""
     return qd.max(qd.min(qd.max(node, 2 * first - 1 - node), 2 * last + 1 - node), first)
 
 
-@func
-def stencil(tiles: TilesView, limits: Static, slot: int, base: IVec) -> int:
-    """Return the storage indices of the 3³ nodes from `base`, which lie near the tile at `slot`."""
-    corner = tile_of(tiles, slot) * 8
-    nodes = qd.Matrix.rows([qd.min(qd.max(base + n, limits[0]), limits[1]) - corner for n in qd.static(range(3))])
-    return spline_indices(tiles.neighbours, slot, qd.min(qd.max(nodes, -8), 15))
-
-
-@func
-def slot_at(tiles: TilesView, limits: Static, at: Vec) -> int:
-    """Return the slot of the tile at a point that lies between the walls."""
-    return find_tile(tiles, qd.max(qd.floor(at, qd.i32), limits[0]) >> 3)
-
-
-@kernel
-def _spread(
-    tiles: TilesView,
-    limits: IVecs,
-    slots: Ints,
-    count: int,
-    starts: Ints,
-    at: Vecs,
-    values: Floats,
-    channels: int,
-    grid: Floats,
-) -> None:
-    in_runs_of(1)
-    for n in range(count):
-        slot = slots[n]
-        for particle in range(starts[slot], starts[slot + 1]):
-            base, weights, _ = spline_weights(at[particle])
-            indices = stencil(tiles, limits, slot, base)
-            for channel in range(channels):
-                start, value = channel * tiles.slots * 512, values[particle * channels + channel]
-                for i, j, k in qd.static(qd.ndrange(3, 3, 3)):
-                    index = start + indices[i * 9 + j * 3 + k]
-                    grid[index] = grid[index] + value * weights[i, 0] * weights[j, 1] * weights[k, 2]
-
-
-@kernel
-def _read(tiles: TilesView, limits: IVecs, grid: Floats, channels: int, at: Vecs, count: int, values: Floats) -> None:
-    in_runs_of(1024)
-    for n in range(count):
-        slot = slot_at(tiles, limits, at[n])
-        base, weights, slopes = spline_weights(at[n])
-        indices = stencil(tiles, limits, slot, base)
-        for channel in range(channels):
-            value = 0.0
-            if slot >= 2:
-                value = spline_sample(grid, channel * tiles.slots * 512, indices, weights, slopes)[3]
-            values[n * channels + channel] = value
-
-
-@kernel
+@wide_kernel
 def _blur(
-    tiles: TilesView, limits: IVecs, source: Floats, rows: int, axis: int, stride: int, weight: float, target: Floats
+    tiles: TilesView, limits: Ints, source: Floats, blocks: int, axis: int, stride: int, weight: float, target: Rows
 ) -> None:
-    """Apply the taps (weight, 1 - 2 weight, weight) along an axis. Nodes past a wall get zero."""
-    in_runs_of(8)
-    for block in range(rows >> 6):
+    """Apply the taps (weight, 1 - 2 weight, weight) along an axis. Nodes past its walls get zero."""
+    in_runs_of(16)
+    for block in range(blocks):
         slot = block % tiles.slots
-        start = (block - slot) * 512
-        first, last = limits[0] - tile_of(tiles, slot) * 8, limits[1] - tile_of(tiles, slot) * 8
-        for row in range(64):
-            node, here = within(row * 8), block * 512 + row * 8
-            total = qd.Vector.zero(qd.f32, 8)
-            if slot >= 2 and qd.min(node - first, last - node)[:2].min() >= 0 and first[2] < 8 and last[2] >= 0:
-                for side in qd.static((-1, 1)):
-                    if axis < 2:
-                        beside = _reflected(node + side * stride * qd.Vector([1 - axis, axis, 0]), first, last)
-                        there = start + index_near(tiles.neighbours, slot, qd.Vector([beside[0], beside[1], 0]))
-                        for k in qd.static(range(8)):
-                            total[k] += source[there + k]
-                    else:
-                        for k in qd.static(range(8)):
-                            z = _reflected(k + side * stride, first[2], last[2])
-                            tile = tiles.neighbours[slot * 27 + 13 + (z >> 3)]
-                            total[k] += source[start + tile * 512 + row * 8 + (z & 7)]
-                for k in qd.static(range(8)):
-                    value = weight * total[k] + (1 - 2 * weight) * source[here + k]
-                    total[k] = qd.select(first[2] <= k <= last[2], value, 0.0)
-            for k in qd.static(range(8)):
-                target[here + k] = total[k]
+        corner, step = 8 * tiles.coords[3 * slot + axis], qd.select(axis == 0, 9, 5 - 2 * axis)
+        first, last = limits[axis] - corner, qd.select(slot < 2, -1, limits[3 + axis] - corner)
+        starts = qd.Vector(
+            [(block - slot + tiles.neighbours[slot * 27 + 13 + n * step]) * 512 for n in qd.static((-1, 0, 1))]
+        )
+        nodes = qd.Vector([0, 1, 2, 3, 4, 5, 6, 7])
+        kept = qd.select(qd.min(nodes - first, last - nodes) >= 0, even_row(1.0), even_row(0.0))
+        low, high = [qd.min(qd.max(_image(nodes + n * stride, first, last), -8), 15) for n in qd.static((-1, 1))]
+        if axis < 2:
+            for layer in range(8):
+                taps = low[layer], layer, high[layer]
+                a, b, c = [starts[1 + (n >> 3)] + ((n & 7) << (6 - 3 * axis)) for n in qd.static(taps)]
+                for n in range(8):
+                    row = n << (3 + 3 * axis)
+                    sides = load_row(source, unsigned(a + row)) + load_row(source, unsigned(c + row))
+                    total = weight * sides + (1 - 2 * weight) * load_row(source, unsigned(b + row))
+                    store_row(target, b + row, kept[layer] * total)
+        else:  # Along a row, each of the 16 nodes in reach adds a row of shares of its value.
+            shares = [
+                kept * (_where(low, k, weight) + _where(high, k, weight) + _where(nodes, k, 1 - 2 * weight))
+                for k in qd.static(range(-4, 12))
+            ]
+            for n in range(64):
+                total = even_row(0.0)
+                for k in qd.static(range(-4, 12)):
+                    total = total + shares[qd.static(k + 4)] * source[unsigned(starts[1 + (k >> 3)] + 8 * n) + (k & 7)]
+                store_row(target, starts[1] + 8 * n, total)
+
+
+@func
+def _where(nodes: Static, node: int, value: float) -> Any:
+    return qd.select(nodes == node, even_row(value), even_row(0.0))

@@ -94,9 +94,9 @@ def _bending(cloud: Cloud, points: np.ndarray, faces: np.ndarray, normals: np.nd
     """Blur the faces' total curvature and their area apart and then divide, so that slivers count for little."""
     totals, sizes = np.empty(len(faces), np.float32), np.empty(len(faces), np.float32)
     _integrate(points, faces, normals, len(faces), totals, sizes)
-    shares = np.stack([np.bincount(faces.ravel(), each.repeat(3), len(points)) for each in (totals, sizes)], 1)
-    blurred = cloud.unsorted(cloud.read(cloud.spread(cloud.sorted(shares)), cloud.at))
-    return blurred[:, 0] / np.maximum(blurred[:, 1], np.float32(1e-30))
+    shares = [np.bincount(faces.ravel(), each.repeat(3), len(points)) for each in (totals, sizes)]
+    total, size = cloud.read(cloud.spread(*shares), cloud.at)
+    return total / np.maximum(size, np.float32(1e-30))
 
 
 @kernel

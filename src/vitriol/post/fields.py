@@ -61,7 +61,7 @@ def liquid_fields(
 
     width, spacing = max(blur / cell, 1.0), 2 * particles.radius / cell
     cloud = open_cloud(position / cell, min(math.ceil(_BAND_CELLS + 1.5 * width), TILE))
-    sums = cloud.spread(cloud.sorted(np.column_stack([np.ones(len(position), np.float32), *columns.values()])))
+    sums = cloud.spread(np.ones(len(position), np.float32), *columns.values())
     sums = cloud.blurred(sums, width**2 - 1)
     if source.level_set is None:
         level = colour_field(cloud, sums, width, spacing**3)[0].read()
@@ -153,7 +153,7 @@ def _distance(tiles: Tiles, level: np.ndarray, volume: float) -> np.ndarray:
     shift = 0.0
     for _ in range(2):  # By the mesh, since counting samples overstates whatever is convex.
         moved = distance + np.float32(shift)
-        excess = contour(Field(tiles, moved, 1.0)).volume() - volume
+        excess = contour(Field(tiles, moved, 1.0), smooth=False).volume() - volume
         shift = float(np.clip(shift + excess / max((np.abs(moved) < 0.5).sum(), 1), -0.5, 0.5))
     return np.clip(distance + np.float32(shift), -_BAND_CELLS, _BAND_CELLS)
 

@@ -40,8 +40,8 @@ class Handover:
         suspects = np.flatnonzero((loose > 0) & (self._patch_torn < 1))
         if len(suspects):
             cloud = open_cloud(particles / (1.5 * spacing), 2)
-            crowd = cloud.spread(np.ones((len(particles), 1)))
-            filled = cloud.read(crowd, Buffer(patches.centre[suspects] / np.float32(1.5 * spacing)))[:, 0] / 1.5**3
+            crowd = cloud.spread(np.ones(len(particles)))
+            filled = cloud.read(crowd, Buffer(patches.centre[suspects] / np.float32(1.5 * spacing)))[0] / 1.5**3
             dry = loose[suspects] * (1 - ramp(0.02, 0.2, filled))
             self._patch_torn[suspects] = np.maximum(self._patch_torn[suspects], dry)
         self._is_sound = not self._patch_torn.any()
@@ -100,7 +100,7 @@ class Handover:
         """Return grids of the weighted values and of the weights, blurred by about one and a half spacings."""
         variance = max((1.5 * self._spacing / COARSE) ** 2 - SPLINE_VARIANCE, SPLINE_VARIANCE)
         cloud = open_cloud(coarse(points), math.ceil(2 + 3 * math.sqrt(variance)))
-        grid = cloud.spread(cloud.sorted(np.stack([values * weights, weights], 1)))
+        grid = cloud.spread(values * weights, weights)
         return cloud.tiles, cloud.blurred(grid, variance).read().reshape(2, -1)
 
 

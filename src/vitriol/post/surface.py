@@ -5,20 +5,22 @@ The level of their colour field is meshed, and the mesh drawn in toward them unt
 
 import math
 from collections.abc import Sequence
-from typing import Protocol
+from typing import Any, Protocol
 
 import numpy as np
 
 from vitriol.core.errors import VitriolError
 from vitriol.core.field import Field
-from vitriol.core.kernels import Buffer, Floats, IVecs, Vecs, in_runs_of, kernel, qd
+from vitriol.core.kernels import Buffer, Floats, Ints, IVecs, Static, Vecs, func, in_runs_of, kernel, qd, wide_kernel
 from vitriol.core.mesh import Mesh
 from vitriol.core.particles import Particles
 from vitriol.core.tiles import TILE, TilesView, index_near, tile_of, within
 from vitriol.geometry.octahedra import contour
 from vitriol.geometry.solid import Walls
-from vitriol.geometry.splines import spline_sample, spline_weights
-from vitriol.post.cloud import NO_WALL, Cloud, slot_at, stencil
+from vitriol.geometry.splines import spline_sample
+from vitriol.numerics.lane_maths import clamped, logarithm
+from vitriol.numerics.lanes import axis_of, batch_of, lanes, set_axis
+from vitriol.post.cloud import NO_WALL, Cloud, ends_of, homes_of, mirrored
 from vitriol.post.colour import blur_and_cell, colour_field
 
 
@@ -64,15 +66,18 @@ def liquid_surface(
     width = max(blur / cell, 1.0)
     cloud = Cloud(at, limits, min(math.ceil(3 * width), TILE))
 
-    moved = cloud.spread(np.column_stack([np.ones(len(at), np.float32), *map(cloud.sorted, columns.values())]))
+    moved = cloud.spread(np.ones(len(at), np.float32), *columns.values())
     moved = cloud.blurred(moved, width**2 - 1)
     level, pull = colour_field(cloud, moved, width, float(spacing**3 / cells.prod()))
     _extend_past_walls(cloud.tiles.view, limits, level)
-    fat = contour(Field(cloud.tiles, level, 1.0))
+    fat = contour(Field(cloud.tiles, level, 1.0), smooth=False)
 
     count = len(fat.points)
     settled, points, normals = Buffer(fat.points), np.empty_like(fat.points), fat.attributes["normal"]
-    _settle(cloud.tiles.view, limits, frame, level.constant, pull.constant, width**2, count, settled, points, normals)
+    _settle(
+        cloud.tiles.view, cloud.limits, frame, level.constant, pull.constant, width**2, count, settled, points, normals,
+        lanes(),
+    )  # fmt: skip
     return Mesh(points, fat.faces, None, {"normal": normals, **_averages(cloud, moved, settled, columns)}, transform)
 
 
@@ -96,10 +101,10 @@ def _lattice(walls: np.ndarray, cell: float) -> tuple[np.ndarray, np.ndarray, np
 
 def _averages(cloud: Cloud, moved: Buffer, at: Buffer, columns: dict[str, np.ndarray]) -> dict[str, np.ndarray]:
     sums = cloud.read(moved, at)
-    count, averages, start = np.maximum(sums[:, :1], 1e-30), {}, 1
+    count, averages, start = np.maximum(sums[0], 1e-30), {}, 1
     for name, column in columns.items():
         end = start + math.prod(column.shape[1:])
-        averages[name] = (sums[:, start:end] / count).reshape(len(sums), *column.shape[1:])
+        averages[name] = np.stack([each / count for each in sums[start:end]], 1).reshape(len(count), *column.shape[1:])
         start = end
     return averages
 
@@ -124,41 +129,52 @@ def _extend_past_walls(tiles: TilesView, limits: IVecs, level: Floats) -> None:
                     level[index] = level[index_near(tiles.neighbours, slot, source)]
 
 
-@kernel
+@func
+def _dot(a: Static, b: Static) -> Any:
+    return a[0] * b[0] + a[1] * b[1] + a[2] * b[2]
+
+
+@wide_kernel
 def _settle(
-    tiles: TilesView,
-    limits: IVecs,
-    frame: Vecs,
-    level: Floats,
-    pull: Floats,
-    variance: float,
-    count: int,
-    at: Vecs,
-    points: Vecs,
-    normals: Vecs,
-) -> None:
+    tiles: TilesView, limits: Ints, frame: Vecs, level: Floats, pull: Floats, variance: float, count: int, at: Vecs,
+    points: Vecs, normals: Vecs, lanes: Static,
+) -> None:  # fmt: skip
     """Move points on to the smooth level and then in toward the particles, and lay those past a wall on it.
 
     Both moves are along the mean shift, which leads to the centre of the particles nearby. Any fixed share of it
     short of the whole is a one-to-one map of space, which keeps the two sides of a sheet from crossing.
     """
-    in_runs_of(1024)
-    for n in range(count):
-        first, last = qd.cast(limits[0], qd.f32), qd.cast(limits[1], qd.f32)
-        here = qd.min(qd.max(at[n], first), last)
-        past = at[n] - here
-        side = qd.select(at[n] <= first, -1.0, qd.select(at[n] >= last, 1.0, 0.0))
-        base, weights, slopes = spline_weights(here + 0.5 * side)
-        indices = stencil(tiles, limits, slot_at(tiles, limits, here), base)
-        found = spline_sample(level, 0, indices, weights, slopes)
-        colour = qd.max(qd.log(2.0) - found[3], 1e-3)
-        shift = -variance * found[:3] / colour
+    in_runs_of(128)
+    for batch in range((count + lanes - 1) // lanes):
+        n = batch_of(batch * lanes, count, lanes)
+        given = [axis_of(at, n, a) for a in qd.static(range(3))]
+        zero = 0.0 * given[0]
+        ends = [ends_of(limits, a, zero) for a in qd.static(range(3))]
+        here = [clamped(given[a], ends[a][0], ends[a][1]) for a in qd.static(range(3))]
+        past = [given[a] - here[a] for a in qd.static(range(3))]
+        side = [
+            qd.select(given[a] <= ends[a][0], zero - 1, qd.select(given[a] >= ends[a][1], zero + 1, zero))
+            for a in qd.static(range(3))
+        ]
+        homes = homes_of(tiles, limits, here)
+        x, y, z = [mirrored(limits, a, here[a] + 0.5 * side[a], homes[1 + a]) for a in qd.static(range(3))]
+        value, dx, dy, dz, pulled = spline_sample(tiles.neighbours, level, pull, homes[0], x, y, z)
+        gradient, colour = (dx, dy, dz), qd.max(qd.log(2.0) - value, 1e-3)
+        shift = [-variance * each / colour for each in qd.static(gradient)]
         # For a Gaussian, the logarithm of the colour falls with the square of the shift.
-        squared = 1 + 2 * variance * qd.log(colour / qd.log(2.0)) / qd.max(shift.norm_sqr(), 1e-6)
-        left = qd.sqrt(qd.min(qd.max(squared, 0.25), 1.5)) * (1 - spline_sample(pull, 0, indices, weights, slopes)[3])
-        free = qd.min(qd.max(here + (1 - left) * shift, first - 0.49), last + 0.49)
-        normal = qd.select(found[:3].norm_sqr() > 1e-12, found[:3] / frame[1], normals[n])
-        # Points on a wall keep their order, within a hair of it, so that no two of them coincide.
-        at[n] = qd.select(side == 0, free, here + 0.494 * side + 0.003 * past)
-        points[n] = frame[0] + at[n] * frame[1]
-        normals[n] = qd.select(qd.abs(past).max() > 1, qd.select(qd.abs(past) > 1, side, 0.0), normal).normalized()
+        squared = 1 + 2 * variance * logarithm(colour / qd.log(2.0)) / qd.max(_dot(shift, shift), 1e-6)
+        left = qd.sqrt(clamped(squared, zero + 0.25, zero + 1.5)) * (1 - pulled)
+        walled = [qd.select(past[a] * side[a] > zero + 1, side[a], zero) for a in qd.static(range(3))]
+        is_walled, is_sloped = _dot(walled, walled) > zero, _dot(gradient, gradient) > zero + 1e-12
+        normal = [
+            qd.select(is_walled, walled[a], qd.select(is_sloped, gradient[a] / frame[1][a], axis_of(normals, n, a)))
+            for a in qd.static(range(3))
+        ]
+        length = qd.sqrt(_dot(normal, normal))
+        for a in qd.static(range(3)):
+            free = clamped(here[a] + (1 - left) * shift[a], ends[a][0] - 0.49, ends[a][1] + 0.49)
+            # Points on a wall keep their order, within a hair of it, so that no two of them coincide.
+            settled = qd.select(side[a] == zero, free, here[a] + 0.494 * side[a] + 0.003 * past[a])
+            set_axis(at, n, a, settled)
+            set_axis(points, n, a, frame[0][a] + settled * frame[1][a])
+            set_axis(normals, n, a, normal[a] / length)

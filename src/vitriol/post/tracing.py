@@ -51,7 +51,7 @@ class Stream:
     def _vertices(self) -> Any:
         from scipy.spatial import cKDTree
 
-        return cKDTree(contour(self.surface, margin=0.0).points, balanced_tree=False)
+        return cKDTree(contour(self.surface, margin=0.0, smooth=False).points, balanced_tree=False)
 
 
 def _same_lattice(a: Field, b: Field) -> bool:

@@ -1,0 +1,37 @@
+"""Arithmetic on whole vectors in a `wide_kernel`, where the library's would take one number at a time."""
+
+from typing import Any
+
+from vitriol.core.kernels import Static, func, qd
+
+
+@func
+def clamped(values: Static, low: Static, high: Static) -> Any:
+    """Hold a vector between two others. `min` and `max` take three instructions each, for the sake of NaN."""
+    raised = qd.select(values > low, values, low)
+    return qd.select(raised < high, raised, high)
+
+
+@func
+def row_sum(row: Static) -> float:
+    four = qd.Vector([row[0], row[1], row[2], row[3]]) + qd.Vector([row[4], row[5], row[6], row[7]])
+    return (four[0] + four[2]) + (four[1] + four[3])
+
+
+@func
+def logarithm(values: Static) -> Any:
+    """Return the natural logarithms of numbers from 1e-6 to 1e6, to within 2e-5."""
+    root = qd.sqrt(qd.sqrt(qd.sqrt(qd.sqrt(values))))
+    ratio = (root - 1) / (root + 1)
+    x = ratio * ratio
+    return 32 * ratio * (1 + x * (1 / 3 + x * (1 / 5 + x * (1 / 7 + x * (1 / 9 + x * (1 / 11 + x / 13))))))
+
+
+@func
+def power(base: Static, exponent: Static) -> Any:
+    """Raise positive numbers to powers. Results up to 1e3 are right to 1e-4 of their size, or to 1e-6."""
+    x = qd.max(exponent * logarithm(base), -16.0) / 16
+    result = 1 + x * (1 + x * (1 / 2 + x * (1 / 6 + x * (1 / 24 + x * (1 / 120 + x / 720)))))
+    for _ in qd.static(range(4)):
+        result = result * result
+    return result
