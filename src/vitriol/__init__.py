@@ -3,20 +3,30 @@
 The names in `__all__` are the public API. Every module and subpackage is internal. Units are SI, and Y is up.
 """
 
+import functools
 import importlib
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
     from vitriol._api import *  # noqa: F403
 else:
-    # The engine takes a second to import, which `vitriol --help` must not wait for.
+    # Each name is imported when it is first used, so that a shot waits only for the part of the engine that it needs.
+
+    @functools.cache
+    def _homes() -> dict[str, str]:
+        """Return the module of each public name, from the text of `_api`."""
+        import ast
+        import pkgutil
+
+        lines = ast.parse(pkgutil.get_data(__name__, "_api.py")).body
+        return {each.name: line.module for line in lines if isinstance(line, ast.ImportFrom) for each in line.names}
 
     def __getattr__(name: str) -> object:
-        if name == "__all__" or not name.startswith("_"):
-            api = importlib.import_module("vitriol._api")
-            globals().update({each: getattr(api, each) for each in api.__all__}, __all__=api.__all__)
-        if name not in globals():
+        if name == "__all__":
+            return sorted(_homes())
+        if name.startswith("_") or name not in _homes():
             raise AttributeError(f"module 'vitriol' has no attribute '{name}'")
+        globals()[name] = getattr(importlib.import_module(_homes()[name]), name)
         return globals()[name]
 
     def __dir__() -> list[str]:

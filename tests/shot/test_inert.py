@@ -68,6 +68,7 @@ def test_no_plan_makes_opening_a_run_write_anywhere(tmp_path, relative):
             run.made(), run.is_current(), run.frame(1)
             opened += 1
         acts += heard
-    assert opened > 3 and {event for event, _ in acts} <= {"open", "os.scandir", "os.listdir"}
+    aligning = {"ctypes.cdata", "ctypes.cdata/buffer", "ctypes.addressof"}  # A new buffer asks for its own address.
+    assert opened > 3 and {event for event, _ in acts} - aligning <= {"open", "os.scandir", "os.listdir"}
     assert {details[1] for event, details in acts if event == "open"} == {"r"}
     assert not list(tmp_path.rglob("elsewhere"))

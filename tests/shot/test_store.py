@@ -30,9 +30,10 @@ def test_an_unchanging_array_is_stored_once(tmp_path):
     assert sum(file.stat().st_size for file in tmp_path.rglob("*") if file.is_file()) < 1.05 * rock.nbytes
 
 
-def test_arrays_with_one_checksum_stay_apart(tmp_path):
+@pytest.mark.parametrize("size", [40_000, 4_000_000], ids=["in turn", "side by side"])
+def test_arrays_with_one_checksum_stay_apart(tmp_path, size):
     # Any message followed by its own CRC-32 has the same CRC-32.
-    messages = [bytes([value]) * 40_000 for value in (1, 2)]
+    messages = [bytes([value]) * size for value in (1, 2)]
     twins = [np.frombuffer(data + zlib.crc32(data).to_bytes(4, "little"), np.uint8) for data in messages]
     assert zlib.crc32(twins[0]) == zlib.crc32(twins[1])
     Entry(tmp_path).write(1, twins, {})

@@ -113,8 +113,10 @@ def test_a_dask_worker_is_killed_and_no_frame_is_lost_or_made_twice(shot, tmp_pa
     with LocalCluster(n_workers=2, threads_per_worker=2, **settings) as cluster:
         run = vt.run(
             shot, parameters={"fate": "killed"}, out=tmp_path / "out", preview=False,
-            scheduler=cluster.scheduler_address, progress=Tally(),
+            scheduler=cluster.scheduler_address, profile=True, progress=Tally(),
         )  # fmt: skip
+        stage = run.report["profile"]["stages"]["pass tile"]
+        assert stage["by_workers"]["frames"] == 8 and next(iter(stage["parts"])) == "waiting for other processes"
         assert_whole(run.out, shot)
         assert (shot.parent / "dead").exists() and not run.report["warnings"]
         remote = {"cache": run.out / "cache", "scheduler": cluster.scheduler_address, "progress": Tally()}

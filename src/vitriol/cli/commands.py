@@ -7,7 +7,7 @@ from typing import Annotated, Literal
 
 from cyclopts import CycloptsError, Parameter
 
-from vitriol.cli import batches, cache, export, render, view  # noqa: F401
+from vitriol.cli import batches, cache, clock, export, render, view  # noqa: F401
 from vitriol.cli.app import app
 from vitriol.cli.failures import explain
 from vitriol.cli.options import Options
@@ -28,6 +28,7 @@ def run(
     pins: Annotated[list[str] | None, Parameter(name="--pin")] = None,
     workers: int | None = None,
     scheduler: str | None = None,
+    profile: bool = False,
 ) -> None:
     """Simulate a shot, and deliver a USD stage and a preview movie.
 
@@ -49,21 +50,19 @@ def run(
         How many processes make the frames that do not depend on each other. By default, as many as pay.
     scheduler
         The address of a Dask scheduler, whose workers make those frames.
+    profile
+        Show where the time and memory went.
     """
-    from vitriol.shot.runner import run as run_shot
+    began = clock.command_began
+    from vitriol.shot.orders import Order
+    from vitriol.shot.runner import carry_out
 
+    order = Order(shot, pins=tuple(pins or ()), **(options or Options()).keywords)
     with Terminal() as terminal:
-        result = run_shot(
-            shot,
-            preview=not no_preview,
-            layers=attributes or layers,
-            passes=passes or (),
-            pins=pins or (),
-            workers=workers,
-            scheduler=scheduler,
-            progress=terminal,
-            **(options or Options()).keywords,
-        )
+        result = carry_out(
+            order, terminal, not no_preview, attributes or layers, passes or (), workers, scheduler, profile=profile,
+            began=began,
+        )  # fmt: skip
         terminal.summarise(result.out, result.report)
 
 
@@ -136,6 +135,8 @@ def info(
 def main(arguments: Sequence[str] | None = None) -> int:
     """Run a command, and return its exit status: 2 for an error that the user can mend, 130 after Ctrl-C."""
     errors = console(stderr=True)
+    if arguments is not None:  # It is not the process's own command.
+        clock.restart()
     try:
         command, bound, _ = app.parse_args(arguments, print_error=False, exit_on_error=False)
         command(*bound.args, **bound.kwargs)

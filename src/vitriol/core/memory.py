@@ -10,6 +10,8 @@ from pathlib import Path
 
 from vitriol.core.errors import VitriolError
 
+_earlier_peak = 0.0  # From before the system's count was last reset.
+
 
 def available_memory() -> float:
     """Return the bytes that this process may use: the machine's memory, its container's limit, or its own."""
@@ -47,6 +49,22 @@ def _allowed() -> float:
 
 def peak_memory() -> float:
     """Return the most bytes that this process has held."""
+    return max(_earlier_peak, _system_peak())
+
+
+def peak_since_last() -> float:
+    """Return the most bytes held since the last call. Only Linux can tell; elsewhere it is since the start."""
+    global _earlier_peak
+    peak = _system_peak()
+    _earlier_peak = max(_earlier_peak, peak)
+    with contextlib.suppress(OSError, IndexError):
+        # The usual figure is never less than that of the process which started this one.
+        peak = 1024.0 * int(Path("/proc/self/status").read_text().split("VmHWM:")[1].split()[0])
+        Path("/proc/self/clear_refs").write_text("5")
+    return peak
+
+
+def _system_peak() -> float:
     if sys.platform == "win32":
         return 1e9  # It has no `resource`; this is typical of a draft.
     import resource
@@ -68,3 +86,10 @@ def keep_freed_memory() -> None:
         with contextlib.suppress(AttributeError, OSError):
             for option in (trim_threshold, mmap_threshold):
                 ctypes.CDLL(None).mallopt(option, 512 << 20)
+
+
+def return_freed_memory() -> None:
+    """Give the system back what `keep_freed_memory` has kept so far."""
+    if sys.platform == "linux":
+        with contextlib.suppress(AttributeError, OSError):
+            ctypes.CDLL(None).malloc_trim(0)

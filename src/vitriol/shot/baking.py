@@ -9,6 +9,7 @@ from typing import Any
 
 from vitriol.core.errors import VitriolError
 from vitriol.core.stepping import FrameReport, Stepper, Unsound
+from vitriol.core.stopwatch import part, stage
 from vitriol.formats.opening import watching_files
 from vitriol.shot.clips import Frame
 from vitriol.shot.crew import Crew
@@ -50,13 +51,18 @@ class Bakery:
 
 
 class Bake:
-    """One pass in one run. A frame that is found missing or damaged when it is read is made then."""
+    """One pass in one run. A frame that is found missing or damaged when it is read is made then.
+
+    lacked, made: the frames that were missing when its turn came, and those that this process stored.
+    """
 
     def __init__(self, node: Node, bakery: Bakery) -> None:
-        self.node = node
+        self.node, self.stage = node, f"pass {node.name}"
         self.shelf = Shelf(bakery.folder.cache / node.folder_name, bakery.length, node.frozen)
         self.seconds = 0.0
-        self.made = 0
+        self.made: set[int] = set()
+        self.lacked: set[int] = set()
+        self._collected = False
         self._bakery = bakery
         self._headers: dict[int, Header | None] = {}
         self._maker: Any = None  # What the pass function returned.
@@ -70,6 +76,11 @@ class Bake:
     def frame_duration(self) -> float:
         return self._bakery.take.frame_duration
 
+    @property
+    def headers(self) -> dict[int, Header]:
+        """The headers of the delivered frames that are stored."""
+        return {frame: header for frame in range(1, self._bakery.length + 1) if (header := self.header(frame))}
+
     def length(self) -> int:
         self._charge_reader(Reach(length=self._bakery.length))
         return self._bakery.length
@@ -77,7 +88,8 @@ class Bake:
     def header(self, frame: int) -> Header | None:
         """Return the header of a frame, if it is stored and right for this run's length."""
         if frame not in self._headers:
-            self._headers[frame] = self.shelf.header(frame)
+            with part("checking the cache"):
+                self._headers[frame] = self.shelf.header(frame)
         return self._headers[frame]
 
     def missing(self) -> list[int]:
@@ -88,6 +100,7 @@ class Bake:
         bakery, began = self._bakery, time.perf_counter()
         self.look_again()
         missing = self.missing()
+        self.lacked.update(missing)
         bakery.progress.begin(self.node.name, bakery.length, bakery.length - len(missing))
         self._repeat_notes()
         try:
@@ -122,7 +135,7 @@ class Bake:
         self.look_again()
         listed = self.shelf.listed()
         found = [frame for frame in frames if frame in listed and self.header(frame)]
-        self.made += len(found)
+        self._collected |= bool(found)
         return found
 
     def look_again(self) -> None:
@@ -168,7 +181,8 @@ class Bake:
             value = self._load(frame)
             if value is None:
                 try:
-                    self._make(frame)
+                    with stage(self.stage):
+                        self._make(frame)
                 finally:
                     self.release()
                 if (value := self._load(frame)) is None:
@@ -185,10 +199,9 @@ class Bake:
         frames = [
             {"frame": self._bakery.take.number(frame)}
             | {name: header.facts[name] for name in ("seconds", "substeps", "ledger", "operators")}
-            for frame in range(1, self._bakery.length + 1)
-            if (header := self.header(frame))
+            for frame, header in self.headers.items()
         ]
-        cached = not self.made and len(frames) == self._bakery.length
+        cached = not (self.made or self._collected) and len(frames) == self._bakery.length
         return {"cached": cached, "seconds": self.seconds, "key": self.node.key, "frames": frames}
 
     def _stored(self, frame: int) -> Header:
@@ -205,7 +218,8 @@ class Bake:
             return None
         self._bakery.make_room(header.size)
         try:
-            return self.shelf.read(frame)
+            with part("reading frames"):
+                return self.shelf.read(frame)
         except UnusableFrame:
             self._headers[frame] = None
             self._damaged.add(frame)
@@ -254,14 +268,14 @@ class Bake:
             self.look_again()
             if ours and self.header(frame) is None:
                 began = time.perf_counter()
-                with self._working(frame):
+                with self._working(frame), part("its function"):
                     self._store(frame, self._maker(frame), FrameReport(), began)
         return ours
 
     def _start(self) -> None:
         self.release()
         self._reach, began = Reach(), time.perf_counter()
-        with self._working(None):
+        with self._working(None), part("setting up"):
             self._maker = self.node.call.start()
             if isinstance(self._maker, Stepper):
                 self._claim.enter_context(self.shelf.claims.held(None))  # One process at a time runs a simulation.
@@ -321,9 +335,11 @@ class Bake:
             "operators": dict(report.operators),
             "notes": list(self._notes),
             "names": list(value),
+            "classes": {name: type(element).__name__ for name, element in value.items()},
         }
-        self._headers[frame] = self.shelf.write(frame, value, facts, self._reach)
-        self.made += 1
+        with part("storing frames"):
+            self._headers[frame] = self.shelf.write(frame, value, facts, self._reach)
+        self.made.add(frame)
         if frame:
             self._notes.clear()
 

@@ -6,6 +6,10 @@ import sys
 from collections.abc import Iterator
 from pathlib import Path
 
+from vitriol.core.stopwatch import part
+
+WAITING = "waiting for other processes"
+
 
 class Claims:
     """Locks on one entry's frames, as bytes of a file. The system lifts those of a process that is killed.
@@ -24,10 +28,12 @@ class Claims:
             return
         import fcntl
 
+        how = fcntl.LOCK_EX | (0 if wait else fcntl.LOCK_NB)
         self._file.parent.mkdir(parents=True, exist_ok=True)
         with self._file.open("ab") as file:
             try:
-                fcntl.lockf(file, fcntl.LOCK_EX | (0 if wait else fcntl.LOCK_NB), int(frame is not None), frame or 0)
+                with part(WAITING):
+                    fcntl.lockf(file, how, int(frame is not None), frame or 0)
                 self._holding = True
             except OSError as error:
                 self._holding = error.errno not in (errno.EAGAIN, errno.EACCES)

@@ -16,6 +16,8 @@ from typing import Protocol
 from vitriol.core.device import current_device
 from vitriol.core.errors import VitriolError
 from vitriol.core.memory import available_memory, peak_memory
+from vitriol.core.stopwatch import part
+from vitriol.shot.claims import WAITING
 from vitriol.shot.orders import Order, Task
 from vitriol.shot.pools import DESERTED, PATIENCE, DaskPool, LocalPool, Pool, failure_of
 from vitriol.shot.progress import Notices
@@ -54,12 +56,13 @@ class Crew:
     def share(self, work: Work, frames: list[int], task: Callable[[Order], Task], starting: float = 0) -> Iterator[int]:
         """Have the frames made, and yield each when it is. `starting` is the seconds that the work took to set up."""
         left = list(frames)
-        if cluster := self._cluster:
+        if left and (cluster := self._cluster):
             if not cluster.size:
                 self._notices.say(f"The Dask cluster has no workers yet. Waiting up to {PATIENCE:g} s for some.")
             busy = self._submit(cluster, left, task, cluster.size)
             while busy and left:
-                busy = self._report(wait(busy, _POLL_SECONDS, FIRST_COMPLETED).not_done, busy)
+                with part(WAITING):
+                    busy = self._report(wait(busy, _POLL_SECONDS, FIRST_COMPLETED).not_done, busy)
                 yield from _taken(left, work.collect(left))
                 if cluster.is_deserted():
                     self._notices.warn(DESERTED)

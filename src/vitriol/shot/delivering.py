@@ -3,10 +3,11 @@
 import dataclasses
 import functools
 import hashlib
+import json
 import time
 from collections.abc import Collection, Mapping, Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, get_args
 
 import numpy as np
 
@@ -17,6 +18,7 @@ from vitriol.core.look import Light, VolumeMaterial
 from vitriol.core.mesh import Mesh
 from vitriol.core.paint import is_keyed
 from vitriol.core.particles import Particles
+from vitriol.core.stopwatch import part
 from vitriol.core.volume import Volume
 from vitriol.formats.spaces import Space
 from vitriol.shot.baking import Bake, Bakery
@@ -26,6 +28,7 @@ from vitriol.shot.folder import OutputFolder
 from vitriol.shot.prototypes import Prototypes
 from vitriol.shot.provenance import engine_digest
 from vitriol.shot.sidecars import Sidecar, Sidecars
+from vitriol.shot.store import Header
 from vitriol.shot.take import Delivery, Take
 
 STAGE = "shot.usda"
@@ -33,6 +36,7 @@ STILL = "still.usdc"
 MANIFEST = "frames/manifest.usda"
 Element = Mesh | Particles | Volume | Instances
 Columns = dict[str, dict[str, int]]  # For each element, how many numbers a point has in each attribute.
+_NOT_PLAIN = (None, *(kind.__name__ for kind in get_args(Sidecar | Instances)))
 
 
 def frame_file(number: int) -> str:
@@ -84,7 +88,8 @@ class Footage:
             for name in clip.selection or stored:
                 if name in self.names or name in self.sidecars or name in delivery.still:
                     raise VitriolError(f"Two delivered elements are named '{name}'. Rename one with clip.select.")
-                first = clip[stored[clip.selection[name] if clip.selection else name]][name]
+                source = clip.selection[name] if clip.selection else name
+                first = None if _is_plain(bake.header(stored[source]), source) else clip[stored[source]][name]
                 if isinstance(first, Sidecar):
                     self.sidecars[name] = type(first)
                 else:
@@ -120,6 +125,12 @@ class Footage:
                     )
                 elements[name] = element
         return elements, sidecars
+
+
+def _is_plain(header: Header | None, name: str) -> bool:
+    """Tell from a frame's header, which is far quicker than reading it, that an element is no sidecar or instances."""
+    classes = header.facts.get("classes") if header else None
+    return isinstance(classes, dict) and classes.get(name) not in _NOT_PLAIN
 
 
 def deliver(delivery: Delivery, footage: Footage, bakery: Bakery) -> tuple[Camera, Columns, dict[str, Any]]:
@@ -158,7 +169,8 @@ def deliver(delivery: Delivery, footage: Footage, bakery: Bakery) -> tuple[Camer
             elements, beside = footage.parts(frame)
             placed = sidecars.publish(beside, elements, number, stamp(frame))
             elements = repainted | elements
-            paints = usd_look.primvars_of(elements, painted, frame * take.frame_duration)
+            with part("painting materials"):
+                paints = usd_look.primvars_of(elements, painted, frame * take.frame_duration)
             shown = prototypes.publish(elements)
             facts = _publish_frame(folder, number, stamp(frame), elements, paints, placed, shown, paths, take)
             bakery.progress.advance("delivery")
@@ -190,9 +202,10 @@ def deliver(delivery: Delivery, footage: Footage, bakery: Bakery) -> tuple[Camer
     look = usd_look.Look(camera, lights_of(delivery), delivery.sky, materials, textures, dome)
     files = {number: name for number, (name, _) in frames.items()}
     layout = usd_writer.Layout(paths, files, MANIFEST, STILL, moving, resting, sorted(prototypes.layers), parts)
-    folder.publish(MANIFEST, lambda file: usd_writer.write_manifest(file, moving))
-    folder.publish(STAGE, lambda file: usd_writer.write_stage(file, layout, look, take.fps, take.time_scale))
-    overlays = [_publish_overlay(space, camera, files, bakery) for space in delivery.spaces]
+    staged = stamp_of(json.dumps(vars(layout)), look, float(take.fps), float(take.time_scale))
+    folder.publish(MANIFEST, lambda file: usd_writer.write_manifest(file, moving), staged)
+    folder.publish(STAGE, lambda file: usd_writer.write_stage(file, layout, look, take.fps, take.time_scale), staged)
+    overlays = [_publish_overlay(space, camera, files, staged, bakery) for space in delivery.spaces]
     seconds = time.perf_counter() - began
     bakery.progress.end("delivery", seconds)
     columns: Columns = {}
@@ -206,12 +219,13 @@ def deliver(delivery: Delivery, footage: Footage, bakery: Bakery) -> tuple[Camer
     return camera, columns, report | ({"keyframes": keyframes} if keyframes else {})
 
 
-def _publish_overlay(space: Space, camera: Camera, numbers: Collection[int], bakery: Bakery) -> str:
+def _publish_overlay(space: Space, camera: Camera, numbers: Collection[int], staged: str, bakery: Bakery) -> str:
     from vitriol.formats.usd_camera import camera_times
     from vitriol.formats.usd_overlay import write_overlay
 
     name, times = overlay_file(space), camera_times(numbers, bakery.take.frame_duration)
-    bakery.folder.publish(name, lambda file: write_overlay(file, STAGE, space, camera, times, bakery.take.fps))
+    fps, stamp = bakery.take.fps, stamp_of(staged, space)
+    bakery.folder.publish(name, lambda file: write_overlay(file, STAGE, space, camera, times, fps), stamp)
     bakery.notices.say(f"{STAGE} is in {Space()}. To line up with your scene, which is in {space}, load {name}.")
     return name
 

@@ -12,6 +12,7 @@ from pathlib import Path
 from typing import IO, Any
 
 from vitriol.core.errors import VitriolError, VitriolWarning
+from vitriol.core.stopwatch import part
 from vitriol.formats.saving import NO_ROOM
 from vitriol.shot.store import file_crc, write_atomically
 
@@ -78,6 +79,10 @@ class OutputFolder:
     def free_bytes(self) -> int:
         return shutil.disk_usage(self.path).free
 
+    def size_of(self, *starts: str) -> int:
+        """Return the bytes of this run's files whose names begin with any of `starts`."""
+        return sum(self._written[name][-1]["size"] for name in self._current if name.startswith(starts))
+
     def check_free(self, names: Iterable[str]) -> None:
         """Refuse to go on if a stranger's file stands where one of these will be written."""
         for name in names:
@@ -119,9 +124,10 @@ class OutputFolder:
         self.check_free([name])
         path, draft = self.path / name, self._scratch / Path(name).name
         try:
-            facts = write(draft)
-            status = draft.stat()
-            record = {"name": name, "size": status.st_size, "modified": status.st_mtime_ns, "crc": file_crc(draft)}
+            with part(f"writing {path.suffix}"):
+                facts = write(draft)
+                status = draft.stat()
+                record = {"name": name, "size": status.st_size, "modified": status.st_mtime_ns, "crc": file_crc(draft)}
             record |= {"stamp": stamp, "facts": facts if isinstance(facts, dict) else {}}
             self._set_aside_if_edited(name)
             with self._journal.open("a", encoding="ascii") as journal:

@@ -9,6 +9,7 @@ from typing import Any
 
 from vitriol.core.device import Device, use_device
 from vitriol.core.errors import VitriolError, unknown
+from vitriol.core.stopwatch import stage
 from vitriol.shot.baking import Bake, Bakery
 from vitriol.shot.clips import Call
 from vitriol.shot.folder import OutputFolder
@@ -18,6 +19,8 @@ from vitriol.shot.orders import Order
 from vitriol.shot.parameters import resolve
 from vitriol.shot.progress import Notices, Progress
 from vitriol.shot.take import Delivery, Take
+
+START, IMPORTING = "start-up", "importing"
 
 
 @dataclass(frozen=True)
@@ -44,10 +47,14 @@ def planned(order: Order, progress: Progress, passes: Sequence[str] = ()) -> Ite
     """Plan the passes that an order delivers, or those named, having refused any that cannot run. It writes nothing."""
     notices = Notices(progress)
     take = Take(order.quality, order.fps, order.start, order.time_scale, order.seed, order.frames, notices.say)
-    with notices.catching(), loaded(order.shot) as script:
+    with notices.catching(), contextlib.ExitStack() as stack:
+        with stage(START, IMPORTING):
+            script = stack.enter_context(loaded(order.shot))
         values = resolve(script.parameters, order.parameters)
-        device = use_device(order.device, order.threads)
-        delivery, calls = script.build(take, values)
+        with stage(START, "starting the device"):
+            device = use_device(order.device, order.threads)
+        with stage(START, "the shot function"):
+            delivery, calls = script.build(take, values)
         if order.camera is not None:
             from vitriol.shot.filming import users_camera
 
@@ -56,7 +63,8 @@ def planned(order: Order, progress: Progress, passes: Sequence[str] = ()) -> Ite
         folder = OutputFolder(out, None if order.cache is None else Path(order.cache).expanduser().absolute())
         last = folder.last_takes() if order.pinned is None else order.pinned
         pinned = {name: last[name] for name in order.pins if name in last}
-        graph = Graph(calls, take, device.backend, pinned)
+        with stage(START, "cache keys"):
+            graph = Graph(calls, take, device.backend, pinned)
         for name in (*passes, *order.pins):
             if name not in graph.nodes:
                 raise unknown("pass", name, graph.nodes)

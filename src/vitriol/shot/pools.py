@@ -13,6 +13,8 @@ from typing import Any, Protocol
 
 from vitriol.core.errors import VitriolError
 from vitriol.core.extras import require
+from vitriol.core.stopwatch import part
+from vitriol.shot.claims import WAITING
 from vitriol.shot.orders import Task, as_json
 
 PATIENCE = 120.0
@@ -56,7 +58,7 @@ class LocalPool:
                 process.kill()
         self._threads.shutdown(cancel_futures=True)
         for process in self._processes:
-            with contextlib.suppress(OSError):
+            with contextlib.suppress(OSError), part(WAITING):
                 process.communicate()
 
     def _hand_over(self, text: str) -> str:

@@ -9,8 +9,8 @@ from pathlib import Path
 ENGINE = Path(__file__).resolve().parents[1]
 RECIPES = ENGINE / "recipes"
 _STANDARD_LIBRARY = Path(sysconfig.get_path("stdlib")).resolve()
-_NEVER_KEYED = ("cli", "viewer", "recipes")
-_OUTPUT_ONLY = ("render", "formats/usd_writer.py", "formats/usd_look.py", "formats/usd_frames.py", "formats/movie.py")
+_NEVER_KEYED = ("cli/", "viewer/", "recipes/")
+_OUTPUT_ONLY = ("render/", "formats/usd_writer.py", "formats/usd_look.py", "formats/usd_frames.py", "formats/movie.py")
 
 
 @functools.cache
@@ -35,12 +35,19 @@ def is_user_module(name: str) -> bool:
 @functools.cache
 def engine_digest(with_output: bool = False) -> str:
     """Return a digest of the engine's source. The renderer and the writers count only `with_output`."""
-    left_out = [ENGINE / name for name in _NEVER_KEYED + (() if with_output else _OUTPUT_ONLY)]
+    left_out = _NEVER_KEYED + (() if with_output else _OUTPUT_ONLY)
     digest = hashlib.sha256(" ".join(map(library_version, ("numpy", "quadrants"))).encode())
-    for path in sorted(ENGINE.rglob("*.py")):
-        if not any(map(path.is_relative_to, left_out)):
-            digest.update(path.relative_to(ENGINE).as_posix().encode() + b"\0" + path.read_bytes())
+    for name, contents in _sources():
+        if not name.startswith(left_out):
+            digest.update(name.encode() + b"\0" + contents)
     return digest.hexdigest()
+
+
+@functools.cache
+def _sources() -> list[tuple[str, bytes]]:
+    """Return the name of each of the engine's files, and a digest of it."""
+    start, files = len(ENGINE.as_posix()) + 1, ENGINE.rglob("*.py")
+    return sorted((path.as_posix()[start:], hashlib.sha256(path.read_bytes()).digest()) for path in files)
 
 
 def library_version(module: str) -> str:

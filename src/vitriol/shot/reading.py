@@ -96,7 +96,9 @@ def open_run(out: str | os.PathLike[str]) -> Run:
 
 def open_delivery(run: Run | str | os.PathLike[str]) -> Run:
     """Return the run that a folder's delivered files show, even if passes have been run there since."""
-    folder = run.out if isinstance(run, Run) else open_run(run).out
+    folder = run.out if isinstance(run, Run) else Path(run).expanduser().absolute()
+    if not (folder / _DELIVERED).is_file():
+        open_run(folder)  # It explains a folder that holds no run at all.
     return _opened(folder, _DELIVERED, f"The run in {folder} has not delivered yet. Finish it with `vitriol run`.")
 
 
@@ -128,7 +130,10 @@ def record_plan(name: str, delivery: Delivery, bakes: Mapping[Call, Bake], baker
         "hidden": list(delivery.hidden),
     }
     entry = Entry(folder.cache / f"look-{stamp_of(look)}")
-    entry.write(0, look, {})
+    try:
+        entry.read(0)
+    except UnusableFrame:
+        entry.write(0, look, {})
     plan: dict[str, Any] = {
         "version": _VERSION,
         "shot": name,

@@ -9,6 +9,7 @@ from typing import Any
 
 from vitriol.core.camera import Camera
 from vitriol.core.errors import VitriolError
+from vitriol.core.stopwatch import stage, timed
 from vitriol.shot.baking import Bake, Bakery
 from vitriol.shot.clips import Call
 from vitriol.shot.crew import Crew, check_crew
@@ -17,12 +18,15 @@ from vitriol.shot.graph import changes
 from vitriol.shot.layering import asked_for, layers_file
 from vitriol.shot.loading import ShotSource
 from vitriol.shot.orders import Order
-from vitriol.shot.planning import Plan, planned
+from vitriol.shot.planning import IMPORTING, START, Plan, planned
 from vitriol.shot.pools import cluster_at
 from vitriol.shot.previewing import MOVIE, SHEET, Previewer, picture_file
+from vitriol.shot.profiling import profile_of, profile_table
 from vitriol.shot.progress import Progress
 from vitriol.shot.reading import REPORT, Run, open_run, record_delivery, record_plan
 from vitriol.shot.take import Delivery
+
+_DRAWING = "drawing"
 
 
 def run(
@@ -46,6 +50,7 @@ def run(
     cache: str | Path | None = None,
     workers: int | None = None,
     scheduler: str | None = None,
+    profile: bool = False,
     progress: Progress | None = None,
 ) -> Run:
     """Run a shot, which is a recipe's name, a Python file or a shot function, reusing what `out` has cached.
@@ -59,6 +64,7 @@ def run(
     cache: the folder for the passes' frames, which runs can share; by default in `out`.
     workers: how many processes make the frames that do not depend on each other. By default, as many as pay.
     scheduler: the address of a Dask scheduler, whose workers then make those.
+    profile: say where the time and memory went, and put that in the report.
     The rest are as in `Take` and `use_device`.
     """
     passes, pins = ((names,) if isinstance(names, str) else tuple(names) for names in (passes, pins))
@@ -66,19 +72,25 @@ def run(
         shot, parameters or {}, None if out is None else Path(out), None if cache is None else Path(cache), frames,
         quality, fps, start, time_scale, seed, camera, device, threads, pins,
     )  # fmt: skip
-    return carry_out(order, progress or Progress(), preview, layers, passes, workers, scheduler)
+    return carry_out(order, progress or Progress(), preview, layers, passes, workers, scheduler, profile=profile)
 
 
 def carry_out(
     order: Order, progress: Progress, preview: bool = True, layers: bool | str | Sequence[str] = False,
     passes: Sequence[str] = (), workers: int | None = None, scheduler: str | None = None, first_look: bool = True,
+    profile: bool = False, began: float | None = None,
 ) -> Run:  # fmt: skip
-    """Do as `run` does."""
-    began, asked = time.perf_counter(), asked_for(layers)
+    """Do as `run` does. `began` is the `time.perf_counter` of the program's start, if that is to count."""
+    began, asked = began or time.perf_counter(), asked_for(layers)
     check_crew(order, workers, scheduler)
     if passes and asked is not None:
         raise VitriolError("--pass delivers nothing, so there would be no layers. Leave out one of the two.")
-    with cluster_at(scheduler) as cluster, planned(order, progress, passes) as plan, plan.bakery.folder.opened():
+    with (
+        timed(began, (START, IMPORTING)) if profile else contextlib.nullcontext() as watch,
+        cluster_at(scheduler) as cluster,
+        planned(order, progress, passes) as plan,
+        plan.bakery.folder.opened(),
+    ):
         bakery, folder, notices = plan.bakery, plan.bakery.folder, plan.bakery.notices
         crew = Crew(plan.order, workers, cluster, notices, time.perf_counter() - began)
         folder.check_free([REPORT] if passes else _outputs(bakery, preview, asked is not None))
@@ -87,12 +99,14 @@ def carry_out(
             notices.warn(f"USD takes the backslash in {folder.path} for a slash. Move the folder to open its stage.")
         report = _settings(plan)
         try:
-            report["plan"] = record_plan(plan.name, plan.delivery, plan.bakes, bakery)
-            _explain(plan.bakes.values(), bakery)
+            with stage(START):
+                report["plan"] = record_plan(plan.name, plan.delivery, plan.bakes, bakery)
+                _explain(plan.bakes.values(), bakery)
             if preview and first_look and not passes:
                 _first_look(plan.name, plan.delivery, plan.bakes, bakery)
             for bake in plan.bakes.values():
-                bake.complete(crew)
+                with stage(bake.stage):
+                    bake.complete(crew)
                 folder.remember_take(bake.node.name, bake.node.parts)
             if not passes:
                 report |= _finish(plan, crew, preview, asked)
@@ -100,12 +114,15 @@ def carry_out(
         finally:
             report["passes"] = {bake.node.name: bake.report() for bake in plan.bakes.values()}
             report |= {"seconds": time.perf_counter() - began, "said": notices.lines, "warnings": notices.warnings}
+            report |= {"profile": profile_of(watch, plan)} if watch else {}
             text = json.dumps(report, indent=1, default=_plain)
             # A report that cannot be written must not hide why the run stopped.
             with contextlib.nullcontext() if report["complete"] else contextlib.suppress(OSError):
                 folder.publish(REPORT, lambda file: file.write_text(text))
         if not passes:
             folder.remove_stale()
+    for line in profile_table(report["profile"]).splitlines() if profile else ():
+        progress.say(line)
     return open_run(folder.path)
 
 
@@ -159,24 +176,30 @@ def _first_look(title: str, delivery: Delivery, bakes: dict[Call, Bake], bakery:
     if frame < bakery.length and any(bake.missing() for bake in bakes.values()):
         bakery.notices.say(f"Making frame {bakery.take.number(frame)} for a first look.")
         for bake in bakes.values():
-            bake.make_first(frame)
-        previewer = Previewer(title, delivery, Footage(delivery, bakes, frame), delivery.camera, bakery)
-        bakery.notices.say(f"The first picture is {previewer.show(frame)}.")
+            with stage(bake.stage):
+                bake.make_first(frame)
+        with stage("preview", _DRAWING):
+            previewer = Previewer(title, delivery, Footage(delivery, bakes, frame), delivery.camera, bakery)
+            bakery.notices.say(f"The first picture is {previewer.show(frame)}.")
 
 
 def _finish(plan: Plan, crew: Crew, preview: bool, layers: Sequence[str] | None) -> dict[str, Any]:
     title, delivery, bakes, bakery = plan.name, plan.delivery, plan.bakes, plan.bakery
-    footage = Footage(delivery, bakes, bakery.length)
-    record_delivery(bakery.folder.path, None)
-    camera, columns, delivered = deliver(delivery, footage, bakery)
-    record_delivery(bakery.folder.path, delivered)
-    previewer, report = Previewer(title, delivery, footage, camera, bakery), {"delivery": delivered}
+    with stage("delivery"):
+        footage = Footage(delivery, bakes, bakery.length)
+        record_delivery(bakery.folder.path, None)
+        camera, columns, delivered = deliver(delivery, footage, bakery)
+        record_delivery(bakery.folder.path, delivered)
+    with stage("preview") if preview else contextlib.nullcontext():
+        previewer, report = Previewer(title, delivery, footage, camera, bakery), {"delivery": delivered}
     if layers is None:
         previewer.keep_current_layers()
     else:
-        report["layers"] = previewer.complete_layers(columns, layers)
+        with stage("layers", _DRAWING):
+            report["layers"] = previewer.complete_layers(columns, layers)
     if preview:
-        report["preview"] = previewer.complete(crew)
+        with stage("preview", _DRAWING):
+            report["preview"] = previewer.complete(crew)
     else:
         previewer.keep_if_current()
     return report

@@ -11,15 +11,18 @@ import math
 import os
 import re
 import struct
+import threading
 import uuid
 import zlib
 from collections.abc import Iterable, Iterator, Mapping
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, BinaryIO
 
 import numpy as np
 
+from vitriol.core.device import current_device
 from vitriol.core.errors import VitriolError
 from vitriol.core.memory import check_memory
 from vitriol.core.record import decode, encode
@@ -31,6 +34,7 @@ _MAGIC = b"VITRIOL\0"
 _PREFIX = struct.Struct("<8sIQI")
 _LARGE = 1 << 15
 _CHUNK = 1 << 20
+_MOST_WRITERS = 8
 _BLOB_NAME = re.compile(r"[0-9a-f]{8}-\d+-\d+")
 _KINDS = "biufcSU"
 _DTYPE = re.compile(rf"[<>|][{_KINDS}][1-9]\d{{0,8}}")  # NumPy would parse any other text as a Python literal.
@@ -65,21 +69,19 @@ class Entry:
         """Store a frame, which appears whole or not at all."""
         (self.folder / "arrays").mkdir(parents=True, exist_ok=True)
         arrays: list[dict[str, Any]] = []
-        inline: list[Any] = []
+        contents: list[memoryview] = []
 
         def keep(array: np.ndarray) -> int:
             if array.dtype.kind not in _KINDS:
                 raise VitriolError(f"An array of {array.dtype} cannot be stored in a frame. Use numbers or text.")
-            data = _bytes_of(np.ascontiguousarray(array))
-            crc = zlib.crc32(data)
-            arrays.append({"dtype": array.dtype.str, "shape": array.shape, "crc": crc})
-            if len(data) >= _LARGE:
-                arrays[-1]["blob"] = self._write_blob(data, crc)
-            else:
-                inline.append(data)
+            contents.append(_bytes_of(np.ascontiguousarray(array)))
+            arrays.append({"dtype": array.dtype.str, "shape": array.shape})
             return len(arrays) - 1
 
         stored = encode(value, keep, check_record)
+        for item, placed in zip(arrays, self._place_all(contents), strict=True):
+            item |= placed
+        inline = [data for data in contents if len(data) < _LARGE]
         content = {"entry": self.folder.name, "frame": frame, "value": stored, "arrays": arrays}
         digest = hashlib.sha256(json.dumps(content).encode()).hexdigest()[:32]
         text = json.dumps({**content, "digest": digest, "facts": facts}).encode()
@@ -156,6 +158,25 @@ class Entry:
             array = _read(stream, item, verify=self._sound.get(item["blob"]) != modified)
         self._sound[item["blob"]] = modified
         return array
+
+    def _place_all(self, contents: list[memoryview]) -> list[dict[str, Any]]:
+        """Write the large ones among some arrays, side by side if that pays. Return each one's CRC and blob."""
+        turns: dict[int, threading.Lock] = {}  # Two arrays with one CRC must not both find its name free.
+
+        def place(data: memoryview) -> dict[str, Any]:
+            crc = zlib.crc32(data)
+            if len(data) < _LARGE:
+                return {"crc": crc}
+            with turns.setdefault(crc, threading.Lock()):
+                return {"crc": crc, "blob": self._write_blob(data, crc)}
+
+        huge = sorted((n for n, data in enumerate(contents) if len(data) >= _CHUNK), key=lambda n: -len(contents[n]))
+        placed: dict[int, dict[str, Any]] = {}
+        # Kernels hold Python's lock, so a writer could not run beside the next frame. It uses their cores instead.
+        if len(huge) > 1 and (threads := current_device().threads) > 1:
+            with ThreadPoolExecutor(min(threads, _MOST_WRITERS)) as pool:
+                placed = dict(zip(huge, pool.map(place, (contents[n] for n in huge)), strict=True))
+        return [placed.get(n) or place(data) for n, data in enumerate(contents)]
 
     def _write_blob(self, data: memoryview, crc: int) -> str:
         # CRC-32 is several times quicker than a strong hash. Comparing the bytes makes up for its collisions.

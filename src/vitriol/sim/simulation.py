@@ -1,6 +1,7 @@
 """The step loop."""
 
 import collections
+import functools
 import math
 import time
 from collections.abc import Callable, Sequence
@@ -11,6 +12,7 @@ import numpy as np
 
 from vitriol.core.errors import VitriolError, check_positive, check_range
 from vitriol.core.stepping import FrameReport, Unsound
+from vitriol.core.stopwatch import part
 from vitriol.sim.clock import Clock
 from vitriol.sim.soundness import first_fault
 from vitriol.sim.world import World
@@ -75,20 +77,25 @@ class Simulation:
             if isinstance(error, _Blamed) or (fault := first_fault(self.world)) is None:
                 raise
         else:
-            if (fault := first_fault(self.world)) is None:
+            if (fault := self._fault()) is None:
                 return report
         raise Unsound(f"{fault[0].upper()}{fault[1:]} is NaN or infinite. To find the operator, set careful=True.")
+
+    def _fault(self) -> str | None:
+        with part("looking for NaN"):
+            return first_fault(self.world)
 
     def _call(self, place: int, name: str, clock: Clock) -> None:
         step, which = self.steps[place], f"{name}, step {place + 1} of {len(self.steps)},"
         try:
-            step(self.world, clock)
+            with part(f"step {place + 1}, a lambda" if name == "<lambda>" else name):
+                step(self.world, clock)
         except Exception as error:
             error.add_note(f"In {which} at {clock.time:.3f} s.")
             raise
         # A solver that is handed NaN hides where it came from, and a user's operator is the likeliest source.
         is_own = str(getattr(step, "__module__", "")).startswith("vitriol.sim.")
-        if (self.careful or not is_own) and (fault := first_fault(self.world)):
+        if (self.careful or not is_own) and (fault := self._fault()):
             remedy = "Lower its strength, or lower cfl." if is_own else "Look in it for a division by zero."
             raise _Blamed(f"{which} made {fault} NaN or infinite at {clock.time:.3f} s. {remedy}")
 
@@ -96,15 +103,17 @@ class Simulation:
         world, taken, known_notes = self.world, 0, len(self.world.notes)
         costs: dict[str, float] = collections.defaultdict(float)
         while world.time < end:
-            left = self._substeps_left(end - world.time, taken)
+            with part("choosing substeps"):
+                left = self._substeps_left(end - world.time, taken)
             dt = (end - world.time) / left
             for place, step in enumerate(self.steps):
-                name, began = getattr(step, "__name__", type(step).__name__), time.perf_counter()
+                name, began = _name_of(step), time.perf_counter()
                 self._call(place, name, self._clock(place, dt, seed))
                 costs[name] += time.perf_counter() - began
             world.move_to(end if left == 1 else world.time + dt)
             taken += 1
-        return FrameReport(taken, world.ledger(), tuple(world.notes[known_notes:]), dict(costs))
+        with part("the ledger"):
+            return FrameReport(taken, world.ledger(), tuple(world.notes[known_notes:]), dict(costs))
 
     def _clock(self, place: int, dt: float, seed: int = 0) -> Clock:
         world = self.world
@@ -129,3 +138,8 @@ class Simulation:
                 f"max_substeps is {self.max_substeps}. Raise that, or use larger cells or less tension."
             )
         return min(max(wanted, stable), self.max_substeps - taken)
+
+
+def _name_of(step: Operator) -> str:
+    inner = step.func if isinstance(step, functools.partial) else step
+    return getattr(inner, "__name__", type(inner).__name__)

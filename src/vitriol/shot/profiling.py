@@ -1,0 +1,108 @@
+"""Where a run's time and memory went: the "profile" of its report, and a table of that."""
+
+import contextlib
+import dataclasses
+from collections.abc import Iterator, Mapping
+from pathlib import Path
+from typing import Any
+
+from vitriol.core.stopwatch import REST, Stopwatch
+from vitriol.shot.baking import Bake
+from vitriol.shot.planning import START, Plan
+
+_LOADING = "loading kernels"
+_KERNELS_SHOWN = 6
+_PARTS_SHOWN = 7
+_LEAST_SHARE = 0.005  # Of the run. Smaller parts share a row.
+
+
+def profile_of(watch: Stopwatch, plan: Plan) -> dict[str, Any]:
+    """Return the profile so far. Sizes are in bytes, and the stages' seconds add up to the whole."""
+    folder, tally, bakes = plan.bakery.folder, watch.tally, {bake.stage: bake for bake in plan.bakes.values()}
+    extras = {name: _pass_facts(bake) for name, bake in bakes.items()}
+    pictures = folder.size_of("preview", "sheet.png")
+    extras |= {"preview": {"disk": pictures}, "layers": {"disk": folder.size_of("layers/")}}
+    extras["delivery"] = {"disk": folder.size_of("") - pictures - extras["layers"]["disk"]}
+    watch.move_to(watch.place)
+    stages: dict[str, dict[str, Any]] = {START: {}}
+    stages |= {_LOADING: {"seconds": sum(tally.loading.values()), "parts": {}}} if tally.launches else {}
+    for name in dict.fromkeys([START, *bakes, "delivery", "layers", "preview", REST]):
+        spent = {part: each for (owner, part), each in watch.spent.items() if owner == name}
+        if spent:
+            parts = {part: dataclasses.asdict(spent[part]) for part in sorted(spent, key=lambda p: -spent[p].seconds)}
+            seconds = sum(each.seconds for each in spent.values())
+            stages[name] = {"seconds": seconds, "memory": int(watch.peaks[name]), **extras.get(name, {})}
+            stages[name]["parts"] = parts
+    kernels = {
+        name: {"seconds": tally.seconds[name], "launches": tally.launches[name], "loading": tally.loading[name]}
+        for name in sorted(tally.launches, key=lambda name: -tally.seconds[name])
+    }
+    return {"seconds": sum(each["seconds"] for each in stages.values()), "stages": stages, "kernels": kernels}
+
+
+def _pass_facts(bake: Bake) -> dict[str, Any]:
+    frames: dict[str, list[Any]] = {"made": [], "by_workers": [], "cached": []}
+    for frame, header in bake.headers.items():
+        way = "made" if frame in bake.made else "by_workers" if frame in bake.lacked else "cached"
+        frames[way].append(header.facts["seconds"])
+    return {
+        "disk": sum(map(_file_size, bake.shelf.folder.rglob("*"))),
+        "substeps": sum(header.facts["substeps"] for frame, header in bake.headers.items() if frame in bake.made),
+        **{way: {"frames": len(seconds), "seconds": sum(seconds)} for way, seconds in frames.items()},
+    }
+
+
+def _file_size(path: Path) -> int:
+    with contextlib.suppress(OSError):  # Another run may be renaming files in the same cache.
+        return path.stat().st_size if path.is_file() else 0
+    return 0
+
+
+def profile_table(profile: Mapping[str, Any]) -> str:
+    """Return a profile's stages, their largest parts and the top kernels, as text."""
+    whole, stages, kernels = profile["seconds"], profile["stages"], profile["kernels"]
+
+    def row(label: str, seconds: float, *more: str) -> list[str]:
+        return [label, f"{seconds:.2f}", f"{seconds / whole:.0%}", *more]
+
+    rows = [["Stage", "Seconds", "Share", "Memory", "Disk", ""]]
+    for name, stage in stages.items():
+        sizes = [_size(stage[key]) if key in stage and name != REST else "" for key in ("memory", "disk")]
+        remark = f"{len(kernels)} loaded or compiled" if name == _LOADING else "; ".join(_remarks(stage))
+        rows.append(row(name, stage["seconds"], *sizes, remark))
+        large = [part for part, each in stage["parts"].items() if each["seconds"] >= _LEAST_SHARE * whole]
+        shown = [part for part in large if part != REST][:_PARTS_SHOWN]
+        for part in shown:
+            each = stage["parts"][part]
+            rows.append(row(f"  {part}", each["seconds"], "", "", _traffic([each], stage.get("substeps", 0))))
+        rest = stage["seconds"] - sum(stage["parts"][part]["seconds"] for part in shown)
+        if shown and rest >= _LEAST_SHARE * whole:
+            rows.append(row(f"  {REST}", rest, "", "", ""))
+    rows.append(row("total", whole, _size(max(each.get("memory", 0) for each in stages.values())), "", ""))
+    top = [(name, each) for name, each in kernels.items() if each["seconds"]][:_KERNELS_SHOWN]
+    if top:
+        rows += [[""] * 6, ["Kernel", "Seconds", "Share", "Launches", "", ""]]
+        rows += [row(name, each["seconds"], f"{each['launches']:,}", "", "") for name, each in top]
+    first, *widths, _ = (max(map(len, column)) for column in zip(*rows, strict=True))
+    lines = ([label.ljust(first), *map(str.rjust, cells, widths), remark] for label, *cells, remark in rows)
+    return "\n".join("  ".join(line).rstrip() for line in lines)
+
+
+def _remarks(stage: Mapping[str, Any]) -> Iterator[str]:
+    if stage.get("substeps"):
+        yield f"{stage['substeps']:,} substeps"
+    for way, words in (("by_workers", "by workers"), ("cached", "cached")):
+        if count := stage.get(way, {}).get("frames"):
+            yield f"{count} frame{'s' * (count > 1)} {words}, made in {stage[way]['seconds']:.1f} s"
+    if traffic := _traffic(list(stage["parts"].values()), stage.get("substeps", 0)):
+        yield traffic
+
+
+def _traffic(parts: list[Mapping[str, Any]], substeps: int) -> str:
+    """Describe the copies to and from a GPU. Each download waits for it."""
+    up, down, size = (sum(each[key] for each in parts) / (substeps or 1) for key in ("uploads", "downloads", "copied"))
+    return f"{up:,.0f} uploads, {down:,.0f} waits, {_size(size)}{' a substep' * bool(substeps)}" if up or down else ""
+
+
+def _size(count: float) -> str:
+    return f"{count / 1e9:.1f} GB" if count >= 1e9 else f"{count / 1e6:.{int(count < 1e7)}f} MB"
