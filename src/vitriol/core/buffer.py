@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from vitriol.core.costs import count_copy
-from vitriol.core.device import current_device, qd
+from vitriol.core.device import current_device, gpu_in_use, qd
 
 _ALIGNMENT = 32  # The bytes of a row.
 
@@ -19,10 +19,11 @@ class Buffer:
     kernel takes the buffer.
     """
 
-    __slots__ = ("_device", "_device_is_current", "_host", "_host_is_current")
+    __slots__ = ("_device", "_device_is_current", "_host", "_host_is_current", "dtype", "shape")
 
     def __init__(self, host: np.ndarray) -> None:
-        self._host = np.ascontiguousarray(host)
+        self._host: Any = np.ascontiguousarray(host)
+        self.shape, self.dtype = self._host.shape, self._host.dtype
         self._device: Any = None
         self._host_is_current = True
         self._device_is_current = False
@@ -30,13 +31,21 @@ class Buffer:
     @classmethod
     def empty(cls, shape: int | tuple[int, ...], dtype: Any = np.float32) -> "Buffer":
         """Return a buffer for a kernel to fill."""
-        buffer = cls(aligned(shape, dtype))
-        buffer._device_is_current = True
-        return buffer
+        return cls._blank(shape, dtype, zeroed=False)
 
     @classmethod
     def zeros(cls, shape: int | tuple[int, ...], dtype: Any = np.float32) -> "Buffer":
-        return cls(aligned(shape, dtype, zeroed=True))
+        return cls._blank(shape, dtype, zeroed=True)
+
+    @classmethod
+    def _blank(cls, shape: int | tuple[int, ...], dtype: Any, zeroed: bool) -> "Buffer":
+        """With a GPU, neither side has memory until it is used, and both start as zeros."""
+        if not gpu_in_use():
+            return cls(aligned(shape, dtype, zeroed))
+        buffer = cls(np.zeros(0, dtype))
+        buffer.shape = tuple(map(int, shape)) if isinstance(shape, tuple) else (int(shape),)
+        buffer._host, buffer._device_is_current = None, True
+        return buffer
 
     @classmethod
     def of(cls, values: np.ndarray, dtype: Any = np.float32) -> "Buffer":
@@ -47,20 +56,22 @@ class Buffer:
 
     def like(self, length: int) -> "Buffer":
         """Return an unfilled buffer of the same kind with `length` rows."""
-        return Buffer.empty((length, *self._host.shape[1:]), self._host.dtype)
+        return Buffer.empty((length, *self.shape[1:]), self.dtype)
 
     def __len__(self) -> int:
-        return len(self._host)
+        return self.shape[0]
 
     @property
     def width(self) -> int:
         """How many numbers make one row."""
-        return 1 if self._host.ndim == 1 else self._host.shape[1]
+        return 1 if len(self.shape) == 1 else self.shape[1]
 
     def read(self) -> np.ndarray:
         """Return the values, which the caller must not change."""
+        if self._host is None:
+            self._host = aligned(self.shape, self.dtype, zeroed=True)
         if not self._host_is_current:
-            self._host[...] = self._device.to_numpy()[: len(self._host)]
+            self._host[...] = self._device.to_numpy()[: len(self)]
             self._host_is_current = True
             count_copy(self._host.nbytes, to_host=True)
         return self._host
@@ -76,15 +87,15 @@ class Buffer:
     def constant(self) -> Any:
         """The argument for a kernel that only reads."""
         if not current_device().is_gpu:
-            return at_least_one(self._host)
+            return at_least_one(self.read())
         if self._device is None:
-            shape = at_least_one(self._host).shape
-            dtype = qd.f32 if self._host.dtype == np.float32 else qd.i32
-            self._device = qd.ndarray(dtype if len(shape) == 1 else qd.types.vector(shape[1], dtype), shape[0])
-        if not self._device_is_current:
-            self._device.from_numpy(at_least_one(self._host))
-            self._device_is_current = True
+            dtype = qd.f32 if self.dtype == np.float32 else qd.i32
+            element = dtype if len(self.shape) == 1 else qd.types.vector(self.width, dtype)
+            self._device = qd.ndarray(element, max(len(self), 1))
+        if not self._device_is_current and len(self):
+            self._device.from_numpy(self._host)
             count_copy(self._host.nbytes, to_host=False)
+        self._device_is_current = True
         return self._device
 
     @property

@@ -64,6 +64,11 @@ def current_device() -> Device:
     return _current or use_device("cpu")
 
 
+def gpu_in_use() -> bool:
+    """Say whether a GPU has been started, without starting anything."""
+    return _current is not None and _current.is_gpu
+
+
 def available_threads() -> int:
     return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
@@ -103,6 +108,6 @@ def _start(device: Device) -> bool:
     with contextlib.redirect_stdout(io.StringIO()):
         qd.init(
             arch=arch, enable_fallback=False, cpu_max_num_threads=device.threads, log_level=qd.ERROR, **short_loops,
-            cfg_optimization=device.is_gpu,  # It is most of a branching kernel's compile time, and LLVM does it again.
+            cfg_optimization=False,  # It is most of a branching kernel's compile time, and the back ends do it again.
         )  # fmt: skip
     return True

@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from vitriol.core.device import gpu_in_use
 from vitriol.core.errors import VitriolError, unknown
 from vitriol.core.kernels import AnyArray, Buffer, Ints, Static, in_runs_of, kernel, qd
 from vitriol.core.record import record
@@ -90,7 +91,7 @@ class Particles:
                 self._add_column(name, values, count)
         if count:
             self._columns = {
-                name: Buffer(np.concatenate([column.read(), self._fitted(name, given.get(name, np.zeros(())), count)]))
+                name: _joined(column, self._fitted(name, given.get(name, np.zeros(())), count))
                 for name, column in self._columns.items()
             }
             self.next_id = max(self.next_id, int(given["id"].max()) + 1)
@@ -115,12 +116,29 @@ class Particles:
         self._columns[name] = Buffer.zeros((len(self), *row), np.int32 if whole else np.float32)
 
     def _fitted(self, name: str, values: np.ndarray, count: int) -> np.ndarray:
-        column = self._columns[name].read()
+        column = self._columns[name]
         shape = (count, *column.shape[1:])
         try:
             return np.broadcast_to(values.astype(column.dtype, copy=False), shape)
         except ValueError:
             raise VitriolError(f"The particle attribute '{name}' has shape {values.shape}; give {shape}.") from None
+
+
+def _joined(column: Buffer, added: np.ndarray) -> Buffer:
+    if not gpu_in_use():
+        return Buffer(np.concatenate([column.read(), added]))
+    joined = column.like(len(column) + len(added))
+    _append(column.constant, len(column), Buffer(added).constant, len(joined), joined)
+    return joined
+
+
+@kernel
+def _append(old: AnyArray, count: int, added: AnyArray, total: int, joined: AnyArray) -> None:
+    for n in range(total):
+        if n < count:
+            joined[n] = old[n]
+        else:
+            joined[n] = added[n - count]
 
 
 @kernel

@@ -116,7 +116,7 @@ class Tiles:
         listed = np.concatenate([np.zeros((2, 3), np.int32), self.coords, self.inside])
         size = 1 << (4 * len(listed)).bit_length()
         table, neighbours = Buffer.zeros(4 * size, np.int32), Buffer.empty(27 * self.slots, np.int32)
-        _index_tiles(listed, len(listed), self.slots, table, size - 1, neighbours)
+        _index_tiles(Buffer(listed), len(listed), self.slots, table, size - 1, neighbours)
         return table, neighbours, Buffer(listed.ravel())
 
 

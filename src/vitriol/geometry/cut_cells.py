@@ -32,14 +32,24 @@ class CutCells:
         stale = (np.flatnonzero(self._changed(tiles, time, dt) | (source[2:, None] == 0)) + 16).astype(np.int32)
         if tiles is not self._tiles:
             arrays = _allocate(tiles)
-            _copy_tiles(source.astype(np.int32), tiles.slots, *(array.constant for array in self._arrays), *arrays)
+            _copy_tiles(
+                Buffer(source.astype(np.int32)), tiles.slots, *(array.constant for array in self._arrays), *arrays
+            )
             self._tiles, self._arrays = tiles, arrays
         opening, velocity, cut = self._arrays
         if len(stale):
             # Points this far out on both sides of a wall cannot be neighbours, even if it is thinner than their gap.
             margin = max([0.0] + [0.25 - 0.5 * solid.cell / self.cell for solid in self.colliders.solids])
             _cut(
-                self.colliders.view(time, dt), tiles.view, stale, len(stale), self.cell, margin, opening, velocity, cut
+                self.colliders.view(time, dt),
+                tiles.view,
+                Buffer(stale),
+                len(stale),
+                self.cell,
+                margin,
+                opening,
+                velocity,
+                cut,
             )
         closed = opening.like(len(opening))
         _close_split_cells(tiles.view, opening.constant, cut.constant, closed)

@@ -1,4 +1,4 @@
-"""Sorting particles by tile. The order is stable, and the same for any thread count, device or hint."""
+"""Sorting particles by tile. On the CPU the order is stable, and the same for any thread count or hint."""
 
 import math
 from dataclasses import dataclass
@@ -25,33 +25,14 @@ def bin_particles(position: Buffer, cell: float, reach_cells: float, hint: Tiles
 
     `hint` is a set that probably holds the particles, such as the last step's; it saves a pass over them.
     """
-    count = len(position)
     known = Tiles() if hint is None else hint
-    slots = Buffer.empty(count, np.int32)
     extra_rings = max(math.ceil(reach_cells / TILE) - 1, 0)
-    while True:
-        chunks = _chunks(count, known.slots)
-        counts, reached = Buffer.zeros(chunks * known.slots, np.int32), Buffer.zeros(chunks * known.slots, np.int32)
-        _count(
-            known.view,
-            position.constant,
-            count,
-            chunks,
-            1 / cell,
-            reach_cells - extra_rings * TILE,
-            slots,
-            counts,
-            reached,
-        )
-        tally = counts.read().reshape(chunks, -1)
-        if not tally[:, Slot.OUTSIDE].any():
-            break
-        strays = position.read()[slots.read() == Slot.OUTSIDE]
-        found = np.floor(np.nan_to_num(strays * np.float32(1 / cell), nan=1e9).clip(-1e9, 1e9)).astype(np.int64) >> 3
-        known = Tiles(np.concatenate([known.coords, found]))
+    counter = _AtOnce if current_device().is_gpu else _InRuns
+    while len((census := counter(known, position, 1 / cell, reach_cells - extra_rings * TILE)).strays):
+        found = np.floor(np.nan_to_num(census.strays * np.float32(1 / cell), nan=1e9).clip(-1e9, 1e9))
+        known = Tiles(np.concatenate([known.coords, found.astype(np.int64) >> 3]))
 
-    sides = np.bitwise_or.reduce(reached.read().reshape(chunks, -1), 0)[Slot.FIRST :]
-    tile, step = np.nonzero(sides[:, None] >> np.arange(27) & 1)
+    tile, step = np.nonzero(census.sides[Slot.FIRST :, None] >> np.arange(27) & 1)
     tiles = Tiles(known.coords[tile] + AROUND[step])
     for _ in range(extra_rings):
         tiles = tiles.grown()
@@ -61,17 +42,55 @@ def bin_particles(position: Buffer, cell: float, reach_cells: float, hint: Tiles
     # Both sets are sorted alike, so the order by old slot is the order by new slot.
     new_slot = np.concatenate([np.zeros(2, np.int32), tiles.find(known.coords)])
     starts = np.zeros(tiles.slots + 1, np.int32)
-    starts[1:] = np.cumsum(np.bincount(new_slot, tally.sum(0), tiles.slots))
-    cursors = (np.cumsum(tally.T, dtype=np.int32).reshape(-1, chunks).T - tally).ravel()
-    order, home = Buffer.empty(count, np.int32), Buffer.empty(count, np.int32)
-    _place(slots.constant, count, chunks, known.slots, cursors, new_slot, order, home)
-    return Bins(tiles, order, Buffer(starts), home)
+    starts[1:] = np.cumsum(np.bincount(new_slot, census.counts, tiles.slots))
+    bins = Bins(tiles, Buffer.empty(len(position), np.int32), Buffer(starts), Buffer.empty(len(position), np.int32))
+    census.place(Buffer(new_slot), bins)
+    return bins
 
 
-def _chunks(count: int, slots: int) -> int:
-    """Return how many runs of particles are counted side by side, each with a counter for every slot."""
-    device = current_device()
-    return max(1, min(count // 256, 4_000_000 // slots, 4096 if device.is_gpu else 2 * device.threads))
+class _InRuns:
+    """A count by the CPU, in which each run of particles has its own counter for every slot.
+
+    counts, sides: for each slot, its particles and a bit for each of the 27 tiles that they reach.
+    strays: positions in every tile that has particles and is not known.
+    """
+
+    def __init__(self, known: Tiles, position: Buffer, scale: float, reach: float) -> None:
+        count, self._slots = len(position), Buffer.empty(len(position), np.int32)
+        chunks = max(1, min(count // 256, 4_000_000 // known.slots, 2 * current_device().threads))
+        self._tally, reached = np.zeros((2, chunks, known.slots), np.int32)
+        _count(known.view, position, count, chunks, scale, reach, self._slots, self._tally.ravel(), reached.ravel())
+        self.counts, self.sides = self._tally.sum(0), np.bitwise_or.reduce(reached, 0)
+        self.strays = position.read()[self._slots.read() == Slot.OUTSIDE if self.counts[Slot.OUTSIDE] else slice(0)]
+
+    def place(self, new_slot: Buffer, bins: Bins) -> None:
+        chunks, slots = self._tally.shape
+        cursors = (np.cumsum(self._tally.T, dtype=np.int32).reshape(-1, chunks).T - self._tally).ravel()
+        _place(self._slots, len(self._slots), chunks, slots, cursors, new_slot, bins.order, bins.home)
+
+
+class _AtOnce:
+    """The same by a GPU, with a thread for each particle. Only two numbers for each tile come back from it."""
+
+    def __init__(self, known: Tiles, position: Buffer, scale: float, reach: float) -> None:
+        count, room = len(position), 256
+        self._slots, self._ranks = Buffer.empty(count, np.int32), Buffer.empty(count, np.int32)
+        while True:
+            tally, strays = Buffer.zeros(2 * known.slots, np.int32), Buffer.empty((room, 3))
+            _count_at_once(
+                known.view, position.constant, count, scale, reach, self._slots, self._ranks, tally, room, strays
+            )
+            self.counts, self.sides = tally.read().reshape(2, -1)
+            if (lost := int(self.counts[Slot.OUTSIDE])) <= room:
+                break
+            room = lost
+        self.strays = strays.read()[:lost] if lost else np.zeros((0, 3), np.float32)
+
+    def place(self, new_slot: Buffer, bins: Bins) -> None:
+        _place_at_once(
+            self._slots.constant, self._ranks.constant, len(self._slots), new_slot.constant, bins.starts.constant,
+            bins.order, bins.home,
+        )  # fmt: skip
 
 
 @func
@@ -132,3 +151,29 @@ def _place(
             cursors[chunk * stride + slot] = place + 1
             order[place] = n
             home[place] = new_slot[slot]
+
+
+@kernel
+def _count_at_once(
+    known: TilesView, position: Vecs, count: int, scale: float, reach: float, slots: Ints, ranks: Ints, tally: Ints,
+    room: int, strays: Vecs,
+) -> None:  # fmt: skip
+    for n in range(count):
+        at = position[n] * scale
+        tile = qd.floor(at, qd.i32) >> 3
+        slot = find_tile(known, tile)
+        # Only the first of a run of strays is listed.
+        if slot > 0 or n == 0 or _differs(tile, qd.floor(position[qd.max(n - 1, 0)] * scale, qd.i32) >> 3) != 0:
+            rank = qd.atomic_add(tally[slot], 1)
+            slots[n], ranks[n] = slot, rank
+            qd.atomic_or(tally[known.slots + slot], _sides_reached(at - tile * 8, reach))
+            if slot == 0 and rank < room:
+                strays[rank] = position[n]
+
+
+@kernel
+def _place_at_once(slots: Ints, ranks: Ints, count: int, new_slot: Ints, starts: Ints, order: Ints, home: Ints) -> None:
+    for n in range(count):
+        slot = new_slot[slots[n]]
+        order[starts[slot] + ranks[n]] = n
+        home[starts[slot] + ranks[n]] = slot

@@ -4,11 +4,14 @@ The surface is where the particles fill half of the space that solids leave. So 
 cloud too sparse to be half full feels no pressure and flies freely.
 """
 
+import functools
 from dataclasses import dataclass
 from typing import Any
 
-from vitriol.core.kernels import Buffer, IRows, Rows, Static, VecRows, func, in_runs_of, qd, wide_kernel
-from vitriol.core.tiles import Tiles, TilesView, index_near, rows_beside
+import numpy as np
+
+from vitriol.core.kernels import Buffer, Floats, IRows, Rows, Static, VecRows, func, in_runs_of, qd, wide_kernel
+from vitriol.core.tiles import TILE_VALUES, Slot, Tiles, TilesView, index_near, rows_beside
 from vitriol.numerics.boundary import Boundary, Cut
 from vitriol.numerics.lanes import as_floats
 from vitriol.numerics.rows import even_row, face_row, load_row, next_row, shifted, store_row, value_at
@@ -22,6 +25,13 @@ class Level:
 
     distance: Buffer
     excess: Buffer
+
+    @functools.cached_property
+    def wet_tiles(self) -> np.ndarray:
+        """Whether each of the set's own tiles has a cell under the surface."""
+        least = Buffer.empty(len(self.distance) // TILE_VALUES)
+        _least_in_tiles(self.distance.constant, len(least), least)
+        return least.read()[Slot.FIRST :] < 0
 
 
 def liquid_level(tiles: Tiles, cell_weight: Buffer, boundary: Boundary) -> Level:
@@ -38,6 +48,16 @@ def liquid_level(tiles: Tiles, cell_weight: Buffer, boundary: Boundary) -> Level
 def is_liquid(distance: Static) -> Any:
     # The margin bounds the ghost-fluid coefficient, and settles a level that lies exactly on cell centres.
     return distance < -0.02
+
+
+@wide_kernel
+def _least_in_tiles(values: Rows, slots: int, least: Floats) -> None:
+    in_runs_of(128)
+    for slot in range(slots):
+        found = even_row(1.0)
+        for row in range(slot * 64, slot * 64 + 64):
+            found = qd.min(found, load_row(values, row * 8))
+        least[slot] = found.min()
 
 
 @func

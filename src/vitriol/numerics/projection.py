@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 
 from vitriol.core.kernels import Buffer, IRows, Rows, Static, VecRows, func, in_runs_of, qd, wide_kernel
-from vitriol.core.tiles import TILE_VALUES, Slot, Tiles, TilesView, rows_beside
+from vitriol.core.tiles import Tiles, TilesView, rows_beside
 from vitriol.numerics import poisson
 from vitriol.numerics.boundary import Boundary
 from vitriol.numerics.level import Level, is_liquid
@@ -76,8 +76,7 @@ def pressure_system(
 ) -> tuple[Multigrid, Buffer]:
     """Return the matrix and the right side. Cells of `level.excess` that have no unknown are set to zero."""
     demands = demands or Demands()
-    wet = level.distance.read().reshape(-1, TILE_VALUES)[Slot.FIRST :].min(1, initial=1) < 0
-    system, right = Multigrid(tiles, wet), Buffer.empty(len(velocity))
+    system, right = Multigrid(tiles, level.wet_tiles), Buffer.empty(len(velocity))
     _assemble(
         tiles.view, *_optional(demands), velocity.constant, level.distance.constant, boundary.opening.constant,
         boundary.velocity.constant, system.matrix, right, level.excess,

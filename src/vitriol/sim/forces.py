@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from vitriol.core.errors import VitriolError, check_positive, check_range
-from vitriol.core.kernels import Floats, Vecs, in_runs_of, kernel, qd
+from vitriol.core.kernels import Buffer, Floats, Vecs, in_runs_of, kernel, qd
 from vitriol.core.maths import smoothstep
 from vitriol.core.particles import Particles
 from vitriol.core.tracks import Number, Vector, check_number, check_vectors, keyed_values, number_at, vector_at
@@ -44,7 +44,9 @@ class Gravity:
     def __call__(self, world: World, clock: Clock) -> None:
         particles, acceleration = world.carrier(self.liquid).particles, vector_at(self.acceleration, clock.middle)
         if self.where is None:
-            _add_to_all(particles.buffer("velocity"), clock.kicks(particles), len(particles), *acceleration.tolist())
+            born = particles.buffer("_born") if "_born" in particles else Buffer.zeros(0)
+            kicks = born.constant, len(born), clock.middle, clock.kick
+            _add_to_all(particles.buffer("velocity"), len(particles), *kicks, *acceleration.tolist())
         else:
             _accelerate(particles, clock, self.where, acceleration)
 
@@ -179,7 +181,13 @@ def _relax(particles: Particles, clock: Clock, where: Where | None, goal: np.nda
 
 
 @kernel
-def _add_to_all(velocity: Vecs, seconds: Floats, count: int, x: float, y: float, z: float) -> None:
-    in_runs_of(4096)
+def _add_to_all(
+    velocity: Vecs, count: int, born: Floats, dated: int, middle: float, kick: float, x: float, y: float, z: float
+) -> None:
+    """Accelerate each particle for as long as `Clock.kicks` says."""
+    in_runs_of(8192)
     for n in range(count):
-        velocity[n] = velocity[n] + seconds[n] * qd.Vector([x, y, z])
+        seconds = kick
+        if dated:
+            seconds = qd.min(middle - born[n], kick)
+        velocity[n] = velocity[n] + seconds * qd.Vector([x, y, z])

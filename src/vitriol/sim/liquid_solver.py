@@ -172,8 +172,9 @@ def swollen(particles: Particles, tiles: Tiles, cell: float, weight: Buffer, dt:
 
 def _top_speed(velocity: Buffer) -> float:
     chunks = len(velocity) // 1024 + 1
-    found = np.empty(2 * chunks, np.float32)
-    _survey_speeds(velocity.constant, len(velocity), chunks, found)
+    survey = Buffer.empty(2 * chunks)
+    _survey_speeds(velocity.constant, len(velocity), chunks, survey)
+    found = survey.read()
     return math.sqrt(found[::2].max()) if np.isfinite(found).all() else math.nan
 
 
