@@ -20,7 +20,7 @@ def room_for_gas(
     room, closed = Buffer.empty(tiles.slots * TILE_VALUES), Buffer.empty(tiles.slots * 64, np.int32)
     _find_closed(bodies, tiles.view, nested, coarse.cut.constant, cell, closed)
     _spell_out(closed.constant, len(closed), room)
-    return room, closed.read().reshape(-1, 64).any(1)
+    return room, closed.read().reshape(-1, 64).max(1) > 0
 
 
 @kernel

@@ -24,7 +24,8 @@ from vitriol.core.kernels import (
 )
 from vitriol.core.tiles import Tiles, TilesView, rows_beside
 from vitriol.numerics.lanes import picked
-from vitriol.numerics.padding import Pad, Padded, between, corners, extremes, locate, row_places
+from vitriol.numerics.padding import Pad, Padded, between, corners, extremes, locate, near_start, row_places
+from vitriol.numerics.row_maths import greater, lesser, size_of, top_of
 from vitriol.numerics.rows import axis_row, even_row, load_row, next_row, store_row
 from vitriol.numerics.stencil import corners_at, gathered
 
@@ -162,7 +163,7 @@ def _trace(tiles: TilesView, centred: Rows, padded: Floats, scale: float, back: 
         x, y, z = row_places(row)
         u, v, w = [scale * load_row(centred, axis * size + row * 8) for axis in qd.static(range(3))]
         length = u * u + v * v + w * w
-        bent = length.max() > 0.01  # A path of a tenth of a cell is straight.
+        bent = top_of(length) > 0.01  # A path of a tenth of a cell is straight.
         indices = qd.Vector.zero(qd.i32, 8)
         if bent:
             indices, x, y, z = locate(tiles, row >> 6, x - 0.5 * u, y - 0.5 * v, z - 0.5 * w)
@@ -176,6 +177,12 @@ def _trace(tiles: TilesView, centred: Rows, padded: Floats, scale: float, back: 
             store_row(
                 ahead, axis * size + row * 8, 2 * step - midway
             )  # The path bends the same way in both directions.
+
+
+@func
+def _limited(row: Static, low: Static, high: Static, first: int) -> Any:
+    least, most = load_row(low, first), load_row(high, first)
+    return lesser(greater(row, least), most)
 
 
 @func
@@ -212,7 +219,7 @@ def _advect_faces(
                 least, most = extremes(read)
                 if correcting:
                     after = load_row(rough, first) + qd.select(most < 1e29, 0.5 * (own - value), 0.0)
-                    store_row(low, first, qd.min(qd.max(after, load_row(low, first)), load_row(high, first)))
+                    store_row(low, first, _limited(after, low, high, first))
                 else:
                     share = axis_row(opening, row * 8, 0)
                     for other in qd.static((1, 2)):
@@ -241,7 +248,7 @@ def _advect_cells(
         if wanted != 0:
             u, v, w = [load_row(moves, axis * size + row * 8) for axis in qd.static(range(3))]
             indices, a, b, c = locate(tiles, row >> 6, x + u, y + v, z + w)
-            sheets = indices // int(Pad.SHEET)
+            sheets = qd.Vector([near_start(indices[k]) // Pad.SHEET for k in qd.static(range(8))])
             near = picked(filled, sheets, 0) | picked(filled, sheets, 1)
             some = near[0] | near[1] | near[2] | near[3] | near[4] | near[5] | near[6] | near[7]
             free, share, blocked = [even_row(1.0) for _ in qd.static(range(8))], even_row(1.0), False
@@ -249,7 +256,7 @@ def _advect_cells(
                 there = corners(opened, indices, Pad.LINE, Pad.SHEET)
                 for n in qd.static(range(8)):
                     free[n] *= there[n]
-                share, blocked = between(free, a, b, c), extremes(free)[0].min() < 1
+                share, blocked = between(free, a, b, c), top_of(1 - extremes(free)[0]) > 0
             for channel in range(count):
                 at, spare = (first + channel) * size + row * 8, channel * size + row * 8
                 if wanted >> channel & 1:
@@ -269,13 +276,11 @@ def _advect_cells(
                     own = load_row(grid, at)
                     if correcting:
                         after = own + 0.5 * share * (load_row(old, spare) - value)
-                        store_row(grid, at, qd.min(qd.max(after, load_row(low, spare)), load_row(high, spare)))
+                        store_row(grid, at, _limited(after, low, high, spare))
                     else:
-                        kept = qd.select(
-                            qd.max(value, -1.0 * value) > traces[first + channel], load_row(room, row * 8), 0.0
-                        )
+                        kept = qd.select(size_of(value) > traces[first + channel], load_row(room, row * 8), 0.0)
                         store_row(grid, at, qd.select(kept > 0, value, 0.0))
-                        if kept.max() > 0:
+                        if top_of(kept) > 0:
                             found |= 1 << channel
                             store_row(old, spare, own)
                             store_row(low, spare, qd.select(kept > 0, least, 0.0))

@@ -7,8 +7,8 @@ import numpy as np
 
 from vitriol.core.kernels import Buffer, Static, func, qd
 from vitriol.core.tiles import TilesView, tile_of
-from vitriol.numerics.lanes import as_ints
 from vitriol.numerics.padding import between, corners, row_places
+from vitriol.numerics.row_maths import whole
 
 EDDY_SAMPLES = 4.0
 """How many of the table's samples a typical eddy is across."""
@@ -48,7 +48,7 @@ def find_eddies(tiles: TilesView, row: int, scale: float) -> Any:
     """Return where a row's cells lie in the table, for `eddy_flow`. A cell is `scale` of its samples."""
     corner, places = tile_of(tiles, row >> 6), row_places(row)
     at = [(places[axis] + qd.cast(corner[axis] * 8, qd.f32)) * scale for axis in qd.static(range(3))]
-    x, y, z = [as_ints(qd.floor(each)) & 31 for each in at]
+    x, y, z = [whole(qd.floor(each) - 32 * qd.floor(each / 32)) & 31 for each in at]
     return (x * 33 + y) * 33 + z, at[0] - qd.floor(at[0]), at[1] - qd.floor(at[1]), at[2] - qd.floor(at[2])
 
 

@@ -10,6 +10,7 @@ from typing import Any
 from vitriol.core.kernels import Buffer, Rows, Static, func, in_runs_of, qd, wide_kernel
 from vitriol.core.tiles import TILE_VALUES, Tiles, TilesView, rows_beside
 from vitriol.numerics.gas_state import Channel, Front, mass_of
+from vitriol.numerics.row_maths import top_of
 from vitriol.numerics.rows import even_row, load_row, next_row, store_row
 
 _MOST_A_PASS = 0.5  # In cells. Beyond 1/√3 a plateau outside would rise by itself.
@@ -37,7 +38,7 @@ def _prepare(gas: Rows, size: int, expansion: float, ignition: float, spontaneou
     for sheet in range(size >> 6):
         for row in range(sheet * 8, sheet * 8 + 8):
             fuel, found = load_row(gas, Channel.FUEL * size + row * 8), even_row(0.0)
-            if fuel.max() > 1e-5:
+            if top_of(fuel) > 1e-5:
                 heat = load_row(gas, Channel.HEAT * size + row * 8)
                 warmth = heat / mass_of(heat, load_row(gas, Channel.SWELL * size + row * 8), expansion)
                 found = qd.select(warmth > spontaneous, Front.EDGE + 0.5, 1e-9)
@@ -63,7 +64,7 @@ def _advance(tiles: TilesView, front: Rows, step: float, top: float, out: Rows) 
     for sheet in range(tiles.slots * 8):
         for row in range(sheet * 8, sheet * 8 + 8):
             own = load_row(front, row * 8)
-            if own.max() > 0:
+            if top_of(own) > 0:
                 beside = rows_beside(tiles.neighbours, row)
                 higher = [
                     qd.max(next_row(front, 0, own, beside, axis, -1), next_row(front, 0, own, beside, axis, 1))

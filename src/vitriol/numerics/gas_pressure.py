@@ -15,6 +15,7 @@ from vitriol.core.tiles import Tiles, TilesView, rows_beside
 from vitriol.numerics import poisson
 from vitriol.numerics.boundary import Boundary
 from vitriol.numerics.multigrid import Multigrid, set_links
+from vitriol.numerics.row_maths import greater, size_of, top_of
 from vitriol.numerics.rows import axis_row, even_row, load_row, next_row, store_row
 
 
@@ -88,8 +89,8 @@ def _calm(velocity: Rows, opening: VecRows, slots: int, most: float, fastest: Fl
             for axis in qd.static(range(3)):
                 first, share = axis * slots * 512 + row * 8, axis_row(opening, row * 8, axis)
                 own, narrow = load_row(velocity, first), qd.select(share > 0, qd.select(share < 0.5, 1.0, 0.0), 0.0)
-                peak = qd.max(peak, (1 - narrow) * qd.max(own, -1.0 * own))
-                if narrow.max() > 0:
+                peak = greater(peak, (1 - narrow) * size_of(own))
+                if top_of(narrow) > 0:
                     store_row(velocity, first, qd.select(narrow > 0, qd.min(qd.max(own, -most), most), own))
         fastest[slot] = peak.max()
 
@@ -119,7 +120,7 @@ def _weigh_faces(
             share, through = axis_row(opening, row * 8, axis), load_row(velocity, axis * size + row * 8)
             lower = next_row(density, 0, own, beside, axis, -1)
             link = share * _yielding(own, lower)
-            if share.min() < 1:
+            if top_of(1 - share) > 0:
                 through = share * through + (1 - share) * axis_row(solid, row * 8, axis)
             store_row(links, axis * size + row * 8, link)
             store_row(flux, axis * size + row * 8, through)

@@ -13,6 +13,7 @@ import numpy as np
 
 from vitriol.core.kernels import Buffer, Floats, Rows, Static, func, in_runs_of, qd, wide_kernel
 from vitriol.core.tiles import TILE_VALUES, Tiles, TilesView, find_tile, tile_of
+from vitriol.numerics.row_maths import greater, size_of, top_of
 from vitriol.numerics.rows import even_row, evens, load_row, odds, store_row
 
 
@@ -128,17 +129,6 @@ def growth_now(swell: Static) -> Any:
     return qd.sqrt(wanted * qd.min(qd.max(wanted, 0.67032005), 1.4918247))  # That is e to the -0.4 and to the 0.4.
 
 
-@func
-def exp_row(row: Static) -> Any:
-    powers = row
-    return qd.Vector([qd.exp(powers[k]) for k in qd.static(range(8))])
-
-
-@func
-def any_of(row: Static) -> bool:
-    return qd.select(row != 0, 1.0, 0.0).max() > 0
-
-
 @wide_kernel
 def _survey(values: Rows, slots: int, faint: Floats, found: Floats) -> None:
     in_runs_of(8)
@@ -151,7 +141,7 @@ def _survey(values: Rows, slots: int, faint: Floats, found: Floats) -> None:
                 for x in range(4):
                     for y in qd.static(range(4)):
                         row = load_row(values, first + x * 64 + y * 8)
-                        peak, total = qd.max(peak, qd.max(row, -1.0 * row)), total + row
+                        peak, total = greater(peak, size_of(row)), total + row
                 low, high = qd.max(peak[0], peak[1], peak[2], peak[3]), qd.max(peak[4], peak[5], peak[6], peak[7])
                 present |= qd.select(qd.max(low, high) > 0, 1 << channel, 0)
                 showing |= (
@@ -177,7 +167,7 @@ def _restrict(
                     first = child * 512 + ((x & 7) + (n >> shift)) * 64 + ((y & 7) + (n & detail - 1)) * 8
                     swell = load_row(values, Channel.SWELL * size + first)
                     held_here += load_row(values, Channel.HEAT * size + first) / (1 + swell)
-                    if growing != 0 and any_of(swell):
+                    if growing != 0 and top_of(size_of(swell)) > 0:
                         factor = growth_now(swell)
                         grown_here += qd.Vector([qd.log(factor[k]) for k in qd.static(range(8))])
                 for _ in range(shift):

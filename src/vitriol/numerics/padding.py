@@ -11,7 +11,8 @@ import numpy as np
 
 from vitriol.core.kernels import Buffer, Ints, Rows, Static, func, in_runs_of, qd, wide_kernel
 from vitriol.core.tiles import Tiles, TilesView, find_tile, tile_of
-from vitriol.numerics.lanes import as_ints
+from vitriol.numerics.lanes import picked
+from vitriol.numerics.row_maths import greater, lesser, top_of, whole
 from vitriol.numerics.rows import even_row, load_row, store_row, value_at
 
 
@@ -48,10 +49,9 @@ def row_places(row: int) -> Any:
 @func
 def _split(at: Static) -> Any:
     """Return the step to the nearest tile that holds both samples round `at`, the lower's place there, and the rest."""
-    floored = qd.floor(at)
-    lower = as_ints(floored)
-    step = (lower - (lower >> 31)) >> 3
-    return step, lower - (step << 3) + 1, at - floored
+    lower = qd.floor(at)
+    step = qd.floor(0.125 * qd.select(lower < 0, lower + 1, lower))
+    return step, lower - 8 * step + 1, at - lower
 
 
 @func
@@ -63,16 +63,16 @@ def locate(tiles: TilesView, slot: int, x: Static, y: Static, z: Static) -> Any:
     to_x, in_x, past_x = _split(x)
     to_y, in_y, past_y = _split(y)
     to_z, in_z, past_z = _split(z)
-    least, most = qd.min(qd.min(to_x, to_y), to_z), qd.max(qd.max(to_x, to_y), to_z)
-    far = qd.select(least < -1, 1, qd.select(most > 1, 1, 0))
-    around = qd.select(far > 0, 0, to_x * 9 + to_y * 3 + to_z) + (slot * 27 + 13)
-    homes = qd.Vector([tiles.neighbours[around[k]] for k in qd.static(range(8))])
-    if far.max() > 0:
+    near = greater(greater(to_x * to_x, to_y * to_y), to_z * to_z) < 2
+    around = whole(qd.select(near, to_x * 9 + to_y * 3 + to_z + 13, 13.0))
+    homes = picked(tiles.neighbours, around + slot * 27, 0)
+    if top_of(qd.select(near, 0.0, 1.0)) > 0:
         for k in range(8):
             lane = qd.Vector([0, 1, 2, 3, 4, 5, 6, 7]) == k
-            step = qd.Vector([qd.select(lane, to, 0).sum() for to in qd.static((to_x, to_y, to_z))])
+            step = qd.Vector([int(qd.select(lane, to, 0.0).sum()) for to in qd.static((to_x, to_y, to_z))])
             homes = qd.select(lane, find_tile(tiles, tile_of(tiles, slot) + step), homes)
-    return homes * int(Pad.TILE) + in_x * int(Pad.SHEET) + in_y * int(Pad.LINE) + in_z, past_x, past_y, past_z
+    place = whole(lesser(greater(in_x * 104.0 + in_y * 10.0 + in_z, even_row(0.0)), even_row(920.0)))  # Even for NaN.
+    return homes * int(Pad.TILE) + place, past_x, past_y, past_z
 
 
 @func
@@ -104,9 +104,10 @@ def between(c: Static, x: Static, y: Static, z: Static) -> Any:
 @func
 def extremes(c: Static) -> Any:
     """Return the least and the greatest of `corners`."""
-    return qd.min(c[0], c[1], c[2], c[3], c[4], c[5], c[6], c[7]), qd.max(
-        c[0], c[1], c[2], c[3], c[4], c[5], c[6], c[7]
-    )
+    least, most = c[0], c[0]
+    for n in qd.static(range(1, 8)):
+        least, most = lesser(least, c[n]), greater(most, c[n])
+    return least, most
 
 
 @wide_kernel
@@ -117,27 +118,32 @@ def _pad(
     for job in range(tiles.slots * 10):
         slot, x, found = job // 10, job % 10 - 1, 0
         wanted = (channels[slot] | always) >> first
-        beside = [tiles.neighbours[slot * 27 + 9 + (x >> 3) * 9 + n] * 512 for n in qd.static(range(9))]
+        beside = [tiles.neighbours[slot * 27 + 9 + (x >> 3) * 9 + n] * 64 for n in qd.static(range(9))]
         for channel in range(count):
             if wanted >> channel & 1:
-                start = (first + channel) * tiles.slots * 512 + (x & 7) * 64
-                lines = [_line(grid, start, beside, y) for y in qd.static(range(-1, 9))]
+                start = (first + channel) * tiles.slots * 64 + (x & 7) * 8
+                sheets = [_row_index(start + each) for each in beside]
+                lines = [_line(grid, sheets, y) for y in qd.static(range(-1, 9))]
                 rows = [
                     qd.Vector([lines[qd.static(n // 10 % 10)][n % 10] for n in qd.static(range(8 * r, 8 * r + 8))])
                     for r in qd.static(range(13))
                 ]
-                size = even_row(0.0)
+                size, out = even_row(0.0), _row_index((channel * tiles.slots * 10 + job) * 13)
                 for r in qd.static(range(13)):
                     size += rows[r] * rows[r]
-                    store_row(padded, (channel * tiles.slots * 10 + job) * Pad.SHEET + 8 * r, rows[r])
-                found |= qd.select(size.max() > 0, 1 << channel, 0)
+                    store_row(padded, (out + r) * 8, rows[r])
+                found |= qd.select(top_of(size) > 0, 1 << channel, 0)
         filled[job] = found
 
 
 @func
-def _line(grid: Static, start: int, beside: Static, y: Static) -> Any:
-    at = start + (y & 7) * 8
-    middle = qd.static(4 + 3 * (y >> 3))
-    row = load_row(grid, at + beside[middle])
-    below, above = value_at(grid, at + beside[middle - 1] + 7), value_at(grid, at + beside[middle + 1])
+def _row_index(row: int) -> int:
+    """As `near_start`, for a count of rows."""
+    return qd.min(row & 0x7FFFFFFF, 0xFFFF000)
+
+
+@func
+def _line(grid: Static, sheets: Static, y: Static) -> Any:
+    lower, middle, upper = [(sheets[qd.static(3 + 3 * (y >> 3) + z)] + (y & 7)) * 8 for z in qd.static(range(3))]
+    below, row, above = value_at(grid, lower + 7), load_row(grid, middle), value_at(grid, upper)
     return below, row[0], row[1], row[2], row[3], row[4], row[5], row[6], row[7], above

@@ -10,6 +10,7 @@ from vitriol.numerics.advection import Moves
 from vitriol.numerics.eddies import eddy_flow, find_eddies
 from vitriol.numerics.nesting import Nest, in_parent, regridded
 from vitriol.numerics.padding import Pad, Padded, near_start
+from vitriol.numerics.row_maths import top_of
 from vitriol.numerics.rows import even_row, store_row
 from vitriol.numerics.stencil import cell_of
 
@@ -69,7 +70,7 @@ def _refine(
         x, y = x - qd.floor(x), y - qd.floor(y)
         reach = unrest * _spread_out(shear, first, x, y, nested.shift)
         reach = qd.select(reach > 0.01, reach, 0.0)
-        stirred, found = reach.max() > 0, find_eddies(fine, row, 1.6 / detail)
+        stirred, found = top_of(reach) > 0, find_eddies(fine, row, 1.6 / detail)
         for axis in range(3):
             stir = even_row(0.0)
             if stirred:

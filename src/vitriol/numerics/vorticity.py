@@ -3,6 +3,7 @@
 from vitriol.core.kernels import Buffer, Rows, VecRows, in_runs_of, qd, wide_kernel
 from vitriol.core.tiles import TILE_VALUES, Tiles, TilesView, rows_beside
 from vitriol.numerics.peaks import largest
+from vitriol.numerics.row_maths import top_of
 from vitriol.numerics.rows import axis_row, even_row, load_row, next_row, store_row
 
 SMAGORINSKY = 0.2
@@ -46,8 +47,8 @@ def _curl(tiles: TilesView, centred: Rows, curl: Rows) -> None:
     for row in range(tiles.slots * 64):
         size, beside = tiles.slots * 512, rows_beside(tiles.neighbours, row)
         lowest = qd.min(beside[0], beside[1], beside[2], beside[3])
-        ends = qd.Vector([beside[4], lowest, lowest, lowest, lowest, lowest, lowest, beside[5]])
-        half, squared = qd.select(qd.min(ends, lowest) < 1024, 0.0, 0.5), even_row(0.0)
+        ends = qd.Vector([beside[4], 1024, 1024, 1024, 1024, 1024, 1024, beside[5]])
+        half, squared = qd.select(ends < 1024, 0.0, qd.select(lowest < 1024, 0.0, 0.5)), even_row(0.0)
         for axis in qd.static(range(3)):
             turn = even_row(0.0)
             for of, along, sign in qd.static(
@@ -71,10 +72,11 @@ def _diffuse(
     for row in range(tiles.slots * 64):
         size, beside = tiles.slots * 512, rows_beside(tiles.neighbours, row)
         shear = load_row(curl, 3 * size + row * 8)
+        busy = top_of(shear) > calm
         for axis in qd.static(range(3)):
             own = load_row(velocity, axis * size + row * 8)
             after = own
-            if shear.max() > calm:
+            if busy:
                 around = -6.0 * own
                 for along, step in qd.static(((0, -1), (0, 1), (1, -1), (1, 1), (2, -1), (2, 1))):
                     around += next_row(velocity, axis * size, own, beside, along, step)
@@ -90,7 +92,7 @@ def _confine(tiles: TilesView, curl: Rows, amount: float, calm: float, change: R
         size, beside = tiles.slots * 512, rows_beside(tiles.neighbours, row)
         own, zero = load_row(curl, 3 * size + row * 8), even_row(0.0)
         x, y, z = zero, zero, zero
-        if own.max() > calm:
+        if top_of(own) > calm:
             a = next_row(curl, 3 * size, own, beside, 0, 1) - next_row(curl, 3 * size, own, beside, 0, -1)
             b = next_row(curl, 3 * size, own, beside, 1, 1) - next_row(curl, 3 * size, own, beside, 1, -1)
             c = next_row(curl, 3 * size, own, beside, 2, 1) - next_row(curl, 3 * size, own, beside, 2, -1)

@@ -10,9 +10,10 @@ from vitriol.core.tiles import TILE_VALUES, TilesView, index_beside
 from vitriol.core.tracks import Number, check_number, number_at
 from vitriol.numerics.advection import add_at_centres
 from vitriol.numerics.flame_front import spread_front
-from vitriol.numerics.gas_state import Channel, Front, exp_row, mass_of
+from vitriol.numerics.gas_state import Channel, Front, mass_of
 from vitriol.numerics.nesting import Nest, parent_of
 from vitriol.numerics.peaks import peaks
+from vitriol.numerics.row_maths import exp_row, top_of
 from vitriol.numerics.rows import even_row, load_row, store_row
 from vitriol.sim.clock import Clock
 from vitriol.sim.gas import Gas
@@ -99,7 +100,7 @@ def _burn(
             first = row * 8
             flame, inside = fading * load_row(gas, Channel.FLAME * size + first), load_row(front, first)
             flame = qd.select(flame < 2e-4, 0.0, flame)
-            if inside.max() > Front.EDGE:
+            if top_of(inside) > Front.EDGE:
                 smoke, heat, fuel, waste, swell = [load_row(gas, n * size + first) for n in qd.static(range(5))]
                 mass, behind = mass_of(heat, swell, expansion), qd.max(inside - 1.0 * Front.EDGE, 0.0)
                 mixed = qd.min(fuel, qd.max(mass - fuel - waste, 0.0) / needed)

@@ -11,7 +11,8 @@ from vitriol.core.tiles import TilesView, rows_beside
 from vitriol.core.tracks import Number, Vector, check_number, check_vectors, number_at, vector_at
 from vitriol.numerics.advection import add_at_centres, at_centres
 from vitriol.numerics.eddies import EDDY_SAMPLES, eddy_flow, eddy_table, find_eddies
-from vitriol.numerics.gas_state import coarse_state, exp_row
+from vitriol.numerics.gas_state import coarse_state
+from vitriol.numerics.row_maths import exp_row, size_of, top_of
 from vitriol.numerics.rows import even_row, load_row, next_row, store_row
 from vitriol.numerics.splat import Splat
 from vitriol.numerics.vorticity import confinement, vorticity
@@ -116,8 +117,8 @@ def _stir(
     for row in range(tiles.slots * 64):
         own, share = load_row(heat, row * 8), even_row(1.0)
         if hot > 0:
-            share = qd.min(qd.max(own, -1.0 * own) / (qd.max(1 - expansion * own, 0.08) * hot), 1.0)
-        if share.max() > 0.01 and row >= 128:
+            share = qd.min(size_of(own) / (qd.max(1 - expansion * own, 0.08) * hot), 1.0)
+        if top_of(share) > 0.01 and row >= 128:
             found, push = find_eddies(tiles, row, scale), qd.select(share > 0.01, amount * share, 0.0)
             for axis in range(3):
                 store_row(change, axis * tiles.slots * 512 + row * 8, push * eddy_flow(table, found, axis))
@@ -134,7 +135,7 @@ def _relax_faces(tiles: TilesView, sums: Rows, dose: float, velocity: Rows) -> N
         shares = load_row(sums, 3 * size + row * 8)
         for axis in qd.static(range(3)):
             first, filled = axis * size + row * 8, shares + next_row(sums, 3 * size, shares, beside, axis, -1)
-            if filled.max() > 1e-9:
+            if top_of(filled) > 1e-9:
                 own, before = load_row(sums, first), load_row(velocity, first)
                 goal = (own + next_row(sums, axis * size, own, beside, axis, -1)) / qd.max(filled, 1e-9)
                 taken = qd.select(filled > 1e-9, 1 - exp_row(-0.5 * dose * filled), 0.0)

@@ -18,6 +18,7 @@ from vitriol.geometry.voxelize import distance_field
 from vitriol.numerics.gas_state import Channel, mass_of
 from vitriol.numerics.noise import noise
 from vitriol.numerics.peaks import largest
+from vitriol.numerics.row_maths import top_of
 from vitriol.numerics.rows import load_row, store_row
 from vitriol.numerics.splat import Splat
 from vitriol.sim.clock import Clock
@@ -215,7 +216,7 @@ def _inject(
     in_runs_of(1024)
     for row in range(size >> 3):
         share = qd.max(load_row(filled, row * 8), 0.0)
-        if share.max() > 0:
+        if top_of(share) > 0:
             smoke, heat, fuel, _, swell = [load_row(gas, n * size + row * 8) for n in qd.static(range(5))]
             heat += vapour * share * of_vapour
             swell += vapour * share * (1 + expansion * of_vapour)

@@ -9,10 +9,11 @@ import numpy as np
 from vitriol.core.kernels import Buffer, Floats, Ints, Rows, in_runs_of, qd, wide_kernel
 from vitriol.core.tiles import TILE, TILE_VALUES, Slot, Tiles, TilesView, tile_of
 from vitriol.numerics.advection import Moves, advect
-from vitriol.numerics.gas_state import Channel, Survey, any_of, exp_row, faintest, growth_now
+from vitriol.numerics.gas_state import Channel, Survey, faintest, growth_now
 from vitriol.numerics.nesting import Nest, parents_row
 from vitriol.numerics.padding import row_places
 from vitriol.numerics.refinement import stop_at_solids
+from vitriol.numerics.row_maths import exp_row, size_of, top_of
 from vitriol.numerics.rows import even_row, load_row, store_row
 from vitriol.sim.gas import Gas
 
@@ -125,7 +126,7 @@ def _thin_out(
                     at = places[axis] + (corner[axis] * 8 + 0.5)
                     beyond = qd.max(beyond, box[axis] - at, at - box[3 + axis])
                 left, denied = even_row(1.0), even_row(0.0)
-                if beyond.max() > 0:
+                if top_of(beyond) > 0:
                     beyond = beyond * (1.0 / (1 << nested.shift))
                     left = qd.select(
                         beyond < 1.0 * Bounds.FADE_CELLS, exp_row(-0.25 * qd.max(travel, 0.2) * beyond), 0.0
@@ -134,10 +135,10 @@ def _thin_out(
                 shrink = qd.select(held != 0, 1 / growth_now(held), 1.0)
                 if has_unmet:
                     denied = parents_row(unmet, 0, tiles, nested, row)
-                    if any_of(denied):
+                    if top_of(size_of(denied)) > 0:
                         shrink *= exp_row(denied)
                 swell = left * ((1 + held) * shrink - 1)
-                after[Channel.SWELL] += qd.select(qd.max(swell, -1.0 * swell) > 1e-5, swell, 0.0)
+                after[Channel.SWELL] += qd.select(size_of(swell) > 1e-5, swell, 0.0)
                 waiting = qd.max(waiting, after[Channel.SWELL] * after[Channel.SWELL])
                 totals[Channel.SWELL] += qd.select(denied != 0, held, swell / shrink)
                 for channel in qd.static((0, 1, 2, 3, 5, 6, 7)):
