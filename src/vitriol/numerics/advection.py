@@ -24,7 +24,7 @@ from vitriol.core.kernels import (
 )
 from vitriol.core.tiles import Tiles, TilesView, rows_beside
 from vitriol.numerics.lanes import picked
-from vitriol.numerics.padding import Pad, Padded, between, corners, extremes, locate, near_start, row_places
+from vitriol.numerics.padding import Pad, Padded, between, corners_of, extremes, follow, near_start
 from vitriol.numerics.row_maths import greater, lesser, size_of, top_of
 from vitriol.numerics.rows import axis_row, even_row, load_row, next_row, store_row
 from vitriol.numerics.stencil import corners_at, gathered
@@ -160,23 +160,20 @@ def _trace(tiles: TilesView, centred: Rows, padded: Floats, scale: float, back: 
     in_runs_of(128)
     for row in range(tiles.slots * 64):
         size = tiles.slots * 512
-        x, y, z = row_places(row)
         u, v, w = [scale * load_row(centred, axis * size + row * 8) for axis in qd.static(range(3))]
         length = u * u + v * v + w * w
-        bent = top_of(length) > 0.01  # A path of a tenth of a cell is straight.
-        indices = qd.Vector.zero(qd.i32, 8)
-        if bent:
-            indices, x, y, z = locate(tiles, row >> 6, x - 0.5 * u, y - 0.5 * v, z - 0.5 * w)
-        for axis in range(3):
-            step = scale * load_row(centred, axis * size + row * 8)
-            midway = step
-            if bent:
-                read = corners(padded, indices + axis * tiles.slots * Pad.TILE, Pad.LINE, Pad.SHEET)
-                midway = qd.select(length > 0.01, scale * between(read, x, y, z), step)
-            store_row(back, axis * size + row * 8, -1.0 * midway)
-            store_row(
-                ahead, axis * size + row * 8, 2 * step - midway
-            )  # The path bends the same way in both directions.
+        if top_of(length) > 0.01:  # A path of a tenth of a cell is straight.
+            ends = follow(tiles, row, -0.5 * u, -0.5 * v, -0.5 * w)
+            for axis in range(3):
+                step = scale * load_row(centred, axis * size + row * 8)
+                read = corners_of(padded, axis * tiles.slots * Pad.TILE, ends[1], ends)
+                midway = qd.select(length > 0.01, scale * between(read, ends[2], ends[3], ends[4]), step)
+                store_row(back, axis * size + row * 8, -1.0 * midway)
+                store_row(ahead, axis * size + row * 8, 2 * step - midway)  # It bends the same way in both directions.
+        else:
+            for axis, step in qd.static(((0, u), (1, v), (2, w))):
+                store_row(back, axis * size + row * 8, -1.0 * step)
+                store_row(ahead, axis * size + row * 8, step)
 
 
 @func
@@ -203,7 +200,6 @@ def _advect_faces(
     in_runs_of(128)
     for row in range(tiles.slots * 64):
         size, beside = tiles.slots * 512, rows_beside(tiles.neighbours, row)
-        x, y, z = row_places(row)
         for axis in range(3):
             first = axis * size + row * 8
             own = load_row(old, first)
@@ -213,9 +209,9 @@ def _advect_faces(
                 store_row(low, first, own)
             else:
                 u, v, w = [_on_faces(moves, along * size, row, beside, axis) for along in qd.static(range(3))]
-                indices, a, b, c = locate(tiles, row >> 6, x + u, y + v, z + w)
-                read = corners(padded, indices + axis * tiles.slots * Pad.TILE, Pad.LINE, Pad.SHEET)
-                value = between(read, a, b, c)
+                ends = follow(tiles, row, u, v, w)
+                read = corners_of(padded, axis * tiles.slots * Pad.TILE, ends[1], ends)
+                value = between(read, ends[2], ends[3], ends[4])
                 least, most = extremes(read)
                 if correcting:
                     after = load_row(rough, first) + qd.select(most < 1e29, 0.5 * (own - value), 0.0)
@@ -243,17 +239,23 @@ def _advect_cells(
     in_runs_of(64)
     for row in range(128, tiles.slots * 64):
         size, found = tiles.slots * 512, 0
-        x, y, z = row_places(row)
         wanted = qd.select(correcting, live[row], channels[row >> 6] >> first & (1 << count) - 1)
         if wanted != 0:
             u, v, w = [load_row(moves, axis * size + row * 8) for axis in qd.static(range(3))]
-            indices, a, b, c = locate(tiles, row >> 6, x + u, y + v, z + w)
-            sheets = qd.Vector([near_start(indices[k]) // Pad.SHEET for k in qd.static(range(8))])
-            near = picked(filled, sheets, 0) | picked(filled, sheets, 1)
-            some = near[0] | near[1] | near[2] | near[3] | near[4] | near[5] | near[6] | near[7]
+            ends = follow(tiles, row, u, v, w)
+            indices, a, b, c = ends[1], ends[2], ends[3], ends[4]
+            sheet = near_start(indices[0]) // Pad.SHEET
+            some = filled[sheet] | filled[sheet + 1]
+            near = qd.Vector([-1 for _ in qd.static(range(8))])
+            if ends[0]:
+                some |= filled[sheet + 2]
+            else:
+                sheets = qd.Vector([near_start(indices[k]) // Pad.SHEET for k in qd.static(range(8))])
+                near = picked(filled, sheets, 0) | picked(filled, sheets, 1)
+                some = near[0] | near[1] | near[2] | near[3] | near[4] | near[5] | near[6] | near[7]
             free, share, blocked = [even_row(1.0) for _ in qd.static(range(8))], even_row(1.0), False
             if channels[row >> 6] & near_solid and (some | correcting) != 0:
-                there = corners(opened, indices, Pad.LINE, Pad.SHEET)
+                there = corners_of(opened, 0, indices, ends)
                 for n in qd.static(range(8)):
                     free[n] *= there[n]
                 share, blocked = between(free, a, b, c), top_of(1 - extremes(free)[0]) > 0
@@ -264,7 +266,7 @@ def _advect_cells(
                     if some >> channel & 1:
                         # A tile with none of a channel may not have been padded.
                         has = near >> channel & 1
-                        read = corners(padded, indices * has + channel * tiles.slots * Pad.TILE, Pad.LINE, Pad.SHEET)
+                        read = corners_of(padded, channel * tiles.slots * Pad.TILE, indices * has, ends)
                         value = between(read, a, b, c)
                         if blocked:
                             value = between([read[n] * free[n] for n in qd.static(range(8))], a, b, c) / qd.max(

@@ -13,11 +13,15 @@ from vitriol.numerics.row_maths import whole
 EDDY_SAMPLES = 4.0
 """How many of the table's samples a typical eddy is across."""
 _SIDE = 32
+_WAVES = np.arange(-8, 9)
 _KEYS = 8  # Tables for each unit of phase, between which it is interpolated.
 
 
 def eddy_table(phase: float, seed: int) -> Buffer:
-    """Return a 32³ flow with no divergence and an RMS speed of 1. Its eddies renew once for each unit of `phase`."""
+    """Return a 32³ flow with no divergence and an RMS speed of 1. Its eddies renew once for each unit of `phase`.
+
+    Each axis is a channel of 33³, which ends with its first samples again.
+    """
     key, share = divmod(phase * _KEYS, 1)
     return Buffer(_keyed(int(key), seed) * np.float32(1 - share) + _keyed(int(key) + 1, seed) * np.float32(share))
 
@@ -26,9 +30,12 @@ def eddy_table(phase: float, seed: int) -> Buffer:
 def _keyed(key: int, seed: int) -> np.ndarray:
     modes, rates = _modes(seed)
     turned = (rates * (key / _KEYS) % (2 * np.pi)).astype(np.float32)
-    flow = np.fft.irfftn(np.moveaxis(modes * (np.cos(turned) + 1j * np.sin(turned)), 3, 0), axes=(1, 2, 3))
-    # Each axis is a channel, which ends with its first samples again.
-    return np.pad(flow, [(0, 0), (0, 1), (0, 1), (0, 1)], "wrap").astype(np.float32).ravel()
+    flow = modes * (np.cos(turned) + 1j * np.sin(turned))
+    for axis in (1, 2):  # Most waves are absent, so each transform is given only the lines that hold some.
+        whole_lines = np.zeros((*flow.shape[:axis], _SIDE, *flow.shape[axis + 1 :]), flow.dtype)
+        whole_lines[(slice(None),) * axis + (_WAVES,)] = flow
+        flow = np.fft.ifft(whole_lines, axis=axis)
+    return np.pad(np.fft.irfft(flow, _SIDE), [(0, 0), (0, 1), (0, 1), (0, 1)], "wrap").astype(np.float32).ravel()
 
 
 @functools.lru_cache(maxsize=4)
@@ -40,7 +47,9 @@ def _modes(seed: int) -> tuple[np.ndarray, np.ndarray]:
     # Kolmogorov's spectrum over a little under two octaves, in which small eddies turn faster.
     modes = across * number ** (-11 / 6) * ((number > 2.5) & (number < 9))
     modes /= np.sqrt((np.fft.irfftn(modes, axes=(0, 1, 2)) ** 2).sum(-1).mean())
-    return modes.astype(np.complex64), random.normal(size=number.shape) * 2 * (number / 4) ** (2 / 3)
+    rates = random.normal(size=number.shape) * 2 * (number / 4) ** (2 / 3)
+    modes, rates = (np.moveaxis(each[_WAVES][:, _WAVES, :9], 3, 0).copy() for each in (modes, rates))
+    return modes.astype(np.complex64), rates
 
 
 @func

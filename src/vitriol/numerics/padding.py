@@ -40,6 +40,48 @@ class Padded:
 
 
 @func
+def follow(tiles: TilesView, row: int, u: Static, v: Static, w: Static) -> Any:
+    """Return the `ends` of a row's moves, which are in cells, for `corners_of` and `sample`.
+
+    Most moves are under a cell. Their corners are then picked from 27 whole rows, which is faster than gathering them.
+    """
+    short = top_of(greater(greater(u * u, v * v), w * w)) < 1
+    own = (row >> 6) * Pad.TILE + (row >> 3 & 7) * Pad.SHEET + (row & 7) * Pad.LINE
+    indices = qd.Vector([own for _ in qd.static(range(8))])
+    a, b, c = qd.select(u < 0, u + 1, u), qd.select(v < 0, v + 1, v), qd.select(w < 0, w + 1, w)
+    if not short:
+        x, y, z = row_places(row)
+        indices, a, b, c = _locate(tiles, row >> 6, x + u, y + v, z + w)
+    return short, indices, a, b, c, u, v, w
+
+
+@func
+def corners_of(values: Static, start: int, indices: Static, ends: Static) -> Any:
+    """Return `corners` at the ends of moves, in the padded channel that begins at `values[start]`."""
+    found = [even_row(0.0) for _ in qd.static(range(8))]
+    if ends[0]:
+        first = near_start(start + indices[0])
+        sheets = [_square(values, first, qd.static(int(x * Pad.SHEET)), ends[6], ends[7]) for x in qd.static(range(3))]
+        for n in qd.static(range(8)):
+            found[n] = qd.select(ends[5] < 0, sheets[n >> 2][n & 3], sheets[(n >> 2) + 1][n & 3])
+    else:
+        read = corners(values, indices + start, Pad.LINE, Pad.SHEET)
+        for n in qd.static(range(8)):
+            found[n] = read[n]
+    return found
+
+
+@func
+def _square(values: Static, first: int, sheet: Static, v: Static, w: Static) -> Any:
+    rows = [
+        qd.Vector([values[first + qd.static(sheet + n // 3 * 10 + n % 3 + k)] for k in qd.static(range(8))])
+        for n in qd.static(range(9))
+    ]
+    lines = [qd.select(w < 0, rows[n], rows[n + 1]) for n in qd.static((0, 1, 3, 4, 6, 7))]
+    return [qd.select(v < 0, lines[n], lines[n + 2]) for n in qd.static(range(4))]
+
+
+@func
 def row_places(row: int) -> Any:
     """Return where the samples of a row lie in their tile, as a row for each axis."""
     z = qd.Vector([0.0, 1.0, 2.0, 3.0, 4.0, 5.0, 6.0, 7.0])
@@ -55,7 +97,7 @@ def _split(at: Static) -> Any:
 
 
 @func
-def locate(tiles: TilesView, slot: int, x: Static, y: Static, z: Static) -> Any:
+def _locate(tiles: TilesView, slot: int, x: Static, y: Static, z: Static) -> Any:
     """Return the padded index of each point's lowest corner, and how far past that it lies on each axis.
 
     Points are in cells from the corner of the tile at `slot`.
