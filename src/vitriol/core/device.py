@@ -1,6 +1,7 @@
 """Choosing and starting the processor that runs the kernels."""
 
 import contextlib
+import inspect
 import io
 import os
 import time
@@ -12,6 +13,8 @@ from vitriol.core.memory import keep_freed_memory
 
 os.environ.setdefault("ENABLE_QUADRANTS_HEADER_PRINT", "False")
 os.environ.setdefault("QD_ENABLE_PYBUF", "0")  # Or Quadrants takes the redirection below for a notebook, and says so.
+# Quadrants 1.3 asks where each `func` is defined, and `inspect` would search every module for the importer's file.
+vars(inspect).get("modulesbyfile", {}).setdefault("<frozen importlib._bootstrap>", "_frozen_importlib")
 with contextlib.redirect_stdout(io.StringIO()):
     import quadrants as qd
 
