@@ -68,6 +68,7 @@ from vitriol.render.substances import SUBSTANCES, Substance
 from vitriol.shot.clips import Clip, shot_pass
 from vitriol.shot.exporting import export_alembic
 from vitriol.shot.parameters import Range
+from vitriol.shot.props import prop
 from vitriol.shot.reading import Run, open_run
 from vitriol.shot.runner import run
 from vitriol.shot.take import Delivery, Take
@@ -266,6 +267,7 @@ __all__ = [
     "near",
     "neighbourhoods",
     "open_run",
+    "prop",
     "rasterize",
     "refined",
     "render_run",

@@ -43,7 +43,8 @@ def write_job(order: Order, batch: int, progress: Progress) -> Path:
         folder = OutputFolder(plan.bakery.folder.path / "farm", plan.bakery.folder.cache)
         with plan.bakery.folder.opened(), folder.opened():
             folder.check_free([JOB, ORDER])
-            record_plan(plan.name, plan.delivery, plan.bakes, plan.bakery)
+            record_plan(plan.name, plan.delivery, plan.bakes, plan.bakery, plan.props.names)
+            plan.props.save()
             folder.publish(ORDER, lambda file: file.write_text(as_json(plan.order) + "\n"))
             folder.publish(JOB, lambda file: file.write_text(json.dumps(_template(plan, batch), indent=2) + "\n"))
     return folder.path / JOB

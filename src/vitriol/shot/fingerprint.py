@@ -41,6 +41,7 @@ class Fingerprint:
 
     doubts: the types of values whose state could not be read, each of which made the digest unique.
     files: those whose contents were digested.
+    takes: those that were seen, whose timing and seed the key must add.
     """
 
     def __init__(self, of_call: Callable[[Call], str] | None = None) -> None:
@@ -52,7 +53,7 @@ class Fingerprint:
         self._names: set[str] = set()
         self._folders: set[Path] = set()
         self._code_folders = {Path.cwd()}
-        self._takes: list[Take] = []
+        self.takes: list[Take] = []
 
     def of(self, value: Any) -> bytes:
         if type(value) is str:
@@ -78,7 +79,7 @@ class Fingerprint:
         if self._names & {"environ", "getenv"}:
             parts += [f"{name}={os.environ[name]}" for name in sorted(self._texts & os.environ.keys())]
         for name in sorted(self._names & {"frames", "start", "number"}):
-            parts += [repr(take.frames if name == "frames" else take.start) for take in self._takes]
+            parts += [repr(take.frames if name == "frames" else take.start) for take in self.takes]
         return _digest(*parts)
 
     def _parts(self, value: Any) -> list[str | bytes]:
@@ -86,7 +87,7 @@ class Fingerprint:
         if isinstance(value, Clip) and self._of_call:
             return ["clip", self._of_call(value.call), repr(value.selection)]
         if isinstance(value, Take):
-            self._takes.append(value)
+            self.takes.append(value)
             return ["take", value.quality]  # Timing and seed are in every key.
         if isinstance(value, np.ndarray | np.generic):
             if value.dtype.hasobject:

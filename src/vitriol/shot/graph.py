@@ -49,8 +49,7 @@ class Graph:
         self._settings = {
             TIMING: repr((float(take.fps), float(take.time_scale))),
             "the seed": str(take.seed),
-            "the device": backend,
-            "Vitriol or Python": f"{engine_digest()} {sys.implementation.cache_tag}",
+            **machinery(backend),
         }
         self._pins = pins or {}
         self._names: dict[Call, str] = {}
@@ -109,6 +108,11 @@ class Graph:
             raise VitriolError(f"'{name}' was made at another fps or time scale. Use the same, or leave out --pin.")
         files = frozenset(fingerprint.files).union(*(source.files for source in upstream))
         return Node(name, call, key_of(kept), kept, tuple(upstream), kept != parts, tuple(fingerprint.doubts), files)
+
+
+def machinery(backend: str) -> dict[str, str]:
+    """Return the parts of a key that say what the work was done with."""
+    return {"the device": backend, "Vitriol or Python": f"{engine_digest()} {sys.implementation.cache_tag}"}
 
 
 def key_of(parts: Mapping[str, str]) -> str:

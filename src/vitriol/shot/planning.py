@@ -18,6 +18,7 @@ from vitriol.shot.loading import loaded
 from vitriol.shot.orders import Order
 from vitriol.shot.parameters import resolve
 from vitriol.shot.progress import Notices, Progress
+from vitriol.shot.props import Props
 from vitriol.shot.take import Delivery, Take
 
 START, IMPORTING = "start-up", "importing"
@@ -34,6 +35,7 @@ class Plan:
     bakes: dict[Call, Bake]
     bakery: Bakery
     device: Device
+    props: Props
 
     def bake(self, name: str) -> Bake:
         by_name = {bake.node.name: bake for bake in self.bakes.values()}
@@ -53,14 +55,15 @@ def planned(order: Order, progress: Progress, passes: Sequence[str] = ()) -> Ite
         values = resolve(script.parameters, order.parameters)
         with stage(START, "starting the device"):
             device = use_device(order.device, order.threads)
-        with stage(START, "the shot function"):
+        out = Path(Path("out", script.name) if order.out is None else order.out).expanduser().absolute()
+        folder = OutputFolder(out, None if order.cache is None else Path(order.cache).expanduser().absolute())
+        props = Props(folder.cache, device.backend)
+        with stage(START, "the shot function"), props.serving():
             delivery, calls = script.build(take, values)
         if order.camera is not None:
             from vitriol.shot.filming import users_camera
 
             delivery = dataclasses.replace(delivery, camera=users_camera(order.camera, take, delivery))
-        out = Path(Path("out", script.name) if order.out is None else order.out).expanduser().absolute()
-        folder = OutputFolder(out, None if order.cache is None else Path(order.cache).expanduser().absolute())
         last = folder.last_takes() if order.pinned is None else order.pinned
         pinned = {name: last[name] for name in order.pins if name in last}
         with stage(START, "cache keys"):
@@ -92,7 +95,7 @@ def planned(order: Order, progress: Progress, passes: Sequence[str] = ()) -> Ite
                     "and the shot has changed since. Ask for fewer frames, or leave out --pin."
                 )
         try:
-            yield Plan(script.name, values, settled, delivery, bakes, bakery, device)
+            yield Plan(script.name, values, settled, delivery, bakes, bakery, device, props)
         finally:
             bakery.is_open = False
             for bake in bakes.values():

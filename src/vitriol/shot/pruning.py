@@ -17,7 +17,7 @@ _ENTRY = re.compile(r"(\w+)-([0-9a-f]{24})")
 
 @dataclass(frozen=True)
 class Stored:
-    """One entry: a take of a pass, a preview or a look. `size` is in bytes, and `used` in seconds since 1970."""
+    """One entry: a pass's take, a preview, a prop or a look. `size` is in bytes, and `used` in seconds since 1970."""
 
     folder: Path
     name: str
@@ -36,7 +36,8 @@ def stored_in(out: Path) -> list[Stored]:
     for user in _users_of(cache, out):
         keys |= {key_of(parts) for parts in OutputFolder(user).last_takes().values()}
         for plan in plans_in(user):
-            keys |= {name[-24:] for name in (plan["look"], *(each["folder"] for each in plan["passes"].values()))}
+            takes = [each["folder"] for each in plan["passes"].values()]
+            keys |= {name[-24:] for name in (plan["look"], *plan.get("props", ()), *takes)}
     found = []
     for folder in cache.iterdir() if cache.is_dir() else ():
         if (match := _ENTRY.fullmatch(folder.name)) and folder.is_dir() and not folder.is_symlink():

@@ -113,7 +113,7 @@ def _opened(folder: Path, name: Path, lack: str) -> Run:
         raise VitriolError(f"The cache of {folder} is missing or damaged. Run the shot again.") from None
 
 
-def record_plan(name: str, delivery: Delivery, bakes: Mapping[Call, Bake], bakery: Bakery) -> str:
+def record_plan(name: str, delivery: Delivery, bakes: Mapping[Call, Bake], bakery: Bakery, props: list[str]) -> str:
     """Write what `open_run` needs, before any frame is made, and return the plan's digest."""
     folder = bakery.folder
     materials: dict[str, Any] = {key: each for key, each in delivery.materials.items() if _is_storable(each)}
@@ -140,6 +140,7 @@ def record_plan(name: str, delivery: Delivery, bakes: Mapping[Call, Bake], baker
         "take": {key: getattr(bakery.take, key) for key in _TAKE} | {"frames": bakery.length},
         "cache": os.path.relpath(folder.cache.resolve(), folder.path.resolve()),
         "look": entry.folder.name,
+        "props": props,
         "passes": {b.node.name: {"folder": b.node.folder_name, "pinned": b.node.frozen} for b in bakes.values()},
         "clips": [[bakes[clip.call].node.name, clip.selection] for clip in delivery.clips if clip.call in bakes],
         "partial": any(clip.call not in bakes for clip in delivery.clips),

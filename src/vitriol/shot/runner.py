@@ -100,7 +100,8 @@ def carry_out(
         report = _settings(plan)
         try:
             with stage(START):
-                report["plan"] = record_plan(plan.name, plan.delivery, plan.bakes, bakery)
+                report["plan"] = record_plan(plan.name, plan.delivery, plan.bakes, bakery, plan.props.names)
+                plan.props.save()
                 _explain(plan.bakes.values(), bakery)
             if preview and first_look and not passes:
                 _first_look(plan.name, plan.delivery, plan.bakes, bakery)
