@@ -2,28 +2,30 @@ import numpy as np
 import pytest
 
 from vitriol.core.camera import Camera
-from vitriol.core.kernels import Buffer, Floats, Vecs, kernel, qd
+from vitriol.core.kernels import Buffer, Ints, Vecs, kernel
 from vitriol.core.look import Sky
 from vitriol.core.mesh import Mesh
 from vitriol.core.particles import Particles
 from vitriol.geometry.shapes import Box, Cylinder, Sphere
 from vitriol.render.normals import corner_normals
-from vitriol.render.scene import Scene, SceneView
-from vitriol.render.tracing import cast
+from vitriol.render.rays import Ray, Rays, aim
+from vitriol.render.scene import Scene
+from vitriol.render.tracing import trace
 
 
 @kernel
-def _cast_all(scene: SceneView, origins: Vecs, directions: Vecs, count: int, distances: Floats):
+def _aim_all(origins: Vecs, directions: Vecs, count: int, records: Ints):
     for n in range(count):
-        hit, distance, _u, _v, _passed, _glow = cast(scene, origins[n], directions[n], 0, False, 0.0)
-        distances[n] = qd.select(hit < 0, -1.0, distance)
+        aim(records, n * Ray.SIZE, origins[n], directions[n], 0)
 
 
 def distances(frame, origins, directions):
-    scene = Scene(Camera((0, 0, 1), (0, 0, 0)), {}, [], Sky())  # View units are metres.
-    found = np.empty(len(origins), np.float32)
-    _cast_all(scene.load(frame), origins.astype(np.float32), directions.astype(np.float32), len(found), found)
-    return np.where(found < 0, np.inf, found)
+    scene, batch, count = Scene(Camera((0, 0, 1), (0, 0, 0)), {}, [], Sky()), Rays(), len(origins)  # In metres.
+    _aim_all(origins.astype(np.float32), directions.astype(np.float32), count, batch.records)
+    trace(scene.load(frame), batch, count, 1, through_liquid=False)
+    words = batch.records.read().reshape(-1, Ray.SIZE)[:count]
+    numbers = words.view(np.float32)
+    return np.where(words[:, Ray.HIT] < 0, np.inf, numbers[:, Ray.DISTANCE] - numbers[:, Ray.LATE])
 
 
 def rays(rng, count=400):

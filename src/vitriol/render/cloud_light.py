@@ -4,20 +4,40 @@ from enum import IntEnum
 
 import numpy as np
 
-from vitriol.core.kernels import Buffer, Floats, Ints, Vec, Vecs, func, in_order, in_runs_of, kernel, qd
+from vitriol.core.kernels import (
+    Buffer,
+    Floats,
+    Ints,
+    Static,
+    Vec,
+    Vecs,
+    func,
+    in_order,
+    in_runs_of,
+    kernel,
+    qd,
+    wide_kernel,
+)
 from vitriol.core.maths import eased, triple
 from vitriol.render.cloud import Cloud, Sort
 from vitriol.render.firelight import fire_from
-from vitriol.render.heap import unit
+from vitriol.render.heap import unit, vector
 from vitriol.render.lattice import Grid, Heap, Lattice, Span, cell_at, corner_of, in_lattice, optical_depth, outward_of
 from vitriol.render.lighting import Lamp, Rig, broad_sky, lamp_spread, sky_radiance
-from vitriol.render.marching import cone, march
+from vitriol.render.marching import march, through_haze
 from vitriol.render.materials import Look
 from vitriol.render.paths import Kind, Lens
+from vitriol.render.rays import Ray, Rays, aim, arrival, ray_of
 from vitriol.render.scene import SceneView
 from vitriol.render.shadows import ProbesView
 from vitriol.render.surfaces import look_of
-from vitriol.render.tracing import cast
+from vitriol.render.tracing import trace
+from vitriol.render.vectors import (
+    greater,
+    least_of,
+    put_vec,
+    vec_at,
+)
 
 
 class Source(IntEnum):
@@ -51,13 +71,18 @@ class Ink(IntEnum):
     SIZE = 9
 
 
-def inks_of(scene: SceneView, lens: Buffer, cloud: Cloud, lattice: Lattice | None, source: int) -> Buffer:
+def inks_of(scene: SceneView, rays: Rays, lens: Buffer, cloud: Cloud, lattice: Lattice | None, source: int) -> Buffer:
     """Return each point's `Ink` in the light of a `Source`. A cloud that stops no light needs no lattice."""
     inks, slots, glows, core = Buffer.empty(cloud.count * Ink.SIZE), Buffer.zeros(0, np.int32), Buffer.zeros(0), 1.0
     if lattice is not None:
         slots, glows, core = lattice.slots, Buffer.empty(len(lattice.nodes) * Glow.SIZE), float(lattice.span[Span.CORE])
         grids = (slots.constant, lattice.heaps.constant, lattice.murk.constant, lattice.span)
-        _light_nodes(scene, lattice.nodes, len(lattice.nodes), *grids, int(source), glows)
+        each = scene.lamps + (5 if source in (Source.ALL, Source.SKY) else 0)
+        for first, count in rays.batches(len(lattice.nodes), max(each, 1)):
+            batch = (lattice.nodes[first : first + count], first, count, each)
+            _aim(scene, *batch, lattice.heaps.constant, core, rays.records)
+            trace(scene, rays, count, each, through_liquid=True)
+            _light_nodes(scene, *batch, rays.records.constant, *grids, int(source), glows)
     points = (cloud.places.constant, cloud.sorts.constant, cloud.table.constant, cloud.count)
     own = (cloud.order, cloud.color, cloud.emission, cloud.speeds, float(source in (Source.ALL, Source.EMISSION)))
     _ink(*points, *own, core, slots.constant, glows.constant, inks)
@@ -84,44 +109,68 @@ def sparks_of(cloud: Cloud, core: float) -> np.ndarray:
 
 
 @func
-def _skyward(n: int, turn: float) -> Vec:
-    """Return one of four directions that share the upper sky, or for 4 the one that stands for the ground."""
-    angle = 1.5707963 * (n + turn)
-    return qd.select(n < 4, qd.Vector([0.8 * qd.cos(angle), 0.6, 0.8 * qd.sin(angle)]), qd.Vector([0.0, -1.0, 0.0]))
+def _skyward(n: int, cosine: float, sine: float) -> Vec:
+    """Return one of four directions that share the upper sky, or for 4 the one that stands for the ground.
+
+    cosine, sine: of the first one's bearing. Each is a quarter turn from the last.
+    """
+    length, x, z = qd.select(n & 2, -0.8, 0.8), qd.select(n & 1, -sine, cosine), qd.select(n & 1, cosine, sine)
+    return qd.select(n < 4, qd.Vector([length * x, 0.6, length * z]), qd.Vector([0.0, -1.0, 0.0]))
 
 
-@kernel
+@func
+def _middle(heaps: Static, n: int) -> Vec:
+    """Return the middle of a node's points which, unlike the node itself, is never under the floor that they lie on."""
+    return triple(heaps, n * Heap.SIZE + Heap.CENTRE) / heaps[n * Heap.SIZE + Heap.COUNT]
+
+
+@wide_kernel
+def _aim(
+    scene: SceneView, nodes: Ints, first: int, count: int, each: int, heaps: Floats, core: float, rays: Ints
+) -> None:
+    in_runs_of(128)
+    for item in range(count):
+        centre = _middle(heaps, first + item)
+        # Neighbours send their rays different ways, the same in every frame, and each point blends eight of them.
+        phase, lift = 0.618034 * (nodes[item] % 1597) % 1.0, 0.2 * least_of(cell_at(centre, core))
+        across, along = qd.cos(6.2831853 * phase), qd.sin(6.2831853 * phase)
+        cosine, sine = qd.cos(1.5707963 * phase), qd.sin(1.5707963 * phase)
+        for k in range(each):
+            lamp, direction = Rig.LAMPS + k * Lamp.SIZE, _skyward(k - scene.lamps, cosine, sine)
+            if k < scene.lamps:
+                aside = triple(scene.rig, lamp + Lamp.SIDE) * across + triple(scene.rig, lamp + Lamp.UP) * along
+                direction = unit(
+                    triple(scene.rig, lamp + Lamp.DIRECTION) + aside * (0.6 * scene.rig[lamp + Lamp.RADIUS])
+                )
+            aim(rays, ray_of(item, k, each), centre + lift * direction, direction, k < scene.lamps)
+
+
+@wide_kernel
 def _light_nodes(
-    scene: SceneView, nodes: Ints, count: int, slots: Ints, heaps: Floats, murk: Floats, span: Floats, source: int,
-    glows: Floats,
+    scene: SceneView, nodes: Ints, first: int, count: int, each: int, rays: Ints, slots: Ints, heaps: Floats,
+    murk: Floats, span: Floats, source: int, glows: Floats,
 ) -> None:  # fmt: skip
     in_runs_of(128)
-    for n in range(count):
-        # The middle of its points, unlike the node itself, is never under the floor that they lie on.
-        centre = triple(heaps, n * Heap.SIZE + Heap.CENTRE) / heaps[n * Heap.SIZE + Heap.COUNT]
+    for item in range(count):
+        n, centre = first + item, _middle(heaps, first + item)
         cell = cell_at(centre, span[Span.CORE])
-        outward, area = outward_of(slots, heaps, murk, nodes[n], centre, span[Span.CORE])
+        outward, area = outward_of(slots, heaps, murk, nodes[item], centre, span[Span.CORE])
         crowding = area / (cell[0] * cell[1] * cell[2]) * (2.0 * span[Span.CORE] / Grid.CELLS)
         normal = unit(outward / cell) * eased(outward.norm() * 4.0) * (crowding / (crowding + 0.08))
         lifted, solid = centre + 1.6 * normal * cell, normal.norm()
-        # Neighbours send their rays different ways, the same in every frame, and each point blends eight of them.
-        phase = 0.618034 * (nodes[n] % 1597) % 1.0
         once, twice, around = qd.Vector([0.0, 0.0, 0.0]), qd.Vector([0.0, 0.0, 0.0]), qd.Vector([0.0, 0.0, 0.0])
         sunny, power, weights = 0.0, 1e-20, 1e-20
-        for k in range(scene.lamps + qd.select(source == Source.ALL or source == Source.SKY, 5, 0)):
-            lamp, is_lamp = Rig.LAMPS + k * Lamp.SIZE, k < scene.lamps
-            axis, ray, spread = _skyward(k - scene.lamps, 0.5), _skyward(k - scene.lamps, phase), 1.0
+        for k in range(each):
+            lamp, is_lamp, ray = Rig.LAMPS + k * Lamp.SIZE, k < scene.lamps, ray_of(item, k, each)
+            axis, spread = _skyward(k - scene.lamps, 0.7071068, 0.7071068), 1.0
             if is_lamp:
                 axis, spread = triple(scene.rig, lamp + Lamp.DIRECTION), 2.0 * lamp_spread(scene.rig, lamp)
-                aside = triple(scene.rig, lamp + Lamp.SIDE) * qd.cos(6.2831853 * phase)
-                aside += triple(scene.rig, lamp + Lamp.UP) * qd.sin(6.2831853 * phase)
-                ray = unit(axis + aside * (0.6 * scene.rig[lamp + Lamp.RADIUS]))
-            hit, distance, _u, _v, passed, _glow = cast(scene, centre + 0.2 * cell.min() * ray, ray, is_lamp, True, 0.0)
+            hit, distance, passed, _glow = arrival(scene, rays, ray, 0.0)
             depth = 0.0
             if hit < 0 or not is_lamp:
                 depth = optical_depth(murk, span, lifted, axis, 0.7, spread)
                 if scene.volumes > 0:
-                    passed *= qd.exp(-cone(scene, centre, axis, 0.0, distance, 0.5 * spread, 0.6)[1])
+                    passed *= through_haze(scene, centre, axis, 0.0, distance, 0.5 * spread)
             direct, diffused = qd.exp(-depth), 0.3 / (1.0 + 0.25 * depth)
             if is_lamp:
                 colour = triple(scene.rig, lamp + Lamp.COLOR)
@@ -134,7 +183,10 @@ def _light_nodes(
                         once += colour * direct * (0.5 * (1.0 - solid) + qd.max(normal.dot(axis), 0.0))
                         twice += colour * diffused * (1.0 - 0.7 * direct)
             else:
-                beyond, weight = broad_sky(scene.rig, ray), qd.max(1.0 + 1.5 * normal.dot(axis), 0.05)
+                beyond, weight = (
+                    broad_sky(scene.rig, vector(rays, ray + Ray.DIRECTION)),
+                    greater(1.0 + 1.5 * normal.dot(axis), 0.05),
+                )
                 if hit >= 0:
                     beyond = triple(scene.looks, look_of(scene.heap, hit) + Look.BOUNCE)
                 around += weight * passed * beyond * direct
@@ -195,28 +247,32 @@ def _veil(scene: SceneView, lens: Floats, places: Vecs, rows: Ints, count: int, 
             inks[at + Ink.CLEAR] = passed * inks[at + Ink.CLEAR]
 
 
-@kernel
+@wide_kernel
 def _shadow(scene: SceneView, places: Vecs, count: int, murk: Floats, span: Floats, light: Vecs) -> None:
     in_runs_of(128)
     for probe in range(count):
         if places[3 * probe + 2][0] != Kind.NOTHING:
-            point, normal, first = places[3 * probe], places[3 * probe + 1], probe * scene.sources
+            point, normal, first = vec_at(places, 3 * probe), vec_at(places, 3 * probe + 1), probe * scene.sources
             hidden, weights = 0.0, 1e-3
             for k in range(scene.lamps + 4):
-                lamp, axis, spread = Rig.LAMPS + k * Lamp.SIZE, unit(_skyward(k - scene.lamps, 0.5) + 0.5 * normal), 1.0
+                lamp, axis, spread = (
+                    Rig.LAMPS + k * Lamp.SIZE,
+                    unit(_skyward(k - scene.lamps, 0.7071068, 0.7071068) + 0.5 * normal),
+                    1.0,
+                )
                 if k < scene.lamps:
                     axis, spread = triple(scene.rig, lamp + Lamp.DIRECTION), 2.0 * scene.rig[lamp + Lamp.RADIUS]
                     spread = qd.min(qd.max(spread, 0.08), 1.2)
                 passed = qd.exp(-optical_depth(murk, span, point, axis, 0.0, spread))
                 if k < scene.lamps:
-                    light[first + k] = light[first + k] * passed
+                    put_vec(light, first + k, vec_at(light, first + k) * passed)
                 else:
                     weight = qd.max(axis.dot(normal), 0.0)
                     hidden, weights = hidden + weight * (1.0 - passed), weights + weight
             # A probe holds its light less the open sky's. The points send back some of what they hide.
             at = first + scene.lamps + scene.fires
-            arriving = qd.max(light[at] + sky_radiance(scene.rig, normal, 1.0, 0), 0.0)
-            light[at] = light[at] - 0.7 * hidden / weights * arriving
+            arriving = qd.max(vec_at(light, at) + sky_radiance(scene.rig, normal, 1.0, 0), 0.0)
+            put_vec(light, at, vec_at(light, at) - 0.7 * hidden / weights * arriving)
 
 
 @kernel

@@ -9,7 +9,7 @@ import numpy as np
 from vitriol.core.kernels import Buffer, Floats, Static, Vec, func, kernel, qd
 from vitriol.core.maths import eased, triple
 from vitriol.render.heap import unit
-from vitriol.render.marching import cone
+from vitriol.render.marching import through_haze
 from vitriol.render.scene import SceneView
 
 _SLANTS = np.array([[1, 1, 1], [-1, 1, 1], [1, 1, -1], [-1, 1, -1]])
@@ -89,7 +89,7 @@ def through_smoke(scene: SceneView, n: int, point: Vec) -> float:
 
 @func
 def _passed(scene: SceneView, centre: Vec, radius: float, direction: Vec, distance: float) -> float:
-    return qd.exp(-cone(scene, centre, direction, 1.5 * radius, distance, 0.5, 0.6)[1])
+    return through_haze(scene, centre, direction, 1.5 * radius, distance, 0.5)
 
 
 @kernel

@@ -8,16 +8,20 @@ A link is a node's address, or `~(address + Leaf.SPHERES * is_sphere + count - 1
 """
 
 from enum import IntEnum
+from typing import Any
 
 from vitriol.core.kernels import Static, Vec, func, qd
+from vitriol.numerics.lanes import unsigned
 
 
 class Node(IntEnum):
-    """Two boxes (low, then high) and the link that each encloses."""
+    """Eight boxes and the link that each encloses. Each side of the boxes is a row, which a ray tests at once."""
 
-    BOXES = 0
-    LINKS = 12
-    SIZE = 16
+    WIDTH = 8
+    LOW = 0  # A row for each axis.
+    HIGH = 24
+    LINKS = 48
+    SIZE = 64
 
 
 class Face(IntEnum):
@@ -27,7 +31,7 @@ class Face(IntEnum):
     CORNERS = 1  # The address of its `Corner` records, which are kept apart so that a face is one cache line.
     SIDES = 2
     INDEX = 3  # Its number in its mesh.
-    POINTS = 4
+    POINTS = 4  # Four x, four y and four z.
     SIZE = 16
 
 
@@ -59,7 +63,7 @@ class Leaf(IntEnum):
     SECOND_HALF = 1  # In a hit: the triangle of a quad's first, third and fourth corners.
     SPHERES = 4
     FLAGS = 7
-    LARGEST = 4  # The most records in a leaf, which is what two bits can count.
+    LARGEST = 2  # The most records in a leaf. Two bits count them.
 
 
 @func
@@ -69,7 +73,28 @@ def number(heap: Static, at: int) -> float:
 
 @func
 def vector(heap: Static, at: int) -> Vec:
-    return qd.bit_cast(qd.Vector([heap[at], heap[at + 1], heap[at + 2]]), qd.f32)
+    return numbers(heap, at, 3)
+
+
+@func
+def numbers(heap: Static, at: int, count: Static) -> Any:
+    """Return neighbouring numbers, which a wide kernel loads at once."""
+    first = unsigned(at)
+    return qd.Vector([qd.bit_cast(heap[first + k], qd.f32) for k in qd.static(range(count))])
+
+
+@func
+def corner_point(heap: Static, face: int, corner: int) -> Vec:
+    first = unsigned(face + corner) + Face.POINTS
+    return qd.Vector([qd.bit_cast(heap[first + 4 * axis], qd.f32) for axis in qd.static(range(3))])
+
+
+@func
+def triangle_of(heap: Static, hit: int) -> Any:
+    """Return the first corner of the triangle that a hit is on, and the edges from there to its second and third."""
+    face, half = hit & ~Leaf.FLAGS, hit & Leaf.SECOND_HALF
+    first = corner_point(heap, face, 0)
+    return first, corner_point(heap, face, 1 + half) - first, corner_point(heap, face, 2 + half) - first
 
 
 @func

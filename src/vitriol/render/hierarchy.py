@@ -1,12 +1,13 @@
-"""Bounding volume hierarchies: a radix tree over each element's Morton codes (Karras 2012), and one over elements."""
+"""Bounding volume hierarchies: one that follows each element's Morton codes, and one over the elements."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
-from vitriol.core.kernels import Buffer, Floats, Ints, IVecs, Static, Vecs, func, in_runs_of, kernel, qd
-from vitriol.render.heap import Leaf, Node, put_vector
+from vitriol.core.kernels import Buffer, Floats, Ints, Static, Vecs, func, in_runs_of, kernel, qd
+from vitriol.render.heap import Leaf, Node, put_number
+from vitriol.render.vectors import greater, lesser
 
 
 @dataclass(frozen=True)
@@ -17,7 +18,7 @@ class Branch:
     box: np.ndarray
 
 
-NOTHING = Branch(0, np.array([[1e18] * 3, [-1e18] * 3], np.float32))
+NOTHING = Branch(0, np.full((2, 3), 1e18, np.float32))  # A point beyond the end of every ray.
 
 
 class Tree:
@@ -39,47 +40,48 @@ class Tree:
         keys = codes.astype(np.int64) << 32 | np.arange(count)
         keys.sort()
         self.order = keys.astype(np.int32)
-        self._spans = Buffer.empty((count - 1, 3), np.int32)
-        _split((keys >> 32).astype(np.int32), count, self._spans)
-        spans = self._spans.read()
-        self._ranks = np.cumsum(spans[:, 2] - spans[:, 0] >= Leaf.LARGEST, dtype=np.int32)
-        self.words = int(self._ranks[-1]) * Node.SIZE if count > 1 else 0
-        self._levels = [count]
-        while self._levels[-1] > 1:
-            self._levels.append((self._levels[-1] + 7) // 8)
-        self.boxes = Buffer.empty((2 * sum(self._levels), 3))
+        ordered, spans = Buffer((keys >> 32).astype(np.int32)), np.array([[0, count]], np.int32)
+        self._levels: list[tuple[np.ndarray, np.ndarray]] = []  # The children's spans, and the numbers of their nodes.
+        self._nodes = 0
+        while len(spans):
+            children = np.empty((Node.WIDTH * len(spans), 2), np.int32)
+            _split(ordered.constant, spans.ravel(), len(spans), children.reshape(-1))
+            is_node = children[:, 1] - children[:, 0] > Leaf.LARGEST
+            self._nodes += len(spans)
+            self._levels.append((children, np.cumsum(is_node, dtype=np.int32) + np.int32(self._nodes - 1)))
+            spans = children.compress(is_node, 0)
+        self.words = self._nodes * Node.SIZE
+        self.boxes = Buffer.empty((2 * (count + self._nodes), 3))
 
     def write(self, heap: Buffer, at: int, records: int, stride: int) -> Branch:
         """Put the nodes at `at`, over records `stride` words apart from `records` (an address plus leaf flags)."""
-        start = 0
-        for size in self._levels[:-1]:
-            _merge_boxes(self.boxes, start, size)
-            start += size
-        _link(self._spans.constant, self._ranks, self.boxes, self._count, records, stride, heap, at)
-        return Branch(at if self.words else ~(records + self._count - 1), self.boxes.read()[-2:].copy())
+        end = self._nodes
+        for children, numbers in reversed(self._levels):
+            first = end - len(children) // Node.WIDTH
+            _link(children.ravel(), numbers, first, end, self._count, records, stride, self.boxes, heap, at)
+            end = first
+        return Branch(at, self.boxes.read()[2 * self._count :][:2].copy())
 
 
 def join(branches: Sequence[Branch], heap: np.ndarray, at: int) -> None:
-    """Write a tree over whole elements with its root at `at`. It takes a node for each branch, and at least one."""
+    """Write a tree over whole elements with its root at `at`. It takes at most a node for each branch, or else one."""
     free = at
-
-    def node(left: Branch, right: Branch, address: int) -> Branch:
-        heap[address : address + Node.LINKS] = np.concatenate([left.box, right.box]).ravel().view(np.int32)
-        heap[address + Node.LINKS : address + Node.LINKS + 2] = left.link, right.link
-        return Branch(address, np.array([np.minimum(left.box, right.box)[0], np.maximum(left.box, right.box)[1]]))
 
     def grow(group: Sequence[Branch]) -> Branch:
         nonlocal free
-        if len(group) == 1:
-            return group[0]
         address, free = free, free + Node.SIZE
-        left, right = _cheapest_halves(group)
-        return node(grow(left), grow(right), address)
+        parts = [[branch] for branch in group] if len(group) <= Node.WIDTH else [list(group)]
+        while len(parts) < min(len(group), Node.WIDTH):
+            parts.sort(key=len)
+            parts += _cheapest_halves(parts.pop())
+        children = [part[0] if len(part) == 1 else grow(part) for part in parts]
+        used, children = max(len(children), 1), children + [NOTHING] * (Node.WIDTH - len(children))
+        boxes = np.array([child.box for child in children], np.float32)
+        heap[address : address + Node.LINKS] = boxes.reshape(-1, 6).T.ravel().view(np.int32)
+        heap[address + Node.LINKS :][: Node.WIDTH] = [child.link for child in children]
+        return Branch(address, np.array([boxes[:used, 0].min(0), boxes[:used, 1].max(0)]))
 
-    if len(branches) > 1:
-        grow(branches)
-    else:
-        node(branches[0] if branches else NOTHING, NOTHING, at)
+    grow(branches)
 
 
 def _cheapest_halves(group: Sequence[Branch]) -> tuple[list[Branch], list[Branch]]:
@@ -115,82 +117,61 @@ def _encode(points: Vecs, anchors: Ints, count: int, grid: Floats, codes: Ints) 
 
 
 @func
-def _shared_bits(codes: Static, count: int, first: int, second: int) -> int:
-    shared = -1
-    if 0 <= second < count:
-        differing = codes[first] ^ codes[second]
-        shared = qd.math.clz(qd.select(differing == 0, first ^ second, differing)) + qd.select(differing == 0, 32, 0)
-    return shared
-
-
-@func
-def _run(codes: Static, count: int, start: int, way: int, bits: int) -> int:
-    """Return how many codes in a row beside `start` share more than `bits` leading bits with it."""
-    step = 1
-    while _shared_bits(codes, count, start, start + step * way) > bits:
-        step *= 2
-    length = step >> 1
-    step >>= 2
-    while step > 0:
-        if _shared_bits(codes, count, start, start + (length + step) * way) > bits:
-            length += step
-        step >>= 1
-    return length
+def _middle(codes: Static, first: int, end: int) -> int:
+    """Return where the highest bit that differs within a run of sorted codes changes, or else the run's middle."""
+    differing, middle = codes[first] ^ codes[end - 1], (first + end) >> 1
+    if differing != 0:
+        shift, before, size = 31 - qd.math.clz(differing), first, end - first
+        while size > 1:
+            before += qd.select(codes[before + (size >> 1)] >> shift & 1, 0, size >> 1)
+            size -= size >> 1
+        middle = before + 1
+    return middle
 
 
 @kernel
-def _split(codes: Ints, count: int, spans: IVecs) -> None:
-    """Find each node's first record, the last of its left child, and its last."""
-    in_runs_of(1024)
-    for n in range(count - 1):
-        before, after = _shared_bits(codes, count, n, n - 1), _shared_bits(codes, count, n, n + 1)
-        way = qd.select(after > before, 1, -1)
-        end = n + way * _run(codes, count, n, way, qd.min(before, after))
-        middle = n + way * _run(codes, count, n, way, _shared_bits(codes, count, n, end)) + qd.min(way, 0)
-        spans[n] = qd.Vector([qd.min(n, end), middle, qd.max(n, end)])
-
-
-@kernel
-def _merge_boxes(boxes: Vecs, start: int, size: int) -> None:
-    """Append a box around each eight of a level, so that any run's box takes few reads and no atomics."""
+def _split(codes: Ints, spans: Ints, count: int, children: Ints) -> None:
+    """Cut each span of records, a first and an end, into up to eight, by halving the longest again and again."""
     in_runs_of(256)
-    for n in range((size + 7) >> 3):
-        low, high = qd.Vector([1e18, 1e18, 1e18]), qd.Vector([-1e18, -1e18, -1e18])
-        for member in range(start + 8 * n, start + qd.min(8 * n + 8, size)):
-            low, high = qd.min(low, boxes[2 * member]), qd.max(high, boxes[2 * member + 1])
-        boxes[2 * (start + size + n)] = low
-        boxes[2 * (start + size + n) + 1] = high
+    for n in range(count):
+        at = 2 * Node.WIDTH * n
+        children[at], children[at + 1] = spans[2 * n], spans[2 * n + 1]
+        for made in range(1, Node.WIDTH):
+            longest, most = at, 0
+            for child in range(made):
+                size = children[at + 2 * child + 1] - children[at + 2 * child]
+                longest, most = qd.select(size > most, at + 2 * child, longest), qd.max(size, most)
+            end = children[longest + 1]
+            middle = end
+            if most > 1:
+                middle = _middle(codes, end - most, end)
+            children[longest + 1], children[at + 2 * made], children[at + 2 * made + 1] = middle, middle, end
 
 
 @kernel
-def _link(spans: IVecs, ranks: Ints, boxes: Vecs, count: int, records: int, stride: int, heap: Ints, at: int) -> None:
-    in_runs_of(1024)
-    for n in range(count - 1):
-        span = spans[n]
-        if span[2] - span[0] >= Leaf.LARGEST:
-            node = at + (ranks[n] - 1) * Node.SIZE
-            for side in range(2):
-                first = qd.select(side == 0, span[0], span[1] + 1)
-                end = qd.select(side == 0, span[1], span[2]) + 1
-                link = ~(records + first * stride + end - first - 1)
-                if end - first > Leaf.LARGEST:
-                    link = at + (ranks[span[1] + side] - 1) * Node.SIZE
-                low, high = qd.Vector([1e18, 1e18, 1e18]), qd.Vector([-1e18, -1e18, -1e18])
-                level, size = 0, count
-                while first < end:
-                    if (first | end) & 7 == 0:
-                        first, end, level, size = first >> 3, end >> 3, level + size, (size + 7) >> 3
-                    else:
-                        member = level + first
-                        if first & 7 != 0:
-                            first += 1
-                        else:
-                            end -= 1
-                            member = level + end
-                        low, high = qd.min(low, boxes[2 * member]), qd.max(high, boxes[2 * member + 1])
-                put_vector(heap, node + 6 * side, low)
-                put_vector(heap, node + 6 * side + 3, high)
-                heap[node + Node.LINKS + side] = link
+def _link(
+    children: Ints, numbers: Ints, begin: int, end: int, count: int, records: int, stride: int, boxes: Vecs,
+    heap: Ints, at: int,
+) -> None:  # fmt: skip
+    """Write one level's nodes. In `boxes`, those of the nodes follow those of the `count` records."""
+    in_runs_of(256)
+    for n in range(begin, end):
+        all_low, all_high = qd.Vector([1e18, 1e18, 1e18]), qd.Vector([-1e18, -1e18, -1e18])
+        for lane in range(Node.WIDTH):
+            child, place = (n - begin) * Node.WIDTH + lane, at + n * Node.SIZE + lane
+            first, size = children[2 * child], children[2 * child + 1] - children[2 * child]
+            link = ~(records + first * stride + size - 1)
+            if size > Leaf.LARGEST:
+                link, first, size = at + numbers[child] * Node.SIZE, count + numbers[child], 1
+            low, high = qd.Vector([1e18, 1e18, 1e18]), qd.Vector([-1e18, -1e18, -1e18])
+            for member in range(first, first + size):
+                low, high = lesser(low, boxes[2 * member]), greater(high, boxes[2 * member + 1])
+            for axis in qd.static(range(3)):
+                put_number(heap, place + Node.LOW + Node.WIDTH * axis, low[axis])
+                put_number(heap, place + Node.HIGH + Node.WIDTH * axis, qd.select(size > 0, high[axis], 1e18))
+            heap[place + Node.LINKS] = link
+            all_low, all_high = lesser(all_low, low), greater(all_high, high)
+        boxes[2 * (count + n)], boxes[2 * (count + n) + 1] = all_low, all_high
 
 
 @func

@@ -11,7 +11,9 @@ import numpy as np
 
 from vitriol.core.kernels import Buffer, Floats, Ints, IVec, Static, Vec, Vecs, func, in_order, in_runs_of, kernel, qd
 from vitriol.core.maths import cube_corner, eased, triple
+from vitriol.numerics.lanes import as_floats
 from vitriol.render.cloud import Cloud, Sort
+from vitriol.render.vectors import absolute, greater, least_of, lesser, most_of, reciprocal, run_of, whole
 
 
 class Grid(IntEnum):
@@ -73,7 +75,7 @@ class Lattice:
 @func
 def in_lattice(point: Vec, core: float) -> Vec:
     """Return a place in cells."""
-    return (point * qd.rsqrt(point * point + core * core) * 0.9999 + 1.0) * (0.5 * Grid.CELLS)
+    return (point / qd.sqrt(point * point + core * core) * 0.9999 + 1.0) * (0.5 * Grid.CELLS)
 
 
 @func
@@ -100,25 +102,24 @@ def _number(node: IVec, side: int) -> int:
 def murk_at(murk: Static, start: int, side: int, place: Vec) -> float:
     """Return the level that begins at `start` and has `side` nodes a side, at a place in the finest cells."""
     scaled = place * ((side - 1) / Grid.CELLS)
-    cell = qd.cast(scaled, qd.i32)
-    part, node = scaled - cell, start + _number(cell, side)
-    rows = qd.Vector([node, node + side, node + side * side, node + side * side + side])
-    first = qd.Vector([murk[rows[k]] for k in qd.static(range(4))])
-    first += part[2] * (qd.Vector([murk[rows[k] + 1] for k in qd.static(range(4))]) - first)
-    pair = first[:2] + part[0] * (first[2:] - first[:2])
-    return pair[0] + part[1] * (pair[1] - pair[0])
+    part, node = scaled - qd.floor(scaled), start + _number(whole(qd.floor(scaled)), side)
+    rows = [run_of(murk, node + (n >> 1) * side * side + (n & 1) * side, 2) for n in qd.static(range(4))]
+    low, high = [qd.Vector([rows[n][0], rows[n][1], rows[n + 1][0], rows[n + 1][1]]) for n in qd.static((0, 2))]
+    face = low + part[0] * (high - low)
+    near, far = face[0] + part[1] * (face[2] - face[0]), face[1] + part[1] * (face[3] - face[1])
+    return near + part[2] * (far - near)
 
 
 @func
 def optical_depth(murk: Static, span: Static, origin: Vec, direction: Vec, skipped: float, spread: float) -> float:
     """Return the optical depth along a cone that is `spread` times as wide as long, less its first `skipped` cells."""
     core, total = span[Span.CORE], 0.0
-    inverse = 1.0 / qd.select(qd.abs(direction) < 1e-6, 1e-6, direction)
+    inverse = reciprocal(direction, 1e-6)
     low, high = triple(span, Span.LOW) - origin, triple(span, Span.HIGH) - origin
     step = 2.0 * core / Grid.CELLS
-    margin = 2.0 * step + 0.5 * spread * qd.max(qd.abs(low), qd.abs(high)).norm()
+    margin = 2.0 * step + 0.5 * spread * greater(absolute(low), absolute(high)).norm()
     low, high = (low - margin) * inverse, (high + margin) * inverse
-    near, far = qd.min(low, high).max(), qd.min(qd.max(low, high).min(), 8.0 * core)
+    near, far = most_of(lesser(low, high)), lesser(least_of(greater(low, high)), 8.0 * core)
     # Steps and levels depend only on the distance gone, so the result is smooth from one origin to the next.
     at, level, start, side = skipped * step, 0, 0, int(Grid.SIDE)
     while at < far and near < far and total < 12.0 and span[Span.LOW] < 1e9:
@@ -139,7 +140,7 @@ def outward_of(slots: Static, heaps: Static, murk: Static, node: int, point: Vec
         slot = slots[qd.min(qd.max(node + (x * Grid.SIDE + y) * Grid.SIDE + z, 0), Grid.SIDE**3 - 1)]
         if slot > 0:
             part = heaps[(slot - 1) * Heap.SIZE + Heap.AREA] * ((2 - x * x) * (2 - y * y) * (2 - z * z) / 64.0)
-            fine -= part * qd.Vector([x, y, z])
+            fine = fine - part * qd.Vector([float(x), float(y), float(z)])
             area += part
     # Grains nearly as wide as a cell scatter more than they show the shape. The next level averages that out, but
     # would bead thin strands of fine ones.
@@ -147,9 +148,9 @@ def outward_of(slots: Static, heaps: Static, murk: Static, node: int, point: Vec
     grit = eased(1.5 * heaps[heap + Heap.AREA] / (heaps[heap + Heap.COUNT] * cell_at(point, core).min() ** 2) - 0.3)
     coarse, total = qd.Vector([0.0, 0.0, 0.0]), 1e-30
     for corner in range(qd.select(grit > 0.0, 8, 0)):
-        offset = 2.0 * cube_corner(corner) - 1.0
+        offset = 2.0 * as_floats(cube_corner(corner)) - 1.0
         part = murk_at(murk, Grid.SIDE**3, (Grid.SIDE >> 1) + 1, qd.min(qd.max(place + 1.5 * offset, 0.0), 255.9))
-        coarse -= part * offset
+        coarse = coarse - part * offset
         total += part
     return (1.0 - 0.5 * grit) * fine / area + grit * coarse / total, area
 

@@ -51,6 +51,7 @@ class Media:
             centre = (low + high) / 2
             radius = np.linalg.norm((tiles + 0.5) * TILE - centre, axis=1).max() + TILE
             numbers = [*(-corner * scale), scale, *centre, radius, *source.material.color]
+            numbers += [*(corner + low / scale), *(corner + high / scale)]
             record[: Medium.TILES] = np.array(numbers, np.float32).view(np.int32)
             words += _lay_out(record[Medium.TILES :], words, low // TILE, high // TILE)
             sizes: list[int] = []
@@ -62,12 +63,12 @@ class Media:
             light = source.material.light if flame or fuel or source.emission is not None else 0.0
             self.placed.append(Placed(source.name, n * Medium.SIZE, bricks, Buffer(tiles), sizes[0], scatters, light))
             bricks, cells = bricks + len(tiles), cells + sum(sizes)
-        if max(bricks * Brick.SIZE, 4 * cells) >= 2**31:
-            raise VitriolError("A frame has more than 8 GB of volumes to draw. Lower the resolution.")
+        if max(bricks * Brick.SIZE, 4 * cells) >= 2**30:
+            raise VitriolError("A frame has more than 4 GB of volumes to draw. Lower the resolution.")
         self.records = Buffer(np.concatenate([records.ravel(), np.full(words - records.size, -1, np.int32)]))
         self.haze = Buffer.zeros(4 * cells)
         if len(self.voxels) < bricks * Brick.SIZE:  # Fresh memory costs more than filling it does.
-            self.voxels = Buffer.empty(min(bricks * Brick.SIZE * 3 // 2, 2**31 - 1))
+            self.voxels = Buffer.empty(min(bricks * Brick.SIZE * 3 // 2, 2**30))
         for source, placed in zip(sources, self.placed, strict=True):
             fill(source, placed.tiles, placed.first_brick, placed.record, self.records, self.voxels, self.haze)
 

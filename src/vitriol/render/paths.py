@@ -9,19 +9,20 @@ from typing import Any
 import numpy as np
 
 from vitriol.core.camera import Camera
-from vitriol.core.kernels import Buffer, Floats, Ints, Static, Vec, func, in_runs_of, kernel, qd
+from vitriol.core.kernels import Buffer, Floats, Ints, Static, Vec, func, in_runs_of, qd, wide_kernel
 from vitriol.core.maths import eased, triple
-from vitriol.render.heap import Leaf, put_number, put_vector, unit
+from vitriol.numerics.lanes import unsigned
+from vitriol.render.heap import Leaf, put_number, put_vector, unit, vector
 from vitriol.render.lighting import Lamp, Rig, sky_radiance, soft_box
 from vitriol.render.marching import march
 from vitriol.render.materials import Look, Paint
 from vitriol.render.quality import Quality
+from vitriol.render.rays import BATCH, Ray, Rays, aim, hit_of
 from vitriol.render.scene import SceneView
 from vitriol.render.surfaces import look_of, shape_at
 from vitriol.render.tally import Tally, credit
-from vitriol.render.tracing import cast
-
-_BATCH = 1 << 16  # Paths in one launch: enough to hide its cost, and few enough for their ends to stay in cache.
+from vitriol.render.tracing import trace, walk
+from vitriol.render.vectors import most_of, remaining
 
 
 class Lens(IntEnum):
@@ -69,9 +70,9 @@ class Paths:
     def __init__(self, camera: Camera, width: int, height: int, quality: Quality) -> None:
         pixel = 2 * math.tan(math.radians(camera.fov) / 2) / height
         self.lens = Buffer(np.array([*camera.transform[:3, :3].T.ravel(), pixel, width / 2, height / 2], np.float32))
-        self._quality = quality
-        self._ends = Buffer.zeros(_BATCH * 2 * End.SIZE, np.int32)
-        self.tallies, self.paints = Buffer.zeros(0), Buffer.zeros(_BATCH * 2 * Paint.SIZE)
+        self._quality, self.rays = quality, Rays()
+        self._ends = Buffer.zeros(BATCH * 2 * End.SIZE, np.int32)
+        self.tallies, self.paints = Buffer.zeros(0), Buffer.zeros(BATCH * 2 * Paint.SIZE)
 
     def through(
         self,
@@ -88,17 +89,19 @@ class Paths:
         The pixels are `spacing` of the picture's across, and numbered in rows of `columns`. Each has a path at each
         of `places`, a flat array of (x, y) from 0 to 1. With a `stride`, each path gets a `Tally` that long.
         """
-        if len(self.tallies) < _BATCH * stride:
-            self.tallies = Buffer.zeros(_BATCH * stride)
+        if len(self.tallies) < BATCH * stride:
+            self.tallies = Buffer.zeros(BATCH * stride)
         samples, lens = len(places) // 2, self.lens.constant
         # Flame is bright enough to show in the faintest reflection.
         faintest = (0.0 if scene.fires else self._quality.faintest_reflection) if reflections else 1.0
         # Only the probes go without reflections, and they look for surfaces alone.
         step = self._quality.step if reflections and scene.volumes else 0.0
-        for start in range(0, len(pixels), _BATCH // samples):
-            batch = pixels[start : start + _BATCH // samples]
-            settings = (columns, spacing, places, samples, self._quality.crossings, faintest, step)
-            _follow(scene, lens, batch, len(batch), *settings, self._ends, self.tallies, stride)
+        for start in range(0, len(pixels), BATCH // samples):
+            batch = pixels[start : start + BATCH // samples]
+            _look(lens, batch, len(batch), columns, spacing, places, samples, self.rays.records)
+            trace(scene, self.rays, len(batch) * samples, 1, through_liquid=False)
+            settings = (columns, samples, self._quality.crossings, faintest, step)
+            _follow(scene, self.rays.records, lens, batch, len(batch), *settings, self._ends, self.tallies, stride)
             yield batch, self._ends
 
 
@@ -147,15 +150,27 @@ def _kept_above(direction: Vec, flat: Vec) -> Vec:
     return unit(direction + flat * qd.max(0.02 - direction.dot(flat), 0.0))
 
 
-@kernel
+@wide_kernel
+def _look(
+    lens: Floats, pixels: Ints, count: int, columns: int, spacing: int, places: Floats, samples: int, rays: Ints
+) -> None:
+    in_runs_of(512)
+    for n in range(count):
+        row = pixels[n] // columns
+        for sample in range(samples):
+            x, y = pixels[n] - row * columns + places[2 * sample], row + places[2 * sample + 1]
+            direction = ray_through(lens, x * spacing, y * spacing)
+            aim(rays, (n * samples + sample) * Ray.SIZE, triple(lens, Lens.BACK), direction, 0)
+
+
+@wide_kernel
 def _follow(
     scene: SceneView,
+    rays: Ints,
     lens: Floats,
     pixels: Ints,
     count: int,
     columns: int,
-    spacing: int,
-    places: Floats,
     samples: int,
     crossings: int,
     faintest: float,
@@ -166,14 +181,16 @@ def _follow(
 ) -> None:
     in_runs_of(128)
     for path in range(count * samples):
-        pixel, sample = pixels[path // samples], path % samples
-        x, y = pixel % columns + places[2 * sample], pixel // columns + places[2 * sample + 1]
-        origin, direction = triple(lens, Lens.BACK), ray_through(lens, x * spacing, y * spacing)
+        ray = unsigned(path * Ray.SIZE)
+        origin, direction, phase = triple(lens, Lens.BACK), vector(rays, ray + Ray.DIRECTION), 0.0
+        if step > 0.0:
+            pixel, sample = pixels[path // samples], path % samples
+            phase = 0.7548777 * (pixel % columns) + 0.5698403 * (pixel // columns) + 0.618034 * sample
         # A ray stands for a cone, which curved liquid fans out. Textures and highlights are filtered over it.
         width, angle = 0.0, lens[Lens.PIXEL]
         weight, gathered = qd.Vector([1.0, 1.0, 1.0]), qd.Vector([0.0, 0.0, 0.0])
         mirror_origin, mirror_direction, mirror_share, mirror_width, mirror_angle = origin, direction, 0.0, 0.0, 0.0
-        end, met, medium, unglowed = 2 * path * End.SIZE, 0, -1, 1.0
+        end, met, medium, unglowed = unsigned(2 * path * End.SIZE), 0, -1, 1.0
         ends[end + End.KIND] = Kind.NOTHING
         ends[end + End.SIZE + End.KIND] = Kind.NOTHING
         account = qd.select(stride > 0, path * stride, -1)
@@ -181,9 +198,8 @@ def _follow(
             tallies[account + n] = 0.0
         while True:
             is_first = met == 0
-            hit, distance, u, v, _passed, _glow = cast(scene, origin, direction, 0, False, 0.0)
+            hit, distance, u, v = hit_of(rays, ray)
             if step > 0.0:
-                phase = 0.7548777 * (pixel % columns) + 0.5698403 * (pixel // columns) + 0.618034 * sample
                 hidden = qd.select(is_first and stride > 0, account + Tally.LAMPS + 3 * scene.lamps, -1)
                 added, passed = march(
                     scene, origin, direction, distance, step, phase - qd.floor(phase), tallies, hidden
@@ -201,7 +217,7 @@ def _follow(
                 flat, smooth, curvature, margin, bulge = shape_at(scene.heap, hit, u, v, origin)
                 leaving = flat.dot(direction) > 0.0
                 if leaving:
-                    flat, smooth, bulge = -flat, -smooth, -bulge
+                    flat, smooth, bulge = -1.0 * flat, -1.0 * smooth, -bulge
                     medium = qd.select(ior > 0.0, look, medium)
                 if is_first and stride > 0:
                     ends[end + End.FIRST], tallies[account + Tally.COVER] = hit, weight[0]
@@ -209,11 +225,11 @@ def _follow(
                     tallies[account + Tally.DEPTH] = -distance * direction.dot(triple(lens, Lens.BACK))
                     credit(tallies, account, Tally.NORMAL, weight[0] * smooth)
                 if medium >= 0:
-                    remaining = qd.exp(-distance / scene.looks[medium + Look.DEPTH])
-                    glow = weight * triple(scene.looks, medium + Look.EMISSION) * (unglowed * (1.0 - remaining))
+                    left = qd.exp(-distance / scene.looks[medium + Look.DEPTH])
+                    glow = weight * triple(scene.looks, medium + Look.EMISSION) * (unglowed * (1.0 - left))
                     gathered += credit(tallies, account, Tally.EMISSION, glow)
-                    unglowed *= remaining
-                    weight *= qd.exp(-distance * triple(scene.looks, medium + Look.ABSORPTION))
+                    unglowed *= left
+                    weight *= remaining(distance * triple(scene.looks, medium + Look.ABSORPTION))
                 # Near an outline a shading normal can face away from the ray.
                 smooth = unit(smooth - direction * qd.max(smooth.dot(direction) + 0.02, 0.0))
                 loose, sees_lights, side = qd.Vector([0.0, 0.0, 0.0]), False, -1.0
@@ -225,7 +241,7 @@ def _follow(
                     put_number(ends, end + End.V, v)
                     put_vector(ends, end + End.POINT, origin + margin * flat)
                     put_vector(ends, end + End.NORMAL, smooth)
-                    put_vector(ends, end + End.VIEW, -direction)
+                    put_vector(ends, end + End.VIEW, -1.0 * direction)
                     put_vector(ends, end + End.WEIGHT, weight)
                     put_vector(ends, end + End.WIDTH, qd.Vector([width, curvature, qd.max(bulge, 0.0)]))
                 else:
@@ -242,7 +258,7 @@ def _follow(
                                 mirror_origin, mirror_direction = origin + margin * flat, toward
                                 mirror_share, mirror_width, mirror_angle = traced, width, blur
                             loose, sees_lights = weight * (share - traced), not leaving
-                            direction, angle = _kept_above(refracted, -flat), qd.min(angle + 0.5 * fan, 1.0)
+                            direction, angle = _kept_above(refracted, -1.0 * flat), qd.min(angle + 0.5 * fan, 1.0)
                             weight *= 1.0 - share
                             medium = qd.select(leaving, -1, look)
                     origin += side * margin * flat
@@ -252,7 +268,7 @@ def _follow(
                         loose += weight
                         glow = weight * triple(scene.looks, look + Look.EMISSION) * (0.5 * unglowed)
                         gathered += credit(tallies, account, Tally.EMISSION, glow)
-            if loose.max() > 0.0:
+            if most_of(loose) > 0.0:
                 is_backdrop = hit < 0 and end == 2 * path * End.SIZE
                 hazy = qd.select(scene.rig[Rig.HAS_IMAGE] != 0.0 and not is_backdrop, 0.5 * qd.sqrt(blur), 0.0)
                 sky = loose * sky_radiance(scene.rig, toward, hazy, is_backdrop)
@@ -267,4 +283,6 @@ def _follow(
                 weight = qd.Vector([mirror_share, mirror_share, mirror_share])
                 # A reflection is faint, so it gets half of the crossings.
                 end, met, medium, unglowed, mirror_share = end + End.SIZE, crossings >> 1, -1, 1.0, 0.0
+            aim(rays, ray, origin, direction, 0)
+            walk(scene, rays, ray, 1, scene.everything, 0)
         put_vector(ends, 2 * path * End.SIZE + End.GATHERED, gathered)

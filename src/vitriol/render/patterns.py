@@ -1,16 +1,19 @@
 """Signals that make patterns: noise, incandescence and the cylindrical mask."""
 
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
 from vitriol.core.errors import VitriolError, check_positive, check_range, check_whole
-from vitriol.core.kernels import Floats, Vecs, in_runs_of, kernel, qd
+from vitriol.core.kernels import Floats, Static, Vecs, func, in_runs_of, kernel, qd, wide_kernel
 from vitriol.core.record import record
 from vitriol.core.signals import Signal, Value, check_value, evaluate, numbers
 from vitriol.core.sites import Sites
 from vitriol.core.tracks import Number, Vector, check_number, check_vectors, number_at, vector_at
+from vitriol.numerics.lanes import axis_of, batch_of, lanes, picked
 from vitriol.render.blackbody import hue
+from vitriol.render.vectors import from_bits, greater, lesser, whole
 
 _PERIOD = 1024  # The noise repeats after so many cells, which lets far places be brought near zero for float32.
 
@@ -66,7 +69,7 @@ class Noise(Signal):
     def at(self, sites: Sites) -> np.ndarray:
         places, values = places_in("Noise", self.space, self.size, sites), np.empty(sites.count, np.float32)
         settings = (1 / float(self.size), int(self.octaves), float(self.detail), int(self.seed))
-        _layer_noise(places, sites.blur, sites.count, *settings, values)
+        _layer_noise(places, sites.blur, sites.count, *settings, values, lanes())
         return values[:, None]
 
 
@@ -141,33 +144,50 @@ class CylinderMask(Signal):
         return share * share * (3 - 2 * share)
 
 
-@kernel
+@wide_kernel
 def _layer_noise(
-    places: Vecs, blur: Floats, count: int, scale: float, octaves: int, detail: float, seed: int, values: Floats
-) -> None:
-    in_runs_of(512)
-    for n in range(count):
-        total, power, strength, frequency = 0.0, 0.0, 1.0, scale
+    places: Vecs, blur: Floats, count: int, scale: float, octaves: int, detail: float, seed: int, values: Floats,
+    width: Static,
+) -> None:  # fmt: skip
+    in_runs_of(64)
+    for batch in range((count + width - 1) // width):
+        ns = batch_of(batch * width, count, width)
+        place, blurs = [axis_of(places, ns, axis) for axis in qd.static(range(3))], picked(blur, ns, 0)
+        total, power, strength, frequency = qd.Vector.zero(qd.f32, width), 0.0, 1.0, scale
         for octave in range(octaves):
-            seen = qd.min(2.0 - 3.0 * blur[n] * frequency, 1.0)  # Detail finer than a pixel would sparkle.
-            if seen > 0.0:
-                at = places[n] * frequency + qd.Vector([0.31, 0.57, 0.83]) * (octave + 1)
-                cell = qd.floor(at, qd.i32)
-                part = at - cell
-                eased = part * part * part * (part * (part * 6.0 - 15.0) + 10.0)
-                for corner in qd.static(range(8)):
-                    step = qd.Vector([corner >> 2, corner >> 1 & 1, corner & 1])
-                    node = (cell + step) & 1023
-                    bits = (node[0] | node[1] << 10 | node[2] << 20) * 747796405 + (seed * 8 + octave) * 668265263
-                    bits = (bits ^ (bits >> 15)) * 739982445
-                    bits = (bits ^ (bits >> 13)) * 695872825
-                    slope = (qd.Vector([bits >> 22, bits >> 14, bits >> 6]) & 255) / 127.5 - 1.0
-                    weight = qd.select(step == 1, eased, 1.0 - eased)
-                    total += seen * strength * weight[0] * weight[1] * weight[2] * slope.dot(part - step)
+            seen = greater(lesser(2.0 - 3.0 * blurs * frequency, 1.0), 0.0)  # Detail finer than a pixel would sparkle.
+            if seen.sum() > 0.0:
+                shift = qd.Vector([0.31, 0.57, 0.83]) * float(octave + 1)
+                x, y, z = [place[axis] * frequency + shift[axis] for axis in qd.static(range(3))]
+                total += seen * strength * _gradient_noise(x, y, z, (seed * 8 + octave) * 668265263)
             power += strength * strength
             strength, frequency = strength * detail, 2.0 * frequency
         total *= 2.0 * qd.rsqrt(power)
-        values[n] = total * qd.rsqrt(1.0 + total * total)
+        total /= qd.sqrt(1.0 + total * total)
+        for k in qd.static(range(width)):
+            values[ns[k]] = total[k]
+
+
+@func
+def _gradient_noise(x: Static, y: Static, z: Static, salt: int) -> Any:
+    """Return Perlin's noise at a batch of places."""
+    cells = [whole(qd.floor(at)) for at in qd.static((x, y, z))]
+    parts = [at - qd.floor(at) for at in qd.static((x, y, z))]
+    eased = [part * part * part * (part * (part * 6.0 - 15.0) + 10.0) for part in qd.static(parts)]
+    total = 0.0 * x
+    for corner in range(8):
+        node, weight = 0 * cells[0], 0.0 * x + 1.0
+        for axis in qd.static(range(3)):
+            node = node | ((cells[axis] + (corner >> axis & 1)) & 1023) << 10 * axis
+            weight *= qd.select(corner >> axis & 1, eased[axis], 1.0 - eased[axis])
+        bits = node * 747796405 + salt
+        bits = (bits ^ (bits >> 15)) * 739982445
+        bits = (bits ^ (bits >> 13)) * 695872825
+        for axis in qd.static(range(3)):
+            # A byte of the hash, put where it makes a float from 1 to 2.
+            slope = (from_bits((bits >> 22 - 8 * axis & 255) << 15 | 0x3F800000) - 1.0) * (256.0 / 127.5) - 1.0
+            total += weight * slope * (parts[axis] - float(corner >> axis & 1))
+    return total
 
 
 @kernel

@@ -109,10 +109,10 @@ class PointPreview(Preview):
         return probes
 
     def _inks(self, view: SceneView, cloud: Cloud, source: int) -> Buffer:
-        return inks_of(view, self._lens, cloud, self._lattice if cloud.stops_light else None, source)
+        return inks_of(view, self._paths.rays, self._lens, cloud, self._lattice if cloud.stops_light else None, source)
 
     def _depths(self, view: SceneView) -> Buffer:
-        return solid_depths(view, self._lens, self.width, self.height)
+        return solid_depths(view, self._paths.rays, self._lens, self.width, self.height)
 
     def _film(self, cloud: Cloud, inks: Buffer, depths: Buffer) -> np.ndarray:
         return splat(cloud, inks, depths, self._lens, self.width, self.height)

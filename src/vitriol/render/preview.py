@@ -81,7 +81,7 @@ class Preview:
 
     def _sparks(self, view: SceneView) -> list[np.ndarray]:
         """Light the volumes, and return the (n, 6) places and intensities of all that a few lights will stand for."""
-        return [illuminate(view, self._scene.media, placed) for placed in self._scene.media.placed]
+        return [illuminate(view, self._paths.rays, self._scene.media, placed) for placed in self._scene.media.placed]
 
     def _measure(self, view: SceneView) -> ProbesView:
         return self._probes.measure(view, self._paths)

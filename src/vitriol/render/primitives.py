@@ -8,9 +8,10 @@ from vitriol.core.errors import VitriolError, check_positive
 from vitriol.core.kernels import Buffer, Floats, Ints, Vecs, in_runs_of, kernel, qd
 from vitriol.core.mesh import Mesh
 from vitriol.core.particles import Particles
-from vitriol.render.heap import Ball, Corner, Face, Leaf, Shading, put_vector, unit
+from vitriol.render.heap import Ball, Corner, Face, Leaf, Shading, put_number, put_vector, unit
 from vitriol.render.hierarchy import Branch, Tree, put_box
 from vitriol.render.normals import corner_normals
+from vitriol.render.vectors import greater, lesser
 
 Reserve = Callable[[int], tuple[Buffer, int]]
 """Takes a number of words, and returns the heap and the address of that much room."""
@@ -45,7 +46,7 @@ def store_shine(heap: Buffer, records: int, count: int, faces: np.ndarray, emiss
     """Give each of a stored mesh's `count` faces the mean of the `emission` that was found on some `faces` near it."""
     words = heap.host[records:][: count * (Face.SIZE + Shading.SIZE)]
     run = -(-8 * count // len(faces))  # Faces are stored in an order that keeps neighbours together.
-    places = words[: count * Face.SIZE].view(np.float32).reshape(count, Face.SIZE)[:, Face.POINTS :][:, :3]
+    places = words[: count * Face.SIZE].view(np.float32).reshape(count, Face.SIZE)[:, Face.POINTS :: 4]
     steps = np.abs(np.diff(places, axis=0, prepend=places[:1])).sum(1, np.float64) + 1e-12
     # Now and then the order leaps, and a run that went with it would set a cold face alight.
     starts = (np.arange(count) % run == 0) | (steps > 2 * np.sqrt(run) * steps.mean())
@@ -123,8 +124,9 @@ def _store_faces(
             corner = order[n] * sides + qd.select(outward < 0 and step > 0, sides - step, step)
             point = faces[corner]
             position = points[point]
-            put_vector(heap, record + Face.POINTS + 3 * k, position)
-            low, high = qd.min(low, position), qd.max(high, position)
+            for axis in qd.static(range(3)):
+                put_number(heap, record + Face.POINTS + 4 * axis + k, position[axis])
+            low, high = lesser(low, position), greater(high, position)
             normal = normals[qd.select(has_normals != 0, point, corner)]
             at = corners + k * Corner.SIZE
             put_vector(heap, at + Corner.NORMAL, unit(turn[0] * normal[0] + turn[1] * normal[1] + turn[2] * normal[2]))

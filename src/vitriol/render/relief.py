@@ -10,7 +10,7 @@ from vitriol.core.look import Material
 from vitriol.core.mesh import Mesh
 from vitriol.core.paint import relief_of
 from vitriol.core.sites import Sites
-from vitriol.render.heap import Face, Leaf, unit, vector
+from vitriol.render.heap import triangle_of, unit
 
 
 def faces_round(mesh: Mesh) -> Any:
@@ -68,9 +68,7 @@ def _lay_steps(heap: Ints, hits: Ints, blur: Floats, count: int, metres: float, 
     """Find two short steps at right angles in each hit's triangle: as changes of weights, and over their length²."""
     in_runs_of(1024)
     for n in range(count):
-        corners, half = (hits[n] & ~Leaf.FLAGS) + Face.POINTS, hits[n] & Leaf.SECOND_HALF
-        a = vector(heap, corners)
-        ab, ac = vector(heap, corners + 3 + 3 * half) - a, vector(heap, corners + 6 + 3 * half) - a
+        _a, ab, ac = triangle_of(heap, hits[n])
         area, length = ab.cross(ac), qd.max(0.5 * blur[n], 1e-5 * metres)
         # The steps do not follow the triangle's edges, so that the slope is the same however a surface is meshed.
         along = unit(area.cross(qd.Vector([0.7863, 0.0917, 0.611])))

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from vitriol.core.kernels import Buffer, Floats, Ints, Vec, Vecs, func, in_runs_of, kernel, qd
+from vitriol.core.kernels import Buffer, Floats, Ints, Vec, Vecs, func, in_runs_of, kernel, qd, wide_kernel
 from vitriol.core.maths import eased
 from vitriol.render.heap import number, vector
 from vitriol.render.layers import Separator
@@ -16,6 +16,10 @@ from vitriol.render.shading import shade
 from vitriol.render.shadows import ProbeGrid, ProbesView, probes_around
 from vitriol.render.surfaces import look_of, paint_at
 from vitriol.render.tally import Tally, credit
+from vitriol.render.vectors import (
+    put_vec,
+    vec_at,
+)
 
 
 def expose(
@@ -59,7 +63,7 @@ def expose(
     return image
 
 
-@kernel
+@wide_kernel
 def _shade_ends(
     scene: SceneView,
     probes: Vecs,
@@ -82,7 +86,7 @@ def _shade_ends(
     in_runs_of(128)
     for n in range(count):
         pixel, samples = pixels[n], after - before
-        radiance = image[pixel] * before
+        radiance = vec_at(image, pixel) * float(before)
         for record in range(2 * samples):
             end, is_reflection = (2 * n * samples + record) * End.SIZE, record & 1
             if not is_reflection:
@@ -103,7 +107,7 @@ def _shade_ends(
                     # Perspective crowds the distance, so the fade runs on r / (r + 1), which is even in the picture.
                     away = qd.sqrt(point[0] ** 2 + point[2] ** 2)
                     faded = 1.0 - eased(1.0 - (away / (away + 1.0) - 0.15) / (fade / (fade + 1.0) - 0.15)) ** 2
-                    sky = weight * faded * sky_radiance(scene.rig, -view, 0.0, 1)
+                    sky = weight * faded * sky_radiance(scene.rig, -1.0 * view, 0.0, 1)
                     radiance += credit(tallies, account, qd.select(is_first, Tally.BACKDROP, Tally.SKY), sky)
                     if is_first and stride > 0:
                         for at in range(account + Tally.NORMAL, account + Tally.COVER + 1):
@@ -137,7 +141,7 @@ def _shade_ends(
                         tallies,
                         account,
                     )
-        image[pixel] = radiance / after
+        put_vec(image, pixel, radiance / float(after))
 
 
 @func

@@ -10,16 +10,22 @@ from enum import IntEnum
 
 import numpy as np
 
-from vitriol.core.kernels import Buffer, Floats, Ints, IVecs, Vec, Vecs, func, in_runs_of, kernel, qd
+from vitriol.core.kernels import Buffer, Floats, Ints, IVecs, Vec, Vecs, func, in_runs_of, kernel, qd, wide_kernel
 from vitriol.core.maths import triple
+from vitriol.numerics.lanes import as_floats
 from vitriol.render.heap import number, vector
 from vitriol.render.lighting import Lamp, Rig, broad_sky, lamp_spread
 from vitriol.render.marching import cone
 from vitriol.render.materials import Look
 from vitriol.render.media import Media, Placed
+from vitriol.render.rays import Ray, Rays, aim, arrival, ray_of
 from vitriol.render.scene import SceneView
 from vitriol.render.surfaces import look_of
-from vitriol.render.tracing import cast
+from vitriol.render.tracing import trace
+from vitriol.render.vectors import (
+    put_vec,
+    vec_at,
+)
 from vitriol.render.voxels import (
     Block,
     Medium,
@@ -51,7 +57,7 @@ def _icosahedron() -> np.ndarray:
     return (points / np.linalg.norm(points[0])).astype(np.float32)
 
 
-def illuminate(scene: SceneView, media: Media, placed: Placed) -> np.ndarray:
+def illuminate(scene: SceneView, rays: Rays, media: Media, placed: Placed) -> np.ndarray:
     """Light a volume's bricks. Return (n, 6): places in view units, and the radiant intensity that escapes each."""
     if not (placed.scatters or placed.light):
         return np.zeros((0, 6), np.float32)
@@ -59,7 +65,14 @@ def illuminate(scene: SceneView, media: Media, placed: Placed) -> np.ndarray:
     _mark(scene, placed.record, placed.cells, int(placed.scatters), marks)
     cells = np.flatnonzero(marks).astype(np.int32)
     far, sparks = Buffer.zeros(placed.cells * (Far.LAMPS + 2 * scene.lamps)), np.empty((2 * len(cells), 3), np.float32)
-    _gather_far(scene, placed.record, cells, marks[cells], len(cells), _icosahedron(), far, sparks)
+    each, directions = 12 + scene.lamps, _icosahedron()
+    for first, count in rays.batches(len(cells), each):
+        batch = cells[first : first + count]
+        _aim(scene, placed.record, batch, marks[batch], count, directions, rays.records)
+        trace(scene, rays, count, each, through_liquid=True)
+        _gather_far(
+            scene, placed.record, batch, count, directions, rays.records.constant, far, sparks[2 * first :][: 2 * count]
+        )
     if placed.scatters:
         bricks = (placed.record, placed.tiles.constant, len(placed.tiles))
         nodes = Buffer.empty(len(placed.tiles) * 256)
@@ -93,7 +106,7 @@ def _toward_smoke(scene: SceneView, block: int, entry: int) -> Vec:
         beside = entry_of(scene.media, block, home + step, 0)
         if beside >= 0:
             smoke = scene.haze[4 * (scene.media[block + Block.START] + beside) + 3]
-            moment += smoke * step
+            moment += smoke * as_floats(step)
             total += smoke
     return moment / total
 
@@ -114,29 +127,46 @@ def _diffused(depth: float, albedo: Vec) -> Vec:
     return qd.exp(-depth * 0.6 * qd.sqrt(1.0 - albedo)) / (1.0 + 0.18 * depth)
 
 
-@kernel
+@wide_kernel
+def _aim(scene: SceneView, medium: int, cells: Ints, marks: Ints, count: int, directions: Vecs, rays: Ints) -> None:
+    """Aim rays all round, and then at the lamps, from the cells in and beside smoke."""
+    in_runs_of(64)
+    for n in range(count):
+        # A cell on the edge of smoke may lie inside the floor or wall that the smoke rests on.
+        cell = as_floats(cell_of(scene.media, medium + Medium.HAZE, cells[n]))
+        eye = in_view(scene.media, medium, 4.0 * (cell + _toward_smoke(scene, medium + Medium.HAZE, cells[n])) + 1.5)
+        for nth in range(12 + scene.lamps):
+            ray = ray_of(n, nth, 12 + scene.lamps)
+            rays[ray + Ray.HIT] = Ray.IDLE
+            if marks[n] == 2:
+                direction = vec_at(directions, qd.min(nth, 11))
+                if nth >= 12:
+                    direction = triple(scene.rig, Rig.LAMPS + (nth - 12) * Lamp.SIZE + Lamp.DIRECTION)
+                aim(rays, ray, eye, direction, nth >= 12)
+
+
+@wide_kernel
 def _gather_far(
-    scene: SceneView, medium: int, cells: Ints, marks: Ints, count: int, directions: Vecs, far: Floats, sparks: Vecs
+    scene: SceneView, medium: int, cells: Ints, count: int, directions: Vecs, rays: Ints, far: Floats, sparks: Vecs
 ) -> None:
     in_runs_of(64)
     for n in range(count):
         entry, block = cells[n], medium + Medium.HAZE
         cell = 1.0 / number(scene.media, medium + Medium.SCALE)
-        point = in_view(scene.media, medium, 4.0 * cell_of(scene.media, block, entry) + 1.5)
+        point = in_view(scene.media, medium, 4.0 * as_floats(cell_of(scene.media, block, entry)) + 1.5)
         own = four(scene.haze, 4 * (scene.media[block + Block.START] + entry))
         albedo, at = vector(scene.media, medium + Medium.ALBEDO), entry * (Far.LAMPS + 2 * scene.lamps)
         around, clear = qd.Vector([0.0, 0.0, 0.0]), 0.0
-        # A cell on the edge of smoke may lie inside the floor or wall that the smoke rests on.
-        eye = point + 4.0 * cell * _toward_smoke(scene, block, entry)
-        for ray in range(12 + qd.select(marks[n] == 2, scene.lamps, 0)):
-            direction, skipped, spread = directions[qd.min(ray, 11)], 3.0, 1.0
+        is_traced = rays[ray_of(n, 0, 12 + scene.lamps) + Ray.HIT] != Ray.IDLE
+        for ray in range(12 + qd.select(is_traced, scene.lamps, 0)):
+            direction, skipped, spread = vec_at(directions, qd.min(ray, 11)), 3.0, 1.0
             if ray >= 12:
                 lamp = Rig.LAMPS + (ray - 12) * Lamp.SIZE
                 direction, skipped = triple(scene.rig, lamp + Lamp.DIRECTION), 6.25
                 spread = lamp_spread(scene.rig, lamp)
             hit, distance, passed, glow = -1, 1e9, qd.Vector([1.0, 1.0, 1.0]), qd.Vector([0.0, 0.0, 0.0])
-            if marks[n] == 2:
-                hit, distance, _u, _v, passed, glow = cast(scene, eye, direction, ray >= 12, True, 0.0)
+            if is_traced:
+                hit, distance, passed, glow = arrival(scene, rays, ray_of(n, ray, 12 + scene.lamps), 0.0)
             fire, depth = cone(scene, point, direction, skipped * cell, qd.select(ray < 12, distance, 1e9), spread, 0.0)
             if ray < 12:
                 beyond = broad_sky(scene.rig, direction)
@@ -155,7 +185,8 @@ def _gather_far(
         around = around / 12.0 + own[:3] * (3.0 / (1.0 + 3.0 * own[3]))
         gathered = qd.Vector([around[0], around[1], around[2], 1.0 - clear])
         put_four(far, at, gathered)
-        sparks[2 * n], sparks[2 * n + 1] = point, own[:3] * (64.0 * cell * cell * clear)
+        put_vec(sparks, 2 * n, point)
+        put_vec(sparks, 2 * n + 1, own[:3] * (64.0 * cell * cell * clear))
 
 
 @kernel

@@ -20,7 +20,7 @@ from vitriol.core.signals import is_animated, varies
 from vitriol.core.sites import Sites
 from vitriol.core.volume import Volume
 from vitriol.render.bricks import check_material, source_of
-from vitriol.render.emitters import embers_of, patch_table, reach_of
+from vitriol.render.emitters import Patch, embers_of, patch_table, reach_of
 from vitriol.render.heap import Node
 from vitriol.render.hierarchy import Branch, join
 from vitriol.render.lighting import Rig, rig_table
@@ -45,7 +45,7 @@ class SceneView:
     rig: Floats
     lamps: int
     solids: int  # The root of the tree of opaque elements.
-    liquids: int
+    liquids: int  # -1 if there are none.
     everything: int
     media: Ints  # A `Medium` for each volume.
     voxels: Floats
@@ -53,7 +53,7 @@ class SceneView:
     volumes: int
     firelight: Floats  # A `Fire` for each light that stands for flame.
     fires: int
-    patches: Floats  # A `Patch` for each light that stands for glowing meshes.
+    patches: Floats  # A `Patch` for each light that stands for glowing meshes. A group lies column by column.
     glows: int
     near: float  # Within about this distance, rays find glowing meshes and patches fade out.
     sources: int  # Of light at a probe: each lamp and fire, the sky, and perhaps all that glows.
@@ -146,14 +146,14 @@ class Scene:
         solid, liquid, both = roots
         media = (self.media.records.constant, self.media.voxels.constant, self.media.haze.constant)
         patches = patch_table([element.embers for element in elements if element.embers is not None])
-        trees = (heap, looks, texels, rig, self._lamps, solid, liquid, both)
+        trees = (heap, looks, texels, rig, self._lamps, solid, liquid if liquids else -1, both)
         return SceneView(
             *trees,
             *media,
             volumes=len(self.media.placed),
             firelight=Buffer.zeros(0).constant,
             fires=0,
-            patches=Buffer(patches.ravel()).constant,
+            patches=Buffer(patches.reshape(-1, Patch.GROUP, Patch.SIZE).swapaxes(1, 2).ravel()).constant,
             glows=len(patches),
             near=reach_of(patches),
             sources=self._lamps + 1 + (in_layers or len(patches) > 0),
@@ -250,12 +250,12 @@ class Scene:
     def _reserve(self, words: int) -> tuple[Buffer, int]:
         at = self._used
         self._used += -(-words // Node.SIZE) * Node.SIZE
-        if self._used >= 2**31:
-            raise VitriolError("A frame has more than 8 GB of geometry to draw. Lower the resolution.")
+        if self._used >= 2**30:
+            raise VitriolError("A frame has more than 4 GB of geometry to draw. Lower the resolution.")
         if self._used > len(self.heap):
-            size = min(self._used * 3 // 2, 2**31 - 1)
+            size = min(self._used * 3 // 2, 2**30)
             room = np.zeros(size + Node.SIZE, np.int32)
-            aligned = room[-room.ctypes.data // 4 % Node.SIZE :][:size]  # A node is then one cache line.
+            aligned = room[-room.ctypes.data // 4 % Node.SIZE :][:size]  # Records then start on cache lines.
             aligned[:at] = self.heap.read()[:at]
             self.heap = Buffer(aligned)
         return self.heap, at

@@ -7,13 +7,14 @@ from vitriol.render.heap import unit
 from vitriol.render.lighting import Lamp, Rig, sky_radiance
 from vitriol.render.scene import SceneView
 from vitriol.render.tally import Tally, credit
+from vitriol.render.vectors import vec_at
 
 
 @func
 def _arriving(light: Static, found: Static, weights: Static, source: int) -> Vec:
     total = qd.Vector([0.0, 0.0, 0.0])
     for tap in qd.static(range(4)):
-        total += weights[tap] * light[found[tap] + source]
+        total += weights[tap] * vec_at(light, found[tap] + source)
     return total
 
 
@@ -65,7 +66,7 @@ def shade(
         if n > lights and scene.glows > 0:  # A glowing mesh is a light of its own, and no gap in what hides the sky.
             both = (matte + mirrored) * added
         else:
-            both -= before
+            both = both - before
         before = both
         radiance += credit(tallies, account, qd.select(n == lights, Tally.SKY, Tally.EMISSION), share * both)
     for n in range(lights):

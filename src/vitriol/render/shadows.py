@@ -11,20 +11,26 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from vitriol.core.kernels import Buffer, Ints, Static, Vec, Vecs, func, in_runs_of, kernel, qd
+from vitriol.core.kernels import Buffer, Ints, Static, Vec, Vecs, func, in_runs_of, kernel, qd, wide_kernel
 from vitriol.core.maths import triple
 from vitriol.render.environment import Level
 from vitriol.render.firelight import Fire, through_smoke
 from vitriol.render.glowlight import gather_glow, shine_at
-from vitriol.render.heap import number, unit, vector
+from vitriol.render.heap import number, put_number, unit, vector
 from vitriol.render.lighting import Lamp, Rig, broad_sky, image_level, lamp_spread
-from vitriol.render.marching import cone
+from vitriol.render.marching import through_haze
 from vitriol.render.materials import Look
 from vitriol.render.paths import End, Kind, Paths, in_strips
 from vitriol.render.quality import Quality
+from vitriol.render.rays import Ray, aim, arrival, ray_of
 from vitriol.render.scene import SceneView
 from vitriol.render.surfaces import look_of
-from vitriol.render.tracing import cast
+from vitriol.render.tracing import trace
+from vitriol.render.vectors import (
+    greater,
+    put_vec,
+    vec_at,
+)
 
 
 @dataclass(frozen=True)
@@ -69,11 +75,17 @@ class Probes:
         for batch, ends in paths.through(scene, probes, grid[0], spacing, middle, reflections=False):
             _place(ends, batch, len(batch), spacing, self._places)
         places = self._places.constant
-        rays = (self._directions.constant, quality.lamp_rays, quality.sky_rays)
-        _gather(scene, places, probes, *grid, *rays, self._light)
+        directions, rays = self._directions.constant, paths.rays
+        counts = quality.lamp_rays, (quality.lamp_rays + 3) // 4, quality.sky_rays
+        each = scene.lamps * counts[0] + scene.fires * counts[1] + counts[2]
+        for first, count in rays.batches(len(probes), each):
+            some = (places, probes[first : first + count], count)
+            _aim(scene, *some, grid[0], directions, *counts, rays.records)
+            trace(scene, rays, count, each, through_liquid=True)
+            _gather(scene, *some, *counts, rays.records.constant, self._light)
         if scene.glows:
-            spots = (self._directions.constant, 9 * quality.lamp_rays, quality.sky_rays)
-            gather_glow(scene, places, probes, grid[0], len(probes), *spots, self._light)
+            spots = (directions, 9 * quality.lamp_rays, quality.sky_rays)
+            gather_glow(scene, rays, places, probes, grid[0], *spots, self._light)
         for step, sky_only in quality.smoothing:
             first = scene.lamps if sky_only else 0
             _smooth(places, *grid, step, first, sources, self._light, self._spare)
@@ -102,13 +114,13 @@ def _sphere(count: int) -> np.ndarray:
 @func
 def likeness(places: Static, probe: int, point: Vec, normal: Vec, kind: int, reach: float) -> float:
     """Return from 0 to 1 how well a probe's light stands for that at a point where probes lie `reach` apart."""
-    other, offset = int(places[3 * probe + 2][0]), places[3 * probe] - point
+    other, offset = int(places[3 * probe + 2][0]), vec_at(places, 3 * probe) - point
     # Particles and refraction scatter the normals, and holding them to the usual test would leave no neighbours.
     apart = offset.norm_sqr() / (64.0 * reach * reach)
     facing = 1.0
     if kind != Kind.PARTICLE:
         apart = (offset.dot(normal) / reach) ** 2 * 0.25
-        facing = qd.max(normal.dot(places[3 * probe + 1]), 0.0) ** 2
+        facing = qd.max(normal.dot(vec_at(places, 3 * probe + 1)), 0.0) ** 2
         facing = qd.select(kind == Kind.SURFACE, facing * facing, 0.2 + 0.8 * facing)
     weight = facing / (1.0 + qd.min(apart, 1e6) ** 2) * qd.select(other == kind, 1.0, 0.1) + 1e-5
     return qd.select(other == Kind.NOTHING, 0.0, weight)
@@ -158,92 +170,112 @@ def _toward_fire(fires: Static, n: int, spot: Vec, origin: Vec, normal: Vec) -> 
     return unit(toward + 0.8 * radius * spot), rise, distance - radius
 
 
-@kernel
-def _gather(
-    scene: SceneView,
-    places: Vecs,
-    order: Ints,
-    columns: int,
-    rows: int,
-    directions: Vecs,
-    lamp_rays: int,
-    sky_rays: int,
-    light: Vecs,
-) -> None:
-    in_runs_of(128)
-    for turn in range(columns * rows):
-        probe = order[turn]
-        normal, about = places[3 * probe + 1], places[3 * probe + 2]
+@wide_kernel
+def _aim(
+    scene: SceneView, places: Vecs, probes: Ints, count: int, columns: int, directions: Vecs, lamp_rays: int,
+    fire_rays: int, sky_rays: int, rays: Ints,
+) -> None:  # fmt: skip
+    """Aim each probe's rays at the lamps, the fires and the sky. Each notes its length and the length skipped."""
+    in_runs_of(64)
+    for turn in range(count):
+        probe, lights = probes[turn], scene.lamps + scene.fires
+        normal, about = vec_at(places, 3 * probe + 1), vec_at(places, 3 * probe + 2)
         # Starting from the curved surface keeps a coarse mesh's facets out of its own shadow.
         lift = 1.5 * about[2] + 0.05 * about[1]
-        origin = places[3 * probe] + normal * lift
+        origin = vec_at(places, 3 * probe) + normal * lift
         phase = probe % columns % 3 + probe // columns % 3 * 3
-        lights = scene.lamps + scene.fires
+        ray = ray_of(turn, 0, scene.lamps * lamp_rays + scene.fires * fire_rays + sky_rays)
+        for source in range(lights + 1):
+            lamp, is_lamp, is_sky = Rig.LAMPS + source * Lamp.SIZE, source < scene.lamps, source == lights
+            for n in range(qd.select(is_lamp, lamp_rays, qd.select(is_sky, sky_rays, fire_rays))):
+                rays[ray + Ray.HIT] = Ray.IDLE
+                if about[0] != Kind.NOTHING:
+                    direction, rise, length = normal, 1.0, 1e9
+                    if is_lamp:
+                        direction, rise = _toward_lamp(scene.rig, lamp, vec_at(directions, 9 * n + phase), normal)
+                    elif is_sky:  # Cosine-weighted.
+                        direction = 1.001 * normal + vec_at(directions, 9 * (lamp_rays + n) + phase)
+                    else:
+                        spot = vec_at(directions, 9 * lamp_rays + (9 * n + phase) * sky_rays // fire_rays)
+                        direction, rise, length = _toward_fire(
+                            scene.firelight, source - scene.lamps, spot, origin, normal
+                        )
+                    if not is_sky:  # Shading already dims a light that is setting, so only other things may hide it.
+                        direction += normal * greater(0.05 - direction.dot(normal), 0.0)
+                    if rise > 0.0 or about[0] == Kind.PARTICLE:
+                        direction = unit(direction)
+                        aim(rays, ray, origin, direction, is_lamp)
+                        put_number(rays, ray + Ray.NOTES, length)
+                        put_number(rays, ray + Ray.NOTES + 1, lift / greater(direction.dot(normal), 0.1))
+                ray += Ray.BUNDLE * Ray.SIZE
+
+
+@wide_kernel
+def _gather(
+    scene: SceneView, places: Vecs, probes: Ints, count: int, lamp_rays: int, fire_rays: int, sky_rays: int,
+    rays: Ints, light: Vecs,
+) -> None:  # fmt: skip
+    in_runs_of(64)
+    for turn in range(count):
+        probe, lights = probes[turn], scene.lamps + scene.fires
         glowing, gain = qd.Vector([0.0, 0.0, 0.0]), qd.Vector([1.0, 1.0, 1.0])
-        if scene.rig[Rig.HAS_IMAGE] != 0.0 and about[0] != Kind.NOTHING:
+        if scene.rig[Rig.HAS_IMAGE] != 0.0 and places[3 * probe + 2][0] != Kind.NOTHING:
             # Rays see a blurred sky. With this gain, all that they find hidden comes to the light of the true one.
+            normal = vec_at(places, 3 * probe + 1)
             gain = image_level(scene.rig, normal, Level.MATTE) / (
                 image_level(scene.rig, normal, Level.BROAD_MATTE) + 1e-9
             )
+        ray = ray_of(turn, 0, scene.lamps * lamp_rays + scene.fires * fire_rays + sky_rays)
         for source in range(lights + 1):
-            lamp, is_lamp = Rig.LAMPS + source * Lamp.SIZE, source < scene.lamps
-            is_sky = source == lights
-            rays = qd.select(is_lamp, lamp_rays, qd.select(is_sky, sky_rays, (lamp_rays + 3) >> 2))
+            lamp, is_lamp, is_sky = Rig.LAMPS + source * Lamp.SIZE, source < scene.lamps, source == lights
+            sent = qd.select(is_lamp, lamp_rays, qd.select(is_sky, sky_rays, fire_rays))
             total, through = qd.Vector([0.0, 0.0, 0.0]), -1.0
-            for n in range(qd.select(about[0] == Kind.NOTHING, 0, rays)):
-                direction, rise, length = normal, 1.0, 1e9
-                if is_lamp:
-                    direction, rise = _toward_lamp(scene.rig, lamp, directions[9 * n + phase], normal)
-                elif is_sky:
-                    direction = 1.001 * normal + directions[9 * (lamp_rays + n) + phase]  # Cosine-weighted.
-                else:
-                    spot = directions[9 * lamp_rays + (9 * n + phase) * sky_rays // rays]
-                    direction, rise, length = _toward_fire(scene.firelight, source - scene.lamps, spot, origin, normal)
-                if not is_sky:  # Shading already dims a light that is setting, so only other things may hide it here.
-                    direction += normal * qd.max(0.05 - direction.dot(normal), 0.0)
-                if rise > 0.0 or about[0] == Kind.PARTICLE:
-                    direction = unit(direction)
-                    skipped = lift / qd.max(direction.dot(normal), 0.1)
-                    hit, distance, _u, _v, passed, glow = cast(scene, origin, direction, is_lamp, True, skipped)
-                    arrives = hit < 0 or distance > length
+            for _n in range(sent):
+                if rays[ray + Ray.HIT] != Ray.IDLE:
+                    origin, direction = vector(rays, ray + Ray.ORIGIN), vector(rays, ray + Ray.DIRECTION)
+                    hit, distance, passed, glow = arrival(scene, rays, ray, number(rays, ray + Ray.NOTES + 1))
+                    arrives = hit < 0 or distance > number(rays, ray + Ray.NOTES)
                     if scene.volumes > 0 and (is_sky or arrives):
                         # Smoke's shadows are soft, so one cone serves all of the rays to a light.
                         if is_sky or (is_lamp and through < 0.0):
                             axis, spread = direction, 0.5
                             if is_lamp:
                                 axis, spread = triple(scene.rig, lamp + Lamp.DIRECTION), lamp_spread(scene.rig, lamp)
-                            through = qd.exp(-cone(scene, origin, axis, 0.0, distance, spread, 0.6)[1])
+                            through = through_haze(scene, origin, axis, 0.0, distance, spread)
                         elif through < 0.0:
                             through = through_smoke(scene, source - scene.lamps, origin)
                         passed *= through
-                    if is_sky:
+                    if is_sky and (hit >= 0 or passed.min() < 1.0):
                         sky = broad_sky(scene.rig, direction) * gain
                         beyond = sky
                         if hit >= 0:
                             beyond = triple(scene.looks, look_of(scene.heap, hit) + Look.BOUNCE)
                             glow += passed * shine_at(scene, hit, distance)
-                        glowing += glow / rays
+                        glowing += glow / float(sent)
                         total += passed * beyond - sky
-                    elif arrives:
+                    elif arrives and not is_sky:
                         total += passed
-            light[probe * scene.sources + source] = total / rays
+                ray += Ray.BUNDLE * Ray.SIZE
+            put_vec(light, probe * scene.sources + source, total / float(sent))
         last = (probe + 1) * scene.sources - 1
-        light[last] = glowing + qd.select(scene.sources == lights + 1, light[last], 0.0)
+        if scene.sources == lights + 1:
+            glowing += vec_at(light, last)
+        put_vec(light, last, glowing)
 
 
-@kernel
+@wide_kernel
 def _smooth(
     places: Vecs, columns: int, rows: int, step: int, first: int, sources: int, light: Vecs, result: Vecs
 ) -> None:
     """Average each probe with its like among 3×3 that lie `step` apart, for the sources from `first` on."""
     in_runs_of(256)
     for probe in range(columns * rows):
-        about = places[3 * probe + 2]
+        about = vec_at(places, 3 * probe + 2)
         if about[0] != Kind.NOTHING:
             # The block slides inward at the picture's edge, so that it still holds every direction.
             left = qd.max(qd.min(probe % columns - step, columns - 1 - 2 * step), 0)
             top = qd.max(qd.min(probe // columns - step, rows - 1 - 2 * step), 0)
-            point, normal = places[3 * probe], places[3 * probe + 1]
+            point, normal = vec_at(places, 3 * probe), vec_at(places, 3 * probe + 1)
             found, weights = qd.Vector.zero(qd.i32, 9), qd.Vector.zero(qd.f32, 9)
             for row in range(3):
                 for column in range(3):
@@ -252,10 +284,10 @@ def _smooth(
                     weights[3 * row + column] = likeness(places, other, point, normal, int(about[0]), about[1] * step)
             scale = 1.0 / (weights.sum() + 1e-9)
             for source in range(sources):
-                total = light[probe * sources + source]
+                total = vec_at(light, probe * sources + source)
                 if source >= first:
                     total *= 1e-9
                     for tap in range(9):
                         total += weights[tap] * light[found[tap] + source]
                     total *= scale
-                result[probe * sources + source] = total
+                put_vec(result, probe * sources + source, total)

@@ -5,13 +5,15 @@ from enum import IntEnum
 import numpy as np
 
 from vitriol.core.device import current_device
-from vitriol.core.kernels import Buffer, Floats, Ints, func, in_runs_of, kernel, qd
+from vitriol.core.kernels import Buffer, Floats, Ints, func, in_runs_of, kernel, qd, wide_kernel
 from vitriol.core.maths import triple
 from vitriol.render.cloud import Cloud, Sort, Streak
 from vitriol.render.cloud_light import Ink
+from vitriol.render.heap import vector
 from vitriol.render.paths import Lens, ray_through
+from vitriol.render.rays import Ray, Rays, aim, hit_of
 from vitriol.render.scene import SceneView
-from vitriol.render.tracing import cast
+from vitriol.render.tracing import trace
 
 _TURNED_GRID = np.array([[0.375, 0.125], [0.875, 0.375], [0.125, 0.625], [0.625, 0.875]], np.float32)
 
@@ -31,12 +33,16 @@ class Film(IntEnum):
     SIZE = 16
 
 
-def solid_depths(scene: SceneView, lens: Buffer, width: int, height: int) -> Buffer:
+def solid_depths(scene: SceneView, rays: Rays, lens: Buffer, width: int, height: int) -> Buffer:
     """Return the depths of solids at four places in each pixel. Only a pixel on an outline gets four rays."""
 
     def depths(places: np.ndarray) -> np.ndarray:
         found = np.empty(places.size // 2, np.float32)
-        _find_depths(scene, lens.constant, places.astype(np.float32).ravel(), len(found), found)
+        flat = places.astype(np.float32).ravel()
+        for first, count in rays.batches(len(found), 1):
+            _aim(lens.constant, flat[2 * first :][: 2 * count], count, rays.records)
+            trace(scene, rays, count, 1, through_liquid=True)
+            _find_depths(lens.constant, rays.records.constant, count, found[first : first + count])
         return found.reshape(places.shape[:-1])
 
     corners = np.stack(np.meshgrid(*(np.arange(n + 1, dtype=np.float32) for n in (width, height))), -1)
@@ -61,13 +67,20 @@ def splat(cloud: Cloud, inks: Buffer, depths: Buffer, lens: Buffer, width: int, 
     return film.read().reshape(height, width, Film.SIZE)
 
 
-@kernel
-def _find_depths(scene: SceneView, lens: Floats, places: Floats, count: int, depths: Floats) -> None:
-    in_runs_of(256)
+@wide_kernel
+def _aim(lens: Floats, places: Floats, count: int, rays: Ints) -> None:
+    in_runs_of(1024)
     for n in range(count):
-        eye, direction = triple(lens, Lens.BACK), ray_through(lens, places[2 * n], places[2 * n + 1])
-        hit, distance, _u, _v, _passed, _glow = cast(scene, eye, direction, 0, True, 0.0)
-        depths[n] = qd.select(hit < 0, 1e30, -distance * direction.dot(eye))
+        aim(rays, n * Ray.SIZE, triple(lens, Lens.BACK), ray_through(lens, places[2 * n], places[2 * n + 1]), 0)
+
+
+@kernel
+def _find_depths(lens: Floats, rays: Ints, count: int, depths: Floats) -> None:
+    in_runs_of(1024)
+    for n in range(count):
+        hit, distance, _u, _v = hit_of(rays, n * Ray.SIZE)
+        ahead = -vector(rays, n * Ray.SIZE + Ray.DIRECTION).dot(triple(lens, Lens.BACK))
+        depths[n] = qd.select(hit < 0, 1e30, distance * ahead)
 
 
 @func

@@ -4,10 +4,12 @@ from typing import Any
 
 from vitriol.core.kernels import Static, Vec, func, qd
 from vitriol.core.maths import triple
-from vitriol.render.heap import Ball, Corner, Face, Leaf, number, unit, vector
+from vitriol.numerics.lanes import as_floats, as_ints
+from vitriol.render.heap import Ball, Corner, Face, Leaf, number, triangle_of, unit, vector
 from vitriol.render.materials import Look, Paint
 from vitriol.render.scene import SceneView
 from vitriol.render.textures import sample_texture
+from vitriol.render.vectors import absolute, added, folded
 
 
 @func
@@ -26,15 +28,13 @@ def shape_at(heap: Static, hit: int, u: float, v: float, point: Vec) -> Any:
     """
     record = hit & ~Leaf.FLAGS
     flat, smooth = qd.Vector([0.0, 1.0, 0.0]), qd.Vector([0.0, 1.0, 0.0])
-    curvature, margin, bulge = 0.0, 4e-6 * (1.0 + qd.abs(point).max()), 0.0
+    curvature, margin, bulge = 0.0, 4e-6 * (1.0 + absolute(point).max()), 0.0
     if hit & Leaf.SPHERES:
         flat = unit(point - vector(heap, record + Ball.CENTRE))
         smooth, curvature = flat, 1.0 / number(heap, record + Ball.RADIUS)
     else:
         half, corners = hit & Leaf.SECOND_HALF, heap[record + Face.CORNERS]
-        a = vector(heap, record + Face.POINTS)
-        ab = vector(heap, record + Face.POINTS + 3 + 3 * half) - a
-        ac = vector(heap, record + Face.POINTS + 6 + 3 * half) - a
+        a, ab, ac = triangle_of(heap, hit)
         na = vector(heap, corners)
         nab = vector(heap, corners + (1 + half) * Corner.SIZE) - na
         nac = vector(heap, corners + (2 + half) * Corner.SIZE) - na
@@ -43,7 +43,7 @@ def shape_at(heap: Static, hit: int, u: float, v: float, point: Vec) -> Any:
         side = qd.select(smooth.dot(flat) < 0.0, -1.0, 1.0)
         smooth = unit(side * smooth + 1e-4 * flat)
         curvature = qd.sqrt((nab.norm_sqr() + nac.norm_sqr()) / (ab.norm_sqr() + ac.norm_sqr()))
-        margin += 5e-7 * qd.abs(flat).dot(qd.abs(a) + qd.abs(ab) + qd.abs(ac))
+        margin += 5e-7 * absolute(flat).dot(absolute(a) + absolute(ab) + absolute(ac))
         bulge = 0.5 * side * ((1.0 - u - v) * (u * nab.dot(ab) + v * nac.dot(ac)) + u * v * (nab - nac).dot(ab - ac))
     return flat, smooth, curvature, margin, bulge
 
@@ -74,9 +74,7 @@ def paint_at(
         paint = first + u * second + v * third  # u, v and cut.
         texture = int(scene.looks[look + Look.TEXTURE]) << 16 | int(scene.looks[look + Look.TEXTURE + 1])
         if texture != 0:
-            a = vector(scene.heap, record + Face.POINTS)
-            ab = vector(scene.heap, record + Face.POINTS + 3 + 3 * half) - a
-            ac = vector(scene.heap, record + Face.POINTS + 6 + 3 * half) - a
+            _a, ab, ac = triangle_of(scene.heap, hit)
             stretch = qd.sqrt(qd.abs(second[0] * third[1] - second[1] * third[0]) / (ab.cross(ac).norm() + 1e-30))
             albedo *= sample_texture(scene.texels, texture, paint[0], paint[1], footprint * stretch)
         cut = qd.min(paint[2], 1.0)
@@ -102,17 +100,17 @@ def _etching(looks: Static, grain: int, point: Vec, footprint: float) -> Any:
         frequency = 1 << octave
         strength = qd.min(1.8 - 2.4 * footprint * scale * frequency, 1.0)
         if strength > 0.0:
-            at = place * frequency + 0.37 * octave
-            cell = qd.cast(qd.floor(at), qd.i32)
-            part = at - cell
+            at = place * float(frequency) + 0.37 * octave
+            cell, part = as_ints(qd.floor(at)), at - qd.floor(at)
             eased, rate = part * part * (3.0 - 2.0 * part), 6.0 * part * (1.0 - part)
-            for corner in range(8):
-                step = qd.Vector([corner, corner >> 1, corner >> 2]) & 1
-                mixed = ((cell + step) & 255).dot(qd.Vector([73856093, 19349663, 83492791])) + octave
-                mixed = (mixed ^ (mixed >> 13)) * 1274126177
-                value = strength * (((mixed >> 12) & 1023) / 1023.0 - 0.5)
-                weight = qd.select(step == 1, eased, 1.0 - eased)
-                others = qd.Vector([weight[1] * weight[2], weight[0] * weight[2], weight[0] * weight[1]])
-                height += value * weight[0] * others[0] / frequency
-                slope += value * (2 * step - 1) * rate * others
+            steps = [qd.Vector([0, 1, 2, 3, 4, 5, 6, 7]) >> axis & 1 for axis in qd.static(range(3))]  # Of the corners.
+            x, y, z = [(cell[axis] + steps[axis]) & 255 for axis in qd.static(range(3))]
+            mixed = x * 73856093 + y * 19349663 + z * 83492791 + octave
+            mixed = (mixed ^ (mixed >> 13)) * 1274126177
+            values = strength * (as_floats((mixed >> 12) & 1023) / 1023.0 - 0.5)
+            weights = [qd.select(steps[axis] == 1, eased[axis], 1.0 - eased[axis]) for axis in qd.static(range(3))]
+            height += folded(values * weights[0] * weights[1] * weights[2], added) / frequency
+            for axis in qd.static(range(3)):
+                others = values * weights[qd.static((axis + 1) % 3)] * weights[qd.static((axis + 2) % 3)]
+                slope[axis] += rate[axis] * folded(qd.select(steps[axis] == 1, 1.0, -1.0) * others, added)
     return height, (x_row * slope[0] + y_row * slope[1] + z_row * slope[2]) / scale

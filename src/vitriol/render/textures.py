@@ -7,6 +7,7 @@ import numpy as np
 from vitriol.core.errors import VitriolError
 from vitriol.core.kernels import Buffer, Static, Vec, func, qd
 from vitriol.formats.opening import open_image
+from vitriol.numerics.lanes import as_floats
 
 _CODES = np.arange(256) / 255
 _LINEAR = np.where(_CODES <= 0.04045, _CODES / 12.92, ((_CODES + 0.055) / 1.055) ** 2.4).astype(np.float32)
@@ -91,6 +92,6 @@ def sample_texture(texels: Static, texture: int, u: float, v: float, footprint: 
             column = qd.select(column < 0, width - 1, qd.select(column >= width, 0, column))
             row = qd.select(row < 0, height - 1, qd.select(row >= height, 0, row))
             texel = texels[at + row * width + column]
-            root = qd.cast(qd.Vector([texel, texel >> 10, texel >> 20]) & 1023, qd.f32)
+            root = as_floats(qd.Vector([texel, texel >> 10, texel >> 20]) & 1023)
             colour += weight * root * root
     return colour / (1023.0 * 1023.0)

@@ -1,148 +1,165 @@
-"""Casting a ray through a scene's hierarchies."""
+"""Following rays through a scene's hierarchies.
+
+One ray's walk is a chain in which each step waits for the last. So a bundle of neighbours walks together, with a bit
+for each that is still in the branch, and the tests of its rays overlap in the CPU.
+"""
 
 from typing import Any
 
-from vitriol.core.kernels import Static, Vec, func, qd
+from vitriol.core.device import current_device
+from vitriol.core.kernels import Ints, Static, func, in_runs_of, qd, wide_kernel
 from vitriol.core.maths import triple
-from vitriol.render.heap import Ball, Face, Leaf, Node, number, unit, vector
+from vitriol.numerics.lanes import unsigned
+from vitriol.numerics.rows import even_row
+from vitriol.render.heap import Ball, Face, Leaf, Node, number, numbers, put_number, put_vector, triangle_of, vector
 from vitriol.render.materials import Look
+from vitriol.render.rays import Ray, Rays
 from vitriol.render.scene import SceneView
+from vitriol.render.vectors import folded, greater, lesser
+
+
+def trace(scene: SceneView, rays: Rays, items: int, each: int, through_liquid: bool) -> None:
+    """Trace a batch of `items` that have `each` rays. Those that go `through_liquid` hit only opaque surfaces."""
+    # Solids come first, so that a ray's length is known by the time of liquids.
+    roots = (scene.solids, scene.liquids) if through_liquid else (scene.everything, -1)
+    together = 1 if current_device().is_gpu else int(Ray.BUNDLE)
+    _trace(scene, rays.records, items, each, together, *roots)
+
+
+@wide_kernel
+def _trace(scene: SceneView, rays: Ints, items: int, each: int, together: int, root: int, liquids: int) -> None:
+    in_runs_of(8)
+    for bundle in range(((items + 31) & ~31) * each // together):
+        first, members = bundle * together, 0
+        for k in range(qd.min(together, items - (first >> 5) // each * Ray.BUNDLE - (first & 31))):
+            members |= qd.select(rays[(first + k) * Ray.SIZE + Ray.HIT] == Ray.IDLE, 0, 1) << k
+        for turn in range(qd.select(liquids < 0, 1, 2)):
+            members = walk(scene, rays, first * Ray.SIZE, members, qd.select(turn == 0, root, liquids), turn)
 
 
 @func
-def cast(scene: SceneView, origin: Vec, direction: Vec, any_solid: int, through_liquid: Static, skipped: float) -> Any:
-    """Return (hit, distance, u, v, passed, glow) for the nearest surface along a unit direction.
+def walk(scene: SceneView, rays: Static, first: int, members: int, root: int, passing: int) -> int:
+    """Take the rays from `first` that have a bit in `members` through a tree. Return those that have not stopped.
 
-    hit: a record's address plus `Leaf` flags, or -1. u and v weigh the triangle's second and third corners.
-    any_solid: if not 0, stop at the first opaque surface found, which need not be the nearest.
-    through_liquid: hit only opaque surfaces, and give the share of light that `passed` the liquid before them, and
-    that liquid's `glow`.
-    skipped: a length before `origin` that also counts as liquid, if the ray starts in liquid.
+    passing: unless it is 0, they sum up the liquid that they cross, and hit nothing.
     """
-    inverse = 1.0 / qd.select(qd.abs(direction) < 1e-12, 1e-12, direction)
-    shift = origin * inverse
-    near = qd.select(inverse < 0.0, 3, 0) + qd.Vector([0, 1, 2])
-    far = qd.Vector([3, 5, 7]) - near
-    x_axis = unit(
-        qd.select(
-            qd.abs(direction[1]) < 0.9,
-            qd.Vector([direction[2], 0.0, -direction[0]]),
-            qd.Vector([0.0, -direction[2], direction[1]]),
-        )
-    )
-    y_axis = direction.cross(x_axis)
-
-    hit, distance, u, v, handicap = -1, 1e9, 0.0, 0.0, 0.0
-    # Signed distances to a closed surface add up to the length inside it, in whatever order they are found.
-    optical, glowing = qd.Vector([0.0, 0.0, 0.0]), 0.0
-    clear, entered, liquid = 1.0, 0.0, -1
-
-    stack = qd.Vector.zero(qd.i32, 64)
-    top, link, in_liquids = 1, scene.everything, False
-    if qd.static(through_liquid):  # Solids come first, so that the ray's length is known by the time of liquids.
-        stack[1] = scene.liquids
-        top, link = 2, scene.solids
+    links, crowds = qd.Vector.zero(qd.i32, 128), qd.Vector.zero(qd.i32, 128)
+    links[0], crowds[0] = root, members
+    top, going = 1, members
     while top > 0:
-        descend = False
+        top -= 1
+        link, crowd = links[top], crowds[top] & going
         if link >= 0:
-            enter0, leave0 = _slab(scene.heap, link, near, far, inverse, shift, distance)
-            enter1, leave1 = _slab(scene.heap, link + 6, near, far, inverse, shift, distance)
-            first, second = scene.heap[link + Node.LINKS], scene.heap[link + Node.LINKS + 1]
-            if enter0 <= leave0:
-                descend, link = True, first
-                if enter1 <= leave1:
-                    link = qd.select(enter1 < enter0, second, first)
-                    stack[top] = first + second - link
-                    top = qd.min(top + 1, 63)
-            elif enter1 <= leave1:
-                descend, link = True, second
+            keys, entering = _boxes_entered(scene.heap, link, rays, first, crowd)
+            key = folded(keys, greater)
+            while key >= 0:  # The furthest goes on the stack first.
+                links[top], crowds[top] = scene.heap[link + Node.LINKS + (key & 7)], entering[key & 7]
+                top, keys = qd.min(top + 1, 127), qd.select(keys == key, -1, keys)
+                key = folded(keys, greater)
         else:
-            record, count = ~link & ~Leaf.FLAGS, (~link & 3) + 1
-            if ~link & Leaf.SPHERES:
-                for n in range(count):
-                    ball = record + n * Ball.SIZE
-                    centre = vector(scene.heap, ball + Ball.CENTRE) - origin
-                    inside = (
-                        number(scene.heap, ball + Ball.RADIUS) ** 2 - centre.dot(x_axis) ** 2 - centre.dot(y_axis) ** 2
-                    )
-                    if inside > 0.0:
-                        along = centre.dot(direction) - qd.sqrt(inside)
-                        if 0.0 < along < distance:
-                            hit, distance, handicap = ball + Leaf.SPHERES, along, 0.0
-            else:
-                for n in range(count):
-                    face = record + n * Face.SIZE
-                    # Corners are projected along the ray, so neighbouring faces agree on an edge and leave no crack.
-                    a = vector(scene.heap, face + Face.POINTS) - origin
-                    b = vector(scene.heap, face + Face.POINTS + 3) - origin
-                    ax, ay, bx, by = a.dot(x_axis), a.dot(y_axis), b.dot(x_axis), b.dot(y_axis)
-                    slack = 1e-7 * (ax * ax + ay * ay + bx * bx + by * by)
-                    for half in range(scene.heap[face + Face.SIDES] - 2):
-                        c = vector(scene.heap, face + Face.POINTS + 6 + 3 * half) - origin
-                        cx, cy = c.dot(x_axis), c.dot(y_axis)
-                        wa, wb, wc = bx * cy - by * cx, cx * ay - cy * ax, ax * by - ay * bx
-                        if _least(wa, wb, wc) >= -slack or _most(wa, wb, wc) <= slack:
-                            normal = (b - a).cross(c - a)
-                            slope, area = normal.dot(direction), wa + wb + wc
-                            if qd.abs(slope) > slack and qd.abs(area) > slack:
-                                look = scene.heap[face + Face.ELEMENT] * Look.SIZE
-                                # A solid wins against liquid that lies flush with it, or that ends under a pixel short:
-                                # meshing leaves such a hair of air, which would mirror rays away from a wet floor.
-                                along, late = normal.dot(a) / slope, 0.0
-                                if scene.looks[look + Look.IOR] > 0.0:
-                                    late = qd.select(slope > 0.0, 5e-4, 1e-5)
-                                if along > 0.0 and along + late < distance:
-                                    if in_liquids:
-                                        liquid, leaving = look, qd.select(slope > 0.0, 1.0, -1.0)
-                                        optical += triple(scene.looks, look + Look.ABSORPTION) * (leaving * along)
-                                        glowing += leaving * along / scene.looks[look + Look.DEPTH]
-                                        entered -= leaving
-                                        # Light that meets the surface aslant is bent or mirrored away.
-                                        clear *= 0.98 - 0.6 * (1.0 - slope * slope / normal.norm_sqr()) ** 4
-                                    else:
-                                        hit, distance, handicap = face + half, along + late, late
-                                        u, v = wb / area, wc / area
-                        b, bx, by = c, cx, cy
-            if any_solid != 0 and hit >= 0:
-                top = 1
-        if not descend:
-            top -= 1
-            link = stack[top]
-            if qd.static(through_liquid):
-                in_liquids = in_liquids or top == 1
-
-    distance -= handicap
-    glow = qd.Vector([0.0, 0.0, 0.0])
-    passed = qd.Vector([1.0, 1.0, 1.0])
-    if liquid >= 0:
-        uncounted = qd.select(entered < 0.0, skipped, 0.0)
-        if entered > 0.0 and hit >= 0:  # The ray ends on a solid under the liquid.
-            uncounted = distance
-        optical += triple(scene.looks, liquid + Look.ABSORPTION) * uncounted
-        glowing += uncounted / scene.looks[liquid + Look.DEPTH]
-        passed = clear * qd.exp(-qd.max(optical, 0.0))
-        glow = triple(scene.looks, liquid + Look.EMISSION) * (1.0 - qd.exp(-qd.max(glowing, 0.0)))
-    return hit, distance, u, v, passed, glow
+            while crowd != 0:
+                bit = 31 - qd.math.clz(crowd)
+                crowd, ray = crowd ^ 1 << bit, unsigned(first + bit * Ray.SIZE)
+                for n in range((~link & 3) + 1):
+                    if ~link & Leaf.SPHERES:
+                        _meet_ball(scene.heap, (~link & ~Leaf.FLAGS) + n * Ball.SIZE, rays, ray)
+                    else:
+                        _meet_face(scene, (~link & ~Leaf.FLAGS) + n * Face.SIZE, rays, ray, passing)
+                stops = (rays[ray + Ray.ANY_SOLID] != 0) & (rays[ray + Ray.HIT] >= 0)
+                going ^= qd.select(stops, 1, 0) << bit
+    return going
 
 
 @func
-def _slab(heap: Static, box: int, near: Static, far: Static, inverse: Static, shift: Static, limit: float) -> Any:
-    """Return the distances at which a ray enters and leaves a box."""
-    enter = qd.Vector([heap[box + near[0]], heap[box + near[1]], heap[box + near[2]]])
-    leave = qd.Vector([heap[box + far[0]], heap[box + far[1]], heap[box + far[2]]])
-    entering, leaving = qd.bit_cast(enter, qd.f32) * inverse - shift, qd.bit_cast(leave, qd.f32) * inverse - shift
-    first, last = _most(entering[0], entering[1], entering[2]), _least(leaving[0], leaving[1], leaving[2])
-    return qd.select(first > 0.0, first, 0.0), qd.select(last < limit, last, limit)
+def _boxes_entered(heap: Static, node: int, rays: Static, first: int, crowd: int) -> Any:
+    """Return for each of a node's boxes a key, or -1 if no ray enters it, and the bits of the rays that do.
+
+    A key is the bits of the least distance to the box, which sort as that does, with its number as the last three.
+    """
+    sides = [numbers(heap, node + Node.WIDTH * side, 8) for side in qd.static(range(6))]
+    nearest, entering, left = even_row(1e9), qd.Vector.zero(qd.i32, 8), crowd
+    while left != 0:
+        bit = 31 - qd.math.clz(left)
+        left, ray = left ^ 1 << bit, unsigned(first + bit * Ray.SIZE)
+        enter, leave = even_row(0.0), even_row(number(rays, ray + Ray.DISTANCE))
+        for axis in qd.static(range(3)):
+            origin, inverse = number(rays, ray + Ray.ORIGIN + axis), number(rays, ray + Ray.INVERSE + axis)
+            low, high = (sides[axis] - origin) * inverse, (sides[3 + axis] - origin) * inverse
+            enter, leave = greater(lesser(low, high), enter), lesser(greater(low, high), leave)
+        entering = entering | qd.select(enter <= leave, 1 << bit, 0)
+        nearest = lesser(qd.select(enter <= leave, enter, 1e9), nearest)
+    keys = qd.Vector([qd.bit_cast(nearest[k], qd.i32) for k in qd.static(range(8))])
+    return qd.select(entering == 0, -1, keys & 0x7FFFFFF8 | qd.Vector([0, 1, 2, 3, 4, 5, 6, 7])), entering
 
 
-# On a CPU `qd.min` and `qd.max` of floats test for NaN, which takes three instructions where these take one.
 @func
-def _least(a: float, b: float, c: float) -> float:
-    lesser = qd.select(a < b, a, b)
-    return qd.select(lesser < c, lesser, c)
+def _meet_ball(heap: Static, ball: int, rays: Static, ray: int) -> None:
+    centre = vector(heap, ball + Ball.CENTRE) - vector(rays, ray + Ray.ORIGIN)
+    direction = vector(rays, ray + Ray.DIRECTION)
+    along = centre.dot(direction)
+    inside = number(heap, ball + Ball.RADIUS) ** 2 - (centre - along * direction).norm_sqr()
+    if inside > 0.0:
+        along -= qd.sqrt(inside)
+        if 0.0 < along < number(rays, ray + Ray.DISTANCE):
+            rays[ray + Ray.HIT], rays[ray + Ray.LATE] = ball + Leaf.SPHERES, 0
+            put_number(rays, ray + Ray.DISTANCE, along)
 
 
 @func
-def _most(a: float, b: float, c: float) -> float:
-    greater = qd.select(a > b, a, b)
-    return qd.select(greater > c, greater, c)
+def _meet_face(scene: SceneView, face: int, rays: Static, ray: int, passing: int) -> None:
+    edges, diagonal, slack = _projected(scene.heap, face, rays, ray)
+    first = qd.select(_encloses(edges[0], edges[1], diagonal, slack), 0, 1)
+    end = qd.select(_encloses(edges[2], edges[3], -diagonal, slack), scene.heap[face + Face.SIDES] - 2, 1)
+    for half in range(first, end):
+        a, ab, ac = triangle_of(scene.heap, face + half)
+        second, third = qd.select(half, edges[3], diagonal), qd.select(half, -diagonal, edges[0])
+        normal, look = ab.cross(ac), scene.heap[face + Face.ELEMENT] * Look.SIZE
+        slope = normal.dot(vector(rays, ray + Ray.DIRECTION))
+        area = qd.select(half, edges[2], edges[1]) + second + third
+        if lesser(qd.abs(slope), qd.abs(area)) > slack:
+            # A solid wins against liquid that lies flush with it, or that ends under a pixel short:
+            # meshing leaves such a hair of air, which would mirror rays away from a wet floor.
+            along, late = normal.dot(a - vector(rays, ray + Ray.ORIGIN)) / slope, 0.0
+            if scene.looks[look + Look.IOR] > 0.0:
+                late = qd.select(slope > 0.0, 5e-4, 1e-5)
+            if along > 0.0 and along + late < number(rays, ray + Ray.DISTANCE):
+                if passing:
+                    _cross(scene.looks, look, rays, ray, along, slope / normal.norm())
+                else:
+                    rays[ray + Ray.HIT] = face + half
+                    put_number(rays, ray + Ray.DISTANCE, along + late)
+                    put_vector(rays, ray + Ray.LATE, qd.Vector([late, second / area, third / area]))
+
+
+@func
+def _cross(looks: Static, look: int, rays: Static, ray: int, along: float, cosine: float) -> None:
+    """Add a surface of liquid to a ray's sums. `cosine` is above 0 where it leaves."""
+    optical, sums = qd.Vector([0.0, 0.0, 0.0]), qd.Vector([0.0, 1.0, 0.0])
+    if rays[ray + Ray.LIQUID] >= 0:
+        optical, sums = vector(rays, ray + Ray.OPTICAL), vector(rays, ray + Ray.GLOWING)
+    leaving = qd.select(cosine > 0.0, 1.0, -1.0)
+    optical += triple(looks, look + Look.ABSORPTION) * (leaving * along)
+    glowing = sums[0] + leaving * along / looks[look + Look.DEPTH]
+    clear = sums[1] * (0.98 - 0.6 * (1.0 - cosine * cosine) ** 4)  # Light that comes aslant is bent or mirrored away.
+    put_vector(rays, ray + Ray.OPTICAL, optical)
+    put_vector(rays, ray + Ray.GLOWING, qd.Vector([glowing, clear, sums[2] - leaving]))
+    rays[ray + Ray.LIQUID] = look
+
+
+@func
+def _projected(heap: Static, face: int, rays: Static, ray: int) -> Any:
+    """Return twice the signed areas between a ray and a quad's four edges, then its diagonal, then their error.
+
+    Corners are projected along the ray, so neighbouring faces agree on an edge and leave no crack.
+    """
+    axes = [rays[ray + Ray.AXES + k] for k in qd.static(range(3))]
+    x, y, z = [numbers(heap, face + Face.POINTS + 4 * axis, 4) - number(rays, ray + axis) for axis in qd.static(axes)]
+    x, y = x - z * number(rays, ray + Ray.SHEAR), y - z * number(rays, ray + Ray.SHEAR + 1)
+    edges, squares = x * qd.Vector([y[1], y[2], y[3], y[0]]) - y * qd.Vector([x[1], x[2], x[3], x[0]]), x * x + y * y
+    return edges, x[2] * y[0] - y[2] * x[0], 1e-7 * (squares[0] + squares[1])
+
+
+@func
+def _encloses(a: float, b: float, c: float, slack: float) -> Any:
+    """Return whether three areas have one sign."""
+    return greater(lesser(lesser(a, b), c), -greater(greater(a, b), c)) >= -slack

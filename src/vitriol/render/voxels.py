@@ -10,7 +10,9 @@ from enum import IntEnum
 from typing import Any
 
 from vitriol.core.kernels import IVec, Static, Vec, func, qd
+from vitriol.numerics.lanes import picked, unsigned
 from vitriol.render.heap import number, vector
+from vitriol.render.vectors import run_of, whole
 
 
 class Brick(IntEnum):
@@ -35,15 +37,17 @@ class Medium(IntEnum):
     CENTRE = 4  # Of a sphere round it, in cells.
     RADIUS = 7
     ALBEDO = 8
-    TILES = 11  # The `Block` of each tile's brick number, or -1.
-    HAZE = 18  # A `Block` for each level, with an empty border.
+    LOW = 11  # The box round its tiles, in view units.
+    HIGH = 14
+    TILES = 17  # The `Block` of each tile's brick number, or -1.
+    HAZE = 24  # A `Block` for each level, with an empty border.
     LEVELS = 6
-    SIZE = 60
+    SIZE = 66
 
 
 @func
 def integers(media: Static, at: int) -> IVec:
-    return qd.Vector([media[at], media[at + 1], media[at + 2]])
+    return run_of(media, at, 3)
 
 
 @func
@@ -85,6 +89,17 @@ def brick_of(media: Static, medium: int, tile: IVec) -> int:
 
 
 @func
+def bricks_of(media: Static, medium: int, x: Static, y: Static, z: Static) -> Any:
+    """As `brick_of`, for a row of tiles."""
+    table = unsigned(medium) + Medium.TILES
+    entries, outside = 0 * x, 0 * x
+    for axis in qd.static(range(3)):
+        local, count = (x, y, z)[axis] - media[table + Block.LOW + axis], media[table + Block.COUNTS + axis]
+        entries, outside = entries * count + local, outside | local | (count - 1 - local)
+    return picked(media, qd.select(outside < 0, 0, entries) + media[table + Block.START], 0) | outside >> 31
+
+
+@func
 def voxel_at(brick: int, local: IVec) -> int:
     """Return the address of a voxel of a brick."""
     return brick * Brick.SIZE + local[0] * 324 + local[1] * 36 + local[2] * 4
@@ -92,7 +107,7 @@ def voxel_at(brick: int, local: IVec) -> int:
 
 @func
 def four(values: Static, at: int) -> Any:
-    return qd.Vector([values[at], values[at + 1], values[at + 2], values[at + 3]])
+    return run_of(values, at, 4)
 
 
 @func
@@ -114,21 +129,34 @@ def blend_one(values: Static, at: int, x: int, y: int, z: int, f: Vec) -> float:
 @func
 def blend_four(values: Static, at: int, x: int, y: int, z: int, f: Vec) -> Any:
     """Interpolate four neighbouring numbers as `blend_one` does one."""
-    total = qd.Vector([0.0, 0.0, 0.0, 0.0])
-    for n in qd.static(range(8)):
-        weight = (f[0] if qd.static(n & 4) else 1.0 - f[0]) * (f[1] if qd.static(n & 2) else 1.0 - f[1])
-        weight *= f[2] if qd.static(n & 1) else 1.0 - f[2]
-        total += weight * four(values, at + (n >> 2) * x + (n >> 1 & 1) * y + (n & 1) * z)
-    return total
+    edges = [_between(values, at + (n >> 1) * x + (n & 1) * y, z, f[2]) for n in qd.static(range(4))]
+    low, high = edges[0] + f[1] * (edges[1] - edges[0]), edges[2] + f[1] * (edges[3] - edges[2])
+    return low + f[0] * (high - low)
+
+
+@func
+def _between(values: Static, at: int, stride: int, share: float) -> Any:
+    first = four(values, at)
+    return first + share * (four(values, at + stride) - first)
+
+
+@func
+def blend_voxels(values: Static, at: int, x: int, y: int, across: float, up: float, deep: float) -> Any:
+    """As `blend_four` where the stride of z is 4, so that two voxels make a row."""
+    rows = [run_of(values, at + (n >> 1) * x + (n & 1) * y, 8) for n in qd.static(range(4))]
+    low, high = rows[0] + up * (rows[1] - rows[0]), rows[2] + up * (rows[3] - rows[2])
+    row = low + across * (high - low)
+    near, far = qd.Vector([row[0], row[1], row[2], row[3]]), qd.Vector([row[4], row[5], row[6], row[7]])
+    return near + deep * (far - near)
 
 
 @func
 def extinction_at(media: Static, voxels: Static, medium: int, place: Vec) -> float:
     """Return the optical depth of a cell at a place, in full detail."""
-    base = qd.floor(place, qd.i32)
+    base = whole(qd.floor(place))
     brick, found = brick_of(media, medium, base >> 3), 0.0
     if brick >= 0:
-        found = blend_one(voxels, voxel_at(brick, base & 7) + 3, 324, 36, 4, place - base)
+        found = blend_one(voxels, voxel_at(brick, base & 7) + 3, 324, 36, 4, place - qd.floor(place))
     return found
 
 
@@ -136,7 +164,7 @@ def extinction_at(media: Static, voxels: Static, medium: int, place: Vec) -> flo
 def haze_cube(media: Static, medium: int, level: int, place: Vec) -> Any:
     """Return the first of the 8 entries of the haze round a place or -1, the strides of x and y, and the fraction."""
     block = medium + Medium.HAZE + level * Block.SIZE
-    at = (place + 0.5) / float(4 << level) - 0.5
-    base = qd.floor(at, qd.i32)
+    at = (place + 0.5) * qd.bit_cast((125 - level) << 23, qd.f32) - 0.5  # One over `4 << level`.
+    base = qd.floor(at)
     y = media[block + Block.COUNTS + 2]
-    return entry_of(media, block, base, 1), y * media[block + Block.COUNTS + 1], y, at - base
+    return entry_of(media, block, whole(base), 1), y * media[block + Block.COUNTS + 1], y, at - base

@@ -1,0 +1,100 @@
+"""What a `wide_kernel` cannot do to a whole vector, done by numbers or with selections. Any kernel may use these."""
+
+from typing import Any
+
+from vitriol.core.kernels import Static, Vec, func, qd
+from vitriol.numerics.lanes import unsigned
+
+
+@func
+def vec_at(vectors: Static, index: int) -> Vec:
+    return qd.Vector([vectors[index][axis] for axis in qd.static(range(3))])
+
+
+@func
+def put_vec(vectors: Static, index: int, value: Vec) -> None:
+    for axis in qd.static(range(3)):
+        vectors[index][axis] = value[axis]
+
+
+@func
+def run_of(values: Static, at: int, count: Static) -> Any:
+    """Return neighbouring numbers of a flat array, which a wide kernel loads at once."""
+    first = unsigned(at)
+    return qd.Vector([values[first + k] for k in qd.static(range(count))])
+
+
+@func
+def put_run(values: Static, at: int, given: Static) -> None:
+    first, run = unsigned(at), given
+    for k in qd.static(range(run.n)):
+        values[first + k] = run[k]
+
+
+# On a CPU `qd.min` and `qd.max` of floats test for NaN, which takes three instructions where these take one.
+@func
+def lesser(first: Static, second: Static) -> Any:
+    a, b = first, second
+    return qd.select(a < b, a, b)
+
+
+@func
+def greater(first: Static, second: Static) -> Any:
+    a, b = first, second
+    return qd.select(a > b, a, b)
+
+
+@func
+def least_of(vector: Vec) -> float:
+    return lesser(lesser(vector[0], vector[1]), vector[2])
+
+
+@func
+def most_of(vector: Vec) -> float:
+    return greater(greater(vector[0], vector[1]), vector[2])
+
+
+@func
+def whole(given: Static) -> Any:
+    """Return floats that are whole, and within four million of 0, as integers. A cast would go number by number."""
+    shifted = given + 12582912.0  # Its last bit is then worth 1.
+    return qd.Vector([qd.bit_cast(shifted[k], qd.i32) for k in qd.static(range(shifted.n))]) - 0x4B400000
+
+
+@func
+def from_bits(given: Static) -> Any:
+    bits = given
+    return qd.Vector([qd.bit_cast(bits[k], qd.f32) for k in qd.static(range(bits.n))])
+
+
+@func
+def absolute(given: Static) -> Any:
+    values = given
+    return greater(values, -1.0 * values)
+
+
+@func
+def remaining(depth: Vec) -> Vec:
+    """Return the share of light that crosses an optical depth."""
+    return qd.Vector([qd.exp(-depth[k]) for k in qd.static(range(3))])
+
+
+@func
+def reciprocal(direction: Vec, least: float) -> Vec:
+    """Return one over a direction, whose parts that are nearer to 0 than `least` count as that."""
+    return 1.0 / qd.select(absolute(direction) < least, least, direction)
+
+
+@func
+def folded(given: Static, combine: Static) -> Any:
+    """Return eight numbers combined by a `func` of two, in three steps."""
+    row = given
+    four = combine(qd.Vector([row[0], row[1], row[2], row[3]]), qd.Vector([row[4], row[5], row[6], row[7]]))
+    four = combine(four, qd.Vector([four[2], four[3], four[0], four[1]]))
+    four = combine(four, qd.Vector([four[1], four[0], four[3], four[2]]))
+    return four[0]
+
+
+@func
+def added(first: Static, second: Static) -> Any:
+    return first + second
