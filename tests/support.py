@@ -60,3 +60,20 @@ def delivered(folder, prim, attribute):
     found = stage.GetPrimAtPath(f"/shot/{prim}").GetAttribute(attribute)
     frames = range(int(stage.GetStartTimeCode()), int(stage.GetEndTimeCode()) + 1)
     return [np.array(found.Get(frame)) for frame in frames]
+
+
+def write_falling_beam(path):
+    from pxr import Usd, UsdGeom
+
+    stage = Usd.Stage.CreateNew(str(path))
+    UsdGeom.SetStageMetersPerUnit(stage, 1)
+    UsdGeom.SetStageUpAxis(stage, "Y")
+    stage.SetTimeCodesPerSecond(1)
+    for name, place in (("grates/left", (-1.8, 0.8, 0)), ("beam/right", (-0.35, 1.4, 0))):
+        cube = UsdGeom.Cube.Define(stage, f"/World/{name}")
+        cube.CreateSizeAttr(0.6)
+        move = cube.AddTranslateOp()
+        for time, drop in ((0, 0), (1, 0), (1.5, place[1] - 0.3)):
+            move.Set((place[0], place[1] - drop, 0), time)
+    stage.Save()
+    return path

@@ -92,15 +92,6 @@ def test_a_run_that_is_killed_twice_ends_as_an_unbroken_one_does(unbroken, tmp_p
     assert_same_bits(tmp_path, unbroken)
 
 
-@pytest.mark.validate
-def test_the_gpu_path_agrees_with_the_cpu(unbroken, tmp_path, gpu):
-    done = vitriol(*SMALL[:-1], "--device=gpu", "--set=steam=0", "--set=fire=0", "--out", tmp_path)
-    assert done.returncode == 0, done.stderr
-    ours, theirs = (delivered(folder, "liquid", "points") for folder in (tmp_path, unbroken))
-    assert ours[9].mean(0) == pytest.approx(theirs[9].mean(0), abs=1e-3)
-    assert ledgers(tmp_path)[-1]["set"]["eroded"] == pytest.approx(ledgers(unbroken)[-1]["set"]["eroded"], rel=0.05)
-
-
 def test_the_shot_is_fitted_to_a_model_of_any_size_anywhere_and_an_edit_is_noticed(tmp_path):
     def share_eaten(centre, radius):
         mesh = write_ball(tmp_path / "ball.obj", centre, radius)

@@ -59,13 +59,6 @@ def test_one_thread_and_a_resume_give_the_same_files(thrown, tmp_path):
     assert (tmp_path / "volumes" / "gas.0016.vdb").read_bytes() == (thrown / "volumes" / "gas.0016.vdb").read_bytes()
 
 
-@pytest.mark.validate
-def test_the_gpu_path_agrees_with_the_cpu(thrown, tmp_path, gpu):
-    done = vitriol(*SMALL[:3], "--frames=5", "--no-preview", "--device=gpu", "--out", tmp_path)
-    assert done.returncode == 0, done.stderr
-    assert fuel_rows(tmp_path, "blaze")[4] == pytest.approx(fuel_rows(thrown, "blaze")[4], rel=0.02, abs=1e-7)
-
-
 @pytest.mark.parametrize("resolution", [40, pytest.param(90, marks=pytest.mark.validate)])
 def test_the_fireball_swells_and_contracts(resolution, tmp_path):
     clip = vt.run("explosion", parameters={"resolution": resolution}, out=tmp_path, frames=42, preview=False).clips[

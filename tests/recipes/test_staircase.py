@@ -2,7 +2,7 @@
 
 import numpy as np
 import pytest
-from support import delivered
+from support import delivered, write_falling_beam
 
 import vitriol as vt
 
@@ -24,23 +24,6 @@ def check_shot(run, folder):
     )
     assert max(len(ids) for ids in delivered(folder, "debris", "ids")) > 1
     assert max(frame["metal"].grids["density"].values.max() for frame in run.clips["shapes"]) > 100
-
-
-def write_falling_beam(path):
-    from pxr import Usd, UsdGeom
-
-    stage = Usd.Stage.CreateNew(str(path))
-    UsdGeom.SetStageMetersPerUnit(stage, 1)
-    UsdGeom.SetStageUpAxis(stage, "Y")
-    stage.SetTimeCodesPerSecond(1)
-    for name, place in (("grates/left", (-1.8, 0.8, 0)), ("beam/right", (-0.35, 1.4, 0))):
-        cube = UsdGeom.Cube.Define(stage, f"/World/{name}")
-        cube.CreateSizeAttr(0.6)
-        move = cube.AddTranslateOp()
-        for time, drop in ((0, 0), (1, 0), (1.5, place[1] - 0.3)):
-            move.Set((place[0], place[1] - drop, 0), time)
-    stage.Save()
-    return path
 
 
 def test_pieces_from_usd_are_hit_burn_and_come_down_with_their_materials(tmp_path):

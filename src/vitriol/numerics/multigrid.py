@@ -18,6 +18,7 @@ from vitriol.core.tiles import TILE_VALUES, Tiles, beside_in, rows_beside, sheet
 from vitriol.numerics.pyramid import pyramid
 from vitriol.numerics.rows import even_row, evens, load_row, next_row, odds, set_value, shifted, store_row, value_at
 
+GPU_SMALL_ROWS = 32
 _COARSEST_ROWS = 24
 _ROWS_MARKED = np.array([marks.bit_count() for marks in range(256)])
 
@@ -71,7 +72,7 @@ class Multigrid:
         self._starts = starts[: int(enough.argmax()) + 2]
         self._starts_buffer = Buffer(self._starts)
         # Waking the threads costs more than a small level does, so one thread takes all of those.
-        small = 32 if current_device().is_gpu else 4000
+        small = GPU_SMALL_ROWS if current_device().is_gpu else 4000
         self._first_small = min(int((rows > small).sum()), len(self._starts) - 2)
         self.sheets = int(starts[1])
         listed = Buffer(busy << 8 | marks.read()[busy])

@@ -104,7 +104,7 @@ def axis_row(vectors: Static, first: int, axis: Static) -> Any:
 
 @func
 def axis_at(vectors: Static, index: int, axis: Static) -> float:
-    if qd.static(len(vectors.element_shape()) == 0 or vectors.element_shape()[0] == 8):
+    if qd.static(3 not in vectors.element_shape()):
         return value_at(vectors, 3 * index + axis)
     else:
         return vectors[index][axis]
@@ -113,7 +113,7 @@ def axis_at(vectors: Static, index: int, axis: Static) -> float:
 @func
 def store_axes(vectors: Static, first: int, x: Static, y: Static, z: Static) -> None:
     """Store eight vectors, given a row of each component."""
-    if qd.static(len(vectors.element_shape()) == 0 or vectors.element_shape()[0] == 8):
+    if qd.static(3 not in vectors.element_shape()):
         for part in qd.static(range(3)):
             mixed = [(x, y, z)[qd.static(n % 3)][n // 3] for n in qd.static(range(8 * part, 8 * part + 8))]
             store_row(vectors, first * 3 + part * 8, qd.Vector(mixed))

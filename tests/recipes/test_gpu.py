@@ -1,0 +1,62 @@
+"""Every recipe, small, on a GPU and on the CPU. CI's GPU is software Vulkan."""
+
+import multiprocessing
+from concurrent.futures import ProcessPoolExecutor
+
+import pytest
+from devices import outcome, start_gpu, traffic_of_a_pour
+from support import write_falling_beam
+
+SMALL = {
+    "tank": (2, {"resolution": 12, "obstacle": "0.42,0,0.2,0.7,0.3,0.8"}),
+    "fire": (2, {"resolution": 12}),
+    "explosion": (1, {"resolution": 16}),
+    "flamethrower": (1, {"resolution": 20}),
+    "acid": (1, {"resolution": 20}),
+    "staircase": (1, {"resolution": 40, "chunks": 0}),
+    "melt": (2, {"resolution": 16, "drips": 0, "start": 0}),
+    "lava": (2, {"resolution": 40}),
+    "splash": (2, {"particles": 4000}),
+    "sand": (2, {"particles": 4000}),
+    "energy": (2, {"particles": 4000}),
+}
+
+
+@pytest.fixture(scope="module")
+def on_gpu(gpu):
+    """Return a function that calls another in one lasting process, which compiles each kernel once."""
+    with ProcessPoolExecutor(1, multiprocessing.get_context("spawn"), start_gpu) as pool:
+        yield lambda function, *arguments: pool.submit(function, *arguments).result()
+
+
+def assert_alike(on_gpu, recipe, folder, frames, parameters):
+    if recipe == "staircase":  # Its own collapse takes 41 frames of liquid to plan.
+        parameters = parameters | {"animation": write_falling_beam(folder / "fall.usda")}
+    amounts, places = outcome(recipe, "cpu", folder / "cpu", frames, parameters)
+    their_amounts, their_places = on_gpu(outcome, recipe, "gpu", folder / "gpu", frames, parameters)
+    assert any(any(ledger.values()) for ledger in amounts.values())
+    assert (their_amounts.keys(), their_places.keys()) == (amounts.keys(), places.keys())
+    for key, ledger in amounts.items():
+        assert their_amounts[key] == pytest.approx(ledger, rel=0.05, abs=1e-3 * max(ledger.values(), default=0)), key
+    for key, (centre, size) in places.items():
+        assert their_places[key][0] == pytest.approx(centre, abs=0.05 * size), key
+        assert their_places[key][1] == pytest.approx(size, rel=0.05), key
+
+
+@pytest.mark.parametrize("recipe", SMALL)
+def test_a_recipe_agrees_with_the_cpu(recipe, on_gpu, tmp_path):
+    assert_alike(on_gpu, recipe, tmp_path, *SMALL[recipe])
+
+
+@pytest.mark.validate
+@pytest.mark.parametrize(
+    ("recipe", "frames", "resolution"), [("tank", 6, 32), ("acid", 14, 32), ("flamethrower", 5, 32)]
+)
+def test_a_longer_run_agrees_too(recipe, frames, resolution, on_gpu, tmp_path):
+    assert_alike(on_gpu, recipe, tmp_path, frames, {"resolution": resolution})
+
+
+def test_a_liquid_stays_on_the_gpu_through_a_step(on_gpu):
+    downloads, share = on_gpu(traffic_of_a_pour, 1 / 20)
+    assert downloads <= 24
+    assert share < 0.05
