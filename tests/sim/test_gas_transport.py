@@ -68,7 +68,7 @@ def test_shear_spreads_fuel_at_the_eddy_diffusivity_and_loses_none(detail):
     gas, shear, dt = world["gas"], 50, 0.01
     channels[Channel.FUEL] = np.linalg.norm(points, axis=1) < 0.05
     set_velocity(gas, lambda at: np.outer(at[:, 1], [shear, 0, 0]))
-    before, room = stored(gas, "vapour")[0], Buffer(np.ones(gas.contents.size, np.float32))
+    before, room = stored(gas, "vapour")[0], Buffer(np.ones(gas.size, np.float32))
     mix(
         gas.tiles,
         gas.values,

@@ -13,7 +13,7 @@ import numpy as np
 
 from vitriol.core.kernels import Buffer, Floats, Rows, Static, func, in_runs_of, qd, wide_kernel
 from vitriol.core.tiles import TILE_VALUES, Tiles, TilesView, find_tile, tile_of
-from vitriol.numerics.row_maths import greater, size_of, top_of
+from vitriol.numerics.row_maths import greater, log_row, size_of, top_of
 from vitriol.numerics.rows import even_row, evens, load_row, odds, store_row
 
 
@@ -31,15 +31,6 @@ class Channel(IntEnum):
 
 class Front(IntEnum):
     EDGE = 2
-
-
-@dataclass(frozen=True)
-class Contents:
-    """A gas's fine grid as a kernel argument."""
-
-    values: Floats
-    size: int  # Of one channel.
-    expansion: float
 
 
 @dataclass(frozen=True)
@@ -77,48 +68,8 @@ def coarse_state(tiles: Tiles, values: Buffer, shift: int, coarse: Tiles, growin
 
 
 @func
-def held(gas: Contents, channel: Static, i: int) -> float:
-    return gas.values[channel * gas.size + i]
-
-
-@func
-def put(gas: Contents, channel: Static, i: int, value: float) -> None:
-    gas.values[channel * gas.size + i] = value
-
-
-@func
-def add(gas: Contents, channel: Static, i: int, amount: float) -> None:
-    put(gas, channel, i, held(gas, channel, i) + amount)
-
-
-@func
-def mass(gas: Contents, i: int) -> float:
-    # The floor is air at over 3,600 K, which only rounding reaches.
-    return qd.max(1 + held(gas, Channel.SWELL, i) - gas.expansion * held(gas, Channel.HEAT, i), 0.08)
-
-
-@func
-def warmth(gas: Contents, i: int) -> float:
-    """Return the rise in temperature, over the ambient temperature."""
-    return held(gas, Channel.HEAT, i) / mass(gas, i)
-
-
-@func
-def add_heat(gas: Contents, i: int, heat: float) -> None:
-    add(gas, Channel.HEAT, i, heat)
-    add(gas, Channel.SWELL, i, gas.expansion * heat)
-
-
-@func
-def add_vapour(gas: Contents, i: int, amount: float, its_warmth: float) -> None:
-    add(gas, Channel.FUEL, i, amount)
-    add(gas, Channel.SWELL, i, amount)
-    add_heat(gas, i, amount * its_warmth)
-
-
-@func
 def mass_of(heat: Static, swell: Static, expansion: float) -> Any:
-    """As `mass`, for rows."""
+    """Return a row's mass. The floor is air at over 3,600 K, which only rounding reaches."""
     return qd.max(1 + swell - expansion * heat, 0.08)
 
 
@@ -168,8 +119,7 @@ def _restrict(
                     swell = load_row(values, Channel.SWELL * size + first)
                     held_here += load_row(values, Channel.HEAT * size + first) / (1 + swell)
                     if growing != 0 and top_of(size_of(swell)) > 0:
-                        factor = growth_now(swell)
-                        grown_here += qd.Vector([qd.log(factor[k]) for k in qd.static(range(8))])
+                        grown_here += log_row(growth_now(swell))
                 for _ in range(shift):
                     held_here = evens(held_here, held_here) + odds(held_here, held_here)
                     grown_here = evens(grown_here, grown_here) + odds(grown_here, grown_here)

@@ -44,3 +44,9 @@ def whole(row: Static) -> Any:
 def exp_row(row: Static) -> Any:
     powers = row
     return qd.Vector([qd.exp(powers[k]) for k in qd.static(range(8))])
+
+
+@func
+def log_row(row: Static) -> Any:
+    numbers = row
+    return qd.Vector([qd.log(numbers[k]) for k in qd.static(range(8))])

@@ -72,9 +72,9 @@ class Burn:
         smoke = number_at(self.soot, now) * fuel.soot * _SOOT_EXTINCTION * gas.cell_mass / cell**3
         fading, burnt = math.exp(-clock.dt / number_at(self.afterglow, now)), Buffer.empty(gas.tiles.slots)
         dose = number_at(self.rate, now) * clock.dt
-        _burn(gas.values, len(front), gas.expansion, front.constant, dose, depth, fuel.air, heat, smoke, fading, burnt)
+        _burn(gas.values, gas.size, gas.expansion, front.constant, dose, depth, fuel.air, heat, smoke, fading, burnt)
         gas.ledger["burnt"] += float(burnt.read().sum(dtype=np.float64)) * gas.cell_mass
-        unlit = not gas.ledger["burnt"] and peaks(gas.values, Channel.FUEL * len(front), len(front)).any()
+        unlit = not gas.ledger["burnt"] and peaks(gas.values, Channel.FUEL * gas.size, gas.size).any()
         if unlit and clock.time > clock.memory.setdefault("fuelled", clock.time) + 1:
             clock.warn(
                 f"The fuel in '{self.gas}' is not lit. Heat some of it past {fuel.autoignition:g} K with Inject."

@@ -9,10 +9,12 @@ from dataclasses import dataclass
 import numpy as np
 
 from vitriol.core.errors import VitriolError
-from vitriol.core.kernels import Floats, in_runs_of, kernel
+from vitriol.core.kernels import Rows, in_runs_of, qd, wide_kernel
 from vitriol.core.maths import smoothstep
 from vitriol.core.tracks import Number, check_number, number_at
-from vitriol.numerics.gas_state import Channel, Contents, add_vapour, held, put
+from vitriol.numerics.gas_state import Channel
+from vitriol.numerics.row_maths import top_of
+from vitriol.numerics.rows import load_row, store_row
 from vitriol.numerics.splat import Splat
 from vitriol.sim.clock import Clock
 from vitriol.sim.drift import Air, air_at, drift
@@ -45,7 +47,7 @@ class Feed:
         volumes = _fuel_of(liquid, self.by) * np.float32(liquid.particle_volume)
         points = _points(world, clock, self.by, self.gas)
         shares = Splat(gas.tiles, gas.fine_cell, points).spread(volumes / gas.fine_cell**3)
-        _lay_down(gas.contents, shares.constant, float(not world.first_in_step((Feed, self.gas))))
+        _lay_down(gas.values, gas.size, shares.constant, float(not world.first_in_step((Feed, self.gas))))
         if grip := number_at(self.grip, clock.middle):
             drag_along(gas, points, volumes, liquid.particles.buffer("velocity").read(), grip * clock.dt)
 
@@ -87,7 +89,7 @@ class Evaporate:
         particles["fuel"] = left
         boiling = gas.warmth(max(gas.fuel.boiling, gas.ambient))
         gas.hottest = max(gas.hottest, boiling)
-        _add_vapour(gas.contents, vapour.constant, boiling)
+        _add_vapour(gas.values, gas.size, gas.expansion, vapour.constant, boiling)
 
 
 @dataclass(frozen=True)
@@ -156,16 +158,21 @@ def _points(world: World, clock: Clock, liquid: str, gas: str) -> np.ndarray:
     return points
 
 
-@kernel
-def _lay_down(gas: Contents, shares: Floats, kept: float) -> None:
-    in_runs_of(8192)
-    for i in range(gas.size):
-        put(gas, Channel.LIQUID, i, kept * held(gas, Channel.LIQUID, i) + shares[i])
+@wide_kernel
+def _lay_down(gas: Rows, size: int, shares: Rows, kept: float) -> None:
+    in_runs_of(1024)
+    for row in range(size >> 3):
+        first = Channel.LIQUID * size + row * 8
+        store_row(gas, first, kept * load_row(gas, first) + load_row(shares, row * 8))
 
 
-@kernel
-def _add_vapour(gas: Contents, amounts: Floats, warmth: float) -> None:
-    in_runs_of(8192)
-    for i in range(gas.size):
-        if amounts[i] > 0:
-            add_vapour(gas, i, amounts[i], warmth)
+@wide_kernel
+def _add_vapour(gas: Rows, size: int, expansion: float, amounts: Rows, warmth: float) -> None:
+    in_runs_of(1024)
+    for row in range(size >> 3):
+        amount = load_row(amounts, row * 8)
+        if top_of(amount) > 0:
+            for channel, each in qd.static(
+                ((Channel.FUEL, 1.0), (Channel.HEAT, warmth), (Channel.SWELL, 1 + expansion * warmth))
+            ):
+                store_row(gas, channel * size + row * 8, load_row(gas, channel * size + row * 8) + each * amount)

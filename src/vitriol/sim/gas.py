@@ -14,7 +14,7 @@ from vitriol.core.record import record
 from vitriol.core.tiles import TILE_VALUES, Tiles
 from vitriol.core.volume import Volume
 from vitriol.numerics.advection import at_centres, velocity_at
-from vitriol.numerics.gas_state import Channel, Contents, Front
+from vitriol.numerics.gas_state import Channel, Front
 from vitriol.numerics.nesting import Nest, nest, regridded
 from vitriol.numerics.splat import tiles_touched
 
@@ -179,8 +179,9 @@ class Gas:
         return self.values.read().reshape(int(Channel.COUNT), -1)[channel]
 
     @property
-    def contents(self) -> Contents:
-        return Contents(self.values.device, self.tiles.slots * TILE_VALUES, self.expansion)
+    def size(self) -> int:
+        """How many values each channel has."""
+        return self.tiles.slots * TILE_VALUES
 
     @property
     def most_warmth(self) -> float:

@@ -168,7 +168,7 @@ def inject(gas: Gas, points: np.ndarray, volumes: np.ndarray, smoke: float, kilo
     gas.hottest = max(gas.hottest, *warmths)
     # A source that is small, thin or fast fills no cell, and must still reach its temperature.
     boost = 1 / np.clip(0.7 * largest(filled), 1e-9, 1)
-    _inject(gas.values, len(filled), gas.expansion, filled.constant, float(boost), smoke, vapour, *warmths)
+    _inject(gas.values, gas.size, gas.expansion, filled.constant, float(boost), smoke, vapour, *warmths)
     gas.ledger["injected"] += kilograms
 
 

@@ -3,9 +3,11 @@
 import math
 from dataclasses import dataclass
 
-from vitriol.core.kernels import in_runs_of, kernel, qd
+from vitriol.core.kernels import Rows, in_runs_of, qd, wide_kernel
 from vitriol.core.tracks import Number, check_number, number_at
-from vitriol.numerics.gas_state import Channel, Contents, add_heat, held, mass, put, warmth
+from vitriol.numerics.gas_state import Channel, mass_of
+from vitriol.numerics.row_maths import exp_row, log_row, size_of, top_of
+from vitriol.numerics.rows import load_row, store_row
 from vitriol.sim.clock import Clock
 from vitriol.sim.world import World
 
@@ -29,7 +31,7 @@ class Cool:
     def __call__(self, world: World, clock: Clock) -> None:
         gas = world.gas(self.gas)
         radiated = 3 * number_at(self.radiation, clock.middle) * clock.dt * (gas.ambient / 1000) ** 3
-        _cool(gas.contents, math.exp(-number_at(self.rate, clock.middle) * clock.dt), radiated)
+        _cool(gas.values, gas.size, gas.expansion, math.exp(-number_at(self.rate, clock.middle) * clock.dt), radiated)
 
 
 @dataclass(frozen=True)
@@ -43,23 +45,30 @@ class Dissipate:
         check_number("Dissipate's rate", self.rate, 0, 1e6)
 
     def __call__(self, world: World, clock: Clock) -> None:
-        _dissipate(world.gas(self.gas).contents, math.exp(-number_at(self.rate, clock.middle) * clock.dt))
+        gas = world.gas(self.gas)
+        _dissipate(gas.values, gas.size, math.exp(-number_at(self.rate, clock.middle) * clock.dt))
 
 
-@kernel
-def _cool(gas: Contents, left: float, radiated: float) -> None:
-    in_runs_of(4096)
-    for i in range(gas.size):
-        if held(gas, Channel.HEAT, i) != 0:
-            before = warmth(gas, i)
+@wide_kernel
+def _cool(gas: Rows, size: int, expansion: float, left: float, radiated: float) -> None:
+    in_runs_of(512)
+    for row in range(size >> 3):
+        heat = load_row(gas, Channel.HEAT * size + row * 8)
+        if top_of(size_of(heat)) > 0:
+            swell = load_row(gas, Channel.SWELL * size + row * 8)
+            mass = mass_of(heat, swell, expansion)
+            before = heat / mass
             after = before * left
-            if radiated > 0 and after > 0.2:  # The exact decay under a fourth power.
-                after *= qd.exp(qd.log(1 + radiated * after**3) / -3)
-            add_heat(gas, i, mass(gas, i) * (after - before))
+            if radiated > 0 and top_of(after) > 0.2:  # The exact decay under a fourth power.
+                cubed = qd.select(after > 0.2, after * after * after, 0.0)
+                after *= exp_row(log_row(1 + radiated * cubed) / -3.0)
+            store_row(gas, Channel.HEAT * size + row * 8, heat + mass * (after - before))
+            store_row(gas, Channel.SWELL * size + row * 8, swell + expansion * mass * (after - before))
 
 
-@kernel
-def _dissipate(gas: Contents, left: float) -> None:
-    in_runs_of(8192)
-    for i in range(gas.size):
-        put(gas, Channel.SMOKE, i, left * held(gas, Channel.SMOKE, i))
+@wide_kernel
+def _dissipate(gas: Rows, size: int, left: float) -> None:
+    in_runs_of(128)
+    for sheet in range(size >> 6):
+        for row in range(sheet * 8, sheet * 8 + 8):
+            store_row(gas, Channel.SMOKE * size + row * 8, left * load_row(gas, Channel.SMOKE * size + row * 8))

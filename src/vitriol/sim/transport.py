@@ -43,7 +43,7 @@ def thin_out(gas: Gas, tiles: Tiles, found: Survey, unmet: Buffer | None, travel
     gas.check_room(len(tiles), len(gas.air))
     sources = np.concatenate([np.zeros(2, np.int32), gas.tiles.find(tiles.coords)])
     box = np.array([[-1e9] * 3, [1e9] * 3]) if gas.limit is None else (gas.limit - gas.origin) / gas.fine_cell
-    old, old_size, channels = gas.values, gas.tiles.slots * TILE_VALUES, Buffer(found.channels[sources])
+    old, old_size, channels = gas.values, gas.size, Buffer(found.channels[sources])
     gas.tiles, gas.values = tiles, Buffer.empty(Channel.COUNT * tiles.slots * TILE_VALUES)
     kept, corners = Buffer.empty(Bounds.CONSERVED * tiles.slots), Buffer(box.astype(np.float32).ravel())
     _thin_out(
