@@ -6,7 +6,8 @@ from gases import filled, set_velocity, stored
 
 import vitriol as vt
 from vitriol.core.kernels import Buffer
-from vitriol.numerics.advection import advect_velocity, at_centres, trace
+from vitriol.numerics.advection import advect_velocity, trace
+from vitriol.numerics.faces import at_centres
 from vitriol.numerics.gas_mixing import mix
 from vitriol.numerics.gas_state import Channel
 from vitriol.numerics.vorticity import vorticity

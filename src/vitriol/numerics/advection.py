@@ -15,10 +15,8 @@ from vitriol.core.kernels import (
     Rows,
     Static,
     VecRows,
-    Vecs,
     func,
     in_runs_of,
-    kernel,
     qd,
     wide_kernel,
 )
@@ -27,7 +25,6 @@ from vitriol.numerics.lanes import picked
 from vitriol.numerics.padding import Pad, Padded, between, corners_of, extremes, follow, near_start
 from vitriol.numerics.row_maths import greater, lesser, size_of, top_of
 from vitriol.numerics.rows import axis_row, even_row, load_row, next_row, store_row
-from vitriol.numerics.stencil import corners_at, gathered
 
 
 @dataclass(frozen=True)
@@ -39,31 +36,6 @@ class Moves:
 
     back: Buffer
     ahead: Buffer
-
-
-def at_centres(tiles: Tiles, velocity: Buffer) -> Buffer:
-    """Return the velocity at the cells' centres."""
-    centred = velocity.like(len(velocity))
-    _average_faces(tiles.view, velocity.constant, centred)
-    return centred
-
-
-def add_at_centres(tiles: Tiles, velocity: Buffer, change: Buffer) -> None:
-    """Add to a velocity a change that is given at the cells' centres."""
-    _add_to_faces(tiles.view, change.constant, velocity)
-
-
-def add_everywhere(velocity: Buffer, change: np.ndarray, result: Buffer) -> Buffer:
-    """Add one vector to all of a velocity, the constant tiles included, into `result`, which may be the same."""
-    _add_everywhere(velocity.constant, len(velocity) // 24, *change.tolist(), result)
-    return result
-
-
-def velocity_at(tiles: Tiles, velocity: Buffer, cell: float, points: np.ndarray) -> np.ndarray:
-    """Return the velocity at (n, 3) points, in metres."""
-    found = np.empty((len(points), 3), np.float32)
-    _sample_faces(tiles.view, velocity.constant, np.ascontiguousarray(points / cell, np.float32), len(points), found)
-    return found
 
 
 def trace(tiles: Tiles, centred: Buffer, dt_over_cell: float) -> Moves:
@@ -116,46 +88,6 @@ def advect(
 
 
 @wide_kernel
-def _average_faces(tiles: TilesView, velocity: Rows, centred: Rows) -> None:
-    in_runs_of(256)
-    for row in range(tiles.slots * 64):
-        size, beside = tiles.slots * 512, rows_beside(tiles.neighbours, row)
-        for axis in qd.static(range(3)):
-            own = load_row(velocity, axis * size + row * 8)
-            mean = 0.5 * (own + next_row(velocity, axis * size, own, beside, axis, 1))
-            store_row(centred, axis * size + row * 8, mean)
-
-
-@wide_kernel
-def _add_to_faces(tiles: TilesView, change: Rows, velocity: Rows) -> None:
-    in_runs_of(256)
-    for row in range(128, tiles.slots * 64):
-        size, beside = tiles.slots * 512, rows_beside(tiles.neighbours, row)
-        for axis in qd.static(range(3)):
-            own = load_row(change, axis * size + row * 8)
-            total = 0.5 * (own + next_row(change, axis * size, own, beside, axis, -1))
-            total += load_row(velocity, axis * size + row * 8)
-            store_row(velocity, axis * size + row * 8, total)
-
-
-@wide_kernel
-def _add_everywhere(velocity: Rows, rows: int, x: float, y: float, z: float, result: Rows) -> None:
-    in_runs_of(1024)
-    for row in range(rows):
-        for axis, change in qd.static(((0, x), (1, y), (2, z))):
-            store_row(result, (axis * rows + row) * 8, load_row(velocity, (axis * rows + row) * 8) + change)
-
-
-@kernel
-def _sample_faces(tiles: TilesView, velocity: Floats, at: Vecs, count: int, found: Vecs) -> None:
-    in_runs_of(1024)
-    for n in range(count):
-        for axis in range(3):
-            indices, weights = corners_at(tiles, at[n] - qd.select(qd.Vector([0, 1, 2]) == axis, 0.0, 0.5))
-            found[n][axis] = gathered(velocity, axis * tiles.slots * 512, indices).dot(weights)
-
-
-@wide_kernel
 def _trace(tiles: TilesView, centred: Rows, padded: Floats, scale: float, back: Rows, ahead: Rows) -> None:
     in_runs_of(128)
     for row in range(tiles.slots * 64):
@@ -163,11 +95,11 @@ def _trace(tiles: TilesView, centred: Rows, padded: Floats, scale: float, back: 
         u, v, w = [scale * load_row(centred, axis * size + row * 8) for axis in qd.static(range(3))]
         length = u * u + v * v + w * w
         if top_of(length) > 0.01:  # A path of a tenth of a cell is straight.
-            ends = follow(tiles, row, -0.5 * u, -0.5 * v, -0.5 * w)
+            indices, a, b, c, path = follow(tiles, row, -0.5 * u, -0.5 * v, -0.5 * w)
             for axis in range(3):
                 step = scale * load_row(centred, axis * size + row * 8)
-                read = corners_of(padded, axis * tiles.slots * Pad.TILE, ends[1], ends)
-                midway = qd.select(length > 0.01, scale * between(read, ends[2], ends[3], ends[4]), step)
+                read = corners_of(padded, axis * tiles.slots * Pad.TILE, indices, path)
+                midway = qd.select(length > 0.01, scale * between(read, a, b, c), step)
                 store_row(back, axis * size + row * 8, -1.0 * midway)
                 store_row(ahead, axis * size + row * 8, 2 * step - midway)  # It bends the same way in both directions.
         else:
@@ -209,9 +141,9 @@ def _advect_faces(
                 store_row(low, first, own)
             else:
                 u, v, w = [_on_faces(moves, along * size, row, beside, axis) for along in qd.static(range(3))]
-                ends = follow(tiles, row, u, v, w)
-                read = corners_of(padded, axis * tiles.slots * Pad.TILE, ends[1], ends)
-                value = between(read, ends[2], ends[3], ends[4])
+                indices, a, b, c, path = follow(tiles, row, u, v, w)
+                read = corners_of(padded, axis * tiles.slots * Pad.TILE, indices, path)
+                value = between(read, a, b, c)
                 least, most = extremes(read)
                 if correcting:
                     after = load_row(rough, first) + qd.select(most < 1e29, 0.5 * (own - value), 0.0)
@@ -242,12 +174,11 @@ def _advect_cells(
         wanted = qd.select(correcting, live[row], channels[row >> 6] >> first & (1 << count) - 1)
         if wanted != 0:
             u, v, w = [load_row(moves, axis * size + row * 8) for axis in qd.static(range(3))]
-            ends = follow(tiles, row, u, v, w)
-            indices, a, b, c = ends[1], ends[2], ends[3], ends[4]
+            indices, a, b, c, path = follow(tiles, row, u, v, w)
             sheet = near_start(indices[0]) // Pad.SHEET
             some = filled[sheet] | filled[sheet + 1]
             near = qd.Vector([-1 for _ in qd.static(range(8))])
-            if ends[0]:
+            if path[3]:
                 some |= filled[sheet + 2]
             else:
                 sheets = qd.Vector([near_start(indices[k]) // Pad.SHEET for k in qd.static(range(8))])
@@ -255,9 +186,9 @@ def _advect_cells(
                 some = near[0] | near[1] | near[2] | near[3] | near[4] | near[5] | near[6] | near[7]
             free, share, blocked = [even_row(1.0) for _ in qd.static(range(8))], even_row(1.0), False
             if channels[row >> 6] & near_solid and (some | correcting) != 0:
-                there = corners_of(opened, 0, indices, ends)
+                there = corners_of(opened, 0, indices, path)
                 for n in qd.static(range(8)):
-                    free[n] *= there[n]
+                    free[n] = there[n]
                 share, blocked = between(free, a, b, c), top_of(1 - extremes(free)[0]) > 0
             for channel in range(count):
                 at, spare = (first + channel) * size + row * 8, channel * size + row * 8
@@ -266,12 +197,11 @@ def _advect_cells(
                     if some >> channel & 1:
                         # A tile with none of a channel may not have been padded.
                         has = near >> channel & 1
-                        read = corners_of(padded, channel * tiles.slots * Pad.TILE, indices * has, ends)
+                        read = corners_of(padded, channel * tiles.slots * Pad.TILE, indices * has, path)
                         value = between(read, a, b, c)
                         if blocked:
-                            value = between([read[n] * free[n] for n in qd.static(range(8))], a, b, c) / qd.max(
-                                share, 1e-6
-                            )
+                            value = between([read[n] * free[n] for n in qd.static(range(8))], a, b, c)
+                            value /= qd.max(share, 1e-6)
                             for n in qd.static(range(8)):
                                 read[n] += (1 - free[n]) * (value - read[n])
                         least, most = extremes(read)

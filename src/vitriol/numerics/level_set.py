@@ -14,7 +14,7 @@ from vitriol.core.kernels import Buffer
 from vitriol.core.maths import smoothstep
 from vitriol.core.record import record
 from vitriol.core.tiles import TILE_VALUES, Tiles
-from vitriol.numerics import advection
+from vitriol.numerics import advection, faces
 from vitriol.numerics.boundary import Boundary, Cut
 from vitriol.numerics.extension import extended
 from vitriol.numerics.projection import Projection
@@ -54,7 +54,7 @@ class LiquidGrids:
 
     def velocity_at(self, cell: float, points: np.ndarray) -> np.ndarray:
         """Return the velocity at (n, 3) points, in metres."""
-        return advection.velocity_at(self.tiles, Buffer(self.velocity.ravel()), cell, points)
+        return faces.velocity_at(self.tiles, Buffer(self.velocity.ravel()), cell, points)
 
 
 def mend(distance: np.ndarray, marked: np.ndarray, fresh: np.ndarray, boundary: Boundary) -> np.ndarray:
@@ -82,7 +82,7 @@ def carried(
     tiles, distance, velocity = grids.tiles, grids.distance, solved.velocity.read().T
     both = extended(tiles, np.stack([velocity, velocity + solved.drift.read().T]), known.T, math.ceil(REACH_CELLS))
     flow, motion = map(Buffer, both.read().reshape(2, -1))
-    moves = advection.trace(tiles, advection.at_centres(tiles, motion), scale)
+    moves = advection.trace(tiles, faces.at_centres(tiles, motion), scale)
     flow = advection.advect_velocity(tiles, flow, boundary.opening, moves)
     travel = np.linalg.norm(moves.back.read().reshape(3, -1), axis=0)
 

@@ -1,7 +1,8 @@
 """Reading a grid between its samples, a row of eight points at a time.
 
 Each tile is first copied with the samples that surround it. The eight corners of any point then lie in one such copy,
-at fixed offsets, and cost one look-up of a tile where they would cost eight.
+at fixed offsets, and cost one look-up of a tile where they would cost eight. A point whose tile is missing
+reads the constant outside, even if its far corners lie in some other tile.
 """
 
 from enum import IntEnum
@@ -31,19 +32,19 @@ class Padded:
     """
 
     def __init__(self, tiles: Tiles, grid: Buffer, count: int, first: int = 0, channels: Buffer | None = None) -> None:
-        self.values, self.filled = (
-            Buffer.empty(count * tiles.slots * Pad.TILE),
-            Buffer.empty(tiles.slots * 10, np.int32),
-        )
+        self.values = Buffer.empty(count * tiles.slots * Pad.TILE)
+        self.filled = Buffer.empty(tiles.slots * 10, np.int32)
         wanted = (channels or self.filled).constant, 0 if channels else -1
         _pad(tiles.view, grid.constant, first, count, *wanted, self.values, self.filled)
 
 
 @func
 def follow(tiles: TilesView, row: int, u: Static, v: Static, w: Static) -> Any:
-    """Return the `ends` of a row's moves, which are in cells, for `corners_of` and `sample`.
+    """Follow a row's moves, which are in cells, for `corners_of` and `between`.
 
-    Most moves are under a cell. Their corners are then picked from 27 whole rows, which is faster than gathering them.
+    It returns the padded indices, how far past its lowest corner each end lies on each axis, and the path. That is the
+    moves, and whether all are short.
+    Most are under a cell, and their corners are picked from 27 whole rows and not gathered.
     """
     short = top_of(greater(greater(u * u, v * v), w * w)) < 1
     own = (row >> 6) * Pad.TILE + (row >> 3 & 7) * Pad.SHEET + (row & 7) * Pad.LINE
@@ -52,18 +53,18 @@ def follow(tiles: TilesView, row: int, u: Static, v: Static, w: Static) -> Any:
     if not short:
         x, y, z = row_places(row)
         indices, a, b, c = _locate(tiles, row >> 6, x + u, y + v, z + w)
-    return short, indices, a, b, c, u, v, w
+    return indices, a, b, c, (u, v, w, short)
 
 
 @func
-def corners_of(values: Static, start: int, indices: Static, ends: Static) -> Any:
+def corners_of(values: Static, start: int, indices: Static, path: Static) -> Any:
     """Return `corners` at the ends of moves, in the padded channel that begins at `values[start]`."""
     found = [even_row(0.0) for _ in qd.static(range(8))]
-    if ends[0]:
+    if path[3]:
         first = near_start(start + indices[0])
-        sheets = [_square(values, first, qd.static(int(x * Pad.SHEET)), ends[6], ends[7]) for x in qd.static(range(3))]
+        sheets = [_square(values, first, qd.static(int(x * Pad.SHEET)), path[1], path[2]) for x in qd.static(range(3))]
         for n in qd.static(range(8)):
-            found[n] = qd.select(ends[5] < 0, sheets[n >> 2][n & 3], sheets[(n >> 2) + 1][n & 3])
+            found[n] = qd.select(path[0] < 0, sheets[n >> 2][n & 3], sheets[(n >> 2) + 1][n & 3])
     else:
         read = corners(values, indices + start, Pad.LINE, Pad.SHEET)
         for n in qd.static(range(8)):

@@ -50,14 +50,6 @@ def gathered(values: Static, start: int, indices: Static) -> Any:
 
 
 @func
-def blended(vectors: Static, indices: Static, weights: Static) -> Vec:
-    total = qd.Vector.zero(qd.f32, 3)
-    for n in qd.static(range(8)):
-        total += weights[n] * vectors[indices[n]]
-    return total
-
-
-@func
 def cell_of(tiles: TilesView, at: Vec) -> int:
     """Return the storage index of the sample nearest to a point, in cells from the origin."""
     sample = qd.floor(at + 0.5, qd.i32)

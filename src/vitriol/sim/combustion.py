@@ -8,7 +8,7 @@ import numpy as np
 from vitriol.core.kernels import Buffer, Floats, Ints, Rows, in_runs_of, kernel, qd, wide_kernel
 from vitriol.core.tiles import TILE_VALUES, TilesView, index_beside
 from vitriol.core.tracks import Number, check_number, number_at
-from vitriol.numerics.advection import add_at_centres
+from vitriol.numerics.faces import add_at_centres
 from vitriol.numerics.flame_front import spread_front
 from vitriol.numerics.gas_state import Channel, Front, mass_of
 from vitriol.numerics.nesting import Nest, parent_of

@@ -16,9 +16,10 @@ from vitriol.geometry.cut_cells import CutCells
 from vitriol.geometry.room import room_for_gas
 from vitriol.geometry.shapes import Box
 from vitriol.geometry.solid import Walls
-from vitriol.numerics.advection import Moves, add_everywhere, advect_velocity, at_centres, trace
+from vitriol.numerics.advection import Moves, advect_velocity, trace
 from vitriol.numerics.boundary import Boundary
 from vitriol.numerics.eddies import eddy_table
+from vitriol.numerics.faces import add_everywhere, at_centres
 from vitriol.numerics.gas_mixing import mix
 from vitriol.numerics.gas_pressure import calm_cracks, project_gas, swelling
 from vitriol.numerics.gas_state import coarse_state, survey

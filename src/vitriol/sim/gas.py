@@ -13,7 +13,7 @@ from vitriol.core.memory import check_memory
 from vitriol.core.record import record
 from vitriol.core.tiles import TILE_VALUES, Tiles
 from vitriol.core.volume import Volume
-from vitriol.numerics.advection import at_centres, velocity_at
+from vitriol.numerics.faces import at_centres, velocity_at
 from vitriol.numerics.gas_state import Channel, Front
 from vitriol.numerics.nesting import Nest, nest, regridded
 from vitriol.numerics.splat import tiles_touched

@@ -9,8 +9,8 @@ from vitriol.core.errors import check_positive, check_range
 from vitriol.core.kernels import Buffer, Floats, Rows, in_runs_of, qd, wide_kernel
 from vitriol.core.tiles import TilesView, rows_beside
 from vitriol.core.tracks import Number, Vector, check_number, check_vectors, number_at, vector_at
-from vitriol.numerics.advection import add_at_centres, at_centres
 from vitriol.numerics.eddies import EDDY_SAMPLES, eddy_flow, eddy_table, find_eddies
+from vitriol.numerics.faces import add_at_centres, at_centres
 from vitriol.numerics.gas_state import coarse_state
 from vitriol.numerics.row_maths import exp_row, size_of, top_of
 from vitriol.numerics.rows import even_row, load_row, next_row, store_row

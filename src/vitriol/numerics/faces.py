@@ -1,0 +1,82 @@
+"""A velocity as a grid of three channels, each on the lower faces of the cells: reading it, and adding to it."""
+
+import numpy as np
+
+from vitriol.core.kernels import (
+    Buffer,
+    Floats,
+    Rows,
+    Vecs,
+    in_runs_of,
+    kernel,
+    qd,
+    wide_kernel,
+)
+from vitriol.core.tiles import Tiles, TilesView, rows_beside
+from vitriol.numerics.rows import load_row, next_row, store_row
+from vitriol.numerics.stencil import corners_at, gathered
+
+
+def at_centres(tiles: Tiles, velocity: Buffer) -> Buffer:
+    """Return the velocity at the cells' centres."""
+    centred = velocity.like(len(velocity))
+    _average_faces(tiles.view, velocity.constant, centred)
+    return centred
+
+
+def add_at_centres(tiles: Tiles, velocity: Buffer, change: Buffer) -> None:
+    """Add to a velocity a change that is given at the cells' centres."""
+    _add_to_faces(tiles.view, change.constant, velocity)
+
+
+def add_everywhere(velocity: Buffer, change: np.ndarray, result: Buffer) -> Buffer:
+    """Add one vector to all of a velocity, the constant tiles included, into `result`, which may be the same."""
+    _add_everywhere(velocity.constant, len(velocity) // 24, *change.tolist(), result)
+    return result
+
+
+def velocity_at(tiles: Tiles, velocity: Buffer, cell: float, points: np.ndarray) -> np.ndarray:
+    """Return the velocity at (n, 3) points, in metres."""
+    found = np.empty((len(points), 3), np.float32)
+    _sample_faces(tiles.view, velocity.constant, np.ascontiguousarray(points / cell, np.float32), len(points), found)
+    return found
+
+
+@wide_kernel
+def _average_faces(tiles: TilesView, velocity: Rows, centred: Rows) -> None:
+    in_runs_of(256)
+    for row in range(tiles.slots * 64):
+        size, beside = tiles.slots * 512, rows_beside(tiles.neighbours, row)
+        for axis in qd.static(range(3)):
+            own = load_row(velocity, axis * size + row * 8)
+            mean = 0.5 * (own + next_row(velocity, axis * size, own, beside, axis, 1))
+            store_row(centred, axis * size + row * 8, mean)
+
+
+@wide_kernel
+def _add_to_faces(tiles: TilesView, change: Rows, velocity: Rows) -> None:
+    in_runs_of(256)
+    for row in range(128, tiles.slots * 64):
+        size, beside = tiles.slots * 512, rows_beside(tiles.neighbours, row)
+        for axis in qd.static(range(3)):
+            own = load_row(change, axis * size + row * 8)
+            total = 0.5 * (own + next_row(change, axis * size, own, beside, axis, -1))
+            total += load_row(velocity, axis * size + row * 8)
+            store_row(velocity, axis * size + row * 8, total)
+
+
+@wide_kernel
+def _add_everywhere(velocity: Rows, rows: int, x: float, y: float, z: float, result: Rows) -> None:
+    in_runs_of(1024)
+    for row in range(rows):
+        for axis, change in qd.static(((0, x), (1, y), (2, z))):
+            store_row(result, (axis * rows + row) * 8, load_row(velocity, (axis * rows + row) * 8) + change)
+
+
+@kernel
+def _sample_faces(tiles: TilesView, velocity: Floats, at: Vecs, count: int, found: Vecs) -> None:
+    in_runs_of(1024)
+    for n in range(count):
+        for axis in range(3):
+            indices, weights = corners_at(tiles, at[n] - qd.select(qd.Vector([0, 1, 2]) == axis, 0.0, 0.5))
+            found[n][axis] = gathered(velocity, axis * tiles.slots * 512, indices).dot(weights)

@@ -1,0 +1,58 @@
+import itertools
+
+import numpy as np
+import pytest
+
+from vitriol.core.kernels import Buffer
+from vitriol.core.tiles import Tiles
+from vitriol.numerics.advection import Moves, advect
+from vitriol.numerics.eddies import eddy_table
+from vitriol.numerics.peaks import peaks
+
+TILES = Tiles(np.indices((4, 4, 4)).reshape(3, -1).T - 2)
+CELLS = TILES.samples()
+
+
+def stored(values):
+    """Return a grid from (channels, cells) values."""
+    return Buffer(np.pad(values, [(0, 0), (1024, 0)]).astype(np.float32).ravel())
+
+
+def around(values, moves):
+    """Return the interpolated, least and greatest values at the ends of moves, from a dense array."""
+    dense = np.zeros((len(values), 72, 72, 72))
+    dense[:, *(CELLS + 36).T] = values
+    lowest, past = np.divmod(CELLS + 36 + moves.T.astype(np.float64), 1)
+    corners = np.array(list(itertools.product((0, 1), repeat=3)))
+    read = np.array([dense[:, *(lowest.astype(int) + corner).T] for corner in corners])
+    weights = np.where(corners[:, None], past, 1 - past).prod(2)
+    return (read * weights[:, None]).sum(0), read.min(0), read.max(0)
+
+
+@pytest.mark.parametrize("farthest", [0.99, 3, 19])
+def test_short_long_and_far_moves_agree_with_dense_maccormack(farthest):
+    random = np.random.default_rng(1)
+    values = random.uniform(1, 2, (5, len(CELLS))) * (np.abs(CELLS + 0.5).max(1) < [[15], [9], [0], [5], [12]])
+    back, ahead = (np.round(random.uniform(-farthest, farthest, (2, 3, len(CELLS))) * 128) + 0.5) / 128
+    rough, least, most = around(values, back)
+    expected = np.clip(rough + 0.5 * (values - around(rough, ahead)[0]), least, most)
+
+    room, everywhere = stored(np.ones((1, len(CELLS)))), np.full(TILES.slots, 31, np.int32)
+    moves = Moves(stored(back), stored(ahead))
+    found = advect(TILES, stored(values), everywhere, np.zeros(5, np.float32), moves, room, 0).read()
+    assert np.abs(found.reshape(5, -1)[:, 1024:] - expected).max() < 1e-5
+
+
+def test_peaks_give_each_tile_s_greatest_size_and_keep_nan():
+    values = np.random.default_rng(2).normal(size=(4, 512)).astype(np.float32)
+    values[2, 77], values[3, 5] = -9, np.nan
+    assert np.array_equal(peaks(Buffer(values.ravel()), 512), np.abs(values[1:]).max(1), equal_nan=True)
+
+
+def test_the_table_of_eddies_repeats_and_has_unit_speed_and_no_divergence():
+    table = eddy_table(0.25, 3).read().reshape(3, 33, 33, 33)
+    flow = table[:, :32, :32, :32]
+    assert np.array_equal(table[:, 32, :32, :32], flow[:, 0])
+    assert (flow**2).sum(0).mean() == pytest.approx(1, rel=0.1)
+    waves, spectrum = np.meshgrid(*[np.fft.fftfreq(32)] * 3, indexing="ij"), np.fft.fftn(flow, axes=(1, 2, 3))
+    assert np.abs((spectrum * waves).sum(0)).max() < 1e-5 * np.abs(spectrum).max()
