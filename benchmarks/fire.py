@@ -21,7 +21,8 @@ def fire(sizes: tuple[tuple[int, int], ...] = ((64, 24), (128, 3))) -> Rows:
         air = sum(frame["ledger"]["gas"]["air_cells"] * frame["substeps"] for frame in frames) / substeps
         yield (
             f"Fire, {cells} cells, {count} frames, with its cache",
-            f"{1000 * pace:.0f} ms a substep, {substeps} substeps; {air:,.0f} active cells, {air / cells**3:.0%} of the box",
+            f"{1000 * pace:.0f} ms a substep, {substeps} substeps; "
+            f"{air:,.0f} active cells, {air / cells**3:.0%} of the box",
         )
         if shutil.which("blender") is None:
             yield "The same in Mantaflow", "not measured: no blender on the PATH"
@@ -30,7 +31,8 @@ def fire(sizes: tuple[tuple[int, int], ...] = ((64, 24), (128, 3))) -> Rows:
         theirs = peer["wall_s_per_frame"] * count / peer["substeps"]
         yield (
             "The same in Mantaflow, with its cache",
-            f"{1000 * theirs:.0f} ms a substep, {peer['substeps']} substeps, {cells}³ cells: {theirs / pace:.1f} times as long",
+            f"{1000 * theirs:.0f} ms a substep, {peer['substeps']} substeps, {cells}³ cells: "
+            f"{theirs / pace:.1f} times as long",
         )
 
 
