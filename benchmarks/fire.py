@@ -12,17 +12,18 @@ Rows = Iterator[tuple[str, str]]
 
 
 def fire(sizes: tuple[tuple[int, int], ...] = ((64, 24), (128, 3))) -> Rows:
-    vitriol("fire", "--frames=3", "--no-preview", resolution=sizes[0][0], detail=1)  # It compiles the kernels.
+    vitriol("fire", "--frames=6", "--no-preview", resolution=sizes[0][0], detail=1)  # It compiles the kernels.
     for cells, count in sizes:
         ours = vitriol("fire", f"--frames={count}", "--no-preview", resolution=cells, detail=1)
         frames = ours.frames("burn")
         substeps = sum(frame["substeps"] for frame in frames)
         pace = ours.report["passes"]["burn"]["seconds"] / substeps
         air = sum(frame["ledger"]["gas"]["air_cells"] * frame["substeps"] for frame in frames) / substeps
+        later = sum(frame["seconds"] for frame in frames[1:]) / (substeps - frames[0]["substeps"])
         yield (
             f"Fire, {cells} cells, {count} frames, with its cache",
-            f"{1000 * pace:.0f} ms a substep, {substeps} substeps; "
-            f"{air:,.0f} active cells, {air / cells**3:.0%} of the box",
+            f"{1000 * pace:.0f} ms a substep, or {1000 * later:.0f} after the first frame, which loads kernels; "
+            f"{substeps} substeps; {air:,.0f} active cells, {air / cells**3:.0%} of the box",
         )
         if shutil.which("blender") is None:
             yield "The same in Mantaflow", "not measured: no blender on the PATH"
