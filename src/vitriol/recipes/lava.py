@@ -184,7 +184,7 @@ def shot(
         raise vt.VitriolError(f"The first curve in {path} starts off the terrain. Check its place, unit and up axis.")
 
     palm = stage.over(route.curves[0][0], up=0.72)
-    arm = replace(vt.sculpted_arm(2.1 * scale), transform=vt.Motion(palm, (0, stage.heading, 0)).at(0))
+    arm = replace(vt.prop(vt.sculpted_arm, 2.1 * scale), transform=vt.Motion(palm, (0, stage.heading, 0)).at(0))
     turns = vt.Track({0: (0, 7, 0), 1.6: (0, -5, 0), 3.6: (0, 4, 0), 6: (0, -4, 0)}, "smooth")
     swing = vt.Motion(rotate=turns, pivot=(palm + stage.axes @ (0, 0, -1.9 * scale)).tolist())
     nozzle = vt.Nozzle(np.add(palm, (0, 0.02 * scale, 0)), stage.axes @ (0, -1, 0.15), 0.135 * scale, swing)
@@ -209,7 +209,7 @@ def shot(
         raise vt.VitriolError(
             "keys is 0 and the shot has no sculpt, which leaves no keyframe. Raise keys, or give one."
         )
-    hall = vt.stone_chamber(5.0, HALL, floor_height) if mesh is None else {}
+    hall = vt.prop(vt.stone_chamber, 5.0, HALL, floor_height) if mesh is None else {}
     looks = {f"solids/{name}": vt.stone(0.5, vt.Attribute("color") * 0.5) for name in hall}
     looks |= dict.fromkeys(("liquid", "solids/hardened"), vt.lava_crust(plate, cracks=cracks))
     looks |= {"solids/ground": vt.stone(0.6 * scale), "solids/arm": vt.stone(0.3 * scale, (0.13, 0.115, 0.105))}

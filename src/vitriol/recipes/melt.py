@@ -208,7 +208,7 @@ def shot(
     deformed: Annotated[bool, "Also deliver the model with a fixed point count, as /shot/model."] = False,
 ) -> vt.Delivery:
     final = take.quality == "final"
-    model = vt.sculpted_head(0.5, 1.5 if final else 1) if mesh is None else vt.load_mesh(mesh, unit, up)
+    model = vt.prop(vt.sculpted_head, 0.5, 1.5 if final else 1) if mesh is None else vt.load_mesh(mesh, unit, up)
     low, high = model.bounds
     take.say("The model is {:.3g} m wide, {:.3g} m tall and {:.3g} m deep.".format(*high - low))
     size, resolution = float((high - low).max()), resolution or (88 if final else 56)
