@@ -1,19 +1,39 @@
-"""Time marching octahedra beside scikit-image's marching cubes, from the same dense array.
+"""Time meshing beside its peers: a dense array beside scikit-image, and particles beside Mantaflow and pysplashsurf.
+
+"The same resolution" is the same cell, half the simulation's, which is the reading that is hardest for us. Marching
+octahedra sample each cube's centre too, so on that cell they make more faces than marching cubes do. Our default cell,
+1.5 particle spacings, is three quarters of the simulation's. Every mesher has all the machine's threads.
 
 python benchmarks/meshing.py
 """
 
+import functools
+import importlib
+import importlib.metadata
+import importlib.util
+import shutil
 import time
 from collections.abc import Callable, Iterator
 from typing import Any
 
 import numpy as np
+from measuring import mantaflow
 
 import vitriol as vt
 from vitriol.core.tiles import TILE, TILE_VALUES, Tiles
 from vitriol.geometry.octahedra import contour
 
 SIDE, ROUNDS = 256, 7
+TANK = vt.Walls((0, 0, 0), (1, 1, 1))
+SPLASHSURF = {"smoothing_length": 2.0, "iso_surface_threshold": 0.6}
+POLISHED = {
+    "mesh_cleanup": True,
+    "mesh_smoothing_weights": True,
+    "mesh_smoothing_iters": 25,
+    "compute_normals": True,
+    "normals_smoothing_iters": 10,
+}
+"""With `SPLASHSURF`, the settings of the example in pysplashsurf's README."""
 
 
 def noisy_sphere() -> np.ndarray:
@@ -46,7 +66,7 @@ def _timed(work: Callable[..., Any], *arguments: Any) -> tuple[Any, np.ndarray]:
     return result, np.array([time.perf_counter() - wall, time.process_time() - cpu])
 
 
-def meshing() -> Iterator[tuple[str, str]]:
+def dense() -> Iterator[tuple[str, str]]:
     from skimage import __version__
     from skimage.measure import marching_cubes
 
@@ -69,6 +89,74 @@ def meshing() -> Iterator[tuple[str, str]]:
         f"The same in scikit-image {__version__}, from the dense array, with normals",
         f"{theirs}, {len(triangles):,} triangles: ours together over theirs, {wall:.2f} ({cpu:.2f} in CPU)",
     )
+
+
+def _median(work: Callable[[], Any]) -> tuple[Any, float]:
+    runs = [_timed(work) for _ in range(3)]
+    return runs[0][0], float(np.median([seconds[0] for _, seconds in runs]))
+
+
+def _splashsurf(particles: vt.Particles, cell: float, ours: float) -> Iterator[tuple[str, str]]:
+    if importlib.util.find_spec("pysplashsurf") is None:
+        yield "The same frame and cell in pysplashsurf", "not measured: it is not installed"
+        return
+    pipeline = importlib.import_module("pysplashsurf").reconstruction_pipeline
+    position = particles.world_positions.astype(np.float32)
+    settings = SPLASHSURF | {"particle_radius": particles.radius, "cube_size": cell / particles.radius}
+    bare = f"pysplashsurf {importlib.metadata.version('pysplashsurf')}, with smoothing length 2 and threshold 0.6"
+    for name, more in (
+        (f"The same frame and cell in {bare}: no normals or velocities", {"mesh_smoothing_weights": False}),
+        ("The same with its README's clean-up, 25 rounds of weighted smoothing, and normals smoothed 10", POLISHED),
+    ):
+        (mesh, _), seconds = _median(functools.partial(pipeline, position, **settings, **more))
+        yield name, f"{1000 * seconds:.0f} ms, {mesh.ncells:,} triangles: {seconds / ours:.1f} times as long"
+
+
+def surface(cells: int = 64, frames: int = 24) -> Iterator[tuple[str, str]]:
+    """Mesh every frame of the `tank` recipe's dam, and look closer at the one three quarters through, mid-splash."""
+    steps: list[vt.Operator] = [
+        vt.Fill("water", vt.Box((0, 0, 0), (0.4, 0.6, 1))),
+        vt.Gravity("water"),
+        vt.Flip("water"),
+    ]
+    dam, cell, times = vt.Simulation(vt.World(water=vt.Liquid(1 / cells), tank=TANK), steps, cfl=2.0), 0.5 / cells, []
+    for frame in range(1, frames + 1):
+        dam.advance(1 / 24)
+        particles = dam.world.liquid("water").particles
+        fine = functools.partial(vt.liquid_surface, particles, walls=TANK, cell=cell)
+        if frame == 1:
+            fine()  # It loads the kernels.
+        last, seconds = _timed(fine)
+        times.append(seconds[0])
+        if frame == max(3 * frames // 4, 1):
+            usual, coarse = _median(functools.partial(fine, cell=None))
+            yield (
+                f"The surface of the dam's {len(particles):,} particles on frame {frame}, with normals and velocities",
+                f"{1000 * coarse:.0f} ms, {len(usual.faces):,} quads, on the default cell of 1/{cells / 0.75:.0f} m",
+            )
+            mesh, splash = _median(fine)
+            yield f"The same on a cell of 1/{2 * cells} m", f"{1000 * splash:.0f} ms, {len(mesh.faces):,} quads"
+            yield from _splashsurf(particles, cell, splash)
+    pace = float(np.mean(times))
+    yield (
+        f"The surfaces of all {frames} frames, on a cell of 1/{2 * cells} m",
+        f"{1000 * pace:.0f} ms a frame; {len(last.faces):,} quads on the last",
+    )
+    if shutil.which("blender") is None:
+        yield "The same in Mantaflow", "not measured: no blender on the PATH"
+        return
+    peer = mantaflow("dam_mesh", cells, frames)
+    theirs = peer["phase_s_per_frame"]["step_mesh"]
+    yield (
+        "The same in Mantaflow, from its own dam's band of particles, with no velocities and no file written",
+        f"{1000 * theirs:.0f} ms a frame; {peer['mesh'][-1]['faces']:,} triangles on the last: "
+        f"{theirs / pace:.1f} times as long, and {theirs / splash:.1f} times our mid-splash frame",
+    )
+
+
+def meshing() -> Iterator[tuple[str, str]]:
+    yield from dense()
+    yield from surface()
 
 
 if __name__ == "__main__":

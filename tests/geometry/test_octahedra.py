@@ -131,6 +131,14 @@ def test_a_spheres_error_falls_fourfold_when_the_cell_halves(exact_centres):
     assert np.divide(*errors) == pytest.approx(4, rel=0.15)
 
 
+def test_rough_normals_point_outward_from_the_same_mesh():
+    field = Field.of_distance(lambda at: np.linalg.norm(at, axis=1) - 5.3, np.array([[-6] * 3, [6] * 3]), 1.0, 3.0)
+    smooth, rough = contour(field), contour(field, smooth=False)
+    assert np.array_equal(smooth.points, rough.points) and np.array_equal(smooth.faces, rough.faces)
+    outward = (rough.attributes["normal"] * rough.points).sum(1) / 5.3
+    assert outward.min() > -0.2 and 0.5 < outward.mean() < 0.9
+
+
 def test_normals_follow_the_sphere_far_from_the_world_origin():
     ball = Sphere((1e4, 0, 0), 0.1)
     mesh = contour(sampled(ball, 0.01, origin=(1e4, 0.003, 0)))

@@ -5,7 +5,7 @@ import numpy as np
 from vitriol.core.field import Field
 from vitriol.core.kernels import Buffer, Floats, Ints, Static, in_runs_of, qd, wide_kernel
 from vitriol.core.tiles import TILE_VALUES, TilesView
-from vitriol.geometry.splines import open_axis, spline_sample
+from vitriol.geometry.splines import spline_axis, spline_sample
 from vitriol.numerics.lane_maths import clamped
 from vitriol.numerics.lanes import as_floats, batch_of, lanes, picked
 from vitriol.numerics.redistance import redistance
@@ -37,7 +37,7 @@ def _measure(
         zero = 0.0 * start[0]
         x, y, z, off, sign = zero, zero, zero, zero, zero  # From the sample to the point.
         for attempt in range(5):
-            i, j, k = open_axis(start[0] + x), open_axis(start[1] + y), open_axis(start[2] + z)
+            i, j, k = [spline_axis(at, -8, 15) for at in qd.static((start[0] + x, start[1] + y, start[2] + z))]
             value, dx, dy, dz, _ = spline_sample(tiles.neighbours, level, level, index >> 9, i, j, k)
             slope = qd.max(qd.sqrt(dx * dx + dy * dy + dz * dz), 1e-12)
             dx, dy, dz, off = dx / slope, dy / slope, dz / slope, value / slope

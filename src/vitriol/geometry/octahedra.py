@@ -14,7 +14,7 @@ from vitriol.core.mesh import Mesh
 from vitriol.core.tiles import AROUND, TILE_VALUES, Slot, Tiles, index_near, within
 from vitriol.geometry.octahedron_cases import count_patches, find_signs, patch_of
 from vitriol.geometry.octahedron_table import CORNERS, Patch, cube_table, patch_table
-from vitriol.geometry.splines import open_axis, spline_sample
+from vitriol.geometry.splines import spline_axis, spline_sample
 from vitriol.numerics.lanes import axis_of, batch_of, lanes, set_axis
 
 
@@ -123,7 +123,7 @@ def _finish_points(
             at = [axis_of(points, n, axis) for axis in qd.static(range(3))]
             x, y, z = [axis_of(normals, n, axis) for axis in qd.static(range(3))]
             if smooth:
-                i, j, k = [open_axis(each) for each in qd.static(at)]
+                i, j, k = [spline_axis(each, -8, 15) for each in qd.static(at)]
                 _, dx, dy, dz, _ = spline_sample(sources, nodes, nodes, 0 * n + slot, i, j, k)
                 steepest = qd.max(qd.max(dx, dy, dz), -1.0 * qd.min(dx, dy, dz))
                 is_sloped, scale = steepest >= 0.0 * x + 1e-30, 1 / qd.max(steepest, 1e-30)

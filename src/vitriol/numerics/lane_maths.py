@@ -6,8 +6,23 @@ from vitriol.core.kernels import Static, func, qd
 
 
 @func
+def vec_at(vectors: Static, n: int) -> Any:
+    return qd.Vector([vectors[n][axis] for axis in qd.static(range(3))])
+
+
+@func
+def lesser(a: Static, b: Static) -> Any:
+    """Return `min` in one instruction. That takes three, for the sake of NaN."""
+    return qd.select(a < b, a, b)
+
+
+@func
+def greater(a: Static, b: Static) -> Any:
+    return qd.select(a > b, a, b)
+
+
+@func
 def clamped(values: Static, low: Static, high: Static) -> Any:
-    """Hold a vector between two others. `min` and `max` take three instructions each, for the sake of NaN."""
     raised = qd.select(values > low, values, low)
     return qd.select(raised < high, raised, high)
 

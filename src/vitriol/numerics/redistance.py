@@ -1,12 +1,15 @@
 """Making a field a signed distance again, without moving its surface."""
 
 import math
+from typing import Any
 
 import numpy as np
 
 from vitriol.core.field import Field
-from vitriol.core.kernels import Buffer, Floats, Ints, func, kernel, qd
-from vitriol.core.tiles import TILE_VALUES, TilesView, index_beside
+from vitriol.core.kernels import Buffer, Floats, Ints, Rows, Static, func, in_runs_of, kernel, qd, wide_kernel
+from vitriol.core.tiles import TILE_VALUES, TilesView, index_beside, rows_beside
+from vitriol.numerics.lane_maths import greater, lesser
+from vitriol.numerics.rows import even_row, load_row, next_row, store_row
 
 _FIRST = 2 * TILE_VALUES
 
@@ -19,17 +22,23 @@ def redistance(field: Field, unknown: np.ndarray | None = None) -> Field:
 
     Signs never change. Planes come out exact, and curved surfaces to first order in the cell.
     """
-    values, band = field.buffer.read().copy(), field.outside
+    values, band = field.buffer.read(), field.outside
     if unknown is None:
-        found, beside = Buffer(values), Buffer.zeros(len(values), np.int32)
+        found, beside = Buffer(values.copy()), Buffer.zeros(len(values), np.int32)
         _scale_by_slope(field.tiles.view, field.buffer.constant, field.cell, band, found, beside)
         values, unknown = found.host, beside.read() == 0
-    chosen = (np.flatnonzero(unknown[_FIRST:]) + _FIRST).astype(np.int32)
-    values[chosen] = np.where(values[chosen] < 0, -band, band)
-    result, indices, scratch = Buffer(values), Buffer(chosen), Buffer.empty(len(chosen))
+    result, scratch = Buffer.empty(len(values)), Buffer.empty(len(values))
+    result.host[...] = values
+    flags = np.asarray(unknown, bool)[_FIRST:]
+    np.copyto(result.host[_FIRST:], np.where(values[_FIRST:] < 0, np.float32(-band), np.float32(band)), where=flags)
+    scratch.host[...] = result.read()
+    bits = np.packbits(flags, bitorder="little")
+    rows = np.flatnonzero(bits).astype(np.int32)
+    listed, masks = Buffer(rows + _FIRST // 8), Buffer(bits[rows].astype(np.int32))
     # A pass carries the front one sample along an axis, and a diagonal crosses √3 of those for each cell.
-    for _ in range(math.ceil(3**0.5 * band / field.cell) + 3 if len(chosen) else 0):
-        _relax(field.tiles.view, result, indices.constant, len(chosen), field.cell, scratch)
+    for _ in range(math.ceil(3**0.5 * band / field.cell) + 3 if len(rows) else 0):
+        _relax(field.tiles.view, result.constant, listed.constant, masks.constant, len(rows), field.cell, scratch)
+        result, scratch = scratch, result
     return Field(field.tiles, result, field.cell, field.origin)
 
 
@@ -56,31 +65,27 @@ def _scale_by_slope(tiles: TilesView, values: Floats, cell: float, band: float, 
 
 
 @func
-def _arrival(a: float, b: float, c: float, cell: float) -> float:
-    """Solve Godunov's upwind form of |∇d| = 1 (Zhao 2005), given the lesser neighbour on each axis."""
-    first, last = qd.min(a, b, c), qd.max(a, b, c)
-    second = qd.max(qd.min(a, b), qd.min(qd.max(a, b), c))
+def _arrival(a: Static, b: Static, c: Static, cell: float) -> Any:
+    """Solve Godunov's upwind form of |∇d| = 1 (Zhao 2005), given the lesser neighbours on each axis."""
+    low, high, zero = lesser(a, b), greater(a, b), even_row(0.0)
+    first, second, last = lesser(low, c), greater(low, lesser(high, c)), greater(high, c)
     p, q = (second - first) / cell, (last - first) / cell
-    step = 1.0
-    if p < 1:
-        step = (p + qd.sqrt(2 - p * p)) / 2
-        if q < step:
-            step = (p + q + qd.sqrt(qd.max(3 - 2 * (p * p + q * q - p * q), 0.0))) / 3
-    return first + step * cell
+    step = (p + qd.sqrt(greater(2 - p * p, zero))) / 2
+    step = qd.select(q < step, (p + q + qd.sqrt(greater(3 - 2 * (p * p + q * q - p * q), zero))) / 3, step)
+    return first + qd.select(p < zero + 1, step, zero + 1) * cell
 
 
-@kernel
-def _relax(tiles: TilesView, values: Floats, indices: Ints, count: int, cell: float, scratch: Floats) -> None:
+@wide_kernel
+def _relax(tiles: TilesView, values: Rows, rows: Ints, masks: Ints, count: int, cell: float, relaxed: Rows) -> None:
+    """Lower the samples of some rows that have a bit in their mask."""
+    in_runs_of(256)
     for n in range(count):
-        index = indices[n]
-        sign = qd.select(values[index] < 0, -1.0, 1.0)
-        near = qd.Vector.zero(qd.f32, 3)
-        for axis in qd.static(range(3)):
-            near[axis] = qd.min(
-                sign * values[index_beside(tiles.neighbours, index, axis, -1)],
-                sign * values[index_beside(tiles.neighbours, index, axis, 1)],
-            )
-        distance = qd.max(_arrival(near[0], near[1], near[2], cell), 1e-6 * cell)
-        scratch[n] = sign * qd.min(distance, sign * values[index])
-    for n in range(count):
-        values[indices[n]] = scratch[n]
+        own, beside = load_row(values, 8 * rows[n]), rows_beside(tiles.neighbours, rows[n])
+        sign = qd.select(own < even_row(0.0), even_row(-1.0), even_row(1.0))
+        a, b, c = [
+            lesser(sign * next_row(values, 0, own, beside, axis, -1), sign * next_row(values, 0, own, beside, axis, 1))
+            for axis in qd.static(range(3))
+        ]
+        distance = sign * lesser(greater(_arrival(a, b, c, cell), even_row(1e-6 * cell)), sign * own)
+        is_unknown = (masks[n] & qd.Vector([1, 2, 4, 8, 16, 32, 64, 128])) != 0
+        store_row(relaxed, 8 * rows[n], qd.select(is_unknown, distance, own))

@@ -11,10 +11,10 @@ import numpy as np
 
 from vitriol.core.kernels import Buffer, Floats, Ints, Rows, Static, Vecs, func, in_runs_of, qd, wide_kernel
 from vitriol.core.tiles import TILE, TILE_VALUES, TilesView, find_tile, tile_of
-from vitriol.geometry.splines import across_rows, along_row, spline_axis, spline_rows, weights_of
+from vitriol.geometry.splines import along_row, spline_axis, spline_lane, spline_rows
 from vitriol.numerics.binning import bin_particles
 from vitriol.numerics.lane_maths import row_sum
-from vitriol.numerics.lanes import as_floats, as_ints, axis_of, batch_of, lanes, picked, unsigned
+from vitriol.numerics.lanes import as_ints, axis_of, batch_of, lanes, picked, unsigned
 from vitriol.numerics.rows import even_row, load_row, store_row
 
 SPLINE_VARIANCE = 0.25
@@ -79,29 +79,24 @@ def open_cloud(at: np.ndarray, reach: int) -> Cloud:
 
 
 @func
-def ends_of(limits: Static, axis: Static, like: Static) -> Any:
-    """Return the first and the last node between the walls along an axis, in each lane."""
-    first, last = qd.cast(limits[axis], qd.f32), qd.cast(limits[3 + axis], qd.f32)
-    return 0.0 * like + first, 0.0 * like + last
-
-
-@func
 def mirrored(limits: Static, axis: Static, at: Static, corner: Static) -> Any:
-    """Return `spline_axis` for points near the tiles that start at `corner`, between the walls."""
-    first, last = ends_of(limits, axis, at)
-    return spline_axis(at - corner, qd.max(first - corner, -8.0), qd.min(last - corner, 15.0))
+    """Return `spline_axis` for points that are `at` from the corners of their tiles, between the walls."""
+    return spline_axis(at, qd.max(limits[axis] - corner, -8), qd.min(limits[3 + axis] - corner, 15))
 
 
 @func
 def homes_of(tiles: TilesView, limits: Static, at: Static) -> Any:
-    """Return the slots of the tiles at points that lie between the walls, and their corners along each axis."""
-    x, y, z = [qd.floor(0.125 * qd.max(at[axis], ends_of(limits, axis, at[0])[0])) for axis in qd.static(range(3))]
+    """Return the slots of the tiles at points between the walls, their corners, and the points from there, by axis."""
+    x, y, z = [8 * qd.floor(0.125 * qd.max(at[a], 1.0 * limits[a])) for a in qd.static(range(3))]
     i, j, k = as_ints(x), as_ints(y), as_ints(z)
-    slots = 0 * i + find_tile(tiles, qd.Vector([i[0], j[0], k[0]]))
-    if (((i ^ i[0]) | (j ^ j[0]) | (k ^ k[0])) & 0xFFFFFF).sum() != 0:
-        for lane in range(i.n):
-            slots[lane] = find_tile(tiles, qd.Vector([i[lane], j[lane], k[lane]]))
-    return slots, 8 * x, 8 * y, 8 * z
+    slots = i
+    for lane in range(qd.select((((i ^ i[0]) | (j ^ j[0]) | (k ^ k[0])) & 0xFFFFFF).sum() == 0, 1, i.n)):
+        found = find_tile(tiles, qd.Vector([i[lane], j[lane], k[lane]]) >> 3)
+        if lane == 0:  # Most often all are in one tile.
+            slots = 0 * i + found
+        else:
+            slots[lane] = found
+    return slots, i, j, k, at[0] - x, at[1] - y, at[2] - z
 
 
 @wide_kernel
@@ -112,20 +107,23 @@ def _spread(
     in_runs_of(1)
     for n in range(listed):
         slot = slots[n]
-        first, end, corner = starts[slot], starts[slot + 1], 8 * as_floats(tile_of(tiles, slot))
+        first, end, corner = starts[slot], starts[slot + 1], 8 * tile_of(tiles, slot)
         for batch in range((end - first + lanes - 1) // lanes):
             chosen = picked(order, batch_of(first + batch * lanes, end, lanes), 0)
-            x, y, z = [mirrored(limits, a, axis_of(at, chosen, a), corner[a]) for a in qd.static(range(3))]
+            x, y, z = [
+                mirrored(limits, a, axis_of(at, chosen, a) - 1.0 * corner[a], corner[a]) for a in qd.static(range(3))
+            ]
             for lane in range(qd.min(end - first - batch * lanes, lanes)):
-                by_x, by_y = weights_of(x, lane), weights_of(y, lane)
-                for layer in range(z[0][lane] >> 3, (z[2][lane] >> 3) + 1):
-                    rows = spline_rows(tiles.neighbours, slot, x, y, lane, layer)
-                    along = along_row(z, lane, layer, weights_of(z, lane))
+                across, by_x, _ = spline_lane(x, lane)
+                up, by_y, _ = spline_lane(y, lane)
+                deep, by_z, _ = spline_lane(z, lane)
+                for layer in range(deep[0] >> 3, (deep[2] >> 3) + 1):
+                    rows, along = spline_rows(tiles.neighbours, slot, across, up, layer), along_row(deep, by_z, layer)
                     for channel in range(channels):
-                        start, added = channel * tiles.slots * 512, along * values[channel * count + chosen[lane]]
-                        for i, j in qd.static(qd.ndrange(3, 3)):
-                            row = start + rows[3 * i + j]
-                            store_row(grid, row, load_row(grid, row) + added * (by_x[i] * by_y[j]))
+                        added = along * values[channel * count + chosen[lane]]
+                        for k in range(9):
+                            row = unsigned(channel * tiles.slots * 512 + rows[k])
+                            store_row(grid, row, load_row(grid, row) + added * (by_x[k // 3] * by_y[k % 3]))
 
 
 @wide_kernel
@@ -134,18 +132,22 @@ def _read(
 ) -> None:
     in_runs_of(128)
     for batch in range((count + lanes - 1) // lanes):
-        points = [axis_of(at, batch_of(batch * lanes, count, lanes), a) for a in qd.static(range(3))]
-        homes = homes_of(tiles, limits, points)
-        x, y, z = [mirrored(limits, a, points[a], homes[1 + a]) for a in qd.static(range(3))]
+        chosen = batch_of(batch * lanes, count, lanes)
+        homes = homes_of(tiles, limits, [axis_of(at, chosen, a) for a in qd.static(range(3))])
+        x, y, z = [mirrored(limits, a, homes[4 + a], homes[1 + a]) for a in qd.static(range(3))]
         for lane in range(qd.min(count - batch * lanes, lanes)):
-            slot, by_x, by_y = homes[0][lane], weights_of(x, lane), weights_of(y, lane)
-            for layer in range(z[0][lane] >> 3, (z[2][lane] >> 3) + 1):
-                rows = spline_rows(tiles.neighbours, slot, x, y, lane, layer)
-                along = along_row(z, lane, layer, weights_of(z, lane))
+            across, by_x, _ = spline_lane(x, lane)
+            up, by_y, _ = spline_lane(y, lane)
+            deep, by_z, _ = spline_lane(z, lane)
+            for layer in range(deep[0] >> 3, (deep[2] >> 3) + 1):
+                rows = spline_rows(tiles.neighbours, homes[0][lane], across, up, layer)
+                along = along_row(deep, by_z, layer)
                 for channel in range(channels):
-                    index = channel * count + batch * lanes + lane
-                    value = row_sum(along * across_rows(grid, channel * tiles.slots * 512, rows, by_x, by_y))
-                    values[index] = values[index] + value
+                    total, index = qd.Vector.zero(qd.f32, 8), channel * count + batch * lanes + lane
+                    for k in range(9):
+                        row = load_row(grid, unsigned(channel * tiles.slots * 512 + rows[k]))
+                        total = total + by_x[k // 3] * by_y[k % 3] * row
+                    values[index] = values[index] + row_sum(along * total)
 
 
 @func
@@ -180,17 +182,14 @@ def _blur(
                     total = weight * sides + (1 - 2 * weight) * load_row(source, unsigned(b + row))
                     store_row(target, b + row, kept[layer] * total)
         else:  # Along a row, each of the 16 nodes in reach adds a row of shares of its value.
+            zero = even_row(0.0)
             shares = [
-                kept * (_where(low, k, weight) + _where(high, k, weight) + _where(nodes, k, 1 - 2 * weight))
+                kept * weight * (qd.select(low == k, zero + 1, zero) + qd.select(high == k, zero + 1, zero))
                 for k in qd.static(range(-4, 12))
             ]
             for n in range(64):
-                total = even_row(0.0)
+                firsts = [unsigned(starts[k] + 8 * n) for k in qd.static(range(3))]
+                total = kept * (1 - 2 * weight) * load_row(source, firsts[1])
                 for k in qd.static(range(-4, 12)):
-                    total = total + shares[qd.static(k + 4)] * source[unsigned(starts[1 + (k >> 3)] + 8 * n) + (k & 7)]
-                store_row(target, starts[1] + 8 * n, total)
-
-
-@func
-def _where(nodes: Static, node: int, value: float) -> Any:
-    return qd.select(nodes == node, even_row(value), even_row(0.0))
+                    total = total + shares[qd.static(k + 4)] * source[firsts[qd.static(1 + (k >> 3))] + (k & 7)]
+                store_row(target, firsts[1], total)

@@ -7,7 +7,8 @@ from collections.abc import Sequence
 import numpy as np
 
 from vitriol.core.errors import VitriolError, check_positive
-from vitriol.core.kernels import Floats, IVecs, Vecs, in_runs_of, kernel
+from vitriol.core.kernels import Floats, IVecs, Vecs, in_order, kernel, qd
+from vitriol.core.maths import unit
 from vitriol.core.mesh import Mesh
 from vitriol.geometry.enclosure import areas
 from vitriol.geometry.patches import corners_of
@@ -80,32 +81,42 @@ def _cloud(points: np.ndarray, radius: float) -> Cloud:
 
 
 def _point_normals(points: np.ndarray, faces: np.ndarray) -> np.ndarray:
-    """Weigh faces as Max 1999 does, which is exact on a ball however uneven its triangles are."""
-    corners = points[faces].astype(np.float64)
-    edges = np.roll(corners, -1, 1) - corners
-    squares = np.einsum("fcx,fcx->fc", edges, edges)
-    squares += 1e-3 * squares.mean(1, keepdims=True) + 1e-60
-    weighted = np.cross(edges[:, 0], edges[:, 1])[:, None] / (squares * np.roll(squares, 1, 1))[..., None]
-    sums = np.stack([np.bincount(faces.ravel(), column, len(points)) for column in weighted.reshape(-1, 3).T], 1)
-    return (sums / np.maximum(np.linalg.norm(sums, axis=1, keepdims=True), 1e-300)).astype(np.float32)
+    sums = np.zeros_like(points)
+    _add_normals(points, faces, len(faces), sums)
+    return unit(sums.astype(np.float64)).astype(np.float32)
 
 
 def _bending(cloud: Cloud, points: np.ndarray, faces: np.ndarray, normals: np.ndarray) -> np.ndarray:
     """Blur the faces' total curvature and their area apart and then divide, so that slivers count for little."""
-    totals, sizes = np.empty(len(faces), np.float32), np.empty(len(faces), np.float32)
+    totals, sizes = np.zeros(len(points), np.float32), np.zeros(len(points), np.float32)
     _integrate(points, faces, normals, len(faces), totals, sizes)
-    shares = [np.bincount(faces.ravel(), each.repeat(3), len(points)) for each in (totals, sizes)]
-    total, size = cloud.read(cloud.spread(*shares), cloud.at)
+    total, size = cloud.read(cloud.spread(totals, sizes), cloud.at)
     return total / np.maximum(size, np.float32(1e-30))
 
 
 @kernel
+def _add_normals(points: Vecs, faces: IVecs, count: int, sums: Vecs) -> None:
+    """Weigh faces as Max 1999 does, which is exact on a ball however uneven its triangles are."""
+    in_order()
+    for face in range(count):
+        a, b, c = corners_of(points, faces, face)
+        squares = qd.Vector([(b - a).norm_sqr(), (c - b).norm_sqr(), (a - c).norm_sqr()])
+        if squares.sum() > 1e-18:  # The product of two must not round to zero.
+            squares += 1e-3 / 3 * squares.sum()
+            facing, corners = (b - a).cross(c - b), faces[face]
+            for k in qd.static(range(3)):
+                sums[corners[k]] += facing / qd.max(squares[k] * squares[(k + 2) % 3], 2e-38)
+
+
+@kernel
 def _integrate(points: Vecs, faces: IVecs, normals: Vecs, count: int, totals: Floats, sizes: Floats) -> None:
-    """Mean curvature is half the divergence of the normal."""
-    in_runs_of(2048)
+    """Add each face's curvature and area to its corners. Mean curvature is half the divergence of the normal."""
+    in_order()
     for face in range(count):
         a, b, c = corners_of(points, faces, face)
         at_a, at_b, at_c = corners_of(normals, faces, face)
-        facing = (b - a).cross(c - a)
-        sizes[face] = facing.norm() / 2
-        totals[face] = facing.normalized(1e-36).dot((a - c).cross(at_b - at_a) + (b - a).cross(at_c - at_a)) / 4
+        facing, corners = (b - a).cross(c - a), faces[face]
+        total = facing.normalized(1e-36).dot((a - c).cross(at_b - at_a) + (b - a).cross(at_c - at_a)) / 4
+        for k in qd.static(range(3)):
+            totals[corners[k]] += total
+            sizes[corners[k]] += facing.norm() / 2

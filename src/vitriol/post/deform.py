@@ -78,7 +78,7 @@ class Deformer:
         blended, blend = np.empty((Row.FOR_POINT, len(self._points), 3), np.float32), self._blend
         blend_fits(
             self._points, len(self._points), blend.indptr, blend.indices, blend.data, self._anchors,
-            fits.reshape(-1, 3), blended.reshape(-1, 3),
+            fits.ravel(), blended.reshape(-1, 3),
         )  # fmt: skip
         carried = {}
         for name, column in columns.items():

@@ -4,9 +4,12 @@ Lengths are in particle spacings. Fits are of displacements, so that particles w
 """
 
 from enum import IntEnum
+from typing import Any
 
-from vitriol.core.kernels import Floats, Ints, Mat, Vecs, func, in_runs_of, kernel, qd
+from vitriol.core.kernels import Floats, Ints, Mat, Static, Vecs, func, in_runs_of, kernel, qd, wide_kernel
 from vitriol.core.maths import eased
+from vitriol.numerics.lanes import unsigned
+from vitriol.numerics.rows import even_row
 
 
 class Row(IntEnum):
@@ -119,21 +122,33 @@ def fit_anchors(
             fits[first + Row.FLOW + axis] = flow[axis, :]
 
 
-@kernel
+@wide_kernel
 def blend_fits(
-    points: Vecs, count: int, starts: Ints, members: Ints, weights: Floats, anchors: Vecs, fits: Vecs, blended: Vecs
+    points: Vecs, count: int, starts: Ints, members: Ints, weights: Floats, anchors: Vecs, fits: Floats, blended: Vecs
 ) -> None:
     """Average at each point what its anchors' fits predict there. `blended` has one row after another."""
     in_runs_of(1024)
     for point in range(count):
-        total = qd.Matrix.zero(qd.f32, 9, 3)
+        a, b, c, d = even_row(0.0), even_row(0.0), even_row(0.0), even_row(0.0)
+        e, f, g = even_row(0.0), even_row(0.0), even_row(0.0)
         for n in range(starts[point], starts[point + 1]):
-            weight, first = weights[n], members[n] * Row.FOR_ANCHOR
-            arm = weight * (points[point] - anchors[members[n]])
-            for row, axis in qd.static(qd.ndrange(9, 3)):
-                total[row, axis] += weight * fits[first + row][axis]
-            for axis in qd.static(range(3)):
-                total[0, axis] += fits[first + Row.STRAIN + axis].dot(arm)
-                total[1, axis] += fits[first + Row.FLOW + axis].dot(arm)
-        for row in qd.static(range(9)):
-            blended[row * count + point] = total[row, :]
+            weight, first = weights[n], unsigned(members[n] * (3 * Row.FOR_ANCHOR))
+            a, b = a + weight * _eight(fits, first, 0), b + weight * _eight(fits, first, 8)
+            c, d = c + weight * _eight(fits, first, 16), d + weight * _eight(fits, first, 24)
+            # The two gradients are six vectors, taken two at a time.
+            arm = qd.Vector([weight * (points[point][k] - anchors[members[n]][k]) for k in qd.static(range(3))])
+            twice = qd.Vector([0.0, 0.0, arm[0], arm[1], arm[2], arm[0], arm[1], arm[2]])
+            e, f = e + twice * _eight(fits, first, 16), f + twice * _eight(fits, first, 22)
+            g = g + twice * _eight(fits, first, 28)
+        for row, axis in qd.static(qd.ndrange(9, 3)):
+            place = qd.static(3 * row + axis)
+            total = (a, b, c, d)[qd.static(place >> 3)][place & 7]
+            if qd.static(row < 2):
+                for k in qd.static(range(3)):
+                    total += (e, f, g)[qd.static(place >> 1)][2 + 3 * (place & 1) + k]
+            blended[row * count + point][axis] = total
+
+
+@func
+def _eight(values: Static, first: int, offset: Static) -> Any:
+    return qd.Vector([values[first + qd.static(offset + k)] for k in qd.static(range(8))])

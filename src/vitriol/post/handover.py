@@ -9,8 +9,9 @@ import math
 import numpy as np
 
 from vitriol.core.field import Field
-from vitriol.core.kernels import Buffer
+from vitriol.core.kernels import Buffer, Floats, IVecs, Vecs, in_runs_of, kernel, qd
 from vitriol.core.tiles import Tiles
+from vitriol.geometry.patches import corners_of
 from vitriol.geometry.skin import Skin
 from vitriol.post.blending import COARSE, Weight, blended, coarse, hold_volume, ramp
 from vitriol.post.cloud import SPLINE_VARIANCE, open_cloud
@@ -32,8 +33,9 @@ class Handover:
     ) -> None:
         self._skin, self._rest, self._capping = skin, rest, capping
         self._particles, self._spacing, patches = particles, spacing, skin.patches
-        self._patch_torn = np.einsum("pc,pc->p", patches.shares, torn[skin.faces[patches.face]])
-        growth = (_edge_lengths(skin.points, skin.faces) / (_edge_lengths(rest, skin.faces) + 0.25)).max(0)
+        self._patch_torn = np.einsum("pc,pc->p", patches.shares, torn.take(skin.faces.take(patches.face, 0)))
+        growth = np.empty(len(skin.faces), np.float32)
+        _measure_growth(skin.points, rest, skin.faces, len(growth), growth)
         # A stretched face goes where no liquid is. A sound one may stretch far more first, since an artist did that.
         loose = ramp(8, 16, growth[patches.face] * (1 + 3 * ramp(0, 0.2, self._patch_torn)))
         loose[capping[patches.face]] = 1
@@ -74,7 +76,7 @@ class Handover:
         if len(out) and len(sound):
             # A particle that began beside the sound mesh nearest to it has not flowed out: the mesh was pushed in.
             push = _PUSH * self._spacing
-            tree = KDTree(patches.centre[sound], balanced_tree=False, compact_nodes=False)
+            tree = KDTree(patches.centre.take(sound, 0), leafsize=64, balanced_tree=False, compact_nodes=False)
             away, nearest = tree.query(self._particles[out], eps=0.2, distance_upper_bound=1.3 * push)
             out, nearest, away = out[away < np.inf], sound[nearest[away < np.inf]], away[away < np.inf]
             began = self._rest[self._skin.faces[patches.face[nearest]]]
@@ -104,7 +106,12 @@ class Handover:
         return cloud.tiles, cloud.blurred(grid, variance).read().reshape(2, -1)
 
 
-def _edge_lengths(points: np.ndarray, faces: np.ndarray) -> np.ndarray:
-    corners = points.take(faces.T, 0)
-    edges = corners - np.roll(corners, 1, 0)
-    return np.sqrt(np.einsum("cfx,cfx->cf", edges, edges))
+@kernel
+def _measure_growth(points: Vecs, rest: Vecs, faces: IVecs, count: int, growth: Floats) -> None:
+    """Find how many times longer than at rest each face's most stretched edge is. Tiny edges count for less."""
+    in_runs_of(2048)
+    for face in range(count):
+        now, before, most = corners_of(points, faces, face), corners_of(rest, faces, face), 0.0
+        for i, j in qd.static(((0, 1), (1, 2), (2, 0))):
+            most = qd.max(most, (now[i] - now[j]).norm() / ((before[i] - before[j]).norm() + 0.25))
+        growth[face] = most

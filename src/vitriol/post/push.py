@@ -55,17 +55,20 @@ class Push:
         weights = self._weights(mesh, rest)
         chosen = np.flatnonzero(weights)
         offsets = self._offsets(mesh, rest, chosen) * weights[chosen, None]
+        amount, rate = number_at(self.amount, time), self._rate(time)
+        # Most poses move few points, and most frames lie before a push begins.
+        moves = np.einsum("ij,ij->i", offsets, offsets) > 0 if amount or rate else np.zeros(len(chosen), bool)
+        moved, offsets = chosen[moves], offsets[moves]
 
-        x, y = attributes["_turn"][chosen].astype(np.float64).reshape(-1, 2, 3).transpose(1, 0, 2)
+        x, y = attributes["_turn"][moved].astype(np.float64).reshape(-1, 2, 3).transpose(1, 0, 2)
         x, z = unit(x), unit(np.cross(x, y))
         offsets = offsets[:, :1] * x + offsets[:, 1:2] * np.cross(z, x) + offsets[:, 2:] * z
-        amount = number_at(self.amount, time)
-        velocity = self._rate(time) * offsets + amount * np.cross(attributes["_spin"][chosen], offsets)
+        velocity = rate * offsets + amount * np.cross(attributes["_spin"][moved], offsets)
 
         to_object, points = np.linalg.inv(mesh.transform[:3, :3]).T, mesh.points.copy()
-        points[chosen] += amount * offsets @ to_object
+        points[moved] += amount * offsets @ to_object
         attributes["velocity"] = np.array(attributes.get("velocity", np.zeros(points.shape)), np.float32)
-        attributes["velocity"][chosen] += velocity @ to_object
+        attributes["velocity"][moved] += velocity @ to_object
         if "normal" in attributes and amount:
             attributes["normal"] = _tilted(mesh, points, rest, chosen)
         return dataclasses.replace(mesh, points=points, attributes=attributes)
@@ -111,7 +114,7 @@ class Push:
                 f"Push's offset has {len(offset)} points and the mesh has {len(rest)}; sculpt it from the same mesh, "
                 "after any refining, and neither add nor remove points."
             )
-        return offset[chosen] - rest[chosen] if isinstance(self.offset, Mesh) else offset[chosen]
+        return (offset - rest if isinstance(self.offset, Mesh) else offset).take(chosen, 0)
 
 
 def _numbers(values: object) -> np.ndarray | None:

@@ -20,7 +20,7 @@ from vitriol.geometry.solid import Walls
 from vitriol.geometry.splines import spline_sample
 from vitriol.numerics.lane_maths import clamped, logarithm
 from vitriol.numerics.lanes import axis_of, batch_of, lanes, set_axis
-from vitriol.post.cloud import NO_WALL, Cloud, ends_of, homes_of, mirrored
+from vitriol.post.cloud import NO_WALL, Cloud, homes_of, mirrored
 from vitriol.post.colour import blur_and_cell, colour_field
 
 
@@ -149,7 +149,7 @@ def _settle(
         n = batch_of(batch * lanes, count, lanes)
         given = [axis_of(at, n, a) for a in qd.static(range(3))]
         zero = 0.0 * given[0]
-        ends = [ends_of(limits, a, zero) for a in qd.static(range(3))]
+        ends = [(zero + 1.0 * limits[a], zero + 1.0 * limits[3 + a]) for a in qd.static(range(3))]
         here = [clamped(given[a], ends[a][0], ends[a][1]) for a in qd.static(range(3))]
         past = [given[a] - here[a] for a in qd.static(range(3))]
         side = [
@@ -157,7 +157,7 @@ def _settle(
             for a in qd.static(range(3))
         ]
         homes = homes_of(tiles, limits, here)
-        x, y, z = [mirrored(limits, a, here[a] + 0.5 * side[a], homes[1 + a]) for a in qd.static(range(3))]
+        x, y, z = [mirrored(limits, a, homes[4 + a] + 0.5 * side[a], homes[1 + a]) for a in qd.static(range(3))]
         value, dx, dy, dz, pulled = spline_sample(tiles.neighbours, level, pull, homes[0], x, y, z)
         gradient, colour = (dx, dy, dz), qd.max(qd.log(2.0) - value, 1e-3)
         shift = [-variance * each / colour for each in qd.static(gradient)]
