@@ -77,7 +77,10 @@ class Particles:
     @property
     def world_positions(self) -> np.ndarray:
         """The positions with the origin added, as a float64 copy."""
-        return self.origin + self.buffer("position").read()
+        positions = self.buffer("position").read().astype(np.float64)
+        if self.origin.any():
+            positions += self.origin
+        return positions
 
     def add(self, /, position: np.ndarray, **columns: Any) -> None:
         """Append particles at (n, 3) positions. A column left out is zero for them, and a new one for the others."""

@@ -11,10 +11,10 @@ from dataclasses import dataclass
 import numpy as np
 
 from vitriol.core.kernels import Buffer, Floats, Ints, IRows, Rows, Vecs, in_runs_of, kernel, qd, wide_kernel
-from vitriol.core.tiles import TILE, TILE_VALUES, Slot, Tiles, TilesView, find_tile, index_beside, rows_beside, tile_of
+from vitriol.core.tiles import TILE, TILE_VALUES, Slot, Tiles, TilesView, find_tile, rows_beside, tile_of
 from vitriol.geometry.solid import Solid
 from vitriol.numerics.binning import bin_particles
-from vitriol.numerics.rows import load_row, next_row, set_value, store_row
+from vitriol.numerics.rows import even_row, load_row, next_row, set_value, store_row
 from vitriol.numerics.splat import Splat
 from vitriol.numerics.stencil import upwind_distance
 
@@ -170,9 +170,9 @@ def _restored(solid: Solid, tiles: Tiles, raised: np.ndarray, state: np.ndarray)
 
 def _blurred(tiles: Tiles, grid: np.ndarray, width: float) -> np.ndarray:
     passes = math.ceil(4 * width**2)
-    values, spare = Buffer(grid.astype(np.float32).ravel()), Buffer.empty(grid.size)
+    values, spare = Buffer.of(grid), Buffer.empty(grid.size)
     for _ in range(passes):
-        _diffuse(tiles.view, values.constant, grid.size, width**2 / (2 * passes), spare)
+        _diffuse(tiles.view, values.constant, grid.size // grid.shape[-1], width**2 / (2 * passes), spare)
         values, spare = spare, values
     return values.read().reshape(grid.shape)
 
@@ -213,14 +213,17 @@ def _rasterise(
                                         squared[index], nearest[index] = found, sphere
 
 
-@kernel
-def _diffuse(tiles: TilesView, values: Floats, count: int, share: float, out: Floats) -> None:
-    in_runs_of(1024)
-    for n in range(count):
-        total, i = 0.0, n % (tiles.slots * 512)
-        for axis, step in qd.static(((0, -1), (0, 1), (1, -1), (1, 1), (2, -1), (2, 1))):
-            total += values[n - i + index_beside(tiles.neighbours, i, axis, step)] - values[n]
-        out[n] = values[n] + share * total
+@wide_kernel
+def _diffuse(tiles: TilesView, values: Rows, channels: int, share: float, out: Rows) -> None:
+    in_runs_of(256)
+    for row in range(tiles.slots * 64):
+        beside = rows_beside(tiles.neighbours, row)
+        for channel in range(channels):
+            start, total = channel * tiles.slots * 512, even_row(0.0)
+            own = load_row(values, start + row * 8)
+            for axis, step in qd.static(((0, -1), (0, 1), (1, -1), (1, 1), (2, -1), (2, 1))):
+                total += next_row(values, start, own, beside, axis, step) - own
+            store_row(out, start + row * 8, own + share * total)
 
 
 @wide_kernel

@@ -44,7 +44,7 @@ class Sphere(Shape):
         check_positive("A sphere's radius", self.radius)
 
     def distance(self, points: np.ndarray) -> np.ndarray:
-        return np.linalg.norm(points - np.asarray(self.center), axis=-1) - self.radius
+        return _length(_from(self.center, points)) - self.radius
 
     @property
     def bounds(self) -> np.ndarray:
@@ -70,7 +70,8 @@ class Box(Shape):
             )
 
     def distance(self, points: np.ndarray) -> np.ndarray:
-        return _corner_distance(np.maximum(self.bounds[0] - points, points - self.bounds[1]))
+        sides = zip(_from(self.low, points), _from(self.high, points), strict=True)
+        return _corner_distance([np.maximum(-low, high) for low, high in sides])
 
     @property
     def bounds(self) -> np.ndarray:
@@ -105,10 +106,10 @@ class Cylinder(Shape):
         return np.subtract(self.end, self.start) / self._length
 
     def distance(self, points: np.ndarray) -> np.ndarray:
-        relative = points - np.asarray(self.start)
-        along = relative @ self._axis
-        across = np.linalg.norm(relative - along[..., None] * self._axis, axis=-1)
-        return _corner_distance(np.stack([across - self.radius, np.maximum(-along, along - self._length)], -1))
+        parts = list(zip(_from(self.start, points), self._axis, strict=True))
+        along = functools.reduce(np.add, (part * share for part, share in parts))
+        across = _length([part - along * share for part, share in parts])
+        return _corner_distance([across - self.radius, np.maximum(-along, along - self._length)])
 
     @property
     def bounds(self) -> np.ndarray:
@@ -121,8 +122,17 @@ class Cylinder(Shape):
         return Mesh(upright.points @ np.array([second, self._axis, first]) + self.start, upright.faces, upright.uv)
 
 
-def _corner_distance(beyond: np.ndarray) -> np.ndarray:
-    return np.linalg.norm(np.maximum(beyond, 0), axis=-1) + np.minimum(beyond.max(-1), 0)
+def _from(origin: Sequence[float], points: np.ndarray) -> list[np.ndarray]:
+    """Return x, y and z apart, which NumPy works on several times faster than on rows of three."""
+    return [np.asarray(points)[..., axis] - np.float64(origin[axis]) for axis in range(3)]
+
+
+def _length(parts: list[np.ndarray]) -> np.ndarray:
+    return np.sqrt(functools.reduce(np.add, map(np.square, parts)))
+
+
+def _corner_distance(beyond: list[np.ndarray]) -> np.ndarray:
+    return _length([np.maximum(part, 0) for part in beyond]) + np.minimum(functools.reduce(np.maximum, beyond), 0)
 
 
 def perpendiculars(axis: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

@@ -59,7 +59,7 @@ def shot(
         still={
             "floor": vt.Mesh(60.0 * corners, np.array([[0, 1, 2, 3]])),
             "solids/heap": heap(),
-            "solids/wall": vt.block_wall((-5, 0, -1.0), (5, 0, -1.0), 3.4, 0.3, seed=3),
+            "solids/wall": vt.prop(vt.block_wall, (-5, 0, -1.0), (5, 0, -1.0), 3.4, 0.3, seed=3),
             "solids/ledge": vt.Box(LIP - (0.65, 0.14, 0.4), LIP + (0.65, -0.035, 0)).mesh(),
         },
         materials={

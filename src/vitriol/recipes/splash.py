@@ -52,7 +52,7 @@ def shot(
         clips=[pour(count, shaping, size).select(particles="particles")],
         still={
             "floor": vt.Mesh(60.0 * corners, np.array([[0, 1, 2, 3]])),
-            "solids/wall": vt.block_wall((-5, 0, -1.0), (5, 0, -1.0), 3.4, 0.3),
+            "solids/wall": vt.prop(vt.block_wall, (-5, 0, -1.0), (5, 0, -1.0), 3.4, 0.3),
             "solids/spillway": vt.Box(LIP - (0.9, 0.14, 0.4), LIP + (0.9, -0.03, 0)).mesh(),
             "solids/ball": BALL.mesh(),
             "solids/plinth": PLINTH.mesh(),

@@ -171,7 +171,9 @@ def _along(vectors: np.ndarray, strength: Number, reach: Number, time: float) ->
 
 
 def _accelerate(particles: Particles, clock: Clock, where: Where | None, acceleration: np.ndarray) -> None:
-    particles["velocity"] += (clock.kicks(particles) * weights(where, particles, clock))[:, None] * acceleration
+    seconds, velocity = clock.kicks(particles) * weights(where, particles, clock), particles["velocity"]
+    for axis in range(3):
+        velocity[:, axis] += seconds * acceleration[..., axis]
 
 
 def _relax(particles: Particles, clock: Clock, where: Where | None, goal: np.ndarray, rate: Number) -> None:

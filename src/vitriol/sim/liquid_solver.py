@@ -85,8 +85,8 @@ class LiquidSolver:
         work.tiles, work.pascals = tiles, liquid.density * liquid.cell / clock.kick
         correction, jump = self.keep_volume * liquid.cell / clock.dt, None
         if liquid.surface_tension:
-            jump = capillarity.surface_curvature(tiles, level, boundary)
-            jump.host[...] *= liquid.surface_tension / liquid.cell / work.pascals
+            scale = liquid.surface_tension / liquid.cell / work.pascals
+            jump = capillarity.surface_curvature(tiles, level, boundary, scale)
 
         def projected(velocity: Buffer, correction: float, demands: Demands) -> Projection:
             found = project(tiles, velocity, grid.face_weight, level, boundary, self.tolerance, correction, demands)
