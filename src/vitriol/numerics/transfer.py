@@ -25,7 +25,8 @@ from vitriol.core.kernels import (
 )
 from vitriol.core.tiles import TILE_VALUES, TilesView, index_near
 from vitriol.numerics.binning import Bins
-from vitriol.numerics.lanes import as_floats, as_ints, axis_of, batch_of, lanes, picked, set_axis, unsigned
+from vitriol.numerics.lanes import as_floats, axis_of, batch_of, lanes, picked, set_axis, unsigned
+from vitriol.numerics.row_maths import greater, lesser, whole
 from vitriol.numerics.rows import (
     axis_at,
     axis_row,
@@ -99,10 +100,10 @@ def to_particles(
 @func
 def _stencil(position: Static, n: Static, corner: Static, cell: float, axis: Static) -> Any:
     """Return, along an axis, some particles' lower faces in the apron and their shares of the way up; then centres."""
-    local = qd.min(qd.max(axis_of(position, n, axis) * (1 / cell) - corner, 0.0), 7.9999)
+    local = lesser(greater(axis_of(position, n, axis) * (1 / cell) - corner, 0.0), 7.9999)
     face, centre, stride = qd.floor(local + 1), qd.floor(local + 0.5), qd.static(10.0 ** (2 - axis))
     # No weight is ever zero, so every face that a particle reads is one that it wrote.
-    return face * stride, qd.max(local + 1 - face, 1e-6), centre * stride, qd.max(local + 0.5 - centre, 1e-6)
+    return face * stride, greater(local + 1 - face, 1e-6), centre * stride, greater(local + 0.5 - centre, 1e-6)
 
 
 @func
@@ -258,7 +259,7 @@ def _unfold(
 def _blended(aprons: Static, slots: Static, x: Static, y: Static, z: Static, axis: Static, part: Static) -> Any:
     """Interpolate the changes (0) or the motions (1) for some particles: the value, and its slope on each axis."""
     nodes, fx, fy, fz = _for_channel(x, y, z, axis)
-    firsts = slots * 8000 + axis * 2000 + 2 * as_ints(nodes)
+    firsts = slots * 8000 + axis * 2000 + 2 * whole(nodes)
     a, b, c, d = [picked(aprons, firsts, part + step) for step in qd.static((0, 20, 200, 220))]
     da, db, dc, dd = [
         picked(aprons, firsts, part + step + 2) - low for step, low in qd.static(((0, a), (20, b), (200, c), (220, d)))
