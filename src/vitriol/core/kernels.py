@@ -14,7 +14,7 @@ And for a `wide_kernel`:
   other array is copied in and out.
 - It reaches `Vecs` a number at a time, as `numerics.lanes` does. Loading all three assumes 16 bytes, and crashes.
 - `-`, `-=`, `abs`, `exp` and casts do not compile on a whole vector. Write `-1.0 * a` and `a = a - b`.
-- `.any()` on a vector of integers gives wrong answers. `numerics.row_maths` has the quick forms of `min` and `max`.
+- `.any()` on a vector of integers gives wrong answers. `numerics.lane_maths` has the quick forms of `min` and `max`.
 """
 
 import dataclasses

@@ -5,9 +5,9 @@ from typing import Any
 from vitriol.core.kernels import Floats, Ints, IRows, IVecs, Rows, Static, Vecs, func, in_runs_of, qd, wide_kernel
 from vitriol.core.maths import cube_corner
 from vitriol.core.tiles import TilesView, find_tile, index_near, tile_of
-from vitriol.numerics.lane_maths import clamped, greater, lesser, vec_at
+from vitriol.numerics.lane_maths import clamped, greater, lesser
 from vitriol.numerics.lanes import as_floats, as_ints, axis_of, batch_of
-from vitriol.numerics.rows import even_row, load_row, store_row
+from vitriol.numerics.rows import even_row, load_row, store_row, vec_at
 
 
 @func

@@ -21,9 +21,9 @@ from vitriol.core.kernels import (
     wide_kernel,
 )
 from vitriol.core.tiles import Tiles, TilesView, rows_beside
+from vitriol.numerics.lane_maths import greater, lesser, size_of, top_of
 from vitriol.numerics.lanes import picked
 from vitriol.numerics.padding import Pad, Padded, between, corners_of, extremes, follow, near_start
-from vitriol.numerics.row_maths import greater, lesser, size_of, top_of
 from vitriol.numerics.rows import axis_row, even_row, load_row, next_row, store_row
 
 

@@ -7,8 +7,8 @@ import numpy as np
 
 from vitriol.core.kernels import Buffer, Static, func, qd
 from vitriol.core.tiles import TilesView, tile_of
+from vitriol.numerics.lane_maths import whole
 from vitriol.numerics.padding import between, corners, row_places
-from vitriol.numerics.row_maths import whole
 
 EDDY_SAMPLES = 4.0
 """How many of the table's samples a typical eddy is across."""

@@ -10,7 +10,7 @@ from typing import Any
 from vitriol.core.kernels import Buffer, Rows, Static, func, in_runs_of, qd, wide_kernel
 from vitriol.core.tiles import TILE_VALUES, Tiles, TilesView, rows_beside
 from vitriol.numerics.gas_state import Channel, Front, mass_of
-from vitriol.numerics.row_maths import top_of
+from vitriol.numerics.lane_maths import top_of
 from vitriol.numerics.rows import even_row, load_row, next_row, store_row
 
 _MOST_A_PASS = 0.5  # In cells. Beyond 1/√3 a plateau outside would rise by itself.

@@ -14,8 +14,8 @@ from vitriol.core.kernels import Buffer, Floats, Rows, Static, VecRows, func, in
 from vitriol.core.tiles import Tiles, TilesView, rows_beside
 from vitriol.numerics import poisson
 from vitriol.numerics.boundary import Boundary
+from vitriol.numerics.lane_maths import greater, size_of, top_of
 from vitriol.numerics.multigrid import Multigrid, set_links
-from vitriol.numerics.row_maths import greater, size_of, top_of
 from vitriol.numerics.rows import axis_row, even_row, load_row, next_row, store_row
 
 

@@ -13,7 +13,7 @@ import numpy as np
 
 from vitriol.core.kernels import Buffer, Floats, Rows, Static, func, in_runs_of, qd, wide_kernel
 from vitriol.core.tiles import TILE_VALUES, Tiles, TilesView, find_tile, tile_of
-from vitriol.numerics.row_maths import greater, log_row, size_of, top_of
+from vitriol.numerics.lane_maths import greater, log_row, size_of, top_of
 from vitriol.numerics.rows import even_row, evens, load_row, odds, store_row
 
 

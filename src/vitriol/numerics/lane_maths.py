@@ -1,4 +1,7 @@
-"""Arithmetic on whole vectors in a `wide_kernel`, where the library's would take one number at a time."""
+"""Arithmetic on whole vectors in a `wide_kernel`, where the library's would take one number at a time.
+
+`qd.min` and `qd.max` take three instructions, to look out for NaN. On integers they go number by number, as casts do.
+"""
 
 from typing import Any
 
@@ -6,13 +9,7 @@ from vitriol.core.kernels import Static, func, qd
 
 
 @func
-def vec_at(vectors: Static, n: int) -> Any:
-    return qd.Vector([vectors[n][axis] for axis in qd.static(range(3))])
-
-
-@func
 def lesser(a: Static, b: Static) -> Any:
-    """Return `min` in one instruction. That takes three, for the sake of NaN."""
     return qd.select(a < b, a, b)
 
 
@@ -25,6 +22,40 @@ def greater(a: Static, b: Static) -> Any:
 def clamped(values: Static, low: Static, high: Static) -> Any:
     raised = qd.select(values > low, values, low)
     return qd.select(raised < high, raised, high)
+
+
+@func
+def size_of(row: Static) -> Any:
+    return greater(row, -1.0 * row)
+
+
+@func
+def top_of(row: Static) -> float:
+    """Return the greatest number in a row."""
+    top = row
+    for apart in qd.static((4, 2, 1)):
+        other = qd.Vector([top[k ^ apart] for k in qd.static(range(8))])
+        top = greater(top, other)
+    return top[0]
+
+
+@func
+def whole(row: Static) -> Any:
+    """Return whole numbers as integers, modulo 2²². Adding 1.5 × 2²³ puts them in a float's lowest bits."""
+    raised = row + 12582912.0
+    return qd.Vector([qd.bit_cast(raised[k], qd.i32) for k in qd.static(range(8))]) & 0x3FFFFF
+
+
+@func
+def exp_row(row: Static) -> Any:
+    powers = row
+    return qd.Vector([qd.exp(powers[k]) for k in qd.static(range(8))])
+
+
+@func
+def log_row(row: Static) -> Any:
+    numbers = row
+    return qd.Vector([qd.log(numbers[k]) for k in qd.static(range(8))])
 
 
 @func

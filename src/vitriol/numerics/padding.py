@@ -12,8 +12,8 @@ import numpy as np
 
 from vitriol.core.kernels import Buffer, Ints, Rows, Static, func, in_runs_of, qd, wide_kernel
 from vitriol.core.tiles import Tiles, TilesView, find_tile, tile_of
+from vitriol.numerics.lane_maths import greater, lesser, top_of, whole
 from vitriol.numerics.lanes import picked
-from vitriol.numerics.row_maths import greater, lesser, top_of, whole
 from vitriol.numerics.rows import even_row, load_row, store_row, value_at
 
 

@@ -8,9 +8,9 @@ from vitriol.core.kernels import Buffer, Floats, Ints, Rows, Static, func, in_ru
 from vitriol.core.tiles import TILE_VALUES, Tiles, TilesView, index_near, sample_at, within
 from vitriol.numerics.advection import Moves
 from vitriol.numerics.eddies import eddy_flow, find_eddies
+from vitriol.numerics.lane_maths import top_of
 from vitriol.numerics.nesting import Nest, in_parent, regridded
 from vitriol.numerics.padding import Pad, Padded, near_start
-from vitriol.numerics.row_maths import top_of
 from vitriol.numerics.rows import even_row, store_row
 from vitriol.numerics.stencil import cell_of
 

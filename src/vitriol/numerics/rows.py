@@ -62,6 +62,11 @@ def set_value(values: Static, index: int, value: Static) -> None:
 
 
 @func
+def vec_at(vectors: Static, n: int) -> Any:
+    return qd.Vector([vectors[n][axis] for axis in qd.static(range(3))])
+
+
+@func
 def set_vec(vectors: Static, n: int, value: Static) -> None:
     for axis in qd.static(range(3)):
         vectors[n][axis] = value[axis]

@@ -25,8 +25,8 @@ from vitriol.core.kernels import (
 )
 from vitriol.core.tiles import TILE_VALUES, TilesView, index_near
 from vitriol.numerics.binning import Bins
+from vitriol.numerics.lane_maths import greater, lesser, whole
 from vitriol.numerics.lanes import as_floats, axis_of, batch_of, lanes, picked, set_axis, unsigned
-from vitriol.numerics.row_maths import greater, lesser, whole
 from vitriol.numerics.rows import (
     axis_at,
     axis_row,

@@ -2,8 +2,8 @@
 
 from vitriol.core.kernels import Buffer, Rows, VecRows, in_runs_of, qd, wide_kernel
 from vitriol.core.tiles import TILE_VALUES, Tiles, TilesView, rows_beside
+from vitriol.numerics.lane_maths import top_of
 from vitriol.numerics.peaks import largest
-from vitriol.numerics.row_maths import top_of
 from vitriol.numerics.rows import axis_row, even_row, load_row, next_row, store_row
 
 SMAGORINSKY = 0.2

@@ -11,9 +11,9 @@ from vitriol.core.tracks import Number, check_number, number_at
 from vitriol.numerics.faces import add_at_centres
 from vitriol.numerics.flame_front import spread_front
 from vitriol.numerics.gas_state import Channel, Front, mass_of
+from vitriol.numerics.lane_maths import exp_row, top_of
 from vitriol.numerics.nesting import Nest, parent_of
 from vitriol.numerics.peaks import peaks
-from vitriol.numerics.row_maths import exp_row, top_of
 from vitriol.numerics.rows import even_row, load_row, store_row
 from vitriol.sim.clock import Clock
 from vitriol.sim.gas import Gas

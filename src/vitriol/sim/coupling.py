@@ -13,7 +13,7 @@ from vitriol.core.kernels import Rows, in_runs_of, qd, wide_kernel
 from vitriol.core.maths import smoothstep
 from vitriol.core.tracks import Number, check_number, number_at
 from vitriol.numerics.gas_state import Channel
-from vitriol.numerics.row_maths import top_of
+from vitriol.numerics.lane_maths import top_of
 from vitriol.numerics.rows import load_row, store_row
 from vitriol.numerics.splat import Splat
 from vitriol.sim.clock import Clock

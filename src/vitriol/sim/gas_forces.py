@@ -12,7 +12,7 @@ from vitriol.core.tracks import Number, Vector, check_number, check_vectors, num
 from vitriol.numerics.eddies import EDDY_SAMPLES, eddy_flow, eddy_table, find_eddies
 from vitriol.numerics.faces import add_at_centres, at_centres
 from vitriol.numerics.gas_state import coarse_state
-from vitriol.numerics.row_maths import exp_row, size_of, top_of
+from vitriol.numerics.lane_maths import exp_row, size_of, top_of
 from vitriol.numerics.rows import even_row, load_row, next_row, store_row
 from vitriol.numerics.splat import Splat
 from vitriol.numerics.vorticity import confinement, vorticity

@@ -16,9 +16,9 @@ from vitriol.core.tracks import Motion, Number, Vector, check_number, check_vect
 from vitriol.geometry.shapes import Shape
 from vitriol.geometry.voxelize import distance_field
 from vitriol.numerics.gas_state import Channel, mass_of
+from vitriol.numerics.lane_maths import top_of
 from vitriol.numerics.noise import noise
 from vitriol.numerics.peaks import largest
-from vitriol.numerics.row_maths import top_of
 from vitriol.numerics.rows import load_row, store_row
 from vitriol.numerics.splat import Splat
 from vitriol.sim.clock import Clock

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from vitriol.core.kernels import Rows, in_runs_of, qd, wide_kernel
 from vitriol.core.tracks import Number, check_number, number_at
 from vitriol.numerics.gas_state import Channel, mass_of
-from vitriol.numerics.row_maths import exp_row, log_row, size_of, top_of
+from vitriol.numerics.lane_maths import exp_row, log_row, size_of, top_of
 from vitriol.numerics.rows import load_row, store_row
 from vitriol.sim.clock import Clock
 from vitriol.sim.world import World

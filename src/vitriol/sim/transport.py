@@ -10,10 +10,10 @@ from vitriol.core.kernels import Buffer, Floats, Ints, Rows, in_runs_of, qd, wid
 from vitriol.core.tiles import TILE, TILE_VALUES, Slot, Tiles, TilesView, tile_of
 from vitriol.numerics.advection import Moves, advect
 from vitriol.numerics.gas_state import Channel, Survey, faintest, growth_now
+from vitriol.numerics.lane_maths import exp_row, size_of, top_of
 from vitriol.numerics.nesting import Nest, parents_row
 from vitriol.numerics.padding import row_places
 from vitriol.numerics.refinement import stop_at_solids
-from vitriol.numerics.row_maths import exp_row, size_of, top_of
 from vitriol.numerics.rows import even_row, load_row, store_row
 from vitriol.sim.gas import Gas
 
