@@ -5,13 +5,14 @@ from dataclasses import dataclass
 import numpy as np
 
 from vitriol.core.errors import unknown
-from vitriol.core.kernels import Floats, Vecs, in_runs_of, kernel, qd
+from vitriol.core.kernels import Floats, Vecs, in_runs_of, qd, wide_kernel
 from vitriol.core.maths import eased
 from vitriol.core.record import record
 from vitriol.core.signals import Signal
 from vitriol.core.sites import Sites
-from vitriol.numerics.cellular import nearest_border, scattered
+from vitriol.render.cellular import nearest_border, scattered
 from vitriol.render.patterns import check_pattern, check_space, places_in
+from vitriol.render.vectors import vec_at
 
 _GIVES = ("border", "random")
 
@@ -42,11 +43,11 @@ class Cells(Signal):
         return values[:, None]
 
 
-@kernel
+@wide_kernel
 def _cells(places: Vecs, blur: Floats, count: int, size: float, seed: int, is_random: int, values: Floats) -> None:
     in_runs_of(256)
     for n in range(count):
-        distance, own, other = nearest_border(places[n] / size, qd.Vector([0.0, 0.0, 0.0]), seed)
+        distance, own, other = nearest_border(vec_at(places, n) / size, qd.Vector([0.0, 0.0, 0.0]), seed)
         width = blur[n] / size + 1e-9
         # Each is the mean over a pixel that may straddle the border, and goes to the mean of all where cells are finer.
         beyond, lost = qd.max(0.5 - distance / width, 0.0), eased(2.0 * width - 0.6)

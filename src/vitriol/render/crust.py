@@ -10,14 +10,15 @@ from typing import Any
 import numpy as np
 
 from vitriol.core.errors import VitriolError
-from vitriol.core.kernels import Floats, Static, Vec, Vecs, func, in_runs_of, kernel, qd
+from vitriol.core.kernels import Floats, Static, Vec, Vecs, func, in_runs_of, qd, wide_kernel
 from vitriol.core.maths import eased, smoothstep, triple
 from vitriol.core.record import record
 from vitriol.core.signals import Signal, Value, evaluate, numbers
 from vitriol.core.sites import Sites
-from vitriol.numerics.cellular import arcs, nearest_border, scattered, wobble
+from vitriol.render.cellular import arcs, nearest_border, scattered, wobble
 from vitriol.render.crust_state import Flow, flow_of, heading_of, working_of
 from vitriol.render.heap import unit
+from vitriol.render.vectors import put_vec, vec_at
 
 
 def _flow_at(sites: Sites, size: float) -> np.ndarray:
@@ -106,13 +107,13 @@ def _plates(place: Vec, normal: Vec, pace: float, phase: float, seed: int) -> An
     return 1.25 * distance, qd.min(qd.max(weak, 0.0), 1.0), scattered(own, seed + 4), broad, fine
 
 
-@kernel
+@wide_kernel
 def _sculpt(rest: Vecs, normals: Vecs, headings: Vecs, count: int, size: float, seed: int, heights: Floats) -> None:
     in_runs_of(256)
     for n in range(count):
-        place = rest[n] / size
-        distance, weak, plate, broad, fine = _plates(place, unit(normals[n]), 0.0, 0.0, seed)
-        ropes = arcs(0.4 * (place + 0.16 * broad + 0.025 * fine), unit(headings[n]), 6.0, seed + 5) - 0.62
+        place = vec_at(rest, n) / size
+        distance, weak, plate, broad, fine = _plates(place, unit(vec_at(normals, n)), 0.0, 0.0, seed)
+        ropes = arcs(0.4 * (place + 0.16 * broad + 0.025 * fine), unit(vec_at(headings, n)), 6.0, seed + 5) - 0.62
         inner = eased(distance / 0.16)
         height = ropes * (0.04 + 0.085 * eased(0.8 + 1.3 * broad[1])) * (0.5 + 0.5 * inner)
         height += inner * (0.012 + 0.05 * plate[0]) - (1.0 - inner) * 0.045 * weak + 0.05 * qd.max(broad[2], 0.0)
@@ -150,7 +151,7 @@ def _gap(distance: float, half: float, blur: float) -> float:
     return covered * depth * (0.3 + 0.7 * eased(half / 0.05)) + 0.14 * half / wide * qd.exp(-distance / wide)
 
 
-@kernel
+@wide_kernel
 def _crust(
     flow: Floats,
     working: Vecs,
@@ -166,7 +167,7 @@ def _crust(
 ) -> None:
     in_runs_of(256)
     for n in range(count):
-        row, normal, warmth = n * Flow.SIZE, unit(normals[n]), warmths[n]
+        row, normal, warmth = n * Flow.SIZE, unit(vec_at(normals, n)), warmths[n]
         pulled, toe, sunk = working[n][0], working[n][1], working[n][2]
         share = _next_share(flow, row, seed)
         spoilt = (1.0 - share) * flow[row + Flow.SPOILT] + share * flow[row + Flow.SPOILT + 1]
@@ -217,10 +218,10 @@ def _crust(
             * (1.0 - thin**4 * qd.min(qd.max(0.55 + 1.2 * skin, 0.12), 1.0))
             * (1.0 - grooves)
         )
-        result[n] = qd.Vector([qd.min(qd.max(1.0 - hidden, 0.0), 1.0), tone, mottle])
+        put_vec(result, n, qd.Vector([qd.min(qd.max(1.0 - hidden, 0.0), 1.0), tone, mottle]))
 
 
-@kernel
+@wide_kernel
 def _wrinkle(flow: Floats, blur: Floats, count: int, size: float, seed: int, heights: Floats) -> None:
     in_runs_of(256)
     for n in range(count):

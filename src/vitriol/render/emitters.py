@@ -6,6 +6,7 @@ from enum import IntEnum
 
 import numpy as np
 
+from vitriol.core.kernels import Floats, Ints, Vecs, in_runs_of, kernel
 from vitriol.core.mesh import Mesh
 
 # Each step halves every part: by place, or by facing, which parts the two sides of a thin pool.
@@ -43,11 +44,8 @@ class Spread:
 def spread_over(mesh: Mesh, points: np.ndarray, count: int, eye: np.ndarray) -> Spread:
     """Return `count` points on a mesh whose own are `points`. If it is closed they face the side that `eye` is on."""
     faces, columns = mesh.faces.T, np.ascontiguousarray(points.T)
-    (ax, ay, az), (bx, by, bz) = (
-        columns.take(faces[to], 1) - columns.take(faces[start], 1) for start, to in ((0, 2), (1, -1))
-    )
-    vectors = np.stack([ay * bz - az * by, az * bx - ax * bz, ax * by - ay * bx]) / 2
-    areas = np.sqrt(np.einsum("in,in->n", vectors, vectors))
+    vectors, areas = np.empty((len(mesh.faces), 3), np.float32), np.empty(len(mesh.faces), np.float32)
+    _measure(np.ascontiguousarray(points, np.float32), mesh.faces.ravel(), *mesh.faces.shape, vectors, areas)
     running, n = np.cumsum(areas, dtype=np.float64), np.arange(count)
     chosen = np.searchsorted(running, (n + 0.5) * running[-1] / count)
     u, v = (0.5 + n * 0.7548776662) % 1, (0.5 + n * 0.5698402910) % 1  # Roberts's R2 sequence.
@@ -57,7 +55,7 @@ def spread_over(mesh: Mesh, points: np.ndarray, count: int, eye: np.ndarray) -> 
         weights = np.array([1 - np.sqrt(u), np.sqrt(u) * (1 - v), np.sqrt(u) * v], np.float32)
     corners, area = np.ascontiguousarray(mesh.faces[chosen].T), float(running[-1]) / count
     places = np.einsum("ikn,kn->in", columns.take(corners, 1), weights)
-    normals = vectors.take(chosen, 1) / (areas[chosen] + np.float32(1e-30))
+    normals = np.ascontiguousarray(vectors.take(chosen, 0).T) / (areas[chosen] + np.float32(1e-30))
     apart = places - eye[:, None].astype(np.float32)
     outward = np.einsum("in,in->n", apart, normals)
     winding = area * (outward / (np.einsum("in,in->n", apart, apart) + area + 1e-12) ** 1.5).sum() / (4 * np.pi)
@@ -109,3 +107,13 @@ def patch_table(embers: Sequence[np.ndarray]) -> np.ndarray:
     spare = np.zeros((-len(table) % Patch.GROUP, Patch.SIZE))
     spare[:, Patch.RADIUS] = 1
     return np.concatenate([table, spare]).astype(np.float32, order="C")
+
+
+@kernel
+def _measure(points: Vecs, corners: Ints, count: int, sides: int, vectors: Vecs, areas: Floats) -> None:
+    in_runs_of(2048)
+    for face in range(count):
+        first = face * sides
+        across = points[corners[first + 2]] - points[corners[first]]
+        vector = 0.5 * across.cross(points[corners[first + sides - 1]] - points[corners[first + 1]])
+        vectors[face], areas[face] = vector, vector.norm()

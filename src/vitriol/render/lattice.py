@@ -11,9 +11,20 @@ import numpy as np
 
 from vitriol.core.kernels import Buffer, Floats, Ints, IVec, Static, Vec, Vecs, func, in_order, in_runs_of, kernel, qd
 from vitriol.core.maths import cube_corner, eased, triple
-from vitriol.numerics.lanes import as_floats
+from vitriol.numerics.lanes import as_floats, picked
 from vitriol.render.cloud import Cloud, Sort
-from vitriol.render.vectors import absolute, greater, least_of, lesser, most_of, reciprocal, run_of, whole
+from vitriol.render.vectors import (
+    absolute,
+    added,
+    folded,
+    greater,
+    least_of,
+    lesser,
+    most_of,
+    reciprocal,
+    run_of,
+    whole,
+)
 
 
 class Grid(IntEnum):
@@ -121,15 +132,40 @@ def optical_depth(murk: Static, span: Static, origin: Vec, direction: Vec, skipp
     low, high = (low - margin) * inverse, (high + margin) * inverse
     near, far = most_of(lesser(low, high)), lesser(least_of(greater(low, high)), 8.0 * core)
     # Steps and levels depend only on the distance gone, so the result is smooth from one origin to the next.
-    at, level, start, side = skipped * step, 0, 0, int(Grid.SIDE)
-    while at < far and near < far and total < 12.0 and span[Span.LOW] < 1e9:
-        if spread * at > 2.0 * step and level < Grid.LEVELS - 1:
-            start += side * side * side
-            level, side, step = level + 1, (side >> 1) + 1, 2.0 * step
-        if at + step > near:
-            total += step * murk_at(murk, start, side, in_lattice(origin + (at + 0.5 * step) * direction, core))
-        at += step
+    at, start, side = skipped * step, 0, int(Grid.SIDE)
+    far = qd.select(near < far and span[Span.LOW] < 1e9, far, -1.0)
+    while at < far and total < 12.0:
+        middles, lengths = qd.Vector.zero(qd.f32, 8), qd.Vector.zero(qd.f32, 8)
+        starts, sides, taken = qd.Vector.zero(qd.i32, 8), qd.Vector.zero(qd.i32, 8) + 1, 0
+        while at < far and taken < 8:
+            if spread * at > 2.0 * step and side > (Grid.CELLS >> Grid.LEVELS - 1) + 1:
+                start, side, step = start + side * side * side, (side >> 1) + 1, 2.0 * step
+            if at + step > near:
+                is_next = qd.Vector([0, 1, 2, 3, 4, 5, 6, 7]) == taken
+                middles, lengths = qd.select(is_next, at + 0.5 * step, middles), qd.select(is_next, step, lengths)
+                starts, sides, taken = qd.select(is_next, start, starts), qd.select(is_next, side, sides), taken + 1
+            at += step
+        total += folded(lengths * _murk_along(murk, starts, sides, origin, direction, middles, core), added)
     return total
+
+
+@func
+def _murk_along(
+    murk: Static, starts: Static, sides: Static, origin: Vec, direction: Vec, distances: Static, core: float
+) -> Any:
+    """As `murk_at`, at a row of distances along a ray, each with its own level."""
+    half, nodes = 0.5 * as_floats(sides - 1), 0 * sides
+    points = [origin[axis] + distances * direction[axis] for axis in qd.static(range(3))]
+    places = [(point / qd.sqrt(point * point + core * core) * 0.9999 + 1.0) * half for point in qd.static(points)]
+    for place in qd.static(places):
+        nodes = nodes * sides + whole(qd.floor(place))
+    x, y, z = [place - qd.floor(place) for place in qd.static(places)]
+    found = qd.Vector.zero(qd.f32, 8)
+    for edge in range(4):
+        first = starts + nodes + sides * ((edge >> 1) * sides + (edge & 1))
+        low, high = picked(murk, first, 0), picked(murk, first, 1)
+        found += qd.select(edge >> 1, x, 1.0 - x) * qd.select(edge & 1, y, 1.0 - y) * (low + z * (high - low))
+    return found
 
 
 @func

@@ -5,16 +5,20 @@ from collections.abc import Iterator
 import numpy as np
 
 from vitriol.core.crowd import Crowd
-from vitriol.core.kernels import Buffer
+from vitriol.core.kernels import Buffer, Ints, func, in_runs_of, kernel, qd
 from vitriol.core.paint import paint
 from vitriol.core.particles import Particles
 from vitriol.core.signals import varies
 from vitriol.core.sites import Sites
-from vitriol.render.heap import Ball, Face, Leaf
+from vitriol.render.heap import Ball, Face, Leaf, number, vector
 from vitriol.render.materials import Paint
 from vitriol.render.paths import End, Kind
+from vitriol.render.rays import Ray
 from vitriol.render.relief import bump_slopes
 from vitriol.render.scene import Scene, Stored
+from vitriol.render.vectors import put_run, run_of
+
+_PAINT = np.dtype((np.void, 4 * Paint.SIZE))  # NumPy moves a row far faster as one item.
 
 
 def sites_of(
@@ -51,45 +55,60 @@ def sites_of(
 
 
 class Canvas:
-    """The paint that one batch of paths found on the frame before. A fixed camera finds it again on a still set."""
+    """The `Paint`s of one batch of paths. A fixed camera finds them again on the next frame, if the set is still."""
 
-    def __init__(self, paths: int) -> None:
+    def __init__(self) -> None:
         self.elements: list[Stored] = []
-        self.keys, self.paints = np.zeros((4, paths), np.int32), np.zeros((paths, Paint.SIZE), np.float32)
+        self.keys, self.paints = Buffer.zeros(2 * Ray.BATCH * 4, np.int32), Buffer.zeros(2 * Ray.BATCH * Paint.SIZE)
 
 
-def paint_ends(scene: Scene, ends: Buffer, count: int, paints: Buffer, canvas: Canvas | None = None) -> None:
-    """Give a `Paint` to each of the first `count` `End`s that lies on a driven material."""
-    words, elements = ends.read().reshape(-1, End.SIZE)[:count], list(scene.stored.values())
-    found = np.flatnonzero(words[:, End.KIND] != Kind.NOTHING)
-    owners = scene.heap.read().take(words[:, End.HIT][found] & ~np.int32(Leaf.FLAGS))
-    is_driven = np.array([stored.driven is not None for stored in elements]).take(owners)
-    found, owners = found[is_driven], owners[is_driven]
-    words, table = words.take(found, 0), paints.host.reshape(-1, Paint.SIZE)
-    values = words.view(np.float32)
-    facing = np.einsum("ni,ni->n", values[:, End.NORMAL :][:, :3], values[:, End.VIEW :][:, :3])
-    blur = values[:, End.WIDTH] * np.float32(0.8 * scene.metres) / np.sqrt(np.maximum(facing, 0.02))
-    hits, u, v = words[:, End.HIT], values[:, End.U], values[:, End.V]
-    if canvas is not None:
-        keys, paths = np.array([hits, *(each.view(np.int32) for each in (u, v, blur))]), found >> 1
-        before, canvas.elements = canvas.elements, []
-        kept = np.array([n < len(before) and before[n] is stored for n, stored in enumerate(elements)])
-        is_own = found & 1 == 0  # Not a reflection.
-        known = is_own & kept.take(owners) & (canvas.keys.take(paths, 1) == keys).all(0)
-        table[found[known]] = canvas.paints.take(paths[known], 0)
-        found, hits, u, v, blur, keys, is_own = (each[..., ~known] for each in (found, hits, u, v, blur, keys, is_own))
-    for name, stored, rows, sites in sites_of(scene, hits, u, v, blur, True):
-        assert stored.driven is not None
-        painted = paint(name, stored.driven, sites)
-        slopes = np.zeros((len(rows), 3), np.float32)
-        if varies(stored.driven.bump):
-            slopes = bump_slopes(name, stored.driven, sites, scene.heap.constant, hits[rows], scene.metres)
-        table[found[rows]] = np.concatenate([*painted.values(), slopes], 1)
-    if canvas is not None:
-        # A path that found nothing to paint must forget, since its element may change while it is hidden.
-        still = np.zeros(len(canvas.paints), bool)
-        still[paths[known]] = True
-        canvas.keys[0, ~still] = -1
-        fresh = found[is_own]
-        canvas.keys[:, fresh >> 1], canvas.paints[fresh >> 1] = keys[:, is_own], table.take(fresh, 0)
-        canvas.elements = elements
+@func
+def paint_of(record: int) -> int:
+    """Return the number of an `End`'s `Paint`. Reflections are rare, so theirs lie apart, in memory seldom touched."""
+    return (record >> 1) + (record & 1) * Ray.BATCH
+
+
+def paint_ends(scene: Scene, ends: Buffer, paths: int, canvas: Canvas) -> None:
+    """Give a `Paint` to each `End` of the first `paths` that lies on a driven material."""
+    elements, before, canvas.elements = list(scene.stored.values()), canvas.elements, []
+    kept = [n < len(before) and before[n] is stored for n, stored in enumerate(elements)]
+    states = np.array([(stored.driven is not None) * (1 + same) for stored, same in zip(elements, kept, strict=True)])
+    wanted = np.empty(2 * paths, np.int32)
+    _find_wanted(scene.heap.constant, ends.constant, paths, states.astype(np.int32), scene.metres, canvas.keys, wanted)
+    if len(found := wanted[wanted >= 0]):
+        keys = np.ascontiguousarray(canvas.keys.read().reshape(-1, 4).take(found, 0).T)
+        hits, (u, v, blur), table = keys[0], keys[1:].view(np.float32), canvas.paints.host
+        for name, stored, rows, sites in sites_of(scene, hits, u, v, blur, True):
+            assert stored.driven is not None
+            painted = np.zeros((Paint.SIZE, len(rows)), np.float32)
+            np.concatenate([part.T for part in paint(name, stored.driven, sites).values()], out=painted[: Paint.SLOPE])
+            if varies(stored.driven.bump):
+                painted[Paint.SLOPE :] = bump_slopes(
+                    name, stored.driven, sites, scene.heap.constant, hits[rows], scene.metres
+                ).T
+            table.view(_PAINT)[found[rows]] = np.ascontiguousarray(painted.T).view(_PAINT)[:, 0]
+    canvas.elements = elements
+
+
+@kernel
+def _find_wanted(heap: Ints, ends: Ints, paths: int, states: Ints, metres: float, keys: Ints, wanted: Ints) -> None:
+    """Give each `End` the number of its `Paint` if that must be worked out, or else -1, and renew the `keys`.
+
+    states: for each element, 0 if it needs no paint, 1 if it has changed and 2 if it has not.
+    keys: for each paint, its hit, u, v and blur.
+    """
+    in_runs_of(1024)
+    for record in range(2 * paths):
+        end, own, state = record * End.SIZE, paint_of(record), 0
+        if ends[end + End.KIND] != Kind.NOTHING:
+            state = states[heap[ends[end + End.HIT] & ~Leaf.FLAGS]]
+        wanted[record] = -1
+        if state > 0:
+            facing = qd.max(vector(ends, end + End.NORMAL).dot(vector(ends, end + End.VIEW)), 0.02)
+            blur = qd.bit_cast(number(ends, end + End.WIDTH) * (0.8 * metres) / qd.sqrt(facing), qd.i32)
+            key = qd.Vector([ends[end + End.HIT], ends[end + End.U], ends[end + End.V], blur])
+            if state == 1 or record & 1 or (run_of(keys, 4 * own, 4) != key).any():
+                wanted[record] = own
+                put_run(keys, 4 * own, key)
+        elif record & 1 == 0:
+            keys[4 * own] = -1  # It must forget, since its element may change while it is hidden.

@@ -15,9 +15,9 @@ from vitriol.numerics.lanes import unsigned
 from vitriol.render.heap import Leaf, put_number, put_vector, unit, vector
 from vitriol.render.lighting import Lamp, Rig, sky_radiance, soft_box
 from vitriol.render.marching import march
-from vitriol.render.materials import Look, Paint
+from vitriol.render.materials import Look
 from vitriol.render.quality import Quality
-from vitriol.render.rays import BATCH, Ray, Rays, aim, hit_of
+from vitriol.render.rays import Ray, Rays, aim, hit_of
 from vitriol.render.scene import SceneView
 from vitriol.render.surfaces import look_of, shape_at
 from vitriol.render.tally import Tally, credit
@@ -71,8 +71,8 @@ class Paths:
         pixel = 2 * math.tan(math.radians(camera.fov) / 2) / height
         self.lens = Buffer(np.array([*camera.transform[:3, :3].T.ravel(), pixel, width / 2, height / 2], np.float32))
         self._quality, self.rays = quality, Rays()
-        self._ends = Buffer.zeros(BATCH * 2 * End.SIZE, np.int32)
-        self.tallies, self.paints = Buffer.zeros(0), Buffer.zeros(BATCH * 2 * Paint.SIZE)
+        self._ends = Buffer.zeros(Ray.BATCH * 2 * End.SIZE, np.int32)
+        self.tallies = Buffer.zeros(0)
 
     def through(
         self,
@@ -89,15 +89,15 @@ class Paths:
         The pixels are `spacing` of the picture's across, and numbered in rows of `columns`. Each has a path at each
         of `places`, a flat array of (x, y) from 0 to 1. With a `stride`, each path gets a `Tally` that long.
         """
-        if len(self.tallies) < BATCH * stride:
-            self.tallies = Buffer.zeros(BATCH * stride)
+        if len(self.tallies) < Ray.BATCH * stride:
+            self.tallies = Buffer.zeros(Ray.BATCH * stride)
         samples, lens = len(places) // 2, self.lens.constant
         # Flame is bright enough to show in the faintest reflection.
         faintest = (0.0 if scene.fires else self._quality.faintest_reflection) if reflections else 1.0
         # Only the probes go without reflections, and they look for surfaces alone.
         step = self._quality.step if reflections and scene.volumes else 0.0
-        for start in range(0, len(pixels), BATCH // samples):
-            batch = pixels[start : start + BATCH // samples]
+        for start in range(0, len(pixels), Ray.BATCH // samples):
+            batch = pixels[start : start + Ray.BATCH // samples]
             _look(lens, batch, len(batch), columns, spacing, places, samples, self.rays.records)
             trace(scene, self.rays, len(batch) * samples, 1, through_liquid=False)
             settings = (columns, samples, self._quality.crossings, faintest, step)

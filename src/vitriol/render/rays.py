@@ -17,8 +17,6 @@ from vitriol.render.materials import Look
 from vitriol.render.scene import SceneView
 from vitriol.render.vectors import absolute, greater, reciprocal, remaining
 
-BATCH = 1 << 16  # Rays in one launch: enough to hide its cost, and few enough to stay in cache.
-
 
 class Ray(IntEnum):
     """A ray's record."""
@@ -43,6 +41,7 @@ class Ray(IntEnum):
     NOTES = 28  # Four words for whoever aimed it.
     SIZE = 32
     BUNDLE = 32  # So many neighbours in a batch go through the scene together.
+    BATCH = 1 << 16  # Enough to hide the cost of a launch, and few enough to stay in cache.
     IDLE = -2
 
 
@@ -50,11 +49,11 @@ class Rays:
     """The room for a batch."""
 
     def __init__(self) -> None:
-        self.records = Buffer.zeros(BATCH * Ray.SIZE, np.int32)
+        self.records = Buffer.zeros(Ray.BATCH * Ray.SIZE, np.int32)
 
     def batches(self, items: int, each: int) -> Iterator[tuple[int, int]]:
         """Yield the first and the count of as many items as there is room for, when they have `each` rays."""
-        size = max(BATCH // (each * Ray.BUNDLE), 1) * Ray.BUNDLE
+        size = max(Ray.BATCH // (each * Ray.BUNDLE), 1) * Ray.BUNDLE
         if size * each * Ray.SIZE > len(self.records):
             self.records = Buffer.zeros(size * each * Ray.SIZE, np.int32)
         for first in range(0, items, size):

@@ -2,13 +2,13 @@
 
 import numpy as np
 
-from vitriol.core.kernels import Buffer, Floats, Ints, Vec, Vecs, func, in_runs_of, kernel, qd, wide_kernel
+from vitriol.core.kernels import Buffer, Floats, Ints, Vecs, in_runs_of, qd, wide_kernel
 from vitriol.core.maths import eased
 from vitriol.render.heap import number, vector
 from vitriol.render.layers import Separator
 from vitriol.render.lighting import sky_radiance
 from vitriol.render.materials import Look, Paint
-from vitriol.render.painting import Canvas, paint_ends
+from vitriol.render.painting import Canvas, paint_ends, paint_of
 from vitriol.render.paths import End, Kind, Paths, in_strips, pixel_of
 from vitriol.render.quality import Quality
 from vitriol.render.scene import Scene, SceneView
@@ -16,10 +16,7 @@ from vitriol.render.shading import shade
 from vitriol.render.shadows import ProbeGrid, ProbesView, probes_around
 from vitriol.render.surfaces import look_of, paint_at
 from vitriol.render.tally import Tally, credit
-from vitriol.render.vectors import (
-    put_vec,
-    vec_at,
-)
+from vitriol.render.vectors import absolute, greater, put_run, put_vec, run_of, vec_at
 
 
 def expose(
@@ -34,7 +31,7 @@ def expose(
 ) -> Buffer:
     """Return the radiance of each pixel, row by row from the top. A `separator` is given the same samples.
 
-    canvases: kept from frame to frame, for each batch of the samples that every pixel takes.
+    canvases: kept from frame to frame, for each batch of the samples that every pixel takes, and at -1 for the rest.
     """
     (width, height), stride = size, separator.stride if separator else 0
     is_driven = any(stored.driven for stored in scene.stored.values())
@@ -45,12 +42,15 @@ def expose(
     def take(chosen: np.ndarray, first: int, end: int) -> None:
         some = places[2 * first : 2 * end]
         for n, (batch, ends) in enumerate(paths.through(view, chosen, width, 1, some, True, stride)):
+            paints = Buffer.zeros(0)
             if is_driven:
-                taken = len(batch) * (end - first)
-                if first == 0 and n not in canvases:
-                    canvases[n] = Canvas(taken)
-                paint_ends(scene, ends, 2 * taken, paths.paints, canvases[n] if first == 0 else None)
-            records = (ends, paths.paints.constant, paths.tallies, stride)
+                if (place := n if first == 0 else -1) not in canvases:
+                    canvases[place] = Canvas()
+                if place < 0:  # Its batches differ, so it cannot tell what still holds.
+                    canvases[place].elements = []
+                paint_ends(scene, ends, len(batch) * (end - first), canvases[place])
+                paints = canvases[place].paints
+            records = (ends, paints.constant, paths.tallies, stride)
             _shade_ends(view, *probes, paths.lens.constant, batch, len(batch), width, some, first, end, *records, image)
             if separator:
                 separator.add(batch, end - first, ends, paths.tallies)
@@ -58,7 +58,7 @@ def expose(
     pixels = in_strips(width, height)
     take(pixels, 0, quality.samples)
     edges = np.empty(count, np.int32)
-    _find_edges(image.constant, width, height, quality.contrast, edges)
+    _find_edges(image.constant, width, height, quality.contrast, Buffer.empty(4 * count), edges)
     take(pixels[edges[pixels] != 0], quality.samples, most)
     return image
 
@@ -116,7 +116,7 @@ def _shade_ends(
                     found, weights = probes_around(probes, grid, x, y, point, smooth, kind, size * grid.spacing)
                     u, v = number(ends, end + End.U), number(ends, end + End.V)
                     footprint = 0.8 * size / qd.sqrt(qd.max(smooth.dot(view), 0.02))
-                    own, share = (2 * n * samples + record) * Paint.SIZE, weight * (1.0 - faded)
+                    own, share = paint_of(2 * n * samples + record) * Paint.SIZE, weight * (1.0 - faded)
                     albedo, roughness, metallic, normal, emission = paint_at(
                         scene, paints, own, hit, u, v, point, smooth, footprint
                     )
@@ -144,20 +144,20 @@ def _shade_ends(
         put_vec(image, pixel, radiance / float(after))
 
 
-@func
-def _as_seen(radiance: Vec) -> Vec:
-    return qd.sqrt(qd.max(radiance, 0.0) / (1.0 + qd.abs(radiance)))
-
-
-@kernel
-def _find_edges(image: Vecs, width: int, height: int, contrast: float, edges: Ints) -> None:
+@wide_kernel
+def _find_edges(image: Vecs, width: int, height: int, contrast: float, seen: Floats, edges: Ints) -> None:
     """Mark pixels that differ from the mean of their neighbours, which a smooth gradient does not."""
-    in_runs_of(1024)
+    in_runs_of(4096)
     for pixel in range(width * height):
-        x, y = pixel % width, pixel // width
-        twice = 2.0 * _as_seen(image[pixel])
-        across = _as_seen(image[pixel - qd.min(x, 1)]) + _as_seen(image[pixel + qd.min(width - 1 - x, 1)])
-        down = _as_seen(image[pixel - width * qd.min(y, 1)]) + _as_seen(
-            image[pixel + width * qd.min(height - 1 - y, 1)]
-        )
-        edges[pixel] = qd.select(qd.max(qd.abs(across - twice), qd.abs(down - twice)).max() > contrast, 1, 0)
+        radiance = qd.Vector([image[pixel][0], image[pixel][1], image[pixel][2], 0.0])
+        put_run(seen, 4 * pixel, qd.sqrt(greater(radiance, 0.0) / (1.0 + absolute(radiance))))
+    in_runs_of(8)
+    for y in range(height):
+        for x in range(width):
+            at = 4 * (y * width + x)
+            twice = 2.0 * run_of(seen, at, 4)
+            across = run_of(seen, at - 4 * qd.min(x, 1), 4) + run_of(seen, at + 4 * qd.min(width - 1 - x, 1), 4)
+            down = run_of(seen, at - 4 * width * qd.min(y, 1), 4)
+            down += run_of(seen, at + 4 * width * qd.min(height - 1 - y, 1), 4)
+            most = greater(absolute(across - twice), absolute(down - twice))
+            edges[y * width + x] = qd.select(greater(greater(most[0], most[1]), most[2]) > contrast, 1, 0)
