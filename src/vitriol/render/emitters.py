@@ -1,5 +1,6 @@
 """Points spread over a surface, and the small lights that stand for all that a frame's meshes give off."""
 
+import functools
 from collections.abc import Sequence
 from dataclasses import dataclass
 from enum import IntEnum
@@ -46,14 +47,9 @@ def spread_over(mesh: Mesh, points: np.ndarray, count: int, eye: np.ndarray) -> 
     faces, columns = mesh.faces.T, np.ascontiguousarray(points.T)
     vectors, areas = np.empty((len(mesh.faces), 3), np.float32), np.empty(len(mesh.faces), np.float32)
     _measure(np.ascontiguousarray(points, np.float32), mesh.faces.ravel(), *mesh.faces.shape, vectors, areas)
-    running, n = np.cumsum(areas, dtype=np.float64), np.arange(count)
-    chosen = np.searchsorted(running, (n + 0.5) * running[-1] / count)
-    u, v = (0.5 + n * 0.7548776662) % 1, (0.5 + n * 0.5698402910) % 1  # Roberts's R2 sequence.
-    if len(faces) == 4:
-        weights = np.array([(1 - u) * (1 - v), u * (1 - v), u * v, (1 - u) * v], np.float32)
-    else:
-        weights = np.array([1 - np.sqrt(u), np.sqrt(u) * (1 - v), np.sqrt(u) * v], np.float32)
-    corners, area = np.ascontiguousarray(mesh.faces[chosen].T), float(running[-1]) / count
+    running, weights = np.cumsum(areas, dtype=np.float64), _even_weights(count, len(faces))
+    chosen = np.searchsorted(running, (np.arange(count) + 0.5) * running[-1] / count)
+    corners, area = np.ascontiguousarray(mesh.faces.take(chosen, 0).T), float(running[-1]) / count
     places = np.einsum("ikn,kn->in", columns.take(corners, 1), weights)
     normals = np.ascontiguousarray(vectors.take(chosen, 0).T) / (areas[chosen] + np.float32(1e-30))
     apart = places - eye[:, None].astype(np.float32)
@@ -62,6 +58,15 @@ def spread_over(mesh: Mesh, points: np.ndarray, count: int, eye: np.ndarray) -> 
     if (outward.sum() < 0) != (abs(winding) > 0.5):  # The sum is its volume, which is negative if it is inside out.
         normals = -normals
     return Spread(chosen, corners, weights, places, normals, area, bool(np.linalg.norm(normals.mean(1)) > 0.15))
+
+
+@functools.lru_cache(maxsize=32)
+def _even_weights(count: int, sides: int) -> np.ndarray:
+    """Return the shares of a face's corners in places that follow Roberts's R2 sequence. They must not be changed."""
+    u, v = (0.5 + np.arange(count) * 0.7548776662) % 1, (0.5 + np.arange(count) * 0.5698402910) % 1
+    if sides == 4:
+        return np.array([(1 - u) * (1 - v), u * (1 - v), u * v, (1 - u) * v], np.float32)
+    return np.array([1 - np.sqrt(u), np.sqrt(u) * (1 - v), np.sqrt(u) * v], np.float32)
 
 
 def embers_of(spread: Spread, emission: np.ndarray) -> np.ndarray:

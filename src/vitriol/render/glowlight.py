@@ -17,7 +17,7 @@ from vitriol.render.heap import Face, Leaf, Shading, number, put_number, unit, v
 from vitriol.render.marching import through_haze
 from vitriol.render.materials import Look
 from vitriol.render.paths import Kind
-from vitriol.render.rays import Ray, Rays, aim, arrival, ray_of
+from vitriol.render.rays import Ray, Rays, aim, arrival, ray_of, stop_at
 from vitriol.render.scene import SceneView
 from vitriol.render.surfaces import look_of
 from vitriol.render.tracing import trace
@@ -138,6 +138,7 @@ def _aim(
                 direction = unit(direction + normal * qd.max(0.03 - direction.dot(normal), 0.0))
                 at = ray_of(turn, ray, each)
                 aim(rays, at, origin, direction, 0)
+                stop_at(rays, at, length)
                 put_number(rays, at + Ray.NOTES, length)
                 put_number(rays, at + Ray.NOTES + 1, radius)
 

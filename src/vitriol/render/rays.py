@@ -84,6 +84,12 @@ def aim(rays: Static, ray: int, origin: Vec, direction: Vec, any_solid: int) -> 
 
 
 @func
+def stop_at(rays: Static, ray: int, length: float) -> None:
+    """End a ray that has been aimed."""
+    put_number(rays, ray + Ray.DISTANCE, greater(length, 0.0))
+
+
+@func
 def hit_of(rays: Static, ray: int) -> Any:
     """Return (hit, distance, u, v). u and v weigh the triangle's second and third corners."""
     distance = number(rays, ray + Ray.DISTANCE) - number(rays, ray + Ray.LATE)
@@ -102,7 +108,7 @@ def arrival(scene: SceneView, rays: Static, ray: int, skipped: float) -> Any:
     if liquid >= 0:
         entered = number(rays, ray + Ray.ENTERED)
         uncounted = qd.select(entered < 0.0, skipped, 0.0)
-        if entered > 0.0 and hit >= 0:  # The ray ends on a solid under the liquid.
+        if entered > 0.0 and distance < 1e9:  # The ray ends under the liquid.
             uncounted = distance
         optical = vector(rays, ray + Ray.OPTICAL) + triple(scene.looks, liquid + Look.ABSORPTION) * uncounted
         glowing = number(rays, ray + Ray.GLOWING) + uncounted / scene.looks[liquid + Look.DEPTH]

@@ -22,7 +22,7 @@ from vitriol.render.marching import through_haze
 from vitriol.render.materials import Look
 from vitriol.render.paths import End, Kind, Paths, in_strips
 from vitriol.render.quality import Quality
-from vitriol.render.rays import Ray, aim, arrival, ray_of
+from vitriol.render.rays import Ray, aim, arrival, ray_of, stop_at
 from vitriol.render.scene import SceneView
 from vitriol.render.surfaces import look_of
 from vitriol.render.tracing import trace
@@ -175,7 +175,7 @@ def _aim(
     scene: SceneView, places: Vecs, probes: Ints, count: int, columns: int, directions: Vecs, lamp_rays: int,
     fire_rays: int, sky_rays: int, rays: Ints,
 ) -> None:  # fmt: skip
-    """Aim each probe's rays at the lamps, the fires and the sky. Each notes its length and the length skipped."""
+    """Aim each probe's rays at the lamps, the fires and the sky. Each notes the length that it skips."""
     in_runs_of(64)
     for turn in range(count):
         probe, lights = probes[turn], scene.lamps + scene.fires
@@ -204,9 +204,9 @@ def _aim(
                         direction += normal * greater(0.05 - direction.dot(normal), 0.0)
                     if rise > 0.0 or about[0] == Kind.PARTICLE:
                         direction = unit(direction)
-                        aim(rays, ray, origin, direction, is_lamp)
-                        put_number(rays, ray + Ray.NOTES, length)
-                        put_number(rays, ray + Ray.NOTES + 1, lift / greater(direction.dot(normal), 0.1))
+                        aim(rays, ray, origin, direction, not is_sky)
+                        stop_at(rays, ray, length)
+                        put_number(rays, ray + Ray.NOTES, lift / greater(direction.dot(normal), 0.1))
                 ray += Ray.BUNDLE * Ray.SIZE
 
 
@@ -233,8 +233,8 @@ def _gather(
             for _n in range(sent):
                 if rays[ray + Ray.HIT] != Ray.IDLE:
                     origin, direction = vector(rays, ray + Ray.ORIGIN), vector(rays, ray + Ray.DIRECTION)
-                    hit, distance, passed, glow = arrival(scene, rays, ray, number(rays, ray + Ray.NOTES + 1))
-                    arrives = hit < 0 or distance > number(rays, ray + Ray.NOTES)
+                    hit, distance, passed, glow = arrival(scene, rays, ray, number(rays, ray + Ray.NOTES))
+                    arrives = hit < 0
                     if scene.volumes > 0 and (is_sky or arrives):
                         # Smoke's shadows are soft, so one cone serves all of the rays to a light.
                         if is_sky or (is_lamp and through < 0.0):

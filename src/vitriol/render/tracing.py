@@ -34,11 +34,11 @@ def _trace(scene: SceneView, rays: Ints, items: int, each: int, together: int, r
         for k in range(qd.min(together, items - (first >> 5) // each * Ray.BUNDLE - (first & 31))):
             members |= qd.select(rays[(first + k) * Ray.SIZE + Ray.HIT] == Ray.IDLE, 0, 1) << k
         for turn in range(qd.select(liquids < 0, 1, 2)):
-            members = walk(scene, rays, first * Ray.SIZE, members, qd.select(turn == 0, root, liquids), turn)
+            members = _walk(scene, rays, first * Ray.SIZE, members, qd.select(turn == 0, root, liquids), turn)
 
 
 @func
-def walk(scene: SceneView, rays: Static, first: int, members: int, root: int, passing: int) -> int:
+def _walk(scene: SceneView, rays: Static, first: int, members: int, root: int, passing: int) -> int:
     """Take the rays from `first` that have a bit in `members` through a tree. Return those that have not stopped.
 
     passing: unless it is 0, they sum up the liquid that they cross, and hit nothing.
