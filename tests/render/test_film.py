@@ -49,3 +49,12 @@ def test_only_what_is_brighter_than_white_glows_and_it_keeps_its_hue():
     assert beside[0, 0] > 0.1 and (np.diff(beside[:, 0]) < 0).all()
     np.testing.assert_allclose(beside, beside[:, :1] * [1, 0.2, 0], rtol=1e-4)
     assert with_bloom(picture[90:91, 160:161]).shape == (1, 1, 3)
+
+
+def test_greys_follow_the_srgb_curve():
+    peak = np.geomspace(1e-4, 3, 60)
+    toe = 1.2 * peak * (peak + 0.015) / (peak + 0.04)
+    linear = toe / np.sqrt(1 + toe**2)
+    expected = 255 * np.where(linear < 0.0031308, 12.92 * linear, 1.055 * linear ** (1 / 2.4) - 0.055)
+    picture = develop(np.broadcast_to(peak[:, None, None], (60, 501, 3)))
+    np.testing.assert_allclose(picture.mean((1, 2)), expected, atol=0.02)  # The dither averages out.

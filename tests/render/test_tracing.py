@@ -2,13 +2,13 @@ import numpy as np
 import pytest
 
 from vitriol.core.camera import Camera
-from vitriol.core.kernels import Buffer, Ints, Vecs, kernel
+from vitriol.core.kernels import Buffer, Floats, Ints, Vecs, kernel
 from vitriol.core.look import Sky
 from vitriol.core.mesh import Mesh
 from vitriol.core.particles import Particles
 from vitriol.geometry.shapes import Box, Cylinder, Sphere
 from vitriol.render.normals import corner_normals
-from vitriol.render.rays import Ray, Rays, aim
+from vitriol.render.rays import Ray, Rays, aim, ray_of, stop_at
 from vitriol.render.scene import Scene
 from vitriol.render.tracing import trace
 
@@ -107,3 +107,30 @@ def test_normals_are_round_on_a_cylinder_with_flipped_faces_and_flat_on_its_ends
     corners = tube.points[faces]
     expected = np.where(np.ptp(corners[..., 1], axis=1)[:, None, None] > 0.5, corners * [1, 0, 1], [0, 1, 0])
     np.testing.assert_allclose(abs((normals_of(Mesh(tube.points, faces)) * expected).sum(-1)), 1, atol=1e-5)
+
+
+@kernel
+def _aim_some(origins: Vecs, directions: Vecs, lengths: Floats, count: int, each: int, records: Ints):
+    for n in range(count * each):
+        ray = ray_of(n // each, n % each, each)
+        records[ray + Ray.HIT] = Ray.IDLE
+        if lengths[n] > 0.0:
+            aim(records, ray, origins[n], directions[n], n & 1)
+            stop_at(records, ray, lengths[n])
+
+
+def test_rays_in_a_bundle_stop_rest_and_end_each_on_its_own():
+    rng, count, each = np.random.default_rng(3), 45, 3  # The last bundles are not full.
+    mesh, (origins, directions) = soup(rng, 700, 4), rays(rng, count * each)
+    lengths, batch = rng.uniform(-0.4, 2, count * each), Rays()
+    _aim_some(*(given.astype(np.float32) for given in (origins, directions, lengths)), count, each, batch.records)
+    trace(Scene(Camera((0, 0, 1), (0, 0, 0)), {}, [], Sky()).load({"soup": mesh}), batch, count, each, True)
+    words = batch.records.read().reshape(-1, Ray.SIZE)[: 64 * each].reshape(2, each, 32, -1).swapaxes(1, 2)
+    words = words.reshape(-1, Ray.SIZE)[: count * each]
+    hits, found = words[:, Ray.HIT], words.view(np.float32)[:, Ray.DISTANCE]
+    expected = brute_force(mesh, origins, directions)
+    np.testing.assert_array_equal(hits == Ray.IDLE, lengths <= 0)
+    np.testing.assert_array_equal(hits >= 0, expected < lengths)
+    nearest = (hits >= 0) & (np.arange(len(hits)) % 2 == 0)
+    assert nearest.sum() > 10
+    np.testing.assert_allclose(found[nearest], expected[nearest], atol=2e-5)

@@ -12,7 +12,7 @@ from vitriol.core.paint import paint
 from vitriol.core.particles import Particles
 from vitriol.core.point_material import PointMaterial
 from vitriol.core.sites import Sites
-from vitriol.render.paths import Lens, pixel_of
+from vitriol.render.lens import Lens, pixel_of
 
 
 class Sort(IntEnum):

@@ -1,4 +1,4 @@
-"""The light that reaches a cloud of points, the shadow that it casts on meshes, and the light that it gives them."""
+"""The light that reaches a cloud of points."""
 
 from enum import IntEnum
 
@@ -12,7 +12,6 @@ from vitriol.core.kernels import (
     Vec,
     Vecs,
     func,
-    in_order,
     in_runs_of,
     kernel,
     qd,
@@ -23,20 +22,17 @@ from vitriol.render.cloud import Cloud, Sort
 from vitriol.render.firelight import fire_from
 from vitriol.render.heap import unit, vector
 from vitriol.render.lattice import Grid, Heap, Lattice, Span, cell_at, corner_of, in_lattice, optical_depth, outward_of
-from vitriol.render.lighting import Lamp, Rig, broad_sky, lamp_spread, sky_radiance
+from vitriol.render.lens import Lens
+from vitriol.render.lighting import Lamp, Rig, broad_sky, lamp_spread
 from vitriol.render.marching import march, through_haze
 from vitriol.render.materials import Look
-from vitriol.render.paths import Kind, Lens
 from vitriol.render.rays import Ray, Rays, aim, arrival, ray_of
 from vitriol.render.scene import SceneView
-from vitriol.render.shadows import ProbesView
 from vitriol.render.surfaces import look_of
 from vitriol.render.tracing import trace
 from vitriol.render.vectors import (
     greater,
     least_of,
-    put_vec,
-    vec_at,
 )
 
 
@@ -92,24 +88,8 @@ def inks_of(scene: SceneView, rays: Rays, lens: Buffer, cloud: Cloud, lattice: L
     return inks
 
 
-def shadow_probes(scene: SceneView, probes: ProbesView, lattice: Lattice) -> None:
-    """Take from the light on meshes what the points stop."""
-    count = probes.grid.columns * probes.grid.rows
-    _shadow(scene, probes.places, count, lattice.murk.constant, lattice.span, probes.light)
-
-
-def sparks_of(cloud: Cloud, core: float) -> np.ndarray:
-    """Return (n, 6) places and intensities that stand for the points' light, as `fire_table` takes them."""
-    bins = np.zeros((32**3, 6), np.float32)
-    points = (cloud.places.constant, cloud.sorts.constant, cloud.table.constant, cloud.count)
-    _bin_light(*points, cloud.order, cloud.emission, core, bins.reshape(-1))
-    bins = bins[bins[:, 3:].sum(1) > 1e-20]
-    bins[:, :3] /= bins[:, 3:].sum(1, keepdims=True)
-    return bins
-
-
 @func
-def _skyward(n: int, cosine: float, sine: float) -> Vec:
+def skyward(n: int, cosine: float, sine: float) -> Vec:
     """Return one of four directions that share the upper sky, or for 4 the one that stands for the ground.
 
     cosine, sine: of the first one's bearing. Each is a quarter turn from the last.
@@ -136,7 +116,7 @@ def _aim(
         across, along = qd.cos(6.2831853 * phase), qd.sin(6.2831853 * phase)
         cosine, sine = qd.cos(1.5707963 * phase), qd.sin(1.5707963 * phase)
         for k in range(each):
-            lamp, direction = Rig.LAMPS + k * Lamp.SIZE, _skyward(k - scene.lamps, cosine, sine)
+            lamp, direction = Rig.LAMPS + k * Lamp.SIZE, skyward(k - scene.lamps, cosine, sine)
             if k < scene.lamps:
                 aside = triple(scene.rig, lamp + Lamp.SIDE) * across + triple(scene.rig, lamp + Lamp.UP) * along
                 direction = unit(
@@ -162,7 +142,7 @@ def _light_nodes(
         sunny, power, weights = 0.0, 1e-20, 1e-20
         for k in range(each):
             lamp, is_lamp, ray = Rig.LAMPS + k * Lamp.SIZE, k < scene.lamps, ray_of(item, k, each)
-            axis, spread = _skyward(k - scene.lamps, 0.7071068, 0.7071068), 1.0
+            axis, spread = skyward(k - scene.lamps, 0.7071068, 0.7071068), 1.0
             if is_lamp:
                 axis, spread = triple(scene.rig, lamp + Lamp.DIRECTION), 2.0 * lamp_spread(scene.rig, lamp)
             hit, distance, passed, _glow = arrival(scene, rays, ray, 0.0)
@@ -245,48 +225,3 @@ def _veil(scene: SceneView, lens: Floats, places: Vecs, rows: Ints, count: int, 
             for k in qd.static(range(3)):
                 inks[at + k] = passed * inks[at + k] + veil * inks[at + Ink.STOP] * added[k]
             inks[at + Ink.CLEAR] = passed * inks[at + Ink.CLEAR]
-
-
-@wide_kernel
-def _shadow(scene: SceneView, places: Vecs, count: int, murk: Floats, span: Floats, light: Vecs) -> None:
-    in_runs_of(128)
-    for probe in range(count):
-        if places[3 * probe + 2][0] != Kind.NOTHING:
-            point, normal, first = vec_at(places, 3 * probe), vec_at(places, 3 * probe + 1), probe * scene.sources
-            hidden, weights = 0.0, 1e-3
-            for k in range(scene.lamps + 4):
-                lamp, axis, spread = (
-                    Rig.LAMPS + k * Lamp.SIZE,
-                    unit(_skyward(k - scene.lamps, 0.7071068, 0.7071068) + 0.5 * normal),
-                    1.0,
-                )
-                if k < scene.lamps:
-                    axis, spread = triple(scene.rig, lamp + Lamp.DIRECTION), 2.0 * scene.rig[lamp + Lamp.RADIUS]
-                    spread = qd.min(qd.max(spread, 0.08), 1.2)
-                passed = qd.exp(-optical_depth(murk, span, point, axis, 0.0, spread))
-                if k < scene.lamps:
-                    put_vec(light, first + k, vec_at(light, first + k) * passed)
-                else:
-                    weight = qd.max(axis.dot(normal), 0.0)
-                    hidden, weights = hidden + weight * (1.0 - passed), weights + weight
-            # A probe holds its light less the open sky's. The points send back some of what they hide.
-            at = first + scene.lamps + scene.fires
-            arriving = qd.max(vec_at(light, at) + sky_radiance(scene.rig, normal, 1.0, 0), 0.0)
-            put_vec(light, at, vec_at(light, at) - 0.7 * hidden / weights * arriving)
-
-
-@kernel
-def _bin_light(
-    places: Vecs, sorts: Ints, table: Floats, count: int, order: Ints, emission: Vecs, core: float, bins: Floats
-) -> None:
-    in_order()
-    for n in range(count):
-        area = 3.14159265 * table[sorts[n] + Sort.RADIUS] ** 2
-        power, cell = (
-            emission[order[n]] * (area * table[sorts[n] + Sort.LIGHT]),
-            qd.cast(in_lattice(places[n], core), qd.i32) >> 3,
-        )
-        at = 6 * (cell[0] << 10 | cell[1] << 5 | cell[2])
-        for k in qd.static(range(3)):
-            bins[at + k] += places[n][k] * power.sum()
-            bins[at + 3 + k] += power[k]

@@ -13,10 +13,10 @@ from vitriol.core.kernels import Buffer, Ints, Static, Vec, Vecs, func, in_runs_
 from vitriol.core.maths import triple
 from vitriol.numerics.rows import even_row
 from vitriol.render.emitters import Patch
+from vitriol.render.ends import Kind
 from vitriol.render.heap import Face, Leaf, Shading, number, put_number, unit, vector
 from vitriol.render.marching import through_haze
 from vitriol.render.materials import Look
-from vitriol.render.paths import Kind
 from vitriol.render.rays import Ray, Rays, aim, arrival, ray_of, stop_at
 from vitriol.render.scene import SceneView
 from vitriol.render.surfaces import look_of

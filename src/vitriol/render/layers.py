@@ -8,8 +8,8 @@ import numpy as np
 from vitriol.core.errors import VitriolError
 from vitriol.core.kernels import Buffer
 from vitriol.core.sites import attribute_names
+from vitriol.render.ends import End
 from vitriol.render.painting import sites_of
-from vitriol.render.paths import End
 from vitriol.render.scene import Scene, SceneView
 from vitriol.render.tally import Tally
 

@@ -92,13 +92,13 @@ def _sample(
 
 @func
 def cone(
-    scene: SceneView, origin: Vec, direction: Vec, skipped: float, length: float, spread: float, thinned: float
+    scene: SceneView, origin: Vec, direction: Vec, skipped: float, length: float, spread: float, glows: Static
 ) -> Any:
     """Return the radiance that flame and fuel add along a widening ray, and its optical depth.
 
     skipped: a length at its start that is left out.
     spread: its width over its length.
-    thinned: the share of scattered light that is taken to go on its way.
+    glows: without it the radiance is left at 0, and some of the light that is scattered is taken to go on its way.
     """
     radiance, total = qd.Vector([0.0, 0.0, 0.0]), 0.0
     for n in range(scene.volumes):
@@ -110,7 +110,7 @@ def cone(
         inside = reach * reach - centre.norm_sqr() + along * along
         if inside > 0.0:
             near, far = along - qd.sqrt(inside), qd.min(along + qd.sqrt(inside), length * scale)
-            stopping = 1.0 - thinned * vector(scene.media, medium + Medium.ALBEDO).sum() / 3.0
+            stopping = 1.0 - qd.static(0.0 if glows else 0.6) * vector(scene.media, medium + Medium.ALBEDO).sum() / 3.0
             # Steps and levels depend only on the distance gone, so the result is smooth from one origin to the next.
             at, level = skipped * scale, 0
             while at < far and total < 40.0:
@@ -123,10 +123,11 @@ def cone(
                     if entry >= 0:
                         entry += scene.media[medium + Medium.HAZE + level * Block.SIZE + Block.START]
                         value = width * blend_voxels(scene.haze, 4 * entry, 4 * x, 4 * y, part[0], part[1], part[2])
-                        if value[0] + value[1] + value[2] > 0.0:
-                            radiance += qd.Vector([value[0], value[1], value[2]]) * (
-                                qd.exp(-total) * _escaping(stopping * value[3])
-                            )
+                        if qd.static(glows):
+                            if value[0] + value[1] + value[2] > 0.0:
+                                radiance += qd.Vector([value[0], value[1], value[2]]) * (
+                                    qd.exp(-total) * _escaping(stopping * value[3])
+                                )
                         total += stopping * value[3]
                     at += greater(width, 0.01 + 1e-6 * at)
                 else:
@@ -137,7 +138,7 @@ def cone(
 @func
 def through_haze(scene: SceneView, origin: Vec, direction: Vec, skipped: float, length: float, spread: float) -> float:
     """Return the share of a light that comes along a `cone`, some of it after scattering."""
-    depth, passed = cone(scene, origin, direction, skipped, length, spread, 0.6)[1], 1.0
+    depth, passed = cone(scene, origin, direction, skipped, length, spread, False)[1], 1.0
     if depth > 0.0:
         passed = qd.exp(-depth)
     return passed

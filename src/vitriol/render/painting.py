@@ -10,9 +10,9 @@ from vitriol.core.paint import paint
 from vitriol.core.particles import Particles
 from vitriol.core.signals import varies
 from vitriol.core.sites import Sites
+from vitriol.render.ends import End, Kind
 from vitriol.render.heap import Ball, Face, Leaf, number, vector
 from vitriol.render.materials import Paint
-from vitriol.render.paths import End, Kind
 from vitriol.render.rays import Ray
 from vitriol.render.relief import bump_slopes
 from vitriol.render.scene import Scene, Stored

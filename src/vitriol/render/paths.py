@@ -3,16 +3,17 @@
 import functools
 import math
 from collections.abc import Iterator
-from enum import IntEnum
 from typing import Any
 
 import numpy as np
 
 from vitriol.core.camera import Camera
-from vitriol.core.kernels import Buffer, Floats, Ints, Static, Vec, func, in_runs_of, qd, wide_kernel
+from vitriol.core.kernels import Buffer, Floats, Ints, Vec, func, in_runs_of, qd, wide_kernel
 from vitriol.core.maths import eased, triple
 from vitriol.numerics.lanes import unsigned
+from vitriol.render.ends import End, Kind, Leg
 from vitriol.render.heap import Leaf, number, put_number, put_vector, unit, vector
+from vitriol.render.lens import Lens, ray_through
 from vitriol.render.lighting import Lamp, Rig, sky_radiance, soft_box
 from vitriol.render.marching import march
 from vitriol.render.materials import Look
@@ -23,57 +24,6 @@ from vitriol.render.surfaces import look_of, shape_at
 from vitriol.render.tally import Tally, credit
 from vitriol.render.tracing import trace
 from vitriol.render.vectors import most_of, remaining
-
-
-class Lens(IntEnum):
-    """The layout of the camera's table."""
-
-    RIGHT = 0
-    UP = 3
-    BACK = 6  # Also its position, in view units.
-    PIXEL = 9  # A pixel's side at a distance of 1.
-    CENTRE = 10
-
-
-class End(IntEnum):
-    """The record of where a path ends. A path has two: its own, then its reflection's off the first liquid."""
-
-    KIND = 0
-    HIT = 1
-    U = 2
-    V = 3
-    POINT = 4  # Just clear of the surface.
-    NORMAL = 7
-    VIEW = 10
-    WEIGHT = 13
-    GATHERED = 16  # The radiance that the whole path has met on the way, in its first record.
-    WIDTH = 19  # Of the cone that one pixel has become.
-    CURVATURE = 20
-    BULGE = 21
-    SUBMERGED = 22
-    FIRST = 23  # The first hit of the whole path, which may be on liquid, in its first record.
-    SIZE = 24
-
-
-class Leg(IntEnum):
-    """Where a path has got to, while its next ray is traced."""
-
-    ORIGIN = 0
-    DIRECTION = 3
-    WIDTH = 6  # Then its cone's angle, and the share of a liquid's glow that is yet to be met.
-    WEIGHT = 9
-    END = 12  # Then the surfaces that it has met, and the `Look` of the liquid that it is in.
-    MIRROR = 15  # The origin, the direction, and then the share, width and angle of a reflection that waits its turn.
-    SIZE = 24
-
-
-class Kind(IntEnum):
-    """What a path ends on."""
-
-    NOTHING = 0
-    SURFACE = 1
-    REFRACTED = 2
-    PARTICLE = 3
 
 
 class Paths:
@@ -128,21 +78,6 @@ def in_strips(columns: int, rows: int) -> np.ndarray:
     """Return all pixels' numbers in an order that keeps neighbours together, so that their rays share the cache."""
     y, x = np.divmod(np.arange(columns * rows), columns)
     return np.argsort(y // 8 * columns + x, kind="stable").astype(np.int32)
-
-
-@func
-def ray_through(lens: Static, x: float, y: float) -> Vec:
-    """Return the direction of a place in the picture, in pixels from its top left corner."""
-    across = triple(lens, Lens.RIGHT) * (x - lens[Lens.CENTRE]) - triple(lens, Lens.UP) * (y - lens[Lens.CENTRE + 1])
-    return unit(across * lens[Lens.PIXEL] - triple(lens, Lens.BACK))
-
-
-@func
-def pixel_of(lens: Static, point: Vec) -> Any:
-    """Return where in the picture a point lies."""
-    scale = 1.0 / (qd.max(1.0 - point.dot(triple(lens, Lens.BACK)), 1e-3) * lens[Lens.PIXEL])
-    x, y = point.dot(triple(lens, Lens.RIGHT)) * scale, point.dot(triple(lens, Lens.UP)) * scale
-    return lens[Lens.CENTRE] + x, lens[Lens.CENTRE + 1] - y
 
 
 @func

@@ -13,10 +13,11 @@ from vitriol.core.particles import Particles
 from vitriol.core.point_material import PointMaterial
 from vitriol.core.sites import Sites
 from vitriol.render.cloud import Cloud, Sort, Streak, joined
-from vitriol.render.cloud_light import Ink, Source, inks_of, shadow_probes, sparks_of
+from vitriol.render.cloud_casts import shadow_probes, sparks_of
+from vitriol.render.cloud_light import Ink, Source, inks_of
 from vitriol.render.lattice import Lattice
 from vitriol.render.layers import Layers, Separator
-from vitriol.render.paths import Lens
+from vitriol.render.lens import Lens
 from vitriol.render.preview import Frame, Preview
 from vitriol.render.scene import SceneView
 from vitriol.render.shadows import ProbesView

@@ -8,7 +8,7 @@ from vitriol.core.errors import VitriolError, check_positive
 from vitriol.core.kernels import Buffer, Floats, Ints, Vecs, in_runs_of, kernel, qd
 from vitriol.core.mesh import Mesh
 from vitriol.core.particles import Particles
-from vitriol.render.heap import Ball, Corner, Face, Leaf, Shading, put_number, put_vector, unit
+from vitriol.render.heap import Ball, Corner, Face, Leaf, Shading, corner_point, put_number, put_vector, unit
 from vitriol.render.hierarchy import Branch, Tree, put_box
 from vitriol.render.normals import corner_normals
 from vitriol.render.vectors import greater, lesser
@@ -44,19 +44,19 @@ def store_mesh(name: str, mesh: Mesh, to_view: np.ndarray, element: int, reserve
 
 def store_shine(heap: Buffer, records: int, count: int, faces: np.ndarray, emission: np.ndarray) -> None:
     """Give each of a stored mesh's `count` faces the mean of the `emission` that was found on some `faces` near it."""
-    words = heap.host[records:][: count * (Face.SIZE + Shading.SIZE)]
+    steps, indices = np.empty(count, np.float32), np.empty(count, np.int32)
+    _step_along(heap.constant, records, count, steps, indices)
     run = -(-8 * count // len(faces))  # Faces are stored in an order that keeps neighbours together.
-    places = words[: count * Face.SIZE].view(np.float32).reshape(count, Face.SIZE)[:, Face.POINTS :: 4]
-    steps = np.abs(np.diff(places, axis=0, prepend=places[:1])).sum(1, np.float64) + 1e-12
     # Now and then the order leaps, and a run that went with it would set a cold face alight.
-    starts = (np.arange(count) % run == 0) | (steps > 2 * np.sqrt(run) * steps.mean())
-    stored, runs = np.cumsum(starts) - 1, np.empty(count, np.intp)
-    runs[words[Face.INDEX : count * Face.SIZE : Face.SIZE]] = stored
-    found, into, totals = np.unique(runs[faces], return_inverse=True, return_counts=True)
-    along = np.bincount(stored, np.cumsum(steps)) / np.bincount(stored)
-    means = [np.interp(along, along[found], np.bincount(into, channel) / totals) for channel in emission.T]
-    shading = words[count * Face.SIZE :].view(np.float32).reshape(count, Shading.SIZE)
-    shading[:, Shading.SHINE :] = np.array(means, np.float32).T[stored]
+    starts = steps > 2 * np.sqrt(run) * steps.mean(dtype=np.float64)
+    starts[::run] = True
+    stored, runs, firsts = np.cumsum(starts, dtype=np.int32) - 1, np.empty(count, np.int32), np.flatnonzero(starts)
+    runs[indices] = stored
+    into = runs.take(faces)
+    found = np.flatnonzero(totals := np.bincount(into))
+    along = np.add.reduceat(np.cumsum(steps, dtype=np.float64), firsts) / np.diff(firsts, append=count)
+    means = [np.interp(along, along[found], np.bincount(into, each)[found] / totals[found]) for each in emission.T]
+    _store_shines(np.stack(means, 1, dtype=np.float32), stored, count, records + count * Face.SIZE, heap)
 
 
 def store_particles(name: str, particles: Particles, to_view: np.ndarray, element: int, reserve: Reserve) -> Branch:
@@ -151,3 +151,20 @@ def _store_balls(
         heap[record + Ball.RADIUS] = qd.bit_cast(radius, qd.i32)
         put_vector(heap, record + Ball.CENTRE, centre)
         put_box(boxes, n, centre - radius, centre + radius)
+
+
+@kernel
+def _step_along(heap: Ints, records: int, count: int, steps: Floats, indices: Ints) -> None:
+    """Give each stored face its distance from the one before, summed over the axes, and its number in its mesh."""
+    in_runs_of(2048)
+    for n in range(count):
+        face = records + n * Face.SIZE
+        apart = corner_point(heap, face, 0) - corner_point(heap, face - qd.min(n, 1) * Face.SIZE, 0)
+        steps[n], indices[n] = qd.abs(apart).sum() + 1e-12, heap[face + Face.INDEX]
+
+
+@kernel
+def _store_shines(means: Vecs, runs: Ints, count: int, shadings: int, heap: Ints) -> None:
+    in_runs_of(2048)
+    for n in range(count):
+        put_vector(heap, shadings + n * Shading.SIZE + Shading.SHINE, means[runs[n]])

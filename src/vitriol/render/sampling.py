@@ -4,16 +4,19 @@ import numpy as np
 
 from vitriol.core.kernels import Buffer, Floats, Ints, Vecs, in_runs_of, qd, wide_kernel
 from vitriol.core.maths import eased
+from vitriol.render.blending import ProbeGrid, probes_around
+from vitriol.render.ends import End, Kind
 from vitriol.render.heap import number, vector
 from vitriol.render.layers import Separator
+from vitriol.render.lens import pixel_of
 from vitriol.render.lighting import sky_radiance
 from vitriol.render.materials import Look, Paint
 from vitriol.render.painting import Canvas, paint_ends, paint_of
-from vitriol.render.paths import End, Kind, Paths, in_strips, pixel_of
+from vitriol.render.paths import Paths, in_strips
 from vitriol.render.quality import Quality
 from vitriol.render.scene import Scene, SceneView
-from vitriol.render.shading import shade
-from vitriol.render.shadows import ProbeGrid, ProbesView, probes_around
+from vitriol.render.shading import shade, sources_of
+from vitriol.render.shadows import ProbesView
 from vitriol.render.surfaces import look_of, paint_at
 from vitriol.render.tally import Tally, credit
 from vitriol.render.vectors import absolute, greater, put_run, put_vec, run_of, vec_at
@@ -36,7 +39,7 @@ def expose(
     (width, height), stride = size, separator.stride if separator else 0
     is_driven = any(stored.driven for stored in scene.stored.values())
     image, count = Buffer.zeros((width * height, 3)), width * height
-    most = len(quality.pattern[0])
+    sources, most = sources_of(view).constant, len(quality.pattern[0])
     places = ((np.array(quality.pattern, np.float32).T + 0.5) / most).ravel()
 
     def take(chosen: np.ndarray, first: int, end: int) -> None:
@@ -51,7 +54,9 @@ def expose(
                 paint_ends(scene, ends, len(batch) * (end - first), canvases[place])
                 paints = canvases[place].paints
             records = (ends, paints.constant, paths.tallies, stride)
-            _shade_ends(view, *probes, paths.lens.constant, batch, len(batch), width, some, first, end, *records, image)
+            _shade_ends(
+                view, sources, *probes, paths.lens.constant, batch, len(batch), width, some, first, end, *records, image
+            )
             if separator:
                 separator.add(batch, end - first, ends, paths.tallies)
 
@@ -66,6 +71,7 @@ def expose(
 @wide_kernel
 def _shade_ends(
     scene: SceneView,
+    sources: Floats,
     probes: Vecs,
     light: Vecs,
     grid: ProbeGrid,
@@ -125,6 +131,7 @@ def _shade_ends(
                     radiance += credit(tallies, account, Tally.EMISSION, share * emission)
                     radiance += shade(
                         scene,
+                        sources,
                         light,
                         found,
                         weights,

@@ -167,7 +167,9 @@ def _gather_far(
             hit, distance, passed, glow = -1, 1e9, qd.Vector([1.0, 1.0, 1.0]), qd.Vector([0.0, 0.0, 0.0])
             if is_traced:
                 hit, distance, passed, glow = arrival(scene, rays, ray_of(n, ray, 12 + scene.lamps), 0.0)
-            fire, depth = cone(scene, point, direction, skipped * cell, qd.select(ray < 12, distance, 1e9), spread, 0.0)
+            fire, depth = cone(
+                scene, point, direction, skipped * cell, qd.select(ray < 12, distance, 1e9), spread, True
+            )
             if ray < 12:
                 beyond = broad_sky(scene.rig, direction)
                 if hit >= 0:

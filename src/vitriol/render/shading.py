@@ -1,13 +1,32 @@
 """The light that an opaque surface sends to the camera: Lambert's diffuse under a GGX gloss."""
 
-from vitriol.core.kernels import Static, Vec, func, qd
+from enum import IntEnum
+from typing import Any
+
+from vitriol.core.kernels import Buffer, Floats, Static, Vec, func, kernel, qd
 from vitriol.core.maths import triple
-from vitriol.render.firelight import fire_from
-from vitriol.render.heap import unit
+from vitriol.render.firelight import Fire
 from vitriol.render.lighting import Lamp, Rig, sky_radiance
 from vitriol.render.scene import SceneView
 from vitriol.render.tally import Tally, credit
-from vitriol.render.vectors import vec_at
+from vitriol.render.vectors import greater, lesser, run_of, vec_at
+
+
+class LightRow(IntEnum):
+    """The rows of a group of eight lamps or fires."""
+
+    PLACE = 0  # A fire's centre, or a lamp's direction.
+    IS_NEAR = 3
+    RADIUS = 4
+    COLOR = 5
+    SIZE = 8
+
+
+def sources_of(scene: SceneView) -> Buffer:
+    """Return the table of lights that `shade` takes."""
+    table = Buffer.zeros(-(-(scene.lamps + scene.fires) // 8) * 8 * LightRow.SIZE)
+    _list_sources(scene, table)
+    return table
 
 
 @func
@@ -21,6 +40,7 @@ def _arriving(light: Static, found: Static, weights: Static, source: int) -> Vec
 @func
 def shade(
     scene: SceneView,
+    sources: Static,
     light: Static,
     probes: Static,
     weights: Static,
@@ -69,26 +89,61 @@ def shade(
             both = both - before
         before = both
         radiance += credit(tallies, account, qd.select(n == lights, Tally.SKY, Tally.EMISSION), share * both)
-    for n in range(lights):
-        direction, radius, colour = normal, 0.0, sky
+    sheen, width = qd.max(grazing, head_on) - head_on, roughness**4 + 0.25 * blur * blur + 1e-5
+    for first in range((lights + 7) >> 3):
+        at = first * 8 * LightRow.SIZE
+        diffuse, glossy, glancing = _lit_by(sources, at, point, view, normal, facing, width)
+        for lane in range(qd.min(lights - 8 * first, 8)):
+            if diffuse[lane] > 0.0:
+                n = 8 * first + lane
+                colour = qd.Vector([sources[at + 8 * (LightRow.COLOR + k) + lane] for k in qd.static(range(3))])
+                arriving = _arriving(light, found, shares, n) + 0.5 * doubt * scale
+                colour *= share * arriving * (matte + (head_on + sheen * glancing[lane]) * glossy[lane]) * diffuse[lane]
+                source = qd.select(n < scene.lamps, Tally.LAMPS + 3 * n, Tally.VOLUMES)
+                radiance += credit(tallies, account, source, colour)
+    return radiance
+
+
+@func
+def _lit_by(sources: Static, at: int, point: Vec, view: Vec, normal: Vec, facing: float, own_width: float) -> Any:
+    """Return rows for eight lights: how strongly each falls on a surface, its gloss, and Schlick's fifth power.
+
+    own_width: GGX's α², before a light's size widens it.
+    """
+    is_near, size = run_of(sources, at + 8 * LightRow.IS_NEAR, 8), run_of(sources, at + 8 * LightRow.RADIUS, 8)
+    x, y, z = [run_of(sources, at + 8 * axis, 8) - is_near * point[axis] for axis in qd.static(range(3))]
+    square = x * x + y * y + z * z
+    # The inverse square, levelling off inside a fire.
+    falloff = qd.select(is_near > 0.0, 0.31830989 / qd.sqrt(square * square + size * size * size * size + 1e-36), 1.0)
+    radius = qd.select(is_near > 0.0, size / qd.sqrt(size * size + square + 1e-36), size)
+    inverse = 1.0 / qd.sqrt(square + 1e-36)
+    x, y, z = x * inverse, y * inverse, z * inverse
+    cosine = x * normal[0] + y * normal[1] + z * normal[2]
+    risen = greater(cosine + radius, 0.0)
+    cosine = qd.select(cosine < radius, risen * risen / (4.0 * radius + 1e-30), cosine)  # A wide light sets gradually.
+    x, y, z = x + view[0], y + view[1], z + view[2]
+    inverse = 1.0 / qd.sqrt(x * x + y * y + z * z + 1e-36)
+    upright = (x * normal[0] + y * normal[1] + z * normal[2]) * inverse
+    slant = greater(1.0 - (x * view[0] + y * view[1] + z * view[2]) * inverse, 0.0)
+    width = lesser(own_width + 0.12 * radius * radius, 1.0)
+    narrowed, alpha = 1.0 + lesser(upright * upright, 1.0) * (width - 1.0), qd.sqrt(width)
+    masking = (1.0 - alpha) * 2.0 * cosine * facing + alpha * (cosine + facing)  # Smith's, after Hammon.
+    return cosine * falloff, 0.5 * width / (narrowed * narrowed * masking), slant * slant * slant * slant * slant
+
+
+@kernel
+def _list_sources(scene: SceneView, table: Floats) -> None:
+    for n in range(scene.lamps + scene.fires):
+        place, colour, radius = qd.Vector([0.0, 0.0, 0.0]), qd.Vector([0.0, 0.0, 0.0]), 0.0
         if n < scene.lamps:
             lamp = Rig.LAMPS + n * Lamp.SIZE
-            direction, radius = triple(scene.rig, lamp + Lamp.DIRECTION), scene.rig[lamp + Lamp.RADIUS]
-            colour = triple(scene.rig, lamp + Lamp.COLOR)
+            place, colour = triple(scene.rig, lamp + Lamp.DIRECTION), triple(scene.rig, lamp + Lamp.COLOR)
+            radius = scene.rig[lamp + Lamp.RADIUS]
         else:
-            direction, radius, colour = fire_from(scene.firelight, n - scene.lamps, point)
-        cosine = normal.dot(direction)
-        if cosine > -radius:
-            if cosine < radius:  # A wide light sets gradually.
-                cosine = (cosine + radius) ** 2 / (4.0 * radius)
-            half = unit(direction + view)
-            width = qd.min(roughness**4 + 0.12 * radius * radius + 0.25 * blur * blur + 1e-5, 1.0)  # α², widened.
-            spread = width / (1.0 + qd.min(normal.dot(half) ** 2, 1.0) * (width - 1.0)) ** 2
-            alpha = qd.sqrt(width)
-            # Smith's masking, after Hammon.
-            unmasked = 0.5 / ((1.0 - alpha) * 2.0 * cosine * facing + alpha * (cosine + facing))
-            fresnel = head_on + (qd.max(grazing, head_on) - head_on) * qd.max(1.0 - half.dot(view), 0.0) ** 5
-            arriving = _arriving(light, found, shares, n) + 0.5 * doubt * scale
-            colour *= share * arriving * (matte + fresnel * (spread * unmasked)) * cosine
-            radiance += credit(tallies, account, qd.select(n < scene.lamps, Tally.LAMPS + 3 * n, Tally.VOLUMES), colour)
-    return radiance
+            fire = (n - scene.lamps) * Fire.SIZE
+            place, colour = triple(scene.firelight, fire + Fire.CENTRE), triple(scene.firelight, fire + Fire.INTENSITY)
+            radius = scene.firelight[fire + Fire.RADIUS]
+        at = (n & ~7) * LightRow.SIZE + (n & 7)
+        table[at + 8 * LightRow.IS_NEAR], table[at + 8 * LightRow.RADIUS] = qd.select(n < scene.lamps, 0.0, 1.0), radius
+        for k in qd.static(range(3)):
+            table[at + 8 * (LightRow.PLACE + k)], table[at + 8 * (LightRow.COLOR + k)] = place[k], colour[k]

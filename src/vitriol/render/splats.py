@@ -10,7 +10,7 @@ from vitriol.core.maths import triple
 from vitriol.render.cloud import Cloud, Sort, Streak
 from vitriol.render.cloud_light import Ink
 from vitriol.render.heap import vector
-from vitriol.render.paths import Lens, ray_through
+from vitriol.render.lens import Lens, ray_through
 from vitriol.render.rays import Ray, Rays, aim, hit_of
 from vitriol.render.scene import SceneView
 from vitriol.render.tracing import trace

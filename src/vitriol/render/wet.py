@@ -10,8 +10,9 @@ from vitriol.render.bloom import halo_of
 from vitriol.render.cloud import Cloud, Sort
 from vitriol.render.cloud_light import Source
 from vitriol.render.heap import unit
+from vitriol.render.lens import Lens, ray_through
 from vitriol.render.lighting import Lamp, Rig, sky_radiance, soft_box
-from vitriol.render.paths import Lens, meet_liquid, ray_through
+from vitriol.render.paths import meet_liquid
 from vitriol.render.scene import SceneView
 from vitriol.render.splats import Film
 

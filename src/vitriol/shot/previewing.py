@@ -4,6 +4,7 @@ import dataclasses
 import functools
 import io
 import time
+import zlib
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
@@ -203,6 +204,7 @@ class Previewer:
         from PIL import Image
 
         encoded = io.BytesIO()
-        Image.fromarray(pixels).save(encoded, "PNG", compress_level=2)
+        # Dither leaves no long matches to search for, so runs alone are both faster and smaller.
+        Image.fromarray(pixels).save(encoded, "PNG", compress_type=zlib.Z_RLE)
         self._entry.write(frame, np.frombuffer(encoded.getvalue(), np.uint8), {"stamp": self._stamps[frame]})
         return encoded.getvalue()

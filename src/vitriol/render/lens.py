@@ -1,0 +1,33 @@
+"""The camera as kernels see it."""
+
+from enum import IntEnum
+from typing import Any
+
+from vitriol.core.kernels import Static, Vec, func, qd
+from vitriol.core.maths import triple
+from vitriol.render.heap import unit
+
+
+class Lens(IntEnum):
+    """The layout of the camera's table."""
+
+    RIGHT = 0
+    UP = 3
+    BACK = 6  # Also its position, in view units.
+    PIXEL = 9  # A pixel's side at a distance of 1.
+    CENTRE = 10
+
+
+@func
+def ray_through(lens: Static, x: float, y: float) -> Vec:
+    """Return the direction of a place in the picture, in pixels from its top left corner."""
+    across = triple(lens, Lens.RIGHT) * (x - lens[Lens.CENTRE]) - triple(lens, Lens.UP) * (y - lens[Lens.CENTRE + 1])
+    return unit(across * lens[Lens.PIXEL] - triple(lens, Lens.BACK))
+
+
+@func
+def pixel_of(lens: Static, point: Vec) -> Any:
+    """Return where in the picture a point lies."""
+    scale = 1.0 / (qd.max(1.0 - point.dot(triple(lens, Lens.BACK)), 1e-3) * lens[Lens.PIXEL])
+    x, y = point.dot(triple(lens, Lens.RIGHT)) * scale, point.dot(triple(lens, Lens.UP)) * scale
+    return lens[Lens.CENTRE] + x, lens[Lens.CENTRE + 1] - y
