@@ -8,6 +8,7 @@ Run nothing else meanwhile. Mantaflow needs `blender` on the PATH (Debian: blend
 import sys
 from collections.abc import Callable, Iterator
 
+from drawing import drawing
 from fire import fire, full_box
 from liquids import dam, scaling, viscous
 from loading import loading
@@ -90,6 +91,7 @@ BENCHMARKS: dict[str, Callable[[], Rows]] = {
         smoother,
         scaling,
         starting,
+        drawing,
         jets,
         tracing,
         pieces,

@@ -152,6 +152,13 @@ def frame(folder):
     return Entry(folder)
 
 
+def spray(count):
+    """Step a liquid whose particles each lie in a tile of their own."""
+    world = vt.World(water=vt.Liquid(1.0))
+    world["water"].particles.add(np.indices((count // 2500, 50, 50)).reshape(3, -1).T * 8 + 4.0)
+    vt.Flip("water")(world, vt.Clock(0, 0.01))
+
+
 def past(limit):
     return f"{limit.unit}, and the limit is {limit.most:,}"
 
@@ -167,6 +174,7 @@ ON_ANY_MACHINE = {
     },
     "ply count": (lambda f: vt.load_mesh(written(f / "a.ply", PLY)), "cut short among its 4,000,000,000"),
     "stl count": (lambda f: vt.load_mesh(written(f / "a.stl", bytes(80) + b"\xff" * 54)), "cut short"),
+    "spray": (lambda f: spray(140_000), past(limits.LIQUID_TILES)),
     "gltf count": (lambda f: vt.load_mesh(gltf(f, 3 * 10**9)), past(limits.CORNERS)),
     "usd instances": (lambda f: vt.load_mesh(instancers(f, 3000)), past(limits.PARTS)),
     "usdz entry": (lambda f: vt.load_assets(usdz(f, 10**11)), past(limits.UNPACKED)),

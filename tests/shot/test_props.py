@@ -65,6 +65,19 @@ def test_a_prop_that_works_out_a_files_name_is_not_kept(tmp_path):
     assert not list(tmp_path.glob("out/cache/prop-*"))
 
 
+def test_a_prop_that_draws_from_the_shots_generator_leaves_every_run_alike(tmp_path):
+    def shot(take):
+        random = np.random.default_rng(0)
+        vt.prop(lambda random: random.random(3), random)
+        return vt.Delivery(
+            [rain().select(drops="drops")], camera=vt.Camera((0, random.random(), 5), (0, 0, 0)), frames=1
+        )
+
+    first, second = (bake(shot, tmp_path)[0] for _ in range(2))
+    assert first.delivery.camera == second.delivery.camera
+    assert "changes what it is given" in first.report["warnings"][0]
+
+
 def test_a_prop_that_cannot_be_stored_is_refused(tmp_path):
     with pytest.raises(vt.VitriolError, match="cannot be stored"):
         bake(lambda take: vt.prop(object), tmp_path)

@@ -25,8 +25,11 @@ class Limit:
         check_memory(what, count * bytes_each, remedy)
 
 
-PARTICLES = Limit(500_000_000, "particles")
+PARTICLES = Limit(400_000_000, "particles")
 EXTENT = Limit(1 << 23, "cells from the origin")  # A tile's three coordinates share a 63-bit sort key.
+LIQUID_TILES = Limit(130_000, "tiles of 8³ cells")  # Transfers index 8,000 numbers for each with 30 bits.
+VISCOUS_NODES = Limit(8_000_000, "coarse nodes")  # Each has 248 numbers of a matrix.
+MESHED_VALUES = Limit(1_000_000_000, "values on its grid")
 GAS_TILES = Limit(500_000, "tiles of 8³ cells")  # Its eight channels share one 31-bit index.
 TILES = Limit(4_000_000, "tiles of 8³ cells")  # Kernels index a field's values with 31 bits.
 FILLED_TILES = Limit(1 << 20, "tiles of 8³ cells to fill in")  # A few bytes of a VDB can claim 4096³ voxels.

@@ -124,8 +124,7 @@ def accrete(solid: Solid, points: np.ndarray, volume: float, width: float) -> No
         tiles = bin_particles(Buffer(at), 1.0, math.ceil(4 * width) + _SPREAD_CELLS + 1).tiles
         solid.open_tiles(tiles.coords, Slot.OUTSIDE)
         slots = np.concatenate([[Slot.OUTSIDE, Slot.OUTSIDE], solid.open_tiles(tiles.coords)])
-        stored = solid.field.values.reshape(-1, TILE_VALUES)
-        values = stored[slots].ravel()
+        values = solid.field.buffer.read().reshape(-1, TILE_VALUES)[slots].ravel()
 
         # Points to a unit of area, which is the same all along a normal, so the field stays a distance.
         spread = Splat(tiles, 1.0, at + 0.5).spread(np.column_stack([np.ones(len(at)), slope])).read().reshape(4, -1)
@@ -139,7 +138,7 @@ def accrete(solid: Solid, points: np.ndarray, volume: float, width: float) -> No
 
         state = np.full(len(values), _IDLE, np.int32)
         state[: 2 * TILE_VALUES], state[moved] = _FIXED, _RAISED
-        stored[slots[2:]] = -_restored(solid, tiles, -values, state)[2:]
+        solid.field.values.reshape(-1, TILE_VALUES)[slots[2:]] = -_restored(solid, tiles, -values, state)[2:]
         gained = np.clip(0.5 - values[moved].astype(np.float64) / cell, 0, 1) - np.clip(0.5 - old, 0, 1)
         solid.ledger["frozen"] = solid.ledger.get("frozen", 0.0) + float(gained.sum()) * cell**3
     solid.edited()

@@ -9,12 +9,14 @@ from vitriol.core.kernels import Static, func, qd
 
 
 @func
-def lesser(a: Static, b: Static) -> Any:
+def lesser(first: Static, second: Static) -> Any:
+    a, b = first, second
     return qd.select(a < b, a, b)
 
 
 @func
-def greater(a: Static, b: Static) -> Any:
+def greater(first: Static, second: Static) -> Any:
+    a, b = first, second
     return qd.select(a > b, a, b)
 
 
@@ -25,7 +27,8 @@ def clamped(values: Static, low: Static, high: Static) -> Any:
 
 
 @func
-def size_of(row: Static) -> Any:
+def size_of(given: Static) -> Any:
+    row = given
     return greater(row, -1.0 * row)
 
 
@@ -40,10 +43,10 @@ def top_of(row: Static) -> float:
 
 
 @func
-def whole(row: Static) -> Any:
-    """Return whole numbers as integers, modulo 2²². Adding 1.5 × 2²³ puts them in a float's lowest bits."""
-    raised = row + 12582912.0
-    return qd.Vector([qd.bit_cast(raised[k], qd.i32) for k in qd.static(range(8))]) & 0x3FFFFF
+def whole(given: Static) -> Any:
+    """Return floats that are whole, and within four million of 0, as integers. A cast would go number by number."""
+    shifted = given + 12582912.0  # Its last bit is then worth 1.
+    return qd.Vector([qd.bit_cast(shifted[k], qd.i32) for k in qd.static(range(shifted.n))]) - 0x4B400000
 
 
 @func

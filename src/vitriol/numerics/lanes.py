@@ -30,6 +30,13 @@ def unsigned(index: int) -> int:
 
 
 @func
+def run_of(values: Static, at: int, count: Static) -> Any:
+    """Return neighbouring numbers of a flat array, which a wide kernel loads at once."""
+    first = unsigned(at)
+    return qd.Vector([values[first + k] for k in qd.static(range(count))])
+
+
+@func
 def picked(values: Static, indices: Static, offset: Static) -> Any:
     """Return the numbers at a constant offset from each of some indices in a flat array."""
     return qd.Vector([values[unsigned(indices[k]) + offset] for k in qd.static(range(indices.n))])

@@ -5,7 +5,7 @@ All of these also take a flat array, which is what a GPU has. Indices count numb
 
 from typing import Any
 
-from vitriol.core.kernels import Static, func, qd
+from vitriol.core.kernels import Static, Vec, func, qd
 
 
 @func
@@ -67,7 +67,7 @@ def vec_at(vectors: Static, n: int) -> Any:
 
 
 @func
-def set_vec(vectors: Static, n: int, value: Static) -> None:
+def set_vec(vectors: Static, n: int, value: Vec) -> None:
     for axis in qd.static(range(3)):
         vectors[n][axis] = value[axis]
 

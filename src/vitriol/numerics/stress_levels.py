@@ -14,6 +14,7 @@ from typing import Any
 
 import numpy as np
 
+from vitriol.core import limits
 from vitriol.core.kernels import Buffer, Floats, Ints, Rows, Static, Vec, func, in_runs_of, qd, wide_kernel
 from vitriol.core.maths import triple
 from vitriol.core.tiles import Slot, Tiles
@@ -58,6 +59,7 @@ class Levels:
             coords = level.coords
             self.starts.append(self.starts[-1] + len(level))
         count, cells = self.starts[-1], stress.cells
+        limits.VISCOUS_NODES.check("The viscous liquid", count, "Use larger cells.", 4 * Block.STRIDE)
         members, listed = np.zeros(count * 8, np.int32), np.zeros(count + cells.count, np.int32)
         members[homes[0]], listed[count + cells.wet] = cells.wet, homes[0]
         for first, home in zip(self.starts, homes[1:], strict=False):

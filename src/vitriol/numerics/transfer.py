@@ -26,7 +26,7 @@ from vitriol.core.kernels import (
 from vitriol.core.tiles import TILE_VALUES, TilesView, index_near
 from vitriol.numerics.binning import Bins
 from vitriol.numerics.lane_maths import greater, lesser, whole
-from vitriol.numerics.lanes import as_floats, axis_of, batch_of, lanes, picked, set_axis, unsigned
+from vitriol.numerics.lanes import as_floats, axis_of, batch_of, lanes, picked, run_of, set_axis, unsigned
 from vitriol.numerics.rows import (
     axis_at,
     axis_row,
@@ -190,11 +190,6 @@ def _scatter_by_particle(
 
 
 @func
-def _run_of(aprons: Static, first: int, count: Static) -> Any:
-    return qd.Vector([aprons[first + k] for k in qd.static(range(count))])
-
-
-@func
 def _folded(tiles: TilesView, starts: Static, aprons: Static, row: int, channel: int) -> Any:
     """Return a row's weights and its momenta, summed over the aprons that overlap it."""
     x, y, lower, upper = row >> 3 & 7, row & 7, even_row(0.0), even_row(0.0)
@@ -206,7 +201,7 @@ def _folded(tiles: TilesView, starts: Static, aprons: Static, row: int, channel:
                 if starts[slot + 1] > starts[slot]:
                     first = unsigned(slot * 8000 + column)
                     if qd.static(k == 0):
-                        lower, upper = lower + _run_of(aprons, first + 2, 8), upper + _run_of(aprons, first + 10, 8)
+                        lower, upper = lower + run_of(aprons, first + 2, 8), upper + run_of(aprons, first + 10, 8)
                     elif qd.static(k < 0):
                         lower += qd.Vector([aprons[first + 18], aprons[first + 19], 0.0, 0.0, 0.0, 0.0, 0.0, 0.0])
                     else:

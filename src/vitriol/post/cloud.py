@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 
 from vitriol.core.kernels import Buffer, Floats, Ints, Rows, Static, Vecs, func, in_runs_of, qd, wide_kernel
+from vitriol.core.limits import MESHED_VALUES
 from vitriol.core.tiles import TILE, TILE_VALUES, TilesView, find_tile, tile_of
 from vitriol.geometry.splines import along_row, spline_axis, spline_lane, spline_rows
 from vitriol.numerics.binning import bin_particles
@@ -40,6 +41,7 @@ class Cloud:
         count = len(self.at)
         values = Buffer(np.concatenate([each for column in columns for each in np.atleast_2d(column.T)], dtype="f4"))
         channels = sum(math.prod(column.shape[1:]) for column in columns)
+        MESHED_VALUES.check("The surface", channels * self.size, "Use a larger cell, or fewer attributes.", 12)
         grid, bins = Buffer.zeros(channels * self.size), self._bins
         # Tiles of one colour never reach the same row, so sums have one order on any number of threads.
         colours = self.tiles.coords % [2, 2, 3] @ [6, 3, 1]

@@ -4,11 +4,8 @@ from dataclasses import dataclass
 from typing import Any
 
 from vitriol.core.kernels import Static, Vec, Vecs, func, in_runs_of, qd, wide_kernel
+from vitriol.numerics.rows import set_vec, vec_at
 from vitriol.render.ends import Kind
-from vitriol.render.vectors import (
-    put_vec,
-    vec_at,
-)
 
 
 @dataclass(frozen=True)
@@ -78,4 +75,4 @@ def smooth(
                     for tap in range(9):
                         total += weights[tap] * light[found[tap] + source]
                     total *= scale
-                put_vec(result, probe * sources + source, total)
+                set_vec(result, probe * sources + source, total)

@@ -10,9 +10,9 @@ from vitriol.core.maths import eased
 from vitriol.core.record import record
 from vitriol.core.signals import Signal
 from vitriol.core.sites import Sites
+from vitriol.numerics.rows import vec_at
 from vitriol.render.cellular import nearest_border, scattered
 from vitriol.render.patterns import check_pattern, check_space, places_in
-from vitriol.render.vectors import vec_at
 
 _GIVES = ("border", "random")
 

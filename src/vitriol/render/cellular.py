@@ -6,9 +6,10 @@ The eight corners round a place, or eight of its neighbours, are the lanes of a 
 from typing import Any
 
 from vitriol.core.kernels import IVec, Static, Vec, func, qd
-from vitriol.numerics.lanes import as_floats
+from vitriol.numerics.lane_maths import lesser, size_of, whole
+from vitriol.numerics.lanes import as_floats, run_of
 from vitriol.numerics.rows import even_row
-from vitriol.render.vectors import absolute, added, folded, from_bits, lesser, put_run, run_of, whole
+from vitriol.render.vectors import added, folded, from_bits, put_run
 
 
 @func
@@ -107,7 +108,7 @@ def _steps(n: Static) -> Any:
 def _wave(turns: Static) -> Any:
     """Return a sine to within 0.06, at a fraction of its cost."""
     part = turns - qd.floor(turns) - 0.5
-    return 16.0 * part * (absolute(part) - 0.5)
+    return 16.0 * part * (size_of(part) - 0.5)
 
 
 @func

@@ -13,6 +13,7 @@ from vitriol.core.kernels import (
     wide_kernel,
 )
 from vitriol.core.maths import triple
+from vitriol.numerics.rows import set_vec, vec_at
 from vitriol.render.cloud import Cloud, Sort
 from vitriol.render.cloud_light import skyward
 from vitriol.render.ends import Kind
@@ -21,10 +22,6 @@ from vitriol.render.lattice import Lattice, in_lattice, optical_depth
 from vitriol.render.lighting import Lamp, Rig, sky_radiance
 from vitriol.render.scene import SceneView
 from vitriol.render.shadows import ProbesView
-from vitriol.render.vectors import (
-    put_vec,
-    vec_at,
-)
 
 
 def shadow_probes(scene: SceneView, probes: ProbesView, lattice: Lattice) -> None:
@@ -61,14 +58,14 @@ def _shadow(scene: SceneView, places: Vecs, count: int, murk: Floats, span: Floa
                     spread = qd.min(qd.max(spread, 0.08), 1.2)
                 passed = qd.exp(-optical_depth(murk, span, point, axis, 0.0, spread))
                 if k < scene.lamps:
-                    put_vec(light, first + k, vec_at(light, first + k) * passed)
+                    set_vec(light, first + k, vec_at(light, first + k) * passed)
                 else:
                     weight = qd.max(axis.dot(normal), 0.0)
                     hidden, weights = hidden + weight * (1.0 - passed), weights + weight
             # A probe holds its light less the open sky's. The points send back some of what they hide.
             at = first + scene.lamps + scene.fires
             arriving = qd.max(vec_at(light, at) + sky_radiance(scene.rig, normal, 1.0, 0), 0.0)
-            put_vec(light, at, vec_at(light, at) - 0.7 * hidden / weights * arriving)
+            set_vec(light, at, vec_at(light, at) - 0.7 * hidden / weights * arriving)
 
 
 @kernel

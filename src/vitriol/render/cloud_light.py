@@ -18,6 +18,7 @@ from vitriol.core.kernels import (
     wide_kernel,
 )
 from vitriol.core.maths import eased, triple
+from vitriol.numerics.lane_maths import greater
 from vitriol.render.cloud import Cloud, Sort
 from vitriol.render.firelight import fire_from
 from vitriol.render.heap import unit, vector
@@ -30,10 +31,7 @@ from vitriol.render.rays import Ray, Rays, aim, arrival, ray_of
 from vitriol.render.scene import SceneView
 from vitriol.render.surfaces import look_of
 from vitriol.render.tracing import trace
-from vitriol.render.vectors import (
-    greater,
-    least_of,
-)
+from vitriol.render.vectors import least_of
 
 
 class Source(IntEnum):

@@ -15,10 +15,10 @@ from vitriol.core.maths import eased, smoothstep, triple
 from vitriol.core.record import record
 from vitriol.core.signals import Signal, Value, evaluate, numbers
 from vitriol.core.sites import Sites
+from vitriol.numerics.rows import set_vec, vec_at
 from vitriol.render.cellular import arcs, nearest_border, scattered, wobble
 from vitriol.render.crust_state import Flow, flow_of, heading_of, working_of
 from vitriol.render.heap import unit
-from vitriol.render.vectors import put_vec, vec_at
 
 
 def _flow_at(sites: Sites, size: float) -> np.ndarray:
@@ -218,7 +218,7 @@ def _crust(
             * (1.0 - thin**4 * qd.min(qd.max(0.55 + 1.2 * skin, 0.12), 1.0))
             * (1.0 - grooves)
         )
-        put_vec(result, n, qd.Vector([qd.min(qd.max(1.0 - hidden, 0.0), 1.0), tone, mottle]))
+        set_vec(result, n, qd.Vector([qd.min(qd.max(1.0 - hidden, 0.0), 1.0), tone, mottle]))
 
 
 @wide_kernel

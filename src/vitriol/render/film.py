@@ -5,8 +5,8 @@ from typing import Any
 import numpy as np
 
 from vitriol.core.kernels import Ints, Static, Vecs, func, in_runs_of, qd, wide_kernel
+from vitriol.numerics.lane_maths import greater, lesser, whole
 from vitriol.numerics.lanes import as_floats, axis_of, batch_of, lanes
-from vitriol.render.vectors import greater, lesser, whole
 
 
 def develop(radiance: np.ndarray) -> np.ndarray:

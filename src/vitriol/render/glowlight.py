@@ -11,7 +11,9 @@ import numpy as np
 
 from vitriol.core.kernels import Buffer, Ints, Static, Vec, Vecs, func, in_runs_of, qd, wide_kernel
 from vitriol.core.maths import triple
-from vitriol.numerics.rows import even_row
+from vitriol.numerics.lane_maths import greater
+from vitriol.numerics.lanes import run_of
+from vitriol.numerics.rows import even_row, set_vec, vec_at
 from vitriol.render.emitters import Patch
 from vitriol.render.ends import Kind
 from vitriol.render.heap import Face, Leaf, Shading, number, put_number, unit, vector
@@ -21,14 +23,7 @@ from vitriol.render.rays import Ray, Rays, aim, arrival, ray_of, stop_at
 from vitriol.render.scene import SceneView
 from vitriol.render.surfaces import look_of
 from vitriol.render.tracing import trace
-from vitriol.render.vectors import (
-    added,
-    folded,
-    greater,
-    put_vec,
-    run_of,
-    vec_at,
-)
+from vitriol.render.vectors import added, folded
 
 
 def gather_glow(
@@ -118,7 +113,7 @@ def _aim(
                 blue += shares * _column(scene.patches, group, Patch.POWER + 2)
                 running[group + 1] = folded(red + green + blue, added)
             total = qd.Vector([folded(red, added), folded(green, added), folded(blue, added)])
-            put_vec(totals, turn, total)
+            set_vec(totals, turn, total)
             for ray in range(qd.select(total.sum() > 1e-5, each, 0)):
                 # A 3×3 block of probes shares the patches out evenly, by the light that each gives.
                 wanted, chosen = total.sum() * (9 * ray + phase + 0.5) / (9 * each), 0
@@ -161,4 +156,4 @@ def _gather(scene: SceneView, probes: Ints, count: int, each: int, rays: Ints, t
                     passed *= through_haze(scene, origin, direction, 0.0, length, 0.5)
                 arriving += passed
             at = (probes[turn] + 1) * scene.sources - 1
-            put_vec(light, at, vec_at(light, at) + vec_at(totals, turn) * arriving / float(each))
+            set_vec(light, at, vec_at(light, at) + vec_at(totals, turn) * arriving / float(each))

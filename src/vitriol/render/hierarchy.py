@@ -6,8 +6,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from vitriol.core.kernels import Buffer, Floats, Ints, Static, Vecs, func, in_runs_of, kernel, qd
+from vitriol.numerics.lane_maths import greater, lesser
 from vitriol.render.heap import Leaf, Node, put_number
-from vitriol.render.vectors import greater, lesser
 
 
 @dataclass(frozen=True)

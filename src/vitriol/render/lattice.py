@@ -11,20 +11,10 @@ import numpy as np
 
 from vitriol.core.kernels import Buffer, Floats, Ints, IVec, Static, Vec, Vecs, func, in_order, in_runs_of, kernel, qd
 from vitriol.core.maths import cube_corner, eased, triple
-from vitriol.numerics.lanes import as_floats, picked
+from vitriol.numerics.lane_maths import greater, lesser, size_of, whole
+from vitriol.numerics.lanes import as_floats, picked, run_of
 from vitriol.render.cloud import Cloud, Sort
-from vitriol.render.vectors import (
-    absolute,
-    added,
-    folded,
-    greater,
-    least_of,
-    lesser,
-    most_of,
-    reciprocal,
-    run_of,
-    whole,
-)
+from vitriol.render.vectors import added, folded, least_of, most_of, reciprocal
 
 
 class Grid(IntEnum):
@@ -128,7 +118,7 @@ def optical_depth(murk: Static, span: Static, origin: Vec, direction: Vec, skipp
     inverse = reciprocal(direction, 1e-6)
     low, high = triple(span, Span.LOW) - origin, triple(span, Span.HIGH) - origin
     step = 2.0 * core / Grid.CELLS
-    margin = 2.0 * step + 0.5 * spread * greater(absolute(low), absolute(high)).norm()
+    margin = 2.0 * step + 0.5 * spread * greater(size_of(low), size_of(high)).norm()
     low, high = (low - margin) * inverse, (high + margin) * inverse
     near, far = most_of(lesser(low, high)), lesser(least_of(greater(low, high)), 8.0 * core)
     # Steps and levels depend only on the distance gone, so the result is smooth from one origin to the next.

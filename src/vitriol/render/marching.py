@@ -3,9 +3,10 @@
 from typing import Any
 
 from vitriol.core.kernels import Static, Vec, func, qd
+from vitriol.numerics.lane_maths import greater, lesser, whole
 from vitriol.render.heap import number, vector
 from vitriol.render.scene import SceneView
-from vitriol.render.vectors import folded, greater, least_of, lesser, most_of, put_run, reciprocal, whole
+from vitriol.render.vectors import folded, least_of, most_of, put_run, reciprocal
 from vitriol.render.voxels import Block, Brick, Medium, blend_voxels, bricks_of, four, haze_cube, in_cells
 
 

@@ -10,13 +10,14 @@ from vitriol.core.paint import paint
 from vitriol.core.particles import Particles
 from vitriol.core.signals import varies
 from vitriol.core.sites import Sites
+from vitriol.numerics.lanes import run_of
 from vitriol.render.ends import End, Kind
 from vitriol.render.heap import Ball, Face, Leaf, number, vector
 from vitriol.render.materials import Paint
 from vitriol.render.rays import Ray
 from vitriol.render.relief import bump_slopes
 from vitriol.render.scene import Scene, Stored
-from vitriol.render.vectors import put_run, run_of
+from vitriol.render.vectors import put_run
 
 _PAINT = np.dtype((np.void, 4 * Paint.SIZE))  # NumPy moves a row far faster as one item.
 

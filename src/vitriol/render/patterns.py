@@ -11,9 +11,10 @@ from vitriol.core.record import record
 from vitriol.core.signals import Signal, Value, check_value, evaluate, numbers
 from vitriol.core.sites import Sites
 from vitriol.core.tracks import Number, Vector, check_number, check_vectors, number_at, vector_at
+from vitriol.numerics.lane_maths import greater, lesser, whole
 from vitriol.numerics.lanes import axis_of, batch_of, lanes, picked
 from vitriol.render.blackbody import hue
-from vitriol.render.vectors import from_bits, greater, lesser, whole
+from vitriol.render.vectors import from_bits
 
 _PERIOD = 1024  # The noise repeats after so many cells, which lets far places be brought near zero for float32.
 

@@ -8,10 +8,10 @@ from vitriol.core.errors import VitriolError, check_positive
 from vitriol.core.kernels import Buffer, Floats, Ints, Vecs, in_runs_of, kernel, qd
 from vitriol.core.mesh import Mesh
 from vitriol.core.particles import Particles
+from vitriol.numerics.lane_maths import greater, lesser
 from vitriol.render.heap import Ball, Corner, Face, Leaf, Shading, corner_point, put_number, put_vector, unit
 from vitriol.render.hierarchy import Branch, Tree, put_box
 from vitriol.render.normals import corner_normals
-from vitriol.render.vectors import greater, lesser
 
 Reserve = Callable[[int], tuple[Buffer, int]]
 """Takes a number of words, and returns the heap and the address of that much room."""

@@ -11,11 +11,12 @@ import numpy as np
 
 from vitriol.core.kernels import Buffer, Static, Vec, func, qd
 from vitriol.core.maths import triple
+from vitriol.numerics.lane_maths import greater, size_of
 from vitriol.numerics.lanes import unsigned
 from vitriol.render.heap import number, put_number, put_vector, vector
 from vitriol.render.materials import Look
 from vitriol.render.scene import SceneView
-from vitriol.render.vectors import absolute, greater, reciprocal, remaining
+from vitriol.render.vectors import reciprocal, remaining
 
 
 class Ray(IntEnum):
@@ -69,7 +70,7 @@ def ray_of(item: int, nth: int, each: int) -> int:
 @func
 def aim(rays: Static, ray: int, origin: Vec, direction: Vec, any_solid: int) -> None:
     """Send a ray along a unit direction. Unless `any_solid` is 0, it may stop at a solid that is not the nearest."""
-    at, inverse, sizes = unsigned(ray), reciprocal(direction, 1e-12), absolute(direction)
+    at, inverse, sizes = unsigned(ray), reciprocal(direction, 1e-12), size_of(direction)
     major = qd.select(sizes[0] > greater(sizes[1], sizes[2]), 0, qd.select(sizes[1] > sizes[2], 1, 2))
     scale = qd.select(major == 0, inverse[0], qd.select(major == 1, inverse[1], inverse[2]))
     put_vector(rays, at + Ray.ORIGIN, origin)

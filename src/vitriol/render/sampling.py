@@ -4,6 +4,9 @@ import numpy as np
 
 from vitriol.core.kernels import Buffer, Floats, Ints, Vecs, in_runs_of, qd, wide_kernel
 from vitriol.core.maths import eased
+from vitriol.numerics.lane_maths import greater, size_of
+from vitriol.numerics.lanes import run_of
+from vitriol.numerics.rows import set_vec, vec_at
 from vitriol.render.blending import ProbeGrid, probes_around
 from vitriol.render.ends import End, Kind
 from vitriol.render.heap import number, vector
@@ -19,7 +22,7 @@ from vitriol.render.shading import shade, sources_of
 from vitriol.render.shadows import ProbesView
 from vitriol.render.surfaces import look_of, paint_at
 from vitriol.render.tally import Tally, credit
-from vitriol.render.vectors import absolute, greater, put_run, put_vec, run_of, vec_at
+from vitriol.render.vectors import put_run
 
 
 def expose(
@@ -148,7 +151,7 @@ def _shade_ends(
                         tallies,
                         account,
                     )
-        put_vec(image, pixel, radiance / float(after))
+        set_vec(image, pixel, radiance / float(after))
 
 
 @wide_kernel
@@ -157,7 +160,7 @@ def _find_edges(image: Vecs, width: int, height: int, contrast: float, seen: Flo
     in_runs_of(4096)
     for pixel in range(width * height):
         radiance = qd.Vector([image[pixel][0], image[pixel][1], image[pixel][2], 0.0])
-        put_run(seen, 4 * pixel, qd.sqrt(greater(radiance, 0.0) / (1.0 + absolute(radiance))))
+        put_run(seen, 4 * pixel, qd.sqrt(greater(radiance, 0.0) / (1.0 + size_of(radiance))))
     in_runs_of(8)
     for y in range(height):
         for x in range(width):
@@ -166,5 +169,5 @@ def _find_edges(image: Vecs, width: int, height: int, contrast: float, seen: Flo
             across = run_of(seen, at - 4 * qd.min(x, 1), 4) + run_of(seen, at + 4 * qd.min(width - 1 - x, 1), 4)
             down = run_of(seen, at - 4 * width * qd.min(y, 1), 4)
             down += run_of(seen, at + 4 * width * qd.min(height - 1 - y, 1), 4)
-            most = greater(absolute(across - twice), absolute(down - twice))
+            most = greater(size_of(across - twice), size_of(down - twice))
             edges[y * width + x] = qd.select(greater(greater(most[0], most[1]), most[2]) > contrast, 1, 0)

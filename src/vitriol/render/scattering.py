@@ -13,6 +13,7 @@ import numpy as np
 from vitriol.core.kernels import Buffer, Floats, Ints, IVecs, Vec, Vecs, func, in_runs_of, kernel, qd, wide_kernel
 from vitriol.core.maths import triple
 from vitriol.numerics.lanes import as_floats
+from vitriol.numerics.rows import set_vec, vec_at
 from vitriol.render.heap import number, vector
 from vitriol.render.lighting import Lamp, Rig, broad_sky, lamp_spread
 from vitriol.render.marching import cone
@@ -22,10 +23,6 @@ from vitriol.render.rays import Ray, Rays, aim, arrival, ray_of
 from vitriol.render.scene import SceneView
 from vitriol.render.surfaces import look_of
 from vitriol.render.tracing import trace
-from vitriol.render.vectors import (
-    put_vec,
-    vec_at,
-)
 from vitriol.render.voxels import (
     Block,
     Medium,
@@ -187,8 +184,8 @@ def _gather_far(
         around = around / 12.0 + own[:3] * (3.0 / (1.0 + 3.0 * own[3]))
         gathered = qd.Vector([around[0], around[1], around[2], 1.0 - clear])
         put_four(far, at, gathered)
-        put_vec(sparks, 2 * n, point)
-        put_vec(sparks, 2 * n + 1, own[:3] * (64.0 * cell * cell * clear))
+        set_vec(sparks, 2 * n, point)
+        set_vec(sparks, 2 * n + 1, own[:3] * (64.0 * cell * cell * clear))
 
 
 @kernel

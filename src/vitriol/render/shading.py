@@ -5,11 +5,13 @@ from typing import Any
 
 from vitriol.core.kernels import Buffer, Floats, Static, Vec, func, kernel, qd
 from vitriol.core.maths import triple
+from vitriol.numerics.lane_maths import greater, lesser
+from vitriol.numerics.lanes import run_of
+from vitriol.numerics.rows import vec_at
 from vitriol.render.firelight import Fire
 from vitriol.render.lighting import Lamp, Rig, sky_radiance
 from vitriol.render.scene import SceneView
 from vitriol.render.tally import Tally, credit
-from vitriol.render.vectors import greater, lesser, run_of, vec_at
 
 
 class LightRow(IntEnum):

@@ -12,6 +12,8 @@ import numpy as np
 
 from vitriol.core.kernels import Buffer, Ints, Static, Vec, Vecs, func, in_runs_of, kernel, qd, wide_kernel
 from vitriol.core.maths import triple
+from vitriol.numerics.lane_maths import greater
+from vitriol.numerics.rows import set_vec, vec_at
 from vitriol.render.blending import ProbeGrid, smooth
 from vitriol.render.ends import End, Kind
 from vitriol.render.environment import Level
@@ -27,11 +29,6 @@ from vitriol.render.rays import Ray, aim, arrival, ray_of, stop_at
 from vitriol.render.scene import SceneView
 from vitriol.render.surfaces import look_of
 from vitriol.render.tracing import trace
-from vitriol.render.vectors import (
-    greater,
-    put_vec,
-    vec_at,
-)
 
 
 class ProbesView(NamedTuple):
@@ -217,8 +214,8 @@ def _gather(
                     elif arrives and not is_sky:
                         total += passed
                 ray += Ray.BUNDLE * Ray.SIZE
-            put_vec(light, probe * scene.sources + source, total / float(sent))
+            set_vec(light, probe * scene.sources + source, total / float(sent))
         last = (probe + 1) * scene.sources - 1
         if scene.sources == lights + 1:
             glowing += vec_at(light, last)
-        put_vec(light, last, glowing)
+        set_vec(light, last, glowing)

@@ -4,12 +4,13 @@ from typing import Any
 
 from vitriol.core.kernels import Static, Vec, func, qd
 from vitriol.core.maths import triple
+from vitriol.numerics.lane_maths import size_of
 from vitriol.numerics.lanes import as_floats, as_ints
 from vitriol.render.heap import Ball, Corner, Face, Leaf, number, triangle_of, unit, vector
 from vitriol.render.materials import Look, Paint
 from vitriol.render.scene import SceneView
 from vitriol.render.textures import sample_texture
-from vitriol.render.vectors import absolute, added, folded
+from vitriol.render.vectors import added, folded
 
 
 @func
@@ -28,7 +29,7 @@ def shape_at(heap: Static, hit: int, u: float, v: float, point: Vec) -> Any:
     """
     record = hit & ~Leaf.FLAGS
     flat, smooth = qd.Vector([0.0, 1.0, 0.0]), qd.Vector([0.0, 1.0, 0.0])
-    curvature, margin, bulge = 0.0, 4e-6 * (1.0 + absolute(point).max()), 0.0
+    curvature, margin, bulge = 0.0, 4e-6 * (1.0 + size_of(point).max()), 0.0
     if hit & Leaf.SPHERES:
         flat = unit(point - vector(heap, record + Ball.CENTRE))
         smooth, curvature = flat, 1.0 / number(heap, record + Ball.RADIUS)
@@ -43,7 +44,7 @@ def shape_at(heap: Static, hit: int, u: float, v: float, point: Vec) -> Any:
         side = qd.select(smooth.dot(flat) < 0.0, -1.0, 1.0)
         smooth = unit(side * smooth + 1e-4 * flat)
         curvature = qd.sqrt((nab.norm_sqr() + nac.norm_sqr()) / (ab.norm_sqr() + ac.norm_sqr()))
-        margin += 5e-7 * absolute(flat).dot(absolute(a) + absolute(ab) + absolute(ac))
+        margin += 5e-7 * size_of(flat).dot(size_of(a) + size_of(ab) + size_of(ac))
         bulge = 0.5 * side * ((1.0 - u - v) * (u * nab.dot(ab) + v * nac.dot(ac)) + u * v * (nab - nac).dot(ab - ac))
     return flat, smooth, curvature, margin, bulge
 

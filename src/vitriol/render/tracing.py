@@ -9,13 +9,14 @@ from typing import Any
 from vitriol.core.device import current_device
 from vitriol.core.kernels import Ints, Static, func, in_runs_of, qd, wide_kernel
 from vitriol.core.maths import triple
+from vitriol.numerics.lane_maths import greater, lesser
 from vitriol.numerics.lanes import unsigned
 from vitriol.numerics.rows import even_row
 from vitriol.render.heap import Ball, Face, Leaf, Node, number, numbers, put_number, put_vector, triangle_of, vector
 from vitriol.render.materials import Look
 from vitriol.render.rays import Ray, Rays
 from vitriol.render.scene import SceneView
-from vitriol.render.vectors import folded, greater, lesser
+from vitriol.render.vectors import folded
 
 
 def trace(scene: SceneView, rays: Rays, items: int, each: int, through_liquid: bool) -> None:

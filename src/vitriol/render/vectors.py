@@ -3,25 +3,8 @@
 from typing import Any
 
 from vitriol.core.kernels import Static, Vec, func, qd
+from vitriol.numerics.lane_maths import greater, lesser, size_of
 from vitriol.numerics.lanes import unsigned
-
-
-@func
-def vec_at(vectors: Static, index: int) -> Vec:
-    return qd.Vector([vectors[index][axis] for axis in qd.static(range(3))])
-
-
-@func
-def put_vec(vectors: Static, index: int, value: Vec) -> None:
-    for axis in qd.static(range(3)):
-        vectors[index][axis] = value[axis]
-
-
-@func
-def run_of(values: Static, at: int, count: Static) -> Any:
-    """Return neighbouring numbers of a flat array, which a wide kernel loads at once."""
-    first = unsigned(at)
-    return qd.Vector([values[first + k] for k in qd.static(range(count))])
 
 
 @func
@@ -29,19 +12,6 @@ def put_run(values: Static, at: int, given: Static) -> None:
     first, run = unsigned(at), given
     for k in qd.static(range(run.n)):
         values[first + k] = run[k]
-
-
-# On a CPU `qd.min` and `qd.max` of floats test for NaN, which takes three instructions where these take one.
-@func
-def lesser(first: Static, second: Static) -> Any:
-    a, b = first, second
-    return qd.select(a < b, a, b)
-
-
-@func
-def greater(first: Static, second: Static) -> Any:
-    a, b = first, second
-    return qd.select(a > b, a, b)
 
 
 @func
@@ -55,22 +25,9 @@ def most_of(vector: Vec) -> float:
 
 
 @func
-def whole(given: Static) -> Any:
-    """Return floats that are whole, and within four million of 0, as integers. A cast would go number by number."""
-    shifted = given + 12582912.0  # Its last bit is then worth 1.
-    return qd.Vector([qd.bit_cast(shifted[k], qd.i32) for k in qd.static(range(shifted.n))]) - 0x4B400000
-
-
-@func
 def from_bits(given: Static) -> Any:
     bits = given
     return qd.Vector([qd.bit_cast(bits[k], qd.f32) for k in qd.static(range(bits.n))])
-
-
-@func
-def absolute(given: Static) -> Any:
-    values = given
-    return greater(values, -1.0 * values)
 
 
 @func
@@ -82,7 +39,7 @@ def remaining(depth: Vec) -> Vec:
 @func
 def reciprocal(direction: Vec, least: float) -> Vec:
     """Return one over a direction, whose parts that are nearer to 0 than `least` count as that."""
-    return 1.0 / qd.select(absolute(direction) < least, least, direction)
+    return 1.0 / qd.select(size_of(direction) < least, least, direction)
 
 
 @func

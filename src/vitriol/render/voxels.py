@@ -10,9 +10,9 @@ from enum import IntEnum
 from typing import Any
 
 from vitriol.core.kernels import IVec, Static, Vec, func, qd
-from vitriol.numerics.lanes import picked, unsigned
+from vitriol.numerics.lane_maths import whole
+from vitriol.numerics.lanes import picked, run_of, unsigned
 from vitriol.render.heap import number, vector
-from vitriol.render.vectors import run_of, whole
 
 
 class Brick(IntEnum):

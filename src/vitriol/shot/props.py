@@ -54,8 +54,11 @@ class Props:
             opened: set[Path] = set()
             with watching_files(lambda file: opened.add(file.resolve())):
                 made = _make(function, args, kwargs)
-            if fingerprint.doubts or opened - fingerprint.files:
-                label = getattr(function, "__name__", "A prop")
+            label = getattr(function, "__name__", "A prop")
+            if Fingerprint().of((function, args, kwargs)).hex() != parts["call"]:
+                doubt = "it changes what it is given, which a cached one would not. Give it a copy, or a seed"
+                warnings.warn(f"{label} is built every time, since {doubt}.", VitriolWarning, 3)
+            elif fingerprint.doubts or opened - fingerprint.files:
                 doubt = "it uses an object whose state cannot be read, or works out the name of a file"
                 warnings.warn(f"{label} is built every time, since {doubt}. Give files as Paths.", VitriolWarning, 3)
             else:

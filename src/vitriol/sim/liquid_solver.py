@@ -6,6 +6,7 @@ from dataclasses import KW_ONLY, dataclass
 
 import numpy as np
 
+from vitriol.core import limits
 from vitriol.core.errors import VitriolError, check_range, unknown
 from vitriol.core.field import Field
 from vitriol.core.kernels import Buffer, Floats, Vecs, in_runs_of, kernel, qd
@@ -29,6 +30,8 @@ from vitriol.sim.thickness import TOLERANCE, Thickness
 from vitriol.sim.world import Names, World
 
 _SKIN_CELLS = 0.1
+_BYTES_A_TILE = 130_000
+_FEWER_TILES = "Use larger cells, or a Sink for spray. Finished frames are kept."
 _MOST_GROWTH = math.log(4)  # Liquid that swells further has too few particles for a cell, and breaks into spray.
 
 
@@ -61,6 +64,7 @@ class LiquidSolver:
         liquid, work = world.liquid(self.liquid), self._workspace(world)
         reach = max(reach_cells, capillarity.REACH_CELLS) if liquid.surface_tension else reach_cells
         bins = bin_particles(liquid.particles.buffer("position"), liquid.cell, reach, work.tiles)
+        limits.LIQUID_TILES.check(f"'{self.liquid}'", len(bins.tiles), _FEWER_TILES, _BYTES_A_TILE)
         liquid.particles.reorder(bins.order)
         return bins, work.cut_cells.boundary(bins.tiles, clock.time, clock.dt)
 
