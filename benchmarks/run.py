@@ -5,6 +5,7 @@
 Run nothing else meanwhile. Mantaflow needs `blender` on the PATH (Debian: blender and python3-numpy).
 """
 
+import multiprocessing
 import sys
 from collections.abc import Callable, Iterator
 
@@ -104,13 +105,22 @@ BENCHMARKS: dict[str, Callable[[], Rows]] = {
 }
 
 
+def _print_rows(name: str) -> None:
+    for work, result in BENCHMARKS[name]():
+        print(f"| {work} | {result} |", flush=True)
+
+
 def main(names: list[str]) -> None:
     if strange := [name for name in names if name not in BENCHMARKS]:
         raise SystemExit(f"There is no benchmark '{strange[0]}'. Choose from: {', '.join(BENCHMARKS)}.")
     print("| Work | Result |\n|---|---|")
     for name in names or BENCHMARKS:
-        for work, result in BENCHMARKS[name]():
-            print(f"| {work} | {result} |", flush=True)
+        # A program's peak memory counts that of the process which started it, so no benchmark may swell this one.
+        apart = multiprocessing.get_context("spawn").Process(target=_print_rows, args=(name,))
+        apart.start()
+        apart.join()
+        if apart.exitcode:
+            raise SystemExit(apart.exitcode)
 
 
 if __name__ == "__main__":

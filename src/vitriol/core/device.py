@@ -10,6 +10,7 @@ from pathlib import Path
 
 from vitriol.core.errors import VitriolError, check_range, unknown
 from vitriol.core.memory import keep_freed_memory
+from vitriol.core.threads import calm_blas, spreading
 
 os.environ.setdefault("ENABLE_QUADRANTS_HEADER_PRINT", "False")
 os.environ.setdefault("QD_ENABLE_PYBUF", "0")  # Or Quadrants takes the redirection below for a notebook, and says so.
@@ -86,18 +87,9 @@ def _clear_abandoned_lock() -> None:
         lock.unlink()
 
 
-def _calm_blas() -> None:
-    """Keep NumPy's linear algebra to one thread. Its idle threads spin, which can halve the kernels' speed."""
-    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # For SciPy's copy, which is loaded later.
-    with contextlib.suppress(ImportError):
-        import threadpoolctl
-
-        threadpoolctl.threadpool_limits(1, "blas")
-
-
 def _start(device: Device) -> bool:
     keep_freed_memory()
-    _calm_blas()
+    calm_blas()
     arch = getattr(qd, device.backend)
     qd.set_logging_level(qd.ERROR)
     if not qd.lang.misc.is_arch_supported(arch):
@@ -108,7 +100,7 @@ def _start(device: Device) -> bool:
         short_loops: dict[str, int] = {"cpu_per_worker_min_block_dim": 1}
     else:
         short_loops = {"make_cpu_multithreading_loop": False}
-    with contextlib.redirect_stdout(io.StringIO()):
+    with contextlib.redirect_stdout(io.StringIO()), spreading(0 if device.is_gpu else device.threads):
         qd.init(
             arch=arch, enable_fallback=False, cpu_max_num_threads=device.threads, log_level=qd.ERROR, **short_loops,
             cfg_optimization=False,  # It is most of a branching kernel's compile time, and the back ends do it again.
