@@ -5,6 +5,8 @@ import pytest
 
 from vitriol.core import kernels
 from vitriol.core.buffer import aligned
+from vitriol.core.costs import tallied
+from vitriol.core.device import current_device, use_device
 from vitriol.core.kernels import Floats, Rows, kernel, wide_kernel
 from vitriol.numerics.rows import load_row, store_row
 
@@ -42,6 +44,15 @@ def test_an_array_of_the_wrong_type_is_refused_after_a_good_launch():
     scale(Terms(values, np.ones(1, np.float32), 0, 1.0), 1, values)
     with pytest.raises(Exception, match="f64"):
         scale(Terms(values, np.ones(1), 0, 1.0), 1, values)
+
+
+def test_asking_for_the_device_in_use_loads_no_kernel_again():
+    values = aligned(8, np.float32, zeroed=True)
+    scale(Terms(values, values, 0, 1.0), 1, values)
+    use_device("cpu", current_device().threads)
+    with tallied() as tally:
+        scale(Terms(values, values, 0, 1.0), 1, values)
+    assert tally.seconds and not tally.loading
 
 
 def test_only_a_wide_kernel_takes_rows():

@@ -57,7 +57,9 @@ def use_device(device: str = "auto", threads: int | None = None) -> Device:
     }
     for backend in backends[device]:
         wanted = Device(backend, threads)
-        if wanted == _current or _start(wanted):
+        if _current is not None and wanted == _current:
+            return _current  # Kernels are loaded again for any other object.
+        if _start(wanted):
             _current = wanted
             return wanted
     raise VitriolError("No GPU was found for CUDA, Metal, AMD or Vulkan. Install its driver, or use --device cpu.")
