@@ -135,7 +135,7 @@ def _resampled(world: Any, source: Any, cloud: Cloud, cell: float, width: float,
     own = Field(grids.tiles, grids.distance, source.cell, np.full(3, source.cell / 2))
     level = own.sample(nodes) * (source.cell / cell)
     others = world.colliders([name for name in grids.solids if name != hardened])
-    outside = others.query(Buffer(nodes), world.time, 1.0).distance / cell
+    outside = others.distance(Buffer(nodes), world.time, 1.0) / cell
     if hardened is not None:
         solid = world.solid(hardened)
         at_rest = transformed(np.linalg.inv(solid.transform_at(solid.time)), nodes + source.particles.origin)

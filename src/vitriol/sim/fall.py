@@ -116,7 +116,7 @@ class Fall:
         solid = world.solid(self.solid)
         others = world.colliders([name for name in world.collider_names() if name != self.solid])
         now = Buffer((solid.in_world(points, clock.time) - world.origin).astype(np.float32))
-        gaps = [others.query(now, clock.time, clock.dt).distance, *(Region(a).distance(points) for a in self.anchors)]
+        gaps = [others.distance(now, clock.time, clock.dt), *(Region(a).distance(points) for a in self.anchors)]
         return bool(np.min(gaps, initial=np.inf) < 2 * solid.field.cell)
 
     def _launch(self, solid: Solid, clock: Clock, parent: int, field: Field) -> Field:

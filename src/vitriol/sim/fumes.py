@@ -131,5 +131,5 @@ class Kindle:
         age = clock.time + clock.dt - lit
         areas = areas * smoothstep(age / _CATCHING) * smoothstep((self.lasts - age) / _CATCHING)
         points = (solid.in_world(points[areas > 0], clock.time) - world.origin).astype(np.float32)
-        free = world.colliders().query(Buffer(points), clock.time, clock.dt).distance > 0.7 * lift  # Not in a crack.
+        free = world.colliders().distance(Buffer(points), clock.time, clock.dt) > 0.7 * lift  # Not in a crack.
         return off_solids(world, clock, gas, points[free]), areas[areas > 0][free]

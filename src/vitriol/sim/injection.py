@@ -126,7 +126,7 @@ class Inject:
         count = max(math.ceil(travel / gas.fine_cell), 1)
         times = begin + (np.arange(count) + 0.5) / count * (end - begin)
         points = (np.concatenate([self._placed(rest, time) for time in times]) - world.origin).astype(np.float32)
-        free = world.colliders().query(Buffer(points), clock.time, clock.dt).distance > 0
+        free = world.colliders().distance(Buffer(points), clock.time, clock.dt) > 0
         if free.mean() < 0.01:
             clock.warn(f"Gas from {name} starts inside a solid or outside the walls, and is left out.")
         elif gas.limit is not None and not _within(gas.limit - world.origin, points).any():
