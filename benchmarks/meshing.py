@@ -21,7 +21,7 @@ from measuring import mantaflow
 
 import vitriol as vt
 from vitriol.core.tiles import TILE, TILE_VALUES, Tiles
-from vitriol.geometry.octahedra import contour
+from vitriol.geometry.meshing.octahedra import contour
 
 SIDE, ROUNDS = 256, 7
 TANK = vt.Walls((0, 0, 0), (1, 1, 1))

@@ -8,7 +8,7 @@ import tracemalloc
 import numpy as np
 
 import vitriol as vt
-from vitriol.numerics.gas_state import Channel
+from vitriol.numerics.gas.state import Channel
 
 SUBSTEPS = 8
 

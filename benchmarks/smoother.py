@@ -5,10 +5,10 @@ from collections.abc import Callable, Iterator
 
 import numpy as np
 
-from vitriol.core.kernels import Buffer, Rows, in_runs_of, wide_kernel
+from vitriol.core.compute.kernels import Buffer, Rows, in_runs_of, wide_kernel
 from vitriol.core.tiles import Tiles
 from vitriol.numerics.multigrid import Multigrid
-from vitriol.numerics.rows import load_row, store_row
+from vitriol.numerics.wide.rows import load_row, store_row
 
 BYTES_A_CELL = 28
 """One red and black sweep must read a cell's four matrix entries, its right side and its value, and write the value."""

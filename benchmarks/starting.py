@@ -16,7 +16,7 @@ _TRIES = 3
 _TO_FIRST_FRAME = """
 import sys, time
 from vitriol.cli import main
-from vitriol.shot.shelf import Shelf
+from vitriol.shot.cache.shelf import Shelf
 
 def write(shelf, frame, *rest, store=Shelf.write):
     header = store(shelf, frame, *rest)

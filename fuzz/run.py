@@ -24,9 +24,9 @@ SLOW, HUNG = 10, 60
 MEMORY = 2_000_000_000
 LEAK = 150_000_000
 WATCHED = (
-    "vitriol.formats.vdb_bytes", "vitriol.formats.vdb_fields", "vitriol.formats.vdb_reader", "vitriol.formats.vdb_tree",
-    "vitriol.formats.volumes", "vitriol.formats.ptex_bytes", "vitriol.formats.ptex_reader",
-    "vitriol.formats.ptex_texture", "vitriol.shot.store", "vitriol.core.record",
+    "vitriol.formats.vdb.encoding", "vitriol.formats.vdb.fields", "vitriol.formats.vdb.reader",
+    "vitriol.formats.vdb.tree", "vitriol.formats.volumes", "vitriol.formats.ptex.encoding",
+    "vitriol.formats.ptex.reader", "vitriol.formats.ptex.texture", "vitriol.shot.cache.store", "vitriol.core.record",
 )  # fmt: skip
 
 

@@ -20,10 +20,11 @@ from vitriol.core.field import Field
 from vitriol.core.mesh import Mesh
 from vitriol.core.tiles import Tiles
 from vitriol.core.volume import Volume
-from vitriol.formats import vdb_bytes, vdb_writer
-from vitriol.formats.ptex import Adjacency, Ptex, load_ptex, save_ptex
+from vitriol.formats.ptex.files import Adjacency, Ptex, load_ptex, save_ptex
+from vitriol.formats.vdb import encoding as vdb_bytes
+from vitriol.formats.vdb import writer as vdb_writer
 from vitriol.formats.volumes import load_volume, save_volume
-from vitriol.shot import store
+from vitriol.shot.cache import store
 
 Mutate = Callable[[bytes], bytes]
 _EXTREMES = [

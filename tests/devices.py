@@ -3,7 +3,7 @@
 import numpy as np
 
 import vitriol as vt
-from vitriol.core.costs import tallied
+from vitriol.core.compute.costs import tallied
 from vitriol.numerics import multigrid
 
 

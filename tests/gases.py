@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 import vitriol as vt
-from vitriol.numerics.gas_state import Channel
+from vitriol.numerics.gas.state import Channel
 
 
 def filled(box, cell=0.02, **settings):

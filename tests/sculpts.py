@@ -6,9 +6,9 @@ import functools
 import numpy as np
 
 from vitriol.core.field import Field
+from vitriol.core.look.signals import Signal
 from vitriol.core.mesh import Mesh
-from vitriol.core.signals import Signal
-from vitriol.geometry.octahedra import contour
+from vitriol.geometry.meshing.octahedra import contour
 from vitriol.geometry.shapes import Sphere
 
 

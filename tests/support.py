@@ -43,7 +43,7 @@ def computed_apart(function, tmp_path, device, threads):
     """Return the array that a test module's function gives in a process of its own, on a device."""
     script = (
         f"import sys, runpy, numpy; sys.path.append({str(Path(__file__).parent)!r});"
-        f"from vitriol.core.device import use_device; use_device({device!r}, {threads});"
+        f"from vitriol.core.compute.device import use_device; use_device({device!r}, {threads});"
         f"function = runpy.run_path({function.__code__.co_filename!r})[{function.__name__!r}];"
         f"numpy.save({str(tmp_path / 'out.npy')!r}, function())"
     )

@@ -5,7 +5,7 @@ from toy_shots import bake, rerun, shower
 import vitriol as vt
 from vitriol.cli import main
 from vitriol.numerics import poisson
-from vitriol.shot.folder import OutputFolder
+from vitriol.shot.output.folder import OutputFolder
 
 SHOT = """
 import numpy as np, vitriol as vt

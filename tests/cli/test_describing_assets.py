@@ -3,7 +3,7 @@ import trimesh
 
 from vitriol.cli.commands import main
 from vitriol.core.mesh import Mesh
-from vitriol.geometry.defects import Defects, defects_of
+from vitriol.geometry.meshes.defects import Defects, defects_of
 
 BOX = trimesh.creation.box()
 STAGE = """#usda 1.0

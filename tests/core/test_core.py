@@ -9,9 +9,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from vitriol.core.camera import Camera
+from vitriol.core.compute.kernels import kernel
 from vitriol.core.errors import VitriolError
 from vitriol.core.field import Field
-from vitriol.core.kernels import kernel
 from vitriol.core.particles import Particles
 from vitriol.core.record import decode, encode
 from vitriol.core.tiles import AROUND, Tiles, TilesView

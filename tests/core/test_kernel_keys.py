@@ -6,7 +6,7 @@ import sys
 
 PARTS = """
 from enum import IntEnum
-from vitriol.core.kernels import Static, func
+from vitriol.core.compute.kernels import Static, func
 
 FIRST = 3
 
@@ -20,7 +20,7 @@ def put(out: Static):
 MAIN = """
 import numpy as np
 import parts
-from vitriol.core.kernels import Ints, kernel
+from vitriol.core.compute.kernels import Ints, kernel
 
 @kernel
 def user(out: Ints):

@@ -3,12 +3,12 @@ from dataclasses import dataclass
 import numpy as np
 import pytest
 
-from vitriol.core import kernels
-from vitriol.core.buffer import aligned
-from vitriol.core.costs import tallied
-from vitriol.core.device import current_device, use_device
-from vitriol.core.kernels import Floats, Rows, kernel, wide_kernel
-from vitriol.numerics.rows import load_row, store_row
+from vitriol.core.compute import kernels
+from vitriol.core.compute.buffer import aligned
+from vitriol.core.compute.costs import tallied
+from vitriol.core.compute.device import current_device, use_device
+from vitriol.core.compute.kernels import Floats, Rows, kernel, wide_kernel
+from vitriol.numerics.wide.rows import load_row, store_row
 
 
 @dataclass(frozen=True)

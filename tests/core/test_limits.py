@@ -14,14 +14,15 @@ import numpy as np
 import pytest
 
 import vitriol as vt
-from vitriol.core import limits, memory
+from vitriol.core import limits
+from vitriol.core.compute import memory
 from vitriol.core.tiles import Tiles
-from vitriol.formats import vdb_bytes
 from vitriol.formats.exr import read_panorama, write_exr
-from vitriol.render.textures import _pixels
-from vitriol.shot.store import Entry
-from vitriol.sim.gas import Channel
-from vitriol.sim.sources import check_room
+from vitriol.formats.vdb import encoding as vdb_bytes
+from vitriol.render.surfaces.textures import _pixels
+from vitriol.shot.cache.store import Entry
+from vitriol.sim.gases.gas import Channel
+from vitriol.sim.particles.sources import check_room
 
 
 def hollow(file, size, start=b"1"):

@@ -4,13 +4,13 @@ import numpy as np
 import pytest
 
 from vitriol.core.errors import VitriolError, VitriolWarning
-from vitriol.core.look import Material
+from vitriol.core.look.materials import Material
+from vitriol.core.look.paint import is_keyed, paint
+from vitriol.core.look.signals import Attribute, Mix, Ramp
+from vitriol.core.look.sites import Sites
 from vitriol.core.mesh import Mesh
-from vitriol.core.paint import is_keyed, paint
 from vitriol.core.particles import Particles
 from vitriol.core.record import decode, encode
-from vitriol.core.signals import Attribute, Mix, Ramp
-from vitriol.core.sites import Sites
 from vitriol.core.tracks import Track
 
 HEAT = np.linspace(-0.5, 1.5, 41)

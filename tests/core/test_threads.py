@@ -3,7 +3,7 @@ import threading
 
 import pytest
 
-from vitriol.core.threads import spreading
+from vitriol.core.compute.threads import spreading
 
 
 @pytest.mark.skipif(len(getattr(os, "sched_getaffinity", lambda _: [])(0)) < 2, reason="needs Linux and two cores")

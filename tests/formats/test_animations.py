@@ -10,7 +10,7 @@ from support import asset
 import vitriol as vt
 from vitriol.core.errors import VitriolError, VitriolWarning
 from vitriol.core.record import decode, encode
-from vitriol.geometry.moving_faces import MovingFaces
+from vitriol.geometry.colliders.moving_faces import MovingFaces
 
 pytestmark = pytest.mark.filterwarnings("error::vitriol.core.errors.VitriolWarning")
 

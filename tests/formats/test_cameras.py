@@ -8,15 +8,15 @@ from toy_shots import bake, quad
 
 from vitriol.core.camera import Camera
 from vitriol.core.errors import VitriolError, VitriolWarning
-from vitriol.core.look import Material, Sky
+from vitriol.core.look.materials import Material, Sky
+from vitriol.core.look.point_material import PointMaterial
 from vitriol.core.particles import Particles
-from vitriol.core.point_material import PointMaterial
 from vitriol.core.record import decode, encode
 from vitriol.formats.cameras import list_cameras, load_camera
-from vitriol.render.points import PointPreview
+from vitriol.render.points.drawing import PointPreview
 from vitriol.shot import Delivery, Take
+from vitriol.shot.cache.fingerprint import Fingerprint
 from vitriol.shot.filming import users_camera
-from vitriol.shot.fingerprint import Fingerprint
 
 POINT = np.array([0.5, 0.4, -0.3])
 IN_FILE = (50, 30, 40)  # The same, in centimetres with Z up.

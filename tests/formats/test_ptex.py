@@ -10,7 +10,7 @@ from support import asset
 
 from vitriol.core.errors import VitriolError
 from vitriol.core.mesh import Mesh
-from vitriol.formats.ptex import Adjacency, Block, Ptex, PtexFilter, load_ptex, save_ptex
+from vitriol.formats.ptex.files import Adjacency, Block, Ptex, PtexFilter, load_ptex, save_ptex
 
 CORNERS = {3: np.array([[0, 0], [1, 0], [0, 1]]), 4: np.array([[0, 0], [1, 0], [1, 1], [0, 1]])}
 

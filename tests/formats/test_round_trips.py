@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 from vitriol.core.field import Field
 from vitriol.core.tiles import Tiles
 from vitriol.core.volume import Volume
-from vitriol.formats.ptex import Adjacency, Ptex, load_ptex, save_ptex
+from vitriol.formats.ptex.files import Adjacency, Ptex, load_ptex, save_ptex
 from vitriol.formats.volumes import load_volume, save_volume
 
 coordinate = st.integers(-2, 2) | st.integers(-500_000, 500_000)

@@ -10,11 +10,11 @@ from toy_shots import QUAD, bake, quad
 
 from vitriol.core.camera import Camera
 from vitriol.core.errors import VitriolError
-from vitriol.core.look import Light, LiquidMaterial, Material
+from vitriol.core.look.materials import Light, LiquidMaterial, Material
 from vitriol.core.mesh import Mesh
 from vitriol.core.particles import Particles
 from vitriol.core.tracks import Motion, Track
-from vitriol.formats.usd_frames import prim_paths, write_frame
+from vitriol.formats.usd_out.frames import prim_paths, write_frame
 from vitriol.shot import Delivery, shot_pass
 
 ODD_NAME = 'solids/Säure "[b]" @1'

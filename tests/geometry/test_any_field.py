@@ -5,7 +5,7 @@ from meshes import assert_closed_manifold
 
 from vitriol.core.field import Field
 from vitriol.core.tiles import Tiles
-from vitriol.geometry.octahedra import contour
+from vitriol.geometry.meshing.octahedra import contour
 
 coordinate = st.integers(-1, 1)
 

@@ -5,12 +5,12 @@ import pytest
 from meshes import assert_closed_manifold
 from scipy.spatial.transform import Rotation
 
+from vitriol.core.compute.kernels import Buffer
 from vitriol.core.errors import VitriolError
-from vitriol.core.kernels import Buffer
 from vitriol.core.mesh import Mesh
-from vitriol.geometry.booleans import subtract
+from vitriol.geometry.meshes.booleans import subtract
 from vitriol.geometry.shapes import Box, Cylinder, Sphere
-from vitriol.render.normals import corner_normals
+from vitriol.render.surfaces.normals import corner_normals
 
 TABLE = Box((-0.6, -0.05, -0.4), (0.6, 0.0, 0.4))
 FULL = 1.2 * 0.05 * 0.8

@@ -2,8 +2,8 @@ import numpy as np
 
 import vitriol as vt
 from vitriol.core.tiles import Tiles
-from vitriol.geometry import cut_cells
-from vitriol.geometry.cut_cells import CutCells
+from vitriol.geometry.colliders import cut_cells
+from vitriol.geometry.colliders.cut_cells import CutCells
 
 
 def test_cutting_only_where_a_solid_was_carved_equals_cutting_afresh(monkeypatch):

@@ -5,7 +5,7 @@ import pytest
 from meshes import pieces
 
 from vitriol.core.mesh import Mesh
-from vitriol.geometry.islands import island_volumes, keep_points
+from vitriol.geometry.meshes.islands import island_volumes, keep_points
 from vitriol.geometry.shapes import Box
 from vitriol.numerics.regions import label_regions
 

@@ -8,8 +8,8 @@ from vitriol.core.errors import VitriolError
 from vitriol.core.field import Field
 from vitriol.core.mesh import Mesh
 from vitriol.core.tiles import AROUND, Tiles
-from vitriol.geometry.octahedra import contour
-from vitriol.geometry.octahedron_table import Patch, patch_table
+from vitriol.geometry.meshing.octahedra import contour
+from vitriol.geometry.meshing.octahedron_table import Patch, patch_table
 from vitriol.geometry.shapes import Box, Sphere
 
 BALL = Sphere((0.013, 0.021, -0.017), 1.0)

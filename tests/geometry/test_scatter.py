@@ -3,7 +3,7 @@ import pytest
 
 from vitriol.core.errors import VitriolError
 from vitriol.core.mesh import Mesh
-from vitriol.geometry.scatter import scatter
+from vitriol.geometry.meshes.scatter import scatter
 from vitriol.geometry.shapes import Box, Sphere
 
 

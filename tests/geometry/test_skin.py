@@ -3,7 +3,7 @@ import numpy as np
 import pytest
 
 from vitriol.geometry.shapes import Box
-from vitriol.geometry.skin import Skin
+from vitriol.geometry.voxels.skin import Skin
 
 TETRAHEDRON = np.array([[0, 2, 1], [0, 1, 3], [1, 2, 3], [2, 0, 3]])
 

@@ -11,7 +11,7 @@ from vitriol.core.errors import VitriolError
 from vitriol.core.mesh import Mesh
 from vitriol.formats.meshes import load_mesh
 from vitriol.geometry.shapes import Box, Cylinder, Shape, Sphere, lathe
-from vitriol.geometry.voxelize import distance_field
+from vitriol.geometry.voxels.voxelize import distance_field
 
 CELL = 0.05
 BALL = Sphere((0.01, 0.02, 0.03), 0.6)
@@ -326,9 +326,9 @@ def test_bad_requests_are_refused(shapes, cell, message):
 def test_one_thread_and_two_give_the_same_bits():
     script = """
 import hashlib
-from vitriol.core.device import use_device
+from vitriol.core.compute.device import use_device
 from vitriol.geometry.shapes import Box, Sphere
-from vitriol.geometry.voxelize import distance_field
+from vitriol.geometry.voxels.voxelize import distance_field
 for threads in (1, 2):
     use_device("cpu", threads)
     shapes = [Sphere((0, 0, 0), 0.5).mesh(), Sphere((0.4, 0, 0), 0.3), Box((0, 0, 0), (1, 0.01, 1)).mesh()]

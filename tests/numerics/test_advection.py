@@ -3,10 +3,10 @@ import itertools
 import numpy as np
 import pytest
 
-from vitriol.core.kernels import Buffer
+from vitriol.core.compute.kernels import Buffer
 from vitriol.core.tiles import Tiles
 from vitriol.numerics.advection import Moves, advect
-from vitriol.numerics.eddies import eddy_table
+from vitriol.numerics.gas.eddies import eddy_table
 from vitriol.numerics.peaks import peaks
 
 TILES = Tiles(np.indices((4, 4, 4)).reshape(3, -1).T - 2)

@@ -1,8 +1,8 @@
 import numpy as np
 import pytest
 
+from vitriol.core.compute.kernels import Buffer
 from vitriol.core.errors import VitriolError
-from vitriol.core.kernels import Buffer
 from vitriol.core.tiles import AROUND, Tiles
 from vitriol.numerics.binning import bin_particles
 

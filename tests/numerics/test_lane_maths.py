@@ -1,8 +1,8 @@
 import numpy as np
 
-from vitriol.core.kernels import Floats, wide_kernel
-from vitriol.numerics.lane_maths import logarithm, power
-from vitriol.numerics.rows import load_row, store_row
+from vitriol.core.compute.kernels import Floats, wide_kernel
+from vitriol.numerics.wide.lane_maths import logarithm, power
+from vitriol.numerics.wide.rows import load_row, store_row
 
 
 @wide_kernel

@@ -10,10 +10,10 @@ from scipy.spatial import cKDTree
 from scipy.spatial.transform import Rotation
 
 import vitriol as vt
-from vitriol.core.kernels import Buffer
-from vitriol.numerics.clusters import cluster
+from vitriol.core.compute.kernels import Buffer
 from vitriol.numerics.neighbours import FEWEST_BUCKETS, Folding
-from vitriol.numerics.shaping import DIRECTIONS
+from vitriol.numerics.shaping.clusters import cluster
+from vitriol.numerics.shaping.forces import DIRECTIONS
 
 TURN = Rotation.from_euler("xyz", (20, 50, -35), degrees=True).as_matrix()
 

@@ -3,7 +3,7 @@ import pytest
 from scipy import ndimage
 
 from vitriol.core.field import Field
-from vitriol.post.cloud import Cloud
+from vitriol.post.surface.cloud import Cloud
 
 FIRST, SIDES = np.array([-3, 1, -10]), np.array([13, 10, 23])
 

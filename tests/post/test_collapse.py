@@ -3,9 +3,9 @@ import pytest
 from toy_shots import bake, quad
 
 import vitriol as vt
-from vitriol.geometry.watertight import watertight
-from vitriol.post.bonds import Bonds, Truss
-from vitriol.post.rigid_bodies import Inertia
+from vitriol.geometry.meshes.watertight import watertight
+from vitriol.post.collapse.bonds import Bonds, Truss
+from vitriol.post.collapse.rigid_bodies import Inertia
 
 NO_HITS = vt.Hits([])
 WALL = vt.Box((-1, 0, -1), (0, 3, 1))

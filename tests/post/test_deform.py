@@ -12,8 +12,8 @@ from vitriol.core.mesh import Mesh
 from vitriol.core.particles import Particles
 from vitriol.formats.meshes import joined
 from vitriol.geometry.shapes import Box, Sphere
-from vitriol.post.deform import Deformer
-from vitriol.post.deform_refine import refined
+from vitriol.post.deform.deformer import Deformer
+from vitriol.post.deform.refine import refined
 from vitriol.post.models import load_mesh
 
 SPACING = 0.025

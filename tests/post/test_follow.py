@@ -8,8 +8,8 @@ from scipy.spatial.transform import Rotation
 from vitriol.core.errors import VitriolError
 from vitriol.core.particles import Particles
 from vitriol.geometry.shapes import Box
-from vitriol.post.deform_refine import refined
-from vitriol.post.follow import Follow
+from vitriol.post.deform.follow import Follow
+from vitriol.post.deform.refine import refined
 
 SLAB = refined(Box((0, -0.3, 0), (2, 0, 1)).mesh(), 0.05)
 RADIUS = 0.1

@@ -12,9 +12,9 @@ from vitriol.core.errors import VitriolError
 from vitriol.core.mesh import Mesh
 from vitriol.core.particles import Particles
 from vitriol.geometry.shapes import Box, lathe
-from vitriol.geometry.voxelize import distance_field
-from vitriol.post.curvature import Curvature, curvature
-from vitriol.post.merge import Merge
+from vitriol.geometry.voxels.voxelize import distance_field
+from vitriol.post.merge.curvature import Curvature, curvature
+from vitriol.post.merge.merging import Merge
 from vitriol.post.models import load_mesh
 
 CELL = 0.05
@@ -298,7 +298,7 @@ def melted(device, threads):
 import hashlib, sys
 sys.path[:0] = {sys.path!r} + [{__file__.rpartition("test_merge")[0]!r}]
 from test_merge import *
-from vitriol.core.device import use_device
+from vitriol.core.compute.device import use_device
 use_device({device!r}, {threads})
 rest, at = ball(), filling()
 mesh = moved(rest, rest.points * 1.03, torn=(rest.points[:, 1] < 0) * 1.0)

@@ -7,8 +7,8 @@ import pytest
 from meshes import pieces
 
 import vitriol as vt
-from vitriol.core.kernels import Buffer
-from vitriol.post.tracing import Stream
+from vitriol.core.compute.kernels import Buffer
+from vitriol.post.sculpts.tracing import Stream
 
 H, DT = 0.02, 1 / 24
 BOUNDS = np.array([(-0.5, -0.4, -0.25), (0.9, 0.4, 0.25)])

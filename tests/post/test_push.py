@@ -10,9 +10,9 @@ from vitriol.core.mesh import Mesh
 from vitriol.core.particles import Particles
 from vitriol.core.tracks import Track
 from vitriol.geometry.shapes import Box, Sphere
-from vitriol.post.deform import Deformer
-from vitriol.post.deform_refine import refined
-from vitriol.post.push import Push
+from vitriol.post.deform.deformer import Deformer
+from vitriol.post.deform.push import Push
+from vitriol.post.deform.refine import refined
 
 CUBE = refined(Box((0, 0, 0), (1, 1, 1)).mesh(), 0.08)
 EYE = Sphere((0.5, 0.5, 1.0), 0.3)

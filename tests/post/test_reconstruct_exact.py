@@ -8,9 +8,9 @@ from biting import CELL, bitten
 from meshes import assert_closed_manifold, pieces
 
 import vitriol as vt
-from vitriol.geometry import trimming
-from vitriol.geometry.enclosure import Enclosure, area_vectors, areas
-from vitriol.post import reconstruct_cutting
+from vitriol.geometry.meshes import trimming
+from vitriol.geometry.meshes.enclosure import Enclosure, area_vectors, areas
+from vitriol.post.reconstruct import cutting
 
 BOX = vt.Box((-0.303, 0.004, -0.205), (0.307, 0.309, 0.201))
 BALL = vt.Sphere((0.003, 0.005, 0.007), 0.3)
@@ -156,7 +156,7 @@ def test_a_boolean_that_fails_warns_and_still_gives_the_pit(monkeypatch, pitted)
     def with_a_face_missing(solid, cutter, keep_inside):
         return trimming.boolean(solid.only(np.arange(len(solid.faces)) > 0), cutter, keep_inside)
 
-    monkeypatch.setattr(reconstruct_cutting, "boolean", with_a_face_missing)
+    monkeypatch.setattr(cutting, "boolean", with_a_face_missing)
     with pytest.warns(vt.VitriolWarning, match="'solid' could not be cut exactly"):
         mesh = eaten(BOX.mesh(), [(0, 0.309, 0.05)], 0.1)
     assert old_area(mesh) == pytest.approx(old_area(pitted), rel=0.005)

@@ -13,11 +13,11 @@ from vitriol.core.field import Field
 from vitriol.core.mesh import Mesh
 from vitriol.core.record import decode, encode
 from vitriol.core.volume import Volume
-from vitriol.formats.ptex import PtexFilter
+from vitriol.formats.ptex.files import PtexFilter
 from vitriol.geometry.shapes import Sphere
-from vitriol.post.origins import Origins
-from vitriol.post.sculpt import Sculpt
-from vitriol.post.sculpt_carrying import displaced, displacement_map, sculpted
+from vitriol.post.sculpts.carrying import displaced, displacement_map, sculpted
+from vitriol.post.sculpts.origins import Origins
+from vitriol.post.sculpts.sculpt import Sculpt
 
 LEAN = (0.02, 0.03, -0.01)
 

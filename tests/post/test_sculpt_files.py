@@ -13,12 +13,12 @@ from vitriol.core.mesh import Mesh
 from vitriol.formats.keyframes import mark_of, save_keyframe
 from vitriol.formats.meshes import load_mesh
 from vitriol.formats.model import Part
-from vitriol.formats.ptex import Ptex, load_ptex, save_ptex
+from vitriol.formats.ptex.files import Ptex, load_ptex, save_ptex
 from vitriol.formats.subdivision import subdivided
-from vitriol.post import sculpt_files
-from vitriol.post.sculpt import Sculpt
-from vitriol.post.sculpt_carrying import displaced, sculpted
-from vitriol.post.sculpt_files import find_sculpts
+from vitriol.post.sculpts import files as sculpt_files
+from vitriol.post.sculpts.carrying import displaced, sculpted
+from vitriol.post.sculpts.files import find_sculpts
+from vitriol.post.sculpts.sculpt import Sculpt
 
 pytestmark = pytest.mark.filterwarnings("error::vitriol.core.errors.VitriolWarning")
 

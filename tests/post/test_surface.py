@@ -7,8 +7,8 @@ from scipy.spatial import KDTree
 
 from vitriol.core.errors import VitriolError
 from vitriol.core.particles import Particles
-from vitriol.geometry.solid import Walls
-from vitriol.post.surface import liquid_surface
+from vitriol.geometry.solids.solid import Walls
+from vitriol.post.surface.meshing import liquid_surface
 
 SPACING = 0.01
 ARRANGEMENTS = ["lattice", "jittered", "random"]

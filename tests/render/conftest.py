@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from vitriol.core.camera import Camera
-from vitriol.core.look import Sky
+from vitriol.core.look.materials import Sky
 from vitriol.core.mesh import Mesh
 from vitriol.render.preview import Preview
 

@@ -4,7 +4,7 @@ from PIL import Image
 
 from vitriol.core.camera import Camera
 from vitriol.core.errors import VitriolError
-from vitriol.core.look import Material, Sky
+from vitriol.core.look.materials import Material, Sky
 from vitriol.formats.exr import read_panorama, write_exr
 
 MIRROR = {"a": Material((1, 1, 1), roughness=0, metallic=1)}

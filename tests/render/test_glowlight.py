@@ -4,11 +4,11 @@ import numpy as np
 import pytest
 
 from vitriol.core.camera import Camera
-from vitriol.core.look import Material
+from vitriol.core.look.materials import Material
 from vitriol.core.mesh import Mesh
 from vitriol.geometry.shapes import Box
-from vitriol.render.heap import Face, Shading
-from vitriol.render.molten import molten_metal
+from vitriol.render.looks.molten import molten_metal
+from vitriol.render.rays.heap import Face, Shading
 from vitriol.render.scene import Scene
 
 WHITE = Material((1, 1, 1), roughness=1)

@@ -5,7 +5,7 @@ from pxr import Usd
 import vitriol as vt
 from vitriol.core.field import Field
 from vitriol.core.tiles import Tiles
-from vitriol.formats.usd_look import Look, add_look
+from vitriol.formats.usd_out.look import Look, add_look
 
 LUMA = np.array([0.2126, 0.7152, 0.0722])
 

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from vitriol.core.field import Field
-from vitriol.core.look import Light, LiquidMaterial, Material, Sky, VolumeMaterial
+from vitriol.core.look.materials import Light, LiquidMaterial, Material, Sky, VolumeMaterial
 from vitriol.core.particles import Particles
 from vitriol.core.tiles import Tiles
 from vitriol.core.volume import Volume

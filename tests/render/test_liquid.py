@@ -3,7 +3,7 @@ import dataclasses
 import numpy as np
 import pytest
 
-from vitriol.core.look import Light, LiquidMaterial, Material
+from vitriol.core.look.materials import Light, LiquidMaterial, Material
 from vitriol.core.mesh import Mesh
 from vitriol.geometry.shapes import Box
 

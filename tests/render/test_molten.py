@@ -6,11 +6,11 @@ from support import computed_apart
 
 from vitriol.core.camera import Camera
 from vitriol.core.errors import VitriolError
-from vitriol.core.look import Light, Material, Sky
+from vitriol.core.look.materials import Light, Material, Sky
 from vitriol.core.mesh import Mesh
 from vitriol.core.particles import Particles
-from vitriol.render.molten import molten_metal
-from vitriol.render.patterns import CylinderMask
+from vitriol.render.looks.molten import molten_metal
+from vitriol.render.looks.patterns import CylinderMask
 from vitriol.render.preview import Preview
 
 METAL = molten_metal(2.0)

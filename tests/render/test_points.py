@@ -4,7 +4,7 @@ from support import computed_apart
 
 import vitriol as vt
 from vitriol.core.tiles import Tiles
-from vitriol.render.points import PointPreview
+from vitriol.render.points.drawing import PointPreview
 
 PIXEL = 2 * 10 * np.tan(np.radians(15)) / 36  # In metres, at the target.
 
@@ -188,7 +188,7 @@ def test_bad_input_is_named(preview):
 def test_water_is_clear_and_glossy_in_usd():
     from pxr import Usd, UsdGeom
 
-    from vitriol.formats.usd_look import Look, add_look
+    from vitriol.formats.usd_out.look import Look, add_look
 
     stage = Usd.Stage.CreateInMemory()
     UsdGeom.Points.Define(stage, "/shot/particles")

@@ -4,15 +4,15 @@ import numpy as np
 import pytest
 
 from vitriol.core.errors import VitriolError
-from vitriol.core.look import Light, Material
+from vitriol.core.look.materials import Light, Material
+from vitriol.core.look.signals import Attribute, Ramp
+from vitriol.core.look.sites import Sites
 from vitriol.core.mesh import Mesh
 from vitriol.core.particles import Particles
-from vitriol.core.signals import Attribute, Ramp
-from vitriol.core.sites import Sites
 from vitriol.core.tracks import Track
-from vitriol.render.cells import Cells
+from vitriol.render.looks.cells import Cells
+from vitriol.render.looks.stone import stone
 from vitriol.render.preview import Preview
-from vitriol.render.stone import stone
 
 MATTE = Material((0.8, 0.8, 0.8), roughness=1)
 SUN = [Light((1, 1, 0.3))]

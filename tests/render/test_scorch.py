@@ -4,9 +4,9 @@ import numpy as np
 import pytest
 
 import vitriol as vt
-from vitriol.core.paint import paint
-from vitriol.core.sites import Sites
-from vitriol.formats.usd_look import primvars_of
+from vitriol.core.look.paint import paint
+from vitriol.core.look.sites import Sites
+from vitriol.formats.usd_out.look import primvars_of
 from vitriol.render.preview import Preview
 
 pytestmark = pytest.mark.filterwarnings("error::vitriol.core.errors.VitriolWarning")

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from vitriol.core.camera import Camera
-from vitriol.core.look import Light, Material, Sky
+from vitriol.core.look.materials import Light, Material, Sky
 from vitriol.core.particles import Particles
 from vitriol.geometry.shapes import Sphere, lathe
 

@@ -5,7 +5,7 @@ import pytest
 from PIL import Image
 
 from vitriol.core.errors import VitriolError
-from vitriol.core.look import Material
+from vitriol.core.look.materials import Material
 
 QUARTERS = np.array([[[255, 0, 0], [0, 255, 0]], [[0, 0, 255], [128, 128, 128]]], np.uint8).repeat(8, 0).repeat(12, 1)
 

@@ -2,15 +2,15 @@ import numpy as np
 import pytest
 
 from vitriol.core.camera import Camera
-from vitriol.core.kernels import Buffer, Floats, Ints, Vecs, kernel
-from vitriol.core.look import Sky
+from vitriol.core.compute.kernels import Buffer, Floats, Ints, Vecs, kernel
+from vitriol.core.look.materials import Sky
 from vitriol.core.mesh import Mesh
 from vitriol.core.particles import Particles
 from vitriol.geometry.shapes import Box, Cylinder, Sphere
-from vitriol.render.normals import corner_normals
-from vitriol.render.rays import Ray, Rays, aim, ray_of, stop_at
+from vitriol.render.rays.queue import Ray, Rays, aim, ray_of, stop_at
+from vitriol.render.rays.tracing import trace
 from vitriol.render.scene import Scene
-from vitriol.render.tracing import trace
+from vitriol.render.surfaces.normals import corner_normals
 
 
 @kernel

@@ -4,11 +4,11 @@ import pytest
 from vitriol.core.camera import Camera
 from vitriol.core.errors import VitriolError
 from vitriol.core.field import Field
-from vitriol.core.look import Light, LiquidMaterial, Material, VolumeMaterial
+from vitriol.core.look.materials import Light, LiquidMaterial, Material, VolumeMaterial
 from vitriol.core.tiles import Tiles
 from vitriol.core.volume import Volume
 from vitriol.geometry.shapes import Box
-from vitriol.render.firelight import Fire, fire_table
+from vitriol.render.volumes.firelight import Fire, fire_table
 
 BLACK = VolumeMaterial((0, 0, 0))
 GLOWING = VolumeMaterial((0, 0, 0), glow=(1, 1, 1))

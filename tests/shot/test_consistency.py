@@ -9,7 +9,7 @@ from toy_shots import assert_same_drops, bake, quad, rerun, shower
 
 import vitriol as vt
 from vitriol.core.record import encode
-from vitriol.shot import store
+from vitriol.shot.cache import store
 
 
 def forge(monkeypatch, folder, frame, value, facts=None, short=None):

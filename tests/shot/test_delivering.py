@@ -11,7 +11,7 @@ from toy_shots import bake, puddle, quad, rain, rerun, shower
 
 from vitriol.core.camera import Camera
 from vitriol.core.errors import VitriolError, VitriolWarning
-from vitriol.core.look import Material
+from vitriol.core.look.materials import Material
 from vitriol.formats.movie import read_picture
 from vitriol.shot import Delivery, previewing, shot_pass
 

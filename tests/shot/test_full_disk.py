@@ -12,7 +12,7 @@ from vitriol.core.field import Field
 from vitriol.core.tiles import Tiles
 from vitriol.formats.exr import write_exr
 from vitriol.formats.movie import write_movie, write_sheet
-from vitriol.shot.folder import OutputFolder
+from vitriol.shot.output.folder import OutputFolder
 
 
 @contextlib.contextmanager
@@ -64,7 +64,7 @@ def test_a_run_that_is_given_more_and_more_room_ends_as_one_that_had_enough(tmp_
 
 @pytest.mark.parametrize("name", ["a.mp4", "a.png", "a.exr", "a.usda", "a.usdc"])
 def test_no_library_passes_off_a_cut_file_as_whole(tmp_path, name):
-    from vitriol.formats.usd_frames import write_frame
+    from vitriol.formats.usd_out.frames import write_frame
 
     picture = np.random.default_rng(0).integers(0, 255, (40, 16, 3), np.uint8)
     write = {

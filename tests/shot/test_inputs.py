@@ -5,7 +5,7 @@ from pathlib import Path
 import pytest
 
 from vitriol.core.errors import VitriolError
-from vitriol.shot.inputs import digest_file
+from vitriol.shot.cache.inputs import digest_file
 from vitriol.shot.parameters import parameters_of
 
 JSON = json.dumps({"images": [{"uri": "my%20skin.png"}]}).encode()

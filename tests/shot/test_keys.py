@@ -10,11 +10,11 @@ import pytest
 import toy_shots
 from toy_shots import assert_same_drops, bake, quad, rerun, shower
 
+from vitriol.core.compute.kernels import Floats, kernel
 from vitriol.core.errors import VitriolError
-from vitriol.core.kernels import Floats, kernel
 from vitriol.shot import Delivery, shot_pass
-from vitriol.shot.fingerprint import Fingerprint
-from vitriol.shot.inputs import digest_file
+from vitriol.shot.cache.fingerprint import Fingerprint
+from vitriol.shot.cache.inputs import digest_file
 
 SHOT = '''
 """Three layers, and a bystander."""
@@ -27,7 +27,7 @@ import tools
 from toy_shots import Rain, quad
 
 from vitriol.core.camera import Camera
-from vitriol.core.look import Material
+from vitriol.core.look.materials import Material
 from vitriol.core.tracks import Track
 from vitriol.shot import Delivery, shot_pass
 

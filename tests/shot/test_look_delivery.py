@@ -9,11 +9,11 @@ from toy_shots import QUAD, bake, quad
 from vitriol.cli.commands import main
 from vitriol.core.camera import Camera
 from vitriol.core.errors import VitriolError
-from vitriol.core.look import Material, Sky
-from vitriol.core.signals import Attribute, Ramp
+from vitriol.core.look.materials import Material, Sky
+from vitriol.core.look.signals import Attribute, Ramp
 from vitriol.core.tracks import Track
 from vitriol.formats.movie import read_picture
-from vitriol.render.patterns import CylinderMask
+from vitriol.render.looks.patterns import CylinderMask
 from vitriol.shot import Delivery, previewing, shot_pass
 
 HEAT = np.array([0.0, 0.25, 0.5, 1.0], np.float32)

@@ -9,8 +9,8 @@ from toy_shots import Tally, bake, quad, rerun, shower
 
 import vitriol as vt
 from vitriol.cli import main
-from vitriol.core import stopwatch
-from vitriol.core.costs import count_copy, open_tallies
+from vitriol.core.compute import stopwatch
+from vitriol.core.compute.costs import count_copy, open_tallies
 
 
 class Hours:

@@ -5,7 +5,7 @@ import pytest
 from toy_shots import bake, rain, rerun
 
 import vitriol as vt
-from vitriol.shot.pruning import prune
+from vitriol.shot.cache.pruning import prune
 
 SHOT = """
 from pathlib import Path

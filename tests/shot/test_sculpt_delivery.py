@@ -9,8 +9,8 @@ from toy_shots import bake
 
 import vitriol as vt
 from vitriol.formats.keyframes import Keyframe
-from vitriol.formats.ptex import Ptex, load_ptex
-from vitriol.post.sculpt_files import find_sculpts
+from vitriol.formats.ptex.files import Ptex, load_ptex
+from vitriol.post.sculpts.files import find_sculpts
 
 
 def surface(n, size=1.0):

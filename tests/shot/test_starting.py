@@ -7,8 +7,8 @@ from toy_shots import bake, rain, shower
 
 import vitriol as vt
 from vitriol import _api
+from vitriol.shot.cache.store import Entry
 from vitriol.shot.reading import open_delivery
-from vitriol.shot.store import Entry
 
 
 def test_a_public_name_brings_in_only_its_own_part_of_the_engine():

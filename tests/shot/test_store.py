@@ -10,8 +10,8 @@ from hypothesis.extra import numpy as arrays
 from records import samples
 
 from vitriol.core import record
-from vitriol.shot import store
-from vitriol.shot.store import Entry, UnusableFrame
+from vitriol.shot.cache import store
+from vitriol.shot.cache.store import Entry, UnusableFrame
 
 
 @given(arrays.arrays(st.sampled_from(["f4", "f8", "i4", "u1", "?"]), arrays.array_shapes(min_dims=0, min_side=0)))

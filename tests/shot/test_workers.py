@@ -125,7 +125,7 @@ def test_a_dask_worker_is_killed_and_no_frame_is_lost_or_made_twice(shot, tmp_pa
         assert os.getpid() not in workers and list(frames.values()) == [1] * 12
 
         cluster.sync(cluster.scheduler.retire_workers, names=[0, 1], close_workers=True)
-        monkeypatch.setattr("vitriol.shot.pools.PATIENCE", 0.5)
+        monkeypatch.setattr("vitriol.shot.workers.pools.PATIENCE", 0.5)
         alone = vt.run(shot, parameters={"size": 4}, out=tmp_path / "alone", preview=False, **remote)
         assert "no workers" in alone.report["warnings"][0] and alone.made()["tile"] == 8
 

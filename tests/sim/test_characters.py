@@ -3,7 +3,7 @@ import pytest
 from support import asset, by_id, play
 
 import vitriol as vt
-from vitriol.core.kernels import Buffer
+from vitriol.core.compute.kernels import Buffer
 from vitriol.core.record import decode, encode
 
 

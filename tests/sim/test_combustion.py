@@ -6,7 +6,7 @@ from gases import assert_ledger_closes, centre, filled, stepped, stored, total
 from support import play
 
 import vitriol as vt
-from vitriol.numerics.gas_state import Channel, Front
+from vitriol.numerics.gas.state import Channel, Front
 
 CUBE = vt.Box((-0.3,) * 3, (0.3,) * 3)
 PROPANE = vt.FUELS["propane"]

@@ -6,7 +6,7 @@ from gases import assert_ledger_closes, centre, stepped, stored, total
 from support import by_id, play
 
 import vitriol as vt
-from vitriol.numerics.gas_state import Channel
+from vitriol.numerics.gas.state import Channel
 
 BALL = vt.Sphere((0, 0, 0), 0.15)
 FUEL = {"fuel": 1.0}

@@ -5,7 +5,7 @@ import pytest
 from support import by_id, play
 
 import vitriol as vt
-from vitriol.geometry.erosion import spheres_about
+from vitriol.geometry.solids.erosion import spheres_about
 
 CELL = 0.02
 SLAB = vt.Box((-0.3, -0.3, -0.3), (0.3, 0, 0.3))

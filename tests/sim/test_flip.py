@@ -7,7 +7,7 @@ from support import by_id, play
 import vitriol as vt
 from vitriol.core.record import decode, encode
 from vitriol.numerics import poisson
-from vitriol.sim import liquid_solver
+from vitriol.sim.liquids import solver
 
 
 def tank(cells, water, size=(1, 1, 1), **settings):
@@ -63,14 +63,14 @@ def test_a_standing_wave_has_airys_period():
 
 
 def test_the_grid_is_left_without_divergence(monkeypatch):
-    seen, project = {}, liquid_solver.project
+    seen, project = {}, solver.project
 
     def watched(tiles, before, weight, level, boundary, *rest):
         seen.update(tiles=tiles, level=level, boundary=boundary, before=before)
         seen["after"] = project(tiles, before, weight, level, boundary, *rest)
         return seen["after"]
 
-    monkeypatch.setattr(liquid_solver, "project", watched)
+    monkeypatch.setattr(solver, "project", watched)
     play(dam(16), 6)
 
     def dense(buffer):

@@ -6,10 +6,10 @@ from gases import centre, filled, outflow, set_velocity, stepped, stored, total
 from support import play
 
 import vitriol as vt
-from vitriol.core import memory
+from vitriol.core.compute import memory
 from vitriol.core.record import decode, encode
-from vitriol.numerics.gas_state import Channel
-from vitriol.sim import flow as flow_module
+from vitriol.numerics.gas.state import Channel
+from vitriol.sim.gases import flow as flow_module
 
 CUBE = vt.Box((-0.3,) * 3, (0.3,) * 3)
 

@@ -5,12 +5,12 @@ import pytest
 from gases import filled, set_velocity, stored
 
 import vitriol as vt
-from vitriol.core.kernels import Buffer
+from vitriol.core.compute.kernels import Buffer
 from vitriol.numerics.advection import advect_velocity, trace
 from vitriol.numerics.faces import at_centres
-from vitriol.numerics.gas_mixing import mix
-from vitriol.numerics.gas_state import Channel
-from vitriol.numerics.vorticity import vorticity
+from vitriol.numerics.gas.mixing import mix
+from vitriol.numerics.gas.state import Channel
+from vitriol.numerics.gas.vorticity import vorticity
 
 CELL = 0.02
 CUBE = vt.Box((-0.3,) * 3, (0.3,) * 3)

@@ -7,7 +7,7 @@ from support import play
 
 import vitriol as vt
 from vitriol.core.record import decode, encode
-from vitriol.numerics import level_set
+from vitriol.numerics.liquid import level_set
 
 SOLVERS = [vt.Flip, vt.LevelSet]
 

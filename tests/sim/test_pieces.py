@@ -7,7 +7,7 @@ import pytest
 from support import play
 
 import vitriol as vt
-from vitriol.core.kernels import Buffer
+from vitriol.core.compute.kernels import Buffer
 from vitriol.core.record import decode, encode
 
 CELL = 0.02

@@ -6,7 +6,7 @@ from gases import filled, set_velocity, stepped
 
 import vitriol as vt
 from vitriol.core.record import decode, encode
-from vitriol.numerics.gas_state import Channel
+from vitriol.numerics.gas.state import Channel
 
 FRAME = 1 / 24
 

@@ -8,7 +8,7 @@ import pytest
 from support import by_id, play
 
 import vitriol as vt
-from vitriol.sim import thickness
+from vitriol.sim.liquids import thickness
 
 
 def turned(box, degrees):

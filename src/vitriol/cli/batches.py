@@ -27,7 +27,8 @@ def wedge(
     scheduler
         The address of a Dask scheduler, whose workers run them.
     """
-    from vitriol.shot import comparing, wedging
+    from vitriol.shot import wedging
+    from vitriol.shot.output import comparing
 
     if len(varied := assignments(vary, "--vary")) < len(vary):
         raise VitriolError("--vary names one parameter twice. Give all its values at once, as NAME=A,B,C.")
@@ -48,8 +49,8 @@ def farm(shot: str, /, *, options: Options | None = None, batch: int = 8) -> Non
     batch
         How many frames one task takes, of a pass whose frames do not depend on each other.
     """
-    from vitriol.shot.farming import write_job
-    from vitriol.shot.orders import Order
+    from vitriol.shot.workers.farming import write_job
+    from vitriol.shot.workers.orders import Order
 
     with Terminal() as terminal:
         job = write_job(Order(shot, **(options or Options()).keywords), batch, terminal)
@@ -69,7 +70,7 @@ def work(order: Path, /, *, step: int | None = None, frames: str | None = None) 
     frames
         FIRST-LAST, counted from 1. By default, all.
     """
-    from vitriol.shot.farming import do_step
+    from vitriol.shot.workers.farming import do_step
 
     with Terminal() as terminal:
         do_step(order, step, frames, terminal)

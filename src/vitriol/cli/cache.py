@@ -19,7 +19,7 @@ def cache(folder: Path, /, *, prune: bool = False) -> None:
         Delete the entries that are listed as old.
     """
     from vitriol.cli.tables import print_table, size_in_words
-    from vitriol.shot import pruning
+    from vitriol.shot.cache import pruning
 
     out = folder.expanduser().absolute()
     gone = pruning.prune(out) if prune else []

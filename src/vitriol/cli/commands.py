@@ -54,8 +54,8 @@ def run(
         Show where the time and memory went.
     """
     began = clock.command_began
-    from vitriol.shot.orders import Order
     from vitriol.shot.runner import carry_out
+    from vitriol.shot.workers.orders import Order
 
     order = Order(shot, pins=tuple(pins or ()), **(options or Options()).keywords)
     with Terminal() as terminal:
@@ -127,7 +127,7 @@ def info(
     elif unit or up:
         raise VitriolError("--unit and --up are for models. A shot takes --set NAME=VALUE.")
     else:
-        from vitriol.shot.orders import Order
+        from vitriol.shot.workers.orders import Order
 
         describe_shot(Order(target, **(options or Options()).keywords))
 

@@ -11,9 +11,9 @@ from vitriol.cli.terminal import Terminal, console
 from vitriol.shot.baking import Bake
 from vitriol.shot.graph import changes
 from vitriol.shot.loading import loaded, recipes
-from vitriol.shot.orders import Order
 from vitriol.shot.parameters import REQUIRED, as_text
 from vitriol.shot.planning import planned
+from vitriol.shot.workers.orders import Order
 
 
 def is_asset(target: str) -> bool:

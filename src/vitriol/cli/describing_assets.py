@@ -19,7 +19,7 @@ from vitriol.formats.opening import Unit, Up, reading
 from vitriol.formats.sequences import is_sequence, numbered_files, pattern_around
 from vitriol.formats.spaces import Space
 from vitriol.formats.volumes import is_vdb, list_grids, load_volume
-from vitriol.geometry.defects import defects_of
+from vitriol.geometry.meshes.defects import defects_of
 from vitriol.shot.progress import Notices
 
 _MOST_ROWS = 40

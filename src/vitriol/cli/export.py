@@ -29,6 +29,6 @@ def export(
     up
         Its upward axis. Keep y for Blender, which turns Alembic as it reads.
     """
-    from vitriol.shot.exporting import export_alembic
+    from vitriol.shot.output.exporting import export_alembic
 
     export_alembic(folder, to, unit, up, console().print)

@@ -8,7 +8,7 @@ from vitriol.core.errors import VitriolError
 
 def explain(error: Exception) -> str | None:
     """Return the message for an error that the user can mend, or None for a fault of Vitriol's own."""
-    from vitriol.shot.provenance import RECIPES, is_user_file
+    from vitriol.shot.cache.provenance import RECIPES, is_user_file
 
     frames = traceback.extract_tb(error.__traceback__)
     places = [(frame.filename, frame.lineno, frame.line) for frame in frames]

@@ -6,8 +6,8 @@ from typing import Any
 
 from vitriol.cli.tables import print_table, size_in_words
 from vitriol.cli.terminal import console
+from vitriol.core.compute.memory import available_memory
 from vitriol.core.errors import VitriolError
-from vitriol.core.memory import available_memory
 from vitriol.shot.planning import Plan
 from vitriol.sim.forecast import Forecast, forecast
 

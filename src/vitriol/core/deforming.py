@@ -9,7 +9,7 @@ from typing import Any, Self
 import numpy as np
 
 from vitriol.core.errors import VitriolError, VitriolWarning, check_positive, check_range
-from vitriol.core.look import Material
+from vitriol.core.look.materials import Material
 from vitriol.core.mesh import Mesh
 from vitriol.core.record import record
 from vitriol.core.tracks import Motion

@@ -6,9 +6,9 @@ from typing import Any
 
 import numpy as np
 
+from vitriol.core.compute.kernels import Buffer, Floats, Static, Vec, Vecs, func, in_runs_of, kernel, qd
+from vitriol.core.compute.memory import check_memory
 from vitriol.core.errors import check_positive
-from vitriol.core.kernels import Buffer, Floats, Static, Vec, Vecs, func, in_runs_of, kernel, qd
-from vitriol.core.memory import check_memory
 from vitriol.core.record import record
 from vitriol.core.tiles import TILE, TILE_VALUES, Slot, Tiles, TilesView, find_tile, index_near, offset
 

@@ -3,8 +3,8 @@
 import math
 from dataclasses import dataclass
 
+from vitriol.core.compute.memory import check_memory
 from vitriol.core.errors import VitriolError
-from vitriol.core.memory import check_memory
 
 
 @dataclass(frozen=True)

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from vitriol.core.kernels import IVec, Static, Vec, func, qd
+from vitriol.core.compute.kernels import IVec, Static, Vec, func, qd
 
 ROOM_TEMPERATURE = 293.15
 

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from vitriol.core.errors import VitriolError
-from vitriol.core.look import Material
+from vitriol.core.look.materials import Material
 from vitriol.core.record import record
 
 

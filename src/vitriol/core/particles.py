@@ -5,9 +5,9 @@ from typing import Any
 
 import numpy as np
 
-from vitriol.core.device import gpu_in_use
+from vitriol.core.compute.device import gpu_in_use
+from vitriol.core.compute.kernels import AnyArray, Buffer, Ints, Static, in_runs_of, kernel, qd
 from vitriol.core.errors import VitriolError, unknown
-from vitriol.core.kernels import AnyArray, Buffer, Ints, Static, in_runs_of, kernel, qd
 from vitriol.core.record import record
 
 LONG_AGO = -1e9

@@ -8,7 +8,7 @@ import numpy as np
 
 from vitriol.core.deforming import Deforming, checked_times
 from vitriol.core.errors import VitriolError
-from vitriol.core.look import Material
+from vitriol.core.look.materials import Material
 from vitriol.core.mesh import Mesh
 from vitriol.core.record import record
 

@@ -14,8 +14,8 @@ from typing import Any
 import numpy as np
 
 from vitriol.core import limits
+from vitriol.core.compute.kernels import Buffer, Ints, IVec, IVecs, Static, func, kernel, qd
 from vitriol.core.errors import VitriolError
-from vitriol.core.kernels import Buffer, Ints, IVec, IVecs, Static, func, kernel, qd
 from vitriol.core.record import record
 
 TILE = 8

@@ -4,11 +4,11 @@ import warnings
 
 import numpy as np
 
-from vitriol.core.device import current_device
+from vitriol.core.compute.device import current_device
 from vitriol.core.errors import VitriolWarning
 from vitriol.formats.cameras import load_camera
-from vitriol.shot.delivering import STAGE, lights_of, stamp_of
-from vitriol.shot.previewing import Renderers, shown_of
+from vitriol.shot.output.delivering import STAGE, lights_of, stamp_of
+from vitriol.shot.output.previewing import Renderers, shown_of
 from vitriol.shot.reading import Run
 
 

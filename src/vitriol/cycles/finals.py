@@ -15,9 +15,9 @@ from vitriol.core.errors import VitriolError
 from vitriol.cycles.blender import SCRIPTS, Blender
 from vitriol.cycles.stage import Stage
 from vitriol.formats.exr import read_panorama, write_exr
-from vitriol.shot.folder import BOOKKEEPING, OutputFolder
+from vitriol.shot.cache.store import file_crc
+from vitriol.shot.output.folder import BOOKKEEPING, OutputFolder
 from vitriol.shot.reading import Run
-from vitriol.shot.store import file_crc
 
 BLEND = "shot.blend"
 LOG = f"{BOOKKEEPING}/blender.log"

@@ -13,11 +13,11 @@ from typing import Any
 
 import numpy as np
 
-from vitriol.core.device import DEVICES, use_device
+from vitriol.core.compute.device import DEVICES, use_device
 from vitriol.core.errors import VitriolError, VitriolWarning, check_range, check_whole, unknown
-from vitriol.shot.delivering import STAGE, stamp_of
-from vitriol.shot.folder import OutputFolder
-from vitriol.shot.previewing import SIZES
+from vitriol.shot.output.delivering import STAGE, stamp_of
+from vitriol.shot.output.folder import OutputFolder
+from vitriol.shot.output.previewing import SIZES
 from vitriol.shot.progress import Notices, Progress
 from vitriol.shot.reading import Run, open_delivery
 

@@ -9,14 +9,14 @@ from typing import Any
 import numpy as np
 
 from vitriol.core.errors import VitriolWarning
-from vitriol.core.look import LiquidMaterial, Material, Sky, VolumeMaterial
-from vitriol.core.paint import WIDTHS
-from vitriol.core.point_material import WATER_IOR, PointMaterial
-from vitriol.core.signals import varies
+from vitriol.core.look.materials import LiquidMaterial, Material, Sky, VolumeMaterial
+from vitriol.core.look.paint import WIDTHS
+from vitriol.core.look.point_material import WATER_IOR, PointMaterial
+from vitriol.core.look.signals import varies
 from vitriol.cycles.nodes import Graph, Operand, Socket, constant, width_of
 from vitriol.cycles.signals import Translator, Untranslatable, glow, ramp
-from vitriol.formats.usd_look import DRIVEN
-from vitriol.render.materials import as_droplets
+from vitriol.formats.usd_out.look import DRIVEN
+from vitriol.render.surfaces.materials import as_droplets
 
 
 @dataclass(frozen=True)

@@ -11,16 +11,16 @@ from typing import Any
 
 import numpy as np
 
-from vitriol.core.signals import Attribute, Mix, Ramp, Signal, _Combined
+from vitriol.core.look.signals import Attribute, Mix, Ramp, Signal, _Combined
 from vitriol.core.tracks import Track
 from vitriol.cycles.nodes import Graph, Operand, Socket, constant
-from vitriol.formats.usd_frames import primvar_name
-from vitriol.formats.usd_signals import inputs_of
-from vitriol.render.cells import Cells
-from vitriol.render.crust import Crust, Wrinkles
-from vitriol.render.lava import _Part
-from vitriol.render.marks import Layer, Nearby, Rest
-from vitriol.render.patterns import CylinderMask, Glow, Noise
+from vitriol.formats.usd_out.frames import primvar_name
+from vitriol.formats.usd_out.signals import inputs_of
+from vitriol.render.looks.cells import Cells
+from vitriol.render.looks.crust import Crust, Wrinkles
+from vitriol.render.looks.lava import _Part
+from vitriol.render.looks.marks import Layer, Nearby, Rest
+from vitriol.render.looks.patterns import CylinderMask, Glow, Noise
 
 _TAKEN = "color density flame heat temperature velocity N Ng uv generated tangent particle pointiness"
 RENAMED = {name: f"vitriol_{name}" for name in _TAKEN.split()}
@@ -212,7 +212,7 @@ def _keys(of: Translator, graph: Graph, size: float, seed: int) -> list[tuple[So
 
 @_nodes.register
 def _(signal: Crust, of: Translator, graph: Graph) -> Operand:
-    """As `render.crust._crust`, without its filtering, its small plates and its breathing."""
+    """As `render.looks.crust._crust`, without its filtering, its small plates and its breathing."""
     worked, pulled, sunk = (graph.part(of.delivered(signal), axis) for axis in range(3))
     warmth, fresh = graph.held(of(signal.warmth)), of(signal.fresh)
     bare = graph.share(warmth, 0, 0.5, smooth=True) * worked | fresh

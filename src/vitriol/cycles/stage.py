@@ -9,12 +9,12 @@ from typing import Any
 import numpy as np
 
 from vitriol.core.errors import VitriolError, VitriolWarning
-from vitriol.core.look import LiquidMaterial, Material, VolumeMaterial
-from vitriol.core.point_material import PointMaterial
+from vitriol.core.look.materials import LiquidMaterial, Material, VolumeMaterial
+from vitriol.core.look.point_material import PointMaterial
 from vitriol.cycles.shaders import Subject, shader_of, sky_shader
 from vitriol.cycles.signals import RENAMED
-from vitriol.formats.usd_frames import ROOT, identifiers
-from vitriol.shot.delivering import STAGE, STILL, frame_file
+from vitriol.formats.usd_out.frames import ROOT, identifiers
+from vitriol.shot.output.delivering import STAGE, STILL, frame_file
 from vitriol.shot.reading import Run
 
 _WIDEST_BACKDROP = 4.0  # In distances from the camera to its target, as in the preview.

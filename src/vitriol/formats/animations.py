@@ -9,10 +9,10 @@ from typing import Protocol
 
 import numpy as np
 
+from vitriol.core.compute.memory import check_memory
 from vitriol.core.deforming import Deforming, filled
 from vitriol.core.errors import VitriolError, VitriolWarning, check_positive, check_range, unknown
-from vitriol.core.look import Material
-from vitriol.core.memory import check_memory
+from vitriol.core.look.materials import Material
 from vitriol.core.mesh import Mesh
 from vitriol.core.remeshed import Remeshed
 from vitriol.formats.meshes import assets_of, joined, place_part, read_model, warn_of

@@ -10,12 +10,12 @@ import numpy as np
 
 from vitriol.core.camera import ASPECT, Camera
 from vitriol.core.errors import VitriolError, VitriolWarning, check_positive, check_range, check_vector, unknown
-from vitriol.formats.alembic_cameras import read_alembic_cameras
+from vitriol.formats.alembic.cameras import read_alembic_cameras
 from vitriol.formats.camera_rigs import Rig, Rigs, View
-from vitriol.formats.gltf_cameras import read_gltf_cameras
+from vitriol.formats.gltf.cameras import read_gltf_cameras
 from vitriol.formats.model import Unreadable
 from vitriol.formats.opening import Unit, Up, check_file, check_space, reading, to_world
-from vitriol.formats.usd_camera_reader import read_usd_cameras
+from vitriol.formats.usd_in.cameras import read_usd_cameras
 
 READERS: dict[str, Callable[[Path], Rigs]] = {
     **dict.fromkeys([".usd", ".usda", ".usdc", ".usdz"], read_usd_cameras),

@@ -7,11 +7,11 @@ from pathlib import Path
 import numpy as np
 
 from vitriol.core.errors import VitriolWarning
-from vitriol.formats.alembic_reader import read_alembic_curves
+from vitriol.formats.alembic.reader import read_alembic_curves
 from vitriol.formats.model import Unreadable
-from vitriol.formats.obj_curves import read_obj_curves
+from vitriol.formats.obj.curves import read_obj_curves
 from vitriol.formats.opening import Unit, Up, check_file, check_space, reading, tell_assumed, to_world
-from vitriol.formats.usd_curves import read_usd_curves
+from vitriol.formats.usd_in.curves import read_usd_curves
 
 _READERS = {
     ".obj": read_obj_curves,

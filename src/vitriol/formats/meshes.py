@@ -11,16 +11,16 @@ import numpy as np
 
 from vitriol.core.errors import VitriolWarning
 from vitriol.core.mesh import Asset, Mesh
-from vitriol.formats.alembic_reader import read_alembic
-from vitriol.formats.gltf_reader import read_gltf
+from vitriol.formats.alembic.reader import read_alembic
+from vitriol.formats.gltf.reader import read_gltf
 from vitriol.formats.model import Animation, Model, Part, Unreadable
-from vitriol.formats.obj_reader import read_obj
+from vitriol.formats.obj.reader import read_obj
 from vitriol.formats.opening import Unit, Up, check_file, check_space, reading, tell_assumed, to_world
 from vitriol.formats.ply_reader import read_ply
 from vitriol.formats.sequences import is_sequence, name_of, numbered_files
 from vitriol.formats.stl_reader import read_stl
 from vitriol.formats.textures import material_beside
-from vitriol.formats.usd_reader import read_usd
+from vitriol.formats.usd_in.reader import read_usd
 from vitriol.numerics.polygons import triangulate
 
 READERS: dict[str, Callable[[Path], Model]] = {

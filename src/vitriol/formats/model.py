@@ -11,7 +11,7 @@ from pathlib import Path
 
 import numpy as np
 
-from vitriol.core.look import Material
+from vitriol.core.look.materials import Material
 
 
 class Unreadable(Exception):

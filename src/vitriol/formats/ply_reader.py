@@ -7,7 +7,7 @@ from pathlib import Path
 
 import numpy as np
 
-from vitriol.core.look import Material
+from vitriol.core.look.materials import Material
 from vitriol.formats.model import Model, Part, Unreadable, cut_short, decode_text, numbers
 from vitriol.formats.opening import read_whole
 from vitriol.formats.textures import mean_colour, paint_points, texture_file

@@ -7,7 +7,7 @@ from pathlib import Path, PureWindowsPath
 import numpy as np
 
 from vitriol.core.errors import VitriolError
-from vitriol.core.look import Material, Triple
+from vitriol.core.look.materials import Material, Triple
 from vitriol.formats.model import Model, Part, Unreadable
 from vitriol.formats.opening import open_image
 from vitriol.formats.sequences import name_of

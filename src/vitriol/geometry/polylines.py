@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from vitriol.core.kernels import Floats, Vecs, in_runs_of, kernel, qd
+from vitriol.core.compute.kernels import Floats, Vecs, in_runs_of, kernel, qd
 
 _RUN = 8  # Segments to a bounding ball.
 

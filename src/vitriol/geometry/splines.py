@@ -7,9 +7,9 @@ left for LLVM to unroll, since static ones take several times as long to compile
 
 from typing import Any
 
-from vitriol.core.kernels import Static, func, qd
-from vitriol.numerics.lanes import as_ints, unsigned
-from vitriol.numerics.rows import load_row
+from vitriol.core.compute.kernels import Static, func, qd
+from vitriol.numerics.wide.lanes import as_ints, unsigned
+from vitriol.numerics.wide.rows import load_row
 
 
 @func

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from vitriol.core.kernels import (
+from vitriol.core.compute.kernels import (
     Buffer,
     Floats,
     Ints,
@@ -21,10 +21,10 @@ from vitriol.core.kernels import (
     wide_kernel,
 )
 from vitriol.core.tiles import Tiles, TilesView, rows_beside
-from vitriol.numerics.lane_maths import greater, lesser, size_of, top_of
-from vitriol.numerics.lanes import picked
-from vitriol.numerics.padding import Pad, Padded, between, corners_of, extremes, follow, near_start
-from vitriol.numerics.rows import axis_row, even_row, load_row, next_row, store_row
+from vitriol.numerics.wide.lane_maths import greater, lesser, size_of, top_of
+from vitriol.numerics.wide.lanes import picked
+from vitriol.numerics.wide.padding import Pad, Padded, between, corners_of, extremes, follow, near_start
+from vitriol.numerics.wide.rows import axis_row, even_row, load_row, next_row, store_row
 
 
 @dataclass(frozen=True)

@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from vitriol.core.kernels import Buffer, Floats, Ints, in_runs_of, kernel, qd
+from vitriol.core.compute.kernels import Buffer, Floats, Ints, in_runs_of, kernel, qd
 from vitriol.core.tiles import Tiles, TilesView, index_near, within
 
 

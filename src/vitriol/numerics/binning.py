@@ -5,8 +5,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from vitriol.core.device import current_device
-from vitriol.core.kernels import Buffer, Ints, IVec, Vec, Vecs, func, in_runs_of, kernel, qd
+from vitriol.core.compute.device import current_device
+from vitriol.core.compute.kernels import Buffer, Ints, IVec, Vec, Vecs, func, in_runs_of, kernel, qd
 from vitriol.core.tiles import AROUND, TILE, Slot, Tiles, TilesView, find_tile
 
 

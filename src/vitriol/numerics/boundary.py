@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from enum import IntEnum
 
-from vitriol.core.kernels import Buffer
+from vitriol.core.compute.kernels import Buffer
 
 
 class Cut(IntEnum):

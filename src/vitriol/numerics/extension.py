@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from vitriol.core.kernels import Buffer, Floats, Ints, in_runs_of, kernel, qd
+from vitriol.core.compute.kernels import Buffer, Floats, Ints, in_runs_of, kernel, qd
 from vitriol.core.tiles import Tiles, TilesView, index_beside
 
 

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from vitriol.core.kernels import (
+from vitriol.core.compute.kernels import (
     Buffer,
     Floats,
     Rows,
@@ -13,8 +13,8 @@ from vitriol.core.kernels import (
     wide_kernel,
 )
 from vitriol.core.tiles import Tiles, TilesView, rows_beside
-from vitriol.numerics.rows import load_row, next_row, store_row
 from vitriol.numerics.stencil import corners_at, gathered
+from vitriol.numerics.wide.rows import load_row, next_row, store_row
 
 
 def at_centres(tiles: Tiles, velocity: Buffer) -> Buffer:

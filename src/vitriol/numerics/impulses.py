@@ -5,7 +5,7 @@ A rigid-body library needs convex hulls or meshes, which a solid that is eaten o
 
 import numpy as np
 
-from vitriol.core.kernels import Floats, Vecs, in_runs_of, kernel, qd
+from vitriol.core.compute.kernels import Floats, Vecs, in_runs_of, kernel, qd
 
 FEELERS = 192
 """The points of a piece that can touch things."""

@@ -12,11 +12,21 @@ from typing import Any
 
 import numpy as np
 
-from vitriol.core.device import current_device
-from vitriol.core.kernels import Buffer, Ints, Rows, Static, func, in_runs_of, qd, wide_kernel
+from vitriol.core.compute.device import current_device
+from vitriol.core.compute.kernels import Buffer, Ints, Rows, Static, func, in_runs_of, qd, wide_kernel
 from vitriol.core.tiles import TILE_VALUES, Tiles, beside_in, rows_beside, sheets_beside
 from vitriol.numerics.pyramid import pyramid
-from vitriol.numerics.rows import even_row, evens, load_row, next_row, odds, set_value, shifted, store_row, value_at
+from vitriol.numerics.wide.rows import (
+    even_row,
+    evens,
+    load_row,
+    next_row,
+    odds,
+    set_value,
+    shifted,
+    store_row,
+    value_at,
+)
 
 GPU_SMALL_ROWS = 32
 _COARSEST_ROWS = 24

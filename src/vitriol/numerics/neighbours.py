@@ -13,8 +13,8 @@ from typing import Any
 
 import numpy as np
 
-from vitriol.core.device import current_device
-from vitriol.core.kernels import Buffer, Floats, Ints, IVec, Static, Vec, Vecs, func, in_runs_of, kernel, qd
+from vitriol.core.compute.device import current_device
+from vitriol.core.compute.kernels import Buffer, Floats, Ints, IVec, Static, Vec, Vecs, func, in_runs_of, kernel, qd
 
 FARTHEST = 1e12
 """How far from zero a point may lie, in metres. Squares of such distances are finite in float32."""

@@ -5,9 +5,9 @@ from typing import Any
 
 import numpy as np
 
-from vitriol.core.kernels import Buffer, Ints, IVec, Rows, Static, func, in_runs_of, qd, wide_kernel
+from vitriol.core.compute.kernels import Buffer, Ints, IVec, Rows, Static, func, in_runs_of, qd, wide_kernel
 from vitriol.core.tiles import TILE_VALUES, Tiles, TilesView, offset, tile_of, within
-from vitriol.numerics.rows import load_row, store_row, value_at
+from vitriol.numerics.wide.rows import load_row, store_row, value_at
 
 BLOCK = 4
 """Cells along a block, which is an eighth of a tile."""

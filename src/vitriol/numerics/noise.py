@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from vitriol.core.kernels import Floats, IVec, Vec, Vecs, func, in_runs_of, kernel, qd
+from vitriol.core.compute.kernels import Floats, IVec, Vec, Vecs, func, in_runs_of, kernel, qd
 
 
 def noise(points: np.ndarray, seed: int = 0) -> np.ndarray:

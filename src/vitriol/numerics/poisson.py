@@ -7,11 +7,11 @@ from enum import IntEnum
 
 import numpy as np
 
-from vitriol.core.kernels import Buffer, Floats, Rows, Static, func, in_order, in_runs_of, qd, wide_kernel
+from vitriol.core.compute.kernels import Buffer, Floats, Rows, Static, func, in_order, in_runs_of, qd, wide_kernel
 from vitriol.core.tiles import TILE_VALUES, WITHIN, beside_in, sheets_beside
 from vitriol.numerics.multigrid import Hierarchy, Multigrid, linked_sum, links_of, sheet_at
 from vitriol.numerics.regions import label_regions
-from vitriol.numerics.rows import even_row, load_row, store_row
+from vitriol.numerics.wide.rows import even_row, load_row, store_row
 
 MAX_ITERATIONS = 80
 

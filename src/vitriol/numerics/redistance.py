@@ -5,11 +5,11 @@ from typing import Any
 
 import numpy as np
 
+from vitriol.core.compute.kernels import Buffer, Floats, Ints, Rows, Static, func, in_runs_of, kernel, qd, wide_kernel
 from vitriol.core.field import Field
-from vitriol.core.kernels import Buffer, Floats, Ints, Rows, Static, func, in_runs_of, kernel, qd, wide_kernel
 from vitriol.core.tiles import TILE_VALUES, TilesView, index_beside, rows_beside
-from vitriol.numerics.lane_maths import greater, lesser
-from vitriol.numerics.rows import even_row, load_row, next_row, store_row
+from vitriol.numerics.wide.lane_maths import greater, lesser
+from vitriol.numerics.wide.rows import even_row, load_row, next_row, store_row
 
 _FIRST = 2 * TILE_VALUES
 

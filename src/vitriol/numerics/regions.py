@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from vitriol.core.kernels import Buffer, Ints, Static, func, in_runs_of, kernel, qd
+from vitriol.core.compute.kernels import Buffer, Ints, Static, func, in_runs_of, kernel, qd
 
 
 def label_regions(links: np.ndarray, count: int) -> np.ndarray:

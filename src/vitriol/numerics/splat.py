@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from vitriol.core.device import current_device
-from vitriol.core.kernels import Buffer, Floats, Ints, Static, Vecs, in_runs_of, kernel, qd
+from vitriol.core.compute.device import current_device
+from vitriol.core.compute.kernels import Buffer, Floats, Ints, Static, Vecs, in_runs_of, kernel, qd
 from vitriol.core.tiles import TILE_VALUES, Tiles, TilesView
 from vitriol.numerics.stencil import corners_at
 

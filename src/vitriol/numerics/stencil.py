@@ -5,7 +5,7 @@ A grid is one channel after another, each a field on the same tiles.
 
 from typing import Any
 
-from vitriol.core.kernels import Static, Vec, func, qd
+from vitriol.core.compute.kernels import Static, Vec, func, qd
 from vitriol.core.tiles import TilesView, find_tile, index_near, offset, tile_of
 
 

@@ -6,10 +6,10 @@ from typing import Any
 
 import numpy as np
 
+from vitriol.core.compute.memory import check_memory
 from vitriol.core.errors import VitriolError
 from vitriol.core.field import Field
 from vitriol.core.instances import REEL, Instances, Placement, Reel
-from vitriol.core.memory import check_memory
 from vitriol.core.mesh import Mesh
 from vitriol.core.tiles import TILE, TILE_VALUES, Tiles
 from vitriol.core.tracks import transformed

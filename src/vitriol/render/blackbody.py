@@ -1,6 +1,6 @@
 """The colour of a black body."""
 
-from vitriol.core.kernels import Vec, func, qd
+from vitriol.core.compute.kernels import Vec, func, qd
 
 
 @func

@@ -4,9 +4,9 @@ from typing import Any
 
 import numpy as np
 
-from vitriol.core.kernels import Ints, Static, Vecs, func, in_runs_of, qd, wide_kernel
-from vitriol.numerics.lane_maths import greater, lesser, whole
-from vitriol.numerics.lanes import as_floats, axis_of, batch_of, lanes
+from vitriol.core.compute.kernels import Ints, Static, Vecs, func, in_runs_of, qd, wide_kernel
+from vitriol.numerics.wide.lane_maths import greater, lesser, whole
+from vitriol.numerics.wide.lanes import as_floats, axis_of, batch_of, lanes
 
 
 def develop(radiance: np.ndarray) -> np.ndarray:

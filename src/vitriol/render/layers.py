@@ -5,13 +5,13 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from vitriol.core.compute.kernels import Buffer
 from vitriol.core.errors import VitriolError
-from vitriol.core.kernels import Buffer
-from vitriol.core.sites import attribute_names
-from vitriol.render.ends import End
-from vitriol.render.painting import sites_of
+from vitriol.core.look.sites import attribute_names
+from vitriol.render.rays.ends import End
+from vitriol.render.rays.tally import Tally
 from vitriol.render.scene import Scene, SceneView
-from vitriol.render.tally import Tally
+from vitriol.render.surfaces.painting import sites_of
 
 
 @dataclass(frozen=True)

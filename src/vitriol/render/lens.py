@@ -3,9 +3,9 @@
 from enum import IntEnum
 from typing import Any
 
-from vitriol.core.kernels import Static, Vec, func, qd
+from vitriol.core.compute.kernels import Static, Vec, func, qd
 from vitriol.core.maths import triple
-from vitriol.render.heap import unit
+from vitriol.render.rays.heap import unit
 
 
 class Lens(IntEnum):

@@ -6,21 +6,21 @@ import numpy as np
 
 from vitriol.core.camera import Camera
 from vitriol.core.errors import check_range, unknown
-from vitriol.core.look import Light, LiquidMaterial, Material, Sky, VolumeMaterial
+from vitriol.core.look.materials import Light, LiquidMaterial, Material, Sky, VolumeMaterial
 from vitriol.core.mesh import Mesh
 from vitriol.core.particles import Particles
 from vitriol.core.volume import Volume
 from vitriol.render.bloom import with_bloom
 from vitriol.render.film import develop
-from vitriol.render.firelight import with_firelight
 from vitriol.render.layers import Layers, Separator
-from vitriol.render.painting import Canvas
-from vitriol.render.paths import Paths
+from vitriol.render.light.shadows import Probes, ProbesView
 from vitriol.render.quality import QUALITIES
-from vitriol.render.sampling import expose
-from vitriol.render.scattering import illuminate
+from vitriol.render.rays.paths import Paths
+from vitriol.render.rays.sampling import expose
 from vitriol.render.scene import Scene, SceneView
-from vitriol.render.shadows import Probes, ProbesView
+from vitriol.render.surfaces.painting import Canvas
+from vitriol.render.volumes.firelight import with_firelight
+from vitriol.render.volumes.scattering import illuminate
 
 Frame = Mapping[str, Mesh | Particles | Volume]
 

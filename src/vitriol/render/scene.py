@@ -9,27 +9,27 @@ from typing import Any
 import numpy as np
 
 from vitriol.core.camera import Camera
-from vitriol.core.crowd import Crowd, crowds_of
+from vitriol.core.compute.kernels import Buffer, Floats, Ints
 from vitriol.core.errors import VitriolError
-from vitriol.core.kernels import Buffer, Floats, Ints
-from vitriol.core.look import Light, LiquidMaterial, Material, Sky, VolumeMaterial
+from vitriol.core.look.crowd import Crowd, crowds_of
+from vitriol.core.look.materials import Light, LiquidMaterial, Material, Sky, VolumeMaterial
+from vitriol.core.look.paint import driven, is_keyed, paint
+from vitriol.core.look.signals import is_animated, varies
+from vitriol.core.look.sites import Sites
 from vitriol.core.mesh import Mesh
-from vitriol.core.paint import driven, is_keyed, paint
 from vitriol.core.particles import Particles
-from vitriol.core.signals import is_animated, varies
-from vitriol.core.sites import Sites
 from vitriol.core.volume import Volume
-from vitriol.render.bricks import check_material, source_of
-from vitriol.render.emitters import Patch, embers_of, patch_table, reach_of
-from vitriol.render.heap import Node
-from vitriol.render.hierarchy import Branch, join
-from vitriol.render.lighting import Rig, rig_table
-from vitriol.render.materials import Look, as_droplets, look_row
-from vitriol.render.media import Media
-from vitriol.render.primitives import store_mesh, store_particles, store_shine
-from vitriol.render.relief import displaced
-from vitriol.render.survey import FEW_SITES, MANY_SITES, sites_at, spreads_over
-from vitriol.render.textures import Textures
+from vitriol.render.light.emitters import Patch, embers_of, patch_table, reach_of
+from vitriol.render.light.lighting import Rig, rig_table
+from vitriol.render.light.survey import FEW_SITES, MANY_SITES, sites_at, spreads_over
+from vitriol.render.rays.heap import Node
+from vitriol.render.rays.hierarchy import Branch, join
+from vitriol.render.rays.primitives import store_mesh, store_particles, store_shine
+from vitriol.render.surfaces.materials import Look, as_droplets, look_row
+from vitriol.render.surfaces.relief import displaced
+from vitriol.render.surfaces.textures import Textures
+from vitriol.render.volumes.bricks import check_material, source_of
+from vitriol.render.volumes.media import Media
 
 _GRAINS_PER_UNIT = 170  # The etching's coarsest grain is about seven pixels of a draft.
 _WIDEST_BACKDROP = 4.0

@@ -2,9 +2,9 @@
 
 from typing import Any
 
-from vitriol.core.kernels import Static, Vec, func, qd
-from vitriol.numerics.lane_maths import greater, lesser, size_of
-from vitriol.numerics.lanes import unsigned
+from vitriol.core.compute.kernels import Static, Vec, func, qd
+from vitriol.numerics.wide.lane_maths import greater, lesser, size_of
+from vitriol.numerics.wide.lanes import unsigned
 
 
 @func

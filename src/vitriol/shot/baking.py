@@ -7,19 +7,19 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
+from vitriol.core.compute.stopwatch import part, stage
 from vitriol.core.errors import VitriolError
 from vitriol.core.stepping import FrameReport, Stepper, Unsound
-from vitriol.core.stopwatch import part, stage
 from vitriol.formats.opening import watching_files
+from vitriol.shot.cache.shelf import Reach, Shelf
+from vitriol.shot.cache.store import Header, UnusableFrame
 from vitriol.shot.clips import Frame
-from vitriol.shot.crew import Crew
-from vitriol.shot.folder import OutputFolder
 from vitriol.shot.graph import Node
-from vitriol.shot.orders import Task
+from vitriol.shot.output.folder import OutputFolder
 from vitriol.shot.progress import Notices, Progress
-from vitriol.shot.shelf import Reach, Shelf
-from vitriol.shot.store import Header, UnusableFrame
 from vitriol.shot.take import Take
+from vitriol.shot.workers.crew import Crew
+from vitriol.shot.workers.orders import Task
 
 _RECENT_FRAMES = 4
 _RECENT_BYTES = 64 << 20

@@ -7,9 +7,9 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from vitriol.core.errors import VitriolError
+from vitriol.shot.cache.fingerprint import Fingerprint
+from vitriol.shot.cache.provenance import engine_digest
 from vitriol.shot.clips import Call
-from vitriol.shot.fingerprint import Fingerprint
-from vitriol.shot.provenance import engine_digest
 from vitriol.shot.take import Take
 
 TIMING = "the fps or time scale"

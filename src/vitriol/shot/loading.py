@@ -12,9 +12,9 @@ from typing import Any
 
 from vitriol.core.errors import VitriolError, unknown
 from vitriol.formats.spaces import Space, noticing
+from vitriol.shot.cache.provenance import RECIPES, is_user_file
 from vitriol.shot.clips import Call, recording_calls
 from vitriol.shot.parameters import Parameter, parameters_of
-from vitriol.shot.provenance import RECIPES, is_user_file
 from vitriol.shot.take import Delivery, Take
 
 ShotSource = str | Path | Callable[..., Delivery]

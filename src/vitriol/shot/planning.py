@@ -7,19 +7,19 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from vitriol.core.device import Device, use_device
+from vitriol.core.compute.device import Device, use_device
+from vitriol.core.compute.stopwatch import stage
 from vitriol.core.errors import VitriolError, unknown
-from vitriol.core.stopwatch import stage
 from vitriol.shot.baking import Bake, Bakery
+from vitriol.shot.cache.props import Props
 from vitriol.shot.clips import Call
-from vitriol.shot.folder import OutputFolder
 from vitriol.shot.graph import Graph
 from vitriol.shot.loading import loaded
-from vitriol.shot.orders import Order
+from vitriol.shot.output.folder import OutputFolder
 from vitriol.shot.parameters import resolve
 from vitriol.shot.progress import Notices, Progress
-from vitriol.shot.props import Props
 from vitriol.shot.take import Delivery, Take
+from vitriol.shot.workers.orders import Order
 
 START, IMPORTING = "start-up", "importing"
 

@@ -6,7 +6,7 @@ from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
-from vitriol.core.stopwatch import REST, Stopwatch
+from vitriol.core.compute.stopwatch import REST, Stopwatch
 from vitriol.shot.baking import Bake
 from vitriol.shot.planning import START, Plan
 

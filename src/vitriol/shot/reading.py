@@ -11,11 +11,11 @@ from typing import Any
 from vitriol.core.errors import VitriolError
 from vitriol.core.record import encode
 from vitriol.shot.baking import Bake, Bakery
+from vitriol.shot.cache.shelf import Shelf
+from vitriol.shot.cache.store import Entry, UnusableFrame, write_atomically
 from vitriol.shot.clips import Call, Clip, Frame
-from vitriol.shot.delivering import Element, lights_of, stamp_of
-from vitriol.shot.folder import BOOKKEEPING
-from vitriol.shot.shelf import Shelf
-from vitriol.shot.store import Entry, UnusableFrame, write_atomically
+from vitriol.shot.output.delivering import Element, lights_of, stamp_of
+from vitriol.shot.output.folder import BOOKKEEPING
 from vitriol.shot.take import Delivery, Take
 
 REPORT = "report.json"

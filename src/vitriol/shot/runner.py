@@ -8,23 +8,23 @@ from pathlib import Path
 from typing import Any
 
 from vitriol.core.camera import Camera
+from vitriol.core.compute.stopwatch import stage, timed
 from vitriol.core.errors import VitriolError
-from vitriol.core.stopwatch import stage, timed
 from vitriol.shot.baking import Bake, Bakery
 from vitriol.shot.clips import Call
-from vitriol.shot.crew import Crew, check_crew
-from vitriol.shot.delivering import MANIFEST, STAGE, STILL, Footage, deliver, frame_file, overlay_file
 from vitriol.shot.graph import changes
-from vitriol.shot.layering import asked_for, layers_file
 from vitriol.shot.loading import ShotSource
-from vitriol.shot.orders import Order
+from vitriol.shot.output.delivering import MANIFEST, STAGE, STILL, Footage, deliver, frame_file, overlay_file
+from vitriol.shot.output.layering import asked_for, layers_file
+from vitriol.shot.output.previewing import MOVIE, SHEET, Previewer, picture_file
 from vitriol.shot.planning import IMPORTING, START, Plan, planned
-from vitriol.shot.pools import cluster_at
-from vitriol.shot.previewing import MOVIE, SHEET, Previewer, picture_file
 from vitriol.shot.profiling import profile_of, profile_table
 from vitriol.shot.progress import Progress
 from vitriol.shot.reading import REPORT, Run, open_run, record_delivery, record_plan
 from vitriol.shot.take import Delivery
+from vitriol.shot.workers.crew import Crew, check_crew
+from vitriol.shot.workers.orders import Order
+from vitriol.shot.workers.pools import cluster_at
 
 _DRAWING = "drawing"
 

@@ -10,11 +10,11 @@ import numpy as np
 
 from vitriol.core.camera import Camera
 from vitriol.core.errors import VitriolError, check_positive, check_range, check_whole, unknown
-from vitriol.core.look import Light, LiquidMaterial, Material, Sky, VolumeMaterial
+from vitriol.core.look.materials import Light, LiquidMaterial, Material, Sky, VolumeMaterial
+from vitriol.core.look.paint import driven, paint
+from vitriol.core.look.signals import check_value
+from vitriol.core.look.sites import Sites
 from vitriol.core.mesh import Mesh
-from vitriol.core.paint import driven, paint
-from vitriol.core.signals import check_value
-from vitriol.core.sites import Sites
 from vitriol.formats.exr import read_panorama
 from vitriol.formats.spaces import Space
 from vitriol.shot.clips import Clip

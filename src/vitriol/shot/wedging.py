@@ -12,22 +12,22 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, get_args, get_origin
 
-from vitriol.core.device import available_threads
+from vitriol.core.compute.device import available_threads
+from vitriol.core.compute.memory import available_memory
 from vitriol.core.errors import VitriolError, unknown
-from vitriol.core.memory import available_memory
-from vitriol.shot.batch import Batch
-from vitriol.shot.comparing import MOVIE, SHEET, compare
-from vitriol.shot.crew import check_crew
-from vitriol.shot.delivering import framing
-from vitriol.shot.folder import OutputFolder
+from vitriol.shot.cache.shelf import Shelf
 from vitriol.shot.loading import ShotSource, loaded
-from vitriol.shot.orders import Order
+from vitriol.shot.output.comparing import MOVIE, SHEET, compare
+from vitriol.shot.output.delivering import framing
+from vitriol.shot.output.folder import OutputFolder
 from vitriol.shot.parameters import Parameter, Range, as_text
 from vitriol.shot.planning import planned
-from vitriol.shot.pools import LocalPool, Pool, cluster_at
 from vitriol.shot.progress import Notices, Progress
 from vitriol.shot.reading import Run
-from vitriol.shot.shelf import Shelf
+from vitriol.shot.workers.batch import Batch
+from vitriol.shot.workers.crew import check_crew
+from vitriol.shot.workers.orders import Order
+from vitriol.shot.workers.pools import LocalPool, Pool, cluster_at
 
 REPORT = "wedge.json"
 MOST_VARIANTS = 100

@@ -14,16 +14,16 @@ from vitriol.core.deforming import Deforming
 from vitriol.core.record import encode
 from vitriol.core.tracks import number_at
 from vitriol.geometry.shapes import Shape
-from vitriol.geometry.solid import Solid, Walls
-from vitriol.sim.flow import Flow
-from vitriol.sim.gas import Gas
+from vitriol.geometry.solids.solid import Solid, Walls
+from vitriol.sim.gases.flow import Flow
+from vitriol.sim.gases.gas import Gas
 from vitriol.sim.library import Library
-from vitriol.sim.liquid import Liquid
-from vitriol.sim.pouring import Emit
+from vitriol.sim.liquids.liquid import Liquid
+from vitriol.sim.particles.pouring import Emit
+from vitriol.sim.particles.sources import BYTES_PER_PARTICLE, Fill
 from vitriol.sim.simulation import Simulation
-from vitriol.sim.sources import BYTES_PER_PARTICLE, Fill
-from vitriol.sim.sparking import Spark
-from vitriol.sim.swarm import Swarm
+from vitriol.sim.swarms.sparking import Spark
+from vitriol.sim.swarms.swarm import Swarm
 from vitriol.sim.world import World
 
 _STORED_PER_PARTICLE = 44  # Bytes, with a few attributes.

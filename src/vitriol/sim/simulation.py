@@ -10,9 +10,9 @@ from typing import TypeAlias
 
 import numpy as np
 
+from vitriol.core.compute.stopwatch import part
 from vitriol.core.errors import VitriolError, check_positive, check_range
 from vitriol.core.stepping import FrameReport, Unsound
-from vitriol.core.stopwatch import part
 from vitriol.sim.clock import Clock
 from vitriol.sim.soundness import first_fault
 from vitriol.sim.world import World

@@ -4,9 +4,9 @@ import math
 
 import numpy as np
 
-from vitriol.sim.gas import Gas
-from vitriol.sim.liquid import Liquid
-from vitriol.sim.swarm import Swarm
+from vitriol.sim.gases.gas import Gas
+from vitriol.sim.liquids.liquid import Liquid
+from vitriol.sim.swarms.swarm import Swarm
 from vitriol.sim.world import World
 
 

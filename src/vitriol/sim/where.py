@@ -14,7 +14,7 @@ from vitriol.core.mesh import Mesh
 from vitriol.core.particles import Particles
 from vitriol.core.tracks import Motion, Number, check_number, number_at, transformed
 from vitriol.geometry.shapes import Shape
-from vitriol.geometry.voxelize import distance_field
+from vitriol.geometry.voxels.voxelize import distance_field
 from vitriol.sim.clock import Clock
 
 

@@ -10,13 +10,13 @@ from vitriol.core.errors import VitriolError, unknown
 from vitriol.core.particles import Particles
 from vitriol.core.record import record
 from vitriol.core.tiles import TILE_VALUES
-from vitriol.geometry.colliders import Colliders
-from vitriol.geometry.deforming_solid import DeformingSolid
-from vitriol.geometry.marks import Marks
-from vitriol.geometry.solid import Solid, Walls
-from vitriol.sim.gas import Gas
-from vitriol.sim.liquid import Liquid
-from vitriol.sim.swarm import Swarm
+from vitriol.geometry.colliders.colliders import Colliders
+from vitriol.geometry.colliders.deforming_solid import DeformingSolid
+from vitriol.geometry.solids.marks import Marks
+from vitriol.geometry.solids.solid import Solid, Walls
+from vitriol.sim.gases.gas import Gas
+from vitriol.sim.liquids.liquid import Liquid
+from vitriol.sim.swarms.swarm import Swarm
 
 T = TypeVar("T")
 Names: TypeAlias = str | Sequence[str] | None

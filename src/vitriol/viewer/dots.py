@@ -5,10 +5,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from vitriol.core.look import Material
-from vitriol.core.paint import paint
+from vitriol.core.look.materials import Material
+from vitriol.core.look.paint import paint
+from vitriol.core.look.sites import Sites
 from vitriol.core.particles import Particles
-from vitriol.core.sites import Sites
 from vitriol.render.film import develop
 from vitriol.viewer.colours import Scale, values_of
 from vitriol.viewer.space import DISTANCE, Space

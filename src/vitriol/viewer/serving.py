@@ -11,7 +11,7 @@ from pathlib import Path
 
 import viser
 
-from vitriol.core.device import use_device
+from vitriol.core.compute.device import use_device
 from vitriol.core.errors import VitriolError
 from vitriol.viewer.session import Session
 from vitriol.viewer.watching import Watch

@@ -12,8 +12,8 @@ import viser
 from vitriol.core.camera import Camera
 from vitriol.core.mesh import Mesh
 from vitriol.core.particles import Particles
-from vitriol.geometry.solid import Solid
-from vitriol.shot.delivering import lights_of
+from vitriol.geometry.solids.solid import Solid
+from vitriol.shot.output.delivering import lights_of
 from vitriol.shot.reading import Run
 from vitriol.viewer.colours import attributes_of, fitted
 from vitriol.viewer.panel import Panel

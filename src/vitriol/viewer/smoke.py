@@ -4,10 +4,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from vitriol.core.compute.kernels import Floats, Vecs, kernel
 from vitriol.core.field import Field
-from vitriol.core.incandescence import emission_of
-from vitriol.core.kernels import Floats, Vecs, kernel
-from vitriol.core.look import VolumeMaterial
+from vitriol.core.look.incandescence import emission_of
+from vitriol.core.look.materials import VolumeMaterial
 from vitriol.core.tiles import TILE, TILE_VALUES, Slot, Tiles
 from vitriol.core.volume import Volume
 from vitriol.render.blackbody import hue

@@ -13,12 +13,12 @@ import viser
 
 from vitriol.core.camera import Camera
 from vitriol.core.errors import VitriolError, VitriolWarning
-from vitriol.core.look import Light, Material, VolumeMaterial
+from vitriol.core.look.materials import Light, Material, VolumeMaterial
+from vitriol.core.look.paint import is_keyed
 from vitriol.core.mesh import Mesh
-from vitriol.core.paint import is_keyed
 from vitriol.core.particles import Particles
 from vitriol.core.volume import Volume
-from vitriol.geometry.solid import Solid
+from vitriol.geometry.solids.solid import Solid
 from vitriol.viewer.colours import Scale, attributes_of
 from vitriol.viewer.dots import dots_of
 from vitriol.viewer.smoke import AMOUNTS, splats_of

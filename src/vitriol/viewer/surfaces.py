@@ -9,14 +9,14 @@ from typing import Any
 import numpy as np
 
 from vitriol.core.errors import VitriolError
-from vitriol.core.look import LiquidMaterial, Material
+from vitriol.core.look.materials import LiquidMaterial, Material
+from vitriol.core.look.paint import paint
+from vitriol.core.look.sites import Sites
 from vitriol.core.mesh import Mesh
-from vitriol.core.paint import paint
-from vitriol.core.sites import Sites
 from vitriol.formats.opening import open_image
-from vitriol.geometry.creases import corner_normals, sums_at
-from vitriol.geometry.solid import Solid
-from vitriol.geometry.surface_nets import surface_net
+from vitriol.geometry.meshes.creases import corner_normals, sums_at
+from vitriol.geometry.meshing.surface_nets import surface_net
+from vitriol.geometry.solids.solid import Solid
 from vitriol.viewer.colours import Scale, to_linear, values_of
 from vitriol.viewer.glb import Surface
 from vitriol.viewer.space import Space

@@ -9,15 +9,15 @@ from typing import Any
 
 from vitriol.core.errors import VitriolError
 from vitriol.core.instances import Instances
-from vitriol.core.look import LiquidMaterial
+from vitriol.core.look.materials import LiquidMaterial
 from vitriol.core.mesh import Mesh
 from vitriol.core.particles import Particles
 from vitriol.core.volume import Volume
-from vitriol.geometry.solid import Solid
+from vitriol.geometry.solids.solid import Solid
 from vitriol.post.instancing import flattened
-from vitriol.shot.folder import BOOKKEEPING
+from vitriol.shot.output.folder import BOOKKEEPING
 from vitriol.shot.reading import Run, open_run
-from vitriol.sim.liquid import Liquid
+from vitriol.sim.liquids.liquid import Liquid
 
 Drawable = Mesh | Particles | Volume | Solid
 _KINDS: tuple[Any, ...] = (Particles, Volume, Mesh | Solid)

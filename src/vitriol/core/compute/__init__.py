@@ -1,0 +1,1 @@
+"""Internal: the device, and how kernels are written, launched and counted."""

@@ -1,0 +1,110 @@
+"""Choosing and starting the processor that runs the kernels."""
+
+import contextlib
+import inspect
+import io
+import os
+import time
+from dataclasses import dataclass
+from pathlib import Path
+
+from vitriol.core.compute.memory import keep_freed_memory
+from vitriol.core.compute.threads import calm_blas, spreading
+from vitriol.core.errors import VitriolError, check_range, unknown
+
+os.environ.setdefault("ENABLE_QUADRANTS_HEADER_PRINT", "False")
+os.environ.setdefault("QD_ENABLE_PYBUF", "0")  # Or Quadrants takes the redirection below for a notebook, and says so.
+# Quadrants 1.3 asks where each `func` is defined, and `inspect` would search every module for the importer's file.
+vars(inspect).get("modulesbyfile", {}).setdefault("<frozen importlib._bootstrap>", "_frozen_importlib")
+with contextlib.redirect_stdout(io.StringIO()):
+    import quadrants as qd
+
+DEVICES = ("auto", "cpu", "gpu")
+_LOCK_SECONDS = 5.0  # Quadrants holds its lock only while it reads its index or saves kernels.
+
+
+@dataclass(frozen=True)
+class Device:
+    """The processor in use: its Quadrants back end, and how many CPU threads it may take."""
+
+    backend: str
+    threads: int
+
+    @property
+    def is_gpu(self) -> bool:
+        return self.backend != "cpu"
+
+
+_current: Device | None = None
+
+
+def use_device(device: str = "auto", threads: int | None = None) -> Device:
+    """Run kernels on "cpu", on a "gpu", or ("auto") on a CUDA, Metal or AMD GPU if there is one.
+
+    Call it before making any world or field; without it, kernels run on all CPU threads.
+    NumPy's matrix products are from then on kept to one thread, so as not to compete with them.
+    "auto" leaves Vulkan out, because a Vulkan device may be a software one, slower than the CPU's own path.
+    """
+    global _current
+    if device not in DEVICES:
+        raise unknown("device", device, DEVICES)
+    threads = available_threads() if threads is None else threads
+    check_range("threads", threads, 1, 1024)
+    backends = {
+        "cpu": ["cpu"],
+        "auto": ["cuda", "metal", "amdgpu", "cpu"],
+        "gpu": ["cuda", "metal", "amdgpu", "vulkan"],
+    }
+    for backend in backends[device]:
+        wanted = Device(backend, threads)
+        if _current is not None and wanted == _current:
+            return _current  # Kernels are loaded again for any other object.
+        if _start(wanted):
+            _current = wanted
+            return wanted
+    raise VitriolError("No GPU was found for CUDA, Metal, AMD or Vulkan. Install its driver, or use --device cpu.")
+
+
+def current_device() -> Device:
+    """Return the device in use, starting the CPU if none was chosen."""
+    return _current or use_device("cpu")
+
+
+def gpu_in_use() -> bool:
+    """Say whether a GPU has been started, without starting anything."""
+    return _current is not None and _current.is_gpu
+
+
+def available_threads() -> int:
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
+def _clear_abandoned_lock() -> None:
+    """Remove the lock that a process killed at a bad moment leaves, which would turn the kernel cache off for good."""
+    cache = os.environ.get("QD_OFFLINE_CACHE_FILE_PATH") or qd.lang.impl.default_cfg().offline_cache_file_path
+    lock, deadline = Path(cache, "kernel_compilation_manager", "qdcache.lock"), time.time() + _LOCK_SECONDS
+    with contextlib.suppress(OSError):  # It is gone, as it nearly always is.
+        while time.time() < min(lock.stat().st_mtime + _LOCK_SECONDS, deadline):
+            time.sleep(0.05)
+        lock.unlink()
+
+
+def _start(device: Device) -> bool:
+    keep_freed_memory()
+    calm_blas()
+    arch = getattr(qd, device.backend)
+    qd.set_logging_level(qd.ERROR)
+    if not qd.lang.misc.is_arch_supported(arch):
+        return False
+    _clear_abandoned_lock()
+    # By default a loop of under 512 iterations, as most loops over tiles are, runs on one thread.
+    if hasattr(qd.lang.impl.default_cfg(), "cpu_per_worker_min_block_dim"):
+        short_loops: dict[str, int] = {"cpu_per_worker_min_block_dim": 1}
+    else:
+        short_loops = {"make_cpu_multithreading_loop": False}
+    with contextlib.redirect_stdout(io.StringIO()), spreading(0 if device.is_gpu else device.threads):
+        qd.init(
+            arch=arch, enable_fallback=False, cpu_max_num_threads=device.threads, log_level=qd.ERROR, **short_loops,
+            cfg_optimization=False,  # It is most of a branching kernel's compile time, and the back ends do it again.
+        )  # fmt: skip
+    return True

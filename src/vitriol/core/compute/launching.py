@@ -1,0 +1,84 @@
+"""Launching a compiled kernel on the CPU without Quadrants' own argument handling, which takes about 100 µs.
+
+That is more than most launches compute. This relies on how Quadrants keeps its kernels, so it is used only with the
+versions that it was tested on. Anything unusual in the arguments goes the ordinary way, which reports it.
+"""
+
+import ctypes
+import dataclasses
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import numpy as np
+
+from vitriol.core.compute.device import qd
+
+SUPPORTED = tuple(qd.__version__) in ((1, 3, 3), (1, 6, 0))
+_first_byte, _address = ctypes.c_char.from_buffer, ctypes.addressof
+
+
+class Shortcut:
+    """One compiled kernel, and where each of its slots finds its value among the arguments."""
+
+    def __init__(self, kernel: Any, binary: Any, used: set[Any], kinds: dict[str, Any], example: Sequence[Any]) -> None:
+        self._context, self._binary = kernel.make_launch_context, binary
+        self._launch = qd.lang.impl.get_runtime().prog.launch_kernel
+        self._arrays: list[tuple[int, int, str | None, np.dtype, tuple[int, ...], int | None]] = []
+        self._numbers: dict[type, list[tuple[int, int, str | None]]] = {int: [], float: []}
+        slot = 0
+        for place, (name, kind) in enumerate(kinds.items()):
+            parts: list[tuple[str | None, Any]] = [] if isinstance(kind, qd.template) else [(None, kind)]
+            if dataclasses.is_dataclass(kind):  # Quadrants leaves out the fields that the kernel never reads.
+                fields = dataclasses.fields(kind)
+                parts = [(f.name, f.type) for f in fields if used & {(name, f.name), f"__qd_{name}__qd_{f.name}"}]
+            for field, part in parts:
+                if part in (int, float):
+                    self._numbers[part].append((slot, place, field))
+                else:
+                    array = example[place] if field is None else getattr(example[place], field)
+                    self._arrays.append((slot, place, field, array.dtype, array.shape[1:], part.ndim))
+                slot += 1
+        self._slots = {kind: [each[0] for each in listed] for kind, listed in self._numbers.items()}
+
+    def __call__(self, arguments: Sequence[Any]) -> bool:
+        """Run the kernel, or return False if the arguments are not like those that it was compiled for."""
+        context = self._context()
+        try:
+            for slot, place, field, dtype, row, axes in self._arrays:
+                array = arguments[place] if field is None else getattr(arguments[place], field)
+                if array.dtype != dtype or array.shape[1:] != row:
+                    return False
+                start = _address(_first_byte(array))  # It refuses an array that has gaps, or is read-only.
+                context.set_arg_external_array_with_shape(slot, start, array.nbytes, array.shape[:axes], 0)
+            if slots := self._slots[int]:
+                context.set_args_int(slots, [each.__index__() for each in self._given(int, arguments)])
+            if slots := self._slots[float]:
+                context.set_args_float(slots, [float(each) for each in self._given(float, arguments)])
+        except (AttributeError, TypeError, ValueError):
+            return False
+        self._launch(self._binary, context)
+        return True
+
+    def _given(self, kind: type, arguments: Sequence[Any]) -> list[Any]:
+        return [
+            arguments[at] if field is None else getattr(arguments[at], field) for _, at, field in self._numbers[kind]
+        ]
+
+
+def launch_and_learn(compiled: Callable[..., Any], kinds: dict[str, Any], arguments: Sequence[Any]) -> Shortcut:
+    """Launch a kernel the ordinary way, and return a shortcut for later launches with arguments of the same kinds."""
+    inner, seen = compiled._primal, list[Any]()  # type: ignore[attr-defined]
+
+    def noted(key: Any, kernel: Any, *rest: Any, **named: Any) -> Any:
+        seen.extend((key, kernel))
+        return type(inner).launch_kernel(inner, key, kernel, *rest, **named)
+
+    inner.launch_kernel = noted
+    try:
+        compiled(*arguments)
+    finally:
+        del inner.launch_kernel
+    kept = {name.lstrip("_"): value for name, value in vars(inner).items()}
+    key, kernel = seen
+    used = set(kept["used_py_dataclass_parameters_by_key_enforcing"][key])
+    return Shortcut(kernel, kept["compiled_kernel_data_by_key"][key], used, kinds, arguments)

@@ -1,0 +1,1 @@
+"""Internal: materials, the signals that drive them, lights and skies."""

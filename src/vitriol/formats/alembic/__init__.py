@@ -1,0 +1,1 @@
+"""Internal: Alembic files."""

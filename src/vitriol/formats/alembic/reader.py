@@ -1,0 +1,185 @@
+"""The meshes and curves that an Alembic file shows."""
+
+import dataclasses
+import functools
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from vitriol.formats.alembic.archive import Archive, Node, as_array, bracket, decoding, library, selector, times_of
+from vitriol.formats.curve_sampling import polylines_part, sample_basis, sample_nurbs
+from vitriol.formats.model import Animation, Model, Part, Unreadable
+from vitriol.formats.subdivision import MOST_QUADS, SHARP, edge_sharpness, subdivided
+
+_BASES = {"kNoBasis": "linear", "kBezierBasis": "bezier", "kBsplineBasis": "bspline", "kCatmullromBasis": "catmullRom"}
+
+
+def read_alembic(path: Path) -> Model:
+    """Return each visible mesh as a part, at the first time that shows any, and the file's animation."""
+    with decoding():
+        archive = Archive(path)
+        model, nodes = _model(path, archive), [node for node in archive.nodes if node.kind in ("PolyMesh", "SubD")]
+        for kind in sorted(archive.others | {node.kind for node in archive.nodes} & {"Curves"}):
+            model.notes.append(f"its {kind} objects are left out. Convert them to meshes.")
+        times = np.unique(np.concatenate([[], *(node.times() for node in nodes)]))
+        parts_at = functools.partial(_parts_at, model, [(node, times_of(node.schema)) for node in nodes])
+        model.parts = next(filter(None, map(parts_at, times if len(times) else [0.0])), [])
+        if len(times) > 1:
+            turns = any(len(each.times) for node in nodes for each in node.transforms)
+            moves = ("points",) * any(not node.schema.isConstant() for node in nodes) + ("transforms",) * turns
+            model.animations.append(Animation("", times, parts_at, moves or ("visibility",), turns, archive.fps))
+    return model
+
+
+def read_alembic_curves(path: Path) -> Model:
+    """Return each visible curves object as a part of polylines, at the first of their samples."""
+    with decoding():
+        archive = Archive(path)
+        model, nodes = _model(path, archive), [node for node in archive.nodes if node.kind == "Curves"]
+        times = np.unique(np.concatenate([[], *(node.times() for node in nodes)]))
+        if len(times) > 1:
+            model.notes.append("its animation is left out, and its curves stand as in their first frame.")
+        time = times[0] if len(times) else 0.0
+        for node in nodes:
+            if node.shows(time):
+                model.parts.append(polylines_part(node.name, _polylines(model, node, time)))
+                model.parts[-1].transform = node.transform(time)
+    return model
+
+
+def _model(path: Path, archive: Archive) -> Model:
+    return Model(path, metres=archive.metres or 1.0, up=archive.up, assumed=() if archive.metres else ("unit", "up"))
+
+
+def _parts_at(model: Model, nodes: list[tuple[Node, np.ndarray]], time: float) -> list[Part]:
+    with decoding():
+        parts = [_mesh(model, node, times, time) for node, times in nodes if node.shows(time)]
+    return [part for part in parts if len(part.counts)]
+
+
+def _mesh(model: Model, node: Node, times: np.ndarray, time: float) -> Part:
+    before, after, share = bracket(times, time)
+    sample = node.schema.getValue(selector(before))
+    points, velocities = (as_array(values, width=3) for values in (sample.getPositions(), sample.getVelocities()))
+    counts, indices = as_array(sample.getFaceCounts(), np.int64), as_array(sample.getFaceIndices(), np.int64)
+    part = Part(node.name, points, counts, indices, transform=node.transform(time))
+    part.check()
+    if not len(indices):
+        return part
+    if velocities.shape == points.shape:
+        part.velocities = velocities
+    if share:
+        later = node.schema.getValue(selector(after))
+        ends = as_array(later.getPositions(), width=3)
+        if ends.shape == points.shape and np.array_equal(indices, as_array(later.getFaceIndices(), np.int64)):
+            part.points = points + share * (ends - points)
+        elif part.velocities is not None:
+            part.points = points + (time - before) * velocities
+    uv = _at_corners(model, part, node.schema.getUVsParam(), before, "UVs", 2)
+    if (colours := _at_corners(model, part, _colour_set(node), before, "colours", 3)) is not None:
+        sums = np.column_stack([np.bincount(indices, channel, len(points)) for channel in colours.T])
+        part.colours = sums / np.bincount(indices, minlength=len(points)).clip(1)[:, None]
+    # Alembic's faces are clockwise. Turning them before they are split keeps the diagonals that their author saw.
+    turned = np.repeat(2 * np.cumsum(counts) - counts - 1, counts) - np.arange(len(indices))
+    part.indices, part.uv = indices[turned], None if uv is None else uv[turned]
+    return _smoothed(model, part, sample) if node.kind == "SubD" else part
+
+
+def _colour_set(node: Node) -> Any:
+    """Return a mesh's first parameter of colours, if it has one."""
+    geom, others = library().AbcGeom, node.schema.getArbGeomParams()
+    for header in others.propertyheaders if others.valid() else ():
+        for kind in (geom.IC3fGeomParam, geom.IC4fGeomParam):
+            if header.getMetaData().get("interpretation") == kind.getInterpretation() and kind.matches(header):
+                return kind(others, header.getName())
+    return None
+
+
+def _at_corners(model: Model, part: Part, parameter: Any, time: float, what: str, width: int) -> np.ndarray | None:
+    """Return a parameter's value at each polygon corner."""
+    if parameter is None or not parameter.valid() or not parameter.getNumSamples():
+        return None
+    values = as_array(parameter.getValueProperty().getValue(selector(time)), width=width)
+    order = np.arange(len(values))
+    if parameter.isIndexed():  # The library would expand it without checking the indices.
+        order = as_array(parameter.getIndexProperty().getValue(selector(time)), np.int64)
+    count, place = {
+        "kConstantScope": (1, np.zeros_like(part.indices)),
+        "kUniformScope": (len(part.counts), np.repeat(np.arange(len(part.counts)), part.counts)),
+        "kFacevaryingScope": (len(part.indices), np.arange(len(part.indices))),
+    }.get(str(parameter.getScope()), (len(part.points), part.indices))
+    if len(order) == count and order.max() < len(values):
+        return values[order[place]]
+    if len(order):
+        model.notes.append(f"the {what} of '{part.name}' do not fit its faces, and are left out.")
+    return None
+
+
+def _smoothed(model: Model, part: Part, sample: Any) -> Part:
+    def whole(name: str, dtype: type = np.int64) -> np.ndarray:
+        return as_array(getattr(sample, f"get{name}")(), dtype)
+
+    holes, pointed, sharpness = whole("Holes"), whole("CornerIndices"), whole("CornerSharpnesses", float)
+    if len(pointed) != len(sharpness) or ((pointed < 0) | (pointed >= len(part.points))).any():
+        raise Unreadable(f"has sharp corners that do not fit the points of '{part.name}'")
+    # Holes shape the surface around them, so they go only after subdivision.
+    part.material_of = -np.isin(np.arange(len(part.counts)), holes).astype(np.int64)
+    scheme = sample.getSubdivisionScheme()
+    if scheme == "catmull-clark" and part.counts.min() >= 3 and len(part.indices) <= MOST_QUADS:
+        corners = np.zeros(len(part.points))
+        corners[pointed] = sharpness.clip(0, SHARP)
+        creases = edge_sharpness(
+            part, whole("CreaseIndices"), whole("CreaseLengths"), whole("CreaseSharpnesses", float)
+        )
+        # As in RenderMan, 2 is the only rule that rounds the corners of a border.
+        rules = 2 if 4 * len(part.indices) <= MOST_QUADS else 1, creases, corners, sample.getInterpolateBoundary() != 2
+        cage = dataclasses.replace(part, velocities=None)
+        speeds = None if part.velocities is None else dataclasses.replace(cage, points=part.velocities, uv=None)
+        part = subdivided(cage, *rules)
+        part.velocities = None if speeds is None else subdivided(speeds, *rules).points
+    elif scheme != "bilinear":
+        model.notes.append(f"'{part.name}' is read as its cage. Subdivide it before export to have it smooth.")
+    kept = np.asarray(part.material_of) >= 0
+    of_kept = np.repeat(kept, part.counts)
+    uv = None if part.uv is None else part.uv[of_kept]
+    return dataclasses.replace(part, counts=part.counts[kept], indices=part.indices[of_kept], uv=uv, material_of=None)
+
+
+def _polylines(model: Model, node: Node, time: float) -> list[np.ndarray]:
+    sample, where = node.schema.getValue(selector(time)), f"in '{node.name}'"
+    points, counts = as_array(sample.getPositions(), width=3), as_array(sample.getCurvesNumVertices(), np.int64)
+    if (counts < 0).any() or counts.sum() != len(points):
+        raise Unreadable(f"has curve sizes that do not add up to its {len(points)} points {where}")
+    kind, wrap = str(sample.getType()), "periodic" if str(sample.getWrap()) == "kPeriodic" else "nonperiodic"
+    orders, knots = as_array(sample.getOrders(), np.int64), as_array(sample.getKnots())
+    orders = orders if kind == "kVariableOrder" else np.full(len(counts), 2 if kind == "kLinear" else 4)
+    if len(orders) != len(counts):
+        raise Unreadable(f"has orders that do not fit its curves {where}")
+    basis = "linear" if kind == "kLinear" else _BASES.get(str(sample.getBasis()), str(sample.getBasis()))
+    lines, weights = _split(points, counts), as_array(sample.getPositionWeights())
+    # Maya leaves out the first and last knots, which have no effect on a curve.
+    lacking = next((n for n in (0, 2) if len(knots) == (counts + orders - n).sum()), None)
+    if kind == "kLinear" or (kind == "kCubic" and (lacking is None or basis == "bezier")):
+        return [sample_basis(line, basis, wrap, where) for line in lines]
+    weights = weights if len(weights) == len(points) else np.ones(len(points))
+    if lacking is None:
+        model.notes.append(f"'{node.name}' has no knots, so even ones are assumed. To be exact, export a Bézier curve.")
+        return [_even(*curve, wrap, where) for curve in zip(lines, _split(weights, counts), orders - 1, strict=True)]
+    vectors = [np.pad(own, lacking // 2, "edge") for own in _split(knots, counts + orders - lacking)]
+    curves = zip(lines, _split(weights, counts), orders - 1, vectors, strict=True)
+    return [sample_nurbs(line, own, degree, vector, vector[[0, -1]], where) for line, own, degree, vector in curves]
+
+
+def _even(points: np.ndarray, weights: np.ndarray, degree: int, wrap: str, where: str) -> np.ndarray:
+    """Return points along a B-spline with even knots, which either closes or reaches its end points."""
+    degree = min(degree, len(points) - 1)
+    if wrap == "periodic":
+        points, weights = (np.concatenate([values, values[:degree]]) for values in (points, weights))
+    knots = np.arange(len(points) + degree + 1.0)
+    knots = knots if wrap == "periodic" else knots.clip(degree, len(points))
+    return sample_nurbs(points, weights, degree, knots, np.array([degree, len(points)], float), where)
+
+
+def _split(values: np.ndarray, counts: np.ndarray) -> list[np.ndarray]:
+    return np.split(values, np.cumsum(counts))[:-1]

@@ -1,0 +1,52 @@
+"""The cameras of a glTF file."""
+
+import functools
+import math
+from pathlib import Path
+
+import numpy as np
+
+from vitriol.core.camera import ASPECT
+from vitriol.formats.camera_rigs import Rig, Rigs, View
+from vitriol.formats.gltf.animation import Channel, Json, Pose
+from vitriol.formats.gltf.reader import Document, validating
+
+
+def read_gltf_cameras(path: Path) -> Rigs:
+    """Return the camera of every node that has one, named by the node."""
+    with validating():
+        document, rigs = Document(path), Rigs([])
+        for n, node in enumerate(document.nodes):
+            if "camera" in node:
+                lens, line = document.json["cameras"][node["camera"]], document.rest.lineage(n)
+                channels = _channels(document, line, node["camera"], rigs.notes)
+                name = "/".join(str(document.nodes[step].get("name") or f"node_{step}") for step in reversed(line))
+                keys = np.unique(np.concatenate([[], *(channel.times for channel in channels)]))
+                rigs.cameras.append(Rig(name, keys, functools.partial(_view, document, n, lens, channels)))
+        return rigs
+
+
+def _channels(document: Document, line: list[int], camera: int, notes: list[str]) -> list[Channel]:
+    """Return what moves a camera's node and its ancestors. Blender gives each object a clip, so all of them play."""
+    pointers = {f"/nodes/{n}/{path}": (n, path) for n in line for path in ("translation", "rotation", "scale")}
+    pointers[f"/cameras/{camera}/perspective/yfov"] = line[0], "yfov"
+    found: dict[tuple[int, str], Channel] = {}
+    for animation in document.json.get("animations", []):
+        for channel in animation["channels"]:
+            target, sampler = channel["target"], animation["samplers"][channel["sampler"]]
+            pointer = target.get("extensions", {}).get("KHR_animation_pointer", {}).get("pointer")
+            if (moved := pointers.get(pointer or f"/nodes/{target.get('node')}/{target['path']}")) in found:
+                notes.append("several clips move the camera, and the first is played.")
+            elif moved:
+                times, values = (document.accessor(sampler[key]).astype(np.float64) for key in ("input", "output"))
+                found[moved] = Channel(*moved, sampler.get("interpolation", "LINEAR"), times.ravel(), values)
+    return list(found.values())
+
+
+def _view(document: Document, node: int, lens: Json, channels: list[Channel], time: float) -> View:
+    with validating():
+        pose = Pose(document.nodes, document.parents, channels, time)
+        if lens["type"] == "orthographic":
+            return View(pose.world(node), 1.0, 1.0, orthographic=True)
+        height = 2 * math.tan(pose.nodes[node].get("yfov", [lens["perspective"]["yfov"]])[0] / 2)
+        return View(pose.world(node), height * lens["perspective"].get("aspectRatio", ASPECT), height)

@@ -1,0 +1,266 @@
+"""glTF 2 scenes, as JSON with side files or as one GLB."""
+
+import base64
+import contextlib
+import dataclasses
+import functools
+import json
+import struct
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+from urllib.parse import unquote
+
+import numpy as np
+
+from vitriol.core import limits
+from vitriol.core.look.materials import Material
+from vitriol.formats.gltf.animation import Channel, Json, Pose, Rig, Skin
+from vitriol.formats.model import Animation, Model, Part, Unreadable, cut_short, decode_text
+from vitriol.formats.opening import read_whole
+from vitriol.formats.textures import find_file, mean_colour, paint_points, texture_file, texture_pixels, triple
+
+_COMPONENTS = {5120: "i1", 5121: "u1", 5122: "<i2", 5123: "<u2", 5125: "<u4", 5126: "<f4"}
+_WIDTHS = {"SCALAR": 1, "VEC2": 2, "VEC3": 3, "VEC4": 4, "MAT4": 16}
+_COMPRESSIONS = {"KHR_draco_mesh_compression", "EXT_meshopt_compression", "KHR_meshopt_compression"}
+_TRIANGLES, _STRIP, _FAN = 4, 5, 6
+_MOVES = {"translation": "transforms", "rotation": "transforms", "scale": "transforms", "weights": "morph targets"}
+
+
+def read_gltf(path: Path) -> Model:
+    """Return each primitive of the default scene as a part, in its rest pose, and the file's clips."""
+    with validating():
+        return Document(path).read()
+
+
+@contextlib.contextmanager
+def validating() -> Iterator[None]:
+    try:
+        yield
+    except (LookupError, TypeError, ValueError, AttributeError) as error:
+        raise Unreadable(f"is not valid glTF ({type(error).__name__}: {error})") from None
+
+
+def gltf_companions(path: Path) -> list[str]:
+    """Return the names of the buffers and images that a file keeps outside itself."""
+    with validating():
+        scene = _unpack(read_whole(path))[0]
+        uris = [item.get("uri", "data:") for item in scene.get("buffers", []) + scene.get("images", [])]
+        return [unquote(uri) for uri in uris if not uri.startswith("data:")]
+
+
+def _unpack(data: bytes) -> tuple[Json, bytes]:
+    """Return a file's JSON and, for a GLB, its binary chunk."""
+    binary = b""
+    if data[:4] == b"glTF"[: len(data)]:
+        if len(data) < 20 or len(data) < struct.unpack_from("<I", data, 8)[0]:
+            raise cut_short(f"at {len(data):,} bytes")
+        end = 20 + struct.unpack_from("<I", data, 12)[0]
+        data, binary = data[20:end], data[end + 8 :]
+    try:
+        return json.loads(decode_text(data).rstrip("\0"), parse_float=_number), binary
+    except json.JSONDecodeError as error:
+        raise cut_short(f"or is not glTF: its JSON breaks in line {error.lineno}") from None
+
+
+def _number(text: str) -> float:
+    """Return 2.0 as 2, since glTF allows either spelling of an index or a count."""
+    value = float(text)
+    return int(value) if value.is_integer() and abs(value) < 2**53 else value
+
+
+class Document:
+    def __init__(self, path: Path) -> None:
+        self.model = Model(path, assumed=())
+        self.json, self.binary = _unpack(read_whole(path))
+        self.buffers: dict[int, bytes] = {}
+        self.materials: dict[int, Material] = {}
+        self.nodes: list[Json] = self.json.get("nodes", [])
+        self.parents = {child: n for n, node in enumerate(self.nodes) for child in node.get("children", [])}
+        self.rest = Pose(self.nodes, self.parents, [], 0.0)
+        self.rigs: list[Rig] = []
+        self.rows = 0
+
+    def read(self) -> Model:
+        if not str(self.json["asset"]["version"]).startswith("2"):
+            raise Unreadable(f"is glTF {self.json['asset']['version']}", "Export it as glTF 2.")
+        if packed := _COMPRESSIONS.intersection(self.json.get("extensionsRequired", [])):
+            raise Unreadable(f"is compressed with {min(packed)}", "Export it without compression.")
+        if "EXT_mesh_gpu_instancing" in self.json.get("extensionsUsed", []):
+            self.model.notes.append("GPU instances are read as one copy. Export them as nodes.")
+        scenes = self.json.get("scenes")
+        shown = set(scenes[self.json.get("scene", 0)].get("nodes", [])) if scenes else None
+        if strays := [n for n in (*(shown or ()), *self.parents) if n not in range(len(self.nodes))]:
+            raise Unreadable(f"names the node {json.dumps(strays[0])}, which is none of its {len(self.nodes)}")
+        if scenes and len(scenes) > 1:
+            self.model.notes.append(f"only the default one of its {len(scenes)} scenes is read.")
+        for n, node in enumerate(self.nodes):
+            if "mesh" in node and (shown is None or shown.intersection(self.rest.lineage(n))):
+                self.add_mesh(self.json["meshes"][node["mesh"]], n)
+        if not self.nodes:
+            for mesh in self.json.get("meshes", []):
+                self.add_mesh(mesh, None)
+        for n, animation in enumerate(self.json.get("animations", [])):
+            self.add_animation(animation, n)
+        return self.model
+
+    def add_animation(self, described: Json, index: int) -> None:
+        channels = []
+        for channel in described["channels"]:
+            target, sampler = channel["target"], described["samplers"][channel["sampler"]]
+            if "node" not in target or target["path"] not in _MOVES:
+                self.model.notes.append("animation of anything but nodes and morph targets is left out.")
+                continue
+            times, values = (self.accessor(sampler[key]).astype(np.float64) for key in ("input", "output"))
+            kind = sampler.get("interpolation", "LINEAR")
+            channels.append(Channel(target["node"], target["path"], kind, times.ravel(), values))
+        joints = {joint for rig in self.rigs if rig.skin for joint in rig.skin.joints}
+        placed = joints | {rig.node for rig in self.rigs if rig.node is not None}
+        felt = {n for node in placed for n in self.rest.lineage(node)}
+        channels = [channel for channel in channels if channel.node in felt]
+        if len(times := np.unique(np.concatenate([[], *(channel.times for channel in channels)]))) > 1:
+            name = str(described.get("name") or index)
+            name += f"_{index}" * any(name == other.name for other in self.model.animations)
+            moves = tuple(dict.fromkeys("skin" if c.node in joints else _MOVES[c.path] for c in channels))
+            parts_at = functools.partial(self.parts_at, channels)
+            self.model.animations.append(Animation(name, times, parts_at, moves, curved=True))
+
+    def parts_at(self, channels: list[Channel], time: float) -> list[Part]:
+        with validating():
+            pose = Pose(self.nodes, self.parents, channels, time)
+            posed = zip(self.model.parts, (rig.posed(pose) for rig in self.rigs), strict=True)
+            return [dataclasses.replace(part, points=points, transform=placing) for part, (points, placing) in posed]
+
+    def add_mesh(self, mesh: Json, index: int | None) -> None:
+        node = {} if index is None else self.nodes[index]
+        name = node.get("name") or mesh.get("name") or ""
+        for primitive in mesh["primitives"]:
+            attributes, mode = primitive["attributes"], primitive.get("mode", _TRIANGLES)
+            if mode not in (_TRIANGLES, _STRIP, _FAN) or "POSITION" not in attributes:
+                self.model.notes.append("lines and points are left out. Convert them to polygons.")
+                continue
+            points = self.accessor(attributes["POSITION"]).astype(np.float64)
+            targets = [
+                self.accessor(target["POSITION"]) if "POSITION" in target else np.zeros(3)
+                for target in primitive.get("targets", [])
+            ]
+            order = self.accessor(primitive["indices"]) if "indices" in primitive else np.arange(len(points))
+            indices = _triangles(order.ravel().astype(np.int64), mode).ravel()
+            part = Part(name, points, np.full(len(indices) // 3, 3), indices)
+            part.check()
+            skin = self.skin(node["skin"], attributes) if "skin" in node and "JOINTS_0" in attributes else None
+            self.rigs.append(Rig(index, points, targets, mesh.get("weights", []), skin))
+            part.points, part.transform = self.rigs[-1].posed(self.rest)
+            self.dress(part, primitive)
+            if len(mesh["primitives"]) > 1 and part.materials[0][0]:
+                part.name = f"{name or self.model.path.stem}_{part.materials[0][0]}"
+            self.model.parts.append(part)
+
+    def skin(self, index: int, attributes: Json) -> Skin:
+        described, unbind = self.json["skins"][index], np.eye(4)[None]
+        if "inverseBindMatrices" in described:
+            unbind = self.accessor(described["inverseBindMatrices"])[: len(described["joints"])].reshape(-1, 4, 4).mT
+        sets = [key.removeprefix("JOINTS") for key in attributes if key.startswith("JOINTS_")]
+        joint_of, weights = (np.hstack([self.accessor(attributes[k + n]) for n in sets]) for k in ("JOINTS", "WEIGHTS"))
+        return Skin(described["joints"], unbind, joint_of, weights.astype(np.float64))
+
+    def dress(self, part: Part, primitive: Json) -> None:
+        """Give a part its material, and the UVs that its colour texture reads."""
+        attributes, index = primitive["attributes"], primitive.get("material")
+        described = {} if index is None else self.json["materials"][index]
+        mapping = described.get("pbrMetallicRoughness", {}).get("baseColorTexture", {})
+        placing = mapping.get("extensions", {}).get("KHR_texture_transform", {})
+        if (key := f"TEXCOORD_{placing.get('texCoord', mapping.get('texCoord', 0))}") in attributes:
+            cos, sin = np.cos(placing.get("rotation", 0)), np.sin(placing.get("rotation", 0))
+            uv = self.accessor(attributes[key]) * np.array(placing.get("scale", [1, 1])) @ [[cos, -sin], [sin, cos]]
+            part.uv = ((uv + placing.get("offset", [0, 0])) * [1, -1] + [0, 1])[part.indices]
+        if index is not None:
+            if index not in self.materials:
+                self.materials[index] = self.material(described)
+            part.materials = [(described.get("name", ""), self.materials[index])]
+        if "COLOR_0" in attributes:
+            colours = self.accessor(attributes["COLOR_0"])[:, :3]
+            paint_points(self.model, part, colours)
+            tint = mean_colour(self.model, colours)
+            name, base = part.materials[0][0], part.materials[0][1] or Material((1.0, 1.0, 1.0))
+            part.materials = [(name, dataclasses.replace(base, color=triple(np.multiply(base.color, tint))))]
+
+    def material(self, described: Json) -> Material:
+        pbr = described.get("pbrMetallicRoughness", {})
+        finish = np.array([pbr.get("roughnessFactor", 1.0), pbr.get("metallicFactor", 1.0)], np.float64)
+        # The factors are 1 beside a map, which would make everything rough metal.
+        packed = self.texture(pbr.get("metallicRoughnessTexture"))
+        pixels = texture_pixels(self.model, packed, packed.name) if isinstance(packed, Path) else packed
+        if pixels is not None:
+            finish *= pixels[..., 1:].mean((0, 1)) / 255
+        if pixels is not None or described.keys() & {"normalTexture", "emissiveTexture"}:
+            self.model.material_notes.append("of its textures, only those for colour are kept.")
+        emission = triple([0] if "emissiveTexture" in described else described.get("emissiveFactor", [0]))
+        colour, texture = triple(pbr.get("baseColorFactor", 1)), self.texture(pbr.get("baseColorTexture"))
+        return Material(colour, texture, float(finish[0]), float(finish[1]), emission)
+
+    def texture(self, mapping: Json | None) -> Path | np.ndarray | None:
+        if mapping is None:
+            return None
+        texture = self.json["textures"][mapping["index"]]
+        source = next(
+            place["source"] for place in (texture, *texture.get("extensions", {}).values()) if "source" in place
+        )
+        image = self.json["images"][source]
+        if "uri" in image and not image["uri"].startswith("data:"):
+            return texture_file(self.model, self.model.path.parent, unquote(image["uri"]))
+        data = _inline(image["uri"]) if "uri" in image else bytes(self.view(image["bufferView"]))
+        return texture_pixels(self.model, data, image.get("name", f"image {source}"))
+
+    def accessor(self, index: int) -> np.ndarray:
+        """Return an accessor's values as (count, width)."""
+        accessor = self.json["accessors"][index]
+        kind, shape = np.dtype(_COMPONENTS[accessor["componentType"]]), (accessor["count"], _WIDTHS[accessor["type"]])
+        if "bufferView" not in accessor or shape[0] <= len(self.view(accessor["bufferView"])):  # Or else it is damaged.
+            self.count(shape[0])
+        values = self.array(accessor, kind, shape) if "bufferView" in accessor else np.zeros(shape, kind)
+        if sparse := accessor.get("sparse"):
+            where = self.array(sparse["indices"], _COMPONENTS[sparse["indices"]["componentType"]], (sparse["count"], 1))
+            values[where[:, 0]] = self.array(sparse["values"], kind, (sparse["count"], shape[1]))
+        return np.maximum(values / np.iinfo(kind).max, -1) if accessor.get("normalized") else values
+
+    def count(self, rows: int) -> None:
+        """Add up what is read, since a count needs no data behind it, and any number of nodes may share a mesh."""
+        self.rows += max(rows, 0)
+        limits.CORNERS.check(str(self.model.path), self.rows, "Export it lighter, or in parts.", bytes_each=50)
+
+    def array(self, place: Json, kind: Any, shape: tuple[int, int]) -> np.ndarray:
+        size = np.dtype(kind).itemsize
+        stride = self.json["bufferViews"][place["bufferView"]].get("byteStride") or size * shape[1]
+        return np.ndarray(
+            shape, kind, self.view(place["bufferView"]), place.get("byteOffset", 0), (stride, size)
+        ).copy()
+
+    def view(self, index: int) -> memoryview:
+        view = self.json["bufferViews"][index]
+        if view["buffer"] not in self.buffers:
+            self.buffers[view["buffer"]] = self.buffer(self.json["buffers"][view["buffer"]])
+        return memoryview(self.buffers[view["buffer"]])[view.get("byteOffset", 0) :][: view["byteLength"]]
+
+    def buffer(self, buffer: Json) -> bytes:
+        uri, where = buffer.get("uri"), "in its data"
+        if uri is None or uri.startswith("data:"):
+            data = self.binary if uri is None else _inline(uri)
+        elif path := find_file(self.model.path.parent, unquote(uri)):
+            data, where = read_whole(path), f"in its side file '{path.name}'"
+        else:
+            raise Unreadable(f"keeps its geometry in '{unquote(uri)}', which is missing", "Put that file beside it.")
+        if len(data) < buffer["byteLength"]:
+            raise cut_short(where)
+        return data
+
+
+def _inline(uri: str) -> bytes:
+    return base64.b64decode(uri.partition(",")[2])
+
+
+def _triangles(order: np.ndarray, mode: int) -> np.ndarray:
+    if mode == _TRIANGLES:
+        return order.reshape(-1, 3)
+    n = np.arange(max(len(order) - 2, 0))
+    return order[np.stack([n, n + 1 + n % 2, n + 2 - n % 2] if mode == _STRIP else [0 * n, n + 1, n + 2], 1)]

@@ -1,0 +1,1 @@
+"""Internal: Wavefront OBJ files."""

@@ -1,0 +1,198 @@
+"""Wavefront OBJ files and their MTL materials."""
+
+import re
+from collections import defaultdict
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from pathlib import Path
+
+import numpy as np
+
+from vitriol.core.look.materials import Material
+from vitriol.formats.model import Model, Part, Unreadable, cut_short, decode_text, numbers
+from vitriol.formats.opening import read_whole
+from vitriol.formats.textures import find_file, mean_colour, paint_points, texture_file, triple
+
+_MAP_OPTION = re.compile(r"-(?:[ost](?:\s+[-+.\d][-+.\deE]*(?=\s)){1,3}|mm\s+\S+\s+\S+|[a-z]+\s+\S+)\s+")
+
+
+@dataclass
+class _Faces:
+    """One object's faces. Each row is a face's size, its material, and how many points and UVs came before it."""
+
+    corners: list[str] = field(default_factory=list)
+    rows: list[tuple[int, int, int, int]] = field(default_factory=list)
+
+
+def read_lines(path: Path) -> list[str]:
+    text = decode_text(read_whole(path)).rstrip("\0")
+    if "\0" in text:
+        raise Unreadable("is not text, as an OBJ file is", "Check its extension, or export it again.")
+    return text.split("\n")
+
+
+def statements(lines: list[str]) -> Iterator[tuple[int, str, str, list[str]]]:
+    """Yield each statement's line number, text, keyword and other words, with continued lines joined."""
+    carried = ""
+    for number, line in enumerate(lines, 1):
+        if line.endswith("\\") and not line.startswith("#"):
+            carried += line[:-1] + " "
+            continue
+        line, carried = carried + line, ""
+        key, *words = line.partition("#")[0].split() or [""]
+        if key in ("v", "f", "vt") and len(words) < (1 if key == "vt" else 3):
+            if number == len(lines):
+                raise cut_short(f"in line {number}")
+            if key != "f":
+                raise Unreadable(f"has too few numbers in line {number}", "Mend that line, or export it again.")
+        yield number, line, key, words
+
+
+def read_obj(path: Path) -> Model:
+    """Return each object as a part, or each group where faces belong to no object."""
+    model, lines = Model(path), read_lines(path)
+    xyz: list[str] = []
+    rgb: list[str] = []
+    painted: list[int] = []  # The points that have a colour.
+    st: list[str] = []
+    drawn = [np.zeros(0, np.int64)]  # The points of lines and curves.
+    objects: dict[str, _Faces] = defaultdict(_Faces)
+    libraries, used = [], {"": 0}
+    name, group, material = "", "", 0
+    for number, line, key, words in statements(lines):
+        if key == "v":
+            xyz += words[:3]
+            if len(words) >= 6:
+                rgb += words[3:6]
+                painted.append(len(xyz) // 3 - 1)
+        elif key == "vt":
+            st += (*words, "0")[:2]
+        elif key == "f":
+            if number == len(lines) and (words[-1].count("/") != words[0].count("/") or line.endswith("/")):
+                raise cut_short(f"in line {number}")
+            faces = objects[name or group]
+            faces.corners += words
+            faces.rows.append((len(words), material, len(xyz) // 3, len(st) // 2))
+        elif key == "o":
+            name = _rest(line)
+        elif key == "g":
+            group = "" if _rest(line) in ("default", "(null)") else _rest(line)
+        elif key == "usemtl":
+            material = used.setdefault("" if _rest(line) == "(null)" else _rest(line), len(used))
+        elif key == "mtllib":
+            libraries.append(_rest(line))
+        elif key in ("l", "p", "curv", "surf"):
+            named = numbers([word.partition("/")[0] for word in words[{"curv": 2, "surf": 4}.get(key, 0) :]], np.int64)
+            drawn.append(np.where(named < 0, named + len(xyz) // 3, named - 1))
+            model.notes.append("lines, points and free-form surfaces are left out. Convert them to polygons.")
+
+    points, uvs = numbers(xyz).reshape(-1, 3), numbers(st).reshape(-1, 2)
+    if not np.isfinite(points).all():
+        raise Unreadable("has points that are NaN or infinite", "Remove them and export it again.")
+    materials = _materials(model, libraries, list(used))
+    colours, has_colour = np.zeros_like(points), np.zeros(len(points), bool)
+    colours[painted], has_colour[painted] = numbers(rgb).reshape(-1, 3), True
+    colours /= 255 if colours.max(initial=0) > 1.001 else 1
+    unused = ~np.isin(np.arange(len(points)), np.concatenate(drawn))
+    for name, faces in objects.items():
+        part, kept = _part(name, faces, points, uvs)
+        part.materials, unused[kept] = list(materials), False
+        if has_colour[kept].any():
+            paint_points(model, part, colours[kept], srgb=True)
+        if has_colour[kept].all() and len(used) == 1:
+            part.materials = [("", Material(mean_colour(model, colours[kept], srgb=True)))]
+        model.parts.append(part)
+    model.loose_points = int(unused.sum()) if objects else 0
+    # The format has no counts and no end mark, so points that wait for their faces are the only other sign of a cut.
+    if objects and unused.sum() > 8:
+        if lines[-1].lstrip().startswith("f"):
+            raise cut_short(f"in line {len(lines)}, with {unused.sum()} points in no face")
+        model.notes.append(f"{unused.sum()} points are in no face and are left out. Check that the file is whole.")
+    return model
+
+
+def obj_companions(path: Path) -> list[str]:
+    """Return what may be the names of an OBJ file's libraries, or of an MTL file's images."""
+    names = []
+    for text in re.findall(r"(?i)\n[ \t]*(?:mtllib|map_kd)[ \t]+([^\n\0]*\S)", "\n" + decode_text(read_whole(path))):
+        while option := _MAP_OPTION.match(text):
+            text = text[option.end() :]
+        names += [text.strip('"'), *re.split(r"(?i)(?<=\.mtl)\s+", text)]
+    return list(dict.fromkeys(names))
+
+
+def _rest(line: str) -> str:
+    """Return all that follows a line's keyword, for names may hold spaces and '#'."""
+    return "".join(line.split(None, 1)[1:]).strip().strip('"')
+
+
+def _part(name: str, faces: _Faces, points: np.ndarray, uvs: np.ndarray) -> tuple[Part, np.ndarray]:
+    """Return an object with only the points that it uses, and which those are."""
+    counts, material_of, points_before, uvs_before = np.array(faces.rows).T
+    fields = [corner.partition("/") for corner in faces.corners]
+    point = numbers([first for first, _, _ in fields], np.int64)
+    point = np.where(point < 0, point + np.repeat(points_before, counts), point - 1)
+    Part(name, points, counts, point).check()
+    kept, indices = np.unique(point, return_inverse=True)
+    part = Part(name, points[kept], counts, indices, material_of=material_of)
+    uv = numbers([rest.partition("/")[0] or "0" for _, _, rest in fields], np.int64)
+    if uv.any() and len(uvs):
+        place = np.where(uv < 0, uv + np.repeat(uvs_before, counts) + 1, uv)
+        if place.max() > len(uvs) or (place[uv < 0] < 1).any():
+            raise Unreadable(f"has faces that name UVs beyond the {len(uvs)} that it holds")
+        part.uv = np.where(place[:, None] > 0, uvs[place - 1], 0)
+    return part, kept
+
+
+def _materials(model: Model, libraries: list[str], names: list[str]) -> list[tuple[str, Material | None]]:
+    folder, whole = model.path.parent, True
+    described: dict[str, tuple[Path, dict[str, str]]] = {}
+    for library in libraries:
+        # One line may name a file with spaces in its name, or several files.
+        for name in [library] if find_file(folder, library) else re.split(r"(?i)(?<=\.mtl)\s+", library):
+            if path := find_file(folder, name):
+                described |= {key: (path.parent, settings) for key, settings in _read_library(path).items()}
+            else:
+                whole = False
+                model.material_notes.append(f"its material file '{name}' is missing. Put it in {folder}.")
+    for name in names[1:]:
+        if whole and name not in described:
+            model.material_notes.append(f"no MTL file describes its material '{name}', so that has the default look.")
+    return [(name, _material(model, name, *described[name]) if name in described else None) for name in names]
+
+
+def _read_library(path: Path) -> dict[str, dict[str, str]]:
+    library: dict[str, dict[str, str]] = {}
+    settings: dict[str, str] = {}
+    for line in decode_text(read_whole(path)).split("\n"):
+        key = "".join(line.split()[:1]).lower()
+        if key == "newmtl":
+            settings = library[_rest(line)] = {}
+        else:
+            settings[key] = _rest(line)
+    return library
+
+
+def _material(model: Model, name: str, folder: Path, settings: dict[str, str]) -> Material:
+    def setting(key: str, default: float) -> tuple[float, float, float]:
+        try:
+            values = triple([float(word) for word in settings.get(key, str(default)).partition("#")[0].split()])
+            if np.isfinite(values).all():
+                return values
+        except ValueError:
+            pass
+        model.material_notes.append(f"'{key} {settings[key]}' in the material '{name}' cannot be read and is ignored.")
+        return default, default, default
+
+    texture, image = None, settings.get("map_kd", "")
+    while option := _MAP_OPTION.match(image):
+        key, *values = option[0].split()
+        if key in ("-s", "-o") and (numbers(values[:2]) != (key == "-s")).any():
+            model.material_notes.append(f"the texture's scale and offset in the material '{name}' are ignored.")
+        image = image[option.end() :]
+    if image:
+        texture = texture_file(model, folder, image.strip('"'))
+    # Blender's mapping from the specular exponent. Beside a map, exporters write a Kd that they do not mean.
+    roughness = setting("pr", 1 - float(np.clip(setting("ns", 250)[0] / 1000, 0, 1)) ** 0.5)[0]
+    colour = (1.0, 1.0, 1.0) if texture else setting("kd", 0.5)
+    return Material(colour, texture, roughness, setting("pm", 0)[0], setting("ke", 0))

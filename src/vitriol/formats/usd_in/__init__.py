@@ -1,0 +1,1 @@
+"""Internal: reading USD stages."""

@@ -1,0 +1,71 @@
+"""The cameras of a USD stage."""
+
+import functools
+import math
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from vitriol.formats.camera_rigs import Rig, Rigs, View
+from vitriol.formats.model import Model, Unreadable
+from vitriol.formats.usd_in.reader import Stage, read_usd
+
+_LENS = ("focalLength", "horizontalAperture", "verticalAperture", "horizontalApertureOffset", "verticalApertureOffset")
+
+
+def read_usd_cameras(path: Path) -> Rigs:
+    """Return every camera, named by its prim's path."""
+    from pxr import Usd, UsdGeom
+
+    stages = []
+
+    class Opened(Stage):
+        def read(self) -> Model:
+            stages.append(self.stage)
+            return self.model
+
+    model, stage = read_usd(path, Opened), stages[0]
+    rate = stage.GetTimeCodesPerSecond()
+    if not (0 < rate < np.inf and 0 < model.metres < np.inf):
+        raise Unreadable("has a timeCodesPerSecond or metersPerUnit that is not above 0", "Mend it.")
+    cameras = [
+        Rig(str(prim.GetPath()), _keys(prim) / rate, functools.partial(_view, stage, prim.GetPath()))
+        for prim in stage.Traverse(Usd.TraverseInstanceProxies())
+        if prim.IsA(UsdGeom.Camera)
+    ]
+    # Time codes are frames, unless the stage gives its frames a rate of their own.
+    fps = stage.GetFramesPerSecond() if stage.HasAuthoredMetadata("framesPerSecond") else rate
+    return Rigs(cameras, model.metres, model.up, fps if 0 < fps < np.inf else rate, model.notes)
+
+
+def _keys(prim: Any) -> np.ndarray:
+    from pxr import UsdGeom
+
+    attributes, codes = [prim.GetAttribute(name) for name in _LENS], []
+    while prim:
+        if placed := UsdGeom.Xformable(prim):
+            attributes += [operation.GetAttr() for operation in placed.GetOrderedXformOps()]
+        prim = prim.GetParent()
+    for attribute in attributes:
+        codes += attribute.GetTimeSamples()
+        if attribute.HasSpline():
+            codes += list(attribute.GetSpline().GetKnots().keys())
+    return np.unique(np.array(codes, np.float64))
+
+
+def _view(stage: Any, path: Any, time: float) -> View:
+    from pxr import UsdGeom
+
+    # Rounding must not put a frame just before its own key.
+    code = round(time * stage.GetTimeCodesPerSecond(), 9)
+    camera = UsdGeom.Camera(stage.GetPrimAtPath(path))
+    focal, width, height, *offset = (np.float64(camera.GetPrim().GetAttribute(name).Get(code)) for name in _LENS)
+    return View(
+        np.array(camera.ComputeLocalToWorldTransform(code)).T,
+        width / focal,
+        height / focal,
+        math.hypot(*offset) / width,
+        camera.GetFocusDistanceAttr().Get(code) or 0.0,
+        camera.GetProjectionAttr().Get(code) == "orthographic",
+    )

@@ -1,0 +1,166 @@
+"""Rigid pieces that were animated in another tool, from USD."""
+
+import math
+import os
+from collections.abc import Iterator
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from vitriol.core.compute.memory import check_memory
+from vitriol.core.mesh import Mesh
+from vitriol.core.poses import Poses
+from vitriol.formats.meshes import READERS, PartNames, place_part, warn_of, with_faces
+from vitriol.formats.model import Model, Part, Unreadable
+from vitriol.formats.opening import Unit, Up, check_file, check_space, reading, tell_assumed, to_world
+from vitriol.formats.usd_in.reader import Stage, read_usd
+
+_RIGID = 5e-3  # The most by which a piece may stretch. Turns stored in half precision come near it.
+_REMEDY = "Export rigid pieces with animated transforms"
+
+
+def load_pieces(
+    path: str | os.PathLike[str], unit: Unit | None = None, up: Up | None = None
+) -> tuple[dict[str, Mesh], Poses]:
+    """Return a USD file's pieces where they lie at its first time code, which is time zero, and their motion.
+
+    Each mesh, shape and instance is a piece, in metres with Y up and with its scale applied. It is named for its prim
+    and that prim's parent, as "beam/chunk3", or "debris/7" for an instance. `unit` and `up` override the file's own.
+    """
+    path = Path(path).expanduser()
+    check_space(unit, up)
+    with reading(path):
+        check_file(path, "animation")
+        if READERS.get(path.suffix.lower()) is not read_usd:
+            raise Unreadable("is not a USD file", "Export the pieces as .usd, .usda, .usdc or .usdz.")
+        model = read_usd(path, _AnimatedStage)
+        assert isinstance(model, _Animation)
+        space = np.eye(4)
+        space[:3, :3] = to_world(unit or model.metres, up or model.up)
+        meshes = {part.name: with_faces(place_part(part, space[:3, :3])[0], slice(None)) for part in model.parts}
+        moves = space @ model.transforms @ np.linalg.inv(model.transforms[0]) @ np.linalg.inv(space)
+        left, stretch, right = np.linalg.svd(moves[..., :3, :3])
+        if (bent := (np.abs(stretch - 1).max(2) > _RIGID) | (np.linalg.det(left @ right) < 0)).any():
+            sample, piece = np.argwhere(bent)[0]
+            when = model.times[sample]
+            raise Unreadable(
+                f"changes the scale of '{model.parts[piece].name}' at {when:.3g} s", "Keep scales constant."
+            )
+    # Rounding is taken out about each piece's own middle, which may be far from zero.
+    centres = np.array([mesh.bounds.mean(0) for mesh in meshes.values()])
+    moves[..., :3, 3] += np.einsum("tnij,nj->tni", moves[..., :3, :3] - left @ right, centres)
+    moves[..., :3, :3] = left @ right
+    moves[(model.transforms == model.transforms[0]).all((2, 3))] = np.eye(4)
+    tell_assumed(path, model.assumed, unit, up, model.metres)
+    warn_of(model, model.notes)
+    return meshes, Poses(list(meshes), model.times, moves, centres)
+
+
+@dataclass
+class _Animation(Model):
+    """times: in seconds. transforms: (times, parts, 4, 4), to the file's world."""
+
+    times: np.ndarray = field(default_factory=lambda: np.zeros(1))
+    transforms: np.ndarray = field(default_factory=lambda: np.zeros((1, 0, 4, 4)))
+
+
+class _AnimatedStage(Stage):
+    def read(self) -> Model:
+        from pxr import Usd, UsdGeom
+
+        if not 0 < self.model.metres < np.inf:
+            raise Unreadable(f"has a metersPerUnit of {self.model.metres:g}", "Make it a number above 0.")
+        if not 0 < (rate := self.stage.GetTimeCodesPerSecond()) < np.inf:
+            raise Unreadable(f"has a timeCodesPerSecond of {rate:g}", "Make it a number above 0.")
+        codes, names = self._codes(), PartNames()
+        transforms: list[list[np.ndarray]] = []
+        parts: dict[str, Part] = {}
+        for code in codes:
+            self.time = Usd.TimeCode(code)
+            self.transforms = UsdGeom.XformCache(self.time)
+            shown = {each[0]: each[1:] for each in self._shown(self.stage.GetPseudoRoot(), np.eye(4))}
+            if not transforms:
+                for key, (name, prim, transform) in shown.items():
+                    if (part := self.part(prim)) and (part.counts >= 3).any():
+                        if np.linalg.det(transform) == 0:
+                            raise Unreadable(f"gives '{name}' a scale of 0", "Keep scales constant and above 0.")
+                        parts[key] = replace(part, name=names.claim(name), transform=transform)
+                        self._check_rigid(prim, name, codes)
+                first = set(shown)
+                check_memory(f"The animation in {self.model.path.name}", 1024.0 * len(codes) * len(parts))
+            if changed := sorted(map(str, first ^ set(shown))):
+                raise Unreadable(f"shows or hides {changed[0]} at time code {code:g}", "Keep every piece throughout.")
+            transforms.append([shown[key][2] for key in parts])
+        if not parts:
+            raise Unreadable("has no faces to show", f"{_REMEDY}.")
+        if not np.isfinite(np.array(transforms)).all():
+            raise Unreadable("has transform values that are NaN or infinite", "Remove them and export it again.")
+        model = _Animation(**vars(self.model), times=(codes - codes[0]) / rate, transforms=np.array(transforms))
+        model.parts = list(parts.values())
+        if (model.transforms == model.transforms[0]).all():
+            model.notes.append("nothing in it moves.")
+        return model
+
+    def _codes(self) -> np.ndarray:
+        """Return the authored time codes, and the whole ones between, since two keys may be many turns apart."""
+        from pxr import Usd
+
+        keys = set()
+        for prim in self.stage.Traverse(Usd.TraverseInstanceProxies()):
+            for attribute in prim.GetAuthoredAttributes():
+                keys.update(attribute.GetTimeSamples())
+        if self.stage.HasAuthoredTimeCodeRange():
+            start, end = self.stage.GetStartTimeCode(), self.stage.GetEndTimeCode()
+        else:
+            start, end = min(keys, default=0), max(keys, default=0)
+        step = max(self.stage.GetTimeCodesPerSecond() // 96, 1)
+        check_memory(f"The animation in {self.model.path.name}", 1024.0 * (end - start) / step)
+        codes = np.unique([start, end, *keys, *np.arange(math.ceil(start), end, step)])
+        return codes[(codes >= start) & (codes <= max(start, end))]
+
+    def _shown(self, prim: Any, parent: np.ndarray) -> Iterator[tuple[str, str, Any, np.ndarray]]:
+        """Yield a lasting key, a name, the prim and the transform of each piece at or under a prim."""
+        from pxr import Usd, UsdGeom
+
+        if imageable := UsdGeom.Imageable(prim):
+            hidden = imageable.GetVisibilityAttr().Get(self.time) == "invisible"
+            if hidden or imageable.ComputePurpose() in ("guide", "proxy"):
+                return
+        local, resets = self.transforms.GetLocalTransformation(prim)
+        transform = np.array(local).T if resets else parent @ np.array(local).T
+        if prim.IsA(UsdGeom.PointInstancer):
+            yield from self._instanced(UsdGeom.PointInstancer(prim), transform)
+            return
+        if prim.IsA(UsdGeom.Gprim):
+            yield str(prim.GetPath()), "/".join(str(prim.GetPath()).split("/")[1:][-2:]), prim, transform
+        for child in prim.GetFilteredChildren(Usd.TraverseInstanceProxies()):
+            yield from self._shown(child, transform)
+
+    def _instanced(self, instancer: Any, world: np.ndarray) -> Iterator[tuple[str, str, Any, np.ndarray]]:
+        roots = [self.stage.GetPrimAtPath(target) for target in instancer.GetPrototypesRel().GetTargets()]
+        chosen, ids = self.array(instancer.GetProtoIndicesAttr()), self.array(instancer.GetIdsAttr())
+        ids = ids if len(ids) else np.arange(len(chosen))
+        placings = instancer.ComputeInstanceTransformsAtTime(
+            self.time, self.time, instancer.ExcludeProtoXform, instancer.IgnoreMask
+        )
+        if not all(roots) or not len(placings) == len(ids) == len(chosen):
+            raise Unreadable(f"has instances that do not match their prototypes or positions in {instancer.GetPath()}")
+        prototypes = [list(self._shown(root, np.eye(4))) for root in roots]
+        mask = instancer.ComputeMaskAtTime(self.time) or [True] * len(chosen)
+        for number, prototype, placing, visible in zip(ids, chosen, placings, mask, strict=True):
+            for key, _, prim, local in prototypes[prototype] if visible else ():
+                name = f"{instancer.GetPrim().GetName()}/{number}"
+                yield f"{instancer.GetPath()}[{number}]{key}", name, prim, world @ np.array(placing).T @ local
+
+    def _check_rigid(self, prim: Any, name: str, codes: np.ndarray) -> None:
+        from pxr import UsdSkel
+
+        if UsdSkel.Root.Find(prim) and UsdSkel.BindingAPI(prim).GetJointWeightsAttr().HasAuthoredValue():
+            raise Unreadable(f"skins '{name}' to a skeleton", f"{_REMEDY}.")
+        for label in ("points", "faceVertexIndices", "size", "radius", "height"):
+            if (attribute := prim.GetAttribute(label)) and attribute.ValueMightBeTimeVarying():
+                first = np.array(attribute.Get(codes[0]))
+                if any(not np.array_equal(first, attribute.Get(code)) for code in codes[1:]):
+                    raise Unreadable(f"deforms '{name}', whose {label} attribute is animated", f"{_REMEDY}.")

@@ -1,0 +1,238 @@
+"""The geometry that a USD stage shows."""
+
+import dataclasses
+import re
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from vitriol.core import limits
+from vitriol.core.look.materials import Material
+from vitriol.formats.model import Animation, Model, Part, Unreadable
+from vitriol.formats.usd_in.cages import smoothed
+from vitriol.formats.usd_in.layers import hearing, open_layer, refresh
+from vitriol.formats.usd_in.materials import Shading, paint_part, primvar_colour, read_shading
+from vitriol.formats.usd_in.motion import Skins, children, keys_under
+from vitriol.formats.usd_in.primitives import PRIMITIVES, primitive_part
+
+
+def read_usd(path: Path, stage: "type[Stage] | None" = None) -> Model:
+    """Return each visible mesh, shape and instance as a part, at the first frame, or what another `stage` reads."""
+    notes: list[str] = []
+    with hearing(notes):
+        model = (stage or Stage)(path).read()
+    model.notes += notes
+    return model
+
+
+class Stage:
+    def __init__(self, path: Path) -> None:
+        from pxr import Usd, UsdGeom
+
+        self.stage = stage = Usd.Stage.Open(open_layer(path))
+        for layer in stage.GetUsedLayers():
+            refresh(layer)
+        self.model = Model(path, metres=UsdGeom.GetStageMetersPerUnit(stage), up=UsdGeom.GetStageUpAxis(stage).lower())
+        stated = {"unit": "metersPerUnit", "up": "upAxis"}
+        self.model.assumed = tuple(what for what, key in stated.items() if not stage.HasAuthoredMetadata(key))
+        timed = stage.HasAuthoredTimeCodeRange()
+        self.time = Usd.TimeCode(stage.GetStartTimeCode()) if timed else Usd.TimeCode.EarliestTime()
+        self.transforms = UsdGeom.XformCache(self.time)
+        self.shadings: dict[Any, Shading] = {}
+        self.skins = Skins(stage)
+        self.unchanging: dict[Any, Part | None] = {}
+
+    def read(self) -> Model:
+        if not 0 < self.model.metres < np.inf:
+            raise Unreadable(f"has a metersPerUnit of {self.model.metres:g}", "Make it a number above 0.")
+        self.model.parts = list(self.parts(self.stage.GetPseudoRoot(), np.eye(4)))
+        # A copy, since a model that its own animation referred to would keep the file open, and stale, after its use.
+        return dataclasses.replace(self.model, animations=self.animations())
+
+    def animations(self) -> list[Animation]:
+        keys = [*(keys_under(self.stage.GetPseudoRoot()) or ()), *self.skins.keys()]
+        if not keys:
+            return []
+        if not 0 < (rate := self.stage.GetTimeCodesPerSecond()) < np.inf:
+            raise Unreadable(f"has a timeCodesPerSecond of {rate:g}", "Make it a number above 0.")
+        codes, moves = np.unique(np.concatenate([codes for _, codes in keys])), tuple(dict(keys))
+        first, last = self.stage.GetStartTimeCode(), self.stage.GetEndTimeCode()
+        if self.stage.HasAuthoredTimeCodeRange() and first < last:
+            codes = np.unique([first, last, *codes.clip(first, last)])
+        curved = moves != ("points",) and "faces" not in moves
+        return [Animation("", codes / rate, self.parts_at, moves, curved, rate)]
+
+    def parts_at(self, seconds: float) -> list[Part]:
+        from pxr import Usd
+
+        # A time a hair before a key would get the faces of the key before.
+        self.time = Usd.TimeCode(round(seconds * self.stage.GetTimeCodesPerSecond(), 8))
+        self.transforms.SetTime(self.time)
+        with hearing(self.model.notes):
+            return list(self.parts(self.stage.GetPseudoRoot(), np.eye(4)))
+
+    def parts(self, prim: Any, parent: np.ndarray) -> Iterator[Part]:
+        """Yield what a prim and its descendants show, given its parent's transform."""
+        from pxr import UsdGeom
+
+        if imageable := UsdGeom.Imageable(prim):
+            if imageable.GetVisibilityAttr().Get(self.time) == "invisible":
+                return
+            if imageable.ComputePurpose() in ("guide", "proxy"):
+                return
+        local, resets = self.transforms.GetLocalTransformation(prim)
+        transform = np.array(local).T if resets else parent @ np.array(local).T
+        if prim.IsA(UsdGeom.PointInstancer):
+            yield from self.instances(UsdGeom.PointInstancer(prim), transform)
+            return
+        if prim.GetPath() in self.unchanging:
+            part = self.unchanging[prim.GetPath()]
+        else:
+            part = self.part(prim)
+            own = (each for each in prim.GetAuthoredAttributes() if not each.GetName().startswith("xformOp"))
+            if prim not in self.skins and not any(each.ValueMightBeTimeVarying() for each in own):
+                self.unchanging[prim.GetPath()] = part
+        if part:
+            yield dataclasses.replace(part, transform=transform @ part.transform, identity=str(prim.GetPath()))
+        for child in children(prim):
+            yield from self.parts(child, transform)
+
+    def part(self, prim: Any) -> Part | None:
+        """Return what one prim shows, in its own space."""
+        from pxr import UsdGeom
+
+        if prim.IsA(UsdGeom.Mesh):
+            return self.mesh(UsdGeom.Mesh(prim))
+        if prim.GetTypeName() in PRIMITIVES:
+            return self.primitive(prim)
+        if prim.IsA(UsdGeom.Curves):
+            self.model.notes.append(f"its {prim.GetTypeName()} prims are left out of its meshes. See load_curves.")
+        elif prim.IsA(UsdGeom.Gprim):
+            self.model.notes.append(f"its {prim.GetTypeName()} prims are left out. Convert them to meshes.")
+        return None
+
+    def instances(self, instancer: Any, world: np.ndarray) -> Iterator[Part]:
+        prototypes = []
+        for target in instancer.GetPrototypesRel().GetTargets():
+            if not (root := self.stage.GetPrimAtPath(target)):
+                raise Unreadable(f"has instances of {target}, which is missing")
+            prototypes.append(list(self.parts(root, np.eye(4))))
+        chosen = np.array(instancer.GetProtoIndicesAttr().Get(self.time) or [], np.int64)
+        if len(chosen) and not 0 <= chosen.min() <= chosen.max() < len(prototypes):
+            raise Unreadable(f"has instances of prototypes beyond the {len(prototypes)} in {instancer.GetPath()}")
+        copies = np.bincount(chosen, minlength=len(prototypes))
+        what, remedy = f"{self.model.path}, with its instances,", "Export fewer of them."
+        limits.PARTS.check(what, int(copies @ [len(parts) for parts in prototypes]), remedy, bytes_each=2000)
+        corners = [sum(max(len(part.points), len(part.indices)) for part in parts) for parts in prototypes]
+        limits.CORNERS.check(what, int(copies @ corners), remedy, bytes_each=50)
+        ids = self.array(instancer.GetIdsAttr())
+        ids = ids if len(ids) == len(chosen) else np.arange(len(chosen))
+        if shown := instancer.ComputeMaskAtTime(self.time):
+            chosen, ids = chosen[np.array(shown)], ids[np.array(shown)]
+        # The parts carry their prototype's own transform already.
+        placings = instancer.ComputeInstanceTransformsAtTime(self.time, self.time, instancer.ExcludeProtoXform)
+        if len(placings) != len(chosen):
+            raise Unreadable(f"has instances that do not match their positions in {instancer.GetPath()}")
+        for number, prototype, placing in zip(ids, chosen, placings, strict=True):
+            for part in prototypes[prototype]:
+                identity = f"{instancer.GetPath()}[{number}]{part.identity}"
+                yield dataclasses.replace(
+                    part, transform=world @ np.array(placing).T @ part.transform, identity=identity
+                )
+
+    def primitive(self, prim: Any) -> Part:
+        part, shading = primitive_part(prim, self.time), self.shading(prim, prim)
+        part.materials = [(shading.name, shading.material)]
+        if prim in self.skins:
+            part.points, part.transform = self.skins.deformed(prim, part.points, self.transforms)
+        return part
+
+    def mesh(self, mesh: Any) -> Part:
+        from pxr import UsdShade
+
+        prim = mesh.GetPrim()
+        points = self.array(mesh.GetPointsAttr(), np.float64).reshape(-1, 3)
+        counts, indices = self.array(mesh.GetFaceVertexCountsAttr()), self.array(mesh.GetFaceVertexIndicesAttr())
+        part = Part(prim.GetName(), points, counts, indices, clockwise=mesh.GetOrientationAttr().Get() == "leftHanded")
+        if prim in self.skins:
+            part.points, part.transform = self.skins.deformed(prim, points, self.transforms)
+        if (velocities := self.array(mesh.GetVelocitiesAttr(), np.float64)).shape == points.shape:
+            part.velocities = velocities
+        part.check()
+
+        bound = [self.shading(prim, prim)]
+        material_of = np.zeros(len(counts), np.int64)
+        for subset in UsdShade.MaterialBindingAPI(prim).GetMaterialBindSubsets():
+            bound.append(self.shading(subset.GetPrim(), prim))
+            material_of[self.faces(subset.GetIndicesAttr(), part)] = [s.path for s in bound].index(bound[-1].path)
+        part.materials = [(shading.name, shading.material) for shading in bound]
+        paint_part(self.model, part, prim, bound[0].colour_set or "displayColor", self.time)
+        for n in np.unique(material_of):
+            if (uv := self.uv(prim, part, bound[n].uv_set)) is not None:
+                part.uv = np.zeros_like(uv) if part.uv is None else part.uv
+                own = np.repeat(material_of == n, counts)
+                part.uv[own] = uv[own] @ bound[n].uv_transform[:, :2].T + bound[n].uv_transform[:, 2]
+
+        # Holes shape the surface around them, so they go only after subdivision.
+        material_of[self.faces(mesh.GetHoleIndicesAttr(), part)] = -1
+        part.material_of = material_of
+        part = smoothed(self.model, mesh, part, self.array)
+        assert part.material_of is not None
+        kept = part.material_of >= 0
+        corners = np.repeat(kept, part.counts)
+        part.counts, part.material_of, part.indices = part.counts[kept], part.material_of[kept], part.indices[corners]
+        part.uv = None if part.uv is None else part.uv[corners]
+        return part
+
+    def array(self, attribute: Any, dtype: type = np.int64) -> np.ndarray:
+        values = attribute.Get(self.time)
+        return np.array([] if values is None else values, dtype)
+
+    def faces(self, attribute: Any, part: Part) -> np.ndarray:
+        faces = self.array(attribute)
+        if len(faces) and not 0 <= faces.min() <= faces.max() < len(part.counts):
+            raise Unreadable(f"names faces beyond the mesh's {len(part.counts)} in {attribute.GetPath()}")
+        return faces
+
+    def shading(self, bound: Any, gprim: Any) -> Shading:
+        """Return the material bound to a prim or subset, or else one of the display colour."""
+        from pxr import UsdShade
+
+        shading = Shading()
+        if material := UsdShade.MaterialBindingAPI(bound).ComputeBoundMaterial(UsdShade.Tokens.preview)[0]:
+            if material.GetPath() not in self.shadings:
+                self.shadings[material.GetPath()] = read_shading(self.model, material)
+            shading = self.shadings[material.GetPath()]
+        if shading.material is None or shading.colour_set:
+            if colour := primvar_colour(self.model, gprim, shading.colour_set or "displayColor", self.time):
+                coloured = dataclasses.replace(shading.material or Material(), color=colour)
+                return dataclasses.replace(shading, material=coloured)
+        return shading
+
+    def uv(self, prim: Any, part: Part, wanted: str) -> np.ndarray | None:
+        """Return a UV for each corner, from the set that the material reads, or else the likeliest."""
+        from pxr import UsdGeom
+
+        sets = [
+            primvar
+            for primvar in UsdGeom.PrimvarsAPI(prim).FindPrimvarsWithInheritance()
+            if re.fullmatch(r"(texCoord2.|float2|double2|half2)\[\]|texCoord3.\[\]", str(primvar.GetTypeName()))
+        ]
+        if not sets:
+            return None
+        primvar = min(
+            sets,
+            key=lambda p: (p.GetPrimvarName() != wanted, p.GetPrimvarName() != "st", "tex" not in str(p.GetTypeName())),
+        )
+        place = {
+            "constant": np.zeros_like(part.indices),
+            "uniform": np.repeat(np.arange(len(part.counts)), part.counts),
+            "faceVarying": np.arange(len(part.indices)),
+        }.get(primvar.GetInterpolation(), part.indices)
+        values = primvar.ComputeFlattened(self.time)
+        if not values or len(values) <= place.max(initial=-1):
+            self.model.notes.append(f"the UVs of '{part.name}' do not fit its faces, and are left out.")
+            return None
+        return np.array(values, np.float64)[place, :2]

@@ -1,0 +1,1 @@
+"""Internal: writing a delivery as a USD stage."""

@@ -1,0 +1,71 @@
+"""What a renderer's shader needs at each point to work out a material's signals for itself."""
+
+import dataclasses
+import json
+from typing import Any
+
+import numpy as np
+
+from vitriol.core.errors import VitriolError
+from vitriol.core.look.materials import Material
+from vitriol.core.look.paint import driven, relief_of
+from vitriol.core.look.signals import Signal
+from vitriol.core.look.sites import Sites
+from vitriol.core.mesh import Mesh
+from vitriol.core.record import encode
+
+HEIGHT = "materialDisplacement"
+
+
+def is_painted(material: Any) -> bool:
+    """Whether any material puts primvars on its element."""
+    return isinstance(material, Material) and bool(
+        driven(material) or material.displacement is not None or inputs_of(material)
+    )
+
+
+def inputs_of(material: Any) -> list[tuple[str, Any]]:
+    """Return the signals in a material that read the whole mesh, which a shader cannot, each after its primvar.
+
+    Such a signal has a method `for_shaders`, which takes `Sites` and returns (n, 1) or (n, 3) numbers.
+    """
+    found: list[Signal] = []
+    seen: set[int] = set()
+
+    def visit(owner: Any) -> None:
+        for field in dataclasses.fields(owner) if dataclasses.is_dataclass(owner) else ():
+            if isinstance(signal := getattr(owner, field.name), Signal) and id(signal) not in seen:
+                seen.add(id(signal))
+                found.extend([signal] * hasattr(signal, "for_shaders"))
+                visit(signal)
+
+    visit(material)
+    # A stored material comes back with copies of the signals that it shared, and must give them the same names.
+    numbers: dict[str, int] = {}
+    return [(f"materialInput{numbers.setdefault(_contents(each), len(numbers) + 1)}", each) for each in found]
+
+
+def _contents(signal: Signal) -> str:
+    try:
+        return json.dumps(encode(signal, lambda _: 0), default=str)
+    except VitriolError:  # It holds a signal of the user's own.
+        return str(id(signal))
+
+
+def shader_primvars(name: str, material: Material, sites: Sites) -> dict[str, np.ndarray]:
+    """Return a material's inputs at the points of the meshes `name`, and its metres of displacement outward."""
+    primvars = {label: signal.for_shaders(sites) for label, signal in dict(inputs_of(material)).items()}
+    if material.displacement is not None:
+        moved = relief_of(name, material, "displacement", sites)
+        primvars[HEIGHT] = moved if moved.shape[1] == 1 else (moved * _normals(sites)).sum(1, keepdims=True)
+    return {label: np.broadcast_to(values, (sites.count, values.shape[1])) for label, values in primvars.items()}
+
+
+def _normals(sites: Sites) -> np.ndarray:
+    if sites.has("normal"):
+        return sites.attribute("normal")
+    mesh: Mesh = sites.element  # type: ignore[assignment]
+    a, b, c, d = mesh.points[mesh.faces[:, [0, 1, 2, -1]].T]
+    normals = np.zeros(mesh.points.shape)
+    np.add.at(normals, mesh.faces, np.cross(c - a, d - b)[:, None])
+    return normals / (np.linalg.norm(normals, axis=1, keepdims=True) + 1e-30)

@@ -1,0 +1,1 @@
+"""Internal: a codec for OpenVDB files."""

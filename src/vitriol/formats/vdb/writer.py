@@ -1,0 +1,239 @@
+"""Writing a volume as an OpenVDB file. A tile is a leaf already, so only the nodes above it are built."""
+
+import hashlib
+import struct
+import uuid
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+
+from vitriol.core.errors import VitriolError, unknown
+from vitriol.core.field import Field
+from vitriol.core.tiles import TILE, TILE_VALUES, Slot, Tiles
+from vitriol.core.volume import Grid, Volume
+from vitriol.formats.vdb.encoding import (
+    ACTIVE_ONLY,
+    BLOSC,
+    HALF_SUFFIX,
+    MAGIC,
+    REPEAT_MARK,
+    ZIP,
+    Inactive,
+    chunker,
+    metadata,
+    text,
+)
+from vitriol.formats.vdb.tree import LOWER, UPPER
+
+VELOCITIES = ("vel", "v", "velocity")
+"""What Vitriol, Houdini and Blender call a velocity grid."""
+_COMPRESSIONS = {"blosc": BLOSC, "zip": ZIP}
+_VERSIONS = 224, 10, 0  # Of the file, and of a library that writes such files.
+_Chunker = Callable[[bytes | memoryview], bytes]
+
+
+@dataclass(frozen=True)
+class _Cells:
+    """What a grid stores, in the file's order: leaves, and tiles that hold the constant `inside`.
+
+    coords, is_leaf: all of them, as (m, 3) and (m,).
+    values: the leaves' active values, one after another.
+    active, negated: for each leaf's 512 voxels, whether it is stored, and whether it is minus the background.
+    """
+
+    background: np.ndarray
+    inside: np.ndarray
+    is_level_set: bool
+    coords: np.ndarray
+    is_leaf: np.ndarray
+    values: np.ndarray
+    active: np.ndarray
+    negated: np.ndarray | None
+
+
+def is_level_set(name: str, grid: Grid) -> bool:
+    """Tell whether a grid is a signed distance: positive far away, and negative deep inside or named as one."""
+    if isinstance(grid, tuple) or not grid.outside > 0:
+        return False
+    return name == "surface" or bool(grid.buffer.read()[Slot.INSIDE * TILE_VALUES] < 0)
+
+
+def write_vdb(
+    file: Path, volume: Volume, half: bool = False, compression: str = "blosc", time_scale: float = 1.0
+) -> None:
+    """Write every grid of a volume, with velocities multiplied by `time_scale`."""
+    if compression not in _COMPRESSIONS:
+        raise unknown("compression", str(compression), _COMPRESSIONS)
+    start = MAGIC + struct.pack("<3I?", *_VERSIONS, True)
+    parts = [metadata({"creator": "Vitriol"}), struct.pack("<I", len(volume.grids))]
+    for name, grid in volume.grids.items():
+        if not isinstance(name, str) or not name or REPEAT_MARK in name or len(text(name)) > 1024:
+            raise VitriolError(f"A grid is named {name!r:.40}; give it a short name, such as 'density'.")
+        gain = time_scale if name in VELOCITIES and isinstance(grid, tuple) else 1.0
+        position = len(start) + 36 + sum(map(len, parts))
+        parts += _grid(name, _components(name, grid), gain, half, compression, position)
+    # Readers tell files apart by their UUID, so it follows the contents.
+    digest = hashlib.sha256()
+    for part in parts:
+        digest.update(part)
+    with file.open("wb") as stream:
+        stream.writelines([start, str(uuid.UUID(bytes=digest.digest()[:16], version=4)).encode(), *parts])
+
+
+def _components(name: str, grid: Grid) -> tuple[Field, ...]:
+    if not isinstance(grid, tuple):
+        return (grid,)
+    if any(part.cell != grid[0].cell or (part.origin != grid[0].origin).any() for part in grid):
+        raise VitriolError(f"The parts of the grid '{name}' differ in cell or origin. Sample all three at one place.")
+    if all(part.tiles.same_as(grid[0].tiles) for part in grid):
+        return grid
+    tiles = Tiles(np.concatenate([coords for part in grid for coords in (part.tiles.coords, part.tiles.inside)]))
+    return tuple(part.on(tiles) for part in grid)
+
+
+def _grid(name: str, fields: tuple[Field, ...], gain: float, half: bool, compression: str, at: int) -> list[bytes]:
+    """Return the bytes of a grid that will begin `at` that place in the file."""
+    cells, flags = _cells(name, fields, gain, half), _COMPRESSIONS[compression] | ACTIVE_ONLY
+    value_type = "float" if len(fields) == 1 else "vec3s"
+    facts = _statistics(cells) | {
+        "name": name,
+        "class": "level set" if cells.is_level_set else "fog volume" if len(fields) == 1 else "unknown",
+        "value_type": value_type,
+        "is_local_space": False,
+        "is_saved_as_half_float": bool(half),
+        "file_compression": f"{compression} + active values",
+    }
+    if len(fields) == 3:
+        facts["vector_type"] = "contravariant relative" if name in VELOCITIES else "invariant"
+    chunk, masks = chunker(flags, half), _packed(cells.active)
+    label = text(name) + text(f"Tree_{value_type}_5_4_3{HALF_SUFFIX if half else ''}") + text("")
+    nodes = b"".join(
+        [struct.pack("<I", flags), metadata(facts), _transform(name, fields[0]), *_root(cells, masks, chunk)]
+    )
+    voxels = b"".join(_leaves(cells, masks, chunk))
+    start = at + len(label) + 24
+    return [label, struct.pack("<3q", start, start + len(nodes), start + len(nodes) + len(voxels)), nodes, voxels]
+
+
+def _cells(name: str, fields: tuple[Field, ...], gain: float, half: bool) -> _Cells:
+    tiles, level_set = fields[0].tiles, len(fields) == 1 and is_level_set(name, fields[0])
+    parts = [_rounded(name, field.buffer.read().reshape(-1, TILE_VALUES), gain, half) for field in fields]
+    background, inside = (np.array([part[slot, 0] for part in parts]) for slot in (Slot.OUTSIDE, Slot.INSIDE))
+    parts = [part[Slot.FIRST :] for part in parts]
+    active = np.logical_or.reduce([part != value for part, value in zip(parts, background, strict=True)])
+    is_leaf, constant, negated = active.any(1), tiles.inside[: len(tiles.inside) * (inside != background).any()], None
+    if level_set:
+        negated = parts[0] == -background[0]
+        active &= ~negated
+        if inside[0] == -background[0]:
+            deep = negated.all(1)
+            is_leaf, constant = is_leaf & ~deep, np.concatenate([constant, tiles.coords[deep]])
+
+    slots = np.concatenate([np.flatnonzero(is_leaf), np.full(len(constant), -1)])
+    coords = np.concatenate([tiles.coords[is_leaf], constant]).astype(np.int64)
+    order = np.lexsort([_place(coords, LOWER), _place(coords // LOWER, UPPER), *(coords // (UPPER * LOWER)).T[::-1]])
+    slots, coords = slots[order], coords[order]
+    leaves = slots[slots >= 0]
+    active = active[leaves]
+    values = np.stack([part[leaves][active] for part in parts], 1)
+    return _Cells(
+        background, inside, level_set, coords, slots >= 0, values, active, None if negated is None else negated[leaves]
+    )
+
+
+def _rounded(name: str, values: np.ndarray, gain: float, half: bool) -> np.ndarray:
+    """Return values as the file will hold them, so that those which round to the background are left out."""
+    values = values if gain == 1 else values * np.float32(gain)
+    largest = max(values.max(), -values.min())
+    if not np.isfinite(largest):
+        raise VitriolError(f"The grid '{name}' has values that are NaN or infinite. Check what made it.")
+    if half and largest > np.finfo(np.float16).max:
+        raise VitriolError(f"The grid '{name}' reaches {largest:.3g}, and half floats stop at 65,504. Save it in full.")
+    return values.astype("<f2" if half else "<f4", copy=False)
+
+
+def _statistics(cells: _Cells) -> dict[str, str | bool | int | list[int]]:
+    """Return the count and box of the active voxels, which programs show without loading them."""
+    solid = cells.coords[~cells.is_leaf & (not cells.is_level_set)] * TILE
+    used = cells.active.any(1)
+    corners = cells.coords[cells.is_leaf][used] * TILE
+    rows = _packed(cells.active)[used].reshape(-1, TILE, TILE)
+    along_z = np.unpackbits(np.bitwise_or.reduce(rows, (1, 2))[:, None], 1, bitorder="little")
+    reach = np.stack([rows.any(2), rows.any(1), along_z], 1)
+    low = np.concatenate([corners + reach.argmax(2), solid])
+    high = np.concatenate([corners + TILE - 1 - reach[..., ::-1].argmax(2), solid + TILE - 1])
+    limits = np.iinfo(np.int32)  # An empty box is inside out.
+    return {
+        "file_bbox_min": low.min(0, initial=limits.max).tolist(),
+        "file_bbox_max": high.max(0, initial=limits.min).tolist(),
+        "file_voxel_count": len(cells.values) + len(solid) * TILE_VALUES,
+        "file_mem_bytes": len(cells.active) * (4 * TILE_VALUES * len(cells.background) + 96),
+    }
+
+
+def _transform(name: str, field: Field) -> bytes:
+    if not np.isfinite(field.origin).all():
+        raise VitriolError(f"The origin of the grid '{name}' is NaN or infinite. Check what made it.")
+    cell = field.cell
+    scales = np.repeat([cell, cell, 1 / cell, 1 / cell**2, 0.5 / cell], 3)
+    return text("UniformScaleTranslateMap") + struct.pack("<18d", *field.origin, *scales)
+
+
+def _root(cells: _Cells, masks: np.ndarray, chunk: _Chunker) -> Iterator[bytes]:
+    """Yield all nodes, depth first."""
+    uppers, leaves_before = _runs(cells.coords // (UPPER * LOWER)), np.concatenate([[0], np.cumsum(cells.is_leaf)])
+    yield struct.pack("<i", 1) + cells.background.astype("<f4").tobytes() + struct.pack("<2I", 0, len(uppers))
+    for upper in uppers:
+        coords, is_leaf = cells.coords[upper], cells.is_leaf[upper]
+        yield struct.pack("<3i", *coords[0] // (UPPER * LOWER) * (UPPER * LOWER * TILE))
+        yield _node(cells, UPPER, _place(coords // LOWER, UPPER), np.zeros(0, int), chunk)
+        for lower in _runs(coords // LOWER):
+            places = _place(coords[lower], LOWER)
+            yield _node(cells, LOWER, places[is_leaf[lower]], places[~is_leaf[lower]], chunk)
+            yield masks[leaves_before[upper.start + lower.start] : leaves_before[upper.start + lower.stop]].tobytes()
+
+
+def _node(cells: _Cells, side: int, children: np.ndarray, constants: np.ndarray, chunk: _Chunker) -> bytes:
+    """Return a node with children and constant tiles at some places. Only a level set's constants are inactive."""
+    is_child, is_constant = np.zeros((2, side**3), bool)
+    is_child[children], is_constant[constants] = True, True
+    if not cells.is_level_set or not len(constants):
+        active, kind = _packed(is_constant).tobytes(), Inactive.BACKGROUND
+        values = chunk(cells.inside.tobytes() * len(constants))
+    elif cells.inside[0] == -cells.background[0]:
+        active, kind = bytes(side**3 // 8), Inactive.NEGATED_OR_BACKGROUND
+        values = _packed(~is_constant).tobytes() + chunk(b"")
+    else:
+        active, kind = bytes(side**3 // 8), Inactive.GIVEN_OR_BACKGROUND
+        values = cells.inside.astype("<f4").tobytes() + _packed(~is_constant).tobytes() + chunk(b"")
+    return _packed(is_child).tobytes() + active + bytes([kind]) + values
+
+
+def _leaves(cells: _Cells, masks: np.ndarray, chunk: _Chunker) -> Iterator[bytes]:
+    heads = [mask.tobytes() + bytes([Inactive.BACKGROUND]) for mask in masks]
+    if cells.negated is not None:
+        picks = _packed(~cells.negated)
+        for n in np.flatnonzero(cells.negated.any(1)):
+            heads[n] = masks[n].tobytes() + bytes([Inactive.NEGATED_OR_BACKGROUND]) + picks[n].tobytes()
+    data = cells.values.reshape(-1).view(np.uint8).data
+    ends = (np.bitwise_count(masks).sum(1, dtype=np.int64).cumsum() * cells.background.nbytes).tolist()
+    for head, start, end in zip(heads, [0, *ends], ends, strict=False):
+        yield head
+        yield chunk(data[start:end])
+
+
+def _place(coords: np.ndarray, side: int) -> np.ndarray:
+    """Return where children lie in the table of a node that is `side` of them wide."""
+    return coords % side @ np.array([side * side, side, 1])
+
+
+def _runs(rows: np.ndarray) -> list[slice]:
+    """Return the stretches of equal rows."""
+    breaks = [0, *(np.flatnonzero((rows[1:] != rows[:-1]).any(1)) + 1).tolist(), len(rows)]
+    return list(map(slice, breaks, breaks[1:])) if len(rows) else []
+
+
+def _packed(bits: np.ndarray) -> np.ndarray:
+    return np.packbits(bits, axis=-1, bitorder="little")

@@ -1,0 +1,1 @@
+"""Internal: solids, walls and characters as the solvers meet them."""

@@ -1,0 +1,259 @@
+"""Any set of solids and walls behind one interface for kernels: distance, normal and velocity over a time step."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import TypeAlias
+
+import numpy as np
+
+from vitriol.core.compute.kernels import Buffer, Floats, Ints, Vecs, in_runs_of, kernel, qd
+from vitriol.core.tiles import TILE_VALUES
+from vitriol.geometry.colliders.deforming_solid import DeformingSolid
+from vitriol.geometry.colliders.view import (
+    Bodies,
+    Broad,
+    Real,
+    body_distance,
+    body_velocity,
+    corner,
+    nearest_but,
+    next_body,
+    real,
+    slab_of,
+    to_body,
+    turn_from_body,
+    unit,
+)
+from vitriol.geometry.solids.solid import Solid, Walls
+
+Member: TypeAlias = Solid | DeformingSolid | Walls
+_FAR = 1e9
+_FEW = 4
+_MOST_PIECES = 8  # That one point can touch.
+
+
+@dataclass(frozen=True)
+class Nearness:
+    """For each of some points: the distance to the nearest collider (m), its outward normal and velocity (m/s)."""
+
+    distance: np.ndarray
+    normal: np.ndarray
+    velocity: np.ndarray
+
+
+@dataclass(frozen=True)
+class Placing:
+    """For each body over a step: its numbers, a box round where it goes, and how often it has been changed."""
+
+    reals: np.ndarray
+    boxes: np.ndarray
+    edits: np.ndarray
+
+
+class Colliders:
+    """Some solids, characters and walls, seen from a simulation whose positions are relative to `origin`."""
+
+    def __init__(self, members: Sequence[Member], origin: np.ndarray) -> None:
+        self.members = list(members)
+        self.solids = [member for member in members if not isinstance(member, Walls)]
+        self.characters = [member for member in members if isinstance(member, DeformingSolid)]
+        self.origin = origin
+        self._tiles: list[object] | None = None
+        self._edits: list[int] = []
+        self._last: tuple[object, Placing, Bodies] | None = None
+
+    def view(self, time: float, dt: float) -> Bodies:
+        """Return the colliders as they move from `time` to `time + dt`."""
+        return self._placed(time, dt)[1]
+
+    def placing(self, time: float, dt: float) -> Placing:
+        """Return what tells whether, and where, they differ from those of another step."""
+        return self._placed(time, dt)[0]
+
+    def query(self, points: Buffer, time: float, dt: float, own: np.ndarray | None = None) -> Nearness:
+        """Look up (n, 3) points. Beyond a solid's band of a few cells, its distance is a lower bound.
+
+        own: for each point, a body to leave out.
+        """
+        count = len(points)
+        distance, normal, velocity = Buffer.empty(count), Buffer.empty((count, 3)), Buffer.empty((count, 3))
+        skipped = np.zeros(0, np.int32) if own is None else own.astype(np.int32)
+        _query(self.view(time, dt), points.constant, count, skipped, len(skipped), distance, normal, velocity)
+        return Nearness(distance.read(), normal.read(), velocity.read())
+
+    def distance(self, points: Buffer, time: float, dt: float) -> np.ndarray:
+        """Return only the distances of `query`, in less time."""
+        bodies, distance = self.view(time, dt), Buffer.empty(len(points))
+        (_measure if bodies.solids else _measure_walls)(bodies, points.constant, len(points), distance)
+        return distance.read()
+
+    def berthed(self, points: np.ndarray, reach: float, time: float, dt: float) -> tuple[np.ndarray, np.ndarray]:
+        """Return which points are within `reach` of a piece of the one solid, once for each, and where in its field."""
+        (solid,), local = self.solids, np.ascontiguousarray(points, np.float32)
+        counts, found = np.zeros(len(local), np.int32), np.empty((len(local) * _MOST_PIECES, 3), np.float32)
+        _find_pieces(self.view(time, dt), local, len(local), min(reach, self.reach), _MOST_PIECES, counts, found)
+        which, place = np.nonzero(np.arange(_MOST_PIECES) < counts[:, None])
+        return which, found[which * _MOST_PIECES + place] + solid.field.origin
+
+    def first_body(self, solid: Solid) -> int:
+        """Return the number of a solid's first piece among the bodies."""
+        return sum(_body_count(member) for member in self.members[: self.members.index(solid)])
+
+    @property
+    def reach(self) -> float:
+        """How far from the colliders their distance is known, in metres."""
+        return 0.999 * min((solid.band for solid in self.solids), default=np.inf)
+
+    def top_speed(self, time: float, dt: float, near: np.ndarray | None = None) -> float:
+        """Return the greatest speed, in m/s, of any piece over the next `dt` seconds, or of any that meets a box."""
+        times, top = np.linspace(time, time + dt, 4), 0.0
+        for solid in self.solids:
+            if isinstance(solid, DeformingSolid):
+                top = max(top, solid.character.top_speed(time, dt))
+            elif solid.motion or len(solid.pieces) > 1:
+                path = np.array([self._corners(solid, solid.poses_at(each)) for each in times])
+                if near is not None:
+                    path = path[:, ((path.max((0, 2)) >= near[0]) & (path.min((0, 2)) <= near[1])).all(1)]
+                top = max(top, float(np.linalg.norm(np.diff(path, axis=0), axis=-1).max(initial=0)) * 3 / dt)
+        return top
+
+    def _corners(self, solid: Solid | DeformingSolid, poses: np.ndarray) -> np.ndarray:
+        """Return the corners of each piece's box, as (n, 8, 3) from the origin."""
+        boxes = solid.pieces.boxes + (solid.field.origin - solid.pieces.shifts)[:, None]
+        corners = boxes[:, np.arange(8)[:, None] >> [2, 1, 0] & 1, [0, 1, 2]]
+        return corners @ poses[:, :3, :3].swapaxes(1, 2) + (poses[:, None, :3, 3] - self.origin)
+
+    def _placed(self, time: float, dt: float) -> tuple[Placing, Bodies]:
+        for character in self.characters:
+            character.pose(time)
+        repacked = self._pack()
+        key = time, dt, [(solid.motion, solid.flights) for solid in self.solids]
+        if repacked or self._last is None or self._last[0] != key:
+            described = [self._describe(member, time, dt) for member in self.members]
+            nothing = np.zeros((0, Real.STRIDE)), np.zeros((0, 2, 3)), np.zeros(0, int)
+            placing = Placing(*map(np.concatenate, zip(nothing, *described, strict=True)))
+            slabs, masks = _broad_phase(placing.boxes, self.reach)
+            reals = Buffer(np.append(placing.reals, slabs).astype(np.float32))
+            arrays = reals, Buffer(np.append(self._layout, masks)), self._table, self._neighbours, self._values
+            counts = len(placing.reals), np.count_nonzero(placing.reals[:, Real.CELL])
+            bodies = Bodies(*(array.constant for array in arrays), *counts, dt)  # type: ignore[call-arg]
+            self._last = key, placing, bodies
+        return self._last[1:]
+
+    def _describe(self, member: Member, time: float, dt: float) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        if isinstance(member, Walls):
+            still, bounds = np.eye(4)[:3].ravel(), (member.bounds - self.origin).clip(-_FAR, _FAR)
+            everywhere = np.array([[-np.inf] * 3, [np.inf] * 3])
+            return np.concatenate([still, still, bounds.ravel(), [0, 0]])[None], everywhere[None], np.zeros(1, int)
+        pieces, poses = member.pieces, np.array([member.poses_at(time), member.poses_at(time + dt)])
+        corners = np.concatenate([self._corners(member, each) for each in poses], 1)
+        back = np.linalg.inv(poses)[:, :, :3]
+        back[..., 3] += back[..., :3] @ self.origin + pieces.shifts - member.field.origin
+        cells, moving = np.full(len(pieces), member.field.cell), (poses[0] != poses[1]).any((1, 2))
+        if isinstance(member, DeformingSolid):
+            moving = np.array([self._velocity_slots[self.characters.index(member)]])
+        reals = np.column_stack([*back.reshape(2, -1, 12), pieces.boxes.reshape(-1, 6), cells, moving])
+        return reals, np.stack([corners.min(1), corners.max(1)], 1), pieces.edits
+
+    def _pack(self) -> bool:
+        """Lay the fields end to end, and say whether anything in them has changed."""
+        fields = [solid.field for solid in self.solids]
+        tiles: list[object] = [field.tiles for field in fields]
+        edits = [int(solid.pieces.edits.sum()) for solid in self.solids]
+        if tiles == self._tiles and edits == self._edits:
+            return False
+        if tiles != self._tiles:
+            layout, tables, neighbours = [], [np.zeros(0, np.int32)], [np.zeros(0, np.int32)]
+            for member in self.members:
+                first_slot, entries = sum(map(len, neighbours)) // 27, 0
+                if not isinstance(member, Walls):
+                    tables.append(member.field.tiles.table)
+                    neighbours.append(member.field.tiles.neighbours.ravel() + first_slot)
+                    entries = len(tables[-1])
+                layout += [sum(map(len, tables)) - entries, entries // 4 - 1, first_slot] * _body_count(member)
+            self._layout = np.array(layout, np.int32)
+            self._table, self._neighbours = Buffer(np.concatenate(tables)), Buffer(np.concatenate(neighbours))
+        if len(fields) == 1 and not self.characters:
+            self._values = fields[0].buffer
+        else:
+            parts, self._velocity_slots = [np.zeros(0, np.float32)] + [field.buffer.read() for field in fields], []
+            for character in self.characters:
+                self._velocity_slots.append(sum(map(len, parts)) // TILE_VALUES)
+                parts.append(np.pad(character.velocities, (0, -len(character.velocities) % TILE_VALUES)))
+            self._values = Buffer(np.concatenate(parts))
+        self._tiles, self._edits = tiles, edits
+        return True
+
+
+def _body_count(member: Member) -> int:
+    return len(member.pieces) if isinstance(member, Solid) else 1
+
+
+def _broad_phase(boxes: np.ndarray, band: float) -> tuple[np.ndarray, np.ndarray]:
+    """Return the numbers and the masks that `Broad` describes. A few bodies are all tried everywhere."""
+    words, bounded = -(-len(boxes) // Broad.BITS), boxes[np.isfinite(boxes).all((1, 2))]
+    low, scale, far = np.zeros(3), np.zeros(3), _FAR
+    if len(bounded) > _FEW:  # A box holds the band already, and one more lets coarser grids tell near from far.
+        boxes, far = boxes + np.array([[-band], [band]]), 2 * band
+        low = bounded.min((0, 1)) - 2 * band
+        scale = Broad.SLABS / (bounded.max((0, 1)) + 2 * band - low)
+    first, last = (
+        np.floor((boxes.clip(-_FAR, _FAR) - low) * scale).clip(0, Broad.SLABS - 1).transpose(1, 2, 0)[:, :, None]
+    )
+    slabs = np.arange(Broad.SLABS)[:, None]
+    flags = np.zeros((3, Broad.SLABS, 2, words * Broad.BITS), np.int32)
+    flags[:, :, 0, : len(boxes)], flags[:, :, 1, : len(boxes)] = first <= slabs, last >= slabs
+    masks = flags.reshape(3, Broad.SLABS, 2, words, Broad.BITS) @ (1 << np.arange(Broad.BITS, dtype=np.int32))
+    whole = [bounded.min((0, 1), initial=_FAR), bounded.max((0, 1), initial=-_FAR)]
+    return np.concatenate([low, scale, [far], *whole]), np.moveaxis(masks, 3, 0).ravel()
+
+
+@kernel
+def _query(
+    bodies: Bodies, points: Vecs, count: int, own: Ints, owned: int, distance: Floats, normal: Vecs, velocity: Vecs
+) -> None:
+    in_runs_of(512)
+    for n in range(count):
+        body, skipped = -1, -1
+        if n < owned:
+            skipped = own[n]
+        found = nearest_but(bodies, points[n], skipped, body)
+        distance[n], normal[n], velocity[n] = found[3], qd.Vector.zero(qd.f32, 3), qd.Vector.zero(qd.f32, 3)
+        if body >= 0:
+            normal[n] = turn_from_body(bodies, body, Real.NOW, unit(found[:3]))
+            velocity[n] = body_velocity(bodies, body, points[n])
+
+
+@kernel
+def _measure(bodies: Bodies, points: Vecs, count: int, distance: Floats) -> None:
+    in_runs_of(1024)
+    for n in range(count):
+        body = -1
+        distance[n] = nearest_but(bodies, points[n], -1, body)[3]
+
+
+@kernel
+def _measure_walls(bodies: Bodies, points: Vecs, count: int, distance: Floats) -> None:
+    in_runs_of(8192)
+    for n in range(count):
+        least, at = real(bodies, bodies.count, Broad.FAR), points[n]
+        for body in range(bodies.count):
+            least = qd.min(
+                least, qd.min(at - corner(bodies, body, Real.LOW), corner(bodies, body, Real.HIGH) - at).min()
+            )
+        distance[n] = least
+
+
+@kernel
+def _find_pieces(bodies: Bodies, points: Vecs, count: int, reach: float, most: int, counts: Ints, found: Vecs) -> None:
+    in_runs_of(512)
+    for n in range(count):
+        slab, touched = slab_of(bodies, points[n]), 0
+        body = next_body(bodies, slab, slab, 0)
+        while body < bodies.count and touched < most:
+            at = to_body(bodies, body, Real.NOW, points[n])
+            if body_distance(bodies, body, at)[3] < reach:
+                found[n * most + touched] = at
+                touched += 1
+            body = next_body(bodies, slab, slab, body + 1)
+        counts[n] = touched

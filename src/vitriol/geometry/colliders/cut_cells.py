@@ -1,0 +1,196 @@
+"""Cutting a liquid's cells with colliders, and keeping the result for the tiles where nothing has changed.
+
+A cut cell is sampled at 27 points. One pressure cannot serve both sides of a wall, so a cell whose open points
+fall into two groups is closed altogether: however thin a wall is, it blocks every face across it.
+"""
+
+import numpy as np
+
+from vitriol.core.compute.kernels import (
+    Buffer,
+    Ints,
+    IRows,
+    Static,
+    VecRows,
+    Vecs,
+    func,
+    in_runs_of,
+    kernel,
+    qd,
+    wide_kernel,
+)
+from vitriol.core.maths import cube_corner
+from vitriol.core.tiles import TILE, TILE_VALUES, Tiles, TilesView, offset, rows_beside, sample_at
+from vitriol.geometry.colliders.colliders import Colliders, Placing
+from vitriol.geometry.colliders.view import Bodies, Real, body_velocity, nearest
+from vitriol.geometry.solids.carvings import Carvings
+from vitriol.numerics.boundary import Boundary, Cut
+from vitriol.numerics.wide.rows import axis_row, copy_vectors, load_row, next_row, store_axes, store_row
+
+
+class CutCells:
+    """The boundary that some colliders make on a grid of `cell` metres."""
+
+    def __init__(self, colliders: Colliders, cell: float) -> None:
+        self.colliders, self.cell = colliders, cell
+        self._tiles = Tiles()
+        self._arrays = _allocate(self._tiles)
+        self._before: tuple[Placing | None, float] = None, 0.0
+        self._carvings = Carvings(colliders)
+
+    def boundary(self, tiles: Tiles, time: float, dt: float) -> Boundary:
+        """Return the boundary on `tiles` for the step from `time`."""
+        source = np.concatenate([[0, 0], self._tiles.find(tiles.coords)])
+        stale = (np.flatnonzero(self._changed(tiles, time, dt) | (source[2:, None] == 0)) + 16).astype(np.int32)
+        if tiles is not self._tiles:
+            arrays = _allocate(tiles)
+            _copy_tiles(
+                Buffer(source.astype(np.int32)), tiles.slots, *(array.constant for array in self._arrays), *arrays
+            )
+            self._tiles, self._arrays = tiles, arrays
+        opening, velocity, cut = self._arrays
+        if len(stale):
+            # Points this far out on both sides of a wall cannot be neighbours, even if it is thinner than their gap.
+            margin = max([0.0] + [0.25 - 0.5 * solid.cell / self.cell for solid in self.colliders.solids])
+            _cut(
+                self.colliders.view(time, dt),
+                tiles.view,
+                Buffer(stale),
+                len(stale),
+                self.cell,
+                margin,
+                opening,
+                velocity,
+                cut,
+            )
+        closed = opening.like(len(opening))
+        _close_split_cells(tiles.view, opening.constant, cut.constant, closed)
+        return Boundary(closed, velocity, cut)
+
+    def _changed(self, tiles: Tiles, time: float, dt: float) -> np.ndarray:
+        """Return which eighths of each tile are near a piece that moved or was carved since the last call."""
+        now, (before, last_dt) = self.colliders.placing(time, dt), self._before
+        self._before, (carved, located) = (now, dt), self._carvings.since_last(now)
+        if before is None or len(before.reals) != len(now.reals):
+            return np.ones((len(tiles), 8), bool)
+        moved = (now.reals != before.reals).any(1) | (now.reals[:, Real.MOVING] > 0) & (dt != last_dt)
+        whole = moved | (now.edits != before.edits) & ~located
+        swept = np.concatenate([now.boxes[whole], before.boxes[whole]], 1) / self.cell
+        low, high = np.floor((swept.min(1) - 3) / TILE), np.floor((swept.max(1) + 3) / TILE)
+        changed = np.zeros((tiles.slots, 8), bool)
+        changed[2:] = ((tiles.coords[:, None] >= low) & (tiles.coords[:, None] <= high)).all(2).any(1)[:, None]
+        if len(carved):
+            low, high = np.floor((carved / self.cell + [[-0.01], [0.01]]) / 4).astype(int).swapaxes(0, 1)
+            steps = np.indices((high - low).max(0) + 1).reshape(3, -1).T
+            eighths = np.minimum(low[:, None] + steps, high[:, None]).reshape(-1, 3)
+            changed[tiles.find(eighths >> 1), (eighths & 1) @ [4, 2, 1]] = True
+        return changed[2:]
+
+
+def _allocate(tiles: Tiles) -> tuple[Buffer, Buffer, Buffer]:
+    cells = tiles.slots * TILE_VALUES
+    if len(tiles):
+        return Buffer.empty((cells, 3)), Buffer.empty((cells, 3)), Buffer.empty(cells, np.int32)
+    return (
+        Buffer(np.ones((cells, 3), np.float32)),
+        Buffer.zeros((cells, 3)),
+        Buffer(np.full(cells, Cut.OPEN_OCTANTS, np.int32)),
+    )
+
+
+@func
+def _is_split(points: int) -> bool:
+    """Say whether the set bits of a 3×3×3 mask, x slowest, form more than one face-connected group."""
+    group, before = points & -points, 0
+    while group != before:
+        before = group
+        along_z = ((group & 0x36DB6DB) << 1) | ((group & 0x6DB6DB6) >> 1)
+        along_y = ((group & 0xFC7E3F) << 3) | ((group & 0x7E3F1F8) >> 3)
+        group = (group | along_z | along_y | ((group & 0x3FFFF) << 9) | (group >> 9)) & points
+    return group != points
+
+
+@func
+def _open_share(samples: Static, axis: Static, margin: float) -> float:
+    """Return the open share of the cell's lower face on `axis`, from its four quarters."""
+    across, along = qd.static((3, 1) if axis == 0 else (9, 1) if axis == 1 else (9, 3))
+    share, clearest = 0.0, -1.0
+    for i, j in qd.static(qd.ndrange(2, 2)):
+        corners = qd.Vector([samples[(i + (n >> 1)) * across + (j + (n & 1)) * along] for n in qd.static(range(4))])
+        share += 0.25 * qd.max(corners, 0.0).sum() / qd.max(qd.abs(corners).sum(), 1e-9)
+        clearest = qd.max(clearest, corners.max())
+    return share if share > 0.02 and clearest > margin else 0.0
+
+
+@kernel
+def _cut(
+    bodies: Bodies,
+    tiles: TilesView,
+    stale: Ints,
+    count: int,
+    cell: float,
+    margin: float,
+    opening: Vecs,
+    velocity: Vecs,
+    cut: Ints,
+) -> None:
+    in_runs_of(128)
+    for job in range(count * 64):  # `stale` lists eighths of tiles.
+        eighth = stale[job >> 6]
+        i = (eighth >> 3) * 512 + offset(4 * cube_corner(eighth & 7) + (qd.Vector([job >> 4, job >> 2, job]) & 3))
+        low = qd.cast(sample_at(tiles, i), qd.f32)
+        samples = qd.Vector.zero(qd.f32, 27)
+        central, clear, bits, moving = 0.0, 0, 0, qd.Vector.zero(qd.f32, 3)
+        for visit in range(27):  # The centre first, which settles most cells.
+            n, body = (visit + 13) % 27, 0
+            half_steps = qd.Vector([n // 9, n // 3 % 3, n % 3])
+            point = (low + 0.5 * half_steps) * cell
+            # The offset closes a face that lies exactly on a wall.
+            samples[n] = nearest(bodies, point, body)[3] / cell - 1e-3
+            clear |= qd.select(samples[n] > margin, 1 << n, 0)
+            if visit == 0:
+                central = samples[n]
+            if central < 0.9:
+                for axis in range(3):
+                    # A buried cell's faces all take the velocity of the body that it is in.
+                    face = qd.select(qd.Vector([0, 1, 2]) == axis, 0, 1)
+                    if central < -0.9 or (half_steps == face).all():
+                        moving += (1 - face) * body_velocity(bodies, body, (low + 0.5 * face) * cell)
+            if qd.abs(central) > 0.9:
+                break
+        shares = qd.Vector.zero(qd.f32, 3)
+        if central > 0.9:
+            shares, bits = qd.Vector.one(qd.f32, 3), Cut.OPEN_OCTANTS
+        elif central >= -0.9:
+            for axis in qd.static(range(3)):
+                shares[axis] = _open_share(samples, axis, margin)
+            for octant in range(8):
+                first, total = (octant >> 2) * 9 + (octant >> 1 & 1) * 3 + (octant & 1), 0.0
+                for n in qd.static((0, 1, 3, 4, 9, 10, 12, 13)):
+                    total += samples[first + n]
+                bits |= qd.select(total > 0, 1 << octant, 0)
+            bits |= qd.select(_is_split(clear), Cut.SPLIT, 0)
+        opening[i], velocity[i], cut[i] = shares, moving, bits | qd.select(central < 1.35, Cut.NEAR, 0)
+
+
+@wide_kernel
+def _copy_tiles(
+    source: Ints, slots: int, old_opening: VecRows, old_velocity: VecRows, old_cut: IRows, opening: VecRows,
+    velocity: VecRows, cut: IRows,
+) -> None:  # fmt: skip
+    in_runs_of(1024)
+    for row in range(slots * 64):
+        old = source[row >> 6] * 512 + (row & 63) * 8
+        copy_vectors(old_opening, old, opening, row * 8)
+        copy_vectors(old_velocity, old, velocity, row * 8)
+        store_row(cut, row * 8, load_row(old_cut, old))
+
+
+@wide_kernel
+def _close_split_cells(tiles: TilesView, opening: VecRows, cut: IRows, closed: VecRows) -> None:
+    in_runs_of(1024)
+    for row in range(tiles.slots * 64):
+        own, beside = load_row(cut, row * 8), rows_beside(tiles.neighbours, row)
+        split = [(own | next_row(cut, 0, own, beside, axis, -1)) & Cut.SPLIT for axis in qd.static(range(3))]
+        shares = [qd.select(split[axis] > 0, 0.0, axis_row(opening, row * 8, axis)) for axis in qd.static(range(3))]
+        store_axes(closed, row * 8, shares[0], shares[1], shares[2])

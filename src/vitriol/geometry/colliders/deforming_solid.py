@@ -1,0 +1,90 @@
+"""A deforming mesh as a collider: a distance field and a velocity field, made afresh for each moment."""
+
+import dataclasses
+from dataclasses import dataclass
+
+import numpy as np
+
+from vitriol.core.deforming import SPAN, Deforming
+from vitriol.core.field import Field
+from vitriol.core.mesh import Mesh
+from vitriol.core.tiles import TILE_VALUES, WITHIN, Slot
+from vitriol.geometry.solids.pieces import Flights, Pieces
+from vitriol.geometry.voxels.voxelize import distance_field
+
+_BAND_CELLS = 5  # A particle must be in the band before a step's travel can bring the surface to it.
+_CORNERS = np.flatnonzero(~(WITHIN & 1).any(1))
+
+
+@dataclass(frozen=True)
+class _Moment:
+    field: Field
+    velocities: np.ndarray
+    pieces: Pieces
+
+
+class DeformingSolid:
+    """What `Colliders` reads of a solid, for a character at the time last given to `pose`.
+
+    velocities: three numbers for each 2×2×2 block of the field's samples: those of the nearest point of the mesh.
+    """
+
+    motion = None
+
+    def __init__(self, character: Deforming, cell: float, origin: np.ndarray) -> None:
+        self.character, self.cell, self.flights = character, cell, Flights.none()
+        self._origin = np.round(origin / cell) * cell
+        self._moments: dict[float, _Moment] = {}
+        self._made = 0
+
+    def pose(self, time: float) -> None:
+        """Take the shape that the character has at `time` seconds."""
+        first, last = self.character.times[[0, -1]]
+        time = round(float(np.clip(time, 2 * first - last, 2 * last - first)), 9)  # Far outside, it is at rest.
+        if time not in self._moments:
+            # A gas asks for the end of its step too, which is the start of the next.
+            self._moments = {**dict(list(self._moments.items())[-1:]), time: self._moment(time)}
+        moment = self._moments[time]
+        self.field, self.velocities, self.pieces = moment.field, moment.velocities, moment.pieces
+
+    def poses_at(self, time: float) -> np.ndarray:
+        return np.eye(4)[None]
+
+    @property
+    def band(self) -> float:
+        """How far from the surface its distance is known, in metres."""
+        return _BAND_CELLS * self.cell
+
+    def _moment(self, time: float) -> _Moment:
+        mesh = self.character.at(time)
+        if np.array_equal((ahead := self.character.at(time + SPAN / 2)).faces, mesh.faces):
+            mesh = dataclasses.replace(mesh, attributes=ahead.attributes)  # A step needs the velocity to come.
+        field = distance_field([mesh], self.cell, self._origin, _BAND_CELLS)
+        blocks = field.buffer.read().reshape(-1, 4, 2, 4, 2, 4, 2).min((2, 4, 6)).reshape(-1, len(_CORNERS))
+        slot, block = np.nonzero(blocks[Slot.FIRST :] < field.outside)
+        centres = field.positions((slot + Slot.FIRST) * TILE_VALUES + _CORNERS[block]) + self.cell / 2
+        velocities = np.zeros((*blocks.shape, 3), np.float32)
+        velocities[slot + Slot.FIRST, block] = velocities_near(mesh, centres)
+        velocities[Slot.INSIDE] = world_velocities(mesh).mean(0) if len(mesh.points) else 0
+        pieces, self._made = Pieces.one(field), self._made + 1
+        pieces.edits[0] = self._made
+        return _Moment(field, velocities.reshape(-1), pieces)
+
+
+def world_velocities(mesh: Mesh) -> np.ndarray:
+    """Return the velocities of a mesh's points in the world, in m/s; zero if it has none."""
+    return mesh.attributes.get("velocity", np.zeros_like(mesh.points)) @ mesh.transform[:3, :3].T
+
+
+def velocities_near(mesh: Mesh, points: np.ndarray) -> np.ndarray:
+    """Return the velocity of the mesh where it is nearest to each of (n, 3) points in the world."""
+    import igl
+
+    if not len(points):
+        return np.zeros((0, 3))
+    corners, faces = mesh.world_points, mesh.triangulated().faces.astype(np.int64)
+    _, face, nearest = igl.point_mesh_squared_distance(np.ascontiguousarray(points), corners, faces)
+    a, b, c = corners[faces[face].T] - nearest
+    # Each corner counts by the area of the triangle opposite. A face with no area gives them equal shares.
+    shares = np.linalg.norm([np.cross(b, c), np.cross(c, a), np.cross(a, b)], axis=2) + 1e-300
+    return np.einsum("cn,cnx->nx", shares / shares.sum(0), world_velocities(mesh)[faces[face].T])

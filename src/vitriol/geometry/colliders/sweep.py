@@ -1,0 +1,130 @@
+"""Swept collisions: a particle's whole path is traced, in each body's own space, so no speed takes it through."""
+
+from vitriol.core.compute.kernels import Buffer, Static, Vec, Vecs, func, in_runs_of, kernel, qd
+from vitriol.geometry.colliders.view import (
+    Bodies,
+    Broad,
+    Real,
+    body_distance,
+    body_velocity,
+    corner,
+    deforms,
+    next_body,
+    real,
+    slab_of,
+    to_body,
+    turn_from_body,
+    unit,
+)
+
+
+def sweep(bodies: Bodies, position: Buffer, target: Buffer, velocity: Buffer, skin: float) -> None:
+    """Move each position toward its target, sliding along what it meets and staying `skin` metres off it.
+
+    A particle that hits a body loses the part of its velocity, relative to the body, that points into it.
+    """
+    _sweep(bodies, position, target.constant, velocity, len(position), skin, bool(bodies.solids))
+
+
+@func
+def _stop_at_walls(bodies: Bodies, body: int, skin: float, end: Static, velocity: Static) -> bool:
+    kept = qd.math.clamp(end, corner(bodies, body, Real.LOW) + skin, corner(bodies, body, Real.HIGH) - skin)
+    pushed = kept - end
+    velocity = qd.select(pushed * velocity < 0, 0.0, velocity)
+    end = kept
+    return pushed.norm_sqr() > 0
+
+
+@func
+def _slide_on_solid(bodies: Bodies, body: int, skin: float, start: Vec, end: Static, velocity: Static) -> bool:
+    at, goal = to_body(bodies, body, Real.NOW, start), to_body(bodies, body, Real.NEXT, end)
+    supple = deforms(bodies, body)
+    if supple:  # Its field is that of the step's start, so the path is traced as the nearest matter sees it.
+        goal -= bodies.dt * body_velocity(bodies, body, start)
+    apart = qd.max(
+        corner(bodies, body, Real.LOW) - qd.max(at, goal), qd.min(at, goal) - corner(bodies, body, Real.HIGH)
+    )
+    hit = False
+    if apart.max() < 0:
+        # A stride ends at most a fifth of a cell deep, and no wall is under one and a half cells thick.
+        depth = 0.2 * real(bodies, body, Real.CELL)
+        gap, rest = qd.min(skin, depth), goal - at
+        for stride in range(256):
+            found = body_distance(bodies, body, at)
+            if stride == 0 and found[3] < -2 * depth and rest.norm_sqr() > 0 and not supple:
+                # Liquid from a nozzle that is set in a wall starts buried, and is let out.
+                at, rest = goal, qd.Vector.zero(qd.f32, 3)
+                continue
+            if (
+                stride == 0 and found[3] > 0
+            ):  # Lifting liquid that rests within the skin would set a still pool rocking.
+                gap = qd.min(gap, found[3] + rest.norm())
+            if found[3] < gap:
+                hit = True
+                normal = unit(found[:3])
+                at += (gap - found[3]) * normal
+                rest -= qd.min(rest.dot(normal), 0.0) * normal
+                outward = turn_from_body(bodies, body, Real.NEXT, normal)
+                velocity -= qd.min((velocity - body_velocity(bodies, body, start)).dot(outward), 0.0) * outward
+            length = rest.norm()
+            if length == 0 or (not hit and length < found[3] - gap):
+                break
+            share = qd.min(qd.max(found[3], gap + depth) / length, 1.0)
+            at += share * rest
+            rest *= 1 - share
+            hit = hit or stride == 255  # Out of strides: stop short rather than leap.
+        if hit:
+            end += turn_from_body(bodies, body, Real.NEXT, at - goal)
+    return hit
+
+
+@func
+def _is_wedged(bodies: Bodies, start: Vec, end: Vec) -> bool:
+    """Say whether one body has pressed a particle into a still solid, through which it would then be let out."""
+    wedged, slab = False, slab_of(bodies, end)
+    body = next_body(bodies, slab, slab, 0)
+    while body < bodies.count:
+        if real(bodies, body, Real.CELL) > 0 and real(bodies, body, Real.MOVING) == 0:
+            before = body_distance(bodies, body, to_body(bodies, body, Real.NOW, start))[3]
+            after = body_distance(bodies, body, to_body(bodies, body, Real.NOW, end))[3]
+            wedged = wedged or after < qd.min(before, 0.0)
+        body = next_body(bodies, slab, slab, body + 1)
+    return wedged
+
+
+@func
+def _collide(bodies: Bodies, skin: float, start: Vec, end: Static, velocity: Static) -> None:
+    first, last = slab_of(bodies, qd.min(start, end)), slab_of(bodies, qd.max(start, end))
+    # Sliding off one body can lead into another, so go round until all are content.
+    body, last_hit, rounds = next_body(bodies, first, last, 0), bodies.count, 0
+    while body != last_hit and rounds < 3:
+        hit = False
+        if real(bodies, body, Real.CELL) == 0:
+            hit = _stop_at_walls(bodies, body, skin, end, velocity)
+        else:
+            hit = _slide_on_solid(bodies, body, skin, start, end, velocity)
+        last_hit = qd.select(hit, body, last_hit)
+        body = next_body(bodies, first, last, body + 1)
+        if body == bodies.count and last_hit < bodies.count:
+            body, rounds = next_body(bodies, first, last, 0), rounds + 1
+    if body != last_hit and _is_wedged(bodies, start, end):
+        end = start
+
+
+@kernel
+def _sweep(
+    bodies: Bodies, position: Vecs, target: Vecs, velocity: Vecs, count: int, skin: float, solids: Static
+) -> None:
+    in_runs_of(2048)
+    for n in range(count):
+        start, end, own = position[n], target[n], velocity[n]
+        clear = True
+        if qd.static(solids):
+            low, high = corner(bodies, bodies.count, Broad.SOLIDS), corner(bodies, bodies.count, Broad.SOLIDS + 3)
+            clear = qd.max(low - qd.max(start, end), qd.min(start, end) - high).max() > skin
+            if not clear:
+                _collide(bodies, skin, start, end, own)
+        for body in range(qd.select(clear and bodies.solids < bodies.count, bodies.count, 0)):
+            if real(bodies, body, Real.CELL) == 0:
+                _stop_at_walls(bodies, body, skin, end, own)
+        position[n], velocity[n] = end, own

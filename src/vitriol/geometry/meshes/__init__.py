@@ -1,0 +1,1 @@
+"""Internal: work on polygons: joining, cutting, breaking and sampling them."""

@@ -1,0 +1,63 @@
+"""Points spread evenly over a mesh, which keep their place on its faces as it deforms."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from vitriol.core.compute.memory import check_memory
+from vitriol.core.errors import VitriolError, check_range
+from vitriol.core.mesh import Mesh
+
+
+@dataclass(frozen=True, eq=False)
+class Scatter:
+    """For each of n points, the (n, 3) indices of its triangle's `corners` and its barycentric `weights`."""
+
+    corners: np.ndarray
+    weights: np.ndarray
+
+    def __len__(self) -> int:
+        return len(self.corners)
+
+    def __getitem__(self, chosen: np.ndarray) -> "Scatter":
+        return Scatter(self.corners[chosen], self.weights[chosen])
+
+    def of(self, values: np.ndarray) -> np.ndarray:
+        """Interpolate a value or row for each of the mesh's points, such as `mesh.world_points` in any pose."""
+        return np.einsum("nc,nc...->n...", self.weights, np.asarray(values)[self.corners])
+
+
+def triangle_areas(mesh: Mesh) -> np.ndarray:
+    """Return the area in m² of each face of the triangulated mesh."""
+    a, b, c = mesh.world_points[mesh.triangulated().faces.T]
+    return np.linalg.norm(np.cross(b - a, c - a), axis=1) / 2
+
+
+def scatter(mesh: Mesh, count: int, seed: int = 0) -> Scatter:
+    """Return `count` points, uniform by area and more evenly spread than chance would leave them."""
+    from scipy.spatial import KDTree
+
+    check_range("The count of scattered points", count, 1, 2**31)
+    check_memory(f"Scattering {count:,} points", 200 * count, "Scatter fewer.")
+    faces, areas = mesh.triangulated().faces, triangle_areas(mesh)
+    if not areas.sum() > 0:
+        raise VitriolError("The mesh to scatter points on has no area; give one with faces.")
+    # Equal steps of area along an order that keeps neighbours together leave no clumps and no bald patches.
+    order = KDTree(mesh.world_points[faces].mean(1), leafsize=1).indices
+    order = order[areas[order] > 0]
+    ends, (first, second) = np.cumsum(areas[order]), np.random.default_rng(seed).random(2)
+    steps = (np.arange(count) + first) / count * ends[-1]
+    rank = np.minimum(np.searchsorted(ends, steps), len(ends) - 1)
+    outward = np.sqrt(np.clip((ends[rank] - steps) / areas[order[rank]], 0, 1))
+    across = (second + np.arange(count) * (np.sqrt(5) - 1) / 2) % 1
+    return Scatter(faces[order[rank]], np.stack([1 - outward, outward * (1 - across), outward * across], 1))
+
+
+def thinned(points: np.ndarray, box: float) -> np.ndarray:
+    """Return the index of one point in each box of a grid: the one nearest to the middle of those in it."""
+    boxes = np.floor((points - points.min(0)) / box + 0.25).astype(np.int64)
+    which = np.unique(np.ravel_multi_index(tuple(boxes.T), boxes.max(0) + 1), return_inverse=True)[1]
+    counts = np.bincount(which)
+    middles = np.stack([np.bincount(which, axis) for axis in points.T], 1) / counts[:, None]
+    order = np.lexsort([np.square(points - middles[which]).sum(1), which])
+    return order[np.cumsum(counts) - counts]

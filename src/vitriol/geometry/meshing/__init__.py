@@ -1,0 +1,1 @@
+"""Internal: from distance fields to meshes."""

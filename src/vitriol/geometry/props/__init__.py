@@ -1,0 +1,1 @@
+"""Internal: the models that the recipes build for themselves."""

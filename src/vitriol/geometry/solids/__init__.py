@@ -1,0 +1,1 @@
+"""Internal: solids that move, are eaten and grow, and the marks on them."""

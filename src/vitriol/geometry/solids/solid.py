@@ -1,0 +1,246 @@
+"""The things that liquid runs into: solids, which can move and be eaten, and walls, which cannot."""
+
+import math
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from vitriol.core.errors import VitriolError, check_positive, check_range, unknown
+from vitriol.core.field import Field
+from vitriol.core.mesh import Mesh
+from vitriol.core.particles import Particles
+from vitriol.core.poses import Poses, placed
+from vitriol.core.record import record
+from vitriol.core.tiles import TILE, TILE_VALUES, Slot, Tiles
+from vitriol.core.tracks import Motion, transformed
+from vitriol.geometry.shapes import Shape
+from vitriol.geometry.solids.pieces import Flights, Pieces
+from vitriol.geometry.voxels.voxelize import distance_field
+
+
+@record("walls")
+@dataclass(frozen=True)
+class Walls:
+    """Walls that keep liquid between the corners `low` and `high`, in metres. An infinite side is open."""
+
+    low: Sequence[float] = (-math.inf,) * 3
+    high: Sequence[float] = (math.inf,) * 3
+
+    def __post_init__(self) -> None:
+        if np.shape(self.low) != (3,) or np.shape(self.high) != (3,) or not np.less(self.low, self.high).all():
+            raise VitriolError(f"Walls run from {self.low} to {self.high}; give two corners, the second one higher.")
+
+    @classmethod
+    def floor(cls, height: float = 0.0) -> "Walls":
+        """Return an endless floor."""
+        return cls((-math.inf, float(height), -math.inf))
+
+    @property
+    def bounds(self) -> np.ndarray:
+        """The two corners, as (2, 3)."""
+        return np.array([self.low, self.high], np.float64)
+
+
+@dataclass(frozen=True, eq=False)
+class Piece:
+    """One rigid piece of a solid as it is now, with all but `transform` where it lies at rest.
+
+    root: the index of the piece that it is, or has broken from, whose `shapes`, `parts` and `original` it has.
+    parts: each asset's own field.
+    edits: rises whenever `field` changes.
+    """
+
+    root: int
+    shapes: Mapping[str, Mesh | Shape]
+    parts: Mapping[str, Field]
+    original: Field
+    field: Field
+    transform: np.ndarray
+    edits: int
+
+
+@record("solid")
+class Solid:
+    """Assets that liquid collides with, carves and freezes on to: one rigid body, or many pieces.
+
+    shapes: a mesh or primitive, or several by name.
+    cell: the size of its detail, in metres; half of the liquid's cell suits. Thinner walls widen to 1.5 cells.
+    motion: a `Motion` for the whole, or `Poses` that make each asset a piece of its own. It is stored at rest, so
+        holes travel with it and are never resampled.
+    erodibility: by name, how fast each asset is eaten. The default is 1, and 0 is immune. "beam" stands for "beam/0",
+        "beam/1" and so on too.
+    """
+
+    def __init__(
+        self,
+        shapes: Mesh | Shape | Mapping[str, Mesh | Shape],
+        cell: float,
+        motion: Motion | Poses | None = None,
+        erodibility: Mapping[str, float] | None = None,
+    ) -> None:
+        check_positive("A solid's cell", cell)
+        self.shapes = dict(shapes) if isinstance(shapes, Mapping) else {"solid": shapes}
+        if not self.shapes or not all(isinstance(shape, Mesh | Shape) for shape in self.shapes.values()):
+            raise VitriolError("A solid needs a mesh or shape, or a dictionary of them by name.")
+        if not isinstance(motion, Motion | Poses | None):
+            raise VitriolError(f"A solid's motion is a {type(motion).__name__}; give a Motion or Poses.")
+        self.motion = motion
+        self.erodibility = dict(erodibility or {})
+        for name, rate in self.erodibility.items():
+            self.assets_named(name, "erodibility")
+            check_range(f"The erodibility of '{name}'", rate, 0, 1e6)
+        # On whole cells from zero, so that a still solid's samples line up with the liquid's.
+        origin = np.round(self._rest_bounds().mean(0) / cell) * cell
+        self.parts = {}
+        if isinstance(motion, Poses):
+            for name in sorted(self.shapes.keys() ^ set(motion.names)):
+                raise VitriolError(
+                    f"'{name}' is in only one of a solid's shapes and its Poses. Give both the same names."
+                )
+            self.shapes = {name: self.shapes[name] for name in motion.names}
+            self.pieces, self.original = Pieces.berthing(
+                [distance_field([s], cell, origin) for s in self.shapes.values()]
+            )
+        else:
+            self.original = distance_field(list(self.shapes.values()), cell, origin)
+            self.pieces = Pieces.one(self.original)
+            if len(self.shapes) > 1:
+                self.parts = {name: distance_field([shape], cell, origin) for name, shape in self.shapes.items()}
+        self.field = self.original.copy()
+        self.flights = Flights.none()
+        self.time = 0.0
+        self.grains = Particles(origin=origin)  # The particles that have frozen on to it, where it lies at rest.
+        self.ledger = {"initial": self.original.volume(), "eroded": 0.0}
+
+    def to_record(self) -> dict[str, Any]:
+        """Store only the tiles that differ from the original, which is the same in every frame."""
+        now = self.field.buffer.read().reshape(-1, TILE_VALUES)
+        changed = np.flatnonzero((now != self.original.on(self.field.tiles).values.reshape(now.shape)).any(1))
+        kept = {name: value for name, value in vars(self).items() if name != "field"}
+        return kept | {"tiles": self.field.tiles, "changed": changed, "values": now[changed]}
+
+    @classmethod
+    def from_record(cls, tiles: Tiles, changed: np.ndarray, values: np.ndarray, **kept: Any) -> "Solid":
+        solid = cls.__new__(cls)
+        vars(solid).update(kept)
+        solid.field = solid.original.on(tiles)
+        solid.field.values.reshape(-1, TILE_VALUES)[changed] = values
+        return solid
+
+    @property
+    def volume(self) -> float:
+        """What is left, in m³."""
+        return self.field.volume()
+
+    @property
+    def cell(self) -> float:
+        """The size of its detail, in metres."""
+        return self.field.cell
+
+    @property
+    def band(self) -> float:
+        """How far from the surface its distance is known, in metres."""
+        return self.field.outside
+
+    def poses_at(self, time: float) -> np.ndarray:
+        """Return each piece's 4×4 transform from rest to the world at `time` seconds."""
+        given = np.reshape(np.eye(4) if self.motion is None else self.motion.at(time), (-1, 4, 4))
+        return np.concatenate([given, self.flights.at(time)]) if len(self.flights.poses) else given
+
+    def transform_at(self, time: float) -> np.ndarray:
+        """Return the 4×4 transform from rest to the world at `time` seconds, if it is in one piece."""
+        if len(self.pieces) > 1 or isinstance(self.motion, Poses):
+            raise VitriolError("This needs a solid that is one rigid body. Give it another, with no Poses or Fall.")
+        return self.poses_at(time)[0]
+
+    def distance(self, points: np.ndarray) -> np.ndarray:
+        """Return the signed distance of (n, 3) world points as it is now, in metres, limited to a few cells."""
+        found = np.full(len(points), self.field.outside, np.float32)
+        for index, to_rest in enumerate(np.linalg.inv(self.poses_at(self.time))):
+            berthed = transformed(to_rest, points) + self.pieces.shifts[index]
+            found = np.minimum(found, np.where(self.piece_at(berthed) == index, self.field.sample(berthed), found))
+        return found
+
+    def split(self) -> list[Piece]:
+        """Return each piece with fields of its own. Those that have broken loose come last."""
+        poses, names = self.poses_at(self.time), list(self.shapes)
+        fields, originals = self._apart(self.field), self._apart(self.original)
+        found = []
+        for index, root in enumerate(self.pieces.roots):
+            shapes = {names[root]: self.shapes[names[root]]} if isinstance(self.motion, Poses) else self.shapes
+            parts, edits = self.parts or dict.fromkeys(shapes, originals[root]), int(self.pieces.edits[index])
+            found.append(Piece(int(root), shapes, parts, originals[root], fields[index], poses[index], edits))
+        return found
+
+    # The rest is for operators, and takes points of `field`, in which each piece has a berth.
+
+    def piece_at(self, points: np.ndarray) -> np.ndarray:
+        return self.pieces.of_tiles(np.floor((points - self.field.origin) / (TILE * self.field.cell)).astype(int))
+
+    def at_rest(self, points: np.ndarray) -> np.ndarray:
+        return points if not self.pieces.shifts.any() else points - self.pieces.shifts[self.piece_at(points)]
+
+    def in_world(self, points: np.ndarray, time: float) -> np.ndarray:
+        return placed(self.poses_at(time)[self.piece_at(points)], self.at_rest(points))
+
+    def original_at(self, points: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Return the distance to the surface as it was before any erosion, and its gradient at rest."""
+        first = self.pieces.shifts[self.pieces.roots[self.piece_at(points)]]
+        return self.original.sample_with_gradient(self.at_rest(points) + first)
+
+    def assets_named(self, name: str, setting: str) -> np.ndarray:
+        """Return which assets have a name, or are fragments of the one that had."""
+        named = np.array([name in (asset, asset.rpartition("/")[0]) for asset in self.shapes])
+        if not named.any():
+            raise unknown(f"asset in {setting}", name, {asset.rpartition("/")[0] or asset for asset in self.shapes})
+        return named
+
+    def asset_at(self, points: np.ndarray) -> np.ndarray:
+        """Return the index of the asset that each point is deepest in, or nearest to."""
+        if not self.parts:
+            return self.pieces.roots[self.piece_at(points)]
+        return np.argmin([self.parts[name].sample(self.at_rest(points)) for name in self.shapes], axis=0)
+
+    def by_asset(self, numbers: Mapping[str, float], setting: str, points: np.ndarray) -> np.ndarray:
+        """Return the number for each point's asset, which is 1 if it is not named."""
+        found = np.ones(len(self.shapes), np.float32)
+        for name in sorted(numbers, key=len):  # A fragment's own setting comes after its asset's.
+            found[self.assets_named(name, setting)] = numbers[name]
+        return np.full(len(points), found[0]) if (found == found[0]).all() else found[self.asset_at(points)]
+
+    def surface_points(self) -> np.ndarray:
+        """Return the samples within half a cell of the surface, each of which stands for a cell's area of it."""
+        values, half = self.field.buffer.read(), 0.5 * self.field.cell
+        return self.field.positions(np.flatnonzero((-half <= values) & (values < half)))
+
+    def edited(self, points: np.ndarray | None = None) -> None:
+        """Note that the field has changed round some points, or anywhere."""
+        self.pieces.edits[slice(None) if points is None else np.unique(self.piece_at(points))] += 1
+
+    def open_tiles(self, coords: np.ndarray, shared: Slot = Slot.INSIDE) -> np.ndarray:
+        """Give values of their own to any of these tiles that read as the `shared` one, and return the slots of all."""
+        tiles = self.field.tiles
+        lacking = tiles.find(coords) == shared
+        if lacking.any():
+            self.field = self.field.on(Tiles(np.concatenate([tiles.coords, coords[lacking]]), tiles.inside))
+            if shared == Slot.OUTSIDE:  # It is growing, which only a solid in one piece does.
+                corners = np.array([self.field.tiles.coords.min(0), self.field.tiles.coords.max(0) + 1])
+                self.pieces.boxes = corners[None] * (TILE * self.field.cell)
+        return self.field.tiles.find(coords)
+
+    def _apart(self, field: Field) -> list[Field]:
+        if len(self.pieces) == 1 and not self.pieces.shifts.any():
+            return [field]
+        stored, deep = (self.pieces.of_tiles(coords) for coords in (field.tiles.coords, field.tiles.inside))
+        steps = np.round(self.pieces.shifts / (TILE * field.cell)).astype(int)
+        rows, fields = field.buffer.read().reshape(-1, TILE_VALUES), []
+        for index, step in enumerate(steps):
+            tiles = Tiles(field.tiles.coords[stored == index] - step, field.tiles.inside[deep == index] - step)
+            fields.append(Field(tiles, rows[np.append([True, True], stored == index)], field.cell, field.origin))
+        return fields
+
+    def _rest_bounds(self) -> np.ndarray:
+        corners = np.concatenate([shape.bounds for shape in self.shapes.values()])
+        return np.array([corners.min(0), corners.max(0)])

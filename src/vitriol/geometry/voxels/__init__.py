@@ -1,0 +1,1 @@
+"""Internal: from meshes, however imperfect, to distance fields."""

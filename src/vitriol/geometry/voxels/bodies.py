@@ -1,0 +1,78 @@
+"""The signed distance of one body, before it is united with others. Lengths are in cells, from the lattice's origin."""
+
+import itertools
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+
+from vitriol.core.field import Field
+from vitriol.core.tiles import TILE, TILE_VALUES, WITHIN, Tiles
+from vitriol.geometry.meshes.enclosure import Enclosure
+from vitriol.geometry.voxels.narrow_band import count_through, regions, sample_positions, unsigned_distance
+from vitriol.geometry.voxels.thin_walls import SKIN, Contains
+
+OCTANTS = np.array(list(itertools.product((0, 1), repeat=3)))
+
+
+@dataclass(frozen=True)
+class Body:
+    """A solid on the lattice.
+
+    distance: exact outside. Inside it is the depth to the nearest face, even one that is buried.
+    buried: the storage indices of the samples whose nearest face is buried.
+    contains: flags the (n, 3) points that are inside.
+    """
+
+    distance: Field
+    buried: np.ndarray
+    contains: Contains
+
+
+def mesh_body(solid: Enclosure, band: float) -> Body:
+    """Return the body within closed triangles."""
+    unsigned, steps = unsigned_distance(solid.triangles, band)
+    tiles, leaders = unsigned.tiles, regions(unsigned)
+    asked = np.flatnonzero(leaders == np.arange(len(leaders), dtype=np.int32))[1:]
+    inside = np.zeros(len(leaders), bool)
+    inside[asked] = solid.contains(sample_positions(tiles, asked))
+    values = unsigned.values
+    np.negative(values, out=values, where=inside[leaders])
+    field = Field(Tiles(tiles.coords, _enclosed_tiles(tiles.coords, solid)), values, 1.0)
+
+    submerged = np.flatnonzero((values < -SKIN / 2) & (values > -np.float32(band)))
+    buried = [submerged[:0]]
+    for start in range(0, len(submerged), 1 << 16):
+        chosen = submerged[start : start + (1 << 16)]
+        nearest, outward = sample_positions(tiles, chosen) + steps[chosen], steps[chosen] / -values[chosen, None]
+        # A face with a clear cell beyond it is bare; only the others need the slower, exact test.
+        doubted = field.sample(nearest + outward) < 0.95
+        buried.append(chosen[doubted][solid.contains(nearest[doubted] + SKIN * outward[doubted])])
+    return Body(field, np.concatenate(buried), solid.contains)
+
+
+def exact_body(distance: Callable[[np.ndarray], np.ndarray], bounds: np.ndarray, band: float) -> Body:
+    """Return the body of a signed distance function, found by halving only the blocks that its surface crosses."""
+    low = np.floor((bounds[0] - band) / TILE).astype(np.int64) - 1
+    size = 1 << int(np.max((bounds[1] + band) / TILE - low + 1)).bit_length()
+    near, inside = low[None], np.zeros((0, 3), np.int64)
+    while size > 1:
+        size //= 2
+        near, inside = ((blocks[:, None] + size * OCTANTS).reshape(-1, 3) for blocks in (near, inside))
+        central, reach = distance((near + size / 2) * TILE), band + 3**0.5 * size * TILE / 2
+        near, inside = near[np.abs(central) < reach], np.concatenate([inside, near[central <= -reach]])
+    field = Field.filled(Tiles(near, inside), 1.0, band, -band)
+    values = field.values.reshape(-1, TILE_VALUES)[2:]
+    for start in range(0, len(values), 64):
+        samples = field.tiles.coords[start : start + 64, None] * float(TILE) + WITHIN
+        values[start : start + 64] = np.clip(distance(samples.reshape(-1, 3)), -band, band).reshape(-1, TILE_VALUES)
+    return Body(field, np.zeros(0, np.int64), lambda points: distance(points) < 0)
+
+
+def _enclosed_tiles(coords: np.ndarray, solid: Enclosure) -> np.ndarray:
+    """Return the tiles inside the solid that lie between the sorted tiles of its surface, with one test a run."""
+    step = np.diff(coords, axis=0)
+    gaps = np.flatnonzero(~step[:, :2].any(1) & (step[:, 2] > 1))
+    gaps = gaps[solid.contains((coords[gaps] + [0.5, 0.5, 1.5]) * TILE)]
+    run, n = count_through(step[gaps, 2] - 1)
+    return coords[gaps[run]] + (n[:, None] + 1) * [0, 0, 1]

@@ -1,0 +1,156 @@
+"""Exact distances from the lattice to triangles nearby. Lengths are in cells, and triangles are (m, 3, 3) corners."""
+
+import numpy as np
+
+from vitriol.core.compute.kernels import Buffer, Floats, Ints, IVecs, Vec, Vecs, func, in_runs_of, kernel, qd
+from vitriol.core.field import Field
+from vitriol.core.tiles import TILE, TILE_VALUES, Tiles
+
+_LONGEST = 12.0  # Longer triangles are split, so that each one's box stays close to it.
+_BATCH = 100_000  # Triangles sorted into tiles at a time, which bounds the memory for a dense scan.
+_ROUND = 512  # Triangles a tile takes in one launch: GPU drivers cut long loops short.
+
+
+def split(triangles: np.ndarray, longest: float) -> tuple[np.ndarray, np.ndarray]:
+    """Halve triangles until no edge is over `longest`. Return the pieces, and the triangle that each is part of."""
+    source = np.arange(len(triangles))
+    done, sources = [triangles[:0]], [source[:0]]
+    while len(triangles):
+        edges = triangles - triangles[:, [1, 2, 0]]
+        lengths = np.einsum("ijk,ijk->ij", edges, edges)
+        long = (lengths > longest**2).any(1)
+        done.append(triangles[~long])
+        sources.append(source[~long])
+        rows, first = np.flatnonzero(long), lengths[long].argmax(1)
+        a, b, c = (triangles[rows, (first + n) % 3] for n in range(3))
+        middle = (a + b) / 2
+        triangles = np.concatenate([np.stack([a, middle, c], 1), np.stack([middle, b, c], 1)])
+        source = np.tile(source[rows], 2)
+    return np.concatenate(done), np.concatenate(sources)
+
+
+def unsigned_distance(triangles: np.ndarray, band: float) -> tuple[Field, np.ndarray]:
+    """Return the distance to the triangles, up to `band`, and for each of its values the step to the nearest point."""
+    pieces, _ = split(triangles, _LONGEST)
+    batches = [pieces[start : start + _BATCH] for start in range(0, len(pieces), _BATCH)]
+    tiles = Tiles(np.concatenate([np.zeros((0, 3), int), *(Tiles(_reached(b, band)[0]).coords for b in batches)]))
+    field, steps = Field.filled(tiles, 1.0, band, -band), Buffer.zeros((tiles.slots * TILE_VALUES, 3))
+    for batch in batches:
+        coords, piece = _reached(batch, band)
+        slots = tiles.find(coords)
+        listed = Buffer(piece[np.argsort(slots, kind="stable")].astype(np.int32))
+        counts = np.bincount(slots, minlength=tiles.slots)
+        ends = np.cumsum(counts)
+        # Corners are measured from a sample beside them, so float32 is as exact far from the origin as near it.
+        anchors = np.floor(batch[:, 0])
+        corners = Buffer((batch - anchors[:, None]).astype(np.float32).reshape(-1, 3))
+        arrays = listed.constant, Buffer(anchors.astype(np.int32)).constant, corners.constant
+        for done in range(0, counts.max(), _ROUND):
+            busy = np.flatnonzero(counts > done)
+            first = ends[busy] - counts[busy] + done
+            work = np.stack([busy, first, np.minimum(first + _ROUND, ends[busy])], 1).astype(np.int32)
+            _lower(tiles.coords[busy - 2].astype(np.int32), work, len(work), *arrays, band, field.buffer, steps)
+    return field, steps.read()
+
+
+def regions(distance: Field) -> np.ndarray:
+    """For each value of an unsigned distance, return the index of a sample that no surface parts it from.
+
+    Most samples of a tile name the same few, so only those need an inside test.
+    """
+    leaders = Buffer.zeros(len(distance.buffer), np.int32)
+    _follow(distance.buffer.constant, distance.tiles.slots, leaders)
+    return leaders.read()
+
+
+def sample_positions(tiles: Tiles, indices: np.ndarray) -> np.ndarray:
+    """Return where the samples at these storage indices lie."""
+    within = np.stack([indices >> 6 & 7, indices >> 3 & 7, indices & 7], 1)
+    return (tiles.coords[(indices >> 9) - 2] * TILE + within).astype(np.float64)
+
+
+def count_through(counts: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Return every pair (n, k) with k below `counts[n]`."""
+    owner = np.repeat(np.arange(len(counts)), counts)
+    return owner, np.arange(len(owner)) - (np.cumsum(counts) - counts)[owner]
+
+
+def _reached(triangles: np.ndarray, band: float) -> tuple[np.ndarray, np.ndarray]:
+    """Pair each triangle with the tiles that its band may reach, and those that interpolate toward them."""
+    low = np.floor((triangles.min(1) - band) / TILE).astype(np.int64)
+    size = np.floor((triangles.max(1) + band) / TILE).astype(np.int64) - low + 1
+    piece, n = count_through(size.prod(1))
+    deep, high = size[piece, 2], size[piece, 1]
+    return low[piece] + np.stack([n // (deep * high), n // deep % high, n % deep], 1), piece
+
+
+@func
+def _to_edge(start: Vec, edge: Vec) -> Vec:
+    """Return the point of an edge that is nearest to the origin."""
+    return start + edge * qd.math.clamp(-start.dot(edge) / qd.max(edge.norm_sqr(), 1e-20), 0.0, 1.0)
+
+
+@kernel
+def _lower(
+    coords: IVecs,
+    work: IVecs,
+    count: int,
+    listed: Ints,
+    anchors: IVecs,
+    corners: Vecs,
+    band: float,
+    distance: Floats,
+    steps: Vecs,
+) -> None:
+    in_runs_of(32)
+    for slab in range(count * 8):
+        job, x = work[slab >> 3], slab & 7
+        for entry in range(job[1], job[2]):
+            n = listed[entry]
+            shift = qd.cast(anchors[n] - coords[slab >> 3] * 8 - qd.Vector([x, 0, 0]), qd.f32)
+            a, b, c = corners[3 * n] + shift, corners[3 * n + 1] + shift, corners[3 * n + 2] + shift
+            low, high = qd.min(a, b, c), qd.max(a, b, c)
+            aside = qd.max(low[0], -high[0], 0.0)
+            if aside < band:
+                reach = qd.sqrt(band * band - aside * aside)
+                first, last = qd.max(qd.ceil(low - reach, qd.i32), 0), qd.min(qd.floor(high + reach, qd.i32), 7)
+                ab, bc, ca = b - a, c - b, a - c
+                normal = ab.cross(bc)
+                # A sliver's normal is mostly rounding error, and its edges are all there is to it.
+                has_face = normal.norm_sqr() > 1e-7 * (high - low).norm_sqr()
+                normal *= qd.select(has_face, 1 / qd.max(normal.norm(), 1e-20), 0.0)
+                out_ab, out_bc, out_ca = ab.cross(normal), bc.cross(normal), ca.cross(normal)
+                for y in range(first[1], last[1] + 1):
+                    for z in range(first[2], last[2] + 1):
+                        index = job[0] * 512 + x * 64 + y * 8 + z
+                        p = qd.Vector([0.0, qd.cast(y, qd.f32), qd.cast(z, qd.f32)])
+                        best = distance[index] * distance[index]
+                        if qd.max(low - p, p - high, 0.0).norm_sqr() < best:
+                            pa, pb, pc = a - p, b - p, c - p
+                            step = normal * normal.dot(pa)
+                            if step.norm_sqr() < best:
+                                if qd.min(out_ab.dot(pa), out_bc.dot(pb), out_ca.dot(pc)) <= 0:
+                                    step = _to_edge(pa, ab)
+                                    second, third = _to_edge(pb, bc), _to_edge(pc, ca)
+                                    if second.norm_sqr() < step.norm_sqr():
+                                        step = second
+                                    if third.norm_sqr() < step.norm_sqr():
+                                        step = third
+                                if step.norm_sqr() < best:
+                                    distance[index] = step.norm()
+                                    steps[index] = step
+
+
+@kernel
+def _follow(distance: Floats, slots: int, leaders: Ints) -> None:
+    in_runs_of(16)
+    for slot in range(2, slots):
+        for index in range(slot * 512, slot * 512 + 512):
+            leader = index
+            for axis in qd.static(range(3)):
+                if (index >> (3 * axis)) & 7 > 0:
+                    before = index - (1 << (3 * axis))
+                    # The empty balls about two samples overlap, so the edge between them is clear.
+                    if qd.min(distance[index], distance[before]) > 0.02 and distance[index] + distance[before] > 1.02:
+                        leader = qd.min(leader, leaders[before])
+            leaders[index] = leader

@@ -1,0 +1,95 @@
+"""Triangles of any shape cut into patches of a few cells, which can be sorted into tiles like particles."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from vitriol.core.compute.kernels import Ints, IVec, IVecs, Static, Vec, Vecs, func, in_runs_of, kernel, qd
+from vitriol.core.compute.memory import check_memory
+
+WIDEST = 3.0
+"""How far a patch's box may reach from its centre, in cells."""
+
+
+@dataclass(frozen=True)
+class Patches:
+    """For each patch: its face, the centre and half size of its box, its corners' shares, and its area in cells².
+
+    `plans` and `starts` are for each face: how it was cut, and its first patch.
+    """
+
+    face: np.ndarray
+    centre: np.ndarray
+    half: np.ndarray
+    shares: np.ndarray
+    area: np.ndarray
+    plans: np.ndarray
+    starts: np.ndarray
+
+
+def cut_patches(points: np.ndarray, faces: np.ndarray) -> Patches:
+    """Cut triangles of float32 points, in cells. A sliver gives patches in proportion to its length."""
+    plans = np.empty((len(faces), 3), np.int32)
+    _plan(points, faces, len(faces), plans)
+    counts = plans[:, 1].astype(np.int64) * plans[:, 2]
+    check_memory("A surface this large or this stretched", 400.0 * counts.sum(), "Use a larger cell.")
+    face = np.repeat(np.arange(len(faces), dtype=np.int32), counts)
+    centre, half, shares = (np.empty((len(face), 3), np.float32) for _ in range(3))
+    starts = (np.cumsum(counts) - counts).astype(np.int32)
+    _cut(points, faces, plans, starts, face, len(face), centre, half, shares)
+    # The kernel gives the shares times the area, to which they then add up.
+    area = shares[:, 0] + shares[:, 1] + shares[:, 2]
+    return Patches(face, centre, half, shares / area[:, None], area, plans, starts)
+
+
+@func
+def corners_of(points: Static, faces: Static, face: int) -> Any:
+    return points[faces[face][0]], points[faces[face][1]], points[faces[face][2]]
+
+
+@func
+def patch_at(plan: IVec, shares: Vec) -> int:
+    """Return which of a face's patches holds the point with these shares of its corners."""
+    turn = (qd.Vector([3, 4, 5]) - plan[0]) % 3
+    u = qd.select(turn == 0, 0.0, shares).sum()
+    v = qd.select(turn == 2, shares, 0.0).sum() / qd.max(u, 1e-20)
+    return qd.min(qd.floor(u * plan[1], qd.i32), plan[1] - 1) * plan[2] + qd.min(
+        qd.floor(v * plan[2], qd.i32), plan[2] - 1
+    )
+
+
+@kernel
+def _plan(points: Vecs, faces: IVecs, count: int, plans: IVecs) -> None:
+    """Give each face the corner opposite its shortest edge, and how many patches lie along and across it."""
+    in_runs_of(2048)
+    for face in range(count):
+        a, b, c = corners_of(points, faces, face)
+        sides = qd.Vector([qd.abs(b - c).max(), qd.abs(c - a).max(), qd.abs(a - b).max()])
+        apex = qd.select(sides[0] == sides.min(), 0, qd.select(sides[1] == sides.min(), 1, 2))
+        along, across = qd.ceil(sides.max() / 3.5, qd.i32), qd.ceil(sides.min() / 2.5, qd.i32)
+        plans[face] = qd.Vector([apex, 1, 1])
+        if sides.max() > 4:
+            plans[face] = qd.Vector([apex, along, qd.max(across, 1)])
+
+
+@kernel
+def _cut(
+    points: Vecs, faces: IVecs, plans: IVecs, starts: Ints, owner: Ints, count: int, centre: Vecs, half: Vecs,
+    shares: Vecs,
+) -> None:  # fmt: skip
+    in_runs_of(2048)
+    for patch in range(count):
+        face = owner[patch]
+        a, b, c = corners_of(points, faces, face)
+        plan, number = plans[face], patch - starts[face]
+        row, column = number // plan[2], number % plan[2]
+        low, high, middle = qd.Vector([3e38] * 3), qd.Vector([-3e38] * 3), qd.Vector.zero(qd.f32, 3)
+        for n in range(4):
+            u, v = (row + (n >> 1)) / plan[1], (column + (n & 1)) / plan[2]
+            turn = (qd.Vector([3, 4, 5]) - plan[0]) % 3
+            weights = qd.select(turn == 0, 1 - u, qd.select(turn == 1, u * (1 - v), u * v))
+            corner = a + weights[1] * (b - a) + weights[2] * (c - a)
+            low, high, middle = qd.min(low, corner), qd.max(high, corner), middle + weights / 4
+        area = (b - a).cross(c - a).norm() / 2 * (2 * row + 1) / plan[1] / plan[1] / plan[2]
+        centre[patch], half[patch], shares[patch] = (low + high) / 2, (high - low) / 2, middle * qd.max(area, 1e-12)

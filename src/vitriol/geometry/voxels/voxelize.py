@@ -1,0 +1,168 @@
+"""Meshes and primitives to one signed distance field. Below `distance_field`, lengths are in cells."""
+
+import functools
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from vitriol.core.compute.memory import check_memory
+from vitriol.core.errors import VitriolError, check_positive, check_range, check_vector
+from vitriol.core.field import Field
+from vitriol.core.mesh import Mesh
+from vitriol.core.tiles import TILE, TILE_VALUES, Slot, Tiles
+from vitriol.geometry.meshes.enclosure import Enclosure, areas
+from vitriol.geometry.shapes import Shape
+from vitriol.geometry.voxels.bodies import OCTANTS, Body, exact_body, mesh_body
+from vitriol.geometry.voxels.narrow_band import sample_positions, unsigned_distance
+from vitriol.geometry.voxels.repair import repair
+from vitriol.geometry.voxels.thin_walls import SKIN, THINNEST, free_sheets, wall_middles, widened
+from vitriol.numerics.redistance import redistance
+
+_BYTES_A_SAMPLE = 40  # At the peak, while a mesh's signs are found.
+_BYTES_AN_INSIDE_TILE = 250
+
+
+def distance_field(
+    shapes: Sequence[Mesh | Shape],
+    cell: float,
+    origin: Any = (0.0, 0.0, 0.0),
+    band_cells: float = 4,
+    thicken: bool = True,
+) -> Field:
+    """Return the signed distance, in metres and negative inside, to the union of `shapes` in the world.
+
+    Meshes may be open, unwelded, flipped or overlapping: they become the solid that a person sees.
+
+    cell: metres between samples, which lie at `origin + cell * (i, j, k)`.
+    band_cells: the values are limited to this many cells either side of the surface.
+    thicken: widen sheets and walls about their middle to 1.5 cells, so that nothing can pass between samples.
+        Turn it off to fill a source, where volume matters; a sheet then has no inside.
+    """
+    check_positive("cell", cell)
+    check_range("band_cells", band_cells, 1, 1000)
+    origin, band = check_vector("origin", origin), max(float(band_cells), 2.0)
+    for shape in shapes:
+        if not isinstance(shape, Mesh | Shape):
+            raise VitriolError(f"A {type(shape).__name__} cannot be made a solid. Give a Mesh or a Shape.")
+    _check_size([shape if isinstance(shape, Mesh) else shape.mesh() for shape in shapes], cell, origin, band)
+
+    bodies: list[Body] = []
+    searched = []  # Solids that may have thin walls.
+    for shape in shapes:
+        if isinstance(shape, Shape):
+            wide = widened(shape, THINNEST * cell) if thicken else shape
+            bodies.append(_primitive_body(wide or shape, cell, origin, band))
+            if wide is None:
+                outline = repair(*_in_cells([shape.mesh()], cell, origin))
+                searched += [(Enclosure(outline.solid), outline.girth)] if len(outline.solid) else []
+    meshes = repair(*_in_cells([shape for shape in shapes if isinstance(shape, Mesh)], cell, origin))
+    if len(meshes.solid):
+        solid = Enclosure(meshes.solid)
+        bodies.append(mesh_body(solid, band))
+        searched.append((solid, meshes.girth))
+
+    field, contains = _union(bodies, band), functools.partial(_in_any, bodies)
+    thin = [free_sheets(meshes.sheets, field, contains) if bodies else meshes.sheets]
+    if thicken:
+        thin += [wall_middles(solid, girth, field, contains) for solid, girth in searched]
+    field = _with_walls(field, np.concatenate(thin), THINNEST / 2 if thicken else 0.0)
+    field = _trimmed(field, band_cells)
+    return Field(field.tiles, field.values * np.float32(cell), cell, origin)
+
+
+def _check_size(meshes: list[Mesh], cell: float, origin: np.ndarray, band: float) -> None:
+    needed = 0.0
+    for mesh in meshes:
+        triangles = (mesh.world_points - mesh.bounds[0])[mesh.triangulated().faces]
+        if not np.isfinite(triangles).all():
+            raise VitriolError("A mesh's transform holds NaN or infinity; mend it.")
+        area, size = float(areas(triangles).sum()) / cell / cell, np.ptp(mesh.bounds, axis=0) / cell
+        depth = 2 * band + 2 * TILE
+        samples = min((area + size.max() * depth) * depth, np.prod(size + depth))
+        # No surface holds more than the sphere of its area does.
+        volume = min(area * area**0.5 / 10.6, np.prod(size))
+        needed += samples * _BYTES_A_SAMPLE + volume / TILE_VALUES * _BYTES_AN_INSIDE_TILE
+    check_memory(f"A solid with cells of {cell:.3g} m", needed)
+    for mesh in meshes:
+        Tiles(np.clip((mesh.bounds - origin) / (cell * TILE), -1e9, 1e9))  # Refuses what is out of the lattice's reach.
+
+
+def _in_cells(meshes: list[Mesh], cell: float, origin: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Return the meshes' points and triangles as one list of each, and the mesh of each triangle."""
+    points, faces, count = [np.zeros((0, 3))], [np.zeros((0, 3), np.int64)], 0
+    for mesh in meshes:
+        points.append((mesh.world_points - origin) / cell)
+        faces.append(mesh.triangulated().faces + count)
+        count += len(mesh.points)
+    owner = np.repeat(np.arange(len(faces)), [len(block) for block in faces])
+    return np.concatenate(points), np.concatenate(faces), owner
+
+
+def _primitive_body(shape: Shape, cell: float, origin: np.ndarray, band: float) -> Body:
+    return exact_body(
+        lambda points: shape.distance(origin + points * cell) / cell, (shape.bounds - origin) / cell, band
+    )
+
+
+def _in_any(bodies: list[Body], points: np.ndarray) -> np.ndarray:
+    inside = np.zeros(len(points), bool)
+    for body in bodies:
+        inside[~inside] = body.contains(points[~inside])
+    return inside
+
+
+def _common_tiles(fields: list[Field]) -> Tiles:
+    """Return the tiles of a union: those of any field, unless they are deep inside another."""
+    none = np.zeros((0, 3), np.int32)
+    coords = np.concatenate([none, *(field.tiles.coords for field in fields)])
+    deep = Tiles(None, np.concatenate([none, *(field.tiles.inside for field in fields)]))
+    return Tiles(coords[deep.find(coords) == Slot.OUTSIDE], deep.inside)
+
+
+def _union(bodies: list[Body], band: float) -> Field:
+    """Return the least of the bodies' distances, with depths found afresh wherever the nearest face may be buried."""
+    union = Field.filled(_common_tiles([body.distance for body in bodies]), 1.0, band, -band)
+    least = union.values.reshape(-1, TILE_VALUES)
+    second, doubted = np.full_like(least, band), np.zeros(least.shape, bool)
+    for body in bodies:
+        slots = np.concatenate([[0, 0], union.tiles.find(body.distance.tiles.coords)])
+        doubted[slots[body.buried >> 9], body.buried & 511] = True
+        values = body.distance.values.reshape(-1, TILE_VALUES)[slots >= Slot.FIRST]
+        slots = slots[slots >= Slot.FIRST]
+        second[slots] = np.minimum(second[slots], np.maximum(least[slots], values))
+        least[slots] = np.minimum(least[slots], values)
+    doubted |= second + least < SKIN  # Another body reaches the nearest point of the first.
+    unknown = (doubted & (least < -SKIN / 2) & (least > -union.outside)).ravel()
+
+    # A sample on a face is in a seam if there is matter all round it. The probes lean to miss other faces.
+    seam = np.flatnonzero(np.abs(union.values) <= SKIN / 2)
+    for probe in (2 * OCTANTS - 1) * SKIN * np.array([1.1, 1.3, 1.7]):
+        seam = seam[_in_any(bodies, sample_positions(union.tiles, seam) + probe)]
+    union.values[seam], unknown[seam] = -SKIN, True
+    if unknown.any():
+        np.minimum(redistance(union, unknown).values, union.values, out=union.values)
+    return union
+
+
+def _with_walls(field: Field, middles: np.ndarray, half_width: float) -> Field:
+    if not len(middles):
+        return field
+    walls, _ = unsigned_distance(middles, field.outside + half_width)
+    union = field.on(_common_tiles([field, walls]))
+    np.minimum(union.values, walls.on(union.tiles).values - np.float32(half_width), out=union.values)
+    return union
+
+
+def _trimmed(field: Field, band: float) -> Field:
+    """Limit the values to `band`, and make constant each tile that interpolates to nothing else."""
+    values = np.clip(field.values, -band, band).reshape(-1, TILE, TILE, TILE)
+    varies = np.zeros(len(values), bool)
+    for octant in OCTANTS:
+        # A point in a tile also reads the first samples of the tiles above it.
+        read = values[:, *(slice(1 if step else TILE) for step in octant)]
+        above = field.tiles.neighbours[:, 13 + octant @ [9, 3, 1]]
+        varies |= (read.min((1, 2, 3))[above] < np.float32(band)) & (read.max((1, 2, 3))[above] > -np.float32(band))
+    coords, varies, deep = field.tiles.coords, varies[2:], values[2:, 0, 0, 0] < 0
+    tiles = Tiles(coords[varies], np.concatenate([field.tiles.inside, coords[~varies & deep]]))
+    return Field(field.tiles, values, 1.0).on(tiles)

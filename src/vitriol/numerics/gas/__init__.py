@@ -1,0 +1,1 @@
+"""Internal: the stages of a gas's step."""

@@ -1,0 +1,77 @@
+"""Moving a flame front through the gas that can burn.
+
+Inside, the depth simply grows. Outside, distances are rebuilt from the neighbours at every pass, so the front moves
+at its speed, cannot leap a gap, and leaves no stray value that could light later.
+"""
+
+import math
+from typing import Any
+
+from vitriol.core.compute.kernels import Buffer, Rows, Static, func, in_runs_of, qd, wide_kernel
+from vitriol.core.tiles import TILE_VALUES, Tiles, TilesView, rows_beside
+from vitriol.numerics.gas.state import Channel, Front, mass_of
+from vitriol.numerics.wide.lane_maths import top_of
+from vitriol.numerics.wide.rows import even_row, load_row, next_row, store_row
+
+_MOST_A_PASS = 0.5  # In cells. Beyond 1/√3 a plateau outside would rise by itself.
+
+
+def spread_front(
+    tiles: Tiles, gas: Buffer, expansion: float, cells: float, deepest: float, ignition: float, spontaneous: float
+) -> Buffer:
+    """Return the front, moved on by `cells`. It is zero in the cells that cannot burn, and above zero in all that can.
+
+    It enters only fuel that is warmer than `ignition`, and starts by itself in fuel that is warmer than `spontaneous`.
+    """
+    front, spare = Buffer.empty(tiles.slots * TILE_VALUES), Buffer.empty(tiles.slots * TILE_VALUES)
+    _prepare(gas.constant, len(front), expansion, ignition, spontaneous, front)
+    passes = math.ceil(cells / _MOST_A_PASS)
+    for _ in range(passes):
+        _advance(tiles.view, front.constant, cells / passes, deepest + Front.EDGE, spare)
+        front, spare = spare, front
+    return front
+
+
+@wide_kernel
+def _prepare(gas: Rows, size: int, expansion: float, ignition: float, spontaneous: float, front: Rows) -> None:
+    in_runs_of(64)
+    for sheet in range(size >> 6):
+        for row in range(sheet * 8, sheet * 8 + 8):
+            fuel, found = load_row(gas, Channel.FUEL * size + row * 8), even_row(0.0)
+            if top_of(fuel) > 1e-5:
+                heat = load_row(gas, Channel.HEAT * size + row * 8)
+                warmth = heat / mass_of(heat, load_row(gas, Channel.SWELL * size + row * 8), expansion)
+                found = qd.select(warmth > spontaneous, Front.EDGE + 0.5, 1e-9)
+                found = qd.max(found, load_row(gas, Channel.FRONT * size + row * 8))
+                found = qd.select(fuel > 1e-5, qd.select(warmth > ignition, found, 0.0), 0.0)
+            store_row(front, row * 8, found)
+
+
+@func
+def _upwind_distances(x: Static, y: Static, z: Static) -> Any:
+    """As `stencil.upwind_distance`, for rows."""
+    a, c = qd.min(x, y, z), qd.max(x, y, z)
+    b = x + y + z - a - c
+    gap = (a - b) * (a - b)
+    far = qd.select(a + 1 > b, (a + b + qd.sqrt(qd.max(2 - gap, 0.0))) / 2, a + 1)
+    gap += (b - c) * (b - c) + (a - c) * (a - c)
+    return qd.select(far > c, (a + b + c + qd.sqrt(qd.max(3 - gap, 0.0))) / 3, far)
+
+
+@wide_kernel
+def _advance(tiles: TilesView, front: Rows, step: float, top: float, out: Rows) -> None:
+    in_runs_of(64)
+    for sheet in range(tiles.slots * 8):
+        for row in range(sheet * 8, sheet * 8 + 8):
+            own = load_row(front, row * 8)
+            if top_of(own) > 0:
+                beside = rows_beside(tiles.neighbours, row)
+                higher = [
+                    qd.max(next_row(front, 0, own, beside, axis, -1), next_row(front, 0, own, beside, axis, 1))
+                    for axis in qd.static(range(3))
+                ]
+                # A neighbour's depth counts for a cell at most, or a deep one would light this cell at once.
+                x, y, z = [-1.0 * qd.min(each, Front.EDGE + 1.0) for each in higher]
+                outside = qd.select(own > 0, qd.max(step - _upwind_distances(x, y, z), 1e-9), 0.0)
+                own = qd.select(own > 1.0 * Front.EDGE, qd.min(own + step, top), outside)
+            store_row(out, row * 8, own)

@@ -1,0 +1,165 @@
+"""Giving a gas's velocity the divergence that it is asked for, with light gas yielding to heavy.
+
+Beyond the tiles lies still air. Pressure falls to zero some way past their edge and not on it, as it would in the
+open, so a plume hardly feels where the tiles end.
+"""
+
+from collections.abc import Callable
+from enum import IntEnum
+from typing import Any
+
+import numpy as np
+
+from vitriol.core.compute.kernels import Buffer, Floats, Rows, Static, VecRows, func, in_runs_of, qd, wide_kernel
+from vitriol.core.tiles import Tiles, TilesView, rows_beside
+from vitriol.numerics import poisson
+from vitriol.numerics.boundary import Boundary
+from vitriol.numerics.multigrid import Multigrid, set_links
+from vitriol.numerics.wide.lane_maths import greater, size_of, top_of
+from vitriol.numerics.wide.rows import axis_row, even_row, load_row, next_row, store_row
+
+
+class Air(IntEnum):
+    STILL_AT = 5  # Cells beyond the last.
+
+
+def project_gas(
+    tiles: Tiles,
+    velocity: Buffer,
+    density: Buffer,
+    outflow: Buffer,
+    boundary: Boundary,
+    tolerance: float,
+    sealed: bool,
+    volumes: Callable[[], np.ndarray],
+) -> poisson.Solution:
+    """Change `velocity` so that each cell's faces sum to its `outflow`, in m/s. `density` is relative to the air's.
+
+    `sealed` says that the last step found a region with no way out, which saves finding that out again.
+    `volumes` returns the share of each cell that holds gas, by which such a region is compressed.
+    """
+    system, right = Multigrid(tiles, np.ones(len(tiles), bool)), Buffer.empty(len(density))
+    opening, solid = boundary.opening.constant, boundary.velocity.constant
+    leak, links, flux = Buffer.empty(len(system.residual)), velocity.like(len(velocity)), velocity.like(len(velocity))
+    _weigh_faces(tiles.view, velocity.constant, density, opening, solid, links, flux)
+    _assemble(tiles.view, density.constant, links.constant, flux.constant, outflow.constant, system.matrix, right, leak)
+    system.coarsen(leak, Air.STILL_AT)
+    pressure = poisson.solve(system, right, tolerance, sealed, volumes)
+    _apply(tiles.view, links.constant, flux.constant, opening, pressure.values.constant, velocity)
+    return pressure
+
+
+def swelling(heat: Buffer, growth: Buffer, expansion: float, dt: float, cell: float) -> tuple[Buffer, Buffer, Buffer]:
+    """Return each cell's density relative to the air's, its rate of swelling in 1/s, and its outflow in m/s."""
+    found = heat.like(len(heat)), heat.like(len(heat)), heat.like(len(heat))
+    _swelling(heat.constant, growth.constant, len(heat) // 8, expansion, dt, cell, *found)
+    return found
+
+
+def calm_cracks(velocity: Buffer, boundary: Boundary) -> None:
+    """Keep gas in faces that are mostly shut no faster than the fastest elsewhere.
+
+    It carries next to nothing, but would shorten the step. Swelling is let out in a step, so it would then be faster.
+    """
+    fastest = Buffer.empty(len(boundary.cut) // 512)
+    _calm(velocity, boundary.opening.constant, len(fastest), 3e38, fastest)
+    _calm(velocity, boundary.opening.constant, len(fastest), float(fastest.read().max()), fastest)
+
+
+@wide_kernel
+def _swelling(
+    heat: Rows, growth: Rows, rows: int, expansion: float, dt: float, cell: float, density: Rows, rate: Rows,
+    outflow: Rows,
+) -> None:  # fmt: skip
+    in_runs_of(1024)
+    for row in range(rows):
+        light, swell = qd.max(1 - expansion * load_row(heat, row * 8), 0.08), load_row(growth, row * 8) / dt
+        store_row(density, row * 8, light)
+        store_row(rate, row * 8, swell)
+        store_row(outflow, row * 8, swell * cell)
+
+
+@wide_kernel
+def _calm(velocity: Rows, opening: VecRows, slots: int, most: float, fastest: Floats) -> None:
+    """Hold the narrow faces to `most`, and find the greatest speed in each slot's others."""
+    in_runs_of(8)
+    for slot in range(slots):
+        peak = even_row(0.0)
+        for row in range(slot * 64, slot * 64 + 64):
+            for axis in qd.static(range(3)):
+                first, share = axis * slots * 512 + row * 8, axis_row(opening, row * 8, axis)
+                own, narrow = load_row(velocity, first), qd.select(share > 0, qd.select(share < 0.5, 1.0, 0.0), 0.0)
+                peak = greater(peak, (1 - narrow) * size_of(own))
+                if top_of(narrow) > 0:
+                    store_row(velocity, first, qd.select(narrow > 0, qd.min(qd.max(own, -most), most), own))
+        fastest[slot] = peak.max()
+
+
+@func
+def _yielding(a: Static, b: Static) -> Any:
+    """Return how readily a row of faces moves, from its cells' densities. A cell of the still air outside has none."""
+    return qd.select(qd.min(a, b) > 0, 2.0, 1.0 / Air.STILL_AT) / qd.max(a + b, 1e-6)
+
+
+@wide_kernel
+def _weigh_faces(
+    tiles: TilesView, velocity: Rows, density: Rows, opening: VecRows, solid: VecRows, links: Rows, flux: Rows
+) -> None:
+    in_runs_of(256)
+    for row in range(tiles.slots * 64):
+        # A cell whose upper face is in no tile counts as outside, so that every face that is solved for is stored.
+        beside = rows_beside(tiles.neighbours, row)
+        above = qd.min(beside[1], beside[3])
+        if qd.min(above, beside[5]) < 1024:
+            ends = qd.Vector([above, above, above, above, above, above, above, qd.min(above, beside[5])])
+            store_row(density, row * 8, load_row(density, row * 8) * qd.select(ends < 1024, 0.0, 1.0))
+    in_runs_of(256)
+    for row in range(tiles.slots * 64):
+        size, beside, own = tiles.slots * 512, rows_beside(tiles.neighbours, row), load_row(density, row * 8)
+        for axis in qd.static(range(3)):
+            share, through = axis_row(opening, row * 8, axis), load_row(velocity, axis * size + row * 8)
+            lower = next_row(density, 0, own, beside, axis, -1)
+            link = share * _yielding(own, lower)
+            if top_of(1 - share) > 0:
+                through = share * through + (1 - share) * axis_row(solid, row * 8, axis)
+            store_row(links, axis * size + row * 8, link)
+            store_row(flux, axis * size + row * 8, through)
+
+
+@wide_kernel
+def _assemble(
+    tiles: TilesView, density: Rows, links: Rows, flux: Rows, wanted: Rows, matrix: Rows, right: Rows,
+    leak: Rows,
+) -> None:  # fmt: skip
+    in_runs_of(256)
+    for row in range(tiles.slots * 64):
+        size, beside, own = tiles.slots * 512, rows_beside(tiles.neighbours, row), load_row(density, row * 8)
+        inside, missing = qd.select(own > 0, 1.0, 0.0), load_row(wanted, row * 8)
+        diagonal, outward = even_row(0.0), even_row(0.0)
+        for axis in qd.static(range(3)):
+            through, below = load_row(flux, axis * size + row * 8), load_row(links, axis * size + row * 8)
+            missing += through - next_row(flux, axis * size, through, beside, axis, 1)
+            above = next_row(links, axis * size, below, beside, axis, 1)
+            diagonal += below + above
+            outward += qd.select(next_row(density, 0, own, beside, axis, 1) > 0, 0.0, above)
+            lost = qd.select(next_row(density, 0, own, beside, axis, -1) > 0, 0.0, below)
+            outward += lost
+            set_links(matrix, row * 8, axis, inside * (below - lost))
+        diagonal, outward = inside * diagonal, inside * outward
+        missing = qd.select(diagonal > 0, missing, 0.0)
+        set_links(matrix, row * 8, 3, diagonal)
+        store_row(right, row * 8, missing)
+        store_row(leak, row * 8, outward)
+
+
+@wide_kernel
+def _apply(tiles: TilesView, links: Rows, flux: Rows, opening: VecRows, pressure: Rows, velocity: Rows) -> None:
+    in_runs_of(256)
+    for row in range(128, tiles.slots * 64):
+        size, beside, own = tiles.slots * 512, rows_beside(tiles.neighbours, row), load_row(pressure, row * 8)
+        for axis in qd.static(range(3)):
+            first, share = axis * size + row * 8, axis_row(opening, row * 8, axis)
+            push = load_row(links, first) * (own - next_row(pressure, 0, own, beside, axis, -1))
+            # What flows through a closed face is the solid itself.
+            after = qd.select(share > 0, load_row(velocity, first) - push / qd.max(share, 1e-6), load_row(flux, first))
+            store_row(velocity, first, after)

@@ -1,0 +1,106 @@
+"""Giving a fine grid the moves of a coarse flow, with the eddies that the coarse grid is too coarse for."""
+
+from typing import Any
+
+import numpy as np
+
+from vitriol.core.compute.kernels import Buffer, Floats, Ints, Rows, Static, func, in_runs_of, kernel, qd, wide_kernel
+from vitriol.core.tiles import TILE_VALUES, Tiles, TilesView, index_near, sample_at, within
+from vitriol.numerics.advection import Moves
+from vitriol.numerics.gas.eddies import eddy_flow, find_eddies
+from vitriol.numerics.nesting import Nest, in_parent, regridded
+from vitriol.numerics.stencil import cell_of
+from vitriol.numerics.wide.lane_maths import top_of
+from vitriol.numerics.wide.padding import Pad, Padded, near_start
+from vitriol.numerics.wide.rows import even_row, store_row
+
+
+def refined(
+    fine: Tiles, coarse: Tiles, nested: Nest, moves: Moves, curl: Buffer, unrest: float, eddies: Buffer
+) -> Moves:
+    """Return the moves of the fine cells. Eddies reach `unrest` times the size of the `curl`, in fine cells."""
+    if not nested.shift:
+        return Moves(regridded(moves.back, coarse, fine), regridded(moves.ahead, coarse, fine))
+    result = Moves(Buffer.empty(3 * fine.slots * TILE_VALUES), Buffer.empty(3 * fine.slots * TILE_VALUES))
+    padded = Padded(coarse, moves.back, 3), Padded(coarse, moves.ahead, 3), Padded(coarse, curl, 1, 3)
+    _refine(
+        fine.view, nested, coarse.slots * Pad.TILE, *(each.values.constant for each in padded), unrest, eddies.constant,
+        result.back, result.ahead,
+    )  # fmt: skip
+    return result
+
+
+def stop_at_solids(tiles: Tiles, moves: Moves, room: Buffer, slots: np.ndarray) -> None:
+    """Shorten the moves in some slots, so that none passes through a cell that has no room."""
+    for move in (moves.back, moves.ahead) if len(slots) else ():
+        _stop(tiles.view, Buffer(slots.astype(np.int32)).constant, len(slots), room.constant, move)
+
+
+@func
+def _spread_out(padded: Static, first: int, x: float, y: float, shift: int) -> Any:
+    """Return a fine row from the four coarse lines round it, of which the lowest begins at `first`."""
+    start = near_start(first)
+    a, b, c, d = [
+        qd.Vector([padded[start + qd.static(int(line + k))] for k in qd.static(range(8))])
+        for line in qd.static((0, Pad.LINE, Pad.SHEET, Pad.SHEET + Pad.LINE))
+    ]
+    low, high = a + y * (b - a), c + y * (d - c)
+    line, found = low + x * (high - low), even_row(0.0)
+    for detail in qd.static((2, 4)):
+        if 1 << shift == detail:
+            for above in qd.static(range(2)):
+                past = qd.Vector([qd.static((k + 0.5 + detail / 2) / detail % 1) for k in qd.static(range(8))])
+                read = qd.Vector([line[qd.static((k + detail // 2) // detail + above)] for k in qd.static(range(8))])
+                found += read * (past if qd.static(above) else 1 - past)
+    return found
+
+
+@wide_kernel
+def _refine(
+    fine: TilesView, nested: Nest, stride: int, back: Floats, ahead: Floats, shear: Floats, unrest: float,
+    eddies: Floats, fine_back: Rows, fine_ahead: Rows,
+) -> None:  # fmt: skip
+    in_runs_of(128)
+    for row in range(128, fine.slots * 64):
+        detail, corner = qd.cast(1 << nested.shift, qd.f32), in_parent(fine, nested, row * 8)
+        x, y = (corner[0] + 0.5) / detail + 0.5, (corner[1] + 0.5) / detail + 0.5
+        first = (
+            nested.parents[row >> 6] * Pad.TILE + int(x) * Pad.SHEET + int(y) * Pad.LINE + (corner[2] >> nested.shift)
+        )
+        x, y = x - qd.floor(x), y - qd.floor(y)
+        reach = unrest * _spread_out(shear, first, x, y, nested.shift)
+        reach = qd.select(reach > 0.01, reach, 0.0)
+        stirred, found = top_of(reach) > 0, find_eddies(fine, row, 1.6 / detail)
+        for axis in range(3):
+            stir = even_row(0.0)
+            if stirred:
+                stir = reach * eddy_flow(eddies, found, axis)
+            came = detail * _spread_out(back, axis * stride + first, x, y, nested.shift)
+            goes = detail * _spread_out(ahead, axis * stride + first, x, y, nested.shift)
+            store_row(fine_back, axis * fine.slots * 512 + row * 8, came - stir)
+            store_row(fine_ahead, axis * fine.slots * 512 + row * 8, goes + stir)
+
+
+@kernel
+def _stop(tiles: TilesView, slots: Ints, count: int, room: Floats, moves: Floats) -> None:
+    in_runs_of(16)
+    for sheet in range(count * 8):
+        size, slot = tiles.slots * 512, slots[sheet >> 3]
+        for i in range(slot * 512 + (sheet & 7) * 64, slot * 512 + (sheet & 7) * 64 + 64):
+            move = qd.Vector([moves[i], moves[size + i], moves[2 * size + i]])
+            longest = qd.abs(move).max()
+            if longest >= 0.5 and room[i] > 0:
+                # Closed cells are too thick to cross in a stride of one cell on every axis.
+                strides = qd.ceil(longest, qd.i32)
+                taken = strides
+                for stride in range(strides):
+                    there, part = 0, move * ((stride + 1.0) / strides)
+                    if strides < 8:
+                        there = index_near(tiles.neighbours, slot, within(i) + qd.floor(part + 0.5, qd.i32))
+                    else:
+                        there = cell_of(tiles, sample_at(tiles, i) + part)
+                    if room[there] == 0:
+                        taken = qd.min(taken, stride)
+                if taken < strides:
+                    for axis in qd.static(range(3)):
+                        moves[axis * size + i] = move[axis] * (qd.cast(taken, qd.f32) / strides)

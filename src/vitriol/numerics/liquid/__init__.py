@@ -1,0 +1,1 @@
+"""Internal: the stages of a liquid's step."""

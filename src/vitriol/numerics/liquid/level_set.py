@@ -1,0 +1,116 @@
+"""A liquid's surface as a signed distance that the flow carries (Foster and Fedkiw 2001).
+
+Carrying it wears thin parts away and changes its volume. So markers mend it where the two part company (after Enright
+and others 2002), and it is moved along its normals until it holds the volume that it should.
+"""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+
+from vitriol.core.compute.kernels import Buffer
+from vitriol.core.field import Field
+from vitriol.core.maths import smoothstep
+from vitriol.core.record import record
+from vitriol.core.tiles import TILE_VALUES, Tiles
+from vitriol.numerics import advection, faces
+from vitriol.numerics.boundary import Boundary, Cut
+from vitriol.numerics.extension import extended
+from vitriol.numerics.liquid.projection import Projection
+from vitriol.numerics.redistance import redistance
+
+BAND_CELLS = 3.0
+REACH_CELLS = 4.5
+"""How far from the markers tiles must reach to hold the band, and what moves into it in a step."""
+_OPEN_SHARES = np.array([octants.bit_count() / 8 for octants in range(256)], np.float32)
+_MOST_SHIFT = 0.2  # In cells a step.
+
+
+@record("liquid_grids")
+@dataclass(frozen=True, eq=False)
+class LiquidGrids:
+    """distance: to the surface, in cells, at their centres. It runs on for two cells into `solids`.
+
+    velocity: on the lower faces, in m/s, as (3, samples).
+    """
+
+    tiles: Tiles
+    distance: np.ndarray
+    velocity: np.ndarray
+    solids: tuple[str, ...] = ()
+
+    @classmethod
+    def empty(cls) -> "LiquidGrids":
+        size = 2 * TILE_VALUES
+        return cls(Tiles(), np.full(size, BAND_CELLS, np.float32), np.zeros((3, size), np.float32))
+
+    def on(self, tiles: Tiles, solids: tuple[str, ...]) -> "LiquidGrids":
+        """Return a copy on other tiles, among other solids. New tiles are dry and still."""
+        source = np.concatenate([[0, 0], self.tiles.find(tiles.coords)])
+        distance = self.distance.reshape(-1, TILE_VALUES)[source].ravel()
+        velocity = self.velocity.reshape(3, -1, TILE_VALUES).take(source, 1).reshape(3, -1)
+        return LiquidGrids(tiles, distance, velocity, solids)
+
+    def velocity_at(self, cell: float, points: np.ndarray) -> np.ndarray:
+        """Return the velocity at (n, 3) points, in metres."""
+        return faces.velocity_at(self.tiles, Buffer(self.velocity.ravel()), cell, points)
+
+
+def mend(distance: np.ndarray, marked: np.ndarray, fresh: np.ndarray, boundary: Boundary) -> np.ndarray:
+    """Give way to the markers' own distance where it differs by more than their noise, and in `fresh` cells.
+
+    Return how far each cell gave way, from 0 to 1.
+    """
+    apart = np.abs(distance.clip(-0.6, 0.6) - marked.clip(-0.6, 0.6))
+    trust = np.where(fresh, np.float32(1), smoothstep((apart - 0.4) / 0.4))
+    trust *= boundary.cut.read() & Cut.OPEN_OCTANTS != 0
+    chosen = np.flatnonzero(trust)
+    near = distance[chosen].clip(-1, 1)
+    distance[chosen] = near + trust[chosen] * (marked[chosen] - near)
+    return trust
+
+
+def carried(
+    grids: LiquidGrids, mended: np.ndarray, solved: Projection, known: np.ndarray, boundary: Boundary, scale: float
+) -> tuple[LiquidGrids, np.ndarray]:
+    """Return the grids a step later, and how many cells each sample moved.
+
+    known: which faces have a velocity, as (samples, 3).
+    scale: the step's seconds over a cell.
+    """
+    tiles, distance, velocity = grids.tiles, grids.distance, solved.velocity.read().T
+    both = extended(tiles, np.stack([velocity, velocity + solved.drift.read().T]), known.T, math.ceil(REACH_CELLS))
+    flow, motion = map(Buffer, both.read().reshape(2, -1))
+    moves = advection.trace(tiles, faces.at_centres(tiles, motion), scale)
+    flow = advection.advect_velocity(tiles, flow, boundary.opening, moves)
+    travel = np.linalg.norm(moves.back.read().reshape(3, -1), axis=0)
+
+    if mended.any():
+        distance = _renewed(tiles, distance, mended, boundary)
+    everywhere, room = np.ones(tiles.slots, np.int32), Buffer(np.ones(len(distance), np.float32))
+    depth = advection.advect(tiles, Buffer(BAND_CELLS - distance), everywhere, np.zeros(1, np.float32), moves, room, 0)
+    distance = _renewed(tiles, BAND_CELLS - depth.read(), np.minimum(0.25 * travel, 1), boundary)
+    return LiquidGrids(tiles, distance, flow.read().reshape(3, -1), grids.solids), travel
+
+
+def hold_volume(distance: np.ndarray, travel: np.ndarray, boundary: Boundary, volume: float) -> None:
+    """Move the surface until it holds `volume` cells outside solids: most where it travels, as it loses most there."""
+    near = np.flatnonzero(distance < BAND_CELLS)
+    room = _OPEN_SHARES[boundary.cut.read()[near] & Cut.OPEN_OCTANTS]
+    values, share = distance[near], travel[near] + np.float32(0.01)
+    share /= share.max(initial=0.01)
+    for _ in range(2):
+        excess = float((room * np.clip(0.5 - values, 0, 1)).sum(dtype=np.float64)) - volume
+        area = float((room * share)[np.abs(values) < 0.5].sum(dtype=np.float64))
+        values += share * np.float32(np.clip(excess / max(area, 1e-9), -_MOST_SHIFT / 2, _MOST_SHIFT / 2))
+    distance[near] = values.clip(-BAND_CELLS, BAND_CELLS)
+
+
+def _renewed(tiles: Tiles, distance: np.ndarray, share: np.ndarray, boundary: Boundary) -> np.ndarray:
+    """Make a field a distance again. That moves a curved surface a little, so beside it only `share` is taken."""
+    is_open = boundary.cut.read() & Cut.OPEN_OCTANTS != 0
+    if not is_open.all():  # The surface runs straight on into solids, or they would bend it.
+        distance = BAND_CELLS - extended(tiles, BAND_CELLS - distance, is_open, 2).read()
+    exact = redistance(Field(tiles, distance, 1.0)).values
+    return np.where(np.abs(exact) < 1, distance + share * (exact - distance), exact)

@@ -1,0 +1,248 @@
+"""Making a liquid's velocity free of divergence, and undoing its drift in volume.
+
+Faces are weighted by their open share (Batty, Bertails and Bridson 2007), and pressure is zero on the surface itself
+(the ghost-fluid method, Gibou and others 2002). Crowded and sparse cells are evened out by a second, rough solve that
+moves particles but gives them no velocity, and so no energy (Kugelstadt and others 2019).
+"""
+
+from dataclasses import dataclass
+from enum import IntEnum
+from typing import Any
+
+import numpy as np
+
+from vitriol.core.compute.kernels import Buffer, IRows, Rows, Static, VecRows, func, in_runs_of, qd, wide_kernel
+from vitriol.core.tiles import Tiles, TilesView, rows_beside
+from vitriol.numerics import poisson
+from vitriol.numerics.boundary import Boundary
+from vitriol.numerics.liquid.level import Level, is_liquid
+from vitriol.numerics.multigrid import Multigrid, set_links
+from vitriol.numerics.wide.rows import (
+    axis_row,
+    even_row,
+    face_row,
+    load_row,
+    next_axis_row,
+    next_row,
+    store_axes,
+    store_row,
+)
+
+_CORRECTION_PER_STEP = 0.5
+
+
+class _Layer(IntEnum):
+    """How many steps a face is from one that was solved for."""
+
+    SOLVED = 0
+    WANTED = 8
+    UNUSED = 9
+
+
+@dataclass(frozen=True)
+class Projection:
+    """Face velocities and the `drift` that corrects volume, in m/s, and pressure times dt / (density * cell)."""
+
+    velocity: Buffer
+    drift: Buffer
+    pressure: poisson.Solution
+
+
+@dataclass(frozen=True)
+class Yielding:
+    """How each face of a thick liquid gives way, from 0 to 1: to `pressure`, and to volume correction's `drift`."""
+
+    pressure: Buffer
+    drift: Buffer
+
+
+@dataclass(frozen=True)
+class Demands:
+    """What a liquid may ask of its projection beyond the usual.
+
+    outflow: what each cell's faces should sum to, in m/s, if not to zero.
+    jump: the pressure just under the surface, in each cell round it and in the units of `Projection.pressure`.
+    thick: the faces round the liquid keep their velocity and take only the change, so that a turn stays a turn.
+    """
+
+    outflow: Buffer | None = None
+    jump: Buffer | None = None
+    thick: bool = False
+    yielding: Yielding | None = None
+
+
+def _optional(demands: Demands) -> tuple[Any, ...]:
+    """Return the jump and the faces' mobility for a kernel, each followed by whether there is one."""
+    jump, mobility = demands.jump, demands.yielding and demands.yielding.pressure
+    return (
+        (jump or Buffer.empty(8)).constant, int(jump is not None),
+        (mobility or Buffer.empty((8, 3))).constant, int(mobility is not None),
+    )  # fmt: skip
+
+
+def pressure_system(
+    tiles: Tiles, velocity: Buffer, level: Level, boundary: Boundary, demands: Demands | None = None
+) -> tuple[Multigrid, Buffer]:
+    """Return the matrix and the right side. Cells of `level.excess` that have no unknown are set to zero."""
+    demands = demands or Demands()
+    system, right = Multigrid(tiles, level.wet_tiles), Buffer.empty(len(velocity))
+    _assemble(
+        tiles.view, *_optional(demands), velocity.constant, level.distance.constant, boundary.opening.constant,
+        boundary.velocity.constant, system.matrix, right, level.excess,
+    )  # fmt: skip
+    system.coarsen()
+    if demands.outflow is not None:
+        right.host[...] += demands.outflow.read() * (system.finest[:, 3] > 0)
+    return system, right
+
+
+def project(
+    tiles: Tiles, before: Buffer, weight: Buffer, level: Level, boundary: Boundary, tolerance: float, correction: float,
+    demands: Demands,
+) -> Projection:  # fmt: skip
+    """Solve for pressure, apply it, and extend the result over the faces around that have `weight`.
+
+    `correction` is a cell over the step, in m/s, to correct volume, or zero not to.
+    """
+    system, right = pressure_system(tiles, before, level, boundary, demands)
+    pressure = poisson.solve(system, right, tolerance)
+    push = poisson.estimate(system, level.excess) if correction else Buffer.zeros(len(right))
+    velocity, drift, layer = before.like(len(right)), before.like(len(right)), Buffer.empty(3 * len(right), np.int32)
+    _apply(
+        tiles.view, *_optional(demands), before.constant, weight.constant, level.distance.constant,
+        boundary.opening.constant, pressure.values.constant, push.constant, _CORRECTION_PER_STEP * correction,
+        velocity, drift, layer,
+    )  # fmt: skip
+    for depth in (1, 2, 3):  # Three reach the faces behind the corner of a box.
+        _extend(
+            tiles.view, boundary.opening.constant, boundary.velocity.constant, before.constant, float(demands.thick),
+            depth, velocity, layer,
+        )  # fmt: skip
+    if demands.yielding is not None and correction:
+        drift.host[...] *= demands.yielding.drift.read()
+    return Projection(velocity, drift, pressure)
+
+
+@func
+def _steepness(a: Static, b: Static) -> Any:
+    """Return 1 over the liquid's share of the way between two rows of cell centres, where either is liquid."""
+    return 1 - qd.max(qd.max(a, b), 0.0) / qd.min(qd.min(a, b), -0.02)
+
+
+@func
+def _surface_pressure(jump: Static, other_jump: Static, distance: Static, other: Static) -> Any:
+    """Return the pressure where the surface passes between liquid cells and others, or zero where it does not."""
+    return qd.select(is_liquid(other), 0.0, jump + (other_jump - jump) / _steepness(distance, other))
+
+
+@wide_kernel
+def _assemble(
+    tiles: TilesView, jump: Rows, has_jump: int, mobility: VecRows, has_mobility: int, velocity: VecRows,
+    distance: Rows, opening: VecRows, solid: VecRows, matrix: Rows, right: Rows, excess: Rows,
+) -> None:  # fmt: skip
+    in_runs_of(256)
+    for row in range(tiles.slots * 64):
+        first, diagonal, outflow = row * 8, even_row(0.0), even_row(0.0)
+        own = load_row(distance, first)
+        if is_liquid(own.min()):
+            beside, wet = rows_beside(tiles.neighbours, row), qd.select(is_liquid(own), 1.0, 0.0)
+            for axis, step in qd.static(((0, -1), (0, 1), (1, -1), (1, 1), (2, -1), (2, 1))):
+                other, share = (
+                    next_row(distance, 0, own, beside, axis, step),
+                    face_row(opening, first, beside, axis, step),
+                )
+                outflow += step * share * face_row(velocity, first, beside, axis, step)
+                outflow += step * (1 - share) * face_row(solid, first, beside, axis, step)
+                if has_mobility:
+                    share *= face_row(mobility, first, beside, axis, step)
+                link = wet * share * _steepness(own, other)
+                diagonal += link
+                if has_jump:
+                    here = load_row(jump, first)
+                    outflow = outflow - link * _surface_pressure(
+                        here, next_row(jump, 0, here, beside, axis, step), own, other
+                    )
+                if qd.static(step < 0):
+                    set_links(matrix, first, axis, qd.select(is_liquid(other), wet * share, 0.0))
+            set_links(matrix, first, 3, diagonal)
+        store_row(right, first, qd.select(diagonal > 0, -1.0 * outflow, 0.0))
+        store_row(excess, first, qd.select(diagonal > 0, load_row(excess, first), 0.0))
+
+
+@wide_kernel
+def _apply(
+    tiles: TilesView, jump: Rows, has_jump: int, mobility: VecRows, has_mobility: int, before: VecRows, weight: VecRows,
+    distance: Rows, opening: VecRows, pressure: Rows, push: Rows, push_scale: float, velocity: VecRows, drift: VecRows,
+    layer: IRows,
+) -> None:  # fmt: skip
+    in_runs_of(256)
+    for row in range(tiles.slots * 64):
+        first, beside = row * 8, rows_beside(tiles.neighbours, row)
+        own, here, pushed = load_row(distance, first), load_row(pressure, first), load_row(push, first)
+        u, v, w = axis_row(before, first, 0), axis_row(before, first, 1), axis_row(before, first, 2)
+        x, y, z = even_row(0.0), even_row(0.0), even_row(0.0)
+        for axis, speed, shift in qd.static(((0, u, x), (1, v, y), (2, w, z))):
+            lower = next_row(distance, 0, own, beside, axis, -1)
+            wet = qd.select(is_liquid(qd.min(own, lower)), axis_row(opening, first, axis), 0.0)
+            steepness = qd.select(wet > 0, _steepness(own, lower), 0.0)
+            if has_mobility:
+                steepness *= axis_row(mobility, first, axis)
+            rise = here - next_row(pressure, 0, here, beside, axis, -1)
+            if has_jump:
+                ours = load_row(jump, first)
+                theirs = next_row(jump, 0, ours, beside, axis, -1)
+                below, above = _surface_pressure(ours, theirs, own, lower), _surface_pressure(theirs, ours, lower, own)
+                rise += qd.select(is_liquid(own), -1.0 * below, above)
+            speed += -1.0 * steepness * rise
+            slope = steepness * (pushed - next_row(push, 0, pushed, beside, axis, -1))
+            shift += -push_scale * qd.min(qd.max(slope, -1.0), 1.0)
+            state = qd.select(axis_row(weight, first, axis) > 0, _Layer.WANTED, _Layer.UNUSED)
+            store_row(layer, axis * tiles.slots * 512 + first, qd.select(wet > 0, _Layer.SOLVED, state))
+        store_axes(velocity, first, u, v, w)
+        store_axes(drift, first, x, y, z)
+
+
+@func
+def _extend_axis(
+    tiles: TilesView, opening: Static, solid: Static, before: Static, kept: float, depth: int, velocity: Static,
+    layer: Static, row: int, axis: Static,
+) -> None:  # fmt: skip
+    first, start = row * 8, axis * tiles.slots * 512
+    state, is_open = load_row(layer, start + first), qd.select(axis_row(opening, first, axis) > 0, 1.0, 0.0)
+    wanted = qd.select(state == _Layer.WANTED, 1 - is_open * qd.select(depth > 1, 1.0, 0.0), 0.0)
+    if wanted.sum() > 0:
+        beside, own, old = (
+            rows_beside(tiles.neighbours, row),
+            axis_row(velocity, first, axis),
+            axis_row(before, first, axis),
+        )
+        total, count, faced = even_row(0.0), even_row(0.0), even_row(0.0)
+        for along, step in qd.static(((0, -1), (0, 1), (1, -1), (1, 1), (2, -1), (2, 1))):
+            known = qd.select(next_row(layer, start, state, beside, along, step) < depth, wanted, 0.0)
+            faced += known
+            if qd.static(along == axis):
+                known *= is_open
+            other = next_axis_row(velocity, own, beside, axis, along, step)
+            total += known * (other + kept * (old - next_axis_row(before, old, beside, axis, along, step)))
+            count += known
+        # A closed face with liquid only in front of it is one that the solid pushes.
+        found = qd.select(count > 0, total / qd.max(count, 1.0), axis_row(solid, first, axis))
+        found = qd.select(faced > 0, found, own)
+        rows = [found if qd.static(a == axis) else axis_row(velocity, first, a) for a in qd.static(range(3))]
+        store_axes(velocity, first, rows[0], rows[1], rows[2])
+        store_row(layer, start + first, qd.select(faced > 0, depth, state))
+
+
+@wide_kernel
+def _extend(
+    tiles: TilesView, opening: VecRows, solid: VecRows, before: VecRows, kept: float, depth: int, velocity: VecRows,
+    layer: IRows,
+) -> None:  # fmt: skip
+    """Copy velocity one face out: once into the air, and on into solids, where liquid slips but cannot enter.
+
+    Where `kept` is 1, it is the change from `before` that is copied.
+    """
+    in_runs_of(256)
+    for row in range(128, tiles.slots * 64):
+        for axis in qd.static(range(3)):
+            _extend_axis(tiles, opening, solid, before, kept, depth, velocity, layer, row, axis)

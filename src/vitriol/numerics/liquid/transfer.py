@@ -1,0 +1,291 @@
+"""Moving velocity between sorted particles and a staggered grid, as FLIP or APIC (Jiang and others 2015).
+
+Cell (i, j, k) spans i to i + 1 cells, and so on, and stores the velocities of its three lower faces. Each tile works
+on a 10³ copy of itself with a one-cell apron, where strides are constants and the CPU needs no atomics.
+"""
+
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any, TypeAlias
+
+from vitriol.core.compute.device import current_device
+from vitriol.core.compute.kernels import (
+    Buffer,
+    Floats,
+    Fours,
+    Ints,
+    Rows,
+    Static,
+    VecRows,
+    Vecs,
+    func,
+    in_runs_of,
+    kernel,
+    qd,
+    wide_kernel,
+)
+from vitriol.core.tiles import TILE_VALUES, TilesView, index_near
+from vitriol.numerics.binning import Bins
+from vitriol.numerics.wide.lane_maths import greater, lesser, whole
+from vitriol.numerics.wide.lanes import as_floats, axis_of, batch_of, lanes, picked, run_of, set_axis, unsigned
+from vitriol.numerics.wide.rows import (
+    axis_at,
+    axis_row,
+    even_row,
+    evens,
+    odds,
+    store_axes,
+    store_four,
+    store_row,
+)
+
+if TYPE_CHECKING:
+    Affines: TypeAlias = Any
+else:
+    Affines = qd.types.NDArray[qd.types.vector(9, qd.f32), 1]
+
+REACH_CELLS = 1.5
+"""How far from the particles tiles must reach, so that each cell that they weigh on has its six neighbours."""
+
+
+@dataclass(frozen=True)
+class Deposit:
+    """What particles put on the grid: face velocities (m/s), and their weight on each face and cell centre."""
+
+    velocity: Buffer
+    face_weight: Buffer
+    cell_weight: Buffer
+    aprons: Buffer  # 8,000 a slot: 1,000 pairs for each axis, and then for the centres.
+
+
+def to_grid(bins: Bins, cell: float, position: Buffer, velocity: Buffer, affine: Buffer | None) -> Deposit:
+    """Average particles, already in the order of `bins`, onto faces. `affine` is APIC's gradient, in 1/s."""
+    tiles, cells = bins.tiles.view, bins.tiles.slots * TILE_VALUES
+    shares = 0 if current_device().is_gpu else 7 * current_device().threads
+    aprons = Buffer.empty((tiles.slots + shares) * 8000)
+    grid = Deposit(Buffer.empty((cells, 3)), Buffer.empty((cells, 3)), Buffer.empty(cells), aprons)
+    columns = position.constant, velocity.constant, (affine or Buffer.zeros((0, 9))).constant
+    if current_device().is_gpu:
+        _scatter_by_particle(tiles, bins.home.constant, len(position), *columns, cell, grid.aprons, affine is not None)
+    else:
+        _scatter_by_tile(tiles, bins.starts.constant, shares, *columns, cell, grid.aprons, affine is not None)
+    _fold(tiles, bins.starts.constant, grid.aprons.constant, grid.velocity, grid.face_weight, grid.cell_weight)
+    return grid
+
+
+def to_particles(
+    bins: Bins,
+    cell: float,
+    before: Deposit,
+    after: Buffer,
+    drift: Buffer,
+    position: Buffer,
+    velocity: Buffer,
+    affine: Buffer | None,
+    keep: float,
+    dt: float,
+) -> Buffer:
+    """Update the particles' velocities from the grid, and return where the flow carries each in `dt` seconds.
+
+    `keep` is the FLIP ratio. `drift` is a velocity that moves particles without being given to them.
+    """
+    tiles, target = bins.tiles.view, position.like(len(position))
+    _unfold(tiles, bins.starts.constant, before.velocity.constant, after.constant, drift.constant, keep, before.aprons)
+    _gather(
+        tiles, bins.home.constant, len(position), before.aprons.constant, position.constant, velocity,
+        affine or Buffer.zeros((0, 9)), cell, keep, dt, target, affine is not None, lanes(),
+    )  # fmt: skip
+    return target
+
+
+@func
+def _stencil(position: Static, n: Static, corner: Static, cell: float, axis: Static) -> Any:
+    """Return, along an axis, some particles' lower faces in the apron and their shares of the way up; then centres."""
+    local = lesser(greater(axis_of(position, n, axis) * (1 / cell) - corner, 0.0), 7.9999)
+    face, centre, stride = qd.floor(local + 1), qd.floor(local + 0.5), qd.static(10.0 ** (2 - axis))
+    # No weight is ever zero, so every face that a particle reads is one that it wrote.
+    return face * stride, greater(local + 1 - face, 1e-6), centre * stride, greater(local + 0.5 - centre, 1e-6)
+
+
+@func
+def _for_channel(x: Static, y: Static, z: Static, channel: Static) -> Any:
+    """Return the lowest node and the shares: the faces' on the channel's own axis, and the centres' on the others."""
+    i, j, k = qd.static(2 * int(channel != 0), 2 * int(channel != 1), 2 * int(channel != 2))
+    return x[i] + y[j] + z[k], x[i + 1], y[j + 1], z[k + 1]
+
+
+@func
+def _scatter(
+    tiles: TilesView, slot: int, n: Static, count: int, position: Static, velocity: Static, affine: Static, cell: float,
+    aprons: Static, spare: int, apic: Static,
+) -> None:  # fmt: skip
+    """Add the first `count` of some particles to two nodes along z at a time: weight, momentum, weight, momentum.
+
+    The CPU adds those four at once, which it can only do from an even node. What starts on an odd one goes a node
+    early into the apron at `spare`.
+    """
+    x, y, z = [_stencil(position, n, 8.0 * tiles.coords[slot * 3 + a], cell, a) for a in qd.static(range(3))]
+    for channel in qd.static(range(4)):
+        nodes, fx, fy, fz = _for_channel(x, y, z, channel)
+        value, by_x, by_y, by_z = 0.0 * fx, 0.0 * fx, 0.0 * fx, 0.0 * fx
+        if qd.static(channel < 3):
+            value = axis_of(velocity, n, channel)
+            if qd.static(apic):
+                by_x, by_y, by_z = [cell * axis_of(affine, n, 3 * channel + a) for a in qd.static(range(3))]
+                value = value - (by_x * fx + by_y * fy + by_z * fz)
+        low, high = value * (1 - fz), (value + by_z) * fz
+        weights = (1 - fx) * (1 - fy), (1 - fx) * fy, fx * (1 - fy), fx * fy
+        for lane in range(count):
+            node, up = qd.cast(nodes[lane], qd.i32), fz[lane]
+            four = qd.Vector([1 - up, low[lane], up, high[lane]])
+            for corner in qd.static(range(4)):
+                added = four
+                if qd.static(apic and channel < 3 and corner > 0):
+                    added += qd.Vector([0.0, 1 - up, 0.0, up]) * (
+                        (corner >> 1) * by_x[lane] + (corner & 1) * by_y[lane]
+                    )
+                added, step = weights[corner][lane] * added, qd.static((corner >> 1) * 50 + (corner & 1) * 5)
+                if qd.static(len(aprons.element_shape())):
+                    first = unsigned((slot + (node & 1) * (spare - slot)) * 2000 + (node >> 1)) + channel * 500 + step
+                    aprons[first] = aprons[first] + added
+                else:
+                    for part in qd.static(range(4)):
+                        aprons[slot * 8000 + channel * 2000 + 2 * node + 4 * step + part] += added[part]
+
+
+@wide_kernel
+def _scatter_by_tile(
+    tiles: TilesView, starts: Ints, shares: int, position: Vecs, velocity: Vecs, affine: Affines, cell: float,
+    aprons: Fours, apic: Static,
+) -> None:  # fmt: skip
+    in_runs_of(1)
+    for share in range(shares):
+        spare = tiles.slots + share
+        for i in range(2000):
+            aprons[spare * 2000 + i] = qd.Vector.zero(qd.f32, 4)
+        for turn in range((tiles.slots - share + shares - 1) // shares):
+            slot = share + turn * shares
+            first, end = starts[slot], starts[slot + 1]
+            if end > first:
+                for i in range(2000):
+                    aprons[slot * 2000 + i] = qd.Vector.zero(qd.f32, 4)
+                for batch in range((end - first + 7) >> 3):
+                    n, count = batch_of(first + batch * 8, end, 8), qd.min(end - first - batch * 8, 8)
+                    _scatter(tiles, slot, n, count, position, velocity, affine, cell, aprons, spare, apic)
+                last = qd.Vector.zero(qd.f32, 4)
+                for i in range(2000):
+                    odd = aprons[spare * 2000 + i]
+                    aprons[slot * 2000 + i] = aprons[slot * 2000 + i] + qd.Vector([last[2], last[3], odd[0], odd[1]])
+                    aprons[spare * 2000 + i], last = qd.Vector.zero(qd.f32, 4), odd
+
+
+@kernel
+def _scatter_by_particle(
+    tiles: TilesView, home: Ints, count: int, position: Vecs, velocity: Vecs, affine: Affines, cell: float,
+    aprons: Floats, apic: Static,
+) -> None:  # fmt: skip
+    for i in range(tiles.slots * 8000):
+        aprons[i] = 0
+    for n in range(count):
+        _scatter(tiles, home[n], qd.Vector([n]), 1, position, velocity, affine, cell, aprons, 0, apic)
+
+
+@func
+def _folded(tiles: TilesView, starts: Static, aprons: Static, row: int, channel: int) -> Any:
+    """Return a row's weights and its momenta, summed over the aprons that overlap it."""
+    x, y, lower, upper = row >> 3 & 7, row & 7, even_row(0.0), even_row(0.0)
+    for i in range(qd.select(x == 0, -1, 0), qd.select(x == 7, 2, 1)):
+        for j in range(qd.select(y == 0, -1, 0), qd.select(y == 7, 2, 1)):
+            column = channel * 2000 + (x - 8 * i + 1) * 200 + (y - 8 * j + 1) * 20
+            for k in qd.static((-1, 0, 1)):
+                slot = tiles.neighbours[(row >> 6) * 27 + 13 + i * 9 + j * 3 + k]
+                if starts[slot + 1] > starts[slot]:
+                    first = unsigned(slot * 8000 + column)
+                    if qd.static(k == 0):
+                        lower, upper = lower + run_of(aprons, first + 2, 8), upper + run_of(aprons, first + 10, 8)
+                    elif qd.static(k < 0):
+                        lower += qd.Vector([aprons[first + 18], aprons[first + 19], 0.0, 0.0, 0.0, 0.0, 0.0, 0.0])
+                    else:
+                        upper += qd.Vector([0.0, 0.0, 0.0, 0.0, 0.0, 0.0, aprons[first], aprons[first + 1]])
+    return evens(lower, upper), odds(lower, upper)
+
+
+@wide_kernel
+def _fold(
+    tiles: TilesView, starts: Ints, aprons: Floats, velocity: VecRows, face_weight: VecRows, cell_weight: Rows
+) -> None:
+    in_runs_of(128)
+    for row in range(tiles.slots * 64):
+        x, u = _folded(tiles, starts, aprons, row, 0)
+        y, v = _folded(tiles, starts, aprons, row, 1)
+        z, w = _folded(tiles, starts, aprons, row, 2)
+        central, _ = _folded(tiles, starts, aprons, row, 3)
+        store_axes(velocity, row * 8, u / qd.max(x, 1e-30), v / qd.max(y, 1e-30), w / qd.max(z, 1e-30))
+        store_axes(face_weight, row * 8, x, y, z)
+        store_row(cell_weight, row * 8, central)
+
+
+@wide_kernel
+def _unfold(
+    tiles: TilesView, starts: Ints, before: VecRows, after: VecRows, drift: VecRows, keep: float, aprons: Fours
+) -> None:
+    """Fill each apron with pairs: what to add to `keep` times a particle's velocity, and what moves it."""
+    in_runs_of(256)
+    for row in range(200, tiles.slots * 100):
+        slot = row // 100
+        if starts[slot + 1] > starts[slot]:
+            x, y = row % 100 // 10 - 1, row % 10 - 1
+            at = [index_near(tiles.neighbours, slot, qd.Vector([x, y, z])) for z in qd.static((-1, 0, 8))]
+            for axis in qd.static(range(3)):
+                now = axis_row(after, at[1], axis)
+                change, motion = now - keep * axis_row(before, at[1], axis), now + axis_row(drift, at[1], axis)
+                ends = [axis_at(after, at[n], axis) for n in qd.static((0, 2))]
+                low = ends[0] - keep * axis_at(before, at[0], axis), ends[0] + axis_at(drift, at[0], axis)
+                high = ends[1] - keep * axis_at(before, at[2], axis), ends[1] + axis_at(drift, at[2], axis)
+                first = slot * 8000 + axis * 2000 + row % 100 * 20
+                store_four(aprons, first, qd.Vector([low[0], low[1], change[0], motion[0]]))
+                for k in qd.static((1, 3, 5)):
+                    store_four(
+                        aprons, first + 2 * k + 2, qd.Vector([change[k], motion[k], change[k + 1], motion[k + 1]])
+                    )
+                store_four(aprons, first + 16, qd.Vector([change[7], motion[7], high[0], high[1]]))
+
+
+@func
+def _blended(aprons: Static, slots: Static, x: Static, y: Static, z: Static, axis: Static, part: Static) -> Any:
+    """Interpolate the changes (0) or the motions (1) for some particles: the value, and its slope on each axis."""
+    nodes, fx, fy, fz = _for_channel(x, y, z, axis)
+    firsts = slots * 8000 + axis * 2000 + 2 * whole(nodes)
+    a, b, c, d = [picked(aprons, firsts, part + step) for step in qd.static((0, 20, 200, 220))]
+    da, db, dc, dd = [
+        picked(aprons, firsts, part + step + 2) - low for step, low in qd.static(((0, a), (20, b), (200, c), (220, d)))
+    ]
+    a, b, c, d = a + fz * da, b + fz * db, c + fz * dc, d + fz * dd
+    near, far, near_z, far_z = a + fy * (b - a), c + fy * (d - c), da + fy * (db - da), dc + fy * (dd - dc)
+    return near + fx * (far - near), far - near, b - a + fx * (d - c - b + a), near_z + fx * (far_z - near_z)
+
+
+@wide_kernel
+def _gather(
+    tiles: TilesView, home: Ints, count: int, aprons: Floats, position: Vecs, velocity: Vecs, affine: Affines,
+    cell: float, keep: float, dt: float, target: Vecs, apic: Static, lanes: Static,
+) -> None:  # fmt: skip
+    in_runs_of(256)
+    for batch in range((count + lanes - 1) // lanes):
+        n = batch_of(batch * lanes, count, lanes)
+        slots = picked(home, n, 0)
+        x, y, z = [
+            _stencil(position, n, 8 * as_floats(picked(tiles.coords, 3 * slots, a)), cell, a)
+            for a in qd.static(range(3))
+        ]
+        changes = [_blended(aprons, slots, x, y, z, axis, 0) for axis in qd.static(range(3))]
+        motions = [_blended(aprons, slots, x, y, z, axis, 1) for axis in qd.static(range(3))]
+        # The midpoint rule with the flow expanded about the particle: second order, from one stencil.
+        u, v, w = motions[0][0], motions[1][0], motions[2][0]
+        bends = [(0.5 * dt / cell) * (each[1] * u + each[2] * v + each[3] * w) for each in qd.static(motions)]
+        bent = bends[0] * bends[0] + bends[1] * bends[1] + bends[2] * bends[2]
+        share = qd.min(0.5 * qd.sqrt((u * u + v * v + w * w) / qd.max(bent, 1e-20)), 1.0)
+        for axis in qd.static(range(3)):
+            set_axis(velocity, n, axis, keep * axis_of(velocity, n, axis) + changes[axis][0])
+            set_axis(target, n, axis, axis_of(position, n, axis) + dt * (motions[axis][0] + share * bends[axis]))
+            for along in qd.static(range(3 if apic else 0)):
+                set_axis(affine, n, 3 * axis + along, changes[axis][1 + along] / cell)

@@ -1,0 +1,1 @@
+"""Internal: the distribution of each point's neighbours, and the forces that come from it."""

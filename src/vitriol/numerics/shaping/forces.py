@@ -1,0 +1,86 @@
+"""The ten shaping forces (Yuksel, Maxwell and Peterson 2014)."""
+
+from collections.abc import Iterable, Mapping
+from typing import Any
+
+import numpy as np
+
+from vitriol.core.compute.kernels import Buffer, Floats, Ints, Vecs, in_runs_of, kernel, qd
+from vitriol.core.errors import VitriolError, unknown
+from vitriol.core.maths import triple
+from vitriol.numerics.shaping.neighbourhoods import Neighbourhoods, neighbourhoods
+
+DIRECTIONS = (
+    *(f"{way}_{axis}" for way in ("along", "toward", "around") for axis in ("major", "middle", "minor")),
+    "toward_center",
+)
+_IDLE_IN_A_PLANE = ("along_minor", "around_major", "around_middle")
+
+
+def shaping_forces(
+    positions: Any, radius: float, *, axes: Any = None, return_axes: bool = False, plane: Any = None,
+    mode: str = "auto", merge: float = 0.5, refine: int = 1, **weights: Any,
+) -> Any:  # fmt: skip
+    """Return the shaping forces on (n, 3) positions, as (n, 3) float32, or with `return_axes` the forces and the axes.
+
+    weights: any of `Shaping`'s ten, such as `toward_major=30.0`, each a number or an array of n. A force is its weight
+        times the point's offset from its neighbourhood's mean, in radii.
+    The other settings are those of `neighbourhoods`. Hand back each step's `axes` to keep the turning forces' signs.
+    """
+    check_directions(weights, None)
+    given = {name: _checked_weight(name, weight, positions) for name, weight in weights.items()}
+    check_directions([name for name, weight in given.items() if weight.any()], plane)
+    found = neighbourhoods(positions, radius, axes=axes, plane=plane, mode=mode, merge=merge, refine=refine)
+    forces = forces_in(found, given).read()
+    return (forces, found.axes) if return_axes else forces
+
+
+def check_directions(names: Iterable[str], plane: Any) -> None:
+    """Refuse the names of weights that do not exist, or that could do nothing in a plane."""
+    for name in names:
+        if name not in DIRECTIONS:
+            raise unknown("shaping force", name, DIRECTIONS)
+        if plane is not None and name in _IDLE_IN_A_PLANE:
+            raise VitriolError(
+                f"{name} points out of the plane, whose normal is the minor axis. Leave one of them out."
+            )
+
+
+def forces_in(found: Neighbourhoods, weights: Mapping[str, Any]) -> Buffer:
+    """Return the forces for some weights by name, each a number or an array with one for every point."""
+    listed = [np.asarray(weights.get(name, 0.0), np.float32).reshape(-1) for name in DIRECTIONS]
+    sizes = np.array([len(each) for each in listed])
+    layout = np.concatenate([sizes.cumsum() - sizes, sizes > 1]).astype(np.int32)
+    forces, search = Buffer.empty((len(found), 3)), found._search
+    _push(
+        found._rows.constant, found._axes.constant, len(found), float(search.radius), search.normal,
+        np.concatenate(listed), layout, forces,
+    )  # fmt: skip
+    return forces
+
+
+def _checked_weight(name: str, weight: Any, positions: Any) -> np.ndarray:
+    try:
+        values = np.asarray(weight, np.float64)
+        fits = values.shape in ((), np.shape(positions)[:1]) and bool((np.abs(values) < 1e30).all())
+    except (TypeError, ValueError):
+        fits = False
+    if not fits:
+        raise VitriolError(f"{name} must be a finite number, or an array with one for each of the positions.")
+    return values.astype(np.float32)
+
+
+@kernel
+def _push(
+    rows: Floats, axes: Floats, count: int, radius: float, normal: Floats, weights: Floats, layout: Ints, forces: Vecs
+) -> None:
+    in_runs_of(2048)
+    for n in range(count):
+        w = qd.Vector([weights[layout[k] + n * layout[10 + k]] for k in qd.static(range(10))])
+        offset = -triple(rows, 13 * n + 1) / radius
+        force = -w[9] * offset
+        for k in qd.static(range(3)):
+            axis = triple(axes, 9 * n + 3 * k)
+            along = offset.dot(axis) * axis
+            force += w[k] * along - w[3 + k] * (offset - along) + w[6 + k] * axis.cross(offset)
+        forces[n] = force - force.dot(triple(normal, 0)) * triple(normal, 0)

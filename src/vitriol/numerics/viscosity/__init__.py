@@ -1,0 +1,1 @@
+"""Internal: the implicit viscosity solve and its multigrid."""

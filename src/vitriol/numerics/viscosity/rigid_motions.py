@@ -1,0 +1,96 @@
+"""Solving for the rigid motions of each separate body of liquid, apart from the rest of the viscosity solve.
+
+In a stiff body they cost next to nothing beside any other motion, so an iterative solver would leave them wrong, and
+a blob would lose its fall and its spin. Here each body's six are found directly.
+"""
+
+import numpy as np
+
+from vitriol.core.compute.device import current_device
+from vitriol.core.compute.kernels import Buffer, Floats, Ints, Static, Vecs, in_runs_of, kernel, qd
+from vitriol.core.maths import triple
+from vitriol.numerics.regions import label_regions
+from vitriol.numerics.viscosity.stress import Stress
+
+
+class RigidMotions:
+    """The bodies of a `Stress`, and the inverse of the matrix within each one's rigid motions."""
+
+    def __init__(self, stress: Stress) -> None:
+        self._stress, cells = stress, stress.cells
+        own, below = np.arange(cells.count, dtype=np.int32)[:, None], cells.neighbours[:, ::2]
+        alone = np.zeros_like(own)  # Dry cells join cell 0.
+        alone[cells.wet] = own[cells.wet]
+        body = label_regions(np.hstack([own, np.where(below > 0, below, alone)]), cells.count)
+        self._count, self._body = int(body.max()) + 1, Buffer(body)
+        # Whole numbers keep a turn exactly free of strain. The half cell to each face only moves its axis.
+        middles = np.stack([np.bincount(body, column) for column in cells.coords.T], 1) // np.bincount(body)[:, None]
+        self._arms = Buffer(cells.coords.astype(np.float32) - middles.astype(np.float32).take(body, 0))
+
+        columns, forces = [], Buffer.zeros(len(stress.right))
+        for motion in np.eye(6):
+            moving = Buffer.zeros(len(forces))
+            self._add(np.tile(motion, (self._count, 1)), moving)
+            columns.append(-self._totals(stress.residual(moving, None, forces)))
+        matrices = np.stack(columns, 2)
+        scale = np.maximum(np.einsum("bii->bi", matrices), 1e-20) ** -0.5
+        scale = scale[:, :, None] * scale[:, None, :]
+        self._inverses = scale * np.linalg.inv(scale * matrices + 1e-6 * np.eye(6))
+
+    def correct(self, x: Buffer, residual: Buffer) -> np.ndarray:
+        """Add to `x` the rigid motions that leave no body with any net force or torque, and return them."""
+        motions = np.einsum("bij,bj->bi", self._inverses, self._totals(residual))
+        self._add(motions, x)
+        return motions
+
+    def accelerations(self, motions: np.ndarray, mass: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Return on each face, in m²/s² a cell, the pull toward its body's centre, and what a steady field would add.
+
+        A body that turns as it travels takes its field along, so the second, its spin across its velocity, is false.
+        """
+        body, weight = self._body.read(), mass.sum(1)
+        sums = np.stack([np.bincount(body, weight * column) for column in self._arms.read().T], 1)
+        centres, spins = sums / np.maximum(np.bincount(body, weight), 1e-20)[:, None], motions[:, 3:]
+        false = np.cross(spins, motions[:, :3] + np.cross(spins, centres))
+        # Arms run to cells' corners. A cell's mass is on its faces, which lie half a cell along two axes of three.
+        spin, arm = spins[body], self._arms.read() - centres[body] + 1 / 6
+        inward = np.cross(spin, np.cross(spin, arm)) + 0.5 * ((spin**2).sum(1, keepdims=True) - spin**2)
+        return inward.astype(np.float32), false[body].astype(np.float32)
+
+    def loose(self, held: np.ndarray) -> np.ndarray:
+        """Return for each cell whether its body has none of the cells that `held` marks."""
+        body = self._body.read()
+        return (np.bincount(body, held) == 0)[body]
+
+    def _totals(self, forces: Buffer) -> np.ndarray:
+        totals, count = np.zeros(6 * self._count, np.float32), len(self._body)
+        _sum(self._body.constant, self._arms.constant, count, forces.constant, totals, not current_device().is_gpu)
+        return totals.reshape(-1, 6).astype(np.float64)
+
+    def _add(self, motions: np.ndarray, x: Buffer) -> None:
+        flat, unknown = motions.astype(np.float32).ravel(), self._stress.unknown.constant
+        _move(self._body.constant, self._arms.constant, len(self._body), flat, unknown, x)
+
+
+@kernel
+def _sum(body: Ints, arms: Vecs, count: int, forces: Floats, totals: Floats, serial: Static) -> None:
+    qd.loop_config(serialize=serial)  # One order of sums, for any number of threads.
+    for run in range((count + 255) // 256):
+        total, end = qd.Vector.zero(qd.f32, 6), qd.min(run * 256 + 256, count)
+        for i in range(run * 256, end):
+            force = triple(forces, i * 3)
+            torque = arms[i].cross(force)
+            total += qd.Vector([force[0], force[1], force[2], torque[0], torque[1], torque[2]])
+            if i + 1 == end or body[qd.min(i + 1, count - 1)] != body[i]:
+                for n in qd.static(range(6)):
+                    totals[body[i] * 6 + n] += total[n]
+                total = qd.Vector.zero(qd.f32, 6)
+
+
+@kernel
+def _move(body: Ints, arms: Vecs, count: int, motions: Floats, unknown: Floats, x: Floats) -> None:
+    in_runs_of(4096)
+    for i in range(count):
+        speed = triple(motions, body[i] * 6) + triple(motions, body[i] * 6 + 3).cross(arms[i])
+        for a in qd.static(range(3)):
+            x[i * 3 + a] = x[i * 3 + a] + unknown[i * 3 + a] * speed[a]

@@ -1,0 +1,101 @@
+"""One implicit step of viscosity, by conjugate gradients with a multigrid preconditioner."""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+
+from vitriol.core.compute.kernels import Buffer, Floats, Rows, in_runs_of, qd, wide_kernel
+from vitriol.numerics.liquid.wet_cells import WetCells
+from vitriol.numerics.viscosity.cycle import Cycle
+from vitriol.numerics.viscosity.rigid_motions import RigidMotions
+from vitriol.numerics.viscosity.stress import Medium, Stress
+from vitriol.numerics.wide.rows import even_row, load_row, store_row
+
+MAX_ITERATIONS = 200
+_RUN = 512
+
+
+@dataclass(frozen=True)
+class Thickened:
+    """The velocity after the step, as (count, 3) m/s, and the error's energy norm over that of the first guess.
+
+    turning: if a stiff body spins, what to add to its velocity and drift once pressure has acted. Each particle then
+        has the velocity of the chord that it moves along, which keeps the body's angular momentum.
+    """
+
+    velocity: np.ndarray
+    turning: tuple[np.ndarray, np.ndarray] | None
+    iterations: int
+    error: float
+
+
+def thicken(cells: WetCells, medium: Medium, velocity: np.ndarray, tolerance: float, dt_over_cell: float) -> Thickened:
+    """Return what viscosity, walls and guides make of the face velocities of some cells."""
+    stress = Stress(cells, medium, velocity)
+    rigid, left = RigidMotions(stress), Buffer.zeros(len(stress.right))
+    x = Buffer.of(medium.wall * stress.fixed)
+    motions = rigid.correct(x, stress.residual(x, stress.right, left))
+    # Runny liquid starts from its own velocity, and stiff liquid from its body's.
+    guess = x.host.reshape(-1, 3)
+    guess += stress.free * (velocity - guess) / (1 + 100 * medium.stiffness)
+    stress.residual(x, stress.right, left)
+
+    negligible = 1e-13 * float((medium.mass * velocity**2).sum(dtype=np.float64)) + 1e-30
+    iterations, error = _conjugate_gradients(stress, x, left, tolerance, negligible)
+    rigid.correct(x, left)
+
+    solved = np.where(stress.free, x.read().reshape(-1, 3), velocity)
+    # Particles read the faces in a wall too. A boundary layer far thinner than a cell must not stop them.
+    solved += stress.fixed * medium.stiffness / (medium.stiffness + 0.1) * (medium.wall - velocity)
+    turning = None
+    if np.abs(motions[:, 3:]).max() * dt_over_cell > 1e-3:
+        share = dt_over_cell / 2 * medium.stiffness / (medium.stiffness + 10)
+        inward, false = rigid.accelerations(motions, medium.mass)
+        # However runny a body is, it takes its field along if nothing holds it.
+        carried = np.where(rigid.loose(medium.holds)[:, None], np.float32(dt_over_cell / 2), share)
+        turning = share * inward, -share * inward - carried * false
+    return Thickened(solved, turning, iterations, error)
+
+
+def _conjugate_gradients(
+    stress: Stress, x: Buffer, r: Buffer, tolerance: float, negligible: float
+) -> tuple[int, float]:
+    size, cycle = len(x), Cycle(stress)
+    z, direction, applied = (Buffer.zeros(size) for _ in range(3))
+    sums = Buffer.empty(-(-size // _RUN))
+
+    def dot(a: Buffer, b: Buffer) -> float:
+        _dot(a.constant, b.constant, size, sums)
+        return float(sums.read().sum(dtype=np.float64))
+
+    cycle(r, z)
+    start = product = dot(r, z)
+    iterations, last = 0, math.inf
+    while product > max(tolerance**2 * start, negligible) and iterations < MAX_ITERATIONS:
+        _combine(product / last, direction, 1.0, z.constant, size)
+        if not (curvature := -dot(direction, stress.residual(direction, None, applied))) > 0:
+            break
+        _combine(1.0, x, product / curvature, direction.constant, size)
+        _combine(1.0, r, product / curvature, applied.constant, size)
+        cycle(r, z)
+        last, product, iterations = product, dot(r, z), iterations + 1
+    return iterations, 0.0 if abs(product) <= negligible else math.sqrt(abs(product / start))
+
+
+@wide_kernel
+def _dot(a: Rows, b: Rows, size: int, sums: Floats) -> None:
+    in_runs_of(64)
+    for run in range((size + 511) // 512):
+        total = even_row(0.0)
+        for row in range(run * 64, qd.min(run * 64 + 64, size >> 3)):
+            total += load_row(a, row * 8) * load_row(b, row * 8)
+        sums[run] = total.sum()
+
+
+@wide_kernel
+def _combine(first: float, a: Rows, second: float, b: Rows, size: int) -> None:
+    """Set `a` to a weighted sum of itself and `b`."""
+    in_runs_of(8192)
+    for row in range(size >> 3):
+        store_row(a, row * 8, first * load_row(a, row * 8) + second * load_row(b, row * 8))

@@ -1,0 +1,1 @@
+"""Internal: a set that breaks where it was hit."""

@@ -1,0 +1,1 @@
+"""Internal: moving a detailed mesh, and its drips, by a coarse liquid."""

@@ -1,0 +1,154 @@
+"""Moving least squares: the affine motion of each anchor's particles, and its blend at the mesh's points.
+
+Lengths are in particle spacings. Fits are of displacements, so that particles which are unmoved give exactly zero.
+"""
+
+from enum import IntEnum
+from typing import Any
+
+from vitriol.core.compute.kernels import Floats, Ints, Mat, Static, Vecs, func, in_runs_of, kernel, qd, wide_kernel
+from vitriol.core.maths import eased
+from vitriol.numerics.wide.lanes import unsigned
+from vitriol.numerics.wide.rows import even_row
+
+
+class Row(IntEnum):
+    """Where each vector is among an anchor's or a point's. A matrix is three rows."""
+
+    SHIFT = 0
+    VELOCITY = 1
+    STATE = 2  # How torn, the share of particles that remain, and nothing.
+    SPIN = 3
+    TURN = 4  # Where the X and Y axes point.
+    STRAIN = 6  # The gradient of the shift.
+    FLOW = 9  # The gradient of the velocity, which only anchors have.
+    FOR_POINT = 9
+    FOR_ANCHOR = 12
+
+
+@func
+def _ramp(value: float, zero: float, one: float) -> float:
+    return eased((value - zero) / (one - zero))
+
+
+@func
+def _greatest_stretch(gradient: Mat) -> float:
+    """Return about the largest singular value, by a power iteration that stays smooth where two are equal."""
+    square = gradient.transpose() @ gradient + 1e-6 * qd.Matrix.identity(qd.f32, 3)
+    power = square / square.trace()
+    for _ in range(3):
+        power = power @ power
+    return qd.sqrt((power * square).sum() / power.trace())
+
+
+@kernel
+def fit_anchors(
+    anchors: Vecs,
+    count: int,
+    starts: Ints,
+    members: Ints,
+    weights: Floats,
+    particles: Vecs,
+    present: Floats,
+    overall: Vecs,
+    fits: Vecs,
+) -> None:
+    """`particles` has a rest position, a shift and a velocity for each; `overall` is the whole cloud's rotation."""
+    in_runs_of(64)
+    for anchor in range(count):
+        total, squares = 0.0, 0.0
+        middle, shift, velocity = qd.Vector.zero(qd.f32, 3), qd.Vector.zero(qd.f32, 3), qd.Vector.zero(qd.f32, 3)
+        for n in range(starts[anchor], starts[anchor + 1]):
+            member = members[n]
+            weight = weights[n] * present[member]
+            total += weight
+            middle += weight * (particles[3 * member] - anchors[anchor])
+            shift += weight * particles[3 * member + 1]
+            velocity += weight * particles[3 * member + 2]
+        scale = 1 / qd.max(total, 1e-20)
+        middle, shift, velocity = middle * scale, shift * scale, velocity * scale
+
+        spread, moved, flowing = (
+            qd.Matrix.zero(qd.f32, 3, 3),
+            qd.Matrix.zero(qd.f32, 3, 3),
+            qd.Matrix.zero(qd.f32, 3, 3),
+        )
+        for n in range(starts[anchor], starts[anchor + 1]):
+            member = members[n]
+            weight = weights[n] * present[member] * scale
+            arm, apart = particles[3 * member] - anchors[anchor] - middle, particles[3 * member + 1] - shift
+            spread += arm.outer_product(weight * arm)
+            moved += apart.outer_product(weight * arm)
+            flowing += (particles[3 * member + 2] - velocity).outer_product(weight * arm)
+            squares += weight * apart.norm_sqr()
+
+        # A sheet of particles says nothing of the direction across it, which takes the best rotation instead. A line
+        # of them leaves even that open, and the whole cloud's rotation settles it.
+        identity = qd.Matrix.identity(qd.f32, 3)
+        size = spread.trace() + 0.1
+        slack = 0.012 * size
+        inverse = (spread + slack * identity).inverse()
+        whole = qd.Matrix.rows([overall[0], overall[1], overall[2]])
+        left, stretches, right = qd.svd((moved + spread) @ inverse + 0.02 * whole)
+        turn = left @ right.transpose()
+        if moved.norm_sqr() == 0 and spread.determinant() > 1e-3 * size**3:
+            turn = identity
+        # The second round takes back nearly all that the pull toward rotation cost in well-sampled directions.
+        strain = (moved + slack * (moved + slack * (turn - identity)) @ inverse) @ inverse
+        flow = (flowing + slack * flowing @ inverse) @ inverse
+        whirl = flowing @ turn.transpose()
+        inertia = turn @ (size * identity - spread) @ turn.transpose()
+        spin = inertia.inverse() @ qd.Vector(
+            [whirl[2, 1] - whirl[1, 2], whirl[0, 2] - whirl[2, 0], whirl[1, 0] - whirl[0, 1]]
+        )
+
+        misfit = qd.sqrt(qd.max(squares + ((strain @ spread - 2 * moved) * strain).sum(), 0.0) / size)
+        stretch = _greatest_stretch(strain + identity)
+        whole_share = (1 - _ramp(stretch, 2.6, 4.5)) * (1 - _ramp(misfit, 0.3, 0.8)) * _ramp(total, 0.35, 0.85)
+        whole_share *= _ramp(stretches[2, 2], -0.4, -0.1)  # Inside out.
+        if stretch > 4:  # Offsets level off at five times their length.
+            shrink = (5 - 1 / (stretch - 3)) / stretch
+            strain, flow = shrink * (strain + identity) - identity, shrink * flow
+
+        first = anchor * Row.FOR_ANCHOR
+        fits[first + Row.SHIFT] = shift - strain @ middle
+        fits[first + Row.VELOCITY] = velocity - flow @ middle
+        fits[first + Row.STATE] = qd.Vector([1 - whole_share, total, 0.0])
+        fits[first + Row.SPIN] = spin
+        for axis in qd.static(range(2)):
+            fits[first + Row.TURN + axis] = turn[:, axis]
+        for axis in qd.static(range(3)):
+            fits[first + Row.STRAIN + axis] = strain[axis, :]
+            fits[first + Row.FLOW + axis] = flow[axis, :]
+
+
+@wide_kernel
+def blend_fits(
+    points: Vecs, count: int, starts: Ints, members: Ints, weights: Floats, anchors: Vecs, fits: Floats, blended: Vecs
+) -> None:
+    """Average at each point what its anchors' fits predict there. `blended` has one row after another."""
+    in_runs_of(1024)
+    for point in range(count):
+        a, b, c, d = even_row(0.0), even_row(0.0), even_row(0.0), even_row(0.0)
+        e, f, g = even_row(0.0), even_row(0.0), even_row(0.0)
+        for n in range(starts[point], starts[point + 1]):
+            weight, first = weights[n], unsigned(members[n] * (3 * Row.FOR_ANCHOR))
+            a, b = a + weight * _eight(fits, first, 0), b + weight * _eight(fits, first, 8)
+            c, d = c + weight * _eight(fits, first, 16), d + weight * _eight(fits, first, 24)
+            # The two gradients are six vectors, taken two at a time.
+            arm = qd.Vector([weight * (points[point][k] - anchors[members[n]][k]) for k in qd.static(range(3))])
+            twice = qd.Vector([0.0, 0.0, arm[0], arm[1], arm[2], arm[0], arm[1], arm[2]])
+            e, f = e + twice * _eight(fits, first, 16), f + twice * _eight(fits, first, 22)
+            g = g + twice * _eight(fits, first, 28)
+        for row, axis in qd.static(qd.ndrange(9, 3)):
+            place = qd.static(3 * row + axis)
+            total = (a, b, c, d)[qd.static(place >> 3)][place & 7]
+            if qd.static(row < 2):
+                for k in qd.static(range(3)):
+                    total += (e, f, g)[qd.static(place >> 1)][2 + 3 * (place & 1) + k]
+            blended[row * count + point][axis] = total
+
+
+@func
+def _eight(values: Static, first: int, offset: Static) -> Any:
+    return qd.Vector([values[first + qd.static(offset + k)] for k in qd.static(range(8))])

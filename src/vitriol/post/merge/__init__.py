@@ -1,0 +1,1 @@
+"""Internal: joining a deformed mesh and its liquids in one surface."""

@@ -1,0 +1,1 @@
+"""Internal: from an eaten solid back to its assets."""

@@ -1,0 +1,107 @@
+"""Cutting a bite from an asset's own faces, and clearing away the crumbs."""
+
+import warnings
+from dataclasses import dataclass
+
+import numpy as np
+
+from vitriol.core.errors import VitriolWarning
+from vitriol.core.maths import unit
+from vitriol.geometry.meshes.bisection import Bisection
+from vitriol.geometry.meshes.enclosure import Enclosure
+from vitriol.geometry.meshes.trimming import NEW, BooleanError, Traced, boolean, clipped, together
+from vitriol.geometry.voxels.thin_walls import THINNEST
+from vitriol.numerics.regions import label_regions
+from vitriol.post.reconstruct.bite import Bite
+from vitriol.post.reconstruct.source import CAP, Source
+
+_SOLID_CELLS = 8  # The longest edge beside a hole in a solid.
+_SHEET_CELLS = 1.5  # The longest edge beside a hole in a sheet, whose outline is found along the edges.
+_DUST_CELLS = 0.5  # Less matter than this cannot be told from the field's error.
+
+
+@dataclass(frozen=True)
+class Splitting:
+    """How one layer of an asset may be split: beside erosion down to `beside` metres, and for detail at `nodes`.
+
+    probes: the points of `forest` to ask about. corners: for each of `nodes`, which of those its corners are.
+    """
+
+    solid: bool
+    layer: Traced
+    forest: Bisection
+    beside: float
+    nodes: np.ndarray
+    probes: np.ndarray
+    corners: np.ndarray
+
+    @classmethod
+    def of(cls, source: Source, solid: bool, size: float) -> "Splitting":
+        beside = source.cell * (_SOLID_CELLS if solid else _SHEET_CELLS)
+        forest = source.forest(solid, min(beside, size))
+        nodes = forest.first_under(size)
+        probes, corners = np.unique(forest.faces[nodes], return_inverse=True)
+        layer = source.mended.solid if solid else source.mended.sheets
+        return cls(solid, layer, forest, beside, nodes, forest.points[probes], corners.reshape(-1, 3))
+
+    def split(self, wanted: np.ndarray, bite: Bite | None, cell: float) -> Traced:
+        """Return the layer, split round the probes that are `wanted` and round a bite.
+
+        A long face would be divided afresh from end to end whenever a hole in it grew.
+        """
+        forest, nodes = self.forest, self.nodes[wanted[self.corners].any(1)]
+        if bite is not None and len(small := forest.first_under(self.beside)):
+            near = bite.near(forest.points.take(forest.faces[small], 0), cell, surely=not self.solid)
+            nodes = np.concatenate([nodes, small[near]])
+        nodes = forest.reaching(nodes)
+        return Traced(forest.points, forest.faces[nodes], self.layer.source[forest.roots[nodes]]).compact()
+
+
+def cut(name: str, source: Source, surface: Traced, solid: bool, bite: Bite, smallest: float) -> Traced:
+    """Return what a bite leaves of one layer of an asset, without crumbs of under `smallest` m³."""
+    if not solid:
+        return _without_crumbs(source, clipped(surface, bite.eaten(surface.points)), False, bite, smallest)
+    try:
+        left = boolean(surface, bite.cutter, bite.loose)
+    except BooleanError:
+        message = f"'{name}' could not be cut exactly, so the rims of its holes may have cracks. Mend its mesh."
+        warnings.warn(message, VitriolWarning, stacklevel=2)
+        return _roughly(surface, bite)
+    return _without_crumbs(source, left, True, bite, smallest)
+
+
+def _roughly(surface: Traced, bite: Bite) -> Traced:
+    """Trim the old surface and the cutter each by the other, which needs neither to be sound."""
+    import igl
+
+    old = Bisection(surface.points, surface.faces, _SHEET_CELLS * bite.field.cell)
+    small = old.first_under(_SHEET_CELLS * bite.field.cell)
+    nodes = old.reaching(small[bite.near(old.points[old.faces[small]], bite.field.cell, surely=True)])
+    fine = Traced(old.points, old.faces[nodes], surface.source[old.roots[nodes]]).compact()
+    points, faces, made = bite.cutter
+    apart = np.sqrt(igl.point_mesh_squared_distance(points, surface.points, surface.faces.astype(np.int64))[0])
+    inside = Enclosure(surface.points[surface.faces]).contains(points)
+    new = Traced(points, faces if bite.loose else faces[:, ::-1], made)
+    return together(clipped(fine, bite.eaten(fine.points)), clipped(new, np.where(inside, -apart, apart)))
+
+
+def _without_crumbs(source: Source, surface: Traced, solid: bool, bite: Bite, smallest: float) -> Traced:
+    """Remove the small islands that are neither the bulk of a part that was always loose, nor touch other matter."""
+    if not len(surface.faces) or not smallest:
+        return surface
+    cell, origins = bite.field.cell, surface.source
+    island = label_regions(surface.faces, len(surface.points))[surface.faces[:, 0]]
+    a, b, c = (surface.points.take(column, 0) for column in surface.faces.T)
+    facing = np.cross(b - a, c - a) / 2
+    area, old = np.sqrt(np.einsum("fx,fx->f", facing, facing)), origins >= 0
+    volume = np.abs(np.bincount(island, np.einsum("fx,fx->f", a, facing) / 3 if solid else area * THINNEST * cell))
+    share = np.bincount(island, old * area / np.maximum(source.mended.part_areas[origins * old], 1e-300))
+    bitten = np.bincount(island, origins == NEW) > 0 if solid else share > 1e-12
+    crumb = (volume < smallest) & (share < 0.5) & bitten
+
+    suspects = np.flatnonzero((crumb & (volume > _DUST_CELLS * cell**3))[island] & (old | (origins == CAP)))
+    if len(suspects):
+        centres, outward = (a + b + c)[suspects] / 3, unit(facing[suspects]) * cell
+        beyond = bite.distance(centres + outward) if solid else bite.distance(centres) + cell
+        crumb[island[suspects[beyond < 0]]] = False
+    return surface.only(~crumb[island])

@@ -1,0 +1,124 @@
+"""An asset as its maker gave it, and what is worked out once so that it can be cut."""
+
+import dataclasses
+import functools
+
+import numpy as np
+
+from vitriol.core.maths import unit
+from vitriol.core.mesh import Mesh
+from vitriol.geometry.meshes.bisection import Bisection
+from vitriol.geometry.meshes.creases import corner_normals, smooth_curvature
+from vitriol.geometry.meshes.enclosure import areas
+from vitriol.geometry.meshes.topology import stitch
+from vitriol.geometry.meshes.trimming import Traced
+from vitriol.geometry.meshes.uv_transfer import UvSource
+from vitriol.geometry.voxels.repair import repair
+from vitriol.numerics.regions import label_regions
+
+CAP = -2
+"""The source of a face that only closes a hole or crack for the cut, and is not delivered."""
+
+
+class Source:
+    """A mesh, whose triangles are the sources of all that is cut from it. `points` are in metres from `origin`."""
+
+    def __init__(self, mesh: Mesh, origin: np.ndarray, cell: float) -> None:
+        self.mesh, self.triangles, self.origin, self.cell = mesh, mesh.triangulated(), origin, cell
+        self.points = mesh.world_points - origin
+        self._forests: dict[tuple[bool, float], Bisection] = {}
+        axes, halves = mesh.transform[:3, :3], [0, 1, 2, 0, 2, 3][: 3 * mesh.faces.shape[1] - 6]
+        normals = corner_normals(self.points, mesh.faces)[:, halves].reshape(-1, 3, 3)
+        self.curvature = smooth_curvature(self.points, self.triangles.faces, normals, 2)
+        self.mirrored = bool(np.linalg.det(axes) < 0)
+        # Faces that are wound inward would read as hollows.
+        self.curvature *= -1 if (mesh.volume() < 0 if self.closed else self.mirrored) else 1
+        normals *= -1 if self.mirrored else 1
+        given = mesh.attributes.get("normal")
+        self.normals = unit(normals @ axes) if given is None else np.asarray(given)[self.triangles.faces]
+        """For each corner of each triangle, in object space."""
+
+    def rest(self, world: np.ndarray) -> np.ndarray:
+        """Return places in the world as float32, unless they are too far off for it."""
+        return world.astype(np.float32) if np.abs(self.origin).max() < 1e4 * self.cell else world
+
+    @functools.cached_property
+    def untouched(self) -> Mesh:
+        """The mesh as given, with the attributes of an eaten one. It has normals if its own points can carry them."""
+        count, faces = len(self.points), self.triangles.faces
+        normal, nothing = np.zeros((count, 3), np.float32), np.zeros(count, np.float32)
+        normal[faces] = self.normals
+        shading = {"normal": normal} if np.allclose(normal[faces], self.normals, atol=1e-5) else {}
+        signals = {
+            "rest": self.rest(self.mesh.world_points),
+            "cut": nothing,
+            "depth": nothing,
+            "curvature": self.curvature,
+        }
+        return dataclasses.replace(self.mesh, attributes=shading | self.mesh.attributes | signals)
+
+    @functools.cached_property
+    def closed(self) -> bool:
+        """Whether each edge is used as often one way as the other, with no welding."""
+        starts = self.mesh.faces.astype(np.int64)
+        ends = np.roll(starts, -1, 1)
+        return np.array_equal(np.sort(starts << 32 | ends, axis=None), np.sort(ends << 32 | starts, axis=None))
+
+    @functools.cached_property
+    def marks(self) -> np.ndarray:
+        """A number for each corner, which differs between corners that cannot share a point."""
+        spread = np.random.default_rng(0).random(len(self.points))
+        return spread[self.triangles.faces] + self.normals @ np.array([0.0312, 0.0527, 0.0773])
+
+    @functools.cached_property
+    def nearest(self) -> UvSource:
+        return UvSource(self.mesh, self.origin)
+
+    @functools.cached_property
+    def mended(self) -> "Mended":
+        return Mended(self.points, self.triangles.faces, self.cell)
+
+    def forest(self, solid: bool, finest: float) -> Bisection:
+        """Return the ways to split the faces that enclose matter, or the others, down to `finest` metres."""
+        if (solid, finest) not in self._forests:
+            layer = self.mended.solid if solid else self.mended.sheets
+            self._forests[solid, finest] = Bisection(self.points, layer.faces, finest)
+        return self._forests[solid, finest]
+
+
+class Mended:
+    """Triangles read as the solid's field reads them: welded, wound outward, capped, and sorted into two layers.
+
+    welded: the given triangles on the welded points. flipped: those that the solid layer has reversed.
+    part_areas: for each, the area of the connected part that it is in.
+    """
+
+    def __init__(self, points: np.ndarray, faces: np.ndarray, cell: float) -> None:
+        stitched, source = stitch(points / cell, faces, gap=0.5)
+        own = np.unique(source, return_index=True)[1]  # Slivers that close cracks come later.
+        self.welded = faces.copy()
+        self.welded[source[own]] = stitched[own]
+
+        repaired = repair(points / cell, faces, np.zeros(len(faces), np.int64))
+        solid = repaired.solid_faces.astype(np.int32)
+        rows = np.ascontiguousarray(np.sort(np.concatenate([stitched[own], solid]), 1), np.int32).view("V12").ravel()
+        _, first, which = np.unique(rows, return_index=True, return_inverse=True)
+        found = np.append(source[own], np.full(len(solid), CAP))[first[which[len(own) :]]]
+        found[repaired.capping] = CAP
+        real, given = found[found >= 0], solid[found >= 0]
+        self.flipped, sheet = np.zeros(len(faces), bool), np.ones(len(faces), bool)
+        self.flipped[real], sheet[real] = _rising(given) != _rising(self.welded[real]), False
+        self.solid, self.sheets = (
+            Traced(points, solid, found),
+            Traced(points, self.welded[sheet], np.flatnonzero(sheet)),
+        )
+
+        self.part_areas = areas(points[self.welded])
+        for layer in (real, self.sheets.source):
+            part = label_regions(self.welded[layer], len(points))[self.welded[layer, 0]]
+            self.part_areas[layer] = np.bincount(part, self.part_areas[layer])[part]
+
+
+def _rising(faces: np.ndarray) -> np.ndarray:
+    """Return how many edges of each triangle lead to a higher point, which differs between its two windings."""
+    return (faces < faces[:, [1, 2, 0]]).sum(1)

@@ -1,0 +1,1 @@
+"""Internal: detail that rides a flow."""

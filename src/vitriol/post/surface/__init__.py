@@ -1,0 +1,1 @@
+"""Internal: a liquid's surface, as a mesh or as fields."""

@@ -1,0 +1,197 @@
+"""Particles on a grid of unit cells between mirrors: spreading values from them, blurring, and reading back.
+
+A wall lies half-way between two layers of nodes. Whatever reaches past it is reflected, which gives the same result
+as a mirror image of every particle, at no cost.
+"""
+
+import math
+from typing import Any
+
+import numpy as np
+
+from vitriol.core.compute.kernels import Buffer, Floats, Ints, Rows, Static, Vecs, func, in_runs_of, qd, wide_kernel
+from vitriol.core.limits import MESHED_VALUES
+from vitriol.core.tiles import TILE, TILE_VALUES, TilesView, find_tile, tile_of
+from vitriol.geometry.splines import along_row, spline_axis, spline_lane, spline_rows
+from vitriol.numerics.binning import bin_particles
+from vitriol.numerics.wide.lane_maths import row_sum
+from vitriol.numerics.wide.lanes import as_ints, axis_of, batch_of, lanes, picked, unsigned
+from vitriol.numerics.wide.rows import even_row, load_row, store_row
+
+SPLINE_VARIANCE = 0.25
+"""How far spreading, or reading back, blurs by itself, in cells²."""
+NO_WALL = 1 << 28
+
+
+class Cloud:
+    """Particles at `at`, in cells, with tiles to `reach` cells round them.
+
+    `limits` are the first and last node between the walls, as (2, 3). A grid is a buffer of one field after another.
+    """
+
+    def __init__(self, at: np.ndarray, limits: np.ndarray, reach: int) -> None:
+        self.at = Buffer(at)
+        self._bins = bin_particles(self.at, 1.0, reach)
+        self.tiles = self._bins.tiles
+        self.limits = np.ravel(limits).astype(np.int32)
+        self.size = self.tiles.slots * TILE_VALUES
+
+    def spread(self, *columns: np.ndarray) -> Buffer:
+        """Return the grid that sums the particles' values, with a channel for each number in a row of each column."""
+        count = len(self.at)
+        values = Buffer(np.concatenate([each for column in columns for each in np.atleast_2d(column.T)], dtype="f4"))
+        channels = sum(math.prod(column.shape[1:]) for column in columns)
+        MESHED_VALUES.check("The surface", channels * self.size, "Use a larger cell, or fewer attributes.", 12)
+        grid, bins = Buffer.zeros(channels * self.size), self._bins
+        # Tiles of one colour never reach the same row, so sums have one order on any number of threads.
+        colours = self.tiles.coords % [2, 2, 3] @ [6, 3, 1]
+        for colour in range(12):
+            slots = np.flatnonzero(colours == colour).astype(np.int32) + 2
+            _spread(
+                self.tiles.view, self.limits, slots, len(slots), bins.starts.constant, bins.order.constant,
+                self.at.constant, values.constant, count, channels, grid, lanes(),
+            )  # fmt: skip
+        return grid
+
+    def blurred(self, grid: Buffer, variance: float, smooth: float = SPLINE_VARIANCE) -> Buffer:
+        """Return a grid blurred by `variance` cells², given that it has been blurred by `smooth` already."""
+        spare = grid.like(len(grid))
+        while variance > 1e-6:
+            # Taps may skip nodes once the grid is smooth at that scale.
+            stride = min(max(int(2 * math.sqrt(smooth + SPLINE_VARIANCE) + 1e-6), 1), TILE // 2)
+            step = min(variance, stride**2 / 2)
+            source, grid = grid, grid.like(len(grid))
+            for axis, (before, after) in enumerate(((source, grid), (grid, spare), (spare, grid))):
+                weight = step / (2 * stride**2)
+                _blur(self.tiles.view, self.limits, before.constant, len(grid) // 512, axis, stride, weight, after)
+            variance, smooth = variance - step, smooth + step
+        return grid
+
+    def read(self, grid: Buffer, at: Buffer) -> np.ndarray:
+        """Return a grid's values at points, as (channels, points)."""
+        channels = len(grid) // self.size
+        values = np.zeros(len(at) * channels, np.float32)
+        _read(self.tiles.view, self.limits, grid.constant, channels, at.constant, len(at), values, lanes())
+        return values.reshape(channels, -1)
+
+
+def open_cloud(at: np.ndarray, reach: int) -> Cloud:
+    """Return a cloud with no walls."""
+    return Cloud(np.ascontiguousarray(at, np.float32), np.array([[-NO_WALL] * 3, [NO_WALL] * 3]), reach)
+
+
+@func
+def mirrored(limits: Static, axis: Static, at: Static, corner: Static) -> Any:
+    """Return `spline_axis` for points that are `at` from the corners of their tiles, between the walls."""
+    return spline_axis(at, qd.max(limits[axis] - corner, -8), qd.min(limits[3 + axis] - corner, 15))
+
+
+@func
+def homes_of(tiles: TilesView, limits: Static, at: Static) -> Any:
+    """Return the slots of the tiles at points between the walls, their corners, and the points from there, by axis."""
+    x, y, z = [8 * qd.floor(0.125 * qd.max(at[a], 1.0 * limits[a])) for a in qd.static(range(3))]
+    i, j, k = as_ints(x), as_ints(y), as_ints(z)
+    slots = i
+    for lane in range(qd.select((((i ^ i[0]) | (j ^ j[0]) | (k ^ k[0])) & 0xFFFFFF).sum() == 0, 1, i.n)):
+        found = find_tile(tiles, qd.Vector([i[lane], j[lane], k[lane]]) >> 3)
+        if lane == 0:  # Most often all are in one tile.
+            slots = 0 * i + found
+        else:
+            slots[lane] = found
+    return slots, i, j, k, at[0] - x, at[1] - y, at[2] - z
+
+
+@wide_kernel
+def _spread(
+    tiles: TilesView, limits: Ints, slots: Ints, listed: int, starts: Ints, order: Ints, at: Vecs, values: Floats,
+    count: int, channels: int, grid: Rows, lanes: Static,
+) -> None:  # fmt: skip
+    in_runs_of(1)
+    for n in range(listed):
+        slot = slots[n]
+        first, end, corner = starts[slot], starts[slot + 1], 8 * tile_of(tiles, slot)
+        for batch in range((end - first + lanes - 1) // lanes):
+            chosen = picked(order, batch_of(first + batch * lanes, end, lanes), 0)
+            x, y, z = [
+                mirrored(limits, a, axis_of(at, chosen, a) - 1.0 * corner[a], corner[a]) for a in qd.static(range(3))
+            ]
+            for lane in range(qd.min(end - first - batch * lanes, lanes)):
+                across, by_x, _ = spline_lane(x, lane)
+                up, by_y, _ = spline_lane(y, lane)
+                deep, by_z, _ = spline_lane(z, lane)
+                for layer in range(deep[0] >> 3, (deep[2] >> 3) + 1):
+                    rows, along = spline_rows(tiles.neighbours, slot, across, up, layer), along_row(deep, by_z, layer)
+                    for channel in range(channels):
+                        added = along * values[channel * count + chosen[lane]]
+                        for k in range(9):
+                            row = unsigned(channel * tiles.slots * 512 + rows[k])
+                            store_row(grid, row, load_row(grid, row) + added * (by_x[k // 3] * by_y[k % 3]))
+
+
+@wide_kernel
+def _read(
+    tiles: TilesView, limits: Ints, grid: Floats, channels: int, at: Vecs, count: int, values: Floats, lanes: Static
+) -> None:
+    in_runs_of(128)
+    for batch in range((count + lanes - 1) // lanes):
+        chosen = batch_of(batch * lanes, count, lanes)
+        homes = homes_of(tiles, limits, [axis_of(at, chosen, a) for a in qd.static(range(3))])
+        x, y, z = [mirrored(limits, a, homes[4 + a], homes[1 + a]) for a in qd.static(range(3))]
+        for lane in range(qd.min(count - batch * lanes, lanes)):
+            across, by_x, _ = spline_lane(x, lane)
+            up, by_y, _ = spline_lane(y, lane)
+            deep, by_z, _ = spline_lane(z, lane)
+            for layer in range(deep[0] >> 3, (deep[2] >> 3) + 1):
+                rows = spline_rows(tiles.neighbours, homes[0][lane], across, up, layer)
+                along = along_row(deep, by_z, layer)
+                for channel in range(channels):
+                    total, index = qd.Vector.zero(qd.f32, 8), channel * count + batch * lanes + lane
+                    for k in range(9):
+                        row = load_row(grid, unsigned(channel * tiles.slots * 512 + rows[k]))
+                        total = total + by_x[k // 3] * by_y[k % 3] * row
+                    values[index] = values[index] + row_sum(along * total)
+
+
+@func
+def _image(node: Static, first: Static, last: Static) -> Any:
+    """Return a node, or its reflection if it is past a wall."""
+    return qd.max(qd.min(qd.max(node, 2 * first - 1 - node), 2 * last + 1 - node), first)
+
+
+@wide_kernel
+def _blur(
+    tiles: TilesView, limits: Ints, source: Floats, blocks: int, axis: int, stride: int, weight: float, target: Rows
+) -> None:
+    """Apply the taps (weight, 1 - 2 weight, weight) along an axis. Nodes past its walls get zero."""
+    in_runs_of(16)
+    for block in range(blocks):
+        slot = block % tiles.slots
+        corner, step = 8 * tiles.coords[3 * slot + axis], qd.select(axis == 0, 9, 5 - 2 * axis)
+        first, last = limits[axis] - corner, qd.select(slot < 2, -1, limits[3 + axis] - corner)
+        starts = qd.Vector(
+            [(block - slot + tiles.neighbours[slot * 27 + 13 + n * step]) * 512 for n in qd.static((-1, 0, 1))]
+        )
+        nodes = qd.Vector([0, 1, 2, 3, 4, 5, 6, 7])
+        kept = qd.select(qd.min(nodes - first, last - nodes) >= 0, even_row(1.0), even_row(0.0))
+        low, high = [qd.min(qd.max(_image(nodes + n * stride, first, last), -8), 15) for n in qd.static((-1, 1))]
+        if axis < 2:
+            for layer in range(8):
+                taps = low[layer], layer, high[layer]
+                a, b, c = [starts[1 + (n >> 3)] + ((n & 7) << (6 - 3 * axis)) for n in qd.static(taps)]
+                for n in range(8):
+                    row = n << (3 + 3 * axis)
+                    sides = load_row(source, unsigned(a + row)) + load_row(source, unsigned(c + row))
+                    total = weight * sides + (1 - 2 * weight) * load_row(source, unsigned(b + row))
+                    store_row(target, b + row, kept[layer] * total)
+        else:  # Along a row, each of the 16 nodes in reach adds a row of shares of its value.
+            zero = even_row(0.0)
+            shares = [
+                kept * weight * (qd.select(low == k, zero + 1, zero) + qd.select(high == k, zero + 1, zero))
+                for k in qd.static(range(-4, 12))
+            ]
+            for n in range(64):
+                firsts = [unsigned(starts[k] + 8 * n) for k in qd.static(range(3))]
+                total = kept * (1 - 2 * weight) * load_row(source, firsts[1])
+                for k in qd.static(range(-4, 12)):
+                    total = total + shares[qd.static(k + 4)] * source[firsts[qd.static(1 + (k >> 3))] + (k & 7)]
+                store_row(target, firsts[1], total)

@@ -1,0 +1,192 @@
+"""The surface of a liquid, from its particles.
+
+The level of their colour field is meshed, and the mesh drawn in toward them until it holds their volume.
+"""
+
+import math
+from collections.abc import Sequence
+from typing import Any, Protocol
+
+import numpy as np
+
+from vitriol.core.compute.kernels import (
+    Buffer,
+    Floats,
+    Ints,
+    IVecs,
+    Static,
+    Vecs,
+    func,
+    in_runs_of,
+    kernel,
+    qd,
+    wide_kernel,
+)
+from vitriol.core.errors import VitriolError
+from vitriol.core.field import Field
+from vitriol.core.mesh import Mesh
+from vitriol.core.particles import Particles
+from vitriol.core.tiles import TILE, TilesView, index_near, tile_of, within
+from vitriol.geometry.meshing.octahedra import contour
+from vitriol.geometry.solids.solid import Walls
+from vitriol.geometry.splines import spline_sample
+from vitriol.numerics.wide.lane_maths import clamped, logarithm
+from vitriol.numerics.wide.lanes import axis_of, batch_of, lanes, set_axis
+from vitriol.post.surface.cloud import NO_WALL, Cloud, homes_of, mirrored
+from vitriol.post.surface.colour import blur_and_cell, colour_field
+
+
+class HasParticles(Protocol):
+    @property
+    def particles(self) -> Particles: ...
+
+
+def liquid_surface(
+    particles: Particles | HasParticles,
+    *,
+    walls: Walls | None = None,
+    cell: float | None = None,
+    smoothing: float = 1.0,
+    attributes: Sequence[str] = (),
+) -> Mesh:
+    """Return the closed surface of particles that each fill a cube of side twice their `radius`.
+
+    walls: the walls or floor that hold the liquid. It lies flat against them.
+    cell: the meshing cell, in metres. The default is the width of the blur, 1.5 particle spacings times `smoothing`.
+    smoothing: scales the blur, from 0.5 (every particle shows) to 4 (syrup).
+    attributes: particle columns to average on to the points, beside "normal" and "velocity".
+    """
+    particles = particles if isinstance(particles, Particles) else particles.particles
+    if not isinstance(walls, Walls | None):
+        raise VitriolError(f"walls is a {type(walls).__name__}; give Walls, such as the world's own.")
+    spacing = 2 * particles.radius
+    blur, cell = blur_and_cell(particles, smoothing, cell)
+    columns = {name: particles.buffer(name).read() for name in ("velocity", *attributes)}
+    anchor, cells, limits = _lattice((walls or Walls()).bounds - particles.origin, cell)
+    transform = np.eye(4)
+    transform[:3, 3] = particles.origin
+    if not len(particles):
+        empty = {name: column.astype(np.float32) for name, column in {"normal": columns["velocity"], **columns}.items()}
+        return Mesh(np.zeros((0, 3), np.float32), np.zeros((0, 4), np.int32), None, empty, transform)
+
+    position = particles.buffer("position")
+    if not np.isfinite(position.read()).all():
+        raise VitriolError("Some particles have positions that are NaN or infinite; remove them before meshing.")
+    frame = np.array([anchor, cells], np.float32)
+    at = np.empty((len(particles), 3), np.float32)
+    _to_cells(position.constant, len(at), frame, limits, at)
+    width = max(blur / cell, 1.0)
+    cloud = Cloud(at, limits, min(math.ceil(3 * width), TILE))
+
+    moved = cloud.spread(np.ones(len(at), np.float32), *columns.values())
+    moved = cloud.blurred(moved, width**2 - 1)
+    level, pull = colour_field(cloud, moved, width, float(spacing**3 / cells.prod()))
+    _extend_past_walls(cloud.tiles.view, limits, level)
+    fat = contour(Field(cloud.tiles, level, 1.0), smooth=False)
+
+    count = len(fat.points)
+    settled, points, normals = Buffer(fat.points), np.empty_like(fat.points), fat.attributes["normal"]
+    _settle(
+        cloud.tiles.view, cloud.limits, frame, level.constant, pull.constant, width**2, count, settled, points, normals,
+        lanes(),
+    )  # fmt: skip
+    return Mesh(points, fat.faces, None, {"normal": normals, **_averages(cloud, moved, settled, columns)}, transform)
+
+
+def _lattice(walls: np.ndarray, cell: float) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Return where node 0 lies, the cell along each axis, and the first and last node between the walls.
+
+    Cells are stretched a little so that a whole number of them fits between two walls.
+    """
+    anchor, cells = np.zeros(3), np.full(3, float(cell))
+    limits = np.array([[-NO_WALL] * 3, [NO_WALL] * 3], np.int32)
+    for axis, (low, high) in enumerate(walls.T):
+        if np.isfinite(high - low):
+            cells[axis] = (high - low) / max(round((high - low) / cell), 1)
+        if np.isfinite(low) or np.isfinite(high):
+            # Node 0 stays beside the origin, where float32 is exact, however far off the walls are.
+            anchor[axis] = ((low if np.isfinite(low) else high) + cells[axis] / 2) % cells[axis]
+            nodes = (np.array([low, high]) - anchor[axis]) / cells[axis] + [0.5, -0.5]
+            limits[:, axis] = np.clip(nodes.round(), -NO_WALL, NO_WALL)
+    return anchor, cells, limits
+
+
+def _averages(cloud: Cloud, moved: Buffer, at: Buffer, columns: dict[str, np.ndarray]) -> dict[str, np.ndarray]:
+    sums = cloud.read(moved, at)
+    count, averages, start = np.maximum(sums[0], 1e-30), {}, 1
+    for name, column in columns.items():
+        end = start + math.prod(column.shape[1:])
+        averages[name] = np.stack([each / count for each in sums[start:end]], 1).reshape(len(count), *column.shape[1:])
+        start = end
+    return averages
+
+
+@kernel
+def _to_cells(position: Vecs, count: int, frame: Vecs, limits: IVecs, at: Vecs) -> None:
+    in_runs_of(4096)
+    for n in range(count):
+        at[n] = qd.min(qd.max((position[n] - frame[0]) / frame[1], limits[0] - 0.5), limits[1] + 0.5)
+
+
+@kernel
+def _extend_past_walls(tiles: TilesView, limits: IVecs, level: Floats) -> None:
+    """Copy the last nodes one further, so that the surface runs straight through a wall before it closes."""
+    in_runs_of(8)
+    for slot in range(2, tiles.slots):
+        first, last = limits[0] - tile_of(tiles, slot) * 8, limits[1] - tile_of(tiles, slot) * 8
+        if first.max() > 0 or last.min() < 7:
+            for index in range(slot * 512, slot * 512 + 512):
+                source = qd.min(qd.max(within(index), first), last)
+                if qd.abs(source - within(index)).max() == 1:
+                    level[index] = level[index_near(tiles.neighbours, slot, source)]
+
+
+@func
+def _dot(a: Static, b: Static) -> Any:
+    return a[0] * b[0] + a[1] * b[1] + a[2] * b[2]
+
+
+@wide_kernel
+def _settle(
+    tiles: TilesView, limits: Ints, frame: Vecs, level: Floats, pull: Floats, variance: float, count: int, at: Vecs,
+    points: Vecs, normals: Vecs, lanes: Static,
+) -> None:  # fmt: skip
+    """Move points on to the smooth level and then in toward the particles, and lay those past a wall on it.
+
+    Both moves are along the mean shift, which leads to the centre of the particles nearby. Any fixed share of it
+    short of the whole is a one-to-one map of space, which keeps the two sides of a sheet from crossing.
+    """
+    in_runs_of(128)
+    for batch in range((count + lanes - 1) // lanes):
+        n = batch_of(batch * lanes, count, lanes)
+        given = [axis_of(at, n, a) for a in qd.static(range(3))]
+        zero = 0.0 * given[0]
+        ends = [(zero + 1.0 * limits[a], zero + 1.0 * limits[3 + a]) for a in qd.static(range(3))]
+        here = [clamped(given[a], ends[a][0], ends[a][1]) for a in qd.static(range(3))]
+        past = [given[a] - here[a] for a in qd.static(range(3))]
+        side = [
+            qd.select(given[a] <= ends[a][0], zero - 1, qd.select(given[a] >= ends[a][1], zero + 1, zero))
+            for a in qd.static(range(3))
+        ]
+        homes = homes_of(tiles, limits, here)
+        x, y, z = [mirrored(limits, a, homes[4 + a] + 0.5 * side[a], homes[1 + a]) for a in qd.static(range(3))]
+        value, dx, dy, dz, pulled = spline_sample(tiles.neighbours, level, pull, homes[0], x, y, z)
+        gradient, colour = (dx, dy, dz), qd.max(qd.log(2.0) - value, 1e-3)
+        shift = [-variance * each / colour for each in qd.static(gradient)]
+        # For a Gaussian, the logarithm of the colour falls with the square of the shift.
+        squared = 1 + 2 * variance * logarithm(colour / qd.log(2.0)) / qd.max(_dot(shift, shift), 1e-6)
+        left = qd.sqrt(clamped(squared, zero + 0.25, zero + 1.5)) * (1 - pulled)
+        walled = [qd.select(past[a] * side[a] > zero + 1, side[a], zero) for a in qd.static(range(3))]
+        is_walled, is_sloped = _dot(walled, walled) > zero, _dot(gradient, gradient) > zero + 1e-12
+        normal = [
+            qd.select(is_walled, walled[a], qd.select(is_sloped, gradient[a] / frame[1][a], axis_of(normals, n, a)))
+            for a in qd.static(range(3))
+        ]
+        length = qd.sqrt(_dot(normal, normal))
+        for a in qd.static(range(3)):
+            free = clamped(here[a] + (1 - left) * shift[a], ends[a][0] - 0.49, ends[a][1] + 0.49)
+            # Points on a wall keep their order, within a hair of it, so that no two of them coincide.
+            settled = qd.select(side[a] == zero, free, here[a] + 0.494 * side[a] + 0.003 * past[a])
+            set_axis(at, n, a, settled)
+            set_axis(points, n, a, frame[0][a] + settled * frame[1][a])
+            set_axis(normals, n, a, normal[a] / length)

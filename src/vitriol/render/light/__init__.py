@@ -1,0 +1,1 @@
+"""Internal: the light that reaches surfaces."""

@@ -1,0 +1,159 @@
+"""The light that glowing meshes cast on what the camera sees.
+
+Every patch's light is summed exactly, and rays find only the share of that sum which is in shadow (Heitz, Hill and
+McGuire 2018). No ray carries energy, so there are no fireflies, and what is not shadowed has no noise at all.
+Close to a mesh its patches are too coarse, but it is large there, so the probes' sky rays find it instead.
+"""
+
+from typing import Any
+
+import numpy as np
+
+from vitriol.core.compute.kernels import Buffer, Ints, Static, Vec, Vecs, func, in_runs_of, qd, wide_kernel
+from vitriol.core.maths import triple
+from vitriol.numerics.wide.lane_maths import greater
+from vitriol.numerics.wide.lanes import run_of
+from vitriol.numerics.wide.rows import even_row, set_vec, vec_at
+from vitriol.render.light.emitters import Patch
+from vitriol.render.rays.ends import Kind
+from vitriol.render.rays.heap import Face, Leaf, Shading, number, put_number, unit, vector
+from vitriol.render.rays.queue import Ray, Rays, aim, arrival, ray_of, stop_at
+from vitriol.render.rays.tracing import trace
+from vitriol.render.scene import SceneView
+from vitriol.render.surfaces.hits import look_of
+from vitriol.render.surfaces.materials import Look
+from vitriol.render.vectors import added, folded
+from vitriol.render.volumes.marching import through_haze
+
+
+def gather_glow(
+    scene: SceneView, rays: Rays, places: Vecs, probes: np.ndarray, columns: int, spots: Vecs, first: int, each: int,
+    light: Buffer,
+) -> None:  # fmt: skip
+    """Add to each probe's last source. From `first` on, `spots` has nine points on a sphere for `each` ray."""
+    for start, count in rays.batches(len(probes), each):
+        batch, totals = probes[start : start + count], Buffer.empty((count, 3))
+        _aim(scene, places, batch, count, columns, spots, first, each, rays.records, totals)
+        trace(scene, rays, count, each, through_liquid=True)
+        _gather(scene, batch, count, each, rays.records.constant, totals.constant, light)
+
+
+@func
+def _nearness(square: float, near: float) -> float:
+    """Return the share of the light from a squared distance that is left to rays."""
+    return near**4 / (near**4 + square * square + 1e-30)
+
+
+@func
+def shine_at(scene: SceneView, hit: int, distance: float) -> Vec:
+    """Return the part of a hit's emission that no patch stands for."""
+    look = look_of(scene.heap, hit)
+    shine = triple(scene.looks, look + Look.SHINE)
+    if scene.looks[look + Look.PATCHED] != 0.0:
+        if scene.looks[look + Look.DRIVEN] != 0.0 and shine.sum() > 0.0:
+            shine = vector(scene.heap, scene.heap[(hit & ~Leaf.FLAGS) + Face.CORNERS] + Shading.SHINE)
+        shine *= _nearness(distance * distance, scene.near)
+    return shine
+
+
+@func
+def _shares(patches: Static, group: int, near: float, point: Vec, normal: Vec) -> Any:
+    """Return the share of each power in a group that a white surface sends on, by the form factor of a disc."""
+    x, y, z = [_column(patches, group, Patch.CENTRE + axis) - point[axis] for axis in qd.static(range(3))]
+    ahead = [_column(patches, group, Patch.FACING + axis) for axis in qd.static(range(3))]
+    rise, square = greater(x * normal[0] + y * normal[1] + z * normal[2], 0.0), x * x + y * y + z * z + 1e-14
+    facing, radius = x * ahead[0] + y * ahead[1] + z * ahead[2], _column(patches, group, Patch.RADIUS)
+    lobe = facing * qd.select(facing < 0.0, -1.0, _column(patches, group, Patch.BACK))
+    lobe += _column(patches, group, Patch.SCATTER) * qd.sqrt(square)
+    # This is the inverse square, less what `_nearness` leaves to rays.
+    return 0.31830989 * rise * lobe * square / ((near**4 + square * square) * (square + 2.0 * radius * radius) + 1e-36)
+
+
+@func
+def _column(patches: Static, group: int, column: int) -> Any:
+    return run_of(patches, (group * Patch.SIZE + column) * Patch.GROUP, 8)
+
+
+@func
+def _powers(patches: Static, group: int) -> Any:
+    return (
+        _column(patches, group, Patch.POWER)
+        + _column(patches, group, Patch.POWER + 1)
+        + _column(patches, group, Patch.POWER + 2)
+    )
+
+
+@func
+def _three_of(patches: Static, patch: int, column: int) -> Vec:
+    """Return three columns of the one patch whose first number is at `patch`."""
+    return qd.Vector([patches[patch + (column + k) * Patch.GROUP] for k in qd.static(range(3))])
+
+
+@wide_kernel
+def _aim(
+    scene: SceneView, places: Vecs, probes: Ints, count: int, columns: int, spots: Vecs, first: int, each: int,
+    rays: Ints, totals: Vecs,
+) -> None:  # fmt: skip
+    """Sum each probe's light, and aim its rays. Each notes the distance to its patch, and that one's radius."""
+    in_runs_of(128)
+    for turn in range(count):
+        probe = probes[turn]
+        for nth in range(each):
+            rays[ray_of(turn, nth, each) + Ray.HIT] = Ray.IDLE
+        normal, about = vec_at(places, 3 * probe + 1), vec_at(places, 3 * probe + 2)
+        if about[0] != Kind.NOTHING:
+            lift = 1.5 * about[2] + 0.05 * about[1]
+            origin, phase = vec_at(places, 3 * probe) + normal * lift, probe % columns % 3 + probe // columns % 3 * 3
+            red, green, blue, running = even_row(0.0), even_row(0.0), even_row(0.0), qd.Vector.zero(qd.f32, 17)
+            groups = scene.glows // Patch.GROUP
+            for group in range(groups):
+                shares = _shares(scene.patches, group, scene.near, origin, normal)
+                red += shares * _column(scene.patches, group, Patch.POWER)
+                green += shares * _column(scene.patches, group, Patch.POWER + 1)
+                blue += shares * _column(scene.patches, group, Patch.POWER + 2)
+                running[group + 1] = folded(red + green + blue, added)
+            total = qd.Vector([folded(red, added), folded(green, added), folded(blue, added)])
+            set_vec(totals, turn, total)
+            for ray in range(qd.select(total.sum() > 1e-5, each, 0)):
+                # A 3×3 block of probes shares the patches out evenly, by the light that each gives.
+                wanted, chosen = total.sum() * (9 * ray + phase + 0.5) / (9 * each), 0
+                for group in range(1, groups):
+                    chosen += qd.select(running[group] < wanted, 1, 0)
+                given = _shares(scene.patches, chosen, scene.near, origin, normal) * _powers(scene.patches, chosen)
+                reached, patch = running[chosen], chosen * Patch.GROUP * Patch.SIZE
+                for n in qd.static(range(7)):
+                    reached += given[n]
+                    patch += qd.select(reached < wanted, 1, 0)
+                radius = scene.patches[patch + Patch.RADIUS * Patch.GROUP]
+                facing = _three_of(scene.patches, patch, Patch.FACING)
+                spot = vec_at(spots, first + (9 * ray + phase) * 7 % (9 * each))
+                toward = _three_of(scene.patches, patch, Patch.CENTRE) - origin
+                toward += 0.7 * radius * (spot - facing * spot.dot(facing))
+                length, direction = toward.norm(), unit(toward)
+                direction = unit(direction + normal * qd.max(0.03 - direction.dot(normal), 0.0))
+                at = ray_of(turn, ray, each)
+                aim(rays, at, origin, direction, 0)
+                stop_at(rays, at, length)
+                put_number(rays, at + Ray.NOTES, length)
+                put_number(rays, at + Ray.NOTES + 1, radius)
+
+
+@wide_kernel
+def _gather(scene: SceneView, probes: Ints, count: int, each: int, rays: Ints, totals: Vecs, light: Vecs) -> None:
+    in_runs_of(128)
+    for turn in range(count):
+        if rays[ray_of(turn, 0, each) + Ray.HIT] != Ray.IDLE:
+            arriving = qd.Vector([0.0, 0.0, 0.0])
+            for nth in range(each):
+                ray = ray_of(turn, nth, each)
+                length, radius = number(rays, ray + Ray.NOTES), number(rays, ray + Ray.NOTES + 1)
+                hit, distance, passed, _glow = arrival(scene, rays, ray, 0.0)
+                if hit >= 0:  # A patch's centre may lie under the surface that it stands for.
+                    shines = triple(scene.looks, look_of(scene.heap, hit) + Look.SHINE).sum() > 0.0
+                    passed *= qd.select(distance < length - qd.select(shines, 2.0 * radius, 0.0), 0.0, 1.0)
+                if scene.volumes > 0 and passed.sum() > 0.0:
+                    origin, direction = vector(rays, ray + Ray.ORIGIN), vector(rays, ray + Ray.DIRECTION)
+                    passed *= through_haze(scene, origin, direction, 0.0, length, 0.5)
+                arriving += passed
+            at = (probes[turn] + 1) * scene.sources - 1
+            set_vec(light, at, vec_at(light, at) + vec_at(totals, turn) * arriving / float(each))

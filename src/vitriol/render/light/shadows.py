@@ -1,0 +1,221 @@
+"""How much of each light and of the sky reaches what the camera sees, measured at a grid of probes in the picture.
+
+Each probe of a 3×3 block sends its few rays in different directions, and every block repeats the same ones.
+Averaging any 3×3 neighbours therefore gives one fixed, even set of directions: there is no noise to hide, and
+nothing changes between frames unless the scene does (Keller and Heidrich's interleaved sampling).
+"""
+
+import math
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from vitriol.core.compute.kernels import Buffer, Ints, Static, Vec, Vecs, func, in_runs_of, kernel, qd, wide_kernel
+from vitriol.core.maths import triple
+from vitriol.numerics.wide.lane_maths import greater
+from vitriol.numerics.wide.rows import set_vec, vec_at
+from vitriol.render.light.blending import ProbeGrid, smooth
+from vitriol.render.light.environment import Level
+from vitriol.render.light.glowlight import gather_glow, shine_at
+from vitriol.render.light.lighting import Lamp, Rig, broad_sky, image_level, lamp_spread
+from vitriol.render.quality import Quality
+from vitriol.render.rays.ends import End, Kind
+from vitriol.render.rays.heap import number, put_number, unit, vector
+from vitriol.render.rays.paths import Paths, in_strips
+from vitriol.render.rays.queue import Ray, aim, arrival, ray_of, stop_at
+from vitriol.render.rays.tracing import trace
+from vitriol.render.scene import SceneView
+from vitriol.render.surfaces.hits import look_of
+from vitriol.render.surfaces.materials import Look
+from vitriol.render.volumes.firelight import Fire, through_smoke
+from vitriol.render.volumes.marching import through_haze
+
+
+class ProbesView(NamedTuple):
+    """The probes, to be passed to a kernel one field at a time.
+
+    Quadrants 1.6 takes a NumPy array of vectors inside a dataclass for a 2-D array of numbers.
+    """
+
+    places: Vecs  # Three for each: its point, its normal, and (`Kind`, the distance to the next probe, its lift).
+    light: Vecs  # For each: the share of each lamp and fire that arrives, light from all around less the sky's, glow.
+    grid: ProbeGrid
+
+
+class Probes:
+    """The probes of one size of picture."""
+
+    def __init__(self, width: int, height: int, quality: Quality) -> None:
+        self._quality = quality
+        self._grid = -(-width // quality.probe_spacing), -(-height // quality.probe_spacing)
+        count = math.prod(self._grid)
+        self._places = Buffer.zeros((3 * count, 3))
+        self._light = self._spare = Buffer.zeros((0, 3))
+        self._directions = Buffer(np.concatenate([_disc(9 * quality.lamp_rays), _sphere(9 * quality.sky_rays)]))
+
+    def measure(self, scene: SceneView, paths: Paths) -> ProbesView:
+        """Light the probes for a frame."""
+        quality, grid = self._quality, self._grid
+        spacing, probes = quality.probe_spacing, in_strips(*grid)
+        sources = scene.sources
+        if len(self._light) < sources * len(probes):
+            self._light, self._spare = (Buffer.zeros((sources * len(probes), 3)) for _ in range(2))
+        middle = np.full(2, 0.5, np.float32)
+        for batch, ends in paths.through(scene, probes, grid[0], spacing, middle, reflections=False):
+            _place(ends, batch, len(batch), spacing, self._places)
+        places = self._places.constant
+        directions, rays = self._directions.constant, paths.rays
+        counts = quality.lamp_rays, (quality.lamp_rays + 3) // 4, quality.sky_rays
+        each = scene.lamps * counts[0] + scene.fires * counts[1] + counts[2]
+        for first, count in rays.batches(len(probes), each):
+            some = (places, probes[first : first + count], count)
+            _aim(scene, *some, grid[0], directions, *counts, rays.records)
+            trace(scene, rays, count, each, through_liquid=True)
+            _gather(scene, *some, *counts, rays.records.constant, self._light)
+        if scene.glows:
+            spots = (directions, 9 * quality.lamp_rays, quality.sky_rays)
+            gather_glow(scene, rays, places, probes, grid[0], *spots, self._light)
+        for step, sky_only in quality.smoothing:
+            first = scene.lamps if sky_only else 0
+            smooth(places, *grid, step, first, sources, self._light, self._spare)
+            self._light, self._spare = self._spare, self._light
+        return ProbesView(places, self._light.constant, ProbeGrid(*grid, spacing))
+
+
+def _spiral(count: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    n = np.arange(count)
+    turn = n * math.pi * (3 - math.sqrt(5))
+    return (n + 0.5) / count, np.cos(turn), np.sin(turn)
+
+
+def _disc(count: int) -> np.ndarray:
+    area, cosine, sine = _spiral(count)
+    points = np.stack([cosine, sine, 0 * area], 1) * np.sqrt(area)[:, None]
+    return (points - points.mean(0)).astype(np.float32)
+
+
+def _sphere(count: int) -> np.ndarray:
+    area, cosine, sine = _spiral(count)
+    ring = 2 * np.sqrt(area * (1 - area))
+    return np.stack([ring * cosine, 1 - 2 * area, ring * sine], 1).astype(np.float32)
+
+
+@kernel
+def _place(ends: Ints, probes: Ints, count: int, spacing: int, places: Vecs) -> None:
+    in_runs_of(1024)
+    for n in range(count):
+        end, probe = 2 * n * End.SIZE, probes[n]
+        places[3 * probe] = vector(ends, end + End.POINT)
+        places[3 * probe + 1] = vector(ends, end + End.NORMAL)
+        reach, lift = number(ends, end + End.WIDTH) * spacing, number(ends, end + End.BULGE)
+        places[3 * probe + 2] = qd.Vector([float(ends[end + End.KIND]), reach, lift])
+
+
+@func
+def _toward_lamp(rig: Static, lamp: int, spot: Vec, normal: Vec) -> Any:
+    """Return the direction of a place on a lamp's unit disc, and a number that is above 0 unless the lamp has set."""
+    radius, axis = rig[lamp + Lamp.RADIUS], triple(rig, lamp + Lamp.DIRECTION)
+    aside = (triple(rig, lamp + Lamp.SIDE) * spot[0] + triple(rig, lamp + Lamp.UP) * spot[1]) * radius
+    return axis * qd.sqrt(qd.max(1.0 - aside.norm_sqr(), 0.0)) + aside, axis.dot(normal) + radius + 0.2
+
+
+@func
+def _toward_fire(fires: Static, n: int, spot: Vec, origin: Vec, normal: Vec) -> Any:
+    """Return as `_toward_lamp` does for a place on a fire's unit sphere, and then how far away the fire begins."""
+    toward, radius = triple(fires, n * Fire.SIZE + Fire.CENTRE) - origin, fires[n * Fire.SIZE + Fire.RADIUS]
+    distance = toward.norm() + 1e-9
+    rise = (toward.dot(normal) + radius) / distance + 0.2
+    return unit(toward + 0.8 * radius * spot), rise, distance - radius
+
+
+@wide_kernel
+def _aim(
+    scene: SceneView, places: Vecs, probes: Ints, count: int, columns: int, directions: Vecs, lamp_rays: int,
+    fire_rays: int, sky_rays: int, rays: Ints,
+) -> None:  # fmt: skip
+    """Aim each probe's rays at the lamps, the fires and the sky. Each notes the length that it skips."""
+    in_runs_of(64)
+    for turn in range(count):
+        probe, lights = probes[turn], scene.lamps + scene.fires
+        normal, about = vec_at(places, 3 * probe + 1), vec_at(places, 3 * probe + 2)
+        # Starting from the curved surface keeps a coarse mesh's facets out of its own shadow.
+        lift = 1.5 * about[2] + 0.05 * about[1]
+        origin = vec_at(places, 3 * probe) + normal * lift
+        phase = probe % columns % 3 + probe // columns % 3 * 3
+        ray = ray_of(turn, 0, scene.lamps * lamp_rays + scene.fires * fire_rays + sky_rays)
+        for source in range(lights + 1):
+            lamp, is_lamp, is_sky = Rig.LAMPS + source * Lamp.SIZE, source < scene.lamps, source == lights
+            for n in range(qd.select(is_lamp, lamp_rays, qd.select(is_sky, sky_rays, fire_rays))):
+                rays[ray + Ray.HIT] = Ray.IDLE
+                if about[0] != Kind.NOTHING:
+                    direction, rise, length = normal, 1.0, 1e9
+                    if is_lamp:
+                        direction, rise = _toward_lamp(scene.rig, lamp, vec_at(directions, 9 * n + phase), normal)
+                    elif is_sky:  # Cosine-weighted.
+                        direction = 1.001 * normal + vec_at(directions, 9 * (lamp_rays + n) + phase)
+                    else:
+                        spot = vec_at(directions, 9 * lamp_rays + (9 * n + phase) * sky_rays // fire_rays)
+                        direction, rise, length = _toward_fire(
+                            scene.firelight, source - scene.lamps, spot, origin, normal
+                        )
+                    if not is_sky:  # Shading already dims a light that is setting, so only other things may hide it.
+                        direction += normal * greater(0.05 - direction.dot(normal), 0.0)
+                    if rise > 0.0 or about[0] == Kind.PARTICLE:
+                        direction = unit(direction)
+                        aim(rays, ray, origin, direction, not is_sky)
+                        stop_at(rays, ray, length)
+                        put_number(rays, ray + Ray.NOTES, lift / greater(direction.dot(normal), 0.1))
+                ray += Ray.BUNDLE * Ray.SIZE
+
+
+@wide_kernel
+def _gather(
+    scene: SceneView, places: Vecs, probes: Ints, count: int, lamp_rays: int, fire_rays: int, sky_rays: int,
+    rays: Ints, light: Vecs,
+) -> None:  # fmt: skip
+    in_runs_of(64)
+    for turn in range(count):
+        probe, lights = probes[turn], scene.lamps + scene.fires
+        glowing, gain = qd.Vector([0.0, 0.0, 0.0]), qd.Vector([1.0, 1.0, 1.0])
+        if scene.rig[Rig.HAS_IMAGE] != 0.0 and places[3 * probe + 2][0] != Kind.NOTHING:
+            # Rays see a blurred sky. With this gain, all that they find hidden comes to the light of the true one.
+            normal = vec_at(places, 3 * probe + 1)
+            gain = image_level(scene.rig, normal, Level.MATTE) / (
+                image_level(scene.rig, normal, Level.BROAD_MATTE) + 1e-9
+            )
+        ray = ray_of(turn, 0, scene.lamps * lamp_rays + scene.fires * fire_rays + sky_rays)
+        for source in range(lights + 1):
+            lamp, is_lamp, is_sky = Rig.LAMPS + source * Lamp.SIZE, source < scene.lamps, source == lights
+            sent = qd.select(is_lamp, lamp_rays, qd.select(is_sky, sky_rays, fire_rays))
+            total, through = qd.Vector([0.0, 0.0, 0.0]), -1.0
+            for _n in range(sent):
+                if rays[ray + Ray.HIT] != Ray.IDLE:
+                    origin, direction = vector(rays, ray + Ray.ORIGIN), vector(rays, ray + Ray.DIRECTION)
+                    hit, distance, passed, glow = arrival(scene, rays, ray, number(rays, ray + Ray.NOTES))
+                    arrives = hit < 0
+                    if scene.volumes > 0 and (is_sky or arrives):
+                        # Smoke's shadows are soft, so one cone serves all of the rays to a light.
+                        if is_sky or (is_lamp and through < 0.0):
+                            axis, spread = direction, 0.5
+                            if is_lamp:
+                                axis, spread = triple(scene.rig, lamp + Lamp.DIRECTION), lamp_spread(scene.rig, lamp)
+                            through = through_haze(scene, origin, axis, 0.0, distance, spread)
+                        elif through < 0.0:
+                            through = through_smoke(scene, source - scene.lamps, origin)
+                        passed *= through
+                    if is_sky and (hit >= 0 or passed.min() < 1.0):
+                        sky = broad_sky(scene.rig, direction) * gain
+                        beyond = sky
+                        if hit >= 0:
+                            beyond = triple(scene.looks, look_of(scene.heap, hit) + Look.BOUNCE)
+                            glow += passed * shine_at(scene, hit, distance)
+                        glowing += glow / float(sent)
+                        total += passed * beyond - sky
+                    elif arrives and not is_sky:
+                        total += passed
+                ray += Ray.BUNDLE * Ray.SIZE
+            set_vec(light, probe * scene.sources + source, total / float(sent))
+        last = (probe + 1) * scene.sources - 1
+        if scene.sources == lights + 1:
+            glowing += vec_at(light, last)
+        set_vec(light, last, glowing)

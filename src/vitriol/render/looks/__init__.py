@@ -1,0 +1,1 @@
+"""Internal: ready materials, and the signals that they are made of."""

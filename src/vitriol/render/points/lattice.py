@@ -1,0 +1,268 @@
+"""How thick a cloud of points is, on a lattice round the camera's target, and the light that cones lose in it.
+
+The lattice is fixed, so nothing swims or pops, and its cells widen with distance, so it holds all of space. Only the
+nodes beside points are ever visited.
+"""
+
+from enum import IntEnum
+from typing import Any
+
+import numpy as np
+
+from vitriol.core.compute.kernels import (
+    Buffer,
+    Floats,
+    Ints,
+    IVec,
+    Static,
+    Vec,
+    Vecs,
+    func,
+    in_order,
+    in_runs_of,
+    kernel,
+    qd,
+)
+from vitriol.core.maths import cube_corner, eased, triple
+from vitriol.numerics.wide.lane_maths import greater, lesser, size_of, whole
+from vitriol.numerics.wide.lanes import as_floats, picked, run_of
+from vitriol.render.points.cloud import Cloud, Sort
+from vitriol.render.vectors import added, folded, least_of, most_of, reciprocal
+
+
+class Grid(IntEnum):
+    """The lattice. Each level of its pyramid has half the cells of the last on a side."""
+
+    CELLS = 256
+    SIDE = 257
+    LEVELS = 6
+
+
+class Span(IntEnum):
+    """Where the lattice lies, in view units."""
+
+    CORE = 0  # The distance from the target within which cells are about even.
+    LOW = 1  # The box round all that casts a shadow.
+    HIGH = 4
+    SIZE = 7
+
+
+class Heap(IntEnum):
+    """What a node sums over the points beside it."""
+
+    CENTRE = 0
+    COUNT = 3
+    AREA = 4  # Their cross-sections.
+    SHADE = 5  # The part of that which stops light.
+    SIZE = 6
+
+
+class Lattice:
+    """One frame's cloud at a time.
+
+    nodes: those beside points. `slots` has, for every node, one more than its place among them, or 0.
+    murk: for each node of each level, the light stopped per view unit.
+    """
+
+    def __init__(self, core: float) -> None:
+        self._core = core
+        sizes = [((Grid.CELLS >> level) + 1) ** 3 for level in range(Grid.LEVELS)]
+        self._starts = np.cumsum([0, *sizes]).tolist()
+        self.slots, self.murk = Buffer.zeros(sizes[0], np.int32), Buffer.zeros(self._starts[-1])
+        self.nodes = np.zeros(0, np.int32)
+        self.heaps, self.span = Buffer.zeros(0), np.zeros(Span.SIZE, np.float32)
+
+    def load(self, cloud: Cloud) -> None:
+        """Replace the last frame's points."""
+        _clear(self.nodes, len(self.nodes), self._starts[1], self._starts[-1], self.slots, self.murk)
+        points = (cloud.places.constant, cloud.sorts.constant, cloud.table.constant, cloud.count, self._core)
+        found, count = np.empty(min(8 * cloud.count, self._starts[1]), np.int32), np.zeros(1, np.int32)
+        _find(*points, self.slots, found, count)
+        self.nodes = np.sort(found[: count[0]])
+        self.heaps = Buffer.zeros(len(self.nodes) * Heap.SIZE)
+        self.span = np.array([self._core, *[1e9] * 3, *[-1e9] * 3], np.float32)
+        _fill(*points, self.nodes, len(self.nodes), self.slots, self.heaps, self.murk, self.span)
+        for level in range(2, Grid.LEVELS):
+            _halve(self._starts[level - 1], self._starts[level], (Grid.CELLS >> level) + 1, self.murk)
+
+
+@func
+def in_lattice(point: Vec, core: float) -> Vec:
+    """Return a place in cells."""
+    return (point / qd.sqrt(point * point + core * core) * 0.9999 + 1.0) * (0.5 * Grid.CELLS)
+
+
+@func
+def cell_at(point: Vec, core: float) -> Vec:
+    """Return the sides of the cells at a place."""
+    stretch = 1.0 + point * point / (core * core)
+    return stretch * qd.sqrt(stretch) * (2.0 * core / Grid.CELLS)
+
+
+@func
+def corner_of(place: Vec, corner: int) -> Any:
+    """Return one of the eight nodes round a place in cells, and its weight."""
+    cell, offset = qd.cast(place, qd.i32), cube_corner(corner)
+    shares = qd.select(offset == 1, place - cell, 1.0 - (place - cell))
+    return _number(cell + offset, Grid.SIDE), shares[0] * shares[1] * shares[2]
+
+
+@func
+def _number(node: IVec, side: int) -> int:
+    return (node[0] * side + node[1]) * side + node[2]
+
+
+@func
+def murk_at(murk: Static, start: int, side: int, place: Vec) -> float:
+    """Return the level that begins at `start` and has `side` nodes a side, at a place in the finest cells."""
+    scaled = place * ((side - 1) / Grid.CELLS)
+    part, node = scaled - qd.floor(scaled), start + _number(whole(qd.floor(scaled)), side)
+    rows = [run_of(murk, node + (n >> 1) * side * side + (n & 1) * side, 2) for n in qd.static(range(4))]
+    low, high = [qd.Vector([rows[n][0], rows[n][1], rows[n + 1][0], rows[n + 1][1]]) for n in qd.static((0, 2))]
+    face = low + part[0] * (high - low)
+    near, far = face[0] + part[1] * (face[2] - face[0]), face[1] + part[1] * (face[3] - face[1])
+    return near + part[2] * (far - near)
+
+
+@func
+def optical_depth(murk: Static, span: Static, origin: Vec, direction: Vec, skipped: float, spread: float) -> float:
+    """Return the optical depth along a cone that is `spread` times as wide as long, less its first `skipped` cells."""
+    core, total = span[Span.CORE], 0.0
+    inverse = reciprocal(direction, 1e-6)
+    low, high = triple(span, Span.LOW) - origin, triple(span, Span.HIGH) - origin
+    step = 2.0 * core / Grid.CELLS
+    margin = 2.0 * step + 0.5 * spread * greater(size_of(low), size_of(high)).norm()
+    low, high = (low - margin) * inverse, (high + margin) * inverse
+    near, far = most_of(lesser(low, high)), lesser(least_of(greater(low, high)), 8.0 * core)
+    # Steps and levels depend only on the distance gone, so the result is smooth from one origin to the next.
+    at, start, side = skipped * step, 0, int(Grid.SIDE)
+    far = qd.select(near < far and span[Span.LOW] < 1e9, far, -1.0)
+    while at < far and total < 12.0:
+        middles, lengths = qd.Vector.zero(qd.f32, 8), qd.Vector.zero(qd.f32, 8)
+        starts, sides, taken = qd.Vector.zero(qd.i32, 8), qd.Vector.zero(qd.i32, 8) + 1, 0
+        while at < far and taken < 8:
+            if spread * at > 2.0 * step and side > (Grid.CELLS >> Grid.LEVELS - 1) + 1:
+                start, side, step = start + side * side * side, (side >> 1) + 1, 2.0 * step
+            if at + step > near:
+                is_next = qd.Vector([0, 1, 2, 3, 4, 5, 6, 7]) == taken
+                middles, lengths = qd.select(is_next, at + 0.5 * step, middles), qd.select(is_next, step, lengths)
+                starts, sides, taken = qd.select(is_next, start, starts), qd.select(is_next, side, sides), taken + 1
+            at += step
+        total += folded(lengths * _murk_along(murk, starts, sides, origin, direction, middles, core), added)
+    return total
+
+
+@func
+def _murk_along(
+    murk: Static, starts: Static, sides: Static, origin: Vec, direction: Vec, distances: Static, core: float
+) -> Any:
+    """As `murk_at`, at a row of distances along a ray, each with its own level."""
+    half, nodes = 0.5 * as_floats(sides - 1), 0 * sides
+    points = [origin[axis] + distances * direction[axis] for axis in qd.static(range(3))]
+    places = [(point / qd.sqrt(point * point + core * core) * 0.9999 + 1.0) * half for point in qd.static(points)]
+    for place in qd.static(places):
+        nodes = nodes * sides + whole(qd.floor(place))
+    x, y, z = [place - qd.floor(place) for place in qd.static(places)]
+    found = qd.Vector.zero(qd.f32, 8)
+    for edge in range(4):
+        first = starts + nodes + sides * ((edge >> 1) * sides + (edge & 1))
+        low, high = picked(murk, first, 0), picked(murk, first, 1)
+        found += qd.select(edge >> 1, x, 1.0 - x) * qd.select(edge & 1, y, 1.0 - y) * (low + z * (high - low))
+    return found
+
+
+@func
+def outward_of(slots: Static, heaps: Static, murk: Static, node: int, point: Vec, core: float) -> Any:
+    """Return how steeply the cloud thins along each axis round a node, as a share, and its mean `Heap.AREA` there."""
+    fine, area = qd.Vector([0.0, 0.0, 0.0]), 1e-30
+    for x, y, z in qd.ndrange((-1, 2), (-1, 2), (-1, 2)):
+        slot = slots[qd.min(qd.max(node + (x * Grid.SIDE + y) * Grid.SIDE + z, 0), Grid.SIDE**3 - 1)]
+        if slot > 0:
+            part = heaps[(slot - 1) * Heap.SIZE + Heap.AREA] * ((2 - x * x) * (2 - y * y) * (2 - z * z) / 64.0)
+            fine = fine - part * qd.Vector([float(x), float(y), float(z)])
+            area += part
+    # Grains nearly as wide as a cell scatter more than they show the shape. The next level averages that out, but
+    # would bead thin strands of fine ones.
+    heap, place = (slots[node] - 1) * Heap.SIZE, in_lattice(point, core)
+    grit = eased(1.5 * heaps[heap + Heap.AREA] / (heaps[heap + Heap.COUNT] * cell_at(point, core).min() ** 2) - 0.3)
+    coarse, total = qd.Vector([0.0, 0.0, 0.0]), 1e-30
+    for corner in range(qd.select(grit > 0.0, 8, 0)):
+        offset = 2.0 * as_floats(cube_corner(corner)) - 1.0
+        part = murk_at(murk, Grid.SIDE**3, (Grid.SIDE >> 1) + 1, qd.min(qd.max(place + 1.5 * offset, 0.0), 255.9))
+        coarse = coarse - part * offset
+        total += part
+    return (1.0 - 0.5 * grit) * fine / area + grit * coarse / total, area
+
+
+@kernel
+def _clear(nodes: Ints, count: int, coarse: int, end: int, slots: Ints, murk: Floats) -> None:
+    for n in range(count):
+        slots[nodes[n]], murk[nodes[n]] = 0, 0.0
+    in_runs_of(4096)
+    for node in range(coarse, end):
+        murk[node] = 0.0
+
+
+@kernel
+def _find(
+    places: Vecs, sorts: Ints, table: Floats, count: int, core: float, slots: Ints, found: Ints, total: Ints
+) -> None:
+    in_runs_of(4096)
+    for n in range(count):
+        if table[sorts[n] + Sort.OPACITY] > 0.0:
+            place = in_lattice(places[n], core)
+            for corner in qd.static(range(8)):
+                node, _weight = corner_of(place, corner)
+                if slots[node] == 0:
+                    if qd.atomic_or(slots[node], 1) == 0:
+                        found[qd.atomic_add(total[0], 1)] = node
+
+
+@kernel
+def _fill(
+    places: Vecs, sorts: Ints, table: Floats, count: int, core: float, nodes: Ints, used: int, slots: Ints,
+    heaps: Floats, murk: Floats, span: Floats,
+) -> None:  # fmt: skip
+    for n in range(used):
+        slots[nodes[n]] = n + 1
+    in_order()
+    for n in range(count):
+        sort, point = sorts[n], places[n]
+        area = 3.14159265 * table[sort + Sort.RADIUS] ** 2 * table[sort + Sort.OPACITY]
+        if table[sort + Sort.OPACITY] > 0.0:
+            place, shade = in_lattice(point, core), area * (1.0 - 0.85 * table[sort + Sort.WETNESS])
+            values = qd.Vector([point[0], point[1], point[2], 1.0, area, shade])
+            for corner in qd.static(range(8)):
+                node, weight = corner_of(place, corner)
+                heap = (slots[node] - 1) * Heap.SIZE
+                for part in qd.static(range(6)):
+                    heaps[heap + part] += (weight + 1e-9) * values[part]
+    in_order()
+    for n in range(used):
+        heap, node = n * Heap.SIZE, nodes[n]
+        centre = triple(heaps, heap + Heap.CENTRE) / heaps[heap + Heap.COUNT]
+        cell = cell_at(centre, core)
+        thick = heaps[heap + Heap.SHADE] / (cell[0] * cell[1] * cell[2])
+        # What is already opaque must not count for more, or coarse levels would fatten its shadow.
+        thick *= qd.rsqrt(1.0 + (0.4 * thick * cell.min()) ** 2)
+        murk[node] = thick
+        if thick * core > 1e-4:
+            for axis in qd.static(range(3)):
+                qd.atomic_min(span[Span.LOW + axis], centre[axis] - cell[axis])
+                qd.atomic_max(span[Span.HIGH + axis], centre[axis] + cell[axis])
+        whole = qd.Vector([node // (Grid.SIDE * Grid.SIDE), node // Grid.SIDE % Grid.SIDE, node % Grid.SIDE])
+        for corner in range(8):
+            parent = _number((whole + cube_corner(corner)) >> 1, (Grid.SIDE >> 1) + 1)
+            murk[Grid.SIDE * Grid.SIDE * Grid.SIDE + parent] += thick / 64.0
+
+
+@kernel
+def _halve(finer: int, start: int, side: int, murk: Floats) -> None:
+    in_runs_of(256)
+    for n in range(side * side * side):
+        node, total = 2 * qd.Vector([n // (side * side), n // side % side, n % side]), 0.0
+        if node.min() > 0 and node.max() < 2 * side - 2:
+            for x, y in qd.ndrange((-1, 2), (-1, 2)):
+                at = finer + _number(node + qd.Vector([x, y, 0]), 2 * side - 1)
+                total += (2 - qd.abs(x)) * (2 - qd.abs(y)) * (murk[at - 1] + 2.0 * murk[at] + murk[at + 1])
+        murk[start + n] = total / 64.0

@@ -1,0 +1,169 @@
+"""Spreading points along their paths in the picture, nearest first, behind whatever solids hide them."""
+
+from enum import IntEnum
+
+import numpy as np
+
+from vitriol.core.compute.device import current_device
+from vitriol.core.compute.kernels import Buffer, Floats, Ints, func, in_runs_of, kernel, qd, wide_kernel
+from vitriol.core.maths import triple
+from vitriol.render.lens import Lens, ray_through
+from vitriol.render.points.cloud import Cloud, Sort, Streak
+from vitriol.render.points.light import Ink
+from vitriol.render.rays.heap import vector
+from vitriol.render.rays.queue import Ray, Rays, aim, hit_of
+from vitriol.render.rays.tracing import trace
+from vitriol.render.scene import SceneView
+
+_TURNED_GRID = np.array([[0.375, 0.125], [0.875, 0.375], [0.125, 0.625], [0.625, 0.875]], np.float32)
+
+
+class Film(IntEnum):
+    """What a pixel gathers."""
+
+    COLOR = 0
+    HIDDEN = 3  # The share of the background that points hide.
+    WET = 4  # The share of the rest that is seen through water.
+    THICKNESS = 5  # Of that water, in view units.
+    NORMAL = 6  # Of its front, times `WET`.
+    SUNNY = 9  # Likewise.
+    SORT = 10  # The nearest water's.
+    FLOW = 11  # Its streak, across and down.
+    HALO = 13  # The light that is yet to be spread.
+    SIZE = 16
+
+
+def solid_depths(scene: SceneView, rays: Rays, lens: Buffer, width: int, height: int) -> Buffer:
+    """Return the depths of solids at four places in each pixel. Only a pixel on an outline gets four rays."""
+
+    def depths(places: np.ndarray) -> np.ndarray:
+        found = np.empty(places.size // 2, np.float32)
+        flat = places.astype(np.float32).ravel()
+        for first, count in rays.batches(len(found), 1):
+            _aim(lens.constant, flat[2 * first :][: 2 * count], count, rays.records)
+            trace(scene, rays, count, 1, through_liquid=True)
+            _find_depths(lens.constant, rays.records.constant, count, found[first : first + count])
+        return found.reshape(places.shape[:-1])
+
+    corners = np.stack(np.meshgrid(*(np.arange(n + 1, dtype=np.float32) for n in (width, height))), -1)
+    grid = depths(corners)
+    four = np.array([grid[:-1, :-1], grid[:-1, 1:], grid[1:, :-1], grid[1:, 1:]])
+    nearest, farthest = four.min(0), four.max(0)
+    outline = farthest > 1.02 * nearest
+    result = np.repeat(farthest[..., None], 4, 2)
+    result[outline] = np.sort(depths(corners[:-1, :-1][outline][:, None] + _TURNED_GRID), 1)
+    return Buffer(result.ravel())
+
+
+def splat(cloud: Cloud, inks: Buffer, depths: Buffer, lens: Buffer, width: int, height: int) -> np.ndarray:
+    """Return the `Film` of a cloud, as (height, width, ...)."""
+    film = Buffer.zeros(height * width * Film.SIZE)
+    # A GPU wants many threads, and its driver may cut short one that runs long.
+    band, batch = (1, 1024) if current_device().is_gpu else (-(-height // 16), cloud.count + 1)
+    points = [each.constant for each in (cloud.streaks, cloud.rows, cloud.sorts, cloud.table, inks)]
+    picture = (depths.constant, float(lens.read()[Lens.PIXEL]), width, height, band)
+    for first in range(0, cloud.count, batch):
+        _splat(*points, first, min(first + batch, cloud.count), *picture, film)
+    return film.read().reshape(height, width, Film.SIZE)
+
+
+@wide_kernel
+def _aim(lens: Floats, places: Floats, count: int, rays: Ints) -> None:
+    in_runs_of(1024)
+    for n in range(count):
+        aim(rays, n * Ray.SIZE, triple(lens, Lens.BACK), ray_through(lens, places[2 * n], places[2 * n + 1]), 0)
+
+
+@kernel
+def _find_depths(lens: Floats, rays: Ints, count: int, depths: Floats) -> None:
+    in_runs_of(1024)
+    for n in range(count):
+        hit, distance, _u, _v = hit_of(rays, n * Ray.SIZE)
+        ahead = -vector(rays, n * Ray.SIZE + Ray.DIRECTION).dot(triple(lens, Lens.BACK))
+        depths[n] = qd.select(hit < 0, 1e30, distance * ahead)
+
+
+@func
+def _bell(t: float) -> float:
+    """Return the share of a parabola from -1 to 1 that lies before `t`."""
+    above = qd.select(t > -1.0, t, -1.0)
+    held = qd.select(above < 1.0, above, 1.0)
+    return 0.5 + held * (0.75 - 0.25 * held * held)
+
+
+@func
+def _swept(t: float, half: float) -> float:
+    """Return `_bell` averaged from `half` before `t` to `half` after."""
+    ends = qd.Vector([t + half, t - half])
+    above = qd.select(ends > -1.0, ends, -1.0)
+    held = qd.select(above < 1.0, above, 1.0)
+    areas = held * (0.5 + held * (0.375 - 0.0625 * held * held)) + (above - held)
+    return (areas[0] - areas[1]) * (0.5 / half)
+
+
+@kernel
+def _splat(
+    streaks: Floats, rows: Ints, sorts: Ints, table: Floats, inks: Floats, begin: int, end: int, depths: Floats,
+    pixel_size: float, width: int, height: int, band: int, film: Floats,
+) -> None:  # fmt: skip
+    # A band of rows belongs to one thread, which takes the points in order: the same bits on any number of threads.
+    in_runs_of(1)
+    for strip in range((height + band - 1) // band):
+        top, bottom = strip * band, qd.min(strip * band + band, height)
+        for n in range(begin, end):
+            if rows[n] >> 16 < bottom and rows[n] & 65535 >= top:
+                at, ink = n * Streak.SIZE, n * Ink.SIZE
+                radius, depth = streaks[at + Streak.RADIUS], streaks[at + Streak.DEPTH]
+                colour, stop, clear = triple(inks, ink + Ink.COLOR), inks[ink + Ink.STOP], inks[ink + Ink.CLEAR]
+                halo = table[sorts[n] + Sort.HALO]
+                colour, spilled = (1.0 - halo) * colour, halo * colour
+                thickness = clear * 1.3333 * radius * depth * pixel_size
+                depth *= 1.0 - (radius + 0.5) * pixel_size  # A grain that lies on a solid is in front of it.
+                # The streak is walked along its longer axis, u. Shares are differences of integrals, so they sum to
+                # the point's area wherever it lies among the pixels, and nothing twinkles.
+                steep = int(qd.abs(streaks[at + Streak.DOWN]) >= qd.abs(streaks[at + Streak.ACROSS]))
+                u, v = streaks[at + steep], streaks[at + 1 - steep]
+                run, rise = streaks[at + Streak.ACROSS + steep], streaks[at + Streak.DOWN - steep]
+                reach = qd.sqrt(0.6 + 1.77 * radius * radius)  # Wide enough that no share is over 1.
+                half, slope = qd.max(0.5 * qd.abs(run), 0.05 * reach), rise * run / (run * run + 1e-6)
+                scale, area = 1.0 / reach, 3.14159265 * radius * radius
+                u_low, u_high = qd.select(steep, top, 0), qd.select(steep, bottom, width)
+                v_low, v_high = qd.select(steep, 0, top), qd.select(steep, width, bottom)
+                u_stride, v_stride = qd.select(steep, width, 1), qd.select(steep, 1, width)
+                first = int(qd.max(u - half - reach, float(u_low)))
+                before = _swept((first - u) * scale, half * scale)
+                for i in range(first, int(qd.min(u + half + reach + 1.0, float(u_high)))):
+                    after = _swept((i + 1 - u) * scale, half * scale)
+                    along, before = area * qd.select(after > before, after - before, 0.0), after
+                    middle = v + (i + 0.5 - u) * slope
+                    start = qd.max(int(middle - reach), v_low)
+                    left = _bell((start - middle) * scale)
+                    for j in range(start, qd.min(int(middle + reach + 1.0), v_high)):
+                        right, pixel = _bell((j + 1 - middle) * scale), i * u_stride + j * v_stride
+                        share, left, to = along * (right - left), right, pixel * Film.SIZE
+                        if depth > depths[4 * pixel]:
+                            ahead = 0.0
+                            for k in qd.static(range(1, 4)):
+                                ahead += qd.select(depth < depths[4 * pixel + k], 0.25, 0.0)
+                            share *= ahead
+                        hidden, wet = film[to + Film.HIDDEN], film[to + Film.WET]
+                        if hidden < 0.998:
+                            seen = share * (1.0 - hidden)
+                            for k in qd.static(range(3)):
+                                film[to + k] = film[to + k] + seen * (1.0 - 0.5 * wet) * colour[k]
+                            if halo > 0.0:
+                                for k in qd.static(range(3)):
+                                    film[to + Film.HALO + k] = film[to + Film.HALO + k] + seen * spilled[k]
+                            film[to + Film.HIDDEN] = hidden + seen * stop
+                            if clear * share > 0.0:
+                                if wet == 0.0:
+                                    film[to + Film.SORT] = sorts[n]
+                                    film[to + Film.FLOW] = streaks[at + Streak.ACROSS]
+                                    film[to + Film.FLOW + 1] = streaks[at + Streak.DOWN]
+                                film[to + Film.THICKNESS] = film[to + Film.THICKNESS] + share * thickness
+                                front = share * clear * (1.0 - wet)
+                                film[to + Film.WET] = wet + front
+                                for k in qd.static(range(4)):
+                                    film[to + Film.NORMAL + k] = (
+                                        film[to + Film.NORMAL + k] + front * inks[ink + Ink.NORMAL + k]
+                                    )

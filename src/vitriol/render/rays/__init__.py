@@ -1,0 +1,1 @@
+"""Internal: following rays from the camera through a frame's geometry."""

@@ -1,0 +1,114 @@
+"""The one array of 32-bit words that holds a frame's geometry, and the layout of its records.
+
+One array keeps a ray's inner loop to a single pointer, and lets an unchanged element stay where it is.
+Lengths are in view units: the camera's target is the origin and the camera is 1 away, which makes float32
+tolerances independent of a shot's size and place.
+
+A link is a node's address, or `~(address + Leaf.SPHERES * is_sphere + count - 1)` for a run of records.
+"""
+
+from enum import IntEnum
+from typing import Any
+
+from vitriol.core.compute.kernels import Static, Vec, func, qd
+from vitriol.numerics.wide.lanes import unsigned
+
+
+class Node(IntEnum):
+    """Eight boxes and the link that each encloses. Each side of the boxes is a row, which a ray tests at once."""
+
+    WIDTH = 8
+    LOW = 0  # A row for each axis.
+    HIGH = 24
+    LINKS = 48
+    SIZE = 64
+
+
+class Face(IntEnum):
+    """A quad. A triangle repeats its third corner."""
+
+    ELEMENT = 0
+    CORNERS = 1  # The address of its `Corner` records, which are kept apart so that a face is one cache line.
+    SIDES = 2
+    INDEX = 3  # Its number in its mesh.
+    POINTS = 4  # Four x, four y and four z.
+    SIZE = 16
+
+
+class Corner(IntEnum):
+    NORMAL = 0
+    UV = 3
+    CUT = 5
+    SIZE = 6
+
+
+class Shading(IntEnum):
+    """What a face's `CORNERS` leads to: four `Corner`s, and then the emission round it if a signal drives that."""
+
+    SHINE = 4 * Corner.SIZE
+    SIZE = SHINE + 3
+
+
+class Ball(IntEnum):
+    ELEMENT = 0
+    RADIUS = 1
+    INDEX = 2
+    CENTRE = 4
+    SIZE = 8
+
+
+class Leaf(IntEnum):
+    """Flags in the low bits of a leaf's link or of a hit, which are free because records start on multiples of 8."""
+
+    SECOND_HALF = 1  # In a hit: the triangle of a quad's first, third and fourth corners.
+    SPHERES = 4
+    FLAGS = 7
+    LARGEST = 2  # The most records in a leaf. Two bits count them.
+
+
+@func
+def number(heap: Static, at: int) -> float:
+    return qd.bit_cast(heap[at], qd.f32)
+
+
+@func
+def vector(heap: Static, at: int) -> Vec:
+    return numbers(heap, at, 3)
+
+
+@func
+def numbers(heap: Static, at: int, count: Static) -> Any:
+    """Return neighbouring numbers, which a wide kernel loads at once."""
+    first = unsigned(at)
+    return qd.Vector([qd.bit_cast(heap[first + k], qd.f32) for k in qd.static(range(count))])
+
+
+@func
+def corner_point(heap: Static, face: int, corner: int) -> Vec:
+    first = unsigned(face + corner) + Face.POINTS
+    return qd.Vector([qd.bit_cast(heap[first + 4 * axis], qd.f32) for axis in qd.static(range(3))])
+
+
+@func
+def triangle_of(heap: Static, hit: int) -> Any:
+    """Return the first corner of the triangle that a hit is on, and the edges from there to its second and third."""
+    face, half = hit & ~Leaf.FLAGS, hit & Leaf.SECOND_HALF
+    first = corner_point(heap, face, 0)
+    return first, corner_point(heap, face, 1 + half) - first, corner_point(heap, face, 2 + half) - first
+
+
+@func
+def put_number(heap: Static, at: int, value: float) -> None:
+    heap[at] = qd.bit_cast(value, qd.i32)
+
+
+@func
+def put_vector(heap: Static, at: int, value: Vec) -> None:
+    for axis in qd.static(range(3)):
+        heap[at + axis] = qd.bit_cast(value[axis], qd.i32)
+
+
+@func
+def unit(value: Vec) -> Vec:
+    """Return a vector scaled to length 1, or zero for zero."""
+    return value * qd.rsqrt(value.norm_sqr() + 1e-36)

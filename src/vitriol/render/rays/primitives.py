@@ -1,0 +1,170 @@
+"""Turning a mesh or particles into records and a hierarchy in the heap."""
+
+from collections.abc import Callable
+
+import numpy as np
+
+from vitriol.core.compute.kernels import Buffer, Floats, Ints, Vecs, in_runs_of, kernel, qd
+from vitriol.core.errors import VitriolError, check_positive
+from vitriol.core.mesh import Mesh
+from vitriol.core.particles import Particles
+from vitriol.numerics.wide.lane_maths import greater, lesser
+from vitriol.render.rays.heap import Ball, Corner, Face, Leaf, Shading, corner_point, put_number, put_vector, unit
+from vitriol.render.rays.hierarchy import Branch, Tree, put_box
+from vitriol.render.surfaces.normals import corner_normals
+
+Reserve = Callable[[int], tuple[Buffer, int]]
+"""Takes a number of words, and returns the heap and the address of that much room."""
+
+
+def store_mesh(name: str, mesh: Mesh, to_view: np.ndarray, element: int, reserve: Reserve) -> tuple[Branch, int]:
+    """Store a mesh that has faces, and also return its first's address. `to_view` is from the world to view units."""
+    matrix = to_view @ mesh.transform
+    points = Buffer(in_view(name, mesh.points, matrix))
+    faces = np.ascontiguousarray(mesh.faces)
+    count, sides = faces.shape
+    uv = _checked(name, "uv", mesh.uv, (count, sides, 2))
+    cut = _checked(name, "cut", mesh.attributes.get("cut"), (len(points),))
+    given = _checked(name, "normal", mesh.attributes.get("normal"), (len(points), 3))
+    if len(given):
+        axes = matrix[:3, :3].T / max(np.abs(matrix[:3, :3]).max(), 1e-300)
+        normals, turn = Buffer(given.reshape(-1, 3)), np.cross(axes[[1, 2, 0]], axes[[2, 0, 1]])
+    else:
+        normals, turn = corner_normals(points, faces), np.eye(3)
+    tree = Tree(points, faces[:, ::2])
+    heap, at = reserve(tree.words + count * (Face.SIZE + Shading.SIZE))
+    records = at + tree.words
+    # A mirroring transform turns faces inside out, and a liquid's inside is told by their winding.
+    outward = -1 if np.linalg.det(matrix[:3, :3]) < 0 else 1
+    header = np.array([element, sides, outward, len(given), len(uv), len(cut)], np.int32)
+    shading = (normals.constant, np.ascontiguousarray(turn, np.float32), uv, cut)
+    _store_faces(points.constant, faces.ravel(), tree.order, count, header, *shading, heap, records, tree.boxes)
+    return tree.write(heap, at, records, int(Face.SIZE)), records
+
+
+def store_shine(heap: Buffer, records: int, count: int, faces: np.ndarray, emission: np.ndarray) -> None:
+    """Give each of a stored mesh's `count` faces the mean of the `emission` that was found on some `faces` near it."""
+    steps, indices = np.empty(count, np.float32), np.empty(count, np.int32)
+    _step_along(heap.constant, records, count, steps, indices)
+    run = -(-8 * count // len(faces))  # Faces are stored in an order that keeps neighbours together.
+    # Now and then the order leaps, and a run that went with it would set a cold face alight.
+    starts = steps > 2 * np.sqrt(run) * steps.mean(dtype=np.float64)
+    starts[::run] = True
+    stored, runs, firsts = np.cumsum(starts, dtype=np.int32) - 1, np.empty(count, np.int32), np.flatnonzero(starts)
+    runs[indices] = stored
+    into = runs.take(faces)
+    found = np.flatnonzero(totals := np.bincount(into))
+    along = np.add.reduceat(np.cumsum(steps, dtype=np.float64), firsts) / np.diff(firsts, append=count)
+    means = [np.interp(along, along[found], np.bincount(into, each)[found] / totals[found]) for each in emission.T]
+    _store_shines(np.stack(means, 1, dtype=np.float32), stored, count, records + count * Face.SIZE, heap)
+
+
+def store_particles(name: str, particles: Particles, to_view: np.ndarray, element: int, reserve: Reserve) -> Branch:
+    """Store one or more particles as spheres."""
+    check_positive(f"The radius of '{name}'", particles.radius)
+    matrix = to_view.copy()
+    matrix[:3, 3] += to_view[:3, :3] @ particles.origin
+    centres = Buffer(in_view(name, particles.buffer("position").read(), matrix))
+    count, radius = len(centres), float(particles.radius * to_view[0, 0])
+    tree = Tree(centres, np.broadcast_to(np.arange(count, dtype=np.int32)[:, None], (count, 2)))
+    heap, at = reserve(tree.words + count * Ball.SIZE)
+    records = at + tree.words
+    _store_balls(centres.constant, tree.order, count, radius, element, heap, records, tree.boxes)
+    return tree.write(heap, at, records + Leaf.SPHERES, int(Ball.SIZE))
+
+
+def in_view(name: str, points: np.ndarray, matrix: np.ndarray) -> np.ndarray:
+    """Transform in float64, so that a shot far from the origin keeps its detail."""
+    if not (np.isfinite(matrix).all() and np.isfinite(points).all()):
+        raise VitriolError(f"'{name}' has positions or a transform that are NaN or infinite, so it cannot be drawn.")
+    result = np.empty(points.shape, np.float32)
+    for axis, row in enumerate(matrix[:3]):
+        result[:, axis] = sum((points[:, k] * row[k] for k in np.flatnonzero(row[:3])), row[3])
+    return result
+
+
+def _checked(name: str, attribute: str, values: np.ndarray | None, shape: tuple[int, ...]) -> np.ndarray:
+    """Return an optional attribute as flat, finite float32, which is empty if it is absent."""
+    if values is None:
+        return np.zeros(0, np.float32)
+    if np.shape(values) != shape:
+        raise VitriolError(f"The '{attribute}' of '{name}' has shape {np.shape(values)}; give {shape}.")
+    flat = np.ascontiguousarray(values, np.float32).ravel()
+    return flat if np.isfinite(flat).all() else np.nan_to_num(flat, posinf=0, neginf=0)
+
+
+@kernel
+def _store_faces(
+    points: Vecs,
+    faces: Ints,
+    order: Ints,
+    count: int,
+    header: Ints,
+    normals: Vecs,
+    turn: Vecs,
+    uv: Floats,
+    cut: Floats,
+    heap: Ints,
+    records: int,
+    boxes: Vecs,
+) -> None:
+    in_runs_of(512)
+    for n in range(count):
+        element, sides, outward = header[0], header[1], header[2]
+        has_normals, has_uv, has_cut = header[3], header[4], header[5]
+        record = records + n * Face.SIZE
+        corners = records + count * Face.SIZE + n * Shading.SIZE
+        heap[record + Face.ELEMENT] = element
+        heap[record + Face.CORNERS] = corners
+        heap[record + Face.SIDES] = sides
+        heap[record + Face.INDEX] = order[n]
+        low, high = qd.Vector([1e18, 1e18, 1e18]), qd.Vector([-1e18, -1e18, -1e18])
+        for k in range(4):
+            step = qd.min(k, sides - 1)
+            corner = order[n] * sides + qd.select(outward < 0 and step > 0, sides - step, step)
+            point = faces[corner]
+            position = points[point]
+            for axis in qd.static(range(3)):
+                put_number(heap, record + Face.POINTS + 4 * axis + k, position[axis])
+            low, high = lesser(low, position), greater(high, position)
+            normal = normals[qd.select(has_normals != 0, point, corner)]
+            at = corners + k * Corner.SIZE
+            put_vector(heap, at + Corner.NORMAL, unit(turn[0] * normal[0] + turn[1] * normal[1] + turn[2] * normal[2]))
+            paint = qd.Vector([0.0, 0.0, 0.0])
+            if has_uv != 0:
+                paint[0], paint[1] = uv[2 * corner], uv[2 * corner + 1]
+            if has_cut != 0:
+                paint[2] = cut[point]
+            put_vector(heap, at + Corner.UV, paint)
+        put_box(boxes, n, low, high)
+
+
+@kernel
+def _store_balls(
+    centres: Vecs, order: Ints, count: int, radius: float, element: int, heap: Ints, records: int, boxes: Vecs
+) -> None:
+    in_runs_of(1024)
+    for n in range(count):
+        record, centre = records + n * Ball.SIZE, centres[order[n]]
+        heap[record + Ball.ELEMENT] = element
+        heap[record + Ball.INDEX] = order[n]
+        heap[record + Ball.RADIUS] = qd.bit_cast(radius, qd.i32)
+        put_vector(heap, record + Ball.CENTRE, centre)
+        put_box(boxes, n, centre - radius, centre + radius)
+
+
+@kernel
+def _step_along(heap: Ints, records: int, count: int, steps: Floats, indices: Ints) -> None:
+    """Give each stored face its distance from the one before, summed over the axes, and its number in its mesh."""
+    in_runs_of(2048)
+    for n in range(count):
+        face = records + n * Face.SIZE
+        apart = corner_point(heap, face, 0) - corner_point(heap, face - qd.min(n, 1) * Face.SIZE, 0)
+        steps[n], indices[n] = qd.abs(apart).sum() + 1e-12, heap[face + Face.INDEX]
+
+
+@kernel
+def _store_shines(means: Vecs, runs: Ints, count: int, shadings: int, heap: Ints) -> None:
+    in_runs_of(2048)
+    for n in range(count):
+        put_vector(heap, shadings + n * Shading.SIZE + Shading.SHINE, means[runs[n]])

@@ -1,0 +1,173 @@
+"""Taking the samples of each pixel: a few everywhere, and more along edges."""
+
+import numpy as np
+
+from vitriol.core.compute.kernels import Buffer, Floats, Ints, Vecs, in_runs_of, qd, wide_kernel
+from vitriol.core.maths import eased
+from vitriol.numerics.wide.lane_maths import greater, size_of
+from vitriol.numerics.wide.lanes import run_of
+from vitriol.numerics.wide.rows import set_vec, vec_at
+from vitriol.render.layers import Separator
+from vitriol.render.lens import pixel_of
+from vitriol.render.light.blending import ProbeGrid, probes_around
+from vitriol.render.light.lighting import sky_radiance
+from vitriol.render.light.shadows import ProbesView
+from vitriol.render.quality import Quality
+from vitriol.render.rays.ends import End, Kind
+from vitriol.render.rays.heap import number, vector
+from vitriol.render.rays.paths import Paths, in_strips
+from vitriol.render.rays.tally import Tally, credit
+from vitriol.render.scene import Scene, SceneView
+from vitriol.render.surfaces.hits import look_of, paint_at
+from vitriol.render.surfaces.materials import Look, Paint
+from vitriol.render.surfaces.painting import Canvas, paint_ends, paint_of
+from vitriol.render.surfaces.shading import shade, sources_of
+from vitriol.render.vectors import put_run
+
+
+def expose(
+    scene: Scene,
+    view: SceneView,
+    probes: ProbesView,
+    paths: Paths,
+    size: tuple[int, int],
+    quality: Quality,
+    canvases: dict[int, Canvas],
+    separator: Separator | None = None,
+) -> Buffer:
+    """Return the radiance of each pixel, row by row from the top. A `separator` is given the same samples.
+
+    canvases: kept from frame to frame, for each batch of the samples that every pixel takes, and at -1 for the rest.
+    """
+    (width, height), stride = size, separator.stride if separator else 0
+    is_driven = any(stored.driven for stored in scene.stored.values())
+    image, count = Buffer.zeros((width * height, 3)), width * height
+    sources, most = sources_of(view).constant, len(quality.pattern[0])
+    places = ((np.array(quality.pattern, np.float32).T + 0.5) / most).ravel()
+
+    def take(chosen: np.ndarray, first: int, end: int) -> None:
+        some = places[2 * first : 2 * end]
+        for n, (batch, ends) in enumerate(paths.through(view, chosen, width, 1, some, True, stride)):
+            paints = Buffer.zeros(0)
+            if is_driven:
+                if (place := n if first == 0 else -1) not in canvases:
+                    canvases[place] = Canvas()
+                if place < 0:  # Its batches differ, so it cannot tell what still holds.
+                    canvases[place].elements = []
+                paint_ends(scene, ends, len(batch) * (end - first), canvases[place])
+                paints = canvases[place].paints
+            records = (ends, paints.constant, paths.tallies, stride)
+            _shade_ends(
+                view, sources, *probes, paths.lens.constant, batch, len(batch), width, some, first, end, *records, image
+            )
+            if separator:
+                separator.add(batch, end - first, ends, paths.tallies)
+
+    pixels = in_strips(width, height)
+    take(pixels, 0, quality.samples)
+    edges = np.empty(count, np.int32)
+    _find_edges(image.constant, width, height, quality.contrast, Buffer.empty(4 * count), edges)
+    take(pixels[edges[pixels] != 0], quality.samples, most)
+    return image
+
+
+@wide_kernel
+def _shade_ends(
+    scene: SceneView,
+    sources: Floats,
+    probes: Vecs,
+    light: Vecs,
+    grid: ProbeGrid,
+    lens: Floats,
+    pixels: Ints,
+    count: int,
+    width: int,
+    places: Floats,
+    before: int,
+    after: int,
+    ends: Ints,
+    paints: Floats,
+    tallies: Floats,
+    stride: int,
+    image: Vecs,
+) -> None:
+    """Turn pixels that are the mean of `before` samples into the mean of `after`."""
+    in_runs_of(128)
+    for n in range(count):
+        pixel, samples = pixels[n], after - before
+        radiance = vec_at(image, pixel) * float(before)
+        for record in range(2 * samples):
+            end, is_reflection = (2 * n * samples + record) * End.SIZE, record & 1
+            if not is_reflection:
+                radiance += vector(ends, end + End.GATHERED)
+            kind = ends[end + End.KIND]
+            if kind != Kind.NOTHING:
+                hit, size = ends[end + End.HIT], number(ends, end + End.WIDTH)
+                point, view = vector(ends, end + End.POINT), vector(ends, end + End.VIEW)
+                look, smooth = look_of(scene.heap, hit), vector(ends, end + End.NORMAL)
+                x, y = pixel % width + places[record & ~1], pixel // width + places[record | 1]
+                account = qd.select(stride > 0, (n * samples + (record >> 1)) * stride, -1)
+                weight, is_first = vector(ends, end + End.WEIGHT), kind != Kind.REFRACTED
+                if is_reflection:  # No probe follows a reflection, but the camera may see the same place directly.
+                    x, y = pixel_of(lens, point)
+                    kind = Kind.SURFACE
+                fade, faded = scene.looks[look + Look.FADE], 0.0
+                if fade > 0.0:
+                    # Perspective crowds the distance, so the fade runs on r / (r + 1), which is even in the picture.
+                    away = qd.sqrt(point[0] ** 2 + point[2] ** 2)
+                    faded = 1.0 - eased(1.0 - (away / (away + 1.0) - 0.15) / (fade / (fade + 1.0) - 0.15)) ** 2
+                    sky = weight * faded * sky_radiance(scene.rig, -1.0 * view, 0.0, 1)
+                    radiance += credit(tallies, account, qd.select(is_first, Tally.BACKDROP, Tally.SKY), sky)
+                    if is_first and stride > 0:
+                        for at in range(account + Tally.NORMAL, account + Tally.COVER + 1):
+                            tallies[at] = tallies[at] * (1.0 - faded)
+                if faded < 1.0:
+                    found, weights = probes_around(probes, grid, x, y, point, smooth, kind, size * grid.spacing)
+                    u, v = number(ends, end + End.U), number(ends, end + End.V)
+                    footprint = 0.8 * size / qd.sqrt(qd.max(smooth.dot(view), 0.02))
+                    own, share = paint_of(2 * n * samples + record) * Paint.SIZE, weight * (1.0 - faded)
+                    albedo, roughness, metallic, normal, emission = paint_at(
+                        scene, paints, own, hit, u, v, point, smooth, footprint
+                    )
+                    doubt, gloss = qd.select(is_reflection, 0.02, 1e-9), qd.select(ends[end + End.SUBMERGED], 0.1, 1.0)
+                    blur = number(ends, end + End.CURVATURE) * size
+                    radiance += credit(tallies, account, Tally.EMISSION, share * emission)
+                    radiance += shade(
+                        scene,
+                        sources,
+                        light,
+                        found,
+                        weights,
+                        doubt,
+                        point,
+                        view,
+                        normal,
+                        albedo,
+                        roughness,
+                        metallic,
+                        gloss,
+                        blur,
+                        share,
+                        tallies,
+                        account,
+                    )
+        set_vec(image, pixel, radiance / float(after))
+
+
+@wide_kernel
+def _find_edges(image: Vecs, width: int, height: int, contrast: float, seen: Floats, edges: Ints) -> None:
+    """Mark pixels that differ from the mean of their neighbours, which a smooth gradient does not."""
+    in_runs_of(4096)
+    for pixel in range(width * height):
+        radiance = qd.Vector([image[pixel][0], image[pixel][1], image[pixel][2], 0.0])
+        put_run(seen, 4 * pixel, qd.sqrt(greater(radiance, 0.0) / (1.0 + size_of(radiance))))
+    in_runs_of(8)
+    for y in range(height):
+        for x in range(width):
+            at = 4 * (y * width + x)
+            twice = 2.0 * run_of(seen, at, 4)
+            across = run_of(seen, at - 4 * qd.min(x, 1), 4) + run_of(seen, at + 4 * qd.min(width - 1 - x, 1), 4)
+            down = run_of(seen, at - 4 * width * qd.min(y, 1), 4)
+            down += run_of(seen, at + 4 * width * qd.min(height - 1 - y, 1), 4)
+            most = greater(size_of(across - twice), size_of(down - twice))
+            edges[y * width + x] = qd.select(greater(greater(most[0], most[1]), most[2]) > contrast, 1, 0)

@@ -1,0 +1,1 @@
+"""Internal: what a ray finds at a surface, and how it is shaded."""

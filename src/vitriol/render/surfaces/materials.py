@@ -1,0 +1,90 @@
+"""Materials as rows of numbers, one for each element of a frame."""
+
+import dataclasses
+from enum import IntEnum
+from typing import Any
+
+import numpy as np
+
+from vitriol.core.errors import VitriolError, check_positive, check_range, check_vector
+from vitriol.core.look.materials import LiquidMaterial, Material
+from vitriol.core.look.paint import WIDTHS, driven
+from vitriol.core.look.signals import check_value, varies
+from vitriol.render.surfaces.textures import Textures
+
+
+class Look(IntEnum):
+    """The columns of a row. Colours take three."""
+
+    COLOR = 0
+    EMISSION = 3  # A liquid's glow.
+    CUT_COLOR = 6
+    BOUNCE = 9  # The radiance that it is taken to reflect to other surfaces.
+    ABSORPTION = 12  # For each view unit.
+    ROUGHNESS = 15
+    METALLIC = 16
+    IOR = 17  # 0 for an opaque material.
+    DEPTH = 18
+    FADE = 19  # The distance from the target at which a backdrop has become sky; 0 for anything else.
+    GRAIN = 20  # 3×4, from view units to the cells of the etching's noise.
+    TEXTURE = 32  # The address, as its high and low 16 bits, which float32 holds exactly.
+    SHINE = 34  # Its mean emission, times the material's `light`.
+    PATCHED = 37  # 1 if lights stand for its emission from afar.
+    DRIVEN = 38  # 1 if each sample has a `Paint`.
+    SIZE = 39
+
+
+class Paint(IntEnum):
+    """What signals give one sample."""
+
+    COLOR = 0
+    EMISSION = 3
+    ROUGHNESS = 6
+    METALLIC = 7
+    SLOPE = 8  # The gradient of the bump.
+    SIZE = 11
+
+
+def as_droplets(liquid: LiquidMaterial) -> Material:
+    """Return the glossy opaque material that stands for a liquid on particles, which are too small to refract."""
+    red, green, blue = (0.7 * channel for channel in liquid.color)
+    glow = liquid.glow
+    return Material((red, green, blue), roughness=0.25, emission=(0.5 * glow[0], 0.5 * glow[1], 0.5 * glow[2]))
+
+
+def look_row(
+    name: str, material: Material | LiquidMaterial, textures: Textures, metres: float, lit: np.ndarray
+) -> np.ndarray:
+    """Return a material's row. A view unit is `metres` long, and `lit` is a typical white surface's radiance."""
+    row = np.zeros(Look.SIZE, np.float32)
+    for part in driven(material):
+        check_value(f"The {part} of '{name}'", getattr(material, part))
+        stand_in: Any = {part: (0.0, 0.0, 0.0) if WIDTHS[part] == 3 else 0.0}
+        material, row[Look.DRIVEN] = dataclasses.replace(material, **stand_in), 1
+    color = _colour(name, "color", material.color)
+    if isinstance(material, LiquidMaterial):
+        check_positive(f"The depth of '{name}'", material.depth)
+        check_range(f"The ior of '{name}'", material.ior, 1, 4)
+        row[Look.ABSORPTION :][:3] = -np.log(np.clip(color, 1e-6, 1)) * metres / material.depth
+        row[Look.EMISSION :][:3] = _colour(name, "glow", material.glow)
+        row[Look.IOR], row[Look.DEPTH] = material.ior, material.depth / metres
+        return row
+    for part, highest in (("roughness", 1), ("metallic", 1), ("light", 1e6)):
+        if not isinstance(value := getattr(material, part), int | float | np.number):
+            raise VitriolError(f"The {part} of '{name}' is {value!r}; give a number.")
+        check_range(f"The {part} of '{name}'", float(value), 0, highest)
+    row[Look.DRIVEN] = row[Look.DRIVEN] or varies(material.bump)
+    texture, mean = (0, np.ones(3)) if material.texture is None else textures.add(material.texture)
+    emission = _colour(name, "emission", material.emission)
+    bare = 0.6 * color * mean if material.cut_color is None else _colour(name, "cut_color", material.cut_color)
+    row[Look.COLOR :][:3], row[Look.EMISSION :][:3], row[Look.CUT_COLOR :][:3] = color, emission, bare
+    row[Look.BOUNCE :][:3], row[Look.SHINE :][:3] = color * mean * lit, emission * material.light
+    row[Look.ROUGHNESS], row[Look.METALLIC] = np.array([material.roughness, material.metallic])
+    row[Look.TEXTURE :][:2] = divmod(texture, 65536)
+    return row
+
+
+def _colour(name: str, what: str, value: object) -> np.ndarray:
+    colour = check_vector(f"The {what} of '{name}'", value)
+    check_range(f"The least channel of the {what} of '{name}'", colour.min(), 0)
+    return colour

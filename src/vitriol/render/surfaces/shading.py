@@ -1,0 +1,151 @@
+"""The light that an opaque surface sends to the camera: Lambert's diffuse under a GGX gloss."""
+
+from enum import IntEnum
+from typing import Any
+
+from vitriol.core.compute.kernels import Buffer, Floats, Static, Vec, func, kernel, qd
+from vitriol.core.maths import triple
+from vitriol.numerics.wide.lane_maths import greater, lesser
+from vitriol.numerics.wide.lanes import run_of
+from vitriol.numerics.wide.rows import vec_at
+from vitriol.render.light.lighting import Lamp, Rig, sky_radiance
+from vitriol.render.rays.tally import Tally, credit
+from vitriol.render.scene import SceneView
+from vitriol.render.volumes.firelight import Fire
+
+
+class LightRow(IntEnum):
+    """The rows of a group of eight lamps or fires."""
+
+    PLACE = 0  # A fire's centre, or a lamp's direction.
+    IS_NEAR = 3
+    RADIUS = 4
+    COLOR = 5
+    SIZE = 8
+
+
+def sources_of(scene: SceneView) -> Buffer:
+    """Return the table of lights that `shade` takes."""
+    table = Buffer.zeros(-(-(scene.lamps + scene.fires) // 8) * 8 * LightRow.SIZE)
+    _list_sources(scene, table)
+    return table
+
+
+@func
+def _arriving(light: Static, found: Static, weights: Static, source: int) -> Vec:
+    total = qd.Vector([0.0, 0.0, 0.0])
+    for tap in qd.static(range(4)):
+        total += weights[tap] * vec_at(light, found[tap] + source)
+    return total
+
+
+@func
+def shade(
+    scene: SceneView,
+    sources: Static,
+    light: Static,
+    probes: Static,
+    weights: Static,
+    doubt: float,
+    point: Vec,
+    view: Vec,
+    normal: Vec,
+    albedo: Vec,
+    roughness: float,
+    metallic: float,
+    gloss: float,
+    blur: float,
+    share: Vec,
+    tallies: Static,
+    account: int,
+) -> Vec:
+    """Return `share` of the radiance reflected toward `view`, and credit it to its sources.
+
+    probes, weights: where in `light` the shadows are. `doubt` is the weight of a guess that half is in shadow.
+    gloss: the strength of a non-metal's reflection, 1 in air.
+    blur: the radians that the normal turns within the pixel, which widen a highlight so that it cannot sparkle.
+    """
+    scale = 1.0 / (weights.sum() + doubt)
+    lights = scene.lamps + scene.fires
+    found, shares = probes * scene.sources, weights * scale
+    facing = qd.max(normal.dot(view), 0.02)
+    head_on = 0.04 * gloss * (1.0 - metallic) + albedo * metallic
+    # A rough surface has less of a sheen at its outline.
+    grazing = qd.max(qd.max(gloss, metallic) * (1.0 - roughness) ** 2, head_on)
+    mirrored = head_on + (grazing - head_on) * (1.0 - facing) ** 5
+    matte = albedo * (1.0 - metallic) * (1.0 - mirrored)
+
+    sky, hazy = sky_radiance(scene.rig, normal, 1.0, 0), roughness
+    if scene.rig[Rig.HAS_IMAGE] != 0.0:
+        hazy = qd.sqrt(qd.sqrt(qd.min(roughness**4 + 0.12 * blur * blur, 1.0)))
+    seen = sky_radiance(scene.rig, 2.0 * facing * normal - view, hazy, 0)
+    around, before, radiance = sky, qd.Vector([0.0, 0.0, 0.0]), qd.Vector([0.0, 0.0, 0.0])
+    for n in range(lights, scene.sources):  # The sky, and then what the glow adds to that.
+        added = _arriving(light, found, shares, n)
+        around += added
+        held = qd.max(around, 0.0)
+        both = matte * held + mirrored * (seen * qd.min(held / (sky + 1e-9), 1.0) + qd.max(held - sky, 0.0))
+        if n > lights and scene.glows > 0:  # A glowing mesh is a light of its own, and no gap in what hides the sky.
+            both = (matte + mirrored) * added
+        else:
+            both = both - before
+        before = both
+        radiance += credit(tallies, account, qd.select(n == lights, Tally.SKY, Tally.EMISSION), share * both)
+    sheen, width = qd.max(grazing, head_on) - head_on, roughness**4 + 0.25 * blur * blur + 1e-5
+    for first in range((lights + 7) >> 3):
+        at = first * 8 * LightRow.SIZE
+        diffuse, glossy, glancing = _lit_by(sources, at, point, view, normal, facing, width)
+        for lane in range(qd.min(lights - 8 * first, 8)):
+            if diffuse[lane] > 0.0:
+                n = 8 * first + lane
+                colour = qd.Vector([sources[at + 8 * (LightRow.COLOR + k) + lane] for k in qd.static(range(3))])
+                arriving = _arriving(light, found, shares, n) + 0.5 * doubt * scale
+                colour *= share * arriving * (matte + (head_on + sheen * glancing[lane]) * glossy[lane]) * diffuse[lane]
+                source = qd.select(n < scene.lamps, Tally.LAMPS + 3 * n, Tally.VOLUMES)
+                radiance += credit(tallies, account, source, colour)
+    return radiance
+
+
+@func
+def _lit_by(sources: Static, at: int, point: Vec, view: Vec, normal: Vec, facing: float, own_width: float) -> Any:
+    """Return rows for eight lights: how strongly each falls on a surface, its gloss, and Schlick's fifth power.
+
+    own_width: GGX's α², before a light's size widens it.
+    """
+    is_near, size = run_of(sources, at + 8 * LightRow.IS_NEAR, 8), run_of(sources, at + 8 * LightRow.RADIUS, 8)
+    x, y, z = [run_of(sources, at + 8 * axis, 8) - is_near * point[axis] for axis in qd.static(range(3))]
+    square = x * x + y * y + z * z
+    # The inverse square, levelling off inside a fire.
+    falloff = qd.select(is_near > 0.0, 0.31830989 / qd.sqrt(square * square + size * size * size * size + 1e-36), 1.0)
+    radius = qd.select(is_near > 0.0, size / qd.sqrt(size * size + square + 1e-36), size)
+    inverse = 1.0 / qd.sqrt(square + 1e-36)
+    x, y, z = x * inverse, y * inverse, z * inverse
+    cosine = x * normal[0] + y * normal[1] + z * normal[2]
+    risen = greater(cosine + radius, 0.0)
+    cosine = qd.select(cosine < radius, risen * risen / (4.0 * radius + 1e-30), cosine)  # A wide light sets gradually.
+    x, y, z = x + view[0], y + view[1], z + view[2]
+    inverse = 1.0 / qd.sqrt(x * x + y * y + z * z + 1e-36)
+    upright = (x * normal[0] + y * normal[1] + z * normal[2]) * inverse
+    slant = greater(1.0 - (x * view[0] + y * view[1] + z * view[2]) * inverse, 0.0)
+    width = lesser(own_width + 0.12 * radius * radius, 1.0)
+    narrowed, alpha = 1.0 + lesser(upright * upright, 1.0) * (width - 1.0), qd.sqrt(width)
+    masking = (1.0 - alpha) * 2.0 * cosine * facing + alpha * (cosine + facing)  # Smith's, after Hammon.
+    return cosine * falloff, 0.5 * width / (narrowed * narrowed * masking), slant * slant * slant * slant * slant
+
+
+@kernel
+def _list_sources(scene: SceneView, table: Floats) -> None:
+    for n in range(scene.lamps + scene.fires):
+        place, colour, radius = qd.Vector([0.0, 0.0, 0.0]), qd.Vector([0.0, 0.0, 0.0]), 0.0
+        if n < scene.lamps:
+            lamp = Rig.LAMPS + n * Lamp.SIZE
+            place, colour = triple(scene.rig, lamp + Lamp.DIRECTION), triple(scene.rig, lamp + Lamp.COLOR)
+            radius = scene.rig[lamp + Lamp.RADIUS]
+        else:
+            fire = (n - scene.lamps) * Fire.SIZE
+            place, colour = triple(scene.firelight, fire + Fire.CENTRE), triple(scene.firelight, fire + Fire.INTENSITY)
+            radius = scene.firelight[fire + Fire.RADIUS]
+        at = (n & ~7) * LightRow.SIZE + (n & 7)
+        table[at + 8 * LightRow.IS_NEAR], table[at + 8 * LightRow.RADIUS] = qd.select(n < scene.lamps, 0.0, 1.0), radius
+        for k in qd.static(range(3)):
+            table[at + 8 * (LightRow.PLACE + k)], table[at + 8 * (LightRow.COLOR + k)] = place[k], colour[k]

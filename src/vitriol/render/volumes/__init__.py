@@ -1,0 +1,1 @@
+"""Internal: smoke and flame in the picture."""

@@ -1,0 +1,204 @@
+"""Turning a volume's grids and material into bricks and haze."""
+
+import itertools
+from dataclasses import dataclass
+from enum import IntEnum
+
+import numpy as np
+
+from vitriol.core.compute.kernels import Buffer, Floats, Ints, IVecs, Static, func, in_runs_of, kernel, qd
+from vitriol.core.errors import VitriolError, check_positive, check_range, check_vector
+from vitriol.core.field import Field
+from vitriol.core.look.incandescence import emission_of
+from vitriol.core.look.materials import VolumeMaterial
+from vitriol.core.maths import eased, triple
+from vitriol.core.tiles import TILE, TILE_VALUES, Slot, Tiles, offset
+from vitriol.core.volume import Volume
+from vitriol.render.blackbody import hue
+from vitriol.render.volumes.voxels import Block, Medium, cell_of, entry_of, four, put_four, voxel_at
+
+_GRIDS = ("density", "flame", "fuel", "temperature")
+_CORNERS = np.array(list(itertools.product((0, 1), repeat=3)), np.int32)
+_NOMINAL_KELVIN = 1500.0
+_FAINTEST = 1e-6  # The optical depth or radiance of a cell that is worth drawing.
+
+
+class Gain(IntEnum):
+    """A material, for the length of one cell."""
+
+    DENSITY = 0
+    FLAME = 1
+    CONTRAST = 2
+    KELVIN = 3
+    GLOW = 4
+    EMISSION = 7
+
+
+@dataclass(frozen=True)
+class Source:
+    """The grids of `_GRIDS` on one lattice, and the tiles in which there is something to see."""
+
+    name: str
+    fields: tuple[Field, ...]
+    tiles: np.ndarray
+    material: VolumeMaterial
+    emission: np.ndarray | None = None  # The incandescence, for each value of the density.
+
+    @property
+    def cell(self) -> float:
+        return self.fields[0].cell
+
+
+def check_material(name: str, material: VolumeMaterial) -> None:
+    """Refuse a material that cannot be drawn."""
+    for channel in check_vector(f"The color of '{name}'", material.color):
+        check_range(f"A channel of the color of '{name}'", channel, 0, 1)
+    glow = check_vector(f"The glow of '{name}'", material.glow)
+    check_range(f"The least channel of the glow of '{name}'", glow.min(), 0)
+    check_range(f"The density of '{name}'", material.density, 0, 1e12)
+    check_range(f"The flame of '{name}'", material.flame, 0, 1e12)
+    check_range(f"The light of '{name}'", material.light, 0, 1e6)
+    check_range(f"The contrast of '{name}'", material.contrast, 0, 16)
+    check_positive(f"The kelvin_scale of '{name}'", material.kelvin_scale)
+
+
+def source_of(name: str, volume: Volume, material: VolumeMaterial) -> Source | None:
+    """Return what there is to draw of a volume, if anything."""
+    gains = {"density": material.density, "flame": material.flame, "fuel": max(material.glow)}
+    grids, seen = {}, {}
+    for key in _GRIDS:
+        grid = volume.grids.get(key)
+        if isinstance(grid, tuple):
+            raise VitriolError(f"The grid '{key}' of '{name}' is a vector; give one Field.")
+        if grid is None:
+            continue
+        peaks = grid.buffer.read().reshape(-1, TILE_VALUES).max(1)
+        if not np.isfinite(peaks).all():
+            raise VitriolError(
+                f"The grid '{key}' of '{name}' has values that are NaN or infinite, so it cannot be drawn."
+            )
+        shows = peaks * (gains.get(key, 0.0) * grid.cell) > _FAINTEST
+        coords = np.concatenate([grid.tiles.coords[shows[Slot.FIRST :]], grid.tiles.inside[: None if shows[1] else 0]])
+        if len(coords):
+            seen[key] = coords
+        if len(coords) or key == "temperature":
+            grids[key] = grid
+    if not seen:
+        return None
+    lattice = min((grids[key] for key in seen), key=lambda grid: grid.cell)
+    seen = {key: _covering(coords, grids[key], lattice) for key, coords in seen.items()}
+    fields = []
+    for key in _GRIDS:
+        grid, where = grids.get(key), seen.get("flame" if key == "temperature" else key)
+        if grid is None or where is None:
+            grid = Field.filled(Tiles(), lattice.cell, _NOMINAL_KELVIN * (key == "temperature"), 0, lattice.origin)
+        elif not _aligned(grid, lattice):
+            other, grid = grid, Field.filled(Tiles(where), lattice.cell, grid.outside, 0, lattice.origin)
+            padded = other.on(Tiles(np.concatenate([other.tiles.coords, other.tiles.inside])).grown())
+            grid.values[Slot.FIRST * TILE_VALUES :] = padded.sample(grid.positions())
+        fields.append(grid)
+    # A value fades to nothing over the cell below it, which may lie in the tile before.
+    tiles = Tiles(Tiles(np.concatenate([*seen.values()])).coords[:, None] - _CORNERS).coords
+    glows = material.incandescence is not None and "density" in seen
+    return Source(name, tuple(fields), tiles, material, emission_of(volume, material, fields[0]) if glows else None)
+
+
+def _aligned(grid: Field, lattice: Field) -> bool:
+    return abs(grid.cell / lattice.cell - 1) < 1e-7 and np.abs(grid.origin - lattice.origin).max() < 1e-3 * grid.cell
+
+
+def _covering(coords: np.ndarray, grid: Field, lattice: Field) -> np.ndarray:
+    """Return the tiles of a lattice that the values in some tiles of a grid reach."""
+    if _aligned(grid, lattice):
+        return coords
+    low, high = (
+        np.floor((grid.origin - lattice.origin + (coords * TILE + end) * grid.cell) / (lattice.cell * TILE)).astype(int)
+        for end in (-1, TILE)
+    )
+    steps = np.indices((high - low).max(0) + 1).reshape(3, -1).T
+    return Tiles(np.minimum(low[:, None] + steps, high[:, None])).coords
+
+
+def fill(source: Source, tiles: Buffer, first: int, medium: int, media: Buffer, voxels: Buffer, haze: Buffer) -> None:
+    """Write a volume's bricks from number `first` on, its table of them and its haze. `tiles` are on its lattice."""
+    material, around = source.material, source.tiles[:, None] + _CORNERS
+    slots = np.stack([field.tiles.find(around) for field in source.fields], 1).ravel()
+    gains = [material.density * source.cell, material.flame * source.cell, material.contrast, material.kelvin_scale]
+    table = np.array([*gains, *np.multiply(material.glow, source.cell), 0.0], np.float32)
+    emission = np.zeros(0, np.float32)
+    if source.emission is not None:
+        emission, table[Gain.EMISSION] = source.emission.ravel(), source.cell
+    grids = (*(field.buffer.constant for field in source.fields), emission)
+    _fill_bricks(*grids, slots, table, tiles.constant, len(tiles), first, medium, media, voxels, haze)
+    for level in range(1, Medium.LEVELS):
+        _halve(media.constant, medium + Medium.HAZE + level * Block.SIZE, haze)
+
+
+@func
+def _amount(values: Static, slot: int, at: int) -> float:
+    """Read a grid whose background counts as nothing, since it has no end."""
+    value = values[slot * 512 + at]
+    return qd.select(slot != 0 and value > 0.0, value, 0.0)
+
+
+@kernel
+def _fill_bricks(
+    density: Floats,
+    flame: Floats,
+    fuel: Floats,
+    temperature: Floats,
+    emission: Floats,
+    slots: Ints,
+    gains: Floats,
+    tiles: IVecs,
+    count: int,
+    first: int,
+    medium: int,
+    media: Ints,
+    voxels: Floats,
+    haze: Floats,
+) -> None:
+    in_runs_of(16)
+    for n in range(count):
+        brick, anything = first + n, False
+        for x in range(9):
+            for y in range(9):
+                for z in range(9):
+                    local = qd.Vector([x, y, z])
+                    sources, at = 32 * n + (x >> 3) * 16 + (y >> 3) * 8 + (z >> 3) * 4, offset(local)
+                    depth = gains[Gain.DENSITY] * _amount(density, slots[sources], at)
+                    light = triple(gains, Gain.GLOW) * _amount(fuel, slots[sources + 2], at)
+                    if gains[Gain.EMISSION] > 0.0:
+                        light += gains[Gain.EMISSION] * triple(emission, 3 * (slots[sources] * 512 + at))
+                    burning = gains[Gain.FLAME] * _amount(flame, slots[sources + 1], at)
+                    if burning > 1e-9:
+                        kelvin = gains[Gain.KELVIN] * temperature[slots[sources + 3] * 512 + at]
+                        if kelvin > 600.0:  # Matter starts to glow visibly at about 800 K.
+                            burning *= eased(kelvin / 200.0 - 3.0) * (kelvin / 1500.0) ** gains[Gain.CONTRAST]
+                            light += qd.min(burning, 1e12) * hue(kelvin)
+                    depth = qd.select(depth > 1e-7, depth, 0.0)
+                    anything = anything or depth + light.sum() > 0.0
+                    value = qd.Vector([light[0], light[1], light[2], depth])
+                    put_four(voxels, voxel_at(brick, local), value)
+        if anything:
+            table = medium + Medium.TILES
+            media[media[table + Block.START] + entry_of(media, table, tiles[n], 0)] = brick
+            for part in range(8):
+                corner, total = qd.Vector([part >> 2, part >> 1, part]) & 1, qd.Vector([0.0, 0.0, 0.0, 0.0])
+                for k in range(64):
+                    total += four(voxels, voxel_at(brick, 4 * corner + (qd.Vector([k >> 4, k >> 2, k]) & 3))) / 64.0
+                entry = entry_of(media, medium + Medium.HAZE, 2 * tiles[n] + corner, 0)
+                put_four(haze, 4 * (media[medium + Medium.HAZE + Block.START] + entry), total)
+
+
+@kernel
+def _halve(media: Ints, block: int, haze: Floats) -> None:
+    """Fill a level of the haze from the one before."""
+    in_runs_of(512)
+    for entry in range(media[block + Block.COUNTS] * media[block + Block.COUNTS + 1] * media[block + Block.COUNTS + 2]):
+        cell, total = cell_of(media, block, entry), qd.Vector([0.0, 0.0, 0.0, 0.0])
+        for part in range(8):
+            finer = entry_of(media, block - Block.SIZE, 2 * cell + (qd.Vector([part >> 2, part >> 1, part]) & 1), 0)
+            if finer >= 0:
+                total += 0.125 * four(haze, 4 * (media[block - Block.SIZE + Block.START] + finer))
+        put_four(haze, 4 * (media[block + Block.START] + entry), total)

@@ -1,0 +1,161 @@
+"""Carrying rays through volumes: thin ones through the bricks, and cones through the haze."""
+
+from typing import Any
+
+from vitriol.core.compute.kernels import Static, Vec, func, qd
+from vitriol.numerics.wide.lane_maths import greater, lesser, whole
+from vitriol.render.rays.heap import number, vector
+from vitriol.render.scene import SceneView
+from vitriol.render.vectors import folded, least_of, most_of, put_run, reciprocal
+from vitriol.render.volumes.voxels import Block, Brick, Medium, blend_voxels, bricks_of, four, haze_cube, in_cells
+
+
+@func
+def march(
+    scene: SceneView, origin: Vec, direction: Vec, length: float, step: float, phase: float, hidden: Static, at: int
+) -> Any:
+    """Return the radiance that volumes add along a ray, and the share that they let through.
+
+    step: the cells between samples. `phase`, from 0 to 1, shifts the samples along the ray.
+    hidden: from `at` on, unless that is negative, gains the share of light that each volume stops.
+    """
+    inverse = reciprocal(direction, 1e-9)
+    radiance, passed, start = qd.Vector([0.0, 0.0, 0.0, 0.0]), 1.0, 0.0
+    while start < length and passed > 0.0:
+        # A stretch ends where the ray enters or leaves a volume. All in it are sampled at the steps of the finest.
+        stop, finest = length, 0.0
+        for n in range(scene.volumes):
+            enter, leave = _span(scene, n * Medium.SIZE, origin, inverse)
+            if enter < leave and start < leave:
+                stop = lesser(stop, qd.select(enter > start, enter, leave))
+                if enter <= start:
+                    finest = greater(finest, number(scene.media, n * Medium.SIZE + Medium.SCALE))
+        pace = finest / step
+        k, end = qd.floor(start * pace - phase), qd.select(finest > 0.0, stop * pace - phase, -1.0)
+        while k < lesser(end, 1.6e7) and passed > 0.0:  # Beyond that a float cannot count.
+            begins = qd.Vector([0.0, 1.0, 2.0, 3.0, 4.0, 5.0, 6.0, 7.0]) + (k + phase)
+            low, high = greater(begins * (1.0 / pace), start), lesser((begins + 1.0) * (1.0 / pace), stop)
+            middles, lengths, resume = 0.5 * (low + high), high - low, stop
+            sums, weights = qd.Vector.zero(qd.f32, 32), qd.Vector.zero(qd.f32, 8)
+            for turn in range(qd.select(at < 0, 1, 2)):  # The second shares out what the first finds to be stopped.
+                anything = False
+                for n in range(scene.volumes):
+                    enter, leave = _span(scene, n * Medium.SIZE, origin, inverse)
+                    if enter <= start < leave:
+                        before = sums
+                        found, clear = _sample(
+                            scene, n * Medium.SIZE, origin, direction, inverse, middles, lengths, sums
+                        )
+                        anything, resume = anything or found, lesser(resume, clear)
+                        if turn == 1:
+                            for lane in range(8):
+                                gained = sums[4 * lane + 3] - before[4 * lane + 3]
+                                hidden[at + n] = hidden[at + n] + weights[lane] * gained
+                for lane in range(qd.select(anything and turn == 0, 8, 0)):
+                    value = four(sums, 4 * lane)
+                    escaping = _escaping(value[3])
+                    weights[lane] = passed * escaping
+                    radiance += value * (passed * escaping)
+                    passed *= 1.0 - value[3] * escaping
+                sums = qd.Vector.zero(qd.f32, 32)
+            passed = qd.select(passed < 2e-4, 0.0, passed)
+            k = greater(k + 8.0, qd.ceil(resume * pace - phase - 0.5))
+        start = stop
+    return qd.Vector([radiance[0], radiance[1], radiance[2]]), passed
+
+
+@func
+def _sample(
+    scene: SceneView, medium: int, origin: Vec, direction: Vec, inverse: Vec, middles: Static, lengths: Static,
+    sums: Static,
+) -> Any:  # fmt: skip
+    """Add a volume's voxels over eight steps of a ray to `sums`.
+
+    Return whether there were any, and the distance up to which the volume is empty after the last.
+    """
+    scale, base = number(scene.media, medium + Medium.SCALE), in_cells(scene.media, medium, origin)
+    places = [base[axis] + middles * (scale * direction[axis]) for axis in qd.static(range(3))]
+    x, y, z = [whole(qd.floor(places[axis])) for axis in qd.static(range(3))]
+    across, up, deep = [places[axis] - qd.floor(places[axis]) for axis in qd.static(range(3))]
+    bricks = qd.select(lengths > 0.0, bricks_of(scene.media, medium, x >> 3, y >> 3, z >> 3), -1)
+    voxels, cells = bricks * Brick.SIZE + (x & 7) * 324 + (y & 7) * 36 + (z & 7) * 4, lengths * scale
+    found, clear = folded(bricks, greater) >= 0, 0.0
+    if bricks[7] < 0:
+        last = qd.Vector([places[axis][7] for axis in qd.static(range(3))])
+        wall = 8.0 * qd.floor(0.125 * last) + qd.select(inverse > 0.0, 8.0, 0.0)
+        clear = least_of((wall - base) * inverse) / scale
+    for lane in range(qd.select(found, 8, 0)):
+        if voxels[lane] >= 0:
+            value = blend_voxels(scene.voxels, voxels[lane], 324, 36, across[lane], up[lane], deep[lane])
+            put_run(sums, 4 * lane, four(sums, 4 * lane) + cells[lane] * value)
+    return found, clear
+
+
+@func
+def cone(
+    scene: SceneView, origin: Vec, direction: Vec, skipped: float, length: float, spread: float, glows: Static
+) -> Any:
+    """Return the radiance that flame and fuel add along a widening ray, and its optical depth.
+
+    skipped: a length at its start that is left out.
+    spread: its width over its length.
+    glows: without it the radiance is left at 0, and some of the light that is scattered is taken to go on its way.
+    """
+    radiance, total = qd.Vector([0.0, 0.0, 0.0]), 0.0
+    for n in range(scene.volumes):
+        medium = n * Medium.SIZE
+        scale, base = number(scene.media, medium + Medium.SCALE), in_cells(scene.media, medium, origin)
+        centre = vector(scene.media, medium + Medium.CENTRE) - base
+        along, radius = centre.dot(direction), number(scene.media, medium + Medium.RADIUS)
+        reach = radius + qd.min(1.5 * spread * qd.max(along + radius, 0.0), 128.0)
+        inside = reach * reach - centre.norm_sqr() + along * along
+        if inside > 0.0:
+            near, far = along - qd.sqrt(inside), qd.min(along + qd.sqrt(inside), length * scale)
+            stopping = 1.0 - qd.static(0.0 if glows else 0.6) * vector(scene.media, medium + Medium.ALBEDO).sum() / 3.0
+            # Steps and levels depend only on the distance gone, so the result is smooth from one origin to the next.
+            at, level = skipped * scale, 0
+            while at < far and total < 40.0:
+                width = qd.select(spread * at > 4.0, spread * at, 4.0)
+                if width > 5.0 * (1 << level) and level < Medium.LEVELS - 1:
+                    level += 1
+                elif at + width > near:
+                    width = lesser(lesser(width, 160.0), length * scale - at)
+                    entry, x, y, part = haze_cube(scene.media, medium, level, base + (at + 0.5 * width) * direction)
+                    if entry >= 0:
+                        entry += scene.media[medium + Medium.HAZE + level * Block.SIZE + Block.START]
+                        value = width * blend_voxels(scene.haze, 4 * entry, 4 * x, 4 * y, part[0], part[1], part[2])
+                        if qd.static(glows):
+                            if value[0] + value[1] + value[2] > 0.0:
+                                radiance += qd.Vector([value[0], value[1], value[2]]) * (
+                                    qd.exp(-total) * _escaping(stopping * value[3])
+                                )
+                        total += stopping * value[3]
+                    at += greater(width, 0.01 + 1e-6 * at)
+                else:
+                    at += width
+    return radiance, total
+
+
+@func
+def through_haze(scene: SceneView, origin: Vec, direction: Vec, skipped: float, length: float, spread: float) -> float:
+    """Return the share of a light that comes along a `cone`, some of it after scattering."""
+    depth, passed = cone(scene, origin, direction, skipped, length, spread, False)[1], 1.0
+    if depth > 0.0:
+        passed = qd.exp(-depth)
+    return passed
+
+
+@func
+def _escaping(depth: float) -> float:
+    """Return (1 - exp(-depth)) / depth: the share of the light given off evenly along a step that leaves it."""
+    share = 1.0 - depth * (0.5 - depth * (1.0 / 6.0 - depth / 24.0))
+    if depth > 0.25:
+        share = (1.0 - qd.exp(-depth)) / depth
+    return share
+
+
+@func
+def _span(scene: SceneView, medium: int, origin: Vec, inverse: Vec) -> Any:
+    """Return the distances at which a ray enters and leaves a volume's box."""
+    low, high = vector(scene.media, medium + Medium.LOW) - origin, vector(scene.media, medium + Medium.HIGH) - origin
+    return most_of(lesser(low * inverse, high * inverse)), least_of(greater(low * inverse, high * inverse))

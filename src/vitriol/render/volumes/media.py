@@ -1,0 +1,92 @@
+"""A frame's volumes, laid out in the arrays that kernels read."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from vitriol.core.compute.kernels import Buffer
+from vitriol.core.errors import VitriolError
+from vitriol.core.tiles import TILE
+from vitriol.render.volumes.bricks import Source, fill
+from vitriol.render.volumes.voxels import Block, Brick, Medium
+
+_ANCHOR = 1 << (Medium.LEVELS - 2)  # The tiles across a cell of the coarsest haze.
+_ROOMIEST = 64**3  # In tiles.
+
+
+@dataclass(frozen=True)
+class Placed:
+    """Where one volume lies in the arrays."""
+
+    name: str
+    record: int
+    first_brick: int
+    tiles: Buffer
+    cells: int  # In the finest level of its haze.
+    scatters: bool
+    light: float  # The gain on the light that it casts on surfaces; 0 if it gives off none.
+
+
+class Media:
+    """The volumes of one frame at a time."""
+
+    def __init__(self) -> None:
+        self.records = Buffer.zeros(0, np.int32)
+        self.voxels, self.haze = Buffer.zeros(0), Buffer.zeros(0)
+        self.placed: list[Placed] = []
+
+    def load(self, sources: Sequence[Source], to_view: np.ndarray) -> None:
+        """Store volumes, as yet unlit. `to_view` is 4×4, from the world to view units."""
+        sources = [part for source in sources for part in _compact(source)]
+        records = np.zeros((len(sources), Medium.SIZE), np.int32)
+        words, bricks, cells = records.size, 0, 0
+        self.placed = []
+        for n, (source, record) in enumerate(zip(sources, records, strict=True)):
+            anchor = source.tiles.min(0) // _ANCHOR * _ANCHOR  # Small coordinates keep float32 precise.
+            tiles = source.tiles - anchor
+            low, high = tiles.min(0) * TILE, (tiles.max(0) + 1) * TILE
+            corner = to_view[:3] @ [*(source.fields[0].origin + anchor * TILE * source.cell), 1]
+            scale = 1 / (to_view[0, 0] * source.cell)
+            centre = (low + high) / 2
+            radius = np.linalg.norm((tiles + 0.5) * TILE - centre, axis=1).max() + TILE
+            numbers = [*(-corner * scale), scale, *centre, radius, *source.material.color]
+            numbers += [*(corner + low / scale), *(corner + high / scale)]
+            record[: Medium.TILES] = np.array(numbers, np.float32).view(np.int32)
+            words += _lay_out(record[Medium.TILES :], words, low // TILE, high // TILE)
+            sizes: list[int] = []
+            for level in range(Medium.LEVELS):
+                block, side = record[Medium.HAZE + level * Block.SIZE :], 4 << level
+                sizes.append(_lay_out(block, cells + sum(sizes), low // side - 1, -(-high // side) + 1))
+            smoke, flame, fuel = (len(field.tiles) + len(field.tiles.inside) > 0 for field in source.fields[:3])
+            scatters = smoke and max(source.material.color) > 0
+            light = source.material.light if flame or fuel or source.emission is not None else 0.0
+            self.placed.append(Placed(source.name, n * Medium.SIZE, bricks, Buffer(tiles), sizes[0], scatters, light))
+            bricks, cells = bricks + len(tiles), cells + sum(sizes)
+        if max(bricks * Brick.SIZE, 4 * cells) >= 2**30:
+            raise VitriolError("A frame has more than 4 GB of volumes to draw. Lower the resolution.")
+        self.records = Buffer(np.concatenate([records.ravel(), np.full(words - records.size, -1, np.int32)]))
+        self.haze = Buffer.zeros(4 * cells)
+        if len(self.voxels) < bricks * Brick.SIZE:  # Fresh memory costs more than filling it does.
+            self.voxels = Buffer.empty(min(bricks * Brick.SIZE * 3 // 2, 2**30))
+        for source, placed in zip(sources, self.placed, strict=True):
+            fill(source, placed.tiles, placed.first_brick, placed.record, self.records, self.voxels, self.haze)
+
+
+def _compact(source: Source) -> list[Source]:
+    """Cut a volume that is nearly all empty space into parts, because the haze fills each part's box."""
+    extent = np.ptp(source.tiles, axis=0) + 1
+    if np.prod(extent, dtype=np.float64) <= _ROOMIEST + 10 * len(source.tiles):
+        return [source]
+    along = source.tiles[:, extent.argmax()]
+    layers = np.unique(along)
+    # The widest gap, where the cut cannot show, or else the middle.
+    cut = layers[np.argmax(np.diff(layers) - np.abs(layers[:-1] - layers.mean()) / extent.max())]
+    sides = (along <= cut, along > cut)
+    return [part for side in sides for part in _compact(replace(source, tiles=source.tiles[side]))]
+
+
+def _lay_out(block: np.ndarray, start: int, low: np.ndarray, high: np.ndarray) -> int:
+    """Write a `Block`, and return how many entries it has."""
+    block[: Block.SIZE] = [start, *low, *(high - low)]
+    return int(np.prod(high - low, dtype=np.int64))

@@ -1,0 +1,170 @@
+"""The layout of a frame's volumes, and reading them.
+
+A voxel is four numbers: the radiance that one cell's length gives off, then the optical depth of that length.
+A volume is kept twice. Bricks hold its tiles in full, each with the next tile's first layer, so that a sample needs
+one look-up. The haze is a pyramid of dense averages over 4, 8, 16... cells, which wide rays read in few steps.
+Places are in cells of the volume's own lattice. The haze is aligned to that, so it does not shift as a volume grows.
+"""
+
+from enum import IntEnum
+from typing import Any
+
+from vitriol.core.compute.kernels import IVec, Static, Vec, func, qd
+from vitriol.numerics.wide.lane_maths import whole
+from vitriol.numerics.wide.lanes import picked, run_of, unsigned
+from vitriol.render.rays.heap import number, vector
+
+
+class Brick(IntEnum):
+    SIDE = 9
+    SIZE = 4 * 9**3
+
+
+class Block(IntEnum):
+    """A dense box of entries, with z fastest."""
+
+    START = 0
+    LOW = 1
+    COUNTS = 4
+    SIZE = 7
+
+
+class Medium(IntEnum):
+    """A volume's record. These come first in the array `media`, and the tables of bricks follow."""
+
+    SHIFT = 0  # A point in view units, times the scale, plus this, is in cells.
+    SCALE = 3
+    CENTRE = 4  # Of a sphere round it, in cells.
+    RADIUS = 7
+    ALBEDO = 8
+    LOW = 11  # The box round its tiles, in view units.
+    HIGH = 14
+    TILES = 17  # The `Block` of each tile's brick number, or -1.
+    HAZE = 24  # A `Block` for each level, with an empty border.
+    LEVELS = 6
+    SIZE = 66
+
+
+@func
+def integers(media: Static, at: int) -> IVec:
+    return run_of(media, at, 3)
+
+
+@func
+def in_cells(media: Static, medium: int, point: Vec) -> Vec:
+    """Return where on a volume's lattice a point in view units lies."""
+    return point * number(media, medium + Medium.SCALE) + vector(media, medium + Medium.SHIFT)
+
+
+@func
+def in_view(media: Static, medium: int, place: Vec) -> Vec:
+    """Return the point in view units at a place on a volume's lattice."""
+    return (place - vector(media, medium + Medium.SHIFT)) / number(media, medium + Medium.SCALE)
+
+
+@func
+def entry_of(media: Static, block: int, cell: IVec, margin: Static) -> int:
+    """Return a cell's number in a block, or -1 unless both it and the cell `margin` further on every axis are in it."""
+    local, counts = cell - integers(media, block + Block.LOW), integers(media, block + Block.COUNTS)
+    spare = counts - (1 + margin) - local
+    outside = local[0] | local[1] | local[2] | spare[0] | spare[1] | spare[2]
+    return qd.select(outside < 0, -1, (local[0] * counts[1] + local[1]) * counts[2] + local[2])
+
+
+@func
+def cell_of(media: Static, block: int, entry: int) -> IVec:
+    """Return the cell that has a number in a block."""
+    counts = integers(media, block + Block.COUNTS)
+    local = qd.Vector([entry // (counts[1] * counts[2]), entry // counts[2] % counts[1], entry % counts[2]])
+    return local + integers(media, block + Block.LOW)
+
+
+@func
+def brick_of(media: Static, medium: int, tile: IVec) -> int:
+    """Return the number of a tile's brick, or -1."""
+    brick = entry_of(media, medium + Medium.TILES, tile, 0)
+    if brick >= 0:
+        brick = media[media[medium + Medium.TILES + Block.START] + brick]
+    return brick
+
+
+@func
+def bricks_of(media: Static, medium: int, x: Static, y: Static, z: Static) -> Any:
+    """As `brick_of`, for a row of tiles."""
+    table = unsigned(medium) + Medium.TILES
+    entries, outside = 0 * x, 0 * x
+    for axis in qd.static(range(3)):
+        local, count = (x, y, z)[axis] - media[table + Block.LOW + axis], media[table + Block.COUNTS + axis]
+        entries, outside = entries * count + local, outside | local | (count - 1 - local)
+    return picked(media, qd.select(outside < 0, 0, entries) + media[table + Block.START], 0) | outside >> 31
+
+
+@func
+def voxel_at(brick: int, local: IVec) -> int:
+    """Return the address of a voxel of a brick."""
+    return brick * Brick.SIZE + local[0] * 324 + local[1] * 36 + local[2] * 4
+
+
+@func
+def four(values: Static, at: int) -> Any:
+    return run_of(values, at, 4)
+
+
+@func
+def put_four(values: Static, at: int, value: Static) -> None:
+    for channel in qd.static(range(4)):
+        values[at + channel] = value[channel]
+
+
+@func
+def blend_one(values: Static, at: int, x: int, y: int, z: int, f: Vec) -> float:
+    """Interpolate at `f` in the cube of numbers that starts at `at` and has the strides x, y and z."""
+    low = qd.Vector([values[at], values[at + z], values[at + y], values[at + y + z]])
+    high = qd.Vector([values[at + x], values[at + x + z], values[at + x + y], values[at + x + y + z]])
+    face = low + f[0] * (high - low)
+    near, far = face[0] + f[1] * (face[2] - face[0]), face[1] + f[1] * (face[3] - face[1])
+    return near + f[2] * (far - near)
+
+
+@func
+def blend_four(values: Static, at: int, x: int, y: int, z: int, f: Vec) -> Any:
+    """Interpolate four neighbouring numbers as `blend_one` does one."""
+    edges = [_between(values, at + (n >> 1) * x + (n & 1) * y, z, f[2]) for n in qd.static(range(4))]
+    low, high = edges[0] + f[1] * (edges[1] - edges[0]), edges[2] + f[1] * (edges[3] - edges[2])
+    return low + f[0] * (high - low)
+
+
+@func
+def _between(values: Static, at: int, stride: int, share: float) -> Any:
+    first = four(values, at)
+    return first + share * (four(values, at + stride) - first)
+
+
+@func
+def blend_voxels(values: Static, at: int, x: int, y: int, across: float, up: float, deep: float) -> Any:
+    """As `blend_four` where the stride of z is 4, so that two voxels make a row."""
+    rows = [run_of(values, at + (n >> 1) * x + (n & 1) * y, 8) for n in qd.static(range(4))]
+    low, high = rows[0] + up * (rows[1] - rows[0]), rows[2] + up * (rows[3] - rows[2])
+    row = low + across * (high - low)
+    near, far = qd.Vector([row[0], row[1], row[2], row[3]]), qd.Vector([row[4], row[5], row[6], row[7]])
+    return near + deep * (far - near)
+
+
+@func
+def extinction_at(media: Static, voxels: Static, medium: int, place: Vec) -> float:
+    """Return the optical depth of a cell at a place, in full detail."""
+    base = whole(qd.floor(place))
+    brick, found = brick_of(media, medium, base >> 3), 0.0
+    if brick >= 0:
+        found = blend_one(voxels, voxel_at(brick, base & 7) + 3, 324, 36, 4, place - qd.floor(place))
+    return found
+
+
+@func
+def haze_cube(media: Static, medium: int, level: int, place: Vec) -> Any:
+    """Return the first of the 8 entries of the haze round a place or -1, the strides of x and y, and the fraction."""
+    block = medium + Medium.HAZE + level * Block.SIZE
+    at = (place + 0.5) * qd.bit_cast((125 - level) << 23, qd.f32) - 0.5  # One over `4 << level`.
+    base = qd.floor(at)
+    y = media[block + Block.COUNTS + 2]
+    return entry_of(media, block, whole(base), 1), y * media[block + Block.COUNTS + 1], y, at - base

@@ -1,0 +1,1 @@
+"""Internal: frames on disk, and the keys that they are kept under."""

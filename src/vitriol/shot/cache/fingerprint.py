@@ -1,0 +1,263 @@
+"""Digests of Python values and of all the user's code that they can reach.
+
+Code is digested as bytecode, so comments, docstrings and line numbers do not count. A function brings in only the
+globals that it names. Code of the engine and of libraries counts by name and version.
+"""
+
+import copyreg
+import dis
+import enum
+import functools
+import hashlib
+import importlib.util
+import io
+import os
+import sys
+import threading
+import types
+import uuid
+from collections.abc import Callable, Iterator, Mapping
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from vitriol.shot.cache.inputs import digest_file, digest_folder, files_named
+from vitriol.shot.cache.provenance import is_user_file, is_user_module, library_version
+from vitriol.shot.clips import Call, Clip
+from vitriol.shot.progress import Notices
+from vitriol.shot.take import Take
+
+_PLAIN = (type(None), bool, int, float, complex, bytes, range, type(...))
+_STATELESS = (io.IOBase, type(threading.Lock()), type(threading.RLock()), types.MemberDescriptorType, Notices)
+_CLASS_TRIVIA = frozenset(
+    "__doc__ __dict__ __weakref__ __module__ __firstlineno__ __annotations__ __annotate_func__ __annotations_cache__ "
+    "__dataclass_fields__ __dataclass_params__ __slotnames__ __orig_bases__ __parameters__ _abc_impl".split()
+)
+
+
+class Fingerprint:
+    """Digests the values that belong to one key. `of_call` gives the key of an upstream pass.
+
+    doubts: the types of values whose state could not be read, each of which made the digest unique.
+    files: those whose contents were digested.
+    takes: those that were seen, whose timing and seed the key must add.
+    """
+
+    def __init__(self, of_call: Callable[[Call], str] | None = None) -> None:
+        self.doubts: list[str] = []
+        self.files: set[Path] = set()
+        self._of_call = of_call
+        self._seen: dict[int, tuple[Any, bytes]] = {}
+        self._texts: set[str] = set()
+        self._names: set[str] = set()
+        self._folders: set[Path] = set()
+        self._code_folders = {Path.cwd()}
+        self.takes: list[Take] = []
+
+    def of(self, value: Any) -> bytes:
+        if type(value) is str:
+            self._texts.add(value)
+            return _digest("text", value)
+        if type(value) in _PLAIN:
+            return _digest(type(value).__name__, repr(value))
+        if id(value) not in self._seen:
+            # The value is held so that its id is not reused. The first digest stands in for it within itself.
+            self._seen[id(value)] = value, _digest("cycle", str(getattr(value, "__qualname__", "")))
+            self._seen[id(value)] = value, _digest(*self._parts(value))
+        return self._seen[id(value)][1]
+
+    def surroundings(self) -> bytes:
+        """Digest what the values seen so far may read without holding it: files, variables and a take's range."""
+        parts: list[str | bytes] = []
+        # The folder of a shot also holds its logs and renders, so only the files that are named count there.
+        for folder in sorted(self._folders):
+            if not any(code.is_relative_to(folder) for code in self._code_folders):
+                parts.append(digest_folder(folder, self.files))
+        for files in files_named(self._texts, self._folders | self._code_folders):
+            parts += sorted({digest_file(file, self.files) for file in files})
+        if self._names & {"environ", "getenv"}:
+            parts += [f"{name}={os.environ[name]}" for name in sorted(self._texts & os.environ.keys())]
+        for name in sorted(self._names & {"frames", "start", "number"}):
+            parts += [repr(take.frames if name == "frames" else take.start) for take in self.takes]
+        return _digest(*parts)
+
+    def _parts(self, value: Any) -> list[str | bytes]:
+        kind = type(value)
+        if isinstance(value, Clip) and self._of_call:
+            return ["clip", self._of_call(value.call), repr(value.selection)]
+        if isinstance(value, Take):
+            self.takes.append(value)
+            return ["take", value.quality]  # Timing and seed are in every key.
+        if isinstance(value, np.ndarray | np.generic):
+            if value.dtype.hasobject:
+                return ["objects", self.of(value.tolist())]
+            data = np.ascontiguousarray(value).reshape(-1).view(np.uint8)
+            return ["array", str(value.dtype), repr(value.shape), hashlib.sha256(data.data).digest()]
+        if isinstance(value, Path):
+            value = Path(os.path.expanduser(value))  # noqa: PTH111  As the readers do, but with no error.
+            if value.is_dir():
+                self._folders.add(value.resolve())
+                return ["folder", value.name]
+            return ["file", value.name if value.suffix == ".log" else digest_file(value, self.files)]
+        if kind in (list, tuple):
+            return [kind.__name__, *map(self.of, value)]
+        if kind in (set, frozenset):
+            return ["set", *sorted(self.of(item) for item in sorted(value, key=repr))]
+        if kind in (dict, types.MappingProxyType):
+            return ["dict", *(self.of(part) for item in value.items() for part in item)]
+        if value is os.environ:
+            self._names.add("environ")
+            return ["environ"]
+        if isinstance(value, types.CodeType):
+            return self._code(value)
+        if isinstance(value, types.FunctionType):
+            return self._function(value)
+        if isinstance(value, types.ModuleType):
+            return self._module(value)
+        if isinstance(value, type):
+            return self._class(value)
+        return [self.of(kind), self.of(self._state(value))]
+
+    def _state(self, value: Any) -> Any:
+        if isinstance(value, enum.Enum):
+            return value.name, value.value
+        if isinstance(value, types.MethodType):
+            return value.__self__, value.__func__
+        if isinstance(value, property):
+            return value.fget, value.fset
+        if isinstance(value, functools.cached_property):
+            return value.func
+        if isinstance(value, _STATELESS):
+            return None
+        if hasattr(type(value), "to_record"):
+            return value.to_record()
+        if callable(value) and hasattr(value, "__wrapped__") and not is_user_module(type(value).__module__):
+            return value.__wrapped__
+        if isinstance(value, staticmethod | classmethod):
+            return value.__func__
+        try:
+            # The copy protocol is the one general way to an object's state. Nothing is pickled.
+            reducer = copyreg.dispatch_table.get(type(value))
+            reduced = reducer(value) if reducer else value.__reduce_ex__(4)
+        except Exception:
+            self.doubts.append(type(value).__name__)
+            return uuid.uuid4().bytes
+        if isinstance(reduced, str):
+            return reduced, getattr(value, "__module__", None)
+        return [_without_memos(value, list(part) if isinstance(part, Iterator) else part) for part in reduced]
+
+    def _code(self, code: types.CodeType) -> list[str | bytes]:
+        self._names.update(code.co_names)
+        # Constants count where they are loaded, which a docstring never is.
+        steps = [
+            (step.opname, self.of(step.argval).hex() if step.opcode in dis.hasconst else step.arg)
+            for step in dis.get_instructions(code)
+        ]
+        keywords = [item for item in code.co_consts if isinstance(item, tuple)]  # Python 3.11 does not resolve these.
+        shape = code.co_argcount, code.co_posonlyargcount, code.co_kwonlyargcount, code.co_flags & 0x3FF
+        names = code.co_names, code.co_varnames, code.co_freevars
+        return ["code", repr((steps, shape, names)), self.of(keywords), code.co_exceptiontable]
+
+    def _function(self, function: types.FunctionType) -> list[str | bytes]:
+        code, closure = function.__code__, list(_closure(function))
+        defaults = function.__defaults__, function.__kwdefaults__
+        if not is_user_file(code.co_filename):
+            module = function.__globals__.get("__name__", "")
+            parts: list[str | bytes] = [module, code.co_qualname, library_version(module)]
+            self._names.update({code.co_name} & {"getenv"})
+            if hasattr(function, "__wrapped__"):
+                # A decorator's settings count, but not its workings, such as a compiled kernel.
+                settings = [item for item in closure if type(item) in (*_PLAIN, str)]
+                return [*parts, self.of(settings), self.of(function.__wrapped__)]
+            return [*parts, self.of((closure, defaults))] if "<locals>" in code.co_qualname else parts
+        if not code.co_filename.startswith("<"):
+            self._code_folders.add(Path(code.co_filename).resolve().parent)
+        reached = dict(_globals_reached(code, function.__globals__))
+        return ["function", self.of(code), self.of((defaults, closure, reached, vars(function)))]
+
+    def _class(self, cls: type) -> list[str | bytes]:
+        if not is_user_module(cls.__module__):
+            return [cls.__module__, cls.__qualname__, library_version(cls.__module__)]
+        members = {name: member for name, member in vars(cls).items() if name not in _CLASS_TRIVIA}
+        return ["class", cls.__qualname__, self.of(cls.__bases__), self.of(members)]
+
+    def _module(self, module: types.ModuleType) -> list[str | bytes]:
+        if not is_user_module(module.__name__):
+            return [module.__name__, library_version(module.__name__)]
+        return ["module", self.of(_public(vars(module)))]
+
+
+def _digest(*parts: str | bytes) -> bytes:
+    digest = hashlib.sha256()
+    for part in parts:
+        data = part.encode(errors="surrogatepass") if isinstance(part, str) else part
+        digest.update(len(data).to_bytes(8, "little") + data)
+    return digest.digest()
+
+
+def _closure(function: types.FunctionType) -> Iterator[Any]:
+    for cell in function.__closure__ or ():
+        try:
+            yield cell.cell_contents
+        except ValueError:  # A variable that was never assigned.
+            yield None
+
+
+def _public(namespace: Mapping[str, Any]) -> dict[str, Any]:
+    return {name: value for name, value in namespace.items() if not name.startswith("__")}
+
+
+def _without_memos(owner: Any, state: Any) -> Any:
+    """Leave out what `cached_property` has stored, which depends only on what was asked before."""
+    if type(state) is not dict:
+        return state
+    memos = {name for name in state if isinstance(getattr(type(owner), str(name), None), functools.cached_property)}
+    return {name: item for name, item in state.items() if name not in memos}
+
+
+def _globals_reached(code: types.CodeType, namespace: dict[str, Any]) -> Iterator[tuple[str, Any]]:
+    """Yield the globals that code loads and the modules it imports, following `module.name` to the name alone."""
+    steps = [step for step in dis.get_instructions(code) if step.opname != "EXTENDED_ARG"]
+    for at, step in enumerate(steps):
+        if step.opname in ("LOAD_GLOBAL", "LOAD_NAME") and step.argval in namespace:
+            name, value = step.argval, namespace[step.argval]
+            for following in steps[at + 1 :]:
+                if following.opname not in ("LOAD_ATTR", "LOAD_METHOD") or not _is_followed(value, following.argval):
+                    break
+                name, value = f"{name}.{following.argval}", getattr(value, following.argval)
+            yield name, value
+        elif step.opname == "LOAD_GLOBAL" and step.argval in ("globals", "eval", "exec"):
+            yield "*", _public(namespace)
+        elif step.opname == "IMPORT_NAME":
+            level, names = steps[at - 2].argval, steps[at - 1].argval
+            yield from _imported("." * level + step.argval, names or (), namespace.get("__package__"))
+    for constant in code.co_consts:
+        if isinstance(constant, types.CodeType):
+            yield from _globals_reached(constant, namespace)
+
+
+def _is_followed(module: Any, name: str) -> bool:
+    if not isinstance(module, types.ModuleType):
+        return False
+    return (module.__name__.partition(".")[0] == "vitriol" or is_user_module(module.__name__)) and hasattr(module, name)
+
+
+def _imported(name: str, members: tuple[str, ...], package: str | None) -> Iterator[tuple[str, Any]]:
+    """Yield what an import inside a function gets from the user's modules. A library is not imported to find out."""
+    try:
+        name = importlib.util.resolve_name(name, package)
+        top = name.partition(".")[0]
+        if top not in sys.modules:
+            spec = importlib.util.find_spec(top)
+            places = [spec.origin] if spec and spec.has_location else spec and spec.submodule_search_locations
+            if not any(is_user_file(str(place)) for place in places or ()):
+                return
+        elif top != "vitriol" and not is_user_module(top):
+            return
+        module = importlib.__import__(name, fromlist=members)
+    except ImportError:
+        return  # The pass meets the same error on its own line, or handles it.
+    yield from ((f"{name}.{member}", getattr(module, member, None)) for member in members)
+    if not members:
+        yield name, module

@@ -1,0 +1,236 @@
+"""Frames on disk.
+
+A frame file is `_PREFIX` (magic, format version, the header's length and CRC-32), a JSON header, and the bytes of its
+small arrays. A large array lies in `arrays/`, named by its contents, so frames that share it store it once.
+"""
+
+import contextlib
+import hashlib
+import json
+import math
+import os
+import re
+import struct
+import threading
+import uuid
+import zlib
+from collections.abc import Iterable, Iterator, Mapping
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, BinaryIO
+
+import numpy as np
+
+from vitriol.core.compute.device import current_device
+from vitriol.core.compute.memory import check_memory
+from vitriol.core.errors import VitriolError
+from vitriol.core.record import decode, encode
+from vitriol.shot.cache.claims import Claims
+from vitriol.shot.cache.consistency import check_record
+
+VERSION = 1
+_MAGIC = b"VITRIOL\0"
+_PREFIX = struct.Struct("<8sIQI")
+_LARGE = 1 << 15
+_CHUNK = 1 << 20
+_MOST_WRITERS = 8
+_BLOB_NAME = re.compile(r"[0-9a-f]{8}-\d+-\d+")
+_KINDS = "biufcSU"
+_DTYPE = re.compile(rf"[<>|][{_KINDS}][1-9]\d{{0,8}}")  # NumPy would parse any other text as a Python literal.
+
+
+class UnusableFrame(Exception):
+    """A frame is missing, damaged or in another format version."""
+
+
+@dataclass(frozen=True)
+class Header:
+    """What is known of a stored frame without reading its arrays.
+
+    digest: equal for equal contents of one entry.
+    size: bytes of arrays.
+    facts: whatever the writer stored beside the frame.
+    """
+
+    digest: str
+    size: int
+    facts: Mapping[str, Any]
+
+
+class Entry:
+    """The numbered frames of one cache key, in one folder."""
+
+    def __init__(self, folder: Path) -> None:
+        self.folder, self.claims = folder, Claims(folder)
+        self._sound: dict[str, int] = {}  # When each array known to be intact was last modified.
+
+    def write(self, frame: int, value: Any, facts: Mapping[str, Any]) -> Header:
+        """Store a frame, which appears whole or not at all."""
+        (self.folder / "arrays").mkdir(parents=True, exist_ok=True)
+        arrays: list[dict[str, Any]] = []
+        contents: list[memoryview] = []
+
+        def keep(array: np.ndarray) -> int:
+            if array.dtype.kind not in _KINDS:
+                raise VitriolError(f"An array of {array.dtype} cannot be stored in a frame. Use numbers or text.")
+            contents.append(_bytes_of(np.ascontiguousarray(array)))
+            arrays.append({"dtype": array.dtype.str, "shape": array.shape})
+            return len(arrays) - 1
+
+        stored = encode(value, keep, check_record)
+        for item, placed in zip(arrays, self._place_all(contents), strict=True):
+            item |= placed
+        inline = [data for data in contents if len(data) < _LARGE]
+        content = {"entry": self.folder.name, "frame": frame, "value": stored, "arrays": arrays}
+        digest = hashlib.sha256(json.dumps(content).encode()).hexdigest()[:32]
+        text = json.dumps({**content, "digest": digest, "facts": facts}).encode()
+        write_atomically(self._path(frame), [_PREFIX.pack(_MAGIC, VERSION, len(text), zlib.crc32(text)), text, *inline])
+        return Header(digest, sum(map(_size, arrays)), facts)
+
+    def header(self, frame: int) -> Header:
+        """Return a frame's header, having checked it and the sizes of its files."""
+        with self._opened(frame) as (_, stored):
+            return Header(stored["digest"], sum(map(_size, stored["arrays"])), stored["facts"])
+
+    def read(self, frame: int) -> Any:
+        """Return a frame, having checked every byte."""
+        with self._opened(frame) as (stream, stored):
+            check_memory(str(self._path(frame)), sum(map(_size, stored["arrays"])), "Read it on a larger machine.")
+            arrays = [self._read_blob(item) if "blob" in item else _read(stream, item) for item in stored["arrays"]]
+        try:
+            # An array is handed out once, so a short header cannot have a large one copied without end.
+            return decode(stored["value"], dict(enumerate(arrays)).pop, check_record)
+        except MemoryError:
+            raise
+        except Exception as error:  # Each class has its own way of failing on fields that it did not write.
+            raise UnusableFrame from error
+
+    def sweep(self) -> None:
+        """Delete what killed runs left half written, unless another process is writing."""
+        with self.claims.held(None, wait=False) as alone:
+            for path in self.folder.rglob("*.part") if alone else ():
+                path.unlink()
+
+    def remove(self, frame: int) -> None:
+        self._path(frame).unlink(missing_ok=True)
+
+    def listed(self) -> set[int]:
+        """Return the frames that have a file, sound or not."""
+        return {int(path.stem) for path in self.folder.glob("*.frame") if path.stem.isdecimal()}
+
+    def _path(self, frame: int) -> Path:
+        return self.folder / f"{frame:05d}.frame"
+
+    def _blob(self, name: str) -> Path:
+        if not _BLOB_NAME.fullmatch(name):
+            raise UnusableFrame
+        return self.folder / "arrays" / name
+
+    @contextlib.contextmanager
+    def _opened(self, frame: int) -> Iterator[tuple[BinaryIO, dict[str, Any]]]:
+        try:
+            with self._path(frame).open("rb") as stream:
+                left = os.fstat(stream.fileno()).st_size - _PREFIX.size
+                magic, version, length, crc = _PREFIX.unpack(stream.read(_PREFIX.size))
+                if (magic, version) != (_MAGIC, VERSION) or length > left:
+                    raise UnusableFrame
+                text = stream.read(length)
+                if zlib.crc32(text) != crc:
+                    raise UnusableFrame
+                stored = json.loads(text)
+                blobs = [item for item in stored["arrays"] if "blob" in item]
+                if (
+                    (stored["entry"], stored["frame"]) != (self.folder.name, frame)
+                    or not (isinstance(stored["digest"], str) and isinstance(stored["facts"], dict))
+                    or "value" not in stored
+                    or any(self._blob(item["blob"]).stat().st_size != _size(item) for item in blobs)
+                    or sum(map(_size, stored["arrays"])) - sum(map(_size, blobs)) != left - length
+                ):
+                    raise UnusableFrame
+                yield stream, stored
+        except (OSError, ValueError, LookupError, TypeError, RecursionError, struct.error) as error:
+            raise UnusableFrame from error
+
+    def _read_blob(self, item: Mapping[str, Any]) -> np.ndarray:
+        with self._blob(item["blob"]).open("rb") as stream:
+            modified = os.fstat(stream.fileno()).st_mtime_ns
+            array = _read(stream, item, verify=self._sound.get(item["blob"]) != modified)
+        self._sound[item["blob"]] = modified
+        return array
+
+    def _place_all(self, contents: list[memoryview]) -> list[dict[str, Any]]:
+        """Write the large ones among some arrays, side by side if that pays. Return each one's CRC and blob."""
+        turns: dict[int, threading.Lock] = {}  # Two arrays with one CRC must not both find its name free.
+
+        def place(data: memoryview) -> dict[str, Any]:
+            crc = zlib.crc32(data)
+            if len(data) < _LARGE:
+                return {"crc": crc}
+            with turns.setdefault(crc, threading.Lock()):
+                return {"crc": crc, "blob": self._write_blob(data, crc)}
+
+        huge = sorted((n for n, data in enumerate(contents) if len(data) >= _CHUNK), key=lambda n: -len(contents[n]))
+        placed: dict[int, dict[str, Any]] = {}
+        # Kernels hold Python's lock, so a writer could not run beside the next frame. It uses their cores instead.
+        if len(huge) > 1 and (threads := current_device().threads) > 1:
+            with ThreadPoolExecutor(min(threads, _MOST_WRITERS)) as pool:
+                placed = dict(zip(huge, pool.map(place, (contents[n] for n in huge)), strict=True))
+        return [placed.get(n) or place(data) for n, data in enumerate(contents)]
+
+    def _write_blob(self, data: memoryview, crc: int) -> str:
+        # CRC-32 is several times quicker than a strong hash. Comparing the bytes makes up for its collisions.
+        variant = 0
+        while (path := self._blob(f"{crc:08x}-{len(data)}-{variant}")).exists():
+            if _holds(path, data):
+                return path.name
+            if file_crc(path) != crc:
+                break  # It is damaged, and writing it again mends every frame that shares it.
+            variant += 1
+        write_atomically(path, [data])
+        self._sound[path.name] = path.stat().st_mtime_ns
+        return path.name
+
+
+def write_atomically(path: Path, pieces: Iterable[Any]) -> None:
+    """Write bytes under another name, and rename them once they are complete."""
+    partial = path.with_name(f"{path.name}.{uuid.uuid4().hex[:12]}.part")
+    try:
+        with partial.open("wb") as stream:
+            stream.writelines(pieces)
+        partial.replace(path)
+    finally:
+        partial.unlink(missing_ok=True)
+
+
+def file_crc(path: Path) -> int:
+    crc = 0
+    with path.open("rb") as stream:
+        while chunk := stream.read(_CHUNK):
+            crc = zlib.crc32(chunk, crc)
+    return crc
+
+
+def _holds(path: Path, data: memoryview) -> bool:
+    with path.open("rb") as stream:
+        same = all(stream.read(_CHUNK) == bytes(data[at : at + _CHUNK]) for at in range(0, len(data), _CHUNK))
+        return same and not stream.read(1)
+
+
+def _bytes_of(array: np.ndarray) -> memoryview:
+    return array.reshape(-1).view(np.uint8).data
+
+
+def _size(item: Mapping[str, Any]) -> int:
+    shape = item["shape"]
+    if not _DTYPE.fullmatch(item["dtype"]) or len(shape) > 64 or not all(0 <= side < 1 << 48 for side in shape):
+        raise UnusableFrame
+    return math.prod(shape) * np.dtype(item["dtype"]).itemsize
+
+
+def _read(stream: Any, item: Mapping[str, Any], verify: bool = True) -> np.ndarray:
+    array = np.empty(item["shape"], item["dtype"])
+    data = _bytes_of(array)
+    if stream.readinto(data) != len(data) or (verify and zlib.crc32(data) != item["crc"]):
+        raise UnusableFrame
+    return array

@@ -1,0 +1,1 @@
+"""Internal: the output folder, and the stage, pictures and exports in it."""

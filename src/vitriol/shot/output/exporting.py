@@ -1,0 +1,101 @@
+"""Writing a finished run as one Alembic file."""
+
+import dataclasses
+import os
+from collections.abc import Callable, Iterator, Mapping
+from pathlib import Path
+
+from vitriol.core.camera import Camera
+from vitriol.core.errors import VitriolError
+from vitriol.core.instances import Instances
+from vitriol.core.mesh import Mesh
+from vitriol.core.particles import Particles
+from vitriol.core.volume import Volume
+from vitriol.formats.alembic.archive import APPLICATION, library, writer_of
+from vitriol.formats.alembic.writer import AlembicWriter
+from vitriol.formats.cameras import load_camera
+from vitriol.formats.opening import Unit, Up
+from vitriol.formats.saving import saving
+from vitriol.formats.spaces import Space
+from vitriol.shot.output.delivering import STAGE, Element
+from vitriol.shot.reading import Run, open_delivery
+
+
+def export_alembic(
+    run: Run | str | os.PathLike[str],
+    file: str | os.PathLike[str] | None = None,
+    unit: Unit = "m",
+    up: Up = "y",
+    say: Callable[[str], None] = print,
+) -> Path:
+    """Write a run's meshes, particles and camera to an Alembic file, and return its path.
+
+    run: a run, or its folder.
+    file: by default shot.abc in that folder. It may replace an earlier export, and nothing else.
+    unit, up: those of the file's numbers. Blender turns every Alembic file from Y up as it reads.
+    say: takes the lines that tell what was written and left out.
+    """
+    space, run = Space(unit, up), open_delivery(run)
+    library()
+    path, take, still = _target(run, file), run.take, run.delivery.still
+    run.frame(len(run))  # An unfinished run is refused now, and not after most of the work.
+    camera, names, volumes = _camera_of(run), set(still), set[str]()
+    with saving(path) as draft:
+        draft.touch()  # Python says why a folder cannot be written in, where the library would not.
+        try:
+            writer = AlembicWriter(draft, take.fps, take.start, space, take.time_scale)
+            try:
+                for name, mesh in still.items():
+                    writer.add_still(name, mesh)
+                for frame in range(1, len(run) + 1):
+                    elements = {name: each for name, each in run.frame(frame).items() if name not in still}
+                    shapes = dict(_shapes(elements, volumes))
+                    writer.add_frame(shapes, camera and camera.at(frame * take.frame_duration))
+                    names |= shapes.keys()
+            finally:
+                writer.close()
+            whole = writer_of(draft) == APPLICATION
+        except RuntimeError:
+            whole = False
+        if not whole:
+            raise VitriolError(f"Cannot write all of {path}. Check the free space.")
+        if not names:
+            raise VitriolError(f"{run.out} has only volumes, which Alembic cannot hold. Use the files in volumes/.")
+    say(f"Wrote {path}: frames {take.start} to {take.number(len(run))} at {take.fps:g} fps, in {space}.")
+    if volumes:
+        say(f"Alembic has no volumes, so these stay OpenVDB files, in {Space()}: {', '.join(sorted(volumes))}.")
+    say(f"Materials, textures and lights are left out; {STAGE} has them." + ("" if camera else " There is no camera."))
+    return path
+
+
+def _target(run: Run, file: str | os.PathLike[str] | None) -> Path:
+    path = run.out / "shot.abc" if file is None else Path(file).expanduser()
+    if path.suffix.lower() != ".abc":
+        raise VitriolError(f"{path} is not the name of an Alembic file. End it with .abc.")
+    if os.path.lexists(path) and writer_of(path) != APPLICATION:
+        raise VitriolError(f"{path} was not written by Vitriol. Move it, or choose another --to.")
+    return path
+
+
+def _camera_of(run: Run) -> Camera | None:
+    """Return the shot's camera, or else the one that its delivery framed."""
+    if run.delivery.camera is None and (run.out / STAGE).is_file():
+        return load_camera(run.out / STAGE, "/shot/camera")
+    return run.delivery.camera
+
+
+def _shapes(elements: Mapping[str, Element], volumes: set[str]) -> Iterator[tuple[str, Mesh | Particles]]:
+    """Yield what Alembic can hold, with each instance as a mesh of its own, and add the others' names to `volumes`."""
+    for name, element in elements.items():
+        if isinstance(element, Volume):
+            volumes.add(name)
+        elif not isinstance(element, Instances):
+            yield name, element
+        else:
+            for n, (placement, shown) in enumerate(zip(element.placements, element.showing.tolist(), strict=True)):
+                for part, own in element.frames[shown].items() if shown else ():
+                    if isinstance(own, Mesh):
+                        placed = dataclasses.replace(own, transform=placement.transform @ own.transform)
+                        yield f"{name}/copy_{n}/{part}", placed
+                    else:
+                        volumes.add(f"{name}/{part}")

@@ -1,0 +1,210 @@
+"""Rendering a delivery's preview frames through the cache, and making its movie, contact sheet and layers."""
+
+import dataclasses
+import functools
+import io
+import time
+import zlib
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from vitriol.core.camera import Camera
+from vitriol.core.compute.device import current_device
+from vitriol.core.instances import Instances
+from vitriol.core.look.materials import Material
+from vitriol.core.look.paint import is_keyed
+from vitriol.core.look.point_material import PointMaterial
+from vitriol.post.instancing import flattened
+from vitriol.shot.baking import Bakery
+from vitriol.shot.cache.store import Entry, UnusableFrame
+from vitriol.shot.output.delivering import Element, Footage, lights_of, stamp_of
+from vitriol.shot.output.layering import LayerPlan, layers_file
+from vitriol.shot.take import Delivery
+from vitriol.shot.workers.crew import Crew
+from vitriol.shot.workers.orders import Task
+
+MOVIE = "preview.mp4"
+SHEET = "sheet.png"
+SIZES = {"draft": (640, 360), "final": (1280, 720)}
+_ON_SHEET = 12
+
+
+def picture_file(number: int) -> str:
+    return f"preview/{number:04d}.png"
+
+
+def shown_of(elements: Mapping[str, Element], hidden: Sequence[str]) -> dict[str, Any]:
+    """Return what a picture shows of some elements, with instances put in their places."""
+    shown: dict[str, Any] = {}
+    for name, element in elements.items():
+        if not isinstance(element, Instances):
+            shown[name] = element
+        elif name not in hidden:
+            parts = {f"{name}/{part}": flattened(element, part) for part in element.parts}
+            shown |= {label: part for label, part in parts.items() if part is not None}
+    return {name: element for name, element in shown.items() if name not in hidden}
+
+
+class Renderers:
+    """The renderer for each moment. One is built round its camera, so a camera that moves needs many.
+
+    settings: the materials, lights, sky and quality.
+    """
+
+    def __init__(self, size: tuple[int, int], camera: Camera, settings: tuple[Any, Any, Any, str]) -> None:
+        self._size, self._camera, self._settings = size, camera, settings
+        self._last: tuple[Camera, Any] | None = None
+
+    def at(self, time: float) -> Any:
+        from vitriol.render.points.drawing import PointPreview
+        from vitriol.render.preview import Preview
+
+        camera, (width, height) = self._camera.at(time), self._size
+        if self._last is None or self._last[0] != camera:
+            has_points = any(isinstance(material, PointMaterial) for material in self._settings[0].values())
+            self._last = camera, (PointPreview if has_points else Preview)(width, height, camera, *self._settings)
+        return self._last[1]
+
+
+class Previewer:
+    """The preview of one run. Pictures are cached as PNG, under a key of the look and what each frame shows."""
+
+    def __init__(self, title: str, delivery: Delivery, footage: Footage, camera: Camera, bakery: Bakery) -> None:
+        self._title, self._delivery, self._footage, self._bakery = title, delivery, footage, bakery
+        materials = {
+            name: dataclasses.replace(material, texture=Path(texture))
+            if isinstance(material, Material) and isinstance(texture := material.texture, str)
+            else material
+            for name, material in delivery.materials.items()
+        }
+        take = bakery.take
+        settings = materials, lights_of(delivery), delivery.sky, take.quality
+        self._camera, self._renderers = camera, Renderers(SIZES[take.quality], camera, settings)
+        look = stamp_of(camera, settings, dict(delivery.still), sorted(delivery.hidden), current_device().backend)
+        pace = take.frame_duration if camera.moves or any(map(is_keyed, materials.values())) else 0.0
+        self._stamps = {frame: stamp_of(look, footage.identity(frame), frame * pace) for frame in footage.frames}
+        self._movie_stamp = stamp_of(list(self._stamps.values()), float(take.fps), take.start, title)
+        self._entry = Entry(bakery.folder.cache / f"preview-{stamp_of(look, footage.sources)}")
+
+    def keep_if_current(self) -> None:
+        """Spare an earlier run's preview, if it still shows this delivery."""
+        for name in (MOVIE, SHEET):
+            self._bakery.folder.keep(name, self._movie_stamp)
+        for frame, stamp in self._stamps.items():
+            self._bakery.folder.keep(self._name(frame), stamp)
+
+    def keep_current_layers(self) -> None:
+        """Spare an earlier run's layers likewise, whichever attributes they have."""
+        for frame, stamp in self._stamps.items():
+            self._bakery.folder.keep_any(layers_file(self._bakery.take.number(frame)), stamp)
+
+    def complete_layers(self, columns: Mapping[str, Mapping[str, int]], asked: Sequence[str]) -> dict[str, Any]:
+        """Write the OpenEXR files that are missing, and return a report. `columns` are as `deliver` gives them."""
+        from vitriol.render.preview import picture_of
+
+        folder, take, progress = self._bakery.folder, self._bakery.take, self._bakery.progress
+        began = time.perf_counter()
+        plan = LayerPlan.of({name: each for name, each in columns.items() if name not in self._delivery.hidden}, asked)
+        files = {
+            frame: (layers_file(take.number(frame)), stamp + stamp_of(plan)) for frame, stamp in self._stamps.items()
+        }
+        missing = [frame for frame, file in files.items() if folder.keep(*file) is None]
+        progress.begin("layers", len(files), len(files) - len(missing))
+        for frame in missing:
+            moment = frame * take.frame_duration
+            layers = self._renderers.at(moment).layers(self._shown(frame), moment, plan.attributes)
+            self._cache(frame, picture_of(layers.beauty + layers.backdrop))  # The preview need not render it again.
+            name, stamp = files[frame]
+            folder.publish(name, functools.partial(plan.write, layers=layers), stamp)
+            progress.advance("layers")
+        seconds = time.perf_counter() - began
+        progress.end("layers", seconds)
+        return {"cached": not missing, "seconds": seconds, "attributes": list(plan.attributes)}
+
+    def show(self, frame: int) -> Path:
+        """Render one frame, unless it is cached, and return its file."""
+        if not self._reuse(frame):
+            self._publish(frame, self._render(frame))
+        return self._bakery.folder.path / self._name(frame)
+
+    def make(self, frame: int, wait: bool = True) -> bool:
+        """Put a frame in the cache, unless it is. Return False if another process is at it and `wait` is off."""
+        with self._entry.claims.held(frame, wait) as ours:
+            if ours and not self._is_cached(frame):
+                self._render(frame)
+        return ours
+
+    def collect(self, frames: list[int]) -> list[int]:
+        """Return which of these frames are in the cache."""
+        listed = self._entry.listed()
+        return [frame for frame in frames if frame in listed and self._is_cached(frame)]
+
+    def complete(self, crew: Crew) -> dict[str, Any]:
+        """Render what is missing, write the movie and the sheet, and return a report."""
+        from vitriol.formats.movie import read_picture, write_movie, write_sheet
+
+        folder, take, progress = self._bakery.folder, self._bakery.take, self._bakery.progress
+        began = time.perf_counter()
+        missing = [frame for frame in self._stamps if not self._reuse(frame)]
+        progress.begin("preview", len(self._stamps), len(self._stamps) - len(missing))
+        self._entry.sweep()
+        for frame in crew.share(self, missing, lambda order: Task(order, "preview", camera=self._camera)):
+            self.show(frame)
+            progress.advance("preview")
+
+        files = {frame: folder.path / self._name(frame) for frame in self._stamps}
+        chosen = np.linspace(1, len(files), min(_ON_SHEET, len(files))).round().astype(int).tolist()
+        labelled = {f"frame {take.number(n)}   {n * take.frame_duration:.2f} s": files[n] for n in chosen}
+        folder.publish(
+            MOVIE, lambda to: write_movie(to, map(read_picture, files.values()), take.fps), self._movie_stamp
+        )
+        folder.publish(
+            SHEET,
+            lambda to: write_sheet(to, {label: read_picture(file) for label, file in labelled.items()}, self._title),
+            self._movie_stamp,
+        )
+        seconds = time.perf_counter() - began
+        progress.end("preview", seconds)
+        return {"cached": not missing, "seconds": seconds}
+
+    def _render(self, frame: int) -> bytes:
+        time = frame * self._bakery.take.frame_duration
+        return self._cache(frame, self._renderers.at(time).render(self._shown(frame), time))
+
+    def _is_cached(self, frame: int) -> bool:
+        try:
+            return self._entry.header(frame).facts["stamp"] == self._stamps[frame]
+        except UnusableFrame:
+            return False
+
+    def _name(self, frame: int) -> str:
+        return picture_file(self._bakery.take.number(frame))
+
+    def _reuse(self, frame: int) -> bool:
+        if self._bakery.folder.keep(self._name(frame), self._stamps[frame]) is not None:
+            return True
+        try:
+            if not self._is_cached(frame):
+                return False
+            self._publish(frame, self._entry.read(frame).tobytes())
+        except UnusableFrame:
+            return False
+        return True
+
+    def _publish(self, frame: int, picture: bytes) -> None:
+        self._bakery.folder.publish(self._name(frame), lambda file: file.write_bytes(picture), self._stamps[frame])
+
+    def _shown(self, frame: int) -> dict[str, Element]:
+        return shown_of({**self._delivery.still, **self._footage.elements(frame)}, self._delivery.hidden)
+
+    def _cache(self, frame: int, pixels: np.ndarray) -> bytes:
+        from PIL import Image
+
+        encoded = io.BytesIO()
+        # Dither leaves no long matches to search for, so runs alone are both faster and smaller.
+        Image.fromarray(pixels).save(encoded, "PNG", compress_type=zlib.Z_RLE)
+        self._entry.write(frame, np.frombuffer(encoded.getvalue(), np.uint8), {"stamp": self._stamps[frame]})
+        return encoded.getvalue()

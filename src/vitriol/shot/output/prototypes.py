@@ -1,0 +1,107 @@
+"""Writing the frames of the libraries that a shot places, each once."""
+
+import functools
+from collections.abc import Callable, Mapping
+from typing import Any
+
+from vitriol.core.errors import VitriolError
+from vitriol.core.instances import Instances
+from vitriol.core.look.paint import is_keyed
+from vitriol.core.mesh import Mesh
+from vitriol.core.volume import Volume
+from vitriol.shot.baking import Bakery
+
+
+class Prototypes:
+    """The files of a delivery's libraries, which its frames share.
+
+    libraries: the first `Instances` of each element that has some.
+    stamp: returns the digest of all that it is given, and of the engine.
+    """
+
+    def __init__(
+        self,
+        libraries: Mapping[str, Instances],
+        paths: Mapping[str, str],
+        materials: Mapping[str, Any],
+        bakery: Bakery,
+        stamp: Callable[..., str],
+    ) -> None:
+        self._libraries, self._paths, self._bakery = libraries, paths, bakery
+        self.parts = {f"{name}/{part}": (name, part) for name, each in libraries.items() for part in each.parts}
+        self._materials = {name: material for name, material in materials.items() if name in self.parts}
+        for name in self.parts:
+            if name in paths:
+                raise VitriolError(f"'{name}' is both an element and a part of a library. Rename one.")
+            if is_keyed(materials.get(name)):
+                raise VitriolError(
+                    f"The material of '{name}' has a track, which placements cannot share. Use attributes."
+                )
+        for name in libraries.keys() & materials.keys():
+            choices = ", ".join(f"'{part}'" for part, (owner, _) in self.parts.items() if owner == name)
+            raise VitriolError(f"'{name}' is instances, which take no material. Give one to each part: {choices}.")
+        take = bakery.take
+        self._stamps = {
+            name: stamp(each.digest, paths[name], self._materials, float(take.fps), float(take.time_scale))
+            for name, each in libraries.items()
+        }
+        self.layers: dict[str, Mapping[str, Any]] = {}  # The facts of each file that the stage needs.
+
+    def keep(self, shown: Mapping[str, list[int]]) -> bool:
+        """Say whether the files of some libraries' frames are all current, and count those that are as this run's."""
+        return all(self._keep(name, frame) for name, frames in shown.items() for frame in frames)
+
+    def publish(self, elements: Mapping[str, Any]) -> dict[str, list[int]]:
+        """Write what is missing for the instances among some elements, and return the frames that each shows."""
+        shown = {name: each for name, each in elements.items() if isinstance(each, Instances)}
+        for name, instances in shown.items():
+            if name not in self._libraries or instances.digest != self._libraries[name].digest:
+                raise VitriolError(f"'{name}' is not instances of the same library on every frame. Use two names.")
+            for frame, parts in instances.frames.items():
+                if not self._keep(name, frame):
+                    self._write(name, frame, parts)
+        return {name: list(instances.frames) for name, instances in shown.items()}
+
+    @property
+    def prims(self) -> dict[str, list[str]]:
+        """The prims of each part that is ever shown, one for each of its frames."""
+        found: dict[str, list[str]] = {}
+        for _, facts in sorted(self.layers.items()):
+            for name, path in facts["paths"].items():
+                found.setdefault(name, []).append(path)
+        return found
+
+    def _file(self, name: str, frame: int, *part: str) -> str:
+        stem = "-".join([*self._paths[name].split("/")[2:], *part])
+        return f"library/{stem}.{frame:04d}.{'vdb' if part else 'usdc'}"
+
+    def _keep(self, name: str, frame: int) -> bool:
+        file, folder, stamp = self._file(name, frame), self._bakery.folder, self._stamps[name]
+        if file not in self.layers:
+            facts = folder.keep(file, stamp)
+            if facts is None or any(folder.keep(volume, stamp) is None for volume in facts["files"]):
+                return False
+            self.layers[file] = facts
+        return True
+
+    def _write(self, name: str, frame: int, parts: Mapping[str, Mesh | Volume]) -> None:
+        from vitriol.formats.usd_out.frames import VolumeFile, identifiers, write_frame
+        from vitriol.formats.usd_out.instances import prototype_path
+        from vitriol.formats.usd_out.look import primvars_of
+        from vitriol.formats.vdb.writer import write_vdb
+
+        folder, take, stamp = self._bakery.folder, self._bakery.take, self._stamps[name]
+        leaves = dict(zip(self._libraries[name].parts, identifiers(self._libraries[name].parts), strict=True))
+        paths = {f"{name}/{part}": f"{prototype_path(self._paths[name], frame)}/{leaves[part]}" for part in parts}
+        contents: dict[str, Any] = {f"{name}/{part}": element for part, element in parts.items()}
+        paints, volumes = primvars_of(contents, self._materials), []
+        for part, element in parts.items():
+            if isinstance(element, Volume):
+                volumes.append(self._file(name, frame, leaves[part]))
+                write = functools.partial(write_vdb, volume=element, time_scale=take.time_scale)
+                folder.publish(volumes[-1], write, stamp)
+                contents[f"{name}/{part}"] = VolumeFile(element, f"../{volumes[-1]}")
+        more, file = {"files": volumes, "paths": paths}, self._file(name, frame)
+        self.layers[file] = folder.publish(
+            file, lambda to: write_frame(to, contents, paths, take.fps, None, take.time_scale, paints) | more, stamp
+        )

@@ -1,0 +1,1 @@
+"""Internal: sharing a run between processes and machines."""

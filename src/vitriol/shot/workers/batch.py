@@ -1,0 +1,85 @@
+"""Carrying out several runs over one cache. Claims on it make the passes that they share run once."""
+
+import time
+import uuid
+from collections.abc import Mapping, Sequence
+from concurrent.futures import FIRST_COMPLETED, wait
+from pathlib import Path
+from typing import Literal
+
+from vitriol.shot.cache.shelf import Shelf
+from vitriol.shot.output.folder import BOOKKEEPING, OutputFolder
+from vitriol.shot.progress import Notices
+from vitriol.shot.reading import Run, open_run
+from vitriol.shot.runner import carry_out
+from vitriol.shot.workers.orders import Order, Task
+from vitriol.shot.workers.pools import DESERTED, Pool, failure_of
+
+Stage = Literal["delivery", "run"]
+
+
+class Batch:
+    """Runs orders on a pool, if there is one, and here whatever that could not do.
+
+    shelves: every pass that they need, with its length, by which progress is told.
+    failures: the error of each order that failed, by its label. The others go on.
+    """
+
+    def __init__(
+        self, pool: Pool | None, shelves: Sequence[tuple[Shelf, int]], folder: OutputFolder, notices: Notices
+    ) -> None:
+        self.failures: dict[str, Exception] = {}
+        self._pool, self._shelves, self._notices = pool, shelves, notices
+        self._leases = folder.path / BOOKKEEPING
+
+    def run(self, orders: Mapping[str, Order], stage: Stage) -> dict[str, Run]:
+        """Return the runs that reached their delivery, or their end, by label."""
+        portable = {label: order for label, order in orders.items() if order.keys is not None}
+        done = self._hand_out(self._pool, portable, stage) if self._pool and portable else []
+        runs = {}
+        for label, order in orders.items():
+            if label in done:
+                runs[label] = open_run(order.out or "")
+                for warning in runs[label].report["warnings"]:
+                    self._notices.warn(f"{label}: {warning}")
+                continue
+            self._notices.progress.say(label)
+            try:
+                runs[label] = carry_out(order, self._notices.progress, stage == "run", workers=1, first_look=False)
+            except Exception as error:
+                self._notices.warn(f"{label} failed, and is left out: {error}")
+                self.failures[label] = error
+        return runs
+
+    def _hand_out(self, pool: Pool, orders: Mapping[str, Order], stage: Stage) -> list[str]:
+        """Run each order on a worker, and return those that succeeded."""
+        progress, began = self._notices.progress, time.perf_counter()
+        pictures = [Path(order.out or "", "preview") for order in orders.values() if stage == "run"]
+        lengths = [length for _, length in self._shelves]
+        total = sum(lengths) + len(pictures) * max(lengths, default=1)
+
+        def made() -> int:
+            frames = sum(min(len(shelf.listed() - {0}), length) for shelf, length in self._shelves)
+            return min(frames + sum(len(list(folder.glob("*.png"))) for folder in pictures), total - 1)
+
+        for stale in self._leases.glob("*.lease"):  # Workers of a wedge that was killed may still be at it.
+            stale.unlink()
+        (lease := self._leases / f"{uuid.uuid4().hex}.lease").touch()
+        try:
+            futures = {pool.submit(Task(order, stage, lease=lease)): label for label, order in orders.items()}
+            busy, shown = set(futures), made()
+            progress.begin("wedge", total, shown)
+            while busy and not pool.is_deserted():
+                busy = wait(busy, 0.5, FIRST_COMPLETED).not_done
+                for _ in range(shown, shown := max(made(), shown)):
+                    progress.advance("wedge")
+        finally:
+            lease.unlink(missing_ok=True)
+        progress.end("wedge", time.perf_counter() - began)
+        if busy:
+            self._notices.warn(DESERTED)
+            self._pool = None
+        failures = {label: failure_of(future) for future, label in futures.items() if future not in busy}
+        for label in filter(failures.get, failures):
+            self._notices.warn(f"The worker for {label} failed, so it goes on here. {failures[label]}")
+        return [label for label, failure in failures.items() if not failure]

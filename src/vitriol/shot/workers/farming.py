@@ -1,0 +1,110 @@
+"""Writing a run as a render farm's job, in Open Job Description 2023-09.
+
+The job holds none of the user's text, which its format strings could expand. That is in an order file beside it.
+"""
+
+import contextlib
+import dataclasses
+import json
+import math
+import re
+import sys
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+from vitriol.core.errors import VitriolError, check_range
+from vitriol.shot.loading import recipes, shot_file
+from vitriol.shot.output.folder import OutputFolder
+from vitriol.shot.planning import Plan, planned
+from vitriol.shot.progress import Progress
+from vitriol.shot.reading import record_plan
+from vitriol.shot.workers.orders import Order, Task, as_json, from_json
+from vitriol.shot.workers.worker import Worker
+
+JOB, ORDER = "job.json", "order.json"
+_MOST_TASKS = 1024  # That the format lets one step list.
+
+
+def write_job(order: Order, batch: int, progress: Progress) -> Path:
+    """Write the job and its order in the run's folder, and return the job's file. A task takes `batch` frames."""
+    check_range("batch", batch, 1)
+    if callable(order.shot):
+        raise VitriolError("A farm cannot load a shot that is a function. Put it in a file, and give its path.")
+    if order.shot not in recipes():
+        order = dataclasses.replace(order, shot=shot_file(order.shot).absolute())
+    with planned(order, progress) as plan:
+        for bake in plan.bakes.values():
+            if bake.node.doubts:
+                raise VitriolError(
+                    f"'{bake.node.name}' uses a {bake.node.doubts[0]} whose state cannot be read, so no two machines "
+                    "would agree on its frames. Make that inside the pass."
+                )
+        folder = OutputFolder(plan.bakery.folder.path / "farm", plan.bakery.folder.cache)
+        with plan.bakery.folder.opened(), folder.opened():
+            folder.check_free([JOB, ORDER])
+            record_plan(plan.name, plan.delivery, plan.bakes, plan.bakery, plan.props.names)
+            plan.props.save()
+            folder.publish(ORDER, lambda file: file.write_text(as_json(plan.order) + "\n"))
+            folder.publish(JOB, lambda file: file.write_text(json.dumps(_template(plan, batch), indent=2) + "\n"))
+    return folder.path / JOB
+
+
+def do_step(file: Path, step: int | None, frames: str | None, progress: Progress) -> None:
+    """Do one task of a job: frames of the pass with that number, or of the preview after the last; or else deliver."""
+    try:
+        order = from_json(file.read_bytes(), file)
+    except OSError as error:
+        raise VitriolError(f"{file} cannot be read: {error.strerror}. Give the order.json of `vitriol farm`.") from None
+    if not order.directory.is_dir():
+        raise VitriolError(f"This machine has no {order.directory}. Mount the shared folders under the same paths.")
+    if frames is not None and not re.fullmatch(r"[1-9]\d{0,6}-\d{1,7}", frames):
+        raise VitriolError(f"--frames is '{frames}'; give the first and the last, as in 1-8.")
+    chosen = None if frames is None else list(range(int(frames.split("-")[0]), int(frames.split("-")[1]) + 1))
+    names, worker = list(order.keys), Worker(progress, workers=None)
+    check_range("--step", step or 0, 0, len(names))
+    with contextlib.closing(worker):
+        if step is None or step == len(names):
+            worker.do(Task(order, "run" if step is None else "preview", frames=chosen))
+        else:
+            worker.do(Task(order, "pass", names[step], frames=chosen))
+
+
+def _template(plan: Plan, batch: int) -> dict[str, Any]:
+    length, numbers = plan.bakery.length, {name: n for n, name in enumerate(plan.order.keys or ())}
+    size = max(batch, math.ceil(length / _MOST_TASKS))
+    batches = [f"{first}-{min(first + size - 1, length)}" for first in range(1, length + 1, size)]
+    names = {bake.node: f"{numbers[bake.node.name]} {_plain(bake.node.name)}" for bake in plan.bakes.values()}
+    steps = [
+        _step(
+            name, [] if node.frozen else [names[source] for source in node.upstream], numbers[node.name],
+            batches if node.call.gives_frames else None,
+        )
+        for node, name in names.items()
+    ]  # fmt: skip
+    if plan.delivery.camera is not None:  # Otherwise the delivery frames the shot, and renders it too.
+        steps.append(_step("preview", list(names.values()), len(numbers), batches))
+    return {
+        "specificationVersion": "jobtemplate-2023-09",
+        "name": f"Vitriol {_plain(plan.name)}",
+        "parameterDefinitions": [
+            {"name": "Python", "type": "STRING", "default": sys.executable, "description": "One that has Vitriol."},
+            {"name": "Order", "type": "PATH", "objectType": "FILE", "dataFlow": "IN", "default": ORDER},
+        ],
+        "steps": [*steps, _step("delivery", [step["name"] for step in steps], None, None)],
+    }
+
+
+def _step(name: str, after: Sequence[str], number: int | None, batches: list[str] | None) -> dict[str, Any]:
+    arguments = ["-m", "vitriol", "work", "{{Param.Order}}", *([] if number is None else [f"--step={number}"])]
+    step: dict[str, Any] = {"name": name}
+    if after:
+        step["dependencies"] = [{"dependsOn": each} for each in after]
+    if batches:
+        step["parameterSpace"] = {"taskParameterDefinitions": [{"name": "Frames", "type": "STRING", "range": batches}]}
+        arguments.append("--frames={{Task.Param.Frames}}")
+    return step | {"script": {"actions": {"onRun": {"command": "{{Param.Python}}", "args": arguments}}}}
+
+
+def _plain(text: str) -> str:
+    return re.sub(r"[^\w.-]+", "_", text)[:48]

@@ -1,0 +1,136 @@
+"""Processes that take tasks: on this machine, or on a Dask cluster."""
+
+import contextlib
+import math
+import os
+import subprocess
+import sys
+import threading
+import time
+from collections.abc import Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
+from typing import Any, Protocol
+
+from vitriol.core.compute.stopwatch import part
+from vitriol.core.errors import VitriolError
+from vitriol.core.extras import require
+from vitriol.shot.cache.claims import WAITING
+from vitriol.shot.workers.orders import Task, as_json
+
+PATIENCE = 120.0
+"""The seconds for which a cluster may have no workers, as one that scales itself does at first."""
+DESERTED = "The Dask cluster has no workers, so the work goes on here."
+_CONNECT_SECONDS = 10
+_WORKER = "vitriol.shot.workers.worker"
+
+
+class Pool(Protocol):
+    """A task's future gives why it failed, or empty text."""
+
+    def submit(self, task: Task) -> Future[str]: ...
+
+    def is_deserted(self) -> bool:
+        """Say whether it has had no workers for so long that waiting is no use."""
+
+    def close(self) -> None:
+        """Drop the tasks that have not finished. Frames appear whole, so that loses nothing that was made."""
+
+
+class LocalPool:
+    """Up to `size` Python processes, started when needed. Unlike `multiprocessing`, it never runs the user's script."""
+
+    def __init__(self, size: int) -> None:
+        self._threads, self._own = ThreadPoolExecutor(size), threading.local()
+        self._processes: list[subprocess.Popen[str]] = []
+        self._busy: set[subprocess.Popen[str]] = set()
+        self._lock, self._closed = threading.Lock(), False
+
+    def submit(self, task: Task) -> Future[str]:
+        return self._threads.submit(self._hand_over, as_json(task))
+
+    def is_deserted(self) -> bool:
+        return False
+
+    def close(self) -> None:
+        with self._lock:
+            self._closed = True
+            for process in self._busy:  # The others end when their input does, and save the kernels they compiled.
+                process.kill()
+        self._threads.shutdown(cancel_futures=True)
+        for process in self._processes:
+            with contextlib.suppress(OSError), part(WAITING):
+                process.communicate()
+
+    def _hand_over(self, text: str) -> str:
+        with self._lock:
+            if self._closed:
+                return ""
+            if (process := getattr(self._own, "process", None)) is None or process.poll() is not None:
+                process = self._own.process = subprocess.Popen(
+                    [sys.executable, "-P", "-m", _WORKER], stdin=subprocess.PIPE, stdout=subprocess.PIPE,
+                    encoding="utf-8", env=os.environ | {"PYTHONPATH": os.pathsep.join(sys.path)},
+                )  # fmt: skip
+                self._processes.append(process)
+            self._busy.add(process)
+        assert process.stdin and process.stdout
+        with contextlib.suppress(OSError):
+            print(text, file=process.stdin, flush=True)
+            if answer := process.stdout.readline():
+                with self._lock:
+                    self._busy.discard(process)
+                return answer.strip()
+        return f"Its process ended with the status {process.wait()}."
+
+
+class DaskPool:
+    """The workers of a Dask scheduler, which must see the same files under the same paths."""
+
+    def __init__(self, address: str) -> None:
+        distributed = require("distributed", "dask", "--scheduler")
+        try:
+            self._client = distributed.Client(address, timeout=_CONNECT_SECONDS, set_as_default=False)
+        except (OSError, ValueError) as error:
+            raise VitriolError(
+                f"No Dask scheduler answers at {address} ({str(error)[:120]}). Start one with `dask scheduler`, and "
+                "give its address, as in tcp://HOST:8786."
+            ) from None
+        self._executor = self._client.get_executor(pure=False)
+        self._staffed_at = -math.inf
+
+    @property
+    def size(self) -> int:
+        """How many workers it has now, which is none if the scheduler has gone."""
+        try:
+            return len(self._client.nthreads())
+        except (OSError, RuntimeError):
+            return 0
+
+    def submit(self, task: Task) -> Future[str]:
+        from vitriol.shot.workers.worker import serve_in_dask
+
+        self._staffed_at = time.monotonic()
+        return self._executor.submit(serve_in_dask, as_json(task))
+
+    def is_deserted(self) -> bool:
+        if self.size:
+            self._staffed_at = time.monotonic()
+        return time.monotonic() - self._staffed_at > PATIENCE
+
+    def close(self) -> None:
+        self._executor.shutdown(wait=False)
+        self._client.close()
+
+
+def failure_of(future: Future[Any]) -> str:
+    """Return why a finished task failed, or empty text."""
+    if future.cancelled():
+        return "It was cancelled."
+    error = future.exception()
+    return future.result() if error is None else f"{type(error).__name__}: {error}"
+
+
+@contextlib.contextmanager
+def cluster_at(scheduler: str | None) -> Iterator[DaskPool | None]:
+    """Connect to a scheduler, if one is given."""
+    with contextlib.nullcontext() if scheduler is None else contextlib.closing(DaskPool(scheduler)) as pool:
+        yield pool

@@ -1,0 +1,127 @@
+"""Doing a task in a process other than the run's own. As a program, it reads tasks and writes answers, a line each."""
+
+import atexit
+import contextlib
+import functools
+import os
+import queue
+import signal
+import sys
+import threading
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+from vitriol.core.camera import Camera
+from vitriol.core.errors import VitriolError, check_range
+from vitriol.shot.output.delivering import Footage
+from vitriol.shot.output.previewing import Previewer
+from vitriol.shot.planning import Plan, planned
+from vitriol.shot.progress import Progress, Silence
+from vitriol.shot.runner import carry_out
+from vitriol.shot.workers.orders import Task, as_json, from_json
+
+
+class Worker:
+    """Keeps the last task's shot loaded and its pass started, since the next is most often more of the same."""
+
+    def __init__(self, progress: Progress, workers: int | None = 1) -> None:
+        self._progress, self._workers, self._open = progress, workers, contextlib.ExitStack()
+        self._plan: tuple[str, Plan] | None = None
+        self._previewer: tuple[Camera, Previewer] | None = None
+
+    def do(self, task: Task) -> None:
+        with contextlib.chdir(task.order.directory):
+            if task.stage in ("delivery", "run"):
+                self.close()
+                progress = self._progress if task.lease is None else _Leased(task.lease)
+                carry_out(task.order, progress, task.stage == "run", workers=self._workers, first_look=False)
+                return
+            plan = self._planned(task)
+            frames = task.frames or range(1, plan.bakery.length + 1)
+            check_range("The last frame", max(frames), 1, plan.bakery.length)
+            with plan.bakery.folder.explaining_errors():
+                for bake in plan.bakes.values():
+                    bake.look_again()
+                if task.name is not None:
+                    plan.bake(task.name).make_some(frames)
+                elif camera := task.camera or plan.delivery.camera:
+                    for frame in frames:
+                        self._preview(plan, camera).make(frame)
+
+    def close(self) -> None:
+        self._plan = self._previewer = None
+        self._open.close()
+
+    def _planned(self, task: Task) -> Plan:
+        identity = task.job + as_json(task.order) + (task.name or "")
+        if self._plan is None or self._plan[0] != identity:
+            self.close()
+            passes = [] if task.name is None else [task.name]
+            self._plan = identity, self._open.enter_context(planned(task.order, self._progress, passes))
+        return self._plan[1]
+
+    def _preview(self, plan: Plan, camera: Camera) -> Previewer:
+        if self._previewer is None or self._previewer[0] != camera:
+            footage = Footage(plan.delivery, plan.bakes, plan.bakery.length)
+            self._previewer = camera, Previewer(plan.name, plan.delivery, footage, camera, plan.bakery)
+        return self._previewer[1]
+
+
+class _Leased(Silence):
+    """Stops a run at its next frame once the wedge that asked for it has gone."""
+
+    def __init__(self, lease: Path) -> None:
+        self._lease = lease
+
+    def advance(self, stage: str) -> None:
+        if not self._lease.exists():
+            raise VitriolError("The wedge was stopped.")
+
+
+@functools.cache
+def _worker() -> Worker:
+    worker = Worker(Silence())
+    atexit.register(worker.close)
+    return worker
+
+
+def serve(text: str) -> str:
+    """Do a task, and return why it failed, on one line. The run then meets the error itself, and reports it in full."""
+    try:
+        _worker().do(from_json(text))
+    except Exception as error:
+        _worker().close()
+        return " ".join(f"{type(error).__name__}: {error}".split()).encode(errors="replace").decode()
+    return ""
+
+
+# Quadrants belongs to the thread that started it, and a Dask worker may have many.
+_ONE_THREAD = ThreadPoolExecutor(1)
+
+
+def serve_in_dask(text: str) -> str:
+    return _ONE_THREAD.submit(serve, text).result()
+
+
+def _main() -> None:
+    signal.signal(signal.SIGINT, signal.SIG_IGN)  # The run hears Ctrl-C, and ends its workers.
+    answers = os.fdopen(os.dup(sys.stdout.fileno()), "w", encoding="utf-8")
+    os.dup2(sys.stderr.fileno(), sys.stdout.fileno())  # A shot may print.
+    tasks: queue.Queue[str] = queue.Queue()
+
+    def listen() -> None:
+        for line in sys.stdin:
+            tasks.put(line)
+        if tasks.unfinished_tasks:
+            os._exit(0)  # The run has gone, and its work must not outlive it.
+        tasks.put("")
+
+    threading.Thread(target=listen, daemon=True).start()
+    while text := tasks.get():
+        answer = serve(text)
+        tasks.task_done()
+        print(answer, file=answers, flush=True)
+
+
+if __name__ == "__main__":
+    _main()

@@ -1,0 +1,178 @@
+"""Liquid fuel and its fire, each acting on the other (after Safvati and Ghoniem 2021).
+
+Particles own the liquid: their attribute "fuel" is the share of their first mass that is left. The gas owns vapour.
+"""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+
+from vitriol.core.compute.kernels import Rows, in_runs_of, qd, wide_kernel
+from vitriol.core.errors import VitriolError
+from vitriol.core.maths import smoothstep
+from vitriol.core.tracks import Number, check_number, number_at
+from vitriol.numerics.gas.state import Channel
+from vitriol.numerics.splat import Splat
+from vitriol.numerics.wide.lane_maths import top_of
+from vitriol.numerics.wide.rows import load_row, store_row
+from vitriol.sim.clock import Clock
+from vitriol.sim.gases.forces import coarse_heat, drag_along
+from vitriol.sim.gases.injection import off_solids
+from vitriol.sim.liquids.liquid import Liquid
+from vitriol.sim.swarms.drift import Air, air_at, drift
+from vitriol.sim.swarms.swarm import Swarm
+from vitriol.sim.where import Where, weights
+from vitriol.sim.world import World
+
+_STAYS_WARM = 0.7  # Seconds for which liquid remembers the fire, whose own vapour shields it.
+
+
+@dataclass(frozen=True)
+class Feed:
+    """Show a gas the liquid fuel that is in it, as its field "fuel", and drag it along with that liquid.
+
+    grip: how fast gas in a cell that is full of liquid takes on its velocity, in 1/s.
+    """
+
+    gas: str
+    by: str
+    grip: Number = 300.0
+
+    def __post_init__(self) -> None:
+        check_number("Feed's grip", self.grip, 0, 1e9)
+
+    def __call__(self, world: World, clock: Clock) -> None:
+        gas, liquid = world.gas(self.gas), world.liquid(self.by)
+        volumes = _fuel_of(liquid, self.by) * np.float32(liquid.particle_volume)
+        points = _points(world, clock, self.by, self.gas)
+        shares = Splat(gas.tiles, gas.fine_cell, points).spread(volumes / gas.fine_cell**3)
+        _lay_down(gas.values, gas.size, shares.constant, float(not world.first_in_step((Feed, self.gas))))
+        if grip := number_at(self.grip, clock.middle):
+            drag_along(gas, points, volumes, liquid.particles.buffer("velocity").read(), grip * clock.dt)
+
+
+@dataclass(frozen=True)
+class Evaporate:
+    """Turn liquid fuel that feels a fire into vapour.
+
+    flux: the most that leaves its surface, in kg/(m² s). A burning pool gives about 0.05, and spray many times that.
+    It sets the attribute "warmth", from 0 in air under 100 K above ambient to 1 at 300 K. Emit warm liquid with it.
+    """
+
+    liquid: str
+    into: str
+    flux: Number = 0.05
+    where: Where | None = None
+
+    def __post_init__(self) -> None:
+        check_number("Evaporate's flux", self.flux, 0, 1e9)
+
+    def __call__(self, world: World, clock: Clock) -> None:
+        gas, liquid = world.gas(self.into), world.liquid(self.liquid)
+        particles, fuel = liquid.particles, _fuel_of(liquid, self.liquid)
+        if not len(particles):
+            return
+        points = _points(world, clock, self.liquid, self.into)
+        heat = Splat(gas.air, gas.cell, points + np.array([0, 0.5 * gas.cell, 0], np.float32)).read(coarse_heat(gas))
+        felt = smoothstep((gas.ambient * heat / np.maximum(1 - gas.expansion * heat, 0.08) - 100) / 200)
+        left_warm = math.exp(-clock.dt / _STAYS_WARM) if world.first_in_step((Evaporate, self.liquid)) else 1.0
+        particles["warmth"] = np.maximum(felt, left_warm * particles["warmth"]) if "warmth" in particles else felt
+
+        # A lone particle shows its own side. In a crowd, a cell's particles share the cell's, unless it is buried.
+        splat, spacing = Splat(gas.tiles, gas.fine_cell, points), liquid.cell / 2
+        crowd = splat.read(splat.spread(np.full(len(points), (spacing / gas.fine_cell) ** 3)))
+        area = spacing**2 * np.minimum(spacing / (gas.fine_cell * crowd + 1e-12), 1) * np.clip(2.5 - 2.5 * crowd, 0, 1)
+        rate = number_at(self.flux, clock.middle) * area * particles["warmth"] * weights(self.where, particles, clock)
+        left = np.maximum(fuel - rate * (clock.dt / liquid.particle_mass), 0).astype(np.float32)
+        vapour = splat.spread((fuel - left) * (liquid.particle_mass / gas.cell_mass))
+        particles["fuel"] = left
+        boiling = gas.warmth(max(gas.fuel.boiling, gas.ambient))
+        gas.hottest = max(gas.hottest, boiling)
+        _add_vapour(gas.values, gas.size, gas.expansion, vapour.constant, boiling)
+
+
+@dataclass(frozen=True)
+class Blow:
+    """Draw the velocity of a liquid or a swarm toward the air's, at `rate` (1/s). Put it after the other forces.
+
+    by: a gas's name, or a function of (n, 3) points in the world and the time that returns their velocities in m/s.
+    Liquid with less "fuel" is lighter, and goes sooner. So do a swarm's particles with a "heft" under 1.
+    """
+
+    liquid: str
+    by: Air
+    rate: Number = 1.0
+    where: Where | None = None
+
+    def __post_init__(self) -> None:
+        if not (isinstance(self.by, str) or callable(self.by)):
+            raise VitriolError(f"Blow's by is a {type(self.by).__name__}; give a gas's name, or a function.")
+        check_number("Blow's rate", self.rate, 0, 1e9)
+
+    def __call__(self, world: World, clock: Clock) -> None:
+        particles = world.carrier(self.liquid).particles
+        if isinstance(world[self.liquid], Swarm):
+            rates = np.float32(number_at(self.rate, clock.middle)) * weights(self.where, particles, clock)
+            drift(world, clock, particles, self.by, rates)
+            return
+        weight = np.maximum(particles["fuel"], 0.01) if "fuel" in particles else 1.0
+        seconds = clock.kicks(particles).clip(0) * weights(self.where, particles, clock)
+        share = -np.expm1(-number_at(self.rate, clock.middle) * seconds / weight)
+        wind = air_at(world, self.by, particles.world_positions, clock.time)
+        particles["velocity"] += share[:, None] * (wind - particles["velocity"])
+
+
+@dataclass(frozen=True)
+class Swell:
+    """Make a liquid expand and contract with the gas that it is in, at `gain` times the gas's rate.
+
+    It sets the attribute "swell", in 1/s, which `Flip` takes as the liquid's divergence.
+    """
+
+    liquid: str
+    by: str
+    gain: Number = 0.2
+
+    def __post_init__(self) -> None:
+        check_number("Swell's gain", self.gain, 0, 100)
+
+    def __call__(self, world: World, clock: Clock) -> None:
+        gas, particles = world.gas(self.by), world.liquid(self.liquid).particles
+        rate = Splat(gas.air, gas.cell, particles.buffer("position").read()).read(gas.swelling)
+        particles["swell"] = number_at(self.gain, clock.middle) * rate
+
+
+def _fuel_of(liquid: Liquid, name: str) -> np.ndarray:
+    if "fuel" in liquid.particles:
+        return liquid.particles.buffer("fuel").read()
+    if len(liquid.particles):
+        raise VitriolError(f"'{name}' holds no fuel. Give its source attributes={{\"fuel\": 1.0}}.")
+    return np.zeros(0, np.float32)
+
+
+def _points(world: World, clock: Clock, liquid: str, gas: str) -> np.ndarray:
+    """Return where a liquid's particles meet a gas, which is given cells there."""
+    points = off_solids(world, clock, world.gas(gas), world.liquid(liquid).particles.buffer("position").read())
+    world.gas(gas).cover(points)
+    return points
+
+
+@wide_kernel
+def _lay_down(gas: Rows, size: int, shares: Rows, kept: float) -> None:
+    in_runs_of(1024)
+    for row in range(size >> 3):
+        first = Channel.LIQUID * size + row * 8
+        store_row(gas, first, kept * load_row(gas, first) + load_row(shares, row * 8))
+
+
+@wide_kernel
+def _add_vapour(gas: Rows, size: int, expansion: float, amounts: Rows, warmth: float) -> None:
+    in_runs_of(1024)
+    for row in range(size >> 3):
+        amount = load_row(amounts, row * 8)
+        if top_of(amount) > 0:
+            for channel, each in qd.static(
+                ((Channel.FUEL, 1.0), (Channel.HEAT, warmth), (Channel.SWELL, 1 + expansion * warmth))
+            ):
+                store_row(gas, channel * size + row * 8, load_row(gas, channel * size + row * 8) + each * amount)

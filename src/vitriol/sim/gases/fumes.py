@@ -1,0 +1,135 @@
+"""What an eaten solid gives to a gas: steam at the rim of the erosion, and fuel where it burns (Aubel and Ong 2020)."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from vitriol.core.compute.kernels import Buffer
+from vitriol.core.errors import check_positive, check_range
+from vitriol.core.maths import smoothstep
+from vitriol.core.tiles import Tiles
+from vitriol.core.tracks import Number, check_number, number_at
+from vitriol.numerics.liquid.level import PARTICLES_PER_CELL
+from vitriol.numerics.splat import Splat, tiles_touched
+from vitriol.sim.clock import Clock
+from vitriol.sim.gases.injection import flickering, inject, off_solids
+from vitriol.sim.liquids.liquid import Liquid
+from vitriol.sim.where import Where, weights
+from vitriol.sim.world import World
+
+_UNEATEN = 0.005  # The weight of contact far from any erosion, which is all that there is at the first touch.
+_CATCHING = 0.2  # Seconds in which a flame grows, and dies.
+
+
+@dataclass(frozen=True)
+class Steam:
+    """Give off steam in proportion to the liquid that touches a solid, from the rim of what that has eaten.
+
+    rate: the extinction, in 1/m, that the touching liquid would give to its own volume in a second.
+    temperature: of the steam, in kelvin, by which it rises.
+    rim: False gives it off where each particle is, and so traps some in the pits and under the liquid.
+    """
+
+    gas: str
+    solid: str
+    by: str
+    rate: Number = 2000.0
+    temperature: Number = 400.0
+    where: Where | None = None
+    rim: bool = True
+
+    def __post_init__(self) -> None:
+        check_number("Steam's rate", self.rate, 0, 1e12)
+        check_number("Steam's temperature", self.temperature, 1, 3000)
+
+    def __call__(self, world: World, clock: Clock) -> None:
+        points, volumes = self.sources(world, clock)
+        if len(points):
+            smoke = number_at(self.rate, clock.middle) * clock.dt
+            inject(world.gas(self.gas), points, volumes, smoke, 0.0, number_at(self.temperature, clock.middle))
+
+    def sources(self, world: World, clock: Clock) -> tuple[np.ndarray, np.ndarray]:
+        """Return where steam comes from, in metres from the world's origin, and each place's share of the liquid."""
+        solid, liquid = world.solid(self.solid), world.liquid(self.by)
+        position, cell = liquid.particles.buffer("position").read(), liquid.cell
+        which, points = world.colliders(self.solid).berthed(position, cell, solid.time, clock.dt)
+        which, first = np.unique(which, return_index=True)
+        points, amounts = points[first], weights(self.where, liquid.particles, clock)[which]
+        if not amounts.any():
+            return np.zeros((0, 3), np.float32), np.zeros(0)
+        if not self.rim:
+            return position[which], amounts * liquid.particle_volume
+        height, outward = solid.original_at(points)
+        eaten = smoothstep((solid.field.sample(points) - height) / (0.3 * cell))
+        shares = amounts * np.exp(-((height.astype(np.float64) / cell) ** 2).clip(0, 30)) * (eaten + _UNEATEN)
+        kept = shares > 0.2 * _UNEATEN * shares.max()
+        outward = np.einsum("nij,nj->ni", solid.poses_at(solid.time)[solid.piece_at(points), :3, :3], outward)[kept]
+        lifted = position[which[kept]] + np.maximum(0.5 * cell - height[kept], 0)[:, None] * outward
+        lifted = off_solids(world, clock, world.gas(self.gas), _above(liquid, lifted, outward))
+        return lifted, shares[kept] * (amounts.sum(dtype=np.float64) * liquid.particle_volume / shares[kept].sum())
+
+
+def _above(liquid: Liquid, points: np.ndarray, outward: np.ndarray) -> np.ndarray:
+    """Move points outward until they leave a liquid, by three cells at most."""
+    position = liquid.particles.buffer("position").read()
+    tiles = Tiles(tiles_touched(position, liquid.cell))
+    crowd = Splat(tiles, liquid.cell, position).spread(np.ones(len(position)))
+    for _ in range(6):
+        drowned = Splat(tiles, liquid.cell, points).read(crowd) > 0.15 * PARTICLES_PER_CELL
+        points = points + 0.5 * liquid.cell * drowned[:, None] * outward
+    return points.astype(np.float32)
+
+
+@dataclass(frozen=True, eq=False)
+class Kindle:
+    """Give off burning vapour from the part of a solid's surface that `Scorch` has lit. `Burn` makes it a flame.
+
+    flux: in kg/(m² s). Wood gives about 0.02.
+    temperature: of the vapour, in kelvin. It must be over the fuel's autoignition.
+    lasts: the seconds for which a place burns.
+    fuel: by asset, a multiple of the flux. The default is 1.
+    flicker: as in `Inject`.
+    """
+
+    gas: str
+    marks: str
+    solid: str
+    flux: Number = 0.02
+    temperature: Number = 900.0
+    lasts: float = 10.0
+    fuel: Mapping[str, float] = field(default_factory=dict)
+    flicker: Number = 0.8
+
+    def __post_init__(self) -> None:
+        check_number("Kindle's flux", self.flux, 0, 1e6)
+        check_number("Kindle's temperature", self.temperature, 1, 3000)
+        check_positive("Kindle's lasts", self.lasts)
+        check_number("Kindle's flicker", self.flicker, 0, 1)
+        for name, share in self.fuel.items():
+            check_range(f"The fuel of '{name}'", share, 0, 1e6)
+
+    def __call__(self, world: World, clock: Clock) -> None:
+        gas, (points, areas) = world.gas(self.gas), self.sources(world, clock)
+        if len(points) and (kilograms := number_at(self.flux, clock.middle) * float(areas.sum()) * clock.dt):
+            volumes = areas * gas.fine_cell * flickering(gas, points, number_at(self.flicker, clock.middle), clock)
+            inject(gas, points, volumes, 0.0, kilograms, number_at(self.temperature, clock.middle))
+
+    def sources(self, world: World, clock: Clock) -> tuple[np.ndarray, np.ndarray]:
+        """Return points just off the burning surface, in metres from the world's origin, and their areas in m²."""
+        solid, gas = world.solid(self.solid), world.gas(self.gas)
+        lift = min(0.6 * gas.fine_cell, 2 * solid.field.cell)
+        found: dict[str, tuple[np.ndarray, ...]] = world.scratch((Kindle, id(self)), dict)
+        if self.marks not in world.borrowed or self.solid not in world.borrowed or not found:
+            points = solid.surface_points()
+            lit = world.marks(self.marks).lit_at(solid.at_rest(points))
+            points, lit = points[np.isfinite(lit)], lit[np.isfinite(lit)]
+            distance, outward = solid.field.sample_with_gradient(points)
+            off = (lift - distance)[:, None] * outward
+            found["lit"] = points + off, lit, solid.by_asset(self.fuel, "Kindle's fuel", points) * solid.field.cell**2
+        points, lit, areas = found["lit"]
+        age = clock.time + clock.dt - lit
+        areas = areas * smoothstep(age / _CATCHING) * smoothstep((self.lasts - age) / _CATCHING)
+        points = (solid.in_world(points[areas > 0], clock.time) - world.origin).astype(np.float32)
+        free = world.colliders().distance(Buffer(points), clock.time, clock.dt) > 0.7 * lift  # Not in a crack.
+        return off_solids(world, clock, gas, points[free]), areas[areas > 0][free]

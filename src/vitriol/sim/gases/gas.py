@@ -1,0 +1,225 @@
+"""A gas: smoke, heat and fuel on fine tiles, in moving air on coarse ones."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from vitriol.core import limits
+from vitriol.core.compute.kernels import Buffer
+from vitriol.core.compute.memory import check_memory
+from vitriol.core.errors import VitriolError, check_positive, check_range, unknown
+from vitriol.core.field import Field
+from vitriol.core.record import record
+from vitriol.core.tiles import TILE_VALUES, Tiles
+from vitriol.core.volume import Volume
+from vitriol.numerics.faces import at_centres, velocity_at
+from vitriol.numerics.gas.state import Channel, Front
+from vitriol.numerics.nesting import Nest, nest, regridded
+from vitriol.numerics.splat import tiles_touched
+
+_BYTES_A_FINE_CELL, _BYTES_A_COARSE_CELL = 260, 260  # At a step's peak, with room to store and draw the frame.
+FIELDS = ("density", "temperature", "flame", "vapour", "waste", "oxygen", "front", "fuel")
+
+
+@record("fuel")
+@dataclass(frozen=True)
+class Fuel:
+    """What burns. `FUELS` has four by name, and `dataclasses.replace` varies them.
+
+    air: the kilograms of air that one of it needs.
+    energy: its lower heating value, in J/kg. A fire of so many watts burns watts / energy kg/s.
+    flame: the temperature, in kelvin, of a perfect mixture burnt from 298 K.
+    soot: the kilograms of soot from one of it.
+    boiling, autoignition: in kelvin.
+    """
+
+    air: float
+    energy: float
+    flame: float
+    soot: float
+    boiling: float
+    autoignition: float
+
+    def __post_init__(self) -> None:
+        for name in ("air", "energy", "boiling", "autoignition"):
+            check_positive(f"A fuel's {name}", getattr(self, name))
+        check_range("A fuel's flame", self.flame, 298, 3500)
+        check_range("A fuel's soot", self.soot, 0, 1)
+
+
+# The first three figures were computed with Cantera 3.2, at 298 K and 1 atm. The others are round, typical values.
+FUELS = {
+    "methane": Fuel(17.12, 50.03e6, 2225, 0.001, 112, 810),
+    "propane": Fuel(15.57, 46.33e6, 2266, 0.024, 231, 740),
+    "heptane": Fuel(15.08, 44.92e6, 2274, 0.037, 372, 490),
+    "gasoline": Fuel(15.03, 44.65e6, 2271, 0.04, 372, 690),  # As iso-octane.
+}
+
+
+@record("gas")
+class Gas:
+    """Air that can carry smoke, heat and fuel. It has cells only where there is some of those, and round it.
+
+    cell: of the velocity, in metres.
+    detail: 1, 2 or 4 times as many cells along each axis for all that shows.
+    fuel: a `Fuel`, or "methane", "propane", "heptane" or "gasoline".
+    expansion: how much heat swells it, from 0 for not at all to 1 for an ideal gas.
+    ambient: the temperature of the air, in kelvin.
+    """
+
+    def __init__(
+        self, cell: float, detail: int = 1, fuel: Fuel | str = "propane", expansion: float = 1.0, ambient: float = 293.0
+    ) -> None:
+        check_positive("A gas's cell", cell)
+        if detail not in (1, 2, 4):
+            raise VitriolError(f"A gas's detail is {detail}; make it 1, 2 or 4.")
+        if not isinstance(fuel, Fuel) and fuel not in FUELS:
+            raise unknown("fuel", str(fuel), FUELS)
+        check_range("A gas's expansion", expansion, 0, 1)
+        check_range("A gas's ambient", ambient, 100, 1000)
+        self.cell, self.detail, self.fuel = float(cell), int(detail), FUELS[fuel] if isinstance(fuel, str) else fuel
+        self.expansion, self.ambient = float(expansion), float(ambient)
+        self.origin = np.zeros(3)
+        self.tiles, self.air = Tiles(), Tiles()
+        self.values = Buffer.zeros(Channel.COUNT * 2 * TILE_VALUES)
+        self.velocity = Buffer.zeros(3 * 2 * TILE_VALUES)
+        self.swelling = Buffer.zeros(2 * TILE_VALUES)  # On the air's tiles, in 1/s, as the last step found it.
+        self.limit: np.ndarray | None = None  # The corners of the box that its solver keeps it in.
+        self.blown = False  # Whether a source has set air moving that may carry nothing.
+        self.hottest = 0.0  # The greatest warmth that any operator has given, if one has.
+        self.ledger = {"injected": 0.0, "burnt": 0.0, "outflow": 0.0}
+
+    def to_record(self) -> dict[str, Any]:
+        """Store each grid without its empty tiles, which for fuel and flame are most."""
+        stored = dict(vars(self))
+        for name in ("values", "velocity", "swelling"):
+            rows = stored[name].read().reshape(-1, TILE_VALUES)
+            used = rows.view(np.int32).any(1)
+            stored[name] = {"used": used, "rows": rows[used]}
+        return stored
+
+    @classmethod
+    def from_record(cls, **stored: Any) -> "Gas":
+        gas = cls.__new__(cls)
+        vars(gas).update(stored)
+        for name in ("values", "velocity", "swelling"):
+            rows = np.zeros((stored[name]["used"].size, TILE_VALUES), np.float32)
+            rows[stored[name]["used"]] = stored[name]["rows"]
+            setattr(gas, name, Buffer(rows.ravel()))
+        return gas
+
+    @property
+    def fine_cell(self) -> float:
+        """The cell of all that shows, in metres."""
+        return self.cell / self.detail
+
+    @property
+    def cell_mass(self) -> float:
+        """The kilograms of ambient air in a fine cell."""
+        return 351.6 / self.ambient * self.fine_cell**3
+
+    @property
+    def vapour(self) -> float:
+        """The unburnt fuel, in kg."""
+        return float(self.channel(Channel.FUEL).sum(dtype=np.float64)) * self.cell_mass
+
+    def field(self, name: str) -> Field:
+        """Return a copy of one of these.
+
+        "density": the light that smoke stops, per metre.
+        "temperature": in kelvin.
+        "flame", "waste", "oxygen": the shares of the mass that have just burnt, have ever burnt, and are still air.
+        "vapour": in kg/m³.
+        "fuel": the share of space that liquid fuel fills.
+        "front": the signed distance to the flame front, in metres, within a few cells of it.
+        """
+        if name not in FIELDS:
+            raise unknown("field of a gas", name, FIELDS)
+        plain = {"density": Channel.SMOKE, "flame": Channel.FLAME, "fuel": Channel.LIQUID}
+        if name in plain:
+            values = self.channel(plain[name]).copy()
+        elif name == "vapour":
+            values = self.channel(Channel.FUEL) * (self.cell_mass / self.fine_cell**3)
+        elif name == "front":
+            values = (int(Front.EDGE) - self.channel(Channel.FRONT)) * self.fine_cell
+        else:
+            heat, waste = self.channel(Channel.HEAT), self.channel(Channel.WASTE)
+            mass = np.maximum(1 + self.channel(Channel.SWELL) - self.expansion * heat, 0.08)
+            if name == "temperature":
+                values = self.ambient * (1 + np.minimum(heat / mass, self.most_warmth))
+            else:
+                values = np.clip(
+                    waste / mass if name == "waste" else 1 - (waste + self.channel(Channel.FUEL)) / mass, 0, 1
+                )
+        return Field(self.tiles, values, self.fine_cell, self.origin + self.fine_cell / 2)
+
+    def velocity_at(self, points: np.ndarray) -> np.ndarray:
+        """Return the velocity, in m/s, at (n, 3) points in the world."""
+        return velocity_at(self.air, self.velocity, self.cell, np.reshape(points, (-1, 3)) - self.origin)
+
+    @property
+    def delivered(self) -> Volume:
+        """What stands for it in a delivery: "density", "temperature", "flame", "vel", and any liquid "fuel"."""
+        grids: dict[str, Any] = {}
+        for name in ("density", "temperature", "flame", "fuel"):
+            field = self.field(name)
+            used = (field.values.reshape(-1, TILE_VALUES)[2:] != field.outside).any(1)
+            if name != "fuel" or used.any():
+                grids[name] = field.on(Tiles(self.tiles.coords[used]))
+        centred, shown = at_centres(self.air, self.velocity).read(), Tiles(self.tiles.coords // self.detail)
+        grids["vel"] = tuple(
+            Field(self.air, part, self.cell, self.origin + self.cell / 2).on(shown) for part in centred.reshape(3, -1)
+        )
+        return Volume(grids)
+
+    # The rest is for operators.
+
+    def channel(self, channel: Channel) -> np.ndarray:
+        return self.values.read().reshape(int(Channel.COUNT), -1)[channel]
+
+    @property
+    def size(self) -> int:
+        """How many values each channel has."""
+        return self.tiles.slots * TILE_VALUES
+
+    @property
+    def most_warmth(self) -> float:
+        """What no cell may exceed. Heat and swelling are limited apart as they move, and their ratio could."""
+        return self.hottest or 10.0
+
+    @property
+    def shift(self) -> int:
+        return self.detail.bit_length() - 1
+
+    def nested(self) -> Nest:
+        return nest(self.tiles, self.air, self.shift)
+
+    def warmth(self, kelvin: float) -> float:
+        """Return a temperature as kernels have it."""
+        return kelvin / self.ambient - 1
+
+    def cover(self, points: np.ndarray) -> None:
+        """Make sure of the cells round some points, in metres from the origin."""
+        fine = tiles_touched(points, self.fine_cell)
+        coarse = fine >> self.shift
+        if not self.air.find(coarse).all():
+            self.move_air(Tiles(np.concatenate([self.air.coords, coarse])))
+        if not self.tiles.find(fine).all():
+            tiles = Tiles(np.concatenate([self.tiles.coords, fine]))
+            self.check_room(len(tiles), len(self.air))
+            self.values, self.tiles = regridded(self.values, self.tiles, tiles), tiles
+
+    def move_air(self, air: Tiles) -> None:
+        if not air.same_as(self.air):
+            self.check_room(len(self.tiles), len(air))
+            self.velocity = regridded(self.velocity, self.air, air)
+            self.swelling, self.air = regridded(self.swelling, self.air, air), air
+
+    def check_room(self, fine_tiles: float, coarse_tiles: float) -> None:
+        check_memory(
+            f"The gas, at {fine_tiles * TILE_VALUES:,.0f} cells,",
+            TILE_VALUES * (fine_tiles * _BYTES_A_FINE_CELL + coarse_tiles * _BYTES_A_COARSE_CELL),
+            "Lower the resolution or the detail, use less fuel, or give Flow a limit. Finished frames are kept.",
+        )
+        limits.GAS_TILES.check("The gas", max(fine_tiles, coarse_tiles), "Lower the resolution or the detail.")

@@ -1,0 +1,229 @@
+"""Putting smoke, heat and fuel into a gas."""
+
+import math
+from dataclasses import dataclass
+from typing import TypeAlias
+
+import numpy as np
+
+from vitriol.core.compute.kernels import Buffer, Rows, in_runs_of, qd, wide_kernel
+from vitriol.core.deforming import Deforming
+from vitriol.core.errors import VitriolError, check_range
+from vitriol.core.field import Field
+from vitriol.core.mesh import Mesh
+from vitriol.core.tiles import TILE, TILE_VALUES, Tiles
+from vitriol.core.tracks import Motion, Number, Vector, check_number, check_vectors, number_at, transformed, vector_at
+from vitriol.geometry.shapes import Shape
+from vitriol.geometry.voxels.voxelize import distance_field
+from vitriol.numerics.gas.state import Channel, mass_of
+from vitriol.numerics.noise import noise
+from vitriol.numerics.peaks import largest
+from vitriol.numerics.splat import Splat
+from vitriol.numerics.wide.lane_maths import top_of
+from vitriol.numerics.wide.rows import load_row, store_row
+from vitriol.sim.clock import Clock
+from vitriol.sim.gases.forces import drag_along
+from vitriol.sim.gases.gas import Gas
+from vitriol.sim.particles.surfaces import Surface
+from vitriol.sim.where import Where, weights
+from vitriol.sim.world import World
+
+Source: TypeAlias = Shape | Mesh | Deforming | Field | str
+_GRIP = 200.0  # How fast gas in a source takes its velocity, in 1/s.
+_FLICKERS_A_SECOND = 5.0
+
+
+@dataclass(frozen=True)
+class Inject:
+    """Add smoke, heat, fuel or motion to a gas, from `start` to `stop` seconds.
+
+    source: a shape or mesh; a field, as from a VDB, that is a distance or a weight; or the name of a liquid, whose
+        particles emit by their weight in `where`. A deforming mesh emits from a coat one cell thick, and moves the
+        gas there along with it, which leaves a wake; `velocity` is then added to its own.
+    smoke: the extinction, in 1/m, that is added in a second wherever the source is.
+    fuel: vapour, in kg/s for the whole source.
+    temperature: gas in the source is heated, or under ambient chilled, to this, in kelvin.
+        Over the fuel's autoignition, it lights.
+    velocity: the gas in the source takes this, in m/s.
+    motion: moves the source, which leaves an unbroken trail.
+    flicker: from 0 to 1, how much the source varies, in patches of a few cells.
+    name: what warnings call it.
+    """
+
+    gas: str
+    source: Source
+    smoke: Number = 0.0
+    fuel: Number = 0.0
+    temperature: Number | None = None
+    velocity: Vector | None = None
+    start: float = 0.0
+    stop: float = math.inf
+    motion: Motion | None = None
+    flicker: Number = 0.0
+    where: Where | None = None
+    name: str = ""
+
+    def __post_init__(self) -> None:
+        if not isinstance(self.source, Source):
+            kind = type(self.source).__name__
+            raise VitriolError(f"Inject's source is a {kind}; give a shape, a mesh, a field or a liquid's name.")
+        if self.motion if isinstance(self.source, str) else self.where is not None:
+            raise VitriolError("Inject takes `where` only with a liquid, and `motion` only without one. Leave it out.")
+        if self.motion and isinstance(self.source, Deforming):
+            raise VitriolError("Inject's motion is not for a deforming mesh. Move the mesh itself.")
+        check_number("Inject's smoke", self.smoke, 0, 1e12)
+        check_number("Inject's fuel", self.fuel, 0, 1e12)
+        check_number("Inject's temperature", 1.0 if self.temperature is None else self.temperature, 1, 3000)
+        check_vectors("Inject's velocity", (0, 0, 0) if self.velocity is None else self.velocity)
+        check_range("Inject's stop", self.stop, self.start)
+        check_number("Inject's flicker", self.flicker, 0, 1)
+
+    def __call__(self, world: World, clock: Clock) -> None:
+        gas, begin, end = world.gas(self.gas), max(clock.time, self.start), min(clock.time + clock.dt, self.stop)
+        if end <= begin:
+            return
+        now = (begin + end) / 2
+        velocity = None if self.velocity is None else vector_at(self.velocity, now)
+        if isinstance(self.source, Deforming):
+            points, volumes, own = _coat(self.source, world, gas, clock, now, end - begin)
+            velocity = own if velocity is None else own + velocity
+        else:
+            points, volumes = self._free_points(self.source, world, clock, begin, end)
+        if not len(points):
+            return
+        volumes = volumes * flickering(gas, points, number_at(self.flicker, now), clock)
+        smoke, kilograms = (number_at(rate, now) * (end - begin) for rate in (self.smoke, self.fuel))
+        kelvin = gas.ambient if self.temperature is None else number_at(self.temperature, now)
+        inject(gas, points, volumes, smoke, kilograms, kelvin)
+        if velocity is not None:
+            gas.blown = True
+            drag_along(gas, points, volumes, velocity, _GRIP * (end - begin))
+
+    def pace(self, world: World, clock: Clock) -> float:
+        if clock.time >= self.stop or clock.time + clock.dt <= self.start:
+            return 0.0
+        speed = 0.0 if self.velocity is None else float(np.abs(vector_at(self.velocity, clock.time)).max())
+        speed += self.source.top_speed(clock.time, clock.dt) if isinstance(self.source, Deforming) else 0.0
+        return speed / world.gas(self.gas).cell
+
+    def _free_points(
+        self, source: Shape | Mesh | Field | str, world: World, clock: Clock, begin: float, end: float
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """Return points, from the origin, and the volumes that they stand for, leaving out those in solids."""
+        if isinstance(source, str):
+            liquid = world.liquid(source)
+            weight = weights(self.where, liquid.particles, clock)
+            points = liquid.particles.buffer("position").read()[weight > 0]
+            return off_solids(world, clock, world.gas(self.gas), points), weight[weight > 0] * liquid.particle_volume
+        gas = world.gas(self.gas)
+        world.anchor(self._placed(_bounds(source), self.start).mean(0))
+        rest, volumes = world.scratch((Inject, clock.seed[-1], id(self)), lambda: _lattice_in(source, gas))
+        name = self.name or "the source at ({:.4g}, {:.4g}, {:.4g})".format(*_bounds(source).mean(0))
+        if not len(rest):
+            clock.warn(f"No gas comes from {name}, which is empty.")
+            return rest, volumes
+        travel = np.linalg.norm(self._placed(rest, end) - self._placed(rest, begin), axis=1).max() if self.motion else 0
+        count = max(math.ceil(travel / gas.fine_cell), 1)
+        times = begin + (np.arange(count) + 0.5) / count * (end - begin)
+        points = (np.concatenate([self._placed(rest, time) for time in times]) - world.origin).astype(np.float32)
+        free = world.colliders().distance(Buffer(points), clock.time, clock.dt) > 0
+        if free.mean() < 0.01:
+            clock.warn(f"Gas from {name} starts inside a solid or outside the walls, and is left out.")
+        elif gas.limit is not None and not _within(gas.limit - world.origin, points).any():
+            clock.warn(f"Gas from {name} starts beyond Flow's limit, and fades at once. Move one of them.")
+        return points[free], np.tile(volumes / count, count)[free]
+
+    def _placed(self, points: np.ndarray, time: float) -> np.ndarray:
+        return points if self.motion is None else transformed(self.motion.at(time), points)
+
+
+def _coat(
+    character: Deforming, world: World, gas: Gas, clock: Clock, now: float, seconds: float
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Return points just outside a character, from the origin, with their volumes and velocities."""
+    surface = Surface(character, now)
+    count = math.ceil(4 * surface.area / gas.cell / gas.fine_cell)
+    spots = surface.spots(np.arange(count) + (world.steps * count) % 2**40)
+    lapse, lift = clock.random.uniform(-0.5, 0.5, (2, count, 1))
+    world.anchor(character.at(now).bounds.mean(0))
+    points = spots.positions + lapse * seconds * spots.velocities + (0.5 + lift) * gas.cell * spots.normals
+    points = off_solids(world, clock, gas, (points - world.origin).astype(np.float32))
+    return points, np.full(count, surface.area * gas.cell / max(count, 1), np.float32), spots.velocities
+
+
+def flickering(gas: Gas, points: np.ndarray, flicker: float, clock: Clock) -> np.ndarray | float:
+    """Return what to multiply a source by at some points, about 1, in patches that drift upward."""
+    if not flicker:
+        return 1.0
+    grain = noise(points / (3 * gas.cell) + (0, -_FLICKERS_A_SECOND * clock.middle, 0), clock.seed[0])
+    return 1 + flicker * np.tanh(3 * grain)
+
+
+def inject(gas: Gas, points: np.ndarray, volumes: np.ndarray, smoke: float, kilograms: float, kelvin: float) -> None:
+    """Give `smoke` (1/m) and a temperature to the m³ that some points stand for, and share vapour among them."""
+    gas.cover(points)
+    filled = Splat(gas.tiles, gas.fine_cell, points).spread(volumes / gas.fine_cell**3)
+    vapour = kilograms / gas.cell_mass * gas.fine_cell**3 / max(float(volumes.sum(dtype=np.float64)), 1e-30)
+    warmths = gas.warmth(kelvin), gas.warmth(max(kelvin, gas.fuel.boiling))
+    gas.hottest = max(gas.hottest, *warmths)
+    # A source that is small, thin or fast fills no cell, and must still reach its temperature.
+    boost = 1 / np.clip(0.7 * largest(filled), 1e-9, 1)
+    _inject(gas.values, gas.size, gas.expansion, filled.constant, float(boost), smoke, vapour, *warmths)
+    gas.ledger["injected"] += kilograms
+
+
+def off_solids(world: World, clock: Clock, gas: Gas, points: np.ndarray) -> np.ndarray:
+    """Return points moved clear of the solids and walls, so that the cells round them are open."""
+    near = world.colliders().query(Buffer(points), clock.time, clock.dt)
+    return points + near.normal * np.clip(gas.fine_cell - near.distance, 0, 2 * gas.fine_cell)[:, None]
+
+
+def _within(box: np.ndarray, points: np.ndarray) -> np.ndarray:
+    return ((points >= box[0]) & (points <= box[1])).all(1)
+
+
+def _bounds(source: Shape | Mesh | Field) -> np.ndarray:
+    if not isinstance(source, Field):
+        return source.bounds
+    coords = np.concatenate([source.tiles.coords, source.tiles.inside]) if len(source.tiles) else np.zeros((1, 3))
+    return source.origin + np.array([coords.min(0), coords.max(0) + 1]) * TILE * source.cell
+
+
+def _lattice_in(source: Shape | Mesh | Field, gas: Gas) -> tuple[np.ndarray, np.ndarray]:
+    """Return the centres of the fine cells that a source at rest fills some of, and how much of each, in m³."""
+    cell, origin = gas.fine_cell, gas.origin + gas.fine_cell / 2
+    low, high = np.floor((_bounds(source) - origin) / (cell * TILE)).astype(int)
+    if isinstance(source, Field):
+        gas.check_room(float(np.prod(high - low + 1.0)), 0)
+        tiles = Tiles(np.stack(np.meshgrid(*map(np.arange, low, high + 1)), -1))
+        points = origin + tiles.samples() * cell
+        values = source.sample(points)
+        is_distance = source.outside > 0 > source.buffer.read().min()
+        share = np.clip(0.5 - values / min(cell, 2 * source.outside), 0, 1) if is_distance else values - source.outside
+    else:
+        field = distance_field([source], cell, origin, band_cells=2)
+        gas.check_room(len(field.tiles) + len(field.tiles.inside), 0)
+        field = field.on(Tiles(np.concatenate([field.tiles.coords, field.tiles.inside])))
+        points, share = field.positions(), np.clip(0.5 - field.values[2 * TILE_VALUES :] / cell, 0, 1)
+    return points[share > 0], share[share > 0] * np.float32(cell**3)
+
+
+@wide_kernel
+def _inject(
+    gas: Rows, size: int, expansion: float, filled: Rows, boost: float, thickness: float, vapour: float, goal: float,
+    of_vapour: float,
+) -> None:  # fmt: skip
+    in_runs_of(1024)
+    for row in range(size >> 3):
+        share = qd.max(load_row(filled, row * 8), 0.0)
+        if top_of(share) > 0:
+            smoke, heat, fuel, _, swell = [load_row(gas, n * size + row * 8) for n in qd.static(range(5))]
+            heat += vapour * share * of_vapour
+            swell += vapour * share * (1 + expansion * of_vapour)
+            mass = mass_of(heat, swell, expansion)
+            change = goal * qd.min(boost * share, 1.0) - heat / mass
+            given = qd.select(share > 0, qd.select(change * goal > 0, mass * change, 0.0), 0.0)
+            store_row(gas, Channel.SMOKE * size + row * 8, smoke + thickness * share)
+            store_row(gas, Channel.HEAT * size + row * 8, heat + given)
+            store_row(gas, Channel.FUEL * size + row * 8, fuel + vapour * share)
+            store_row(gas, Channel.SWELL * size + row * 8, swell + expansion * given)

@@ -1,0 +1,184 @@
+"""Moving what a gas holds, so that none of it is made or lost on the way."""
+
+import math
+from dataclasses import dataclass
+from enum import IntEnum
+
+import numpy as np
+
+from vitriol.core.compute.kernels import Buffer, Floats, Ints, Rows, in_runs_of, qd, wide_kernel
+from vitriol.core.tiles import TILE, TILE_VALUES, Slot, Tiles, TilesView, tile_of
+from vitriol.numerics.advection import Moves, advect
+from vitriol.numerics.gas.refinement import stop_at_solids
+from vitriol.numerics.gas.state import Channel, Survey, faintest, growth_now
+from vitriol.numerics.nesting import Nest, parents_row
+from vitriol.numerics.wide.lane_maths import exp_row, size_of, top_of
+from vitriol.numerics.wide.padding import row_places
+from vitriol.numerics.wide.rows import even_row, load_row, store_row
+from vitriol.sim.gases.gas import Gas
+
+_NEAR_SOLID = 1 << int(Channel.COUNT)
+_MOST_RESTORED = 0.25  # More is lost only where a solid swallows the gas, and that must not come back elsewhere.
+
+
+class Bounds(IntEnum):
+    FADE_CELLS = 6  # How far beyond its limit a gas is gone.
+    CONSERVED = 5  # The channels, from the first, that are amounts.
+
+
+@dataclass(frozen=True)
+class Cargo:
+    """Before a move: a bit for each channel that each slot has, and the total of each amount that must arrive."""
+
+    channels: np.ndarray
+    totals: np.ndarray
+
+
+def thin_out(gas: Gas, tiles: Tiles, found: Survey, unmet: Buffer | None, travel: float) -> Cargo:
+    """Move a gas to other tiles, fade it beyond its limit, and dilute what is about to swell.
+
+    `unmet` is the growth of each coarse cell that a sealed region had no room for.
+    `travel` is the farthest move of the step, in coarse cells.
+    """
+    gas.check_room(len(tiles), len(gas.air))
+    sources = np.concatenate([np.zeros(2, np.int32), gas.tiles.find(tiles.coords)])
+    box = np.array([[-1e9] * 3, [1e9] * 3]) if gas.limit is None else (gas.limit - gas.origin) / gas.fine_cell
+    old, old_size, channels = gas.values, gas.size, Buffer(found.channels[sources])
+    gas.tiles, gas.values = tiles, Buffer.empty(Channel.COUNT * tiles.slots * TILE_VALUES)
+    kept, corners = Buffer.empty(Bounds.CONSERVED * tiles.slots), Buffer(box.astype(np.float32).ravel())
+    _thin_out(
+        tiles.view, old.constant, old_size, gas.expansion, Buffer(sources).constant, channels, gas.nested(),
+        (unmet or old).constant, int(unmet is not None), corners.constant, travel, gas.most_warmth, gas.values, kept,
+    )  # fmt: skip
+    totals = kept.read().reshape(tiles.slots, -1).sum(0, dtype=np.float64)
+    gas.ledger["outflow"] += max(float(found.fuel.sum() - totals[Channel.FUEL]), 0.0) * gas.cell_mass
+    return Cargo(channels.host, totals)
+
+
+def carry(gas: Gas, cargo: Cargo, moves: Moves, reach: int, room: Buffer, closed: np.ndarray, sealed: bool) -> None:
+    """Advect a gas by moves of up to `reach` cells, through the cells that have room.
+
+    In a `sealed` space, heat and swelling pile up until their errors dwarf the air that is their difference. There the
+    lack of air is carried in place of the swelling.
+    """
+    if sealed:
+        _swap_swell_and_lack(gas.values.host.reshape(int(Channel.COUNT), -1), gas.expansion)
+        _swap_swell_and_lack(cargo.totals, gas.expansion)
+        cargo.channels[Slot.FIRST :] |= 1 << Channel.SWELL
+    tiles, channels = gas.tiles, cargo.channels | np.where(closed, _NEAR_SOLID, 0).astype(np.int32)
+    for _ in range(math.ceil(reach / TILE)):
+        channels = np.bitwise_or.reduce(channels[tiles.neighbours], 1)
+    stop_at_solids(tiles, moves, room, np.flatnonzero(channels & _NEAR_SOLID))
+    traces = faintest(gas.fine_cell) / 20
+    traces[Channel.FRONT] = 1e-3
+    advect(tiles, gas.values, channels, traces[: Channel.LIQUID], moves, room, _NEAR_SOLID)
+    _restore_totals(gas, cargo.totals, Buffer(channels))
+    if sealed:
+        values = gas.values.host.reshape(int(Channel.COUNT), -1)
+        lack = values[Channel.SWELL, 2 * TILE_VALUES :]
+        air = np.maximum(1 - lack, 0) * room.read()[2 * TILE_VALUES :]
+        lack += air * np.clip(
+            (cargo.totals[Channel.SWELL] - lack.sum(dtype=np.float64)) / max(air.sum(), 1e-9), -0.25, 1
+        )
+        _swap_swell_and_lack(values, gas.expansion)
+
+
+def _swap_swell_and_lack(amounts: np.ndarray, expansion: float) -> None:
+    taken = expansion * amounts[Channel.HEAT] + amounts[Channel.FUEL] + amounts[Channel.WASTE]
+    amounts[Channel.SWELL] = taken - amounts[Channel.SWELL]
+
+
+def _restore_totals(gas: Gas, totals: np.ndarray, channels: Buffer) -> None:
+    """Bring each amount back to its total, from which interpolation drifts by a few percent a second.
+
+    The change falls on values between zero and the peak, where interpolation errs, and so makes no new extreme.
+    Fuel is scaled evenly, which always closes its ledger.
+    """
+    sums = Buffer.empty(gas.tiles.slots * Bounds.CONSERVED * 4)
+    _sum_tiles(gas.values.constant, channels.constant, gas.tiles.slots, sums)
+    by_tile = sums.read().reshape(gas.tiles.slots, -1, 4)
+    arrived, positive, squared = by_tile[..., :3].sum(0, dtype=np.float64).T
+    flatten = 1 / np.maximum(by_tile[..., 3].max(0), 1e-20)
+    flatten[Channel.FUEL] = 0
+    slack = positive - squared * flatten
+    gains = np.divide(totals - arrived, slack, out=np.zeros(len(totals)), where=slack > 0).clip(-1, _MOST_RESTORED)
+    gains[Channel.SWELL] = 0  # Swelling has both signs, and is soon let out.
+    _adjust(
+        gas.values, channels.constant, gas.tiles.slots, Buffer(np.append(gains, flatten).astype(np.float32)).constant
+    )
+    gas.ledger["outflow"] += float((totals - (1 + gains) * arrived)[Channel.FUEL]) * gas.cell_mass
+
+
+@wide_kernel
+def _thin_out(
+    tiles: TilesView, old: Rows, old_size: int, expansion: float, sources: Ints, channels: Ints, nested: Nest,
+    unmet: Rows, has_unmet: int, box: Floats, travel: float, hottest: float, values: Rows, kept: Floats,
+) -> None:  # fmt: skip
+    in_runs_of(4)
+    for slot in range(tiles.slots):
+        size, present, corner = tiles.slots * 512, channels[slot], tile_of(tiles, slot)
+        totals, waiting = [even_row(0.0) for _ in qd.static(range(5))], even_row(0.0)
+        for row in range(slot * 64, slot * 64 + 64):
+            after = [even_row(0.0) for _ in qd.static(range(8))]
+            if present != 0:
+                source, places, beyond = sources[slot] * 512 + (row & 63) * 8, row_places(row), even_row(0.0)
+                for axis in qd.static(range(3)):
+                    at = places[axis] + (corner[axis] * 8 + 0.5)
+                    beyond = qd.max(beyond, box[axis] - at, at - box[3 + axis])
+                left, denied = even_row(1.0), even_row(0.0)
+                if top_of(beyond) > 0:
+                    beyond = beyond * (1.0 / (1 << nested.shift))
+                    left = qd.select(
+                        beyond < 1.0 * Bounds.FADE_CELLS, exp_row(-0.25 * qd.max(travel, 0.2) * beyond), 0.0
+                    )
+                held = load_row(old, Channel.SWELL * old_size + source)
+                shrink = qd.select(held != 0, 1 / growth_now(held), 1.0)
+                if has_unmet:
+                    denied = parents_row(unmet, 0, tiles, nested, row)
+                    if top_of(size_of(denied)) > 0:
+                        shrink *= exp_row(denied)
+                swell = left * ((1 + held) * shrink - 1)
+                after[Channel.SWELL] += qd.select(size_of(swell) > 1e-5, swell, 0.0)
+                waiting = qd.max(waiting, after[Channel.SWELL] * after[Channel.SWELL])
+                totals[Channel.SWELL] += qd.select(denied != 0, held, swell / shrink)
+                for channel in qd.static((0, 1, 2, 3, 5, 6, 7)):
+                    if present >> channel & 1:
+                        amount = left * load_row(old, channel * old_size + source)
+                        if qd.static(channel == Channel.HEAT):
+                            amount = qd.min(amount, (1 + swell) / (shrink * (1.0 / hottest + expansion)))
+                        if qd.static(channel < Bounds.CONSERVED):
+                            totals[channel] += amount
+                            amount *= shrink
+                        after[channel] += amount
+            for channel in qd.static(range(8)):
+                store_row(values, channel * size + row * 8, after[channel])
+        for channel in qd.static(range(5)):
+            kept[slot * 5 + channel] = totals[channel].sum()
+        channels[slot] = present & ~(1 << Channel.SWELL) | qd.select(waiting.max() > 0, 1 << Channel.SWELL, 0)
+
+
+@wide_kernel
+def _sum_tiles(values: Rows, channels: Ints, slots: int, sums: Floats) -> None:
+    in_runs_of(64)
+    for job in range(slots * Bounds.CONSERVED):
+        slot, channel = job // Bounds.CONSERVED, job % Bounds.CONSERVED
+        total, positive, squared, peak = even_row(0.0), even_row(0.0), even_row(0.0), even_row(0.0)
+        for n in range(64 * (channels[slot] >> channel & 1)):
+            row = load_row(values, (channel * slots + slot) * 512 + n * 8)
+            above = qd.max(row, 0.0)
+            total, positive, squared, peak = total + row, positive + above, squared + above * above, qd.max(peak, above)
+        for n, found in qd.static(((0, total.sum()), (1, positive.sum()), (2, squared.sum()), (3, peak.max()))):
+            sums[4 * job + n] = found
+
+
+@wide_kernel
+def _adjust(values: Rows, channels: Ints, slots: int, settings: Floats) -> None:
+    """`settings` has each amount's gain, and then 1 over the value at which that ends."""
+    in_runs_of(64)
+    for job in range(slots * Bounds.CONSERVED):
+        slot, channel = job // Bounds.CONSERVED, job % Bounds.CONSERVED
+        gain, over_peak, start = settings[channel], settings[Bounds.CONSERVED + channel], (channel * slots + slot) * 512
+        for n in range(64 * (channels[slot] >> channel & 1)):
+            row = load_row(values, start + n * 8)
+            row += gain * qd.max(row, 0.0) * qd.min(1 - row * over_peak, 1.0)
+            store_row(values, start + n * 8, row)

@@ -1,0 +1,1 @@
+"""Internal: liquids, their two solvers, and the operators that heat and direct them."""

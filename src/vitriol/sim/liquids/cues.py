@@ -1,0 +1,88 @@
+"""Holding a liquid still until each part's cue (Dwivedi and others 2020)."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from vitriol.core.errors import VitriolError, check_range, check_vector
+from vitriol.core.maths import smoothstep
+from vitriol.core.particles import Particles
+from vitriol.sim.clock import Clock
+from vitriol.sim.particles.sources import rounded
+from vitriol.sim.where import Where, weights
+from vitriol.sim.world import World
+
+
+@dataclass(frozen=True)
+class Cue:
+    """A signal that wakes a part of a liquid at `time` seconds.
+
+    where: the part, as it lies when it first appears; all by default. A weight under 1 wakes up to `over` later.
+    over: the seconds that "awake" takes to rise from 0 to 1.
+    sweep: a velocity, in m/s. The cue then crosses the part as a front, starting at `time` on its near side.
+    name: what errors call it.
+    """
+
+    time: float
+    where: Where | None = None
+    over: float = 0.5
+    sweep: Sequence[float] | None = None
+    name: str = ""
+
+    def __post_init__(self) -> None:
+        check_range("A cue's time", self.time, 0, 1e9)
+        check_range("A cue's over", self.over, 0, 1e9)
+        if self.sweep is not None and not check_vector("A cue's sweep", self.sweep).any():
+            raise VitriolError("A cue's sweep is zero; give the velocity of its front, or None to wake all at once.")
+
+    def times(self, particles: Particles, clock: Clock) -> np.ndarray:
+        """Return when it reaches each particle, in seconds, which is infinite outside its part."""
+        weight = weights(self.where, particles, clock)
+        times = np.where(weight > 0, self.time + (1 - weight) * self.over, math.inf)
+        if self.sweep is not None and (weight > 0).any():
+            delay = particles.buffer("position").read() @ (np.array(self.sweep) / np.dot(self.sweep, self.sweep))
+            times += delay - delay[weight > 0].min()
+        return times
+
+
+@dataclass(frozen=True)
+class Wake:
+    """Hold each particle exactly in place until the first of `cues` reaches it. What none reaches never moves.
+
+    It sets the attribute "awake", which is 0 until then and rises to 1. Put it after the `Fill`.
+    It holds only the liquid that it first finds: whatever is added later is awake.
+    """
+
+    liquid: str
+    cues: Sequence[Cue]
+
+    def __post_init__(self) -> None:
+        if not isinstance(self.cues, Sequence) or not self.cues or not all(isinstance(c, Cue) for c in self.cues):
+            raise VitriolError("Wake's cues must be a list of one Cue or more, as in [Cue(1.0, near(shape))].")
+
+    def __call__(self, world: World, clock: Clock) -> None:
+        particles = world.liquid(self.liquid).particles
+        if not len(particles):
+            return
+        if not world.first_in_step((Wake, self.liquid)):
+            raise VitriolError(f"'{self.liquid}' has two Wakes. List all of its cues in one.")
+        if "_cue" not in particles:
+            self._schedule(particles, clock)
+        time, over = particles["_cue"].T
+        since = np.float32(clock.middle) - time
+        particles["_held"] = (since < 0).astype(np.float32)
+        particles["awake"] = smoothstep(since / np.maximum(over, np.float32(1e-6)))
+
+    def _schedule(self, particles: Particles, clock: Clock) -> None:
+        times = np.array([cue.times(particles, clock) for cue in self.cues])
+        for place, (cue, reached) in enumerate(zip(self.cues, np.isfinite(times).any(1), strict=True), 1):
+            if not reached:
+                points, name = particles.world_positions, repr(cue.name) if cue.name else f"number {place}"
+                raise VitriolError(
+                    f"The cue {name}, at {cue.time:g} s, selects none of '{self.liquid}', which starts between "
+                    f"{rounded(points.min(0))} and {rounded(points.max(0))}. Move or widen its where."
+                )
+        overs = np.array([cue.over for cue in self.cues])[times.argmin(0)]
+        particles["_cue"] = np.stack([times.min(0).clip(max=1e30), overs], 1)

@@ -1,0 +1,125 @@
+"""A liquid's "temperature", in kelvin: what raises, spreads and lowers it, and the viscosity that follows from it."""
+
+import math
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+import numpy as np
+
+from vitriol.core.errors import VitriolError, check_range
+from vitriol.core.maths import ROOM_TEMPERATURE, smoothstep
+from vitriol.core.particles import Particles
+from vitriol.core.tracks import Number, check_number, number_at
+from vitriol.numerics.liquid.conduction import diffused
+from vitriol.sim.clock import Clock
+from vitriol.sim.liquids.liquid import MOST_VISCOSITY
+from vitriol.sim.where import Where, weights
+from vitriol.sim.world import Names, World
+
+
+@dataclass(frozen=True)
+class Heat:
+    """Warm a liquid by `rate` kelvin a second, times the weight, but not beyond `up_to` kelvin."""
+
+    liquid: str
+    rate: Number
+    up_to: Number = math.inf
+    where: Where | None = None
+
+    def __post_init__(self) -> None:
+        check_number("Heat's rate", self.rate, 0, 1e9)
+        check_number("Heat's up_to", self.up_to, 1)
+
+    def __call__(self, world: World, clock: Clock) -> None:
+        particles = world.liquid(self.liquid).particles
+        kelvin = temperature_of(particles)
+        rise = number_at(self.rate, clock.middle) * clock.dt * weights(self.where, particles, clock)
+        kelvin += np.clip(number_at(self.up_to, clock.middle) - kelvin, 0, rise)
+
+
+@dataclass(frozen=True)
+class Conduct:
+    """Spread heat through a liquid. `diffusivity` is in m²/s: 2e-5 for bronze, and far more to melt within a shot."""
+
+    liquid: str
+    diffusivity: Number
+
+    def __post_init__(self) -> None:
+        check_number("Conduct's diffusivity", self.diffusivity, 0, 1e3)
+
+    def __call__(self, world: World, clock: Clock) -> None:
+        liquid, spread = world.liquid(self.liquid), number_at(self.diffusivity, clock.middle) * clock.dt
+        kelvin = temperature_of(liquid.particles)
+        if spread and len(kelvin) and (coldest := kelvin.min()) < kelvin.max():
+            position = liquid.particles.buffer("position").read()
+            kelvin[...] = np.maximum(coldest + diffused(position, kelvin - coldest, liquid.cell, spread), 1)
+
+
+@dataclass(frozen=True)
+class Chill:
+    """Cool the liquid that is within a cell of `solids` toward their `temperature`, closing the gap at `rate` (1/s).
+
+    It marks what it has cooled with the attribute "chilled", and `Melt` never thins that again.
+    """
+
+    liquid: str
+    solids: Names = None
+    temperature: Number = ROOM_TEMPERATURE
+    rate: Number = 2.0
+    where: Where | None = None
+
+    def __post_init__(self) -> None:
+        check_number("Chill's temperature", self.temperature, 1, 1e5)
+        check_number("Chill's rate", self.rate, 0)
+
+    def __call__(self, world: World, clock: Clock) -> None:
+        liquid, colliders = world.liquid(self.liquid), world.colliders(self.solids)
+        particles, kelvin = liquid.particles, temperature_of(liquid.particles)
+        if "chilled" not in particles:
+            particles["chilled"] = 0.0
+        distance = colliders.distance(particles.buffer("position"), clock.time, clock.dt)
+        contact = smoothstep(1 - distance / min(liquid.cell, colliders.reach)) * weights(self.where, particles, clock)
+        excess = np.maximum(kelvin - np.float32(number_at(self.temperature, clock.middle)), 0)
+        lost = excess * -np.expm1(-number_at(self.rate, clock.middle) * clock.dt * contact)
+        kelvin -= lost
+        particles["chilled"][lost > 0] = 1
+
+
+@dataclass(frozen=True)
+class Melt:
+    """Set each particle's "viscosity" from its temperature, as in `Melt("wax", {300: 1e8, 330: 0.01})`.
+
+    viscosity: Pa·s by kelvin. Its logarithm runs straight between the keys, and holds beyond them.
+    It also sets "heat", which goes from 0 at the lowest key to 1 at the highest, for the look.
+    """
+
+    liquid: str
+    viscosity: Mapping[float, float]
+
+    def __post_init__(self) -> None:
+        if not isinstance(self.viscosity, Mapping) or len(self.viscosity) < 2:
+            raise VitriolError("Melt's viscosity needs two temperatures or more, as in {300: 1e8, 1300: 50}.")
+        for kelvin, viscosity in self.viscosity.items():
+            check_range("A temperature in Melt's viscosity", kelvin, 1, 1e5)
+            check_range(f"Melt's viscosity at {kelvin:g} K", viscosity, 1e-9, MOST_VISCOSITY)
+
+    def __call__(self, world: World, clock: Clock) -> None:
+        particles = world.liquid(self.liquid).particles
+        keys, values = np.array(sorted(self.viscosity.items()), np.float64).T
+        kelvin = temperature_of(particles)
+        viscosity = np.minimum(np.exp(np.interp(kelvin, keys, np.log(values))), MOST_VISCOSITY)
+        if "chilled" in particles and "viscosity" in particles:
+            viscosity = np.maximum(viscosity, particles["viscosity"] * particles["chilled"])
+        particles["viscosity"] = viscosity
+        particles["heat"] = np.interp(kelvin, keys[[0, -1]], [0.0, 1.0])
+
+
+def temperature_of(particles: Particles) -> np.ndarray:
+    """Return the column to change. Particles that were given no temperature start at the room's."""
+    if "temperature" not in particles:
+        particles["temperature"] = 0.0
+    kelvin = particles["temperature"]
+    if kelvin.ndim != 1 or kelvin.dtype != np.float32 or not 0 <= kelvin.min(initial=0) <= kelvin.max(initial=0) < 1e30:
+        raise VitriolError("The attribute 'temperature' must be one finite float for each particle, in kelvin above 0.")
+    kelvin[kelvin == 0] = ROOM_TEMPERATURE
+    return kelvin

@@ -1,0 +1,94 @@
+"""An artist's paths, and what it costs a liquid to stray from them (Seddon, LeTarte and Kirk 2012)."""
+
+import functools
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from vitriol.core.errors import VitriolError, check_positive, check_range
+from vitriol.core.maths import ROOM_TEMPERATURE
+from vitriol.core.particles import Particles
+from vitriol.core.tracks import Number, check_number, number_at
+from vitriol.geometry.polylines import Polylines
+from vitriol.sim.clock import Clock
+from vitriol.sim.liquids.heat import temperature_of
+from vitriol.sim.where import Where, fade, weights
+from vitriol.sim.world import World
+
+
+@dataclass(frozen=True, eq=False)
+class Paths(Where):
+    """A weight that is 1 in a corridor `width` metres wide round some curves, and fades to 0 over `soft` metres more.
+
+    curves: lists of (x, y, z) points in the world, joined by straight lines, such as `load_curves` gives.
+    soft: half of the width by default.
+    flat: measure as seen from above, so that curves drawn in a top view serve at any height.
+    """
+
+    curves: Sequence[Any]
+    width: float
+    soft: float | None = None
+    flat: bool = False
+
+    def __post_init__(self) -> None:
+        check_positive("The width of Paths", self.width)
+        check_range("The soft of Paths", self.soft or 0, 0, 1e9)
+        try:
+            curves = [np.array(curve, np.float64) for curve in self.curves]
+        except (TypeError, ValueError):
+            curves = []
+        if not curves or not all(c.ndim == 2 and c.shape[1] == 3 and len(c) and np.isfinite(c).all() for c in curves):
+            raise VitriolError(
+                "Paths needs a list of curves, each of finite (x, y, z) points, as in [[(0, 0, 0), (1, 0, 2)]]. "
+                "For a file, use load_curves."
+            )
+        object.__setattr__(self, "curves", curves)
+
+    def distance(self, points: np.ndarray) -> np.ndarray:
+        """Return the metres from each of (n, 3) points in the world to the nearest curve."""
+        return self._lines.distance(self._seen(np.reshape(points, (-1, 3))))
+
+    def __call__(self, particles: Particles, clock: Clock) -> np.ndarray:
+        beyond = self.distance(particles.world_positions) - np.float32(self.width / 2)
+        return fade(beyond, self.width / 2 if self.soft is None else self.soft)
+
+    @functools.cached_property
+    def _lines(self) -> Polylines:
+        return Polylines([self._seen(curve) for curve in self.curves])
+
+    def _seen(self, points: np.ndarray) -> np.ndarray:
+        return points * (1, 0, 1) if self.flat else points
+
+
+@dataclass(frozen=True)
+class Stray:
+    """Slow and cool a liquid in proportion to "stray", which it sets to 0 on `paths` and 1 far from them.
+
+    paths: `Paths`, or any other weight that is 1 where the liquid is wanted.
+    slowing: a drag, in 1/s. It is solved with viscosity, and holds liquid on a slope to gravity's pull over this.
+    cooling: in kelvin a second, down to the room's temperature.
+    """
+
+    liquid: str
+    paths: Where
+    slowing: Number = 0.0
+    cooling: Number = 0.0
+
+    def __post_init__(self) -> None:
+        if not callable(self.paths):
+            raise VitriolError(f"Stray's paths is a {type(self.paths).__name__}; give Paths(curves, width).")
+        check_number("Stray's slowing", self.slowing, 0, 1e9)
+        check_number("Stray's cooling", self.cooling, 0, 1e9)
+
+    def __call__(self, world: World, clock: Clock) -> None:
+        particles = world.liquid(self.liquid).particles
+        particles["stray"] = stray = 1 - weights(self.paths, particles, clock)
+        slowing, cooling = (number_at(rate, clock.middle) for rate in (self.slowing, self.cooling))
+        if slowing or "_drag" in particles:
+            earlier = 0 if world.first_in_step((Stray, self.liquid)) or "_drag" not in particles else particles["_drag"]
+            particles["_drag"] = earlier + slowing * stray
+        if cooling:
+            kelvin = temperature_of(particles)
+            kelvin -= np.clip(kelvin - ROOM_TEMPERATURE, 0, cooling * clock.dt * stray)

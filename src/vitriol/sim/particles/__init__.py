@@ -1,0 +1,1 @@
+"""Internal: operators for the particles of a liquid or a swarm alike."""

@@ -1,0 +1,199 @@
+"""Pouring a liquid or a swarm from a nozzle or a surface."""
+
+import math
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+
+from vitriol.core.deforming import Deforming
+from vitriol.core.errors import VitriolError, check_range
+from vitriol.core.maths import unit
+from vitriol.core.mesh import Mesh
+from vitriol.core.tracks import (
+    Motion,
+    Number,
+    Vector,
+    check_number,
+    check_vectors,
+    keyed_values,
+    number_at,
+    transformed,
+    vector_at,
+)
+from vitriol.geometry.shapes import perpendiculars
+from vitriol.sim.clock import Clock
+from vitriol.sim.liquids.guides import FIRMEST, guide, is_thick
+from vitriol.sim.liquids.liquid import Liquid
+from vitriol.sim.particles.sources import check_room, columns_at, emit, rounded, unblocked
+from vitriol.sim.particles.surfaces import Surface
+from vitriol.sim.swarms.swarm import Swarm
+from vitriol.sim.world import World
+
+_PIPE_CELLS = 1.5
+# Steps of the R2 sequence (Roberts 2018), which covers a square evenly however many points are taken.
+_EVEN_STEPS = np.array([0.7548776662466927, 0.5698402909980532])
+
+
+@dataclass(frozen=True)
+class Nozzle:
+    """A round opening of `radius` metres at `position` that faces `direction`. All three can be tracks.
+
+    motion: that of an object which carries it. Its position and direction are then on that object at rest.
+    stretch: how many times wider than `radius` it is along the level, which makes a lip that pours a sheet.
+    """
+
+    position: Vector
+    direction: Vector
+    radius: Number
+    motion: Motion | None = None
+    stretch: float = 1.0
+
+    def __post_init__(self) -> None:
+        check_vectors("A nozzle's position", self.position)
+        check_vectors("A nozzle's direction", self.direction)
+        check_number("A nozzle's radius", self.radius, 0, 1e6)
+        check_range("A nozzle's stretch", self.stretch, 1, 1e6)
+        if not all(np.any(key) for key in keyed_values(self.direction)):
+            raise VitriolError("A nozzle's direction is zero; give the way that it points.")
+        if not isinstance(self.motion, Motion | None):
+            raise VitriolError(f"A nozzle's motion is a {type(self.motion).__name__}; give a Motion.")
+
+    def centre(self, time: float) -> np.ndarray:
+        """Return the middle of the opening in the world."""
+        position = vector_at(self.position, time)
+        return position if self.motion is None else transformed(self.motion.at(time), position)
+
+    def area_at(self, time: float) -> float:
+        """Return the opening's area, in m²."""
+        return math.pi * number_at(self.radius, time) ** 2 * self.stretch
+
+    def axes(self, time: float) -> np.ndarray:
+        """Return two unit vectors across the opening and then the one through it, as rows."""
+        direction = vector_at(self.direction, time)
+        axis = direction / np.linalg.norm(direction) if direction.any() else np.array([1.0, 0.0, 0.0])
+        axes = np.array([*perpendiculars(axis), axis])
+        if self.stretch > 1:
+            level = unit(np.array([axis[2], 0, -axis[0]])) if axis[::2].any() else np.array([1.0, 0.0, 0.0])
+            axes[:2] = level, np.cross(axis, level)
+        return axes if self.motion is None else axes @ self.motion.at(time)[:3, :3].T
+
+
+@dataclass(frozen=True)
+class Emit:
+    """Pour liquid through a nozzle at `speed` m/s, from `start` to `stop` seconds, at its area times that speed.
+
+    nozzle: a `Nozzle`; or a mesh or deforming mesh, all of whose surface then pours along its normals.
+    spread: how far the edge of the stream fans out, in degrees.
+    inherit: the share of a moving nozzle's velocity that the liquid takes.
+    attributes: the values, or tracks, that new particles get.
+    name: what warnings call it.
+    scatter: a random velocity for each particle, with this standard deviation on each axis, in m/s.
+    rate: for a swarm, the particles a second, in place of the area times the speed.
+    """
+
+    liquid: str
+    nozzle: Nozzle | Mesh | Deforming
+    speed: Number
+    start: float = 0.0
+    stop: float = math.inf
+    spread: Number = 0.0
+    inherit: Number = 1.0
+    attributes: Mapping[str, Any] = field(default_factory=dict)
+    name: str = ""
+    scatter: Number = 0.0
+    rate: Number | None = None
+
+    def __post_init__(self) -> None:
+        if not isinstance(self.nozzle, Nozzle | Mesh | Deforming):
+            raise VitriolError(f"Emit's nozzle is a {type(self.nozzle).__name__}; give a Nozzle, Mesh or Deforming.")
+        if not isinstance(self.nozzle, Nozzle) and self.spread:
+            raise VitriolError("Emit's spread is for a Nozzle. For a mesh, use scatter.")
+        check_number("Emit's scatter", self.scatter, 0, 1e6)
+        check_number("Emit's rate", self.rate or 0, 0, 1e15)
+        check_number("Emit's speed", self.speed, 0, 1e6)
+        check_range("Emit's stop", self.stop, self.start)
+        check_number("Emit's spread", self.spread, 0, 80)
+        check_number("Emit's inherit", self.inherit)
+
+    def __call__(self, world: World, clock: Clock) -> None:
+        begin, end = max(clock.time, self.start), min(clock.time + clock.dt, self.stop)
+        if end > begin:
+            self._pour(world, clock, begin, end)
+        if "_piped" in (particles := world.carrier(self.liquid).particles):
+            until, velocity = particles["_piped"][:, 0], particles["_piped"][:, 1:]
+            guide(world, self.liquid, FIRMEST * (until > clock.time), velocity)
+
+    def _pour(self, world: World, clock: Clock, begin: float, end: float) -> None:
+        liquid, middle = world.carrier(self.liquid), (begin + end) / 2
+        speed = number_at(self.speed, middle)
+        opening = self.nozzle if isinstance(self.nozzle, Nozzle) else Surface(self.nozzle, middle)
+        before = clock.memory.get("poured", 0.5)
+        after = clock.memory["poured"] = before + self.count(liquid, begin, end)
+        check_room(self.liquid, len(liquid.particles) + after - before)
+        serial = np.arange(math.floor(before), math.floor(after)) + 1.0
+
+        # Each particle has its own moment within the step, and the nozzle's place and aim at that moment.
+        share = ((serial - before) / max(after - before, 1e-30))[:, None]
+        moment = begin + share * (end - begin)
+        if isinstance(opening, Nozzle):
+            born, forward, velocity = self._through(opening, world, serial, share, begin, end)
+            name, solids = self.name or f"the nozzle at {rounded(opening.centre(self.start))}", None
+        else:
+            spots = opening.spots(serial)
+            if len(serial):
+                world.anchor(spots.positions[0])
+            born, forward = spots.positions - world.origin + (moment - middle) * spots.velocities, spots.normals
+            velocity = speed * forward + number_at(self.inherit, middle) * spots.velocities
+            name, solids = self.name or "a mesh's surface", world.rigid_names()  # A character pushes its own out.
+        if scatter := number_at(self.scatter, middle):
+            velocity += clock.random.normal(0, scatter, velocity.shape)
+
+        free = unblocked(world, clock, born + 0.25 * liquid.cell * forward, name, 1.0, solids)
+        # The solver moves every particle for the whole step, so those born late start back up the pipe.
+        position = born - velocity * (moment - clock.time)
+        columns = columns_at(self.attributes, middle) | {"velocity": velocity[free], "_born": moment[free, 0]}
+        # The nozzle bears a thick stream's weight, or it would fall off in slices.
+        if isinstance(liquid, Liquid) and is_thick(liquid) and speed and isinstance(opening, Nozzle):
+            columns["_piped"] = np.hstack([moment + _PIPE_CELLS * liquid.cell / speed, velocity])[free]
+        emit(world, self.liquid, name, position[free], columns)
+
+    def count(self, liquid: Liquid | Swarm, begin: float, end: float) -> float:
+        """Return how many particles it pours over a short span of time in which it is on."""
+        middle, nozzle = (begin + end) / 2, self.nozzle
+        if self.rate is None:
+            area = nozzle.area_at(middle) if isinstance(nozzle, Nozzle) else Surface(nozzle, middle).area
+            return area * number_at(self.speed, middle) * (end - begin) / liquid.particle_volume
+        if not isinstance(liquid, Swarm):
+            raise VitriolError(f"Emit's rate is for a swarm, and '{self.liquid}' is a liquid. Set its speed instead.")
+        return number_at(self.rate, middle) * (end - begin)
+
+    def _through(
+        self, nozzle: Nozzle, world: World, serial: np.ndarray, share: np.ndarray, begin: float, end: float
+    ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """Return where particles leave a nozzle, from the origin, the way that it faces, and their velocities."""
+        middle, (area, turn) = (begin + end) / 2, (serial[:, None] * _EVEN_STEPS % 1).T
+        across = np.sqrt(area)[:, None] * np.stack([np.cos(2 * np.pi * turn), np.sin(2 * np.pi * turn)], 1)
+        first, last, axes = nozzle.centre(begin), nozzle.centre(end), (nozzle.axes(begin), nozzle.axes(end))
+        outward = (1 - share) * (across @ axes[0][:2]) + share * (across @ axes[1][:2])
+        forward = (1 - share) * axes[0][2] + share * axes[1][2]
+        fan = math.tan(math.radians(number_at(self.spread, middle)))
+        velocity = number_at(self.speed, middle) * (forward + fan * outward)
+        velocity += number_at(self.inherit, middle) * (last - first) / (end - begin)
+        world.anchor(first)
+        wider = (nozzle.stretch - 1) * across[:, :1] * ((1 - share) * axes[0][0] + share * axes[1][0])
+        born = first - world.origin + share * (last - first) + number_at(nozzle.radius, middle) * (outward + wider)
+        return born, forward, velocity
+
+    def pace(self, world: World, clock: Clock) -> float:
+        if clock.time >= self.stop or clock.time + clock.dt <= self.start:
+            return 0.0
+        times = np.linspace(clock.time, clock.time + clock.dt, 4)
+        speed = max(number_at(self.speed, time) for time in times)
+        if isinstance(self.nozzle, Nozzle):
+            travel = np.linalg.norm(np.diff([self.nozzle.centre(time) for time in times], axis=0), axis=1)
+            speed += travel.max() * 3 / clock.dt
+        elif isinstance(self.nozzle, Deforming):
+            speed += self.nozzle.top_speed(clock.time, clock.dt)
+        return float(speed) / world.carrier(self.liquid).cell

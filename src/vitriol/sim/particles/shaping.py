@@ -1,0 +1,134 @@
+"""Shaping particles by their own distribution."""
+
+import math
+from dataclasses import KW_ONLY, dataclass
+from typing import Any, TypeAlias
+
+import numpy as np
+
+from vitriol.core.compute.kernels import Buffer, Floats, Vecs, in_runs_of, kernel, qd
+from vitriol.core.errors import VitriolError
+from vitriol.core.maths import triple
+from vitriol.core.particles import Particles
+from vitriol.core.tracks import Number, check_number, keyed_values, number_at
+from vitriol.numerics.shaping.forces import DIRECTIONS, check_directions, forces_in
+from vitriol.numerics.shaping.neighbourhoods import Search, check_places, survey
+from vitriol.sim.clock import Clock
+from vitriol.sim.where import Where, weights
+from vitriol.sim.world import World
+
+Weight: TypeAlias = Number | tuple[Number, Where]
+
+
+@dataclass(frozen=True)
+class Shaping:
+    """Draw a swarm or a liquid into strands, sheets, clumps and swirls about `radius` metres apart.
+
+    Each particle's neighbours within the radius have a mean and three axes: major, middle and minor. A weight is the
+    acceleration, in m/s², of a particle one radius from that mean. It is a number, a track, or either with a mask of
+    its own, as in `(30.0, near(lip))`.
+
+    along_*: push away from the mean along one axis, or pull if negative. A negative `along_minor` makes sheets.
+    toward_*: pull to the line of one axis. `toward_major` is the chain force, which makes strands.
+    around_*: turn about one axis. Its sign is kept from step to step, and the major axis starts along the motion.
+    toward_center: pull to the mean, which makes clumps.
+    settle: how fast particles take their neighbours' mean velocity, in 1/s. Without it they swing through a strand.
+    where: which particles are moved. All count as neighbours.
+    measure: give particles the attributes "neighbours", a count, and "strand", the major axis's share of the variance.
+    plane: a normal, for two dimensions. All motion along it is taken away, so list this after the other forces.
+    `mode`, `merge` and `refine` are those of `neighbourhoods`.
+    """
+
+    liquid: str
+    radius: Number
+    _: KW_ONLY
+    along_major: Weight = 0.0
+    along_middle: Weight = 0.0
+    along_minor: Weight = 0.0
+    toward_major: Weight = 0.0
+    toward_middle: Weight = 0.0
+    toward_minor: Weight = 0.0
+    around_major: Weight = 0.0
+    around_middle: Weight = 0.0
+    around_minor: Weight = 0.0
+    toward_center: Weight = 0.0
+    settle: Number = 0.0
+    where: Where | None = None
+    measure: bool = False
+    plane: Any = None
+    mode: str = "auto"
+    merge: float = 0.5
+    refine: int = 1
+
+    def __post_init__(self) -> None:
+        check_number("Shaping's radius", self.radius)
+        for radius in keyed_values(self.radius):
+            self._search(radius)
+        for name in DIRECTIONS:
+            check_number(f"Shaping's {name}", self._split(name)[0], -1e12, 1e12)
+        check_directions(self._used(), self.plane)
+        check_number("Shaping's settle", self.settle, 0, 1e12)
+
+    def __call__(self, world: World, clock: Clock) -> None:
+        particles, used = world.carrier(self.liquid).particles, self._used()
+        settle = number_at(self.settle, clock.middle)
+        position, velocity = particles.buffer("position"), particles.buffer("velocity")
+        search = self._search(number_at(self.radius, clock.middle))
+        if self.plane is not None:
+            velocity.host[...] -= (velocity.read() * search.normal).sum(1, keepdims=True) * search.normal
+        seconds = clock.kicks(particles).clip(0) * weights(self.where, particles, clock)
+        if not (self.measure or ((used or settle) and seconds.any())):
+            return
+        check_places(f"positions of '{self.liquid}'", position.read())
+        # Only turning depends on the signs of the axes, and they would be half of a particle's cache.
+        memory = f"_axes_{clock.seed[-1]}" if any(name.startswith("around") for name in used) else None
+        found = survey(position, search, _earlier_axes(particles, memory), velocity if settle else None)
+        if memory:
+            particles[memory] = found.axes.reshape(-1, 9)
+        if self.measure:
+            particles["neighbours"], particles["strand"] = found.counts, found.strand
+        given = {}
+        for name in used:
+            weight, mask = self._split(name)
+            given[name] = number_at(weight, clock.middle) * (1 if mask is None else weights(mask, particles, clock))
+        _kick(forces_in(found, given).constant, found._rows.constant, seconds, len(particles), settle, velocity)
+
+    def pace(self, world: World, clock: Clock) -> float:
+        """Each force is a spring. At the default `cfl`, a step is at most a radian of their swing."""
+        stiffness = sum(abs(number_at(self._split(name)[0], clock.middle)) for name in DIRECTIONS)
+        acts = weights(self.where, world.carrier(self.liquid).particles, clock).any()
+        return 2 * math.sqrt(stiffness / number_at(self.radius, clock.middle)) if acts else 0.0
+
+    def _search(self, radius: float) -> Search:
+        return Search(radius, self.mode, self.merge, self.refine, self.plane)
+
+    def _used(self) -> list[str]:
+        return [name for name in DIRECTIONS if any(keyed_values(self._split(name)[0]))]
+
+    def _split(self, name: str) -> tuple[Number, Where | None]:
+        weight = getattr(self, name)
+        if not isinstance(weight, tuple):
+            return weight, None
+        if len(weight) != 2 or not callable(weight[1]):
+            raise VitriolError(f"Shaping's {name} is {weight!r}; give a weight and a mask, as in (30.0, near(shape)).")
+        return weight
+
+
+def _earlier_axes(particles: Particles, column: str | None) -> Buffer | None:
+    if column is None:
+        return None
+    if column not in particles:
+        particles[column] = np.zeros((len(particles), 9), np.float32)
+    axes = particles[column]
+    new = np.flatnonzero((axes[:, 0] == 0) & (axes[:, 1] == 0) & (axes[:, 2] == 0))
+    heading = particles.buffer("velocity").read()[new]
+    axes[new, :3] = heading / (np.linalg.norm(heading, axis=1, keepdims=True) + np.float32(1e-12))
+    return Buffer(axes.reshape(-1))
+
+
+@kernel
+def _kick(forces: Vecs, rows: Floats, seconds: Floats, count: int, settle: float, velocity: Vecs) -> None:
+    in_runs_of(4096)
+    for n in range(count):
+        lag = triple(rows, 13 * n + 10) - velocity[n]
+        velocity[n] = velocity[n] + (1.0 - qd.exp(-settle * seconds[n])) * lag + seconds[n] * forces[n]

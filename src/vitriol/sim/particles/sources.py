@@ -1,0 +1,238 @@
+"""Filling and draining a liquid or a swarm, and what all sources share."""
+
+import math
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+
+from vitriol.core import limits
+from vitriol.core.compute.kernels import Buffer
+from vitriol.core.compute.memory import check_memory
+from vitriol.core.deforming import Deforming
+from vitriol.core.errors import VitriolError, check_range
+from vitriol.core.field import Field
+from vitriol.core.mesh import Mesh
+from vitriol.core.tiles import TILE, WITHIN
+from vitriol.core.tracks import (
+    Number,
+    Track,
+    Vector,
+    check_number,
+    check_vectors,
+    number_at,
+    vector_at,
+)
+from vitriol.geometry.colliders.deforming_solid import velocities_near
+from vitriol.geometry.meshes.enclosure import areas
+from vitriol.geometry.shapes import Shape
+from vitriol.geometry.voxels.voxelize import distance_field
+from vitriol.sim.clock import Clock
+from vitriol.sim.liquids.liquid import Liquid
+from vitriol.sim.swarms.swarm import Swarm
+from vitriol.sim.where import Where, weights
+from vitriol.sim.world import Names, World
+
+BYTES_PER_PARTICLE = 300
+"""What the solver needs at its peak, grids included."""
+
+
+@dataclass(frozen=True)
+class Fill:
+    """Fill a shape, a mesh or several with liquid, once, at `time` seconds, leaving out solids and earlier liquid.
+
+    velocity: what the liquid starts with, in m/s. A deforming mesh, which must not be in the world, adds its own.
+    attributes: the values that its particles get.
+    name: what warnings call it.
+    rest: give particles the attribute "rest", their first position, so that they can be steered and carry a mesh.
+        They then hold the shape's true volume, and one that is too thin for them is refused.
+    """
+
+    liquid: str
+    shape: Shape | Mesh | Deforming | Sequence[Shape | Mesh]
+    time: float = 0.0
+    velocity: Vector = (0.0, 0.0, 0.0)
+    attributes: Mapping[str, Any] = field(default_factory=dict)
+    name: str = ""
+    rest: bool = False
+
+    def __post_init__(self) -> None:
+        given = self.shape if isinstance(self.shape, list | tuple) else [self.shape]
+        if not isinstance(self.shape, Deforming) and not (given and all(isinstance(s, Shape | Mesh) for s in given)):
+            raise VitriolError("Fill's shape must be a Shape or a Mesh, or a list of them. For a file, use load_mesh.")
+        check_range("Fill's time", self.time, -1e6)
+        check_vectors("Fill's velocity", self.velocity)
+
+    def __call__(self, world: World, clock: Clock) -> None:
+        if clock.memory or clock.middle < self.time:
+            return
+        clock.memory["done"] = True
+        liquid = world.carrier(self.liquid)
+        shape = self.shape.at(clock.time) if isinstance(self.shape, Deforming) else self.shape
+        shapes = list(shape) if isinstance(shape, Sequence) else [shape]
+        world.anchor(shapes[0].bounds.mean(0))
+        name = self.name or f"the fill at {rounded(shapes[0].bounds.mean(0))}"
+        inside = _lattice_field(shapes, self.liquid, liquid.cell / 2, world.origin)
+        points = _sites_below(inside, 0.0)
+        if self.rest:
+            _check_thickness(name, shapes, len(points) * liquid.particle_volume, liquid.cell)
+            points = _to_volume(points, inside, clock.random)
+        if not len(points):
+            clock.warn(f"No liquid came from {name}: it is thinner than half a cell. Enlarge it, or use smaller cells.")
+        points = points[unblocked(world, clock, points, name, enough=0.01)]
+        columns = columns_at(self.attributes, clock.time) | {"velocity": vector_at(self.velocity, clock.time)}
+        points = _vacant(points, liquid)
+        if isinstance(self.shape, Deforming) and isinstance(shape, Mesh):
+            columns["velocity"] = columns["velocity"] + velocities_near(shape, world.origin + points)
+        emit(world, self.liquid, name, points, columns | ({"rest": points} if self.rest else {}))
+
+    def pace(self, world: World, clock: Clock) -> float:
+        due = not clock.memory and clock.time + clock.dt > self.time
+        speed = float(np.linalg.norm(vector_at(self.velocity, clock.time)))
+        speed += self.shape.top_speed(clock.time, clock.dt) if due and isinstance(self.shape, Deforming) else 0.0
+        return speed / world.carrier(self.liquid).cell * due
+
+
+@dataclass(frozen=True)
+class Sink:
+    """Remove the liquid for which `where` is over one half. `~near(box)` limits a simulation to a box.
+
+    It sees particles once a step, so a drain must be thicker than the simulation's `cfl` in cells to catch them all.
+    rate: if given, liquid instead goes gradually, as if boiling away, at this rate (1/s) times its weight.
+    """
+
+    liquid: str
+    where: Where
+    rate: Number | None = None
+
+    def __post_init__(self) -> None:
+        check_number("Sink's rate", self.rate or 0, 0)
+
+    def __call__(self, world: World, clock: Clock) -> None:
+        liquid = world.carrier(self.liquid)
+        weight = weights(self.where, liquid.particles, clock)
+        if self.rate is None:
+            drained = weight > 0.5
+        else:
+            drained = (
+                clock.random.exponential(size=len(weight)) < number_at(self.rate, clock.middle) * clock.dt * weight
+            )
+        self._warn_of_wasted_sources(world, clock, drained)
+        liquid.drain(drained)
+
+    def _warn_of_wasted_sources(self, world: World, clock: Clock, drained: np.ndarray) -> None:
+        particles = world.carrier(self.liquid).particles
+        ids, unseen = particles.buffer("id").read(), clock.memory.get("next_id", 0)
+        clock.memory["next_id"] = particles.next_id
+        new = np.flatnonzero(ids >= unseen)
+        if not drained[new].any():
+            return
+        unclaimed, batches = np.ones(len(new), bool), []
+        for name, (first, end) in _latest_batches(world, self.liquid).items():
+            own = (ids[new] >= first) & (ids[new] < end)
+            unclaimed &= ~own
+            batches.append((name, new[own]))
+        for name, batch in [*batches, (f"a source of '{self.liquid}'", new[unclaimed])]:
+            if len(batch) > 8 and drained[batch].all() and f"warned of {name}" not in clock.memory:
+                clock.memory[f"warned of {name}"] = True
+                where = rounded(particles.world_positions[batch].mean(0))
+                clock.warn(f"A sink drains all that comes from {name}, at the source near {where}. Move one of them.")
+
+
+def emit(world: World, liquid: str, source: str, points: np.ndarray, columns: Mapping[str, Any]) -> None:
+    """Add particles to a liquid or a swarm, so that a `Sink` which takes them all can name their `source`."""
+    carrier = world.carrier(liquid)
+    first = carrier.particles.next_id
+    carrier.add("emitted", points, columns)
+    _latest_batches(world, liquid)[source] = first, carrier.particles.next_id
+
+
+def _latest_batches(world: World, liquid: str) -> dict[str, tuple[int, int]]:
+    """Return the range of ids that each source last made. Only warnings depend on it."""
+    return world.scratch((Sink, liquid), dict)
+
+
+def columns_at(attributes: Mapping[str, Any], time: float) -> dict[str, Any]:
+    """Return what new particles get for some attributes, which may be tracks."""
+    values = {name: value.at(time) if isinstance(value, Track) else value for name, value in attributes.items()}
+    return {
+        name: np.asarray(value, np.float32)[None] if np.ndim(value) else np.float32(value)
+        for name, value in values.items()
+    }
+
+
+def rounded(point: np.ndarray) -> str:
+    """Return a point as messages give it."""
+    return "({:.6g}, {:.6g}, {:.6g})".format(*np.round(point, 3) + 0.0)
+
+
+def check_room(name: str, particles: float) -> None:
+    check_memory(f"'{name}', with {particles:,.0f} particles,", particles * BYTES_PER_PARTICLE)
+    limits.PARTICLES.check(f"'{name}'", particles, "Lower the resolution.")
+
+
+def _check_thickness(name: str, shapes: list[Shape | Mesh], volume: float, cell: float) -> None:
+    """Refuse a shape whose particles would be too few to stand for it."""
+    meshes = [(shape.mesh() if isinstance(shape, Shape) else shape).triangulated() for shape in shapes]
+    missed = not volume  # The lattice may miss a sheet altogether.
+    thickness = (
+        2
+        * (volume or sum(abs(mesh.volume()) for mesh in meshes))
+        / max(sum(float(areas(mesh.world_points[mesh.faces]).sum()) for mesh in meshes), 1e-30)
+    )
+    if missed or thickness < cell:
+        times = 1.5 * cell / max(thickness, 1e-9 * cell)
+        remedy = f"Use cells {math.ceil(times)} times smaller" if times < 1000 else "Use far smaller cells"
+        raise VitriolError(
+            f"{name[0].upper()}{name[1:]} is too thin to fill: {thickness / cell:.2g} of a {cell:.3g} m cell thick on "
+            f"average. {remedy} (a higher resolution), or give it more thickness."
+        )
+
+
+def unblocked(
+    world: World, clock: Clock, points: np.ndarray, name: str, enough: float, solids: Names = None
+) -> np.ndarray:
+    """Return which points are outside every solid and inside all walls, and warn if their share is under `enough`."""
+    free = world.colliders(solids).distance(Buffer(points.astype(np.float32)), clock.time, clock.dt) > 0
+    if len(free) and free.mean() < enough:
+        clock.warn(f"Liquid from {name} starts inside a solid or outside the walls, and that part is left out.")
+    return free
+
+
+def sites_inside(shapes: list[Shape | Mesh], name: str, spacing: float, origin: np.ndarray) -> np.ndarray:
+    """Return the centres of the half-cells inside some shapes. On this lattice, still liquid is exactly at rest."""
+    return _sites_below(_lattice_field(shapes, name, spacing, origin), 0.0)
+
+
+def _lattice_field(shapes: list[Shape | Mesh], name: str, spacing: float, origin: np.ndarray) -> Field:
+    check_room(name, max(abs((s.mesh() if isinstance(s, Shape) else s).volume()) for s in shapes) / spacing**3)
+    return distance_field(shapes, spacing, origin + spacing / 2, band_cells=2, thicken=False)
+
+
+def _sites_below(field: Field, level: float) -> np.ndarray:
+    slot, place = np.nonzero(field.values.reshape(-1, TILE**3)[2:] < level)
+    deep = (field.tiles.inside[:, None] * TILE + WITHIN).reshape(-1, 3)
+    sites = np.concatenate([field.tiles.coords[slot] * TILE + WITHIN[place], deep])
+    return ((sites + 0.5) * field.cell).astype(np.float32)
+
+
+def _to_volume(sites: np.ndarray, field: Field, random: np.random.Generator) -> np.ndarray:
+    """Thin or add to the outer layer of sites, if flat faces along the lattice leave them far off the true volume."""
+    wanted = round(field.volume() / field.cell**3)
+    if abs(len(sites) - wanted) <= 0.015 * wanted:
+        return sites
+    sites = _sites_below(field, field.cell / 2)
+    distance, slope = field.sample_with_gradient(sites + (field.origin - field.cell / 2))
+    kept = np.sort(np.argsort(distance + field.cell * random.random(len(sites)), kind="stable")[:wanted])
+    return (sites - np.maximum(distance + 0.05 * field.cell, 0)[:, None] * slope)[kept].astype(np.float32)
+
+
+def _vacant(points: np.ndarray, liquid: Liquid | Swarm) -> np.ndarray:
+    if not len(liquid.particles):
+        return points
+    ours, theirs = (
+        np.floor(positions / (liquid.cell / 2)).astype(np.int64) @ [1 << 42, 1 << 21, 1]
+        for positions in (points, liquid.particles["position"])
+    )
+    return points[~np.isin(ours, theirs)]

@@ -1,0 +1,150 @@
+"""Eating a solid with a liquid (Aubel and Ong 2020)."""
+
+import functools
+import math
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from vitriol.core.compute.kernels import Buffer
+from vitriol.core.errors import VitriolError, check_positive, check_range
+from vitriol.core.maths import ROOM_TEMPERATURE
+from vitriol.core.mesh import Mesh
+from vitriol.core.tiles import TILE
+from vitriol.core.tracks import Number, check_number, number_at, transformed
+from vitriol.geometry.colliders.sweep import sweep
+from vitriol.geometry.shapes import Shape
+from vitriol.geometry.solids.erosion import Removal, erode, spheres_about
+from vitriol.geometry.solids.pieces import GAP_TILES
+from vitriol.geometry.solids.solid import Solid
+from vitriol.numerics.noise import noise
+from vitriol.sim.clock import Clock
+from vitriol.sim.liquids.heat import temperature_of
+from vitriol.sim.where import Region, Where, touching, weights
+from vitriol.sim.world import World
+
+
+@dataclass(frozen=True)
+class Carve:
+    """Subtract spheres about a liquid's particles from a solid.
+
+    rate: how fast the surface recedes under liquid of weight 1, in m/s. Infinity cuts the spheres out whole each step.
+    radius: of the spheres, in metres. By default one cell of the liquid, or two of the solid if that is more.
+    smoothing: how far the spheres are blended before they cut, in metres.
+    release: the share of the eaten volume that becomes liquid. It takes the attributes of the particle that ate it,
+        so it is never fresher than that one, and a finite amount of acid always stops.
+    pitting: from 0 to 1, how much the rate varies through the solid, in pits of `pit_size` metres.
+    protect: shapes, placed on the solid at rest, inside which it is never changed.
+    latent: the kelvin that a liquid loses in melting its own volume of the solid. Without it, what hot liquid releases
+        is as hot, and melts on for ever.
+    carries: by asset, attributes for the liquid that is released from it, as in {"grate": {"metal": 1}}. What other
+        assets release has 0 for them.
+    """
+
+    solid: str
+    by: str
+    rate: Number = 0.1
+    where: Where | None = touching
+    radius: Number | None = None
+    smoothing: float = 0.0
+    release: Number = 0.0
+    pitting: Number = 0.0
+    pit_size: float = 0.05
+    protect: Shape | Mesh | Sequence[Shape | Mesh] = ()
+    latent: Number = 0.0
+    carries: Mapping[str, Mapping[str, Number]] = field(default_factory=dict)
+
+    def __post_init__(self) -> None:
+        check_number("Carve's rate", self.rate, 0)
+        check_number("Carve's radius", 1.0 if self.radius is None else self.radius, 1e-9, 1e6)
+        check_range("Carve's smoothing", self.smoothing, 0, 1e6)
+        check_number("Carve's release", self.release, 0, 1)
+        check_number("Carve's pitting", self.pitting, 0, 1)
+        check_positive("Carve's pit_size", self.pit_size)
+        check_number("Carve's latent", self.latent, 0, 1e6)
+        for asset, attributes in self.carries.items():
+            for name, value in attributes.items():
+                check_number(f"The attribute '{name}' that '{asset}' carries", value)
+
+    def __call__(self, world: World, clock: Clock) -> None:
+        solid, liquid = world.solid(self.solid), world.liquid(self.by)
+        for asset, attributes in self.carries.items():
+            if clock.memory.get("owed") is None:
+                solid.assets_named(asset, "Carve's carries")
+            for name in (name for name in attributes if name not in liquid.particles):
+                liquid.particles[name] = 0.0
+        weight, depth = weights(self.where, liquid.particles, clock), number_at(self.rate, clock.middle) * clock.dt
+        eating = np.flatnonzero(weight)
+        if not len(eating) or depth == 0:
+            return
+        radius = max(liquid.cell, 2 * solid.field.cell) if self.radius is None else number_at(self.radius, clock.middle)
+        points = liquid.particles.buffer("position").read()[eating]
+        if len(solid.pieces) == 1:
+            centres = transformed(np.linalg.inv(solid.poses_at(clock.time)[0]), points + world.origin)
+            centres += solid.pieces.shifts
+        else:
+            if radius + self.smoothing > (most := TILE * GAP_TILES / 3 * solid.field.cell):
+                raise VitriolError(
+                    f"Carve's radius and smoothing are too wide for pieces; keep them under {most:.3g} m."
+                )
+            reach = radius + solid.field.cell
+            which, centres = world.colliders(self.solid).berthed(points, reach, clock.time, clock.dt)
+            if not len(eating := eating[which]):
+                return
+        spheres = spheres_about(solid, centres, radius, self.smoothing)
+
+        def depth_at(points: np.ndarray, nearest: np.ndarray) -> np.ndarray:
+            return min(depth, 1e9) * weight[eating[nearest]] * self._softness(solid, points, clock)
+
+        removal = erode(solid, spheres, depth_at, self._protected if self._regions else None)
+        if latent := number_at(self.latent, clock.middle):
+            kelvin = temperature_of(liquid.particles)
+            melted = np.bincount(eating[removal.nearest], removal.volumes, len(kelvin)) / liquid.particle_volume
+            kelvin -= np.clip(kelvin - ROOM_TEMPERATURE, 0, latent * melted)
+        self._release(world, removal, eating, clock)
+
+    def pace(self, world: World, clock: Clock) -> float:
+        """Keep the recession under half a cell a step, which the spheres always reach."""
+        solid, rate = world.solid(self.solid), number_at(self.rate, clock.time)
+        fastest = rate * max([1.0, *solid.erodibility.values()]) * (1 + number_at(self.pitting, clock.time))
+        return 4 * fastest / solid.field.cell if math.isfinite(rate) else 0.0
+
+    @functools.cached_property
+    def _regions(self) -> list[Region]:
+        return [Region(shape) for shape in (self.protect if isinstance(self.protect, Sequence) else [self.protect])]
+
+    def _protected(self, points: np.ndarray) -> np.ndarray:
+        return np.min([region.distance(points) for region in self._regions], axis=0) <= 0
+
+    def _softness(self, solid: Solid, points: np.ndarray, clock: Clock) -> np.ndarray:
+        softness = solid.by_asset(solid.erodibility, "erodibility", points)
+        if pitting := number_at(self.pitting, clock.middle):
+            grain = noise((points - solid.field.origin) / self.pit_size, clock.seed[0])
+            softness = softness * (1 + pitting * np.tanh(3 * grain))
+        return softness
+
+    def _release(self, world: World, removal: Removal, eating: np.ndarray, clock: Clock) -> None:
+        """Turn a share of what was removed into particles, carrying the fraction of one over to the next step."""
+        solid, liquid = world.solid(self.solid), world.liquid(self.by)
+        owed = removal.volumes * (number_at(self.release, clock.middle) / liquid.particle_volume)
+        if not owed.any():
+            return
+        shuffled = clock.random.permutation(len(owed))
+        running = clock.memory.get("owed", 0.5) + np.cumsum(owed[shuffled], dtype=np.float64)
+        clock.memory["owed"] = float(running[-1] % 1)
+        chosen = shuffled[np.searchsorted(running, np.arange(1, math.floor(running[-1]) + 1))]
+        particles, parents = liquid.particles, eating[removal.nearest[chosen]]
+        born = removal.points_in(solid, chosen, clock.random)
+        inherited = {name: particles[name][parents] for name in particles if name not in ("id", "position")}
+        assets = solid.asset_at(born) if self.carries else None
+        inherited |= {column: np.zeros(len(born), np.float32) for each in self.carries.values() for column in each}
+        for name, attributes in self.carries.items():
+            for column, value in attributes.items():
+                inherited[column][solid.assets_named(name, "carries")[assets]] = number_at(value, clock.middle)
+        born = (solid.in_world(born, clock.time) - particles.origin).astype(np.float32)
+        # A sphere reaches through other solids, and the liquid that it frees must stay on this side of them.
+        others = world.colliders([name for name in world.collider_names() if name != self.solid])
+        position = Buffer(particles["position"][parents])
+        sweep(others.view(clock.time, 0.0), position, Buffer(born), Buffer.zeros(born.shape), 0.1 * liquid.cell)
+        liquid.add("released", position.read(), inherited)

@@ -1,0 +1,77 @@
+"""Finding the liquid that touches a solid, and making it cling (Aubel and Ong 2020)."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from vitriol.core.compute.kernels import Buffer
+from vitriol.core.errors import VitriolError
+from vitriol.core.maths import smoothstep
+from vitriol.core.tracks import Number, check_number, number_at
+from vitriol.sim.clock import Clock
+from vitriol.sim.particles.forces import pace_of_acceleration
+from vitriol.sim.where import Where, weights
+from vitriol.sim.world import Names, World
+
+
+@dataclass(frozen=True)
+class Contact:
+    """Set the attribute "colliding": 1 on the surface of `solids`, easing to exactly 0 at `band` metres from it.
+
+    The band is one cell of the liquid by default. A solid knows distances out to four of its own cells.
+    """
+
+    liquid: str
+    solids: Names = None
+    band: Number | None = None
+
+    def __post_init__(self) -> None:
+        if self.band is not None:
+            check_number("Contact's band", self.band, 1e-9)
+
+    def __call__(self, world: World, clock: Clock) -> None:
+        liquid, colliders = world.liquid(self.liquid), world.colliders(self.solids)
+        known = colliders.reach
+        band = min(liquid.cell, known) if self.band is None else number_at(self.band, clock.middle)
+        if band > known:
+            raise VitriolError(
+                f"Contact's band is {band:g} m, and its solids know distances only to {known:.3g} m. "
+                "Narrow the band, or give them larger cells."
+            )
+        distance = colliders.distance(liquid.particles.buffer("position"), clock.time, clock.dt)
+        liquid.particles["colliding"] = smoothstep(1 - distance / band)
+
+
+@dataclass(frozen=True)
+class Stick:
+    """Make liquid cling to `solids`, in proportion to "colliding", and leave it free elsewhere.
+
+    strength: the pull toward the surface, in m/s². Over 9.81 it can hold a film under an overhang.
+    friction: how fast the liquid takes on the surface's velocity, in 1/s. A film runs down at about 9.81 over this.
+    """
+
+    liquid: str
+    solids: Names = None
+    strength: Number = 30.0
+    friction: Number = 15.0
+    where: Where | None = None
+
+    def __post_init__(self) -> None:
+        check_number("Stick's strength", self.strength, 0)
+        check_number("Stick's friction", self.friction, 0)
+
+    def __call__(self, world: World, clock: Clock) -> None:
+        particles = world.liquid(self.liquid).particles
+        if "colliding" not in particles:
+            raise VitriolError(f"Stick needs to know what '{self.liquid}' touches. Put a Contact before it.")
+        grip = particles["colliding"] * weights(self.where, particles, clock)
+        held = np.flatnonzero(grip)
+        surface = world.colliders(self.solids).query(Buffer(particles["position"][held]), clock.time, clock.dt)
+        dose, velocity = (grip * clock.kicks(particles).clip(0))[held, None], particles["velocity"][held]
+        velocity += np.expm1(-number_at(self.friction, clock.middle) * dose) * (velocity - surface.velocity)
+        # `pace` keeps within this limit. When substeps are capped, which is reported, more would make the film boil.
+        pull = min(number_at(self.strength, clock.middle), world.liquid(self.liquid).cell / clock.dt**2)
+        particles["velocity"][held] = velocity - pull * dose * surface.normal
+
+    def pace(self, world: World, clock: Clock) -> float:
+        return pace_of_acceleration(world.liquid(self.liquid), number_at(self.strength, clock.time))

@@ -1,0 +1,202 @@
+"""Keeping the marks that acid leaves on a solid, and spreading fire over it (Aubel and Ong 2020)."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from vitriol.core.errors import VitriolError, check_positive, check_range, check_vector
+from vitriol.core.maths import ROOM_TEMPERATURE, smoothstep
+from vitriol.core.mesh import Mesh
+from vitriol.core.tiles import TILE_VALUES
+from vitriol.core.tracks import Number, check_number, number_at
+from vitriol.geometry.shapes import Shape
+from vitriol.geometry.solids.marks import NEVER, SHOWN, Marks
+from vitriol.numerics.automaton import spread
+from vitriol.numerics.extension import extended
+from vitriol.sim.clock import Clock
+from vitriol.sim.particles.sources import rounded
+from vitriol.sim.where import Region
+from vitriol.sim.world import World
+
+Coverage = Shape | Mesh | Sequence[Shape | Mesh]
+# Times at which a cell was first eaten, last eaten, last wet and lit; then its distance from the erosion.
+_BLANKS = {"eaten": NEVER, "bitten": -NEVER, "wetted": -NEVER, "lit": NEVER, "beyond": NEVER, "depth": 0, "touched": 0}
+_ETCHING_KELVIN, _BURNING_KELVIN = 450.0, 1050.0  # Above the room's.
+_FURTHEST_SEED_CELLS = 6
+_HALF_GREY = 0.214  # Linear, of what a painter sees as half way to white.
+
+
+@dataclass(frozen=True)
+class Seed:
+    """A fire that starts at `time` seconds on the surface nearest to `position`, where the solid lies at rest."""
+
+    position: Sequence[float]
+    time: float = 0.0
+
+    def __post_init__(self) -> None:
+        check_vector("A seed's position", self.position)
+        check_range("A seed's time", self.time, -1e6, 1e6)
+
+
+@dataclass(frozen=True, eq=False)
+class Scorch:
+    """Mark where a liquid wets a solid and where that is eaten, and spread fire over its surface.
+
+    delay: the seconds after which an eaten place catches fire by itself, or None for only the `seeds` to light it.
+    speed: how fast fire spreads over the surface, in m/s.
+    coverage: the most that can burn, where the solid lies at rest: the inside of shapes or meshes, or, of a mesh
+        with the attribute "color", what is painted nearer to white than to black.
+    reach: without a coverage, fire keeps within so many metres of the erosion and the seeds, over the surface.
+    drying, lasts: the seconds in which a wet place dries to a third, and for which a place burns.
+    depth: the metres to which a place must be eaten before `delay` begins. By default, most of a cell of the solid.
+    head_start: how many seconds old the erosion that it finds at the start is, as after a pre-roll.
+    patience: the seconds from the first liquid after which it is a warning that none has reached the solid.
+    """
+
+    marks: str
+    solid: str
+    by: str
+    delay: float | None = 0.5
+    seeds: Sequence[Seed] = ()
+    speed: Number = 0.2
+    coverage: Coverage | None = None
+    reach: float = 0.1
+    drying: float = 3.0
+    lasts: float = 10.0
+    depth: float | None = None
+    head_start: float = 0.0
+    patience: float = 1.25
+
+    def __post_init__(self) -> None:
+        check_range("Scorch's delay", self.delay or 0, 0)
+        check_number("Scorch's speed", self.speed, 0, 1e6)
+        check_range("Scorch's reach", self.reach, 0, 1e9)
+        check_positive("Scorch's drying", self.drying)
+        check_positive("Scorch's lasts", self.lasts)
+        check_positive("Scorch's depth", 1.0 if self.depth is None else self.depth)
+        check_range("Scorch's head_start", self.head_start, 0, 1e6)
+        check_range("Scorch's patience", self.patience, 0)
+        if not isinstance(self.seeds, Sequence) or not all(isinstance(seed, Seed) for seed in self.seeds):
+            raise VitriolError("Scorch's seeds must be a list, as in [Seed((0, 1, 0), time=0.5)].")
+        if self.coverage is not None and not (self._masks and all(isinstance(m, Shape | Mesh) for m in self._masks)):
+            raise VitriolError(
+                "Scorch's coverage must be a Shape or a Mesh, or a list of them. For a file, use load_mesh."
+            )
+
+    def __call__(self, world: World, clock: Clock) -> None:
+        marks, solid, now = world.marks(self.marks), world.solid(self.solid), clock.time + clock.dt
+        if marks.cell < solid.field.cell * (1 - 1e-6):
+            raise VitriolError(
+                f"The cell of '{self.marks}' is finer than its solid's; make it {solid.field.cell:g} or more."
+            )
+        early = 0.0 if len(marks.tiles) else self.head_start
+        if not len(marks.tiles):
+            marks.origin = solid.field.origin
+        points = solid.surface_points()
+        rest, depth = solid.at_rest(points), solid.field.sample(points) - solid.original_at(points)[0]
+        marks.cover(rest, _BLANKS | ({} if self.coverage is None else {"covered": -1}))
+        cells, grids = marks.cells_of(rest), marks.grids
+        shell = np.flatnonzero(np.bincount(cells, minlength=1))
+
+        deepest = np.zeros_like(grids["depth"])
+        np.maximum.at(deepest, cells, depth)
+        grids["bitten"][deepest > grids["depth"] + 0.05 * solid.field.cell] = now - early
+        grids["depth"] = np.maximum(grids["depth"], deepest)
+        grids["eaten"][(deepest > (self.depth or 0.7 * solid.field.cell)) & (grids["eaten"] > now)] = now - early
+        self._wet(world, clock, marks)
+        seeded = self._seeded(clock, marks, shell)
+        self._burn(clock, marks, self._covered(clock, marks, shell, list(seeded)), seeded, early)
+        self._show(marks, shell, now)
+
+    @property
+    def _masks(self) -> list[Shape | Mesh]:
+        return list(self.coverage) if isinstance(self.coverage, Sequence) else [self.coverage]  # type: ignore[list-item]
+
+    def _wet(self, world: World, clock: Clock, marks: Marks) -> None:
+        solid, liquid = world.solid(self.solid), world.liquid(self.by)
+        position = liquid.particles.buffer("position").read()
+        points = world.colliders(self.solid).berthed(position, liquid.cell, solid.time, clock.dt)[1]
+        distance, slope = solid.field.sample_with_gradient(points)
+        cells = marks.cells_of(solid.at_rest(points) - distance[:, None] * slope)
+        marks.grids["wetted"][cells[cells >= 2 * TILE_VALUES]] = clock.time + clock.dt
+        if len(points):
+            clock.memory["reached"] = True
+        elif "reached" not in clock.memory and (len(position) or "first" in clock.memory):
+            if clock.time > clock.memory.setdefault("first", clock.time) + self.patience:
+                clock.warn(
+                    f"'{self.by}' has not reached '{self.solid}' after {self.patience:g} s. Check its aim and speed."
+                )
+
+    def _seeded(self, clock: Clock, marks: Marks, shell: np.ndarray) -> dict[int, Seed]:
+        """Return the seeds that are due in this step, by their cells. Of two in one, the earlier counts."""
+        due = {}
+        for number, seed in sorted(enumerate(self.seeds), key=lambda pair: -pair[1].time):
+            if seed.time <= clock.time + clock.dt + 1e-6 and f"seed {number}" not in clock.memory and len(shell):
+                clock.memory[f"seed {number}"] = True
+                gaps = np.linalg.norm(marks.centres(shell) - seed.position, axis=1)
+                if gaps.min() > _FURTHEST_SEED_CELLS * marks.cell:
+                    clock.warn(f"{_named(seed)} is {gaps.min():.3g} m from '{self.solid}' and lights nothing. Move it.")
+                else:
+                    due[int(shell[gaps.argmin()])] = seed
+        return due
+
+    def _covered(self, clock: Clock, marks: Marks, shell: np.ndarray, seeded: list[int]) -> np.ndarray:
+        """Return the cells of the surface that may burn."""
+        grids = marks.grids
+        if self.coverage is None:
+            grids["beyond"][grids["eaten"] < np.float32(NEVER)] = grids["beyond"][seeded] = 0
+            grids["beyond"] = spread(marks.tiles, grids["beyond"], shell, marks.cell, 0.0, self.reach)
+            return shell[grids["beyond"][shell] <= self.reach]
+        if len(new := shell[grids["covered"][shell] < 0]):
+            grids["covered"][new] = np.any([_inside(mask, marks.centres(new)) for mask in self._masks], 0)
+            if grids["covered"].max() <= 0:
+                clock.warn(
+                    f"The fire's coverage holds none of '{self.solid}', so nothing burns. Check its place and paint."
+                )
+        return shell[grids["covered"][shell] > 0]
+
+    def _burn(self, clock: Clock, marks: Marks, covered: np.ndarray, seeded: dict[int, Seed], early: float) -> None:
+        lit, now = marks.grids["lit"], clock.time + clock.dt + 1e-6
+        if self.delay is not None:
+            due = marks.grids["eaten"][covered] + np.float32(self.delay)
+            lit[covered] = np.minimum(lit[covered], np.where(due <= now, due, np.float32(NEVER)))
+        for cell, seed in seeded.items():
+            if cell in covered:
+                lit[cell] = min(lit[cell], max(seed.time, clock.time - early))
+            else:
+                clock.warn(f"{_named(seed)} is outside the fire's coverage and lights nothing. Move one of them.")
+        if speed := number_at(self.speed, clock.middle):
+            marks.grids["lit"] = spread(marks.tiles, lit, covered, marks.cell / speed, clock.time - early, now)
+
+    def _show(self, marks: Marks, shell: np.ndarray, now: float) -> None:
+        """Turn times into what a material reads, and carry that out to the cells that a point of the surface reads."""
+        ages = {name: (now - marks.grids[name][shell]).clip(-1e4, 1e4) for name in ("eaten", "bitten", "wetted", "lit")}
+        burning = smoothstep(ages["lit"] / 0.35)
+        glowing = burning * np.exp(-np.maximum(ages["lit"] - self.lasts, 0) / 2)
+        shown = np.zeros((4, len(marks.grids["lit"])), np.float32)
+        shown[0, shell] = np.exp(-ages["wetted"] / self.drying) * (1 - burning * smoothstep(ages["wetted"] / 0.3))
+        shown[1, shell] = np.maximum(smoothstep(ages["lit"] / 0.9), 0.6 * smoothstep(ages["eaten"] / 0.5))
+        shown[2, shell] = np.maximum(_ETCHING_KELVIN * np.exp(-ages["bitten"] / 0.6), _BURNING_KELVIN * glowing)
+        known = np.zeros(shown.shape[1], bool)
+        known[shell] = True
+        shown = extended(marks.tiles, shown[:3], known, 3).read().reshape(3, -1)
+        near = extended(marks.tiles, np.ones(len(known), np.float32), shown.sum(0) > 0, 2).read()
+        shown[1], shown[2] = np.maximum(shown[1], marks.grids["char"]), shown[2] + np.float32(ROOM_TEMPERATURE)
+        marks.grids |= dict(zip(SHOWN, shown, strict=True)) | {"touched": np.maximum(marks.grids["touched"], near)}
+
+
+def _named(seed: Seed) -> str:
+    return f"The seed at {rounded(np.array(seed.position))}"
+
+
+def _inside(mask: Shape | Mesh, points: np.ndarray) -> np.ndarray:
+    if isinstance(mask, Mesh) and "color" in mask.attributes:
+        import igl
+
+        corners, faces = mask.world_points, mask.triangulated().faces.astype(np.int64)
+        _, face, nearest = igl.point_mesh_squared_distance(points, corners, faces)
+        shares = np.nan_to_num(igl.barycentric_coordinates(nearest, *corners[faces[face].T]), nan=1 / 3)
+        paint = np.reshape(mask.attributes["color"], (len(corners), -1))[:, :3].max(1)
+        return (paint[faces[face]] * shares).sum(1) > _HALF_GREY
+    return Region(mask).distance(points) <= 0

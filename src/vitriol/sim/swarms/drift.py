@@ -1,0 +1,84 @@
+"""Carrying a swarm on moving air, with inertia, to second order in the step."""
+
+from collections.abc import Callable
+from typing import TypeAlias
+
+import numpy as np
+
+from vitriol.core.compute.kernels import Buffer, Floats, Vecs, in_runs_of, kernel, qd
+from vitriol.core.errors import VitriolError
+from vitriol.core.particles import Particles
+from vitriol.sim.clock import Clock
+from vitriol.sim.world import World
+
+Air: TypeAlias = str | Callable[[np.ndarray, float], np.ndarray]
+"""A gas's name, or a function that gives velocities in m/s for (n, 3) points in the world and a time in seconds."""
+_ROUNDS = 3  # Of the implicit midpoint rule. With two, a tracer in a vortex still spirals as the step cubed.
+
+
+def air_at(world: World, air: Air, points: np.ndarray, time: float) -> np.ndarray:
+    """Return the air's velocity at (n, 3) points in the world, as float32."""
+    if isinstance(air, str):
+        return world.gas(air).velocity_at(points)
+    found = np.ascontiguousarray(air(points, time), np.float32)
+    if found.shape != points.shape or not np.isfinite(found).all():
+        raise VitriolError(
+            f"Blow's function gave the shape {found.shape}, or NaN; return a finite velocity for each point: (n, 3)."
+        )
+    return found
+
+
+def drift(world: World, clock: Clock, particles: Particles, air: Air, rates: np.ndarray) -> None:
+    """Draw velocities toward the air's at `rates` (1/s), by the exact solution for steady forces and air.
+
+    What other forces have added since the last call is taken to have acted all through the step, so that a particle
+    falls through still air at gravity over its rate, however long the step is.
+    """
+    count, velocity, kicks = len(particles), particles.buffer("velocity"), clock.kicks(particles)
+    if not count:
+        return
+    if "heft" in particles:  # It is 0 for those from a source that gives none.
+        rates = rates / np.where(particles.buffer("heft").read() > 0, particles.buffer("heft").read(), np.float32(1))
+    if "_blown" not in particles:
+        particles["_blown"] = velocity.read()
+    kept, share, lead = Buffer.empty((count, 3)), Buffer.empty(count), Buffer.empty(count)
+    _weigh(velocity.constant, particles.buffer("_blown").constant, rates, kicks, count, clock.dt, kept, share, lead)
+    position, ahead = particles.buffer("position"), Buffer.empty((count, 3))
+    time = clock.time + float(lead.read().mean(dtype=np.float64))
+    for _ in range(_ROUNDS):
+        _look_ahead(position.constant, velocity.constant, lead.constant, count, ahead)
+        wind = air_at(world, air, particles.origin + ahead.read(), time)
+        _blend(kept.constant, share.constant, wind, count, velocity)
+    particles["_blown"] = velocity.read()
+
+
+@kernel
+def _weigh(
+    velocity: Vecs, blown: Vecs, rates: Floats, kicks: Floats, count: int, dt: float, kept: Vecs, share: Floats,
+    lead: Floats,
+) -> None:  # fmt: skip
+    in_runs_of(4096)
+    for n in range(count):
+        seconds = qd.max(kicks[n], 0.0)
+        dose = rates[n] * seconds
+        # The mean of the decay over the kick, and how long ago the air that counts was met, as a share of the kick.
+        mean, lag = 1.0 - dose * (0.5 - dose * (1.0 / 6.0 - dose / 24.0)), 0.5 - dose / 12.0
+        if dose > 0.1:
+            left = qd.exp(-qd.min(dose, 60.0))
+            mean, lag = (1.0 - left) / dose, 1.0 / dose - left / (1.0 - left)
+        share[n], lead[n] = dose * mean, 0.5 * dt - lag * seconds
+        kept[n] = (1.0 - dose * mean) * blown[n] + mean * (velocity[n] - blown[n])
+
+
+@kernel
+def _look_ahead(position: Vecs, velocity: Vecs, lead: Floats, count: int, ahead: Vecs) -> None:
+    in_runs_of(4096)
+    for n in range(count):
+        ahead[n] = position[n] + lead[n] * velocity[n]
+
+
+@kernel
+def _blend(kept: Vecs, share: Floats, wind: Vecs, count: int, velocity: Vecs) -> None:
+    in_runs_of(4096)
+    for n in range(count):
+        velocity[n] = kept[n] + share[n] * wind[n]

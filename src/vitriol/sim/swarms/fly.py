@@ -1,0 +1,212 @@
+"""Moving a swarm among solids and characters."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from vitriol.core.compute.kernels import Buffer, Floats, Vecs, in_runs_of, kernel, qd
+from vitriol.core.deforming import Deforming
+from vitriol.core.errors import VitriolError, check_positive
+from vitriol.core.maths import smoothstep
+from vitriol.core.particles import Particles
+from vitriol.core.tracks import Number, check_number, number_at
+from vitriol.geometry.colliders.colliders import Colliders
+from vitriol.geometry.colliders.moving_faces import MovingFaces, rebound
+from vitriol.geometry.colliders.sweep import sweep
+from vitriol.sim.clock import Clock
+from vitriol.sim.where import Where, weights
+from vitriol.sim.world import World
+
+AMBIENT = 293.0
+"""The temperature, in kelvin, that a swarm's particles cool toward."""
+
+
+@dataclass(frozen=True)
+class Fly:
+    """Move a swarm, age it, and remove the particles that reach their lifetime. Put it after the sources and forces.
+
+    solids: what it meets: names of solids, walls and deforming meshes, or deforming meshes; by default all the world's.
+    bounce: the share of its speed toward a surface that a particle gets back.
+    friction: Coulomb's coefficient. A particle rests on a slope whose tangent is less.
+    scatter: the share of that speed which solids and walls throw in a random direction, as splashes and grains do.
+    Where particles have the attribute "cooling", in 1/s, their "temperature" closes on 293 K at that rate.
+    """
+
+    swarm: str
+    solids: str | Deforming | Sequence[str | Deforming] | None = None
+    bounce: Number = 0.3
+    friction: Number = 0.5
+    scatter: Number = 0.0
+
+    def __post_init__(self) -> None:
+        if not all(isinstance(each, str | Deforming) for each in self._listed()):
+            raise VitriolError("Fly's solids must be names or Deforming meshes. Put a Solid in the world, and name it.")
+        check_number("Fly's bounce", self.bounce, 0, 1)
+        check_number("Fly's scatter", self.scatter, 0, 1)
+        check_number("Fly's friction", self.friction, 0, 1e6)
+
+    def __call__(self, world: World, clock: Clock) -> None:
+        swarm = world.swarm(self.swarm)
+        particles, (colliders, characters) = swarm.particles, self._obstacles(world)
+        if not len(particles):
+            return
+        position, velocity, age, born = (particles.buffer(name) for name in ("position", "velocity", "age", "_born"))
+        target, lived = position.like(len(position)), age.like(len(age))
+        _aim(position, velocity.constant, born.constant, len(position), clock.time, clock.dt, target, age, lived)
+        contact = particles.radius, number_at(self.bounce, clock.middle), number_at(self.friction, clock.middle)
+        for character in characters:
+            _faces_of(world, character).collide((position, target), velocity, clock.time, clock.dt, *contact)
+        if colliders.members:
+            _strike(colliders, particles, target, clock, *contact, number_at(self.scatter, clock.middle))
+        else:
+            particles["position"] = target.read()
+        if "cooling" in particles:
+            _cool(particles.buffer("temperature"), particles.buffer("cooling").constant, lived, len(lived), AMBIENT)
+        swarm.drain(age.read() >= particles.buffer("lifetime").read(), "expired")
+
+    def pace(self, world: World, clock: Clock) -> float:
+        swarm = world.swarm(self.swarm)
+        if not len(swarm.particles):
+            return 0.0
+        velocity = swarm.particles.buffer("velocity").read()
+        if not math.isfinite(speed := float(max(velocity.max(), -velocity.min()))):
+            raise VitriolError(f"'{self.swarm}' has a velocity that is NaN or infinite. Check the forces on it.")
+        return max([speed, *(each.top_speed(clock.time, clock.dt) for each in self._obstacles(world)[1])]) / swarm.cell
+
+    def _listed(self) -> list[str | Deforming]:
+        if self.solids is None:
+            return []
+        return list(self.solids) if isinstance(self.solids, list | tuple) else [self.solids]  # type: ignore[list-item]
+
+    def _obstacles(self, world: World) -> tuple[Colliders, list[Deforming]]:
+        if self.solids is None:
+            return world.colliders(world.rigid_names()), [
+                each for each in world.values() if isinstance(each, Deforming)
+            ]
+        found = [world[each] if isinstance(each, str) else each for each in self._listed()]
+        rigid = [name for name in self._listed() if isinstance(name, str) and not isinstance(world[name], Deforming)]
+        return world.colliders(rigid), [each for each in found if isinstance(each, Deforming)]
+
+
+@dataclass(frozen=True)
+class Stir:
+    """Move particles with the air that a character pushes aside and drags along. Put it after `Blow`.
+
+    by: a deforming mesh, or its name in the world.
+    reach: how far from the surface the air moves, in metres.
+    rate: how fast a particle at the surface takes the air's velocity, in 1/s.
+    Where the surface is slower than 0.5 m/s its hold fades, so a character at rest stirs nothing.
+    """
+
+    swarm: str
+    by: str | Deforming
+    reach: float = 0.5
+    rate: Number = 12.0
+    where: Where | None = None
+
+    def __post_init__(self) -> None:
+        if not isinstance(self.by, str | Deforming):
+            raise VitriolError(f"Stir's by is a {type(self.by).__name__}; give a Deforming mesh, or its name.")
+        check_positive("Stir's reach", self.reach)
+        check_number("Stir's rate", self.rate, 0, 1e9)
+
+    def __call__(self, world: World, clock: Clock) -> None:
+        particles, faces = world.carrier(self.swarm).particles, _faces_of(world, self._character(world))
+        chosen, near = faces.near(particles.buffer("position").read(), self.reach, clock.time, clock.dt)
+        if not len(chosen):
+            return
+        # Air follows the surface, and in front it also spills sideways, to close in again behind.
+        speed = np.linalg.norm(near.velocity, axis=1, keepdims=True)
+        heading = near.velocity / (speed + 1e-12)
+        ahead = (near.normal * heading).sum(1, keepdims=True)
+        air = near.velocity + 1.5 * speed * ahead * (near.normal - ahead * heading)
+        hold = (1 - near.distance / self.reach) ** 2 * smoothstep(speed[:, 0] / 0.5)
+        seconds = (clock.kicks(particles).clip(0) * weights(self.where, particles, clock))[chosen]
+        share = -np.expm1(-number_at(self.rate, clock.middle) * hold * seconds)
+        particles["velocity"][chosen] += share[:, None] * (air - particles["velocity"][chosen])
+
+    def pace(self, world: World, clock: Clock) -> float:
+        """Count a third of the reach as a cell, so that no particle misses the passing air."""
+        if not len(world.carrier(self.swarm).particles):
+            return 0.0
+        return self._character(world).top_speed(clock.time, clock.dt) * 3 / self.reach
+
+    def _character(self, world: World) -> Deforming:
+        return world.deforming(self.by) if isinstance(self.by, str) else self.by
+
+
+def _faces_of(world: World, character: Deforming) -> MovingFaces:
+    # Only the latest are kept, since a replayed character is a new object on every frame.
+    kept: list[MovingFaces] = world.scratch(MovingFaces, list)
+    for faces in kept:
+        if faces.body is character:
+            return faces
+    kept[:] = [*kept[-15:], MovingFaces(character, world.origin)]
+    return kept[-1]
+
+
+def _strike(
+    colliders: Colliders,
+    particles: Particles,
+    target: Buffer,
+    clock: Clock,
+    skin: float,
+    bounce: float,
+    rub: float,
+    scatter: float,
+) -> None:
+    """Sweep particles to their targets. Those that hit something are swept again, with their bounce and friction."""
+    position, velocity = particles.buffer("position"), particles.buffer("velocity")
+    bodies, start, before = colliders.view(clock.time, clock.dt), position.read().copy(), velocity.read().copy()
+    sweep(bodies, position, target, velocity, skin)
+    changed = velocity.read() != before
+    hit = np.flatnonzero(changed[:, 0] | changed[:, 1] | changed[:, 2])
+    if not len(hit):
+        return
+    end, own, again = Buffer(position.read()[hit]), Buffer(velocity.read()[hit]), Buffer(start[hit])
+    stopped = own.read() - before[hit]
+    surface = colliders.query(end, clock.time + clock.dt, -clock.dt).velocity
+    _rebound(target.read()[hit], before[hit], surface, len(hit), clock.dt, bounce, rub, end, own)
+    if scatter:
+        thrown = clock.random.standard_normal(stopped.shape, np.float32) / np.float32(math.sqrt(3))
+        thrown *= np.where((thrown * stopped).sum(1) < 0, -scatter, scatter)[:, None]
+        own.host[...] += thrown * np.linalg.norm(stopped, axis=1, keepdims=True)
+    sweep(bodies, again, end, own, skin)
+    position.host[hit], velocity.host[hit] = again.read(), own.read()
+
+
+@kernel
+def _aim(
+    position: Vecs, velocity: Vecs, born: Floats, count: int, time: float, dt: float, target: Vecs, age: Floats,
+    lived: Floats,
+) -> None:  # fmt: skip
+    in_runs_of(4096)
+    for n in range(count):
+        # A source sets a late particle back along its path, where there may be a wall that it never met.
+        unborn = qd.math.clamp(born[n] - time, 0.0, dt)
+        target[n] = position[n] + dt * velocity[n]
+        position[n] = position[n] + unborn * velocity[n]
+        age[n], lived[n] = age[n] + (dt - unborn), dt - unborn
+
+
+@kernel
+def _rebound(
+    target: Vecs, before: Vecs, surface: Vecs, count: int, dt: float, bounce: float, friction: float, end: Vecs,
+    velocity: Vecs,
+) -> None:  # fmt: skip
+    in_runs_of(1024)
+    for n in range(count):
+        stopped = velocity[n] - before[n]
+        lost = qd.max(stopped.norm(), 1e-12)
+        after = surface[n] + rebound(before[n] - surface[n], stopped / lost, bounce, friction, dt)
+        touching = qd.min((end[n] - target[n]).norm() / lost, dt)  # The seconds since it hit.
+        end[n], velocity[n] = end[n] + touching * (after - velocity[n]), after
+
+
+@kernel
+def _cool(temperature: Floats, rate: Floats, seconds: Floats, count: int, ambient: float) -> None:
+    in_runs_of(4096)
+    for n in range(count):
+        temperature[n] = ambient + (temperature[n] - ambient) * qd.exp(-rate[n] * seconds[n])

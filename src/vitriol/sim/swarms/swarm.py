@@ -1,0 +1,56 @@
+"""Particles with no pressure between them: embers, spray, sand."""
+
+import math
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+
+from vitriol.core.errors import check_positive, check_range
+from vitriol.core.particles import LONG_AGO, Particles
+from vitriol.core.record import Stored, record
+from vitriol.numerics.liquid.level import PARTICLES_PER_CELL
+
+
+@record("swarm")
+class Swarm(Stored):
+    """A plain particle system, which `Fly` moves. Its particles have an "age" and a "lifetime", in seconds.
+
+    radius: of a particle, in metres, for drawing and for collisions.
+    cell: the finest detail of its motion, in metres. There is no grid, but a step crosses at most the simulation's
+        `cfl` cells, and `Emit` and `Fill` put eight particles in each.
+    lifetime: for particles whose source gives them none.
+    """
+
+    def __init__(self, radius: float = 0.003, cell: float = 0.1, lifetime: float = math.inf) -> None:
+        check_positive("A swarm's radius", radius)
+        check_positive("A swarm's cell", cell)
+        check_range("A swarm's lifetime", lifetime, 1e-9)
+        self.cell, self.lifetime = float(cell), float(lifetime)
+        self.particles = Particles(radius=radius)
+        self.particles["age"] = self.particles["lifetime"] = self.particles["_born"] = 0.0
+        self.ledger = {"emitted": 0, "expired": 0, "drained": 0}
+
+    @property
+    def delivered(self) -> Particles:
+        """What stands for it in a delivery."""
+        return self.particles
+
+    @property
+    def particle_volume(self) -> float:
+        """The room that a source gives each particle, in m³."""
+        return self.cell**3 / PARTICLES_PER_CELL
+
+    def add(self, entry: str, positions: np.ndarray, columns: Mapping[str, Any]) -> None:
+        """Add particles at positions relative to the origin, and count them in the ledger under `entry`."""
+        # Renderers choke on an infinite primvar.
+        given = {"lifetime": np.float32(min(self.lifetime, 1e30)), "_born": LONG_AGO, **columns}
+        if "_blown" in self.particles:
+            given["_blown"] = given.get("velocity", 0.0)
+        self.particles.add(positions, **given)
+        self.ledger[entry] = self.ledger.get(entry, 0) + len(positions)
+
+    def drain(self, drained: np.ndarray, entry: str = "drained") -> None:
+        """Remove the particles that a boolean array marks, and count them under `entry`."""
+        self.ledger[entry] = self.ledger.get(entry, 0) + int(np.count_nonzero(drained))
+        self.particles.keep(~drained)
