@@ -13,7 +13,8 @@ from vitriol.core.camera import Camera
 from vitriol.core.errors import VitriolError, VitriolWarning
 from vitriol.core.look.materials import Material
 from vitriol.formats.movie import read_picture
-from vitriol.shot import Delivery, previewing, shot_pass
+from vitriol.shot import Delivery, shot_pass
+from vitriol.shot.output import previewing
 
 
 @pytest.mark.parametrize("start", [-5, 1, 1001])

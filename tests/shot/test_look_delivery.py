@@ -14,7 +14,8 @@ from vitriol.core.look.signals import Attribute, Ramp
 from vitriol.core.tracks import Track
 from vitriol.formats.movie import read_picture
 from vitriol.render.looks.patterns import CylinderMask
-from vitriol.shot import Delivery, previewing, shot_pass
+from vitriol.shot import Delivery, shot_pass
+from vitriol.shot.output import previewing
 
 HEAT = np.array([0.0, 0.25, 0.5, 1.0], np.float32)
 PANORAMA = np.random.default_rng(0).random((4, 8, 3)).astype(np.float32)

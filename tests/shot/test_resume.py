@@ -13,7 +13,8 @@ import toy_shots
 from toy_shots import Rain, Tally, assert_same_drops, bake, quad, rain, rerun, shower
 
 from vitriol.core.errors import VitriolError
-from vitriol.shot import Delivery, shot_pass, store
+from vitriol.shot import Delivery, shot_pass
+from vitriol.shot.cache import store
 
 
 @pytest.fixture(scope="module")
