@@ -66,7 +66,7 @@ def _shape(points: np.ndarray, radius: float, mode: str) -> Callable[[], Any]:
 
 def _beside_scipy() -> Iterator[tuple[str, str]]:
     points, radius = cloud(COUNT), radius_for(64)
-    found = vt.neighbourhoods(points, radius, mode="exact")
+    found = vt.neighborhoods(points, radius, mode="exact")
     if np.median(np.abs(scipy_route(points, radius)[0][:, ::-1] - found.variances)) > 1e-6 * radius**2:
         raise SystemExit("SciPy's variances differ from ours.")
     stray = np.vstack([points, [(1000, 0, 0)]], dtype=np.float32)
@@ -82,7 +82,7 @@ def _beside_scipy() -> Iterator[tuple[str, str]]:
 
 def _fast_beside_exact() -> Iterator[tuple[str, str]]:
     points, radius = cloud(COUNT), radius_for(5000)
-    exact, fast = (vt.neighbourhoods(points, radius, mode=mode) for mode in ("exact", "fast"))
+    exact, fast = (vt.neighborhoods(points, radius, mode=mode) for mode in ("exact", "fast"))
     gaps = exact.variances[:, :2] > 1.2 * exact.variances[:, 1:]
     distinct = np.stack([gaps[:, 0], gaps.all(1), gaps[:, 1]], 1)
     errors = np.degrees(np.arccos(np.abs((exact.axes * fast.axes).sum(2)).clip(0, 1)))[distinct]

@@ -1,6 +1,7 @@
 """One of every class that a cache can hold, for the tests and for the fuzzer's seeds."""
 
 import importlib
+from pathlib import Path
 
 import numpy as np
 
@@ -12,9 +13,9 @@ def samples():
     importlib.import_module("vitriol._api")
     made = {}
 
-    def add(tag, *arguments, by=None):
+    def add(tag, *arguments, by=None, **settings):
         kind = record._classes[tag]
-        made[tag] = (getattr(kind, by) if by else kind)(*arguments)
+        made[tag] = (getattr(kind, by) if by else kind)(*arguments, **settings)
         return made[tag]
 
     for tag in ("motion", "material", "liquid_material", "volume_material", "point_material", "sky", "walls", "swarm"):
@@ -38,7 +39,7 @@ def samples():
         ("reel", [{"a": mesh}], "digest"), ("particles", {"position": points}), ("keyframe", mesh),
         ("instances", [add("placement", zero)], np.zeros(1, int), {0: {"a": mesh}}, ("a",), 1, "digest"),
         ("poses", ["a"], np.arange(2.0), np.tile(eye, (2, 1, 1, 1)), np.zeros((1, 3))),
-        ("task", add("order", "shot.py"), "run"), ("sphere", zero, 1.0), ("box", zero, one),
+        ("task", add("order", "shot.py", directory=Path("shots")), "run"), ("sphere", zero, 1.0), ("box", zero, one),
         ("cylinder", zero, one, 1.0), ("hits", points), ("marks", 0.1), ("sculpt", mesh, ptex),
         ("pieces", 1, points[:1], points[None, :2], np.zeros(1, int), np.zeros(1, int)),
         ("flights", 0.0, eye[None], *[points[:1]] * 3),

@@ -24,8 +24,12 @@ else:
     def __getattr__(name: str) -> object:
         if name == "__all__":
             return sorted(_homes())
-        if name.startswith("_") or name not in _homes():
+        if name.startswith("_"):
             raise AttributeError(f"module 'vitriol' has no attribute '{name}'")
+        if name not in _homes():
+            from vitriol.core.errors import suggestion
+
+            raise AttributeError(f"module 'vitriol' has no attribute '{name}'.{suggestion(name, _homes())}")
         globals()[name] = getattr(importlib.import_module(_homes()[name]), name)
         return globals()[name]
 

@@ -6,7 +6,7 @@ from vitriol.core.deforming import Deforming
 from vitriol.core.errors import VitriolError, VitriolWarning
 from vitriol.core.field import Field
 from vitriol.core.instances import Instances, Placement
-from vitriol.core.look.incandescence import bake_emission, melting_metal
+from vitriol.core.look.incandescence import bake_emission, dissolving_metal
 from vitriol.core.look.materials import Light, LiquidMaterial, Material, Sky, VolumeMaterial
 from vitriol.core.look.point_material import PointMaterial
 from vitriol.core.look.signals import Attribute, Mix, Ramp, Signal
@@ -33,12 +33,12 @@ from vitriol.geometry.props.figure import running_figure
 from vitriol.geometry.props.head import sculpted_head
 from vitriol.geometry.props.masonry import block_wall
 from vitriol.geometry.props.staircase import hanging_staircase
-from vitriol.geometry.shapes import Box, Cylinder, Shape, Sphere, lathe
+from vitriol.geometry.shapes import Box, Cylinder, Shape, Sphere, ground, lathe
 from vitriol.geometry.solids.hits import Hits
 from vitriol.geometry.solids.marks import Marks
 from vitriol.geometry.solids.solid import Solid, Walls
 from vitriol.numerics.shaping.forces import shaping_forces
-from vitriol.numerics.shaping.neighbourhoods import Neighbourhoods, neighbourhoods
+from vitriol.numerics.shaping.neighborhoods import Neighborhoods, neighborhoods
 from vitriol.post.collapse.collapsing import collapse
 from vitriol.post.collapse.contacts import contacts
 from vitriol.post.deform.deformer import Deformer
@@ -46,7 +46,7 @@ from vitriol.post.deform.follow import Follow
 from vitriol.post.deform.push import Push
 from vitriol.post.deform.refine import refined
 from vitriol.post.instancing import instanced
-from vitriol.post.merge.curvature import Curvature, curvature
+from vitriol.post.merge.curvature import Curvature
 from vitriol.post.merge.merging import Merge
 from vitriol.post.models import load_assets, load_mesh
 from vitriol.post.rasterize import rasterize
@@ -102,7 +102,7 @@ from vitriol.sim.solids.contact import Contact, Stick
 from vitriol.sim.solids.fall import Fall
 from vitriol.sim.solids.freeze import Freeze
 from vitriol.sim.solids.hollowing import Drip, Subtract
-from vitriol.sim.solids.scorch import Scorch, Seed
+from vitriol.sim.solids.scorch import Ignition, Scorch
 from vitriol.sim.swarms.fly import Fly, Stir
 from vitriol.sim.swarms.sparking import Spark
 from vitriol.sim.swarms.swarm import Swarm
@@ -157,6 +157,7 @@ __all__ = [
     "Gravity",
     "Heat",
     "Hits",
+    "Ignition",
     "Inject",
     "Instances",
     "Keyframe",
@@ -173,7 +174,7 @@ __all__ = [
     "Mesh",
     "Mix",
     "Motion",
-    "Neighbourhoods",
+    "Neighborhoods",
     "Noise",
     "Nozzle",
     "Operator",
@@ -195,7 +196,6 @@ __all__ = [
     "Run",
     "Scorch",
     "Sculpt",
-    "Seed",
     "Shape",
     "Shaping",
     "Signal",
@@ -238,15 +238,16 @@ __all__ = [
     "collapse",
     "contacts",
     "crust_sculpt",
-    "curvature",
     "displaced",
     "displacement_map",
+    "dissolving_metal",
     "during",
     "embers",
     "export_alembic",
     "field_mesh",
     "find_sculpts",
     "fracture",
+    "ground",
     "hanging_staircase",
     "instanced",
     "lathe",
@@ -262,10 +263,9 @@ __all__ = [
     "load_pieces",
     "load_ptex",
     "load_volume",
-    "melting_metal",
     "molten_metal",
     "near",
-    "neighbourhoods",
+    "neighborhoods",
     "open_run",
     "prop",
     "rasterize",

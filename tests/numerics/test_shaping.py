@@ -43,7 +43,7 @@ def degrees_between(first, second):
 def test_counts_means_and_covariances_match_brute_force(count, radius, seed):
     points = blob(count, seed=seed).astype(np.float32)
     counts, mean, covariance = brute_force(points, radius)
-    found = vt.neighbourhoods(points, radius, mode="exact")
+    found = vt.neighborhoods(points, radius, mode="exact")
     assert (found.counts == counts).all()
     assert np.abs(found.offsets - mean).max() < 1e-5 * min(radius, 1)
     assert np.abs(found.covariances - covariance).max() < 1e-5 * min(radius, 1) ** 2
@@ -55,7 +55,7 @@ def test_clouds_far_wider_than_the_table_find_each_neighbour_once():
     random = np.random.default_rng(0)
     points = (random.random((3000, 1, 3)) * 200 + random.random((3000, 6, 3))).reshape(-1, 3).astype(np.float32)
     expected = cKDTree(points).query_ball_point(points, 0.6, return_length=True)
-    assert (vt.neighbourhoods(points, 0.6, mode="exact").counts == expected).all()
+    assert (vt.neighborhoods(points, 0.6, mode="exact").counts == expected).all()
     for bits in range(FEWEST_BUCKETS.bit_length() - 1, 29):
         folding = Folding.of(1 << bits, 1.0)
         rows = [(y * folding.y_step + z * folding.z_step) & folding.mask for y in range(4) for z in range(4)]
@@ -64,8 +64,8 @@ def test_clouds_far_wider_than_the_table_find_each_neighbour_once():
 
 @pytest.mark.parametrize("mode", ["exact", "fast"])
 def test_lines_and_planes_are_found_to_a_degree(mode):
-    line = vt.neighbourhoods(blob(sizes=(0.3, 0, 0)), 0.5, mode=mode)
-    plane = vt.neighbourhoods(blob(sizes=(0.2, 0.2, 0)), 0.5, mode=mode)
+    line = vt.neighborhoods(blob(sizes=(0.3, 0, 0)), 0.5, mode=mode)
+    plane = vt.neighborhoods(blob(sizes=(0.2, 0.2, 0)), 0.5, mode=mode)
     assert degrees_between(line.axes[:, 0], TURN[:, 0]).max() < 1
     assert degrees_between(plane.axes[:, 2], TURN[:, 2]).max() < 1
     assert line.strand.min() > 0.999 and np.median(plane.strand) < 0.6
@@ -111,7 +111,7 @@ def test_each_force_is_what_the_brute_force_frame_gives():
     _, mean, covariance = brute_force(points, radius)
     values, vectors = np.linalg.eigh(covariance)
     clear, offset = (np.diff(values) > 0.05 * values[:, 1:]).all(1), -mean / radius
-    ours = vt.neighbourhoods(points, radius).axes
+    ours = vt.neighborhoods(points, radius).axes
     expected = {"toward_center": -offset}
     for place, name in enumerate(["major", "middle", "minor"]):
         axis = vectors[:, :, 2 - place]
@@ -134,13 +134,13 @@ def test_a_mix_is_the_sum_of_its_parts_and_weights_may_differ_by_particle():
 @pytest.mark.parametrize("sizes", [(0.3, 0.15, 0.06), (0.3, 0, 0)])
 def test_axes_follow_a_tumbling_cloud_without_flipping(sizes):
     points, step = blob(200, sizes), Rotation.from_rotvec((0.1, 0.15, -0.05)).as_matrix()
-    axes = fresh = vt.neighbourhoods(points, 3.0).axes
+    axes = fresh = vt.neighborhoods(points, 3.0).axes
     flips = 0
     for _ in range(40):
         points = points @ step.T
-        before, axes = axes, vt.neighbourhoods(points, 3.0, axes=axes).axes
+        before, axes = axes, vt.neighborhoods(points, 3.0, axes=axes).axes
         assert (axes * before).sum(2).min() > 0.97
-        before, fresh = fresh, vt.neighbourhoods(points, 3.0).axes
+        before, fresh = fresh, vt.neighborhoods(points, 3.0).axes
         flips += (fresh * before).sum(2).min() < 0
     assert flips
 
@@ -201,8 +201,8 @@ def test_k_means_never_raises_the_clustering_error_and_lowers_that_of_the_forces
 
 def test_clusters_stand_in_for_the_points_and_are_chosen_for_crowds():
     points = wavy_sheet(30_000)
-    exact, fast = vt.neighbourhoods(points, 0.15, mode="exact"), vt.neighbourhoods(points, 0.15)
-    assert (fast.mode, vt.neighbourhoods(points, 0.03).mode) == ("fast", "exact")
+    exact, fast = vt.neighborhoods(points, 0.15, mode="exact"), vt.neighborhoods(points, 0.15)
+    assert (fast.mode, vt.neighborhoods(points, 0.03).mode) == ("fast", "exact")
     for axis, gap in ((0, 0), (2, 1)):
         distinct = exact.variances[:, gap] > 1.2 * exact.variances[:, gap + 1]
         assert np.median(degrees_between(exact.axes[distinct, axis], fast.axes[distinct, axis])) < 10

@@ -22,7 +22,7 @@ def drop(hits, **settings):
 
 
 def centres(poses):
-    return np.einsum("tnij,nj->tni", poses.transforms[..., :3, :3], poses.centres) + poses.transforms[..., :3, 3]
+    return np.einsum("tnij,nj->tni", poses.transforms[..., :3, :3], poses.centers) + poses.transforms[..., :3, 3]
 
 
 def moved(poses, time=np.inf):
@@ -88,7 +88,7 @@ def test_concave_and_overlapping_pieces_do_not_burst_when_freed():
     pieces = {**vt.fracture({"cup": cup}, 0.6), "plug": vt.Box((0.08, 0.08, 0.3), (0.92, 0.4, 0.7))}
     settings = {"anchors": [], "duration": 0.5, "radius": 2, "delay": 0, "floor": None, "gravity": (0, 0, 0)}
     poses = vt.collapse(pieces, weakened=vt.Hits([(0.5, 0.3, 0.5)]), **settings)
-    assert np.abs(centres(poses) - poses.centres).max() < 0.005
+    assert np.abs(centres(poses) - poses.centers).max() < 0.005
 
 
 @pytest.mark.parametrize("table", [vt.Box((-1, 0, -1), (1, 1, 1)), vt.Box((-1, 0, -1), (1, 1, 1)).mesh()])

@@ -13,7 +13,7 @@ from vitriol.core.mesh import Mesh
 from vitriol.core.particles import Particles
 from vitriol.geometry.shapes import Box, lathe
 from vitriol.geometry.voxels.voxelize import distance_field
-from vitriol.post.merge.curvature import Curvature, curvature
+from vitriol.post.merge.curvature import Curvature
 from vitriol.post.merge.merging import Merge
 from vitriol.post.models import load_mesh
 
@@ -242,16 +242,16 @@ def test_far_from_zero_nothing_changes(rest, merge):
 
 def test_curvature_is_even_on_a_remeshed_ball_and_signed_on_ripples(rest, merge):
     merged = merge(rest)
-    for found in (merged.attributes["curvature"], curvature(merged, 3 * CELL)):
+    for found in (merged.attributes["curvature"], Curvature(merged, 3 * CELL)(merged)):
         assert np.abs(found - 1).max() < 0.05
-    assert np.ptp(curvature(merged, 0.1 * CELL)) > 0.5
+    assert np.ptp(Curvature(merged, 0.1 * CELL)(merged)) > 0.5
 
     fine = ball(count=6000)
     height = ripples(fine.points)
     fine.faces[::3] = fine.faces[::3, ::-1]
     corners = (fine.points * (1 + 0.03 * height)[:, None])[fine.faces]
     loose = Mesh(corners.reshape(-1, 3), np.arange(fine.faces.size).reshape(-1, 3))
-    found, height = curvature(loose, 0.03), height[fine.faces.ravel()]
+    found, height = Curvature(loose, 0.03)(loose), height[fine.faces.ravel()]
     assert found[height > 0.8].min() > 1.5 and found[height < -0.8].max() < 0
 
 
@@ -264,7 +264,7 @@ def test_curvature_is_steady_in_time_and_does_not_lag(rest, merge):
         merged = merge(frames[n], before=frames[:n], after=frames[n + 1 : n + 3])
         tracked = KDTree(merged.attributes["rest"]).query(rest.points)[1]
         steady.append(merged.attributes["curvature"][tracked])
-        raw.append(curvature(merged, CELL)[tracked])
+        raw.append(Curvature(merged, CELL)(merged)[tracked])
     assert np.diff(steady, 2, axis=0).std() < np.diff(raw, 2, axis=0).std() / 3
     assert np.mean(steady, 1) == pytest.approx(1 / sizes[2:7], rel=0.005)
     assert Curvature(rest, CELL)(frames[0], [], frames[1:3]).mean() == pytest.approx(1, rel=0.005)

@@ -37,7 +37,7 @@ def test_no_particles_give_empty_grids():
     unchosen["metal"] = 0.0
     for particles in (vt.Particles(), unchosen):
         volume = vt.rasterize(particles, 0.1, mass=1, where="metal", attributes=["age"])
-        grids = vt.bake_emission(volume, vt.melting_metal()).grids
+        grids = vt.bake_emission(volume, vt.dissolving_metal()).grids
         assert list(grids) == ["density", "age", "emission"] and not len(grids["density"].tiles)
 
 

@@ -17,8 +17,8 @@ def cube(cell=0.05, **values):
     return vt.Volume({name: Field(tiles, each, cell) for name, each in filled.items()})
 
 
-def test_melting_metal_ages_from_green_through_black_to_a_brighter_yellow(studio):
-    look = {"melt": vt.melting_metal(0.1, green=(0.2, 1, 0), yellow=(9, 6, 0.5))}
+def test_dissolving_metal_ages_from_green_through_black_to_a_brighter_yellow(studio):
+    look = {"melt": vt.dissolving_metal(0.1, green=(0.2, 1, 0), yellow=(9, 6, 0.5))}
     seen = np.array([studio.centre({"melt": cube(density=7850, age=age)}, look) for age in (0, 0.1, 0.25, 0.5, 0.7, 3)])
     np.testing.assert_allclose(seen[[0, 2, 4, 5]], [(0.2, 1, 0), (0, 0, 0), (9, 6, 0.5), (9, 6, 0.5)], 0.05, 1e-4)
     assert np.sign(np.diff(seen[:5] @ LUMA)).tolist() == [-1, -1, 1, 1]
@@ -26,7 +26,7 @@ def test_melting_metal_ages_from_green_through_black_to_a_brighter_yellow(studio
 
 def test_it_lights_a_floor_in_its_own_colour(studio):
     frames = [{"melt": cube(density=7850, age=age), "floor": studio.sheet(-0.6)} for age in (0, 0.25, 1)]
-    green, black, yellow = (studio.shoot(each, {"melt": vt.melting_metal(0.2)})[16, 2] for each in frames)
+    green, black, yellow = (studio.shoot(each, {"melt": vt.dissolving_metal(0.2)})[16, 2] for each in frames)
     assert green.argmax() == 1 and yellow.argmax() == 0 and yellow @ LUMA > 4 * green @ LUMA > 0.02 > 100 * black.max()
 
 
@@ -43,7 +43,7 @@ def test_overlapping_volumes_mix_as_one_medium(studio):
 
 
 def test_the_glow_reaches_other_renderers(tmp_path):
-    material = vt.melting_metal(0.5, solid=100, yellow=(8, 4, 1))
+    material = vt.dissolving_metal(0.5, solid=100, yellow=(8, 4, 1))
     vt.save_volume(tmp_path / "melt.vdb", vt.bake_emission(cube(density=25, age=1), material))
     emission = vt.load_volume(tmp_path / "melt.vdb").grids["emission"]
     np.testing.assert_allclose([part.sample(np.zeros(3))[0] for part in emission], [4, 2, 0.5], 1e-5)
@@ -58,8 +58,8 @@ def test_the_glow_reaches_other_renderers(tmp_path):
 
 def test_bad_input_is_named(studio):
     with pytest.raises(vt.VitriolError, match="'age'"):
-        studio.shoot({"melt": cube(density=7850)}, {"melt": vt.melting_metal()})
+        studio.shoot({"melt": cube(density=7850)}, {"melt": vt.dissolving_metal()})
     with pytest.raises(vt.VitriolError, match="three that rise"):
-        vt.melting_metal(ages=(0, 1, 0.5))
+        vt.dissolving_metal(ages=(0, 1, 0.5))
     with pytest.raises(vt.VitriolError, match="Ramp over a grid"):
         vt.VolumeMaterial(incandescence=(1, 0, 0))

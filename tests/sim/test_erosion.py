@@ -211,7 +211,7 @@ def test_a_finite_spit_stops_even_if_all_that_it_eats_becomes_acid():
 
 
 @pytest.mark.parametrize("by_acidity", [False, True])
-def test_a_protected_region_is_unchanged_while_its_neighbourhood_is_eaten(by_acidity):
+def test_a_protected_region_is_unchanged_while_its_neighborhood_is_eaten(by_acidity):
     kept = vt.Box((0.05, -1, -1), (1, 1, 1))
     world = slab_world(carpet(0.2), acidity=1.0)
     if by_acidity:

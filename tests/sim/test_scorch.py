@@ -22,7 +22,7 @@ def burn(frames, *before, world=None, **settings):
 
 
 def test_fire_arrives_in_proportion_to_distance_over_the_surface():
-    marks, _ = burn(12, seeds=[vt.Seed((0, 0.05, 0), 0.25)], speed=1.0, coverage=vt.Sphere((0, 0, 0), 9))
+    marks, _ = burn(12, ignitions=[vt.Ignition((0, 0.05, 0), 0.25)], speed=1.0, coverage=vt.Sphere((0, 0, 0), 9))
     top = np.random.default_rng(0).uniform(-0.28, 0.28, (200, 3)) * (1, 0, 1)
     lit, distance = marks.lit_at(top), np.linalg.norm(top, axis=1)
     assert np.corrcoef(lit, distance)[0, 1] ** 2 > 0.95 and lit == pytest.approx(0.25 + 1.04 * distance, abs=0.035)
@@ -30,20 +30,26 @@ def test_fire_arrives_in_proportion_to_distance_over_the_surface():
     assert marks.lit_at(np.array([(0, -0.2, 0.2)])) == pytest.approx(0.25 + 0.6, abs=0.04)
 
 
-def test_each_seed_lights_on_its_frame_and_two_give_the_earlier_arrival():
-    seeds, settings = [vt.Seed((-0.3, 0, 0), 0.1), vt.Seed((0.3, 0, 0), 0.4)], {"speed": 0.5, "coverage": SLAB}
+def test_each_ignition_lights_on_its_frame_and_two_give_the_earlier_arrival():
+    ignitions, settings = (
+        [vt.Ignition((-0.3, 0, 0), 0.1), vt.Ignition((0.3, 0, 0), 0.4)],
+        {"speed": 0.5, "coverage": SLAB},
+    )
     settings["coverage"] = vt.Sphere((0, 0, 0), 9)
-    alone = [burn(12, seeds=[seed], **settings)[0].lit_at(ALONG) for seed in seeds]
+    alone = [burn(12, ignitions=[each], **settings)[0].lit_at(ALONG) for each in ignitions]
     world = slab()
-    simulation, before = vt.Simulation(world, [vt.Scorch("marks", "set", "acid", seeds=seeds, **settings)]), np.inf
+    simulation, before = (
+        vt.Simulation(world, [vt.Scorch("marks", "set", "acid", ignitions=ignitions, **settings)]),
+        np.inf,
+    )
     for frame in range(1, 13):
         play(simulation, 1, fps=12)
         lit = world["marks"].lit_at(ALONG)
         assert (lit <= before).all() and np.array_equal(
             lit[np.isfinite(before * lit)], (before + 0 * ALONG[:, 0])[np.isfinite(before * lit)]
         )
-        at_seeds = world["marks"].lit_at(np.array([seed.position for seed in seeds]))
-        assert np.isfinite(at_seeds).tolist() == [frame / 12 >= seed.time for seed in seeds]
+        lit = world["marks"].lit_at(np.array([each.position for each in ignitions]))
+        assert np.isfinite(lit).tolist() == [frame / 12 >= each.time for each in ignitions]
         before = lit
     assert lit == pytest.approx(np.minimum(*alone), abs=1e-5)
 
@@ -57,12 +63,12 @@ def painted():
 @pytest.mark.parametrize("kind", ["shapes", "paint"])
 def test_fire_keeps_to_its_coverage_and_jumps_no_gap(kind):
     boxes = [vt.Box((-1, -0.05, -1), (0.06, 1, 1)), vt.Box((0.14, -0.05, -1), (1, 1, 1))]
-    seeds, world = [vt.Seed((-0.2, 0, 0)), vt.Seed((0.1, 0, 0))], slab(gas=vt.Gas(2 * H))
-    _, notes = burn(6, world=world, seeds=seeds, speed=2.0, coverage=boxes if kind == "shapes" else painted())
+    ignitions, world = [vt.Ignition((-0.2, 0, 0)), vt.Ignition((0.1, 0, 0))], slab(gas=vt.Gas(2 * H))
+    _, notes = burn(6, world=world, ignitions=ignitions, speed=2.0, coverage=boxes if kind == "shapes" else painted())
     points, areas = vt.Kindle("gas", "marks", "set").sources(world, vt.Clock(1.0, 0.01))
     assert points[:, 0].min() < -0.45 and 0.04 < points[:, 0].max() < 0.06 + H and points[:, 1].min() > -0.05 - 1.5 * H
     assert areas[points[:, 1] > 0.01].sum() == pytest.approx(0.56 * 0.6, rel=0.1)
-    assert len(notes) == 1 and "seed at (0.1, 0, 0) is outside" in notes[0]
+    assert len(notes) == 1 and "ignition at (0.1, 0, 0) is outside" in notes[0]
 
 
 def test_fire_follows_sustained_erosion_and_by_default_stays_near_it():
@@ -99,10 +105,10 @@ def test_the_wet_map_shows_where_liquid_has_run_and_dries():
     assert wet[[15, 9, 4]] == pytest.approx(np.exp([0, -1, -11 / 6]), rel=0.02) and not wet[20:].any() and not notes
 
 
-def test_a_seed_makes_its_own_coverage_and_one_that_misses_is_a_warning():
-    marks, notes = burn(6, seeds=[vt.Seed((0.2, 0, 0)), vt.Seed((0, 1, 0))], speed=1.0, reach=0.1)
+def test_an_ignition_makes_its_own_coverage_and_one_that_misses_is_a_warning():
+    marks, notes = burn(6, ignitions=[vt.Ignition((0.2, 0, 0)), vt.Ignition((0, 1, 0))], speed=1.0, reach=0.1)
     assert ALONG[np.isfinite(marks.lit_at(ALONG)), 0][[0, -1]] == pytest.approx([0.1, 0.3], abs=1.5 * H)
-    assert notes == ("The seed at (0, 1, 0) is 1 m from 'set' and lights nothing. Move it.",)
+    assert notes == ("The ignition at (0, 1, 0) is 1 m from 'set' and lights nothing. Move it.",)
     assert "coverage holds none of 'set'" in burn(1, coverage=vt.Sphere((0, 1, 0), 0.1))[1][0]
 
 

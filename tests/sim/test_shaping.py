@@ -58,7 +58,7 @@ def test_the_chain_force_makes_a_strand_a_pull_a_sheet_and_the_center_a_clump():
 @pytest.mark.parametrize("sign", [1, -1])
 def test_turning_builds_angular_momentum_steadily_with_its_sign(axis, sign):
     simulation = cloud(brick(), vt.Shaping("dust", 2.0, **{f"around_{AXES[axis]}": 2 * sign}))
-    direction, spins = vt.neighbourhoods(brick(), 2.0).axes[0, axis], []
+    direction, spins = vt.neighborhoods(brick(), 2.0).axes[0, axis], []
     for _ in range(24):
         simulation.advance(1 / 24)
         particles = simulation.world["dust"].particles
@@ -133,7 +133,7 @@ def test_faint_streaks_sharpen_and_keep_their_direction_in_a_plane():
     # An axis has no sign, so directions are averaged at twice their angle, each by how drawn out its neighbours are.
     faint, sharp = (
         ((2 * found.strand - 1) * (found.axes[:, 0] @ (1, 1j, 0)) ** 2)[middle].mean()
-        for found in (vt.neighbourhoods(points, 0.05), vt.neighbourhoods(after, 0.05))
+        for found in (vt.neighborhoods(points, 0.05), vt.neighborhoods(after, 0.05))
     )
     assert not after[:, 2].any()
     assert abs(sharp) > 3 * abs(faint)

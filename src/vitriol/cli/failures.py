@@ -1,9 +1,11 @@
 """Turning an exception into a short message that points at the user's own line."""
 
+import inspect
+import re
 import traceback
 from pathlib import Path
 
-from vitriol.core.errors import VitriolError
+from vitriol.core.errors import VitriolError, suggestion
 
 
 def explain(error: Exception) -> str | None:
@@ -29,6 +31,23 @@ def explain(error: Exception) -> str | None:
         return "\n".join(["Error: Out of memory. Finished frames are kept; lower the resolution.", *notes])
     if not own:
         return None
-    reason = error.msg if isinstance(error, SyntaxError) else error
+    reason = error.msg if isinstance(error, SyntaxError) else f"{error}{_nearest(error)}"
     hint = "Set VITRIOL_TRACEBACK=1 to see every call."
     return "\n".join([f"Error in the shot: {type(error).__name__}: {reason}", *notes, *own[-4:], hint])
+
+
+def _nearest(error: Exception) -> str:
+    """Return the end of a message that offers what a mistyped keyword or member of the public API may have meant."""
+    import vitriol
+
+    known: list[str] = []
+    if "Did you mean" in str(error):
+        return ""
+    if isinstance(error, AttributeError) and error.name:
+        typed, known = error.name, [name for name in dir(error.obj) if not name.startswith("_")]
+    elif call := re.fullmatch(r"(\w+)(?:\.(\w+))?\(\) got an unexpected keyword argument '(\w+)'", str(error)):
+        owner, method, typed = call.groups()
+        called = getattr(vitriol, owner, None)
+        if called := getattr(called, method, None) if method else called:
+            known = [name for name in inspect.signature(called).parameters if name != "self"]
+    return f".{offer}" if known and (offer := suggestion(typed, known)) else ""

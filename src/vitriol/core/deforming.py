@@ -9,6 +9,7 @@ from typing import Any, Self
 import numpy as np
 
 from vitriol.core.errors import VitriolError, VitriolWarning, check_positive, check_range
+from vitriol.core.internal import internal
 from vitriol.core.look.materials import Material
 from vitriol.core.mesh import Mesh
 from vitriol.core.record import record
@@ -39,6 +40,7 @@ SPAN = 1 / 48
 """The seconds over which a velocity is measured, at most."""
 
 
+@internal("delivered", "seen_from")
 @record("deforming")
 class Deforming:
     """One topology, with its points sampled in time. They move straight between samples, and rest outside them.

@@ -21,13 +21,17 @@ class Assumption(UserWarning):
     """A file's format leaves something unsaid. Nothing is wrong, so a run says it once and counts no warning."""
 
 
+def suggestion(name: str, known: Iterable[str]) -> str:
+    """Return a sentence, after a space, that offers the known name nearest to a mistyped one; or nothing."""
+    nearest = difflib.get_close_matches(name, sorted(known), n=1, cutoff=0.5)
+    return f" Did you mean '{nearest[0]}'?" if nearest else ""
+
+
 def unknown(kind: str, name: str, known: Iterable[str]) -> VitriolError:
     """Return the error for a mistyped name, which suggests the nearest known one."""
     names = sorted(known)
-    nearest = difflib.get_close_matches(name, names, n=1, cutoff=0.5)
-    hint = f" Did you mean '{nearest[0]}'?" if nearest else ""
     choices = f" Choose from: {', '.join(names)}." if names else " There are none."
-    return VitriolError(f"Unknown {kind} '{name}'.{hint}{choices}")
+    return VitriolError(f"Unknown {kind} '{name}'.{suggestion(name, names)}{choices}")
 
 
 def _check_real(name: str, value: Any) -> None:

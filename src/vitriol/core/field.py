@@ -9,10 +9,12 @@ import numpy as np
 from vitriol.core.compute.kernels import Buffer, Floats, Static, Vec, Vecs, func, in_runs_of, kernel, qd
 from vitriol.core.compute.memory import check_memory
 from vitriol.core.errors import check_positive
+from vitriol.core.internal import internal
 from vitriol.core.record import record
 from vitriol.core.tiles import TILE, TILE_VALUES, Slot, Tiles, TilesView, find_tile, index_near, offset
 
 
+@internal("filled", "on", "positions")
 @record("field")
 class Field:
     """One float32 for each sample of a tile set. Sample (i, j, k) lies at `origin + cell * (i, j, k)`, in metres.
@@ -71,6 +73,7 @@ class Field:
         return float(self.buffer.read()[0])
 
     def copy(self) -> "Field":
+        """Return a field with values of its own."""
         return Field(self.tiles, self.buffer.read().copy(), self.cell, self.origin)
 
     def on(self, tiles: Tiles) -> "Field":

@@ -8,6 +8,7 @@ from typing import TypeAlias
 import numpy as np
 
 from vitriol.core.errors import check_positive, check_range, check_vector
+from vitriol.core.internal import internal
 from vitriol.core.mesh import Mesh
 from vitriol.core.record import record
 from vitriol.core.volume import Volume
@@ -21,7 +22,7 @@ REEL = "reel"
 @record("placement")
 @dataclass(frozen=True)
 class Placement:
-    """Where and when a library plays: scaled and turned by degrees about Y at its origin, which goes to `position`.
+    """Where and when a library plays: `scale` times as large and `turn` degrees about Y, with its origin at `position`.
 
     start: the time in the shot, in seconds, of the library's time zero. It may be negative.
     """
@@ -55,6 +56,7 @@ class Reel:
     digest: str
 
 
+@internal("digest")
 @record("instances")
 @dataclass(frozen=True, eq=False)
 class Instances:

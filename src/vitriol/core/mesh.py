@@ -69,7 +69,7 @@ class Mesh:
 
 @dataclass(frozen=True, eq=False)
 class Asset:
-    """A named part of a model, with the look that its file gave it, if any."""
+    """A part of a model: its `name`, its `mesh`, and the `material` that its file gave it, if any."""
 
     name: str
     mesh: Mesh

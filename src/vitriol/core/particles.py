@@ -8,12 +8,14 @@ import numpy as np
 from vitriol.core.compute.device import gpu_in_use
 from vitriol.core.compute.kernels import AnyArray, Buffer, Ints, Static, in_runs_of, kernel, qd
 from vitriol.core.errors import VitriolError, unknown
+from vitriol.core.internal import internal
 from vitriol.core.record import record
 
 LONG_AGO = -1e9
 """The "_born" of a particle whose source gives it no moment within a step. It is before any pre-roll."""
 
 
+@internal("buffer", "next_id", "reorder")
 @record("particles")
 class Particles:
     """Columns of float32 or int32, each a value or a row for every particle: `particles["acidity"] *= 0.5`.

@@ -18,27 +18,27 @@ class Poses:
     names: of the n pieces.
     times: (t,) rising seconds.
     transforms: (t, n, 4, 4), rigid, from where each piece lies at rest to the world, acting on column vectors.
-    centres: (n, 3), a point in each piece at rest. Between samples it moves straight, and the piece turns about it.
+    centers: (n, 3), a point in each piece at rest. Between samples it moves straight, and the piece turns about it.
     """
 
     names: Sequence[str]
     times: np.ndarray
     transforms: np.ndarray
-    centres: np.ndarray
+    centers: np.ndarray
 
     def __post_init__(self) -> None:
-        for name in ("times", "transforms", "centres"):
+        for name in ("times", "transforms", "centers"):
             object.__setattr__(self, name, np.asarray(getattr(self, name), np.float64))
         object.__setattr__(self, "names", list(self.names))
         count, times, transforms = len(self.names), self.times, self.transforms
         if times.ndim != 1 or not len(times) or not np.isfinite(times).all() or (np.diff(times) <= 0).any():
             raise VitriolError("The times of Poses must be one or more seconds, each later than the last.")
-        if len(set(self.names)) != count or (transforms.shape, self.centres.shape) != (
+        if len(set(self.names)) != count or (transforms.shape, self.centers.shape) != (
             (len(times), count, 4, 4),
             (count, 3),
         ):
             raise VitriolError(
-                f"Poses has transforms of shape {transforms.shape} and centres of shape {self.centres.shape}; "
+                f"Poses has transforms of shape {transforms.shape} and centers of shape {self.centers.shape}; "
                 f"give {(len(times), count, 4, 4)} and {(count, 3)}, for pieces that each have their own name."
             )
         turns = transforms[..., :3, :3]
@@ -61,9 +61,9 @@ class Poses:
         moving, poses = (first != last).any((1, 2)), first.copy()
         if moving.any():
             share = (time - self.times[after - 1]) / (self.times[after] - self.times[after - 1])
-            first, last, centres = first[moving], last[moving], self.centres[moving]
-            start, turn = placed(first, centres), last[:, :3, :3] @ first[:, :3, :3].swapaxes(1, 2)
-            poses[moving] = moved_on(first, start, share * (placed(last, centres) - start), share * _angles(turn))
+            first, last, centers = first[moving], last[moving], self.centers[moving]
+            start, turn = placed(first, centers), last[:, :3, :3] @ first[:, :3, :3].swapaxes(1, 2)
+            poses[moving] = moved_on(first, start, share * (placed(last, centers) - start), share * _angles(turn))
         return poses
 
 

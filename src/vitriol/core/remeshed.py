@@ -15,9 +15,10 @@ from vitriol.core.record import record
 
 @record("remeshed")
 class Remeshed(Deforming):
-    """A mesh of its own for each time. Between times, the nearest moves along its attribute "velocity".
+    """One of `meshes` for each of `times`, in seconds. Between them, the nearest moves along its attribute "velocity".
 
     It collides with and feeds liquid and gas as any `Deforming` does, but has no one `mesh` and no `points`.
+    `time` and `material` are as there.
     """
 
     def __init__(

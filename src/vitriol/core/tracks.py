@@ -80,7 +80,10 @@ def check_vectors(name: str, value: Vector) -> None:
 @record("motion")
 @dataclass(frozen=True)
 class Motion:
-    """A rigid transform track: turn by `rotate` degrees about X, then Y, then Z through `pivot`, and `translate`."""
+    """A rigid transform track: turn by `rotate` degrees about X, then Y, then Z through `pivot`, and `translate`.
+
+    Lengths are in metres. `translate` and `rotate` can each be a `Track`.
+    """
 
     translate: Vector = (0.0, 0.0, 0.0)
     rotate: Vector = (0.0, 0.0, 0.0)

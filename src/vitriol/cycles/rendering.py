@@ -27,7 +27,7 @@ SAMPLES = {"draft": 32, "final": 128}
 
 @dataclass(frozen=True)
 class Rendering:
-    """The files of a render. `pictures` are PNG; `exrs` and `blend` come from Cycles alone."""
+    """The files of a render in the folder `out`: PNG `pictures`, a `movie`, and from Cycles `exrs` and `blend`."""
 
     out: Path
     pictures: list[Path]
@@ -61,6 +61,9 @@ def render_run(
     shutter: the frames of motion that Cycles blurs: 0.5 by default, and 0 for none.
     blend: also save a Blender scene.
     blender: Blender's program, or a Python that has `bpy`.
+    denoise: whether Cycles does.
+    device, threads: as in `use_device`.
+    progress: for the command line. Leave it out.
     """
     run = open_delivery(run)
     quality = quality or run.take.quality

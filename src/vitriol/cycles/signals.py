@@ -177,8 +177,8 @@ def _(signal: Glow, of: Translator, graph: Graph) -> Operand:
 
 @_nodes.register
 def _(signal: Noise, of: Translator, graph: Graph) -> Operand:
-    total = _perlin(graph, _scaled(graph, of(signal.space), signal.size, signal.seed), signal.octaves, signal.detail)
-    total *= _NOISE_GAIN / math.sqrt(sum(signal.detail ** (2 * octave) for octave in range(signal.octaves)))
+    total = _perlin(graph, _scaled(graph, of(signal.space), signal.size, signal.seed), signal.octaves, signal.roughness)
+    total *= _NOISE_GAIN / math.sqrt(sum(signal.roughness ** (2 * octave) for octave in range(signal.octaves)))
     return total * graph.math("INVERSE_SQRT", graph.math("MULTIPLY_ADD", total, total, 1.0))
 
 
@@ -193,7 +193,7 @@ def _(signal: CylinderMask, of: Translator, graph: Graph) -> Operand:
     scales = signal.scale_x, signal.scale_x if signal.scale_z is None else signal.scale_z
     wide, deep = (graph.math("MAXIMUM", of(scale), 1e-9) for scale in scales)
     soft, ragged, radii = of(signal.soft), of(signal.ragged), graph.vector(wide, 1.0, deep)
-    flat = (of.attribute("world") - of(signal.centre)) * (1.0, 0.0, 1.0) / radii
+    flat = (of.attribute("world") - of(signal.center)) * (1.0, 0.0, 1.0) / radii
     reach = graph.math("LENGTH", flat)
     inside = (1.0 - reach) * reach / graph.math("LENGTH", flat / radii)
     young = (2.0 * (wide & deep) / (graph.math("MULTIPLY_ADD", ragged, 4.0, soft) + 1e-12)) & 1.0

@@ -70,7 +70,10 @@ def load_volume(
 def save_volume(
     path: str | os.PathLike[str], volume: Volume, half: bool = False, compression: Literal["blosc", "zip"] = "blosc"
 ) -> None:
-    """Write a volume as an OpenVDB file, which appears whole or not at all. `half` stores 16-bit floats."""
+    """Write a volume as an OpenVDB file, which appears whole or not at all. `half` stores 16-bit floats.
+
+    compression: "blosc" or "zip".
+    """
     if not isinstance(volume, Volume):
         raise VitriolError(f"save_volume was given a {type(volume).__name__}; give a Volume({{name: field}}).")
     with saving(path) as draft:

@@ -34,7 +34,7 @@ class Shape(ABC):
 @record("sphere")
 @dataclass(frozen=True)
 class Sphere(Shape):
-    """A ball of `radius` about `center`."""
+    """A ball of `radius` metres about `center`."""
 
     center: Sequence[float]
     radius: float
@@ -58,7 +58,7 @@ class Sphere(Shape):
 @record("box")
 @dataclass(frozen=True)
 class Box(Shape):
-    """An axis-aligned box from the corner `low` to the corner `high`."""
+    """An axis-aligned box from the corner `low` to the corner `high`, in metres."""
 
     low: Sequence[float]
     high: Sequence[float]
@@ -86,7 +86,7 @@ class Box(Shape):
 @record("cylinder")
 @dataclass(frozen=True)
 class Cylinder(Shape):
-    """A cylinder of `radius` with flat ends at `start` and `end`."""
+    """A cylinder of `radius` metres with flat ends at `start` and `end`."""
 
     start: Sequence[float]
     end: Sequence[float]
@@ -144,12 +144,20 @@ def perpendiculars(axis: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     return first, np.cross(axis, first)
 
 
+def ground(size: float, center: Sequence[float] = (0.0, 0.0, 0.0)) -> Mesh:
+    """Return a level square `size` metres across, about `center`, to deliver as a floor. `Walls.floor` collides."""
+    check_positive("The ground's size", size)
+    corners = np.array([(-1, 0, -1), (-1, 0, 1), (1, 0, 1), (1, 0, -1)])
+    return Mesh(check_vector("The ground's center", center) + size / 2 * corners, np.array([[0, 1, 2, 3]]))
+
+
 def lathe(
     profile: Sequence[Sequence[float]] | np.ndarray, base: Sequence[float] = (0.0, 0.0, 0.0), segments: int = _SEGMENTS
 ) -> Mesh:
     """Spin a profile of (radius, height) points, in metres, about the vertical through `base`.
 
     Go up the outside. A profile that starts and ends at radius 0 gives a closed mesh. `v` runs along the profile.
+    It has `segments` quads round.
     """
     radius, height = np.asarray(profile, np.float64).T
     around = np.arange(segments) / segments * 2 * np.pi

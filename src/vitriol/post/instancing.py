@@ -21,7 +21,7 @@ _SUMMED = ("density", "flame", "fuel")
 def instanced(library: Any, placements: Sequence[Placement]) -> Callable[[int], Instances]:
     """Return a function that gives a frame's `Instances`. `library` is the clip of a pass that returns a `Library`.
 
-    Each placement shows the library's frame that is nearest to the time since its start.
+    Each of `placements` shows the library's frame that is nearest to the time since its start.
     """
     if not hasattr(library, "frame_duration"):
         raise VitriolError(f"instanced's library is a {type(library).__name__}; give the clip of a library's pass.")

@@ -87,8 +87,8 @@ def spit(
         vt.Gravity("acid", (0, -gravity, 0)),
         vt.CurlNoise("acid", 0.5 * size, size=0.12 * size, rate=3.0),
         vt.Contact("acid", band=float(np.clip(size / 53, 1.5 * cell, 2.4 * cell))),  # Alike in draft and final.
-        vt.Stick("acid", strength=1.1 * gravity * stickiness, friction=18.0 * stickiness),
-        vt.Stick("acid", strength=0.8 * gravity * stickiness, friction=70.0 * stickiness, where=fresh),
+        vt.Stick("acid", strength=1.1 * gravity * stickiness, grip=18.0 * stickiness),
+        vt.Stick("acid", strength=0.8 * gravity * stickiness, grip=70.0 * stickiness, where=fresh),
         vt.Consume("acid", "acidity", rate=3.0, where=vt.touching),
         vt.Carve(
             "set", by="acid", rate=bite * girth, where=vt.touching & fresh,
@@ -104,13 +104,23 @@ def spit(
 
 @vt.shot_pass
 def smoulder(
-    eaten: vt.Clip, size: float, delay: float | None, seeds: list[vt.Seed], coverage: vt.Mesh | None, spread: float,
-    age: float,
+    eaten: vt.Clip, size: float, delay: float | None, ignitions: list[vt.Ignition], coverage: vt.Mesh | None,
+    spread: float, age: float,
 ) -> vt.Simulation:  # fmt: skip
     """Mark where the model is wet and eaten, and spread the fire over it."""
     speed, reach, marks = 0.12 * size * spread, 0.045 * size * spread, vt.Marks(2 * eaten[0]["set"].field.cell)
     scorch = vt.Scorch(
-        "marks", "set", "acid", delay, seeds, speed, coverage, reach, depth=0.0117 * size, head_start=age, patience=0.8
+        "marks",
+        "set",
+        "acid",
+        delay,
+        ignitions,
+        speed,
+        coverage,
+        reach,
+        depth=0.0117 * size,
+        head_start=age,
+        patience=0.8,
     )
     return vt.Simulation(vt.World(marks=marks), [vt.Replay(eaten, "acid", "set"), scorch])
 
@@ -218,17 +228,18 @@ def shot(
     if not fire and (ignite or coverage):
         raise vt.VitriolError("fire is 0, so ignite and coverage would do nothing. Raise it, or leave them out.")
     meshes, matter = {asset.name: asset.mesh for asset in assets}, vt.SUBSTANCES[substance]
-    seeds = [vt.Seed(ignite[:3], ignite[3])] if ignite else []
+    ignitions = [vt.Ignition(ignite[:3], ignite[3])] if ignite else []
     mask = None if coverage is None else vt.load_mesh(coverage, unit, up)
 
     bite *= matter.erodibility
     eaten = spit(meshes, bounds, resolution, front + side, duration, width, bite, stickiness, release, aim, preroll)
-    marked = smoulder(eaten, size, delay if fire else None, seeds, mask, spread, max(preroll - 0.6 - duration / 2, 0))
+    marked = smoulder(
+        eaten, size, delay if fire else None, ignitions, mask, spread, max(preroll - 0.6 - duration / 2, 0)
+    )
     gases = [fume(eaten, bounds, 2.5 * cell, downwind, steam).select(steam="steam")] if steam else []
     gases += [blaze(eaten, marked, bounds, 2 * cell, downwind, fire * matter.fuel).select(gas="gas")] if fire else []
 
-    corners = np.array([(-1, 0, -1), (-1, 0, 1), (1, 0, 1), (1, 0, -1)])
-    floor = vt.Mesh((centre[0], low[1], centre[2]) + 12 * size * corners, np.array([[0, 1, 2, 3]]))
+    floor = vt.ground(24 * size, (centre[0], low[1], centre[2]))
     acid = vt.LiquidMaterial((0.42, 0.92, 0.03), depth=0.02 * size, glow=(0.08, 0.3, 0.002))
     looks: dict[str, Any] = {"liquid": acid, "floor": vt.Material((0.06, 0.058, 0.062), roughness=0.8)}
     looks |= {

@@ -43,11 +43,10 @@ def shot(
     size: Annotated[float, "The shaping radius, which spaces the filaments, in metres.", vt.Range(0.005, 1)] = 0.08,
 ) -> vt.Delivery:
     count = particles or (1_500_000 if take.quality == "final" else 300_000)
-    corners = np.array([(-1, 0, -1), (-1, 0, 1), (1, 0, 1), (1, 0, -1)])
     fading = vt.Ramp("age", {0: (0.5, 0.8, 1), 0.4: (0.1, 0.45, 1), 1.0: (0.3, 0.1, 0.9), LIFE: (0, 0, 0)})
     return vt.Delivery(
         clips=[discharge(count, shaping, size).select(particles="particles")],
-        still={"floor": vt.Mesh(60.0 * corners, np.array([[0, 1, 2, 3]]))},
+        still={"floor": vt.ground(120)},
         materials={
             "particles": vt.light_motes(emission=fading, glow=2.0, light=3.0),
             "floor": vt.Material((0.08, 0.08, 0.09), roughness=0.3),

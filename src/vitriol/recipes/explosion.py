@@ -74,11 +74,10 @@ def shot(
 ) -> vt.Delivery:
     cells = resolution or (140 if take.quality == "final" else 90)
     burning = blast(cells, detail, mass, radial, vortex, delay, cooling, soot)
-    corners = np.array([(-1, 0, -1), (-1, 0, 1), (1, 0, 1), (1, 0, -1)])
     fire = vt.VolumeMaterial((0.2, 0.2, 0.2), flame=70, contrast=6, kelvin_scale=1.05, glow=(3.0, 45.0, 0.8), light=1.0)
     return vt.Delivery(
         clips=[burning.select(gas="gas", particles="fuel")],
-        still={"floor": vt.Mesh(80.0 * corners, np.array([[0, 1, 2, 3]]))},
+        still={"floor": vt.ground(160)},
         materials={"gas": fire, "floor": vt.Material((0.2, 0.195, 0.19), roughness=0.6)},
         hidden=["particles"],
         camera=vt.Camera((0, 1.6, 7.0), (0, 1.65, 0), fov=30),

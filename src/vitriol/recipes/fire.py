@@ -3,8 +3,6 @@
 import math
 from typing import Annotated, Literal
 
-import numpy as np
-
 import vitriol as vt
 
 
@@ -42,10 +40,9 @@ def shot(
     walls: Annotated[bool, "Close the box's sides."] = True,
 ) -> vt.Delivery:
     cells, finer = resolution or (96 if take.quality == "final" else 64), detail or (1 if resolution else 2)
-    corners = np.array([(-1, 0, -1), (-1, 0, 1), (1, 0, 1), (1, 0, -1)])
     return vt.Delivery(
         clips=[burn(cells, finer, fuel, power, soot, turbulence, walls).select(gas="gas")],
-        still={"floor": vt.Mesh((0.5, 0, 0.5) + 12.0 * corners, np.array([[0, 1, 2, 3]]))},
+        still={"floor": vt.ground(24, (0.5, 0, 0.5))},
         materials={
             "gas": vt.VolumeMaterial((0.15, 0.15, 0.15), density=1.5, flame=120, contrast=5, kelvin_scale=0.9, light=3),
             "floor": vt.Material((0.25, 0.24, 0.23), roughness=0.6),

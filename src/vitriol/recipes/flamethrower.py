@@ -45,8 +45,8 @@ def blaze(
         vt.Gravity("liquid"),
         vt.CurlNoise("liquid", 3.0, size=0.25, rate=5.0),
         vt.Contact("liquid"),
-        vt.Stick("liquid", "wall", strength=1.0, friction=2.0, where=vt.near(WALL, cell)),
-        vt.Stick("liquid", "floor", strength=0.0, friction=7.0, where=~vt.near(WALL, cell)),
+        vt.Stick("liquid", "wall", strength=1.0, grip=2.0, where=vt.near(WALL, cell)),
+        vt.Stick("liquid", "floor", strength=0.0, grip=7.0, where=~vt.near(WALL, cell)),
         vt.Blow("liquid", by="gas", rate=0.3),
         vt.Swell("liquid", by="gas", gain=0.02),
         vt.Flip("liquid", damping=5.0),
@@ -89,14 +89,13 @@ def shot(
 ) -> vt.Delivery:
     cells = resolution or (140 if take.quality == "final" else 88)
     burning = blaze(cells, detail, fuel, speed, duration, fierceness, soot)
-    corners = np.array([(-1, 0, -1), (-1, 0, 1), (1, 0, 1), (1, 0, -1)])
     wall = WALL.mesh()
     upright = wall.points[wall.faces]
     across = upright[..., 0] + upright[..., 2]
     return vt.Delivery(
         clips=[burning.select(gas="gas"), surface(burning)],
         still={
-            "floor": vt.Mesh(60.0 * corners, np.array([[0, 1, 2, 3]])),
+            "floor": vt.ground(120),
             "solids/wall": vt.Mesh(wall.points, wall.faces, np.stack([across / 3.3, upright[..., 1] / 2.2], -1)),
             "solids/barrel": vt.Cylinder(MUZZLE - (1.0, 0.28, 0), MUZZLE.tolist(), 0.04).mesh(),
         },

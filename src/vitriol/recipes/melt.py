@@ -239,7 +239,6 @@ def shot(
     legs = {
         f"solids/leg_{n}": stage.box((x, -0.62, z), (x + 0.08, -0.05, z + 0.08)).mesh() for n, (x, z) in enumerate(feet)
     }
-    corners = [stage.at(x, -0.62, z) for x, z in ((-12, -12), (-12, 12), (12, 12), (12, -12))]
     looks = {"melt": vt.molten_metal(size, light=4), "solids/table": scorched(stage, reach, radius)}
     looks |= dict.fromkeys(legs, vt.Material(WOOD, roughness=0.75)) | {
         "floor": vt.Material((0.015,) * 3, roughness=0.9)
@@ -247,7 +246,7 @@ def shot(
     seen = stage.box((-0.55, -0.38, -0.1), (0.55, (high[1] - low[1]) / size, 0.1)).bounds
     return vt.Delivery(
         clips=[merged, table(stage, radius, take.frame_duration), *([moved] if deformed else [])],
-        still={"floor": vt.Mesh(np.array(corners), np.array([[0, 1, 2, 3]]))} | legs,
+        still={"floor": vt.ground(24 * size, stage.at(0, -0.62, 0))} | legs,
         materials=looks,
         hidden=["model"] if deformed else [],
         lights=[

@@ -51,13 +51,12 @@ def shot(
     size: Annotated[float, "The shaping radius, which spaces the clumps, in metres.", vt.Range(0.005, 1)] = 0.04,
 ) -> vt.Delivery:
     count = particles or (2_000_000 if take.quality == "final" else 500_000)
-    corners = np.array([(-1, 0, -1), (-1, 0, 1), (1, 0, 1), (1, 0, -1)])
     grain, drifts = vt.Noise(0.012, "world", 2), vt.Noise(0.3, "world", 4, 0.55)
     ground = vt.Material((1 + 0.3 * grain + 0.15 * drifts) * COLOR, roughness=1.0, bump=0.02 * drifts + 0.001 * grain)
     return vt.Delivery(
         clips=[pour(count, shaping, size).select(particles="particles")],
         still={
-            "floor": vt.Mesh(60.0 * corners, np.array([[0, 1, 2, 3]])),
+            "floor": vt.ground(120),
             "solids/heap": heap(),
             "solids/wall": vt.prop(vt.block_wall, (-5, 0, -1.0), (5, 0, -1.0), 3.4, 0.3, seed=3),
             "solids/ledge": vt.Box(LIP - (0.65, 0.14, 0.4), LIP + (0.65, -0.035, 0)).mesh(),

@@ -47,11 +47,10 @@ def shot(
     size: Annotated[float, "The shaping radius, which spaces the strands, in metres.", vt.Range(0.005, 1)] = 0.042,
 ) -> vt.Delivery:
     count = particles or (1_500_000 if take.quality == "final" else 400_000)
-    corners = np.array([(-1, 0, -1), (-1, 0, 1), (1, 0, 1), (1, 0, -1)])
     return vt.Delivery(
         clips=[pour(count, shaping, size).select(particles="particles")],
         still={
-            "floor": vt.Mesh(60.0 * corners, np.array([[0, 1, 2, 3]])),
+            "floor": vt.ground(120),
             "solids/wall": vt.prop(vt.block_wall, (-5, 0, -1.0), (5, 0, -1.0), 3.4, 0.3),
             "solids/spillway": vt.Box(LIP - (0.9, 0.14, 0.4), LIP + (0.9, -0.03, 0)).mesh(),
             "solids/ball": BALL.mesh(),

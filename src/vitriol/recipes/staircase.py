@@ -25,7 +25,7 @@ SIZE, FINE, WEAK, STRENGTH = (
         (4e5, 8e6, 1.8e7, 8e6, 5e8),
     )
 )  # fmt: skip
-MOLTEN = vt.melting_metal()
+MOLTEN = vt.dissolving_metal()
 FALL, DEBRIS_FRAMES = 3.0, 28
 Frames = Callable[[int], dict[str, Any]]
 
@@ -57,7 +57,7 @@ def wreck(thrown: vt.Clip, meshes: dict[str, vt.Mesh], delay: float, pattern: in
         pieces | {"piers": meshes["piers"]}, weakened=hits, anchors=["piers"], duration=delay + 4, delay=delay,
         radius=WEAK, strength=STRENGTH, density=dict.fromkeys(ASSETS, 2000.0) | {"beam": 900.0}, cling=0.6,
     )  # fmt: skip
-    poses = vt.Poses(poses.names[:-1], poses.times, poses.transforms[:, :-1], poses.centres[:-1])
+    poses = vt.Poses(poses.names[:-1], poses.times, poses.transforms[:, :-1], poses.centers[:-1])
     return lambda frame: {"pieces": pieces, "poses": poses}
 
 
@@ -82,7 +82,7 @@ def spit(
     metal = {name: molten for name in substances if name.startswith("grates")}
     steps: list[vt.Operator] = [
         *spitting(width),
-        vt.Stick("acid", strength=8, friction=45, where=vt.between("acidity", 0.7, soft=0.6)),
+        vt.Stick("acid", strength=8, grip=45, where=vt.between("acidity", 0.7, soft=0.6)),
         vt.Consume("acid", "acidity", rate=3.0, where=vt.touching),
         vt.Carve(
             "set", "acid", bite, vt.touching & vt.between("acidity", 0.8, soft=0.75), radius=1.4 * cell, release=0.25,

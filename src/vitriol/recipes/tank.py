@@ -54,8 +54,7 @@ def shot(
     body = box_in_tank("water", water or (0, 0, 0, 0.4 * x, 0.6 * y, z), size)
     moving = flow(vt.Walls((0, 0, 0), size), body, block, vt.Liquid(cell, 1000, viscosity, surface_tension), apic)
 
-    corners = np.array([(-1, 0, -1), (-1, 0, 1), (1, 0, 1), (1, 0, -1)])
-    floor = vt.Mesh((x / 2, -0.002 * cell, z / 2) + 12 * max(size) * corners, np.array([[0, 1, 2, 3]]))
+    floor = vt.ground(24 * max(size), (x / 2, -0.002 * cell, z / 2))
     look = vt.LiquidMaterial((0.35, 0.7, 0.88), depth=0.25 * max(size), glow=(0.01, 0.06, 0.1))
     return vt.Delivery(
         clips=[moving.select(particles="water"), *([meshing(moving)] if surface else [])],

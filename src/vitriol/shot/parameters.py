@@ -21,7 +21,10 @@ _WORDS = {bool: "true or false", int: "a whole number", float: "a number", str: 
 
 @dataclass(frozen=True)
 class Range:
-    """The limits, both included, of a parameter or of each number in it: `Annotated[int, Range(8, 2048)]`."""
+    """The limits `low` and `high`, both included, of a parameter or each number in it.
+
+    It goes in an annotation, as in `Annotated[int, "Cells along the model.", Range(8, 2048)]`.
+    """
 
     low: float = -math.inf
     high: float = math.inf

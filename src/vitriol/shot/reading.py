@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from vitriol.core.errors import VitriolError
+from vitriol.core.internal import internal
 from vitriol.core.record import encode
 from vitriol.shot.baking import Bake, Bakery
 from vitriol.shot.cache.shelf import Shelf
@@ -27,6 +28,7 @@ _VERSION = 1
 _TAKE = ("quality", "fps", "start", "time_scale", "seed")
 
 
+@internal("identity", "is_current")
 class Run:
     """A run's folder, as it was planned when this was opened. Frames are counted from 1, whatever `start` is.
 
@@ -89,7 +91,7 @@ class Run:
 
 
 def open_run(out: str | os.PathLike[str]) -> Run:
-    """Return the run in a folder, which may still be going. It runs no code and makes no frame."""
+    """Return the run in the folder `out`, which may still be going. It runs no code and makes no frame."""
     folder = Path(out).expanduser().absolute()
     return _opened(folder, _PLAN, f"{folder} holds no run. Give the folder that `vitriol run` wrote, such as out/acid.")
 

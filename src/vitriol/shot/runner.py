@@ -65,7 +65,10 @@ def run(
     workers: how many processes make the frames that do not depend on each other. By default, as many as pay.
     scheduler: the address of a Dask scheduler, whose workers then make those.
     profile: say where the time and memory went, and put that in the report.
-    The rest are as in `Take` and `use_device`.
+    preview: render preview.mp4 and sheet.png.
+    frames, quality, fps, start, time_scale, seed: as in `Take`.
+    device, threads: as in `use_device`.
+    progress: for the command line. Leave it out.
     """
     passes, pins = ((names,) if isinstance(names, str) else tuple(names) for names in (passes, pins))
     order = Order(

@@ -10,6 +10,7 @@ import numpy as np
 
 from vitriol.core.camera import Camera
 from vitriol.core.errors import VitriolError, check_positive, check_range, check_whole, unknown
+from vitriol.core.internal import internal
 from vitriol.core.look.materials import Light, LiquidMaterial, Material, Sky, VolumeMaterial
 from vitriol.core.look.paint import driven, paint
 from vitriol.core.look.signals import check_value
@@ -28,6 +29,9 @@ AnyMaterial = Material | LiquidMaterial | VolumeMaterial
 class Take:
     """The settings of one run of a shot.
 
+    quality: "draft" or "final". The shot chooses its cells by it, and the preview its size.
+    fps: frames in a second of playback.
+    seed: changes every random number that operators draw.
     start: the number of the first delivered frame. It renumbers files and changes no result.
     time_scale: simulated seconds in each second of playback; 0.25 is slow motion.
     frames: how many frames were asked for, or None for the shot's own length.
@@ -62,6 +66,7 @@ class Take:
         return self.start + frame - 1
 
 
+@internal("length", "stored")
 @dataclass(frozen=True, eq=False)
 class Delivery:
     """What a shot delivers. An element's name, such as "solids/floor", is its path under /shot in the stage.
@@ -70,7 +75,7 @@ class Delivery:
     still: meshes that are the same on every frame.
     materials: by element name.
     camera: None frames everything that is delivered.
-    lights: None gives the default lights.
+    lights, sky: what lights the preview and Cycles. None gives the default lights.
     frames: the length at 24 fps and normal speed, used when the take asks for none.
     hidden: the names of elements that are delivered but left out of the preview, as particles under a surface are.
     first_look: a frame, at 24 fps and normal speed, that every pass makes and the preview shows before the rest of

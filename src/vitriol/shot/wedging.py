@@ -38,7 +38,7 @@ _SETTINGS = ("frames", "quality", "fps", "start", "time_scale", "seed", "camera"
 
 @dataclass(frozen=True)
 class Wedge:
-    """A finished wedge: its folder, and each variant's run under its label."""
+    """A finished wedge: its folder `out`, and the variants' `runs` by their labels."""
 
     out: Path
     runs: Mapping[str, Run]
@@ -59,6 +59,8 @@ def wedge(
     out: the folder to write in; by default out/NAME-wedge. Each variant is a whole run in a folder within it.
     workers: how many variants run at once on this machine. By default, one for each core, if memory allows.
     settings: `run`'s frames, quality, fps, start, time_scale, seed, camera, device, threads and cache.
+    scheduler: as in `run`.
+    progress: for the command line. Leave it out.
     """
     began, progress = time.perf_counter(), progress or Progress()
     for name in settings.keys() - _SETTINGS:

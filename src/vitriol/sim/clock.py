@@ -7,11 +7,13 @@ from typing import Any
 import numpy as np
 
 from vitriol.core.errors import VitriolError
+from vitriol.core.internal import internal
 from vitriol.core.particles import Particles
 
 _FAILED = 100  # Times its tolerance, beyond which a solve has failed.
 
 
+@internal("check_solve", "last_dt", "notes", "seed")
 @dataclass
 class Clock:
     """One operator's view of one step, which runs from `time` for `dt` seconds.

@@ -80,9 +80,9 @@ def _particles(name: str, carrier: Liquid | Swarm, simulation: Simulation, ends:
     born = np.full(len(times), float(len(carrier.particles)))
     life = carrier.lifetime if isinstance(carrier, Swarm) else math.inf
     for step in simulation.steps:
-        if isinstance(step, Fill) and step.liquid == name:
+        if isinstance(step, Fill) and step.element == name:
             born += (times >= step.time) * _volume(step, simulation.world) / carrier.particle_volume
-        elif isinstance(step, Emit) and step.liquid == name:
+        elif isinstance(step, Emit) and step.element == name:
             spans = times.clip(step.start, step.stop).tolist()
             born[1:] += np.cumsum([step.count(carrier, *spans[n : n + 2]) for n in range(len(spans) - 1)])
         elif isinstance(step, Spark) and step.swarm == name:

@@ -11,6 +11,7 @@ import numpy as np
 
 from vitriol.core.errors import VitriolError
 from vitriol.core.instances import REEL, Parts, Reel
+from vitriol.core.internal import internal
 from vitriol.core.mesh import Mesh
 from vitriol.core.record import decode, encode
 from vitriol.core.stepping import FrameReport
@@ -19,8 +20,9 @@ from vitriol.sim.simulation import Simulation
 from vitriol.sim.world import World
 
 
+@internal("advance")
 class Library:
-    """What a pass returns to make an effect for `instanced`. It all runs in, and is kept in, the pass's first frame.
+    """A `simulation` that a pass returns to be `instanced`. It all runs in, and is kept in, the pass's first frame.
 
     frames: its length at 24 fps and normal speed.
     parts: gives the meshes, gases and volumes to keep, by name, from the world at the end of each frame.

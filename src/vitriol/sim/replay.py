@@ -9,10 +9,11 @@ from vitriol.sim.world import World
 
 
 class Replay:
-    """Put elements of another pass's clip in the world, as they are at the end of each frame. It comes first in a list.
+    """Put the elements of another pass's `clip` that have these `names` in the world. It comes first in a list.
 
     `Replay(eaten, "acid", "set")` lets a gas flow round the eaten set and take steam from the acid. The elements are
-    not stored again, and what operators do to them lasts only to the end of the frame.
+    as they were at the end of each frame. They are not stored again, and what operators do to them lasts only to the
+    end of the frame.
     """
 
     def __init__(self, clip: Any, *names: str) -> None:

@@ -12,24 +12,27 @@ import numpy as np
 
 from vitriol.core.compute.stopwatch import part
 from vitriol.core.errors import VitriolError, check_positive, check_range
+from vitriol.core.internal import internal
 from vitriol.core.stepping import FrameReport, Unsound
 from vitriol.sim.clock import Clock
 from vitriol.sim.soundness import first_fault
 from vitriol.sim.world import World
 
 Operator: TypeAlias = Callable[[World, Clock], None]
+"""Anything that can be called with a world and a clock, and changes the world by one step. It needs no registering."""
 
 
 class _Blamed(VitriolError):
     """NaN whose operator is known."""
 
 
+@internal("begin")
 @dataclass
 class Simulation:
-    """A world, and the operators that each step calls on it in order.
+    """A world, and the operators that each step calls on it in the order of `steps`.
 
     An operator may have a method `pace(world, clock)` that returns how many cells a second it moves things. Each frame
-    is cut into even substeps in which nothing moves more than `cfl` cells, within the two limits on their number.
+    is cut into even substeps in which nothing moves more than `cfl` cells, from `min_substeps` to `max_substeps`.
     One with a method `longest_step(world, clock)` keeps substeps under that many seconds.
 
     preroll: seconds to simulate before time zero, which are not delivered. Start sources at negative times for them.

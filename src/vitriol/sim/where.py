@@ -56,7 +56,10 @@ def between(attribute: str, low: Number = -math.inf, high: Number = math.inf, so
 
 
 def near(shape: Shape | Mesh, distance: float = 0.0, soft: float = 0.0, motion: Motion | None = None) -> Where:
-    """1 inside a shape or within `distance` metres of it, fading to 0 over `soft` metres more."""
+    """1 inside a shape or within `distance` metres of it, fading to 0 over `soft` metres more.
+
+    motion: carries the shape.
+    """
     check_range("near's distance", distance, 0)
     check_range("near's soft", soft, 0)
     return _Near(Region(shape, distance + soft), distance, soft, motion)
@@ -169,4 +172,4 @@ class _During(Where):
 
 
 touching: Where = _Between("colliding", 1e-6, math.inf, 0.0)
-"""1 for the particles that `Contact` found within its band."""
+"""1 for the particles that `Contact` found within its band, and 0 for the rest. It is a weight: do not call it."""

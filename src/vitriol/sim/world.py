@@ -7,6 +7,7 @@ import numpy as np
 
 from vitriol.core.deforming import Deforming
 from vitriol.core.errors import VitriolError, unknown
+from vitriol.core.internal import internal
 from vitriol.core.particles import Particles
 from vitriol.core.record import record
 from vitriol.core.tiles import TILE_VALUES
@@ -23,9 +24,10 @@ Names: TypeAlias = str | Sequence[str] | None
 """One name, several, or None for every solid, character and wall in the world."""
 
 
+@internal("anchor", "borrow", "collider_names", "colliders", "first_in_step", "move_to", "rigid_names", "scratch")
 @record("world")
 class World(Mapping[str, Any]):
-    """Liquids, gases, solids and walls by name, as in `World(acid=Liquid(0.01), floor=Walls.floor())`.
+    """The `elements` of a simulation by name, as in `World(acid=Liquid(0.01), floor=Walls.floor())`.
 
     Saving a world is a checkpoint. Particle positions are float32 about `origin`, which the world sets near its
     first solid, wall or source, so a scene far from zero loses no precision.

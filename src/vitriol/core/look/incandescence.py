@@ -10,7 +10,7 @@ from vitriol.core.tiles import TILE_VALUES, Slot
 from vitriol.core.volume import Volume
 
 
-def melting_metal(
+def dissolving_metal(
     depth: float = 0.01,
     *,
     solid: float = 7850.0,
@@ -27,13 +27,13 @@ def melting_metal(
     green, yellow: the radiance of a thick body of it.
     light: as in `VolumeMaterial`.
     """
-    check_positive("melting_metal's depth", depth)
-    check_positive("melting_metal's solid", solid)
-    check_range("melting_metal's light", light, 0, 1e6)
-    young, black, old = check_vector("melting_metal's ages", ages).tolist()
+    check_positive("dissolving_metal's depth", depth)
+    check_positive("dissolving_metal's solid", solid)
+    check_range("dissolving_metal's light", light, 0, 1e6)
+    young, black, old = check_vector("dissolving_metal's ages", ages).tolist()
     if not young < black < old:
-        raise VitriolError(f"melting_metal's ages are {ages!r}; give three that rise.")
-    first, last = check_vector("melting_metal's green", green), check_vector("melting_metal's yellow", yellow)
+        raise VitriolError(f"dissolving_metal's ages are {ages!r}; give three that rise.")
+    first, last = check_vector("dissolving_metal's green", green), check_vector("dissolving_metal's yellow", yellow)
     # On its way from black it heats through red and orange, as metal does.
     heating = {0.0: (0.0, 0.0, 0.0), 0.3: (0.04, 0.008, 0.002), 0.65: (0.3, 0.14, 0.05), 1.0: (1.0, 1.0, 1.0)}
     keys = {young: first, (young + black) / 2: 0.25 * first}

@@ -54,6 +54,7 @@ class LiquidMaterial:
     """A clear liquid that lets `color` of white light through `depth` metres of it.
 
     glow: radiance that a deep body of it gives off, which stands in for light scattered inside.
+    ior: its index of refraction.
     """
 
     color: Triple = (0.6, 0.85, 0.95)

@@ -23,6 +23,7 @@ class PointMaterial(Material):
     wetness: from 0 to 1, how far points that crowd join into clear water, which leaves `color` after `depth` metres.
     spray: from 0 to 1, how white wet points go where they are few and fast.
     halo: from 0 to 1, the share of their light that is spread into a glow round them.
+    texture, cut_color, displacement, bump, etched: as in `Material`, for a mesh that is given this material.
     """
 
     shutter: float = 1 / 48

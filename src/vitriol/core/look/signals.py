@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any, TypeAlias
 import numpy as np
 
 from vitriol.core.errors import VitriolError, unknown
+from vitriol.core.internal import internal
 from vitriol.core.look.sites import Sites
 from vitriol.core.record import record
 from vitriol.core.tracks import EASES, Track, keyed_values
@@ -130,8 +131,9 @@ def _row(value: Any) -> np.ndarray | None:
 @record("signal_attribute")
 @dataclass(frozen=True, eq=False)
 class Attribute(Signal):
-    """A point attribute, or with `axis` (0, 1 or 2) one part of a vector. "world" is the position in the world.
+    """The point attribute of this `name`, or with `axis` (0, 1 or 2) one part of a vector.
 
+    name: "world" is the position in the world.
     missing: the value on a mesh that lacks the attribute, which is otherwise an error.
     """
 
@@ -156,6 +158,7 @@ class Attribute(Signal):
         return values if self.axis is None else values[:, self.axis, None]
 
 
+@internal("of")
 @record("signal_ramp")
 @dataclass(frozen=True, eq=False)
 class Ramp(Signal):

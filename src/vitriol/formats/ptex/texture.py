@@ -96,6 +96,7 @@ class Ptex:
     borders: what lies beyond a quad's open edges in u and in v: "clamp", "black" or "periodic".
     metadata: text, or flat arrays of int8, int16, int32, float32 or float64.
     tangent_vectors: the file's mark that its first two channels are a vector along each face's own u and v.
+    adjacency: which face and edge lie across each edge.
     """
 
     blocks: Sequence[Block]
@@ -170,10 +171,12 @@ class Ptex:
 
     @property
     def dtype(self) -> np.dtype:
+        """The type of those numbers."""
         return self.blocks[0].texels.dtype
 
     @property
     def channels(self) -> int:
+        """How many numbers a texel has."""
         return self.blocks[0].texels.shape[3]
 
     @functools.cached_property

@@ -120,9 +120,9 @@ def joints(start: float, end: float, length: float, course: int, random: np.rand
 
 
 def block_wall(start: Sequence[float], end: Sequence[float], height: float, thickness: float, seed: int = 0) -> Mesh:
-    """Return a low, rough wall of blocks between two points on the ground, as one closed mesh that holds liquid.
+    """Return a rough wall of blocks, `thickness` metres through, from `start` to `end`, as a mesh that holds liquid.
 
-    It stands about `height` metres above the line between them, and its footing reaches half of that below.
+    It stands about `height` metres above the line between those points, and its footing reaches half of that below.
     """
     import igl
     from manifold3d import Manifold, Mesh64, OpType

@@ -6,6 +6,7 @@ import numpy as np
 
 from vitriol.core.errors import VitriolError, check_positive
 from vitriol.core.field import Field
+from vitriol.core.internal import internal
 from vitriol.core.maths import ROOM_TEMPERATURE
 from vitriol.core.mesh import Mesh
 from vitriol.core.record import Stored, record
@@ -16,6 +17,7 @@ SHOWN = {"wet": 0.0, "char": 0.0, "temperature": ROOM_TEMPERATURE}
 """What `paint` gives, with the values of a surface that nothing has touched."""
 
 
+@internal("cells_of", "centres", "cover", "field")
 @record("marks")
 class Marks(Stored):
     """A map of a solid's surface in cells of `cell` metres, which `Scorch` keeps. Twice the solid's cell suits.

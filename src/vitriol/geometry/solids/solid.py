@@ -9,6 +9,7 @@ import numpy as np
 
 from vitriol.core.errors import VitriolError, check_positive, check_range, unknown
 from vitriol.core.field import Field
+from vitriol.core.internal import internal
 from vitriol.core.mesh import Mesh
 from vitriol.core.particles import Particles
 from vitriol.core.poses import Poses, placed
@@ -61,6 +62,7 @@ class Piece:
     edits: int
 
 
+@internal("assets_named", "at_rest", "by_asset", "edited", "in_world", "open_tiles", "piece_at", "surface_points")
 @record("solid")
 class Solid:
     """Assets that liquid collides with, carves and freezes on to: one rigid body, or many pieces.

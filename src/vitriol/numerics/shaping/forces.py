@@ -8,7 +8,7 @@ import numpy as np
 from vitriol.core.compute.kernels import Buffer, Floats, Ints, Vecs, in_runs_of, kernel, qd
 from vitriol.core.errors import VitriolError, unknown
 from vitriol.core.maths import triple
-from vitriol.numerics.shaping.neighbourhoods import Neighbourhoods, neighbourhoods
+from vitriol.numerics.shaping.neighborhoods import Neighborhoods, neighborhoods
 
 DIRECTIONS = (
     *(f"{way}_{axis}" for way in ("along", "toward", "around") for axis in ("major", "middle", "minor")),
@@ -25,12 +25,13 @@ def shaping_forces(
 
     weights: any of `Shaping`'s ten, such as `toward_major=30.0`, each a number or an array of n. A force is its weight
         times the point's offset from its neighbourhood's mean, in radii.
-    The other settings are those of `neighbourhoods`. Hand back each step's `axes` to keep the turning forces' signs.
+    radius, plane, mode, merge, refine: as in `neighborhoods`.
+    axes: hand back each step's, to keep the turning forces' signs.
     """
     check_directions(weights, None)
     given = {name: _checked_weight(name, weight, positions) for name, weight in weights.items()}
     check_directions([name for name, weight in given.items() if weight.any()], plane)
-    found = neighbourhoods(positions, radius, axes=axes, plane=plane, mode=mode, merge=merge, refine=refine)
+    found = neighborhoods(positions, radius, axes=axes, plane=plane, mode=mode, merge=merge, refine=refine)
     forces = forces_in(found, given).read()
     return (forces, found.axes) if return_axes else forces
 
@@ -46,7 +47,7 @@ def check_directions(names: Iterable[str], plane: Any) -> None:
             )
 
 
-def forces_in(found: Neighbourhoods, weights: Mapping[str, Any]) -> Buffer:
+def forces_in(found: Neighborhoods, weights: Mapping[str, Any]) -> Buffer:
     """Return the forces for some weights by name, each a number or an array with one for every point."""
     listed = [np.asarray(weights.get(name, 0.0), np.float32).reshape(-1) for name in DIRECTIONS]
     sizes = np.array([len(each) for each in listed])

@@ -52,6 +52,8 @@ def collapse(
     strength: the stress in Pa, for all or by asset, at which weight or a blow breaks a bond too. By default, and for
         assets left out, none does. A bond that the whole set loads more is strong enough for that.
     cling: the most seconds for which an overloaded bond holds on as a loose hinge before it tears.
+    gravity: in m/s².
+    friction: the coefficient, between pieces and against everything else.
     """
     meshes = named_meshes("The pieces to collapse", pieces)
     names = list(meshes)

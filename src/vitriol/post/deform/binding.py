@@ -47,7 +47,7 @@ def particle_weights(anchors: np.ndarray, particles: np.ndarray, distances: np.n
     for level, members in enumerate(levels):
         share = 1 - np.abs(wanted - level)
         if len(rows := np.flatnonzero(share > 0)):
-            nearest, weights = _neighbourhoods(anchors[rows] / 2**level, particles[members] / 2**level)
+            nearest, weights = _neighborhoods(anchors[rows] / 2**level, particles[members] / 2**level)
             row, rank = np.nonzero(weights)
             places = rows[row], members[nearest[row, rank]]
             total = total + csr_array((weights[row, rank] * share[rows[row]], places), total.shape)
@@ -61,7 +61,7 @@ def _normalised(weights: Any) -> Any:
     return weights
 
 
-def _neighbourhoods(anchors: np.ndarray, particles: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+def _neighborhoods(anchors: np.ndarray, particles: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Return each anchor's nearest particles, and weights that fall with the distance through the liquid."""
     from scipy.spatial import KDTree
 

@@ -8,6 +8,7 @@ import numpy as np
 
 from vitriol.core.compute.memory import check_memory
 from vitriol.core.errors import VitriolError, check_positive, unknown
+from vitriol.core.internal import internal
 from vitriol.core.mesh import Mesh
 from vitriol.core.particles import Particles
 from vitriol.geometry.meshes.scatter import scatter, thinned, triangle_areas
@@ -18,6 +19,7 @@ LANDMARKS, NEAREST_LANDMARKS = 600, 10
 """About how many of them guide the drops that have no neighbours, and how many guide each."""
 
 
+@internal("neighbours")
 class Follow:
     """Scatters points on `mesh`, the rest pose, for drips to follow. Call it with drips and the deformed mesh.
 

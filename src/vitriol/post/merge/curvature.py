@@ -65,13 +65,8 @@ class Curvature:
         return _bending(self._cloud, points, self._faces, _point_normals(points, self._faces))
 
 
-def curvature(mesh: Mesh, radius: float) -> np.ndarray:
-    """Return the mean curvature at a mesh's points, in 1/m and positive on ridges, blurred over `radius` metres."""
-    return Curvature(mesh, radius)(mesh)
-
-
 def curvature_from_normals(points: np.ndarray, faces: np.ndarray, normals: np.ndarray, radius: float) -> np.ndarray:
-    """As `curvature`, for clean triangles of float32 points whose normals are known."""
+    """As `Curvature`, for clean triangles of float32 points whose normals are known."""
     return _bending(_cloud(points, radius), points, faces, normals)
 
 

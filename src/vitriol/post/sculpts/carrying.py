@@ -35,7 +35,10 @@ def sculpted(mesh: Mesh, sculpt: Sculpt, next_sculpt: Sculpt | None = None) -> M
 
 
 def displaced(mesh: Mesh, sculpt: Sculpt, next_sculpt: Sculpt | None = None, divisions: int = 4) -> Mesh:
-    """Return a frame's quads, each split `divisions` times along a side, with the sculpts applied as geometry."""
+    """Return a frame's quads, each split `divisions` times along a side, with the sculpts applied as geometry.
+
+    The first three arguments, `mesh`, `sculpt` and `next_sculpt`, are as in `sculpted`.
+    """
     if not isinstance(divisions, numbers.Integral) or not 1 <= divisions <= 1024:
         raise VitriolError(f"divisions is {divisions!r}; give a whole number from 1 to 1024.")
     _check_quads(mesh)
@@ -65,7 +68,10 @@ def displaced(mesh: Mesh, sculpt: Sculpt, next_sculpt: Sculpt | None = None, div
 
 
 def displacement_map(mesh: Mesh, sculpt: Sculpt, next_sculpt: Sculpt | None = None, texels: int = 4) -> Ptex:
-    """Return the sculpts as a vector displacement on a frame's own quads, in metres in object space."""
+    """Return the sculpts as a vector displacement on a frame's own quads, in metres in object space.
+
+    `mesh`, `sculpt` and `next_sculpt` are as in `sculpted`. Each face has `texels` along a side.
+    """
     _check_quads(mesh)
     check_texels(mesh, texels)
     if not len(mesh.faces):

@@ -11,6 +11,7 @@ import numpy as np
 
 from vitriol.core.compute.memory import check_memory
 from vitriol.core.errors import VitriolError
+from vitriol.core.internal import internal
 from vitriol.core.look.signals import Value, check_value, evaluate
 from vitriol.core.look.sites import Sites
 from vitriol.core.mesh import Mesh
@@ -25,10 +26,11 @@ from vitriol.post.sculpts.quads import Places, normals_of, point_normals, spacin
 from vitriol.post.sculpts.search import QuadSearch
 
 
+@internal("face_normals")
 @record("sculpt")
 @dataclass(frozen=True, eq=False)
 class Sculpt:
-    """A vector displacement on a keyframe's quads, in metres in object space. Make one with `of` or `load`.
+    """A vector displacement `ptex` on the quads of the mesh `key`, in metres in object space. Use `of` or `load`.
 
     Its first use builds a search tree, so keep one Sculpt for all the frames that look into it.
     """

@@ -74,7 +74,7 @@ def liquid_fields(
 
 
 def field_mesh(fields: Volume, part: Part = "all") -> Mesh:
-    """Return the closed quad mesh of a volume's "surface", with "vel" as "velocity" and its other grids as attributes.
+    """Return the closed quad mesh of the "surface" of `fields`, with "vel" as "velocity" and other grids as attributes.
 
     part: "liquid" or "hardened" gives only that side of the grid "hardened". Each runs on under the other's surface.
     """

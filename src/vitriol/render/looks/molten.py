@@ -42,8 +42,8 @@ def molten_metal(
         if not isinstance(value, Signal | str):
             check_number(f"molten_metal's {name}", value, 0, highest)  # type: ignore[arg-type]
 
-    blotches = Noise(0.12 * size, octaves=5, detail=0.75, seed=seed)
-    eddies = Noise(0.07 * size, octaves=2, detail=0.4, seed=seed + 1)
+    blotches = Noise(0.12 * size, octaves=5, roughness=0.75, seed=seed)
+    eddies = Noise(0.07 * size, octaves=2, roughness=0.4, seed=seed + 1)
     swells = Noise(0.2 * size, octaves=2, seed=seed + 2)
     bend = Attribute("curvature") * size
     relief = Ramp(bend, {-30: -1.0, -6: -0.4, 5: 0.0, 30: 1.0})

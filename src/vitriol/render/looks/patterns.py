@@ -50,26 +50,26 @@ class Noise(Signal):
     """Smooth noise from -1 to 1, mostly within ±0.5, whose largest blotches are about `size` metres across.
 
     space: the vector attribute that it is fixed to, or "world". In "rest" it sticks to a surface that deforms.
-    octaves: how many layers it has, each half the size of the one before and `detail` times as strong.
+    octaves: how many layers it has, each half the size of the one before and `roughness` times as strong.
     """
 
     size: float
     space: str | Signal = "rest"
     octaves: int = 3
-    detail: float = 0.55
+    roughness: float = 0.55
     seed: int = 0
 
     def __post_init__(self) -> None:
         check_pattern("Noise", self.size, self.seed)
-        if not isinstance(self.detail, int | float | np.number):
-            raise VitriolError(f"Noise's detail is {self.detail!r}; give a number.")
-        check_range("Noise's detail", self.detail, 0, 1)
+        if not isinstance(self.roughness, int | float | np.number):
+            raise VitriolError(f"Noise's roughness is {self.roughness!r}; give a number.")
+        check_range("Noise's roughness", self.roughness, 0, 1)
         check_whole("Noise's octaves", self.octaves, 1, 8)
         check_space("Noise", self.space)
 
     def at(self, sites: Sites) -> np.ndarray:
         places, values = places_in("Noise", self.space, self.size, sites), np.empty(sites.count, np.float32)
-        settings = (1 / float(self.size), int(self.octaves), float(self.detail), int(self.seed))
+        settings = (1 / float(self.size), int(self.octaves), float(self.roughness), int(self.seed))
         _layer_noise(places, sites.blur, sites.count, *settings, values, lanes())
         return values[:, None]
 
@@ -106,13 +106,13 @@ class Glow(Signal):
 class CylinderMask(Signal):
     """1 inside an upright cylinder in the world, of any height, and 0 outside. A Track can key each length.
 
-    centre: a point on its axis, in metres.
+    center: a point on its axis, in metres.
     scale_x, scale_z: its radii in metres. Without `scale_z` it is round. It is empty while either is 0.
     soft: the metres over which it fades, half inside its edge and half outside.
     ragged: about how many metres its edge wanders either way, in blotches `grain` metres across.
     """
 
-    centre: Vector
+    center: Vector
     scale_x: Number
     scale_z: Number | None = None
     soft: Number = 0.0
@@ -120,7 +120,7 @@ class CylinderMask(Signal):
     grain: float = 0.1
 
     def __post_init__(self) -> None:
-        check_vectors("CylinderMask's centre", self.centre)
+        check_vectors("CylinderMask's center", self.center)
         for name in ("scale_x", "soft", "ragged", *(() if self.scale_z is None else ("scale_z",))):
             check_number(f"CylinderMask's {name}", getattr(self, name), 0, 1e9)
         if not isinstance(self.grain, int | float | np.number):
@@ -132,8 +132,8 @@ class CylinderMask(Signal):
         wide, deep, soft, ragged = (number_at(n, sites.time) for n in (self.scale_x, scale_z, self.soft, self.ragged))
         if min(wide, deep) < 1e-9:
             return np.zeros((1, 1), np.float32)
-        world, centre = sites.attribute("world"), vector_at(self.centre, sites.time)
-        x, z = (world[:, 0] - centre[0]) / wide, (world[:, 2] - centre[2]) / deep
+        world, center = sites.attribute("world"), vector_at(self.center, sites.time)
+        x, z = (world[:, 0] - center[0]) / wide, (world[:, 2] - center[2]) / deep
         # The distance to an ellipse, to first order. The small term makes it the lesser radius on the axis.
         reach = np.sqrt(x * x + z * z) + 1e-12
         inside = (1 - reach) * reach / (np.sqrt((x / wide) ** 2 + (z / deep) ** 2) + 1e-12 / min(wide, deep))
@@ -147,7 +147,7 @@ class CylinderMask(Signal):
 
 @wide_kernel
 def _layer_noise(
-    places: Vecs, blur: Floats, count: int, scale: float, octaves: int, detail: float, seed: int, values: Floats,
+    places: Vecs, blur: Floats, count: int, scale: float, octaves: int, roughness: float, seed: int, values: Floats,
     width: Static,
 ) -> None:  # fmt: skip
     in_runs_of(64)
@@ -162,7 +162,7 @@ def _layer_noise(
                 x, y, z = [place[axis] * frequency + shift[axis] for axis in qd.static(range(3))]
                 total += seen * strength * _gradient_noise(x, y, z, (seed * 8 + octave) * 668265263)
             power += strength * strength
-            strength, frequency = strength * detail, 2.0 * frequency
+            strength, frequency = strength * roughness, 2.0 * frequency
         total *= 2.0 * qd.rsqrt(power)
         total /= qd.sqrt(1.0 + total * total)
         for k in qd.static(range(width)):

@@ -57,7 +57,7 @@ SUBSTANCES: Mapping[str, Substance] = MappingProxyType(
         "metal": Substance("metal", erodibility=0.65, fuel=0.2, density=7850.0),
     }
 )
-"""Stone and metal have a little fuel, since the acid on them burns."""
+"""The substances "wood", "stone" and "metal". The last two have a little fuel, since the acid on them burns."""
 
 _Parts = tuple[Value, Value, Value, "Value | None"]  # Colour, roughness, metallic and bump.
 

@@ -79,7 +79,7 @@ def _marks(marks: Any) -> None:
 
 def _poses(poses: Any) -> None:
     _expect("The transforms of Poses", poses.transforms, len(poses.times), len(poses.names), 4, 4)
-    _expect("The centres of Poses", poses.centres, len(poses.names), 3)
+    _expect("The centers of Poses", poses.centers, len(poses.names), 3)
 
 
 def _pieces(pieces: Any) -> None:

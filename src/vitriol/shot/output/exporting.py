@@ -23,7 +23,7 @@ from vitriol.shot.reading import Run, open_delivery
 
 def export_alembic(
     run: Run | str | os.PathLike[str],
-    file: str | os.PathLike[str] | None = None,
+    path: str | os.PathLike[str] | None = None,
     unit: Unit = "m",
     up: Up = "y",
     say: Callable[[str], None] = print,
@@ -31,13 +31,13 @@ def export_alembic(
     """Write a run's meshes, particles and camera to an Alembic file, and return its path.
 
     run: a run, or its folder.
-    file: by default shot.abc in that folder. It may replace an earlier export, and nothing else.
+    path: by default shot.abc in that folder. It may replace an earlier export, and nothing else.
     unit, up: those of the file's numbers. Blender turns every Alembic file from Y up as it reads.
     say: takes the lines that tell what was written and left out.
     """
     space, run = Space(unit, up), open_delivery(run)
     library()
-    path, take, still = _target(run, file), run.take, run.delivery.still
+    path, take, still = _target(run, path), run.take, run.delivery.still
     run.frame(len(run))  # An unfinished run is refused now, and not after most of the work.
     camera, names, volumes = _camera_of(run), set(still), set[str]()
     with saving(path) as draft:

@@ -100,7 +100,7 @@ class Blow:
     Liquid with less "fuel" is lighter, and goes sooner. So do a swarm's particles with a "heft" under 1.
     """
 
-    liquid: str
+    element: str
     by: Air
     rate: Number = 1.0
     where: Where | None = None
@@ -111,8 +111,8 @@ class Blow:
         check_number("Blow's rate", self.rate, 0, 1e9)
 
     def __call__(self, world: World, clock: Clock) -> None:
-        particles = world.carrier(self.liquid).particles
-        if isinstance(world[self.liquid], Swarm):
+        particles = world.carrier(self.element).particles
+        if isinstance(world[self.element], Swarm):
             rates = np.float32(number_at(self.rate, clock.middle)) * weights(self.where, particles, clock)
             drift(world, clock, particles, self.by, rates)
             return

@@ -7,6 +7,7 @@ import numpy as np
 
 from vitriol.core.compute.kernels import Buffer
 from vitriol.core.errors import check_positive, check_range
+from vitriol.core.internal import internal
 from vitriol.core.maths import smoothstep
 from vitriol.core.tiles import Tiles
 from vitriol.core.tracks import Number, check_number, number_at
@@ -22,6 +23,7 @@ _UNEATEN = 0.005  # The weight of contact far from any erosion, which is all tha
 _CATCHING = 0.2  # Seconds in which a flame grows, and dies.
 
 
+@internal("sources")
 @dataclass(frozen=True)
 class Steam:
     """Give off steam in proportion to the liquid that touches a solid, from the rim of what that has eaten.
@@ -81,6 +83,7 @@ def _above(liquid: Liquid, points: np.ndarray, outward: np.ndarray) -> np.ndarra
     return points.astype(np.float32)
 
 
+@internal("sources")
 @dataclass(frozen=True, eq=False)
 class Kindle:
     """Give off burning vapour from the part of a solid's surface that `Scorch` has lit. `Burn` makes it a flame.

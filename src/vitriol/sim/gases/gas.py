@@ -10,6 +10,7 @@ from vitriol.core.compute.kernels import Buffer
 from vitriol.core.compute.memory import check_memory
 from vitriol.core.errors import VitriolError, check_positive, check_range, unknown
 from vitriol.core.field import Field
+from vitriol.core.internal import internal
 from vitriol.core.record import record
 from vitriol.core.tiles import TILE_VALUES, Tiles
 from vitriol.core.volume import Volume
@@ -55,8 +56,22 @@ FUELS = {
     "heptane": Fuel(15.08, 44.92e6, 2274, 0.037, 372, 490),
     "gasoline": Fuel(15.03, 44.65e6, 2271, 0.04, 372, 690),  # As iso-octane.
 }
+"""A `Fuel` for each of "methane", "propane", "heptane" and "gasoline"."""
 
 
+@internal(
+    "cell_mass",
+    "channel",
+    "check_room",
+    "cover",
+    "delivered",
+    "most_warmth",
+    "move_air",
+    "nested",
+    "shift",
+    "size",
+    "warmth",
+)
 @record("gas")
 class Gas:
     """Air that can carry smoke, heat and fuel. It has cells only where there is some of those, and round it.

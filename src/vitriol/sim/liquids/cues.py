@@ -7,6 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from vitriol.core.errors import VitriolError, check_range, check_vector
+from vitriol.core.internal import internal
 from vitriol.core.maths import smoothstep
 from vitriol.core.particles import Particles
 from vitriol.sim.clock import Clock
@@ -15,6 +16,7 @@ from vitriol.sim.where import Where, weights
 from vitriol.sim.world import World
 
 
+@internal("times")
 @dataclass(frozen=True)
 class Cue:
     """A signal that wakes a part of a liquid at `time` seconds.

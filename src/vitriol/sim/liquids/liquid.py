@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from vitriol.core.errors import check_positive, check_range
+from vitriol.core.internal import internal
 from vitriol.core.particles import LONG_AGO, Particles
 from vitriol.core.record import Stored, record
 from vitriol.numerics.liquid.level import PARTICLES_PER_CELL
@@ -14,6 +15,7 @@ from vitriol.numerics.liquid.level_set import LiquidGrids
 MOST_VISCOSITY = 1e20
 
 
+@internal("delivered", "least_viscosity")
 @record("liquid")
 class Liquid(Stored):
     """A liquid, carried by eight particles to each cell of `cell` metres.

@@ -14,7 +14,7 @@ from vitriol.sim.world import World
 class Consume:
     """Use up an attribute at `rate` a second, down to zero."""
 
-    liquid: str
+    element: str
     attribute: str
     rate: Number
     where: Where | None = None
@@ -23,7 +23,7 @@ class Consume:
         check_number("Consume's rate", self.rate, 0)
 
     def __call__(self, world: World, clock: Clock) -> None:
-        particles = world.carrier(self.liquid).particles
+        particles = world.carrier(self.element).particles
         if len(particles):
             used = number_at(self.rate, clock.middle) * clock.dt * weights(self.where, particles, clock)
             particles[self.attribute] -= np.clip(particles[self.attribute], 0, used)
@@ -36,7 +36,7 @@ class Assign:
     rate: if given, the attribute instead closes on the value at this rate (1/s) times the weight.
     """
 
-    liquid: str
+    element: str
     attribute: str
     value: Number
     where: Where | None = None
@@ -47,7 +47,7 @@ class Assign:
         check_number("Assign's rate", self.rate or 0, 0)
 
     def __call__(self, world: World, clock: Clock) -> None:
-        particles, value = world.carrier(self.liquid).particles, number_at(self.value, clock.middle)
+        particles, value = world.carrier(self.element).particles, number_at(self.value, clock.middle)
         if self.attribute not in particles:
             particles[self.attribute] = 0.0
         weight = weights(self.where, particles, clock)

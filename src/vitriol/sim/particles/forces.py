@@ -32,9 +32,9 @@ def pace_of_acceleration(liquid: Liquid | Swarm, acceleration: float) -> float:
 
 @dataclass(frozen=True)
 class Gravity:
-    """Accelerate a liquid evenly, in m/s²."""
+    """Give a liquid or a swarm an even `acceleration`, in m/s²."""
 
-    liquid: str
+    element: str
     acceleration: Vector = (0.0, -9.81, 0.0)
     where: Where | None = None
 
@@ -42,7 +42,7 @@ class Gravity:
         check_vectors("Gravity's acceleration", self.acceleration)
 
     def __call__(self, world: World, clock: Clock) -> None:
-        particles, acceleration = world.carrier(self.liquid).particles, vector_at(self.acceleration, clock.middle)
+        particles, acceleration = world.carrier(self.element).particles, vector_at(self.acceleration, clock.middle)
         if self.where is None:
             born = particles.buffer("_born") if "_born" in particles else Buffer.zeros(0)
             kicks = born.constant, len(born), clock.middle, clock.kick
@@ -51,14 +51,14 @@ class Gravity:
             _accelerate(particles, clock, self.where, acceleration)
 
     def pace(self, world: World, clock: Clock) -> float:
-        return pace_of_acceleration(world.carrier(self.liquid), math.hypot(*vector_at(self.acceleration, clock.time)))
+        return pace_of_acceleration(world.carrier(self.element), math.hypot(*vector_at(self.acceleration, clock.time)))
 
 
 @dataclass(frozen=True)
 class Wind:
-    """Draw a liquid's velocity toward the air's `velocity` (m/s), closing the gap at `rate` (1/s)."""
+    """Draw particles' velocity toward the air's `velocity` (m/s), closing the gap at `rate` (1/s)."""
 
-    liquid: str
+    element: str
     velocity: Vector
     rate: Number = 1.0
     where: Where | None = None
@@ -69,15 +69,15 @@ class Wind:
 
     def __call__(self, world: World, clock: Clock) -> None:
         _relax(
-            world.carrier(self.liquid).particles, clock, self.where, vector_at(self.velocity, clock.middle), self.rate
+            world.carrier(self.element).particles, clock, self.where, vector_at(self.velocity, clock.middle), self.rate
         )
 
 
 @dataclass(frozen=True)
 class Drag:
-    """Slow a liquid, as still air would, at `rate` (1/s)."""
+    """Slow particles, as still air would, at `rate` (1/s)."""
 
-    liquid: str
+    element: str
     rate: Number
     where: Where | None = None
 
@@ -85,14 +85,14 @@ class Drag:
         check_number("Drag's rate", self.rate, 0)
 
     def __call__(self, world: World, clock: Clock) -> None:
-        _relax(world.carrier(self.liquid).particles, clock, self.where, np.zeros(3), self.rate)
+        _relax(world.carrier(self.element).particles, clock, self.where, np.zeros(3), self.rate)
 
 
 @dataclass(frozen=True)
 class CurlNoise:
-    """Stir a liquid with eddies of `size` metres and an RMS `strength` in m/s², which renew `rate` times a second."""
+    """Stir particles with eddies of `size` metres and an RMS `strength` in m/s², which renew `rate` times a second."""
 
-    liquid: str
+    element: str
     strength: Number
     size: float
     rate: float = 1.0
@@ -104,19 +104,19 @@ class CurlNoise:
         check_range("CurlNoise's rate", self.rate, 0)
 
     def __call__(self, world: World, clock: Clock) -> None:
-        particles = world.carrier(self.liquid).particles
+        particles = world.carrier(self.element).particles
         flow = curl_noise(particles["position"] / self.size, self.rate * clock.middle, clock.seed[0])
         _accelerate(particles, clock, self.where, number_at(self.strength, clock.middle) * flow)
 
     def pace(self, world: World, clock: Clock) -> float:
-        return pace_of_acceleration(world.carrier(self.liquid), number_at(self.strength, clock.time))
+        return pace_of_acceleration(world.carrier(self.element), number_at(self.strength, clock.time))
 
 
 @dataclass(frozen=True)
 class Radial:
-    """Push a liquid away from `center` at `strength` m/s², or pull it if negative, fading out at `reach` metres."""
+    """Push particles away from `center` at `strength` m/s², or pull them if negative, fading out at `reach` metres."""
 
-    liquid: str
+    element: str
     center: Vector
     strength: Number
     reach: Number = math.inf
@@ -128,19 +128,19 @@ class Radial:
         check_number("Radial's reach", self.reach, 1e-9)
 
     def __call__(self, world: World, clock: Clock) -> None:
-        particles = world.carrier(self.liquid).particles
+        particles = world.carrier(self.element).particles
         away = particles.world_positions - vector_at(self.center, clock.middle)
         _accelerate(particles, clock, self.where, _along(away, self.strength, self.reach, clock.middle))
 
     def pace(self, world: World, clock: Clock) -> float:
-        return pace_of_acceleration(world.carrier(self.liquid), number_at(self.strength, clock.time))
+        return pace_of_acceleration(world.carrier(self.element), number_at(self.strength, clock.time))
 
 
 @dataclass(frozen=True)
 class Vortex:
-    """Turn a liquid counter-clockwise about `axis` through `center` at `strength` m/s², fading out at `reach` m."""
+    """Turn particles counter-clockwise about `axis` through `center` at `strength` m/s², fading out at `reach` m."""
 
-    liquid: str
+    element: str
     center: Vector
     strength: Number
     axis: Vector = (0.0, 1.0, 0.0)
@@ -156,13 +156,13 @@ class Vortex:
             raise VitriolError("Vortex's axis is zero; give the direction to turn about.")
 
     def __call__(self, world: World, clock: Clock) -> None:
-        particles, axis = world.carrier(self.liquid).particles, vector_at(self.axis, clock.middle)
+        particles, axis = world.carrier(self.element).particles, vector_at(self.axis, clock.middle)
         away = particles.world_positions - vector_at(self.center, clock.middle)
         around = np.cross(axis / max(math.hypot(*axis), 1e-30), away)
         _accelerate(particles, clock, self.where, _along(around, self.strength, self.reach, clock.middle))
 
     def pace(self, world: World, clock: Clock) -> float:
-        return pace_of_acceleration(world.carrier(self.liquid), number_at(self.strength, clock.time))
+        return pace_of_acceleration(world.carrier(self.element), number_at(self.strength, clock.time))
 
 
 def _along(vectors: np.ndarray, strength: Number, reach: Number, time: float) -> np.ndarray:

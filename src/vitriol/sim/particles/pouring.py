@@ -9,6 +9,7 @@ import numpy as np
 
 from vitriol.core.deforming import Deforming
 from vitriol.core.errors import VitriolError, check_range
+from vitriol.core.internal import internal
 from vitriol.core.maths import unit
 from vitriol.core.mesh import Mesh
 from vitriol.core.tracks import (
@@ -36,6 +37,7 @@ _PIPE_CELLS = 1.5
 _EVEN_STEPS = np.array([0.7548776662466927, 0.5698402909980532])
 
 
+@internal("area_at", "axes", "centre")
 @dataclass(frozen=True)
 class Nozzle:
     """A round opening of `radius` metres at `position` that faces `direction`. All three can be tracks.
@@ -80,11 +82,12 @@ class Nozzle:
         return axes if self.motion is None else axes @ self.motion.at(time)[:3, :3].T
 
 
+@internal("count")
 @dataclass(frozen=True)
 class Emit:
     """Pour liquid through a nozzle at `speed` m/s, from `start` to `stop` seconds, at its area times that speed.
 
-    nozzle: a `Nozzle`; or a mesh or deforming mesh, all of whose surface then pours along its normals.
+    source: a `Nozzle`; or a mesh or deforming mesh, all of whose surface then pours along its normals.
     spread: how far the edge of the stream fans out, in degrees.
     inherit: the share of a moving nozzle's velocity that the liquid takes.
     attributes: the values, or tracks, that new particles get.
@@ -93,8 +96,8 @@ class Emit:
     rate: for a swarm, the particles a second, in place of the area times the speed.
     """
 
-    liquid: str
-    nozzle: Nozzle | Mesh | Deforming
+    element: str
+    source: Nozzle | Mesh | Deforming
     speed: Number
     start: float = 0.0
     stop: float = math.inf
@@ -106,9 +109,9 @@ class Emit:
     rate: Number | None = None
 
     def __post_init__(self) -> None:
-        if not isinstance(self.nozzle, Nozzle | Mesh | Deforming):
-            raise VitriolError(f"Emit's nozzle is a {type(self.nozzle).__name__}; give a Nozzle, Mesh or Deforming.")
-        if not isinstance(self.nozzle, Nozzle) and self.spread:
+        if not isinstance(self.source, Nozzle | Mesh | Deforming):
+            raise VitriolError(f"Emit's source is a {type(self.source).__name__}; give a Nozzle, Mesh or Deforming.")
+        if not isinstance(self.source, Nozzle) and self.spread:
             raise VitriolError("Emit's spread is for a Nozzle. For a mesh, use scatter.")
         check_number("Emit's scatter", self.scatter, 0, 1e6)
         check_number("Emit's rate", self.rate or 0, 0, 1e15)
@@ -121,17 +124,17 @@ class Emit:
         begin, end = max(clock.time, self.start), min(clock.time + clock.dt, self.stop)
         if end > begin:
             self._pour(world, clock, begin, end)
-        if "_piped" in (particles := world.carrier(self.liquid).particles):
+        if "_piped" in (particles := world.carrier(self.element).particles):
             until, velocity = particles["_piped"][:, 0], particles["_piped"][:, 1:]
-            guide(world, self.liquid, FIRMEST * (until > clock.time), velocity)
+            guide(world, self.element, FIRMEST * (until > clock.time), velocity)
 
     def _pour(self, world: World, clock: Clock, begin: float, end: float) -> None:
-        liquid, middle = world.carrier(self.liquid), (begin + end) / 2
+        liquid, middle = world.carrier(self.element), (begin + end) / 2
         speed = number_at(self.speed, middle)
-        opening = self.nozzle if isinstance(self.nozzle, Nozzle) else Surface(self.nozzle, middle)
+        opening = self.source if isinstance(self.source, Nozzle) else Surface(self.source, middle)
         before = clock.memory.get("poured", 0.5)
         after = clock.memory["poured"] = before + self.count(liquid, begin, end)
-        check_room(self.liquid, len(liquid.particles) + after - before)
+        check_room(self.element, len(liquid.particles) + after - before)
         serial = np.arange(math.floor(before), math.floor(after)) + 1.0
 
         # Each particle has its own moment within the step, and the nozzle's place and aim at that moment.
@@ -157,16 +160,16 @@ class Emit:
         # The nozzle bears a thick stream's weight, or it would fall off in slices.
         if isinstance(liquid, Liquid) and is_thick(liquid) and speed and isinstance(opening, Nozzle):
             columns["_piped"] = np.hstack([moment + _PIPE_CELLS * liquid.cell / speed, velocity])[free]
-        emit(world, self.liquid, name, position[free], columns)
+        emit(world, self.element, name, position[free], columns)
 
     def count(self, liquid: Liquid | Swarm, begin: float, end: float) -> float:
         """Return how many particles it pours over a short span of time in which it is on."""
-        middle, nozzle = (begin + end) / 2, self.nozzle
+        middle, nozzle = (begin + end) / 2, self.source
         if self.rate is None:
             area = nozzle.area_at(middle) if isinstance(nozzle, Nozzle) else Surface(nozzle, middle).area
             return area * number_at(self.speed, middle) * (end - begin) / liquid.particle_volume
         if not isinstance(liquid, Swarm):
-            raise VitriolError(f"Emit's rate is for a swarm, and '{self.liquid}' is a liquid. Set its speed instead.")
+            raise VitriolError(f"Emit's rate is for a swarm, and '{self.element}' is a liquid. Set its speed instead.")
         return number_at(self.rate, middle) * (end - begin)
 
     def _through(
@@ -191,9 +194,9 @@ class Emit:
             return 0.0
         times = np.linspace(clock.time, clock.time + clock.dt, 4)
         speed = max(number_at(self.speed, time) for time in times)
-        if isinstance(self.nozzle, Nozzle):
-            travel = np.linalg.norm(np.diff([self.nozzle.centre(time) for time in times], axis=0), axis=1)
+        if isinstance(self.source, Nozzle):
+            travel = np.linalg.norm(np.diff([self.source.centre(time) for time in times], axis=0), axis=1)
             speed += travel.max() * 3 / clock.dt
-        elif isinstance(self.nozzle, Deforming):
-            speed += self.nozzle.top_speed(clock.time, clock.dt)
-        return float(speed) / world.carrier(self.liquid).cell
+        elif isinstance(self.source, Deforming):
+            speed += self.source.top_speed(clock.time, clock.dt)
+        return float(speed) / world.carrier(self.element).cell

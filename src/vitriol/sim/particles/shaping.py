@@ -12,7 +12,7 @@ from vitriol.core.maths import triple
 from vitriol.core.particles import Particles
 from vitriol.core.tracks import Number, check_number, keyed_values, number_at
 from vitriol.numerics.shaping.forces import DIRECTIONS, check_directions, forces_in
-from vitriol.numerics.shaping.neighbourhoods import Search, check_places, survey
+from vitriol.numerics.shaping.neighborhoods import Search, check_places, survey
 from vitriol.sim.clock import Clock
 from vitriol.sim.where import Where, weights
 from vitriol.sim.world import World
@@ -34,12 +34,12 @@ class Shaping:
     toward_center: pull to the mean, which makes clumps.
     settle: how fast particles take their neighbours' mean velocity, in 1/s. Without it they swing through a strand.
     where: which particles are moved. All count as neighbours.
-    measure: give particles the attributes "neighbours", a count, and "strand", the major axis's share of the variance.
+    measure: give particles the attributes "neighbors", a count, and "strand", the major axis's share of the variance.
     plane: a normal, for two dimensions. All motion along it is taken away, so list this after the other forces.
-    `mode`, `merge` and `refine` are those of `neighbourhoods`.
+    `mode`, `merge` and `refine` are those of `neighborhoods`.
     """
 
-    liquid: str
+    element: str
     radius: Number
     _: KW_ONLY
     along_major: Weight = 0.0
@@ -70,7 +70,7 @@ class Shaping:
         check_number("Shaping's settle", self.settle, 0, 1e12)
 
     def __call__(self, world: World, clock: Clock) -> None:
-        particles, used = world.carrier(self.liquid).particles, self._used()
+        particles, used = world.carrier(self.element).particles, self._used()
         settle = number_at(self.settle, clock.middle)
         position, velocity = particles.buffer("position"), particles.buffer("velocity")
         search = self._search(number_at(self.radius, clock.middle))
@@ -79,14 +79,14 @@ class Shaping:
         seconds = clock.kicks(particles).clip(0) * weights(self.where, particles, clock)
         if not (self.measure or ((used or settle) and seconds.any())):
             return
-        check_places(f"positions of '{self.liquid}'", position.read())
+        check_places(f"positions of '{self.element}'", position.read())
         # Only turning depends on the signs of the axes, and they would be half of a particle's cache.
         memory = f"_axes_{clock.seed[-1]}" if any(name.startswith("around") for name in used) else None
         found = survey(position, search, _earlier_axes(particles, memory), velocity if settle else None)
         if memory:
             particles[memory] = found.axes.reshape(-1, 9)
         if self.measure:
-            particles["neighbours"], particles["strand"] = found.counts, found.strand
+            particles["neighbors"], particles["strand"] = found.counts, found.strand
         given = {}
         for name in used:
             weight, mask = self._split(name)
@@ -96,7 +96,7 @@ class Shaping:
     def pace(self, world: World, clock: Clock) -> float:
         """Each force is a spring. At the default `cfl`, a step is at most a radian of their swing."""
         stiffness = sum(abs(number_at(self._split(name)[0], clock.middle)) for name in DIRECTIONS)
-        acts = weights(self.where, world.carrier(self.liquid).particles, clock).any()
+        acts = weights(self.where, world.carrier(self.element).particles, clock).any()
         return 2 * math.sqrt(stiffness / number_at(self.radius, clock.middle)) if acts else 0.0
 
     def _search(self, radius: float) -> Search:

@@ -49,7 +49,7 @@ class Fill:
         They then hold the shape's true volume, and one that is too thin for them is refused.
     """
 
-    liquid: str
+    element: str
     shape: Shape | Mesh | Deforming | Sequence[Shape | Mesh]
     time: float = 0.0
     velocity: Vector = (0.0, 0.0, 0.0)
@@ -68,12 +68,12 @@ class Fill:
         if clock.memory or clock.middle < self.time:
             return
         clock.memory["done"] = True
-        liquid = world.carrier(self.liquid)
+        liquid = world.carrier(self.element)
         shape = self.shape.at(clock.time) if isinstance(self.shape, Deforming) else self.shape
         shapes = list(shape) if isinstance(shape, Sequence) else [shape]
         world.anchor(shapes[0].bounds.mean(0))
         name = self.name or f"the fill at {rounded(shapes[0].bounds.mean(0))}"
-        inside = _lattice_field(shapes, self.liquid, liquid.cell / 2, world.origin)
+        inside = _lattice_field(shapes, self.element, liquid.cell / 2, world.origin)
         points = _sites_below(inside, 0.0)
         if self.rest:
             _check_thickness(name, shapes, len(points) * liquid.particle_volume, liquid.cell)
@@ -85,13 +85,13 @@ class Fill:
         points = _vacant(points, liquid)
         if isinstance(self.shape, Deforming) and isinstance(shape, Mesh):
             columns["velocity"] = columns["velocity"] + velocities_near(shape, world.origin + points)
-        emit(world, self.liquid, name, points, columns | ({"rest": points} if self.rest else {}))
+        emit(world, self.element, name, points, columns | ({"rest": points} if self.rest else {}))
 
     def pace(self, world: World, clock: Clock) -> float:
         due = not clock.memory and clock.time + clock.dt > self.time
         speed = float(np.linalg.norm(vector_at(self.velocity, clock.time)))
         speed += self.shape.top_speed(clock.time, clock.dt) if due and isinstance(self.shape, Deforming) else 0.0
-        return speed / world.carrier(self.liquid).cell * due
+        return speed / world.carrier(self.element).cell * due
 
 
 @dataclass(frozen=True)
@@ -102,7 +102,7 @@ class Sink:
     rate: if given, liquid instead goes gradually, as if boiling away, at this rate (1/s) times its weight.
     """
 
-    liquid: str
+    element: str
     where: Where
     rate: Number | None = None
 
@@ -110,7 +110,7 @@ class Sink:
         check_number("Sink's rate", self.rate or 0, 0)
 
     def __call__(self, world: World, clock: Clock) -> None:
-        liquid = world.carrier(self.liquid)
+        liquid = world.carrier(self.element)
         weight = weights(self.where, liquid.particles, clock)
         if self.rate is None:
             drained = weight > 0.5
@@ -122,18 +122,18 @@ class Sink:
         liquid.drain(drained)
 
     def _warn_of_wasted_sources(self, world: World, clock: Clock, drained: np.ndarray) -> None:
-        particles = world.carrier(self.liquid).particles
+        particles = world.carrier(self.element).particles
         ids, unseen = particles.buffer("id").read(), clock.memory.get("next_id", 0)
         clock.memory["next_id"] = particles.next_id
         new = np.flatnonzero(ids >= unseen)
         if not drained[new].any():
             return
         unclaimed, batches = np.ones(len(new), bool), []
-        for name, (first, end) in _latest_batches(world, self.liquid).items():
+        for name, (first, end) in _latest_batches(world, self.element).items():
             own = (ids[new] >= first) & (ids[new] < end)
             unclaimed &= ~own
             batches.append((name, new[own]))
-        for name, batch in [*batches, (f"a source of '{self.liquid}'", new[unclaimed])]:
+        for name, batch in [*batches, (f"a source of '{self.element}'", new[unclaimed])]:
             if len(batch) > 8 and drained[batch].all() and f"warned of {name}" not in clock.memory:
                 clock.memory[f"warned of {name}"] = True
                 where = rounded(particles.world_positions[batch].mean(0))

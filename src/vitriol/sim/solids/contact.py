@@ -47,18 +47,18 @@ class Stick:
     """Make liquid cling to `solids`, in proportion to "colliding", and leave it free elsewhere.
 
     strength: the pull toward the surface, in m/s². Over 9.81 it can hold a film under an overhang.
-    friction: how fast the liquid takes on the surface's velocity, in 1/s. A film runs down at about 9.81 over this.
+    grip: how fast the liquid takes on the surface's velocity, in 1/s. A film runs down at about 9.81 over this.
     """
 
     liquid: str
     solids: Names = None
     strength: Number = 30.0
-    friction: Number = 15.0
+    grip: Number = 15.0
     where: Where | None = None
 
     def __post_init__(self) -> None:
         check_number("Stick's strength", self.strength, 0)
-        check_number("Stick's friction", self.friction, 0)
+        check_number("Stick's grip", self.grip, 0)
 
     def __call__(self, world: World, clock: Clock) -> None:
         particles = world.liquid(self.liquid).particles
@@ -68,7 +68,7 @@ class Stick:
         held = np.flatnonzero(grip)
         surface = world.colliders(self.solids).query(Buffer(particles["position"][held]), clock.time, clock.dt)
         dose, velocity = (grip * clock.kicks(particles).clip(0))[held, None], particles["velocity"][held]
-        velocity += np.expm1(-number_at(self.friction, clock.middle) * dose) * (velocity - surface.velocity)
+        velocity += np.expm1(-number_at(self.grip, clock.middle) * dose) * (velocity - surface.velocity)
         # `pace` keeps within this limit. When substeps are capped, which is reported, more would make the film boil.
         pull = min(number_at(self.strength, clock.middle), world.liquid(self.liquid).cell / clock.dt**2)
         particles["velocity"][held] = velocity - pull * dose * surface.normal

@@ -23,31 +23,31 @@ Coverage = Shape | Mesh | Sequence[Shape | Mesh]
 # Times at which a cell was first eaten, last eaten, last wet and lit; then its distance from the erosion.
 _BLANKS = {"eaten": NEVER, "bitten": -NEVER, "wetted": -NEVER, "lit": NEVER, "beyond": NEVER, "depth": 0, "touched": 0}
 _ETCHING_KELVIN, _BURNING_KELVIN = 450.0, 1050.0  # Above the room's.
-_FURTHEST_SEED_CELLS = 6
+_FURTHEST_IGNITION_CELLS = 6
 _HALF_GREY = 0.214  # Linear, of what a painter sees as half way to white.
 
 
 @dataclass(frozen=True)
-class Seed:
+class Ignition:
     """A fire that starts at `time` seconds on the surface nearest to `position`, where the solid lies at rest."""
 
     position: Sequence[float]
     time: float = 0.0
 
     def __post_init__(self) -> None:
-        check_vector("A seed's position", self.position)
-        check_range("A seed's time", self.time, -1e6, 1e6)
+        check_vector("An ignition's position", self.position)
+        check_range("An ignition's time", self.time, -1e6, 1e6)
 
 
 @dataclass(frozen=True, eq=False)
 class Scorch:
     """Mark where a liquid wets a solid and where that is eaten, and spread fire over its surface.
 
-    delay: the seconds after which an eaten place catches fire by itself, or None for only the `seeds` to light it.
+    delay: the seconds after which an eaten place catches fire by itself, or None for only the `ignitions` to light it.
     speed: how fast fire spreads over the surface, in m/s.
     coverage: the most that can burn, where the solid lies at rest: the inside of shapes or meshes, or, of a mesh
         with the attribute "color", what is painted nearer to white than to black.
-    reach: without a coverage, fire keeps within so many metres of the erosion and the seeds, over the surface.
+    reach: without a coverage, fire keeps within so many metres of the erosion and the ignitions, over the surface.
     drying, lasts: the seconds in which a wet place dries to a third, and for which a place burns.
     depth: the metres to which a place must be eaten before `delay` begins. By default, most of a cell of the solid.
     head_start: how many seconds old the erosion that it finds at the start is, as after a pre-roll.
@@ -58,7 +58,7 @@ class Scorch:
     solid: str
     by: str
     delay: float | None = 0.5
-    seeds: Sequence[Seed] = ()
+    ignitions: Sequence[Ignition] = ()
     speed: Number = 0.2
     coverage: Coverage | None = None
     reach: float = 0.1
@@ -77,8 +77,8 @@ class Scorch:
         check_positive("Scorch's depth", 1.0 if self.depth is None else self.depth)
         check_range("Scorch's head_start", self.head_start, 0, 1e6)
         check_range("Scorch's patience", self.patience, 0)
-        if not isinstance(self.seeds, Sequence) or not all(isinstance(seed, Seed) for seed in self.seeds):
-            raise VitriolError("Scorch's seeds must be a list, as in [Seed((0, 1, 0), time=0.5)].")
+        if not isinstance(self.ignitions, Sequence) or not all(isinstance(each, Ignition) for each in self.ignitions):
+            raise VitriolError("Scorch's ignitions must be a list, as in [Ignition((0, 1, 0), time=0.5)].")
         if self.coverage is not None and not (self._masks and all(isinstance(m, Shape | Mesh) for m in self._masks)):
             raise VitriolError(
                 "Scorch's coverage must be a Shape or a Mesh, or a list of them. For a file, use load_mesh."
@@ -105,8 +105,8 @@ class Scorch:
         grids["depth"] = np.maximum(grids["depth"], deepest)
         grids["eaten"][(deepest > (self.depth or 0.7 * solid.field.cell)) & (grids["eaten"] > now)] = now - early
         self._wet(world, clock, marks)
-        seeded = self._seeded(clock, marks, shell)
-        self._burn(clock, marks, self._covered(clock, marks, shell, list(seeded)), seeded, early)
+        due = self._due(clock, marks, shell)
+        self._burn(clock, marks, self._covered(clock, marks, shell, list(due)), due, early)
         self._show(marks, shell, now)
 
     @property
@@ -128,24 +128,30 @@ class Scorch:
                     f"'{self.by}' has not reached '{self.solid}' after {self.patience:g} s. Check its aim and speed."
                 )
 
-    def _seeded(self, clock: Clock, marks: Marks, shell: np.ndarray) -> dict[int, Seed]:
-        """Return the seeds that are due in this step, by their cells. Of two in one, the earlier counts."""
+    def _due(self, clock: Clock, marks: Marks, shell: np.ndarray) -> dict[int, Ignition]:
+        """Return the ignitions that are due in this step, by their cells. Of two in one, the earlier counts."""
         due = {}
-        for number, seed in sorted(enumerate(self.seeds), key=lambda pair: -pair[1].time):
-            if seed.time <= clock.time + clock.dt + 1e-6 and f"seed {number}" not in clock.memory and len(shell):
-                clock.memory[f"seed {number}"] = True
-                gaps = np.linalg.norm(marks.centres(shell) - seed.position, axis=1)
-                if gaps.min() > _FURTHEST_SEED_CELLS * marks.cell:
-                    clock.warn(f"{_named(seed)} is {gaps.min():.3g} m from '{self.solid}' and lights nothing. Move it.")
+        for number, ignition in sorted(enumerate(self.ignitions), key=lambda pair: -pair[1].time):
+            if (
+                ignition.time <= clock.time + clock.dt + 1e-6
+                and f"ignition {number}" not in clock.memory
+                and len(shell)
+            ):
+                clock.memory[f"ignition {number}"] = True
+                gaps = np.linalg.norm(marks.centres(shell) - ignition.position, axis=1)
+                if gaps.min() > _FURTHEST_IGNITION_CELLS * marks.cell:
+                    clock.warn(
+                        f"{_named(ignition)} is {gaps.min():.3g} m from '{self.solid}' and lights nothing. Move it."
+                    )
                 else:
-                    due[int(shell[gaps.argmin()])] = seed
+                    due[int(shell[gaps.argmin()])] = ignition
         return due
 
-    def _covered(self, clock: Clock, marks: Marks, shell: np.ndarray, seeded: list[int]) -> np.ndarray:
+    def _covered(self, clock: Clock, marks: Marks, shell: np.ndarray, due: list[int]) -> np.ndarray:
         """Return the cells of the surface that may burn."""
         grids = marks.grids
         if self.coverage is None:
-            grids["beyond"][grids["eaten"] < np.float32(NEVER)] = grids["beyond"][seeded] = 0
+            grids["beyond"][grids["eaten"] < np.float32(NEVER)] = grids["beyond"][due] = 0
             grids["beyond"] = spread(marks.tiles, grids["beyond"], shell, marks.cell, 0.0, self.reach)
             return shell[grids["beyond"][shell] <= self.reach]
         if len(new := shell[grids["covered"][shell] < 0]):
@@ -156,16 +162,16 @@ class Scorch:
                 )
         return shell[grids["covered"][shell] > 0]
 
-    def _burn(self, clock: Clock, marks: Marks, covered: np.ndarray, seeded: dict[int, Seed], early: float) -> None:
+    def _burn(self, clock: Clock, marks: Marks, covered: np.ndarray, due: dict[int, Ignition], early: float) -> None:
         lit, now = marks.grids["lit"], clock.time + clock.dt + 1e-6
         if self.delay is not None:
             due = marks.grids["eaten"][covered] + np.float32(self.delay)
             lit[covered] = np.minimum(lit[covered], np.where(due <= now, due, np.float32(NEVER)))
-        for cell, seed in seeded.items():
+        for cell, ignition in due.items():
             if cell in covered:
-                lit[cell] = min(lit[cell], max(seed.time, clock.time - early))
+                lit[cell] = min(lit[cell], max(ignition.time, clock.time - early))
             else:
-                clock.warn(f"{_named(seed)} is outside the fire's coverage and lights nothing. Move one of them.")
+                clock.warn(f"{_named(ignition)} is outside the fire's coverage and lights nothing. Move one of them.")
         if speed := number_at(self.speed, clock.middle):
             marks.grids["lit"] = spread(marks.tiles, lit, covered, marks.cell / speed, clock.time - early, now)
 
@@ -186,8 +192,8 @@ class Scorch:
         marks.grids |= dict(zip(SHOWN, shown, strict=True)) | {"touched": np.maximum(marks.grids["touched"], near)}
 
 
-def _named(seed: Seed) -> str:
-    return f"The seed at {rounded(np.array(seed.position))}"
+def _named(ignition: Ignition) -> str:
+    return f"The ignition at {rounded(np.array(ignition.position))}"
 
 
 def _inside(mask: Shape | Mesh, points: np.ndarray) -> np.ndarray:

@@ -7,11 +7,13 @@ from typing import Any
 import numpy as np
 
 from vitriol.core.errors import check_positive, check_range
+from vitriol.core.internal import internal
 from vitriol.core.particles import LONG_AGO, Particles
 from vitriol.core.record import Stored, record
 from vitriol.numerics.liquid.level import PARTICLES_PER_CELL
 
 
+@internal("delivered")
 @record("swarm")
 class Swarm(Stored):
     """A plain particle system, which `Fly` moves. Its particles have an "age" and a "lifetime", in seconds.

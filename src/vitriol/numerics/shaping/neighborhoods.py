@@ -23,7 +23,7 @@ _CROWD = 40  # The modes cost about the same when a cube of `merge` radii holds 
 
 @dataclass(frozen=True)
 class Search:
-    """How neighbours are found. `neighbourhoods` tells what each setting means."""
+    """How neighbours are found. `neighborhoods` tells what each setting means."""
 
     radius: float
     mode: str = "auto"
@@ -48,7 +48,7 @@ class Search:
         return normal.astype(np.float32)
 
 
-class Neighbourhoods:
+class Neighborhoods:
     """The distribution of the points within a radius of each of n points, itself included. Arrays are float32.
 
     `mode` says whether they were found by the "exact" or the "fast" method.
@@ -96,10 +96,10 @@ class Neighbourhoods:
         return self._rows.read().reshape(-1, int(Sum.WIDTH))[:, first : first + width]
 
 
-def neighbourhoods(
+def neighborhoods(
     positions: Any, radius: float, *, axes: Any = None, plane: Any = None, mode: str = "auto", merge: float = 0.5,
     refine: int = 1,
-) -> Neighbourhoods:  # fmt: skip
+) -> Neighborhoods:  # fmt: skip
     """Return the distribution of the neighbours within `radius` metres of each of (n, 3) positions.
 
     axes: the (n, 3, 3) axes of the step before. New ones keep their signs, and their direction where it is free.
@@ -114,14 +114,14 @@ def neighbourhoods(
     return survey(Buffer(points), search, None if axes is None else Buffer(_checked_axes(axes, len(points))))
 
 
-def survey(points: Buffer, search: Search, earlier: Buffer | None, velocity: Buffer | None = None) -> Neighbourhoods:
+def survey(points: Buffer, search: Search, earlier: Buffer | None, velocity: Buffer | None = None) -> Neighborhoods:
     """Return the neighbourhoods of finite points. `earlier` is flat, with nine numbers for each."""
     count, radius, normal = len(points), float(search.radius), search.normal
     if count > MOST_POINTS:
         raise VitriolError(f"Shaping was given {count:,} particles; give it at most {MOST_POINTS:,}.")
     check_memory(f"Shaping {count:,} particles", count * _BYTES_PER_POINT)
     if not count:
-        return Neighbourhoods(search, "exact", Buffer.zeros(0), Buffer.zeros(0))
+        return Neighborhoods(search, "exact", Buffer.zeros(0), Buffer.zeros(0))
     if normal.any():
         points = Buffer(points.read() - (points.read() * normal).sum(1, keepdims=True) * normal)
     mode = _quicker(points, search) if search.mode == "auto" else search.mode
@@ -131,7 +131,7 @@ def survey(points: Buffer, search: Search, earlier: Buffer | None, velocity: Buf
         rows = merged_sums(cluster(points, radius, float(search.merge), int(search.refine), velocity), radius)
     axes, past = Buffer.empty(9 * count), Buffer.zeros(9) if earlier is None else earlier
     _find_axes(rows, count, radius, past.constant, 0 if earlier is None else 9, *normal.tolist(), axes)
-    return Neighbourhoods(search, mode, rows, axes)
+    return Neighborhoods(search, mode, rows, axes)
 
 
 def _quicker(points: Buffer, search: Search) -> str:
