@@ -1,0 +1,52 @@
+"""Store a tiny run in the present cache format, for later versions to open: `python tests/api/storing.py`."""
+
+import sys
+import tempfile
+import zipfile
+from pathlib import Path
+
+import vitriol as vt
+from vitriol.shot.cache.store import VERSION
+
+CELL = 0.05
+
+
+def steps():
+    return [vt.Gravity("water"), vt.Flip("water")]
+
+
+@vt.shot_pass
+def fall():
+    world = vt.World(
+        water=vt.Liquid(CELL), smoke=vt.Gas(CELL), block=vt.Solid(vt.Box((1, 0, 0), (1.2, 0.2, 0.2)), CELL),
+        floor=vt.Walls.floor(),
+    )  # fmt: skip
+    fill = vt.Fill("water", vt.Box((0, 2, 0), (0.1, 2.1, 0.1)), attributes={"acidity": 0.5})
+    return vt.Simulation(world, [fill, *steps(), vt.Inject("smoke", vt.Sphere((0.2, 0.2, 0.2), 0.08), smoke=24.0)])
+
+
+@vt.shot_pass
+def shelf():
+    from records import samples
+
+    return lambda frame: {"samples": samples()}
+
+
+@vt.shot_pass
+def card(shelved):
+    return lambda frame: {"card": shelved[frame]["samples"]["mesh"]}
+
+
+def shot(take):
+    clips = [fall().select(drops="water", smoke="smoke"), card(shelf())]
+    looks = {"card": vt.Material((0.1, 0.2, 0.3))}
+    return vt.Delivery(clips, {"floor": vt.ground(4)}, looks, vt.Camera((0, 1, 5), (0, 1, 0)), frames=2)
+
+
+if __name__ == "__main__":
+    sys.path.append(str(Path(__file__).parents[1]))
+    stored = Path(__file__).with_name(f"cache_v{VERSION}.zip")
+    with tempfile.TemporaryDirectory() as out, zipfile.ZipFile(stored, "x", zipfile.ZIP_LZMA) as archive:
+        vt.run(shot, out=out, preview=False, device="cpu")
+        for file in sorted(path for path in Path(out).rglob("*") if path.is_file()):
+            archive.writestr(file.relative_to(out).as_posix(), file.read_bytes())

@@ -1,0 +1,57 @@
+"""A run that was stored in each released format opens whole. Never store one of them again."""
+
+import zipfile
+from pathlib import Path
+
+import numpy as np
+import pytest
+from api.storing import CELL, steps
+from records import samples
+from support import delivered
+
+import vitriol as vt
+from vitriol.core.record import encode
+from vitriol.shot.cache.store import VERSION
+
+
+@pytest.fixture(scope="module", params=range(1, VERSION + 1))
+def run(request, tmp_path_factory):
+    folder = tmp_path_factory.mktemp("stored")
+    with zipfile.ZipFile(Path(__file__).with_name(f"cache_v{request.param}.zip")) as archive:
+        archive.extractall(folder)
+    return vt.open_run(folder)
+
+
+def height_after(frames):
+    return 2.05 - 9.81 / 2 * (frames / 24) ** 2
+
+
+def test_its_frames_and_look_are_read(run):
+    assert len(run) == 2 and run.made() == {"fall": 2, "shelf": 2, "card": 2}
+    frame = run.frame(2)
+    assert frame.keys() == {"drops", "smoke", "card", "floor"}
+    assert len(frame["drops"]) == 64 and (frame["drops"]["acidity"] == 0.5).all()
+    assert frame["drops"].world_positions[:, 1].mean() == pytest.approx(height_after(2), abs=0.05 * CELL)
+    assert frame["smoke"].grids["density"].sample([(0.2, 0.2, 0.2)]) == pytest.approx(24 * 2 / 24, rel=0.01)
+    assert run.clips["fall"][2]["block"].distance(np.array([(1.1, 0.25, 0.1)])) == pytest.approx(0.05, abs=0.1 * CELL)
+    assert tuple(run.delivery.materials["card"].color) == (0.1, 0.2, 0.3)
+    assert tuple(run.delivery.camera.position) == (0, 1, 5)
+
+
+def test_every_kind_of_record_is_read_as_it_was_made(run):
+    stored, made = run.clips["shelf"][1]["samples"], samples()
+    assert len(stored) > 50
+    for tag, value in stored.items():
+        assert encode(value, np.ndarray.tolist) == encode(made[tag], np.ndarray.tolist), tag
+
+
+def test_its_checkpoint_goes_on_falling(run):
+    world = run.clips["fall"][2]
+    vt.Simulation(world, steps()).advance(1 / 24)
+    assert world["water"].particles.world_positions[:, 1].mean() == pytest.approx(height_after(3), abs=0.05 * CELL)
+
+
+def test_its_delivered_files_hold_the_same_frames(run):
+    np.testing.assert_allclose(delivered(run.out, "drops", "points")[1], run.frame(2)["drops"].world_positions)
+    density = vt.load_volume(sorted(run.out.rglob("*.vdb"))[1]).grids["density"]
+    assert density.sample([(0.2, 0.2, 0.2)]) == pytest.approx(2, rel=0.01)
