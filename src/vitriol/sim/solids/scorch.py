@@ -165,8 +165,8 @@ class Scorch:
     def _burn(self, clock: Clock, marks: Marks, covered: np.ndarray, due: dict[int, Ignition], early: float) -> None:
         lit, now = marks.grids["lit"], clock.time + clock.dt + 1e-6
         if self.delay is not None:
-            due = marks.grids["eaten"][covered] + np.float32(self.delay)
-            lit[covered] = np.minimum(lit[covered], np.where(due <= now, due, np.float32(NEVER)))
+            catches = marks.grids["eaten"][covered] + np.float32(self.delay)
+            lit[covered] = np.minimum(lit[covered], np.where(catches <= now, catches, np.float32(NEVER)))
         for cell, ignition in due.items():
             if cell in covered:
                 lit[cell] = min(lit[cell], max(ignition.time, clock.time - early))
