@@ -92,6 +92,7 @@ from vitriol.sim.liquids.paths import Paths, Stray
 from vitriol.sim.liquids.steering import Steady, Steer
 from vitriol.sim.particles.attributes import Assign, Consume
 from vitriol.sim.particles.forces import CurlNoise, Drag, Gravity, Radial, Vortex, Wind
+from vitriol.sim.particles.gushing import gush
 from vitriol.sim.particles.pouring import Emit, Nozzle
 from vitriol.sim.particles.shaping import Shaping
 from vitriol.sim.particles.sources import Fill, Sink
@@ -248,6 +249,7 @@ __all__ = [
     "find_sculpts",
     "fracture",
     "ground",
+    "gush",
     "hanging_staircase",
     "instanced",
     "lathe",

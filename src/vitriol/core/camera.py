@@ -56,20 +56,28 @@ class Camera:
     @classmethod
     def framing(
         cls,
-        bounds: np.ndarray,
+        subject: np.ndarray,
         azimuth: float = 35.0,
         elevation: float = 18.0,
         fov: float = 30.0,
         margin: float = 1.15,
         aspect: float = ASPECT,
     ) -> "Camera":
-        """Return a camera that sees all of a box (low, high). It stands `azimuth` degrees from +Z toward +X."""
-        bounds = np.asarray(bounds, np.float64)
+        """Return a camera that sees all of a subject: a box (low, high), or more than two points, in metres.
+
+        It stands `azimuth` degrees from +Z toward +X, and `elevation` degrees above level.
+        """
+        points = np.asarray(subject, np.float64)
+        if points.ndim != 2 or points.shape[1] != 3 or len(points) < 2 or not np.isfinite(points).all():
+            raise VitriolError("A camera's subject must be a box's low and high corners, or a list of points.")
+        if len(points) == 2:
+            points = np.stack(np.meshgrid(*points.T), -1).reshape(-1, 3)
         turn, tilt = math.radians(azimuth), math.radians(elevation)
         back = np.array([math.sin(turn) * math.cos(tilt), math.sin(tilt), math.cos(turn) * math.cos(tilt)])
-        centre = bounds.mean(0)
-        corners = np.stack(np.meshgrid(*bounds.T), -1).reshape(-1, 3) - centre
-        x, y, z = (corners @ _axes(back, cls.up)).T
+        axes = _axes(back, cls.up)
+        seen = points @ axes
+        middle = (seen.min(0) + seen.max(0)) / 2
+        centre, (x, y, z) = axes @ middle, (seen - middle).T
         distance = np.max(z + margin * np.maximum(np.abs(x) / aspect, np.abs(y)) / math.tan(math.radians(fov) / 2))
         return cls(tuple((centre + distance * back).tolist()), tuple(centre.tolist()), fov)
 

@@ -74,10 +74,8 @@ def spit(
     for count, spot in enumerate([np.array(aim)] * 3 if aim else targets(list(meshes.values()), outward)):
         start, stop = duration * (count + np.array([0, 0.7])) / 2.7 - preroll
         lob = spot - mouth + (0, gravity / 2 * np.sum((spot - mouth) ** 2) / speed**2, 0)
-        swell = {start: 1.2, 0.7 * start + 0.3 * stop: 1.0, 0.2 * start + 0.8 * stop: 0.9, stop: 0.3}
-        nozzle = vt.Nozzle(mouth, lob, vt.Track({time: r * width * girth / 2 for time, r in swell.items()}))
-        gush = vt.Track({t: speed * (1 + 0.02 * np.sin(71 * t)) for t in np.arange(start, stop, 0.02)})
-        spits.append(vt.Emit("acid", nozzle, gush, start, stop, 2.0, attributes={"acidity": 1.0}, name="the mouth"))
+        throw = "acid", mouth, lob * speed / np.linalg.norm(lob), 0.47 * width * girth, start, stop
+        spits += vt.gush(*throw, attributes={"acidity": 1.0}, name="the mouth", seed=count)
 
     world = vt.World(acid=vt.Liquid(cell), set=vt.Solid(meshes, 0.625 * cell), floor=vt.Walls.floor(low[1]))
     fresh = vt.between("acidity", 0.9, soft=0.85)
@@ -110,18 +108,9 @@ def smoulder(
     """Mark where the model is wet and eaten, and spread the fire over it."""
     speed, reach, marks = 0.12 * size * spread, 0.045 * size * spread, vt.Marks(2 * eaten[0]["set"].field.cell)
     scorch = vt.Scorch(
-        "marks",
-        "set",
-        "acid",
-        delay,
-        ignitions,
-        speed,
-        coverage,
-        reach,
-        depth=0.0117 * size,
-        head_start=age,
+        "marks", "set", "acid", delay, ignitions, speed, coverage, reach, depth=0.0117 * size, head_start=age,
         patience=0.8,
-    )
+    )  # fmt: skip
     return vt.Simulation(vt.World(marks=marks), [vt.Replay(eaten, "acid", "set"), scorch])
 
 
@@ -240,8 +229,8 @@ def shot(
     gases += [blaze(eaten, marked, bounds, 2 * cell, downwind, fire * matter.fuel).select(gas="gas")] if fire else []
 
     floor = vt.ground(24 * size, (centre[0], low[1], centre[2]))
-    acid = vt.LiquidMaterial((0.42, 0.92, 0.03), depth=0.02 * size, glow=(0.08, 0.3, 0.002))
-    looks: dict[str, Any] = {"liquid": acid, "floor": vt.Material((0.06, 0.058, 0.062), roughness=0.8)}
+    acid = vt.LiquidMaterial((0.42, 0.92, 0.03), depth=0.03 * size, glow=(0.12, 0.42, 0.002))
+    looks: dict[str, Any] = {"liquid": acid, "floor": vt.stone(0.4 * size, (0.035, 0.034, 0.036))}
     looks |= {
         f"solids/{asset.name}": vt.scorched(asset.material or STONE, 0.07 * size, substance, light=1)
         for asset in assets
@@ -249,7 +238,7 @@ def shot(
     if steam:
         looks["steam"] = vt.VolumeMaterial((0.92, 0.92, 0.92))
     if fire:
-        looks["gas"] = vt.VolumeMaterial((0.3, 0.3, 0.3), flame=110 / size, contrast=6, kelvin_scale=1.08, light=1.0)
+        looks["gas"] = vt.VolumeMaterial((0.14, 0.14, 0.14), 0.8, flame=190 / size, contrast=10, light=0.7)
     return vt.Delivery(
         clips=[solids(eaten, marked), surface(eaten), *gases],
         still={"floor": floor},
@@ -259,8 +248,8 @@ def shot(
             vt.Light(bearing(view + 60, 0.3), (0.75, 0.85, 1.0), intensity=0.3, angle=25),
             vt.Light(bearing(view + 160, 0.8), (0.9, 0.95, 1.0), intensity=0.8, angle=18),
         ],
-        sky=vt.Sky(zenith=(0.2, 0.22, 0.27), horizon=(0.025, 0.027, 0.035)),
-        camera=vt.Camera.framing(bounds + [(0, 0, 0), (0, 0.1 * size, 0)], azimuth=view, elevation=14, margin=1.0),
+        sky=vt.Sky(zenith=(0.16, 0.18, 0.23), horizon=(0.014, 0.015, 0.02)),
+        camera=vt.Camera.framing(np.concatenate([each.world_points for each in meshes.values()]), view, 11, 20, 1.04),
         frames=72,
         first_look=9,
     )

@@ -26,6 +26,7 @@ def blast(
     def until_collapse(before: float, after: float = 0.0) -> vt.Track:
         return vt.Track({delay + 0.6: before, delay + 0.75: after}, "smooth")
 
+    embers = until_collapse(0.05, 0.6)
     steps: list[vt.Operator] = [
         vt.Fill("fuel", ball, attributes={"fuel": 1.0}, name="the fuel"),
         vt.Drag("fuel", 6.0),
@@ -40,15 +41,7 @@ def blast(
         vt.Assign("fuel", "warmth", 1.0, where=vt.during(delay), rate=8.0),  # The flash heats all of it.
         vt.Evaporate("fuel", into="gas", flux=2.5 * mist.density * mist.cell / 2),  # A drop lasts 0.4 s.
         vt.Inject("gas", vt.Sphere(HEART, 2 * RADIUS), temperature=550, start=delay, stop=delay + 0.1),
-        vt.Burn(
-            "gas",
-            until_collapse(40.0, 1.0),
-            spread=8.0,
-            ignition=0,
-            push=0.3,
-            afterglow=until_collapse(0.05, 0.6),
-            soot=soot,
-        ),
+        vt.Burn("gas", until_collapse(40.0, 1.0), spread=8.0, ignition=0, push=0.3, afterglow=embers, soot=soot),
         vt.Cool("gas", rate=until_collapse(0.0, 4.0 * cooling), radiation=0.3 * cooling),
         vt.Dissipate("gas", 0.3),
         vt.Buoyancy("gas", (0, -1.5, 0)),
@@ -74,14 +67,14 @@ def shot(
 ) -> vt.Delivery:
     cells = resolution or (140 if take.quality == "final" else 90)
     burning = blast(cells, detail, mass, radial, vortex, delay, cooling, soot)
-    fire = vt.VolumeMaterial((0.2, 0.2, 0.2), flame=70, contrast=6, kelvin_scale=1.05, glow=(3.0, 45.0, 0.8), light=1.0)
+    fire = vt.VolumeMaterial((0.13, 0.13, 0.13), density=4, flame=130, contrast=11, glow=(3.0, 45.0, 0.8), light=1.3)
     return vt.Delivery(
         clips=[burning.select(gas="gas", particles="fuel")],
         still={"floor": vt.ground(160)},
-        materials={"gas": fire, "floor": vt.Material((0.2, 0.195, 0.19), roughness=0.6)},
+        materials={"gas": fire, "floor": vt.stone(1.2, (0.11, 0.105, 0.1))},
         hidden=["particles"],
-        camera=vt.Camera((0, 1.6, 7.0), (0, 1.65, 0), fov=30),
-        lights=[vt.Light((-0.7, 0.6, 0.1), (0.65, 0.78, 1.0), intensity=0.9, angle=15)],
-        sky=vt.Sky(zenith=(0.04, 0.055, 0.09), horizon=(0.03, 0.035, 0.05)),
+        camera=vt.Camera((0, 2.1, 6.6), (0, 1.55, 0), fov=30),
+        lights=[vt.Light((-0.7, 0.6, 0.35), (0.65, 0.78, 1.0), intensity=1.3, angle=15)],
+        sky=vt.Sky(zenith=(0.08, 0.1, 0.16), horizon=(0.025, 0.03, 0.045)),
         frames=48,
     )

@@ -5,6 +5,8 @@ from typing import Annotated, Literal
 
 import vitriol as vt
 
+BURNER = [(0, 0), (0.07, 0), (0.075, 0.015), (0.125, 0.035), (0.14, 0.06), (0.13, 0.06), (0.11, 0.042), (0, 0.035)]
+
 
 @vt.shot_pass
 def burn(
@@ -42,12 +44,15 @@ def shot(
     cells, finer = resolution or (96 if take.quality == "final" else 64), detail or (1 if resolution else 2)
     return vt.Delivery(
         clips=[burn(cells, finer, fuel, power, soot, turbulence, walls).select(gas="gas")],
-        still={"floor": vt.ground(24, (0.5, 0, 0.5))},
+        still={"floor": vt.ground(24, (0.5, 0, 0.5)), "burner": vt.lathe(BURNER, (0.5, 0, 0.5))},
         materials={
-            "gas": vt.VolumeMaterial((0.15, 0.15, 0.15), density=1.5, flame=120, contrast=5, kelvin_scale=0.9, light=3),
-            "floor": vt.Material((0.25, 0.24, 0.23), roughness=0.6),
+            "gas": vt.VolumeMaterial(
+                (0.15, 0.15, 0.15), density=1.5, flame=170, contrast=9, kelvin_scale=0.95, light=2
+            ),
+            "floor": vt.stone(0.25, (0.2, 0.19, 0.18)),
+            "burner": vt.Material((0.1, 0.09, 0.085), roughness=0.45, metallic=0.6),
         },
-        camera=vt.Camera((1.2, 0.55, 2.2), (0.5, 0.46, 0.5)),
+        camera=vt.Camera((1.2, 0.62, 2.2), (0.5, 0.43, 0.5)),
         lights=[vt.Light((-0.6, 0.7, -0.3), (0.6, 0.75, 1.0), intensity=0.12, angle=20)],
         sky=vt.Sky(zenith=(0.03, 0.04, 0.06), horizon=(0.018, 0.021, 0.03)),
         frames=54,

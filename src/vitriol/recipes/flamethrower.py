@@ -10,6 +10,7 @@ import vitriol as vt
 LENGTH = 5.0
 MUZZLE = np.array([-3.0, 1.0, 0.0])
 WALL = vt.Box((1.0, 0, -1.5), (1.3, 2.2, 1.5))
+BARREL = [(0, 0.16, 0.05), (0.16, 0.42, 0.028), (0.42, 0.95, 0.045)]  # From and to metres back, and the radius.
 
 
 def bricks() -> np.ndarray:
@@ -19,6 +20,19 @@ def bricks() -> np.ndarray:
     shade = np.random.default_rng(0).uniform(0.75, 1.1, (23, 12, 1))[v.astype(int), u.astype(int)]
     mortar = ((v % 1 < 0.12) | (u % 1 < 0.05))[..., None]
     return np.where(mortar, (95, 92, 88), shade * (175, 150, 135)).astype(np.uint8)
+
+
+def gun() -> vt.Mesh:
+    """Return a barrel with a shroud and a fuel tank, on a tripod."""
+    back = np.array([-1.0, -0.28, 0.0])
+    pivot = MUZZLE + 0.5 * back
+    rods = [(MUZZLE + a * back, MUZZLE + b * back, radius) for a, b, radius in BARREL]
+    rods += [(pivot, (pivot[0] + x, 0, z), 0.016) for x, z in ((0.42, 0), (-0.25, 0.38), (-0.25, -0.38))]
+    rods += [(pivot - (0.12, 0.13, 0), pivot - (0.55, 0.25, 0), 0.085)]
+    parts = [vt.Cylinder(tuple(start), tuple(end), radius).mesh().triangulated() for start, end, radius in rods]
+    firsts = np.cumsum([0] + [len(part.points) for part in parts])
+    faces = [part.faces + first for part, first in zip(parts, firsts, strict=False)]
+    return vt.Mesh(np.concatenate([part.world_points for part in parts]), np.concatenate(faces))
 
 
 @vt.shot_pass
@@ -97,16 +111,18 @@ def shot(
         still={
             "floor": vt.ground(120),
             "solids/wall": vt.Mesh(wall.points, wall.faces, np.stack([across / 3.3, upright[..., 1] / 2.2], -1)),
-            "solids/barrel": vt.Cylinder(MUZZLE - (1.0, 0.28, 0), MUZZLE.tolist(), 0.04).mesh(),
+            "solids/barrel": gun(),
         },
         materials={
-            "gas": vt.VolumeMaterial((0.15, 0.15, 0.15), flame=40, contrast=5, kelvin_scale=0.95, light=2),
+            "gas": vt.VolumeMaterial(
+                (0.15, 0.15, 0.15), density=1.5, flame=70, contrast=8, kelvin_scale=0.97, light=1.3
+            ),
             "liquid": vt.LiquidMaterial((0.6, 0.35, 0.1), depth=0.02, ior=1.4),
-            "floor": vt.Material((0.18, 0.175, 0.17), roughness=0.55),
+            "floor": vt.stone(0.8, (0.15, 0.145, 0.14)),
             "solids/wall": vt.Material((0.8, 0.8, 0.8), bricks(), roughness=0.9),
-            "solids/barrel": vt.Material((0.2, 0.2, 0.22), roughness=0.35, metallic=1.0),
+            "solids/barrel": vt.Material((0.3, 0.3, 0.32), roughness=0.4, metallic=0.6),
         },
-        camera=vt.Camera((-3.9, 1.7, 6.0), (-0.75, 1.3, 0), fov=30),
+        camera=vt.Camera((-3.9, 1.8, 6.3), (-1.1, 1.2, 0), fov=30),
         lights=[vt.Light((-0.5, 0.7, -0.2), (0.6, 0.75, 1.0), intensity=0.25, angle=20)],
         sky=vt.Sky(zenith=(0.04, 0.055, 0.09), horizon=(0.03, 0.035, 0.05)),
         frames=66,

@@ -1,0 +1,55 @@
+"""A spit of liquid, made of plain sources."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import numpy as np
+
+from vitriol.core.errors import VitriolError, check_positive, check_range, check_vector
+from vitriol.core.tracks import Track
+from vitriol.geometry.shapes import perpendiculars
+from vitriol.sim.particles.pouring import Emit, Nozzle
+
+_BEAT = 0.022  # Seconds between surges: about two to a frame, so that several gobs are in the air at once.
+_MOST_BEATS = 100_000
+_TAPER = [0, 0.3, 0.8, 1], [1.2, 1.0, 0.9, 0.3]  # The radius by the share of the time gone: a head, and a thin tail.
+
+
+def gush(
+    element: str, position: Sequence[float], velocity: Sequence[float], radius: float, start: float, stop: float, *,
+    roughness: float = 1.0, attributes: Mapping[str, Any] | None = None, name: str = "", seed: int = 0,
+) -> list[Emit]:  # fmt: skip
+    """Return the steps of one spit: a stream that surges and shakes, so that it gathers into gobs, and its spray.
+
+    It leaves `position` at about `velocity` m/s and about `radius` metres thick, from `start` to `stop` seconds.
+    roughness: from 0, a smooth tapered stream with no spray, to 2.
+    attributes, name: as in `Emit`.
+    """
+    mouth, way = check_vector("A gush's position", position), check_vector("A gush's velocity", velocity)
+    check_positive("A gush's radius", radius)
+    check_range("A gush's start", start, -1e6, 1e6)
+    check_range("A gush's stop", stop, start + 1e-6, start + _MOST_BEATS * _BEAT)
+    check_range("A gush's roughness", roughness, 0, 2)
+    check_range("A gush's seed", seed, 0)
+    if not (speed := float(np.linalg.norm(way))):
+        raise VitriolError("A gush's velocity is zero; give the way that it flies, in m/s.")
+    times, random = np.linspace(start, stop, 2 + round((stop - start) / _BEAT)), np.random.default_rng(int(seed))
+    aim, girth, surge = (
+        Track(dict(zip(times.tolist(), values.tolist(), strict=True)), "smooth")
+        for values in (
+            way / speed + roughness * random.normal(0, 0.014, (len(times), 3)),
+            radius * np.interp((times - start) / (stop - start), *_TAPER) * _about_one(random, 0.38 * roughness, times),
+            speed * _about_one(random, 0.04 * roughness, times),
+        )
+    )
+    shared: dict[str, Any] = {"start": start, "stop": stop, "attributes": attributes or {}, "name": name}
+    steps = [Emit(element, Nozzle(mouth, aim, girth), surge, spread=2.0, **shared)]
+    # Spray that shared the stream's cells would be drawn along with it, so it starts to either side.
+    for side in np.array([[2.2, 1.6], [-2.2, -1.6]]) @ np.array(perpendiculars(way / speed)) if roughness else ():
+        spray = Nozzle(mouth + radius * side, aim, 0.15 * radius * roughness**0.5)
+        steps.append(Emit(element, spray, surge, scatter=0.06 * speed * roughness, **shared))
+    return steps
+
+
+def _about_one(random: np.random.Generator, by: float, times: np.ndarray) -> np.ndarray:
+    return random.uniform(1 - by, 1 + by, len(times))
