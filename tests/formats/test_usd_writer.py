@@ -14,7 +14,8 @@ from vitriol.core.look.materials import Light, LiquidMaterial, Material
 from vitriol.core.mesh import Mesh
 from vitriol.core.particles import Particles
 from vitriol.core.tracks import Motion, Track
-from vitriol.formats.usd_out.frames import prim_paths, write_frame
+from vitriol.formats.usd_out.frames import write_frame
+from vitriol.formats.usd_out.names import prim_paths
 from vitriol.shot import Delivery, shot_pass
 
 ODD_NAME = 'solids/Säure "[b]" @1'

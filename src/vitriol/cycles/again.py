@@ -7,8 +7,9 @@ import numpy as np
 from vitriol.core.compute.device import current_device
 from vitriol.core.errors import VitriolWarning
 from vitriol.formats.cameras import load_camera
-from vitriol.shot.output.delivering import STAGE, lights_of, stamp_of
+from vitriol.shot.output.delivering import STAGE, lights_of
 from vitriol.shot.output.previewing import Renderers, shown_of
+from vitriol.shot.output.stamps import stamp_of
 from vitriol.shot.reading import Run
 
 

@@ -15,9 +15,10 @@ import numpy as np
 
 from vitriol.core.compute.device import DEVICES, use_device
 from vitriol.core.errors import VitriolError, VitriolWarning, check_range, check_whole, unknown
-from vitriol.shot.output.delivering import STAGE, stamp_of
+from vitriol.shot.output.delivering import STAGE
 from vitriol.shot.output.folder import OutputFolder
 from vitriol.shot.output.previewing import SIZES
+from vitriol.shot.output.stamps import stamp_of
 from vitriol.shot.progress import Notices, Progress
 from vitriol.shot.reading import Run, open_delivery
 

@@ -14,7 +14,7 @@ import numpy as np
 from vitriol.core.look.signals import Attribute, Mix, Ramp, Signal, _Combined
 from vitriol.core.tracks import Track
 from vitriol.cycles.nodes import Graph, Operand, Socket, constant
-from vitriol.formats.usd_out.frames import primvar_name
+from vitriol.formats.usd_out.names import primvar_name
 from vitriol.formats.usd_out.signals import inputs_of
 from vitriol.render.looks.cells import Cells
 from vitriol.render.looks.crust import Crust, Wrinkles

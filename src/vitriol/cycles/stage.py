@@ -13,7 +13,7 @@ from vitriol.core.look.materials import LiquidMaterial, Material, VolumeMaterial
 from vitriol.core.look.point_material import PointMaterial
 from vitriol.cycles.shaders import Subject, shader_of, sky_shader
 from vitriol.cycles.signals import RENAMED
-from vitriol.formats.usd_out.frames import ROOT, identifiers
+from vitriol.formats.usd_out.names import ROOT, identifiers
 from vitriol.shot.output.delivering import STAGE, STILL, frame_file
 from vitriol.shot.reading import Run
 

@@ -15,8 +15,10 @@ from vitriol.shot.baking import Bake, Bakery
 from vitriol.shot.cache.shelf import Shelf
 from vitriol.shot.cache.store import Entry, UnusableFrame, write_atomically
 from vitriol.shot.clips import Call, Clip, Frame
-from vitriol.shot.output.delivering import Element, lights_of, stamp_of
+from vitriol.shot.output.delivering import lights_of
 from vitriol.shot.output.folder import BOOKKEEPING
+from vitriol.shot.output.footage import Element
+from vitriol.shot.output.stamps import stamp_of
 from vitriol.shot.take import Delivery, Take
 
 REPORT = "report.json"

@@ -14,7 +14,8 @@ from vitriol.shot.baking import Bake, Bakery
 from vitriol.shot.clips import Call
 from vitriol.shot.graph import changes
 from vitriol.shot.loading import ShotSource
-from vitriol.shot.output.delivering import MANIFEST, STAGE, STILL, Footage, deliver, frame_file, overlay_file
+from vitriol.shot.output.delivering import MANIFEST, STAGE, STILL, deliver, frame_file, overlay_file
+from vitriol.shot.output.footage import Footage
 from vitriol.shot.output.layering import asked_for, layers_file
 from vitriol.shot.output.previewing import MOVIE, SHEET, Previewer, picture_file
 from vitriol.shot.planning import IMPORTING, START, Plan, planned

@@ -16,7 +16,8 @@ from vitriol.core.mesh import Mesh
 from vitriol.core.particles import Particles
 from vitriol.formats.alembic.archive import APPLICATION, SPACE, library
 from vitriol.formats.spaces import Space
-from vitriol.formats.usd_out.frames import FAR, RESERVED, identifiers
+from vitriol.formats.usd_out.attributes import FAR
+from vitriol.formats.usd_out.names import RESERVED, identifiers
 
 _GATE = 36.0  # Millimetres wide.
 _LEAST_FREE = 32 << 20

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from vitriol.core.camera import ASPECT, Camera
-from vitriol.formats.usd_out.frames import ROOT
+from vitriol.formats.usd_out.names import ROOT
 
 _GATE = 0.036  # Metres wide.
 

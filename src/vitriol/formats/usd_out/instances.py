@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from vitriol.core.instances import Instances
+from vitriol.formats.usd_out.attributes import FAR, Attribute
 
 INSTANCER = "PointInstancer"
 
@@ -15,24 +16,24 @@ def prototype_path(instancer: str, frame: int) -> str:
     return f"{instancer}/prototypes/frame_{frame:04d}"
 
 
-def instancer_values(instances: Instances) -> tuple[dict[str, tuple[str, np.ndarray]], np.ndarray]:
-    """Return the type and value of each attribute of an instancer, and its transform.
+def instancer_attributes(instances: Instances) -> tuple[dict[str, Attribute], np.ndarray]:
+    """Return an instancer's attributes and its transform.
 
     Every placement is listed on every frame, so that nothing slides from one to another between frames.
     """
     placements, transform = instances.placements, np.eye(4)
     positions = np.array([each.position for each in placements]).reshape(-1, 3)
     if len(positions):
-        transform[:3, 3] = np.trunc(positions.mean(0) / 128) * 128
+        transform[:3, 3] = np.trunc(positions.mean(0) / FAR) * FAR
     half = np.radians([each.turn for each in placements]) / 2
     ids = np.arange(len(placements))
     return {
-        "positions": ("point3f[]", positions - transform[:3, 3]),
-        "orientations": ("quath[]", np.stack([np.cos(half), 0 * half, np.sin(half), 0 * half], 1)),
-        "scales": ("float3[]", np.repeat([each.scale for each in placements], 3).reshape(-1, 3)),
-        "ids": ("int64[]", ids),
-        "protoIndices": ("int[]", instances.showing),
-        "invisibleIds": ("int64[]", ids[instances.showing == 0]),
+        "positions": Attribute("point3f[]", positions - transform[:3, 3]),
+        "orientations": Attribute("quath[]", np.stack([np.cos(half), 0 * half, np.sin(half), 0 * half], 1)),
+        "scales": Attribute("float3[]", np.repeat([each.scale for each in placements], 3).reshape(-1, 3)),
+        "ids": Attribute("int64[]", ids),
+        "protoIndices": Attribute("int[]", instances.showing),
+        "invisibleIds": Attribute("int64[]", ids[instances.showing == 0]),
     }, transform
 
 

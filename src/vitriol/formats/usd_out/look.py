@@ -1,18 +1,15 @@
-"""A stage's lights, UsdPreviewSurface materials and textures."""
+"""A stage's lights and UsdPreviewSurface materials."""
 
-import hashlib
 import math
-import shutil
 import warnings
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from vitriol.core.camera import Camera
-from vitriol.core.errors import VitriolError, VitriolWarning
+from vitriol.core.errors import VitriolWarning
 from vitriol.core.look.crowd import Crowd, crowds_of
 from vitriol.core.look.materials import Light, LiquidMaterial, Material, Sky, VolumeMaterial
 from vitriol.core.look.paint import driven, is_coarse, misses_pattern, paint, spacing_of
@@ -21,12 +18,9 @@ from vitriol.core.look.signals import varies
 from vitriol.core.look.sites import Sites
 from vitriol.core.mesh import Mesh
 from vitriol.core.particles import Particles
-from vitriol.formats.exr import read_panorama, write_exr
-from vitriol.formats.opening import open_image
-from vitriol.formats.usd_out.frames import PAINTS, ROOT, identifiers
+from vitriol.formats.usd_out.names import PAINTS, ROOT, identifiers
 from vitriol.formats.usd_out.signals import HEIGHT, is_painted, shader_primvars
 
-_PORTABLE = (".png", ".jpg", ".jpeg")
 # For each setting that a signal can drive: the surface's input, and the primvar that feeds it.
 DRIVEN = {
     "color": ("diffuseColor", "displayColor"),
@@ -75,36 +69,6 @@ def primvars_of(
             if "color" in own and material.texture is not None:  # A texture's scale has four channels.
                 primvars[name]["materialTint"] = np.pad(own["color"], ((0, 0), (0, 1)), constant_values=1)
     return primvars
-
-
-def write_dome(image: Path | np.ndarray, file: Path) -> None:
-    """Write a sky's image as linear OpenEXR, which every renderer reads alike."""
-    write_exr(file, dict(zip("RGB", np.moveaxis(read_panorama(image), 2, 0), strict=True)))
-
-
-def texture_name(texture: Path | np.ndarray) -> str:
-    """Return a file name for a texture's copy, which differs if its contents do."""
-    if isinstance(texture, np.ndarray):
-        return f"texture-{hashlib.sha256(repr(texture.shape).encode() + texture.tobytes()).hexdigest()[:12]}.png"
-    path = Path(texture)
-    suffix = path.suffix.lower() if path.suffix.lower() in _PORTABLE else ".png"
-    return f"{identifiers([path.stem])[0][:60]}-{hashlib.sha256(path.read_bytes()).hexdigest()[:12]}{suffix}"
-
-
-def write_texture(texture: Path | np.ndarray, file: Path) -> None:
-    """Copy a texture, as PNG unless it is in a format that every USD reader knows."""
-    from PIL import Image, UnidentifiedImageError
-
-    if isinstance(texture, np.ndarray):
-        Image.fromarray(texture).save(file)
-    elif Path(texture).suffix.lower() in _PORTABLE:
-        shutil.copyfile(texture, file)
-    else:
-        try:
-            with open_image(Path(texture), f"The texture {texture}") as image:
-                image.convert("RGB").save(file)
-        except UnidentifiedImageError:
-            raise VitriolError(f"The texture {texture} is not an image that can be read. Save it as PNG.") from None
 
 
 def add_look(stage: Any, look: Look, paths: Mapping[str, str]) -> None:
@@ -190,69 +154,88 @@ def _add_volume_material(stage: Any, path: str, material: VolumeMaterial) -> Any
 
 
 def _add_material(stage: Any, path: str, material: Material | LiquidMaterial, texture: str | None) -> Any:
-    from pxr import Gf, Sdf, UsdShade
+    from pxr import Sdf, UsdShade
 
-    types = Sdf.ValueTypeNames
-
-    def shader(name: str, identifier: str, **inputs: tuple[Any, Any]) -> Any:
-        node = UsdShade.Shader.Define(stage, f"{path}/{name}")
-        node.CreateIdAttr(identifier)
-        for label, (kind, value) in inputs.items():
-            node.CreateInput(label, kind).Set(value)
-        return node
-
-    def primvar(name: str) -> Any:
-        kind = PAINTS[name].replace("color3f", "float3")
-        reader = shader(name, f"UsdPrimvarReader_{kind}", varname=(types.String, name))
-        return reader.CreateOutput("result", types.Find(kind))
-
-    result = UsdShade.Material.Define(stage, path)
-    settings: dict[str, Any] = {"diffuseColor": material.color}
-    if isinstance(material, LiquidMaterial):
-        settings |= {"emissiveColor": material.glow, "roughness": 0.03, "opacity": 0.25, "ior": material.ior}
-        _annotate(result, depth=material.depth)
-    else:
-        settings |= {label: getattr(material, part) for part, (label, _) in DRIVEN.items()}
-        if material.light != 1:
-            _annotate(result, light=material.light)
-        if material.cut_color is not None:
-            _annotate(result, cutColor=material.cut_color)
-    if isinstance(material, PointMaterial):
-        _annotate(
-            result, **{part: getattr(material, part) for part in ("shutter", "opacity", "wetness", "spray", "halo")}
-        )
-        if material.opacity:  # USD has no additive surface, and one with no opacity would lose its emission.
-            settings["opacity"] = material.opacity * (1 - 0.75 * material.wetness)
-        if material.wetness:
-            settings["ior"] = WATER_IOR
-            _annotate(result, depth=material.depth)
-    surface = shader("surface", "UsdPreviewSurface")
+    result, types = UsdShade.Material.Define(stage, path), Sdf.ValueTypeNames
+    settings, others = _surface_settings(material)
+    _annotate(result, **others)
+    surface = _shader(result, "surface", "UsdPreviewSurface")
     for label, value in settings.items():
         is_color = label.endswith("Color")
         socket = surface.CreateInput(label, types.Color3f if is_color else types.Float)
         if varies(value):
-            socket.ConnectToSource(primvar(dict(DRIVEN.values())[label]))
+            socket.ConnectToSource(_primvar(result, dict(DRIVEN.values())[label]))
         else:
             socket.Set(_color(value) if is_color else float(value))
     result.CreateSurfaceOutput().ConnectToSource(surface.CreateOutput("surface", types.Token))
     if getattr(material, "displacement", None) is not None:
-        surface.CreateInput("displacement", types.Float).ConnectToSource(primvar(HEIGHT))
+        surface.CreateInput("displacement", types.Float).ConnectToSource(_primvar(result, HEIGHT))
         result.CreateDisplacementOutput().ConnectToSource(surface.CreateOutput("displacement", types.Token))
     if texture is not None:
-        reader = shader("st", "UsdPrimvarReader_float2", varname=(types.String, "st"))
-        image = shader(
-            "texture",
-            "UsdUVTexture",
-            file=(types.Asset, f"./{texture}"),
-            sourceColorSpace=(types.Token, "sRGB"),
-            wrapS=(types.Token, "repeat"),
-            wrapT=(types.Token, "repeat"),
-        )
-        scale = image.CreateInput("scale", types.Float4)
-        if varies(material.color):
-            scale.ConnectToSource(primvar("materialTint"))
-        else:
-            scale.Set(Gf.Vec4f(*_color(material.color), 1.0))
-        image.CreateInput("st", types.Float2).ConnectToSource(reader.CreateOutput("result", types.Float2))
-        surface.GetInput("diffuseColor").ConnectToSource(image.CreateOutput("rgb", types.Float3))
+        surface.GetInput("diffuseColor").ConnectToSource(_texture(result, texture, material.color))
     return result
+
+
+def _surface_settings(material: Material | LiquidMaterial) -> tuple[dict[str, Any], dict[str, Any]]:
+    """Return the inputs of a UsdPreviewSurface, and the settings that it has no input for."""
+    settings: dict[str, Any] = {"diffuseColor": material.color}
+    others: dict[str, Any] = {}
+    if isinstance(material, LiquidMaterial):
+        settings |= {"emissiveColor": material.glow, "roughness": 0.03, "opacity": 0.25, "ior": material.ior}
+        others["depth"] = material.depth
+    else:
+        settings |= {label: getattr(material, part) for part, (label, _) in DRIVEN.items()}
+        if material.light != 1:
+            others["light"] = material.light
+        if material.cut_color is not None:
+            others["cutColor"] = material.cut_color
+    if isinstance(material, PointMaterial):
+        others |= {part: getattr(material, part) for part in ("shutter", "opacity", "wetness", "spray", "halo")}
+        if material.opacity:  # USD has no additive surface, and one with no opacity would lose its emission.
+            settings["opacity"] = material.opacity * (1 - 0.75 * material.wetness)
+        if material.wetness:
+            settings["ior"], others["depth"] = WATER_IOR, material.depth
+    return settings, others
+
+
+def _shader(owner: Any, name: str, identifier: str, **inputs: tuple[Any, Any]) -> Any:
+    from pxr import UsdShade
+
+    node = UsdShade.Shader.Define(owner.GetPrim().GetStage(), owner.GetPath().AppendChild(name))
+    node.CreateIdAttr(identifier)
+    for label, (kind, value) in inputs.items():
+        node.CreateInput(label, kind).Set(value)
+    return node
+
+
+def _primvar(owner: Any, name: str) -> Any:
+    """Give a material a reader of one of `PAINTS`, and return its output."""
+    from pxr import Sdf
+
+    kind, types = PAINTS[name].replace("color3f", "float3"), Sdf.ValueTypeNames
+    reader = _shader(owner, name, f"UsdPrimvarReader_{kind}", varname=(types.String, name))
+    return reader.CreateOutput("result", types.Find(kind))
+
+
+def _texture(owner: Any, file: str, tint: Any) -> Any:
+    """Give a material a tinted image, and return its output."""
+    from pxr import Gf, Sdf
+
+    types = Sdf.ValueTypeNames
+    reader = _shader(owner, "st", "UsdPrimvarReader_float2", varname=(types.String, "st"))
+    image = _shader(
+        owner,
+        "texture",
+        "UsdUVTexture",
+        file=(types.Asset, f"./{file}"),
+        sourceColorSpace=(types.Token, "sRGB"),
+        wrapS=(types.Token, "repeat"),
+        wrapT=(types.Token, "repeat"),
+    )
+    scale = image.CreateInput("scale", types.Float4)
+    if varies(tint):
+        scale.ConnectToSource(_primvar(owner, "materialTint"))
+    else:
+        scale.Set(Gf.Vec4f(*_color(tint), 1.0))
+    image.CreateInput("st", types.Float2).ConnectToSource(reader.CreateOutput("result", types.Float2))
+    return image.CreateOutput("rgb", types.Float3)

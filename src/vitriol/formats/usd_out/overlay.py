@@ -8,7 +8,8 @@ import numpy as np
 from vitriol.core.camera import Camera
 from vitriol.formats.spaces import Space
 from vitriol.formats.usd_out.camera import add_camera
-from vitriol.formats.usd_out.frames import ROOT, new_layer, save
+from vitriol.formats.usd_out.layers import new_layer, save
+from vitriol.formats.usd_out.names import ROOT
 
 
 def write_overlay(

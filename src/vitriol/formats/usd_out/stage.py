@@ -7,9 +7,10 @@ from typing import Any
 
 from vitriol.core.errors import VitriolError
 from vitriol.formats.usd_out.camera import add_camera, camera_times
-from vitriol.formats.usd_out.frames import ROOT, TRANSFORM, declare, new_layer, save
 from vitriol.formats.usd_out.instances import INSTANCER, share_looks
+from vitriol.formats.usd_out.layers import TRANSFORM, declare, new_layer, save
 from vitriol.formats.usd_out.look import Look, add_look
+from vitriol.formats.usd_out.names import ROOT
 
 Prims = Mapping[str, Mapping[str, Any]]
 _WORDS = {"Mesh": "a mesh", "Points": "particles", "Volume": "a volume", INSTANCER: "instances"}

@@ -17,7 +17,8 @@ from vitriol.formats.cameras import load_camera
 from vitriol.formats.opening import Unit, Up
 from vitriol.formats.saving import saving
 from vitriol.formats.spaces import Space
-from vitriol.shot.output.delivering import STAGE, Element
+from vitriol.shot.output.delivering import STAGE
+from vitriol.shot.output.footage import Element
 from vitriol.shot.reading import Run, open_delivery
 
 

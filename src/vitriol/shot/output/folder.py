@@ -107,6 +107,11 @@ class OutputFolder:
         self._current.add(name)
         return record["facts"]
 
+    def keep_with_files(self, name: str, stamp: str) -> Mapping[str, Any] | None:
+        """Do as `keep` does, for a file that is of use only with the "files" that its facts list."""
+        facts = self.keep(name, stamp)
+        return None if facts is None or any(self.keep(file, stamp) is None for file in facts["files"]) else facts
+
     def keep_any(self, name: str, start: str) -> None:
         """Count a file as this run's if it is intact and its stamp begins with `start`."""
         if (record := self._intact(name)) and str(record["stamp"]).startswith(start):

@@ -10,7 +10,7 @@ import numpy as np
 
 from vitriol.core.errors import VitriolError, unknown
 from vitriol.formats.exr import write_exr
-from vitriol.formats.usd_out.frames import identifiers
+from vitriol.formats.usd_out.names import identifiers
 
 if TYPE_CHECKING:
     from vitriol.render.layers import Layers

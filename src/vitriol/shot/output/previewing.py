@@ -20,8 +20,10 @@ from vitriol.core.look.point_material import PointMaterial
 from vitriol.post.instancing import flattened
 from vitriol.shot.baking import Bakery
 from vitriol.shot.cache.store import Entry, UnusableFrame
-from vitriol.shot.output.delivering import Element, Footage, lights_of, stamp_of
+from vitriol.shot.output.delivering import lights_of
+from vitriol.shot.output.footage import Element, Footage
 from vitriol.shot.output.layering import LayerPlan, layers_file
+from vitriol.shot.output.stamps import stamp_of
 from vitriol.shot.take import Delivery
 from vitriol.shot.workers.crew import Crew
 from vitriol.shot.workers.orders import Task
@@ -74,7 +76,7 @@ class Previewer:
 
     def __init__(self, title: str, delivery: Delivery, footage: Footage, camera: Camera, bakery: Bakery) -> None:
         self._title, self._delivery, self._footage, self._bakery = title, delivery, footage, bakery
-        materials = {
+        materials = {  # A stamp covers the contents of a file that a `Path` names, and not of one that text does.
             name: dataclasses.replace(material, texture=Path(texture))
             if isinstance(material, Material) and isinstance(texture := material.texture, str)
             else material

@@ -1,7 +1,7 @@
 """Writing the frames of the libraries that a shot places, each once."""
 
 import functools
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from typing import Any
 
 from vitriol.core.errors import VitriolError
@@ -9,23 +9,23 @@ from vitriol.core.instances import Instances
 from vitriol.core.look.paint import is_keyed
 from vitriol.core.mesh import Mesh
 from vitriol.core.volume import Volume
+from vitriol.formats.usd_out.frames import VolumeFile, write_frame
+from vitriol.formats.usd_out.instances import prototype_path
+from vitriol.formats.usd_out.look import primvars_of
+from vitriol.formats.usd_out.names import identifiers
+from vitriol.formats.vdb.writer import write_vdb
 from vitriol.shot.baking import Bakery
+from vitriol.shot.output.stamps import stamp_of
 
 
 class Prototypes:
     """The files of a delivery's libraries, which its frames share.
 
     libraries: the first `Instances` of each element that has some.
-    stamp: returns the digest of all that it is given, and of the engine.
     """
 
     def __init__(
-        self,
-        libraries: Mapping[str, Instances],
-        paths: Mapping[str, str],
-        materials: Mapping[str, Any],
-        bakery: Bakery,
-        stamp: Callable[..., str],
+        self, libraries: Mapping[str, Instances], paths: Mapping[str, str], materials: Mapping[str, Any], bakery: Bakery
     ) -> None:
         self._libraries, self._paths, self._bakery = libraries, paths, bakery
         self.parts = {f"{name}/{part}": (name, part) for name, each in libraries.items() for part in each.parts}
@@ -42,7 +42,7 @@ class Prototypes:
             raise VitriolError(f"'{name}' is instances, which take no material. Give one to each part: {choices}.")
         take = bakery.take
         self._stamps = {
-            name: stamp(each.digest, paths[name], self._materials, float(take.fps), float(take.time_scale))
+            name: stamp_of(each.digest, paths[name], self._materials, float(take.fps), float(take.time_scale))
             for name, each in libraries.items()
         }
         self.layers: dict[str, Mapping[str, Any]] = {}  # The facts of each file that the stage needs.
@@ -76,20 +76,14 @@ class Prototypes:
         return f"library/{stem}.{frame:04d}.{'vdb' if part else 'usdc'}"
 
     def _keep(self, name: str, frame: int) -> bool:
-        file, folder, stamp = self._file(name, frame), self._bakery.folder, self._stamps[name]
+        file = self._file(name, frame)
         if file not in self.layers:
-            facts = folder.keep(file, stamp)
-            if facts is None or any(folder.keep(volume, stamp) is None for volume in facts["files"]):
+            if (facts := self._bakery.folder.keep_with_files(file, self._stamps[name])) is None:
                 return False
             self.layers[file] = facts
         return True
 
     def _write(self, name: str, frame: int, parts: Mapping[str, Mesh | Volume]) -> None:
-        from vitriol.formats.usd_out.frames import VolumeFile, identifiers, write_frame
-        from vitriol.formats.usd_out.instances import prototype_path
-        from vitriol.formats.usd_out.look import primvars_of
-        from vitriol.formats.vdb.writer import write_vdb
-
         folder, take, stamp = self._bakery.folder, self._bakery.take, self._stamps[name]
         leaves = dict(zip(self._libraries[name].parts, identifiers(self._libraries[name].parts), strict=True))
         paths = {f"{name}/{part}": f"{prototype_path(self._paths[name], frame)}/{leaves[part]}" for part in parts}

@@ -9,7 +9,7 @@ from vitriol.core.mesh import Mesh
 from vitriol.formats.keyframes import Keyframe, write_keyframe
 from vitriol.formats.ptex.files import Ptex
 from vitriol.formats.ptex.writer import write_ptex
-from vitriol.formats.usd_out.frames import identifiers
+from vitriol.formats.usd_out.names import identifiers
 from vitriol.shot.baking import Bakery
 
 Sidecar = Ptex | Keyframe

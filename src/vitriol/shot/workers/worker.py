@@ -13,7 +13,7 @@ from pathlib import Path
 
 from vitriol.core.camera import Camera
 from vitriol.core.errors import VitriolError, check_range
-from vitriol.shot.output.delivering import Footage
+from vitriol.shot.output.footage import Footage
 from vitriol.shot.output.previewing import Previewer
 from vitriol.shot.planning import Plan, planned
 from vitriol.shot.progress import Progress, Silence

@@ -1,0 +1,143 @@
+"""Meshes, particles and grids as the typed values of USD attributes."""
+
+import ctypes
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+
+from vitriol.core.errors import VitriolError
+from vitriol.core.mesh import Mesh
+from vitriol.core.particles import Particles
+from vitriol.core.volume import Volume
+from vitriol.formats.usd_out.names import identifiers, primvar_names
+from vitriol.formats.vdb.writer import VELOCITIES, is_level_set
+
+FAR = 128.0  # Metres from its origin at which float32 steps pass a hundredth of a millimetre.
+
+
+@dataclass(frozen=True)
+class Attribute:
+    type_name: str
+    value: Any
+    metadata: dict[str, Any] = field(default_factory=dict)
+
+
+def mesh_attributes(name: str, mesh: Mesh, time_scale: float) -> tuple[dict[str, Attribute], np.ndarray]:
+    """Return a mesh's attributes and its transform."""
+    points, transform = mesh.points, np.array(mesh.transform, np.float64)
+    if points.dtype == np.float64 and len(points):
+        shift = np.trunc(extent_of(points).mean(0) / FAR) * FAR
+        if shift.any():
+            points = points - shift
+            transform[:3, 3] += transform[:3, :3] @ shift
+    attributes = {
+        "points": Attribute("point3f[]", points.astype(np.float32, copy=False)),
+        "faceVertexCounts": Attribute("int[]", np.full(len(mesh.faces), mesh.faces.shape[1], np.int32)),
+        "faceVertexIndices": Attribute("int[]", mesh.faces.ravel()),
+    }
+    if not len(points):
+        return attributes, transform
+    if mesh.uv is not None:
+        if np.shape(mesh.uv) != (*mesh.faces.shape, 2):
+            raise VitriolError(f"The uv of '{name}' has shape {np.shape(mesh.uv)}; give {(*mesh.faces.shape, 2)}.")
+        uv = np.reshape(mesh.uv, (-1, 2))
+        attributes["primvars:st"] = Attribute("texCoord2f[]", uv, {"interpolation": "faceVarying"})
+    columns = {label: np.asarray(values) for label, values in mesh.attributes.items() if not label.startswith("_")}
+    for label, values in columns.items():
+        vector = label in ("normal", "velocity", "rest")
+        if values.shape[:1] != (len(points),) or (vector and values.shape[1:] != (3,)):
+            wanted = "three numbers" if vector else "a value or a row"
+            raise VitriolError(
+                f"The attribute '{label}' of '{name}' has shape {values.shape}; "
+                f"give {wanted} for each of its {len(points)} points."
+            )
+    return attributes | _columns(columns, time_scale), transform
+
+
+def particle_attributes(particles: Particles, time_scale: float) -> tuple[dict[str, Attribute], np.ndarray]:
+    """Return particles' attributes and their transform."""
+    columns = {name: particles.buffer(name).read() for name in particles if not name.startswith("_")}
+    attributes = {
+        "points": Attribute("point3f[]", columns.pop("position")),
+        "ids": Attribute("int64[]", columns.pop("id")),
+        "widths": Attribute("float[]", np.array([2 * particles.radius]), {"interpolation": "constant"}),
+    }
+    transform = np.eye(4)
+    transform[:3, 3] = particles.origin
+    if not len(particles):
+        columns = {"velocity": columns["velocity"]}
+    return attributes | _columns(columns, time_scale), transform
+
+
+def grid_tokens(volume: Volume) -> dict[str, dict[str, str]]:
+    """Return the name of each grid's prim, with the tokens that describe the grid."""
+    fields = {}
+    for child, (name, grid) in zip(identifiers(volume.grids), volume.grids.items(), strict=True):
+        if isinstance(grid, tuple):
+            role = "Vector" if name in VELOCITIES else "None"
+            tokens = {"fieldDataType": "float3", "fieldClass": "unknown", "vectorDataRoleHint": role}
+        else:
+            tokens = {"fieldDataType": "float", "fieldClass": "levelSet" if is_level_set(name, grid) else "fogVolume"}
+        fields[child] = {"fieldName": name, **tokens}
+    return fields
+
+
+def extent_of(points: np.ndarray, radius: float = 0.0) -> np.ndarray:
+    if not len(points):
+        return np.zeros((2, 3))
+    # Column by column is ten times quicker than `min(axis=0)`.
+    low, high = np.array([(column.min(), column.max()) for column in points.T], np.float64).T
+    return np.array([low - radius, high + radius])
+
+
+def usd_value(attribute: Attribute) -> Any:
+    from pxr import Gf, Sdf, Vt
+
+    name = attribute.type_name
+    if name == "token":
+        return attribute.value
+    if name == "asset":
+        return Sdf.AssetPath(attribute.value)
+    if name == "matrix4d":
+        return Gf.Matrix4d(attribute.value.T.tolist())  # USD multiplies row vectors.
+    if name == "quath[]":
+        return Vt.QuathArray([Gf.Quath(*row) for row in attribute.value.tolist()])
+    dtype = np.int64 if name == "int64[]" else np.int32 if name.startswith("int") else np.float32
+    return _usd_array(Sdf.ValueTypeNames.Find(name).type.pythonClass, np.ascontiguousarray(attribute.value, dtype))
+
+
+def _columns(columns: Mapping[str, np.ndarray], time_scale: float) -> dict[str, Attribute]:
+    attributes, others, vertex = {}, {}, {"interpolation": "vertex"}
+    for name, values in sorted(columns.items()):
+        if name == "normal" and values.shape[1:] == (3,):
+            attributes["normals"] = Attribute("normal3f[]", values, vertex)
+        elif name == "velocity":
+            attributes["velocities"] = Attribute("vector3f[]", values if time_scale == 1 else values * time_scale)
+        elif name == "rest" and values.shape[1:] == (3,):
+            # Not point3f, which importers would move with the object.
+            attributes["primvars:rest"] = attributes["primvars:Pref"] = Attribute("float3[]", values, vertex)
+        else:
+            others[name] = values.reshape(len(values), -1)
+    taken = ["rest", "Pref"] if "primvars:rest" in attributes else []
+    for identifier, values in zip(primvar_names(others, taken), others.values(), strict=True):
+        base, width = "int" if values.dtype.kind in "biu" else "float", values.shape[1]
+        if 2 <= width <= 4:
+            attributes[f"primvars:{identifier}"] = Attribute(f"{base}{width}[]", values, vertex)
+        else:
+            metadata = vertex if width == 1 else {**vertex, "elementSize": width}
+            attributes[f"primvars:{identifier}"] = Attribute(f"{base}[]", values.ravel(), metadata)
+    return attributes
+
+
+def _usd_array(kind: Any, values: np.ndarray) -> Any:
+    """Copy values into a new Vt array in one block. `FromNumpy` goes number by number, at ten times the cost."""
+    array = kind(len(values))
+    if len(values):
+        # Vt shows its memory read-only because arrays may share it, which a new one does not.
+        view, again = np.asarray(array), np.asarray(array)
+        if (view.shape, view.dtype, view.ctypes.data) != (values.shape, values.dtype, again.ctypes.data):
+            return kind.FromNumpy(values)
+        ctypes.memmove(view.ctypes.data, values.ctypes.data, values.nbytes)
+    return array
