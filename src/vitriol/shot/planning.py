@@ -10,7 +10,8 @@ from typing import Any
 from vitriol.core.compute.device import Device, use_device
 from vitriol.core.compute.stopwatch import stage
 from vitriol.core.errors import VitriolError, unknown
-from vitriol.shot.baking import Bake, Bakery
+from vitriol.shot.bakery import Bakery
+from vitriol.shot.baking import Bake
 from vitriol.shot.cache.props import Props
 from vitriol.shot.clips import Call
 from vitriol.shot.graph import Graph
@@ -99,4 +100,4 @@ def planned(order: Order, progress: Progress, passes: Sequence[str] = ()) -> Ite
         finally:
             bakery.is_open = False
             for bake in bakes.values():
-                bake.release()
+                bake.maker.release()

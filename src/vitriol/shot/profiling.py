@@ -41,13 +41,14 @@ def profile_of(watch: Stopwatch, plan: Plan) -> dict[str, Any]:
 
 
 def _pass_facts(bake: Bake) -> dict[str, Any]:
+    stock = bake.stock
     frames: dict[str, list[Any]] = {"made": [], "by_workers": [], "cached": []}
-    for frame, header in bake.headers.items():
-        way = "made" if frame in bake.made else "by_workers" if frame in bake.lacked else "cached"
+    for frame, header in stock.headers.items():
+        way = "made" if frame in stock.made else "by_workers" if frame in bake.lacked else "cached"
         frames[way].append(header.facts["seconds"])
     return {
-        "disk": sum(map(_file_size, bake.shelf.folder.rglob("*"))),
-        "substeps": sum(header.facts["substeps"] for frame, header in bake.headers.items() if frame in bake.made),
+        "disk": sum(map(_file_size, stock.shelf.folder.rglob("*"))),
+        "substeps": sum(header.facts["substeps"] for frame, header in stock.headers.items() if frame in stock.made),
         **{way: {"frames": len(seconds), "seconds": sum(seconds)} for way, seconds in frames.items()},
     }
 

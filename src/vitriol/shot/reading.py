@@ -11,7 +11,8 @@ from typing import Any
 from vitriol.core.errors import VitriolError
 from vitriol.core.internal import internal
 from vitriol.core.record import encode
-from vitriol.shot.baking import Bake, Bakery
+from vitriol.shot.bakery import Bakery
+from vitriol.shot.baking import Bake
 from vitriol.shot.cache.shelf import Shelf
 from vitriol.shot.cache.store import Entry, UnusableFrame, write_atomically
 from vitriol.shot.clips import Call, Clip, Frame

@@ -10,7 +10,8 @@ from typing import Any
 from vitriol.core.camera import Camera
 from vitriol.core.compute.stopwatch import stage, timed
 from vitriol.core.errors import VitriolError
-from vitriol.shot.baking import Bake, Bakery
+from vitriol.shot.bakery import Bakery
+from vitriol.shot.baking import Bake
 from vitriol.shot.clips import Call
 from vitriol.shot.graph import changes
 from vitriol.shot.loading import ShotSource

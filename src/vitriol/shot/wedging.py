@@ -76,7 +76,7 @@ def wedge(
         order = dataclasses.replace(order, out=path / "variants" / _folder_name(label), cache=folder.cache)
         with planned(order, _Once(notices)) as plan:
             orders[label], on_gpu, unframed = plan.order, plan.device.is_gpu, unframed or plan.delivery.camera is None
-            shelves |= {bake.shelf.folder: (bake.shelf, plan.bakery.length) for bake in plan.bakes.values()}
+            shelves |= {bake.stock.shelf.folder: (bake.stock.shelf, plan.bakery.length) for bake in plan.bakes.values()}
     notices.say(f"{len(orders)} variants need {len(shelves)} pass{'es' * (len(shelves) != 1)} between them.")
     if workers is None:
         room = int(available_memory() / _BYTES_A_WORKER[base.quality])

@@ -25,7 +25,7 @@ from vitriol.formats.usd_out.overlay import write_overlay
 from vitriol.formats.usd_out.signals import is_painted
 from vitriol.formats.usd_out.stage import Layout, merged, write_manifest, write_stage
 from vitriol.formats.vdb.writer import write_vdb
-from vitriol.shot.baking import Bakery
+from vitriol.shot.bakery import Bakery
 from vitriol.shot.output.folder import OutputFolder
 from vitriol.shot.output.footage import Element, Footage
 from vitriol.shot.output.prototypes import Prototypes

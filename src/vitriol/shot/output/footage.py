@@ -36,7 +36,7 @@ class Footage:
         for clip, bake in self._clips:
             stored: dict[str, int] = {}  # The first frame of each element.
             for frame in self.frames:
-                for name in header.facts["names"] if (header := bake.header(frame)) else ():
+                for name in header.facts["names"] if (header := bake.stock.header(frame)) else ():
                     stored.setdefault(name, frame)
             for name in (clip.selection or {}).values():
                 if name not in stored:
@@ -45,7 +45,7 @@ class Footage:
                 if name in self.names or name in self.sidecars or name in delivery.still:
                     raise VitriolError(f"Two delivered elements are named '{name}'. Rename one with clip.select.")
                 source = clip.selection[name] if clip.selection else name
-                first = None if _is_plain(bake.header(stored[source]), source) else clip[stored[source]][name]
+                first = None if _is_plain(bake.stock.header(stored[source]), source) else clip[stored[source]][name]
                 if isinstance(first, Sidecar):
                     self.sidecars[name] = type(first)
                 else:
@@ -55,7 +55,7 @@ class Footage:
 
     def identity(self, frame: int) -> str:
         """Return text that differs whenever a frame's elements do, without reading them."""
-        return repr([(clip.selection, getattr(bake.header(frame), "digest", None)) for clip, bake in self._clips])
+        return repr([(clip.selection, getattr(bake.stock.header(frame), "digest", None)) for clip, bake in self._clips])
 
     def elements(self, frame: int) -> dict[str, Element]:
         """Return a frame's prims, which are all that a picture can show."""

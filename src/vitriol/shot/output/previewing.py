@@ -18,7 +18,7 @@ from vitriol.core.look.materials import Material
 from vitriol.core.look.paint import is_keyed
 from vitriol.core.look.point_material import PointMaterial
 from vitriol.post.instancing import flattened
-from vitriol.shot.baking import Bakery
+from vitriol.shot.bakery import Bakery
 from vitriol.shot.cache.store import Entry, UnusableFrame
 from vitriol.shot.output.delivering import lights_of
 from vitriol.shot.output.footage import Element, Footage

@@ -14,7 +14,7 @@ from vitriol.formats.usd_out.instances import prototype_path
 from vitriol.formats.usd_out.look import primvars_of
 from vitriol.formats.usd_out.names import identifiers
 from vitriol.formats.vdb.writer import write_vdb
-from vitriol.shot.baking import Bakery
+from vitriol.shot.bakery import Bakery
 from vitriol.shot.output.stamps import stamp_of
 
 

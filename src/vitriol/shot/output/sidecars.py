@@ -10,7 +10,7 @@ from vitriol.formats.keyframes import Keyframe, write_keyframe
 from vitriol.formats.ptex.files import Ptex
 from vitriol.formats.ptex.writer import write_ptex
 from vitriol.formats.usd_out.names import identifiers
-from vitriol.shot.baking import Bakery
+from vitriol.shot.bakery import Bakery
 
 Sidecar = Ptex | Keyframe
 

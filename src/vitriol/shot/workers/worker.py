@@ -41,7 +41,7 @@ class Worker:
             check_range("The last frame", max(frames), 1, plan.bakery.length)
             with plan.bakery.folder.explaining_errors():
                 for bake in plan.bakes.values():
-                    bake.look_again()
+                    bake.stock.look_again()
                 if task.name is not None:
                     plan.bake(task.name).make_some(frames)
                 elif camera := task.camera or plan.delivery.camera:
