@@ -1,7 +1,7 @@
 import numpy as np
 
 from vitriol.core.compute.kernels import Floats, wide_kernel
-from vitriol.numerics.wide.lane_maths import logarithm, power
+from vitriol.numerics.wide.lane_maths import power, rough_log
 from vitriol.numerics.wide.rows import load_row, store_row
 
 
@@ -9,7 +9,7 @@ from vitriol.numerics.wide.rows import load_row, store_row
 def both(bases: Floats, exponents: Floats, rows: int, logarithms: Floats, powers: Floats):
     for row in range(rows):
         base = load_row(bases, 8 * row)
-        store_row(logarithms, 8 * row, logarithm(base))
+        store_row(logarithms, 8 * row, rough_log(base))
         store_row(powers, 8 * row, power(base, load_row(exponents, 8 * row)))
 
 

@@ -8,7 +8,8 @@ left for LLVM to unroll, since static ones take several times as long to compile
 from typing import Any
 
 from vitriol.core.compute.kernels import Static, func, qd
-from vitriol.numerics.wide.lanes import as_ints, unsigned
+from vitriol.numerics.wide.lane_maths import as_ints
+from vitriol.numerics.wide.lanes import unsigned
 from vitriol.numerics.wide.rows import load_row
 
 

@@ -5,8 +5,8 @@ from typing import Any
 import numpy as np
 
 from vitriol.core.compute.kernels import Ints, Static, Vecs, func, in_runs_of, qd, wide_kernel
-from vitriol.numerics.wide.lane_maths import greater, lesser, whole
-from vitriol.numerics.wide.lanes import as_floats, axis_of, batch_of, lanes
+from vitriol.numerics.wide.lane_maths import as_floats, greater, lesser, whole
+from vitriol.numerics.wide.lanes import axis_of, batch_of, lanes
 
 
 def develop(radiance: np.ndarray) -> np.ndarray:

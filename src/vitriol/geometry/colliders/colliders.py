@@ -6,7 +6,7 @@ from typing import TypeAlias
 
 import numpy as np
 
-from vitriol.core.compute.kernels import Buffer, Floats, Ints, Vecs, in_runs_of, kernel, qd
+from vitriol.core.compute.kernels import Buffer, Floats, Ints, Static, Vec, Vecs, func, in_runs_of, kernel, qd
 from vitriol.core.tiles import TILE_VALUES
 from vitriol.geometry.colliders.deforming_solid import DeformingSolid
 from vitriol.geometry.colliders.view import (
@@ -84,7 +84,7 @@ class Colliders:
     def distance(self, points: Buffer, time: float, dt: float) -> np.ndarray:
         """Return only the distances of `query`, in less time."""
         bodies, distance = self.view(time, dt), Buffer.empty(len(points))
-        (_measure if bodies.solids else _measure_walls)(bodies, points.constant, len(points), distance)
+        _measure(bodies, points.constant, len(points), bool(bodies.solids), distance)
         return distance.read()
 
     def berthed(self, points: np.ndarray, reach: float, time: float, dt: float) -> tuple[np.ndarray, np.ndarray]:
@@ -224,24 +224,23 @@ def _query(
             velocity[n] = body_velocity(bodies, body, points[n])
 
 
-@kernel
-def _measure(bodies: Bodies, points: Vecs, count: int, distance: Floats) -> None:
-    in_runs_of(1024)
-    for n in range(count):
-        body = -1
-        distance[n] = nearest_but(bodies, points[n], -1, body)[3]
+@func
+def _to_nearest_wall(bodies: Bodies, at: Vec) -> float:
+    least = real(bodies, bodies.count, Broad.FAR)
+    for body in range(bodies.count):
+        least = qd.min(least, qd.min(at - corner(bodies, body, Real.LOW), corner(bodies, body, Real.HIGH) - at).min())
+    return least
 
 
 @kernel
-def _measure_walls(bodies: Bodies, points: Vecs, count: int, distance: Floats) -> None:
-    in_runs_of(8192)
+def _measure(bodies: Bodies, points: Vecs, count: int, solids: Static, distance: Floats) -> None:
+    in_runs_of(qd.static(1024 if solids else 8192))
     for n in range(count):
-        least, at = real(bodies, bodies.count, Broad.FAR), points[n]
-        for body in range(bodies.count):
-            least = qd.min(
-                least, qd.min(at - corner(bodies, body, Real.LOW), corner(bodies, body, Real.HIGH) - at).min()
-            )
-        distance[n] = least
+        if qd.static(solids):
+            body = -1
+            distance[n] = nearest_but(bodies, points[n], -1, body)[3]
+        else:
+            distance[n] = _to_nearest_wall(bodies, points[n])
 
 
 @kernel

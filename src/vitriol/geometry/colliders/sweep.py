@@ -55,9 +55,8 @@ def _slide_on_solid(bodies: Bodies, body: int, skin: float, start: Vec, end: Sta
                 # Liquid from a nozzle that is set in a wall starts buried, and is let out.
                 at, rest = goal, qd.Vector.zero(qd.f32, 3)
                 continue
-            if (
-                stride == 0 and found[3] > 0
-            ):  # Lifting liquid that rests within the skin would set a still pool rocking.
+            if stride == 0 and found[3] > 0:
+                # Lifting liquid that rests within the skin would set a still pool rocking.
                 gap = qd.min(gap, found[3] + rest.norm())
             if found[3] < gap:
                 hit = True

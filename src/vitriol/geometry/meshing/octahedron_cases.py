@@ -5,8 +5,8 @@ from typing import Any
 from vitriol.core.compute.kernels import Floats, Ints, IRows, IVec, Rows, Static, func, in_runs_of, qd, wide_kernel
 from vitriol.core.tiles import index_beside, index_near, within
 from vitriol.geometry.meshing.octahedron_table import Patch
-from vitriol.numerics.wide.lane_maths import row_sum
-from vitriol.numerics.wide.lanes import as_ints, unsigned
+from vitriol.numerics.wide.lane_maths import as_ints, row_sum
+from vitriol.numerics.wide.lanes import unsigned
 from vitriol.numerics.wide.rows import even_row, load_row, set_value, shifted, store_row, value_at
 
 

@@ -7,8 +7,8 @@ from vitriol.core.field import Field
 from vitriol.core.tiles import TILE_VALUES, TilesView
 from vitriol.geometry.splines import spline_axis, spline_sample
 from vitriol.numerics.redistance import redistance
-from vitriol.numerics.wide.lane_maths import clamped
-from vitriol.numerics.wide.lanes import as_floats, batch_of, lanes, picked
+from vitriol.numerics.wide.lane_maths import as_floats, clamped
+from vitriol.numerics.wide.lanes import batch_of, lanes, picked
 
 _NEAR_CELLS = 1.75  # Every corner of a cube that the surface crosses.
 

@@ -17,14 +17,9 @@ from vitriol.core.compute.kernels import (
 )
 from vitriol.core.maths import cube_corner
 from vitriol.core.tiles import TilesView, find_tile, index_near, tile_of
-from vitriol.numerics.wide.lane_maths import clamped, greater, lesser
-from vitriol.numerics.wide.lanes import as_floats, as_ints, axis_of, batch_of
+from vitriol.numerics.wide.lane_maths import as_floats, as_ints, clamped, dot_of, greater, lesser
+from vitriol.numerics.wide.lanes import axis_of, batch_of
 from vitriol.numerics.wide.rows import even_row, load_row, store_row, vec_at
-
-
-@func
-def _dot(a: Static, b: Static) -> Any:
-    return a[0] * b[0] + a[1] * b[1] + a[2] * b[2]
 
 
 @func
@@ -41,8 +36,8 @@ def _less(a: Static, b: Static) -> Any:
 def _unit_normal(ab: Static, bc: Static) -> Any:
     """Return zero for a sliver, whose normal is mostly rounding error and whose edges are all there is to it."""
     normal = _cross(ab, bc)
-    square = _dot(normal, normal)
-    proper = square > 1e-7 * greater(_dot(ab, ab), _dot(bc, bc))
+    square = dot_of(normal, normal)
+    proper = square > 1e-7 * greater(dot_of(ab, ab), dot_of(bc, bc))
     scale = qd.select(proper, 1 / qd.max(qd.sqrt(square), 1e-20), 0.0 * square)
     return normal[0] * scale, normal[1] * scale, normal[2] * scale
 
@@ -61,9 +56,9 @@ def _edge_terms(start: Static, edge: Static, normal: Static) -> Any:
 def _row_to_edge(edge: Static, x: float, y: float, z: Static) -> Any:
     """Return how far each sample of a row is from an edge, squared, and how far it is outside it."""
     offset = even_row(x - edge[0][0]), even_row(y - edge[0][1]), z - edge[0][2]
-    on = clamped(_dot(offset, edge[1]), even_row(0.0), even_row(edge[3]))
+    on = clamped(dot_of(offset, edge[1]), even_row(0.0), even_row(edge[3]))
     rest = [offset[axis] - on * edge[1][axis] for axis in qd.static(range(3))]
-    return _dot(rest, rest), _dot(offset, edge[2])
+    return dot_of(rest, rest), dot_of(offset, edge[2])
 
 
 @func
@@ -155,9 +150,9 @@ def lower(
 def _to_edge(start: Static, edge: Static) -> Any:
     """Return the share of the way along an edge that is nearest to zero, and its squared distance."""
     zero = 0.0 * start[0]
-    on = clamped(-1.0 * _dot(start, edge) / greater(_dot(edge, edge), zero + 1e-20), zero, zero + 1)
+    on = clamped(-1.0 * dot_of(start, edge) / greater(dot_of(edge, edge), zero + 1e-20), zero, zero + 1)
     place = [start[axis] + on * edge[axis] for axis in qd.static(range(3))]
-    return on, _dot(place, place)
+    return on, dot_of(place, place)
 
 
 @func
@@ -165,7 +160,7 @@ def _closest(a: Static, b: Static, c: Static) -> Any:
     """Return the squared distances of triangles from zero, and their corners' shares there and in their planes."""
     ab, bc, ca = _less(b, a), _less(c, b), _less(a, c)
     normal, zero = _unit_normal(ab, bc), 0.0 * a[0]
-    u, v, w = _dot(_cross(b, bc), normal), _dot(_cross(c, ca), normal), _dot(_cross(a, ab), normal)
+    u, v, w = dot_of(_cross(b, bc), normal), dot_of(_cross(c, ca), normal), dot_of(_cross(a, ab), normal)
     total = u + v + w
     p, q, r = [
         qd.select(total > zero + 1e-12, n / greater(total, zero + 1e-12), zero - 1e6) for n in qd.static((u, v, w))
@@ -178,7 +173,7 @@ def _closest(a: Static, b: Static, c: Static) -> Any:
     v = qd.select(is_over, q, qd.select(is_ca, zero, qd.select(is_bc, 1 - on_bc, on_ab)))
     w = qd.select(is_over, r, qd.select(is_ca, 1 - on_ca, qd.select(is_bc, on_bc, zero)))
     place = [u * a[axis] + v * b[axis] + w * c[axis] for axis in qd.static(range(3))]
-    return _dot(place, place), u, v, w, p, q, r
+    return dot_of(place, place), u, v, w, p, q, r
 
 
 @wide_kernel
@@ -211,4 +206,4 @@ def read_nearest(
         )
         away[n] = qd.sqrt(least)
         for channel in range(channels):
-            found[n * channels + channel] = _dot(shares, [values[row + channel] for row in qd.static(rows)])
+            found[n * channels + channel] = dot_of(shares, [values[row + channel] for row in qd.static(rows)])

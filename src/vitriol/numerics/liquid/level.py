@@ -13,7 +13,7 @@ import numpy as np
 from vitriol.core.compute.kernels import Buffer, Floats, IRows, Rows, Static, VecRows, func, in_runs_of, qd, wide_kernel
 from vitriol.core.tiles import TILE_VALUES, Slot, Tiles, TilesView, index_near, rows_beside
 from vitriol.numerics.boundary import Boundary, Cut
-from vitriol.numerics.wide.lanes import as_floats
+from vitriol.numerics.wide.lane_maths import as_floats
 from vitriol.numerics.wide.rows import even_row, face_row, load_row, next_row, shifted, store_row, value_at
 
 PARTICLES_PER_CELL = 8

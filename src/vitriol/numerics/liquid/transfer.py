@@ -25,8 +25,8 @@ from vitriol.core.compute.kernels import (
 )
 from vitriol.core.tiles import TILE_VALUES, TilesView, index_near
 from vitriol.numerics.binning import Bins
-from vitriol.numerics.wide.lane_maths import greater, lesser, whole
-from vitriol.numerics.wide.lanes import as_floats, axis_of, batch_of, lanes, picked, run_of, set_axis, unsigned
+from vitriol.numerics.wide.lane_maths import as_floats, greater, lesser, whole
+from vitriol.numerics.wide.lanes import axis_of, batch_of, lanes, picked, run_of, set_axis, unsigned
 from vitriol.numerics.wide.rows import (
     axis_at,
     axis_row,

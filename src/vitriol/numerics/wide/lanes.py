@@ -52,13 +52,3 @@ def set_axis(vectors: Static, indices: Static, axis: Static, given: Static) -> N
     values = given
     for k in qd.static(range(indices.n)):
         vectors[indices[k]][axis] = values[k]
-
-
-@func
-def as_floats(numbers: Static) -> Any:
-    return qd.Vector([qd.cast(numbers[k], qd.f32) for k in qd.static(range(numbers.n))])
-
-
-@func
-def as_ints(numbers: Static) -> Any:
-    return qd.Vector([qd.cast(numbers[k], qd.i32) for k in qd.static(range(numbers.n))])

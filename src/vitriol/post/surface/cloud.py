@@ -14,8 +14,8 @@ from vitriol.core.limits import MESHED_VALUES
 from vitriol.core.tiles import TILE, TILE_VALUES, TilesView, find_tile, tile_of
 from vitriol.geometry.splines import along_row, spline_axis, spline_lane, spline_rows
 from vitriol.numerics.binning import bin_particles
-from vitriol.numerics.wide.lane_maths import row_sum
-from vitriol.numerics.wide.lanes import as_ints, axis_of, batch_of, lanes, picked, unsigned
+from vitriol.numerics.wide.lane_maths import as_ints, row_sum
+from vitriol.numerics.wide.lanes import axis_of, batch_of, lanes, picked, unsigned
 from vitriol.numerics.wide.rows import even_row, load_row, store_row
 
 SPLINE_VARIANCE = 0.25

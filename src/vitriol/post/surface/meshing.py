@@ -5,7 +5,7 @@ The level of their colour field is meshed, and the mesh drawn in toward them unt
 
 import math
 from collections.abc import Sequence
-from typing import Any, Protocol
+from typing import Protocol
 
 import numpy as np
 
@@ -16,7 +16,6 @@ from vitriol.core.compute.kernels import (
     IVecs,
     Static,
     Vecs,
-    func,
     in_runs_of,
     kernel,
     qd,
@@ -30,7 +29,7 @@ from vitriol.core.tiles import TILE, TilesView, index_near, tile_of, within
 from vitriol.geometry.meshing.octahedra import contour
 from vitriol.geometry.solids.solid import Walls
 from vitriol.geometry.splines import spline_sample
-from vitriol.numerics.wide.lane_maths import clamped, logarithm
+from vitriol.numerics.wide.lane_maths import clamped, dot_of, rough_log
 from vitriol.numerics.wide.lanes import axis_of, batch_of, lanes, set_axis
 from vitriol.post.surface.cloud import NO_WALL, Cloud, homes_of, mirrored
 from vitriol.post.surface.colour import blur_and_cell, colour_field
@@ -141,11 +140,6 @@ def _extend_past_walls(tiles: TilesView, limits: IVecs, level: Floats) -> None:
                     level[index] = level[index_near(tiles.neighbours, slot, source)]
 
 
-@func
-def _dot(a: Static, b: Static) -> Any:
-    return a[0] * b[0] + a[1] * b[1] + a[2] * b[2]
-
-
 @wide_kernel
 def _settle(
     tiles: TilesView, limits: Ints, frame: Vecs, level: Floats, pull: Floats, variance: float, count: int, at: Vecs,
@@ -174,15 +168,15 @@ def _settle(
         gradient, colour = (dx, dy, dz), qd.max(qd.log(2.0) - value, 1e-3)
         shift = [-variance * each / colour for each in qd.static(gradient)]
         # For a Gaussian, the logarithm of the colour falls with the square of the shift.
-        squared = 1 + 2 * variance * logarithm(colour / qd.log(2.0)) / qd.max(_dot(shift, shift), 1e-6)
+        squared = 1 + 2 * variance * rough_log(colour / qd.log(2.0)) / qd.max(dot_of(shift, shift), 1e-6)
         left = qd.sqrt(clamped(squared, zero + 0.25, zero + 1.5)) * (1 - pulled)
         walled = [qd.select(past[a] * side[a] > zero + 1, side[a], zero) for a in qd.static(range(3))]
-        is_walled, is_sloped = _dot(walled, walled) > zero, _dot(gradient, gradient) > zero + 1e-12
+        is_walled, is_sloped = dot_of(walled, walled) > zero, dot_of(gradient, gradient) > zero + 1e-12
         normal = [
             qd.select(is_walled, walled[a], qd.select(is_sloped, gradient[a] / frame[1][a], axis_of(normals, n, a)))
             for a in qd.static(range(3))
         ]
-        length = qd.sqrt(_dot(normal, normal))
+        length = qd.sqrt(dot_of(normal, normal))
         for a in qd.static(range(3)):
             free = clamped(here[a] + (1 - left) * shift[a], ends[a][0] - 0.49, ends[a][1] + 0.49)
             # Points on a wall keep their order, within a hair of it, so that no two of them coincide.

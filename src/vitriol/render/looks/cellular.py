@@ -6,8 +6,8 @@ The eight corners round a place, or eight of its neighbours, are the lanes of a 
 from typing import Any
 
 from vitriol.core.compute.kernels import IVec, Static, Vec, func, qd
-from vitriol.numerics.wide.lane_maths import lesser, size_of, whole
-from vitriol.numerics.wide.lanes import as_floats, run_of
+from vitriol.numerics.wide.lane_maths import as_floats, lesser, size_of, whole
+from vitriol.numerics.wide.lanes import run_of
 from vitriol.numerics.wide.rows import even_row
 from vitriol.render.vectors import added, folded, from_bits, put_run
 

@@ -24,8 +24,8 @@ from vitriol.core.compute.kernels import (
     qd,
 )
 from vitriol.core.maths import cube_corner, eased, triple
-from vitriol.numerics.wide.lane_maths import greater, lesser, size_of, whole
-from vitriol.numerics.wide.lanes import as_floats, picked, run_of
+from vitriol.numerics.wide.lane_maths import as_floats, greater, lesser, size_of, whole
+from vitriol.numerics.wide.lanes import picked, run_of
 from vitriol.render.points.cloud import Cloud, Sort
 from vitriol.render.vectors import added, folded, least_of, most_of, reciprocal
 

@@ -4,8 +4,7 @@ from typing import Any
 
 from vitriol.core.compute.kernels import Static, Vec, func, qd
 from vitriol.core.maths import triple
-from vitriol.numerics.wide.lane_maths import size_of
-from vitriol.numerics.wide.lanes import as_floats, as_ints
+from vitriol.numerics.wide.lane_maths import as_floats, as_ints, size_of
 from vitriol.render.rays.heap import Ball, Corner, Face, Leaf, number, triangle_of, unit, vector
 from vitriol.render.scene import SceneView
 from vitriol.render.surfaces.materials import Look, Paint

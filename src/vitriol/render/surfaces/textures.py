@@ -7,7 +7,7 @@ import numpy as np
 from vitriol.core.compute.kernels import Buffer, Static, Vec, func, qd
 from vitriol.core.errors import VitriolError
 from vitriol.formats.opening import open_image
-from vitriol.numerics.wide.lanes import as_floats
+from vitriol.numerics.wide.lane_maths import as_floats
 
 _CODES = np.arange(256) / 255
 _LINEAR = np.where(_CODES <= 0.04045, _CODES / 12.92, ((_CODES + 0.055) / 1.055) ** 2.4).astype(np.float32)

@@ -24,7 +24,7 @@ from vitriol.core.compute.kernels import (
     wide_kernel,
 )
 from vitriol.core.maths import triple
-from vitriol.numerics.wide.lanes import as_floats
+from vitriol.numerics.wide.lane_maths import as_floats
 from vitriol.numerics.wide.rows import set_vec, vec_at
 from vitriol.render.light.lighting import Lamp, Rig, broad_sky, lamp_spread
 from vitriol.render.rays.heap import number, vector
