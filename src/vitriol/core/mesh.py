@@ -8,6 +8,7 @@ import numpy as np
 from vitriol.core.errors import VitriolError
 from vitriol.core.look.materials import Material
 from vitriol.core.record import record
+from vitriol.core.tracks import transformed
 
 
 @record("mesh")
@@ -45,7 +46,7 @@ class Mesh:
     @property
     def world_points(self) -> np.ndarray:
         """The points after the transform, as float64."""
-        return self.points @ self.transform[:3, :3].T + self.transform[:3, 3]
+        return transformed(self.transform, self.points)
 
     @property
     def bounds(self) -> np.ndarray:

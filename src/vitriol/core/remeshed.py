@@ -11,6 +11,7 @@ from vitriol.core.errors import VitriolError
 from vitriol.core.look.materials import Material
 from vitriol.core.mesh import Mesh
 from vitriol.core.record import record
+from vitriol.core.tracks import transformed
 
 
 @record("remeshed")
@@ -76,7 +77,7 @@ class Remeshed(Deforming):
         for time, matrix, rate in zip(times, matrices, np.gradient(matrices, times, axis=0), strict=True):
             mesh = self.at(time)
             placing, rate = matrix @ mesh.transform, rate @ mesh.transform
-            carried = (mesh.points @ rate[:3, :3].T + rate[:3, 3]) @ np.linalg.inv(placing[:3, :3]).T
+            carried = transformed(rate, mesh.points) @ np.linalg.inv(placing[:3, :3]).T
             attributes = mesh.attributes | {"velocity": (mesh.attributes["velocity"] + carried).astype(np.float32)}
             meshes.append(dataclasses.replace(mesh, attributes=attributes, transform=placing))
         return type(self)(meshes, times, self.time, self.material)

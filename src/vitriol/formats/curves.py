@@ -7,6 +7,7 @@ from pathlib import Path
 import numpy as np
 
 from vitriol.core.errors import VitriolWarning
+from vitriol.core.tracks import transformed
 from vitriol.formats.alembic.reader import read_alembic_curves
 from vitriol.formats.model import Unreadable
 from vitriol.formats.obj.curves import read_obj_curves
@@ -35,7 +36,7 @@ def load_curves(path: str | os.PathLike[str], unit: Unit | None = None, up: Up |
         space, curves = to_world(unit or model.metres, up or model.up), []
         for part in model.parts:
             part.check()
-            points = (part.points @ part.transform[:3, :3].T + part.transform[:3, 3]) @ space.T
+            points = transformed(part.transform, part.points) @ space.T
             for line in np.split(points, np.cumsum(part.counts))[:-1]:
                 # A step of no length has no direction, and rounding makes such steps where control points repeat.
                 moves = np.abs(np.diff(line, axis=0)).max(1) > 1e-13 * np.abs(line).max()

@@ -11,6 +11,7 @@ from typing import Any, BinaryIO
 import numpy as np
 
 from vitriol.core.errors import VitriolError
+from vitriol.core.srgb import from_srgb
 from vitriol.formats.opening import check_pixels, open_image
 from vitriol.formats.saving import code_in
 
@@ -64,7 +65,7 @@ def read_panorama(image: Path | np.ndarray) -> np.ndarray:
         raise VitriolError(f"{what} has shape {pixels.shape}; give (height, width, 3).")
     if pixels.dtype in (np.uint8, np.uint16):
         codes = np.linspace(0, 1, np.iinfo(pixels.dtype).max + 1, dtype=np.float32)
-        return np.where(codes <= 0.04045, codes / 12.92, ((codes + 0.055) / 1.055) ** 2.4)[pixels[..., :3]]
+        return from_srgb(codes)[pixels[..., :3]]
     if pixels.dtype.kind != "f":
         raise VitriolError(f"{what} is {pixels.dtype}; give linear floats or sRGB uint8.")
     pixels = pixels[..., :3].astype(np.float32)

@@ -14,6 +14,7 @@ import numpy as np
 from vitriol.core.errors import VitriolError
 from vitriol.core.mesh import Mesh
 from vitriol.core.record import record
+from vitriol.core.tracks import transformed
 from vitriol.formats.saving import saving
 
 _FAR = 128.0  # Metres from zero at which a sculpting package's float32 steps pass a hundredth of a millimetre.
@@ -50,7 +51,7 @@ def to_export(mesh: Mesh) -> np.ndarray:
 def exported(mesh: Mesh) -> Mesh:
     """Return a keyframe as its file holds it."""
     matrix = to_export(mesh)
-    return Mesh((mesh.points @ matrix[:3, :3].T + matrix[:3, 3]).astype(np.float32), mesh.faces)
+    return Mesh(transformed(matrix, mesh.points).astype(np.float32), mesh.faces)
 
 
 def mark_of(mesh: Mesh) -> str:

@@ -11,6 +11,7 @@ import numpy as np
 
 from vitriol.core.errors import VitriolWarning
 from vitriol.core.mesh import Asset, Mesh
+from vitriol.core.tracks import transformed
 from vitriol.formats.alembic.reader import read_alembic
 from vitriol.formats.gltf.reader import read_gltf
 from vitriol.formats.model import Animation, Model, Part, Unreadable
@@ -176,7 +177,7 @@ def place_part(part: Part, space: np.ndarray) -> tuple[Mesh, np.ndarray]:
     corners, polygon = triangulate(part.points, part.counts, part.indices)
     if part.clockwise != (np.linalg.det(part.transform[:3, :3]) < 0):
         corners = corners[:, ::-1]
-    points = (part.points @ part.transform[:3, :3].T + part.transform[:3, 3]) @ space.T
+    points = transformed(part.transform, part.points) @ space.T
     uv = None if part.uv is None else part.uv[corners].astype(np.float32)
     attributes = {} if part.colours is None else {"color": part.colours.astype(np.float32)}
     mesh = Mesh(points, part.indices[corners], uv, attributes)

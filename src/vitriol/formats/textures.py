@@ -8,6 +8,7 @@ import numpy as np
 
 from vitriol.core.errors import VitriolError
 from vitriol.core.look.materials import Material, Triple
+from vitriol.core.srgb import from_srgb
 from vitriol.formats.model import Model, Part, Unreadable
 from vitriol.formats.opening import open_image
 from vitriol.formats.sequences import name_of
@@ -84,7 +85,7 @@ def mean_colour(model: Model, colours: np.ndarray, srgb: bool = False) -> Triple
         model.material_notes.append(
             "colours that vary over a part are averaged in its material. To see them, use Material(color='color')."
         )
-    return triple((_linear(colours) if srgb else colours).mean(0, dtype=np.float64))
+    return triple((from_srgb(colours) if srgb else colours).mean(0, dtype=np.float64))
 
 
 def paint_points(model: Model, part: Part, colours: np.ndarray, each: str = "point", srgb: bool = False) -> None:
@@ -96,16 +97,12 @@ def paint_points(model: Model, part: Part, colours: np.ndarray, each: str = "poi
         raise Unreadable("has colours that are NaN or infinite", "Remove them and export it again.")
     if colours.min(initial=0) < -1e-3 or colours.max(initial=0) > 1 + 1e-3:
         model.notes.append("vertex colours outside 0 to 1 are held to that range.")
-    colours = _linear(colours.clip(0, 1)) if srgb else colours.clip(0, 1)
+    colours = from_srgb(colours.clip(0, 1)) if srgb else colours.clip(0, 1)
     if each != "point":
         corners, count = np.repeat(colours, part.counts, 0) if each == "face" else colours, len(part.points)
         totals = np.stack([np.bincount(part.indices, channel, count) for channel in corners.T], 1)
         colours = totals / np.maximum(np.bincount(part.indices, minlength=count), 1)[:, None]
     part.colours = colours
-
-
-def _linear(srgb: np.ndarray) -> np.ndarray:
-    return np.where(srgb < 0.04045, srgb / 12.92, ((np.abs(srgb) + 0.055) / 1.055) ** 2.4)
 
 
 def triple(values: np.ndarray | list[float]) -> Triple:

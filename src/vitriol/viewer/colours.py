@@ -10,6 +10,7 @@ import numpy as np
 from vitriol.core.look.sites import attribute_names
 from vitriol.core.mesh import Mesh
 from vitriol.core.particles import Particles
+from vitriol.core.srgb import from_srgb
 
 # sRGB, from cold to hot. The cold end is light enough to show against the backdrop.
 RAMP = np.array([(60, 70, 220), (30, 170, 240), (60, 220, 130), (245, 225, 50), (250, 130, 30), (220, 30, 30)])
@@ -68,8 +69,7 @@ def fitted(elements: Iterable[Any], name: str) -> Scale | None:
 
 def to_linear(srgb: np.ndarray) -> np.ndarray:
     """Return uint8 sRGB as linear float32."""
-    codes = np.arange(256, dtype=np.float32) / 255
-    return np.where(codes < 0.04045, codes / 12.92, ((codes + 0.055) / 1.055) ** 2.4)[srgb]
+    return from_srgb(np.arange(256, dtype=np.float32) / 255)[srgb]
 
 
 def _column(element: Mesh | Particles, name: str) -> np.ndarray:

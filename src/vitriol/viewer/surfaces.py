@@ -13,6 +13,7 @@ from vitriol.core.look.materials import LiquidMaterial, Material
 from vitriol.core.look.paint import paint
 from vitriol.core.look.sites import Sites
 from vitriol.core.mesh import Mesh
+from vitriol.core.tracks import transformed
 from vitriol.formats.opening import open_image
 from vitriol.geometry.meshes.creases import corner_normals, sums_at
 from vitriol.geometry.meshing.surface_nets import surface_net
@@ -102,7 +103,7 @@ class SolidMesher:
             field = piece.field
             key = zlib.crc32(field.buffer.read().data), zlib.crc32(field.tiles.coords.tobytes()), field.cell
             local, triangles = self._nets[key] = known.get(key) or surface_net(field)
-            points.append((local + field.origin) @ piece.transform[:3, :3].T + piece.transform[:3, 3])
+            points.append(transformed(piece.transform, local + field.origin))
             faces.append(triangles + count)
             count += len(local)
         return Mesh(np.concatenate(points), np.concatenate(faces))

@@ -70,11 +70,8 @@ class _AnimatedStage(Stage):
     def read(self) -> Model:
         from pxr import Usd, UsdGeom
 
-        if not 0 < self.model.metres < np.inf:
-            raise Unreadable(f"has a metersPerUnit of {self.model.metres:g}", "Make it a number above 0.")
-        if not 0 < (rate := self.stage.GetTimeCodesPerSecond()) < np.inf:
-            raise Unreadable(f"has a timeCodesPerSecond of {rate:g}", "Make it a number above 0.")
-        codes, names = self._codes(), PartNames()
+        self.check_unit()
+        rate, codes, names = self.rate(), self._codes(), PartNames()
         transforms: list[list[np.ndarray]] = []
         parts: dict[str, Part] = {}
         for code in codes:
@@ -124,12 +121,8 @@ class _AnimatedStage(Stage):
         """Yield a lasting key, a name, the prim and the transform of each piece at or under a prim."""
         from pxr import Usd, UsdGeom
 
-        if imageable := UsdGeom.Imageable(prim):
-            hidden = imageable.GetVisibilityAttr().Get(self.time) == "invisible"
-            if hidden or imageable.ComputePurpose() in ("guide", "proxy"):
-                return
-        local, resets = self.transforms.GetLocalTransformation(prim)
-        transform = np.array(local).T if resets else parent @ np.array(local).T
+        if (transform := self.placing(prim, parent)) is None:
+            return
         if prim.IsA(UsdGeom.PointInstancer):
             yield from self._instanced(UsdGeom.PointInstancer(prim), transform)
             return

@@ -45,18 +45,26 @@ class Stage:
         self.unchanging: dict[Any, Part | None] = {}
 
     def read(self) -> Model:
-        if not 0 < self.model.metres < np.inf:
-            raise Unreadable(f"has a metersPerUnit of {self.model.metres:g}", "Make it a number above 0.")
+        self.check_unit()
         self.model.parts = list(self.parts(self.stage.GetPseudoRoot(), np.eye(4)))
         # A copy, since a model that its own animation referred to would keep the file open, and stale, after its use.
         return dataclasses.replace(self.model, animations=self.animations())
+
+    def check_unit(self) -> None:
+        if not 0 < self.model.metres < np.inf:
+            raise Unreadable(f"has a metersPerUnit of {self.model.metres:g}", "Make it a number above 0.")
+
+    def rate(self) -> float:
+        """Return the time codes in a second."""
+        if not 0 < (rate := self.stage.GetTimeCodesPerSecond()) < np.inf:
+            raise Unreadable(f"has a timeCodesPerSecond of {rate:g}", "Make it a number above 0.")
+        return rate
 
     def animations(self) -> list[Animation]:
         keys = [*(keys_under(self.stage.GetPseudoRoot()) or ()), *self.skins.keys()]
         if not keys:
             return []
-        if not 0 < (rate := self.stage.GetTimeCodesPerSecond()) < np.inf:
-            raise Unreadable(f"has a timeCodesPerSecond of {rate:g}", "Make it a number above 0.")
+        rate = self.rate()
         codes, moves = np.unique(np.concatenate([codes for _, codes in keys])), tuple(dict(keys))
         first, last = self.stage.GetStartTimeCode(), self.stage.GetEndTimeCode()
         if self.stage.HasAuthoredTimeCodeRange() and first < last:
@@ -73,17 +81,23 @@ class Stage:
         with hearing(self.model.notes):
             return list(self.parts(self.stage.GetPseudoRoot(), np.eye(4)))
 
+    def placing(self, prim: Any, parent: np.ndarray) -> np.ndarray | None:
+        """Return a prim's transform to the world, given its parent's, or None if a render would not show it."""
+        from pxr import UsdGeom
+
+        if imageable := UsdGeom.Imageable(prim):
+            hidden = imageable.GetVisibilityAttr().Get(self.time) == "invisible"
+            if hidden or imageable.ComputePurpose() in ("guide", "proxy"):
+                return None
+        local, resets = self.transforms.GetLocalTransformation(prim)
+        return np.array(local).T if resets else parent @ np.array(local).T
+
     def parts(self, prim: Any, parent: np.ndarray) -> Iterator[Part]:
         """Yield what a prim and its descendants show, given its parent's transform."""
         from pxr import UsdGeom
 
-        if imageable := UsdGeom.Imageable(prim):
-            if imageable.GetVisibilityAttr().Get(self.time) == "invisible":
-                return
-            if imageable.ComputePurpose() in ("guide", "proxy"):
-                return
-        local, resets = self.transforms.GetLocalTransformation(prim)
-        transform = np.array(local).T if resets else parent @ np.array(local).T
+        if (transform := self.placing(prim, parent)) is None:
+            return
         if prim.IsA(UsdGeom.PointInstancer):
             yield from self.instances(UsdGeom.PointInstancer(prim), transform)
             return

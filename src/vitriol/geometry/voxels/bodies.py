@@ -9,8 +9,9 @@ import numpy as np
 from vitriol.core.field import Field
 from vitriol.core.tiles import TILE, TILE_VALUES, WITHIN, Tiles
 from vitriol.geometry.meshes.enclosure import Enclosure
-from vitriol.geometry.voxels.narrow_band import count_through, regions, sample_positions, unsigned_distance
+from vitriol.geometry.voxels.narrow_band import regions, sample_positions, unsigned_distance
 from vitriol.geometry.voxels.thin_walls import SKIN, Contains
+from vitriol.geometry.voxels.winding import enclosed_tiles
 
 OCTANTS = np.array(list(itertools.product((0, 1), repeat=3)))
 
@@ -38,7 +39,8 @@ def mesh_body(solid: Enclosure, band: float) -> Body:
     inside[asked] = solid.contains(sample_positions(tiles, asked))
     values = unsigned.values
     np.negative(values, out=values, where=inside[leaders])
-    field = Field(Tiles(tiles.coords, _enclosed_tiles(tiles.coords, solid)), values, 1.0)
+    deep = enclosed_tiles(tiles.coords, lambda before: solid.contains((tiles.coords[before] + [0.5, 0.5, 1.5]) * TILE))
+    field = Field(Tiles(tiles.coords, deep), values, 1.0)
 
     submerged = np.flatnonzero((values < -SKIN / 2) & (values > -np.float32(band)))
     buried = [submerged[:0]]
@@ -67,12 +69,3 @@ def exact_body(distance: Callable[[np.ndarray], np.ndarray], bounds: np.ndarray,
         samples = field.tiles.coords[start : start + 64, None] * float(TILE) + WITHIN
         values[start : start + 64] = np.clip(distance(samples.reshape(-1, 3)), -band, band).reshape(-1, TILE_VALUES)
     return Body(field, np.zeros(0, np.int64), lambda points: distance(points) < 0)
-
-
-def _enclosed_tiles(coords: np.ndarray, solid: Enclosure) -> np.ndarray:
-    """Return the tiles inside the solid that lie between the sorted tiles of its surface, with one test a run."""
-    step = np.diff(coords, axis=0)
-    gaps = np.flatnonzero(~step[:, :2].any(1) & (step[:, 2] > 1))
-    gaps = gaps[solid.contains((coords[gaps] + [0.5, 0.5, 1.5]) * TILE)]
-    run, n = count_through(step[gaps, 2] - 1)
-    return coords[gaps[run]] + (n[:, None] + 1) * [0, 0, 1]

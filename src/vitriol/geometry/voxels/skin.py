@@ -57,7 +57,8 @@ class Skin:
         winding = winding_numbers(bins, patches, self.points, self.faces, self.closed)
         _sign(tiles.view, self.points, self.faces, winding.constant, self._nearest, values, buried)
         values.host[: 2 * TILE_VALUES] = np.repeat([band, -band], TILE_VALUES)
-        inside = enclosed_tiles(tiles.coords, winding.read()[2 * TILE_VALUES + 7 :: TILE_VALUES] != 0)
+        ends = winding.read()[2 * TILE_VALUES + 7 :: TILE_VALUES]
+        inside = enclosed_tiles(tiles.coords, lambda before: ends[before] != 0)
         field = Field(Tiles(tiles.coords, inside), values, 1.0)
         if buried.read().any():
             np.minimum(redistance(field, buried.read() != 0).values, field.values, out=field.values)

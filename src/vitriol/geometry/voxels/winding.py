@@ -1,5 +1,7 @@
 """How often closed triangles wind round each sample, counted exactly from their crossings of the rows along z."""
 
+from collections.abc import Callable
+
 import numpy as np
 
 from vitriol.core.compute.kernels import Buffer, Ints, IVec, IVecs, Vecs, func, in_runs_of, kernel, qd
@@ -32,10 +34,14 @@ def winding_numbers(bins: Bins, patches: Patches, points: np.ndarray, faces: np.
     return winding
 
 
-def enclosed_tiles(coords: np.ndarray, ends_inside: np.ndarray) -> np.ndarray:
-    """Return the tiles in the gaps along z between sorted tiles, after each one that `ends_inside` flags."""
+def enclosed_tiles(coords: np.ndarray, is_inside: Callable[[np.ndarray], np.ndarray]) -> np.ndarray:
+    """Return the tiles in the gaps along z between sorted tiles, for the gaps that `is_inside` flags.
+
+    is_inside: takes the index of the tile before each gap.
+    """
     step = np.diff(coords, axis=0)
-    gaps = np.flatnonzero(~step[:, :2].any(1) & (step[:, 2] > 1) & ends_inside[:-1])
+    gaps = np.flatnonzero(~step[:, :2].any(1) & (step[:, 2] > 1))
+    gaps = gaps[is_inside(gaps)]
     run, n = count_through(step[gaps, 2] - 1)
     return coords[gaps[run]] + (n[:, None] + 1) * [0, 0, 1]
 

@@ -9,6 +9,7 @@ import numpy as np
 from vitriol.core.compute.memory import check_memory
 from vitriol.core.errors import VitriolError, check_positive, unknown
 from vitriol.core.internal import internal
+from vitriol.core.maths import smoothstep
 from vitriol.core.mesh import Mesh
 from vitriol.core.particles import Particles
 from vitriol.geometry.meshes.scatter import scatter, thinned, triangle_areas
@@ -115,8 +116,7 @@ class Follow:
         weight = (1 - distance**2) ** 2
         total = np.bincount(drip, weight, len(positions))
         # As its neighbours run out, a drip passes to the nearest landmarks, of which the last has no weight.
-        held = np.minimum(total / (0.1 * NEIGHBOURS), 1)
-        held = held * held * (3 - 2 * held)
+        held = smoothstep(total / (0.1 * NEIGHBOURS))
         weight *= (held / np.maximum(total, 1e-30))[drip]
         loose, count = np.flatnonzero(held < 1), min(NEAREST_LANDMARKS, len(self._landmarks))
         far, landmark = self._landmark_tree.query(positions[loose], range(1, count + 1))

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from vitriol.core.errors import VitriolError, check_range, unknown
-from vitriol.core.maths import unit
+from vitriol.core.maths import smoothstep, unit
 from vitriol.core.mesh import Mesh
 from vitriol.core.tracks import Number, check_number, number_at
 from vitriol.geometry.shapes import Shape
@@ -90,8 +90,7 @@ class Push:
                     "move or enlarge it, or refine the mesh."
                 )
             soft = np.ptp(self.mask.bounds, axis=0).min() / 4 if self.soft is None else self.soft
-            share = np.clip(depth / max(soft, 1e-30), 0, 1)
-            return share * share * (3 - 2 * share)
+            return smoothstep(depth / max(soft, 1e-30))
         name, values = "Push's mask", self.mask
         if isinstance(self.mask, str):
             if self.mask not in mesh.attributes:

@@ -8,6 +8,7 @@ import numpy as np
 
 from vitriol.core.maths import unit
 from vitriol.core.mesh import Mesh
+from vitriol.core.tracks import transformed
 
 
 class Placed(NamedTuple):
@@ -60,7 +61,7 @@ def _posed(part: Placed, moving: bool) -> Mesh:
         attributes["normal"] = unit(attributes["normal"] @ np.linalg.pinv(axes).astype(np.float32))
     if moving or "velocity" in attributes:
         own = attributes["velocity"] @ axes.T if "velocity" in attributes else 0
-        attributes["velocity"] = (mesh.points @ rate[:3, :3].T + rate[:3, 3] + own).astype(np.float32)
+        attributes["velocity"] = (transformed(rate, mesh.points) + own).astype(np.float32)
     faces, uv = mesh.faces, mesh.uv
     if np.linalg.det(axes) < 0:  # The mirror is no longer in the transform, to say which side is out.
         faces, uv = faces[:, ::-1], None if uv is None else uv[:, ::-1]

@@ -15,7 +15,7 @@ from vitriol.formats.ptex.files import Adjacency, Ptex
 from vitriol.formats.spaces import Space
 from vitriol.post.sculpts.files import outdated, read_mesh
 from vitriol.post.sculpts.matching import is_divided_kin, match, quads_of, welded
-from vitriol.post.sculpts.quads import areas, normals_of, spacing, texel_centres, unit
+from vitriol.post.sculpts.quads import areas, normals_of, spacing, texel_centres, unit_or_up
 
 _PLACEMENT = "Give its unit and up, and export it with the position, rotation and scale that the keyframe came with."
 
@@ -133,7 +133,10 @@ def _projected(file: Path, key: Mesh, sculpt: Mesh, is_known: bool) -> np.ndarra
     texels = _texels_for(key, math.sqrt(len(faces) / 2 / len(key.faces)) / 2)
     normals, facing, parts = normals_of(key), areas(points, faces), []
     for places in texel_centres(key, texels):
-        starts, directions = places.blend(key.points).astype(np.float64), unit(places.blend(normals)).astype(np.float64)
+        starts, directions = (
+            places.blend(key.points).astype(np.float64),
+            unit_or_up(places.blend(normals)).astype(np.float64),
+        )
         squared, _, nearest = tree.squared_distance(points, faces, starts)
         # A ray that goes much further than the nearest point has slipped past the sculpt, onto some other part.
         vectors, shortest = nearest - starts, 4 * np.sqrt(squared) + 0.1 * spacing(key)

@@ -102,10 +102,10 @@ def point_normals(points: np.ndarray, faces: np.ndarray, reach: int = 0) -> np.n
         near = faces[thin[faces].any(1)]
         for _ in range(reach):
             sums[thin] = gathered(near, sums[near].mean(1))[thin] / 4
-    return unit(sums).astype(np.float32)
+    return unit_or_up(sums).astype(np.float32)
 
 
-def unit(vectors: np.ndarray) -> np.ndarray:
+def unit_or_up(vectors: np.ndarray) -> np.ndarray:
     """Return vectors at length one. Those with no length point up."""
     length = np.sqrt(np.einsum("ij,ij->i", vectors, vectors))
     scaled = vectors / np.maximum(length, 1e-30)[:, None]

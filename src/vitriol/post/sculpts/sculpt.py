@@ -22,7 +22,7 @@ from vitriol.formats.ptex.files import Adjacency, Ptex, PtexFilter, save_ptex
 from vitriol.formats.ptex.texture import mesh_metadata
 from vitriol.post.sculpts.baking import bake_mesh
 from vitriol.post.sculpts.files import is_ptex, mapped, read_vectors
-from vitriol.post.sculpts.quads import Places, normals_of, point_normals, spacing, texel_centres, unit, vectors_of
+from vitriol.post.sculpts.quads import Places, normals_of, point_normals, spacing, texel_centres, unit_or_up, vectors_of
 from vitriol.post.sculpts.search import QuadSearch
 
 
@@ -63,7 +63,7 @@ class Sculpt:
             sites = Sites(surface, 0.0, places.corners, places.weights, np.full(count, blur, np.float32))
             values = evaluate(shape, sites)
             if values.shape[1] == 1:
-                values = values * unit(places.blend(normals))
+                values = values * unit_or_up(places.blend(normals))
             parts.append(np.broadcast_to(values, (count, 3)).astype(np.float32))
         vectors = np.concatenate(parts).reshape(-1, texels, texels, 3)
         if not np.isfinite(vectors).all():

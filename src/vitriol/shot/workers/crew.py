@@ -16,7 +16,7 @@ from typing import Protocol
 from vitriol.core.compute.device import current_device
 from vitriol.core.compute.memory import available_memory, peak_memory
 from vitriol.core.compute.stopwatch import part
-from vitriol.core.errors import VitriolError
+from vitriol.core.errors import VitriolError, check_whole
 from vitriol.shot.cache.claims import WAITING
 from vitriol.shot.progress import Notices
 from vitriol.shot.workers.orders import Order, Task
@@ -117,8 +117,8 @@ class Crew:
 
 def check_crew(order: Order, workers: int | None, scheduler: str | None) -> None:
     """Refuse a number of workers or a scheduler that cannot be used."""
-    if workers is not None and (not isinstance(workers, int) or not 1 <= workers <= 1024):
-        raise VitriolError(f"workers is {workers!r}; make it a whole number from 1 to 1,024.")
+    if workers is not None:
+        check_whole("workers", workers, 1, 1024)
     if workers is not None and scheduler is not None:
         raise VitriolError("--workers is for this machine, and --scheduler for a cluster. Leave one out.")
     if not order.travels and (scheduler is not None or (workers or 1) > 1):
