@@ -32,16 +32,7 @@ class _Element:
 
 def read_ply(path: Path) -> Model:
     """Return the faces as one part."""
-    data = read_whole(path)
-    if data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
-        data = decode_text(data).encode()
-    if not data.removeprefix(codecs.BOM_UTF8).lstrip().lower().startswith(b"ply"):
-        raise Unreadable("does not begin as a PLY file does", "Check its extension, or export it again.")
-    # Binary data may begin with a line feed, so the header's own line end says where it starts.
-    end = re.search(rb"end_header[ \t]*" + (rb"\r?\n" if b"\n" in data[:8] else rb"[\r\n]"), data)
-    if not end:
-        raise cut_short("in its header")
-    header, body = decode_text(data[: end.start()]), data[end.end() :]
+    header, body = _split(read_whole(path))
     order, elements = _parse_header(header)
     if not order:
         body = numbers(decode_text(body).split()).tobytes()
@@ -66,18 +57,7 @@ def read_ply(path: Path) -> Model:
         part.uv = face["texcoord"][1].reshape(-1, 2)
     elif found := [uv for names in _UV_NAMES if (uv := _stack(vertex, *names)) is not None]:
         part.uv = found[0][part.indices]
-    if coloured := [table for table in (vertex, face) if {"red", "green", "blue"} <= table.keys()]:
-        kind = coloured[0]["red"][1].dtype
-        colours = np.stack([coloured[0][name][1] for name in ("red", "green", "blue")], 1)
-        colours = colours / (1 if kind.kind == "f" else np.iinfo(kind).max)
-        paint_points(model, part, colours, "point" if coloured[0] is vertex else "face", srgb=True)
-    if images := _IMAGE.findall(header):
-        textures = [texture_file(model, path.parent, image) for image in images]
-        part.materials = [(t.stem, Material((1.0, 1.0, 1.0), t)) if t else ("", Material()) for t in textures]
-        if "texnumber" in face:
-            part.material_of = face["texnumber"][1].astype(np.int64).clip(0, len(images) - 1)
-    elif coloured:
-        part.materials = [("", Material(mean_colour(model, colours, srgb=True)))]
+    _shade(model, part, vertex, face, _IMAGE.findall(header))
     model.parts.append(part)
     return model
 
@@ -87,6 +67,35 @@ def ply_companions(path: Path) -> list[str]:
     with path.open("rb") as file:
         start = file.read(65536)
     return _IMAGE.findall(decode_text(start.partition(b"end_header")[0]))
+
+
+def _split(data: bytes) -> tuple[str, bytes]:
+    """Return a file's header and its body."""
+    if data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
+        data = decode_text(data).encode()
+    if not data.removeprefix(codecs.BOM_UTF8).lstrip().lower().startswith(b"ply"):
+        raise Unreadable("does not begin as a PLY file does", "Check its extension, or export it again.")
+    # Binary data may begin with a line feed, so the header's own line end says where it starts.
+    end = re.search(rb"end_header[ \t]*" + (rb"\r?\n" if b"\n" in data[:8] else rb"[\r\n]"), data)
+    if not end:
+        raise cut_short("in its header")
+    return decode_text(data[: end.start()]), data[end.end() :]
+
+
+def _shade(model: Model, part: Part, vertex: Columns, face: Columns, images: list[str]) -> None:
+    """Give a part its colours and materials."""
+    if coloured := [table for table in (vertex, face) if {"red", "green", "blue"} <= table.keys()]:
+        kind = coloured[0]["red"][1].dtype
+        colours = np.stack([coloured[0][name][1] for name in ("red", "green", "blue")], 1)
+        colours = colours / (1 if kind.kind == "f" else np.iinfo(kind).max)
+        paint_points(model, part, colours, "point" if coloured[0] is vertex else "face", srgb=True)
+    if images:
+        textures = [texture_file(model, model.path.parent, image) for image in images]
+        part.materials = [(t.stem, Material((1.0, 1.0, 1.0), t)) if t else ("", Material()) for t in textures]
+        if "texnumber" in face:
+            part.material_of = face["texnumber"][1].astype(np.int64).clip(0, len(images) - 1)
+    elif coloured:
+        part.materials = [("", Material(mean_colour(model, colours, srgb=True)))]
 
 
 def _parse_header(header: str) -> tuple[str, list[_Element]]:

@@ -2,7 +2,7 @@
 
 import contextlib
 import dataclasses
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -56,8 +56,7 @@ def planned(order: Order, progress: Progress, passes: Sequence[str] = ()) -> Ite
         values = resolve(script.parameters, order.parameters)
         with stage(START, "starting the device"):
             device = use_device(order.device, order.threads)
-        out = Path(Path("out", script.name) if order.out is None else order.out).expanduser().absolute()
-        folder = OutputFolder(out, None if order.cache is None else Path(order.cache).expanduser().absolute())
+        folder = output_folder(order.out, order.cache, script.name)
         props = Props(folder.cache, device.backend)
         with stage(START, "the shot function"), props.serving():
             delivery, calls = script.build(take, values)
@@ -65,39 +64,62 @@ def planned(order: Order, progress: Progress, passes: Sequence[str] = ()) -> Ite
             from vitriol.shot.filming import users_camera
 
             delivery = dataclasses.replace(delivery, camera=users_camera(order.camera, take, delivery))
-        last = folder.last_takes() if order.pinned is None else order.pinned
-        pinned = {name: last[name] for name in order.pins if name in last}
-        with stage(START, "cache keys"):
-            graph = Graph(calls, take, device.backend, pinned)
-        for name in (*passes, *order.pins):
-            if name not in graph.nodes:
-                raise unknown("pass", name, graph.nodes)
-            if name in order.pins and name not in last:
-                raise VitriolError(f"'{name}' has not finished in {out} yet. Run it once without --pin.")
+        graph, pinned = _keyed(order, calls, take, device, folder, passes)
         keys = {name: node.key for name, node in graph.nodes.items()}
-        if changed := [name for name in order.keys or () if keys.get(name) != (order.keys or {})[name]]:
-            raise VitriolError(
-                f"The pass '{changed[0]}' differs from when the work was handed out. The shot, its files, Vitriol and "
-                "Python must stay the same, and be the same on every machine. Start the job again."
-            )
+        _check_unchanged(order.keys or {}, keys)
         settled = dataclasses.replace(
-            order, parameters={name: values[name] for name in order.parameters}, out=out, cache=folder.cache,
-            pinned=pinned, keys=None if any(node.doubts for node in graph.nodes.values()) else keys,
-            device="gpu" if device.is_gpu else "cpu",
+            order, parameters={name: values[name] for name in order.parameters}, out=folder.path,
+            cache=folder.cache, pinned=pinned, device="gpu" if device.is_gpu else "cpu",
+            keys=None if any(node.doubts for node in graph.nodes.values()) else keys,
         )  # fmt: skip
         bakery = Bakery(folder, take, delivery.length(take), progress, notices)
         wanted = [graph.nodes[name] for name in passes] or [graph.node(clip.call) for clip in delivery.clips]
         bakes = {node.call: Bake(node, bakery) for node in graph.needed_for(wanted)}
         for call, bake in bakes.items():
             call.source = bake
-            if bake.node.frozen and (missing := bake.missing()):
-                raise VitriolError(
-                    f"The pinned take of '{bake.node.name}' has only {missing[0] - 1} of the {bakery.length} frames, "
-                    "and the shot has changed since. Ask for fewer frames, or leave out --pin."
-                )
+            _check_pinned_length(bake, bakery.length)
         try:
             yield Plan(script.name, values, settled, delivery, bakes, bakery, device, props)
         finally:
             bakery.is_open = False
             for bake in bakes.values():
                 bake.maker.release()
+
+
+def output_folder(out: str | Path | None, cache: str | Path | None, name: str) -> OutputFolder:
+    """Return the folder that a user asked for, or else out/NAME."""
+    path = Path(Path("out", name) if out is None else out).expanduser().absolute()
+    return OutputFolder(path, None if cache is None else Path(cache).expanduser().absolute())
+
+
+def _keyed(
+    order: Order, calls: list[Call], take: Take, device: Device, folder: OutputFolder, passes: Sequence[str]
+) -> tuple[Graph, dict[str, Any]]:
+    """Return the graph of passes, and the last take of each that is pinned."""
+    last = folder.last_takes() if order.pinned is None else order.pinned
+    pinned = {name: last[name] for name in order.pins if name in last}
+    with stage(START, "cache keys"):
+        graph = Graph(calls, take, device.backend, pinned)
+    for name in (*passes, *order.pins):
+        if name not in graph.nodes:
+            raise unknown("pass", name, graph.nodes)
+        if name in order.pins and name not in last:
+            raise VitriolError(f"'{name}' has not finished in {folder.path} yet. Run it once without --pin.")
+    return graph, pinned
+
+
+def _check_unchanged(handed_out: Mapping[str, str], keys: Mapping[str, str]) -> None:
+    for name, key in handed_out.items():
+        if keys.get(name) != key:
+            raise VitriolError(
+                f"The pass '{name}' differs from when the work was handed out. The shot, its files, Vitriol and "
+                "Python must stay the same, and be the same on every machine. Start the job again."
+            )
+
+
+def _check_pinned_length(bake: Bake, length: int) -> None:
+    if bake.node.frozen and (missing := bake.missing()):
+        raise VitriolError(
+            f"The pinned take of '{bake.node.name}' has only {missing[0] - 1} of the {length} frames, "
+            "and the shot has changed since. Ask for fewer frames, or leave out --pin."
+        )

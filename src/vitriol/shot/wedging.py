@@ -19,9 +19,8 @@ from vitriol.shot.cache.shelf import Shelf
 from vitriol.shot.loading import ShotSource, loaded
 from vitriol.shot.output.comparing import MOVIE, SHEET, compare
 from vitriol.shot.output.delivering import framing
-from vitriol.shot.output.folder import OutputFolder
 from vitriol.shot.parameters import Parameter, Range, as_text
-from vitriol.shot.planning import planned
+from vitriol.shot.planning import output_folder, planned
 from vitriol.shot.progress import Notices, Progress
 from vitriol.shot.reading import Run
 from vitriol.shot.workers.batch import Batch
@@ -69,8 +68,8 @@ def wedge(
     check_crew(base, workers, scheduler)
     with loaded(shot) as script:
         title, variants = script.name, _variants(vary, script.parameters, base)
-    path = Path(Path("out", f"{title}-wedge") if out is None else out).expanduser().absolute()
-    folder = OutputFolder(path, None if base.cache is None else Path(base.cache).expanduser().absolute())
+    folder = output_folder(out, base.cache, f"{title}-wedge")
+    path = folder.path
     orders, shelves, unframed = {}, dict[Path, tuple[Shelf, int]](), False
     for label, order in variants.items():  # Every variant is built before any runs, so that a mistake costs nothing.
         order = dataclasses.replace(order, out=path / "variants" / _folder_name(label), cache=folder.cache)
@@ -89,18 +88,12 @@ def wedge(
         pool: Pool | None = cluster or (LocalPool(workers) if min(workers, len(orders)) > 1 else None)
         with contextlib.nullcontext() if cluster or pool is None else contextlib.closing(pool):
             batch = Batch(pool, list(shelves.values()), folder, notices)
-            if unframed:  # Sizes can be compared only through one camera, which must see every variant.
-                runs = batch.run(orders, "delivery")
-                camera = framing([corner for run in runs.values() for corner in run.report["delivery"]["bounds"]])
-                orders = {label: dataclasses.replace(orders[label], camera=camera) for label in runs}
+            if unframed:
+                orders = _with_one_camera(orders, batch)
             runs = batch.run(orders, "run")
         if runs:
             compare(title, runs, folder)
-        rows = [
-            {"label": label, "folder": run.out.relative_to(path).as_posix(), "parameters": run.report["parameters"]}
-            | {"seed": run.take.seed, "passes": {name: each["key"] for name, each in run.report["passes"].items()}}
-            for label, run in runs.items()
-        ]
+        rows = [_row(label, run, path) for label, run in runs.items()]
         text = json.dumps({"shot": title, "seconds": time.perf_counter() - began, "variants": rows}, indent=1)
         folder.publish(REPORT, lambda file: file.write_text(text))
     if batch.failures:
@@ -109,6 +102,23 @@ def wedge(
         failure.add_note(f"The variants that failed: {'; '.join(batch.failures)}.{others}")
         raise failure
     return Wedge(path, runs)
+
+
+def _with_one_camera(orders: dict[str, Order], batch: Batch) -> dict[str, Order]:
+    """Deliver the variants, and give them a camera that sees them all, since only then can sizes be compared."""
+    runs = batch.run(orders, "delivery")
+    camera = framing([corner for run in runs.values() for corner in run.report["delivery"]["bounds"]])
+    return {label: dataclasses.replace(orders[label], camera=camera) for label in runs}
+
+
+def _row(label: str, run: Run, within: Path) -> dict[str, Any]:
+    return {
+        "label": label,
+        "folder": run.out.relative_to(within).as_posix(),
+        "parameters": run.report["parameters"],
+        "seed": run.take.seed,
+        "passes": {name: each["key"] for name, each in run.report["passes"].items()},
+    }
 
 
 class _Once(Progress):

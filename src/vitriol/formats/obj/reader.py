@@ -24,6 +24,23 @@ class _Faces:
     rows: list[tuple[int, int, int, int]] = field(default_factory=list)
 
 
+@dataclass
+class _Contents:
+    """What a file's statements list. Numbers stay as words, to be converted all at once.
+
+    painted: the points that have a colour. drawn: the points of lines and curves. used: a number for each material.
+    """
+
+    xyz: list[str] = field(default_factory=list)
+    rgb: list[str] = field(default_factory=list)
+    st: list[str] = field(default_factory=list)
+    painted: list[int] = field(default_factory=list)
+    drawn: list[np.ndarray] = field(default_factory=lambda: [np.zeros(0, np.int64)])
+    objects: dict[str, _Faces] = field(default_factory=lambda: defaultdict(_Faces))
+    libraries: list[str] = field(default_factory=list)
+    used: dict[str, int] = field(default_factory=lambda: {"": 0})
+
+
 def read_lines(path: Path) -> list[str]:
     text = decode_text(read_whole(path)).rstrip("\0")
     if "\0" in text:
@@ -51,60 +68,26 @@ def statements(lines: list[str]) -> Iterator[tuple[int, str, str, list[str]]]:
 def read_obj(path: Path) -> Model:
     """Return each object as a part, or each group where faces belong to no object."""
     model, lines = Model(path), read_lines(path)
-    xyz: list[str] = []
-    rgb: list[str] = []
-    painted: list[int] = []  # The points that have a colour.
-    st: list[str] = []
-    drawn = [np.zeros(0, np.int64)]  # The points of lines and curves.
-    objects: dict[str, _Faces] = defaultdict(_Faces)
-    libraries, used = [], {"": 0}
-    name, group, material = "", "", 0
-    for number, line, key, words in statements(lines):
-        if key == "v":
-            xyz += words[:3]
-            if len(words) >= 6:
-                rgb += words[3:6]
-                painted.append(len(xyz) // 3 - 1)
-        elif key == "vt":
-            st += (*words, "0")[:2]
-        elif key == "f":
-            if number == len(lines) and (words[-1].count("/") != words[0].count("/") or line.endswith("/")):
-                raise cut_short(f"in line {number}")
-            faces = objects[name or group]
-            faces.corners += words
-            faces.rows.append((len(words), material, len(xyz) // 3, len(st) // 2))
-        elif key == "o":
-            name = _rest(line)
-        elif key == "g":
-            group = "" if _rest(line) in ("default", "(null)") else _rest(line)
-        elif key == "usemtl":
-            material = used.setdefault("" if _rest(line) == "(null)" else _rest(line), len(used))
-        elif key == "mtllib":
-            libraries.append(_rest(line))
-        elif key in ("l", "p", "curv", "surf"):
-            named = numbers([word.partition("/")[0] for word in words[{"curv": 2, "surf": 4}.get(key, 0) :]], np.int64)
-            drawn.append(np.where(named < 0, named + len(xyz) // 3, named - 1))
-            model.notes.append("lines, points and free-form surfaces are left out. Convert them to polygons.")
-
-    points, uvs = numbers(xyz).reshape(-1, 3), numbers(st).reshape(-1, 2)
+    listed = _contents(model, lines)
+    points, uvs = numbers(listed.xyz).reshape(-1, 3), numbers(listed.st).reshape(-1, 2)
     if not np.isfinite(points).all():
         raise Unreadable("has points that are NaN or infinite", "Remove them and export it again.")
-    materials = _materials(model, libraries, list(used))
+    materials = _materials(model, listed.libraries, list(listed.used))
     colours, has_colour = np.zeros_like(points), np.zeros(len(points), bool)
-    colours[painted], has_colour[painted] = numbers(rgb).reshape(-1, 3), True
+    colours[listed.painted], has_colour[listed.painted] = numbers(listed.rgb).reshape(-1, 3), True
     colours /= 255 if colours.max(initial=0) > 1.001 else 1
-    unused = ~np.isin(np.arange(len(points)), np.concatenate(drawn))
-    for name, faces in objects.items():
+    unused = ~np.isin(np.arange(len(points)), np.concatenate(listed.drawn))
+    for name, faces in listed.objects.items():
         part, kept = _part(name, faces, points, uvs)
         part.materials, unused[kept] = list(materials), False
         if has_colour[kept].any():
             paint_points(model, part, colours[kept], srgb=True)
-        if has_colour[kept].all() and len(used) == 1:
+        if has_colour[kept].all() and len(listed.used) == 1:
             part.materials = [("", Material(mean_colour(model, colours[kept], srgb=True)))]
         model.parts.append(part)
-    model.loose_points = int(unused.sum()) if objects else 0
+    model.loose_points = int(unused.sum()) if listed.objects else 0
     # The format has no counts and no end mark, so points that wait for their faces are the only other sign of a cut.
-    if objects and unused.sum() > 8:
+    if listed.objects and unused.sum() > 8:
         if lines[-1].lstrip().startswith("f"):
             raise cut_short(f"in line {len(lines)}, with {unused.sum()} points in no face")
         model.notes.append(f"{unused.sum()} points are in no face and are left out. Check that the file is whole.")
@@ -119,6 +102,39 @@ def obj_companions(path: Path) -> list[str]:
             text = text[option.end() :]
         names += [text.strip('"'), *re.split(r"(?i)(?<=\.mtl)\s+", text)]
     return list(dict.fromkeys(names))
+
+
+def _contents(model: Model, lines: list[str]) -> _Contents:
+    listed = _Contents()
+    xyz, st = listed.xyz, listed.st
+    name, group, material = "", "", 0
+    for number, line, key, words in statements(lines):
+        if key == "v":
+            xyz += words[:3]
+            if len(words) >= 6:
+                listed.rgb += words[3:6]
+                listed.painted.append(len(xyz) // 3 - 1)
+        elif key == "vt":
+            st += (*words, "0")[:2]
+        elif key == "f":
+            if number == len(lines) and (words[-1].count("/") != words[0].count("/") or line.endswith("/")):
+                raise cut_short(f"in line {number}")
+            faces = listed.objects[name or group]
+            faces.corners += words
+            faces.rows.append((len(words), material, len(xyz) // 3, len(st) // 2))
+        elif key == "o":
+            name = _rest(line)
+        elif key == "g":
+            group = "" if _rest(line) in ("default", "(null)") else _rest(line)
+        elif key == "usemtl":
+            material = listed.used.setdefault("" if _rest(line) == "(null)" else _rest(line), len(listed.used))
+        elif key == "mtllib":
+            listed.libraries.append(_rest(line))
+        elif key in ("l", "p", "curv", "surf"):
+            named = numbers([word.partition("/")[0] for word in words[{"curv": 2, "surf": 4}.get(key, 0) :]], np.int64)
+            listed.drawn.append(np.where(named < 0, named + len(xyz) // 3, named - 1))
+            model.notes.append("lines, points and free-form surfaces are left out. Convert them to polygons.")
+    return listed
 
 
 def _rest(line: str) -> str:

@@ -201,9 +201,8 @@ def _first_hits(bonds: Bonds, anchored: np.ndarray, hits: Hits, origin: np.ndarr
     tree, times = KDTree(hits.points - origin), np.full(len(bonds), np.inf)
     loose = np.flatnonzero(~anchored[bonds.pieces].all(1))
     for n in loose:
-        times[n] = hits.times[tree.query_ball_point(bonds.middles[n], radii[bonds.pieces[n]].mean())].min(
-            initial=np.inf
-        )
+        near = tree.query_ball_point(bonds.middles[n], radii[bonds.pieces[n]].mean())
+        times[n] = hits.times[near].min(initial=np.inf)
     if np.isinf(times).all() and len(bonds):
         why = "there are none, or every piece is anchored. Aim the liquid at loose pieces"
         if len(hits) and len(loose):
