@@ -55,7 +55,10 @@ class Call:
 
     @property
     def gives_frames(self) -> bool:
-        """Whether it seems, from its code alone, to return a function of the frame and not a simulation."""
+        """Whether it seems, from its code alone, to return a function of the frame and not a simulation.
+
+        Only running the pass would tell for certain. A farm's batches and a forecast use this, and no result does.
+        """
         code = getattr(inspect.unwrap(self.function), "__code__", None)
         if code is None or self._signature.return_annotation is not self._signature.empty:
             return self.promises_frames

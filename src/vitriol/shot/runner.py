@@ -70,7 +70,7 @@ def run(
     preview: render preview.mp4 and sheet.png.
     frames, quality, fps, start, time_scale, seed: as in `Take`.
     device, threads: as in `use_device`.
-    progress: for the command line. Leave it out.
+    progress: internal, for the command line, and free to change. Leave it out.
     """
     passes, pins = ((names,) if isinstance(names, str) else tuple(names) for names in (passes, pins))
     order = Order(

@@ -59,7 +59,7 @@ def wedge(
     workers: how many variants run at once on this machine. By default, one for each core, if memory allows.
     settings: `run`'s frames, quality, fps, start, time_scale, seed, camera, device, threads and cache.
     scheduler: as in `run`.
-    progress: for the command line. Leave it out.
+    progress: internal, for the command line, and free to change. Leave it out.
     """
     began, progress = time.perf_counter(), progress or Progress()
     for name in settings.keys() - _SETTINGS:
