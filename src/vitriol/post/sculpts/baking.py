@@ -133,10 +133,8 @@ def _projected(file: Path, key: Mesh, sculpt: Mesh, is_known: bool) -> np.ndarra
     texels = _texels_for(key, math.sqrt(len(faces) / 2 / len(key.faces)) / 2)
     normals, facing, parts = normals_of(key), areas(points, faces), []
     for places in texel_centres(key, texels):
-        starts, directions = (
-            places.blend(key.points).astype(np.float64),
-            unit_or_up(places.blend(normals)).astype(np.float64),
-        )
+        starts = places.blend(key.points).astype(np.float64)
+        directions = unit_or_up(places.blend(normals)).astype(np.float64)
         squared, _, nearest = tree.squared_distance(points, faces, starts)
         # A ray that goes much further than the nearest point has slipped past the sculpt, onto some other part.
         vectors, shortest = nearest - starts, 4 * np.sqrt(squared) + 0.1 * spacing(key)
