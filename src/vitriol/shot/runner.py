@@ -10,11 +10,13 @@ from typing import Any
 from vitriol.core.camera import Camera
 from vitriol.core.compute.stopwatch import stage, timed
 from vitriol.core.errors import VitriolError
-from vitriol.shot.baking import Bake, Bakery
+from vitriol.shot.bakery import Bakery
+from vitriol.shot.baking import Bake
 from vitriol.shot.clips import Call
 from vitriol.shot.graph import changes
 from vitriol.shot.loading import ShotSource
-from vitriol.shot.output.delivering import MANIFEST, STAGE, STILL, Footage, deliver, frame_file, overlay_file
+from vitriol.shot.output.delivering import MANIFEST, STAGE, STILL, deliver, frame_file, overlay_file
+from vitriol.shot.output.footage import Footage
 from vitriol.shot.output.layering import asked_for, layers_file
 from vitriol.shot.output.previewing import MOVIE, SHEET, Previewer, picture_file
 from vitriol.shot.planning import IMPORTING, START, Plan, planned
@@ -68,7 +70,7 @@ def run(
     preview: render preview.mp4 and sheet.png.
     frames, quality, fps, start, time_scale, seed: as in `Take`.
     device, threads: as in `use_device`.
-    progress: for the command line. Leave it out.
+    progress: internal, for the command line, and free to change. Leave it out.
     """
     passes, pins = ((names,) if isinstance(names, str) else tuple(names) for names in (passes, pins))
     order = Order(

@@ -13,7 +13,7 @@ from pathlib import Path
 
 from vitriol.core.camera import Camera
 from vitriol.core.errors import VitriolError, check_range
-from vitriol.shot.output.delivering import Footage
+from vitriol.shot.output.footage import Footage
 from vitriol.shot.output.previewing import Previewer
 from vitriol.shot.planning import Plan, planned
 from vitriol.shot.progress import Progress, Silence
@@ -41,7 +41,7 @@ class Worker:
             check_range("The last frame", max(frames), 1, plan.bakery.length)
             with plan.bakery.folder.explaining_errors():
                 for bake in plan.bakes.values():
-                    bake.look_again()
+                    bake.stock.look_again()
                 if task.name is not None:
                     plan.bake(task.name).make_some(frames)
                 elif camera := task.camera or plan.delivery.camera:
