@@ -2,6 +2,7 @@
 
 import numpy as np
 import pytest
+from gases import stored
 from support import play
 
 import vitriol as vt
@@ -31,11 +32,8 @@ def test_fire_arrives_in_proportion_to_distance_over_the_surface():
 
 
 def test_each_ignition_lights_on_its_frame_and_two_give_the_earlier_arrival():
-    ignitions, settings = (
-        [vt.Ignition((-0.3, 0, 0), 0.1), vt.Ignition((0.3, 0, 0), 0.4)],
-        {"speed": 0.5, "coverage": SLAB},
-    )
-    settings["coverage"] = vt.Sphere((0, 0, 0), 9)
+    ignitions = [vt.Ignition((-0.3, 0, 0), 0.1), vt.Ignition((0.3, 0, 0), 0.4)]
+    settings = {"speed": 0.5, "coverage": vt.Sphere((0, 0, 0), 9)}
     alone = [burn(12, ignitions=[each], **settings)[0].lit_at(ALONG) for each in ignitions]
     world = slab()
     simulation, before = (
@@ -48,8 +46,8 @@ def test_each_ignition_lights_on_its_frame_and_two_give_the_earlier_arrival():
         assert (lit <= before).all() and np.array_equal(
             lit[np.isfinite(before * lit)], (before + 0 * ALONG[:, 0])[np.isfinite(before * lit)]
         )
-        lit = world["marks"].lit_at(np.array([each.position for each in ignitions]))
-        assert np.isfinite(lit).tolist() == [frame / 12 >= each.time for each in ignitions]
+        at_ignitions = world["marks"].lit_at(np.array([each.position for each in ignitions]))
+        assert np.isfinite(at_ignitions).tolist() == [frame / 12 >= each.time for each in ignitions]
         before = lit
     assert lit == pytest.approx(np.minimum(*alone), abs=1e-5)
 
@@ -69,6 +67,27 @@ def test_fire_keeps_to_its_coverage_and_jumps_no_gap(kind):
     assert points[:, 0].min() < -0.45 and 0.04 < points[:, 0].max() < 0.06 + H and points[:, 1].min() > -0.05 - 1.5 * H
     assert areas[points[:, 1] > 0.01].sum() == pytest.approx(0.56 * 0.6, rel=0.1)
     assert len(notes) == 1 and "ignition at (0.1, 0, 0) is outside" in notes[0]
+
+
+def test_no_frame_gives_vapour_outside_the_coverage_though_erosion_crosses_its_edge():
+    def vapour(coverage):
+        """Return each frame's vapour on either side of x = 0, less the gas's cell that straddles it."""
+        world, found = slab(gas=vt.Gas(H)), []
+        steps = [
+            vt.Subtract("set", vt.Sphere((0, 0, 0), 0.1)),
+            vt.Scorch("marks", "set", "acid", delay=0.1, speed=1.0, coverage=coverage),
+            vt.Kindle("gas", "marks", "set"),
+        ]
+        simulation = vt.Simulation(world, steps)
+        for _ in range(6):
+            play(simulation, 1, fps=12)
+            amounts, points = stored(world["gas"], "vapour")
+            found.append([amounts[side * points[:, 0] > H].sum() for side in (-1, 1)])
+        return np.transpose(found)
+
+    inside, outside = vapour(vt.Box((-1, -1, -1), (0, 1, 1)))
+    assert inside[-1] > 0 and not outside.any()
+    assert vapour(None)[1, -1] > 0
 
 
 def test_fire_follows_sustained_erosion_and_by_default_stays_near_it():
