@@ -11,6 +11,7 @@ from vitriol.core.errors import VitriolError
 from vitriol.core.mesh import Mesh
 from vitriol.formats.meshes import load_mesh
 from vitriol.geometry.shapes import Box, Cylinder, Shape, Sphere, lathe
+from vitriol.geometry.solids.solid import Solid
 from vitriol.geometry.voxels.voxelize import distance_field
 
 CELL = 0.05
@@ -177,6 +178,20 @@ def test_parts_that_touch_or_overlap_leave_no_seam(parts, origin):
     # Where two faces are equally near, a depth that is found afresh falls short of the ridge.
     assert -0.05 < error.min() and error.max() < 0.5
     assert np.abs(error).mean() < 0.01
+
+
+def test_a_solid_of_several_assets_is_inside_wherever_any_of_their_meshes_is():
+    import igl
+
+    post = Cylinder((0.5, -0.4, 0.5), (0.7, 1.4, 0.4), 0.2).mesh()
+    meshes = {"ball": BALL.mesh(), "block": tilted(CUBE.mesh()).triangulated(), "post": post.triangulated()}
+    points = np.random.default_rng(0).uniform(-0.8, 1.6, (20_000, 3))
+    points = points[np.min([unsigned(mesh)(points) for mesh in meshes.values()], 0) > CELL]
+    inside = np.array(
+        [igl.winding_number(mesh.world_points, mesh.faces.astype(np.int64), points) > 0.5 for mesh in meshes.values()]
+    )
+    assert inside[:, inside.sum(0) == 1].sum(1).min() > 20 and (inside.sum(0) > 1).sum() > 20
+    assert np.array_equal(Solid(meshes, CELL).distance(points) < 0, inside.any(0))
 
 
 def test_depth_beside_the_crease_of_two_balls_is_not_overstated():

@@ -159,6 +159,7 @@ def layered(take):
 def test_a_rough_pass_finds_the_target_and_not_the_air_beside_it(tmp_path):
     result, _ = bake(layered, tmp_path)
     hits = result.clips["landing"][1]["hits"]
+    assert np.array_equal(*(result.clips["rough"][frame]["set"].field.values for frame in (0, 3)))
     # The liquid spills over the edges, which adds a border of one cube.
     found, target = set(map(tuple, np.floor(hits.points[:, ::2] / 0.03))), set(np.ndindex(20, 16))
     assert len(found & target) / len(found | target) > 0.7

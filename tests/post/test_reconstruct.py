@@ -60,6 +60,20 @@ def test_new_faces_take_the_nearest_uv_and_none_spans_the_seam():
     assert np.ptp(mesh.uv[new], axis=1).max() < 0.04
 
 
+def test_every_new_corner_off_a_seam_has_the_uv_of_a_nearest_point():
+    box, centres = vt.Box((-0.303, 0.004, -0.205), (0.307, 0.409, 0.201)), [(0, 0.409, 0), (0.307, 0.2, 0.02)]
+    mesh, chart = box.mesh(), np.array([(1, 0.2), (0.5, 1), (0.3, -0.7)])
+    solid = vt.Solid(dataclasses.replace(mesh, uv=mesh.points[mesh.faces] @ chart), CELL)
+    eaten = vt.Reconstruction(solid)(bitten(solid, centres, 0.12))["solid"]
+    new = eaten.attributes["cut"][eaten.faces].min(1) == 1
+    corners = eaten.world_points[eaten.faces[new]]
+    # Straight out to each of the six sides.
+    landed = np.array([np.where(np.arange(3) == axis, side, corners) for side in box.bounds for axis in range(3)])
+    sides = np.linalg.norm(landed - corners, axis=-1).argmin(0)
+    assert new.sum() > 1000 and len(np.unique(sides)) == 2 and np.isfinite(eaten.uv).all()
+    assert np.abs(eaten.uv[new] - np.choose(sides[..., None], landed @ chart)).max() < 1e-5
+
+
 def test_crumbs_go_and_loose_details_that_were_always_there_stay():
     shapes = [vt.Cylinder((0, 0, 0), (0.8, 0, 0), 0.05).mesh(), vt.Sphere((0, 0.3, 0), 0.04).mesh()]
     faces = np.concatenate([shapes[0].faces, shapes[1].faces + len(shapes[0].points)])

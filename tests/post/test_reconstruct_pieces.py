@@ -66,14 +66,14 @@ def test_a_lump_that_is_cut_loose_falls_with_its_own_sharp_corners():
 def union_of(cells):
     runs = [bitten(vt.Solid(FLOOR, cell), [spot], 0.1) for cell, spot in zip(cells, SPOTS, strict=True)]
     rebuild = vt.Reconstruction(runs[0])
-    return [rebuild(list(order))["solid"] for order in itertools.islice(itertools.permutations(runs), 0, 6, 3)]
+    return [rebuild(list(order))["solid"] for order in itertools.permutations(runs)]
 
 
 @pytest.mark.parametrize("cells", [(CELL, CELL, CELL), (CELL, 0.7 * CELL, 1.2 * CELL)])
 def test_three_runs_give_the_union_of_their_removals_in_any_order(cells):
-    first, second = union_of(cells)
-    for name in ("points", "faces", "uv"):
-        assert np.array_equal(getattr(first, name), getattr(second, name))
+    first, *others = union_of(cells)
+    for other, name in itertools.product(others, ("points", "faces", "uv")):
+        assert np.array_equal(getattr(first, name), getattr(other, name))
     assert_closed_manifold(first)
     assert pieces(first) == 1
     # A wall left between two pits would be inside one of the spheres.

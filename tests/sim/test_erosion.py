@@ -210,6 +210,54 @@ def test_a_finite_spit_stops_even_if_all_that_it_eats_becomes_acid():
     assert late["set"]["eroded"] == pytest.approx(early["set"]["eroded"], rel=0.005)
 
 
+@pytest.mark.parametrize("release", [0.1, 0.5, 1.0])
+def test_erosion_ends_wholly_at_any_share_released_unless_acidity_lasts(release):
+    def eaten(spending):
+        world = slab_world(carpet(0.03), acidity=1.0)
+        steps = [
+            settle,
+            vt.Contact("acid"),
+            vt.Consume("acid", "acidity", spending, vt.touching),
+            vt.Carve("set", by="acid", rate=0.05, release=release, where=vt.touching & vt.between("acidity", 0.1)),
+        ]
+        simulation = fixed_steps(world, steps)
+        early, late = play(simulation, 6).ledger, play(simulation, 3).ledger
+        assert late["acid"]["released"] > 0
+        return late["set"]["eroded"] / early["set"]["eroded"]
+
+    assert eaten(4.0) == 1 and eaten(0.0) > 1.3
+
+
+@pytest.mark.parametrize("window", [np.inf, 0.9])
+def test_a_preroll_eats_on_the_step_of_first_contact_unless_a_window_delays_it(window):
+    world, seen = slab_world([(0, 0.06, 0)], acidity=1.0), []
+
+    def sink(world, clock):
+        world["acid"].particles["position"][:, 1] = max(-0.02 - 0.2 * clock.time, 0.002)
+
+    def note(world, clock):
+        seen.append((world["acid"].particles["colliding"].any(), world["set"].ledger["eroded"] > 0, clock.time))
+
+    carve = vt.Carve("set", by="acid", radius=0.03, where=vt.touching & vt.between("acidity", high=window))
+    steps = [sink, vt.Contact("acid"), vt.Consume("acid", "acidity", 1.0, vt.touching), carve, note]
+    play(vt.Simulation(world, steps, preroll=0.4), 1)
+    touched, eaten, times = np.transpose(seen)
+    assert 0 < touched.argmax() <= eaten.argmax() and times[eaten.argmax()] < 0
+    assert (eaten.argmax() == touched.argmax()) == (window == np.inf)
+
+
+def test_acidity_that_is_set_by_region_orders_the_depths_that_equal_films_eat():
+    places, acidities = np.array([-0.2, 0, 0.2]), np.array([0.25, 1.0, 0.5])
+    world = slab_world(np.concatenate([carpet(0.03) + (x, 0, 0) for x in places]), acidity=1.0)
+    regions = [
+        vt.Assign("acid", "acidity", acidity, vt.near(vt.Sphere((x, 0, 0), 0.08)))
+        for x, acidity in zip(places, acidities, strict=True)
+    ]
+    play(vt.Simulation(world, [*regions, vt.Carve("set", by="acid", where=vt.between("acidity", 1, soft=1))]), 3)
+    stone, wood, brick = (-floor_of_pit(world["set"], x) for x in places)
+    assert wood == pytest.approx(0.1 * 3 / 24, rel=0.05) and 0 < 1.5 * stone < brick < wood / 1.5
+
+
 @pytest.mark.parametrize("by_acidity", [False, True])
 def test_a_protected_region_is_unchanged_while_its_neighborhood_is_eaten(by_acidity):
     kept = vt.Box((0.05, -1, -1), (1, 1, 1))

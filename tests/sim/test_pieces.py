@@ -97,6 +97,24 @@ def test_each_moving_piece_is_eaten_and_takes_its_hole_along():
     assert fresh.sum() > 10 and np.array_equal(released["metal"][fresh] > 0, released["position"][fresh, 0] > 0.2)
 
 
+def test_pieces_that_are_eaten_as_they_tumble_each_keep_one_round_hole():
+    shapes = {f"beam/{n}": vt.Box((x, -0.1, -0.1), (x + 0.2, 0, 0.1)) for n, x in enumerate((0, 0.5))}
+    moving, spots = poses(shapes, bursting), np.array([(0.1, 0, 0, 1), (0.6, 0, 0, 1)])
+    world = vt.World(acid=vt.Liquid(CELL), set=vt.Solid(shapes, CELL / 2, moving))
+    world["acid"].particles.add(np.zeros((2, 3)))
+
+    def ride(world, clock):
+        world["acid"].particles["position"] = (
+            np.einsum("nij,nj->ni", moving.at(clock.time), spots)[:, :3] - world.origin
+        )
+
+    play(vt.Simulation(world, [ride, vt.Carve("set", "acid", 0.2, None, 0.035)]), 12)
+    bowl = 0.035 * np.array([(0, -1, 0, 0), (0.6, -0.8, 0, 0), (0, -0.6, -0.8, 0)])
+    for piece, pose, spot in zip(world["set"].split(), moving.at(0.5), spots, strict=True):
+        assert piece.original.volume() - piece.field.volume() == pytest.approx(2 / 3 * np.pi * 0.035**3, rel=0.1)
+        assert world["set"].distance((spot + bowl) @ pose[:3].T) == pytest.approx(0, abs=0.1 * CELL)
+
+
 def sawn(*more, **others):
     """An arm on a post, which a row of acid cuts through at x = 0.15."""
     gallows = {"post": vt.Box((0, 0, 0), (0.08, 0.5, 0.08)), "arm": vt.Box((0, 0.42, 0), (0.5, 0.5, 0.08))}
