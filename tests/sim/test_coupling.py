@@ -86,6 +86,14 @@ def test_particles_relax_to_the_wind_and_spent_ones_sooner(dt):
     )
 
 
+def test_a_particles_inertia_is_in_proportion_to_its_fuel():
+    world, fuel = mist(), np.linspace(0.1, 1, 10)
+    world["fuel"].particles.add(np.zeros((10, 3)), fuel=fuel)
+    vt.Blow("fuel", by=lambda points, _: 0 * points + (1, 0, 0), rate=1.0)(world, vt.Clock(0, 0.1, 0.1))
+    assert -0.1 / np.log1p(-world["fuel"].particles["velocity"][:, 0]) == pytest.approx(fuel, rel=1e-4)
+    assert world["fuel"].fuel == pytest.approx(fuel.sum() * world["fuel"].particle_mass)
+
+
 def test_a_drop_falls_through_still_air_at_its_terminal_speed():
     world = mist()
     steps = [
@@ -112,6 +120,21 @@ def test_liquid_swells_at_the_gain_times_the_gas_and_stays_swollen(gain):
     )
 
 
+@pytest.mark.parametrize("gain", [0.0, 0.25, 0.5])
+def test_the_liquids_divergence_is_the_gain_times_that_of_a_heated_gas(gain):
+    world, clock = mist(), vt.Clock(0, 0.01, 0.01)
+    vt.Fill("fuel", BALL)(world, clock)
+    vt.Inject("gas", vt.Sphere((0, 0, 0), 0.35), temperature=302)(world, clock)
+    for step in (vt.Flow("gas"), vt.Swell("fuel", "gas", gain), vt.Flip("fuel", keep_volume=False)):
+        step(world, clock)
+    particles = world["fuel"].particles
+    core = np.linalg.norm(particles["position"], axis=1) < 0.09
+    slopes = np.linalg.lstsq(
+        np.pad(particles["position"][core], [(0, 0), (0, 1)], constant_values=1), particles["velocity"][core]
+    )[0]
+    assert np.trace(slopes) == pytest.approx(gain * np.log(302 / 293) / 0.01, rel=0.01, abs=1e-6)
+
+
 def test_a_ball_at_rest_bursts_when_lit_and_every_shared_channel_matters(lit):
     def spread(world):
         return by_id(world["fuel"].particles, "position").std(0).mean()
@@ -132,6 +155,14 @@ def test_a_tenth_more_of_any_gain_changes_the_burn_by_under_three_tenths(name, l
     assert blast(**{name: 1.1 * GAINS[name]})["gas"].ledger["burnt"] == pytest.approx(
         lit["gas"].ledger["burnt"], rel=0.3
     )
+
+
+@pytest.mark.validate
+def test_a_tenth_more_of_the_fronts_push_or_depth_changes_the_burn_by_under_three_tenths():
+    usual, *others = (
+        blast(push=push, depth=depth)["gas"].ledger["burnt"] for push, depth in ((0.3, 0.1), (0.33, 0.1), (0.3, 0.11))
+    )
+    assert usual not in others and others == pytest.approx([usual] * 2, rel=0.3)
 
 
 @pytest.mark.parametrize("sign", [1, -1])
@@ -161,7 +192,7 @@ def test_flame_follows_the_liquids_arc_where_a_jet_of_gas_rises():
 
     arc = 1.5 * 0.4 - 9.81 / 2 * 0.4**2
     (height, reach, speed), (_, short, _) = flame(*liquid(300)), flame(*liquid(0))
-    assert height == pytest.approx(arc, abs=0.12 + 0.06)
+    assert height == pytest.approx(arc, abs=0.12)
     assert speed == pytest.approx(5, rel=0.2)
     assert reach > short
     assert flame(vt.Inject("gas", vt.Sphere(muzzle, 0.06), fuel=0.005, velocity=launch))[0] > arc + 0.5

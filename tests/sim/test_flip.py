@@ -84,7 +84,7 @@ def test_the_grid_is_left_without_divergence(monkeypatch):
         total = sum(np.roll(flux[..., axis], -1, axis) - flux[..., axis] for axis in range(3))
         return np.linalg.norm(total[dense(seen["level"].distance) < -0.02])
 
-    assert divergence(seen["after"].velocity) < 1.2e-4 * divergence(seen["before"])
+    assert divergence(seen["after"].velocity) < 1e-4 * divergence(seen["before"])
 
 
 @pytest.mark.parametrize(("cells", "depth"), [(24, 0.5), pytest.param(48, 1.0, marks=pytest.mark.validate)])

@@ -40,8 +40,28 @@ def test_divergence_is_what_heating_asks_for(monkeypatch):
 
     monkeypatch.setattr(flow_module, "project_gas", watched)
     play(plume(0.03, tolerance=1e-5), 6)
-    assert seen["error"] < 2e-5
+    assert seen["error"] < 1e-5
     assert seen["wanted"] > 0
+
+
+def test_in_a_sealed_box_divergence_is_what_heating_asks_for_less_its_mean(monkeypatch):
+    seen, project = [], flow_module.project_gas
+
+    def watched(tiles, velocity, density, wanted, boundary, *rest):
+        solved, dense = project(tiles, velocity, density, wanted, boundary, *rest), np.zeros((4, 32, 32, 32))
+        flux = velocity.read().reshape(3, -1) * boundary.opening.read().T
+        dense[:, *(tiles.samples() + 8).T] = np.array([*flux, wanted.read()])[:, 1024:]
+        found = sum(np.roll(dense[axis], -1, axis) - dense[axis] for axis in range(3))
+        seen.extend(each[8:20, 8:20, 8:20] for each in (found, dense[3]))
+        return solved
+
+    monkeypatch.setattr(flow_module, "project_gas", watched)
+    world, clock = vt.World(gas=vt.Gas(1 / 32), box=vt.Walls((0, 0, 0), (12 / 32,) * 3)), vt.Clock(0, 1e-3)
+    vt.Inject("gas", vt.Sphere((0.15, 0.18, 0.21), 0.1), temperature=350)(world, clock)
+    vt.Flow("gas", padding=12, tolerance=1e-5)(world, clock)
+    found, asked = seen
+    assert asked.mean() > 0.05 * asked.max() > 0
+    assert np.linalg.norm(found - (asked - asked.mean())) < 1e-5 * np.linalg.norm(asked)
 
 
 @pytest.mark.parametrize("detail", [1, 2])

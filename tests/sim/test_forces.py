@@ -37,6 +37,20 @@ def test_radial_and_vortex_forces_point_the_right_way_and_fade():
     )
 
 
+def test_a_radial_force_flings_a_cloud_with_no_torque_and_a_vortex_only_turns_it():
+    centre, axis = np.array([0.1, -0.2, 0.3]), np.array([0.6, 0, 0.8])
+    points = np.random.default_rng(0).normal((0.4, 0, 0), (0.5, 0.2, 0.3), (500, 3))
+    away = points - centre
+    outward, arms = away / np.linalg.norm(away, axis=1)[:, None], np.linalg.norm(np.cross(axis, away), axis=1)
+    for seconds in (0.5, 1.0):
+        flung = velocity_after(vt.Radial("water", centre, 3.0), seconds, points=points)
+        turned = velocity_after(vt.Vortex("water", centre, 3.0, axis), seconds, points=points)
+        assert (flung * outward).sum(1) == pytest.approx(3 * seconds, rel=1e-5)
+        assert np.abs(np.cross(away, flung).mean(0)).max() < 1e-6
+        assert np.cross(away, turned) @ axis == pytest.approx(3 * seconds * arms, rel=1e-4)
+        assert np.abs((turned * outward).sum(1)).max() < 1e-5
+
+
 def test_curl_noise_has_its_strength_and_no_divergence():
     points = np.random.default_rng(0).uniform(-8, 8, (4000, 3))
     slopes = np.array([(curl_noise(points + step) - curl_noise(points - step)) / 0.02 for step in 0.01 * np.eye(3)])
