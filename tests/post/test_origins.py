@@ -65,6 +65,19 @@ def test_a_translation_is_undone_after_24_frames():
     assert np.median(mesh.attributes["stretch"]) == pytest.approx(1, abs=0.03)
 
 
+def test_a_step_back_through_a_uniform_flow_is_exact():
+    """The flow runs along a flat top, so snapping to the surface can neither help nor hinder."""
+    velocity = np.array([0.3, 0, 0.1])
+
+    def slab(points, frame):
+        return vt.Box((-0.3, -0.11, -0.17), (0.3, 0.107, 0.17)).distance(points - frame * velocity * DT)
+
+    mesh = vt.Origins(Flow(5, slab, lambda *_: velocity), "lava", [1])(5)
+    top = (np.abs(mesh.points - (0.06, 0.107, 0.02)) < (0.2, H, 0.1)).all(1)
+    assert top.sum() > 100
+    assert mesh.attributes["rest"][top] == pytest.approx(mesh.points[top] - 4 * velocity * DT, abs=1e-6)
+
+
 def test_a_rotation_is_undone_both_ways_and_keys_are_at_rest():
     flow = spinning(50)
     origins = vt.Origins(flow, "lava", [25, 50], fade=10)

@@ -64,6 +64,24 @@ def test_a_replaying_pass_stores_only_its_own_resumes_exactly_and_changes_alone(
     assert passes["spit"]["cached"] and not passes["fume"]["cached"]
 
 
+@vt.shot_pass
+def drip(x):
+    world = vt.World(wax=vt.Liquid(0.02), model=vt.Solid(SLAB, 0.02))
+    cavity = vt.Drip("wax", "model", vt.Sphere((x, -0.1, 0), 0.05))
+    return vt.Simulation(world, [cavity, vt.Gravity("wax"), vt.Flip("wax")])
+
+
+def test_moving_one_drip_simulates_neither_the_other_nor_the_main_liquid(tmp_path):
+    def dripping(take, x: float = 0.1):
+        return vt.Delivery([spit(0.0).select(main="acid"), drip(-0.1).select(left="wax"), drip(x).select(right="wax")])
+
+    first = vt.run(dripping, out=tmp_path, frames=1, preview=False).frame(1)
+    run = vt.run(dripping, parameters={"x": 0.05}, out=tmp_path, frames=1, preview=False)
+    assert [facts["cached"] for facts in run.report["passes"].values()] == [True, True, False]
+    for name in ("main", "left", "right"):
+        assert np.array_equal(first[name]["position"], run.frame(1)[name]["position"]) == (name != "right")
+
+
 def test_the_first_look_is_on_disk_before_the_rest_is_simulated(tmp_path):
     from vitriol.shot.progress import Progress
 

@@ -76,6 +76,21 @@ def test_parts_wait_for_their_cues_and_then_start_within_a_frame():
     )
 
 
+def test_heat_rises_on_the_merged_mesh_at_each_parts_own_cue():
+    cues = [vt.Cue(2 / 24, UPPER, over=0.01), vt.Cue(4 / 24, ~UPPER, over=0.01)]
+    warming = vt.Heat("wax", 600, where=vt.between("awake", 1, soft=1))
+    steps = [vt.Fill("wax", POST, rest=True), vt.Wake("wax", cues), warming, vt.Melt("wax", {300: 1e8, 400: 10})]
+    simulation, merge, heats = vt.Simulation(vt.World(wax=vt.Liquid(CELL)), steps), vt.Merge(POST, CELL), []
+    for _ in range(6):
+        play(simulation, 1)
+        particles = simulation.world["wax"].particles
+        merged = merge(vt.Deformer(POST, particles)(particles, ["heat"]))
+        height, heat = merged.attributes["rest"][:, 1], merged.attributes["heat"]
+        heats.append([(heat[part].min(), heat[part].max()) for part in (height > 0.42, height < 0.18)])
+    for (least, most), cue in zip(np.transpose(heats, (1, 2, 0)), (2, 4), strict=True):
+        assert not most[:cue].any() and least[cue] > 0.1 and (np.diff(least[cue:]) > 0.1).all()
+
+
 def test_a_held_part_bears_the_melt_above_it():
     simulation = melting(vt.Wake("wax", [vt.Cue(0, UPPER)]), viscosity=30)
     play(simulation, 12)

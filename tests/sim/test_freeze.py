@@ -83,6 +83,35 @@ def test_what_hardens_on_a_moving_solid_travels_with_it_and_is_stored():
     assert mesh.attributes["temperature"] == pytest.approx(293.15 + 606.85 * np.exp(-0.5 * 0.7), rel=0.02)
 
 
+@pytest.mark.parametrize("kelvin", [900, 1400])
+def test_the_next_pressure_solve_meets_a_bank_that_has_just_hardened(kelvin):
+    world, solver, clock = vt.World(lava=vt.Liquid(CELL), ground=ground()), vt.Flip("lava"), vt.Clock(0, 1e-3, 1e-3)
+    for x, temperature in ((-0.1, 1400), (0, kelvin)):
+        block((x, 0, -0.1), (x + 0.1, 0.075, 0.1), temperature)(world, vt.Clock(0, 1))
+    particles = world["lava"].particles
+    particles["velocity"] = (1.0, 0, 0)
+    solver(world, clock)
+    for _ in range(8):  # Each hardens the layer that touches the last.
+        vt.Freeze("lava", "ground", COLD)(world, clock)
+    solver(world, clock)
+    # Stopping a depth d of liquid within the step takes a pressure of about ρ v d / dt.
+    stopped = solver.pressure(world).sample([(-CELL / 2, CELL / 2, 0)])[0] * clock.dt / 1000
+    assert stopped > CELL if kelvin < 1000 else abs(stopped) < 1e-3 * CELL
+    assert world["ground"].distance(particles.world_positions).min() > 0
+
+
+@pytest.mark.parametrize("kelvin", [900, 1400])
+def test_the_next_pressure_solve_finds_a_floor_gone_that_has_just_melted(kelvin):
+    plate = vt.Solid(vt.Box((-0.2, -0.025, -0.2), (0.2, 0, 0.2)), CELL / 2)
+    world = vt.World(lava=vt.Liquid(CELL), plate=plate, shaft=vt.Walls((-0.05, -1, -0.05), (0.05, 1, 0.05)))
+    melt, solver = vt.Carve("plate", "lava", np.inf, ~COLD & vt.during(0.002), radius=0.08), vt.Flip("lava")
+    steps = [block((-0.05, 0, -0.05), (0.05, 0.1, 0.05), kelvin), vt.Gravity("lava"), melt, solver]
+    simulation = vt.Simulation(world, steps)
+    for frames, held in ((2, True), (1, kelvin < 1000)):
+        assert play(simulation, frames, fps=1000).substeps == 1
+        assert solver.pressure(world).sample([(0, 0.025, 0)]) == pytest.approx(held * 9810 * 0.075, abs=15)
+
+
 def test_a_levee_diverts_later_flow_as_liquid_does_not():
     def behind_it(*freeze):
         world = vt.World(lava=vt.Liquid(CELL, viscosity=8), ground=ground())

@@ -133,8 +133,7 @@ def test_a_moving_source_gives_fields_that_hold_its_volume_and_carry_the_surface
             slopes = np.linalg.norm(surface.sample_with_gradient(mesh.world_points)[1], axis=1)
             assert np.mean(np.abs(slopes - 1) < 0.1) > 0.9  # No grid holds a distance round a rim of one cell.
             carried = before.world_points + before.attributes["velocity"] / 24
-            carried = carried[(before.world_points[:, 1] < 0.22) & (carried[:, 1] > 0)]
-            assert np.mean(np.abs(surface.sample(carried)) < 0.02) > 0.95
+            assert np.abs(surface.sample(carried[before.world_points[:, 1] < 0.22])).max() < 0.02  # Below the nozzle.
         before = mesh
     top = mesh.world_points[mesh.world_points[:, 1] > 0.23].mean(0)
     assert top[::2] == pytest.approx(0.4 * np.array([np.cos(np.radians(40)), -np.sin(np.radians(40))]), abs=0.02)

@@ -46,6 +46,20 @@ def test_slowing_gives_a_terminal_speed_of_gravity_over_the_rate(solver):
     assert falling[~strayed] == pytest.approx(9.81 / 4, rel=0.05)
 
 
+def test_slowing_is_nothing_in_the_corridor_and_rises_outside_it():
+    def speeds(slowing):
+        world, road = vt.World(goo=vt.Liquid(0.02)), vt.Paths([[(0, 0, -9), (0, 0, 9)]], 0.4, soft=0.8)
+        drops = [vt.Fill("goo", vt.Sphere((0.16 * n, 0, 0), 0.035), velocity=(0, 0, 0.5)) for n in range(7)]
+        play(vt.Simulation(world, [*drops, vt.Stray("goo", road, slowing=slowing), vt.Flip("goo")]), 2)
+        particles = world["goo"].particles
+        drop = np.round(particles["position"][:, 0] / 0.16).astype(int)
+        return np.bincount(drop, particles["velocity"][:, 2]) / np.bincount(drop)
+
+    free, slowed = speeds(0), speeds(10)
+    assert free == pytest.approx(0.5, rel=1e-3) and slowed[:2] == pytest.approx(0.5, rel=1e-3)
+    assert (np.diff(slowed[1:]) < -0.005).all()
+
+
 def flow(road, slowing):
     world = vt.World(goo=vt.Liquid(0.03, viscosity=15), floor=vt.Walls.floor())
     steps = [
