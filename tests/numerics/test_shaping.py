@@ -106,6 +106,14 @@ def test_moving_and_turning_the_cloud_does_the_same_to_the_forces():
     assert np.quantile(np.abs(moved - forces @ TURN.T), 0.99) < 1e-4 * np.abs(forces).max()
 
 
+def test_no_particle_of_a_crowd_is_exempt_from_turning_with_it():
+    points = np.random.default_rng(0).uniform(-1, 1, (400, 3)) * (0.3, 0.15, 0.06)
+    weights = dict(zip(DIRECTIONS, np.linspace(-2, 3, 10), strict=True))
+    forces, axes = vt.shaping_forces(points, 0.25, return_axes=True, **weights)
+    moved = vt.shaping_forces(points @ TURN.T + (5, -3, 7), 0.25, axes=axes @ TURN.T, **weights)
+    assert np.abs(moved - forces @ TURN.T).max() < 1e-4 * np.abs(forces).max()
+
+
 def test_each_force_is_what_the_brute_force_frame_gives():
     points, radius = blob(), 0.3
     _, mean, covariance = brute_force(points, radius)
@@ -184,6 +192,17 @@ def test_clusters_keep_the_weight_centroid_and_spread(refine):
 def test_the_number_of_clusters_follows_the_radius_and_hardly_the_particles():
     few, many, wide = (len(clustered(wavy_sheet(n), r)[2]) for n, r in ((10_000, 0.1), (100_000, 0.1), (100_000, 0.2)))
     assert many < 1.5 * few and wide < many / 3
+
+
+def test_a_wider_radius_spares_each_particle_a_greater_share_of_its_neighbours():
+    points, savings = wavy_sheet(20_000), []
+    for radius in (0.05, 0.1, 0.2):
+        exact, fast = (
+            cKDTree(each).query_ball_point(points[:200], radius, return_length=True).sum()
+            for each in (points, clustered(points, radius)[2])
+        )
+        savings.append(exact / fast)
+    assert 1 < savings[0] < savings[1] / 2 < savings[2] / 4
 
 
 def test_k_means_never_raises_the_clustering_error_and_lowers_that_of_the_forces():

@@ -1,3 +1,5 @@
+import itertools
+
 import numpy as np
 import pytest
 from scipy.signal import find_peaks
@@ -138,6 +140,15 @@ def test_faint_streaks_sharpen_and_keep_their_direction_in_a_plane():
     assert not after[:, 2].any()
     assert abs(sharp) > 3 * abs(faint)
     assert np.degrees(np.angle(sharp) / 2 - np.arctan2(along[1], along[0])) == pytest.approx(0, abs=15)
+
+
+def test_four_sets_of_forces_keep_a_flat_cloud_flat_differ_and_repeat_to_the_bit():
+    flat = np.random.default_rng(0).random((1500, 3)) * (1, 1, 0)
+    sets = [{}, {"toward_major": 8}, {"toward_center": 8}, {"toward_major": 8, "around_minor": 4}]
+    first, again = (np.array([shaped(flat, 6, 0.1, **weights) for weights in sets]) for _ in range(2))
+    assert np.array_equal(first, again) and np.array_equal(first[0], np.float32(flat))
+    assert np.abs(first[..., 2]).max() < 1e-6  # No `plane` holds them there.
+    assert all(np.linalg.norm(one - other, axis=1).mean() > 0.005 for one, other in itertools.combinations(first, 2))
 
 
 def test_it_shapes_a_flip_liquid_and_keeps_its_volume():
