@@ -68,3 +68,15 @@ def test_attributes_depth_and_normals_line_up_with_the_beauty(studio):
     whole, rest = layers.alpha == 1, layers.attributes["rest"]
     np.testing.assert_allclose(layers.normal, rest / 0.8, atol=0.01)
     assert abs(layers.depth - (10 - rest[..., 1]))[whole].mean() < 0.01 and not layers.depth[layers.alpha == 0].any()
+
+
+def test_curvature_and_rest_line_up_with_the_pixels_that_they_shade(studio):
+    ball = studio.ball(20, 0.8)
+    ball.attributes.update(rest=ball.points + 1, curvature=2 + np.sin(6 * ball.points[:, 2]))
+    for name, width in (("curvature", 1), ("rest", 3)):
+        materials = {"ball": Material((0, 0, 0), metallic=1, emission=name, light=0)}
+        layers = Preview(48, 48, studio.above(), materials, [], studio.black).layers(
+            {"ball": ball}, attributes={name: width}
+        )
+        np.testing.assert_allclose(layers.attributes[name], layers.beauty[..., :width], atol=1e-5)
+        assert np.ptp(layers.beauty[layers.alpha == 1]) > 1

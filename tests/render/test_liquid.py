@@ -6,6 +6,8 @@ import pytest
 from vitriol.core.look.materials import Light, LiquidMaterial, Material
 from vitriol.core.mesh import Mesh
 from vitriol.geometry.shapes import Box
+from vitriol.recipes.acid import shot
+from vitriol.shot.take import Take
 
 LAMP = Material((0, 0, 0), roughness=1, metallic=1, emission=(1, 1, 1))
 BLACK = Material((0, 0, 0), roughness=1, metallic=1)
@@ -112,3 +114,14 @@ def test_green_acid_is_green_in_firelight(studio):
     frame = {"liquid": slab(-0.1, 0.09), "floor": studio.sheet()}
     red, green, blue = studio.centre(frame, {"liquid": acid}, [fire])
     assert green > 2 * red > blue
+
+
+@pytest.mark.parametrize("depths", [1, 3])
+def test_the_acid_of_the_shipped_shot_is_green_in_firelight_where_water_is_red(studio, depths):
+    acid = shot(Take()).materials["liquid"]
+    fire, frame = (
+        Light((0.6, 0.8, 0), (1.0, 0.235, 0.0)),
+        {"liquid": slab(-0.1, depths * acid.depth), "floor": studio.sheet()},
+    )
+    unlit = dataclasses.replace(acid, glow=(0, 0, 0))
+    assert [studio.centre(frame, {"liquid": each}, [fire]).argmax() for each in (acid, unlit, CLEAR)] == [1, 1, 0]

@@ -67,6 +67,19 @@ def test_what_is_not_heated_looks_as_it_did(studio):
     assert half[:, 24:].mean() > 2 * cold[:, 24:].mean()
 
 
+def test_with_nothing_to_bounce_off_unheated_pixels_are_the_same(studio):
+    def shown(heat):
+        mesh = relief(heat)
+        level = Mesh(
+            mesh.points * (1, 0, 1), mesh.faces, attributes=mesh.attributes | {"normal": 0 * mesh.points + (0, 1, 0)}
+        )
+        return studio.shoot({"a": level}, {"a": dataclasses.replace(METAL, light=0)}, KEY)
+
+    cold, half = shown(0), shown(lambda x: 1.0 * (x > 0.3))
+    np.testing.assert_allclose(half[:, :16], cold[:, :16], atol=1e-4)
+    assert cold[:, :16].std() > 0.01 and half[:, 24:].mean() > 2 * cold[:, 24:].mean()
+
+
 def test_a_mask_heats_as_the_attribute_does():
     masked = molten_metal(2.0, mask=CylinderMask((0, 0, 0), 0.7))
     inside = np.hypot(*relief(0).points[:, ::2].T) < 0.7

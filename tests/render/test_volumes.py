@@ -1,6 +1,8 @@
 import numpy as np
 import pytest
+from support import play
 
+import vitriol as vt
 from vitriol.core.camera import Camera
 from vitriol.core.errors import VitriolError
 from vitriol.core.field import Field
@@ -94,6 +96,28 @@ def test_thin_fuel_glows_in_proportion(studio):
     for fuel in (1e-3, 0.03, 1):
         radiance = studio.centre({"gas": slab(fuel=fuel)}, {"gas": VolumeMaterial(glow=(0.2, 3, 0.1))})
         np.testing.assert_allclose(radiance, fuel * np.array([0.2, 3, 0.1]), rtol=0.02)
+
+
+@pytest.mark.parametrize("lit", [False, True])
+def test_a_mist_of_fuel_fades_by_as_much_as_has_burnt_away(studio, lit):
+    world, ball = (
+        vt.World(fuel=vt.Liquid(0.03, density=0.5), gas=vt.Gas(0.05, fuel="heptane")),
+        vt.Sphere((0, 0, 0), 0.15),
+    )
+    steps = [
+        vt.Fill("fuel", ball, attributes={"fuel": 1.0}),
+        vt.Inject("gas", vt.Sphere((0, 0, 0), 0.25), temperature=700 if lit else 293),
+        vt.Evaporate("fuel", "gas", 0.03),
+        vt.Burn("gas"),
+        vt.Feed("gas", "fuel", grip=0),
+    ]
+    simulation, glows, left = vt.Simulation(world, steps), [], []
+    look = {"gas": VolumeMaterial(density=0, flame=0, glow=(0, 1, 0))}
+    for _ in range(3):
+        left.append(play(simulation, 2).ledger["fuel_kg"]["liquid"])
+        glows.append(studio.shoot({"gas": world["gas"].delivered}, look, camera=studio.above(0.3))[..., 1].mean())
+    assert np.multiply(glows, 0.6**2) == pytest.approx(np.divide(left, 0.5), rel=0.02)
+    assert (world["gas"].ledger["burnt"] > 0) == (glows[2] < glows[1] < 0.95 * glows[0]) == lit
 
 
 @pytest.mark.parametrize(("height", "depth"), [(-0.5, 1), (0.3, 0.7), (1.5, 0)])
