@@ -127,8 +127,14 @@ def test_each_force_is_what_the_brute_force_frame_gives():
         along = (offset * axis).sum(1, keepdims=True) * axis
         expected |= {f"along_{name}": along, f"toward_{name}": along - offset, f"around_{name}": np.cross(axis, offset)}
     assert clear.mean() > 0.8 and set(expected) == set(DIRECTIONS)
-    for name, force in expected.items():
+    for name, linear in expected.items():
+        force = linear / np.sqrt(1 + 9 * (linear**2).sum(1, keepdims=True) * ("around" not in name))
         assert np.abs(vt.shaping_forces(points, radius, **{name: 2.0}) - 2 * force)[clear].max() < 1e-4, name
+
+
+def test_no_force_is_a_mix_of_the_others():
+    forces = np.array([vt.shaping_forces(blob(), 0.3, **{name: 1.0}).ravel() for name in DIRECTIONS])
+    assert np.linalg.svd(forces / np.linalg.norm(forces, axis=1, keepdims=True), compute_uv=False).min() > 0.005
 
 
 def test_a_mix_is_the_sum_of_its_parts_and_weights_may_differ_by_particle():

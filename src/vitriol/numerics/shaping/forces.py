@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from vitriol.core.compute.kernels import Buffer, Floats, Ints, Vecs, in_runs_of, kernel, qd
+from vitriol.core.compute.kernels import Buffer, Floats, Ints, Vec, Vecs, func, in_runs_of, kernel, qd
 from vitriol.core.errors import VitriolError, unknown
 from vitriol.core.maths import triple
 from vitriol.numerics.shaping.neighborhoods import Neighborhoods, neighborhoods
@@ -23,8 +23,7 @@ def shaping_forces(
 ) -> Any:  # fmt: skip
     """Return the shaping forces on (n, 3) positions, as (n, 3) float32, or with `return_axes` the forces and the axes.
 
-    weights: any of `Shaping`'s ten, such as `toward_major=30.0`, each a number or an array of n. A force is its weight
-        times the point's offset from its neighbourhood's mean, in radii.
+    weights: any of `Shaping`'s ten, such as `toward_major=30.0`, each a number or an array of n.
     radius, plane, mode, merge, refine: as in `neighborhoods`.
     axes: hand back each step's, to keep the turning forces' signs.
     """
@@ -71,6 +70,12 @@ def _checked_weight(name: str, weight: Any, positions: Any) -> np.ndarray:
     return values.astype(np.float32)
 
 
+@func
+def _spring(stretch: Vec) -> Vec:
+    """Return a pull that levels off at a third. Linear ones would make three of the seven forces give all the rest."""
+    return stretch / qd.sqrt(1.0 + 9.0 * stretch.norm_sqr())
+
+
 @kernel
 def _push(
     rows: Floats, axes: Floats, count: int, radius: float, normal: Floats, weights: Floats, layout: Ints, forces: Vecs
@@ -79,9 +84,9 @@ def _push(
     for n in range(count):
         w = qd.Vector([weights[layout[k] + n * layout[10 + k]] for k in qd.static(range(10))])
         offset = -triple(rows, 13 * n + 1) / radius
-        force = -w[9] * offset
+        force = -w[9] * _spring(offset)
         for k in qd.static(range(3)):
             axis = triple(axes, 9 * n + 3 * k)
             along = offset.dot(axis) * axis
-            force += w[k] * along - w[3 + k] * (offset - along) + w[6 + k] * axis.cross(offset)
+            force += w[k] * _spring(along) - w[3 + k] * _spring(offset - along) + w[6 + k] * axis.cross(offset)
         forces[n] = force - force.dot(triple(normal, 0)) * triple(normal, 0)

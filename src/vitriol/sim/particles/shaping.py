@@ -24,9 +24,9 @@ Weight: TypeAlias = Number | tuple[Number, Where]
 class Shaping:
     """Draw a swarm or a liquid into strands, sheets, clumps and swirls about `radius` metres apart.
 
-    Each particle's neighbours within the radius have a mean and three axes: major, middle and minor. A weight is the
-    acceleration, in m/s², of a particle one radius from that mean. It is a number, a track, or either with a mask of
-    its own, as in `(30.0, near(lip))`.
+    Each particle's neighbours within the radius have a mean and three axes: major, middle and minor. A weight is a
+    spring's stiffness, in m/s² for each radius of offset from that mean; all but the turning forces level off at a
+    third of it. It is a number, a track, or either with a mask of its own, as in `(30.0, near(lip))`.
 
     along_*: push away from the mean along one axis, or pull if negative. A negative `along_minor` makes sheets.
     toward_*: pull to the line of one axis. `toward_major` is the chain force, which makes strands.
