@@ -8,6 +8,8 @@ import vitriol as vt
 
 ORB = (0.0, 1.25, 0.0)
 LIFE = 1.6
+# The corners of an icosahedron, so that the first burst is round.
+WAYS = [np.roll((0, a * 0.526, b * 0.851), turn) for a in (-1, 1) for b in (-1, 1) for turn in range(3)]
 
 
 @vt.shot_pass
@@ -17,10 +19,10 @@ def discharge(particles: int, shaping: float, size: float) -> vt.Simulation:
     turning = vt.Motion(rotate=vt.Track({0: (0, 0, 0), 600: (21_000, 42_000, 9_000)}), pivot=ORB)
     steps: list[vt.Operator] = [
         vt.Emit(
-            "particles", vt.Nozzle(ORB + 0.08 * way, way, 0.07, turning), 1.15, spread=50, scatter=0.08, inherit=0,
-            rate=particles / LIFE / 6, name="the orb",
+            "particles", vt.Nozzle(ORB + 0.08 * way, way, 0.045, turning), 1.2, spread=32, scatter=0.08, inherit=0,
+            rate=particles / LIFE / len(WAYS), name="the orb",
         )
-        for way in np.vstack([np.eye(3), -np.eye(3)])
+        for way in WAYS
     ]  # fmt: skip
     steps += [
         vt.Radial("particles", ORB, 0.8),

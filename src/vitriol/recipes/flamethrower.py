@@ -10,7 +10,7 @@ import vitriol as vt
 LENGTH = 5.0
 MUZZLE = np.array([-3.0, 1.0, 0.0])
 WALL = vt.Box((1.0, 0, -1.5), (1.3, 2.2, 1.5))
-BARREL = [(0, 0.16, 0.05), (0.16, 0.42, 0.028), (0.42, 0.95, 0.045)]  # From and to metres back, and the radius.
+BARREL = [(0, 0.16, 0.05), (0.1, 0.5, 0.028), (0.42, 0.95, 0.045)]  # From and to metres back, and the radius.
 
 
 def bricks() -> np.ndarray:
@@ -29,10 +29,7 @@ def gun() -> vt.Mesh:
     rods = [(MUZZLE + a * back, MUZZLE + b * back, radius) for a, b, radius in BARREL]
     rods += [(pivot, (pivot[0] + x, 0, z), 0.016) for x, z in ((0.42, 0), (-0.25, 0.38), (-0.25, -0.38))]
     rods += [(pivot - (0.12, 0.13, 0), pivot - (0.55, 0.25, 0), 0.085)]
-    parts = [vt.Cylinder(tuple(start), tuple(end), radius).mesh().triangulated() for start, end, radius in rods]
-    firsts = np.cumsum([0] + [len(part.points) for part in parts])
-    faces = [part.faces + first for part, first in zip(parts, firsts, strict=False)]
-    return vt.Mesh(np.concatenate([part.world_points for part in parts]), np.concatenate(faces))
+    return vt.union(*(vt.Cylinder(tuple(start), tuple(end), radius) for start, end, radius in rods))
 
 
 @vt.shot_pass

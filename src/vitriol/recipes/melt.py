@@ -25,7 +25,6 @@ DRIPS = [
     (0.36, 0.33, 0.7),
     (-0.15, 0.5, 1),
 ]
-WOOD = (0.06, 0.027, 0.014)
 Point = tuple[float, float, float]
 Frames = Callable[[int], dict[str, vt.Mesh]]
 
@@ -176,7 +175,7 @@ def table(stage: Stage, hole: vt.Track, frame_duration: float) -> Frames:
     return mesh
 
 
-def scorched(stage: Stage, reach: vt.Track, hole: vt.Track) -> vt.Material:
+def scorched(wood: vt.Material, stage: Stage, reach: vt.Track, hole: vt.Track) -> vt.Material:
     """Return wood that chars out to `reach` metres from the model, and has embers round its hole."""
     size, rim = stage.size, vt.Track({time: 1.2 * radius for time, radius in hole.keys.items()})
     embers = vt.CylinderMask(
@@ -184,7 +183,8 @@ def scorched(stage: Stage, reach: vt.Track, hole: vt.Track) -> vt.Material:
     )
     char = embers | vt.CylinderMask(stage.foot, reach, soft=0.16 * size, ragged=0.04 * size, grain=0.12 * size)
     glow = vt.Glow(vt.Mix(600, 1400, by=embers * (0.85 + vt.Noise(0.05 * size, "world", octaves=1))))
-    return vt.Material(vt.Mix(WOOD, (0.008, 0.007, 0.006), char), roughness=vt.Mix(0.75, 1, char), emission=glow)
+    color, roughness = vt.Mix(wood.color, (0.008, 0.007, 0.006), char), vt.Mix(wood.roughness, 1, char)
+    return replace(wood, color=color, roughness=roughness, emission=glow)
 
 
 def bearing(degrees: float, rise: float) -> Point:
@@ -239,11 +239,17 @@ def shot(
     legs = {
         f"solids/leg_{n}": stage.box((x, -0.62, z), (x + 0.08, -0.05, z + 0.08)).mesh() for n, (x, z) in enumerate(feet)
     }
-    looks = {"melt": vt.molten_metal(size, light=4), "solids/table": scorched(stage, reach, radius)}
-    looks |= dict.fromkeys(legs, vt.Material(WOOD, roughness=0.75)) | {
+    wood = vt.SUBSTANCES["wood"].material(0.22 * size)
+    wood = replace(wood, color=wood.color * (0.5, 0.4, 0.36))
+    looks = {"melt": vt.molten_metal(size, light=6), "solids/table": scorched(wood, stage, reach, radius)}
+    looks |= dict.fromkeys(legs, vt.Material((0.055, 0.026, 0.013), roughness=0.7)) | {
         "floor": vt.Material((0.015,) * 3, roughness=0.9)
     }
-    seen = stage.box((-0.55, -0.38, -0.1), (0.55, (high[1] - low[1]) / size, 0.1)).bounds
+    tall, wide = (high[1] - low[1]) / size, max(stage.wide, 0.5)
+    shots = {  # Close on the model, and then down with it, to see what pours through the table.
+        cue(at): vt.Camera.framing(stage.box((-wide, bottom, -0.1), (wide, top * tall, 0.1)).bounds, view, 12, 24, 1.06)
+        for at, bottom, top in ((0.9, -0.05, 1.0), (1.4, -0.1, 0.97), (2.5, -0.42, 0.62), (2.9, -0.47, 0.55))
+    }
     return vt.Delivery(
         clips=[merged, table(stage, radius, take.frame_duration), *([moved] if deformed else [])],
         still={"floor": vt.ground(24 * size, stage.at(0, -0.62, 0))} | legs,
@@ -254,6 +260,6 @@ def shot(
             vt.Light(bearing(view + 12, 0.02), (1.0, 0.9, 0.8), intensity=0.25, angle=40),
         ],
         sky=vt.Sky.studio(0.85, rotate=view),
-        camera=vt.Camera.framing(seen, azimuth=view, elevation=14, margin=1.06),
+        camera=vt.Camera.moving(shots),
         frames=72,
     )

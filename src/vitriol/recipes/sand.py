@@ -59,7 +59,7 @@ def shot(
             "floor": vt.ground(120),
             "solids/heap": heap(),
             "solids/wall": vt.prop(vt.block_wall, (-5, 0, -1.0), (5, 0, -1.0), 3.4, 0.3, seed=3),
-            "solids/ledge": vt.Box(LIP - (0.65, 0.14, 0.4), LIP + (0.65, -0.035, 0)).mesh(),
+            "solids/ledge": vt.refined(vt.Box(LIP - (0.65, 0.14, 0.4), LIP + (0.65, -0.035, 0)).mesh(), 0.05),
         },
         materials={
             "particles": vt.sand_grains(color=COLOR),

@@ -47,6 +47,14 @@ def shot(
     size: Annotated[float, "The shaping radius, which spaces the strands, in metres.", vt.Range(0.005, 1)] = 0.042,
 ) -> vt.Delivery:
     count = particles or (1_500_000 if take.quality == "final" else 400_000)
+    ripples = vt.Noise(0.12, "world", 2)
+    puddle = vt.CylinderMask((0, 0, 0.3), vt.Track({0.55: 0.0, 0.9: 1.0, 2.5: 1.7}), soft=0.15, ragged=0.2, grain=0.5)
+    dry = vt.stone(0.5, (0.06, 0.063, 0.065))
+    wet = vt.Material(
+        dry.color * (1 - 0.7 * puddle),
+        roughness=vt.Mix(0.75, 0.08, puddle),
+        bump=vt.Mix(dry.bump, 0.004 * ripples, puddle),
+    )
     return vt.Delivery(
         clips=[pour(count, shaping, size).select(particles="particles")],
         still={
@@ -58,7 +66,7 @@ def shot(
         },
         materials={
             "particles": vt.water_drops(),
-            "floor": vt.Material((0.02, 0.026, 0.03), roughness=0.12),
+            "floor": wet,
             **{
                 f"solids/{name}": vt.stone(0.4, (0.035, 0.038, 0.036))
                 for name in ("wall", "spillway", "ball", "plinth")

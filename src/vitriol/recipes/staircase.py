@@ -251,14 +251,14 @@ def shot(
         sparks(burning, embers).select(embers="embers", runner="runner"),
     ]  # fmt: skip
 
-    flame = vt.VolumeMaterial((0.12, 0.12, 0.12), flame=45, contrast=5, kelvin_scale=0.95, light=3)
+    flame = vt.VolumeMaterial((0.07, 0.07, 0.07), 1.3, flame=70, contrast=8, kelvin_scale=0.98, light=2)
     looks: dict[str, Any] = {
         f"solids/{name}": vt.scorched(each.material(0.3), 0.15, each) for name, each in substances.items()
     }
     for name in substances.keys() & {"grates", "frame", "rail"}:  # Rusty steel would be lost in the dark.
         looks[f"solids/{name}"] = vt.scorched(assets[name].material or vt.Material(), 0.15, "metal")
     looks |= {"gas": flame, "steam": vt.VolumeMaterial((0.92, 0.92, 0.92)), "embers": vt.embers()}
-    looks |= {"liquid": vt.LiquidMaterial((0.42, 0.92, 0.03), depth=0.07, glow=(0.06, 0.24, 0.002))}
+    looks |= {"liquid": vt.LiquidMaterial((0.42, 0.92, 0.03), depth=0.16, glow=(0.11, 0.4, 0.002))}
     looks |= {
         "solids/piers": vt.stone(0.5),
         "floor": vt.stone(0.9, (0.11, 0.1, 0.09)),

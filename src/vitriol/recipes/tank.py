@@ -38,15 +38,15 @@ def box_in_tank(name: str, corners: Corners, size: tuple[float, float, float]) -
     return vt.Box(np.maximum(low, -margin).tolist(), np.minimum(high, np.add(size, margin)).tolist())
 
 
-def frame(size: tuple[float, float, float]) -> dict[str, vt.Mesh]:
+def frame(size: tuple[float, float, float]) -> vt.Mesh:
     """Return a bar just outside each of the tank's edges, so that the picture shows what holds the water."""
-    bars, thick = {}, 0.008 * max(size)
+    bars, thick = [], 0.008 * max(size)
     for axis in range(3):
-        for n, far in enumerate(itertools.product((False, True), repeat=2)):
+        for far in itertools.product((False, True), repeat=2):
             low = np.where(np.insert(far, axis, False), size, -thick)
             high = low + thick + (np.arange(3) == axis) * np.add(size, thick)
-            bars[f"frame/{'xyz'[axis]}{n}"] = vt.Box(low.tolist(), high.tolist()).mesh()
-    return bars
+            bars.append(vt.Box(low.tolist(), high.tolist()))
+    return vt.union(*bars)
 
 
 def shot(
@@ -68,12 +68,11 @@ def shot(
 
     floor = vt.ground(24 * max(size), (x / 2, -0.002 * cell, z / 2))
     look = vt.LiquidMaterial((0.42, 0.76, 0.86), depth=0.3 * max(size), glow=(0.005, 0.04, 0.06))
-    bars = frame(size)
-    looks = {"liquid" if surface else "particles": look, "floor": vt.stone(0.35 * max(size), (0.3, 0.3, 0.3))}
+    looks = {"liquid" if surface else "particles": look, "floor": vt.stone(0.35 * max(size), (0.2, 0.2, 0.2))}
     return vt.Delivery(
         clips=[moving.select(particles="water"), *([meshing(moving)] if surface else [])],
-        still={"floor": floor} | bars | ({} if block is None else {"solids/obstacle": block.mesh()}),
-        materials=looks | dict.fromkeys(bars, vt.Material((0.03, 0.03, 0.035), roughness=0.4)),
+        still={"floor": floor, "frame": frame(size)} | ({} if block is None else {"solids/obstacle": block.mesh()}),
+        materials=looks | {"frame": vt.Material((0.03, 0.03, 0.035), roughness=0.4)},
         hidden=["particles"] if surface else [],
         camera=vt.Camera.framing(np.array([(0, 0, 0), size]), azimuth=25, elevation=14, fov=22, margin=1.06),
     )
