@@ -14,6 +14,7 @@ from vitriol.core.mesh import Asset, Mesh
 from vitriol.core.particles import Particles
 from vitriol.core.poses import Poses
 from vitriol.core.remeshed import Remeshed
+from vitriol.core.stepping import FrameReport
 from vitriol.core.tracks import Motion, Track
 from vitriol.core.volume import Volume
 from vitriol.cycles.rendering import Rendering, render_run
@@ -151,6 +152,7 @@ __all__ = [
     "Flow",
     "Fly",
     "Follow",
+    "FrameReport",
     "Freeze",
     "Fuel",
     "Gas",

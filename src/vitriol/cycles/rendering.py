@@ -64,7 +64,7 @@ def render_run(
     blender: Blender's program, or a Python that has `bpy`.
     denoise: whether Cycles does.
     device, threads: as in `use_device`.
-    progress: for the command line. Leave it out.
+    progress: internal, for the command line, and free to change. Leave it out.
     """
     run = open_delivery(run)
     quality = quality or run.take.quality

@@ -197,6 +197,8 @@ class _StoredPass:
         try:
             return self._shelf.read(frame)
         except UnusableFrame:
+            if frame == 0 and self.made():
+                raise VitriolError(f"'{self._name}' has no frame 0 in the cache. Count frames from 1.") from None
             fault = f"Frame {frame} of '{self._name}' is not in the cache, or is damaged."
             raise VitriolError(f"{fault} Run the shot again.") from None
 

@@ -43,6 +43,8 @@ class Material:
     etched: bool = True
 
     def __post_init__(self) -> None:
+        if isinstance(self.texture, str):  # A cache key covers the contents of a file only if a `Path` names it.
+            object.__setattr__(self, "texture", Path(self.texture))
         for part in ("displacement", "bump"):
             if (value := getattr(self, part)) is not None:
                 check_value(f"A material's {part}", value)

@@ -6,11 +6,12 @@ import numpy as np
 
 from vitriol.core.compute.kernels import Buffer, Static, Vec, func, qd
 from vitriol.core.errors import VitriolError
+from vitriol.core.srgb import from_srgb
 from vitriol.formats.opening import open_image
 from vitriol.numerics.wide.lane_maths import as_floats
 
 _CODES = np.arange(256) / 255
-_LINEAR = np.where(_CODES <= 0.04045, _CODES / 12.92, ((_CODES + 0.055) / 1.055) ** 2.4).astype(np.float32)
+_LINEAR = from_srgb(_CODES).astype(np.float32)
 
 
 class Textures:

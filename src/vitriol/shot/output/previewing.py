@@ -1,6 +1,5 @@
 """Rendering a delivery's preview frames through the cache, and making its movie, contact sheet and layers."""
 
-import dataclasses
 import functools
 import io
 import time
@@ -14,7 +13,6 @@ import numpy as np
 from vitriol.core.camera import Camera
 from vitriol.core.compute.device import current_device
 from vitriol.core.instances import Instances
-from vitriol.core.look.materials import Material
 from vitriol.core.look.paint import is_keyed
 from vitriol.core.look.point_material import PointMaterial
 from vitriol.post.instancing import flattened
@@ -76,13 +74,7 @@ class Previewer:
 
     def __init__(self, title: str, delivery: Delivery, footage: Footage, camera: Camera, bakery: Bakery) -> None:
         self._title, self._delivery, self._footage, self._bakery = title, delivery, footage, bakery
-        materials = {  # A stamp covers the contents of a file that a `Path` names, and not of one that text does.
-            name: dataclasses.replace(material, texture=Path(texture))
-            if isinstance(material, Material) and isinstance(texture := material.texture, str)
-            else material
-            for name, material in delivery.materials.items()
-        }
-        take = bakery.take
+        take, materials = bakery.take, dict(delivery.materials)
         settings = materials, lights_of(delivery), delivery.sky, take.quality
         self._camera, self._renderers = camera, Renderers(SIZES[take.quality], camera, settings)
         look = stamp_of(camera, settings, dict(delivery.still), sorted(delivery.hidden), current_device().backend)

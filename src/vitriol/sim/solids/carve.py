@@ -88,8 +88,13 @@ class Carve:
                 raise VitriolError(
                     f"Carve's radius and smoothing are too wide for pieces; keep them under {most:.3g} m."
                 )
-            reach = radius + solid.field.cell
-            which, centres = world.colliders(self.solid).berthed(points, reach, clock.time, clock.dt)
+            pieces = world.colliders(self.solid)
+            if radius > pieces.reach:
+                clock.warn(
+                    f"Carve reaches only {pieces.reach:.3g} m into the pieces of '{self.solid}', less than its radius. "
+                    "Lower the radius, or give the solid larger cells."
+                )
+            which, centres = pieces.berthed(points, radius + solid.field.cell, clock.time, clock.dt)
             if not len(eating := eating[which]):
                 return
         spheres = spheres_about(solid, centres, radius, self.smoothing)
