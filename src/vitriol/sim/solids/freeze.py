@@ -7,7 +7,7 @@ import numpy as np
 from vitriol.core.compute.kernels import Buffer
 from vitriol.core.maths import ROOM_TEMPERATURE
 from vitriol.core.tracks import Number, check_number, number_at, transformed
-from vitriol.geometry.solids.erosion import accrete
+from vitriol.geometry.solids.accretion import accrete
 from vitriol.sim.clock import Clock
 from vitriol.sim.liquids.liquid import Liquid
 from vitriol.sim.where import Where, weights

@@ -1,0 +1,82 @@
+"""What erosion and accretion share: blurring samples, and making those round a change distances again."""
+
+import math
+
+import numpy as np
+
+from vitriol.core.compute.kernels import Buffer, IRows, Rows, in_runs_of, qd, wide_kernel
+from vitriol.core.tiles import TILE_VALUES, Tiles, TilesView, rows_beside
+from vitriol.geometry.solids.solid import Solid
+from vitriol.numerics.stencil import upwind_distance
+from vitriol.numerics.wide.rows import even_row, load_row, next_row, set_value, store_row
+
+SPREAD_CELLS = 3  # How far a step's change is carried into the samples around.
+RAISED, FIXED = 0, -1
+IDLE = SPREAD_CELLS + 1
+
+
+def points_at(solid: Solid, tiles: Tiles, indices: np.ndarray) -> np.ndarray:
+    """Return where some samples of `tiles` lie in a solid's field."""
+    return solid.field.origin + tiles.samples(indices) * solid.field.cell
+
+
+def restored(solid: Solid, tiles: Tiles, raised: np.ndarray, state: np.ndarray) -> np.ndarray:
+    """Return values, a row to a slot, that are distances again round those that were raised."""
+    values, spare, marks = Buffer.of(raised), Buffer.empty(len(raised)), Buffer.of(state, np.int32)
+    for ring in range(1, SPREAD_CELLS + 1):
+        _restore_distance(tiles.view, values.constant, marks, ring, solid.field.cell, solid.field.outside, spare)
+        values, spare = spare, values
+    return values.read().reshape(-1, TILE_VALUES)
+
+
+def blurred(tiles: Tiles, grid: np.ndarray, width: float) -> np.ndarray:
+    """Return a grid, or a row of them, blurred over `width` cells."""
+    passes = math.ceil(4 * width**2)
+    values, spare = Buffer.of(grid), Buffer.empty(grid.size)
+    for _ in range(passes):
+        _diffuse(tiles.view, values.constant, grid.size // grid.shape[-1], width**2 / (2 * passes), spare)
+        values, spare = spare, values
+    return values.read().reshape(grid.shape)
+
+
+@wide_kernel
+def _diffuse(tiles: TilesView, values: Rows, channels: int, share: float, out: Rows) -> None:
+    in_runs_of(256)
+    for row in range(tiles.slots * 64):
+        beside = rows_beside(tiles.neighbours, row)
+        for channel in range(channels):
+            start, total = channel * tiles.slots * 512, even_row(0.0)
+            own = load_row(values, start + row * 8)
+            for axis, step in qd.static(((0, -1), (0, 1), (1, -1), (1, 1), (2, -1), (2, 1))):
+                total += next_row(values, start, own, beside, axis, step) - own
+            store_row(out, start + row * 8, own + share * total)
+
+
+@wide_kernel
+def _restore_distance(
+    tiles: TilesView, values: Rows, ring_of: IRows, ring: int, cell: float, band: float, out: Rows
+) -> None:
+    """Raise the samples beside changed ones to the distance that their neighbours imply. The surface stays put."""
+    in_runs_of(256)
+    for row in range(tiles.slots * 64):
+        own, rings, beside = load_row(values, row * 8), load_row(ring_of, row * 8), rows_beside(tiles.neighbours, row)
+        stirred = qd.select(rings < ring, 1, 0)
+        for axis, step in qd.static(((0, -1), (0, 1), (1, -1), (1, 1), (2, -1), (2, 1))):
+            other = next_row(ring_of, 0, rings, beside, axis, step)
+            stirred += qd.select((other >= 0) & (other < ring), 1, 0)
+        stirred = qd.select(rings >= 0, stirred, 0)
+        if stirred.sum() > 0:
+            sign = qd.select(own < 0, -1.0, 1.0)
+            x, y, z = [
+                qd.min(
+                    sign * next_row(values, 0, own, beside, a, -1), sign * next_row(values, 0, own, beside, a, 1), band
+                )
+                for a in qd.static(range(3))
+            ]
+            for k in range(8):
+                if stirred[k] > 0 and qd.min(x[k], y[k], z[k]) > 0 and qd.abs(own[k]) > 0.5 * cell:
+                    implied = sign[k] * qd.min(upwind_distance(qd.Vector([x[k], y[k], z[k]]) / cell) * cell, band)
+                    if implied > own[k] + 0.02 * cell:
+                        own[k] = implied
+                        set_value(ring_of, row * 8 + k, qd.min(rings[k], ring))
+        store_row(out, row * 8, own)
