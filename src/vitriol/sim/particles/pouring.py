@@ -131,9 +131,9 @@ class Emit:
     def _pour(self, world: World, clock: Clock, begin: float, end: float) -> None:
         liquid, middle = world.carrier(self.element), (begin + end) / 2
         speed = number_at(self.speed, middle)
-        opening = self.source if isinstance(self.source, Nozzle) else Surface(self.source, middle)
+        opening = self._opening(middle)
         before = clock.memory.get("poured", 0.5)
-        after = clock.memory["poured"] = before + self.count(liquid, begin, end)
+        after = clock.memory["poured"] = before + self.count(liquid, begin, end, opening)
         check_room(self.element, len(liquid.particles) + after - before)
         serial = np.arange(math.floor(before), math.floor(after)) + 1.0
 
@@ -162,15 +162,22 @@ class Emit:
             columns["_piped"] = np.hstack([moment + _PIPE_CELLS * liquid.cell / speed, velocity])[free]
         emit(world, self.element, name, position[free], columns)
 
-    def count(self, liquid: Liquid | Swarm, begin: float, end: float) -> float:
-        """Return how many particles it pours over a short span of time in which it is on."""
-        middle, nozzle = (begin + end) / 2, self.source
+    def count(self, liquid: Liquid | Swarm, begin: float, end: float, opening: Nozzle | Surface | None = None) -> float:
+        """Return how many particles it pours over a short span of time in which it is on.
+
+        opening: the source in the middle of that span, if the caller has it already.
+        """
+        middle = (begin + end) / 2
         if self.rate is None:
-            area = nozzle.area_at(middle) if isinstance(nozzle, Nozzle) else Surface(nozzle, middle).area
+            opening = opening or self._opening(middle)
+            area = opening.area_at(middle) if isinstance(opening, Nozzle) else opening.area
             return area * number_at(self.speed, middle) * (end - begin) / liquid.particle_volume
         if not isinstance(liquid, Swarm):
             raise VitriolError(f"Emit's rate is for a swarm, and '{self.element}' is a liquid. Set its speed instead.")
         return number_at(self.rate, middle) * (end - begin)
+
+    def _opening(self, time: float) -> Nozzle | Surface:
+        return self.source if isinstance(self.source, Nozzle) else Surface(self.source, time)
 
     def _through(
         self, nozzle: Nozzle, world: World, serial: np.ndarray, share: np.ndarray, begin: float, end: float
