@@ -1,4 +1,4 @@
-"""Cutting one closed mesh out of another, exactly."""
+"""Cutting one closed mesh out of another, and joining several, exactly."""
 
 from typing import Any
 
@@ -49,9 +49,25 @@ def subtract(mesh: Mesh | Shape, cutter: Mesh | Shape | None) -> Mesh:
     return Mesh(points, faces, uv, attributes, mesh.transform)
 
 
-def _as_mesh(name: str, given: Mesh | Shape) -> Mesh:
+def union(*parts: Mesh | Shape) -> Mesh:
+    """Return shapes and closed meshes, the `parts`, as one closed mesh of triangles with no faces inside it.
+
+    It has UVs if they all do, and no attributes.
+    """
+    if not parts:
+        raise VitriolError("union has nothing to join; give it shapes or meshes, as in union(head, ear).")
+    meshes = [_as_mesh("part", part, "join").triangulated() for part in parts]
+    transform = np.eye(4)
+    transform[:3, 3] = centre = meshes[0].bounds.mean(0)
+    first, *others = (to_manifold("part", mesh, mesh.world_points - centre, 0.0, "join") for mesh in meshes)
+    points, faces, corners = from_manifold(sum(others, first).to_mesh())
+    uv = None if any(mesh.uv is None for mesh in meshes) else corners[..., 1:].astype(np.float32)
+    return Mesh(points, faces, uv, transform=transform)
+
+
+def _as_mesh(name: str, given: Mesh | Shape, verb: str = "subtract") -> Mesh:
     if not isinstance(given, Mesh | Shape):
-        raise VitriolError(f"The {name} to subtract is a {type(given).__name__}; give a Mesh or a shape such as Box.")
+        raise VitriolError(f"The {name} to {verb} is a {type(given).__name__}; give a Mesh or a shape such as Box.")
     return given.mesh() if isinstance(given, Shape) else given
 
 
@@ -60,7 +76,7 @@ def _volume(mesh: Mesh) -> float:
     return abs(Mesh(mesh.points, mesh.faces).volume())
 
 
-def to_manifold(name: str, mesh: Mesh, points: np.ndarray, mark: float) -> Any:
+def to_manifold(name: str, mesh: Mesh, points: np.ndarray, mark: float, verb: str = "subtract") -> Any:
     """Return triangles as a Manifold whose corners carry `mark` and their UVs."""
     import manifold3d
 
@@ -68,7 +84,7 @@ def to_manifold(name: str, mesh: Mesh, points: np.ndarray, mark: float) -> Any:
     starts, ends = faces.astype(np.int64), np.roll(faces, -1, 1).astype(np.int64)
     if not np.array_equal(np.sort(starts << 32 | ends, axis=None), np.sort(ends << 32 | starts, axis=None)):
         raise VitriolError(
-            f"The {name} to subtract is not a closed solid, even when welded; "
+            f"The {name} to {verb} is not a closed solid, even when welded; "
             "fill its holes and wind all its faces the same way."
         )
     uv = np.zeros((len(faces), 3, 2)) if mesh.uv is None else mesh.uv[source]
