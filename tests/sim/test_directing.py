@@ -221,3 +221,16 @@ def test_a_stored_melt_goes_on_exactly_as_the_live_one_does():
 def test_bad_direction_is_refused_at_once(make, message):
     with pytest.raises(vt.VitriolError, match=message):
         play(make(), 1, fps=1000)
+
+
+@pytest.mark.parametrize("x", [0.0, 1000.0])
+def test_a_part_chosen_at_rest_stays_chosen_wherever_it_goes(x):
+    world = vt.World(wax=vt.Liquid(0.05))
+    vt.Fill("wax", vt.Box((x - 0.2, -0.1, -0.1), (x + 0.2, 0.1, 0.1)), rest=True)(world, vt.Clock(0, 0.01))
+    particles, half = world["wax"].particles, vt.Box((x - 0.01, -1, -1), (x + 1, 1, 1))
+    began_in = particles.world_positions[:, 0] > x
+    particles["position"] *= -1
+    particles.add(np.array([[0.1, 0, 0]]))
+    assert np.array_equal(vt.near(half, rest=True)(particles, vt.Clock(0, 0.01)), [*began_in, False])
+    with pytest.raises(vt.VitriolError, match="Give their Fill rest=True"):
+        vt.near(half, rest=True)(vt.Particles({"position": np.zeros((1, 3))}), vt.Clock(0, 0.01))

@@ -226,6 +226,18 @@ def test_a_protected_region_is_unchanged_while_its_neighborhood_is_eaten(by_acid
     assert floor_of_pit(world["set"], -0.05) == pytest.approx(-0.0125, rel=0.05)
 
 
+def test_only_what_is_within_a_stencil_is_eaten_however_long_and_narrow():
+    slot = vt.Box((-4, -1, -0.015), (4, 1, 0.015))
+    world = slab_world(carpet(0.2))
+    steps = [vt.Carve("set", by="acid", where=None, within=slot.mesh(), protect=vt.Box((0.05, -1, -1), (1, 1, 1)))]
+    play(vt.Simulation(world, steps), 3)
+    assert floor_of_pit(world["set"], -0.05) == pytest.approx(-0.0125, rel=0.1)
+    assert floor_of_pit(world["set"], -0.05, 0.035) == pytest.approx(0, abs=2e-4)
+    assert floor_of_pit(world["set"], 0.1) == pytest.approx(0, abs=2e-4)
+    with pytest.raises(vt.VitriolError, match="within must be a Shape or a Mesh"):
+        vt.Carve("set", by="acid", within="ACID")
+
+
 def test_equal_jets_eat_materials_in_the_order_of_their_erodibility():
     rates = {"wood": 1.5, "stone": 0.5, "glass": 0.0}
     blocks = {name: vt.Box((n * 0.5 - 0.25, -0.2, -0.2), (n * 0.5 + 0.25, 0, 0.2)) for n, name in enumerate(rates)}

@@ -55,14 +55,20 @@ def between(attribute: str, low: Number = -math.inf, high: Number = math.inf, so
     return _Between(attribute, low, high, soft)
 
 
-def near(shape: Shape | Mesh, distance: float = 0.0, soft: float = 0.0, motion: Motion | None = None) -> Where:
+def near(
+    shape: Shape | Mesh, distance: float = 0.0, soft: float = 0.0, motion: Motion | None = None, rest: bool = False
+) -> Where:
     """1 inside a shape or within `distance` metres of it, fading to 0 over `soft` metres more.
 
     motion: carries the shape.
+    rest: go by where each particle began, so that a part stays chosen wherever it goes. Its `Fill` needs `rest=True`.
+        Liquid from other sources is never near.
     """
+    if not isinstance(shape, Shape | Mesh):
+        raise VitriolError(f"near's shape is a {type(shape).__name__}; give a Mesh, or a shape such as Sphere.")
     check_range("near's distance", distance, 0)
     check_range("near's soft", soft, 0)
-    return _Near(Region(shape, distance + soft), distance, soft, motion)
+    return _Near(Region(shape, distance + soft), distance, soft, motion, rest)
 
 
 def during(start: float = 0.0, stop: float = math.inf) -> Where:
@@ -81,10 +87,14 @@ def some(share: Number, soft: float = 0.0, seed: int = 0) -> Where:
 
 @dataclass(frozen=True)
 class Region:
-    """The distance to a primitive, or to a mesh out to `reach` metres, to about a hundredth of its size."""
+    """The distance to a primitive, or to a mesh out to `reach` metres, to about a hundredth of its size.
+
+    cell: the metres between a mesh's samples, if they must be closer than that.
+    """
 
     shape: Shape | Mesh
     reach: float = 0.0
+    cell: float = math.inf
 
     def distance(self, points: np.ndarray) -> np.ndarray:
         return self.shape.distance(points) if isinstance(self.shape, Shape) else self._field.sample(points)
@@ -92,7 +102,8 @@ class Region:
     @functools.cached_property
     def _field(self) -> Field:
         low, high = self.shape.bounds
-        cell = max(float((high - low).max()) / 96, self.reach / 8)
+        size = float((high - low).max())
+        cell = max(min(size / 96, self.cell), size / 1024, self.reach / 8)
         return distance_field([self.shape], cell, (low + high) / 2, band_cells=self.reach / cell + 3)
 
 
@@ -139,12 +150,17 @@ class _Near(Where):
     distance: float
     soft: float
     motion: Motion | None
+    rest: bool
 
     def __call__(self, particles: Particles, clock: Clock) -> np.ndarray:
-        points = particles.world_positions
+        if self.rest and "rest" not in particles:
+            raise VitriolError("near(rest=True) needs to know where particles began. Give their Fill rest=True.")
+        began = particles.buffer("rest").read() if self.rest else None
+        points = particles.world_positions if began is None else began + particles.origin
         if self.motion is not None:
             points = transformed(np.linalg.inv(self.motion.at(clock.time)), points)
-        return fade(self.region.distance(points) - self.distance, self.soft)
+        weight = fade(self.region.distance(points) - self.distance, self.soft)
+        return weight if began is None else weight * began.any(1)
 
 
 @dataclass(frozen=True)

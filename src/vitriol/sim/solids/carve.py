@@ -2,7 +2,7 @@
 
 import functools
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -40,6 +40,7 @@ class Carve:
         is as hot, and melts on for ever.
     carries: by asset, attributes for the liquid that is released from it, as in {"grate": {"metal": 1}}. What other
         assets release has 0 for them.
+    within: shapes, placed likewise, outside which it is never changed: a stencil, such as `lettering` gives.
     """
 
     solid: str
@@ -54,6 +55,7 @@ class Carve:
     protect: Shape | Mesh | Sequence[Shape | Mesh] = ()
     latent: Number = 0.0
     carries: Mapping[str, Mapping[str, Number]] = field(default_factory=dict)
+    within: Shape | Mesh | Sequence[Shape | Mesh] = ()
 
     def __post_init__(self) -> None:
         check_number("Carve's rate", self.rate, 0)
@@ -63,6 +65,9 @@ class Carve:
         check_number("Carve's pitting", self.pitting, 0, 1)
         check_positive("Carve's pit_size", self.pit_size)
         check_number("Carve's latent", self.latent, 0, 1e6)
+        for name, shapes in (("protect", self.protect), ("within", self.within)):
+            if not all(isinstance(shape, Shape | Mesh) for shape in _listed(shapes)):
+                raise VitriolError(f"Carve's {name} must be a Shape or a Mesh, or a list of them.")
         for asset, attributes in self.carries.items():
             for name, value in attributes.items():
                 check_number(f"The attribute '{name}' that '{asset}' carries", value)
@@ -97,7 +102,8 @@ class Carve:
         def depth_at(points: np.ndarray, nearest: np.ndarray) -> np.ndarray:
             return min(depth, 1e9) * weight[eating[nearest]] * self._softness(solid, points, clock)
 
-        removal = erode(solid, spheres, depth_at, self._protected if self._regions else None)
+        protected = functools.partial(self._protected, solid) if self.protect or self.within else None
+        removal = erode(solid, spheres, depth_at, protected)
         if latent := number_at(self.latent, clock.middle):
             kelvin = temperature_of(liquid.particles)
             melted = np.bincount(eating[removal.nearest], removal.volumes, len(kelvin)) / liquid.particle_volume
@@ -112,10 +118,15 @@ class Carve:
 
     @functools.cached_property
     def _regions(self) -> list[Region]:
-        return [Region(shape) for shape in (self.protect if isinstance(self.protect, Sequence) else [self.protect])]
+        return [Region(shape) for shape in _listed(self.protect)]
 
-    def _protected(self, points: np.ndarray) -> np.ndarray:
-        return np.min([region.distance(points) for region in self._regions], axis=0) <= 0
+    @functools.cached_property
+    def _stencils(self) -> Callable[[float], list[Region]]:
+        return functools.cache(lambda cell: [Region(shape, cell=cell) for shape in _listed(self.within)])
+
+    def _protected(self, solid: Solid, points: np.ndarray) -> np.ndarray:
+        kept = _inside(self._regions, points)
+        return kept | ~_inside(self._stencils(solid.cell), points) if self.within else kept
 
     def _softness(self, solid: Solid, points: np.ndarray, clock: Clock) -> np.ndarray:
         softness = solid.by_asset(solid.erodibility, "erodibility", points)
@@ -148,3 +159,11 @@ class Carve:
         position = Buffer(particles["position"][parents])
         sweep(others.view(clock.time, 0.0), position, Buffer(born), Buffer.zeros(born.shape), 0.1 * liquid.cell)
         liquid.add("released", position.read(), inherited)
+
+
+def _listed(shapes: Shape | Mesh | Sequence[Shape | Mesh]) -> Sequence[Shape | Mesh]:
+    return shapes if isinstance(shapes, Sequence) else [shapes]
+
+
+def _inside(regions: Sequence[Region], points: np.ndarray) -> np.ndarray:
+    return np.any([np.zeros(len(points), bool), *(region.distance(points) <= 0 for region in regions)], axis=0)
