@@ -50,7 +50,7 @@ SECTIONS = {
     "Swarm operators": "sim.swarms",
     "Meshes, shapes and motion": (
         "core.mesh core.tracks core.deforming core.remeshed core.poses core.field core.volume geometry.shapes "
-        "geometry.meshes refined"
+        "geometry.meshes refined lettering"
     ),
     "Files": "formats. post.models",
     "After the simulation": "post. numerics. core.instances Hits",

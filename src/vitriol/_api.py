@@ -25,7 +25,7 @@ from vitriol.formats.ptex.files import Ptex, load_ptex, save_ptex
 from vitriol.formats.spaces import Space
 from vitriol.formats.usd_in.pieces import load_pieces
 from vitriol.formats.volumes import load_volume, save_volume
-from vitriol.geometry.meshes.booleans import subtract
+from vitriol.geometry.meshes.booleans import subtract, union
 from vitriol.geometry.meshes.fracture import fracture
 from vitriol.geometry.props.arm import sculpted_arm
 from vitriol.geometry.props.chamber import stone_chamber
@@ -33,7 +33,7 @@ from vitriol.geometry.props.figure import running_figure
 from vitriol.geometry.props.head import sculpted_head
 from vitriol.geometry.props.masonry import block_wall
 from vitriol.geometry.props.staircase import hanging_staircase
-from vitriol.geometry.shapes import Box, Cylinder, Shape, Sphere, ground, lathe
+from vitriol.geometry.shapes import Box, Cylinder, Shape, Sphere, ground, lathe, terrain
 from vitriol.geometry.solids.hits import Hits
 from vitriol.geometry.solids.marks import Marks
 from vitriol.geometry.solids.solid import Solid, Walls
@@ -46,6 +46,7 @@ from vitriol.post.deform.follow import Follow
 from vitriol.post.deform.push import Push
 from vitriol.post.deform.refine import refined
 from vitriol.post.instancing import instanced
+from vitriol.post.lettering import lettering
 from vitriol.post.merge.curvature import Curvature
 from vitriol.post.merge.merging import Merge
 from vitriol.post.models import load_assets, load_mesh
@@ -70,6 +71,7 @@ from vitriol.shot.clips import Clip, shot_pass
 from vitriol.shot.output.exporting import export_alembic
 from vitriol.shot.parameters import Range
 from vitriol.shot.reading import Run, open_run
+from vitriol.shot.ready_passes import meshed_liquid, meshed_melt, meshed_solid
 from vitriol.shot.runner import run
 from vitriol.shot.take import Delivery, Take
 from vitriol.shot.wedging import Wedge, wedge
@@ -252,6 +254,7 @@ __all__ = [
     "instanced",
     "lathe",
     "lava_crust",
+    "lettering",
     "light_motes",
     "liquid_fields",
     "liquid_surface",
@@ -263,6 +266,9 @@ __all__ = [
     "load_pieces",
     "load_ptex",
     "load_volume",
+    "meshed_liquid",
+    "meshed_melt",
+    "meshed_solid",
     "molten_metal",
     "near",
     "neighborhoods",
@@ -287,7 +293,9 @@ __all__ = [
     "stone",
     "stone_chamber",
     "subtract",
+    "terrain",
     "touching",
+    "union",
     "use_device",
     "water_drops",
     "wedge",

@@ -2,12 +2,12 @@
 
 import functools
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
-from vitriol.core.errors import VitriolError, check_positive, check_vector
+from vitriol.core.errors import VitriolError, check_positive, check_vector, check_whole
 from vitriol.core.mesh import Mesh
 from vitriol.core.record import record
 
@@ -149,6 +149,30 @@ def ground(size: float, center: Sequence[float] = (0.0, 0.0, 0.0)) -> Mesh:
     check_positive("The ground's size", size)
     corners = np.array([(-1, 0, -1), (-1, 0, 1), (1, 0, 1), (1, 0, -1)])
     return Mesh(check_vector("The ground's center", center) + size / 2 * corners, np.array([[0, 1, 2, 3]]))
+
+
+def terrain(size: float, height: Callable[[np.ndarray, np.ndarray], np.ndarray], divisions: int = 96) -> Mesh:
+    """Return a closed block of land, `size` metres square about x = z = 0, which liquid can run down and pool in.
+
+    height: gives the metres of its top at arrays of x and z. Its base is a twentieth of `size` under the lowest.
+    divisions: the quads along each side. Its UVs are a view from above.
+    """
+    check_positive("The terrain's size", size)
+    count = check_whole("The terrain's divisions", divisions, 1, 2048) + 1
+    x, z = np.meshgrid(*[np.linspace(-size / 2, size / 2, count)] * 2, indexing="ij")
+    y = np.asarray(height(x.copy(), z.copy()) if callable(height) else None)
+    if y.dtype.kind not in "biuf" or y.shape not in ((), x.shape) or not np.isfinite(y).all():
+        raise VitriolError("The terrain's height must be a function that gives a finite number for each x and z.")
+    top, index = np.stack(np.broadcast_arrays(x, y, z), -1).reshape(-1, 3), np.arange(count**2).reshape(count, count)
+    rim = np.concatenate([index[0, :-1], index[:-1, -1], index[-1, :0:-1], index[:0:-1, 0]])
+    base = np.vstack([top[rim], np.zeros(3)])
+    base[:, 1] = top[:, 1].min() - size / 20
+    foot = len(top) + np.arange(len(rim))
+    land = np.stack([index[:-1, :-1], index[:-1, 1:], index[1:, 1:], index[1:, :-1]], -1).reshape(-1, 4)
+    sides = np.stack([rim, foot, np.roll(foot, -1), np.roll(rim, -1)], -1)
+    under = np.stack([foot[::2], np.full(len(foot) // 2, foot[-1] + 1), np.roll(foot, -2)[::2], foot[1::2]], -1)
+    points, faces = np.vstack([top, base]), np.vstack([land, sides, under])
+    return Mesh(points, faces, (0.5 + points[faces][..., ::2] * (1, -1) / size).astype(np.float32))
 
 
 def lathe(

@@ -1,0 +1,129 @@
+"""The meshing passes that most shots need, each from a simulation's clip and the name of one of its elements."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from vitriol.core.errors import VitriolError, check_range, unknown
+from vitriol.core.maths import smoothstep
+from vitriol.core.mesh import Mesh
+from vitriol.core.particles import Particles
+from vitriol.geometry.solids.solid import Solid, Walls
+from vitriol.post.deform.deformer import Deformer
+from vitriol.post.deform.refine import refined
+from vitriol.post.merge.merging import Merge
+from vitriol.post.reconstruct.reconstruction import Reconstruction
+from vitriol.post.surface.meshing import liquid_surface
+from vitriol.shot.clips import Clip, Frame, shot_pass
+
+_RUNNY_FROM = 0.8  # The "heat" at which a melt starts to lose its model's detail.
+
+
+@shot_pass
+def meshed_liquid(
+    clip: Clip,
+    liquid: str,
+    *,
+    smoothing: float = 1.0,
+    cell: float | None = None,
+    attributes: Sequence[str] | None = None,
+) -> Callable[[int], dict[str, Mesh]]:
+    """A pass that meshes a liquid of a simulation's `clip`, flat against the world's walls, under the liquid's name.
+
+    smoothing, cell: as in `liquid_surface`.
+    attributes: particle columns to carry, beside "normal" and "velocity". By default, all but those of whole numbers.
+    """
+    _particles(_first(clip), liquid)
+
+    def mesh(frame: int) -> dict[str, Mesh]:
+        world = clip[frame]
+        particles = _particles(world, liquid)
+        carried = _columns(particles) if attributes is None else attributes if len(particles) else ()
+        walls = _walls(world)
+        return {liquid: liquid_surface(particles, walls=walls, cell=cell, smoothing=smoothing, attributes=carried)}
+
+    return mesh
+
+
+@shot_pass
+def meshed_solid(clip: Clip, solid: str, *, smallest: float | None = None) -> Callable[[int], dict[str, Mesh]]:
+    """A pass that meshes what is left of a solid of a simulation's `clip`, under the solid's name.
+
+    If the solid was given its shapes by name, each is a mesh of its own: "set/wall" for "wall" in the solid "set".
+
+    smallest: in m³, as in `Reconstruction`, whose attributes the meshes have.
+    """
+    whole = _element(_first(clip), solid)
+    if not isinstance(whole, Solid):
+        raise VitriolError(f"The clip's '{solid}' is a {type(whole).__name__}; name a Solid here.")
+    rebuild = Reconstruction(whole, smallest)
+
+    def meshes(frame: int) -> dict[str, Mesh]:
+        left = rebuild(clip[frame][solid])
+        return {solid: left["solid"]} if list(left) == ["solid"] else {f"{solid}/{n}": left[n] for n in left}
+
+    return meshes
+
+
+@shot_pass
+def meshed_melt(clip: Clip, liquid: str, model: Mesh, *, detail: float = 3.0) -> Callable[[int], dict[str, Mesh]]:
+    """A pass that bends `model` by the liquid that filled it in `clip`, and merges the two under the liquid's name.
+
+    The `Fill` needs `rest=True`. The model keeps its detail until it tears, or its "heat" nears 1. The mesh has UVs,
+    "rest", "curvature", "velocity" and the particles' other columns, but for those of whole numbers.
+
+    detail: meshing cells along each of the liquid's, from 1 to 12.
+    """
+    _element(_first(clip), liquid)
+    if not isinstance(model, Mesh):
+        raise VitriolError(f"meshed_melt's model is a {type(model).__name__}; give the Mesh that was filled.")
+    check_range("meshed_melt's detail", detail, 1, 12)
+    filled = _particles(clip[1], liquid)
+    if "rest" not in filled:
+        raise VitriolError(f"'{liquid}' has no rest positions on frame 1. Fill it at time 0, with rest=True.")
+    cell = 4 * filled.radius
+    fine = refined(model, 2 * cell)
+    deformer, merge = Deformer(fine, filled), Merge(fine, cell / detail)
+
+    def mesh(frame: int) -> dict[str, Mesh]:
+        particles = _particles(clip[max(frame, 1)], liquid)
+        bent = deformer(particles, [name for name in _columns(particles) if name != "rest"])
+        kept = {name: values for name, values in bent.attributes.items() if not name.startswith("_")}
+        if "heat" in particles:
+            kept["torn"] = np.maximum(kept["torn"], smoothstep((kept["heat"] - _RUNNY_FROM) / (1 - _RUNNY_FROM)))
+        return {liquid: merge(replace(bent, attributes=kept), liquid=particles)}
+
+    return mesh
+
+
+def _first(clip: Clip) -> Frame:
+    if not isinstance(clip, Clip):
+        raise VitriolError(f"The clip to mesh is a {type(clip).__name__}; give what calling a @shot_pass returns.")
+    return clip[0]
+
+
+def _element(world: Frame, name: str) -> Any:
+    if name not in world:
+        raise unknown("element to mesh", name, world)
+    return world[name]
+
+
+def _particles(world: Frame, name: str) -> Particles:
+    element = _element(world, name)
+    if not isinstance(particles := getattr(element, "particles", element), Particles):
+        raise VitriolError(f"The clip's '{name}' is a {type(element).__name__}; name a Liquid here.")
+    return particles
+
+
+def _columns(particles: Particles) -> list[str]:
+    """Return the exported columns that can be averaged, but for those that every mesh has."""
+    named = [name for name in particles if not name.startswith("_") and name not in ("position", "velocity")]
+    return [name for name in named if particles.buffer(name).read().dtype == np.float32]
+
+
+def _walls(world: Frame) -> Walls | None:
+    """Return all of a world's walls as one."""
+    corners = np.array([each.bounds for each in world.values() if isinstance(each, Walls)])
+    return Walls(corners[:, 0].max(0).tolist(), corners[:, 1].min(0).tolist()) if len(corners) else None
