@@ -162,3 +162,14 @@ def test_a_falling_piece_tips_off_an_edge_and_an_anchored_one_stays():
     held = sawn(vt.Fall("set", anchors=[vt.Sphere((0.5, 0.46, 0.04), 0.05)]))
     play(held, 3)
     assert len(held.world["set"].split()) == 1
+
+
+def test_carving_further_into_pieces_than_their_distance_is_known_is_reported():
+    def notes(radius):
+        shapes = {"a/0": vt.Box((0, -0.1, -0.1), (0.2, 0, 0.1)), "a/1": vt.Box((0.5, -0.1, -0.1), (0.7, 0, 0.1))}
+        still = vt.Poses(list(shapes), [0], [[np.eye(4)] * 2], np.zeros((2, 3)))
+        world = vt.World(acid=vt.Liquid(0.02), set=vt.Solid(shapes, 0.01, still))
+        world["acid"].particles.add(np.array([(0.1, 0, 0)]) - world.origin)
+        return vt.Simulation(world, [vt.Carve("set", "acid", 0.2, None, radius)]).advance(1 / 24).notes
+
+    assert not notes(0.03) and "Carve reaches only" in notes(0.06)[0]

@@ -113,3 +113,29 @@ def test_a_gradual_sink_decays_exponentially(substeps):
     steps = [vt.Fill("water", vt.Box((0, 0, 0), (1, 1, 1))), vt.Sink("water", vt.during(), rate=3.0)]
     play(vt.Simulation(world, steps, min_substeps=substeps), 8)
     assert world["water"].volume == pytest.approx(np.exp(-1), rel=0.02)
+
+
+def test_a_gush_flies_as_a_stream_would_but_in_gobs_with_spray():
+    def thrown(roughness):
+        world = vt.World(acid=vt.Liquid(0.01))
+        play(
+            vt.Simulation(
+                world, [*vt.gush("acid", (0, 0, 0), (3, 0, 0), 0.02, 0, 0.3, roughness=roughness), vt.Flip("acid")]
+            ),
+            9,
+        )
+        particles = world["acid"].particles
+        x, y, z = particles.world_positions.T
+        assert particles["velocity"].mean(0) == pytest.approx((3, 0, 0), abs=0.06)
+        assert world["acid"].volume == pytest.approx(np.pi * 0.02**2 * 0.9, rel=0.3)
+        beads = np.histogram(x, 24, (0.45, 1.0))[0]
+        return np.abs(np.diff(beads)).mean() / beads.mean(), np.mean(np.hypot(y, z) > 0.07)
+
+    (even, tidy), (lumpy, sprayed) = thrown(0), thrown(1)
+    assert lumpy > 3 * even and sprayed > 0.01 + tidy
+
+
+@pytest.mark.parametrize(("velocity", "stop", "word"), [((0, 0, 0), 1, "velocity"), ((1, 0, 0), 0, "stop")])
+def test_a_gush_that_cannot_flow_is_refused(velocity, stop, word):
+    with pytest.raises(vt.VitriolError, match=word):
+        vt.gush("acid", (0, 0, 0), velocity, 0.1, 0, stop)

@@ -214,7 +214,7 @@ def shot(
     looks |= dict.fromkeys(("liquid", "solids/hardened"), vt.lava_crust(plate, cracks=cracks))
     looks |= {"solids/ground": vt.stone(0.6 * scale), "solids/arm": vt.stone(0.3 * scale, (0.13, 0.115, 0.105))}
     looks |= {"solids/barrier": vt.stone(0.3 * scale, heat="cut")} if barrier else {}
-    camera = vt.Camera(stage.at(0.95, 3.9, up=2.15), stage.at(-0.05, -0.35, up=0.12), fov=33)
+    camera = vt.Camera(stage.at(0.7, 3.5, up=2.85), stage.at(0, -0.3, up=0.21), fov=36)
     if mesh is not None:
         seen = np.vstack([np.add(palm, (0, 0.3 * scale, 0)), *(each[:80] for each in followed if len(each))])
         camera = vt.Camera.framing(np.array([seen.min(0), seen.max(0)]), stage.heading + 25, 32, margin=1.05)
@@ -222,7 +222,10 @@ def shot(
         clips=[crust(fields(poured), keys, plate, files, detail), props(poured, arm, swing)],
         still={f"solids/{name}": part for name, part in ({"ground": terrain} | hall).items()},
         materials=looks,
-        lights=[vt.Light(tuple(stage.axes @ (-0.3, 1, -0.25)), (0.7, 0.82, 1.0), intensity=0.35, angle=25)],
+        lights=[
+            vt.Light(tuple(stage.axes @ way), (0.7, 0.82, 1.0), intensity, angle=25)
+            for way, intensity in (((-0.3, 1, -0.25), 0.3), ((0.3, 0.4, 1), 0.14))
+        ],
         sky=vt.Sky(zenith=(0.09, 0.11, 0.15), horizon=(0.015, 0.017, 0.022)),
         camera=camera,
         frames=FRAMES,
