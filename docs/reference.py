@@ -41,7 +41,7 @@ COMMON = {
 # A name goes in the first section that lists it, or else in the first that lists a beginning of its module's name.
 SECTIONS = {
     "Shots and runs": "shot. cycles. Library Replay Space use_device VitriolError VitriolWarning",
-    "Worlds": "World Simulation Clock Operator Liquid Swarm Gas Fuel FUELS Solid Walls Marks Particles",
+    "Worlds": "World Simulation FrameReport Clock Operator Liquid Swarm Gas Fuel FUELS Solid Walls Marks Particles",
     "Weights": "sim.where Paths",
     "Sources and forces": "sim.particles",
     "Liquid operators": "sim.liquids",

@@ -2,6 +2,7 @@ import itertools
 
 import numpy as np
 import pytest
+from scipy.integrate import solve_ivp
 from scipy.signal import find_peaks
 from support import by_id, play
 
@@ -27,6 +28,19 @@ def brick(count=500):
     return np.random.default_rng(0).uniform(-1, 1, (count, 3)) * (0.3, 0.15, 0.06)
 
 
+def sprung(axes, sign):
+    """Return by how much a spring on some axes changes the brick's variances along them in half a second."""
+
+    def rates(_, state):
+        offset, speed = state.reshape(2, -1, len(axes))
+        offset = offset - offset.mean(0)
+        return np.ravel([speed, sign * offset / np.sqrt(1 + 9 * (offset**2).sum(1, keepdims=True))])
+
+    start = brick()[:, axes]
+    end = solve_ivp(rates, (0, 0.5), np.ravel([start, 0 * start]), rtol=1e-6).y[:, -1]
+    return end.reshape(2, -1, len(axes))[0].var(0) / start.var(0)
+
+
 def rolled(world):
     return decode(encode(world, np.copy), np.copy)
 
@@ -35,7 +49,7 @@ def rolled(world):
 @pytest.mark.parametrize("sign", [1, -1])
 def test_pushing_along_an_axis_changes_its_variance_as_a_spring_would(axis, sign):
     ratios = shaped(brick(), 12, 1.0, **{f"along_{AXES[axis]}": sign}).var(0) / brick().var(0)
-    assert ratios[axis] == pytest.approx((np.cosh(0.5) if sign > 0 else np.cos(0.5)) ** 2, rel=0.01)
+    assert ratios[axis] == pytest.approx(sprung([axis], sign)[0], rel=0.01)
     assert np.delete(ratios, axis) == pytest.approx(1, abs=0.02)
 
 
@@ -43,7 +57,7 @@ def test_pushing_along_an_axis_changes_its_variance_as_a_spring_would(axis, sign
 def test_attraction_to_an_axis_narrows_the_other_two(axis):
     ratios = shaped(brick(), 12, 1.0, **{f"toward_{AXES[axis]}": 1}).var(0) / brick().var(0)
     assert ratios[axis] == pytest.approx(1, abs=0.02)
-    assert np.delete(ratios, axis) == pytest.approx(np.cos(0.5) ** 2, rel=0.01)
+    assert np.delete(ratios, axis) == pytest.approx(sprung(np.delete(range(3), axis), -1), rel=0.01)
 
 
 def test_the_chain_force_makes_a_strand_a_pull_a_sheet_and_the_center_a_clump():
@@ -157,7 +171,7 @@ def test_it_shapes_a_flip_liquid_and_keeps_its_volume():
         steps = [
             vt.Fill("water", vt.Box((0, 0, 0), (0.2, 0.36, 0.3))),
             vt.Gravity("water"),
-            vt.Shaping("water", 0.06, toward_major=25.0 * gain),
+            vt.Shaping("water", 0.06, toward_major=35.0 * gain),
             vt.Flip("water"),
         ]
         play(vt.Simulation(world, steps), 12)

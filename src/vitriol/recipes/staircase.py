@@ -35,7 +35,7 @@ def spitting(width: float) -> list[vt.Operator]:
     steps: list[vt.Operator] = []
     for lands, aim in SPITS.items():
         start, velocity = lands - FLIGHT, (aim - MOUTH) / FLIGHT + (0, 9.81 * FLIGHT / 2, 0)
-        throw = "acid", MOUTH, velocity, width / 2, start, start + 0.25
+        throw = "acid", MOUTH.tolist(), velocity, width / 2, start, start + 0.25
         steps += vt.gush(*throw, roughness=0.8, attributes={"acidity": 1.0}, seed=len(steps))
     return [*steps, vt.Gravity("acid"), vt.Contact("acid"), vt.Stick("acid"), vt.Sink("acid", ~vt.near(HALL, 1))]
 

@@ -2,7 +2,7 @@
 
 import itertools
 from collections.abc import Callable
-from typing import Annotated
+from typing import Annotated, Any
 
 import numpy as np
 
@@ -68,7 +68,10 @@ def shot(
 
     floor = vt.ground(24 * max(size), (x / 2, -0.002 * cell, z / 2))
     look = vt.LiquidMaterial((0.42, 0.76, 0.86), depth=0.3 * max(size), glow=(0.005, 0.04, 0.06))
-    looks = {"liquid" if surface else "particles": look, "floor": vt.stone(0.35 * max(size), (0.2, 0.2, 0.2))}
+    looks: dict[str, Any] = {
+        "liquid" if surface else "particles": look,
+        "floor": vt.stone(0.35 * max(size), (0.2, 0.2, 0.2)),
+    }
     return vt.Delivery(
         clips=[moving.select(particles="water"), *([meshing(moving)] if surface else [])],
         still={"floor": floor, "frame": frame(size)} | ({} if block is None else {"solids/obstacle": block.mesh()}),
