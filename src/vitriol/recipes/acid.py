@@ -25,7 +25,7 @@ def amphora() -> list[vt.Asset]:
 
     v, u = np.mgrid[1:0:1024j, 0:1:1024j]
     zigzag = np.abs(u * 24 % 1 - 0.5) * 2
-    black = (v < 0.15) | (np.abs(v - 0.5) < 0.07) | (np.abs(np.abs(v - 0.3) - 0.045) < 0.004)
+    black = (v < 0.15) | (v > 0.43) | (np.abs(np.abs(v - 0.3) - 0.045) < 0.004)
     black |= (np.abs(v - 0.275 - 0.05 * zigzag) < 0.009) | ((v < 0.2) & (zigzag < (0.2 - v) * 20))
     paint = np.where(black[..., None], (38, 30, 28), (205, 112, 62)).astype(np.uint8)
     return [
@@ -74,8 +74,8 @@ def spit(
     for count, spot in enumerate([np.array(aim)] * 3 if aim else targets(list(meshes.values()), outward)):
         start, stop = duration * (count + np.array([0, 0.7])) / 2.7 - preroll
         lob = spot - mouth + (0, gravity / 2 * np.sum((spot - mouth) ** 2) / speed**2, 0)
-        throw = "acid", mouth, lob * speed / np.linalg.norm(lob), 0.47 * width * girth, start, stop
-        spits += vt.gush(*throw, attributes={"acidity": 1.0}, name="the mouth", seed=count)
+        throw = "acid", mouth, lob * speed / np.linalg.norm(lob), 0.45 * width * girth, start, stop
+        spits += vt.gush(*throw, roughness=0.7, attributes={"acidity": 1.0}, name="the mouth", seed=count)
 
     world = vt.World(acid=vt.Liquid(cell), set=vt.Solid(meshes, 0.625 * cell), floor=vt.Walls.floor(low[1]))
     fresh = vt.between("acidity", 0.9, soft=0.85)
@@ -151,7 +151,7 @@ def blaze(
     steps: list[vt.Operator] = [
         vt.Replay(eaten, "set", "floor"),
         vt.Replay(marked, "marks"),
-        vt.Kindle("gas", "marks", "set", 0.0016 * size * fire, lasts=1.1),
+        vt.Kindle("gas", "marks", "set", 0.0013 * size * fire, lasts=1.1),
         vt.Burn("gas", rate=30.0, spread=3 * size, afterglow=0.07, soot=14 / size),
         vt.Cool("gas", radiation=0.8),
         vt.Dissipate("gas", 0.5),
@@ -238,7 +238,7 @@ def shot(
     if steam:
         looks["steam"] = vt.VolumeMaterial((0.92, 0.92, 0.92))
     if fire:
-        looks["gas"] = vt.VolumeMaterial((0.14, 0.14, 0.14), 0.8, flame=190 / size, contrast=10, light=0.7)
+        looks["gas"] = vt.VolumeMaterial((0.14, 0.14, 0.14), 0.8, flame=190 / size, contrast=10, light=0.45)
     return vt.Delivery(
         clips=[solids(eaten, marked), surface(eaten), *gases],
         still={"floor": floor},

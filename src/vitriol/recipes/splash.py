@@ -53,7 +53,7 @@ def shot(
     wet = vt.Material(
         dry.color * (1 - 0.7 * puddle),
         roughness=vt.Mix(0.75, 0.08, puddle),
-        bump=vt.Mix(dry.bump or 0, 0.004 * ripples, puddle),
+        bump=vt.Mix(0.012, 0.004, puddle) * ripples,
     )
     return vt.Delivery(
         clips=[pour(count, shaping, size).select(particles="particles")],
