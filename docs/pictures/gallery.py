@@ -1,0 +1,27 @@
+"""Make the gallery's pictures from finished runs.
+
+python docs/pictures/gallery.py loop out/acid docs/pictures/acid.webp
+python docs/pictures/gallery.py still out/acid/renders/FOLDER/0046.png docs/pictures/acid-cycles.jpg
+"""
+
+import sys
+from pathlib import Path
+
+from PIL import Image
+
+LOOP_SIZE = (512, 288)
+
+
+def loop(run: Path, picture: Path) -> None:
+    """Write a run's preview as an animated WebP that rests on its last frame before it starts again."""
+    files = sorted(run.glob("preview/*.png"))
+    first, *rest = (Image.open(file).resize(LOOP_SIZE, Image.Resampling.LANCZOS) for file in files)
+    first.save(picture, save_all=True, append_images=rest, duration=[42] * len(rest) + [500], loop=0, quality=70)
+
+
+def still(frame: Path, picture: Path) -> None:
+    Image.open(frame).convert("RGB").save(picture, quality=88, optimize=True)
+
+
+if __name__ == "__main__":
+    {"loop": loop, "still": still}[sys.argv[1]](Path(sys.argv[2]), Path(sys.argv[3]))
