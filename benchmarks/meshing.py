@@ -78,7 +78,7 @@ def dense() -> Iterator[tuple[str, str]]:
         rounds.append([marching, tiling, tiling + marching, peer])
     medians = np.median(rounds[1:], 0)
     alone, tiles, total, theirs = (f"{1000 * wall:.0f} ms ({1000 * cpu:.0f} ms of CPU)" for wall, cpu in medians)
-    volumes = mesh.volume(), abs(vt.Mesh(points, triangles).volume())
+    volumes = mesh.volume, abs(vt.Mesh(points, triangles).volume)
     if not np.isclose(*volumes, rtol=0.005):
         raise SystemExit(f"The two meshes hold {volumes[0]:.0f} and {volumes[1]:.0f} cells, so they differ.")
     yield f"Meshing a {SIDE}³ sphere with noise, from tiles, with normals", f"{alone}, {len(mesh.faces):,} quads"

@@ -19,7 +19,7 @@ HEAD = """# Reference
 Everything that `import vitriol as vt` offers. Lengths are in metres, times in seconds and temperatures in kelvin.
 Y is up, and colours are linear Rec. 709. `python docs/reference.py` writes this page from the docstrings.
 
-These parameters mean the same wherever they appear:
+These parameters mean the same throughout, unless an entry says otherwise:
 
 | Parameter | Meaning |
 |---|---|
@@ -35,7 +35,7 @@ COMMON = {
     ("solids",): "The names of solids, characters and walls; all of the world's if left out",
     ("where",): "A [weight](#weights) from 0 to 1 for each particle; 1 if left out",
     ("seed",): "Another whole number gives another random pattern",
-    ("path",): "A file, unless the entry says otherwise",
+    ("path",): "A file",
     ("unit", "up"): 'What a file\'s numbers mean: "m", "cm", "mm" or "in", and "y" or "z"',
 }
 # A name goes in the first section that lists it, or else in the first that lists a beginning of its module's name.
@@ -77,7 +77,7 @@ def signature(called: Any, marked: bool = False) -> str:
             parts.append("*")
         stars = {"VAR_POSITIONAL": "*", "VAR_KEYWORD": "**"}.get(each.kind.name, "")
         keyed = "~" if marked and re.search(r"\bTrack\b", str(each.annotation)) else ""
-        if each.name != "self":
+        if each.name not in ("self", "progress", "next_id"):  # The last two are internal.
             parts.append(
                 f"{stars}{each.name}{keyed}" + ("" if each.default is each.empty else f"={_shown(each.default)}")
             )
@@ -94,9 +94,9 @@ def members(cls: type) -> dict[str, Any]:
 
 def is_constructed(value: Any) -> bool:
     """Say whether users call it, as they do not those classes that only Vitriol makes, or bases."""
-    made_for_users = (vt.Clip, vt.Clock, vt.Instances, vt.Neighborhoods, vt.Rendering, vt.Run, vt.Wedge)
+    made_for_users = "Clip Clock Field FrameReport Instances Neighborhoods Ptex Rendering Run Wedge".split()
     if inspect.isclass(value):
-        return not (inspect.isabstract(value) or issubclass(value, Exception) or value in made_for_users)
+        return not (inspect.isabstract(value) or issubclass(value, Exception) or value.__name__ in made_for_users)
     return inspect.isfunction(value)
 
 
@@ -164,6 +164,8 @@ def _markdown(text: str) -> str:
     """Return a docstring with each "name: meaning" line as an item of a list."""
     lines: list[str] = []
     for line in text.partition("\n\nInternal, and free to change")[0].splitlines():
+        if line.startswith("progress: internal"):
+            continue
         listing = bool(lines) and lines[-1].startswith(("- ", "  "))
         if item := re.match(r"([a-z_*]+(?:, [a-z_]+)*): (.*)", line):
             names = ", ".join(f"`{name}`" for name in item[1].split(", "))

@@ -30,7 +30,7 @@ def pour(cell: float, chain: float) -> vt.Simulation:
 
 def shot(take: vt.Take, resolution: int = 80, chain: float = 55.0) -> vt.Delivery:
     eaten = pour(1 / resolution, chain)
-    acid = vt.LiquidMaterial((0.25, 0.9, 0.05), depth=0.02, glow=(0.1, 0.55, 0.01))
+    acid = vt.LiquidMaterial((0.25, 0.9, 0.05), depth=0.02, emission=(0.1, 0.55, 0.01))
     return vt.Delivery(
         clips=[vt.meshed_liquid(eaten, "acid"), vt.meshed_solid(eaten, "slab")],
         materials={"acid": acid, "slab": vt.Material((0.5, 0.45, 0.4), cut_color=(0.12, 0.08, 0.04))},

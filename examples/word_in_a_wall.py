@@ -28,7 +28,7 @@ def shot(take: vt.Take, word: str = "ACID", font: Path | None = None, resolution
     reach = stencil.bounds[1, 0] + 0.25
     wall = vt.Box((-reach, 0, -0.03), (reach, 1, 0.03))
     eaten = spray(wall, stencil, cell=1 / resolution)
-    acid = vt.LiquidMaterial((0.25, 0.9, 0.05), depth=0.02, glow=(0.1, 0.55, 0.01))
+    acid = vt.LiquidMaterial((0.25, 0.9, 0.05), depth=0.02, emission=(0.1, 0.55, 0.01))
     return vt.Delivery(
         clips=[vt.meshed_solid(eaten, "wall"), vt.meshed_liquid(eaten, "acid")],
         still={"floor": vt.ground(60)},

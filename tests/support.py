@@ -1,6 +1,7 @@
 """Helpers that tests in several folders share."""
 
 import dataclasses
+import os
 import subprocess
 import sys
 from pathlib import Path
@@ -8,13 +9,13 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-ASSETS = Path(__file__).resolve().parents[2] / "shared" / "assets"
+ASSETS = Path(os.environ.get("VITRIOL_TEST_ASSETS") or Path(__file__).resolve().parents[2] / "shared" / "assets")
 
 
 def asset(name):
     """Return a real model from beside the checkout, or skip the test."""
     if not (ASSETS / name).exists():
-        pytest.skip(f"needs the third-party file {name} in ../shared/assets, which is not part of the repository")
+        pytest.skip(f"needs the third-party file {name} in VITRIOL_TEST_ASSETS; see docs/architecture.md")
     return ASSETS / name
 
 

@@ -36,9 +36,9 @@ def test_the_whole_mesh_keeps_its_volume_through_25_holes(viscosity):
     world = vt.World(water=water, tank=tank, plate=vt.Solid({str(n): box for n, box in enumerate(boxes)}, 1 / 48))
     simulation = falling(world, vt.Fill("water", vt.Box((0.2, 0.5, 0.2), (0.8, 1.1, 0.8))))
     play(simulation, 1)
-    start = vt.liquid_surface(water, walls=tank).volume()
+    start = vt.liquid_surface(water, walls=tank).volume
     play(simulation, 240)
-    assert vt.liquid_surface(water, walls=tank).volume() / start == pytest.approx(1, abs=0.03)
+    assert vt.liquid_surface(water, walls=tank).volume / start == pytest.approx(1, abs=0.03)
 
 
 def test_the_surface_in_a_filled_mug_holds_its_level():
@@ -180,7 +180,7 @@ def test_a_level_on_the_nodes_is_closed_on_every_frame_still_and_then_sloshing(l
         play(simulation, 1)
         mesh = vt.liquid_surface(water, walls=tank, cell=meshing_cell and meshing_cell * cell)
         assert_closed_manifold(mesh)
-        assert mesh.volume() == pytest.approx(water.volume, rel=0.05)
+        assert mesh.volume == pytest.approx(water.volume, rel=0.05)
 
 
 @pytest.mark.parametrize(("viscosity", "spin"), [(0, 0), (1e8, 3)])

@@ -111,7 +111,7 @@ def obstacle(cells: int) -> Result:
         points = water.particles.world_positions
         exact, escaped = block.distance(points), (tank.distance(points) > 0).sum()
         stored = solid.field.sample(points[exact < exact.min() + water.cell])
-        volume = vt.liquid_surface(water, walls=channel).volume() / (2 * WIDTH**3)
+        volume = vt.liquid_surface(water, walls=channel).volume / (2 * WIDTH**3)
         return volume, escaped + (exact < 0).sum(), escaped + (stored < 0).sum(), exact.min(), stored.min()
 
     times = frames(12)[2::3]

@@ -4,6 +4,7 @@ import importlib
 import inspect
 import pkgutil
 import runpy
+import typing
 from pathlib import Path
 from types import SimpleNamespace
 
@@ -13,6 +14,28 @@ from vitriol.cli.app import app
 
 PINNED = Path(__file__).with_suffix(".txt")
 reference = SimpleNamespace(**runpy.run_path(str(Path(__file__).parents[2] / "docs/reference.py")))
+# What programs read from objects, beside their constructors' arguments and their classes' members.
+ATTRIBUTES = {
+    "Clock": "time dt memory",
+    "Field": "cell origin",
+    "FrameReport": "substeps ledger notes operators",
+    "Instances": "showing frames parts length",
+    "Liquid": "particles",
+    "Ptex": "alpha borders metadata tangent_vectors",
+    "Rendering": "out pictures movie exrs blend",
+    "Run": "out name take report clips delivery partial unstored",
+    "Solid": "field original",
+    "Swarm": "particles",
+    "Wedge": "out runs",
+    "World": "origin",
+}
+
+
+def attributes():
+    for name, listed in ATTRIBUTES.items():
+        cls = getattr(vt, name)
+        held = {*inspect.get_annotations(cls), *cls.__init__.__code__.co_names}
+        yield from (f"vt.{name}.{each}" for each in listed.split() if each in held)
 
 
 def names():
@@ -27,7 +50,10 @@ def names():
 def flags(command=app, words=("vitriol",)):
     if command.default_command:
         arguments = command.assemble_argument_collection(default_parameter=app.default_parameter)
-        yield from (" ".join((*words, name)) for each in arguments for name in each.names if name != "*")
+        for each in arguments:
+            default = "" if each.field_info.default is each.field_info.empty else f"={each.field_info.default}"
+            for name in sorted(set(each.names) - {"*"}):
+                yield from (" ".join((*words, name + value)) for value in (default, *choices(each.hint)))
     for name in sorted(name for name in command if not name.startswith("-")):
         yield from flags(command[name], (*words, name))
 
@@ -35,11 +61,19 @@ def flags(command=app, words=("vitriol",)):
 def parameters():
     for name in sorted(each.name for each in pkgutil.iter_modules(recipes.__path__)):
         shot = importlib.import_module(f"vitriol.recipes.{name}").shot
-        yield from (f"vitriol run {name} --set {each}" for each in list(inspect.signature(shot).parameters)[1:])
+        for each in list(inspect.signature(shot).parameters.values())[1:]:
+            yield from (f"vitriol run {name} --set {each.name}{value}" for value in ("", *choices(each.annotation)))
+
+
+def choices(hint):
+    """Return a line's end for each value that a type allows, so that one can be added but not dropped."""
+    if typing.get_origin(hint) is typing.Literal:
+        return [f" {value}" for value in typing.get_args(hint)]
+    return [value for part in typing.get_args(hint) for value in choices(part)]
 
 
 def lines():
-    return [*names(), *flags(), *parameters()]
+    return [*names(), *attributes(), *flags(), *parameters()]
 
 
 if __name__ == "__main__":

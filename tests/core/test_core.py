@@ -41,7 +41,7 @@ def test_a_distance_field_reads_true_near_its_surface_and_constant_elsewhere():
     assert np.abs(gradients - (points - ball.center) / (exact[:, None] + 0.5))[near].max() < 0.05
     assert np.abs(values - np.clip(exact, -0.06, 0.06)).max() < 0.02
     assert len(field.tiles.inside) > 0
-    assert field.volume() == pytest.approx(4 / 3 * np.pi * 0.5**3, rel=2e-3)
+    assert field.volume == pytest.approx(4 / 3 * np.pi * 0.5**3, rel=2e-3)
 
 
 @pytest.mark.parametrize(
@@ -54,7 +54,7 @@ def test_a_distance_field_reads_true_near_its_surface_and_constant_elsewhere():
 )
 def test_a_shapes_mesh_distance_and_bounds_agree(shape, volume):
     mesh = shape.mesh()
-    assert mesh.volume() == pytest.approx(volume, rel=0.01)
+    assert mesh.volume == pytest.approx(volume, rel=0.01)
     assert np.abs(shape.distance(mesh.points)).max() < 1e-9
     assert mesh.bounds == pytest.approx(shape.bounds, abs=0.01)
 

@@ -59,7 +59,7 @@ def test_the_head_melts_from_the_top_after_a_second_and_one_ear_rides_down_whole
     ear = np.flatnonzero(last.attributes["heat"] < 0.01)[::5]
     assert len(ear) > 20 and (last.attributes["rest"][ear, 0] > 0.12).all() and last.world_points[ear, 1].max() < 0.2
     assert strain(last.attributes["rest"][ear], last.world_points[ear]) < 0.05
-    assert last.volume() == pytest.approx(first.volume(), rel=0.1)
+    assert last.volume == pytest.approx(first.volume, rel=0.1)
 
 
 def test_the_acid_cuts_the_chosen_word_through_the_wall_and_nothing_else(tmp_path):
@@ -71,8 +71,8 @@ def test_the_acid_cuts_the_chosen_word_through_the_wall_and_nothing_else(tmp_pat
     gone = np.array([wall.distance(np.stack([x, y, 0 * x + z], 1)) > 0 for z in (-0.02, 0, 0.02)])
     assert gone.all(0)[from_word < -0.01].mean() > 0.9
     assert not gone.any(0)[from_word > 0.03].any()
-    lost = np.ptp(done.frame(5)["wall"].bounds, axis=0).prod() - done.frame(5)["wall"].volume()
-    assert lost == pytest.approx(word.volume() * 0.06 / 0.4, rel=0.3)
+    lost = np.ptp(done.frame(5)["wall"].bounds, axis=0).prod() - done.frame(5)["wall"].volume
+    assert lost == pytest.approx(word.volume * 0.06 / 0.4, rel=0.3)
 
 
 def test_the_pool_burns_once_the_lava_has_run_down_to_it(tmp_path):
@@ -97,7 +97,7 @@ def test_chain_forces_draw_the_sheet_into_strands_that_eat_the_slab(tmp_path):
     chained = run("acid_strands", tmp_path / "chained", fps=1.5, frames=1, resolution=50)
     plain = run("acid_strands", tmp_path / "plain", fps=1.5, frames=1, passes=["pour"], resolution=50, chain=0)
     assert thinness(chained) > thinness(plain) + 0.08
-    assert chained.frame(1)["slab"].volume() < 0.99 * 1.4 * 0.15 * 0.5
+    assert chained.frame(1)["slab"].volume < 0.99 * 1.4 * 0.15 * 0.5
 
     # What left the lip at t0 has gained the integral of the sway since, and falls freely if no chain force acts.
     acid, now = plain.clips["pour"][1]["acid"].particles, 1 / 1.5

@@ -69,11 +69,11 @@ def write_cube(file, kind):
 def test_meshes_cages_and_curves_are_read_through_their_transforms(tmp_path):
     write_cube(file := tmp_path / "a é.ABC", "PolyMesh")
     (asset,) = vt.load_assets(file, "cm")
-    assert asset.name == "boîte rouge" and asset.mesh.volume() == pytest.approx(8e-6)
+    assert asset.name == "boîte rouge" and asset.mesh.volume == pytest.approx(8e-6)
     np.testing.assert_allclose(asset.mesh.uv, (100 * asset.mesh.points[asset.mesh.faces][..., :2] - [3, 0]) / 4 + 0.5)
     halfway = load_animation(file).at(1 / 24)
     np.testing.assert_allclose(halfway.world_points.mean(0), [4.5**0.5, 0, -(4.5**0.5)], atol=1e-5)
-    assert halfway.volume() == pytest.approx(27, 1e-5)
+    assert halfway.volume == pytest.approx(27, 1e-5)
     (curve,) = vt.load_curves(file)
     np.testing.assert_allclose(curve[len(curve) // 2], np.array([1, 3, 3, 1]) / 8 @ CUBE[:4], atol=1e-9)
     write_cube(tmp_path / "cage.abc", "SubD")
@@ -133,8 +133,8 @@ def test_an_export_holds_the_run_in_the_unit_asked_for(run):
     assert list(drops.getWidthsParam().getExpandedValue(third).getVals()) == [10] * 3
     assert [list(values) for values in heat.samples] == [[], [], [0, 0.5, 1], []]
     with pytest.warns(vt.VitriolWarning):
-        blob = load_animation(file, start=1000, parts="blob")
-    assert [blob.at(n / 24).volume() for n in (2, 3)] == pytest.approx([8, 1 / 6], 1e-3)
+        blob = load_animation(file, zero=1000, parts="blob")
+    assert [blob.at(n / 24).volume for n in (2, 3)] == pytest.approx([8, 1 / 6], 1e-3)
     assert not len(blob.at(1 / 24).faces) and not len(blob.at(4 / 24).faces)
     camera, wanted = vt.load_camera(file, zero=1000, time_scale=0.5).at(1 / 16), run.delivery.camera.at(1 / 16)
     np.testing.assert_allclose(camera.transform, wanted.transform, atol=1e-9)
@@ -205,7 +205,7 @@ def test_blender_reads_an_export_and_writes_what_reads_the_same(run):
             np.testing.assert_allclose(
                 [*back.transform.ravel(), back.fov], [*camera.transform.ravel(), lens.fov], atol=1e-4
             )
-    spike = load_animation(run.out / "back.abc", start=1000, parts="blob").at(3 / 24)
+    spike = load_animation(run.out / "back.abc", zero=1000, parts="blob").at(3 / 24)
     assert (
-        spike.volume() == pytest.approx(1 / 6, 1e-2) and cKDTree(spike.world_points).query(SPIKE.points)[0].max() < 2e-3
+        spike.volume == pytest.approx(1 / 6, 1e-2) and cKDTree(spike.world_points).query(SPIKE.points)[0].max() < 2e-3
     )

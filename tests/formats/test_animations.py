@@ -123,7 +123,7 @@ def test_usd_points_and_transforms_move_through_instances_in_the_files_space(tmp
     x, y, z = (turned(CORNERS, 90) + np.array([0, 0, 0.5])).T / 10
     for file in (path, tmp_path / "a.usdz"):
         assert vt.load_animation(file).at(0.25).world_points == close(np.stack([x, z, -y], 1))
-    assert vt.load_animation(path, start=1011).times[[0, -1]] == close([-1, 1])
+    assert vt.load_animation(path, zero=1011).times[[0, -1]] == close([-1, 1])
     path.write_text(path.read_text().replace("1021", "1041"))
     assert vt.load_animation(path).times[-1] == 4, "an edited file is read afresh"
 
@@ -221,7 +221,7 @@ def test_numbered_files_play_in_order_and_may_have_no_gaps(tmp_path, pattern, na
     box, files = trimesh.creation.box(), [tmp_path / name.format(first + n) for n in range(4)]
     for n, file in enumerate(files):
         trimesh.Trimesh(turned(box.vertices, 40 * n), box.faces).export(file)
-    character = vt.load_animation(tmp_path / pattern, fps=10, start=first + 1)
+    character = vt.load_animation(tmp_path / pattern, fps=10, zero=first + 1)
     assert character.times == close([-0.1, 0, 0.1, 0.2])
     assert character.at(0.2).points == close(turned(character.at(-0.1).points, 120))
     files[1].write_bytes(b"")
@@ -263,7 +263,7 @@ def test_parts_are_chosen_and_bad_settings_are_named(tmp_path):
     assert vt.load_animation(path, parts="body").at(1).points == close(3 * CORNERS)
     with pytest.warns(VitriolWarning, match="jumps"):
         vt.load_animation(path, repeat=2)
-    for name, value in {"parts": "bdy", "fps": 0, "repeat": 1.5, "start": np.nan, "unit": "yd"}.items():
+    for name, value in {"parts": "bdy", "fps": 0, "repeat": 1.5, "zero": np.nan, "unit": "yd"}.items():
         with pytest.raises(VitriolError, match=name[:4]):
             vt.load_animation(path, **{name: value})
     with pytest.raises(VitriolError, match="matches no files"):

@@ -153,7 +153,7 @@ def assert_is_the_box(mesh):
     assert mesh.points.dtype == np.float64 and np.array_equal(mesh.transform, np.eye(4))
     assert mesh.faces.shape == (12, 3) and len(mesh.points) == 8
     assert mesh.bounds.tolist() == [[0, 0, 0], [1, 2, 3]]
-    assert mesh.volume() == pytest.approx(6)
+    assert mesh.volume == pytest.approx(6)
     if mesh.uv is not None:
         assert mesh.uv == pytest.approx(mesh.points[mesh.faces][..., :2] / [2, 8])
 
@@ -266,7 +266,7 @@ def test_bad_paths_and_settings_are_refused(write, tmp_path):
 def test_units_and_up_axis(write, name, data, settings, bounds):
     mesh = load_mesh(write(name, data), **settings)
     assert mesh.bounds == pytest.approx(np.array(bounds))
-    assert mesh.volume() > 0
+    assert mesh.volume > 0
 
 
 def test_obj_objects_with_negative_indices_and_clashing_names(write):
@@ -277,7 +277,7 @@ def test_obj_objects_with_negative_indices_and_clashing_names(write):
     assert [part.name for part in assets] == ["théière #1", "Lid", "lid_2"]
     for part in assets:
         assert_is_the_box(part.mesh)
-    assert load_mesh(path).volume() == pytest.approx(18)
+    assert load_mesh(path).volume == pytest.approx(18)
 
 
 @pytest.mark.parametrize(
@@ -370,7 +370,7 @@ def test_gltf_nodes_place_and_mirror_a_textured_mesh(write):
     assert (mirrored.name, turned.name) == ("box", "box_2")
     assert mirrored.mesh.bounds.tolist() == [[9, 0, 0], [10, 2, 3]]
     assert turned.mesh.bounds == pytest.approx(np.array([[8, 0, 0], [10, 1, 3]]))
-    assert (mirrored.mesh.volume(), turned.mesh.volume()) == pytest.approx((6, 6))
+    assert (mirrored.mesh.volume, turned.mesh.volume) == pytest.approx((6, 6))
     assert (turned.material.color, turned.material.metallic) == ((1, 0.5, 0.25), 0)
     assert np.array_equal(turned.material.texture, PIXELS)
 
@@ -406,7 +406,7 @@ def test_usd_hierarchy_instances_and_visibility(write):
     assets = load_assets(write("set.usda", codecs.BOM_UTF8 + usda(scene)))
     corners = {part.name: part.mesh.bounds[0].tolist() for part in assets}
     assert corners == {"box": [9, 0, 0], "rock": [10, 10, 5], "rock_2": [10, 30, 5]}
-    assert [part.mesh.volume() for part in assets] == pytest.approx([6, 6, 6])
+    assert [part.mesh.volume for part in assets] == pytest.approx([6, 6, 6])
 
 
 @pytest.mark.parametrize("hiding", ["over", "class"])
@@ -522,7 +522,7 @@ def test_usd_materials_by_subset_loose_and_packaged(write, tmp_path):
 def test_usd_shapes(write, kind, volume, high):
     axis = "" if kind in ("Cube", "Sphere") else 'uniform token axis = "Y"'
     mesh = load_mesh(write("shape.usda", usda(f'def {kind} "shape" {{\n{axis}\n}}')))
-    assert mesh.volume() == pytest.approx(volume, rel=0.01)
+    assert mesh.volume == pytest.approx(volume, rel=0.01)
     assert mesh.bounds[1] == pytest.approx(high)
 
 
@@ -541,7 +541,7 @@ def test_creases_hold_a_cage_and_its_uvs_in_place(write):
         int[] holeIndices = [0]
         texCoord2f[] primvars:st = {tuples(UV)} (interpolation = "vertex")"""
     mesh = load_mesh(write("cage.usda", usda(prim(body=body, scheme="catmullClark"))))
-    assert len(mesh.faces) == 160 and mesh.volume() == pytest.approx(6)
+    assert len(mesh.faces) == 160 and mesh.volume == pytest.approx(6)
     assert mesh.uv == pytest.approx(mesh.points[mesh.faces][..., :2] / [2, 8])
 
 

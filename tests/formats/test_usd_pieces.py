@@ -37,7 +37,7 @@ def test_transforms_come_in_as_rigid_motion_from_time_zero(tmp_path):
     meshes, poses = load(tmp_path, SPINNING)
     assert list(meshes) == poses.names == ["beam/chunk", "post"] and poses.times[[0, -1]].tolist() == [0, 1]
     np.testing.assert_allclose(meshes["beam/chunk"].bounds, [(-1, 2.5, -0.5), (1, 3.5, 0.5)])
-    assert meshes["beam/chunk"].volume() == pytest.approx(2)
+    assert meshes["beam/chunk"].volume == pytest.approx(2)
     np.testing.assert_allclose(poses.at(0.25)[0] @ (1, 3, 0, 1), (0, 2.5, -1, 1), atol=1e-9)
     assert (poses.transforms[:, 1] == np.eye(4)).all()
     meshes, poses = load(tmp_path, SPINNING, unit="m", up="y")

@@ -29,7 +29,7 @@ def area_vectors(mesh):
 def test_a_growing_hole_has_its_cutters_volume_and_only_its_wall_is_marked(radius):
     holed = subtract(TABLE, drill(radius))
     assert_closed_manifold(holed)
-    assert FULL - holed.volume() == pytest.approx(np.pi * radius**2 * 0.05, rel=0.01)
+    assert FULL - holed.volume == pytest.approx(np.pi * radius**2 * 0.05, rel=0.01)
     area, cut = np.linalg.norm(area_vectors(holed), axis=1), holed.attributes["cut"][holed.faces]
     assert area[cut.all(1)].sum() == pytest.approx(2 * np.pi * radius * 0.05, rel=0.01)
     assert area[cut.any(1) & ~cut.all(1)].sum() < 2 * 2 * np.pi * radius * 3e-4
@@ -38,7 +38,7 @@ def test_a_growing_hole_has_its_cutters_volume_and_only_its_wall_is_marked(radiu
 def test_a_shallow_dent_leaves_the_top_shading_flat():
     dented = subtract(TABLE, Sphere((0, 0.28, 0), 0.3))
     assert_closed_manifold(dented)
-    assert FULL - dented.volume() == pytest.approx(np.pi * 0.02**2 * (0.3 - 0.02 / 3), rel=0.1)
+    assert FULL - dented.volume == pytest.approx(np.pi * 0.02**2 * (0.3 - 0.02 / 3), rel=0.1)
     normals = corner_normals(Buffer(dented.points.astype(np.float32)), dented.faces).read().reshape(-1, 3, 3)
     top = (np.abs(dented.points[dented.faces, 1]) < 1e-7).all(1) & (area_vectors(dented)[:, 1] > 1e-4)
     assert area_vectors(dented)[top, 1].sum() > 0.9
@@ -56,7 +56,7 @@ def test_transforms_are_honoured_far_from_zero(mirror):
     assert_closed_manifold(holed)
     assert np.array_equal(holed.transform, place)
     assert np.abs(drill(0.1).distance(holed.points[holed.attributes["cut"] == 1])).max() < 3e-4
-    assert FULL - mirror * holed.volume() / 8 == pytest.approx(np.pi * 0.01 * 0.05, rel=0.01)
+    assert FULL - mirror * holed.volume / 8 == pytest.approx(np.pi * 0.01 * 0.05, rel=0.01)
 
 
 def test_uvs_and_attributes_stay_where_they_were():

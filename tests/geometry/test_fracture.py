@@ -13,7 +13,7 @@ def extents(fragments):
 
 
 def total(fragments):
-    return sum(mesh.volume() for mesh in fragments.values())
+    return sum(mesh.volume for mesh in fragments.values())
 
 
 @pytest.mark.parametrize("away", [0, 1e4])
@@ -53,7 +53,7 @@ def test_the_staircase_is_closed_and_breaks_into_lumps_with_no_crumbs():
     for mesh in meshes.values():
         assert_closed_manifold(mesh)
     fragments = vt.fracture({"grates": meshes["grates"], "rail": meshes["rail"]}, 0.5)
-    assert total(fragments) == pytest.approx(meshes["grates"].volume() + meshes["rail"].volume(), rel=1e-4)
+    assert total(fragments) == pytest.approx(meshes["grates"].volume + meshes["rail"].volume, rel=1e-4)
     assert np.linalg.norm(extents(fragments), axis=1).min() > 0.25
     for mesh in fragments.values():
         assert_closed_manifold(mesh)

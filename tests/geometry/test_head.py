@@ -38,7 +38,7 @@ def test_the_bust_is_one_closed_solid_that_stands_on_the_origin(head):
     sole = head.points[head.points[:, 1] == 0]
     assert np.abs(sole.min(0) + sole.max(0)).max() < 0.004
     assert np.ptp(sole[:, 0]) > 0.14
-    assert 0.007 < head.volume() < 0.013
+    assert 0.007 < head.volume < 0.013
 
 
 def test_the_mouth_opens_on_a_deep_cavity(head):
@@ -71,7 +71,7 @@ def test_a_shape_keeps_the_volume_spares_the_shoulders_and_turns_no_face_over(he
 
     assert np.linalg.norm(head.attributes[name], axis=1).max() > 0.015
     assert not head.attributes[name][head.points[:, 1] < 0.15].any()
-    assert posed(head, name).volume() == pytest.approx(head.volume(), rel=0.02)
+    assert posed(head, name).volume == pytest.approx(head.volume, rel=0.02)
     assert (np.einsum("ij,ij->i", facing(head), facing(posed(head, name))) < -0.5).sum() == 0
 
 
@@ -88,4 +88,4 @@ def test_more_detail_is_the_same_bust(head, detail):
     assert_closed_manifold(fine)
     assert_the_mouth_gapes(fine)
     assert len(fine.points) / len(head.points) == pytest.approx(detail**2, rel=0.2)
-    assert fine.volume() == pytest.approx(head.volume(), rel=0.03)
+    assert fine.volume == pytest.approx(head.volume, rel=0.03)

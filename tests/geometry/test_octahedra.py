@@ -43,7 +43,7 @@ def test_each_case_alone_closes_and_faces_outward(axis):
         centres.values[[cube, cube + along]] = signs[4:]
         mesh = contour(nodes, centres=centres)
         assert_closed_manifold(mesh)
-        assert mesh.volume() > 0
+        assert mesh.volume > 0
 
 
 @pytest.mark.parametrize("seed", range(6))
@@ -98,7 +98,7 @@ def test_a_bumpy_ball_holds_the_same_volume_as_by_marching_cubes():
     field.values[1024:] = bumpy(field.positions())
     mesh = contour(field)
     peer = Mesh(*marching_cubes(bumpy(np.moveaxis(np.indices((48,) * 3), 0, -1)), 0.0)[:2])
-    assert mesh.volume() == pytest.approx(abs(peer.volume()), rel=0.003)
+    assert mesh.volume == pytest.approx(abs(peer.volume), rel=0.003)
     assert np.abs(bumpy(mesh.points)).max() < 0.08
     a, b, c, d = mesh.points[mesh.faces.T]
     outward = np.cross(c - a, d - b)
@@ -116,7 +116,7 @@ def test_a_box_with_its_faces_on_tile_borders_is_closed():
     mesh = contour(sampled(Box((0, 0, 0), (2, 1, 1)), 0.125))
     assert_closed_manifold(mesh)
     assert pieces(mesh) == 1
-    assert mesh.volume() == pytest.approx(2, rel=0.04)
+    assert mesh.volume == pytest.approx(2, rel=0.04)
 
 
 @pytest.mark.parametrize("exact_centres", [True, False])
@@ -127,7 +127,7 @@ def test_a_spheres_error_falls_fourfold_when_the_cell_halves(exact_centres):
         centres = field.copy()
         centres.values[1024:] = BALL.distance(field.positions() + cell / 2)
         mesh = contour(field, centres=centres if exact_centres else None, margin=0)
-        errors.append([np.abs(BALL.distance(mesh.world_points)).mean(), abs(mesh.volume() - 4 / 3 * np.pi)])
+        errors.append([np.abs(BALL.distance(mesh.world_points)).mean(), abs(mesh.volume - 4 / 3 * np.pi)])
     assert np.divide(*errors) == pytest.approx(4, rel=0.15)
 
 

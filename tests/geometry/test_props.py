@@ -70,7 +70,7 @@ def test_a_block_wall_is_one_solid_with_no_gap_from_below_the_ground_up(seed):
     share, up, _ = grid(np.linspace(0.01, 0.99, 300), np.linspace(-0.14, 0.25, 60), [0]).T
     middle = share[:, None] * (end - start) + up[:, None] * [0, 1, 0]
     assert inside(Mesh(wall.points - start, wall.faces), middle).all()
-    assert wall.volume() == pytest.approx(np.hypot(1, 1.5) * 0.45 * (0.1 + 0.1 * seed), rel=0.15)
+    assert wall.volume == pytest.approx(np.hypot(1, 1.5) * 0.45 * (0.1 + 0.1 * seed), rel=0.15)
 
 
 @pytest.mark.parametrize(

@@ -15,12 +15,12 @@ def test_forms_have_their_volumes_on_an_uneven_lattice(clay):
     clay.cut(loft([(-10, 8, -8, 0, 8, 2), (10, 8, -8, 0, 8, 2)]), 1)  # Trapped air, which is left out.
     mesh = clay.mesh()
     assert_closed_manifold(mesh)
-    assert mesh.volume() == pytest.approx(4 / 3 * np.pi * 45 * 30 * 35, rel=0.01)
+    assert mesh.volume == pytest.approx(4 / 3 * np.pi * 45 * 30 * 35, rel=0.01)
 
 
 def test_a_paired_coil_is_mirrored(clay):
     clay.coil([(0, 0, 0, 10), (20, 0, 0, 10), (40, 0, 0, 10)], 0.1, paired=True)
-    assert clay.mesh().volume() == pytest.approx(np.pi * 100 * (80 + 40 / 3), rel=0.02)
+    assert clay.mesh().volume == pytest.approx(np.pi * 100 * (80 + 40 / 3), rel=0.02)
 
 
 def test_a_stroke_raises_the_front_by_its_height_and_leaves_the_back(clay):

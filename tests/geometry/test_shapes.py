@@ -14,7 +14,7 @@ def is_closed(mesh):
 @pytest.mark.parametrize("divisions", [1, 7])
 def test_a_terrain_is_a_closed_block_under_its_heights(divisions):
     land = vt.terrain(2, lambda x, z: 3 + 0.5 * x - 0.25 * z, divisions)
-    assert is_closed(land) and land.volume() == pytest.approx(4 * (0.75 + 0.1), rel=1e-5)
+    assert is_closed(land) and land.volume == pytest.approx(4 * (0.75 + 0.1), rel=1e-5)
     np.testing.assert_allclose(land.points[land.points[:, 1].argmax()], (1, 3.75, -1))
 
 
@@ -27,7 +27,7 @@ def test_a_terrain_needs_a_finite_height_everywhere(height):
 def test_a_union_counts_an_overlap_once_however_far_away():
     far = np.array([1e5, 0, 0])
     joined = vt.union(vt.Box(far, far + 1), vt.Box(far + 0.5, far + 1.5).mesh(), vt.Box(far + 3, far + 4))
-    assert is_closed(joined) and joined.volume() == pytest.approx(3 - 0.125)
+    assert is_closed(joined) and joined.volume == pytest.approx(3 - 0.125)
     assert joined.uv.shape == (len(joined.faces), 3, 2)
     np.testing.assert_allclose(joined.bounds, [far, far + 4], atol=1e-6, rtol=0)
 

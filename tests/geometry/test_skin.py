@@ -26,4 +26,4 @@ def test_signs_and_outside_distances_of_crossing_slivers_match_libigl(stretch, o
 def test_a_large_box_is_solid_throughout():
     box = Box((0, 0, 0), (50, 40, 60)).mesh().triangulated()
     field = Skin(box.points, box.faces).distance(3.0)
-    assert len(field.tiles.inside) and field.volume() == pytest.approx(50 * 40 * 60, rel=0.003)
+    assert len(field.tiles.inside) and field.volume == pytest.approx(50 * 40 * 60, rel=0.003)

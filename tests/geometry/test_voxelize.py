@@ -154,7 +154,7 @@ def test_a_concave_opening_is_capped_within_its_outline():
     outside = np.random.default_rng(0).integers(-4, 25, (4000, 3)) * CELL
     exact = np.minimum(*(leg.distance(outside) for leg in legs))
     assert field.sample(outside)[exact >= 0] == pytest.approx(exact[exact >= 0].clip(max=4 * CELL), abs=1e-4)
-    assert field.volume() == pytest.approx(0.51, rel=0.02)
+    assert field.volume == pytest.approx(0.51, rel=0.02)
 
 
 HALVES = Box((0, 0, 0), (0.5, 1, 1)), Box((0.5, 0, 0), (1, 1, 1))
@@ -315,7 +315,7 @@ def test_storage_follows_the_surface_and_not_the_box(as_mesh):
     assert len(field(CUBE, Box((400,) * 3, (401,) * 3)).tiles) == pytest.approx(2 * len(field(CUBE).tiles), rel=0.1)
     big = field(Box((0, 0, 0), (3, 3, 3)))
     assert len(big.tiles.inside) >= 5**3
-    assert big.volume() == pytest.approx(27, rel=0.01)
+    assert big.volume == pytest.approx(27, rel=0.01)
 
 
 def test_nothing_gives_an_empty_field():

@@ -115,7 +115,7 @@ def test_the_tutorials_shot_eats_a_model_and_is_recoloured_from_its_cache():
 
     assert main(first + small) == 0
     last = vt.open_run("out/pour").frame(6)
-    assert last["liquid"].volume() > 0 and 0.9 < last["solids/model"].volume() / model.volume() < 0.999
+    assert last["liquid"].volume > 0 and 0.9 < last["solids/model"].volume / model.volume < 0.999
     assert Path("out/pour/shot.usda").is_file()
 
     assert main(recoloured + small) == 0

@@ -101,7 +101,7 @@ def test_strong_smooth_flow_keeps_volume_tears_nothing_and_hides_jitter(flow):
     mesh, rest, deformer = bar()
     jitter = np.random.default_rng(1).uniform(-0.25, 0.25, rest.shape) * SPACING
     clean, noisy = deformer(frame(rest, flow(rest))), deformer(frame(rest, flow(rest) + jitter))
-    assert noisy.volume() == pytest.approx(mesh.volume(), rel=0.02)
+    assert noisy.volume == pytest.approx(mesh.volume, rel=0.02)
     assert noisy.attributes["torn"].max() < 0.01
     assert (noisy.points - clean.points).std() < 0.3 * jitter.std()
     exact = face_normals(dataclasses.replace(mesh, points=flow(mesh.points)))
@@ -186,9 +186,7 @@ def test_refining_keeps_the_surface_its_uvs_and_attributes():
     assert_closed_manifold(fine)
     corners = fine.points[fine.faces]
     assert np.linalg.norm(corners - np.roll(corners, 1, 1), axis=2).max() <= 0.1
-    assert fine.volume() == pytest.approx(ball.volume()) and np.array_equal(
-        fine.points[: len(ball.points)], ball.points
-    )
+    assert fine.volume == pytest.approx(ball.volume) and np.array_equal(fine.points[: len(ball.points)], ball.points)
     assert np.allclose(fine.attributes["twice"], 2 * fine.points)
     assert np.allclose(np.linalg.norm(fine.attributes["normal"], axis=1), 1)
     box = BAR.mesh()

@@ -23,7 +23,7 @@ def euler(mesh):
 @pytest.mark.parametrize(("text", "bodies", "holes"), [("L", 1, 0), ("O", 1, 1), ("B i", 3, 2), ("A\nD", 2, 2)])
 def test_letters_are_closed_and_keep_their_holes(text, bodies, holes):
     mesh = vt.lettering(text, 1, 0.1)
-    assert euler(mesh) == 2 * (bodies - holes) and mesh.volume() > 0
+    assert euler(mesh) == 2 * (bodies - holes) and mesh.volume > 0
 
 
 def test_it_has_the_size_and_place_asked_for_and_reads_from_the_front():
@@ -40,7 +40,7 @@ def test_a_font_file_gives_the_area_of_its_own_outlines():
 
     loops = [loop.T for loop in outlines("Sé8").to_polygons()]
     area = abs(sum(x[:-1] @ y[1:] - x[1:] @ y[:-1] for x, y in loops)) / 2 / outlines("H").get_extents().height ** 2
-    assert vt.lettering("Sé8", 1, 1, font=FONT).volume() == pytest.approx(area, rel=0.03)
+    assert vt.lettering("Sé8", 1, 1, font=FONT).volume == pytest.approx(area, rel=0.03)
 
 
 def test_bold_widens_a_stroke_by_its_share_of_the_height():

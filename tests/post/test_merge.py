@@ -91,7 +91,7 @@ def test_a_drip_joins_the_mesh_and_the_volume_is_their_union(rest, merge):
     merged = merge(rest, [ball(small, (apart, 0, 0))])
     assert_closed_manifold(merged)
     assert pieces(merged) == 1
-    assert merged.volume() == pytest.approx(4 / 3 * np.pi * (big**3 + small**3) - lens / (12 * apart), rel=0.005)
+    assert merged.volume == pytest.approx(4 / 3 * np.pi * (big**3 + small**3) - lens / (12 * apart), rel=0.005)
 
 
 def test_a_drip_has_a_fillet_and_changes_nothing_three_cells_away(rest, merge):
@@ -173,8 +173,8 @@ def test_shading_of_a_coarse_ball_converges_on_a_true_one():
 
 def test_rounding_a_very_coarse_mesh_does_not_swell_it():
     rest = ball(count=80)
-    assert rest.volume() < 0.94 * 4 / 3 * np.pi
-    assert Merge(rest, 0.08)(rest).volume() == pytest.approx(rest.volume(), rel=0.02)
+    assert rest.volume < 0.94 * 4 / 3 * np.pi
+    assert Merge(rest, 0.08)(rest).volume == pytest.approx(rest.volume, rel=0.02)
 
 
 def test_hard_edges_hold_and_holes_and_sheets_are_closed():
@@ -207,7 +207,7 @@ def test_a_tearing_mesh_hands_over_gradually_and_keeps_its_volume(rest, merge):
         assert last is None or KDTree(last.points).query(merged.points)[0].max() < 1.3 * CELL
         last = merged
     assert pieces(merged) == 1
-    assert merged.volume() == pytest.approx(4 / 3 * np.pi, rel=0.02)
+    assert merged.volume == pytest.approx(4 / 3 * np.pi, rel=0.02)
     assert merged.attributes["heat"] == pytest.approx(0.8, abs=1e-4)
     x = merged.world_points[:, 0]
     assert np.abs(merged.attributes["rest"][:, 0] - x / 2).max() < 2 * SPACING
@@ -303,7 +303,7 @@ use_device({device!r}, {threads})
 rest, at = ball(), filling()
 mesh = moved(rest, rest.points * 1.03, torn=(rest.points[:, 1] < 0) * 1.0)
 out = Merge(rest, CELL)(mesh, [ball(0.3, (1, 0, 0))], liquid=liquid(at, at))
-print(hashlib.sha256(b"".join(a.tobytes() for a in (out.points, *out.attributes.values()))).hexdigest(), out.volume())
+print(hashlib.sha256(b"".join(a.tobytes() for a in (out.points, *out.attributes.values()))).hexdigest(), out.volume)
 """
     return subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=True).stdout.split()[-2:]
 
@@ -336,4 +336,4 @@ def test_a_real_model_slumps_into_a_puddle_of_its_own_volume(name):
         mesh = Mesh(flowed[0][0], rest.faces, attributes={"torn": flowed[0][1]})
         merged = merge(mesh, liquid=liquid(flowed[1][0], at, spacing))
         assert_closed_manifold(merged)
-        assert merged.volume() == pytest.approx(solid.volume(), rel=0.03)
+        assert merged.volume == pytest.approx(solid.volume, rel=0.03)

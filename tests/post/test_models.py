@@ -27,7 +27,7 @@ def test_a_level_set_or_a_fog_becomes_its_surface(tmp_path, grids):
     (part,) = vt.load_assets(tmp_path / "ball.VDB", unit="cm", up="z")
     assert part.name == "ball" and part.mesh.faces.shape[1] == 3
     np.testing.assert_allclose(np.linalg.norm(part.mesh.points - (0.01, 0.03, -0.02), axis=1), 0.005, rtol=0.01)
-    assert part.mesh.volume() == pytest.approx(4 / 3 * np.pi * 0.005**3, rel=0.02)
+    assert part.mesh.volume == pytest.approx(4 / 3 * np.pi * 0.005**3, rel=0.02)
 
 
 def test_each_level_set_is_a_part(tmp_path):

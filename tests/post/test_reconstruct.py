@@ -32,7 +32,7 @@ def test_assets_stay_within_their_originals_and_add_up_to_the_solid(pair):
         assert abs(distance[mesh.attributes["cut"] == 0]).max() < 0.5 * CELL
         assert (mesh.attributes["cut"][distance < -CELL] == 1).all()
     assert solid.volume < 0.93 * solid.ledger["initial"]
-    assert sum(mesh.volume() for mesh in meshes.values()) == pytest.approx(solid.volume, rel=0.02)
+    assert sum(mesh.volume for mesh in meshes.values()) == pytest.approx(solid.volume, rel=0.02)
 
 
 def test_uvs_never_come_from_the_asset_next_door(pair):
@@ -98,6 +98,6 @@ def test_a_frame_is_the_same_whatever_was_meshed_before_and_carries_the_motion()
 def test_a_bitten_brick_stays_in_its_wall_and_a_thin_rod_stays_too():
     bricks = {str(n): vt.Box((0.1 * n, 0, 0), (0.1 * n + 0.1, 0.1, 0.1)) for n in range(3)}
     wall = bitten(vt.Solid(bricks, CELL / 2), [(0.15, 0.12, 0.05)], 0.07)
-    assert 0.0003 < vt.Reconstruction(wall, smallest=0.002)(wall)["1"].volume() < 0.0009
+    assert 0.0003 < vt.Reconstruction(wall, smallest=0.002)(wall)["1"].volume < 0.0009
     rod = bitten(vt.Solid(vt.Box((0, 0, 0), (0.04, 1, 0.04)), CELL), [(0.06, 0.5, 0.02)], 0.04)
-    assert vt.Reconstruction(rod)(rod)["solid"].volume() == pytest.approx(0.04 * 0.04 * 1, rel=0.15)
+    assert vt.Reconstruction(rod)(rod)["solid"].volume == pytest.approx(0.04 * 0.04 * 1, rel=0.15)

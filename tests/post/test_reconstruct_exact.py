@@ -48,7 +48,7 @@ def test_faces_away_from_the_erosion_keep_their_bits_under_any_transform():
     ball = vt.Mesh(2 * ball.points.astype(np.float32), ball.faces, ball.uv, given, transform)
     mesh = eaten(ball, [(9000, 1, -1.7)], 0.1)
     assert_closed_manifold(mesh)
-    assert mesh.volume() < ball.volume() - 0.001
+    assert mesh.volume < ball.volume - 0.001
     ours, theirs = (corners(each, lambda p: p[..., 2] < -1.85, given) for each in (mesh, ball))
     assert ours == theirs
     assert len(ours) > len(ball.faces) / 2
@@ -141,7 +141,7 @@ def test_a_hole_goes_through_a_sheet_and_through_a_plate_much_thinner_than_a_cel
     )
     plate = eaten(vt.Box((-0.3, 0.003, -0.3), (0.3, 0.005, 0.3)).mesh(), [(0, 0, 0)], 0.1)
     assert_closed_manifold(plate)
-    assert plate.volume() == pytest.approx(0.002 * (0.36 - np.pi * 0.01), rel=0.01)
+    assert plate.volume == pytest.approx(0.002 * (0.36 - np.pi * 0.01), rel=0.01)
     assert old_area(eaten(sheet, [(0, 0, 0)], 0.1)) == pytest.approx(0.36 - np.pi * 0.01, rel=0.01)
 
 
@@ -172,7 +172,7 @@ def test_detail_splits_faces_only_where_asked_and_keeps_its_points_as_it_grows()
     )
     assert_closed_manifold(large)
     assert np.abs(BOX.distance(large.points)).max() < 1e-12
-    assert large.volume() == pytest.approx(BOX.mesh().volume(), rel=1e-12)
+    assert large.volume == pytest.approx(BOX.mesh().volume, rel=1e-12)
     triangles = large.points[large.faces]
     longest, apart = (
         np.linalg.norm(triangles - np.roll(triangles, 1, 1), axis=2).max(1),

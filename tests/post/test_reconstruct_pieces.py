@@ -29,7 +29,7 @@ def test_fragments_come_back_joined_posed_and_with_their_velocity():
     (name, beam), *others = rebuild(solid).items()
     assert (name, others, pieces(beam)) == ("beam", [], 2)
     assert_closed_manifold(beam)
-    assert beam.volume() == pytest.approx(0.024 - 2 / 3 * np.pi * 0.07**3, rel=0.005)
+    assert beam.volume == pytest.approx(0.024 - 2 / 3 * np.pi * 0.07**3, rel=0.005)
 
     rest, moves = beam.attributes["rest"], beam.attributes["piece"] == 1
     x, y, z = rest[moves].T
@@ -56,7 +56,7 @@ def test_a_lump_that_is_cut_loose_falls_with_its_own_sharp_corners():
     loose, rest = mesh.attributes["piece"] == 1, mesh.attributes["rest"]
     assert_closed_manifold(mesh)
     assert pieces(mesh) == 2
-    assert mesh.volume() == pytest.approx(whole.volume(), rel=0.002)
+    assert mesh.volume == pytest.approx(whole.volume, rel=0.002)
     assert np.array_equal(loose, rest[:, 0] > 0.5)
     assert np.linalg.norm(rest - bar.high, axis=1).min() < 1e-6
     assert (mesh.points[loose, 1] < rest[loose, 1] - 0.01).all()
@@ -81,7 +81,7 @@ def test_three_runs_give_the_union_of_their_removals_in_any_order(cells):
     assert apart[first.attributes["cut"] == 1] == pytest.approx(0.1, abs=0.5 * CELL)
     samples = np.random.default_rng(0).uniform(*FLOOR.bounds, (200_000, 3))
     share = (np.linalg.norm(samples[:, None] - SPOTS, axis=2).min(1) < 0.1).mean()
-    assert 1 - first.volume() / FLOOR.mesh().volume() == pytest.approx(share, rel=0.05)
+    assert 1 - first.volume / FLOOR.mesh().volume == pytest.approx(share, rel=0.05)
 
 
 def test_runs_of_another_set_or_another_moment_are_refused():

@@ -30,7 +30,7 @@ def liquid(position, origin=(0, 0, 0), **columns):
 
 
 def gain(position, **settings):
-    return liquid_surface(liquid(position), **settings).volume() / (len(position) * SPACING**3) - 1
+    return liquid_surface(liquid(position), **settings).volume / (len(position) * SPACING**3) - 1
 
 
 @pytest.mark.parametrize("arrangement", ARRANGEMENTS)
@@ -54,7 +54,7 @@ def test_tilted_sheets_jets_and_drops_are_whole_and_near_their_volume(size):
     assert_closed_manifold(mesh)
     assert pieces(mesh) == 1
     assert len(mesh.points) - len(mesh.faces) == 2, "Euler's formula finds a hole"
-    assert mesh.volume() == pytest.approx(np.prod(size) * SPACING**3, rel=0.25 if min(size) <= 2 else 0.09)
+    assert mesh.volume == pytest.approx(np.prod(size) * SPACING**3, rel=0.25 if min(size) <= 2 else 0.09)
 
 
 @pytest.mark.parametrize(
@@ -73,7 +73,7 @@ def test_scattered_particles_make_a_coat_as_thin_as_their_volume():
     sites = np.stack([x, 0 * x, z], 1) + np.random.default_rng(0).uniform(0.1, 0.5, (900, 3))
     mesh = liquid_surface(Particles({"position": sites}, radius=0.5))
     assert_closed_manifold(mesh)
-    assert mesh.volume() == pytest.approx(900, rel=0.5)  # A coat as thick as a droplet would hold 2,400.
+    assert mesh.volume == pytest.approx(900, rel=0.5)  # A coat as thick as a droplet would hold 2,400.
 
 
 def test_a_lone_particle_is_a_steady_round_droplet():
@@ -84,7 +84,7 @@ def test_a_lone_particle_is_a_steady_round_droplet():
         assert_closed_manifold(mesh)
         reach = np.linalg.norm(mesh.points - centre, axis=1)
         assert reach.std() < 0.12 * reach.mean()
-        radii.append(np.cbrt(mesh.volume()) / SPACING)
+        radii.append(np.cbrt(mesh.volume) / SPACING)
     assert radii == pytest.approx(np.ones(40), abs=0.12)
     assert np.std(radii) < 0.02
 
@@ -97,7 +97,7 @@ def test_liquid_meets_walls_squarely_with_its_level_on_or_off_the_nodes(height):
     assert_closed_manifold(mesh)
     assert len(np.unique(mesh.points, axis=0)) == len(mesh.points)
     assert mesh.bounds - origin == pytest.approx(np.array([[0, 0, 0], [0.24, height * SPACING, 0.2]]), abs=1e-3)
-    assert mesh.volume() == pytest.approx(np.prod(np.ptp(mesh.bounds, axis=0)), rel=0.005)
+    assert mesh.volume == pytest.approx(np.prod(np.ptp(mesh.bounds, axis=0)), rel=0.005)
 
 
 def test_a_floor_acts_as_a_mirror():
@@ -107,7 +107,7 @@ def test_a_floor_acts_as_a_mirror():
     assert 0 <= mesh.bounds[0, 1] < 0.02 * SPACING
     half_cell = [0, 0.75 * SPACING, 0]  # A wall lies half-way between nodes.
     both = liquid_surface(liquid(np.concatenate([puddle, puddle * [1, -1, 1]]) + half_cell))
-    assert mesh.volume() == pytest.approx(both.volume() / 2, rel=0.02)
+    assert mesh.volume == pytest.approx(both.volume / 2, rel=0.02)
 
 
 def test_a_trembling_pool_has_a_still_surface():

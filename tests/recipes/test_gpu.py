@@ -14,7 +14,7 @@ SMALL = {
     "flamethrower": (1, {"resolution": 20}),
     "acid": (1, {"resolution": 20}),
     "staircase": (1, {"resolution": 40, "chunks": 0}),
-    "melt": (2, {"resolution": 16, "drips": 0, "start": 0}),
+    "melt": (2, {"resolution": 16, "drips": 0, "delay": 0}),
     "lava": (2, {"resolution": 40}),
     "splash": (2, {"particles": 4000}),
     "sand": (2, {"particles": 4000}),

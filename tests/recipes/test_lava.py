@@ -45,13 +45,13 @@ def check_meshes_and_ledger(run):
     return liquid, barrier
 
 
-@pytest.mark.parametrize("solver", ["levelset", "particles"])
+@pytest.mark.parametrize("solver", ["levelset", "flip"])
 def test_lava_runs_down_a_users_terrain_and_builds_banks(folder, solver):
     run = lava(folder, solver=solver)
     liquid, _ = check_meshes_and_ledger(run)
     last = run.clips["crust"][16]
-    assert liquid["frozen"] > 0.03 * liquid["emitted"] and last["solids/hardened"].volume() > 0.5 * liquid["frozen"]
-    assert last["keyframes/liquid"].mesh.volume() == pytest.approx(liquid["present"] + liquid["frozen"], rel=0.01)
+    assert liquid["frozen"] > 0.03 * liquid["emitted"] and last["solids/hardened"].volume > 0.5 * liquid["frozen"]
+    assert last["keyframes/liquid"].mesh.volume == pytest.approx(liquid["present"] + liquid["frozen"], rel=0.01)
     assert liquid["drained"] == 0
     assert last["liquid"].bounds[1, 0] > 893
     rest, kelvin = (delivered(run.out, "liquid", f"primvars:{name}") for name in ("rest", "temperature"))
@@ -64,7 +64,7 @@ def test_a_sculpt_of_an_exported_keyframe_comes_back_without_simulating_and_only
     lava(folder)
     key = vt.load_mesh(folder / "out/keyframes/liquid.0008.obj")
     sculpt = write_obj(folder / "mine.0008.obj", vt.Mesh(key.world_points + (0, 0.1, 0), key.faces))
-    run = lava(folder, sculpt=sculpt, detail="ptex", keys=0)
+    run = lava(folder, sculpt=sculpt, sculpt_as="ptex", keys=0)
     assert run.report["passes"]["flow"]["cached"] and run.report["passes"]["fields"]["cached"]
     moved = run.clips["crust"][8]["liquid"].attributes["displacement"]
     assert np.median(moved, 0) == pytest.approx([0, 0.1, 0], abs=0.002)
@@ -83,7 +83,7 @@ def test_a_path_off_the_terrain_is_refused_before_any_work(folder):
 
 
 @pytest.mark.validate
-@pytest.mark.parametrize("solver", ["particles", "levelset"])
+@pytest.mark.parametrize("solver", ["flip", "levelset"])
 def test_the_default_shot_forks_breaches_its_wall_and_keeps_to_its_paths(tmp_path, solver):
     run = vt.run("lava", parameters={"solver": solver}, out=tmp_path, preview=False)
     liquid, barrier = check_meshes_and_ledger(run)

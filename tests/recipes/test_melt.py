@@ -39,7 +39,7 @@ def test_a_model_heats_sinks_and_pours_through_its_table_as_one_closed_mesh_of_t
     run = melt(folder)
     for frame in run.clips["merge"]:
         assert_closed_manifold(frame["melt"])
-        assert frame["melt"].volume() == pytest.approx(pawn().volume(), rel=0.05)
+        assert frame["melt"].volume == pytest.approx(pawn().volume, rel=0.05)
     first, last = run.clips["merge"][1]["melt"].bounds, run.clips["merge"][12]["melt"].bounds
     assert first == pytest.approx(pawn().bounds, abs=0.03)
     assert last[1, 1] < 2.6 and last[0, 1] < 1.8
@@ -83,7 +83,7 @@ def test_the_heads_expression_simulates_nothing_and_threads_change_no_bit(tmp_pa
 def test_the_scanned_bust_keeps_its_volume_and_its_face(tmp_path):
     path = asset("demosthenes-low-res.obj")
     run = vt.run("melt", parameters={"mesh": path}, out=tmp_path, preview=False)
-    volumes = [frame["melt"].volume() for frame in run.clips["merge"]]
+    volumes = [frame["melt"].volume for frame in run.clips["merge"]]
     assert len(volumes) == 72 and volumes == pytest.approx([volumes[0]] * 72, rel=0.05)
 
     # When the head has sunk by a quarter of the bust's height, the face is still its own shape, but for an affine sag.

@@ -14,7 +14,7 @@ def staircase(folder, frames=24, fps=6, **changed):
 def check_shot(run, folder):
     last = len(run.clips["spit"])
     pieces = run.clips["spit"][last]["set"].split()
-    eaten = [piece for piece in pieces if piece.field.volume() < 0.98 * piece.original.volume()]
+    eaten = [piece for piece in pieces if piece.field.volume < 0.98 * piece.original.volume]
     assert len(pieces) > 100 and sum(not np.allclose(piece.transform, np.eye(4)) for piece in eaten) > 5
     for name, high in (("beam", 3.0), ("grates", 1.0)):
         heights = [points[:, 1].mean() for points in delivered(folder, f"solids/{name}", "points")]
@@ -30,7 +30,7 @@ def test_pieces_from_usd_are_hit_burn_and_come_down_with_their_materials(tmp_pat
     animation = write_falling_beam(tmp_path / "fall.usda")
     run = staircase(tmp_path / "out", 9, animation=animation, resolution=70, chunks=0)
     assert not run.report["warnings"] and "rough" not in run.clips
-    assert all(piece.field.volume() < piece.original.volume() for piece in run.clips["spit"][9]["set"].split())
+    assert all(piece.field.volume < piece.original.volume for piece in run.clips["spit"][9]["set"].split())
     assert run.clips["blaze"][9]["gas"].ledger["burnt"] > 0
     assert run.clips["shapes"][9]["metal"].grids["density"].values.max() > 100
     heights = [points[:, 1].max() for points in delivered(run.out, "solids/beam/right", "points")]

@@ -30,7 +30,7 @@ def crowd(studio):
         "smoke": puff((0.3, 0, -0.5)),
         "steam": puff((0, 0.2, -0.6)),
     }
-    materials = {"ember": Material(emission=(2, 1, 0)), "liquid": LiquidMaterial(glow=(0, 0.3, 0))}
+    materials = {"ember": Material(emission=(2, 1, 0)), "liquid": LiquidMaterial(emission=(0, 0.3, 0))}
     materials["steam"] = VolumeMaterial(density=2)
     sky = Sky()
     return lambda lights=LIGHTS: Preview(64, 48, studio.aslant(75, 1.2), materials, lights, sky), frame

@@ -81,13 +81,16 @@ def test_a_prism_reflects_totally_only_past_the_critical_angle(studio, ior, tota
 
 @pytest.mark.parametrize("thickness", [0.05, 2.0])
 def test_glow_grows_with_depth_up_to_its_colour(studio, thickness):
-    materials = {"liquid": dataclasses.replace(GREEN, glow=(0.1, 0.6, 0.0)), "bed": BLACK}
+    materials = {"liquid": dataclasses.replace(GREEN, emission=(0.1, 0.6, 0.0)), "bed": BLACK}
     seen = studio.centre({"liquid": slab(-0.1, thickness), "bed": studio.sheet()}, materials)
     np.testing.assert_allclose(seen, np.array([0.1, 0.6, 0]) * 0.98 * -np.expm1(-thickness / 0.2), atol=0.002)
 
 
 def test_glow_lights_what_is_near(studio):
-    materials = {"liquid": LiquidMaterial((0, 0, 0), 0.01, glow=(0, 1, 0)), "floor": Material((0.5,) * 3, roughness=1)}
+    materials = {
+        "liquid": LiquidMaterial((0, 0, 0), 0.01, emission=(0, 1, 0)),
+        "floor": Material((0.5,) * 3, roughness=1),
+    }
     wall = Box((0.02, -1, -100), (100, 100, 100)).mesh()  # Half of all that the floor sees.
     camera = dataclasses.replace(studio.above(0.01), position=(-1, 10, 0))
     seen = studio.centre({"liquid": wall, "floor": studio.sheet()}, materials, camera=camera, quality="final")
@@ -123,5 +126,5 @@ def test_the_acid_of_the_shipped_shot_is_green_in_firelight_where_water_is_red(s
         Light((0.6, 0.8, 0), (1.0, 0.235, 0.0)),
         {"liquid": slab(-0.1, depths * acid.depth), "floor": studio.sheet()},
     )
-    unlit = dataclasses.replace(acid, glow=(0, 0, 0))
+    unlit = dataclasses.replace(acid, emission=(0, 0, 0))
     assert [studio.centre(frame, {"liquid": each}, [fire]).argmax() for each in (acid, unlit, CLEAR)] == [1, 1, 0]

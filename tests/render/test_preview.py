@@ -40,7 +40,7 @@ def still_life(scale=1.0, offset=(0.0, 0.0, 0.0)):
     frame["gas"] = Volume({name: Field(tiles, np.pad(grid, (1024, 0)), *lattice) for name, grid in grids.items()})
     materials = {
         "box": Material(texture=np.random.default_rng(1).integers(0, 255, (8, 8, 3), np.uint8)),
-        "liquid": LiquidMaterial((0.3, 0.8, 0.1), 0.3 * scale, glow=(0, 0.2, 0)),
+        "liquid": LiquidMaterial((0.3, 0.8, 0.1), 0.3 * scale, emission=(0, 0.2, 0)),
     }
     camera = Camera.framing(np.array([[-0.8, 0, -0.5], [0.9, 0.9, 0.9]]) * scale + offset)
     return Preview(96, 54, camera, materials, DEFAULT_LIGHTS, Sky(), "draft"), frame

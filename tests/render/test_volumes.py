@@ -13,7 +13,7 @@ from vitriol.geometry.shapes import Box
 from vitriol.render.volumes.firelight import Fire, fire_table
 
 BLACK = VolumeMaterial((0, 0, 0))
-GLOWING = VolumeMaterial((0, 0, 0), glow=(1, 1, 1))
+GLOWING = VolumeMaterial((0, 0, 0), emission=(1, 1, 1))
 MATTE = Material((1, 1, 1), roughness=1)
 LUMINANCE = np.array([0.2126, 0.7152, 0.0722])
 REC709_TO_XYZ = np.array([[0.4124, 0.3576, 0.1805], LUMINANCE, [0.0193, 0.1192, 0.9505]])
@@ -94,7 +94,7 @@ def test_flame_is_as_bright_as_its_material_says(studio):
 
 def test_thin_fuel_glows_in_proportion(studio):
     for fuel in (1e-3, 0.03, 1):
-        radiance = studio.centre({"gas": slab(fuel=fuel)}, {"gas": VolumeMaterial(glow=(0.2, 3, 0.1))})
+        radiance = studio.centre({"gas": slab(fuel=fuel)}, {"gas": VolumeMaterial(emission=(0.2, 3, 0.1))})
         np.testing.assert_allclose(radiance, fuel * np.array([0.2, 3, 0.1]), rtol=0.02)
 
 
@@ -112,7 +112,7 @@ def test_a_mist_of_fuel_fades_by_as_much_as_has_burnt_away(studio, lit):
         vt.Feed("gas", "fuel", grip=0),
     ]
     simulation, glows, left = vt.Simulation(world, steps), [], []
-    look = {"gas": VolumeMaterial(density=0, flame=0, glow=(0, 1, 0))}
+    look = {"gas": VolumeMaterial(density=0, flame=0, emission=(0, 1, 0))}
     for _ in range(3):
         left.append(play(simulation, 2).ledger["fuel_kg"]["liquid"])
         glows.append(studio.shoot({"gas": world["gas"].delivered}, look, camera=studio.above(0.3))[..., 1].mean())
@@ -228,7 +228,7 @@ def test_only_what_lies_before_a_fire_shadows_it(studio, height, share):
 def test_light_brightens_the_set_and_not_the_fire(studio):
     frame = {"floor": studio.sheet(), "gas": ember((0, 1, 0), fuel=1)}
     none, once, thrice = (
-        studio.shoot(frame, {"gas": VolumeMaterial(glow=(1, 1, 1), light=light)}) for light in (0, 1, 3)
+        studio.shoot(frame, {"gas": VolumeMaterial(emission=(1, 1, 1), light=light)}) for light in (0, 1, 3)
     )
     assert none[16, 16, 0] == pytest.approx(0.2, rel=0.02) and none[0, 0, 0] == 0 < once[0, 0, 0]
     np.testing.assert_allclose(thrice - none, 3 * (once - none), atol=1e-5)

@@ -26,7 +26,7 @@ def run(out, clip):
 def test_a_liquid_is_meshed_against_all_walls_with_its_attributes_once_it_exists(tmp_path, attributes):
     done = run(tmp_path, lambda: vt.meshed_liquid(still(filled_at=0.05), "acid", attributes=attributes))
     before, mesh = done.frame(1)["acid"], done.frame(2)["acid"]
-    assert not len(before.faces) and mesh.volume() == pytest.approx(0.004, rel=0.05)
+    assert not len(before.faces) and mesh.volume == pytest.approx(0.004, rel=0.05)
     assert mesh.attributes.keys() == {"normal", "velocity", "acidity"}
     np.testing.assert_allclose(mesh.attributes["acidity"], 0.5, rtol=1e-4)
     assert np.linalg.norm(mesh.world_points - (0, 0, 0.1), axis=1).min() < 0.01
@@ -35,7 +35,7 @@ def test_a_liquid_is_meshed_against_all_walls_with_its_attributes_once_it_exists
 
 def test_each_named_asset_of_a_solid_is_a_mesh_under_it(tmp_path):
     frame = run(tmp_path, lambda: vt.meshed_solid(still(), "set")).frame(2)
-    assert {name: mesh.volume() for name, mesh in frame.items()} == pytest.approx(
+    assert {name: mesh.volume for name, mesh in frame.items()} == pytest.approx(
         {"set/left": 0.004, "set/right": 0.008}, rel=0.05
     )
 

@@ -81,7 +81,7 @@ def test_a_fire_in_a_sealed_box_goes_out_with_fuel_left(detail, size):
 @pytest.mark.parametrize("substeps", [1, 2, 9])
 def test_the_front_spreads_at_its_speed_and_nothing_burns_outside_it(substeps):
     world, _, points = premixed(box=vt.Box((-0.45,) * 3, (0.45,) * 3), lit=0.15)
-    play(stepped(world, [vt.Burn("gas", spread=1.0, rate=1.0)], substeps), 6)
+    play(stepped(world, [vt.Burn("gas", speed=1.0, rate=1.0)], substeps), 6)
     front, waste = stored(world["gas"], "front")[0], stored(world["gas"], "waste")[0]
     radius = ((front < 0).sum() * CELL**3 * 3 / (4 * np.pi)) ** (1 / 3)
     assert radius - 0.15 == pytest.approx(0.25, rel=0.05)
@@ -94,7 +94,7 @@ def test_the_front_spreads_at_its_speed_and_nothing_burns_outside_it(substeps):
 def test_the_front_stops_at_a_gap_in_the_fuel_and_at_cold_fuel(barrier):
     world, channels, points = premixed()
     channels[barrier, np.abs(points[:, 0] - 0.15) < 0.011] = 0
-    play(stepped(world, [vt.Burn("gas", spread=5.0)]), 6)
+    play(stepped(world, [vt.Burn("gas", speed=5.0)]), 6)
     waste = stored(world["gas"], "waste")[0]
     assert waste[points[:, 0] < 0.13].all()
     assert not waste[points[:, 0] > 0.14].any()
@@ -102,7 +102,7 @@ def test_the_front_stops_at_a_gap_in_the_fuel_and_at_cold_fuel(barrier):
 
 def test_the_burn_grows_with_depth():
     world, _, points = premixed(lit=0.2)
-    vt.Burn("gas", rate=1.0, spread=0, depth=0.1)(world, vt.Clock(0, 0.01))
+    vt.Burn("gas", rate=1.0, speed=0, depth=0.1)(world, vt.Clock(0, 0.01))
     depth = 0.2 - np.linalg.norm(points, axis=1)
     assert stored(world["gas"], "waste")[0] == pytest.approx(0.5 * 0.01 * np.clip(depth / 0.1, 0, 1), abs=4e-5)
 
@@ -119,7 +119,7 @@ def test_the_front_pushes_the_gas_its_own_way():
         world, channels, points = premixed()
         channels[Channel.FRONT] = np.clip(Front.EDGE - (points @ [0.8, 0.6, 0]) / CELL, 0, 6)
         channels[:, np.linalg.norm(points, axis=1) > 0.15] = 0
-        play(stepped(world, [vt.Burn("gas", spread=1.0, push=gain, heat=0), *more], 8), 2)
+        play(stepped(world, [vt.Burn("gas", speed=1.0, push=gain, heat=0), *more], 8), 2)
         return world["gas"].velocity_at([(0.032, 0.024, 0), (-0.08, -0.06, 0), (0.16, 0.12, 0)])
 
     swept, behind, ahead = pushed(0.5)

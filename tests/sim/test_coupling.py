@@ -147,7 +147,7 @@ def test_a_ball_at_rest_bursts_when_lit_and_every_shared_channel_matters(lit):
     assert spread(blast(flux=0)) < 0.9 * spread(lit)
 
 
-GAINS = {"grip": 200, "blow": 3, "swell": 0.5, "flux": 0.03, "rate": 40, "spread": 3, "heat": 1, "ignition": 310}
+GAINS = {"grip": 200, "blow": 3, "swell": 0.5, "flux": 0.03, "rate": 40, "speed": 3, "heat": 1, "ignition": 310}
 
 
 @pytest.mark.parametrize("name", GAINS)

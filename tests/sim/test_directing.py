@@ -37,7 +37,7 @@ def test_a_mesh_is_filled_inside_and_to_its_volume():
     ball, world = vt.Sphere((0.1, 0.3, 0), 0.2), vt.World(wax=vt.Liquid(CELL))
     vt.Fill("wax", ball.mesh(), rest=True)(world, vt.Clock(0, 1))
     assert (ball.distance(world["wax"].particles["rest"]) < 0).all()
-    assert world["wax"].volume == pytest.approx(ball.mesh().volume(), rel=0.03)
+    assert world["wax"].volume == pytest.approx(ball.mesh().volume, rel=0.03)
 
 
 @pytest.mark.parametrize("cells", [2.2, 2.3])
@@ -45,7 +45,7 @@ def test_a_plate_is_filled_to_its_volume_though_it_lies_between_layers_of_partic
     plate, world = vt.Box((0, 0, 0), (0.5, cells * CELL, 0.5)), vt.World(wax=vt.Liquid(CELL))
     vt.Fill("wax", plate, rest=True)(world, vt.Clock(0, 1))
     assert (plate.distance(world["wax"].particles["position"]) < 0).all()
-    assert world["wax"].volume == pytest.approx(plate.mesh().volume(), rel=0.015)
+    assert world["wax"].volume == pytest.approx(plate.mesh().volume, rel=0.015)
 
 
 def test_liquid_that_is_poured_later_is_neither_held_nor_steered():

@@ -182,7 +182,7 @@ def test_a_share_of_eaten_matter_is_born_as_acid_where_it_was():
     count, before = len(world["acid"].particles), world["set"].field.copy()
     carve(world, clock)
     born = world["acid"].particles["position"][count:]
-    assert len(born) * CELL**3 / 8 == pytest.approx(0.4 * (before.volume() - world["set"].volume), rel=0.01)
+    assert len(born) * CELL**3 / 8 == pytest.approx(0.4 * (before.volume - world["set"].volume), rel=0.01)
     assert (before.sample(born) < 0).all()
     assert (world["set"].distance(born) > 0).all()
     assert world["acid"].particles["acidity"] == pytest.approx(0.7)

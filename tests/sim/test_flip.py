@@ -20,7 +20,7 @@ def dam(cells, depth=1.0, **settings):
 
 
 def surface_volume(world):
-    return vt.liquid_surface(world["water"], walls=world["tank"]).volume()
+    return vt.liquid_surface(world["water"], walls=world["tank"]).volume
 
 
 @pytest.mark.parametrize("apic", [False, True])

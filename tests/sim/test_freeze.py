@@ -36,12 +36,12 @@ def test_a_cold_block_hardens_into_its_own_volume_and_shape(solver, cell):
         assert rock["frozen"] == pytest.approx(lava["frozen"], rel=1e-3)
         if frame % 3 == 0:  # However much has hardened, the surface round both stays as it was.
             fields = vt.liquid_fields(world, "lava", hardened="ground")
-            assert vt.field_mesh(fields).volume() == pytest.approx(whole, rel=0.05)
+            assert vt.field_mesh(fields).volume == pytest.approx(whole, rel=0.05)
     assert lava["frozen"] == pytest.approx(0.25 * 0.1 * 0.2, rel=0.05)
     assert world["ground"].distance(np.array([(-0.175, 0.1, 0)])) == pytest.approx(0, abs=CELL)
     for part, share in (("hardened", 0.25 / 0.4), ("liquid", 0.15 / 0.4)):
         assert_closed_manifold(mesh := vt.field_mesh(fields, part))
-        assert mesh.volume() == pytest.approx(share * whole, abs=0.05 * whole)
+        assert mesh.volume == pytest.approx(share * whole, abs=0.05 * whole)
 
 
 def test_only_the_wet_side_of_an_open_sheet_grows():

@@ -35,12 +35,12 @@ def orbit(keep_volume, cells):
 def test_a_ball_keeps_its_volume_and_shape_over_one_rotation(cells):
     surface = orbit(True, cells)
     mesh = vt.field_mesh(vt.Volume({"surface": surface}))
-    assert mesh.volume() == pytest.approx(4 / 3 * np.pi * 0.1**3, rel=0.03)
+    assert mesh.volume == pytest.approx(4 / 3 * np.pi * 0.1**3, rel=0.03)
     assert np.linalg.norm(mesh.world_points - (0.2, 0, 0), axis=1) == pytest.approx(0.1, abs=surface.cell)
 
 
 def test_without_its_correction_the_balls_volume_drifts():
-    assert orbit(False, 6).volume() != pytest.approx(4 / 3 * np.pi * 0.1**3, rel=0.03)
+    assert orbit(False, 6).volume != pytest.approx(4 / 3 * np.pi * 0.1**3, rel=0.03)
 
 
 def test_the_grid_carries_the_surface_without_the_markers_help(monkeypatch):
@@ -128,7 +128,7 @@ def test_a_moving_source_gives_fields_that_hold_its_volume_and_carry_the_surface
         assert_closed_manifold(mesh)
         assert mesh.attributes["temperature"] == pytest.approx(1400, rel=1e-4)
         if frame > 3:
-            assert mesh.volume() == pytest.approx(np.pi * 0.06**2 * 0.8 * frame / 24, rel=0.05)
+            assert mesh.volume == pytest.approx(np.pi * 0.06**2 * 0.8 * frame / 24, rel=0.05)
         if frame > 10:  # Once the stream has landed.
             slopes = np.linalg.norm(surface.sample_with_gradient(mesh.world_points)[1], axis=1)
             assert np.mean(np.abs(slopes - 1) < 0.1) > 0.9  # No grid holds a distance round a rim of one cell.
@@ -153,5 +153,5 @@ def test_a_sink_takes_its_part_out_of_the_surface():
     world = vt.World(goo=vt.Liquid(0.02, viscosity=1e4))
     drain = vt.Sink("goo", vt.near(vt.Box((0.1, -1, -1), (1, 1, 1))) & vt.during(0.08))
     play(vt.Simulation(world, [vt.Fill("goo", vt.Box((0, 0, 0), (0.2, 0.1, 0.1))), drain, vt.LevelSet("goo")]), 4)
-    assert own_surface(world).volume() == pytest.approx(0.001, rel=0.03)
+    assert own_surface(world).volume == pytest.approx(0.001, rel=0.03)
     assert own_surface(world).sample([(0.15, 0.05, 0.05)]) > 0.02

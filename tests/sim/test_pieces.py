@@ -88,7 +88,7 @@ def test_each_moving_piece_is_eaten_and_takes_its_hole_along():
     play(simulation, 23)
     solid = decode(encode(world, np.copy), np.copy)["set"]
     for piece, x, depth in zip(solid.split(), (0.1, 0.3), (0.02, 0.01), strict=True):
-        assert piece.field.volume() < piece.original.volume() and not np.allclose(piece.transform, np.eye(4))
+        assert piece.field.volume < piece.original.volume and not np.allclose(piece.transform, np.eye(4))
         floor = piece.transform @ (x, -depth, 0, 1)
         assert solid.distance(floor[None, :3]) == pytest.approx(0, abs=0.25 * CELL)
         assert piece.field.sample([(0.2 + (x - 0.2) / 8, 0, 0.06)]) > 0.3 * depth  # One drop on a seam eats both.
@@ -111,7 +111,7 @@ def test_pieces_that_are_eaten_as_they_tumble_each_keep_one_round_hole():
     play(vt.Simulation(world, [ride, vt.Carve("set", "acid", 0.2, None, 0.035)]), 12)
     bowl = 0.035 * np.array([(0, -1, 0, 0), (0.6, -0.8, 0, 0), (0, -0.6, -0.8, 0)])
     for piece, pose, spot in zip(world["set"].split(), moving.at(0.5), spots, strict=True):
-        assert piece.original.volume() - piece.field.volume() == pytest.approx(2 / 3 * np.pi * 0.035**3, rel=0.1)
+        assert piece.original.volume - piece.field.volume == pytest.approx(2 / 3 * np.pi * 0.035**3, rel=0.1)
         assert world["set"].distance((spot + bowl) @ pose[:3].T) == pytest.approx(0, abs=0.1 * CELL)
 
 
@@ -137,7 +137,7 @@ def test_a_piece_cut_free_falls_at_g_and_comes_to_rest_on_the_floor():
     play(simulation, 6)
     stump, end = solid.split()
     assert 0.46 - centre(end)[1] == pytest.approx(9.81 / 32, rel=0.01)
-    assert end.field.volume() == pytest.approx(0.33 * 0.08**2, rel=0.05)
+    assert end.field.volume == pytest.approx(0.33 * 0.08**2, rel=0.05)
     assert stump.field.sample([(0.3, 0.46, 0.04), (-0.2, 0.3, 0), (0.1, 0.46, 0.04)]).round(2).tolist()[0] > 0
     assert (stump.field.sample([(-0.2, 0.3, 0), (0.1, 0.46, 0.04)]) < 0).all()  # The lamp never touched the rest.
     twin = sawn(vt.Fall("set"))

@@ -177,7 +177,7 @@ def test_it_shapes_a_flip_liquid_and_keeps_its_volume():
         play(vt.Simulation(world, steps), 12)
         return by_id(world["water"].particles, "position"), vt.liquid_surface(
             world["water"], walls=world["tank"]
-        ).volume()
+        ).volume
 
     (plain, volume), (chained, kept) = poured(0), poured(1)
     assert kept == pytest.approx(volume, rel=0.03)

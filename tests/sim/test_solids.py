@@ -38,13 +38,13 @@ def test_liquid_drained_through_25_holes_keeps_its_volume(cells, viscosity):
     steps = [vt.Fill("water", vt.Box((0.2, 0.5, 0.2), (0.8, 1.1, 0.8))), vt.Gravity("water"), vt.Flip("water")]
     simulation = vt.Simulation(world, steps)
     play(simulation, 1)
-    start = vt.liquid_surface(world["water"], walls=world["tank"]).volume()
+    start = vt.liquid_surface(world["water"], walls=world["tank"]).volume
     play(simulation, 119)
     assert (world["water"].particles["position"][:, 1] < 0.4).mean() > (0.9 if viscosity else 0.97)
     water = world["water"]
     if viscosity:  # What still coats the plate is too sparse to mesh truly, and counts by its particles.
         water.drain(water.particles["position"][:, 1] > 0.22)
-    pool = vt.liquid_surface(water, walls=world["tank"]).volume()
+    pool = vt.liquid_surface(water, walls=world["tank"]).volume
     assert pool + water.ledger["drained"] == pytest.approx(start, rel=0.03)
 
 

@@ -178,7 +178,7 @@ def test_nothing_passes_into_a_runner(runner):
 def test_a_running_figure_keeps_pace_and_plants_its_feet(runner):
     times = np.linspace(0.1, 0.9, 81)
     meshes = [runner.at(time) for time in times]
-    assert 2000 < len(meshes[0].faces) < 5000 and 0.05 < meshes[0].volume() < 0.11
+    assert 2000 < len(meshes[0].faces) < 5000 and 0.05 < meshes[0].volume < 0.11
     assert [mesh.world_points[:, 0].mean() for mesh in meshes] == pytest.approx(9998 + 4 * times, abs=0.15)
     heights = np.array([mesh.bounds[:, 1] for mesh in meshes])
     assert -0.02 < heights[:, 0].min() < 0.01 < 0.04 < heights[:, 0].max() and 1.65 < heights[:, 1].max() < 1.8

@@ -41,6 +41,7 @@ SPAN = 1 / 48
 
 
 @internal("delivered", "seen_from")
+@internal("top_speed")
 @record("deforming")
 class Deforming:
     """One topology, with its points sampled in time. They move straight between samples, and rest outside them.

@@ -14,16 +14,17 @@ from vitriol.core.record import record
 from vitriol.core.tiles import TILE, TILE_VALUES, Slot, Tiles, TilesView, find_tile, index_near, offset
 
 
-@internal("filled", "on", "positions")
+@internal("filled", "on", "positions", "sample_with_gradient")
 @record("field")
 class Field:
     """One float32 for each sample of a tile set. Sample (i, j, k) lies at `origin + cell * (i, j, k)`, in metres.
 
-    `values` holds 512 a slot, the two constant tiles first. A distance field is in metres, negative inside,
-    and limited to ±`outside`; its tiles hold every sample that is nearer than that to the surface.
+    A distance field is in metres, negative inside, and limited to ±`outside`; its tiles hold every sample that is
+    nearer than that to the surface.
     """
 
     def __init__(self, tiles: Tiles, values: np.ndarray | Buffer, cell: float, origin: Any = (0.0, 0.0, 0.0)) -> None:
+        """`values` holds 512 a slot, the two constant tiles first."""
         check_positive("cell", cell)
         self.tiles = tiles
         self.buffer = values if isinstance(values, Buffer) else Buffer(np.asarray(values, np.float32).ravel())
@@ -64,7 +65,7 @@ class Field:
 
     @property
     def values(self) -> np.ndarray:
-        """All values, flat, to read or change."""
+        """All stored samples, flat and in no promised order, to read or change."""
         return self.buffer.host
 
     @property
@@ -106,8 +107,9 @@ class Field:
         _sample_points(self.tiles.view, self.buffer.constant, at, len(at), values, gradients)
         return values, gradients / np.float32(self.cell)
 
+    @property
     def volume(self) -> float:
-        """Return the volume, in m³, where a distance field is negative."""
+        """The volume, in m³, where a distance field is negative."""
         share = np.clip(0.5 - self.buffer.read()[2 * TILE_VALUES :] / self.cell, 0, 1)
         return float(share.sum(dtype=np.float64) + len(self.tiles.inside) * TILE_VALUES) * self.cell**3
 

@@ -64,7 +64,7 @@ class Instances:
 
     showing: the library's frame that each placement shows, from 1, or 0 outside its span.
     frames: those that are showing, by number, each once.
-    parts, length, digest: the names in the whole library, its count of frames, and what identifies it.
+    parts, length: the names in the whole library, and its count of frames.
     """
 
     placements: Sequence[Placement]

@@ -62,8 +62,9 @@ class Mesh:
         uv = None if self.uv is None else self.uv[:, halves].reshape(-1, 3, 2)
         return dataclasses.replace(self, faces=self.faces[:, halves].reshape(-1, 3), uv=uv)
 
+    @property
     def volume(self) -> float:
-        """Return the volume, in m³, that a closed mesh holds."""
+        """The volume, in m³, that a closed mesh holds."""
         a, b, c = (self.world_points - self.bounds[0])[self.triangulated().faces.T]
         return float(np.einsum("ij,ij->", a, np.cross(b, c))) / 6
 

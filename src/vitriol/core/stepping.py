@@ -15,7 +15,7 @@ class FrameReport:
     """What happened during one frame.
 
     substeps: how many steps it took.
-    ledger: for each element, its running totals since the start, in m³, and what is `present`.
+    ledger: each element's running totals, as `World.ledger` gives them.
     notes: warnings for the user, each given once in a run.
     operators: the seconds spent in each kind of operator.
     """

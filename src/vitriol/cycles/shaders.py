@@ -140,7 +140,7 @@ def _liquid(graph: Graph, material: LiquidMaterial) -> dict[str, Socket]:
     absorbed = _absorption(material.color, material.depth)
     # A channel that is hardly absorbed would glow without limit. This matches the preview at twice `depth`.
     held = np.maximum(2 * absorbed * material.depth, 1e-6)
-    emitted = np.multiply(material.glow, (1 - math.exp(-2)) * held / -np.expm1(-held) / (2 * material.depth))
+    emitted = np.multiply(material.emission, (1 - math.exp(-2)) * held / -np.expm1(-held) / (2 * material.depth))
     return {"Surface": surface, "Volume": _medium(graph, constant(absorbed), 0.0, constant(emitted))}
 
 
@@ -154,8 +154,8 @@ def _volume(graph: Graph, material: VolumeMaterial, subject: Subject) -> Socket:
         kelvin = grid("temperature") if "temperature" in subject.primvars else 1500.0
         hot = glow(graph, graph.math("MULTIPLY", kelvin, material.kelvin_scale), material.contrast)
         lights.append(hot * (grid("flame") * material.flame))
-    if "fuel" in subject.primvars and any(material.glow):
-        lights.append(grid("fuel") * constant(material.glow))
+    if "fuel" in subject.primvars and any(material.emission):
+        lights.append(grid("fuel") * constant(material.emission))
     if (shine := material.incandescence) is not None:
         lights.append(
             graph.math("MULTIPLY", ramp(graph, graph.attribute(str(shine.by)), shine.keys, shine.ease), stopped)

@@ -37,7 +37,7 @@ class Timing(Protocol):
 
 def load_animation(
     path: str | os.PathLike[str], unit: Unit | None = None, up: Up | None = None, *, clip: str | None = None,
-    fps: float = 24, start: float | None = None, repeat: int = 1, parts: str | Sequence[str] | None = None,
+    fps: float = 24, zero: float | None = None, repeat: int = 1, parts: str | Sequence[str] | None = None,
     take: Timing | None = None,
 ) -> Deforming:  # fmt: skip
     """Return a file's meshes as one character in the world, in metres with Y up, with its UVs and `material`.
@@ -46,20 +46,20 @@ def load_animation(
     unit, up: as for `load_mesh`.
     clip: which of a glTF file's animations to play; the first, if not given.
     fps: the frame rate of a file that states none. Joints and transforms are sampled twice in each such frame.
-    start: the file's frame that plays at zero seconds; its first, if not given.
+    zero: the file's frame that plays at zero seconds; its first, if not given.
     repeat: how many times to play it, as a cycle.
     parts: the names of the objects to keep; all, if not given.
-    take: a shot's, in place of `fps` and `start`. The file's frame numbers are then the delivery's, as with --camera.
+    take: a shot's, in place of `fps` and `zero`. The file's frame numbers are then the delivery's, as with --camera.
 
     If its faces change from frame to frame, the result is a `Remeshed`.
     """
     check_space(unit, up)
     if take is not None:
-        if start is not None:
-            raise VitriolError("load_animation was given both take and start. Leave one out.")
-        fps, start = take.fps, take.start - 1
+        if zero is not None:
+            raise VitriolError("load_animation was given both take and zero. Leave one out.")
+        fps, zero = take.fps, take.start - 1
     check_positive("fps", fps)
-    check_range("start", 0 if start is None else start)
+    check_range("zero", 0 if zero is None else zero)
     check_range("repeat", repeat, 1)
     with reading(Path(path)):
         if Path(path).suffix.lower() == ".vdb":
@@ -69,14 +69,14 @@ def load_animation(
         space = to_world(unit or model.metres, up or model.up)
         sampler = _Sampler(model, animation, space, [parts] if isinstance(parts, str) else parts)
         times = animation.times / (1 if animation.in_seconds else fps)
-        zero = times[0] if start is None else start / (fps if take else animation.rate or fps)
-        character = sampler.character(times, 1 if animation.in_seconds else fps, fps, zero)
+        begins = times[0] if zero is None else zero / (fps if take else animation.rate or fps)
+        character = sampler.character(times, 1 if animation.in_seconds else fps, fps, begins)
     tell_assumed(model.path, model.assumed, unit, up, model.metres)
     warn_of(model, model.notes + model.material_notes)
     character = character.repeated(repeat)
     if take is None:
         return character
-    if not -1e-6 < zero + 1 / fps - times[0] < np.ptp(times) * repeat:
+    if not -1e-6 < begins + 1 / fps - times[0] < np.ptp(times) * repeat:
         played = f"{Path(path).name} plays from frame {times[0] * fps:.0f}, and the run starts at {take.start}."
         warnings.warn(f"{played} To start together, give --start {times[0] * fps:.0f}.", VitriolWarning, 2)
     return character.retimed(1 / take.time_scale)

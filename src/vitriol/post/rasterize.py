@@ -13,12 +13,12 @@ from vitriol.numerics.splat import Splat, tiles_touched
 
 
 def rasterize(
-    particles: Particles, cell: float, *, mass: float | str, where: str | None = None, attributes: Sequence[str] = ()
+    particles: Particles, cell: float, *, mass: float | str, share: str | None = None, attributes: Sequence[str] = ()
 ) -> Volume:
     """Return a volume with cells of `cell` metres, whose "density" integrates to the chosen particles' mass.
 
     mass: of each particle in kg, or the attribute that holds it. Give m³ instead for the share of space that is filled.
-    where: an attribute from 0 to 1 that multiplies each one's mass, so that those at 0 are left out.
+    share: an attribute from 0 to 1 that multiplies each one's mass, so that those at 0 are left out.
     attributes: each becomes a grid of its mean, weighted by mass. "velocity" becomes "vel".
     """
     if not isinstance(particles, Particles):
@@ -36,7 +36,7 @@ def rasterize(
         return Volume(blanks)
 
     masses = np.full(len(particles), 1.0 if isinstance(mass, str) else float(mass))
-    for role, name, highest in (("mass", mass, np.inf), ("where", where, 1)):
+    for role, name, highest in (("mass", mass, np.inf), ("share", share, 1)):
         if isinstance(name, str):
             column = _column(particles, name)
             if column.shape[1] != 1 or column.min() < 0 or column.max() > highest + 1e-3:

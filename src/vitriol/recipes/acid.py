@@ -108,8 +108,8 @@ def smoulder(
     """Mark where the model is wet and eaten, and spread the fire over it."""
     speed, reach, marks = 0.12 * size * spread, 0.045 * size * spread, vt.Marks(2 * eaten[0]["set"].field.cell)
     scorch = vt.Scorch(
-        "marks", "set", "acid", delay, ignitions, speed, coverage, reach, depth=0.0117 * size, head_start=age,
-        patience=0.8,
+        "marks", "set", "acid", delay=delay, ignitions=ignitions, speed=speed, coverage=coverage, reach=reach,
+        depth=0.0117 * size, head_start=age, patience=0.8,
     )  # fmt: skip
     return vt.Simulation(vt.World(marks=marks), [vt.Replay(eaten, "acid", "set"), scorch])
 
@@ -152,7 +152,7 @@ def blaze(
         vt.Replay(eaten, "set", "floor"),
         vt.Replay(marked, "marks"),
         vt.Kindle("gas", "marks", "set", 0.0013 * size * fire, lasts=1.1),
-        vt.Burn("gas", rate=30.0, spread=3 * size, afterglow=0.07, soot=14 / size),
+        vt.Burn("gas", rate=30.0, speed=3 * size, afterglow=0.07, soot=14 / size),
         vt.Cool("gas", radiation=0.8),
         vt.Dissipate("gas", 0.5),
         *air("gas", bounds, downwind, 8),
@@ -229,7 +229,7 @@ def shot(
     gases += [blaze(eaten, marked, bounds, 2 * cell, downwind, fire * matter.fuel).select(gas="gas")] if fire else []
 
     floor = vt.ground(24 * size, (centre[0], low[1], centre[2]))
-    acid = vt.LiquidMaterial((0.42, 0.92, 0.03), depth=0.03 * size, glow=(0.12, 0.42, 0.002))
+    acid = vt.LiquidMaterial((0.42, 0.92, 0.03), depth=0.03 * size, emission=(0.12, 0.42, 0.002))
     looks: dict[str, Any] = {"liquid": acid, "floor": vt.stone(0.4 * size, (0.035, 0.034, 0.036))}
     looks |= {
         f"solids/{asset.name}": vt.scorched(asset.material or STONE, 0.07 * size, substance, light=1)

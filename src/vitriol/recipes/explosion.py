@@ -41,7 +41,7 @@ def blast(
         vt.Assign("fuel", "warmth", 1.0, where=vt.during(delay), rate=8.0),  # The flash heats all of it.
         vt.Evaporate("fuel", into="gas", flux=2.5 * mist.density * mist.cell / 2),  # A drop lasts 0.4 s.
         vt.Inject("gas", vt.Sphere(HEART, 2 * RADIUS), temperature=550, start=delay, stop=delay + 0.1),
-        vt.Burn("gas", until_collapse(40.0, 1.0), spread=8.0, ignition=0, push=0.3, afterglow=embers, soot=soot),
+        vt.Burn("gas", until_collapse(40.0, 1.0), speed=8.0, ignition=0, push=0.3, afterglow=embers, soot=soot),
         vt.Cool("gas", rate=until_collapse(0.0, 4.0 * cooling), radiation=0.3 * cooling),
         vt.Dissipate("gas", 0.3),
         vt.Buoyancy("gas", (0, -1.5, 0)),
@@ -67,7 +67,9 @@ def shot(
 ) -> vt.Delivery:
     cells = resolution or (140 if take.quality == "final" else 90)
     burning = blast(cells, detail, mass, radial, vortex, delay, cooling, soot)
-    fire = vt.VolumeMaterial((0.13, 0.13, 0.13), density=4, flame=130, contrast=11, glow=(3.0, 45.0, 0.8), light=1.3)
+    fire = vt.VolumeMaterial(
+        (0.13, 0.13, 0.13), density=4, flame=130, contrast=11, emission=(3.0, 45.0, 0.8), light=1.3
+    )
     return vt.Delivery(
         clips=[burning.select(gas="gas", particles="fuel")],
         still={"floor": vt.ground(160)},

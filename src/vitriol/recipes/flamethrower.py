@@ -66,7 +66,7 @@ def blaze(
         vt.Evaporate("liquid", into="gas", flux=0.026 * fierceness),
         vt.Evaporate("liquid", into="gas", flux=0.06 * fierceness, where=~vt.touching),  # The rush of air strips it.
         vt.Inject("gas", pilot, temperature=lighting, stop=duration, name="the pilot flame"),
-        vt.Burn("gas", rate=30.0, spread=6.0, afterglow=0.12, soot=soot),
+        vt.Burn("gas", rate=30.0, speed=6.0, afterglow=0.12, soot=soot),
         vt.Cool("gas", radiation=0.5),
         vt.Dissipate("gas", 0.5),
         vt.Buoyancy("gas"),

@@ -93,7 +93,7 @@ def flow(
         vt.Melt("lava", {kelvin: DENSITY * scale**2 * viscosity * each for kelvin, each in THICKNESS.items()}),
         *(melting if barrier is not None else []),
         vt.Gravity("lava", (0, -9.81 * scale, 0)),
-        vt.Flip("lava") if solver == "particles" else vt.LevelSet("lava"),
+        vt.Flip("lava") if solver == "flip" else vt.LevelSet("lava"),
         vt.Freeze("lava", "ground", vt.between("temperature", high=HARDENS), cooling=0.08),
         vt.Sink("lava", ~vt.near(vt.Box(*(terrain.bounds + np.array([[-0.3], [2]]) * scale).tolist()))),
     ]
@@ -108,7 +108,7 @@ def fields(poured: vt.Clip) -> Frames:
 
 
 @vt.shot_pass
-def crust(lava: vt.Clip, every: int, plate: float, files: dict[int, Path], detail: str) -> Frames:
+def crust(lava: vt.Clip, every: int, plate: float, files: dict[int, Path], form: str) -> Frames:
     """Mesh each frame, trace it to its keyframes, and carry their sculpts to it."""
     keys = sorted({*files, *(range(min(every, len(lava)), len(lava) + 1, every) if every else ())})
     origins, sculpts = vt.Origins(lava, "lava", keys, fade=min(every or 12, 12)), dict[int, vt.Sculpt]()
@@ -127,9 +127,9 @@ def crust(lava: vt.Clip, every: int, plate: float, files: dict[int, Path], detai
         made: dict[str, Any] = {"keyframes/liquid": vt.Keyframe(sculpts[frame].key)} if frame in keys else {}
         first, second = (sculpts[key] for key in origins.keys_at(frame))
         for name, mesh in (("liquid", origins(frame)), ("solids/hardened", origins(frame, "hardened"))):
-            carry = functools.partial(vt.displaced, divisions=2) if detail == "geometry" else vt.sculpted
+            carry = functools.partial(vt.displaced, divisions=2) if form == "geometry" else vt.sculpted
             made[name] = carry(aged(mesh, frame), first, second)
-            if detail == "ptex" and len(mesh.faces):
+            if form == "ptex" and len(mesh.faces):
                 made[f"{name}/displacement"] = vt.displacement_map(mesh, first, second)
         return made
 
@@ -153,7 +153,7 @@ def shot(
     mesh: Annotated[Path | None, "The terrain. Without one, the floor of a stone chamber."] = None,
     unit: Annotated[Literal["m", "cm", "mm", "in"] | None, "What the terrain's and path's numbers are in."] = None,
     up: Annotated[Literal["y", "z"] | None, "Their up axis."] = None,
-    solver: Annotated[Literal["particles", "levelset"], "FLIP, or the smoother level set."] = "particles",
+    solver: Annotated[Literal["flip", "levelset"], "FLIP, or the smoother level set."] = "flip",
     resolution: Annotated[int | None, "Cells along the terrain: 160, or 256 for final.", vt.Range(40, 4096)] = None,
     path: Annotated[Path | None, "Curves to follow, from OBJ or USD. The arm pours where the first begins."] = None,
     heading: Annotated[float | None, "Which way it flows, in degrees from +Z to +X.", vt.Range(-360, 360)] = None,
@@ -165,7 +165,7 @@ def shot(
     keys: Annotated[int, "Frames between keyframes; 0 for only those of `sculpt`.", vt.Range(0, 1000)] = 12,
     sculpt: Annotated[Path | None, "A sculpt of an exported keyframe, or a folder of them."] = None,
     cracks: Annotated[float, "The width of the material's own cracks; 0 for a sculpt's.", vt.Range(0, 10)] = 1.0,
-    detail: Annotated[Literal["points", "ptex", "geometry"], "How the sculpt is delivered."] = "points",
+    sculpt_as: Annotated[Literal["points", "ptex", "geometry"], "How the sculpt is delivered."] = "points",
 ) -> vt.Delivery:
     if mesh is None:
         if heading is not None:
@@ -219,7 +219,7 @@ def shot(
         seen = np.vstack([np.add(palm, (0, 0.3 * scale, 0)), *(each[:80] for each in followed if len(each))])
         camera = vt.Camera.framing(np.array([seen.min(0), seen.max(0)]), stage.heading + 25, 32, margin=1.05)
     return vt.Delivery(
-        clips=[crust(fields(poured), keys, plate, files, detail), props(poured, arm, swing)],
+        clips=[crust(fields(poured), keys, plate, files, sculpt_as), props(poured, arm, swing)],
         still={f"solids/{name}": part for name, part in ({"ground": terrain} | hall).items()},
         materials=looks,
         lights=[

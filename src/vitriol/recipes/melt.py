@@ -199,7 +199,7 @@ def shot(
     resolution: Annotated[int | None, "Cells along the model: 56, or 88 for final.", vt.Range(12, 1024)] = None,
     detail: Annotated[float, "Meshing cells in each of those.", vt.Range(1, 12)] = 3.0,
     view: Annotated[float | None, "The camera's bearing in degrees, from +Z toward +X.", vt.Range(-360, 360)] = None,
-    start: Annotated[float, "When the melt begins, in seconds.", vt.Range(0, 600)] = 0.1,
+    delay: Annotated[float, "When the melt begins, in seconds.", vt.Range(0, 600)] = 0.1,
     pace: Annotated[float, "How fast it heats and acts; 2 is twice as fast.", vt.Range(0.05, 20)] = 1.0,
     pose: Annotated[Path | None, "A key pose to pass through: the same mesh with its points moved."] = None,
     expression: Annotated[float, "How far the default head's mouth and eye go.", vt.Range(0, 2)] = 1.0,
@@ -217,7 +217,7 @@ def shot(
     stage = Stage.under(model, view)
 
     def cue(seconds: float) -> float:
-        return start + seconds / pace
+        return delay + seconds / pace
 
     poses: dict[float, np.ndarray | vt.Mesh] = {} if pose is None else {cue(0.85): vt.load_mesh(pose, unit, up)}
     pushes = []
@@ -229,7 +229,7 @@ def shot(
     radius = vt.Track({cue(1.3): 0, cue(1.7): 0.65 * hole * size, cue(2.8): hole * size})
     reach = vt.Track({cue(0.5): 0, cue(1.4): 0.25 * size, cue(2.8): 0.55 * size})
 
-    coarse = slump(model, stage, resolution, start, pace, poses, radius)
+    coarse = slump(model, stage, resolution, delay, pace, poses, radius)
     running = [drip(model, stage, max(2 * resolution, 64), x, y, cue(at)) for x, y, at in DRIPS[:drips]]
     fine = model if mesh is None else vt.refined(model, 3 * size / resolution)
     moved = deform(fine, coarse, pushes)

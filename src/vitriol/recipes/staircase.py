@@ -107,7 +107,7 @@ def air(gas: str, *solids: str) -> list[vt.Operator]:
         vt.Buoyancy(gas),
         vt.Swirl(gas, 5.0),
         vt.Turbulence(gas, 14.0, size=0.3, rate=5.0),
-        vt.Flow(gas, solids, HALL),
+        vt.Flow(gas, solids, limit=HALL),
     ]
 
 
@@ -131,7 +131,7 @@ def blaze(eaten: vt.Clip, marked: vt.Clip, fuels: dict[str, float], cell: float,
         vt.Replay(eaten, "set", "floor"),
         vt.Replay(marked, "marks"),
         vt.Kindle("gas", "marks", "set", 0.016 * fire, fuel=fuels),
-        vt.Burn("gas", rate=25.0, spread=6.0, afterglow=0.09, soot=2.5),
+        vt.Burn("gas", rate=25.0, speed=6.0, afterglow=0.09, soot=2.5),
         vt.Cool("gas", radiation=0.6),
         vt.Dissipate("gas", 0.5),
         *air("gas", "floor", "set"),
@@ -210,7 +210,7 @@ def shapes(eaten: vt.Clip, marked: vt.Clip) -> Frames:
         if "metal" in (drops := acid.particles):
             drops["age"] = eaten.time(frame) - drops["melted"]
             molten = vt.rasterize(
-                drops, acid.cell / 2, mass=7850 * acid.particle_volume, where="metal", attributes="age"
+                drops, acid.cell / 2, mass=7850 * acid.particle_volume, share="metal", attributes="age"
             )
             made["metal"] = vt.bake_emission(molten, MOLTEN)
             drops.keep(drops["metal"] == 0)
@@ -258,7 +258,7 @@ def shot(
     for name in substances.keys() & {"grates", "frame", "rail"}:  # Rusty steel would be lost in the dark.
         looks[f"solids/{name}"] = vt.scorched(assets[name].material or vt.Material(), 0.15, "metal")
     looks |= {"gas": flame, "steam": vt.VolumeMaterial((0.92, 0.92, 0.92)), "embers": vt.embers()}
-    looks |= {"liquid": vt.LiquidMaterial((0.42, 0.92, 0.03), depth=0.16, glow=(0.11, 0.4, 0.002))}
+    looks |= {"liquid": vt.LiquidMaterial((0.42, 0.92, 0.03), depth=0.16, emission=(0.11, 0.4, 0.002))}
     looks |= {
         "solids/piers": vt.stone(0.5),
         "floor": vt.stone(0.9, (0.11, 0.1, 0.09)),

@@ -67,7 +67,7 @@ def shot(
     moving = flow(vt.Walls((0, 0, 0), size), body, block, vt.Liquid(cell, 1000, viscosity, surface_tension), apic)
 
     floor = vt.ground(24 * max(size), (x / 2, -0.002 * cell, z / 2))
-    look = vt.LiquidMaterial((0.42, 0.76, 0.86), depth=0.3 * max(size), glow=(0.005, 0.04, 0.06))
+    look = vt.LiquidMaterial((0.42, 0.76, 0.86), depth=0.3 * max(size), emission=(0.005, 0.04, 0.06))
     looks: dict[str, Any] = {
         "liquid" if surface else "particles": look,
         "floor": vt.stone(0.35 * max(size), (0.2, 0.2, 0.2)),

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import KW_ONLY, dataclass, field
 from pathlib import Path
 from typing import Any
 
@@ -89,6 +89,7 @@ class Delivery:
     materials: Mapping[str, AnyMaterial] = field(default_factory=dict)
     camera: Camera | None = None
     lights: Sequence[Light] | None = None
+    _: KW_ONLY
     sky: Sky = field(default_factory=Sky)
     frames: int = 48
     hidden: Sequence[str] = ()

@@ -96,7 +96,7 @@ def _volume(fill: Fill, world: World) -> float:
     for shape in given if isinstance(given, Sequence) else [given]:
         mesh = shape.mesh() if isinstance(shape, Shape) else shape
         inside = _box_volume([mesh.bounds, *_walls(world)]) / max(_box_volume([mesh.bounds]), 1e-300)
-        total += abs(mesh.volume()) * inside
+        total += abs(mesh.volume) * inside
     return total
 
 

@@ -76,6 +76,7 @@ class World(Mapping[str, Any]):
         return name in self._elements
 
     def get(self, name: str, default: Any = None) -> Any:
+        """Return the element of that name, or `default` if there is none."""
         return self._elements.get(name, default)
 
     def __iter__(self) -> Iterator[str]:

@@ -65,7 +65,7 @@ def _matter(
     count = len(lattice.tiles) * TILE_VALUES
     smoke, light = material.density * amounts.get("density", np.zeros(count, np.float32)), np.zeros((count, 3), "f4")
     if "fuel" in amounts:
-        light += amounts["fuel"][:, None] * np.array(material.glow, np.float32)
+        light += amounts["fuel"][:, None] * np.array(material.emission, np.float32)
     if "density" in amounts and material.incandescence is not None:
         light += emission_of(volume, material, placed["density"])[own]
     if "flame" in amounts and len(burning := np.flatnonzero(amounts["flame"])):

@@ -32,7 +32,7 @@ def opaque(name: str, material: Any) -> Material:
     if material is None and name == "liquid":
         material = LiquidMaterial()
     if isinstance(material, LiquidMaterial):
-        return Material(tuple(0.6 * np.power(material.color, 3.0)), roughness=0.12, emission=material.glow)
+        return Material(tuple(0.6 * np.power(material.color, 3.0)), roughness=0.12, emission=material.emission)
     return material if isinstance(material, Material) else Material()
 
 

@@ -1,7 +1,7 @@
 """How a shot looks: materials, lights and the sky. Both the preview and the USD stage read these."""
 
 import os
-from dataclasses import dataclass
+from dataclasses import KW_ONLY, dataclass
 from pathlib import Path
 from typing import Any
 
@@ -36,6 +36,7 @@ class Material:
     roughness: Value = 0.5
     metallic: Value = 0.0
     emission: Value = (0.0, 0.0, 0.0)
+    _: KW_ONLY
     cut_color: Triple | None = None
     light: float = 1.0
     displacement: "Value | None" = None
@@ -55,14 +56,14 @@ class Material:
 class LiquidMaterial:
     """A clear liquid that lets `color` of white light through `depth` metres of it.
 
-    glow: radiance that a deep body of it gives off, which stands in for light scattered inside.
+    emission: radiance that a deep body of it gives off, which stands in for light scattered inside.
     ior: its index of refraction.
     """
 
     color: Triple = (0.6, 0.85, 0.95)
     depth: float = 0.3
     ior: float = 1.33
-    glow: Triple = (0.0, 0.0, 0.0)
+    emission: Triple = (0.0, 0.0, 0.0)
 
 
 @record("volume_material")
@@ -75,17 +76,18 @@ class VolumeMaterial:
     flame: the luminance that a metre gives off where "flame" is 1 and the temperature is 1500 K.
     contrast: flame brightens as temperature to this power. Its hue is always the black body's.
     kelvin_scale: multiplies the temperature that gives flame its hue and brightness.
-    glow: the radiance that a metre gives off where "fuel" is 1.
+    emission: the radiance that a metre gives off where "fuel" is 1.
     light: multiplies the light that it casts on surfaces, leaving its own look as it is.
     incandescence: the radiance of a thick body of it, as a ramp of colours over a grid: `Ramp("age", {...})`.
     """
 
     color: Triple = (0.3, 0.3, 0.3)
     density: float = 1.0
+    _: KW_ONLY
     flame: float = 20.0
     contrast: float = 4.0
     kelvin_scale: float = 1.0
-    glow: Triple = (0.0, 0.0, 0.0)
+    emission: Triple = (0.0, 0.0, 0.0)
     light: float = 1.0
     incandescence: Ramp | None = None
 

@@ -1,6 +1,6 @@
 """The material of particles that are too small and too many for rays to find."""
 
-from dataclasses import dataclass
+from dataclasses import KW_ONLY, dataclass
 
 import numpy as np
 
@@ -26,6 +26,7 @@ class PointMaterial(Material):
     texture, cut_color, displacement, bump, etched: as in `Material`, for a mesh that is given this material.
     """
 
+    _: KW_ONLY
     shutter: float = 1 / 48
     opacity: float = 1.0
     wetness: float = 0.0

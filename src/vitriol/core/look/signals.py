@@ -33,7 +33,10 @@ class Signal(ABC):
 
     @abstractmethod
     def at(self, sites: Sites) -> np.ndarray:
-        """Return (n, 1) numbers or (n, 3) colours. One row stands for all."""
+        """Return (n, 1) numbers or (n, 3) colours. One row stands for all.
+
+        `sites.attribute(name)` gives an attribute at the n places as (n, width), and `sites.time` is in seconds.
+        """
 
     def __call__(self, element: "Mesh | Particles", time: float = 0.0) -> np.ndarray:
         """Return the value at each point of a mesh or particles at `time` seconds, as (n,) or (n, 3) float32."""

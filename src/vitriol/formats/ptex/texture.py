@@ -89,7 +89,7 @@ class Adjacency:
 @record("ptex")
 @dataclass(frozen=True, eq=False)
 class Ptex:
-    """Texels for each face of a mesh. `Ptex.of` is the easy way to make one.
+    """Texels for each face of a mesh. `Ptex.of` and `load_ptex` make one.
 
     blocks: the faces, grouped by size. Sides are powers of two, and a triangle's texels are packed in a square.
     alpha: the channel that is opacity, if any. Colours are not multiplied by it.

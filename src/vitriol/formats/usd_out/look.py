@@ -181,7 +181,7 @@ def _surface_settings(material: Material | LiquidMaterial) -> tuple[dict[str, An
     settings: dict[str, Any] = {"diffuseColor": material.color}
     others: dict[str, Any] = {}
     if isinstance(material, LiquidMaterial):
-        settings |= {"emissiveColor": material.glow, "roughness": 0.03, "opacity": 0.25, "ior": material.ior}
+        settings |= {"emissiveColor": material.emission, "roughness": 0.03, "opacity": 0.25, "ior": material.ior}
         others["depth"] = material.depth
     else:
         settings |= {label: getattr(material, part) for part, (label, _) in DRIVEN.items()}

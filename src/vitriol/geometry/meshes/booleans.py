@@ -73,7 +73,7 @@ def _as_mesh(name: str, given: Mesh | Shape, verb: str = "subtract") -> Mesh:
 
 def _volume(mesh: Mesh) -> float:
     """Return the volume in object space, whichever way the faces are wound."""
-    return abs(Mesh(mesh.points, mesh.faces).volume())
+    return abs(Mesh(mesh.points, mesh.faces).volume)
 
 
 def to_manifold(name: str, mesh: Mesh, points: np.ndarray, mark: float, verb: str = "subtract") -> Any:
@@ -88,7 +88,7 @@ def to_manifold(name: str, mesh: Mesh, points: np.ndarray, mark: float, verb: st
             "fill its holes and wind all its faces the same way."
         )
     uv = np.zeros((len(faces), 3, 2)) if mesh.uv is None else mesh.uv[source]
-    if Mesh(points, faces).volume() < 0:
+    if Mesh(points, faces).volume < 0:
         faces, uv = faces[:, ::-1], uv[:, ::-1]
     rows, corners = np.unique(np.column_stack([faces.ravel(), uv.reshape(-1, 2)]), axis=0, return_inverse=True)
     point = rows[:, 0].astype(np.int64)

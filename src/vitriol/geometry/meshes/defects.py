@@ -37,7 +37,7 @@ def defects_of(mesh: Mesh) -> Defects:
     paired = np.flatnonzero(uses[edge] == 2)
     one, other = paired[np.argsort(edge[paired], kind="stable")].reshape(-1, 2).T
     flipped = _outvoted(one // 3, other // 3, starts[one] == starts[other], int(whole.sum()))
-    if not flipped and (uses == 2).all() and mesh.volume() < 0:
+    if not flipped and (uses == 2).all() and mesh.volume < 0:
         flipped = int(whole.sum())
     loose = len(mesh.points) - len(np.unique(mesh.faces))
     return Defects(int((uses == 1).sum()), int((uses > 2).sum()), flipped, int(flat.sum()), loose)

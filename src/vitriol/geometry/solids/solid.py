@@ -62,7 +62,10 @@ class Piece:
     edits: int
 
 
-@internal("assets_named", "at_rest", "by_asset", "edited", "in_world", "open_tiles", "piece_at", "surface_points")
+@internal(
+    "asset_at", "assets_named", "at_rest", "band", "by_asset", "edited", "in_world", "open_tiles", "original_at",
+    "piece_at", "surface_points", "transform_at",
+)  # fmt: skip
 @record("solid")
 class Solid:
     """Assets that liquid collides with, carves and freezes on to: one rigid body, or many pieces.
@@ -73,6 +76,8 @@ class Solid:
         holes travel with it and are never resampled.
     erodibility: by name, how fast each asset is eaten. The default is 1, and 0 is immune. "beam" stands for "beam/0",
         "beam/1" and so on too.
+
+    `field` is its distance field as it is now, and `original` as it began, both where it lies at rest.
     """
 
     def __init__(
@@ -114,7 +119,7 @@ class Solid:
         self.flights = Flights.none()
         self.time = 0.0
         self.grains = Particles(origin=origin)  # The particles that have frozen on to it, where it lies at rest.
-        self.ledger = {"initial": self.original.volume(), "eroded": 0.0}
+        self.ledger = {"initial": self.original.volume, "eroded": 0.0}
 
     def to_record(self) -> dict[str, Any]:
         """Store only the tiles that differ from the original, which is the same in every frame."""
@@ -134,7 +139,7 @@ class Solid:
     @property
     def volume(self) -> float:
         """What is left, in m³."""
-        return self.field.volume()
+        return self.field.volume
 
     @property
     def cell(self) -> float:
@@ -166,7 +171,7 @@ class Solid:
         return found
 
     def split(self) -> list[Piece]:
-        """Return each piece with fields of its own. Those that have broken loose come last."""
+        """Return each piece, with its own `field`, `original` and 4×4 `transform`. Loose ones come last."""
         poses, names = self.poses_at(self.time), list(self.shapes)
         fields, originals = self._apart(self.field), self._apart(self.original)
         found = []

@@ -80,7 +80,7 @@ def hold_volume(result: Field, share: Field, volume: float, most: float) -> None
     area = np.count_nonzero(np.abs(values) < 0.5)
     wet = float(shares[np.abs(own) < 0.5].sum(dtype=np.float64))
     # While the share covers little of the surface, it is not made to answer for the whole.
-    depth = (result.volume() - volume) * wet / max(wet**2 + (0.15 * area) ** 2, 1e-9)
+    depth = (result.volume - volume) * wet / max(wet**2 + (0.15 * area) ** 2, 1e-9)
     values[slots] = own + np.float32(min(max(depth, -most), most)) * shares
 
 

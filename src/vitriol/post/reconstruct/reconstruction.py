@@ -158,7 +158,7 @@ class Reconstruction:
         return self._renewed(number, _Made([lump.field, *others], [], bites, self._least(lump.field)))
 
     def _least(self, whole: Field) -> float:
-        return _SMALLEST * whole.volume() if self.smallest is None else self.smallest
+        return _SMALLEST * whole.volume if self.smallest is None else self.smallest
 
     def _unchanged(self, number: int, fields: list[Field]) -> _Made | None:
         last = self._made.get(number)

@@ -32,7 +32,7 @@ class Source:
         self.curvature = smooth_curvature(self.points, self.triangles.faces, normals, 2)
         self.mirrored = bool(np.linalg.det(axes) < 0)
         # Faces that are wound inward would read as hollows.
-        self.curvature *= -1 if (mesh.volume() < 0 if self.closed else self.mirrored) else 1
+        self.curvature *= -1 if (mesh.volume < 0 if self.closed else self.mirrored) else 1
         normals *= -1 if self.mirrored else 1
         given = mesh.attributes.get("normal")
         self.normals = unit(normals @ axes) if given is None else np.asarray(given)[self.triangles.faces]

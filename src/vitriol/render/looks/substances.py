@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from types import MappingProxyType
 
 from vitriol.core.errors import check_positive, check_range, unknown
+from vitriol.core.internal import internal
 from vitriol.core.look.materials import Material
 from vitriol.core.look.signals import Attribute, Mix, Ramp, Signal, Value
 from vitriol.core.record import record
@@ -14,6 +15,7 @@ from vitriol.render.looks.patterns import Noise, check_pattern
 _FRESH = {"wood": (0.46, 0.31, 0.16), "stone": (0.42, 0.39, 0.35), "metal": (0.45, 0.45, 0.47)}
 
 
+@internal("fractured")
 @record("substance")
 @dataclass(frozen=True)
 class Substance:

@@ -48,7 +48,7 @@ class Paint(IntEnum):
 def as_droplets(liquid: LiquidMaterial) -> Material:
     """Return the glossy opaque material that stands for a liquid on particles, which are too small to refract."""
     red, green, blue = (0.7 * channel for channel in liquid.color)
-    glow = liquid.glow
+    glow = liquid.emission
     return Material((red, green, blue), roughness=0.25, emission=(0.5 * glow[0], 0.5 * glow[1], 0.5 * glow[2]))
 
 
@@ -66,7 +66,7 @@ def look_row(
         check_positive(f"The depth of '{name}'", material.depth)
         check_range(f"The ior of '{name}'", material.ior, 1, 4)
         row[Look.ABSORPTION :][:3] = -np.log(np.clip(color, 1e-6, 1)) * metres / material.depth
-        row[Look.EMISSION :][:3] = _colour(name, "glow", material.glow)
+        row[Look.EMISSION :][:3] = _colour(name, "emission", material.emission)
         row[Look.IOR], row[Look.DEPTH] = material.ior, material.depth / metres
         return row
     for part, highest in (("roughness", 1), ("metallic", 1), ("light", 1e6)):

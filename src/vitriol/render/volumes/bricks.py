@@ -53,8 +53,8 @@ def check_material(name: str, material: VolumeMaterial) -> None:
     """Refuse a material that cannot be drawn."""
     for channel in check_vector(f"The color of '{name}'", material.color):
         check_range(f"A channel of the color of '{name}'", channel, 0, 1)
-    glow = check_vector(f"The glow of '{name}'", material.glow)
-    check_range(f"The least channel of the glow of '{name}'", glow.min(), 0)
+    emission = check_vector(f"The emission of '{name}'", material.emission)
+    check_range(f"The least channel of the emission of '{name}'", emission.min(), 0)
     check_range(f"The density of '{name}'", material.density, 0, 1e12)
     check_range(f"The flame of '{name}'", material.flame, 0, 1e12)
     check_range(f"The light of '{name}'", material.light, 0, 1e6)
@@ -64,7 +64,7 @@ def check_material(name: str, material: VolumeMaterial) -> None:
 
 def source_of(name: str, volume: Volume, material: VolumeMaterial) -> Source | None:
     """Return what there is to draw of a volume, if anything."""
-    gains = {"density": material.density, "flame": material.flame, "fuel": max(material.glow)}
+    gains = {"density": material.density, "flame": material.flame, "fuel": max(material.emission)}
     grids, seen = {}, {}
     for key in _GRIDS:
         grid = volume.grids.get(key)
@@ -124,7 +124,7 @@ def fill(source: Source, tiles: Buffer, first: int, medium: int, media: Buffer, 
     material, around = source.material, source.tiles[:, None] + _CORNERS
     slots = np.stack([field.tiles.find(around) for field in source.fields], 1).ravel()
     gains = [material.density * source.cell, material.flame * source.cell, material.contrast, material.kelvin_scale]
-    table = np.array([*gains, *np.multiply(material.glow, source.cell), 0.0], np.float32)
+    table = np.array([*gains, *np.multiply(material.emission, source.cell), 0.0], np.float32)
     emission = np.zeros(0, np.float32)
     if source.emission is not None:
         emission, table[Gain.EMISSION] = source.emission.ravel(), source.cell

@@ -1,7 +1,7 @@
 """Burning that is limited by oxygen, behind a flame front (after Safvati and Ghoniem 2021)."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import KW_ONLY, dataclass
 
 import numpy as np
 
@@ -27,17 +27,18 @@ class Burn:
     """Burn a gas's fuel where it has met air, inside a front that starts wherever fuel passes its autoignition.
 
     rate: how fast mixed fuel burns, in 1/s. Lower gives taller, softer flames.
-    spread: the front's speed through the gas, in m/s.
+    speed: the front's speed through the gas, in m/s.
     ignition: the front enters only fuel that is warmer than this, in kelvin. Under ambient, any fuel will do.
     depth: the burn grows from nothing at the front to its full rate this many metres behind; by default a fine cell.
-    push: the speed that the front gives the gas as it passes, as a multiple of `spread`.
+    push: the speed that the front gives the gas as it passes, as a multiple of `speed`.
     afterglow: how long burnt gas counts as flame, in seconds.
     heat, soot: multiply what the fuel gives.
     """
 
     gas: str
     rate: Number = 40.0
-    spread: Number = 3.0
+    _: KW_ONLY
+    speed: Number = 3.0
     ignition: Number = 310.0
     depth: Number | None = None
     push: Number = 0.0
@@ -48,7 +49,7 @@ class Burn:
     def __post_init__(self) -> None:
         for name, most in (
             ("rate", 1e6),
-            ("spread", 1e3),
+            ("speed", 1e3),
             ("ignition", 1e4),
             ("push", 100),
             ("heat", 1.5),
@@ -60,12 +61,12 @@ class Burn:
 
     def __call__(self, world: World, clock: Clock) -> None:
         gas, now = world.gas(self.gas), clock.middle
-        fuel, cell, spread = gas.fuel, gas.fine_cell, number_at(self.spread, now)
+        fuel, cell, speed = gas.fuel, gas.fine_cell, number_at(self.speed, now)
         depth = 1.0 if self.depth is None else number_at(self.depth, now) / cell
         limits = gas.warmth(number_at(self.ignition, now)), gas.warmth(fuel.autoignition)
-        front = spread_front(gas.tiles, gas.values, gas.expansion, spread * clock.dt / cell, depth + 3, *limits)
+        front = spread_front(gas.tiles, gas.values, gas.expansion, speed * clock.dt / cell, depth + 3, *limits)
         if push := number_at(self.push, now):
-            self._push(gas, front, push * spread * spread * clock.dt / cell)
+            self._push(gas, front, push * speed * speed * clock.dt / cell)
 
         heat = number_at(self.heat, now) * (fuel.flame - 298) / gas.ambient
         gas.hottest = max(gas.hottest, heat)

@@ -2,7 +2,7 @@
 
 import functools
 import math
-from dataclasses import dataclass
+from dataclasses import KW_ONLY, dataclass
 
 import numpy as np
 
@@ -50,6 +50,7 @@ class Flow:
 
     gas: str
     solids: Names = None
+    _: KW_ONLY
     limit: Box | None = None
     wind: Vector = (0.0, 0.0, 0.0)
     wisps: Number = 0.5

@@ -1,7 +1,7 @@
 """What an eaten solid gives to a gas: steam at the rim of the erosion, and fuel where it burns (Aubel and Ong 2020)."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import KW_ONLY, dataclass, field
 
 import numpy as np
 
@@ -99,6 +99,7 @@ class Kindle:
     marks: str
     solid: str
     flux: Number = 0.02
+    _: KW_ONLY
     temperature: Number = 900.0
     lasts: float = 10.0
     fuel: Mapping[str, float] = field(default_factory=dict)

@@ -1,7 +1,7 @@
 """Putting smoke, heat and fuel into a gas."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import KW_ONLY, dataclass
 from typing import TypeAlias
 
 import numpy as np
@@ -52,6 +52,7 @@ class Inject:
 
     gas: str
     source: Source
+    _: KW_ONLY
     smoke: Number = 0.0
     fuel: Number = 0.0
     temperature: Number | None = None

@@ -18,7 +18,7 @@ MOST_VISCOSITY = 1e20
 @internal("delivered", "least_viscosity")
 @record("liquid")
 class Liquid(Stored):
-    """A liquid, carried by eight particles to each cell of `cell` metres.
+    """A liquid, carried by eight `particles` to each cell of `cell` metres.
 
     density: in kg/m³.
     viscosity: in Pa·s: 10 for honey, and 1e8 is rigid. A particle's own "viscosity", if above 0, replaces it.

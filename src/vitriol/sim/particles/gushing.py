@@ -21,9 +21,10 @@ def gush(
 ) -> list[Emit]:  # fmt: skip
     """Return the steps of one spit: a stream that surges and shakes, so that it gathers into gobs, and its spray.
 
-    It leaves `position` at about `velocity` m/s and about `radius` metres thick, from `start` to `stop` seconds.
+    It leaves `position` at about `velocity` m/s, about `radius` metres in radius, from `start` to `stop` seconds.
     roughness: from 0, a smooth tapered stream with no spray, to 2.
     attributes, name: as in `Emit`.
+    seed: picks its surges, which the take's seed does not change.
     """
     mouth, way = check_vector("A gush's position", position), check_vector("A gush's velocity", velocity)
     check_positive("A gush's radius", radius)

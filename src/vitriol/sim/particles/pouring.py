@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import KW_ONLY, dataclass, field
 from typing import Any
 
 import numpy as np
@@ -101,6 +101,7 @@ class Emit:
     speed: Number
     start: float = 0.0
     stop: float = math.inf
+    _: KW_ONLY
     spread: Number = 0.0
     inherit: Number = 1.0
     attributes: Mapping[str, Any] = field(default_factory=dict)

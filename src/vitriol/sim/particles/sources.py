@@ -45,7 +45,8 @@ class Fill:
     velocity: what the liquid starts with, in m/s. A deforming mesh, which must not be in the world, adds its own.
     attributes: the values that its particles get.
     name: what warnings call it.
-    rest: give particles the attribute "rest", their first position, so that they can be steered and carry a mesh.
+    rest: give particles the attribute "rest", their first position in metres from the world's `origin`, so that they
+        can be steered and carry a mesh.
         They then hold the shape's true volume, and one that is too thin for them is refused.
     """
 
@@ -178,7 +179,7 @@ def _check_thickness(name: str, shapes: list[Shape | Mesh], volume: float, cell:
     missed = not volume  # The lattice may miss a sheet altogether.
     thickness = (
         2
-        * (volume or sum(abs(mesh.volume()) for mesh in meshes))
+        * (volume or sum(abs(mesh.volume) for mesh in meshes))
         / max(sum(float(areas(mesh.world_points[mesh.faces]).sum()) for mesh in meshes), 1e-30)
     )
     if missed or thickness < cell:
@@ -206,7 +207,7 @@ def sites_inside(shapes: list[Shape | Mesh], name: str, spacing: float, origin: 
 
 
 def _lattice_field(shapes: list[Shape | Mesh], name: str, spacing: float, origin: np.ndarray) -> Field:
-    check_room(name, max(abs((s.mesh() if isinstance(s, Shape) else s).volume()) for s in shapes) / spacing**3)
+    check_room(name, max(abs((s.mesh() if isinstance(s, Shape) else s).volume) for s in shapes) / spacing**3)
     return distance_field(shapes, spacing, origin + spacing / 2, band_cells=2, thicken=False)
 
 
@@ -219,7 +220,7 @@ def _sites_below(field: Field, level: float) -> np.ndarray:
 
 def _to_volume(sites: np.ndarray, field: Field, random: np.random.Generator) -> np.ndarray:
     """Thin or add to the outer layer of sites, if flat faces along the lattice leave them far off the true volume."""
-    wanted = round(field.volume() / field.cell**3)
+    wanted = round(field.volume / field.cell**3)
     if abs(len(sites) - wanted) <= 0.015 * wanted:
         return sites
     sites = _sites_below(field, field.cell / 2)

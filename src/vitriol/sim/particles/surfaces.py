@@ -33,7 +33,7 @@ class Surface:
         self._ends = np.cumsum(np.linalg.norm(self._outward, axis=1))
         self.area = float(self._ends[-1]) if len(self._ends) else 0.0
         closed = np.linalg.norm(self._outward.sum(0)) < 0.05 * self.area
-        if closed and mesh.volume() < -1e-6 * self.area**1.5:
+        if closed and mesh.volume < -1e-6 * self.area**1.5:
             self._outward *= -1  # It is inside out.
 
     def spots(self, serials: np.ndarray) -> Spots:

@@ -3,7 +3,7 @@
 import functools
 import math
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import KW_ONLY, dataclass, field
 
 import numpy as np
 
@@ -48,6 +48,7 @@ class Carve:
     rate: Number = 0.1
     where: Where | None = touching
     radius: Number | None = None
+    _: KW_ONLY
     smoothing: float = 0.0
     release: Number = 0.0
     pitting: Number = 0.0

@@ -1,7 +1,7 @@
 """Keeping the marks that acid leaves on a solid, and spreading fire over it (Aubel and Ong 2020)."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import KW_ONLY, dataclass
 
 import numpy as np
 
@@ -57,6 +57,7 @@ class Scorch:
     marks: str
     solid: str
     by: str
+    _: KW_ONLY
     delay: float | None = 0.5
     ignitions: Sequence[Ignition] = ()
     speed: Number = 0.2

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import KW_ONLY, dataclass, field
 from typing import Any
 
 import numpy as np
@@ -39,6 +39,7 @@ class Spark:
     swarm: str
     gas: str
     rate: Number
+    _: KW_ONLY
     lifetime: Number = 1.5
     temperature: Number = 2300.0
     speed: Number = 1.0

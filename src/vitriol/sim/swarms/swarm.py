@@ -16,7 +16,7 @@ from vitriol.numerics.liquid.level import PARTICLES_PER_CELL
 @internal("delivered")
 @record("swarm")
 class Swarm(Stored):
-    """A plain particle system, which `Fly` moves. Its particles have an "age" and a "lifetime", in seconds.
+    """A plain particle system, which `Fly` moves. Its `particles` have an "age" and a "lifetime", in seconds.
 
     radius: of a particle, in metres, for drawing and for collisions.
     cell: the finest detail of its motion, in metres. There is no grid, but a step crosses at most the simulation's
