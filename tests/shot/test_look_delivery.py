@@ -6,6 +6,7 @@ import pytest
 from pxr import Usd, UsdGeom, UsdLux, UsdShade
 from toy_shots import QUAD, bake, quad
 
+import vitriol as vt
 from vitriol.cli.commands import main
 from vitriol.core.camera import Camera
 from vitriol.core.errors import VitriolError
@@ -149,3 +150,19 @@ def test_a_strangers_layers_stop_the_command_before_it_starts(tmp_path, capsys):
 def test_bad_input_is_a_clear_error(tmp_path, settings, message):
     with pytest.raises(VitriolError, match=message):
         bake(shot, tmp_path, **settings)
+
+
+@pytest.mark.parametrize(
+    ("look", "message"),
+    [
+        ({"materials": {"water": vt.LiquidMaterial(depth=-1)}}, "depth of 'water'"),
+        ({"materials": {"water": vt.LiquidMaterial(color=(1, 2))}}, "color of 'water'"),
+        ({"materials": {"smoke": vt.VolumeMaterial(density=-1)}}, "density of 'smoke'"),
+        ({"materials": {"jar": vt.Material(roughness=2)}}, "roughness of 'jar'"),
+        ({"lights": [vt.Light((0, 0, 0))]}, "light's direction"),
+        ({"sky": vt.Sky(zenith=0.5)}, "sky's zenith"),
+    ],
+)
+def test_a_look_that_cannot_be_drawn_is_refused_before_anything_is_simulated(look, message):
+    with pytest.raises(vt.VitriolError, match=message):
+        vt.Delivery(still={"floor": vt.ground(1)}, **look)

@@ -11,6 +11,7 @@ import numpy as np
 from vitriol.core.camera import Camera
 from vitriol.core.compute.kernels import Buffer, Floats, Ints
 from vitriol.core.errors import VitriolError
+from vitriol.core.look.checks import check_lighting, check_material
 from vitriol.core.look.crowd import Crowd, crowds_of
 from vitriol.core.look.materials import Light, LiquidMaterial, Material, Sky, VolumeMaterial
 from vitriol.core.look.paint import driven, is_keyed, paint
@@ -28,7 +29,7 @@ from vitriol.render.rays.primitives import store_mesh, store_particles, store_sh
 from vitriol.render.surfaces.materials import Look, as_droplets, look_row
 from vitriol.render.surfaces.relief import displaced
 from vitriol.render.surfaces.textures import Textures
-from vitriol.render.volumes.bricks import check_material, source_of
+from vitriol.render.volumes.bricks import source_of
 from vitriol.render.volumes.media import Media
 
 _GRAINS_PER_UNIT = 170  # The etching's coarsest grain is about seven pixels of a draft.
@@ -95,12 +96,12 @@ class Scene:
         distinct = {id(material): material for material in self._materials.values()}
         keyed = {key for key, material in distinct.items() if is_keyed(material)}
         self._keyed = {name for name, material in self._materials.items() if id(material) in keyed}
+        check_lighting(lights, sky)
         self._rig, self._lamps = Buffer(rig_table(lights, sky)), len(lights)
         self._textures = Textures()
         for name, material in materials.items():  # A bad material or texture is reported before any frame is made.
-            if isinstance(material, VolumeMaterial):
-                check_material(name, material)
-            else:
+            check_material(name, material)
+            if not isinstance(material, VolumeMaterial):
                 self._row(name, material)
         self.media = Media()
         self.heap = Buffer.zeros(0, np.int32)

@@ -11,9 +11,9 @@ import numpy as np
 from vitriol.core.camera import Camera
 from vitriol.core.errors import VitriolError, check_positive, check_range, check_whole, unknown
 from vitriol.core.internal import internal
+from vitriol.core.look.checks import check_lighting, check_material
 from vitriol.core.look.materials import Light, LiquidMaterial, Material, Sky, VolumeMaterial
 from vitriol.core.look.paint import driven, paint
-from vitriol.core.look.signals import check_value
 from vitriol.core.look.sites import Sites
 from vitriol.core.mesh import Mesh
 from vitriol.formats.exr import read_panorama
@@ -112,14 +112,13 @@ class Delivery:
                 raise VitriolError("Delivery's first_look comes before the shot can be framed; give it a camera.")
         if not self.clips and not self.still:
             raise VitriolError("The Delivery is empty; give it clips or still meshes.")
+        check_lighting(self.lights or (), self.sky)
         if self.sky.image is not None:
             read_panorama(self.sky.image)  # A bad image is reported before anything is simulated.
         for name, material in self.materials.items():
-            if isinstance(material, Material):
-                for part in driven(material):
-                    check_value(f"The {part} of '{name}'", getattr(material, part))
-                if name in self.still and len(self.still[name].points):
-                    paint(name, material, Sites(self.still[name], 0.0, np.zeros((1, 1), int)), driven(material))
+            check_material(name, material)
+            if isinstance(material, Material) and name in self.still and len(self.still[name].points):
+                paint(name, material, Sites(self.still[name], 0.0, np.zeros((1, 1), int)), driven(material))
             texture = getattr(material, "texture", None)
             if isinstance(texture, np.ndarray):
                 if texture.dtype != np.uint8 or texture.ndim != 3 or texture.shape[2] != 3 or not texture.size:

@@ -7,7 +7,6 @@ from enum import IntEnum
 import numpy as np
 
 from vitriol.core.compute.kernels import Static, Vec, func, qd
-from vitriol.core.errors import check_positive, check_range, check_vector
 from vitriol.core.look.materials import Light, Sky
 from vitriol.core.maths import eased, triple
 from vitriol.formats.exr import read_panorama
@@ -45,18 +44,14 @@ class Lamp(IntEnum):
 
 def rig_table(lights: Sequence[Light], sky: Sky) -> np.ndarray:
     """Return the table that kernels read."""
-    zenith, horizon = check_vector("The sky's zenith", sky.zenith), check_vector("The sky's horizon", sky.horizon)
+    zenith, horizon = np.array(sky.zenith, float), np.array(sky.horizon, float)
     header, typical = np.zeros(Rig.LAMPS), np.zeros(3)
     parts = [header]
     for light in lights:
-        direction = check_vector("A light's direction", light.direction)
-        check_positive("The length of a light's direction", float(np.linalg.norm(direction)))
-        check_range("A light's angle", light.angle, 0, 180)
-        check_range("A light's intensity", light.intensity, 0, 1e12)
-        direction = direction / np.linalg.norm(direction)
+        direction = np.divide(light.direction, np.linalg.norm(light.direction))
         side = np.cross([0.0, 1.0, 0.0] if abs(direction[1]) < 0.999 else [0.0, 0.0, 1.0], direction)
         side /= np.linalg.norm(side)
-        color = check_vector("A light's color", light.color) * light.intensity
+        color = np.array(light.color, float) * light.intensity
         typical += color / 4
         parts += [
             direction,

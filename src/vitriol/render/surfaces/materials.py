@@ -6,10 +6,9 @@ from typing import Any
 
 import numpy as np
 
-from vitriol.core.errors import VitriolError, check_positive, check_range, check_vector
 from vitriol.core.look.materials import LiquidMaterial, Material
 from vitriol.core.look.paint import WIDTHS, driven
-from vitriol.core.look.signals import check_value, varies
+from vitriol.core.look.signals import varies
 from vitriol.render.surfaces.textures import Textures
 
 
@@ -58,33 +57,20 @@ def look_row(
     """Return a material's row. A view unit is `metres` long, and `lit` is a typical white surface's radiance."""
     row = np.zeros(Look.SIZE, np.float32)
     for part in driven(material):
-        check_value(f"The {part} of '{name}'", getattr(material, part))
         stand_in: Any = {part: (0.0, 0.0, 0.0) if WIDTHS[part] == 3 else 0.0}
         material, row[Look.DRIVEN] = dataclasses.replace(material, **stand_in), 1
-    color = _colour(name, "color", material.color)
+    color = np.array(material.color, float)
     if isinstance(material, LiquidMaterial):
-        check_positive(f"The depth of '{name}'", material.depth)
-        check_range(f"The ior of '{name}'", material.ior, 1, 4)
         row[Look.ABSORPTION :][:3] = -np.log(np.clip(color, 1e-6, 1)) * metres / material.depth
-        row[Look.EMISSION :][:3] = _colour(name, "emission", material.emission)
+        row[Look.EMISSION :][:3] = np.array(material.emission, float)
         row[Look.IOR], row[Look.DEPTH] = material.ior, material.depth / metres
         return row
-    for part, highest in (("roughness", 1), ("metallic", 1), ("light", 1e6)):
-        if not isinstance(value := getattr(material, part), int | float | np.number):
-            raise VitriolError(f"The {part} of '{name}' is {value!r}; give a number.")
-        check_range(f"The {part} of '{name}'", float(value), 0, highest)
     row[Look.DRIVEN] = row[Look.DRIVEN] or varies(material.bump)
     texture, mean = (0, np.ones(3)) if material.texture is None else textures.add(material.texture)
-    emission = _colour(name, "emission", material.emission)
-    bare = 0.6 * color * mean if material.cut_color is None else _colour(name, "cut_color", material.cut_color)
+    emission = np.array(material.emission, float)
+    bare = 0.6 * color * mean if material.cut_color is None else np.array(material.cut_color, float)
     row[Look.COLOR :][:3], row[Look.EMISSION :][:3], row[Look.CUT_COLOR :][:3] = color, emission, bare
     row[Look.BOUNCE :][:3], row[Look.SHINE :][:3] = color * mean * lit, emission * material.light
     row[Look.ROUGHNESS], row[Look.METALLIC] = np.array([material.roughness, material.metallic])
     row[Look.TEXTURE :][:2] = divmod(texture, 65536)
     return row
-
-
-def _colour(name: str, what: str, value: object) -> np.ndarray:
-    colour = check_vector(f"The {what} of '{name}'", value)
-    check_range(f"The least channel of the {what} of '{name}'", colour.min(), 0)
-    return colour

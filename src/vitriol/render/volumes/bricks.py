@@ -7,7 +7,7 @@ from enum import IntEnum
 import numpy as np
 
 from vitriol.core.compute.kernels import Buffer, Floats, Ints, IVecs, Static, func, in_runs_of, kernel, qd
-from vitriol.core.errors import VitriolError, check_positive, check_range, check_vector
+from vitriol.core.errors import VitriolError
 from vitriol.core.field import Field
 from vitriol.core.look.incandescence import emission_of
 from vitriol.core.look.materials import VolumeMaterial
@@ -47,19 +47,6 @@ class Source:
     @property
     def cell(self) -> float:
         return self.fields[0].cell
-
-
-def check_material(name: str, material: VolumeMaterial) -> None:
-    """Refuse a material that cannot be drawn."""
-    for channel in check_vector(f"The color of '{name}'", material.color):
-        check_range(f"A channel of the color of '{name}'", channel, 0, 1)
-    emission = check_vector(f"The emission of '{name}'", material.emission)
-    check_range(f"The least channel of the emission of '{name}'", emission.min(), 0)
-    check_range(f"The density of '{name}'", material.density, 0, 1e12)
-    check_range(f"The flame of '{name}'", material.flame, 0, 1e12)
-    check_range(f"The light of '{name}'", material.light, 0, 1e6)
-    check_range(f"The contrast of '{name}'", material.contrast, 0, 16)
-    check_positive(f"The kelvin_scale of '{name}'", material.kelvin_scale)
 
 
 def source_of(name: str, volume: Volume, material: VolumeMaterial) -> Source | None:
