@@ -105,7 +105,7 @@ def test_noise_finer_than_a_pixel_does_not_sparkle(studio):
         (lambda: Noise(0), "Noise's size"),
         (lambda: Noise(1, octaves=0), "Noise's octaves"),
         (lambda: Noise(1)(cloud(np.eye(3))), "attribute 'rest'"),
-        (lambda: Glow(None), "Glow's kelvin"),
+        (lambda: Glow(None), "Glow's temperature"),
         (lambda: CylinderMask((0, 0, 0), Track({0: 1, 1: -1})), "scale_x"),
     ],
 )

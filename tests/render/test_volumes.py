@@ -87,7 +87,7 @@ def test_flame_is_as_bright_as_its_material_says(studio):
 
     assert luminance(VolumeMaterial(flame=3), flame=1, temperature=1500) == pytest.approx(3, rel=0.02)
     assert luminance(VolumeMaterial(flame=3), flame=0.5) == pytest.approx(1.5, rel=0.02)
-    hotter = VolumeMaterial(flame=1, contrast=3, kelvin_scale=1.5)
+    hotter = VolumeMaterial(flame=1, contrast=3, temperature_scale=1.5)
     assert luminance(hotter, flame=1, temperature=2000) == pytest.approx(8, rel=0.02)
     assert luminance(VolumeMaterial(contrast=0), flame=1, temperature=300) == 0
 
@@ -257,7 +257,7 @@ def test_missing_and_empty_grids_leave_the_sky(studio):
         (Volume({"flame": (block(1),) * 3}), BLACK, "'flame' of 'gas' is a vector"),
         (slab(), VolumeMaterial((2, 0, 0)), "color of 'gas'"),
         (slab(), VolumeMaterial(density=-1), "density of 'gas'"),
-        (slab(), VolumeMaterial(kelvin_scale=0), "kelvin_scale of 'gas'"),
+        (slab(), VolumeMaterial(temperature_scale=0), "temperature_scale of 'gas'"),
         (slab(), Material(), "give it a VolumeMaterial"),
         (Box((0, 0, 0), (1, 1, 1)).mesh(), BLACK, "not a volume"),
     ],

@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import Iterable, Mapping
+from itertools import pairwise
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self
 
@@ -84,10 +85,10 @@ class Terminal(Progress):
     def advance(self, stage: str) -> None:
         now = time.monotonic()
         self._done += 1
-        # The first frame includes compiling, so it leaves the estimate as soon as there is a second.
-        keep = 1 if self._done - self._cached == 2 else _PACE_FRAMES
-        self._finished_at = [*self._finished_at[-keep:], now]
-        pace = (now - self._finished_at[0]) / (len(self._finished_at) - 1)
+        self._finished_at = [*self._finished_at[-_PACE_FRAMES:], now]
+        took = [later - earlier for earlier, later in pairwise(self._finished_at)]
+        # The slowest frame is left out, since kernels compile on the first frame and when a new operator begins.
+        pace = (sum(took) - max(took)) / (len(took) - 1) if len(took) > 1 else took[0]
         left = f"{duration(pace * (self._frames - self._done))} left"
         if self._bars:
             self._bars.update(self._bars.task_ids[0], completed=self._done, left=left)

@@ -22,26 +22,27 @@ REEL = "reel"
 @record("placement")
 @dataclass(frozen=True)
 class Placement:
-    """Where and when a library plays: `scale` times as large and `turn` degrees about Y, with its origin at `position`.
+    """Where and when a library plays: `scale` times as large, with its origin at `position`.
 
+    rotate: turns it by so many degrees about Y, from +Z toward +X.
     start: the time in the shot, in seconds, of the library's time zero. It may be negative.
     """
 
     position: Sequence[float] | np.ndarray
-    turn: float = 0.0
+    rotate: float = 0.0
     scale: float = 1.0
     start: float = 0.0
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "position", tuple(check_vector("A placement's position", self.position).tolist()))
-        check_range("A placement's turn", self.turn, -1e9, 1e9)
+        check_range("A placement's rotate", self.rotate, -1e9, 1e9)
         check_positive("A placement's scale", self.scale)
         check_range("A placement's start", self.start, -1e9, 1e9)
 
     @property
     def transform(self) -> np.ndarray:
         """4×4, from the library's space to the world."""
-        cos, sin = math.cos(math.radians(self.turn)), math.sin(math.radians(self.turn))
+        cos, sin = math.cos(math.radians(self.rotate)), math.sin(math.radians(self.rotate))
         matrix = np.eye(4)
         matrix[:3] = np.column_stack([self.scale * np.array([[cos, 0, sin], [0, 1, 0], [-sin, 0, cos]]), self.position])
         return matrix

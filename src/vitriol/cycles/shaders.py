@@ -152,7 +152,7 @@ def _volume(graph: Graph, material: VolumeMaterial, subject: Subject) -> Socket:
     lights: list[Socket] = []
     if "flame" in subject.primvars:
         kelvin = grid("temperature") if "temperature" in subject.primvars else 1500.0
-        hot = glow(graph, graph.math("MULTIPLY", kelvin, material.kelvin_scale), material.contrast)
+        hot = glow(graph, graph.math("MULTIPLY", kelvin, material.temperature_scale), material.contrast)
         lights.append(hot * (grid("flame") * material.flame))
     if "fuel" in subject.primvars and any(material.emission):
         lights.append(grid("fuel") * constant(material.emission))

@@ -172,7 +172,7 @@ def _(signal: Nearby, of: Translator, graph: Graph) -> Operand:
 
 @_nodes.register
 def _(signal: Glow, of: Translator, graph: Graph) -> Operand:
-    return glow(graph, of(signal.kelvin), signal.contrast) * of(signal.brightness)
+    return glow(graph, of(signal.temperature), signal.contrast) * of(signal.brightness)
 
 
 @_nodes.register

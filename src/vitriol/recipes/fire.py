@@ -47,7 +47,7 @@ def shot(
         still={"floor": vt.ground(24, (0.5, 0, 0.5)), "burner": vt.lathe(BURNER, (0.5, 0, 0.5))},
         materials={
             "gas": vt.VolumeMaterial(
-                (0.15, 0.15, 0.15), density=1.5, flame=170, contrast=9, kelvin_scale=0.95, light=2
+                (0.15, 0.15, 0.15), density=1.5, flame=170, contrast=9, temperature_scale=0.95, light=2
             ),
             "floor": vt.stone(0.25, (0.2, 0.19, 0.18)),
             "burner": vt.Material((0.1, 0.09, 0.085), roughness=0.45, metallic=0.6),

@@ -112,7 +112,7 @@ def shot(
         },
         materials={
             "gas": vt.VolumeMaterial(
-                (0.15, 0.15, 0.15), density=1.5, flame=70, contrast=8, kelvin_scale=0.97, light=1.3
+                (0.15, 0.15, 0.15), density=1.5, flame=70, contrast=8, temperature_scale=0.97, light=1.3
             ),
             "liquid": vt.LiquidMaterial((0.6, 0.35, 0.1), depth=0.02, ior=1.4),
             "floor": vt.stone(0.8, (0.15, 0.145, 0.14)),

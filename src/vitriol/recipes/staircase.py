@@ -251,7 +251,7 @@ def shot(
         sparks(burning, embers).select(embers="embers", runner="runner"),
     ]  # fmt: skip
 
-    flame = vt.VolumeMaterial((0.07, 0.07, 0.07), 1.3, flame=70, contrast=8, kelvin_scale=0.98, light=2)
+    flame = vt.VolumeMaterial((0.07, 0.07, 0.07), 1.3, flame=70, contrast=8, temperature_scale=0.98, light=2)
     looks: dict[str, Any] = {
         f"solids/{name}": vt.scorched(each.material(0.3), 0.15, each) for name, each in substances.items()
     }

@@ -69,7 +69,7 @@ def _matter(
     if "density" in amounts and material.incandescence is not None:
         light += emission_of(volume, material, placed["density"])[own]
     if "flame" in amounts and len(burning := np.flatnonzero(amounts["flame"])):
-        kelvin = material.kelvin_scale * _temperatures(volume, lattice, burning + own.start)
+        kelvin = material.temperature_scale * _temperatures(volume, lattice, burning + own.start)
         kelvin = np.nan_to_num(kelvin, posinf=0).clip(600).astype(np.float32)
         _hues(kelvin, len(kelvin), hues := np.empty((len(kelvin), 3), np.float32))
         onset = np.clip(kelvin / 200 - 3, 0, 1)

@@ -26,7 +26,7 @@ def check_material(name: str, material: Material | LiquidMaterial | VolumeMateri
         ranges = {"ior": (1, 4)}
     elif isinstance(material, VolumeMaterial):
         check_range(f"The greatest channel of the color of '{name}'", max(material.color), 0, 1)
-        check_positive(f"The kelvin_scale of '{name}'", material.kelvin_scale)
+        check_positive(f"The temperature_scale of '{name}'", material.temperature_scale)
         ranges = {"density": (0, 1e12), "flame": (0, 1e12), "light": (0, 1e6), "contrast": (0, 16)}
     for part in (part for part in ranges if part not in signals):
         if not isinstance(value := getattr(material, part), int | float | np.number):

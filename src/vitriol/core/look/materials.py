@@ -75,7 +75,7 @@ class VolumeMaterial:
     density: multiplies the "density" grid.
     flame: the luminance that a metre gives off where "flame" is 1 and the temperature is 1500 K.
     contrast: flame brightens as temperature to this power. Its hue is always the black body's.
-    kelvin_scale: multiplies the temperature that gives flame its hue and brightness.
+    temperature_scale: multiplies the temperature that gives flame its hue and brightness.
     emission: the radiance that a metre gives off where "fuel" is 1.
     light: multiplies the light that it casts on surfaces, leaving its own look as it is.
     incandescence: the radiance of a thick body of it, as a ramp of colours over a grid: `Ramp("age", {...})`.
@@ -86,7 +86,7 @@ class VolumeMaterial:
     _: KW_ONLY
     flame: float = 20.0
     contrast: float = 4.0
-    kelvin_scale: float = 1.0
+    temperature_scale: float = 1.0
     emission: Triple = (0.0, 0.0, 0.0)
     light: float = 1.0
     incandescence: Ramp | None = None

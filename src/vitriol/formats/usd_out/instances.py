@@ -25,7 +25,7 @@ def instancer_attributes(instances: Instances) -> tuple[dict[str, Attribute], np
     positions = np.array([each.position for each in placements]).reshape(-1, 3)
     if len(positions):
         transform[:3, 3] = np.trunc(positions.mean(0) / FAR) * FAR
-    half = np.radians([each.turn for each in placements]) / 2
+    half = np.radians([each.rotate for each in placements]) / 2
     ids = np.arange(len(placements))
     return {
         "positions": Attribute("point3f[]", positions - transform[:3, 3]),

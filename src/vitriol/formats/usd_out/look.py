@@ -149,7 +149,7 @@ def _add_volume_material(stage: Any, path: str, material: VolumeMaterial) -> Any
             ("colors", types.Color3fArray, [_color(np.broadcast_to(ramp.keys[stop], 3)) for stop in stops]),
         ):
             result.GetPrim().CreateAttribute(f"vitriol:incandescence:{name}", kind).Set(value)
-    _annotate(result, kelvinScale=settings.pop("kelvin_scale"), **settings)
+    _annotate(result, temperatureScale=settings.pop("temperature_scale"), **settings)
     return result
 
 

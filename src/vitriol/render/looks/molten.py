@@ -18,7 +18,7 @@ def molten_metal(
     age: Value = 0.5,
     glow: Value = 1.0,
     light: float = 3.0,
-    kelvin: Value = 1750.0,
+    temperature: Value = 1750.0,
     mask: Value = 0.0,
     seed: int = 0,
 ) -> Material:
@@ -30,7 +30,7 @@ def molten_metal(
     age: from 0, clean, to 1, mostly crusted.
     glow: multiplies the light that it gives off.
     light: as in `Material`.
-    kelvin: the temperature of its hottest streaks at a heat of 1.
+    temperature: that of its hottest streaks at a heat of 1, in kelvin.
     mask: more heat, such as a `CylinderMask`. The greater of this and "heat" counts.
     """
     if not isinstance(size, int | float | np.number):
@@ -38,7 +38,7 @@ def molten_metal(
     check_positive("molten_metal's size", size)
     for name, value in {"cold": cold, "hot": hot, "patina": patina, "mask": mask}.items():
         check_value(f"molten_metal's {name}", value)
-    for name, value, highest in (("age", age, 1), ("glow", glow, 1e6), ("kelvin", kelvin, 20_000)):
+    for name, value, highest in (("age", age, 1), ("glow", glow, 1e6), ("temperature", temperature, 20_000)):
         if not isinstance(value, Signal | str):
             check_number(f"molten_metal's {name}", value, 0, highest)  # type: ignore[arg-type]
 
@@ -68,6 +68,6 @@ def molten_metal(
         color=Mix(metal, Ramp(eddies, {-0.5: 0.6, 0.5: 1.4}) * patina, crust),
         roughness=Mix(Mix(Mix(0.55, 0.3, polish), Mix(0.26, 0.17, fire), copper), 0.85, crust),
         metallic=1 - crust,
-        emission=Glow(Mix(600.0, streaks * kelvin, fire), Mix(0.0, glow, 0.6), contrast=8.0),
+        emission=Glow(Mix(600.0, streaks * temperature, fire), Mix(0.0, glow, 0.6), contrast=8.0),
         light=light,
     )

@@ -77,25 +77,25 @@ class Noise(Signal):
 @record("signal_glow")
 @dataclass(frozen=True, eq=False)
 class Glow(Signal):
-    """The light of a black body at `kelvin`, for a material's emission. It fades out from 800 K down to 600 K.
+    """The light of a black body at `temperature` kelvin, as a material's emission. It fades out from 800 K to 600 K.
 
     brightness: the luminance at 1500 K.
     contrast: it brightens as temperature to this power. Nature's, near 16, is more than a picture can hold.
     """
 
-    kelvin: Value
+    temperature: Value
     brightness: Value = 1.0
     contrast: float = 6.0
 
     def __post_init__(self) -> None:
-        check_value("Glow's kelvin", self.kelvin)
+        check_value("Glow's temperature", self.temperature)
         check_value("Glow's brightness", self.brightness)
         if not isinstance(self.contrast, int | float | np.number):
             raise VitriolError(f"Glow's contrast is {self.contrast!r}; give a number.")
         check_range("Glow's contrast", self.contrast, 0, 16)
 
     def at(self, sites: Sites) -> np.ndarray:
-        kelvin = np.ascontiguousarray(numbers("Glow's kelvin", self.kelvin, sites)[:, 0], np.float32)
+        kelvin = np.ascontiguousarray(numbers("Glow's temperature", self.temperature, sites)[:, 0], np.float32)
         light = np.empty((len(kelvin), 3), np.float32)
         _incandesce(kelvin, len(kelvin), float(self.contrast), light)
         return light * evaluate(self.brightness, sites)

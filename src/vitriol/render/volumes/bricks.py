@@ -110,7 +110,12 @@ def fill(source: Source, tiles: Buffer, first: int, medium: int, media: Buffer, 
     """Write a volume's bricks from number `first` on, its table of them and its haze. `tiles` are on its lattice."""
     material, around = source.material, source.tiles[:, None] + _CORNERS
     slots = np.stack([field.tiles.find(around) for field in source.fields], 1).ravel()
-    gains = [material.density * source.cell, material.flame * source.cell, material.contrast, material.kelvin_scale]
+    gains = [
+        material.density * source.cell,
+        material.flame * source.cell,
+        material.contrast,
+        material.temperature_scale,
+    ]
     table = np.array([*gains, *np.multiply(material.emission, source.cell), 0.0], np.float32)
     emission = np.zeros(0, np.float32)
     if source.emission is not None:

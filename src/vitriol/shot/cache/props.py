@@ -90,7 +90,7 @@ def _make(function: Callable[..., Any], args: tuple[Any, ...], kwargs: dict[str,
         value = function(*args, **kwargs)
     said = []
     for each in heard:
-        if issubclass(each.category, VitriolWarning | Assumption):
+        if issubclass(each.category, VitriolWarning):
             said.append((str(each.message), issubclass(each.category, Assumption)))
         else:
             warnings.showwarning(each.message, each.category, each.filename, each.lineno)
