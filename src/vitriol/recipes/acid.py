@@ -225,8 +225,9 @@ def shot(
     marked = smoulder(
         eaten, size, delay if fire else None, ignitions, mask, spread, max(preroll - 0.6 - duration / 2, 0)
     )
+    gas_cell = (1.35 if take.quality == "final" else 2) * cell  # A larger picture would show the cells.
     gases = [fume(eaten, bounds, 2.5 * cell, downwind, steam).select(steam="steam")] if steam else []
-    gases += [blaze(eaten, marked, bounds, 2 * cell, downwind, fire * matter.fuel).select(gas="gas")] if fire else []
+    gases += [blaze(eaten, marked, bounds, gas_cell, downwind, fire * matter.fuel).select(gas="gas")] if fire else []
 
     floor = vt.ground(24 * size, (centre[0], low[1], centre[2]))
     acid = vt.LiquidMaterial((0.42, 0.92, 0.03), depth=0.03 * size, emission=(0.12, 0.42, 0.002))
