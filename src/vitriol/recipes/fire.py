@@ -5,7 +5,10 @@ from typing import Annotated, Literal
 
 import vitriol as vt
 
-BURNER = [(0, 0), (0.07, 0), (0.075, 0.015), (0.125, 0.035), (0.14, 0.06), (0.13, 0.06), (0.11, 0.042), (0, 0.035)]
+BURNER = [  # Deep enough to hold the lower half of the ball, in which little is alight yet.
+    (0, 0), (0.09, 0), (0.095, 0.012), (0.14, 0.035), (0.168, 0.075), (0.178, 0.12), (0.168, 0.12), (0.158, 0.078),
+    (0.133, 0.044), (0, 0.03),
+]  # fmt: skip
 
 
 @vt.shot_pass
