@@ -16,7 +16,9 @@ def loop(run: Path, picture: Path) -> None:
     """Write a run's preview as an animated WebP that rests on its last frame before it starts again."""
     files = sorted(run.glob("preview/*.png"))
     first, *rest = (Image.open(file).resize(LOOP_SIZE, Image.Resampling.LANCZOS) for file in files)
-    first.save(picture, save_all=True, append_images=rest, duration=[42] * len(rest) + [500], loop=0, quality=70)
+    delays = [42] * len(rest) + [500]
+    # Every frame is a keyframe, or stale blocks show in dark gradients.
+    first.save(picture, save_all=True, append_images=rest, duration=delays, loop=0, quality=78, kmax=1)
 
 
 def still(frame: Path, picture: Path) -> None:

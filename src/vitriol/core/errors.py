@@ -17,7 +17,7 @@ class VitriolWarning(UserWarning):
     """Something was assumed, limited or left out, and the work goes on."""
 
 
-class Assumption(VitriolWarning):
+class Assumption(UserWarning):
     """A file's format leaves something unsaid. Nothing is wrong, so a run says it once and counts no warning."""
 
 

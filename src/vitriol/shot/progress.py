@@ -77,14 +77,15 @@ class Notices:
             show_other = warnings.showwarning
 
             def show(message: Warning | str, category: type[Warning], *place: Any, **more: Any) -> None:
-                if issubclass(category, Assumption):
+                if issubclass(category, VitriolWarning):
+                    self.warn(str(message))
+                elif issubclass(category, Assumption):
                     if str(message) not in self.lines:
                         self.say(str(message))
-                elif issubclass(category, VitriolWarning):
-                    self.warn(str(message))
                 else:
                     show_other(message, category, *place, **more)
 
             warnings.simplefilter("always", VitriolWarning)
+            warnings.simplefilter("always", Assumption)
             warnings.showwarning = show
             yield

@@ -90,7 +90,7 @@ def _make(function: Callable[..., Any], args: tuple[Any, ...], kwargs: dict[str,
         value = function(*args, **kwargs)
     said = []
     for each in heard:
-        if issubclass(each.category, VitriolWarning):
+        if issubclass(each.category, VitriolWarning | Assumption):
             said.append((str(each.message), issubclass(each.category, Assumption)))
         else:
             warnings.showwarning(each.message, each.category, each.filename, each.lineno)
