@@ -1,7 +1,7 @@
 """Make the gallery's pictures from finished runs.
 
 python docs/pictures/gallery.py loop out/acid docs/pictures/acid.webp
-python docs/pictures/gallery.py still out/acid-final/renders/FOLDER/0048.png docs/pictures/acid.jpg
+python docs/pictures/gallery.py still out/acid-final/renders/FOLDER/0041.png docs/pictures/acid.jpg
 """
 
 import sys
