@@ -1,8 +1,27 @@
-"""Checks of a mesh's topology that share no code with the mesher."""
+"""Checks of a mesh's topology that share no code with the mesher, and ways to spoil a mesh."""
 
 import numpy as np
 from scipy.sparse import coo_matrix
 from scipy.sparse.csgraph import connected_components
+
+from vitriol.core.mesh import Mesh
+
+
+def joined(*meshes):
+    starts = np.cumsum([0] + [len(mesh.points) for mesh in meshes])
+    faces = [mesh.triangulated().faces + start for mesh, start in zip(meshes, starts, strict=False)]
+    return Mesh(np.concatenate([mesh.world_points for mesh in meshes]), np.concatenate(faces))
+
+
+def soup(mesh, jitter=0.0):
+    corners = mesh.points[mesh.triangulated().faces].reshape(-1, 3)
+    corners = corners + np.random.default_rng(1).uniform(-jitter, jitter, corners.shape)
+    return Mesh(corners, np.arange(len(corners)).reshape(-1, 3))
+
+
+def flipped(mesh, share=1.0):
+    flip = np.random.default_rng(2).random(len(mesh.faces)) < share
+    return Mesh(mesh.points, np.where(flip[:, None], mesh.faces[:, ::-1], mesh.faces))
 
 
 def _components(a, b, count):

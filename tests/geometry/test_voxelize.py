@@ -4,6 +4,7 @@ import sys
 
 import numpy as np
 import pytest
+from meshes import flipped, joined, soup
 from scipy.spatial.transform import Rotation
 from support import asset
 
@@ -19,23 +20,6 @@ BALL = Sphere((0.01, 0.02, 0.03), 0.6)
 CUBE = Box((0, 0, 0), (1, 1, 1))
 TILT = np.eye(4)
 TILT[:3, :3] = Rotation.from_rotvec([0.4, 0.7, 0.2]).as_matrix()
-
-
-def joined(*meshes):
-    starts = np.cumsum([0] + [len(mesh.points) for mesh in meshes])
-    faces = [mesh.triangulated().faces + start for mesh, start in zip(meshes, starts, strict=False)]
-    return Mesh(np.concatenate([mesh.world_points for mesh in meshes]), np.concatenate(faces))
-
-
-def soup(mesh, jitter=0.0):
-    corners = mesh.points[mesh.triangulated().faces].reshape(-1, 3)
-    corners = corners + np.random.default_rng(1).uniform(-jitter, jitter, corners.shape)
-    return Mesh(corners, np.arange(len(corners)).reshape(-1, 3))
-
-
-def flipped(mesh, share=1.0):
-    flip = np.random.default_rng(2).random(len(mesh.faces)) < share
-    return Mesh(mesh.points, np.where(flip[:, None], mesh.faces[:, ::-1], mesh.faces))
 
 
 def holed(mesh, share):

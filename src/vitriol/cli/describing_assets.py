@@ -24,7 +24,7 @@ from vitriol.shot.progress import Notices
 
 _MOST_ROWS = 40
 _TREATMENTS = {
-    "open_edges": ("Open edges", "A solid caps holes, and makes a thin wall of a wide-open sheet."),
+    "open_edges": ("Open edges", "A solid caps holes, and makes a thin wall of a vessel, a pipe or a wide-open sheet."),
     "non_manifold_edges": ("Non-manifold edges", "A solid is the union of what meets there."),
     "flipped_faces": ("Flipped faces", "A solid is the same either way. Fly collides with fronts only."),
     "degenerate_faces": ("Degenerate faces", "They are kept, and change no solid."),

@@ -51,15 +51,17 @@ class Deforming:
     points: (times, n, 3), in metres, in the mesh's object space.
     time: the moment that a delivery shows, which a world that holds it keeps at its own.
     material: the look that its file gave it, if any.
+    hollow: as for a `Solid`. By default it is judged in its first pose.
     """
 
     def __init__(
         self, mesh: Mesh, times: Sequence[float] | np.ndarray, points: Any, time: float = 0.0,
-        material: Material | None = None,
+        material: Material | None = None, hollow: bool | None = None,
     ) -> None:  # fmt: skip
         if not isinstance(mesh, Mesh) or not len(mesh.faces):
             raise VitriolError("Deforming's mesh has no faces; give a Mesh. For a file, use load_animation.")
         self.mesh, self.times, self.time, self.material = mesh, checked_times(times), float(time), material
+        self.hollow = hollow
         wanted = (len(self.times), *mesh.points.shape)
         if len(points) != wanted[0] or any(np.shape(sample) != wanted[1:] for sample in points):
             raise VitriolError(f"Deforming's points must have the shape {wanted}: all of the mesh's, at every time.")
@@ -154,10 +156,10 @@ class Deforming:
                 travel = np.zeros(3)
         cycle, sample = np.divmod(np.arange(kept * count + len(self.times) - kept), kept)
         points = self.points[sample] + (cycle[:, None, None] * travel).astype(self.points.dtype)
-        return type(self)(self.mesh, self.times[sample] + cycle * period, points, self.time, self.material)
+        return type(self)(self.mesh, self.times[sample] + cycle * period, points, self.time, self.material, self.hollow)
 
     def _retimed(self, times: np.ndarray, speed: float) -> Self:
-        return type(self)(self.mesh, times, self.points, self.time, self.material)
+        return type(self)(self.mesh, times, self.points, self.time, self.material, self.hollow)
 
     def _carried(self, times: np.ndarray, matrices: np.ndarray) -> Self:
         """Return it sampled at `times`, with a 4×4 transform in the world applied at each."""
@@ -172,7 +174,7 @@ class Deforming:
             mesh = dataclasses.replace(
                 mesh, faces=mesh.faces[:, ::-1], uv=None if mesh.uv is None else mesh.uv[:, ::-1]
             )
-        return type(self)(mesh, times, points, self.time, self.material)
+        return type(self)(mesh, times, points, self.time, self.material, self.hollow)
 
     def _points_at(self, time: float) -> np.ndarray:
         place = float(np.interp(time, self.times, np.arange(len(self.times))))

@@ -19,14 +19,15 @@ class Remeshed(Deforming):
     """One of `meshes` for each of `times`, in seconds. Between them, the nearest moves along its attribute "velocity".
 
     It collides with and feeds liquid and gas as any `Deforming` does, but has no one `mesh` and no `points`.
-    `time` and `material` are as there.
+    `time`, `material` and `hollow` are as there.
     """
 
     def __init__(
         self, meshes: Sequence[Mesh], times: Sequence[float] | np.ndarray, time: float = 0.0,
-        material: Material | None = None,
+        material: Material | None = None, hollow: bool | None = None,
     ) -> None:  # fmt: skip
         self.meshes, self.times, self.time, self.material = list(meshes), checked_times(times), float(time), material
+        self.hollow = hollow
         if len(self.meshes) != len(self.times) or not all(isinstance(mesh, Mesh) for mesh in self.meshes):
             raise VitriolError(f"Remeshed needs a Mesh for each of its {len(self.times)} times.")
         for mesh in self.meshes:
@@ -63,14 +64,14 @@ class Remeshed(Deforming):
 
     def _cycles(self, count: int) -> Self:
         times = (self.times + self._period() * np.arange(count)[:, None]).ravel()
-        return type(self)(self.meshes * count, times, self.time, self.material)
+        return type(self)(self.meshes * count, times, self.time, self.material, self.hollow)
 
     def _retimed(self, times: np.ndarray, speed: float) -> Self:
         meshes = [
             dataclasses.replace(mesh, attributes=mesh.attributes | {"velocity": mesh.attributes["velocity"] * speed})
             for mesh in self.meshes
         ]
-        return type(self)(meshes, times, self.time, self.material)
+        return type(self)(meshes, times, self.time, self.material, self.hollow)
 
     def _carried(self, times: np.ndarray, matrices: np.ndarray) -> Self:
         meshes = []
@@ -80,4 +81,4 @@ class Remeshed(Deforming):
             carried = transformed(rate, mesh.points) @ np.linalg.inv(placing[:3, :3]).T
             attributes = mesh.attributes | {"velocity": (mesh.attributes["velocity"] + carried).astype(np.float32)}
             meshes.append(dataclasses.replace(mesh, attributes=attributes, transform=placing))
-        return type(self)(meshes, times, self.time, self.material)
+        return type(self)(meshes, times, self.time, self.material, self.hollow)

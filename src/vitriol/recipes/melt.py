@@ -125,7 +125,7 @@ def drip(model: vt.Mesh, stage: Stage, resolution: int, across: float, up: float
         vt.Flip("metal"),
         vt.Sink("metal", vt.near(stage.box((-9, -9, -9), (9, 0, 9)))),
     ]
-    return vt.Simulation(vt.World(metal=metal, model=vt.Solid(model, metal.cell)), steps)
+    return vt.Simulation(vt.World(metal=metal, model=vt.Solid(model, metal.cell, hollow=False)), steps)
 
 
 @vt.shot_pass

@@ -10,6 +10,7 @@ from vitriol.core.field import Field
 from vitriol.core.mesh import Mesh
 from vitriol.core.tiles import TILE_VALUES, WITHIN, Slot
 from vitriol.geometry.solids.pieces import Flights, Pieces
+from vitriol.geometry.voxels.vessels import find_vessels
 from vitriol.geometry.voxels.voxelize import distance_field
 
 _BAND_CELLS = 5  # A particle must be in the band before a step's travel can bring the surface to it.
@@ -36,6 +37,8 @@ class DeformingSolid:
         self._origin = np.round(origin / cell) * cell
         self._moments: dict[float, _Moment] = {}
         self._made = 0
+        self._first = character.at(float(character.times[0]))
+        self._vessels = self._vessels_of(self._first, character.hollow)
 
     def pose(self, time: float) -> None:
         """Take the shape that the character has at `time` seconds."""
@@ -55,11 +58,18 @@ class DeformingSolid:
         """How far from the surface its distance is known, in metres."""
         return _BAND_CELLS * self.cell
 
+    def _vessels_of(self, mesh: Mesh, hollow: bool | None) -> np.ndarray | None:
+        name, up = "character", np.array([0.0, 1.0, 0.0])
+        return find_vessels({name: mesh}, self.cell, up, {name: hollow}, "its Deforming").get(name)
+
     def _moment(self, time: float) -> _Moment:
         mesh = self.character.at(time)
         if np.array_equal((ahead := self.character.at(time + SPAN / 2)).faces, mesh.faces):
             mesh = dataclasses.replace(mesh, attributes=ahead.attributes)  # A step needs the velocity to come.
-        field = distance_field([mesh], self.cell, self._origin, _BAND_CELLS)
+        vessels = self._vessels  # A cup stays a cup, and a body a body, however it is turned.
+        if vessels is not None and not np.array_equal(mesh.faces, self._first.faces):
+            vessels = self._vessels_of(mesh, True if vessels.all() else None)
+        field = distance_field([mesh], self.cell, self._origin, _BAND_CELLS, vessels=[vessels])
         blocks = field.buffer.read().reshape(-1, 4, 2, 4, 2, 4, 2).min((2, 4, 6)).reshape(-1, len(_CORNERS))
         slot, block = np.nonzero(blocks[Slot.FIRST :] < field.outside)
         centres = field.positions((slot + Slot.FIRST) * TILE_VALUES + _CORNERS[block]) + self.cell / 2

@@ -18,6 +18,7 @@ from vitriol.core.tiles import TILE, TILE_VALUES, Slot, Tiles
 from vitriol.core.tracks import Motion, transformed
 from vitriol.geometry.shapes import Shape
 from vitriol.geometry.solids.pieces import Flights, Pieces
+from vitriol.geometry.voxels.vessels import find_vessels
 from vitriol.geometry.voxels.voxelize import distance_field
 
 
@@ -64,7 +65,7 @@ class Piece:
 
 @internal(
     "asset_at", "assets_named", "at_rest", "band", "by_asset", "edited", "in_world", "open_tiles", "original_at",
-    "piece_at", "surface_points", "transform_at",
+    "piece_at", "surface_points", "transform_at", "vessel_faces",
 )  # fmt: skip
 @record("solid")
 class Solid:
@@ -76,6 +77,8 @@ class Solid:
         holes travel with it and are never resampled.
     erodibility: by name, how fast each asset is eaten. The default is 1, and 0 is immune. "beam" stands for "beam/0",
         "beam/1" and so on too.
+    hollow: whether a mesh with an opening is a vessel (True) or a body to be capped (False), for all or by name. By
+        default cups, bottles and pipes are vessels, judged by how they stand at the start.
 
     `field` is its distance field as it is now, and `original` as it began, both where it lies at rest.
     """
@@ -86,6 +89,7 @@ class Solid:
         cell: float,
         motion: Motion | Poses | None = None,
         erodibility: Mapping[str, float] | None = None,
+        hollow: bool | Mapping[str, bool] | None = None,
     ) -> None:
         check_positive("A solid's cell", cell)
         self.shapes = dict(shapes) if isinstance(shapes, Mapping) else {"solid": shapes}
@@ -107,14 +111,19 @@ class Solid:
                     f"'{name}' is in only one of a solid's shapes and its Poses. Give both the same names."
                 )
             self.shapes = {name: self.shapes[name] for name in motion.names}
-            self.pieces, self.original = Pieces.berthing(
-                [distance_field([s], cell, origin) for s in self.shapes.values()]
-            )
+        self._vessels = self._find_vessels(cell, hollow)
+
+        def field_of(*names: str) -> Field:
+            vessels = [self._vessels.get(name) for name in names]
+            return distance_field([self.shapes[name] for name in names], cell, origin, vessels=vessels)
+
+        if isinstance(motion, Poses):
+            self.pieces, self.original = Pieces.berthing([field_of(name) for name in self.shapes])
         else:
-            self.original = distance_field(list(self.shapes.values()), cell, origin)
+            self.original = field_of(*self.shapes)
             self.pieces = Pieces.one(self.original)
             if len(self.shapes) > 1:
-                self.parts = {name: distance_field([shape], cell, origin) for name, shape in self.shapes.items()}
+                self.parts = {name: field_of(name) for name in self.shapes}
         self.field = self.original.copy()
         self.flights = Flights.none()
         self.time = 0.0
@@ -131,7 +140,7 @@ class Solid:
     @classmethod
     def from_record(cls, tiles: Tiles, changed: np.ndarray, values: np.ndarray, **kept: Any) -> "Solid":
         solid = cls.__new__(cls)
-        vars(solid).update(kept)
+        vars(solid).update({"_vessels": {}} | kept)
         solid.field = solid.original.on(tiles)
         solid.field.values.reshape(-1, TILE_VALUES)[changed] = values
         return solid
@@ -217,6 +226,10 @@ class Solid:
             found[self.assets_named(name, setting)] = numbers[name]
         return np.full(len(points), found[0]) if (found == found[0]).all() else found[self.asset_at(points)]
 
+    def vessel_faces(self, name: str) -> np.ndarray | None:
+        """Flag an asset's triangles that are the wall of a vessel, if any are."""
+        return self._vessels.get(name)
+
     def surface_points(self) -> np.ndarray:
         """Return the samples within half a cell of the surface, each of which stands for a cell's area of it."""
         values, half = self.field.buffer.read(), 0.5 * self.field.cell
@@ -236,6 +249,21 @@ class Solid:
                 corners = np.array([self.field.tiles.coords.min(0), self.field.tiles.coords.max(0) + 1])
                 self.pieces.boxes = corners[None] * (TILE * self.field.cell)
         return self.field.tiles.find(coords)
+
+    def _find_vessels(self, cell: float, hollow: bool | Mapping[str, bool] | None) -> dict[str, np.ndarray]:
+        names = np.array(list(self.shapes))
+        chosen = dict.fromkeys(self.shapes, None if isinstance(hollow, Mapping) else hollow)
+        for name, choice in sorted(hollow.items()) if isinstance(hollow, Mapping) else ():
+            chosen |= dict.fromkeys(names[self.assets_named(name, "hollow")].tolist(), choice)
+        # Pieces may part, so one is never the lid of another.
+        groups = (
+            [{name: shape} for name, shape in self.shapes.items()] if isinstance(self.motion, Poses) else [self.shapes]
+        )
+        poses = np.reshape(np.eye(4) if self.motion is None else self.motion.at(0.0), (-1, 4, 4))
+        found: dict[str, np.ndarray] = {}
+        for group, pose in zip(groups, poses, strict=True):
+            found |= find_vessels(group, cell, pose[1, :3], chosen, "its Solid")
+        return found
 
     def _apart(self, field: Field) -> list[Field]:
         if len(self.pieces) == 1 and not self.pieces.shifts.any():

@@ -29,6 +29,7 @@ def distance_field(
     origin: Any = (0.0, 0.0, 0.0),
     band_cells: float = 4,
     thicken: bool = True,
+    vessels: Sequence[np.ndarray | None] = (),
 ) -> Field:
     """Return the signed distance, in metres and negative inside, to the union of `shapes` in the world.
 
@@ -38,6 +39,7 @@ def distance_field(
     band_cells: the values are limited to this many cells either side of the surface.
     thicken: widen sheets and walls about their middle to 1.5 cells, so that nothing can pass between samples.
         Turn it off to fill a source, where volume matters; a sheet then has no inside.
+    vessels: for each shape, what `find_vessels` says of it. Without them a cup is capped, and stands for what it holds.
     """
     check_positive("cell", cell)
     check_range("band_cells", band_cells, 1, 1000)
@@ -54,9 +56,15 @@ def distance_field(
             wide = widened(shape, THINNEST * cell) if thicken else shape
             bodies.append(_primitive_body(wide or shape, cell, origin, band))
             if wide is None:
-                outline = repair(*_in_cells([shape.mesh()], cell, origin))
+                outline = repair(*in_cells([shape.mesh()], cell, origin))
                 searched += [(Enclosure(outline.solid), outline.girth)] if len(outline.solid) else []
-    meshes = repair(*_in_cells([shape for shape in shapes if isinstance(shape, Mesh)], cell, origin))
+    given = {n: shape for n, shape in enumerate(shapes) if isinstance(shape, Mesh)}
+    points, faces, owner = in_cells(list(given.values()), cell, origin)
+    left_open = np.zeros(len(faces), bool)
+    for number, n in enumerate(given):
+        if vessels and vessels[n] is not None:
+            left_open[owner == number] = vessels[n]
+    meshes = repair(points, faces, owner, left_open)
     if len(meshes.solid):
         solid = Enclosure(meshes.solid)
         bodies.append(mesh_body(solid, band))
@@ -88,14 +96,14 @@ def _check_size(meshes: list[Mesh], cell: float, origin: np.ndarray, band: float
         Tiles(np.clip((mesh.bounds - origin) / (cell * TILE), -1e9, 1e9))  # Refuses what is out of the lattice's reach.
 
 
-def _in_cells(meshes: list[Mesh], cell: float, origin: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+def in_cells(meshes: list[Mesh], cell: float, origin: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """Return the meshes' points and triangles as one list of each, and the mesh of each triangle."""
     points, faces, count = [np.zeros((0, 3))], [np.zeros((0, 3), np.int64)], 0
     for mesh in meshes:
         points.append((mesh.world_points - origin) / cell)
         faces.append(mesh.triangulated().faces + count)
         count += len(mesh.points)
-    owner = np.repeat(np.arange(len(faces)), [len(block) for block in faces])
+    owner = np.repeat(np.arange(len(meshes)), [len(block) for block in faces[1:]])
     return np.concatenate(points), np.concatenate(faces), owner
 
 

@@ -49,7 +49,10 @@ def enclosed_tiles(coords: np.ndarray, is_inside: Callable[[np.ndarray], np.ndar
 def is_closed(points: np.ndarray, faces: np.ndarray) -> bool:
     """Say whether every edge is met by one that runs the other way, welded or not. Points are in cells."""
     snapped = np.round(points * 1024).astype(np.int64).view(np.uint64)
-    first, second = (snapped @ _MIXERS)[faces], (snapped @ _MIXERS[::-1] >> np.uint64(7))[faces]
+    # Were the hash linear in the points, the two ends of a pipe would cancel.
+    first, second = (
+        ((h ^ h >> np.uint64(29)) * _MIXERS[0])[faces] for h in (snapped @ _MIXERS, snapped @ _MIXERS[::-1])
+    )
     # Each edge adds a hash of its ends, and its reverse takes that away.
     return not (first * np.roll(second, 1, 1) - second * np.roll(first, 1, 1)).sum()
 

@@ -54,7 +54,9 @@ class Reconstruction:
         self.smallest = smallest
         self._origin, self._outline = solid.field.origin, _outline(solid)
         self._sources = {
-            name: Source(shape if isinstance(shape, Mesh) else shape.mesh(), self._origin, solid.field.cell)
+            name: Source(
+                shape if isinstance(shape, Mesh) else shape.mesh(), self._origin, solid.cell, solid.vessel_faces(name)
+            )
             for name, shape in solid.shapes.items()
         }
         self._splittings: dict[tuple[str, float], list[Splitting]] = {}

@@ -21,11 +21,14 @@ CAP = -2
 
 
 class Source:
-    """A mesh, whose triangles are the sources of all that is cut from it. `points` are in metres from `origin`."""
+    """A mesh, whose triangles are the sources of all that is cut from it. `points` are in metres from `origin`.
 
-    def __init__(self, mesh: Mesh, origin: np.ndarray, cell: float) -> None:
+    vessels: flags the triangles that the solid left open.
+    """
+
+    def __init__(self, mesh: Mesh, origin: np.ndarray, cell: float, vessels: np.ndarray | None = None) -> None:
         self.mesh, self.triangles, self.origin, self.cell = mesh, mesh.triangulated(), origin, cell
-        self.points = mesh.world_points - origin
+        self.points, self._vessels = mesh.world_points - origin, vessels
         self._forests: dict[tuple[bool, float], Bisection] = {}
         axes, halves = mesh.transform[:3, :3], [0, 1, 2, 0, 2, 3][: 3 * mesh.faces.shape[1] - 6]
         normals = corner_normals(self.points, mesh.faces)[:, halves].reshape(-1, 3, 3)
@@ -76,7 +79,7 @@ class Source:
 
     @functools.cached_property
     def mended(self) -> "Mended":
-        return Mended(self.points, self.triangles.faces, self.cell)
+        return Mended(self.points, self.triangles.faces, self.cell, self._vessels)
 
     def forest(self, solid: bool, finest: float) -> Bisection:
         """Return the ways to split the faces that enclose matter, or the others, down to `finest` metres."""
@@ -93,13 +96,13 @@ class Mended:
     part_areas: for each, the area of the connected part that it is in.
     """
 
-    def __init__(self, points: np.ndarray, faces: np.ndarray, cell: float) -> None:
+    def __init__(self, points: np.ndarray, faces: np.ndarray, cell: float, vessels: np.ndarray | None) -> None:
         stitched, source = stitch(points / cell, faces, gap=0.5)
         own = np.unique(source, return_index=True)[1]  # Slivers that close cracks come later.
         self.welded = faces.copy()
         self.welded[source[own]] = stitched[own]
 
-        repaired = repair(points / cell, faces, np.zeros(len(faces), np.int64))
+        repaired = repair(points / cell, faces, np.zeros(len(faces), np.int64), vessels)
         solid = repaired.solid_faces.astype(np.int32)
         rows = np.ascontiguousarray(np.sort(np.concatenate([stitched[own], solid]), 1), np.int32).view("V12").ravel()
         _, first, which = np.unique(rows, return_index=True, return_inverse=True)

@@ -1,0 +1,108 @@
+"""Deciding which open surfaces are vessels and pipes, and which are bodies that lack a base."""
+
+import warnings
+from collections.abc import Mapping
+
+import numpy as np
+
+from vitriol.core.errors import Assumption, VitriolError
+from vitriol.core.mesh import Mesh
+from vitriol.geometry.meshes.enclosure import Enclosure
+from vitriol.geometry.meshes.topology import stitch
+from vitriol.geometry.shapes import Shape
+from vitriol.geometry.voxels.capping import Capped, seated
+from vitriol.geometry.voxels.openings import Openings
+from vitriol.geometry.voxels.voxelize import in_cells
+from vitriol.geometry.voxels.winding import is_closed
+
+_UPWARD = np.cos(np.radians(80))  # A cup that leans further holds next to nothing.
+_UPRIGHT = np.cos(np.radians(50))  # A ragged opening that leans further is the side that a scanner did not see.
+_DOWNWARD = -0.5
+_BORE = 0.5  # The least radius of a pipe's end, over the pipe's mean radius.
+
+
+def find_vessels(
+    shapes: Mapping[str, Mesh | Shape], cell: float, up: np.ndarray, hollow: Mapping[str, bool | None], holder: str
+) -> dict[str, np.ndarray]:
+    """Flag the triangles that are walls of vessels, for each mesh that has any, and say what was assumed.
+
+    up: the way against gravity, among the shapes.
+    hollow: the user's choice for each shape, or None. holder: what takes that choice, for the message.
+    """
+    for choice in hollow.values():
+        if not isinstance(choice, bool | np.bool_ | None):
+            raise VitriolError(f"hollow is {choice!r}; give True, False or None.")
+    given = {name: shape for name, shape in shapes.items() if isinstance(shape, Mesh) and len(shape.faces)}
+    if not all(np.isfinite(mesh.bounds).all() for mesh in given.values()):
+        return {}  # Making the field refuses these.
+    origin = next(iter(given.values())).bounds[0] if given else np.zeros(3)
+    if all(hollow[name] is False or is_closed(*in_cells([mesh], cell, origin)[:2]) for name, mesh in given.items()):
+        return {}
+    meshes = [shape if isinstance(shape, Mesh) else shape.mesh() for shape in shapes.values()]
+    points, faces, owner = in_cells(meshes, cell, origin)
+    stitched, source = stitch(points, faces, gap=0.5)
+    if not len(stitched) or not (shell := Capped(points, stitched)).loops:
+        return {}
+
+    names = list(shapes)
+    mesh = owner[source[np.unique(shell.patch, return_index=True)[1]]]
+    opened, shut = (np.array([hollow[name] == choice for name in names])[mesh] for choice in (True, False))
+    is_vessel, in_doubt = _judged(shell, up, opened, shut)
+    for flags, text in (
+        (is_vessel, "an open vessel or pipe, which liquid can enter. If it is a solid body, set hollow=False on"),
+        (in_doubt, "a solid body, and its opening is capped. If liquid should enter it, set hollow=True on"),
+    ):
+        if said := [repr(names[n]) for n in np.unique(mesh[flags & ~opened & ~shut])]:
+            listed = ", ".join(said[:3]) + (f" and {len(said) - 3} more" if len(said) > 3 else "")
+            subject = f"Each of the meshes {listed}" if len(said) > 1 else f"The mesh {listed}"
+            warnings.warn(f"{subject} is read as {text} {holder}.", Assumption, stacklevel=4)
+    walls = np.zeros(len(faces), bool)
+    walls[source[is_vessel[shell.patch]]] = True
+    return {names[n]: walls[owner == n] for n in np.unique(owner[walls])}
+
+
+def _judged(shell: Capped, up: np.ndarray, opened: np.ndarray, shut: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Flag the patches that are vessels, and the others that well might be. Some are `opened` or `shut` by the user."""
+    holes, patch, count = Openings(shell), shell.hole_patch, len(shell.surface)
+
+    def having(flags: np.ndarray) -> np.ndarray:
+        return np.bincount(patch, flags, count)
+
+    rise, height = holes.normal @ up, holes.centre @ up
+    middle = np.bincount(shell.patch, shell.area * (shell.points @ up)[shell.faces].mean(1)) / shell.surface
+    widest = np.zeros(count)
+    np.maximum.at(widest, patch, holes.area)
+    on_top = (rise > _UPWARD) & (height > middle[patch])
+    mouth = holes.rim & on_top & (holes.drawn | ((rise > _UPRIGHT) & (holes.area == widest[patch])))
+    end = holes.rim & holes.drawn & (holes.radius > _BORE * shell.girth[patch])
+    way_in = (mouth | (end & (having(end) > 1)[patch] & (rise > _DOWNWARD))) & (shell.enclosing & ~shut)[patch]
+    forced = opened & (having(holes.area > 0) > 0)
+
+    free = way_in & ~_lidded(holes, patch, way_in)
+    while True:  # A part that proves to be a body may in turn stop the openings of others.
+        is_vessel = forced | (having(free) > 0)
+        bodies, asked = shell.enclosing & ~is_vessel, free[shell.cap_hole]
+        if not bodies.any() or not asked.any():
+            break
+        body, walls = Enclosure(shell.triangles[bodies[shell.part]]), np.flatnonzero(is_vessel[shell.patch])
+        stopped = seated(body, shell.caps[asked], shell.cap_hole[asked], len(patch))
+        if stopped.any():  # What lies wholly within a body may stand in its cavity.
+            bare = ~body.contains(shell.triangles[walls].mean(1))
+            stopped &= np.bincount(shell.patch[walls], bare, count)[patch] > 0
+        if not stopped.any():
+            break
+        free &= ~stopped
+    might = holes.drawn & ((holes.rim & (rise > _DOWNWARD)) | (on_top & (holes.radius > 0.1 * shell.girth[patch])))
+    return is_vessel, shell.enclosing & ~is_vessel & (having(might | way_in) > 0)
+
+
+def _lidded(holes: Openings, patch: np.ndarray, way_in: np.ndarray) -> np.ndarray:
+    """Flag the ways in that meet, rim to rim, a part which has none."""
+    lidded = np.zeros(len(patch), bool)
+    lids = np.flatnonzero(holes.rim & ~np.isin(patch, patch[way_in]))
+    for n in np.flatnonzero(way_in):
+        gap = np.linalg.norm(holes.centre[lids] - holes.centre[n], axis=1) + np.abs(
+            holes.radius[lids] - holes.radius[n]
+        )
+        lidded[n] = ((gap < 0.25 * holes.radius[n]) & (holes.normal[lids] @ holes.normal[n] < -0.9)).any()
+    return lidded
