@@ -25,6 +25,10 @@ def play(simulation, frames, fps=24):
     return dataclasses.replace(reports[-1], notes=tuple(note for report in reports for note in report.notes))
 
 
+def unmoved(world, clock):
+    """A solver that moves nothing, for a list that is run only to look at what its other operators do."""
+
+
 def by_id(particles, name):
     """Return a column in the order of the ids."""
     return particles[name][np.argsort(particles["id"])]

@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 from meshes import write_obj
 from pxr import Usd
-from support import command, delivered, play, vitriol
+from support import command, delivered, play, unmoved, vitriol
 from toy_shots import bake, rerun, shower
 
 import vitriol as vt
@@ -21,6 +21,7 @@ def test_a_source_beyond_the_limit_is_named_while_another_pours_on():
         vt.Emit("water", vt.Nozzle((5, 0, 0), (0, 1, 0), 0.1), 1.0, name="the spout"),
         vt.Fill("water", vt.Sphere((-3, 0, 0), 0.1), name="the puddle"),
         vt.Sink("water", ~vt.near(vt.Box((0, 0, 0), (1, 1, 1)))),
+        unmoved,
     ]
     first, second = play(vt.Simulation(world, steps), 3).notes
     assert "the spout" in first and "the puddle" in second

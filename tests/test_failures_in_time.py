@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 from gases import total
 from shortfalls import short_of_it
-from support import play
+from support import play, unmoved
 
 import vitriol as vt
 
@@ -61,7 +61,7 @@ def eaten_and_steamed(speed, substeps, capped):
     """Return the volume that a jet five cells wide eats in a second, and the steam that it makes."""
     world = vt.World(acid=vt.Liquid(0.06), set=vt.Solid(vt.Box((-1, -0.6, -1), (1, 0, 1)), 0.03), gas=vt.Gas(0.12))
     steps = eating(vt.Nozzle((0, 0.15, 0), (0, -1, 0), 0.15), speed)
-    steps += [vt.Steam("gas", "set", "acid", where=ACTIVE), vt.Flip("acid")]
+    steps += [vt.Steam("gas", "set", "acid", where=ACTIVE), vt.Flip("acid"), unmoved]
     report = play(stepping(world, steps, substeps, capped), 24)
     return {"erosion": report.ledger["set"]["eroded"], "steam": total(world["gas"], "density")}
 

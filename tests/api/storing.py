@@ -17,12 +17,15 @@ def steps():
 
 @vt.shot_pass
 def fall():
+    from support import unmoved
+
     world = vt.World(
         water=vt.Liquid(CELL), smoke=vt.Gas(CELL), block=vt.Solid(vt.Box((1, 0, 0), (1.2, 0.2, 0.2)), CELL),
         floor=vt.Walls.floor(),
     )  # fmt: skip
     fill = vt.Fill("water", vt.Box((0, 2, 0), (0.1, 2.1, 0.1)), attributes={"acidity": 0.5})
-    return vt.Simulation(world, [fill, *steps(), vt.Inject("smoke", vt.Sphere((0.2, 0.2, 0.2), 0.08), smoke=24.0)])
+    puff = vt.Inject("smoke", vt.Sphere((0.2, 0.2, 0.2), 0.08), smoke=24.0)
+    return vt.Simulation(world, [fill, *steps(), puff, unmoved])
 
 
 @vt.shot_pass

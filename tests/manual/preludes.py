@@ -10,7 +10,7 @@ from pathlib import Path
 
 import numpy as np
 from meshes import write_obj
-from support import play
+from support import play, unmoved
 
 import vitriol as vt
 
@@ -28,7 +28,7 @@ def _filled(name, **attributes):
     world = vt.World(
         **{name: vt.Liquid(CELL)}, set=vt.Solid(vt.Box((1, 0, 0), (1.2, 0.2, 0.2)), CELL), floor=vt.Walls.floor()
     )
-    play(vt.Simulation(world, [vt.Fill(name, BOX, attributes=attributes, rest=True)]), 1)
+    play(vt.Simulation(world, [vt.Fill(name, BOX, attributes=attributes, rest=True), unmoved]), 1)
     return world
 
 

@@ -1,6 +1,6 @@
 import numpy as np
 import pytest
-from support import play
+from support import play, unmoved
 
 import vitriol as vt
 from vitriol.core.camera import Camera
@@ -110,6 +110,7 @@ def test_a_mist_of_fuel_fades_by_as_much_as_has_burnt_away(studio, lit):
         vt.Evaporate("fuel", "gas", 0.03),
         vt.Burn("gas"),
         vt.Feed("gas", "fuel", grip=0),
+        unmoved,
     ]
     simulation, glows, left = vt.Simulation(world, steps), [], []
     look = {"gas": VolumeMaterial(density=0, flame=0, emission=(0, 1, 0))}

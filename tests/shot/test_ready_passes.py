@@ -2,6 +2,7 @@
 
 import numpy as np
 import pytest
+from support import unmoved
 
 import vitriol as vt
 
@@ -15,7 +16,7 @@ def still(filled_at=0.0, rest=False):
         acid=vt.Liquid(0.02), set=vt.Solid(shapes, 0.02), floor=vt.Walls.floor(), side=vt.Walls(low=(0, -9, -9))
     )
     fill = vt.Fill("acid", BLOCK, filled_at, attributes={"acidity": 0.5}, rest=rest)
-    return vt.Simulation(world, [fill, vt.Subtract("set", vt.Box((0.9, 0.1, -1), (1.3, 1, 1)))])
+    return vt.Simulation(world, [fill, vt.Subtract("set", vt.Box((0.9, 0.1, -1), (1.3, 1, 1))), unmoved])
 
 
 def run(out, clip):

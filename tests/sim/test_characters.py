@@ -1,6 +1,6 @@
 import numpy as np
 import pytest
-from support import asset, by_id, play
+from support import asset, by_id, play, unmoved
 
 import vitriol as vt
 from vitriol.core.compute.kernels import Buffer
@@ -79,6 +79,7 @@ def test_an_open_dish_pours_from_its_front_and_a_ball_that_is_inside_out_pours_o
     steps = [
         vt.Emit("up", dish, 1.0, rate=999),
         vt.Emit("out", vt.Mesh(ball.points, ball.faces[:, ::-1]), 1.0, rate=999),
+        unmoved,
     ]
     play(vt.Simulation(world, steps), 1)
     assert world["up"].particles["velocity"][:, 1].min() > 0.9
@@ -100,7 +101,10 @@ def test_filling_a_character_gives_the_liquid_its_motion():
 
     world = vt.World(water=vt.Liquid(0.02))
     play(
-        vt.Simulation(world, [vt.Fill("water", animated(vt.Box((-0.3, -0.02, -0.1), (0.3, 0.02, 0.1)), spun), 0.5)]), 13
+        vt.Simulation(
+            world, [vt.Fill("water", animated(vt.Box((-0.3, -0.02, -0.1), (0.3, 0.02, 0.1)), spun), 0.5), unmoved]
+        ),
+        13,
     )
     particles = world["water"].particles
     assert particles["velocity"] == pytest.approx(np.cross((0, 1, 0), particles["position"]), abs=0.02)

@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 from gases import assert_ledger_closes, centre, stepped, stored, total
-from support import by_id, play
+from support import by_id, play, unmoved
 
 import vitriol as vt
 from vitriol.numerics.gas.state import Channel
@@ -58,7 +58,7 @@ def test_the_gas_sees_all_the_liquid_and_cold_liquid_stays_liquid():
 def test_a_warm_pool_gives_vapour_at_about_its_flux_and_loses_as_much():
     world = vt.World(fuel=vt.Liquid(0.02), gas=vt.Gas(0.04, 2), tank=vt.Walls((0, 0, 0), (1, 1, 1)))
     pool = vt.Fill("fuel", vt.Box((0, 0, 0), (1, 0.1, 1)), attributes={"fuel": 1, "warmth": 1})
-    fuel = stepped(world, [pool, vt.Evaporate("fuel", "gas", 0.5)]).advance(0.01).ledger["fuel_kg"]
+    fuel = stepped(world, [pool, vt.Evaporate("fuel", "gas", 0.5), unmoved]).advance(0.01).ledger["fuel_kg"]
     assert fuel["vapour"] == pytest.approx(fuel["emitted"] - fuel["liquid"], rel=1e-4)
     assert fuel["vapour"] == pytest.approx(0.5 * 0.01, rel=0.5)
     assert centre(world["gas"], "vapour")[1] > 0.08
@@ -208,6 +208,7 @@ def test_a_pool_keeps_burning_with_a_flame_over_a_diameter_tall():
         vt.Burn("gas"),
         vt.Buoyancy("gas"),
         vt.Flow("gas", limit=vt.Box((-1, 0, -1), (1, 2.2, 1))),
+        unmoved,
     ]
     play(vt.Simulation(world, steps, cfl=3), 60)
     flame, points = stored(world["gas"], "flame")
@@ -217,18 +218,18 @@ def test_a_pool_keeps_burning_with_a_flame_over_a_diameter_tall():
 
 def test_liquid_without_fuel_is_refused_with_the_remedy():
     with pytest.raises(vt.VitriolError, match="attributes"):
-        play(vt.Simulation(mist(), [vt.Fill("fuel", BALL), vt.Feed("gas", by="fuel")]), 1)
+        play(vt.Simulation(mist(), [vt.Fill("fuel", BALL), vt.Feed("gas", by="fuel"), unmoved]), 1)
 
 
 def test_operators_of_one_kind_add_up():
     world = vt.World(a=vt.Liquid(0.03), b=vt.Liquid(0.03), gas=vt.Gas(0.05))
     fills = [vt.Fill(name, BALL, attributes={"fuel": 1, "warmth": 1}) for name in "ab"]
     idle = vt.Evaporate("a", "gas", 0)
-    play(stepped(world, [*fills, vt.Feed("gas", "a"), vt.Feed("gas", "b"), idle, idle]), 6)
+    play(stepped(world, [*fills, vt.Feed("gas", "a"), vt.Feed("gas", "b"), idle, idle, unmoved]), 6)
     assert total(world["gas"], "fuel") == pytest.approx(2 * world["a"].volume, rel=1e-4)
     assert world["a"].particles["warmth"] == pytest.approx(np.exp(-0.25 / 0.7), rel=1e-4)
 
 
 def test_fuel_that_never_lights_is_reported():
-    (note,) = play(stepped(mist(), [vt.Inject("gas", BALL, fuel=0.001), vt.Burn("gas")]), 30).notes
+    (note,) = play(stepped(mist(), [vt.Inject("gas", BALL, fuel=0.001), vt.Burn("gas"), unmoved]), 30).notes
     assert "not lit" in note

@@ -4,7 +4,7 @@ import dataclasses
 
 import numpy as np
 import pytest
-from support import by_id, play
+from support import by_id, play, unmoved
 
 import vitriol as vt
 from vitriol.core.record import decode, encode
@@ -79,7 +79,13 @@ def test_parts_wait_for_their_cues_and_then_start_within_a_frame():
 def test_heat_rises_on_the_merged_mesh_at_each_parts_own_cue():
     cues = [vt.Cue(2 / 24, UPPER, over=0.01), vt.Cue(4 / 24, ~UPPER, over=0.01)]
     warming = vt.Heat("wax", 600, where=vt.between("awake", 1, soft=1))
-    steps = [vt.Fill("wax", POST, rest=True), vt.Wake("wax", cues), warming, vt.Melt("wax", {300: 1e8, 400: 10})]
+    steps = [
+        vt.Fill("wax", POST, rest=True),
+        vt.Wake("wax", cues),
+        warming,
+        vt.Melt("wax", {300: 1e8, 400: 10}),
+        unmoved,
+    ]
     simulation, merge, heats = vt.Simulation(vt.World(wax=vt.Liquid(CELL)), steps), vt.Merge(POST, CELL), []
     for _ in range(6):
         play(simulation, 1)
@@ -102,7 +108,11 @@ def test_a_held_part_bears_the_melt_above_it():
 
 def test_a_sweep_crosses_its_part_at_its_speed():
     world = vt.World(wax=vt.Liquid(CELL))
-    play(vt.Simulation(world, [vt.Fill("wax", POST), vt.Wake("wax", [vt.Cue(0.1, sweep=(0, -0.5, 0))])]), 50, fps=100)
+    play(
+        vt.Simulation(world, [vt.Fill("wax", POST), vt.Wake("wax", [vt.Cue(0.1, sweep=(0, -0.5, 0))]), unmoved]),
+        50,
+        fps=100,
+    )
     particles = world["wax"].particles
     assert particles["position"][particles["awake"] > 0, 1].min() == pytest.approx(0.3, abs=CELL / 2)
 

@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 from gases import centre, filled, outflow, set_velocity, stepped, stored, total
-from support import play
+from support import play, unmoved
 
 import vitriol as vt
 from vitriol.core.compute import memory
@@ -184,7 +184,7 @@ def test_meshes_fields_and_particles_are_sources_too():
     fog = vt.Field(level.tiles, np.clip(0.5 - level.values / 0.02, 0, 1), 0.01)
     for source in (ball.mesh(), level, fog, "water"):
         world = vt.World(gas=vt.Gas(0.02), water=vt.Liquid(0.03))
-        play(stepped(world, [vt.Fill("water", ball), vt.Inject("gas", source, smoke=24)]), 1)
+        play(stepped(world, [vt.Fill("water", ball), vt.Inject("gas", source, smoke=24), unmoved]), 1)
         assert total(world["gas"], "density") == pytest.approx(4 / 3 * np.pi * 0.12**3, rel=0.03)
         assert centre(world["gas"]) == pytest.approx(ball.center, abs=0.003)
 
@@ -272,5 +272,5 @@ def test_chilled_fumes_sink():
 @pytest.mark.parametrize(("radius", "speed"), [(0.024, 0), (0.08, 20)])
 def test_a_small_or_fast_source_reaches_its_temperature(radius, speed):
     world, motion = vt.World(gas=vt.Gas(0.04)), vt.Motion(vt.Track({0: (0, 0, 0), 1: (speed, 0, 0)}))
-    play(stepped(world, [vt.Inject("gas", vt.Sphere((0, 0, 0), radius), temperature=900, motion=motion)]), 1)
+    play(stepped(world, [vt.Inject("gas", vt.Sphere((0, 0, 0), radius), temperature=900, motion=motion), unmoved]), 1)
     assert stored(world["gas"], "temperature")[0].max() == pytest.approx(900, rel=1e-4)

@@ -1,6 +1,6 @@
 import numpy as np
 import pytest
-from support import play
+from support import play, unmoved
 
 import vitriol as vt
 from vitriol.sim.forecast import forecast
@@ -15,6 +15,7 @@ def test_particles_are_counted_as_the_sources_make_them():
             vt.Emit("water", spout, vt.Track({0: 0.0, 1: 2.0}), start=0.1, stop=0.8),
             vt.Emit("dust", spout, 0.1, rate=40_000),
             vt.Fly("dust"),
+            unmoved,
         ]
         return vt.Simulation(world, steps)
 

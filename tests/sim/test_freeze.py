@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 from meshes import assert_closed_manifold
-from support import play
+from support import play, unmoved
 
 import vitriol as vt
 from vitriol.core.record import decode, encode
@@ -48,7 +48,7 @@ def test_only_the_wet_side_of_an_open_sheet_grows():
     sheet = vt.Mesh(np.array([(-1, 0, -1), (-1, 0, 1), (1, 0, 1), (1, 0, -1)]) * 0.3, np.array([[0, 1, 2, 3]]))
     world, under = vt.World(lava=vt.Liquid(CELL), ground=vt.Solid(sheet, CELL / 2)), np.array([(0, -0.02, 0)])
     before = world["ground"].distance(under)
-    steps = [block((-0.1, 0.0125, -0.1), (0.1, 0.0625, 0.1), 900), vt.Freeze("lava", "ground", COLD)]
+    steps = [block((-0.1, 0.0125, -0.1), (0.1, 0.0625, 0.1), 900), vt.Freeze("lava", "ground", COLD), unmoved]
     ledger = play(vt.Simulation(world, steps), 3).ledger
     assert ledger["ground"]["frozen"] == pytest.approx(ledger["lava"]["frozen"], rel=1e-3) != 0
     assert world["ground"].distance(under) == pytest.approx(before, abs=1e-4)
@@ -56,7 +56,12 @@ def test_only_the_wet_side_of_an_open_sheet_grows():
 
 def test_latent_heat_limits_what_one_drop_melts_and_its_grains_go_with_it():
     world = vt.World(lava=vt.Liquid(CELL), ground=ground())
-    play(vt.Simulation(world, [block((-0.2, 0, -0.2), (0.2, 0.025, 0.2), 900), vt.Freeze("lava", "ground", COLD)]), 4)
+    play(
+        vt.Simulation(
+            world, [block((-0.2, 0, -0.2), (0.2, 0.025, 0.2), 900), vt.Freeze("lava", "ground", COLD), unmoved]
+        ),
+        4,
+    )
     grains, drop = len(world["ground"].grains), world["lava"].particle_volume
     world["lava"].particles.add(np.array([(0, 0.03, 0)]), temperature=1400.0)
     melt = vt.Carve("ground", "lava", 0.02, vt.between("temperature", 1300), release=1, latent=10)
@@ -67,14 +72,16 @@ def test_latent_heat_limits_what_one_drop_melts_and_its_grains_go_with_it():
 
 def test_liquid_in_the_air_does_not_harden():
     world = vt.World(lava=vt.Liquid(CELL), ground=ground())
-    play(vt.Simulation(world, [block((0, 0.1, 0), (0.1, 0.2, 0.1), 900), vt.Freeze("lava", "ground", COLD)]), 2)
+    play(
+        vt.Simulation(world, [block((0, 0.1, 0), (0.1, 0.2, 0.1), 900), vt.Freeze("lava", "ground", COLD), unmoved]), 2
+    )
     assert world.ledger()["lava"]["frozen"] == 0
 
 
 def test_what_hardens_on_a_moving_solid_travels_with_it_and_is_stored():
     slide = vt.Motion(vt.Track({0.5: (0, 0, 0), 1: (0.3, 0, 0)}))
     world = vt.World(lava=vt.Liquid(CELL), ground=ground(slide))
-    steps = [block((-0.1, 0, -0.1), (0.1, 0.025, 0.1), 900), vt.Freeze("lava", "ground", COLD, cooling=0.5)]
+    steps = [block((-0.1, 0, -0.1), (0.1, 0.025, 0.1), 900), vt.Freeze("lava", "ground", COLD, cooling=0.5), unmoved]
     play(vt.Simulation(world, steps), 18)
     world = decode(encode(world, np.copy), np.copy)
     mesh = vt.field_mesh(vt.liquid_fields(world, "lava", attributes=["temperature"], hardened="ground"), "hardened")

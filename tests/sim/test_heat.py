@@ -2,7 +2,7 @@
 
 import numpy as np
 import pytest
-from support import by_id, play
+from support import by_id, play, unmoved
 
 import vitriol as vt
 
@@ -27,7 +27,7 @@ def test_heat_does_not_cross_the_air_and_makes_no_new_extremes():
         for x, t in ((0, 900), (0.1, 400), (0.35, 300))
     ]
     world = vt.World(wax=vt.Liquid(0.02))
-    play(vt.Simulation(world, [*fills, vt.Conduct("wax", 0.002)]), 6)
+    play(vt.Simulation(world, [*fills, vt.Conduct("wax", 0.002), unmoved]), 6)
     kelvin, apart = world["wax"].particles["temperature"], world["wax"].particles["position"][:, 0] > 0.25
     assert kelvin[apart] == pytest.approx(300, abs=0.1)
     assert 399 < kelvin[~apart].min() and kelvin.max() < 901 and ((kelvin > 500) & (kelvin < 800)).mean() > 0.1
@@ -36,7 +36,7 @@ def test_heat_does_not_cross_the_air_and_makes_no_new_extremes():
 def test_a_source_heats_its_region_at_its_rate_up_to_its_limit():
     world = vt.World(wax=vt.Liquid(0.02))
     hot = vt.near(vt.Box((-1, -1, -1), (0.08, 1, 1)))
-    simulation = vt.Simulation(world, [vt.Fill("wax", BLOCK), vt.Heat("wax", 200, up_to=450, where=hot)])
+    simulation = vt.Simulation(world, [vt.Fill("wax", BLOCK), vt.Heat("wax", 200, up_to=450, where=hot), unmoved])
     for expected in (393.15, 450):
         play(simulation, 12)
         particles = world["wax"].particles

@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 from gases import stored
-from support import play
+from support import play, unmoved
 
 import vitriol as vt
 
@@ -77,6 +77,7 @@ def test_no_frame_gives_vapour_outside_the_coverage_though_erosion_crosses_its_e
             vt.Subtract("set", vt.Sphere((0, 0, 0), 0.1)),
             vt.Scorch("marks", "set", "acid", delay=0.1, speed=1.0, coverage=coverage),
             vt.Kindle("gas", "marks", "set"),
+            unmoved,
         ]
         simulation = vt.Simulation(world, steps)
         for _ in range(6):
@@ -139,7 +140,7 @@ def test_erosion_from_a_preroll_is_already_burning():
 
 
 def test_acid_that_never_arrives_is_a_warning():
-    _, notes = burn(18, vt.Fill("acid", vt.Sphere((0, 1, 0), 0.05)))
+    _, notes = burn(18, vt.Fill("acid", vt.Sphere((0, 1, 0), 0.05)), unmoved)
     assert notes == ("'acid' has not reached 'set' after 1.25 s. Check its aim and speed.",)
 
 
@@ -172,6 +173,6 @@ def test_steam_comes_from_the_rim_and_is_not_trapped():
 def test_steam_is_in_proportion_to_contact_and_time_from_the_first_touch(drops, steps):
     world = slab(gas=vt.Gas(H))
     world["acid"].particles.add(np.vstack([ALONG[:drops] + (0, 0.005, 0), ALONG + (0, 0.2, 0)]))
-    play(vt.Simulation(world, [vt.Steam("gas", "set", "acid", rate=500)], min_substeps=steps), 2)
+    play(vt.Simulation(world, [vt.Steam("gas", "set", "acid", rate=500), unmoved], min_substeps=steps), 2)
     made = world["gas"].field("density").values.sum() * H**3
     assert made == pytest.approx(500 * drops * world["acid"].particle_volume / 12, rel=1e-3)

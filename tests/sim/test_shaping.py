@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from scipy.integrate import solve_ivp
 from scipy.signal import find_peaks
-from support import by_id, play
+from support import by_id, play, unmoved
 
 import vitriol as vt
 from vitriol.core.record import decode, encode
@@ -227,17 +227,17 @@ def test_some_picks_the_same_random_share_whatever_the_order():
 
 def test_a_lip_pours_a_swarm_at_its_rate_and_with_its_scatter():
     world, lip = vt.World(dust=vt.Swarm()), vt.Nozzle((0, 0, 0), (1, 0, 0), 0.01, stretch=30)
-    play(vt.Simulation(world, [vt.Emit("dust", lip, 1.0, rate=24_000, scatter=0.1)]), 12)
+    play(vt.Simulation(world, [vt.Emit("dust", lip, 1.0, rate=24_000, scatter=0.1), unmoved]), 12)
     particles = world["dust"].particles
     assert len(particles) == 12_000
     assert particles["velocity"].std(0) == pytest.approx(0.1, rel=0.03)
     assert particles["position"].std(0)[2] == pytest.approx(0.15, rel=0.02)
     assert particles["position"].std(0)[1] < 0.006
     world = vt.World(water=vt.Liquid(0.01))
-    play(vt.Simulation(world, [vt.Emit("water", lip, 1.0)]), 1)
+    play(vt.Simulation(world, [vt.Emit("water", lip, 1.0), unmoved]), 1)
     assert world["water"].volume == pytest.approx(np.pi * 0.01 * 0.3 / 24, rel=0.001)
     with pytest.raises(vt.VitriolError, match="for a swarm"):
-        play(vt.Simulation(world, [vt.Emit("water", lip, 1.0, rate=5)]), 1)
+        play(vt.Simulation(world, [vt.Emit("water", lip, 1.0, rate=5), unmoved]), 1)
 
 
 def test_a_scattering_floor_throws_particles_every_way_but_down():

@@ -2,7 +2,7 @@ import re
 
 import numpy as np
 import pytest
-from support import by_id, play
+from support import by_id, play, unmoved
 
 import vitriol as vt
 
@@ -70,6 +70,7 @@ def test_a_source_beyond_a_limiting_sink_is_reported():
     steps = [
         vt.Emit("water", vt.Nozzle((5, 0, 0), (0, 1, 0), 0.1), 1.0),
         vt.Sink("water", ~vt.near(vt.Box((0, 0, 0), (1, 1, 1)))),
+        unmoved,
     ]
     (note,) = play(vt.Simulation(vt.World(water=vt.Liquid(0.05)), steps), 3).notes
     place = re.search(r"source near \((.*?)\)", note)[1]
@@ -84,7 +85,7 @@ def test_a_mesh_of_several_parts_fills_as_the_parts_do_one_by_one():
 
     def filled(meshes):
         world = vt.World(water=vt.Liquid(0.04))
-        play(vt.Simulation(world, [vt.Fill("water", mesh) for mesh in meshes]), 2)
+        play(vt.Simulation(world, [*(vt.Fill("water", mesh) for mesh in meshes), unmoved]), 2)
         return sorted(map(tuple, world["water"].particles["position"]))
 
     assert filled([whole]) == filled(parts)
@@ -104,13 +105,15 @@ def test_attributes_and_ids_follow_their_particles():
 
 def test_a_fill_that_cannot_fit_in_memory_is_refused():
     with pytest.raises(vt.VitriolError, match="memory"):
-        play(vt.Simulation(vt.World(water=vt.Liquid(1e-4)), [vt.Fill("water", vt.Box((0, 0, 0), (1, 1, 1)))]), 1)
+        play(
+            vt.Simulation(vt.World(water=vt.Liquid(1e-4)), [vt.Fill("water", vt.Box((0, 0, 0), (1, 1, 1))), unmoved]), 1
+        )
 
 
 @pytest.mark.parametrize("substeps", [1, 12])
 def test_a_gradual_sink_decays_exponentially(substeps):
     world = vt.World(water=vt.Liquid(0.05))
-    steps = [vt.Fill("water", vt.Box((0, 0, 0), (1, 1, 1))), vt.Sink("water", vt.during(), rate=3.0)]
+    steps = [vt.Fill("water", vt.Box((0, 0, 0), (1, 1, 1))), vt.Sink("water", vt.during(), rate=3.0), unmoved]
     play(vt.Simulation(world, steps, min_substeps=substeps), 8)
     assert world["water"].volume == pytest.approx(np.exp(-1), rel=0.02)
 

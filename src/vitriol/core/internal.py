@@ -5,8 +5,8 @@ from typing import TypeVar
 
 T = TypeVar("T", bound=type)
 _marked: dict[type, frozenset[str]] = {}
-# Every class has these for the cache alone.
-_ALWAYS = frozenset({"to_record", "from_record"})
+# Any class has these for the cache or the step loop alone.
+_ALWAYS = frozenset({"to_record", "from_record", "uses", "prepare"})
 
 
 def internal(*names: str) -> Callable[[T], T]:

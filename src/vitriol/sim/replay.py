@@ -5,6 +5,7 @@ from typing import Any
 
 from vitriol.core.errors import VitriolError, unknown
 from vitriol.sim.clock import Clock
+from vitriol.sim.uses import Role, Use
 from vitriol.sim.world import World
 
 
@@ -20,6 +21,9 @@ class Replay:
         if not hasattr(clip, "frame_duration") or not names or not all(isinstance(name, str) for name in names):
             raise VitriolError('Replay needs a clip and the names of its elements, as in Replay(eaten, "acid", "set").')
         self.clip, self.names = clip, names
+
+    def uses(self) -> list[Use]:
+        return [Use(name, Role.REPLAY) for name in self.names]
 
     def __call__(self, world: World, clock: Clock) -> None:
         frame = max(math.floor(clock.time / self.clip.frame_duration + 1e-6) + 1, 0)

@@ -1,7 +1,6 @@
 """The step loop."""
 
 import collections
-import functools
 import math
 import time
 from collections.abc import Callable, Sequence
@@ -14,8 +13,10 @@ from vitriol.core.compute.stopwatch import part
 from vitriol.core.errors import VitriolError, check_positive, check_range
 from vitriol.core.internal import internal
 from vitriol.core.stepping import FrameReport, Unsound
+from vitriol.sim.checking import check_steps
 from vitriol.sim.clock import Clock
 from vitriol.sim.soundness import first_fault
+from vitriol.sim.uses import name_of, unwrapped, uses_of
 from vitriol.sim.world import World
 
 Operator: TypeAlias = Callable[[World, Clock], None]
@@ -34,6 +35,7 @@ class Simulation:
     An operator may have a method `pace(world, clock)` that returns how many cells a second it moves things. Each frame
     is cut into even substeps in which nothing moves more than `cfl` cells, from `min_substeps` to `max_substeps`.
     One with a method `longest_step(world, clock)` keeps substeps under that many seconds.
+    A list that cannot be meant, such as one with a source and no solver, is refused before the first step.
 
     preroll: seconds to simulate before time zero, which are not delivered. Start sources at negative times for them.
     careful: look for NaN after every operator, and not only after your own and at the end of each frame. It is slower.
@@ -55,13 +57,16 @@ class Simulation:
         for step in self.steps:
             if not callable(step) or isinstance(step, type):
                 raise VitriolError(f"The step {step!r} is no operator; give something that takes (world, clock).")
+        self._prepared = False
 
     def begin(self, duration: float, seed: int = 0) -> FrameReport:
-        """Run the pre-roll, in frames of about `duration` seconds, unless the world has started."""
+        """Check the list, and run the pre-roll in frames of about `duration` seconds unless the world has started."""
         check_positive("A frame's duration", duration)
         world, known_notes = self.world, len(self.world.notes)
+        if not self._prepared:
+            self._prepare(duration)
         if not self.preroll or world.steps:
-            return FrameReport()
+            return FrameReport(notes=tuple(world.notes[known_notes:]))
         times = np.linspace(-self.preroll, 0, math.ceil(self.preroll / duration - 1e-6) + 1).tolist()
         world.time = times[0]
         substeps = sum(self._run_to(time, seed).substeps for time in times[1:])
@@ -72,6 +77,13 @@ class Simulation:
         notes = self.begin(duration, seed).notes
         report = self._run_to(self.world.time + float(duration), seed)
         return replace(report, notes=notes + report.notes)
+
+    def _prepare(self, duration: float) -> None:
+        check_steps(self.world, self.steps, Clock(self.world.time, duration, notes=self.world.notes).warn)
+        for place, step in enumerate(self.steps):
+            if uses_of(step) is not None and hasattr(operator := unwrapped(step), "prepare"):
+                operator.prepare(self.world, self._clock(place, duration))
+        self._prepared = True
 
     def _run_to(self, end: float, seed: int) -> FrameReport:
         try:
@@ -110,7 +122,7 @@ class Simulation:
                 left = self._substeps_left(end - world.time, taken)
             dt = (end - world.time) / left
             for place, step in enumerate(self.steps):
-                name, began = _name_of(step), time.perf_counter()
+                name, began = name_of(step), time.perf_counter()
                 self._call(place, name, self._clock(place, dt, seed))
                 costs[name] += time.perf_counter() - began
             world.move_to(end if left == 1 else world.time + dt)
@@ -141,8 +153,3 @@ class Simulation:
                 f"max_substeps is {self.max_substeps}. Raise that, or use larger cells or less tension."
             )
         return min(max(wanted, stable), self.max_substeps - taken)
-
-
-def _name_of(step: Operator) -> str:
-    inner = step.func if isinstance(step, functools.partial) else step
-    return getattr(inner, "__name__", type(inner).__name__)

@@ -37,6 +37,14 @@ class Where(ABC):
     def __bool__(self) -> bool:
         raise VitriolError("Weights were combined with 'and', 'or' or 'not'. Use &, | and ~.")
 
+    def _attributes(self) -> list[str]:
+        return []
+
+
+def attributes_read(where: Where | None) -> list[str]:
+    """Return the attributes that a mask is known to need. A user's own may need more."""
+    return where._attributes() if isinstance(where, Where) else []
+
 
 def weights(where: Where | None, particles: Particles, clock: Clock) -> np.ndarray:
     """Return each particle's weight, which is 1 with no `where`."""
@@ -120,6 +128,9 @@ class _Both(Where):
     def __call__(self, particles: Particles, clock: Clock) -> np.ndarray:
         return np.minimum(self.first(particles, clock), self.second(particles, clock))
 
+    def _attributes(self) -> list[str]:
+        return attributes_read(self.first) + attributes_read(self.second)
+
 
 @dataclass(frozen=True)
 class _Not(Where):
@@ -127,6 +138,9 @@ class _Not(Where):
 
     def __call__(self, particles: Particles, clock: Clock) -> np.ndarray:
         return 1 - self.where(particles, clock)
+
+    def _attributes(self) -> list[str]:
+        return attributes_read(self.where)
 
 
 @dataclass(frozen=True)
@@ -137,11 +151,16 @@ class _Between(Where):
     soft: float
 
     def __call__(self, particles: Particles, clock: Clock) -> np.ndarray:
+        if self.attribute == "colliding" and self.attribute not in particles:
+            raise VitriolError("Nothing has set 'colliding' yet. Put a Contact before the operator that reads it.")
         values = particles.buffer(self.attribute).read()
         if values.ndim == 2:
             values = np.linalg.norm(values, axis=1)
         low, high = number_at(self.low, clock.middle), number_at(self.high, clock.middle)
         return fade(np.maximum(low - values, values - high), self.soft)
+
+    def _attributes(self) -> list[str]:
+        return [self.attribute]
 
 
 @dataclass(frozen=True)
@@ -161,6 +180,9 @@ class _Near(Where):
             points = transformed(np.linalg.inv(self.motion.at(clock.time)), points)
         weight = fade(self.region.distance(points) - self.distance, self.soft)
         return weight if began is None else weight * began.any(1)
+
+    def _attributes(self) -> list[str]:
+        return ["rest"] * self.rest
 
 
 @dataclass(frozen=True)

@@ -17,6 +17,7 @@ from vitriol.numerics.wide.lane_maths import exp_row, top_of
 from vitriol.numerics.wide.rows import even_row, load_row, store_row
 from vitriol.sim.clock import Clock
 from vitriol.sim.gases.gas import Gas
+from vitriol.sim.uses import Role, Use
 from vitriol.sim.world import World
 
 _SOOT_EXTINCTION = 8700.0  # In m²/kg, the customary figure for flaming smoke.
@@ -58,6 +59,9 @@ class Burn:
             check_number(f"Burn's {name}", getattr(self, name), 0, most)
         check_number("Burn's depth", 1.0 if self.depth is None else self.depth, 1e-9, 1e6)
         check_number("Burn's afterglow", self.afterglow, 1e-6, 1e6)
+
+    def uses(self) -> list[Use]:
+        return [Use(self.gas, Role.FORCE)]
 
     def __call__(self, world: World, clock: Clock) -> None:
         gas, now = world.gas(self.gas), clock.middle

@@ -22,6 +22,7 @@ from vitriol.sim.gases.injection import off_solids
 from vitriol.sim.liquids.liquid import Liquid
 from vitriol.sim.swarms.drift import Air, air_at, drift
 from vitriol.sim.swarms.swarm import Swarm
+from vitriol.sim.uses import Role, Use
 from vitriol.sim.where import Where, weights
 from vitriol.sim.world import World
 
@@ -41,6 +42,9 @@ class Feed:
 
     def __post_init__(self) -> None:
         check_number("Feed's grip", self.grip, 0, 1e9)
+
+    def uses(self) -> list[Use]:
+        return [Use(self.gas, Role.FORCE), Use(self.by, needs=["fuel"])]
 
     def __call__(self, world: World, clock: Clock) -> None:
         gas, liquid = world.gas(self.gas), world.liquid(self.by)
@@ -67,6 +71,10 @@ class Evaporate:
 
     def __post_init__(self) -> None:
         check_number("Evaporate's flux", self.flux, 0, 1e9)
+
+    def uses(self) -> list[Use]:
+        liquid = Use(self.liquid, where=self.where, needs=["fuel"], reads=["warmth"], writes=["warmth"])
+        return [liquid, Use(self.into, Role.SOURCE)]
 
     def __call__(self, world: World, clock: Clock) -> None:
         gas, liquid = world.gas(self.into), world.liquid(self.liquid)
@@ -110,6 +118,9 @@ class Blow:
             raise VitriolError(f"Blow's by is a {type(self.by).__name__}; give a gas's name, or a function.")
         check_number("Blow's rate", self.rate, 0, 1e9)
 
+    def uses(self) -> list[Use]:
+        return [Use(self.element, Role.FORCE, where=self.where, reads=["fuel", "heft"])]
+
     def __call__(self, world: World, clock: Clock) -> None:
         particles = world.carrier(self.element).particles
         if isinstance(world[self.element], Swarm):
@@ -136,6 +147,9 @@ class Swell:
 
     def __post_init__(self) -> None:
         check_number("Swell's gain", self.gain, 0, 100)
+
+    def uses(self) -> list[Use]:
+        return [Use(self.liquid, replaces=["swell"]), Use(self.by)]
 
     def __call__(self, world: World, clock: Clock) -> None:
         gas, particles = world.gas(self.by), world.liquid(self.liquid).particles

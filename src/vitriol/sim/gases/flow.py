@@ -30,6 +30,7 @@ from vitriol.numerics.peaks import largest, peaks
 from vitriol.sim.clock import Clock
 from vitriol.sim.gases.gas import Gas
 from vitriol.sim.gases.transport import Bounds, carry, thin_out
+from vitriol.sim.uses import Role, Use
 from vitriol.sim.world import Names, World
 
 _WILDEST_CELLS = 100  # In one step. The tiles that so long a move may reach would fill any memory.
@@ -66,6 +67,9 @@ class Flow:
         check_number("Flow's mixing", self.mixing, 0, 4)
         check_range("Flow's padding", self.padding, 2, 256)
         check_range("Flow's tolerance", self.tolerance, 1e-6, 0.1)
+
+    def uses(self) -> list[Use]:
+        return [Use(self.gas, Role.SOLVER)]
 
     def __call__(self, world: World, clock: Clock) -> None:
         gas, colliders = world.gas(self.gas), world.colliders(self.solids)

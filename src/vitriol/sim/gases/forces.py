@@ -18,6 +18,7 @@ from vitriol.numerics.wide.lane_maths import exp_row, size_of, top_of
 from vitriol.numerics.wide.rows import even_row, load_row, next_row, store_row
 from vitriol.sim.clock import Clock
 from vitriol.sim.gases.gas import Gas
+from vitriol.sim.uses import Role, Use
 from vitriol.sim.world import World
 
 
@@ -30,6 +31,9 @@ class Buoyancy:
 
     def __post_init__(self) -> None:
         check_vectors("Buoyancy's gravity", self.gravity)
+
+    def uses(self) -> list[Use]:
+        return [Use(self.gas, Role.FORCE)]
 
     def __call__(self, world: World, clock: Clock) -> None:
         gas = world.gas(self.gas)
@@ -50,6 +54,9 @@ class Swirl:
 
     def __post_init__(self) -> None:
         check_number("Swirl's strength", self.strength, 0, 1000)
+
+    def uses(self) -> list[Use]:
+        return [Use(self.gas, Role.FORCE)]
 
     def __call__(self, world: World, clock: Clock) -> None:
         gas = world.gas(self.gas)
@@ -77,6 +84,9 @@ class Turbulence:
         check_positive("Turbulence's size", self.size)
         check_range("Turbulence's rate", self.rate, 0, 1e6)
         check_range("Turbulence's hot", self.hot, 0, 1e4)
+
+    def uses(self) -> list[Use]:
+        return [Use(self.gas, Role.FORCE)]
 
     def __call__(self, world: World, clock: Clock) -> None:
         gas = world.gas(self.gas)

@@ -16,6 +16,7 @@ from vitriol.numerics.splat import Splat, tiles_touched
 from vitriol.sim.clock import Clock
 from vitriol.sim.gases.injection import flickering, inject, off_solids
 from vitriol.sim.liquids.liquid import Liquid
+from vitriol.sim.uses import Role, Use
 from vitriol.sim.where import Where, weights
 from vitriol.sim.world import World
 
@@ -44,6 +45,9 @@ class Steam:
     def __post_init__(self) -> None:
         check_number("Steam's rate", self.rate, 0, 1e12)
         check_number("Steam's temperature", self.temperature, 1, 3000)
+
+    def uses(self) -> list[Use]:
+        return [Use(self.gas, Role.SOURCE), Use(self.solid), Use(self.by, where=self.where)]
 
     def __call__(self, world: World, clock: Clock) -> None:
         points, volumes = self.sources(world, clock)
@@ -112,6 +116,9 @@ class Kindle:
         check_number("Kindle's flicker", self.flicker, 0, 1)
         for name, share in self.fuel.items():
             check_range(f"The fuel of '{name}'", share, 0, 1e6)
+
+    def uses(self) -> list[Use]:
+        return [Use(self.gas, Role.SOURCE), Use(self.marks), Use(self.solid)]
 
     def __call__(self, world: World, clock: Clock) -> None:
         gas, (points, areas) = world.gas(self.gas), self.sources(world, clock)

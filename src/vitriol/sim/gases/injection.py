@@ -25,6 +25,7 @@ from vitriol.sim.clock import Clock
 from vitriol.sim.gases.forces import drag_along
 from vitriol.sim.gases.gas import Gas
 from vitriol.sim.particles.surfaces import Surface
+from vitriol.sim.uses import Role, Use
 from vitriol.sim.where import Where, weights
 from vitriol.sim.world import World
 
@@ -78,6 +79,10 @@ class Inject:
         check_vectors("Inject's velocity", (0, 0, 0) if self.velocity is None else self.velocity)
         check_range("Inject's stop", self.stop, self.start)
         check_number("Inject's flicker", self.flicker, 0, 1)
+
+    def uses(self) -> list[Use]:
+        liquids = [Use(self.source, where=self.where)] if isinstance(self.source, str) else []
+        return [Use(self.gas, Role.SOURCE), *liquids]
 
     def __call__(self, world: World, clock: Clock) -> None:
         gas, begin, end = world.gas(self.gas), max(clock.time, self.start), min(clock.time + clock.dt, self.stop)

@@ -9,6 +9,7 @@ from vitriol.numerics.gas.state import Channel, mass_of
 from vitriol.numerics.wide.lane_maths import exp_row, log_row, size_of, top_of
 from vitriol.numerics.wide.rows import load_row, store_row
 from vitriol.sim.clock import Clock
+from vitriol.sim.uses import Use
 from vitriol.sim.world import World
 
 
@@ -28,6 +29,9 @@ class Cool:
         check_number("Cool's rate", self.rate, 0, 1e6)
         check_number("Cool's radiation", self.radiation, 0, 1e6)
 
+    def uses(self) -> list[Use]:
+        return [Use(self.gas)]
+
     def __call__(self, world: World, clock: Clock) -> None:
         gas = world.gas(self.gas)
         radiated = 3 * number_at(self.radiation, clock.middle) * clock.dt * (gas.ambient / 1000) ** 3
@@ -43,6 +47,9 @@ class Dissipate:
 
     def __post_init__(self) -> None:
         check_number("Dissipate's rate", self.rate, 0, 1e6)
+
+    def uses(self) -> list[Use]:
+        return [Use(self.gas)]
 
     def __call__(self, world: World, clock: Clock) -> None:
         gas = world.gas(self.gas)

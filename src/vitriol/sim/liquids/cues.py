@@ -12,6 +12,7 @@ from vitriol.core.maths import smoothstep
 from vitriol.core.particles import Particles
 from vitriol.sim.clock import Clock
 from vitriol.sim.particles.sources import rounded
+from vitriol.sim.uses import Role, Use
 from vitriol.sim.where import Where, weights
 from vitriol.sim.world import World
 
@@ -63,6 +64,9 @@ class Wake:
     def __post_init__(self) -> None:
         if not isinstance(self.cues, Sequence) or not self.cues or not all(isinstance(c, Cue) for c in self.cues):
             raise VitriolError("Wake's cues must be a list of one Cue or more, as in [Cue(1.0, near(shape))].")
+
+    def uses(self) -> list[Use]:
+        return [Use(self.liquid, Role.FORCE, where=cue.where, replaces=["awake"]) for cue in self.cues]
 
     def __call__(self, world: World, clock: Clock) -> None:
         particles = world.liquid(self.liquid).particles

@@ -13,6 +13,7 @@ from vitriol.core.tracks import Number, check_number, number_at
 from vitriol.numerics.liquid.conduction import diffused
 from vitriol.sim.clock import Clock
 from vitriol.sim.liquids.liquid import MOST_VISCOSITY
+from vitriol.sim.uses import Use
 from vitriol.sim.where import Where, weights
 from vitriol.sim.world import Names, World
 
@@ -30,6 +31,9 @@ class Heat:
         check_number("Heat's rate", self.rate, 0, 1e9)
         check_number("Heat's up_to", self.up_to, 1)
 
+    def uses(self) -> list[Use]:
+        return [Use(self.liquid, where=self.where, reads=["temperature"], writes=["temperature"])]
+
     def __call__(self, world: World, clock: Clock) -> None:
         particles = world.liquid(self.liquid).particles
         kelvin = temperature_of(particles)
@@ -46,6 +50,9 @@ class Conduct:
 
     def __post_init__(self) -> None:
         check_number("Conduct's diffusivity", self.diffusivity, 0, 1e3)
+
+    def uses(self) -> list[Use]:
+        return [Use(self.liquid, reads=["temperature"], writes=["temperature"])]
 
     def __call__(self, world: World, clock: Clock) -> None:
         liquid, spread = world.liquid(self.liquid), number_at(self.diffusivity, clock.middle) * clock.dt
@@ -71,6 +78,9 @@ class Chill:
     def __post_init__(self) -> None:
         check_number("Chill's temperature", self.temperature, 1, 1e5)
         check_number("Chill's rate", self.rate, 0)
+
+    def uses(self) -> list[Use]:
+        return [Use(self.liquid, where=self.where, reads=["temperature"], writes=["temperature", "chilled"])]
 
     def __call__(self, world: World, clock: Clock) -> None:
         liquid, colliders = world.liquid(self.liquid), world.colliders(self.solids)
@@ -102,6 +112,9 @@ class Melt:
         for kelvin, viscosity in self.viscosity.items():
             check_range("A temperature in Melt's viscosity", kelvin, 1, 1e5)
             check_range(f"Melt's viscosity at {kelvin:g} K", viscosity, 1e-9, MOST_VISCOSITY)
+
+    def uses(self) -> list[Use]:
+        return [Use(self.liquid, reads=["temperature"], writes=["temperature"], replaces=["viscosity", "heat"])]
 
     def __call__(self, world: World, clock: Clock) -> None:
         particles = world.liquid(self.liquid).particles

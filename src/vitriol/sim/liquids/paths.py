@@ -14,6 +14,7 @@ from vitriol.core.tracks import Number, check_number, number_at
 from vitriol.geometry.polylines import Polylines
 from vitriol.sim.clock import Clock
 from vitriol.sim.liquids.heat import temperature_of
+from vitriol.sim.uses import Role, Use
 from vitriol.sim.where import Where, fade, weights
 from vitriol.sim.world import World
 
@@ -81,6 +82,11 @@ class Stray:
             raise VitriolError(f"Stray's paths is a {type(self.paths).__name__}; give Paths(curves, width).")
         check_number("Stray's slowing", self.slowing, 0, 1e9)
         check_number("Stray's cooling", self.cooling, 0, 1e9)
+
+    def uses(self) -> list[Use]:
+        cooled = ["temperature"] if self.cooling else []
+        role = Role.FORCE if self.slowing else None
+        return [Use(self.liquid, role, where=self.paths, reads=cooled, writes=cooled, replaces=["stray"])]
 
     def __call__(self, world: World, clock: Clock) -> None:
         particles = world.liquid(self.liquid).particles

@@ -27,6 +27,7 @@ from vitriol.numerics.splat import Splat
 from vitriol.sim.clock import Clock
 from vitriol.sim.liquids.guides import is_thick
 from vitriol.sim.liquids.thickness import TOLERANCE, Thickness
+from vitriol.sim.uses import Role, Use
 from vitriol.sim.world import Names, World
 
 _SKIN_CELLS = 0.1
@@ -58,6 +59,9 @@ class LiquidSolver:
 
     def __post_init__(self) -> None:
         check_range(f"{type(self).__name__}'s tolerance", self.tolerance, 1e-6, 0.1)
+
+    def uses(self) -> list[Use]:
+        return [Use(self.liquid, Role.SOLVER, reads=["viscosity", "swell"])]
 
     def _sort(self, world: World, clock: Clock, reach_cells: float) -> tuple[Bins, Boundary]:
         """Sort the particles into tiles that reach so far round them, and cut those with the solids."""

@@ -16,6 +16,7 @@ from vitriol.core.tracks import Number, check_number, number_at
 from vitriol.geometry.meshes.warp import Warp
 from vitriol.sim.clock import Clock
 from vitriol.sim.liquids.guides import FIRMEST, guide
+from vitriol.sim.uses import Role, Use
 from vitriol.sim.where import Where, weights
 from vitriol.sim.world import World
 
@@ -55,6 +56,9 @@ class Steer:
             if not self.start < time < 1e9:
                 raise VitriolError(f"Steer has a key pose at {time:g} s; put it after its start, {self.start:g} s.")
             _offsets(self.mesh, pose, time)
+
+    def uses(self) -> list[Use]:
+        return [Use(self.liquid, Role.FORCE, where=self.where, needs=["rest"])]
 
     def __call__(self, world: World, clock: Clock) -> None:
         particles = world.liquid(self.liquid).particles
@@ -111,6 +115,9 @@ class Steady:
 
     def __post_init__(self) -> None:
         check_number("Steady's strength", self.strength, 0, 1)
+
+    def uses(self) -> list[Use]:
+        return [Use(self.liquid, Role.FORCE, where=self.where)]
 
     def __call__(self, world: World, clock: Clock) -> None:
         particles = world.liquid(self.liquid).particles

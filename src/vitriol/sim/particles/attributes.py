@@ -6,6 +6,7 @@ import numpy as np
 
 from vitriol.core.tracks import Number, check_number, number_at
 from vitriol.sim.clock import Clock
+from vitriol.sim.uses import Use
 from vitriol.sim.where import Where, weights
 from vitriol.sim.world import World
 
@@ -21,6 +22,9 @@ class Consume:
 
     def __post_init__(self) -> None:
         check_number("Consume's rate", self.rate, 0)
+
+    def uses(self) -> list[Use]:
+        return [Use(self.element, where=self.where, needs=[self.attribute])]
 
     def __call__(self, world: World, clock: Clock) -> None:
         particles = world.carrier(self.element).particles
@@ -45,6 +49,9 @@ class Assign:
     def __post_init__(self) -> None:
         check_number("Assign's value", self.value)
         check_number("Assign's rate", self.rate or 0, 0)
+
+    def uses(self) -> list[Use]:
+        return [Use(self.element, where=self.where, given=[self.attribute])]
 
     def __call__(self, world: World, clock: Clock) -> None:
         particles, value = world.carrier(self.element).particles, number_at(self.value, clock.middle)

@@ -14,6 +14,7 @@ from vitriol.numerics.noise import curl_noise
 from vitriol.sim.clock import Clock
 from vitriol.sim.liquids.liquid import Liquid
 from vitriol.sim.swarms.swarm import Swarm
+from vitriol.sim.uses import Role, Use
 from vitriol.sim.where import Where, weights
 from vitriol.sim.world import World
 
@@ -41,6 +42,9 @@ class Gravity:
     def __post_init__(self) -> None:
         check_vectors("Gravity's acceleration", self.acceleration)
 
+    def uses(self) -> list[Use]:
+        return [Use(self.element, Role.FORCE, where=self.where)]
+
     def __call__(self, world: World, clock: Clock) -> None:
         particles, acceleration = world.carrier(self.element).particles, vector_at(self.acceleration, clock.middle)
         if self.where is None:
@@ -67,6 +71,9 @@ class Wind:
         check_vectors("Wind's velocity", self.velocity)
         check_number("Wind's rate", self.rate, 0)
 
+    def uses(self) -> list[Use]:
+        return [Use(self.element, Role.FORCE, where=self.where)]
+
     def __call__(self, world: World, clock: Clock) -> None:
         _relax(
             world.carrier(self.element).particles, clock, self.where, vector_at(self.velocity, clock.middle), self.rate
@@ -83,6 +90,9 @@ class Drag:
 
     def __post_init__(self) -> None:
         check_number("Drag's rate", self.rate, 0)
+
+    def uses(self) -> list[Use]:
+        return [Use(self.element, Role.FORCE, where=self.where)]
 
     def __call__(self, world: World, clock: Clock) -> None:
         _relax(world.carrier(self.element).particles, clock, self.where, np.zeros(3), self.rate)
@@ -102,6 +112,9 @@ class CurlNoise:
         check_number("CurlNoise's strength", self.strength)
         check_positive("CurlNoise's size", self.size)
         check_range("CurlNoise's rate", self.rate, 0)
+
+    def uses(self) -> list[Use]:
+        return [Use(self.element, Role.FORCE, where=self.where)]
 
     def __call__(self, world: World, clock: Clock) -> None:
         particles = world.carrier(self.element).particles
@@ -126,6 +139,9 @@ class Radial:
         check_vectors("Radial's center", self.center)
         check_number("Radial's strength", self.strength)
         check_number("Radial's reach", self.reach, 1e-9)
+
+    def uses(self) -> list[Use]:
+        return [Use(self.element, Role.FORCE, where=self.where)]
 
     def __call__(self, world: World, clock: Clock) -> None:
         particles = world.carrier(self.element).particles
@@ -154,6 +170,9 @@ class Vortex:
         check_number("Vortex's reach", self.reach, 1e-9)
         if not all(np.any(key) for key in keyed_values(self.axis)):
             raise VitriolError("Vortex's axis is zero; give the direction to turn about.")
+
+    def uses(self) -> list[Use]:
+        return [Use(self.element, Role.FORCE, where=self.where)]
 
     def __call__(self, world: World, clock: Clock) -> None:
         particles, axis = world.carrier(self.element).particles, vector_at(self.axis, clock.middle)

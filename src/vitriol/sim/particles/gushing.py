@@ -8,11 +8,20 @@ import numpy as np
 from vitriol.core.errors import VitriolError, check_positive, check_range, check_vector
 from vitriol.core.tracks import Track
 from vitriol.geometry.shapes import perpendiculars
+from vitriol.sim.clock import Clock
 from vitriol.sim.particles.pouring import Emit, Nozzle
+from vitriol.sim.world import World
 
 _BEAT = 0.022  # Seconds between surges: about two to a frame, so that several gobs are in the air at once.
 _MOST_BEATS = 100_000
 _TAPER = [0, 0.3, 0.8, 1], [1.2, 1.0, 0.9, 0.3]  # The radius by the share of the time gone: a head, and a thin tail.
+
+
+class Spray(Emit):
+    """The drops beside a gush. Coarse cells may leave none, which is no mistake."""
+
+    def prepare(self, world: World, clock: Clock) -> None:
+        """Accept a nozzle of any size."""
 
 
 def gush(
@@ -48,7 +57,7 @@ def gush(
     # Spray that shared the stream's cells would be drawn along with it, so it starts to either side.
     for side in np.array([[2.2, 1.6], [-2.2, -1.6]]) @ np.array(perpendiculars(way / speed)) if roughness else ():
         spray = Nozzle(mouth + radius * side, aim, 0.15 * radius * roughness**0.5)
-        steps.append(Emit(element, spray, surge, scatter=0.06 * speed * roughness, **shared))
+        steps.append(Spray(element, spray, surge, scatter=0.06 * speed * roughness, **shared))
     return steps
 
 

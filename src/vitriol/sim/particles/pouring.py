@@ -30,6 +30,7 @@ from vitriol.sim.liquids.liquid import Liquid
 from vitriol.sim.particles.sources import check_room, columns_at, emit, rounded, unblocked
 from vitriol.sim.particles.surfaces import Surface
 from vitriol.sim.swarms.swarm import Swarm
+from vitriol.sim.uses import Role, Use
 from vitriol.sim.world import World
 
 _PIPE_CELLS = 1.5
@@ -120,6 +121,30 @@ class Emit:
         check_range("Emit's stop", self.stop, self.start)
         check_number("Emit's spread", self.spread, 0, 80)
         check_number("Emit's inherit", self.inherit)
+
+    def uses(self) -> list[Use]:
+        ignores = {"velocity": "Set Emit's speed and its nozzle's direction."}
+        return [Use(self.element, Role.SOURCE, given=self.attributes, ignores=ignores)]
+
+    def prepare(self, world: World, clock: Clock) -> None:
+        """Refuse an opening narrower than a particle that would give under one a second, or none in all its time."""
+        carrier, speed = world.carrier(self.element), max(keyed_values(self.speed))
+        if self.rate is not None or not speed or self.stop == self.start:
+            return
+        if isinstance(self.source, Nozzle):
+            area = math.pi * max(keyed_values(self.source.radius)) ** 2 * self.source.stretch
+        elif isinstance(self.source, Mesh):
+            area = Surface(self.source, 0.0).area
+        else:
+            return  # A deforming mesh may grow.
+        seconds = min(2 * (self.stop - self.start), 1.0)  # The first particle comes when half of one has flowed.
+        if area < (carrier.cell / 2) ** 2 and area * speed * seconds < carrier.particle_volume:
+            name = self.name or ("its nozzle" if isinstance(self.source, Nozzle) else "its mesh")
+            remedy = "give Emit a rate" if isinstance(carrier, Swarm) else "use smaller cells (a higher resolution)"
+            raise VitriolError(
+                f"Emit can pour next to nothing from {name}: it is {2 * math.sqrt(area / math.pi):.3g} m wide, and "
+                f"the cell of '{self.element}' is {carrier.cell:.3g} m. Widen it, or {remedy}."
+            )
 
     def __call__(self, world: World, clock: Clock) -> None:
         begin, end = max(clock.time, self.start), min(clock.time + clock.dt, self.stop)

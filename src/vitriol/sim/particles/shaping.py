@@ -14,6 +14,7 @@ from vitriol.core.tracks import Number, check_number, keyed_values, number_at
 from vitriol.numerics.shaping.forces import DIRECTIONS, check_directions, forces_in
 from vitriol.numerics.shaping.neighborhoods import Search, check_places, survey
 from vitriol.sim.clock import Clock
+from vitriol.sim.uses import Role, Use
 from vitriol.sim.where import Where, weights
 from vitriol.sim.world import World
 
@@ -68,6 +69,11 @@ class Shaping:
             check_number(f"Shaping's {name}", self._split(name)[0], -1e12, 1e12)
         check_directions(self._used(), self.plane)
         check_number("Shaping's settle", self.settle, 0, 1e12)
+
+    def uses(self) -> list[Use]:
+        role = Role.FORCE if self._used() or self.settle or self.plane is not None else None
+        masks = [Use(self.element, where=self._split(name)[1]) for name in self._used()]
+        return [Use(self.element, role, where=self.where, writes=["neighbors", "strand"] * self.measure), *masks]
 
     def __call__(self, world: World, clock: Clock) -> None:
         particles, used = world.carrier(self.element).particles, self._used()

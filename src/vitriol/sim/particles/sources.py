@@ -31,6 +31,7 @@ from vitriol.geometry.voxels.voxelize import distance_field
 from vitriol.sim.clock import Clock
 from vitriol.sim.liquids.liquid import Liquid
 from vitriol.sim.swarms.swarm import Swarm
+from vitriol.sim.uses import Role, Use
 from vitriol.sim.where import Where, weights
 from vitriol.sim.world import Names, World
 
@@ -64,6 +65,10 @@ class Fill:
             raise VitriolError("Fill's shape must be a Shape or a Mesh, or a list of them. For a file, use load_mesh.")
         check_range("Fill's time", self.time, -1e6)
         check_vectors("Fill's velocity", self.velocity)
+
+    def uses(self) -> list[Use]:
+        ignores = {"velocity": "Give it as Fill's velocity."} | ({"rest": "Leave it out."} if self.rest else {})
+        return [Use(self.element, Role.SOURCE, writes=["rest"] * self.rest, given=self.attributes, ignores=ignores)]
 
     def __call__(self, world: World, clock: Clock) -> None:
         if clock.memory or clock.middle < self.time:
@@ -109,6 +114,9 @@ class Sink:
 
     def __post_init__(self) -> None:
         check_number("Sink's rate", self.rate or 0, 0)
+
+    def uses(self) -> list[Use]:
+        return [Use(self.element, where=self.where)]
 
     def __call__(self, world: World, clock: Clock) -> None:
         liquid = world.carrier(self.element)

@@ -21,6 +21,7 @@ from vitriol.geometry.solids.solid import Solid
 from vitriol.numerics.noise import noise
 from vitriol.sim.clock import Clock
 from vitriol.sim.liquids.heat import temperature_of
+from vitriol.sim.uses import Use
 from vitriol.sim.where import Region, Where, touching, weights
 from vitriol.sim.world import World
 
@@ -72,6 +73,11 @@ class Carve:
         for asset, attributes in self.carries.items():
             for name, value in attributes.items():
                 check_number(f"The attribute '{name}' that '{asset}' carries", value)
+
+    def uses(self) -> list[Use]:
+        cooled = ["temperature"] if self.latent else []
+        carried = [name for attributes in self.carries.values() for name in attributes]
+        return [Use(self.solid), Use(self.by, where=self.where, reads=cooled, writes=cooled, given=carried)]
 
     def __call__(self, world: World, clock: Clock) -> None:
         solid, liquid = world.solid(self.solid), world.liquid(self.by)

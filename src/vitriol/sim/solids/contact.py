@@ -10,6 +10,7 @@ from vitriol.core.maths import smoothstep
 from vitriol.core.tracks import Number, check_number, number_at
 from vitriol.sim.clock import Clock
 from vitriol.sim.particles.forces import pace_of_acceleration
+from vitriol.sim.uses import Role, Use
 from vitriol.sim.where import Where, weights
 from vitriol.sim.world import Names, World
 
@@ -28,6 +29,9 @@ class Contact:
     def __post_init__(self) -> None:
         if self.band is not None:
             check_number("Contact's band", self.band, 1e-9)
+
+    def uses(self) -> list[Use]:
+        return [Use(self.liquid, replaces=["colliding"])]
 
     def __call__(self, world: World, clock: Clock) -> None:
         liquid, colliders = world.liquid(self.liquid), world.colliders(self.solids)
@@ -59,6 +63,9 @@ class Stick:
     def __post_init__(self) -> None:
         check_number("Stick's strength", self.strength, 0)
         check_number("Stick's grip", self.grip, 0)
+
+    def uses(self) -> list[Use]:
+        return [Use(self.liquid, Role.FORCE, where=self.where, needs=["colliding"])]
 
     def __call__(self, world: World, clock: Clock) -> None:
         particles = world.liquid(self.liquid).particles

@@ -20,6 +20,7 @@ from vitriol.geometry.solids.pieces import Flights, joined
 from vitriol.geometry.solids.solid import Solid
 from vitriol.numerics.impulses import FEELERS, resolve_contacts
 from vitriol.sim.clock import Clock
+from vitriol.sim.uses import Use
 from vitriol.sim.where import Region
 from vitriol.sim.world import World
 
@@ -52,6 +53,9 @@ class Fall:
         check_range("Fall's smallest", self.smallest or 0, 0)
         if not isinstance(self.anchors, Sequence) or not all(isinstance(a, Shape | Mesh) for a in self.anchors):
             raise VitriolError("Fall's anchors must be a list of shapes or meshes.")
+
+    def uses(self) -> list[Use]:
+        return [Use(self.solid)]
 
     def __call__(self, world: World, clock: Clock) -> None:
         solid, memory = world.solid(self.solid), clock.memory

@@ -10,6 +10,7 @@ from vitriol.core.tracks import Number, check_number, number_at, transformed
 from vitriol.geometry.solids.accretion import accrete
 from vitriol.sim.clock import Clock
 from vitriol.sim.liquids.liquid import Liquid
+from vitriol.sim.uses import Use
 from vitriol.sim.where import Where, weights
 from vitriol.sim.world import World
 
@@ -33,6 +34,9 @@ class Freeze:
 
     def __post_init__(self) -> None:
         check_number("Freeze's cooling", self.cooling, 0)
+
+    def uses(self) -> list[Use]:
+        return [Use(self.liquid, where=self.where), Use(self.solid)]
 
     def __call__(self, world: World, clock: Clock) -> None:
         liquid, solid = world.liquid(self.liquid), world.solid(self.solid)

@@ -14,6 +14,7 @@ from vitriol.geometry.shapes import Shape
 from vitriol.geometry.solids.solid import Solid
 from vitriol.sim.clock import Clock
 from vitriol.sim.particles.sources import columns_at, rounded, sites_inside
+from vitriol.sim.uses import Role, Use
 from vitriol.sim.where import Region
 from vitriol.sim.world import World
 
@@ -27,6 +28,9 @@ class Subtract:
 
     solid: str
     shape: Shape | Mesh | Callable[[float], Shape | Mesh | None]
+
+    def uses(self) -> list[Use]:
+        return [Use(self.solid)]
 
     def __call__(self, world: World, clock: Clock) -> None:
         shape = self.shape(clock.time + clock.dt) if callable(self.shape) else self.shape
@@ -56,6 +60,9 @@ class Drip:
         check_range("Drip's time", self.time, 0)
         if not isinstance(self.cavity, Shape | Mesh):
             raise VitriolError(f"Drip's cavity is a {type(self.cavity).__name__}; give a Shape or a Mesh.")
+
+    def uses(self) -> list[Use]:
+        return [Use(self.liquid, Role.SOURCE, given=self.attributes), Use(self.solid)]
 
     def __call__(self, world: World, clock: Clock) -> None:
         due = clock.middle >= self.time

@@ -16,6 +16,7 @@ from vitriol.numerics.automaton import spread
 from vitriol.numerics.extension import extended
 from vitriol.sim.clock import Clock
 from vitriol.sim.particles.sources import rounded
+from vitriol.sim.uses import Use
 from vitriol.sim.where import Region
 from vitriol.sim.world import World
 
@@ -84,6 +85,9 @@ class Scorch:
             raise VitriolError(
                 "Scorch's coverage must be a Shape or a Mesh, or a list of them. For a file, use load_mesh."
             )
+
+    def uses(self) -> list[Use]:
+        return [Use(self.marks), Use(self.solid), Use(self.by)]
 
     def __call__(self, world: World, clock: Clock) -> None:
         marks, solid, now = world.marks(self.marks), world.solid(self.solid), clock.time + clock.dt

@@ -16,6 +16,7 @@ from vitriol.geometry.colliders.colliders import Colliders
 from vitriol.geometry.colliders.moving_faces import MovingFaces, rebound
 from vitriol.geometry.colliders.sweep import sweep
 from vitriol.sim.clock import Clock
+from vitriol.sim.uses import Role, Use
 from vitriol.sim.where import Where, weights
 from vitriol.sim.world import World
 
@@ -46,6 +47,9 @@ class Fly:
         check_number("Fly's bounce", self.bounce, 0, 1)
         check_number("Fly's scatter", self.scatter, 0, 1)
         check_number("Fly's friction", self.friction, 0, 1e6)
+
+    def uses(self) -> list[Use]:
+        return [Use(self.swarm, Role.SOLVER, reads=["age", "lifetime", "cooling"])]
 
     def __call__(self, world: World, clock: Clock) -> None:
         swarm = world.swarm(self.swarm)
@@ -111,6 +115,9 @@ class Stir:
             raise VitriolError(f"Stir's by is a {type(self.by).__name__}; give a Deforming mesh, or its name.")
         check_positive("Stir's reach", self.reach)
         check_number("Stir's rate", self.rate, 0, 1e9)
+
+    def uses(self) -> list[Use]:
+        return [Use(self.swarm, Role.FORCE, where=self.where)]
 
     def __call__(self, world: World, clock: Clock) -> None:
         particles, faces = world.carrier(self.swarm).particles, _faces_of(world, self._character(world))

@@ -17,6 +17,7 @@ from vitriol.sim.clock import Clock
 from vitriol.sim.gases.gas import Gas
 from vitriol.sim.particles.sources import BYTES_PER_PARTICLE, columns_at
 from vitriol.sim.swarms.fly import AMBIENT
+from vitriol.sim.uses import Role, Use
 from vitriol.sim.where import Where, weights
 from vitriol.sim.world import World
 
@@ -53,6 +54,10 @@ class Spark:
         check_number("Spark's temperature", self.temperature, _DARK, 20_000)
         check_number("Spark's speed", self.speed, 0, 1e6)
         check_range("Spark's variety", self.variety, 0, 1)
+
+    def uses(self) -> list[Use]:
+        writes = ["lifetime", "temperature", "cooling", "heft"]
+        return [Use(self.swarm, Role.SOURCE, where=self.where, writes=writes, given=self.attributes), Use(self.gas)]
 
     def __call__(self, world: World, clock: Clock) -> None:
         swarm, gas, now = world.swarm(self.swarm), world.gas(self.gas), clock.middle

@@ -1,0 +1,134 @@
+"""Refusing a list of operators that cannot be meant, from what they declare."""
+
+from collections.abc import Callable, Collection, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from vitriol.core.errors import VitriolError, suggestion, unknown
+from vitriol.core.spelling import is_abbreviation, is_misspelling
+from vitriol.sim.gases.gas import Gas
+from vitriol.sim.liquids.liquid import Liquid
+from vitriol.sim.swarms.swarm import Swarm
+from vitriol.sim.uses import Role, Use, name_of, uses_of
+from vitriol.sim.world import World
+
+_SOLVERS = {Liquid: "Flip", Gas: "Flow", Swarm: "Fly"}
+_KEPT_BY_THE_ENGINE = {"position": "Move the source instead.", "id": "Choose another name."}
+_USUAL = ("acidity", "fuel", "lifetime", "temperature", "viscosity")  # A look or a later pass may read them.
+_REMEDIES = {
+    "colliding": 'Put Contact("{}") before it.',
+    "rest": "Give its Fill rest=True.",
+    "awake": "Put a Wake before it.",
+    "heat": "Put a Melt before it.",
+}
+
+
+@dataclass(frozen=True)
+class _Entry:
+    """One use of an element, and the operator as messages name it."""
+
+    name: str
+    use: Use
+
+
+def check_steps(world: World, steps: Sequence[Any], warn: Callable[[str], None]) -> None:
+    """Raise a `VitriolError` for the first mistake in a list.
+
+    An operator of the user's own may move any element, and set or read any attribute, so nothing is missed beside one.
+    """
+    declared = [uses_of(step) for step in steps]
+    is_complete = None not in declared
+    by_element: dict[str, list[_Entry]] = {}
+    for place, (step, uses) in enumerate(zip(steps, declared, strict=True), 1):
+        for use in uses or ():
+            if not isinstance(use.element, str):
+                raise VitriolError(
+                    f"{name_of(step)} (step {place}) was given a {type(use.element).__name__} for an element. "
+                    "Give the element's name in the world."
+                )
+            by_element.setdefault(use.element, []).append(_Entry(f"{name_of(step)} (step {place})", use))
+    replayed = [name for name, entries in by_element.items() if _with_role(entries, Role.REPLAY)]
+    for name, entries in by_element.items():
+        if is_complete and name not in world and name not in replayed:
+            error = unknown("element of the world", name, [*world, *replayed])
+            error.add_note(f"In {entries[0].name}.")
+            raise error
+    for name, entries in by_element.items():
+        if name not in world or name in replayed or type(element := world[name]) not in _SOLVERS:
+            continue
+        _check_solver(name, _SOLVERS[type(element)], entries, is_complete)
+        if isinstance(element, Liquid | Swarm):
+            _check_ignored(name, entries, warn)
+            if is_complete and (len(element.particles) or _with_role(entries, Role.SOURCE)):
+                _check_needs(name, list(element.particles), entries)
+            _check_spelling(name, list(element.particles), entries, _refuse if is_complete else warn)
+
+
+def _check_solver(name: str, usual: str, entries: list[_Entry], is_complete: bool) -> None:
+    solvers, sources = _with_role(entries, Role.SOLVER), _with_role(entries, Role.SOURCE)
+    if len(solvers) > 1:
+        raise VitriolError(
+            f"'{name}' has two solvers, {solvers[0].name} and {solvers[1].name}, and would move twice in each step. "
+            "Keep one."
+        )
+    if sources and not solvers and is_complete:
+        raise VitriolError(
+            f"{sources[0].name} adds to '{name}', but no solver moves it. "
+            f'Put {usual}("{name}") after its sources and forces.'
+        )
+    if solvers and (late := _with_role(entries[entries.index(solvers[0]) :], Role.SOURCE, Role.FORCE)):
+        raise VitriolError(
+            f"{solvers[0].name} moves '{name}' before {late[0].name} has acted on it. "
+            f"Put the solver after {late[-1].name}."
+        )
+
+
+def _check_ignored(name: str, entries: list[_Entry], warn: Callable[[str], None]) -> None:
+    for place, entry in enumerate(entries):
+        remedies = _KEPT_BY_THE_ENGINE | (entry.use.ignores or {}) if entry.use.role is Role.SOURCE else {}
+        for attribute in entry.use.given:
+            if attribute in remedies:
+                raise VitriolError(f"{entry.name} cannot take '{attribute}' as an attribute. {remedies[attribute]}")
+            for later in entries[place + 1 :]:
+                if attribute in later.use.replaces:
+                    warn(f"{later.name} replaces the '{attribute}' that {entry.name} gives '{name}'. Leave one out.")
+                if attribute in (*later.use.replaces, *later.use.needed, *later.use.reads):
+                    break
+
+
+def _check_spelling(name: str, present: Collection[str], entries: list[_Entry], report: Callable[[str], None]) -> None:
+    """Report an attribute that nothing reads, if it is nearly one that is read. Any other may be for the look."""
+    read = {each for entry in entries for each in (*entry.use.needed, *entry.use.reads)}
+    meant = sorted({*read, *_USUAL, "position", "velocity"})
+    known = {*meant, *present, *(each for entry in entries for each in (*entry.use.writes, *entry.use.replaces))}
+    not_given = sorted(read.difference(present, *(entry.use.given for entry in entries)))
+    for entry in entries:
+        for attribute in entry.use.given:
+            nearly = [each for each in meant if is_misspelling(attribute, each)]
+            nearly += [each for each in not_given if is_abbreviation(attribute, each)]
+            if nearly and attribute not in known:
+                report(
+                    f"{entry.name} gives '{name}' the attribute '{attribute}', which no operator reads. "
+                    f"Did you mean '{nearly[0]}'? If not, choose a name less like it."
+                )
+
+
+def _check_needs(name: str, present: Collection[str], entries: list[_Entry]) -> None:
+    made = {each for entry in entries for each in (*entry.use.writes, *entry.use.replaces, *entry.use.given)}
+    known = [each for each in {*made, *present} if not each.startswith("_")]
+    for entry in entries:
+        for attribute in entry.use.needed:
+            if attribute not in made and attribute not in present:
+                remedy = f'Give its source attributes={{"{attribute}": ...}}.{suggestion(attribute, known)}'
+                raise VitriolError(
+                    f"{entry.name} reads the attribute '{attribute}' of '{name}', and nothing sets it. "
+                    + (_REMEDIES[attribute].format(name) if attribute in _REMEDIES else remedy)
+                )
+
+
+def _with_role(entries: list[_Entry], *roles: Role) -> list[_Entry]:
+    return [entry for entry in entries if entry.use.role in roles]
+
+
+def _refuse(text: str) -> None:
+    raise VitriolError(text)

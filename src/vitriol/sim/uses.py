@@ -1,0 +1,67 @@
+"""How an operator declares what it does, so that a list can be checked before it runs."""
+
+import enum
+import functools
+from collections.abc import Collection
+from dataclasses import KW_ONLY, dataclass
+from typing import Any
+
+from vitriol.sim.where import Where, attributes_read
+
+
+class Role(enum.Enum):
+    """What ties an operator to an element's solver."""
+
+    SOURCE = enum.auto()
+    FORCE = enum.auto()
+    SOLVER = enum.auto()
+    REPLAY = enum.auto()  # Another pass has moved the element, and given it its attributes.
+
+
+@dataclass(frozen=True)
+class Use:
+    """What an operator does to one element. Each of the engine's lists these in its method `uses`.
+
+    where: its mask.
+    needs, reads: the particle attributes that it cannot do without, and those that it reads if they are there.
+    writes: those that it makes or changes under names of its own.
+    replaces: those that it sets for every particle in every step, whatever they were.
+    given: those that it sets under names that the user chose.
+    ignores: by name, the remedy for an attribute that it would not take from the user.
+    """
+
+    element: str
+    role: Role | None = None
+    _: KW_ONLY
+    where: Where | None = None
+    needs: Collection[str] = ()
+    reads: Collection[str] = ()
+    writes: Collection[str] = ()
+    replaces: Collection[str] = ()
+    given: Collection[str] = ()
+    ignores: dict[str, str] | None = None
+
+    @property
+    def needed(self) -> list[str]:
+        """The attributes that it or its mask cannot do without."""
+        return [*self.needs, *attributes_read(self.where)]
+
+
+def unwrapped(step: Any) -> Any:
+    """Return the operator within any partials."""
+    return unwrapped(step.func) if isinstance(step, functools.partial) else step
+
+
+def uses_of(step: Any) -> list[Use] | None:
+    """Return what an operator declares, or None for a user's own, which may do anything.
+
+    A wrapper that forwards attributes is the user's own, and so is a subclass with another `__call__`.
+    """
+    kind = type(step := unwrapped(step))
+    is_ours = getattr(kind.__call__, "__module__", "").startswith("vitriol.sim.")
+    return step.uses() if is_ours else None
+
+
+def name_of(step: Any) -> str:
+    """Return what messages call an operator."""
+    return getattr(step := unwrapped(step), "__name__", type(step).__name__)
