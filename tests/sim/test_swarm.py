@@ -3,6 +3,7 @@ import dataclasses
 import numpy as np
 import pytest
 from gases import filled, set_velocity, stepped
+from support import unmoved
 
 import vitriol as vt
 from vitriol.core.record import decode, encode
@@ -113,7 +114,7 @@ def test_embers_come_in_proportion_to_flame_whatever_the_substeps_and_rise_and_c
         assert embers["temperature"] == pytest.approx(293 + 2007 * (507 / 2007) ** embers["age"], rel=1e-3)
     assert runs[0]["position"] == pytest.approx(runs[1]["position"], abs=0.02)
     world = burning()
-    play(stepped(world, [dataclasses.replace(shed, where=vt.near(vt.Box((-1, -1, -1), (0, 1, 1))))]), 6)
+    play(stepped(world, [dataclasses.replace(shed, where=vt.near(vt.Box((-1, -1, -1), (0, 1, 1)))), unmoved]), 6)
     assert len(world["embers"].particles) == pytest.approx(800, rel=0.1)
 
 

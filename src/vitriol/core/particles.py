@@ -13,9 +13,11 @@ from vitriol.core.record import record
 
 LONG_AGO = -1e9
 """The "_born" of a particle whose source gives it no moment within a step. It is before any pre-roll."""
+LAST_SEEN = "_seen_"
+"""The start of the name of a column of earlier positions. A new particle's is where it is added."""
 
 
-@internal("buffer", "next_id", "reorder")
+@internal("buffer", "move_origin", "next_id", "reorder")
 @record("particles")
 class Particles:
     """Columns of float32 or int32, each a value or a row for every particle: `particles["acidity"] *= 0.5`.
@@ -91,6 +93,7 @@ class Particles:
             raise VitriolError("Over two billion particles were emitted, which is more than ids allow. Emit fewer.")
         ids = np.arange(self.next_id, self.next_id + count)
         given = {name: np.asarray(values) for name, values in {"id": ids, "position": position, **columns}.items()}
+        given |= {name: given["position"] for name in self._columns if name.startswith(LAST_SEEN)}
         for name, values in given.items():
             if name not in self._columns:
                 self._add_column(name, values, count)
@@ -105,6 +108,13 @@ class Particles:
         """Delete the particles for which the boolean array `kept` is false."""
         if not kept.all():
             self.reorder(Buffer(np.flatnonzero(kept).astype(np.int32)))
+
+    def move_origin(self, origin: np.ndarray) -> None:
+        """Measure positions from another point in the world."""
+        for name in self._columns:
+            if name == "position" or name.startswith(LAST_SEEN):
+                self[name] = self.buffer(name).read() + self.origin - origin
+        self.origin = origin
 
     def reorder(self, order: Buffer) -> None:
         """Replace the particles by those at the indices in `order`."""

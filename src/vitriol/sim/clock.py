@@ -13,7 +13,7 @@ from vitriol.core.particles import Particles
 _FAILED = 100  # Times its tolerance, beyond which a solve has failed.
 
 
-@internal("check_solve", "last_dt", "notes", "seed")
+@internal("check_solve", "last_dt", "moved", "notes", "seed")
 @dataclass
 class Clock:
     """One operator's view of one step, which runs from `time` for `dt` seconds.
@@ -27,6 +27,7 @@ class Clock:
     memory: dict[str, Any] = field(default_factory=dict)
     seed: tuple[int, ...] = (0,)
     notes: list[str] = field(default_factory=list)
+    moved: frozenset[str] = frozenset()  # The elements whose solvers have already run in this step.
 
     @property
     def middle(self) -> float:

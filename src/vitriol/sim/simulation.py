@@ -16,7 +16,9 @@ from vitriol.core.stepping import FrameReport, Unsound
 from vitriol.sim.checking import check_steps
 from vitriol.sim.clock import Clock
 from vitriol.sim.soundness import first_fault
-from vitriol.sim.uses import name_of, unwrapped, uses_of
+from vitriol.sim.trails import start_trail
+from vitriol.sim.uses import moved_before, name_of, unwrapped, uses_of
+from vitriol.sim.where import is_spatial
 from vitriol.sim.world import World
 
 Operator: TypeAlias = Callable[[World, Clock], None]
@@ -81,8 +83,13 @@ class Simulation:
     def _prepare(self, duration: float) -> None:
         check_steps(self.world, self.steps, Clock(self.world.time, duration, notes=self.world.notes).warn)
         for place, step in enumerate(self.steps):
-            if uses_of(step) is not None and hasattr(operator := unwrapped(step), "prepare"):
-                operator.prepare(self.world, self._clock(place, duration))
+            clock = self._clock(place, duration)
+            uses = [use for use in uses_of(step) or () if use.element in self.world]  # Others are yet to be replayed.
+            if uses and hasattr(operator := unwrapped(step), "prepare"):
+                operator.prepare(self.world, clock)
+            for use in uses:
+                if use.along_paths and is_spatial(use.where):
+                    start_trail(self.world.carrier(use.element).particles, clock)
         self._prepared = True
 
     def _run_to(self, end: float, seed: int) -> FrameReport:
@@ -117,23 +124,24 @@ class Simulation:
     def _step_to(self, end: float, seed: int) -> FrameReport:
         world, taken, known_notes = self.world, 0, len(self.world.notes)
         costs: dict[str, float] = collections.defaultdict(float)
+        moved = moved_before(self.steps, world)
         while world.time < end:
             with part("choosing substeps"):
                 left = self._substeps_left(end - world.time, taken)
             dt = (end - world.time) / left
             for place, step in enumerate(self.steps):
                 name, began = name_of(step), time.perf_counter()
-                self._call(place, name, self._clock(place, dt, seed))
+                self._call(place, name, self._clock(place, dt, seed, moved[place]))
                 costs[name] += time.perf_counter() - began
             world.move_to(end if left == 1 else world.time + dt)
             taken += 1
         with part("the ledger"):
             return FrameReport(taken, world.ledger(), tuple(world.notes[known_notes:]), dict(costs))
 
-    def _clock(self, place: int, dt: float, seed: int = 0) -> Clock:
+    def _clock(self, place: int, dt: float, seed: int = 0, moved: frozenset[str] = frozenset()) -> Clock:
         world = self.world
         memory = world.memory.setdefault(place, {})
-        return Clock(world.time, dt, world.last_dt, memory, (seed % 2**32, world.steps, place), world.notes)
+        return Clock(world.time, dt, world.last_dt, memory, (seed % 2**32, world.steps, place), world.notes, moved)
 
     def _substeps_left(self, remaining: float, taken: int) -> int:
         paced = [(place, step.pace) for place, step in enumerate(self.steps) if hasattr(step, "pace")]

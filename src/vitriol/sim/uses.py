@@ -2,7 +2,7 @@
 
 import enum
 import functools
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 from dataclasses import KW_ONLY, dataclass
 from typing import Any
 
@@ -23,6 +23,7 @@ class Use:
     """What an operator does to one element. Each of the engine's lists these in its method `uses`.
 
     where: its mask.
+    along_paths: whether it tests the mask along each particle's path.
     needs, reads: the particle attributes that it cannot do without, and those that it reads if they are there.
     writes: those that it makes or changes under names of its own.
     replaces: those that it sets for every particle in every step, whatever they were.
@@ -34,6 +35,7 @@ class Use:
     role: Role | None = None
     _: KW_ONLY
     where: Where | None = None
+    along_paths: bool = False
     needs: Collection[str] = ()
     reads: Collection[str] = ()
     writes: Collection[str] = ()
@@ -60,6 +62,19 @@ def uses_of(step: Any) -> list[Use] | None:
     kind = type(step := unwrapped(step))
     is_ours = getattr(kind.__call__, "__module__", "").startswith("vitriol.sim.")
     return step.uses() if is_ours else None
+
+
+def moved_before(steps: Sequence[Any], elements: Collection[str]) -> list[frozenset[str]]:
+    """Return, for each place in a list, the elements that have been moved by then.
+
+    One with no solver of ours is taken to be moved by the first operator of the user's own.
+    """
+    declared = [uses_of(step) for step in steps]
+    solved = [{use.element for use in uses or () if use.role is Role.SOLVER} for uses in declared]
+    unsolved, moved = set(elements).difference(*solved), [frozenset[str]()]
+    for uses, names in zip(declared, solved, strict=True):
+        moved.append(moved[-1] | (unsolved if uses is None else names))
+    return moved[:-1]
 
 
 def name_of(step: Any) -> str:

@@ -3,7 +3,9 @@
 import functools
 import math
 from abc import ABC, abstractmethod
+from collections.abc import Callable
 from dataclasses import dataclass
+from typing import TypeAlias
 
 import numpy as np
 
@@ -13,9 +15,17 @@ from vitriol.core.maths import smoothstep
 from vitriol.core.mesh import Mesh
 from vitriol.core.particles import Particles
 from vitriol.core.tracks import Motion, Number, check_number, number_at, transformed
-from vitriol.geometry.shapes import Shape
+from vitriol.geometry.shapes import Box, Shape
 from vitriol.geometry.voxels.voxelize import distance_field
 from vitriol.sim.clock import Clock
+from vitriol.sim.trails import Segments, Trail
+
+Along: TypeAlias = Callable[[Segments, bool], tuple[np.ndarray, np.ndarray, np.ndarray]]
+"""Gives the least weight that each segment may have, the weight at its middle, and the most.
+
+With true for its second argument, the middle counts as in any region that the segment may touch. A region of no
+thickness is then met, while the seam between two that abut is not outside them.
+"""
 
 
 class Where(ABC):
@@ -40,10 +50,41 @@ class Where(ABC):
     def _attributes(self) -> list[str]:
         return []
 
+    def _is_spatial(self) -> bool:
+        return False
+
+    def _along(self, particles: Particles, clock: Clock, trail: Trail) -> Along:
+        raise NotImplementedError
+
 
 def attributes_read(where: Where | None) -> list[str]:
     """Return the attributes that a mask is known to need. A user's own may need more."""
     return where._attributes() if isinstance(where, Where) else []
+
+
+def is_spatial(where: Where | None) -> bool:
+    """Say whether a mask is known to depend on where particles are."""
+    return isinstance(where, Where) and where._is_spatial()
+
+
+def weights_along(where: Where | None, particles: Particles, clock: Clock, trail: Trail) -> Along:
+    """Return a mask for parts of a trail. One that is not spatial is the same all along a path."""
+    if where is not None and is_spatial(where):
+        return where._along(particles, clock, trail)
+    own = np.broadcast_to(weights(where, particles, clock), len(particles))
+    return lambda parts, _: (own[parts.particle],) * 3
+
+
+def within(
+    distance: Callable[[np.ndarray], np.ndarray], soft: float, start: np.ndarray, end: np.ndarray, closed: bool
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Return `Along`'s weights for a region. No distance changes faster than its point moves."""
+    if not len(start):
+        return (np.zeros(0, np.float32),) * 3
+    half = (end - start) / 2
+    beyond, radius = distance(start + half), np.sqrt(np.einsum("nx,nx->n", half, half))
+    most = fade(beyond - radius, soft)
+    return fade(beyond + radius, soft), most if closed else fade(beyond, soft), most
 
 
 def weights(where: Where | None, particles: Particles, clock: Clock) -> np.ndarray:
@@ -107,6 +148,14 @@ class Region:
     def distance(self, points: np.ndarray) -> np.ndarray:
         return self.shape.distance(points) if isinstance(self.shape, Shape) else self._field.sample(points)
 
+    def far_distance(self, points: np.ndarray) -> np.ndarray:
+        """Return the same, but beyond a mesh's reach no less than the distance to its box."""
+        if isinstance(self.shape, Shape):
+            return self.shape.distance(points)
+        low, high = self.shape.bounds
+        box = Box(low - 2 * self._field.cell, high + 2 * self._field.cell).distance(points)
+        return np.maximum(self._field.sample(points), np.where(box > 0, box, -np.inf))
+
     @functools.cached_property
     def _field(self) -> Field:
         low, high = self.shape.bounds
@@ -131,6 +180,13 @@ class _Both(Where):
     def _attributes(self) -> list[str]:
         return attributes_read(self.first) + attributes_read(self.second)
 
+    def _is_spatial(self) -> bool:
+        return is_spatial(self.first) or is_spatial(self.second)
+
+    def _along(self, particles: Particles, clock: Clock, trail: Trail) -> Along:
+        first, second = (weights_along(each, particles, clock, trail) for each in (self.first, self.second))
+        return lambda *given: tuple(map(np.minimum, first(*given), second(*given)))
+
 
 @dataclass(frozen=True)
 class _Not(Where):
@@ -141,6 +197,13 @@ class _Not(Where):
 
     def _attributes(self) -> list[str]:
         return attributes_read(self.where)
+
+    def _is_spatial(self) -> bool:
+        return is_spatial(self.where)
+
+    def _along(self, particles: Particles, clock: Clock, trail: Trail) -> Along:
+        inner = weights_along(self.where, particles, clock, trail)
+        return lambda *given: tuple(1 - weight for weight in reversed(inner(*given)))
 
 
 @dataclass(frozen=True)
@@ -183,6 +246,16 @@ class _Near(Where):
 
     def _attributes(self) -> list[str]:
         return ["rest"] * self.rest
+
+    def _is_spatial(self) -> bool:
+        return not self.rest
+
+    def _along(self, particles: Particles, clock: Clock, trail: Trail) -> Along:
+        placed = trail.seen_from(self.motion)
+        return lambda parts, closed: within(self._beyond, self.soft, *placed(parts), closed)
+
+    def _beyond(self, points: np.ndarray) -> np.ndarray:
+        return self.region.far_distance(points) - self.distance
 
 
 @dataclass(frozen=True)

@@ -119,7 +119,7 @@ class World(Mapping[str, Any]):
             raise VitriolError(f"The world has a '{name}' of its own, so none can be replayed. Leave one out.")
         if isinstance(particles := getattr(element, "particles", None), Particles):
             if (particles.origin != self.origin).any():
-                particles["position"], particles.origin = particles.world_positions - self.origin, self.origin
+                particles.move_origin(self.origin)
         self._elements[name], self.borrowed[name] = element, frame
         self._scratch.clear()
 
@@ -160,8 +160,7 @@ class World(Mapping[str, Any]):
             self._scratch.clear()
             for element in self.values():
                 if isinstance(element, Liquid | Swarm):
-                    element.particles["position"] = element.particles.world_positions - self.origin
-                    element.particles.origin = self.origin
+                    element.particles.move_origin(self.origin)
                 elif isinstance(element, Gas):
                     element.origin = self.origin
 

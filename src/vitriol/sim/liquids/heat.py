@@ -12,6 +12,7 @@ from vitriol.core.particles import Particles
 from vitriol.core.tracks import Number, check_number, number_at
 from vitriol.numerics.liquid.conduction import diffused
 from vitriol.sim.clock import Clock
+from vitriol.sim.crossing import exposure
 from vitriol.sim.liquids.liquid import MOST_VISCOSITY
 from vitriol.sim.uses import Use
 from vitriol.sim.where import Where, weights
@@ -32,12 +33,12 @@ class Heat:
         check_number("Heat's up_to", self.up_to, 1)
 
     def uses(self) -> list[Use]:
-        return [Use(self.liquid, where=self.where, reads=["temperature"], writes=["temperature"])]
+        return [Use(self.liquid, where=self.where, along_paths=True, reads=["temperature"], writes=["temperature"])]
 
     def __call__(self, world: World, clock: Clock) -> None:
         particles = world.liquid(self.liquid).particles
         kelvin = temperature_of(particles)
-        rise = number_at(self.rate, clock.middle) * clock.dt * weights(self.where, particles, clock)
+        rise = number_at(self.rate, clock.middle) * clock.dt * exposure(self.where, world, self.liquid, clock)
         kelvin += np.clip(number_at(self.up_to, clock.middle) - kelvin, 0, rise)
 
 

@@ -14,8 +14,9 @@ from vitriol.core.tracks import Number, check_number, number_at
 from vitriol.geometry.polylines import Polylines
 from vitriol.sim.clock import Clock
 from vitriol.sim.liquids.heat import temperature_of
+from vitriol.sim.trails import Trail
 from vitriol.sim.uses import Role, Use
-from vitriol.sim.where import Where, fade, weights
+from vitriol.sim.where import Along, Where, fade, weights, within
 from vitriol.sim.world import World
 
 
@@ -52,8 +53,20 @@ class Paths(Where):
         return self._lines.distance(self._seen(np.reshape(points, (-1, 3))))
 
     def __call__(self, particles: Particles, clock: Clock) -> np.ndarray:
-        beyond = self.distance(particles.world_positions) - np.float32(self.width / 2)
-        return fade(beyond, self.width / 2 if self.soft is None else self.soft)
+        return fade(self._beyond(particles.world_positions), self._soft)
+
+    def _is_spatial(self) -> bool:
+        return True
+
+    def _along(self, particles: Particles, clock: Clock, trail: Trail) -> Along:
+        return lambda parts, closed: within(self._beyond, self._soft, parts.start, parts.end, closed)
+
+    def _beyond(self, points: np.ndarray) -> np.ndarray:
+        return self.distance(points) - np.float32(self.width / 2)
+
+    @property
+    def _soft(self) -> float:
+        return self.width / 2 if self.soft is None else self.soft
 
     @functools.cached_property
     def _lines(self) -> Polylines:

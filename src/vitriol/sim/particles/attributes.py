@@ -6,8 +6,9 @@ import numpy as np
 
 from vitriol.core.tracks import Number, check_number, number_at
 from vitriol.sim.clock import Clock
+from vitriol.sim.crossing import exposure, reached
 from vitriol.sim.uses import Use
-from vitriol.sim.where import Where, weights
+from vitriol.sim.where import Where
 from vitriol.sim.world import World
 
 
@@ -24,19 +25,20 @@ class Consume:
         check_number("Consume's rate", self.rate, 0)
 
     def uses(self) -> list[Use]:
-        return [Use(self.element, where=self.where, needs=[self.attribute])]
+        return [Use(self.element, where=self.where, along_paths=True, needs=[self.attribute])]
 
     def __call__(self, world: World, clock: Clock) -> None:
         particles = world.carrier(self.element).particles
+        used = number_at(self.rate, clock.middle) * clock.dt * exposure(self.where, world, self.element, clock)
         if len(particles):
-            used = number_at(self.rate, clock.middle) * clock.dt * weights(self.where, particles, clock)
             particles[self.attribute] -= np.clip(particles[self.attribute], 0, used)
 
 
 @dataclass(frozen=True)
 class Assign:
-    """Set an attribute to `value` where the weight is over one half. A new attribute starts at zero.
+    """Set an attribute to `value` where the weight is over one half, on any part of a particle's path.
 
+    A new attribute starts at zero.
     rate: if given, the attribute instead closes on the value at this rate (1/s) times the weight.
     """
 
@@ -51,14 +53,17 @@ class Assign:
         check_number("Assign's rate", self.rate or 0, 0)
 
     def uses(self) -> list[Use]:
-        return [Use(self.element, where=self.where, given=[self.attribute])]
+        return [Use(self.element, where=self.where, along_paths=True, given=[self.attribute])]
 
     def __call__(self, world: World, clock: Clock) -> None:
         particles, value = world.carrier(self.element).particles, number_at(self.value, clock.middle)
         if self.attribute not in particles:
             particles[self.attribute] = 0.0
-        weight = weights(self.where, particles, clock)
-        left = weight <= 0.5 if self.rate is None else np.exp(-number_at(self.rate, clock.middle) * clock.dt * weight)
+        if self.rate is None:
+            left = ~reached(self.where, world, self.element, clock)
+        else:
+            weight = exposure(self.where, world, self.element, clock)
+            left = np.exp(-number_at(self.rate, clock.middle) * clock.dt * weight)
         particles[self.attribute] = np.where(
             left == 1, particles[self.attribute], value + left * (particles[self.attribute] - value)
         )

@@ -29,10 +29,11 @@ from vitriol.geometry.meshes.enclosure import areas
 from vitriol.geometry.shapes import Shape
 from vitriol.geometry.voxels.voxelize import distance_field
 from vitriol.sim.clock import Clock
+from vitriol.sim.crossing import exposure, reached
 from vitriol.sim.liquids.liquid import Liquid
 from vitriol.sim.swarms.swarm import Swarm
 from vitriol.sim.uses import Role, Use
-from vitriol.sim.where import Where, weights
+from vitriol.sim.where import Where
 from vitriol.sim.world import Names, World
 
 BYTES_PER_PARTICLE = 300
@@ -102,9 +103,9 @@ class Fill:
 
 @dataclass(frozen=True)
 class Sink:
-    """Remove the liquid for which `where` is over one half. `~near(box)` limits a simulation to a box.
+    """Remove the liquid that comes to where `where` is over one half. `~near(box)` limits a simulation to a box.
 
-    It sees particles once a step, so a drain must be thicker than the simulation's `cfl` in cells to catch them all.
+    It tests each particle's whole path, so no drain is too thin.
     rate: if given, liquid instead goes gradually, as if boiling away, at this rate (1/s) times its weight.
     """
 
@@ -116,14 +117,14 @@ class Sink:
         check_number("Sink's rate", self.rate or 0, 0)
 
     def uses(self) -> list[Use]:
-        return [Use(self.element, where=self.where)]
+        return [Use(self.element, where=self.where, along_paths=True)]
 
     def __call__(self, world: World, clock: Clock) -> None:
         liquid = world.carrier(self.element)
-        weight = weights(self.where, liquid.particles, clock)
         if self.rate is None:
-            drained = weight > 0.5
+            drained = reached(self.where, world, self.element, clock)
         else:
+            weight = exposure(self.where, world, self.element, clock)
             drained = (
                 clock.random.exponential(size=len(weight)) < number_at(self.rate, clock.middle) * clock.dt * weight
             )

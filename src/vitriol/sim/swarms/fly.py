@@ -16,6 +16,7 @@ from vitriol.geometry.colliders.colliders import Colliders
 from vitriol.geometry.colliders.moving_faces import MovingFaces, rebound
 from vitriol.geometry.colliders.sweep import sweep
 from vitriol.sim.clock import Clock
+from vitriol.sim.trails import BOUNCE, is_followed
 from vitriol.sim.uses import Role, Use
 from vitriol.sim.where import Where, weights
 from vitriol.sim.world import World
@@ -62,6 +63,8 @@ class Fly:
         contact = particles.radius, number_at(self.bounce, clock.middle), number_at(self.friction, clock.middle)
         for character in characters:
             _faces_of(world, character).collide((position, target), velocity, clock.time, clock.dt, *contact)
+        if is_followed(particles):
+            particles[BOUNCE] = np.zeros((len(particles), 4), np.float32)
         if colliders.members:
             _strike(colliders, particles, target, clock, *contact, number_at(self.scatter, clock.middle))
         else:
@@ -175,13 +178,17 @@ def _strike(
     end, own, again = Buffer(position.read()[hit]), Buffer(velocity.read()[hit]), Buffer(start[hit])
     stopped = own.read() - before[hit]
     surface = colliders.query(end, clock.time + clock.dt, -clock.dt).velocity
-    _rebound(target.read()[hit], before[hit], surface, len(hit), clock.dt, bounce, rub, end, own)
+    turn, since = end.read().copy(), Buffer.empty(len(hit))
+    _rebound(target.read()[hit], before[hit], surface, len(hit), clock.dt, bounce, rub, end, own, since)
     if scatter:
         thrown = clock.random.standard_normal(stopped.shape, np.float32) / np.float32(math.sqrt(3))
         thrown *= np.where((thrown * stopped).sum(1) < 0, -scatter, scatter)[:, None]
         own.host[...] += thrown * np.linalg.norm(stopped, axis=1, keepdims=True)
     sweep(bodies, again, end, own, skin)
     position.host[hit], velocity.host[hit] = again.read(), own.read()
+    if BOUNCE in particles:
+        turn -= since.read()[:, None] * (before[hit] + stopped) + again.read()
+        particles[BOUNCE][hit] = np.column_stack([turn, since.read() / clock.dt])
 
 
 @kernel
@@ -201,7 +208,7 @@ def _aim(
 @kernel
 def _rebound(
     target: Vecs, before: Vecs, surface: Vecs, count: int, dt: float, bounce: float, friction: float, end: Vecs,
-    velocity: Vecs,
+    velocity: Vecs, since: Floats,
 ) -> None:  # fmt: skip
     in_runs_of(1024)
     for n in range(count):
@@ -209,7 +216,7 @@ def _rebound(
         lost = qd.max(stopped.norm(), 1e-12)
         after = surface[n] + rebound(before[n] - surface[n], stopped / lost, bounce, friction, dt)
         touching = qd.min((end[n] - target[n]).norm() / lost, dt)  # The seconds since it hit.
-        end[n], velocity[n] = end[n] + touching * (after - velocity[n]), after
+        end[n], velocity[n], since[n] = end[n] + touching * (after - velocity[n]), after, touching
 
 
 @kernel
