@@ -6,6 +6,7 @@ import pytest
 from vitriol.core.compute.kernels import Buffer
 from vitriol.core.tiles import Tiles
 from vitriol.numerics.advection import Moves, advect
+from vitriol.numerics.gas.amounts import advect_amounts
 from vitriol.numerics.gas.eddies import eddy_table
 from vitriol.numerics.peaks import peaks
 
@@ -32,15 +33,29 @@ def around(values, moves):
 @pytest.mark.parametrize("farthest", [0.99, 3, 19])
 def test_short_long_and_far_moves_agree_with_dense_maccormack(farthest):
     random = np.random.default_rng(1)
-    values = random.uniform(1, 2, (5, len(CELLS))) * (np.abs(CELLS + 0.5).max(1) < [[15], [9], [0], [5], [12]])
+    values = random.uniform(1, 2, (1, len(CELLS))) * (np.abs(CELLS + 0.5).max(1) < 15)
     back, ahead = (np.round(random.uniform(-farthest, farthest, (2, 3, len(CELLS))) * 128) + 0.5) / 128
     rough, least, most = around(values, back)
     expected = np.clip(rough + 0.5 * (values - around(rough, ahead)[0]), least, most)
 
-    room, everywhere = stored(np.ones((1, len(CELLS)))), np.full(TILES.slots, 31, np.int32)
-    moves = Moves(stored(back), stored(ahead))
-    found = advect(TILES, stored(values), everywhere, np.zeros(5, np.float32), moves, room, 0).read()
-    assert np.abs(found.reshape(5, -1)[:, 1024:] - expected).max() < 1e-5
+    found = advect(TILES, stored(values), Moves(stored(back), stored(ahead))).read()
+    assert np.abs(found[1024:] - expected).max() < 1e-5
+
+
+@pytest.mark.parametrize("move", [(0.1, -0.3, 0.45), (-2.6, 1.2, 0.8), (9.3, -0.5, -3.1)])
+def test_amounts_stay_in_range_and_arrive_whole_and_sharper_than_interpolation_leaves_them(move):
+    def blobs(shift):
+        distances = np.linalg.norm(CELLS + np.array(shift), axis=1)
+        return np.clip([[5], [3], [0], [4], [2]] - distances, 0, 2)
+
+    back, room = np.tile(np.array(move)[:, None], len(CELLS)), stored(np.ones((1, len(CELLS))))
+    grid, everywhere = stored(blobs((0, 0, 0))), np.full(TILES.slots, 31, np.int32)
+    advect_amounts(TILES, grid, everywhere, np.zeros(5, np.float32), stored(back), room, room, 0)
+    found, (rough, least, most) = grid.read().reshape(5, -1)[:, 1024:], around(blobs((0, 0, 0)), back)
+    assert (found >= least - 1e-5).all()
+    assert (found <= most + 1e-5).all()
+    assert found.sum(1) == pytest.approx(rough.sum(1), rel=0.02)
+    assert np.abs(found - blobs(move)).sum() < np.abs(rough - blobs(move)).sum()
 
 
 def test_peaks_give_each_tile_s_greatest_size_and_keep_nan():

@@ -117,7 +117,7 @@ def test_a_character_smokes_and_carries_its_smoke_along_outside_itself():
     play(vt.Simulation(world, [vt.Inject("gas", ball, smoke=10.0), vt.Flow("gas")]), 8)
     smoke = world["gas"].delivered.grids["density"]
     values, corner = smoke.dense()
-    assert values.sum() * smoke.cell**3 == pytest.approx(10 * 4 * np.pi * 0.15**2 * 0.05 / 3, rel=0.1)
+    assert values.sum() * smoke.cell**3 == pytest.approx(10 * (4 * np.pi * 0.15**2) ** 1.5 / 10 / 3, rel=0.03)
     assert corner[0] + smoke.cell * np.average(np.arange(len(values)), weights=values.sum((1, 2))) > 0.33
     assert smoke.sample(np.array([[0.5, 0, 0]]))[0] < 0.01 * values.max()
     assert world["gas"].velocity_at(np.array([[0.68, 0, 0]]))[0, 0] > 0.7

@@ -6,12 +6,9 @@ A velocity is a grid of three channels, each on the lower faces of the cells.
 from dataclasses import dataclass
 from typing import Any
 
-import numpy as np
-
 from vitriol.core.compute.kernels import (
     Buffer,
     Floats,
-    Ints,
     Rows,
     Static,
     VecRows,
@@ -21,9 +18,8 @@ from vitriol.core.compute.kernels import (
     wide_kernel,
 )
 from vitriol.core.tiles import Tiles, TilesView, rows_beside
-from vitriol.numerics.wide.lane_maths import greater, lesser, size_of, top_of
-from vitriol.numerics.wide.lanes import picked
-from vitriol.numerics.wide.padding import Pad, Padded, between, corners_of, extremes, follow, near_start
+from vitriol.numerics.wide.lane_maths import greater, lesser, top_of
+from vitriol.numerics.wide.padding import Pad, Padded, between, corners_of, extremes, follow
 from vitriol.numerics.wide.rows import axis_row, even_row, load_row, next_row, store_row
 
 
@@ -61,30 +57,13 @@ def advect_velocity(tiles: Tiles, velocity: Buffer, opening: Buffer, moves: Move
     return low
 
 
-def advect(
-    tiles: Tiles, grid: Buffer, channels: np.ndarray, traces: np.ndarray, moves: Moves, room: Buffer, near_solid: int
-) -> Buffer:
-    """Carry a grid by `moves`, in place and with no new extremes, and return it. It must be zero outside its tiles.
-
-    channels: for each slot, a bit for each channel that may be non-zero there, before or afterwards.
-    traces: for each channel, the size under which it becomes zero. A trace would otherwise spread to every cell.
-    room: 1 for a cell that is open and 0 for one that is not, which is not read and is left empty.
-    near_solid: the bit of `channels` that says that a stencil from the slot may meet a closed cell.
-    """
-    present, least = int(np.bitwise_or.reduce(channels)), Buffer(traces)
-    wanted = Buffer(np.concatenate([np.full(2, -1, np.int32), channels[2:]]))
-    opened = (Padded(tiles, room, 1).values if present & near_solid else Buffer.empty(8)).constant
-    for first in range(0, len(traces), Pad.MOST_CHANNELS):
-        if count := (present >> first & (1 << min(len(traces) - first, Pad.MOST_CHANNELS)) - 1).bit_length():
-            live, kept = Buffer.empty(tiles.slots * 64, np.int32), [room.like(count * len(room)) for _ in range(3)]
-            for correcting, move in enumerate((moves.back, moves.ahead)):
-                padded = Padded(tiles, grid, count, first, wanted)
-                _advect_cells(
-                    tiles.view, padded.values.constant, padded.filled.constant, move.constant, correcting, first, count,
-                    least.constant, wanted.constant, near_solid, room.constant, opened, live, *kept, grid,
-                )  # fmt: skip
-                del padded
-    return grid
+def advect(tiles: Tiles, grid: Buffer, moves: Moves) -> Buffer:
+    """Return a grid of one channel carried by `moves`, with no new extremes."""
+    rough, low, high = (grid.like(len(grid)) for _ in range(3))
+    for correcting, (source, move) in enumerate(((grid, moves.back), (rough, moves.ahead))):
+        padded = Padded(tiles, source, 1).values.constant
+        _advect_cells(tiles.view, padded, move.constant, correcting, grid.constant, rough, low, high)
+    return low
 
 
 @wide_kernel
@@ -160,61 +139,24 @@ def _advect_faces(
 
 @wide_kernel
 def _advect_cells(
-    tiles: TilesView, padded: Floats, filled: Ints, moves: Rows, correcting: int, first: int, count: int,
-    traces: Floats, channels: Ints, near_solid: int, room: Rows, opened: Floats, live: Ints, old: Rows, low: Rows,
-    high: Rows, grid: Rows,
-) -> None:  # fmt: skip
-    """Read `padded` at the end of `moves`, to make `grid` first a rough result and then a corrected one.
-
-    `live` has a bit for each channel of a row that is not all zero. The rest is kept only for those.
-    """
-    in_runs_of(64)
-    for row in range(128, tiles.slots * 64):
-        size, found = tiles.slots * 512, 0
-        wanted = qd.select(correcting, live[row], channels[row >> 6] >> first & (1 << count) - 1)
-        if wanted != 0:
+    tiles: TilesView, padded: Floats, moves: Rows, correcting: int, old: Rows, rough: Rows, low: Rows, high: Rows
+) -> None:
+    """As `_advect_faces`, for values at the cells' centres."""
+    in_runs_of(128)
+    for row in range(tiles.slots * 64):
+        size, own = tiles.slots * 512, load_row(old, row * 8)
+        if row < 128:
+            store_row(rough, row * 8, own)
+            store_row(low, row * 8, own)
+        else:
             u, v, w = [load_row(moves, axis * size + row * 8) for axis in qd.static(range(3))]
             indices, a, b, c, path = follow(tiles, row, u, v, w)
-            sheet = near_start(indices[0]) // Pad.SHEET
-            some = filled[sheet] | filled[sheet + 1]
-            near = qd.Vector([-1 for _ in qd.static(range(8))])
-            if path[3]:
-                some |= filled[sheet + 2]
+            read = corners_of(padded, 0, indices, path)
+            value = between(read, a, b, c)
+            if correcting:
+                store_row(low, row * 8, _limited(load_row(rough, row * 8) + 0.5 * (own - value), low, high, row * 8))
             else:
-                sheets = qd.Vector([near_start(indices[k]) // Pad.SHEET for k in qd.static(range(8))])
-                near = picked(filled, sheets, 0) | picked(filled, sheets, 1)
-                some = near[0] | near[1] | near[2] | near[3] | near[4] | near[5] | near[6] | near[7]
-            free, share, blocked = [even_row(1.0) for _ in qd.static(range(8))], even_row(1.0), False
-            if channels[row >> 6] & near_solid and (some | correcting) != 0:
-                there = corners_of(opened, 0, indices, path)
-                for n in qd.static(range(8)):
-                    free[n] = there[n]
-                share, blocked = between(free, a, b, c), top_of(1 - extremes(free)[0]) > 0
-            for channel in range(count):
-                at, spare = (first + channel) * size + row * 8, channel * size + row * 8
-                if wanted >> channel & 1:
-                    value, least, most = even_row(0.0), even_row(0.0), even_row(0.0)
-                    if some >> channel & 1:
-                        # A tile with none of a channel may not have been padded.
-                        has = near >> channel & 1
-                        read = corners_of(padded, channel * tiles.slots * Pad.TILE, indices * has, path)
-                        value = between(read, a, b, c)
-                        if blocked:
-                            value = between([read[n] * free[n] for n in qd.static(range(8))], a, b, c)
-                            value /= qd.max(share, 1e-6)
-                            for n in qd.static(range(8)):
-                                read[n] += (1 - free[n]) * (value - read[n])
-                        least, most = extremes(read)
-                    own = load_row(grid, at)
-                    if correcting:
-                        after = own + 0.5 * share * (load_row(old, spare) - value)
-                        store_row(grid, at, _limited(after, low, high, spare))
-                    else:
-                        kept = qd.select(size_of(value) > traces[first + channel], load_row(room, row * 8), 0.0)
-                        store_row(grid, at, qd.select(kept > 0, value, 0.0))
-                        if top_of(kept) > 0:
-                            found |= 1 << channel
-                            store_row(old, spare, own)
-                            store_row(low, spare, qd.select(kept > 0, least, 0.0))
-                            store_row(high, spare, qd.select(kept > 0, most, 0.0))
-        live[row] = found
+                least, most = extremes(read)
+                store_row(rough, row * 8, value)
+                store_row(low, row * 8, least)
+                store_row(high, row * 8, most)

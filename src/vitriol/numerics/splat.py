@@ -25,6 +25,10 @@ class Splat:
         at = np.ascontiguousarray(points / cell - 0.5, np.float32)
         _weigh(tiles.view, at, self._count, self._indices, self._weights)
 
+    def keep_to(self, corners: np.ndarray) -> None:
+        """Give each point's whole weight to those of its eight cells, x slowest, that it has a bit for."""
+        _keep_to(corners, self._count, self._weights)
+
     def spread(self, amounts: np.ndarray) -> Buffer:
         """Return a grid that sums the points' amounts, with a channel for each column of them."""
         amounts = np.ascontiguousarray(amounts, np.float32)
@@ -47,6 +51,16 @@ def _weigh(tiles: TilesView, at: Vecs, count: int, indices: Ints, weights: Float
         found, shares = corners_at(tiles, at[n])
         for k in qd.static(range(8)):
             indices[n * 8 + k], weights[n * 8 + k] = found[k], shares[k]
+
+
+@kernel
+def _keep_to(corners: Ints, count: int, weights: Floats) -> None:
+    in_runs_of(4096)
+    for n in range(count):
+        if corners[n] != 255:
+            kept = qd.Vector([weights[n * 8 + k] * (corners[n] >> k & 1) for k in qd.static(range(8))])
+            for k in qd.static(range(8)):
+                weights[n * 8 + k] = kept[k] / qd.max(kept.sum(), 1e-9)
 
 
 @kernel

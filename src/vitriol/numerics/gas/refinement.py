@@ -6,7 +6,6 @@ import numpy as np
 
 from vitriol.core.compute.kernels import Buffer, Floats, Ints, Rows, Static, func, in_runs_of, kernel, qd, wide_kernel
 from vitriol.core.tiles import TILE_VALUES, Tiles, TilesView, index_near, sample_at, within
-from vitriol.numerics.advection import Moves
 from vitriol.numerics.gas.eddies import eddy_flow, find_eddies
 from vitriol.numerics.nesting import Nest, in_parent, regridded
 from vitriol.numerics.stencil import cell_of
@@ -16,24 +15,23 @@ from vitriol.numerics.wide.rows import even_row, store_row
 
 
 def refined(
-    fine: Tiles, coarse: Tiles, nested: Nest, moves: Moves, curl: Buffer, unrest: float, eddies: Buffer
-) -> Moves:
-    """Return the moves of the fine cells. Eddies reach `unrest` times the size of the `curl`, in fine cells."""
+    fine: Tiles, coarse: Tiles, nested: Nest, back: Buffer, curl: Buffer, unrest: float, eddies: Buffer
+) -> Buffer:
+    """Return the moves back of the fine cells. Eddies reach `unrest` times the size of the `curl`, in fine cells."""
     if not nested.shift:
-        return Moves(regridded(moves.back, coarse, fine), regridded(moves.ahead, coarse, fine))
-    result = Moves(Buffer.empty(3 * fine.slots * TILE_VALUES), Buffer.empty(3 * fine.slots * TILE_VALUES))
-    padded = Padded(coarse, moves.back, 3), Padded(coarse, moves.ahead, 3), Padded(coarse, curl, 1, 3)
+        return regridded(back, coarse, fine)
+    moves, padded = Buffer.empty(3 * fine.slots * TILE_VALUES), (Padded(coarse, back, 3), Padded(coarse, curl, 1, 3))
     _refine(
         fine.view, nested, coarse.slots * Pad.TILE, *(each.values.constant for each in padded), unrest, eddies.constant,
-        result.back, result.ahead,
+        moves,
     )  # fmt: skip
-    return result
+    return moves
 
 
-def stop_at_solids(tiles: Tiles, moves: Moves, room: Buffer, slots: np.ndarray) -> None:
+def stop_at_solids(tiles: Tiles, moves: Buffer, room: Buffer, slots: np.ndarray) -> None:
     """Shorten the moves in some slots, so that none passes through a cell that has no room."""
-    for move in (moves.back, moves.ahead) if len(slots) else ():
-        _stop(tiles.view, Buffer(slots.astype(np.int32)).constant, len(slots), room.constant, move)
+    if len(slots):
+        _stop(tiles.view, Buffer(slots.astype(np.int32)).constant, len(slots), room.constant, moves)
 
 
 @func
@@ -57,8 +55,8 @@ def _spread_out(padded: Static, first: int, x: float, y: float, shift: int) -> A
 
 @wide_kernel
 def _refine(
-    fine: TilesView, nested: Nest, stride: int, back: Floats, ahead: Floats, shear: Floats, unrest: float,
-    eddies: Floats, fine_back: Rows, fine_ahead: Rows,
+    fine: TilesView, nested: Nest, stride: int, back: Floats, shear: Floats, unrest: float, eddies: Floats,
+    fine_back: Rows,
 ) -> None:  # fmt: skip
     in_runs_of(128)
     for row in range(128, fine.slots * 64):
@@ -76,9 +74,7 @@ def _refine(
             if stirred:
                 stir = reach * eddy_flow(eddies, found, axis)
             came = detail * _spread_out(back, axis * stride + first, x, y, nested.shift)
-            goes = detail * _spread_out(ahead, axis * stride + first, x, y, nested.shift)
             store_row(fine_back, axis * fine.slots * 512 + row * 8, came - stir)
-            store_row(fine_ahead, axis * fine.slots * 512 + row * 8, goes + stir)
 
 
 @kernel

@@ -88,8 +88,7 @@ def carried(
 
     if mended.any():
         distance = _renewed(tiles, distance, mended, boundary)
-    everywhere, room = np.ones(tiles.slots, np.int32), Buffer(np.ones(len(distance), np.float32))
-    depth = advection.advect(tiles, Buffer(BAND_CELLS - distance), everywhere, np.zeros(1, np.float32), moves, room, 0)
+    depth = advection.advect(tiles, Buffer(BAND_CELLS - distance), moves)
     distance = _renewed(tiles, BAND_CELLS - depth.read(), np.minimum(0.25 * travel, 1), boundary)
     return LiquidGrids(tiles, distance, flow.read().reshape(3, -1), grids.solids), travel
 

@@ -18,7 +18,7 @@ from vitriol.numerics.wide.lane_maths import top_of
 from vitriol.numerics.wide.rows import load_row, store_row
 from vitriol.sim.clock import Clock
 from vitriol.sim.gases.forces import coarse_heat, drag_along
-from vitriol.sim.gases.injection import off_solids
+from vitriol.sim.gases.placing import off_solids, place
 from vitriol.sim.liquids.liquid import Liquid
 from vitriol.sim.swarms.drift import Air, air_at, drift
 from vitriol.sim.swarms.swarm import Swarm
@@ -88,11 +88,12 @@ class Evaporate:
         particles["warmth"] = np.maximum(felt, left_warm * particles["warmth"]) if "warmth" in particles else felt
 
         # A lone particle shows its own side. In a crowd, a cell's particles share the cell's, unless it is buried.
-        splat, spacing = Splat(gas.tiles, gas.fine_cell, points), liquid.cell / 2
+        placed, spacing = place(world.colliders(), clock, gas, points), liquid.cell / 2
+        splat = placed.splat
         crowd = splat.read(splat.spread(np.full(len(points), (spacing / gas.fine_cell) ** 3)))
         area = spacing**2 * np.minimum(spacing / (gas.fine_cell * crowd + 1e-12), 1) * np.clip(2.5 - 2.5 * crowd, 0, 1)
         rate = number_at(self.flux, clock.middle) * area * particles["warmth"] * weights(self.where, particles, clock)
-        left = np.maximum(fuel - rate * (clock.dt / liquid.particle_mass), 0).astype(np.float32)
+        left = np.maximum(fuel - placed.reached * rate * (clock.dt / liquid.particle_mass), 0).astype(np.float32)
         vapour = splat.spread((fuel - left) * (liquid.particle_mass / gas.cell_mass))
         particles["fuel"] = left
         boiling = gas.warmth(max(gas.fuel.boiling, gas.ambient))

@@ -12,11 +12,11 @@ from vitriol.core.tiles import TILE, TILE_VALUES, Tiles
 from vitriol.core.tracks import Number, Vector, check_number, check_vectors, number_at, vector_at
 from vitriol.geometry.colliders.colliders import Colliders
 from vitriol.geometry.colliders.cut_cells import CutCells
-from vitriol.geometry.colliders.room import room_for_gas
+from vitriol.geometry.colliders.room import closed_cells, open_cells, room_for_gas
 from vitriol.geometry.colliders.view import Bodies
 from vitriol.geometry.shapes import Box
 from vitriol.geometry.solids.solid import Walls
-from vitriol.numerics.advection import Moves, advect_velocity, trace
+from vitriol.numerics.advection import advect_velocity, trace
 from vitriol.numerics.boundary import Boundary
 from vitriol.numerics.faces import add_everywhere, at_centres
 from vitriol.numerics.gas.eddies import eddy_table
@@ -29,6 +29,7 @@ from vitriol.numerics.nesting import tiles_within
 from vitriol.numerics.peaks import largest, peaks
 from vitriol.sim.clock import Clock
 from vitriol.sim.gases.gas import Gas
+from vitriol.sim.gases.placing import evict
 from vitriol.sim.gases.transport import Bounds, carry, thin_out
 from vitriol.sim.uses import Role, Use
 from vitriol.sim.world import Names, World
@@ -83,7 +84,7 @@ class Flow:
         cut_cells = world.scratch((Flow, self.gas, colliders), lambda: CutCells(colliders, gas.cell))
         boundary = cut_cells.boundary(gas.air, clock.time, clock.dt)
 
-        bodies = colliders.view(clock.time + clock.dt, clock.dt)
+        bodies = colliders.view(clock.time, clock.dt)
         unmet = self._project(gas, boundary, bodies, clock)
         if colliders.solids:
             calm_cracks(gas.velocity, boundary)
@@ -98,10 +99,11 @@ class Flow:
         reach = math.ceil(travel * gas.detail) + 1
         tiles = self._tiles(found.blocks, reach, gas.fine_cell, gas, colliders)
         cargo = thin_out(gas, tiles, found, unmet, travel)
-        room = _room(gas, bodies, boundary, colliders)
-        carry(gas, cargo, self._fine_moves(gas, curl, moves, clock), reach, *room, clock.memory["shut in"])
+        room = room_for_gas(colliders, clock.time, clock.dt, tiles, gas.fine_cell, gas.nested(), boundary, reach)
+        evict(gas, room, colliders, clock)
+        carry(gas, cargo, self._fine_moves(gas, curl, moves.back, clock), reach, room, bodies, clock.memory["shut in"])
         if mixing := number_at(self.mixing, clock.middle):
-            mix(tiles, gas.values, gas.nested(), curl, room[0], mixing * clock.dt / gas.cell)
+            mix(tiles, gas.values, gas.nested(), curl, room.after, mixing * clock.dt / gas.cell)
         smooth = with_eddy_viscosity(gas.air, gas.velocity, curl, boundary.opening, clock.dt / gas.cell)
         gas.velocity = advect_velocity(gas.air, smooth, boundary.opening, moves)
 
@@ -154,27 +156,14 @@ class Flow:
         denied = solved.removed.read() * np.float32(clock.dt / gas.cell)
         return Buffer(denied.clip(min(2 * growth.read().min(), -0.1), max(2 * growth.read().max(), 0.1)))
 
-    def _fine_moves(self, gas: Gas, curl: Buffer, moves: Moves, clock: Clock) -> Moves:
+    def _fine_moves(self, gas: Gas, curl: Buffer, back: Buffer, clock: Clock) -> Buffer:
         wisps = number_at(self.wisps, clock.middle)
         if gas.detail == 1 or not wisps:
-            return refined(gas.tiles, gas.air, gas.nested(), moves, curl, 0.0, Buffer.empty(8))
+            return refined(gas.tiles, gas.air, gas.nested(), back, curl, 0.0, Buffer.empty(8))
         # An eddy that the cells miss is about as fast as the velocity differs between them.
         phase = clock.memory["phase"] = clock.memory.get("phase", 0.0) + 0.1 * greatest(curl) * clock.dt / gas.cell
         unrest = wisps * clock.dt / gas.fine_cell
-        return refined(gas.tiles, gas.air, gas.nested(), moves, curl, unrest, eddy_table(phase, clock.seed[0]))
-
-
-def _room(gas: Gas, bodies: Bodies, boundary: Boundary, colliders: Colliders) -> tuple[Buffer, np.ndarray]:
-    """Return 1 for each open fine cell, and for each slot whether it has a closed one or lies against a wall.
-
-    No tiles are kept behind a wall, and a flow that read fresh air there would draw it in through the floor.
-    """
-    room, closed = room_for_gas(bodies, gas.tiles, gas.fine_cell, gas.nested(), boundary)
-    behind = gas.origin + (gas.tiles.coords * TILE - 0.5) * gas.fine_cell
-    for walls in colliders.members:
-        if isinstance(walls, Walls):
-            closed[2:] |= (behind < walls.bounds[0]).any(1)
-    return room, closed
+        return refined(gas.tiles, gas.air, gas.nested(), back, curl, unrest, eddy_table(phase, clock.seed[0]))
 
 
 def _draughts(gas: Gas, wind: np.ndarray | None) -> np.ndarray:
@@ -189,7 +178,7 @@ def _draughts(gas: Gas, wind: np.ndarray | None) -> np.ndarray:
 
 def _open_shares(gas: Gas, bodies: Bodies, boundary: Boundary) -> np.ndarray:
     """Return the share of each coarse cell whose fine cells have room. It is never quite zero."""
-    room = room_for_gas(bodies, gas.tiles, gas.fine_cell, gas.nested(), boundary)[0].read()
+    room = open_cells(closed_cells(bodies, gas.tiles, gas.fine_cell, gas.nested(), boundary)).read()
     closed = gas.tiles.samples()[room[2 * TILE_VALUES :] == 0] >> gas.shift
     parents = gas.air.find(closed >> 3) * TILE_VALUES + (closed & 7) @ [64, 8, 1]
     return np.maximum(1 - np.bincount(parents, minlength=gas.air.slots * TILE_VALUES) / gas.detail**3, 1e-6).astype(

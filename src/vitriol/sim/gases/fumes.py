@@ -14,7 +14,8 @@ from vitriol.core.tracks import Number, check_number, number_at
 from vitriol.numerics.liquid.level import PARTICLES_PER_CELL
 from vitriol.numerics.splat import Splat, tiles_touched
 from vitriol.sim.clock import Clock
-from vitriol.sim.gases.injection import flickering, inject, off_solids
+from vitriol.sim.gases.injection import flickering, inject
+from vitriol.sim.gases.placing import off_solids
 from vitriol.sim.liquids.liquid import Liquid
 from vitriol.sim.uses import Role, Use
 from vitriol.sim.where import Where, weights
@@ -53,7 +54,8 @@ class Steam:
         points, volumes = self.sources(world, clock)
         if len(points):
             smoke = number_at(self.rate, clock.middle) * clock.dt
-            inject(world.gas(self.gas), points, volumes, smoke, 0.0, number_at(self.temperature, clock.middle))
+            kelvin = number_at(self.temperature, clock.middle)
+            inject(world, clock, world.gas(self.gas), points, volumes, smoke, 0.0, kelvin)
 
     def sources(self, world: World, clock: Clock) -> tuple[np.ndarray, np.ndarray]:
         """Return where steam comes from, in metres from the world's origin, and each place's share of the liquid."""
@@ -124,7 +126,7 @@ class Kindle:
         gas, (points, areas) = world.gas(self.gas), self.sources(world, clock)
         if len(points) and (kilograms := number_at(self.flux, clock.middle) * float(areas.sum()) * clock.dt):
             volumes = areas * gas.fine_cell * flickering(gas, points, number_at(self.flicker, clock.middle), clock)
-            inject(gas, points, volumes, 0.0, kilograms, number_at(self.temperature, clock.middle))
+            inject(world, clock, gas, points, volumes, 0.0, kilograms, number_at(self.temperature, clock.middle))
 
     def sources(self, world: World, clock: Clock) -> tuple[np.ndarray, np.ndarray]:
         """Return points just off the burning surface, in metres from the world's origin, and their areas in m²."""

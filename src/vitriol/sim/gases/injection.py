@@ -6,24 +6,23 @@ from typing import TypeAlias
 
 import numpy as np
 
-from vitriol.core.compute.kernels import Buffer, Rows, in_runs_of, qd, wide_kernel
+from vitriol.core.compute.kernels import Rows, in_runs_of, qd, wide_kernel
 from vitriol.core.deforming import Deforming
 from vitriol.core.errors import VitriolError, check_range
 from vitriol.core.field import Field
 from vitriol.core.mesh import Mesh
-from vitriol.core.tiles import TILE, TILE_VALUES, Tiles
 from vitriol.core.tracks import Motion, Number, Vector, check_number, check_vectors, number_at, transformed, vector_at
 from vitriol.geometry.shapes import Shape
-from vitriol.geometry.voxels.voxelize import distance_field
 from vitriol.numerics.gas.state import Channel, mass_of
 from vitriol.numerics.noise import noise
 from vitriol.numerics.peaks import largest
-from vitriol.numerics.splat import Splat
 from vitriol.numerics.wide.lane_maths import top_of
 from vitriol.numerics.wide.rows import load_row, store_row
 from vitriol.sim.clock import Clock
 from vitriol.sim.gases.forces import drag_along
 from vitriol.sim.gases.gas import Gas
+from vitriol.sim.gases.placing import in_the_air, off_solids, place
+from vitriol.sim.gases.sampling import bounds_of, samples_of, sheet_volume
 from vitriol.sim.particles.surfaces import Surface
 from vitriol.sim.uses import Role, Use
 from vitriol.sim.where import Where, weights
@@ -41,7 +40,8 @@ class Inject:
     source: a shape or mesh; a field, as from a VDB, that is a distance or a weight; or the name of a liquid, whose
         particles emit by their weight in `where`. A deforming mesh emits from a coat one cell thick, and moves the
         gas there along with it, which leaves a wake; `velocity` is then added to its own.
-    smoke: the extinction, in 1/m, that is added in a second wherever the source is.
+    smoke: the extinction, in 1/m, that is added in a second to the source's own volume, less any that is buried.
+        A sheet, or a deforming mesh's coat, counts as a tenth as thick as the square root of its area.
     fuel: vapour, in kg/s for the whole source.
     temperature: gas in the source is heated, or under ambient chilled, to this, in kelvin.
         Over the fuel's autoignition, it lights.
@@ -92,15 +92,18 @@ class Inject:
         velocity = None if self.velocity is None else vector_at(self.velocity, now)
         if isinstance(self.source, Deforming):
             points, volumes, own = _coat(self.source, world, gas, clock, now, end - begin)
+            smoking, bulky = sheet_volume(float(volumes.sum(dtype=np.float64)) / gas.cell), False
             velocity = own if velocity is None else own + velocity
         else:
-            points, volumes = self._free_points(self.source, world, clock, begin, end)
+            points, volumes, smoking, bulky = self._free_points(self.source, world, clock, begin, end)
         if not len(points):
             return
-        volumes = volumes * flickering(gas, points, number_at(self.flicker, now), clock)
         smoke, kilograms = (number_at(rate, now) * (end - begin) for rate in (self.smoke, self.fuel))
+        smoke *= smoking / float(volumes.sum(dtype=np.float64))
+        volumes = volumes * flickering(gas, points, number_at(self.flicker, now), clock)
         kelvin = gas.ambient if self.temperature is None else number_at(self.temperature, now)
-        inject(gas, points, volumes, smoke, kilograms, kelvin)
+        if not inject(world, clock, gas, points, volumes, smoke, kilograms, kelvin, bulky):
+            clock.warn(f"Gas from {self._name()} is shut in a gap narrower than its cells, and is left out.")
         if velocity is not None:
             gas.blown = True
             drag_along(gas, points, volumes, velocity, _GRIP * (end - begin))
@@ -112,32 +115,44 @@ class Inject:
         speed += self.source.top_speed(clock.time, clock.dt) if isinstance(self.source, Deforming) else 0.0
         return speed / world.gas(self.gas).cell
 
+    def _name(self) -> str:
+        if self.name or isinstance(self.source, str | Deforming):
+            return self.name or (f"'{self.source}'" if isinstance(self.source, str) else "the deforming mesh")
+        return "the source at ({:.4g}, {:.4g}, {:.4g})".format(*bounds_of(self.source).mean(0))
+
     def _free_points(
         self, source: Shape | Mesh | Field | str, world: World, clock: Clock, begin: float, end: float
-    ) -> tuple[np.ndarray, np.ndarray]:
-        """Return points, from the origin, and the volumes that they stand for, leaving out those in solids."""
+    ) -> tuple[np.ndarray, np.ndarray, float, bool]:
+        """Return points in the air, from the origin, the volumes that they act on, the m³ that smoke, and `bulky`."""
+        gas = world.gas(self.gas)
         if isinstance(source, str):
             liquid = world.liquid(source)
             weight = weights(self.where, liquid.particles, clock)
             points = liquid.particles.buffer("position").read()[weight > 0]
-            return off_solids(world, clock, world.gas(self.gas), points), weight[weight > 0] * liquid.particle_volume
-        gas = world.gas(self.gas)
-        world.anchor(self._placed(_bounds(source), self.start).mean(0))
-        rest, volumes = world.scratch((Inject, clock.seed[-1], id(self)), lambda: _lattice_in(source, gas))
-        name = self.name or "the source at ({:.4g}, {:.4g}, {:.4g})".format(*_bounds(source).mean(0))
-        if not len(rest):
-            clock.warn(f"No gas comes from {name}, which is empty.")
-            return rest, volumes
+            volumes = weight[weight > 0] * liquid.particle_volume
+            return off_solids(world, clock, gas, points), volumes, float(volumes.sum(dtype=np.float64)), False
+        world.anchor(self._placed(bounds_of(source), self.start).mean(0))
+        samples = world.scratch((Inject, clock.seed[-1], id(self)), lambda: samples_of(source, gas))
+        if not len(rest := samples.points):
+            clock.warn(f"No gas comes from {self._name()}, which is empty.")
+            return rest, samples.volumes, 0.0, False
         travel = np.linalg.norm(self._placed(rest, end) - self._placed(rest, begin), axis=1).max() if self.motion else 0
         count = max(math.ceil(travel / gas.fine_cell), 1)
         times = begin + (np.arange(count) + 0.5) / count * (end - begin)
-        points = (np.concatenate([self._placed(rest, time) for time in times]) - world.origin).astype(np.float32)
-        free = world.colliders().distance(Buffer(points), clock.time, clock.dt) > 0
-        if free.mean() < 0.01:
-            clock.warn(f"Gas from {name} starts inside a solid or outside the walls, and is left out.")
+
+        def trail(points: np.ndarray, stride: int = 1) -> tuple[np.ndarray, np.ndarray]:
+            parts = [self._placed(points[n % stride :: stride], time) for n, time in enumerate(times)]
+            lapses = np.repeat(times - clock.time, [len(part) for part in parts])
+            return (np.concatenate(parts) - world.origin).astype(np.float32), lapses
+
+        points, free, share = in_the_air(
+            world, clock, gas, trail(rest)[0], trail(samples.inner), trail(samples.probes, count)
+        )
+        if not free.any():
+            clock.warn(f"Gas from {self._name()} starts inside a solid or outside the walls, and is left out.")
         elif gas.limit is not None and not _within(gas.limit - world.origin, points).any():
-            clock.warn(f"Gas from {name} starts beyond Flow's limit, and fades at once. Move one of them.")
-        return points[free], np.tile(volumes / count, count)[free]
+            clock.warn(f"Gas from {self._name()} starts beyond Flow's limit, and fades at once. Move one of them.")
+        return points[free], np.tile(samples.volumes / count, count)[free], share * samples.volume, samples.bulky
 
     def _placed(self, points: np.ndarray, time: float) -> np.ndarray:
         return points if self.motion is None else transformed(self.motion.at(time), points)
@@ -165,53 +180,33 @@ def flickering(gas: Gas, points: np.ndarray, flicker: float, clock: Clock) -> np
     return 1 + flicker * np.tanh(3 * grain)
 
 
-def inject(gas: Gas, points: np.ndarray, volumes: np.ndarray, smoke: float, kilograms: float, kelvin: float) -> None:
-    """Give `smoke` (1/m) and a temperature to the m³ that some points stand for, and share vapour among them."""
-    gas.cover(points)
-    filled = Splat(gas.tiles, gas.fine_cell, points).spread(volumes / gas.fine_cell**3)
-    vapour = kilograms / gas.cell_mass * gas.fine_cell**3 / max(float(volumes.sum(dtype=np.float64)), 1e-30)
+def inject(
+    world: World, clock: Clock, gas: Gas, points: np.ndarray, volumes: np.ndarray, smoke: float, kilograms: float,
+    kelvin: float, bulky: bool = False,
+) -> bool:  # fmt: skip
+    """Give `smoke` (1/m) and a temperature to the m³ that some points stand for, and share vapour among them.
+
+    What falls on closed cells goes to the nearest open ones. From a `bulky` source, which that would coat every solid
+    with, or from points with no open cell in reach, it is shared among the rest. Say whether there were any.
+    """
+    placed, asked = place(world.colliders(), clock, gas, points), float(volumes.sum(dtype=np.float64))
+    covering = volumes * placed.covered * placed.reached
+    volumes = covering if bulky and covering.sum() > 0.5 * asked else volumes * placed.reached
+    if not (given := float(volumes.sum(dtype=np.float64))):
+        return False
+    smoke, filled = smoke * asked / given, placed.splat.spread(volumes / gas.fine_cell**3)
+    vapour = kilograms / gas.cell_mass * gas.fine_cell**3 / given
     warmths = gas.warmth(kelvin), gas.warmth(max(kelvin, gas.fuel.boiling))
     gas.hottest = max(gas.hottest, *warmths)
     # A source that is small, thin or fast fills no cell, and must still reach its temperature.
     boost = 1 / np.clip(0.7 * largest(filled), 1e-9, 1)
     _inject(gas.values, gas.size, gas.expansion, filled.constant, float(boost), smoke, vapour, *warmths)
     gas.ledger["injected"] += kilograms
-
-
-def off_solids(world: World, clock: Clock, gas: Gas, points: np.ndarray) -> np.ndarray:
-    """Return points moved clear of the solids and walls, so that the cells round them are open."""
-    near = world.colliders().query(Buffer(points), clock.time, clock.dt)
-    return points + near.normal * np.clip(gas.fine_cell - near.distance, 0, 2 * gas.fine_cell)[:, None]
+    return True
 
 
 def _within(box: np.ndarray, points: np.ndarray) -> np.ndarray:
     return ((points >= box[0]) & (points <= box[1])).all(1)
-
-
-def _bounds(source: Shape | Mesh | Field) -> np.ndarray:
-    if not isinstance(source, Field):
-        return source.bounds
-    coords = np.concatenate([source.tiles.coords, source.tiles.inside]) if len(source.tiles) else np.zeros((1, 3))
-    return source.origin + np.array([coords.min(0), coords.max(0) + 1]) * TILE * source.cell
-
-
-def _lattice_in(source: Shape | Mesh | Field, gas: Gas) -> tuple[np.ndarray, np.ndarray]:
-    """Return the centres of the fine cells that a source at rest fills some of, and how much of each, in m³."""
-    cell, origin = gas.fine_cell, gas.origin + gas.fine_cell / 2
-    low, high = np.floor((_bounds(source) - origin) / (cell * TILE)).astype(int)
-    if isinstance(source, Field):
-        gas.check_room(float(np.prod(high - low + 1.0)), 0)
-        tiles = Tiles(np.stack(np.meshgrid(*map(np.arange, low, high + 1)), -1))
-        points = origin + tiles.samples() * cell
-        values = source.sample(points)
-        is_distance = source.outside > 0 > source.buffer.read().min()
-        share = np.clip(0.5 - values / min(cell, 2 * source.outside), 0, 1) if is_distance else values - source.outside
-    else:
-        field = distance_field([source], cell, origin, band_cells=2)
-        gas.check_room(len(field.tiles) + len(field.tiles.inside), 0)
-        field = field.on(Tiles(np.concatenate([field.tiles.coords, field.tiles.inside])))
-        points, share = field.positions(), np.clip(0.5 - field.values[2 * TILE_VALUES :] / cell, 0, 1)
-    return points[share > 0], share[share > 0] * np.float32(cell**3)
 
 
 @wide_kernel

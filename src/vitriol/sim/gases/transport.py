@@ -8,7 +8,9 @@ import numpy as np
 
 from vitriol.core.compute.kernels import Buffer, Floats, Ints, Rows, in_runs_of, qd, wide_kernel
 from vitriol.core.tiles import TILE, TILE_VALUES, Slot, Tiles, TilesView, tile_of
-from vitriol.numerics.advection import Moves, advect
+from vitriol.geometry.colliders.room import Room, follow_bodies
+from vitriol.geometry.colliders.view import Bodies
+from vitriol.numerics.gas.amounts import advect_amounts
 from vitriol.numerics.gas.refinement import stop_at_solids
 from vitriol.numerics.gas.state import Channel, Survey, faintest, growth_now
 from vitriol.numerics.nesting import Nest, parents_row
@@ -18,7 +20,7 @@ from vitriol.numerics.wide.rows import even_row, load_row, store_row
 from vitriol.sim.gases.gas import Gas
 
 _NEAR_SOLID = 1 << int(Channel.COUNT)
-_MOST_RESTORED = 0.25  # More is lost only where a solid swallows the gas, and that must not come back elsewhere.
+_MOST_RESTORED = 0.25  # More is lost only where solids crush the gas, and that must not come back elsewhere.
 
 
 class Bounds(IntEnum):
@@ -55,7 +57,7 @@ def thin_out(gas: Gas, tiles: Tiles, found: Survey, unmet: Buffer | None, travel
     return Cargo(channels.host, totals)
 
 
-def carry(gas: Gas, cargo: Cargo, moves: Moves, reach: int, room: Buffer, closed: np.ndarray, sealed: bool) -> None:
+def carry(gas: Gas, cargo: Cargo, back: Buffer, reach: int, room: Room, bodies: Bodies, sealed: bool) -> None:
     """Advect a gas by moves of up to `reach` cells, through the cells that have room.
 
     In a `sealed` space, heat and swelling pile up until their errors dwarf the air that is their difference. There the
@@ -65,18 +67,21 @@ def carry(gas: Gas, cargo: Cargo, moves: Moves, reach: int, room: Buffer, closed
         _swap_swell_and_lack(gas.values.host.reshape(int(Channel.COUNT), -1), gas.expansion)
         _swap_swell_and_lack(cargo.totals, gas.expansion)
         cargo.channels[Slot.FIRST :] |= 1 << Channel.SWELL
-    tiles, channels = gas.tiles, cargo.channels | np.where(closed, _NEAR_SOLID, 0).astype(np.int32)
+    tiles, channels = gas.tiles, cargo.channels | np.where(room.closed, _NEAR_SOLID, 0).astype(np.int32)
     for _ in range(math.ceil(reach / TILE)):
         channels = np.bitwise_or.reduce(channels[tiles.neighbours], 1)
-    stop_at_solids(tiles, moves, room, np.flatnonzero(channels & _NEAR_SOLID))
+    stop_at_solids(tiles, back, room.either, np.flatnonzero(channels & _NEAR_SOLID))
+    swept = np.flatnonzero(room.swept & (channels > _NEAR_SOLID))  # They have that bit and something to carry.
+    follow_bodies(bodies, tiles, gas.fine_cell, room.after, swept, back)
+    stop_at_solids(tiles, back, room.either, swept)  # Following one body may lead through another.
     traces = faintest(gas.fine_cell) / 20
     traces[Channel.FRONT] = 1e-3
-    advect(tiles, gas.values, channels, traces[: Channel.LIQUID], moves, room, _NEAR_SOLID)
+    advect_amounts(tiles, gas.values, channels, traces[: Channel.LIQUID], back, room.before, room.after, _NEAR_SOLID)
     _restore_totals(gas, cargo.totals, Buffer(channels))
     if sealed:
         values = gas.values.host.reshape(int(Channel.COUNT), -1)
         lack = values[Channel.SWELL, 2 * TILE_VALUES :]
-        air = np.maximum(1 - lack, 0) * room.read()[2 * TILE_VALUES :]
+        air = np.maximum(1 - lack, 0) * room.after.read()[2 * TILE_VALUES :]
         lack += air * np.clip(
             (cargo.totals[Channel.SWELL] - lack.sum(dtype=np.float64)) / max(air.sum(), 1e-9), -0.25, 1
         )
@@ -92,7 +97,7 @@ def _restore_totals(gas: Gas, totals: np.ndarray, channels: Buffer) -> None:
     """Bring each amount back to its total, from which interpolation drifts by a few percent a second.
 
     The change falls on values between zero and the peak, where interpolation errs, and so makes no new extreme.
-    Fuel is scaled evenly, which always closes its ledger.
+    What they have no slack for, as in a room that is full of smoke, is scaled evenly. So is all of the fuel.
     """
     sums = Buffer.empty(gas.tiles.slots * Bounds.CONSERVED * 4)
     _sum_tiles(gas.values.constant, channels.constant, gas.tiles.slots, sums)
@@ -102,10 +107,11 @@ def _restore_totals(gas: Gas, totals: np.ndarray, channels: Buffer) -> None:
     flatten[Channel.FUEL] = 0
     slack = positive - squared * flatten
     gains = np.divide(totals - arrived, slack, out=np.zeros(len(totals)), where=slack > 0).clip(-1, _MOST_RESTORED)
-    gains[Channel.SWELL] = 0  # Swelling has both signs, and is soon let out.
-    _adjust(
-        gas.values, channels.constant, gas.tiles.slots, Buffer(np.append(gains, flatten).astype(np.float32)).constant
-    )
+    rest = np.divide(totals - arrived - gains * slack, positive, out=np.zeros(len(totals)), where=positive > 0)
+    rest = rest.clip(-_MOST_RESTORED, _MOST_RESTORED) * (flatten > 0)
+    gains[Channel.SWELL] = rest[Channel.SWELL] = 0  # Swelling has both signs, and is soon let out.
+    settings = Buffer(np.concatenate([gains, flatten, rest]).astype(np.float32))
+    _adjust(gas.values, channels.constant, gas.tiles.slots, settings.constant)
     gas.ledger["outflow"] += float((totals - (1 + gains) * arrived)[Channel.FUEL]) * gas.cell_mass
 
 
@@ -144,11 +150,11 @@ def _thin_out(
                 for channel in qd.static((0, 1, 2, 3, 5, 6, 7)):
                     if present >> channel & 1:
                         amount = left * load_row(old, channel * old_size + source)
-                        if qd.static(channel == Channel.HEAT):
-                            amount = qd.min(amount, (1 + swell) / (shrink * (1.0 / hottest + expansion)))
                         if qd.static(channel < Bounds.CONSERVED):
                             totals[channel] += amount
                             amount *= shrink
+                        if qd.static(channel == Channel.HEAT):  # What is over the limit comes back to cooler cells.
+                            amount = qd.min(amount, (1 + swell) / (1.0 / hottest + expansion))
                         after[channel] += amount
             for channel in qd.static(range(8)):
                 store_row(values, channel * size + row * 8, after[channel])
@@ -173,12 +179,13 @@ def _sum_tiles(values: Rows, channels: Ints, slots: int, sums: Floats) -> None:
 
 @wide_kernel
 def _adjust(values: Rows, channels: Ints, slots: int, settings: Floats) -> None:
-    """`settings` has each amount's gain, and then 1 over the value at which that ends."""
+    """`settings` has each amount's gain, then 1 over the value at which that ends, and then its even gain."""
     in_runs_of(64)
     for job in range(slots * Bounds.CONSERVED):
         slot, channel = job // Bounds.CONSERVED, job % Bounds.CONSERVED
         gain, over_peak, start = settings[channel], settings[Bounds.CONSERVED + channel], (channel * slots + slot) * 512
+        even = settings[2 * Bounds.CONSERVED + channel]
         for n in range(64 * (channels[slot] >> channel & 1)):
             row = load_row(values, start + n * 8)
-            row += gain * qd.max(row, 0.0) * qd.min(1 - row * over_peak, 1.0)
+            row += qd.max(row, 0.0) * (gain * qd.min(1 - row * over_peak, 1.0) + even)
             store_row(values, start + n * 8, row)

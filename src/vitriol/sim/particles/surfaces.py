@@ -14,6 +14,11 @@ from vitriol.geometry.meshes.enclosure import area_vectors
 _EVEN_STEPS = np.array([0.8191725133961645, 0.6710436067037893, 0.5497004779019703])
 
 
+def even_points(serials: np.ndarray) -> np.ndarray:
+    """Return a point in the unit cube for each of some whole numbers."""
+    return serials[:, None] * _EVEN_STEPS % 1
+
+
 @dataclass(frozen=True)
 class Spots:
     """Places on a surface, in the world, with its outward normals and its velocities there."""
@@ -38,7 +43,7 @@ class Surface:
 
     def spots(self, serials: np.ndarray) -> Spots:
         """Return a place for each of some whole numbers. Any run of them is even by area."""
-        which, far, across = (serials[:, None] * _EVEN_STEPS % 1).T
+        which, far, across = even_points(serials).T
         face, far = np.searchsorted(self._ends, which * self.area), np.sqrt(far)
         weights = np.stack([1 - far, far * (1 - across), far * across], 1)[:, :, None]
         positions, velocities = ((weights * values[face]).sum(1) for values in (self._corners, self._velocities))

@@ -1,0 +1,130 @@
+"""Finding the open cells of a gas that a point beside a solid can reach, on its own side of that solid."""
+
+import numpy as np
+
+from vitriol.core.compute.kernels import Floats, Ints, Vec, Vecs, func, in_runs_of, kernel, qd
+from vitriol.geometry.colliders.colliders import Colliders
+from vitriol.geometry.colliders.room import is_closed
+from vitriol.geometry.colliders.view import (
+    Bodies,
+    Real,
+    body_distance,
+    body_velocity,
+    nearest,
+    next_body,
+    real,
+    slab_of,
+    to_body,
+    turn_from_body,
+    unit,
+)
+
+
+def surfaced(
+    colliders: Colliders, time: float, dt: float, points: np.ndarray, lapses: np.ndarray, cell: float
+) -> tuple[np.ndarray, np.ndarray]:
+    """Return points moved just out of the colliders as they are at `time`, and how deep each was, in metres.
+
+    A depth is infinite if there is no way out, and zero in the matter that only widens a thin wall.
+    lapses: for each point, the seconds after `time` at which it is there. Near a moving body it goes back with it.
+    """
+    moved, depths = np.array(points, np.float32), np.zeros(len(points), np.float32)
+    if colliders.members:
+        reach = min(2 * cell, colliders.reach)
+        _surface(colliders.view(time, dt), moved, lapses.astype(np.float32), len(moved), 1e-3 * cell, reach, depths)
+    return moved, depths
+
+
+def outlets(
+    colliders: Colliders, time: float, dt: float, points: np.ndarray, cell: float
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Return points, and for each a bit for those of its eight cells that are open and in sight, and their weight.
+
+    A point with no weight is moved to the nearest such cell. If there is none within three more cells, it has no bits.
+    """
+    moved = np.array(points, np.float32)
+    corners, weights = np.full(len(points), 255, np.int32), np.ones(len(points), np.float32)
+    if colliders.members:
+        stride = 0.5 * min([cell] + [solid.cell for solid in colliders.solids])
+        _find_outlets(colliders.view(time, dt), moved, moved / cell - 0.5, len(moved), cell, stride, corners, weights)
+    return moved, corners, weights
+
+
+@func
+def _rewound(bodies: Bodies, point: Vec, lapse: float, reach: float) -> Vec:
+    slab, earlier, least = slab_of(bodies, point), point, reach
+    body = next_body(bodies, slab, slab, 0)
+    while body < bodies.count and lapse > 0:
+        there = point - lapse * body_velocity(bodies, body, point)
+        distance = body_distance(bodies, body, to_body(bodies, body, Real.NOW, there))[3]
+        if distance < least:
+            earlier, least = there, distance
+        body = next_body(bodies, slab, slab, body + 1)
+    return earlier
+
+
+@kernel
+def _surface(
+    bodies: Bodies, points: Vecs, lapses: Floats, count: int, skin: float, reach: float, depths: Floats
+) -> None:
+    in_runs_of(512)
+    for n in range(count):
+        point, depth, tries = _rewound(bodies, points[n], lapses[n], reach), 0.0, 0
+        while tries < 5:  # Leaving one body, or one side of a corner, can lead into another.
+            body = -1
+            found = nearest(bodies, point, body)
+            tries += 1
+            if found[3] > 0:
+                tries = 5
+            elif tries == 5:
+                depth = 1e30
+            else:
+                its_cell, outward = (
+                    real(bodies, body, Real.CELL),
+                    turn_from_body(bodies, body, Real.NOW, unit(found[:3])),
+                )
+                deeper = body_distance(bodies, body, to_body(bodies, body, Real.NOW, point - its_cell * outward))[3]
+                if deeper <= -0.8 * its_cell and found[3] < -skin:
+                    depth = qd.max(depth, -found[3])
+                point += (skin + 0.02 * its_cell - found[3]) * outward
+        points[n], depths[n] = point, depth
+
+
+@func
+def _in_sight(bodies: Bodies, start: Vec, end: Vec, stride: float) -> bool:
+    length, gone, clear = (end - start).norm(), 0.0, True
+    while gone < length and clear:
+        body = -1
+        distance = nearest(bodies, start + (end - start) * (gone / length), body)[3]
+        clear, gone = distance > -0.1 * stride, gone + qd.max(distance, stride)
+    return clear
+
+
+@kernel
+def _find_outlets(
+    bodies: Bodies, points: Vecs, at: Vecs, count: int, cell: float, stride: float, corners: Ints, weights: Floats
+) -> None:
+    """`at` has the points in cells from the first cell's centre, rounded as a `Splat` will round them."""
+    in_runs_of(256)
+    for n in range(count):
+        point, lowest, body = points[n], qd.floor(at[n]), -1
+        if nearest(bodies, point, body)[3] < 2.7 * cell:
+            bits, weight, least, best, ring = 0, 0.0, 1e30, lowest, 0
+            while ring < 4 and weight < 0.01 and least == 1e30:
+                side, closest = 2 * ring + 2, 1e30
+                for k in range(side**3):
+                    place = lowest - ring + qd.Vector([k // (side * side), k // side % side, k % side])
+                    apart, centre = qd.abs(place - at[n]), (place + 0.5) * cell
+                    if ring == 0 or apart.norm() < closest:
+                        usable = not is_closed(bodies, centre, cell)
+                        if usable:
+                            usable = _in_sight(bodies, point, centre, stride)
+                        if usable and ring == 0:
+                            bits, weight = bits | 1 << k, weight + (1 - apart[0]) * (1 - apart[1]) * (1 - apart[2])
+                        elif usable:
+                            closest, best = apart.norm(), place
+                least, ring = closest, ring + 1
+            if weight < 0.01:
+                bits = qd.select(least < 1e30, 1, 0)
+                points[n] = qd.select(least < 1e30, (best + 0.75) * cell, point)
+            corners[n], weights[n] = bits, weight

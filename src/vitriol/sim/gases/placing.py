@@ -1,0 +1,105 @@
+"""Placing what a gas is given in its open cells, so that none is lost in a solid or passes through one."""
+
+from dataclasses import dataclass
+from typing import TypeAlias
+
+import numpy as np
+
+from vitriol.core.compute.kernels import Buffer, Floats, Ints, Rows, in_runs_of, qd, wide_kernel
+from vitriol.core.tiles import TILE_VALUES
+from vitriol.geometry.colliders.colliders import Colliders
+from vitriol.geometry.colliders.outlets import outlets, surfaced
+from vitriol.geometry.colliders.room import Room
+from vitriol.numerics.gas.state import Channel
+from vitriol.numerics.splat import Splat
+from vitriol.numerics.wide.lane_maths import greater, size_of, top_of
+from vitriol.numerics.wide.rows import even_row, load_row
+from vitriol.sim.clock import Clock
+from vitriol.sim.gases.gas import Gas
+from vitriol.sim.world import World
+
+Trail: TypeAlias = tuple[np.ndarray, np.ndarray]
+"""Points, from the origin, and the seconds into the step at which each is there."""
+
+
+@dataclass(frozen=True)
+class Placed:
+    """The weights of some points on the open cells on their side of the solids.
+
+    reached: for each point, whether it has any such cell.
+    covered: for each point, the weight that it had on them before the rest was added.
+    """
+
+    splat: Splat
+    reached: np.ndarray
+    covered: np.ndarray
+
+
+def place(colliders: Colliders, clock: Clock, gas: Gas, points: np.ndarray, cover: bool = True) -> Placed:
+    """Place points, in metres from the origin. With `cover`, the gas is given any cells that they need."""
+    points = surfaced(colliders, clock.time, clock.dt, points, np.zeros(len(points)), gas.fine_cell)[0]
+    points, corners, covered = outlets(colliders, clock.time, clock.dt, points, gas.fine_cell)
+    if cover:
+        gas.cover(points)
+    splat = Splat(gas.tiles, gas.fine_cell, points)
+    splat.keep_to(corners)
+    return Placed(splat, corners > 0, covered)
+
+
+def in_the_air(
+    world: World, clock: Clock, gas: Gas, points: np.ndarray, inner: Trail, probes: Trail
+) -> tuple[np.ndarray, np.ndarray, float]:
+    """Return where a source's points give gas, which of them do, and the share of its volume that is in the air.
+
+    One that is sunk flush with a solid, or is that solid, gives all that it has from the surface.
+    """
+    colliders, cell = world.colliders(), gas.fine_cell
+    if not colliders.members:
+        return points, np.ones(len(points), bool), 1.0
+    lifted, depths = surfaced(colliders, clock.time, clock.dt, *inner, cell)
+    clearance = colliders.distance(Buffer(lifted), clock.time, clock.dt)
+    share = float((surfaced(colliders, clock.time, clock.dt, *probes, cell)[1] == 0).mean())
+    # A point of the lattice may lie just outside the source, and so across a thin wall.
+    points = np.where((clearance < min(2 * cell, colliders.reach))[:, None], lifted, points)
+    if share < 0.1 and clearance.max() < 0.5 * cell:
+        return points, depths < cell, 1.0
+    return points, depths == 0, share
+
+
+def off_solids(world: World, clock: Clock, gas: Gas, points: np.ndarray) -> np.ndarray:
+    """Return points moved a cell clear of the solids and walls, unless that would bring them nearer to another."""
+    colliders = world.colliders()
+    near = colliders.query(Buffer(points), clock.time, clock.dt)
+    lifts = np.clip(gas.fine_cell - near.distance, 0, 2 * gas.fine_cell)
+    which = np.flatnonzero(lifts)
+    lifted, moved = points[which] + near.normal[which] * lifts[which, None], points.copy()
+    clearer = colliders.distance(Buffer(lifted), clock.time, clock.dt) >= 0.5 * near.distance[which]
+    moved[which[clearer]] = lifted[clearer]
+    return moved
+
+
+def evict(gas: Gas, room: Room, colliders: Colliders, clock: Clock) -> None:
+    """Move what is in closed cells, where a solid has grown or been put, to the nearest open ones."""
+    slots = Buffer(np.flatnonzero(room.closed).astype(np.int32))
+    stranded = Buffer.empty(len(slots))
+    _find_stranded(gas.values.constant, gas.size, room.before.constant, slots.constant, len(slots), stranded)
+    if not stranded.read().any():
+        return
+    amounts = gas.values.host.reshape(int(Channel.COUNT), -1)[: Channel.FLAME]
+    cells = (slots.read()[stranded.read() > 0, None] * TILE_VALUES + np.arange(TILE_VALUES)).ravel()
+    cells = cells[(room.before.read()[cells] == 0) & amounts[: Channel.SWELL, cells].any(0)]
+    splat = place(colliders, clock, gas, (gas.tiles.samples(cells) + 0.5) * gas.fine_cell, cover=False).splat
+    amounts += splat.spread(amounts[:, cells].T).read().reshape(amounts.shape)
+    amounts[:, cells] = 0
+
+
+@wide_kernel
+def _find_stranded(values: Rows, size: int, room: Rows, slots: Ints, count: int, stranded: Floats) -> None:
+    in_runs_of(16)
+    for n in range(count):
+        peak = even_row(0.0)
+        for row in range(slots[n] * 64, slots[n] * 64 + 64):
+            closed = 1 - load_row(room, row * 8)
+            for channel in range(qd.select(top_of(closed) > 0, int(Channel.SWELL), 0)):
+                peak = greater(peak, closed * size_of(load_row(values, channel * size + row * 8)))
+        stranded[n] = top_of(peak)
