@@ -8,6 +8,9 @@ from typing import Any
 
 import numpy as np
 
+LARGEST = 1e30
+"""The bound on a quantity that grows with a scene's size, and so has no natural one. Kernels' float32 holds it."""
+
 
 class VitriolError(Exception):
     """Bad input. The message names the file or parameter at fault and the remedy."""

@@ -211,6 +211,8 @@ def shot(
     low, high = bounds = bounds_of(assets)
     size, centre = float((high - low).max()), bounds.mean(0)
     take.say("The model is {:.3g} m wide, {:.3g} m tall and {:.3g} m deep.".format(*high - low))
+    if not 1e-4 <= size <= 1e5:
+        raise vt.VitriolError(f"{mesh} is {size:.3g} m across, and must be from 0.1 mm to 100 km. Check its unit.")
     resolution = resolution or (128 if take.quality == "final" else 80)
     front = 115.0 if high[2] - low[2] > 1.2 * (high[0] - low[0]) else 20.0  # The side, if that is much broader.
     view, downwind, cell = front if view is None else view, front + 105, size / resolution

@@ -175,6 +175,8 @@ def shot(
     else:
         terrain = vt.load_mesh(mesh, unit, up)
     take.say("The terrain is {:.3g} m wide, {:.3g} m tall and {:.3g} m deep.".format(*np.ptp(terrain.bounds, axis=0)))
+    if not 1e-4 <= (size := np.ptp(terrain.bounds, axis=0).max()) <= 1e5:
+        raise vt.VitriolError(f"{mesh} is {size:.3g} m across, and must be from 0.1 mm to 100 km. Check its unit.")
     stage = Stage.on(terrain, 0.0 if mesh is None else heading)
     scale, files = stage.scale, {} if sculpt is None else vt.find_sculpts(sculpt, take.start)
     drawn = [np.array([stage.at(*point) for point in TRUNK + fork]) for fork in FORKS]

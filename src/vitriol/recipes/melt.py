@@ -212,6 +212,8 @@ def shot(
     low, high = model.bounds
     take.say("The model is {:.3g} m wide, {:.3g} m tall and {:.3g} m deep.".format(*high - low))
     size, resolution = float((high - low).max()), resolution or (88 if final else 56)
+    if not 1e-4 <= size <= 1e5:
+        raise vt.VitriolError(f"{mesh} is {size:.3g} m across, and must be from 0.1 mm to 100 km. Check its unit.")
     if view is None:  # From the front, unless the side is much broader.
         view = 105.0 if high[2] - low[2] > 1.2 * (high[0] - low[0]) else 15.0
     stage = Stage.under(model, view)

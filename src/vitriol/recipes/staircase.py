@@ -16,6 +16,7 @@ import vitriol as vt
 MOUTH, FLIGHT = np.array([-3.9, 2.9, 3.9]), 0.45
 SPITS = {0.5: (-1.8, 1.05, 0.2), 0.8: (-0.35, 1.68, 0.2), 1.2: (0.05, 3.42, 0.19)}  # Where, by the second of landing.
 HALL = vt.Box((-3.8, -1, -2.2), (3.8, 4.4, 3.2))
+SPAN = np.array([6.5, 3.7, 4.0])  # The room for a set, in metres.
 ASSETS = ("beam", "grates", "frame", "rail", "rods")
 # For each of those: fragments' size (m), their size near a hit, how far from a hit it fails, and its strength (Pa).
 SIZE, FINE, WEAK, STRENGTH = (
@@ -61,10 +62,29 @@ def wreck(thrown: vt.Clip, meshes: dict[str, vt.Mesh], delay: float, pattern: in
     return lambda frame: {"pieces": pieces, "poses": poses}
 
 
+def fitting(take: vt.Take, pieces: dict[str, vt.Mesh], poses: vt.Poses) -> np.ndarray | None:
+    """Return the transform that stands pieces on the stair's spot, if they are far too large or small for the hall."""
+    points = np.vstack([mesh.bounds for mesh in pieces.values()])
+    if 0.25 <= (size := float(np.ptp(points, axis=0).max())) <= 30 or not size:
+        return None
+    ends = zip(poses.names, poses.transforms[-1], strict=True)
+    lowest = min((pieces[name].world_points @ pose[1, :3] + pose[1, 3]).min() for name, pose in ends)
+    points = np.vstack([points, (points[0, 0], lowest, points[0, 2])])  # Where they come to rest is the floor.
+    scale = float((SPAN / np.ptp(points, axis=0).clip(1e-9 * size)).min())
+    take.say(f"The animation is {size:.3g} m across, so it is scaled by {scale:.3g} and put in the stair's place.")
+    fit = np.diag([scale, scale, scale, 1])
+    fit[:3, 3] = -scale * (points.min(0) + np.ptp(points, axis=0) * (0.5, 0, 0.5))
+    return fit
+
+
 @vt.shot_pass
-def imported(file: Path) -> Frames:
-    """Read pieces that were animated elsewhere."""
+def imported(file: Path, fit: np.ndarray | None) -> Frames:
+    """Read pieces that were animated elsewhere, and scale and move them and their motion by `fit`."""
     pieces, poses = vt.load_pieces(file)
+    if fit is not None:
+        pieces = {name: replace(mesh, transform=fit @ mesh.transform) for name, mesh in pieces.items()}
+        centers = poses.centers * fit[0, 0] + fit[:3, 3]
+        poses = replace(poses, transforms=fit @ poses.transforms @ np.linalg.inv(fit), centers=centers)
     return lambda frame: {"pieces": pieces, "poses": poses}
 
 
@@ -238,8 +258,11 @@ def shot(
         {name: asset.mesh for name, asset in assets.items()},
         6 / (resolution or (220 if take.quality == "final" else 150)),
     )
-    broken = wreck(rough(meshes, width), meshes, delay, pattern) if animation is None else imported(animation)
-    names = ASSETS if animation is None else {re.sub(r"/\d+$", "", name) for name in vt.load_pieces(animation)[0]}
+    if animation is None:
+        broken, names = wreck(rough(meshes, width), meshes, delay, pattern), set(ASSETS)
+    else:
+        pieces, poses = vt.load_pieces(animation)
+        broken, names = imported(animation, fitting(take, pieces, poses)), {re.sub(r"/\d+$", "", n) for n in pieces}
     substances = {
         name: vt.SUBSTANCES["metal" if name.split("/")[0] in ASSETS[1:] else "wood"] for name in sorted(names)
     }

@@ -38,6 +38,18 @@ def box_in_tank(name: str, corners: Corners, size: tuple[float, float, float]) -
     return vt.Box(np.maximum(low, -margin).tolist(), np.minimum(high, np.add(size, margin)).tolist())
 
 
+def check_timing(take: vt.Take, liquid: vt.Liquid, size: float) -> None:
+    """Gravity is the real one, so a dam's time goes as the root of its size. Say how to see it, or refuse it."""
+    longest = vt.Flip("water").longest_step(vt.World(water=liquid), vt.Clock(0, take.frame_duration))
+    if (over := take.frame_duration / longest / vt.Simulation.max_substeps) > 1:
+        raise vt.VitriolError(
+            f"surface_tension is too strong for cells of {liquid.cell:.3g} m. Lower it or the resolution, "
+            f"enlarge size, or slow the shot with --time-scale {0.9 * take.time_scale / over:.2g}."
+        )
+    if not 0.1 < size**0.5 / take.time_scale < 10:
+        take.say(f"To see a tank of {size:g} m at the pace of one of 1 m, use --time-scale {size**0.5:.2g}.")
+
+
 def frame(size: tuple[float, float, float]) -> vt.Mesh:
     """Return a bar just outside each of the tank's edges, so that the picture shows what holds the water."""
     bars, thick = [], 0.008 * max(size)
@@ -64,7 +76,9 @@ def shot(
     cell = max(size) / (resolution or (128 if take.quality == "final" else 64))
     block = None if obstacle is None else box_in_tank("obstacle", obstacle, size)
     body = box_in_tank("water", water or (0, 0, 0, 0.4 * x, 0.6 * y, z), size)
-    moving = flow(vt.Walls((0, 0, 0), size), body, block, vt.Liquid(cell, 1000, viscosity, surface_tension), apic)
+    liquid = vt.Liquid(cell, 1000, viscosity, surface_tension)
+    check_timing(take, liquid, max(size))
+    moving = flow(vt.Walls((0, 0, 0), size), body, block, liquid, apic)
 
     floor = vt.ground(24 * max(size), (x / 2, -0.002 * cell, z / 2))
     look = vt.LiquidMaterial((0.42, 0.76, 0.86), depth=0.3 * max(size), emission=(0.005, 0.04, 0.06))

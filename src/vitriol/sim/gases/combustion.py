@@ -6,8 +6,9 @@ from dataclasses import KW_ONLY, dataclass
 import numpy as np
 
 from vitriol.core.compute.kernels import Buffer, Floats, Ints, Rows, in_runs_of, kernel, qd, wide_kernel
+from vitriol.core.errors import LARGEST, VitriolError
 from vitriol.core.tiles import TILE_VALUES, TilesView, index_beside
-from vitriol.core.tracks import Number, check_number, number_at
+from vitriol.core.tracks import Number, check_number, keyed_values, number_at
 from vitriol.numerics.faces import add_at_centres
 from vitriol.numerics.gas.flame_front import spread_front
 from vitriol.numerics.gas.state import Channel, Front, mass_of
@@ -21,6 +22,7 @@ from vitriol.sim.uses import Role, Use
 from vitriol.sim.world import World
 
 _SOOT_EXTINCTION = 8700.0  # In m²/kg, the customary figure for flaming smoke.
+_FASTEST_CELLS = 1e6  # In a second. The front takes two passes over the gas for each.
 
 
 @dataclass(frozen=True)
@@ -50,11 +52,11 @@ class Burn:
     def __post_init__(self) -> None:
         for name, most in (
             ("rate", 1e6),
-            ("speed", 1e3),
+            ("speed", LARGEST),
             ("ignition", 1e4),
             ("push", 100),
             ("heat", 1.5),
-            ("soot", 1e3),
+            ("soot", LARGEST),
         ):
             check_number(f"Burn's {name}", getattr(self, name), 0, most)
         check_number("Burn's depth", 1.0 if self.depth is None else self.depth, 1e-9, 1e6)
@@ -62,6 +64,10 @@ class Burn:
 
     def uses(self) -> list[Use]:
         return [Use(self.gas, Role.FORCE)]
+
+    def prepare(self, world: World, clock: Clock) -> None:
+        if (speed := max(keyed_values(self.speed))) > (most := _FASTEST_CELLS * world.gas(self.gas).fine_cell):
+            raise VitriolError(f"Burn's speed is {speed:g} m/s; make it under {most:g}, a million cells a second.")
 
     def __call__(self, world: World, clock: Clock) -> None:
         gas, now = world.gas(self.gas), clock.middle

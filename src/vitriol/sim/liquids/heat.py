@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from vitriol.core.errors import VitriolError, check_range
+from vitriol.core.errors import LARGEST, VitriolError, check_range
 from vitriol.core.maths import ROOM_TEMPERATURE, smoothstep
 from vitriol.core.particles import Particles
 from vitriol.core.tracks import Number, check_number, number_at
@@ -50,7 +50,7 @@ class Conduct:
     diffusivity: Number
 
     def __post_init__(self) -> None:
-        check_number("Conduct's diffusivity", self.diffusivity, 0, 1e3)
+        check_number("Conduct's diffusivity", self.diffusivity, 0, LARGEST)
 
     def uses(self) -> list[Use]:
         return [Use(self.liquid, reads=["temperature"], writes=["temperature"])]
@@ -112,7 +112,7 @@ class Melt:
             raise VitriolError("Melt's viscosity needs two temperatures or more, as in {300: 1e8, 1300: 50}.")
         for kelvin, viscosity in self.viscosity.items():
             check_range("A temperature in Melt's viscosity", kelvin, 1, 1e5)
-            check_range(f"Melt's viscosity at {kelvin:g} K", viscosity, 1e-9, MOST_VISCOSITY)
+            check_range(f"Melt's viscosity at {kelvin:g} K", viscosity, 1 / LARGEST, MOST_VISCOSITY)
 
     def uses(self) -> list[Use]:
         return [Use(self.liquid, reads=["temperature"], writes=["temperature"], replaces=["viscosity", "heat"])]

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from vitriol.core.errors import check_positive, check_range
+from vitriol.core.errors import LARGEST, check_positive, check_range
 from vitriol.core.internal import internal
 from vitriol.core.particles import LONG_AGO, Particles
 from vitriol.core.record import Stored, record
@@ -31,7 +31,7 @@ class Liquid(Stored):
         check_positive("A liquid's cell", cell)
         check_positive("A liquid's density", density)
         check_range("A liquid's viscosity", viscosity, 0, MOST_VISCOSITY)
-        check_range("A liquid's surface_tension", surface_tension, 0, 1e9)
+        check_range("A liquid's surface_tension", surface_tension, 0, LARGEST)
         self.cell, self.density = float(cell), float(density)
         self.viscosity, self.surface_tension = float(viscosity), float(surface_tension)
         self.particles = Particles(radius=cell / 4)

@@ -5,7 +5,7 @@ from dataclasses import KW_ONLY, dataclass
 
 import numpy as np
 
-from vitriol.core.errors import VitriolError, check_positive, check_range, check_vector
+from vitriol.core.errors import LARGEST, VitriolError, check_positive, check_range, check_vector
 from vitriol.core.maths import ROOM_TEMPERATURE, smoothstep
 from vitriol.core.mesh import Mesh
 from vitriol.core.tiles import TILE_VALUES
@@ -72,7 +72,7 @@ class Scorch:
 
     def __post_init__(self) -> None:
         check_range("Scorch's delay", self.delay or 0, 0)
-        check_number("Scorch's speed", self.speed, 0, 1e6)
+        check_number("Scorch's speed", self.speed, 0, LARGEST)
         check_range("Scorch's reach", self.reach, 0, 1e9)
         check_positive("Scorch's drying", self.drying)
         check_positive("Scorch's lasts", self.lasts)
