@@ -116,7 +116,7 @@ def test_a_free_blob_of_any_viscosity_falls_at_g_and_keeps_its_spin(viscosity):
     assert late == pytest.approx(early, rel=0.02)
 
 
-@pytest.mark.parametrize("viscosity", [1e-3, 30, 1e8])
+@pytest.mark.parametrize("viscosity", [0, 1e-3, 30, 1e8])
 def test_a_spinning_blob_falls_straight(viscosity):
     assert np.abs(dropped_spinning(viscosity)[0][::2]).max() < 0.006
 

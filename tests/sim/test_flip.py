@@ -6,7 +6,6 @@ from support import by_id, play
 
 import vitriol as vt
 from vitriol.core.record import decode, encode
-from vitriol.numerics import poisson
 from vitriol.sim.liquids import solver
 
 
@@ -108,12 +107,12 @@ def test_without_the_correction_volume_drifts():
 
 @pytest.mark.parametrize("cells", [32, *(pytest.param(n, marks=pytest.mark.validate) for n in (64, 128))])
 def test_the_dams_pressure_takes_twelve_iterations_at_most(cells, monkeypatch):
-    simulation, solves, solve = dam(cells), [], poisson.solve
+    simulation, solves, solve = dam(cells), [], solver.project
     play(simulation, 11)
-    monkeypatch.setattr(poisson, "solve", lambda *given: solves.append(solve(*given)) or solves[-1])
+    monkeypatch.setattr(solver, "project", lambda *given: solves.append(solve(*given)) or solves[-1])
     play(simulation, 1)
-    assert 0 < max(found.iterations for found in solves) <= 12
-    assert max(found.residual for found in solves) <= 1e-4
+    assert 0 < max(found.pressure.iterations for found in solves) <= 12
+    assert max(found.pressure.residual for found in solves) <= 1e-4
 
 
 def test_slow_motion_is_the_same_flow():

@@ -23,7 +23,9 @@ def orbit(keep_volume, cells):
 
     def whirl(world, clock):
         particles = world["goo"].particles
-        particles["velocity"] = np.cross([0, 0, np.pi], particles["position"])
+        middle = particles["position"].mean(0)
+        moved = vt.Motion(rotate=(0, 0, 180 * clock.dt)).at(0)[:3, :3] @ middle - middle  # A velocity is a step's mean.
+        particles["velocity"] = moved / clock.dt + np.cross([0, 0, np.pi], particles["position"] - middle)
 
     world = vt.World(goo=vt.Liquid(0.1 / cells))
     steps = [vt.Fill("goo", vt.Sphere((0.2, 0, 0), 0.1)), whirl, vt.LevelSet("goo", keep_volume=keep_volume)]
@@ -40,7 +42,8 @@ def test_a_ball_keeps_its_volume_and_shape_over_one_rotation(cells):
 
 
 def test_without_its_correction_the_balls_volume_drifts():
-    assert orbit(False, 6).volume != pytest.approx(4 / 3 * np.pi * 0.1**3, rel=0.03)
+    exact = pytest.approx(4 / 3 * np.pi * 0.1**3, rel=0.03)
+    assert orbit(True, 5).volume == exact and orbit(False, 5).volume != exact
 
 
 def test_the_grid_carries_the_surface_without_the_markers_help(monkeypatch):

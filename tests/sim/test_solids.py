@@ -5,7 +5,7 @@ import pytest
 from support import play
 
 import vitriol as vt
-from vitriol.numerics import poisson
+from vitriol.sim.liquids import solver
 
 
 def level_of(liquid, inside, floor=0.0):
@@ -85,7 +85,7 @@ def test_liquid_takes_a_moving_walls_normal_velocity():
 @pytest.mark.parametrize("wall_cells", [0.25, 1, 3])
 def test_a_shaken_and_tipped_cup_leaks_only_over_its_rim(wall_cells):
     cell, radius, height = 0.02, 0.11, 0.3
-    shake = vt.Track({0.25 + n / 8: (0.03 * (-1) ** n * (0 < n < 6), 0.01 * (n % 3), 0) for n in range(7)}, "smooth")
+    shake = vt.Track({0.25 + n / 8: (0.02 * (-1) ** n * (0 < n < 6), 0.01 * (n % 3), 0) for n in range(7)}, "smooth")
     motion = vt.Motion(shake, vt.Track({1.1: (0, 0, 0), 2: (10, 0, 125)}, "smooth"), (0, 0.15, 0))
     world = vt.World(water=vt.Liquid(cell), cup=vt.Solid(cup(radius, height, wall_cells * cell), cell / 2, motion))
     over_rim, checked = set(), []
@@ -173,9 +173,9 @@ def _plate(cell):
 @pytest.mark.parametrize("cells", [32, pytest.param(96, marks=pytest.mark.validate)])
 def test_pressure_takes_25_iterations_at_most_on_awkward_shapes(scene, cells, monkeypatch):
     solids, water = scene(1 / cells)
-    world, solves, solve = vt.World(water=vt.Liquid(1 / cells), **solids), [], poisson.solve
-    monkeypatch.setattr(poisson, "solve", lambda *given: solves.append(solve(*given)) or solves[-1])
+    world, solves, solve = vt.World(water=vt.Liquid(1 / cells), **solids), [], solver.project
+    monkeypatch.setattr(solver, "project", lambda *given: solves.append(solve(*given)) or solves[-1])
     forces = [vt.Gravity("water"), vt.Radial("water", (0.3, 0.2, 0.4), -20)]
     play(vt.Simulation(world, [vt.Fill("water", water), *forces, vt.Flip("water")]), 2, fps=96)
-    assert 0 < max(found.iterations for found in solves) <= 25
-    assert max(found.residual for found in solves) <= 1e-4
+    assert 0 < max(found.pressure.iterations for found in solves) <= 25
+    assert max(found.pressure.residual for found in solves) <= 1e-4

@@ -6,6 +6,7 @@ children, halved (unsmoothed aggregation, as in Shao, Huang and Michels 2022). S
 the geometry, is what keeps sheets, droplets and walls on the coarse levels.
 """
 
+import copy
 import itertools
 from dataclasses import dataclass
 from typing import Any
@@ -53,6 +54,15 @@ class Multigrid:
         self.tiles = tiles
         self._first_slots, neighbours, family = pyramid(tiles, used)
         self._neighbours, self._family = Buffer(neighbours), Buffer(family)
+        self._allocate()
+
+    def blank(self) -> "Multigrid":
+        """Return another system on the same levels, with its matrix still to fill."""
+        other = copy.copy(self)
+        other._allocate()
+        return other
+
+    def _allocate(self) -> None:
         cells = self._first_slots[-1] * TILE_VALUES
         self.matrix = Buffer.zeros(cells * 4)
         self.residual, self.correction = Buffer.zeros(cells), Buffer.zeros(cells)

@@ -77,6 +77,24 @@ def _open_weight(tiles: TilesView, cut: Static, row: int) -> Any:
     return as_floats(total) / 512
 
 
+@func
+def _weight_beyond_walls(tiles: TilesView, opening: Static, cut: Static, row: int) -> Any:
+    """Return about how much of `_open_weight` lies behind closed faces."""
+    own, beside, octants = load_row(cut, row * 8), rows_beside(tiles.neighbours, row), qd.Vector.zero(qd.i32, 8)
+    for axis, step, facing in qd.static(
+        ((0, -1, 0xF0), (0, 1, 0x0F), (1, -1, 0xCC), (1, 1, 0x33), (2, -1, 0xAA), (2, 1, 0x55))
+    ):
+        is_closed = face_row(opening, row * 8, beside, axis, step) == 0
+        octants += qd.select(is_closed, _count_octants(next_row(cut, 0, own, beside, axis, step) & facing), 0)
+    return as_floats(octants) / 32
+
+
+@func
+def _count_octants(bits: Static) -> Any:
+    pairs = (bits & 0x55) + (bits >> 1 & 0x55)
+    return (pairs & 3) + (pairs >> 2 & 3) + (pairs >> 4 & 3) + (pairs >> 6 & 3)
+
+
 @wide_kernel
 def _level(
     tiles: TilesView, weight: Rows, opening: VecRows, cut: IRows, room: Rows, fullness: Rows, distance: Rows,
@@ -86,11 +104,12 @@ def _level(
     for row in range(tiles.slots * 64):
         bits, free, reached = load_row(cut, row * 8), even_row(1.0), load_row(weight, row * 8)
         if (bits & Cut.NEAR).sum() > 0:
-            pairs = (bits & 0x55) + (bits >> 1 & 0x55)
-            octants = (pairs & 3) + (pairs >> 2 & 3) + (pairs >> 4 & 3) + (pairs >> 6 & 3)
-            free = as_floats(octants) * 0.375**3
+            free = as_floats(_count_octants(bits)) * 0.375**3
             if reached.sum() > 0:
-                free = qd.select(reached > 0, _open_weight(tiles, cut, row), free)
+                total = _open_weight(tiles, cut, row)
+                # The far side of a thin wall may be wet or dry, so its room counts only as far as it is filled.
+                least = qd.max(total - _weight_beyond_walls(tiles, opening, cut, row), 0.5 * total)
+                free = qd.select(reached > 0, qd.min(qd.max(reached / 8, least), total), free)
         store_row(room, row * 8, qd.select((bits & Cut.NEAR) != 0, free, 1.0))
 
     in_runs_of(256)

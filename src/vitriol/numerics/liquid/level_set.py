@@ -5,7 +5,7 @@ and others 2002), and it is moved along its normals until it holds the volume th
 """
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -72,25 +72,27 @@ def mend(distance: np.ndarray, marked: np.ndarray, fresh: np.ndarray, boundary: 
 
 
 def carried(
-    grids: LiquidGrids, mended: np.ndarray, solved: Projection, known: np.ndarray, boundary: Boundary, scale: float
+    grids: LiquidGrids, solved: Projection, frames: np.ndarray, known: np.ndarray, boundary: Boundary, scale: float
 ) -> tuple[LiquidGrids, np.ndarray]:
     """Return the grids a step later, and how many cells each sample moved.
 
+    frames: what `rest_frames` gives.
     known: which faces have a velocity, as (samples, 3).
     scale: the step's seconds over a cell.
     """
     tiles, distance, velocity = grids.tiles, grids.distance, solved.velocity.read().T
     both = extended(tiles, np.stack([velocity, velocity + solved.drift.read().T]), known.T, math.ceil(REACH_CELLS))
     flow, motion = map(Buffer, both.read().reshape(2, -1))
-    moves = advection.trace(tiles, faces.at_centres(tiles, motion), scale)
+    centred, frame = faces.at_centres(tiles, motion), frames.T[..., None]
+    centred.host.reshape(3, -1, TILE_VALUES)[...] -= frame
+    moves = advection.trace(tiles, centred, scale)
+    for move, sign in ((moves.back, -1), (moves.ahead, 1)):
+        move.host.reshape(3, -1, TILE_VALUES)[...] += sign * scale * frame
     flow = advection.advect_velocity(tiles, flow, boundary.opening, moves)
     travel = np.linalg.norm(moves.back.read().reshape(3, -1), axis=0)
 
-    if mended.any():
-        distance = _renewed(tiles, distance, mended, boundary)
     depth = advection.advect(tiles, Buffer(BAND_CELLS - distance), moves)
-    distance = _renewed(tiles, BAND_CELLS - depth.read(), np.minimum(0.25 * travel, 1), boundary)
-    return LiquidGrids(tiles, distance, flow.read().reshape(3, -1), grids.solids), travel
+    return LiquidGrids(tiles, BAND_CELLS - depth.read(), flow.read().reshape(3, -1), grids.solids), travel
 
 
 def hold_volume(distance: np.ndarray, travel: np.ndarray, boundary: Boundary, volume: float) -> None:
@@ -106,10 +108,15 @@ def hold_volume(distance: np.ndarray, travel: np.ndarray, boundary: Boundary, vo
     distance[near] = values.clip(-BAND_CELLS, BAND_CELLS)
 
 
-def _renewed(tiles: Tiles, distance: np.ndarray, share: np.ndarray, boundary: Boundary) -> np.ndarray:
-    """Make a field a distance again. That moves a curved surface a little, so beside it only `share` is taken."""
-    is_open = boundary.cut.read() & Cut.OPEN_OCTANTS != 0
-    if not is_open.all():  # The surface runs straight on into solids, or they would bend it.
-        distance = BAND_CELLS - extended(tiles, BAND_CELLS - distance, is_open, 2).read()
-    exact = redistance(Field(tiles, distance, 1.0)).values
-    return np.where(np.abs(exact) < 1, distance + share * (exact - distance), exact)
+def redistanced(grids: LiquidGrids, share: np.ndarray, reached: np.ndarray, boundary: Boundary) -> LiquidGrids:
+    """Make the surface a distance again. That moves a curved one a little, so beside it only `share` is taken.
+
+    reached: the cells that markers weigh on.
+    """
+    distance, is_open = grids.distance, boundary.cut.read() & Cut.OPEN_OCTANTS != 0
+    # The surface runs straight on into solids, or they would bend it. The dry side of a thin wall has no say in that.
+    if not is_open.all():
+        within = BAND_CELLS - extended(grids.tiles, BAND_CELLS - distance, is_open & reached, 2).read()
+        distance = np.where(is_open, distance, within)
+    exact = redistance(Field(grids.tiles, distance, 1.0)).values
+    return replace(grids, distance=np.where(np.abs(exact) < 1, distance + share * (exact - distance), exact))

@@ -16,6 +16,7 @@ from vitriol.core.tiles import Tiles, TilesView, rows_beside
 from vitriol.numerics import poisson
 from vitriol.numerics.boundary import Boundary
 from vitriol.numerics.liquid.level import Level, is_liquid
+from vitriol.numerics.liquid.separation import Adhesion, Separation, solve_pressure
 from vitriol.numerics.multigrid import Multigrid, set_links
 from vitriol.numerics.wide.rows import (
     axis_row,
@@ -46,6 +47,7 @@ class Projection:
     velocity: Buffer
     drift: Buffer
     pressure: poisson.Solution
+    separation: Separation | None
 
 
 @dataclass(frozen=True)
@@ -63,12 +65,14 @@ class Demands:
     outflow: what each cell's faces should sum to, in m/s, if not to zero.
     jump: the pressure just under the surface, in each cell round it and in the units of `Projection.pressure`.
     thick: the faces round the liquid keep their velocity and take only the change, so that a turn stays a turn.
+    walls: where liquid may leave them, as `solve_pressure` takes it.
     """
 
     outflow: Buffer | None = None
     jump: Buffer | None = None
     thick: bool = False
     yielding: Yielding | None = None
+    walls: Adhesion | Separation | None = None
 
 
 def _optional(demands: Demands) -> tuple[Any, ...]:
@@ -105,7 +109,9 @@ def project(
     `correction` is a cell over the step, in m/s, to correct volume, or zero not to.
     """
     system, right = pressure_system(tiles, before, level, boundary, demands)
-    pressure = poisson.solve(system, right, tolerance)
+    pressure, separation = solve_pressure(system, right, boundary, tolerance, demands.walls)
+    if separation is not None and correction:
+        _keep_gaps_open(separation.cells.constant, len(right) // 8, level.excess)
     push = poisson.estimate(system, level.excess) if correction else Buffer.zeros(len(right))
     velocity, drift, layer = before.like(len(right)), before.like(len(right)), Buffer.empty(3 * len(right), np.int32)
     _apply(
@@ -113,14 +119,24 @@ def project(
         boundary.opening.constant, pressure.values.constant, push.constant, _CORRECTION_PER_STEP * correction,
         velocity, drift, layer,
     )  # fmt: skip
+    walls = boundary.velocity if separation is None else separation.wall_velocity(tiles.view, boundary, velocity)
     for depth in (1, 2, 3):  # Three reach the faces behind the corner of a box.
         _extend(
-            tiles.view, boundary.opening.constant, boundary.velocity.constant, before.constant, float(demands.thick),
+            tiles.view, boundary.opening.constant, walls.constant, before.constant, float(demands.thick),
             depth, velocity, layer,
         )  # fmt: skip
     if demands.yielding is not None and correction:
         drift.host[...] *= demands.yielding.drift.read()
-    return Projection(velocity, drift, pressure)
+    return Projection(velocity, drift, pressure, separation)
+
+
+@wide_kernel
+def _keep_gaps_open(separated: Rows, rows: int, excess: Rows) -> None:
+    """Stop volume correction from drawing liquid back to a wall that it is leaving."""
+    in_runs_of(4096)
+    for row in range(rows):
+        own = load_row(excess, row * 8)
+        store_row(excess, row * 8, own - load_row(separated, row * 8) * qd.min(own, 0.0))
 
 
 @func

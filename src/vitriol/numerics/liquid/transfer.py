@@ -7,6 +7,8 @@ on a 10³ copy of itself with a one-cell apron, where strides are constants and 
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, TypeAlias
 
+import numpy as np
+
 from vitriol.core.compute.device import current_device
 from vitriol.core.compute.kernels import (
     Buffer,
@@ -78,6 +80,7 @@ def to_particles(
     before: Deposit,
     after: Buffer,
     drift: Buffer,
+    frames: np.ndarray,
     position: Buffer,
     velocity: Buffer,
     affine: Buffer | None,
@@ -86,13 +89,15 @@ def to_particles(
 ) -> Buffer:
     """Update the particles' velocities from the grid, and return where the flow carries each in `dt` seconds.
 
-    `keep` is the FLIP ratio. `drift` is a velocity that moves particles without being given to them.
+    `keep` is the FLIP ratio. `drift` is a velocity that moves particles without being given to them. `frames` is what
+    `rest_frames` gives.
     """
     tiles, target = bins.tiles.view, position.like(len(position))
     _unfold(tiles, bins.starts.constant, before.velocity.constant, after.constant, drift.constant, keep, before.aprons)
     _gather(
-        tiles, bins.home.constant, len(position), before.aprons.constant, position.constant, velocity,
-        affine or Buffer.zeros((0, 9)), cell, keep, dt, target, affine is not None, lanes(),
+        tiles, bins.home.constant, len(position), before.aprons.constant, Buffer(frames.ravel()).constant,
+        position.constant, velocity, affine or Buffer.zeros((0, 9)), cell, keep, dt, target, affine is not None,
+        lanes(),
     )  # fmt: skip
     return target
 
@@ -266,8 +271,8 @@ def _blended(aprons: Static, slots: Static, x: Static, y: Static, z: Static, axi
 
 @wide_kernel
 def _gather(
-    tiles: TilesView, home: Ints, count: int, aprons: Floats, position: Vecs, velocity: Vecs, affine: Affines,
-    cell: float, keep: float, dt: float, target: Vecs, apic: Static, lanes: Static,
+    tiles: TilesView, home: Ints, count: int, aprons: Floats, frames: Floats, position: Vecs, velocity: Vecs,
+    affine: Affines, cell: float, keep: float, dt: float, target: Vecs, apic: Static, lanes: Static,
 ) -> None:  # fmt: skip
     in_runs_of(256)
     for batch in range((count + lanes - 1) // lanes):
@@ -280,7 +285,7 @@ def _gather(
         changes = [_blended(aprons, slots, x, y, z, axis, 0) for axis in qd.static(range(3))]
         motions = [_blended(aprons, slots, x, y, z, axis, 1) for axis in qd.static(range(3))]
         # The midpoint rule with the flow expanded about the particle: second order, from one stencil.
-        u, v, w = motions[0][0], motions[1][0], motions[2][0]
+        u, v, w = [motions[a][0] - picked(frames, 3 * slots, a) for a in qd.static(range(3))]
         bends = [(0.5 * dt / cell) * (each[1] * u + each[2] * v + each[3] * w) for each in qd.static(motions)]
         bent = bends[0] * bends[0] + bends[1] * bends[1] + bends[2] * bends[2]
         share = qd.min(0.5 * qd.sqrt((u * u + v * v + w * w) / qd.max(bent, 1e-20)), 1.0)

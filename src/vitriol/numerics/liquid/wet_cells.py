@@ -11,7 +11,8 @@ class WetCells:
     """The rows of eight cells in which a cell has weight on one of its six faces. Such a cell is wet.
 
     Row 0 stands for all the others. A cell that is not wet holds zeros, and cell 0 stands for it as a neighbour.
-    wet: the numbers of the wet cells, and `index` their storage indices on the tiles.
+    storage: each cell's storage index on the tiles, or 0 if it is not wet.
+    wet: the numbers of the wet cells, and `index` their storage indices.
     coords: each cell's integer coordinates, as (count, 3).
     beside: its six neighbours: below and above in x, then in y and z.
     rows_beside: for each row, what `tiles.rows_beside` gives, in this list's numbers.
@@ -25,9 +26,9 @@ class WetCells:
         number = np.zeros(len(marks), np.int32)
         number[rows] = np.arange(len(rows))
         self.count, is_wet = 8 * len(rows), marks.read()[rows, None] >> np.arange(8, dtype=np.int32) & 1
-        self._sources = (is_wet * (rows[:, None] * 8 + np.arange(8, dtype=np.int32))).ravel()
-        self.wet, self._dry = np.flatnonzero(self._sources), np.flatnonzero(self._sources == 0)
-        self.index = self._sources[self.wet]
+        self.storage = (is_wet * (rows[:, None] * 8 + np.arange(8, dtype=np.int32))).ravel()
+        self.wet, self._dry = np.flatnonzero(self.storage), np.flatnonzero(self.storage == 0)
+        self.index = self.storage[self.wet]
         self.coords, self.beside = np.zeros((self.count, 3), np.int32), Buffer.zeros(6 * self.count, np.int32)
         self.rows_beside = Buffer.zeros(6 * len(rows), np.int32)
         _link(tiles.view, rows, len(rows), number, marks.constant, self.coords, self.beside, self.rows_beside)
@@ -39,7 +40,7 @@ class WetCells:
 
     def of(self, grid: np.ndarray) -> np.ndarray:
         """Return these cells' rows of an array that has one for each cell of the tiles."""
-        rows = grid.take(self._sources, 0)
+        rows = grid.take(self.storage, 0)
         rows[self._dry] = 0
         return rows
 
@@ -47,6 +48,14 @@ class WetCells:
         """Return, for each lower face, the sum of a grid's values in the two cells that it parts."""
         own = self.of(grid)
         return own[:, None] + own.take(self.neighbours[:, ::2])
+
+    def six_faces(self, rows: np.ndarray, listed: np.ndarray) -> np.ndarray:
+        """Return, as (n, 3, 2), the values on some cells' lower and upper faces, from (count, 3) on the lower ones."""
+        return np.stack([rows[listed], rows[self.neighbours[listed, 1::2], [0, 1, 2]]], 2)
+
+    def unlink(self, listed: np.ndarray, cut: np.ndarray) -> None:
+        """Make some cells' neighbours seem dry to them, on the sides that (n, 6) flags mark."""
+        self.beside.host.reshape(-1, 6)[listed] *= ~cut
 
     def onto(self, grid: Buffer, rows: np.ndarray) -> Buffer:
         """Write the wet cells' rows into a grid of vectors."""

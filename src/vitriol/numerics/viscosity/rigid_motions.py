@@ -43,19 +43,20 @@ class RigidMotions:
         self._add(motions, x)
         return motions
 
-    def accelerations(self, motions: np.ndarray, mass: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    def accelerations(self, motions: np.ndarray, mass: np.ndarray, frames: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Return on each face, in m²/s² a cell, the pull toward its body's centre, and what a steady field would add.
 
-        A body that turns as it travels takes its field along, so the second, its spin across its velocity, is false.
+        A body that turns as it travels takes its field along, so the second is false. It is the body's spin across its
+        velocity in each cell's rest frame, which is not its own if other liquid is near.
         """
         body, weight = self._body.read(), mass.sum(1)
         sums = np.stack([np.bincount(body, weight * column) for column in self._arms.read().T], 1)
         centres, spins = sums / np.maximum(np.bincount(body, weight), 1e-20)[:, None], motions[:, 3:]
-        false = np.cross(spins, motions[:, :3] + np.cross(spins, centres))
+        travel = motions[:, :3] + np.cross(spins, centres)
         # Arms run to cells' corners. A cell's mass is on its faces, which lie half a cell along two axes of three.
         spin, arm = spins[body], self._arms.read() - centres[body] + 1 / 6
         inward = np.cross(spin, np.cross(spin, arm)) + 0.5 * ((spin**2).sum(1, keepdims=True) - spin**2)
-        return inward.astype(np.float32), false[body].astype(np.float32)
+        return inward.astype(np.float32), np.cross(spin, travel[body] - frames).astype(np.float32)
 
     def loose(self, held: np.ndarray) -> np.ndarray:
         """Return for each cell whether its body has none of the cells that `held` marks."""

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from vitriol.core.compute.kernels import Buffer, Floats, Rows, in_runs_of, qd, wide_kernel
+from vitriol.core.tiles import TILE_VALUES
 from vitriol.numerics.liquid.wet_cells import WetCells
 from vitriol.numerics.viscosity.cycle import Cycle
 from vitriol.numerics.viscosity.rigid_motions import RigidMotions
@@ -30,8 +31,13 @@ class Thickened:
     error: float
 
 
-def thicken(cells: WetCells, medium: Medium, velocity: np.ndarray, tolerance: float, dt_over_cell: float) -> Thickened:
-    """Return what viscosity, walls and guides make of the face velocities of some cells."""
+def thicken(
+    cells: WetCells, medium: Medium, velocity: np.ndarray, frames: np.ndarray, tolerance: float, dt_over_cell: float
+) -> Thickened:
+    """Return what viscosity, walls and guides make of the face velocities of some cells.
+
+    `frames` is what `rest_frames` gives.
+    """
     stress = Stress(cells, medium, velocity)
     rigid, left = RigidMotions(stress), Buffer.zeros(len(stress.right))
     x = Buffer.of(medium.wall * stress.fixed)
@@ -47,11 +53,12 @@ def thicken(cells: WetCells, medium: Medium, velocity: np.ndarray, tolerance: fl
 
     solved = np.where(stress.free, x.read().reshape(-1, 3), velocity)
     # Particles read the faces in a wall too. A boundary layer far thinner than a cell must not stop them.
-    solved += stress.fixed * medium.stiffness / (medium.stiffness + 0.1) * (medium.wall - velocity)
+    rate = 10 * medium.stiffness + medium.friction
+    solved += stress.fixed * rate / (1 + rate) * (medium.wall - velocity)
     turning = None
     if np.abs(motions[:, 3:]).max() * dt_over_cell > 1e-3:
         share = dt_over_cell / 2 * medium.stiffness / (medium.stiffness + 10)
-        inward, false = rigid.accelerations(motions, medium.mass)
+        inward, false = rigid.accelerations(motions, medium.mass, frames[cells.storage // TILE_VALUES])
         # However runny a body is, it takes its field along if nothing holds it.
         carried = np.where(rigid.loose(medium.holds)[:, None], np.float32(dt_over_cell / 2), share)
         turning = share * inward, -share * inward - carried * false

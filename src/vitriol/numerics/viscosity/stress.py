@@ -43,13 +43,19 @@ class Weight(IntEnum):
 
 
 class Slide(IntEnum):
-    """Where things lie among the numbers that keep a cell from moving into a slippery wall.
+    """Where things lie among the numbers that tie one sum of a cell's six faces to a goal.
 
-    The first six are what its faces add to that speed, times the root of the wall's stiffness.
+    The sum is its speed into a slippery wall, or its outflow beside a sticky one. The first six numbers are what each
+    face adds to that, and all are times the root of the tie's stiffness.
     """
 
     GOAL = 6
     STRIDE = 8
+
+
+def open_share(gap: np.ndarray) -> np.ndarray:
+    """Return the share of a face's stencil that is outside a flat wall, `gap` cells away."""
+    return 1 - 0.5 * (1 - gap.clip(0, 1)) ** 2
 
 
 @dataclass(frozen=True)
@@ -59,17 +65,23 @@ class Medium:
     mass: 1 where the liquid is full.
     stiffness: viscosity times the step, over density times the cell squared.
     gap: the distance to a wall that the liquid sticks to, and `wall` that wall's velocity.
+    friction: what draws the face to that velocity besides the stress on the grid, for each unit of its mass.
     guide: how hard the face is drawn to the velocity `goal`, in the units of `mass`.
-    slides: `Slide` rows, if the liquid touches a slippery wall.
+    slides: `Slide` rows, if any cell has one.
+    outflow: what each cell's faces should sum to, as (count,), if not to zero.
+    bulk: the viscosity of swelling over that of shear.
     """
 
     mass: np.ndarray
     stiffness: np.ndarray
     gap: np.ndarray
     wall: np.ndarray
+    friction: np.ndarray
     guide: np.ndarray
     goal: np.ndarray
     slides: np.ndarray | None
+    outflow: np.ndarray | None = None
+    bulk: float = BULK
 
     @property
     def holds(self) -> np.ndarray:
@@ -101,18 +113,30 @@ class Stress:
         self.fixed = medium.gap <= IN_WALL
         self.free = (medium.mass > 0) & ~self.fixed
         # Particles fill only the open part of a stencil, and a sample at a wall stands for all of it.
-        room = 1 - 0.5 * (1 - medium.gap.clip(0, 1)) ** 2
+        room, friction = open_share(medium.gap), medium.mass * medium.friction
         firmness = np.where(self.free, medium.stiffness * medium.mass / room, np.where(self.fixed, 0, -1))
         weights, slides = Buffer.zeros(count * Weight.STRIDE), medium.slides
         flat = Buffer.zeros(0) if slides is None else Buffer(slides.ravel())
         self._stresses, self.held, drag = Buffer.zeros(count * 7), Buffer.zeros(count * 3), Buffer.zeros(count * 3)
         self.view = Strains(cells.beside.constant, weights.device, flat.constant, count, int(slides is not None))
-        tied = (medium.mass + medium.guide) * self.free
-        _weigh(self.view, firmness.astype(np.float32).ravel(), medium.gap.ravel(), tied.ravel(), BULK, drag, self.held)
-        right = medium.mass * velocity + medium.guide * medium.goal + drag.read().reshape(-1, 3) * medium.wall
+        tied = (medium.mass + medium.guide + friction) * self.free
+        _weigh(
+            self.view,
+            firmness.astype(np.float32).ravel(),
+            medium.gap.ravel(),
+            tied.ravel(),
+            medium.bulk,
+            drag,
+            self.held,
+        )
+        right = medium.mass * velocity + medium.guide * medium.goal
+        right += (drag.read().reshape(-1, 3) + friction) * medium.wall
         if slides is not None:
             pushes = slides[:, :6] * slides[:, Slide.GOAL, None]
             right += pushes[:, ::2] + np.take_along_axis(pushes[:, 1::2], cells.neighbours[:, ::2], 0)
+        if medium.outflow is not None:  # Swelling that is asked for is no strain to resist.
+            swelling = weights.read().reshape(-1, Weight.STRIDE, 8)[:, Weight.SWELL].ravel() * medium.outflow
+            right += swelling[cells.neighbours[:, ::2]] - swelling[:, None]
         self.right, self._weights = Buffer.of(right * self.free), weights
         self.unknown, self._nothing = Buffer.of(self.free), Buffer.zeros(count * 3)
         self._matrix = self.view, cells.rows_beside.constant, weights.constant, self._stresses

@@ -8,11 +8,12 @@ import numpy as np
 from vitriol.core.compute.kernels import Buffer
 from vitriol.core.tracks import Number, check_number, number_at
 from vitriol.numerics.liquid.level import liquid_level
-from vitriol.numerics.liquid.transfer import REACH_CELLS, to_grid, to_particles
+from vitriol.numerics.liquid.transfer import REACH_CELLS
 from vitriol.sim.clock import Clock
+from vitriol.sim.liquids.expansion import displaced, swollen
 from vitriol.sim.liquids.guides import is_thick
 from vitriol.sim.liquids.liquid import Liquid
-from vitriol.sim.liquids.solver import LiquidSolver, swollen
+from vitriol.sim.liquids.solver import LiquidSolver
 from vitriol.sim.world import World
 
 
@@ -45,15 +46,15 @@ class Flip(LiquidSolver):
         if not len(particles):
             return
         bins, boundary = self._sort(world, clock, REACH_CELLS)
-        position, velocity, affine = particles.buffer("position"), particles.buffer("velocity"), self._affine(liquid)
+        affine = self._affine(liquid)
         keep = 0.0 if affine is not None else math.exp(-number_at(self.damping, clock.middle) * dt)
 
-        grid = to_grid(bins, cell, position, velocity, affine)
-        weight, outflow = swollen(particles, bins.tiles, cell, grid.cell_weight, dt)
+        step = self._to_grid(world, clock, bins, boundary, particles.buffer("velocity"), affine)
+        weight, outflow = swollen(particles, bins.tiles, cell, step.grid.cell_weight, dt)
         level = liquid_level(bins.tiles, weight, boundary)
-        solved = self._solve(world, clock, bins.tiles, grid, level, outflow, boundary)
-        target = to_particles(bins, cell, grid, solved.velocity, solved.drift, position, velocity, affine, keep, dt)
-        self._move(world, clock, target)
+        expansion = displaced(world, self.liquid, bins.tiles, level, outflow, dt)
+        solved = self._solve(world, clock, step, level, expansion)
+        self._move(world, clock, self._to_particles(world, clock, step, solved, affine, keep))
 
     def _affine(self, liquid: Liquid) -> Buffer | None:
         particles, apic = liquid.particles, is_thick(liquid) if self.apic is None else self.apic

@@ -8,10 +8,10 @@ from vitriol.core.compute.kernels import Buffer
 from vitriol.numerics.liquid import level_set
 from vitriol.numerics.liquid.level import PARTICLES_PER_CELL, Level, liquid_level
 from vitriol.numerics.liquid.level_set import LiquidGrids
-from vitriol.numerics.liquid.transfer import to_grid, to_particles
 from vitriol.numerics.splat import Splat
 from vitriol.sim.clock import Clock
-from vitriol.sim.liquids.solver import LiquidSolver, swollen
+from vitriol.sim.liquids.expansion import displaced, swollen
+from vitriol.sim.liquids.solver import LiquidSolver
 from vitriol.sim.world import World
 
 
@@ -38,21 +38,27 @@ class LevelSet(LiquidSolver):
 
         # A marker left the last step with the grid's velocity, so any difference is a force or a source.
         change = Buffer(velocity.read() - grids.velocity_at(cell, position.read()))
-        grid = to_grid(bins, cell, position, change, None)
+        step = self._to_grid(world, clock, bins, boundary, change, None)
+        grid = step.grid
         grid.velocity.host[...] += grids.velocity.T
         weight, outflow = swollen(particles, tiles, cell, grid.cell_weight, dt)
         marked = liquid_level(tiles, weight, boundary)
+        expansion = displaced(world, self.liquid, tiles, marked, outflow, dt)
         first_new = clock.memory.get("next_id", 0) if liquid.level_set else 0
         born = position.read()[particles.buffer("id").read() >= first_new]
         fresh = Splat(tiles, cell, born).spread(np.ones(len(born))).read() > 0.1 * weight.read()
         mended = level_set.mend(grids.distance, marked.distance.read(), fresh, boundary)
 
         level = Level(Buffer(grids.distance.clip(-1, 1)), marked.excess)
-        solved = self._solve(world, clock, tiles, grid, level, outflow, boundary)
-        target = to_particles(bins, cell, grid, solved.velocity, solved.drift, position, velocity, None, 0.0, dt)
-        self._move(world, clock, target)
+        solved = self._solve(world, clock, step, level, expansion)
+        self._move(world, clock, self._to_particles(world, clock, step, solved, None, 0.0))
 
-        grids, travel = level_set.carried(grids, mended, solved, grid.face_weight.read() > 0, boundary, dt / cell)
+        if mended.any():
+            grids = level_set.redistanced(grids, mended, weight.read() > 0, boundary)
+        grids, travel = level_set.carried(grids, solved, step.frames, grid.face_weight.read() > 0, boundary, dt / cell)
+        boundary = self._workspace(world).cut_cells.boundary(tiles, clock.time + dt, dt)
+        reached = Splat(tiles, cell, position.read()).spread(np.ones(len(position))).read() > 0
+        grids = level_set.redistanced(grids, np.minimum(0.25 * travel, 1), reached, boundary)
         if self.keep_volume:
             volume = float(weight.read().sum(dtype=np.float64)) / PARTICLES_PER_CELL
             level_set.hold_volume(grids.distance, travel, boundary, volume)

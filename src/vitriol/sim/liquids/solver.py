@@ -1,5 +1,6 @@
 """What both liquid solvers share: pressure, viscosity, surface tension, collisions and the length of a step."""
 
+import functools
 import math
 from collections.abc import Sequence
 from dataclasses import KW_ONLY, dataclass
@@ -10,7 +11,6 @@ from vitriol.core import limits
 from vitriol.core.compute.kernels import Buffer, Floats, Vecs, in_runs_of, kernel, qd
 from vitriol.core.errors import VitriolError, check_range, unknown
 from vitriol.core.field import Field
-from vitriol.core.particles import Particles
 from vitriol.core.tiles import Tiles
 from vitriol.geometry.colliders.colliders import Colliders
 from vitriol.geometry.colliders.cut_cells import CutCells
@@ -21,10 +21,12 @@ from vitriol.numerics.boundary import Boundary
 from vitriol.numerics.liquid import capillarity
 from vitriol.numerics.liquid.level import Level
 from vitriol.numerics.liquid.projection import Demands, Projection, project
-from vitriol.numerics.liquid.transfer import Deposit
+from vitriol.numerics.liquid.rest_frames import rest_frames
+from vitriol.numerics.liquid.separation import Adhesion
+from vitriol.numerics.liquid.transfer import Deposit, to_grid, to_particles
 from vitriol.numerics.poisson import Solution
-from vitriol.numerics.splat import Splat
 from vitriol.sim.clock import Clock
+from vitriol.sim.liquids.expansion import Expansion
 from vitriol.sim.liquids.guides import is_thick
 from vitriol.sim.liquids.thickness import TOLERANCE, Thickness
 from vitriol.sim.uses import Role, Use
@@ -33,7 +35,6 @@ from vitriol.sim.world import Names, World
 _SKIN_CELLS = 0.1
 _BYTES_A_TILE = 130_000
 _FEWER_TILES = "Use larger cells, or a Sink for spray. Finished frames are kept."
-_MOST_GROWTH = math.log(4)  # Liquid that swells further has too few particles for a cell, and breaks into spray.
 
 
 @dataclass
@@ -44,6 +45,21 @@ class _Workspace:
     tiles: Tiles | None = None
     pressure: Solution | None = None
     pascals: float = 0.0
+
+
+@dataclass(frozen=True)
+class GridStep:
+    """One step's sorted particles, solids and transferred velocity, and the viscosity of a thick liquid."""
+
+    bins: Bins
+    boundary: Boundary
+    grid: Deposit
+    thickness: Thickness | None
+
+    @functools.cached_property
+    def frames(self) -> np.ndarray:
+        """The liquid's `rest_frames`."""
+        return rest_frames(self.bins.tiles, self.grid.velocity, self.grid.face_weight, self.boundary)
 
 
 @dataclass(frozen=True)
@@ -83,18 +99,42 @@ class LiquidSolver:
         if held is not None:
             position.host[held], velocity.host[held] = places, 0
 
-    def _solve(
-        self, world: World, clock: Clock, tiles: Tiles, grid: Deposit, level: Level, outflow: Buffer | None,
-        boundary: Boundary,
-    ) -> Projection:  # fmt: skip
+    def _to_grid(
+        self, world: World, clock: Clock, bins: Bins, boundary: Boundary, velocity: Buffer, affine: Buffer | None
+    ) -> GridStep:
+        """Transfer a velocity of each particle to the grid, and with it what a thick liquid needs."""
+        liquid, thickness = world.liquid(self.liquid), None
+        grid = to_grid(bins, liquid.cell, liquid.particles.buffer("position"), velocity, affine)
+        if is_thick(liquid):
+            thickness = Thickness.of(liquid, bins.tiles, grid, boundary, *self._sticky_and_slippery(world), clock)
+            for walls in thickness.thin_walls:
+                walls.undo_deposit(velocity, affine)
+        return GridStep(bins, boundary, grid, thickness)
+
+    def _to_particles(
+        self, world: World, clock: Clock, step: GridStep, flow: Projection, affine: Buffer | None, keep: float
+    ) -> Buffer:
+        """Give the particles the solved flow, and return where it carries each. `keep` is the FLIP ratio."""
+        liquid = world.liquid(self.liquid)
+        position, velocity = liquid.particles.buffer("position"), liquid.particles.buffer("velocity")
+        target = to_particles(
+            step.bins, liquid.cell, step.grid, flow.velocity, flow.drift, step.frames, position, velocity, affine, keep,
+            clock.dt,
+        )  # fmt: skip
+        for walls in step.thickness.thin_walls if step.thickness else ():
+            walls.undo_reading(flow, keep, clock.dt, velocity, affine, target)
+        return target
+
+    def _solve(self, world: World, clock: Clock, step: GridStep, level: Level, expansion: Expansion) -> Projection:
         """Apply pressure and surface tension; to a thick liquid, then viscosity and pressure again."""
         liquid, work = world.liquid(self.liquid), self._workspace(world)
-        thick = is_thick(liquid)
+        tiles, grid, boundary, thickness = step.bins.tiles, step.grid, step.boundary, step.thickness
         work.tiles, work.pascals = tiles, liquid.density * liquid.cell / clock.kick
-        correction, jump = self.keep_volume * liquid.cell / clock.dt, None
-        if liquid.surface_tension:
-            scale = liquid.surface_tension / liquid.cell / work.pascals
-            jump = capillarity.surface_curvature(tiles, level, boundary, scale)
+        correction, outflow = self.keep_volume * liquid.cell / clock.dt, expansion.outflow
+        capillary = liquid.surface_tension / liquid.cell / work.pascals
+        jump = capillarity.surface_curvature(tiles, level, boundary, capillary) if capillary else None
+        # To open a gap of one cell at a wall is to make two new surfaces.
+        adhesion = Adhesion(2 * capillary, thickness.adhesion(liquid.cell) if thickness else None)
 
         def projected(velocity: Buffer, correction: float, demands: Demands) -> Projection:
             found = project(tiles, velocity, grid.face_weight, level, boundary, self.tolerance, correction, demands)
@@ -102,15 +142,16 @@ class LiquidSolver:
             clock.check_solve(f"The pressure in '{self.liquid}'", found.pressure.residual, self.tolerance, remedy)
             return found
 
-        solved = projected(grid.velocity, 0.0 if thick else correction, Demands(outflow, jump, thick))
+        thick = thickness is not None
+        solved = projected(grid.velocity, 0.0 if thick else correction, Demands(outflow, jump, thick, walls=adhesion))
         work.pressure = solved.pressure
-        if not thick:
+        if thickness is None:
             return solved
-        thickness = Thickness.of(liquid, tiles, grid, boundary, *self._sticky_and_slippery(world), clock)
-        velocity, viscous = thickness.solve(solved.velocity, clock.dt / liquid.cell)
+        thickness = thickness.leaving(solved).expanding(expansion, solved, boundary)
+        velocity, viscous = thickness.solve(solved.velocity, step.frames, clock.dt / liquid.cell)
         remedy = "Narrow its range, or use more substeps."
         clock.check_solve(f"The viscosity of '{self.liquid}'", viscous.error, 10 * TOLERANCE, remedy)
-        solved = projected(velocity, correction, Demands(outflow, None, True, thickness.yielding()))
+        solved = projected(velocity, correction, Demands(outflow, None, True, thickness.yielding(), solved.separation))
         thickness.turn(solved, viscous)
         return solved
 
@@ -160,22 +201,6 @@ class LiquidSolver:
     def _workspace(self, world: World) -> _Workspace:
         colliders, cell = world.colliders(self.solids), world.liquid(self.liquid).cell
         return world.scratch((LiquidSolver, self.liquid, colliders), lambda: _Workspace(CutCells(colliders, cell)))
-
-
-def swollen(particles: Particles, tiles: Tiles, cell: float, weight: Buffer, dt: float) -> tuple[Buffer, Buffer | None]:
-    """Return the cells' weights counting how far particles have swollen, and the outflow (m/s) that they ask for.
-
-    Without the first, volume correction would draw swollen liquid together again.
-    """
-    if "swell" not in particles:
-        return weight, None
-    if "_grown" not in particles:
-        particles["_grown"] = 0.0
-    swell, grown = particles["swell"], particles["_grown"]
-    amounts = np.stack([np.expm1(grown), swell * np.float32(cell)], 1)
-    extra, outflow = Splat(tiles, cell, particles["position"]).spread(amounts).read().reshape(2, -1)
-    particles["_grown"] = np.clip(grown + swell * dt, -_MOST_GROWTH, _MOST_GROWTH)
-    return Buffer(weight.read() + extra), Buffer(outflow / np.maximum(weight.read(), 1e-6))
 
 
 def _top_speed(velocity: Buffer) -> float:

@@ -1,6 +1,6 @@
 """What viscosity and guides do in a liquid's step: from particles and colliders to the solve, and back to the grid."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -8,21 +8,26 @@ from vitriol.core.compute.kernels import Buffer
 from vitriol.core.errors import VitriolError
 from vitriol.core.tiles import Tiles
 from vitriol.geometry.colliders.colliders import Colliders
-from vitriol.numerics.boundary import Boundary, Cut
+from vitriol.numerics.boundary import Boundary
 from vitriol.numerics.liquid.level import PARTICLES_PER_CELL
 from vitriol.numerics.liquid.projection import Projection, Yielding
 from vitriol.numerics.liquid.transfer import Deposit
 from vitriol.numerics.liquid.wet_cells import WetCells
 from vitriol.numerics.splat import Splat
 from vitriol.numerics.viscosity.solve import Thickened, thicken
-from vitriol.numerics.viscosity.stress import Medium, Slide
+from vitriol.numerics.viscosity.stress import IN_WALL, Medium, Slide
 from vitriol.sim.clock import Clock
+from vitriol.sim.liquids.expansion import Expansion
 from vitriol.sim.liquids.guides import GUIDES
 from vitriol.sim.liquids.liquid import MOST_VISCOSITY, Liquid
+from vitriol.sim.liquids.thin_walls import ThinWalls
+from vitriol.sim.liquids.viscous_walls import WallCells, slippery_walls, sticky_walls, volume_rows
 
 TOLERANCE = 2e-3
-_TOUCHING_CELLS = 0.6  # Liquid feels a wall once a particle is this near, and not as soon as its stencil reaches it.
-_SLIDE_STIFFNESS = 30.0
+_FORCED_BULK = 2000.0  # Far above a pipe's resistance in these units, which is about 3 (length / radius)².
+# Air must creep in before a thick liquid can leave a wall that it sticks to, which takes about its viscosity over the
+# suction (Stefan adhesion). It holds unless that is quicker than this, in 1/s. So 10 cm of honey hangs, and oil falls.
+_PEELING_RATE = 100.0
 _RIGID = 1e9  # A column of 100 cells this stiff sags a cell in half a million steps. More would only add rounding.
 _MOST_CONTRAST = 1e4  # What float32 leaves the pressure solve.
 
@@ -33,6 +38,7 @@ class Thickness:
 
     cells: WetCells
     medium: Medium
+    thin_walls: list[ThinWalls]
 
     @classmethod
     def of(
@@ -48,15 +54,57 @@ class Thickness:
         if drag is not None:  # A guide toward rest.
             both = guide + mass * drag * np.float32(clock.kick)
             guide, goal = both, goal * guide / np.maximum(both, 1e-20)
-        near = cells.of(boundary.cut.read()) & Cut.NEAR != 0
-        gap, wall = _sticky_walls(liquid, cells, near & _touched(liquid, tiles, cells, sticky, clock), sticky, clock)
-        sliding = near & _touched(liquid, tiles, cells, slippery, clock)
-        slides = _slippery_walls(liquid, cells, sliding, slippery, clock, mass, stiffness) if sliding.any() else None
-        return cls(cells, Medium(mass, stiffness, gap, wall, guide, goal, slides))
+        stuck, sliding = (
+            WallCells.touching(liquid, tiles, cells, boundary, each, clock) for each in (sticky, slippery)
+        )
+        walls = sticky_walls(stuck, sliding, mass, stiffness)
+        thin_walls = ThinWalls.among(tiles, grid, liquid.particles.buffer("position"), (stuck, sliding))
+        for each in (stuck, sliding):
+            cells.unlink(each.listed, each.cut)
+        medium = Medium(mass, stiffness, *walls, guide, goal, slippery_walls(sliding, mass, stiffness))
+        return cls(cells, medium, thin_walls)
 
-    def solve(self, velocity: Buffer, dt_over_cell: float) -> tuple[Buffer, Thickened]:
+    def adhesion(self, cell: float) -> Buffer:
+        """Return the suction that sticky walls bear in each cell, in the pressure solve's units."""
+        grid, medium = Buffer.zeros(self.cells.size), self.medium
+        stiffness = (medium.stiffness * (medium.gap != 1)).max(1)
+        grid.host[self.cells.index] = _PEELING_RATE * cell * stiffness[self.cells.wet]
+        return grid
+
+    def leaving(self, projected: Projection) -> "Thickness":
+        """Return a copy in which slippery walls let go where pressure has parted the liquid from them."""
+        cells, slides = self.cells, self.medium.slides
+        if slides is None or projected.separation is None:
+            return self
+        leaving = cells.of(projected.separation.outflow.read()) > 0
+        unpressed = cells.of(projected.pressure.values.read()) <= 0
+        for _ in range(3):  # A wall's springs reach beyond the cells that have a pressure.
+            leaving |= unpressed & leaving[cells.neighbours].any(1)
+            leaving[0] = False
+        return replace(self, medium=replace(self.medium, slides=slides * ~leaving[:, None]))
+
+    def expanding(self, expansion: Expansion, projected: Projection, boundary: Boundary) -> "Thickness":
+        """Return a copy that swells as asked, and that keeps its volume strictly if a source is forcing it along.
+
+        Otherwise viscosity would hold the liquid in a pipe, and pressure then blow it out of the end like a balloon.
+        """
+        if expansion.outflow is None:
+            return self
+        cells, medium = self.cells, replace(self.medium, outflow=self.cells.of(expansion.outflow.read()))
+        if expansion.forced and medium.outflow is not None:
+            slides = (
+                np.zeros((cells.count, Slide.STRIDE), np.float32) if medium.slides is None else medium.slides.copy()
+            )
+            listed = np.flatnonzero((cells.of(projected.pressure.values.read()) != 0) & ~slides.any(1))
+            listed = listed[(cells.six_faces(medium.gap, listed) <= IN_WALL).any((1, 2))]
+            firmness = _FORCED_BULK * medium.stiffness[listed].mean(1)
+            slides[listed] = volume_rows(cells, listed, boundary, medium.outflow[listed], firmness)
+            medium = replace(medium, slides=slides, bulk=_FORCED_BULK)
+        return replace(self, medium=medium)
+
+    def solve(self, velocity: Buffer, frames: np.ndarray, dt_over_cell: float) -> tuple[Buffer, Thickened]:
         """Let viscosity act on the grid's face velocities. Return them, and how the solve went."""
-        solved = thicken(self.cells, self.medium, self.cells.of(velocity.read()), TOLERANCE, dt_over_cell)
+        solved = thicken(self.cells, self.medium, self.cells.of(velocity.read()), frames, TOLERANCE, dt_over_cell)
         return self.cells.onto(velocity, solved.velocity), solved
 
     def turn(self, projected: Projection, solved: Thickened) -> None:
@@ -116,50 +164,3 @@ def _own_viscosity(liquid: Liquid) -> np.ndarray:
             f"make it one number for each particle, from 0 to {MOST_VISCOSITY:g} Pa·s."
         )
     return np.where(own > 0, own, liquid.viscosity)
-
-
-def _touched(liquid: Liquid, tiles: Tiles, cells: WetCells, colliders: Colliders, clock: Clock) -> np.ndarray:
-    """Return which cells are beside a particle that touches some colliders."""
-    if not colliders.members:
-        return np.zeros(cells.count, bool)
-    position = liquid.particles.buffer("position")
-    touching = position.read()[colliders.distance(position, clock.time, clock.dt) < _TOUCHING_CELLS * liquid.cell]
-    reached = cells.of(Splat(tiles, liquid.cell, touching).spread(np.ones(len(touching))).read()) > 0
-    reached[cells.neighbours[reached]] = True
-    reached[0] = False
-    return reached
-
-
-def _sticky_walls(
-    liquid: Liquid, cells: WetCells, chosen: np.ndarray, colliders: Colliders, clock: Clock
-) -> tuple[np.ndarray, np.ndarray]:
-    gap, wall = np.ones((cells.count, 3), np.float32), np.zeros((cells.count, 3), np.float32)
-    if chosen.any():
-        faces = (cells.coords[chosen][:, None] + 0.5 - 0.5 * np.eye(3)) * liquid.cell
-        found = colliders.query(Buffer(faces.reshape(-1, 3).astype(np.float32)), clock.time, clock.dt)
-        gap[chosen] = found.distance.reshape(-1, 3) / liquid.cell
-        wall[chosen] = np.einsum("naa->na", found.velocity.reshape(-1, 3, 3))
-    return gap, wall
-
-
-def _slippery_walls(
-    liquid: Liquid, cells: WetCells, chosen: np.ndarray, colliders: Colliders, clock: Clock, mass: np.ndarray,
-    stiffness: np.ndarray,
-) -> np.ndarray:  # fmt: skip
-    """Return rows that stop the layer of cells on a wall from moving along its normal, and leave them free across."""
-    listed = np.flatnonzero(chosen)
-    middles = ((cells.coords[listed] + 0.5) * liquid.cell).astype(np.float32)
-    found = colliders.query(Buffer(middles), clock.time, clock.dt)
-    distance = found.distance / liquid.cell
-    above = cells.neighbours[listed, 1::2]
-    masses, firmness = (np.stack([each[listed], each[above, [0, 1, 2]]], 2) for each in (mass, mass * stiffness))
-    # Each component is read where its own axis comes nearest to the wall, from whichever faces are wet.
-    toward = np.clip(-distance[:, None] * found.normal, -0.499, 0.499)[..., None]
-    shares = (0.5 + toward * [-1, 1]) * (masses > 0)
-    whole = (distance > -0.4) & (distance <= 0.6) & shares.any(2).all(1)
-    shares /= np.maximum(shares.sum(2, keepdims=True), 1e-9)
-    root = np.sqrt(_SLIDE_STIFFNESS * firmness.mean((1, 2)) * whole)[:, None]
-    slides = np.zeros((cells.count, Slide.STRIDE), np.float32)
-    slides[listed, :6] = root * (shares * found.normal[..., None]).reshape(-1, 6)
-    slides[listed, Slide.GOAL] = root[:, 0] * (found.normal * found.velocity).sum(1)
-    return slides

@@ -25,6 +25,7 @@ from vitriol.core.tracks import (
 )
 from vitriol.geometry.shapes import perpendiculars
 from vitriol.sim.clock import Clock
+from vitriol.sim.liquids.expansion import note_poured
 from vitriol.sim.liquids.guides import FIRMEST, guide, is_thick
 from vitriol.sim.liquids.liquid import Liquid
 from vitriol.sim.particles.sources import check_room, columns_at, emit, rounded, unblocked
@@ -187,6 +188,8 @@ class Emit:
         if isinstance(liquid, Liquid) and is_thick(liquid) and speed and isinstance(opening, Nozzle):
             columns["_piped"] = np.hstack([moment + _PIPE_CELLS * liquid.cell / speed, velocity])[free]
         emit(world, self.element, name, position[free], columns)
+        if isinstance(liquid, Liquid):
+            note_poured(world, self.element, position[free])
 
     def count(self, liquid: Liquid | Swarm, begin: float, end: float, opening: Nozzle | Surface | None = None) -> float:
         """Return how many particles it pours over a short span of time in which it is on.

@@ -1,0 +1,220 @@
+"""Pressure at walls that push and never pull.
+
+In a cell beside a wall, either the pressure is positive and the cell keeps its volume, or the pressure is zero and the
+liquid is leaving the wall (Batty, Bertails and Bridson 2007). Policy iteration finds which: solve roughly, separate the
+wall cells that are under suction, and then rejoin those that are being compressed until none is.
+"""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+
+from vitriol.core.compute.kernels import Buffer, Floats, Rows, VecRows, in_runs_of, qd, wide_kernel
+from vitriol.core.tiles import TilesView, rows_beside
+from vitriol.numerics import poisson
+from vitriol.numerics.boundary import Boundary
+from vitriol.numerics.multigrid import Multigrid, linked_sum, links_of, set_links
+from vitriol.numerics.wide.rows import (
+    axis_row,
+    even_row,
+    face_row,
+    load_row,
+    next_axis_row,
+    next_row,
+    store_axes,
+    store_row,
+)
+
+_ROUGH = 0.03  # The relative residual at which the sign of a pressure can be trusted.
+_MOST_ROUNDS = 12
+
+
+@dataclass(frozen=True)
+class Adhesion:
+    """The suction that walls bear before liquid leaves them, in the units of the pressure.
+
+    `everywhere` holds in all cells, and `by_cell` adds to it.
+    """
+
+    everywhere: float = 0.0
+    by_cell: Buffer | None = None
+
+
+@dataclass(frozen=True)
+class Separation:
+    """`cells` is 1 where liquid has left a wall, and `outflow` is what such a cell's faces sum to, in m/s."""
+
+    cells: Buffer
+    outflow: Buffer
+
+    def wall_velocity(self, tiles: TilesView, boundary: Boundary, velocity: Buffer) -> Buffer:
+        """Return the solids' face velocities, changed to the liquid's where that is leaving them."""
+        found = velocity.like(len(velocity))
+        _follow_liquid(tiles, self.outflow.constant, velocity.constant, boundary.velocity.constant, found)
+        return found
+
+
+def solve_pressure(
+    system: Multigrid, right: Buffer, boundary: Boundary, tolerance: float, walls: Adhesion | Separation | None
+) -> tuple[poisson.Solution, Separation | None]:
+    """Return the pressure, and where liquid leaves walls, if it does anywhere.
+
+    walls: how hard they hold; or an earlier solve's separation, outside which they hold fast; or None if all do.
+    """
+    if walls is None:
+        return poisson.solve(system, right, tolerance), None
+    state = _PolicyIteration(system, right, walls.cells if isinstance(walls, Separation) else None)
+    rough = max(_ROUGH, tolerance) * state.scale
+    state.improve(rough)
+    for done in range(_MOST_ROUNDS):
+        if not state.revise(boundary, walls if isinstance(walls, Adhesion) and not done else None):
+            break
+        if done and state.error < rough:
+            break
+        state.improve(min(rough, 0.3 * state.error))
+    state.improve(tolerance * state.scale)
+    return state.result()
+
+
+class _PolicyIteration:
+    """A pressure, the cells in which it is held at zero, and the system that is left for the others.
+
+    error: the L2 norm of the residual outside those cells, and `scale` that of the right side.
+    """
+
+    error: float
+
+    def __init__(self, system: Multigrid, right: Buffer, separated: Buffer | None) -> None:
+        self._full, self._right, self._system = system, right, system
+        self._pressure, self._separated = Buffer.zeros(len(right)), Buffer.zeros(len(right))
+        self._residual, self._outflow = Buffer.empty(len(right)), Buffer.empty(len(right))
+        self._sums, self._iterations, self._count = Buffer.empty(2 * system.tiles.slots), 0, 0
+        self._measure(None)
+        self.scale = self.error
+        if separated is not None:
+            self._separated = Buffer.of(separated.read())
+            self._measure(None)
+            self._constrain()
+
+    def improve(self, error: float) -> None:
+        """Solve on from the present pressure, until the error is as small as this."""
+        if self.error > error:
+            solved = poisson.solve(self._system, self._residual, error / self.error)
+            reached, self._iterations = solved.residual * self.error, self._iterations + solved.iterations
+            self._measure(solved.values)
+            self.error = reached  # The measure would count what a sealed region cannot lose, and float32's rounding.
+
+    def revise(self, boundary: Boundary, adhesion: Adhesion | None) -> bool:
+        """Rejoin compressed cells, and separate those whose suction passes any `adhesion`. Say if any changed."""
+        if adhesion is None and not self._count:
+            return False
+        limit, by_cell = (math.inf, None) if adhesion is None else (adhesion.everywhere, adhesion.by_cell)
+        _revise(
+            self._full.tiles.view, boundary.opening.constant, min(limit, 1e30), (by_cell or Buffer.empty(8)).constant,
+            int(by_cell is not None), self._outflow.constant, self._pressure, self._separated, self._sums,
+        )  # fmt: skip
+        if not self._sums.read()[::2].any():
+            return False
+        self._measure(None)
+        self._constrain()
+        return True
+
+    def result(self) -> tuple[poisson.Solution, Separation | None]:
+        solution = poisson.Solution(self._pressure, self._iterations, self.error / self.scale if self.scale else 0.0)
+        return solution, Separation(self._separated, self._outflow) if self._count else None
+
+    def _measure(self, correction: Buffer | None) -> None:
+        _measure(
+            self._full.tiles.view, self._full.matrix.constant, self._right.constant, self._separated.constant,
+            (correction or Buffer.empty(8)).constant, int(correction is not None), self._pressure, self._residual,
+            self._outflow, self._sums,
+        )  # fmt: skip
+        squares, count = self._sums.read().reshape(-1, 2).sum(0, dtype=np.float64)
+        self.error, self._count = math.sqrt(squares), int(count)
+
+    def _constrain(self) -> None:
+        self._system = self._full
+        if self._count:
+            self._system = self._full.blank()
+            _hold_at_zero(
+                self._full.tiles.view, self._full.matrix.constant, self._separated.constant, self._system.matrix
+            )
+            self._system.coarsen()
+
+
+@wide_kernel
+def _measure(
+    tiles: TilesView, matrix: Rows, right: Rows, separated: Rows, correction: Rows, has_correction: int, pressure: Rows,
+    residual: Rows, outflow: Rows, sums: Floats,
+) -> None:  # fmt: skip
+    in_runs_of(1024)
+    for row in range(has_correction * tiles.slots * 64):
+        store_row(pressure, row * 8, load_row(pressure, row * 8) + load_row(correction, row * 8))
+    in_runs_of(4)
+    for slot in range(tiles.slots):
+        squares, count = even_row(0.0), even_row(0.0)
+        for row in range(slot * 64, slot * 64 + 64):
+            diagonal, left, leaving = links_of(matrix, row * 8, 3), even_row(0.0), even_row(0.0)
+            if diagonal.sum() > 0:
+                around = linked_sum(matrix, pressure, row, rows_beside(tiles.neighbours, row))
+                left = load_row(right, row * 8) + around - diagonal * load_row(pressure, row * 8)
+                held = load_row(separated, row * 8)
+                leaving, left = -1.0 * held * left, qd.select(diagonal > 0, (1 - held) * left, 0.0)
+                squares, count = squares + left * left, count + held
+            store_row(residual, row * 8, left)
+            store_row(outflow, row * 8, leaving)
+        sums[2 * slot], sums[2 * slot + 1] = squares.sum(), count.sum()
+
+
+@wide_kernel
+def _revise(
+    tiles: TilesView, opening: VecRows, limit: float, extra: Rows, has_extra: int, outflow: Rows, pressure: Rows,
+    separated: Rows, sums: Floats,
+) -> None:  # fmt: skip
+    in_runs_of(4)
+    for slot in range(tiles.slots):
+        changed = even_row(0.0)
+        for row in range(slot * 64, slot * 64 + 64):
+            before, own = load_row(separated, row * 8), load_row(pressure, row * 8)
+            now, pulled = qd.select(load_row(outflow, row * 8) < 0, 0.0, before), own + limit
+            if has_extra:
+                pulled += load_row(extra, row * 8)
+            if pulled.min() < 0:
+                beside, total = rows_beside(tiles.neighbours, row), even_row(0.0)
+                for axis, step in qd.static(((0, -1), (0, 1), (1, -1), (1, 1), (2, -1), (2, 1))):
+                    total += face_row(opening, row * 8, beside, axis, step)
+                now = qd.select(pulled < 0, qd.select(total < 5.999, 1.0, now), now)
+                store_row(pressure, row * 8, (1 - now) * own)
+            store_row(separated, row * 8, now)
+            changed += (now - before) * (now - before)
+        sums[2 * slot] = changed.sum()
+
+
+@wide_kernel
+def _hold_at_zero(tiles: TilesView, matrix: Rows, separated: Rows, constrained: Rows) -> None:
+    in_runs_of(256)
+    for row in range(tiles.slots * 64):
+        diagonal = links_of(matrix, row * 8, 3)
+        if diagonal.sum() > 0:
+            own, beside = load_row(separated, row * 8), rows_beside(tiles.neighbours, row)
+            for axis in qd.static(range(3)):
+                both = (1 - own) * (1 - next_row(separated, 0, own, beside, axis, -1))
+                set_links(constrained, row * 8, axis, both * links_of(matrix, row * 8, axis))
+            set_links(constrained, row * 8, 3, (1 - own) * diagonal)
+
+
+@wide_kernel
+def _follow_liquid(tiles: TilesView, outflow: Rows, velocity: VecRows, solid: VecRows, found: VecRows) -> None:
+    """A wall's face moves as the face across the cell does, but only away from the wall and as the outflow allows."""
+    in_runs_of(256)
+    for row in range(tiles.slots * 64):
+        own, beside = load_row(outflow, row * 8), rows_beside(tiles.neighbours, row)
+        u, v, w = axis_row(solid, row * 8, 0), axis_row(solid, row * 8, 1), axis_row(solid, row * 8, 2)
+        for axis, wall in qd.static(((0, u), (1, v), (2, w))):
+            lower = next_row(outflow, 0, own, beside, axis, -1)
+            if qd.max(own, lower).max() > 0:
+                here = axis_row(velocity, row * 8, axis)
+                up, down = [next_axis_row(velocity, here, beside, axis, axis, step) for step in qd.static((1, -1))]
+                wall += qd.max(qd.min(up - wall, own), 0.0) - qd.max(qd.min(wall - down, lower), 0.0)
+        store_axes(found, row * 8, u, v, w)

@@ -1,0 +1,89 @@
+"""Keeping the transfers between particles and grid from reaching through a thin wall (after Hu and others 2018).
+
+Each cell belongs to the side of the wall that its centre is on. Where liquid on that side uses one of its faces,
+particles on the other side neither add to it nor read it. Both are corrections to the ordinary transfers.
+"""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from vitriol.core.compute.kernels import Buffer
+from vitriol.core.tiles import TILE, TILE_VALUES, Tiles
+from vitriol.numerics.liquid.projection import Projection
+from vitriol.numerics.liquid.transfer import Deposit
+from vitriol.numerics.splat import Splat
+from vitriol.sim.liquids.viscous_walls import WallCells
+
+_CORNERS = np.arange(8)[:, None] >> [2, 1, 0] & 1
+
+
+class ThinWalls:
+    """The particles whose stencils cross a wall into other liquid. Arrays are by particle, axis and corner."""
+
+    def __init__(self, tiles: Tiles, grid: Deposit, position: np.ndarray, walls: WallCells) -> None:
+        cells, self._cell, self._grid = walls.cells, walls.cell, grid
+        parted, normals = np.zeros(cells.size, np.float32), np.zeros((cells.size, 3), np.float32)
+        parted[cells.storage[walls.listed]] = walls.cut.any(1)
+        normals[cells.storage[walls.listed]] = walls.centres.normal
+        self._chosen = np.flatnonzero(Splat(tiles, self._cell, position).read(Buffer(parted)) > 0)
+        points = position[self._chosen]
+        self._wall = walls.nearest(points)
+
+        at = (points / self._cell)[:, None] - 0.5 + 0.5 * np.eye(3)
+        coords = np.floor(at).astype(int)[:, :, None] + _CORNERS
+        self._offsets = coords - at[:, :, None]
+        index = tiles.find(coords.reshape(-1, 3) // TILE).reshape(coords.shape[:3]) * TILE_VALUES
+        index += coords % TILE @ [TILE * TILE, TILE, 1]
+        self._faces = 3 * index + np.arange(3)[:, None]
+        shares = 1 - np.abs(self._offsets)
+        self._weights = shares.prod(-1)
+        self._slopes = np.roll(shares, 1, -1) * np.roll(shares, 2, -1) * (2 * _CORNERS - 1) / self._cell
+
+        normal = self._wall.normal[:, None, None]
+        across = ((normals[index] * normal).sum(-1) < -0.3) & ((self._offsets * normal).sum(-1) < 0.5)
+        whole = grid.face_weight.read().ravel()[self._faces]
+        self._theirs = whole - self._on_faces(self._weights * across)
+        self._shared = across & (self._theirs > 0.02 * whole)
+        self._across = across & self._shared.any((1, 2), keepdims=True)
+
+    @classmethod
+    def among(cls, tiles: Tiles, grid: Deposit, position: Buffer, walls: Sequence[WallCells]) -> list["ThinWalls"]:
+        """Return one for each set of colliders that parts any wet cells."""
+        return [cls(tiles, grid, position.read(), each) for each in walls if each.cut.any()]
+
+    def undo_deposit(self, velocity: Buffer, affine: Buffer | None) -> None:
+        """Take out of the grid's velocities what `to_grid` brought through the wall."""
+        given, faces = velocity.read()[self._chosen][..., None], self._grid.velocity.host.ravel()
+        if affine is not None:
+            gradient = affine.read()[self._chosen].reshape(-1, 3, 1, 3)
+            given = given + self._cell * (gradient * self._offsets).sum(-1)
+        lacking = self._on_faces(self._shared * self._weights * (faces[self._faces] - given))
+        faces[self._faces[self._shared]] += lacking[self._shared] / self._theirs[self._shared]
+
+    def undo_reading(
+        self, flow: Projection, keep: float, dt: float, velocity: Buffer, affine: Buffer | None, target: Buffer
+    ) -> None:
+        """Take out of the particles what `to_particles` read through the wall."""
+        after = flow.velocity.read().ravel()[self._faces]
+        change = self._lacking(after - keep * self._grid.velocity.read().ravel()[self._faces], 1 - keep)
+        motion = self._lacking(after + flow.drift.read().ravel()[self._faces], 1)
+        velocity.host[self._chosen] += (change * self._weights).sum(-1)
+        target.host[self._chosen] += dt * (motion * self._weights).sum(-1)
+        if affine is not None:
+            affine.host[self._chosen] += (change[..., None] * self._slopes).sum(2).reshape(-1, 9)
+
+    def _lacking(self, values: np.ndarray, moving: float) -> np.ndarray:
+        """Return what makes each face across the wall read as the particle's own side does, sliding along the wall.
+
+        moving: the share of the wall's own velocity that the values hold.
+        """
+        ours, normal, wall = self._weights * ~self._across, self._wall.normal, moving * self._wall.velocity
+        relative = (ours * (values - wall[..., None])).sum(-1) / np.maximum(ours.sum(-1), 1e-6)
+        sliding = wall + relative - normal * (relative * normal).sum(1, keepdims=True)
+        return np.asarray(self._across * (sliding[..., None] - values))
+
+    def _on_faces(self, amounts: np.ndarray) -> np.ndarray:
+        """Return, at each corner, the sum of all the particles' amounts on that face."""
+        _, face = np.unique(self._faces.ravel(), return_inverse=True)
+        return np.bincount(face, amounts.ravel())[face].reshape(amounts.shape)

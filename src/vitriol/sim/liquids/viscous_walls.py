@@ -1,0 +1,135 @@
+"""Solids as the viscosity solve meets them: sticky walls, slippery ones, and walls that are thinner than a cell."""
+
+import functools
+from dataclasses import dataclass
+
+import numpy as np
+
+from vitriol.core.tiles import Tiles
+from vitriol.geometry.colliders.colliders import Colliders, Nearness
+from vitriol.geometry.colliders.probing import query_within
+from vitriol.numerics.boundary import Boundary, Cut
+from vitriol.numerics.liquid.wet_cells import WetCells
+from vitriol.numerics.splat import Splat
+from vitriol.numerics.viscosity.films import film_friction
+from vitriol.numerics.viscosity.stress import IN_WALL, Slide, open_share
+from vitriol.sim.clock import Clock
+from vitriol.sim.liquids.liquid import Liquid
+
+_TOUCHING_CELLS = 0.6  # Liquid feels a wall once a particle is this near, and not as soon as its stencil reaches it.
+_REACH_CELLS = 1.4
+_SLIDE_STIFFNESS = 30.0
+_FACES = -0.5 * np.eye(3)
+
+
+@dataclass(frozen=True)
+class WallCells:
+    """The wet cells, by number, that are beside a place where liquid touches some colliders."""
+
+    cells: WetCells
+    listed: np.ndarray
+    colliders: Colliders
+    cell: float
+    clock: Clock
+
+    @classmethod
+    def touching(
+        cls, liquid: Liquid, tiles: Tiles, cells: WetCells, boundary: Boundary, colliders: Colliders, clock: Clock
+    ) -> "WallCells":
+        reached = np.zeros(cells.count, bool)
+        if colliders.members:
+            position = liquid.particles.buffer("position")
+            points = position.read()[colliders.distance(position, clock.time, clock.dt) < _TOUCHING_CELLS * liquid.cell]
+            reached = cells.of(Splat(tiles, liquid.cell, points).spread(np.ones(len(points))).read()) > 0
+            reached[cells.neighbours[reached]] = True
+            reached &= cells.of(boundary.cut.read()) & Cut.NEAR != 0
+        return cls(cells, np.flatnonzero(reached), colliders, liquid.cell, clock)
+
+    def nearest(self, points: np.ndarray) -> Nearness:
+        """Look up (n, 3) points, in metres."""
+        return query_within(self.colliders, points, _REACH_CELLS * self.cell, self.clock.time, self.clock.dt)
+
+    def query(self, offsets: np.ndarray) -> Nearness:
+        """Look up points at some offsets from each one's centre. Results are by cell and point, in cells."""
+        points = ((self.cells.coords[self.listed][:, None] + 0.5 + offsets) * self.cell).astype(np.float32)
+        if not len(points):
+            return Nearness(points[..., 0], points, points)
+        found = self.nearest(points.reshape(-1, 3))
+        return Nearness(
+            found.distance.reshape(points.shape[:2]) / np.float32(self.cell),
+            found.normal.reshape(points.shape),
+            found.velocity.reshape(points.shape),
+        )
+
+    @functools.cached_property
+    def centres(self) -> Nearness:
+        """The nearest wall to each one's centre, with distances in cells."""
+        found = self.query(np.zeros((1, 3)))
+        return Nearness(found.distance[:, 0], found.normal[:, 0], found.velocity[:, 0])
+
+    @functools.cached_property
+    def cut(self) -> np.ndarray:
+        """Which of each one's six neighbours have their centres on the other side of a wall, as (n, 6)."""
+        cut = np.zeros((len(self.listed), 6), bool)
+        if self.colliders.solids:
+            number, distance, normal = np.full(self.cells.count, -1), self.centres.distance, self.centres.normal
+            number[self.listed] = np.arange(len(self.listed))
+            others = number[self.cells.neighbours[self.listed]]
+            own, side = np.nonzero((others >= 0) & (distance[:, None] + distance[others] < 1))
+            ours, theirs = normal[own], normal[others[own, side]]
+            # Normals also oppose across a narrow channel, but there they face each other.
+            apart = (theirs - ours)[np.arange(len(own)), side // 2] * (side % 2 * 2 - 1)
+            cut[own, side] = (np.einsum("na,na->n", ours, theirs) < -0.3) & (apart > -0.2)
+        return cut
+
+
+def sticky_walls(
+    walls: WallCells, slippery: WallCells, mass: np.ndarray, stiffness: np.ndarray
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Return a `Medium`'s gap, wall and friction."""
+    cells, listed = walls.cells, walls.listed
+    gap, wall = np.ones((cells.count, 3), np.float32), np.zeros((cells.count, 3), np.float32)
+    found, normal = walls.query(_FACES), walls.centres.normal
+    # A thin wall may pass between a cell's centre and one of its faces.
+    astray = np.einsum("nfa,na->nf", found.normal, normal) < -0.3
+    gap[listed] = np.where(astray, -np.abs(found.distance), found.distance)
+    wall[listed] = np.einsum("naa->na", found.velocity)
+    room, sides = np.ones_like(mass), slippery.query(_FACES).distance
+    room[slippery.listed] = np.where(sides > 0, open_share(sides), 1 - open_share(-sides)).clip(0.05)
+    friction = film_friction(cells, listed, normal, gap, mass / room)
+    if walls.cut.any():
+        # What a face in the wall would have held, had the wall been thick enough to have one.
+        across = walls.cut.reshape(-1, 3, 2).sum(2) * np.abs(normal)
+        links = across.sum(1, keepdims=True) + across
+        friction[listed] += links / (open_share(gap[listed]) * gap[listed].clip(IN_WALL))
+    return gap, wall, friction * stiffness
+
+
+def slippery_walls(walls: WallCells, mass: np.ndarray, stiffness: np.ndarray) -> np.ndarray | None:
+    """Return rows that stop the layer of cells on a wall from moving along its normal, and leave them free across."""
+    cells, listed = walls.cells, walls.listed
+    if not len(listed):
+        return None
+    distance, normal, velocity = walls.centres.distance, walls.centres.normal, walls.centres.velocity
+    masses, firmness = (cells.six_faces(each, listed) for each in (mass, mass * stiffness))
+    # Each component is read where its own axis comes nearest to the wall, from whichever faces are wet.
+    toward = np.clip(-distance[:, None] * normal, -0.499, 0.499)[..., None]
+    shares = (0.5 + toward * [-1, 1]) * (masses > 0)
+    whole = (distance > -0.4) & (distance <= 0.6) & shares.any(2).all(1)
+    shares /= np.maximum(shares.sum(2, keepdims=True), 1e-9)
+    root = np.sqrt(_SLIDE_STIFFNESS * firmness.mean((1, 2)) * whole)[:, None]
+    slides = np.zeros((cells.count, Slide.STRIDE), np.float32)
+    slides[listed, :6] = root * (shares * normal[..., None]).reshape(-1, 6)
+    slides[listed, Slide.GOAL] = root[:, 0] * (normal * velocity).sum(1)
+    return slides
+
+
+def volume_rows(
+    cells: WetCells, listed: np.ndarray, boundary: Boundary, outflow: np.ndarray, stiffness: np.ndarray
+) -> np.ndarray:
+    """Return `Slide` rows that hold the flow out of some cut cells to `outflow`, each with a `stiffness`."""
+    opening, solid = (cells.six_faces(cells.of(each.read()), listed) for each in (boundary.opening, boundary.velocity))
+    rows, outward = np.zeros((len(listed), Slide.STRIDE), np.float32), np.array([-1, 1], np.float32)
+    rows[:, :6] = (opening * outward).reshape(-1, 6)
+    rows[:, Slide.GOAL] = outflow - ((1 - opening) * solid * outward).sum((1, 2))
+    return np.sqrt(stiffness)[:, None] * rows
