@@ -82,6 +82,19 @@ def test_a_path_off_the_terrain_is_refused_before_any_work(folder):
         lava(folder, path=folder / "astray.obj")
 
 
+def check_breach(wall, points, path_width):
+    """Lava is past the far face of the slanting wall, within its path, and came through and not over or round."""
+    plan = wall.shapes["solid"].world_points[:, ::2]
+    middle = plan.mean(0)
+    along, through = np.linalg.svd(plan - middle, full_matrices=False)[2]
+    through *= np.sign(through[1])  # Downhill is +Z.
+    faces, depth = (plan - middle) @ through, (points[:, ::2] - middle) @ through
+    on_path = np.abs((points[:, ::2] - middle) @ along) < path_width / 2
+    assert (on_path & (depth > faces.max())).mean() > 0.02
+    tunnel = depth[on_path & (wall.distance(points) < 0)]
+    assert np.histogram(tunnel, 3, (faces.min(), faces.max()))[0].all()
+
+
 @pytest.mark.validate
 @pytest.mark.parametrize("solver", ["flip", "levelset"])
 def test_the_default_shot_forks_breaches_its_wall_and_keeps_to_its_paths(tmp_path, solver):
@@ -89,7 +102,8 @@ def test_the_default_shot_forks_breaches_its_wall_and_keeps_to_its_paths(tmp_pat
     liquid, barrier = check_meshes_and_ledger(run)
     particles = run.clips["flow"][144]["lava"].particles
     x, _, z = particles.world_positions.T
-    assert ((x < -0.4) & (z > 1)).mean() > 0.02 and ((x > 0.3) & (z > 0.4)).mean() > 0.02  # The wall is at z = 0.3.
+    assert ((x < -0.4) & (z > 1)).mean() > 0.02
+    check_breach(run.clips["flow"][0]["barrier"], particles.world_positions, path_width=0.085 * 5.5)
     assert barrier["eroded"] > 0.1 * barrier["initial"] and liquid["frozen"] > 0.1 * liquid["emitted"]
     assert (particles["stray"] > 0.9).mean() < 0.1
 
