@@ -6,7 +6,6 @@ import numpy as np
 import pytest
 from meshes import assert_closed_manifold, pieces
 from scipy.spatial import KDTree
-from shortfalls import short_of_it
 from support import play
 
 import vitriol as vt
@@ -27,7 +26,7 @@ def mug(radius, height, wall):
     return vt.lathe([(0, -wall), (outer, -wall), (outer, height), (radius, height), (radius, 0), (0, 0)])
 
 
-@pytest.mark.parametrize("viscosity", [0, 5, short_of_it(30, by="+3.4%: the pool's top layer stays loosely packed")])
+@pytest.mark.parametrize("viscosity", [0, 5, 30])
 def test_the_whole_mesh_keeps_its_volume_through_25_holes(viscosity):
     bars = [(n * 0.2 - 0.05, n * 0.2 + 0.05) for n in range(6)]
     boxes = [vt.Box((a, 0.4, -0.1), (b, 0.47, 1.1)) for a, b in bars]
@@ -37,7 +36,9 @@ def test_the_whole_mesh_keeps_its_volume_through_25_holes(viscosity):
     simulation = falling(world, vt.Fill("water", vt.Box((0.2, 0.5, 0.2), (0.8, 1.1, 0.8))))
     play(simulation, 1)
     start = vt.liquid_surface(water, walls=tank).volume
-    play(simulation, 240)
+    for _ in range(40):
+        play(simulation, 6)
+        assert vt.liquid_surface(water, walls=tank).volume == pytest.approx(water.volume, rel=0.05)
     assert vt.liquid_surface(water, walls=tank).volume / start == pytest.approx(1, abs=0.03)
 
 

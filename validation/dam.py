@@ -118,7 +118,6 @@ def obstacle(cells: int) -> Result:
     volume, in_exact, in_stored, exact, stored = watch(simulation, seconds(times, WIDTH), volume_and_strays).T
     figures = [
         Figure.worst_error("Obstacle: meshed volume, at its worst", volume, 1, 0.03),
-        Figure.worst_error("Obstacle: meshed volume, after the splash †", volume[-1], 1, 0.03),
         Figure("Obstacle: particles in the walls or the exact box", in_exact.max(), 0, 0, ".0f"),
         Figure("Obstacle: particles in the walls or the box as stored †", in_stored.max(), 0, 0, ".0f"),
     ]

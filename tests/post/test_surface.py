@@ -6,12 +6,17 @@ from meshes import assert_closed_manifold, pieces
 from scipy.spatial import KDTree
 
 from vitriol.core.errors import VitriolError
+from vitriol.core.mesh import Mesh
 from vitriol.core.particles import Particles
 from vitriol.geometry.solids.solid import Walls
 from vitriol.post.surface.meshing import liquid_surface
 
 SPACING = 0.01
 ARRANGEMENTS = ["lattice", "jittered", "random"]
+TILT = np.linalg.qr(np.random.default_rng(1).normal(size=(3, 3)))[0]
+# The first guess at thin liquid is within 50%. A Newton step leaves at most a third of the error's square, and the
+# fading of deep nodes a tenth of the error, so two steps leave 13% and then under 2%.
+NEWTON = 0.02
 
 
 def block(size, arrangement="jittered"):
@@ -49,12 +54,39 @@ def test_volume_is_of_the_space_filled_and_not_the_count_of_particles():
 
 @pytest.mark.parametrize("size", [(30, 1, 30), (30, 2, 30), (30, 4, 30), (40, 2, 2), (40, 4, 4), (8, 8, 8)])
 def test_tilted_sheets_jets_and_drops_are_whole_and_near_their_volume(size):
-    tilt = np.linalg.qr(np.random.default_rng(1).normal(size=(3, 3)))[0]
-    mesh = liquid_surface(liquid(block(size) @ tilt))
+    mesh = liquid_surface(liquid(block(size) @ TILT))
     assert_closed_manifold(mesh)
     assert pieces(mesh) == 1
     assert len(mesh.points) - len(mesh.faces) == 2, "Euler's formula finds a hole"
-    assert mesh.volume == pytest.approx(np.prod(size) * SPACING**3, rel=0.25 if min(size) <= 2 else 0.09)
+    assert mesh.volume == pytest.approx(np.prod(size) * SPACING**3, rel=NEWTON)
+
+
+@pytest.mark.parametrize("stretch", [1, 2, 4])
+@pytest.mark.parametrize("settings", [{}, {"smoothing": 2}, {"cell": 0.0075}])
+def test_a_stretched_thread_stays_whole_and_holds_its_volume(stretch, settings):
+    at = block((40, 3, 3)) * [stretch, stretch**-0.5, stretch**-0.5] @ TILT
+    mesh = liquid_surface(liquid(at), **settings)
+    assert pieces(mesh) == 1
+    assert mesh.volume == pytest.approx(len(at) * SPACING**3, rel=NEWTON)
+
+
+def test_each_drop_over_a_pool_holds_its_own_volume_and_leaves_the_pool_alone():
+    pool, walls = block((60, 10, 20)), Walls((0, 0, 0), (0.6, 1, 0.2))
+    drops = [block((side,) * 3) @ TILT + (0.15 * side - 0.07, 0.3, 0.1) for side in (1, 2, 3, 4)]
+    mesh = liquid_surface(liquid(np.concatenate([pool, *drops])), walls=walls)
+    corner = mesh.points[mesh.faces[:, 0]]
+    for drop in drops:
+        own = Mesh(mesh.points, mesh.faces[np.linalg.norm(corner - drop.mean(0), axis=1) < 0.06])
+        assert own.volume == pytest.approx(len(drop) * SPACING**3, rel=NEWTON)
+    below = Mesh(mesh.points, mesh.faces[corner[:, 1] < 0.2])
+    assert below.volume == pytest.approx(liquid_surface(liquid(pool), walls=walls).volume, rel=1e-4)
+
+
+def test_the_air_in_froth_is_not_meshed_as_liquid():
+    at = block((40, 16, 40))
+    at = at[(at[:, 1] < 0.1) | (np.random.default_rng(3).random(len(at)) < 0.7)]
+    # What the air adds is 1.8 spacings of the 14.2. A deep surface may keep a fifth of a spacing, as if it were noise.
+    assert abs(gain(at, walls=Walls((0, 0, 0), (0.4, 1, 0.4)))) < 0.2 / 14.2
 
 
 @pytest.mark.parametrize(
@@ -73,7 +105,7 @@ def test_scattered_particles_make_a_coat_as_thin_as_their_volume():
     sites = np.stack([x, 0 * x, z], 1) + np.random.default_rng(0).uniform(0.1, 0.5, (900, 3))
     mesh = liquid_surface(Particles({"position": sites}, radius=0.5))
     assert_closed_manifold(mesh)
-    assert mesh.volume == pytest.approx(900, rel=0.5)  # A coat as thick as a droplet would hold 2,400.
+    assert mesh.volume == pytest.approx(900, rel=NEWTON)  # A coat as thick as a droplet would hold 2,400.
 
 
 def test_a_lone_particle_is_a_steady_round_droplet():
@@ -85,8 +117,7 @@ def test_a_lone_particle_is_a_steady_round_droplet():
         reach = np.linalg.norm(mesh.points - centre, axis=1)
         assert reach.std() < 0.12 * reach.mean()
         radii.append(np.cbrt(mesh.volume) / SPACING)
-    assert radii == pytest.approx(np.ones(40), abs=0.12)
-    assert np.std(radii) < 0.02
+    assert radii == pytest.approx(np.ones(40), abs=NEWTON / 3)
 
 
 @pytest.mark.parametrize("height", [9, 10, 12, 18])

@@ -26,12 +26,12 @@ def test_dams_scaled_by_froude_number_agree(cells):
 
 
 @pytest.mark.parametrize("cells", [6, pytest.param(16, marks=pytest.mark.validate)])
-def test_water_stays_out_of_an_obstacle_and_comes_back_to_its_volume(cells):
+def test_water_stays_out_of_an_obstacle_and_keeps_its_volume(cells):
     result = dam.obstacle(cells)
     found, nearest = values(result), result.plots[1].ours[0].y.min()
     assert found["particles in the walls or the box as stored †"] == 0
     assert -0.15 < nearest < 0.15
-    assert abs(found["meshed volume, after the splash †"]) < (0.03 if cells >= 16 else 0.06)
+    assert abs(found["meshed volume, at its worst"]) < (0.03 if cells >= 16 else 0.05)
 
 
 @pytest.mark.parametrize(("cells", "seconds"), [(6, 1.5), pytest.param(16, 4, marks=pytest.mark.validate)])

@@ -11,7 +11,7 @@ import numpy as np
 
 from vitriol.core.compute.kernels import Buffer, Floats, Ints, Rows, Static, Vecs, func, in_runs_of, qd, wide_kernel
 from vitriol.core.limits import MESHED_VALUES
-from vitriol.core.tiles import TILE, TILE_VALUES, TilesView, find_tile, tile_of
+from vitriol.core.tiles import TILE, TILE_VALUES, Tiles, TilesView, find_tile, tile_of
 from vitriol.geometry.splines import along_row, spline_axis, spline_lane, spline_rows
 from vitriol.numerics.binning import bin_particles
 from vitriol.numerics.wide.lane_maths import as_ints, row_sum
@@ -21,6 +21,7 @@ from vitriol.numerics.wide.rows import even_row, load_row, store_row
 SPLINE_VARIANCE = 0.25
 """How far spreading, or reading back, blurs by itself, in cells²."""
 NO_WALL = 1 << 28
+_UNWALLED = np.array([[-NO_WALL] * 3, [NO_WALL] * 3])
 
 
 class Cloud:
@@ -29,29 +30,24 @@ class Cloud:
     `limits` are the first and last node between the walls, as (2, 3). A grid is a buffer of one field after another.
     """
 
-    def __init__(self, at: np.ndarray, limits: np.ndarray, reach: int) -> None:
+    def __init__(self, at: np.ndarray, limits: np.ndarray, reach: int, hint: Tiles | None = None) -> None:
         self.at = Buffer(at)
-        self._bins = bin_particles(self.at, 1.0, reach)
+        self._bins = bin_particles(self.at, 1.0, reach, hint)
         self.tiles = self._bins.tiles
         self.limits = np.ravel(limits).astype(np.int32)
         self.size = self.tiles.slots * TILE_VALUES
 
     def spread(self, *columns: np.ndarray) -> Buffer:
         """Return the grid that sums the particles' values, with a channel for each number in a row of each column."""
-        count = len(self.at)
         values = Buffer(np.concatenate([each for column in columns for each in np.atleast_2d(column.T)], dtype="f4"))
         channels = sum(math.prod(column.shape[1:]) for column in columns)
-        MESHED_VALUES.check("The surface", channels * self.size, "Use a larger cell, or fewer attributes.", 12)
-        grid, bins = Buffer.zeros(channels * self.size), self._bins
-        # Tiles of one colour never reach the same row, so sums have one order on any number of threads.
-        colours = self.tiles.coords % [2, 2, 3] @ [6, 3, 1]
-        for colour in range(12):
-            slots = np.flatnonzero(colours == colour).astype(np.int32) + 2
-            _spread(
-                self.tiles.view, self.limits, slots, len(slots), bins.starts.constant, bins.order.constant,
-                self.at.constant, values.constant, count, channels, grid, lanes(),
-            )  # fmt: skip
-        return grid
+        return self.spread_at(self.at, (self._bins.starts, self._bins.order), values, channels)
+
+    def sorted(self, at: Buffer) -> tuple[Buffer, Buffer]:
+        """Sort other points, well within reach, into the tiles. Return where each tile's begin, and their order."""
+        bins = bin_particles(at, 1.0, 0, self.tiles)
+        counts = np.bincount(self.tiles.find(bins.tiles.coords), np.diff(bins.starts.read())[2:], self.tiles.slots)
+        return Buffer(np.append(0, counts.cumsum()).astype(np.int32)), bins.order
 
     def blurred(self, grid: Buffer, variance: float, smooth: float = SPLINE_VARIANCE) -> Buffer:
         """Return a grid blurred by `variance` cells², given that it has been blurred by `smooth` already."""
@@ -74,10 +70,29 @@ class Cloud:
         _read(self.tiles.view, self.limits, grid.constant, channels, at.constant, len(at), values, lanes())
         return values.reshape(channels, -1)
 
+    def coarsened(self, size: float, reach: int) -> "Cloud":
+        """Return the same particles with no walls, on cells `size` times as large."""
+        likely = Tiles(np.floor((self.tiles.coords + 0.5) / size).astype(np.int64))
+        return Cloud(self.at.read() * np.float32(1 / size), _UNWALLED, reach, likely)
+
+    def spread_at(self, at: Buffer, sorting: tuple[Buffer, Buffer], values: Buffer, channels: int) -> Buffer:
+        """Return the grid that sums the values of points, which may have moved a cell since they were `sorted`."""
+        MESHED_VALUES.check("The surface", channels * self.size, "Use a larger cell, or fewer attributes.", 12)
+        grid, (starts, order) = Buffer.zeros(channels * self.size), sorting
+        # Tiles of one colour never reach the same row, so sums have one order on any number of threads.
+        colours = self.tiles.coords % [2, 2, 3] @ [6, 3, 1]
+        for colour in range(12):
+            slots = np.flatnonzero(colours == colour).astype(np.int32) + 2
+            _spread(
+                self.tiles.view, self.limits, slots, len(slots), starts.constant, order.constant, at.constant,
+                values.constant, len(at), channels, grid, lanes(),
+            )  # fmt: skip
+        return grid
+
 
 def open_cloud(at: np.ndarray, reach: int) -> Cloud:
     """Return a cloud with no walls."""
-    return Cloud(np.ascontiguousarray(at, np.float32), np.array([[-NO_WALL] * 3, [NO_WALL] * 3]), reach)
+    return Cloud(np.ascontiguousarray(at, np.float32), _UNWALLED, reach)
 
 
 @func

@@ -6,7 +6,7 @@ what lets a coarse grid see every sheet and droplet.
 """
 
 import math
-from typing import Any
+from typing import Any, NamedTuple
 
 from vitriol.core.compute.kernels import Buffer, Rows, Static, func, in_runs_of, qd, wide_kernel
 from vitriol.core.errors import VitriolError, check_positive, check_range
@@ -15,6 +15,7 @@ from vitriol.numerics.wide.lane_maths import power
 from vitriol.numerics.wide.rows import even_row, load_row, store_row
 from vitriol.post.surface.cloud import SPLINE_VARIANCE, Cloud
 
+WIDE = 3.0
 _BLUR = 1.5  # In particle spacings. Less leaves single particles showing; more closes gaps that the solver resolves.
 _DROPLET = (3 / (4 * math.pi)) ** (1 / 3)  # The radius of one particle's volume, in spacings.
 
@@ -31,31 +32,45 @@ def blur_and_cell(particles: Particles, smoothing: float, cell: float | None) ->
     return blur, cell
 
 
-def colour_field(cloud: Cloud, moved: Buffer, width: float, volume: float) -> tuple[Buffer, Buffer]:
-    """Return ln 2 less the colour, and what share of the way to the particles a point must be drawn in.
+class Colour(NamedTuple):
+    """Grids of a cloud.
 
-    `width` is the blur's, in cells, and `volume` a particle's, in cells³.
+    level: ln 2 less the colour. pull: about what share of the way to the particles a point must be drawn in.
+    wide_density: the particles, blurred with `WIDE` times the variance.
+    packing: the mean density of the particles in that reach: 0.63 at a deep surface, and under 0.5 in a sheet.
     """
-    fine, smooth, wide = width**2 - 2 * SPLINE_VARIANCE, width**2 - SPLINE_VARIANCE, 2 * width**2
+
+    level: Buffer
+    pull: Buffer
+    wide_density: Buffer
+    packing: Buffer
+
+
+def colour_field(cloud: Cloud, moved: Buffer, width: float, volume: float) -> Colour:
+    """Return the particles' colour. `width` is the blur's, in cells, and `volume` a particle's, in cells³."""
+    fine, smooth, wide = width**2 - 2 * SPLINE_VARIANCE, width**2 - SPLINE_VARIANCE, (WIDE - 1) * width**2
     density = cloud.blurred(Buffer(moved.read()[: cloud.size]), 0.5, smooth - 0.5)
     colour = cloud.blurred(cloud.spread(1 / cloud.read(density, cloud.at)[0]), fine)
 
     # The same again with a wider blur, which is far less noisy but is right only where the liquid is deep.
     wide_density = cloud.blurred(density, wide, smooth)
-    level, filled, pull = (Buffer.empty(cloud.size) for _ in range(3))
+    level, filled, pull, packing = (Buffer.empty(cloud.size) for _ in range(4))
     _divide(density.constant, wide_density.constant, cloud.size, level)
     wide_colour = cloud.blurred(level, wide, smooth)
-    _blend(colour.constant, wide_colour.constant, wide_density.constant, cloud.size, volume, width, level, filled, pull)
+    _blend(
+        colour.constant, wide_colour.constant, wide_density.constant, cloud.size, volume, width, level, filled, pull,
+        packing,
+    )  # fmt: skip
 
     # A lone particle needs the most pull. Its facets lie within its level, the more so on coarse cells.
     fat_droplet = width * math.sqrt(-2 * math.log(math.log(2))) * (1 + 0.25 / width**2)
     most = max(1 - _DROPLET * volume ** (1 / 3) / fat_droplet, 0.0)
     _weigh_excess(wide_density.constant, cloud.blurred(filled, fine + wide).constant, cloud.size, volume, most, pull)
-    return level, pull
+    return Colour(level, pull, wide_density, packing)
 
 
 @func
-def _ramp(low: float, high: float, value: Static) -> Any:
+def ramp(low: float, high: float, value: Static) -> Any:
     held = qd.min(qd.max((value - low) / (high - low), 0.0), 1.0)
     return held * held * (3.0 - 2.0 * held)
 
@@ -70,20 +85,20 @@ def _divide(above: Rows, below: Rows, size: int, ratio: Rows) -> None:
 @wide_kernel
 def _blend(
     colours: Rows, wide_colours: Rows, wide_density: Rows, size: int, volume: float, width: float, level: Rows,
-    filled: Rows, thin: Rows,
+    filled: Rows, thin: Rows, packing: Rows,
 ) -> None:  # fmt: skip
     """Mix the two colours, and mark how much of each cell the result fills and how thin the liquid is there."""
     in_runs_of(1024)
     for row in range(size >> 3):
         colour, wide_colour = load_row(colours, 8 * row), load_row(wide_colours, 8 * row)
         above = colour - qd.log(2.0)
-        # The mean density of the particles in reach is 0.63 at a deep surface and under 0.5 in a sheet.
-        deep = _ramp(0.42, 0.56, volume * load_row(wide_density, 8 * row) / qd.max(wide_colour, 1e-20))
-        deep = qd.select(colour > even_row(0.0), deep, even_row(0.0))
+        packed = volume * load_row(wide_density, 8 * row) / qd.max(wide_colour, 1e-20)
+        deep = qd.select(colour > even_row(0.0), ramp(0.42, 0.56, packed), even_row(0.0))
+        store_row(packing, 8 * row, packed)
         # Measured on a flat surface, the wide colour has this level and is 1.3 times less steep.
         change = 1.3 * (wide_colour - 0.815 + 0.028 / width**2) - above
         # A great difference is no noise but a droplet or a crack, which the wide blur cannot see.
-        above = above + deep * change * (1 - _ramp(0.35, 0.7, qd.max(change, -1.0 * change)))
+        above = above + deep * change * (1 - ramp(0.35, 0.7, qd.max(change, -1.0 * change)))
         store_row(level, 8 * row, -1.0 * above)
         # Nodes overstate the peak of anything thin, since reading between them blurs it further.
         store_row(filled, 8 * row, qd.min(qd.max(0.5 + 2 * width * (above - (1 - deep) * 0.115), 0.0), 1.0))
@@ -102,4 +117,4 @@ def _weigh_excess(density: Rows, fills: Rows, size: int, volume: float, most: fl
             # The numbers are a least-squares fit to drops, jets and sheets from 1 to 9 particles thick.
             share = qd.max(1 - power(held, 0.12 + 4.7 * filled), -0.2)
             # Scattered particles join into a thread or a coat, which must be thinner than any one of them.
-            store_row(pull, 8 * row, thin * qd.min(share, most + (0.95 - most) * _ramp(0.055, 0.11, filled)))
+            store_row(pull, 8 * row, thin * qd.min(share, most + (0.95 - most) * ramp(0.055, 0.11, filled)))

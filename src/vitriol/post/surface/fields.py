@@ -64,7 +64,7 @@ def liquid_fields(
     sums = cloud.spread(np.ones(len(position), np.float32), *columns.values())
     sums = cloud.blurred(sums, width**2 - 1)
     if source.level_set is None:
-        level = colour_field(cloud, sums, width, spacing**3)[0].read()
+        level = colour_field(cloud, sums, width, spacing**3).level.read()
     else:
         level = _resampled(world, source, cloud, cell, width, hardened)
     distance = _distance(cloud.tiles, level, len(position) * spacing**3)

@@ -1,6 +1,6 @@
 """The surface of a liquid, from its particles.
 
-The level of their colour field is meshed, and the mesh drawn in toward them until it holds their volume.
+The level of their colour field is meshed, and the mesh drawn in toward them by a first guess, which `volume` corrects.
 """
 
 import math
@@ -33,6 +33,7 @@ from vitriol.numerics.wide.lane_maths import clamped, dot_of, rough_log
 from vitriol.numerics.wide.lanes import axis_of, batch_of, lanes, set_axis
 from vitriol.post.surface.cloud import NO_WALL, Cloud, homes_of, mirrored
 from vitriol.post.surface.colour import blur_and_cell, colour_field
+from vitriol.post.surface.volume import handles_of, hold_volume
 
 
 class HasParticles(Protocol):
@@ -79,16 +80,21 @@ def liquid_surface(
 
     moved = cloud.spread(np.ones(len(at), np.float32), *columns.values())
     moved = cloud.blurred(moved, width**2 - 1)
-    level, pull = colour_field(cloud, moved, width, float(spacing**3 / cells.prod()))
-    _extend_past_walls(cloud.tiles.view, limits, level)
-    fat = contour(Field(cloud.tiles, level, 1.0), smooth=False)
+    volume = float(spacing**3 / cells.prod())
+    colour = colour_field(cloud, moved, width, volume)
+    _extend_past_walls(cloud.tiles.view, limits, colour.level)
+    fat = contour(Field(cloud.tiles, colour.level, 1.0), smooth=False)
 
-    count = len(fat.points)
-    settled, points, normals = Buffer(fat.points), np.empty_like(fat.points), fat.attributes["normal"]
+    count, normals = len(fat.points), fat.attributes["normal"]
+    settled, inward = Buffer(fat.points), Buffer.empty((count, 3))
     _settle(
-        cloud.tiles.view, cloud.limits, frame, level.constant, pull.constant, width**2, count, settled, points, normals,
-        lanes(),
+        cloud.tiles.view, cloud.limits, frame, colour.level.constant, colour.pull.constant, width**2, count, settled,
+        inward, normals, lanes(),
     )  # fmt: skip
+    if count:
+        hold_volume(handles_of(settled, inward, cloud, colour, width), fat.faces, cloud, volume, width)
+    points = np.empty_like(normals)
+    _to_metres(settled.constant, count, frame, points)
     return Mesh(points, fat.faces, None, {"normal": normals, **_averages(cloud, moved, settled, columns)}, transform)
 
 
@@ -128,6 +134,13 @@ def _to_cells(position: Vecs, count: int, frame: Vecs, limits: IVecs, at: Vecs) 
 
 
 @kernel
+def _to_metres(at: Vecs, count: int, frame: Vecs, points: Vecs) -> None:
+    in_runs_of(4096)
+    for n in range(count):
+        points[n] = frame[0] + at[n] * frame[1]
+
+
+@kernel
 def _extend_past_walls(tiles: TilesView, limits: IVecs, level: Floats) -> None:
     """Copy the last nodes one further, so that the surface runs straight through a wall before it closes."""
     in_runs_of(8)
@@ -143,12 +156,13 @@ def _extend_past_walls(tiles: TilesView, limits: IVecs, level: Floats) -> None:
 @wide_kernel
 def _settle(
     tiles: TilesView, limits: Ints, frame: Vecs, level: Floats, pull: Floats, variance: float, count: int, at: Vecs,
-    points: Vecs, normals: Vecs, lanes: Static,
+    inward: Vecs, normals: Vecs, lanes: Static,
 ) -> None:  # fmt: skip
     """Move points on to the smooth level and then in toward the particles, and lay those past a wall on it.
 
     Both moves are along the mean shift, which leads to the centre of the particles nearby. Any fixed share of it
     short of the whole is a one-to-one map of space, which keeps the two sides of a sheet from crossing.
+    What is left of it is given as a step `inward`.
     """
     in_runs_of(128)
     for batch in range((count + lanes - 1) // lanes):
@@ -178,9 +192,9 @@ def _settle(
         ]
         length = qd.sqrt(dot_of(normal, normal))
         for a in qd.static(range(3)):
-            free = clamped(here[a] + (1 - left) * shift[a], ends[a][0] - 0.49, ends[a][1] + 0.49)
+            low, high = ends[a][0] - 0.49, ends[a][1] + 0.49
+            free = clamped(here[a] + (1 - left) * shift[a], low, high)
             # Points on a wall keep their order, within a hair of it, so that no two of them coincide.
-            settled = qd.select(side[a] == zero, free, here[a] + 0.494 * side[a] + 0.003 * past[a])
-            set_axis(at, n, a, settled)
-            set_axis(points, n, a, frame[0][a] + settled * frame[1][a])
+            set_axis(at, n, a, qd.select(side[a] == zero, free, here[a] + 0.494 * side[a] + 0.003 * past[a]))
+            set_axis(inward, n, a, qd.select(side[a] == zero, clamped(here[a] + shift[a], low, high) - free, zero))
             set_axis(normals, n, a, normal[a] / length)
