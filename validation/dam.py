@@ -9,6 +9,7 @@ from pathlib import Path
 import numpy as np
 
 import vitriol as vt
+from validation.ideal_dam import height_at_wall
 from validation.results import GRAVITY, Curve, Figure, Plot, Result, watch
 
 WIDTH = 0.05715
@@ -65,6 +66,8 @@ def dam(cells: int) -> Result:
     shifted, tau = short + GATE_DELAY, times / np.sqrt(2)
     near, early = FRONT.y <= 4, HEIGHT.x * np.sqrt(2) <= np.interp(4, FRONT.y, FRONT.x)
 
+    ideal = Curve("of an ideal fluid", HEIGHT.x, height_at_wall(16, HEIGHT.x))
+
     def figure(name: str, x: np.ndarray, y: np.ndarray, data: Curve, points: np.ndarray | slice) -> Figure:
         return Figure.worst_error(f"Dam: {name}", np.interp(data.x[points], x, y), data.y[points], 0.08)
 
@@ -72,11 +75,11 @@ def dam(cells: int) -> Result:
         figure("front, up to Z = 4", shifted, front, FRONT, near),
         figure("front, with water's surface tension †", shifted, tense, FRONT, near),
         figure("height by volume, until Z = 4", tau, height, HEIGHT, early),
-        figure("height by the top particle, until Z = 4 †", tau, top, HEIGHT, early),
         figure("height by volume, to the record's end", tau, height, HEIGHT, slice(None)),
+        figure("height by volume, against an ideal fluid †", tau, height, ideal, slice(None)),
     ]
     fronts = [Curve("", shifted, front), Curve("with tension", shifted, tense)]
-    heights = [Curve("by volume", tau, height), Curve("by the top particle", tau, top)]
+    heights = [Curve("by volume", tau, height), Curve("by the top particle", tau, top), ideal]
     plots = [
         Plot("Front", f"T, ours plus {GATE_DELAY}", "Z", fronts, FRONT, 0.08),
         Plot("Height at the wall", "τ", "H", heights, HEIGHT, 0.08),

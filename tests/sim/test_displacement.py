@@ -23,6 +23,7 @@ def test_thick_liquid_is_extruded_from_a_can_as_a_rod(viscosity, solver):
     goo = extruded(viscosity, solver)
     x, y, z = goo.particles["position"].T
     assert (y < LENGTH).sum() * goo.particle_volume < 1.1 * np.pi * BORE**2 * LENGTH
+    assert vt.liquid_surface(goo).volume == pytest.approx(goo.volume, rel=0.1)
     # A Newtonian rod swells by 13% as it leaves a pipe, and the pipe's width is known to half a cell.
     assert np.sqrt(2 * (x**2 + z**2)[y > LENGTH].mean()) < 1.13 * (BORE + CELL / 2)
 

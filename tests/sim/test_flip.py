@@ -93,9 +93,7 @@ def test_the_dam_keeps_its_volume_for_five_seconds(cells, depth):
     start = surface_volume(simulation.world)
     for _ in range(119):
         play(simulation, 1)
-        # On coarse cells much of a splash is spray, whose surface is hard to measure.
-        assert surface_volume(simulation.world) == pytest.approx(start, rel=0.03 if cells >= 48 else 0.08)
-    assert surface_volume(simulation.world) == pytest.approx(start, rel=0.03)
+        assert surface_volume(simulation.world) == pytest.approx(start, rel=0.03)
 
 
 def test_without_the_correction_volume_drifts():

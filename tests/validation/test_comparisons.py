@@ -5,7 +5,7 @@ import pytest
 from support import play
 
 import vitriol as vt
-from validation import dam, drop, puddle, run, tank
+from validation import dam, drop, ideal_dam, puddle, run, tank
 from validation.results import Curve, Figure, Plot, Result
 
 
@@ -18,6 +18,13 @@ def test_a_dams_front_and_top_follow_martin_and_moyce():
     front, _, top = dam.collapse(16, times)
     assert np.interp(dam.FRONT.x[:14], times + 0.175, front) == pytest.approx(dam.FRONT.y[:14], rel=0.08)
     assert np.interp(dam.HEIGHT.x[:10], times / np.sqrt(2), top) == pytest.approx(dam.HEIGHT.y[:10], rel=0.08)
+
+
+def test_a_dam_drains_from_its_wall_as_an_ideal_fluid_does():
+    """Particles on a plain lattice are drawn into sheets there, which stand a fifth too high."""
+    times, tau = dam.frames(7.5), dam.HEIGHT.x[:-1]
+    height = np.interp(tau, times / np.sqrt(2), dam.collapse(16, times)[1])
+    assert height == pytest.approx(ideal_dam.height_at_wall(12, tau), rel=0.08)
 
 
 @pytest.mark.parametrize("cells", [16, pytest.param(32, marks=pytest.mark.validate)])

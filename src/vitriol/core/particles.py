@@ -72,6 +72,9 @@ class Particles:
         if values is not column:
             column[...] = self._fitted(name, values, len(self))
 
+    def __delitem__(self, name: str) -> None:
+        del self._columns[name]
+
     def buffer(self, name: str) -> Buffer:
         """Return a column for a kernel."""
         if name not in self._columns:

@@ -28,11 +28,13 @@ from vitriol.numerics.poisson import Solution
 from vitriol.sim.clock import Clock
 from vitriol.sim.liquids.expansion import Expansion
 from vitriol.sim.liquids.guides import is_thick
-from vitriol.sim.liquids.thickness import TOLERANCE, Thickness
+from vitriol.sim.liquids.thickness import TOLERANCE, Thickness, viscosities
 from vitriol.sim.uses import Role, Use
 from vitriol.sim.world import Names, World
 
 _SKIN_CELLS = 0.1
+_MOVING_CELLS = 1.0  # In a second. Slower liquid keeps its lattice: see `lattice.stagger`.
+_RUNNY = 10.0  # In cells² a second. Thicker liquid keeps it too, as it may be standing in for a solid.
 _BYTES_A_TILE = 130_000
 _FEWER_TILES = "Use larger cells, or a Sink for spray. Finished frames are kept."
 
@@ -93,6 +95,10 @@ class LiquidSolver:
         liquid, bodies = world.liquid(self.liquid), world.colliders(self.solids).view(clock.time, clock.dt)
         particles = liquid.particles
         position, velocity = particles.buffer("position"), particles.buffer("velocity")
+        if "_stagger" in particles and _top_speed(velocity) > _MOVING_CELLS * liquid.cell:
+            is_runny = viscosities(liquid) < _RUNNY * liquid.density * liquid.cell**2
+            target.host[...] += particles["_stagger"] * is_runny[:, None]
+            del particles["_stagger"]
         held = np.flatnonzero(particles["_held"]) if "_held" in particles else None
         places = None if held is None else position.read()[held]
         sweep(bodies, position, target, velocity, _SKIN_CELLS * liquid.cell)

@@ -135,7 +135,7 @@ def _on_faces(
         columns |= dict(zip("xyz", particles["_goal"].T * particles["_grip"], strict=True))
     if "viscosity" in particles:
         # A plain mean would let one cold particle freeze all that its stencil reaches.
-        columns["viscosity"] = np.log(np.maximum(_own_viscosity(liquid), 1e-9), dtype=np.float32)
+        columns["viscosity"] = np.log(np.maximum(viscosities(liquid), 1e-9), dtype=np.float32)
     if not columns:
         return viscosity, grip, goal, None
 
@@ -156,7 +156,10 @@ def _on_faces(
     return viscosity, np.minimum(grip, 1), goal, means.get("_drag")
 
 
-def _own_viscosity(liquid: Liquid) -> np.ndarray:
+def viscosities(liquid: Liquid) -> np.ndarray:
+    """Return each particle's viscosity, in Pa·s."""
+    if "viscosity" not in liquid.particles:
+        return np.full(len(liquid.particles), liquid.viscosity, np.float32)
     own = liquid.particles.buffer("viscosity").read()
     if not (own.ndim == 1 and 0 <= own.min() <= own.max() <= np.float32(MOST_VISCOSITY)):
         raise VitriolError(

@@ -14,7 +14,6 @@ from vitriol.core.deforming import Deforming
 from vitriol.core.errors import VitriolError, check_range
 from vitriol.core.field import Field
 from vitriol.core.mesh import Mesh
-from vitriol.core.tiles import TILE, WITHIN
 from vitriol.core.tracks import (
     Number,
     Track,
@@ -31,7 +30,7 @@ from vitriol.geometry.voxels.voxelize import distance_field
 from vitriol.sim.clock import Clock
 from vitriol.sim.crossing import exposure, reached
 from vitriol.sim.liquids.liquid import Liquid
-from vitriol.sim.swarms.swarm import Swarm
+from vitriol.sim.particles.lattice import sites_below, stagger, to_volume, vacant
 from vitriol.sim.uses import Role, Use
 from vitriol.sim.where import Where
 from vitriol.sim.world import Names, World
@@ -81,15 +80,17 @@ class Fill:
         world.anchor(shapes[0].bounds.mean(0))
         name = self.name or f"the fill at {rounded(shapes[0].bounds.mean(0))}"
         inside = _lattice_field(shapes, self.element, liquid.cell / 2, world.origin)
-        points = _sites_below(inside, 0.0)
+        points = sites_below(inside, 0.0)
         if self.rest:
             _check_thickness(name, shapes, len(points) * liquid.particle_volume, liquid.cell)
-            points = _to_volume(points, inside, clock.random)
+            points = to_volume(points, inside, clock.random)
         if not len(points):
             clock.warn(f"No liquid came from {name}: it is thinner than half a cell. Enlarge it, or use smaller cells.")
         points = points[unblocked(world, clock, points, name, enough=0.01)]
         columns = columns_at(self.attributes, clock.time) | {"velocity": vector_at(self.velocity, clock.time)}
-        points = _vacant(points, liquid)
+        points = vacant(points, liquid)
+        if isinstance(liquid, Liquid) and not self.rest:
+            columns["_stagger"] = stagger(points, liquid.cell, -inside.sample(world.origin + points))
         if isinstance(self.shape, Deforming) and isinstance(shape, Mesh):
             columns["velocity"] = columns["velocity"] + velocities_near(shape, world.origin + points)
         emit(world, self.element, name, points, columns | ({"rest": points} if self.rest else {}))
@@ -212,37 +213,9 @@ def unblocked(
 
 def sites_inside(shapes: list[Shape | Mesh], name: str, spacing: float, origin: np.ndarray) -> np.ndarray:
     """Return the centres of the half-cells inside some shapes. On this lattice, still liquid is exactly at rest."""
-    return _sites_below(_lattice_field(shapes, name, spacing, origin), 0.0)
+    return sites_below(_lattice_field(shapes, name, spacing, origin), 0.0)
 
 
 def _lattice_field(shapes: list[Shape | Mesh], name: str, spacing: float, origin: np.ndarray) -> Field:
     check_room(name, max(abs((s.mesh() if isinstance(s, Shape) else s).volume) for s in shapes) / spacing**3)
     return distance_field(shapes, spacing, origin + spacing / 2, band_cells=2, thicken=False)
-
-
-def _sites_below(field: Field, level: float) -> np.ndarray:
-    slot, place = np.nonzero(field.values.reshape(-1, TILE**3)[2:] < level)
-    deep = (field.tiles.inside[:, None] * TILE + WITHIN).reshape(-1, 3)
-    sites = np.concatenate([field.tiles.coords[slot] * TILE + WITHIN[place], deep])
-    return ((sites + 0.5) * field.cell).astype(np.float32)
-
-
-def _to_volume(sites: np.ndarray, field: Field, random: np.random.Generator) -> np.ndarray:
-    """Thin or add to the outer layer of sites, if flat faces along the lattice leave them far off the true volume."""
-    wanted = round(field.volume / field.cell**3)
-    if abs(len(sites) - wanted) <= 0.015 * wanted:
-        return sites
-    sites = _sites_below(field, field.cell / 2)
-    distance, slope = field.sample_with_gradient(sites + (field.origin - field.cell / 2))
-    kept = np.sort(np.argsort(distance + field.cell * random.random(len(sites)), kind="stable")[:wanted])
-    return (sites - np.maximum(distance + 0.05 * field.cell, 0)[:, None] * slope)[kept].astype(np.float32)
-
-
-def _vacant(points: np.ndarray, liquid: Liquid | Swarm) -> np.ndarray:
-    if not len(liquid.particles):
-        return points
-    ours, theirs = (
-        np.floor(positions / (liquid.cell / 2)).astype(np.int64) @ [1 << 42, 1 << 21, 1]
-        for positions in (points, liquid.particles["position"])
-    )
-    return points[~np.isin(ours, theirs)]

@@ -1,0 +1,56 @@
+"""The lattice of half-cells on which a fill's particles start."""
+
+import numpy as np
+
+from vitriol.core.field import Field
+from vitriol.core.tiles import TILE, WITHIN
+from vitriol.sim.liquids.liquid import Liquid
+from vitriol.sim.swarms.swarm import Swarm
+
+# In radians a site. They are slow, so that neighbours' shifts cancel, and share no period.
+_WAVES = np.array([[0.0, 0.53, 0.37], [0.47, 0.0, 0.59], [0.43, 0.61, 0.0]])
+
+
+def sites_below(field: Field, level: float) -> np.ndarray:
+    """Return the places of a field's samples that are under a level."""
+    slot, place = np.nonzero(field.values.reshape(-1, TILE**3)[2:] < level)
+    deep = (field.tiles.inside[:, None] * TILE + WITHIN).reshape(-1, 3)
+    sites = np.concatenate([field.tiles.coords[slot] * TILE + WITHIN[place], deep])
+    return ((sites + 0.5) * field.cell).astype(np.float32)
+
+
+def to_volume(sites: np.ndarray, field: Field, random: np.random.Generator) -> np.ndarray:
+    """Thin or add to the outer layer of sites, if flat faces along the lattice leave them far off the true volume."""
+    wanted = round(field.volume / field.cell**3)
+    if abs(len(sites) - wanted) <= 0.015 * wanted:
+        return sites
+    sites = sites_below(field, field.cell / 2)
+    distance, slope = field.sample_with_gradient(sites + (field.origin - field.cell / 2))
+    kept = np.sort(np.argsort(distance + field.cell * random.random(len(sites)), kind="stable")[:wanted])
+    return (sites - np.maximum(distance + 0.05 * field.cell, 0)[:, None] * slope)[kept].astype(np.float32)
+
+
+def vacant(points: np.ndarray, liquid: Liquid | Swarm) -> np.ndarray:
+    """Return the sites whose half-cells hold no particle yet."""
+    if not len(liquid.particles):
+        return points
+    ours, theirs = (
+        np.floor(positions / (liquid.cell / 2)).astype(np.int64) @ [1 << 42, 1 << 21, 1]
+        for positions in (points, liquid.particles["position"])
+    )
+    return points[~np.isin(ours, theirs)]
+
+
+def stagger(sites: np.ndarray, cell: float, depth: np.ndarray) -> np.ndarray:
+    """Return shifts, within their half-cells, that keep a stretching flow from drawing some sites into sheets.
+
+    Sheets a cell apart are parted by what the solver takes for air. The shifts alternate from site to site, which
+    trilinear weights all but cancel, so cells stay as full. Only the plain lattice is exactly at rest, though, so the
+    solver applies them once the liquid moves.
+
+    depth: each site's distance under the fill's surface, in metres.
+    """
+    index = np.floor(sites / (cell / 2))
+    signs = 1 - 2 * ((index.sum(1, keepdims=True) - index) % 2)
+    reach = np.clip(depth - 0.1 * cell, 0, 0.24 * cell)[:, None]
+    return (reach * signs * np.sin(index @ _WAVES.T)).astype(np.float32)
