@@ -82,10 +82,11 @@ def test_each_drop_over_a_pool_holds_its_own_volume_and_leaves_the_pool_alone():
     assert below.volume == pytest.approx(liquid_surface(liquid(pool), walls=walls).volume, rel=1e-4)
 
 
-def test_the_air_in_froth_is_not_meshed_as_liquid():
+@pytest.mark.parametrize("kept", [0.85, 0.7])
+def test_the_air_in_froth_is_not_meshed_as_liquid(kept):
     at = block((40, 16, 40))
-    at = at[(at[:, 1] < 0.1) | (np.random.default_rng(3).random(len(at)) < 0.7)]
-    # What the air adds is 1.8 spacings of the 14.2. A deep surface may keep a fifth of a spacing, as if it were noise.
+    at = at[(at[:, 1] < 0.1) | (np.random.default_rng(3).random(len(at)) < kept)]
+    # The air would add 0.9 or 1.8 spacings to 14.2 or more. A deep surface may keep a fifth of one, as noise.
     assert abs(gain(at, walls=Walls((0, 0, 0), (0.4, 1, 0.4)))) < 0.2 / 14.2
 
 

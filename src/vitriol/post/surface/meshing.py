@@ -33,7 +33,8 @@ from vitriol.numerics.wide.lane_maths import clamped, dot_of, rough_log
 from vitriol.numerics.wide.lanes import axis_of, batch_of, lanes, set_axis
 from vitriol.post.surface.cloud import NO_WALL, Cloud, homes_of, mirrored
 from vitriol.post.surface.colour import blur_and_cell, colour_field
-from vitriol.post.surface.volume import handles_of, hold_volume
+from vitriol.post.surface.handles import Handles
+from vitriol.post.surface.volume import hold_volume
 
 
 class HasParticles(Protocol):
@@ -92,7 +93,7 @@ def liquid_surface(
         inward, normals, lanes(),
     )  # fmt: skip
     if count:
-        hold_volume(handles_of(settled, inward, cloud, colour, width), fat.faces, cloud, volume, width)
+        hold_volume(Handles(settled, inward, cloud, colour, width), fat.faces, cloud, volume, width)
     points = np.empty_like(normals)
     _to_metres(settled.constant, count, frame, points)
     return Mesh(points, fat.faces, None, {"normal": normals, **_averages(cloud, moved, settled, columns)}, transform)

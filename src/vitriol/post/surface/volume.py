@@ -4,46 +4,19 @@ The mesh and the particles are both spread on a coarse lattice, where their diff
 sheds its own, in two Newton steps. What lies in froth, or under a deep surface, is shared among the deep surfaces near.
 """
 
-from dataclasses import dataclass
-
 import numpy as np
 
 from vitriol.core.compute.kernels import Buffer, Floats, Ints, Static, Vecs, in_runs_of, kernel, qd, wide_kernel
 from vitriol.core.tiles import TilesView
 from vitriol.geometry.splines import spline_axis, spline_sample
-from vitriol.numerics.wide.lane_maths import clamped, greater, lesser
+from vitriol.numerics.wide.lane_maths import clamped
 from vitriol.numerics.wide.lanes import axis_of, batch_of, lanes, picked, set_axis
-from vitriol.post.surface.cloud import Cloud, homes_of, mirrored
-from vitriol.post.surface.colour import WIDE, Colour, ramp
+from vitriol.post.surface.cloud import Cloud, homes_of
+from vitriol.post.surface.colour import ramp
+from vitriol.post.surface.handles import Handles, within_walls
 
 _REACH = 4  # Of the lattice round the particles, in its own cells.
 _SHARING = 3.0  # The variance, in those cells², over which deep surfaces share an excess. Less would ripple a pool.
-
-
-@dataclass(frozen=True)
-class Handles:
-    """A mesh's points `at`, and the ways that each may move. Neither way crosses a wall or leaves one.
-
-    inward: the step to the middle of the liquid beside it. thin: how readily it takes that.
-    deeper: the step to the middle of the particles in a wider reach. deep: how readily it takes that.
-    """
-
-    at: Buffer
-    inward: Buffer
-    thin: Buffer
-    deeper: Buffer
-    deep: Buffer
-
-
-def handles_of(at: Buffer, inward: Buffer, particles: Cloud, colour: Colour, width: float) -> Handles:
-    """Return the handles of points that have been drawn in, and have the step `inward` left."""
-    count = len(at)
-    handles = Handles(at, inward, Buffer.empty(count), Buffer.empty((count, 3)), Buffer.empty(count))
-    _aim(
-        particles.tiles.view, particles.limits, colour.wide_density.constant, colour.packing.constant, WIDE * width**2,
-        count, at.constant, handles.thin, handles.deeper, handles.deep, lanes(),
-    )  # fmt: skip
-    return handles
 
 
 def hold_volume(handles: Handles, quads: np.ndarray, particles: Cloud, volume: float, width: float) -> None:
@@ -59,51 +32,33 @@ def hold_volume(handles: Handles, quads: np.ndarray, particles: Cloud, volume: f
         )  # fmt: skip
         if not last:  # The quads hardly move, so one sorting serves twice.
             sorting = cloud.sorted(centres)
-        shares, left = _excess(cloud, liquid, cloud.spread_at(centres, sorting, measures, 3), size**3)
-        further = _shared(cloud, left) if last else shares
+        shares, left, filled = _excess(cloud, liquid, cloud.spread_at(centres, sorting, measures, 3), size**3)
+        other = _shared(cloud, left) if last else filled
         _move(
-            cloud.tiles.view, cloud.limits, particles.limits, shares.constant, further.constant, size, last,
+            cloud.tiles.view, cloud.limits, particles.limits, shares.constant, other.constant, size, last,
             len(handles.at), handles.at, handles.inward, handles.thin.constant, handles.deeper, handles.deep, lanes(),
         )  # fmt: skip
+    handles.press(handles.deep)
 
 
-def _excess(cloud: Cloud, liquid: Buffer, measured: Buffer, full: float) -> tuple[Buffer, Buffer]:
-    """Return the share of the step inward that sheds the excess, and what is left with what the step deeper sheds.
+def _excess(cloud: Cloud, liquid: Buffer, measured: Buffer, full: float) -> tuple[Buffer, Buffer, Buffer]:
+    """Return three grids, given the volume of a `full` node.
 
-    full: the volume that a node stands for.
+    They are the share of the step inward that sheds the excess; what is left of the excess, with what the step deeper
+    sheds; and the share of each node that the mesh fills.
     """
     # Tiles are sorted with z fastest, so each column of them is a run of slots.
     columns = np.flatnonzero(np.diff(cloud.tiles.coords[:, :2], axis=0).any(1)) + 1
     starts = (np.concatenate([[0], columns, [len(cloud.tiles)]]) + 2).astype(np.int32)
-    shares, left = Buffer.zeros(cloud.size), Buffer.zeros(2 * cloud.size)
-    _compare(starts, len(starts) - 1, cloud.size, full, liquid.constant, measured.constant, shares, left)
-    return shares, left
+    shares, left, filled = (Buffer.zeros(channels * cloud.size) for channels in (1, 2, 1))
+    _compare(starts, len(starts) - 1, cloud.size, full, liquid.constant, measured.constant, shares, left, filled)
+    return shares, left, filled
 
 
 def _shared(cloud: Cloud, left: Buffer) -> Buffer:
     """Return the share of the step deeper that sheds what is left."""
     excess, shed = cloud.blurred(left, _SHARING).read().reshape(2, -1)
     return cloud.blurred(Buffer(excess / (shed + np.float32(1e-9))), _SHARING)
-
-
-@wide_kernel
-def _aim(
-    tiles: TilesView, limits: Ints, density: Floats, packing: Floats, variance: float, count: int, at: Vecs,
-    thin: Floats, deeper: Vecs, deep: Floats, lanes: Static,
-) -> None:  # fmt: skip
-    in_runs_of(128)
-    for batch in range((count + lanes - 1) // lanes):
-        n = batch_of(batch * lanes, count, lanes)
-        here = [axis_of(at, n, a) for a in qd.static(range(3))]
-        zero, homes = 0.0 * here[0], homes_of(tiles, limits, here)
-        x, y, z = [mirrored(limits, a, homes[4 + a], homes[1 + a]) for a in qd.static(range(3))]
-        sample = spline_sample(tiles.neighbours, density, packing, homes[0], x, y, z)
-        depth = ramp(0.5, 0.6, sample[4])
-        for lane in qd.static(range(lanes)):
-            thin[n[lane]], deep[n[lane]] = 1 - depth[lane], depth[lane]
-        for a in qd.static(range(3)):
-            is_free = lesser(here[a] - 1.0 * limits[a], 1.0 * limits[3 + a] - here[a]) > zero - 0.492
-            set_axis(deeper, n, a, qd.select(is_free, variance * sample[1 + a] / qd.max(sample[0], 1e-9), zero))
 
 
 @kernel
@@ -129,8 +84,9 @@ def _measure(
 
 @kernel
 def _compare(
-    starts: Ints, count: int, size: int, full: float, liquid: Floats, measured: Floats, shares: Floats, left: Floats
-) -> None:
+    starts: Ints, count: int, size: int, full: float, liquid: Floats, measured: Floats, shares: Floats, left: Floats,
+    filled: Floats,
+) -> None:  # fmt: skip
     """Sum the quads along each row, which by the divergence theorem gives the mesh's volume at each node."""
     in_runs_of(256)
     for row in range(count * 64):
@@ -145,6 +101,7 @@ def _compare(
             # Starting afresh in empty space keeps one body's rounding out of the next.
             total = qd.select(here[0] > 0 or begun != 0, total + begun, 0.0)
             excess = total - 0.5 * begun - held
+            filled[index] = (excess + held) / full
             fading = 0.04 * held * held / full  # It leaves out the nodes that are far under any surface.
             share = qd.min(qd.max(excess / (thin + deep + fading + 1e-9), -4.0), 4.0)
             left[index], left[size + index] = excess - qd.min(share, 1.0) * thin, deep + 0.15 * fading
@@ -155,10 +112,14 @@ def _compare(
 
 @wide_kernel
 def _move(
-    tiles: TilesView, unwalled: Ints, limits: Ints, shares: Floats, furthers: Floats, size: float, last: int,
+    tiles: TilesView, unwalled: Ints, limits: Ints, shares: Floats, other: Floats, size: float, last: int,
     count: int, at: Vecs, inward: Vecs, thin: Floats, deeper: Vecs, deep: Floats, lanes: Static,
 ) -> None:  # fmt: skip
-    """Take a share of the step inward, and on the `last` round a share of the step deeper too."""
+    """Take a share of the step inward, and on the `last` round a share of the step deeper too.
+
+    other: that second share, or before then how much of each node the mesh fills.
+    deep: is left at last with the share of one more step deeper, where the first was not enough.
+    """
     in_runs_of(128)
     for batch in range((count + lanes - 1) // lanes):
         n = batch_of(batch * lanes, count, lanes)
@@ -166,22 +127,21 @@ def _move(
         zero = 0.0 * here[0]
         homes = homes_of(tiles, unwalled, [here[a] * (1 / size) for a in qd.static(range(3))])
         x, y, z = [spline_axis(homes[4 + a], -8, 15) for a in qd.static(range(3))]
-        value, _, _, _, share = spline_sample(tiles.neighbours, furthers, shares, homes[0], x, y, z)
+        value, _, _, _, share = spline_sample(tiles.neighbours, other, shares, homes[0], x, y, z)
         thinness, readiness, further = picked(thin, n, 0), picked(deep, n, 0), zero
         share = clamped(share * thinness, zero - 0.5, zero + 0.8)
         if last:
             # In a pool a small share is noise. Crowded particles do not swell it: the mesh is where they are.
             heeded = value * value / (value * value + 0.015 * (1 - thinness) + 1e-9)
             further = readiness * clamped(heeded * value, zero - 0.03, zero + 0.9)
-        else:  # What must lose much of its thickness is froth, and needs the longer step too.
-            readiness = qd.max(readiness, ramp(0.4, 0.8, share))
-            for lane in qd.static(range(lanes)):
-                deep[n[lane]] = readiness[lane]
+            readiness = readiness * clamped(2.0 * (value - 0.9), zero, zero + 0.7)  # A second step is half as long.
+        else:  # Froth needs the longer step too. It is thick though loosely packed, or has much to lose.
+            readiness = qd.max(readiness, ramp(0.35, 0.5, value), ramp(0.4, 0.8, share))
+        for lane in qd.static(range(lanes)):
+            deep[n[lane]] = readiness[lane]
         for a in qd.static(range(3)):
             to_middle, to_deep = axis_of(inward, n, a), axis_of(deeper, n, a)
             step = share * to_middle + further * (to_deep - share * to_middle)
-            # Only a point that is on a wall already may lie so near it.
-            low, high = lesser(here[a], zero + (limits[a] - 0.49)), greater(here[a], zero + (limits[3 + a] + 0.49))
-            set_axis(at, n, a, clamped(here[a] + step, low, high))
+            set_axis(at, n, a, within_walls(limits, a, here[a], step))
             set_axis(inward, n, a, to_middle - step)
             set_axis(deeper, n, a, to_deep - step)
