@@ -24,7 +24,7 @@ from vitriol.sim.liquids.thin_walls import ThinWalls
 from vitriol.sim.liquids.viscous_walls import WallCells, slippery_walls, sticky_walls, volume_rows
 
 TOLERANCE = 2e-3
-_FORCED_BULK = 2000.0  # Far above a pipe's resistance in these units, which is about 3 (length / radius)².
+_FORCED_BULK = 1e4  # Far above a pipe's resistance in these units, which is about 3 (length / radius)².
 # Air must creep in before a thick liquid can leave a wall that it sticks to, which takes about its viscosity over the
 # suction (Stefan adhesion). It holds unless that is quicker than this, in 1/s. So 10 cm of honey hangs, and oil falls.
 _PEELING_RATE = 100.0
