@@ -43,3 +43,13 @@ def test_a_jet_in_open_air_displaces_nothing():
     world = vt.World(water=vt.Liquid(CELL))
     play(vt.Simulation(world, [vt.Emit("water", vt.Nozzle((0, 0, 0), (3, 4, 0), 0.03), 1.0), vt.Flip("water")]), 4)
     assert np.abs(world["water"].particles["velocity"] - (0.6, 0.8, 0)).mean() < 0.005
+
+
+@pytest.mark.parametrize(("viscosity", "solver"), [(0, vt.Flip), (100, vt.Flip), (0, vt.LevelSet)])
+def test_a_source_stalls_once_it_has_filled_a_sealed_tank(viscosity, solver):
+    world = vt.World(goo=vt.Liquid(CELL, viscosity=viscosity), tank=vt.Walls((0, 0, 0), (0.1, 0.1, 0.1)))
+    pool = vt.Fill("goo", vt.Box((0, 0, 0), (0.1, 0.08, 0.1)))
+    pour = vt.Emit("goo", vt.Nozzle((0.05, 0.04, 0.05), (1, 0, 0), 0.025), 0.4)
+    report = play(vt.Simulation(world, [pool, pour, vt.Gravity("goo"), solver("goo")]), 18)
+    assert world["goo"].volume == pytest.approx(0.1**3, rel=0.05)
+    assert len(report.notes) == 1 and "sealed and full" in report.notes[0]

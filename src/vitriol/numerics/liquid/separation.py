@@ -90,6 +90,7 @@ class _PolicyIteration:
         self._pressure, self._separated = Buffer.zeros(len(right)), Buffer.zeros(len(right))
         self._residual, self._outflow = Buffer.empty(len(right)), Buffer.empty(len(right))
         self._sums, self._iterations, self._count = Buffer.empty(2 * system.tiles.slots), 0, 0
+        self._removed: Buffer | None = None
         self._measure(None)
         self.scale = self.error
         if separated is not None:
@@ -102,6 +103,7 @@ class _PolicyIteration:
         if self.error > error:
             solved = poisson.solve(self._system, self._residual, error / self.error)
             reached, self._iterations = solved.residual * self.error, self._iterations + solved.iterations
+            self._removed = solved.removed or self._removed
             self._measure(solved.values)
             self.error = reached  # The measure would count what a sealed region cannot lose, and float32's rounding.
 
@@ -121,7 +123,8 @@ class _PolicyIteration:
         return True
 
     def result(self) -> tuple[poisson.Solution, Separation | None]:
-        solution = poisson.Solution(self._pressure, self._iterations, self.error / self.scale if self.scale else 0.0)
+        residual = self.error / self.scale if self.scale else 0.0
+        solution = poisson.Solution(self._pressure, self._iterations, residual, self._removed)
         return solution, Separation(self._separated, self._outflow) if self._count else None
 
     def _measure(self, correction: Buffer | None) -> None:

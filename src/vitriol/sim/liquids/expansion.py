@@ -9,20 +9,44 @@ from vitriol.core.compute.kernels import Buffer, Rows, in_runs_of, qd, wide_kern
 from vitriol.core.particles import Particles
 from vitriol.core.tiles import Tiles
 from vitriol.numerics.liquid.level import PARTICLES_PER_CELL, Level
+from vitriol.numerics.poisson import Solution
 from vitriol.numerics.splat import Splat
 from vitriol.numerics.wide.rows import load_row, store_row
+from vitriol.sim.clock import Clock
 from vitriol.sim.world import World
 
 _MOST_GROWTH = math.log(4)  # Liquid that swells further has too few particles for a cell, and breaks into spray.
 _SUBMERGED = 0.25  # The share of its own volume that a source displaces before it counts as forcing the liquid.
 
 
-@dataclass(frozen=True)
+@dataclass
 class Expansion:
     """`outflow` is what each cell's faces should sum to, in m/s, and `forced` whether a source is the cause."""
 
     outflow: Buffer | None
     forced: bool
+    _sealed: Buffer | None = None
+
+    def stall(self, pressure: Solution) -> bool:
+        """Take the outflow away wherever a solve found no way out for it. Say whether it found any such place."""
+        if not self.forced or self.outflow is None or pressure.removed is None:
+            return False
+        self._sealed = pressure.removed
+        self.outflow.host[self._sealed.read() > 0] = 0
+        return True
+
+    def drain_stalled(self, world: World, name: str, tiles: Tiles, clock: Clock) -> None:
+        """End a step by draining what was poured where it stalled, which would otherwise be packed in."""
+        liquid = world.liquid(name)
+        if self._sealed is None:
+            return
+        is_sealed = Splat(tiles, liquid.cell, liquid.particles["position"]).read(self._sealed) > 0
+        if (stalled := is_sealed & (liquid.particles["_born"] >= np.float32(clock.time))).any():
+            liquid.drain(stalled)
+            clock.warn(
+                f"A source of '{name}' pours into a space that is sealed and full, so what it adds is drained. "
+                "Stop it sooner, or give the liquid a way out."
+            )
 
 
 def swollen(particles: Particles, tiles: Tiles, cell: float, weight: Buffer, dt: float) -> tuple[Buffer, Buffer | None]:

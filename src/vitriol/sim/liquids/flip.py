@@ -55,6 +55,7 @@ class Flip(LiquidSolver):
         expansion = displaced(world, self.liquid, bins.tiles, level, outflow, dt)
         solved = self._solve(world, clock, step, level, expansion)
         self._move(world, clock, self._to_particles(world, clock, step, solved, affine, keep))
+        expansion.drain_stalled(world, self.liquid, bins.tiles, clock)
 
     def _affine(self, liquid: Liquid) -> Buffer | None:
         particles, apic = liquid.particles, is_thick(liquid) if self.apic is None else self.apic

@@ -64,3 +64,4 @@ class LevelSet(LiquidSolver):
             level_set.hold_volume(grids.distance, travel, boundary, volume)
         liquid.level_set, particles["velocity"] = grids, grids.velocity_at(cell, position.read())
         clock.memory["next_id"] = particles.next_id
+        expansion.drain_stalled(world, self.liquid, tiles, clock)

@@ -149,7 +149,10 @@ class LiquidSolver:
             return found
 
         thick = thickness is not None
-        solved = projected(grid.velocity, 0.0 if thick else correction, Demands(outflow, jump, thick, walls=adhesion))
+        first = grid.velocity, 0.0 if thick else correction, Demands(outflow, jump, thick, walls=adhesion)
+        solved = projected(*first)
+        if expansion.stall(solved.pressure):
+            solved = projected(*first)
         work.pressure = solved.pressure
         if thickness is None:
             return solved
