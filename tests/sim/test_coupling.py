@@ -60,7 +60,7 @@ def test_a_warm_pool_gives_vapour_at_about_its_flux_and_loses_as_much():
     pool = vt.Fill("fuel", vt.Box((0, 0, 0), (1, 0.1, 1)), attributes={"fuel": 1, "warmth": 1})
     fuel = stepped(world, [pool, vt.Evaporate("fuel", "gas", 0.5), unmoved]).advance(0.01).ledger["fuel_kg"]
     assert fuel["vapour"] == pytest.approx(fuel["emitted"] - fuel["liquid"], rel=1e-4)
-    assert fuel["vapour"] == pytest.approx(0.5 * 0.01, rel=0.5)
+    assert fuel["vapour"] == pytest.approx(0.5 * 0.01, rel=0.15)
     assert centre(world["gas"], "vapour")[1] > 0.08
 
 

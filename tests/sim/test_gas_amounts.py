@@ -98,6 +98,16 @@ def test_vapour_from_a_film_on_a_solid_reaches_the_air():
     assert 0 < fuel["vapour"] == pytest.approx(lost, rel=0.03)
 
 
+@pytest.mark.parametrize("depth", [0.01, 0.06])
+@pytest.mark.parametrize("cell", [0.08, 0.01])
+def test_a_pool_gives_vapour_by_its_area_whatever_the_gas_s_cells(depth, cell):
+    world = vt.World(gas=vt.Gas(cell), pool=vt.Liquid(0.02), pan=vt.Walls((-0.2, 0, -0.2), (0.2, 1, 0.2)))
+    pool, clock = vt.Box((-0.2, 0, -0.2), (0.2, depth, 0.2)), vt.Clock(0, 0.01)
+    vt.Fill("pool", pool, attributes={"fuel": 1.0, "warmth": 1.0})(world, clock)
+    vt.Evaporate("pool", "gas", 0.05)(world, clock)
+    assert world["gas"].vapour == pytest.approx(0.05 * 0.4**2 * 0.01, rel=0.15)
+
+
 @pytest.mark.parametrize(("detail", "speed"), [(1, 0.5), (1, 3.0), (2, 3.0)])
 def test_a_ball_that_crosses_a_sealed_room_keeps_its_smoke_heat_and_fuel_even(detail, speed):
     room, seconds = vt.Box((0, 0, 0), (0.96, 0.48, 0.48)), 0.5 / speed

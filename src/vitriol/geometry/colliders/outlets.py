@@ -108,7 +108,8 @@ def _find_outlets(
     in_runs_of(256)
     for n in range(count):
         point, lowest, body = points[n], qd.floor(at[n]), -1
-        if nearest(bodies, point, body)[3] < 2.7 * cell:
+        clearance = nearest(bodies, point, body)[3]
+        if clearance < 2.7 * cell:
             bits, weight, least, best, ring = 0, 0.0, 1e30, lowest, 0
             while ring < 4 and weight < 0.01 and least == 1e30:
                 side, closest = 2 * ring + 2, 1e30
@@ -117,7 +118,7 @@ def _find_outlets(
                     apart, centre = qd.abs(place - at[n]), (place + 0.5) * cell
                     if ring == 0 or apart.norm() < closest:
                         usable = not is_closed(bodies, centre, cell)
-                        if usable:
+                        if usable and apart.norm() * cell > clearance:
                             usable = _in_sight(bodies, point, centre, stride)
                         if usable and ring == 0:
                             bits, weight = bits | 1 << k, weight + (1 - apart[0]) * (1 - apart[1]) * (1 - apart[2])

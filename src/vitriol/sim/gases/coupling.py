@@ -11,9 +11,11 @@ import numpy as np
 from vitriol.core.compute.kernels import Rows, in_runs_of, qd, wide_kernel
 from vitriol.core.errors import VitriolError
 from vitriol.core.maths import smoothstep
+from vitriol.core.tiles import Tiles
 from vitriol.core.tracks import Number, check_number, number_at
 from vitriol.numerics.gas.state import Channel
-from vitriol.numerics.splat import Splat
+from vitriol.numerics.liquid.level import PARTICLES_PER_CELL
+from vitriol.numerics.splat import Splat, tiles_touched
 from vitriol.numerics.wide.lane_maths import top_of
 from vitriol.numerics.wide.rows import load_row, store_row
 from vitriol.sim.clock import Clock
@@ -87,14 +89,10 @@ class Evaporate:
         left_warm = math.exp(-clock.dt / _STAYS_WARM) if world.first_in_step((Evaporate, self.liquid)) else 1.0
         particles["warmth"] = np.maximum(felt, left_warm * particles["warmth"]) if "warmth" in particles else felt
 
-        # A lone particle shows its own side. In a crowd, a cell's particles share the cell's, unless it is buried.
-        placed, spacing = place(world.colliders(), clock, gas, points), liquid.cell / 2
-        splat = placed.splat
-        crowd = splat.read(splat.spread(np.full(len(points), (spacing / gas.fine_cell) ** 3)))
-        area = spacing**2 * np.minimum(spacing / (gas.fine_cell * crowd + 1e-12), 1) * np.clip(2.5 - 2.5 * crowd, 0, 1)
+        placed, area = place(world.colliders(), clock, gas, points), _exposed_areas(world, clock, liquid)
         rate = number_at(self.flux, clock.middle) * area * particles["warmth"] * weights(self.where, particles, clock)
         left = np.maximum(fuel - placed.reached * rate * (clock.dt / liquid.particle_mass), 0).astype(np.float32)
-        vapour = splat.spread((fuel - left) * (liquid.particle_mass / gas.cell_mass))
+        vapour = placed.splat.spread((fuel - left) * (liquid.particle_mass / gas.cell_mass))
         particles["fuel"] = left
         boiling = gas.warmth(max(gas.fuel.boiling, gas.ambient))
         gas.hottest = max(gas.hottest, boiling)
@@ -164,6 +162,20 @@ def _fuel_of(liquid: Liquid, name: str) -> np.ndarray:
     if len(liquid.particles):
         raise VitriolError(f"'{name}' holds no fuel. Give its source attributes={{\"fuel\": 1.0}}.")
     return np.zeros(0, np.float32)
+
+
+def _exposed_areas(world: World, clock: Clock, liquid: Liquid) -> np.ndarray:
+    """Return the m² that each particle shows to the air. It is found on the liquid's cells, whatever the gas's are.
+
+    A lone particle shows its own side. In a crowd, a cell's particles share the cell's, unless it is buried.
+    """
+    position, colliders = liquid.particles.buffer("position"), world.colliders()
+    splat = Splat(Tiles(tiles_touched(position.read(), liquid.cell)), liquid.cell, position.read())
+    crowd = splat.read(splat.spread(np.full(len(position), 1 / PARTICLES_PER_CELL)))
+    reach = min(1.5 * liquid.cell, colliders.reach)
+    solid = 0.5 * (1 - np.clip(colliders.distance(position, clock.time, clock.dt) / reach, 0, 1)) ** 2
+    unburied = np.clip(2.9 * (1 - crowd - solid), 0, 1)  # At this slope a deep, level pool shows its true area.
+    return (liquid.cell / 2) ** 2 * np.minimum(0.5 / (crowd + 1e-12), 1) * unburied
 
 
 def _points(world: World, clock: Clock, liquid: str, gas: str) -> np.ndarray:

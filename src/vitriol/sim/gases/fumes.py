@@ -55,7 +55,8 @@ class Steam:
         if len(points):
             smoke = number_at(self.rate, clock.middle) * clock.dt
             kelvin = number_at(self.temperature, clock.middle)
-            inject(world, clock, world.gas(self.gas), points, volumes, smoke, 0.0, kelvin)
+            if not inject(world, clock, world.gas(self.gas), points, volumes, smoke, 0.0, kelvin):
+                clock.warn(f"Steam from '{self.solid}' is shut in a gap narrower than its cells, and is left out.")
 
     def sources(self, world: World, clock: Clock) -> tuple[np.ndarray, np.ndarray]:
         """Return where steam comes from, in metres from the world's origin, and each place's share of the liquid."""
@@ -126,7 +127,9 @@ class Kindle:
         gas, (points, areas) = world.gas(self.gas), self.sources(world, clock)
         if len(points) and (kilograms := number_at(self.flux, clock.middle) * float(areas.sum()) * clock.dt):
             volumes = areas * gas.fine_cell * flickering(gas, points, number_at(self.flicker, clock.middle), clock)
-            inject(world, clock, gas, points, volumes, 0.0, kilograms, number_at(self.temperature, clock.middle))
+            kelvin = number_at(self.temperature, clock.middle)
+            if not inject(world, clock, gas, points, volumes, 0.0, kilograms, kelvin):
+                clock.warn(f"Fuel from '{self.solid}' is shut in a gap narrower than its cells, and is left out.")
 
     def sources(self, world: World, clock: Clock) -> tuple[np.ndarray, np.ndarray]:
         """Return points just off the burning surface, in metres from the world's origin, and their areas in m²."""
