@@ -50,8 +50,8 @@ def room_for_gas(
     closed, swept = first.read().reshape(-1, 64).max(1) > 0, _swept(colliders, time, dt, tiles, cell, reach)
     if swept.any():
         last, slots = Buffer(first.read().copy()), Buffer(np.flatnonzero(swept).astype(np.int32))
-        bodies = colliders.view(time + dt, dt)
-        _find_closed(bodies, tiles.view, slots.constant, len(slots), nested, coarse.cut.constant, Cut.NEAR, cell, last)
+        bodies, forced = colliders.view(time + dt, dt), int(Cut.NEAR)
+        _find_closed(bodies, tiles.view, slots.constant, len(slots), nested, coarse.cut.constant, forced, cell, last)
         after, either = open_cells(last), open_cells(Buffer(first.read() & last.read()))
         closed |= last.read().reshape(-1, 64).any(1)
     # No tiles are kept behind a wall, and a flow that read fresh air there would draw it in through the floor.
