@@ -1,7 +1,6 @@
 """Results that must not depend on the length of a step. docs/robustness.md lists all such scenes."""
 
 import functools
-import itertools
 
 import numpy as np
 import pytest
@@ -66,15 +65,8 @@ def eaten_and_steamed(speed, substeps, capped):
     return {"erosion": report.ledger["set"]["eroded"], "steam": total(world["gas"], "density")}
 
 
-@pytest.mark.parametrize(
-    ("speed", "capped", "what"),
-    [
-        *itertools.product([0.5], [True], ["erosion", "steam"]),
-        *itertools.product([3.0], [False], ["erosion", "steam"]),
-        (3.0, True, "erosion"),
-        short_of_it(3.0, True, "steam", by="10.5% less when capped at one substep, where it needs two"),
-    ],
-)
+@pytest.mark.parametrize("what", ["erosion", "steam"])
+@pytest.mark.parametrize(("speed", "capped"), [(0.5, True), (3.0, False), (3.0, True)])
 def test_a_jet_eats_and_steams_alike_at_1_4_and_12_substeps(speed, capped, what):
     """Unless it is `capped`, the solver may take more substeps than are asked for, as it does by default."""
     one, four, twelve = (eaten_and_steamed(speed, n, capped and n < 12)[what] for n in (1, 4, 12))
@@ -90,11 +82,7 @@ def eaten_by_a_narrow_jet(substeps, capped):
 
 
 @pytest.mark.parametrize(
-    "capped",
-    [
-        short_of_it(False, by="21% more at 12 substeps than at the 3 that it takes unasked"),
-        short_of_it(True, by="96% more at 12 substeps than when capped at one"),
-    ],
+    "capped", [False, short_of_it(True, by="34% less when capped at one substep, in which the jet piles up")]
 )
 def test_a_narrow_fast_jet_eats_alike_at_1_4_and_12_substeps(capped):
     one, four, twelve = (eaten_by_a_narrow_jet(n, capped and n < 12) for n in (1, 4, 12))

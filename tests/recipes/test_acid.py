@@ -76,6 +76,17 @@ def test_the_beats_come_in_order_and_later_ones_change_without_the_liquid(tmp_pa
 
 
 @pytest.mark.validate
+@pytest.mark.parametrize("changed", [{"quality": "final"}, {"fps": 240, "frames": 240}])
+def test_as_much_is_eaten_in_the_final_and_in_shorter_steps(changed, tmp_path):
+    def eaten(**settings):
+        return ledgers(vt.run("acid", passes="spit", out=tmp_path, **{"frames": 24} | settings).out)[-1]["set"][
+            "eroded"
+        ]
+
+    assert eaten(**changed) == pytest.approx(eaten(), rel=0.1)
+
+
+@pytest.mark.validate
 def test_one_thread_gives_the_bits_that_two_do(unbroken, tmp_path):
     assert vitriol(*SMALL, "--threads=1", "--out", tmp_path).returncode == 0
     assert_same_bits(tmp_path, unbroken)

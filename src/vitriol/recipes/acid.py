@@ -12,6 +12,7 @@ import numpy as np
 import vitriol as vt
 
 STONE = vt.Material((0.5, 0.47, 0.41), roughness=0.55)
+DEEP = 1.7  # How much faster deep acid digs than a splash does.
 Point = tuple[float, float, float]
 
 
@@ -85,11 +86,11 @@ def spit(
         vt.Gravity("acid", (0, -gravity, 0)),
         vt.CurlNoise("acid", 0.5 * size, size=0.12 * size, rate=3.0),
         vt.Contact("acid", band=float(np.clip(size / 53, 1.5 * cell, 2.4 * cell))),  # Alike in draft and final.
-        vt.Stick("acid", strength=1.1 * gravity * stickiness, grip=18.0 * stickiness),
-        vt.Stick("acid", strength=0.8 * gravity * stickiness, grip=70.0 * stickiness, where=fresh),
-        vt.Consume("acid", "acidity", rate=3.0, where=vt.touching),
+        vt.Stick("acid", strength=2.2 * gravity * stickiness, grip=18.0 * stickiness),
+        vt.Stick("acid", strength=1.6 * gravity * stickiness, grip=112.0 * stickiness, where=fresh),
+        vt.Consume("acid", "acidity", rate=2.2, where=vt.touching),
         vt.Carve(
-            "set", by="acid", rate=bite * girth, where=vt.touching & fresh,
+            "set", by="acid", rate=DEEP * bite * girth, where=vt.touching & fresh,
             radius=max(size / 64, 1.25 * cell), release=release, pitting=0.6, pit_size=0.07 * girth,
         ),
         vt.Fall("set", (0, -gravity, 0)),
@@ -195,7 +196,7 @@ def shot(
     aim: Annotated[Point | None, "One point to hit, in metres, in place of three."] = None,
     duration: Annotated[float, "How long the three spits last, in seconds.", vt.Range(0.01, 600)] = 1.4,
     width: Annotated[float, "The stream's width, as a share of the model's size.", vt.Range(0.005, 0.5)] = 0.042,
-    bite: Annotated[float, "How fast fresh acid digs, in model sizes a second.", vt.Range(0, 2)] = 0.34,
+    bite: Annotated[float, "How fast a fresh splash digs, in model sizes a second.", vt.Range(0, 2)] = 0.34,
     stickiness: Annotated[float, "How hard the acid clings; 0 runs off like water.", vt.Range(0, 10)] = 1.0,
     release: Annotated[float, "The share of eaten matter that turns to acid.", vt.Range(0, 1)] = 0.05,
     preroll: Annotated[float, "Seconds of acid before the first frame.", vt.Range(0, 600)] = 0.0,

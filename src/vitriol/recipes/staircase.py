@@ -27,6 +27,7 @@ SIZE, FINE, WEAK, STRENGTH = (
     )
 )  # fmt: skip
 MOLTEN = vt.dissolving_metal()
+DEEP = 3.0  # How much faster deep acid digs than a splash does.
 FALL, DEBRIS_FRAMES = 3.0, 28
 Frames = Callable[[int], dict[str, Any]]
 
@@ -103,10 +104,10 @@ def spit(
     steps: list[vt.Operator] = [
         *spitting(width),
         vt.Stick("acid", strength=8, grip=45, where=vt.between("acidity", 0.7, soft=0.6)),
-        vt.Consume("acid", "acidity", rate=3.0, where=vt.touching),
+        vt.Consume("acid", "acidity", rate=2.2, where=vt.touching),
         vt.Carve(
-            "set", "acid", bite, vt.touching & vt.between("acidity", 0.8, soft=0.75), radius=1.4 * cell, release=0.25,
-            pitting=0.6, pit_size=0.1, carries=metal,
+            "set", "acid", DEEP * bite, vt.touching & vt.between("acidity", 0.8, soft=0.75), radius=1.4 * cell,
+            release=0.25, pitting=0.6, pit_size=0.1, carries=metal,
         ),
         vt.Flip("acid", damping=40.0),
         vt.Sink("acid", vt.between("acidity", high=0.01) | vt.near(vt.Box((-9, -1, -9), (9, 0.05, 9))), rate=1.6),
@@ -243,7 +244,7 @@ def shot(
     take: vt.Take,
     resolution: Annotated[int | None, "Cells along 6 m: 150, or 220 for final.", vt.Range(40, 4096)] = None,
     width: Annotated[float, "The stream's width, in metres.", vt.Range(0.02, 0.5)] = 0.12,
-    bite: Annotated[float, "How fast fresh acid digs into wood, in m/s.", vt.Range(0, 2)] = 0.13,
+    bite: Annotated[float, "How fast a fresh splash digs into wood, in m/s.", vt.Range(0, 2)] = 0.13,
     delay: Annotated[float, "The seconds from a hit to its failure.", vt.Range(0, 60)] = 1.05,
     pattern: Annotated[int, "Another number gives other fragments, and another fall.", vt.Range(0, 10**6)] = 1,
     animation: Annotated[Path | None, "Rigid pieces from USD, in place of the stair and its fall."] = None,

@@ -97,7 +97,10 @@ def weights(where: Where | None, particles: Particles, clock: Clock) -> np.ndarr
 
 
 def between(attribute: str, low: Number = -math.inf, high: Number = math.inf, soft: float = 0.0) -> Where:
-    """1 where an attribute is from `low` to `high`, fading to 0 over `soft` beyond each."""
+    """1 where an attribute is from `low` to `high`, fading to 0 over `soft` beyond each.
+
+    In a step in which `Consume` takes the attribute across a limit, a particle gets its share of the step.
+    """
     check_number("between's low", low)
     check_number("between's high", high, low if isinstance(low, int | float) else -math.inf)
     check_range("between's soft", soft, 0)
@@ -164,6 +167,20 @@ class Region:
         return distance_field([self.shape], cell, (low + high) / 2, band_cells=self.reach / cell + 3)
 
 
+def note_fall(particles: Particles, attribute: str, by: np.ndarray, clock: Clock) -> None:
+    """Record how far an attribute has just fallen over this step, so that `between` can follow it through the step."""
+    if by.ndim == 1:
+        fall = by + _fall(particles, attribute, clock)
+        particles[f"_fall of {attribute}"] = np.column_stack([fall, np.full_like(fall, clock.middle)])
+
+
+def _fall(particles: Particles, attribute: str, clock: Clock) -> np.ndarray:
+    if f"_fall of {attribute}" not in particles:
+        return np.zeros((), np.float32)
+    fall, moment = particles.buffer(f"_fall of {attribute}").read().T
+    return fall * (moment == np.float32(clock.middle))
+
+
 def fade(beyond: np.ndarray, soft: float) -> np.ndarray:
     """Return 1 where `beyond` is not above 0, easing to 0 where it is `soft`."""
     return (smoothstep(1 - beyond / soft) if soft else beyond <= 0).astype(np.float32)
@@ -220,7 +237,13 @@ class _Between(Where):
         if values.ndim == 2:
             values = np.linalg.norm(values, axis=1)
         low, high = number_at(self.low, clock.middle), number_at(self.high, clock.middle)
-        return fade(np.maximum(low - values, values - high), self.soft)
+        fall = _fall(particles, self.attribute, clock)
+        middle = values + fall / 2
+        weight = fade(np.maximum(low - middle, middle - high), self.soft)
+        if not self.soft and len(fell := np.flatnonzero(fall)):
+            under_low, under_high = ((np.float64(limit) - values[fell]) / fall[fell] for limit in (low, high))
+            weight[fell] = under_high.clip(0, 1) - under_low.clip(0, 1)
+        return weight
 
     def _attributes(self) -> list[str]:
         return [self.attribute]

@@ -4,17 +4,15 @@ A plain boolean digs deeper the more often it is applied. Here a sample rises to
 its allowed depth, so the surface recedes at a speed, and the samples around are then made distances again.
 """
 
-import math
 from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
 
-from vitriol.core.compute.kernels import Buffer, Floats, Ints, Vecs, in_runs_of, kernel, qd
-from vitriol.core.tiles import TILE, TILE_VALUES, Slot, Tiles, TilesView, find_tile, tile_of
+from vitriol.core.tiles import TILE_VALUES, Slot, Tiles
 from vitriol.geometry.solids.editing import FIXED, IDLE, RAISED, SPREAD_CELLS, blurred, points_at, restored
 from vitriol.geometry.solids.solid import Solid
-from vitriol.numerics.binning import bin_particles
+from vitriol.numerics.nearest import nearest_points
 
 _MARGIN_CELLS = 1.75  # Beyond a sphere, far enough for every cube that its surface crosses.
 
@@ -54,17 +52,10 @@ def spheres_about(solid: Solid, centres: np.ndarray, radius: float, smoothing: f
     """Rasterise spheres at (n, 3) rest points, and blur them by `smoothing` metres without changing their volume."""
     cell = solid.field.cell
     radius, smoothing = radius / cell, smoothing / cell
-    reach = radius + _MARGIN_CELLS + smoothing
-    at = Buffer(((centres - solid.field.origin) / cell).astype(np.float32))
-    bins = bin_particles(at, 1.0, reach + SPREAD_CELLS + 1)
-    cells = bins.tiles.slots * TILE_VALUES
-    distance, nearest = Buffer(np.full(cells, reach**2, np.float32)), Buffer(np.full(cells, -1, np.int32))
-    _rasterise(
-        bins.tiles.view, bins.starts.constant, bins.order.constant, at.constant, reach, math.ceil(reach / TILE),
-        distance, nearest,
-    )  # fmt: skip
-    sharp = np.sqrt(distance.read()) - np.float32(radius)
-    return Spheres(bins.tiles, _smoothed(bins.tiles, sharp, smoothing) if smoothing else sharp, nearest.read())
+    at, reach = (centres - solid.field.origin) / cell, radius + _MARGIN_CELLS + smoothing
+    tiles, distance, nearest = nearest_points(at, reach, SPREAD_CELLS + 1)
+    sharp = distance - np.float32(radius)
+    return Spheres(tiles, _smoothed(tiles, sharp, smoothing) if smoothing else sharp, nearest)
 
 
 def erode(
@@ -72,8 +63,14 @@ def erode(
     spheres: Spheres,
     depth_at: Callable[[np.ndarray, np.ndarray], np.ndarray],
     protected: Callable[[np.ndarray], np.ndarray] | None = None,
+    supplied: Callable[[np.ndarray, np.ndarray], np.ndarray] | None = None,
 ) -> Removal:
-    """Carve a solid. `depth_at` takes rest points and their nearest spheres, and returns the most they may rise (m)."""
+    """Carve a solid.
+
+    depth_at: takes rest points and their nearest spheres, and returns the most that they may rise (m).
+    supplied: takes those spheres and the area of surface that each point stands for (m²), and returns the share of
+        that depth which there is liquid to eat.
+    """
     tiles, cell = spheres.tiles, solid.field.cell
     slots = np.concatenate([[Slot.OUTSIDE, Slot.OUTSIDE], solid.open_tiles(tiles.coords)])
     stored = solid.field.values.reshape(-1, TILE_VALUES)
@@ -87,9 +84,12 @@ def erode(
     goal = np.minimum(-spheres.distance * np.float32(cell), solid.field.outside)
     reached = np.flatnonzero((spheres.nearest >= 0) & (goal > before) & (state == IDLE))
     points, old = points_at(solid, tiles, reached), before[reached]
-    depth = depth_at(points, spheres.nearest[reached])
-    # Deeper samples may be held at the band's limit, and raising those would bring the surface to them early.
-    new = np.where(old + depth > -2 * cell, np.minimum(goal[reached], old + depth), old).astype(np.float32)
+    goal, nearest = goal[reached], spheres.nearest[reached]
+    depth = depth_at(points, nearest)
+    new = _raised(old, depth, goal, cell)
+    if supplied is not None:
+        share = supplied(nearest, _lost(old, new, cell) / np.where(depth > 0, depth, 1))
+        new = _raised(old, share * np.minimum(depth, goal - old), goal, cell)
     after = before.copy()
     after[reached] = new
     state[reached] = np.where(new > old, RAISED, np.where(depth == 0, FIXED, IDLE))
@@ -101,11 +101,21 @@ def erode(
     if buried is not None:  # Those that have been melted again.
         solid.grains.keep(solid.field.sample(grains) <= np.maximum(buried + 1e-3 * cell, 0))
 
-    volumes = (np.clip(0.5 - old / cell, 0, 1).astype(np.float64) - np.clip(0.5 - new / cell, 0, 1)) * cell**3
+    volumes = _lost(old, new, cell)
     lost = volumes > 0
     solid.edited(points[new > old])
     solid.ledger["eroded"] += float(volumes.sum())
-    return Removal(points[lost], volumes[lost], (new - old)[lost], spheres.nearest[reached][lost])
+    return Removal(points[lost], volumes[lost], (new - old)[lost], nearest[lost])
+
+
+def _raised(old: np.ndarray, depth: np.ndarray, goal: np.ndarray, cell: float) -> np.ndarray:
+    # Deeper samples may be held at the band's limit, and raising those would bring the surface to them early.
+    return np.where(old + depth > -2 * cell, np.minimum(goal, old + depth), old).astype(np.float32)
+
+
+def _lost(old: np.ndarray, new: np.ndarray, cell: float) -> np.ndarray:
+    """Return the volume, in m³, that samples lose in rising."""
+    return (np.clip(0.5 - old / cell, 0, 1).astype(np.float64) - np.clip(0.5 - new / cell, 0, 1)) * cell**3
 
 
 def _smoothed(tiles: Tiles, distance: np.ndarray, width: float) -> np.ndarray:
@@ -117,28 +127,3 @@ def _smoothed(tiles: Tiles, distance: np.ndarray, width: float) -> np.ndarray:
         shift = (low + high) / 2
         low, high = (shift, high) if np.clip(0.5 + shift - near, 0, 1).sum(dtype=np.float64) < volume else (low, shift)
     return smooth - np.float32(shift)
-
-
-@kernel
-def _rasterise(
-    tiles: TilesView, starts: Ints, order: Ints, centres: Vecs, reach: float, rings: int, squared: Floats, nearest: Ints
-) -> None:
-    in_runs_of(1)
-    for slot in range(2, tiles.slots):
-        side = 2 * rings + 1
-        for n in range(side * side * side):
-            step = qd.Vector([n // (side * side), n // side % side, n % side]) - rings
-            other = find_tile(tiles, tile_of(tiles, slot) + step)
-            for place in range(starts[other], starts[other + 1]):
-                sphere = order[place]
-                centre = centres[sphere] - tile_of(tiles, slot) * 8
-                low, high = qd.max(qd.ceil(centre - reach, qd.i32), 0), qd.min(qd.floor(centre + reach, qd.i32), 7) + 1
-                if (low < high).all():
-                    for i in range(low[0], high[0]):
-                        for j in range(low[1], high[1]):
-                            across = (i - centre[0]) ** 2 + (j - centre[1]) ** 2
-                            if across < reach * reach:
-                                for k in range(low[2], high[2]):
-                                    index, found = slot * 512 + i * 64 + j * 8 + k, across + (k - centre[2]) ** 2
-                                    if found < squared[index]:
-                                        squared[index], nearest[index] = found, sphere

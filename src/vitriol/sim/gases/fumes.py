@@ -17,6 +17,7 @@ from vitriol.sim.clock import Clock
 from vitriol.sim.gases.injection import flickering, inject
 from vitriol.sim.gases.placing import off_solids
 from vitriol.sim.liquids.liquid import Liquid
+from vitriol.sim.solids.film import reacting
 from vitriol.sim.uses import Role, Use
 from vitriol.sim.where import Where, weights
 from vitriol.sim.world import World
@@ -30,6 +31,7 @@ _CATCHING = 0.2  # Seconds in which a flame grows, and dies.
 class Steam:
     """Give off steam in proportion to the liquid that touches a solid, from the rim of what that has eaten.
 
+    Liquid touches within twice `Carve`'s film of the solid, at any resolution.
     rate: the extinction, in 1/m, that the touching liquid would give to its own volume in a second.
     temperature: of the steam, in kelvin, by which it rises.
     rim: False gives it off where each particle is, and so traps some in the pits and under the liquid.
@@ -61,22 +63,24 @@ class Steam:
     def sources(self, world: World, clock: Clock) -> tuple[np.ndarray, np.ndarray]:
         """Return where steam comes from, in metres from the world's origin, and each place's share of the liquid."""
         solid, liquid = world.solid(self.solid), world.liquid(self.by)
-        position, cell = liquid.particles.buffer("position").read(), liquid.cell
-        which, points = world.colliders(self.solid).berthed(position, cell, solid.time, clock.dt)
-        which, first = np.unique(which, return_index=True)
-        points, amounts = points[first], weights(self.where, liquid.particles, clock)[which]
-        if not amounts.any():
-            return np.zeros((0, 3), np.float32), np.zeros(0)
-        if not self.rim:
-            return position[which], amounts * liquid.particle_volume
+        position, cell, colliders = liquid.particles.buffer("position").read(), liquid.cell, world.colliders(self.solid)
+        volumes = reacting(liquid, colliders, solid.time, clock.dt) * weights(self.where, liquid.particles, clock)
+        which = np.flatnonzero(volumes)
+        if not self.rim or not len(which):
+            return position[which], volumes[which]
+        near, points = colliders.berthed(position[which], colliders.reach, solid.time, clock.dt)
+        near, first = np.unique(near, return_index=True)
+        if not len(near):
+            return position[which], volumes[which]
+        which, points = which[near], points[first]
         height, outward = solid.original_at(points)
         eaten = smoothstep((solid.field.sample(points) - height) / (0.3 * cell))
-        shares = amounts * np.exp(-((height.astype(np.float64) / cell) ** 2).clip(0, 30)) * (eaten + _UNEATEN)
+        shares = volumes[which] * np.exp(-((height.astype(np.float64) / cell) ** 2).clip(0, 30)) * (eaten + _UNEATEN)
         kept = shares > 0.2 * _UNEATEN * shares.max()
         outward = np.einsum("nij,nj->ni", solid.poses_at(solid.time)[solid.piece_at(points), :3, :3], outward)[kept]
         lifted = position[which[kept]] + np.maximum(0.5 * cell - height[kept], 0)[:, None] * outward
         lifted = off_solids(world, clock, world.gas(self.gas), _above(liquid, lifted, outward))
-        return lifted, shares[kept] * (amounts.sum(dtype=np.float64) * liquid.particle_volume / shares[kept].sum())
+        return lifted, shares[kept] * (volumes.sum() / shares[kept].sum())
 
 
 def _above(liquid: Liquid, points: np.ndarray, outward: np.ndarray) -> np.ndarray:

@@ -15,7 +15,7 @@ from vitriol.numerics.liquid.level_set import LiquidGrids
 MOST_VISCOSITY = 1e20
 
 
-@internal("delivered", "least_viscosity")
+@internal("band", "delivered", "film", "least_viscosity", "source_thickness")
 @record("liquid")
 class Liquid(Stored):
     """A liquid, carried by eight `particles` to each cell of `cell` metres.
@@ -24,6 +24,11 @@ class Liquid(Stored):
     viscosity: in Pa·s: 10 for honey, and 1e8 is rigid. A particle's own "viscosity", if above 0, replaces it.
     surface_tension: in N/m: 0.072 for water.
     """
+
+    # In metres, and 0 until a source, `Carve` and `Contact` set them.
+    source_thickness = 0.0  # Volume over surface area as it left its sources, which is the scale of its films.
+    film = 0.0
+    band = 0.0
 
     def __init__(
         self, cell: float, density: float = 1000.0, viscosity: float = 0.0, surface_tension: float = 0.0
@@ -86,6 +91,8 @@ class Liquid(Stored):
         self.ledger[entry] = self.ledger.get(entry, 0.0) + int(drained.sum()) * self.particle_volume
         self.fuel_ledger["drained"] += self._fuel_in(drained)
         self.particles.keep(~drained)
+        if not len(self.particles):
+            self.source_thickness = 0.0
 
     def _fuel_in(self, chosen: slice | np.ndarray) -> float:
         if "fuel" not in self.particles:

@@ -8,7 +8,7 @@ from vitriol.core.tracks import Number, check_number, number_at
 from vitriol.sim.clock import Clock
 from vitriol.sim.crossing import exposure, reached
 from vitriol.sim.uses import Use
-from vitriol.sim.where import Where
+from vitriol.sim.where import Where, note_fall
 from vitriol.sim.world import World
 
 
@@ -31,7 +31,9 @@ class Consume:
         particles = world.carrier(self.element).particles
         used = number_at(self.rate, clock.middle) * clock.dt * exposure(self.where, world, self.element, clock)
         if len(particles):
-            particles[self.attribute] -= np.clip(particles[self.attribute], 0, used)
+            used = np.clip(particles[self.attribute], 0, used)
+            particles[self.attribute] -= used
+            note_fall(particles, self.attribute, used, clock)
 
 
 @dataclass(frozen=True)

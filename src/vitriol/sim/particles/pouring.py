@@ -35,6 +35,7 @@ from vitriol.sim.uses import Role, Use
 from vitriol.sim.world import World
 
 _PIPE_CELLS = 1.5
+_RADII_A_SECOND = 40  # The speed of a usual stream.
 # Steps of the R2 sequence (Roberts 2018), which covers a square evenly however many points are taken.
 _EVEN_STEPS = np.array([0.7548776662466927, 0.5698402909980532])
 
@@ -187,7 +188,7 @@ class Emit:
         # The nozzle bears a thick stream's weight, or it would fall off in slices.
         if isinstance(liquid, Liquid) and is_thick(liquid) and speed and isinstance(opening, Nozzle):
             columns["_piped"] = np.hstack([moment + _PIPE_CELLS * liquid.cell / speed, velocity])[free]
-        emit(world, self.element, name, position[free], columns)
+        emit(world, self.element, name, position[free], columns, _thickness(opening, speed, middle))
         if isinstance(liquid, Liquid):
             note_poured(world, self.element, position[free])
 
@@ -236,3 +237,12 @@ class Emit:
         elif isinstance(self.source, Deforming):
             speed += self.source.top_speed(clock.time, clock.dt)
         return float(speed) / world.carrier(self.element).cell
+
+
+def _thickness(opening: Nozzle | Surface, speed: float, time: float) -> float:
+    """Return a stream's volume over its surface area. A fast one counts as a wider one that pours as much."""
+    if isinstance(opening, Surface):
+        return (opening.area * speed / (math.pi * _RADII_A_SECOND)) ** (1 / 3) / 2
+    radius = number_at(opening.radius, time)
+    widened = max(radius, (radius**2 * speed / _RADII_A_SECOND) ** (1 / 3))
+    return widened * opening.stretch / math.sqrt(2 + 2 * opening.stretch**2)

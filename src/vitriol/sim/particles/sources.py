@@ -93,7 +93,8 @@ class Fill:
             columns["_stagger"] = stagger(points, liquid.cell, -inside.sample(world.origin + points))
         if isinstance(self.shape, Deforming) and isinstance(shape, Mesh):
             columns["velocity"] = columns["velocity"] + velocities_near(shape, world.origin + points)
-        emit(world, self.element, name, points, columns | ({"rest": points} if self.rest else {}))
+        columns |= {"rest": points} if self.rest else {}
+        emit(world, self.element, name, points, columns, _thickness(inside))
 
     def pace(self, world: World, clock: Clock) -> float:
         due = not clock.memory and clock.time + clock.dt > self.time
@@ -151,11 +152,19 @@ class Sink:
                 clock.warn(f"A sink drains all that comes from {name}, at the source near {where}. Move one of them.")
 
 
-def emit(world: World, liquid: str, source: str, points: np.ndarray, columns: Mapping[str, Any]) -> None:
-    """Add particles to a liquid or a swarm, so that a `Sink` which takes them all can name their `source`."""
+def emit(
+    world: World, liquid: str, source: str, points: np.ndarray, columns: Mapping[str, Any], thickness: float
+) -> None:
+    """Add particles to a liquid or a swarm, so that a `Sink` which takes them all can name their `source`.
+
+    thickness: the volume of what the source gives over its surface area, in metres.
+    """
     carrier = world.carrier(liquid)
     first = carrier.particles.next_id
     carrier.add("emitted", points, columns)
+    if isinstance(carrier, Liquid) and len(points):
+        share = len(points) / len(carrier.particles)
+        carrier.source_thickness += share * (thickness - carrier.source_thickness)
     _latest_batches(world, liquid)[source] = first, carrier.particles.next_id
 
 
@@ -219,3 +228,9 @@ def sites_inside(shapes: list[Shape | Mesh], name: str, spacing: float, origin: 
 def _lattice_field(shapes: list[Shape | Mesh], name: str, spacing: float, origin: np.ndarray) -> Field:
     check_room(name, max(abs((s.mesh() if isinstance(s, Shape) else s).volume) for s in shapes) / spacing**3)
     return distance_field(shapes, spacing, origin + spacing / 2, band_cells=2, thicken=False)
+
+
+def _thickness(field: Field) -> float:
+    """Return the volume inside a distance field over its surface area."""
+    area = np.maximum(1 - np.abs(field.values / field.cell), 0).sum(dtype=np.float64) * field.cell**2
+    return field.volume / float(area) if area else 0.0

@@ -21,6 +21,8 @@ from vitriol.geometry.solids.solid import Solid
 from vitriol.numerics.noise import noise
 from vitriol.sim.clock import Clock
 from vitriol.sim.liquids.heat import temperature_of
+from vitriol.sim.liquids.liquid import Liquid
+from vitriol.sim.solids.film import Film
 from vitriol.sim.uses import Use
 from vitriol.sim.where import Region, Where, touching, weights
 from vitriol.sim.world import World
@@ -30,7 +32,8 @@ from vitriol.sim.world import World
 class Carve:
     """Subtract spheres about a liquid's particles from a solid.
 
-    rate: how fast the surface recedes under liquid of weight 1, in m/s. Infinity cuts the spheres out whole each step.
+    rate: how fast the surface recedes under deep liquid of weight 1, in m/s. Infinity cuts the spheres out whole each
+        step.
     radius: of the spheres, in metres. By default one cell of the liquid, or two of the solid if that is more.
     smoothing: how far the spheres are blended before they cut, in metres.
     release: the share of the eaten volume that becomes liquid. It takes the attributes of the particle that ate it,
@@ -42,6 +45,10 @@ class Carve:
     carries: by asset, attributes for the liquid that is released from it, as in {"grate": {"metal": 1}}. What other
         assets release has 0 for them.
     within: shapes, placed likewise, outside which it is never changed: a stencil, such as `lettering` gives.
+    film: the depth of liquid, in metres, that eats at the full rate. A thinner film eats in proportion to its depth,
+        and so a drop to its volume, at any resolution. By default it follows the liquid's sources: about a quarter
+        of a nozzle's radius. It counts as half of `Contact`'s band at most. With 0, or for particles that had no
+        source, any drop eats at the full rate.
     """
 
     solid: str
@@ -58,6 +65,7 @@ class Carve:
     latent: Number = 0.0
     carries: Mapping[str, Mapping[str, Number]] = field(default_factory=dict)
     within: Shape | Mesh | Sequence[Shape | Mesh] = ()
+    film: Number | None = None
 
     def __post_init__(self) -> None:
         check_number("Carve's rate", self.rate, 0)
@@ -67,6 +75,7 @@ class Carve:
         check_number("Carve's pitting", self.pitting, 0, 1)
         check_positive("Carve's pit_size", self.pit_size)
         check_number("Carve's latent", self.latent, 0, 1e6)
+        check_number("Carve's film", self.film or 0, 0, 1e6)
         for name, shapes in (("protect", self.protect), ("within", self.within)):
             if not all(isinstance(shape, Shape | Mesh) for shape in _listed(shapes)):
                 raise VitriolError(f"Carve's {name} must be a Shape or a Mesh, or a list of them.")
@@ -86,47 +95,58 @@ class Carve:
                 solid.assets_named(asset, "Carve's carries")
             for name in (name for name in attributes if name not in liquid.particles):
                 liquid.particles[name] = 0.0
+        liquid.film = liquid.source_thickness / 2 if self.film is None else number_at(self.film, clock.middle)
         weight, depth = weights(self.where, liquid.particles, clock), number_at(self.rate, clock.middle) * clock.dt
         eating = np.flatnonzero(weight)
         if not len(eating) or depth == 0:
             return
         radius = max(liquid.cell, 2 * solid.field.cell) if self.radius is None else number_at(self.radius, clock.middle)
-        points = liquid.particles.buffer("position").read()[eating]
-        if len(solid.pieces) == 1:
-            centres = transformed(np.linalg.inv(solid.poses_at(clock.time)[0]), points + world.origin)
-            centres += solid.pieces.shifts
-        else:
-            if radius + self.smoothing > (most := TILE * GAP_TILES / 3 * solid.field.cell):
-                raise VitriolError(
-                    f"Carve's radius and smoothing are too wide for pieces; keep them under {most:.3g} m."
-                )
-            pieces = world.colliders(self.solid)
-            if radius > pieces.reach:
-                clock.warn(
-                    f"Carve reaches only {pieces.reach:.3g} m into the pieces of '{self.solid}', less than its radius. "
-                    "Lower the radius, or give the solid larger cells."
-                )
-            which, centres = pieces.berthed(points, radius + solid.field.cell, clock.time, clock.dt)
-            if not len(eating := eating[which]):
-                return
-        spheres = spheres_about(solid, centres, radius, self.smoothing)
+        points, weight = liquid.particles.buffer("position").read()[eating], weight[eating]
+        owners, centres = self._centres(world, clock, points, radius)
+        if not len(owners):
+            return
+        # Only the liquid in Contact's band is counted, and a full band must eat at the full rate.
+        deep = min(liquid.film, liquid.band / 2) if liquid.band else liquid.film
+        film = Film(points, max(radius, 2 * deep))
 
         def depth_at(points: np.ndarray, nearest: np.ndarray) -> np.ndarray:
-            return min(depth, 1e9) * weight[eating[nearest]] * self._softness(solid, points, clock)
+            return min(depth, 1e9) * weight[owners[nearest]] * self._softness(solid, points, clock)
 
+        def supplied(nearest: np.ndarray, areas: np.ndarray) -> np.ndarray:
+            needed = np.bincount(owners[nearest], areas, len(eating)) * (deep / liquid.particle_volume)
+            return np.minimum(film.ratio(weight, weight * needed), 1)[owners[nearest]]
+
+        spheres = spheres_about(solid, centres, radius, self.smoothing)
         protected = functools.partial(self._protected, solid) if self.protect or self.within else None
-        removal = erode(solid, spheres, depth_at, protected)
+        removal = erode(solid, spheres, depth_at, protected, supplied if deep and math.isfinite(depth) else None)
         if latent := number_at(self.latent, clock.middle):
-            kelvin = temperature_of(liquid.particles)
-            melted = np.bincount(eating[removal.nearest], removal.volumes, len(kelvin)) / liquid.particle_volume
-            kelvin -= np.clip(kelvin - ROOM_TEMPERATURE, 0, latent * melted)
-        self._release(world, removal, eating, clock)
+            melted = np.bincount(owners[removal.nearest], removal.volumes, len(eating)) / liquid.particle_volume
+            _cool(liquid, eating, latent * weight * film.ratio(melted, weight))
+        self._release(world, removal, eating[owners], clock)
 
     def pace(self, world: World, clock: Clock) -> float:
         """Keep the recession under half a cell a step, which the spheres always reach."""
         solid, rate = world.solid(self.solid), number_at(self.rate, clock.time)
         fastest = rate * max([1.0, *solid.erodibility.values()]) * (1 + number_at(self.pitting, clock.time))
         return 4 * fastest / solid.field.cell if math.isfinite(rate) else 0.0
+
+    def _centres(self, world: World, clock: Clock, points: np.ndarray, radius: float) -> tuple[np.ndarray, np.ndarray]:
+        """Return which points' spheres may reach the solid, once for each piece, and where they are in its field."""
+        solid = world.solid(self.solid)
+        if len(solid.pieces) == 1:
+            centres = transformed(np.linalg.inv(solid.poses_at(clock.time)[0]), points + world.origin)
+            centres += solid.pieces.shifts
+            near = np.flatnonzero(solid.field.sample(centres) < radius + solid.field.cell + 2 * self.smoothing)
+            return near, centres[near]
+        if radius + self.smoothing > (most := TILE * GAP_TILES / 3 * solid.field.cell):
+            raise VitriolError(f"Carve's radius and smoothing are too wide for pieces; keep them under {most:.3g} m.")
+        pieces = world.colliders(self.solid)
+        if radius > pieces.reach:
+            clock.warn(
+                f"Carve reaches only {pieces.reach:.3g} m into the pieces of '{self.solid}', less than its radius. "
+                "Lower the radius, or give the solid larger cells."
+            )
+        return pieces.berthed(points, radius + solid.field.cell, clock.time, clock.dt)
 
     @functools.cached_property
     def _regions(self) -> list[Region]:
@@ -171,6 +191,11 @@ class Carve:
         position = Buffer(particles["position"][parents])
         sweep(others.view(clock.time, 0.0), position, Buffer(born), Buffer.zeros(born.shape), 0.1 * liquid.cell)
         liquid.add("released", position.read(), inherited)
+
+
+def _cool(liquid: Liquid, chosen: np.ndarray, by: np.ndarray) -> None:
+    kelvin = temperature_of(liquid.particles)
+    kelvin[chosen] -= np.clip(kelvin[chosen] - ROOM_TEMPERATURE, 0, by)
 
 
 def _listed(shapes: Shape | Mesh | Sequence[Shape | Mesh]) -> Sequence[Shape | Mesh]:

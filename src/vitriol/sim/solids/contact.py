@@ -10,6 +10,7 @@ from vitriol.core.maths import smoothstep
 from vitriol.core.tracks import Number, check_number, number_at
 from vitriol.sim.clock import Clock
 from vitriol.sim.particles.forces import pace_of_acceleration
+from vitriol.sim.solids.film import distances
 from vitriol.sim.uses import Role, Use
 from vitriol.sim.where import Where, weights
 from vitriol.sim.world import Names, World
@@ -19,7 +20,8 @@ from vitriol.sim.world import Names, World
 class Contact:
     """Set the attribute "colliding": 1 on the surface of `solids`, easing to exactly 0 at `band` metres from it.
 
-    The band is one cell of the liquid by default. A solid knows distances out to four of its own cells.
+    The band is one cell of the liquid by default. For a liquid that carves, it is twice `Carve`'s film if that is
+    more, so that as much liquid touches at any resolution. A band that you give may be up to four cells of the solids.
     """
 
     liquid: str
@@ -36,14 +38,15 @@ class Contact:
     def __call__(self, world: World, clock: Clock) -> None:
         liquid, colliders = world.liquid(self.liquid), world.colliders(self.solids)
         known = colliders.reach
-        band = min(liquid.cell, known) if self.band is None else number_at(self.band, clock.middle)
-        if band > known:
+        if self.band is None:
+            band = max(min(liquid.cell, known), 2 * liquid.film)
+        elif (band := number_at(self.band, clock.middle)) > known:
             raise VitriolError(
                 f"Contact's band is {band:g} m, and its solids know distances only to {known:.3g} m. "
                 "Narrow the band, or give them larger cells."
             )
-        distance = colliders.distance(liquid.particles.buffer("position"), clock.time, clock.dt)
-        liquid.particles["colliding"] = smoothstep(1 - distance / band)
+        distance = distances(colliders, liquid.particles.buffer("position"), band, clock.time, clock.dt)
+        liquid.particles["colliding"], liquid.band = smoothstep(1 - distance / band), band
 
 
 @dataclass(frozen=True)
@@ -73,7 +76,9 @@ class Stick:
             raise VitriolError(f"Stick needs to know what '{self.liquid}' touches. Put a Contact before it.")
         grip = particles["colliding"] * weights(self.where, particles, clock)
         held = np.flatnonzero(grip)
-        surface = world.colliders(self.solids).query(Buffer(particles["position"][held]), clock.time, clock.dt)
+        colliders = world.colliders(self.solids)
+        surface = colliders.query(Buffer(particles["position"][held]), clock.time, clock.dt)
+        grip[held[surface.distance >= colliders.reach]] = 0  # No solid knows its normal or velocity so far out.
         dose, velocity = (grip * clock.kicks(particles).clip(0))[held, None], particles["velocity"][held]
         velocity += np.expm1(-number_at(self.grip, clock.middle) * dose) * (velocity - surface.velocity)
         # `pace` keeps within this limit. When substeps are capped, which is reported, more would make the film boil.
