@@ -9,24 +9,40 @@ import vitriol as vt
 CELL, RADIUS, DEPTH = 0.02, 0.1, 0.12
 
 
-def ride(velocity, solver=vt.Flip, wall=0.03, viscosity=0.0):
+def ride(velocity, solver=vt.Flip, wall=0.03, viscosity=0.0, puddle=False):
     """Return the greatest RMS speed within a travelling cup over a third of a second, and the water's mean height."""
     outer, velocity = RADIUS + wall, np.array(velocity, float)
     cup = vt.lathe([(0, -wall), (outer, -wall), (outer, 0.2), (RADIUS, 0.2), (RADIUS, 0), (0, 0)])
     motion = vt.Motion(vt.Track({-1: tuple(-velocity), 1: tuple(velocity)}))
-    world = vt.World(water=vt.Liquid(CELL, viscosity=viscosity), cup=vt.Solid(cup, min(CELL, 1.3 * wall) / 2, motion))
-    fill = vt.Fill("water", vt.Cylinder((0, 0, 0), (0, DEPTH, 0), RADIUS), velocity=tuple(velocity))
-    simulation, particles, stir = vt.Simulation(world, [fill, vt.Gravity("water"), solver("water")]), None, []
+    solids = {"cup": vt.Solid(cup, min(CELL, 1.3 * wall) / 2, motion)}
+    water = vt.Cylinder((0, 0, 0), (0, DEPTH, 0), RADIUS)
+    fills = [vt.Fill("water", water, velocity=tuple(velocity), attributes={"in_cup": 1})]
+    if puddle:
+        solids["road"] = vt.Walls((-0.2, -0.14, -0.16), (2, 9, 0.16))
+        fills.append(vt.Fill("water", vt.Box((-0.2, -0.14, -0.16), (2, -0.1, 0.16))))
+    world, stir = vt.World(water=vt.Liquid(CELL, viscosity=viscosity), **solids), []
+    simulation, particles = (
+        vt.Simulation(world, [*fills, vt.Gravity("water"), solver("water")]),
+        world["water"].particles,
+    )
     for _ in range(8):
         play(simulation, 1)
-        particles = world["water"].particles
-        stir.append(np.sqrt(((particles["velocity"] - velocity) ** 2).sum(1).mean()))
-    return max(stir), particles["position"][:, 1].mean() - velocity[1] * world.time
+        in_cup = particles["in_cup"] > 0
+        stir.append(np.sqrt(((particles["velocity"][in_cup] - velocity) ** 2).sum(1).mean()))
+    return max(stir), particles["position"][in_cup, 1].mean() - velocity[1] * world.time
 
 
 @pytest.mark.parametrize(
     ("velocity", "settings"),
-    [((7, 0, 0), {}), ((2, 4, -3), {}), ((5, 0, 1), {"solver": vt.LevelSet}), ((5, 0, 1), {"viscosity": 1})],
+    [
+        ((7, 0, 0), {}),
+        ((2, 4, -3), {}),
+        ((5, 0, 1), {"solver": vt.LevelSet}),
+        ((5, 0, 1), {"viscosity": 1}),
+        ((7, 0, 0), {"wall": 0.008}),
+        ((7, 0, 0), {"wall": 0.008, "solver": vt.LevelSet}),
+        ((5, 0, 0), {"puddle": True}),
+    ],
 )
 def test_water_in_a_travelling_cup_stays_calm(velocity, settings):
     stir, height = ride(velocity, **settings)

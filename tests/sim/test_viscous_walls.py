@@ -54,3 +54,17 @@ def dragged(thickness, middle, slip, viscosity):
 @pytest.mark.parametrize(("thickness", "middle"), [(0.004, 0), (0.004, 0.005), (0.01, 0.002), (0.015, 0.0035)])
 def test_no_stress_passes_through_a_thin_wall(thickness, middle, slip):
     assert abs(dragged(thickness, middle, slip, 100)) < 0.02
+
+
+def test_no_stress_passes_through_a_thin_wall_that_runs_diagonally_through_the_cells_centres():
+    def turned(low, high):
+        mesh = vt.Box(low, high).mesh()
+        return vt.Mesh(mesh.points, mesh.faces, transform=vt.Motion(rotate=(0, 45, 0)).at(0))
+
+    plate = vt.Solid(turned((-0.002, -0.15, -0.07), (0.002, 0.2, 0.07)), 0.002)
+    world = vt.World(goo=vt.Liquid(CELL, viscosity=100), plate=plate)
+    still = vt.Fill("goo", turned((-0.04, -0.05, -0.04), (0, 0.05, 0.04)))
+    moving = vt.Fill("goo", turned((0, -0.05, -0.04), (0.04, 0.05, 0.04)), velocity=(0, 0.2, 0))
+    play(vt.Simulation(world, [still, moving, vt.Flip("goo", slip=True)]), 6)
+    x, _, z = world["goo"].particles["position"].T
+    assert abs(world["goo"].particles["velocity"][x < z, 1].mean()) < 0.02 * 0.2

@@ -150,11 +150,11 @@ def _cut(
             clear |= qd.select(samples[n] > margin, 1 << n, 0)
             if visit == 0:
                 central = samples[n]
-            if central < 0.9:
+            if central < 1.9:  # A clear cell's face is closed if the cell beyond it is split.
                 for axis in range(3):
-                    # A buried cell's faces all take the velocity of the body that it is in.
+                    # The faces of a cell that is not cut all take the velocity of the body nearest to its centre.
                     face = qd.select(qd.Vector([0, 1, 2]) == axis, 0, 1)
-                    if central < -0.9 or (half_steps == face).all():
+                    if qd.abs(central) > 0.9 or (half_steps == face).all():
                         moving += (1 - face) * body_velocity(bodies, body, (low + 0.5 * face) * cell)
             if qd.abs(central) > 0.9:
                 break

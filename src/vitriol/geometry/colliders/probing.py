@@ -22,12 +22,18 @@ def query_within(colliders: Colliders, points: np.ndarray, reach: float, time: f
             around.distance.reshape(shape[:2]), around.normal.reshape(shape), around.velocity.reshape(shape)
         )
 
-    # On a thin wall's middle surface the normal is lost. A true one leads out of the solid.
+    # On a thin wall's middle surface the normal is lost. One that leads out of the solid finds a true one there.
     inside = np.flatnonzero((found.distance < 0) & (found.distance > -0.5 * min(reach, band)))
     exits = points[inside] + (0.2 * band - found.distance[inside, None]) * found.normal[inside]
-    if len(lost := inside[colliders.distance(Buffer(exits.astype(np.float32)), time, dt) < 0]):
+    outside = colliders.query(Buffer(exits.astype(np.float32)), time, dt)
+    found.normal[inside] = outside.normal
+    if len(lost := inside[outside.distance < 0]):
         around = probe(lost, 0.25 * band * _DIRECTIONS)
-        favoured = around.distance + 0.01 * band * _DIRECTIONS.sum(1)  # So that rounding does not pick the side.
+        favoured = around.distance + band * _DIRECTIONS @ [
+            0.03,
+            0.011,
+            0.004,
+        ]  # So that rounding does not pick the side.
         found.normal[lost] = around.normal[np.arange(len(lost)), favoured.argmax(1)]
 
     if band < reach and len(far := np.flatnonzero(found.distance > 0.8 * band)):

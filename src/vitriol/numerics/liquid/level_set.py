@@ -18,6 +18,7 @@ from vitriol.numerics import advection, faces
 from vitriol.numerics.boundary import Boundary, Cut
 from vitriol.numerics.extension import extended
 from vitriol.numerics.liquid.projection import Projection
+from vitriol.numerics.liquid.rest_frames import RestFrames
 from vitriol.numerics.redistance import redistance
 
 BAND_CELLS = 3.0
@@ -72,27 +73,37 @@ def mend(distance: np.ndarray, marked: np.ndarray, fresh: np.ndarray, boundary: 
 
 
 def carried(
-    grids: LiquidGrids, solved: Projection, frames: np.ndarray, known: np.ndarray, boundary: Boundary, scale: float
+    grids: LiquidGrids, solved: Projection, frames: RestFrames, known: np.ndarray, boundary: Boundary, scale: float
 ) -> tuple[LiquidGrids, np.ndarray]:
     """Return the grids a step later, and how many cells each sample moved.
 
-    frames: what `rest_frames` gives.
     known: which faces have a velocity, as (samples, 3).
     scale: the step's seconds over a cell.
     """
     tiles, distance, velocity = grids.tiles, grids.distance, solved.velocity.read().T
     both = extended(tiles, np.stack([velocity, velocity + solved.drift.read().T]), known.T, math.ceil(REACH_CELLS))
     flow, motion = map(Buffer, both.read().reshape(2, -1))
-    centred, frame = faces.at_centres(tiles, motion), frames.T[..., None]
-    centred.host.reshape(3, -1, TILE_VALUES)[...] -= frame
-    moves = advection.trace(tiles, centred, scale)
-    for move, sign in ((moves.back, -1), (moves.ahead, 1)):
-        move.host.reshape(3, -1, TILE_VALUES)[...] += sign * scale * frame
+    moves = _traced(tiles, faces.at_centres(tiles, motion), frames, scale)
     flow = advection.advect_velocity(tiles, flow, boundary.opening, moves)
     travel = np.linalg.norm(moves.back.read().reshape(3, -1), axis=0)
 
     depth = advection.advect(tiles, Buffer(BAND_CELLS - distance), moves)
     return LiquidGrids(tiles, BAND_CELLS - depth.read(), flow.read().reshape(3, -1), grids.solids), travel
+
+
+def _traced(tiles: Tiles, centred: Buffer, frames: RestFrames, scale: float) -> advection.Moves:
+    """Follow the flow from every centre, in its rest frame."""
+    if not frames.velocity.any():
+        return advection.trace(tiles, centred, scale)
+    slots = np.arange(tiles.slots).repeat(TILE_VALUES)
+    frame, flow = frames.velocity[slots].T, centred.read().reshape(3, -1)
+    moves = advection.trace(tiles, Buffer.of(flow - frame), scale)
+    moves.back.host[...] -= scale * frame.ravel()
+    moves.ahead.host[...] += scale * frame.ravel()
+    if (still := np.tile(frames.takes_still(slots, flow.T), 3)).any():
+        plain = advection.trace(tiles, centred, scale)
+        moves.back.host[still], moves.ahead.host[still] = plain.back.read()[still], plain.ahead.read()[still]
+    return moves
 
 
 def hold_volume(distance: np.ndarray, travel: np.ndarray, boundary: Boundary, volume: float) -> None:

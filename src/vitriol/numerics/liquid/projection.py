@@ -90,13 +90,12 @@ def pressure_system(
     """Return the matrix and the right side. Cells of `level.excess` that have no unknown are set to zero."""
     demands = demands or Demands()
     system, right = Multigrid(tiles, level.wet_tiles), Buffer.empty(len(velocity))
+    wanted = (demands.outflow or Buffer.empty(8)).constant, int(demands.outflow is not None)
     _assemble(
-        tiles.view, *_optional(demands), velocity.constant, level.distance.constant, boundary.opening.constant,
-        boundary.velocity.constant, system.matrix, right, level.excess,
+        tiles.view, *wanted, *_optional(demands), velocity.constant, level.distance.constant,
+        boundary.opening.constant, boundary.velocity.constant, system.matrix, right, level.excess,
     )  # fmt: skip
     system.coarsen()
-    if demands.outflow is not None:
-        right.host[...] += demands.outflow.read() * (system.finest[:, 3] > 0)
     return system, right
 
 
@@ -153,8 +152,8 @@ def _surface_pressure(jump: Static, other_jump: Static, distance: Static, other:
 
 @wide_kernel
 def _assemble(
-    tiles: TilesView, jump: Rows, has_jump: int, mobility: VecRows, has_mobility: int, velocity: VecRows,
-    distance: Rows, opening: VecRows, solid: VecRows, matrix: Rows, right: Rows, excess: Rows,
+    tiles: TilesView, wanted: Rows, has_wanted: int, jump: Rows, has_jump: int, mobility: VecRows, has_mobility: int,
+    velocity: VecRows, distance: Rows, opening: VecRows, solid: VecRows, matrix: Rows, right: Rows, excess: Rows,
 ) -> None:  # fmt: skip
     in_runs_of(256)
     for row in range(tiles.slots * 64):
@@ -181,6 +180,8 @@ def _assemble(
                 if qd.static(step < 0):
                     set_links(matrix, first, axis, qd.select(is_liquid(other), wet * share, 0.0))
             set_links(matrix, first, 3, diagonal)
+            if has_wanted:
+                outflow = outflow - load_row(wanted, first)
         store_row(right, first, qd.select(diagonal > 0, -1.0 * outflow, 0.0))
         store_row(excess, first, qd.select(diagonal > 0, load_row(excess, first), 0.0))
 

@@ -4,6 +4,8 @@ A particle's path is bent by the flow ahead of it, taken as fixed over the step.
 with the liquid's vessel, or with the liquid if it is in flight. In any other, the travel itself would stir the liquid.
 """
 
+from dataclasses import dataclass
+
 import numpy as np
 
 from vitriol.core.compute.kernels import Buffer, Floats, VecRows, in_runs_of, qd, wide_kernel
@@ -13,24 +15,41 @@ from vitriol.numerics.regions import label_regions
 from vitriol.numerics.wide.rows import axis_row, even_row
 
 
-def rest_frames(tiles: Tiles, velocity: Buffer, face_weight: Buffer, boundary: Boundary) -> np.ndarray:
-    """Return a velocity for each slot, as (slots, 3) m/s.
+@dataclass(frozen=True)
+class RestFrames:
+    """A `velocity` for each slot, as (slots, 3) m/s.
 
-    Wet tiles that touch make one body, with the dry ones round them. It takes the mean velocity of the solids
-    that it wets, or else its own.
+    or_still: whether the slot's body wets still solids too. Its liquid then takes whichever frame it is slower in.
     """
-    found = Buffer.empty(tiles.slots * 12)
+
+    velocity: np.ndarray
+    or_still: np.ndarray
+
+    def takes_still(self, slots: np.ndarray, flow: np.ndarray) -> np.ndarray:
+        """Return whether liquid in some slots, with the (n, 3) velocities `flow`, takes the world's frame."""
+        frame = self.velocity[slots]
+        return np.asarray(self.or_still[slots] & (np.einsum("na,na->n", frame, 2 * flow - frame) <= 0))
+
+
+def rest_frames(tiles: Tiles, velocity: Buffer, face_weight: Buffer, boundary: Boundary) -> RestFrames:
+    """Wet tiles that touch make one body, with the dry ones round them.
+
+    It takes the mean velocity of the moving solids that it wets, or its own if it wets no solid at all.
+    """
+    found = Buffer.empty(tiles.slots * 15)
     grids = velocity, face_weight, boundary.opening, boundary.velocity
     _sum_tiles(tiles.slots, *(grid.constant for grid in grids), found)
-    sums = found.read().reshape(-1, 12)
+    sums = found.read().reshape(-1, 15)
     is_wet = sums[:, :3].sum(1) > 0
     wet = np.flatnonzero(is_wet)
     around = tiles.neighbours[wet, :14]  # The tile itself is the last, and those beyond it link back.
     body = label_regions(np.where(is_wet[around], around, wet[:, None]), tiles.slots)
-    mass, momentum, wetted, carried = np.stack([np.bincount(body, column) for column in sums.T]).reshape(4, 3, -1)
-    frames = np.where(wetted > 0, carried / np.maximum(wetted, 1e-30), momentum / np.maximum(mass, 1e-30))
-    nearest = (tiles.neighbours * is_wet[tiles.neighbours]).max(1)  # Wet neighbours of a wet tile are of its body.
-    return frames.T.astype(np.float32)[body[nearest]]
+    totals = np.stack([np.bincount(body, column) for column in sums.T]).reshape(5, 3, -1)
+    mass, momentum, on_still, on_moving, carried = totals
+    is_free = ~(on_still + on_moving).any(0)
+    frames = np.where(is_free, momentum / np.maximum(mass, 1e-30), carried / np.maximum(on_moving, 1e-30))
+    body = body[(tiles.neighbours * is_wet[tiles.neighbours]).max(1)]  # A wet tile's wet neighbours are of its body.
+    return RestFrames(frames.T.astype(np.float32)[body], on_still.sum(0)[body] > 0)
 
 
 @wide_kernel
@@ -38,12 +57,16 @@ def _sum_tiles(slots: int, velocity: VecRows, weight: VecRows, opening: VecRows,
     in_runs_of(4)
     for slot in range(slots):
         for axis in qd.static(range(3)):
-            mass, momentum, wetted, carried = even_row(0.0), even_row(0.0), even_row(0.0), even_row(0.0)
+            mass, momentum, on_still, on_moving, carried = [even_row(0.0) for _ in qd.static(range(5))]
             for row in range(slot * 64, slot * 64 + 64):
                 own = axis_row(weight, row * 8, axis)
                 if own.sum() > 0:
-                    closed = own * (1 - axis_row(opening, row * 8, axis))
                     mass, momentum = mass + own, momentum + own * axis_row(velocity, row * 8, axis)
-                    wetted, carried = wetted + closed, carried + closed * axis_row(solid, row * 8, axis)
-            for part, total in qd.static(((0, mass), (1, momentum), (2, wetted), (3, carried))):
-                sums[slot * 12 + part * 3 + axis] = total.sum()
+                    closed = own * (1 - axis_row(opening, row * 8, axis))
+                    if closed.sum() > 0:
+                        wall = [axis_row(solid, row * 8, a) for a in qd.static(range(3))]
+                        moving = qd.select(wall[0] * wall[0] + wall[1] * wall[1] + wall[2] * wall[2] > 0, closed, 0.0)
+                        on_still, on_moving = on_still + closed - moving, on_moving + moving
+                        carried += moving * wall[axis]
+            for part, total in qd.static(((0, mass), (1, momentum), (2, on_still), (3, on_moving), (4, carried))):
+                sums[slot * 15 + part * 3 + axis] = total.sum()

@@ -91,11 +91,11 @@ class _PolicyIteration:
         self._residual, self._outflow = Buffer.empty(len(right)), Buffer.empty(len(right))
         self._sums, self._iterations, self._count = Buffer.empty(2 * system.tiles.slots), 0, 0
         self._removed: Buffer | None = None
-        self._measure(None)
+        self._measure()
         self.scale = self.error
         if separated is not None:
             self._separated = Buffer.of(separated.read())
-            self._measure(None)
+            self._measure()
             self._constrain()
 
     def improve(self, error: float) -> None:
@@ -104,8 +104,8 @@ class _PolicyIteration:
             solved = poisson.solve(self._system, self._residual, error / self.error)
             reached, self._iterations = solved.residual * self.error, self._iterations + solved.iterations
             self._removed = solved.removed or self._removed
-            self._measure(solved.values)
-            self.error = reached  # The measure would count what a sealed region cannot lose, and float32's rounding.
+            self._update(solved.values)
+            self.error = reached  # A measure would count what a sealed region cannot lose, and float32's rounding.
 
     def revise(self, boundary: Boundary, adhesion: Adhesion | None) -> bool:
         """Rejoin compressed cells, and separate those whose suction passes any `adhesion`. Say if any changed."""
@@ -118,7 +118,7 @@ class _PolicyIteration:
         )  # fmt: skip
         if not self._sums.read()[::2].any():
             return False
-        self._measure(None)
+        self._measure()
         self._constrain()
         return True
 
@@ -127,12 +127,15 @@ class _PolicyIteration:
         solution = poisson.Solution(self._pressure, self._iterations, residual, self._removed)
         return solution, Separation(self._separated, self._outflow) if self._count else None
 
-    def _measure(self, correction: Buffer | None) -> None:
-        _measure(
+    def _update(self, correction: Buffer | None) -> None:
+        _update(
             self._full.tiles.view, self._full.matrix.constant, self._right.constant, self._separated.constant,
             (correction or Buffer.empty(8)).constant, int(correction is not None), self._pressure, self._residual,
             self._outflow, self._sums,
         )  # fmt: skip
+
+    def _measure(self) -> None:
+        self._update(None)
         squares, count = self._sums.read().reshape(-1, 2).sum(0, dtype=np.float64)
         self.error, self._count = math.sqrt(squares), int(count)
 
@@ -147,7 +150,7 @@ class _PolicyIteration:
 
 
 @wide_kernel
-def _measure(
+def _update(
     tiles: TilesView, matrix: Rows, right: Rows, separated: Rows, correction: Rows, has_correction: int, pressure: Rows,
     residual: Rows, outflow: Rows, sums: Floats,
 ) -> None:  # fmt: skip

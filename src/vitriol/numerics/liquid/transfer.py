@@ -27,7 +27,8 @@ from vitriol.core.compute.kernels import (
 )
 from vitriol.core.tiles import TILE_VALUES, TilesView, index_near
 from vitriol.numerics.binning import Bins
-from vitriol.numerics.wide.lane_maths import as_floats, greater, lesser, whole
+from vitriol.numerics.liquid.rest_frames import RestFrames
+from vitriol.numerics.wide.lane_maths import as_floats, dot_of, greater, lesser, whole
 from vitriol.numerics.wide.lanes import axis_of, batch_of, lanes, picked, run_of, set_axis, unsigned
 from vitriol.numerics.wide.rows import (
     axis_at,
@@ -80,7 +81,7 @@ def to_particles(
     before: Deposit,
     after: Buffer,
     drift: Buffer,
-    frames: np.ndarray,
+    frames: RestFrames,
     position: Buffer,
     velocity: Buffer,
     affine: Buffer | None,
@@ -89,13 +90,13 @@ def to_particles(
 ) -> Buffer:
     """Update the particles' velocities from the grid, and return where the flow carries each in `dt` seconds.
 
-    `keep` is the FLIP ratio. `drift` is a velocity that moves particles without being given to them. `frames` is what
-    `rest_frames` gives.
+    `keep` is the FLIP ratio. `drift` is a velocity that moves particles without being given to them.
     """
     tiles, target = bins.tiles.view, position.like(len(position))
+    packed = Buffer.of(np.column_stack([frames.velocity, frames.or_still]))
     _unfold(tiles, bins.starts.constant, before.velocity.constant, after.constant, drift.constant, keep, before.aprons)
     _gather(
-        tiles, bins.home.constant, len(position), before.aprons.constant, Buffer(frames.ravel()).constant,
+        tiles, bins.home.constant, len(position), before.aprons.constant, packed.constant,
         position.constant, velocity, affine or Buffer.zeros((0, 9)), cell, keep, dt, target, affine is not None,
         lanes(),
     )  # fmt: skip
@@ -285,7 +286,10 @@ def _gather(
         changes = [_blended(aprons, slots, x, y, z, axis, 0) for axis in qd.static(range(3))]
         motions = [_blended(aprons, slots, x, y, z, axis, 1) for axis in qd.static(range(3))]
         # The midpoint rule with the flow expanded about the particle: second order, from one stencil.
-        u, v, w = [motions[a][0] - picked(frames, 3 * slots, a) for a in qd.static(range(3))]
+        frame = [picked(frames, 4 * slots, a) for a in qd.static(range(3))]
+        nearer = dot_of(frame, [2 * motions[a][0] - frame[a] for a in qd.static(range(3))])
+        taken = qd.select(nearer > 0, 1.0, 1 - picked(frames, 4 * slots, 3))  # As `RestFrames.takes_still`.
+        u, v, w = [motions[a][0] - taken * frame[a] for a in qd.static(range(3))]
         bends = [(0.5 * dt / cell) * (each[1] * u + each[2] * v + each[3] * w) for each in qd.static(motions)]
         bent = bends[0] * bends[0] + bends[1] * bends[1] + bends[2] * bends[2]
         share = qd.min(0.5 * qd.sqrt((u * u + v * v + w * w) / qd.max(bent, 1e-20)), 1.0)

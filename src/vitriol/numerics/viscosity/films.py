@@ -10,6 +10,8 @@ import numpy as np
 from vitriol.numerics.liquid.wet_cells import WetCells
 from vitriol.numerics.viscosity.stress import IN_WALL, open_share
 
+_THINNEST = 0.02  # In cells, which is less than one particle spread over a cell's face.
+
 
 def film_friction(
     cells: WetCells, listed: np.ndarray, normal: np.ndarray, gap: np.ndarray, mass: np.ndarray
@@ -30,16 +32,18 @@ def film_friction(
     buried, first, middle, top = masses = mass[column, face]
     spacing, height = np.abs(rise)[which], clear[which, face]
 
+    # The grid's own flux: each link between faces shears under the weight of all that lies beyond it.
     firm, free = first / open_share(height), spacing * (first + middle + top)
     at_wall = np.where(height > 0.5, (firm + (buried + first) / open_share(height - 0.5)) / 3, firm)
     flux = free**2 * height / at_wall + spacing**3 * (middle + top) ** 2 * 4 / (firm + first + 2 * middle)
-    depth = np.maximum(spacing * masses.sum(0), 0.02)
-    is_coat = np.clip(1 - 3 * top / (buried + first), 0, 1)
+    depth = np.maximum(spacing * masses.sum(0), _THINNEST)
+    is_coat = np.clip(1 - 3 * top / (buried + first), 0, 1)  # Deep liquid reaches the top of its column.
     rate = is_coat * np.maximum(3 * free / depth**3 - free / np.maximum(flux, 1e-30), 0)
 
     friction = np.zeros(mass.shape, np.float32)
     friction[column[2], face] = rate * np.isin(column[2], listed, kind="table")  # Others know no wall's velocity.
-    friction[column[0], face] = is_coat * 30 / depth**2  # Particles read the face in the wall, which must not slip.
+    # Particles read the face in the wall too, so it is held ten times as hard as the coat.
+    friction[column[0], face] = is_coat * 10 * 3 / depth**2
     friction[column[1], face] = rate
     friction[0] = 0
     return friction

@@ -7,6 +7,7 @@ import numpy as np
 
 from vitriol.core.compute.kernels import Buffer, Floats, Rows, in_runs_of, qd, wide_kernel
 from vitriol.core.tiles import TILE_VALUES
+from vitriol.numerics.liquid.rest_frames import RestFrames
 from vitriol.numerics.liquid.wet_cells import WetCells
 from vitriol.numerics.viscosity.cycle import Cycle
 from vitriol.numerics.viscosity.rigid_motions import RigidMotions
@@ -32,12 +33,9 @@ class Thickened:
 
 
 def thicken(
-    cells: WetCells, medium: Medium, velocity: np.ndarray, frames: np.ndarray, tolerance: float, dt_over_cell: float
+    cells: WetCells, medium: Medium, velocity: np.ndarray, frames: RestFrames, tolerance: float, dt_over_cell: float
 ) -> Thickened:
-    """Return what viscosity, walls and guides make of the face velocities of some cells.
-
-    `frames` is what `rest_frames` gives.
-    """
+    """Return what viscosity, walls and guides make of the face velocities of some cells."""
     stress = Stress(cells, medium, velocity)
     rigid, left = RigidMotions(stress), Buffer.zeros(len(stress.right))
     x = Buffer.of(medium.wall * stress.fixed)
@@ -58,7 +56,9 @@ def thicken(
     turning = None
     if np.abs(motions[:, 3:]).max() * dt_over_cell > 1e-3:
         share = dt_over_cell / 2 * medium.stiffness / (medium.stiffness + 10)
-        inward, false = rigid.accelerations(motions, medium.mass, frames[cells.storage // TILE_VALUES])
+        slots = cells.storage // TILE_VALUES
+        frame = frames.velocity[slots] * ~frames.takes_still(slots, solved)[:, None]
+        inward, false = rigid.accelerations(motions, medium.mass, frame)
         # However runny a body is, it takes its field along if nothing holds it.
         carried = np.where(rigid.loose(medium.holds)[:, None], np.float32(dt_over_cell / 2), share)
         turning = share * inward, -share * inward - carried * false

@@ -21,20 +21,19 @@ from vitriol.numerics.boundary import Boundary
 from vitriol.numerics.liquid import capillarity
 from vitriol.numerics.liquid.level import Level
 from vitriol.numerics.liquid.projection import Demands, Projection, project
-from vitriol.numerics.liquid.rest_frames import rest_frames
+from vitriol.numerics.liquid.rest_frames import RestFrames, rest_frames
 from vitriol.numerics.liquid.separation import Adhesion
 from vitriol.numerics.liquid.transfer import Deposit, to_grid, to_particles
 from vitriol.numerics.poisson import Solution
 from vitriol.sim.clock import Clock
 from vitriol.sim.liquids.expansion import Expansion
 from vitriol.sim.liquids.guides import is_thick
-from vitriol.sim.liquids.thickness import TOLERANCE, Thickness, viscosities
+from vitriol.sim.liquids.thickness import TOLERANCE, Thickness
+from vitriol.sim.particles.lattice import release_stagger
 from vitriol.sim.uses import Role, Use
 from vitriol.sim.world import Names, World
 
 _SKIN_CELLS = 0.1
-_MOVING_CELLS = 1.0  # In a second. Slower liquid keeps its lattice: see `lattice.stagger`.
-_RUNNY = 10.0  # In cells² a second. Thicker liquid keeps it too, as it may be standing in for a solid.
 _BYTES_A_TILE = 130_000
 _FEWER_TILES = "Use larger cells, or a Sink for spray. Finished frames are kept."
 
@@ -59,8 +58,7 @@ class GridStep:
     thickness: Thickness | None
 
     @functools.cached_property
-    def frames(self) -> np.ndarray:
-        """The liquid's `rest_frames`."""
+    def frames(self) -> RestFrames:
         return rest_frames(self.bins.tiles, self.grid.velocity, self.grid.face_weight, self.boundary)
 
 
@@ -95,10 +93,8 @@ class LiquidSolver:
         liquid, bodies = world.liquid(self.liquid), world.colliders(self.solids).view(clock.time, clock.dt)
         particles = liquid.particles
         position, velocity = particles.buffer("position"), particles.buffer("velocity")
-        if "_stagger" in particles and _top_speed(velocity) > _MOVING_CELLS * liquid.cell:
-            is_runny = viscosities(liquid) < _RUNNY * liquid.density * liquid.cell**2
-            target.host[...] += particles["_stagger"] * is_runny[:, None]
-            del particles["_stagger"]
+        if "_stagger" in particles:
+            release_stagger(liquid, _top_speed(velocity), target)
         held = np.flatnonzero(particles["_held"]) if "_held" in particles else None
         places = None if held is None else position.read()[held]
         sweep(bodies, position, target, velocity, _SKIN_CELLS * liquid.cell)

@@ -11,6 +11,7 @@ from vitriol.geometry.colliders.colliders import Colliders
 from vitriol.numerics.boundary import Boundary
 from vitriol.numerics.liquid.level import PARTICLES_PER_CELL
 from vitriol.numerics.liquid.projection import Projection, Yielding
+from vitriol.numerics.liquid.rest_frames import RestFrames
 from vitriol.numerics.liquid.transfer import Deposit
 from vitriol.numerics.liquid.wet_cells import WetCells
 from vitriol.numerics.splat import Splat
@@ -102,7 +103,7 @@ class Thickness:
             medium = replace(medium, slides=slides, bulk=_FORCED_BULK)
         return replace(self, medium=medium)
 
-    def solve(self, velocity: Buffer, frames: np.ndarray, dt_over_cell: float) -> tuple[Buffer, Thickened]:
+    def solve(self, velocity: Buffer, frames: RestFrames, dt_over_cell: float) -> tuple[Buffer, Thickened]:
         """Let viscosity act on the grid's face velocities. Return them, and how the solve went."""
         solved = thicken(self.cells, self.medium, self.cells.of(velocity.read()), frames, TOLERANCE, dt_over_cell)
         return self.cells.onto(velocity, solved.velocity), solved
