@@ -122,3 +122,86 @@ def test_a_run_that_is_resumed_on_every_frame_drains_and_heats_the_same():
     assert whole["it"].ledger["drained"] > 0
     for name in ("id", "position", "temperature"):
         assert np.array_equal(by_id(whole["it"].particles, name), by_id(broken["it"].particles, name))
+
+
+def tank(mask, frames, solver=vt.Flip, depth=0.2, **solids):
+    """Return the share that a sink leaves of a still pool, ten cells wide."""
+    world = vt.World(it=vt.Liquid(CELL), tank=vt.Walls((0, 0, 0), (0.2, 9, 0.2)), **solids)
+    steps = [vt.Fill("it", vt.Box((0, 0, 0), (0.2, depth, 0.2))), vt.Gravity("it"), solver("it"), vt.Sink("it", mask)]
+    play(vt.Simulation(world, steps), frames)
+    return world["it"].volume / world["it"].ledger["emitted"]
+
+
+def level(low, high, **more):
+    return vt.near(vt.Box((-1, low, -1), (1, high, 1)), **more)
+
+
+@pytest.mark.parametrize(
+    ("low", "high", "solver"), [(-0.01, 0, vt.Flip), (-1, 0.004, vt.Flip), (0, 0.01, vt.Flip), (0, 0.002, vt.LevelSet)]
+)
+def test_a_tank_empties_through_a_thin_plughole_as_torricelli_says(low, high, solver):
+    left_over = tank(vt.near(vt.Box((0.06, low, 0.06), (0.14, high, 0.14))), 12, solver)
+    # Between a sharp orifice's coefficient of discharge, and none with the rim of one cell open too.
+    most, least = ((1 - 0.5 * area / 0.04 * np.sqrt(9.81 / 0.4)) ** 2 for area in (0.6 * 0.0064, 0.0064 + 0.32 * CELL))
+    assert least < left_over < most
+
+
+@pytest.mark.parametrize(
+    ("mask", "height"),
+    [
+        (level(0.098, 0.1), 0.1),
+        (level(0.109, 0.11), 0.11),
+        (vt.near(vt.ground(0.3, (0.1, 0.1, 0.1))), 0.1),
+        (level(0, 0.001, motion=vt.Motion((0, 0.1, 0))) | vt.near(vt.Sphere((5, 0, 0), 1)), 0.1),
+        (vt.near(vt.Box((0.2, 0.1, -1), (0.201, 1, 1))), 0.1),
+    ],
+    ids="on-faces on-centres mesh moved on-a-wall".split(),
+)
+def test_a_still_pool_falls_to_the_level_of_a_thin_drain(mask, height):
+    assert 0.2 * tank(mask, 24) == pytest.approx(height, abs=CELL / 2)
+
+
+def test_a_thin_drain_takes_a_jet_on_a_floor_but_not_a_fountain_that_rises_from_it():
+    drain = level(-0.0015, 0.0015)
+    assert left(drain, solver=vt.Flip, floor=vt.Walls.floor()) == pytest.approx(0, abs=1e-9)
+    assert left(drain, solver=vt.Flip, tap=vt.Nozzle((0, 0.004, 0), (0, 1, 0), 0.03)) == 1
+
+
+def test_a_thin_drain_keeps_its_outline_in_a_liquid():
+    assert left(vt.near(vt.Box((0, -0.001, -1), (1, 0, 1))), solver=vt.Flip) == pytest.approx(0.5, abs=0.03)
+
+
+@pytest.mark.parametrize(
+    "mask",
+    [level(-1, 0), level(-0.003, -0.002), ~level(0.001, 1), level(0.041, 0.042), level(0, 0.002) & vt.during(9)],
+    ids="flush under-the-floor limit above-the-pool later".split(),
+)
+def test_a_pool_keeps_clear_of_drains_that_it_does_not_reach(mask):
+    assert tank(mask, 2, depth=0.04) == pytest.approx(1)
+
+
+def test_nothing_is_drained_through_a_thin_wall():
+    wall = vt.Solid(vt.Box((-0.02, -0.004, -0.02), (0.12, 0, 0.12)), 0.002)
+    for top, emptied in ((-0.004, False), (0, True)):
+        world = vt.World(it=vt.Liquid(CELL), wall=wall)
+        world["it"].particles.add(np.array([(0.05, 0.004, 0.05)]))
+        play(vt.Simulation(world, [vt.Sink("it", level(top - 0.001, top))]), 1)
+        assert len(world["it"].particles) == (not emptied)
+
+
+@pytest.mark.parametrize(
+    "mask",
+    [
+        vt.near(vt.Sphere((0.1, 0.1, 0.1), 0.043)),
+        vt.near(vt.Box((-0.03, -0.03, -0.03), (0.03, 0.03, 0.03)), motion=vt.Motion((0.1, 0.1, 0.1), (20, 30, 40))),
+        vt.near(vt.Cylinder((0.05, 0.06, 0.1), (0.15, 0.13, 0.1), 0.03).mesh()),
+    ],
+    ids="ball turned-box mesh".split(),
+)
+def test_a_thick_drain_keeps_its_exact_boundary(mask):
+    counts = []
+    for element in (vt.Liquid(CELL), vt.Swarm(cell=CELL)):
+        element.particles.add(np.random.default_rng(0).uniform(0, 0.2, (20000, 3)))
+        play(vt.Simulation(vt.World(it=element), [vt.Sink("it", mask)]), 1)
+        counts.append(len(element.particles))
+    assert counts[0] == counts[1] < 20000

@@ -1,6 +1,6 @@
 """A mask along the particles' paths, found by halving each path until the mask's bounds on its parts settle it."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 
 import numpy as np
 
@@ -13,8 +13,13 @@ _HALVINGS = 10
 _BATCH = 1 << 19  # Segments halved at once, which bounds the memory when many particles graze a region.
 
 
-def reached(where: Where | None, world: World, element: str, clock: Clock) -> np.ndarray:
-    """Return which particles have a weight over one half, or have entered such a place since the last step."""
+def reached(
+    where: Where | None, world: World, element: str, clock: Clock, probes: Sequence[Segments] = ()
+) -> np.ndarray:
+    """Return which particles have a weight over one half, or have entered such a place since the last step.
+
+    probes: short segments that count as touched by their particles.
+    """
     particles = world.carrier(element).particles
     if not is_spatial(where):
         return weights(where, particles, clock) > 0.5
@@ -25,6 +30,8 @@ def reached(where: Where | None, world: World, element: str, clock: Clock) -> np
     began_inside[paths.particle] = along(paths.starts, False)[1] > 0.5
     ends = near[near.finish == 1].ends
     found[ends.particle[along(ends, False)[1] > 0.5]] = True
+    for parts in probes:
+        found[parts.particle[along(parts, True)[1] > 0.5]] = True
 
     def doubtful(parts: Segments, is_finest: bool) -> np.ndarray:
         _, weight, high = along(parts, is_finest)

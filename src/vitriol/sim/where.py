@@ -20,6 +20,7 @@ from vitriol.geometry.voxels.voxelize import distance_field
 from vitriol.sim.clock import Clock
 from vitriol.sim.trails import Segments, Trail
 
+Distance: TypeAlias = Callable[[np.ndarray], np.ndarray]
 Along: TypeAlias = Callable[[Segments, bool], tuple[np.ndarray, np.ndarray, np.ndarray]]
 """Gives the least weight that each segment may have, the weight at its middle, and the most.
 
@@ -56,6 +57,9 @@ class Where(ABC):
     def _along(self, particles: Particles, clock: Clock, trail: Trail) -> Along:
         raise NotImplementedError
 
+    def _regions(self, time: float, is_inverted: bool) -> list[Distance]:
+        return []
+
 
 def attributes_read(where: Where | None) -> list[str]:
     """Return the attributes that a mask is known to need. A user's own may need more."""
@@ -67,6 +71,11 @@ def is_spatial(where: Where | None) -> bool:
     return isinstance(where, Where) and where._is_spatial()
 
 
+def regions_of(where: Where | None, time: float, is_inverted: bool = False) -> list[Distance]:
+    """Return the signed distance to each region that a mask selects, but not to those that it leaves out."""
+    return where._regions(time, is_inverted) if isinstance(where, Where) else []
+
+
 def weights_along(where: Where | None, particles: Particles, clock: Clock, trail: Trail) -> Along:
     """Return a mask for parts of a trail. One that is not spatial is the same all along a path."""
     if where is not None and is_spatial(where):
@@ -76,7 +85,7 @@ def weights_along(where: Where | None, particles: Particles, clock: Clock, trail
 
 
 def within(
-    distance: Callable[[np.ndarray], np.ndarray], soft: float, start: np.ndarray, end: np.ndarray, closed: bool
+    distance: Distance, soft: float, start: np.ndarray, end: np.ndarray, closed: bool
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """Return `Along`'s weights for a region. No distance changes faster than its point moves."""
     if not len(start):
@@ -204,6 +213,9 @@ class _Both(Where):
         first, second = (weights_along(each, particles, clock, trail) for each in (self.first, self.second))
         return lambda *given: tuple(map(np.minimum, first(*given), second(*given)))
 
+    def _regions(self, time: float, is_inverted: bool) -> list[Distance]:
+        return regions_of(self.first, time, is_inverted) + regions_of(self.second, time, is_inverted)
+
 
 @dataclass(frozen=True)
 class _Not(Where):
@@ -221,6 +233,9 @@ class _Not(Where):
     def _along(self, particles: Particles, clock: Clock, trail: Trail) -> Along:
         inner = weights_along(self.where, particles, clock, trail)
         return lambda *given: tuple(1 - weight for weight in reversed(inner(*given)))
+
+    def _regions(self, time: float, is_inverted: bool) -> list[Distance]:
+        return regions_of(self.where, time, not is_inverted)
 
 
 @dataclass(frozen=True)
@@ -276,6 +291,13 @@ class _Near(Where):
     def _along(self, particles: Particles, clock: Clock, trail: Trail) -> Along:
         placed = trail.seen_from(self.motion)
         return lambda parts, closed: within(self._beyond, self.soft, *placed(parts), closed)
+
+    def _regions(self, time: float, is_inverted: bool) -> list[Distance]:
+        def distance(points: np.ndarray) -> np.ndarray:
+            at_rest = points if self.motion is None else transformed(np.linalg.inv(self.motion.at(time)), points)
+            return self._beyond(at_rest) - self.soft / 2
+
+        return [] if is_inverted or self.rest else [distance]
 
     def _beyond(self, points: np.ndarray) -> np.ndarray:
         return self.region.far_distance(points) - self.distance

@@ -16,7 +16,7 @@ from vitriol.sim.clock import Clock
 from vitriol.sim.liquids.heat import temperature_of
 from vitriol.sim.trails import Trail
 from vitriol.sim.uses import Role, Use
-from vitriol.sim.where import Along, Where, fade, weights, within
+from vitriol.sim.where import Along, Distance, Where, fade, weights, within
 from vitriol.sim.world import World
 
 
@@ -60,6 +60,9 @@ class Paths(Where):
 
     def _along(self, particles: Particles, clock: Clock, trail: Trail) -> Along:
         return lambda parts, closed: within(self._beyond, self._soft, parts.start, parts.end, closed)
+
+    def _regions(self, time: float, is_inverted: bool) -> list[Distance]:
+        return [] if is_inverted else [lambda points: self._beyond(points) - self._soft / 2]
 
     def _beyond(self, points: np.ndarray) -> np.ndarray:
         return self.distance(points) - np.float32(self.width / 2)

@@ -31,6 +31,7 @@ from vitriol.sim.clock import Clock
 from vitriol.sim.crossing import exposure, reached
 from vitriol.sim.liquids.liquid import Liquid
 from vitriol.sim.particles.lattice import sites_below, stagger, to_volume, vacant
+from vitriol.sim.thin_drains import probes_to_thin_drains
 from vitriol.sim.uses import Role, Use
 from vitriol.sim.where import Where
 from vitriol.sim.world import Names, World
@@ -107,7 +108,8 @@ class Fill:
 class Sink:
     """Remove the liquid that comes to where `where` is over one half. `~near(box)` limits a simulation to a box.
 
-    It tests each particle's whole path, so no drain is too thin.
+    It tests each particle's whole path, so no drain is too thin. For a liquid, a thin one acts as if it were one and a
+    half cells thick, or most of a cell where it lies on a solid, so that still liquid flows to it.
     rate: if given, liquid instead goes gradually, as if boiling away, at this rate (1/s) times its weight.
     """
 
@@ -124,7 +126,8 @@ class Sink:
     def __call__(self, world: World, clock: Clock) -> None:
         liquid = world.carrier(self.element)
         if self.rate is None:
-            drained = reached(self.where, world, self.element, clock)
+            probes = probes_to_thin_drains(self.where, world, self.element, clock) if isinstance(liquid, Liquid) else []
+            drained = reached(self.where, world, self.element, clock, probes)
         else:
             weight = exposure(self.where, world, self.element, clock)
             drained = (
