@@ -13,12 +13,13 @@ from vitriol.core.spelling import is_misspelling
 BALL, TAP = vt.Sphere((0, 0.5, 0), 0.1), vt.Nozzle((0, 1, 0), (0, -1, 0), 0.05)
 FILL, GRAVITY, FLIP = vt.Fill("w", BALL), vt.Gravity("w"), vt.Flip("w")
 PUFF, FLOW, FLY = vt.Inject("gas", BALL, smoke=1), vt.Flow("gas"), vt.Fly("dust")
+CARVE, ON_FLOOR = vt.Carve("set", "w"), vt.Contact("w", "floor")
 MELT = vt.Melt("w", {300: 1e3, 400: 1})
 
 
 def simulation(steps):
     world = vt.World(w=vt.Liquid(0.05), gas=vt.Gas(0.1), dust=vt.Swarm(), set=vt.Solid(vt.Sphere((0, 0, 0), 0.2), 0.1))
-    return vt.Simulation(world, steps)
+    return vt.Simulation(vt.World(**world, floor=vt.Walls.floor()), steps)
 
 
 def giving(**attributes):
@@ -56,8 +57,19 @@ REFUSED = {
     "no contact": ([giving(), vt.Carve("set", "w"), FLIP], r'Carve \(step 2\).*Put Contact\("w"\) before'),
     "stick": ([giving(), vt.Stick("w"), FLIP], "Stick.*Contact"),
     "mask": ([giving(), FLIP, vt.Sink("w", vt.near(BALL) | ~vt.touching)], "Sink.*Contact"),
+    "late contact": ([giving(), CARVE, vt.Contact("w"), FLIP], r"Carve \(step 2\).*before Contact \(step 3\)"),
+    "contact elsewhere": ([giving(), ON_FLOOR, CARVE, FLIP], r"Carve.*'set'.*Contact \(step 2\) leaves out"),
+    "contact replaced": ([giving(), vt.Contact("w"), ON_FLOOR, CARVE, FLIP], r"Contact \(step 3\) leaves out"),
+    "stick elsewhere": ([giving(), ON_FLOOR, vt.Stick("w", "set"), FLIP], "Stick.*Add 'set'"),
+    "Fly on a liquid": ([giving(), vt.Fly("w")], r'Fly \(step 2\) needs a Swarm.*Flip\("w"\)'),
+    "Flow on a liquid": ([giving(), vt.Flow("w")], r'Flow \(step 2\) needs a Gas.*Flip\("w"\)'),
+    "Flip on a swarm": ([vt.Fill("dust", BALL), vt.Flip("dust")], r'needs a Liquid.*Fly\("dust"\)'),
+    "Flip on a solid": ([vt.Flip("set")], "'set' is a Solid. Name a Liquid"),
+    "v": ([giving(v=(1, 0, 0)), FLIP], "Emit.*'v'.*Emit's speed"),
+    "vel": ([FILL, vt.Assign("w", "vel", 1), FLIP], "Assign.*'vel'.*Name it 'velocity'"),
+    "P": ([giving(P=(1, 0, 0)), FLIP], "Emit.*'P'.*Move the source"),
     "no rest": ([FILL, vt.Heat("w", 1, where=vt.near(BALL, rest=True)), FLIP], "Heat.*rest=True"),
-    "misspelt reader": ([giving(salt=1), vt.Consume("w", "slat", 1), FLIP], "Consume.*'slat'.*Did you mean 'salt'"),
+    "misspelt reader": ([giving(salt=1), vt.Consume("w", "slat", 1), FLIP], "'slat'.*it. Did you mean 'salt'. If not"),
     "misspelt for Melt": ([giving(temprature=900), MELT, FLIP], "Emit.*'temprature'.*Did you mean 'temperature'"),
     "cut short": ([giving(temp=900), MELT, FLIP], "'temp'.*Did you mean 'temperature'"),
     "misspelt for Flip": ([FILL, vt.Assign("w", "viscocity", 5), FLIP], "Assign.*Did you mean 'viscosity'"),
@@ -80,6 +92,11 @@ ACCEPTED = {
     "a short name for the look": [giving(temp=900), FLIP],
     "an odd name that is read": [giving(viscosty=1), vt.Consume("w", "viscosty", 1), FLIP],
     "carving by another mask": [FILL, vt.Carve("set", "w", where=vt.near(BALL)), FLIP],
+    "a contact for each solid": [FILL, ON_FLOOR, vt.Stick("w"), vt.Contact("w", ["floor", "set"]), CARVE, FLIP],
+    "carving with no need of contact": [FILL, ON_FLOOR, vt.Carve("set", "w", where=None), FLIP],
+    "texture coordinates and a normal": [giving(u=0, v=1, N=(0, 1, 0)), FLIP],
+    "a reader before the source": [vt.Sink("w", vt.touching), FILL, vt.Contact("w"), FLIP],
+    "a v that is read": [giving(v=1), vt.Consume("w", "v", 1), FLIP],
     "no force after": [FILL, FLIP, vt.Contact("w"), vt.Carve("set", "w"), vt.Shaping("w", 0.1, measure=True)],
     "one element after another": [FILL, FLIP, PUFF, FLOW],
     "a drip's velocity": [vt.Drip("w", "set", BALL, attributes={"velocity": (1, 0, 0)}), FLIP],

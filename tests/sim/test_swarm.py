@@ -199,7 +199,7 @@ def test_a_running_figure_keeps_pace_and_plants_its_feet(runner):
         (lambda: vt.running_figure(1.8, [(0, 0, 0), (0, 1, 0)]), "apart"),
         (lambda: vt.Deforming(vt.Sphere((0, 0, 0), 1).mesh(), (0, 1), np.zeros((2, 5, 3))), "at every time"),
         (lambda: play(stepped(seeded(np.zeros((2, 3))), [vt.Blow("dust", lambda *_: (1, 0, 0))]), 1), "each point"),
-        (lambda: play(stepped(seeded(np.zeros((2, 3))), [vt.Flip("dust")]), 1), "name a Liquid"),
+        (lambda: play(stepped(seeded(np.zeros((2, 3))), [vt.Flip("dust")]), 1), "needs a Liquid"),
     ],
 )
 def test_mistakes_are_named(mistake, message):

@@ -14,6 +14,7 @@ from vitriol.sim.world import World
 
 _SOLVERS = {Liquid: "Flip", Gas: "Flow", Swarm: "Fly"}
 _KEPT_BY_THE_ENGINE = {"position": "Move the source instead.", "id": "Choose another name."}
+_HOUDINI_NAMES = {"v": "velocity", "vel": "velocity", "P": "position"}
 _USUAL = ("acidity", "fuel", "lifetime", "temperature", "viscosity")  # A look or a later pass may read them.
 _REMEDIES = {
     "colliding": 'Put Contact("{}") before it.',
@@ -54,14 +55,28 @@ def check_steps(world: World, steps: Sequence[Any], warn: Callable[[str], None])
             error.add_note(f"In {entries[0].name}.")
             raise error
     for name, entries in by_element.items():
-        if name not in world or name in replayed or type(element := world[name]) not in _SOLVERS:
+        if name not in world or name in replayed:
+            continue
+        _check_kind(name, element := world[name], entries)
+        if type(element) not in _SOLVERS:
             continue
         _check_solver(name, _SOLVERS[type(element)], entries, is_complete)
         if isinstance(element, Liquid | Swarm):
             _check_ignored(name, entries, warn)
             if is_complete and (len(element.particles) or _with_role(entries, Role.SOURCE)):
                 _check_needs(name, list(element.particles), entries)
+                _check_contact(world, name, entries)
             _check_spelling(name, list(element.particles), entries, _refuse if is_complete else warn)
+
+
+def _check_kind(name: str, element: Any, entries: list[_Entry]) -> None:
+    for entry in entries:
+        if not isinstance(element, entry.use.kind):
+            wanted, usual = entry.use.kind.__name__, _SOLVERS.get(type(element))
+            raise VitriolError(
+                f"{entry.name} needs a {wanted}, and '{name}' is a {type(element).__name__}. "
+                + (f'Move it with {usual}("{name}").' if usual else f"Name a {wanted}.")
+            )
 
 
 def _check_solver(name: str, usual: str, entries: list[_Entry], is_complete: bool) -> None:
@@ -85,7 +100,7 @@ def _check_solver(name: str, usual: str, entries: list[_Entry], is_complete: boo
 
 def _check_ignored(name: str, entries: list[_Entry], warn: Callable[[str], None]) -> None:
     for place, entry in enumerate(entries):
-        remedies = _KEPT_BY_THE_ENGINE | (entry.use.ignores or {}) if entry.use.role is Role.SOURCE else {}
+        remedies = _remedies(entry.use)
         for attribute in entry.use.given:
             if attribute in remedies:
                 raise VitriolError(f"{entry.name} cannot take '{attribute}' as an attribute. {remedies[attribute]}")
@@ -106,7 +121,15 @@ def _check_spelling(name: str, present: Collection[str], entries: list[_Entry], 
         for attribute in entry.use.given:
             nearly = [each for each in meant if is_misspelling(attribute, each)]
             nearly += [each for each in not_given if is_abbreviation(attribute, each)]
-            if nearly and attribute not in known:
+            if attribute in known:
+                continue
+            if attribute in _HOUDINI_NAMES and not (attribute == "v" and "u" in entry.use.given):
+                ours = _HOUDINI_NAMES[attribute]
+                report(
+                    f"{entry.name} gives '{name}' the attribute '{attribute}', which does not set its {ours}. "
+                    + _remedies(entry.use).get(ours, f"Name it '{ours}'.")
+                )
+            elif nearly:
                 report(
                     f"{entry.name} gives '{name}' the attribute '{attribute}', which no operator reads. "
                     f"Did you mean '{nearly[0]}'? If not, choose a name less like it."
@@ -119,11 +142,44 @@ def _check_needs(name: str, present: Collection[str], entries: list[_Entry]) -> 
     for entry in entries:
         for attribute in entry.use.needed:
             if attribute not in made and attribute not in present:
-                remedy = f'Give its source attributes={{"{attribute}": ...}}.{suggestion(attribute, known)}'
+                guess = suggestion(attribute, known).strip()
+                remedy = (
+                    f"{guess} If not, give" if guess else "Give"
+                ) + f' its source attributes={{"{attribute}": ...}}.'
                 raise VitriolError(
                     f"{entry.name} reads the attribute '{attribute}' of '{name}', and nothing sets it. "
                     + (_REMEDIES[attribute].format(name) if attribute in _REMEDIES else remedy)
                 )
+
+
+def _check_contact(world: World, name: str, entries: list[_Entry]) -> None:
+    """Refuse a reader of "colliding" that comes before any `Contact`, or after one that leaves out its solids."""
+    contacts, last = [entry for entry in entries if "colliding" in entry.use.replaces], None
+    if not contacts or any("colliding" in entry.use.given for entry in entries):
+        return
+    for place, entry in enumerate(entries):
+        last = entry if entry in contacts else last
+        if "colliding" not in entry.use.needed:
+            continue
+        if last is None:
+            if _with_role(entries[place:], Role.SOURCE) and not _with_role(entries[:place], Role.SOURCE):
+                continue  # It meets no particle until a Contact has.
+            raise VitriolError(
+                f"{entry.name} reads what '{name}' touches before {contacts[0].name} has found it. "
+                "Put the Contact before it."
+            )
+        wanted = world.collider_names(entry.use.solids)
+        if None not in (entry.use.solids, last.use.solids) and wanted:
+            if set(wanted).isdisjoint(world.collider_names(last.use.solids)):
+                raise VitriolError(
+                    f"{entry.name} acts where '{name}' touches '{wanted[0]}', which {last.name} leaves out. "
+                    f"Add '{wanted[0]}' to that Contact's solids."
+                )
+
+
+def _remedies(use: Use) -> dict[str, str]:
+    """Return, for each attribute that a source cannot take, what to do instead."""
+    return _KEPT_BY_THE_ENGINE | (use.ignores or {}) if use.role is Role.SOURCE else {}
 
 
 def _with_role(entries: list[_Entry], *roles: Role) -> list[_Entry]:

@@ -7,6 +7,7 @@ from dataclasses import KW_ONLY, dataclass
 from typing import Any
 
 from vitriol.sim.where import Where, attributes_read
+from vitriol.sim.world import Names
 
 
 class Role(enum.Enum):
@@ -22,6 +23,8 @@ class Role(enum.Enum):
 class Use:
     """What an operator does to one element. Each of the engine's lists these in its method `uses`.
 
+    kind: what the element must be.
+    solids: those that it sets "colliding" for, or that it acts on where that is set.
     where: its mask.
     along_paths: whether it tests the mask along each particle's path.
     needs, reads: the particle attributes that it cannot do without, and those that it reads if they are there.
@@ -34,6 +37,8 @@ class Use:
     element: str
     role: Role | None = None
     _: KW_ONLY
+    kind: type = object
+    solids: Names = None
     where: Where | None = None
     along_paths: bool = False
     needs: Collection[str] = ()

@@ -70,7 +70,7 @@ class Flow:
         check_range("Flow's tolerance", self.tolerance, 1e-6, 0.1)
 
     def uses(self) -> list[Use]:
-        return [Use(self.gas, Role.SOLVER)]
+        return [Use(self.gas, Role.SOLVER, kind=Gas)]
 
     def __call__(self, world: World, clock: Clock) -> None:
         gas, colliders = world.gas(self.gas), world.colliders(self.solids)

@@ -50,7 +50,7 @@ class Steam:
         check_number("Steam's temperature", self.temperature, 1, 3000)
 
     def uses(self) -> list[Use]:
-        return [Use(self.gas, Role.SOURCE), Use(self.solid), Use(self.by, where=self.where)]
+        return [Use(self.gas, Role.SOURCE), Use(self.solid), Use(self.by, solids=self.solid, where=self.where)]
 
     def __call__(self, world: World, clock: Clock) -> None:
         points, volumes = self.sources(world, clock)

@@ -28,6 +28,7 @@ from vitriol.numerics.poisson import Solution
 from vitriol.sim.clock import Clock
 from vitriol.sim.liquids.expansion import Expansion
 from vitriol.sim.liquids.guides import is_thick
+from vitriol.sim.liquids.liquid import Liquid
 from vitriol.sim.liquids.thickness import TOLERANCE, Thickness
 from vitriol.sim.particles.lattice import release_stagger
 from vitriol.sim.uses import Role, Use
@@ -77,7 +78,7 @@ class LiquidSolver:
         check_range(f"{type(self).__name__}'s tolerance", self.tolerance, 1e-6, 0.1)
 
     def uses(self) -> list[Use]:
-        return [Use(self.liquid, Role.SOLVER, reads=["viscosity", "swell"])]
+        return [Use(self.liquid, Role.SOLVER, kind=Liquid, reads=["viscosity", "swell"])]
 
     def _sort(self, world: World, clock: Clock, reach_cells: float) -> tuple[Bins, Boundary]:
         """Sort the particles into tiles that reach so far round them, and cut those with the solids."""

@@ -86,7 +86,8 @@ class Carve:
     def uses(self) -> list[Use]:
         cooled = ["temperature"] if self.latent else []
         carried = [name for attributes in self.carries.values() for name in attributes]
-        return [Use(self.solid), Use(self.by, where=self.where, reads=cooled, writes=cooled, given=carried)]
+        liquid = Use(self.by, solids=self.solid, where=self.where, reads=cooled, writes=cooled, given=carried)
+        return [Use(self.solid), liquid]
 
     def __call__(self, world: World, clock: Clock) -> None:
         solid, liquid = world.solid(self.solid), world.liquid(self.by)

@@ -33,7 +33,7 @@ class Contact:
             check_number("Contact's band", self.band, 1e-9)
 
     def uses(self) -> list[Use]:
-        return [Use(self.liquid, replaces=["colliding"])]
+        return [Use(self.liquid, solids=self.solids, replaces=["colliding"])]
 
     def __call__(self, world: World, clock: Clock) -> None:
         liquid, colliders = world.liquid(self.liquid), world.colliders(self.solids)
@@ -68,7 +68,7 @@ class Stick:
         check_number("Stick's grip", self.grip, 0)
 
     def uses(self) -> list[Use]:
-        return [Use(self.liquid, Role.FORCE, where=self.where, needs=["colliding"])]
+        return [Use(self.liquid, Role.FORCE, solids=self.solids, where=self.where, needs=["colliding"])]
 
     def __call__(self, world: World, clock: Clock) -> None:
         particles = world.liquid(self.liquid).particles

@@ -36,7 +36,7 @@ class Freeze:
         check_number("Freeze's cooling", self.cooling, 0)
 
     def uses(self) -> list[Use]:
-        return [Use(self.liquid, where=self.where), Use(self.solid)]
+        return [Use(self.liquid, solids=self.solid, where=self.where), Use(self.solid)]
 
     def __call__(self, world: World, clock: Clock) -> None:
         liquid, solid = world.liquid(self.liquid), world.solid(self.solid)

@@ -16,6 +16,7 @@ from vitriol.geometry.colliders.colliders import Colliders
 from vitriol.geometry.colliders.moving_faces import MovingFaces, rebound
 from vitriol.geometry.colliders.sweep import sweep
 from vitriol.sim.clock import Clock
+from vitriol.sim.swarms.swarm import Swarm
 from vitriol.sim.trails import BOUNCE, is_followed
 from vitriol.sim.uses import Role, Use
 from vitriol.sim.where import Where, weights
@@ -50,7 +51,7 @@ class Fly:
         check_number("Fly's friction", self.friction, 0, 1e6)
 
     def uses(self) -> list[Use]:
-        return [Use(self.swarm, Role.SOLVER, reads=["age", "lifetime", "cooling"])]
+        return [Use(self.swarm, Role.SOLVER, kind=Swarm, reads=["age", "lifetime", "cooling"])]
 
     def __call__(self, world: World, clock: Clock) -> None:
         swarm = world.swarm(self.swarm)
