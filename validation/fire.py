@@ -17,6 +17,8 @@ HEIGHTS = SCALED * KILOWATTS**0.4
 MCCAFFREY = KILOWATTS**0.2 * np.select(
     [SCALED < 0.08, SCALED <= 0.2], [6.84 * SCALED**0.5, 1.93], 1.12 * SCALED ** (-1 / 3)
 )
+# With air's heat capacity at 293 K, a flame of the right temperature holds 70% of methane's energy.
+FULL_POWER = round((1 - RADIATED) / 0.7, 2)
 _SAMPLES_A_SECOND, _SETTLING = 24, 2
 
 
@@ -40,11 +42,11 @@ class Watched:
         return float(np.quantile(heights[burnt > 0], 0.99, weights=burnt[burnt > 0], method="inverted_cdf"))
 
 
-def burner(cells: int) -> tuple[vt.Simulation, Watched]:
+def burner(cells: int, heat: float) -> tuple[vt.Simulation, Watched]:
     """Return the fire, with `cells` along the burner's side and no added swirl, turbulence or flicker."""
     gas = vt.Gas(SIDE / cells, fuel="methane")
     bed = vt.Box((-SIDE / 2, 0, -SIDE / 2), (SIDE / 2, gas.cell, SIDE / 2))
-    burn = Watched(vt.Burn("gas", ignition=0, heat=1 - RADIATED))
+    burn = Watched(vt.Burn("gas", ignition=0, heat=heat))
     steps: list[vt.Operator] = [
         vt.Inject("gas", bed, fuel=1000 * KILOWATTS / gas.fuel.energy),
         vt.Inject("gas", vt.Sphere((0.07, 0.03, 0.03), 0.06), temperature=900, stop=0.2),  # A match, off centre.
@@ -55,17 +57,17 @@ def burner(cells: int) -> tuple[vt.Simulation, Watched]:
     return vt.Simulation(vt.World(gas=gas, floor=vt.Walls.floor()), steps), burn
 
 
-def observe(cells: int, times: np.ndarray) -> np.ndarray:
+def observe(cells: int, times: np.ndarray, heat: float = 1 - RADIATED) -> np.ndarray:
     """Return at each time the flame's tip, and the upward speed on the axis at half a diameter and at `HEIGHTS`."""
-    simulation, burn = burner(cells)
+    simulation, burn = burner(cells, heat)
     gas, axis = simulation.world.gas("gas"), np.outer([DIAMETER / 2, *HEIGHTS], [0, 1, 0])
     return watch(simulation, times, lambda: [burn.tip(), *gas.velocity_at(axis)[:, 1]])
 
 
-def fire(cells: int, seconds: float = 6) -> Result:
-    """Let the fire settle, and then watch it for some seconds."""
+def fire(cells: int, seconds: float = 6, heat: float = 1 - RADIATED) -> Result:
+    """Let the fire settle, and then watch it for some seconds. `heat` is `Burn`'s."""
     times = np.arange(1, round(_SAMPLES_A_SECOND * (_SETTLING + seconds)) + 1) / _SAMPLES_A_SECOND
-    seen = observe(cells, times)[times > _SETTLING]
+    seen = observe(cells, times, heat)[times > _SETTLING]
     tips, pulse, speeds = np.sort(seen[:, 0]) / HESKESTAD, seen[:, 1], seen[:, 2:].mean(0)
     hertz, power = welch(pulse, _SAMPLES_A_SECOND, nperseg=min(len(pulse), 4 * _SAMPLES_A_SECOND), nfft=1024)
     plume, upright = SCALED >= 0.2, np.array([0.0, 1.0])

@@ -14,5 +14,11 @@ def test_a_coarse_fire_is_near_heskestads_height_and_mccaffreys_speed_in_its_fla
 
 
 @pytest.mark.validate
-def test_a_pool_fire_has_the_measured_height_puffing_and_speed():
-    assert not fire.fire(16).missed
+def test_a_pool_fire_has_the_measured_height_puffing_and_speed_in_its_flame():
+    height, puffing, _, flame = fire.fire(16).figures
+    assert all(figure.least <= figure.value <= figure.most for figure in (height, puffing, flame))
+
+
+@pytest.mark.validate
+def test_given_all_of_its_fuels_energy_it_has_the_measured_speed_in_its_plume_too():
+    assert not fire.fire(16, heat=fire.FULL_POWER).missed
