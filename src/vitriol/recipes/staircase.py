@@ -27,7 +27,7 @@ SIZE, FINE, WEAK, STRENGTH = (
     )
 )  # fmt: skip
 MOLTEN = vt.dissolving_metal()
-DEEP = 3.0  # How much faster deep acid digs than a splash does.
+DEEP = 3.8  # How much faster deep acid digs than a splash does.
 FALL, DEBRIS_FRAMES = 3.0, 28
 Frames = Callable[[int], dict[str, Any]]
 
@@ -100,13 +100,14 @@ def spit(
         piers=vt.Solid(piers, cell), floor=vt.Walls.floor(),
     )  # fmt: skip
     molten: dict[str, Any] = {"metal": 1.0, "melted": vt.Track({0: 0, 1e4: 1e4})}
+    radius = float(np.clip(0.056, 1.4 * cell, 2.3 * cell))  # Alike in draft and final.
     metal = {name: molten for name in substances if name.startswith("grates")}
     steps: list[vt.Operator] = [
         *spitting(width),
         vt.Stick("acid", strength=8, grip=45, where=vt.between("acidity", 0.7, soft=0.6)),
         vt.Consume("acid", "acidity", rate=2.2, where=vt.touching),
         vt.Carve(
-            "set", "acid", DEEP * bite, vt.touching & vt.between("acidity", 0.8, soft=0.75), radius=1.4 * cell,
+            "set", "acid", DEEP * bite, vt.touching & vt.between("acidity", 0.8, soft=0.75), radius=radius,
             release=0.25, pitting=0.6, pit_size=0.1, carries=metal,
         ),
         vt.Flip("acid", damping=40.0),
