@@ -85,7 +85,7 @@ def spit(
         *spits,
         vt.Gravity("acid", (0, -gravity, 0)),
         vt.CurlNoise("acid", 0.5 * size, size=0.12 * size, rate=3.0),
-        vt.Contact("acid", band=float(np.clip(size / 53, 1.5 * cell, 2.4 * cell))),  # Alike in draft and final.
+        vt.Contact("acid", band=max(size / 53, 1.5 * cell)),  # Alike in draft and final.
         vt.Stick("acid", strength=2.2 * gravity * stickiness, grip=18.0 * stickiness),
         vt.Stick("acid", strength=1.6 * gravity * stickiness, grip=112.0 * stickiness, where=fresh),
         vt.Consume("acid", "acidity", rate=2.2, where=vt.touching),

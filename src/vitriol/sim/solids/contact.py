@@ -21,7 +21,7 @@ class Contact:
     """Set the attribute "colliding": 1 on the surface of `solids`, easing to exactly 0 at `band` metres from it.
 
     The band is one cell of the liquid by default. For a liquid that carves, it is twice `Carve`'s film if that is
-    more, so that as much liquid touches at any resolution. A band that you give may be up to four cells of the solids.
+    more, so that as much liquid touches at any resolution.
     """
 
     liquid: str
@@ -37,14 +37,9 @@ class Contact:
 
     def __call__(self, world: World, clock: Clock) -> None:
         liquid, colliders = world.liquid(self.liquid), world.colliders(self.solids)
-        known = colliders.reach
-        if self.band is None:
-            band = max(min(liquid.cell, known), 2 * liquid.film)
-        elif (band := number_at(self.band, clock.middle)) > known:
-            raise VitriolError(
-                f"Contact's band is {band:g} m, and its solids know distances only to {known:.3g} m. "
-                "Narrow the band, or give them larger cells."
-            )
+        band = max(min(liquid.cell, colliders.reach), 2 * liquid.film)
+        if self.band is not None:
+            band = number_at(self.band, clock.middle)
         distance = distances(colliders, liquid.particles.buffer("position"), band, clock.time, clock.dt)
         liquid.particles["colliding"], liquid.band = smoothstep(1 - distance / band), band
 
