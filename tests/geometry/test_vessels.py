@@ -16,6 +16,9 @@ MIDDLE = np.array([[0.0, 0.4, 0.0]])
 BALL = [(0.5 * np.sin(a), 0.5 - 0.5 * np.cos(a)) for a in np.radians(np.arange(0, 181, 10))]
 CUP = vt.lathe([(0, 0), (0.3, 0), (0.3, 1)])
 PIPE = vt.lathe([(0.2, 0), (0.2, 1.5)])
+BOTTLE = vt.lathe([(0, 0), (0.3, 0), (0.3, 0.8), (0.06, 1), (0.06, 1.3)])
+LIPPED = vt.lathe([(0, 0), (0.3, 0), (0.3, 0.8), (0.09, 1), (0.09, 1.3), (0.05, 1.3)])
+BUST = [(0.5, 0.2), (0.5, 0.45), (0.15, 0.6), (0.15, 0.7), (0.25, 0.85), (0.25, 1)]
 BOX = vt.Box((-0.3, 0, -0.3), (0.3, 0.8, 0.3)).mesh()
 
 
@@ -64,7 +67,17 @@ VESSELS = {
     "cup": CUP,
     "pan": vt.lathe([(0, 0.25), (0.6, 0.25), (0.6, 0.7)]),
     "bucket with a rolled rim": vt.lathe([(0, 0), (0.25, 0), (0.35, 0.9), (0.39, 0.93), (0.41, 0.85)]),
-    "bottle": vt.lathe([(0, 0), (0.3, 0), (0.3, 0.8), (0.06, 1), (0.06, 1.3)]),
+    "bottle": BOTTLE,
+    "bottle on its side": turned(BOTTLE, 90),
+    "bottle tipped to pour": turned(BOTTLE, 135),
+    "bottle with an inturned lip": LIPPED,
+    "bottle with an inturned lip, on its side": turned(LIPPED, 90),
+    "jar with a short neck": vt.lathe([(0, 0), (0.3, 0), (0.3, 0.75), (0.1, 0.775), (0.1, 0.815)]),
+    "drum with a collar": vt.lathe([(0, 0), (0.5, 0), (0.5, 1), (0.07, 1), (0.07, 1.025)]),
+    "round pot with a small mouth": vt.lathe(BALL[:-2]),
+    "tin with a round hole": vt.lathe([(0, 0), (0.3, 0), (0.3, 0.8), (0.1, 0.8)]),
+    "hopper": vt.lathe([(0.2, 0), (0.6, 1)]),
+    "tapering pipe": vt.lathe([(0.3, 0), (0.2, 1.5)]),
     "bottle with a lip": vt.lathe([(0, 0), (0.3, 0), (0.3, 0.8), (0.08, 0.9), (0.08, 1), (0.06, 1)], segments=8),
     "flask": vt.lathe([(0, 0), (0.5, 0), (0.07, 1)]),
     "vase": vt.lathe([(0, 0), (0.15, 0), (0.4, 0.4), (0.08, 0.9), (0.14, 1.1)]),
@@ -82,11 +95,18 @@ VESSELS = {
 BODIES = {
     "no base": turned(CUP, 180),
     "no base, tilted": turned(CUP, 130),
+    "bust with no base and a hole in its crown": vt.lathe([*BUST, (0.1, 1.15)]),
+    "bust with no base or crown": vt.lathe([*BUST, (0.15, 1.15)]),
+    "bust on an open foot, with no crown": vt.lathe([(0.25, 0), (0.25, 0.1), *BUST[:3], (0.4, 1), (0.28, 1.15)]),
+    "torso with no base or head": vt.lathe([(0.4, 0), (0.48, 0.8), (0.16, 1.04), (0.16, 1.2)]),
+    "head on its side": turned(vt.lathe([*BALL[:-4], (0.3, 1), (0.3, 1.3)]), 90),
+    "tree with an open trunk": turned(BOTTLE, 180),
     "box with no bottom": without(BOX, lambda at: at[:, 1] < 0.1),
     "box with no side": without(BOX, lambda at: at[:, 0] > 0.2),
     "ball with no pole": vt.lathe(BALL[:-1]),
     "scan with holes": pierced(scan(), (0, 0.8, 0), (0.4, 0.4, 0), (-0.2, 0.68, 0.2), (0, 0.4, -0.4)),
     "scan with no base or crown": pierced(without(scan(), lambda at: at[:, 1] < 0.15), (0, 0.8, 0), radius=0.18),
+    "scan with a broken crown": pierced(scan(), (0, 0.8, 0), radius=0.19),
     "scan with no back": without(scan(), lambda at: at[:, 2] + 0.3 * at[:, 1] > 0.35),
     "jar with a lid": joined(CUP, vt.lathe([(0.32, 0.98), (0.2, 1.1), (0, 1.15)])),
     "leg under a table": joined(PIPE, vt.Box((-0.5, 1.5, -0.5), (0.5, 1.7, 0.5)).mesh()),
@@ -127,7 +147,9 @@ def test_a_vessel_is_judged_as_it_stands_at_the_start():
     assert collider.field.sample(MIDDLE)[0] > 0
 
 
-@pytest.mark.parametrize(("degrees", "solid", "remedy"), [(0, False, "hollow=False"), (90, True, "hollow=True")])
+@pytest.mark.parametrize(
+    ("degrees", "solid", "remedy"), [(0, False, "hollow=False"), (90, True, "hollow=True"), (180, True, "hollow=True")]
+)
 def test_the_choice_is_said_and_can_be_changed(degrees, solid, remedy):
     can = {"can": turned(CUP, degrees)}
     with pytest.warns(Assumption, match=f"'can'.*{remedy}"):
@@ -136,7 +158,7 @@ def test_the_choice_is_said_and_can_be_changed(degrees, solid, remedy):
         warnings.simplefilter("error")
         assert is_solid(can, hollow=solid) != solid
         assert is_solid(can, hollow={"can": solid}) != solid
-        assert is_solid(BODIES["no base"])
+        assert is_solid(BODIES["scan with holes"])
 
 
 @pytest.mark.parametrize(("hollow", "message"), [("yes", "True, False"), ({"cna": True}, "Did you mean 'can'")])

@@ -9,7 +9,11 @@ from vitriol.geometry.voxels.capping import Capped
 _LARGE = 0.04  # Of its patch's area. On a ball, that is a hole 0.4 times as wide.
 _GENTLE = np.radians(31)  # The mean turn at the corners of a smooth outline. A ragged one turns twice as much.
 _LEVEL = 0.06  # How far a rim strays from its plane, in its radii.
+_CONVEX = 2.2 * np.pi  # Only a flat, convex loop turns as little as once round (Fenchel's theorem).
 _SPOKES = 8
+_DEPTHS = np.array([0.05, 0.25, 0.5, 1.0])  # Where the width behind a hole is measured, in its radii.
+_FAR = 10.0
+_TAPER = 0.3  # The most that a neck's wall slopes from its axis.
 
 
 class Openings:
@@ -17,8 +21,11 @@ class Openings:
 
     area, centre, normal: of its cap, facing out. radius: of a circle of that area.
     drawn: its outline is smooth, or a flat, convex polygon other than a triangle.
-    large: it is a good share of its patch.
-    rim: it is large, or is an even end to a neck. A hole in a surface that carries on round it is no rim.
+    round: it is a smooth, flat circle.
+    necked: a straight neck lies just behind it, whatever the lip does.
+    domed: its patch widens behind it. gash: it is also of modest size, and neither round nor a hatch of few sides.
+    rim: it is a good share of its patch, ends a neck, or is even and widens behind at less than 45°. A hole in a
+        surface that carries on round it is no rim.
     damage: it is neither a rim nor drawn.
     """
 
@@ -38,28 +45,36 @@ class Openings:
         following[sizes.cumsum() - 1] -= sizes
         along = unit(corners[following] - corners)
         turn = np.bincount(hole, np.arccos(np.einsum("ij,ij->i", along, along[following]).clip(-1, 1)), count)
-        # Only a flat, convex loop turns as little as once round (Fenchel's theorem).
-        self.drawn = (sizes > 3) & ((turn < 2.2 * np.pi) | (turn < _GENTLE * sizes))
+        self.drawn = (sizes > 3) & ((turn < _CONVEX) | (turn < _GENTLE * sizes))
         heights = np.einsum("ij,ij->i", corners - self.centre[hole], self.normal[hole])
         level = (sizes > 3) & (np.bincount(hole, heights**2, count) < sizes * (_LEVEL * self.radius) ** 2)
+        spans = np.linalg.norm(corners - self.centre[hole], axis=1) - self.radius[hole]
+        circular = np.bincount(hole, spans**2, count) < sizes * (2 * _LEVEL * self.radius) ** 2
+        self.round = self.drawn & level & circular & (sizes > 5)
 
-        self.large = self.area > _LARGE * shell.surface[shell.hole_patch]
-        self.rim = self.large.copy()
-        doubted = np.flatnonzero((self.drawn | level) & ~self.large & (self.area > 1e-6))
-        if len(doubted):
-            self.rim[doubted] = self._ends_a_neck(shell, doubted)
+        share = self.area / shell.surface[shell.hole_patch]
+        widths = np.full((len(_DEPTHS), count), _FAR)
+        if len(asked := np.flatnonzero((self.drawn | level | (share > _LARGE)) & (self.area > 1e-6))):
+            widths[:, asked] = self._widths(shell, asked)
+        straight = np.abs(np.diff(widths, axis=0)) < _TAPER * np.diff(_DEPTHS)[:, None]
+        self.necked = (straight & (widths[1:] < 2)).any(0)
+        self.domed = widths[2] > 1 + _TAPER * _DEPTHS[2]
+        self.gash = self.domed & ~self.round & (sizes > 5) & (share < 2 * _LARGE)
+        self.rim = (share > _LARGE) | (widths[2] < 1 + _DEPTHS[2]) | (self.round & self.necked)
         self.damage = ~self.rim & ~self.drawn
 
-    def _ends_a_neck(self, shell: Capped, chosen: np.ndarray) -> np.ndarray:
-        """Flag the holes behind which their patch widens at less than 45°, by spokes cast from half a radius in."""
-        normal, radius = self.normal[chosen], self.radius[chosen, None]
+    def _widths(self, shell: Capped, chosen: np.ndarray) -> np.ndarray:
+        """Return how far most spokes reach from each hole's axis to its patch, in its radii, as (depths, holes)."""
+        normal, radius = self.normal[chosen], self.radius[chosen]
         across = unit(np.cross(normal, np.eye(3)[np.abs(normal).argmin(1)]))
-        angles = (np.arange(_SPOKES)[:, None, None] + 0.3) * 2 * np.pi / _SPOKES
-        spokes = np.cos(angles) * across + np.sin(angles) * np.cross(normal, across)
-        hubs = np.tile(self.centre[chosen] - radius / 2 * normal, (_SPOKES, 1))
+        angles = (np.arange(_SPOKES)[:, None, None, None] + 0.3) * 2 * np.pi / _SPOKES
+        hubs, spokes = np.broadcast_arrays(
+            self.centre[chosen] - np.outer(_DEPTHS, radius)[..., None] * normal,
+            np.cos(angles) * across + np.sin(angles) * np.cross(normal, across),
+        )
         own = np.isin(shell.patch, shell.hole_patch[chosen])
-        reach = Enclosure(shell.points[shell.faces[own]]).cast(hubs, spokes.reshape(-1, 3))[1]
-        return (reach.reshape(_SPOKES, -1) < 1.5 * radius.T).mean(0) > 0.7
+        reach = Enclosure(shell.points[shell.faces[own]]).cast(hubs.reshape(-1, 3), spokes.reshape(-1, 3))[1]
+        return np.minimum(np.sort(reach.reshape(hubs.shape[:3]), 0)[int(0.7 * _SPOKES)] / radius, _FAR)
 
 
 def _sums(group: np.ndarray, vectors: np.ndarray, count: int) -> np.ndarray:

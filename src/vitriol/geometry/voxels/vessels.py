@@ -19,6 +19,9 @@ _UPWARD = np.cos(np.radians(80))  # A cup that leans further holds next to nothi
 _UPRIGHT = np.cos(np.radians(50))  # A ragged opening that leans further is the side that a scanner did not see.
 _DOWNWARD = -0.5
 _BORE = 0.5  # The least radius of a pipe's end, over the pipe's mean radius.
+_PINHOLE = 0.3  # By that measure, a smaller hole with no neck is a ball's missing pole.
+_NARROW = 0.6  # And a wider neck is a head's or a limb's, not a bottle's.
+_STANDING = -0.9  # A neck that points further down is a stem or a trunk.
 
 
 def find_vessels(
@@ -68,14 +71,8 @@ def _judged(shell: Capped, up: np.ndarray, opened: np.ndarray, shut: np.ndarray)
     def having(flags: np.ndarray) -> np.ndarray:
         return np.bincount(patch, flags, count)
 
-    rise, height = holes.normal @ up, holes.centre @ up
-    middle = np.bincount(shell.patch, shell.area * (shell.points @ up)[shell.faces].mean(1)) / shell.surface
-    widest = np.zeros(count)
-    np.maximum.at(widest, patch, holes.area)
-    on_top = (rise > _UPWARD) & (height > middle[patch])
-    mouth = holes.rim & on_top & (holes.drawn | ((rise > _UPRIGHT) & (holes.area == widest[patch])))
-    end = holes.rim & holes.drawn & (holes.radius > _BORE * shell.girth[patch])
-    way_in = (mouth | (end & (having(end) > 1)[patch] & (rise > _DOWNWARD))) & (shell.enclosing & ~shut)[patch]
+    way_in, might = _ways_in(shell, holes, up)
+    way_in &= (shell.enclosing & ~shut)[patch]
     forced = opened & (having(holes.area > 0) > 0)
 
     free = way_in & ~_lidded(holes, patch, way_in)
@@ -92,8 +89,37 @@ def _judged(shell: Capped, up: np.ndarray, opened: np.ndarray, shut: np.ndarray)
         if not stopped.any():
             break
         free &= ~stopped
-    might = holes.drawn & ((holes.rim & (rise > _DOWNWARD)) | (on_top & (holes.radius > 0.1 * shell.girth[patch])))
     return is_vessel, shell.enclosing & ~is_vessel & (having(might | way_in) > 0)
+
+
+def _ways_in(shell: Capped, holes: Openings, up: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Flag the holes that are mouths or the ends of pipes, and those that a modeller may have meant to be."""
+    patch = shell.hole_patch
+
+    def widest(flags: np.ndarray) -> np.ndarray:
+        radii = np.zeros(len(shell.surface))
+        np.maximum.at(radii, patch, holes.radius * flags)
+        return radii[patch]
+
+    moments = shell.area * shell.points[shell.faces].mean(1).T
+    middle = np.stack([np.bincount(shell.patch, each) / shell.surface for each in moments], 1)
+    offset, rise = holes.centre - middle[patch], holes.normal @ up
+    bore = holes.radius / np.maximum(shell.girth[patch], 1e-30)
+    on_top, largest = (rise > _UPWARD) & (offset @ up > 0), holes.radius >= widest(np.ones(len(patch), bool))
+    mouth = (holes.rim & ~holes.gash & (holes.drawn | ((rise > _UPRIGHT) & largest))) | (
+        holes.round & (bore > _PINHOLE)
+    )
+    on_axis = np.linalg.norm(np.cross(offset, holes.normal), axis=1) < holes.radius
+    bottle = holes.round & holes.necked & largest & on_axis & (bore < _NARROW) & (rise > _STANDING)
+    end = holes.rim & holes.drawn & (bore > _BORE)
+    pipe = end & (np.bincount(patch, end)[patch] > 1) & (rise > _DOWNWARD)
+
+    # What has a wide hole beneath holds nothing. It is a body that lacks its base, unless it is plainly a pipe.
+    base = widest(holes.rim & (rise <= _DOWNWARD))
+    plain_pipe = pipe & holes.necked & (holes.radius > base / 2)
+    crown = holes.domed & (base > _BORE * shell.girth[patch])
+    way_in = ((mouth & on_top) | bottle | pipe) & ((holes.radius > 0.95 * base) | plain_pipe) & ~crown
+    return way_in, holes.drawn & (holes.rim | (on_top & (bore > 0.1)))
 
 
 def _lidded(holes: Openings, patch: np.ndarray, way_in: np.ndarray) -> np.ndarray:
