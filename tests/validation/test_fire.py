@@ -2,6 +2,7 @@
 
 import numpy as np
 import pytest
+from shortfalls import short_of_it
 
 from validation import fire
 
@@ -13,10 +14,17 @@ def test_a_coarse_fire_is_near_heskestads_height_and_mccaffreys_speed_in_its_fla
     assert seen[:, 2:].mean(0)[low] == pytest.approx(fire.MCCAFFREY[low], rel=0.25)
 
 
+@pytest.fixture(scope="module")
+def figures():
+    return dict(zip(("height", "puffing", "plume", "flame"), fire.fire(16).figures, strict=True))
+
+
 @pytest.mark.validate
-def test_a_pool_fire_has_the_measured_height_puffing_and_speed_in_its_flame():
-    height, puffing, _, flame = fire.fire(16).figures
-    assert all(figure.least <= figure.value <= figure.most for figure in (height, puffing, flame))
+@pytest.mark.parametrize(
+    "name", ["height", "puffing", "flame", short_of_it("plume", by="32% slow: the gas holds 70% of the fuel's energy")]
+)
+def test_a_pool_fire_has_the_measured_height_puffing_and_speed(figures, name):
+    assert figures[name].least <= figures[name].value <= figures[name].most
 
 
 @pytest.mark.validate
