@@ -137,10 +137,12 @@ def _spread(
                 for layer in range(deep[0] >> 3, (deep[2] >> 3) + 1):
                     rows, along = spline_rows(tiles.neighbours, slot, across, up, layer), along_row(deep, by_z, layer)
                     for channel in range(channels):
-                        added = along * values[channel * count + chosen[lane]]
-                        for k in range(9):
-                            row = unsigned(channel * tiles.slots * 512 + rows[k])
-                            store_row(grid, row, load_row(grid, row) + added * (by_x[k // 3] * by_y[k % 3]))
+                        value = values[channel * count + chosen[lane]]
+                        if value != 0:
+                            added = along * value
+                            for k in range(9):
+                                row = unsigned(channel * tiles.slots * 512 + rows[k])
+                                store_row(grid, row, load_row(grid, row) + added * (by_x[k // 3] * by_y[k % 3]))
 
 
 @wide_kernel
