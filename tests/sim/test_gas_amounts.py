@@ -70,6 +70,19 @@ def test_a_half_buried_source_gives_all_its_fuel_and_the_smoke_of_its_other_half
     assert found[:2] == pytest.approx((2 / 3 * np.pi * 0.1**3, 1), rel=0.03)
 
 
+@pytest.mark.parametrize("cell", [0.08, 0.04, 0.02])
+@pytest.mark.parametrize(
+    ("source", "showing"),
+    [
+        (vt.Sphere((0, -0.07, 0), 0.1), np.pi * 0.03**2 * 0.09),
+        (vt.Box((-0.1, -0.185, -0.1), (0.1, 0.015, 0.1)), 6e-4),
+        (vt.Box((-0.1, -0.2, -0.1), (0.1, 0, 0.1)), 8e-3),  # Flush, so it gives all.
+    ],
+)
+def test_a_mostly_sunk_source_gives_the_smoke_of_what_shows(source, showing, cell):
+    assert given(source, cell, floor=vt.Walls.floor())[:2] == pytest.approx((showing, 1), rel=0.15)
+
+
 def test_a_source_that_is_also_a_solid_gives_all_from_its_surface():
     assert given(CUBE, 0.03, log=vt.Solid(CUBE, 0.015))[:2] == pytest.approx((0.008, 1), rel=0.03)
 
@@ -127,6 +140,34 @@ def test_a_ball_that_crosses_a_sealed_room_keeps_its_smoke_heat_and_fuel_even(de
     assert amounts() == pytest.approx(before, rel=0.03)
     wake = gas.field("density").sample([(x, 0.24, 0.24) for x in np.arange(0.3, 0.5, 0.02)])
     assert wake == pytest.approx(np.full(len(wake), 5), rel=0.1)
+
+
+def kept_by_two_puffs(puff, detail, frames, **solids):
+    """Return the shares of smoke, heat and fuel that a puff keeps in each frame, and one far from the solids."""
+    world = vt.World(gas=vt.Gas(0.04, detail), **solids)
+    far = vt.Sphere((3.5, 0.24, 0.24), 0.12)
+    puffs = [vt.Inject("gas", each, smoke=5000, fuel=0.2, temperature=330, stop=1e-3) for each in (puff, far)]
+    simulation, gas, found = vt.Simulation(world, [*puffs, vt.Flow("gas")]), world["gas"], []
+    for seconds in [1e-3] + [1 / 24] * frames:
+        simulation.advance(seconds)
+        is_far = stored(gas, "density")[1][:, 0] > 2.5
+        amounts = [gas.channel(each)[-len(is_far) :] for each in (Channel.SMOKE, Channel.HEAT, Channel.FUEL)]
+        found.append([each[side].sum(dtype=float) for side in (~is_far, is_far) for each in amounts])
+    return np.array(found) / found[0]
+
+
+@pytest.mark.parametrize("detail", [1, 2])
+def test_a_ball_that_crosses_a_puff_takes_nothing_from_it_and_gives_nothing_to_another(detail):
+    ball = vt.Solid(vt.Sphere((0.2, 0.24, 0.24), 0.13), 0.02, vt.Motion(vt.Track({0: (0, 0, 0), 0.5: (0.5, 0, 0)})))
+    assert kept_by_two_puffs(vt.Sphere((0.5, 0.24, 0.24), 0.12), detail, 12, ball=ball) == pytest.approx(1, abs=0.03)
+
+
+@pytest.mark.parametrize("detail", [1, 2])
+def test_a_box_that_lands_in_a_puff_squeezes_all_of_it_out(detail):
+    fall = vt.Motion(vt.Track({0: (0, 0, 0), 0.3: (0, -0.3, 0)}))
+    box, puff = vt.Box((-0.2, 0.3, -0.2), (0.2, 0.5, 0.2)), vt.Box((-0.15, 0, -0.15), (0.15, 0.12, 0.15))
+    kept = kept_by_two_puffs(puff, detail, 11, box=vt.Solid(box, 0.02, fall), floor=vt.Walls.floor())
+    assert kept == pytest.approx(1, abs=0.03)
 
 
 @pytest.mark.parametrize("detail", [1, 2])

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from vitriol.core.compute.kernels import Buffer, Floats, Ints, Rows, Static, func, in_runs_of, qd, wide_kernel
-from vitriol.core.tiles import Tiles, TilesView, index_beside, rows_beside
+from vitriol.core.tiles import TILE_VALUES, Tiles, TilesView, index_beside, rows_beside
 from vitriol.numerics.wide.lane_maths import clamped, greater, lesser, size_of, top_of
 from vitriol.numerics.wide.lanes import picked
 from vitriol.numerics.wide.padding import Pad, Padded, between, corners_of, extremes, follow, near_start
@@ -18,7 +18,7 @@ from vitriol.numerics.wide.rows import even_row, load_row, shifted, store_row, v
 
 def advect_amounts(
     tiles: Tiles, grid: Buffer, channels: np.ndarray, traces: np.ndarray, back: Buffer, before: Buffer, after: Buffer,
-    near_solid: int,
+    near_solid: int, added: np.ndarray | None = None,
 ) -> None:  # fmt: skip
     """Advect a grid in place, with no new extremes. It must be zero outside its tiles.
 
@@ -28,6 +28,7 @@ def advect_amounts(
     before, after: 1 for each cell that is open at the step's start, which alone are read, and at its end, which alone
         are filled.
     near_solid: the bit of `channels` that says that a stencil from the slot may meet a closed cell.
+    added: if given, what the antidiffusion adds to each of the first channels in each slot is added to it.
     """
     present, least = int(np.bitwise_or.reduce(channels)), Buffer(traces)
     wanted = Buffer(np.concatenate([np.full(2, -1, np.int32), channels[2:]]))
@@ -40,7 +41,15 @@ def advect_amounts(
             read = padded.values.constant, padded.filled.constant, least.constant, opened
             _interpolate(*shared, *read, live, low, high, grid)
             del padded, read
+            if added is not None:
+                added[first : first + count] -= _sums(tiles, grid, len(added), first, count)
             _sharpen(*shared, live.constant, low, high.constant, grid)
+            if added is not None:
+                added[first : first + count] += _sums(tiles, grid, len(added), first, count)
+
+
+def _sums(tiles: Tiles, grid: Buffer, channels: int, first: int, count: int) -> np.ndarray:
+    return np.asarray(grid.read().reshape(-1, tiles.slots, TILE_VALUES)[:channels][first : first + count].sum(2))
 
 
 @wide_kernel

@@ -8,7 +8,7 @@ import numpy as np
 
 from vitriol.core.compute.kernels import Buffer
 from vitriol.core.errors import VitriolError, check_range
-from vitriol.core.tiles import TILE, TILE_VALUES, Tiles
+from vitriol.core.tiles import TILE, TILE_VALUES, Slot, Tiles
 from vitriol.core.tracks import Number, Vector, check_number, check_vectors, number_at, vector_at
 from vitriol.geometry.colliders.colliders import Colliders
 from vitriol.geometry.colliders.cut_cells import CutCells
@@ -35,6 +35,7 @@ from vitriol.sim.uses import Role, Use
 from vitriol.sim.world import Names, World
 
 _WILDEST_CELLS = 100  # In one step. The tiles that so long a move may reach would fill any memory.
+_STIRRED_SECONDS = 0.5  # For so long after a solid stops or passes, the air that it drove is still fast.
 
 
 @dataclass(frozen=True)
@@ -85,7 +86,8 @@ class Flow:
         boundary = cut_cells.boundary(gas.air, clock.time, clock.dt)
 
         bodies = colliders.view(clock.time, clock.dt)
-        unmet = self._project(gas, boundary, bodies, clock)
+        heat, growth = coarse_state(gas.tiles, gas.values, gas.shift, gas.air, growing=True)
+        unmet = self._project(gas, heat, growth, boundary, bodies, clock)
         if colliders.solids:
             calm_cracks(gas.velocity, boundary)
         centred = at_centres(gas.air, gas.velocity)
@@ -98,10 +100,11 @@ class Flow:
             )
         reach = math.ceil(travel * gas.detail) + 1
         tiles = self._tiles(found.blocks, reach, gas.fine_cell, gas, colliders)
-        cargo = thin_out(gas, tiles, found, unmet, travel)
+        cargo = thin_out(gas, tiles, found, growth, unmet, travel)
         room = room_for_gas(colliders, clock.time, clock.dt, tiles, gas.fine_cell, gas.nested(), boundary, reach)
         evict(gas, room, colliders, clock)
-        carry(gas, cargo, self._fine_moves(gas, curl, moves.back, clock), reach, room, bodies, clock.memory["shut in"])
+        back, stirred = self._fine_moves(gas, curl, moves.back, clock), _stirred(tiles, room.swept, clock)
+        carry(gas, cargo, back, reach, room, bodies, stirred, clock.memory["shut in"])
         if mixing := number_at(self.mixing, clock.middle):
             mix(tiles, gas.values, gas.nested(), curl, room.after, mixing * clock.dt / gas.cell)
         smooth = with_eddy_viscosity(gas.air, gas.velocity, curl, boundary.opening, clock.dt / gas.cell)
@@ -136,9 +139,10 @@ class Flow:
             add_everywhere(gas.velocity, change, gas.velocity)
             clock.memory["wind"] = wind
 
-    def _project(self, gas: Gas, boundary: Boundary, bodies: Bodies, clock: Clock) -> Buffer | None:
+    def _project(
+        self, gas: Gas, heat: Buffer, growth: Buffer, boundary: Boundary, bodies: Bodies, clock: Clock
+    ) -> Buffer | None:
         """Let the gas swell, and return the growth of each coarse cell that a sealed region had no room for."""
-        heat, growth = coarse_state(gas.tiles, gas.values, gas.shift, gas.air, growing=True)
         density, gas.swelling, outflow = swelling(heat, growth, gas.expansion, clock.dt, gas.cell)
         sealed = clock.memory.get("sealed", False)
         volumes = functools.partial(_open_shares, gas, bodies, boundary)
@@ -174,6 +178,19 @@ def _draughts(gas: Gas, wind: np.ndarray | None) -> np.ndarray:
     speeds = peaks(own).reshape(3, -1)[:, 2:].max(0)
     fast = gas.air.coords[speeds > max(0.15 * speeds.max(initial=0), gas.cell)]
     return np.concatenate([2 * fast, 2 * fast + 1])
+
+
+def _stirred(tiles: Tiles, swept: np.ndarray, clock: Clock) -> np.ndarray:
+    """Say for each slot whether a moving solid has swept it lately."""
+    if not swept.any() and "swept" not in clock.memory:
+        return swept
+    times = np.full(tiles.slots, -np.inf)
+    if "swept" in clock.memory:
+        times[tiles.find(clock.memory.pop("swept"))] = clock.memory.pop("swept at")
+    times[swept], times[: Slot.FIRST] = clock.time, -np.inf
+    if (stirred := times > clock.time - _STIRRED_SECONDS).any():
+        clock.memory["swept"], clock.memory["swept at"] = tiles.coords[stirred[Slot.FIRST :]], times[stirred]
+    return stirred
 
 
 def _open_shares(gas: Gas, bodies: Bodies, boundary: Boundary) -> np.ndarray:

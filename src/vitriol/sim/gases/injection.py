@@ -146,7 +146,7 @@ class Inject:
             return (np.concatenate(parts) - world.origin).astype(np.float32), lapses
 
         points, free, share = in_the_air(
-            world, clock, gas, trail(rest)[0], trail(samples.inner), trail(samples.probes, count)
+            world, clock, gas, trail(rest)[0], trail(samples.inner), trail(samples.probes, count), samples.volume
         )
         if not free.any():
             clock.warn(f"Gas from {self._name()} starts inside a solid or outside the walls, and is left out.")

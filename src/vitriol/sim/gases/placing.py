@@ -18,6 +18,7 @@ from vitriol.sim.clock import Clock
 from vitriol.sim.gases.gas import Gas
 from vitriol.sim.world import World
 
+_FLUSH = 0.015  # The mean height of what shows of a source, over its size, under which it is level with a solid.
 Trail: TypeAlias = tuple[np.ndarray, np.ndarray]
 """Points, from the origin, and the seconds into the step at which each is there."""
 
@@ -47,9 +48,9 @@ def place(colliders: Colliders, clock: Clock, gas: Gas, points: np.ndarray, cove
 
 
 def in_the_air(
-    world: World, clock: Clock, gas: Gas, points: np.ndarray, inner: Trail, probes: Trail
+    world: World, clock: Clock, gas: Gas, points: np.ndarray, inner: Trail, probes: Trail, volume: float
 ) -> tuple[np.ndarray, np.ndarray, float]:
-    """Return where a source's points give gas, which of them do, and the share of its volume that is in the air.
+    """Return where a source's points give gas, which of them do, and the share of its `volume` that is in the air.
 
     One that is sunk flush with a solid, or is that solid, gives all that it has from the surface.
     """
@@ -58,12 +59,16 @@ def in_the_air(
         return points, np.ones(len(points), bool), 1.0
     lifted, depths = surfaced(colliders, clock.time, clock.dt, *inner, cell)
     clearance = colliders.distance(Buffer(lifted), clock.time, clock.dt)
-    share = float((surfaced(colliders, clock.time, clock.dt, *probes, cell)[1] == 0).mean())
+    probed, sunk = surfaced(colliders, clock.time, clock.dt, *probes, cell)
+    share = float((sunk == 0).mean())
     # A point of the lattice may lie just outside the source, and so across a thin wall.
     points = np.where((clearance < min(2 * cell, colliders.reach))[:, None], lifted, points)
-    if share < 0.1 and clearance.max() < 0.5 * cell:
-        return points, depths < cell, 1.0
-    return points, depths == 0, share
+    if share < 0.1:
+        heights = colliders.distance(Buffer(probed[sunk == 0]), clock.time, clock.dt) if share else np.zeros(1)
+        if heights.mean() < min(_FLUSH * volume ** (1 / 3), 0.5 * colliders.reach):
+            return points, depths < cell, 1.0
+    # What shows may be too thin to hold a point.
+    return points, depths == 0 if (depths == 0).any() else depths < cell, share
 
 
 def off_solids(world: World, clock: Clock, gas: Gas, points: np.ndarray) -> np.ndarray:

@@ -11,6 +11,7 @@ from vitriol.core.tiles import TILE, TILE_VALUES, Slot, Tiles, TilesView, tile_o
 from vitriol.geometry.colliders.room import Room, follow_bodies
 from vitriol.geometry.colliders.view import Bodies
 from vitriol.numerics.gas.amounts import advect_amounts
+from vitriol.numerics.gas.conservation import read_weights, rebalanced
 from vitriol.numerics.gas.refinement import stop_at_solids
 from vitriol.numerics.gas.state import Channel, Survey, faintest, growth_now
 from vitriol.numerics.nesting import Nest, parents_row
@@ -30,13 +31,18 @@ class Bounds(IntEnum):
 
 @dataclass(frozen=True)
 class Cargo:
-    """Before a move: a bit for each channel that each slot has, and the total of each amount that must arrive."""
+    """Before a move: a bit for each channel that each slot has, and the total of each amount that must arrive.
+
+    swelling: the logarithm of how much each coarse cell asks to grow in the step, and `unmet` what it is denied.
+    """
 
     channels: np.ndarray
     totals: np.ndarray
+    swelling: Buffer
+    unmet: Buffer | None
 
 
-def thin_out(gas: Gas, tiles: Tiles, found: Survey, unmet: Buffer | None, travel: float) -> Cargo:
+def thin_out(gas: Gas, tiles: Tiles, found: Survey, swelling: Buffer, unmet: Buffer | None, travel: float) -> Cargo:
     """Move a gas to other tiles, fade it beyond its limit, and dilute what is about to swell.
 
     `unmet` is the growth of each coarse cell that a sealed region had no room for.
@@ -54,12 +60,15 @@ def thin_out(gas: Gas, tiles: Tiles, found: Survey, unmet: Buffer | None, travel
     )  # fmt: skip
     totals = kept.read().reshape(tiles.slots, -1).sum(0, dtype=np.float64)
     gas.ledger["outflow"] += max(float(found.fuel.sum() - totals[Channel.FUEL]), 0.0) * gas.cell_mass
-    return Cargo(channels.host, totals)
+    return Cargo(channels.host, totals, swelling, unmet)
 
 
-def carry(gas: Gas, cargo: Cargo, back: Buffer, reach: int, room: Room, bodies: Bodies, sealed: bool) -> None:
+def carry(
+    gas: Gas, cargo: Cargo, back: Buffer, reach: int, room: Room, bodies: Bodies, stirred: np.ndarray, sealed: bool
+) -> None:
     """Advect a gas by moves of up to `reach` cells, through the cells that have room.
 
+    In the slots that solids have `stirred`, amounts are conserved locally.
     In a `sealed` space, heat and swelling pile up until their errors dwarf the air that is their difference. There the
     lack of air is carried in place of the swelling.
     """
@@ -74,9 +83,15 @@ def carry(gas: Gas, cargo: Cargo, back: Buffer, reach: int, room: Room, bodies: 
     swept = np.flatnonzero(room.swept & (channels > _NEAR_SOLID))  # They have that bit and something to carry.
     follow_bodies(bodies, tiles, gas.fine_cell, room.after, swept, back)
     stop_at_solids(tiles, back, room.either, swept)  # Following one body may lead through another.
+    stirred = np.flatnonzero(stirred & (channels > _NEAR_SOLID) & (channels % (1 << Bounds.CONSERVED) > 0))
+    added = _conserve(gas, cargo, stirred, channels, back, reach, room) if len(stirred) else None
     traces = faintest(gas.fine_cell) / 20
     traces[Channel.FRONT] = 1e-3
-    advect_amounts(tiles, gas.values, channels, traces[: Channel.LIQUID], back, room.before, room.after, _NEAR_SOLID)
+    advect_amounts(
+        tiles, gas.values, channels, traces[: Channel.LIQUID], back, room.before, room.after, _NEAR_SOLID, added
+    )
+    if added is not None:
+        _restore_nearby(gas, added, Buffer(channels))
     _restore_totals(gas, cargo.totals, Buffer(channels))
     if sealed:
         values = gas.values.host.reshape(int(Channel.COUNT), -1)
@@ -88,9 +103,62 @@ def carry(gas: Gas, cargo: Cargo, back: Buffer, reach: int, room: Room, bodies: 
         _swap_swell_and_lack(values, gas.expansion)
 
 
+def _conserve(
+    gas: Gas, cargo: Cargo, stirred: np.ndarray, channels: np.ndarray, back: Buffer, reach: int, room: Room
+) -> np.ndarray:
+    """Shift the amounts in the `stirred` slots, so that the move will take each of them just once.
+
+    Return what the move will add all the same, by amount and slot.
+    """
+    tiles, near = gas.tiles, np.isin(np.arange(gas.tiles.slots), stirred)
+    for _ in range(math.ceil(reach / TILE)):
+        near = near[tiles.neighbours].any(1)
+    faint, slots = faintest(gas.fine_cell), np.concatenate([[0, 1], stirred])
+    weights = read_weights(tiles, np.flatnonzero(near), back, room.before, room.after, gas.values, faint)[slots]
+    growth, unmet = Buffer.empty(len(slots) * TILE_VALUES), cargo.unmet or cargo.swelling
+    _growth(
+        tiles.view, gas.nested(), Buffer(slots.astype(np.int32)).constant, len(slots), cargo.swelling.constant,
+        unmet.constant, int(cargo.unmet is not None), room.before.constant, growth,
+    )  # fmt: skip
+    present = np.flatnonzero(np.bitwise_or.reduce(channels[stirred]) >> np.arange(int(Bounds.CONSERVED)) & 1)
+    values, part = (
+        gas.values.host.reshape(int(Channel.COUNT), -1, TILE_VALUES),
+        Tiles(tiles.coords[stirred - Slot.FIRST]),
+    )
+    added = np.zeros((int(Bounds.CONSERVED), tiles.slots))
+    found, added[np.ix_(present, slots)] = rebalanced(
+        part, values[np.ix_(present, slots)], growth.read().reshape(weights.shape), weights
+    )
+    values[np.ix_(present, stirred)] = (
+        found[:, Slot.FIRST :] * (channels[stirred] >> present[:, None] & 1 > 0)[..., None]
+    )
+    return added
+
+
 def _swap_swell_and_lack(amounts: np.ndarray, expansion: float) -> None:
     taken = expansion * amounts[Channel.HEAT] + amounts[Channel.FUEL] + amounts[Channel.WASTE]
     amounts[Channel.SWELL] = taken - amounts[Channel.SWELL]
+
+
+def _restore_nearby(gas: Gas, added: np.ndarray, channels: Buffer) -> None:
+    """Take what was `added` to each amount in each slot from the slots round it, as `_restore_totals` would."""
+    around, added = np.ascontiguousarray(gas.tiles.neighbours.T), added.T
+    _, positive, squared, peak = np.moveaxis(_summed(gas, channels), 2, 0).copy()
+    flatten = 1 / np.maximum(peak.take(around, 0).max(0), 1e-20)
+    slack, held = (each.take(around, 0).sum(0) for each in (positive - squared * flatten, positive))
+    # An even fog has next to no slack, and taking it all from that would dig holes where it is thinnest.
+    slack = np.maximum(slack, 0.2 * (added > 0) * held)
+    gains = np.divide(-added, slack, out=np.zeros(added.shape), where=slack > 0).take(around, 0).sum(0).clip(-1, 1)
+    gains[:, Channel.SWELL] = 0
+    settings = np.concatenate([gains, flatten, np.zeros(gains.shape)], 1)
+    _adjust(gas.values, channels.constant, gas.tiles.slots, Buffer.of(settings).constant, 1)
+
+
+def _summed(gas: Gas, channels: Buffer) -> np.ndarray:
+    """Return, by slot and amount, the sum, the sum of the positive values and of their squares, and the peak."""
+    sums = Buffer.empty(gas.tiles.slots * Bounds.CONSERVED * 4)
+    _sum_tiles(gas.values.constant, channels.constant, gas.tiles.slots, sums)
+    return sums.read().reshape(gas.tiles.slots, -1, 4)
 
 
 def _restore_totals(gas: Gas, totals: np.ndarray, channels: Buffer) -> None:
@@ -99,9 +167,7 @@ def _restore_totals(gas: Gas, totals: np.ndarray, channels: Buffer) -> None:
     The change falls on values between zero and the peak, where interpolation errs, and so makes no new extreme.
     What they have no slack for, as in a room that is full of smoke, is scaled evenly. So is all of the fuel.
     """
-    sums = Buffer.empty(gas.tiles.slots * Bounds.CONSERVED * 4)
-    _sum_tiles(gas.values.constant, channels.constant, gas.tiles.slots, sums)
-    by_tile = sums.read().reshape(gas.tiles.slots, -1, 4)
+    by_tile = _summed(gas, channels)
     arrived, positive, squared = by_tile[..., :3].sum(0, dtype=np.float64).T
     flatten = 1 / np.maximum(by_tile[..., 3].max(0), 1e-20)
     flatten[Channel.FUEL] = 0
@@ -111,7 +177,7 @@ def _restore_totals(gas: Gas, totals: np.ndarray, channels: Buffer) -> None:
     rest = rest.clip(-_MOST_RESTORED, _MOST_RESTORED) * (flatten > 0)
     gains[Channel.SWELL] = rest[Channel.SWELL] = 0  # Swelling has both signs, and is soon let out.
     settings = Buffer(np.concatenate([gains, flatten, rest]).astype(np.float32))
-    _adjust(gas.values, channels.constant, gas.tiles.slots, settings.constant)
+    _adjust(gas.values, channels.constant, gas.tiles.slots, settings.constant, 0)
     gas.ledger["outflow"] += float((totals - (1 + gains) * arrived)[Channel.FUEL]) * gas.cell_mass
 
 
@@ -164,6 +230,23 @@ def _thin_out(
 
 
 @wide_kernel
+def _growth(
+    tiles: TilesView, nested: Nest, slots: Ints, count: int, swelling: Rows, unmet: Rows, has_unmet: int, room: Rows,
+    volumes: Rows,
+) -> None:  # fmt: skip
+    """Find the volume, in cells, that each cell of some slots will fill after the step."""
+    in_runs_of(256)
+    for job in range(count * 64):
+        row, volume = slots[job >> 6] * 64 + (job & 63), even_row(0.0)
+        if row >= 128:
+            growth = parents_row(swelling, 0, tiles, nested, row)
+            if has_unmet:
+                growth = growth - parents_row(unmet, 0, tiles, nested, row)
+            volume = load_row(room, row * 8) * exp_row(growth)
+        store_row(volumes, job * 8, volume)
+
+
+@wide_kernel
 def _sum_tiles(values: Rows, channels: Ints, slots: int, sums: Floats) -> None:
     in_runs_of(64)
     for job in range(slots * Bounds.CONSERVED):
@@ -178,13 +261,16 @@ def _sum_tiles(values: Rows, channels: Ints, slots: int, sums: Floats) -> None:
 
 
 @wide_kernel
-def _adjust(values: Rows, channels: Ints, slots: int, settings: Floats) -> None:
-    """`settings` has each amount's gain, then 1 over the value at which that ends, and then its even gain."""
+def _adjust(values: Rows, channels: Ints, slots: int, settings: Floats, by_slot: int) -> None:
+    """`settings` has each amount's gain, then 1 over the value at which that ends, and then its even gain.
+
+    With `by_slot` it has those for each slot in turn.
+    """
     in_runs_of(64)
     for job in range(slots * Bounds.CONSERVED):
         slot, channel = job // Bounds.CONSERVED, job % Bounds.CONSERVED
-        gain, over_peak, start = settings[channel], settings[Bounds.CONSERVED + channel], (channel * slots + slot) * 512
-        even = settings[2 * Bounds.CONSERVED + channel]
+        first, start = by_slot * slot * 3 * Bounds.CONSERVED + channel, (channel * slots + slot) * 512
+        gain, over_peak, even = [settings[first + n * Bounds.CONSERVED] for n in qd.static(range(3))]
         for n in range(64 * (channels[slot] >> channel & 1)):
             row = load_row(values, start + n * 8)
             row += qd.max(row, 0.0) * (gain * qd.min(1 - row * over_peak, 1.0) + even)
