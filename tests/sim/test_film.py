@@ -106,12 +106,13 @@ def test_a_window_on_what_is_consumed_is_open_as_long_at_any_step(fps, window, s
 
 
 @functools.cache
-def jet(cell, fps, spending, size=1.0):
+def jet(cell, fps, spending, size=1.0, tank=False):
     """Return what a jet eats in a third of a second, and the volume that steams times the time, at a size of 1."""
     slab = vt.Box(*(size * np.array([(-0.3, -0.1, -0.3), (0.3, 0, 0.3)])).tolist())
     world, steamed = vt.World(acid=vt.Liquid(size * cell), set=vt.Solid(slab, size * cell / 2)), []
     steam = vt.Steam("gas", "set", "acid", where=vt.between("acidity", 0.1), rim=False)
     steps = [
+        *[vt.Fill("acid", vt.Box((2, 0, 0), (2.3, 0.3, 0.3)), attributes={"acidity": 0})] * tank,
         vt.Emit(
             "acid", vt.Nozzle((0, 0.05 * size, 0), (0, -1, 0), 0.035 * size), 1.5 * size, attributes={"acidity": 1}
         ),
@@ -137,6 +138,50 @@ def test_a_jet_eats_and_steams_alike_at_half_the_cell_and_a_tenth_of_the_step(ce
 @pytest.mark.parametrize("size", [0.01, 100])
 def test_the_default_film_follows_the_size_of_the_scene(size):
     assert jet(0.02, 24, 4.0, size) == pytest.approx(jet(0.02, 24, 4.0), rel=0.03)
+
+
+def test_liquid_elsewhere_changes_neither_what_a_jet_eats_nor_its_steam():
+    assert jet(0.02, 24, 0.0, tank=True) == pytest.approx(jet(0.02, 24, 0.0), rel=0.03)
+
+
+def test_each_source_on_one_solid_eats_as_it_would_alone():
+    def eaten(*shapes):
+        world = vt.World(acid=vt.Liquid(0.01), set=vt.Solid(SLAB, 0.005))
+        for shape in shapes:
+            vt.Fill("acid", shape)(world, vt.Clock(0, 1))
+        for rate in (0.0, 0.1):
+            vt.Contact("acid")(world, STEP)
+            vt.Carve("set", "acid", rate)(world, STEP)
+        return world["set"].ledger["eroded"]
+
+    drop, block = vt.Box((-0.18, 0, -0.05), (-0.15, 0.02, 0.05)), vt.Box((0, 0, -0.18), (0.18, 0.2, 0.18))
+    assert eaten(drop, block) - eaten(block) == pytest.approx(eaten(drop), rel=0.03)
+
+
+def test_stored_liquid_that_knows_no_source_eats_at_the_full_rate_beside_new_liquid():
+    world = pool(0.02, 0.01)
+    del world["acid"].particles["_source_thickness"]
+    for steps in (1, 2):
+        vt.Contact("acid")(world, STEP)
+        vt.Carve("set", "acid", 0.1)(world, STEP)
+        assert recession(world["set"]) == pytest.approx(steps * 0.1 * STEP.dt, rel=0.05)
+        vt.Fill("acid", vt.Box((0.16, 0.01, 0.16), (0.2, 0.05, 0.2)))(world, vt.Clock(0, 1))
+
+
+def test_the_gobs_tail_and_spray_of_a_gush_are_one_source():
+    world = vt.World(acid=vt.Liquid(0.01))
+    play(vt.Simulation(world, [*vt.gush("acid", (0, 0, 0), (1, 0, 0), 0.05, 0, 0.1), vt.Flip("acid")]), 3)
+    thickness = world["acid"].source_thickness
+    assert thickness.min() == thickness.max() == pytest.approx(0.05 / 2, rel=0.2)
+
+
+@pytest.mark.parametrize(("height", "eats"), [(0.004, True), (0.018, False)])
+def test_a_sheet_that_flies_off_eats_only_within_its_film_though_coarse_spheres_reach(height, eats):
+    world = pool(0.02, 0.01)
+    particles = world["acid"].particles
+    particles["position"][:, 1], particles["velocity"] = height - particles.origin[1], (0.0, 1.0, 0.0)
+    vt.Carve("set", "acid", 0.1, None, film=0.009)(world, STEP)
+    assert recession(world["set"]) == pytest.approx(eats * 0.1 * STEP.dt, abs=0.05 * 0.1 * STEP.dt)
 
 
 def test_a_negative_film_is_refused():

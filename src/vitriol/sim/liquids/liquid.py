@@ -15,7 +15,7 @@ from vitriol.numerics.liquid.level_set import LiquidGrids
 MOST_VISCOSITY = 1e20
 
 
-@internal("band", "delivered", "film", "least_viscosity", "source_thickness")
+@internal("band", "delivered", "film", "films", "least_viscosity", "source_thickness")
 @record("liquid")
 class Liquid(Stored):
     """A liquid, carried by eight `particles` to each cell of `cell` metres.
@@ -25,10 +25,9 @@ class Liquid(Stored):
     surface_tension: in N/m: 0.072 for water.
     """
 
-    # In metres, and 0 until a source, `Carve` and `Contact` set them.
-    source_thickness = 0.0  # Volume over surface area as it left its sources, which is the scale of its films.
-    film = 0.0
-    band = 0.0
+    # In metres, as `Carve` and `Contact` last set them. None follows each particle's source.
+    film: float | None = 0.0
+    band: float | None = None
 
     def __init__(
         self, cell: float, density: float = 1000.0, viscosity: float = 0.0, surface_tension: float = 0.0
@@ -68,6 +67,18 @@ class Liquid(Stored):
         return float(np.where(own > 0, own, np.float32(self.viscosity)).min())
 
     @property
+    def source_thickness(self) -> np.ndarray:
+        """For each particle, its source's volume over surface area, in metres, or 0 if it had none."""
+        if "_source_thickness" not in self.particles:
+            return np.zeros(len(self.particles), np.float32)
+        return self.particles.buffer("_source_thickness").read()
+
+    @property
+    def films(self) -> np.ndarray:
+        """For each particle, the depth of liquid that eats at the full rate, in metres, or 0 if any does."""
+        return self.source_thickness / 2 if self.film is None else np.full(len(self.particles), self.film, np.float32)
+
+    @property
     def fuel(self) -> float:
         """The fuel that its particles hold, in kg."""
         return self._fuel_in(slice(None))
@@ -91,8 +102,6 @@ class Liquid(Stored):
         self.ledger[entry] = self.ledger.get(entry, 0.0) + int(drained.sum()) * self.particle_volume
         self.fuel_ledger["drained"] += self._fuel_in(drained)
         self.particles.keep(~drained)
-        if not len(self.particles):
-            self.source_thickness = 0.0
 
     def _fuel_in(self, chosen: slice | np.ndarray) -> float:
         if "fuel" not in self.particles:

@@ -1,15 +1,17 @@
 """A spit of liquid, made of plain sources."""
 
 from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
 
 from vitriol.core.errors import VitriolError, check_positive, check_range, check_vector
-from vitriol.core.tracks import Track
+from vitriol.core.tracks import Track, number_at
 from vitriol.geometry.shapes import perpendiculars
 from vitriol.sim.clock import Clock
-from vitriol.sim.particles.pouring import Emit, Nozzle
+from vitriol.sim.particles.pouring import Emit, Nozzle, stream_thickness
+from vitriol.sim.particles.surfaces import Surface
 from vitriol.sim.world import World
 
 _BEAT = 0.022  # Seconds between surges: about two to a frame, so that several gobs are in the air at once.
@@ -17,7 +19,17 @@ _MOST_BEATS = 100_000
 _TAPER = [0, 0.3, 0.8, 1], [1.2, 1.0, 0.9, 0.3]  # The radius by the share of the time gone: a head, and a thin tail.
 
 
-class Spray(Emit):
+@dataclass(frozen=True)
+class Gush(Emit):
+    """A part of a gush. Its gobs, tail and spray are one source, whose `thickness` in metres is the stream's mean."""
+
+    thickness: float = field(kw_only=True)
+
+    def _thickness(self, opening: Nozzle | Surface, speed: float, time: float) -> float:
+        return self.thickness
+
+
+class Spray(Gush):
     """The drops beside a gush. Coarse cells may leave none, which is no mistake."""
 
     def prepare(self, world: World, clock: Clock) -> None:
@@ -53,7 +65,11 @@ def gush(
         )
     )
     shared: dict[str, Any] = {"start": start, "stop": stop, "attributes": attributes or {}, "name": name}
-    steps = [Emit(element, Nozzle(mouth, aim, girth), surge, spread=2.0, **shared)]
+    nozzle = Nozzle(mouth, aim, girth)
+    thickness = [stream_thickness(nozzle, number_at(surge, time), time) for time in times]
+    flow = [nozzle.area_at(time) * number_at(surge, time) for time in times]
+    shared["thickness"] = float(np.average(thickness, weights=flow))
+    steps: list[Emit] = [Gush(element, nozzle, surge, spread=2.0, **shared)]
     # Spray that shared the stream's cells would be drawn along with it, so it starts to either side.
     for side in np.array([[2.2, 1.6], [-2.2, -1.6]]) @ np.array(perpendiculars(way / speed)) if roughness else ():
         spray = Nozzle(mouth + radius * side, aim, 0.15 * radius * roughness**0.5)

@@ -188,7 +188,7 @@ class Emit:
         # The nozzle bears a thick stream's weight, or it would fall off in slices.
         if isinstance(liquid, Liquid) and is_thick(liquid) and speed and isinstance(opening, Nozzle):
             columns["_piped"] = np.hstack([moment + _PIPE_CELLS * liquid.cell / speed, velocity])[free]
-        emit(world, self.element, name, position[free], columns, _thickness(opening, speed, middle))
+        emit(world, self.element, name, position[free], columns, self._thickness(opening, speed, middle))
         if isinstance(liquid, Liquid):
             note_poured(world, self.element, position[free])
 
@@ -205,6 +205,9 @@ class Emit:
         if not isinstance(liquid, Swarm):
             raise VitriolError(f"Emit's rate is for a swarm, and '{self.element}' is a liquid. Set its speed instead.")
         return number_at(self.rate, middle) * (end - begin)
+
+    def _thickness(self, opening: Nozzle | Surface, speed: float, time: float) -> float:
+        return stream_thickness(opening, speed, time)
 
     def _opening(self, time: float) -> Nozzle | Surface:
         return self.source if isinstance(self.source, Nozzle) else Surface(self.source, time)
@@ -239,7 +242,7 @@ class Emit:
         return float(speed) / world.carrier(self.element).cell
 
 
-def _thickness(opening: Nozzle | Surface, speed: float, time: float) -> float:
+def stream_thickness(opening: Nozzle | Surface, speed: float, time: float) -> float:
     """Return a stream's volume over its surface area. A fast one counts as a wider one that pours as much."""
     if isinstance(opening, Surface):
         return (opening.area * speed / (math.pi * _RADII_A_SECOND)) ** (1 / 3) / 2

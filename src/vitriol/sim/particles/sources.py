@@ -164,10 +164,9 @@ def emit(
     """
     carrier = world.carrier(liquid)
     first = carrier.particles.next_id
+    if isinstance(carrier, Liquid):
+        columns = {**columns, "_source_thickness": np.float32(thickness)}
     carrier.add("emitted", points, columns)
-    if isinstance(carrier, Liquid) and len(points):
-        share = len(points) / len(carrier.particles)
-        carrier.source_thickness += share * (thickness - carrier.source_thickness)
     _latest_batches(world, liquid)[source] = first, carrier.particles.next_id
 
 

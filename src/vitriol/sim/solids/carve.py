@@ -22,7 +22,7 @@ from vitriol.numerics.noise import noise
 from vitriol.sim.clock import Clock
 from vitriol.sim.liquids.heat import temperature_of
 from vitriol.sim.liquids.liquid import Liquid
-from vitriol.sim.solids.film import Film
+from vitriol.sim.solids.film import Film, staying
 from vitriol.sim.uses import Use
 from vitriol.sim.where import Region, Where, touching, weights
 from vitriol.sim.world import World
@@ -34,7 +34,8 @@ class Carve:
 
     rate: how fast the surface recedes under deep liquid of weight 1, in m/s. Infinity cuts the spheres out whole each
         step.
-    radius: of the spheres, in metres. By default one cell of the liquid, or two of the solid if that is more.
+    radius: of the spheres, in metres. By default one cell of the liquid, or two of the solid if that is more, and
+        liquid that is leaving the surface then eats only within about `film` of it.
     smoothing: how far the spheres are blended before they cut, in metres.
     release: the share of the eaten volume that becomes liquid. It takes the attributes of the particle that ate it,
         so it is never fresher than that one, and a finite amount of acid always stops.
@@ -46,7 +47,7 @@ class Carve:
         assets release has 0 for them.
     within: shapes, placed likewise, outside which it is never changed: a stencil, such as `lettering` gives.
     film: the depth of liquid, in metres, that eats at the full rate. A thinner film eats in proportion to its depth,
-        and so a drop to its volume, at any resolution. By default it follows the liquid's sources: about a quarter
+        and so a drop to its volume, at any resolution. By default it follows each particle's source: about a quarter
         of a nozzle's radius. It counts as half of `Contact`'s band at most. With 0, or for particles that had no
         source, any drop eats at the full rate.
     """
@@ -96,30 +97,34 @@ class Carve:
                 solid.assets_named(asset, "Carve's carries")
             for name in (name for name in attributes if name not in liquid.particles):
                 liquid.particles[name] = 0.0
-        liquid.film = liquid.source_thickness / 2 if self.film is None else number_at(self.film, clock.middle)
+        liquid.film = None if self.film is None else number_at(self.film, clock.middle)
         weight, depth = weights(self.where, liquid.particles, clock), number_at(self.rate, clock.middle) * clock.dt
         eating = np.flatnonzero(weight)
         if not len(eating) or depth == 0:
             return
         radius = max(liquid.cell, 2 * solid.field.cell) if self.radius is None else number_at(self.radius, clock.middle)
         points, weight = liquid.particles.buffer("position").read()[eating], weight[eating]
-        owners, centres = self._centres(world, clock, points, radius)
-        if not len(owners):
-            return
         # Only the liquid in Contact's band is counted, and a full band must eat at the full rate.
-        deep = min(liquid.film, liquid.band / 2) if liquid.band else liquid.film
-        film = Film(points, max(radius, 2 * deep))
+        deep = np.minimum(liquid.films[eating], (liquid.band or math.inf) / 2)
+        dose, by_volume = weight, deep.any() and math.isfinite(depth)
+        if by_volume and self.radius is None:  # Spheres as wide as a cell would reach liquid that has left the solid.
+            dose = weight * staying(liquid, eating, deep, world.colliders(self.solid), clock.time, clock.dt)
+        dosed = np.flatnonzero(dose)
+        owners, centres = self._centres(world, clock, points[dosed], radius)
+        if not len(owners := dosed[owners]):
+            return
+        film = Film(points, np.maximum(2 * deep, radius))
 
         def depth_at(points: np.ndarray, nearest: np.ndarray) -> np.ndarray:
             return min(depth, 1e9) * weight[owners[nearest]] * self._softness(solid, points, clock)
 
         def supplied(nearest: np.ndarray, areas: np.ndarray) -> np.ndarray:
             needed = np.bincount(owners[nearest], areas, len(eating)) * (deep / liquid.particle_volume)
-            return np.minimum(film.ratio(weight, weight * needed), 1)[owners[nearest]]
+            return np.where(deep > 0, np.minimum(film.ratio(dose, weight * needed), 1), 1)[owners[nearest]]
 
         spheres = spheres_about(solid, centres, radius, self.smoothing)
         protected = functools.partial(self._protected, solid) if self.protect or self.within else None
-        removal = erode(solid, spheres, depth_at, protected, supplied if deep and math.isfinite(depth) else None)
+        removal = erode(solid, spheres, depth_at, protected, supplied if by_volume else None)
         if latent := number_at(self.latent, clock.middle):
             melted = np.bincount(owners[removal.nearest], removal.volumes, len(eating)) / liquid.particle_volume
             _cool(liquid, eating, latent * weight * film.ratio(melted, weight))

@@ -37,11 +37,14 @@ class Contact:
 
     def __call__(self, world: World, clock: Clock) -> None:
         liquid, colliders = world.liquid(self.liquid), world.colliders(self.solids)
-        band = max(min(liquid.cell, colliders.reach), 2 * liquid.film)
+        least = min(liquid.cell, colliders.reach)
         if self.band is not None:
-            band = number_at(self.band, clock.middle)
+            liquid.band = number_at(self.band, clock.middle)
+        else:
+            liquid.band = None if liquid.film is None else max(least, 2 * liquid.film)
+        band = np.maximum(2 * liquid.films, least) if liquid.band is None else liquid.band
         distance = distances(colliders, liquid.particles.buffer("position"), band, clock.time, clock.dt)
-        liquid.particles["colliding"], liquid.band = smoothstep(1 - distance / band), band
+        liquid.particles["colliding"] = smoothstep(1 - distance / band)
 
 
 @dataclass(frozen=True)

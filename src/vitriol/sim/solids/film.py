@@ -14,25 +14,31 @@ from vitriol.numerics.splat import Splat, tiles_touched
 from vitriol.sim.liquids.liquid import Liquid
 
 _LATTICE = 4  # Samples across the depth that is searched, which finds a distance to a few percent.
+_MARGIN = 1.2  # Films within which all liquid eats: over 1, as deep liquid's particles lie unevenly.
 _KEY = np.array([1 << 42, 1 << 21, 1])
 
 
-def distances(colliders: Colliders, position: Buffer, depth: float, time: float, dt: float) -> np.ndarray:
-    """Return each particle's distance to some colliders, which is right out to `depth` metres and no less beyond.
+def distances(colliders: Colliders, position: Buffer, depth: np.ndarray | float, time: float, dt: float) -> np.ndarray:
+    """Return each particle's distance to some colliders, right out to its `depth` in metres and no less beyond.
 
     Past the few cells that solids know, it is the distance to the nearest place that the liquid wets.
     """
     distance = colliders.distance(position, time, dt)
-    known = distance < colliders.reach
-    if depth <= colliders.reach or known.all():
+    depth = np.broadcast_to(np.asarray(depth, np.float32), distance.shape)
+    unknown = np.flatnonzero((distance >= colliders.reach) & (depth > colliders.reach))
+    if not len(unknown):
         return distance
-    found, points, cell = np.where(known, distance, np.float32(depth)), position.read(), depth / _LATTICE
-    if len(close := points[distance < colliders.reach / 2]):
-        close = close[np.unique(np.floor(2 * close / cell).astype(np.int64) @ _KEY, return_index=True)[1]]
+    found, points = distance.copy(), position.read()
+    found[unknown] = depth[unknown]
+    if not len(wetting := points[distance < colliders.reach / 2]):
+        return found
+    for alike in _octaves(depth[unknown]):
+        far = unknown[alike]
+        cell = float(depth[far].max()) / _LATTICE
+        close = wetting[np.unique(np.floor(2 * wetting / cell).astype(np.int64) @ _KEY, return_index=True)[1]]
         surface = colliders.query(Buffer(close), time, dt)
         wetted = close - surface.distance[:, None] * surface.normal
         tiles, _, nearest = nearest_points(wetted / cell, _LATTICE + 1.0)
-        far = np.flatnonzero(~known)
         sample = np.rint(points[far] / cell).astype(np.int64)
         place = nearest[tiles.find(sample // TILE) * TILE_VALUES + sample % TILE @ [TILE**2, TILE, 1]]
         far, place = far[place >= 0], place[place >= 0]
@@ -43,24 +49,52 @@ def distances(colliders: Colliders, position: Buffer, depth: float, time: float,
     return found
 
 
+def _share_within(liquid: Liquid, distance: np.ndarray, depth: np.ndarray) -> np.ndarray:
+    """Return the share of each particle, at `distance` from a surface, that lies within `depth` of it."""
+    spacing = liquid.cell / 2
+    return np.clip((np.maximum(depth, spacing) + spacing / 2 - distance) / spacing, 0, 1)
+
+
+def staying(
+    liquid: Liquid, chosen: np.ndarray, films: np.ndarray, colliders: Colliders, time: float, dt: float
+) -> np.ndarray:
+    """Return the share of each chosen particle that lies in its film on some colliders, or in two if it nears them."""
+    position, velocity = (liquid.particles.buffer(name).read()[chosen] for name in ("position", "velocity"))
+    surface = colliders.query(Buffer(position), time, dt)
+    arriving = np.einsum("nx,nx->n", velocity - surface.velocity, surface.normal) < 0
+    return np.where(films > 0, _share_within(liquid, surface.distance, np.where(arriving, 2, _MARGIN) * films), 1)
+
+
 def reacting(liquid: Liquid, colliders: Colliders, time: float, dt: float) -> np.ndarray:
     """Return the volume of each particle, in m³, that lies in the layer which reacts with some colliders."""
-    spacing = liquid.cell / 2
-    depth = max(2 * liquid.film or liquid.source_thickness or liquid.cell, spacing) + spacing / 2
-    distance = distances(colliders, liquid.particles.buffer("position"), depth, time, dt)
-    return np.clip((np.float32(depth) - distance) / spacing, 0, 1).astype(np.float64) * liquid.particle_volume
+    depth = 2 * liquid.films if liquid.film else liquid.source_thickness
+    depth = np.where(depth > 0, np.maximum(depth, liquid.cell / 2), liquid.cell)
+    distance = distances(colliders, liquid.particles.buffer("position"), depth + liquid.cell / 4, time, dt)
+    return _share_within(liquid, distance, depth).astype(np.float64) * liquid.particle_volume
 
 
 class Film:
-    """Some particles, among which amounts are shared over about `width` metres."""
+    """Some particles, each of which shares amounts with the others over about its own of `widths`, in metres."""
 
-    def __init__(self, points: np.ndarray, width: float) -> None:
-        self._splat = Splat(Tiles(tiles_touched(points, width)), width, points)
+    def __init__(self, points: np.ndarray, widths: np.ndarray) -> None:
+        self._lattices = []
+        for alike in _octaves(widths):
+            width = float(widths[alike].mean(dtype=np.float64))
+            self._lattices.append((alike, Splat(Tiles(tiles_touched(points, width)), width, points)))
 
     def ratio(self, amounts: np.ndarray, claims: np.ndarray) -> np.ndarray:
         """Return how much of the amounts round each particle falls to a unit of its claim.
 
         All claims together get exactly the amounts that are near any.
         """
-        given, claimed = self._splat.spread(np.column_stack([amounts, claims])).read().reshape(2, -1)
-        return self._splat.read(Buffer(given / np.where(claimed > 1e-6, claimed, np.float32(np.inf))))
+        ratio = np.zeros(len(amounts), np.float32)
+        for alike, splat in self._lattices:
+            given, claimed = splat.spread(np.column_stack([amounts * alike, claims])).read().reshape(2, -1)
+            ratio += splat.read(Buffer(given / np.where(claimed > 1e-6, claimed, np.float32(np.inf))))
+        return ratio
+
+
+def _octaves(lengths: np.ndarray) -> list[np.ndarray]:
+    """Return masks that part some lengths into groups, each within a factor of two and so fit for one lattice."""
+    octave = np.log2(lengths / lengths.min()).astype(np.int32)
+    return [octave == each for each in np.flatnonzero(np.bincount(octave))]
