@@ -71,6 +71,7 @@ from vitriol.post.sculpts.sculpt import Sculpt as Sculpt
 from vitriol.post.surface.fields import field_mesh as field_mesh
 from vitriol.post.surface.fields import liquid_fields as liquid_fields
 from vitriol.post.surface.meshing import liquid_surface as liquid_surface
+from vitriol.props.amphora import amphora as amphora
 from vitriol.props.arm import sculpted_arm as sculpted_arm
 from vitriol.props.chamber import stone_chamber as stone_chamber
 from vitriol.props.figure import running_figure as running_figure

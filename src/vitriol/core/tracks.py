@@ -1,6 +1,6 @@
 """Values and transforms that change with time."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, TypeAlias
 
@@ -61,6 +61,18 @@ def vector_at(value: Vector, time: float) -> np.ndarray:
 def keyed_values(value: Any) -> list[Any]:
     """Return a track's keyed values, or a constant as the only one."""
     return list(value.keys.values()) if isinstance(value, Track) else [value]
+
+
+def mapped(value: Any, function: Callable[[Any], Any]) -> Any:
+    """Apply a function to a constant, or to each key of a track."""
+    if isinstance(value, Track):
+        return Track({time: function(key) for time, key in value.keys.items()}, value.ease)
+    return function(value)
+
+
+def scaled(value: Number, factor: float) -> Number:
+    """Return a constant or a track times a factor."""
+    return mapped(value, lambda key: key * factor)
 
 
 def check_number(name: str, value: Number, low: float = -np.inf, high: float = np.inf) -> None:

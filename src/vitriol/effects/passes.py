@@ -29,11 +29,13 @@ def meshed_liquid(
     smoothing: float = 1.0,
     cell: float | None = None,
     attributes: Sequence[str] | None = None,
+    name: str | None = None,
 ) -> Callable[[int], dict[str, Mesh]]:
     """A pass that meshes a liquid of a simulation's `clip`, flat against the world's walls, under the liquid's name.
 
     smoothing, cell: as in `liquid_surface`.
     attributes: particle columns to carry, beside "normal" and "velocity". By default, all but those of whole numbers.
+    name: another for the mesh.
     """
     _particles(_first(clip), liquid)
 
@@ -41,8 +43,8 @@ def meshed_liquid(
         world = clip[frame]
         particles = _particles(world, liquid)
         carried = _columns(particles) if attributes is None else attributes if len(particles) else ()
-        walls = _walls(world)
-        return {liquid: liquid_surface(particles, walls=walls, cell=cell, smoothing=smoothing, attributes=carried)}
+        surface = liquid_surface(particles, walls=_walls(world), cell=cell, smoothing=smoothing, attributes=carried)
+        return {name or liquid: surface}
 
     return mesh
 

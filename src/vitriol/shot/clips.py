@@ -32,10 +32,10 @@ class FrameSource(Protocol):
 
 
 class Call:
-    """One call of a pass: the function, and its arguments as they were at that moment."""
+    """One call of a pass: the function, its arguments as they were at that moment, and the pass's `name`."""
 
     def __init__(self, function: Callable[..., Any], arguments: inspect.BoundArguments) -> None:
-        self.function = function
+        self.function, self.name = function, function.__name__
         self._signature = arguments.signature
         self.arguments: dict[str, Any] = _detached(dict(arguments.arguments))
         self.source: FrameSource | None = None
@@ -129,13 +129,13 @@ class Clip:
         return (self[frame] for frame in range(len(self), 0, -1))
 
     def __repr__(self) -> str:
-        return f"<Clip of {self.call.function.__name__}>"
+        return f"<Clip of {self.call.name}>"
 
     @property
     def _source(self) -> FrameSource:
         if self.call.source is None:
             raise VitriolError(
-                f"The clip of '{self.call.function.__name__}' has no frames yet. "
+                f"The clip of '{self.call.name}' has no frames yet. "
                 "Call passes in the shot function, and read their clips inside other passes."
             )
         return self.call.source

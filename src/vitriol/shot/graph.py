@@ -116,7 +116,7 @@ class PassGraph:
 
     def _name(self, call: Call) -> str:
         if call not in self._names:
-            stem = name = call.function.__name__
+            stem = name = call.name
             count = 1
             while name in self._names.values():
                 count += 1
@@ -140,7 +140,7 @@ class PassGraph:
 
         own = digests(fingerprint := Fingerprint(upstream_key, self._root, placed=True))
         # Two calls of one function should not scatter alike, yet most passes draw nothing, and may share their frames.
-        seed = name if fingerprint.names & DRAWS or "random" in fingerprint.libraries else call.function.__name__
+        seed = name if fingerprint.names & DRAWS or "random" in fingerprint.libraries else call.name
         parts = own | {"the frame range": fingerprint.frame_range(), "its name": seed, **self._settings}
         logs = [source.inputs for source in upstream]
         stem = self._cache / _folder_name(call, key_of(parts | {EDITION: ""}))
@@ -156,7 +156,7 @@ class PassGraph:
 
 
 def _folder_name(call: Call, key: str) -> str:
-    stem = "".join(letter if letter.isalnum() else "_" for letter in call.function.__name__)
+    stem = "".join(letter if letter.isalnum() else "_" for letter in call.name)
     return f"{stem[:60]}-{key}"
 
 

@@ -13,6 +13,7 @@ from vitriol.core.errors import VitriolError, check_positive, check_range, check
 from vitriol.core.internal import internal
 from vitriol.core.mesh import Mesh
 from vitriol.formats.exr import read_panorama
+from vitriol.formats.scene_link import SceneLink
 from vitriol.formats.spaces import Space
 from vitriol.shading.lights import Light, Sky, check_lighting
 from vitriol.shading.materials import BaseMaterial
@@ -20,6 +21,7 @@ from vitriol.shading.shade import shade
 from vitriol.shading.shading_points import ShadingPoints
 from vitriol.shading.texture import MAPS
 from vitriol.shot.clips import Clip
+from vitriol.shot.layout_items import LayoutItem
 
 QUALITIES = ("draft", "final")
 MOST_FRAMES = 1_000_000
@@ -82,6 +84,7 @@ class Delivery:
         the shot is made. It needs a `camera`, and suits passes that read no later frames.
     spaces: units and up axes in which to deliver a stage too. Those of the files that the shot loads outside its
         passes are added.
+    scene, layout: the user's file that it is a layer over, and what `vitriol layout` draws. `Scene.deliver` sets them.
     """
 
     clips: Sequence[Clip] = ()
@@ -95,6 +98,8 @@ class Delivery:
     hidden: Sequence[str] = ()
     first_look: int | None = None
     spaces: Sequence[Space] = ()
+    scene: SceneLink | None = None
+    layout: Sequence[LayoutItem] = ()
 
     def __post_init__(self) -> None:
         _check_all("clips", self.clips, Sequence, Clip, "a list of clips, which passes return")

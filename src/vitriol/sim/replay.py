@@ -18,7 +18,7 @@ class Replay:
     """
 
     def __init__(self, clip: Any, *names: str) -> None:
-        if not hasattr(clip, "frame_duration") or not names or not all(isinstance(name, str) for name in names):
+        if "frame_duration" not in dir(clip) or not names or not all(isinstance(name, str) for name in names):
             raise VitriolError('Replay needs a clip and the names of its elements, as in Replay(eaten, "acid", "set").')
         self.clip, self.names = clip, names
 

@@ -1,13 +1,15 @@
 """A burst of liquid, made of plain emitters."""
 
-from collections.abc import Mapping, Sequence
+import functools
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
 
-from vitriol.core.errors import VitriolError, check_positive, check_range, check_vector
-from vitriol.core.tracks import Track, number_at
+from vitriol.core.errors import VitriolError, check_positive, check_range
+from vitriol.core.maths import unit
+from vitriol.core.tracks import Number, Track, Vector, check_vectors, keyed_values, mapped, number_at, scaled, vector_at
 from vitriol.geometry.shapes import perpendiculars
 from vitriol.sim.clock import Clock
 from vitriol.sim.particles.emitters import Emit, Nozzle, stream_thickness
@@ -37,25 +39,30 @@ class Spray(Gush):
 
 
 def gush(
-    element: str, position: Sequence[float], velocity: Sequence[float], radius: float, start: float, stop: float, *,
+    element: str, position: Vector, velocity: Vector, radius: Number, start: float, stop: float, *,
     roughness: float = 1.0, attributes: Mapping[str, Any] | None = None, name: str = "", seed: int = 0,
+    inherit: Number = 1.0,
 ) -> list[Emit]:  # fmt: skip
     """Return the emitters of one burst: a stream that surges and shakes, so that it breaks into blobs, and its spray.
 
     It leaves `position` at about `velocity` m/s, about `radius` metres in radius, from `start` to `stop` seconds.
     roughness: from 0, a smooth tapered stream with no spray, to 2.
-    attributes, name: as in `Emit`.
+    attributes, name, inherit: as in `Emit`.
     seed: picks its surges, which the take's seed does not change.
     """
-    centre, launch = check_vector("A gush's position", position), check_vector("A gush's velocity", velocity)
-    check_positive("A gush's radius", radius)
+    check_vectors("A gush's position", position)
+    check_vectors("A gush's velocity", velocity)
+    check_positive("A gush's radius", max(keyed_values(radius)))
     check_range("A gush's start", start, -1e6, 1e6)
     check_range("A gush's stop", stop, start + 1e-6, start + _MAX_KEYS * _KEY_SECONDS)
     check_range("A gush's roughness", roughness, 0, 2)
     check_range("A gush's seed", seed, 0)
-    if not (speed := float(np.linalg.norm(launch))):
-        raise VitriolError("A gush's velocity is zero; give the way that it flies, in m/s.")
     times, random = np.linspace(start, stop, 2 + round((stop - start) / _KEY_SECONDS)), np.random.default_rng(int(seed))
+    launches = np.array([vector_at(velocity, time) for time in times])
+    if not (speed := np.linalg.norm(launches, axis=1)).any():
+        raise VitriolError("A gush's velocity is zero; give the way that it flies, in m/s.")
+    widths, ways = np.array([number_at(radius, time) for time in times]), unit(launches)
+    ways[speed == 0] = ways[speed.argmax()]
 
     def track(values: np.ndarray) -> Track:
         return Track(dict(zip(times.tolist(), values.tolist(), strict=True)), "smooth")
@@ -63,17 +70,18 @@ def gush(
     def random_scale(by: float) -> np.ndarray:
         return random.uniform(1 - by * roughness, 1 + by * roughness, len(times))
 
-    aim = track(launch / speed + roughness * random.normal(0, 0.014, (len(times), 3)))
-    radii = track(radius * np.interp((times - start) / (stop - start), *_TAPER) * random_scale(0.38))
+    aim = track(ways + roughness * random.normal(0, 0.014, (len(times), 3)))
+    radii = track(widths * np.interp((times - start) / (stop - start), *_TAPER) * random_scale(0.38))
     speeds = track(speed * random_scale(0.04))
     shared: dict[str, Any] = {"start": start, "stop": stop, "attributes": attributes or {}, "name": name}
-    nozzle = Nozzle(centre, aim, radii)
+    nozzle = Nozzle(position, aim, radii)
     thickness = [stream_thickness(nozzle, number_at(speeds, time), time) for time in times]
     flow = [nozzle.area_at(time) * number_at(speeds, time) for time in times]
-    shared["thickness"] = float(np.average(thickness, weights=flow))
+    shared |= {"thickness": float(np.average(thickness, weights=flow)), "inherit": inherit}
     steps: list[Emit] = [Gush(element, nozzle, speeds, spread=2.0, **shared)]
     # Spray that shared the stream's cells would be drawn along with it, so it starts to either side.
-    for side in np.array([[2.2, 1.6], [-2.2, -1.6]]) @ np.array(perpendiculars(launch / speed)) if roughness else ():
-        spray = Nozzle(centre + radius * side, aim, 0.15 * radius * roughness**0.5)
-        steps.append(Spray(element, spray, speeds, scatter=0.06 * speed * roughness, **shared))
+    for side in np.array([[2.2, 1.6], [-2.2, -1.6]]) @ np.array(perpendiculars(ways[0])) if roughness else ():
+        beside = mapped(position, functools.partial(np.add, widths.max() * side))
+        spray = Nozzle(beside, aim, scaled(radius, 0.15 * roughness**0.5))
+        steps.append(Spray(element, spray, speeds, scatter=0.06 * speed.max() * roughness, **shared))
     return steps

@@ -1,0 +1,13 @@
+"""The public names of `vitriol.effects`. The `as` tells type checkers that each is exported."""
+
+from vitriol.effects.acid import Acid as Acid
+from vitriol.effects.build import Build as Build
+from vitriol.effects.effect import Effect as Effect
+from vitriol.effects.parts import Locator as Locator
+from vitriol.effects.parts import SceneCurve as SceneCurve
+from vitriol.effects.parts import ScenePart as ScenePart
+from vitriol.effects.scene import Scene as Scene
+from vitriol.effects.setup import Setup as Setup
+from vitriol.effects.setup import Voxelised as Voxelised
+from vitriol.effects.sources import Jet as Jet
+from vitriol.effects.sources import Pool as Pool

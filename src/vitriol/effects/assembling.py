@@ -1,0 +1,156 @@
+"""Putting a scene and its effects together as one delivery."""
+
+import itertools
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from vitriol.core.errors import VitriolError, unknown
+from vitriol.core.mesh import Mesh
+from vitriol.effects.build import Build, Output
+from vitriol.effects.damage import damaged
+from vitriol.effects.effect import Effect
+from vitriol.effects.framing import supplied_camera, supplied_lighting
+from vitriol.effects.parts import ScenePart
+from vitriol.effects.scene import Scene
+from vitriol.effects.scenery import scenery
+from vitriol.shading.asset import Asset
+from vitriol.shading.materials import BaseMaterial, Material
+from vitriol.shot.clips import Clip
+from vitriol.shot.layout_items import LayoutItem
+from vitriol.shot.take import Delivery
+
+_PLAIN = Material((0.32, 0.32, 0.33), roughness=0.6)
+
+
+def assemble(
+    scene: Scene, effects: Sequence[Effect | Build], clips: Sequence[Clip], still: Mapping[str, Mesh],
+    materials: Mapping[str, BaseMaterial], names: Mapping[str, str], passes: Mapping[str, str],
+    settings: Mapping[str, Any],
+) -> Delivery:  # fmt: skip
+    """Do as `Scene.deliver` does."""
+    builds = _built(scene, effects)
+    scene = scene.without(part for build in builds for part in build.taken)
+    outputs = _outputs(builds) | _damaged(builds)
+    changed = set(outputs)
+    outputs |= _moving(scene, changed)
+    resting: dict[str, tuple[Mesh, BaseMaterial]] = {
+        element(asset): (asset.mesh, look_of(part, asset))
+        for part in scene.standing
+        for asset in part.assets
+        if element(asset) not in outputs
+    }
+    resting |= {name: each for build in builds for name, each in build.still.items()}
+    for clip in [*(clip for build in builds for clip in build.clips.values()), *(o.clip for o in outputs.values())]:
+        clip.call.name = passes.get(clip.call.name, clip.call.name)
+
+    def named(name: str) -> str:
+        return names.get(name) or "/".join(names.get(step, step) for step in name.split("/"))
+
+    looks = {name: look for name, (_, look) in resting.items()} | {
+        n: o.material for n, o in outputs.items() if o.material
+    }
+    selections: dict[Clip, dict[str, str]] = {}
+    for name, output in outputs.items():
+        selections.setdefault(output.clip, {})[named(name)] = output.stored
+    parts: dict[str, Any] = {
+        "clips": [*(clip.select(selection) for clip, selection in selections.items()), *clips],
+        "still": {named(name): mesh for name, (mesh, _) in resting.items()} | dict(still),
+        "materials": {named(name): look for name, look in looks.items()} | dict(materials),
+        "hidden": [named(name) for name, output in outputs.items() if output.hidden],
+        "layout": [*map(_layout_item, scene.standing), *(item for build in builds for item in build.layout)],
+    }
+    if scene.link is not None:
+        shown = [(element(asset), part) for part in scene.parts for asset in part.assets]
+        prims = {named(name): part.identity for name, part in shown if name in outputs or name in resting}
+        gone = [part.identity for part in scene.parts if part.identity not in set(prims.values())]
+        touched = [named(name) for name, _ in shown if name in changed]
+        parts["scene"] = replace(scene.link, prims=prims, changed=touched, hidden=gone)
+    for name in settings.keys() - Delivery.__dataclass_fields__.keys():
+        raise unknown("setting of deliver:", name, Delivery.__dataclass_fields__)
+    return Delivery(**parts | _filming(scene, builds, settings) | dict(settings))
+
+
+def element(asset: Asset) -> str:
+    """Return the name under which one of a scene's assets is delivered."""
+    return f"solids/{asset.name}"
+
+
+def look_of(part: ScenePart, asset: Asset) -> Material:
+    """Return an asset's own material, or else its substance's."""
+    if asset.material is None and part.substance is not None:
+        return part.substance.material(0.25 * float(np.ptp(part.bounds, axis=0).max()))
+    return asset.material or _PLAIN
+
+
+def _built(scene: Scene, given: Sequence[Effect | Build]) -> list[Build]:
+    if not given:
+        raise VitriolError("The scene has no effect. Give deliver one, as in scene.deliver(fx.Acid(jet)).")
+    for each in given:
+        if not isinstance(each, Effect | Build):
+            raise VitriolError(f"deliver was given a {type(each).__name__}; give effects, such as fx.Acid(jet).")
+    effects = [each for each in given if isinstance(each, Effect)]
+    kept = [e for each in given if (e := each.among(scene, effects) if isinstance(each, Effect) else each) is not None]
+    scene = scene.without(p for each in kept for p in (each.takes(scene) if isinstance(each, Effect) else each.taken))
+    return [each.built(scene) if isinstance(each, Effect) else each for each in kept]
+
+
+def _outputs(builds: Sequence[Build]) -> dict[str, Output]:
+    """Return what the effects deliver. Where two have a name in common, the second's is "fire_2"."""
+    outputs: dict[str, Output] = {}
+    for build in builds:
+        steps = {step for name in outputs for step in name.split("/")}
+        renamed = {name: _unused(name, steps) for name in build.outputs if "/" not in name and name in steps}
+        for name, output in build.outputs.items():
+            if not name.startswith("solids/"):
+                name = "/".join(renamed.get(step, step) for step in name.split("/"))
+            outputs[_unused(name, outputs)] = output
+    return outputs
+
+
+def _unused(name: str, taken: Collection[str]) -> str:
+    return next(
+        n for n in itertools.chain([name], (f"{name}_{count}" for count in itertools.count(2))) if n not in taken
+    )
+
+
+def _damaged(builds: Sequence[Build]) -> dict[str, Output]:
+    if not (damage := [each for build in builds for each in build.damage]):
+        return {}
+    clip, outputs = damaged(damage), {}
+    for each in sorted(damage, key=lambda each: each.marked is not None):  # A look that shows marks wins.
+        for part in each.parts:
+            for asset in part.assets:
+                outputs[element(asset)] = Output(clip, element(asset), each.look(part, look_of(part, asset)), False)
+    return outputs
+
+
+def _moving(scene: Scene, changed: Collection[str]) -> dict[str, Output]:
+    parts = [p for p in scene.standing if (p.poses or p.deforming) and element(p.assets[0]) not in changed]
+    if not parts:
+        return {}
+    rigid = {asset.name: (asset.mesh, part.poses) for part in parts if part.poses for asset in part.assets}
+    deforming = {tuple(asset.name for asset in part.assets): part.deforming for part in parts if part.deforming}
+    clip = scenery(rigid, deforming, scene.take.frame_duration)
+    return {element(a): Output(clip, element(a), look_of(part, a), False) for part in parts for a in part.assets}
+
+
+def _filming(scene: Scene, builds: Sequence[Build], settings: Mapping[str, Any]) -> dict[str, Any]:
+    """Return the camera, lights and length: the scene's own where it has them."""
+    views = [build.view for build in builds if build.view is not None]
+    camera = settings.get("camera") or scene.camera or supplied_camera(scene, views)
+    lights, sky = supplied_lighting(views[0].lighting, camera)
+    looks = [view.first_look for view in views if view.first_look is not None]
+    return {
+        "camera": camera,
+        "lights": lights if scene.lights is None else scene.lights,
+        "sky": scene.sky or sky,
+        "frames": scene.frames or max(round(24 * max(view.seconds for view in views)), 1),
+        "first_look": max(round(24 * min(looks)), 1) if len(looks) == len(views) else None,
+    }
+
+
+def _layout_item(part: ScenePart) -> LayoutItem:
+    return LayoutItem("substance", part.substance.kind if part.substance else "", part.mesh)

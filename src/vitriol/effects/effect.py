@@ -1,0 +1,80 @@
+"""What all effects share."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Mapping, Sequence
+from dataclasses import KW_ONLY, dataclass, field
+from typing import Annotated
+
+from vitriol.core.errors import VitriolError, unknown
+from vitriol.core.internal import internal
+from vitriol.effects.build import Build, Edit
+from vitriol.effects.parts import ScenePart
+from vitriol.effects.scene import Scene
+from vitriol.effects.settings import Settings
+from vitriol.effects.sources import Jet, Pool, Sources
+from vitriol.shot.parameters import Range
+from vitriol.sim.region import as_list
+
+
+@internal("among", "build", "built", "takes")
+@dataclass(frozen=True, eq=False)
+class Effect(Settings, ABC):
+    """The base of every effect: an artist's settings in SI units, which `Scene.deliver` turns into passes."""
+
+    _: KW_ONLY
+    edit: Annotated[
+        Mapping[str, Edit], "By a simulation's name, a function that takes its `Setup` and returns another."
+    ] = field(default_factory=dict)
+
+    def among(self, scene: Scene, effects: Sequence["Effect"]) -> "Effect | None":
+        """Return it as it is beside the scene's other effects, or None if one of them does all its work."""
+        return self
+
+    def takes(self, scene: Scene) -> Sequence[ScenePart]:
+        """Return the parts that it takes out of the set, so that nothing collides with them."""
+        return ()
+
+    @abstractmethod
+    def build(self, scene: Scene, build: Build) -> None:
+        """Add its passes, outputs, layout and view. Nothing is voxelised or simulated yet."""
+
+    def built(self, scene: Scene) -> Build:
+        if not isinstance(self.edit, Mapping):
+            raise VitriolError('An effect\'s edit names the simulation, as in edit={"spit": my_function}.')
+        self.build(scene, build := Build(edits=self.edit, taken=self.takes(scene)))
+        for name in self.edit.keys() - build.setups.keys():
+            raise unknown(f"simulation of {type(self).__name__} to edit:", name, build.setups)
+        return build
+
+
+@internal("jets", "pools")
+@dataclass(frozen=True, eq=False)
+class Poured(Effect):
+    """The base of the effects whose liquid or grains come from `sources`."""
+
+    sources: Annotated[Sources, "A `Jet` or a `Pool`, or a list of them."]
+    _: KW_ONLY
+    size: Annotated[
+        float | None, "Of the action, in metres, which its other defaults follow. By default, that of what it hits.",
+        Range(1e-4, 1e5),
+    ] = None  # fmt: skip
+    density: Annotated[float | None, "In kg/m³, in place of its substance's.", Range(1e-3, 1e6)] = None
+    preroll: Annotated[
+        float, "Seconds to simulate before time zero, by which its sources start early.", Range(0, 600)
+    ] = 0
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if not as_list(self.sources) or len(self.jets) + len(self.pools) < len(as_list(self.sources)):
+            raise VitriolError(f"{type(self).__name__}'s sources must be a Jet or a Pool, or a list of them.")
+
+    @property
+    def jets(self) -> list[Jet]:
+        return [source for source in as_list(self.sources) if isinstance(source, Jet)]
+
+    @property
+    def pools(self) -> list[Pool]:
+        return [source for source in as_list(self.sources) if isinstance(source, Pool)]
+
+    def takes(self, scene: Scene) -> Sequence[ScenePart]:
+        return [part for pool in self.pools for part in scene.parts_in(pool.shape)]

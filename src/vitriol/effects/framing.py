@@ -1,0 +1,111 @@
+"""The camera and lights of a scene that has none, and the part of the air that a camera sees."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+
+import numpy as np
+
+from vitriol.core.camera import ASPECT, Camera
+from vitriol.effects.parts import bounds_of, corners_of, grown
+from vitriol.effects.scene import Scene
+from vitriol.effects.settings import Point
+from vitriol.effects.tracing import cast
+from vitriol.geometry.shapes import Box
+from vitriol.shading.lights import Light, Sky
+
+_FOV = 24.0
+_TURNS = (-30, 30, -55, 55, 0, -80, 80, -120, 120, 180)  # Degrees from where the liquid comes, best first.
+
+
+@dataclass(frozen=True)
+class Lighting:
+    """Lights whose directions are as a camera on +Z sees them, and a sky."""
+
+    lights: Sequence[Light] = (
+        Light((-0.71, 0.9, 0.71), (1.0, 0.93, 0.84), intensity=1.0, angle=18),
+        Light((0.87, 0.3, 0.5), (0.75, 0.85, 1.0), intensity=0.3, angle=25),
+        Light((0.34, 0.8, -0.94), (0.9, 0.95, 1.0), intensity=0.8, angle=18),
+    )
+    sky: Sky = field(default_factory=lambda: Sky(zenith=(0.16, 0.18, 0.23), horizon=(0.014, 0.015, 0.02)))
+
+
+@dataclass(frozen=True, eq=False)
+class View:
+    """How an effect is best seen.
+
+    subject: the box to frame. spots: (n, 3) points that nothing should hide.
+    bearing: the side that the action faces, in degrees from +Z toward +X, if it has one.
+    seconds: how long the shot should be. first_look: when there is first something to see.
+    """
+
+    subject: np.ndarray
+    spots: np.ndarray
+    bearing: float | None
+    seconds: float
+    first_look: float | None = None
+    elevation: float = 14.0
+    lighting: Lighting = field(default_factory=Lighting)
+
+
+def toward(bearing: float, rise: float = 0.0) -> Point:
+    """Return the direction so many degrees from +Z toward +X, which rises so far in a level metre."""
+    return math.sin(math.radians(bearing)), rise, math.cos(math.radians(bearing))
+
+
+def supplied_camera(scene: Scene, views: Sequence[View]) -> Camera:
+    """Return a camera on the action, from the side and height at which the set hides least of it."""
+    subject, spots = bounds_of([view.subject for view in views]), np.concatenate([view.spots for view in views])
+    wide, _, deep = np.ptp(subject, axis=0)
+    bearing = next((view.bearing for view in views if view.bearing is not None), 145.0 if deep > 1.2 * wide else 50.0)
+    elevation, size = max(view.elevation for view in views), float(np.ptp(subject, axis=0).max())
+    spots = spots[:: 1 + len(spots) // 12]
+    ranked: list[tuple[float, int, Camera]] = []
+    for raised, fov in ((0, _FOV), (20, _FOV), (0, 55.0)):  # A wide lens comes near enough to be inside a room.
+        for turn in _TURNS:
+            camera = Camera.framing(subject, bearing + turn, elevation + raised, fov, 1.08)
+            eyes = np.tile(camera.position, (len(spots), 1))
+            distances = np.linalg.norm(spots - eyes, axis=1)
+            hidden = float(((1 - cast(scene, eyes, spots)[0]) * distances > 0.08 * size).mean())
+            if hidden <= 0.2:
+                return camera
+            ranked.append((hidden, len(ranked), camera))
+    return min(ranked)[2]
+
+
+def supplied_lighting(lighting: Lighting, camera: Camera) -> tuple[list[Light], Sky]:
+    """Return lighting turned to suit a camera."""
+    x, _, z = np.subtract(camera.position, camera.target)
+    angle = math.atan2(x, z)
+    turn = np.array([[math.cos(angle), 0, math.sin(angle)], [0, 1, 0], [-math.sin(angle), 0, math.cos(angle)]])
+    lights = [Light(tuple((turn @ e.direction).tolist()), e.color, e.intensity, e.angle) for e in lighting.lights]
+    sky = lighting.sky
+    return lights, sky if sky.image is None else replace(sky, rotate=sky.rotate + math.degrees(angle))
+
+
+def gas_limit(scene: Scene, subject: np.ndarray, size: float, cell: float) -> Box:
+    """Return the box in which a gas is kept: what the camera sees round a subject, up to where smoke has thinned out.
+
+    Its sides are whole steps from the subject, so that a nudge of the camera simulates nothing again.
+    """
+    least = subject + size * np.array([(-0.4, -0.1, -0.4), (0.4, 0.25, 0.4)])
+    most = subject + size * np.array([(-1.5, -0.1, -1.5), (1.5, 2.0, 1.5)])
+    if scene.camera is None:
+        half = max(float(np.ptp(subject[:, 1])), size / ASPECT) * np.array([0.55 * ASPECT, 0.7, 0.55 * ASPECT])
+        seen = grown(np.array([subject.mean(0)] * 2), half)
+    else:
+        cameras = [camera for _, camera in scene.camera.keys] or [scene.camera]
+        seen = bounds_of([_seen_about(camera, corners_of(subject)) for camera in cameras])
+    step, sign = 0.2 * size, np.array([[-1.0], [1.0]])
+    beyond = np.clip(sign * (seen - least) + cell, 0, sign * (most - least))
+    return Box(*(least + sign * np.ceil(beyond / step - 1e-9) * step).tolist())
+
+
+def _seen_about(camera: Camera, points: np.ndarray) -> np.ndarray:
+    """Return the corners of the slice of a camera's frustum in which some points lie."""
+    pose = camera.transform
+    depths = np.maximum((pose[:3, 3] - points) @ pose[:3, 2], 0)
+    half = math.tan(math.radians(camera.fov) / 2) * np.array([ASPECT, 1.0])
+    shift = np.divide(camera.offset, camera.gate[0]) * 2 * half[0]
+    rays = corners_of(np.array([[*(shift - half), -1], [*(shift + half), -1]])) @ pose[:3, :3].T
+    return pose[:3, 3] + np.concatenate([rays * depths.min(), rays * depths.max()])

@@ -1,0 +1,128 @@
+"""All of an effect's sources together: the size of their action, its voxel size, and how far it may reach."""
+
+import math
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from vitriol.core.mesh import Mesh
+from vitriol.core.tracks import keyed_values
+from vitriol.effects.build import Build
+from vitriol.effects.effect import Poured
+from vitriol.effects.parts import bounds_of, grown
+from vitriol.effects.scale import Scale
+from vitriol.effects.scene import Scene
+from vitriol.effects.sources import Pool
+from vitriol.effects.streams import Habit, Stream, aim
+from vitriol.geometry.shapes import Shape, Sphere
+from vitriol.sim.particles.sources import Fill
+from vitriol.sim.region import as_mesh
+from vitriol.sim.simulation import Operator
+
+_LEAST_CELLS = 0.6  # In a stream's radius, under which it falls apart into drops.
+_MOST_CELLS = 40_000  # Of liquid in a draft, at eight particles each.
+
+
+@dataclass(frozen=True, eq=False)
+class Pouring:
+    """An effect's sources in a scene.
+
+    pools: each with its shapes.
+    scale, girth, subject: of the largest action, and the box round all of them, as in `Aim`.
+    """
+
+    scene: Scene
+    streams: Sequence[Stream]
+    pools: Sequence[tuple[Pool, Sequence[Shape | Mesh]]]
+    preroll: float
+    scale: Scale
+    girth: float
+    subject: np.ndarray
+
+    @classmethod
+    def of(cls, effect: Poured, scene: Scene, habit: Habit, size: float | None = None) -> "Pouring":
+        """Aim an effect's sources. `size` replaces that of what they hit, unless the effect has its own."""
+        size = effect.size or size
+        aims = [aim(jet, scene, habit, effect.preroll, size) for jet in effect.jets]
+        pools = [(pool, scene.shapes_in(pool.shape)) for pool in effect.pools]
+        boxes = [bounds_of([shape.bounds for shape in shapes]) for _, shapes in pools]
+        size = size or max([each.size for each in aims] + [2 * float(np.ptp(box, axis=0).max()) for box in boxes])
+        streams, girth = (
+            [stream for each in aims for stream in each.streams],
+            max([0.4 * size, *(a.girth for a in aims)]),
+        )
+        subject = bounds_of([each.subject for each in aims] + boxes)
+        return cls(scene, streams, pools, effect.preroll, scene.scale(size), girth, subject)
+
+    @property
+    def landings(self) -> np.ndarray:
+        """Where its streams land, and its pools' middles, as (n, 3)."""
+        ends = [flight.points[-1] for stream in self.streams for flight in stream.flights]
+        return np.array(ends + [shape.bounds.mean(0) for _, shapes in self.pools for shape in shapes])
+
+    @property
+    def bearing(self) -> float | None:
+        """Which side its first jet comes from, in degrees from +Z toward +X, unless that is from straight above."""
+        for stream in self.streams[:1]:
+            x, y, z = stream.flights[0].points[0] - self.subject.mean(0)
+            if math.hypot(x, z) > 0.25 * abs(y):
+                return math.degrees(math.atan2(x, z))
+        return None
+
+    @property
+    def span(self) -> tuple[float, float]:
+        """When its first source starts and its last one stops, in seconds."""
+        fills = [pool.start - self.preroll for pool, _ in self.pools]
+        return min([s.start for s in self.streams] + fills), max([s.stop for s in self.streams] + fills)
+
+    def volume(self, seconds: float) -> float:
+        """Return about how many m³ it has poured once each stream has run for so long at most."""
+        held = sum(abs(as_mesh(shape).volume) for _, shapes in self.pools for shape in shapes)
+        return held + sum(stream.flow * min(stream.stop - stream.start, seconds) for stream in self.streams)
+
+    def cell(self, draft: float, final: float, seconds: float = 3.0, most: float = _MOST_CELLS) -> float:
+        """Return a voxel size: so many cells across the action, finer for a thin stream, and coarser for a flood.
+
+        seconds, most: a draft has at most so many cells of liquid, once each stream has run for so long.
+        """
+        if self.scene.voxel_size is not None:
+            return self.scene.voxel_size
+        thinnest = min([math.inf, *(max(keyed_values(stream.radius)) for stream in self.streams)])
+        cell = max(min(self.scale.cell(draft), thinnest / _LEAST_CELLS), (self.volume(seconds) / most) ** (1 / 3))
+        return cell * (draft / final if self.scene.take.quality == "final" else 1.0)
+
+    def reach(self, margin: float, depth: float) -> np.ndarray:
+        """Return the box that its liquid keeps to.
+
+        margin: the metres round its subject. depth: the most that it follows the set down below that, in metres.
+        """
+        flights = [flight.points for stream in self.streams for flight in stream.flights]
+        box = bounds_of([grown(self.subject, margin), *(grown(bounds_of([each]), 0.3 * margin) for each in flights)])
+        under = np.array([box[0] - (0, depth, 0), box[1]])
+        grounds = [part.swept_bounds[0, 1] for part in self.scene.near(under)]
+        lowest = min([self.subject[0, 1], *grounds]) if self.scene.floor is None else self.scene.floor
+        box[0, 1] = max(lowest - 0.5 * margin, under[0, 1])
+        return box
+
+    def operators(self, element: str, attributes: Mapping[str, Any] | None = None, **more: Any) -> list[Operator]:
+        """Return its emitters and fills. `more` are further settings of each smooth stream's `Emit`."""
+        attributes = attributes or {}
+        found: list[Operator] = []
+        for seed, stream in enumerate(self.streams):
+            found += stream.emitters(element, attributes, seed, **more)
+        for pool, shapes in self.pools:
+            name = pool.shape if isinstance(pool.shape, str) else ""
+            found.append(Fill(element, shapes, pool.start - self.preroll, pool.velocity, attributes, name))
+        return found
+
+    def draw(self, build: Build, label: str, cell: float) -> None:
+        """Put its sources, their arcs and a voxel in the layout."""
+        for stream in self.streams:
+            mouth = Sphere(stream.flights[0].points[0].tolist(), max(keyed_values(stream.radius)))
+            build.draw("source", f"{label} from {stream.name}", mouth)
+            build.draw("arc", label, *(flight.points for flight in stream.flights))
+        for _, shapes in self.pools:
+            build.draw("source", f"{label} pool", *shapes)
+        build.draw_voxel(label, self.landings[0], cell)

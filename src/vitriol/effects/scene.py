@@ -1,0 +1,213 @@
+"""A scene: its parts by path, what they are made of, and how it is filmed."""
+
+import copy
+import os
+import re
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import replace
+from typing import TYPE_CHECKING, Any, TypeVar
+
+import numpy as np
+
+from vitriol.core.camera import Camera
+from vitriol.core.errors import VitriolError, check_positive, check_range, suggestion, unknown
+from vitriol.core.internal import internal
+from vitriol.core.mesh import Mesh
+from vitriol.effects.parts import Locator, Placed, SceneCurve, ScenePart, bounds_of
+from vitriol.effects.scale import Scale
+from vitriol.effects.settings import Mask
+from vitriol.formats.scene_link import SceneLink
+from vitriol.geometry.shapes import Shape
+from vitriol.shading.asset import Asset
+from vitriol.shading.lights import Light, Sky
+from vitriol.shading.looks.substances import SUBSTANCES, Substance
+from vitriol.shading.materials import BaseMaterial
+from vitriol.shot.clips import Clip
+from vitriol.shot.take import Delivery, Take
+from vitriol.sim.region import as_list, as_mesh
+
+if TYPE_CHECKING:
+    from vitriol.effects.build import Build
+    from vitriol.effects.effect import Effect
+
+P = TypeVar("P", bound=Placed)
+
+
+@internal("cell", "link", "named", "near", "parts_in", "scale", "shapes_in", "standing", "without")
+class Scene:
+    """A set for effects to act on. `Scene.load` reads one from a file.
+
+    contents: assets, parts, locators and curves; or meshes and shapes by name. An asset "jar" has the path "/jar".
+    substances: by path or pattern, a `Substance`, its name, or None for an inert collider. A path stands for all that
+        is under it too. In a pattern `*` is any text and `?` any letter, and one that does not begin with "/" may
+        match from any level. A later entry wins.
+    voxel_size: of liquids, in metres. By default it follows each effect's sources and what they hit.
+    gravity: in m/s².
+    floor: the height of an endless floor, in metres. Without one, liquid that falls out of the scene is drained.
+    camera, lights, sky: those that are left out are supplied.
+    frames: the shot's length at 24 fps. By default, that of its longest effect.
+    """
+
+    def __init__(
+        self,
+        contents: Sequence[Asset | Placed] | Mapping[str, Mesh | Shape],
+        take: Take,
+        *,
+        substances: Mapping[str, str | Substance | None] | None = None,
+        voxel_size: float | None = None,
+        gravity: float = 9.81,
+        floor: float | None = None,
+        camera: Camera | None = None,
+        lights: Sequence[Light] | None = None,
+        sky: Sky | None = None,
+        frames: int | None = None,
+    ) -> None:
+        if not isinstance(take, Take):
+            raise VitriolError(f"A scene's take is a {type(take).__name__}; give the shot's first argument.")
+        check_positive("voxel_size", 1.0 if voxel_size is None else voxel_size)
+        check_positive("gravity", gravity)
+        check_range("floor", floor or 0.0, -1e9, 1e9)
+        self.take, self.voxel_size, self.gravity, self.floor = take, voxel_size, gravity, floor
+        self.camera, self.lights, self.sky, self.frames = camera, lights, sky, frames
+        self.link: SceneLink | None = None
+        placed = _placed(contents)
+        self.parts = [each for each in placed if isinstance(each, ScenePart)]
+        self.locators = [each for each in placed if isinstance(each, Locator)]
+        self.curves = [each for each in placed if isinstance(each, SceneCurve)]
+        self._taken: frozenset[str] = frozenset()
+        for pattern, given in (substances or {}).items():
+            if not (given is None or isinstance(given, Substance) or given in SUBSTANCES):
+                raise unknown(f"substance for {pattern}:", str(given), SUBSTANCES)
+            found, substance = set(self.find(pattern)), SUBSTANCES[given] if isinstance(given, str) else given
+            self.parts = [replace(part, substance=substance) if part in found else part for part in self.parts]
+
+    @classmethod
+    def load(cls, path: str | os.PathLike[str], take: Take, **settings: Any) -> "Scene":
+        """Read a scene from a file."""
+        raise NotImplementedError
+
+    def find(self, pattern: str) -> list[ScenePart]:
+        """Return the parts at or under a path, or that match a pattern."""
+        return self._matching("mesh", pattern, self.parts)
+
+    def locator(self, path: str) -> Locator:
+        """Return the one locator that a path or pattern names."""
+        found = self._matching("locator", path, self.locators, under=False)
+        if len(found) > 1:
+            raise VitriolError(
+                f"'{path}' names {len(found)} prims, such as {found[0].path} and {found[1].path}. Name one."
+            )
+        return found[0]
+
+    def curve(self, pattern: str) -> SceneCurve:
+        """Return the curves at or under a path, or that match a pattern, as one. It moves as the first does."""
+        found = self._matching("curve", pattern, self.curves)
+        return replace(found[0], curves=[curve for each in found for curve in each.curves])
+
+    def build(self, effect: "Effect") -> "Build":
+        """Return an effect's passes, to read in passes of your own. Deliver this in the effect's place."""
+        return effect.built(self.without(effect.takes(self)))
+
+    def deliver(
+        self,
+        *effects: "Effect | Build",
+        clips: Sequence[Clip] = (),
+        still: Mapping[str, Mesh] | None = None,
+        materials: Mapping[str, BaseMaterial] | None = None,
+        names: Mapping[str, str] | None = None,
+        passes: Mapping[str, str] | None = None,
+        **settings: Any,
+    ) -> Delivery:
+        """Return the scene with effects on it, for a shot to return.
+
+        clips, still, materials: more to deliver, as in `Delivery`. A material replaces an element's own.
+        names, passes: other names for elements and passes, as in `names={"acid": "liquid"}`.
+        settings: others of a `Delivery`, such as `camera` or `frames`, on which no simulation then depends.
+        """
+        from vitriol.effects.assembling import assemble
+
+        return assemble(self, effects, clips, still or {}, materials or {}, names or {}, passes or {}, settings)
+
+    # The rest is for effects.
+
+    @property
+    def standing(self) -> list[ScenePart]:
+        """The parts that no effect has taken out of the set."""
+        return [part for part in self.parts if part.path not in self._taken]
+
+    def without(self, parts: Iterable[ScenePart]) -> "Scene":
+        """Return the scene with some parts out of the set. They can still be found."""
+        scene = copy.copy(self)
+        scene._taken = self._taken | {part.path for part in parts}
+        return scene
+
+    def near(self, bounds: np.ndarray) -> list[ScenePart]:
+        """Return the standing parts whose boxes overlap a box at any time."""
+        return [
+            p
+            for p in self.standing
+            if (p.swept_bounds[0] <= bounds[1]).all() and (p.swept_bounds[1] >= bounds[0]).all()
+        ]
+
+    def named(self, pattern: str) -> list[ScenePart] | SceneCurve | Locator:
+        """Return the meshes that a path or pattern stands for, or else its curves, or else its locator."""
+        found = self._matching("prim", pattern, [*self.parts, *self.curves, *self.locators])
+        if parts := [each for each in found if isinstance(each, ScenePart)]:
+            return parts
+        return self.curve(pattern) if any(isinstance(each, SceneCurve) for each in found) else self.locator(pattern)
+
+    def parts_in(self, mask: Mask | None) -> list[ScenePart]:
+        """Return the parts that a mask names."""
+        return [part for each in as_list(mask) if isinstance(each, str) for part in self.find(each)]
+
+    def shapes_in(self, mask: Mask | None) -> list[Shape | Mesh]:
+        """Return a mask as shapes and meshes."""
+        given = [each for each in as_list(() if mask is None else mask) if not isinstance(each, str)]
+        if not all(isinstance(each, Shape | Mesh) for each in given):
+            raise VitriolError("A mask must be a prim's path, a Shape or a Mesh, or a list of them.")
+        return given + [part.mesh for part in self.parts_in(mask)]
+
+    def scale(self, size: float) -> Scale:
+        return Scale(size, self.gravity)
+
+    def cell(self, scale: Scale, draft: float, final: float) -> float:
+        """Return the voxel size that was asked for, or else that of so many cells across an action."""
+        return self.voxel_size or scale.cell(final if self.take.quality == "final" else draft)
+
+    @property
+    def bounds(self) -> np.ndarray:
+        """The lowest and highest corner of its parts at time zero."""
+        return bounds_of([part.bounds for part in self.parts] or [np.zeros((1, 3))])
+
+    def _matching(self, kind: str, pattern: str, items: Sequence[P], under: bool = True) -> list[P]:
+        if not isinstance(pattern, str):
+            raise VitriolError(f"A {kind} is named by a {type(pattern).__name__}; give its path, as text.")
+        body = re.escape(pattern.rstrip("/")).replace(r"\*", ".*").replace(r"\?", "[^/]")
+        rule = re.compile(
+            ("" if pattern.startswith("/") else ".*/") + body + (r"([/\[].*)?" if under else ""), re.DOTALL
+        )
+        if found := [item for item in items if rule.fullmatch(item.path)]:
+            return found
+        paths = {path for item in items for path in (_lineage(item.path) if under else [item.path])}
+        known = paths if pattern.startswith("/") else {path.rpartition("/")[2] for path in paths}
+        remedy = suggestion(pattern, known) or " `vitriol info` lists a file's prims."
+        raise VitriolError(f"The scene has no {kind} '{pattern}'.{remedy}")
+
+
+def _lineage(path: str) -> list[str]:
+    """Return a path and those above it."""
+    return [path[:at] for at in range(1, len(path) + 1) if at == len(path) or path[at] == "/"]
+
+
+def _placed(contents: Sequence[Asset | Placed] | Mapping[str, Mesh | Shape]) -> list[Placed]:
+    if isinstance(contents, Mapping) and all(isinstance(each, Mesh | Shape) for each in contents.values()):
+        contents = [Asset(name, as_mesh(shape)) for name, shape in contents.items()]
+    if isinstance(contents, Mapping | str | os.PathLike) or not all(isinstance(e, Asset | Placed) for e in contents):
+        raise VitriolError("A scene takes a list of assets, or meshes and shapes by name. For a file, use Scene.load.")
+    placed = [ScenePart(f"/{e.name}", e.name, [e]) if isinstance(e, Asset) else e for e in contents]
+    seen = set()
+    for name in (asset.name for each in placed if isinstance(each, ScenePart) for asset in each.assets):
+        if name in seen:
+            raise VitriolError(f"Two of a scene's assets are named '{name}'. Rename one.")
+        seen.add(name)
+    return placed

@@ -1,0 +1,85 @@
+"""An artist's settings: dataclass fields whose annotations give their type, meaning and limits."""
+
+import dataclasses
+import functools
+import types
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Annotated, Any, Literal, TypeAlias, Union, get_args, get_origin, get_type_hints
+
+import numpy as np
+
+from vitriol.core.errors import VitriolError, check_range, check_vector, unknown
+from vitriol.core.mesh import Mesh
+from vitriol.core.tracks import Track, keyed_values
+from vitriol.geometry.shapes import Shape
+from vitriol.shot.parameters import Range, as_text
+
+Point: TypeAlias = tuple[float, float, float]
+Mask: TypeAlias = str | Shape | Mesh | Sequence[str | Shape | Mesh]
+"""A region: the prims that a path or pattern names, shapes or meshes."""
+
+
+@dataclass(frozen=True)
+class Setting:
+    """One field of a class of settings. `kinds` are the types that it takes, which include `Track` if it is keyable."""
+
+    name: str
+    kinds: tuple[Any, ...]
+    default: Any
+    description: str
+    limits: Range
+
+    def check(self, owner: str, value: Any) -> None:
+        """Refuse a value that is out of range, or is plainly of the wrong type."""
+        label, choices = (
+            f"{owner}'s {self.name}",
+            [c for k in self.kinds if get_origin(k) is Literal for c in get_args(k)],
+        )
+        if isinstance(value, Track) and Track not in self.kinds:
+            raise VitriolError(f"{label} cannot be keyed; give it one value.")
+        if value is None and types.NoneType in self.kinds:
+            return
+        plain = set(self.kinds) - {Track, types.NoneType}
+        for key in keyed_values(value):
+            if choices and len(plain) == 1 and key not in choices:
+                raise unknown(label, str(key), map(as_text, choices))
+            if plain == {Point}:
+                check_vector(label, key)
+            elif plain == {bool} and not isinstance(key, bool | np.bool_):
+                raise VitriolError(f"{label} is {key!r}; give True or False.")
+            elif plain <= {int, float}:
+                check_range(label, key, self.limits.low, self.limits.high)
+                if plain == {int} and key != int(key):
+                    raise VitriolError(f"{label} is {key:g}; give a whole number.")
+
+
+@dataclass(frozen=True, eq=False)
+class Settings:
+    """A base for frozen dataclasses with fields such as `Annotated[float, "Its width, in metres.", Range(0, 9)]`.
+
+    The annotation is the one home of a setting: the checks, the tags, `--set` and the reference all read it.
+    """
+
+    def __post_init__(self) -> None:
+        cls: type = type(self)
+        for name, setting in settings_of(cls).items():
+            setting.check(cls.__name__, getattr(self, name))
+
+
+@functools.cache
+def settings_of(cls: type) -> dict[str, Setting]:
+    """Return the settings of a class, by name."""
+    hints, found = get_type_hints(cls, include_extras=True), {}
+    for field in dataclasses.fields(cls):
+        kind, *notes = (
+            get_args(hints[field.name]) if get_origin(hints[field.name]) is Annotated else [hints[field.name]]
+        )
+        found[field.name] = Setting(
+            field.name,
+            get_args(kind) if get_origin(kind) in (Union, types.UnionType) else (kind,),
+            field.default if field.default_factory is dataclasses.MISSING else field.default_factory(),
+            " ".join(note for note in notes if isinstance(note, str)),
+            next((note for note in notes if isinstance(note, Range)), Range()),
+        )
+    return found

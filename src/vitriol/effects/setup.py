@@ -1,0 +1,93 @@
+"""One simulation of an effect, as the elements and operators that one would have written."""
+
+import dataclasses
+from collections.abc import Mapping, Sequence
+from dataclasses import KW_ONLY, dataclass, field, replace
+from typing import Any
+
+from vitriol.core.errors import unknown
+from vitriol.core.mesh import Mesh
+from vitriol.core.poses import Poses
+from vitriol.core.record import copied
+from vitriol.core.tracks import Motion
+from vitriol.effects.printing import as_code
+from vitriol.geometry.shapes import Box, Shape
+from vitriol.geometry.solids.solid import Solid
+from vitriol.shading.looks.substances import Substance
+from vitriol.shot.clips import Clip, shot_pass
+from vitriol.sim.simulation import Operator, Simulation
+from vitriol.sim.world import World
+
+
+@dataclass(frozen=True, eq=False)
+class Voxelised:
+    """The arguments of a `Solid`, which is made only when its pass runs."""
+
+    shapes: Mesh | Shape | Mapping[str, Mesh | Shape]
+    cell: float
+    motion: Motion | Poses | None = None
+    _: KW_ONLY
+    hollow: bool | Mapping[str, bool] | None = None
+    substances: Mapping[str, Substance] = field(default_factory=dict)
+    region: Box | None = None
+
+    def solid(self) -> Solid:
+        """Voxelise it."""
+        rates = {name: substance.erodibility for name, substance in self.substances.items()}
+        return Solid(self.shapes, self.cell, self.motion, rates, self.hollow)
+
+
+@dataclass(frozen=True, eq=False)
+class Setup:
+    """A `Simulation` before it is made: the world's `elements` by name, and its `operators`. It prints as their list.
+
+    cfl, preroll, min_substeps: as in `Simulation`.
+    """
+
+    elements: Mapping[str, Any]
+    operators: Sequence[Operator]
+    cfl: float = 2.0
+    preroll: float = 0.0
+    min_substeps: int = 1
+
+    def insert(self, *operators: Operator, before: type | None = None) -> "Setup":
+        """Return it with more operators: ahead of the first one of a class, such as `vt.Flip`, or else at the end."""
+        at = len(self.operators) if before is None else self._index(before)
+        return replace(self, operators=[*self.operators[:at], *operators, *self.operators[at:]])
+
+    def without(self, kind: type) -> "Setup":
+        """Return it without the operators of a class."""
+        self._index(kind)
+        return replace(self, operators=[each for each in self.operators if not isinstance(each, kind)])
+
+    def simulation(self) -> Simulation:
+        """Make it, for a pass of your own to return."""
+        made = {
+            name: each.solid() if isinstance(each, Voxelised) else copied(each) for name, each in self.elements.items()
+        }
+        return Simulation(World(**made), self.operators, self.cfl, self.min_substeps, preroll=self.preroll)
+
+    def __str__(self) -> str:
+        elements = "".join(f"    {name}={as_code(element)},\n" for name, element in self.elements.items())
+        operators = "".join(f"    {as_code(operator)},\n" for operator in self.operators)
+        rest = [(each.name, each.default, getattr(self, each.name)) for each in dataclasses.fields(self)[2:]]
+        options = "".join(f", {name}={as_code(value)}" for name, default, value in rest if value != default)
+        return f"world = vt.World(\n{elements})\nsteps = [\n{operators}]\nvt.Simulation(world, steps{options})"
+
+    def _index(self, kind: type) -> int:
+        for index, operator in enumerate(self.operators):
+            if isinstance(operator, kind):
+                return index
+        raise unknown("operator in this set-up:", kind.__name__, {type(each).__name__ for each in self.operators})
+
+
+def simulated(setup: Setup) -> Clip:
+    """Return the clip of a set-up. Its key is that of its elements and operators, so no other setting runs it again."""
+    return _simulate(dict(setup.elements), list(setup.operators), setup.cfl, setup.preroll, setup.min_substeps)
+
+
+@shot_pass
+def _simulate(
+    elements: dict[str, Any], operators: list[Operator], cfl: float, preroll: float, min_substeps: int
+) -> Simulation:
+    return Setup(elements, operators, cfl, preroll, min_substeps).simulation()
