@@ -7,6 +7,7 @@ from typing import Annotated, Any, Literal
 
 from cyclopts import Parameter
 
+from vitriol.core import unset
 from vitriol.core.errors import VitriolError
 
 
@@ -30,9 +31,9 @@ class Options:
     quality
         A quick take at 640×360, or finer cells at 1280×720.
     fps
-        Frames a second.
+        Frames a second. Left out, a scene's own rate comes first.
     start
-        The number of the first frame.
+        The number of the first frame. Left out, a scene's own comes first.
     time_scale
         Simulated seconds in each second of playback; 0.25 is slow motion.
     seed
@@ -49,8 +50,8 @@ class Options:
     device: Literal["auto", "cpu", "gpu"] = "auto"
     threads: int | None = None
     quality: Literal["draft", "final"] = "draft"
-    fps: float = 24.0
-    start: int = 1
+    fps: float = unset.FPS
+    start: int = unset.START
     time_scale: float = 1.0
     seed: int = 0
     camera: str | None = None

@@ -11,6 +11,7 @@ from vitriol.core.compute.device import Device, use_device
 from vitriol.core.compute.stopwatch import stage
 from vitriol.core.errors import VitriolError, unknown
 from vitriol.core.paths import user_path
+from vitriol.core.unset import is_unset, plain
 from vitriol.shot.cache.props import Props
 from vitriol.shot.cache.recent import RecentFrames
 from vitriol.shot.clips import Call
@@ -23,6 +24,7 @@ from vitriol.shot.pass_code import ProcessMemory
 from vitriol.shot.pass_runner import ChangedGlobals, PassRunner
 from vitriol.shot.progress import Notices, Progress
 from vitriol.shot.take import Delivery, Take
+from vitriol.shot.timing import with_scene_timing
 from vitriol.shot.workers.settings import RunSettings
 
 START, IMPORTING = "start-up", "importing"
@@ -54,9 +56,8 @@ class Plan:
 def planned(settings: RunSettings, progress: Progress, passes: Sequence[str] = ()) -> Iterator[Plan]:
     """Plan the passes that a run delivers, or those named, having refused any that cannot run. It writes nothing."""
     notices = Notices(progress)
-    take = Take(
-        settings.quality, settings.fps, settings.start, settings.time_scale, settings.seed, settings.frames, notices.say
-    )
+    fps, start = plain(settings.fps), plain(settings.start)
+    take = Take(settings.quality, fps, start, settings.time_scale, settings.seed, settings.frames, notices.say)
     with notices.catching(), contextlib.ExitStack() as stack:
         with stage(START, IMPORTING):
             script = stack.enter_context(loaded(settings.shot))
@@ -66,7 +67,8 @@ def planned(settings: RunSettings, progress: Progress, passes: Sequence[str] = (
         folder = output_folder(settings.out, settings.cache, script.name)
         props = Props(folder.cache, script.folder, device.backend)
         with stage(START, "the shot function"), props.serving():
-            delivery, calls = script.build(take, values)
+            unstated = [name for name in ("fps", "start") if is_unset(getattr(settings, name))]
+            take, (delivery, calls) = with_scene_timing(lambda take: script.build(take, values), take, unstated)
         if settings.camera is not None:
             from vitriol.shot.user_camera import users_camera
 
@@ -76,7 +78,7 @@ def planned(settings: RunSettings, progress: Progress, passes: Sequence[str] = (
         _check_unchanged(settings.keys or {}, keys)
         settled = dataclasses.replace(
             settings, parameters={name: values[name] for name in settings.parameters}, out=folder.path,
-            cache=folder.cache, pinned=pinned, device="gpu" if device.is_gpu else "cpu",
+            cache=folder.cache, pinned=pinned, device="gpu" if device.is_gpu else "cpu", fps=take.fps, start=take.start,
             keys=None if any(node.unreadable for node in graph.nodes.values()) else keys,
         )  # fmt: skip
         context = RunContext(folder, take, delivery.length(take), progress, notices)

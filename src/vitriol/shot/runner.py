@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
+from vitriol.core import unset
 from vitriol.core.camera import Camera
 from vitriol.core.compute.stopwatch import stage, timed
 from vitriol.core.errors import VitriolError
@@ -69,8 +70,8 @@ def run(
     device: str = "auto",
     threads: int | None = None,
     quality: str = "draft",
-    fps: float = 24.0,
-    start: int = 1,
+    fps: float = unset.FPS,
+    start: int = unset.START,
     time_scale: float = 1.0,
     seed: int = 0,
     passes: str | Sequence[str] = (),
@@ -95,7 +96,7 @@ def run(
     scheduler: the address of a Dask scheduler, whose workers then make those.
     profile: say where the time and memory went, and put that in the report.
     preview: render preview.mp4 and sheet.png.
-    frames, quality, fps, start, time_scale, seed: as in `Take`.
+    frames, quality, fps, start, time_scale, seed: as in `Take`. If fps or start is left out, a scene's own is used.
     device, threads: as in `use_device`.
     progress: internal, for the command line, and free to change. Leave it out.
     """

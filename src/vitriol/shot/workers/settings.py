@@ -8,6 +8,7 @@ from typing import Any, Literal
 
 import numpy as np
 
+from vitriol.core import unset
 from vitriol.core.camera import Camera
 from vitriol.core.errors import VitriolError
 from vitriol.core.record import decode, encode, record
@@ -21,6 +22,7 @@ _VERSION = 1
 class RunSettings:
     """The arguments of `run` that decide what is made. Paths may be relative to `directory`.
 
+    fps, start: if left out, the scene's. Planning settles them before they go to a worker.
     pinned: the parts of the key that each pinned pass keeps, once they are known.
     keys: each pass's, once planned, by which a worker knows that it sees the same shot. There are none if a pass
         runs afresh every time, since no two processes would then agree.
@@ -32,8 +34,8 @@ class RunSettings:
     cache: Path | None = None
     frames: int | None = None
     quality: str = "draft"
-    fps: float = 24.0
-    start: int = 1
+    fps: float = unset.FPS
+    start: int = unset.START
     time_scale: float = 1.0
     seed: int = 0
     camera: Camera | str | Path | None = None
