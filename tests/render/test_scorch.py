@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 
 import vitriol as vt
+from vitriol.core.record import copied, decode
 from vitriol.formats.usd_out.primvars import primvars_of
 from vitriol.render.preview import Preview
 from vitriol.shading.shade import shade
@@ -11,7 +12,7 @@ from vitriol.shading.shading_points import ShadingPoints
 
 pytestmark = pytest.mark.filterwarnings("error::vitriol.core.errors.VitriolWarning")
 
-KINDS = list(vt.SUBSTANCES)
+KINDS = ["wood", "stone", "metal"]
 PLAIN = vt.Material((0.4, 0.35, 0.3), roughness=0.6)
 LUMA = np.array([0.2126, 0.7152, 0.0722])
 LAMP = [vt.Light((1, 1, 0.2))]
@@ -98,12 +99,30 @@ def test_a_wet_stain_is_darker_glossier_and_greener():
     assert kept.max() < 0.6 and kept.argmax() == 1 and wet["roughness"].mean() < 0.3 and not wet["emission"].any()
 
 
-def test_wood_has_grain_along_x_and_every_substance_is_paler_where_broken():
+def test_wood_has_grain_along_x_and_natural_looks_are_paler_where_broken():
     shade = (painted(vt.SUBSTANCES["wood"].material(0.3), plate())["color"] @ LUMA).reshape(61, 61)
     assert np.abs(np.diff(shade, axis=1)).mean() > 4 * np.abs(np.diff(shade, axis=0)).mean()
-    for substance in vt.SUBSTANCES.values():
+    for substance in map(vt.SUBSTANCES.get, KINDS):
         whole, broken = (painted(substance.material(0.3), plate(broken=n))["color"].mean() for n in (0, 1))
         assert broken > 1.4 * whole
+
+
+@pytest.mark.parametrize("name", vt.SUBSTANCES)
+def test_every_substance_has_a_look_that_marks_change_and_that_reflects_no_more_than_it_receives(name):
+    substance = vt.SUBSTANCES[name]
+    look = vt.scorched(substance.material(0.3), 0.2, name)
+    whole, broken, eaten = (painted(look, plate(20, **each))["color"] for each in ({}, {"broken": 1}, {"cut": 1}))
+    assert all(each.min() >= 0 and each.max() <= 1 for each in (whole, broken, eaten))
+    np.testing.assert_allclose(broken.mean(0), substance.inside, rtol=0.15)
+    assert (eaten.mean() > whole.mean()) == (substance.kind == "ice")
+
+
+def test_a_substance_is_stored_whole_and_one_of_four_fields_still_opens():
+    for substance in vt.SUBSTANCES.values():
+        assert {copied(substance)} == {substance}
+    old = {"record": "substance", "fields": {"kind": "wood", "erodibility": 1.0, "fuel": 1.0, "density": 650.0}}
+    assert decode(old, np.copy) == vt.SUBSTANCES["wood"]
+    assert [vt.SUBSTANCES[name].melts_at for name in ("wood", "ice", "bronze")] == [None, 273.15, 1128]
 
 
 def test_pieces_that_share_a_material_look_as_they_do_with_one_each(studio):

@@ -153,4 +153,4 @@ def _filming(scene: Scene, builds: Sequence[Build], settings: Mapping[str, Any])
 
 
 def _layout_item(part: ScenePart) -> LayoutItem:
-    return LayoutItem("substance", part.substance.kind if part.substance else "", part.mesh)
+    return LayoutItem("substance", part.substance.name if part.substance else "", part.mesh)

@@ -3,12 +3,12 @@
 import dataclasses
 from dataclasses import dataclass
 
-from vitriol.core.errors import VitriolError, unknown
+from vitriol.core.errors import VitriolError
 from vitriol.core.tracks import check_number
 from vitriol.shading.looks.cells import Cells
 from vitriol.shading.looks.marks import MaskedMix, Nearby, Rest
 from vitriol.shading.looks.patterns import Glow, Noise, check_pattern
-from vitriol.shading.looks.substances import SUBSTANCES, Substance
+from vitriol.shading.looks.substances import Substance, as_substance
 from vitriol.shading.materials import Material
 from vitriol.shading.signals import Attribute, Mix, Ramp, Signal, Value, check_constant, check_value
 
@@ -55,16 +55,13 @@ def scorched(
     It reads "wet", "char", "cut", "broken", "temperature", "curvature", "depth" and "rest", and needs none of them.
 
     size: the width of the largest blotches, in metres. 0.1 suits a model about a metre tall.
-    substance: "wood", "stone", "metal" or a `Substance`.
+    substance: a `Substance`, or its name.
     glow: multiplies the light that embers give off.
     light: multiplies the material's own `light`.
     """
     if not isinstance(material, Material):
         raise VitriolError(f"scorched's material is a {type(material).__name__}; give a Material.")
-    if not isinstance(substance, Substance):
-        if not isinstance(substance, str) or substance not in SUBSTANCES:
-            raise unknown("substance", str(substance), SUBSTANCES)
-        substance = SUBSTANCES[substance]
+    substance = as_substance(substance)
     check_pattern("scorched", size, seed)
     check_number("scorched's light", light, 0, 1e6)
     check_value("scorched's glow", glow)
@@ -79,7 +76,7 @@ def scorched(
     scorch = reached + (blotches + 0.35 * flecks) * Ramp(reached, {0: 0.0, 0.3: 0.36, 0.6: 0.36, 1: 0.0})
     edge = Ramp(Attribute("curvature", missing=0.0) * size, {-5: -0.4, 0.3: 0.0, 5: 1.0})
     masks = _ScorchMasks(size, seed, blotches, flecks, scorch, edge, Attribute("depth", missing=0.0) * (1 / size))
-    burn = {"wood": _charcoal, "stone": _soot, "metal": _temper}[substance.kind](masks)
+    burn = _BURNS[substance.kind](masks, substance)
 
     # A colour multiplies the texture, so it can lighten a broken face but cannot replace what is painted there.
     inside = substance.fractured(material.color, size, seed)
@@ -111,7 +108,7 @@ def scorched(
     )
 
 
-def _charcoal(masks: _ScorchMasks) -> _BurnLook:
+def _charcoal(masks: _ScorchMasks, substance: Substance) -> _BurnLook:
     """Wood browns, and then shrinks into blocks along the grain, with embers in the cracks between them."""
     size = masks.size
     fibres = Noise(0.09 * size, Rest((9.0, 1.0, 1.0)), 2, 0.6, masks.seed ^ 4)
@@ -132,7 +129,7 @@ def _charcoal(masks: _ScorchMasks) -> _BurnLook:
     )
 
 
-def _soot(masks: _ScorchMasks) -> _BurnLook:
+def _soot(masks: _ScorchMasks, substance: Substance) -> _BurnLook:
     """Stone blackens and is pitted, and the deepest pits hold a dull heat."""
     pores = Noise(0.2 * masks.size, Rest(), 3, 0.6, masks.seed ^ 4)
     pit = Ramp(pores, {-0.1: 0.0, 0.75: 1.0}) * Ramp(masks.scorch, {0.5: 0.0, 0.9: 1.0})
@@ -148,7 +145,7 @@ def _soot(masks: _ScorchMasks) -> _BurnLook:
     )
 
 
-def _temper(masks: _ScorchMasks) -> _BurnLook:
+def _temper(masks: _ScorchMasks, substance: Substance) -> _BurnLook:
     """Steel runs through straw, purple and blue to black scale, and its edges come near to melting."""
     scale = Noise(0.3 * masks.size, Rest(), 2, 0.5, masks.seed ^ 4)
     rim = Ramp(masks.depth, {0: 0.0, 0.02: 0.36, 0.12: 0.3, 0.4: 0.05})
@@ -162,3 +159,35 @@ def _temper(masks: _ScorchMasks) -> _BurnLook:
         ember_mask=0.3 * scale + 0.35 * masks.blotches + 0.12 * masks.flecks + 0.75 * masks.edge + rim - 0.04,
         kelvin=2000.0,
     )
+
+
+def _blister(masks: _ScorchMasks, substance: Substance) -> _BurnLook:
+    """Flesh, wax and plastic brown and blister to a glossy tar, and deep wounds show their raw inside."""
+    blisters = Noise(0.22 * masks.size, Rest(), 2, 0.45, masks.seed ^ 4)
+    raw = Ramp(masks.depth + 0.12 * masks.blotches - 0.1 * blisters, {0.06: 0.0, 0.35: 0.7})
+    return _BurnLook(
+        singe=Ramp(masks.scorch, {0: (1.0, 1.0, 1.0), 0.25: (0.85, 0.55, 0.4), 0.55: (0.32, 0.14, 0.08)}),
+        burnt=Mix(0.012 + 0.006 * masks.flecks, substance.inside, raw),
+        roughness=0.35 - 0.2 * blisters,
+        metallic=0.0,
+        bump=blisters * (0.04 * masks.size),
+        ember_mask=0.45 * masks.blotches - 0.4 * blisters + 0.5 * masks.edge - 0.2,
+        kelvin=1600.0,
+    )
+
+
+def _frost(masks: _ScorchMasks, substance: Substance) -> _BurnLook:
+    """Ice and glass do not blacken: they are etched to a pale, scalloped frost."""
+    scallops = Noise(0.35 * masks.size, Rest(), 2, 0.4, masks.seed ^ 4)
+    return _BurnLook(
+        singe=Ramp(masks.scorch, {0: (1.0, 1.0, 1.0), 0.55: (1.15, 1.15, 1.15)}),
+        burnt=(0.92 + 0.08 * masks.flecks) * substance.inside,
+        roughness=0.3 + 0.15 * scallops,
+        metallic=0.0,
+        bump=scallops * (0.03 * masks.size),
+        ember_mask=0.2 * masks.blotches + 0.4 * masks.edge - 0.1,
+        kelvin=1500.0,
+    )
+
+
+_BURNS = {"wood": _charcoal, "stone": _soot, "metal": _temper, "organic": _blister, "ice": _frost, "liquid": _soot}

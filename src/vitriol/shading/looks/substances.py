@@ -1,92 +1,194 @@
-"""Wood, stone and metal: how each stands up to acid and fire, and how it looks before either."""
+"""What things are made of: how each stands up to acid, fire and heat, and how it looks."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import KW_ONLY, dataclass, field
 from types import MappingProxyType
 
-from vitriol.core.errors import check_positive, check_range, unknown
+from vitriol.core.errors import VitriolError, check_positive, check_range, check_vector, unknown
 from vitriol.core.internal import internal
 from vitriol.core.record import record
 from vitriol.shading.looks.marks import MaskedMix, Rest
 from vitriol.shading.looks.patterns import Noise, check_pattern
-from vitriol.shading.materials import Material
-from vitriol.shading.signals import Attribute, Mix, Ramp, Signal, Value
+from vitriol.shading.looks.unburnt import NATURAL, TINTED
+from vitriol.shading.materials import Material, Triple
+from vitriol.shading.signals import Attribute, Mix, Signal, Value
 
 _FRESH = {"wood": (0.46, 0.31, 0.16), "stone": (0.42, 0.39, 0.35), "metal": (0.45, 0.45, 0.47)}
+_GREY = (0.5, 0.5, 0.5)
 
 
-@internal("fractured")
+@internal("inside", "fractured")
 @record("substance")
 @dataclass(frozen=True)
 class Substance:
-    """What a solid is made of.
+    """What a solid or a liquid is made of.
 
-    kind: "wood", "stone" or "metal", which chooses its look and the way that it scorches.
+    kind: "wood", "stone", "metal", "organic", "ice" or "liquid", which chooses its pattern and how it scorches.
     erodibility: how fast acid eats it, where wood is 1.
-    fuel: how readily it burns, where wood is 1.
+    fuel: how readily it burns, where wood is 1. With none, it neither lights nor chars.
     density: in kg/m³.
+    name: what layouts and messages call it; by default its kind.
+    spread: how fast fire crosses it, where wood is 1. At 0 it burns only where it is lit or eaten.
+    melting: its viscosity in Pa·s by kelvin, from where it begins to flow, as `Melt` takes it. Empty if it never does.
+    friction: its coefficient of sliding friction.
+    viscosity, surface_tension: of a liquid, or of a solid once it has melted, in Pa·s and N/m.
+    color, roughness: of its surface. Wood, stone and metal with no `color` have a natural look, which sets both.
+    cut_color: of its clean inside.
     """
 
     kind: str
     erodibility: float
     fuel: float
     density: float
+    _: KW_ONLY
+    name: str = ""
+    spread: float = 1.0
+    melting: Mapping[float, float] = field(default_factory=dict, hash=False)
+    friction: float = 0.6
+    viscosity: float = 0.0
+    surface_tension: float = 0.0
+    color: Triple | None = None
+    roughness: float = 0.5
+    cut_color: Triple | None = None
 
     def __post_init__(self) -> None:
-        if self.kind not in _FRESH:
-            raise unknown("kind of substance", str(self.kind), _FRESH)
-        check_range("A substance's erodibility", self.erodibility, 0, 1e6)
-        check_range("A substance's fuel", self.fuel, 0, 1e6)
+        if self.kind not in TINTED:
+            raise unknown("kind of substance", str(self.kind), TINTED)
+        for part in ("erodibility", "fuel", "spread", "friction", "viscosity", "surface_tension"):
+            check_range(f"A substance's {part}", getattr(self, part), 0, 1e6)
+        check_range("A substance's roughness", self.roughness, 0, 1)
         check_positive("A substance's density", self.density)
+        if not isinstance(self.melting, Mapping):
+            raise VitriolError("A substance's melting must be Pa·s by kelvin, such as {320: 1e6, 340: 0.01}.")
+        for kelvin, viscosity in self.melting.items():
+            check_positive("A temperature in a substance's melting", kelvin)
+            check_positive("A viscosity in a substance's melting", viscosity)
+        for part in ("color", "cut_color"):
+            if (color := getattr(self, part)) is not None:
+                object.__setattr__(self, part, tuple(check_vector(f"A substance's {part}", color).tolist()))
+        object.__setattr__(self, "melting", dict(sorted(self.melting.items())))
+        object.__setattr__(self, "name", self.name or self.kind)
+
+    @property
+    def melts_at(self) -> float | None:
+        """The kelvin at which it begins to flow, or None if it does not melt."""
+        return min(self.melting, default=None)
+
+    @property
+    def inside(self) -> Triple:
+        """The colour of a clean cut."""
+        return self.cut_color or self.color or _FRESH.get(self.kind, _GREY)
 
     def material(self, size: float, seed: int = 0) -> Material:
         """Return its unburnt look, fixed to "rest", with blotches `size` metres across. Wood's grain lies along X."""
         check_pattern("A substance", size, seed)
-        color, roughness, metallic, bump = {"wood": _wood, "stone": _stone, "metal": _steel}[self.kind](size, seed)
+        if self.color is None and self.kind in NATURAL:
+            color, roughness, metallic, bump = NATURAL[self.kind](size, seed)
+        else:
+            color, roughness, metallic, bump = TINTED[self.kind](size, seed, self.color or _GREY, self.roughness)
         return Material(self.fractured(color, size, seed), roughness=roughness, metallic=metallic, bump=bump)
 
     def fractured(self, color: Value, size: float, seed: int) -> Signal:
         """Return a colour that gives way to that of the clean inside where a mesh is "broken"."""
-        broken = Attribute("broken", missing=0.0)
+        broken, fresh = Attribute("broken", missing=0.0), self.inside
         grain = Noise(0.12 * size, Rest((8.0, 1.0, 1.0) if self.kind == "wood" else (1.0, 1.0, 1.0)), 2, 0.7, seed)
-        return MaskedMix(color, Mix(color, (1 + 0.6 * grain) * _FRESH[self.kind], broken), broken)
+        contrast = min(0.6, 1 / max(*fresh, 1e-6) - 1)  # A pale inside must not reflect more than it receives.
+        return MaskedMix(color, Mix(color, (1 + contrast * grain) * fresh, broken), broken)
 
 
-SUBSTANCES: Mapping[str, Substance] = MappingProxyType(
-    {
-        "wood": Substance("wood", erodibility=1.0, fuel=1.0, density=650.0),
-        "stone": Substance("stone", erodibility=0.4, fuel=0.3, density=2600.0),
-        "metal": Substance("metal", erodibility=0.65, fuel=0.2, density=7850.0),
-    }
-)
-"""The substances "wood", "stone" and "metal". The last two have a little fuel, since the acid on them burns."""
+# Crystal-free basalt from Mauna Ulu by its VFT fit, stiffened by crystals toward 1268 K, where flows stop.
+_BASALT = {1268.0: 1e7, 1323.0: 2e4, 1373.0: 600.0, 1438.0: 56.0, 1473.0: 31.0, 1573.0: 7.1}
+_IRON = {1700.0: 1e8, 1760.0: 50.0, 1800.0: 0.006}
 
-_Parts = tuple[Value, Value, Value, "Value | None"]  # Colour, roughness, metallic and bump.
+_ALL = (
+    Substance("wood", 1.0, 1.0, 650.0),
+    Substance("stone", 0.4, 0.3, 2600.0, spread=0.0, melting=_BASALT, viscosity=31.0, surface_tension=0.37),
+    Substance("metal", 0.65, 0.2, 7850.0, spread=0.0, melting=_IRON, viscosity=0.006, surface_tension=1.8),
+    Substance(
+        "metal", 0.0, 0.0, 7850.0, name="steel", spread=0.0, melting=_IRON, friction=0.45, viscosity=0.006,
+        surface_tension=1.8, color=(0.42, 0.43, 0.45), roughness=0.38, cut_color=(0.56, 0.57, 0.58),
+    ),
+    Substance(
+        "metal", 0.3, 0.0, 8800.0, name="bronze", spread=0.0, melting={1128.0: 1e8, 1200.0: 50.0, 1273.0: 0.004},
+        friction=0.35, viscosity=0.004, surface_tension=1.1, color=(0.36, 0.21, 0.09), roughness=0.36,
+        cut_color=(0.8, 0.5, 0.25),
+    ),
+    Substance(
+        "metal", 0.0, 0.0, 19300.0, name="gold", spread=0.0, melting={1337.0: 1e8, 1347.0: 0.005}, friction=0.45,
+        viscosity=0.005, surface_tension=1.14, color=(0.95, 0.68, 0.26), roughness=0.22, cut_color=(1.0, 0.77, 0.34),
+    ),
+    Substance(
+        "metal", 0.9, 0.0, 2700.0, name="aluminium", spread=0.0, melting={933.0: 1e8, 943.0: 0.0013}, friction=0.5,
+        viscosity=0.0013, surface_tension=0.87, color=(0.72, 0.73, 0.74), roughness=0.42, cut_color=(0.91, 0.92, 0.92),
+    ),
+    Substance(
+        "stone", 0.5, 0.0, 2400.0, name="concrete", spread=0.0, melting=_BASALT, friction=0.7, viscosity=31.0,
+        surface_tension=0.37, color=(0.3, 0.295, 0.28), roughness=0.9, cut_color=(0.46, 0.45, 0.42),
+    ),
+    Substance(
+        "ice", 0.0, 0.0, 2500.0, name="glass", spread=0.0, melting={1000.0: 4e6, 1300.0: 1e3, 1720.0: 10.0},
+        friction=0.4, viscosity=10.0, surface_tension=0.3, color=(0.3, 0.42, 0.4), roughness=0.06,
+        cut_color=(0.55, 0.7, 0.66),
+    ),
+    Substance(
+        "ice", 1.5, 0.0, 917.0, spread=0.0, melting={273.15: 1e8, 275.0: 0.0017}, friction=0.05, viscosity=0.0017,
+        surface_tension=0.075, color=(0.5, 0.66, 0.76), roughness=0.12, cut_color=(0.8, 0.88, 0.93),
+    ),
+    Substance(
+        "organic", 0.8, 0.6, 900.0, name="wax", spread=0.2, melting={319.0: 1e6, 330.0: 5.0, 341.0: 0.005},
+        friction=0.25, viscosity=0.005, surface_tension=0.028, color=(0.74, 0.64, 0.44), roughness=0.35,
+        cut_color=(0.85, 0.8, 0.66),
+    ),
+    Substance(
+        "organic", 0.7, 1.3, 1050.0, name="plastic", spread=0.6, melting={380.0: 1e7, 450.0: 1e4, 550.0: 100.0},
+        friction=0.35, viscosity=100.0, surface_tension=0.03, color=(0.08, 0.2, 0.42), roughness=0.3,
+        cut_color=(0.25, 0.38, 0.58),
+    ),
+    Substance(
+        "organic", 1.6, 0.3, 1050.0, name="flesh", spread=0.2, friction=0.8, color=(0.55, 0.32, 0.24), roughness=0.48,
+        cut_color=(0.36, 0.035, 0.03),
+    ),
+    Substance(
+        "stone", 0.5, 0.1, 1900.0, name="bone", spread=0.0, friction=0.4, color=(0.62, 0.56, 0.43), roughness=0.55,
+        cut_color=(0.78, 0.72, 0.6),
+    ),
+    Substance(
+        "organic", 2.0, 1.0, 300.0, name="cloth", spread=2.5, friction=0.7, color=(0.34, 0.27, 0.19), roughness=0.95,
+        cut_color=(0.5, 0.43, 0.33),
+    ),
+    Substance(
+        "wood", 2.5, 0.8, 800.0, name="paper", spread=4.0, friction=0.5, color=(0.7, 0.66, 0.57), roughness=0.85,
+        cut_color=(0.82, 0.8, 0.75),
+    ),
+    Substance(
+        "liquid", 0.0, 0.0, 1000.0, name="acid", spread=0.0, viscosity=0.001, surface_tension=0.07,
+        color=(0.42, 0.92, 0.03), roughness=0.08,
+    ),
+    Substance(
+        "liquid", 0.0, 0.0, 1000.0, name="water", spread=0.0, viscosity=0.001, surface_tension=0.072,
+        color=(0.25, 0.5, 0.62), roughness=0.05,
+    ),
+    Substance(
+        "liquid", 0.0, 2.8, 740.0, name="fuel", spread=20.0, viscosity=0.0005, surface_tension=0.021,
+        color=(0.7, 0.5, 0.14), roughness=0.05,
+    ),
+    Substance(
+        "liquid", 0.0, 0.0, 2600.0, name="lava", spread=0.0, melting=_BASALT, viscosity=56.0, surface_tension=0.37,
+        color=(0.045, 0.04, 0.038), roughness=0.7,
+    ),
+    Substance(
+        "liquid", 0.0, 0.0, 1600.0, name="sand", spread=0.0, friction=0.65, color=(0.55, 0.42, 0.25), roughness=0.95,
+    ),
+)  # fmt: skip
+
+SUBSTANCES: Mapping[str, Substance] = MappingProxyType({each.name: each for each in _ALL})
+"""Solids and liquids by name. Stone and metal have a little fuel, since the acid on them burns; steel is inert."""
 
 
-def _wood(size: float, seed: int) -> _Parts:
-    figure = Noise(1.1 * size, Rest((9.0, 1.0, 1.0)), 2, 0.3, seed)
-    fibres = Noise(0.13 * size, Rest((22.0, 1.0, 1.0)), 3, 0.8, seed ^ 1)
-    # Growth rings are the level sets of a long, smooth noise: each darkens slowly and ends abruptly.
-    saw = {ring / 6 + step: shade for ring in range(-4, 4) for step, shade in ((0.0, 0.0), (0.125, 1.0))}
-    tone = 0.42 * Ramp(figure + 0.05 * fibres, saw) + 0.5 * fibres + 0.3 * figure
-    color = Ramp(tone, {-0.3: (0.22, 0.13, 0.068), 0.2: (0.15, 0.08, 0.038), 0.7: (0.06, 0.03, 0.016)})
-    return color, Ramp(tone, {-0.3: 0.55, 0.7: 0.8}), 0.0, fibres * (-0.006 * size)
-
-
-def _stone(size: float, seed: int) -> _Parts:
-    stains, relief = Noise(1.3 * size, Rest(), 3, 0.65, seed), Noise(0.4 * size, Rest(), 4, 0.7, seed ^ 1)
-    tint = Ramp(stains, {-0.6: (0.17, 0.165, 0.16), 0: (0.23, 0.215, 0.19), 0.6: (0.29, 0.26, 0.22)})
-    height = Ramp(relief, {-1: -1.0, -0.35: -0.2, 1: 0.35})
-    return tint * Ramp(relief, {-0.7: 0.6, -0.3: 0.92, 0.6: 1.15}), 0.8, 0.0, height * (0.03 * size)
-
-
-def _steel(size: float, seed: int) -> _Parts:
-    blotches = Noise(1.4 * size, Rest((1.0, 1.8, 1.0)), 4, 0.7, seed)
-    flecks = Noise(0.12 * size, Rest(), 2, 0.7, seed ^ 1)
-    worn = Ramp(Attribute("curvature", missing=0.0) * size, {1.0: 0.0, 5.0: 1.0})
-    rust = Ramp(blotches + 0.15 * flecks - 0.4 * worn, {-0.1: 0.0, 0.6: 1.0}, "smooth")
-    steel = Ramp(0.08 * flecks - 0.35 * blotches + worn, {-0.2: (0.085, 0.085, 0.09), 1: (0.3, 0.31, 0.33)})
-    color = Mix(steel, Ramp(flecks, {-0.5: (0.06, 0.032, 0.021), 0.6: (0.125, 0.055, 0.026)}), rust)
-    # Mill scale and dust scatter a little, without which steel would show nothing but highlights by firelight.
-    return color, Mix(0.42 + 0.06 * flecks, 0.85, rust), Mix(0.7, 0.05, rust), None
+def as_substance(given: object, what: str = "substance") -> Substance:
+    """Return a `Substance`, or the one of that name. `what` names it in the error."""
+    if isinstance(given, Substance):
+        return given
+    if not isinstance(given, str) or given not in SUBSTANCES:
+        raise unknown(what, str(given), SUBSTANCES)
+    return SUBSTANCES[given]
