@@ -2,21 +2,25 @@
 
 import ast
 import dataclasses
-import functools
+import importlib
 import inspect
+import math
 import re
 from collections.abc import Iterator
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal, get_args, get_origin
 
 import vitriol as vt
 from vitriol.core.internal import internal_members
+from vitriol.core.lazy_api import homes
+from vitriol.effects.settings import Setting, Settings, settings_of
 
 PAGE = Path(__file__).with_suffix(".md")
 HEAD = """# Reference
 
-Everything that `import vitriol as vt` offers. Lengths are in metres, times in seconds and temperatures in kelvin.
-Y is up, and colours are linear Rec. 709. `python docs/reference.py` writes this page from the docstrings.
+Everything that `import vitriol as vt` and `from vitriol import effects as fx` offer. Lengths are in metres, times in
+seconds and temperatures in kelvin. Y is up, and colours are linear Rec. 709.
+`python docs/reference.py` writes this page from the docstrings.
 
 These parameters mean the same throughout, unless an entry says otherwise:
 
@@ -24,7 +28,7 @@ These parameters mean the same throughout, unless an entry says otherwise:
 |---|---|
 {common}
 
-A parameter of an operator that is marked `~` takes a `Track` too.
+A parameter of an operator that is marked `~` takes a `Track` too, as does a keyable setting.
 What is not on this page, such as any module inside `vitriol`, is internal and may change in any release.
 """
 COMMON = {
@@ -35,10 +39,13 @@ COMMON = {
     ("where",): "A [weight](#weights) from 0 to 1 for each particle; 1 if left out",
     ("seed",): "Another whole number gives another random pattern",
     ("path",): "A file",
+    ("take",): "The `Take` that the shot was given",
+    ("poses",): "The `Poses`, of one piece, that move something in a scene from where it is at time zero",
     ("unit", "up"): 'What a file\'s numbers mean: "m", "cm", "mm" or "in", and "y" or "z"',
 }
-# A name goes in the first section that lists it, or else in the first that lists a beginning of its module's name.
+# A name of `vt` goes in the first section that lists it, or else in the first that lists a start of its module's name.
 SECTIONS = {
+    "Effects": "",
     "Shots and runs": "shot. effects. rendering. Library Replay Space use_device VitriolError VitriolWarning",
     "Worlds": "World Simulation FrameReport Clock Operator Liquid Swarm Gas Fuel FUELS Solid Walls Marks Particles",
     "Weights": "sim.where Paths",
@@ -58,14 +65,21 @@ SECTIONS = {
 }
 # An operator's own part in a step, and what every signal shares.
 _PROTOCOLS = {"pace", "longest_step", "at", "__call__"}
+MODULES = {
+    prefix + name: module.removeprefix("vitriol.")
+    for prefix, package in (("", "vitriol"), ("fx.", "vitriol.effects"))
+    for name, module in sorted(homes(package).items())
+}
+"""The module of each public name, such as "Flip" or "fx.Acid"."""
 
 
-@functools.cache
-def homes() -> dict[str, str]:
-    """Return the module of each public name, without "vitriol."."""
-    lines = ast.parse(Path(vt.__file__).with_name("_api.py").read_text(encoding="utf-8")).body
-    imports = [line for line in lines if isinstance(line, ast.ImportFrom)]
-    return {each.name: str(line.module).partition(".")[2] for line in imports for each in line.names}
+def value_of(name: str) -> Any:
+    """Return what one of `MODULES`' names stands for."""
+    return getattr(importlib.import_module(f"vitriol.{MODULES[name]}"), name.removeprefix("fx."))
+
+
+def is_settings(value: Any) -> bool:
+    return inspect.isclass(value) and issubclass(value, Settings)
 
 
 def signature(called: Any, marked: bool = False) -> str:
@@ -93,7 +107,7 @@ def members(cls: type) -> dict[str, Any]:
 
 def is_constructed(value: Any) -> bool:
     """Say whether users call it, as they do not those classes that only Vitriol makes, or bases."""
-    made_for_users = "Clip Clock Field FrameReport Instances Neighborhoods Ptex Rendering Run Wedge".split()
+    made_for_users = "Build Clip Clock Field FrameReport Instances Neighborhoods Ptex Rendering Run Wedge".split()
     if inspect.isclass(value):
         return not (inspect.isabstract(value) or issubclass(value, Exception) or value.__name__ in made_for_users)
     return inspect.isfunction(value)
@@ -102,7 +116,7 @@ def is_constructed(value: Any) -> bool:
 def page() -> str:
     """Return the whole page."""
     common = "\n".join(f"| {', '.join(f'`{n}`' for n in names)} | {text} |" for names, text in COMMON.items())
-    sections = {title: [name for name in sorted(homes()) if _section(name) == title] for title in SECTIONS}
+    sections = {title: [name for name in MODULES if _section(name) == title] for title in SECTIONS}
     lines = [HEAD.format(common=common), "| Section | Names |", "|---|---|"]
     lines += [f"| [{title}](#{_anchor(title)}) | {', '.join(names)} |" for title, names in sections.items()]
     for title, names in sections.items():
@@ -125,16 +139,26 @@ def _anchor(title: str) -> str:
 
 
 def _section(name: str) -> str:
+    if name.startswith("fx."):
+        return "Effects"
     listed = [(title, entry) for title, entries in SECTIONS.items() for entry in entries.split()]
-    by_module = [title for title, entry in listed if "." in entry and homes()[name].startswith(entry)]
+    by_module = [title for title, entry in listed if "." in entry and MODULES[name].startswith(entry)]
     return ([title for title, entry in listed if entry == name] + by_module)[0]
 
 
 def _entry(name: str) -> Iterator[str]:
-    value = getattr(vt, name)
+    value = value_of(name)
     if is_constructed(value):
-        yield f"`{name}{signature(value, homes()[name].startswith('sim.'))}`\n"
+        call = signature(value, MODULES[name].startswith("sim."))
+        shown_call = re.sub(r"\*, .*", "**settings)", call) if is_settings(value) else call
+        yield f"`{name}{shown_call}`\n"
     yield _markdown(inspect.getdoc(value) or "" if inspect.isclass(value) or inspect.isfunction(value) else _note(name))
+    if is_settings(value):
+        yield "\n| Setting | Default | Limits | Keyable | Meaning |\n|---|---|---|---|---|"
+        own = inspect.get_annotations(value)  # What all effects share comes last.
+        given = [each.name for each in dataclasses.fields(value) if not each.kw_only]
+        for key in sorted(settings_of(value), key=lambda key: (key not in given, key not in own)):
+            yield _setting_row(settings_of(value)[key])
     if inspect.isclass(value):
         follows = hasattr(value, "__call__") and (issubclass(value, vt.Signal | vt.Where) or _is_operator(value))  # noqa: B004
         skipped = _PROTOCOLS if follows and not inspect.isabstract(value) else set()
@@ -147,15 +171,28 @@ def _entry(name: str) -> Iterator[str]:
             yield f"| `{call}` | {text} |"
 
 
+def _setting_row(setting: Setting) -> str:
+    default = "Required" if setting.default is dataclasses.MISSING else f"`{_shown(setting.default)}`"
+    choices = [f"`{each!r}`" for kind in setting.kinds if get_origin(kind) is Literal for each in get_args(kind)]
+    low, high = setting.limits.low, setting.limits.high
+    limits = ", ".join(choices)
+    if math.isfinite(low):
+        limits = f"{low:g} to {high:g}" if math.isfinite(high) else f"{low:g} or more"
+    elif math.isfinite(high):
+        limits = f"{high:g} or less"
+    keyable, meaning = "Yes" if vt.Track in setting.kinds else "", setting.description.replace("|", "\\|")
+    return f"| `{setting.name}` | {default} | {limits} | {keyable} | {meaning} |"
+
+
 def _is_operator(cls: type) -> bool:
     return "__call__" in members(cls) and signature(cls.__call__) == "(world, clock)"
 
 
 def _note(name: str) -> str:
     """Return the string that follows a constant's assignment in its module."""
-    file = Path(vt.__file__).parent.joinpath(*homes()[name].split(".")).with_suffix(".py")
+    file = Path(vt.__file__).parent.joinpath(*MODULES[name].split(".")).with_suffix(".py")
     body = ast.parse(file.read_text(encoding="utf-8")).body
-    at = next(n for n, line in enumerate(body) if re.match(rf"{name}\b", ast.unparse(line)))
+    at = next(n for n, line in enumerate(body) if re.match(rf"{name.removeprefix('fx.')}\b", ast.unparse(line)))
     return inspect.cleandoc(ast.literal_eval(ast.unparse(body[at + 1])))
 
 

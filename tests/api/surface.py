@@ -8,7 +8,6 @@ import typing
 from pathlib import Path
 from types import SimpleNamespace
 
-import vitriol as vt
 from vitriol import recipes
 from vitriol.cli.commands import app
 
@@ -16,6 +15,8 @@ PINNED = Path(__file__).with_suffix(".txt")
 reference = SimpleNamespace(**runpy.run_path(str(Path(__file__).parents[2] / "docs/reference.py")))
 # What programs read from objects, beside their constructors' arguments and their classes' members.
 ATTRIBUTES = {
+    "fx.Build": "clips setups",
+    "fx.Scene": "parts locators curves",
     "Clock": "time dt memory",
     "Field": "cell origin",
     "FrameReport": "substeps ledger notes operators",
@@ -31,20 +32,24 @@ ATTRIBUTES = {
 }
 
 
+def spelled(name):
+    return name if name.startswith("fx.") else f"vt.{name}"
+
+
 def attributes():
     for name, listed in ATTRIBUTES.items():
-        cls = getattr(vt, name)
+        cls = reference.value_of(name)
         held = {*inspect.get_annotations(cls), *cls.__init__.__code__.co_names}
-        yield from (f"vt.{name}.{each}" for each in listed.split() if each in held)
+        yield from (f"{spelled(name)}.{each}" for each in listed.split() if each in held)
 
 
 def names():
-    for name in vt.__all__:
-        value = getattr(vt, name)
-        yield f"vt.{name}{reference.signature(value) if reference.is_constructed(value) else ''}"
+    for listed in reference.MODULES:
+        name, value = spelled(listed), reference.value_of(listed)
+        yield f"{name}{reference.signature(value) if reference.is_constructed(value) else ''}"
         for key, member in reference.members(value).items() if inspect.isclass(value) else ():
             if key not in ("pace", "longest_step"):
-                yield f"vt.{name}.{key}{reference.signature(member) if callable(member) else ''}"
+                yield f"{name}.{key}{reference.signature(member) if callable(member) else ''}"
 
 
 def flags(command=app, words=("vitriol",)):

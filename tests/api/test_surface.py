@@ -7,10 +7,10 @@ import pytest
 from api import surface
 from api.surface import reference
 
-import vitriol as vt
 from vitriol.cli import main
+from vitriol.effects.settings import settings_of
 
-CALLED = [name for name in vt.__all__ if reference.is_constructed(getattr(vt, name))]
+CALLED = [name for name in reference.MODULES if reference.is_constructed(reference.value_of(name))]
 
 
 def test_the_api_is_as_pinned():
@@ -22,13 +22,16 @@ def test_the_api_is_as_pinned():
 def test_every_parameter_and_member_is_explained():
     common, lacking = {name for names in reference.COMMON for name in names}, []
     for name in CALLED:
-        value = getattr(vt, name)
+        value = reference.value_of(name)
+        if reference.is_settings(value):
+            lacking += [f"{name}({key})" for key, each in settings_of(value).items() if not each.description]
+            continue
         text = inspect.getdoc(value).lower()
         for each in set(inspect.signature(value).parameters) - common:
             if not re.search(rf"\b({each}|{each.partition('_')[0]}_\*)", text):
                 lacking.append(f"{name}({each})")
-    for name in vt.__all__:
-        members = reference.members(value) if inspect.isclass(value := getattr(vt, name)) else {}
+    for name in reference.MODULES:
+        members = reference.members(value) if inspect.isclass(value := reference.value_of(name)) else {}
         protocol = ("__call__", "pace", "longest_step")
         lacking += [
             f"{name}.{key}" for key, each in members.items() if key not in protocol and not inspect.getdoc(each)
@@ -38,6 +41,12 @@ def test_every_parameter_and_member_is_explained():
 
 def test_the_reference_is_current():
     assert reference.PAGE.read_text(encoding="utf-8") == reference.page(), "Run docs/reference.py."
+
+
+def test_the_reference_gives_a_settings_default_limits_and_whether_it_is_keyable():
+    page = reference.page()
+    assert "| `stickiness` | `1.0` | 0 to 10 | Yes | How hard it clings" in page
+    assert "| `stop` | `None` | -600 or more |  | When it ends" in page
 
 
 @pytest.mark.parametrize(

@@ -21,7 +21,10 @@ from vitriol.sim.world import World
 
 @dataclass(frozen=True, eq=False)
 class Voxelised:
-    """The arguments of a `Solid`, which is made only when its pass runs."""
+    """A `Solid` that is made only when its pass runs.
+
+    shapes, cell, motion, hollow, substances, region: as in `Solid`.
+    """
 
     shapes: Mesh | Shape | Mapping[str, Mesh | Shape]
     cell: float

@@ -26,7 +26,7 @@ from vitriol.shot.planning import output_folder, planned
 from vitriol.shot.progress import Notices, Progress
 from vitriol.shot.reading import Run
 from vitriol.shot.workers.batch import Batch
-from vitriol.shot.workers.pools import LocalPool, Pool, cluster_at
+from vitriol.shot.workers.pools import LocalPool, WorkerPool, cluster_at
 from vitriol.shot.workers.scheduler import check_workers
 from vitriol.shot.workers.settings import RunSettings
 
@@ -88,7 +88,7 @@ def wedge(
         raise VitriolError(f"{path} holds a run. Choose another --out, and share its passes with --cache.")
     with cluster_at(scheduler) as cluster, folder.opened():
         folder.check_free([MOVIE, SHEET, REPORT])
-        pool: Pool | None = cluster or (LocalPool(workers) if min(workers, len(variants)) > 1 else None)
+        pool: WorkerPool | None = cluster or (LocalPool(workers) if min(workers, len(variants)) > 1 else None)
         with contextlib.nullcontext() if cluster or pool is None else contextlib.closing(pool):
             batch = Batch(pool, list(caches.values()), folder, notices)
             if unframed:

@@ -30,7 +30,7 @@ class AreaLight(IntEnum):
 
 
 @dataclass(frozen=True)
-class SurfaceSamples:
+class LightSamples:
     """Points that each have an equal `area` of a mesh. `corners` and `weights` are as in `ShadingPoints`."""
 
     faces: np.ndarray
@@ -42,7 +42,7 @@ class SurfaceSamples:
     is_sheet: bool
 
 
-def sample_surface(mesh: Mesh, points: np.ndarray, count: int, eye: np.ndarray) -> SurfaceSamples:
+def sample_surface(mesh: Mesh, points: np.ndarray, count: int, eye: np.ndarray) -> LightSamples:
     """Return `count` points on a mesh whose own are `points`. If it is closed they face the side that `eye` is on."""
     faces, columns = mesh.faces.T, np.ascontiguousarray(points.T)
     vectors, areas = np.empty((len(mesh.faces), 3), np.float32), np.empty(len(mesh.faces), np.float32)
@@ -57,7 +57,7 @@ def sample_surface(mesh: Mesh, points: np.ndarray, count: int, eye: np.ndarray) 
     winding = area * (outward / (np.einsum("in,in->n", apart, apart) + area + 1e-12) ** 1.5).sum() / (4 * np.pi)
     if (outward.sum() < 0) != (abs(winding) > 0.5):  # The sum is its volume, which is negative if it is inside out.
         normals = -normals
-    return SurfaceSamples(chosen, corners, weights, places, normals, area, bool(np.linalg.norm(normals.mean(1)) > 0.15))
+    return LightSamples(chosen, corners, weights, places, normals, area, bool(np.linalg.norm(normals.mean(1)) > 0.15))
 
 
 @functools.lru_cache(maxsize=32)
@@ -69,7 +69,7 @@ def _even_weights(count: int, sides: int) -> np.ndarray:
     return np.array([1 - np.sqrt(u), np.sqrt(u) * (1 - v), np.sqrt(u) * v], np.float32)
 
 
-def emitting_samples(samples: SurfaceSamples, emission: np.ndarray) -> np.ndarray:
+def emitting_samples(samples: LightSamples, emission: np.ndarray) -> np.ndarray:
     """Return a column for each point that gives off light, laid out as an `AreaLight` is up to its power."""
     back = np.full((1, len(emission)), samples.is_sheet, np.float32)
     emitting = np.concatenate([samples.places, samples.normals, back, emission.T * samples.area])

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from vitriol.core.mesh import Mesh
-from vitriol.render.light.emitters import SurfaceSamples, sample_surface
+from vitriol.render.light.emitters import LightSamples, sample_surface
 from vitriol.render.rays.primitives import in_view
 from vitriol.shading.mesh_batch import MeshBatch
 from vitriol.shading.shading_points import ShadingPoints
@@ -16,7 +16,7 @@ FEW_SAMPLES, MANY_SAMPLES = 1 << 12, 1 << 15  # For a mean colour or an even glo
 _FEWEST_SAMPLES = 32
 
 
-def sample_surfaces(meshes: dict[str, Mesh], to_view: np.ndarray, count: int, eye: np.ndarray) -> list[SurfaceSamples]:
+def sample_surfaces(meshes: dict[str, Mesh], to_view: np.ndarray, count: int, eye: np.ndarray) -> list[LightSamples]:
     """Return about `count` points on some meshes, which share them by size."""
     points = [in_view(name, mesh.points, to_view @ mesh.transform) for name, mesh in meshes.items()]
     counts = [count]
@@ -28,7 +28,7 @@ def sample_surfaces(meshes: dict[str, Mesh], to_view: np.ndarray, count: int, ey
 
 
 def shading_points_at(
-    samples: Sequence[SurfaceSamples], subject: Mesh | MeshBatch, time: float, metres: float, memo: dict[Hashable, Any]
+    samples: Sequence[LightSamples], subject: Mesh | MeshBatch, time: float, metres: float, memo: dict[Hashable, Any]
 ) -> ShadingPoints:
     """Return shading points for the samples on a mesh, or on each member of a batch. A view unit is `metres` long."""
     starts = subject.starts.tolist() if isinstance(subject, MeshBatch) else [0]

@@ -13,7 +13,7 @@ from vitriol.shot.output.layout import BOOKKEEPING, STAGING
 from vitriol.shot.progress import Notices
 from vitriol.shot.reading import Run, open_run
 from vitriol.shot.runner import RunOptions, execute
-from vitriol.shot.workers.pools import DESERTED, Pool, failure_of
+from vitriol.shot.workers.pools import DESERTED, WorkerPool, failure_of
 from vitriol.shot.workers.settings import RunSettings, Task
 
 Stage = Literal["delivery", "run"]
@@ -26,7 +26,9 @@ class Batch:
     failures: the error of each run that failed, by its label. The others go on.
     """
 
-    def __init__(self, pool: Pool | None, caches: Sequence[PassCache], folder: OutputFolder, notices: Notices) -> None:
+    def __init__(
+        self, pool: WorkerPool | None, caches: Sequence[PassCache], folder: OutputFolder, notices: Notices
+    ) -> None:
         self.failures: dict[str, Exception] = {}
         self._pool, self._caches, self._notices = pool, caches, notices
         self._leases = folder.path / BOOKKEEPING
@@ -50,7 +52,7 @@ class Batch:
                 self.failures[label] = error
         return runs
 
-    def _distribute(self, pool: Pool, variants: Mapping[str, RunSettings], stage: Stage) -> list[str]:
+    def _distribute(self, pool: WorkerPool, variants: Mapping[str, RunSettings], stage: Stage) -> list[str]:
         """Execute each run on a worker, and return those that succeeded."""
         progress, began = self._notices.progress, time.perf_counter()
         outs = [Path(settings.out or "") for settings in variants.values() if stage == "run"]

@@ -25,7 +25,7 @@ _CONNECT_SECONDS = 10
 _WORKER = "vitriol.shot.workers.worker"
 
 
-class Pool(Protocol):
+class WorkerPool(Protocol):
     """A task's future gives why it failed, or empty text."""
 
     def submit(self, task: Task) -> Future[str]: ...

@@ -19,7 +19,7 @@ from vitriol.core.compute.stopwatch import part
 from vitriol.core.errors import VitriolError, check_whole
 from vitriol.shot.cache.frame_locks import WAITING
 from vitriol.shot.progress import Notices
-from vitriol.shot.workers.pools import DESERTED, PATIENCE, DaskPool, LocalPool, Pool, failure_of
+from vitriol.shot.workers.pools import DESERTED, PATIENCE, DaskPool, LocalPool, WorkerPool, failure_of
 from vitriol.shot.workers.settings import RunSettings, Task
 
 _WORTH_SECONDS = 10.0  # Of work left, beyond what a worker must repeat, below which none is started.
@@ -98,7 +98,7 @@ class Scheduler:
         return max(min(idle, left // 2, _MOST_WORKERS, int(available_memory() / 2 / peak_memory()) - 1), 0)
 
     def _submit(
-        self, pool: Pool, frames: list[int], task: Task, processes: int, from_the_end: bool = False
+        self, pool: WorkerPool, frames: list[int], task: Task, processes: int, from_the_end: bool = False
     ) -> set[Future[str]]:
         """Hand frames out in runs, since a pass is often quickest on the frame after its last."""
         size = math.ceil(len(frames) / (_BATCHES_EACH * max(processes, 1)))
