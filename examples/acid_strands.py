@@ -3,6 +3,7 @@
 import numpy as np
 
 import vitriol as vt
+from vitriol import effects as fx
 
 
 def sway(world: vt.World, clock: vt.Clock) -> None:
@@ -11,28 +12,10 @@ def sway(world: vt.World, clock: vt.Clock) -> None:
     particles["velocity"][:, 0] += 4 * np.cos(4 * np.pi * clock.middle) * clock.kicks(particles)
 
 
-@vt.shot_pass
-def pour(cell: float, chain: float) -> vt.Simulation:
-    steps: list[vt.Operator] = [
-        vt.Emit("acid", vt.Nozzle((0, 1, 0), (0, -1, 0), radius=0.003, stretch=200), speed=1.0),
-        vt.Gravity("acid"),
-        vt.CurlNoise("acid", 3.0, size=0.12),  # Chain forces sharpen what is there, so they need a seed.
-        vt.Shaping("acid", radius=0.06, toward_major=chain, settle=7),
-        sway,
-        vt.Contact("acid"),
-        vt.Carve("slab", by="acid", rate=0.15),
-        vt.Flip("acid"),
-        vt.Sink("acid", vt.touching, rate=20),
-    ]
-    slab = vt.Solid(vt.Box((-0.7, 0, -0.25), (0.7, 0.15, 0.25)), cell)
-    return vt.Simulation(vt.World(acid=vt.Liquid(cell), slab=slab, floor=vt.Walls.floor()), steps)
-
-
 def shot(take: vt.Take, resolution: int = 80, chain: float = 55.0) -> vt.Delivery:
-    eaten = pour(1 / resolution, chain)
-    acid = vt.LiquidMaterial((0.25, 0.9, 0.05), depth=0.02, emission=(0.1, 0.55, 0.01))
-    return vt.Delivery(
-        clips=[vt.meshed_liquid(eaten, "acid"), vt.meshed_solid(eaten, "slab")],
-        materials={"acid": acid, "slab": vt.Material((0.5, 0.45, 0.4), cut_color=(0.12, 0.08, 0.04))},
-        camera=vt.Camera((0.6, 1.2, 2.3), (0, 0.5, 0)),
-    )
+    slab = vt.Box((-0.7, 0, -0.25), (0.7, 0.15, 0.25))
+    scene = fx.Scene({"slab": slab}, take, substances={"slab": "stone"}, floor=0, voxel_size=1 / resolution)
+    sheet = fx.Jet((0, 1, 0), radius=0.003, stretch=200, speed=1.0, stop=2.0)
+    strands = [vt.Shaping("acid", radius=0.06, toward_major=chain, settle=7), sway]
+    acid = fx.Acid(sheet, size=1.4, fire=0, edit={"spit": lambda setup: setup.insert(*strands, before=vt.Contact)})
+    return scene.deliver(acid, camera=vt.Camera((0.6, 1.2, 2.3), (0, 0.5, 0)), frames=48)

@@ -69,11 +69,11 @@ def test_the_acid_cuts_the_chosen_word_through_the_wall_and_nothing_else(tmp_pat
     word = vt.lettering("LT", 0.4, 0.4, (0, 0.55, 0), bold=0.08)
     x, y = (each.ravel() for each in np.mgrid[-0.5:0.5:0.01, 0.05:0.95:0.01])
     from_word = vt.Solid(word, 0.01).distance(np.stack([x, y, 0 * x], 1))
-    wall = done.clips["spray"][5]["wall"]
+    wall = done.clips["spit"][5]["set"]
     gone = np.array([wall.distance(np.stack([x, y, 0 * x + z], 1)) > 0 for z in (-0.02, 0, 0.02)])
     assert gone.all(0)[from_word < -0.01].mean() > 0.9
     assert not gone.any(0)[from_word > 0.03].any()
-    lost = np.ptp(done.frame(5)["wall"].bounds, axis=0).prod() - done.frame(5)["wall"].volume
+    lost = np.ptp(done.frame(5)["solids/wall"].bounds, axis=0).prod() - done.frame(5)["solids/wall"].volume
     assert lost == pytest.approx(word.volume * 0.06 / 0.4, rel=0.3)
 
 
@@ -91,18 +91,18 @@ def test_the_pool_burns_once_the_lava_has_run_down_to_it(tmp_path):
 def test_chain_forces_draw_the_sheet_into_strands_that_eat_the_slab(tmp_path):
     def thinness(done):
         """Return how nearly the particles round each in the lower part of the fall lie on a line."""
-        points = done.clips["pour"][1]["acid"].particles.world_positions
+        points = done.clips["spit"][1]["acid"].particles.world_positions
         around = KDTree(points).query_ball_point(points[(points[:, 1] > 0.25) & (points[:, 1] < 0.5)][::5], 0.05)
         spreads = np.array([np.linalg.eigvalsh(np.cov(points[each].T)) for each in around if len(each) > 3])
         return (spreads[:, 2] / spreads.sum(1)).mean()
 
     chained = run("acid_strands", tmp_path / "chained", fps=1.5, frames=1, resolution=50)
-    plain = run("acid_strands", tmp_path / "plain", fps=1.5, frames=1, passes=["pour"], resolution=50, chain=0)
+    plain = run("acid_strands", tmp_path / "plain", fps=1.5, frames=1, passes=["spit"], resolution=50, chain=0)
     assert thinness(chained) > thinness(plain) + 0.08
-    assert chained.frame(1)["slab"].volume < 0.99 * 1.4 * 0.15 * 0.5
+    assert chained.frame(1)["solids/slab"].volume < 0.99 * 1.4 * 0.15 * 0.5
 
     # What left the lip at t0 has gained the integral of the sway since, and falls freely if no chain force acts.
-    acid, now = plain.clips["pour"][1]["acid"].particles, 1 / 1.5
+    acid, now = plain.clips["spit"][1]["acid"].particles, 1 / 1.5
     falling = acid["position"][:, 1] > 0.25
     age = (np.sqrt(1 + 2 * 9.81 * (1 - acid["position"][falling, 1]).clip(0)) - 1) / 9.81
     expected = (np.sin(4 * np.pi * now) - np.sin(4 * np.pi * (now - age))) / np.pi

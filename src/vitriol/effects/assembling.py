@@ -47,11 +47,12 @@ def assemble(
         clip.call.name = passes.get(clip.call.name, clip.call.name)
 
     def named(name: str) -> str:
-        return names.get(name) or "/".join(names.get(step, step) for step in name.split("/"))
+        return _renamed(name, names)
 
     looks = {name: look for name, (_, look) in resting.items()} | {
         n: o.material for n, o in outputs.items() if o.material
     }
+    looks |= {name: look for build in builds for name, look in build.materials.items()}
     selections: dict[Clip, dict[str, str]] = {}
     for name, output in outputs.items():
         selections.setdefault(output.clip, {})[named(name)] = output.stored
@@ -101,13 +102,18 @@ def _outputs(builds: Sequence[Build]) -> dict[str, Output]:
     """Return what the effects deliver. Where two have a name in common, the second's is "fire_2"."""
     outputs: dict[str, Output] = {}
     for build in builds:
-        steps = {step for name in outputs for step in name.split("/")}
-        renamed = {name: _unused(name, steps) for name in build.outputs if "/" not in name and name in steps}
+        others = {name: _unused(name, outputs) for name in build.outputs if "/" not in name}
         for name, output in build.outputs.items():
-            if not name.startswith("solids/"):
-                name = "/".join(renamed.get(step, step) for step in name.split("/"))
-            outputs[_unused(name, outputs)] = output
+            outputs[_unused(_renamed(name, others), outputs)] = output
     return outputs
+
+
+def _renamed(name: str, names: Mapping[str, str]) -> str:
+    """Return an element's new name. Its keyframes, and what is named under it, follow it."""
+    first, slash, rest = name.partition("/")
+    if name in names or not slash:
+        return names.get(name, name)
+    return f"{first}/{names.get(rest, rest)}" if first == "keyframes" else f"{names.get(first, first)}/{rest}"
 
 
 def _unused(name: str, taken: Collection[str]) -> str:

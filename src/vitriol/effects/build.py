@@ -30,7 +30,19 @@ class Output:
 
 
 @internal(
-    "add", "damage", "draw", "draw_voxel", "edits", "layout", "outputs", "show", "simulate", "still", "taken", "view"
+    "add",
+    "damage",
+    "draw",
+    "draw_voxel",
+    "edits",
+    "layout",
+    "materials",
+    "outputs",
+    "show",
+    "simulate",
+    "still",
+    "taken",
+    "view",
 )
 @dataclass(eq=False)
 class Build:
@@ -45,6 +57,7 @@ class Build:
     edits: Mapping[str, Edit] = field(default_factory=dict)
     taken: Sequence[ScenePart] = ()  # Out of the set. Those that no output stands for are hidden.
     outputs: dict[str, Output] = field(default_factory=dict)
+    materials: dict[str, BaseMaterial] = field(default_factory=dict)  # Of the parts of its instances.
     still: dict[str, tuple[Mesh, BaseMaterial]] = field(default_factory=dict)
     damage: list[Damage] = field(default_factory=list)
     layout: list[LayoutItem] = field(default_factory=list)

@@ -3,7 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass, field
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 from vitriol.core.errors import VitriolError, unknown
 from vitriol.core.internal import internal
@@ -15,8 +15,11 @@ from vitriol.effects.sources import Jet, Pool, Sources
 from vitriol.shot.parameters import Range
 from vitriol.sim.region import as_list
 
+if TYPE_CHECKING:
+    from vitriol.effects.fire import Fire
 
-@internal("among", "build", "built", "takes")
+
+@internal("among", "build", "built", "is_lit_by", "takes")
 @dataclass(frozen=True, eq=False)
 class Effect(Settings, ABC):
     """The base of every effect: an artist's settings in SI units, which `Scene.deliver` turns into passes."""
@@ -29,6 +32,10 @@ class Effect(Settings, ABC):
     def among(self, scene: Scene, effects: Sequence["Effect"]) -> "Effect | None":
         """Return it as it is beside the scene's other effects, or None if one of them does all its work."""
         return self
+
+    def is_lit_by(self, scene: Scene, fire: "Fire") -> bool:
+        """Say whether a fire in its scene lights it."""
+        return False
 
     def takes(self, scene: Scene) -> Sequence[ScenePart]:
         """Return the parts that it takes out of the set, so that nothing collides with them."""
@@ -77,4 +84,4 @@ class Poured(Effect):
         return [source for source in as_list(self.sources) if isinstance(source, Pool)]
 
     def takes(self, scene: Scene) -> Sequence[ScenePart]:
-        return [part for pool in self.pools for part in scene.parts_in(pool.shape)]
+        return [*super().takes(scene), *(part for pool in self.pools for part in scene.parts_in(pool.shape))]

@@ -30,6 +30,13 @@ class Lighting:
     sky: Sky = field(default_factory=lambda: Sky(zenith=(0.16, 0.18, 0.23), horizon=(0.014, 0.015, 0.02)))
 
 
+DUSK = Lighting(
+    [replace(light, intensity=0.4 * light.intensity) for light in Lighting.lights],
+    Sky(zenith=(0.07, 0.085, 0.12), horizon=(0.014, 0.016, 0.023)),
+)
+"""Light in which flames show, and the set can still be read."""
+
+
 @dataclass(frozen=True, eq=False)
 class View:
     """How an effect is best seen.

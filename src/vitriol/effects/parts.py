@@ -115,6 +115,13 @@ def corners_of(bounds: np.ndarray) -> np.ndarray:
     return np.stack(np.meshgrid(*np.transpose(bounds)), -1).reshape(-1, 3)
 
 
+def box_about(point: np.ndarray, bounds: np.ndarray, size: float) -> np.ndarray:
+    """Return the part of a box that is at most `size` across, with its middle as near to a point as can be."""
+    extent = np.minimum(np.ptp(bounds, axis=0), size)
+    low = np.clip(point - extent / 2, bounds[0], bounds[1] - extent)
+    return np.array([low, low + extent])
+
+
 def grown(bounds: np.ndarray, margin: float | Sequence[float] | np.ndarray) -> np.ndarray:
     """Return a box with a margin on every side."""
     return bounds + np.array([[-1.0], [1.0]]) * margin

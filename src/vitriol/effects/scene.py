@@ -1,6 +1,7 @@
 """A scene: its parts by path, what they are made of, and how it is filmed."""
 
 import copy
+import math
 import os
 import re
 from collections.abc import Iterable, Mapping, Sequence
@@ -33,7 +34,7 @@ if TYPE_CHECKING:
 P = TypeVar("P", bound=Placed)
 
 
-@internal("cell", "link", "named", "near", "parts_in", "scale", "shapes_in", "standing", "without")
+@internal("cell", "link", "named", "near", "parts_in", "scale", "seen_at", "shapes_in", "standing", "without")
 class Scene:
     """A set for effects to act on. `Scene.load` reads one from a file.
 
@@ -166,6 +167,13 @@ class Scene:
         if not all(isinstance(each, Shape | Mesh) for each in given):
             raise VitriolError("A mask must be a prim's path, a Shape or a Mesh, or a list of them.")
         return given + [part.mesh for part in self.parts_in(mask)]
+
+    def seen_at(self, point: np.ndarray, time: float) -> float:
+        """Return about how many metres its camera sees round a point, or infinity if it has none."""
+        if self.camera is None:
+            return math.inf
+        camera = self.camera.at(time)
+        return 3 * math.dist(camera.position, point) * math.tan(math.radians(camera.fov) / 2)
 
     def scale(self, size: float) -> Scale:
         return Scale(size, self.gravity)

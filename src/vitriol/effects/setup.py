@@ -23,10 +23,11 @@ from vitriol.sim.world import World
 class Voxelised:
     """A `Solid` that is made only when its pass runs.
 
-    shapes, cell, motion, hollow, substances, region: as in `Solid`.
+    shapes: as in `Solid`, or a clip whose first frame has "pieces" by name and their "poses".
+    cell, motion, hollow, substances, region: as in `Solid`.
     """
 
-    shapes: Mesh | Shape | Mapping[str, Mesh | Shape]
+    shapes: Mesh | Shape | Mapping[str, Mesh | Shape] | Clip
     cell: float
     motion: Motion | Poses | None = None
     _: KW_ONLY
@@ -36,6 +37,8 @@ class Voxelised:
 
     def solid(self) -> Solid:
         """Voxelise it."""
+        if isinstance(self.shapes, Clip):
+            return replace(self, shapes=self.shapes[1]["pieces"], motion=self.shapes[1]["poses"]).solid()
         rates = {name: substance.erodibility for name, substance in self.substances.items()}
         return Solid(self.shapes, self.cell, self.motion, rates, self.hollow)
 
@@ -53,10 +56,14 @@ class Setup:
     preroll: float = 0.0
     min_substeps: int = 1
 
-    def insert(self, *operators: Operator, before: type | None = None) -> "Setup":
-        """Return it with more operators: ahead of the first one of a class, such as `vt.Flip`, or else at the end."""
+    def insert(self, *operators: Operator, before: type | None = None, **elements: Any) -> "Setup":
+        """Return it with more operators: ahead of the first one of a class, such as `vt.Flip`, or else at the end.
+
+        elements: more for its world, by name.
+        """
         at = len(self.operators) if before is None else self._index(before)
-        return replace(self, operators=[*self.operators[:at], *operators, *self.operators[at:]])
+        spliced = [*self.operators[:at], *operators, *self.operators[at:]]
+        return replace(self, elements={**self.elements, **elements}, operators=spliced)
 
     def without(self, kind: type) -> "Setup":
         """Return it without the operators of a class."""

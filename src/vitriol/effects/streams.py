@@ -13,7 +13,7 @@ from vitriol.core.maths import unit
 from vitriol.core.tracks import Number, Track, Vector, keyed_values, mapped, number_at
 from vitriol.effects.aiming import Moving, Sights, SurfaceSamples, Throw, key_times, target_of
 from vitriol.effects.colliders import check_outside
-from vitriol.effects.parts import Locator, SceneCurve, ScenePart, bounds_of
+from vitriol.effects.parts import Locator, SceneCurve, ScenePart, bounds_of, box_about
 from vitriol.effects.scene import Scene
 from vitriol.effects.sources import Jet
 from vitriol.effects.tracing import Flight, fly
@@ -270,15 +270,10 @@ def _subject(scene: Scene, jet: Jet, flight: Flight, parts: Sequence[ScenePart],
     if parts and parts[0].poses is not None:
         whole = whole + (landing - whole.mean(0)) * ((landing < whole[0]) | (landing > whole[1]))
     if size is None:
-        size = min(float(np.ptp(whole, axis=0).max()), 2 * throw)
-        if scene.camera is not None:
-            camera = scene.camera.at(jet.start)
-            size = min(size, 3 * math.dist(camera.position, landing) * math.tan(math.radians(camera.fov) / 2))
+        size = min(float(np.ptp(whole, axis=0).max()), 2 * throw, scene.seen_at(landing, jet.start))
         if jet.radius is not None:
             size = min(size, 130 * max(keyed_values(jet.radius)))
-    extent = np.minimum(np.ptp(whole, axis=0), size)
-    low = np.clip(landing - extent / 2, whole[0], whole[1] - extent)
-    return np.array([low, low + extent])
+    return box_about(landing, whole, size)
 
 
 def _wandering(spots: Sequence[Moving], start: float, stop: float) -> Moving:

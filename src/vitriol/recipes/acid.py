@@ -63,7 +63,7 @@ def shot(
     acid = fx.Acid(
         spit, size=size, bite=bite * girth, stickiness=stickiness, release=release, preroll=preroll, steam=steam,
         fire=fire, delay=delay, spread=spread, coverage=None if coverage is None else vt.load_mesh(coverage, unit, up),
-        ignitions=[vt.Ignition(ignite[:3], ignite[3])] if ignite else [],
+        ignitions=[vt.Ignition(ignite[:3], ignite[3])] if ignite else [], embers=0,
     )  # fmt: skip
     return scene.deliver(
         acid,

@@ -4,32 +4,12 @@ import math
 from typing import Annotated, Literal
 
 import vitriol as vt
+from vitriol import effects as fx
 
 BURNER = [  # Deep enough to hold the lower half of the ball, in which little is alight yet.
     (0, 0), (0.09, 0), (0.095, 0.012), (0.14, 0.035), (0.168, 0.075), (0.178, 0.12), (0.168, 0.12), (0.158, 0.078),
     (0.133, 0.044), (0, 0.03),
 ]  # fmt: skip
-
-
-@vt.shot_pass
-def burn(
-    resolution: int, detail: int, fuel: str, power: float, soot: float, turbulence: float, walls: bool
-) -> vt.Simulation:
-    """Simulate the fire."""
-    gas = vt.Gas(1 / resolution, detail, fuel)
-    # The side walls take the outermost cells of the box.
-    box = vt.Walls((gas.cell, 0, gas.cell), (1 - gas.cell, math.inf, 1 - gas.cell)) if walls else vt.Walls.floor()
-    ball = vt.Sphere((0.5, 0.15, 0.5), 0.1)
-    steps: list[vt.Operator] = [
-        vt.Inject("gas", ball, fuel=1000 * power / gas.fuel.energy, temperature=400, flicker=0.7, name="the ball"),
-        vt.Inject("gas", ball, temperature=900, stop=0.05, name="the match"),
-        vt.Burn("gas", soot=soot),
-        vt.Buoyancy("gas"),
-        vt.Swirl("gas", 8.0 * turbulence),
-        vt.Turbulence("gas", 14.0 * turbulence, size=0.07, rate=8.0),
-        vt.Flow("gas", limit=vt.Box((-1, -1, -1), (2, 0.98, 2))),
-    ]
-    return vt.Simulation(vt.World(gas=gas, box=box), steps, cfl=2.0)
 
 
 def shot(
@@ -44,14 +24,19 @@ def shot(
     turbulence: Annotated[float, "Multiplies the added eddies; 0 leaves the physics alone.", vt.Range(0, 10)] = 1.0,
     walls: Annotated[bool, "Close the box's sides."] = True,
 ) -> vt.Delivery:
-    cells, finer = resolution or (96 if take.quality == "final" else 64), detail or (1 if resolution else 2)
-    return vt.Delivery(
-        clips=[burn(cells, finer, fuel, power, soot, turbulence, walls).select(gas="gas")],
+    cell = 1 / (resolution or (96 if take.quality == "final" else 64))
+    # The side walls take the outermost cells of the box.
+    box = vt.Walls((cell, 0, cell), (1 - cell, math.inf, 1 - cell)) if walls else vt.Walls.floor()
+    fire = fx.Fire(
+        (0.5, 0.15, 0.5), size=1.0, power=power, fuel=fuel, soot=soot, turbulence=turbulence,
+        detail=detail or (1 if resolution else 2), limit=vt.Box((-1, -1, -1), (2, 0.98, 2)),
+        edit={"burn": lambda setup: setup.insert(box=box)},
+    )  # fmt: skip
+    return fx.Scene([], take, voxel_size=cell).deliver(
+        fire,
+        names={"fire": "gas"},
         still={"floor": vt.ground(24, (0.5, 0, 0.5)), "burner": vt.lathe(BURNER, (0.5, 0, 0.5))},
         materials={
-            "gas": vt.VolumeMaterial(
-                (0.15, 0.15, 0.15), density=1.5, flame=170, contrast=9, temperature_scale=0.95, light=2
-            ),
             "floor": vt.stone(0.25, (0.2, 0.19, 0.18)),
             "burner": vt.Material((0.1, 0.09, 0.085), roughness=0.45, metallic=0.6),
         },
