@@ -14,10 +14,14 @@ from vitriol.core.camera import Camera
 from vitriol.core.errors import VitriolError, check_positive, check_range, suggestion, unknown
 from vitriol.core.internal import internal
 from vitriol.core.mesh import Mesh
+from vitriol.effects.loading import contents_of
 from vitriol.effects.parts import Locator, Placed, SceneCurve, ScenePart, bounds_of
 from vitriol.effects.scale import Scale
 from vitriol.effects.settings import Mask
+from vitriol.formats.opening import Unit, Up
+from vitriol.formats.scene_file import SceneFile
 from vitriol.formats.scene_link import SceneLink
+from vitriol.formats.scenes import read_scene
 from vitriol.geometry.shapes import Shape
 from vitriol.shading.asset import Asset
 from vitriol.shading.lights import Light, Sky
@@ -25,6 +29,7 @@ from vitriol.shading.looks.substances import SUBSTANCES, Substance
 from vitriol.shading.materials import BaseMaterial
 from vitriol.shot.clips import Clip
 from vitriol.shot.take import Delivery, Take
+from vitriol.shot.timing import report_timing
 from vitriol.sim.region import as_list, as_mesh
 
 if TYPE_CHECKING:
@@ -83,9 +88,37 @@ class Scene:
             self.parts = [replace(part, substance=substance) if part in found else part for part in self.parts]
 
     @classmethod
-    def load(cls, path: str | os.PathLike[str], take: Take, **settings: Any) -> "Scene":
-        """Read a scene from a file."""
-        raise NotImplementedError
+    def load(
+        cls,
+        path: str | os.PathLike[str] | SceneFile,
+        take: Take,
+        *,
+        substances: Mapping[str, str | Substance | None] | None = None,
+        unit: Unit | None = None,
+        up: Up | None = None,
+        voxel_size: float | None = None,
+        gravity: float = 9.81,
+        floor: float | None = None,
+        camera: Camera | str | None = None,
+        lights: Sequence[Light] | None = None,
+        sky: Sky | None = None,
+        frames: int | None = None,
+    ) -> "Scene":
+        """Read a scene from a USD or glTF file, or any other that `load_mesh` takes.
+
+        Its frame range, rate, camera, lights, animation and substance tags are the shot's, unless others are given.
+
+        unit, up: as for `load_mesh`.
+        camera: a `Camera`, or the path of one of the file's.
+        """
+        file = path if isinstance(path, SceneFile) else read_scene(path, unit, up)
+        report_timing(file.fps, file.start)
+        scene = cls(
+            contents_of(file, take), take, substances=substances, voxel_size=voxel_size, gravity=gravity, floor=floor,
+            camera=camera if isinstance(camera, Camera) else None, lights=lights, sky=sky, frames=frames,
+        )  # fmt: skip
+        scene.link = SceneLink(file.path.absolute(), file.space)
+        return scene
 
     def find(self, pattern: str) -> list[ScenePart]:
         """Return the parts at or under a path, or that match a pattern."""

@@ -5,7 +5,6 @@ import os
 import warnings
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Protocol
 
 import numpy as np
 
@@ -19,21 +18,11 @@ from vitriol.core.tracks import translation
 from vitriol.formats.meshes import assets_of, join_meshes, place_part, read_model
 from vitriol.formats.model import AnimationClip, Model, Part, Unreadable
 from vitriol.formats.opening import Unit, Up, check_space, reading, to_world, warn_assumed, warn_of
+from vitriol.formats.scene_file import Timing
 from vitriol.formats.sequences import pattern_around
 from vitriol.formats.spaces import local_origin
 from vitriol.formats.surface_motion import closest_travel
 from vitriol.shading.materials import Material
-
-
-class Timing(Protocol):
-    """What is read of a shot's take."""
-
-    @property
-    def fps(self) -> float: ...
-    @property
-    def start(self) -> int: ...
-    @property
-    def time_scale(self) -> float: ...
 
 
 def load_animation(

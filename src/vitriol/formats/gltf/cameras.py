@@ -15,15 +15,23 @@ from vitriol.formats.gltf.reader import Document, validating
 def read_gltf_cameras(path: Path) -> CameraRigs:
     """Return the camera of every node that has one, named by the node."""
     with validating():
-        document, rigs = Document(path), CameraRigs([])
-        for n, node in enumerate(document.nodes):
-            if "camera" in node:
-                lens, line = document.json["cameras"][node["camera"]], document.rest.ancestry(n)
-                channels = _channels(document, line, node["camera"], rigs.notes)
-                name = "/".join(str(document.nodes[step].get("name") or f"node_{step}") for step in reversed(line))
-                keys = np.unique(np.concatenate([[], *(channel.times for channel in channels)]))
-                rigs.cameras.append(CameraRig(name, keys, functools.partial(_pose_at, document, n, lens, channels)))
-        return rigs
+        document, names = Document(path), {}
+        for n in (n for n, node in enumerate(document.nodes) if "camera" in node):
+            line = reversed(document.rest.ancestry(n))
+            names[n] = "/".join(str(document.nodes[step].get("name") or f"node_{step}") for step in line)
+        return document_cameras(document, names)
+
+
+def document_cameras(document: Document, names: dict[int, str]) -> CameraRigs:
+    """Return the cameras of the nodes that are named."""
+    rigs = CameraRigs([])
+    for n, name in names.items():
+        if (camera := document.nodes[n].get("camera")) is not None:
+            channels = _channels(document, document.rest.ancestry(n), camera, rigs.notes)
+            keys = np.unique(np.concatenate([[], *(channel.times for channel in channels)]))
+            pose_at = functools.partial(_pose_at, document, n, document.json["cameras"][camera], channels)
+            rigs.cameras.append(CameraRig(name, keys, pose_at))
+    return rigs
 
 
 def _channels(document: Document, line: list[int], camera: int, notes: list[str]) -> list[AnimationChannel]:

@@ -34,7 +34,7 @@ from vitriol.shading.materials import Material
 
 _SURFACES = _TRIANGLES, _STRIP, _FAN = 4, 5, 6
 _TRS = "translation", "rotation", "scale"
-_MOVES = {**dict.fromkeys(_TRS, "transforms"), "weights": "morph targets", "visible": "visibility"}
+MOVES = {**dict.fromkeys(_TRS, "transforms"), "weights": "morph targets", "visible": "visibility"}
 
 
 def read_gltf(path: Path) -> Model:
@@ -108,7 +108,7 @@ class Document(Accessors):
         channels = []
         for channel in described["channels"]:
             (owner, node, path), sampler = target_of(channel), described["samplers"][channel["sampler"]]
-            if owner != "nodes" or path not in _MOVES:
+            if owner != "nodes" or path not in MOVES:
                 self.model.notes.append("animation of anything but nodes and morph targets is left out.")
                 continue
             channels.append(self.channel(node, path, sampler))
@@ -119,7 +119,7 @@ class Document(Accessors):
         if len(times := np.unique(np.concatenate([[], *(channel.times for channel in channels)]))) > 1:
             name = str(described.get("name") or index)
             name += f"_{index}" * any(name == other.name for other in self.model.animations)
-            moves = tuple(dict.fromkeys("skin" if c.node in joints else _MOVES[c.path] for c in channels))
+            moves = tuple(dict.fromkeys("skin" if c.node in joints else MOVES[c.path] for c in channels))
             parts_at = functools.partial(self.parts_at, channels)
             self.model.animations.append(AnimationClip(name, times, parts_at, moves, curved=True))
 

@@ -16,7 +16,11 @@ _LENS = ("focalLength", "horizontalAperture", "verticalAperture", "horizontalApe
 def read_usd_cameras(path: Path) -> CameraRigs:
     """Return every camera, named by its prim's path."""
     with StageReader.opened(path) as reader:
-        stage, model, rate = reader.stage, reader.model, reader.rate()
+        return stage_cameras(reader)
+
+
+def stage_cameras(reader: StageReader) -> CameraRigs:
+    stage, model, rate = reader.stage, reader.model, reader.rate()
     cameras = [
         CameraRig(str(prim.GetPath()), _keys(prim) / rate, functools.partial(_pose_at, stage, prim.GetPath()))
         for prim in stage.Traverse(Usd.TraverseInstanceProxies())

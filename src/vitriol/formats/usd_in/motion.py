@@ -31,10 +31,11 @@ def keys_under(prim: Any) -> list[tuple[str, list[float]]] | None:
     inner = [keys for child in below if (keys := keys_under(child)) is not None]
     if not (inner or prim.IsA(UsdGeom.Gprim) or prim.GetTypeName() == "Skeleton"):
         return None
-    return [*_own_keys(prim), *(key for keys in inner for key in keys)]
+    return [*own_keys(prim), *(key for keys in inner for key in keys)]
 
 
-def _own_keys(prim: Any) -> Iterator[tuple[str, list[float]]]:
+def own_keys(prim: Any) -> Iterator[tuple[str, list[float]]]:
+    """Yield what changes on one prim, and its time codes."""
     for attribute in prim.GetAttributes():  # Those that only value clips give do not count as authored.
         if moves := _MOVES.get(attribute.GetName().partition(":")[0]):
             codes = attribute.GetTimeSamples()

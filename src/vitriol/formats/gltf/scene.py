@@ -1,0 +1,163 @@
+"""A glTF file as a scene."""
+
+import dataclasses
+import functools
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from vitriol.formats.gltf.animation import AnimationChannel, Json, Pose, PrimitiveRig, local_transform, target_of
+from vitriol.formats.gltf.cameras import document_cameras
+from vitriol.formats.gltf.extensions import INSTANCING, VISIBILITY, extension
+from vitriol.formats.gltf.reader import MOVES, Document, validating
+from vitriol.formats.model import Part
+from vitriol.formats.scene_file import Emission, Prim, PrimKind, SceneFile, Tag, remembered, tag_name
+from vitriol.formats.spaces import Space
+
+_LIGHTS = "KHR_lights_punctual"
+
+
+def read_gltf_scene(path: Path) -> SceneFile:
+    """Return each node of the default scene as a prim, whose path is made of the nodes' names."""
+    with validating():
+        return _SceneReader(Document(path)).read()
+
+
+def _tags(*owners: Json) -> dict[str, Tag]:
+    """Return the tags in the extras of some objects, of which a later one wins. They may be nested under "vitriol"."""
+    found: dict[str, Any] = {}
+    for extras in (owner["extras"] for owner in owners if isinstance(owner.get("extras"), dict)):
+        found |= extras["vitriol"] if isinstance(extras.get("vitriol"), dict) else {}
+        found |= {key: value for name, value in extras.items() if (key := tag_name(name))}
+    # Blender writes a property that points at an object as that object's name and type.
+    named = {key: value.get("name", value) if isinstance(value, dict) else value for key, value in found.items()}
+    return {key: Tag(value) for key, value in named.items() if value not in (None, "")}
+
+
+class _SceneReader:
+    def __init__(self, document: Document) -> None:
+        self.document, self.json, self.nodes = document, document.json, document.nodes
+        self.model = dataclasses.replace(document.read(), parts=[], animations=[])
+        self.shapes: dict[int | None, list[tuple[Part, PrimitiveRig]]] = {}
+        for part, rig in zip(document.parts, document.rigs, strict=True):
+            self.shapes.setdefault(rig.node, []).append((part, rig))
+        self.channels = self.played()
+        self.paths: dict[int, str] = {}
+        # Blender turns each object's own axes to Y up as well, so an empty's -Z becomes its node's -Y.
+        self.from_blender = "Blender I/O" in str(self.json["asset"].get("generator", ""))
+
+    def read(self) -> SceneFile:
+        scenes = self.json.get("scenes")
+        scene = scenes[self.json.get("scene", 0)] if scenes else {}
+        roots = scene.get("nodes", []) if scenes else sorted(set(range(len(self.nodes))) - self.document.parents.keys())
+        prims = {"/": Prim("/", "group", _tags(self.json["asset"], self.json, scene))}
+        self.add_nodes(roots, prims["/"], prims)
+        for part, _ in self.shapes.get(None, ()):
+            path = _free_path("/", part.name or self.model.path.stem, prims)
+            prims[path] = Prim(path, "mesh", parts_at=functools.partial(_given, [part]), identity=part.identity)
+        channels = [channel for each in self.channels.values() for channel in each]
+        keys = np.unique(np.concatenate([[], *(channel.times for channel in channels)]))
+        cameras = document_cameras(self.document, self.paths)
+        return SceneFile(self.model, Space(), prims, keys=lambda: keys, cameras=cameras)
+
+    def played(self) -> dict[int, list[AnimationChannel]]:
+        """Return the channels of each node. Blender gives each object a clip, so all play that do not clash."""
+        played: dict[int, list[AnimationChannel]] = {}
+        for animation in self.json.get("animations", []):
+            targets = [(target_of(each), animation["samplers"][each["sampler"]]) for each in animation["channels"]]
+            own = [
+                (node, path, sampler) for (owner, node, path), sampler in targets if owner == "nodes" and path in MOVES
+            ]
+            if any(path == other.path for node, path, _ in own for other in played.get(node, ())):
+                self.model.notes.append("several of its clips move the same nodes, and the first is played.")
+                continue
+            for node, path, sampler in own:
+                played.setdefault(node, []).append(self.document.channel(node, path, sampler))
+        return played
+
+    def add_nodes(self, indices: list[int], parent: Prim, prims: dict[str, Prim]) -> None:
+        for n in indices:
+            if n in self.paths:
+                raise ValueError(f"node {n} has two parents")
+            node = self.nodes[n]
+            mesh = self.json["meshes"][node["mesh"]] if "mesh" in node else {}
+            self.paths[n] = _free_path(parent.path, str(node.get("name") or mesh.get("name") or f"node_{n}"), prims)
+            light = extension(node, _LIGHTS)
+            kind: PrimKind = "light" if light else "camera" if "camera" in node else "transform"
+            prim = Prim(
+                self.paths[n], kind, _tags(mesh, node), remembered(functools.partial(self.transforms, n, parent)),
+                remembered(functools.partial(self.shown, n, parent)),
+                aim=(0.0, -1.0, 0.0) if self.from_blender and kind == "transform" else (0.0, 0.0, -1.0),
+                emission_at=functools.partial(self.emission, light["light"]) if light else None,
+            )  # fmt: skip
+            prims |= {each.path: each for each in self.with_shapes(n, prim)}
+            self.add_nodes(node.get("children", []), prim, prims)
+
+    def with_shapes(self, n: int, prim: Prim) -> Iterator[Prim]:
+        """Yield a node's prim with its mesh, or else the prim and one for each of its instances."""
+        copies: dict[int, list[tuple[Part, PrimitiveRig]]] = {}
+        for part, rig in self.shapes.get(n, ()):
+            copies.setdefault(id(rig.instance), []).append((part, rig))
+        if (instanced := bool(extension(self.nodes[n], INSTANCING))) or not copies:
+            yield prim
+        morphs = any(channel.path == "weights" for channel in self.channels.get(n, ()))
+        for number, shapes in enumerate(copies.values()):
+            part, rig = shapes[0]
+            yield dataclasses.replace(
+                prim, path=prim.path + f"[{number}]" * instanced, kind="mesh", tags={} if instanced else prim.tags,
+                transforms=functools.partial(_instanced, prim, rig.instance), identity=part.identity,
+                parts_at=functools.partial(self.parts_at, shapes), deforms=morphs or rig.skin is not None,
+            )  # fmt: skip
+
+    def posed(self, n: int, times: np.ndarray) -> list[Json]:
+        """Return a node at each time, or once if it has no keys."""
+        channels = self.channels.get(n, [])
+        return [self.nodes[n] | {c.path: c.at(t).tolist() for c in channels} for t in times[: None if channels else 1]]
+
+    def transforms(self, n: int, parent: Prim, times: np.ndarray) -> np.ndarray:
+        with validating():
+            return parent.transforms(times) @ np.array([local_transform(node) for node in self.posed(n, times)])
+
+    def shown(self, n: int, parent: Prim, times: np.ndarray) -> np.ndarray:
+        keyed = [channel for channel in self.channels.get(n, ()) if channel.path == "visible"]
+        own = [keyed[0].at(t)[0] for t in times] if keyed else [extension(self.nodes[n], VISIBILITY).get("visible", 1)]
+        return parent.shown(times) & np.array(own, bool)
+
+    def parts_at(self, shapes: list[tuple[Part, PrimitiveRig]], time: float) -> list[Part]:
+        rig = shapes[0][1]
+        if not (rig.skin or rig.targets):
+            return [dataclasses.replace(part, transform=np.eye(4)) for part, _ in shapes]
+        with validating():
+            channels = [channel for each in self.channels.values() for channel in each]
+            pose = Pose(self.nodes, self.document.parents, channels, time)
+            assert rig.node is not None
+            to_prim = np.linalg.pinv(pose.world(rig.node) @ rig.instance) if rig.skin else np.eye(4)
+            return [dataclasses.replace(part, points=own.posed(pose)[0], transform=to_prim) for part, own in shapes]
+
+    def emission(self, index: int, time: float) -> Emission:
+        with validating():
+            light = extension(self.json, _LIGHTS)["lights"][index]
+            color = np.array(light.get("color", (1, 1, 1)), float).reshape(3) * float(light.get("intensity", 1))
+            if light["type"] != "spot":
+                return Emission("distant" if light["type"] == "directional" else "point", color)
+            spot = light.get("spot", {})
+            inner, outer = np.degrees([spot.get("innerConeAngle", 0), spot.get("outerConeAngle", np.pi / 4)])
+            return Emission("point", color, cone=(inner, outer))
+
+
+def _free_path(parent: str, name: str, taken: dict[str, Prim]) -> str:
+    path = wanted = f"{parent.rstrip('/')}/{name.replace('/', '_')}"
+    count = 1
+    while path in taken:
+        path = f"{wanted}_{(count := count + 1)}"
+    return path
+
+
+def _instanced(prim: Prim, instance: np.ndarray, times: np.ndarray) -> np.ndarray:
+    return prim.transforms(times) @ instance
+
+
+def _given(parts: list[Part], time: float) -> list[Part]:
+    return parts

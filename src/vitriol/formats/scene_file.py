@@ -1,0 +1,168 @@
+"""What every scene reader returns: a file's prims by path, with their tags, as the file has them.
+
+Times are seconds on the file's timeline, and lengths are in its own unit and axes. Geometry is read only when it is
+asked for, so tags and timing are cheap. The readers' functions raise `Unreadable`: call them within `reading`.
+"""
+
+import re
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import Any, Literal, Protocol, Self, TypeAlias
+
+import numpy as np
+
+from vitriol.core.errors import unknown
+from vitriol.formats.camera_rigs import CameraRigs
+from vitriol.formats.model import Model, Part
+from vitriol.formats.spaces import Space
+
+Sampler: TypeAlias = Callable[[np.ndarray], np.ndarray]
+"""Gives a value for each of some times, or just one if it never changes."""
+PrimKind: TypeAlias = Literal["group", "transform", "mesh", "curves", "camera", "light"]
+
+# Exporters put a user's attributes in namespaces of their own, and some allow no colon in a name.
+_TAG = re.compile(r"(?:userProperties:|primvars:)*vitriol[:_](.+)", re.IGNORECASE | re.DOTALL)
+
+
+class Timing(Protocol):
+    """What is read of a shot's take."""
+
+    @property
+    def fps(self) -> float: ...
+    @property
+    def start(self) -> int: ...
+    @property
+    def time_scale(self) -> float: ...
+
+
+def tag_name(attribute: str) -> str | None:
+    """Return "speed" for "vitriol:speed", however an exporter has spelled that, or None for what is no tag."""
+    return found[1] if (found := _TAG.fullmatch(attribute.strip())) else None
+
+
+@dataclass(frozen=True)
+class Tag:
+    """A tag's raw `value`: a bool, a number, text, a `Path` or a list. A relationship is a path, or a list of several.
+
+    samples: its values by time, if they differ. `value` is then the first.
+    """
+
+    value: Any
+    samples: Mapping[float, Any] = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
+class Emission:
+    """What a light gives off along its -Z, or all round. Its transform scales its `size`.
+
+    color: with its strength. For a distant light that is the irradiance that it gives, for a point the intensity in
+        candelas, and otherwise its radiance.
+    size: a sphere's or disk's diameter twice, a rect's width and height, or a cylinder's length along X and diameter.
+    normalized: its radiance is divided by its area.
+    angle: a distant light's width in degrees.
+    cone: the degrees from its axis at which a spot begins to fade, and at which it ends.
+    image: a dome's. `pole` is the axis of its own that is up in that image.
+    """
+
+    shape: Literal["distant", "dome", "point", "sphere", "rect", "disk", "cylinder"]
+    color: np.ndarray
+    size: tuple[float, float] = (0.0, 0.0)
+    normalized: bool = False
+    angle: float = 0.53
+    cone: tuple[float, float] = (180.0, 180.0)
+    image: Path | np.ndarray | None = None
+    pole: str = "y"
+
+
+def _at_origin(times: np.ndarray) -> np.ndarray:
+    return np.eye(4)[None]
+
+
+def _always(times: np.ndarray) -> np.ndarray:
+    return np.ones(1, bool)
+
+
+@dataclass(frozen=True, eq=False)
+class Prim:
+    """A prim, node or object. A point instance has the path "/instancer[3]", and its prototype's prims lie under that.
+
+    kind: a "group" has no transform of its own.
+    transforms: 4×4, to the file's world, acting on column vectors.
+    shown: whether a render shows it.
+    parts_at: gives a mesh's or curves' parts at a time, in the prim's space. Only if it `deforms` do they change.
+    identity: a mesh's `Part.identity`.
+    aim: the axis that was -Z in the program that wrote it.
+    """
+
+    path: str
+    kind: PrimKind
+    tags: Mapping[str, Tag] = field(default_factory=dict)
+    transforms: Sampler = _at_origin
+    shown: Sampler = _always
+    parts_at: Callable[[float], list[Part]] | None = None
+    deforms: bool = False
+    identity: str = ""
+    aim: tuple[float, float, float] = (0.0, 0.0, -1.0)
+    emission_at: Callable[[float], Emission] | None = None
+
+
+@dataclass(frozen=True, eq=False)
+class SceneFile:
+    """A file's `prims`, parents first. The first is "/", with the tags of the layer or of the glTF scene.
+
+    model: has no parts, but gathers the notes of all that is read.
+    space: its unit and up axis. `space.to_world @ point` turns a tag's point into metres with Y up.
+    fps, frames: its rate, and its first and last frame, where it states them.
+    keys: gives the times at which anything that moves is keyed.
+    cameras: named by their paths. `render_camera` is the one that its render settings name.
+    """
+
+    model: Model
+    space: Space
+    prims: Mapping[str, Prim]
+    fps: float | None = None
+    frames: tuple[int, int] | None = None
+    keys: Callable[[], np.ndarray] = lambda: np.zeros(0)
+    cameras: CameraRigs = field(default_factory=lambda: CameraRigs([]))
+    render_camera: str | None = None
+
+    @property
+    def path(self) -> Path:
+        return self.model.path
+
+    @property
+    def start(self) -> int | None:
+        return self.frames and self.frames[0]
+
+    def shot_time(self, seconds: Any, take: Timing) -> Any:
+        """Return the simulated seconds of times on its timeline. Its frame numbers are the delivery's."""
+        return (seconds * (self.fps or take.fps) - (take.start - 1)) * take.time_scale / take.fps
+
+    def retagged(self, tags: Mapping[str, Mapping[str, Any]]) -> Self:
+        """Return it with other values or `Tag`s, by path and name. None takes a tag off."""
+        prims = dict(self.prims)
+        for path, values in tags.items():
+            if path not in prims:
+                raise unknown(f"prim of {self.path.name}:", path, prims)
+            given = {name: each if isinstance(each, Tag) else Tag(each) for name, each in values.items()}
+            kept = {name: tag for name, tag in {**prims[path].tags, **given}.items() if tag.value is not None}
+            prims[path] = replace(prims[path], tags=kept)
+        return replace(self, prims=prims)
+
+
+def parent_of(path: str) -> str:
+    """Return the path above one. A point instance's is its instancer's."""
+    return re.sub(r"\[\d+\]$|/[^/]*$", "", path, count=1) or "/"
+
+
+def remembered(sampler: Sampler) -> Sampler:
+    """Return a sampler that keeps its last answer, which all the prims under one ask for in turn."""
+    last: list[np.ndarray] = []
+
+    def sample(times: np.ndarray) -> np.ndarray:
+        if not last or last[0] is not times:
+            last[:] = times, sampler(times)
+        return last[1]
+
+    return sample
