@@ -11,9 +11,9 @@ from vitriol.core.mesh import Mesh
 from vitriol.core.srgb import to_srgb
 from vitriol.core.tracks import transformed
 from vitriol.formats.texels import Atlas
-from vitriol.geometry.meshes.creases import corner_normals
 from vitriol.geometry.meshing.surface_nets import surface_net
 from vitriol.geometry.solids.solid import Solid
+from vitriol.numerics.normals import corner_normals
 from vitriol.shading.materials import CUT_SHADE, Material
 from vitriol.shading.shade import shade
 from vitriol.shading.shading_points import ShadingPoints

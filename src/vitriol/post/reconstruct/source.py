@@ -7,12 +7,13 @@ import numpy as np
 
 from vitriol.core.maths import unit
 from vitriol.core.mesh import Mesh
-from vitriol.geometry.meshes.creases import corner_normals, smooth_curvature
+from vitriol.geometry.meshes.creases import smooth_curvature
 from vitriol.geometry.meshes.topology import is_watertight, stitch
 from vitriol.geometry.meshes.trimming import LabelledTriangles
 from vitriol.geometry.meshes.uv_transfer import UvSource
 from vitriol.geometry.voxels.repair import repair
 from vitriol.numerics.mesh_query import areas
+from vitriol.numerics.normals import corner_normals
 from vitriol.numerics.regions import label_regions
 
 CAP = -2
