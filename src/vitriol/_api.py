@@ -78,6 +78,7 @@ from vitriol.props.figure import running_figure as running_figure
 from vitriol.props.head import sculpted_head as sculpted_head
 from vitriol.props.masonry import block_wall as block_wall
 from vitriol.props.staircase import hanging_staircase as hanging_staircase
+from vitriol.props.terrain_layout import TerrainLayout as TerrainLayout
 from vitriol.rendering.render_run import Rendering as Rendering
 from vitriol.rendering.render_run import render_run as render_run
 from vitriol.shading.asset import Asset as Asset
@@ -150,6 +151,7 @@ from vitriol.sim.liquids.heat import Heat as Heat
 from vitriol.sim.liquids.heat import Melt as Melt
 from vitriol.sim.liquids.level_set import LevelSet as LevelSet
 from vitriol.sim.liquids.liquid import Liquid as Liquid
+from vitriol.sim.liquids.paths import CurveForce as CurveForce
 from vitriol.sim.liquids.paths import Paths as Paths
 from vitriol.sim.liquids.paths import Stray as Stray
 from vitriol.sim.liquids.steering import Steady as Steady

@@ -42,7 +42,7 @@ from vitriol.sim.swarms.swarm import Swarm
 
 @dataclass(frozen=True, eq=False)
 class Hearth:
-    """What burns: `parts`, which are the "set" of the clip `eaten`, where the clip `marked` has lit them.
+    """What burns: `parts`, which are the `solid` of the clip `eaten`, where the clip `marked` has lit them.
 
     solids: the elements of `eaten` that flames flow round.
     cell: the voxel size of the flames' velocity, in metres.
@@ -56,6 +56,7 @@ class Hearth:
     cell: float
     top: np.ndarray
     time: float
+    solid: str = "set"
 
 
 @internal("air", "burn", "burns", "masks", "scorch")
@@ -107,7 +108,7 @@ class Burns(Effect):
         steps: list[Operator] = [
             Replay(hearth.eaten, *hearth.solids),
             Replay(hearth.marked, "marks"),
-            Kindle("gas", "marks", "set", scaled(self.fire, flux * scale.speed), lasts=self.burn_time or lasts),
+            Kindle("gas", "marks", hearth.solid, scaled(self.fire, flux * scale.speed), lasts=self.burn_time or lasts),
             Burn("gas", rate=30.0 / time, speed=3 * scale.speed, afterglow=0.07 * time, soot=14 / size),
             Cool("gas", radiation=0.8 / time),
             Dissipate("gas", 0.5 / time),

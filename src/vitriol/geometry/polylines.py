@@ -4,7 +4,8 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from vitriol.core.compute.kernels import Floats, Vecs, in_runs_of, kernel, qd
+from vitriol.core.compute.kernels import Floats, Ints, Vecs, in_runs_of, kernel, qd
+from vitriol.core.maths import unit
 from vitriol.geometry.closest_point import along_segment
 
 _RUN = 8  # Segments to a bounding ball.
@@ -15,33 +16,50 @@ class Polylines:
 
     def __init__(self, curves: Sequence[np.ndarray]) -> None:
         self.origin = curves[0][0]
-        runs = []
+        runs, tangents = [], []
         for curve in curves:
             starts = np.arange(0, max(len(curve) - 1, 1), _RUN)
-            runs.append(curve[np.minimum(starts[:, None] + np.arange(_RUN + 1), len(curve) - 1)] - self.origin)
-        corners = np.concatenate(runs)
+            ends = np.minimum(starts[:, None] + np.arange(_RUN + 1), len(curve) - 1)
+            runs.append(curve[ends] - self.origin)
+            after = np.minimum(ends.ravel() + 1, len(curve) - 1)
+            tangents.append(unit(curve[after] - curve[np.maximum(after - 1, 0)]))
+        corners, self._tangents = np.concatenate(runs), np.concatenate(tangents).astype(np.float32)
         centres = (corners.min(1) + corners.max(1)) / 2
         self._corners, self._centres = corners.reshape(-1, 3).astype(np.float32), centres.astype(np.float32)
         self._radii = np.linalg.norm(corners - centres[:, None], axis=2).max(1).astype(np.float32)
 
     def distance(self, points: np.ndarray) -> np.ndarray:
         """Return the distance from each of (n, 3) points to the nearest curve."""
-        local, found = np.ascontiguousarray(points - self.origin, np.float32), np.empty(len(points), np.float32)
-        _measure(self._corners, self._centres, self._radii, len(self._radii), local, len(local), found)
-        return found
+        return self._nearest(points)[0]
+
+    def tangents(self, points: np.ndarray) -> np.ndarray:
+        """Return the unit direction of the nearest curve, where it is nearest to each point."""
+        return self._tangents[self._nearest(points)[1]]
+
+    def _nearest(self, points: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        local = np.ascontiguousarray(points - self.origin, np.float32)
+        found, segments = np.empty(len(points), np.float32), np.empty(len(points), np.int32)
+        _measure(self._corners, self._centres, self._radii, len(self._radii), local, len(local), found, segments)
+        return found, segments
 
 
 @kernel
-def _measure(corners: Vecs, centres: Vecs, radii: Floats, runs: int, points: Vecs, count: int, found: Floats) -> None:
+def _measure(
+    corners: Vecs, centres: Vecs, radii: Floats, runs: int, points: Vecs, count: int, found: Floats, segments: Ints
+) -> None:
     in_runs_of(512)
     for n in range(count):
-        point, best = points[n], 3e38
+        point, best, segment = points[n], 3e38, 0
         for run in range(runs):
-            best = qd.min(best, (point - corners[run * 9 + 4]).norm_sqr())
+            squared = (point - corners[run * 9 + 4]).norm_sqr()
+            if squared < best:
+                best, segment = squared, run * 9 + 4
         best = qd.sqrt(best)
         for run in range(runs):
             if (point - centres[run]).norm_sqr() < (best + radii[run]) ** 2:
                 for k in range(run * 9, run * 9 + 8):
                     along, off = corners[k + 1] - corners[k], point - corners[k]
-                    best = qd.min(best, (off - along_segment(-off, along, 1e-30) * along).norm())
-        found[n] = best
+                    distance = (off - along_segment(-off, along, 1e-30) * along).norm()
+                    if distance < best:
+                        best, segment = distance, k
+        found[n], segments[n] = best, segment

@@ -35,10 +35,11 @@ class OutputElements:
             for frame in self.frames:
                 for name in header.facts["names"] if (header := runner.cache.header(frame)) else ():
                     stored.setdefault(name, frame)
-            for name in (clip.selection or {}).values():
-                if name not in stored:
+            selected = (clip.selection or {}).values()
+            for name in selected:  # A mesh that is empty throughout has no Ptex.
+                if name not in stored and name.rpartition("/")[0] not in selected:
                     raise unknown(f"element of '{runner.node.name}':", name, stored)
-            for name in clip.selection or stored:
+            for name in [n for n, source in clip.selection.items() if source in stored] if clip.selection else stored:
                 if name in self.names or name in self.sidecars or name in plan.delivery.still:
                     raise VitriolError(f"Two delivered elements are named '{name}'. Rename one with clip.select.")
                 source = clip.selection[name] if clip.selection else name

@@ -14,8 +14,9 @@ from vitriol.geometry.polylines import Polylines
 from vitriol.sim.clock import Clock
 from vitriol.sim.liquids.constraints import Constraint
 from vitriol.sim.liquids.heat import cool
+from vitriol.sim.particles.forces import pace_of_acceleration
 from vitriol.sim.trails import Trail
-from vitriol.sim.uses import Use
+from vitriol.sim.uses import Role, Use
 from vitriol.sim.where import Along, Distance, Where, bounds_along, falloff, weights
 from vitriol.sim.world import World
 
@@ -60,6 +61,9 @@ class Paths(Where):
 
     def _regions(self, time: float, is_inverted: bool) -> list[Distance]:
         return [] if is_inverted else [lambda points: self._beyond(points) - self._soft / 2]
+
+    def _tangents(self, points: np.ndarray) -> np.ndarray:
+        return self._lines.tangents(self._projected(points))
 
     def _beyond(self, points: np.ndarray) -> np.ndarray:
         return self.distance(points) - np.float32(self.width / 2)
@@ -109,3 +113,28 @@ class Stray:
             liquid.constraints.drag(world, slowing * stray)
         if cooling:
             cool(liquid.particles, cooling * clock.dt * stray)
+
+
+@dataclass(frozen=True)
+class CurveForce:
+    """Push the liquid on `paths` along the nearest curve, toward its last point, at `strength` m/s²."""
+
+    liquid: str
+    paths: Paths
+    strength: Number
+
+    def __post_init__(self) -> None:
+        if not isinstance(self.paths, Paths):
+            raise VitriolError(f"CurveForce's paths is a {type(self.paths).__name__}; give Paths(curves, width).")
+        check_number("CurveForce's strength", self.strength)
+
+    def uses(self) -> list[Use]:
+        return [Use(self.liquid, Role.FORCE, where=self.paths)]
+
+    def __call__(self, world: World, clock: Clock) -> None:
+        particles = world.liquid(self.liquid).particles
+        kicks = number_at(self.strength, clock.middle) * clock.kicks(particles) * weights(self.paths, particles, clock)
+        particles["velocity"] += kicks[:, None] * self.paths._tangents(particles.world_positions)
+
+    def pace(self, world: World, clock: Clock) -> float:
+        return pace_of_acceleration(world.liquid(self.liquid), number_at(self.strength, clock.time))

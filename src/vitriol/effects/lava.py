@@ -1,0 +1,250 @@
+"""Lava that follows paths, melts what is in its way and hardens, under a crust (Seddon, LeTarte and Kirk 2012)."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import KW_ONLY, dataclass, replace
+from pathlib import Path
+from typing import Annotated, Any, Literal
+
+import numpy as np
+
+from vitriol.core.errors import VitriolError
+from vitriol.core.tracks import Number, Track, keyed_values, scaled
+from vitriol.effects.build import Build
+from vitriol.effects.burning import Burns
+from vitriol.effects.colliders import colliders, voxelised
+from vitriol.effects.course import Curves, curves_of, downhill, draped, leading_away, run_of
+from vitriol.effects.crusting import STORED, SculptForm, crust, fields
+from vitriol.effects.effect import Poured
+from vitriol.effects.framing import DUSK, View
+from vitriol.effects.lava_damage import Melted, add_damage, meltable
+from vitriol.effects.lava_scale import JETS, LavaScale, fitted, jet_size, pool_size, probed
+from vitriol.effects.parts import bounds_of, grown
+from vitriol.effects.pouring import Pouring
+from vitriol.effects.scene import Scene
+from vitriol.effects.settings import Mask
+from vitriol.effects.setup import Setup, Voxelised
+from vitriol.geometry.shapes import Box
+from vitriol.post.sculpts.files import find_sculpts
+from vitriol.shading.looks.lava import lava_crust
+from vitriol.shading.looks.substances import SUBSTANCES
+from vitriol.shot.clips import Clip
+from vitriol.shot.parameters import Range
+from vitriol.sim.liquids.flip import Flip
+from vitriol.sim.liquids.heat import Melt
+from vitriol.sim.liquids.level_set import LevelSet
+from vitriol.sim.liquids.liquid import Liquid
+from vitriol.sim.liquids.paths import CurveForce, Paths, Stray
+from vitriol.sim.particles.attributes import Assign
+from vitriol.sim.particles.forces import Gravity
+from vitriol.sim.particles.sources import Sink
+from vitriol.sim.simulation import Operator
+from vitriol.sim.solids.carve import Carve
+from vitriol.sim.solids.contact import Contact
+from vitriol.sim.solids.freeze import Freeze
+from vitriol.sim.where import between, near, touching
+
+_STIFFENING = {900: 40 / 0.012, 1080: 50.0, 1220: 0.025 / 0.012, 1470: 1.0}  # Times its viscosity, by kelvin.
+_CRUSTED, _MELTS_ROCK, _HARDENS = 1200.0, 1170.0, 1060.0  # In kelvin.
+_SLOPE = 0.17  # On which its viscosity gives the usual depth and speed.
+_SET_CELL = 0.7  # Of the liquid's.
+
+
+@dataclass(frozen=True, eq=False)
+class _Flow:
+    """Lava in its scene.
+
+    courses: the lines on the set that it is expected to take. seconds: how long it needs for them.
+    subject: the box that it will fill. reach: the box that it keeps to.
+    """
+
+    pouring: Pouring
+    scale: LavaScale
+    route: Paths | None
+    courses: Sequence[np.ndarray]
+    seconds: float
+    subject: np.ndarray
+    reach: np.ndarray
+    cell: float
+
+
+@dataclass(frozen=True, eq=False)
+class Lava(Poured, Burns):
+    """Lava that flows, crusts and hardens into banks, and melts through the parts in its way that melt or burn.
+
+    Its passes are "flow", "fields" and "crust", and "smoulder", "blaze" and "sparks" if something burns. It delivers
+    "lava", "lava_hardened", "keyframes/lava", "fire" and "embers". Its `size` is the length of the flow.
+    """
+
+    _: KW_ONLY
+    paths: Annotated[Curves | None, "Curves to follow, as seen from above. Without them it flows freely."] = None
+    width: Annotated[float | None, "Of its paths, in metres.", Range(1e-7, 1e6)] = None
+    guidance: Annotated[Number, "How hard it is slowed and cooled off its paths.", Range(0, 20)] = 1.0
+    pull: Annotated[
+        Number | None, "Along its paths, in m/s². By default, what they lack of a slope of 10°.", Range(0, 1e7)
+    ] = None
+    viscosity: Annotated[float | None, "At 1470 K, in Pa·s. It rises as the lava cools.", Range(1e-12, 1e15)] = None
+    surface_tension: Annotated[float | None, "In N/m.", Range(0, 1e18)] = None
+    temperature: Annotated[Number, "As it is poured, in kelvin.", Range(1100, 3000)] = 1470.0
+    cooling: Annotated[Number, "Multiplies how fast it crusts, and hardens where it slows.", Range(0, 100)] = 1.0
+    bite: Annotated[Number | None, "How fast it melts stone, in m/s; 0 melts nothing.", Range(0, 1e5)] = None
+    ground: Annotated[
+        Mask | None, "The paths of parts that it never melts. By default, broad ones under it, unless of ice or wax."
+    ] = None
+    solver: Annotated[Literal["flip", "levelset"], "FLIP, or the smoother level set."] = "flip"
+    plate: Annotated[float | None, "The width of its crust's plates, in metres.", Range(1e-7, 1e6)] = None
+    glow: Annotated[Number, "Multiplies the light that it gives off.", Range(0, 1e3)] = 1.0
+    cracks: Annotated[Number, "Multiplies the width of its material's cracks; 0 for a sculpt's.", Range(0, 10)] = 1.0
+    keys: Annotated[int, "Frames between keyframes; 0 for only those of `sculpt`.", Range(0, 1000)] = 12
+    sculpt: Annotated[Path | None, "A sculpt of an exported keyframe, or a folder of them."] = None
+    sculpt_as: Annotated[SculptForm, "How the sculpt is delivered."] = "points"
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if self.paths is None and (self.width is not None or self.pull is not None):
+            raise VitriolError("Lava has no paths, so width and pull would do nothing. Give it paths.")
+
+    def build(self, scene: Scene, build: Build) -> None:
+        flow = self._flow(scene)
+        pouring, melting = flow.pouring, self._melting(scene, flow)
+        solids = _solids(scene, flow, melting)
+        poured = build.simulate("flow", self._setup(scene, flow, solids, melting))
+        seconds = max(pouring.span[0], 0) + min(max(flow.seconds, 4.0), 10.0)
+        seconds = self._surface(scene, build, poured, flow.scale, "ground" in solids, seconds)
+        if melting:
+            add_damage(self, scene, build, melting, poured, list(solids), flow.subject, flow.cell)
+
+        pouring.draw(build, "lava", flow.cell)
+        build.draw("limit", "lava", Box(*flow.reach.tolist()))
+        if flow.route is not None:
+            build.draw("path", "lava", *flow.courses)
+        x, _, z = np.mean([course[-1] - course[0] for course in flow.courses], 0)
+        bearing = math.degrees(math.atan2(x, z)) if math.hypot(x, z) > 0.25 * flow.scale.size else pouring.bearing
+        spots = np.concatenate([pouring.landings, *flow.courses])
+        build.view = View(flow.subject, spots, bearing, seconds, None, 28.0, DUSK)
+
+    def _flow(self, scene: Scene) -> _Flow:
+        curves = [] if self.paths is None else curves_of(scene, self.paths)
+        longest = max((run_of(curve)[-1] for curve in curves), default=0.0)
+        probes = [(jet, probed(jet, scene, self.preroll, self.size)) for jet in self.jets]
+        sizes = [
+            1.1 * longest if longest and jet.radius is None else jet_size(jet, scene, streams)
+            for jet, streams in probes
+        ]
+        size = self.size or max(sizes + [pool_size(pool, scene) for pool in self.pools])
+        scale = LavaScale(size, scene.gravity)
+        seconds = 6 * scale.time * max(longest / size, 1)
+        jets = [fitted(jet, streams, scale, self.preroll + 1.35 * max(seconds, 3)) for jet, streams in probes]
+        pouring = Pouring.of(replace(self, sources=[*jets, *self.pools]), scene, JETS, size)
+
+        starts = np.array([stream.flights[0].points[-1] for stream in pouring.streams]).reshape(-1, 3)
+        starts = np.vstack(
+            [starts[:: 1 + len(starts) // 4], pouring.landings[len(pouring.landings) - len(self.pools) :]]
+        )
+        route = None
+        if curves:
+            width = self.width or 0.085 * size
+            route = Paths(leading_away(curves, starts, width), width, flat=True)
+            courses = [draped(scene, curve, starts[:, 1].max(), size) for curve in route.curves]
+        else:
+            courses = [downhill(scene, start, size) for start in starts]
+        courses = [course for course in courses if len(course)] or [starts[:1]]
+
+        mouths = [flight.points for stream in pouring.streams for flight in stream.flights]
+        pools = [shape.bounds for _, shapes in pouring.pools for shape in shapes]
+        spread = size * (0.1 if curves else 0.2)
+        subject = bounds_of([grown(bounds_of(courses), (spread, 0, spread)), *mouths, *pools])
+        reach = grown(subject, 0.5 * size)
+        reach[0, 1] = min(reach[0, 1], pouring.reach(0.5 * size, 2 * size)[0, 1])
+        cell = pouring.cell(140, 224, 1.35 * seconds, 25_000)
+        return _Flow(pouring, scale, route, courses, seconds, subject, reach, cell)
+
+    def _melting(self, scene: Scene, flow: _Flow) -> Melted:
+        if self.bite is not None and not any(keyed_values(self.bite)):
+            return {}
+        ground = None if self.ground is None else scene.parts_in(self.ground)
+        return meltable(scene, flow.reach, flow.scale.size, max(keyed_values(self.temperature)), ground)
+
+    def _setup(self, scene: Scene, flow: _Flow, solids: dict[str, Any], melting: Melted) -> Setup:
+        length, time, gravity = flow.scale.length, flow.scale.time, scene.gravity
+        density = self.density or SUBSTANCES["lava"].density
+        viscosity = self.viscosity or density * flow.scale.viscosity
+        tension = density * gravity * (0.03 * length) ** 2 if self.surface_tension is None else self.surface_tension
+        eating: list[Operator] = [
+            Contact("lava", "barrier"),
+            Carve(
+                "barrier", "lava", 0.27 * length / time if self.bite is None else self.bite,
+                touching & between("temperature", _MELTS_ROCK, soft=60), max(1.3 * flow.cell, 0.04 * length),
+                release=0.4 * all(substance.kind == "stone" for substance in melting.values()), latent=8,
+                pitting=0.4, pit_size=0.12 * length,
+            ),
+        ]  # fmt: skip
+        hardening = Freeze("lava", "ground", between("temperature", high=_HARDENS), cooling=0.08 / time)
+        steps: list[Operator] = [
+            *flow.pouring.operators("lava", {"temperature": self.temperature, "poured": Track({-1e4: -1e4, 1e4: 1e4})}),
+            Assign("lava", "temperature", _CRUSTED, between("temperature", _CRUSTED), scaled(self.cooling, 0.3 / time)),
+            *self._steering(scene, flow),
+            Melt("lava", {kelvin: viscosity * times for kelvin, times in _STIFFENING.items()}),
+            *(eating if melting else ()),
+            Gravity("lava", (0, -gravity, 0)),
+            Flip("lava") if self.solver == "flip" else LevelSet("lava"),
+            *([hardening] if "ground" in solids else ()),
+            Sink("lava", ~near(Box(*flow.reach.tolist()))),
+        ]
+        return Setup(
+            {"lava": Liquid(flow.cell, density, surface_tension=tension), **solids}, steps, preroll=self.preroll
+        )
+
+    def _steering(self, scene: Scene, flow: _Flow) -> list[Operator]:
+        """Return what keeps it to its paths, or else hardens it where it slows and before it comes to its limit."""
+        size, time = flow.scale.size, flow.scale.time
+        if flow.route is None or not any(keyed_values(self.guidance)):
+            speed = flow.scale.length / time
+            slow = between("velocity", high=0.05 * speed, soft=0.25 * speed)
+            inside = near(Box(*grown(flow.reach, (-0.2 * size, size, -0.2 * size)).tolist()), soft=0.12 * size)
+            return [
+                Assign("lava", "temperature", 700, slow, scaled(self.cooling, 0.25 / time)),
+                Stray("lava", inside, 50 / time, 840 / time),
+            ]
+        course = max(flow.courses, key=lambda course: run_of(course)[-1])
+        slope = (course[0, 1] - course[-1, 1]) / (run_of(course)[-1] or size)
+        pull = scene.gravity * float(np.clip(_SLOPE - slope, 0, 2 * _SLOPE)) if self.pull is None else self.pull
+        stray = Stray("lava", flow.route, scaled(self.guidance, 25 / time), scaled(self.guidance, 420 / time))
+        return [stray, CurveForce("lava", flow.route, pull)] if any(keyed_values(pull)) else [stray]
+
+    def _surface(
+        self, scene: Scene, build: Build, poured: Clip, scale: LavaScale, hardens: bool, seconds: float
+    ) -> float:
+        """Add the meshes, keyframes and sculpts, and return the shot's seconds, which must hold every sculpt."""
+        take, plate = scene.take, self.plate or 0.15 * scale.length
+        files = {} if self.sculpt is None else find_sculpts(self.sculpt, take.start)
+        length = take.frames or (
+            math.ceil(scene.frames / 24 / take.frame_duration - 1e-6) if scene.frames else math.inf
+        )
+        for late in [files.pop(frame) for frame in list(files) if frame > length]:
+            take.say(f"{late} is not used, since the shot ends before its frame.")
+        if not self.keys and not files:
+            raise VitriolError("keys is 0 and there is no sculpt, which leaves no keyframe. Raise keys, or give one.")
+        parts = {part: stored for part, stored in STORED.items() if hardens or part == "liquid"}
+        surface = build.add("fields", fields(poured, "ground" if hardens else None))
+        meshes = build.add("crust", crust(surface, parts, self.keys, plate, files, self.sculpt_as))
+        for name, stored in zip(("lava", "lava_hardened"), parts.values(), strict=False):
+            build.show(name, meshes, stored, lava_crust(plate, glow=self.glow, cracks=self.cracks))
+            if self.sculpt_as == "ptex":
+                build.show(f"{name}/displacement", meshes, f"{stored}/displacement", None)
+        build.show("keyframes/lava", meshes, "keyframes/liquid", None)
+        return max(seconds, math.ceil(24 * max(files, default=0) * take.frame_duration) / 24)
+
+
+def _solids(scene: Scene, flow: _Flow, melting: Melted) -> dict[str, Any]:
+    """Return the colliders. All that is still and does not melt is the "ground", which lava hardens on."""
+    cell, (low, high) = _SET_CELL * flow.cell, grown(flow.reach, 2 * flow.cell)
+    solids = colliders(scene, cell, flow.reach, list(melting), "ground")
+    if solids.pop("floor", None) is not None and scene.floor is not None and scene.floor > low[1]:
+        slab = Box((low[0], scene.floor - 4 * cell, low[2]), (high[0], scene.floor, high[2]))  # Walls cannot grow.
+        ground = solids.get("ground", Voxelised({}, cell))
+        solids["ground"] = replace(ground, shapes={**ground.shapes, "the floor": slab})
+    if melting:
+        substances = {part.name: substance for part, substance in melting.items()}
+        solids["barrier"] = replace(voxelised(list(melting), cell, flow.reach), substances=substances)
+    return solids
