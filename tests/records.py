@@ -44,6 +44,7 @@ def samples():
         ("pieces", 1, points[:1], points[None, :2], np.zeros(1, int), np.zeros(1, int)),
         ("flights", 0.0, eye[None], *[points[:1]] * 3),
         ("fuel", 15.0, 4e7, 2000.0, 0.1, 300.0, 700.0), ("gas", 0.1), ("liquid", 0.1), ("world",),
+        ("layout_item", "arc", "acid", points),
         ("liquid_grids", tiles, field.values, np.stack([field.values] * 3)), ("texture", np.zeros((2, 2, 3), np.uint8)),
     ]:  # fmt: skip
         add(tag, *arguments)

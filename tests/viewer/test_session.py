@@ -2,6 +2,7 @@
 
 import shutil
 import socket
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -10,6 +11,10 @@ from toy_shots import Tally, bake, quad, shower
 import vitriol as vt
 from vitriol.cli import main
 from vitriol.core.instances import Instances
+from vitriol.formats.movie import read_picture
+from vitriol.shot.layout_items import LayoutItem
+from vitriol.shot.output.laying_out import lay_out
+from vitriol.shot.workers.settings import RunSettings
 from vitriol.viewer import serving
 from vitriol.viewer.session import Session
 from vitriol.viewer.watching import FolderWatcher
@@ -52,6 +57,30 @@ def test_it_follows_a_run_from_an_empty_folder_to_the_next_run(tmp_path, server)
     assert "Frame 2 at" in page(session) and session.panel.frame.max == 2
     shutil.rmtree(tmp_path)
     assert "no run yet" in page(session)
+
+
+@pytest.mark.slow
+def test_a_layout_shows_alone_and_over_a_run(tmp_path, server):
+    def shot(take):
+        arc = LayoutItem("arc", "acid", np.array([[0.0, 0, 0], [1, 1, 0], [2, 0, 0]]))
+        return replace(shower(take), layout=[LayoutItem("substance", "wood", quad()), arc], camera=camera)
+
+    def drawn():
+        return [type(handle).__name__ for handle in session.overlay.handles]
+
+    camera, session = vt.Camera((0, 0, 6), (0, 0, 0)), Session(server, FolderWatcher(tmp_path))
+    lay_out(RunSettings(shot, out=tmp_path), Tally())
+    assert "The layout, with nothing simulated" in page(session, ("view", "Shot camera"))
+    assert drawn() == ["MeshHandle", "LineSegmentsHandle", "LineSegmentsHandle"]
+    assert np.array_equal(session.panel.picture.image, read_picture(tmp_path / "layout.png"))
+
+    shutil.rmtree(tmp_path / ".vitriol")
+    bake(shot, tmp_path)
+    assert "Frame" in page(session) and not drawn() and not session.panel.picture.visible
+    session.panel.shows_guides.value = True
+    page(session)
+    assert drawn() == ["LineSegmentsHandle"] * 2
+    assert np.allclose(session.overlay.handles[0].points[1], [[1, 1, 0], [2, 0, 0]])
 
 
 def test_a_damaged_frame_is_a_message_and_nothing_is_written(tmp_path, server):

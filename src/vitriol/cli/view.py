@@ -13,7 +13,7 @@ def view(folder: Path, /, *, port: int | None = None, no_browser: bool = False) 
     Parameters
     ----------
     folder
-        The folder that `vitriol run` writes. An empty one is watched until a run begins.
+        The folder that `vitriol run` or `vitriol layout` writes. An empty one is watched until a run begins.
     port
         The port on 127.0.0.1. By default, the first free one from 8080.
     no_browser

@@ -19,7 +19,7 @@ from vitriol.effects.scenery import scenery
 from vitriol.shading.asset import Asset
 from vitriol.shading.materials import BaseMaterial, Material
 from vitriol.shot.clips import Clip
-from vitriol.shot.layout_items import LayoutItem
+from vitriol.shot.layout_items import LayoutItem, inert
 from vitriol.shot.take import Delivery
 
 _PLAIN = Material((0.32, 0.32, 0.33), roughness=0.6)
@@ -61,7 +61,7 @@ def assemble(
         "still": {named(name): mesh for name, (mesh, _) in resting.items()} | dict(still),
         "materials": {named(name): look for name, look in looks.items()} | dict(materials),
         "hidden": [named(name) for name, output in outputs.items() if output.hidden],
-        "layout": [*map(_layout_item, scene.standing), *(item for build in builds for item in build.layout)],
+        "layout": [*map(_layout_item, scene.standing), *inert(still), *(item for b in builds for item in b.layout)],
     }
     if scene.link is not None:
         shown = [(element(asset), part) for part in scene.parts for asset in part.assets]

@@ -17,6 +17,7 @@ from vitriol.shot.cache.pass_cache import PassCache
 from vitriol.shot.cache.store import FrameStore, UnusableFrame
 from vitriol.shot.clips import Call, Clip, Frame
 from vitriol.shot.files import json_text, read_json, write_atomically, write_json
+from vitriol.shot.layout_items import batched
 from vitriol.shot.output.delivering import framing, lights_of
 from vitriol.shot.output.elements import Element
 from vitriol.shot.output.layout import DELIVERED, PLAN, REPORT, SHEET, is_take, top_of
@@ -135,6 +136,7 @@ def record_plan(plan: Plan) -> str:
         "lights": lights_of(delivery),
         "sky": dataclasses.replace(sky, image=sky.image.absolute()) if isinstance(sky.image, Path) else sky,
         "hidden": list(delivery.hidden),
+        "layout": batched(delivery.layout),
     }
     entry = FrameStore(folder.cache / f"look-{stamp_of(look)}")
     try:

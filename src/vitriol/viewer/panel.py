@@ -7,6 +7,7 @@ import re
 from collections.abc import Iterable, Mapping
 from typing import Any
 
+import numpy as np
 import viser
 
 from vitriol.viewer.colours import ColourScale
@@ -31,6 +32,11 @@ class Panel:
         steps = gui.add_button_group("Step", ("First", "Back", "Next", "Last"))
         views = gui.add_button_group("View", ("Shot camera", "Frame all"))
         self.ride: Any = gui.add_checkbox("Ride camera", True, visible=False, hint="Move with the shot's camera.")
+        with gui.add_folder("Layout", visible=False) as self._layout:
+            self.shows_guides: Any = gui.add_checkbox("Guides", False, hint="Sources, arcs, masks, paths and limits.")
+            self.shows_picture: Any = gui.add_checkbox("Picture", False, hint="What `vitriol layout` draws.")
+            self.picture = gui.add_image(np.zeros((9, 16, 3), np.uint8), format="png", visible=False)
+        self._alone = False
         with gui.add_folder("Colour"):
             self._attribute: Any = gui.add_dropdown("By", (MATERIAL,))
             self._legend = gui.add_html("")
@@ -45,7 +51,7 @@ class Panel:
         self._chosen: dict[str, bool] = {}
         for what, button in {"play": self.play, "step": steps, "view": views, "fit": self._fit}.items():
             button.on_click(self._reporter(what))  # type: ignore[attr-defined]
-        inputs: list[Any] = [self.ride, self.follow, self._source, *self._ends]
+        inputs: list[Any] = [self.ride, self.follow, self._source, *self._ends, self.shows_guides, self.shows_picture]
         for what, control in [("seek", self.frame), ("fit", self._attribute), *(("other", each) for each in inputs)]:
             control.on_update(self._reporter(what))
 
@@ -66,6 +72,12 @@ class Panel:
         for switch in self._switches.values():
             switch.remove()
         self._switches = {}
+
+    def offer_layout(self, exists: bool, alone: bool) -> None:
+        """Show the layout's switches. They are turned on for a layout that is `alone`, and off when a run joins it."""
+        self._layout.visible = exists
+        if self._alone != (exists and alone):
+            self.shows_guides.value = self.shows_picture.value = self._alone = exists and alone
 
     def enabled_items(self, items: Mapping[str, ViewerItem], source: str | None) -> dict[str, ViewerItem]:
         """Give new elements a switch, show the switches that belong with these, and return the items that are on."""

@@ -9,19 +9,23 @@ from typing import Any
 import numpy as np
 import viser
 
-from vitriol.core.camera import Camera
+from vitriol.core.camera import ASPECT, Camera
 from vitriol.core.mesh import Mesh
 from vitriol.core.particles import Particles
 from vitriol.geometry.solids.solid import Solid
+from vitriol.shading.lights import Light
 from vitriol.shot.output.delivering import framing, lights_of
+from vitriol.shot.output.layout_picture import wide_camera
 from vitriol.shot.reading import Run
 from vitriol.viewer.colours import attributes_of, fit_scale
+from vitriol.viewer.overlay import LayoutOverlay
 from vitriol.viewer.panel import Panel
 from vitriol.viewer.playhead import Playhead
 from vitriol.viewer.scene import ViewerScene
 from vitriol.viewer.watching import FolderWatcher, FrameView, ViewerItem
 
 _POLL = 0.5  # Seconds between looks at the folder.
+_LAYOUT_LIGHTS = (Light((-0.3, 0.86, 0.41), intensity=1.2), Light((0.8, 0.2, 0.3), intensity=0.6))
 
 
 class Session:
@@ -29,7 +33,7 @@ class Session:
 
     def __init__(self, server: viser.ViserServer, watcher: FolderWatcher) -> None:
         self.watcher, self.panel, self.scene, self.playhead = watcher, Panel(server), ViewerScene(server), Playhead()
-        self._server = server
+        self._server, self.overlay = server, LayoutOverlay(server, self.panel)
         self._run: Run | None = None
         self._view = FrameView()
         self._read: tuple[int, str | None] | None = None
@@ -45,7 +49,7 @@ class Session:
         if time.monotonic() - self._polled > _POLL:
             self.poll()
         if (run := self._run) is None:
-            return
+            return self.overlay.show(self.scene.space, with_parts=True)
         if self._server.get_clients():
             self.playhead.advance(time.monotonic(), run.take.fps, self._last())
         if (wanted := (self.playhead.frame, self.panel.source)) != self._read:
@@ -53,6 +57,7 @@ class Session:
         if self._changed:
             self._changed = False
             self._draw(run)
+        self.overlay.show(self.scene.space, with_parts=False)
 
     def poll(self) -> None:
         """Look for new frames, and for a new run."""
@@ -61,8 +66,13 @@ class Session:
         self._polled = time.monotonic()
         if watcher.run is not self._run:
             self._begin(watcher.run)
+        if self.overlay.poll(watcher.folder, watcher.run) and watcher.run is None and self.overlay.layout:
+            self.panel.begin(self.overlay.layout.title, 1, 1, ())
+            self.scene.begin(_LAYOUT_LIGHTS, keep_view=True)
+            if self.scene.space is None:
+                self._aim_at_layout("Frame all")
         if watcher.run is None:
-            self.panel.say("", [watcher.problem])
+            self.panel.say("The layout, with nothing simulated" if self.overlay.layout else "", [watcher.problem])
         self.panel.show_progress(watcher.made, len(watcher.run or ()))
         if self._view.problem or (self._view.source and watcher.last_frames != before):
             self._read = None
@@ -84,7 +94,7 @@ class Session:
     def _handle_event(self, what: str, value: Any) -> None:
         self._changed = True
         if (run := self._run) is None:
-            return
+            return self._aim_at_layout(value) if what == "view" else None
         if what == "play":
             self.playhead.toggle(time.monotonic())
             self._seek(self.playhead.frame)
@@ -103,6 +113,11 @@ class Session:
             self.panel.ride.value = own is not None
             if (camera := own or _framing(self._enabled)) is not None:
                 self.scene.aim(camera)
+
+    def _aim_at_layout(self, view: str) -> None:
+        if (layout := self.overlay.layout) is not None:
+            own = layout.camera if view == "Shot camera" else None
+            self.scene.aim(wide_camera(layout, ASPECT) if own is None else own.at(0.0))
 
     def _draw(self, run: Run) -> None:
         panel, frame_view, frame = self.panel, self._view, self.playhead.frame

@@ -12,4 +12,5 @@ import vitriol.shading.looks.lava
 import vitriol.shading.looks.marks
 import vitriol.shading.looks.points
 import vitriol.shading.looks.substances
+import vitriol.shot.layout_items
 import vitriol.sim.world
