@@ -95,8 +95,8 @@ def shot(
         seen = np.vstack([np.add(palm, (0, 0.3 * scale, 0)), *(each[:80] for each in followed)])
         camera = vt.Camera.framing(np.array([seen.min(0), seen.max(0)]), layout.heading + 25, 32, margin=1.05)
     made = scene.deliver(
-        lava, names={"lava": "liquid", "lava_hardened": "solids/hardened", "solid": "barrier"}, materials=looks,
-        still={f"solids/{name}": part for name, part in hall.items()}, camera=camera,
+        lava, names={"lava": "liquid", "lava_hardened": "solids/hardened", "solids/solid": "solids/barrier"},
+        still={f"solids/{name}": part for name, part in hall.items()}, materials=looks, camera=camera,
         lights=[vt.Light(tuple(layout.axes @ way), (0.7, 0.82, 1.0), intensity, angle=25) for way, intensity in LIGHTS],
     )  # fmt: skip
     return replace(made, clips=[made.clips[0], props(made.clips[1:], arm, swing, take.frame_duration)])
