@@ -12,7 +12,7 @@ from vitriol.effects.air import breeze
 from vitriol.effects.build import Build
 from vitriol.effects.burning import Burns, Hearth, scorching
 from vitriol.effects.collapse import Collapse, wrecked
-from vitriol.effects.colliders import colliders, voxelised
+from vitriol.effects.colliders import anchors, colliders, voxelised
 from vitriol.effects.dissolving import MOLTEN, acid_and_metal
 from vitriol.effects.effect import Poured
 from vitriol.effects.framing import View
@@ -88,7 +88,7 @@ class Acid(Poured, Burns):
         pouring = Pouring.of(self, scene, _JETS)
         size, time, cell = pouring.scale.size, pouring.scale.time, pouring.cell(80, 128)
         reach = pouring.reach(0.8 * size, 3 * size)
-        parts = [p for p in scene.near(reach) if p.substance and (p.substance.erodibility or p.substance.fuel)]
+        parts = _attacked(scene, reach)
         solids = self._set(scene, build, pouring, parts, cell, reach) | colliders(scene, cell, reach, parts)
         eaten = build.simulate("spit", self._spit(scene, pouring, cell, reach, solids))
         if parts:
@@ -115,12 +115,13 @@ class Acid(Poured, Burns):
         pieces = Collapse() if self.collapse is True else self.collapse
         if isinstance(pieces, Collapse):
             pieces = wrecked(pieces, scene, build, pouring, parts, reach)
-        whole = voxelised(parts, _SET_CELL * cell, reach)
+        whole = voxelised(parts, _SET_CELL * cell, reach, scene.open_air)
         return {"set": replace(whole, shapes=pieces, motion=None) if isinstance(pieces, Clip) else whole}
 
     def _spit(self, scene: Scene, pouring: Pouring, cell: float, reach: np.ndarray, solids: dict[str, Any]) -> Setup:
         size, time, gravity = pouring.scale.size, pouring.scale.time, scene.gravity
         fresh, bite = between("acidity", 0.9, soft=0.85), 0.34 * pouring.girth if self.bite is None else self.bite
+        ground = anchors(scene, _attacked(scene, reach), cell, reach) if "set" in solids else []
         eating: list[Operator] = [
             Carve(
                 "set", by="acid", rate=scaled(bite, _DEEP), where=touching & fresh, radius=max(size / 64, 1.25 * cell),
@@ -128,7 +129,7 @@ class Acid(Poured, Burns):
                 protect=scene.shapes_in(self.protect), within=scene.shapes_in(self.within),
                 carries={part.name: MOLTEN for part in scene.parts_in(self.molten)},
             ),
-            *([] if self.collapse else [Fall("set", (0, -gravity, 0))]),
+            *([] if self.collapse else [Fall("set", (0, -gravity, 0), ground)]),
         ]  # fmt: skip
         puddle = near(Box(reach[0] - size, (reach[1, 0] + size, pouring.subject[0, 1] + 2 * cell, reach[1, 2] + size)))
         steps: list[Operator] = [
@@ -160,7 +161,7 @@ class Acid(Poured, Burns):
             scene, "acid", 0.12 * size, 0.045 * size, delay=self.delay if self.burns else None, depth=0.0117 * size,
             patience=0.8 * max(time, 1), head_start=max(-0.6 - (start + min(stop, start + 1.4)) / 2, 0),
         )  # fmt: skip
-        marking = Setup({"marks": Marks(2 * _SET_CELL * cell)}, [Replay(eaten, "acid", "set"), scorch])
+        marking = Setup({"marks": Marks(2 * _SET_CELL * cell)}, [Replay(eaten, "acid", *solids), scorch])
         marked = build.simulate("smoulder", marking)
         build.damage.append(scorching(parts, eaten, marked, size))
 
@@ -194,3 +195,7 @@ class Acid(Poured, Burns):
             surface = build.add("surface", meshed_liquid(eaten, "acid", attributes=["acidity"], name="liquid"))
         glow = tuple(0.45 * max(self.color) * (each / max(*self.color, 1e-9)) ** 1.6 for each in self.color)
         build.show("acid", surface, "liquid", LiquidMaterial(self.color, depth=0.03 * size, emission=glow))
+
+
+def _attacked(scene: Scene, reach: np.ndarray) -> list[ScenePart]:
+    return [p for p in scene.near(reach) if p.substance and (p.substance.erodibility or p.substance.fuel)]

@@ -139,7 +139,7 @@ def _rough(scene: Scene, pouring: Pouring, parts: Sequence[ScenePart], reach: np
         Sink("acid", ~near(Box(*reach.tolist()))),
         Flip("acid"),
     ]
-    solids = {"set": voxelised(parts, size / 90, reach)} | colliders(scene, size / 90, reach, parts)
+    solids = {"set": voxelised(parts, size / 90, reach, scene.open_air)} | colliders(scene, size / 90, reach, parts)
     return Setup({"acid": Liquid(size / 60), **solids}, steps, cfl=3.0, preroll=pouring.preroll)
 
 

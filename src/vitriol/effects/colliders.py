@@ -8,21 +8,33 @@ import numpy as np
 from vitriol.core.errors import VitriolError
 from vitriol.core.poses import Poses
 from vitriol.core.tracks import transformed
-from vitriol.effects.parts import ScenePart
+from vitriol.effects.parts import ScenePart, bounds_of, grown
+from vitriol.effects.rooms import holds, is_room, matter_round
 from vitriol.effects.scene import Scene
 from vitriol.effects.setup import Voxelised
-from vitriol.geometry.shapes import Box
+from vitriol.geometry.meshes.cropping import overlaps
+from vitriol.geometry.shapes import Box, Sphere
 from vitriol.geometry.solids.solid import Walls
 
+_MOST_HELD = 4  # The parts that are tried as a sign of a room.
 
-def voxelised(parts: Sequence[ScenePart], cell: float, reach: np.ndarray) -> Voxelised:
-    """Return parts as one solid, with an asset for each. If any moves, each is a piece of its own."""
+
+def voxelised(parts: Sequence[ScenePart], cell: float, reach: np.ndarray, air: Sequence[np.ndarray] = ()) -> Voxelised:
+    """Return parts as one solid, with an asset for each. If any moves, each is a piece of its own.
+
+    air: boxes that are in the open, as `Scene.open_air` has. What is closed round one is a room.
+    """
     for part in parts:
         if part.deforming is not None:
             raise VitriolError(f"{part.path} deforms, and only rigid parts can be damaged. Take its substance off.")
     substances = {part.name: part.substance for part in parts if part.substance is not None}
     shapes = {part.name: part.mesh for part in parts}
-    return Voxelised(shapes, cell, _poses(parts), substances=substances, region=Box(*reach.tolist()))
+    whole = bounds_of([part.bounds for part in parts] or [reach])
+    inner = [grown(box, 1e-3 * cell - 0.05 * np.ptp(box, axis=0)) for box in air if holds(whole, box)]
+    return Voxelised(
+        shapes, cell, _poses(parts), substances=substances, region=Box(*reach.tolist()),
+        air=[Box(*box.tolist()) for box in inner],
+    )  # fmt: skip
 
 
 def colliders(
@@ -32,21 +44,38 @@ def colliders(
     parts = [part for part in scene.near(reach) if part not in besides]
     rigid = [part for part in parts if part.deforming is None]
     groups = {name: [p for p in rigid if p.poses is None], "movers": [p for p in rigid if p.poses is not None]}
-    elements: dict[str, Any] = {key: voxelised(group, cell, reach) for key, group in groups.items() if group}
+    acted_on = [*besides, *(p for p in scene.taken if overlaps(p.bounds, reach))]
+    air = [
+        *scene.open_air,
+        *sorted((p.bounds for p in acted_on), key=lambda box: -np.ptp(box, axis=0).max())[:_MOST_HELD],
+    ]
+    elements: dict[str, Any] = {key: voxelised(group, cell, reach, air) for key, group in groups.items() if group}
     elements |= {f"character_{part.name}": part.deforming for part in parts if part.deforming is not None}
     return elements | ({} if scene.floor is None else {"floor": Walls.floor(scene.floor)})
 
 
+def anchors(scene: Scene, parts: Sequence[ScenePart], cell: float, reach: np.ndarray) -> list[Sphere]:
+    """Return anchors for `Fall` on the rim of any of some parts that is the ground: wide, with nothing under it."""
+    lowest = min(part.bounds[0, 1] for part in scene.near(reach))
+    found = []
+    for part in parts if scene.floor is None else ():
+        width, height, depth = np.ptp(part.bounds, axis=0)
+        if part.bounds[0, 1] < lowest + cell and min(width, depth) > 2 * height:
+            points = part.mesh.world_points
+            corners = (points @ np.array([(1, -1, 1), (1, -1, -1), (-1, -1, 1), (-1, -1, -1)]).T).argmax(0)
+            found += [Sphere(tuple(point), cell) for point in points[corners].tolist()]
+    return found
+
+
 def check_outside(scene: Scene, name: str, point: np.ndarray, time: float, targets: Sequence[ScenePart]) -> None:
-    """Refuse a source that is inside a solid."""
+    """Refuse a source that is inside a solid. A room, a cup and the space under a sheet are no solids."""
     if scene.floor is not None and point[1] < scene.floor:
         raise VitriolError(f"The source {name} is under the floor. Raise it.")
     for part in scene.near(np.array([point, point])):
-        if (
-            part.deforming is None
-            and part.query.contains(transformed(np.linalg.inv(part.pose_at(time)), point[None]))[0]
-        ):
-            raise VitriolError(f"The source {name} is inside {part.path}. Move it out into the open.")
+        pose = part.pose_at(time)
+        if part.deforming is None and (inside := matter_round(part, transformed(np.linalg.inv(pose), point), pose)):
+            if not is_room(scene, part, inside, targets):
+                raise VitriolError(f"The source {name} is inside {part.path}. Move it out into the open.")
 
 
 def _poses(parts: Sequence[ScenePart]) -> Poses | None:

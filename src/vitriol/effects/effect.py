@@ -12,6 +12,7 @@ from vitriol.effects.parts import ScenePart
 from vitriol.effects.scene import Scene
 from vitriol.effects.settings import Settings
 from vitriol.effects.sources import Jet, Pool, Sources
+from vitriol.effects.streams import origin_bounds
 from vitriol.shot.parameters import Range
 from vitriol.sim.region import as_list
 
@@ -74,6 +75,12 @@ class Poured(Effect):
         super().__post_init__()
         if not as_list(self.sources) or len(self.jets) + len(self.pools) < len(as_list(self.sources)):
             raise VitriolError(f"{type(self).__name__}'s sources must be a Jet or a Pool, or a list of them.")
+
+    def built(self, scene: Scene) -> Build:
+        pools = [shape.bounds for pool in self.pools for shape in scene.shapes_in(pool.shape)]
+        return super().built(
+            scene.with_open_air([*(origin_bounds(jet, scene, self.preroll) for jet in self.jets), *pools])
+        )
 
     @property
     def jets(self) -> list[Jet]:

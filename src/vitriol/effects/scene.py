@@ -39,7 +39,21 @@ if TYPE_CHECKING:
 P = TypeVar("P", bound=Placed)
 
 
-@internal("cell", "link", "named", "near", "parts_in", "scale", "seen_at", "shapes_in", "standing", "without")
+@internal(
+    "open_air",
+    "taken",
+    "with_open_air",
+    "cell",
+    "link",
+    "named",
+    "near",
+    "parts_in",
+    "scale",
+    "seen_at",
+    "shapes_in",
+    "standing",
+    "without",
+)
 class Scene:
     """A set for effects to act on. `Scene.load` reads one from a file.
 
@@ -81,6 +95,7 @@ class Scene:
         self.locators = [each for each in placed if isinstance(each, Locator)]
         self.curves = [each for each in placed if isinstance(each, SceneCurve)]
         self._taken: frozenset[str] = frozenset()
+        self.open_air: Sequence[np.ndarray] = ()  # Boxes round the sources of the effect that is being built.
         for pattern, given in (substances or {}).items():
             if not (given is None or isinstance(given, Substance) or given in SUBSTANCES):
                 raise unknown(f"substance for {pattern}:", str(given), SUBSTANCES)
@@ -168,6 +183,17 @@ class Scene:
     def standing(self) -> list[ScenePart]:
         """The parts that no effect has taken out of the set."""
         return [part for part in self.parts if part.path not in self._taken]
+
+    @property
+    def taken(self) -> list[ScenePart]:
+        """The others."""
+        return [part for part in self.parts if part.path in self._taken]
+
+    def with_open_air(self, boxes: Sequence[np.ndarray]) -> "Scene":
+        """Return the scene with some boxes known to be in the open, so that what is closed round them is a room."""
+        scene = copy.copy(self)
+        scene.open_air = boxes
+        return scene
 
     def without(self, parts: Iterable[ScenePart]) -> "Scene":
         """Return the scene with some parts out of the set. They can still be found."""

@@ -24,7 +24,7 @@ class Voxelised:
     """A `Solid` that is made only when its pass runs.
 
     shapes: as in `Solid`, or a clip whose first frame has "pieces" by name and their "poses".
-    cell, motion, hollow, substances, region: as in `Solid`.
+    cell, motion, hollow, substances, region, air: as in `Solid`.
     """
 
     shapes: Mesh | Shape | Mapping[str, Mesh | Shape] | Clip
@@ -34,13 +34,14 @@ class Voxelised:
     hollow: bool | Mapping[str, bool] | None = None
     substances: Mapping[str, Substance] = field(default_factory=dict)
     region: Box | None = None
+    air: Sequence[Box | Sequence[float]] = ()
 
     def solid(self) -> Solid:
         """Voxelise it."""
         if isinstance(self.shapes, Clip):
             return replace(self, shapes=self.shapes[1]["pieces"], motion=self.shapes[1]["poses"]).solid()
-        rates = {name: substance.erodibility for name, substance in self.substances.items()}
-        return Solid(self.shapes, self.cell, self.motion, rates, self.hollow)
+        given: dict[str, Any] = {"substances": self.substances, "region": self.region, "air": self.air}
+        return Solid(self.shapes, self.cell, self.motion, hollow=self.hollow, **given)
 
 
 @dataclass(frozen=True, eq=False)

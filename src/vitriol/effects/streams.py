@@ -99,8 +99,7 @@ class Aim:
 
 def aim(jet: Jet, scene: Scene, habit: Habit, preroll: float = 0.0, size: float | None = None) -> Aim:
     """Return a jet's streams, which start `preroll` seconds early, or refuse it. `size` replaces its action's own."""
-    origin = scene.named(jet.origin) if isinstance(jet.origin, str) else jet.origin
-    origin = [origin] if isinstance(origin, ScenePart) else origin
+    origin = _origin(jet, scene)
     name, (centre, heading) = _name(jet), _opening(origin)
     throw, start = Throw(name, jet.speed, habit.vigour, scene.gravity), jet.start - preroll
     is_mesh = isinstance(origin, list) and isinstance(origin[0], ScenePart)
@@ -208,6 +207,19 @@ class _Launcher:
             carried = 0.0 if spot else (opening[0].at(time + 5e-3) - opening[0].at(time - 5e-3)) / 1e-2
             flights.append(fly(self.scene, opening[0].at(time), velocity + carried, time))
         return flights
+
+
+def origin_bounds(jet: Jet, scene: Scene, preroll: float) -> np.ndarray:
+    """Return a box round what a jet comes from as it starts."""
+    origin = _origin(jet, scene)
+    is_mesh = isinstance(origin, list) and isinstance(origin[0], ScenePart)
+    size = np.ptp(bounds_of([part.bounds for part in origin]), axis=0) if is_mesh else np.zeros(3)
+    return _opening(origin)[0].at(jet.start - preroll) + np.outer([-0.7, 0.7], size)
+
+
+def _origin(jet: Jet, scene: Scene) -> Any:
+    origin = scene.named(jet.origin) if isinstance(jet.origin, str) else jet.origin
+    return [origin] if isinstance(origin, ScenePart) else origin
 
 
 def _name(jet: Jet) -> str:

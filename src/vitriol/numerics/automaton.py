@@ -1,4 +1,4 @@
-"""A cellular automaton that spreads at an even speed through chosen cells."""
+"""A cellular automaton that spreads through chosen cells."""
 
 import math
 
@@ -8,18 +8,21 @@ from vitriol.core.compute.kernels import Buffer, Floats, Ints, in_runs_of, kerne
 from vitriol.core.tiles import Tiles, TilesView, index_near, within
 
 
-def spread(tiles: Tiles, arrivals: np.ndarray, cells: np.ndarray, cost: float, start: float, end: float) -> np.ndarray:
+def spread(
+    tiles: Tiles, arrivals: np.ndarray, cells: np.ndarray, cost: float | np.ndarray, start: float, end: float
+) -> np.ndarray:
     """Return when a front reaches each cell, having let it run from `start` to `end`.
 
     arrivals: so far, and over `end` where it has not come.
     cells: the storage indices of those that it may enter, from any of their 26 neighbours.
-    cost: its time to cross a cell.
+    cost: its time to cross a cell, for all or for each of those.
     """
-    found, chosen = Buffer(arrivals.copy()), Buffer(cells[arrivals[cells] > start].astype(np.int32))
-    spare = Buffer.empty(len(chosen))
-    for _ in range(min(math.ceil((end - start) / cost) + 1, len(chosen))):
+    waiting = arrivals[cells] > start
+    found, chosen = Buffer(arrivals.copy()), Buffer(cells[waiting].astype(np.int32))
+    costs, spare = Buffer(np.broadcast_to(cost, len(cells))[waiting].astype(np.float32)), Buffer.empty(len(chosen))
+    for _ in range(min(math.ceil((end - start) / np.min(cost, initial=np.inf)) + 1, len(chosen))):
         before = found.read().copy()
-        _advance(tiles.view, chosen.constant, len(chosen), cost, start, end, found, spare)
+        _advance(tiles.view, chosen.constant, len(chosen), costs.constant, start, end, found, spare)
         if np.array_equal(before, found.read()):
             break
     return found.host
@@ -27,7 +30,7 @@ def spread(tiles: Tiles, arrivals: np.ndarray, cells: np.ndarray, cost: float, s
 
 @kernel
 def _advance(
-    tiles: TilesView, cells: Ints, count: int, cost: float, start: float, end: float, arrivals: Floats, spare: Floats
+    tiles: TilesView, cells: Ints, count: int, costs: Floats, start: float, end: float, arrivals: Floats, spare: Floats
 ) -> None:
     in_runs_of(512)
     for n in range(count):
@@ -35,7 +38,7 @@ def _advance(
         for side in range(27):
             step = qd.Vector([side // 9, side // 3 % 3, side % 3]) - 1
             other = arrivals[index_near(tiles.neighbours, cells[n] >> 9, within(cells[n]) + step)]
-            first = qd.min(first, other + cost * qd.sqrt(qd.cast(step.dot(step), qd.f32)))
+            first = qd.min(first, other + costs[n] * qd.sqrt(qd.cast(step.dot(step), qd.f32)))
         # A cell that has only now been laid bare cannot have been reached earlier.
         spare[n] = qd.select(first <= end, qd.max(first, start), arrivals[cells[n]])
     for n in range(count):

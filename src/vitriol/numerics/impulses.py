@@ -13,11 +13,12 @@ CONTACT_SAMPLES = 192
 
 def resolve_contacts(
     velocities: np.ndarray, spins: np.ndarray, inverse_inertias: np.ndarray, arms: np.ndarray, distance: np.ndarray,
-    normal: np.ndarray, wall: np.ndarray, dt: float, friction: float, cell: float,
+    normal: np.ndarray, wall: np.ndarray, dt: float, friction: np.ndarray, cell: float,
 ) -> tuple[np.ndarray, np.ndarray]:  # fmt: skip
     """Return velocities and spins with which no sample enters what is nearest to it within `dt` seconds.
 
     inverse_inertias: (n, 3, 3), in the world, for a unit of mass.
+    friction: each body's coefficient.
     arms: (n, CONTACT_SAMPLES, 3), from each centre of mass.
     distance, normal, wall: the distance, normal and velocity of what is nearest to each sample, whose mass is infinite.
     """
@@ -29,14 +30,14 @@ def resolve_contacts(
     )
     impulses = np.zeros_like(arms)
     contacts = arms, min_speed.astype(np.float32), normal, wall
-    _solve(len(spins), CONTACT_SAMPLES, inertias, *contacts, friction, impulses, velocities, spins)
+    _solve(len(spins), CONTACT_SAMPLES, inertias, *contacts, friction.astype(np.float32), impulses, velocities, spins)
     return velocities, spins
 
 
 @kernel
 def _solve(
-    count: int, samples: int, inertias: Vecs, arms: Vecs, min_speed: Floats, normal: Vecs, wall: Vecs, friction: float,
-    impulses: Vecs, velocities: Vecs, spins: Vecs,
+    count: int, samples: int, inertias: Vecs, arms: Vecs, min_speed: Floats, normal: Vecs, wall: Vecs,
+    friction: Floats, impulses: Vecs, velocities: Vecs, spins: Vecs,
 ) -> None:  # fmt: skip
     in_runs_of(1)
     for n in range(count):
@@ -52,7 +53,7 @@ def _solve(
             slide = relative - relative.dot(up) * up
             lever = arm.cross(slide) / qd.max(slide.norm(), 1e-12)
             tangent_impulse -= slide / (1 + lever.dot(inverse @ lever))
-            tangent_impulse *= qd.min(friction * pressed / qd.max(tangent_impulse.norm(), 1e-12), 1.0)
+            tangent_impulse *= qd.min(friction[n] * pressed / qd.max(tangent_impulse.norm(), 1e-12), 1.0)
             change = pressed * up + tangent_impulse - impulses[i]
             impulses[i] = pressed * up + tangent_impulse
             velocity += change

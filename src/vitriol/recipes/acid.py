@@ -3,6 +3,7 @@
 The floor, the mouth, the camera and gravity are scaled to the model, so a teacup and a tower give the same shot.
 """
 
+import dataclasses
 from pathlib import Path
 from typing import Annotated, Literal
 
@@ -49,7 +50,7 @@ def shot(
         raise vt.VitriolError(f"{mesh} is {size:.3g} m across, and must be from 0.1 mm to 100 km. Check its unit.")
     scene = fx.Scene(
         [vt.Asset(asset.name, asset.mesh, asset.material or STONE) for asset in assets], take,
-        substances={"*": substance}, gravity=3 * size, floor=low[1],
+        substances={"*": dataclasses.replace(vt.SUBSTANCES[substance], spread=1.0)}, gravity=3 * size, floor=low[1],
         voxel_size=size / (resolution or (128 if take.quality == "final" else 80)),
     )  # fmt: skip
 

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from vitriol.core.tiles import TILE_VALUES, Slot, Tiles
+from vitriol.core.tiles import TILE, TILE_VALUES, Slot, Tiles
 from vitriol.geometry.solids.editing import FIXED, IDLE, RAISED, SPREAD_CELLS, blurred, points_at, redistanced
 from vitriol.geometry.solids.solid import Solid
 from vitriol.numerics.nearest import nearest_points
@@ -78,9 +78,11 @@ def erode(
     owned = np.repeat(slots >= Slot.FIRST, TILE_VALUES)
 
     state = np.where(owned, IDLE, FIXED).astype(np.int32)
-    if protected is not None:
+    if protected is not None or _may_leave_region(solid, tiles):
         candidates = np.flatnonzero(owned)
-        state[candidates[protected(solid.at_rest(points_at(solid, tiles, candidates)))]] = FIXED
+        points = points_at(solid, tiles, candidates)
+        kept = solid.beyond_region(points)
+        state[candidates[kept if protected is None else kept | protected(solid.at_rest(points))]] = FIXED
     goal = np.minimum(-spheres.distance * np.float32(cell), solid.field.outside)
     reached = np.flatnonzero((spheres.nearest >= 0) & (goal > before) & (state == IDLE))
     points, old = points_at(solid, tiles, reached), before[reached]
@@ -106,6 +108,11 @@ def erode(
     solid.edited(points[new > old])
     solid.ledger["eroded"] += float(volumes.sum())
     return Removal(points[lost], volumes[lost], (new - old)[lost], nearest[lost])
+
+
+def _may_leave_region(solid: Solid, tiles: Tiles) -> bool:
+    corners = np.concatenate([tiles.coords * TILE, tiles.coords * TILE + TILE - 1])
+    return bool(solid.beyond_region(solid.field.origin + corners * solid.cell).any())
 
 
 def _raised(old: np.ndarray, depth: np.ndarray, goal: np.ndarray, cell: float) -> np.ndarray:

@@ -1,6 +1,8 @@
 """What acid and fire have done to a solid's surface."""
 
 import dataclasses
+from collections.abc import Mapping
+from types import MappingProxyType
 
 import numpy as np
 
@@ -17,7 +19,7 @@ SHOWN = {"wet": 0.0, "char": 0.0, "temperature": ROOM_TEMPERATURE}
 """What `paint` gives, with the values of a surface that nothing has touched."""
 
 
-@internal("cells_of", "centres", "cover", "field", "is_element")
+@internal("cells_of", "centres", "cover", "field", "fuel", "is_element")
 @record("marks")
 class Marks(AttributeRecord):
     """Wet, char and heat maps of a solid, which `Scorch` keeps. `cell` is the voxel size (m): twice the solid's suits.
@@ -26,6 +28,7 @@ class Marks(AttributeRecord):
     """
 
     is_element = True
+    fuel: Mapping[str, float] = MappingProxyType({})  # What a `Kindle` that reads them has been told, by asset.
 
     def __init__(self, cell: float) -> None:
         check_positive("The cell of Marks", cell)

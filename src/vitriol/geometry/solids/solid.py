@@ -1,13 +1,14 @@
 """Colliders: solids, which can move and erode, and walls, which cannot."""
 
+import functools
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
-from vitriol.core.errors import VitriolError, check_positive, check_range, unknown
+from vitriol.core.errors import VitriolError, check_positive, check_range, check_vector, unknown
 from vitriol.core.field import Field
 from vitriol.core.internal import internal
 from vitriol.core.mesh import Mesh
@@ -16,12 +17,16 @@ from vitriol.core.poses import Poses, placed
 from vitriol.core.record import record
 from vitriol.core.tiles import TILE, TILE_VALUES, Slot, Tiles
 from vitriol.core.tracks import Motion, transformed
-from vitriol.geometry.shapes import Shape
+from vitriol.geometry.shapes import Box, Shape
+from vitriol.geometry.solids.asset_fields import AssetFields, digest_of, shared
+from vitriol.geometry.solids.limits import rest_limits
 from vitriol.geometry.solids.pieces import Pieces, RigidState
 from vitriol.geometry.voxels.vessels import find_vessels
 from vitriol.geometry.voxels.voxelize import distance_field
+from vitriol.shading.looks.substances import Substance, as_substance
 
 _STORED_AS = {"rigid": "flights"}  # A solid's attributes whose stored keys differ.
+_MARGIN_CELLS = 5  # Of matter that is kept beyond a region, so that the faces which close it are out of every reach.
 
 
 @internal("collider", "is_element")
@@ -71,8 +76,8 @@ class Piece:
 
 
 @internal(
-    "asset_at", "assets_named", "at_rest", "band", "by_asset", "edited", "in_world", "open_tiles", "original_at",
-    "piece_at", "surface_points", "transform_at", "vessel_faces",
+    "asset_at", "assets_named", "at_rest", "band", "beyond_region", "by_asset", "edited", "in_world", "of_substances",
+    "open_tiles", "original_at", "parts", "per_asset", "piece_at", "surface_points", "transform_at", "vessel_faces",
     "anchor_point", "collider", "estimate", "is_element", "ledger_row", "set_time",
 )  # fmt: skip
 @record("solid")
@@ -87,6 +92,10 @@ class Solid:
         "beam/1" and so on too.
     hollow: whether a mesh with an opening is a vessel (True) or a body to be capped (False), for all or by name. By
         default cups, bottles and pipes are vessels, judged by how they stand at the start.
+    substances: by name, a `Substance` or its name. `Carve` reads its erodibility, unless that is given; `Scorch` its
+        fuel and spread; `Kindle` its fuel; and `Fall` its friction. With none, what is immune does not burn either.
+    region: only what is ever in this box of the world is voxelised, and only that can be eaten or marked.
+    air: points or boxes that are in the open at the start. A surface that is closed round one is a room, not a block.
 
     `field` is its SDF as it is now, and `original` as it began, both where it lies at rest.
     """
@@ -100,6 +109,10 @@ class Solid:
         motion: Motion | Poses | None = None,
         erodibility: Mapping[str, float] | None = None,
         hollow: bool | Mapping[str, bool] | None = None,
+        *,
+        substances: Mapping[str, Substance | str] | None = None,
+        region: Box | None = None,
+        air: Sequence[Box | Sequence[float]] = (),
     ) -> None:
         check_positive("A solid's cell", cell)
         self.shapes = dict(shapes) if isinstance(shapes, Mapping) else {"solid": shapes}
@@ -107,35 +120,31 @@ class Solid:
             raise VitriolError("A solid needs a mesh or shape, or a dictionary of them by name.")
         if not isinstance(motion, Motion | Poses | None):
             raise VitriolError(f"A solid's motion is a {type(motion).__name__}; give a Motion or Poses.")
+        if not isinstance(region, Box | None):
+            raise VitriolError(f"A solid's region is a {type(region).__name__}; give a Box.")
         self.motion = motion
-        self.erodibility = dict(erodibility or {})
-        for name, rate in self.erodibility.items():
-            self.assets_named(name, "erodibility")
-            check_range(f"The erodibility of '{name}'", rate, 0, 1e6)
-        corners = np.concatenate([shape.bounds for shape in self.shapes.values()])
-        # On whole cells from zero, so that a still solid's samples line up with the liquid's.
-        origin = np.round((corners.min(0) + corners.max(0)) / 2 / cell) * cell
-        self.parts = {}
         if isinstance(motion, Poses):
             for name in sorted(self.shapes.keys() ^ set(motion.names)):
                 raise VitriolError(
                     f"'{name}' is in only one of a solid's shapes and its Poses. Give both the same names."
                 )
             self.shapes = {name: self.shapes[name] for name in motion.names}
-        self._vessels = self._find_vessels(cell, hollow)
-
-        def field_of(*names: str) -> Field:
-            vessels = [self._vessels.get(name) for name in names]
-            return distance_field([self.shapes[name] for name in names], cell, origin, vessels=vessels)
-
+        self._set_substances({} if substances is None else substances, erodibility or {})
+        self.limits = None if region is None else rest_limits(region, motion)
+        boxes = np.array([shape.bounds for shape in self.shapes.values()])
+        if self.limits is not None:
+            boxes = np.clip(boxes, self.limits[:, :1], self.limits[:, 1:])
+        # On whole cells from zero, so that a still solid's samples line up with the liquid's.
+        origin = np.round((boxes.min((0, 1)) + boxes.max((0, 1))) / 2 / cell) * cell
+        self._vessels, self._digest = self._find_vessels(cell, hollow, air), ""
+        voxelise = self._voxeliser(cell, origin)
         if isinstance(motion, Poses):
-            self.pieces, self.original = Pieces.pack([field_of(name) for name in self.shapes])
+            self.pieces, self.original = Pieces.pack([voxelise(name, piece=n) for n, name in enumerate(self.shapes)])
         else:
-            self.original = field_of(*self.shapes)
+            self.original = voxelise(*self.shapes)
             self.pieces = Pieces.one(self.original)
-            if len(self.shapes) > 1:
-                self.parts = {name: field_of(name) for name in self.shapes}
         self.field = self.original.copy()
+        self._parts_digest()  # Stored, so that no frame works it out again.
         self.rigid = RigidState.none()
         self.time = 0.0
         self.grains = Particles(origin=origin)  # The particles that have frozen on to it, where it lies at rest.
@@ -152,7 +161,8 @@ class Solid:
     def from_record(cls, tiles: Tiles, changed: np.ndarray, values: np.ndarray, **kept: Any) -> "Solid":
         solid = cls.__new__(cls)
         names = {key: name for name, key in _STORED_AS.items()}
-        vars(solid).update({"_vessels": {}} | {names.get(key, key): value for key, value in kept.items()})
+        vars(solid).update(_vessels={}, _digest="", substances={}, limits=None)
+        vars(solid).update({names.get(key, key): value for key, value in kept.items() if key != "parts"})
         solid.field = solid.original.on(tiles)
         solid.field.values.reshape(-1, TILE_VALUES)[changed] = values
         return solid
@@ -211,10 +221,10 @@ class Solid:
         """Return each piece, with its own `field`, `original` and 4×4 `transform`. Loose ones come last."""
         poses, names = self.poses_at(self.time), list(self.shapes)
         fields, originals = self._unpacked(self.field), self._unpacked(self.original)
-        found = []
+        found, own = [], self.parts
         for index, root in enumerate(self.pieces.roots):
             shapes = {names[root]: self.shapes[names[root]]} if isinstance(self.motion, Poses) else self.shapes
-            parts, edits = self.parts or dict.fromkeys(shapes, originals[root]), int(self.pieces.edits[index])
+            parts, edits = own or dict.fromkeys(shapes, originals[root]), int(self.pieces.edits[index])
             found.append(Piece(int(root), shapes, parts, originals[root], fields[index], poses[index], edits))
         return found
 
@@ -241,18 +251,51 @@ class Solid:
             raise unknown(f"asset in {setting}", name, {asset.rpartition("/")[0] or asset for asset in self.shapes})
         return named
 
-    def asset_at(self, points: np.ndarray) -> np.ndarray:
-        """Return the index of the asset that each point is deepest in, or nearest to."""
-        if not self.parts:
-            return self.pieces.roots[self.piece_at(points)]
-        return np.argmin([self.parts[name].sample(self.at_rest(points)) for name in self.shapes], axis=0)
+    @property
+    def parts(self) -> AssetFields | None:
+        """Each asset's own field, if several share one piece."""
+        if not (digest := self._parts_digest()):
+            return None
+        if not (place := shared(digest)):
+            reach = self.band + 2 * self.cell
+            place.append(AssetFields(self.shapes, self._voxeliser(self.cell, self.field.origin), reach))
+        return place[0]
 
-    def by_asset(self, numbers: Mapping[str, float], setting: str, points: np.ndarray) -> np.ndarray:
-        """Return the number for each point's asset, which is 1 if it is not named."""
-        found = np.ones(len(self.shapes), np.float32)
-        for name in sorted(numbers, key=len):  # A fragment's own setting comes after its asset's.
-            found[self.assets_named(name, setting)] = numbers[name]
+    def asset_at(self, points: np.ndarray, handicaps: np.ndarray | float = 0.0) -> np.ndarray:
+        """Return the index of the asset that each point is deepest in, or nearest to.
+
+        handicaps: metres to add to the distance of each asset.
+        """
+        if (parts := self.parts) is None:
+            return self.pieces.roots[self.piece_at(points)]
+        return parts.nearest(self.at_rest(points), handicaps)
+
+    def per_asset(self, given: Mapping[str, Any], setting: str, default: Any = 1.0) -> list[Any]:
+        """Return a setting for each asset. A fragment's own comes before its asset's."""
+        parents = [name.rpartition("/")[0] for name in self.shapes]
+        for name in sorted(given.keys() - self.shapes.keys() - set(parents)):
+            self.assets_named(name, setting)
+        return [given.get(name, given.get(parent, default)) for name, parent in zip(self.shapes, parents, strict=True)]
+
+    def of_substances(self, figure: str, otherwise: Any) -> np.ndarray:
+        """Return a figure of each asset's substance, or `otherwise` where it has none: one for all, or one for each."""
+        pairs = zip(
+            self.per_asset(self.substances, "", None), np.broadcast_to(otherwise, len(self.shapes)), strict=True
+        )
+        return np.array([default if each is None else getattr(each, figure) for each, default in pairs], np.float32)
+
+    def by_asset(self, numbers: Sequence[float] | np.ndarray, points: np.ndarray) -> np.ndarray:
+        """Return, of a number for each asset, the one at each point."""
+        found = np.asarray(numbers, np.float32)
         return np.full(len(points), found[0]) if (found == found[0]).all() else found[self.asset_at(points)]
+
+    def beyond_region(self, points: np.ndarray) -> np.ndarray:
+        """Flag the points that are outside its region."""
+        if self.limits is None:
+            return np.zeros(len(points), bool)
+        limits = self.limits[self.pieces.roots[self.piece_at(points)]] if len(self.limits) > 1 else self.limits
+        rest = self.at_rest(points)
+        return ((rest < limits[:, 0]) | (rest > limits[:, 1])).any(1)
 
     def vessel_faces(self, name: str) -> np.ndarray | None:
         """Flag an asset's triangles that are the wall of a vessel, if any are."""
@@ -261,7 +304,8 @@ class Solid:
     def surface_points(self) -> np.ndarray:
         """Return the samples within half a cell of the surface, each of which stands for a cell's area of it."""
         values, half = self.field.buffer.read(), 0.5 * self.field.cell
-        return self.field.positions(np.flatnonzero((-half <= values) & (values < half)))
+        points = self.field.positions(np.flatnonzero((-half <= values) & (values < half)))
+        return points if self.limits is None else points[~self.beyond_region(points)]
 
     def edited(self, points: np.ndarray | None = None) -> None:
         """Note that the field has changed round some points, or anywhere."""
@@ -278,7 +322,33 @@ class Solid:
                 self.pieces.boxes = corners[None] * (TILE * self.field.cell)
         return self.field.tiles.find(coords)
 
-    def _find_vessels(self, cell: float, hollow: bool | Mapping[str, bool] | None) -> dict[str, np.ndarray]:
+    def _set_substances(self, substances: Mapping[str, Substance | str], erodibility: Mapping[str, float]) -> None:
+        if not isinstance(substances, Mapping):
+            raise VitriolError('A solid\'s substances go by the names of its shapes, as in {"crate": "wood"}.')
+        self.substances = {name: as_substance(each, f"substance of '{name}':") for name, each in substances.items()}
+        made_of = self.per_asset(self.substances, "substances", None)
+        for name, rate in erodibility.items():
+            check_range(f"The erodibility of '{name}'", rate, 0, 1e6)
+        given = self.per_asset(erodibility, "erodibility", None)
+        rows = zip(self.shapes, made_of, given, strict=True)
+        self.erodibility = {name: each.erodibility for name, each, rate in rows if each and rate is None}
+        self.erodibility |= erodibility
+
+    def _voxeliser(self, cell: float, origin: np.ndarray) -> Callable[..., Field]:
+        margin = _MARGIN_CELLS * cell * np.array([[-1], [1]])
+        regions = None if self.limits is None else self.limits + margin
+        return functools.partial(_voxelised, self.shapes, self._vessels, cell, origin, regions)
+
+    def _parts_digest(self) -> str:
+        if not self._digest and len(self.shapes) > 1 and not isinstance(self.motion, Poses):
+            settings = [self.cell, self.field.origin, self.limits, *self._vessels, *self._vessels.values()]
+            self._digest = digest_of(self.shapes, settings)
+        return self._digest
+
+    def _find_vessels(
+        self, cell: float, hollow: bool | Mapping[str, bool] | None, air: Sequence[Box | Sequence[float]]
+    ) -> dict[str, np.ndarray]:
+        boxes = [each.bounds if isinstance(each, Box) else check_vector("A solid's air", each)[None] for each in air]
         names = np.array(list(self.shapes))
         chosen = dict.fromkeys(self.shapes, None if isinstance(hollow, Mapping) else hollow)
         for name, choice in sorted(hollow.items()) if isinstance(hollow, Mapping) else ():
@@ -290,7 +360,8 @@ class Solid:
         poses = np.reshape(np.eye(4) if self.motion is None else self.motion.at(0.0), (-1, 4, 4))
         found: dict[str, np.ndarray] = {}
         for group, pose in zip(groups, poses, strict=True):
-            found |= find_vessels(group, cell, pose[1, :3], chosen, "its Solid")
+            at_rest = [np.sort(transformed(np.linalg.inv(pose), box[[0, -1]]), axis=0) for box in boxes]
+            found |= find_vessels(group, cell, pose[1, :3], chosen, "its Solid", at_rest)
         return found
 
     def _unpacked(self, field: Field) -> list[Field]:
@@ -303,3 +374,11 @@ class Solid:
             tiles = Tiles(field.tiles.coords[stored == index] - step, field.tiles.inside[deep == index] - step)
             fields.append(Field(tiles, rows[np.append([True, True], stored == index)], field.cell, field.origin))
         return fields
+
+
+def _voxelised(
+    shapes: Mapping[str, Mesh | Shape], vessels: Mapping[str, np.ndarray], cell: float, origin: np.ndarray,
+    regions: np.ndarray | None, *names: str, piece: int = 0,
+) -> Field:  # fmt: skip
+    chosen, walls = [shapes[name] for name in names], [vessels.get(name) for name in names]
+    return distance_field(chosen, cell, origin, vessels=walls, region=None if regions is None else regions[piece])

@@ -11,7 +11,6 @@ from vitriol.geometry.shapes import Shape
 from vitriol.geometry.voxels.narrow_band import region_leaders, unsigned_distance
 from vitriol.geometry.voxels.thin_walls import EPSILON, Contains
 from vitriol.geometry.voxels.winding import enclosed_tiles
-from vitriol.numerics.mesh_query import MeshQuery
 
 
 @dataclass(frozen=True)
@@ -28,16 +27,17 @@ class BodySdf:
     contains: Contains
 
 
-def mesh_body(solid: MeshQuery, band: float) -> BodySdf:
-    """Return the body within closed triangles."""
-    unsigned, steps = unsigned_distance(solid.triangles, band)
+def mesh_body(triangles: np.ndarray, contains: Contains, band: float, box: np.ndarray | None = None) -> BodySdf:
+    """Return the body within closed triangles, or as much as is in a `box` of whole tiles."""
+    unsigned, steps = unsigned_distance(triangles, band)
     tiles, leaders = unsigned.tiles, region_leaders(unsigned)
     asked = np.flatnonzero(leaders == np.arange(len(leaders), dtype=np.int32))[1:]
     inside = np.zeros(len(leaders), bool)
-    inside[asked] = solid.contains(tiles.samples(asked))
+    inside[asked] = contains(tiles.samples(asked))
     values = unsigned.values
     np.negative(values, out=values, where=inside[leaders])
-    deep = enclosed_tiles(tiles.coords, lambda before: solid.contains((tiles.coords[before] + [0.5, 0.5, 1.5]) * TILE))
+    ends = tiles.coords if box is None else _with_ends(tiles.coords, box)
+    deep = enclosed_tiles(ends, lambda before: contains((ends[before] + [0.5, 0.5, 1.5]) * TILE))
     field = Field(Tiles(tiles.coords, deep), values, 1.0)
 
     submerged = np.flatnonzero((values < -EPSILON / 2) & (values > -np.float32(band)))
@@ -47,11 +47,21 @@ def mesh_body(solid: MeshQuery, band: float) -> BodySdf:
         nearest, outward = tiles.samples(chosen) + steps[chosen], steps[chosen] / -values[chosen, None]
         # A face with a clear cell beyond it is bare; only the others need the slower, exact test.
         doubted = field.sample(nearest + outward) < 0.95
-        buried.append(chosen[doubted][solid.contains(nearest[doubted] + EPSILON * outward[doubted])])
-    return BodySdf(field, np.concatenate(buried), solid.contains)
+        buried.append(chosen[doubted][contains(nearest[doubted] + EPSILON * outward[doubted])])
+    return BodySdf(field, np.concatenate(buried), contains)
 
 
-def primitive_body(shape: Shape, cell: float, origin: np.ndarray, band: float) -> BodySdf:
+def _with_ends(coords: np.ndarray, box: np.ndarray) -> np.ndarray:
+    """Return the tiles that are in a box, sorted, with one just beyond each end of each of its columns along z."""
+    low, high = np.round(box / TILE).astype(np.int64)
+    columns = np.meshgrid(np.arange(low[0], high[0]), np.arange(low[1], high[1]), [low[2] - 1, high[2]])
+    within = coords[((coords >= low) & (coords < high)).all(1)]
+    return Tiles(np.concatenate([within, np.stack(columns, -1).reshape(-1, 3)])).coords
+
+
+def primitive_body(
+    shape: Shape, cell: float, origin: np.ndarray, band: float, box: np.ndarray | None = None
+) -> BodySdf:
     """Return the body of an analytic shape, found by halving only the blocks that its surface crosses."""
 
     def distance(points: np.ndarray) -> np.ndarray:
@@ -64,6 +74,8 @@ def primitive_body(shape: Shape, cell: float, origin: np.ndarray, band: float) -
     while size > 1:
         size //= 2
         near, inside = ((blocks[:, None] + size * CORNERS).reshape(-1, 3) for blocks in (near, inside))
+        if box is not None:
+            near, inside = (b[((b * TILE < box[1]) & ((b + size) * TILE > box[0])).all(1)] for b in (near, inside))
         central, reach = distance((near + size / 2) * TILE), band + 3**0.5 * size * TILE / 2
         near, inside = near[np.abs(central) < reach], np.concatenate([inside, near[central <= -reach]])
     field = Field.filled(Tiles(near, inside), 1.0, band, -band)

@@ -6,28 +6,45 @@ from vitriol.core.compute.kernels import Buffer, Floats, Ints, IVecs, Vecs, in_r
 from vitriol.core.field import Field
 from vitriol.core.tiles import TILE, TILE_VALUES, Tiles
 from vitriol.geometry.closest_point import closest_on_outline
+from vitriol.geometry.meshes.cropping import faces_near
 
 _LONGEST = 12.0  # Longer triangles are split, so that each one's box stays close to it.
 _BATCH = 100_000  # Triangles sorted into tiles at a time, which bounds the memory for a dense scan.
 _ROUND = 512  # Triangles a tile takes in one launch: GPU drivers cut long loops short.
 
 
-def split(triangles: np.ndarray, longest: float) -> tuple[np.ndarray, np.ndarray]:
-    """Halve triangles until no edge is over `longest`. Return the pieces, and the triangle that each is part of."""
+def split(triangles: np.ndarray, longest: float, box: np.ndarray | None = None) -> tuple[np.ndarray, np.ndarray]:
+    """Halve triangles until no edge is over `longest`. Return the pieces, and the triangle that each is part of.
+
+    box: pieces that miss it are dropped, and those that are within it are left whole.
+    """
     source = np.arange(len(triangles))
     done, sources = [triangles[:0]], [source[:0]]
     while len(triangles):
         edges = triangles - triangles[:, [1, 2, 0]]
         lengths = np.einsum("ijk,ijk->ij", edges, edges)
-        long = (lengths > longest**2).any(1)
-        done.append(triangles[~long])
-        sources.append(source[~long])
+        long, kept = (lengths > longest**2).any(1), np.ones(len(triangles), bool)
+        if box is not None:
+            low, high = triangles.min(1), triangles.max(1)
+            kept = ((low <= box[1]) & (high >= box[0])).all(1)
+            long &= kept & ((low < box[0]) | (high > box[1])).any(1)
+        done.append(triangles[kept & ~long])
+        sources.append(source[kept & ~long])
         rows, first = np.flatnonzero(long), lengths[long].argmax(1)
         a, b, c = (triangles[rows, (first + n) % 3] for n in range(3))
         middle = (a + b) / 2
         triangles = np.concatenate([np.stack([a, middle, c], 1), np.stack([middle, b, c], 1)])
         source = np.tile(source[rows], 2)
     return np.concatenate(done), np.concatenate(sources)
+
+
+def cropped_to(points: np.ndarray, faces: np.ndarray, box: np.ndarray | None) -> tuple[np.ndarray, np.ndarray]:
+    """Return triangles that cover all of some faces that is in a box, and little more, and the face of each."""
+    if box is None:
+        return points[faces], np.arange(len(faces))
+    near = np.flatnonzero(faces_near(points, faces, box))
+    pieces, source = split(points[faces[near]], _LONGEST, box)
+    return pieces, near[source]
 
 
 def unsigned_distance(triangles: np.ndarray, band: float) -> tuple[Field, np.ndarray]:

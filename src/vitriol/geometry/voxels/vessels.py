@@ -1,13 +1,14 @@
 """Deciding which open surfaces are vessels and pipes, and which are bodies that lack a base."""
 
 import warnings
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 
 import numpy as np
 
 from vitriol.core.errors import Assumption, VitriolError
 from vitriol.core.maths import sums_at
 from vitriol.core.mesh import Mesh
+from vitriol.geometry.meshes.cropping import faces_near
 from vitriol.geometry.meshes.topology import stitch
 from vitriol.geometry.shapes import Shape
 from vitriol.geometry.voxels.capping import CappedMesh, covered_caps
@@ -26,12 +27,14 @@ _STANDING = -0.9  # A neck that points further down is a stem or a trunk.
 
 
 def find_vessels(
-    shapes: Mapping[str, Mesh | Shape], cell: float, up: np.ndarray, hollow: Mapping[str, bool | None], holder: str
-) -> dict[str, np.ndarray]:
+    shapes: Mapping[str, Mesh | Shape], cell: float, up: np.ndarray, hollow: Mapping[str, bool | None], holder: str,
+    air: Sequence[np.ndarray] = (),
+) -> dict[str, np.ndarray]:  # fmt: skip
     """Flag the triangles that are walls of vessels, for each mesh that has any, and say what was assumed.
 
     up: the way against gravity, among the shapes.
     hollow: the user's choice for each shape, or None. holder: what takes that choice, for the message.
+    air: boxes, as two corners each, that are in the open. What is closed round one is a room, and so a vessel.
     """
     for choice in hollow.values():
         if not isinstance(choice, bool | np.bool_ | None):
@@ -40,18 +43,22 @@ def find_vessels(
     if not all(np.isfinite(mesh.bounds).all() for mesh in given.values()):
         return {}  # Making the field refuses these.
     origin = next(iter(given.values())).bounds[0] if given else np.zeros(3)
-    if all(hollow[name] is False or is_closed(*in_cells([mesh], cell, origin)[:2]) for name, mesh in given.items()):
-        return {}
     meshes = [shape if isinstance(shape, Mesh) else shape.mesh() for shape in shapes.values()]
+    air = [box for box in air if _is_roofed(meshes, box.mean(0), up)]
+    closed = (hollow[name] is False or is_closed(*in_cells([mesh], cell, origin)[:2]) for name, mesh in given.items())
+    if not air and all(closed):
+        return {}
     points, faces, owner = in_cells(meshes, cell, origin)
     stitched, source = stitch(points, faces, gap=0.5)
-    if not len(stitched) or not (shell := CappedMesh(points, stitched)).loops:
+    if not len(stitched) or not ((shell := CappedMesh(points, stitched)).loops or air):
         return {}
 
     names = list(shapes)
     mesh = owner[source[np.unique(shell.patch, return_index=True)[1]]]
     opened, shut = (np.array([hollow[name] == choice for name in names])[mesh] for choice in (True, False))
-    is_vessel, in_doubt = _classify(shell, up, opened, shut)
+    rooms = _rooms(shell, mesh, [(box - origin) / cell for box in air]) & ~shut
+    opened |= rooms
+    is_vessel, in_doubt = _classify(shell, up, opened, shut, rooms) if shell.loops else (rooms, rooms)
     for flags, text in (
         (is_vessel, "an open vessel or pipe, which liquid can enter. If it is a solid body, set hollow=False on"),
         (in_doubt, "a solid body, and its opening is capped. If liquid should enter it, set hollow=True on"),
@@ -65,7 +72,33 @@ def find_vessels(
     return {names[n]: walls[owner == n] for n in np.unique(owner[walls])}
 
 
-def _classify(shell: CappedMesh, up: np.ndarray, opened: np.ndarray, shut: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+def _is_roofed(meshes: Sequence[Mesh], point: np.ndarray, up: np.ndarray) -> bool:
+    """Say whether any face may be over a point, which is much cheaper to find than whether they enclose it."""
+    axis, column = int(np.abs(up).argmax()), np.array([point, point])
+    column[int(up[axis] > 0), axis] = np.sign(up[axis]) * np.inf
+    return any(faces_near(mesh.world_points, mesh.faces, column).any() for mesh in meshes)
+
+
+def _rooms(shell: CappedMesh, mesh: np.ndarray, air: Sequence[np.ndarray]) -> np.ndarray:
+    """Flag the patches that enclose any of some boxes, unless it is in a cavity of the same `mesh`."""
+    rooms = np.zeros(len(shell.surface), bool)
+    if not air:
+        return rooms
+    order = np.argsort(shell.part, kind="stable")
+    starts, triangles = np.searchsorted(shell.part[order], np.arange(len(rooms) + 1)), shell.triangles[order]
+    low, high = (each.reduceat(triangles.reshape(-1, 3), 3 * starts[:-1]) for each in (np.minimum, np.maximum))
+    for box in air:
+        held = np.flatnonzero(shell.enclosing & ((low - 1 <= box[0]) & (high + 1 >= box[1])).all(1))
+        around = [n for n in held if MeshQuery(triangles[starts[n] : starts[n + 1]]).contains(box.mean(0)[None])[0]]
+        for n in around:
+            own = [other for other in around if mesh[other] == mesh[n]]
+            rooms[n] |= len(own) == 1 or shell.facing[own].sum() != 0
+    return rooms
+
+
+def _classify(
+    shell: CappedMesh, up: np.ndarray, opened: np.ndarray, shut: np.ndarray, rooms: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
     """Flag the patches that are vessels, and the others that well might be. Some are `opened` or `shut` by the user."""
     holes, patch, count = HoleShapes(shell), shell.hole_patch, len(shell.surface)
 
@@ -74,7 +107,7 @@ def _classify(shell: CappedMesh, up: np.ndarray, opened: np.ndarray, shut: np.nd
 
     inlet, might = _inlets(shell, holes, up)
     inlet &= (shell.enclosing & ~shut)[patch]
-    forced = opened & (per_patch(holes.area > 0) > 0)
+    forced = rooms | (opened & (per_patch(holes.area > 0) > 0))
 
     free = inlet & ~_lidded(holes, patch, inlet)
     while True:  # A part that proves to be a body may in turn stop the openings of others.

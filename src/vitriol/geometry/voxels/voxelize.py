@@ -1,6 +1,7 @@
 """Voxelising meshes and primitives into one SDF. Below `distance_field`, lengths are in cells."""
 
 import functools
+import itertools
 from collections.abc import Sequence
 from typing import Any
 
@@ -10,13 +11,14 @@ from vitriol.core.compute.memory import check_memory
 from vitriol.core.errors import VitriolError, check_positive, check_vector
 from vitriol.core.field import Field
 from vitriol.core.mesh import Mesh
-from vitriol.core.tiles import TILE, TILE_VALUES, Slot, Tiles
+from vitriol.core.tiles import TILE, TILE_VALUES, WITHIN, Slot, Tiles
+from vitriol.geometry.meshes.cropping import faces_near, stand_in
 from vitriol.geometry.meshing.octahedron_table import CORNERS
-from vitriol.geometry.shapes import Shape
+from vitriol.geometry.shapes import Box, Shape
 from vitriol.geometry.voxels.bodies import BodySdf, mesh_body, primitive_body
-from vitriol.geometry.voxels.narrow_band import unsigned_distance
+from vitriol.geometry.voxels.narrow_band import cropped_to, unsigned_distance
 from vitriol.geometry.voxels.repair import repair
-from vitriol.geometry.voxels.thin_walls import EPSILON, THINNEST, free_sheets, mid_surfaces, widened
+from vitriol.geometry.voxels.thin_walls import EPSILON, THINNEST, Contains, free_sheets, mid_surfaces, widened
 from vitriol.numerics.mesh_query import MeshQuery, areas
 from vitriol.numerics.redistance import redistance
 
@@ -31,6 +33,7 @@ def distance_field(
     band_cells: float = 4,
     thicken: bool = True,
     vessels: Sequence[np.ndarray | None] = (),
+    region: np.ndarray | None = None,
 ) -> Field:
     """Return the signed distance, in metres and negative inside, to the union of `shapes` in the world.
 
@@ -41,60 +44,97 @@ def distance_field(
     thicken: widen sheets and walls about their middle to 1.5 cells, so that nothing can pass between samples.
         Turn it off to fill a source, where volume matters; a sheet then has no inside.
     vessels: for each shape, what `find_vessels` says of it. Without them a cup is capped, and stands for what it holds.
+    region: two corners in metres, beyond which there is no matter. The field then costs only what that box holds.
     """
     check_positive("cell", cell)
     origin, band = check_vector("origin", origin), max(float(band_cells), 2.0)
     for shape in shapes:
         if not isinstance(shape, Mesh | Shape):
             raise VitriolError(f"A {type(shape).__name__} cannot be made a solid. Give a Mesh or a Shape.")
-    _check_size([shape if isinstance(shape, Mesh) else shape.mesh() for shape in shapes], cell, origin, band)
+    limit = None if region is None else (region - origin) / cell
+    box = None if limit is None else np.array([(limit[0] - band - 1) // TILE, (limit[1] + band) // TILE + 1]) * TILE
+    outlines = [shape if isinstance(shape, Mesh) else shape.mesh() for shape in shapes]
+    _check_size(outlines, cell, origin, band, region)
 
+    flags = list(vessels) or [None] * len(shapes)
+    exact = [isinstance(shape, Shape) and flags[n] is None for n, shape in enumerate(shapes)]
     bodies: list[BodySdf] = []
     searched = []  # Solids that may have thin walls.
-    for shape in shapes:
-        if isinstance(shape, Shape):
-            wide = widened(shape, THINNEST * cell) if thicken else shape
-            bodies.append(primitive_body(wide or shape, cell, origin, band))
-            if wide is None:
-                outline = repair(*in_cells([shape.mesh()], cell, origin))
-                searched += [(MeshQuery(outline.solid), outline.thickness)] if len(outline.solid) else []
-    given = {n: shape for n, shape in enumerate(shapes) if isinstance(shape, Mesh)}
-    points, faces, owner = in_cells(list(given.values()), cell, origin)
+    for shape in itertools.compress(shapes, exact):
+        assert isinstance(shape, Shape)
+        wide = widened(shape, THINNEST * cell) if thicken else shape
+        bodies.append(primitive_body(wide or shape, cell, origin, band, box))
+        if wide is None:
+            outline = repair(*in_cells([shape.mesh()], cell, origin))
+            triangles, source = cropped_to(outline.points, outline.solid_faces, box)
+            searched += [(MeshQuery(triangles), outline.thickness[source])] if len(triangles) else []
+    given = [n for n in range(len(shapes)) if not exact[n]]
+    points, faces, owner = in_cells([outlines[n] for n in given], cell, origin)
     left_open = np.zeros(len(faces), bool)
     for number, n in enumerate(given):
-        if vessels and vessels[n] is not None:
-            left_open[owner == number] = vessels[n]
+        if flags[n] is not None:
+            left_open[owner == number] = flags[n]
     meshes = repair(points, faces, owner, left_open)
-    if len(meshes.solid):
-        solid = MeshQuery(meshes.solid)
-        bodies.append(mesh_body(solid, band))
-        searched.append((solid, meshes.thickness))
+    if len(meshes.solid_faces):
+        triangles, source = cropped_to(points, meshes.solid_faces, box)
+        solid = MeshQuery(triangles) if len(triangles) else None
+        inside = solid.contains if solid and box is None else _inside_test(points, meshes.solid_faces, box)
+        bodies.append(mesh_body(triangles, inside, band, box))
+        searched += [(solid, meshes.thickness[source])] if solid else []
 
     field, contains = _union(bodies, band), functools.partial(_in_any, bodies)
-    sheets = points[meshes.sheet_faces]
+    sheets = cropped_to(points, meshes.sheet_faces, box)[0]
     thin = [free_sheets(sheets, field, contains) if bodies else sheets]
     if thicken:
         thin += [mid_surfaces(solid, thickness, field, contains) for solid, thickness in searched]
     field = _with_walls(field, np.concatenate(thin), THINNEST / 2 if thicken else 0.0)
-    field = _trimmed(field, band_cells)
+    field = _trimmed(field if limit is None else _within(field, limit), band_cells)
     return Field(field.tiles, field.values * np.float32(cell), cell, origin)
 
 
-def _check_size(meshes: list[Mesh], cell: float, origin: np.ndarray, band: float) -> None:
-    needed = 0.0
+def _inside_test(points: np.ndarray, faces: np.ndarray, box: Any) -> Contains:
+    """Return the inside test of closed faces, which holds only in a box."""
+    near = faces_near(points, faces, box)
+    points, far = stand_in(points, faces, near, box)
+    if not len(kept := np.concatenate([faces[near], far])):
+        return lambda asked: np.zeros(len(asked), bool)
+    return MeshQuery(points[kept]).contains
+
+
+def _within(field: Field, limit: np.ndarray) -> Field:
+    """Return a field's intersection with a box."""
+    box, reach = Box(*limit.tolist()), field.outside + TILE * 3**0.5 / 2
+    coords = np.concatenate([field.tiles.coords, field.tiles.inside])
+    central, stored = box.distance((coords + 0.5) * TILE), np.arange(len(coords)) < len(field.tiles)
+    crossed, deep = np.abs(central) < reach, central <= -reach
+    field = field.on(Tiles(coords[crossed | (deep & stored)], coords[deep & ~stored]))
+    rows, slots = field.values.reshape(-1, TILE_VALUES), field.tiles.find(coords[crossed])
+    for start in range(0, len(slots), 64):
+        some = slots[start : start + 64]
+        samples = (field.tiles.coords[some - 2, None] * float(TILE) + WITHIN).reshape(-1, 3)
+        rows[some] = np.maximum(rows[some], np.minimum(box.distance(samples), field.outside).reshape(-1, TILE_VALUES))
+    return field
+
+
+def _check_size(meshes: list[Mesh], cell: float, origin: np.ndarray, band: float, region: np.ndarray | None) -> None:
+    needed, boxes = 0.0, []
     for mesh in meshes:
-        triangles = (mesh.world_points - mesh.bounds[0])[mesh.triangulated().faces]
-        if not np.isfinite(triangles).all():
+        points, faces, bounds = mesh.world_points, mesh.triangulated().faces, mesh.bounds
+        if not np.isfinite(points).all():
             raise VitriolError("A mesh's transform holds NaN or infinity; mend it.")
-        area, size = float(areas(triangles).sum()) / cell / cell, np.ptp(mesh.bounds, axis=0) / cell
+        if region is not None:
+            faces, bounds = faces[faces_near(points, faces, region)], np.clip(bounds, *region)
+        boxes.append(bounds)
+        size = np.ptp(bounds, axis=0) / cell
+        area = float(np.minimum(areas((points - bounds[0])[faces]) / cell / cell, size @ size).sum())
         depth = 2 * band + 2 * TILE
         samples = min((area + size.max() * depth) * depth, np.prod(size + depth))
         # No surface holds more than the sphere of its area does.
-        volume = min(area * area**0.5 / 10.6, np.prod(size))
+        volume = min(area * area**0.5 / 10.6 if region is None else np.inf, np.prod(size))
         needed += samples * _BYTES_A_SAMPLE + volume / TILE_VALUES * _BYTES_AN_INSIDE_TILE
     check_memory(f"A solid with cells of {cell:.3g} m", needed)
-    for mesh in meshes:
-        Tiles(np.clip((mesh.bounds - origin) / (cell * TILE), -1e9, 1e9))  # Refuses what is out of the lattice's reach.
+    for bounds in boxes:
+        Tiles(np.clip((bounds - origin) / (cell * TILE), -1e9, 1e9))  # Refuses what is out of the lattice's reach.
 
 
 def in_cells(meshes: list[Mesh], cell: float, origin: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:

@@ -103,7 +103,8 @@ class Kindle:
     flux: in kg/(m² s). Wood gives about 0.02.
     temperature: of the vapour, in kelvin. It must be over the fuel's autoignition.
     lasts: the seconds for which a place burns.
-    fuel: by asset, a multiple of the flux. The default is 1.
+    fuel: by asset, a multiple of the flux. The default is its substance's, or else 1. Where it is 0,
+        a `Scorch` in the same simulation lets no fire cross.
     flicker: as in `Inject`.
     """
 
@@ -129,6 +130,8 @@ class Kindle:
         return [Use(self.gas, Role.SOURCE), Use(self.marks), Use(self.solid)]
 
     def __call__(self, world: World, clock: Clock) -> None:
+        if self.fuel and self.marks not in world.borrowed:
+            world.marks(self.marks).fuel = dict(self.fuel)
         gas, (points, areas) = world.gas(self.gas), self.sources(world, clock)
         if len(points) and (kilograms := number_at(self.flux, clock.middle) * float(areas.sum()) * clock.dt):
             volumes = areas * gas.fine_cell * flickering(gas, points, number_at(self.flicker, clock.middle), clock)
@@ -146,7 +149,9 @@ class Kindle:
             points, lit = points[np.isfinite(lit)], lit[np.isfinite(lit)]
             distance, outward = solid.field.sample_with_gradient(points)
             off = (lift - distance)[:, None] * outward
-            found["lit"] = points + off, lit, solid.by_asset(self.fuel, "Kindle's fuel", points) * solid.field.cell**2
+            given = np.array(solid.per_asset(self.fuel, "Kindle's fuel", np.nan))
+            fuel = np.where(np.isnan(given), solid.of_substances("fuel", 1.0), given)
+            found["lit"] = points + off, lit, solid.by_asset(fuel, points) * solid.field.cell**2
         points, lit, areas = found["lit"]
         age = clock.time + clock.dt - lit
         areas = areas * smoothstep(age / _RAMP_SECONDS) * smoothstep((self.lasts - age) / _RAMP_SECONDS)

@@ -162,7 +162,7 @@ class Carve:
         return kept | ~_inside(self._regions("within", solid.cell), points) if self.within else kept
 
     def _erodibility(self, solid: Solid, points: np.ndarray, clock: Clock) -> np.ndarray:
-        erodibility = solid.by_asset(solid.erodibility, "erodibility", points)
+        erodibility = solid.by_asset(solid.per_asset(solid.erodibility, "erodibility"), points)
         if pitting := number_at(self.pitting, clock.middle):
             grain = noise((points - solid.field.origin) / self.pit_size, clock.seed[0])
             erodibility = erodibility * (1 + pitting * np.tanh(3 * grain))

@@ -32,13 +32,15 @@ _SMALLEST_CELLS = 60
 class Fall:
     """Rigid bodies (RBD): each part that is cut free from a solid becomes a piece that falls and can still erode.
 
-    When something is cut in two, the parts that touch walls, another solid or `anchors` stay. If none does, or it was
-    a moving piece, the largest stays. Parts that were apart from the start stay. Put it after `Carve`.
+    When something is cut in two, the parts that touch walls, another solid or `anchors`, or that run on beyond the
+    solid's region, stay. If none does, or it was a moving piece, the largest stays. Parts that were apart from the
+    start stay. Put it after `Carve`.
 
     gravity: in m/s².
     anchors: shapes, placed on the solid at rest.
-    friction: the coefficient, against everything.
-    smallest: parts under this many m³ count as eroded. By default, 60 of the solid's cells.
+    friction: the coefficient, against everything, of pieces that have no substance.
+    smallest: parts under this many m³ count as eroded, unless one holds a whole asset. By default, 60 of the
+        solid's cells.
     """
 
     solid: str
@@ -86,7 +88,8 @@ class Fall:
         detached = list(self._detached(world, clock, field, labels))
         loose = []
         for label in detached:
-            if (kept := labels == label).sum() >= smallest:
+            kept = labels == label
+            if kept.sum() >= smallest or _holds_an_asset(solid, field.positions(np.flatnonzero(kept))):
                 parent = int(solid.piece_at(field.positions(np.array([kept.argmax()])))[0])
                 loose.append(self._add_body(solid, clock, parent, components.extract(field, kept)))
         if detached:
@@ -110,17 +113,24 @@ class Fall:
         for piece, origin in np.unique(np.column_stack([pieces, origins]), axis=0):
             if len(members := np.flatnonzero((pieces == piece) & (origins == origin)) + 1) > 1:
                 anchored = []
-                if piece == 0 and not isinstance(solid.motion, Poses):
+                if _is_fixed(solid, int(piece)):
                     surface = inside[field.values[inside] > -1.5 * field.cell]
                     shells = {n: field.positions(surface[labels[surface] == n]) for n in members}
-                    anchored = [n for n, shell in shells.items() if self._is_anchored(world, clock, shell)]
+                    anchored = [n for n, shell in shells.items() if self._is_anchored(world, clock, int(piece), shell)]
                 yield from np.setdiff1d(members, anchored or members[sizes[members].argmax()]).tolist()
 
-    def _is_anchored(self, world: World, clock: Clock, points: np.ndarray) -> bool:
+    def _is_anchored(self, world: World, clock: Clock, piece: int, points: np.ndarray) -> bool:
         solid = world.solid(self.solid)
+        if solid.beyond_region(points).any():
+            return True
         others = world.colliders([name for name in world.collider_names() if name != self.solid])
-        now = Buffer((solid.in_world(points, clock.time) - world.origin).astype(np.float32))
-        gaps = [others.distance(now, clock.time, clock.dt), *(Region(a).distance(points) for a in self.anchors)]
+        now, rest = (
+            Buffer((solid.in_world(points, clock.time) - world.origin).astype(np.float32)),
+            solid.at_rest(points),
+        )
+        gaps = [others.distance(now, clock.time, clock.dt), *(Region(a).distance(rest) for a in self.anchors)]
+        if isinstance(solid.motion, Poses):  # It may stand on another of its own solid's pieces.
+            gaps.append(world.colliders(self.solid).query(now, clock.time, clock.dt, np.full(len(now), piece)).distance)
         return bool(np.min(gaps, initial=np.inf) < 2 * solid.field.cell)
 
     def _add_body(self, solid: Solid, clock: Clock, parent: int, field: Field) -> Field:
@@ -166,12 +176,30 @@ class Fall:
             found = colliders.query(points, clock.time, clock.dt, own)
             falling = old.velocities[alive] + clock.kick * vector_at(self.gravity, clock.middle)
             inertias = rotations @ inertias @ rotations.swapaxes(1, 2)
+            in_atlas = samples[:, 0] + solid.pieces.shifts[first + alive]
+            friction = solid.by_asset(solid.of_substances("friction", self.friction), in_atlas)
             velocities[alive], spins[alive] = resolve_contacts(
                 falling, old.spins[alive], inertias, arms, found.distance, found.normal, found.velocity, clock.dt,
-                self.friction, solid.field.cell,
+                friction, solid.field.cell,
             )  # fmt: skip
             gaps[alive] = found.distance.reshape(-1, CONTACT_SAMPLES).min(1)
         solid.rigid, clock.memory["gaps"] = RigidState(clock.time, old.poses, old.centres, velocities, spins), gaps
+
+
+def _is_fixed(solid: Solid, piece: int) -> bool:
+    """Say whether a piece is a whole solid's first, or one that `Poses` never move."""
+    if not isinstance(solid.motion, Poses):
+        return piece == 0
+    given = solid.motion.transforms
+    return piece < given.shape[1] and bool((given[:, piece] == given[0, piece]).all())
+
+
+def _holds_an_asset(solid: Solid, points: np.ndarray) -> bool:
+    """Say whether a lump, which has these samples, is about the whole of one of several assets."""
+    if (parts := solid.parts) is None:
+        return False
+    rest, own = solid.at_rest(points), parts.bounds[np.unique(solid.asset_at(points))]
+    return bool(((own[:, 0] > rest.min(0) - 2 * solid.cell) & (own[:, 1] < rest.max(0) + 2 * solid.cell)).all(1).any())
 
 
 def _initial_components(solid: Solid) -> Field:

@@ -18,6 +18,7 @@ from vitriol.numerics.mesh_query import MeshQuery
 from vitriol.sim.clock import Clock
 from vitriol.sim.particles.sources import format_point
 from vitriol.sim.region import Region, are_shapes, as_list
+from vitriol.sim.solids.firebreaks import spread_rates
 from vitriol.sim.uses import Use
 from vitriol.sim.world import World
 
@@ -34,6 +35,7 @@ _INITIAL_VALUES = {
 }
 _ETCHING_KELVIN, _BURNING_KELVIN = 450.0, 1050.0  # Above the room's.
 _FURTHEST_IGNITION_CELLS = 6
+_BESIDE_CELLS = 3  # An ignition on the very edge of what burns still lights it.
 _HALF_GREY = 0.214  # Linear, of what a painter sees as half way to white.
 
 
@@ -53,8 +55,11 @@ class Ignition:
 class Scorch:
     """Wet maps and fire spread: mark where a liquid wets and erodes a solid, and spread fire over its surface.
 
+    What has no fuel neither lights nor chars. No fire crosses it, or a place that another of the world's solids covers.
+
+    by: the liquid, or None for a fire that only `ignitions` start.
     delay: the seconds after which an eaten place catches fire by itself, or None for only the `ignitions` to light it.
-    speed: how fast fire spreads over the surface, in m/s.
+    speed: how fast fire spreads over the surface, in m/s, times the `spread` of its substance.
     coverage: the most that can burn, where the solid lies at rest: the inside of shapes or meshes, or, of a mesh
         with the attribute "color", what is painted nearer to white than to black.
     reach: without a coverage, fire keeps within so many metres of the erosion and the ignitions, over the surface.
@@ -66,7 +71,7 @@ class Scorch:
 
     marks: str
     solid: str
-    by: str
+    by: str | None = None
     _: KW_ONLY
     delay: float | None = 0.5
     ignitions: Sequence[Ignition] = ()
@@ -96,7 +101,7 @@ class Scorch:
             )
 
     def uses(self) -> list[Use]:
-        return [Use(self.marks), Use(self.solid), Use(self.by)]
+        return [Use(self.marks), Use(self.solid), *([] if self.by is None else [Use(self.by)])]
 
     def __call__(self, world: World, clock: Clock) -> None:
         marks, solid, now = world.marks(self.marks), world.solid(self.solid), clock.time + clock.dt
@@ -118,13 +123,18 @@ class Scorch:
         grids["bitten"][deepest > grids["depth"] + 0.05 * solid.field.cell] = now - early
         grids["depth"] = np.maximum(grids["depth"], deepest)
         grids["eaten"][(deepest > (self.depth or 0.7 * solid.field.cell)) & (grids["eaten"] > now)] = now - early
-        self._wet(world, clock, marks)
+        if self.by is not None:
+            self._wet(world, clock, marks, self.by)
         due = self._due(clock, marks, shell)
-        self._burn(clock, marks, self._covered(clock, marks, shell, list(due)), due, early)
-        self._update_maps(marks, shell, now)
+        covered = self._covered(clock, marks, shell, list(due))
+        asked = grids["eaten"] < np.float32(NEVER)
+        asked[covered] = True
+        rates = spread_rates(world, clock, self.solid, marks, points[asked[cells]], cells[asked[cells]])
+        self._burn(clock, marks, covered, rates, due, early)
+        self._update_maps(marks, shell, rates[shell] >= 0, now)
 
-    def _wet(self, world: World, clock: Clock, marks: Marks) -> None:
-        solid, liquid = world.solid(self.solid), world.liquid(self.by)
+    def _wet(self, world: World, clock: Clock, marks: Marks, by: str) -> None:
+        solid, liquid = world.solid(self.solid), world.liquid(by)
         position = liquid.particles.buffer("position").read()
         points = world.colliders(self.solid).atlas_points(position, liquid.cell, solid.time, clock.dt)[1]
         distance, slope = solid.field.sample_with_gradient(points)
@@ -169,27 +179,35 @@ class Scorch:
                 )
         return shell[grids["covered"][shell] > 0]
 
-    def _burn(self, clock: Clock, marks: Marks, covered: np.ndarray, due: dict[int, Ignition], early: float) -> None:
-        lit, now = marks.grids["lit"], clock.time + clock.dt + 1e-6
+    def _burn(
+        self, clock: Clock, marks: Marks, covered: np.ndarray, rates: np.ndarray, due: dict[int, Ignition], early: float
+    ) -> None:
+        lit, now, burning = marks.grids["lit"], clock.time + clock.dt + 1e-6, covered[rates[covered] >= 0]
         if self.delay is not None:
-            catches = marks.grids["eaten"][covered] + np.float32(self.delay)
-            lit[covered] = np.minimum(lit[covered], np.where(catches <= now, catches, np.float32(NEVER)))
+            catches = marks.grids["eaten"][burning] + np.float32(self.delay)
+            lit[burning] = np.minimum(lit[burning], np.where(catches <= now, catches, np.float32(NEVER)))
         for cell, ignition in due.items():
-            if cell in covered:
-                lit[cell] = min(lit[cell], max(ignition.time, clock.time - early))
-            else:
+            gaps = np.linalg.norm(marks.centres(burning) - marks.centres(np.array([cell])), axis=1)
+            if cell not in covered:
                 clock.warn(f"{_named(ignition)} is outside the fire's coverage and lights nothing. Move one of them.")
+            elif gaps.min(initial=np.inf) > _BESIDE_CELLS * marks.cell:
+                clock.warn(f"{_named(ignition)} is on something that does not burn, and lights nothing. Move it.")
+            else:
+                nearest = burning[gaps.argmin()]
+                lit[nearest] = min(lit[nearest], max(ignition.time, clock.time - early))
         if speed := number_at(self.speed, clock.middle):
-            marks.grids["lit"] = spread(marks.tiles, lit, covered, marks.cell / speed, clock.time - early, now)
+            crossed = covered[rates[covered] > 0]
+            costs = marks.cell / speed / rates[crossed].astype(np.float64)
+            marks.grids["lit"] = spread(marks.tiles, lit, crossed, costs, clock.time - early, now)
 
-    def _update_maps(self, marks: Marks, shell: np.ndarray, now: float) -> None:
+    def _update_maps(self, marks: Marks, shell: np.ndarray, chars: np.ndarray, now: float) -> None:
         """Turn times into what a material reads, and extrapolate it to the cells round the surface."""
         ages = {name: (now - marks.grids[name][shell]).clip(-1e4, 1e4) for name in ("eaten", "bitten", "wetted", "lit")}
         burning = smoothstep(ages["lit"] / 0.35)
         glowing = burning * np.exp(-np.maximum(ages["lit"] - self.lasts, 0) / 2)
         shown = np.zeros((4, len(marks.grids["lit"])), np.float32)
         shown[0, shell] = np.exp(-ages["wetted"] / self.drying) * (1 - burning * smoothstep(ages["wetted"] / 0.3))
-        shown[1, shell] = np.maximum(smoothstep(ages["lit"] / 0.9), 0.6 * smoothstep(ages["eaten"] / 0.5))
+        shown[1, shell] = np.maximum(smoothstep(ages["lit"] / 0.9), 0.6 * chars * smoothstep(ages["eaten"] / 0.5))
         shown[2, shell] = np.maximum(_ETCHING_KELVIN * np.exp(-ages["bitten"] / 0.6), _BURNING_KELVIN * glowing)
         known = np.zeros(shown.shape[1], bool)
         known[shell] = True

@@ -1,0 +1,47 @@
+"""Where fire may cross a solid's surface, and how fast."""
+
+import numpy as np
+
+from vitriol.core.compute.kernels import Buffer
+from vitriol.geometry.meshing.octahedron_table import CORNERS
+from vitriol.geometry.solids.marks import Marks
+from vitriol.geometry.solids.solid import Solid
+from vitriol.sim.clock import Clock
+from vitriol.sim.world import World
+
+FIREPROOF = -1.0
+_FLUSH_CELLS = 0.25  # A firebreak that ends so near under the surface still parts it.
+
+
+def spread_rates(
+    world: World, clock: Clock, name: str, marks: Marks, points: np.ndarray, cells: np.ndarray
+) -> np.ndarray:
+    """Return the spread of each of the marks' cells, where wood is 1, or `FIREPROOF` for one that cannot burn at all.
+
+    points, cells: the samples of the solid's surface that matter, and the cell of each.
+    """
+    solid = world.solid(name)
+    by_asset, rates = _rates_by_asset(solid, marks), np.zeros(len(marks.grids["lit"]), np.float32)
+    others = [each for each in world.rigid_names() if each != name and isinstance(world[each], Solid)]
+    if not others and (by_asset == by_asset[0]).all():
+        return rates + by_asset[0]
+    distance, outward = solid.field.sample_with_gradient(points)
+    surface, found = points - distance[:, None] * outward, np.full(len(points), by_asset[0])
+    if (by_asset != by_asset[0]).any():
+        found = by_asset[solid.asset_at(surface, np.where(by_asset > 0, 0, -_FLUSH_CELLS * solid.cell))]
+    if others and len(points):
+        now = Buffer((solid.in_world(surface, solid.time) - world.origin).astype(np.float32))
+        found[world.colliders(others).distance(now, solid.time, clock.dt) < _FLUSH_CELLS * solid.cell] = FIREPROOF
+    np.maximum.at(rates, cells, found)
+    # Fire steps across corners, so a thin break must take every cell that it touches.
+    breaks, stopped = solid.at_rest(points[found <= 0]), found[found <= 0]
+    for corner in CORNERS:
+        np.minimum.at(rates, marks.cells_of(breaks + (corner - 0.5) * (1.02 * solid.cell)), stopped)
+    return rates
+
+
+def _rates_by_asset(solid: Solid, marks: Marks) -> np.ndarray:
+    erodible = np.array(solid.per_asset(solid.erodibility, "erodibility")) > 0
+    given = np.array(solid.per_asset(marks.fuel, "Kindle's fuel", np.nan))
+    fuel = np.where(np.isnan(given), solid.of_substances("fuel", erodible), given)
+    return np.where(fuel > 0, solid.of_substances("spread", 1.0), np.float32(FIREPROOF))

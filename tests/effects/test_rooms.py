@@ -1,0 +1,52 @@
+"""Sources in rooms and cups are welcome, and those in matter are refused."""
+
+import numpy as np
+import pytest
+
+import vitriol as vt
+from vitriol import effects as fx
+
+pytestmark = pytest.mark.filterwarnings("ignore::vitriol.core.errors.Assumption")
+ROOM, CRATE = vt.Box((-2, 0, -2), (2, 2.5, 2)).mesh(), vt.Box((-0.2, 0, -0.2), (0.2, 0.4, 0.2)).mesh()
+MOUTH = (0.5, 0.6, 0.0)
+UPWARD = ROOM.points[ROOM.faces].mean(1)[:, 1] > 2
+
+
+def solids(shapes, at="/crate", **substances):
+    scene = fx.Scene(shapes, vt.Take(), substances={"/crate": "wood"} | substances, voxel_size=0.04)
+    elements = scene.build(fx.Acid(fx.Jet(MOUTH, at))).setups["spit"].elements
+    return [each.solid() for name, each in elements.items() if name != "acid"]
+
+
+@pytest.mark.parametrize(
+    ("shapes", "substances"),
+    [
+        ({"room": ROOM, "crate": CRATE}, {}),
+        ({"room": vt.Mesh(ROOM.points, ROOM.faces[:, ::-1]), "crate": CRATE}, {"room": "concrete"}),
+        ({"cup": vt.Mesh(ROOM.points, ROOM.faces[~UPWARD]), "crate": CRATE}, {}),
+        ({"deck": vt.ground(9.0, (0, 1.5, 0)), "floor": vt.ground(9.0, (0, 0, 0)), "crate": CRATE}, {}),
+    ],
+)
+def test_a_source_in_a_room_or_a_cup_or_under_a_sheet_is_in_the_open(shapes, substances):
+    air, floor, crate = np.min(
+        [each.distance(np.array([MOUTH, (0.35, 0, 0), (0, 0.2, 0)])) for each in solids(shapes, **substances)], 0
+    )
+    assert air > 0.05 and floor < 0 and crate < -0.05
+
+
+def test_a_room_and_its_furniture_may_be_one_mesh():
+    both = vt.Mesh(np.vstack([ROOM.points, CRATE.points]), np.vstack([ROOM.faces, CRATE.faces + 8]))
+    (solid,) = solids({"crate": both}, at=(0.2, 0.3, 0.0))
+    assert (np.sign(solid.distance(np.array([MOUTH, (0.1, 0.2, 0)]))) == [1, -1]).all()
+
+
+@pytest.mark.parametrize("flipped", [False, True])
+def test_a_source_in_a_block_is_refused(flipped):
+    block = vt.Box((0.3, 0, -0.3), (0.9, 1, 0.3)).mesh()
+    with pytest.raises(vt.VitriolError, match="inside /block"):
+        solids({"block": vt.Mesh(block.points, block.faces[:, :: -1 if flipped else 1]), "crate": CRATE})
+
+
+def test_a_part_inside_another_does_not_hollow_it():
+    (solid,) = solids({"crate": CRATE, "bone": vt.Box((-0.03, 0.1, -0.03), (0.03, 0.3, 0.03))}, bone="bone")
+    assert solid.distance(np.array([(0.1, 0.2, 0.1)])) < -0.05
