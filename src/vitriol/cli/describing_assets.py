@@ -14,7 +14,7 @@ from vitriol.core.tiles import TILE, TILE_VALUES, WITHIN, Slot
 from vitriol.core.volume import Grid
 from vitriol.formats.cameras import list_cameras
 from vitriol.formats.curves import load_curves
-from vitriol.formats.meshes import PlacedParts, assets_of, placed_parts, read_model
+from vitriol.formats.meshes import PlacedParts, assets_of, placed_parts, read_model, with_short_names
 from vitriol.formats.model import Model
 from vitriol.formats.opening import Unit, Up, reading, warn_of
 from vitriol.formats.sequences import is_sequence, numbered_files, pattern_around
@@ -92,7 +92,7 @@ def _describe_parts(model: Model, placed: PlacedParts, unit: Unit | None, up: Up
 
 
 def _describe_defects(model: Model, placed: PlacedParts) -> None:
-    found = [(part.name, dataclasses.asdict(defects_of(mesh))) for part, mesh, _ in placed]
+    found = [(part.name, dataclasses.asdict(defects_of(mesh))) for part, mesh, _ in with_short_names(placed)]
     rows = []
     for kind, (label, treatment) in _TREATMENTS.items():
         total = sum(counts[kind] for _, counts in found) + model.loose_points * (kind == "loose_points")

@@ -13,7 +13,9 @@ from vitriol.effects.build import Build, Output
 from vitriol.effects.damage import damaged
 from vitriol.effects.effect import Effect
 from vitriol.effects.framing import supplied_camera, supplied_lighting
-from vitriol.effects.parts import ScenePart
+from vitriol.effects.own_camera import focused, sees
+from vitriol.effects.own_lighting import own_lighting
+from vitriol.effects.parts import ScenePart, bounds_of
 from vitriol.effects.scene import Scene
 from vitriol.effects.scenery import scenery
 from vitriol.shading.asset import Asset
@@ -147,7 +149,14 @@ def _filming(scene: Scene, builds: Sequence[Build], settings: Mapping[str, Any])
     """Return the camera, lights and length: the scene's own where it has them."""
     views = [build.view for build in builds if build.view is not None]
     camera = settings.get("camera") or scene.camera or supplied_camera(scene, views)
+    subject, spots = bounds_of([view.subject for view in views]), np.concatenate([view.spots for view in views])
+    if scene.has_own_camera and camera is scene.camera:
+        camera = focused(camera, subject.mean(0))
+        if not sees(camera, subject):
+            scene.take.say("The scene's camera does not see the action. `vitriol layout` shows both.")
     lights, sky = supplied_lighting(views[0].lighting, camera)
+    if scene.lamps and "lights" not in settings:
+        lights, sky = own_lighting(scene, subject, spots, sky) or (lights, sky)
     looks = [view.first_look for view in views if view.first_look is not None]
     return {
         "camera": camera,

@@ -1,7 +1,7 @@
 """What a scene holds: parts, locators and curves, each in the world at time zero, in metres with Y up."""
 
 import functools
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import KW_ONLY, dataclass, replace
 
 import numpy as np
@@ -94,6 +94,17 @@ class ScenePart(Placed):
     @functools.cached_property
     def query(self) -> MeshQuery:
         return MeshQuery(self.mesh.world_points, self.mesh.triangulated().faces)
+
+
+@dataclass(frozen=True, eq=False)
+class HiddenMesh(Placed):
+    """A mesh that no render shows, which may still be a mask or a source. It is `read` when it is first named."""
+
+    read: Callable[[], list[ScenePart]]
+
+    @functools.cached_property
+    def parts(self) -> list[ScenePart]:
+        return self.read()
 
 
 def by_material(mesh: Mesh, names: Sequence[str]) -> dict[str, Mesh]:

@@ -6,6 +6,7 @@ import os
 import re
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
+from fractions import Fraction
 from typing import TYPE_CHECKING, Any, TypeVar
 
 import numpy as np
@@ -14,9 +15,11 @@ from vitriol.core.camera import Camera
 from vitriol.core.errors import VitriolError, check_positive, check_range, suggestion, unknown
 from vitriol.core.internal import internal
 from vitriol.core.mesh import Mesh
-from vitriol.effects.loading import contents_of
-from vitriol.effects.parts import Locator, Placed, SceneCurve, ScenePart, bounds_of
+from vitriol.effects.loading import SceneLoader, stage_length
+from vitriol.effects.own_camera import own_camera
+from vitriol.effects.parts import HiddenMesh, Locator, Placed, SceneCurve, ScenePart, bounds_of
 from vitriol.effects.scale import Scale
+from vitriol.effects.scene_lights import SceneLight, scene_lights
 from vitriol.effects.settings import Mask
 from vitriol.formats.opening import Unit, Up
 from vitriol.formats.scene_file import SceneFile
@@ -40,20 +43,9 @@ P = TypeVar("P", bound=Placed)
 
 
 @internal(
-    "open_air",
-    "taken",
-    "with_open_air",
-    "cell",
-    "link",
-    "named",
-    "near",
-    "parts_in",
-    "scale",
-    "seen_at",
-    "shapes_in",
-    "standing",
-    "without",
-)
+    "cell", "has_own_camera", "lamps", "link", "named", "near", "open_air", "parts_in", "scale", "seen_at", "shapes_in",
+    "standing", "taken", "with_open_air", "without",
+)  # fmt: skip
 class Scene:
     """A set for effects to act on. `Scene.load` reads one from a file.
 
@@ -80,10 +72,9 @@ class Scene:
         camera: Camera | None = None,
         lights: Sequence[Light] | None = None,
         sky: Sky | None = None,
-        frames: int | None = None,
+        frames: int | Fraction | None = None,
     ) -> None:
-        if not isinstance(take, Take):
-            raise VitriolError(f"A scene's take is a {type(take).__name__}; give the shot's first argument.")
+        _check_take(take)
         check_positive("voxel_size", 1.0 if voxel_size is None else voxel_size)
         check_positive("gravity", gravity)
         check_range("floor", floor or 0.0, -1e9, 1e9)
@@ -94,6 +85,9 @@ class Scene:
         self.parts = [each for each in placed if isinstance(each, ScenePart)]
         self.locators = [each for each in placed if isinstance(each, Locator)]
         self.curves = [each for each in placed if isinstance(each, SceneCurve)]
+        self.lamps: list[SceneLight] = []
+        self.has_own_camera = False
+        self._hidden = [each for each in placed if isinstance(each, HiddenMesh)]
         self._taken: frozenset[str] = frozenset()
         self.open_air: Sequence[np.ndarray] = ()  # Boxes round the sources of the effect that is being built.
         for pattern, given in (substances or {}).items():
@@ -126,23 +120,33 @@ class Scene:
         unit, up: as for `load_mesh`.
         camera: a `Camera`, or the path of one of the file's.
         """
+        _check_take(take)
+        if not isinstance(camera, Camera | str | None):
+            raise VitriolError(f"A scene's camera is a {type(camera).__name__}; give a Camera, or a prim's path.")
         file = path if isinstance(path, SceneFile) else read_scene(path, unit, up)
         report_timing(file.fps, file.start)
+        loader = SceneLoader(file, take)
         scene = cls(
-            contents_of(file, take), take, substances=substances, voxel_size=voxel_size, gravity=gravity, floor=floor,
-            camera=camera if isinstance(camera, Camera) else None, lights=lights, sky=sky, frames=frames,
+            loader.contents(), take, substances=substances, voxel_size=voxel_size, gravity=gravity, floor=floor,
+            lights=lights, sky=sky, frames=stage_length(file, take) if frames is None else frames,
         )  # fmt: skip
         scene.link = SceneLink(file.path.absolute(), file.space)
+        scene.lamps = scene_lights(loader) if lights is None else []
+        scene.camera = camera if isinstance(camera, Camera) else own_camera(file, take, camera, scene.parts)
+        scene.has_own_camera = scene.camera is not None and scene.camera is not camera
         return scene
 
     def find(self, pattern: str) -> list[ScenePart]:
-        """Return the parts at or under a path, or that match a pattern."""
-        return self._matching("mesh", pattern, self.parts)
+        """Return the parts at or under a path, or that match a pattern. Hidden ones count only if all are hidden."""
+        found = self._matching("mesh", pattern, [*self.parts, *self._hidden])
+        if not (parts := self._parts_among(found)):
+            raise VitriolError(f"{found[0].path} has no faces.")
+        return parts
 
     def locator(self, path: str) -> Locator:
         """Return the one locator that a path or pattern names."""
         found = self._matching("locator", path, self.locators, under=False)
-        if len(found) > 1:
+        if not all(each.path.startswith(f"{found[0].path}/") for each in found[1:]):  # Blender repeats a name below.
             raise VitriolError(
                 f"'{path}' names {len(found)} prims, such as {found[0].path} and {found[1].path}. Name one."
             )
@@ -211,8 +215,8 @@ class Scene:
 
     def named(self, pattern: str) -> list[ScenePart] | SceneCurve | Locator:
         """Return the meshes that a path or pattern stands for, or else its curves, or else its locator."""
-        found = self._matching("prim", pattern, [*self.parts, *self.curves, *self.locators])
-        if parts := [each for each in found if isinstance(each, ScenePart)]:
+        found = self._matching("prim", pattern, [*self.parts, *self._hidden, *self.curves, *self.locators])
+        if parts := self._parts_among(found):
             return parts
         return self.curve(pattern) if any(isinstance(each, SceneCurve) for each in found) else self.locator(pattern)
 
@@ -246,19 +250,34 @@ class Scene:
         """The lowest and highest corner of its parts at time zero."""
         return bounds_of([part.bounds for part in self.parts] or [np.zeros((1, 3))])
 
+    def _parts_among(self, found: Sequence[Placed]) -> list[ScenePart]:
+        shown = [each for each in found if isinstance(each, ScenePart)]
+        return shown or [part for each in found if isinstance(each, HiddenMesh) for part in each.parts]
+
     def _matching(self, kind: str, pattern: str, items: Sequence[P], under: bool = True) -> list[P]:
         if not isinstance(pattern, str):
             raise VitriolError(f"A {kind} is named by a {type(pattern).__name__}; give its path, as text.")
-        body = re.escape(pattern.rstrip("/")).replace(r"\*", ".*").replace(r"\?", "[^/]")
-        rule = re.compile(
-            ("" if pattern.startswith("/") else ".*/") + body + (r"([/\[].*)?" if under else ""), re.DOTALL
-        )
-        if found := [item for item in items if rule.fullmatch(item.path)]:
-            return found
+        # Blender's "Crate.001" is "Crate_001" in USD.
+        for spelling in dict.fromkeys([pattern, re.sub(r"[^\w/*?\[\]]", "_", pattern)]):
+            body = re.escape(spelling.rstrip("/")).replace(r"\*", ".*").replace(r"\?", "[^/]")
+            above, below = "" if pattern.startswith("/") else ".*/", r"([/\[].*)?" if under else ""
+            rule = re.compile(above + body + below, re.DOTALL)
+            if found := [item for item in items if rule.fullmatch(item.path) or rule.fullmatch(_prototype_path(item))]:
+                return found
         paths = {path for item in items for path in (_lineage(item.path) if under else [item.path])}
         known = paths if pattern.startswith("/") else {path.rpartition("/")[2] for path in paths}
         remedy = suggestion(pattern, known) or " `vitriol info` lists a file's prims."
         raise VitriolError(f"The scene has no {kind} '{pattern}'.{remedy}")
+
+
+def _check_take(take: Take) -> None:
+    if not isinstance(take, Take):
+        raise VitriolError(f"A scene's take is a {type(take).__name__}; give the shot's first argument.")
+
+
+def _prototype_path(item: Placed) -> str:
+    """Return the path of the prim that a part of a point instance is a copy of."""
+    return item.identity.rpartition("]")[2] if isinstance(item, ScenePart) else ""
 
 
 def _lineage(path: str) -> list[str]:

@@ -150,7 +150,7 @@ class _Sampler:
             known = part.identity or part.name
             uses[known] = uses.get(known, 0) + 1
             key, linear = (known, uses[known]), self.space @ part.transform[:3, :3]
-            if key not in self.latest or not _same_polygons(self.latest[key][0], part):
+            if key not in self.latest or not part.has_polygons_of(self.latest[key][0]):
                 self.latest[key] = part, place_part(part, self.space)[0]
             points = part.points @ linear.T + (self.space @ part.transform[:3, 3] - self.origin)
             velocities = None if part.velocities is None else part.velocities @ linear.T
@@ -202,9 +202,3 @@ def _mesh_of(pieces: list[_PartSample]) -> Mesh:
     if not pieces:
         return Mesh(np.zeros((0, 3), np.float32), np.zeros((0, 3), np.int32))
     return join_meshes([dataclasses.replace(piece.mesh, points=piece.points) for piece in pieces])
-
-
-def _same_polygons(a: Part, b: Part) -> bool:
-    return (
-        len(a.points) == len(b.points) and np.array_equal(a.counts, b.counts) and np.array_equal(a.indices, b.indices)
-    )

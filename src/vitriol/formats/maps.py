@@ -48,7 +48,7 @@ def with_maps(
             changes |= _colour(texture)
             continue
         if part != "normal":
-            changes[part] = float(np.clip(mean := mean_value(texture)[0], 0, 1))
+            changes[part] = float(np.clip(mean := mean_value(texture, model.histograms)[0], 0, 1))
             if mean <= 0:
                 continue
             scale, bias = (np.divide(values, changes[part]) for values in (texture.scale, texture.bias))

@@ -26,6 +26,7 @@ from vitriol.formats.opening import (
     warn_assumed,
     warn_of,
 )
+from vitriol.formats.part_names import PartNames, short_names
 from vitriol.formats.ply_reader import read_ply
 from vitriol.formats.point_data import joined_attribute, placed_attributes
 from vitriol.formats.sequences import is_sequence, name_of, numbered_files
@@ -59,16 +60,27 @@ def load_assets(path: str | os.PathLike[str], unit: Unit | None = None, up: Up |
 
 def assets_of(model: Model, placed: PlacedParts) -> list[Asset]:
     """Return an asset for each material of each part."""
+    return [asset for assets in assets_by_part(model, with_short_names(placed), PartNames()) for asset in assets]
+
+
+def with_short_names(placed: PlacedParts) -> PlacedParts:
+    names = short_names([part.name for part, _, _ in placed], [part.path for part, _, _ in placed])
+    return [(dataclasses.replace(each[0], name=name), *each[1:]) for each, name in zip(placed, names, strict=True)]
+
+
+def assets_by_part(model: Model, placed: PlacedParts, taken: PartNames) -> list[list[Asset]]:
+    """Return the assets of each part, with names that are not yet `taken`."""
     bare = [mesh.uv is not None and part.materials == [("", None)] for part, mesh, _ in placed]
     guessed = material_beside(model) if any(bare) else None
-    assets, taken = [], PartNames()
+    assets: list[list[Asset]] = []
     for (part, mesh, material_of), is_bare in zip(placed, bare, strict=True):
-        used = np.unique(material_of)
+        used = np.flatnonzero(np.bincount(material_of))
+        assets.append([])
         for n in used:
             label, material = part.materials[n]
             name = "_".join(filter(None, [part.name or name_of(model.path), label if len(used) > 1 else ""]))
-            own = with_faces(mesh, material_of == n)
-            assets.append(Asset(taken.claim(name), own, guessed if is_bare else material))
+            own = with_faces(mesh, material_of == n if len(used) > 1 else slice(None))
+            assets[-1].append(Asset(taken.claim(name), own, guessed if is_bare else material))
     return assets
 
 
@@ -89,21 +101,6 @@ def join_meshes(meshes: list[Mesh]) -> Mesh:
     names, counts = dict.fromkeys(name for mesh in meshes for name in mesh.attributes), [len(m.points) for m in meshes]
     attributes = {name: joined_attribute([mesh.attributes.get(name) for mesh in meshes], counts) for name in names}
     return Mesh(np.concatenate([mesh.points for mesh in meshes]), faces, uv, attributes)
-
-
-class PartNames:
-    """Names that differ even where case does not count, as in file names."""
-
-    def __init__(self) -> None:
-        self._claims: dict[str, int] = {}
-
-    def claim(self, wanted: str) -> str:
-        name = wanted
-        while name.casefold() in self._claims:
-            self._claims[wanted.casefold()] += 1
-            name = f"{wanted}_{self._claims[wanted.casefold()]}"
-        self._claims[name.casefold()] = 1
-        return name
 
 
 def _load(path: Path, unit: str | None, up: str | None) -> tuple[Model, PlacedParts]:
@@ -185,7 +182,9 @@ def place_part(part: Part, space: np.ndarray) -> tuple[Mesh, np.ndarray]:
 
 def with_faces(mesh: Mesh, faces: np.ndarray | slice) -> Mesh:
     """Return some of a mesh's faces, with just the points that they use."""
-    used, renumbered = np.unique(mesh.faces[faces], return_inverse=True)
+    used = np.zeros(len(mesh.points), bool)
+    used[corners := mesh.faces[faces]] = True
+    renumbered = (np.cumsum(used) - 1)[corners]
     attributes = {name: values[used] for name, values in mesh.attributes.items()}
     return Mesh(mesh.points[used], renumbered.reshape(-1, 3), None if mesh.uv is None else mesh.uv[faces], attributes)
 

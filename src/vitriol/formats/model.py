@@ -37,6 +37,7 @@ class Part:
     velocities: of each point, in its own units a second, if the file has them. They matter only where polygons change.
     identity: what identifies it from one time to the next, if its name does not.
     attributes: other values or rows for each point. roles: which of those are a "point", "vector" or "normal".
+    path: where it lies in the file's hierarchy, if there is one.
     """
 
     name: str
@@ -53,6 +54,11 @@ class Part:
     identity: str = ""
     attributes: dict[str, np.ndarray] = field(default_factory=dict)
     roles: dict[str, str] = field(default_factory=dict)
+    path: str = ""
+
+    def has_polygons_of(self, other: "Part") -> bool:
+        same = len(self.points) == len(other.points) and np.array_equal(self.counts, other.counts)
+        return same and np.array_equal(self.indices, other.indices)
 
     def check(self) -> None:
         """Refuse numbers that are not finite, and polygons that do not fit the points."""
@@ -98,6 +104,7 @@ class Model:
 
     assumed: which of "unit" and "up" the file does not state.
     loose_points: how many points belong to no part.
+    histograms: of each image file that has been decoded, as `texels.histogram` gives them.
     notes, material_notes: what was assumed or left out, each worded to follow the file's name and a colon.
     """
 
@@ -110,6 +117,7 @@ class Model:
     animations: list[AnimationClip] = field(default_factory=list)
     assumed: tuple[str, ...] = ("unit", "up")
     loose_points: int = 0
+    histograms: dict[Path, np.ndarray | None] = field(default_factory=dict)
 
 
 def decode_text(data: bytes) -> str:

@@ -62,7 +62,7 @@ class Emission:
     normalized: its radiance is divided by its area.
     angle: a distant light's width in degrees.
     cone: the degrees from its axis at which a spot begins to fade, and at which it ends.
-    image: a dome's. `pole` is the axis of its own that is up in that image.
+    image: a dome's.
     """
 
     shape: Literal["distant", "dome", "point", "sphere", "rect", "disk", "cylinder"]
@@ -72,7 +72,6 @@ class Emission:
     angle: float = 0.53
     cone: tuple[float, float] = (180.0, 180.0)
     image: Path | np.ndarray | None = None
-    pole: str = "y"
 
 
 def _at_origin(times: np.ndarray) -> np.ndarray:
@@ -112,10 +111,11 @@ class SceneFile:
     """A file's `prims`, parents first. The first is "/", with the tags of the layer or of the glTF scene.
 
     model: has no parts, but gathers the notes of all that is read.
-    space: its unit and up axis. `space.to_world @ point` turns a tag's point into metres with Y up.
+    space: its unit and up axis.
     fps, frames: its rate, and its first and last frame, where it states them.
-    keys: gives the times at which anything that moves is keyed.
+    keys: the rising times at which anything that moves is keyed.
     cameras: named by their paths. `render_camera` is the one that its render settings name.
+    authored: 3×3, from the unit and axes in which its author worked, if an exporter changed those, to the file's.
     """
 
     model: Model
@@ -123,9 +123,10 @@ class SceneFile:
     prims: Mapping[str, Prim]
     fps: float | None = None
     frames: tuple[int, int] | None = None
-    keys: Callable[[], np.ndarray] = lambda: np.zeros(0)
+    keys: np.ndarray = field(default_factory=lambda: np.zeros(0))
     cameras: CameraRigs = field(default_factory=lambda: CameraRigs([]))
     render_camera: str | None = None
+    authored: np.ndarray = field(default_factory=lambda: np.eye(3))
 
     @property
     def path(self) -> Path:
@@ -133,7 +134,16 @@ class SceneFile:
 
     @property
     def start(self) -> int | None:
-        return self.frames and self.frames[0]
+        """Its first frame. Without a range, that is its first key's if it is numbered as a film's shots are."""
+        if self.frames is not None:
+            return self.frames[0]
+        first = min((keys[0] for keys in (self.keys, *(r.keys for r in self.cameras.cameras)) if len(keys)), default=0)
+        return frame if (frame := round(first * (self.fps or 24))) > 100 else None
+
+    @property
+    def tags_to_world(self) -> np.ndarray:
+        """3×3, from a point in a tag, which no exporter converts, to metres with Y up."""
+        return self.space.to_world @ self.authored
 
     def shot_time(self, seconds: Any, take: Timing) -> Any:
         """Return the simulated seconds of times on its timeline. Its frame numbers are the delivery's."""

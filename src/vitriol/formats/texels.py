@@ -1,5 +1,6 @@
 """Decoding a material's maps, for whatever draws or copies them."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -36,7 +37,8 @@ def read_pixels(image: Image | bytes, what: str | None = None) -> np.ndarray:
                 return grey.astype(np.uint8)[..., None].repeat(3, 2)
             if opened.mode.startswith("I"):  # Pillow's own conversion clips 16 bits to white.
                 return (np.asarray(opened) >> 8).clip(0, 255).astype(np.uint8)[..., None].repeat(3, 2)
-            return np.array(opened.convert("RGBA" if opened.has_transparency_data else "RGB"))
+            mode = "RGBA" if opened.has_transparency_data else "RGB"
+            return np.array(opened if opened.mode == mode else opened.convert(mode))
     except (OSError, ValueError, SyntaxError):
         raise VitriolError(f"{what} cannot be read. Save it as PNG, JPEG or OpenEXR.") from None
 
@@ -59,9 +61,27 @@ def linear_texels(texture: Texture, image: Image, most: float = np.inf) -> np.nd
     return np.broadcast_to(texels, (*texels.shape[:2], 3))
 
 
-def mean_value(texture: Texture) -> np.ndarray:
-    """Return the mean of a texture's three values."""
-    means = [linear_texels(texture, image, 1)[0, 0] for image in texture.tiles.values()]
+def histogram(pixels: np.ndarray) -> np.ndarray | None:
+    """Return the share of an image's pixels that have each code, for each channel, or None if it is of floats."""
+    from PIL import Image as Pillow
+
+    if pixels.dtype != np.uint8:
+        return None
+    return np.reshape(Pillow.fromarray(pixels).histogram(), (-1, 256)) / (pixels.shape[0] * pixels.shape[1])
+
+
+def mean_value(texture: Texture, histograms: Mapping[Path, np.ndarray | None]) -> np.ndarray:
+    """Return the mean of a texture's three values. A file that has one of `histograms` is not decoded again."""
+    means = []
+    for image in texture.tiles.values():
+        shares = histograms.get(image) if isinstance(image, Path) else histogram(image)
+        if shares is None:
+            means.append(linear_texels(texture, image, 1)[0, 0])
+        else:
+            codes = np.broadcast_to(np.arange(256, dtype=np.uint8)[:, None], (1, 256, len(shares)))
+            values = np.broadcast_to(linear_texels(texture, codes)[0], (256, 3))
+            channels = [0, 1, 2] if texture.channel == "rgb" else ["rgba".index(texture.channel) % len(shares)] * 3
+            means.append((values * shares[channels].T).sum(0))
     return np.mean(means, 0, np.float64) * texture.scale + texture.bias
 
 

@@ -11,7 +11,7 @@ from vitriol.core.srgb import from_srgb
 from vitriol.formats.model import Model, Part, Unreadable
 from vitriol.formats.point_data import at_points
 from vitriol.formats.sequences import files_matching, name_of
-from vitriol.formats.texels import read_pixels
+from vitriol.formats.texels import histogram, read_pixels
 from vitriol.shading.materials import Material, Triple
 from vitriol.shading.texture import FIRST_TILE, LAST_TILE, UDIM, Image, Texture
 
@@ -63,9 +63,11 @@ def texture_file(model: Model, folder: Path, name: str) -> Path | dict[int, Imag
     """Return the image that a material names, or its UDIM tiles, or note why it cannot be used."""
     if not (files := _find(folder, name.replace(UDIM.lower(), UDIM), model.material_notes)):
         model.material_notes.append(f"the texture '{name}' is missing, so a plain value is used. Put it in {folder}.")
-    if not files or any(texture_pixels(model, file, file.name) is None for file in files.values()):
-        return None
-    return files.get(0) or dict(files)
+    for file in (file for file in files.values() if file not in model.histograms):
+        if (pixels := texture_pixels(model, file, file.name)) is None:
+            return None
+        model.histograms[file] = histogram(pixels)
+    return files.get(0) or dict(files) or None
 
 
 def texture_pixels(model: Model, image: Path | bytes, name: str) -> np.ndarray | None:

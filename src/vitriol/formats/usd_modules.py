@@ -9,7 +9,8 @@ class _LazyModule:
         self._name = f"pxr.{name}"
 
     def __getattr__(self, member: str) -> Any:
-        return getattr(importlib.import_module(self._name), member)
+        setattr(self, member, found := getattr(importlib.import_module(self._name), member))
+        return found
 
 
 Ar, Gf, Sdf, Tf, Usd, Vt = map(_LazyModule, ("Ar", "Gf", "Sdf", "Tf", "Usd", "Vt"))

@@ -90,7 +90,7 @@ class RenderScene:
         keyed = {key for key, material in distinct.items() if material.is_animated}
         self._keyed = {name for name, material in materials.items() if id(material) in keyed}
         check_lighting(lights, sky)
-        self._rig, self._lamps = Buffer(rig_table(lights, sky)), len(lights)
+        self._rig, self._lamps = Buffer(rig_table(lights, sky, self.to_view)), len(lights)
         self._textures = Textures()
         for name, material in materials.items():  # A bad material or texture is reported before any frame is made.
             material.check(name)

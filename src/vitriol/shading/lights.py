@@ -22,12 +22,15 @@ class Light:
     """A distant (sun) light that lies toward `direction` and is `angle` degrees across.
 
     A white surface that faces it has a radiance of `color` times `intensity`.
+
+    position: of a lamp that it stands for, in metres. In the preview, what lies beyond that casts no shadow.
     """
 
     direction: Triple
     color: Triple = (1.0, 1.0, 1.0)
     intensity: float = 1.0
     angle: float = 10.0
+    position: Triple | None = None
 
 
 @record("sky")
@@ -86,6 +89,7 @@ def check_lighting(lights: Sequence[Light], sky: Sky) -> None:
         direction = check_vector("A light's direction", light.direction)
         check_positive("The length of a light's direction", float(np.linalg.norm(direction)))
         check_vector("A light's color", light.color)
+        check_vector("A light's position", (0, 0, 0) if light.position is None else light.position)
         check_range("A light's angle", light.angle, 0, 180)
         check_range("A light's intensity", light.intensity, 0, 1e12)
 

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass, field
+from fractions import Fraction
 from pathlib import Path
 from typing import Any
 
@@ -78,7 +79,7 @@ class Delivery:
     materials: by element name.
     camera: None frames everything that is delivered.
     lights, sky: what lights the preview and Cycles. None gives the default lights.
-    frames: the length at 24 fps and normal speed, used when the take asks for none.
+    frames: the length at 24 fps and normal speed, used when the take asks for none. It may be a `Fraction`.
     hidden: the names of elements that are delivered but left out of the preview, as particles under a surface are.
     first_look: a frame, at 24 fps and normal speed, that every pass makes and the preview shows before the rest of
         the shot is made. It needs a `camera`, and suits passes that read no later frames.
@@ -94,7 +95,7 @@ class Delivery:
     lights: Sequence[Light] | None = None
     _: KW_ONLY
     sky: Sky = field(default_factory=Sky)
-    frames: int = 48
+    frames: int | Fraction = 48
     hidden: Sequence[str] = ()
     first_look: int | None = None
     spaces: Sequence[Space] = ()
@@ -110,7 +111,8 @@ class Delivery:
         _check_all("sky", [self.sky], Sequence, Sky, "a Sky")
         _check_all("spaces", self.spaces, list | tuple, Space, "a list such as [Space('cm', 'z')]")
         _check_all("hidden", self.hidden, list | tuple, str, "a list of names")
-        check_whole("Delivery's frames", self.frames, 1, MOST_FRAMES)
+        frames = math.ceil(self.frames) if isinstance(self.frames, Fraction) else self.frames
+        check_whole("Delivery's frames", frames, 1, MOST_FRAMES)
         if self.first_look is not None:
             check_whole("Delivery's first_look", self.first_look, 1, MOST_FRAMES)
             if self.camera is None:

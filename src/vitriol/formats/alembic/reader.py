@@ -72,7 +72,7 @@ def _mesh(model: Model, node: AlembicObject, times: np.ndarray, time: float) -> 
     sample = node.schema.getValue(selector(before))
     points, velocities = (as_array(values, width=3) for values in (sample.getPositions(), sample.getVelocities()))
     counts, indices = as_array(sample.getFaceCounts(), np.int64), as_array(sample.getFaceIndices(), np.int64)
-    part = Part(node.name, points, counts, indices, transform=node.transform(time))
+    part = Part(node.name, points, counts, indices, transform=node.transform(time), path=node.path)
     part.check()
     if not len(indices):
         return part

@@ -160,6 +160,8 @@ class Document(Accessors):
             self.add_shading(part, primitive)
             if len(mesh["primitives"]) > 1 and part.materials[0][0]:
                 part.name = f"{name or self.model.path.stem}_{part.materials[0][0]}"
+            above = [] if index is None else [self.nodes[n].get("name") for n in self.rest.ancestry(index)[:0:-1]]
+            part.path = "/".join(str(step).replace("/", "_") for step in (*above, part.name) if step)
             self.count((len(instances) - 1) * (len(points) + len(indices)))
             for instance in instances:
                 self.rigs.append(PrimitiveRig(index, points, targets, mesh.get("weights", []), skin, instance))

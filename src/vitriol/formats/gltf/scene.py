@@ -12,17 +12,21 @@ from vitriol.formats.gltf.animation import AnimationChannel, Json, Pose, Primiti
 from vitriol.formats.gltf.cameras import document_cameras
 from vitriol.formats.gltf.extensions import INSTANCING, VISIBILITY, extension
 from vitriol.formats.gltf.reader import MOVES, Document, validating
-from vitriol.formats.model import Part
+from vitriol.formats.model import Part, Unreadable
 from vitriol.formats.scene_file import Emission, Prim, PrimKind, SceneFile, Tag, remembered, tag_name
-from vitriol.formats.spaces import Space
+from vitriol.formats.spaces import TO_Y_UP, Space
 
 _LIGHTS = "KHR_lights_punctual"
+_RATES = (24000 / 1001, 24.0, 25.0, 30000 / 1001, 30.0, 48.0, 50.0, 60000 / 1001, 60.0)
 
 
-def read_gltf_scene(path: Path) -> SceneFile:
-    """Return each node of the default scene as a prim, whose path is made of the nodes' names."""
+def read_gltf_scene(path: Path, up: str | None = None) -> SceneFile:
+    """Return each node of the default scene as a prim, whose path is made of the nodes' names.
+
+    up: the axis that its user says is up. Blender can be told to keep its own.
+    """
     with validating():
-        return _SceneReader(Document(path)).read()
+        return _GltfSceneReader(Document(path), up).read()
 
 
 def _tags(*owners: Json) -> dict[str, Tag]:
@@ -36,17 +40,19 @@ def _tags(*owners: Json) -> dict[str, Tag]:
     return {key: Tag(value) for key, value in named.items() if value not in (None, "")}
 
 
-class _SceneReader:
-    def __init__(self, document: Document) -> None:
+class _GltfSceneReader:
+    def __init__(self, document: Document, up: str | None) -> None:
         self.document, self.json, self.nodes = document, document.json, document.nodes
         self.model = dataclasses.replace(document.read(), parts=[], animations=[])
+        self.model.material_notes[:] = [note for note in self.model.material_notes if _LIGHTS not in note]
         self.shapes: dict[int | None, list[tuple[Part, PrimitiveRig]]] = {}
         for part, rig in zip(document.parts, document.rigs, strict=True):
             self.shapes.setdefault(rig.node, []).append((part, rig))
         self.channels = self.played()
         self.paths: dict[int, str] = {}
-        # Blender turns each object's own axes to Y up as well, so an empty's -Z becomes its node's -Y.
         self.from_blender = "Blender I/O" in str(self.json["asset"].get("generator", ""))
+        # Blender turns each object's own axes to Y up as well, so an empty's -Z becomes its node's -Y.
+        self.authored = TO_Y_UP["z" if self.from_blender and str(up).lower() != "z" else "y"]
 
     def read(self) -> SceneFile:
         scenes = self.json.get("scenes")
@@ -60,7 +66,10 @@ class _SceneReader:
         channels = [channel for each in self.channels.values() for channel in each]
         keys = np.unique(np.concatenate([[], *(channel.times for channel in channels)]))
         cameras = document_cameras(self.document, self.paths)
-        return SceneFile(self.model, Space(), prims, keys=lambda: keys, cameras=cameras)
+        if tagged := [each.get("name", n) for n, each in enumerate(self.json.get("materials", [])) if _tags(each)]:
+            raise Unreadable(f"has tags on the material '{tagged[0]}'", "Put them on a mesh or a group.")
+        fps = _baked_rate(keys) if self.from_blender else None
+        return SceneFile(self.model, Space(), prims, fps, keys=keys, cameras=cameras, authored=self.authored)
 
     def played(self) -> dict[int, list[AnimationChannel]]:
         """Return the channels of each node. Blender gives each object a clip, so all play that do not clash."""
@@ -89,7 +98,7 @@ class _SceneReader:
             prim = Prim(
                 self.paths[n], kind, _tags(mesh, node), remembered(functools.partial(self.transforms, n, parent)),
                 remembered(functools.partial(self.shown, n, parent)),
-                aim=(0.0, -1.0, 0.0) if self.from_blender and kind == "transform" else (0.0, 0.0, -1.0),
+                aim=tuple(-self.authored[:, 2]) if kind == "transform" else (0.0, 0.0, -1.0),
                 emission_at=functools.partial(self.emission, light["light"]) if light else None,
             )  # fmt: skip
             prims |= {each.path: each for each in self.with_shapes(n, prim)}
@@ -140,11 +149,22 @@ class _SceneReader:
         with validating():
             light = extension(self.json, _LIGHTS)["lights"][index]
             color = np.array(light.get("color", (1, 1, 1)), float).reshape(3) * float(light.get("intensity", 1))
+            color /= 683 if self.from_blender else 1  # It multiplies its watts by the lumens in one.
             if light["type"] != "spot":
                 return Emission("distant" if light["type"] == "directional" else "point", color)
             spot = light.get("spot", {})
             inner, outer = np.degrees([spot.get("innerConeAngle", 0), spot.get("outerConeAngle", np.pi / 4)])
             return Emission("point", color, cone=(inner, outer))
+
+
+def _baked_rate(keys: np.ndarray) -> float | None:
+    """Return the frame rate of keys that were sampled on every frame, as Blender's are. glTF states none."""
+    if len(keys) < 3:
+        return None
+    steps = np.diff(keys)
+    rate = 1 / steps[steps < 1.5 * np.median(steps)].mean()
+    nearest = min(_RATES, key=lambda each: abs(each - rate))
+    return nearest if abs(nearest / rate - 1) < 1e-3 else None
 
 
 def _free_path(parent: str, name: str, taken: dict[str, Prim]) -> str:

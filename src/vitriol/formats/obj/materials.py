@@ -94,7 +94,7 @@ def _material(model: Model, name: str, folder: Path, settings: dict[str, str]) -
 
 def _holds_normals(bump: Texture) -> bool:
     """Whether a map points along +z on the whole. A height map is grey, or is the colour map again."""
-    x, y, z = mean_value(dataclasses.replace(bump, scale=2.0, bias=-1.0))
+    x, y, z = mean_value(dataclasses.replace(bump, scale=2.0, bias=-1.0), {})
     return bool(z > 0.5 and np.hypot(x, y) < 0.6 * z)
 
 

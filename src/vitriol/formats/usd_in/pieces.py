@@ -12,7 +12,7 @@ from vitriol.core.compute.memory import check_memory
 from vitriol.core.mesh import Mesh
 from vitriol.core.paths import user_path
 from vitriol.core.poses import Poses
-from vitriol.formats.meshes import PartNames, place_part, with_faces
+from vitriol.formats.meshes import place_part, with_faces
 from vitriol.formats.model import Model, Part, Unreadable
 from vitriol.formats.opening import (
     USD_SUFFIXES,
@@ -25,11 +25,12 @@ from vitriol.formats.opening import (
     warn_assumed,
     warn_of,
 )
+from vitriol.formats.part_names import PartNames
+from vitriol.formats.rigid_motion import rigid_moves
 from vitriol.formats.usd_in.motion import children
 from vitriol.formats.usd_in.reader import StageReader
 from vitriol.formats.usd_modules import Usd, UsdGeom, UsdSkel
 
-_RIGID = 5e-3  # The most by which a piece may stretch. Turns stored in half precision come near it.
 _REMEDY = "Export rigid pieces with animated transforms"
 
 
@@ -52,17 +53,12 @@ def load_pieces(
         space = np.eye(4)
         space[:3, :3] = to_world(unit or model.metres, up or model.up)
         meshes = {part.name: with_faces(place_part(part, space[:3, :3])[0], slice(None)) for part in model.parts}
-        moves = space @ transforms @ np.linalg.inv(transforms[0]) @ np.linalg.inv(space)
-        left, stretch, right = np.linalg.svd(moves[..., :3, :3])
-        if (bent := (np.abs(stretch - 1).max(2) > _RIGID) | (np.linalg.det(left @ right) < 0)).any():
+        centres = np.array([mesh.bounds.mean(0) for mesh in meshes.values()])
+        moves, bent = rigid_moves(space @ transforms, centres)
+        if bent.any():
             sample, piece = np.argwhere(bent)[0]
             fault = f"changes the scale of '{model.parts[piece].name}' at {times[sample]:.3g} s"
             raise Unreadable(fault, "Keep scales constant.")
-    # Rounding is taken out about each piece's own middle, which may be far from zero.
-    centres = np.array([mesh.bounds.mean(0) for mesh in meshes.values()])
-    moves[..., :3, 3] += np.einsum("tnij,nj->tni", moves[..., :3, :3] - left @ right, centres)
-    moves[..., :3, :3] = left @ right
-    moves[(transforms == transforms[0]).all((2, 3))] = np.eye(4)
     warn_assumed(path, model.assumed, unit, up, model.metres)
     warn_of(model.path, model.notes)
     return meshes, Poses(list(meshes), times, moves, centres)

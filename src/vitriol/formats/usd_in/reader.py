@@ -110,7 +110,8 @@ class StageReader:
             if prim not in self.skins and not any(each.ValueMightBeTimeVarying() for each in own):
                 self.static_parts[prim.GetPath()] = part
         if part:
-            yield dataclasses.replace(part, transform=transform @ part.transform, identity=str(prim.GetPath()))
+            path = str(prim.GetPath())
+            yield dataclasses.replace(part, transform=transform @ part.transform, identity=path, path=path)
         for child in children(prim):
             yield from self.parts(child, transform)
 
@@ -131,7 +132,8 @@ class StageReader:
         for target in instancer.GetPrototypesRel().GetTargets():
             if not (root := self.stage.GetPrimAtPath(target)):
                 raise Unreadable(f"has instances of {target}, which is missing")
-            prototypes.append(list(self.parts(root, np.eye(4))))
+            parts = self.parts(root, np.eye(4))
+            prototypes.append([dataclasses.replace(part, path=part.path.removeprefix(str(target))) for part in parts])
         chosen = np.array(instancer.GetProtoIndicesAttr().Get(self.time) or [], np.int64)
         if len(chosen) and not 0 <= chosen.min() <= chosen.max() < len(prototypes):
             raise Unreadable(f"has instances of prototypes beyond the {len(prototypes)} in {instancer.GetPath()}")
@@ -154,9 +156,9 @@ class StageReader:
             raise Unreadable(f"has instances that do not match their positions in {instancer.GetPath()}")
         for number, prototype, matrix in zip(ids, chosen, matrices, strict=True):
             for part in prototypes[prototype]:
-                identity = f"{instancer.GetPath()}[{number}]{part.identity}"
+                identity, path = (f"{instancer.GetPath()}[{number}]{each}" for each in (part.identity, part.path))
                 transform = world @ np.array(matrix).T @ part.transform
-                yield dataclasses.replace(part, transform=transform, identity=identity)
+                yield dataclasses.replace(part, transform=transform, identity=identity, path=path)
 
     def primitive(self, prim: Any) -> Part:
         part, shading = primitive_part(prim, self.time), self.bound_material(prim, prim)

@@ -1,6 +1,8 @@
 """The tags on a USD prim or layer."""
 
-from collections.abc import Mapping
+import functools
+import operator
+from collections.abc import Callable, Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
@@ -11,20 +13,29 @@ from vitriol.formats.scene_file import Tag, tag_name
 from vitriol.formats.usd_modules import Sdf, Usd, UsdGeom
 
 
-def prim_tags(prim: Any, rate: float, instance: int | None = None) -> dict[str, Tag]:
-    """Return a prim's tags, or those that an instancer's primvars give one `instance`. `rate`: time codes a second."""
+def prim_tags(prim: Any, rate: float) -> dict[str, Tag]:
+    """Return a prim's tags. `rate` is its stage's time codes in a second."""
     tags: dict[str, Tag] = {}
-    for name in prim.GetAuthoredPropertyNames():
-        if not (key := tag_name(name)) or (name.startswith("primvars:") and name.endswith(":indices")):
-            continue
-        source = prim.GetProperty(name)
+    for key, source in _properties(prim):
         if isinstance(source, Usd.Relationship):
             targets = [str(target.GetPrimPath()) for target in source.GetForwardedTargets()]
-            tag = Tag(targets[0] if len(targets) == 1 else targets) if targets and instance is None else None
+            tag = Tag(targets[0] if len(targets) == 1 else targets) if targets else None
         else:
-            tag = _attribute_tag(source, rate, instance)
+            tag = None if _is_by_instance(source) else _tag(_samples(source, rate), functools.partial(_whole, source))
         if tag is not None and tags.setdefault(key, tag) != tag:
             raise Unreadable(f"has the tag '{key}' twice on {prim.GetPath()}, with different values", "Remove one.")
+    return tags
+
+
+def instance_tags(instancer: Any, rate: float, count: int) -> list[dict[str, Tag]]:
+    """Return the tags that a point instancer's primvars give each of its instances."""
+    tags: list[dict[str, Tag]] = [{} for _ in range(count)]
+    for key, source in _properties(instancer):
+        samples = _samples(source, rate) if _is_by_instance(source) else {}
+        if any(len(values) != count for values in samples.values()):
+            raise Unreadable(f"has values that do not fit its {count} instances in {source.GetPath()}")
+        for n, own in enumerate(tags):
+            own |= {key: tag} if (tag := _tag(samples, operator.itemgetter(n))) else {}
     return tags
 
 
@@ -36,33 +47,49 @@ def layer_tags(layer: Any) -> dict[str, Tag]:
     return {key: Tag(_plain(value)) for name, value in data.items() if (key := tag_name(name))}
 
 
-def _attribute_tag(attribute: Any, rate: float, instance: int | None) -> Tag | None:
-    primvar = UsdGeom.Primvar(attribute) if UsdGeom.Primvar.IsPrimvar(attribute) else None
-    varies = primvar is not None and primvar.GetInterpolation() != "constant" and attribute.GetTypeName().isArray
-    if (instance is not None) != (varies and attribute.GetPrim().IsA(UsdGeom.PointInstancer)):
-        return None
+def _properties(prim: Any) -> Iterator[tuple[str, Any]]:
+    for name in prim.GetAuthoredPropertyNames():
+        if (key := tag_name(name)) and not (name.startswith("primvars:") and name.endswith(":indices")):
+            yield key, prim.GetProperty(name)
 
-    def value_at(time: Any) -> Any:
-        value = _plain((primvar.ComputeFlattened if primvar else attribute.Get)(time))
-        if not (primvar and attribute.GetTypeName().isArray and value):
-            return value
-        if instance is not None:
-            return value[instance] if instance < len(value) else None
-        # Houdini writes an attribute of faces or points once for each, and one of the whole as an array of one.
-        if varies and any(each != value[0] for each in value):
-            fault = f"has values that differ over the mesh in {attribute.GetPath()}"
-            raise Unreadable(fault, "A tag is for a whole prim: split the mesh.")
-        return value[0] if varies or len(value) == 1 else value
 
+def _is_array_primvar(source: Any) -> bool:
+    return isinstance(source, Usd.Attribute) and UsdGeom.Primvar.IsPrimvar(source) and source.GetTypeName().isArray
+
+
+def _varies(source: Any) -> bool:
+    return _is_array_primvar(source) and UsdGeom.Primvar(source).GetInterpolation() != "constant"
+
+
+def _is_by_instance(source: Any) -> bool:
+    return _varies(source) and source.GetPrim().IsA(UsdGeom.PointInstancer)
+
+
+def _samples(attribute: Any, rate: float) -> dict[float, Any]:
+    """Return an attribute's values by seconds, or its default at zero."""
+    get = UsdGeom.Primvar(attribute).ComputeFlattened if _is_array_primvar(attribute) else attribute.Get
     codes = attribute.GetTimeSamples()
-    if not codes and attribute.HasSpline():
-        knots = list(attribute.GetSpline().GetKnots().keys())
-        codes = np.union1d(knots, np.arange(np.ceil(knots[0]), knots[-1])).tolist() if knots else []
-    samples = {code / rate: value for code in codes if (value := value_at(code)) is not None}
-    first = next(iter(samples.values())) if samples else value_at(Usd.TimeCode.Default())
-    if first is None or first == "":
+    if not codes and attribute.HasSpline() and (knots := list(attribute.GetSpline().GetKnots().keys())):
+        codes = np.union1d(knots, np.arange(np.ceil(knots[0]), knots[-1])).tolist()
+    times = {code / rate: code for code in codes} or {0.0: Usd.TimeCode.Default()}
+    return {seconds: value for seconds, code in times.items() if (value := _plain(get(code))) is not None}
+
+
+def _tag(samples: dict[float, Any], pick: Callable[[Any], Any]) -> Tag | None:
+    samples = {time: pick(value) for time, value in samples.items()}
+    if (first := next(iter(samples.values()), "")) in ("", [], None):
         return None
     return Tag(first, samples if any(value != first for value in samples.values()) else {})
+
+
+def _whole(attribute: Any, value: Any) -> Any:
+    """Houdini writes an attribute of faces or points once for each, and one of the whole as an array of one."""
+    if not (_is_array_primvar(attribute) and value and (_varies(attribute) or len(value) == 1)):
+        return value
+    if any(each != value[0] for each in value):
+        fault = f"has values that differ over the mesh in {attribute.GetPath()}"
+        raise Unreadable(fault, "A tag is for a whole prim, so split the mesh.")
+    return value[0]
 
 
 def _plain(value: Any) -> Any:
@@ -70,7 +97,7 @@ def _plain(value: Any) -> Any:
     if value is None or isinstance(value, bool | int | str):
         return value
     if isinstance(value, float):
-        single = np.float32(min(abs(value), 1e38)) * np.sign(value, dtype=np.float32, casting="unsafe")
+        single = np.float32(value) if abs(value) < 1e38 else value
         return float(str(single)) if float(single) == value else value  # 0.06 as it was typed, not 0.0599999987.
     if isinstance(value, Sdf.AssetPath):
         return Path(value.resolvedPath or value.path) if value.path else None

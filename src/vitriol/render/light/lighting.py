@@ -8,6 +8,7 @@ import numpy as np
 
 from vitriol.core.compute.kernels import Static, Vec, func, qd
 from vitriol.core.maths import eased, triple
+from vitriol.core.tracks import transformed
 from vitriol.formats.exr import read_panorama
 from vitriol.render.light.environment import RoughnessLevel, blurred_levels, image_toward
 from vitriol.shading.lights import Light, Sky
@@ -21,7 +22,7 @@ DEFAULT_LIGHTS = (
 
 
 class LightTable(IntEnum):
-    """The layout of the table of lights: the sky, a `Lamp` for each light, and then the levels of the sky's image."""
+    """The layout of the table of lights: the sky, a `Lamp` for each, their depths, and the levels of its image."""
 
     ZENITH = 0
     HORIZON = 3
@@ -42,11 +43,11 @@ class Lamp(IntEnum):
     SIZE = 13
 
 
-def rig_table(lights: Sequence[Light], sky: Sky) -> np.ndarray:
-    """Return the table that kernels read."""
+def rig_table(lights: Sequence[Light], sky: Sky, to_view: np.ndarray) -> np.ndarray:
+    """Return the table that kernels read. `to_view` is the 4×4 from the world to their units."""
     zenith, horizon = np.array(sky.zenith, float), np.array(sky.horizon, float)
     header, typical = np.zeros(LightTable.LAMPS), np.zeros(3)
-    parts = [header]
+    parts, depths = [header], []
     for light in lights:
         direction = np.divide(light.direction, np.linalg.norm(light.direction))
         side = np.cross([0.0, 1.0, 0.0] if abs(direction[1]) < 0.999 else [0.0, 0.0, 1.0], direction)
@@ -55,6 +56,8 @@ def rig_table(lights: Sequence[Light], sky: Sky) -> np.ndarray:
         typical += color / 4
         radius = np.array([math.sin(math.radians(light.angle / 2))])
         parts += [direction, side, np.cross(direction, side), color, radius]
+        depths.append(1e9 if light.position is None else transformed(to_view, np.array(light.position)) @ direction)
+    parts.append(np.array(depths))
     if sky.image is None:
         typical += (zenith + 3 * horizon) / 4
     else:
@@ -98,6 +101,13 @@ def broad_sky(rig: Static, direction: Vec) -> Vec:
     if rig[LightTable.HAS_IMAGE] != 0.0:
         radiance = image_level(rig, direction, RoughnessLevel.BROAD)
     return radiance
+
+
+@func
+def lamp_distance(rig: Static, lamps: int, n: int, origin: Vec) -> float:
+    """Return how far toward the nth of the lamps something may shade a point."""
+    toward = triple(rig, LightTable.LAMPS + n * Lamp.SIZE + Lamp.DIRECTION)
+    return rig[LightTable.LAMPS + lamps * Lamp.SIZE + n] - origin.dot(toward)
 
 
 @func

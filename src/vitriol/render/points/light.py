@@ -22,7 +22,7 @@ from vitriol.core.maths import eased, triple
 from vitriol.numerics.simd.lane_maths import vmax
 from vitriol.numerics.simd.vectors import min_component, store_run, unit
 from vitriol.render.lens import Lens
-from vitriol.render.light.lighting import Lamp, LightTable, broad_sky, lamp_spread
+from vitriol.render.light.lighting import Lamp, LightTable, broad_sky, lamp_distance, lamp_spread
 from vitriol.render.points.cloud import PointCloud, PointStyle
 from vitriol.render.points.lattice import (
     DensityLattice,
@@ -36,7 +36,7 @@ from vitriol.render.points.lattice import (
     outward_of,
 )
 from vitriol.render.rays.heap import vector
-from vitriol.render.rays.queue import Ray, Rays, ray_of, ray_result, set_ray
+from vitriol.render.rays.queue import Ray, Rays, limit_ray, ray_of, ray_result, set_ray
 from vitriol.render.rays.tracing import trace
 from vitriol.render.scene import SceneView
 from vitriol.render.surfaces.hits import colour_at
@@ -136,6 +136,8 @@ def _aim(
                 aside *= 0.6 * scene.rig[lamp + Lamp.RADIUS]
                 direction = unit(triple(scene.rig, lamp + Lamp.DIRECTION) + aside)
             set_ray(rays, ray_of(item, k, each), centre + lift * direction, direction, k < scene.lamps)
+            if k < scene.lamps:
+                limit_ray(rays, ray_of(item, k, each), lamp_distance(scene.rig, scene.lamps, k, centre))
 
 
 @func
