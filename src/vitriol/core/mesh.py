@@ -52,7 +52,8 @@ class Mesh:
     def bounds(self) -> np.ndarray:
         """The lowest and highest corner in the world, as (2, 3). An empty mesh has a point at its origin."""
         points = self.world_points if len(self.points) else self.transform[None, :3, 3]
-        return np.array([points.min(0), points.max(0)])
+        columns = np.ascontiguousarray(points.T)  # NumPy reduces along rows of three many times slower.
+        return np.array([columns.min(1), columns.max(1)])
 
     def triangulated(self) -> "Mesh":
         """Return the mesh with each quad split from its first corner to its third."""

@@ -173,24 +173,28 @@ class SceneLoader:
         own = [parts[0].name if len(parts) == 1 else prim.path.rpartition("/")[2] for prim, parts in shapes.items()]
         names = short_names(own, [prim.path for prim in shapes])
         placed: PlacedParts = []
+        instances: dict[Any, Any] = {}
         for (prim, parts), name in zip(shapes.items(), names, strict=True):
-            placed += self._triangulated(prim, parts, name)
+            placed += self._triangulated(prim, parts, name, instances)
         assets = iter(assets_by_part(self.file.model, placed, self.claims))
         claims = PartNames()
         for (prim, parts), name in zip(shapes.items(), names, strict=True):
             groups = [next(assets) for _ in parts]
             yield self._moving(prim, claims.claim(groups[0][0].name if sum(map(len, groups)) == 1 else name), groups)
 
-    def _triangulated(self, prim: Prim, parts: list[Part], name: str) -> PlacedParts:
-        placed = []
+    def _triangulated(self, prim: Prim, parts: list[Part], name: str, instances: dict[Any, Any]) -> PlacedParts:
+        """Return a prim's parts as triangles. `instances` keeps those of each shape, for its other copies."""
+        placed, moves = [], len(self.transforms(prim)) > 1 or prim.deforms
         for part in parts:
-            part.check()
-            if (part.counts < 3).any():
-                self.file.model.notes.append("faces with under three corners are left out.")
+            key = id(part.indices), id(part.points), np.linalg.det(part.transform[:3, :3]) < 0
+            if key not in instances:
+                part.check()
+                self.file.model.notes += ["faces with under three corners are left out."] * bool(part.counts.min() < 3)
             label = part.materials[0][0] if len(parts) > 1 else ""
-            numbers = {_SOURCE: np.arange(len(part.points))} if prim.deforms or len(self.transforms(prim)) > 1 else {}
+            numbers = {_SOURCE: np.arange(len(part.points))} if moves else {}
             part = replace(part, name=f"{name}_{label}" if label else name, attributes=part.attributes | numbers)
-            placed.append((part, *place_part(part, self.space[:3, :3])))
+            instances[key] = place_part(part, self.space[:3, :3], instances.get(key))
+            placed.append((part, *instances[key]))
         return placed
 
     def _moving(self, prim: Prim, name: str, groups: list[list[Asset]]) -> ScenePart:

@@ -73,14 +73,16 @@ def assets_by_part(model: Model, placed: PlacedParts, taken: PartNames) -> list[
     bare = [mesh.uv is not None and part.materials == [("", None)] for part, mesh, _ in placed]
     guessed = material_beside(model) if any(bare) else None
     assets: list[list[Asset]] = []
+    subsets: dict[tuple[int, int], _Subset] = {}  # Meshes that share their faces go on sharing them.
     for (part, mesh, material_of), is_bare in zip(placed, bare, strict=True):
         used = np.flatnonzero(np.bincount(material_of))
         assets.append([])
         for n in used:
             label, material = part.materials[n]
             name = "_".join(filter(None, [part.name or name_of(model.path), label if len(used) > 1 else ""]))
-            own = with_faces(mesh, material_of == n if len(used) > 1 else slice(None))
-            assets[-1].append(Asset(taken.claim(name), own, guessed if is_bare else material))
+            if (key := (id(mesh.faces), n)) not in subsets:
+                subsets[key] = _Subset(mesh, material_of == n if len(used) > 1 else slice(None))
+            assets[-1].append(Asset(taken.claim(name), subsets[key].of(mesh), guessed if is_bare else material))
     return assets
 
 
@@ -170,23 +172,39 @@ def read_model(path: Path) -> Model:
     return _read_sequence(path) if is_sequence(path) else read_by_suffix(path, READERS, "mesh", ".vdb")
 
 
-def place_part(part: Part, space: np.ndarray) -> tuple[Mesh, np.ndarray]:
+def place_part(part: Part, space: np.ndarray, like: tuple[Mesh, np.ndarray] | None = None) -> tuple[Mesh, np.ndarray]:
+    """Return a part's triangles in the world, and the material of each.
+
+    like: this function's result for another instance of the part that is mirrored alike, whose triangles are shared.
+    """
+    points, attributes = transformed(part.transform, part.points) @ space.T, placed_attributes(part, space)
+    if like is not None:
+        return Mesh(points, like[0].faces, like[0].uv, attributes), like[1]
     corners, polygon = triangulate(part.points, part.counts, part.indices)
     if part.clockwise != (np.linalg.det(part.transform[:3, :3]) < 0):
         corners = corners[:, ::-1]
-    points = transformed(part.transform, part.points) @ space.T
     uv = None if part.uv is None else part.uv[corners].astype(np.float32)
-    mesh = Mesh(points, part.indices[corners], uv, placed_attributes(part, space))
+    mesh = Mesh(points, part.indices[corners], uv, attributes)
     return mesh, np.zeros_like(polygon) if part.material_of is None else part.material_of[polygon]
 
 
 def with_faces(mesh: Mesh, faces: np.ndarray | slice) -> Mesh:
     """Return some of a mesh's faces, with just the points that they use."""
-    used = np.zeros(len(mesh.points), bool)
-    used[corners := mesh.faces[faces]] = True
-    renumbered = (np.cumsum(used) - 1)[corners]
-    attributes = {name: values[used] for name, values in mesh.attributes.items()}
-    return Mesh(mesh.points[used], renumbered.reshape(-1, 3), None if mesh.uv is None else mesh.uv[faces], attributes)
+    return _Subset(mesh, faces).of(mesh)
+
+
+class _Subset:
+    """Some faces of any mesh that has the same faces and UVs as the one given."""
+
+    def __init__(self, mesh: Mesh, faces: np.ndarray | slice) -> None:
+        used = np.zeros(len(mesh.points), bool)
+        used[corners := mesh.faces[faces]] = True
+        self.used, self.faces = np.flatnonzero(used), (np.cumsum(used, dtype=np.int32) - 1)[corners].reshape(-1, 3)
+        self.uv = None if mesh.uv is None else mesh.uv[faces]
+
+    def of(self, mesh: Mesh) -> Mesh:
+        attributes = {name: values.take(self.used, 0) for name, values in mesh.attributes.items()}
+        return Mesh(mesh.points.take(self.used, 0), self.faces, self.uv, attributes)
 
 
 def _has_area(mesh: Mesh) -> bool:
