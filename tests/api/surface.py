@@ -2,14 +2,14 @@
 
 import importlib
 import inspect
-import pkgutil
 import runpy
 import typing
 from pathlib import Path
 from types import SimpleNamespace
 
-from vitriol import recipes
 from vitriol.cli.commands import app
+from vitriol.effects.tags import scene_shot
+from vitriol.shot.loading import recipes
 
 PINNED = Path(__file__).with_suffix(".txt")
 reference = SimpleNamespace(**runpy.run_path(str(Path(__file__).parents[2] / "docs/reference.py")))
@@ -64,7 +64,9 @@ def flags(command=app, words=("vitriol",)):
 
 
 def parameters():
-    for name in sorted(each.name for each in pkgutil.iter_modules(recipes.__path__)):
+    for name, each in scene_shot.PARAMETERS.items():
+        yield from (f"vitriol run SCENE --set {name}{value}" for value in ("", *choices(each.kind)))
+    for name in recipes():
         shot = importlib.import_module(f"vitriol.recipes.{name}").shot
         for each in list(inspect.signature(shot).parameters.values())[1:]:
             yield from (f"vitriol run {name} --set {each.name}{value}" for value in ("", *choices(each.annotation)))

@@ -76,7 +76,9 @@ def test_a_pages_commands_parse(name):
         elif words[0] == "render":
             render._numbers(given.get("frames"))
             render._pixels(given.get("size"))
-        elif (source := given.get("shot") or given.get("target")) and not is_asset(source):
+        elif (source := given.get("shot") or given.get("target")) and (
+            not is_asset(source) or (ROOT / source).is_file()
+        ):
             check_settings(source, given)
 
 
@@ -85,14 +87,14 @@ def check_settings(source, given):
         source = ROOT / source
     settings = (given.get("options") or Options()).keywords["parameters"]
     with loaded(source) as shot:
-        known = shot.parameters
+        known = shot.parameters_for(settings)
     for name in settings.keys() & known.keys():
         if known[name].kind is Path:
             Path(settings[name]).parent.mkdir(parents=True, exist_ok=True)
             Path(settings[name]).touch()
     resolve(known, settings)
     if "vary" in given:
-        wedging._variants(assignments(given["vary"], "--vary"), known, RunSettings(source, settings))
+        wedging._variants(assignments(given["vary"], "--vary"), shot, RunSettings(source, settings))
     for name in [*given.get("pins", ()), *given.get("passes", ())]:
         assert f"@vt.shot_pass\ndef {name}(" in shot_file(source).read_text(encoding="utf-8")
 

@@ -19,9 +19,9 @@ def wedge(
     Parameters
     ----------
     shot
-        A recipe's name or a Python file.
+        A tagged scene, a recipe's name or a Python file.
     vary
-        NAME=A,B,C for one of the shot's parameters, or seed. Repeat it for every combination.
+        NAME=A,B,C for one of the shot's parameters, a scene's PRIM.TAG, or seed. Repeat it for every combination.
     workers
         How many variants run at once. By default, one for each core, if memory allows.
     scheduler
@@ -45,7 +45,7 @@ def farm(shot: str, /, *, options: Options | None = None, batch: int = 8) -> Non
     Parameters
     ----------
     shot
-        A recipe's name or a Python file.
+        A tagged scene, a recipe's name or a Python file.
     batch
         How many frames one task takes, of a pass whose frames do not depend on each other.
     """

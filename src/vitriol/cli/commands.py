@@ -39,7 +39,7 @@ def run(
     Parameters
     ----------
     shot
-        A recipe's name or a Python file.
+        A tagged scene, a recipe's name or a Python file.
     no_preview
         Skip the movie and the contact sheet.
     layers
@@ -69,6 +69,7 @@ def run(
         result = execute(settings, terminal, how)
         report, written = result.report, {"preview": [MOVIE, SHEET], "delivery": [STAGE], "layers": ["layers"]}
         names = [name for stage, files in written.items() if stage in report for name in files]
+        names += [name for name in ("scene.usda", "fx.usda") if "delivery" in report and (result.out / name).exists()]
         take = f" This is take {report['delivery']['take']}." if "delivery" in report else ""
         terminal.list_files(f"Done in {duration(report['seconds'])}.{take}", result.out, [*names, REPORT])
 
@@ -108,12 +109,13 @@ def info(
     unit: Literal["m", "cm", "mm", "in"] | None = None,
     up: Literal["y", "z"] | None = None,
 ) -> None:
-    """Show a shot's parameters, passes and needs, or what is in an asset file.
+    """Show a shot's parameters, passes and needs, or what is in a scene or an asset file.
 
     Parameters
     ----------
     target
-        A recipe's name, a Python file, a model, an OpenVDB file or a take's folder. Without it, the recipes are listed.
+        A recipe's name, a Python file, a scene or model, an OpenVDB file or a take's folder. Without it, the
+        recipes are listed.
     unit
         The unit of a model's numbers.
     up
@@ -121,21 +123,29 @@ def info(
     """
     from vitriol.cli.describing import describe_recipes, describe_shot, is_asset
     from vitriol.cli.describing_assets import describe_asset
+    from vitriol.shot.loading import is_scene
+    from vitriol.shot.workers.settings import RunSettings
 
+    keywords = (options or Options()).keywords
     if target is None:
         describe_recipes()
     elif is_take(user_path(target)):
         takes.describe_take(user_path(target))
+    elif is_scene(path := user_path(target)) and path.is_file():
+        from vitriol.cli.describing_scenes import describe_scene
+
+        keywords["parameters"] |= {name: value for name, value in (("unit", unit), ("up", up)) if value}
+        describe_scene(path, RunSettings(path, **keywords))
     elif is_asset(target):
         if options not in (None, Options()):
-            raise VitriolError("--set is for shots, as are the other flags of a run. A model takes --unit and --up.")
+            raise VitriolError(
+                "--set is for shots and scenes, as are the other flags of a run. A model takes --unit and --up."
+            )
         describe_asset(user_path(target), unit, up)
     elif unit or up:
         raise VitriolError("--unit and --up are for models. A shot takes --set NAME=VALUE.")
     else:
-        from vitriol.shot.workers.settings import RunSettings
-
-        describe_shot(RunSettings(target, **(options or Options()).keywords))
+        describe_shot(RunSettings(target, **keywords))
 
 
 def dispatch(arguments: Sequence[str] | None) -> int:

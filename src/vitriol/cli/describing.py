@@ -9,9 +9,9 @@ from vitriol.cli.printing import console, print_table
 from vitriol.cli.terminal import Terminal
 from vitriol.core.paths import user_path
 from vitriol.shot.loading import loaded, recipes
-from vitriol.shot.parameters import REQUIRED, as_text
+from vitriol.shot.parameters import REQUIRED, Parameter, as_text
 from vitriol.shot.pass_runner import PassRunner
-from vitriol.shot.planning import planned
+from vitriol.shot.planning import Plan, planned
 from vitriol.shot.workers.settings import RunSettings
 
 
@@ -31,27 +31,36 @@ def describe_shot(settings: RunSettings) -> None:
         out.print(shot.name, style="bold")
         out.print(f"{shot.description}\n" if shot.description else "")
         parameters = shot.parameters
-        rows = [
-            (name, "required" if item.default is REQUIRED else as_text(item.default), item.accepts, item.description)
-            for name, item in parameters.items()
-        ]
-        print_table(["Parameter", "Default", "Takes", "Meaning"], rows)
+        describe_parameters(parameters)
     needed = [name for name, item in parameters.items() if item.default is REQUIRED and name not in settings.parameters]
     if needed:
         out.print(f"Add --set {needed[0]}=VALUE to see the passes.")
         return
     with Terminal() as terminal, planned(settings, terminal) as plan:
-        last = plan.context.folder.last_keys()
-        passes = [
-            (
-                runner.node.name, ", ".join(each.name for each in runner.node.upstream),
-                _summary(inspect.getdoc(call.function)),
-                _state(runner, last.get(runner.node.name), plan.context.length),
-            )
-            for call, runner in plan.runners.items()
-        ]  # fmt: skip
-        print_table(["Pass", "Reads", "Meaning", "Cache"], passes)
-        describe_needs(plan)
+        describe_passes(plan)
+
+
+def describe_parameters(parameters: Mapping[str, Parameter]) -> None:
+    rows = [
+        (name, "required" if item.default is REQUIRED else as_text(item.default), item.accepts, item.description)
+        for name, item in parameters.items()
+    ]
+    print_table(["Parameter", "Default", "Takes", "Meaning"], rows)
+
+
+def describe_passes(plan: Plan) -> None:
+    """Print a plan's passes, how much of each is cached, and what they need."""
+    last = plan.context.folder.last_keys()
+    passes = [
+        (
+            runner.node.name, ", ".join(each.name for each in runner.node.upstream),
+            _summary(inspect.getdoc(call.function)),
+            _state(runner, last.get(runner.node.name), plan.context.length),
+        )
+        for call, runner in plan.runners.items()
+    ]  # fmt: skip
+    print_table(["Pass", "Reads", "Meaning", "Cache"], passes)
+    describe_needs(plan)
 
 
 def _state(runner: PassRunner, last: Mapping[str, str] | None, length: int) -> str:

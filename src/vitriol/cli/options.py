@@ -9,6 +9,7 @@ from cyclopts import Parameter
 
 from vitriol.core import unset
 from vitriol.core.errors import VitriolError
+from vitriol.core.paths import user_path
 
 
 @Parameter(name="*")
@@ -19,7 +20,7 @@ class Options:
     Parameters
     ----------
     settings
-        NAME=VALUE for one of the shot's parameters, which `vitriol info SHOT` lists. May be repeated.
+        NAME=VALUE for a parameter, which `vitriol info SHOT` lists, or PRIM.TAG=VALUE in a scene. May be repeated.
     frames
         How many frames to deliver. By default, the shot's own length.
     out
@@ -64,6 +65,15 @@ class Options:
         return {"parameters": assignments(given.pop("settings"), "--set"), **given}
 
 
+def run_folder(given: Path) -> Path:
+    """Return a run's folder, for which the scene that was run with no --out can stand."""
+    from vitriol.shot.loading import is_scene
+    from vitriol.shot.planning import output_folder
+
+    path = user_path(given)
+    return output_folder(None, None, path.stem).path if is_scene(path) and path.is_file() else given
+
+
 def assignments(settings: Sequence[str] | None, flag: str) -> dict[str, str]:
     """Return the values of a flag's NAME=VALUE texts, by name."""
     values = {}
@@ -71,6 +81,7 @@ def assignments(settings: Sequence[str] | None, flag: str) -> dict[str, str]:
         name, equals, value = setting.partition("=")
         if not equals:
             raise VitriolError(f"{flag} {setting} has no value. Write {flag} NAME=VALUE.")
+        prim, dot, key = name.strip().rpartition(".")  # A prim's name may hold a hyphen.
         # In "label = a" the spaces belong to the sign, and in "label= a" to the text.
-        values[name.strip().replace("-", "_")] = value if name == name.rstrip() else value.strip()
+        values[prim + dot + key.replace("-", "_")] = value if name == name.rstrip() else value.strip()
     return values

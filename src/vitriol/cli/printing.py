@@ -32,7 +32,9 @@ def print_table(headings: Sequence[str], rows: Iterable[Sequence[str]]) -> None:
     table = Table(box=None, pad_edge=False)
     for heading in headings:
         table.add_column(
-            heading, overflow="fold", no_wrap=heading in ("Parameter", "Pass", "Recipe", "Part", "Grid", "Class")
+            heading,
+            overflow="fold",
+            no_wrap=heading in ("Parameter", "Pass", "Recipe", "Part", "Prim", "Grid", "Class"),
         )
     for row in rows:
         table.add_row(*(Text(printable(cell)) for cell in row))

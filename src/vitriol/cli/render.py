@@ -9,6 +9,7 @@ from typing import Annotated, Literal
 from cyclopts import Parameter
 
 from vitriol.cli.app import app
+from vitriol.cli.options import run_folder
 from vitriol.cli.terminal import Terminal
 from vitriol.core.errors import VitriolError
 
@@ -62,7 +63,7 @@ def render(
     threads
         How many CPU threads to use. By default, all.
     """
-    numbers, pixels = _numbers(frames), _pixels(size)
+    numbers, pixels, folder = _numbers(frames), _pixels(size), run_folder(folder)
     from vitriol.rendering.render_run import render_run
 
     with Terminal() as terminal:

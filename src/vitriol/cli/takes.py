@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import Any
 
 from vitriol.cli.app import app
+from vitriol.cli.options import run_folder
 from vitriol.cli.printing import console, date_in_words, print_table, size_in_words
 from vitriol.core.errors import VitriolError
 from vitriol.core.paths import user_path
@@ -30,6 +31,7 @@ def takes(folder: Path, /, *, approve: int | None = None, prune: bool = False) -
     """
     from vitriol.shot.output import approving
 
+    folder = run_folder(folder)
     top = approving.folder_of_takes(user_path(folder).absolute())
     if approve is not None:
         _say_approved(approving.approve(top, approve))

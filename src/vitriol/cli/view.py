@@ -3,6 +3,7 @@
 from pathlib import Path
 
 from vitriol.cli.app import app
+from vitriol.cli.options import run_folder
 from vitriol.cli.printing import console
 
 
@@ -22,6 +23,6 @@ def view(folder: Path, /, *, port: int | None = None, no_browser: bool = False) 
     try:
         from vitriol.viewer import serving
 
-        serving.view(folder, port, not no_browser, console().print)
+        serving.view(run_folder(folder), port, not no_browser, console().print)
     except KeyboardInterrupt:
         console().print("Stopped.")

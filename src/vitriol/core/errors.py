@@ -24,9 +24,9 @@ class Assumption(UserWarning):
     """A choice that was left to the engine. Nothing is wrong, so a run says it once and counts no warning."""
 
 
-def suggestion(name: str, known: Iterable[str]) -> str:
+def suggestion(name: str, known: Iterable[str], cutoff: float = 0.5) -> str:
     """Return a sentence, after a space, that offers the known name nearest to a mistyped one; or nothing."""
-    nearest = difflib.get_close_matches(name, sorted(known), n=1, cutoff=0.5)
+    nearest = difflib.get_close_matches(name, sorted(known), n=1, cutoff=cutoff)
     return f" Did you mean '{nearest[0]}'?" if nearest else ""
 
 

@@ -1,6 +1,7 @@
 """What a scene holds: parts, locators and curves, each in the world at time zero, in metres with Y up."""
 
 import functools
+import re
 from collections.abc import Callable, Sequence
 from dataclasses import KW_ONLY, dataclass, replace
 
@@ -105,6 +106,17 @@ class HiddenMesh(Placed):
     @functools.cached_property
     def parts(self) -> list[ScenePart]:
         return self.read()
+
+
+def path_rule(pattern: str, under: bool) -> re.Pattern[str]:
+    """Return the expression that a pattern's paths match in full, and with `under` those under them too."""
+    body = re.escape(pattern.rstrip("/")).replace(r"\*", ".*").replace(r"\?", "[^/]")
+    return re.compile(("" if pattern.startswith("/") else ".*/") + body + (r"([/\[].*)?" if under else ""), re.DOTALL)
+
+
+def as_exported(pattern: str) -> str:
+    """Return a name as USD must spell it: Blender's "Crate.001" is "Crate_001"."""
+    return re.sub(r"[^\w/*?\[\]]", "_", pattern)
 
 
 def by_material(mesh: Mesh, names: Sequence[str]) -> dict[str, Mesh]:

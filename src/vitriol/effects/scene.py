@@ -3,7 +3,6 @@
 import copy
 import math
 import os
-import re
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from fractions import Fraction
@@ -17,7 +16,7 @@ from vitriol.core.internal import internal
 from vitriol.core.mesh import Mesh
 from vitriol.effects.loading import SceneLoader, stage_length
 from vitriol.effects.own_camera import own_camera
-from vitriol.effects.parts import HiddenMesh, Locator, Placed, SceneCurve, ScenePart, bounds_of
+from vitriol.effects.parts import HiddenMesh, Locator, Placed, SceneCurve, ScenePart, as_exported, bounds_of, path_rule
 from vitriol.effects.scale import Scale
 from vitriol.effects.scene_lights import SceneLight, scene_lights
 from vitriol.effects.settings import Mask
@@ -257,11 +256,8 @@ class Scene:
     def _matching(self, kind: str, pattern: str, items: Sequence[P], under: bool = True) -> list[P]:
         if not isinstance(pattern, str):
             raise VitriolError(f"A {kind} is named by a {type(pattern).__name__}; give its path, as text.")
-        # Blender's "Crate.001" is "Crate_001" in USD.
-        for spelling in dict.fromkeys([pattern, re.sub(r"[^\w/*?\[\]]", "_", pattern)]):
-            body = re.escape(spelling.rstrip("/")).replace(r"\*", ".*").replace(r"\?", "[^/]")
-            above, below = "" if pattern.startswith("/") else ".*/", r"([/\[].*)?" if under else ""
-            rule = re.compile(above + body + below, re.DOTALL)
+        for spelling in dict.fromkeys([pattern, as_exported(pattern)]):
+            rule = path_rule(spelling, under)
             if found := [item for item in items if rule.fullmatch(item.path) or rule.fullmatch(_prototype_path(item))]:
                 return found
         paths = {path for item in items for path in (_lineage(item.path) if under else [item.path])}

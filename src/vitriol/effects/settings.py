@@ -30,6 +30,17 @@ class Setting:
     description: str
     limits: Range
 
+    @property
+    def is_required(self) -> bool:
+        return self.default is dataclasses.MISSING
+
+    @property
+    def role(self) -> Literal["color", "vector", "position"]:
+        """What three numbers stand for in it, as its name and its description's unit tell."""
+        if "color" in self.name or "colour" in self.description:
+            return "color"
+        return "vector" if self.name in ("direction", "axis") or "m/s" in self.description else "position"
+
     def check(self, owner: str, value: Any) -> None:
         """Refuse a value that is out of range, or is plainly of the wrong type."""
         label, choices = (

@@ -4,6 +4,8 @@ Times are seconds on the file's timeline, and lengths are in its own unit and ax
 asked for, so tags and timing are cheap. The readers' functions raise `Unreadable`: call them within `reading`.
 """
 
+import difflib
+import functools
 import re
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
@@ -22,7 +24,9 @@ Sampler: TypeAlias = Callable[[np.ndarray], np.ndarray]
 PrimKind: TypeAlias = Literal["group", "transform", "mesh", "curves", "camera", "light"]
 
 # Exporters put a user's attributes in namespaces of their own, and some allow no colon in a name.
-_TAG = re.compile(r"(?:userProperties:|primvars:)*vitriol[:_](.+)", re.IGNORECASE | re.DOTALL)
+_NAMESPACES = re.compile(r"(?:userProperties:|primvars:)*", re.IGNORECASE)
+_TAG = re.compile(r"(?i:vitriol)(?:[:_.\s-]+|(?=[A-Z]))(.+)", re.DOTALL)
+_PREFIXED = re.compile(r"([a-z0-9]{5,9})[:_.\s-]+(.+)", re.IGNORECASE | re.DOTALL)
 
 
 class Timing(Protocol):
@@ -36,9 +40,20 @@ class Timing(Protocol):
     def time_scale(self) -> float: ...
 
 
+@functools.lru_cache(4096)
 def tag_name(attribute: str) -> str | None:
-    """Return "speed" for "vitriol:speed", however an exporter has spelled that, or None for what is no tag."""
-    return found[1] if (found := _TAG.fullmatch(attribute.strip())) else None
+    """Return "speed" for "vitriol:speed", however an exporter has spelled that, or None for what is no tag.
+
+    A name such as "vitrol:speed" comes back whole, so that it can be refused.
+    """
+    name = _NAMESPACES.sub("", attribute.strip(), 1)
+    return found[1] if (found := _TAG.fullmatch(name)) else name if after_misspelt_prefix(name) else None
+
+
+def after_misspelt_prefix(name: str) -> str | None:
+    """Return "speed" for a name such as "vitrol:speed", and None for any other."""
+    found = _PREFIXED.fullmatch(name)
+    return found[2] if found and difflib.SequenceMatcher(None, found[1].lower(), "vitriol").ratio() >= 0.75 else None
 
 
 @dataclass(frozen=True)

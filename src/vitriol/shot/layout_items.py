@@ -1,8 +1,8 @@
 """What `vitriol layout` draws of a shot's set-up."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
-from typing import Literal
+from dataclasses import dataclass, field
+from typing import Any, Literal
 
 import numpy as np
 
@@ -20,11 +20,13 @@ class LayoutItem:
 
     label: a part's substance, which is empty for an inert collider; otherwise what the item is or belongs to.
     shape: (n, 3) points for an arc or a path. A voxel is a box of its size, where the action is.
+    chosen: the settings that its source ended with, by PRIM.TAG, for `vitriol info`.
     """
 
     kind: Kind
     label: str
     shape: Mesh | Shape | np.ndarray
+    chosen: Mapping[str, Any] = field(default_factory=dict)
 
 
 def inert(meshes: Mapping[str, Mesh]) -> list[LayoutItem]:

@@ -63,6 +63,14 @@ class Parameter:
         except (TypeError, ValueError, OverflowError):
             raise VitriolError(f"{self.name} is {value!r}; give {self.accepts}.") from None
 
+    def split(self, text: str) -> list[str]:
+        """Return several values' texts: parted by semicolons, or else by commas, in groups of a vector's length."""
+        if ";" in text:
+            return [item.strip() for item in text.split(";") if item.strip()]
+        items, kinds = [item.strip() for item in text.split(",")], get_args(self.kind)
+        size = (len(items) if ... in kinds else len(kinds)) if get_origin(self.kind) is tuple else 1
+        return [",".join(items[first : first + size]) for first in range(0, len(items), size)]
+
     def _converted(self, kind: Any, value: Any) -> Any:
         if get_origin(kind) is Literal:
             choices = {as_text(choice).lower(): choice for choice in get_args(kind)}

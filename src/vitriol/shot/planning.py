@@ -61,7 +61,7 @@ def planned(settings: RunSettings, progress: Progress, passes: Sequence[str] = (
     with notices.catching(), contextlib.ExitStack() as stack:
         with stage(START, IMPORTING):
             script = stack.enter_context(loaded(settings.shot))
-        values = resolve(script.parameters, settings.parameters)
+        values = resolve(script.parameters_for(settings.parameters), settings.parameters)
         with stage(START, "starting the device"):
             device = use_device(settings.device, settings.threads)
         folder = output_folder(settings.out, settings.cache, script.name)
@@ -69,6 +69,8 @@ def planned(settings: RunSettings, progress: Progress, passes: Sequence[str] = (
         with stage(START, "the shot function"), props.serving():
             unstated = [name for name in ("fps", "start") if is_unset(getattr(settings, name))]
             take, (delivery, calls) = with_scene_timing(lambda take: script.build(take, values), take, unstated)
+        if delivery.scene is not None:
+            folder.check_spares(delivery.scene.file)
         if settings.camera is not None:
             from vitriol.shot.user_camera import users_camera
 

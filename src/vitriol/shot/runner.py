@@ -83,9 +83,9 @@ def run(
     profile: bool = False,
     progress: Progress | None = None,
 ) -> Run:
-    """Run a shot, which is a recipe's name, a Python file or a shot function, reusing what `out` has cached.
+    """Run a shot, which is a tagged scene, a recipe's name, a Python file or a function, reusing what `out` has cached.
 
-    parameters: values for the shot's own parameters, as Python values or as text.
+    parameters: values for the shot's own parameters, or a scene's tags as "PRIM.TAG", as Python values or as text.
     out: the folder to write in; by default out/NAME.
     layers: write a multi-layer OpenEXR file for each frame: True, or the names of further attributes to put in it.
     passes: run only these and what they need, and deliver nothing.

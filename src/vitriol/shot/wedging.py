@@ -10,14 +10,14 @@ import time
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, get_args, get_origin
+from typing import Any
 
 from vitriol.core.compute.device import available_threads
 from vitriol.core.compute.memory import available_memory
 from vitriol.core.errors import VitriolError, unknown
 from vitriol.core.text import counted
 from vitriol.shot.cache.pass_cache import PassCache
-from vitriol.shot.loading import ShotSource, loaded
+from vitriol.shot.loading import Shot, ShotSource, loaded
 from vitriol.shot.output.comparing import MOVIE, compare
 from vitriol.shot.output.delivering import framing
 from vitriol.shot.output.layout import SHEET, STAGE
@@ -56,7 +56,7 @@ def wedge(
 ) -> Wedge:  # fmt: skip
     """Run every combination of some values, and make a labelled contact sheet and movie of them all.
 
-    vary: for each of the shot's parameters, or "seed", its values, as a list or as text joined by commas.
+    vary: for each of the shot's parameters, tags or "seed", its values, as a list or as text joined by commas.
     out: the folder to write in; by default out/NAME-wedge. Each variant is a whole run in a folder within it.
     workers: how many variants run at once on this machine. By default, one for each core, if memory allows.
     settings: `run`'s frames, quality, fps, start, time_scale, seed, camera, device, threads and cache.
@@ -69,7 +69,7 @@ def wedge(
     base, notices = RunSettings(shot, parameters or {}, **settings), _WithoutRepeats(progress)
     check_workers(base, workers, scheduler)
     with loaded(shot) as script:
-        title, variants = script.name, _variants(vary, script.parameters, base)
+        title, variants = script.name, _variants(vary, script, base)
     folder = output_folder(out, base.cache, f"{title}-wedge")
     path = folder.path
     caches, unframed = dict[Path, PassCache](), False
@@ -132,11 +132,10 @@ class _WithoutRepeats(Notices, Progress):
             super().say(text)
 
 
-def _variants(
-    vary: Mapping[str, Sequence[Any] | str], known: Mapping[str, Parameter], base: RunSettings
-) -> dict[str, RunSettings]:
+def _variants(vary: Mapping[str, Sequence[Any] | str], shot: Shot, base: RunSettings) -> dict[str, RunSettings]:
     if not isinstance(vary, Mapping) or not vary:
         raise VitriolError("A wedge needs something to vary, as in --vary speed=4,6,8.")
+    known = shot.parameters_for([name for name in vary if name != "seed"])
     choices, varied = {}, {"seed": _SEED, **known}
     for name, given in vary.items():
         if name not in varied:
@@ -159,16 +158,9 @@ def _variants(
 
 
 def _values_in(parameter: Parameter, given: Any) -> list[Any]:
-    """Return the values in text: parted by semicolons, or else by commas, in groups of a vector's length."""
-    if not isinstance(given, str):
-        if not hasattr(given, "__iter__"):
-            raise VitriolError(f"The values of {parameter.name} are {given!r}; give a list.")
-        return list(given)
-    if ";" in given:
-        return [item.strip() for item in given.split(";") if item.strip()]
-    items, kinds = [item.strip() for item in given.split(",")], get_args(parameter.kind)
-    size = (len(items) if ... in kinds else len(kinds)) if get_origin(parameter.kind) is tuple else 1
-    return [",".join(items[first : first + size]) for first in range(0, len(items), size)]
+    if not hasattr(given, "__iter__"):
+        raise VitriolError(f"The values of {parameter.name} are {given!r}; give a list.")
+    return parameter.split(given) if isinstance(given, str) else list(given)
 
 
 def _folder_name(label: str) -> str:

@@ -14,7 +14,7 @@ from vitriol.core.errors import VitriolError, VitriolWarning
 from vitriol.formats.saving import DISK_FULL
 from vitriol.shot.files import link_or_copy, read_json, write_json
 from vitriol.shot.output.journal import Journal, Record, record_of
-from vitriol.shot.output.layout import BOOKKEEPING, is_take
+from vitriol.shot.output.layout import BOOKKEEPING, STAGE, TAKES, is_take
 from vitriol.shot.output.locks import holding, take_lock
 from vitriol.shot.output.switching import finish_switch
 from vitriol.shot.output.takes import Takes
@@ -103,6 +103,14 @@ class OutputFolder:
             blocker = path.parent if path.parent.is_file() else path
             if os.path.lexists(blocker) and (name not in self.journal.records or blocker != path or path.is_dir()):
                 raise VitriolError(f"{blocker} was not written by Vitriol. Move it, or choose another --out.")
+
+    def check_spares(self, scene: Path) -> None:
+        """Refuse to go on if a run here might replace or delete the user's `scene`."""
+        top, written = self.path.resolve(), {STAGE, "fx.usda", "scene.usda", *Journal(self.path).read().records}
+        for file in (scene.parent.resolve() / scene.name, scene.resolve()):
+            name = file.relative_to(top).as_posix() if file.is_relative_to(top) else ""
+            if name in written or name.startswith((f"{TAKES}/", f"{BOOKKEEPING}/")):
+                raise VitriolError(f"A run in {self.path} would overwrite the scene, {scene}. Choose another --out.")
 
     def name_for_edited(self, name: str) -> str:
         """Return the name under which a file that the user edited makes way for a new one, and say so."""

@@ -1,0 +1,1 @@
+"""From the tags in a scene's file to the effects that Python would build."""

@@ -1,0 +1,105 @@
+"""A scene's file with all that its tags say, checked before any geometry is read."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from vitriol.core.errors import VitriolError
+from vitriol.core.text import command_line
+from vitriol.effects.effect import Effect
+from vitriol.effects.scene import Scene
+from vitriol.effects.substance_tags import tagged_substances
+from vitriol.effects.tags.gathering import Tags, gathered
+from vitriol.effects.tags.names import EFFECTS, PRIM_TAGS, SCENE_TAGS
+from vitriol.effects.tags.outline import Outline
+from vitriol.effects.tags.requests import Request, requests_in
+from vitriol.effects.tags.values import TagValues
+from vitriol.formats.scene_file import SceneFile
+from vitriol.formats.scenes import read_scene
+from vitriol.shading.looks.substances import Substance
+from vitriol.shot.take import Take
+from vitriol.shot.timing import report_timing
+
+
+@dataclass(frozen=True, eq=False)
+class TaggedScene:
+    """What a scene's tags say.
+
+    settings: the scene-wide ones that are stated.
+    substances: each mesh's, by path.
+    """
+
+    file: SceneFile
+    outline: Outline
+    take: Take
+    settings: Mapping[str, Any]
+    substances: Mapping[str, Substance | None]
+    requests: Sequence[Request]
+
+    @classmethod
+    def read(cls, path: Path, take: Take, given: Mapping[str, Any]) -> "TaggedScene":
+        """Read a file's tags. `given` has further values, by PRIM.TAG or a scene-wide name, which come first."""
+        stated = {name: value for name, value in given.items() if name in SCENE_TAGS and value is not None}
+        outline = Outline(read_scene(path, stated.get("unit"), stated.get("up")))
+        report_timing(outline.file.fps, outline.file.start)
+        tags = gathered(outline, {name: value for name, value in given.items() if name not in SCENE_TAGS})
+        settings = _scene_wide(tags, TagValues(outline, take)) | stated
+        if {"unit", "up"} & (settings.keys() - stated.keys()):
+            outline = Outline(read_scene(path, settings.get("unit"), settings.get("up")))
+        values = TagValues(outline, take)
+        file = _with_plain_tags(tags, values)
+        return cls(file, outline, take, settings, _substances(file, outline), requests_in(tags, values))
+
+    def scene(self) -> Scene:
+        """Read its geometry."""
+        settings = {name: value for name, value in self.settings.items() if name not in ("unit", "up")}
+        return Scene.load(self.file, self.take, **settings)
+
+    def effects(self, scene: Scene) -> list[Effect]:
+        return [request.effect(scene, self.outline) for request in self.requests]
+
+    @property
+    def how_to_add_an_effect(self) -> str:
+        prims = self.file.prims
+        locators = (path for path, prim in prims.items() if prim.kind == "transform")
+        example = next((f"{path}.effect=acid" for path in locators if not self.outline.holds(path, "mesh")), None)
+        example = example or f"{next(iter(self.substances), 'PRIM')}.effect=melt"
+        return (
+            f"Tag a locator or a mesh with vitriol:effect, which is one of {', '.join(EFFECTS)}. "
+            f"Or leave the file as it is, and add {command_line('--set', example)}"
+        )
+
+
+def _scene_wide(tags: Tags, values: TagValues) -> dict[str, Any]:
+    """Return the scene-wide settings, which may be on any prim."""
+    found: dict[str, tuple[str, Any]] = {}
+    for path, own in tags.items():
+        for name in own.keys() & SCENE_TAGS.keys():
+            value = values.of(path, name, own[name], SCENE_TAGS[name])
+            if found.setdefault(name, (path, value))[1] != value:
+                raise VitriolError(f"{found[name][0]} and {path} differ in '{name}', and a scene has one. Remove one.")
+    return {name: value for name, (_, value) in found.items() if value is not None}
+
+
+def _with_plain_tags(tags: Tags, values: TagValues) -> SceneFile:
+    """Return the file with only the tags that say what its prims are, checked and spelled as they should be."""
+    file = values.outline.file
+    plain: dict[str, dict[str, Any]] = {
+        path: dict.fromkeys(prim.tags) for path, prim in file.prims.items() if prim.tags
+    }
+    for path, own in tags.items():
+        stated = {name: values.of(path, name, own[name], PRIM_TAGS[name]) for name in PRIM_TAGS if name in own}
+        if stated.get("dynamic"):
+            raise VitriolError(f"{path} is tagged dynamic, and free bodies are not simulated yet. Remove the tag.")
+        plain[path] = plain.get(path, {}) | stated
+    return file.retagged(plain)
+
+
+def _substances(file: SceneFile, outline: Outline) -> dict[str, Substance | None]:
+    """Return each mesh's substance, having refused a density that none of them takes."""
+    found = {path: each for path, each in tagged_substances(file).items() if file.prims[path].kind == "mesh"}
+    for path, prim in file.prims.items():
+        if "density" in prim.tags and "effect" not in prim.tags and not any(map(found.get, outline.under(path))):
+            raise VitriolError(f"{path} has a density, and neither an effect nor a mesh with a substance. Give it one.")
+    return found
