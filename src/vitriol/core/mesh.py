@@ -70,6 +70,18 @@ class Mesh:
         return float(np.einsum("ij,ij->", a, np.cross(b, c))) / 6
 
 
+def faces_near(points: np.ndarray, faces: np.ndarray, box: np.ndarray) -> np.ndarray:
+    """Flag the faces whose bounds meet a box, which is given as its lowest and highest corner."""
+    sides = np.zeros(len(points), np.uint8)
+    for axis in range(3):
+        column = points[:, axis]
+        sides |= (column < box[0, axis]).view(np.uint8) << axis | (column > box[1, axis]).view(np.uint8) << axis + 3
+    shared = sides[faces[:, 0]]
+    for corner in range(1, faces.shape[1]):
+        shared &= sides[faces[:, corner]]
+    return shared == 0
+
+
 def faces_round(mesh: Mesh) -> Any:
     """Return a sparse matrix with a row for each point, which has 1 for each of its faces."""
     from scipy import sparse

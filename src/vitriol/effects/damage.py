@@ -1,10 +1,15 @@
 """Meshing the parts that effects have eaten and marked."""
 
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+
+import numpy as np
 
 from vitriol.core.mesh import Mesh
+from vitriol.core.patched import Patched
 from vitriol.effects.parts import ScenePart, by_material
+from vitriol.geometry.solids.marks import SHOWN, Marks
+from vitriol.post.reconstruct.joining import asset_of
 from vitriol.post.reconstruct.reconstruction import Reconstruction
 from vitriol.shading.materials import Material
 from vitriol.shot.clips import Clip, shot_pass
@@ -34,15 +39,47 @@ def damaged(damage: Sequence[Damage]) -> Clip:
 @shot_pass
 def solids(
     runs: Sequence[tuple[Clip, str, Clip | None]], assets: Mapping[str, Sequence[str]]
-) -> Callable[[int], dict[str, Mesh]]:
-    rebuilds = [Reconstruction(eaten[0][solid]) for eaten, solid, _ in runs]
+) -> Callable[[int], dict[str, Mesh | Patched]]:
+    rebuild = Reconstruction([eaten[0][solid] for eaten, solid, _ in runs])
 
-    def meshes(frame: int) -> dict[str, Mesh]:
-        made: dict[str, Mesh] = {}
-        for rebuild, (eaten, solid, marked) in zip(rebuilds, runs, strict=True):
-            marks = marked[frame]["marks"] if marked else None
-            for part, mesh in rebuild(eaten[frame][solid], (marks.touched, marks.cell) if marks else None).items():
-                made |= by_material(marks.paint(mesh) if marks else mesh, assets[part])
+    def meshes(frame: int) -> dict[str, Mesh | Patched]:
+        now = [eaten[frame][solid] for eaten, solid, _ in runs]
+        marked = [(clip[frame]["marks"], solid) for (*_, clip), solid in zip(runs, now, strict=True) if clip]
+        boxes = [marks.touched_bounds() for marks, _ in marked]
+        reach = [box for box in boxes if box is not None]
+        on_parts = [
+            (marks, box, set(map(asset_of, solid.shapes))) for (marks, solid), box in zip(marked, boxes, strict=True)
+        ]
+
+        def touched(points: np.ndarray) -> np.ndarray:
+            return np.logical_or.reduce([marks.touched(points) for marks, _ in marked])
+
+        made: dict[str, Mesh | Patched] = {}
+        detail = (touched, min(marks.cell for marks, _ in marked)) if marked else None
+        for part, mesh in rebuild.patches(now, detail, reach).items():
+            own = [(marks, box) for marks, box, names in on_parts if part in names]
+            if isinstance(mesh, Patched):
+                bases = by_material(_blank(mesh.base) if own else mesh.base, assets[part])
+                patches = by_material(_painted(mesh.patch, own), assets[part])
+                made |= {name: Patched(bases[name], mesh.box, patches[name]) for name in bases}
+            else:
+                made |= by_material(_painted(mesh, own), assets[part])
         return {f"solids/{name}": mesh for name, mesh in made.items()}
 
     return meshes
+
+
+def _blank(mesh: Mesh) -> Mesh:
+    blanks = {name: np.full(len(mesh.points), value, np.float32) for name, value in SHOWN.items()}
+    return replace(mesh, attributes=mesh.attributes | blanks)
+
+
+def _painted(mesh: Mesh, marks: Sequence[tuple[Marks, np.ndarray | None]]) -> Mesh:
+    """Return a mesh with the strongest of some marks, each of which is all within its box."""
+    mesh, rest = _blank(mesh) if marks else mesh, mesh.attributes["rest"]
+    for each, box in marks:
+        if box is not None and len(near := np.flatnonzero(((rest >= box[0]) & (rest <= box[1])).all(1))):
+            for name in SHOWN:
+                values = mesh.attributes[name]
+                values[near] = np.maximum(values[near], each.field(name).sample(rest[near]))
+    return mesh

@@ -10,18 +10,6 @@ def overlaps(boxes: np.ndarray, box: np.ndarray) -> np.ndarray:
     return ((boxes[..., 0, :] <= box[1]) & (boxes[..., 1, :] >= box[0])).all(-1)
 
 
-def faces_near(points: np.ndarray, faces: np.ndarray, box: np.ndarray) -> np.ndarray:
-    """Flag the faces whose bounds meet a box."""
-    sides = np.zeros(len(points), np.uint8)
-    for axis in range(3):
-        column = points[:, axis]
-        sides |= (column < box[0, axis]).view(np.uint8) << axis | (column > box[1, axis]).view(np.uint8) << axis + 3
-    shared = sides[faces[:, 0]]
-    for corner in range(1, faces.shape[1]):
-        shared &= sides[faces[:, corner]]
-    return shared == 0
-
-
 def stand_in(points: np.ndarray, faces: np.ndarray, near: np.ndarray, box: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Return more points, and a few triangles that close the faces `near` a box as the others did.
 

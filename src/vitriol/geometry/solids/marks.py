@@ -19,7 +19,7 @@ SHOWN = {"wet": 0.0, "char": 0.0, "temperature": ROOM_TEMPERATURE}
 """What `paint` gives, with the values of a surface that nothing has touched."""
 
 
-@internal("cells_of", "centres", "cover", "field", "fuel", "is_element")
+@internal("cells_of", "centres", "cover", "field", "fuel", "is_element", "touched_bounds")
 @record("marks")
 class Marks(AttributeRecord):
     """Wet, char and heat maps of a solid, which `Scorch` keeps. `cell` is the voxel size (m): twice the solid's suits.
@@ -49,6 +49,13 @@ class Marks(AttributeRecord):
     def touched(self, points: np.ndarray) -> np.ndarray:
         """Say which of (n, 3) rest points are near any mark. Once near, a point always is."""
         return self.field("touched").sample(points) > 0 if "touched" in self.grids else np.zeros(len(points), bool)
+
+    def touched_bounds(self) -> np.ndarray | None:
+        """Return the corners of a box round all that is `touched`, if anything is."""
+        if not len(cells := np.flatnonzero(self.grids.get("touched", np.zeros(0))[2 * TILE_VALUES :])):
+            return None
+        centres = self.centres(cells + 2 * TILE_VALUES)
+        return np.array([centres.min(0) - self.cell, centres.max(0) + self.cell])
 
     def lit_at(self, points: np.ndarray) -> np.ndarray:
         """Return when fire reached each of (n, 3) points of the surface at rest, in seconds, or infinity."""

@@ -4,9 +4,9 @@ import numpy as np
 
 from vitriol.core.compute.kernels import Buffer, Floats, Ints, IVecs, Vecs, in_runs_of, kernel, qd
 from vitriol.core.field import Field
+from vitriol.core.mesh import faces_near
 from vitriol.core.tiles import TILE, TILE_VALUES, Tiles
 from vitriol.geometry.closest_point import closest_on_outline
-from vitriol.geometry.meshes.cropping import faces_near
 
 _LONGEST = 12.0  # Longer triangles are split, so that each one's box stays close to it.
 _BATCH = 100_000  # Triangles sorted into tiles at a time, which bounds the memory for a dense scan.

@@ -18,6 +18,8 @@ class SolidsAndSheets:
     thickness: for each of those, twice the volume of its part over the area, which is a plate's thickness.
     capping: for each of those, whether it was added to close a hole.
     sheet_faces: surfaces that enclose nothing.
+    stitched, source: all the faces once they are welded, and the given face that each came from.
+    solid_from: for each of the solid faces, which of those it is. A cap's number is beyond them.
     """
 
     points: np.ndarray
@@ -25,6 +27,9 @@ class SolidsAndSheets:
     thickness: np.ndarray
     capping: np.ndarray
     sheet_faces: np.ndarray
+    stitched: np.ndarray
+    source: np.ndarray
+    solid_from: np.ndarray
 
     @property
     def solid(self) -> np.ndarray:
@@ -42,7 +47,7 @@ def repair(
     """
     faces, source = stitch(points, faces, gap=0.5)
     if not len(faces):
-        return SolidsAndSheets(points, faces, np.zeros(0), np.zeros(0, bool), faces)
+        return SolidsAndSheets(points, faces, np.zeros(0), np.zeros(0, bool), faces, faces, source, source)
     shell = CappedMesh(points, faces)
     patch, part, cap_patch = shell.patch, shell.part, shell.part[len(faces) :]
     is_vessel = np.zeros_like(shell.has_volume)
@@ -62,9 +67,8 @@ def repair(
     kept = np.flatnonzero(solid[part])
     part = part[kept]
     hollow = _cavities(shell.triangles[kept], part, shell.volume, shell.facing, mesh)
-    return SolidsAndSheets(
-        points, flipped(shell.closed[kept], hollow[part]), shell.thickness[part], kept >= len(faces), sheets
-    )
+    solid_faces, capping = flipped(shell.closed[kept], hollow[part]), kept >= len(faces)
+    return SolidsAndSheets(points, solid_faces, shell.thickness[part], capping, sheets, faces, source, kept)
 
 
 def _cavities(

@@ -7,8 +7,7 @@ import numpy as np
 
 from vitriol.core.errors import Assumption, VitriolError
 from vitriol.core.maths import sums_at
-from vitriol.core.mesh import Mesh
-from vitriol.geometry.meshes.cropping import faces_near
+from vitriol.core.mesh import Mesh, faces_near
 from vitriol.geometry.meshes.topology import stitch
 from vitriol.geometry.shapes import Shape
 from vitriol.geometry.voxels.capping import CappedMesh, covered_caps

@@ -10,9 +10,9 @@ import numpy as np
 from vitriol.core.compute.memory import check_memory
 from vitriol.core.errors import VitriolError, check_positive, check_vector
 from vitriol.core.field import Field
-from vitriol.core.mesh import Mesh
+from vitriol.core.mesh import Mesh, faces_near
 from vitriol.core.tiles import TILE, TILE_VALUES, WITHIN, Slot, Tiles
-from vitriol.geometry.meshes.cropping import faces_near, stand_in
+from vitriol.geometry.meshes.cropping import stand_in
 from vitriol.geometry.meshing.octahedron_table import CORNERS
 from vitriol.geometry.shapes import Box, Shape
 from vitriol.geometry.voxels.bodies import BodySdf, mesh_body, primitive_body

@@ -58,7 +58,7 @@ def with_attributes(source: SourceMesh, surface: LabelledTriangles, eroded: Erod
 
 def _old_faces_first(source: SourceMesh, surface: LabelledTriangles) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """Return the points, the faces without caps and in a fixed order, and the source triangle of each old face."""
-    surface = surface.only(surface.source != CAP)
+    surface = surface.only(surface.source > CAP)
     order = np.argsort(np.where(surface.source == NEW, len(source.normals), surface.source), kind="stable")
     faces, count = surface.faces.take(order, 0), int((surface.source != NEW).sum())
     # Which corner is first decides the UVs of a face on a seam, so it must not be left to the boolean.

@@ -1,6 +1,8 @@
 """Cutting an eroded volume out of an asset's own faces, and removing the scraps."""
 
 import warnings
+from collections.abc import Sequence
+from typing import NamedTuple
 
 import numpy as np
 
@@ -12,25 +14,35 @@ from vitriol.geometry.voxels.thin_walls import THINNEST
 from vitriol.numerics.mesh_query import MeshQuery
 from vitriol.numerics.regions import label_regions
 from vitriol.post.reconstruct.eroded_volume import ErodedVolume
-from vitriol.post.reconstruct.source import CAP, SourceMesh
+from vitriol.post.reconstruct.source import CAP, FAR, SourceMesh
 
 _SOLID_CELLS = 8  # The longest edge beside a hole in a solid.
 _SHEET_CELLS = 1.5  # The longest edge beside a hole in a sheet, whose outline is found along the edges.
 _DUST_CELLS = 0.5  # Less matter than this cannot be told from the field's error.
 
 
-class Refinement:
-    """How one layer of an asset may be split: beside erosion down to `beside` metres, and for detail at `nodes`.
+class Zone(NamedTuple):
+    """Where one run can change an asset: a box, or None for anywhere. `cell` is that run's voxel size."""
 
+    box: np.ndarray | None
+    cell: float
+
+
+class Refinement:
+    """How one layer of an asset may be split: beside erosion, and for detail at `nodes`.
+
+    size: of the detail in the finest of the `zones`. In the others it is coarser in proportion.
     probes: the points of `forest` to ask about. corners: for each of `nodes`, which of those its corners are.
     """
 
-    def __init__(self, source: SourceMesh, solid: bool, size: float) -> None:
+    def __init__(self, source: SourceMesh, solid: bool, size: float, zones: Sequence[Zone]) -> None:
         self._source, self.solid = source, solid
         self.layer = source.repaired.solid if solid else source.repaired.sheets
-        self.beside = source.cell * (_SOLID_CELLS if solid else _SHEET_CELLS)
-        self.forest = Bisection(source.points, self.layer.faces, min(self.beside, size))
-        self.nodes = self.forest.coarsest_under(size)
+        finest, cells = min(zone.cell for zone in zones), _SOLID_CELLS if solid else _SHEET_CELLS
+        sizes = [(box, size * (cell / finest), cell * cells) for box, cell in zones]
+        self.forest = Bisection(self.layer.points, self.layer.faces, [(box, min(both)) for box, *both in sizes])
+        self.nodes = np.unique(np.concatenate([self.forest.coarsest_under(detail) for _, detail, _ in sizes]))
+        self._small = {zone.cell: self.forest.coarsest_under(zone.cell * cells) for zone in zones}
         probes, corners = np.unique(self.forest.faces[self.nodes], return_inverse=True)
         self.probes, self.corners = self.forest.points[probes], corners.reshape(-1, 3)
 
@@ -56,16 +68,17 @@ class Refinement:
         A long face would be divided afresh from end to end whenever a hole in it grew.
         """
         forest, nodes = self.forest, self.nodes[wanted[self.corners].any(1)]
-        if eroded is not None and len(small := forest.coarsest_under(self.beside)):
-            near = eroded.near(forest.points.take(forest.faces[small], 0), self._source.cell, surely=not self.solid)
-            nodes = np.concatenate([nodes, small[near]])
+        for cell, small in self._small.items():
+            if eroded is not None and len(small):
+                near = eroded.near(forest.points.take(forest.faces[small], 0), cell, surely=not self.solid)
+                nodes = np.concatenate([nodes, small[near]])
         nodes = forest.conforming(nodes)
         return LabelledTriangles(forest.points, forest.faces[nodes], self.layer.source[forest.roots[nodes]]).compact()
 
 
 def _cut_roughly(surface: LabelledTriangles, eroded: ErodedVolume) -> LabelledTriangles:
     """Trim the old surface and the cutter each by the other, which needs neither to be sound."""
-    old = Bisection(surface.points, surface.faces, _SHEET_CELLS * eroded.field.cell)
+    old = Bisection(surface.points, surface.faces, [(eroded.box - eroded.origin, _SHEET_CELLS * eroded.field.cell)])
     small = old.coarsest_under(_SHEET_CELLS * eroded.field.cell)
     nodes = old.conforming(small[eroded.near(old.points[old.faces[small]], eroded.field.cell, surely=True)])
     fine = LabelledTriangles(old.points, old.faces[nodes], surface.source[old.roots[nodes]]).compact()
@@ -90,7 +103,7 @@ def _without_scraps(
     volume = np.abs(np.bincount(island, np.einsum("fx,fx->f", a, facing) / 3 if solid else area * THINNEST * cell))
     share = np.bincount(island, old * area / np.maximum(source.repaired.part_areas[origins * old], 1e-300))
     is_cut = np.bincount(island, origins == NEW) > 0 if solid else share > 1e-12
-    scrap = (volume < smallest) & (share < 0.5) & is_cut
+    scrap = (volume < smallest) & (share < 0.5) & is_cut & (np.bincount(island, origins == FAR) == 0)
 
     suspects = np.flatnonzero((scrap & (volume > _DUST_CELLS * cell**3))[island] & (old | (origins == CAP)))
     if len(suspects):

@@ -27,12 +27,19 @@ class ErodedVolume:
 
     field: negative in what is to be cut away; or, if the piece is `loose`, in what is to be kept.
     left: the piece's distance field round the asset, in each run.
+    limits: the box at rest in which each of those is known, or None.
     """
 
     field: Field
     loose: bool
     left: Sequence[Field]
     origin: np.ndarray
+    limits: Sequence[np.ndarray | None] = (None,)
+
+    @property
+    def box(self) -> np.ndarray:
+        """The corners, at rest, of a box round all that it cuts."""
+        return tile_bounds(self.field, (self.field.buffer.read().reshape(-1, TILE_VALUES)[2:] < 0).any(1))
 
     def same_as(self, other: "ErodedVolume") -> bool:
         ours, theirs = [self.field, *self.left], [other.field, *other.left]
@@ -45,7 +52,11 @@ class ErodedVolume:
     def distance(self, points: np.ndarray) -> np.ndarray:
         """Return the signed distance to what is left, in metres."""
         points = points + self.origin
-        return functools.reduce(np.maximum, (field.sample(points) for field in self.left))
+        found = np.array([field.sample(points) for field in self.left])
+        for row, box in zip(found, self.limits, strict=True):
+            if box is not None and len(found) > 1:
+                row[((points < box[0]) | (points > box[1])).any(1)] = -self.left[0].outside
+        return found.max(0)
 
     def slope(self, points: np.ndarray) -> np.ndarray:
         """Return a vector that points out of what is left, and turns smoothly from cell to cell."""
@@ -72,7 +83,16 @@ class ErodedVolume:
         return LabelledTriangles(points + (self.field.origin - self.origin), faces, np.full(len(faces), NEW))
 
 
+def tile_bounds(field: Field, chosen: np.ndarray | slice = slice(None)) -> np.ndarray:
+    """Return the corners of a box that has a cell to spare round some of a field's tiles."""
+    coords = field.tiles.coords[chosen].astype(np.float64)
+    corners = np.array([coords.min(0, initial=np.inf) * TILE - 1, (coords.max(0, initial=-np.inf) + 1) * TILE])
+    return field.origin + corners * field.cell
+
+
 def same(first: Field, second: Field) -> bool:
+    if first is second:
+        return True
     alike = first.cell == second.cell and first.tiles.same_as(second.tiles)
     return alike and np.array_equal(first.buffer.read(), second.buffer.read())
 
@@ -130,7 +150,7 @@ def union(removals: Sequence[Field], lattice: Field) -> Field:
     for field in removals:
         scale = field.cell / lattice.cell
         low = field.tiles.coords * scale + (field.origin - lattice.origin) / (TILE * lattice.cell)
-        steps = np.argwhere(np.ones((1 if scale == 1 else int(scale) + 2,) * 3))
+        steps = np.argwhere(np.ones((1 if _aligned(field, lattice) else int(scale) + 2,) * 3))
         covered.append((np.floor(low)[:, None] + steps).reshape(-1, 3))
     spared = _SPARED * lattice.cell
     result = Field.filled(Tiles(np.concatenate(covered)), lattice.cell, spared, spared, lattice.origin)
@@ -140,9 +160,13 @@ def union(removals: Sequence[Field], lattice: Field) -> Field:
     return result
 
 
+def _aligned(field: Field, lattice: Field) -> bool:
+    return field.cell == lattice.cell and np.array_equal(field.origin, lattice.origin)
+
+
 def _on_lattice(field: Field, lattice: Field, tiles: Tiles) -> np.ndarray:
     """Return a field's values in some tiles of another's lattice, and infinity where it has no tiles."""
-    if field.cell == lattice.cell:
+    if _aligned(field, lattice):
         stored = field.tiles.find(tiles.coords)[:, None] >= Slot.FIRST
         return np.where(stored, _rows(field, tiles.coords), np.float32(np.inf))
     points = lattice.origin + (tiles.coords[:, None] * TILE + WITHIN).reshape(-1, 3) * lattice.cell

@@ -35,7 +35,7 @@ def joined(parts: Sequence[PosedPiece]) -> Mesh:
     ]
     if len(parts) == 1 and not moving and np.array_equal(parts[0].pose, np.eye(4)):
         return meshes[0]
-    meshes = [_posed(mesh, part.pose, part.rate, moving) for mesh, part in zip(meshes, parts, strict=True)]
+    meshes = [posed(mesh, part.pose, part.rate, moving) for mesh, part in zip(meshes, parts, strict=True)]
     if len({mesh.faces.shape[1] for mesh in meshes}) > 1:
         meshes = [mesh.triangulated() for mesh in meshes]
     starts = np.cumsum([0, *(len(mesh.points) for mesh in meshes)]).tolist()
@@ -52,7 +52,8 @@ def joined(parts: Sequence[PosedPiece]) -> Mesh:
     return Mesh(np.concatenate([mesh.points for mesh in meshes]), faces, uv, attributes)
 
 
-def _posed(mesh: Mesh, pose: np.ndarray, rate: np.ndarray, moving: bool) -> Mesh:
+def posed(mesh: Mesh, pose: np.ndarray, rate: np.ndarray, moving: bool) -> Mesh:
+    """Return a mesh in the world, with "velocity" if it is `moving`."""
     matrix, rate = pose @ mesh.transform, rate @ mesh.transform
     axes, attributes = matrix[:3, :3], dict(mesh.attributes)
     if "normal" in attributes:

@@ -3,39 +3,56 @@
 import dataclasses
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
+from typing import Any
 
 import numpy as np
 
 from vitriol.core.errors import VitriolError, check_positive, check_range
 from vitriol.core.field import Field
+from vitriol.core.internal import internal
 from vitriol.core.mesh import Mesh
+from vitriol.core.patched import Patched
 from vitriol.core.poses import Poses
 from vitriol.core.tiles import TILE_VALUES
+from vitriol.geometry.meshes.cropping import overlaps
 from vitriol.geometry.meshes.trimming import concatenated
-from vitriol.geometry.shapes import Shape
 from vitriol.geometry.solids.solid import Piece, Solid
+from vitriol.post.reconstruct.assets import CutAsset
 from vitriol.post.reconstruct.attribute_transfer import with_attributes
-from vitriol.post.reconstruct.cutting import Refinement
-from vitriol.post.reconstruct.eroded_volume import ErodedVolume, cropped, remainder, removal, same, union, within
+from vitriol.post.reconstruct.cutting import Zone
+from vitriol.post.reconstruct.eroded_volume import (
+    ErodedVolume,
+    cropped,
+    remainder,
+    removal,
+    same,
+    tile_bounds,
+    union,
+    within,
+)
 from vitriol.post.reconstruct.joining import PosedPiece, asset_of, joined
-from vitriol.post.reconstruct.source import SourceMesh
+from vitriol.post.reconstruct.runs import Group, as_runs, check_runs, groups_of, initial_pieces, outline, owners
 
 Detail = tuple[Callable[[np.ndarray], np.ndarray], float]
 _SMALLEST = 0.003  # Of a piece's volume.
 _MOMENT = 1e-3  # The seconds either way over which a velocity is measured.
+_EVERYWHERE = np.array([[-np.inf] * 3, [np.inf] * 3])
 
 
 @dataclass
 class _CachedPiece:
-    """What was last made of one piece. It is used again only for equal fields, so no frame depends on another."""
+    """What was last made of one piece. It is used again only for equal fields, so no frame depends on another.
+
+    volumes, smallest: for each of its assets, the erosion, and the least m³ of a scrap that stays.
+    """
 
     fields: list[Field]
-    removals: list[Field | None]
     volumes: dict[str, ErodedVolume | None]
-    smallest: float
+    smallest: dict[str, float]
     meshes: dict[str, tuple[tuple[float, bytes], Mesh]] = field(default_factory=dict)
 
 
+@internal("patches")
 class Reconstruction:
     """Cuts the erosion out of a solid's own meshes, on any frame: `Reconstruction(clip[0]["set"])(clip[12]["set"])`.
 
@@ -43,26 +60,23 @@ class Reconstruction:
     Each gains "rest" (its place at rest), "cut" (1 on matter laid bare, and otherwise 0), "depth" (metres below its
     original surface) and "curvature" (1/m).
 
+    solid: the first frame's, or a list of those of several runs. They may differ in cell, region and list of assets.
     smallest: scraps that acid has cut free and that hold under this many m³ are removed. By default, 0.3% of the
-        rigid piece that they are in. Loose details that were always there stay, and so does whatever touches more.
+        asset or loose piece that they are in. Loose details that were always there stay, and so does what touches more.
     """
 
-    def __init__(self, solid: Solid, smallest: float | None = None) -> None:
-        if not isinstance(solid, Solid):
+    def __init__(self, solid: Solid | Sequence[Solid], smallest: float | None = None) -> None:
+        if (runs := as_runs(solid)) is None:
             raise VitriolError(f'Reconstruction was given a {type(solid).__name__}; give a Solid, as clip[0]["set"].')
         if smallest is not None:
             check_range("Reconstruction's smallest", smallest, 0)
-        self.smallest = smallest
-        self._origin, self._outline = solid.field.origin, _outline(solid)
-        self._sources = {
-            name: SourceMesh(
-                shape if isinstance(shape, Mesh) else shape.mesh(), self._origin, solid.cell, solid.vessel_faces(name)
-            )
-            for name, shape in solid.shapes.items()
-        }
-        self._refinements: dict[tuple[str, float], list[Refinement]] = {}
-        self._cached: dict[int, _CachedPiece] = {}
-        self._shaded: dict[str, Mesh] = {}
+        self.smallest, self._outlines, self._owners = smallest, [outline(run) for run in runs], owners(runs)
+        self._assets: dict[str, CutAsset] = {}
+        for homes, names in groups_of(runs, self._owners).items():
+            zones = [Zone(_limits(runs[run], piece), runs[run].cell) for run, piece in homes]
+            self._assets |= {name: CutAsset(runs[self._owners[name]], name, zones) for name in names}
+        self._removals: dict[tuple[int, int], tuple[Field, Field | None]] = {}
+        self._cached: dict[tuple[int, Group], _CachedPiece] = {}
 
     def __call__(self, solid: Solid | Sequence[Solid], detail: Detail | None = None) -> dict[str, Mesh]:
         """Return each asset by name. Several runs of one set, at one time, give the union of their removals.
@@ -73,148 +87,173 @@ class Reconstruction:
         detail: `(where, size)`. Faces are split down to `size` metres, without moving the surface, where the function
             flags (n, 3) points at rest, so that there are points to paint on.
         """
-        runs = self._checked(solid)
-        size, wanted = self._wanted(detail)
-        pieces, initial = [run.split() for run in runs], _initial_pieces(runs[0])
-        made = {index: self._eaten(index, [each[index] for each in pieces]) for index in range(initial)}
-        rows = [(0, index) for index in range(initial)]
-        for run, each in enumerate(pieces):
-            for index, loose in enumerate(each[initial:], initial):
-                others = [gone for n, gone in enumerate(made[loose.root].removals) if n != run and gone is not None]
-                made[len(rows)] = self._loosened(len(rows), loose, others)
-                rows.append((run, index))
-        self._cached = made
+        made = self.patches(solid, detail)
+        return {name: each.mesh() if isinstance(each, Patched) else each for name, each in made.items()}
 
-        rigid = len(rows) == 1 and not isinstance(runs[0].motion, Poses)
+    def patches(
+        self, solid: Solid | Sequence[Solid], detail: Detail | None, boxes: Sequence[np.ndarray] = (_EVERYWHERE,)
+    ) -> dict[str, Mesh | Patched]:
+        """Do the same, but leave each large asset in two parts. The detail is all within some `boxes` at rest."""
+        runs = check_runs(solid, self._outlines)
+        _check_detail(detail)
+        pieces = [run.split() for run in runs]
+        rows = self._rows(runs, pieces)
+        rigid = all(len(each) == 1 for each in pieces) and not any(isinstance(run.motion, Poses) for run in runs)
         rates = [(run.poses_at(run.time + _MOMENT) - run.poses_at(run.time - _MOMENT)) / (2 * _MOMENT) for run in runs]
-        assets: dict[str, list[tuple[str, PosedPiece]]] = {asset_of(name): [] for name in self._sources}
-        for number, (run, index) in enumerate(rows):
-            motion = (np.eye(4), np.zeros((4, 4))) if rigid else (pieces[run][index].transform, rates[run][index])
-            for name in made[number].volumes:
-                mesh = self._meshed(name, made[number], size, wanted.get(name))
-                assets[asset_of(name)].append((name, PosedPiece(mesh, number, *motion)))
-        if not rigid:
-            return {asset: self._joined(parts) for asset, parts in assets.items()}
-        meshes = {asset: own[0][1].mesh if len(own) == 1 else self._joined(own) for asset, own in assets.items()}
-        pose = pieces[0][0].transform
-        if np.array_equal(pose, np.eye(4)):
-            return meshes
-        return {asset: dataclasses.replace(mesh, transform=pose @ mesh.transform) for asset, mesh in meshes.items()}
+        posed: dict[str, list[tuple[CutAsset, PosedPiece]]] = {asset_of(name): [] for name in self._assets}
+        for name, asset in self._assets.items():
+            near = [box for box in boxes if detail is not None and overlaps(asset.bounds, box)]
+            if asset.is_large:
+                cuts = [eroded.box for _, made, _ in rows[name] if (eroded := made.volumes[name])]
+                asset.look_at([np.clip(box, *asset.bounds) for box in (*cuts, *near)])
+            wanted = self._wanted(asset, detail) if detail and near else None
+            for number, made, (run, index) in rows[name]:
+                motion = (np.eye(4), np.zeros((4, 4))) if rigid else (pieces[run][index].transform, rates[run][index])
+                piece = PosedPiece(self._meshed(name, made, detail, wanted), number, *motion)
+                posed[asset_of(name)].append((asset, piece))
+        poses = {asset_of(name): pieces[own[0][2][0]][0].transform for name, own in rows.items()}
+        return {name: _assembled(own, poses[name] if rigid else None) for name, own in posed.items()}
 
-    def _checked(self, solid: Solid | Sequence[Solid]) -> list[Solid]:
-        runs = list(solid) if isinstance(solid, list | tuple) else [solid]
-        solids = [run for run in runs if isinstance(run, Solid)]
-        if not runs or len(solids) < len(runs):
-            raise VitriolError('A Reconstruction is called on a Solid, as clip[12]["set"], or on a list of them.')
-        if any(_outline(run) != self._outline for run in solids):
-            raise VitriolError("A Reconstruction was called on another solid than its own. Make one for each solid.")
-        poses = [run.poses_at(run.time)[: _initial_pieces(run)] for run in solids]
-        if not all(np.allclose(each, poses[0], rtol=0, atol=1e-6) for each in poses):
-            raise VitriolError("The solids to be combined are posed differently. Give the same frame of each run.")
-        return solids
+    def _rows(
+        self, runs: list[Solid], pieces: list[list[Piece]]
+    ) -> dict[str, list[tuple[int, _CachedPiece, tuple[int, int]]]]:
+        """Return the pieces that each asset is in: the number of each, what is made of it, and its run and index."""
+        groups, rows, cached = groups_of(runs, self._owners), {name: list[Any]() for name in self._assets}, {}
+        self._removals = {home: self._removal(home, pieces[home[0]][home[1]]) for home in set().union(*groups)}
+        loose = [
+            (run, index) for run, each in enumerate(pieces) for index in range(initial_pieces(runs[run]), len(each))
+        ]
+        for first, (homes, names) in enumerate(groups.items()):
+            made = [(first, self._eaten((first, homes), names, runs, pieces), homes[0])]
+            for number, (run, index) in enumerate(loose, len(groups)):
+                if (run, (piece := pieces[run][index]).root) in homes:
+                    others = [gone for home in homes if home[0] != run and (gone := self._removals[home][1])]
+                    made.append((number, self._loosened((number, homes), names, piece, others), (run, index)))
+            for row in made:
+                cached[row[0], homes] = row[1]
+                for name in row[1].volumes:
+                    rows[name].append(row)
+        self._cached = cached
+        return rows
 
-    def _wanted(self, detail: Detail | None) -> tuple[float, dict[str, list[np.ndarray]]]:
-        """Return the size of the detail, and which probes of each layer of each asset are to have it."""
-        if detail is None:
-            return np.inf, {}
-        if not isinstance(detail, tuple | list) or len(detail) != 2 or not callable(detail[0]):
-            raise VitriolError("A Reconstruction's detail is (where, size): a function of points, and metres.")
-        where, size = detail
-        check_positive("The size of a Reconstruction's detail", size)
-        layers = {name: self._refinement(name, size) for name in self._sources}
-        probes = np.concatenate([np.zeros((0, 3)), *(layer.probes for each in layers.values() for layer in each)])
-        flags = np.asarray(where(probes + self._origin)) if len(probes) else np.zeros(0, bool)
-        if flags.shape != (len(probes),) or flags.dtype != bool:
-            raise VitriolError("The function in a Reconstruction's detail must return True or False for each point.")
-        parts = iter(np.split(flags, np.cumsum([len(layer.probes) for each in layers.values() for layer in each])))
-        return size, {name: [next(parts) for _ in each] for name, each in layers.items()}
+    def _removal(self, home: tuple[int, int], piece: Piece) -> tuple[Field, Field | None]:
+        """Return a copy of a piece's field, and what it has lost."""
+        last = self._removals.get(home)
+        return (
+            last if last and same(last[0], piece.field) else (piece.field.copy(), removal(piece.original, piece.field))
+        )
 
-    def _refinement(self, name: str, size: float) -> list[Refinement]:
-        if (name, size) not in self._refinements:
-            source = self._sources[name]
-            layers = {True: source.repaired.solid, False: source.repaired.sheets}
-            self._refinements[name, size] = [Refinement(source, s, size) for s in layers if len(layers[s].faces)]
-        return self._refinements[name, size]
+    def _wanted(self, asset: CutAsset, detail: Detail) -> list[np.ndarray]:
+        """Return which probes of each layer of an asset are to have the detail."""
+        (where, size), found = detail, []
+        for layer in asset.layers(size):
+            flags = np.asarray(where(layer.probes + asset.origin)) if len(layer.probes) else np.zeros(0, bool)
+            if flags.shape != (len(layer.probes),) or flags.dtype != bool:
+                raise VitriolError(
+                    "The function in a Reconstruction's detail must return True or False for each point."
+                )
+            found.append(flags)
+        return found
 
-    def _eaten(self, number: int, runs: list[Piece]) -> _CachedPiece:
-        if last := self._unchanged(number, [piece.field for piece in runs]):
+    def _eaten(
+        self, key: tuple[int, Group], names: list[str], runs: list[Solid], pieces: list[list[Piece]]
+    ) -> _CachedPiece:
+        fields = [self._removals[home][0] for home in key[1]]
+        if last := self._unchanged(key, fields):
             return last
-        fields, finest = [piece.field.copy() for piece in runs], min(runs, key=lambda piece: piece.field.cell)
-        removals, volumes = [removal(piece.original, piece.field) for piece in runs], {}
-        for name in finest.shapes:
-            ours = [within(gone, piece.parts[name]) for gone, piece in zip(removals, runs, strict=True)]
-            found = [gone for gone in ours if gone is not None]
-            left = [cropped(piece.field, piece.parts[name]) for piece in runs if found]
-            volumes[name] = ErodedVolume(union(found, finest.field), False, left, self._origin) if found else None
-        return self._renewed(number, _CachedPiece(fields, removals, volumes, self._least(finest.original)))
+        made, finest = _CachedPiece(fields, dict.fromkeys(names), {}), min(fields, key=lambda each: each.cell)
+        found: dict[str, list[Any]] = {}
+        for run, index in key[1]:
+            piece, (now, gone) = pieces[run][index], self._removals[run, index]
+            for name in self._near(names, tile_bounds(gone)) if gone else ():
+                if ours := within(gone, part := _part(piece, name)):
+                    found.setdefault(name, []).append((ours, cropped(now, part), _limits(runs[run], index)))
+                    made.smallest[name] = min(made.smallest.get(name, np.inf), self._least(part))
+        for name, each in found.items():
+            removals, left, limits = zip(*each, strict=True)
+            made.volumes[name] = ErodedVolume(union(removals, finest), False, left, self._assets[name].origin, limits)
+        return self._renewed(key, made)
 
-    def _loosened(self, number: int, piece: Piece, others: list[Field]) -> _CachedPiece:
-        if last := self._unchanged(number, [piece.field, *others]):
+    def _loosened(self, key: tuple[int, Group], names: list[str], piece: Piece, others: list[Field]) -> _CachedPiece:
+        if last := self._unchanged(key, [piece.field, *others]):
             return last
-        eroded = ErodedVolume(remainder(piece.original, piece.field, others), True, [piece.field], self._origin)
+        kept, made = remainder(piece.original, piece.field, others), _CachedPiece([piece.field, *others], {}, {})
         inside = piece.field.positions()[piece.field.buffer.read()[2 * TILE_VALUES :] < 0]
-        volumes: dict[str, ErodedVolume | None] = {
-            name: eroded for name in piece.shapes if (piece.parts[name].sample(inside) < piece.field.cell).any()
-        }
-        return self._renewed(number, _CachedPiece([piece.field, *others], [], volumes, self._least(piece.field)))
+        for name in self._near(names, tile_bounds(piece.field)):
+            if (_part(piece, name).sample(inside) < piece.field.cell).any():
+                made.volumes[name] = ErodedVolume(kept, True, [piece.field], self._assets[name].origin)
+                made.smallest[name] = self._least(piece.field)
+        return self._renewed(key, made)
+
+    def _near(self, names: list[str], box: np.ndarray) -> list[str]:
+        return [name for name in names if overlaps(self._assets[name].bounds, box)]
 
     def _least(self, whole: Field) -> float:
         return _SMALLEST * whole.volume if self.smallest is None else self.smallest
 
-    def _unchanged(self, number: int, fields: list[Field]) -> _CachedPiece | None:
-        last = self._cached.get(number)
+    def _unchanged(self, key: tuple[int, Group], fields: list[Field]) -> _CachedPiece | None:
+        last = self._cached.get(key)
         return last if last and len(last.fields) == len(fields) and all(map(same, last.fields, fields)) else None
 
-    def _renewed(self, number: int, made: _CachedPiece) -> _CachedPiece:
+    def _renewed(self, key: tuple[int, Group], made: _CachedPiece) -> _CachedPiece:
         """Keep the meshes of a changed piece's assets whose own eroded volumes are unchanged."""
-        last = self._cached.get(number)
+        last = self._cached.get(key)
         for name, eroded in made.volumes.items():
-            if last and name in last.meshes and last.smallest == made.smallest:
+            if last and name in last.meshes and last.smallest.get(name) == made.smallest.get(name):
                 old = last.volumes[name]
                 if eroded.same_as(old) if eroded and old else eroded is old:
                     made.meshes[name] = last.meshes[name]
         return made
 
-    def _meshed(self, name: str, made: _CachedPiece, size: float, wanted: list[np.ndarray] | None) -> Mesh:
-        source, eroded = self._sources[name], made.volumes[name]
-        # An asset that is to be painted gets its normals from the start, or its shading in USD would change later.
-        as_given = wanted is None or ("normal" in source.untouched.attributes and not any(map(np.any, wanted)))
-        if not len(source.normals) or (eroded is None and as_given):
-            return source.untouched
-        layers = self._refinement(name, size)
-        wanted = wanted or [np.zeros(0, bool)] * len(layers)
+    def _meshed(self, name: str, made: _CachedPiece, detail: Detail | None, wanted: list[np.ndarray] | None) -> Mesh:
+        asset, eroded, size = self._assets[name], made.volumes[name], np.inf if detail is None else detail[1]
+        if not len(asset.source.normals) or (eroded is None and not any(map(np.any, wanted or ()))):
+            # An asset that is to be painted gets its normals from the start, or its shading in USD would change later.
+            return asset.source.untouched if detail is None or asset.is_large else asset.shaded
+        layers = asset.layers(size)
+        wanted = wanted or [np.zeros(len(layer.probes), bool) for layer in layers]
         if eroded is not None and eroded.loose:  # Detail elsewhere on the asset is no reason to cut a piece again.
             low = eroded.cutter.points.min(0, initial=np.inf) - size
             high = eroded.cutter.points.max(0, initial=-np.inf) + size
             wanted = [w & ((x.probes > low) & (x.probes < high)).all(1) for w, x in zip(wanted, layers, strict=True)]
-        key = size, b"".join(flags.tobytes() for flags in wanted)
+        key = size, b"".join(each.tobytes() for each in (asset.window, *wanted))
         if name not in made.meshes or made.meshes[name][0] != key:
-            parts = [layer.cut(name, flags, eroded, made.smallest) for layer, flags in zip(layers, wanted, strict=True)]
-            made.meshes[name] = key, with_attributes(source, concatenated(*parts), eroded)
+            smallest = made.smallest.get(name, 0.0)
+            parts = [layer.cut(name, flags, eroded, smallest) for layer, flags in zip(layers, wanted, strict=True)]
+            made.meshes[name] = key, with_attributes(asset.source, concatenated(*parts), eroded)
         return made.meshes[name][1]
 
-    def _joined(self, parts: list[tuple[str, PosedPiece]]) -> Mesh:
-        if len({"normal" in part.mesh.attributes for _, part in parts}) == 1:
-            return joined([part for _, part in parts])
-        # Normals are for all of a mesh's points or for none.
-        for name, part in parts:
-            if "normal" not in part.mesh.attributes and name not in self._shaded:
-                source, layers = self._sources[name], self._sources[name].repaired
-                self._shaded[name] = with_attributes(source, concatenated(layers.solid, layers.sheets), None)
-        return joined([p if "normal" in p.mesh.attributes else p._replace(mesh=self._shaded[n]) for n, p in parts])
+
+def _assembled(parts: list[tuple[CutAsset, PosedPiece]], pose: np.ndarray | None) -> Mesh | Patched:
+    """Join an asset's pieces. With a `pose`, they are all of one rigid body."""
+    asset, first = parts[0]
+
+    def placed(pieces: list[PosedPiece], alone: bool) -> Mesh:
+        mesh = pieces[0].mesh if pose is not None and alone else joined(pieces)
+        still = pose is None or np.array_equal(pose, np.eye(4))
+        return mesh if still else dataclasses.replace(mesh, transform=pose @ mesh.transform)
+
+    if asset.is_large:
+        patch = placed([piece._replace(mesh=asset.as_patch(piece.mesh)) for _, piece in parts], len(parts) == 1)
+        base = placed([first._replace(mesh=asset.base)], True)
+        return Patched(base, asset.window, patch)
+    pieces = [piece for _, piece in parts]
+    if len({"normal" in piece.mesh.attributes for piece in pieces}) > 1:  # They are for all points or for none.
+        pieces = [p if "normal" in p.mesh.attributes else p._replace(mesh=each.shaded) for each, p in parts]
+    return placed(pieces, len(parts) == 1)
 
 
-def _initial_pieces(solid: Solid) -> int:
-    """Return how many of a solid's pieces it began with."""
-    return len(solid.shapes) if isinstance(solid.motion, Poses) else 1
+def _check_detail(detail: Detail | None) -> None:
+    if detail is not None:
+        if not isinstance(detail, tuple | list) or len(detail) != 2 or not callable(detail[0]):
+            raise VitriolError("A Reconstruction's detail is (where, size): a function of points, and metres.")
+        check_positive("The size of a Reconstruction's detail", detail[1])
 
 
-def _outline(solid: Solid) -> tuple[int, list[tuple[str, object]]]:
-    """Return enough of a solid to tell it from another set."""
-    return _initial_pieces(solid), [(name, _fingerprint(shape)) for name, shape in solid.shapes.items()]
+def _part(piece: Piece, name: str) -> Field:
+    """Return the field of an asset, or of the whole that it is a fragment of in a run that has not broken it."""
+    return piece.parts[name if name in piece.shapes else asset_of(name)]
 
 
-def _fingerprint(shape: Mesh | Shape) -> object:
-    if isinstance(shape, Mesh):
-        return shape.faces.shape, shape.points[:64].tobytes(), shape.transform.tobytes()
-    return shape.bounds.tobytes()
+def _limits(solid: Solid, piece: int) -> np.ndarray | None:
+    return None if solid.limits is None else solid.limits[piece]

@@ -1,14 +1,16 @@
 """An asset as its maker gave it, and what is worked out once so that it can be cut."""
 
+import copy
 import dataclasses
 import functools
 
 import numpy as np
 
 from vitriol.core.maths import unit
-from vitriol.core.mesh import Mesh
+from vitriol.core.mesh import Mesh, faces_near
 from vitriol.geometry.meshes.creases import smooth_curvature
-from vitriol.geometry.meshes.topology import is_watertight, stitch
+from vitriol.geometry.meshes.cropping import stand_in
+from vitriol.geometry.meshes.topology import is_watertight
 from vitriol.geometry.meshes.trimming import LabelledTriangles
 from vitriol.geometry.meshes.uv_transfer import UvSource
 from vitriol.geometry.voxels.repair import repair
@@ -18,15 +20,22 @@ from vitriol.numerics.regions import label_regions
 
 CAP = -2
 """The source of a face that only closes a hole or crack for the cut, and is not delivered."""
+FAR = -3
+"""The source of a face that stands in for the rest of a large mesh, and is not delivered either."""
 
 
 class SourceMesh:
     """A mesh, whose triangles are the sources of all that is cut from it. `points` are in metres from `origin`.
 
     vessels: flags the triangles that the solid left open.
+    repaired: how they are read, if they are part of a larger mesh.
     """
 
-    def __init__(self, mesh: Mesh, origin: np.ndarray, cell: float, vessels: np.ndarray | None) -> None:
+    def __init__(
+        self, mesh: Mesh, origin: np.ndarray, cell: float, vessels: np.ndarray | None,
+        repaired: "RepairedMesh | None" = None,
+    ) -> None:  # fmt: skip
+        self._repaired = repaired
         self.mesh, self.triangles, self.origin, self.cell = mesh, mesh.triangulated(), origin, cell
         self.points, self._vessels = mesh.world_points - origin, vessels
         axes, halves = mesh.transform[:3, :3], [0, 1, 2, 0, 2, 3][: 3 * mesh.faces.shape[1] - 6]
@@ -41,8 +50,7 @@ class SourceMesh:
         """For each corner of each triangle, in object space."""
 
     def rest(self, world: np.ndarray) -> np.ndarray:
-        """Return places in the world as float32, unless they are too far off for it."""
-        return world.astype(np.float32) if np.abs(self.origin).max() < 1e4 * self.cell else world
+        return rest_points(world, self.origin, self.cell)
 
     @functools.cached_property
     def untouched(self) -> Mesh:
@@ -67,7 +75,7 @@ class SourceMesh:
 
     @functools.cached_property
     def repaired(self) -> "RepairedMesh":
-        return RepairedMesh(self.points, self.triangles.faces, self.cell, self._vessels)
+        return self._repaired or RepairedMesh(self.points, self.triangles.faces, self.cell, self._vessels)
 
 
 class RepairedMesh:
@@ -78,17 +86,13 @@ class RepairedMesh:
     """
 
     def __init__(self, points: np.ndarray, faces: np.ndarray, cell: float, vessels: np.ndarray | None) -> None:
-        stitched, source = stitch(points / cell, faces, gap=0.5)
-        own = np.unique(source, return_index=True)[1]  # Slivers that close cracks come later.
-        self.welded = faces.copy()
-        self.welded[source[own]] = stitched[own]
-
         repaired = repair(points / cell, faces, np.zeros(len(faces), np.int64), vessels)
-        solid = repaired.solid_faces.astype(np.int32)
-        rows = np.ascontiguousarray(np.sort(np.concatenate([stitched[own], solid]), 1), np.int32).view("V12").ravel()
-        _, first, which = np.unique(rows, return_index=True, return_inverse=True)
-        found = np.append(source[own], np.full(len(solid), CAP))[first[which[len(own) :]]]
-        found[repaired.capping] = CAP
+        source, solid = repaired.source, repaired.solid_faces.astype(np.int32)
+        own = np.unique(source, return_index=True)[1]  # Slivers that close cracks come later.
+        self.welded, origins = faces.copy(), np.full(len(source) + 1, CAP)
+        self.welded[source[own]], origins[own] = repaired.stitched[own], source[own]
+
+        found = origins[np.minimum(repaired.solid_from, len(source))]
         real, given = found[found >= 0], solid[found >= 0]
         self.flipped, sheet = np.zeros(len(faces), bool), np.ones(len(faces), bool)
         self.flipped[real], sheet[real] = _rising(given) != _rising(self.welded[real]), False
@@ -99,6 +103,32 @@ class RepairedMesh:
         for layer in (real, self.sheets.source):
             part = label_regions(self.welded[layer], len(points))[self.welded[layer, 0]]
             self.part_areas[layer] = np.bincount(part, self.part_areas[layer])[part]
+
+    def cropped(self, faces: np.ndarray, near: np.ndarray, box: np.ndarray) -> tuple[np.ndarray, "RepairedMesh"]:
+        """Return the points that some of the given faces need, and the reading of those faces alone, on those points.
+
+        near: flags them, and must take in all that meet the box. A few `FAR` faces stand in for the others.
+        """
+        count, numbers, layers = len(self.solid.points), np.cumsum(near) - 1, []
+        used = np.zeros(count, bool)
+        used[faces[near]] = used[self.welded[near]] = True
+        for points, triangles, source in (self.solid, self.sheets):
+            kept = np.where(source >= 0, near[source.clip(0)], faces_near(points, triangles, box))
+            more, far = stand_in(points, triangles, kept, box)
+            used[triangles[kept]] = True
+            labels = np.where(source[kept] >= 0, numbers[source[kept].clip(0)], CAP)
+            layers.append((np.concatenate([triangles[kept], far]), np.append(labels, np.full(len(far), FAR))))
+        present = np.append(used, np.ones(len(more) - count, bool))
+        part, renumbered = copy.copy(self), np.cumsum(present, dtype=np.int32) - 1
+        part.solid, part.sheets = (LabelledTriangles(more[present], renumbered[f], labels) for f, labels in layers)
+        part.welded, part.flipped = renumbered[self.welded[near]], self.flipped[near]
+        part.part_areas = self.part_areas[near]
+        return np.flatnonzero(used), part
+
+
+def rest_points(world: np.ndarray, origin: np.ndarray, cell: float) -> np.ndarray:
+    """Return places in the world as float32, unless a solid with this origin and cell is too far off for it."""
+    return world.astype(np.float32) if np.abs(origin).max() < 1e4 * cell else world
 
 
 def _rising(faces: np.ndarray) -> np.ndarray:
