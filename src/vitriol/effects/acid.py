@@ -179,7 +179,8 @@ class Acid(Poured, Burns):
             fume = build.simulate("fume", Setup({"steam": Gas(2.5 * cell, 2, expansion=0)}, steps, cfl=3.0))
             build.show("steam", fume, "steam", VolumeMaterial((0.92, 0.92, 0.92)))
         if self.burns and any(part.substance and part.substance.fuel for part in parts):
-            finer = 1.35 if scene.take.quality == "final" else 2  # A larger picture would show the cells.
+            # A final's larger picture would show a draft's cells, unless a whole wreck is in it.
+            finer = 2.3 if self.collapse else 1.35 if scene.take.quality == "final" else 2
             top, alight = (
                 max(pouring.landings, key=lambda point: point[1]),
                 min(stop, start + 3) + 0.4 * time + self.delay,

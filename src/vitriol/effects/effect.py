@@ -8,11 +8,11 @@ from typing import TYPE_CHECKING, Annotated
 from vitriol.core.errors import VitriolError, unknown
 from vitriol.core.internal import internal
 from vitriol.effects.build import Build, Edit
+from vitriol.effects.origins import JetOrigin
 from vitriol.effects.parts import ScenePart
 from vitriol.effects.scene import Scene
 from vitriol.effects.settings import Settings
 from vitriol.effects.sources import Jet, Pool, Sources
-from vitriol.effects.streams import origin_bounds
 from vitriol.shot.parameters import Range
 from vitriol.sim.region import as_list
 
@@ -78,9 +78,8 @@ class Poured(Effect):
 
     def built(self, scene: Scene) -> Build:
         pools = [shape.bounds for pool in self.pools for shape in scene.shapes_in(pool.shape)]
-        return super().built(
-            scene.with_open_air([*(origin_bounds(jet, scene, self.preroll) for jet in self.jets), *pools])
-        )
+        mouths = [JetOrigin.of(jet, scene).bounds(jet.start - self.preroll) for jet in self.jets]
+        return super().built(scene.with_open_air([*mouths, *pools]))
 
     @property
     def jets(self) -> list[Jet]:

@@ -96,7 +96,7 @@ def gas_limit(scene: Scene, subject: np.ndarray, size: float, cell: float) -> Bo
     Its sides are whole steps from the subject, so that a nudge of the camera simulates nothing again.
     """
     least = subject + size * np.array([(-0.4, -0.1, -0.4), (0.4, 0.25, 0.4)])
-    most = subject + size * np.array([(-1.5, -0.1, -1.5), (1.5, 2.0, 1.5)])
+    most = subject + size * np.array([(-3, -0.1, -3), (3, 4, 3)])
     if scene.camera is None:
         half = max(float(np.ptp(subject[:, 1])), size / ASPECT) * np.array([0.55 * ASPECT, 0.7, 0.55 * ASPECT])
         seen = grown(np.array([subject.mean(0)] * 2), half)

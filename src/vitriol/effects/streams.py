@@ -11,9 +11,10 @@ import numpy as np
 from vitriol.core.errors import VitriolError, VitriolWarning
 from vitriol.core.maths import unit
 from vitriol.core.tracks import Number, Track, Vector, keyed_values, mapped, number_at
-from vitriol.effects.aiming import Moving, Sights, SurfaceSamples, Throw, key_times, target_of
+from vitriol.effects.aiming import Moving, Sights, Throw, key_times, target_of
 from vitriol.effects.colliders import check_outside
-from vitriol.effects.parts import Locator, SceneCurve, ScenePart, bounds_of, box_about
+from vitriol.effects.origins import JetOrigin, Opening
+from vitriol.effects.parts import ScenePart, bounds_of, box_about
 from vitriol.effects.scene import Scene
 from vitriol.effects.sources import Jet
 from vitriol.effects.tracing import Flight, fly
@@ -22,10 +23,8 @@ from vitriol.sim.particles.emitters import Emit, Nozzle
 from vitriol.sim.particles.sources import format_point
 
 _KEYS_A_SECOND = 48
-_MOST_NOZZLES = 24  # Of a curve or a mesh. Each is an operator.
 _BURST_SHARE = 0.7  # Of the time from one burst to the next.
 _LONGEST_GUSH = 60.0  # Seconds, beyond which a rough jet that never stops is smooth.
-Opening = tuple[Moving, Moving | None]  # A nozzle's place, and its own direction if it has one.
 
 
 @dataclass(frozen=True)
@@ -99,57 +98,52 @@ class Aim:
 
 def aim(jet: Jet, scene: Scene, habit: Habit, preroll: float = 0.0, size: float | None = None) -> Aim:
     """Return a jet's streams, which start `preroll` seconds early, or refuse it. `size` replaces its action's own."""
-    origin = _origin(jet, scene)
-    name, (centre, heading) = _name(jet), _opening(origin)
-    throw, start = Throw(name, jet.speed, habit.vigour, scene.gravity), jet.start - preroll
-    is_mesh = isinstance(origin, list) and isinstance(origin[0], ScenePart)
-    open_air = scene.without(origin) if is_mesh else scene  # type: ignore[arg-type]
+    origin, start = JetOrigin.of(jet, scene), jet.start - preroll
+    centre, throw = origin.middle.place, Throw(origin.name, jet.speed, habit.vigour, scene.gravity)
     target = None if jet.at is None else target_of(scene, jet.at)
-    if not is_mesh:
-        check_outside(scene, name, centre.at(start), start, target if isinstance(target, list) else ())
-    sights = Sights(open_air, throw, centre, target, start) if isinstance(target, list) else None
+    named, beyond = target if isinstance(target, list) else [], scene.without(origin.parts)
+    if not origin.parts:
+        check_outside(scene, origin.name, centre.at(start), start, named)
+    sights = Sights(beyond, throw, centre, named, start) if named else None
     middle = sights.middle if sights else target if isinstance(target, Moving) else None
-    launcher = _Launcher(open_air, jet, throw, bool(sights and sights.lob))
-    first = launcher.flights((centre, heading), middle, np.array([start]))[0]
+    launcher = _Launcher(beyond, jet, throw, bool(sights and sights.lob))
+    first = launcher.flights(origin.middle, middle, np.array([start]))[0]
     if not first.lands and jet.at is None and not len(centre.keys):
-        warnings.warn(f"The jet from {name} hits nothing. Turn it, or give it a target.", VitriolWarning, stacklevel=2)
+        message = f"The jet from {origin.name} hits nothing. Turn it, or give it a target."
+        warnings.warn(message, VitriolWarning, stacklevel=2)
 
-    subject = _subject(
-        scene, jet, first, target if isinstance(target, list) else [first.part] if first.part else [], size
-    )
+    subject = _subject(beyond, jet, first, named, size)
     size = size or float(np.ptp(subject, axis=0).max())
     girth = max(float(np.prod(np.ptp(subject, axis=0))) ** (1 / 3), 0.4 * size)
     radius = habit.width * girth if jet.radius is None else jet.radius
-    is_smooth = jet.fan is not None or jet.stretch > 1
-    roughness = (0.0 if is_smooth else habit.roughness) if jet.roughness is None else jet.roughness
-    lasts = habit.seconds * float(np.clip(scene.scale(size).time, 0.4, 2.5))
-    stop = (jet.start + lasts if jet.stop is None else jet.stop) - preroll
-    bursts = jet.bursts or (habit.bursts if jet.stop is None else 1)
-    if stop == math.inf and bursts > 1:
-        raise VitriolError(f"The jet from {name} has bursts and never ends; give it a stop.")
+    spans = _spans(jet, origin.name, habit, scene.scale(size).time, preroll)
+    spots: Sequence[Any] = [middle] * len(spans)
+    if sights and (wander := habit.wander if jet.wander is None else jet.wander):
+        spots = sights.spots(len(spans) if len(spans) > 1 else 3, wander, size)
+        spots = spots if len(spans) > 1 else [_wandering(spots, start, min(spans[0][1], start + 3))]
 
-    wander = habit.wander if jet.wander is None else jet.wander
-    spots: Sequence[Moving | None] = [middle] * bursts
-    if sights and wander and bursts > 1:
-        spots = sights.spots(bursts, wander, size)
-    elif sights and wander:
-        spots = [_wandering(sights.spots(3, wander, size), start, min(stop, start + 3))]
-    period = (stop - start) / (bursts - 1 + _BURST_SHARE) if bursts > 1 else 0.0
-    openings = _openings(
-        origin, (centre, heading), max(keyed_values(radius)), None if middle is None else middle.at(start)
-    )
+    is_smooth, fan = jet.fan is not None or jet.stretch > 1, habit.fan if jet.fan is None else jet.fan
+    roughness = (0.0 if is_smooth else habit.roughness) if jet.roughness is None else jet.roughness
+    openings = origin.openings(max(keyed_values(radius)), None if middle is None else middle.at(start))
     streams = []
-    for count, spot in enumerate(spots):
-        begin = start + count * period
-        end = begin + _BURST_SHARE * period if bursts > 1 else stop
-        spans = [(begin, end, roughness)]
-        if roughness and end - begin > _LONGEST_GUSH:
-            spans = [(begin, begin + _LONGEST_GUSH, roughness), (begin + _LONGEST_GUSH, end, 0.0)]
-        for opening in openings:
-            own = spot if spot is None or len(openings) == 1 else _beside(spot, opening[0], centre, subject, begin)
-            fan = habit.fan if jet.fan is None else jet.fan
-            streams += [launcher.stream(opening, own, radius, *span, fan) for span in spans]
+    for (begin, end), spot, opening in ((s, at, o) for s, at in zip(spans, spots, strict=True) for o in openings):
+        own = spot if spot is None or len(openings) == 1 else _beside(spot, opening.place, centre, subject, begin)
+        calms = min(end, begin + _LONGEST_GUSH) if roughness else end
+        streams.append(launcher.stream(opening, own, radius, begin, calms, roughness, fan))
+        streams += [launcher.stream(opening, own, radius, calms, end, 0.0, fan)] if calms < end else []
     return Aim(streams, size, girth, subject)
+
+
+def _spans(jet: Jet, name: str, habit: Habit, time: float, preroll: float) -> list[tuple[float, float]]:
+    """Return when each of a jet's bursts starts and stops, in an action whose `Scale` has this `time`."""
+    stop = jet.start + habit.seconds * float(np.clip(time, 0.4, 2.5)) if jet.stop is None else jet.stop
+    if (bursts := jet.bursts or (habit.bursts if jet.stop is None else 1)) == 1:
+        return [(jet.start - preroll, stop - preroll)]
+    if stop == math.inf:
+        raise VitriolError(f"The jet from {name} has bursts and never ends; give it a stop.")
+    period = (stop - jet.start) / (bursts - 1 + _BURST_SHARE)
+    starts = [jet.start - preroll + count * period for count in range(bursts)]
+    return [(start, start + _BURST_SHARE * period) for start in starts]
 
 
 @dataclass(frozen=True, eq=False)
@@ -169,7 +163,7 @@ class _Launcher:
         times = _sample_times(
             np.concatenate([*moving, *map(key_times, (self.jet.speed, self.jet.direction))]), start, stop
         )
-        positions, velocities = [opening[0].at(time) for time in times], self.velocities(opening, spot, times)
+        positions, velocities = [opening.place.at(time) for time in times], self.velocities(opening, spot, times)
         shown = np.unique(times[np.linspace(0, len(times) - 1, 5).astype(int)])
         return Stream(
             self.throw.name, _keyed(times, positions), _keyed(times, velocities), radius, start, stop,
@@ -204,66 +198,9 @@ class _Launcher:
     def flights(self, opening: Opening, spot: Moving | None, times: np.ndarray) -> list[Flight]:
         flights = []
         for time, velocity in zip(times, self.velocities(opening, spot, times), strict=True):
-            carried = 0.0 if spot else (opening[0].at(time + 5e-3) - opening[0].at(time - 5e-3)) / 1e-2
-            flights.append(fly(self.scene, opening[0].at(time), velocity + carried, time))
+            carried = 0.0 if spot else (opening.place.at(time + 5e-3) - opening.place.at(time - 5e-3)) / 1e-2
+            flights.append(fly(self.scene, opening.place.at(time), velocity + carried, time))
         return flights
-
-
-def origin_bounds(jet: Jet, scene: Scene, preroll: float) -> np.ndarray:
-    """Return a box round what a jet comes from as it starts."""
-    origin = _origin(jet, scene)
-    is_mesh = isinstance(origin, list) and isinstance(origin[0], ScenePart)
-    size = np.ptp(bounds_of([part.bounds for part in origin]), axis=0) if is_mesh else np.zeros(3)
-    return _opening(origin)[0].at(jet.start - preroll) + np.outer([-0.7, 0.7], size)
-
-
-def _origin(jet: Jet, scene: Scene) -> Any:
-    origin = scene.named(jet.origin) if isinstance(jet.origin, str) else jet.origin
-    return [origin] if isinstance(origin, ScenePart) else origin
-
-
-def _name(jet: Jet) -> str:
-    origin = getattr(jet.origin, "path", jet.origin)
-    return origin if isinstance(origin, str) else format_point(Moving.of("A jet's origin", origin).at(jet.start))  # type: ignore[arg-type]
-
-
-def _opening(origin: Any) -> Opening:
-    """Return the middle of what a jet comes from."""
-    if isinstance(origin, Locator):
-        return Moving.on(origin, origin.position), Moving.on(origin, origin.direction, is_point=False)
-    if isinstance(origin, SceneCurve):
-        return Moving.on(origin, bounds_of(origin.curves).mean(0)), None
-    if isinstance(origin, list) and isinstance(origin[0], ScenePart):
-        return Moving.on(origin[0], bounds_of([part.bounds for part in origin]).mean(0)), None
-    return Moving.of("A jet's origin", origin), None
-
-
-def _openings(origin: Any, middle: Opening, radius: float, toward: np.ndarray | None) -> list[Opening]:
-    """Return the nozzles of a jet: a row along a curve, some on a mesh, or just the one."""
-    if isinstance(origin, SceneCurve):
-        runs = [np.r_[0, np.linalg.norm(np.diff(curve, axis=0), axis=1).cumsum()] for curve in origin.curves]
-        gap, points = max(2.2 * radius, sum(run[-1] for run in runs) / _MOST_NOZZLES), []
-        for curve, run in zip(origin.curves, runs, strict=True):
-            count = max(int(run[-1] / gap), 1)
-            along = (np.arange(count) + 0.5) * run[-1] / count
-            points += list(np.column_stack([np.interp(along, run, each) for each in curve.T]))
-        return [(Moving.on(origin, point), None) for point in points]
-    if not (isinstance(origin, list) and isinstance(origin[0], ScenePart)):
-        return [middle]
-    samples, chosen = SurfaceSamples(origin), list[int]()
-    gaps = np.full(len(samples.points), np.inf)
-    if toward is not None:
-        facing = np.einsum("nx,nx->n", samples.normals, unit(toward - samples.points))
-        if facing.max() < 0:  # An open sheet has no inside, and pours from either face.
-            samples.normals, facing = -samples.normals, -facing
-        gaps[facing < 0.5 * facing.max()] = 0
-    while len(chosen) < _MOST_NOZZLES // 2 and gaps.max() > 2.2 * radius:
-        chosen.append(int(gaps.argmax()))
-        gaps = np.minimum(gaps, np.linalg.norm(samples.points - samples.points[chosen[-1]], axis=1))
-    lifted = samples.points + 2 * radius * samples.normals
-    return [
-        (Moving.on(samples.part(n), lifted[n]), Moving.on(samples.part(n), samples.normals[n], False)) for n in chosen
-    ]
 
 
 def _beside(spot: Moving, place: Moving, centre: Moving, subject: np.ndarray, time: float) -> Moving:
@@ -275,9 +212,10 @@ def _beside(spot: Moving, place: Moving, centre: Moving, subject: np.ndarray, ti
     return replace(spot, at=lambda moment: spot.at(moment) + offset)
 
 
-def _subject(scene: Scene, jet: Jet, flight: Flight, parts: Sequence[ScenePart], size: float | None) -> np.ndarray:
-    """Return the box of what a jet hits, cut down to where its action will be."""
+def _subject(scene: Scene, jet: Jet, flight: Flight, named: Sequence[ScenePart], size: float | None) -> np.ndarray:
+    """Return the box of the parts that a jet is aimed at, or else of what it hits, cut down to its action."""
     landing, throw = flight.points[-1], float(np.linalg.norm(flight.points[-1] - flight.points[0]))
+    parts = named or ([flight.part, *_joined_to(scene, flight.part, throw)] if flight.part else [])
     whole = bounds_of([part.bounds for part in parts]) if parts else landing + np.array([[-throw], [throw]])
     if parts and parts[0].poses is not None:
         whole = whole + (landing - whole.mean(0)) * ((landing < whole[0]) | (landing > whole[1]))
@@ -286,6 +224,12 @@ def _subject(scene: Scene, jet: Jet, flight: Flight, parts: Sequence[ScenePart],
         if jet.radius is not None:
             size = min(size, 130 * max(keyed_values(jet.radius)))
     return box_about(landing, whole, size)
+
+
+def _joined_to(scene: Scene, part: ScenePart, most: float) -> list[ScenePart]:
+    """Return the parts up to `most` metres across that seem to belong with a part, as a door with its handle."""
+    alike = [p for p in scene.near(part.bounds) if (p.substance is None) == (part.substance is None)]
+    return [each for each in alike if np.ptp(each.bounds, axis=0).max() <= most]
 
 
 def _wandering(spots: Sequence[Moving], start: float, stop: float) -> Moving:
