@@ -6,6 +6,7 @@ from vitriol.effects.collapse import Collapse as Collapse
 from vitriol.effects.effect import Effect as Effect
 from vitriol.effects.fire import Fire as Fire
 from vitriol.effects.lava import Lava as Lava
+from vitriol.effects.melting import Melting as Melting
 from vitriol.effects.parts import Locator as Locator
 from vitriol.effects.parts import SceneCurve as SceneCurve
 from vitriol.effects.parts import ScenePart as ScenePart

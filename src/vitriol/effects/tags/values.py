@@ -48,7 +48,8 @@ class TagValues:
             return self._placed(numbers, setting)
         if numbers is not None and numbers.shape[1:] == (3,) and Sequence[Point] in kinds:
             return [self._placed(each, setting) for each in numbers]
-        if (plain := plain_kind(setting)) is not None and (str not in kinds or numbers is not None):
+        is_file = Path in kinds and isinstance(raw, str) and Path(raw).suffix and not self.outline.find(raw, path)
+        if (plain := plain_kind(setting)) is not None and (str not in kinds or numbers is not None or is_file):
             if plain is Path and isinstance(raw, str):  # Blender begins a path from its file's folder with "//".
                 raw = self.outline.file.path.parent / user_path(raw.strip().removeprefix("//"))
             return _parameter(label, plain, setting).checked(_scalar(raw, plain))

@@ -26,20 +26,24 @@ class Shell:
 
     faces: the facets, of which the first `closed` enclose matter and the rest are sheets.
     capping: for each facet, whether it closes a hole of the mesh.
+    walls: if given, flags the triangles of vessels. They stay open as sheets, and so do plates too thin for the cells.
     """
 
-    def __init__(self, points: np.ndarray, faces: np.ndarray, crease: float) -> None:
-        repaired = repair(points, faces, np.zeros(len(faces), np.int64))
-        self._used, faces = np.unique(np.concatenate([repaired.solid_faces, repaired.sheet_faces]), return_inverse=True)
+    def __init__(self, points: np.ndarray, faces: np.ndarray, crease: float, walls: np.ndarray | None = None) -> None:
+        repaired = repair(points, faces, np.zeros(len(faces), np.int64), walls)
+        thick = repaired.thickness >= (-math.inf if walls is None else 1.0)
+        solid = repaired.solid_faces[thick]
+        sheets = np.concatenate([repaired.sheet_faces, repaired.solid_faces[~thick & ~repaired.capping]])
+        self._used, faces = np.unique(np.concatenate([solid, sheets]), return_inverse=True)
         points, faces = points[self._used], faces.reshape(-1, 3)
-        capping = np.pad(repaired.capping, (0, len(repaired.sheet_faces)))
+        capping = np.pad(repaired.capping[thick], (0, len(sheets)))
         facing, (a, b) = normals(points[faces]), twin_corners(faces)
         bent = np.einsum("ij,ij->i", facing[a // 3], facing[b // 3]) <= math.cos(math.radians(crease))
         hard = np.zeros(faces.size, bool)
         hard[a] = hard[b] = bent | capping[a // 3] | capping[b // 3]
 
         self._levels: list[_Subdivision] = []
-        flat = _volume(repaired.solid)
+        flat = _volume(repaired.points[solid])
         most = _FACETS_A_CELL * areas(points[faces]).sum()
         most = max(most, min(3 * most, _CHEAP))
         while 0 < 4 * len(faces) <= most:
@@ -52,7 +56,7 @@ class Shell:
             hard = np.pad(hard.reshape(-1, 3), ((0, 0), (0, 1)))[:, _PARENT_EDGES].ravel()
             points, capping = level.rounded(points), capping.repeat(4)
         self.faces, self.capping = faces.astype(np.int32), capping
-        self.closed = len(repaired.solid_faces) * 4 ** len(self._levels)
+        self.closed = len(solid) * 4 ** len(self._levels)
         gain = abs(_volume(points[faces[: self.closed]]) - flat)
         self._inset = max(1 - _MOST_GAIN * flat / gain, 0.0) if gain > 0 else 0.0
 

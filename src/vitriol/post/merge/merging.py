@@ -43,6 +43,7 @@ class Merge:
     crease: edges of `rest` that bend by more degrees than this stay hard, and others are rounded. 0 keeps facets.
     curvature_radius: the blur of "curvature", in metres. The default is one cell.
     smoothing: of the liquid's surface, as in `liquid_surface`.
+    walls: flags the triangles of open vessels, which are then not capped. With it, plates thinner than a cell widen.
     """
 
     def __init__(
@@ -54,6 +55,7 @@ class Merge:
         crease: float = 50.0,
         curvature_radius: float | None = None,
         smoothing: float = 1.0,
+        walls: np.ndarray | None = None,
     ) -> None:
         if not isinstance(rest, Mesh) or not len(rest.faces):
             raise VitriolError("Merge needs a Mesh with faces; give the mesh at rest.")
@@ -70,7 +72,11 @@ class Merge:
         points, faces = self._in_cells(self._rest), rest.triangulated().faces
         needed = areas(points[faces]).sum() * _BYTES_A_CELL
         check_memory(f"A merge with cells of {cell:.3g} m", needed, "Use a larger cell.")
-        self._shell = Shell(points, faces, crease)
+        if walls is not None and np.shape(walls) != (len(faces),):
+            raise VitriolError(
+                f"Merge's walls has shape {np.shape(walls)}; give a flag for each of {len(faces):,} triangles."
+            )
+        self._shell = Shell(points, faces, crease, walls)
         if not len(self._shell.faces) or np.ptp(points, axis=0).max() < 2:
             raise VitriolError(f"Merge's cell is {cell:g} m, which is too large to hold the mesh; make it smaller.")
         self._shell_rest = self._shell.points(points).astype(np.float32)

@@ -1,9 +1,14 @@
-"""A layered material for metal that melts, made of signals alone."""
+"""Layered materials for things that melt, made of signals alone."""
+
+import dataclasses
 
 from vitriol.core.errors import check_positive
 from vitriol.shading.looks.patterns import Glow, Noise
+from vitriol.shading.looks.substances import Substance
 from vitriol.shading.materials import Material
 from vitriol.shading.signals import Attribute, Mix, Ramp, Value, check_constant, check_value
+
+_RED_HOT = 900.0  # Kelvin.
 
 
 def molten_metal(
@@ -64,4 +69,31 @@ def molten_metal(
         metallic=1 - crust,
         emission=Glow(Mix(600.0, streaks * temperature, fire), Mix(0.0, glow, 0.6), contrast=8.0),
         light=light,
+    )
+
+
+def glows(substance: Substance) -> bool:
+    """Say whether a substance is red hot by the time that it has melted."""
+    return max(substance.melting, default=0.0) > _RED_HOT
+
+
+def melted(material: Material | None, substance: Substance, size: float) -> Material:
+    """Return a model's own material, or its substance's, which turns glossy with "heat", and may glow.
+
+    It is unchanged where the model is cold. `size` is the model's, in metres.
+    """
+    if material is None and substance.name == "bronze":
+        return molten_metal(size, light=6)
+    material = material or substance.material(0.25 * size)
+    soft = Ramp("heat", {0.1: 0.0, 0.6: 1.0}, "smooth")
+    bump = None if material.bump is None else ~soft * material.bump
+    wet = dataclasses.replace(material, roughness=Mix(material.roughness, 0.16, soft), bump=bump)
+    if not glows(substance):
+        return wet
+    return dataclasses.replace(
+        wet,
+        color=Mix(material.color, (0.5, 0.22, 0.13), 0.8 * soft),  # Pale paint would wash the glow out.
+        metallic=Mix(material.metallic, 1.0, soft),
+        emission=molten_metal(size).emission + ~soft * material.emission,
+        light=6 * material.light,
     )
