@@ -11,6 +11,7 @@ from vitriol.effects.scene import Scene
 from vitriol.numerics.mesh_query import MeshQuery
 
 _ARC_STEPS = 48
+_LONGER = 2.0**50  # libigl misses a triangle whose area times the length of the ray's direction is under 1e-6.
 
 
 class Flight(NamedTuple):
@@ -39,7 +40,7 @@ def cast(
         elif part.deforming is not None:
             posed = part.deforming.at(float(times[which].mean()))
             query = MeshQuery(posed.world_points, posed.triangulated().faces)
-        found = query.cast(lines[:, 0], lines[:, 1] - lines[:, 0], 1.0)[1]
+        found = _LONGER * query.cast(lines[:, 0], _LONGER * (lines[:, 1] - lines[:, 0]), 1 / _LONGER)[1]
         for n, share in zip(which, found, strict=True):
             if share < shares[n]:
                 shares[n], met[n] = share, part
