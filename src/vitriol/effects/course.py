@@ -91,6 +91,13 @@ def downhill(scene: Scene, start: np.ndarray, size: float) -> np.ndarray:
     return np.array(points)
 
 
+def travelled(course: np.ndarray, metres: float) -> np.ndarray:
+    """Return as much of a course as a liquid covers that would run so far down a slope of one in six."""
+    runs = np.diff(run_of(course))
+    speeds = np.sqrt(np.clip(-6 * np.diff(course[:, 1]) / np.maximum(runs, 1e-30), 0.2, 4))
+    return course[: 1 + np.searchsorted(np.cumsum(runs / speeds), metres)]
+
+
 def _ground(scene: Scene, points: np.ndarray, depth: float) -> np.ndarray:
     """Return the height of what is under each point, or minus infinity if nothing is within `depth`."""
     return points[:, 1] - depth * cast(scene, points, points - (0, depth, 0))[0]

@@ -1,7 +1,6 @@
 """Lava that follows paths, melts what is in its way and hardens, under a crust (Seddon, LeTarte and Kirk 2012)."""
 
 import math
-from collections.abc import Sequence
 from dataclasses import KW_ONLY, dataclass, replace
 from pathlib import Path
 from typing import Annotated, Any, Literal
@@ -13,14 +12,14 @@ from vitriol.core.tracks import Number, Track, keyed_values, scaled
 from vitriol.effects.build import Build
 from vitriol.effects.burning import Burns
 from vitriol.effects.colliders import colliders, voxelised
-from vitriol.effects.course import Curves, curves_of, downhill, draped, leading_away, run_of
+from vitriol.effects.course import Curves, curves_of, run_of
 from vitriol.effects.crusting import STORED, SculptForm, crust, fields
 from vitriol.effects.effect import Poured
 from vitriol.effects.framing import DUSK, View
 from vitriol.effects.lava_damage import Melted, add_damage, meltable
-from vitriol.effects.lava_scale import JETS, LavaScale, fitted, jet_size, pool_size, probed
-from vitriol.effects.parts import bounds_of, grown
-from vitriol.effects.pouring import Pouring
+from vitriol.effects.lava_plan import LavaPlan
+from vitriol.effects.lava_scale import LavaScale
+from vitriol.effects.parts import grown
 from vitriol.effects.scene import Scene
 from vitriol.effects.settings import Mask
 from vitriol.effects.setup import Setup, Voxelised
@@ -34,7 +33,7 @@ from vitriol.sim.liquids.flip import Flip
 from vitriol.sim.liquids.heat import Melt
 from vitriol.sim.liquids.level_set import LevelSet
 from vitriol.sim.liquids.liquid import Liquid
-from vitriol.sim.liquids.paths import CurveForce, Paths, Stray
+from vitriol.sim.liquids.paths import CurveForce, Stray
 from vitriol.sim.particles.attributes import Assign
 from vitriol.sim.particles.forces import Gravity
 from vitriol.sim.particles.sources import Sink
@@ -48,24 +47,6 @@ _STIFFENING = {900: 40 / 0.012, 1080: 50.0, 1220: 0.025 / 0.012, 1470: 1.0}  # T
 _CRUSTED, _MELTS_ROCK, _HARDENS = 1200.0, 1170.0, 1060.0  # In kelvin.
 _SLOPE = 0.17  # On which its viscosity gives the usual depth and speed.
 _SET_CELL = 0.7  # Of the liquid's.
-
-
-@dataclass(frozen=True, eq=False)
-class _Flow:
-    """Lava in its scene.
-
-    courses: the lines on the set that it is expected to take. seconds: how long it needs for them.
-    subject: the box that it will fill. reach: the box that it keeps to.
-    """
-
-    pouring: Pouring
-    scale: LavaScale
-    route: Paths | None
-    courses: Sequence[np.ndarray]
-    seconds: float
-    subject: np.ndarray
-    reach: np.ndarray
-    cell: float
 
 
 @dataclass(frozen=True, eq=False)
@@ -105,112 +86,76 @@ class Lava(Poured, Burns):
             raise VitriolError("Lava has no paths, so width and pull would do nothing. Give it paths.")
 
     def build(self, scene: Scene, build: Build) -> None:
-        flow = self._flow(scene)
-        pouring, melting = flow.pouring, self._melting(scene, flow)
-        solids = _solids(scene, flow, melting)
-        poured = build.simulate("flow", self._setup(scene, flow, solids, melting))
-        seconds = max(pouring.span[0], 0) + min(max(flow.seconds, 4.0), 10.0)
-        seconds = self._surface(scene, build, poured, flow.scale, "ground" in solids, seconds)
+        plan = LavaPlan.of(self, scene, [] if self.paths is None else curves_of(scene, self.paths), self.width)
+        pouring, melting = plan.pouring, self._melting(scene, plan)
+        solids = _solids(scene, plan, melting)
+        poured = build.simulate("flow", self._setup(scene, plan, solids, melting))
+        seconds = max(pouring.span[0], 0) + plan.seconds
+        seconds = self._surface(scene, build, poured, plan.scale, "ground" in solids, seconds)
         if melting:
-            add_damage(self, scene, build, melting, poured, list(solids), flow.subject, flow.cell)
+            add_damage(self, scene, build, melting, poured, list(solids), plan.subject, plan.cell)
 
-        pouring.draw(build, "lava", flow.cell)
-        build.draw("limit", "lava", Box(*flow.reach.tolist()))
-        if flow.route is not None:
-            build.draw("path", "lava", *flow.courses)
-        x, _, z = np.mean([course[-1] - course[0] for course in flow.courses], 0)
-        bearing = math.degrees(math.atan2(x, z)) if math.hypot(x, z) > 0.25 * flow.scale.size else pouring.bearing
-        spots = np.concatenate([pouring.landings, *flow.courses])
-        build.view = View(flow.subject, spots, bearing, seconds, None, 28.0, DUSK)
+        pouring.draw(build, "lava", plan.cell)
+        build.draw("limit", "lava", Box(*plan.reach.tolist()))
+        if plan.route is not None:
+            build.draw("path", "lava", *plan.courses)
+        x, _, z = np.mean([course[-1] - course[0] for course in plan.courses], 0)
+        bearing = math.degrees(math.atan2(x, z)) if math.hypot(x, z) > 0.25 * plan.scale.size else pouring.bearing
+        spots = np.concatenate([pouring.landings, *plan.courses])
+        build.view = View(plan.subject, spots, bearing, seconds, None, 28.0, DUSK)
 
-    def _flow(self, scene: Scene) -> _Flow:
-        curves = [] if self.paths is None else curves_of(scene, self.paths)
-        longest = max((run_of(curve)[-1] for curve in curves), default=0.0)
-        probes = [(jet, probed(jet, scene, self.preroll, self.size)) for jet in self.jets]
-        sizes = [
-            1.1 * longest if longest and jet.radius is None else jet_size(jet, scene, streams)
-            for jet, streams in probes
-        ]
-        size = self.size or max(sizes + [pool_size(pool, scene) for pool in self.pools])
-        scale = LavaScale(size, scene.gravity)
-        seconds = 6 * scale.time * max(longest / size, 1)
-        jets = [fitted(jet, streams, scale, self.preroll + 1.35 * max(seconds, 3)) for jet, streams in probes]
-        pouring = Pouring.of(replace(self, sources=[*jets, *self.pools]), scene, JETS, size)
-
-        starts = np.array([stream.flights[0].points[-1] for stream in pouring.streams]).reshape(-1, 3)
-        starts = np.vstack(
-            [starts[:: 1 + len(starts) // 4], pouring.landings[len(pouring.landings) - len(self.pools) :]]
-        )
-        route = None
-        if curves:
-            width = self.width or 0.085 * size
-            route = Paths(leading_away(curves, starts, width), width, flat=True)
-            courses = [draped(scene, curve, starts[:, 1].max(), size) for curve in route.curves]
-        else:
-            courses = [downhill(scene, start, size) for start in starts]
-        courses = [course for course in courses if len(course)] or [starts[:1]]
-
-        mouths = [flight.points for stream in pouring.streams for flight in stream.flights]
-        pools = [shape.bounds for _, shapes in pouring.pools for shape in shapes]
-        spread = size * (0.1 if curves else 0.2)
-        subject = bounds_of([grown(bounds_of(courses), (spread, 0, spread)), *mouths, *pools])
-        reach = grown(subject, 0.5 * size)
-        reach[0, 1] = min(reach[0, 1], pouring.reach(0.5 * size, 2 * size)[0, 1])
-        cell = pouring.cell(140, 224, 1.35 * seconds, 25_000)
-        return _Flow(pouring, scale, route, courses, seconds, subject, reach, cell)
-
-    def _melting(self, scene: Scene, flow: _Flow) -> Melted:
+    def _melting(self, scene: Scene, plan: LavaPlan) -> Melted:
         if self.bite is not None and not any(keyed_values(self.bite)):
             return {}
         ground = None if self.ground is None else scene.parts_in(self.ground)
-        return meltable(scene, flow.reach, flow.scale.size, max(keyed_values(self.temperature)), ground)
+        return meltable(scene, plan.reach, plan.scale.size, max(keyed_values(self.temperature)), ground)
 
-    def _setup(self, scene: Scene, flow: _Flow, solids: dict[str, Any], melting: Melted) -> Setup:
-        length, time, gravity = flow.scale.length, flow.scale.time, scene.gravity
+    def _setup(self, scene: Scene, plan: LavaPlan, solids: dict[str, Any], melting: Melted) -> Setup:
+        length, time, gravity = plan.scale.length, plan.scale.time, scene.gravity
         density = self.density or SUBSTANCES["lava"].density
-        viscosity = self.viscosity or density * flow.scale.viscosity
+        viscosity = self.viscosity or density * plan.scale.viscosity
         tension = density * gravity * (0.03 * length) ** 2 if self.surface_tension is None else self.surface_tension
         eating: list[Operator] = [
             Contact("lava", "barrier"),
             Carve(
                 "barrier", "lava", 0.27 * length / time if self.bite is None else self.bite,
-                touching & between("temperature", _MELTS_ROCK, soft=60), max(1.3 * flow.cell, 0.04 * length),
+                touching & between("temperature", _MELTS_ROCK, soft=60), max(1.3 * plan.cell, 0.04 * length),
                 release=0.4 * all(substance.kind == "stone" for substance in melting.values()), latent=8,
                 pitting=0.4, pit_size=0.12 * length,
             ),
         ]  # fmt: skip
         hardening = Freeze("lava", "ground", between("temperature", high=_HARDENS), cooling=0.08 / time)
         steps: list[Operator] = [
-            *flow.pouring.operators("lava", {"temperature": self.temperature, "poured": Track({-1e4: -1e4, 1e4: 1e4})}),
+            *plan.pouring.operators("lava", {"temperature": self.temperature, "poured": Track({-1e4: -1e4, 1e4: 1e4})}),
             Assign("lava", "temperature", _CRUSTED, between("temperature", _CRUSTED), scaled(self.cooling, 0.3 / time)),
-            *self._steering(scene, flow),
+            *self._steering(scene, plan),
             Melt("lava", {kelvin: viscosity * times for kelvin, times in _STIFFENING.items()}),
             *(eating if melting else ()),
             Gravity("lava", (0, -gravity, 0)),
             Flip("lava") if self.solver == "flip" else LevelSet("lava"),
             *([hardening] if "ground" in solids else ()),
-            Sink("lava", ~near(Box(*flow.reach.tolist()))),
+            Sink("lava", ~near(Box(*plan.reach.tolist()))),
         ]
         return Setup(
-            {"lava": Liquid(flow.cell, density, surface_tension=tension), **solids}, steps, preroll=self.preroll
+            {"lava": Liquid(plan.cell, density, surface_tension=tension), **solids}, steps, preroll=self.preroll
         )
 
-    def _steering(self, scene: Scene, flow: _Flow) -> list[Operator]:
+    def _steering(self, scene: Scene, plan: LavaPlan) -> list[Operator]:
         """Return what keeps it to its paths, or else hardens it where it slows and before it comes to its limit."""
-        size, time = flow.scale.size, flow.scale.time
-        if flow.route is None or not any(keyed_values(self.guidance)):
-            speed = flow.scale.length / time
+        size, time = plan.scale.size, plan.scale.time
+        if plan.route is None or not any(keyed_values(self.guidance)):
+            speed = plan.scale.length / time
             slow = between("velocity", high=0.05 * speed, soft=0.25 * speed)
-            inside = near(Box(*grown(flow.reach, (-0.2 * size, size, -0.2 * size)).tolist()), soft=0.12 * size)
+            inside = near(Box(*grown(plan.reach, (-0.2 * size, size, -0.2 * size)).tolist()), soft=0.12 * size)
             return [
-                Assign("lava", "temperature", 700, slow, scaled(self.cooling, 0.25 / time)),
+                Assign("lava", "temperature", 700, slow, scaled(self.cooling, 0.2 / time)),
                 Stray("lava", inside, 50 / time, 840 / time),
             ]
-        course = max(flow.courses, key=lambda course: run_of(course)[-1])
+        course = max(plan.courses, key=lambda course: run_of(course)[-1])
         slope = (course[0, 1] - course[-1, 1]) / (run_of(course)[-1] or size)
         pull = scene.gravity * float(np.clip(_SLOPE - slope, 0, 2 * _SLOPE)) if self.pull is None else self.pull
-        stray = Stray("lava", flow.route, scaled(self.guidance, 25 / time), scaled(self.guidance, 420 / time))
-        return [stray, CurveForce("lava", flow.route, pull)] if any(keyed_values(pull)) else [stray]
+        stray = Stray("lava", plan.route, scaled(self.guidance, 25 / time), scaled(self.guidance, 420 / time))
+        return [stray, CurveForce("lava", plan.route, pull)] if any(keyed_values(pull)) else [stray]
 
     def _surface(
         self, scene: Scene, build: Build, poured: Clip, scale: LavaScale, hardens: bool, seconds: float
@@ -236,15 +181,15 @@ class Lava(Poured, Burns):
         return max(seconds, math.ceil(24 * max(files, default=0) * take.frame_duration) / 24)
 
 
-def _solids(scene: Scene, flow: _Flow, melting: Melted) -> dict[str, Any]:
+def _solids(scene: Scene, plan: LavaPlan, melting: Melted) -> dict[str, Any]:
     """Return the colliders. All that is still and does not melt is the "ground", which lava hardens on."""
-    cell, (low, high) = _SET_CELL * flow.cell, grown(flow.reach, 2 * flow.cell)
-    solids = colliders(scene, cell, flow.reach, list(melting), "ground")
+    cell, (low, high) = _SET_CELL * plan.cell, grown(plan.reach, 2 * plan.cell)
+    solids = colliders(scene, cell, plan.reach, list(melting), "ground")
     if solids.pop("floor", None) is not None and scene.floor is not None and scene.floor > low[1]:
         slab = Box((low[0], scene.floor - 4 * cell, low[2]), (high[0], scene.floor, high[2]))  # Walls cannot grow.
         ground = solids.get("ground", Voxelised({}, cell))
         solids["ground"] = replace(ground, shapes={**ground.shapes, "the floor": slab})
     if melting:
         substances = {part.name: substance for part, substance in melting.items()}
-        solids["barrier"] = replace(voxelised(list(melting), cell, flow.reach), substances=substances)
+        solids["barrier"] = replace(voxelised(list(melting), cell, plan.reach, scene.open_air), substances=substances)
     return solids

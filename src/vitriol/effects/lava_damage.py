@@ -81,8 +81,8 @@ def add_damage(
 
     if (burning := [part for part, substance in melted.items() if substance.fuel]) and effect.burns:
         scale = scene.scale(size)
-        scorch = effect.scorch(scene, "lava", 0.15 * scale.speed, 0.15 * size, delay=0.1, depth=0.3 * cell)
-        steps: list[Operator] = [Replay(poured, "barrier", "lava"), replace(scorch, solid="barrier")]
+        scorch = effect.scorch(scene, None, 0.15 * scale.speed, 0.15 * size, delay=0.1, depth=0.3 * cell)
+        steps: list[Operator] = [Replay(poured, "barrier"), replace(scorch, solid="barrier")]
         marked = build.simulate("smoulder", Setup({"marks": Marks(1.4 * cell)}, steps))
         box = bounds_of([part.swept_bounds for part in burning]).clip(*grown(subject, size / 2))
         air = effect.air(scene, build, scale, box, 2 * cell, breeze(scale, None, 0.3))

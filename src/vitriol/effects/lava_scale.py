@@ -40,7 +40,7 @@ class LavaScale:
         By Froude's law alone a small flow would be over in a moment, like water, and a large one would outlast a shot.
         """
         froude = math.sqrt(self.length * 9.81 / self.gravity)
-        return froude ** (0.45 if froude < 1 else 0.75)
+        return froude ** (0.45 if froude < 1 else 0.7)
 
     @property
     def flow(self) -> float:
@@ -69,16 +69,19 @@ def jet_size(jet: Jet, scene: Scene, streams: Sequence[Stream]) -> float:
     landing, fall = flight.points[-1], math.dist(flight.points[0], flight.points[-1])
     target = None if jet.at is None else target_of(scene, jet.at)
     parts = target if isinstance(target, list) else [flight.part] if flight.part else []
-    least, most = 0.0, math.inf
-    if parts:
-        extent = np.ptp(bounds_of([part.bounds for part in parts]), axis=0)
-        # Lava must engulf a thing that stands up, and cross a terrain. A flat plane's extent says little.
-        least, most = min(max(3 * extent[1], 0.01 * extent.max()), 1.5 * extent.max()), max(*extent, 5 * extent[1])
-        most = min(most, 2.5 * extent.max())
+    least, most = _sizes_on(scene, bounds_of([part.bounds for part in parts])) if parts else (0.0, math.inf)
     if math.isfinite(seen := scene.seen_at(landing, jet.start)):
         least, most = max(least, 0.55 * seen), min(most, 1.7 * seen)
     # A stream that falls much further than its flow is long thins to less than a voxel.
     return float(max(min(max(6 * fall, least), most), 2 * fall)) or _SIZE
+
+
+def _sizes_on(scene: Scene, bounds: np.ndarray) -> tuple[float, float]:
+    """Return the least and the greatest flow on a box. It engulfs what stands up, and crosses a terrain."""
+    wide, tall, deep = extent = np.ptp(bounds, axis=0)
+    is_terrain = min(wide, deep) > max(1.4 * tall, 0.8 * np.ptp(scene.bounds, axis=0)[::2].min())
+    most = extent.max() if is_terrain else min(max(*extent, 6 * tall), 2.5 * extent.max())
+    return min(max(5 * tall, 0.01 * extent.max()), 0.8 * most), most  # A flat plane's extent says little.
 
 
 def pool_size(pool: Pool, scene: Scene) -> float:
