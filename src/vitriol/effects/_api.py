@@ -10,8 +10,10 @@ from vitriol.effects.melting import Melting as Melting
 from vitriol.effects.parts import Locator as Locator
 from vitriol.effects.parts import SceneCurve as SceneCurve
 from vitriol.effects.parts import ScenePart as ScenePart
+from vitriol.effects.sand import Sand as Sand
 from vitriol.effects.scene import Scene as Scene
 from vitriol.effects.setup import Setup as Setup
 from vitriol.effects.setup import Voxelised as Voxelised
 from vitriol.effects.sources import Jet as Jet
 from vitriol.effects.sources import Pool as Pool
+from vitriol.effects.water import Water as Water

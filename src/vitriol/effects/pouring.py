@@ -114,8 +114,8 @@ class Pouring:
         for seed, stream in enumerate(self.streams):
             found += stream.emitters(element, attributes, seed, **more)
         for pool, shapes in self.pools:
-            name = pool.shape if isinstance(pool.shape, str) else ""
-            found.append(Fill(element, shapes, pool.start - self.preroll, pool.velocity, attributes, name))
+            name, start = pool.shape if isinstance(pool.shape, str) else "", pool.start - self.preroll
+            found.append(Fill(element, shapes, start, pool.velocity, attributes, name, trim=pool.trim))
         return found
 
     def draw(self, build: Build, label: str, cell: float) -> None:

@@ -71,6 +71,12 @@ class Setup:
         self._index(kind)
         return replace(self, operators=[each for each in self.operators if not isinstance(each, kind)])
 
+    def renamed(self, **names: str) -> "Setup":
+        """Return it with other names for solids that no operator names, as in `renamed(colliders="set")`."""
+        for name in names.keys() - self.elements.keys():
+            raise unknown("element of this set-up:", name, self.elements)
+        return replace(self, elements={names.get(name, name): each for name, each in self.elements.items()})
+
     def simulation(self) -> Simulation:
         """Make it, for a pass of your own to return."""
         made = {

@@ -55,6 +55,7 @@ class Pool(Settings):
     _: KW_ONLY
     start: Annotated[float, "When it fills, in seconds from the shot's time zero.", Range(-600, 1e6)] = 0.0
     velocity: Annotated[Point, "What it starts with, in m/s."] = (0.0, 0.0, 0.0)
+    trim: Annotated[bool, "Leave out the slivers of it that poke through a vessel's walls."] = True
 
 
 Sources: TypeAlias = Jet | Pool | Sequence[Jet | Pool]

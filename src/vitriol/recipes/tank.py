@@ -1,31 +1,14 @@
 """Liquid in a closed tank. By default, a dam that breaks in a one-metre cube."""
 
 import itertools
-from collections.abc import Callable
-from typing import Annotated, Any
+from typing import Annotated
 
 import numpy as np
 
 import vitriol as vt
+from vitriol import effects as fx
 
 Corners = tuple[float, float, float, float, float, float]
-
-
-@vt.shot_pass
-def flow(
-    walls: vt.Walls, water: vt.Box, obstacle: vt.Box | None, liquid: vt.Liquid, apic: bool | None
-) -> vt.Simulation:
-    """Simulate the water."""
-    solids = {} if obstacle is None else {"obstacle": vt.Solid(obstacle, liquid.cell / 2)}
-    world = vt.World(water=liquid, tank=walls, **solids)
-    fill = vt.Fill("water", water, name="the box of water")
-    return vt.Simulation(world, [fill, vt.Gravity("water"), vt.Flip("water", apic=apic)], cfl=2.0)
-
-
-@vt.shot_pass
-def meshing(water: vt.Clip) -> Callable[[int], dict[str, vt.Mesh]]:
-    """Mesh the water."""
-    return lambda frame: {"liquid": vt.liquid_surface(water[frame]["water"], walls=water[frame]["tank"])}
 
 
 def box_in_tank(name: str, corners: Corners, size: tuple[float, float, float]) -> vt.Box:
@@ -76,20 +59,30 @@ def shot(
     cell = max(size) / (resolution or (128 if take.quality == "final" else 64))
     block = None if obstacle is None else box_in_tank("obstacle", obstacle, size)
     body = box_in_tank("water", water or (0, 0, 0, 0.4 * x, 0.6 * y, z), size)
-    liquid = vt.Liquid(cell, 1000, viscosity, surface_tension)
-    check_timing(take, liquid, max(size))
-    moving = flow(vt.Walls((0, 0, 0), size), body, block, liquid, apic)
+    check_timing(take, vt.Liquid(cell, 1000, viscosity, surface_tension), max(size))
+    scene = fx.Scene(
+        [] if block is None else [vt.Asset("obstacle", block.mesh(), vt.Material())], take, voxel_size=cell
+    )
+    dam = fx.Water(
+        fx.Pool(body, trim=False), tank=vt.Box((0, 0, 0), size), viscosity=viscosity, surface_tension=surface_tension,
+        apic=apic, stickiness=0, damping=7.3, surface=surface, particles=True,
+        edit={} if block is None else {"flow": lambda setup: setup.renamed(colliders="obstacle")},
+    )  # fmt: skip
 
-    floor = vt.ground(24 * max(size), (x / 2, -0.002 * cell, z / 2))
     look = vt.LiquidMaterial((0.42, 0.76, 0.86), depth=0.3 * max(size), emission=(0.005, 0.04, 0.06))
-    looks: dict[str, Any] = {
-        "liquid" if surface else "particles": look,
-        "floor": vt.stone(0.35 * max(size), (0.2, 0.2, 0.2)),
-    }
-    return vt.Delivery(
-        clips=[moving.select(particles="water"), *([meshing(moving)] if surface else [])],
-        still={"floor": floor, "frame": frame(size)} | ({} if block is None else {"solids/obstacle": block.mesh()}),
-        materials=looks | {"frame": vt.Material((0.03, 0.03, 0.035), roughness=0.4)},
-        hidden=["particles"] if surface else [],
+    return scene.deliver(
+        dam,
+        names={"water": "liquid", "water_particles": "particles"},
+        passes={"surface": "meshing"},
+        still={"floor": vt.ground(24 * max(size), (x / 2, -0.002 * cell, z / 2)), "frame": frame(size)},
+        materials={
+            "liquid" if surface else "particles": look,
+            "floor": vt.stone(0.35 * max(size), (0.2, 0.2, 0.2)),
+            "frame": vt.Material((0.03, 0.03, 0.035), roughness=0.4),
+        },
         camera=vt.Camera.framing(np.array([(0, 0, 0), size]), azimuth=25, elevation=14, fov=22, margin=1.06),
+        lights=None,
+        sky=vt.Sky(),
+        frames=48,
+        first_look=None,
     )

@@ -9,6 +9,7 @@ from vitriol.sim.swarms.swarm import Swarm
 
 # In radians a site. They are slow, so that neighbours' shifts cancel, and share no period.
 _WAVES = np.array([[0.0, 0.53, 0.37], [0.47, 0.0, 0.59], [0.43, 0.61, 0.0]])
+_KEY_STEPS = np.array([1 << 42, 1 << 21, 1])  # By which a site's key changes along each axis.
 
 
 def sites_below(field: Field, level: float) -> np.ndarray:
@@ -35,10 +36,47 @@ def unoccupied(points: np.ndarray, liquid: Liquid | Swarm) -> np.ndarray:
     if not len(liquid.particles):
         return points
     ours, theirs = (
-        np.floor(positions / (liquid.cell / 2)).astype(np.int64) @ [1 << 42, 1 << 21, 1]
+        np.floor(positions / (liquid.cell / 2)).astype(np.int64) @ _KEY_STEPS
         for positions in (points, liquid.particles["position"])
     )
     return points[~np.isin(ours, theirs)]
+
+
+def slivers(sites: np.ndarray, spacing: float, clearance: np.ndarray) -> np.ndarray:
+    """Flag the sites that solids cut off from the bulk of their shape, in layers under half as thick as that.
+
+    clearance: each site's distance from the solids. A layer's thickness is its volume over its share of the shape's
+    own surface.
+    """
+    keys = np.floor(sites / spacing).astype(np.int64) @ _KEY_STEPS
+    order = np.argsort(keys)
+    keys, is_clear = keys[order], clearance[order] > spacing / 2  # No wall lies between two such neighbours.
+
+    def neighbours(step: np.ndarray) -> np.ndarray:
+        at = np.searchsorted(keys, keys + step).clip(max=len(keys) - 1)
+        return np.where(keys[at] == keys + step, at, -1)
+
+    beside = np.array([neighbours(step) for step in (*_KEY_STEPS, *-_KEY_STEPS)])
+    shape, layer = _components(beside[:3], np.ones(len(keys), bool)), _components(beside[:3], is_clear)
+    volumes = np.bincount(layer, is_clear)
+    thickness = volumes / np.maximum(np.bincount(layer, (beside < 0).sum(0)), 1)
+    bulk = np.zeros(shape.max() + 1, int)  # The largest layer of each separate shape, which is the last one written.
+    rising = np.argsort(volumes[layer], kind="stable")
+    bulk[shape[rising]] = layer[rising]
+    kept = thickness[layer] >= 0.5 * thickness[bulk[shape]]
+    for _ in range(2):  # Sites against a wall go with the layer that they can reach.
+        kept |= ~is_clear & (clearance[order] > 0) & (kept[beside] & (beside >= 0)).any(0)
+    return ~kept[np.argsort(order)]
+
+
+def _components(beside: np.ndarray, chosen: np.ndarray) -> np.ndarray:
+    """Label the connected sets of the chosen sites. Each of the rest has a label of its own."""
+    from scipy import sparse
+    from scipy.sparse.csgraph import connected_components
+
+    axis, site = np.nonzero((beside >= 0) & chosen & chosen[beside])
+    links = sparse.coo_matrix((np.ones(len(site), bool), (site, beside[axis, site])), (len(chosen),) * 2)
+    return connected_components(links, directed=False)[1]
 
 
 def jitter(sites: np.ndarray, cell: float, depth: np.ndarray) -> np.ndarray:

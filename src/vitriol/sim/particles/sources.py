@@ -23,7 +23,7 @@ from vitriol.sim.clock import Clock
 from vitriol.sim.crossing import exposure, reached
 from vitriol.sim.liquids.constraints import Constraints
 from vitriol.sim.liquids.liquid import SOURCE_THICKNESS, Liquid
-from vitriol.sim.particles.lattice import jitter, match_volume, sites_below, unoccupied
+from vitriol.sim.particles.lattice import jitter, match_volume, sites_below, slivers, unoccupied
 from vitriol.sim.region import are_shapes, as_list, as_mesh
 from vitriol.sim.thin_drains import probes_to_thin_drains
 from vitriol.sim.uses import Role, Use
@@ -44,6 +44,7 @@ class Fill:
     rest: give particles the attribute "rest", their first position in metres from the world's `origin`, so that they
         can be steered and carry a mesh.
         They then hold the shape's true volume, and one that is too thin for them is refused.
+    trim: leave out the slivers of the shape that a solid cuts off, as where it pokes through a vessel's wall.
     """
 
     element: str
@@ -53,6 +54,7 @@ class Fill:
     attributes: Mapping[str, Any] = field(default_factory=dict)
     name: str = ""
     rest: bool = False
+    trim: bool = False
 
     def __post_init__(self) -> None:
         if not isinstance(self.shape, Deforming) and not (as_list(self.shape) and are_shapes(self.shape)):
@@ -80,7 +82,11 @@ class Fill:
             points = match_volume(points, inside, clock.random)
         if not len(points):
             clock.warn(f"No liquid came from {name}: it is thinner than half a cell. Enlarge it, or use smaller cells.")
-        points = points[outside_solids(world, clock, points, name, enough=0.01)]
+        kept = outside_solids(world, clock, points, name, enough=0.01)
+        if self.trim and not kept.all():
+            clearance = world.colliders().distance(Buffer(points), clock.time, clock.dt)
+            kept &= ~slivers(points, liquid.cell / 2, clearance)
+        points = points[kept]
         columns = columns_at(self.attributes, clock.time) | {"velocity": vector_at(self.velocity, clock.time)}
         points = unoccupied(points, liquid)
         if isinstance(liquid, Liquid) and not self.rest:

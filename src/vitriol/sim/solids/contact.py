@@ -9,8 +9,10 @@ from vitriol.core.errors import VitriolError
 from vitriol.core.maths import smoothstep
 from vitriol.core.tracks import Number, check_number, number_at
 from vitriol.sim.clock import Clock
+from vitriol.sim.liquids.liquid import Liquid
 from vitriol.sim.particles.forces import pace_of_acceleration
 from vitriol.sim.solids.film import distances
+from vitriol.sim.swarms.swarm import Swarm
 from vitriol.sim.uses import Role, Use
 from vitriol.sim.where import Where, weights
 from vitriol.sim.world import Names, World
@@ -21,7 +23,7 @@ class Contact:
     """A collision mask: set the attribute "colliding" to 1 on `solids`, easing to exactly 0 at `band` metres away.
 
     The band is one cell of the liquid by default. For a liquid that carves, it is twice `Carve`'s film if that is
-    more, so that as much liquid touches at any resolution.
+    more, so that as much liquid touches at any resolution. A swarm can be given in the liquid's place.
     """
 
     liquid: str
@@ -36,15 +38,18 @@ class Contact:
         return [Use(self.liquid, solids=self.solids, replaces=["colliding"])]
 
     def __call__(self, world: World, clock: Clock) -> None:
-        liquid, colliders = world.liquid(self.liquid), world.colliders(self.solids)
-        least = min(liquid.cell, colliders.reach)
-        if self.band is not None:
-            liquid.band = number_at(self.band, clock.middle)
-        else:
-            liquid.band = None if liquid.film is None else max(least, 2 * liquid.film)
-        band = np.maximum(2 * liquid.films, least) if liquid.band is None else liquid.band
-        distance = distances(colliders, liquid.particles.buffer("position"), band, clock.time, clock.dt)
-        liquid.particles["colliding"] = smoothstep(1 - distance / band)
+        carrier, colliders = world.carrier(self.liquid), world.colliders(self.solids)
+        band = self._band(carrier, min(carrier.cell, colliders.reach), clock.middle)
+        distance = distances(colliders, carrier.particles.buffer("position"), band, clock.time, clock.dt)
+        carrier.particles["colliding"] = smoothstep(1 - distance / band)
+
+    def _band(self, carrier: Liquid | Swarm, least: float, time: float) -> float | np.ndarray:
+        """Return the band, which a liquid keeps for `Carve`."""
+        given = None if self.band is None else number_at(self.band, time)
+        if isinstance(carrier, Swarm):
+            return given or least
+        carrier.band = given or (None if carrier.film is None else max(least, 2 * carrier.film))
+        return np.maximum(2 * carrier.films, least) if carrier.band is None else carrier.band
 
 
 @dataclass(frozen=True)

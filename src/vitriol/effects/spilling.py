@@ -1,0 +1,74 @@
+"""How far water and sand may run over a set, and how they are best seen."""
+
+import math
+
+import numpy as np
+
+from vitriol.effects.framing import Lighting, View
+from vitriol.effects.parts import bounds_of, grown
+from vitriol.effects.pouring import Pouring
+from vitriol.effects.tracing import fly
+from vitriol.shading.lights import Sky
+
+_DAYLIGHT = Lighting(sky=Sky(zenith=(0.3, 0.38, 0.5), horizon=(0.085, 0.1, 0.125)))
+_MOST_STEPS = 100
+
+
+def spill_limit(pouring: Pouring) -> np.ndarray:
+    """Return the box that a spill keeps to: its sources, the vessels that carry it, and the set that it can run over.
+
+    The set is followed outward for as long as it covers no more than five sizes square, or eight if the camera sees
+    them. So a long trough is whole, and an endless floor is not.
+    """
+    scene, size = pouring.scene, pouring.scale.size
+    flights = [flight.points for stream in pouring.streams for flight in stream.flights]
+    vessels = [p.swept_bounds for box in _falls(pouring) for p in scene.near(box) if p.poses or p.deforming]
+    core = bounds_of([pouring.subject, *flights, *_falls(pouring), *vessels])
+    seen = 0.0 if scene.camera is None else scene.seen_at(core.mean(0), 0.0) / size
+    depth = size * (10.0 if pouring.pools else float(np.clip(seen, 3, 10)))
+    box = core + size * np.array([(-1, 0, -1), (1, 3, 1)]) - [(0, depth, 0), (0, 0, 0)]
+    for _ in range(_MOST_STEPS):
+        wider = grown(box, (size / 2, 0, size / 2))
+        held = [part.swept_bounds.clip(*wider) for part in scene.near(box)] + [wider] * (scene.floor is not None)
+        covered = bounds_of([core, *held])
+        wanted = bounds_of([box, grown(covered, size).clip(*wider)])
+        if (wanted == box).all() or np.ptp(covered, axis=0)[::2].prod() > (size * np.clip(seen, 5, 8)) ** 2:
+            break
+        box = wanted
+    box[0, 1] = max(ground_in(pouring, box), box[0, 1]) - size * float(np.clip(seen / 2, 1, 3))
+    return box
+
+
+def ground_in(pouring: Pouring, box: np.ndarray) -> float:
+    """Return the height of the lowest thing in a box that a spill could land on."""
+    scene = pouring.scene
+    lowest = min([pouring.subject[0, 1], *(part.swept_bounds[0, 1] for part in scene.near(box))])
+    return max(lowest if scene.floor is None else scene.floor, box[0, 1])
+
+
+def pouring_seconds(pouring: Pouring) -> float:
+    """Return for how long a jet that never stops should be budgeted: three seconds, or the scene's own length."""
+    return max(3.0, (pouring.scene.frames or 0) / 24) + pouring.preroll
+
+
+def spill_view(pouring: Pouring) -> View:
+    """Return a view of what is hit, the end of each jet's arc, and where each pool falls."""
+    size, time, (start, stop) = pouring.scale.size, pouring.scale.time, pouring.span
+    around = grown(pouring.subject, 0.3 * size)
+    arcs = [flight.points.clip(*around) for stream in pouring.streams for flight in stream.flights]
+    subject = bounds_of(
+        [pouring.subject, *arcs, *(grown(box, (size / 5, size / 20, size / 5)) for box in _falls(pouring))]
+    )
+    seconds = max((stop if math.isfinite(stop) else start + time) + 2 * float(np.clip(time, 1, 2)), 3.0)
+    elevation = 28.0 if pouring.pools else 18.0
+    return View(subject, pouring.landings, pouring.bearing, seconds, start + 0.6 * time, elevation, _DAYLIGHT)
+
+
+def _falls(pouring: Pouring) -> list[np.ndarray]:
+    """Return the box of each pool, drawn out to where it lands."""
+    boxes = []
+    for pool, shapes in pouring.pools:
+        box = bounds_of([shape.bounds for shape in shapes])
+        flight = fly(pouring.scene, box.mean(0), np.array(pool.velocity, float), pool.start)
+        boxes.append(bounds_of([box, flight.points]) if flight.lands else box)
+    return boxes
