@@ -56,7 +56,6 @@ def is_poured(effect: str) -> bool:
     return issubclass(EFFECTS[effect], Poured)
 
 
-@functools.cache
 def tags_of(cls: type) -> dict[str, Setting]:
     """Return the settings of a source or an effect, but for the prims that it is on.
 
@@ -77,7 +76,7 @@ def subject_of(cls: type) -> str:
     return next(name for name, setting in settings_of(cls).items() if setting.is_required)
 
 
-def group_of(setting: Setting) -> type[Settings] | None:
+def group_of(setting: Setting) -> type | None:
     """Return the class of further settings that a setting takes, if there is one."""
     return next((kind for kind in setting.kinds if isinstance(kind, type) and issubclass(kind, Settings)), None)
 
