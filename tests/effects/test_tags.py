@@ -5,7 +5,7 @@ from tagging import ACID, WOOD, keys, prim, requests, write_gltf, write_set
 
 import vitriol as vt
 from vitriol import effects as fx
-from vitriol.effects.settings import settings_of
+from vitriol.effects.settings import Point, settings_of
 from vitriol.effects.tags.names import EFFECTS, PRIM_TAGS, SCENE_TAGS, tags_of
 from vitriol.effects.tags.tagged import TaggedScene
 
@@ -170,10 +170,49 @@ def test_a_bad_tag_is_refused_with_its_cause(tmp_path, mouth, crate, message):
     assert [each.name for each in tmp_path.iterdir()] == ["set.usda"]
 
 
+def test_a_python_shot_reads_the_same_names_and_refuses_the_same(tmp_path):
+    scene = fx.Scene.load(write_set(tmp_path, crate='string vitriolSubstance = "ice"'), vt.Take())
+    assert scene.parts[0].substance.name == "ice"
+    for tag, message in (('string vitriol:substnce = "ice"', "mean 'substance'"), ("bool vitriol:dynamic = 1", "free")):
+        with pytest.raises(vt.VitriolError, match=message):
+            fx.Scene.load(write_set(tmp_path, crate=tag), vt.Take())
+
+
+def test_point_instances_inherit_from_their_instancer(tmp_path):
+    body = "rel prototypes = </World/pawns/pawn>\nint[] protoIndices = [0]\npoint3f[] positions = [(5, 0, 0)]\n"
+    file = write_set(tmp_path, more=prim("PointInstancer", "pawns", body + prim("Cube", "pawn")))
+    tagged = TaggedScene.read(file, vt.Take(), {"pawns.substance": "ice", "pawns.effect": "melt"})
+    assert tagged.substances["/World/pawns[0]"].name == "ice"
+
+
+def test_meshes_melt_together_only_if_their_settings_are_the_same(tmp_path):
+    file, both = write_set(tmp_path, "", more=prim("Cube", "crate2", at=(2, 0.5, 0))), {"crate*.effect": "melt"}
+    assert [list(prims) for _, _, prims in requests(file, both)] == [["/World/crate", "/World/crate2"]]
+    assert [settings for _, settings, _ in requests(file, both | {"crate2.start": 2})] == [{}, {"start": 2}]
+    with pytest.raises(vt.VitriolError, match="/World/mouth has the effect 'melt' and no mesh"):
+        requests(file, {"mouth.effect": "melt"})
+
+
+def test_a_pose_is_a_prim_or_a_file_beside_the_scene(tmp_path):
+    (tmp_path / "show").mkdir()
+    (tmp_path / "show/sag.obj").touch()
+    file = write_set(tmp_path / "show", "", 'token vitriol:effect = "melt"\nstring vitriol:pose = "//sag.obj"')
+    assert requests(file)[0][1] == {"pose": tmp_path / "show/sag.obj"}
+    assert requests(file, {"crate.pose": "mouth"})[0][1] == {"pose": "/World/mouth"}
+
+
 def test_a_name_that_two_prims_share_is_refused(tmp_path):
     file = write_set(tmp_path, more=prim("Scope", "spare", prim("Cube", "crate")))
     with pytest.raises(vt.VitriolError, match="may be /World/crate or /World/spare/crate"):
         requests(file, {"mouth.at": "crate"})
+
+
+@pytest.mark.parametrize("cls", [fx.Jet, fx.Pool, *EFFECTS.values()])
+def test_three_numbers_are_scaled_by_the_stages_unit_only_where_they_are_a_place(cls):
+    for setting in tags_of(cls).values():
+        if Point in setting.kinds:
+            is_place = any(word in setting.description.lower() for word in ("point,", "where", "in metres"))
+            assert (setting.role == "position") == is_place, setting.name
 
 
 @pytest.mark.parametrize("name", EFFECTS)

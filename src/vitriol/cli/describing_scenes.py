@@ -19,7 +19,7 @@ from vitriol.effects.tags.requests import Request
 from vitriol.effects.tags.scene_shot import PARAMETERS
 from vitriol.effects.tags.tagged import TaggedScene
 from vitriol.effects.tags.values import can_be_tagged
-from vitriol.formats.scene_file import SceneFile
+from vitriol.formats.scene_file import SceneFile, parent_of
 from vitriol.formats.scenes import read_scene
 from vitriol.shot.layout_items import LayoutItem
 from vitriol.shot.loading import loaded
@@ -59,7 +59,8 @@ def describe_scene(path: Path, settings: RunSettings) -> None:
 
 def _describe_prims(file: SceneFile, substances: Mapping[str, str], effects: Mapping[str, str]) -> None:
     """List prims in the file's order. Of too many, those with an effect and then the highest are kept."""
-    paths = [path for path in file.prims if path != "/"]
+    parents = set(map(parent_of, file.prims))
+    paths = [path for path, prim in file.prims.items() if path != "/" and (prim.kind != "group" or path in parents)]
     kept = set(sorted(paths, key=lambda path: (path not in effects, path.count("/") + path.count("[")))[:_MOST_PRIMS])
     rows = [(p, file.prims[p].kind, substances.get(p, ""), effects.get(p, "")) for p in paths if p in kept]
     more = [(f"and {len(paths) - len(kept):,} more",)] * (len(paths) > len(kept))

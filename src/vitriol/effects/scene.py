@@ -119,10 +119,12 @@ class Scene:
         unit, up: as for `load_mesh`.
         camera: a `Camera`, or the path of one of the file's.
         """
+        from vitriol.effects.tags.gathering import with_proper_names
+
         _check_take(take)
         if not isinstance(camera, Camera | str | None):
             raise VitriolError(f"A scene's camera is a {type(camera).__name__}; give a Camera, or a prim's path.")
-        file = path if isinstance(path, SceneFile) else read_scene(path, unit, up)
+        file = path if isinstance(path, SceneFile) else with_proper_names(read_scene(path, unit, up))
         report_timing(file.fps, file.start)
         loader = SceneLoader(file, take)
         scene = cls(

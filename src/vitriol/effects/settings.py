@@ -36,10 +36,11 @@ class Setting:
 
     @property
     def role(self) -> Literal["color", "vector", "position"]:
-        """What three numbers stand for in it, as its name and its description's unit tell."""
+        """What three numbers stand for in it, as its name and description tell. A prim stands for a position."""
         if "color" in self.name or "colour" in self.description:
             return "color"
-        return "vector" if self.name in ("direction", "axis") or "m/s" in self.description else "position"
+        is_vector = any(word in f"{self.name} {self.description}" for word in ("direction", "axis", "m/s"))
+        return "vector" if is_vector and str not in self.kinds else "position"
 
     def check(self, owner: str, value: Any) -> None:
         """Refuse a value that is out of range, or is plainly of the wrong type."""

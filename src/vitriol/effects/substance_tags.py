@@ -6,8 +6,10 @@ from dataclasses import replace
 from vitriol.core.errors import VitriolError, unknown
 from vitriol.formats.scene_file import Prim, SceneFile, parent_of
 from vitriol.shading.looks.substances import SUBSTANCES, Substance
+from vitriol.shot.parameters import Parameter, Range
 
 _INERT = "none"
+_DYNAMIC = Parameter("The tag dynamic", bool, True, False, "", Range())
 
 
 def tagged_substances(file: SceneFile) -> dict[str, Substance | None]:
@@ -15,6 +17,8 @@ def tagged_substances(file: SceneFile) -> dict[str, Substance | None]:
     stated: dict[str, tuple[Substance | None, float | None]] = {}
     for path, prim in file.prims.items():
         substance, density = stated.get(parent_of(path), (None, None))
+        if "dynamic" in prim.tags and _DYNAMIC.checked(_constant(prim, "dynamic")):
+            raise VitriolError(f"{path} is tagged dynamic, and free bodies are not simulated yet. Remove the tag.")
         if "substance" in prim.tags:
             substance, density = _substance(prim), density if substance is None else None
         if "density" in prim.tags and not _is_source(prim):

@@ -178,7 +178,8 @@ class SceneFile:
 
 def parent_of(path: str) -> str:
     """Return the path above one. A point instance's is its instancer's."""
-    return re.sub(r"\[\d+\]$|/[^/]*$", "", path, count=1) or "/"
+    number = re.search(r"\[\d+\]$", path)
+    return path[: number.start()] if number else path.rpartition("/")[0] or "/"
 
 
 def remembered(sampler: Sampler) -> Sampler:

@@ -17,7 +17,7 @@ from vitriol.effects.tags.names import (
 )
 from vitriol.effects.tags.outline import Outline, is_pattern, topmost
 from vitriol.effects.tags.values import is_none, split_name
-from vitriol.formats.scene_file import Tag, after_misspelt_prefix
+from vitriol.formats.scene_file import SceneFile, Tag, after_misspelt_prefix
 
 Tags = dict[str, dict[str, Tag]]
 """By path, and then by name."""
@@ -35,10 +35,15 @@ def gathered(outline: Outline, given: Mapping[str, Any]) -> Tags:
             own[name] = tag
     # Which prims a pattern's setting is for depends on their effects.
     for name, value in sorted(given.items(), key=lambda item: split_name(item[0])[1] != "effect"):
-        typed, tag_name = split_name(name)
-        for path in _targets(outline, tags, typed, tag_name):
-            tags.setdefault(path, {})[tag_name] = Tag("none" if is_none(value) else value)
+        typed, key = split_name(name)
+        for path in _targets(outline, tags, typed, key):
+            tags.setdefault(path, {})[key] = Tag("none" if is_none(value) else value)
     return {path: tags[path] for path in outline.file.prims if path in tags}
+
+
+def with_proper_names(file: SceneFile) -> SceneFile:
+    """Return a file with its tags' names as they should be spelled, having refused any that is unknown."""
+    return file.retagged({p: dict.fromkeys(e.tags) | _named(p, e.tags) for p, e in file.prims.items() if e.tags})
 
 
 def effect_of(tags: Mapping[str, Tag]) -> str | None:

@@ -90,8 +90,6 @@ def _with_plain_tags(tags: Tags, values: TagValues) -> SceneFile:
     }
     for path, own in tags.items():
         stated = {name: values.of(path, name, own[name], PRIM_TAGS[name]) for name in PRIM_TAGS if name in own}
-        if stated.get("dynamic"):
-            raise VitriolError(f"{path} is tagged dynamic, and free bodies are not simulated yet. Remove the tag.")
         plain[path] = plain.get(path, {}) | stated
     return file.retagged(plain)
 

@@ -48,12 +48,14 @@ class TagValues:
             return self._placed(numbers, setting)
         if numbers is not None and numbers.shape[1:] == (3,) and Sequence[Point] in kinds:
             return [self._placed(each, setting) for each in numbers]
-        is_file = Path in kinds and isinstance(raw, str) and Path(raw).suffix and not self.outline.find(raw, path)
-        if (plain := plain_kind(setting)) is not None and (str not in kinds or numbers is not None or is_file):
-            if plain is Path and isinstance(raw, str):  # Blender begins a path from its file's folder with "//".
-                raw = self.outline.file.path.parent / user_path(raw.strip().removeprefix("//"))
+        is_prim = str in kinds and isinstance(raw, str) and bool(self.outline.find(raw, path))
+        if Path in kinds and not is_prim and isinstance(raw, str):  # Blender's "//" is its file's folder.
+            file = self.outline.file.path.parent / user_path(raw.strip().removeprefix("//"))
+            raw = file if file.suffix or str not in kinds else raw
+        plain = plain_kind(setting)
+        if plain is not None and not is_prim and (str not in kinds or numbers is not None or isinstance(raw, Path)):
             return _parameter(label, plain, setting).checked(_scalar(raw, plain))
-        if str in kinds and (numbers is None or (isinstance(raw, str) and self.outline.find(raw, path))):
+        if is_prim or (str in kinds and numbers is None):
             return self._prims(label, path, raw, setting)
         wanted = ["a prim's path"] * (str in kinds) + ["three numbers"] * (Point in kinds)
         raise VitriolError(f"{label} is {raw!r}; give {' or '.join(wanted)}.")
@@ -109,7 +111,8 @@ class _TagParameter(Parameter):
     def checked(self, value: Any) -> Any:
         if isinstance(value, np.ndarray | np.generic):
             value = value.tolist()
-        if self.kind in (Path, float, bool) and not isinstance(value, Track):
+        is_file = self.kind is Path and isinstance(value, str | Path) and user_path(value).exists()
+        if is_file or (self.kind in (float, bool) and not isinstance(value, Track)):
             return super().checked(value)
         return value.strip() if isinstance(value, str) else tuple(value) if isinstance(value, list) else value
 
@@ -122,9 +125,7 @@ class _TagParameter(Parameter):
 def tag_parameter(name: str) -> Parameter:
     """Return the parameter that PRIM.TAG stands for."""
     prim, tag = split_name(name)
-    kinds = {
-        Point if Point in each.kinds else None if str in each.kinds else plain_kind(each) for each in all_tags()[tag]
-    }
+    kinds = {Point if Point in each.kinds else plain_kind(each) for each in all_tags()[tag]}
     kind = kinds.pop() if len(kinds) == 1 else Point if Point in kinds else None
     return _TagParameter(name, kind, True, None, f"The tag {tag} of {prim}.", Range())
 
