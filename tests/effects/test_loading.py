@@ -229,3 +229,18 @@ def test_names_are_the_shortest_that_mean_something_and_unique_ones_stay(tmp_pat
     assert (
         [asset.name for asset in vt.load_assets(file)] == [p.name for p in fx.Scene.load(file, Take()).parts] == names
     )
+
+
+def test_a_thumbnail_beside_a_set_is_not_taken_for_its_texture(tmp_path):
+    from PIL import Image
+
+    Image.new("RGB", (2, 2)).save(tmp_path / "set.png")
+    uv = 'texCoord2f[] primvars:st = [(0, 0), (1, 0), (0, 1)] (interpolation = "vertex")'
+    scene = fx.Scene.load(stage(tmp_path, *(prim("Mesh", name, TRIANGLE, uv) for name in "ab")), Take())
+    assert [part.assets[0].material for part in scene.parts] == [None, None]
+
+
+def test_a_syntax_error_names_the_files_own_line(tmp_path):
+    (tmp_path / "set.usda").write_text('#usda 1.0\ndef "a" {\nint b = \n}\n')
+    with pytest.raises(VitriolError, match=r"\(line 3\)"):
+        fx.Scene.load(tmp_path / "set.usda", Take())

@@ -74,9 +74,9 @@ def test_a_dome_keeps_its_image_and_its_turn(up, turn, tmp_path):
 @pytest.mark.slow
 def test_a_ceiling_does_not_shade_the_lamp_under_it(tmp_path):
     ceiling = prim("Cube", "ceiling", "double size = 20", moved("translate", "(0, 13, 0)"))
-    lights, _ = lit(stage(tmp_path, ceiling, lamp("SphereLight", "bulb", (0, 2.5, 0), radius=0.1)))
+    lights, _ = lit(stage(tmp_path, ceiling, lamp("SphereLight", "bulb", (4, 2.5, 0), radius=0.1)))
     floor, roof = vt.Box((-5, -1, -5), (5, 0, 5)).mesh(), vt.Box((-10, 3, -10), (10, 4, 10)).mesh()
     looks = dict.fromkeys(["floor", "roof"], vt.Material((0.5, 0.5, 0.5), roughness=1))
-    preview = Preview(32, 18, vt.Camera((0, 1, 1), (0, 0, 0)), looks, lights, vt.Sky((0, 0, 0), (0, 0, 0)))
+    preview = Preview(32, 18, vt.Camera((0, 2.9, 0.1), (0, 0, 0), 70), looks, lights, vt.Sky((0, 0, 0), (0, 0, 0)))
     indoors, outdoors = (preview.radiance(m).mean() for m in ({"floor": floor, "roof": roof}, {"floor": floor}))
     assert 0.95 * outdoors < indoors < 1.5 * outdoors and outdoors > 0.3

@@ -150,7 +150,7 @@ def _filming(scene: Scene, builds: Sequence[Build], settings: Mapping[str, Any])
     views = [build.view for build in builds if build.view is not None]
     camera = settings.get("camera") or scene.camera or supplied_camera(scene, views)
     subject, spots = bounds_of([view.subject for view in views]), np.concatenate([view.spots for view in views])
-    if scene.has_own_camera and camera is scene.camera:
+    if scene.has_own_camera and not settings.get("camera"):
         camera = focused(camera, subject.mean(0))
         if not sees(camera, subject):
             scene.take.say("The scene's camera does not see the action. `vitriol layout` shows both.")

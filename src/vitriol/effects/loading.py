@@ -23,6 +23,7 @@ from vitriol.formats.opening import reading, to_world, warn_assumed, warn_of
 from vitriol.formats.part_names import PartNames, short_names
 from vitriol.formats.rigid_motion import rigid_moves
 from vitriol.formats.scene_file import Prim, SceneFile
+from vitriol.formats.scenes import TAGGED_SUFFIXES
 from vitriol.shading.asset import Asset
 from vitriol.shot.take import Take
 
@@ -50,7 +51,7 @@ class SceneLoader:
         self.seconds = file.shot_time(self.times, take)
         self.seconds[0] = 0.0
         self.substances = tagged_substances(file)
-        self.claims, self.warned = PartNames(), set[str]()
+        self.asset_names, self.part_names, self.warned = PartNames(), PartNames(), set[str]()
 
     def contents(self) -> list[Placed]:
         """Return the scene's parts, and its hidden meshes, curves and locators."""
@@ -176,15 +177,17 @@ class SceneLoader:
         instances: dict[Any, Any] = {}
         for (prim, parts), name in zip(shapes.items(), names, strict=True):
             placed += self._triangulated(prim, parts, name, instances)
-        assets = iter(assets_by_part(self.file.model, placed, self.claims))
-        claims = PartNames()
+        guess = len(placed) == 1 or self.file.path.suffix.lower() not in TAGGED_SUFFIXES  # set.png is a thumbnail.
+        assets = iter(assets_by_part(self.file.model, placed, self.asset_names, guess))
         for (prim, parts), name in zip(shapes.items(), names, strict=True):
             groups = [next(assets) for _ in parts]
-            yield self._moving(prim, claims.claim(groups[0][0].name if sum(map(len, groups)) == 1 else name), groups)
+            wanted = groups[0][0].name if sum(map(len, groups)) == 1 else name
+            yield self._moving(prim, self.part_names.claim(wanted), groups)
 
     def _triangulated(self, prim: Prim, parts: list[Part], name: str, instances: dict[Any, Any]) -> PlacedParts:
         """Return a prim's parts as triangles. `instances` keeps those of each shape, for its other copies."""
-        placed, moves = [], len(self.transforms(prim)) > 1 or prim.deforms
+        placed: PlacedParts = []
+        moves = len(self.transforms(prim)) > 1 or prim.deforms
         for part in parts:
             key = id(part.indices), id(part.points), np.linalg.det(part.transform[:3, :3]) < 0
             if key not in instances:

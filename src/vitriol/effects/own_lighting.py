@@ -64,11 +64,11 @@ def _traced(scene: Scene, light: Light, spots: np.ndarray, size: float) -> tuple
     starts = spots + 0.05 * size * direction
     if light.position is None:
         return light, bool(np.isinf(cast(scene, starts, starts + _across(scene) * direction)[0]).any())
-    depths = np.maximum((light.position - starts) @ direction, 1e-9)
+    depths = np.linalg.norm(light.position - starts, axis=1)
     shares = cast(scene, starts, np.tile(light.position, (len(starts), 1)))[0].clip(0, 1)
     if not (arrives := shares > _FIXTURE).any():
         return light, False
-    position = light.position - direction * float(((1.02 - shares) * depths)[arrives].max())
+    position = light.position - direction * float(((1.01 - shares) * depths)[arrives].max())
     return replace(light, position=tuple(position.tolist())), True
 
 

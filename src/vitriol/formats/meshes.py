@@ -68,10 +68,13 @@ def with_short_names(placed: PlacedParts) -> PlacedParts:
     return [(dataclasses.replace(each[0], name=name), *each[1:]) for each, name in zip(placed, names, strict=True)]
 
 
-def assets_by_part(model: Model, placed: PlacedParts, taken: PartNames) -> list[list[Asset]]:
-    """Return the assets of each part, with names that are not yet `taken`."""
+def assets_by_part(model: Model, placed: PlacedParts, taken: PartNames, guess: bool = True) -> list[list[Asset]]:
+    """Return the assets of each part, with names that are not yet `taken`.
+
+    guess: give parts that have UVs and no material the image that lies beside their file.
+    """
     bare = [mesh.uv is not None and part.materials == [("", None)] for part, mesh, _ in placed]
-    guessed = material_beside(model) if any(bare) else None
+    guessed = material_beside(model) if guess and any(bare) else None
     assets: list[list[Asset]] = []
     subsets: dict[tuple[int, int], _Subset] = {}  # Meshes that share their faces go on sharing them.
     for (part, mesh, material_of), is_bare in zip(placed, bare, strict=True):
@@ -80,7 +83,7 @@ def assets_by_part(model: Model, placed: PlacedParts, taken: PartNames) -> list[
         for n in used:
             label, material = part.materials[n]
             name = "_".join(filter(None, [part.name or name_of(model.path), label if len(used) > 1 else ""]))
-            if (key := (id(mesh.faces), n)) not in subsets:
+            if (key := (id(mesh.faces), int(n))) not in subsets:
                 subsets[key] = _Subset(mesh, material_of == n if len(used) > 1 else slice(None))
             assets[-1].append(Asset(taken.claim(name), subsets[key].of(mesh), guessed if is_bare else material))
     return assets

@@ -23,7 +23,7 @@ class Light:
 
     A white surface that faces it has a radiance of `color` times `intensity`.
 
-    position: of a lamp that it stands for, in metres. In the preview, what lies beyond that casts no shadow.
+    position: of a lamp that it stands for, in metres. The preview's shadows are cast from there.
     """
 
     direction: Triple

@@ -33,7 +33,7 @@ def capturing_diagnostics(notes: list[str]) -> Iterator[None]:
             for item in diagnostics.TakeUncoalescedDiagnostics()
         ]
     except Tf.ErrorException as error:
-        line = re.search(r"line (\d+)|:(\d+):\d+", usd_message(error.__str__))
+        line = re.search(r"line (\d+)\b(?! in file \S+\.(?:h|cpp))|:(\d+):\d+", usd_message(error.__str__))
         raise cut_short("or is not valid USD" + (f" (line {line[1] or line[2]})" if line else "")) from None
     finally:
         del diagnostics

@@ -1,15 +1,20 @@
 """UsdLux lights, and the camera that a stage's render settings name."""
 
 import math
+import tempfile
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from vitriol.formats.model import Model
 from vitriol.formats.scene_file import Emission
-from vitriol.formats.usd_in.assets import image_of
+from vitriol.formats.texels import is_float
+from vitriol.formats.textures import texture_pixels
+from vitriol.formats.usd_in.assets import image_of, unzipped
 from vitriol.formats.usd_in.nodes import AssetPath, value_of
 from vitriol.formats.usd_modules import UsdLux
+from vitriol.shading.texture import Image
 
 LIGHTS: dict[str, Any] = {
     "DistantLight": "distant", "DomeLight": "dome", "DomeLight_1": "dome", "SphereLight": "sphere",
@@ -35,8 +40,7 @@ def read_emission(model: Model, prim: Any, time: float) -> Emission:
         color *= UsdLux.BlackbodyTemperatureAsRgb(get("colorTemperature", 6500.0))
     if shape == "dome":
         asset = value_of(attribute("texture:file"))
-        image = image_of(model, asset) if isinstance(asset, AssetPath) else None
-        return Emission(shape, color, image=None if isinstance(image, dict) else image)
+        return Emission(shape, color, image=_panorama(model, asset) if isinstance(asset, AssetPath) else None)
     if shape == "distant":
         # By the schema its strength is a radiance, but most renderers take an irradiance, and files follow them.
         angle = min(max(get("angle"), 0.0), 180.0)
@@ -49,6 +53,14 @@ def read_emission(model: Model, prim: Any, time: float) -> Emission:
         outer = 180.0
     inner = outer * (1 - min(max(get("shaping:cone:softness"), 0.0), 1.0))
     return Emission(shape, color, size, get("normalize", False), cone=(inner, outer))
+
+
+def _panorama(model: Model, asset: AssetPath) -> Image | None:
+    if asset.packaged and is_float(name := Path(asset.packaged[1])):
+        with tempfile.TemporaryDirectory() as folder:  # Their decoders read only files.
+            (file := Path(folder, name.name)).write_bytes(unzipped(*asset.packaged))
+            return texture_pixels(model, file, asset.written)
+    return None if isinstance(image := image_of(model, asset), dict) else image
 
 
 def render_camera(stage: Any, settings: list[Any]) -> str | None:

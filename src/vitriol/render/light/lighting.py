@@ -3,6 +3,7 @@
 import math
 from collections.abc import Sequence
 from enum import IntEnum
+from typing import Any
 
 import numpy as np
 
@@ -10,6 +11,7 @@ from vitriol.core.compute.kernels import Static, Vec, func, qd
 from vitriol.core.maths import eased, triple
 from vitriol.core.tracks import transformed
 from vitriol.formats.exr import read_panorama
+from vitriol.numerics.simd.vectors import unit
 from vitriol.render.light.environment import RoughnessLevel, blurred_levels, image_toward
 from vitriol.shading.lights import Light, Sky
 
@@ -22,7 +24,7 @@ DEFAULT_LIGHTS = (
 
 
 class LightTable(IntEnum):
-    """The layout of the table of lights: the sky, a `Lamp` for each, their depths, and the levels of its image."""
+    """The layout of the table of lights: the sky, a `Lamp` for each, their places, and the levels of its image."""
 
     ZENITH = 0
     HORIZON = 3
@@ -47,7 +49,7 @@ def rig_table(lights: Sequence[Light], sky: Sky, to_view: np.ndarray) -> np.ndar
     """Return the table that kernels read. `to_view` is the 4×4 from the world to their units."""
     zenith, horizon = np.array(sky.zenith, float), np.array(sky.horizon, float)
     header, typical = np.zeros(LightTable.LAMPS), np.zeros(3)
-    parts, depths = [header], []
+    parts, places = [header], list[float]()
     for light in lights:
         direction = np.divide(light.direction, np.linalg.norm(light.direction))
         side = np.cross([0.0, 1.0, 0.0] if abs(direction[1]) < 0.999 else [0.0, 0.0, 1.0], direction)
@@ -56,8 +58,8 @@ def rig_table(lights: Sequence[Light], sky: Sky, to_view: np.ndarray) -> np.ndar
         typical += color / 4
         radius = np.array([math.sin(math.radians(light.angle / 2))])
         parts += [direction, side, np.cross(direction, side), color, radius]
-        depths.append(1e9 if light.position is None else transformed(to_view, np.array(light.position)) @ direction)
-    parts.append(np.array(depths))
+        places += [0, 0, 0, 0] if light.position is None else [*transformed(to_view, np.array(light.position)), 1]
+    parts.append(np.array(places))
     if sky.image is None:
         typical += (zenith + 3 * horizon) / 4
     else:
@@ -104,10 +106,16 @@ def broad_sky(rig: Static, direction: Vec) -> Vec:
 
 
 @func
-def lamp_distance(rig: Static, lamps: int, n: int, origin: Vec) -> float:
-    """Return how far toward the nth of the lamps something may shade a point."""
-    toward = triple(rig, LightTable.LAMPS + n * Lamp.SIZE + Lamp.DIRECTION)
-    return rig[LightTable.LAMPS + lamps * Lamp.SIZE + n] - origin.dot(toward)
+def shadow_ray(rig: Static, lamps: int, n: int, origin: Vec, direction: Vec) -> Any:
+    """Return the direction and length of a ray to the nth lamp: the one given, or one that ends on its position."""
+    lamp, place = LightTable.LAMPS + n * Lamp.SIZE, LightTable.LAMPS + lamps * Lamp.SIZE + 4 * n
+    toward, length = direction, 1e9
+    if rig[place + 3] != 0.0:
+        offset = triple(rig, place) - origin
+        aside = direction - triple(rig, lamp + Lamp.DIRECTION)
+        toward = unit(unit(offset) + aside)
+        length = offset.norm() * (1.0 - 0.5 * rig[lamp + Lamp.RADIUS])  # A wide lamp's edge may lie in a ceiling.
+    return toward, length
 
 
 @func

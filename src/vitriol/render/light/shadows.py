@@ -16,7 +16,7 @@ from vitriol.numerics.simd.lane_maths import vmax
 from vitriol.numerics.simd.rows import set_vec, vec_at
 from vitriol.numerics.simd.vectors import unit
 from vitriol.render.light.environment import RoughnessLevel
-from vitriol.render.light.lighting import Lamp, LightTable, broad_sky, image_level, lamp_distance, lamp_spread
+from vitriol.render.light.lighting import Lamp, LightTable, broad_sky, image_level, lamp_spread, shadow_ray
 from vitriol.render.light.mesh_lights import gather_mesh_light, near_emission
 from vitriol.render.light.probe_filter import ProbeGrid, smooth
 from vitriol.render.quality import Quality
@@ -155,7 +155,7 @@ def _aim(
                     direction, rise, length = normal, 1.0, 1e9
                     if is_lamp:
                         direction, rise = _toward_lamp(scene.rig, lamp, vec_at(directions, 9 * n + phase), normal)
-                        length = lamp_distance(scene.rig, scene.lamps, source, origin)
+                        direction, length = shadow_ray(scene.rig, scene.lamps, source, origin, direction)
                     elif is_sky:  # Cosine-weighted.
                         direction = 1.001 * normal + vec_at(directions, 9 * (lamp_rays + n) + phase)
                     else:

@@ -22,7 +22,7 @@ from vitriol.core.maths import eased, triple
 from vitriol.numerics.simd.lane_maths import vmax
 from vitriol.numerics.simd.vectors import min_component, store_run, unit
 from vitriol.render.lens import Lens
-from vitriol.render.light.lighting import Lamp, LightTable, broad_sky, lamp_distance, lamp_spread
+from vitriol.render.light.lighting import Lamp, LightTable, broad_sky, lamp_spread, shadow_ray
 from vitriol.render.points.cloud import PointCloud, PointStyle
 from vitriol.render.points.lattice import (
     DensityLattice,
@@ -131,13 +131,14 @@ def _aim(
         cosine, sine = qd.cos(1.5707963 * phase), qd.sin(1.5707963 * phase)
         for k in range(each):
             lamp, direction = LightTable.LAMPS + k * Lamp.SIZE, skyward(k - scene.lamps, cosine, sine)
+            length = 1e9
             if k < scene.lamps:
                 aside = triple(scene.rig, lamp + Lamp.SIDE) * across + triple(scene.rig, lamp + Lamp.UP) * along
                 aside *= 0.6 * scene.rig[lamp + Lamp.RADIUS]
                 direction = unit(triple(scene.rig, lamp + Lamp.DIRECTION) + aside)
+                direction, length = shadow_ray(scene.rig, scene.lamps, k, centre, direction)
             set_ray(rays, ray_of(item, k, each), centre + lift * direction, direction, k < scene.lamps)
-            if k < scene.lamps:
-                limit_ray(rays, ray_of(item, k, each), lamp_distance(scene.rig, scene.lamps, k, centre))
+            limit_ray(rays, ray_of(item, k, each), length)
 
 
 @func

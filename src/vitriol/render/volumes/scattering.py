@@ -28,7 +28,7 @@ from vitriol.numerics.simd.lane_maths import to_float
 from vitriol.numerics.simd.lanes import load_run
 from vitriol.numerics.simd.rows import set_vec, vec_at
 from vitriol.numerics.simd.vectors import store_run
-from vitriol.render.light.lighting import Lamp, LightTable, broad_sky, lamp_distance, lamp_spread
+from vitriol.render.light.lighting import Lamp, LightTable, broad_sky, lamp_spread, shadow_ray
 from vitriol.render.rays.heap import number, vector
 from vitriol.render.rays.queue import Ray, Rays, limit_ray, ray_of, ray_result, set_ray
 from vitriol.render.rays.tracing import trace
@@ -149,12 +149,12 @@ def _aim(scene: SceneView, medium: int, cells: Ints, marks: Ints, count: int, di
             ray = ray_of(n, nth, 12 + scene.lamps)
             rays[ray + Ray.HIT] = Ray.IDLE
             if marks[n] == 2:
-                direction = vec_at(directions, qd.min(nth, 11))
+                direction, length = vec_at(directions, qd.min(nth, 11)), 1e9
                 if nth >= 12:
                     direction = triple(scene.rig, LightTable.LAMPS + (nth - 12) * Lamp.SIZE + Lamp.DIRECTION)
+                    direction, length = shadow_ray(scene.rig, scene.lamps, nth - 12, eye, direction)
                 set_ray(rays, ray, eye, direction, nth >= 12)
-                if nth >= 12:
-                    limit_ray(rays, ray, lamp_distance(scene.rig, scene.lamps, nth - 12, eye))
+                limit_ray(rays, ray, length)
 
 
 @simd_kernel
