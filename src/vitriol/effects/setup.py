@@ -3,14 +3,15 @@
 import dataclasses
 from collections.abc import Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass, field, replace
-from typing import Any
+from typing import Any, ClassVar
 
 from vitriol.core.errors import unknown
+from vitriol.core.internal import internal
 from vitriol.core.mesh import Mesh
 from vitriol.core.poses import Poses
 from vitriol.core.record import copied
 from vitriol.core.tracks import Motion
-from vitriol.effects.printing import as_code
+from vitriol.effects.printing import as_code, as_lines, elements_as_code, operators_as_code
 from vitriol.geometry.shapes import Box, Shape
 from vitriol.geometry.solids.solid import Solid
 from vitriol.shading.looks.substances import Substance
@@ -19,6 +20,7 @@ from vitriol.sim.simulation import Operator, Simulation
 from vitriol.sim.world import World
 
 
+@internal("written_as")
 @dataclass(frozen=True, eq=False)
 class Voxelised:
     """A `Solid` that is made only when its pass runs.
@@ -26,6 +28,8 @@ class Voxelised:
     shapes: as in `Solid`, or a clip whose first frame has "pieces" by name and their "poses".
     cell, motion, hollow, substances, region, air: as in `Solid`.
     """
+
+    written_as: ClassVar[str] = "Solid"
 
     shapes: Mesh | Shape | Mapping[str, Mesh | Shape] | Clip
     cell: float
@@ -85,8 +89,7 @@ class Setup:
         return Simulation(World(**made), self.operators, self.cfl, self.min_substeps, preroll=self.preroll)
 
     def __str__(self) -> str:
-        elements = "".join(f"    {name}={as_code(element)},\n" for name, element in self.elements.items())
-        operators = "".join(f"    {as_code(operator)},\n" for operator in self.operators)
+        elements, operators = as_lines(elements_as_code(self.elements)), as_lines(operators_as_code(self.operators))
         rest = [(each.name, each.default, getattr(self, each.name)) for each in dataclasses.fields(self)[2:]]
         options = "".join(f", {name}={as_code(value)}" for name, default, value in rest if value != default)
         return f"world = vt.World(\n{elements})\nsteps = [\n{operators}]\nvt.Simulation(world, steps{options})"

@@ -4,7 +4,7 @@ import math
 from abc import ABC, abstractmethod
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import TypeAlias
+from typing import Any, TypeAlias
 
 import numpy as np
 
@@ -140,6 +140,17 @@ def some(share: Number, soft: float = 0.0, seed: int = 0) -> Where:
     check_range("some's soft", soft, 0, 1)
     check_range("some's seed", seed, 0, 2**31)
     return _Some(share, soft, int(seed))
+
+
+def as_written(where: Where) -> tuple[str | Callable[..., Where], dict[str, Any]] | None:
+    """Return the sign or the function that made a mask, and its arguments, unless it is of another class."""
+    match where:
+        case _Not(_Both(_Not(first), _Not(second))):
+            return "|", {"first": first, "second": second}
+        case _Near(region=region):
+            return near, {"shape": region.shape, **vars(where)}
+    makers: dict[type, Any] = {_Both: "&", _Not: "~", _Between: between, _Some: some, _During: during}
+    return (makers[type(where)], vars(where)) if type(where) in makers else None
 
 
 def record_decrease(particles: Particles, attribute: str, by: np.ndarray, clock: Clock) -> None:

@@ -23,9 +23,13 @@ _TAPER = [0, 0.3, 0.8, 1], [1.2, 1.0, 0.9, 0.3]  # The radius by the share of th
 
 @dataclass(frozen=True)
 class Gush(Emit):
-    """A part of a gush. Its blobs, tail and spray are one source, whose `thickness` in metres is the stream's mean."""
+    """A part of a gush. Its blobs, tail and spray are one source, whose `thickness` in metres is the stream's mean.
+
+    made_from: for the first part, the arguments of `gush`, by which a list is printed.
+    """
 
     thickness: float = field(kw_only=True)
+    made_from: Mapping[str, Any] | None = field(default=None, kw_only=True, repr=False, compare=False)
 
     def _thickness(self, emitter: Nozzle | SourceSurface, speed: float, time: float) -> float:
         return self.thickness
@@ -50,6 +54,7 @@ def gush(
     attributes, name, inherit: as in `Emit`.
     seed: picks its surges, which the take's seed does not change.
     """
+    made_from = dict(locals())  # Its arguments, as yet.
     check_vectors("A gush's position", position)
     check_vectors("A gush's velocity", velocity)
     check_positive("A gush's radius", max(keyed_values(radius)))
@@ -78,7 +83,7 @@ def gush(
     thickness = [stream_thickness(nozzle, number_at(speeds, time), time) for time in times]
     flow = [nozzle.area_at(time) * number_at(speeds, time) for time in times]
     shared |= {"thickness": float(np.average(thickness, weights=flow)), "inherit": inherit}
-    steps: list[Emit] = [Gush(element, nozzle, speeds, spread=2.0, **shared)]
+    steps: list[Emit] = [Gush(element, nozzle, speeds, spread=2.0, made_from=made_from, **shared)]
     # Spray that shared the stream's cells would be drawn along with it, so it starts to either side.
     for side in np.array([[2.2, 1.6], [-2.2, -1.6]]) @ np.array(perpendiculars(ways[0])) if roughness else ():
         beside = mapped(position, functools.partial(np.add, widths.max() * side))
