@@ -20,6 +20,7 @@ from vitriol.shot.output.delivering import MANIFEST, STILL, deliver, frame_file,
 from vitriol.shot.output.elements import OutputElements
 from vitriol.shot.output.layout import MOVIE, REPORT, SHEET, STAGE
 from vitriol.shot.output.previewing import Previewer, picture_file
+from vitriol.shot.output.scene_layers import scene_files
 from vitriol.shot.output.showing import begin_take, finish_take, show_first_look, write_report
 from vitriol.shot.output.takes import size_of
 from vitriol.shot.pass_runner import PassRunner
@@ -188,6 +189,8 @@ def first_report(plan: Plan) -> dict[str, Any]:
 def _outputs(plan: Plan, preview: bool, layers: bool) -> list[str]:
     numbers = [plan.context.take.number(frame) for frame in range(1, plan.context.length + 1)]
     geometry = [STAGE, STILL, MANIFEST, *map(frame_file, numbers), *map(overlay_file, plan.delivery.spaces)]
+    if plan.delivery.scene is not None:
+        geometry += scene_files(plan.delivery.scene, numbers)
     pictures = [MOVIE, SHEET, *map(picture_file, numbers)] if preview else []
     return [REPORT, *geometry, *pictures, *map(layers_file, numbers if layers else ())]
 

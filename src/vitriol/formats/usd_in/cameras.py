@@ -26,9 +26,13 @@ def stage_cameras(reader: StageReader) -> CameraRigs:
         for prim in stage.Traverse(Usd.TraverseInstanceProxies())
         if prim.IsA(UsdGeom.Camera)
     ]
-    # Time codes are frames, unless the stage gives its frames a rate of their own.
-    fps = stage.GetFramesPerSecond() if stage.HasAuthoredMetadata("framesPerSecond") else rate
-    return CameraRigs(cameras, model.metres, model.up, fps if 0 < fps < np.inf else rate, model.notes, lens_unit=0.1)
+    return CameraRigs(cameras, model.metres, model.up, stage_fps(stage), model.notes, lens_unit=0.1)
+
+
+def stage_fps(stage: Any) -> float:
+    """Return a stage's frames in a second. Time codes are frames, unless it gives its frames a rate of their own."""
+    fps = stage.GetFramesPerSecond() if stage.HasAuthoredMetadata("framesPerSecond") else 0.0
+    return fps if 0 < fps < np.inf else stage.GetTimeCodesPerSecond()
 
 
 def _keys(prim: Any) -> np.ndarray:

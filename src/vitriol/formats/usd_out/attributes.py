@@ -55,7 +55,7 @@ def mesh_attributes(name: str, mesh: Mesh, time_scale: float) -> tuple[dict[str,
                 f"The attribute '{label}' of '{name}' has shape {values.shape}; "
                 f"give {wanted} for each of its {len(points)} points."
             )
-    return attributes | _columns(columns, time_scale), transform
+    return attributes | column_attributes(columns, time_scale), transform
 
 
 def particle_attributes(particles: Particles, time_scale: float) -> tuple[dict[str, UsdAttribute], np.ndarray]:
@@ -68,7 +68,7 @@ def particle_attributes(particles: Particles, time_scale: float) -> tuple[dict[s
     }
     if not len(particles):
         columns = {"velocity": columns["velocity"]}
-    return attributes | _columns(columns, time_scale), translation(particles.origin)
+    return attributes | column_attributes(columns, time_scale), translation(particles.origin)
 
 
 def grid_tokens(volume: Volume) -> dict[str, dict[str, str]]:
@@ -100,13 +100,16 @@ def usd_value(attribute: UsdAttribute) -> Any:
         return Sdf.AssetPath(attribute.value)
     if name == "matrix4d":
         return Gf.Matrix4d(attribute.value.T.tolist())  # USD multiplies row vectors.
+    kind = Sdf.ValueTypeNames.Find(name).type.pythonClass
+    if getattr(attribute.value, "dtype", None) == np.dtype(object):
+        return kind(list(attribute.value))
     if name == "quath[]":
         return Vt.QuathArray([Gf.Quath(*row) for row in attribute.value.tolist()])
-    dtype = np.int64 if name == "int64[]" else np.int32 if name.startswith("int") else np.float32
-    return _usd_array(Sdf.ValueTypeNames.Find(name).type.pythonClass, np.ascontiguousarray(attribute.value, dtype))
+    return _usd_array(kind, np.ascontiguousarray(attribute.value, np.asarray(kind(1)).dtype))
 
 
-def _columns(columns: Mapping[str, np.ndarray], time_scale: float) -> dict[str, UsdAttribute]:
+def column_attributes(columns: Mapping[str, np.ndarray], time_scale: float) -> dict[str, UsdAttribute]:
+    """Return the attributes that hold a value or a row for each point."""
     attributes, others, vertex = {}, {}, {"interpolation": "vertex"}
     for name, values in sorted(columns.items()):
         if name == "normal" and values.shape[1:] == (3,):

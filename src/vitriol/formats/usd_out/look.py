@@ -18,9 +18,12 @@ from vitriol.shading.signals import varies
 
 @dataclass(frozen=True)
 class StageLook:
-    """`materials` and `textures`, which has a file for each map, are by element. Files are from the stage's folder."""
+    """`materials` and `textures`, which has a file for each map, are by element. Files are from the stage's folder.
 
-    camera: Camera
+    A stage with no `camera` has no lights either.
+    """
+
+    camera: Camera | None
     lights: Sequence[Light] = ()
     sky: Sky = field(default_factory=Sky)
     materials: Mapping[str, BaseMaterial] = field(default_factory=dict)
@@ -30,7 +33,8 @@ class StageLook:
 
 def add_look(stage: Any, look: StageLook, paths: Mapping[str, Sequence[str]]) -> None:
     """Define the lights and materials, and bind each material to the prims at its element's paths."""
-    _add_lights(stage, look.lights, look.sky, look.dome)
+    if look.camera is not None:
+        _add_lights(stage, look.lights, look.sky, look.dome)
     UsdGeom.Scope.Define(stage, f"{ROOT}/materials")
     labels = identifiers(look.materials)
     for label, marked, (name, material) in zip(

@@ -37,6 +37,16 @@ def add_material(stage: Any, path: str, material: BaseMaterial, files: Mapping[s
     return result
 
 
+def add_painted_material(stage: Any, path: str, primvars: Mapping[str, str]) -> Any:
+    """Define a material that reads each setting in `DRIVEN` from its primvar."""
+    result, types = UsdShade.Material.Define(stage, path), Sdf.ValueTypeNames
+    surface = _preview_surface(result)
+    for part, (label, _) in DRIVEN.items():
+        socket = surface.CreateInput(label, types.Color3f if label.endswith("Color") else types.Float)
+        socket.ConnectToSource(_primvar(result, primvars[part]))
+    return result
+
+
 def _surface(owner: Any, material: Material, files: Mapping[str, str], **constants: float) -> None:
     types, maps = Sdf.ValueTypeNames, material.maps
     if material.light != 1:

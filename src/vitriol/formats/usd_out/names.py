@@ -12,6 +12,7 @@ TINT = "materialTint"
 MATERIAL_PRIMVARS = {
     "displayColor": "color3f",
     TINT: "color3f",
+    "materialColor": "color3f",
     "materialEmission": "color3f",
     "materialRoughness": "float",
     "materialMetallic": "float",

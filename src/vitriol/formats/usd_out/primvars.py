@@ -1,7 +1,7 @@
 """The values that a material's signals give each point, as primvars for its shaders."""
 
 import warnings
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -48,7 +48,7 @@ def primvars_of(
     for group in group_batches(meshes, materials) + particles:
         batch = MeshBatch([meshes[name] for name in group]) if len(group) > 1 else driven[group[0]]
         material = materials[group[0]]
-        span = 3 * float(np.median([point_spacing(meshes[name]) for name in group])) if group[0] in meshes else 0.0
+        span = pattern_span([meshes[name] for name in group]) if group[0] in meshes else 0.0
         shaded = shade(group[0], material, points := ShadingPoints(batch, time, span=span), material.driven)
         more = shader_primvars(group[0], material, points) if group[0] in meshes else {}
         starts = batch.starts if isinstance(batch, MeshBatch) else [0, points.count]
@@ -64,6 +64,11 @@ def primvars_of(
             if name in meshes and meshes[name].uv is not None and own.keys() & material.maps.keys():
                 primvars[name] |= _with_maps(meshes[name], material, own, atlases)
     return primvars
+
+
+def pattern_span(meshes: Sequence[Mesh]) -> float:
+    """Return the metres under which a pattern is too fine for the points of some meshes."""
+    return 3 * float(np.median([point_spacing(mesh) for mesh in meshes]))
 
 
 def map_gain(material: Material, part: str) -> np.ndarray:

@@ -85,7 +85,8 @@ def write_stage(file: Path, layout: StageLayout, look: StageLook, fps: float, ti
                 if prefix.name != step:
                     layer.GetPrimAtPath(prefix).SetInfo("displayName", step.encode(errors="replace").decode())
     stage = Usd.Stage.Open(layer)
-    add_camera(stage, look.camera, camera_times(layout.frames, time_scale / fps))
+    if look.camera is not None:
+        add_camera(stage, look.camera, camera_times(layout.frames, time_scale / fps))
     add_look(stage, look, {**{name: [path] for name, path in layout.paths.items()}, **layout.parts})
     # Relative paths go in once the stage is closed: a layer in memory has no folder to resolve them from.
     del stage

@@ -9,7 +9,7 @@ from vitriol.formats.alembic.archive import APPLICATION, writer_of
 from vitriol.shot.files import copy_file, read_json
 from vitriol.shot.output.folder import OutputFolder
 from vitriol.shot.output.journal import Journal, Record, record_of
-from vitriol.shot.output.layout import BOOKKEEPING, CURRENT, DELIVERED, RENDERS, REPORT, STAGE, TAKE
+from vitriol.shot.output.layout import BOOKKEEPING, CURRENT, DELIVERED, RENDERS, REPORT, STAGE, TAKE, moved_name
 from vitriol.shot.output.takes import ATTACHED, SavedTake, render_records, write_facts
 
 
@@ -26,8 +26,9 @@ def adopt(folder: OutputFolder) -> SavedTake | None:
     shutil.rmtree(draft, ignore_errors=True)
     (draft / BOOKKEEPING).mkdir(parents=True)
     for name in names + [DELIVERED] * bool(plan):
-        copy_file(top / name, draft / name)
-    Journal(draft).rewrite(folder.journal.intact(name) or folder.journal.records[name][-1] for name in names)
+        copy_file(top / name, draft / moved_name(name))
+    records = (folder.journal.intact(name) or folder.journal.records[name][-1] for name in names)
+    Journal(draft).rewrite(record | {"name": moved_name(record["name"])} for record in records)
 
     facts = read_json(top / CURRENT)
     number = facts.get("number")

@@ -1,6 +1,5 @@
 """Writing a shot's delivered elements as a USD stage."""
 
-import functools
 import json
 import time
 from collections.abc import Collection, Iterable, Mapping, Sequence
@@ -16,7 +15,6 @@ from vitriol.core.volume import Volume
 from vitriol.formats.spaces import Space
 from vitriol.formats.usd_out.camera import camera_times
 from vitriol.formats.usd_out.frames import Writable, write_frame
-from vitriol.formats.usd_out.images import image_stem, texture_files, write_dome, write_texture
 from vitriol.formats.usd_out.look import StageLook
 from vitriol.formats.usd_out.materials import element_kind
 from vitriol.formats.usd_out.names import prim_paths
@@ -25,14 +23,15 @@ from vitriol.formats.usd_out.primvars import primvars_of
 from vitriol.formats.usd_out.signals import needs_primvars
 from vitriol.formats.usd_out.stage import StageLayout, merge_prims, write_manifest, write_stage
 from vitriol.formats.usd_out.subsets import never_marked
-from vitriol.shading.lights import Light, Sky
+from vitriol.shading.lights import Light
 from vitriol.shading.materials import material_for
 from vitriol.shot.context import RunContext
 from vitriol.shot.output.elements import Element, OutputElements
+from vitriol.shot.output.images import publish_dome, publish_textures
 from vitriol.shot.output.layout import STAGE
 from vitriol.shot.output.prototypes import Prototypes, publish_volume
+from vitriol.shot.output.scene_layers import deliver_scene
 from vitriol.shot.output.sidecars import Sidecars
-from vitriol.shot.output.staging import Staging
 from vitriol.shot.output.stamps import stamp_of
 from vitriol.shot.take import Delivery
 
@@ -69,7 +68,7 @@ def deliver(delivery: Delivery, output: OutputElements, context: RunContext) -> 
     still = layers.publish_still()
     paths, parts, libraries = layers.paths, layers.prototypes.prims, layers.prototypes.layers
     materials = layers.materials | {name: each for name, each in delivery.materials.items() if name in parts}
-    textures, dome = _publish_images(materials, delivery.sky, folder)
+    textures, dome = publish_textures(materials, folder), publish_dome(delivery.sky, folder)
 
     moving = merge_prims(frames.values())
     resting = {path: prim for facts in (still, *libraries.values()) for path, prim in facts["prims"].items()}
@@ -87,12 +86,19 @@ def deliver(delivery: Delivery, output: OutputElements, context: RunContext) -> 
     folder.publish(MANIFEST, lambda file: write_manifest(file, moving), staged)
     folder.publish(STAGE, lambda file: write_stage(file, layout, look, take.fps, take.time_scale), staged)
     overlays = [_publish_overlay(space, camera, files, staged, context) for space in delivery.spaces]
+    for space, name in zip(delivery.spaces, overlays, strict=True):
+        if delivery.scene is None or space != delivery.scene.space:
+            context.notices.say(
+                f"{STAGE} is in {Space()}. To line up with your scene, which is in {space}, load {name}."
+            )
     seconds = time.perf_counter() - began
     context.progress.end("delivery", seconds)
 
     report = {"cached": cached, "seconds": seconds, "prims": paths, "bounds": bounds}
     keyframes = [file for facts in frames.values() for file in facts["files"] if file.startswith("keyframes/")]
     report |= {name: listed for name, listed in (("overlays", overlays), ("keyframes", keyframes)) if listed}
+    if delivery.scene is not None:
+        report["scene"] = deliver_scene(delivery, output, layout, look, context)
     return camera, _columns([still, *libraries.values(), *frames.values()], output.libraries), report
 
 
@@ -201,23 +207,6 @@ class _GeometryLayers:
         return contents, files
 
 
-def _publish_images(
-    materials: Mapping[str, Any], sky: Sky, folder: Staging
-) -> tuple[dict[str, dict[str, str]], str | None]:
-    """Return the files of each element's maps, and that of the sky's image."""
-    textures, dome = dict[str, dict[str, str]](), None
-    for name, material in materials.items():
-        for setting, texture in material.maps.items():
-            reference, files = texture_files(texture)
-            textures.setdefault(name, {})[setting] = f"textures/{reference}"
-            for file, image in files.items():
-                folder.publish(f"textures/{file}", functools.partial(write_texture, image), f"textures/{file}")
-    if sky.image is not None:
-        dome = f"textures/{image_stem({0: sky.image})}.exr"
-        folder.publish(dome, functools.partial(write_dome, sky.image), dome)
-    return textures, dome
-
-
 def _bounds(layers: Iterable[Facts]) -> list[list[float]]:
     corners = [corner for facts in layers for corner in facts["bounds"]]
     return [np.min(corners, 0).tolist(), np.max(corners, 0).tolist()] if corners else []
@@ -236,7 +225,6 @@ def _publish_overlay(space: Space, camera: Camera, numbers: Collection[int], sta
     name, times = overlay_file(space), camera_times(numbers, context.take.frame_duration)
     fps, stamp = context.take.fps, stamp_of(staged, space)
     context.staging.publish(name, lambda file: write_overlay(file, STAGE, space, camera, times, fps), stamp)
-    context.notices.say(f"{STAGE} is in {Space()}. To line up with your scene, which is in {space}, load {name}.")
     return name
 
 

@@ -1,6 +1,7 @@
 """Gathering the elements that a shot delivers from the frames of its passes."""
 
 import dataclasses
+from collections.abc import Collection
 from typing import get_args
 
 from vitriol.core.errors import VitriolError, unknown
@@ -9,7 +10,9 @@ from vitriol.core.mesh import Mesh
 from vitriol.core.particles import Particles
 from vitriol.core.volume import Volume
 from vitriol.shot.cache.store import FrameHeader
+from vitriol.shot.clips import Clip
 from vitriol.shot.output.sidecars import Sidecar
+from vitriol.shot.pass_runner import PassRunner
 from vitriol.shot.planning import Plan
 
 Element = Mesh | Particles | Volume | Instances
@@ -51,11 +54,18 @@ class OutputElements:
                 if isinstance(first, Instances):
                     self.libraries[name] = dataclasses.replace(first, frames={})
 
-    def identity(self, frame: int) -> str:
-        """Return text that differs whenever a frame's elements do, without reading them."""
-        return repr(
-            [(clip.selection, getattr(runner.cache.header(frame), "digest", None)) for clip, runner in self._clips]
-        )
+    def identity(self, frame: int, names: Collection[str] | None = None) -> str:
+        """Return text that differs whenever a frame's elements do, or some of them, without reading them."""
+        clips = self._clips if names is None else self._holding(names)
+        return repr([(clip.selection, getattr(runner.cache.header(frame), "digest", None)) for clip, runner in clips])
+
+    def meshes(self, frame: int, names: Collection[str]) -> dict[str, Mesh]:
+        """Return those of a frame's meshes that have some names, without reading the other passes."""
+        found = {name: each for clip, _ in self._holding(names) for name, each in clip[frame].items()}
+        return {name: each for name, each in found.items() if name in names and isinstance(each, Mesh)}
+
+    def _holding(self, names: Collection[str]) -> list[tuple[Clip, PassRunner]]:
+        return [pair for pair in self._clips if any(name in names for name in pair[0].selection or self.names)]
 
     def parts(self, frame: int) -> tuple[dict[str, Element], dict[str, Sidecar]]:
         """Return a frame's prims and its sidecars."""

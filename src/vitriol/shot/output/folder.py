@@ -14,7 +14,7 @@ from vitriol.core.errors import VitriolError, VitriolWarning
 from vitriol.formats.saving import DISK_FULL
 from vitriol.shot.files import link_or_copy, read_json, write_json
 from vitriol.shot.output.journal import Journal, Record, record_of
-from vitriol.shot.output.layout import BOOKKEEPING, STAGE, TAKES, is_take
+from vitriol.shot.output.layout import BOOKKEEPING, FX, SCENE, STAGE, TAKES, is_take
 from vitriol.shot.output.locks import holding, take_lock
 from vitriol.shot.output.switching import finish_switch
 from vitriol.shot.output.takes import Takes
@@ -106,7 +106,7 @@ class OutputFolder:
 
     def check_spares(self, scene: Path) -> None:
         """Refuse to go on if a run here might replace or delete the user's `scene`."""
-        top, written = self.path.resolve(), {STAGE, "fx.usda", "scene.usda", *Journal(self.path).read().records}
+        top, written = self.path.resolve(), {STAGE, FX, SCENE, *Journal(self.path).read().records}
         for file in (scene.parent.resolve() / scene.name, scene.resolve()):
             name = file.relative_to(top).as_posix() if file.is_relative_to(top) else ""
             if name in written or name.startswith((f"{TAKES}/", f"{BOOKKEEPING}/")):

@@ -3,6 +3,8 @@
 from pathlib import Path
 
 STAGE = "shot.usda"
+FX = "fx.usda"
+SCENE = "scene.usda"
 MOVIE = "preview.mp4"
 SHEET = "sheet.png"
 REPORT = "report.json"
@@ -10,7 +12,7 @@ LAYOUT_PICTURE = "layout.png"  # It belongs to no take.
 TAKES = "takes"
 RENDERS = "renders"
 PICTURES = (MOVIE, SHEET, "preview/", "layers/")  # The stage is whole without these.
-BULK = ("frames/shot.", "volumes/", "layers/")  # Nearly all of a take's bytes.
+BULK = ("frames/shot.", "frames/fx.", "volumes/", "layers/")  # Nearly all of a take's bytes.
 SCULPTED = ("keyframes/", "ptex/")  # A user's file in these is never moved.
 
 BOOKKEEPING = ".vitriol"
@@ -22,6 +24,15 @@ LAYOUT = f"{BOOKKEEPING}/layout"  # What that picture shows, for the viewer.
 STAGING = f"{BOOKKEEPING}/staging"
 TAKE = f"{BOOKKEEPING}/take.json"  # A saved take's number, date and settings.
 CURRENT = f"{BOOKKEEPING}/current.json"  # A copy of that, for the take at the top level.
+SCENE_ELSEWHERE = f"{BOOKKEEPING}/{SCENE}"
+
+
+def moved_name(name: str) -> str:
+    """Return the name that a file takes as it goes from a saved take to the top level, or back.
+
+    The way to the user's file differs between the two, so each holds the other's `SCENE` too.
+    """
+    return {SCENE: SCENE_ELSEWHERE, SCENE_ELSEWHERE: SCENE}.get(name, name)
 
 
 def is_take(folder: Path) -> bool:

@@ -9,7 +9,18 @@ from vitriol.shot.files import copy_file, json_text, read_json, write_json
 from vitriol.shot.output.adopting import adopt
 from vitriol.shot.output.folder import OutputFolder
 from vitriol.shot.output.journal import Record
-from vitriol.shot.output.layout import BULK, CURRENT, DELIVERED, PICTURES, PLAN, REPORT, SCULPTED, TAKE, TAKES
+from vitriol.shot.output.layout import (
+    BULK,
+    CURRENT,
+    DELIVERED,
+    PICTURES,
+    PLAN,
+    REPORT,
+    SCULPTED,
+    TAKE,
+    TAKES,
+    moved_name,
+)
 from vitriol.shot.output.staging import Staging
 from vitriol.shot.output.switching import switch
 from vitriol.shot.output.takes import ATTACHED, SavedTake, write_facts
@@ -76,6 +87,7 @@ def break_links(folder: OutputFolder, take: SavedTake) -> None:
 def prepare_to_show(folder: OutputFolder, take: SavedTake, files: Mapping[str, Record]) -> dict[str, Path]:
     """Enter those of a take's files that the top level lacks in its journal, and return what a switch must bring."""
     coming = {}
+    files = {moved_name(name): record | {"name": moved_name(name)} for name, record in files.items()}
     for name, record in files.items():
         if own := folder.journal.intact(name):
             if all(own[field] == record[field] for field in ("stamp", "size", "crc")):
@@ -84,7 +96,7 @@ def prepare_to_show(folder: OutputFolder, take: SavedTake, files: Mapping[str, R
             if name.startswith(SCULPTED):
                 continue
             coming[folder.name_for_edited(name)] = folder.path / name
-        coming[name] = take.path / name
+        coming[name] = take.path / moved_name(name)
     folder.journal.add(files[name] for name in coming if name in files)
     return coming
 

@@ -1,0 +1,46 @@
+"""The user's stage, with the timing and space in which a run reads it."""
+
+import functools
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from vitriol.formats.opening import reading
+from vitriol.formats.scene_file import Timing
+from vitriol.formats.spaces import Space
+from vitriol.formats.usd_in.cameras import stage_fps
+from vitriol.formats.usd_in.layers import open_stage
+from vitriol.formats.usd_in.motion import Skins
+from vitriol.formats.usd_modules import UsdGeom
+
+
+class UserStage:
+    """A USD `file` that was read in a `space`. Its frame numbers are the delivery's.
+
+    zero: the frame at time zero. frame_duration: the simulated seconds of a frame.
+    fps, rate: its own frames and time codes in a second.
+    """
+
+    def __init__(self, file: Path, space: Space, take: Timing) -> None:
+        with reading(file):
+            self.stage = open_stage(file, [])
+        self.file, self.space, self.to_world = file, space, np.eye(4)
+        self.to_world[:3, :3] = space.to_world
+        self.zero, self.frame_duration = take.start - 1, take.time_scale / take.fps
+        self.fps, self.rate = stage_fps(self.stage), self.stage.GetTimeCodesPerSecond()
+        self._transforms: dict[float, Any] = {}
+
+    @functools.cached_property
+    def skins(self) -> Skins:
+        return Skins(self.stage)
+
+    def code(self, number: float) -> float:
+        """Return the time code of a frame."""
+        return round(number * self.rate / self.fps, 8)
+
+    def transforms(self, number: float) -> Any:
+        """Return an XformCache on a frame."""
+        if number not in self._transforms:
+            self._transforms[number] = UsdGeom.XformCache(self.code(number))
+        return self._transforms[number]

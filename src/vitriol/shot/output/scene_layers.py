@@ -1,0 +1,228 @@
+"""Delivering a shot as a layer over the user's own scene."""
+
+import functools
+import json
+import os
+import time
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+from vitriol.core.compute.stopwatch import part
+from vitriol.formats.opening import USD_SUFFIXES, reading
+from vitriol.formats.scene_link import SceneLink
+from vitriol.formats.scenes import read_scene
+from vitriol.formats.sequences import is_sequence
+from vitriol.formats.usd_in.layers import layer_files
+from vitriol.formats.usd_out.frames import write_frame
+from vitriol.formats.usd_out.look import StageLook
+from vitriol.formats.usd_out.names import ROOT
+from vitriol.formats.usd_out.primvars import primvars_of
+from vitriol.formats.usd_out.scene.clips import Described, merged, write_clip, write_clip_manifest
+from vitriol.formats.usd_out.scene.copying import SceneCopy
+from vitriol.formats.usd_out.scene.layer import LayerContents, TouchedPrim, root_of, write_layer, write_scene
+from vitriol.formats.usd_out.scene.marks import Painter
+from vitriol.formats.usd_out.scene.overrides import Override, PrimOverrides
+from vitriol.formats.usd_out.scene.stage import UserStage
+from vitriol.formats.usd_out.stage import StageLayout, write_stage
+from vitriol.shot.context import RunContext
+from vitriol.shot.files import file_crc
+from vitriol.shot.output.elements import OutputElements
+from vitriol.shot.output.images import publish_textures
+from vitriol.shot.output.layout import FX, SCENE, SCENE_ELSEWHERE, TAKES
+from vitriol.shot.output.stamps import stamp_of
+from vitriol.shot.take import Delivery
+
+COPY = "scene.copy.usdc"
+ELEMENTS = "fx.elements.usda"
+STILL = "fx.still.usdc"
+ORIGINALS = "frames/fx.original.usdc"
+MANIFEST = "frames/fx.manifest.usda"
+
+
+def clip_file(number: int) -> str:
+    return f"frames/fx.{number:04d}.usdc"
+
+
+def scene_files(link: SceneLink, numbers: list[int]) -> list[str]:
+    """Return the files that a run will write for a scene."""
+    return [FX, SCENE, ELEMENTS, STILL, ORIGINALS, MANIFEST, *map(clip_file, numbers)] + [COPY] * (not _is_usd(link))
+
+
+def deliver_scene(
+    delivery: Delivery, output: OutputElements, layout: StageLayout, look: StageLook, context: RunContext
+) -> dict[str, Any]:
+    """Write the layer, and the stage that has it over the user's file. Return a report.
+
+    layout, look: of the shot's own stage, whose frames hold the new elements.
+    """
+    link, folder, take = delivery.scene, context.staging, context.take
+    assert link is not None
+    numbers, began = list(layout.frames), time.perf_counter()
+    user, source, paths = _open_source(link, numbers, context)
+    parts = _Parts(delivery, output, layout.paths, user, source, paths, context)
+    touched = parts.publish()
+    _publish_elements(delivery, layout, look, context)
+
+    unseen = [layout.paths[name] for name in delivery.hidden if name in layout.paths and name not in link.prims]
+    hidden = [paths(identity) for identity in link.hidden]
+    contents = LayerContents(touched, hidden, MANIFEST, ELEMENTS, take.fps, unseen, numbers)
+    stamp = stamp_of(source, json.dumps(contents, default=vars))
+    folder.publish(FX, lambda file: write_layer(file, user, contents), stamp)
+    top = context.folder.path
+    for name, place in ((SCENE, top / TAKES / "0000"), (SCENE_ELSEWHERE, top)):
+        layers = [f"./{FX}", _way_to(link.file, place) if _is_usd(link) else f"./{COPY}"]
+        write = functools.partial(write_scene, user=user, layers=layers, numbers=numbers)
+        folder.publish(name, write, stamp_of(source, layers, numbers))
+    if (root := root_of(user)) != ROOT:
+        context.notices.say(f"{link.file.name} has a {ROOT} of its own, so {FX} has the new elements under {root}.")
+    context.progress.end(FX, seconds := time.perf_counter() - began)
+    return {"seconds": seconds, "root": root, "touched": [prim.identity for prim in touched], "hidden": hidden}
+
+
+class _Parts:
+    """The clips of the parts that an effect may have changed.
+
+    prims: each element's prim in the shot's own stage. The first of a part's is its path in the clips.
+    source: the stamp of the user's stage. paths: gives a part's identity there.
+    """
+
+    def __init__(
+        self, delivery: Delivery, output: OutputElements, prims: Mapping[str, str], user: UserStage, source: str,
+        paths: Callable[[str], str], context: RunContext,
+    ) -> None:  # fmt: skip
+        link, self._output, self._user, self._context = delivery.scene, output, user, context
+        assert link is not None
+        groups: dict[str, list[str]] = {}
+        for name in link.changed:
+            groups.setdefault(paths(link.prims[name]), []).append(name)
+        self._identities = {prims[names[0]]: identity for identity, names in groups.items()}
+        self._elements = {prims[names[0]]: names for names in groups.values()}
+        self._names, self._still = (
+            set(link.changed),
+            {n: delivery.still[n] for n in link.changed if n in delivery.still},
+        )
+        self._materials = {name: delivery.materials[name] for name in link.changed if name in delivery.materials}
+        self._stamp = stamp_of(source, repr((self._identities, self._elements)), self._materials, self._still)
+        self._overrides: dict[str, PrimOverrides] = {}
+        self._atlases: dict[Any, Any] = {}
+
+    def publish(self) -> list[TouchedPrim]:
+        """Write the clips that are out of date, and return the parts that are ever touched."""
+        folder, frames = self._context.staging, self._publish_frames()
+        found = {path: [facts[path] for facts in frames.values() if path in facts] for path in self._elements}
+        prims = {path: merged(described) for path, described in found.items() if described}
+        intact = {path: [self._user.zero, *(n for n, facts in frames.items() if path not in facts)] for path in prims}
+        stamp = stamp_of(self._stamp, json.dumps([prims, intact]))
+        originals = folder.publish(ORIGINALS, lambda file: write_clip(file, self._originals(prims, intact)), stamp)
+        prims = {path: merged([originals[path], prim]) for path, prim in prims.items()}
+        folder.publish(MANIFEST, lambda file: write_clip_manifest(file, prims), stamp)
+        touched = []
+        for path, prim in prims.items():
+            files = {n: ORIGINALS if n in intact[path] else clip_file(n) for n in [self._user.zero, *frames]}
+            touched.append(TouchedPrim(self._identities[path], path, files, prim))
+        return touched
+
+    def _publish_frames(self) -> dict[int, Mapping[str, Described]]:
+        """Return the parts that are touched on each frame, by its number."""
+        folder, take, progress = self._context.staging, self._context.take, self._context.progress
+        stamps = {n: stamp_of(self._output.identity(n, self._names), self._stamp, n) for n in self._output.frames}
+        kept = {frame: folder.keep(clip_file(take.number(frame)), stamp) for frame, stamp in stamps.items()}
+        progress.begin(FX, len(kept), sum(facts is not None for facts in kept.values()))
+        frames = {}
+        for frame, facts in kept.items():
+            if facts is None:
+                write = functools.partial(self._write, frame)
+                facts = folder.publish(clip_file(take.number(frame)), write, stamps[frame])
+                progress.advance(FX)
+            frames[take.number(frame)] = facts
+        return frames
+
+    def _prim(self, path: str) -> PrimOverrides:
+        if path not in self._overrides:
+            self._overrides[path] = PrimOverrides(self._user, self._identities[path])
+        return self._overrides[path]
+
+    def _write(self, frame: int, file: Path) -> dict[str, Described]:
+        return write_clip(file, self._damaged(frame))
+
+    def _damaged(self, frame: int) -> Iterator[tuple[str, float, Override]]:
+        take = self._context.take
+        meshes, number = self._still | self._output.meshes(frame, self._names), take.number(frame)
+        painter = Painter(self._materials, frame * take.frame_duration, self._atlases)
+        for path, names in self._elements.items():
+            own = {name: meshes[name] for name in names if name in meshes}
+            with part("restoring polygons"):
+                is_touched = self._prim(path).is_touched(list(own.values()), number)
+                override = self._prim(path).damaged(own, number, painter) if is_touched else None
+            if override is not None:
+                yield path, self._user.code(number), override
+
+    def _originals(
+        self, prims: Mapping[str, Described], intact: Mapping[str, list[int]]
+    ) -> Iterator[tuple[str, float, Override]]:
+        for path, prim in prims.items():
+            for number in intact[path][: None if self._prim(path).is_animated else 1]:
+                yield path, self._user.code(number), self._prim(path).original(number, prim["marks"])
+
+
+def _is_usd(link: SceneLink) -> bool:
+    """Whether a stage can have the user's file as a layer. USD takes a backslash for a slash, and only UTF-8."""
+    path = link.file.absolute().as_posix()
+    is_nameable = "\\" not in path and path.encode(errors="replace").decode() == path
+    return link.file.suffix.lower() in USD_SUFFIXES and not is_sequence(link.file) and is_nameable
+
+
+def _open_source(
+    link: SceneLink, numbers: list[int], context: RunContext
+) -> tuple[UserStage, str, Callable[[str], str]]:
+    """Return the user's stage or a copy of their file as one, its stamp, and what gives a part's identity on it."""
+    take, folder = context.take, context.staging
+    timing = link.space, float(take.fps), take.start, float(take.time_scale)
+    if _is_usd(link):
+        user = UserStage(link.file, link.space, take)
+        files = filter(Path.is_file, layer_files(user.stage.GetRootLayer()))
+        return user, stamp_of(sorted(map(file_crc, files)), timing), str
+    with reading(link.file):
+        scene = replace(read_scene(link.file), space=link.space)
+        copy = SceneCopy(scene, range(numbers[0] - 1, numbers[-1] + 2), take.fps)
+    stamp = stamp_of(link.file.is_file() and file_crc(link.file), list(copy.parts.values()), timing, numbers)
+    textures = publish_textures(copy.materials, folder)
+    folder.publish(COPY, lambda file: copy.write(file, textures), stamp)
+    return UserStage(folder.file(COPY), link.space, take), stamp, copy.meshes.__getitem__
+
+
+def _publish_elements(delivery: Delivery, layout: StageLayout, look: StageLook, context: RunContext) -> None:
+    """Write the shot's stage again without its camera, its lights and the user's parts."""
+    folder, take, theirs = context.staging, context.take, delivery.scene.prims if delivery.scene else {}
+    paths = {name: path for name, path in layout.paths.items() if name not in theirs}
+    left_out = {layout.paths[name] for name in theirs if name in layout.paths}
+
+    def ours(prims: Mapping[str, Any]) -> dict[str, Any]:
+        return {path: prim for path, prim in prims.items() if left_out.isdisjoint((path, path.rpartition("/")[0]))}
+
+    still = {name: mesh for name, mesh in delivery.still.items() if name in paths and paths[name] in layout.still}
+    materials = {name: each for name, each in look.materials.items() if name not in theirs}
+    folder.publish(
+        STILL,
+        lambda file: write_frame(file, still, paths, take.fps, primvars=primvars_of(still, materials)),
+        stamp_of(still, repr(paths), float(take.fps), materials),
+    )
+    layout = replace(
+        layout, paths=paths, still_file=STILL, moving=ours(layout.moving), still=ours(layout.still),
+        unmarked=ours(layout.unmarked),
+    )  # fmt: skip
+    look = StageLook(None, materials=materials, textures={n: look.textures[n] for n in materials if n in look.textures})
+    stamp = stamp_of(json.dumps(vars(layout)), look, float(take.fps), float(take.time_scale))
+    folder.publish(ELEMENTS, lambda file: write_stage(file, layout, look, take.fps, take.time_scale), stamp)
+
+
+def _way_to(file: Path, folder: Path) -> str:
+    """Return a file's path from a folder, or its whole path if they share no folder in which they could be moved."""
+    # USD follows ".." by the text of a path, so links are left as they are.
+    file, folder = (Path(os.path.normpath(each.absolute())) for each in (file, folder))
+    if file.parts[:2] != folder.parts[:2]:
+        return file.as_posix()
+    way = Path(os.path.relpath(file, folder)).as_posix()
+    return way if way.startswith("../") else f"./{way}"

@@ -1,0 +1,131 @@
+"""The files of a layer over a user's scene: their paths, their takes, and the copy of a scene that is not USD."""
+
+import base64
+import json
+import shutil
+
+import numpy as np
+import pytest
+from PIL import Image
+from pxr import UsdGeom, UsdUtils
+
+import vitriol as vt
+from layering import Shape, add_box, bitten, box_quads, deliver, material_of, new_stage, opened
+from vitriol.shot.output.approving import approve, folder_of_takes, prune
+
+pytestmark = pytest.mark.slow
+TOP = (0, 0.5, 0)
+
+
+def crate_in(file):
+    file.parent.mkdir(parents=True, exist_ok=True)
+    stage = new_stage(file)
+    add_box(stage, "/World/crate", 2)
+    stage.Save()
+    return stage
+
+
+def is_bitten(folder, path="/World/crate"):
+    stage = opened(folder / "scene.usda")
+    return Shape(stage, path, 2).primvar("cut").any()
+
+
+def test_it_opens_at_the_top_and_in_each_take_after_a_move_with_the_users_file(tmp_path):
+    job, name = tmp_path / "job", "sets/caf\u00e9 @ [v2] #1 $HOME.usda"
+    crate_in(job / name)
+    given, out = (job / name).read_bytes(), job / "fx" / "out"
+    deliver(bitten(job / name, TOP), out)
+    approve(folder_of_takes(out), 1)
+    deliver(bitten(job / name, (0.5, 0, 0)), out)
+    shutil.rmtree(out / "takes" / "0002")
+    folder_of_takes(out)  # It saves the top level as a take again.
+    out = job.rename(tmp_path / "moved") / "fx" / "out"
+    assert all(map(is_bitten, (out, out / "takes" / "0001", out / "takes" / "0002")))
+    assert (tmp_path / "moved" / name).read_bytes() == given
+
+
+def test_files_are_reused_until_the_scene_changes_and_leave_with_their_take(tmp_path):
+    stage, out = crate_in(tmp_path / "set.usda"), tmp_path / "out"
+
+    def written():
+        return {file: file.stat().st_mtime_ns for name in ("**/fx.*", "**/scene.usda") for file in out.glob(name)}
+
+    deliver(bitten(tmp_path / "set.usda", TOP), out)
+    first = written()
+    deliver(bitten(tmp_path / "set.usda", TOP), out)
+    assert written() == first
+    # No pass reads a subset, so only the file itself tells of this change.
+    UsdGeom.Subset.CreateGeomSubset(UsdGeom.Mesh(stage.GetPrimAtPath("/World/crate")), "lid", "face", [12, 13], "parts")
+    stage.Save()
+    assert len(Shape(deliver(bitten(tmp_path / "set.usda", TOP), out), "/World/crate", 2).subset("lid")) > 10
+    assert not list((out / "takes" / "0001").rglob("*.usd*"))
+    vt.run(lambda take: vt.Delivery(still={"box": vt.Mesh(*box_quads(1))}), out=out, frames=1, preview=False)
+    prune(folder_of_takes(out))
+    assert not written()
+
+
+def test_a_usdz_package_is_layered_as_it_is(tmp_path):
+    crate_in(tmp_path / "set.usda")
+    assert UsdUtils.CreateNewUsdzPackage(str(tmp_path / "set.usda"), str(tmp_path / "set.usdz"))
+    stage = deliver(bitten(tmp_path / "set.usdz", TOP), tmp_path / "out")
+    assert stage.GetRootLayer().subLayerPaths[1] == "../set.usdz" and is_bitten(tmp_path / "out")
+
+
+def test_an_obj_file_is_copied_with_its_quads_materials_and_texture(tmp_path):
+    points, quads = box_quads()
+    Image.new("RGB", (4, 4), (200, 30, 30)).save(tmp_path / "red.png")
+    (tmp_path / "set.mtl").write_text("newmtl red\nmap_Kd red.png\nnewmtl blue\nKd 0 0 1\n")
+    lines = ["mtllib set.mtl", "o old crate", *(f"v {x} {y} {z}\nvt {x} {z}" for x, y, z in points)]
+    faces = ["f " + " ".join(f"{n + 1}/{n + 1}" for n in quad) for quad in quads]
+    (tmp_path / "set.obj").write_text("\n".join([*lines, "usemtl red", *faces[:100], "usemtl blue", *faces[100:]]))
+    stage = deliver(bitten(tmp_path / "set.obj", TOP, unit="m", up="y"), tmp_path / "out")
+    before, after = Shape(stage, "/old_crate", 1), Shape(stage, "/old_crate", 2)
+    assert (
+        np.allclose(before.points[before.indices], points[quads.ravel()])
+        and before.prim.GetDisplayName() == "old crate"
+    )
+    assert after.is_closed and after.volume < 0.995 and len(before.polygons & after.polygons) >= 85
+    assert [material_of(after.prim.GetChild(name)) for name in ("red", "blue", "marked")] == ["red", "blue", "marked"]
+    texture = stage.GetPrimAtPath("/materials/red/texture").GetAttribute("inputs:file").Get().resolvedPath
+    assert Image.open(texture).getpixel((0, 0)) == (200, 30, 30)
+
+
+def test_a_gltf_file_is_copied_with_its_hierarchy_animation_and_camera(tmp_path):
+    points, quads = box_quads(2)
+    corners = points[quads[:, [0, 1, 2, 0, 2, 3]].ravel()]  # Unwelded, as glTF often is.
+    arrays = {"VEC3": corners, "SCALAR": [0, 1]}.items(), [("VEC3", [(0, 0, 0), (2.4, 0, 0)])]
+    arrays = [(kind, np.float32(values)) for group in arrays for kind, values in group]
+    document = {
+        "asset": {"version": "2.0"},
+        "scenes": [{"nodes": [0, 2]}],
+        "nodes": [
+            {"name": "cart", "children": [1]},
+            {"name": "crate.001", "mesh": 0, "translation": [0, 1, 0]},
+            {"name": "cam", "camera": 0, "translation": [0, 1, 5]},
+        ],
+        "meshes": [{"primitives": [{"attributes": {"POSITION": 0}, "material": 0}]}],
+        "materials": [{"name": "green", "pbrMetallicRoughness": {"baseColorFactor": [0, 1, 0, 1]}}],
+        "cameras": [{"type": "perspective", "perspective": {"yfov": 0.5, "aspectRatio": 16 / 9, "znear": 0.1}}],
+        "animations": [
+            {
+                "channels": [{"sampler": 0, "target": {"node": 0, "path": "translation"}}],
+                "samplers": [{"input": 1, "output": 2}],
+            }
+        ],
+        "buffers": [
+            {"uri": "data:application/octet-stream;base64," + base64.b64encode(a).decode(), "byteLength": a.nbytes}
+            for _, a in arrays
+        ],
+        "bufferViews": [{"buffer": n, "byteLength": a.nbytes} for n, (_, a) in enumerate(arrays)],
+        "accessors": [
+            {"bufferView": n, "componentType": 5126, "type": kind, "count": len(a)}
+            for n, (kind, a) in enumerate(arrays)
+        ],
+    }
+    (tmp_path / "set.gltf").write_text(json.dumps(document))
+    stage = deliver(bitten(tmp_path / "set.gltf", (0.15, 1.5, 0)), tmp_path / "out")
+    after = Shape(stage, "/cart/crate_001", 2)
+    assert after.world.min(0) == pytest.approx((-0.3, 0.5, -0.5)) and material_of(after.prim) == "green"
+    assert 1 - after.volume == pytest.approx(2 / 3 * np.pi * 0.16**3, rel=0.35)
+    frustum = UsdGeom.Camera(stage.GetPrimAtPath("/cam")).GetCamera(2).frustum
+    assert tuple(frustum.position) == (0, 1, 5) and frustum.GetFOV(True) == pytest.approx(np.degrees(0.5))
