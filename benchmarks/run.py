@@ -16,6 +16,7 @@ from liquids import dam, scaling, viscous
 from loading import loading
 from measuring import HERE, vitriol
 from meshing import meshing
+from sets import sets
 from shaping import shaping
 from smoother import smoother
 from starting import starting
@@ -99,6 +100,7 @@ BENCHMARKS: dict[str, Callable[[], Rows]] = {
         pieces,
         endurance,
         loading,
+        sets,
         vdb,
         demo,
         movies,

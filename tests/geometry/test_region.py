@@ -7,6 +7,7 @@ import pytest
 from support import play
 
 import vitriol as vt
+from vitriol.geometry.voxels import voxelize
 
 H = 0.02
 REGION = vt.Box((0.2, -0.2, -0.3), (0.7, 0.25, 0.1))
@@ -40,6 +41,15 @@ def test_the_distance_in_the_region_is_that_of_the_whole(shape):
     whole, part = vt.Solid(shape, H), vt.Solid(shape, H, region=REGION)
     assert part.distance(in_region()) == pytest.approx(whole.distance(in_region()), abs=0.1 * H)
     assert (part.distance(in_region(box=vt.Box((-0.5, -0.5, -0.5), (0, 0.5, 0.5)))) > 0).all()
+
+
+@pytest.mark.parametrize("shape", [BALL, vt.Box((0, -0.003, -0.2), (0.6, 0, 0)).mesh()])
+def test_merging_a_dense_mesh_moves_its_surface_by_under_a_quarter_of_a_cell(monkeypatch, shape):
+    dense = vt.refined(shape, 0.6 * H)
+    exact = vt.Solid(dense, H, region=REGION).distance(in_region())
+    monkeypatch.setattr(voxelize, "_DENSE", 0)
+    merged, near = vt.Solid(dense, H, region=REGION).distance(in_region()), np.abs(exact) < H
+    assert merged[near] == pytest.approx(exact[near], abs=0.25 * H) and (merged != exact).any()
 
 
 def test_a_wall_of_fifty_metres_costs_what_one_of_two_does():

@@ -1,6 +1,8 @@
 """Putting a scene and its effects together as one delivery."""
 
+import functools
 import itertools
+import math
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import replace
 from typing import Any
@@ -19,6 +21,7 @@ from vitriol.effects.parts import ScenePart, bounds_of
 from vitriol.effects.scene import Scene
 from vitriol.effects.scenery import scenery
 from vitriol.shading.asset import Asset
+from vitriol.shading.looks.substances import Substance
 from vitriol.shading.materials import BaseMaterial, Material
 from vitriol.shot.clips import Clip
 from vitriol.shot.layout_items import LayoutItem, inert
@@ -84,8 +87,15 @@ def element(asset: Asset) -> str:
 def look_of(part: ScenePart, asset: Asset) -> Material:
     """Return an asset's own material, or else its substance's."""
     if asset.material is None and part.substance is not None:
-        return part.substance.material(0.25 * float(np.ptp(part.bounds, axis=0).max()))
+        size = max(float(np.ptp(part.bounds, axis=0).max()), 1e-6)
+        return _natural_look(part.substance, round(2 * math.log2(size)))
     return asset.material or _PLAIN
+
+
+@functools.lru_cache(256)
+def _natural_look(substance: Substance, half_octaves: int) -> Material:
+    """Return one material for all parts of about one size, which are then keyed, stored and shaded together."""
+    return substance.material(0.25 * 2 ** (half_octaves / 2))
 
 
 def _built(scene: Scene, given: Sequence[Effect | Build]) -> list[Build]:
@@ -129,9 +139,12 @@ def _damaged(builds: Sequence[Build]) -> dict[str, Output]:
         return {}
     clip, outputs = damaged(damage), {}
     for each in sorted(damage, key=lambda each: each.marked is not None):  # A look that shows marks wins.
+        looks: dict[tuple[Material, Substance | None], Material] = {}
         for part in each.parts:
             for asset in part.assets:
-                outputs[element(asset)] = Output(clip, element(asset), each.look(part, look_of(part, asset)), False)
+                if (key := (look_of(part, asset), part.substance)) not in looks:
+                    looks[key] = each.look(part, key[0])
+                outputs[element(asset)] = Output(clip, element(asset), looks[key], False)
     return outputs
 
 

@@ -20,7 +20,7 @@ class Damage:
     """What an effect does to `parts`, which are the assets of the `solid` in the clip `eaten`.
 
     marked: a clip whose "marks" lie on that solid.
-    look: gives the damaged material of a part, from its own.
+    look: gives the damaged material of a part, from its own. It may depend on the part's substance, and no more of it.
     """
 
     parts: Sequence[ScenePart]

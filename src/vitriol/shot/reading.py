@@ -55,6 +55,8 @@ class Run:
         self.clips = {name: Clip(Call.stored(name, source)) for name, source in self._passes.items()}
         clips = [Clip(self.clips[name].call, selection) for name, selection in plan["clips"]]
         look = FrameStore(cache / plan["look"]).read(0)
+        if shared := look.pop("material_of", None):
+            look["materials"] = {name: look["materials"][owner] for name, owner in shared.items()}
         self.delivery = Delivery.stored(clips=clips, **look)
         report = read_json(out / REPORT)
         self.report: dict[str, Any] = report if report.get("plan") == plan["id"] else dict(plan.get("report", {}))
@@ -127,11 +129,16 @@ def _opened(folder: Path, name: str, if_missing: str) -> Run:
 def record_plan(plan: Plan) -> str:
     """Write what `open_run` needs, before any frame is made, and return the plan's digest."""
     delivery, runners, context, folder = plan.delivery, plan.runners, plan.context, plan.context.folder
-    materials = {key: each.with_absolute_paths() for key, each in delivery.materials.items() if _is_storable(each)}
+    firsts: dict[int, str] = {}  # A set may have thousands of parts, and few materials.
+    owners = {name: firsts.setdefault(id(each), name) for name, each in delivery.materials.items()}
+    distinct = {name: delivery.materials[name] for name in firsts.values()}
+    materials = {name: each.with_absolute_paths() for name, each in distinct.items() if _is_storable(each)}
+    shared = {name: owner for name, owner in owners.items() if owner in materials}
     sky = delivery.sky
     look = {
         "still": dict(delivery.still),
         "materials": materials,
+        "material_of": shared,
         "camera": delivery.camera,
         "lights": lights_of(delivery),
         "sky": dataclasses.replace(sky, image=sky.image.absolute()) if isinstance(sky.image, Path) else sky,
@@ -153,7 +160,7 @@ def record_plan(plan: Plan) -> str:
         "passes": {r.node.name: {"folder": r.node.folder_name, "pinned": r.node.frozen} for r in runners.values()},
         "clips": [[runners[clip.call].node.name, clip.selection] for clip in delivery.clips if clip.call in runners],
         "partial": any(clip.call not in runners for clip in delivery.clips),
-        "unstored": sorted(delivery.materials.keys() - materials.keys()),
+        "unstored": sorted(delivery.materials.keys() - shared.keys()),
     }
     stored["id"] = hashlib.sha256(json_text(stored).encode()).hexdigest()[:24]
     write_json(folder.path / PLAN, stored)

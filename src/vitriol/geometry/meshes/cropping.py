@@ -1,4 +1,4 @@
-"""Working on the part of a large mesh that is in a box, which is given as its lowest and highest corner."""
+"""Making a large mesh cheaper to work on. A box is given as its lowest and highest corner."""
 
 import numpy as np
 
@@ -8,6 +8,23 @@ _CLUSTERS = 12  # Along each side of the box.
 def overlaps(boxes: np.ndarray, box: np.ndarray) -> np.ndarray:
     """Flag those of (n, 2, 3) boxes that meet a box."""
     return ((boxes[..., 0, :] <= box[1]) & (boxes[..., 1, :] >= box[0])).all(-1)
+
+
+def clustered(points: np.ndarray, faces: np.ndarray, size: float) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Merge the points in each cube of some `size`, and return the points, the triangles left, and which they were.
+
+    Points that face different ways stay apart, which keeps edges and thin walls. A closed surface stays closed.
+    """
+    a, b, c = (points.take(corner, 0) for corner in faces.T)
+    facing = np.cross(b - a, c - a)
+    normals = np.array([sum(np.bincount(corner, each, len(points)) for corner in faces.T) for each in facing.T])
+    keys = 2 * (axis := np.abs(normals).argmax(0)) + (normals[axis, np.arange(len(points))] > 0)
+    for column in np.floor(points / size).astype(np.int64).T:
+        keys = keys * (np.ptp(column) + 1) + column - column.min()
+    cluster = np.unique(keys, return_inverse=True)[1]
+    merged, counts = cluster[faces], np.bincount(cluster)
+    kept = np.flatnonzero((merged != merged[:, [1, 2, 0]]).all(1))
+    return np.column_stack([np.bincount(cluster, column) / counts for column in points.T]), merged[kept], kept
 
 
 def stand_in(points: np.ndarray, faces: np.ndarray, near: np.ndarray, box: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

@@ -12,7 +12,7 @@ from vitriol.core.errors import VitriolError, check_positive, check_vector
 from vitriol.core.field import Field
 from vitriol.core.mesh import Mesh, faces_near
 from vitriol.core.tiles import TILE, TILE_VALUES, WITHIN, Slot, Tiles
-from vitriol.geometry.meshes.cropping import stand_in
+from vitriol.geometry.meshes.cropping import clustered, stand_in
 from vitriol.geometry.meshing.octahedron_table import CORNERS
 from vitriol.geometry.shapes import Box, Shape
 from vitriol.geometry.voxels.bodies import BodySdf, mesh_body, primitive_body
@@ -24,6 +24,8 @@ from vitriol.numerics.redistance import redistance
 
 _BYTES_A_SAMPLE = 40  # At the peak, while a mesh's signs are found.
 _BYTES_AN_INSIDE_TILE = 250
+_DENSE = 200_000  # With more triangles than this in a region, those that the lattice cannot tell apart are merged.
+_CLUSTER_CELLS = 0.75
 
 
 def distance_field(
@@ -76,11 +78,15 @@ def distance_field(
             left_open[owner == number] = flags[n]
     meshes = repair(points, faces, owner, left_open)
     if len(meshes.solid_faces):
-        triangles, source = cropped_to(points, meshes.solid_faces, box)
+        at, closed, thickness = points, meshes.solid_faces, meshes.thickness
+        if box is not None and faces_near(at, closed, box).sum() > _DENSE:
+            at, closed, kept = clustered(at, closed, _CLUSTER_CELLS)
+            thickness = thickness[kept]
+        triangles, source = cropped_to(at, closed, box)
         solid = MeshQuery(triangles) if len(triangles) else None
-        inside = solid.contains if solid and box is None else _inside_test(points, meshes.solid_faces, box)
+        inside = solid.contains if solid and box is None else _inside_test(at, closed, box)
         bodies.append(mesh_body(triangles, inside, band, box))
-        searched += [(solid, meshes.thickness[source])] if solid else []
+        searched += [(solid, thickness[source])] if solid else []
 
     field, contains = _union(bodies, band), functools.partial(_in_any, bodies)
     sheets = cropped_to(points, meshes.sheet_faces, box)[0]
