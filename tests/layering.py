@@ -1,13 +1,14 @@
 """Scenes of a user's, with bites taken out of them and no liquid to simulate."""
 
+import itertools
 from dataclasses import dataclass
 
 import numpy as np
+from eroding import carved
 from pxr import Gf, Sdf, Usd, UsdGeom, UsdShade, UsdValidation
+from toy_shots import quad
 
 import vitriol as vt
-from eroding import carved
-from toy_shots import quad
 from vitriol import effects as fx
 from vitriol.effects.build import Build
 from vitriol.effects.burning import scorching
@@ -160,5 +161,5 @@ class Shape:
     @property
     def volume(self):
         """In its own space, by its winding."""
-        fans = [self.points[[face[0], *pair]] for face in self.faces for pair in zip(face[1:], face[2:], strict=False)]
+        fans = [self.points[[face[0], *pair]] for face in self.faces for pair in itertools.pairwise(face[1:])]
         return np.linalg.det(np.array(fans, float)).sum() / 6

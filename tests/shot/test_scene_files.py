@@ -6,11 +6,11 @@ import shutil
 
 import numpy as np
 import pytest
+from layering import Shape, add_box, bitten, box_quads, deliver, material_of, new_stage, opened
 from PIL import Image
 from pxr import UsdGeom, UsdUtils
 
 import vitriol as vt
-from layering import Shape, add_box, bitten, box_quads, deliver, material_of, new_stage, opened
 from vitriol.shot.output.approving import approve, folder_of_takes, prune
 
 pytestmark = pytest.mark.slow

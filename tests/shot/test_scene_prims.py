@@ -2,10 +2,10 @@
 
 import numpy as np
 import pytest
+from layering import BITE, Shape, add_box, bitten, box_quads, deliver, delivery, material_of, new_stage, paint
 from pxr import Sdf, Usd, UsdGeom
 
 import vitriol as vt
-from layering import BITE, Shape, add_box, bitten, box_quads, deliver, delivery, material_of, new_stage, paint
 from vitriol import effects as fx
 from vitriol.effects.build import Build
 
