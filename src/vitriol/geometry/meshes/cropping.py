@@ -2,6 +2,10 @@
 
 import numpy as np
 
+from vitriol.core.maths import sums_at, unit
+from vitriol.numerics.mesh_query import area_vectors
+
+_UPRIGHT = np.cos(np.radians(30))
 _CLUSTERS = 12  # Along each side of the box.
 
 
@@ -10,9 +14,10 @@ def overlaps(boxes: np.ndarray, box: np.ndarray) -> np.ndarray:
     return ((boxes[..., 0, :] <= box[1]) & (boxes[..., 1, :] >= box[0])).all(-1)
 
 
-def clustered(points: np.ndarray, faces: np.ndarray, size: float) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+def clustered(points: np.ndarray, faces: np.ndarray, size: float) -> tuple[np.ndarray, ...]:
     """Merge the points in each cube of some `size`, and return the points, the triangles left, and which they were.
 
+    Last come flags for the triangles that merging has tilted out of the surface.
     Points that face different ways stay apart, which keeps edges and thin walls. A closed surface stays closed.
     """
     a, b, c = (points.take(corner, 0) for corner in faces.T)
@@ -24,7 +29,10 @@ def clustered(points: np.ndarray, faces: np.ndarray, size: float) -> tuple[np.nd
     cluster = np.unique(keys, return_inverse=True)[1]
     merged, counts = cluster[faces], np.bincount(cluster)
     kept = np.flatnonzero((merged != merged[:, [1, 2, 0]]).all(1))
-    return np.column_stack([np.bincount(cluster, column) / counts for column in points.T]), merged[kept], kept
+    points, faces = sums_at(cluster, points) / counts[:, None], merged[kept]
+    outward = unit(sums_at(cluster, normals.T))[faces].sum(1)
+    tilted = np.einsum("fx,fx->f", unit(outward), unit(area_vectors(points[faces]))) < _UPRIGHT
+    return points, faces, kept, tilted
 
 
 def stand_in(points: np.ndarray, faces: np.ndarray, near: np.ndarray, box: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

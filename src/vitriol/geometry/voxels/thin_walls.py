@@ -39,9 +39,10 @@ def mid_surfaces(solid: MeshQuery, thickness: np.ndarray, distance: Field, conta
     """Return triangles along the middle of each thin wall of `solid`.
 
     `distance` and `contains` describe all the matter there is, so a thin coat on a thick body is no wall.
+    A face whose `thickness` is infinite is passed over.
     """
     facing, middles = normals(solid.triangles), [np.zeros((0, 3, 3))]
-    proper = np.flatnonzero(areas(solid.triangles) > 1e-9)
+    proper = np.flatnonzero((areas(solid.triangles) > 1e-9) & np.isfinite(thickness))
     for pieces, source in _pieces(solid.triangles[proper]):
         centres, face = pieces.mean(1), proper[source]
         shallow = np.flatnonzero(distance.sample(centres - facing[face]) > -THINNEST / 2)

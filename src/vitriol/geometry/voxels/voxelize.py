@@ -80,8 +80,8 @@ def distance_field(
     if len(meshes.solid_faces):
         at, closed, thickness = points, meshes.solid_faces, meshes.thickness
         if box is not None and faces_near(at, closed, box).sum() > _DENSE:
-            at, closed, kept = clustered(at, closed, _CLUSTER_CELLS)
-            thickness = thickness[kept]
+            at, closed, kept, tilted = clustered(at, closed, _CLUSTER_CELLS)
+            thickness = np.where(tilted, np.inf, thickness[kept])  # Or a fold would pass for a thin wall.
         triangles, source = cropped_to(at, closed, box)
         solid = MeshQuery(triangles) if len(triangles) else None
         inside = solid.contains if solid and box is None else _inside_test(at, closed, box)
