@@ -10,15 +10,16 @@ from vitriol.effects.pouring import Pouring
 from vitriol.effects.tracing import fly
 from vitriol.shading.lights import Sky
 
-_DAYLIGHT = Lighting(sky=Sky(zenith=(0.3, 0.38, 0.5), horizon=(0.085, 0.1, 0.125)))
+_DAYLIGHT = Lighting(sky=Sky(zenith=(0.3, 0.38, 0.5), horizon=(0.035, 0.043, 0.058)))
 _MOST_STEPS = 100
+_FILM = 1 / 200  # The depth, in sizes, at which a spill stops spreading: about half of a voxel.
 
 
 def spill_limit(pouring: Pouring) -> np.ndarray:
     """Return the box that a spill keeps to: its sources, the vessels that carry it, and the set that it can run over.
 
-    The set is followed outward for as long as it covers no more than five sizes square, or eight if the camera sees
-    them. So a long trough is whole, and an endless floor is not.
+    The set is followed outward until its area is all that the spill could wet: at most five sizes square, or eight if
+    the camera sees them. So a long trough is whole, and an endless floor is not.
     """
     scene, size = pouring.scene, pouring.scale.size
     flights = [flight.points for stream in pouring.streams for flight in stream.flights]
@@ -27,12 +28,13 @@ def spill_limit(pouring: Pouring) -> np.ndarray:
     seen = 0.0 if scene.camera is None else scene.seen_at(core.mean(0), 0.0) / size
     depth = size * (10.0 if pouring.pools else float(np.clip(seen, 3, 10)))
     box = core + size * np.array([(-1, 0, -1), (1, 3, 1)]) - [(0, depth, 0), (0, 0, 0)]
+    area = min(pouring.volume(pouring_seconds(pouring)) / (_FILM * size), (size * np.clip(seen, 5, 8)) ** 2)
     for _ in range(_MOST_STEPS):
         wider = grown(box, (size / 2, 0, size / 2))
         held = [part.swept_bounds.clip(*wider) for part in scene.near(box)] + [wider] * (scene.floor is not None)
         covered = bounds_of([core, *held])
         wanted = bounds_of([box, grown(covered, size).clip(*wider)])
-        if (wanted == box).all() or np.ptp(covered, axis=0)[::2].prod() > (size * np.clip(seen, 5, 8)) ** 2:
+        if (wanted == box).all() or np.ptp(covered, axis=0)[::2].prod() > area:
             break
         box = wanted
     box[0, 1] = max(ground_in(pouring, box), box[0, 1]) - size * float(np.clip(seen / 2, 1, 3))
@@ -47,21 +49,28 @@ def ground_in(pouring: Pouring, box: np.ndarray) -> float:
 
 
 def pouring_seconds(pouring: Pouring) -> float:
-    """Return for how long a jet that never stops should be budgeted: three seconds, or the scene's own length."""
-    return max(3.0, (pouring.scene.frames or 0) / 24) + pouring.preroll
+    """Return for how long a jet that never stops is budgeted: a usual shot's length, or the scene's if more."""
+    return (
+        max(_shot_seconds(pouring.scale.time, pouring.scale.time), (pouring.scene.frames or 0) / 24) + pouring.preroll
+    )
 
 
 def spill_view(pouring: Pouring) -> View:
     """Return a view of what is hit, the end of each jet's arc, and where each pool falls."""
     size, time, (start, stop) = pouring.scale.size, pouring.scale.time, pouring.span
-    around = grown(pouring.subject, 0.3 * size)
+    around = grown(pouring.subject, 0.08 * size)
     arcs = [flight.points.clip(*around) for stream in pouring.streams for flight in stream.flights]
     subject = bounds_of(
         [pouring.subject, *arcs, *(grown(box, (size / 5, size / 20, size / 5)) for box in _falls(pouring))]
     )
-    seconds = max((stop if math.isfinite(stop) else start + time) + 2 * float(np.clip(time, 1, 2)), 3.0)
+    seconds = _shot_seconds(stop if math.isfinite(stop) else start + time, time)
     elevation = 28.0 if pouring.pools else 18.0
     return View(subject, pouring.landings, pouring.bearing, seconds, start + 0.6 * time, elevation, _DAYLIGHT)
+
+
+def _shot_seconds(poured: float, time: float) -> float:
+    """Return the length of a shot in which all is poured after so many seconds, and then has time to settle."""
+    return max(poured + 2 * float(np.clip(time, 1, 2)), 3.0)
 
 
 def _falls(pouring: Pouring) -> list[np.ndarray]:

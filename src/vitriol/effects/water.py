@@ -35,6 +35,7 @@ from vitriol.sim.swarms.fly import Fly
 from vitriol.sim.where import between, some, touching
 
 _JETS = Habit(width=0.065, fan=1.5)
+_DRAFT, _FINAL = 95, 152  # Voxels across the action.
 _WATER = SUBSTANCES["water"]
 _ONLY = {
     "liquid": "viscosity surface_tension stickiness damping apic surface smoothing particles".split(),
@@ -158,9 +159,9 @@ class Water(Shaped):
 def _cell(pouring: Pouring) -> float:
     """Return the voxel size, which is finer for a shallow pool as long as that holds no more liquid than a deep one."""
     seconds, most = pouring_seconds(pouring), 60_000
-    cell = pouring.cell(80, 128, seconds, most)
+    cell = pouring.cell(_DRAFT, _FINAL, seconds, most)
     if pouring.scene.voxel_size is not None or not pouring.pools:
         return cell
-    finer = 80 / 128 if pouring.scene.take.quality == "final" else 1.0
+    finer = _DRAFT / _FINAL if pouring.scene.take.quality == "final" else 1.0
     thinnest = min(float(np.ptp(shape.bounds, axis=0).min()) for _, shapes in pouring.pools for shape in shapes)
     return min(cell, finer * max(thinnest / 8, (pouring.volume(seconds) / most) ** (1 / 3), pouring.scale.size / 400))

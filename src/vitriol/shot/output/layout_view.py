@@ -14,7 +14,7 @@ from vitriol.shot.output.guides import Guide, is_ground
 _FINER = 2  # Samples along a pixel.
 _BACKDROP = (38, 41, 48)
 _LIGHTS = np.array([(-0.165, 0.473, 0.226), (0.16, 0.02, 0.118)], np.float32)  # Each is as long as it is bright.
-_OPACITY = {"source": 0.85, "mask": 0.4, "path": 0.5, "limit": 0.15, "voxel": 1.0}
+_OPACITY = {"source": 0.6, "mask": 0.4, "path": 0.5, "limit": 0.15, "voxel": 1.0}
 _HIDDEN = 0.4  # The share of its opacity that a guide keeps behind a part.
 _LINE_WIDTHS = {"arc": 4, "path": 5}  # In samples.
 
