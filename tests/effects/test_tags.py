@@ -186,7 +186,7 @@ def test_point_instances_inherit_from_their_instancer(tmp_path):
 
 
 def test_meshes_melt_together_only_if_their_settings_are_the_same(tmp_path):
-    file, both = write_set(tmp_path, "", more=prim("Cube", "crate2", at=(2, 0.5, 0))), {"crate*.effect": "melt"}
+    file, both = write_set(tmp_path, "", more=prim("Cube", "crate2", at=(2, 0.5, 0))), {"/World/*.effect": "melt"}
     assert [list(prims) for _, _, prims in requests(file, both)] == [["/World/crate", "/World/crate2"]]
     assert [settings for _, settings, _ in requests(file, both | {"crate2.start": 2})] == [{}, {"start": 2}]
     with pytest.raises(vt.VitriolError, match="/World/mouth has the effect 'melt' and no mesh"):

@@ -36,7 +36,7 @@ def gathered(outline: Outline, given: Mapping[str, Any]) -> Tags:
     # Which prims a pattern's setting is for depends on their effects.
     for name, value in sorted(given.items(), key=lambda item: split_name(item[0])[1] != "effect"):
         typed, key = split_name(name)
-        for path in _targets(outline, tags, typed, key):
+        for path in _targets(outline, tags, typed, key, value):
             tags.setdefault(path, {})[key] = Tag("none" if is_none(value) else value)
     return {path: tags[path] for path in outline.file.prims if path in tags}
 
@@ -67,12 +67,14 @@ def _named(path: str, tags: Mapping[str, Tag]) -> dict[str, Tag]:
     return found
 
 
-def _targets(outline: Outline, tags: Tags, typed: str, name: str) -> list[str]:
+def _targets(outline: Outline, tags: Tags, typed: str, name: str, value: Any) -> list[str]:
     """Return the prims that a value from the command line goes on. A pattern picks those to which it can apply."""
     label = f"{typed}.{name}"
     paths = outline.named(typed, label)
     if name == "effect" or name in SCENE_TAGS or not is_pattern(typed):
-        return [outline.shape_of(path) for path in topmost(paths)]
+        paths = [outline.shape_of(path) for path in topmost(paths)]
+        melts = name == "effect" and effect_of({name: Tag(value)}) == "melt"
+        return [path for path in paths if melts and outline.holds(path, "mesh")] or paths
     paths = list(dict.fromkeys(map(outline.shape_of, paths)))
     sources = [path for path in paths if name in _settings_on(outline, path, effect_of(tags.get(path, {})))]
     solids = [path for path in paths if name in PRIM_TAGS and outline.holds(path, "mesh")]
