@@ -37,12 +37,13 @@ def test_a_run_takes_the_stages_name_and_frames_and_leaves_it_alone(vitriol, tmp
     file = write_set(tmp_path / "show", header=RANGE)
     before = file.read_bytes()
     status, text = vitriol(f"run show/set.usda {SMALL} --no-preview")
-    assert status == 0, text
+    assert status == 0 and "scene.usda" in text and "fx.usda" in text, text
     run = vt.open_run("out/set")
     assert (run.name, run.take.fps, run.take.start, len(run)) == ("set", 30, 1001, 2)
     assert run.frame(2)["acid"].volume > 0
     assert file.read_bytes() == before and list(file.parent.iterdir()) == [file]
     assert "current" in vitriol("takes show/set.usda")[1]
+    assert "would overwrite the scene" in vitriol("run out/set/scene.usda --out out/set")[1]
 
 
 @pytest.mark.slow

@@ -16,7 +16,7 @@ from vitriol.cli.terminal import Terminal
 from vitriol.core.errors import VitriolError, unknown
 from vitriol.core.paths import user_path
 from vitriol.core.text import command_line
-from vitriol.shot.output.layout import MOVIE, REPORT, SHEET, STAGE, is_take
+from vitriol.shot.output.layout import FX, MOVIE, REPORT, SCENE, SHEET, STAGE, is_take
 
 
 @app.command
@@ -69,7 +69,7 @@ def run(
         result = execute(settings, terminal, how)
         report, written = result.report, {"preview": [MOVIE, SHEET], "delivery": [STAGE], "layers": ["layers"]}
         names = [name for stage, files in written.items() if stage in report for name in files]
-        names += [name for name in ("scene.usda", "fx.usda") if "delivery" in report and (result.out / name).exists()]
+        names += [name for name in (SCENE, FX) if "delivery" in report and (result.out / name).exists()]
         take = f" This is take {report['delivery']['take']}." if "delivery" in report else ""
         terminal.list_files(f"Done in {duration(report['seconds'])}.{take}", result.out, [*names, REPORT])
 
