@@ -8,9 +8,10 @@ import numpy as np
 import pytest
 from layering import Shape, add_box, bitten, box_quads, deliver, material_of, new_stage, opened
 from PIL import Image
-from pxr import UsdGeom, UsdUtils
+from pxr import Sdf, UsdGeom, UsdUtils
 
 import vitriol as vt
+from vitriol.formats.usd_out.scene.overrides import PrimOverrides
 from vitriol.shot.output.approving import approve, folder_of_takes, prune
 
 pytestmark = pytest.mark.slow
@@ -62,6 +63,24 @@ def test_files_are_reused_until_the_scene_changes_and_leave_with_their_take(tmp_
     vt.run(lambda take: vt.Delivery(still={"box": vt.Mesh(*box_quads(1))}), out=out, frames=1, preview=False)
     prune(folder_of_takes(out))
     assert not written()
+
+
+def test_only_parts_that_change_are_looked_at_again_or_written_on_each_frame(tmp_path, monkeypatch):
+    stage, looks, is_touched = crate_in(tmp_path / "set.usda"), [], PrimOverrides.is_touched
+    add_box(stage, "/World/spared", 2, at=(1.5, 0, 0))
+    stage.Save()
+
+    def counted(self, meshes, number):
+        looks.append((self.prim.GetName(), number))
+        return is_touched(self, meshes, number)
+
+    monkeypatch.setattr(PrimOverrides, "is_touched", counted)
+    result = deliver(bitten(tmp_path / "set.usda", TOP), tmp_path / "out", 4)
+    assert sorted(looks) == [("crate", 1), ("crate", 2), ("spared", 1)]
+    assert Shape(result, "/World/crate", 4).polygons == Shape(result, "/World/crate", 2).polygons
+    for file, names in (("frames/shot.0003.usdc", ["crate"]), ("still.usdc", ["spared"])):
+        layer = Sdf.Layer.FindOrOpen(str(tmp_path / "out" / file))
+        assert list(layer.GetPrimAtPath("/shot/solids").nameChildren.keys()) == names
 
 
 def test_a_usdz_package_is_layered_as_it_is(tmp_path):

@@ -144,6 +144,19 @@ def test_a_moving_mirrored_left_handed_prim_in_centimetres_with_z_up_and_ticks(t
     assert acid.matrix[:3, :3] @ acid.get("velocities")[0] == pytest.approx((100, 0, 0))
 
 
+def test_a_polygon_of_no_area_still_closes_a_t_junction_beside_the_damage(tmp_path):
+    stage, (points, quads) = new_stage(tmp_path / "set.usda"), box_quads(1)
+    (a, b, c, d), middle = quads[0], len(points)
+    faces = [[a, b, middle], [a, middle, d], [middle, c, d], [middle, b, c], *quads[1:].tolist()]
+    mesh = add_box(stage, "/World/crate", 1)
+    mesh.GetPointsAttr().Set([*points.tolist(), points[[a, b]].mean(0).tolist()])
+    mesh.GetFaceVertexCountsAttr().Set(list(map(len, faces)))
+    mesh.GetFaceVertexIndicesAttr().Set(np.concatenate(faces).tolist())
+    stage.Save()
+    assert Shape(stage, "/World/crate", 1).is_closed
+    assert_bitten(Shape(deliver(bitten(tmp_path / "set.usda", (0, 0.5, 0)), tmp_path / "out"), "/World/crate", 2))
+
+
 def test_only_the_eaten_one_of_nested_instances_stops_being_one(tmp_path):
     stage = new_stage(tmp_path / "set.usda")
     stage.CreateClassPrim("/Crate"), stage.CreateClassPrim("/Pair")

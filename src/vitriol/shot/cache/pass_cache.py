@@ -63,6 +63,13 @@ class PassCache:
                 self._headers[frame] = self._find(frame)[1]
         return self._headers[frame]
 
+    def element_digests(self, frame: int) -> dict[str, str]:
+        """Do as `FrameStore` does. A frame that is not stored has none."""
+        with part("checking the cache"), contextlib.suppress(UnusableFrame):
+            store = self._common if self.dependency(frame).length is None else self._own
+            return store.element_digests(frame) if self.header(frame) else {}
+        return {}
+
     def missing(self) -> list[int]:
         return [frame for frame in range(1, self.length + 1) if self.header(frame) is None]
 

@@ -36,6 +36,7 @@ _LARGE = 1 << 15
 _CHUNK = 1 << 20
 _MOST_WRITERS = 8
 _BLOB_NAME = re.compile(r"[0-9a-f]{8}-\d+-\d+")
+_ARRAY = re.compile(r'\{"array": (\d+)\}')
 _KINDS = "biufcSU"
 _DTYPE = re.compile(rf"[<>|][{_KINDS}][1-9]\d{{0,8}}")  # NumPy would parse any other text as a Python literal.
 
@@ -92,6 +93,14 @@ class FrameStore:
         """Return a frame's header, having checked it and the sizes of its files."""
         with self._opened(frame) as (_, stored):
             return FrameHeader(stored["digest"], sum(map(_size, stored["arrays"])), stored["facts"])
+
+    def element_digests(self, frame: int) -> dict[str, str]:
+        """Return a digest of each of a frame's elements, which is equal on frames where that is, from the header."""
+        with self._opened(frame) as (_, stored):
+            arrays = [repr(item) for item in stored["arrays"]]
+            texts = {name: json.dumps(element) for name, element in stored["value"]["items"]}
+            texts = {name: _ARRAY.sub(lambda found: arrays[int(found[1])], text) for name, text in texts.items()}
+        return {name: hashlib.sha256(text.encode()).hexdigest()[:32] for name, text in texts.items()}
 
     def read(self, frame: int) -> Any:
         """Return a frame, having checked every byte."""

@@ -121,9 +121,11 @@ class _GeometryLayers:
         # A still mesh whose paint changes needs a sample on every frame.
         self._repainted = {name: mesh for name, mesh in delivery.still.items() if name in animated}
         self._fixed = {name: mesh for name, mesh in delivery.still.items() if name not in self._repainted}
+        # An effect delivers all the parts that it may reach, and leaves most of them as they are.
+        self._fixed |= output.unchanging(set(delivery.scene.prims if delivery.scene else ()) - animated)
         self._pace = take.frame_duration if animated & self._painted.keys() else 0.0
         self._shared = stamp_of(
-            repr((self.paths, output.sidecars)),
+            repr((self.paths, output.sidecars, sorted(self._fixed.keys() - delivery.still.keys()))),
             float(take.fps),
             float(take.time_scale),
             self._painted,
@@ -175,7 +177,7 @@ class _GeometryLayers:
         number, stamp = take.number(frame), self._stamp(frame)
         elements, beside = self._output.parts(frame)
         sidecars, assets = self._sidecars.publish(beside, elements, number, stamp)
-        elements = self._repainted | elements
+        elements = self._repainted | {name: each for name, each in elements.items() if name not in self._fixed}
         with part("painting materials"):
             paints = primvars_of(elements, self._painted, frame * take.frame_duration, self._atlases)
         shown = self.prototypes.publish(elements)

@@ -30,6 +30,7 @@ class OutputElements:
         self._clips = [(clip, plan.runners[clip.call]) for clip in plan.delivery.clips]
         self.frames = range(1, length + 1)
         self.sources = repr([(clip.selection, runner.node.key) for clip, runner in self._clips])
+        self._digests: dict[tuple[PassRunner, int], dict[str, str]] = {}
         self.names: list[str] = []
         self.sidecars: dict[str, type] = {}
         self.libraries: dict[str, Instances] = {}
@@ -54,10 +55,29 @@ class OutputElements:
                 if isinstance(first, Instances):
                     self.libraries[name] = dataclasses.replace(first, frames={})
 
-    def identity(self, frame: int, names: Collection[str] | None = None) -> str:
-        """Return text that differs whenever a frame's elements do, or some of them, without reading them."""
-        clips = self._clips if names is None else self._holding(names)
-        return repr([(clip.selection, getattr(runner.cache.header(frame), "digest", None)) for clip, runner in clips])
+    def identity(self, frame: int) -> str:
+        """Return text that differs whenever a frame's elements do, without reading them."""
+        return repr(
+            [(clip.selection, getattr(runner.cache.header(frame), "digest", None)) for clip, runner in self._clips]
+        )
+
+    def digests(self, frame: int, names: Collection[str]) -> dict[str, str]:
+        """Return text for each of some elements that a frame has, which differs whenever that element does."""
+        found = {}
+        for clip, runner in self._holding(names):
+            if (runner, frame) not in self._digests:
+                self._digests[runner, frame] = runner.cache.element_digests(frame)
+            stored = self._digests[runner, frame]
+            sources = clip.selection or {name: name for name in stored}
+            found |= {name: stored[source] for name, source in sources.items() if name in names and source in stored}
+        return found
+
+    def unchanging(self, names: Collection[str]) -> dict[str, Mesh]:
+        """Return those of some meshes that are the same on every frame."""
+        same = self.digests(1, names).items() if names else set()
+        for frame in self.frames[1:]:
+            same = same & self.digests(frame, names).items() if same else same
+        return self.meshes(1, {name for name, _ in same})
 
     def meshes(self, frame: int, names: Collection[str]) -> dict[str, Mesh]:
         """Return those of a frame's meshes that have some names, without reading the other passes."""

@@ -106,6 +106,7 @@ class _Parts:
         self._materials = {name: delivery.materials[name] for name in link.changed if name in delivery.materials}
         self._stamp = stamp_of(source, repr((self._identities, self._elements)), self._materials, self._still)
         self._overrides: dict[str, PrimOverrides] = {}
+        self._latest: dict[str, tuple[Any, Override | None]] = {}
         self._atlases: dict[Any, Any] = {}
 
     def publish(self) -> list[TouchedPrim]:
@@ -127,7 +128,7 @@ class _Parts:
     def _publish_frames(self) -> dict[int, Mapping[str, Described]]:
         """Return the parts that are touched on each frame, by its number."""
         folder, take, progress = self._context.staging, self._context.take, self._context.progress
-        stamps = {n: stamp_of(self._output.identity(n, self._names), self._stamp, n) for n in self._output.frames}
+        stamps = {n: stamp_of(self._output.digests(n, self._names), self._stamp, n) for n in self._output.frames}
         kept = {frame: folder.keep(clip_file(take.number(frame)), stamp) for frame, stamp in stamps.items()}
         progress.begin(FX, len(kept), sum(facts is not None for facts in kept.values()))
         frames = {}
@@ -148,15 +149,20 @@ class _Parts:
         return write_clip(file, self._damaged(frame))
 
     def _damaged(self, frame: int) -> Iterator[tuple[str, float, Override]]:
-        take = self._context.take
-        meshes, number = self._still | self._output.meshes(frame, self._names), take.number(frame)
-        painter = Painter(self._materials, frame * take.frame_duration, self._atlases)
+        """Yield the parts that are touched on a frame. Only those that differ from the last frame's are looked at."""
+        take, digests, meshes = self._context.take, self._output.digests(frame, self._names), None
+        number, painter = take.number(frame), Painter(self._materials, frame * take.frame_duration, self._atlases)
         for path, names in self._elements.items():
-            own = {name: meshes[name] for name in names if name in meshes}
-            with part("restoring polygons"):
-                is_touched = self._prim(path).is_touched(list(own.values()), number)
-                override = self._prim(path).damaged(own, number, painter) if is_touched else None
-            if override is not None:
+            prim = self._prim(path)
+            state = [digests.get(name) for name in names], prim.state(number)
+            known, last = self._latest.get(path, (None, None))
+            if known != state or (last and any(self._materials[n].is_animated for n in self._materials.keys() & names)):
+                meshes = meshes or self._still | self._output.meshes(frame, self._names)
+                own = {name: meshes[name] for name in names if name in meshes}
+                with part("restoring polygons"):
+                    is_touched = prim.is_touched(list(own.values()), number)
+                    self._latest[path] = state, prim.damaged(own, number, painter) if is_touched else None
+            if (override := self._latest[path][1]) is not None:
                 yield path, self._user.code(number), override
 
     def _originals(

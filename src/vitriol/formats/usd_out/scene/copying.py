@@ -45,7 +45,8 @@ class SceneCopy:
         for parent, paths in self._below.items():
             names = identifiers(path.rpartition("/")[2] for path in paths)
             self.paths |= {path: f"{self.paths[parent]}/{name}" for path, name in zip(paths, names, strict=True)}
-        self.parts = {path: self._parts_at(prim, 0) for path, prim in self._prims.items() if prim.kind == "mesh"}
+        meshes = {path: self._parts_at(prim, 0) for path, prim in self._prims.items() if prim.kind == "mesh"}
+        self.parts = {path: parts for path, parts in meshes.items() if parts}
         self.meshes = {self._prims[path].identity: self._leaf(path, "mesh") for path in self.parts}
         labels = {id(m): (label, m) for parts in self.parts.values() for p in parts for label, m in p.materials if m}
         self._names = dict(zip(labels, identifiers(label or "material" for label, _ in labels.values()), strict=True))

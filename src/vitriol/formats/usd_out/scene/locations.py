@@ -11,6 +11,24 @@ from vitriol.formats.usd_modules import Gf, Sdf, Usd, UsdGeom, UsdShade
 from vitriol.formats.usd_out.names import identifiers
 
 
+class PointInstances:
+    """Looks up point instances by id. It keeps each instancer's at one time, since USD works them all out at once."""
+
+    def __init__(self) -> None:
+        self._latest: dict[Any, tuple[Any, dict[int, int], Any]] = {}
+
+    def find(self, instancer: Any, number: int, time: Any) -> tuple[int, np.ndarray]:
+        """Return an instance's place in its instancer's arrays, or -1 at a time that lacks it, and its transform."""
+        if instancer not in self._latest or self._latest[instancer][0] != time:
+            schema = UsdGeom.PointInstancer(instancer)
+            matrices = schema.ComputeInstanceTransformsAtTime(time, time, schema.ExcludeProtoXform, schema.IgnoreMask)
+            ids = schema.GetIdsAttr().Get(time)
+            ids = ids if ids is not None and len(ids) == len(matrices) else range(len(matrices))
+            self._latest[instancer] = time, {each: row for row, each in enumerate(ids)}, matrices
+        _, rows, matrices = self._latest[instancer]
+        return (rows[number], np.array(matrices[rows[number]]).T) if number in rows else (-1, np.eye(4))
+
+
 class Location:
     """Where the part with an `identity` is: a prim's path, after "INSTANCER[ID]" for each point instancer above it."""
 
@@ -21,12 +39,12 @@ class Location:
             raise VitriolError(f"The scene's file has no prim {identity} any more. Run the shot again.")
         self._ids, self.prim = [int(each) for each in steps[1::2]], self._prims[-1]
 
-    def transform(self, transforms: Any) -> np.ndarray:
+    def transform(self, transforms: Any, instances: PointInstances) -> np.ndarray:
         """Return the 4×4 from the prim's space to the stage's, at the time of an XformCache."""
         matrix = np.array(transforms.GetLocalToWorldTransform(self._prims[0])).T
         for instancer, number, prim in zip(self._prims, self._ids, self._prims[1:], strict=False):
             within = transforms.ComputeRelativeTransform(prim, _prototype(instancer, number, prim).GetParent())[0]
-            matrix = matrix @ _instance_matrix(instancer, number, transforms.GetTime())[0] @ np.array(within).T
+            matrix = matrix @ instances.find(instancer, number, transforms.GetTime())[1] @ np.array(within).T
         return matrix
 
     def relative_paths(self) -> tuple[Any, list[tuple[int, Any, Any]]]:
@@ -41,7 +59,7 @@ class Uninstancer:
     """Takes parts out of their instances, by edits to a stage. `codes` are the times at which to sample motion."""
 
     def __init__(self, stage: Any, codes: list[float]) -> None:
-        self._stage, self._codes = stage, codes
+        self._stage, self._codes, self._instances = stage, codes, PointInstances()
         self._copies: dict[tuple[Any, int], Any] = {}
 
     def editable(self, identity: str) -> Any:
@@ -67,7 +85,8 @@ class Uninstancer:
         name = identifiers([label], parent.GetAllChildrenNames())[0]
         holder = UsdGeom.Xform.Define(self._stage, parent.GetPath().AppendChild(name))
         self._follow(holder, instancer, number)
-        _inherit(holder.GetPrim(), instancer, _row(instancer, number, self._codes[0]), self._codes[0])
+        row = self._instances.find(instancer, number, Usd.TimeCode(self._codes[0]))[0]
+        _inherit(holder.GetPrim(), instancer, row, self._codes[0])
         copy = self._stage.DefinePrim(holder.GetPath().AppendChild(prototype.name))
         copy.GetReferences().AddInternalReference(prototype)
         inactive = instancer.GetMetadata("inactiveIds")
@@ -79,7 +98,8 @@ class Uninstancer:
         """Give a prim the transform and the visibility of an instance."""
         own, matrices, shown = UsdGeom.Xformable(instancer), {}, {}
         for code in self._codes:
-            matrix, visible = _instance_matrix(instancer, number, Usd.TimeCode(code))
+            row, matrix = self._instances.find(instancer, number, Usd.TimeCode(code))
+            visible = row >= 0 and number not in (instancer.GetAttribute("invisibleIds").Get(code) or ())
             matrices[code] = Gf.Matrix4d(matrix.T.tolist()) * own.GetLocalTransformation(code)
             shown[code] = own.GetVisibilityAttr().Get(code) if visible else "invisible"
         set_samples(holder.AddTransformOp().GetAttr(), matrices)
@@ -120,20 +140,3 @@ def _prototype(instancer: Any, number: int, prim: Any) -> Any:
     if not roots:
         raise VitriolError(f"Instance {number} of {instancer.GetPath()} has changed in its file. Run the shot again.")
     return prim.GetStage().GetPrimAtPath(max(roots, key=lambda root: root.pathElementCount))
-
-
-def _row(instancer: Any, number: int, time: Any) -> int:
-    """Return an instance's place in its instancer's arrays, or -1 at a time that lacks it."""
-    schema = UsdGeom.PointInstancer(instancer)
-    ids, count = schema.GetIdsAttr().Get(time), schema.GetInstanceCount(time)
-    rows = np.flatnonzero((np.arange(count) if ids is None or len(ids) != count else np.asarray(ids)) == number)
-    return int(rows[0]) if len(rows) else -1
-
-
-def _instance_matrix(instancer: Any, number: int, time: Any) -> tuple[np.ndarray, bool]:
-    """Return an instance's transform within its instancer, and whether it is shown."""
-    schema, row = UsdGeom.PointInstancer(instancer), _row(instancer, number, time)
-    matrices = schema.ComputeInstanceTransformsAtTime(time, time, schema.ExcludeProtoXform, schema.IgnoreMask)
-    if not 0 <= row < len(matrices):
-        return np.eye(4), False
-    return np.array(matrices[row]).T, number not in (schema.GetInvisibleIdsAttr().Get(time) or ())

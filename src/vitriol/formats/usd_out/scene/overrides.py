@@ -108,7 +108,7 @@ class PrimOverrides:
 
         primvars = {name: carried(each, source.part, result) for name, each in source.primvars.items()}
         for name in primvars.keys() & set(NORMALS):
-            normals = unit(mesh.attributes["normal"] @ self._transform(number)[:3, :3])
+            normals = unit(_normals(mesh, cut, moved) @ self._transform(number)[:3, :3])
             primvars[name] = with_normals(primvars[name], result, normals, moved)
         subsets = {name: carried_subset(each, source.part, result) for name, each in source.subsets.items()}
         part = replace(source.part, points=own_points, counts=result.counts, indices=result.indices)
@@ -122,7 +122,11 @@ class PrimOverrides:
         override = self._override(Polygons(part, primvars, subsets), own, paints, result.is_marked)
         return replace(override, marks=marks, has_grown=bool(moved.any()))
 
-    @property
+    def state(self, number: int) -> tuple[bytes, int | None]:
+        """Return what differs between two frames if the same elements would give other overrides."""
+        return self._transform(number).tobytes(), number if self.is_animated else None
+
+    @functools.cached_property
     def is_animated(self) -> bool:
         return is_animated(self.prim, self._stage.skins)
 
@@ -174,7 +178,7 @@ class PrimOverrides:
 
     def _transform(self, number: float) -> np.ndarray:
         """Return the 4×4 from the prim's space to the world, in metres with Y up."""
-        return self._stage.to_world @ self._location.transform(self._stage.transforms(number))
+        return self._stage.to_world @ self._location.transform(self._stage.transforms(number), self._stage.instances)
 
     def _slack(self, mesh: Mesh) -> float:
         return _STILL * self._surface.size + 2 * self._surface.tolerance(_rest(mesh))
@@ -230,11 +234,7 @@ def _joined(meshes: Mapping[str, Mesh], painter: Painter) -> tuple[Mesh, np.ndar
         mesh = given if is_remade else given.triangulated()
         paints, flags = painter.paint(name, mesh)
         points, axes = mesh.world_points, mesh.transform[:3, :3]
-        if "normal" in mesh.attributes:
-            normals = unit(mesh.attributes["normal"] @ np.linalg.pinv(axes))
-        else:
-            normals = np.zeros(points.shape)
-            normals[mesh.faces] = corner_normals(points, mesh.faces) if len(mesh.faces) else 0
+        normals = mesh.attributes["normal"] @ np.linalg.pinv(axes) if "normal" in mesh.attributes else 0 * points
         own = {key: mesh.attributes[key] for key in UNMARKED_VALUES if key in mesh.attributes}
         own |= {"velocity": mesh.attributes["velocity"] @ axes.T} if "velocity" in mesh.attributes else {}
         own |= {
@@ -250,6 +250,15 @@ def _joined(meshes: Mapping[str, Mesh], painter: Painter) -> tuple[Mesh, np.ndar
         "", Mesh(nothing, nothing)
     )[0]
     return join_meshes(parts or [Mesh(nothing, nothing, None, empty)]), np.concatenate(cut), np.concatenate(marked)
+
+
+def _normals(mesh: Mesh, cut: np.ndarray, moved: np.ndarray) -> np.ndarray:
+    """Return a joined mesh's normals, with any that its new faces and moved points lack worked out."""
+    normals = mesh.attributes["normal"].copy()
+    lacking = ~normals.any(1)
+    if len(faces := mesh.faces[(cut | moved[mesh.faces].any(1)) & lacking[mesh.faces].any(1)]):
+        normals[faces] = corner_normals(mesh.points, faces)
+    return normals
 
 
 def _on_marked(values: np.ndarray, plain: np.ndarray, mesh: Restored) -> tuple[np.ndarray, np.ndarray]:

@@ -74,13 +74,11 @@ def read_polygons(prim: Any, transforms: Any, skins: Skins) -> Polygons:
         part.points = transformed(to_prim, points)
     if not mesh:
         return _with_normals(Polygons(part, converted=True))
-    subsets = {
-        child.GetName(): Subset(
-            subset.GetElementTypeAttr().Get(), subset.GetFamilyNameAttr().Get(), array(subset.GetIndicesAttr())
-        )
-        for child in children(prim)
-        if (subset := UsdGeom.Subset(child))
-    }
+    subsets = {}
+    for subset in filter(None, map(UsdGeom.Subset, children(prim))):
+        kind, indices = subset.GetElementTypeAttr().Get(), array(subset.GetIndicesAttr())
+        indices = indices[(indices >= 0) & (indices < len(part.counts))] if kind == "face" else indices
+        subsets[subset.GetPrim().GetName()] = Subset(kind, subset.GetFamilyNameAttr().Get(), indices)
     polygons = Polygons(part, _primvars(mesh, part, time), subsets, array(mesh.GetHoleIndicesAttr()), prim in skins)
     polygons = _subdivided(polygons, lambda cage: subdivided_if_cage(Model(Path()), mesh, cage, array))
     if any(name in polygons.primvars for name in NORMALS):
