@@ -124,6 +124,7 @@ from vitriol.shot.take import Take as Take
 from vitriol.shot.wedging import Wedge as Wedge
 from vitriol.shot.wedging import wedge as wedge
 from vitriol.sim.clock import Clock as Clock
+from vitriol.sim.gases.catching import Catch as Catch
 from vitriol.sim.gases.combustion import Burn as Burn
 from vitriol.sim.gases.coupling import Blow as Blow
 from vitriol.sim.gases.coupling import Evaporate as Evaporate

@@ -5,6 +5,7 @@ from vitriol.effects.build import Build as Build
 from vitriol.effects.collapse import Collapse as Collapse
 from vitriol.effects.effect import Effect as Effect
 from vitriol.effects.fire import Fire as Fire
+from vitriol.effects.fuel import Fuel as Fuel
 from vitriol.effects.lava import Lava as Lava
 from vitriol.effects.melting import Melting as Melting
 from vitriol.effects.parts import Locator as Locator

@@ -64,6 +64,10 @@ class Pouring:
         return np.array(ends + [shape.bounds.mean(0) for _, shapes in self.pools for shape in shapes])
 
     @property
+    def pool_boxes(self) -> list[np.ndarray]:
+        return [bounds_of([shape.bounds for shape in shapes]) for _, shapes in self.pools]
+
+    @property
     def bearing(self) -> float | None:
         """Which side its first jet comes from, in degrees from +Z toward +X, unless that is from straight above."""
         for stream in self.streams[:1]:

@@ -51,7 +51,7 @@ class Feed:
     def __call__(self, world: World, clock: Clock) -> None:
         gas, liquid = world.gas(self.gas), world.liquid(self.by)
         volumes = _fuel_of(liquid, self.by) * np.float32(liquid.particle_volume)
-        points = _coupling_points(world, clock, self.by, self.gas)
+        points = coupling_points(world, clock, self.by, self.gas)
         shares = Splat(gas.tiles, gas.fine_cell, points).spread(volumes / gas.fine_cell**3)
         _add_liquid(gas.values, gas.size, shares.constant, float(not world.first_in_step((Feed, self.gas))))
         if grip := number_at(self.grip, clock.middle):
@@ -64,6 +64,7 @@ class Evaporate:
 
     flux: the most that leaves its surface, in kg/(m² s). A burning pool gives about 0.05, and spray many times that.
     It sets the attribute "warmth", from 0 in air under 100 K above ambient to 1 at 300 K. Emit warm liquid with it.
+    Liquid that `Catch` has set "burning" stays at 1.
     """
 
     liquid: str
@@ -75,7 +76,7 @@ class Evaporate:
         check_number("Evaporate's flux", self.flux, 0, 1e9)
 
     def uses(self) -> list[Use]:
-        liquid = Use(self.liquid, where=self.where, needs=["fuel"], reads=["warmth"], writes=["warmth"])
+        liquid = Use(self.liquid, where=self.where, needs=["fuel"], reads=["warmth", "burning"], writes=["warmth"])
         return [liquid, Use(self.into, Role.SOURCE)]
 
     def __call__(self, world: World, clock: Clock) -> None:
@@ -83,9 +84,11 @@ class Evaporate:
         particles, fuel = liquid.particles, _fuel_of(liquid, self.liquid)
         if not len(particles):
             return
-        points = _coupling_points(world, clock, self.liquid, self.into)
+        points = coupling_points(world, clock, self.liquid, self.into)
         heat = Splat(gas.air, gas.cell, points + np.array([0, 0.5 * gas.cell, 0], np.float32)).read(coarse_heat(gas))
         felt = smoothstep((gas.ambient * heat / np.maximum(1 - gas.expansion * heat, 0.08) - 100) / 200)
+        if "burning" in particles:
+            felt = np.maximum(felt, particles["burning"] > 0)
         left_warm = math.exp(-clock.dt / _STAYS_WARM) if world.first_in_step((Evaporate, self.liquid)) else 1.0
         particles["warmth"] = np.maximum(felt, left_warm * particles["warmth"]) if "warmth" in particles else felt
 
@@ -178,7 +181,7 @@ def _exposed_areas(world: World, clock: Clock, liquid: Liquid) -> np.ndarray:
     return (liquid.cell / 2) ** 2 * np.minimum(0.5 / (density + 1e-12), 1) * unburied
 
 
-def _coupling_points(world: World, clock: Clock, liquid: str, gas: str) -> np.ndarray:
+def coupling_points(world: World, clock: Clock, liquid: str, gas: str) -> np.ndarray:
     """Return where a liquid's particles meet a gas, which is given cells there."""
     points = off_solids(world, clock, world.gas(gas), world.liquid(liquid).particles.buffer("position").read())
     world.gas(gas).cover(points)

@@ -20,6 +20,7 @@ from vitriol.sim.particles.sources import format_point
 from vitriol.sim.region import Region, are_shapes, as_list
 from vitriol.sim.solids.firebreaks import spread_rates
 from vitriol.sim.uses import Use
+from vitriol.sim.where import Where, weights
 from vitriol.sim.world import World
 
 Coverage = Shape | Mesh | Sequence[Shape | Mesh]
@@ -51,6 +52,11 @@ class Ignition:
         check_range("An ignition's time", self.time, -1e6, 1e6)
 
 
+def check_ignitions(owner: str, ignitions: object) -> None:
+    if not isinstance(ignitions, Sequence) or not all(isinstance(each, Ignition) for each in ignitions):
+        raise VitriolError(f"{owner}'s ignitions must be a list, as in [Ignition((0, 1, 0), time=0.5)].")
+
+
 @dataclass(frozen=True, eq=False)
 class Scorch:
     """Wet maps and fire spread: mark where a liquid wets and erodes a solid, and spread fire over its surface.
@@ -67,6 +73,7 @@ class Scorch:
     depth: the metres to which a place must be eaten before `delay` begins. By default, most of a cell of the solid.
     head_start: how many seconds old the erosion that it finds at the start is, as after a pre-roll.
     patience: warn if no liquid has reached the solid this many seconds after the first appears.
+    burning: the liquid that is alight. A place that it wets counts as eaten, so chars, and catches after `delay`.
     """
 
     marks: str
@@ -83,6 +90,7 @@ class Scorch:
     depth: float | None = None
     head_start: float = 0.0
     patience: float = 1.25
+    burning: Where | None = None
 
     def __post_init__(self) -> None:
         check_range("Scorch's delay", self.delay or 0, 0)
@@ -93,8 +101,7 @@ class Scorch:
         check_positive("Scorch's depth", 1.0 if self.depth is None else self.depth)
         check_range("Scorch's head_start", self.head_start, 0, 1e6)
         check_range("Scorch's patience", self.patience, 0)
-        if not isinstance(self.ignitions, Sequence) or not all(isinstance(each, Ignition) for each in self.ignitions):
-            raise VitriolError("Scorch's ignitions must be a list, as in [Ignition((0, 1, 0), time=0.5)].")
+        check_ignitions("Scorch", self.ignitions)
         if self.coverage is not None and not (as_list(self.coverage) and are_shapes(self.coverage)):
             raise VitriolError(
                 "Scorch's coverage must be a Shape or a Mesh, or a list of them. For a file, use load_mesh."
@@ -136,10 +143,13 @@ class Scorch:
     def _wet(self, world: World, clock: Clock, marks: Marks, by: str) -> None:
         solid, liquid = world.solid(self.solid), world.liquid(by)
         position = liquid.particles.buffer("position").read()
-        points = world.colliders(self.solid).atlas_points(position, liquid.cell, solid.time, clock.dt)[1]
+        which, points = world.colliders(self.solid).atlas_points(position, liquid.cell, solid.time, clock.dt)
         distance, slope = solid.field.sample_with_gradient(points)
         cells = marks.cells_of(solid.at_rest(points) - distance[:, None] * slope)
         marks.grids["wetted"][cells[cells >= 2 * TILE_VALUES]] = clock.time + clock.dt
+        if self.burning is not None:
+            alight = cells[(cells >= 2 * TILE_VALUES) & (weights(self.burning, liquid.particles, clock)[which] > 0.5)]
+            marks.grids["eaten"][alight] = np.minimum(marks.grids["eaten"][alight], clock.time + clock.dt)
         if len(points):
             clock.memory["reached"] = True
         elif "reached" not in clock.memory and (len(position) or "first" in clock.memory):
