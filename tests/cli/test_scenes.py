@@ -43,6 +43,7 @@ def test_a_run_takes_the_stages_name_and_frames_and_leaves_it_alone(vitriol, tmp
     assert run.frame(2)["acid"].volume > 0
     assert file.read_bytes() == before and list(file.parent.iterdir()) == [file]
     assert "current" in vitriol("takes show/set.usda")[1]
+    assert vitriol("info out/set/shot.usda")[0] == 0  # Its own "vitriol:" attributes are no tags.
     assert "would overwrite the scene" in vitriol("run out/set/scene.usda --out out/set")[1]
 
 

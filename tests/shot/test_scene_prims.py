@@ -98,7 +98,7 @@ def test_every_primvar_is_carried_to_the_damage(crate):
     normals, inward = after.get("normals"), (0, 0.5, 0) - corners[~old_corners]
     assert np.allclose(normals[old_corners], np.trunc(2.001 * after.centres).repeat(after.counts, 0)[old_corners])
     assert np.mean(np.sum(normals[~old_corners] * inward, 1) / np.linalg.norm(inward, axis=1)) > 0.9
-    assert after.primvar("depth") == [7] and after.primvar("vitriol_depth").max() == pytest.approx(BITE, rel=0.25)
+    assert after.primvar("depth") == [7] and after.primvar("fx_depth").max() == pytest.approx(BITE, rel=0.25)
 
 
 def test_subsets_follow_and_only_marked_faces_leave_the_users_materials(crate):

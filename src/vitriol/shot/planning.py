@@ -17,7 +17,7 @@ from vitriol.shot.cache.recent import RecentFrames
 from vitriol.shot.clips import Call
 from vitriol.shot.context import RunContext
 from vitriol.shot.graph import PassGraph
-from vitriol.shot.loading import loaded
+from vitriol.shot.loading import SceneShot, loaded
 from vitriol.shot.output.folder import OutputFolder
 from vitriol.shot.parameters import resolve
 from vitriol.shot.pass_code import ProcessMemory
@@ -65,11 +65,13 @@ def planned(settings: RunSettings, progress: Progress, passes: Sequence[str] = (
         with stage(START, "starting the device"):
             device = use_device(settings.device, settings.threads)
         folder = output_folder(settings.out, settings.cache, script.name)
+        if isinstance(script, SceneShot):
+            folder.check_spares(script.file)
         props = Props(folder.cache, script.folder, device.backend)
         with stage(START, "the shot function"), props.serving():
             unstated = [name for name in ("fps", "start") if is_unset(getattr(settings, name))]
             take, (delivery, calls) = with_scene_timing(lambda take: script.build(take, values), take, unstated)
-        if delivery.scene is not None:
+        if delivery.scene is not None:  # A Python shot's is known only now.
             folder.check_spares(delivery.scene.file)
         if settings.camera is not None:
             from vitriol.shot.user_camera import users_camera

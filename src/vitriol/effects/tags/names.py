@@ -6,21 +6,24 @@ from collections.abc import Iterable
 from dataclasses import KW_ONLY, dataclass
 from typing import Annotated, Literal
 
-from vitriol import effects
 from vitriol.core.errors import VitriolError, suggestion
+from vitriol.effects.acid import Acid
 from vitriol.effects.effect import Effect, Poured
+from vitriol.effects.fire import Fire
+from vitriol.effects.fuel import Fuel
+from vitriol.effects.lava import Lava
+from vitriol.effects.melting import Melting
+from vitriol.effects.sand import Sand
 from vitriol.effects.settings import Setting, Settings, settings_of
 from vitriol.effects.sources import Jet, Pool
+from vitriol.effects.water import Water
 from vitriol.formats.opening import Unit, Up
 from vitriol.shading.looks.substances import SUBSTANCES
 from vitriol.shot.parameters import Range
 
-_CLASSES = {
-    "acid": "Acid", "fire": "Fire", "fuel": "Fuel", "lava": "Lava", "melt": "Melting", "sand": "Sand", "water": "Water",
-}  # fmt: skip
 EFFECTS: dict[str, type[Effect]] = {
-    tag: getattr(effects, name) for tag, name in _CLASSES.items() if hasattr(effects, name)
-}
+    "acid": Acid, "fire": Fire, "fuel": Fuel, "lava": Lava, "melt": Melting, "sand": Sand, "water": Water,
+}  # fmt: skip
 
 
 @dataclass(frozen=True, eq=False)

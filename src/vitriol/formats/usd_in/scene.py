@@ -84,9 +84,11 @@ class _SceneReader(StageReader):
         """Yield a prim and those under it."""
         path, type_name, tags = str(source.GetPath()), source.GetTypeName(), prim_tags(source, self.codes_a_second)
         if type_name in ("Material", "Shader", "NodeGraph", "GeomSubset"):
-            if tags:
+            if tags.keys() & {"substance", "effect"}:  # The materials that Vitriol delivers keep other settings so.
                 raise Unreadable(f"has tags on {path}, which is a {type_name}", "Put them on a mesh or a group.")
             return
+        if type_name == "DomeLight":  # As does its sky.
+            tags = {name: tag for name, tag in tags.items() if name not in ("zenith", "horizon", "showImage")}
         self.render_settings += [source] * (type_name == "RenderSettings")
         kind, keyed = _KINDS.get(type_name) or self.other_kind(source), self.keyed(source)
         prim = Prim(path, kind, tags, self.placing(source, parent, keyed), self.showing(source, parent, keyed))

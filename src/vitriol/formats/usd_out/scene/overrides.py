@@ -149,7 +149,7 @@ class PrimOverrides:
                 attributes[name] = UsdAttribute(str(given.GetTypeName()), shaped)
         for name in sorted(own.keys() - {"velocities"}):
             type_name = {"rest": "float3[]", "piece": "int[]"}.get(name, "float[]")
-            label = f"vitriol_{name}" if self._has_primvar(name) else name
+            label = f"fx_{name}" if self._has_primvar(name) else name
             primvars[f"primvars:{label}"] = Primvar(type_name, "uniform" if name == "cut" else "vertex", own[name])
         for label, (values, indices) in paints.items():
             type_name = "color3f[]" if values.ndim == 2 else "float[]"
