@@ -6,11 +6,14 @@ import shutil
 
 import numpy as np
 import pytest
-from layering import Shape, add_box, bitten, box_quads, deliver, material_of, new_stage, opened
+from layering import Shape, add_box, bitten, box_quads, deliver, delivery, material_of, new_stage, opened
 from PIL import Image
 from pxr import Sdf, UsdGeom, UsdUtils
+from toy_shots import quad
 
 import vitriol as vt
+from vitriol import effects as fx
+from vitriol.effects.build import Build
 from vitriol.formats.usd_out.scene.overrides import PrimOverrides
 from vitriol.shot.output.approving import approve, folder_of_takes, prune
 
@@ -81,6 +84,45 @@ def test_only_parts_that_change_are_looked_at_again_or_written_on_each_frame(tmp
     for file, names in (("frames/shot.0003.usdc", ["crate"]), ("still.usdc", ["spared"])):
         layer = Sdf.Layer.FindOrOpen(str(tmp_path / "out" / file))
         assert list(layer.GetPrimAtPath("/shot/solids").nameChildren.keys()) == names
+
+
+@vt.shot_pass
+def chunks():
+    return vt.Library(vt.Simulation(vt.World(), []), 3, lambda world: {"chunk": quad(float(world.steps))})
+
+
+@vt.shot_pass
+def debris(library):
+    placed = vt.instanced(library, [vt.Placement((5, 0, 0), 0, 1, 0)])
+    return lambda frame: {"debris": placed(frame), "spray": quad()}
+
+
+def test_new_elements_of_every_kind_keep_the_scenes_frame_numbers_at_another_rate(tmp_path):
+    crate_in(tmp_path / "set.usda")
+
+    def shot(take):
+        more = {"clips": [debris(chunks())], "still": {"tray": quad()}, "hidden": ["spray"]}
+        return delivery(
+            fx.Scene.load(tmp_path / "set.usda", take), Build(), materials={"debris/chunk": vt.Material()}, **more
+        )
+
+    stage = deliver(shot, tmp_path / "out", 3, fps=30, start=11)
+    assert [Shape(stage, "/shot/acid", code).points[0, 0] for code in (11, 12, 13)] == [1, 2, 3]
+    assert {prim.GetName() for prim in stage.GetPrimAtPath("/shot").GetChildren()} == {
+        "acid",
+        "debris",
+        "spray",
+        "tray",
+        "materials",
+    }
+    instancer = UsdGeom.PointInstancer(stage.GetPrimAtPath("/shot/debris"))
+    shown = instancer.GetPrototypesRel().GetTargets()[instancer.GetProtoIndicesAttr().Get(12)[0]]
+    assert material_of(Shape(stage, shown.AppendChild("chunk"), 12).prim) == "debris_chunk"
+    assert (
+        len(Shape(stage, "/shot/tray", 12).counts) == 1
+        and Shape(stage, "/shot/spray", 12).get("visibility") == "invisible"
+    )
+    assert not stage.GetLayerStack()[2].GetPrimAtPath("/World")
 
 
 def test_a_usdz_package_is_layered_as_it_is(tmp_path):

@@ -63,7 +63,7 @@ class OutputElements:
 
     def digests(self, frame: int, names: Collection[str]) -> dict[str, str]:
         """Return text for each of some elements that a frame has, which differs whenever that element does."""
-        found = {}
+        found: dict[str, str] = {}
         for clip, runner in self._holding(names):
             if (runner, frame) not in self._digests:
                 self._digests[runner, frame] = runner.cache.element_digests(frame)

@@ -99,10 +99,8 @@ class _Parts:
             groups.setdefault(paths(link.prims[name]), []).append(name)
         self._identities = {prims[names[0]]: identity for identity, names in groups.items()}
         self._elements = {prims[names[0]]: names for names in groups.values()}
-        self._names, self._still = (
-            set(link.changed),
-            {n: delivery.still[n] for n in link.changed if n in delivery.still},
-        )
+        self._names = set(link.changed)
+        self._still = {name: delivery.still[name] for name in link.changed if name in delivery.still}
         self._materials = {name: delivery.materials[name] for name in link.changed if name in delivery.materials}
         self._stamp = stamp_of(source, repr((self._identities, self._elements)), self._materials, self._still)
         self._overrides: dict[str, PrimOverrides] = {}

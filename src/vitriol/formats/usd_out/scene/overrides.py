@@ -255,7 +255,7 @@ def _joined(meshes: Mapping[str, Mesh], painter: Painter) -> tuple[Mesh, np.ndar
 def _normals(mesh: Mesh, cut: np.ndarray, moved: np.ndarray) -> np.ndarray:
     """Return a joined mesh's normals, with any that its new faces and moved points lack worked out."""
     normals = mesh.attributes["normal"].copy()
-    lacking = ~normals.any(1)
+    lacking = np.abs(normals).sum(1) == 0
     if len(faces := mesh.faces[(cut | moved[mesh.faces].any(1)) & lacking[mesh.faces].any(1)]):
         normals[faces] = corner_normals(mesh.points, faces)
     return normals
