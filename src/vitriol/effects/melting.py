@@ -21,7 +21,7 @@ from vitriol.effects.melts.drips import cavity_at, drip_size, drip_spots
 from vitriol.effects.melts.model import MeltModel, posed, united
 from vitriol.effects.melts.slump import Slump
 from vitriol.effects.melts.table import Table
-from vitriol.effects.parts import ScenePart, bounds_of, grown
+from vitriol.effects.parts import ScenePart, corners_of, grown
 from vitriol.effects.scene import Scene
 from vitriol.effects.settings import Mask, Point
 from vitriol.formats.meshes import load_mesh
@@ -137,12 +137,12 @@ class Melting(Effect):
 
     def _view(self, slump: Slump, table: Table) -> View:
         model = slump.model
-        wide, _, deep = np.ptp(model.bounds, axis=0)
+        wide, _, deep = sides = np.ptp(model.bounds, axis=0)
         front = (105.0 if deep > 1.2 * wide else 15.0) if self.side is None else self.side
-        subject = bounds_of([grown(model.bounds, (0.1 * model.size, 0, 0.1 * model.size))])
-        subject[0, 1] = min(subject[0, 1], table.level - (0.3 * model.size if table.radius else 0))
+        subject = grown(model.bounds, np.multiply(0.2 * model.size, (1, 0, 1)))
+        subject[0, 1] = min(subject[0, 1], table.level - (0.15 * model.size if table.radius else 0))
         lighting = Lighting(Lighting().lights[:1], Sky.studio(0.6))  # Gloss needs something to mirror.
-        spots = model.bounds.mean(0) + np.outer([-0.3, 0, 0.3], (0, np.ptp(model.bounds[:, 1]), 0))
+        spots = np.vstack([corners_of(grown(model.bounds, -0.15 * sides)), model.bounds.mean(0)])
         return View(subject, spots, front + 30, slump.after(3.4), slump.after(1.5), 16.0, lighting)
 
     def _side(self, scene: Scene, view: View) -> float:

@@ -94,6 +94,8 @@ def melted(material: Material | None, substance: Substance, size: float) -> Mate
         wet,
         color=Mix(material.color, (0.5, 0.22, 0.13), 0.8 * soft),  # Pale paint would wash the glow out.
         metallic=Mix(material.metallic, 1.0, soft),
-        emission=molten_metal(size).emission + ~soft * material.emission,
+        # Dark paint shows no copper, so the glow begins sooner.
+        emission=molten_metal(size, mask=Ramp("heat", {0: 0.0, 0.5: 0.56, 1: 1.0})).emission
+        + ~soft * material.emission,
         light=6 * material.light,
     )
