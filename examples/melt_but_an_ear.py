@@ -17,5 +17,5 @@ def shot(take: vt.Take, mesh: Path | None = None, resolution: int = 40, ear: flo
     kept = vt.Sphere(tip, ear * (high[0] - low[0]))
     wax = vt.Material(vt.Mix((0.8, 0.75, 0.6), (0.7, 0.12, 0.03), by=2 * vt.Attribute("heat")), roughness=0.3)
     scene = fx.Scene([vt.Asset("head", head, wax)], take, voxel_size=max(high - low) / resolution)
-    melting = fx.Melting("/head", start=1, crossing=1.3, pace=2.5, stiffness=8, steady=0, protect=kept)
+    melting = fx.Melting("/head", start=1, crossing=1.3, pace=2.5, stiffness=4, steady=0, protect=kept, drips=2)
     return scene.deliver(melting, names={"solids/head": "wax"}, passes={"slump": "melt"}, frames=96)

@@ -139,7 +139,7 @@ class Melting(Effect):
         model = slump.model
         wide, _, deep = sides = np.ptp(model.bounds, axis=0)
         front = (105.0 if deep > 1.2 * wide else 15.0) if self.side is None else self.side
-        subject = grown(model.bounds, np.multiply(0.2 * model.size, (1, 0, 1)))
+        subject = grown(model.bounds, np.multiply(0.15 * model.size, (1, 0, 1)))
         subject[0, 1] = min(subject[0, 1], table.level - (0.15 * model.size if table.radius else 0))
         lighting = Lighting(Lighting().lights[:1], Sky.studio(0.6))  # Gloss needs something to mirror.
         spots = np.vstack([corners_of(grown(model.bounds, -0.15 * sides)), model.bounds.mean(0)])
@@ -243,7 +243,8 @@ class Melting(Effect):
         return given + [posed(part.mesh, part, self.start) for part in scene.parts_in(mask)]
 
     def _region(self, scene: Scene, mask: Mask, model: MeltModel) -> Where | None:
-        regions = [near(shape, model.cell / 2, rest=True) for shape in self._shapes(scene, mask)]
+        # A mesh may be one of those that melt, whose thin parts the liquid overfills.
+        regions = [near(each, model.cell * isinstance(each, Mesh), rest=True) for each in self._shapes(scene, mask)]
         return functools.reduce(operator.or_, regions) if regions else None
 
 

@@ -32,7 +32,7 @@ from vitriol.sim.solids.scorch import Ignition, Scorch
 _SAMPLES, _RAYS = 3000, 24
 _POOL_DEPTH = 0.08  # Of the model's height, once all of it lies in a pool with no hole.
 _THIN = 0.25  # The thickest table that burns through unasked, in the model's sizes.
-_FLOOR = Material((0.12, 0.12, 0.125), roughness=0.7)
+_FLOOR = Material((0.06, 0.06, 0.063), roughness=0.7)
 
 
 @dataclass(frozen=True)
@@ -133,10 +133,9 @@ class Table:
 
     def solids(self, scene: Scene) -> dict[str, Any]:
         """Return all that the melt meets, with itself apart as "table" if it is damaged."""
-        cell, apart = self.slump.model.cell, self._damaged
-        found = ({"table": voxelised(apart, cell, self.reach)} if apart else {}) | colliders(
-            scene, cell, self.reach, apart
-        )
+        model, apart = self.slump.model, self._damaged
+        found = {"table": voxelised(apart, model.cell, self.reach, [model.bounds])} if apart else {}
+        found |= colliders(scene, model.cell, self.reach, apart)
         return found | ({"floor": Walls.floor(self.level)} if self.is_supplied else {})
 
     def add(self, scene: Scene, build: Build, coarse: Clip, scorch: float) -> None:
@@ -167,7 +166,7 @@ class Table:
             "marks", "table", delay=None, speed=far / (2 * slump.beat) / self.part.substance.spread, reach=far,
             ignitions=[Ignition(foot.tolist(), slump.after(0.7)) for foot in self.feet[::3]], lasts=0.1,
         )  # fmt: skip
-        table = voxelised([self.part], model.cell, grown(bounds_of([self.feet]), far + 6 * model.cell))
+        table = voxelised([self.part], model.cell, grown(bounds_of([self.feet]), far + 6 * model.cell), [model.bounds])
         return Setup({"table": table, "marks": Marks(model.cell)}, [fire])
 
     @property
