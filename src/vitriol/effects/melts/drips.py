@@ -28,9 +28,8 @@ def drip_spots(model: MeltModel, side: float, count: int, avoid: Sequence[Shape 
     step, forward = model.size / _RAYS, np.array(toward(side))
     reach = np.ptp(model.bounds, axis=0) / 2
     half_wide = np.abs(toward(side + 90)) @ reach
-    across, up = np.meshgrid(
-        *(step * (np.arange(-(n := int(half / step + 1)), n) + 0.5) for half in (half_wide, reach[1]))
-    )
+    counts = (int(half / step + 1) for half in (half_wide, reach[1]))
+    across, up = np.meshgrid(*(step * (np.arange(-count, count) + 0.5) for count in counts))
     starts = model.bounds.mean(0) + model.size * forward + across[..., None] * toward(side + 90)
     starts[..., 1] += up
     depth, facing = _depth_map(model.mesh, starts, forward)
@@ -39,8 +38,8 @@ def drip_spots(model: MeltModel, side: float, count: int, avoid: Sequence[Shape 
     points = starts - np.where(shows, depth, 0)[..., None] * forward
     for shape in avoid:
         shows &= Region(shape, 2 * step).distance(points.reshape(-1, 3)).reshape(shows.shape) > step
-    scores, spots = _scores(np.where(shows, depth, 0) / step, facing, shows), []
-    apart = 0.2 * drip_size(model)
+    scores, apart = _scores(np.where(shows, depth, 0) / step, facing, shows), 0.2 * drip_size(model)
+    spots: list[np.ndarray] = []
     while len(spots) < count and scores.max() > 0:
         best = np.unravel_index(scores.argmax(), scores.shape)
         spots.append(points[best])

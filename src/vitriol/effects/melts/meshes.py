@@ -4,6 +4,7 @@ import contextlib
 import math
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 
@@ -51,7 +52,7 @@ def bendable(model: MeltModel, pushes: Sequence[Push]) -> tuple[Mesh, list[Push]
             if np.ndim(values) == axes:  # type: ignore[arg-type]
                 riding[f"_{number} {name}"] = np.asarray(values, np.float32)
     fine = refined(replace(mesh, attributes=mesh.attributes | riding), _EDGE * model.cell)
-    kept = dict(fine.attributes)
+    kept: dict[str, Any] = dict(fine.attributes)
     fitted = [
         replace(push, **{name: kept.pop(f"_{n} {name}") for name in ("offset", "mask") if f"_{n} {name}" in riding})
         for n, push in enumerate(pushes)

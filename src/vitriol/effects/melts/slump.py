@@ -107,7 +107,7 @@ class Slump:
         above = grown(model.bounds, size)
         above[0, 1] = level
         drain = Sink(name, ~near(Box(*above.tolist())))
-        steps = [Drip(name, "model", cavity, time, {"heat": 1.0}), *self._falling(size), drain]
+        steps: list[Operator] = [Drip(name, "model", cavity, time, {"heat": 1.0}), *self._falling(size), drain]
         solid = Voxelised(model.mesh, cell, hollow=bool(model.walls.any()))
         return Setup({name: self._liquid(cell, 0.012 * size, 0.001 * self._viscosity(size)), "model": solid}, steps)
 
