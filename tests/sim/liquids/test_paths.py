@@ -81,3 +81,12 @@ def test_liquid_keeps_to_a_path_and_moves_with_it():
     for particles, side in ((led, -1), (flow(right, 400), 1), (free, 0)):
         x, _, z = particles["position"][particles["position"][:, 2] > 0.25].T
         assert x.mean() == pytest.approx(side * z.mean() / 1.2, abs=0.12 if side else 0.02)  # In the corridor.
+
+
+def test_a_curve_force_accelerates_along_the_nearest_segment_and_only_on_the_path():
+    world = vt.World(goo=vt.Liquid(0.02))
+    world["goo"].particles.add(np.array([(0.5, 0.3, 0.02), (1.02, 0, 0.7), (1, 0, 1.02), (0.3, 0, 0.6)]))
+    bend = vt.Paths([[(0, 0, 0), (1, -0.2, 0), (1, 0, 1)]], 0.1, flat=True)
+    play(vt.Simulation(world, [vt.CurveForce("goo", bend, 2.0)]), 24)
+    expected = 2.0 * np.array([(1, 0, 0), (0, 0, 1), (0, 0, 1), (0, 0, 0)])
+    assert world["goo"].particles["velocity"] == pytest.approx(expected, abs=0.05)
