@@ -11,7 +11,7 @@ from vitriol.core.errors import VitriolError
 from vitriol.core.tracks import Number, Track, keyed_values, scaled
 from vitriol.effects.build import Build
 from vitriol.effects.burning import Burns
-from vitriol.effects.colliders import colliders, voxelised
+from vitriol.effects.colliders import anchors, colliders, voxelised
 from vitriol.effects.course import Curves, curves_of, run_of
 from vitriol.effects.crusting import STORED, SculptForm, crust, fields
 from vitriol.effects.effect import Poured
@@ -40,6 +40,7 @@ from vitriol.sim.particles.sources import Sink
 from vitriol.sim.simulation import Operator
 from vitriol.sim.solids.carve import Carve
 from vitriol.sim.solids.contact import Contact
+from vitriol.sim.solids.fall import Fall
 from vitriol.sim.solids.freeze import Freeze
 from vitriol.sim.where import between, near, touching
 
@@ -115,14 +116,16 @@ class Lava(Poured, Burns):
         density = self.density or SUBSTANCES["lava"].density
         viscosity = self.viscosity or density * plan.scale.viscosity
         tension = density * gravity * (0.03 * length) ** 2 if self.surface_tension is None else self.surface_tension
+        held = anchors(scene, list(melting), plan.cell, plan.reach) if melting else []
         eating: list[Operator] = [
             Contact("lava", "barrier"),
             Carve(
-                "barrier", "lava", 0.27 * length / time if self.bite is None else self.bite,
+                "barrier", "lava", _bite(plan, melting) if self.bite is None else self.bite,
                 touching & between("temperature", _MELTS_ROCK, soft=60), max(1.3 * plan.cell, 0.04 * length),
                 release=0.4 * all(substance.kind == "stone" for substance in melting.values()), latent=8,
                 pitting=0.4, pit_size=0.12 * length,
             ),
+            Fall("barrier", (0, -gravity, 0), held),
         ]  # fmt: skip
         hardening = Freeze("lava", "ground", between("temperature", high=_HARDENS), cooling=0.08 / time)
         steps: list[Operator] = [
@@ -136,9 +139,9 @@ class Lava(Poured, Burns):
             *([hardening] if "ground" in solids else ()),
             Sink("lava", ~near(Box(*plan.reach.tolist()))),
         ]
-        return Setup(
-            {"lava": Liquid(plan.cell, density, surface_tension=tension), **solids}, steps, preroll=self.preroll
-        )
+        liquid = Liquid(plan.cell, density, surface_tension=tension)
+        cfl = 2.0 if time > 0.8 else 3.0  # In a small flow, only the thread that falls is fast.
+        return Setup({"lava": liquid, **solids}, steps, cfl, self.preroll)
 
     def _steering(self, scene: Scene, plan: LavaPlan) -> list[Operator]:
         """Return what keeps it to its paths, or else hardens it where it slows and before it comes to its limit."""
@@ -148,7 +151,7 @@ class Lava(Poured, Burns):
             slow = between("velocity", high=0.05 * speed, soft=0.25 * speed)
             inside = near(Box(*grown(plan.reach, (-0.2 * size, size, -0.2 * size)).tolist()), soft=0.12 * size)
             return [
-                Assign("lava", "temperature", 700, slow, scaled(self.cooling, 0.2 / time)),
+                Assign("lava", "temperature", 700, slow, scaled(self.cooling, 0.18 / max(time, 0.8))),
                 Stray("lava", inside, 50 / time, 840 / time),
             ]
         course = max(plan.courses, key=lambda course: run_of(course)[-1])
@@ -179,6 +182,13 @@ class Lava(Poured, Burns):
                 build.show(f"{name}/displacement", meshes, f"{stored}/displacement", None)
         build.show("keyframes/lava", meshes, "keyframes/liquid", None)
         return max(seconds, math.ceil(24 * max(files, default=0) * take.frame_duration) / 24)
+
+
+def _bite(plan: LavaPlan, melting: Melted) -> float:
+    """Return how fast stone melts, in m/s: less if it is poured on to a slender part, which would go at once."""
+    hit = [part for stream in plan.pouring.streams if (part := stream.flights[0].part) in melting and part]
+    widths = [0.07 * float(np.median(np.ptp(part.bounds, axis=0))) for part in hit]
+    return min(0.27 * plan.scale.length, max(widths, default=math.inf)) / plan.scale.time
 
 
 def _solids(scene: Scene, plan: LavaPlan, melting: Melted) -> dict[str, Any]:

@@ -56,12 +56,13 @@ class LavaPlan:
             furthest = [downhill(scene, start, size) for start in starts[:: 1 + len(starts) // 6]]
             courses = [travelled(course, 0.08 * size * (seconds + effect.preroll) / scale.time) for course in furthest]
 
-        spread = size * (0.08 if curves else 0.14) * np.array([1, 0, 1])
+        is_puddle = not curves and all(run_of(course)[-1] < 0.15 * size for course in courses)
+        spread = size * (0.08 if curves else 0.28 if is_puddle else 0.14) * np.array([1, 0, 1])
         mouths = [flight.points for stream in pouring.streams for flight in stream.flights]
         hit = [stream.flights[0].part for stream in pouring.streams]
         engulfed = [part.bounds for part in hit if part and np.ptp(part.bounds, axis=0).max() < 0.7 * size]
         subject = bounds_of([grown(bounds_of(courses), spread), *mouths, *pools, *engulfed])
         reach = grown(bounds_of([subject, *furthest]), 0.5 * size)
         reach[0, 1] = min(reach[0, 1], pouring.reach(0.5 * size, 2 * size)[0, 1])
-        cell = pouring.cell(150, 240, _LASTS * needed, 25_000)
+        cell = pouring.cell(140, 224, _LASTS * needed, 25_000)
         return cls(pouring, scale, route, courses, seconds, subject, reach, cell)

@@ -96,8 +96,9 @@ def fitted(jet: Jet, streams: Sequence[Stream], scale: LavaScale, seconds: float
     speed, flow = max(keyed_values(streams[0].speed)), scale.flow / len(streams) ** 0.7
     radius = jet.radius
     if radius is None:
-        area = flow / (jet.stretch * speed) if speed else math.inf
-        radius = min(math.sqrt(area / math.pi), _WIDEST * scale.length)
+        exact = math.sqrt(flow / (math.pi * jet.stretch * speed)) if speed else math.inf
+        thinnest = min(_RADIUS * scale.length, 1.35 * exact)  # A fast one pours more, so as to span a few voxels.
+        radius = min(max(exact, thinnest), _WIDEST * scale.length)
     needed = min(flow / (math.pi * max(keyed_values(radius)) ** 2 * jet.stretch), 2.1 * scale.length / scale.time)
     faster = jet.speed is None and needed > 1.01 * speed
     stop = jet.start + seconds if jet.stop is None else jet.stop

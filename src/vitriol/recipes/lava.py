@@ -84,6 +84,7 @@ def shot(
         fx.Jet(hand, radius=0.135 * scale, speed=speed, stop=np.inf, direction=down), size=HALL * scale, paths=curves,
         width=width * HALL * scale, guidance=guidance, pull=0, viscosity=31.2 * viscosity * scale**2, ground="/ground",
         solver=solver, keys=keys, sculpt=sculpt, cracks=cracks, sculpt_as=sculpt_as,
+        edit={"flow": lambda setup: setup.without(vt.Fall)} if barrier else {},  # The wall is set in the floor.
     )  # fmt: skip
 
     hall = vt.prop(vt.stone_chamber, 5.0, HALL, floor_height) if mesh is None else {}
