@@ -67,10 +67,14 @@ def supplied_camera(scene: Scene, views: Sequence[View]) -> Camera:
     bearing = next((view.bearing for view in views if view.bearing is not None), 145.0 if deep > 1.2 * wide else 50.0)
     elevation, size = max(view.elevation for view in views), float(np.ptp(subject, axis=0).max())
     spots = spots[:: 1 + len(spots) // 12]
+    # Of two sides that are as far round, the one from which the subject is broader comes first.
+    across = {turn: np.abs(toward(bearing + turn + 90)) @ np.ptp(subject, axis=0) for turn in _TURNS}
+    turns = sorted(_TURNS, key=lambda turn: (_TURNS.index(abs(turn)), -round(across[turn] / size, 1)))
+    outline = _outline(scene, subject, spots)
     ranked: list[tuple[float, int, Camera]] = []
     for raised, fov in ((0, _FOV), (20, _FOV), (0, 55.0)):  # A wide lens comes near enough to be inside a room.
-        for turn in _TURNS:
-            camera = Camera.framing(subject, bearing + turn, elevation + raised, fov, 1.08)
+        for turn in turns:
+            camera = Camera.framing(outline, bearing + turn, elevation + raised, fov, 1.08)
             eyes = np.tile(camera.position, (len(spots), 1))
             distances = np.linalg.norm(spots - eyes, axis=1)
             hidden = float(((1 - cast(scene, eyes, spots)[0]) * distances > 0.08 * size).mean())
@@ -78,6 +82,14 @@ def supplied_camera(scene: Scene, views: Sequence[View]) -> Camera:
                 return camera
             ranked.append((hidden, len(ranked), camera))
     return min(ranked)[2]
+
+
+def _outline(scene: Scene, subject: np.ndarray, spots: np.ndarray) -> np.ndarray:
+    """Return points to frame: those of the parts in a box, and the middles of its sides. Its corners may be empty."""
+    points = [part.mesh.world_points for part in scene.near(subject) + list(scene.taken)]
+    inside = [each[((each >= subject[0]) & (each <= subject[1])).all(1)] for each in points]
+    sides = subject.mean(0) + np.vstack([np.eye(3), -np.eye(3)]) * np.ptp(subject, axis=0) / 2
+    return np.concatenate([sides, spots, *inside])
 
 
 def supplied_lighting(lighting: Lighting, camera: Camera) -> tuple[list[Light], Sky]:
