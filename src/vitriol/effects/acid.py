@@ -86,7 +86,7 @@ class Acid(Poured, Burns):
 
     def build(self, scene: Scene, build: Build) -> None:
         pouring = Pouring.of(self, scene, _JETS)
-        size, time, cell = pouring.scale.size, pouring.scale.time, pouring.cell(80, 128)
+        size, time, cell = pouring.scale.size, pouring.scale.time, pouring.cell(80, 128, most=12_000)
         reach = pouring.reach(0.8 * size, 3 * size)
         parts = _attacked(scene, reach)
         solids = self._set(scene, build, pouring, parts, cell, reach) | colliders(scene, cell, reach, parts)
@@ -120,7 +120,9 @@ class Acid(Poured, Burns):
 
     def _spit(self, scene: Scene, pouring: Pouring, cell: float, reach: np.ndarray, solids: dict[str, Any]) -> Setup:
         size, time, gravity = pouring.scale.size, pouring.scale.time, scene.gravity
-        fresh, bite = between("acidity", 0.9, soft=0.85), 0.34 * pouring.girth if self.bite is None else self.bite
+        fresh, bite = between("acidity", 0.9, soft=0.85), self.bite
+        if bite is None:
+            bite = 0.34 * pouring.girth / _dose(pouring) ** 0.35
         ground = anchors(scene, _attacked(scene, reach), cell, reach) if "set" in solids else []
         eating: list[Operator] = [
             Carve(
@@ -167,7 +169,10 @@ class Acid(Poured, Burns):
 
         air = self.air(scene, build, scale, pouring.subject, 2 * cell, breeze(scale, pouring.bearing))
         if any(keyed_values(self.steam)):
-            amount, strong = scaled(self.steam, 5000 / size / time), between("acidity", 0.9, soft=0.5)
+            amount, strong = (
+                scaled(self.steam, 5000 / size / time / _dose(pouring) ** 0.85),
+                between("acidity", 0.9, soft=0.5),
+            )
             # Steam is too soft to show that it passes through a wreck, whose many pieces are dear to flow round.
             met = [name for name in solids if name != "set"] if self.collapse else None
             steps: list[Operator] = [
@@ -176,7 +181,9 @@ class Acid(Poured, Burns):
                 Dissipate("steam", 2.4 / time),
                 *air.operators("steam", 5, met),
             ]
-            fume = build.simulate("fume", Setup({"steam": Gas(2.5 * cell, 2, expansion=0)}, steps, cfl=3.0))
+            fume = build.simulate(
+                "fume", Setup({"steam": Gas(max(2 * cell, min(2.5 * cell, size / 32)), 2, expansion=0)}, steps, cfl=3.0)
+            )
             build.show("steam", fume, "steam", VolumeMaterial((0.92, 0.92, 0.92)))
         if self.burns and any(part.substance and part.substance.fuel for part in parts):
             # A final's larger picture would show a draft's cells, unless a whole wreck is in it.
@@ -196,6 +203,11 @@ class Acid(Poured, Burns):
             surface = build.add("surface", meshed_liquid(eaten, "acid", attributes=["acidity"], name="liquid"))
         glow = tuple(0.45 * max(self.color) * (each / max(*self.color, 1e-9)) ** 1.6 for each in self.color)
         build.show("acid", surface, "liquid", LiquidMaterial(self.color, depth=0.03 * size, emission=glow))
+
+
+def _dose(pouring: Pouring) -> float:
+    """Return how many times the usual amount of acid there is, or 1 if less. A flood must not hide or eat everything."""
+    return max(pouring.volume(3.0) / (0.0033 * pouring.girth**2 * pouring.scale.size), 1.0)
 
 
 def _attacked(scene: Scene, reach: np.ndarray) -> list[ScenePart]:

@@ -115,7 +115,8 @@ class Burns(Effect):
             *air.operators("gas", 8),
         ]
         blaze = build.simulate("blaze", Setup({"gas": Gas(hearth.cell, 2, "heptane", expansion=0.5)}, steps, cfl=3.0))
-        flame = VolumeMaterial((0.14, 0.14, 0.14), 0.8, flame=190 / size, contrast=10, light=0.45)
+        hotter = float(np.clip(40 * hearth.cell / size, 1, 1.75)) ** 0.25  # Coarse cells dilute a flame's heat.
+        flame = VolumeMaterial((0.14,) * 3, 0.8, flame=190 / size, contrast=10, temperature_scale=hotter, light=0.45)
         build.show("fire", blaze, "gas", flame)
         if any(keyed_values(self.embers)):
             sparks = build.simulate("sparks", _sparks(scene, air, blaze, self.embers))

@@ -38,6 +38,15 @@ def label(field: Field) -> np.ndarray:
     return label_regions(np.concatenate(links), count + 1)[labels.ravel()]
 
 
+def resting(field: Field, labels: np.ndarray, down: np.ndarray) -> np.ndarray:
+    """Return the labels of the components that have another within three cells of them, along the axis nearest `down`."""
+    surface = np.flatnonzero((labels > 0) & (field.values > -1.5 * field.cell))
+    step = field.cell * np.sign(down) * (np.arange(3) == np.abs(down).argmax())
+    points, by_label = field.positions(surface), Field(field.tiles, labels, field.cell, field.origin)
+    under = np.array([by_label.sample(points + cells * step).round() for cells in (2, 3, 4)])
+    return np.unique(labels[surface][((under > 0) & (under != labels[surface])).any(0)])
+
+
 def remove(field: Field, gone: np.ndarray) -> Field:
     """Return the field without the flagged samples, which must be whole components."""
     values, reach = field.buffer.read(), round(3**0.5 * field.outside / field.cell) + 1

@@ -34,7 +34,7 @@ class Fall:
 
     When something is cut in two, the parts that touch walls, another solid or `anchors`, or that run on beyond the
     solid's region, stay. If none does, or it was a moving piece, the largest stays. Parts that were apart from the
-    start stay. Put it after `Carve`.
+    start stay, unless one rested just above another that has gone. Put it after `Carve`.
 
     gravity: in m/s².
     anchors: shapes, placed on the solid at rest.
@@ -110,14 +110,25 @@ class Fall:
         pieces = solid.piece_at(points)
         first: Field = world.scratch((Fall, self.solid), lambda: _initial_components(solid))
         origins = first.sample(solid.at_rest(points) + solid.pieces.shifts[solid.pieces.roots[pieces]]).round()
+        down = vector_at(self.gravity, 0) @ solid.poses_at(0)[0, :3, :3]
+        rested: np.ndarray = world.scratch(
+            (Fall, self.solid, "rested"), lambda: components.resting(solid.original.on(first.tiles), first.values, down)
+        )
+        held = components.resting(field, labels, down) if len(rested) else rested
         for piece, origin in np.unique(np.column_stack([pieces, origins]), axis=0):
-            if len(members := np.flatnonzero((pieces == piece) & (origins == origin)) + 1) > 1:
+            members, is_fixed = (
+                np.flatnonzero((pieces == piece) & (origins == origin)) + 1,
+                _is_fixed(solid, int(piece)),
+            )
+            largest = members[sizes[members].argmax()]
+            let_down = is_fixed and origin in rested and largest not in held
+            if len(members) > 1 or let_down:
                 anchored = []
-                if _is_fixed(solid, int(piece)):
+                if is_fixed:
                     surface = inside[field.values[inside] > -1.5 * field.cell]
                     shells = {n: field.positions(surface[labels[surface] == n]) for n in members}
                     anchored = [n for n, shell in shells.items() if self._is_anchored(world, clock, int(piece), shell)]
-                yield from np.setdiff1d(members, anchored or members[sizes[members].argmax()]).tolist()
+                yield from np.setdiff1d(members, anchored or ([] if let_down else largest)).tolist()
 
     def _is_anchored(self, world: World, clock: Clock, piece: int, points: np.ndarray) -> bool:
         solid = world.solid(self.solid)
