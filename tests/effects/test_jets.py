@@ -117,7 +117,7 @@ def test_keyed_settings_reach_the_emitter():
 
 
 def test_acid_comes_in_three_spits_at_different_spots_unless_it_has_a_stop():
-    spits = [emit for emit in emitters(scene_of(), fx.Jet((0, 1, 3), "crate", roughness=0))]
+    spits = emitters(scene_of(), fx.Jet((0, 1, 3), "crate", roughness=0))
     assert [emit.start for emit in spits] == sorted({emit.start for emit in spits}) and len(spits) == 3
     ends = [points[np.argmax(CRATE.distance(points) < 1e-3)] for points, _ in (parabola(e, e.start) for e in spits)]
     assert min(math.dist(ends[a], ends[b]) for a, b in ((0, 1), (1, 2), (0, 2))) > 0.15

@@ -1,5 +1,6 @@
 """Acid that clings to a set, eats it, steams and sets it on fire (Aubel and Ong 2020)."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import KW_ONLY, dataclass, replace
 from typing import Annotated, Any
@@ -87,7 +88,8 @@ class Acid(Poured, Burns):
     def build(self, scene: Scene, build: Build) -> None:
         pouring = Pouring.of(self, scene, _JETS)
         size, time, cell = pouring.scale.size, pouring.scale.time, pouring.cell(80, 128, most=12_000)
-        reach = pouring.reach(0.8 * size, 3 * size)
+        puddle = 1.2 * math.sqrt(pouring.volume(3.0) / (math.pi * size / 80))  # Its radius, at a draft's voxel deep.
+        reach = pouring.reach(float(np.clip(puddle, 0.8 * size, 2.5 * size)), 3 * size)
         parts = _attacked(scene, reach)
         solids = self._set(scene, build, pouring, parts, cell, reach) | colliders(scene, cell, reach, parts)
         eaten = build.simulate("spit", self._spit(scene, pouring, cell, reach, solids))
@@ -122,7 +124,7 @@ class Acid(Poured, Burns):
         size, time, gravity = pouring.scale.size, pouring.scale.time, scene.gravity
         fresh, bite = between("acidity", 0.9, soft=0.85), self.bite
         if bite is None:
-            bite = 0.34 * pouring.girth / _dose(pouring) ** 0.35
+            bite = 0.34 * pouring.girth / _dose(pouring) ** 0.25
         ground = anchors(scene, _attacked(scene, reach), cell, reach) if "set" in solids else []
         eating: list[Operator] = [
             Carve(
@@ -206,7 +208,7 @@ class Acid(Poured, Burns):
 
 
 def _dose(pouring: Pouring) -> float:
-    """Return how many times the usual amount of acid there is, or 1 if less. A flood must not hide or eat everything."""
+    """Return how many times the usual amount of acid there is, or 1 if less. A flood must not hide or eat it all."""
     return max(pouring.volume(3.0) / (0.0033 * pouring.girth**2 * pouring.scale.size), 1.0)
 
 

@@ -47,7 +47,7 @@ class Habit:
 
 @dataclass(frozen=True, eq=False)
 class Stream:
-    """One nozzle's flow from `start` to `stop`, with its `flights` at a few moments. `inherit` is as in `Emit`."""
+    """One nozzle's flow from `start` to `stop`, with its `flights` at a few moments. The rest is as in `gush`."""
 
     name: str
     position: Vector
@@ -60,6 +60,7 @@ class Stream:
     fan: Number
     stretch: float
     flights: Sequence[Flight]
+    spray: float = 0.15
 
     @property
     def speed(self) -> Number:
@@ -75,7 +76,7 @@ class Stream:
         shared: dict[str, Any] = {"attributes": attributes, "name": self.name, "inherit": self.inherit}
         if self.roughness:
             thrown = element, self.position, self.velocity, self.radius, self.start, self.stop
-            return gush(*thrown, roughness=self.roughness, seed=seed, **shared)
+            return gush(*thrown, roughness=self.roughness, seed=seed, spray=self.spray, **shared)
         direction = mapped(self.velocity, lambda velocity: velocity if np.any(velocity) else (0.0, -1.0, 0.0))
         nozzle = Nozzle(self.position, direction, self.radius, stretch=self.stretch)
         return [Emit(element, nozzle, self.speed, self.start, self.stop, spread=self.fan, **shared | more)]
@@ -131,7 +132,8 @@ def aim(jet: Jet, scene: Scene, habit: Habit, preroll: float = 0.0, size: float 
         calms = min(end, begin + _LONGEST_GUSH) if roughness else end
         streams.append(launcher.stream(opening, own, radius, begin, calms, roughness, fan))
         streams += [launcher.stream(opening, own, radius, calms, end, 0.0, fan)] if calms < end else []
-    return Aim(streams, size, girth, subject)
+    spray = min(0.15, 0.0025 * size / max(keyed_values(radius)))  # A fat stream's drops are no larger.
+    return Aim([replace(stream, spray=spray) for stream in streams], size, girth, subject)
 
 
 def _spans(jet: Jet, name: str, habit: Habit, time: float, preroll: float) -> list[tuple[float, float]]:

@@ -151,6 +151,20 @@ def test_a_piece_cut_free_falls_at_g_and_comes_to_rest_on_the_floor():
     assert np.array_equal(twin.world["set"].rigid.poses, solid.rigid.poses)
 
 
+def test_a_ball_that_rests_just_above_a_post_falls_once_the_post_is_eaten_and_not_before():
+    def height(eaten_at):
+        shapes = {"post": vt.Box((-0.04, 0, -0.04), (0.04, 0.3, 0.04)), "ball": vt.Sphere((0, 0.365, 0), 0.05)}
+        world = vt.World(acid=vt.Liquid(CELL), set=vt.Solid(shapes, CELL / 2), floor=vt.Walls.floor())
+        world["acid"].particles.add(np.array([eaten_at]))
+        carve = vt.Carve("set", "acid", np.inf, vt.during(0, 0.1), radius=0.09)
+        play(vt.Simulation(world, [carve, vt.Fall("set")]), 9)
+        heights = np.arange(0.01, 0.5, 0.005)
+        return heights[world["set"].distance(np.outer(heights, (0, 1, 0))) < 0].max()
+
+    assert height((0.11, 0.1, 0)) == pytest.approx(0.415, abs=0.01)
+    assert height((0, 0.22, 0)) < 0.3
+
+
 def test_a_falling_piece_tips_off_an_edge_and_an_anchored_one_stays():
     simulation = sawn(vt.Fall("set"), block=vt.Solid(vt.Box((0.12, 0, -0.2), (0.25, 0.2, 0.3)), CELL / 2))
     play(simulation, 30)

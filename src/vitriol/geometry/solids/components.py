@@ -39,7 +39,7 @@ def label(field: Field) -> np.ndarray:
 
 
 def resting(field: Field, labels: np.ndarray, down: np.ndarray) -> np.ndarray:
-    """Return the labels of the components that have another within three cells of them, along the axis nearest `down`."""
+    """Return the labels of the components with another up to three cells under them, along the axis nearest `down`."""
     surface = np.flatnonzero((labels > 0) & (field.values > -1.5 * field.cell))
     step = field.cell * np.sign(down) * (np.arange(3) == np.abs(down).argmax())
     points, by_label = field.positions(surface), Field(field.tiles, labels, field.cell, field.origin)

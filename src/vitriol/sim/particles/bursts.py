@@ -45,12 +45,13 @@ class Spray(Gush):
 def gush(
     element: str, position: Vector, velocity: Vector, radius: Number, start: float, stop: float, *,
     roughness: float = 1.0, attributes: Mapping[str, Any] | None = None, name: str = "", seed: int = 0,
-    inherit: Number = 1.0,
+    inherit: Number = 1.0, spray: float = 0.15,
 ) -> list[Emit]:  # fmt: skip
     """Return the emitters of one burst: a stream that surges and shakes, so that it breaks into blobs, and its spray.
 
     It leaves `position` at about `velocity` m/s, about `radius` metres in radius, from `start` to `stop` seconds.
     roughness: from 0, a smooth tapered stream with no spray, to 2.
+    spray: the radius of its two trails of drops, as a share of its own. Over a third of a cell, they are ropes.
     attributes, name, inherit: as in `Emit`.
     seed: picks its surges, which the take's seed does not change.
     """
@@ -61,6 +62,7 @@ def gush(
     check_range("A gush's start", start, -1e6, 1e6)
     check_range("A gush's stop", stop, start + 1e-6, start + _MAX_KEYS * _KEY_SECONDS)
     check_range("A gush's roughness", roughness, 0, 2)
+    check_range("A gush's spray", spray, 0, 1)
     check_range("A gush's seed", seed, 0)
     times, random = np.linspace(start, stop, 2 + round((stop - start) / _KEY_SECONDS)), np.random.default_rng(int(seed))
     launches = np.array([vector_at(velocity, time) for time in times])
@@ -87,6 +89,6 @@ def gush(
     # Spray that shared the stream's cells would be drawn along with it, so it starts to either side.
     for side in np.array([[2.2, 1.6], [-2.2, -1.6]]) @ np.array(perpendiculars(ways[0])) if roughness else ():
         beside = mapped(position, functools.partial(np.add, widths.max() * side))
-        spray = Nozzle(beside, aim, scaled(radius, 0.15 * roughness**0.5))
-        steps.append(Spray(element, spray, speeds, scatter=0.06 * speed.max() * roughness, **shared))
+        trail = Nozzle(beside, aim, scaled(radius, spray * roughness**0.5))
+        steps.append(Spray(element, trail, speeds, scatter=0.06 * speed.max() * roughness, **shared))
     return steps
