@@ -76,6 +76,13 @@ def test_sand_comes_to_rest_where_it_lands_and_stays():
     assert np.abs(before[:, 1]).max() < 2 * sand.particles.radius
 
 
+def test_a_jet_that_opens_late_pours_no_more_than_its_count():
+    jet = fx.Jet((0, 1, 0), speed=1, radius=vt.Track({4: 1e-5, 5: 0.05}))
+    drops = fx.Water(jet, form="drops", count=1000, lifetime=0.5)
+    emit = fx.Scene([], vt.Take(), floor=0.0).build(drops).setups["pour"].operators[0]
+    assert emit.rate.at(9) == pytest.approx(2000) and emit.rate.at(0) < 1
+
+
 def test_a_setting_of_the_other_form_is_refused():
     with pytest.raises(vt.VitriolError, match="viscosity is for the form 'liquid'"):
         fx.Water(fx.Jet((0, 1, 0)), form="drops", viscosity=3)

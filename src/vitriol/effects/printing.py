@@ -128,7 +128,7 @@ def _constant(value: Any) -> str:
     if isinstance(value, Walls) and math.isfinite(height := value.low[1]):
         if np.array_equal(value.bounds, Walls.floor(height).bounds):
             return f"vt.Walls.floor({as_code(height) if height else ''})"
-    named = [(f"vt.SUBSTANCES[{as_code(name)}]", each) for name, each in SUBSTANCES.items()]
+    named: list[tuple[str, object]] = [(f"vt.SUBSTANCES[{as_code(name)}]", each) for name, each in SUBSTANCES.items()]
     named += [(as_code(name), each) for name, each in FUELS.items()]
     return next((text for text, each in named if type(each) is type(value) and each == value), "")
 

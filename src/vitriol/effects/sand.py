@@ -55,4 +55,4 @@ class Sand(Shaped):
             ),
         ]  # fmt: skip
         poured = self.pour(build, pouring, "sand", limit, self.lifetime or math.inf, 0.046 * pouring.scale.speed, steps)
-        build.show("sand", poured, SWARM, sand_grains(self.color))
+        build.show("sand", poured, SWARM, sand_grains(self.color, shutter=min(time / 0.8, 1) / 200))

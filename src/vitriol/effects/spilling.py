@@ -50,9 +50,8 @@ def ground_in(pouring: Pouring, box: np.ndarray) -> float:
 
 def pouring_seconds(pouring: Pouring) -> float:
     """Return for how long a jet that never stops is budgeted: a usual shot's length, or the scene's if more."""
-    return (
-        max(_shot_seconds(pouring.scale.time, pouring.scale.time), (pouring.scene.frames or 0) / 24) + pouring.preroll
-    )
+    time = pouring.scale.time
+    return max(_shot_seconds(time, time), (pouring.scene.frames or 0) / 24) + pouring.preroll
 
 
 def spill_view(pouring: Pouring) -> View:
@@ -78,6 +77,6 @@ def _falls(pouring: Pouring) -> list[np.ndarray]:
     boxes = []
     for pool, shapes in pouring.pools:
         box = bounds_of([shape.bounds for shape in shapes])
-        flight = fly(pouring.scene, box.mean(0), np.array(pool.velocity, float), pool.start)
+        flight = fly(pouring.scene, box.mean(0), np.array(pool.velocity, float), pool.start - pouring.preroll)
         boxes.append(bounds_of([box, flight.points]) if flight.lands else box)
     return boxes

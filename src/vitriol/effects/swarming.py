@@ -7,9 +7,11 @@ from typing import Annotated, Any
 
 import numpy as np
 
+from vitriol.core.errors import VitriolError
 from vitriol.core.internal import internal
 from vitriol.core.tracks import Number, Track, keyed_values, number_at
 from vitriol.effects import ballistics
+from vitriol.effects.aiming import key_times
 from vitriol.effects.build import Build
 from vitriol.effects.colliders import colliders
 from vitriol.effects.effect import Poured
@@ -84,16 +86,19 @@ class Shaped(Poured):
         count = self.count or round(brief * (1_500_000 if scene.take.quality == "final" else 400_000))
         sources, seconds = pouring.operators(SWARM, scatter=scatter), min(lifetime, pouring_seconds(pouring))
         flows = [_mean_flow(each, seconds) for each in sources if isinstance(each, Emit)]
-        volume = max(pouring.volume(0) + sum(flow * lasts for flow, lasts in flows), 1e-30) / count  # Of each particle.
+        volume = (pouring.volume(0) + sum(flow * lasts for flow, lasts in flows)) / count  # Of each particle.
+        if not volume:
+            raise VitriolError(f"No {label} would come: give its jets a speed above 0, and its pools a closed shape.")
         travel, voxel = scale.size / (19 * brief), scene.voxel_size or scale.size / 100
         if pouring.pools:
             radius, cell = 0.6 * volume ** (1 / 3), 2 * volume ** (1 / 3)  # A `Fill` puts eight in each cell.
         else:
             rate = max(sum(flow for flow, _ in flows) / volume * scale.time, 1)
-            radius, cell = scale.size * min(math.sqrt(_USUAL_RATE / rate) / 1080, 0.01), travel / 2
+            coarsest = 1 / 100 if self.count else 1 / 450  # Any larger, they would pass for rice.
+            radius, cell = scale.size * min(math.sqrt(_USUAL_RATE / rate) / 1080, coarsest), travel / 2
         sources = [replace(e, rate=self._rate(e, volume)) if isinstance(e, Emit) else e for e in sources]
         elements = {SWARM: Swarm(self.grain or radius, cell, lifetime), **colliders(scene, voxel, limit), **more_solids}
-        operators = [*sources, Contact(SWARM), *steps, *self.drains(scene, SWARM, limit)]
+        operators: list[Operator] = [*sources, Contact(SWARM), *steps, *self.drains(scene, SWARM, limit)]
         self.draw(build, pouring, label, voxel, limit)
         return build.simulate("pour", Setup(elements, operators, travel / cell, self.preroll))
 
@@ -123,7 +128,8 @@ def _flow(emit: Emit, time: float) -> float:
 
 
 def _mean_flow(emit: Emit, seconds: float) -> tuple[float, float]:
-    """Return an emitter's mean flow in m³/s over its first seconds, and for how many of them it runs."""
+    """Return an emitter's mean flow in m³/s over its fullest span of so many seconds, and how much of that it runs."""
     lasts = min(emit.stop - emit.start, seconds)
-    flow = float(np.mean([_flow(emit, time) for time in emit.start + np.linspace(0, lasts, 25)]))
-    return flow or _flow(emit, math.inf), lasts  # One that is keyed to begin later is taken as it ends.
+    keys = [emit.start, *key_times(emit.speed), *key_times(_nozzle(emit).radius)]
+    starts = np.unique(np.linspace(emit.start, min(max(keys), emit.stop - lasts), 6))
+    return max(float(np.mean([_flow(emit, t) for t in start + np.linspace(0, lasts, 25)])) for start in starts), lasts

@@ -99,8 +99,8 @@ class Water(Shaped):
         ]
         elements = {"water": liquid, **walls, **colliders(scene, cell / 2, limit)}
         flow = build.simulate("flow", Setup(elements, steps, preroll=self.preroll))
-        glow = tuple(0.075 * (each / max(*self.color, 1e-9)) ** 3 for each in self.color)
-        look = LiquidMaterial(self.color, scale.size / 7, emission=glow)
+        red, green, blue = (0.075 * (each / max(*self.color, 1e-9)) ** 3 for each in self.color)
+        look = LiquidMaterial(self.color, scale.size / 7, emission=(red, green, blue))
         if self.particles:
             build.show("water_particles", flow, "water", None if self.surface else look, hidden=self.surface)
         if self.surface:
@@ -117,24 +117,23 @@ class Water(Shaped):
     def _forces(self, pouring: Pouring, cell: float) -> list[Operator]:
         """Return what acts on the liquid beside gravity."""
         size, time, gravity = pouring.scale.size, pouring.scale.time, pouring.scene.gravity
+        flying = ~touching & between("velocity", 0.6 * size / time, soft=0.3 * size / time)  # Not the body of a pool.
         steps: list[Operator] = []
         if any(keyed_values(self.stickiness)):
             steps += [Stick("water", None, scaled(self.stickiness, 0.5 * gravity), scaled(self.stickiness, 5 / time))]
-        if pouring.streams and not pouring.pools and any(keyed_values(self.turbulence)):
-            steps += [CurlNoise("water", scaled(self.turbulence, gravity / 8), 0.08 * size, 3 / time, ~touching)]
+        if pouring.streams and any(keyed_values(self.turbulence)):
+            steps += [CurlNoise("water", scaled(self.turbulence, gravity / 8), 0.08 * size, 3 / time, flying)]
         if self.wind is not None:
-            steps += [Wind("water", self.wind, 0.5 / time, ~touching)]
+            steps += [Wind("water", self.wind, 0.5 / time, flying)]
         if self.shaping is not None and any(keyed_values(self.shaping)):
             pull, radius = scaled(self.shaping, 2 * gravity), self.shaping_radius or 2.5 * cell
-            steps += [Shaping("water", radius, toward_major=pull, where=~touching)]
+            steps += [Shaping("water", radius, toward_major=pull, where=flying)]
         return [Contact("water"), *steps] if steps else []
 
     def _drops(self, build: Build, pouring: Pouring, limit: np.ndarray, walls: dict[str, Any]) -> None:
         size, time, gravity = pouring.scale.size, pouring.scale.time, pouring.scene.gravity
-        shaping, fall = (
-            1.0 if self.shaping is None else self.shaping,
-            falling_seconds(pouring, ground_in(pouring, limit)),
-        )
+        shaping = 1.0 if self.shaping is None else self.shaping
+        fall = falling_seconds(pouring, ground_in(pouring, limit))
         young = between("age", high=0.1 * time, soft=0.19 * time)
         steps: list[Operator] = [
             Gravity(SWARM, (0, -gravity, 0)),
@@ -153,7 +152,7 @@ class Water(Shaped):
         ]  # fmt: skip
         lifetime, scatter = self.lifetime or fall + 0.45 * time, 0.03 * pouring.scale.speed
         poured = self.pour(build, pouring, "water", limit, lifetime, scatter, steps, **walls)
-        build.show("water", poured, SWARM, water_drops(self.color, depth=size / 42))
+        build.show("water", poured, SWARM, water_drops(self.color, depth=size / 42, shutter=min(time / 0.8, 1) / 96))
 
 
 def _cell(pouring: Pouring) -> float:

@@ -60,9 +60,8 @@ def shot(
     block = None if obstacle is None else box_in_tank("obstacle", obstacle, size)
     body = box_in_tank("water", water or (0, 0, 0, 0.4 * x, 0.6 * y, z), size)
     check_timing(take, vt.Liquid(cell, 1000, viscosity, surface_tension), max(size))
-    scene = fx.Scene(
-        [] if block is None else [vt.Asset("obstacle", block.mesh(), vt.Material())], take, voxel_size=cell
-    )
+    parts = [] if block is None else [vt.Asset("obstacle", block.mesh(), vt.Material())]
+    scene = fx.Scene(parts, take, voxel_size=cell)
     dam = fx.Water(
         fx.Pool(body, trim=False), tank=vt.Box((0, 0, 0), size), viscosity=viscosity, surface_tension=surface_tension,
         apic=apic, stickiness=0, damping=7.3, surface=surface, particles=True,
