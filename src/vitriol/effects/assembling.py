@@ -28,6 +28,7 @@ from vitriol.shot.layout_items import LayoutItem, inert
 from vitriol.shot.take import Delivery
 
 _PLAIN = Material((0.32, 0.32, 0.33), roughness=0.6)
+_LARGEST_LOOK = 2.0  # Metres. A wall that is larger has no coarser grain.
 
 
 def assemble(
@@ -87,7 +88,7 @@ def element(asset: Asset) -> str:
 def look_of(part: ScenePart, asset: Asset) -> Material:
     """Return an asset's own material, or else its substance's."""
     if asset.material is None and part.substance is not None:
-        size = max(float(np.ptp(part.bounds, axis=0).max()), 1e-6)
+        size = np.ptp(part.bounds, axis=0).max().clip(1e-6, _LARGEST_LOOK)
         return _natural_look(part.substance, round(2 * math.log2(size)))
     return asset.material or _PLAIN
 

@@ -164,7 +164,7 @@ def _temper(masks: _ScorchMasks, substance: Substance) -> _BurnLook:
 def _blister(masks: _ScorchMasks, substance: Substance) -> _BurnLook:
     """Flesh, wax and plastic brown and blister to a glossy tar, and deep wounds show their raw inside."""
     blisters = Noise(0.22 * masks.size, Rest(), 2, 0.45, masks.seed ^ 4)
-    raw = Ramp(masks.depth + 0.12 * masks.blotches - 0.1 * blisters, {0.06: 0.0, 0.35: 0.7})
+    raw = Ramp(masks.depth + 0.12 * masks.blotches - 0.1 * blisters, {0.06: 0.0, 0.35: 0.3})
     return _BurnLook(
         singe=Ramp(masks.scorch, {0: (1.0, 1.0, 1.0), 0.25: (0.85, 0.55, 0.4), 0.55: (0.32, 0.14, 0.08)}),
         burnt=Mix(0.012 + 0.006 * masks.flecks, substance.inside, raw),

@@ -153,7 +153,7 @@ _ALL = (
         cut_color=(0.78, 0.72, 0.6),
     ),
     Substance(
-        "organic", 2.0, 1.0, 300.0, name="cloth", spread=2.5, friction=0.7, color=(0.34, 0.27, 0.19), roughness=0.95,
+        "wood", 2.0, 1.0, 300.0, name="cloth", spread=2.5, friction=0.7, color=(0.34, 0.27, 0.19), roughness=0.95,
         cut_color=(0.5, 0.43, 0.33),
     ),
     Substance(
