@@ -50,3 +50,26 @@ def test_a_source_in_a_block_is_refused(flipped):
 def test_a_part_inside_another_does_not_hollow_it():
     (solid,) = solids({"crate": CRATE, "bone": vt.Box((-0.03, 0.1, -0.03), (0.03, 0.3, 0.03))}, bone="bone")
     assert solid.distance(np.array([(0.1, 0.2, 0.1)])) < -0.05
+
+
+def test_a_fire_may_be_in_a_wooden_room():
+    scene = fx.Scene({"room": ROOM, "crate": CRATE}, vt.Take(), substances={"*": "wood"}, voxel_size=0.04)
+    solid = scene.build(fx.Fire("/crate")).setups["smoulder"].elements["set"].solid()
+    assert (np.sign(solid.distance(np.array([(0.3, 0.2, 0), (0, 0.2, 0)]))) == [1, -1]).all()
+
+
+def test_a_small_tagged_floor_stays_when_all_that_touches_a_collider_is_cut_off_it():
+    shapes = {
+        "floor": vt.Box((-0.3, -0.05, -0.3), (0.3, 0, 0.3)),
+        "crate": CRATE,
+        "lid": vt.Box((-0.2, 0.4, -0.2), (0.2, 0.45, 0.2)),
+    }
+    scene = fx.Scene(shapes, vt.Take(), substances={"*": "wood", "lid": "steel"}, voxel_size=0.03)
+    spit = scene.build(fx.Acid(fx.Jet(MOUTH, "/crate"))).setups["spit"]
+    steps = [
+        vt.Subtract("set", vt.Box((-1, 0.15, -1), (1, 0.25, 1))),
+        *(each for each in spit.operators if isinstance(each, vt.Fall)),
+    ]
+    simulation = fx.Setup({name: spit.elements[name] for name in ("set", "colliders")}, steps).simulation()
+    simulation.advance(1 / 24)
+    assert len(simulation.world["set"].pieces) == 1 and simulation.world["set"].ledger["eroded"] > 0.01

@@ -109,7 +109,8 @@ class Fire(Burns):
         travelled = [transformed(part.pose_at(time), spot) - lit + subject for time in part.key_times]
         cell, reach = scene.cell(scale, 80, 128), grown(bounds_of([subject, *travelled]), 0.6 * size)
         parts = _flammable(scene.near(reach))
-        solids = {"set": voxelised(parts, 0.625 * cell, reach)} | colliders(scene, 2 * cell, reach, parts)
+        over = part.bounds + np.outer([0, 0.3 * size], [0, 1, 0])  # Only a room can hold the part and the air over it.
+        solids = {"set": voxelised(parts, 0.625 * cell, reach, [over])} | colliders(scene, 2 * cell, reach, parts)
         ignitions = [Ignition(tuple(spot.tolist()), self.start), *self.ignitions]
         scorch = self.scorch(scene, None, 0.22 * size, 1.2 * size, delay=None, ignitions=ignitions)
         marked = build.simulate("smoulder", Setup({"marks": Marks(1.25 * cell), **solids}, [scorch]))

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from vitriol.core.errors import VitriolError, check_positive, check_range, check_vector, unknown
+from vitriol.core.errors import VitriolError, check_positive, check_range, unknown
 from vitriol.core.field import Field
 from vitriol.core.internal import internal
 from vitriol.core.mesh import Mesh
@@ -21,12 +21,10 @@ from vitriol.geometry.shapes import Box, Shape
 from vitriol.geometry.solids.asset_fields import AssetFields, digest_of, shared
 from vitriol.geometry.solids.limits import rest_limits
 from vitriol.geometry.solids.pieces import Pieces, RigidState
-from vitriol.geometry.voxels.vessels import find_vessels
-from vitriol.geometry.voxels.voxelize import distance_field
+from vitriol.geometry.solids.voxelising import field_of, vessel_walls
 from vitriol.shading.looks.substances import Substance, as_substance
 
 _STORED_AS = {"rigid": "flights"}  # A solid's attributes whose stored keys differ.
-_MARGIN_CELLS = 5  # Of matter that is kept beyond a region, so that the faces which close it are out of every reach.
 
 
 @internal("collider", "is_element")
@@ -136,7 +134,7 @@ class Solid:
             boxes = np.clip(boxes, self.limits[:, :1], self.limits[:, 1:])
         # On whole cells from zero, so that a still solid's samples line up with the liquid's.
         origin = np.round((boxes.min((0, 1)) + boxes.max((0, 1))) / 2 / cell) * cell
-        self._vessels, self._digest = self._find_vessels(cell, hollow, air), ""
+        self._vessels, self._digest = vessel_walls(self.shapes, cell, motion, self._hollow_by_name(hollow), air), ""
         voxelise = self._voxeliser(cell, origin)
         if isinstance(motion, Poses):
             self.pieces, self.original = Pieces.pack([voxelise(name, piece=n) for n, name in enumerate(self.shapes)])
@@ -295,7 +293,7 @@ class Solid:
             return np.zeros(len(points), bool)
         limits = self.limits[self.pieces.roots[self.piece_at(points)]] if len(self.limits) > 1 else self.limits
         rest = self.at_rest(points)
-        return ((rest < limits[:, 0]) | (rest > limits[:, 1])).any(1)
+        return np.any((rest < limits[:, 0]) | (rest > limits[:, 1]), axis=1)
 
     def vessel_faces(self, name: str) -> np.ndarray | None:
         """Flag an asset's triangles that are the wall of a vessel, if any are."""
@@ -335,9 +333,7 @@ class Solid:
         self.erodibility |= erodibility
 
     def _voxeliser(self, cell: float, origin: np.ndarray) -> Callable[..., Field]:
-        margin = _MARGIN_CELLS * cell * np.array([[-1], [1]])
-        regions = None if self.limits is None else self.limits + margin
-        return functools.partial(_voxelised, self.shapes, self._vessels, cell, origin, regions)
+        return functools.partial(field_of, self.shapes, self._vessels, cell, origin, self.limits)
 
     def _parts_digest(self) -> str:
         if not self._digest and len(self.shapes) > 1 and not isinstance(self.motion, Poses):
@@ -345,24 +341,12 @@ class Solid:
             self._digest = digest_of(self.shapes, settings)
         return self._digest
 
-    def _find_vessels(
-        self, cell: float, hollow: bool | Mapping[str, bool] | None, air: Sequence[Box | Sequence[float]]
-    ) -> dict[str, np.ndarray]:
-        boxes = [each.bounds if isinstance(each, Box) else check_vector("A solid's air", each)[None] for each in air]
+    def _hollow_by_name(self, hollow: bool | Mapping[str, bool] | None) -> dict[str, bool | None]:
         names = np.array(list(self.shapes))
         chosen = dict.fromkeys(self.shapes, None if isinstance(hollow, Mapping) else hollow)
         for name, choice in sorted(hollow.items()) if isinstance(hollow, Mapping) else ():
             chosen |= dict.fromkeys(names[self.assets_named(name, "hollow")].tolist(), choice)
-        # Pieces may part, so one is never the lid of another.
-        groups = (
-            [{name: shape} for name, shape in self.shapes.items()] if isinstance(self.motion, Poses) else [self.shapes]
-        )
-        poses = np.reshape(np.eye(4) if self.motion is None else self.motion.at(0.0), (-1, 4, 4))
-        found: dict[str, np.ndarray] = {}
-        for group, pose in zip(groups, poses, strict=True):
-            at_rest = [np.sort(transformed(np.linalg.inv(pose), box[[0, -1]]), axis=0) for box in boxes]
-            found |= find_vessels(group, cell, pose[1, :3], chosen, "its Solid", at_rest)
-        return found
+        return chosen
 
     def _unpacked(self, field: Field) -> list[Field]:
         if len(self.pieces) == 1 and not self.pieces.shifts.any():
@@ -374,11 +358,3 @@ class Solid:
             tiles = Tiles(field.tiles.coords[stored == index] - step, field.tiles.inside[deep == index] - step)
             fields.append(Field(tiles, rows[np.append([True, True], stored == index)], field.cell, field.origin))
         return fields
-
-
-def _voxelised(
-    shapes: Mapping[str, Mesh | Shape], vessels: Mapping[str, np.ndarray], cell: float, origin: np.ndarray,
-    regions: np.ndarray | None, *names: str, piece: int = 0,
-) -> Field:  # fmt: skip
-    chosen, walls = [shapes[name] for name in names], [vessels.get(name) for name in names]
-    return distance_field(chosen, cell, origin, vessels=walls, region=None if regions is None else regions[piece])

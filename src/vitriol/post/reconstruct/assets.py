@@ -77,7 +77,7 @@ class CutAsset:
 
     @functools.cached_property
     def base(self) -> Mesh:
-        """A large asset as triangles in the world, with the attributes of an eaten one. It is flat, as far as they tell."""
+        """A large asset as triangles in the world, with the attributes of an eaten one and no curvature."""
         mesh = self.mesh.triangulated()
         if not np.array_equal(mesh.transform, np.eye(4)):  # Its loose pieces will join it in the world.
             mesh = posed(mesh, np.eye(4), np.zeros((4, 4)), moving=False)

@@ -39,7 +39,7 @@ class ErodedVolume:
     @property
     def box(self) -> np.ndarray:
         """The corners, at rest, of a box round all that it cuts."""
-        return tile_bounds(self.field, (self.field.buffer.read().reshape(-1, TILE_VALUES)[2:] < 0).any(1))
+        return tile_bounds(self.field, self.field.buffer.read().reshape(-1, TILE_VALUES)[2:].min(1) < 0)
 
     def same_as(self, other: "ErodedVolume") -> bool:
         ours, theirs = [self.field, *self.left], [other.field, *other.left]

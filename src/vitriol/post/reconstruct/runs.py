@@ -1,6 +1,7 @@
 """Matching the assets of several runs, each of which has a solid of its own."""
 
 from collections.abc import Mapping, Sequence
+from typing import Any
 
 import numpy as np
 
@@ -18,7 +19,7 @@ Outline = tuple[int, list[tuple[str, object]]]
 
 def as_runs(given: object) -> list[Solid] | None:
     """Return a solid or a list of them as a list, or None for anything else."""
-    runs = list(given) if isinstance(given, list | tuple) else [given]
+    runs: list[Any] = list(given) if isinstance(given, list | tuple) else [given]
     return runs if runs and all(isinstance(run, Solid) for run in runs) else None
 
 

@@ -1,0 +1,42 @@
+"""Reading a solid's shapes: which of them are vessels or rooms, and their distance field."""
+
+from collections.abc import Mapping, Sequence
+
+import numpy as np
+
+from vitriol.core.errors import check_vector
+from vitriol.core.field import Field
+from vitriol.core.mesh import Mesh
+from vitriol.core.poses import Poses
+from vitriol.core.tracks import Motion, transformed
+from vitriol.geometry.shapes import Box, Shape
+from vitriol.geometry.voxels.vessels import find_vessels
+from vitriol.geometry.voxels.voxelize import distance_field
+
+_MARGIN_CELLS = 5  # Of matter that is kept beyond a region, so that the faces which close it are out of every reach.
+
+
+def vessel_walls(
+    shapes: Mapping[str, Mesh | Shape], cell: float, motion: Motion | Poses | None, hollow: Mapping[str, bool | None],
+    air: Sequence[Box | Sequence[float]],
+) -> dict[str, np.ndarray]:  # fmt: skip
+    """Flag the triangles that are walls of vessels or rooms, as the shapes stand at the start."""
+    boxes = [each.bounds if isinstance(each, Box) else check_vector("A solid's air", each)[None] for each in air]
+    # Pieces may part, so one is never the lid of another.
+    groups = [{name: shape} for name, shape in shapes.items()] if isinstance(motion, Poses) else [shapes]
+    poses = np.reshape(np.eye(4) if motion is None else motion.at(0.0), (-1, 4, 4))
+    found: dict[str, np.ndarray] = {}
+    for group, pose in zip(groups, poses, strict=True):
+        at_rest = [np.sort(transformed(np.linalg.inv(pose), box[[0, -1]]), axis=0) for box in boxes]
+        found |= find_vessels(group, cell, pose[1, :3], hollow, "its Solid", at_rest)
+    return found
+
+
+def field_of(
+    shapes: Mapping[str, Mesh | Shape], vessels: Mapping[str, np.ndarray], cell: float, origin: np.ndarray,
+    limits: np.ndarray | None, *names: str, piece: int = 0,
+) -> Field:  # fmt: skip
+    """Return the union of the shapes with some names, within the limits of one piece."""
+    region = None if limits is None else limits[piece] + _MARGIN_CELLS * cell * np.array([[-1], [1]])
+    walls = [vessels.get(name) for name in names]
+    return distance_field([shapes[name] for name in names], cell, origin, vessels=walls, region=region)
