@@ -76,7 +76,7 @@ def test_fire_spreads_from_where_it_is_lit_and_stops_at_steel(tmp_path):
         for name, x, wide in (("near", 0, 1), ("plate", 1, 0.2), ("far", 1.2, 0.3))
     }
     fire = fx.Fire((0.7, 0.25, 0.15), start=0.5, spread=2, embers=0)
-    done = run(tmp_path, planks, {"*": "wood", "plate": "steel"}, fire, frames=8, voxel_size=0.02)
+    done = run(tmp_path, planks, {"*": "wood", "plate": "steel"}, fire, frames=8, voxel_size=0.04)
 
     def charred(frame, name):
         mesh = done.frame(frame)[f"solids/{name}"]

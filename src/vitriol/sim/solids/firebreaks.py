@@ -15,16 +15,17 @@ _FLUSH_CELLS = 0.25  # A firebreak that ends so near under the surface still par
 
 def spread_rates(
     world: World, clock: Clock, name: str, marks: Marks, points: np.ndarray, cells: np.ndarray
-) -> np.ndarray:
+) -> tuple[np.ndarray, np.ndarray]:
     """Return the spread of each of the marks' cells, where wood is 1, or `FIREPROOF` for one that cannot burn at all.
 
+    With it come flags for the cells at the edge of a break, which hold some surface that fire would cross.
     points, cells: the samples of the solid's surface that matter, and the cell of each.
     """
     solid = world.solid(name)
     by_asset, rates = _rates_by_asset(solid, marks), np.zeros(len(marks.grids["lit"]), np.float32)
     others = [each for each in world.rigid_names() if each != name and isinstance(world[each], Solid)]
     if not others and (by_asset == by_asset[0]).all():
-        return rates + by_asset[0]
+        return rates + by_asset[0], np.zeros(len(rates), bool)
     distance, outward = solid.field.sample_with_gradient(points)
     surface, found = points - distance[:, None] * outward, np.full(len(points), by_asset[0])
     if (by_asset != by_asset[0]).any():
@@ -33,11 +34,12 @@ def spread_rates(
         now = Buffer((solid.in_world(surface, solid.time) - world.origin).astype(np.float32))
         found[world.colliders(others).distance(now, solid.time, clock.dt) < _FLUSH_CELLS * solid.cell] = FIREPROOF
     np.maximum.at(rates, cells, found)
+    crossed = rates > 0
     # Fire steps across corners, so a thin break must take every cell that it touches.
     breaks, stopped = solid.at_rest(points[found <= 0]), found[found <= 0]
     for corner in CORNERS:
         np.minimum.at(rates, marks.cells_of(breaks + (corner - 0.5) * (1.02 * solid.cell)), stopped)
-    return rates
+    return rates, crossed & (rates <= 0)
 
 
 def _rates_by_asset(solid: Solid, marks: Marks) -> np.ndarray:

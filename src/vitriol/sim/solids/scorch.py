@@ -136,8 +136,10 @@ class Scorch:
         covered = self._covered(clock, marks, shell, list(due))
         asked = grids["eaten"] < np.float32(NEVER)
         asked[covered] = True
-        rates = spread_rates(world, clock, self.solid, marks, points[asked[cells]], cells[asked[cells]])
+        rates, edges = spread_rates(world, clock, self.solid, marks, points[asked[cells]], cells[asked[cells]])
         self._burn(clock, marks, covered, rates, due, early)
+        # What burns is charred right up to a break, so the cells there take their marks from those round them.
+        shell = shell[~edges[shell] | (marks.grids["lit"][shell] < np.float32(NEVER))]
         self._update_maps(marks, shell, rates[shell] >= 0, now)
 
     def _wet(self, world: World, clock: Clock, marks: Marks, by: str) -> None:
