@@ -62,7 +62,7 @@ class Acid(Poured, Burns):
     _: KW_ONLY
     bite: Annotated[Number | None, "How fast a fresh splash digs into wood, in m/s.", Range(0, 1e5)] = None
     stickiness: Annotated[Number, "How hard it clings; 0 runs off like water.", Range(0, 10)] = 1.0
-    lasts: Annotated[float, "The seconds on a surface in which it is spent.", Range(1e-3, 1e6)] = 0.45
+    lasts: Annotated[float | None, "The seconds on a surface in which it is spent.", Range(1e-3, 1e6)] = None
     release: Annotated[Number, "The share of eaten matter that turns to acid.", Range(0, 1)] = 0.05
     pitting: Annotated[Number, "How unevenly it eats.", Range(0, 1)] = 0.6
     protect: Annotated[Mask, "Regions that are never eaten."] = ()
@@ -74,7 +74,7 @@ class Acid(Poured, Burns):
     ] = False
     color: Annotated[Point, "Of the liquid."] = (0.42, 0.92, 0.03)
     steam: Annotated[Number, "Multiplies the steam; 0 leaves it out.", Range(0, 100)] = 1.0
-    delay: Annotated[float, "How long a place is eaten before it burns, in seconds.", Range(0, 600)] = 0.75
+    delay: Annotated[float | None, "How long a place is eaten before it burns, in seconds.", Range(0, 600)] = None
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -124,7 +124,7 @@ class Acid(Poured, Burns):
         size, time, gravity = pouring.scale.size, pouring.scale.time, scene.gravity
         fresh, bite = between("acidity", 0.9, soft=0.85), self.bite
         if bite is None:
-            bite = 0.34 * pouring.girth / _dose(pouring) ** 0.25
+            bite = 0.34 * pouring.girth / _dose(pouring) ** 0.25 / _slowness(pouring)
         ground = anchors(scene, _attacked(scene, reach), cell, reach) if "set" in solids else []
         eating: list[Operator] = [
             Carve(
@@ -146,7 +146,7 @@ class Acid(Poured, Burns):
                 "acid", strength=scaled(self.stickiness, 1.6 * gravity), grip=scaled(self.stickiness, 112 / time),
                 where=fresh,
             ),
-            Consume("acid", "acidity", rate=1 / self.lasts, where=touching),
+            Consume("acid", "acidity", rate=1 / (self.lasts or 0.45 * _slowness(pouring)), where=touching),
             *(eating if "set" in solids else ()),
             Flip("acid", damping=40.0 / time),
             Sink("acid", between("acidity", high=0.01) & ~puddle, rate=0.8),  # Spent acid boils off what it hit.
@@ -161,8 +161,10 @@ class Acid(Poured, Burns):
     ) -> None:  # fmt: skip
         """Add the marks, the steam and the fire, none of which acts back on the acid."""
         scale, size, time, (start, stop) = pouring.scale, pouring.scale.size, pouring.scale.time, pouring.span
+        slow = _slowness(pouring)
+        delay = 0.75 * slow if self.delay is None else self.delay
         scorch = self.scorch(
-            scene, "acid", 0.12 * size, 0.045 * size, delay=self.delay if self.burns else None, depth=0.0117 * size,
+            scene, "acid", 0.12 * size / slow, 0.045 * size, delay=delay if self.burns else None, depth=0.0117 * size,
             patience=0.8 * max(time, 1), head_start=max(-0.6 - (start + min(stop, start + 1.4)) / 2, 0),
         )  # fmt: skip
         marking = Setup({"marks": Marks(2 * _SET_CELL * cell)}, [Replay(eaten, "acid", *solids), scorch])
@@ -172,7 +174,7 @@ class Acid(Poured, Burns):
         air = self.air(scene, build, scale, pouring.subject, 2 * cell, breeze(scale, pouring.bearing))
         if any(keyed_values(self.steam)):
             amount, strong = (
-                scaled(self.steam, 5000 / size / time / _dose(pouring) ** 0.85),
+                scaled(self.steam, 5000 * slow / size / time / _dose(pouring) ** 0.85),
                 between("acidity", 0.9, soft=0.5),
             )
             # Steam is too soft to show that it passes through a wreck, whose many pieces are dear to flow round.
@@ -192,9 +194,16 @@ class Acid(Poured, Burns):
             finer = 2.3 if self.collapse else 1.35 if scene.take.quality == "final" else 2
             top, alight = (
                 max(pouring.landings, key=lambda point: point[1]),
-                min(stop, start + 3) + 0.4 * time + self.delay,
+                min(stop, start + 3) + 0.4 * time + delay,
             )
-            self.burn(scene, build, air, Hearth(parts, eaten, marked, solids, finer * cell, top, alight), 0.0013, 1.1)
+            self.burn(
+                scene,
+                build,
+                air,
+                Hearth(parts, eaten, marked, solids, finer * cell, top, alight),
+                0.0013,
+                1.1 * slow**2,
+            )
 
     def _surface(self, scene: Scene, build: Build, eaten: Clip, size: float) -> None:
         if scene.parts_in(self.molten):
@@ -210,6 +219,11 @@ class Acid(Poured, Burns):
 def _dose(pouring: Pouring) -> float:
     """Return how many times the usual amount of acid there is, or 1 if less. A flood must not hide or eat it all."""
     return max(pouring.volume(3.0) / (0.0033 * pouring.girth**2 * pouring.scale.size), 1.0)
+
+
+def _slowness(pouring: Pouring) -> float:
+    """Return how much slower it eats and burns in a large action, so that those keep some pace with its fall."""
+    return math.sqrt(max(pouring.scale.time, 1.0))
 
 
 def _attacked(scene: Scene, reach: np.ndarray) -> list[ScenePart]:

@@ -112,7 +112,9 @@ class Fire(Burns):
         over = part.bounds + np.outer([0, 0.3 * size], [0, 1, 0])  # Only a room can hold the part and the air over it.
         solids = {"set": voxelised(parts, 0.625 * cell, reach, [over])} | colliders(scene, 2 * cell, reach, parts)
         ignitions = [Ignition(tuple(spot.tolist()), self.start), *self.ignitions]
-        scorch = self.scorch(scene, None, 0.22 * size, 1.2 * size, delay=None, ignitions=ignitions)
+        scorch = self.scorch(
+            scene, None, 0.22 * size / max(scale.time, 1.0) ** 0.5, 1.2 * size, delay=None, ignitions=ignitions
+        )
         marked = build.simulate("smoulder", Setup({"marks": Marks(1.25 * cell), **solids}, [scorch]))
         build.damage.append(scorching(parts, marked, marked, size))
 
