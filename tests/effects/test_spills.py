@@ -83,6 +83,13 @@ def test_a_jet_that_opens_late_pours_no_more_than_its_count():
     assert emit.rate.at(9) == pytest.approx(2000) and emit.rate.at(0) < 1
 
 
+def test_the_limit_holds_all_of_a_wide_lip():
+    sand = fx.Sand(fx.Jet((0, 0.5, 0), direction=(0, 0, 1), speed=0.5, radius=0.02, stretch=400))
+    layout = fx.Scene([], vt.Take(), floor=0.0).build(sand).layout
+    bounds = {item.kind: item.shape.bounds for item in layout if item.kind in ("source", "limit")}
+    assert bounds["source"][1, 0] == pytest.approx(8) and bounds["limit"][1, 0] > 8
+
+
 def test_a_setting_of_the_other_form_is_refused():
     with pytest.raises(vt.VitriolError, match="viscosity is for the form 'liquid'"):
         fx.Water(fx.Jet((0, 1, 0)), form="drops", viscosity=3)

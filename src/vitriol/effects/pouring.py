@@ -16,7 +16,7 @@ from vitriol.effects.scale import Scale
 from vitriol.effects.scene import Scene
 from vitriol.effects.sources import Pool
 from vitriol.effects.streams import Habit, Stream, aim
-from vitriol.geometry.shapes import Shape, Sphere
+from vitriol.geometry.shapes import Shape
 from vitriol.shot.layout_items import LayoutItem
 from vitriol.sim.particles.sources import Fill
 from vitriol.sim.region import as_mesh
@@ -125,10 +125,9 @@ class Pouring:
     def draw(self, build: Build, label: str, cell: float) -> None:
         """Put its sources, their arcs and a voxel in the layout."""
         for stream in self.streams:
-            mouth = Sphere(stream.flights[0].points[0].tolist(), max(keyed_values(stream.radius)))
             chosen = {"radius": stream.radius, "speed": stream.speed, "stop": stream.stop + self.preroll}
             chosen = {f"{stream.name}.{name}": value for name, value in (chosen | {"size": self.scale.size}).items()}
-            build.layout.append(LayoutItem("source", f"{label} from {stream.name}", mouth, chosen))
+            build.layout.append(LayoutItem("source", f"{label} from {stream.name}", stream.mouth, chosen))
             build.draw("arc", label, *(flight.points for flight in stream.flights))
         for _, shapes in self.pools:
             build.draw("source", f"{label} pool", *shapes)

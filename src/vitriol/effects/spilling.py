@@ -24,7 +24,8 @@ def spill_limit(pouring: Pouring) -> np.ndarray:
     scene, size = pouring.scene, pouring.scale.size
     flights = [flight.points for stream in pouring.streams for flight in stream.flights]
     vessels = [p.swept_bounds for box in _falls(pouring) for p in scene.near(box) if p.poses or p.deforming]
-    core = bounds_of([pouring.subject, *flights, *_falls(pouring), *vessels])
+    mouths = [stream.mouth.bounds for stream in pouring.streams]
+    core = bounds_of([pouring.subject, *mouths, *flights, *_falls(pouring), *vessels])
     seen = 0.0 if scene.camera is None else scene.seen_at(core.mean(0), 0.0) / size
     depth = size * (10.0 if pouring.pools else float(np.clip(seen, 3, 10)))
     box = core + size * np.array([(-1, 0, -1), (1, 3, 1)]) - [(0, depth, 0), (0, 0, 0)]

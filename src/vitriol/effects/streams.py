@@ -18,6 +18,7 @@ from vitriol.effects.parts import ScenePart, bounds_of, box_about
 from vitriol.effects.scene import Scene
 from vitriol.effects.sources import Jet
 from vitriol.effects.tracing import Flight, fly
+from vitriol.geometry.shapes import Cylinder, Shape, Sphere
 from vitriol.sim.particles.bursts import gush
 from vitriol.sim.particles.emitters import Emit, Nozzle
 from vitriol.sim.particles.sources import format_point
@@ -70,6 +71,15 @@ class Stream:
     def flow(self) -> float:
         """The most that it pours, in m³/s."""
         return math.pi * max(keyed_values(self.radius)) ** 2 * self.stretch * max(keyed_values(self.speed))
+
+    @property
+    def mouth(self) -> Shape:
+        """Its opening as it starts: a ball, or a bar as wide as its lip."""
+        points, radius = self.flights[0].points, max(keyed_values(self.radius))
+        if self.stretch == 1 or not (heading := points[1] - points[0]).any():
+            return Sphere(points[0].tolist(), radius)
+        half = radius * self.stretch * Nozzle(points[0], heading, radius, stretch=self.stretch).axes(0.0)[0]
+        return Cylinder((points[0] - half).tolist(), (points[0] + half).tolist(), radius)
 
     def emitters(self, element: str, attributes: Mapping[str, Any], seed: int, **more: Any) -> list[Emit]:
         """Return its emitters. `more` are further settings of a smooth stream's `Emit`."""
