@@ -8,7 +8,7 @@ from vitriol import effects as fx
 POOL = vt.Box((0, -0.2, -0.7), (1.4, 0.1, 0.7))
 
 
-def shot(take: vt.Take, resolution: int = 96) -> vt.Delivery:
+def shot(take: vt.Take, resolution: int = 80) -> vt.Delivery:
     land = vt.terrain(3.0, lambda x, z: 0.45 * np.hypot(x - 0.7, 1.3 * z - 0.15 * np.sin(4 * x)) - 0.15)
     camera = vt.Camera((1.7, 2.3, 4.6), (0, 0.9, 0))
     scene = fx.Scene({"land": land}, take, voxel_size=3.0 / resolution, camera=camera, frames=96)

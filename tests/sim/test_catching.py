@@ -38,6 +38,14 @@ def test_a_match_reaches_liquid_under_it_and_not_as_far_to_the_side(place, light
     assert burning.any() == lights
 
 
+def test_a_match_that_never_reaches_the_fuel_is_reported():
+    world = vt.World(fuel=vt.Liquid(CELL), gas=vt.Gas(2 * CELL))
+    catch = vt.Catch("fuel", "gas", ignitions=[vt.Ignition((0, 0, 1))], reach=0.1, patience=0.5)
+    simulation = vt.Simulation(world, [vt.Fill("fuel", TRAIL), catch, unmoved])
+    notes = [" ".join(simulation.advance(0.4).notes) for _ in range(3)]
+    assert ["is not lit" in each for each in notes] == [False, False, True]
+
+
 def test_only_the_liquid_that_is_alight_chars_what_it_wets():
     plank = vt.Solid(vt.Box((-0.1, -0.1, -0.1), (1.4, 0, 0.2)), CELL)
     world = vt.World(fuel=vt.Liquid(CELL), plank=plank, marks=vt.Marks(2 * CELL))

@@ -5,8 +5,6 @@ from collections.abc import Sequence
 from dataclasses import KW_ONLY, dataclass, replace
 from typing import Annotated, Any, Literal
 
-import numpy as np
-
 from vitriol.core.errors import VitriolError
 from vitriol.core.tracks import Number, Track, scaled
 from vitriol.effects.build import Build
@@ -15,7 +13,7 @@ from vitriol.effects.colliders import colliders, voxelised
 from vitriol.effects.effect import Effect, Poured
 from vitriol.effects.fire import Fire
 from vitriol.effects.fireball import fireball
-from vitriol.effects.parts import ScenePart
+from vitriol.effects.parts import ScenePart, grown
 from vitriol.effects.passes import meshed_liquid
 from vitriol.effects.scene import Scene
 from vitriol.effects.settings import Mask, Point
@@ -99,12 +97,13 @@ class Fuel(Poured):
         """Say whether a `Fire` is within its reach, and so lights it."""
         if not self.lit:
             return False
-        low, high = Spill.of(self, scene.without(self.takes(scene))).action
-        return bool(((low <= (place := np.asarray(fire.place(scene)))) & (place <= high)).all())
+        spill, place = Spill.of(self, scene.without(self.takes(scene))), fire.place(scene)
+        low, high = grown(spill.action, 0.15 * spill.scale.size)
+        return bool(((low <= place) & (place <= high)).all())
 
     def among(self, scene: Scene, effects: Sequence[Effect]) -> "Fuel":
         fires = [each for each in effects if isinstance(each, Fire) and self.is_lit_by(scene, each)]
-        matches = [Ignition(tuple(np.asarray(fire.place(scene), float).tolist()), fire.start) for fire in fires]
+        matches = [Ignition(tuple(fire.place(scene).tolist()), fire.start) for fire in fires]
         return replace(self, ignitions=[*self.ignitions, *matches])
 
     def build(self, scene: Scene, build: Build) -> None:
@@ -155,7 +154,7 @@ class Fuel(Poured):
             Flip("liquid", damping=5.0 / time),
             Sink("liquid", between("fuel", high=0.01) | ~near(Box(*spill.reach.tolist()))),
             Feed("gas", by="liquid", grip=500.0 / time),
-            Catch("liquid", "gas", spread, ignitions=matches, reach=reach),
+            Catch("liquid", "gas", spread, ignitions=matches, reach=reach, patience=2 * max(time, 0.5)),
             Evaporate("liquid", into="gas", flux=scaled(self.fierceness, spill.flux)),
             # The rush of air strips liquid that is in flight.
             Evaporate("liquid", into="gas", flux=scaled(self.fierceness, 0.018 * speed), where=~touching & ~slow),

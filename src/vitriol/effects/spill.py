@@ -38,7 +38,7 @@ class Spill:
     """A fuel's sources in a scene.
 
     widths: of each pool, once it has spread, in metres.
-    is_still: whether all of it stays where it starts.
+    is_still: whether all of it is in pools that are held, or too shallow to spread.
     """
 
     pouring: Pouring
@@ -66,7 +66,7 @@ class Spill:
         radius = 0.35 * scene.scale(size).cell(_DRAFT)
         jets = [jet if jet.radius is not None else replace(jet, radius=radius) for jet in fuel.jets]
         pouring = Pouring.of(replace(fuel, sources=[*jets, *fuel.pools]), scene, _JETS, size)
-        return cls(pouring, fuel.explode, widths, all(held) and not jets, scene.shapes_in(fuel.limit))
+        return cls(pouring, fuel.explode, widths, widths == spans and not jets, scene.shapes_in(fuel.limit))
 
     def with_deep_pools(self) -> "Spill":
         """Return it with any pool that is too flat to hold liquid made deep enough, and say so."""
@@ -144,4 +144,6 @@ class Spill:
     def reach(self) -> np.ndarray:
         """The box that its liquid keeps to, in which solids are voxelised."""
         size = self.scale.size
-        return bounds_of([self.pouring.reach(0.5 * size, 2 * size), grown(self.limit.bounds, 6 * self.gas_cell)])
+        box = bounds_of([self.pouring.reach(0.6 * size, 2 * size), grown(self.action, 0.4 * size)])
+        box[1, 1] = max(box[1, 1], self.limit.bounds[1, 1])  # Smoke must meet a ceiling.
+        return box

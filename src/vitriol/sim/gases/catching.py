@@ -18,6 +18,7 @@ from vitriol.numerics.splat import Splat
 from vitriol.sim.clock import Clock
 from vitriol.sim.gases.coupling import coupling_points
 from vitriol.sim.liquids.liquid import Liquid
+from vitriol.sim.particles.sources import format_point
 from vitriol.sim.solids.scorch import Ignition, check_ignitions
 from vitriol.sim.uses import Role, Use
 from vitriol.sim.world import World
@@ -36,6 +37,7 @@ class Catch:
     speed: how fast fire crosses the liquid, in m/s.
     ignitions: from its time on, each lights the liquid that is nearest to it.
     reach: how near that must be, in metres. A match falls, so liquid under it may be ten times as far.
+    patience: warn if the ignitions have lit nothing after so many seconds.
     """
 
     liquid: str
@@ -44,11 +46,13 @@ class Catch:
     _: KW_ONLY
     ignitions: Sequence[Ignition] = ()
     reach: float = math.inf
+    patience: float = 2.0
 
     def __post_init__(self) -> None:
         check_number("Catch's speed", self.speed, 0, LARGEST)
         check_ignitions("Catch", self.ignitions)
         check_range("Catch's reach", self.reach, 0)
+        check_range("Catch's patience", self.patience, 0)
 
     def uses(self) -> list[Use]:
         return [Use(self.liquid, reads=["warmth", "burning"], writes=["burning"]), Use(self.gas, Role.SOURCE)]
@@ -64,6 +68,7 @@ class Catch:
             ages = _spread_ages(liquid, ages, speed, clock.dt)
         particles["burning"] = ages
         if alight.any():
+            clock.memory["lit"] = True
             points = coupling_points(world, clock, self.liquid, self.gas)[ages > 0]
             shares = Splat(gas.tiles, gas.fine_cell, points).spread(np.ones(len(points)))
             _hold_front(gas.values, gas.size, shares.constant)
@@ -77,6 +82,12 @@ class Catch:
                 offsets[offsets[:, 1] < 0, 1] *= _BELOW
                 gaps = np.linalg.norm(offsets, axis=1)
                 struck |= gaps <= min(gaps.min() + liquid.cell, self.reach)
+                waited = clock.time - clock.memory.setdefault("struck", clock.time)
+                if waited > self.patience and "lit" not in clock.memory:
+                    clock.warn(
+                        f"The fuel has not come within {self.reach:.2g} m of the fire at "
+                        f"{format_point(np.array(ignition.position))}, and is not lit. Move the fire into its way."
+                    )
         return struck
 
 
