@@ -113,7 +113,11 @@ class Spill:
             boxes += [flight.points, flight.points[-1] + size * np.array([(-0.3, 0, -0.3), (0.3, 0.45, 0.3)])]
             boxes += [flight.points + (0, 0.25 * size, 0)]
         balls = [box.mean(0) + size * _FIREBALL for box in self.pouring.pool_boxes]
-        return bounds_of(boxes + (balls if self.explodes else self._puddles(1.6)))
+        scene, whole = self.pouring.scene, bounds_of(boxes + (balls if self.explodes else self._puddles(1.6)))
+        if self.explodes and (scene.parts or scene.floor is not None):  # None of it is under the ground.
+            ground = scene.bounds[0, 1] if scene.floor is None else scene.floor
+            whole[0, 1] = max(whole[0, 1], min(ground, self.pouring.subject[0, 1]))
+        return whole
 
     def _puddles(self, height: float) -> list[np.ndarray]:
         """Return a box over each pool once it has spread, which is `height` times as tall as it is wide."""
@@ -125,8 +129,8 @@ class Spill:
         """A view from the side of its first jet, with room for the flames, at dusk."""
         (start, stop), time, bearing = self.pouring.span, self.scale.time, self.pouring.bearing
         after = (2.0 if self.explodes else 1.25 if self.pouring.streams else 2.75) * min(time, 3.5)
-        seconds = max(min(stop, start + 6) + after, start + 1.5, 1.5)
-        side = None if bearing is None else bearing - 35
+        seconds = max(min(stop, start + 6) + after, start + 2, 2.0)
+        side = None if bearing is None else bearing + 95
         return View(self.action, self.pouring.landings, side, seconds, max(start + 0.5 * time, 0), lighting=DUSK)
 
     @functools.cached_property
