@@ -111,7 +111,7 @@ class Fuel(Poured):
         size, limit, cell = spill.scale.size, spill.limit, spill.cell
         burns = self.lit and not self.explode
         parts = [part for part in scene.near(spill.reach) if burns and part.substance and part.substance.fuel]
-        solids = {"set": voxelised(parts, cell, spill.reach)} if parts else {}
+        solids = {"set": voxelised(parts, cell, spill.reach, scene.open_air)} if parts else {}
         solids |= colliders(scene, cell, spill.reach, parts)
         if self.explode:
             liquid, burning = "fuel", build.simulate("blast", fireball(self, spill, solids))
