@@ -46,7 +46,7 @@ from vitriol.sim.where import between, near, touching
 
 _STIFFENING = {900: 40 / 0.012, 1080: 50.0, 1220: 0.025 / 0.012, 1470: 1.0}  # Times its viscosity, by kelvin.
 _CRUSTED, _MELTS_ROCK, _HARDENS = 1200.0, 1170.0, 1060.0  # In kelvin.
-_SLOPE = 0.17  # On which its viscosity gives the usual depth and speed.
+_SLOPE = 0.36  # That a path is pulled as if it had.
 _SET_CELL = 0.7  # Of the liquid's.
 
 
@@ -63,7 +63,7 @@ class Lava(Poured, Burns):
     width: Annotated[float | None, "Of its paths, in metres.", Range(1e-7, 1e6)] = None
     guidance: Annotated[Number, "How hard it is slowed and cooled off its paths.", Range(0, 20)] = 1.0
     pull: Annotated[
-        Number | None, "Along its paths, in m/s². By default, what they lack of a slope of 10°.", Range(0, 1e7)
+        Number | None, "Along its paths, in m/s². By default, what they lack of a slope of 20°.", Range(0, 1e7)
     ] = None
     viscosity: Annotated[float | None, "At 1470 K, in Pa·s. It rises as the lava cools.", Range(1e-12, 1e15)] = None
     surface_tension: Annotated[float | None, "In N/m.", Range(0, 1e18)] = None
@@ -114,7 +114,8 @@ class Lava(Poured, Burns):
     def _setup(self, scene: Scene, plan: LavaPlan, solids: dict[str, Any], melting: Melted) -> Setup:
         length, time, gravity = plan.scale.length, plan.scale.time, scene.gravity
         density = self.density or SUBSTANCES["lava"].density
-        viscosity = self.viscosity or density * plan.scale.viscosity
+        # Banks take a quarter of what runs along a path, so it must run shallower to get as far.
+        viscosity = self.viscosity or density * plan.scale.viscosity * (1 if plan.route is None else 0.35)
         tension = density * gravity * (0.03 * length) ** 2 if self.surface_tension is None else self.surface_tension
         held = anchors(scene, list(melting), plan.cell, plan.reach) if melting else []
         eating: list[Operator] = [
@@ -151,12 +152,12 @@ class Lava(Poured, Burns):
             slow = between("velocity", high=0.05 * speed, soft=0.25 * speed)
             inside = near(Box(*grown(plan.reach, (-0.2 * size, size, -0.2 * size)).tolist()), soft=0.12 * size)
             return [
-                Assign("lava", "temperature", 700, slow, scaled(self.cooling, 0.18 / max(time, 0.8))),
+                Assign("lava", "temperature", 700, slow, scaled(self.cooling, 0.25 / max(time, 0.8))),
                 Stray("lava", inside, 50 / time, 840 / time),
             ]
         course = max(plan.courses, key=lambda course: run_of(course)[-1])
         slope = (course[0, 1] - course[-1, 1]) / (run_of(course)[-1] or size)
-        pull = scene.gravity * float(np.clip(_SLOPE - slope, 0, 2 * _SLOPE)) if self.pull is None else self.pull
+        pull = scene.gravity * float(np.clip(_SLOPE - slope, 0, 1.5 * _SLOPE)) if self.pull is None else self.pull
         stray = Stray("lava", plan.route, scaled(self.guidance, 25 / time), scaled(self.guidance, 420 / time))
         return [stray, CurveForce("lava", plan.route, pull)] if any(keyed_values(pull)) else [stray]
 

@@ -87,5 +87,5 @@ def add_damage(
         box = bounds_of([part.swept_bounds for part in burning]).clip(*grown(subject, size / 2))
         air = effect.air(scene, build, scale, box, 2 * cell, breeze(scale, None, 0.3))
         hearth = Hearth(burning, poured, marked, solids, 2 * cell, box.mean(0), 2.0, "barrier")
-        effect.burn(scene, build, air, hearth, 0.0018, 4.0)
+        effect.burn(scene, build, air, hearth, 0.0022, 4.0)
     build.damage.append(Damage(list(melted), poured, "barrier", marked, look))
