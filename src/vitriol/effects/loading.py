@@ -196,8 +196,8 @@ class SceneLoader:
             label = part.materials[0][0] if len(parts) > 1 else ""
             numbers = {_SOURCE: np.arange(len(part.points))} if moves else {}
             part = replace(part, name=f"{name}_{label}" if label else name, attributes=part.attributes | numbers)
-            instances[key] = place_part(part, self.space[:3, :3], instances.get(key))
-            placed.append((part, *instances[key]))
+            mesh, material_of = instances[key] = place_part(part, self.space[:3, :3], instances.get(key))
+            placed.append((part, mesh, material_of))
         return placed
 
     def _moving(self, prim: Prim, name: str, groups: list[list[Asset]]) -> ScenePart:

@@ -343,7 +343,7 @@ class Solid:
 
     def _hollow_by_name(self, hollow: bool | Mapping[str, bool] | None) -> dict[str, bool | None]:
         names = np.array(list(self.shapes))
-        chosen = dict.fromkeys(self.shapes, None if isinstance(hollow, Mapping) else hollow)
+        chosen: dict[str, bool | None] = dict.fromkeys(self.shapes, None if isinstance(hollow, Mapping) else hollow)
         for name, choice in sorted(hollow.items()) if isinstance(hollow, Mapping) else ():
             chosen |= dict.fromkeys(names[self.assets_named(name, "hollow")].tolist(), choice)
         return chosen

@@ -11,7 +11,7 @@ from vitriol.formats.usd_modules import Gf, Sdf, Usd, UsdGeom, UsdShade
 from vitriol.formats.usd_out.names import identifiers
 
 
-class PointInstances:
+class InstanceLookup:
     """Looks up point instances by id. It keeps each instancer's at one time, since USD works them all out at once."""
 
     def __init__(self) -> None:
@@ -39,7 +39,7 @@ class Location:
             raise VitriolError(f"The scene's file has no prim {identity} any more. Run the shot again.")
         self._ids, self.prim = [int(each) for each in steps[1::2]], self._prims[-1]
 
-    def transform(self, transforms: Any, instances: PointInstances) -> np.ndarray:
+    def transform(self, transforms: Any, instances: InstanceLookup) -> np.ndarray:
         """Return the 4×4 from the prim's space to the stage's, at the time of an XformCache."""
         matrix = np.array(transforms.GetLocalToWorldTransform(self._prims[0])).T
         for instancer, number, prim in zip(self._prims, self._ids, self._prims[1:], strict=False):
@@ -59,7 +59,7 @@ class Uninstancer:
     """Takes parts out of their instances, by edits to a stage. `codes` are the times at which to sample motion."""
 
     def __init__(self, stage: Any, codes: list[float]) -> None:
-        self._stage, self._codes, self._instances = stage, codes, PointInstances()
+        self._stage, self._codes, self._instances = stage, codes, InstanceLookup()
         self._copies: dict[tuple[Any, int], Any] = {}
 
     def editable(self, identity: str) -> Any:

@@ -25,7 +25,7 @@ class Located(NamedTuple):
     on_surface: np.ndarray
 
 
-class SourceSurface:
+class PrimSurface:
     """A prim's `part` as triangles, where the 4×4 `transform` puts it at rest: in the world, in metres.
 
     corners: each triangle's, as places in the part's `indices`, counter-clockwise. polygon: the one that it is from.

@@ -16,7 +16,7 @@ from vitriol.formats.usd_out.attributes import UsdAttribute, extent_of
 from vitriol.formats.usd_out.scene.binding import SLOT, divided
 from vitriol.formats.usd_out.scene.locations import Location
 from vitriol.formats.usd_out.scene.marks import PAINTS, UNMARKED_VALUES, Painter, has_marks, new_faces
-from vitriol.formats.usd_out.scene.matching import SourceSurface
+from vitriol.formats.usd_out.scene.matching import PrimSurface
 from vitriol.formats.usd_out.scene.polygons import (
     NORMALS,
     Polygons,
@@ -211,8 +211,8 @@ class PrimOverrides:
         return blanks
 
     @functools.cached_property
-    def _surface(self) -> SourceSurface:
-        return SourceSurface(self._polygons.part, self._polygons.holes, self._at_rest)
+    def _surface(self) -> PrimSurface:
+        return PrimSurface(self._polygons.part, self._polygons.holes, self._at_rest)
 
     @functools.cached_property
     def _plain(self) -> dict[str, np.ndarray]:

@@ -35,7 +35,7 @@ class Primvar:
 
 
 @dataclass(frozen=True, eq=False)
-class Subset:
+class PrimSubset:
     element_type: str
     family: str
     indices: np.ndarray
@@ -50,7 +50,7 @@ class Polygons:
 
     part: Part
     primvars: dict[str, Primvar] = field(default_factory=dict)
-    subsets: dict[str, Subset] = field(default_factory=dict)
+    subsets: dict[str, PrimSubset] = field(default_factory=dict)
     holes: np.ndarray = field(default_factory=lambda: np.zeros(0, np.int64))
     converted: bool = False
 
@@ -78,7 +78,7 @@ def read_polygons(prim: Any, transforms: Any, skins: Skins) -> Polygons:
     for subset in filter(None, map(UsdGeom.Subset, children(prim))):
         kind, indices = subset.GetElementTypeAttr().Get(), array(subset.GetIndicesAttr())
         indices = indices[(indices >= 0) & (indices < len(part.counts))] if kind == "face" else indices
-        subsets[subset.GetPrim().GetName()] = Subset(kind, subset.GetFamilyNameAttr().Get(), indices)
+        subsets[subset.GetPrim().GetName()] = PrimSubset(kind, subset.GetFamilyNameAttr().Get(), indices)
     polygons = Polygons(part, _primvars(mesh, part, time), subsets, array(mesh.GetHoleIndicesAttr()), prim in skins)
     polygons = _subdivided(polygons, lambda cage: subdivided_if_cage(Model(Path()), mesh, cage, array))
     if any(name in polygons.primvars for name in NORMALS):

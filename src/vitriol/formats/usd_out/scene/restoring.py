@@ -9,7 +9,7 @@ import numpy as np
 
 from vitriol.core.mesh import Mesh
 from vitriol.formats.subdivision import next_corners
-from vitriol.formats.usd_out.scene.matching import SourceSurface, clipped
+from vitriol.formats.usd_out.scene.matching import PrimSurface, clipped
 from vitriol.numerics.mesh_query import areas
 
 _FARTHEST_WEIGHT = 50.0  # Beyond this, a sliver of a triangle says nothing of the values round it.
@@ -50,13 +50,13 @@ class Restored:
     blends: Blends
 
 
-def restored(source: SourceSurface, mesh: Mesh, cut: np.ndarray, marked: np.ndarray) -> Restored:
+def restored(source: PrimSurface, mesh: Mesh, cut: np.ndarray, marked: np.ndarray) -> Restored:
     """Return a mesh that has "rest" and "piece" as polygons. `cut` and `marked` flag its new and marked faces.
 
     A polygon that is whole comes back as it was, unless it was split to carry a mark. It gains the points that a
     split neighbour has on their edge, so there is no crack.
     """
-    faces = _Faces(source, mesh, cut)
+    faces = _Restored(source, mesh, cut)
     part, first = source.part, len(source.part.indices)
     whole = faces.whole_polygons(marked)
     exact = np.flatnonzero((faces.copy >= 0) & ~whole[source.polygon])
@@ -89,7 +89,7 @@ def restored(source: SourceSurface, mesh: Mesh, cut: np.ndarray, marked: np.ndar
     )  # fmt: skip
 
 
-class _Faces:
+class _Restored:
     """A damaged mesh's faces, sorted into copies of the source's triangles and the `loose` rest.
 
     copy: for each source triangle, the face that is a copy of it, or -1.
@@ -97,7 +97,7 @@ class _Faces:
     point, origin, ids: for each row, its point of the mesh, of the source and of the result. -1 is none.
     """
 
-    def __init__(self, source: SourceSurface, mesh: Mesh, cut: np.ndarray) -> None:
+    def __init__(self, source: PrimSurface, mesh: Mesh, cut: np.ndarray) -> None:
         self._source, self._mesh, self._rest = source, mesh, mesh.attributes["rest"]
         self._tolerance, self._place = source.tolerance(self._rest), _places(mesh)
         self._sites = source.sites_at(self._rest) if not cut.all() else np.full(len(self._rest), -1)

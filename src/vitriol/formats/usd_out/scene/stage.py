@@ -13,7 +13,7 @@ from vitriol.formats.usd_in.cameras import stage_fps
 from vitriol.formats.usd_in.layers import open_stage
 from vitriol.formats.usd_in.motion import Skins
 from vitriol.formats.usd_modules import UsdGeom
-from vitriol.formats.usd_out.scene.locations import PointInstances
+from vitriol.formats.usd_out.scene.locations import InstanceLookup
 
 
 class UserStage:
@@ -31,7 +31,7 @@ class UserStage:
         self.to_world[:3, :3] = space.to_world
         self.zero, self.frame_duration = take.start - 1, take.time_scale / take.fps
         self.fps, self.rate = stage_fps(self.stage), self.stage.GetTimeCodesPerSecond()
-        self.instances = PointInstances()
+        self.instances = InstanceLookup()
         self._transforms: dict[float, Any] = {}
 
     @functools.cached_property

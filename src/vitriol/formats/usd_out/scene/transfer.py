@@ -6,7 +6,7 @@ import numpy as np
 
 from vitriol.formats.model import Part
 from vitriol.formats.subdivision import next_corners
-from vitriol.formats.usd_out.scene.polygons import Primvar, Subset
+from vitriol.formats.usd_out.scene.polygons import PrimSubset, Primvar
 from vitriol.formats.usd_out.scene.restoring import Restored
 from vitriol.numerics.mesh_query import interpolated
 
@@ -52,7 +52,7 @@ def with_normals(primvar: Primvar, mesh: Restored, normals: np.ndarray, moved: n
     return _with(primvar, np.concatenate([primvar.values, fresh.astype(primvar.values.dtype)]), indices)
 
 
-def carried_subset(subset: Subset, source: Part, mesh: Restored) -> Subset:
+def carried_subset(subset: PrimSubset, source: Part, mesh: Restored) -> PrimSubset:
     """Return a subset of faces, points or edges on the damaged mesh. A new face joins the polygon nearest to it."""
     if subset.element_type == "face":
         return replace(subset, indices=np.flatnonzero(np.isin(mesh.polygons, subset.indices)))
