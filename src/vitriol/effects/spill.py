@@ -29,7 +29,7 @@ MIST = 0.00286  # An explosion's fuel, in kg for each m³ of a cube of its size.
 _JETS = Habit(width=0.015, vigour=1.4, seconds=1.5, wander=0.4, fan=1.5)
 _DRAFT, _FINAL = 58, 92  # Cells of the air across the action.
 _MOST_CELLS = 12_000  # Of liquid in a draft. Its fire reads every particle several times a step.
-_LEAST_DEPTH = 1.5  # Of a pool, in cells. A ground that is a sheet is thickened by half of that.
+_LEAST_DEPTH = 2.0  # Of a pool, in cells. A ground that is a sheet is thickened by nearly one.
 _FIREBALL = np.array([(-0.5, -0.4, -0.5), (0.5, 0.6, 0.5)])  # Round its pool, in sizes.
 
 
