@@ -7,6 +7,7 @@ from dataclasses import KW_ONLY, dataclass, field, replace
 
 import numpy as np
 
+from vitriol.core.boxes import corners_of
 from vitriol.core.errors import VitriolError, check_positive, check_range, check_vector
 from vitriol.core.record import record
 
@@ -87,7 +88,7 @@ class Camera:
         if points.ndim != 2 or points.shape[1] != 3 or len(points) < 2 or not np.isfinite(points).all():
             raise VitriolError("A camera's subject must be a box's low and high corners, or a list of points.")
         if len(points) == 2:
-            points = np.stack(np.meshgrid(*points.T), -1).reshape(-1, 3)
+            points = corners_of(points)
         turn, tilt = math.radians(azimuth), math.radians(elevation)
         back = np.array([math.sin(turn) * math.cos(tilt), math.sin(tilt), math.cos(turn) * math.cos(tilt)])
         axes = _axes(back, cls.up)

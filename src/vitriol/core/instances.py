@@ -7,6 +7,7 @@ from typing import TypeAlias
 
 import numpy as np
 
+from vitriol.core.boxes import corners_of
 from vitriol.core.errors import check_positive, check_range, check_vector
 from vitriol.core.internal import internal
 from vitriol.core.mesh import Mesh
@@ -84,7 +85,7 @@ class Instances:
     def bounds(self) -> np.ndarray:
         """The lowest and highest corner of all that shows, as (2, 3). With nothing, a point at the first placement."""
         corners = [
-            np.stack(np.meshgrid(*box.T), -1).reshape(-1, 3) @ placement.transform[:3, :3].T + placement.position
+            corners_of(box) @ placement.transform[:3, :3].T + placement.position
             for part in self.parts
             for placement, element in self.placed(part)
             if np.ptp(box := element.bounds, axis=0).any()

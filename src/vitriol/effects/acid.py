@@ -13,7 +13,7 @@ from vitriol.effects.air import breeze
 from vitriol.effects.build import Build
 from vitriol.effects.burning import Burns, Hearth, scorching
 from vitriol.effects.collapse import Collapse, wrecked
-from vitriol.effects.colliders import anchors, colliders, voxelised
+from vitriol.effects.colliders import anchors, colliders, drain_beyond, voxelised
 from vitriol.effects.dissolving import MOLTEN, acid_and_metal
 from vitriol.effects.effect import Poured
 from vitriol.effects.framing import View
@@ -150,7 +150,7 @@ class Acid(Poured, Burns):
             *(eating if "set" in solids else ()),
             Flip("acid", damping=40.0 / time),
             Sink("acid", between("acidity", high=0.01) & ~puddle, rate=0.8),  # Spent acid boils off what it hit.
-            Sink("acid", ~near(Box(*reach.tolist()))),
+            drain_beyond("acid", reach),
         ]  # fmt: skip
         liquid = Liquid(cell, self.density or SUBSTANCES["acid"].density)
         return Setup({"acid": liquid, **solids}, steps, 3.0 if self.collapse else 2.0, self.preroll)
@@ -173,10 +173,8 @@ class Acid(Poured, Burns):
 
         air = self.air(scene, build, scale, pouring.subject, 2 * cell, breeze(scale, pouring.bearing))
         if any(keyed_values(self.steam)):
-            amount, strong = (
-                scaled(self.steam, 5000 * slow / size / time / _dose(pouring) ** 0.85),
-                between("acidity", 0.9, soft=0.5),
-            )
+            amount = scaled(self.steam, 5000 * slow / size / time / _dose(pouring) ** 0.85)
+            strong = between("acidity", 0.9, soft=0.5)
             # Steam is too soft to show that it passes through a wreck, whose many pieces are dear to flow round.
             met = [name for name in solids if name != "set"] if self.collapse else None
             steps: list[Operator] = [
@@ -189,21 +187,12 @@ class Acid(Poured, Burns):
                 "fume", Setup({"steam": Gas(max(2 * cell, min(2.5 * cell, size / 32)), 2, expansion=0)}, steps, cfl=3.0)
             )
             build.show("steam", fume, "steam", VolumeMaterial((0.92, 0.92, 0.92)))
-        if self.burns and any(part.substance and part.substance.fuel for part in parts):
+        if self.burns and any(part.burns for part in parts):
             # A final's larger picture would show a draft's cells, unless a whole wreck is in it.
             finer = 2.3 if self.collapse else 1.35 if scene.take.quality == "final" else 2
-            top, alight = (
-                max(pouring.landings, key=lambda point: point[1]),
-                min(stop, start + 3) + 0.4 * time + delay,
-            )
-            self.burn(
-                scene,
-                build,
-                air,
-                Hearth(parts, eaten, marked, solids, finer * cell, top, alight),
-                0.0013,
-                1.1 * slow**2,
-            )
+            top, alight = max(pouring.landings, key=lambda point: point[1]), min(stop, start + 3) + 0.4 * time + delay
+            hearth = Hearth(parts, eaten, marked, solids, finer * cell, top, alight)
+            self.burn(scene, build, air, hearth, flux=0.0013, lasts=1.1 * slow**2)
 
     def _surface(self, scene: Scene, build: Build, eaten: Clip, size: float) -> None:
         if scene.parts_in(self.molten):

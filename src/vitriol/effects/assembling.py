@@ -9,6 +9,7 @@ from typing import Any
 
 import numpy as np
 
+from vitriol.core.boxes import bounds_of, longest_side
 from vitriol.core.errors import VitriolError, unknown
 from vitriol.core.mesh import Mesh
 from vitriol.effects.build import Build, Output
@@ -17,7 +18,7 @@ from vitriol.effects.effect import Effect
 from vitriol.effects.framing import supplied_camera, supplied_lighting
 from vitriol.effects.own_camera import focused, sees
 from vitriol.effects.own_lighting import own_lighting
-from vitriol.effects.parts import ScenePart, bounds_of
+from vitriol.effects.parts import ScenePart
 from vitriol.effects.scene import Scene
 from vitriol.effects.scenery import scenery
 from vitriol.shading.asset import Asset
@@ -88,7 +89,7 @@ def element(asset: Asset) -> str:
 def look_of(part: ScenePart, asset: Asset) -> Material:
     """Return an asset's own material, or else its substance's."""
     if asset.material is None and part.substance is not None:
-        size = np.ptp(part.bounds, axis=0).max().clip(1e-6, _LARGEST_LOOK)
+        size = np.clip(longest_side(part.bounds), 1e-6, _LARGEST_LOOK)
         return _natural_look(part.substance, round(2 * math.log2(size)))
     return asset.material or _PLAIN
 

@@ -14,7 +14,7 @@ from vitriol.effects.damage import Damage
 from vitriol.effects.debris import drop_debris
 from vitriol.effects.effect import Effect
 from vitriol.effects.framing import gas_limit
-from vitriol.effects.parts import ScenePart, bounds_of
+from vitriol.effects.parts import ScenePart
 from vitriol.effects.scale import Scale
 from vitriol.effects.scene import Scene
 from vitriol.effects.settings import Mask, Point
@@ -32,6 +32,7 @@ from vitriol.sim.gases.fumes import Kindle
 from vitriol.sim.gases.gas import Gas
 from vitriol.sim.gases.thermal import Cool, Dissipate
 from vitriol.sim.particles.forces import CurlNoise, Gravity
+from vitriol.sim.region import box_round
 from vitriol.sim.replay import Replay
 from vitriol.sim.simulation import Operator
 from vitriol.sim.solids.scorch import Ignition, Scorch
@@ -85,8 +86,7 @@ class Burns(Effect):
         return {"coverage": self.coverage, "limit": self.limit}
 
     def takes(self, scene: Scene) -> Sequence[ScenePart]:
-        masks = [part for mask in self.masks.values() for part in scene.parts_in(mask)]
-        return [*super().takes(scene), *(part for part in masks if part.substance is None)]
+        return [*super().takes(scene), *scene.proxies_in(*self.masks.values())]
 
     def scorch(self, scene: Scene, by: str | None, speed: float, reach: float, **more: Any) -> Scorch:
         """Return the operator that spreads the fire, at a default `speed` in m/s and `reach` in metres."""
@@ -98,7 +98,7 @@ class Burns(Effect):
         """Return the air round a subject, with a default `wind`, and put its limit in the layout."""
         limit = gas_limit(scene, subject, scale.size, cell)
         if shapes := scene.shapes_in(self.limit):
-            limit = Box(*bounds_of([shape.bounds for shape in shapes]).tolist())
+            limit = Box(*box_round(shapes).tolist())
         build.draw("limit", "gases", limit)
         return Air(scale, limit, wind if self.wind is None else self.wind)
 

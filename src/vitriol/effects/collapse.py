@@ -7,18 +7,18 @@ from typing import Annotated, Any, TypeAlias
 
 import numpy as np
 
+from vitriol.core.boxes import longest_side
 from vitriol.core.errors import VitriolError
 from vitriol.core.mesh import Mesh
 from vitriol.core.poses import Poses
 from vitriol.effects.build import Build
-from vitriol.effects.colliders import colliders, voxelised
+from vitriol.effects.colliders import colliders, drain_beyond, voxelised
 from vitriol.effects.parts import ScenePart
 from vitriol.effects.pouring import Pouring
 from vitriol.effects.scene import Scene
 from vitriol.effects.settings import Mask, Settings
 from vitriol.effects.setup import Setup
 from vitriol.geometry.meshes.fracture import fracture
-from vitriol.geometry.shapes import Box
 from vitriol.post.collapse.collapsing import collapse
 from vitriol.post.collapse.contacts import contacts
 from vitriol.shot.clips import Clip, shot_pass
@@ -26,11 +26,9 @@ from vitriol.shot.parameters import Range
 from vitriol.sim.liquids.flip import Flip
 from vitriol.sim.liquids.liquid import Liquid
 from vitriol.sim.particles.forces import Gravity
-from vitriol.sim.particles.sources import Sink
 from vitriol.sim.region import as_list
 from vitriol.sim.simulation import Operator
 from vitriol.sim.solids.contact import Contact, Stick
-from vitriol.sim.where import near
 
 ByPart: TypeAlias = float | Mapping[str, float] | None
 Frames = Callable[[int], dict[str, Any]]
@@ -68,7 +66,7 @@ def wrecked(
             found |= {part.name: value for part in scene.find(pattern) if part in broken}
         return found
 
-    fragment = by_part(settings.fragment, lambda part: min(0.17 * size, 0.4 * np.ptp(part.bounds, axis=0).max()))
+    fragment = by_part(settings.fragment, lambda part: min(0.17 * size, 0.4 * longest_side(part.bounds)))
     density = by_part(settings.density, lambda part: part.substance.density if part.substance else 1000.0)
     breaking = {
         "size": fragment,
@@ -136,7 +134,7 @@ def _rough(scene: Scene, pouring: Pouring, parts: Sequence[ScenePart], reach: np
         Gravity("acid", (0, -scene.gravity, 0)),
         Contact("acid", "set"),
         Stick("acid", "set", 3 * scene.gravity, 15.7 / time),
-        Sink("acid", ~near(Box(*reach.tolist()))),
+        drain_beyond("acid", reach),
         Flip("acid"),
     ]
     solids = {"set": voxelised(parts, size / 90, reach, scene.open_air)} | colliders(scene, size / 90, reach, parts)

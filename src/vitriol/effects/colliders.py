@@ -5,16 +5,18 @@ from typing import Any
 
 import numpy as np
 
+from vitriol.core.boxes import bounds_of, grown, longest_side, overlaps
 from vitriol.core.errors import VitriolError
 from vitriol.core.poses import Poses
 from vitriol.core.tracks import transformed
-from vitriol.effects.parts import ScenePart, bounds_of, grown
+from vitriol.effects.parts import ScenePart
 from vitriol.effects.rooms import holds, is_room, matter_round
 from vitriol.effects.scene import Scene
 from vitriol.effects.setup import Voxelised
-from vitriol.geometry.meshes.cropping import overlaps
 from vitriol.geometry.shapes import Box, Sphere
 from vitriol.geometry.solids.solid import Walls
+from vitriol.sim.particles.sources import Sink
+from vitriol.sim.where import near
 
 _MOST_HELD = 4  # The parts that are tried as a sign of a room.
 
@@ -47,7 +49,7 @@ def colliders(
     acted_on = [*besides, *(p for p in scene.taken if overlaps(p.bounds, reach))]
     air = [
         *scene.open_air,
-        *sorted((p.bounds for p in acted_on), key=lambda box: -np.ptp(box, axis=0).max())[:_MOST_HELD],
+        *sorted((p.bounds for p in acted_on), key=lambda box: -longest_side(box))[:_MOST_HELD],
     ]
     elements: dict[str, Any] = {key: voxelised(group, cell, reach, air) for key, group in groups.items() if group}
     elements |= {f"character_{part.name}": part.deforming for part in parts if part.deforming is not None}
@@ -76,6 +78,11 @@ def check_outside(scene: Scene, name: str, point: np.ndarray, time: float, targe
         if part.deforming is None and (inside := matter_round(part, transformed(np.linalg.inv(pose), point), pose)):
             if not is_room(scene, part, inside, targets):
                 raise VitriolError(f"The source {name} is inside {part.path}. Move it out into the open.")
+
+
+def drain_beyond(element: str, reach: np.ndarray) -> Sink:
+    """Return the sink of all that leaves the box in which there are colliders."""
+    return Sink(element, ~near(Box(*reach.tolist())))
 
 
 def _poses(parts: Sequence[ScenePart]) -> Poses | None:

@@ -12,6 +12,7 @@ from vitriol.effects.parts import SceneCurve
 from vitriol.effects.scene import Scene
 from vitriol.effects.settings import Point
 from vitriol.effects.tracing import cast
+from vitriol.geometry.polylines import arc_lengths, points_along
 from vitriol.sim.liquids.paths import Paths
 
 Curves: TypeAlias = str | SceneCurve | Sequence[Point] | Sequence[Sequence[Point]] | Sequence[np.ndarray] | np.ndarray
@@ -39,12 +40,12 @@ def curves_of(scene: Scene, paths: Curves) -> list[np.ndarray]:
 
 def run_of(curve: np.ndarray) -> np.ndarray:
     """Return the metres along a curve to each of its points, as seen from above."""
-    return np.r_[0, np.linalg.norm(np.diff(curve[:, ::2], axis=0), axis=1).cumsum()]
+    return arc_lengths(curve[:, ::2])
 
 
 def resampled(curve: np.ndarray, count: int) -> np.ndarray:
     run = run_of(curve)
-    return np.column_stack([np.interp(np.linspace(0, run[-1], count), run, each) for each in curve.T])
+    return points_along(curve, run, np.linspace(0, run[-1], count))
 
 
 def leading_away(curves: Sequence[np.ndarray], landings: np.ndarray, width: float) -> list[np.ndarray]:

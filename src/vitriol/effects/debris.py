@@ -79,9 +79,8 @@ def debris(scale: Scale, fall: float, cell: float) -> Library:
     frames = math.ceil(24 * _LASTS * lands)
 
     def parts(world: World) -> dict[str, Any]:
-        left = float(
-            np.clip((frames / 24 - world.time) / (0.32 * lands), 0.02, 1)
-        )  # It crumbles, so as not to pop off.
+        # It crumbles, so as not to pop off.
+        left = float(np.clip((frames / 24 - world.time) / (0.32 * lands), 0.02, 1))
         pose = tumble.at(world.time) @ np.diag([left, left, left, 1])
         return {"fire": world["gas"], "chunk": replace(chunk, transform=pose)}
 

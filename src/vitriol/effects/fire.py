@@ -7,6 +7,7 @@ from typing import Annotated, Literal
 
 import numpy as np
 
+from vitriol.core.boxes import bounds_of, box_about, grown, longest_side
 from vitriol.core.errors import VitriolError
 from vitriol.core.internal import internal
 from vitriol.core.tracks import Number, keyed_values, scaled, transformed
@@ -16,8 +17,8 @@ from vitriol.effects.build import Build
 from vitriol.effects.burning import Burns, Hearth, scorching
 from vitriol.effects.colliders import colliders, voxelised
 from vitriol.effects.effect import Effect
-from vitriol.effects.framing import DUSK, View
-from vitriol.effects.parts import Locator, SceneCurve, ScenePart, bounds_of, box_about, grown
+from vitriol.effects.framing import DUSK, View, bearing_of
+from vitriol.effects.parts import Locator, SceneCurve, ScenePart
 from vitriol.effects.scene import Scene
 from vitriol.effects.settings import Point
 from vitriol.effects.setup import Setup
@@ -93,8 +94,8 @@ class Fire(Burns):
     def _kindling(self, scene: Scene) -> tuple[ScenePart, np.ndarray] | None:
         """Return the part that it lights, and the spot on that at time zero."""
         place, found = self.place(scene), []
-        for part in _flammable(scene.standing):
-            within, point = _NEAR * np.ptp(part.bounds, axis=0).max(), _at_rest(part, place, self.start)
+        for part in (part for part in scene.standing if part.burns):
+            within, point = _NEAR * longest_side(part.bounds), _at_rest(part, place, self.start)
             if np.linalg.norm(point - np.clip(point, *part.bounds)) <= within:
                 squares, _, nearest = part.query.closest(point[None])
                 found += [(squares[0], part, nearest[0])] * bool(squares[0] <= within**2)
@@ -104,11 +105,11 @@ class Fire(Burns):
         lit = transformed(part.pose_at(self.start), spot)
         named = scene.named(self.at) if isinstance(self.at, str) else None
         whole = bounds_of([each.bounds for each in (named if isinstance(named, list) else [part])]) + (lit - spot)
-        size = self.size or min(float(np.ptp(whole, axis=0).max()), scene.seen_at(lit, self.start))
+        size = self.size or min(longest_side(whole), scene.seen_at(lit, self.start))
         scale, subject = scene.scale(size), box_about(lit, whole, size)
         travelled = [transformed(part.pose_at(time), spot) - lit + subject for time in part.key_times]
         cell, reach = scene.cell(scale, 80, 128), grown(bounds_of([subject, *travelled]), 0.6 * size)
-        parts = _flammable(scene.near(reach))
+        parts = [each for each in scene.near(reach) if each.burns]
         over = part.bounds + np.outer([0, 0.3 * size], [0, 1, 0])  # Only a room can hold the part and the air over it.
         solids = {"set": voxelised(parts, 0.625 * cell, reach, [over])} | colliders(scene, 2 * cell, reach, parts)
         ignitions = [Ignition(tuple(spot.tolist()), self.start), *self.ignitions]
@@ -118,8 +119,7 @@ class Fire(Burns):
         marked = build.simulate("smoulder", Setup({"marks": Marks(1.25 * cell), **solids}, [scorch]))
         build.damage.append(scorching(parts, marked, marked, size))
 
-        x, _, z = lit - whole.mean(0)
-        bearing = math.degrees(math.atan2(x, z)) if math.hypot(x, z) > 0.05 * size else None
+        bearing = bearing_of(lit - whole.mean(0), 0.05 * size)
         tall = subject + np.array([(0, 0, 0), (0, 0.5 * size, 0)])
         air = self.air(scene, build, scale, tall, 2 * cell, breeze(scale, bearing, 0.3))
         if self.burns:
@@ -156,10 +156,6 @@ class Fire(Burns):
         build.draw("source", "fire", ball)
         build.draw_voxel("fire", place, gas.cell)
         build.view = View(subject, place[None], None, self.start + 2.25, lighting=DUSK)
-
-
-def _flammable(parts: Sequence[ScenePart]) -> list[ScenePart]:
-    return [part for part in parts if part.substance and part.substance.fuel]
 
 
 def _at_rest(part: ScenePart, point: np.ndarray, time: float) -> np.ndarray:

@@ -6,8 +6,8 @@ from dataclasses import dataclass, field, replace
 
 import numpy as np
 
+from vitriol.core.boxes import bounds_of, corners_of, grown, longest_side
 from vitriol.core.camera import ASPECT, Camera
-from vitriol.effects.parts import bounds_of, corners_of, grown
 from vitriol.effects.scene import Scene
 from vitriol.effects.settings import Point
 from vitriol.effects.tracing import cast
@@ -60,12 +60,18 @@ def toward(bearing: float, rise: float = 0.0) -> Point:
     return math.sin(math.radians(bearing)), rise, math.cos(math.radians(bearing))
 
 
+def bearing_of(offset: np.ndarray, least: float = 0.0) -> float | None:
+    """Return an offset's degrees from +Z toward +X, or None if it is no more than `least` metres from upright."""
+    x, _, z = offset
+    return math.degrees(math.atan2(x, z)) if math.hypot(x, z) > least else None
+
+
 def supplied_camera(scene: Scene, views: Sequence[View]) -> Camera:
     """Return a camera on the action, from the side and height at which the set hides least of it."""
     subject, spots = bounds_of([view.subject for view in views]), np.concatenate([view.spots for view in views])
     wide, _, deep = np.ptp(subject, axis=0)
     bearing = next((view.bearing for view in views if view.bearing is not None), 145.0 if deep > 1.2 * wide else 50.0)
-    elevation, size = max(view.elevation for view in views), float(np.ptp(subject, axis=0).max())
+    elevation, size = max(view.elevation for view in views), longest_side(subject)
     spots = spots[:: 1 + len(spots) // 12]
     # Of two sides that are as far round, the one from which the subject is broader comes first.
     across = {turn: np.abs(toward(bearing + turn + 90)) @ np.ptp(subject, axis=0) for turn in _TURNS}

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from dataclasses import KW_ONLY, dataclass, replace
 from typing import Annotated, Any, Literal
 
+from vitriol.core.boxes import grown
 from vitriol.core.errors import VitriolError
 from vitriol.core.tracks import Number, Track, scaled
 from vitriol.effects.build import Build
@@ -13,7 +14,7 @@ from vitriol.effects.colliders import colliders, voxelised
 from vitriol.effects.effect import Effect, Poured
 from vitriol.effects.fire import Fire
 from vitriol.effects.fireball import fireball
-from vitriol.effects.parts import ScenePart, grown
+from vitriol.effects.parts import ScenePart
 from vitriol.effects.passes import meshed_liquid
 from vitriol.effects.scene import Scene
 from vitriol.effects.settings import Mask, Point
@@ -91,7 +92,7 @@ class Fuel(Poured):
             raise VitriolError("Fuel is not lit, so its ignitions and delay would do nothing. Leave them out.")
 
     def takes(self, scene: Scene) -> Sequence[ScenePart]:
-        return [*super().takes(scene), *(part for part in scene.parts_in(self.limit) if part.substance is None)]
+        return [*super().takes(scene), *scene.proxies_in(self.limit)]
 
     def is_lit_by(self, scene: Scene, fire: Fire) -> bool:
         """Say whether a `Fire` is within its reach, and so lights it."""
@@ -110,7 +111,7 @@ class Fuel(Poured):
         spill = Spill.of(self, scene).with_deep_pools()
         size, limit, cell = spill.scale.size, spill.limit, spill.cell
         burns = self.lit and not self.explode
-        parts = [part for part in scene.near(spill.reach) if burns and part.substance and part.substance.fuel]
+        parts = [part for part in scene.near(spill.reach) if burns and part.burns]
         solids = {"set": voxelised(parts, cell, spill.reach, scene.open_air)} if parts else {}
         solids |= colliders(scene, cell, spill.reach, parts)
         if self.explode:

@@ -7,19 +7,19 @@ from typing import Annotated, Any, Literal
 
 import numpy as np
 
+from vitriol.core.boxes import grown
 from vitriol.core.errors import VitriolError
 from vitriol.core.tracks import Number, Track, keyed_values, scaled
 from vitriol.effects.build import Build
 from vitriol.effects.burning import Burns
-from vitriol.effects.colliders import anchors, colliders, voxelised
+from vitriol.effects.colliders import anchors, colliders, drain_beyond, voxelised
 from vitriol.effects.course import Curves, curves_of, run_of
 from vitriol.effects.crusting import STORED, SculptForm, crust, fields
 from vitriol.effects.effect import Poured
-from vitriol.effects.framing import DUSK, View
+from vitriol.effects.framing import DUSK, View, bearing_of
 from vitriol.effects.lava_damage import Melted, add_damage, meltable
 from vitriol.effects.lava_plan import LavaPlan
 from vitriol.effects.lava_scale import LavaScale
-from vitriol.effects.parts import grown
 from vitriol.effects.scene import Scene
 from vitriol.effects.settings import Mask
 from vitriol.effects.setup import Setup, Voxelised
@@ -36,7 +36,6 @@ from vitriol.sim.liquids.liquid import Liquid
 from vitriol.sim.liquids.paths import CurveForce, Stray
 from vitriol.sim.particles.attributes import Assign
 from vitriol.sim.particles.forces import Gravity
-from vitriol.sim.particles.sources import Sink
 from vitriol.sim.simulation import Operator
 from vitriol.sim.solids.carve import Carve
 from vitriol.sim.solids.contact import Contact
@@ -100,8 +99,8 @@ class Lava(Poured, Burns):
         build.draw("limit", "lava", Box(*plan.reach.tolist()))
         if plan.route is not None:
             build.draw("path", "lava", *plan.courses)
-        x, _, z = np.mean([course[-1] - course[0] for course in plan.courses], 0)
-        bearing = math.degrees(math.atan2(x, z)) if math.hypot(x, z) > 0.25 * plan.scale.size else pouring.bearing
+        heading = bearing_of(np.mean([course[-1] - course[0] for course in plan.courses], 0), 0.25 * plan.scale.size)
+        bearing = pouring.bearing if heading is None else heading
         spots = np.concatenate([pouring.landings, *plan.courses])
         build.view = View(plan.subject, spots, bearing, seconds, None, 28.0, DUSK)
 
@@ -138,7 +137,7 @@ class Lava(Poured, Burns):
             Gravity("lava", (0, -gravity, 0)),
             Flip("lava") if self.solver == "flip" else LevelSet("lava"),
             *([hardening] if "ground" in solids else ()),
-            Sink("lava", ~near(Box(*plan.reach.tolist()))),
+            drain_beyond("lava", plan.reach),
         ]
         liquid = Liquid(plan.cell, density, surface_tension=tension)
         cfl = 2.0 if time > 0.8 else 3.0  # In a small flow, only the thread that falls is fast.

@@ -5,11 +5,12 @@ from dataclasses import replace
 
 import numpy as np
 
+from vitriol.core.boxes import bounds_of, grown, longest_side
 from vitriol.effects.air import breeze
 from vitriol.effects.build import Build
 from vitriol.effects.burning import Burns, Hearth
 from vitriol.effects.damage import Damage
-from vitriol.effects.parts import ScenePart, bounds_of, grown
+from vitriol.effects.parts import ScenePart
 from vitriol.effects.scene import Scene
 from vitriol.effects.setup import Setup
 from vitriol.effects.tracing import cast
@@ -66,7 +67,7 @@ def add_damage(
     subject: np.ndarray, cell: float,
 ) -> None:  # fmt: skip
     """Deliver what is left of the "barrier" in `poured`, and set alight what burns of it within the box `subject`."""
-    size, marked = 0.5 * float(np.ptp(subject, axis=0).max()), None
+    size, marked = 0.5 * longest_side(subject), None
 
     def look(part: ScenePart, material: Material) -> Material:
         substance = melted[part]

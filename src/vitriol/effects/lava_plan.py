@@ -5,10 +5,10 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from vitriol.core.boxes import bounds_of, grown, longest_side
 from vitriol.effects.course import downhill, draped, leading_away, run_of, travelled
 from vitriol.effects.effect import Poured
 from vitriol.effects.lava_scale import JETS, LavaScale, fitted, jet_size, pool_size, probed
-from vitriol.effects.parts import bounds_of, grown
 from vitriol.effects.pouring import Pouring
 from vitriol.effects.scene import Scene
 from vitriol.sim.liquids.paths import Paths
@@ -58,10 +58,9 @@ class LavaPlan:
 
         is_puddle = not curves and all(run_of(course)[-1] < 0.15 * size for course in courses)
         spread = size * (0.08 if curves else 0.28 if is_puddle else 0.14) * np.array([1, 0, 1])
-        mouths = [flight.points for stream in pouring.streams for flight in stream.flights]
         hit = [stream.flights[0].part for stream in pouring.streams]
-        engulfed = [part.bounds for part in hit if part and np.ptp(part.bounds, axis=0).max() < 0.7 * size]
-        subject = bounds_of([grown(bounds_of(courses), spread), *mouths, *pools, *engulfed])
+        engulfed = [part.bounds for part in hit if part and longest_side(part.bounds) < 0.7 * size]
+        subject = bounds_of([grown(bounds_of(courses), spread), *pouring.arcs, *pools, *engulfed])
         reach = grown(bounds_of([subject, *furthest]), 0.5 * size)
         reach[0, 1] = min(reach[0, 1], pouring.reach(0.5 * size, 2 * size)[0, 1])
         cell = pouring.cell(140, 224, _LASTS * needed, 25_000)

@@ -7,14 +7,14 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from vitriol.core.boxes import bounds_of, longest_side
 from vitriol.core.errors import VitriolWarning
 from vitriol.core.tracks import keyed_values
 from vitriol.effects.aiming import target_of
-from vitriol.effects.parts import bounds_of
 from vitriol.effects.scene import Scene
 from vitriol.effects.sources import Jet, Pool
 from vitriol.effects.streams import Habit, Stream, aim
-from vitriol.sim.region import as_mesh
+from vitriol.sim.region import box_round, volume_of
 
 JETS = Habit(width=0.06, vigour=1.1)
 _SIZE = 5.5  # In metres, of the flow for which the numbers here and in `Lava` are stated.
@@ -87,8 +87,8 @@ def _sizes_on(scene: Scene, bounds: np.ndarray) -> tuple[float, float]:
 def pool_size(pool: Pool, scene: Scene) -> float:
     """Return the size of the flow that a pool makes."""
     shapes = scene.shapes_in(pool.shape)
-    volume = sum(abs(as_mesh(shape).volume) for shape in shapes)
-    return max(_SIZE * (volume / _HELD) ** (1 / 3), float(np.ptp(bounds_of([s.bounds for s in shapes]), axis=0).max()))
+    volume = volume_of(shapes)
+    return max(_SIZE * (volume / _HELD) ** (1 / 3), longest_side(box_round(shapes)))
 
 
 def fitted(jet: Jet, streams: Sequence[Stream], scale: LavaScale, seconds: float) -> Jet:

@@ -10,18 +10,19 @@ from typing import Annotated, TypeAlias
 
 import numpy as np
 
+from vitriol.core.boxes import corners_of, grown, overlaps
 from vitriol.core.errors import VitriolError
 from vitriol.core.mesh import Mesh
 from vitriol.core.tracks import Number, Track, translation
 from vitriol.effects.build import Build
 from vitriol.effects.effect import Effect
-from vitriol.effects.framing import Lighting, View, supplied_camera
+from vitriol.effects.framing import Lighting, View, bearing_of, supplied_camera
 from vitriol.effects.melts import meshes
 from vitriol.effects.melts.drips import cavity_at, drip_size, drip_spots
 from vitriol.effects.melts.model import MeltModel, posed, united
 from vitriol.effects.melts.slump import Slump
 from vitriol.effects.melts.table import Table
-from vitriol.effects.parts import ScenePart, corners_of, grown
+from vitriol.effects.parts import ScenePart
 from vitriol.effects.scene import Scene
 from vitriol.effects.settings import Mask, Point
 from vitriol.formats.meshes import load_mesh
@@ -103,8 +104,7 @@ class Melting(Effect):
 
     def takes(self, scene: Scene) -> Sequence[ScenePart]:
         """Beside what melts, its poses and any mask with no substance are no part of the set."""
-        masks = [part for mask in (self.protect, self.first) for part in scene.parts_in(mask)]
-        return [*scene.parts_in(self.parts), *self._pose_parts(scene), *(p for p in masks if p.substance is None)]
+        return [*scene.parts_in(self.parts), *self._pose_parts(scene), *scene.proxies_in(self.protect, self.first)]
 
     def build(self, scene: Scene, build: Build) -> None:
         others = self._pose_parts(scene)
@@ -149,8 +149,8 @@ class Melting(Effect):
         """Return the side that shows, in whole steps, so that a nudge of the camera simulates nothing again."""
         if self.side is not None:
             return self.side
-        x, _, z = (scene.camera or supplied_camera(scene, [view])).position - view.subject.mean(0)
-        return 45.0 * round(math.degrees(math.atan2(x, z)) / 45)
+        camera = scene.camera or supplied_camera(scene, [view])
+        return 45.0 * round((bearing_of(camera.position - view.subject.mean(0)) or 0.0) / 45)
 
     def _directing(self, scene: Scene, slump: Slump, filled: float) -> list[Operator]:
         """Return the operators that fill the model, wake it and steer it."""
@@ -232,7 +232,7 @@ class Melting(Effect):
             pose = load_mesh(pose)
         if not isinstance(pose, Mesh) or len(pose.points) != len(model.mesh.points):
             return pose
-        if (pose.bounds[0] <= model.bounds[1]).all() and (pose.bounds[1] >= model.bounds[0]).all():
+        if overlaps(pose.bounds, model.bounds):
             return pose
         aside = np.median(model.mesh.world_points - pose.world_points, 0)
         return replace(pose, transform=translation(aside) @ pose.transform)

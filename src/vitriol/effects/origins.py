@@ -6,11 +6,13 @@ from typing import NamedTuple
 
 import numpy as np
 
+from vitriol.core.boxes import bounds_of
 from vitriol.core.maths import unit
 from vitriol.effects.aiming import Moving, SurfaceSamples
-from vitriol.effects.parts import Locator, SceneCurve, ScenePart, bounds_of
+from vitriol.effects.parts import Locator, SceneCurve, ScenePart
 from vitriol.effects.scene import Scene
 from vitriol.effects.sources import Jet
+from vitriol.geometry.polylines import arc_lengths, points_along
 from vitriol.sim.particles.sources import format_point
 
 _MOST_NOZZLES = 24  # Along a curve, and half as many on a mesh. Each is an operator.
@@ -60,12 +62,11 @@ class JetOrigin:
 
 
 def _along(prim: SceneCurve, radius: float) -> list[Opening]:
-    runs = [np.r_[0, np.linalg.norm(np.diff(curve, axis=0), axis=1).cumsum()] for curve in prim.curves]
+    runs = [arc_lengths(curve) for curve in prim.curves]
     gap, points = max(_APART * radius, sum(run[-1] for run in runs) / _MOST_NOZZLES), []
     for curve, run in zip(prim.curves, runs, strict=True):
         count = max(int(run[-1] / gap), 1)
-        along = (np.arange(count) + 0.5) * run[-1] / count
-        points += list(np.column_stack([np.interp(along, run, each) for each in curve.T]))
+        points += list(points_along(curve, run, (np.arange(count) + 0.5) * run[-1] / count))
     return [Opening(Moving.on(prim, point)) for point in points]
 
 

@@ -6,9 +6,10 @@ from dataclasses import replace
 
 import numpy as np
 
+from vitriol.core.boxes import bounds_of, corners_of
 from vitriol.core.camera import ASPECT, Camera
 from vitriol.core.errors import unknown
-from vitriol.effects.parts import ScenePart, bounds_of, corners_of
+from vitriol.effects.parts import ScenePart
 from vitriol.formats.camera_rigs import CameraRig
 from vitriol.formats.cameras import choose_rig, sample_camera
 from vitriol.formats.opening import reading

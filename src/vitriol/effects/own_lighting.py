@@ -6,6 +6,7 @@ from dataclasses import replace
 
 import numpy as np
 
+from vitriol.core.boxes import longest_side
 from vitriol.effects.scene import Scene
 from vitriol.effects.scene_lights import LUMINANCE
 from vitriol.effects.tracing import cast
@@ -23,7 +24,7 @@ def own_lighting(scene: Scene, subject: np.ndarray, spots: np.ndarray, sky: Sky)
 
     spots: (n, 3) points of the action. sky: the one to supply if the file has no dome.
     """
-    middle, size = subject.mean(0), float(np.ptp(subject, axis=0).max())
+    middle, size = subject.mean(0), longest_side(subject)
     spots = np.vstack([spots[:: 1 + len(spots) // 6], [middle[0], subject[1, 1], middle[2]]])
     seen = [light for lamp in scene.lamps if (light := lamp.seen_from(middle)) is not None]
     traced = [_traced(scene, light, spots, size) for light in _merged(seen)]

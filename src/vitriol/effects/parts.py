@@ -7,6 +7,7 @@ from dataclasses import KW_ONLY, dataclass, replace
 
 import numpy as np
 
+from vitriol.core.boxes import bounds_of, corners_of
 from vitriol.core.deforming import Deforming
 from vitriol.core.internal import internal
 from vitriol.core.mesh import Mesh
@@ -52,7 +53,7 @@ class SceneCurve(Placed):
     curves: Sequence[np.ndarray]
 
 
-@internal("identity", "query", "swept_bounds")
+@internal("burns", "identity", "query", "swept_bounds")
 @dataclass(frozen=True, eq=False)
 class ScenePart(Placed):
     """One mesh of a scene.
@@ -92,6 +93,10 @@ class ScenePart(Placed):
         poses = [np.eye(4)] if self.poses is None else self.poses.transforms[:, 0]
         return bounds_of([transformed(pose, corners_of(self.bounds)) for pose in poses])
 
+    @property
+    def burns(self) -> bool:
+        return self.substance is not None and self.substance.fuel > 0
+
     @functools.cached_property
     def query(self) -> MeshQuery:
         return MeshQuery(self.mesh.world_points, self.mesh.triangulated().faces)
@@ -126,25 +131,3 @@ def by_material(mesh: Mesh, names: Sequence[str]) -> dict[str, Mesh]:
     attributes = dict(mesh.attributes)
     which, whole = attributes.pop(_MATERIAL)[mesh.faces[:, 0]], replace(mesh, attributes=attributes)
     return {name: replace(with_faces(whole, which == n), transform=mesh.transform) for n, name in enumerate(names)}
-
-
-def bounds_of(points: Sequence[np.ndarray] | np.ndarray) -> np.ndarray:
-    """Return the lowest and highest corner of several arrays of points."""
-    return np.array([np.min([np.min(each, 0) for each in points], 0), np.max([np.max(each, 0) for each in points], 0)])
-
-
-def corners_of(bounds: np.ndarray) -> np.ndarray:
-    """Return the eight corners of a box."""
-    return np.stack(np.meshgrid(*np.transpose(bounds)), -1).reshape(-1, 3)
-
-
-def box_about(point: np.ndarray, bounds: np.ndarray, size: float) -> np.ndarray:
-    """Return the part of a box that is at most `size` across, with its middle as near to a point as can be."""
-    extent = np.minimum(np.ptp(bounds, axis=0), size)
-    low = np.clip(point - extent / 2, bounds[0], bounds[1] - extent)
-    return np.array([low, low + extent])
-
-
-def grown(bounds: np.ndarray, margin: float | Sequence[float] | np.ndarray) -> np.ndarray:
-    """Return a box with a margin on every side."""
-    return bounds + np.array([[-1.0], [1.0]]) * margin

@@ -7,11 +7,12 @@ from typing import Any
 
 import numpy as np
 
+from vitriol.core.boxes import bounds_of, grown, longest_side
 from vitriol.core.mesh import Mesh
 from vitriol.core.tracks import keyed_values
 from vitriol.effects.build import Build
 from vitriol.effects.effect import Poured
-from vitriol.effects.parts import bounds_of, grown
+from vitriol.effects.framing import bearing_of
 from vitriol.effects.scale import Scale
 from vitriol.effects.scene import Scene
 from vitriol.effects.sources import Pool
@@ -19,7 +20,7 @@ from vitriol.effects.streams import Habit, Stream, aim
 from vitriol.geometry.shapes import Shape
 from vitriol.shot.layout_items import LayoutItem
 from vitriol.sim.particles.sources import Fill
-from vitriol.sim.region import as_mesh
+from vitriol.sim.region import box_round, volume_of
 from vitriol.sim.simulation import Operator
 
 _LEAST_CELLS = 0.6  # In a stream's radius, under which it falls apart into drops.
@@ -48,33 +49,35 @@ class Pouring:
         size = effect.size or size
         aims = [aim(jet, scene, habit, effect.preroll, size) for jet in effect.jets]
         pools = [(pool, scene.shapes_in(pool.shape)) for pool in effect.pools]
-        boxes = [bounds_of([shape.bounds for shape in shapes]) for _, shapes in pools]
-        size = size or max([each.size for each in aims] + [2 * float(np.ptp(box, axis=0).max()) for box in boxes])
-        streams, girth = (
-            [stream for each in aims for stream in each.streams],
-            max([0.4 * size, *(a.girth for a in aims)]),
-        )
+        boxes = [box_round(shapes) for _, shapes in pools]
+        size = size or max([each.size for each in aims] + [2 * longest_side(box) for box in boxes])
+        streams = [stream for each in aims for stream in each.streams]
+        girth = max([0.4 * size, *(each.girth for each in aims)])
         subject = bounds_of([each.subject for each in aims] + boxes)
         return cls(scene, streams, pools, effect.preroll, scene.scale(size), girth, subject)
 
     @property
     def landings(self) -> np.ndarray:
         """Where its streams land, and its pools' middles, as (n, 3)."""
-        ends = [flight.points[-1] for stream in self.streams for flight in stream.flights]
+        ends = [arc[-1] for arc in self.arcs]
         return np.array(ends + [shape.bounds.mean(0) for _, shapes in self.pools for shape in shapes])
 
     @property
+    def arcs(self) -> list[np.ndarray]:
+        """The points of each flight of its streams."""
+        return [flight.points for stream in self.streams for flight in stream.flights]
+
+    @property
     def pool_boxes(self) -> list[np.ndarray]:
-        return [bounds_of([shape.bounds for shape in shapes]) for _, shapes in self.pools]
+        return [box_round(shapes) for _, shapes in self.pools]
 
     @property
     def bearing(self) -> float | None:
         """Which side its first jet comes from, in degrees from +Z toward +X, unless that is from straight above."""
-        for stream in self.streams[:1]:
-            x, y, z = stream.flights[0].points[0] - self.subject.mean(0)
-            if math.hypot(x, z) > 0.25 * abs(y):
-                return math.degrees(math.atan2(x, z))
-        return None
+        if not self.streams:
+            return None
+        offset = self.arcs[0][0] - self.subject.mean(0)
+        return bearing_of(offset, 0.25 * abs(offset[1]))
 
     @property
     def span(self) -> tuple[float, float]:
@@ -84,7 +87,7 @@ class Pouring:
 
     def volume(self, seconds: float) -> float:
         """Return about how many m³ it has poured once each stream has run for so long at most."""
-        held = sum(abs(as_mesh(shape).volume) for _, shapes in self.pools for shape in shapes)
+        held = volume_of(shape for _, shapes in self.pools for shape in shapes)
         return held + sum(stream.flow * min(stream.stop - stream.start, seconds) for stream in self.streams)
 
     def cell(self, draft: float, final: float, seconds: float = 3.0, most: float = _MOST_CELLS) -> float:
@@ -103,12 +106,9 @@ class Pouring:
 
         margin: the metres round its subject. depth: the most that it follows the set down below that, in metres.
         """
-        flights = [flight.points for stream in self.streams for flight in stream.flights]
-        box = bounds_of([grown(self.subject, margin), *(grown(bounds_of([each]), 0.3 * margin) for each in flights)])
+        box = bounds_of([grown(self.subject, margin), *(grown(bounds_of([each]), 0.3 * margin) for each in self.arcs)])
         under = np.array([box[0] - (0, depth, 0), box[1]])
-        grounds = [part.swept_bounds[0, 1] for part in self.scene.near(under)]
-        lowest = min([self.subject[0, 1], *grounds]) if self.scene.floor is None else self.scene.floor
-        box[0, 1] = max(lowest - 0.5 * margin, under[0, 1])
+        box[0, 1] = max(self.scene.ground_in(under, self.subject[0, 1]) - 0.5 * margin, under[0, 1])
         return box
 
     def operators(self, element: str, attributes: Mapping[str, Any] | None = None, **more: Any) -> list[Operator]:

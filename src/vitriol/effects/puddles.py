@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from vitriol.core.boxes import longest_side
 from vitriol.core.mesh import Mesh
 from vitriol.effects.framing import toward
 from vitriol.effects.scene import Scene
@@ -11,7 +12,7 @@ from vitriol.numerics.mesh_query import area_vectors
 
 def is_held(scene: Scene, box: np.ndarray) -> bool:
     """Say whether the pool in a box has a wall or a bank on nearly every side."""
-    middle, span = box.mean(0), float(np.ptp(box, axis=0).max())
+    middle, span = box.mean(0), longest_side(box)
     middle[1] = 0.25 * box[0, 1] + 0.75 * box[1, 1]
     ends = middle + 0.9 * span * np.array([toward(bearing) for bearing in range(10, 360, 30)])
     return bool(np.isfinite(cast(scene, np.tile(middle, (len(ends), 1)), ends)[0]).mean() > 0.8)

@@ -5,11 +5,11 @@ from collections.abc import Callable, Sequence
 
 import numpy as np
 
+from vitriol.core.boxes import grown, longest_side, overlaps
 from vitriol.core.errors import Assumption
 from vitriol.core.maths import unit
-from vitriol.effects.parts import ScenePart, grown
+from vitriol.effects.parts import ScenePart
 from vitriol.effects.scene import Scene
-from vitriol.geometry.meshes.cropping import overlaps
 from vitriol.geometry.voxels.repair import repair
 from vitriol.geometry.voxels.vessels import find_vessels
 from vitriol.geometry.voxels.voxelize import in_cells
@@ -32,7 +32,7 @@ def matter_round(part: ScenePart, point: np.ndarray, pose: np.ndarray) -> Inside
     # No solid has more than a third of its surface open, and rays cost far less than a repair.
     if (part.query.cast(np.tile(point, (len(_RAYS), 1)), _RAYS)[0] >= 0).mean() < 0.6:
         return None
-    cell = float(np.ptp(part.bounds, axis=0).max()) / _CELLS
+    cell = longest_side(part.bounds) / _CELLS
     with warnings.catch_warnings(action="ignore", category=Assumption):  # The solid will say what it assumes.
         walls = find_vessels({"": part.mesh}, cell, pose[1, :3], {"": None}, "").get("")
     read = repair(*in_cells([part.mesh], cell, point), walls)

@@ -1,6 +1,7 @@
 """A scene: its parts by path, what they are made of, and how it is filmed."""
 
 import copy
+import itertools
 import math
 import os
 from collections.abc import Iterable, Mapping, Sequence
@@ -10,13 +11,14 @@ from typing import TYPE_CHECKING, Any, TypeVar
 
 import numpy as np
 
+from vitriol.core.boxes import bounds_of, overlaps
 from vitriol.core.camera import Camera
-from vitriol.core.errors import VitriolError, check_positive, check_range, suggestion, unknown
+from vitriol.core.errors import VitriolError, check_positive, check_range, suggestion
 from vitriol.core.internal import internal
 from vitriol.core.mesh import Mesh
 from vitriol.effects.loading import SceneLoader, stage_length
 from vitriol.effects.own_camera import own_camera
-from vitriol.effects.parts import HiddenMesh, Locator, Placed, SceneCurve, ScenePart, as_exported, bounds_of, path_rule
+from vitriol.effects.parts import HiddenMesh, Locator, Placed, SceneCurve, ScenePart, as_exported, path_rule
 from vitriol.effects.scale import Scale
 from vitriol.effects.scene_lights import SceneLight, scene_lights
 from vitriol.effects.settings import Mask
@@ -27,7 +29,7 @@ from vitriol.formats.scenes import read_scene
 from vitriol.geometry.shapes import Shape
 from vitriol.shading.asset import Asset
 from vitriol.shading.lights import Light, Sky
-from vitriol.shading.looks.substances import SUBSTANCES, Substance
+from vitriol.shading.looks.substances import Substance, as_substance
 from vitriol.shading.materials import BaseMaterial
 from vitriol.shot.clips import Clip
 from vitriol.shot.take import Delivery, Take
@@ -42,8 +44,8 @@ P = TypeVar("P", bound=Placed)
 
 
 @internal(
-    "cell", "has_own_camera", "lamps", "link", "named", "near", "open_air", "parts_in", "scale", "seen_at", "shapes_in",
-    "standing", "taken", "with_open_air", "without",
+    "cell", "ground_in", "has_own_camera", "lamps", "link", "named", "near", "open_air", "parts_in", "proxies_in",
+    "scale", "seen_at", "shapes_in", "standing", "taken", "with_open_air", "without",
 )  # fmt: skip
 class Scene:
     """A set for effects to act on. `Scene.load` reads one from a file.
@@ -90,9 +92,8 @@ class Scene:
         self._taken: frozenset[str] = frozenset()
         self.open_air: Sequence[np.ndarray] = ()  # Boxes round the sources of the effect that is being built.
         for pattern, given in (substances or {}).items():
-            if not (given is None or isinstance(given, Substance) or given in SUBSTANCES):
-                raise unknown(f"substance for {pattern}:", str(given), SUBSTANCES)
-            found, substance = set(self.find(pattern)), SUBSTANCES[given] if isinstance(given, str) else given
+            substance = None if given is None else as_substance(given, f"substance for {pattern}:")
+            found = set(self.find(pattern))
             self.parts = [replace(part, substance=substance) if part in found else part for part in self.parts]
 
     @classmethod
@@ -208,11 +209,15 @@ class Scene:
 
     def near(self, bounds: np.ndarray) -> list[ScenePart]:
         """Return the standing parts whose boxes overlap a box at any time."""
-        return [
-            p
-            for p in self.standing
-            if (p.swept_bounds[0] <= bounds[1]).all() and (p.swept_bounds[1] >= bounds[0]).all()
-        ]
+        parts = self.standing
+        boxes = np.reshape([part.swept_bounds for part in parts], (-1, 2, 3))
+        return list(itertools.compress(parts, overlaps(boxes, bounds)))
+
+    def ground_in(self, box: np.ndarray, highest: float) -> float:
+        """Return the height of its floor, or else of the foot of the lowest part in a box, if under `highest`."""
+        if self.floor is not None:
+            return self.floor
+        return min([highest, *(part.swept_bounds[0, 1] for part in self.near(box))])
 
     def named(self, pattern: str) -> list[ScenePart] | SceneCurve | Locator:
         """Return the meshes that a path or pattern stands for, or else its curves, or else its locator."""
@@ -224,6 +229,10 @@ class Scene:
     def parts_in(self, mask: Mask | None) -> list[ScenePart]:
         """Return the parts that a mask names."""
         return [part for each in as_list(mask) if isinstance(each, str) for part in self.find(each)]
+
+    def proxies_in(self, *masks: Mask | None) -> list[ScenePart]:
+        """Return the parts that some masks name and that have no substance. They only mark a region."""
+        return [part for mask in masks for part in self.parts_in(mask) if part.substance is None]
 
     def shapes_in(self, mask: Mask | None) -> list[Shape | Mesh]:
         """Return a mask as shapes and meshes."""

@@ -10,17 +10,17 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
+from vitriol.core.boxes import bounds_of, grown, longest_side
 from vitriol.core.errors import VitriolWarning
 from vitriol.core.mesh import Mesh
 from vitriol.effects.framing import DUSK, View, gas_limit, supplied_camera
-from vitriol.effects.parts import bounds_of, grown
 from vitriol.effects.pouring import Pouring
 from vitriol.effects.puddles import deepened, is_held
 from vitriol.effects.scale import Scale
 from vitriol.effects.scene import Scene
 from vitriol.effects.streams import Habit
 from vitriol.geometry.shapes import Box, Shape
-from vitriol.sim.region import as_mesh
+from vitriol.sim.region import as_mesh, box_round, volume_of
 
 if TYPE_CHECKING:
     from vitriol.effects.fuel import Fuel
@@ -53,14 +53,14 @@ class Spill:
         with warnings.catch_warnings():
             warnings.simplefilter("ignore", VitriolWarning)  # They come again below.
             rough = Pouring.of(fuel, scene, _JETS)
-        spans = [float(np.ptp(box, axis=0).max()) for box in rough.pool_boxes]
-        sides = [sum(abs(as_mesh(shape).volume) for shape in shapes) ** (1 / 3) for _, shapes in rough.pools]
+        spans = [longest_side(box) for box in rough.pool_boxes]
+        sides = [volume_of(shapes) ** (1 / 3) for _, shapes in rough.pools]
         if fuel.explode:
             held = [True] * len(spans)
             sizes = [6.76 * max(sides) if fuel.mass is None else (fuel.mass / MIST) ** (1 / 3)]
         else:
             held = [is_held(scene, box) for box in rough.pool_boxes]
-            sizes = [0.8 * math.dist(*each.points[[0, -1]]) for stream in rough.streams for each in stream.flights]
+            sizes = [0.8 * math.dist(arc[0], arc[-1]) for arc in rough.arcs]
         widths = [span if stays else max(span, 5 * side) for span, side, stays in zip(spans, sides, held, strict=True)]
         size = fuel.size or max(rough.scale.size, *sizes, *(2 * width for width in widths))
         radius = 0.35 * scene.scale(size).cell(_DRAFT)
@@ -72,7 +72,7 @@ class Spill:
         """Return it with any pool that is too flat to hold liquid made deep enough, and say so."""
         depth, pools = _LEAST_DEPTH * self.cell, []
         for pool, shapes in self.pouring.pools:
-            is_flat = [np.ptp(shape.bounds[:, 1]) < depth < np.ptp(shape.bounds, axis=0).max() / 3 for shape in shapes]
+            is_flat = [np.ptp(shape.bounds[:, 1]) < depth < longest_side(shape.bounds) / 3 for shape in shapes]
             if any(is_flat):
                 name = pool.shape if isinstance(pool.shape, str) else "A pool of fuel"
                 self.pouring.scene.take.say(f"{name} is flatter than its voxels, and is filled {depth:.2g} m deep.")
@@ -109,9 +109,8 @@ class Spill:
     def action(self) -> np.ndarray:
         """The box round its jets, what they hit, the ground that it will cover, and its flames."""
         size, boxes = self.scale.size, [self.pouring.subject]
-        for flight in (flight for stream in self.pouring.streams for flight in stream.flights):
-            boxes += [flight.points, flight.points[-1] + size * np.array([(-0.3, 0, -0.3), (0.3, 0.45, 0.3)])]
-            boxes += [flight.points + (0, 0.25 * size, 0)]
+        for arc in self.pouring.arcs:
+            boxes += [arc, arc + (0, 0.25 * size, 0), arc[-1] + size * np.array([(-0.3, 0, -0.3), (0.3, 0.45, 0.3)])]
         balls = [box.mean(0) + size * _FIREBALL for box in self.pouring.pool_boxes]
         scene, whole = self.pouring.scene, bounds_of(boxes + (balls if self.explodes else self._puddles(1.6)))
         if self.explodes and (scene.parts or scene.floor is not None):  # None of it is under the ground.
@@ -137,11 +136,12 @@ class Spill:
     def limit(self) -> Box:
         """The box that its gas keeps to, which the camera does not see out of."""
         if self.given_limit:
-            return Box(*bounds_of([shape.bounds for shape in self.given_limit]).tolist())
+            return Box(*box_round(self.given_limit).tolist())
         scene = copy.copy(self.pouring.scene)
         scene.camera = scene.camera or supplied_camera(scene, [self.view])
-        flights = [flight.points for stream in self.pouring.streams for flight in stream.flights]
-        ground = self.action if self.explodes else bounds_of([self.pouring.subject, *flights, *self._puddles(0.0)])
+        ground = (
+            self.action if self.explodes else bounds_of([self.pouring.subject, *self.pouring.arcs, *self._puddles(0.0)])
+        )
         return gas_limit(scene, ground, self.scale.size, self.gas_cell)
 
     @functools.cached_property

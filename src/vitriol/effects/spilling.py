@@ -4,11 +4,12 @@ import math
 
 import numpy as np
 
+from vitriol.core.boxes import bounds_of, grown
 from vitriol.effects.framing import Lighting, View
-from vitriol.effects.parts import bounds_of, grown
 from vitriol.effects.pouring import Pouring
 from vitriol.effects.tracing import fly
 from vitriol.shading.lights import Sky
+from vitriol.sim.region import box_round
 
 _DAYLIGHT = Lighting(sky=Sky(zenith=(0.3, 0.38, 0.5), horizon=(0.035, 0.043, 0.058)))
 _MOST_STEPS = 100
@@ -22,10 +23,9 @@ def spill_limit(pouring: Pouring) -> np.ndarray:
     the camera sees them. So a long trough is whole, and an endless floor is not.
     """
     scene, size = pouring.scene, pouring.scale.size
-    flights = [flight.points for stream in pouring.streams for flight in stream.flights]
     vessels = [p.swept_bounds for box in _falls(pouring) for p in scene.near(box) if p.poses or p.deforming]
     mouths = [stream.mouth.bounds for stream in pouring.streams]
-    core = bounds_of([pouring.subject, *mouths, *flights, *_falls(pouring), *vessels])
+    core = bounds_of([pouring.subject, *mouths, *pouring.arcs, *_falls(pouring), *vessels])
     seen = 0.0 if scene.camera is None else scene.seen_at(core.mean(0), 0.0) / size
     depth = size * (10.0 if pouring.pools else float(np.clip(seen, 3, 10)))
     box = core + size * np.array([(-1, 0, -1), (1, 3, 1)]) - [(0, depth, 0), (0, 0, 0)]
@@ -44,9 +44,7 @@ def spill_limit(pouring: Pouring) -> np.ndarray:
 
 def ground_in(pouring: Pouring, box: np.ndarray) -> float:
     """Return the height of the lowest thing in a box that a spill could land on."""
-    scene = pouring.scene
-    lowest = min([pouring.subject[0, 1], *(part.swept_bounds[0, 1] for part in scene.near(box))])
-    return max(lowest if scene.floor is None else scene.floor, box[0, 1])
+    return max(pouring.scene.ground_in(box, pouring.subject[0, 1]), box[0, 1])
 
 
 def pouring_seconds(pouring: Pouring) -> float:
@@ -59,7 +57,7 @@ def spill_view(pouring: Pouring) -> View:
     """Return a view of what is hit, the end of each jet's arc, and where each pool falls."""
     size, time, (start, stop) = pouring.scale.size, pouring.scale.time, pouring.span
     around = grown(pouring.subject, 0.08 * size)
-    arcs = [flight.points.clip(*around) for stream in pouring.streams for flight in stream.flights]
+    arcs = [arc.clip(*around) for arc in pouring.arcs]
     subject = bounds_of(
         [pouring.subject, *arcs, *(grown(box, (size / 5, size / 20, size / 5)) for box in _falls(pouring))]
     )
@@ -77,7 +75,7 @@ def _falls(pouring: Pouring) -> list[np.ndarray]:
     """Return the box of each pool, drawn out to where it lands."""
     boxes = []
     for pool, shapes in pouring.pools:
-        box = bounds_of([shape.bounds for shape in shapes])
+        box = box_round(shapes)
         flight = fly(pouring.scene, box.mean(0), np.array(pool.velocity, float), pool.start - pouring.preroll)
         boxes.append(bounds_of([box, flight.points]) if flight.lands else box)
     return boxes

@@ -8,13 +8,14 @@ from typing import Any
 
 import numpy as np
 
+from vitriol.core.boxes import bounds_of, box_about, longest_side
 from vitriol.core.errors import VitriolError, VitriolWarning
 from vitriol.core.maths import unit
 from vitriol.core.tracks import Number, Track, Vector, keyed_values, mapped, number_at
 from vitriol.effects.aiming import Moving, Sights, Throw, key_times, target_of
 from vitriol.effects.colliders import check_outside
 from vitriol.effects.origins import JetOrigin, Opening
-from vitriol.effects.parts import ScenePart, bounds_of, box_about
+from vitriol.effects.parts import ScenePart
 from vitriol.effects.scene import Scene
 from vitriol.effects.sources import Jet
 from vitriol.effects.tracing import Flight, fly
@@ -124,7 +125,7 @@ def aim(jet: Jet, scene: Scene, habit: Habit, preroll: float = 0.0, size: float 
         warnings.warn(message, VitriolWarning, stacklevel=2)
 
     subject = _subject(beyond, jet, first, named, size)
-    size = size or float(np.ptp(subject, axis=0).max())
+    size = size or longest_side(subject)
     girth = max(float(np.prod(np.ptp(subject, axis=0))) ** (1 / 3), 0.4 * size)
     radius = habit.width * girth if jet.radius is None else jet.radius
     spans = _spans(jet, origin.name, habit, scene.scale(size).time, preroll)
@@ -232,7 +233,7 @@ def _subject(scene: Scene, jet: Jet, flight: Flight, named: Sequence[ScenePart],
     if parts and parts[0].poses is not None:
         whole = whole + (landing - whole.mean(0)) * ((landing < whole[0]) | (landing > whole[1]))
     if size is None:
-        size = min(float(np.ptp(whole, axis=0).max()), 2 * throw, scene.seen_at(landing, jet.start))
+        size = min(longest_side(whole), 2 * throw, scene.seen_at(landing, jet.start))
         if jet.radius is not None:
             size = min(size, 130 * max(keyed_values(jet.radius)))
     return box_about(landing, whole, size)
@@ -241,7 +242,7 @@ def _subject(scene: Scene, jet: Jet, flight: Flight, named: Sequence[ScenePart],
 def _joined_to(scene: Scene, part: ScenePart, most: float) -> list[ScenePart]:
     """Return the parts up to `most` metres across that seem to belong with a part, as a door with its handle."""
     alike = [p for p in scene.near(part.bounds) if (p.substance is None) == (part.substance is None)]
-    return [each for each in alike if np.ptp(each.bounds, axis=0).max() <= most]
+    return [each for each in alike if longest_side(each.bounds) <= most]
 
 
 def _wandering(spots: Sequence[Moving], start: float, stop: float) -> Moving:

@@ -13,7 +13,7 @@ from vitriol.core.tracks import Number, Track, keyed_values, number_at
 from vitriol.effects import ballistics
 from vitriol.effects.aiming import key_times
 from vitriol.effects.build import Build
-from vitriol.effects.colliders import colliders
+from vitriol.effects.colliders import colliders, drain_beyond
 from vitriol.effects.effect import Poured
 from vitriol.effects.parts import ScenePart
 from vitriol.effects.pouring import Pouring
@@ -67,7 +67,7 @@ class Shaped(Poured):
     def drains(self, scene: Scene, element: str, limit: np.ndarray | None) -> list[Operator]:
         """Return the sinks of its drains, and of all that is beyond its limit."""
         inside = [Sink(element, near(shape)) for shape in scene.shapes_in(self.drain)]
-        return [*inside, *([] if limit is None else [Sink(element, ~near(Box(*limit.tolist())))])]
+        return [*inside, *([] if limit is None else [drain_beyond(element, limit)])]
 
     def draw(self, build: Build, pouring: Pouring, label: str, cell: float, limit: np.ndarray) -> None:
         pouring.draw(build, label, cell)

@@ -4,9 +4,10 @@ from typing import NamedTuple
 
 import numpy as np
 
+from vitriol.core.boxes import bounds_of
 from vitriol.core.tracks import transformed
 from vitriol.effects import ballistics
-from vitriol.effects.parts import ScenePart, bounds_of
+from vitriol.effects.parts import ScenePart
 from vitriol.effects.scene import Scene
 from vitriol.numerics.mesh_query import MeshQuery
 

@@ -10,7 +10,7 @@ from vitriol.core.errors import VitriolError
 from vitriol.core.tracks import Number, keyed_values, scaled
 from vitriol.effects.build import Build
 from vitriol.effects.colliders import colliders
-from vitriol.effects.parts import ScenePart, bounds_of
+from vitriol.effects.parts import ScenePart
 from vitriol.effects.passes import meshed_liquid
 from vitriol.effects.pouring import Pouring
 from vitriol.effects.scene import Scene
@@ -29,6 +29,7 @@ from vitriol.sim.liquids.liquid import Liquid
 from vitriol.sim.particles.forces import CurlNoise, Gravity, Wind
 from vitriol.sim.particles.shaping import Shaping
 from vitriol.sim.particles.sources import Sink
+from vitriol.sim.region import box_round
 from vitriol.sim.simulation import Operator
 from vitriol.sim.solids.contact import Contact, Stick
 from vitriol.sim.swarms.fly import Fly
@@ -82,7 +83,7 @@ class Water(Shaped):
 
     def build(self, scene: Scene, build: Build) -> None:
         pouring, tank = Pouring.of(self, scene, _JETS), scene.shapes_in(self.tank)
-        limit = bounds_of([shape.bounds for shape in tank]) if tank else spill_limit(pouring)
+        limit = box_round(tank) if tank else spill_limit(pouring)
         walls = {"tank": Walls(*limit.tolist())} if tank else {}
         (self._liquid if self.form == "liquid" else self._drops)(build, pouring, limit, walls)
 

@@ -1,4 +1,4 @@
-"""The distance to a set of polylines."""
+"""Lengths along polylines, and the distance to a set of them."""
 
 from collections.abc import Sequence
 
@@ -9,6 +9,16 @@ from vitriol.core.maths import unit
 from vitriol.geometry.closest_point import along_segment
 
 _RUN = 8  # Segments to a bounding ball.
+
+
+def arc_lengths(curve: np.ndarray) -> np.ndarray:
+    """Return the length along a curve to each of its points."""
+    return np.r_[0, np.linalg.norm(np.diff(curve, axis=0), axis=1).cumsum()]
+
+
+def points_along(curve: np.ndarray, lengths: np.ndarray, wanted: np.ndarray) -> np.ndarray:
+    """Return the points at some `wanted` lengths along a curve, whose own points are at `lengths`."""
+    return np.column_stack([np.interp(wanted, lengths, axis) for axis in curve.T])
 
 
 class Polylines:

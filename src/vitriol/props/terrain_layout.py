@@ -7,6 +7,7 @@ import numpy as np
 from vitriol.core.errors import VitriolError, check_positive
 from vitriol.core.mesh import Mesh
 from vitriol.core.tracks import Motion
+from vitriol.geometry.polylines import arc_lengths, points_along
 from vitriol.post.deform.refine import refined
 from vitriol.props.masonry import block_wall
 
@@ -56,8 +57,8 @@ class TerrainLayout:
 
     def followed(self, curve: np.ndarray) -> np.ndarray:
         """Return 101 evenly spaced points of a curve, on the terrain, less those that are beyond it."""
-        run = np.r_[0, np.linalg.norm(np.diff(curve, axis=0), axis=1).cumsum()]
-        points = np.column_stack([np.interp(np.linspace(0, run[-1], 101), run, each) for each in curve.T])
+        run = arc_lengths(curve)
+        points = points_along(curve, run, np.linspace(0, run[-1], 101))
         within = ((self.points.min(0) <= points) & (points <= self.points.max(0)))[:, ::2].all(1)
         return np.array([self.over(point) for point in points[within]])
 

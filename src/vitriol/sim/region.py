@@ -2,12 +2,13 @@
 
 import functools
 import math
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
+from vitriol.core.boxes import bounds_of
 from vitriol.core.field import Field
 from vitriol.core.mesh import Mesh
 from vitriol.geometry.shapes import Box, Shape
@@ -55,3 +56,13 @@ def are_shapes(given: Any) -> bool:
 
 def as_mesh(shape: Shape | Mesh) -> Mesh:
     return shape.mesh() if isinstance(shape, Shape) else shape
+
+
+def box_round(shapes: Iterable[Shape | Mesh]) -> np.ndarray:
+    """Return the lowest and highest corner of some shapes."""
+    return bounds_of([shape.bounds for shape in shapes])
+
+
+def volume_of(shapes: Iterable[Shape | Mesh]) -> float:
+    """Return the m³ in some shapes, however they are wound. What they share counts twice."""
+    return sum(abs(as_mesh(shape).volume) for shape in shapes)

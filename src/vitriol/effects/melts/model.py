@@ -7,6 +7,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from vitriol.core.boxes import longest_side
 from vitriol.core.errors import VitriolError
 from vitriol.core.mesh import Mesh
 from vitriol.core.tracks import translation
@@ -50,7 +51,7 @@ class MeltModel:
         if not triangle_areas(mesh).sum() > 0:
             raise VitriolError(f"{parts[0].path} has no surface to melt. Give it faces, and a scale other than 0.")
         # A small model takes more substeps, so its cells are coarser.
-        quickness = min(scene.scale(float(np.ptp(mesh.bounds, axis=0).max())).time, 1.0)
+        quickness = min(scene.scale(longest_side(mesh.bounds)).time, 1.0)
         resolution = round((_FINAL if scene.take.quality == "final" else _DRAFT) * quickness**0.1)
         return cls(parts, mesh, *prop(_solidified, mesh, parts[0].path, hollow, scene.voxel_size, resolution))
 
@@ -61,7 +62,7 @@ class MeltModel:
     @property
     def size(self) -> float:
         """Its longest side, in metres."""
-        return float(np.ptp(self.bounds, axis=0).max())
+        return longest_side(self.bounds)
 
     @property
     def height(self) -> float:
@@ -93,7 +94,7 @@ def united(meshes: Sequence[Mesh]) -> Mesh:
 def _solidified(
     mesh: Mesh, name: str, hollow: bool | None, cell: float | None, resolution: int
 ) -> tuple[Mesh, np.ndarray, float]:
-    size, middle = float(np.ptp(mesh.bounds, axis=0).max()), mesh.bounds.mean(0)
+    size, middle = longest_side(mesh.bounds), mesh.bounds.mean(0)
     found = find_vessels({name: mesh}, size / resolution, np.array([0.0, 1.0, 0.0]), {name: hollow}, "its melt")
     vessels = [found.get(name)]
     if cell is None:

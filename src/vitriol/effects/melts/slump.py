@@ -10,10 +10,11 @@ from typing import Any
 
 import numpy as np
 
+from vitriol.core.boxes import grown
 from vitriol.core.maths import ROOM_TEMPERATURE
 from vitriol.core.tracks import Number
+from vitriol.effects.colliders import drain_beyond
 from vitriol.effects.melts.model import MeltModel
-from vitriol.effects.parts import grown
 from vitriol.effects.setup import Setup, Voxelised
 from vitriol.geometry.shapes import Box, Cylinder
 from vitriol.shading.looks.substances import Substance
@@ -23,7 +24,6 @@ from vitriol.sim.liquids.liquid import Liquid
 from vitriol.sim.liquids.steering import Steady
 from vitriol.sim.particles.attributes import Assign
 from vitriol.sim.particles.forces import Drag, Gravity
-from vitriol.sim.particles.sources import Sink
 from vitriol.sim.simulation import Operator
 from vitriol.sim.solids.csg import Drip
 from vitriol.sim.where import Where, between, during, near
@@ -97,7 +97,7 @@ class Slump:
             Melt(name, self.curve),
             Assign(name, "molten", 1, where=between("heat", 0.95, soft=0.15), rate=5 / beat),
             *self._falling(size),
-            Sink(name, ~near(Box(*reach.tolist()))),
+            drain_beyond(name, reach),
         ]  # fmt: skip
         return Setup({name: self._liquid(self.model.cell, 0.024 * size), **solids}, steps)
 
@@ -106,7 +106,7 @@ class Slump:
         name, model, cell = self.liquid, self.model, min(self.model.cell / 2, size / 64)
         above = grown(model.bounds, size)
         above[0, 1] = level
-        drain = Sink(name, ~near(Box(*above.tolist())))
+        drain = drain_beyond(name, above)
         steps: list[Operator] = [Drip(name, "model", cavity, time, {"heat": 1.0}), *self._falling(size), drain]
         solid = Voxelised(model.mesh, cell, hollow=bool(model.walls.any()))
         return Setup({name: self._liquid(cell, 0.012 * size, 0.001 * self._viscosity(size)), "model": solid}, steps)

@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from vitriol.core.boxes import bounds_of, grown
 from vitriol.core.errors import VitriolError
 from vitriol.core.tracks import Number, Track, keyed_values
 from vitriol.effects.build import Build
@@ -13,7 +14,7 @@ from vitriol.effects.colliders import colliders, voxelised
 from vitriol.effects.damage import Damage
 from vitriol.effects.framing import toward
 from vitriol.effects.melts.slump import Slump
-from vitriol.effects.parts import ScenePart, bounds_of, grown
+from vitriol.effects.parts import ScenePart
 from vitriol.effects.scene import Scene
 from vitriol.effects.setup import Setup
 from vitriol.effects.tracing import cast

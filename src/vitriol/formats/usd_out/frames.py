@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 
+from vitriol.core.boxes import corners_of
 from vitriol.core.errors import VitriolError
 from vitriol.core.instances import Instances
 from vitriol.core.mesh import Mesh
@@ -76,7 +77,7 @@ def write_frame(
         if not (np.isfinite(extent).all() and np.isfinite(transform).all()):
             raise VitriolError(f"'{name}' has positions that are NaN or infinite. Check the pass that makes it.")
         if len(attributes["points"].value) if "points" in attributes else np.ptp(extent, axis=0).any():
-            corners = transformed(transform, np.stack(np.meshgrid(*extent.T), -1).reshape(-1, 3))
+            corners = transformed(transform, corners_of(extent))
             bounds += [corners.min(0).tolist(), corners.max(0).tolist()]
         own = dict((primvars or {}).get(name, {}))
         marked = own.pop(MARKED, ())

@@ -9,11 +9,6 @@ _UPRIGHT = np.cos(np.radians(30))
 _CLUSTERS = 12  # Along each side of the box.
 
 
-def overlaps(boxes: np.ndarray, box: np.ndarray) -> np.ndarray:
-    """Flag those of (n, 2, 3) boxes that meet a box."""
-    return ((boxes[..., 0, :] <= box[1]) & (boxes[..., 1, :] >= box[0])).all(-1)
-
-
 def clustered(points: np.ndarray, faces: np.ndarray, size: float) -> tuple[np.ndarray, ...]:
     """Merge the points in each cube of some `size`, and return the points, the triangles left, and which they were.
 

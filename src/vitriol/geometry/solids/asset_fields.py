@@ -6,9 +6,9 @@ from collections.abc import Callable, Iterable, Iterator, Mapping
 
 import numpy as np
 
+from vitriol.core.boxes import grown, overlaps
 from vitriol.core.field import Field
 from vitriol.core.mesh import Mesh
-from vitriol.geometry.meshes.cropping import overlaps
 from vitriol.geometry.shapes import Shape
 
 _MOST_SOLIDS = 4
@@ -20,7 +20,7 @@ class AssetFields(Mapping[str, Field]):
     def __init__(self, shapes: Mapping[str, Mesh | Shape], make: Callable[[str], Field], reach: float) -> None:
         self._names, self._make, self._made = list(shapes), make, dict[str, Field]()
         self.bounds = np.array([shape.bounds for shape in shapes.values()])
-        self._boxes = self.bounds + np.array([[-reach], [reach]])
+        self._boxes = grown(self.bounds, reach)
 
     def __getitem__(self, name: str) -> Field:
         if name not in self._made:

@@ -4,6 +4,7 @@ from collections.abc import Mapping, Sequence
 
 import numpy as np
 
+from vitriol.core.boxes import grown
 from vitriol.core.errors import check_vector
 from vitriol.core.field import Field
 from vitriol.core.mesh import Mesh
@@ -37,6 +38,6 @@ def field_of(
     limits: np.ndarray | None, *names: str, piece: int = 0,
 ) -> Field:  # fmt: skip
     """Return the union of the shapes with some names, within the limits of one piece."""
-    region = None if limits is None else limits[piece] + _MARGIN_CELLS * cell * np.array([[-1], [1]])
+    region = None if limits is None else grown(limits[piece], _MARGIN_CELLS * cell)
     walls = [vessels.get(name) for name in names]
     return distance_field([shapes[name] for name in names], cell, origin, vessels=walls, region=region)

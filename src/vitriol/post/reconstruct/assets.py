@@ -7,9 +7,9 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from vitriol.core.boxes import overlaps
 from vitriol.core.mesh import Mesh, faces_near
 from vitriol.core.patched import POINT
-from vitriol.geometry.meshes.cropping import overlaps
 from vitriol.geometry.meshes.trimming import concatenated
 from vitriol.geometry.solids.solid import Solid
 from vitriol.post.reconstruct.attribute_transfer import with_attributes

@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from vitriol.core.boxes import overlaps
 from vitriol.core.errors import VitriolError, check_positive, check_range
 from vitriol.core.field import Field
 from vitriol.core.internal import internal
@@ -14,7 +15,6 @@ from vitriol.core.mesh import Mesh
 from vitriol.core.patched import Patched
 from vitriol.core.poses import Poses
 from vitriol.core.tiles import TILE_VALUES
-from vitriol.geometry.meshes.cropping import overlaps
 from vitriol.geometry.meshes.trimming import concatenated
 from vitriol.geometry.solids.solid import Piece, Solid
 from vitriol.post.reconstruct.assets import CutAsset

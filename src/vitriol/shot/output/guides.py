@@ -8,6 +8,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from vitriol.core.boxes import bounds_of, corners_of
 from vitriol.core.camera import ASPECT, Camera
 from vitriol.core.mesh import Mesh
 from vitriol.core.text import counted, printable
@@ -48,7 +49,7 @@ class Guide:
     @functools.cached_property
     def bounds(self) -> np.ndarray:
         points = self.segments.reshape(-1, 3)
-        return box_round([points] if self.mesh is None else [points, self.mesh.points])
+        return bounds_of([points] if self.mesh is None else [points, self.mesh.points])
 
     @functools.cached_property
     def part_boxes(self) -> np.ndarray:
@@ -85,7 +86,7 @@ class Layout:
     def action_bounds(self) -> np.ndarray:
         """The box round its guides and camera. The set counts if there is no effect."""
         boxes = [guide.bounds for guide in self.guides if guide.kind != "substance"]
-        return box_round(boxes) if any(item.kind != "substance" for item in self.items) else self.bounds
+        return bounds_of(boxes) if any(item.kind != "substance" for item in self.items) else self.bounds
 
     @functools.cached_property
     def bounds(self) -> np.ndarray:
@@ -94,23 +95,13 @@ class Layout:
         boxes = [guide.bounds for guide in self.guides if guide.kind != "substance"]
         boxes += [each[~is_ground(each)] for each in parts]
         kept = boxes if any(map(len, boxes)) else parts or [np.array([[-np.ones(3), np.ones(3)]])]
-        return box_round([each.reshape(-1, 3) for each in kept])
-
-
-def box_round(points: Sequence[np.ndarray]) -> np.ndarray:
-    """Return the lowest and highest corner of several arrays of points, some of which may be empty."""
-    ends = np.array([[(axis.min(), axis.max()) for axis in each.T] for each in points if len(each)])
-    return np.array([ends[:, :, 0].min(0), ends[:, :, 1].max(0)])
+        return bounds_of([each.reshape(-1, 3) for each in kept])
 
 
 def is_ground(boxes: np.ndarray) -> np.ndarray:
     """Flag the (n, 2, 3) boxes that are level sheets."""
     sides = boxes[:, 1] - boxes[:, 0]
     return sides[:, 1] <= 0.002 * sides[:, ::2].min(1)
-
-
-def box_corners(bounds: np.ndarray) -> np.ndarray:
-    return np.array(list(itertools.product(*bounds.T)))
 
 
 def in_words(metres: float) -> str:
@@ -135,7 +126,7 @@ def _guide(kind: str, label: str, colour: Colour, shapes: Sequence[Mesh | Shape 
         if isinstance(shape, np.ndarray):
             segments.append(np.stack([shape[:-1], shape[1:]] if len(shape) > 1 else [shape, shape], 1))
         elif kind == "limit" and isinstance(shape, Box):
-            segments.append(box_corners(shape.bounds)[_BOX_EDGES])
+            segments.append(corners_of(shape.bounds)[_BOX_EDGES])
         else:
             meshes.append(shape if isinstance(shape, Mesh) else shape.mesh())
     first = shapes[0]

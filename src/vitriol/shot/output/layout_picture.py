@@ -8,9 +8,10 @@ from typing import Any
 import numpy as np
 from PIL import Image, ImageDraw, ImageFont
 
+from vitriol.core.boxes import corners_of, grown, longest_side
 from vitriol.core.camera import Camera
 from vitriol.core.text import printable
-from vitriol.shot.output.guides import Guide, Layout, box_corners, in_words
+from vitriol.shot.output.guides import Guide, Layout, in_words
 from vitriol.shot.output.layout_view import LayoutView, Triangles
 
 SIZE = (1920, 1080)
@@ -47,8 +48,8 @@ def wide_camera(layout: Layout, aspect: float) -> Camera:
     bearings = math.atan2(x, z) + np.radians([55, -55])
     throws = [guide.segments[0, 1] - guide.segments[0, 0] for guide in layout.guides if guide.kind == "arc"]
     across = [sum(abs(t[0] * math.cos(each) - t[2] * math.sin(each)) for t in throws) for each in bearings]
-    corners = [box_corners(guide.bounds) for guide in layout.guides if guide.kind not in ("substance", "camera")]
-    corners = corners or [box_corners(_solid(layout.bounds))]
+    corners = [corners_of(guide.bounds) for guide in layout.guides if guide.kind not in ("substance", "camera")]
+    corners = corners or [corners_of(_solid(layout.bounds))]
     corners += [guide.segments[:, 0] for guide in layout.guides if guide.kind == "camera"]
     return Camera.framing(np.concatenate(corners), math.degrees(bearings[np.argmax(across)]), 27, 28, 1.08, aspect)
 
@@ -71,7 +72,7 @@ def _camera_view(layout: Layout, parts: Triangles, guides: Sequence[Guide]) -> I
 
 def _wide_view(layout: Layout, parts: Triangles, guides: Sequence[Guide]) -> Image.Image:
     camera = wide_camera(layout, _WIDE[2] / _WIDE[3])
-    depths = (camera.position - box_corners(layout.action_bounds)) @ camera.transform[:3, 2]
+    depths = (camera.position - corners_of(layout.action_bounds)) @ camera.transform[:3, 2]
     view = LayoutView(parts, camera, _WIDE[2:], near=0.8 * depths.min())
     named = [guide for guide in guides if guide.kind not in ("limit", "voxel")]
     return _captioned(_drawn(view, guides), view, named, "The action")
@@ -105,7 +106,7 @@ def _is_roofed(layout: Layout, parts: Triangles, top: float) -> bool:
 
 def _solid(bounds: np.ndarray) -> np.ndarray:
     """Return a box that is thick enough to frame."""
-    return bounds + np.array([[-1], [1]]) * (0.01 * np.ptp(bounds, axis=0).max() or 0.5)
+    return grown(bounds, 0.01 * longest_side(bounds) or 0.5)
 
 
 def _drawn(view: LayoutView, guides: Sequence[Guide]) -> Image.Image:

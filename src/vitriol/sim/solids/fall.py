@@ -116,10 +116,8 @@ class Fall:
         )
         held = components.resting(field, labels, down) if len(rested) else rested
         for piece, origin in np.unique(np.column_stack([pieces, origins]), axis=0):
-            members, is_fixed = (
-                np.flatnonzero((pieces == piece) & (origins == origin)) + 1,
-                _is_fixed(solid, int(piece)),
-            )
+            members = np.flatnonzero((pieces == piece) & (origins == origin)) + 1
+            is_fixed = _is_fixed(solid, int(piece))
             largest = members[sizes[members].argmax()]
             let_down = is_fixed and origin in rested and largest not in held
             if len(members) > 1 or let_down:
@@ -135,10 +133,8 @@ class Fall:
         if solid.beyond_region(points).any():
             return True
         others = world.colliders([name for name in world.collider_names() if name != self.solid])
-        now, rest = (
-            Buffer((solid.in_world(points, clock.time) - world.origin).astype(np.float32)),
-            solid.at_rest(points),
-        )
+        now = Buffer((solid.in_world(points, clock.time) - world.origin).astype(np.float32))
+        rest = solid.at_rest(points)
         gaps = [others.distance(now, clock.time, clock.dt), *(Region(a).distance(rest) for a in self.anchors)]
         if isinstance(solid.motion, Poses):  # It may stand on another of its own solid's pieces.
             gaps.append(world.colliders(self.solid).query(now, clock.time, clock.dt, np.full(len(now), piece)).distance)
