@@ -1,5 +1,7 @@
 """A scene's parts are found by path, and only those near the action are simulated."""
 
+from dataclasses import replace
+
 import numpy as np
 import pytest
 
@@ -7,7 +9,7 @@ import vitriol as vt
 from vitriol import effects as fx
 from vitriol.shot.cache.fingerprint import Fingerprint
 
-JET = fx.Jet((0.2, 1, 3), "/set/crate")
+JET, POUR = fx.Jet((0.2, 1, 3), "/set/crate"), fx.Jet((1.5, 1, 2))
 
 
 def part(path, low, size=1.0):
@@ -55,6 +57,11 @@ def test_a_later_substance_wins_and_none_is_inert():
         (lambda: yard().deliver(fx.Acid(JET, edit={"spat": print})), "Did you mean 'spit'"),
         (lambda: fx.Acid(JET, steam=-1), "Acid's steam is -1"),
         (lambda: fx.Acid("/set/crate"), "must be a Jet or a Pool"),
+        (lambda: fx.Acid(JET, molten=vt.Sphere((0, 0, 0), 1)), "molten must be a path"),
+        (lambda: fx.Fire("crate", stop=2), "stop is for a gas flame"),
+        (lambda: fx.Fire("crate", power=20, debris=3), "debris is for fire on parts"),
+        (lambda: fx.Water(JET, shaping_radius=0.1), "needs shaping"),
+        (lambda: yard().deliver(fx.Acid(fx.Jet((0, 3, 0), wander=1))), "is at no mesh"),
         (lambda: fx.Scene("set.usd", vt.Take()), "use Scene.load"),
     ],
 )
@@ -67,6 +74,40 @@ def test_far_props_change_no_pass():
     props = [part(f"/far/{n}", (30 + 2 * (n % 25), -3 * (n % 2), 2 * (n // 25))) for n in range(500)]
     tagged = {"substances": {"crate*": "wood", "/far": "wood"}}
     assert keys(yard(*props, **tagged).build(fx.Acid(JET))) == keys(yard().build(fx.Acid(JET)))
+
+
+@pytest.mark.parametrize(
+    "effect",
+    [
+        fx.Acid(POUR),
+        fx.Lava(POUR),
+        fx.Fuel(JET),
+        fx.Fuel(fx.Pool("drums"), explode=True),
+        fx.Sand(POUR),
+        fx.Water(POUR),
+        fx.Melting("drums", drips=0),
+    ],
+    ids=lambda effect: type(effect).__name__,
+)
+def test_a_prop_far_off_and_far_below_changes_no_effect(effect):
+    ground = part("/ground", (-3, -0.1, -3), (6, 0.1, 6))
+    assert keys(yard(ground, part("/far", (80, -37, 3))).build(effect)) == keys(yard(ground).build(effect))
+
+
+def test_a_nudge_of_a_camera_that_sets_the_size_of_the_action_runs_no_liquid_again():
+    def spit(distance):
+        return keys(yard(camera=vt.Camera((0, 0.6, distance), (0, 0.6, 0), fov=20)).build(fx.Acid(JET)))["spit"]
+
+    assert spit(1.5) == spit(1.501) != spit(3)
+
+
+def test_a_pool_fills_where_its_moving_mesh_is_at_its_start():
+    moves = np.array([[np.eye(4)], [vt.Motion((2, 0, 0)).at(0)]])
+    blob = replace(
+        part("/blob", (0, 2, 0), 0.5), poses=vt.Poses(["blob"], np.array([0.0, 2.0]), moves, np.zeros((1, 3)))
+    )
+    fill = yard(blob).build(fx.Water(fx.Pool("blob", start=1))).setups["flow"].operators[0]
+    np.testing.assert_allclose(fill.shape[0].bounds, [(1, 2, 0), (1.5, 2.5, 0.5)], atol=1e-6)
 
 
 @pytest.mark.parametrize(
@@ -118,6 +159,11 @@ def test_two_effects_deliver_under_names_of_their_own():
     names = {name for clip in delivery.clips for name in clip.selection}
     assert {"acid", "acid_2", "fire", "fire_2", "solids/set_crate", "solids/set_crate2"} <= names
     assert delivery.materials["acid_2"].color == (1, 0, 0) and list(delivery.still) == ["solids/set_drums_a"]
+
+
+def test_each_effects_debris_has_its_materials():
+    delivery = yard().deliver(fx.Acid(JET, debris=1), fx.Acid(fx.Jet((1.2, 1, 3), "crate2"), debris=1))
+    assert {"debris/fire", "debris/chunk", "debris_2/fire", "debris_2/chunk"} <= delivery.materials.keys()
 
 
 def test_an_edit_splices_an_operator_into_the_list():

@@ -5,7 +5,7 @@ from tagging import ACID, WOOD, keys, prim, requests, write_gltf, write_set
 
 import vitriol as vt
 from vitriol import effects as fx
-from vitriol.effects.settings import Point, settings_of
+from vitriol.effects.settings import Measure, Point, settings_of
 from vitriol.effects.tags.names import EFFECTS, PRIM_TAGS, SCENE_TAGS, tags_of
 from vitriol.effects.tags.tagged import TaggedScene
 
@@ -212,7 +212,7 @@ def test_three_numbers_are_scaled_by_the_stages_unit_only_where_they_are_a_place
     for setting in tags_of(cls).values():
         if Point in setting.kinds:
             is_place = any(word in setting.description.lower() for word in ("point,", "where", "in metres"))
-            assert (setting.role == "position") == is_place, setting.name
+            assert (setting.measure is Measure.POSITION) == is_place, setting.name
 
 
 @pytest.mark.parametrize("name", EFFECTS)

@@ -21,7 +21,7 @@ from vitriol.effects.parts import ScenePart
 from vitriol.effects.passes import meshed_liquid
 from vitriol.effects.pouring import Pouring
 from vitriol.effects.scene import Scene
-from vitriol.effects.settings import Mask, Point
+from vitriol.effects.settings import COLOR, Mask, Parts, Point
 from vitriol.effects.setup import Setup
 from vitriol.effects.streams import Habit
 from vitriol.geometry.shapes import Box
@@ -67,12 +67,12 @@ class Acid(Poured, Burns):
     pitting: Annotated[Number, "How unevenly it eats.", Range(0, 1)] = 0.6
     protect: Annotated[Mask, "Regions that are never eaten."] = ()
     within: Annotated[Mask, "A stencil, outside which nothing is eaten."] = ()
-    molten: Annotated[Mask, 'Parts that run off as glowing metal, delivered as the volume "metal".'] = ()
+    molten: Annotated[Parts, 'Parts that run off as glowing metal, delivered as the volume "metal".'] = ()
     collapse: Annotated[
         bool | Collapse | Clip,
         'Break the set where it is hit, and let it fall. A clip gives "pieces" and "poses" of your own.',
     ] = False
-    color: Annotated[Point, "Of the liquid."] = (0.42, 0.92, 0.03)
+    color: Annotated[Point, "Of the liquid.", COLOR] = (0.42, 0.92, 0.03)
     steam: Annotated[Number, "Multiplies the steam; 0 leaves it out.", Range(0, 100)] = 1.0
     delay: Annotated[float | None, "How long a place is eaten before it burns, in seconds.", Range(0, 600)] = None
 

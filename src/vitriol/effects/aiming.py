@@ -13,7 +13,7 @@ from vitriol.core.tracks import Number, Track, check_vectors, number_at, transfo
 from vitriol.effects import ballistics
 from vitriol.effects.parts import Locator, Placed, SceneCurve, ScenePart
 from vitriol.effects.scene import Scene
-from vitriol.effects.tracing import cast, fly
+from vitriol.effects.tracing import DOWN, cast_rays, fly
 from vitriol.numerics.mesh_query import area_vectors
 
 _SAMPLES = 5000
@@ -73,12 +73,11 @@ class Throw:
         """Return its speed, or else one that carries it nearly straight to whatever it points at."""
         if self.speed is not None:
             return self.speed
+        ahead, below = cast_rays(scene, np.array([position, position]), np.array([direction, DOWN]), time)[0]
+        if math.isfinite(ahead):
+            return self.gentle(ahead * direction) * (1 + 3 * math.hypot(direction[0], direction[2]))
         span = float(np.linalg.norm(np.ptp([*scene.bounds, position], axis=0))) or 1.0
-        ahead = cast(scene, position[None], (position + span * direction)[None], time)[0][0] * span
-        if not math.isfinite(ahead):  # Its throw then follows its height.
-            below = cast(scene, position[None], (position - (0, 1.01 * span, 0))[None], time)[0][0] * 1.01 * span
-            return 2 * self.gentle(min(below, span) * direction)
-        return self.gentle(ahead * direction) * (1 + 3 * math.hypot(direction[0], direction[2]))
+        return 2 * self.gentle((below if math.isfinite(below) else span) * direction)  # Its throw follows its height.
 
 
 def key_times(value: object) -> np.ndarray:

@@ -40,7 +40,8 @@ def assemble(
     """Do as `Scene.deliver` does."""
     builds = _built(scene, effects)
     scene = scene.without(part for build in builds for part in build.taken)
-    outputs = _outputs(builds) | _damaged(builds)
+    outputs, instanced = _outputs(builds)
+    outputs |= _damaged(builds)
     changed = set(outputs)
     outputs |= _moving(scene, changed)
     resting: dict[str, tuple[Mesh, BaseMaterial]] = {
@@ -50,16 +51,15 @@ def assemble(
         if element(asset) not in outputs
     }
     resting |= {name: each for build in builds for name, each in build.still.items()}
-    for clip in [*(clip for build in builds for clip in build.clips.values()), *(o.clip for o in outputs.values())]:
-        clip.call.name = passes.get(clip.call.name, clip.call.name)
+    made = [*(clip for build in builds for clip in build.clips.values()), *(each.clip for each in outputs.values())]
+    for call in {clip.call for clip in made}:
+        call.name = passes.get(call.name, call.name)
 
     def named(name: str) -> str:
         return _renamed(name, names)
 
-    looks = {name: look for name, (_, look) in resting.items()} | {
-        n: o.material for n, o in outputs.items() if o.material
-    }
-    looks |= {name: look for build in builds for name, look in build.materials.items()}
+    looks = {name: look for name, (_, look) in resting.items()}
+    looks |= {name: output.material for name, output in outputs.items() if output.material} | instanced
     selections: dict[Clip, dict[str, str]] = {}
     for name, output in outputs.items():
         selections.setdefault(output.clip, {})[named(name)] = output.stored
@@ -112,14 +112,15 @@ def _built(scene: Scene, given: Sequence[Effect | Build]) -> list[Build]:
     return [each.built(scene) if isinstance(each, Effect) else each for each in kept]
 
 
-def _outputs(builds: Sequence[Build]) -> dict[str, Output]:
-    """Return what the effects deliver. Where two have a name in common, the second's is "fire_2"."""
-    outputs: dict[str, Output] = {}
+def _outputs(builds: Sequence[Build]) -> tuple[dict[str, Output], dict[str, BaseMaterial]]:
+    """Return what the effects deliver, and their instances' materials. A second effect's "fire" is "fire_2"."""
+    outputs, materials = dict[str, Output](), dict[str, BaseMaterial]()
     for build in builds:
         others = {name: _unused(name, outputs) for name in build.outputs if "/" not in name}
         for name, output in build.outputs.items():
             outputs[_unused(_renamed(name, others), outputs)] = output
-    return outputs
+        materials |= {_renamed(name, others): look for name, look in build.materials.items()}
+    return outputs, materials
 
 
 def _renamed(name: str, names: Mapping[str, str]) -> str:

@@ -17,7 +17,7 @@ from vitriol.effects.framing import gas_limit
 from vitriol.effects.parts import ScenePart
 from vitriol.effects.scale import Scale
 from vitriol.effects.scene import Scene
-from vitriol.effects.settings import Mask, Point
+from vitriol.effects.settings import VECTOR, Mask, Point
 from vitriol.effects.setup import Setup
 from vitriol.geometry.shapes import Box
 from vitriol.geometry.solids.solid import Walls
@@ -35,7 +35,7 @@ from vitriol.sim.particles.forces import CurlNoise, Gravity
 from vitriol.sim.region import box_round
 from vitriol.sim.replay import Replay
 from vitriol.sim.simulation import Operator
-from vitriol.sim.solids.scorch import Ignition, Scorch
+from vitriol.sim.solids.scorch import Ignition, Scorch, check_ignitions
 from vitriol.sim.swarms.embers import Spark
 from vitriol.sim.swarms.fly import Fly, Stir
 from vitriol.sim.swarms.swarm import Swarm
@@ -74,8 +74,12 @@ class Burns(Effect):
     ignitions: Annotated[Sequence[Ignition], "More places and times at which fire starts."] = ()
     embers: Annotated[Number, "Multiplies the embers; 0 leaves them out.", Range(0, 1000)] = 1.0
     debris: Annotated[int, "How many burning chunks fall.", Range(0, 1000)] = 0
-    wind: Annotated[Point | Track | None, "In m/s. By default a breeze that keeps the damage in sight."] = None
+    wind: Annotated[Point | Track | None, "In m/s. By default a breeze that keeps the damage in sight.", VECTOR] = None
     limit: Annotated[Mask | None, "The box that gases keep to. By default, what the camera sees."] = None
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        check_ignitions(type(self).__name__, self.ignitions)
 
     @property
     def burns(self) -> bool:

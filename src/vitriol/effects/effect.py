@@ -77,7 +77,9 @@ class Poured(Effect):
             raise VitriolError(f"{type(self).__name__}'s sources must be a Jet or a Pool, or a list of them.")
 
     def built(self, scene: Scene) -> Build:
-        pools = [shape.bounds for pool in self.pools for shape in scene.shapes_in(pool.shape)]
+        pools = [
+            shape.bounds for pool in self.pools for shape in scene.shapes_in(pool.shape, pool.start - self.preroll)
+        ]
         mouths = [JetOrigin.of(jet, scene).bounds(jet.start - self.preroll) for jet in self.jets]
         return super().built(scene.with_open_air([*mouths, *pools]))
 

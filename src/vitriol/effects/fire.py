@@ -36,6 +36,8 @@ from vitriol.sim.simulation import Operator
 from vitriol.sim.solids.scorch import Ignition
 
 _NEAR = 0.35  # Of a part's size, within which a locator lights it.
+_FLAME_ONLY = "stop fuel soot turbulence detail"
+_SPREADING_ONLY = "fire spread reach burn_time coverage ignitions embers debris"
 
 
 @internal("place")
@@ -56,7 +58,14 @@ class Fire(Burns):
     fuel: Annotated[Literal["methane", "propane", "heptane", "gasoline"], "What a gas flame burns."] = "propane"
     soot: Annotated[Number, "Multiplies a gas flame's smoke.", Range(0, 1000)] = 8.0
     turbulence: Annotated[Number, "Multiplies a gas flame's added eddies.", Range(0, 10)] = 1.0
-    detail: Annotated[Literal[1, 2, 4], "How many times finer the cells of all that shows of it are."] = 2
+    detail: Annotated[Literal[1, 2, 4], "How many times finer a gas flame's voxels are than the air's."] = 2
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if self.power is None:
+            self._refuse_unused(_FLAME_ONLY, "is for a gas flame. Give it a power in kW, or leave it out.")
+        else:
+            self._refuse_unused(_SPREADING_ONLY, "is for fire on parts, and it has a power. Leave one of them out.")
 
     def place(self, scene: Scene) -> np.ndarray:
         """Return where it is lit."""

@@ -17,7 +17,7 @@ from vitriol.effects.fireball import fireball
 from vitriol.effects.parts import ScenePart
 from vitriol.effects.passes import meshed_liquid
 from vitriol.effects.scene import Scene
-from vitriol.effects.settings import Mask, Point
+from vitriol.effects.settings import COLOR, VECTOR, Mask, Point
 from vitriol.effects.setup import Setup
 from vitriol.effects.spill import Spill
 from vitriol.geometry.shapes import Box, Sphere
@@ -43,9 +43,6 @@ from vitriol.sim.solids.contact import Contact, Stick
 from vitriol.sim.solids.scorch import Ignition, Scorch, check_ignitions
 from vitriol.sim.where import between, near, touching
 
-_EXPLOSION_ONLY = {"mass": None, "radial": None, "vortex": None}
-_BLAZE_ONLY = {"spread": None, "stickiness": 1.0}
-
 
 @dataclass(frozen=True, eq=False)
 class Fuel(Poured):
@@ -65,10 +62,12 @@ class Fuel(Poured):
     stickiness: Annotated[Number, "How hard it clings; 0 runs off like water.", Range(0, 10)] = 1.0
     soot: Annotated[Number, "Multiplies the smoke.", Range(0, 100)] = 1.0
     cooling: Annotated[float, "Multiplies how fast the fire cools, and a fireball contracts.", Range(0, 100)] = 1.0
-    wind: Annotated[Point | Track, "In m/s."] = (0.0, 0.0, 0.0)
+    wind: Annotated[Point | Track, "In m/s.", VECTOR] = (0.0, 0.0, 0.0)
     limit: Annotated[Mask | None, "The box that its gas keeps to. By default, what the camera sees."] = None
-    color: Annotated[Point, "Of the liquid."] = (0.6, 0.35, 0.1)
-    glow: Annotated[Point | None, "A colour in which it glows as a volume. It is then delivered as points."] = None
+    color: Annotated[Point, "Of the liquid.", COLOR] = (0.6, 0.35, 0.1)
+    glow: Annotated[Point | None, "A colour in which it glows as a volume. It is then delivered as points.", COLOR] = (
+        None
+    )
     detail: Annotated[Literal[1, 2, 4], "How many times finer the flames' voxels are than the air's."] = 2
     explode: Annotated[bool, "Fling its pools out and round as a mist, and burn that as a fireball."] = False
     mass: Annotated[
@@ -80,10 +79,12 @@ class Fuel(Poured):
     def __post_init__(self) -> None:
         super().__post_init__()
         check_ignitions("Fuel", self.ignitions)
-        for name, default in (_BLAZE_ONLY if self.explode else _EXPLOSION_ONLY).items():
-            if getattr(self, name) != default:
-                remedy = "does nothing in an explosion. Leave it out." if self.explode else "needs explode. Turn it on."
-                raise VitriolError(f"Fuel's {name} {remedy}")
+        if self.explode:
+            self._refuse_unused("spread stickiness", "does nothing in an explosion. Leave it out.")
+        else:
+            self._refuse_unused("mass radial vortex", "needs explode. Turn it on.")
+        if self.glow is not None:
+            self._refuse_unused("color", "does not show when it has a glow. Give one of them.")
         if self.explode and self.jets:
             raise VitriolError("Only a pool of fuel can explode. Give the jet a Fuel of its own.")
         if self.mass is not None and self.density is not None:

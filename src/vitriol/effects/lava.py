@@ -21,7 +21,7 @@ from vitriol.effects.lava_damage import Melted, add_damage, meltable
 from vitriol.effects.lava_plan import LavaPlan
 from vitriol.effects.lava_scale import LavaScale
 from vitriol.effects.scene import Scene
-from vitriol.effects.settings import Mask
+from vitriol.effects.settings import Parts
 from vitriol.effects.setup import Setup, Voxelised
 from vitriol.geometry.shapes import Box
 from vitriol.post.sculpts.files import find_sculpts
@@ -70,7 +70,7 @@ class Lava(Poured, Burns):
     cooling: Annotated[Number, "Multiplies how fast it crusts, and hardens where it slows.", Range(0, 100)] = 1.0
     bite: Annotated[Number | None, "How fast it melts stone, in m/s; 0 melts nothing.", Range(0, 1e5)] = None
     ground: Annotated[
-        Mask | None, "The paths of parts that it never melts. By default, broad ones under it, unless of ice or wax."
+        Parts | None, "Parts that it never melts. By default, broad ones under it, unless of ice or wax."
     ] = None
     solver: Annotated[Literal["flip", "levelset"], "FLIP, or the smoother level set."] = "flip"
     plate: Annotated[float | None, "The width of its crust's plates, in metres.", Range(1e-7, 1e6)] = None
@@ -82,8 +82,8 @@ class Lava(Poured, Burns):
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        if self.paths is None and (self.width is not None or self.pull is not None):
-            raise VitriolError("Lava has no paths, so width and pull would do nothing. Give it paths.")
+        if self.paths is None:
+            self._refuse_unused("width pull guidance", "does nothing, since it has no paths. Give it some.")
 
     def build(self, scene: Scene, build: Build) -> None:
         plan = LavaPlan.of(self, scene, [] if self.paths is None else curves_of(scene, self.paths), self.width)
@@ -153,12 +153,13 @@ class Lava(Poured, Burns):
             return [
                 Assign("lava", "temperature", 700, slow, scaled(self.cooling, 0.25 / max(time, 0.8))),
                 Stray("lava", inside, 50 / time, 840 / time),
+                *_pulling(plan, self.pull or 0.0),
             ]
         course = max(plan.courses, key=lambda course: run_of(course)[-1])
         slope = (course[0, 1] - course[-1, 1]) / (run_of(course)[-1] or size)
         pull = scene.gravity * float(np.clip(_SLOPE - slope, 0, 1.5 * _SLOPE)) if self.pull is None else self.pull
         stray = Stray("lava", plan.route, scaled(self.guidance, 25 / time), scaled(self.guidance, 420 / time))
-        return [stray, CurveForce("lava", plan.route, pull)] if any(keyed_values(pull)) else [stray]
+        return [stray, *_pulling(plan, pull)]
 
     def _surface(
         self, scene: Scene, build: Build, poured: Clip, scale: LavaScale, hardens: bool, seconds: float
@@ -182,6 +183,10 @@ class Lava(Poured, Burns):
                 build.show(f"{name}/displacement", meshes, f"{stored}/displacement", None)
         build.show("keyframes/lava", meshes, "keyframes/liquid", None)
         return max(seconds, math.ceil(24 * max(files, default=0) * take.frame_duration) / 24)
+
+
+def _pulling(plan: LavaPlan, pull: Number) -> list[Operator]:
+    return [CurveForce("lava", plan.route, pull)] if plan.route is not None and any(keyed_values(pull)) else []
 
 
 def _bite(plan: LavaPlan, melting: Melted) -> float:

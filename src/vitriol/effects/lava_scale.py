@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from vitriol.core.boxes import bounds_of, longest_side
+from vitriol.core.boxes import bounds_of, grown, longest_side
 from vitriol.core.errors import VitriolWarning
 from vitriol.core.tracks import keyed_values
 from vitriol.effects.aiming import target_of
@@ -79,7 +79,8 @@ def jet_size(jet: Jet, scene: Scene, streams: Sequence[Stream]) -> float:
 def _sizes_on(scene: Scene, bounds: np.ndarray) -> tuple[float, float]:
     """Return the least and the greatest flow on a box. It engulfs what stands up, and crosses a terrain."""
     wide, tall, deep = extent = np.ptp(bounds, axis=0)
-    is_terrain = min(wide, deep) > max(1.4 * tall, 0.8 * np.ptp(scene.bounds, axis=0)[::2].min())
+    around = bounds_of([bounds, *(part.bounds for part in scene.near(grown(bounds, 0.5 * tall)))])
+    is_terrain = min(wide, deep) > max(1.4 * tall, 0.8 * np.ptp(around, axis=0)[::2].min())
     most = extent.max() if is_terrain else min(max(*extent, 6 * tall), 2.5 * extent.max())
     return min(max(5 * tall, 0.01 * extent.max()), 0.8 * most), most  # A flat plane's extent says little.
 

@@ -19,14 +19,14 @@ from vitriol.effects.effect import Effect
 from vitriol.effects.framing import Lighting, View, bearing_of, supplied_camera
 from vitriol.effects.melts import meshes
 from vitriol.effects.melts.drips import cavity_at, drip_size, drip_spots
-from vitriol.effects.melts.model import MeltModel, posed, united
+from vitriol.effects.melts.model import MeltModel, united
 from vitriol.effects.melts.slump import Slump
 from vitriol.effects.melts.table import Table
-from vitriol.effects.parts import ScenePart
+from vitriol.effects.parts import ScenePart, posed
 from vitriol.effects.scene import Scene
-from vitriol.effects.settings import Mask, Point
+from vitriol.effects.settings import VECTOR, Mask, Parts, Point
 from vitriol.formats.meshes import load_mesh
-from vitriol.geometry.shapes import Box, Shape
+from vitriol.geometry.shapes import Box
 from vitriol.post.deform.push import Push
 from vitriol.shading.lights import Sky
 from vitriol.shading.looks.molten import melted
@@ -51,11 +51,11 @@ class Melting(Effect):
     Its passes are "slump", "drip", "drip_2" and so on, "scorch", "deform" and "merge". It delivers its parts.
     """
 
-    parts: Annotated[str | Sequence[str], "A path or a pattern, or a list of them. With no substance they are wax."]
+    parts: Annotated[Parts, "A path or a pattern, or a list of them. With no substance they are wax."]
     _: KW_ONLY
     start: Annotated[float, "When it begins, in seconds from the shot's time zero.", Range(0, 1e6)] = 0.1
     pace: Annotated[float, "How fast it all goes. At 1 it takes about 3 s, or 6 s at 50 m.", Range(0.01, 20)] = 1.0
-    sweep: Annotated[Point, "The direction in which the heat crosses it."] = (0.0, -1.0, 0.0)
+    sweep: Annotated[Point, "The direction in which the heat crosses it.", VECTOR] = (0.0, -1.0, 0.0)
     crossing: Annotated[float | None, "The seconds that takes; 0 heats it all at once.", Range(0, 1e6)] = None
     first: Annotated[Mask, "Regions that melt before the sweep begins."] = ()
     protect: Annotated[Mask, "Regions that stay solid, and ride the melt down."] = ()
@@ -87,8 +87,8 @@ class Melting(Effect):
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        if not as_list(self.parts) or not all(isinstance(each, str) for each in as_list(self.parts)):
-            raise VitriolError('Melting\'s parts must be a path or a pattern, or a list of them, as in "/World/bust".')
+        if not as_list(self.parts):
+            raise VitriolError('Melting has no parts. Give a path or a pattern, as in "/World/bust".')
         if not any(self.sweep):
             raise VitriolError("Melting's sweep is zero; give a direction. To heat it all at once, set crossing to 0.")
         for name, kind in (("cues", Cue), ("pushes", Push)):
@@ -99,6 +99,8 @@ class Melting(Effect):
         for name, needed in (("pose_time", "pose"), ("push_amount", "push")):
             if getattr(self, name) is not None and getattr(self, needed) is None:
                 raise VitriolError(f"Melting has a {name} and no {needed}. Give one, or leave it out.")
+        if self.cues:
+            self._refuse_unused("sweep crossing", "does nothing, since its cues replace the sweep. Leave it out.")
         if any(cue.time < self.start for cue in self.cues):
             raise VitriolError(f"One of Melting's cues is before its start, {self.start:g} s. Make that earlier.")
 
@@ -132,7 +134,7 @@ class Melting(Effect):
         build.draw("source", "melt", model.mesh)
         build.draw("limit", "melt", Box(*table.reach.tolist()))
         for name in ("protect", "first"):
-            build.draw("mask", name, *self._shapes(scene, getattr(self, name)))
+            build.draw("mask", name, *scene.shapes_in(getattr(self, name), self.start))
         build.draw_voxel("melt", model.bounds[1], model.cell)
 
     def _view(self, slump: Slump, table: Table) -> View:
@@ -182,7 +184,7 @@ class Melting(Effect):
 
     def _drips(self, scene: Scene, build: Build, slump: Slump, side: float, level: float) -> list[Clip]:
         model, size, front = slump.model, drip_size(slump.model), self._front(slump)
-        spots = drip_spots(model, side, self.drips, self._shapes(scene, self.protect)) if self.drips else ()
+        spots = drip_spots(model, side, self.drips, scene.shapes_in(self.protect, self.start)) if self.drips else ()
         if len(spots) < self.drips:
             scene.take.say(f"{model.parts[0].path} has room for {len(spots)} of its {self.drips} drips.")
         clips = []
@@ -237,14 +239,11 @@ class Melting(Effect):
         aside = np.median(model.mesh.world_points - pose.world_points, 0)
         return replace(pose, transform=translation(aside) @ pose.transform)
 
-    def _shapes(self, scene: Scene, mask: Mask) -> list[Shape | Mesh]:
-        """Return a mask's shapes, and its prims where they are at the start."""
-        given = scene.shapes_in([each for each in as_list(mask) if not isinstance(each, str)])
-        return given + [posed(part.mesh, part, self.start) for part in scene.parts_in(mask)]
-
     def _region(self, scene: Scene, mask: Mask, model: MeltModel) -> Where | None:
         # A mesh may be one of those that melt, whose thin parts the liquid overfills.
-        regions = [near(each, model.cell * isinstance(each, Mesh), rest=True) for each in self._shapes(scene, mask)]
+        regions = [
+            near(each, model.cell * isinstance(each, Mesh), rest=True) for each in scene.shapes_in(mask, self.start)
+        ]
         return functools.reduce(operator.or_, regions) if regions else None
 
 

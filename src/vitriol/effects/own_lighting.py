@@ -7,9 +7,10 @@ from dataclasses import replace
 import numpy as np
 
 from vitriol.core.boxes import longest_side
+from vitriol.core.maths import unit
 from vitriol.effects.scene import Scene
 from vitriol.effects.scene_lights import LUMINANCE
-from vitriol.effects.tracing import cast
+from vitriol.effects.tracing import cast, cast_rays
 from vitriol.formats.exr import read_panorama
 from vitriol.shading.lights import Light, Sky
 
@@ -64,7 +65,7 @@ def _traced(scene: Scene, light: Light, spots: np.ndarray, size: float) -> tuple
     direction = np.array(light.direction)
     starts = spots + 0.05 * size * direction
     if light.position is None:
-        return light, bool(np.isinf(cast(scene, starts, starts + _across(scene) * direction)[0]).any())
+        return light, bool(np.isinf(cast_rays(scene, starts, direction)[0]).any())
     depths = np.linalg.norm(light.position - starts, axis=1)
     shares = cast(scene, starts, np.tile(light.position, (len(starts), 1)))[0].clip(0, 1)
     if not (arrives := shares > _FIXTURE).any():
@@ -77,11 +78,7 @@ def _is_open(scene: Scene, spots: np.ndarray, size: float) -> bool:
     """Return whether any of the sky can be seen from the highest spot."""
     ways = np.array([(0, 1, 0), (1, 0.4, 0), (-1, 0.4, 0), (0, 0.4, 1), (0, 0.4, -1)])
     starts = spots[spots[:, 1].argmax()] + 0.05 * size * ways
-    return bool(np.isinf(cast(scene, starts, starts + _across(scene) * ways)[0]).any())
-
-
-def _across(scene: Scene) -> float:
-    return 2 * float(np.linalg.norm(np.ptp(scene.bounds, axis=0))) + 1
+    return bool(np.isinf(cast_rays(scene, starts, unit(ways))[0]).any())
 
 
 def _brightness(sky: Sky) -> float:

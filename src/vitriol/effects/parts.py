@@ -53,7 +53,7 @@ class SceneCurve(Placed):
     curves: Sequence[np.ndarray]
 
 
-@internal("burns", "identity", "query", "swept_bounds")
+@internal("burns", "identity", "mesh_at", "query", "swept_bounds")
 @dataclass(frozen=True, eq=False)
 class ScenePart(Placed):
     """One mesh of a scene.
@@ -80,6 +80,11 @@ class ScenePart(Placed):
         return join_meshes(
             [replace(m, attributes=m.attributes | label) for m, label in zip(meshes, labels, strict=True)]
         )
+
+    def mesh_at(self, time: float) -> Mesh:
+        if self.deforming is not None:
+            return self.deforming.at(time)
+        return self.mesh if self.poses is None else posed(self.mesh, self, time)
 
     @functools.cached_property
     def bounds(self) -> np.ndarray:
@@ -111,6 +116,11 @@ class HiddenMesh(Placed):
     @functools.cached_property
     def parts(self) -> list[ScenePart]:
         return self.read()
+
+
+def posed(mesh: Mesh, part: ScenePart, time: float) -> Mesh:
+    """Return one of a rigid part's meshes where it is at `time` seconds."""
+    return replace(mesh, transform=part.pose_at(time) @ mesh.transform)
 
 
 def path_rule(pattern: str, under: bool) -> re.Pattern[str]:

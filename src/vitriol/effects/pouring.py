@@ -48,7 +48,7 @@ class Pouring:
         """Aim an effect's sources. `size` replaces that of what they hit, unless the effect has its own."""
         size = effect.size or size
         aims = [aim(jet, scene, habit, effect.preroll, size) for jet in effect.jets]
-        pools = [(pool, scene.shapes_in(pool.shape)) for pool in effect.pools]
+        pools = [(pool, scene.shapes_in(pool.shape, pool.start - effect.preroll)) for pool in effect.pools]
         boxes = [box_round(shapes) for _, shapes in pools]
         size = size or max([each.size for each in aims] + [2 * longest_side(box) for box in boxes])
         streams = [stream for each in aims for stream in each.streams]

@@ -8,7 +8,7 @@ from vitriol.core.tracks import scaled
 from vitriol.effects.build import Build
 from vitriol.effects.pouring import Pouring
 from vitriol.effects.scene import Scene
-from vitriol.effects.settings import Point
+from vitriol.effects.settings import COLOR, Point
 from vitriol.effects.spilling import ground_in, spill_limit
 from vitriol.effects.streams import Habit
 from vitriol.effects.swarming import SWARM, Shaped, falling_seconds
@@ -31,7 +31,7 @@ class Sand(Shaped):
     """
 
     _: KW_ONLY
-    color: Annotated[Point, "Of the grains."] = (0.62, 0.42, 0.2)
+    color: Annotated[Point, "Of the grains.", COLOR] = (0.62, 0.42, 0.2)
 
     def build(self, scene: Scene, build: Build) -> None:
         pouring = Pouring.of(self, scene, _JETS)

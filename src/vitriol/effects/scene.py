@@ -176,7 +176,7 @@ class Scene:
         """Return the scene with effects on it, for a shot to return.
 
         clips, still, materials: more to deliver, as in `Delivery`. A material replaces an element's own.
-        names, passes: other names for elements and passes, as in `names={"acid": "liquid"}`.
+        names, passes: other names for elements and passes, as in `names={"acid": "liquid"}`, wherever it has them.
         settings: others of a `Delivery`, such as `camera` or `frames`, on which no simulation then depends.
         """
         from vitriol.effects.assembling import assemble
@@ -234,19 +234,23 @@ class Scene:
         """Return the parts that some masks name and that have no substance. They only mark a region."""
         return [part for mask in masks for part in self.parts_in(mask) if part.substance is None]
 
-    def shapes_in(self, mask: Mask | None) -> list[Shape | Mesh]:
-        """Return a mask as shapes and meshes."""
+    def shapes_in(self, mask: Mask | None, time: float | None = None) -> list[Shape | Mesh]:
+        """Return a mask as shapes and meshes: its parts at rest, or where they are at some `time`."""
         given = [each for each in as_list(() if mask is None else mask) if not isinstance(each, str)]
         if not all(isinstance(each, Shape | Mesh) for each in given):
             raise VitriolError("A mask must be a prim's path, a Shape or a Mesh, or a list of them.")
-        return given + [part.mesh for part in self.parts_in(mask)]
+        return given + [part.mesh if time is None else part.mesh_at(time) for part in self.parts_in(mask)]
 
     def seen_at(self, point: np.ndarray, time: float) -> float:
-        """Return about how many metres its camera sees round a point, or infinity if it has none."""
+        """Return about how many metres its camera sees round a point, or infinity if it has none.
+
+        It goes in steps of a fifth, so that a nudge of the camera simulates nothing again.
+        """
         if self.camera is None:
             return math.inf
         camera = self.camera.at(time)
-        return 3 * math.dist(camera.position, point) * math.tan(math.radians(camera.fov) / 2)
+        seen = 3 * math.dist(camera.position, point) * math.tan(math.radians(camera.fov) / 2)
+        return 2 ** (round(4 * math.log2(seen)) / 4) if seen else math.inf
 
     def scale(self, size: float) -> Scale:
         return Scale(size, self.gravity)

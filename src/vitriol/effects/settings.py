@@ -1,6 +1,7 @@
 """An artist's settings: dataclass fields whose annotations give their type, meaning and limits."""
 
 import dataclasses
+import enum
 import functools
 import types
 from collections.abc import Sequence
@@ -14,10 +15,26 @@ from vitriol.core.mesh import Mesh
 from vitriol.core.tracks import Track, keyed_values
 from vitriol.geometry.shapes import Shape
 from vitriol.shot.parameters import Range, as_text
+from vitriol.sim.region import as_list
 
 Point: TypeAlias = tuple[float, float, float]
 Mask: TypeAlias = str | Shape | Mesh | Sequence[str | Shape | Mesh]
 """A region: the prims that a path or pattern names, shapes or meshes."""
+
+
+Parts: TypeAlias = str | Sequence[str]
+"""A path or a pattern, or a list of them."""
+
+
+class Measure(enum.Enum):
+    """What a setting's three numbers are, which decides how a tag's are taken from the stage's unit and axes."""
+
+    POSITION = enum.auto()
+    VECTOR = enum.auto()
+    COLOR = enum.auto()
+
+
+VECTOR, COLOR = Measure.VECTOR, Measure.COLOR
 
 
 @dataclass(frozen=True)
@@ -29,25 +46,16 @@ class Setting:
     default: Any
     description: str
     limits: Range
+    measure: Measure = Measure.POSITION
 
     @property
     def is_required(self) -> bool:
         return self.default is dataclasses.MISSING
 
-    @property
-    def role(self) -> Literal["color", "vector", "position"]:
-        """What three numbers stand for in it, as its name and description tell. A prim stands for a position."""
-        if "color" in self.name or "colour" in self.description:
-            return "color"
-        is_vector = any(word in f"{self.name} {self.description}" for word in ("direction", "axis", "m/s"))
-        return "vector" if is_vector and str not in self.kinds else "position"
-
     def check(self, owner: str, value: Any) -> None:
         """Refuse a value that is out of range, or is plainly of the wrong type."""
-        label, choices = (
-            f"{owner}'s {self.name}",
-            [c for k in self.kinds if get_origin(k) is Literal for c in get_args(k)],
-        )
+        label = f"{owner}'s {self.name}"
+        choices = [choice for kind in self.kinds if get_origin(kind) is Literal for choice in get_args(kind)]
         if isinstance(value, Track) and Track not in self.kinds:
             raise VitriolError(f"{label} cannot be keyed; give it one value.")
         if value is None and types.NoneType in self.kinds:
@@ -58,6 +66,8 @@ class Setting:
                 raise unknown(label, str(key), map(as_text, choices))
             if plain == {Point}:
                 check_vector(label, key)
+            elif plain == set(get_args(Parts)) and not all(isinstance(each, str) for each in as_list(key)):
+                raise VitriolError(f'{label} must be a path or a pattern, or a list of them, as in "/World/bust".')
             elif plain == {bool} and not isinstance(key, bool | np.bool_):
                 raise VitriolError(f"{label} is {key!r}; give True or False.")
             elif plain <= {int, float}:
@@ -78,6 +88,14 @@ class Settings:
         for name, setting in settings_of(cls).items():
             setting.check(cls.__name__, getattr(self, name))
 
+    def _refuse_unused(self, names: str, why: str) -> None:
+        """Refuse any of some settings, parted by spaces, that is not at its default, since it would do nothing."""
+        cls: type = type(self)
+        for name in names.split():
+            value, default = getattr(self, name), settings_of(cls)[name].default
+            if not (value is default or np.array_equal(np.array(value, object), default)):
+                raise VitriolError(f"{cls.__name__}'s {name} {why}")
+
 
 @functools.cache
 def settings_of(cls: type) -> dict[str, Setting]:
@@ -93,5 +111,6 @@ def settings_of(cls: type) -> dict[str, Setting]:
             field.default if field.default_factory is dataclasses.MISSING else field.default_factory(),
             " ".join(note for note in notes if isinstance(note, str)),
             next((note for note in notes if isinstance(note, Range)), Range()),
+            next((note for note in notes if isinstance(note, Measure)), Measure.POSITION),
         )
     return found

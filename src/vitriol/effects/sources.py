@@ -7,7 +7,7 @@ from typing import Annotated, TypeAlias
 from vitriol.core.errors import VitriolError
 from vitriol.core.tracks import Number, Track
 from vitriol.effects.parts import Locator, SceneCurve, ScenePart
-from vitriol.effects.settings import Mask, Point, Settings
+from vitriol.effects.settings import VECTOR, Mask, Point, Settings
 from vitriol.shot.parameters import Range
 
 
@@ -29,7 +29,9 @@ class Jet(Settings):
     start: Annotated[float, "When it begins, in seconds from the shot's time zero.", Range(-600, 1e6)] = 0.0
     stop: Annotated[float | None, "When it ends, likewise.", Range(-600)] = None
     direction: Annotated[
-        Point | Track | None, "Which way it goes. By default along a locator's -Z or a mesh's normals, or else down."
+        Point | Track | None,
+        "Which way it goes. By default along a locator's -Z or a mesh's normals, or else down.",
+        VECTOR,
     ] = None
     bursts: Annotated[int | None, "How many separate spits it comes in.", Range(1, 1000)] = None
     wander: Annotated[float | None, "How far its aim strays over a prim; 0 keeps to one spot.", Range(0, 2)] = None
@@ -54,7 +56,7 @@ class Pool(Settings):
     shape: Annotated[Mask, "A path, a pattern, a shape or a mesh."]
     _: KW_ONLY
     start: Annotated[float, "When it fills, in seconds from the shot's time zero.", Range(-600, 1e6)] = 0.0
-    velocity: Annotated[Point, "What it starts with, in m/s."] = (0.0, 0.0, 0.0)
+    velocity: Annotated[Point, "What it starts with, in m/s.", VECTOR] = (0.0, 0.0, 0.0)
     trim: Annotated[bool, "Leave out the slivers of it that poke through a vessel's walls."] = True
 
 

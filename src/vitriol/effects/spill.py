@@ -113,9 +113,9 @@ class Spill:
             boxes += [arc, arc + (0, 0.25 * size, 0), arc[-1] + size * np.array([(-0.3, 0, -0.3), (0.3, 0.45, 0.3)])]
         balls = [box.mean(0) + size * _FIREBALL for box in self.pouring.pool_boxes]
         scene, whole = self.pouring.scene, bounds_of(boxes + (balls if self.explodes else self._puddles(1.6)))
-        if self.explodes and (scene.parts or scene.floor is not None):  # None of it is under the ground.
-            ground = scene.bounds[0, 1] if scene.floor is None else scene.floor
-            whole[0, 1] = max(whole[0, 1], min(ground, self.pouring.subject[0, 1]))
+        if self.explodes and (scene.near(whole) or scene.floor is not None):  # None of it is under the ground.
+            foot = self.pouring.subject[0, 1]
+            whole[0, 1] = max(whole[0, 1], min(scene.ground_in(whole, foot), foot))
         return whole
 
     def _puddles(self, height: float) -> list[np.ndarray]:

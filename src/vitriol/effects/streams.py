@@ -116,6 +116,8 @@ def aim(jet: Jet, scene: Scene, habit: Habit, preroll: float = 0.0, size: float 
     named, beyond = target if isinstance(target, list) else [], scene.without(origin.parts)
     if not origin.parts:
         check_outside(scene, origin.name, centre.at(start), start, named)
+    if jet.wander and not named:
+        raise VitriolError(f"The jet from {origin.name} has a wander, and is at no mesh. Aim it at one.")
     sights = Sights(beyond, throw, centre, named, start) if named else None
     middle = sights.middle if sights else target if isinstance(target, Moving) else None
     launcher = _Launcher(beyond, jet, throw, bool(sights and sights.lob))

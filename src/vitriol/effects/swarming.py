@@ -18,7 +18,7 @@ from vitriol.effects.effect import Poured
 from vitriol.effects.parts import ScenePart
 from vitriol.effects.pouring import Pouring
 from vitriol.effects.scene import Scene
-from vitriol.effects.settings import Mask, Point
+from vitriol.effects.settings import VECTOR, Mask, Point
 from vitriol.effects.setup import Setup
 from vitriol.effects.spilling import pouring_seconds, spill_view
 from vitriol.geometry.shapes import Box
@@ -47,7 +47,7 @@ class Shaped(Poured):
     ] = None  # fmt: skip
     shaping_radius: Annotated[Number | None, "How far apart strands form, in metres.", Range(1e-6, 1e4)] = None
     turbulence: Annotated[Number, "Multiplies the eddies that break up a falling stream.", Range(0, 20)] = 1.0
-    wind: Annotated[Point | Track | None, "That blows what is in the air, in m/s."] = None
+    wind: Annotated[Point | Track | None, "That blows what is in the air, in m/s.", VECTOR] = None
     drain: Annotated[Mask, "Regions in which it vanishes. A prim that serves as one is hidden."] = ()
     count: Annotated[int | None, "About how many drops or grains there are at most.", Range(100, 1e8)] = None
     grain: Annotated[

@@ -14,7 +14,7 @@ from vitriol.effects.parts import ScenePart
 from vitriol.effects.passes import meshed_liquid
 from vitriol.effects.pouring import Pouring
 from vitriol.effects.scene import Scene
-from vitriol.effects.settings import Mask, Point, settings_of
+from vitriol.effects.settings import COLOR, Mask, Point
 from vitriol.effects.setup import Setup
 from vitriol.effects.spilling import ground_in, pouring_seconds, spill_limit
 from vitriol.effects.streams import Habit
@@ -39,8 +39,8 @@ _JETS = Habit(width=0.065, fan=1.5)
 _DRAFT, _FINAL = 95, 152  # Voxels across the action.
 _WATER = SUBSTANCES["water"]
 _ONLY = {
-    "liquid": "viscosity surface_tension stickiness damping apic surface smoothing particles".split(),
-    "drops": "count grain amount lifetime bounce friction".split(),
+    "liquid": "viscosity surface_tension stickiness damping apic surface smoothing particles",
+    "drops": "count grain amount lifetime bounce friction",
 }
 
 
@@ -67,14 +67,14 @@ class Water(Shaped):
     surface: Annotated[bool, "Deliver its mesh."] = True
     smoothing: Annotated[float, "Of its mesh, as in `liquid_surface`.", Range(0.5, 4)] = 1.0
     particles: Annotated[bool, 'Deliver its particles, as "water_particles".'] = False
-    color: Annotated[Point, "What is left of white light after a seventh of its `size`."] = (0.5, 0.8, 0.89)
+    color: Annotated[Point, "What is left of white light after a seventh of its `size`.", COLOR] = (0.5, 0.8, 0.89)
 
     def __post_init__(self) -> None:
         super().__post_init__()
         other = "drops" if self.form == "liquid" else "liquid"
-        for name in _ONLY[other]:
-            if getattr(self, name) != settings_of(Water)[name].default:
-                raise VitriolError(f"Water's {name} is for the form '{other}'. Set form to that, or leave {name} out.")
+        self._refuse_unused(_ONLY[other], f"is for the form '{other}'. Set form to that, or leave it out.")
+        if self.form == "liquid" and self.shaping is None:
+            self._refuse_unused("shaping_radius", "needs shaping, which is off for a liquid. Set that to 1.")
         if not (self.surface or self.particles):
             raise VitriolError("Water has no surface and no particles, and would deliver nothing. Turn one on.")
 

@@ -11,7 +11,7 @@ from vitriol.core.boxes import longest_side
 from vitriol.core.errors import VitriolError
 from vitriol.core.mesh import Mesh
 from vitriol.core.tracks import translation
-from vitriol.effects.parts import ScenePart
+from vitriol.effects.parts import ScenePart, posed
 from vitriol.effects.scene import Scene
 from vitriol.formats.meshes import join_meshes
 from vitriol.geometry.meshes.scatter import triangle_areas
@@ -68,11 +68,6 @@ class MeltModel:
     def height(self) -> float:
         """The metres of it that weigh on its foot. A flat model counts as taller, so that its pool is cells deep."""
         return max(float(np.ptp(self.bounds[:, 1])), 0.3 * self.size)
-
-
-def posed(mesh: Mesh, part: ScenePart, time: float) -> Mesh:
-    """Return one of a rigid part's meshes where it is at `time` seconds."""
-    return replace(mesh, transform=part.pose_at(time) @ mesh.transform)
 
 
 def united(meshes: Sequence[Mesh]) -> Mesh:

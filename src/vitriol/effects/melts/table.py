@@ -17,7 +17,7 @@ from vitriol.effects.melts.slump import Slump
 from vitriol.effects.parts import ScenePart
 from vitriol.effects.scene import Scene
 from vitriol.effects.setup import Setup
-from vitriol.effects.tracing import cast
+from vitriol.effects.tracing import DOWN, cast_rays
 from vitriol.geometry.meshes.scatter import scatter
 from vitriol.geometry.shapes import Box, Cylinder, ground
 from vitriol.geometry.solids.marks import Marks
@@ -79,15 +79,14 @@ class Table:
         starts = points[points[:, 1] <= points[:, 1].min() + 0.05 * model.height]
         starts = starts[:: 1 + len(starts) // _RAYS].copy()
         starts[:, 1] = foot + 0.1 * model.height  # A model is often set a little into the ground.
-        drop = starts[0, 1] - min(scene.bounds[0, 1], foot if scene.floor is None else scene.floor) + model.size
-        shares, met = cast(scene, starts, starts - (0, drop, 0), slump.start)
-        if (lands := np.isfinite(shares)).mean() < 0.5:
+        drops, met = cast_rays(scene, starts, DOWN, slump.start)
+        if (lands := np.isfinite(drops)).mean() < 0.5:
             level = min([foot, *(part.swept_bounds[0, 1] for part in scene.near(model.bounds))])
             table = cls(slump, points, np.zeros((0, 3)), float(level), is_supplied=True)
         else:
             part = collections.Counter(each for each, hit in zip(met, lands, strict=True) if hit).most_common(1)[0][0]
             lands &= [each is part for each in met]
-            feet = starts[lands] - shares[lands, None] * (0, drop, 0)
+            feet = starts[lands] + drops[lands, None] * DOWN
             table = cls(slump, points, feet, float(np.median(feet[:, 1])), part)
         return replace(table, radius=table._radius(hole))
 
@@ -188,7 +187,7 @@ class Table:
         """The metres from its top to its underside. A sheet has none."""
         assert self.part is not None
         starts = self.feet - (0, 1e-3 * self.slump.model.size, 0)
-        depths = self.part.query.cast(starts, np.tile((0.0, -1.0, 0.0), (len(starts), 1)))[1]
+        depths = self.part.query.cast(starts, np.tile(DOWN, (len(starts), 1)))[1]
         return float(np.median(np.where(np.isfinite(depths), depths, 0)))
 
     def _radius(self, hole: Number | None) -> Track | None:

@@ -12,7 +12,7 @@ import numpy as np
 from vitriol.core.errors import VitriolError
 from vitriol.core.paths import user_path
 from vitriol.core.tracks import Track
-from vitriol.effects.settings import Point, Setting
+from vitriol.effects.settings import COLOR, VECTOR, Point, Setting
 from vitriol.effects.tags.names import all_tags, spelled, unknown_tag
 from vitriol.effects.tags.outline import Outline, is_pattern
 from vitriol.formats.scene_file import Tag, Timing, tag_name
@@ -64,7 +64,7 @@ class TagValues:
         """Return three numbers, which are in the file's axes, and in its unit if they are a position."""
         to_world = self.outline.file.tags_to_world
         axes = to_world / np.linalg.norm(to_world, axis=0)
-        matrix = {"color": np.eye(3), "vector": axes, "position": to_world}[setting.role]
+        matrix = {COLOR: np.eye(3), VECTOR: axes}.get(setting.measure, to_world)
         x, y, z = (matrix @ numbers).tolist()
         return x, y, z
 
