@@ -97,6 +97,7 @@ class Lava(Poured, Burns):
 
         pouring.draw(build, "lava", plan.cell)
         build.draw("limit", "lava", Box(*plan.reach.tolist()))
+        build.draw("mask", "coverage", *scene.shapes_in(self.coverage))
         if plan.route is not None:
             build.draw("path", "lava", *plan.courses)
         heading = bearing_of(np.mean([course[-1] - course[0] for course in plan.courses], 0), 0.25 * plan.scale.size)
