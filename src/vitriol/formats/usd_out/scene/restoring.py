@@ -56,7 +56,7 @@ def restored(source: PrimSurface, mesh: Mesh, cut: np.ndarray, marked: np.ndarra
     A polygon that is whole comes back as it was, unless it was split to carry a mark. It gains the points that a
     split neighbour has on their edge, so there is no crack.
     """
-    faces = _Restored(source, mesh, cut)
+    faces = _SortedFaces(source, mesh, cut)
     part, first = source.part, len(source.part.indices)
     whole = faces.whole_polygons(marked)
     exact = np.flatnonzero((faces.copy >= 0) & ~whole[source.polygon])
@@ -89,7 +89,7 @@ def restored(source: PrimSurface, mesh: Mesh, cut: np.ndarray, marked: np.ndarra
     )  # fmt: skip
 
 
-class _Restored:
+class _SortedFaces:
     """A damaged mesh's faces, sorted into copies of the source's triangles and the `loose` rest.
 
     copy: for each source triangle, the face that is a copy of it, or -1.
