@@ -154,3 +154,17 @@ def test_its_defaults_scale_with_the_scene_as_froude_says():
 def test_a_bad_jet_is_refused(jet, words):
     with pytest.raises(vt.VitriolError, match=words):
         emitters(scene_of(fx.Locator("/mouth", (0, 1, 3))), jet())
+
+
+@pytest.mark.filterwarnings("error::vitriol.core.errors.VitriolWarning")
+def test_it_may_be_aimed_at_its_own_pool_and_is_warned_of_another_effects():
+    scene, jet = scene_of(floor=0), fx.Jet((0, 2, 3), "/crate")
+    scene.deliver(fx.Water([jet, fx.Pool("/crate")]))
+    with pytest.warns(vt.VitriolWarning, match="aimed at /crate, which is another effect's"):
+        scene.deliver(fx.Water(jet), fx.Sand(fx.Pool("/crate")))
+
+
+@pytest.mark.parametrize("effect", [fx.Water(fx.Jet((0, 2, 0), start=1010)), fx.Fire("/crate", start=1010)])
+def test_a_start_that_was_typed_as_a_frame_number_is_warned_of(effect):
+    with pytest.warns(vt.VitriolWarning, match="start of 1010 s, and the shot ends at 2 s"):
+        scene_of(frames=48).build(effect)

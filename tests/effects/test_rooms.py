@@ -73,3 +73,23 @@ def test_a_small_tagged_floor_stays_when_all_that_touches_a_collider_is_cut_off_
     simulation = fx.Setup({name: spit.elements[name] for name in ("set", "colliders")}, steps).simulation()
     simulation.advance(1 / 24)
     assert len(simulation.world["set"].pieces) == 1 and simulation.world["set"].ledger["eroded"] > 0.01
+
+
+def test_a_fire_deep_in_wood_lights_its_surface_and_a_gas_flame_there_is_refused():
+    scene = fx.Scene({"crate": CRATE}, vt.Take(), substances={"crate": "wood"})
+    (scorch,) = scene.build(fx.Fire((0.02, 0.2, 0))).setups["smoulder"].operators
+    assert scorch.ignitions[0].position == pytest.approx((0.2, 0.2, 0))
+    with pytest.raises(vt.VitriolError, match="inside /crate"):
+        scene.build(fx.Fire((0, 0.2, 0), power=5))
+
+
+def test_a_curve_is_refused_only_if_all_of_it_is_buried():
+    turn = np.linspace(0, 2 * np.pi, 20)
+
+    def poured(radius):
+        ring = fx.SceneCurve("/ring", [np.c_[radius * np.cos(turn), np.full(20, 0.3), radius * np.sin(turn)]])
+        return fx.Scene([vt.Asset("crate", CRATE), ring], vt.Take(), floor=0).build(fx.Acid(fx.Jet(ring)))
+
+    assert poured(0.4).setups
+    with pytest.raises(vt.VitriolError, match="inside /crate"):
+        poured(0.1)

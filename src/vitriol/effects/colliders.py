@@ -69,15 +69,25 @@ def anchors(scene: Scene, parts: Sequence[ScenePart], cell: float, reach: np.nda
     return found
 
 
-def check_outside(scene: Scene, name: str, point: np.ndarray, time: float, targets: Sequence[ScenePart]) -> None:
-    """Refuse a source that is inside a solid. A room, a cup and the space under a sheet are no solids."""
-    if scene.floor is not None and point[1] < scene.floor:
+def check_outside(
+    scene: Scene, name: str, points: Sequence[np.ndarray], time: float, targets: Sequence[ScenePart] = ()
+) -> None:
+    """Refuse a source of which every one of some points is inside a solid."""
+    if scene.floor is not None and all(point[1] < scene.floor for point in points):
         raise VitriolError(f"The source {name} is under the floor. Raise it.")
+    part = buried_in(scene, points[0], time, targets)
+    if part is not None and all(buried_in(scene, point, time, targets) for point in points[1:]):
+        raise VitriolError(f"The source {name} is inside {part.path}. Move it out into the open.")
+
+
+def buried_in(scene: Scene, point: np.ndarray, time: float, targets: Sequence[ScenePart] = ()) -> ScenePart | None:
+    """Return the solid that a point is inside. A room, a cup and the space under a sheet are no solids."""
     for part in scene.near(np.array([point, point])):
         pose = part.pose_at(time)
         if part.deforming is None and (inside := matter_round(part, transformed(np.linalg.inv(pose), point), pose)):
             if not is_room(scene, part, inside, targets):
-                raise VitriolError(f"The source {name} is inside {part.path}. Move it out into the open.")
+                return part
+    return None
 
 
 def drain_beyond(element: str, reach: np.ndarray) -> Sink:

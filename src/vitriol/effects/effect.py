@@ -1,11 +1,12 @@
 """What all effects share."""
 
+import warnings
 from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass, field
 from typing import TYPE_CHECKING, Annotated
 
-from vitriol.core.errors import VitriolError, unknown
+from vitriol.core.errors import VitriolError, VitriolWarning, unknown
 from vitriol.core.internal import internal
 from vitriol.effects.build import Build, Edit
 from vitriol.effects.origins import JetOrigin
@@ -20,7 +21,7 @@ if TYPE_CHECKING:
     from vitriol.effects.fire import Fire
 
 
-@internal("among", "build", "built", "is_lit_by", "takes")
+@internal("among", "build", "built", "is_lit_by", "starts", "takes")
 @dataclass(frozen=True, eq=False)
 class Effect(Settings, ABC):
     """The base of every effect: an artist's settings in SI units, which `Scene.deliver` turns into passes."""
@@ -29,6 +30,11 @@ class Effect(Settings, ABC):
     edit: Annotated[
         Mapping[str, Edit], "By a simulation's name, a function that takes its `Setup` and returns another."
     ] = field(default_factory=dict)
+
+    @property
+    def starts(self) -> list[float]:
+        """When each of its sources begins, in seconds."""
+        return []
 
     def among(self, scene: Scene, effects: Sequence["Effect"]) -> "Effect | None":
         """Return it as it is beside the scene's other effects, or None if one of them does all its work."""
@@ -49,6 +55,9 @@ class Effect(Settings, ABC):
     def built(self, scene: Scene) -> Build:
         if not isinstance(self.edit, Mapping):
             raise VitriolError('An effect\'s edit names the simulation, as in edit={"spit": my_function}.')
+        if scene.frames is not None and (last := max(self.starts, default=0)) >= scene.frames / 24:
+            late = f"{type(self).__name__} has a start of {last:g} s, and the shot ends at {scene.frames / 24.0:g} s."
+            warnings.warn(f"{late} Give it in seconds from one frame before the first.", VitriolWarning, stacklevel=2)
         self.build(scene, build := Build(edits=self.edit, taken=self.takes(scene)))
         for name in self.edit.keys() - build.setups.keys():
             raise unknown(f"simulation of {type(self).__name__} to edit:", name, build.setups)
@@ -82,6 +91,10 @@ class Poured(Effect):
         ]
         mouths = [JetOrigin.of(jet, scene).bounds(jet.start - self.preroll) for jet in self.jets]
         return super().built(scene.with_open_air([*mouths, *pools]))
+
+    @property
+    def starts(self) -> list[float]:
+        return [source.start - self.preroll for source in as_list(self.sources)]
 
     @property
     def jets(self) -> list[Jet]:

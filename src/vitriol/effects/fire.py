@@ -7,7 +7,7 @@ from typing import Annotated, Literal
 
 import numpy as np
 
-from vitriol.core.boxes import bounds_of, box_about, grown, longest_side
+from vitriol.core.boxes import bounds_of, box_about, corners_of, grown, longest_side
 from vitriol.core.errors import VitriolError
 from vitriol.core.internal import internal
 from vitriol.core.tracks import Number, keyed_values, scaled, transformed
@@ -15,7 +15,7 @@ from vitriol.effects.aiming import SurfaceSamples
 from vitriol.effects.air import breeze
 from vitriol.effects.build import Build
 from vitriol.effects.burning import Burns, Hearth, scorching
-from vitriol.effects.colliders import colliders, voxelised
+from vitriol.effects.colliders import buried_in, check_outside, colliders, voxelised
 from vitriol.effects.effect import Effect
 from vitriol.effects.framing import DUSK, View, bearing_of
 from vitriol.effects.parts import Locator, SceneCurve, ScenePart
@@ -84,6 +84,10 @@ class Fire(Burns):
         foot[1] = low[1] + 0.2 * (high[1] - low[1])
         return points[np.linalg.norm(points - foot, axis=1).argmin()]
 
+    @property
+    def starts(self) -> list[float]:
+        return [self.start]
+
     def among(self, scene: Scene, effects: Sequence[Effect]) -> Effect | None:
         lights_fuel = any(effect.is_lit_by(scene, self) for effect in effects)
         return None if lights_fuel and self.power is None and self._kindling(scene) is None else self
@@ -94,11 +98,13 @@ class Fire(Burns):
         elif kindling := self._kindling(scene):
             self._spreading(scene, build, *kindling)
         else:
-            name = self.at if isinstance(self.at, str) else getattr(self.at, "path", format_point(self.place(scene)))
             raise VitriolError(
-                f"The fire at {name} is near nothing that burns. Move it, give a part there a substance such as wood, "
-                "or give the fire a power in kW, which makes it a flame of its own."
+                f"The fire at {self._name(scene)} is near nothing that burns. Move it, give a part there a substance "
+                "such as wood, or give the fire a power in kW, which makes it a flame of its own."
             )
+
+    def _name(self, scene: Scene) -> str:
+        return self.at if isinstance(self.at, str) else getattr(self.at, "path", format_point(self.place(scene)))
 
     def _kindling(self, scene: Scene) -> tuple[ScenePart, np.ndarray] | None:
         """Return the part that it lights, and the spot on that at time zero."""
@@ -108,6 +114,8 @@ class Fire(Burns):
             if np.linalg.norm(point - np.clip(point, *part.bounds)) <= within:
                 squares, _, nearest = part.query.closest(point[None])
                 found += [(squares[0], part, nearest[0])] * bool(squares[0] <= within**2)
+        if not found and (around := buried_in(scene, place, self.start)) is not None and around.burns:
+            return around, around.query.closest(_at_rest(around, place, self.start)[None])[2][0]
         return min(found, key=lambda each: each[0])[1:] if found else None
 
     def _spreading(self, scene: Scene, build: Build, part: ScenePart, spot: np.ndarray) -> None:
@@ -144,6 +152,7 @@ class Fire(Burns):
         # A flame's height goes as its power to the 2/5 (Heskestad 1983).
         size, place = self.size or (max(*keyed_values(power), 1e-6) / 28) ** 0.4, self.place(scene)
         scale, ball = scene.scale(size), Sphere(tuple(place.tolist()), 0.1 * size)
+        check_outside(scene, self._name(scene), [place, *corners_of(ball.bounds)], self.start)
         gas, quick = Gas(scene.cell(scale, 64, 96), self.detail, self.fuel), math.sqrt(scene.gravity / 9.81 / size)
         subject = place + size * np.array([(-0.25, -0.15, -0.25), (0.25, 0.7, 0.25)])
         air = self.air(scene, build, scale, subject, gas.cell, (0.0, 0.0, 0.0))

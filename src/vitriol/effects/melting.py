@@ -104,6 +104,10 @@ class Melting(Effect):
         if any(cue.time < self.start for cue in self.cues):
             raise VitriolError(f"One of Melting's cues is before its start, {self.start:g} s. Make that earlier.")
 
+    @property
+    def starts(self) -> list[float]:
+        return [self.start]
+
     def takes(self, scene: Scene) -> Sequence[ScenePart]:
         """Beside what melts, its poses and any mask with no substance are no part of the set."""
         return [*scene.parts_in(self.parts), *self._pose_parts(scene), *scene.proxies_in(self.protect, self.first)]

@@ -1,6 +1,7 @@
 """All of an effect's sources together: the size of their action, its voxel size, and how far it may reach."""
 
 import math
+import warnings
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -8,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from vitriol.core.boxes import bounds_of, grown, longest_side
+from vitriol.core.errors import VitriolWarning
 from vitriol.core.mesh import Mesh
 from vitriol.core.tracks import keyed_values
 from vitriol.effects.build import Build
@@ -47,6 +49,7 @@ class Pouring:
     def of(cls, effect: Poured, scene: Scene, habit: Habit, size: float | None = None) -> "Pouring":
         """Aim an effect's sources. `size` replaces that of what they hit, unless the effect has its own."""
         size = effect.size or size
+        _warn_of_lost_targets(effect, scene)
         aims = [aim(jet, scene, habit, effect.preroll, size) for jet in effect.jets]
         pools = [(pool, scene.shapes_in(pool.shape, pool.start - effect.preroll)) for pool in effect.pools]
         boxes = [box_round(shapes) for _, shapes in pools]
@@ -132,3 +135,12 @@ class Pouring:
         for _, shapes in self.pools:
             build.draw("source", f"{label} pool", *shapes)
         build.draw_voxel(label, self.landings[0], cell)
+
+
+def _warn_of_lost_targets(effect: Poured, scene: Scene) -> None:
+    """Warn of a jet that is aimed at what another effect has turned to liquid."""
+    others = set(scene.taken) - set(effect.takes(scene))
+    for at in dict.fromkeys(jet.at for jet in effect.jets if isinstance(jet.at, str)):
+        if isinstance(named := scene.named(at), list) and others.issuperset(named):
+            message = f"{type(effect).__name__} is aimed at {at}, which is another effect's liquid or melt."
+            warnings.warn(f"{message} It will pass through.", VitriolWarning, stacklevel=2)

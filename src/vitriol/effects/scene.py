@@ -44,8 +44,8 @@ P = TypeVar("P", bound=Placed)
 
 
 @internal(
-    "cell", "ground_in", "has_own_camera", "lamps", "link", "named", "near", "open_air", "parts_in", "proxies_in",
-    "scale", "seen_at", "shapes_in", "standing", "taken", "with_open_air", "without",
+    "cell", "ground_in", "has_own_camera", "including", "lamps", "link", "named", "near", "open_air", "parts_in",
+    "proxies_in", "scale", "seen_at", "shapes_in", "standing", "taken", "with_open_air", "without",
 )  # fmt: skip
 class Scene:
     """A set for effects to act on. `Scene.load` reads one from a file.
@@ -205,6 +205,12 @@ class Scene:
         """Return the scene with some parts out of the set. They can still be found."""
         scene = copy.copy(self)
         scene._taken = self._taken | {part.path for part in parts}
+        return scene
+
+    def including(self, parts: Iterable[ScenePart]) -> "Scene":
+        """Return the scene with some parts back in the set."""
+        scene = copy.copy(self)
+        scene._taken = self._taken - {part.path for part in parts}
         return scene
 
     def near(self, bounds: np.ndarray) -> list[ScenePart]:

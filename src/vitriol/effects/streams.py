@@ -113,9 +113,10 @@ def aim(jet: Jet, scene: Scene, habit: Habit, preroll: float = 0.0, size: float 
     origin, start = JetOrigin.of(jet, scene), jet.start - preroll
     centre, throw = origin.middle.place, Throw(origin.name, jet.speed, habit.vigour, scene.gravity)
     target = None if jet.at is None else target_of(scene, jet.at)
-    named, beyond = target if isinstance(target, list) else [], scene.without(origin.parts)
+    named = target if isinstance(target, list) else []
+    beyond = scene.including(named).without(origin.parts)  # A pool is out of the set, and can still be aimed at.
     if not origin.parts:
-        check_outside(scene, origin.name, centre.at(start), start, named)
+        check_outside(scene, origin.name, [each.place.at(start) for each in origin.openings(0, None)], start, named)
     if jet.wander and not named:
         raise VitriolError(f"The jet from {origin.name} has a wander, and is at no mesh. Aim it at one.")
     sights = Sights(beyond, throw, centre, named, start) if named else None
