@@ -95,7 +95,7 @@ def test_it_rides_a_moving_tray_and_is_drained_where_there_is_no_ground():
     moves = np.array([[vt.Motion((x, 0, 0)).at(0)] for x in (0, 1)])
     poses = Poses(["tray"], np.array([0.0, 2.0]), moves, np.zeros((1, 3)))
     tray = fx.ScenePart("/tray", "tray", [vt.Asset("tray", vt.Box((-2, -0.2, -2), (2, 0, 2)).mesh())], poses=poses)
-    jets = [fx.Jet((0, 0.6, 0), stop=0.5), fx.Jet((0, 0.6, 3), stop=0.5)]
+    jets = [fx.Jet((0, 0.6, z), radius=0.16, speed=1.5, stop=0.5) for z in (0, 3)]  # So that they pour alike.
     with pytest.warns(vt.VitriolWarning, match="hits nothing"):
         lava = flowed([tray], fx.Lava(jets, size=5.5), 2.5)["lava"]
     assert lava.ledger["drained"] == pytest.approx(lava.ledger["emitted"] / 2, rel=0.2)

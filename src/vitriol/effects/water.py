@@ -37,7 +37,7 @@ from vitriol.sim.where import between, some, touching
 
 _JETS = Habit(width=0.065, fan=1.5)
 _DRAFT, _FINAL = 95, 152  # Voxels across the action.
-_WATER = SUBSTANCES["water"]
+_WATER, _TENSION = SUBSTANCES["water"], 0.072  # In N/m.
 _ONLY = {
     "liquid": "viscosity surface_tension stickiness damping apic surface smoothing particles",
     "drops": "count grain amount lifetime bounce friction",
@@ -113,7 +113,7 @@ class Water(Shaped):
         if self.surface_tension is not None:
             return self.surface_tension
         # Under a millimetre it falls with the voxel's volume, which keeps the capillary step from shrinking further.
-        return _WATER.surface_tension * min(cell / 1e-3, 1) ** 3 if cell < 5e-3 else 0.0
+        return _TENSION * min(cell / 1e-3, 1) ** 3 if cell < 5e-3 else 0.0
 
     def _forces(self, pouring: Pouring, cell: float) -> list[Operator]:
         """Return what acts on the liquid beside gravity."""

@@ -31,7 +31,6 @@ class Substance:
     spread: how fast fire crosses it, where wood is 1. At 0 it burns only where it is lit or eaten.
     melting: its viscosity in Pa·s by kelvin, from where it begins to flow, as `Melt` takes it. Empty if it never does.
     friction: its coefficient of sliding friction.
-    viscosity, surface_tension: of a liquid, or of a solid once it has melted, in Pa·s and N/m.
     color, roughness: of its surface. Wood, stone and metal with no `color` have a natural look, which sets both.
     cut_color: of its clean inside.
     """
@@ -45,8 +44,6 @@ class Substance:
     spread: float = 1.0
     melting: Mapping[float, float] = field(default_factory=dict, hash=False)
     friction: float = 0.6
-    viscosity: float = 0.0
-    surface_tension: float = 0.0
     color: Triple | None = None
     roughness: float = 0.5
     cut_color: Triple | None = None
@@ -54,7 +51,7 @@ class Substance:
     def __post_init__(self) -> None:
         if self.kind not in TINTED:
             raise unknown("kind of substance", str(self.kind), TINTED)
-        for part in ("erodibility", "fuel", "spread", "friction", "viscosity", "surface_tension"):
+        for part in ("erodibility", "fuel", "spread", "friction"):
             check_range(f"A substance's {part}", getattr(self, part), 0, 1e6)
         check_range("A substance's roughness", self.roughness, 0, 1)
         check_positive("A substance's density", self.density)
@@ -102,47 +99,43 @@ _IRON = {1700.0: 1e8, 1760.0: 50.0, 1800.0: 0.006}
 
 _ALL = (
     Substance("wood", 1.0, 1.0, 650.0),
-    Substance("stone", 0.4, 0.3, 2600.0, spread=0.0, melting=_BASALT, viscosity=31.0, surface_tension=0.37),
-    Substance("metal", 0.65, 0.2, 7850.0, spread=0.0, melting=_IRON, viscosity=0.006, surface_tension=1.8),
+    Substance("stone", 0.4, 0.3, 2600.0, spread=0.0, melting=_BASALT),
+    Substance("metal", 0.65, 0.2, 7850.0, spread=0.0, melting=_IRON),
     Substance(
-        "metal", 0.0, 0.0, 7850.0, name="steel", spread=0.0, melting=_IRON, friction=0.45, viscosity=0.006,
-        surface_tension=1.8, color=(0.42, 0.43, 0.45), roughness=0.38, cut_color=(0.56, 0.57, 0.58),
+        "metal", 0.0, 0.0, 7850.0, name="steel", spread=0.0, melting=_IRON, friction=0.45, color=(0.42, 0.43, 0.45),
+        roughness=0.38, cut_color=(0.56, 0.57, 0.58),
     ),
     Substance(
         "metal", 0.3, 0.0, 8800.0, name="bronze", spread=0.0, melting={1128.0: 1e8, 1200.0: 50.0, 1273.0: 0.004},
-        friction=0.35, viscosity=0.004, surface_tension=1.1, color=(0.36, 0.21, 0.09), roughness=0.36,
-        cut_color=(0.8, 0.5, 0.25),
+        friction=0.35, color=(0.36, 0.21, 0.09), roughness=0.36, cut_color=(0.8, 0.5, 0.25),
     ),
     Substance(
         "metal", 0.0, 0.0, 19300.0, name="gold", spread=0.0, melting={1337.0: 1e8, 1347.0: 0.005}, friction=0.45,
-        viscosity=0.005, surface_tension=1.14, color=(0.95, 0.68, 0.26), roughness=0.22, cut_color=(1.0, 0.77, 0.34),
+        color=(0.95, 0.68, 0.26), roughness=0.22, cut_color=(1.0, 0.77, 0.34),
     ),
     Substance(
         "metal", 0.9, 0.0, 2700.0, name="aluminium", spread=0.0, melting={933.0: 1e8, 943.0: 0.0013}, friction=0.5,
-        viscosity=0.0013, surface_tension=0.87, color=(0.72, 0.73, 0.74), roughness=0.42, cut_color=(0.91, 0.92, 0.92),
+        color=(0.72, 0.73, 0.74), roughness=0.42, cut_color=(0.91, 0.92, 0.92),
     ),
     Substance(
-        "stone", 0.5, 0.0, 2400.0, name="concrete", spread=0.0, melting=_BASALT, friction=0.7, viscosity=31.0,
-        surface_tension=0.37, color=(0.3, 0.295, 0.28), roughness=0.9, cut_color=(0.46, 0.45, 0.42),
+        "stone", 0.5, 0.0, 2400.0, name="concrete", spread=0.0, melting=_BASALT, friction=0.7, color=(0.3, 0.295, 0.28),
+        roughness=0.9, cut_color=(0.46, 0.45, 0.42),
     ),
     Substance(
         "ice", 0.0, 0.0, 2500.0, name="glass", spread=0.0, melting={1000.0: 4e6, 1300.0: 1e3, 1720.0: 10.0},
-        friction=0.4, viscosity=10.0, surface_tension=0.3, color=(0.3, 0.42, 0.4), roughness=0.06,
-        cut_color=(0.55, 0.7, 0.66),
+        friction=0.4, color=(0.3, 0.42, 0.4), roughness=0.06, cut_color=(0.55, 0.7, 0.66),
     ),
     Substance(
-        "ice", 1.5, 0.0, 917.0, spread=0.0, melting={273.15: 1e8, 275.0: 0.0017}, friction=0.05, viscosity=0.0017,
-        surface_tension=0.075, color=(0.5, 0.66, 0.76), roughness=0.12, cut_color=(0.8, 0.88, 0.93),
+        "ice", 1.5, 0.0, 917.0, spread=0.0, melting={273.15: 1e8, 275.0: 0.0017}, friction=0.05,
+        color=(0.5, 0.66, 0.76), roughness=0.12, cut_color=(0.8, 0.88, 0.93),
     ),
     Substance(
         "organic", 0.8, 0.6, 900.0, name="wax", spread=0.2, melting={319.0: 1e6, 330.0: 5.0, 341.0: 0.005},
-        friction=0.25, viscosity=0.005, surface_tension=0.028, color=(0.74, 0.64, 0.44), roughness=0.35,
-        cut_color=(0.85, 0.8, 0.66),
+        friction=0.25, color=(0.74, 0.64, 0.44), roughness=0.35, cut_color=(0.85, 0.8, 0.66),
     ),
     Substance(
         "organic", 0.7, 1.3, 1050.0, name="plastic", spread=0.6, melting={380.0: 1e7, 450.0: 1e4, 550.0: 100.0},
-        friction=0.35, viscosity=100.0, surface_tension=0.03, color=(0.08, 0.2, 0.42), roughness=0.3,
-        cut_color=(0.25, 0.38, 0.58),
+        friction=0.35, color=(0.08, 0.2, 0.42), roughness=0.3, cut_color=(0.25, 0.38, 0.58),
     ),
     Substance(
         "organic", 1.6, 0.3, 1050.0, name="flesh", spread=0.2, friction=0.8, color=(0.55, 0.32, 0.24), roughness=0.48,
@@ -160,21 +153,11 @@ _ALL = (
         "wood", 2.5, 0.8, 800.0, name="paper", spread=4.0, friction=0.5, color=(0.7, 0.66, 0.57), roughness=0.85,
         cut_color=(0.82, 0.8, 0.75),
     ),
+    Substance("liquid", 0.0, 0.0, 1000.0, name="acid", spread=0.0, color=(0.42, 0.92, 0.03), roughness=0.08),
+    Substance("liquid", 0.0, 0.0, 1000.0, name="water", spread=0.0, color=(0.25, 0.5, 0.62), roughness=0.05),
+    Substance("liquid", 0.0, 2.8, 740.0, name="fuel", spread=20.0, color=(0.7, 0.5, 0.14), roughness=0.05),
     Substance(
-        "liquid", 0.0, 0.0, 1000.0, name="acid", spread=0.0, viscosity=0.001, surface_tension=0.07,
-        color=(0.42, 0.92, 0.03), roughness=0.08,
-    ),
-    Substance(
-        "liquid", 0.0, 0.0, 1000.0, name="water", spread=0.0, viscosity=0.001, surface_tension=0.072,
-        color=(0.25, 0.5, 0.62), roughness=0.05,
-    ),
-    Substance(
-        "liquid", 0.0, 2.8, 740.0, name="fuel", spread=20.0, viscosity=0.0005, surface_tension=0.021,
-        color=(0.7, 0.5, 0.14), roughness=0.05,
-    ),
-    Substance(
-        "liquid", 0.0, 0.0, 2600.0, name="lava", spread=0.0, melting=_BASALT, viscosity=56.0, surface_tension=0.37,
-        color=(0.045, 0.04, 0.038), roughness=0.7,
+        "liquid", 0.0, 0.0, 2600.0, name="lava", spread=0.0, melting=_BASALT, color=(0.045, 0.04, 0.038), roughness=0.7,
     ),
     Substance(
         "liquid", 0.0, 0.0, 1600.0, name="sand", spread=0.0, friction=0.65, color=(0.55, 0.42, 0.25), roughness=0.95,
