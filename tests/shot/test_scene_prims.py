@@ -1,5 +1,7 @@
 """What the layer over a user's scene does to their prims."""
 
+from dataclasses import replace
+
 import numpy as np
 import pytest
 from layering import BITE, Shape, add_box, bitten, box_quads, deliver, delivery, material_of, new_stage, paint
@@ -318,3 +320,26 @@ def test_a_melt_goes_on_the_users_prim_with_their_uvs_and_glows(tmp_path):
     assert np.array_equal(after.subset("marked"), [n for n, face in enumerate(after.faces) if hot[face].any()])
     assert np.allclose(after.primvar("materialEmission"), np.outer(hot[after.indices], (4, 1, 0)))
     assert material_of(after.prim) == "bronze" and result.GetDefaultPrim().GetAttribute("extentsHint").Get() is None
+
+
+@vt.shot_pass
+def shattered(box):
+    """A box in fragments, which lie in place until the second frame."""
+    solid = vt.Solid(vt.fracture({"box": box}, 0.6), 0.1)
+    mesh = vt.Reconstruction(solid)(solid)["box"]
+    return lambda frame: {"box": replace(mesh, points=mesh.points * (1 if frame == 1 else 1.1))}
+
+
+def test_a_fractured_prim_is_the_original_until_a_fragment_moves(tmp_path):
+    add_box(stage := new_stage(tmp_path / "set.usda"), "/World/box")
+    stage.Save()
+
+    def shot(take):
+        scene = fx.Scene.load(tmp_path / "set.usda", take)
+        build = Build(taken=scene.parts)
+        build.show("solids/box", build.add("wreck", shattered(scene.parts[0].mesh)), "box", None)
+        return delivery(scene, build)
+
+    result = deliver(shot, tmp_path / "out")
+    assert Shape(result, "/World/box", 1).polygons == Shape(stage, "/World/box", 1).polygons
+    assert Shape(result, "/World/box", 2).primvar("broken").any()

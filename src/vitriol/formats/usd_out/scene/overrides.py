@@ -66,7 +66,7 @@ class PrimOverrides:
         self._at_rest = self._transform(stage.zero)
 
     def is_touched(self, meshes: Sequence[Mesh], number: int) -> bool:
-        """Whether a part's elements are cut, marked or moved on a frame."""
+        """Whether a part's elements are cut, marked or moved on a frame. Fragments that lie in place are not."""
         if (
             not all(len(mesh.faces) for mesh in meshes)
             or not meshes
@@ -81,7 +81,8 @@ class PrimOverrides:
                 return True
         if sum(len(mesh.faces) for mesh in meshes) == len(source.faces) or "cut" not in meshes[0].attributes:
             return False
-        left = sum(areas(_rest(mesh)[mesh.triangulated().faces].astype(float)).sum() for mesh in meshes)
+        outer = [(_rest(mesh), mesh.faces[~new_faces(mesh)]) for mesh in map(Mesh.triangulated, meshes)]
+        left = sum(areas(rest[faces].astype(float)).sum() for rest, faces in outer)
         return abs(left / source.areas.sum() - 1) > _STILL  # A hole in a sheet has no cut faces.
 
     def original(self, number: int, marks: Collection[str]) -> Override:
@@ -203,7 +204,7 @@ class PrimOverrides:
     @functools.cached_property
     def _blanks(self) -> dict[str, float]:
         """The most that each mark is on the untouched prim, whose elements carry its primvars of those names too."""
-        blanks = dict(UNMARKED_VALUES)
+        blanks = UNMARKED_VALUES | {"broken": 1.0}
         for name in filter(self._has_primvar, blanks):
             values = np.array(self._primvar(name))
             if values.dtype.kind in "biuf":
