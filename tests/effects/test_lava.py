@@ -115,6 +115,20 @@ def test_a_pool_is_delivered_with_keyframes_and_ptex_before_any_of_it_hardens(tm
     assert np.array_equal(*(delivered(tmp_path, "lava", name)[1] for name in ("points", "primvars:rest")))
 
 
+@pytest.mark.slow
+@pytest.mark.parametrize(("start", "frames", "first_key"), [(0.8, 9, [4]), (0.8, 2, []), (0.55, 3, [3])])
+def test_lava_may_start_after_a_keyframe_and_drain_away_before_one(tmp_path, start, frames, first_key):
+    def shot(take):
+        ball = fx.Pool(vt.Sphere((0, 0, 0), 0.4), start=start)
+        return fx.Scene({}, take, voxel_size=0.12).deliver(fx.Lava(ball, keys=2))
+
+    run = vt.run(shot, out=tmp_path, frames=frames, fps=4, preview=False)
+    wet = [n for n in range(1, frames + 1) if len(run.frame(n)["lava"].faces)]
+    found = sorted(int(file.suffixes[0][1:]) for file in tmp_path.glob("keyframes/*.obj"))
+    assert 2 not in wet and 9 not in wet and set(found) <= set(wet) and found[:1] == first_key
+    assert all(np.abs(run.frame(n)["lava"].attributes["displacement"]).max() > 0 for n in wet)
+
+
 @pytest.mark.parametrize(
     ("settings", "message"),
     [

@@ -32,8 +32,8 @@ def crust(
     lava: Clip, parts: Mapping[Part, str], every: int, plate: float, files: Mapping[int, Path], form: SculptForm
 ) -> Callable[[int], dict[str, Any]]:
     """Mesh each frame, trace it to its keyframes, and carry their sculpts to it."""
-    keys = sorted({*files, *(range(min(every, len(lava)), len(lava) + 1, every) if every else ())})
-    origins = Origins(lava, "lava", keys, fade=min(every or 12, 12))
+    keys = sorted({*files, *(_regular_keys(lava, every) if every else ())})
+    origins = Origins(lava, "lava", keys or [len(lava)], fade=min(every or 12, 12))
     carry = functools.partial(displaced, divisions=2) if form == "geometry" else sculpted
 
     def aged(mesh: Mesh, frame: int) -> Mesh:
@@ -46,13 +46,27 @@ def crust(
         return Sculpt.load(files[key], mesh) if key in files else Sculpt.of(mesh, crust_sculpt(plate))
 
     def meshes(frame: int) -> dict[str, Any]:
-        first, second = map(sculpt, origins.keys_at(frame))
         made: dict[str, Any] = {"keyframes/liquid": Keyframe(sculpt(frame).key)} if frame in keys else {}
         for part, name in parts.items():
             mesh = origins(frame, part)
+            if not keys:
+                made[name] = aged(mesh, frame)
+                continue
+            first, second = map(sculpt, origins.keys_at(frame))
             made[name] = carry(aged(mesh, frame), first, second)
             if form == "ptex" and len(mesh.faces):
                 made[f"{name}/displacement"] = displacement_map(mesh, first, second)
         return made
 
     return meshes
+
+
+def _regular_keys(lava: Clip, every: int) -> list[int]:
+    """Return a key in `every` frames: the last of them that has any lava, since it may start late or drain away."""
+
+    def last_with_lava(after: int, end: int) -> list[int]:
+        return next(([n] for n in range(end, after, -1) if len(field_mesh(lava[n]["lava"]).faces)), [])
+
+    ends = range(every, len(lava) + 1, every)
+    keys = [key for end in ends for key in last_with_lava(end - every, end)]
+    return keys or last_with_lava(max(ends, default=0), len(lava))

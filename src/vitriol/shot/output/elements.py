@@ -40,8 +40,9 @@ class OutputElements:
                 for name in header.facts["names"] if (header := runner.cache.header(frame)) else ():
                     stored.setdefault(name, frame)
             selected = (clip.selection or {}).values()
-            for name in selected:  # A mesh that is empty throughout has no Ptex.
-                if name not in stored and name.rpartition("/")[0] not in selected:
+            for name in selected:  # A mesh that is empty throughout has no Ptex and no keyframe.
+                mesh = name.removeprefix("keyframes/") if name.startswith("keyframes/") else name.rpartition("/")[0]
+                if name not in stored and mesh not in selected:
                     raise unknown(f"element of '{runner.node.name}':", name, stored)
             for name in [n for n, source in clip.selection.items() if source in stored] if clip.selection else stored:
                 if name in self.names or name in self.sidecars or name in plan.delivery.still:
