@@ -11,9 +11,9 @@ from toy_shots import quad
 import vitriol as vt
 from vitriol import effects as fx
 from vitriol.effects.build import Build
-from vitriol.effects.burning import scorching
-from vitriol.effects.colliders import voxelised
+from vitriol.effects.fire.burning import scorching
 from vitriol.effects.framing import View
+from vitriol.effects.scenes.colliders import voxelised
 from vitriol.effects.setup import Setup
 from vitriol.formats.subdivision import next_corners
 from vitriol.shot.progress import Silence

@@ -44,7 +44,7 @@ from vitriol.geometry.shapes import terrain as terrain
 from vitriol.geometry.solids.hits import Hits as Hits
 from vitriol.geometry.solids.marks import Marks as Marks
 from vitriol.geometry.solids.solid import Solid as Solid
-from vitriol.geometry.solids.solid import Walls as Walls
+from vitriol.geometry.solids.walls import Walls as Walls
 from vitriol.numerics.shaping.forces import shaping_forces as shaping_forces
 from vitriol.numerics.shaping.neighborhoods import Neighborhoods as Neighborhoods
 from vitriol.numerics.shaping.neighborhoods import neighborhoods as neighborhoods

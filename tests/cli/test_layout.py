@@ -7,8 +7,8 @@ from toy_shots import Tally, bake, shower
 import vitriol as vt
 from vitriol.cli import main
 from vitriol.formats.movie import read_picture
-from vitriol.shot.output.laying_out import lay_out, stored_layout
-from vitriol.shot.output.layout_picture import FRAME, MAIN
+from vitriol.shot.output.layout.picture import FRAME, MAIN
+from vitriol.shot.output.layout.writing import lay_out, stored_layout
 from vitriol.shot.workers.settings import RunSettings
 
 pytestmark = pytest.mark.slow

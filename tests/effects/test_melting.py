@@ -8,8 +8,8 @@ from meshes import write_obj
 
 import vitriol as vt
 from vitriol import effects as fx
-from vitriol.effects.melts.drips import drip_spots
-from vitriol.effects.melts.model import MeltModel
+from vitriol.effects.melting.drips import drip_spots
+from vitriol.effects.melting.model import MeltModel
 from vitriol.numerics.mesh_query import MeshQuery
 from vitriol.post.merge.splitting import AssetSplit
 

@@ -8,7 +8,7 @@ from scipy.spatial import KDTree
 from vitriol.core.errors import VitriolError
 from vitriol.core.mesh import Mesh
 from vitriol.core.particles import Particles
-from vitriol.geometry.solids.solid import Walls
+from vitriol.geometry.solids.walls import Walls
 from vitriol.post.surface.meshing import liquid_surface
 
 SPACING = 0.01

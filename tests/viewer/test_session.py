@@ -13,7 +13,7 @@ from vitriol.cli import main
 from vitriol.core.instances import Instances
 from vitriol.formats.movie import read_picture
 from vitriol.shot.layout_items import LayoutItem
-from vitriol.shot.output.laying_out import lay_out
+from vitriol.shot.output.layout.writing import lay_out
 from vitriol.shot.workers.settings import RunSettings
 from vitriol.viewer import serving
 from vitriol.viewer.session import Session

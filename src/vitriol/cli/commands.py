@@ -16,7 +16,7 @@ from vitriol.cli.terminal import Terminal
 from vitriol.core.errors import VitriolError, unknown
 from vitriol.core.paths import user_path
 from vitriol.core.text import command_line
-from vitriol.shot.output.layout import FX, MOVIE, REPORT, SCENE, SHEET, STAGE, is_take
+from vitriol.shot.output.names import FX, MOVIE, REPORT, SCENE, SHEET, STAGE, is_take
 
 
 @app.command

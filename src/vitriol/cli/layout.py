@@ -7,7 +7,7 @@ from vitriol.cli.app import app
 from vitriol.cli.options import Options
 from vitriol.cli.printing import duration
 from vitriol.cli.terminal import Terminal
-from vitriol.shot.output.layout import LAYOUT_PICTURE
+from vitriol.shot.output.names import LAYOUT_PICTURE
 
 
 @app.command
@@ -19,7 +19,7 @@ def layout(shot: str, /, *, options: Options | None = None) -> None:
     shot
         A tagged scene, a recipe's name or a Python file.
     """
-    from vitriol.shot.output.laying_out import lay_out
+    from vitriol.shot.output.layout.writing import lay_out
     from vitriol.shot.workers.settings import RunSettings
 
     began = clock.command_began

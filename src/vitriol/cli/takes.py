@@ -11,7 +11,7 @@ from vitriol.core.errors import VitriolError
 from vitriol.core.paths import user_path
 from vitriol.core.text import command_line
 from vitriol.shot.files import folder_size
-from vitriol.shot.output.layout import top_of
+from vitriol.shot.output.names import top_of
 from vitriol.shot.output.takes import SavedTake, Takes, size_of
 from vitriol.shot.parameters import as_text
 

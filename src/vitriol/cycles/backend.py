@@ -19,7 +19,7 @@ from vitriol.formats.usd_paths import usd_path
 from vitriol.render.preview import picture_of
 from vitriol.shot.files import file_crc
 from vitriol.shot.output.folder import OutputFolder
-from vitriol.shot.output.layout import RENDER_LOG
+from vitriol.shot.output.names import RENDER_LOG
 from vitriol.shot.output.render_settings import RenderSettings
 from vitriol.shot.reading import Run
 

@@ -20,7 +20,7 @@ from vitriol.shading.lights import fade_distance
 from vitriol.shading.materials import material_for
 from vitriol.shading.texture import MAPS, UDIM
 from vitriol.shot.output.delivering import STILL, frame_file
-from vitriol.shot.output.layout import STAGE
+from vitriol.shot.output.names import STAGE
 from vitriol.shot.reading import Run
 
 

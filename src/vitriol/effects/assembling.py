@@ -16,11 +16,11 @@ from vitriol.effects.build import Build, Output
 from vitriol.effects.damage import damaged
 from vitriol.effects.effect import Effect
 from vitriol.effects.framing import supplied_camera, supplied_lighting
-from vitriol.effects.own_camera import focused, sees
-from vitriol.effects.own_lighting import own_lighting
-from vitriol.effects.parts import ScenePart
-from vitriol.effects.scene import Scene
-from vitriol.effects.scenery import scenery
+from vitriol.effects.scenes.own_camera import focused, sees
+from vitriol.effects.scenes.own_lighting import own_lighting
+from vitriol.effects.scenes.parts import ScenePart
+from vitriol.effects.scenes.scene import Scene
+from vitriol.effects.scenes.scenery import scenery
 from vitriol.shading.asset import Asset
 from vitriol.shading.looks.substances import Substance
 from vitriol.shading.materials import BaseMaterial, Material

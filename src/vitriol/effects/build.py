@@ -10,7 +10,7 @@ from vitriol.core.internal import internal
 from vitriol.core.mesh import Mesh
 from vitriol.effects.damage import Damage
 from vitriol.effects.framing import View
-from vitriol.effects.parts import ScenePart
+from vitriol.effects.scenes.parts import ScenePart
 from vitriol.effects.setup import Setup, simulated
 from vitriol.geometry.shapes import Box, Shape
 from vitriol.shading.materials import BaseMaterial

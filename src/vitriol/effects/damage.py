@@ -7,7 +7,7 @@ import numpy as np
 
 from vitriol.core.mesh import Mesh
 from vitriol.core.patched import Patched
-from vitriol.effects.parts import ScenePart, by_material
+from vitriol.effects.scenes.parts import ScenePart, by_material
 from vitriol.geometry.solids.marks import SHOWN, Marks
 from vitriol.post.reconstruct.joining import asset_of
 from vitriol.post.reconstruct.reconstruction import Reconstruction

@@ -9,16 +9,16 @@ from typing import TYPE_CHECKING, Annotated
 from vitriol.core.errors import VitriolError, VitriolWarning, unknown
 from vitriol.core.internal import internal
 from vitriol.effects.build import Build, Edit
-from vitriol.effects.origins import JetOrigin
-from vitriol.effects.parts import ScenePart
-from vitriol.effects.scene import Scene
+from vitriol.effects.scenes.parts import ScenePart
+from vitriol.effects.scenes.scene import Scene
 from vitriol.effects.settings import Settings
-from vitriol.effects.sources import Jet, Pool, Sources
+from vitriol.effects.sources.origins import JetOrigin
+from vitriol.effects.sources.settings import Jet, Pool, Sources
 from vitriol.shot.parameters import Range
 from vitriol.sim.region import as_list
 
 if TYPE_CHECKING:
-    from vitriol.effects.fire import Fire
+    from vitriol.effects.fire.effect import Fire
 
 
 @internal("among", "build", "built", "is_lit_by", "starts", "takes")

@@ -1,4 +1,4 @@
-"""The camera and lights of a scene that has none, and the part of the air that a camera sees."""
+"""The camera and lights of a scene that has none."""
 
 import math
 from collections.abc import Sequence
@@ -6,12 +6,11 @@ from dataclasses import dataclass, field, replace
 
 import numpy as np
 
-from vitriol.core.boxes import bounds_of, corners_of, grown, longest_side
-from vitriol.core.camera import ASPECT, Camera
-from vitriol.effects.scene import Scene
+from vitriol.core.boxes import bounds_of, longest_side
+from vitriol.core.camera import Camera
+from vitriol.effects.scenes.scene import Scene
+from vitriol.effects.scenes.tracing import cast
 from vitriol.effects.settings import Point
-from vitriol.effects.tracing import cast
-from vitriol.geometry.shapes import Box
 from vitriol.shading.lights import Light, Sky
 
 _FOV = 24.0
@@ -106,31 +105,3 @@ def supplied_lighting(lighting: Lighting, camera: Camera) -> tuple[list[Light], 
     lights = [Light(tuple((turn @ e.direction).tolist()), e.color, e.intensity, e.angle) for e in lighting.lights]
     sky = lighting.sky
     return lights, sky if sky.image is None else replace(sky, rotate=sky.rotate + math.degrees(angle))
-
-
-def gas_limit(scene: Scene, subject: np.ndarray, size: float, cell: float) -> Box:
-    """Return the box in which a gas is kept: what the camera sees round a subject, up to where smoke has thinned out.
-
-    Its sides are whole steps from the subject, so that a nudge of the camera simulates nothing again.
-    """
-    least = subject + size * np.array([(-0.4, -0.1, -0.4), (0.4, 0.25, 0.4)])
-    most = subject + size * np.array([(-3, -0.1, -3), (3, 4, 3)])
-    if scene.camera is None:
-        half = max(float(np.ptp(subject[:, 1])), size / ASPECT) * np.array([0.55 * ASPECT, 0.7, 0.55 * ASPECT])
-        seen = grown(np.array([subject.mean(0)] * 2), half)
-    else:
-        cameras = [camera for _, camera in scene.camera.keys] or [scene.camera]
-        seen = bounds_of([_seen_about(camera, corners_of(subject)) for camera in cameras])
-    step, sign = 0.2 * size, np.array([[-1.0], [1.0]])
-    beyond = np.clip(sign * (seen - least) + cell, 0, sign * (most - least))
-    return Box(*(least + sign * np.ceil(beyond / step - 1e-9) * step).tolist())
-
-
-def _seen_about(camera: Camera, points: np.ndarray) -> np.ndarray:
-    """Return the corners of the slice of a camera's frustum in which some points lie."""
-    pose = camera.transform
-    depths = np.maximum((pose[:3, 3] - points) @ pose[:3, 2], 0)
-    half = math.tan(math.radians(camera.fov) / 2) * np.array([ASPECT, 1.0])
-    shift = np.divide(camera.offset, camera.gate[0]) * 2 * half[0]
-    rays = corners_of(np.array([[*(shift - half), -1], [*(shift + half), -1]])) @ pose[:3, :3].T
-    return pose[:3, 3] + np.concatenate([rays * depths.min(), rays * depths.max()])

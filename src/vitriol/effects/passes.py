@@ -10,7 +10,8 @@ from vitriol.core.errors import VitriolError, check_range, unknown
 from vitriol.core.maths import smoothstep
 from vitriol.core.mesh import Mesh
 from vitriol.core.particles import Particles
-from vitriol.geometry.solids.solid import Solid, Walls
+from vitriol.geometry.solids.solid import Solid
+from vitriol.geometry.solids.walls import Walls
 from vitriol.post.deform.deformer import Deformer
 from vitriol.post.deform.refine import refined
 from vitriol.post.merge.merging import Merge

@@ -14,7 +14,7 @@ from vitriol.core.lazy_api import homes
 from vitriol.core.mesh import Mesh
 from vitriol.core.text import counted
 from vitriol.core.tracks import Track
-from vitriol.geometry.solids.solid import Walls
+from vitriol.geometry.solids.walls import Walls
 from vitriol.shading.looks.substances import SUBSTANCES
 from vitriol.shot.clips import Clip
 from vitriol.sim.gases.gas import FUELS

@@ -12,7 +12,7 @@ from vitriol.cycles.backend import BLEND, CyclesBackend, exr_file
 from vitriol.rendering.frames import Backend, movie_file, picture_file, render_frames
 from vitriol.rendering.preview_backend import PreviewBackend
 from vitriol.shot.output.attaching import HeldTake, held_take
-from vitriol.shot.output.layout import RENDERS, STAGE, is_take
+from vitriol.shot.output.names import RENDERS, STAGE, is_take
 from vitriol.shot.output.render_settings import RenderSettings
 from vitriol.shot.progress import Notices, Progress
 from vitriol.shot.reading import Run

@@ -7,7 +7,7 @@ from typing import Any
 from vitriol.core.compute.stopwatch import REST, Stopwatch
 from vitriol.core.text import counted
 from vitriol.shot.files import folder_size
-from vitriol.shot.output.layout import SHEET
+from vitriol.shot.output.names import SHEET
 from vitriol.shot.pass_runner import PassRunner
 from vitriol.shot.planning import START, Plan
 

@@ -20,7 +20,7 @@ from vitriol.shot.files import json_text, read_json, write_atomically, write_jso
 from vitriol.shot.layout_items import batched
 from vitriol.shot.output.delivering import framing, lights_of
 from vitriol.shot.output.elements import Element
-from vitriol.shot.output.layout import DELIVERED, PLAN, REPORT, SHEET, is_take, top_of
+from vitriol.shot.output.names import DELIVERED, PLAN, REPORT, SHEET, is_take, top_of
 from vitriol.shot.output.stamps import stamp_of
 from vitriol.shot.planning import Plan
 from vitriol.shot.take import Delivery, Take

@@ -18,7 +18,7 @@ from vitriol.shot.loading import ShotSource
 from vitriol.shot.output.aovs import asked_for, layers_file
 from vitriol.shot.output.delivering import MANIFEST, STILL, deliver, frame_file, overlay_file
 from vitriol.shot.output.elements import OutputElements
-from vitriol.shot.output.layout import MOVIE, REPORT, SHEET, STAGE
+from vitriol.shot.output.names import MOVIE, REPORT, SHEET, STAGE
 from vitriol.shot.output.previewing import Previewer, picture_file
 from vitriol.shot.output.scene_layers import scene_files
 from vitriol.shot.output.showing import begin_take, finish_take, show_first_look, write_report

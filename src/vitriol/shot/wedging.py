@@ -20,7 +20,7 @@ from vitriol.shot.cache.pass_cache import PassCache
 from vitriol.shot.loading import Shot, ShotSource, loaded
 from vitriol.shot.output.comparing import MOVIE, compare
 from vitriol.shot.output.delivering import framing
-from vitriol.shot.output.layout import SHEET, STAGE
+from vitriol.shot.output.names import SHEET, STAGE
 from vitriol.shot.parameters import Parameter, Range, as_text
 from vitriol.shot.planning import output_folder, planned
 from vitriol.shot.progress import Notices, Progress

@@ -12,7 +12,7 @@ import numpy as np
 from vitriol.core.deforming import Deforming
 from vitriol.core.record import encode
 from vitriol.core.tracks import number_at
-from vitriol.geometry.solids.solid import Walls
+from vitriol.geometry.solids.walls import Walls
 from vitriol.sim.element import Element, ask
 from vitriol.sim.gases.flow import Flow
 from vitriol.sim.library import Library

@@ -14,7 +14,8 @@ from vitriol.core.record import record
 from vitriol.geometry.colliders.colliders import Colliders
 from vitriol.geometry.colliders.deforming_solid import DeformingSolid
 from vitriol.geometry.solids.marks import Marks
-from vitriol.geometry.solids.solid import Solid, Walls
+from vitriol.geometry.solids.solid import Solid
+from vitriol.geometry.solids.walls import Walls
 from vitriol.sim.element import Element, ask
 from vitriol.sim.gases.gas import Gas
 from vitriol.sim.liquids.liquid import Liquid

@@ -6,10 +6,10 @@ from typing import Any
 import numpy as np
 import viser
 
-from vitriol.shot.output.guides import Guide, Layout
-from vitriol.shot.output.laying_out import layout_of_run, stored_layout
-from vitriol.shot.output.layout import LAYOUT, PLAN
-from vitriol.shot.output.layout_picture import layout_picture
+from vitriol.shot.output.layout.guides import Guide, Layout
+from vitriol.shot.output.layout.picture import layout_picture
+from vitriol.shot.output.layout.writing import layout_of_run, stored_layout
+from vitriol.shot.output.names import LAYOUT, PLAN
 from vitriol.shot.reading import Run
 from vitriol.viewer.panel import Panel
 from vitriol.viewer.space import ViewSpace

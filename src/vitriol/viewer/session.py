@@ -15,7 +15,7 @@ from vitriol.core.particles import Particles
 from vitriol.geometry.solids.solid import Solid
 from vitriol.shading.lights import Light
 from vitriol.shot.output.delivering import framing, lights_of
-from vitriol.shot.output.layout_picture import wide_camera
+from vitriol.shot.output.layout.picture import wide_camera
 from vitriol.shot.reading import Run
 from vitriol.viewer.colours import attributes_of, fit_scale
 from vitriol.viewer.overlay import LayoutOverlay

@@ -13,7 +13,7 @@ from vitriol.core.paths import user_path
 from vitriol.core.volume import Volume
 from vitriol.geometry.solids.solid import Solid
 from vitriol.shading.materials import LIQUID, BaseMaterial, material_for
-from vitriol.shot.output.layout import BOOKKEEPING, DELIVERED, PLAN
+from vitriol.shot.output.names import BOOKKEEPING, DELIVERED, PLAN
 from vitriol.shot.output.previewing import parts_of
 from vitriol.shot.reading import Run, open_run
 from vitriol.sim.liquids.liquid import Liquid

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from vitriol.core.errors import VitriolError, suggestion
-from vitriol.effects.sources import Jet, Pool
+from vitriol.effects.sources.settings import Jet, Pool
 from vitriol.effects.tags.names import (
     EFFECTS,
     PRIM_TAGS,

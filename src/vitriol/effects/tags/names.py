@@ -7,16 +7,16 @@ from dataclasses import KW_ONLY, dataclass
 from typing import Annotated, Literal
 
 from vitriol.core.errors import VitriolError, suggestion
-from vitriol.effects.acid import Acid
+from vitriol.effects.acid.effect import Acid
 from vitriol.effects.effect import Effect, Poured
-from vitriol.effects.fire import Fire
-from vitriol.effects.fuel import Fuel
-from vitriol.effects.lava import Lava
-from vitriol.effects.melting import Melting
-from vitriol.effects.sand import Sand
+from vitriol.effects.fire.effect import Fire
+from vitriol.effects.fuel.effect import Fuel
+from vitriol.effects.lava.effect import Lava
+from vitriol.effects.melting.effect import Melting
 from vitriol.effects.settings import Setting, Settings, settings_of
-from vitriol.effects.sources import Jet, Pool
-from vitriol.effects.water import Water
+from vitriol.effects.sources.settings import Jet, Pool
+from vitriol.effects.spills.sand import Sand
+from vitriol.effects.spills.water import Water
 from vitriol.formats.opening import Unit, Up
 from vitriol.shading.looks.substances import SUBSTANCES
 from vitriol.shot.parameters import Range

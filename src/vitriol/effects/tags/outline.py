@@ -7,7 +7,7 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 
 from vitriol.core.errors import VitriolError, suggestion
-from vitriol.effects.parts import as_exported, path_rule
+from vitriol.effects.scenes.patterns import as_exported, path_rule
 from vitriol.formats.opening import reading
 from vitriol.formats.scene_file import SceneFile, parent_of
 

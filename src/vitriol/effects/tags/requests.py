@@ -6,9 +6,9 @@ from typing import Any
 
 from vitriol.core.errors import VitriolError
 from vitriol.effects.effect import Effect
-from vitriol.effects.scene import Scene
+from vitriol.effects.scenes.scene import Scene
 from vitriol.effects.settings import settings_of
-from vitriol.effects.sources import Jet, Pool
+from vitriol.effects.sources.settings import Jet, Pool
 from vitriol.effects.tags.gathering import Tags
 from vitriol.effects.tags.names import EFFECTS, PRIM_TAGS, SCENE_TAGS, group_of, is_poured, subject_of, tags_of
 from vitriol.effects.tags.outline import Outline

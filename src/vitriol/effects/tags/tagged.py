@@ -8,8 +8,8 @@ from typing import Any
 from vitriol.core.errors import VitriolError
 from vitriol.core.text import command_line
 from vitriol.effects.effect import Effect
-from vitriol.effects.scene import Scene
-from vitriol.effects.substance_tags import tagged_substances
+from vitriol.effects.scenes.scene import Scene
+from vitriol.effects.scenes.substance_tags import tagged_substances
 from vitriol.effects.tags.gathering import Tags, gathered
 from vitriol.effects.tags.names import EFFECTS, PRIM_TAGS, SCENE_TAGS
 from vitriol.effects.tags.outline import Outline

@@ -23,7 +23,8 @@ from vitriol.geometry.colliders.view import (
     slab_of,
     to_body,
 )
-from vitriol.geometry.solids.solid import Solid, Walls
+from vitriol.geometry.solids.solid import Solid
+from vitriol.geometry.solids.walls import Walls
 
 Member: TypeAlias = Solid | DeformingSolid | Walls
 _FAR = 1e9

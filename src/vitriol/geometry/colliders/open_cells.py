@@ -20,7 +20,7 @@ from vitriol.geometry.colliders.view import (
     to_body,
     unit,
 )
-from vitriol.geometry.solids.solid import Walls
+from vitriol.geometry.solids.walls import Walls
 from vitriol.numerics.boundary import Boundary, Cut
 from vitriol.numerics.nesting import TileNesting, parent_of
 from vitriol.numerics.simd.rows import store_row

@@ -4,14 +4,17 @@ Each piece's SDF has a slot in the atlas, a whole number of tiles from its rest 
 Sparse tiles make the gaps free, and so any number of pieces are carved, stored and sampled as one.
 """
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 
 import numpy as np
 
 from vitriol.core.field import Field
+from vitriol.core.mesh import Mesh
 from vitriol.core.poses import moved_on, placed
 from vitriol.core.record import record
 from vitriol.core.tiles import TILE, TILE_VALUES, Tiles
+from vitriol.geometry.shapes import Shape
 
 GAP_TILES = 6
 _ROW = 8  # Slots along x and along y. Keeping them near zero keeps float32 fine.
@@ -113,3 +116,21 @@ def joined(fields: list[Field]) -> Field:
 def _box(field: Field) -> np.ndarray:
     near = field.tiles.samples()[field.buffer.read()[2 * TILE_VALUES :] < field.outside]
     return np.array([near.min(0) - 1, near.max(0) + 1]) * field.cell if len(near) else np.zeros((2, 3))
+
+
+@dataclass(frozen=True, eq=False)
+class Piece:
+    """One rigid piece of a solid as it is now, with all but `transform` where it lies at rest.
+
+    root: the index of the piece that it is, or has broken from, whose `shapes`, `parts` and `original` it has.
+    parts: each asset's own field.
+    edits: rises whenever `field` changes.
+    """
+
+    root: int
+    shapes: Mapping[str, Mesh | Shape]
+    parts: Mapping[str, Field]
+    original: Field
+    field: Field
+    transform: np.ndarray
+    edits: int

@@ -1,9 +1,7 @@
-"""Colliders: solids, which can move and erode, and walls, which cannot."""
+"""Solids: colliders that can move, erode and break into pieces."""
 
 import functools
-import math
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -20,57 +18,11 @@ from vitriol.core.tracks import Motion, transformed
 from vitriol.geometry.shapes import Box, Shape
 from vitriol.geometry.solids.asset_fields import AssetFields, digest_of, shared
 from vitriol.geometry.solids.limits import rest_limits
-from vitriol.geometry.solids.pieces import Pieces, RigidState
+from vitriol.geometry.solids.pieces import Piece, Pieces, RigidState
 from vitriol.geometry.solids.voxelising import field_of, vessel_walls
 from vitriol.shading.looks.substances import Substance, as_substance
 
 _STORED_AS = {"rigid": "flights"}  # A solid's attributes whose stored keys differ.
-
-
-@internal("collider", "is_element")
-@record("walls")
-@dataclass(frozen=True)
-class Walls:
-    """Domain walls: they keep liquid between the corners `low` and `high`, in metres. An infinite side is open."""
-
-    low: Sequence[float] = (-math.inf,) * 3
-    high: Sequence[float] = (math.inf,) * 3
-    is_element = True
-
-    def __post_init__(self) -> None:
-        if np.shape(self.low) != (3,) or np.shape(self.high) != (3,) or not np.less(self.low, self.high).all():
-            raise VitriolError(f"Walls run from {self.low} to {self.high}; give two corners, the second one higher.")
-
-    @classmethod
-    def floor(cls, height: float = 0.0) -> "Walls":
-        """Return an endless floor."""
-        return cls((-math.inf, float(height), -math.inf))
-
-    @property
-    def bounds(self) -> np.ndarray:
-        """The two corners, as (2, 3)."""
-        return np.array([self.low, self.high], np.float64)
-
-    def collider(self) -> "Walls":
-        return self
-
-
-@dataclass(frozen=True, eq=False)
-class Piece:
-    """One rigid piece of a solid as it is now, with all but `transform` where it lies at rest.
-
-    root: the index of the piece that it is, or has broken from, whose `shapes`, `parts` and `original` it has.
-    parts: each asset's own field.
-    edits: rises whenever `field` changes.
-    """
-
-    root: int
-    shapes: Mapping[str, Mesh | Shape]
-    parts: Mapping[str, Field]
-    original: Field
-    field: Field
-    transform: np.ndarray
-    edits: int
 
 
 @internal(

@@ -16,7 +16,8 @@ from vitriol.core.patched import Patched
 from vitriol.core.poses import Poses
 from vitriol.core.tiles import TILE_VALUES
 from vitriol.geometry.meshes.trimming import concatenated
-from vitriol.geometry.solids.solid import Piece, Solid
+from vitriol.geometry.solids.pieces import Piece
+from vitriol.geometry.solids.solid import Solid
 from vitriol.post.reconstruct.assets import CutAsset
 from vitriol.post.reconstruct.attribute_transfer import with_attributes
 from vitriol.post.reconstruct.cutting import Zone

@@ -17,7 +17,7 @@ from vitriol.core.particles import Particles
 from vitriol.core.tiles import TILE, TilesView, index_near, tile_of, within
 from vitriol.core.tracks import translation
 from vitriol.geometry.meshing.octahedra import contour
-from vitriol.geometry.solids.solid import Walls
+from vitriol.geometry.solids.walls import Walls
 from vitriol.geometry.splines import spline_sample
 from vitriol.numerics.simd.lane_maths import fast_log, vclamp, vdot
 from vitriol.numerics.simd.lanes import batch_indices, gather_axis, lanes, scatter_axis

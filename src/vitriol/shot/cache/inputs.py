@@ -11,7 +11,7 @@ from typing import Literal, NamedTuple
 
 from vitriol.core.errors import VitriolError
 from vitriol.formats.sequences import files_matching, is_sequence, numbered_files
-from vitriol.shot.output.layout import BOOKKEEPING
+from vitriol.shot.output.names import BOOKKEEPING
 
 Kind = Literal["file", "exists", "link", "listing", "glob", "matching", "variable", "variables", "directory"]
 LISTINGS = ("listing", "glob", "matching")

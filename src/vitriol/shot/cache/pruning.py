@@ -11,7 +11,7 @@ from vitriol.core.errors import VitriolError
 from vitriol.shot.files import folder_size
 from vitriol.shot.graph import key_of
 from vitriol.shot.output.folder import OutputFolder
-from vitriol.shot.output.layout import BOOKKEEPING, top_of
+from vitriol.shot.output.names import BOOKKEEPING, top_of
 from vitriol.shot.reading import USERS, plans_in
 
 _ENTRY = re.compile(r"(\w+)-([0-9a-f]{24})")

@@ -22,7 +22,7 @@ from vitriol.formats.usd_in.layers import OPENED, layer_files
 from vitriol.shot.cache.inputs import Input
 from vitriol.shot.cache.provenance import is_user_file
 from vitriol.shot.cache.recorder import ReadRecorder
-from vitriol.shot.output.layout import BOOKKEEPING
+from vitriol.shot.output.names import BOOKKEEPING
 
 # What these read bears on no result: source lines for a message or a compiler, and the machine's or terminal's state.
 _HOUSEKEEPING = re.compile(

@@ -6,6 +6,7 @@ import vitriol.core.instances
 import vitriol.core.patched
 import vitriol.core.remeshed
 import vitriol.geometry.solids.hits
+import vitriol.geometry.solids.walls
 import vitriol.post.sculpts.sculpt
 import vitriol.shading.lights
 import vitriol.shading.looks.cells

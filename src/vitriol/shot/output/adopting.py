@@ -9,7 +9,7 @@ from vitriol.formats.alembic.archive import APPLICATION, writer_of
 from vitriol.shot.files import copy_file, read_json
 from vitriol.shot.output.folder import OutputFolder
 from vitriol.shot.output.journal import Journal, Record, record_of
-from vitriol.shot.output.layout import BOOKKEEPING, CURRENT, DELIVERED, RENDERS, REPORT, STAGE, TAKE, moved_name
+from vitriol.shot.output.names import BOOKKEEPING, CURRENT, DELIVERED, RENDERS, REPORT, STAGE, TAKE, moved_name
 from vitriol.shot.output.takes import ATTACHED, SavedTake, render_records, write_facts
 
 

@@ -6,7 +6,7 @@ from pathlib import Path
 from vitriol.core.errors import VitriolError
 from vitriol.shot.output.adopting import adopt
 from vitriol.shot.output.folder import OutputFolder
-from vitriol.shot.output.layout import BOOKKEEPING, top_of
+from vitriol.shot.output.names import BOOKKEEPING, top_of
 from vitriol.shot.output.showing import break_links
 from vitriol.shot.output.takes import SavedTake, size_of
 

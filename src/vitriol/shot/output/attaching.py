@@ -10,7 +10,7 @@ from vitriol.formats.saving import DISK_FULL
 from vitriol.shot.output.adopting import adopt
 from vitriol.shot.output.folder import OutputFolder
 from vitriol.shot.output.journal import Journal, Record, record_of
-from vitriol.shot.output.layout import BOOKKEEPING, PICTURES, REPORT, TAKES, is_take, top_of
+from vitriol.shot.output.names import BOOKKEEPING, PICTURES, REPORT, TAKES, is_take, top_of
 from vitriol.shot.output.showing import prepare_to_show
 from vitriol.shot.output.switching import switch
 from vitriol.shot.output.takes import ATTACHED, SavedTake, attached, render_records

@@ -5,7 +5,7 @@ from collections.abc import Mapping
 import numpy as np
 
 from vitriol.shot.output.folder import OutputFolder
-from vitriol.shot.output.layout import SHEET
+from vitriol.shot.output.names import SHEET
 from vitriol.shot.output.previewing import picture_file
 from vitriol.shot.reading import Run
 

@@ -28,7 +28,7 @@ from vitriol.shading.materials import material_for
 from vitriol.shot.context import RunContext
 from vitriol.shot.output.elements import Element, OutputElements
 from vitriol.shot.output.images import publish_dome, publish_textures
-from vitriol.shot.output.layout import STAGE
+from vitriol.shot.output.names import STAGE
 from vitriol.shot.output.prototypes import Prototypes, publish_volume
 from vitriol.shot.output.scene_layers import deliver_scene
 from vitriol.shot.output.sidecars import Sidecars

@@ -18,7 +18,7 @@ from vitriol.formats.saving import saving
 from vitriol.formats.spaces import Space
 from vitriol.shot.output.attaching import held_take
 from vitriol.shot.output.elements import Element
-from vitriol.shot.output.layout import STAGE
+from vitriol.shot.output.names import STAGE
 from vitriol.shot.reading import Run, camera_of
 
 

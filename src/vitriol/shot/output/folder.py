@@ -14,8 +14,8 @@ from vitriol.core.errors import VitriolError, VitriolWarning
 from vitriol.formats.saving import DISK_FULL
 from vitriol.shot.files import link_or_copy, read_json, write_json
 from vitriol.shot.output.journal import Journal, Record, record_of
-from vitriol.shot.output.layout import BOOKKEEPING, FX, SCENE, STAGE, TAKES, is_take
 from vitriol.shot.output.locks import holding, take_lock
+from vitriol.shot.output.names import BOOKKEEPING, FX, SCENE, STAGE, TAKES, is_take
 from vitriol.shot.output.switching import finish_switch
 from vitriol.shot.output.takes import Takes
 

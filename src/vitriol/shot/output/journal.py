@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from vitriol.shot.files import file_crc, stays_inside, write_atomically
-from vitriol.shot.output.layout import JOURNAL
+from vitriol.shot.output.names import JOURNAL
 
 Record = dict[str, Any]
 _FIELDS = {"name", "size", "modified", "crc", "stamp", "facts"}

@@ -17,7 +17,7 @@ from vitriol.shot.cache.store import FrameStore, UnusableFrame
 from vitriol.shot.output.aovs import AovPlan, layers_file
 from vitriol.shot.output.delivering import lights_of
 from vitriol.shot.output.elements import Element, OutputElements
-from vitriol.shot.output.layout import MOVIE, SHEET
+from vitriol.shot.output.names import MOVIE, SHEET
 from vitriol.shot.output.stamps import stamp_of
 from vitriol.shot.planning import Plan
 from vitriol.shot.take import Delivery

@@ -30,7 +30,7 @@ from vitriol.shot.context import RunContext
 from vitriol.shot.files import file_crc
 from vitriol.shot.output.elements import OutputElements
 from vitriol.shot.output.images import publish_textures
-from vitriol.shot.output.layout import FX, SCENE, SCENE_ELSEWHERE, TAKES
+from vitriol.shot.output.names import FX, SCENE, SCENE_ELSEWHERE, TAKES
 from vitriol.shot.output.stamps import stamp_of
 from vitriol.shot.take import Delivery
 

@@ -9,7 +9,7 @@ from vitriol.shot.files import copy_file, json_text, read_json, write_json
 from vitriol.shot.output.adopting import adopt
 from vitriol.shot.output.folder import OutputFolder
 from vitriol.shot.output.journal import Record
-from vitriol.shot.output.layout import (
+from vitriol.shot.output.names import (
     BULK,
     CURRENT,
     DELIVERED,

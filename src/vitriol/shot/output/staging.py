@@ -9,7 +9,7 @@ from typing import Any
 from vitriol.shot.files import remove_empty_folders
 from vitriol.shot.output.folder import OutputFolder
 from vitriol.shot.output.journal import Journal, Record
-from vitriol.shot.output.layout import BOOKKEEPING, SCULPTED, STAGE, STAGING
+from vitriol.shot.output.names import BOOKKEEPING, SCULPTED, STAGE, STAGING
 
 
 class Staging(OutputFolder):

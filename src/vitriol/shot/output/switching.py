@@ -16,7 +16,7 @@ from pathlib import Path
 from vitriol.core.interrupts import signals_held
 from vitriol.formats.saving import DISK_FULL
 from vitriol.shot.files import copy_file, link_or_copy, read_json, remove_empty_folders, stays_inside, write_json
-from vitriol.shot.output.layout import BOOKKEEPING, STAGE
+from vitriol.shot.output.names import BOOKKEEPING, STAGE
 
 _SWITCH = f"{BOOKKEEPING}/switch"
 

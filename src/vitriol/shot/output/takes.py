@@ -11,7 +11,8 @@ from typing import Any
 
 from vitriol.shot.files import file_statuses, read_json, remove_empty_folders, write_json
 from vitriol.shot.output.journal import Journal, Record, record_of
-from vitriol.shot.output.layout import (
+from vitriol.shot.output.locks import holding, is_held
+from vitriol.shot.output.names import (
     BOOKKEEPING,
     CURRENT,
     DELIVERED,
@@ -25,7 +26,6 @@ from vitriol.shot.output.layout import (
     TAKES,
     is_take,
 )
-from vitriol.shot.output.locks import holding, is_held
 
 ATTACHED = "attached"
 """The stamp of a take's renders and exports in its journal."""

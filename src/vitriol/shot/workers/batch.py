@@ -9,7 +9,7 @@ from typing import Literal
 
 from vitriol.shot.cache.pass_cache import PassCache
 from vitriol.shot.output.folder import OutputFolder
-from vitriol.shot.output.layout import BOOKKEEPING, STAGING
+from vitriol.shot.output.names import BOOKKEEPING, STAGING
 from vitriol.shot.progress import Notices
 from vitriol.shot.reading import Run, open_run
 from vitriol.shot.runner import RunOptions, execute

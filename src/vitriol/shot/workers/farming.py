@@ -18,7 +18,7 @@ from vitriol.shot.clips import Call, Kind, kind_of
 from vitriol.shot.files import read_json
 from vitriol.shot.loading import recipes, shot_file
 from vitriol.shot.output.folder import OutputFolder
-from vitriol.shot.output.layout import REPORT
+from vitriol.shot.output.names import REPORT
 from vitriol.shot.output.showing import write_report
 from vitriol.shot.planning import Plan, planned
 from vitriol.shot.progress import Progress

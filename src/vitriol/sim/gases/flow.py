@@ -15,7 +15,7 @@ from vitriol.geometry.colliders.cut_cells import CutCells
 from vitriol.geometry.colliders.open_cells import closed_bits, find_open_cells, open_mask
 from vitriol.geometry.colliders.view import CollidersView
 from vitriol.geometry.shapes import Box
-from vitriol.geometry.solids.solid import Walls
+from vitriol.geometry.solids.walls import Walls
 from vitriol.numerics.advection import Backtrace, advect_velocity, trace
 from vitriol.numerics.boundary import Boundary
 from vitriol.numerics.faces import add_uniform, at_centres

@@ -1,0 +1,1 @@
+"""`Acid`, its collapse and its molten metal."""

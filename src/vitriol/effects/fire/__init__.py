@@ -1,0 +1,1 @@
+"""`Fire`, and the flames, embers and debris of any effect that burns parts."""

@@ -1,0 +1,70 @@
+"""The air that an effect's steam and flames rise in, and the part of it that a camera sees."""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+
+from vitriol.core.boxes import bounds_of, corners_of, grown
+from vitriol.core.camera import ASPECT, Camera
+from vitriol.core.tracks import Vector
+from vitriol.effects.framing import toward
+from vitriol.effects.scale import Scale
+from vitriol.effects.scenes.scene import Scene
+from vitriol.geometry.shapes import Box
+from vitriol.sim.gases.flow import Flow
+from vitriol.sim.gases.forces import Buoyancy, Swirl, Turbulence
+from vitriol.sim.simulation import Operator
+from vitriol.sim.world import Names
+
+
+@dataclass(frozen=True, eq=False)
+class Air:
+    """The air round an action: the box that its gases keep to, and its `wind` in m/s."""
+
+    scale: Scale
+    limit: Box
+    wind: Vector
+
+    def operators(self, gas: str, stir: float, solids: Names = None) -> list[Operator]:
+        """Return the steps that move a gas round `solids`. `stir` is its turbulence: 5 for steam, 8 for flames."""
+        scale = self.scale
+        return [
+            Buoyancy(gas, (0, -5 * scale.acceleration, 0)),
+            Swirl(gas, 6.0 / scale.time),
+            Turbulence(gas, stir * scale.acceleration, size=0.1 * scale.size, rate=6.0 / scale.time),
+            Flow(gas, solids, limit=self.limit, wind=self.wind),
+        ]
+
+
+def breeze(scale: Scale, bearing: float | None, strength: float = 1.0) -> Vector:
+    """Return a wind that crosses the side which faces `bearing`, and so keeps it clear of smoke."""
+    return tuple(0.55 * strength * scale.speed * each for each in toward((50.0 if bearing is None else bearing) + 75))
+
+
+def gas_limit(scene: Scene, subject: np.ndarray, size: float, cell: float) -> Box:
+    """Return the box in which a gas is kept: what the camera sees round a subject, up to where smoke has thinned out.
+
+    Its sides are whole steps from the subject, so that a nudge of the camera simulates nothing again.
+    """
+    least = subject + size * np.array([(-0.4, -0.1, -0.4), (0.4, 0.25, 0.4)])
+    most = subject + size * np.array([(-3, -0.1, -3), (3, 4, 3)])
+    if scene.camera is None:
+        half = max(float(np.ptp(subject[:, 1])), size / ASPECT) * np.array([0.55 * ASPECT, 0.7, 0.55 * ASPECT])
+        seen = grown(np.array([subject.mean(0)] * 2), half)
+    else:
+        cameras = [camera for _, camera in scene.camera.keys] or [scene.camera]
+        seen = bounds_of([_seen_about(camera, corners_of(subject)) for camera in cameras])
+    step, sign = 0.2 * size, np.array([[-1.0], [1.0]])
+    beyond = np.clip(sign * (seen - least) + cell, 0, sign * (most - least))
+    return Box(*(least + sign * np.ceil(beyond / step - 1e-9) * step).tolist())
+
+
+def _seen_about(camera: Camera, points: np.ndarray) -> np.ndarray:
+    """Return the corners of the slice of a camera's frustum in which some points lie."""
+    pose = camera.transform
+    depths = np.maximum((pose[:3, 3] - points) @ pose[:3, 2], 0)
+    half = math.tan(math.radians(camera.fov) / 2) * np.array([ASPECT, 1.0])
+    shift = np.divide(camera.offset, camera.gate[0]) * 2 * half[0]
+    rays = corners_of(np.array([[*(shift - half), -1], [*(shift + half), -1]])) @ pose[:3, :3].T
+    return pose[:3, 3] + np.concatenate([rays * depths.min(), rays * depths.max()])

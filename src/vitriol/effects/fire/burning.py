@@ -1,0 +1,154 @@
+"""Fire on a scene's parts: its spread over them, its flames, and the embers and debris that it sheds."""
+
+from collections.abc import Sequence
+from dataclasses import KW_ONLY, dataclass
+from typing import Annotated, Any
+
+import numpy as np
+
+from vitriol.core.internal import internal
+from vitriol.core.tracks import Number, Track, Vector, keyed_values, scaled
+from vitriol.effects.build import Build
+from vitriol.effects.damage import Damage
+from vitriol.effects.effect import Effect
+from vitriol.effects.fire.air import Air, gas_limit
+from vitriol.effects.fire.debris import drop_debris
+from vitriol.effects.scale import Scale
+from vitriol.effects.scenes.parts import ScenePart
+from vitriol.effects.scenes.scene import Scene
+from vitriol.effects.settings import VECTOR, Mask, Point
+from vitriol.effects.setup import Setup
+from vitriol.geometry.shapes import Box
+from vitriol.geometry.solids.walls import Walls
+from vitriol.shading.looks.points import embers
+from vitriol.shading.looks.scorch import scorched
+from vitriol.shading.materials import Material, VolumeMaterial
+from vitriol.shot.clips import Clip
+from vitriol.shot.parameters import Range
+from vitriol.sim.gases.combustion import Burn
+from vitriol.sim.gases.coupling import Blow
+from vitriol.sim.gases.fumes import Kindle
+from vitriol.sim.gases.gas import Gas
+from vitriol.sim.gases.thermal import Cool, Dissipate
+from vitriol.sim.particles.forces import CurlNoise, Gravity
+from vitriol.sim.region import box_round
+from vitriol.sim.replay import Replay
+from vitriol.sim.simulation import Operator
+from vitriol.sim.solids.scorch import Ignition, Scorch, check_ignitions
+from vitriol.sim.swarms.embers import Spark
+from vitriol.sim.swarms.fly import Fly, Stir
+from vitriol.sim.swarms.swarm import Swarm
+
+
+@dataclass(frozen=True, eq=False)
+class BurningParts:
+    """What burns: `parts`, which are the `solid` of the clip `eaten`, where the clip `marked` has lit them.
+
+    solids: the elements of `eaten` that flames flow round.
+    cell: the voxel size of the flames' velocity, in metres.
+    top, time: the highest place that is lit, and about when it is alight.
+    """
+
+    parts: Sequence[ScenePart]
+    eaten: Clip
+    marked: Clip
+    solids: Sequence[str]
+    cell: float
+    top: np.ndarray
+    time: float
+    solid: str = "set"
+
+
+@internal("air", "burn", "burns", "masks", "scorch")
+@dataclass(frozen=True, eq=False)
+class Burns(Effect):
+    """The base of the effects that set a scene's parts on fire."""
+
+    _: KW_ONLY
+    fire: Annotated[Number, "Multiplies the flames; 0 leaves them out.", Range(0, 100)] = 1.0
+    spread: Annotated[float, "Multiplies how fast and far the fire spreads.", Range(0, 1000)] = 1.0
+    reach: Annotated[float | None, "How far it spreads from where it starts, in metres.", Range(0, 1e9)] = None
+    burn_time: Annotated[float | None, "How long a place is in flames, in seconds.", Range(0.01, 1e6)] = None
+    coverage: Annotated[Mask | None, "The most that burns: regions, or a mesh that is painted white there."] = None
+    ignitions: Annotated[Sequence[Ignition], "More places and times at which fire starts."] = ()
+    embers: Annotated[Number, "Multiplies the embers; 0 leaves them out.", Range(0, 1000)] = 1.0
+    debris: Annotated[int, "How many burning chunks fall.", Range(0, 1000)] = 0
+    wind: Annotated[Point | Track | None, "In m/s. By default a breeze that keeps the damage in sight.", VECTOR] = None
+    limit: Annotated[Mask | None, "The box that gases keep to. By default, what the camera sees."] = None
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        check_ignitions(type(self).__name__, self.ignitions)
+
+    @property
+    def burns(self) -> bool:
+        return any(keyed_values(self.fire))
+
+    @property
+    def masks(self) -> dict[str, Mask | None]:
+        return {"coverage": self.coverage, "limit": self.limit}
+
+    def takes(self, scene: Scene) -> Sequence[ScenePart]:
+        return [*super().takes(scene), *scene.proxies_in(*self.masks.values())]
+
+    def scorch(self, scene: Scene, by: str | None, speed: float, reach: float, **more: Any) -> Scorch:
+        """Return the operator that spreads the fire, at a default `speed` in m/s and `reach` in metres."""
+        reach = reach * self.spread if self.reach is None else self.reach
+        given: dict[str, Any] = {"ignitions": self.ignitions, "coverage": scene.shapes_in(self.coverage) or None}
+        return Scorch("marks", "set", by, speed=speed * self.spread, reach=reach, **given | more)
+
+    def air(self, scene: Scene, build: Build, scale: Scale, subject: np.ndarray, cell: float, wind: Vector) -> Air:
+        """Return the air round a subject, with a default `wind`, and put its limit in the layout."""
+        limit = gas_limit(scene, subject, scale.size, cell)
+        if shapes := scene.shapes_in(self.limit):
+            limit = Box(*box_round(shapes).tolist())
+        build.draw("limit", "gases", limit)
+        return Air(scale, limit, wind if self.wind is None else self.wind)
+
+    def burn(self, scene: Scene, build: Build, air: Air, burning: BurningParts, flux: float, lasts: float) -> None:
+        """Add flames, embers and debris. `flux` is relative to the action's speed, and `lasts` is a default."""
+        scale, size, time = air.scale, air.scale.size, air.scale.time
+        steps: list[Operator] = [
+            Replay(burning.eaten, *burning.solids),
+            Replay(burning.marked, "marks"),
+            Kindle("gas", "marks", burning.solid, scaled(self.fire, flux * scale.speed), lasts=self.burn_time or lasts),
+            Burn("gas", rate=30.0 / time, speed=3 * scale.speed, afterglow=0.07 * time, soot=14 / size),
+            Cool("gas", radiation=0.8 / time),
+            Dissipate("gas", 0.5 / time),
+            *air.operators("gas", 8),
+        ]
+        blaze = build.simulate("blaze", Setup({"gas": Gas(burning.cell, 2, "heptane", expansion=0.5)}, steps, cfl=3.0))
+        hotter = float(np.clip(40 * burning.cell / size, 1, 1.75)) ** 0.25  # Coarse cells dilute a flame's heat.
+        flame = VolumeMaterial((0.14,) * 3, 0.8, flame=190 / size, contrast=10, temperature_scale=hotter, light=0.45)
+        build.show("fire", blaze, "gas", flame)
+        if any(keyed_values(self.embers)):
+            sparks = build.simulate("sparks", _sparks(scene, air, blaze, self.embers))
+            build.show("embers", sparks, "embers", embers(shutter=min(time, 1) / 48))
+        if self.debris:
+            drop_debris(scene, build, scale, burning.parts, burning.top, burning.time, self.debris, burning.cell, flame)
+
+
+def scorching(parts: Sequence[ScenePart], eaten: Clip, marked: Clip, size: float) -> Damage:
+    """Return the damage of the "set" in `eaten`, which shows the marks in `marked`."""
+
+    def look(part: ScenePart, material: Material) -> Material:
+        return scorched(material, 0.07 * size, part.substance or "wood", light=1)
+
+    return Damage(parts, eaten, "set", marked, look)
+
+
+def _sparks(scene: Scene, air: Air, blaze: Clip, amount: Number) -> Setup:
+    """Return embers that rise from a fire, and that the scene's characters stir."""
+    scale, size, time = air.scale, air.scale.size, air.scale.time
+    characters = [part.deforming for part in scene.near(air.limit.bounds) if part.deforming is not None]
+    steps: list[Operator] = [
+        Replay(blaze, "gas"),
+        Spark("embers", "gas", scaled(amount, 1.7e5 / size**3 / time), lifetime=1.9 * time, speed=scale.speed),
+        Gravity("embers", (0, -0.4 * scene.gravity, 0)),
+        CurlNoise("embers", 1.2 * scene.gravity, size=size / 6),
+        Blow("embers", "gas", rate=3.0 / time),
+        *(Stir("embers", character, reach=0.14 * size) for character in characters),
+        Fly("embers"),
+    ]
+    floor = {} if scene.floor is None else {"floor": Walls.floor(scene.floor)}
+    return Setup({"embers": Swarm(radius=size / 1200, cell=size / 36), **floor}, steps)

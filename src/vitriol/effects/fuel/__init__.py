@@ -1,0 +1,1 @@
+"""`Fuel`: its plan, its pools and its fireball."""

@@ -1,0 +1,1 @@
+"""`Lava`: its plan, its course, its damage and its crust."""

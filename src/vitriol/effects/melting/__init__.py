@@ -1,0 +1,1 @@
+"""`Melting`: its model, what that stands on, its drips and its meshes."""

@@ -1,0 +1,137 @@
+"""The passes that turn a melt's particles into meshes. Nothing in them acts back on a simulation."""
+
+import contextlib
+import math
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from vitriol.core.mesh import Mesh
+from vitriol.core.poses import Poses, placed
+from vitriol.effects.melting.model import MeltModel
+from vitriol.numerics.mesh_query import areas, normals
+from vitriol.post.deform.deformer import Deformer
+from vitriol.post.deform.follow import Follow
+from vitriol.post.deform.push import Push
+from vitriol.post.deform.refine import refined
+from vitriol.post.merge.curvature import Curvature
+from vitriol.post.merge.merging import Merge
+from vitriol.post.merge.splitting import AssetSplit
+from vitriol.shot.clips import Clip, shot_pass
+
+Frames = Callable[[int], dict[str, Mesh]]
+_EDGE = 3.0  # The longest edge of a mesh that is to bend, in the liquid's cells.
+
+
+@dataclass(frozen=True, eq=False)
+class Originals:
+    """A model's assets at time zero, by the names that a pass stores them under, and the `poses` of each.
+
+    start: when they begin to melt, in seconds.
+    """
+
+    meshes: Mapping[str, Mesh]
+    poses: Sequence[Poses | None]
+    start: float
+
+    def at(self, time: float) -> np.ndarray:
+        """Return each one's transform from where it is at time zero, which stays as it is once the melt starts."""
+        return np.array([np.eye(4) if each is None else each.at(min(time, self.start))[0] for each in self.poses])
+
+
+def bendable(model: MeltModel, pushes: Sequence[Push]) -> tuple[Mesh, list[Push]]:
+    """Return a model with its long edges split, and pushes that fit the new points. It has "_asset" and "_wall"."""
+    mesh, counts = model.mesh, [len(asset.mesh.points) for part in model.parts for asset in part.assets]
+    riding = {"_asset": np.repeat(np.arange(len(counts)), counts), "_wall": model.walls}
+    for number, push in enumerate(pushes):
+        push(mesh, 0.0)  # Refuses one that is for other points.
+        offset = push.offset.world_points - mesh.world_points if isinstance(push.offset, Mesh) else push.offset
+        for name, values, axes in (("offset", offset, 2), ("mask", push.mask, 1)):
+            if np.ndim(values) == axes:  # type: ignore[arg-type]
+                riding[f"_{number} {name}"] = np.asarray(values, np.float32)
+    fine = refined(replace(mesh, attributes=mesh.attributes | riding), _EDGE * model.cell)
+    kept: dict[str, Any] = dict(fine.attributes)
+    fitted = [
+        replace(push, **{name: kept.pop(f"_{n} {name}") for name in ("offset", "mask") if f"_{n} {name}" in riding})
+        for n, push in enumerate(pushes)
+    ]
+    return replace(fine, attributes=kept), fitted
+
+
+@shot_pass
+def deform(model: Mesh, originals: Originals, coarse: Clip, liquid: str, filled: float, pushes: list[Push]) -> Frames:
+    """Move the model by the coarse melt, which is `filled` at so many seconds, and push its features."""
+    first, deformer = math.ceil(filled / coarse.frame_duration + 0.501), None
+    with contextlib.suppress(IndexError):  # The shot may end before then.
+        deformer = Deformer(model, coarse[first][liquid].particles)
+    to_zero = np.linalg.inv(originals.at(originals.start))
+
+    def mesh(frame: int) -> dict[str, Mesh]:
+        time = coarse.time(frame)
+        if deformer is None or frame < first or time <= originals.start:
+            points = placed((originals.at(time) @ to_zero)[model.attributes["_asset"]], model.world_points)
+            moved = _cold(replace(model, points=(points - model.transform[:3, 3]).astype(np.float32)), model)
+            moved.attributes["torn"] = moved.attributes["heat"]
+        else:
+            moved = deformer(coarse[frame][liquid].particles, attributes=["heat", "molten"])
+            for push in pushes:
+                moved = push(moved, time)
+            # Runny liquid keeps no sculpted detail.
+            moved.attributes["torn"] = np.maximum(moved.attributes["torn"], moved.attributes.pop("molten"))
+        return {"model": replace(moved, attributes={n: v for n, v in moved.attributes.items() if n[0] != "_"})}
+
+    return mesh
+
+
+@shot_pass
+def merge(
+    model: Mesh, originals: Originals, cell: float, coarse: Clip, liquid: str, moved: Clip, drips: list[Clip],
+    drip_size: float, level: float,
+) -> Frames:  # fmt: skip
+    """Join the model, its drips and the pool, which is at the height `level`, and split that into the assets again."""
+    merger = Merge(
+        replace(model, uv=None), cell, crease=_crease(model), walls=model.attributes["_wall"][model.faces[:, 0]]
+    )
+    follow, meshes = Follow(model, 0.045 * drip_size), list(originals.meshes.values())
+    split = AssetSplit(meshes, originals.at(originals.start))
+    whole = [_cold(each, each) for each in meshes]
+    for each in whole:
+        each.attributes["curvature"] = Curvature(each, cell)(each)
+
+    def melted(frame: int) -> list[Mesh]:
+        now, before, after = moved[frame]["model"], [moved[max(frame - n, 1)]["model"] for n in (2, 1)], []
+        with contextlib.suppress(IndexError):  # The last frames have fewer after them.
+            for n in (1, 2):
+                after.append(moved[frame + n]["model"])
+        running = [each[frame][liquid] for each in drips]
+        carried = [follow(each.particles, now, ["torn"]) for each in running if each.volume]
+        for drops in carried:  # The pool takes what reaches it.
+            drops.keep((drops["torn"] < 0.3) & (drops.world_positions[:, 1] > level + 0.02 * drip_size))
+        return split(merger(now, carried, liquid=coarse[frame][liquid].particles, before=before, after=after))
+
+    def mesh(frame: int) -> dict[str, Mesh]:
+        time = coarse.time(frame)
+        if time > originals.start and coarse[frame][liquid].ledger["emitted"]:
+            return dict(zip(originals.meshes, melted(frame), strict=True))
+        posed = [replace(m, transform=pose @ m.transform) for m, pose in zip(whole, originals.at(time), strict=True)]
+        return dict(zip(originals.meshes, posed, strict=True))
+
+    return mesh
+
+
+def _crease(model: Mesh) -> float:
+    """Return the degrees up to which edges are rounded: few if a model is shaded in facets, or it would pop."""
+    if "normal" not in model.attributes:
+        return 50.0
+    corners = model.points[model.faces]
+    is_flat = np.abs(np.einsum("fcx,fx->fc", model.attributes["normal"][model.faces], normals(corners))).min(1) > 0.9999
+    return 20.0 if np.average(is_flat, weights=areas(corners)) > 0.6 else 50.0
+
+
+def _cold(mesh: Mesh, rest: Mesh) -> Mesh:
+    """Return a mesh with the attributes that it will have once it melts, which a stage needs on every frame."""
+    points = rest.world_points.astype(np.float32)
+    added = {"rest": points, "velocity": np.zeros_like(points), "heat": np.zeros(len(points), np.float32)}
+    return replace(mesh, attributes=mesh.attributes | added)

@@ -1,0 +1,124 @@
+"""The simulations of a melt: the coarse liquid that carries the model, and each drip.
+
+Real viscosities would melt a chess piece in an instant and a monument not at all. Here they are in proportion to the
+weight on a model's foot, so that any model sinks in the same few beats under the scene's own gravity.
+"""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from vitriol.core.boxes import grown
+from vitriol.core.maths import ROOM_TEMPERATURE
+from vitriol.core.tracks import Number
+from vitriol.effects.melting.model import MeltModel
+from vitriol.effects.scenes.colliders import drain_beyond
+from vitriol.effects.setup import Setup, Voxelised
+from vitriol.geometry.shapes import Box, Cylinder
+from vitriol.shading.looks.substances import Substance
+from vitriol.sim.liquids.flip import Flip
+from vitriol.sim.liquids.heat import Chill, Conduct, Heat, Melt
+from vitriol.sim.liquids.liquid import Liquid
+from vitriol.sim.liquids.steering import Steady
+from vitriol.sim.particles.attributes import Assign
+from vitriol.sim.particles.forces import Drag, Gravity
+from vitriol.sim.simulation import Operator
+from vitriol.sim.solids.csg import Drip
+from vitriol.sim.where import Where, between, during, near
+
+_SOFT = 0.5  # The "heat" at which a model sags, and stays until it sinks into its pool.
+_FASTEST = 8.0  # The speed of its fall, in sizes a beat, which bounds a small model's substeps.
+
+
+@dataclass(frozen=True, eq=False)
+class Slump:
+    """A `model` of a `substance` that melts from `start` on, in about three `beat`s. Both are in seconds.
+
+    stiffness: multiplies its viscosity.
+    """
+
+    model: MeltModel
+    substance: Substance
+    gravity: float
+    start: float
+    beat: float
+    stiffness: float
+
+    @property
+    def liquid(self) -> str:
+        """The name of its element: "metal", "wax" and so on."""
+        return "metal" if self.substance.kind == "metal" else self.substance.name
+
+    def after(self, beats: float) -> float:
+        return self.start + beats * self.beat
+
+    def kelvin(self, heat: float) -> float:
+        """Return the temperature at a "heat" from 0, which is cold, to 1, the end of the substance's curve."""
+        cold = round(min(ROOM_TEMPERATURE, 0.9 * min(self.substance.melting)))  # Exact in float32, so cold is 0.
+        return cold + heat * (max(self.substance.melting) - cold)
+
+    @property
+    def curve(self) -> dict[float, float]:
+        """Its viscosity in Pa·s by kelvin. What really softens over a wider range than bronze sags more, and what
+        really stays thicker spreads less."""
+        melting = self.substance.melting
+        softens = (max(melting) - min(melting)) / (self.kelvin(1) - self.kelvin(0))
+        firm = float(np.clip((0.148 / max(softens, 1e-9)) ** 0.3, 0.7, 1.6))
+        thick = float(np.clip((melting[max(melting)] / 0.004) ** 0.15, 0.8, 4))
+        shape = {0: 2e4, 0.28: 25 * firm, _SOFT: 1.9 * firm, 0.77: 0.45 * (firm * thick) ** 0.5, 1: 0.025 * thick}
+        return {
+            self.kelvin(heat): self.stiffness * each * self._viscosity(self.model.height)
+            for heat, each in shape.items()
+        }
+
+    def setup(
+        self, directing: Sequence[Operator], solids: Mapping[str, Any], pool: Box, reach: np.ndarray,
+        kept: Where | None, steady: Number,
+    ) -> Setup:  # fmt: skip
+        """Return the coarse melt. All of it softens but what is `kept`, and what sinks into the `pool` turns runny.
+
+        directing: the operators that fill, wake and steer it.
+        """
+        name, size, height, beat = self.liquid, self.model.size, self.model.height, self.beat
+        awake, asleep = between("awake", 1, soft=1), between("awake", high=0)
+        warming = (self.kelvin(1) - self.kelvin(0)) / beat
+        ground = Box(reach[0].tolist(), (reach[1, 0], pool.bounds[1, 1] + 0.1 * height, reach[1, 2]))
+        steps: list[Operator] = [
+            *directing,
+            Steady(name, steady, where=~near(pool, soft=0.25 * height)),
+            Heat(name, 0.5 * warming, self.kelvin(_SOFT), where=awake),
+            Heat(name, 0.77 * warming, self.kelvin(1), where=awake & near(pool, soft=0.15 * height)),
+            Heat(name, 0.2 * warming, self.kelvin(1), where=awake & during(self.after(3))),  # At last, all of it.
+            Conduct(name, 4e-4 * height**2 / beat),
+            Chill(name, None, self.kelvin(0), 2 / beat, near(ground) & ~near(pool, 0.12 * size, soft=0.1 * size)),
+            Assign(name, "temperature", self.kelvin(0), where=asleep if kept is None else asleep | kept),
+            Melt(name, self.curve),
+            Assign(name, "molten", 1, where=between("heat", 0.95, soft=0.15), rate=5 / beat),
+            *self._falling(size),
+            drain_beyond(name, reach),
+        ]  # fmt: skip
+        return Setup({name: self._liquid(self.model.cell, 0.024 * size), **solids}, steps)
+
+    def drip(self, cavity: Cylinder, size: float, time: float, level: float) -> Setup:
+        """Return one drip, which runs from a cavity down the model at rest to the height `level`."""
+        name, model, cell = self.liquid, self.model, min(self.model.cell / 2, size / 64)
+        above = grown(model.bounds, size)
+        above[0, 1] = level
+        drain = drain_beyond(name, above)
+        steps: list[Operator] = [Drip(name, "model", cavity, time, {"heat": 1.0}), *self._falling(size), drain]
+        solid = Voxelised(model.mesh, cell, hollow=bool(model.walls.any()))
+        return Setup({name: self._liquid(cell, 0.012 * size, 0.001 * self._viscosity(size)), "model": solid}, steps)
+
+    def _viscosity(self, length: float) -> float:
+        """Return the Pa·s at which liquid so many metres tall creeps by about its own height in a beat."""
+        return self.substance.density * self.gravity * length * self.beat / 3
+
+    def _liquid(self, cell: float, bead: float, viscosity: float = 0.0) -> Liquid:
+        """Return a liquid whose drops are about `bead` metres in radius."""
+        return Liquid(cell, self.substance.density, viscosity, self.substance.density * self.gravity * bead**2)
+
+    def _falling(self, size: float) -> list[Operator]:
+        name, drag = self.liquid, self.gravity * self.beat / (_FASTEST * size)
+        return [Drag(name, drag), Gravity(name, (0, -self.gravity, 0)), Flip(name)]

@@ -1,0 +1,205 @@
+"""What a melting model stands on, which the talk calls its table: the pool on it, its scorch and its hole."""
+
+import collections
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from vitriol.core.boxes import bounds_of, grown
+from vitriol.core.errors import VitriolError
+from vitriol.core.tracks import Number, Track, keyed_values
+from vitriol.effects.build import Build
+from vitriol.effects.damage import Damage
+from vitriol.effects.framing import toward
+from vitriol.effects.melting.slump import Slump
+from vitriol.effects.scenes.colliders import colliders, voxelised
+from vitriol.effects.scenes.parts import ScenePart
+from vitriol.effects.scenes.scene import Scene
+from vitriol.effects.scenes.tracing import DOWN, cast_rays
+from vitriol.effects.setup import Setup
+from vitriol.geometry.meshes.scatter import scatter
+from vitriol.geometry.shapes import Box, Cylinder, ground
+from vitriol.geometry.solids.marks import Marks
+from vitriol.geometry.solids.walls import Walls
+from vitriol.shading.looks.molten import glows
+from vitriol.shading.looks.scorch import scorched
+from vitriol.shading.materials import Material
+from vitriol.shot.clips import Clip
+from vitriol.sim.simulation import Operator
+from vitriol.sim.solids.csg import Subtract
+from vitriol.sim.solids.scorch import Ignition, Scorch
+
+_SAMPLES, _RAYS = 3000, 24
+_POOL_DEPTH = 0.08  # Of the model's height, once all of it lies in a pool with no hole.
+_THIN = 0.25  # The thickest table that burns through unasked, in the model's sizes.
+_FLOOR = Material((0.06, 0.06, 0.063), roughness=0.7)
+
+
+@dataclass(frozen=True)
+class Hole:
+    """An upright bore from `top` down by `depth` metres, whose `radius` is keyed. It is the shape of a `Subtract`."""
+
+    top: tuple[float, float, float]
+    depth: float
+    radius: Track
+
+    def __call__(self, time: float) -> Cylinder | None:
+        return self.bore(radius) if (radius := self.radius.at(time)) else None
+
+    def bore(self, radius: float) -> Cylinder:
+        x, y, z = self.top
+        return Cylinder((x, y - self.depth, z), self.top, radius)
+
+
+@dataclass(frozen=True, eq=False)
+class Table:
+    """What lies under a melt.
+
+    points: a sample of the model's surface. feet: the points under its foot. Both are (n, 3).
+    level: their height. part: what they are on, unless that is an endless floor.
+    is_supplied: whether nothing was there, so that the melt has a floor of its own.
+    radius, side: the keys of its hole's radius if it has one, and the bearing toward which that lies.
+    """
+
+    slump: Slump
+    points: np.ndarray
+    feet: np.ndarray
+    level: float
+    part: ScenePart | None = None
+    is_supplied: bool = False
+    radius: Track | None = None
+    side: float = 0.0
+
+    @classmethod
+    def under(cls, slump: Slump, scene: Scene, hole: Number | None) -> "Table":
+        """Look down from a model's foot. `hole` is as in `Melting`."""
+        model, foot = slump.model, slump.model.bounds[0, 1]
+        points = scatter(model.mesh, _SAMPLES).of(model.mesh.world_points)
+        starts = points[points[:, 1] <= points[:, 1].min() + 0.05 * model.height]
+        starts = starts[:: 1 + len(starts) // _RAYS].copy()
+        starts[:, 1] = foot + 0.1 * model.height  # A model is often set a little into the ground.
+        drops, met = cast_rays(scene, starts, DOWN, slump.start)
+        if (lands := np.isfinite(drops)).mean() < 0.5:
+            level = min([foot, *(part.swept_bounds[0, 1] for part in scene.near(model.bounds))])
+            table = cls(slump, points, np.zeros((0, 3)), float(level), is_supplied=True)
+        else:
+            part = collections.Counter(each for each, hit in zip(met, lands, strict=True) if hit).most_common(1)[0][0]
+            lands &= [each is part for each in met]
+            feet = starts[lands] + drops[lands, None] * DOWN
+            table = cls(slump, points, feet, float(np.median(feet[:, 1])), part)
+        return replace(table, radius=table._radius(hole))
+
+    def facing(self, side: float) -> "Table":
+        return replace(self, side=side)
+
+    @property
+    def hole(self) -> Hole | None:
+        """Its hole, which is where the lower part of the model will run forward."""
+        if self.radius is None:
+            return None
+        size, middle = self.slump.model.size, self.slump.model.bounds.mean(0)
+        axes, heights = np.array([toward(self.side + 90), toward(self.side)]), self.points[:, 1]
+        across, forward = axes @ (self.points[heights <= np.quantile(heights, 0.3)] - middle).T
+        front = np.argmin(np.hypot(across, forward - 0.24 * size))
+        x, _, z = (middle + (0.8 * across[front], min(forward[front] + 0.04 * size, 0.24 * size)) @ axes).tolist()
+        return Hole((x, self.level + 0.1 * size, z), self._thickness + 0.15 * size, self.radius)
+
+    @property
+    def cuts(self) -> list[Operator]:
+        return [] if (hole := self.hole) is None else [Subtract("table", hole)]
+
+    @property
+    def pool(self) -> Box:
+        """The box in which the melt is runny: under the model and round any hole, or else wide enough for all of it."""
+        model, hole = self.slump.model, self.hole
+        sides = np.ptp(model.bounds, axis=0)
+        if hole is not None:
+            under = grown(model.bounds, np.maximum(-0.06 * model.size, 0.23 * model.size - sides / 2))
+            box = bounds_of([under, hole.bore(max(keyed_values(hole.radius))).bounds])
+        else:
+            area, (wide, _, deep) = abs(model.body.volume) / (_POOL_DEPTH * model.height), sides
+            box = grown(model.bounds, max(np.sqrt((wide - deep) ** 2 + 4 * area) - wide - deep, 0) / 4)
+        box[:, 1] = self.level - model.size, self.level + 0.05 * model.height
+        return Box(*box.tolist())
+
+    @property
+    def reach(self) -> np.ndarray:
+        """The box that the melt keeps to."""
+        model = self.slump.model
+        box = grown(model.bounds, 1.2 * model.size)
+        box[:, 1] = self.level - 2.5 * model.size, model.bounds[1, 1] + 0.5 * model.size
+        return box
+
+    def solids(self, scene: Scene) -> dict[str, Any]:
+        """Return all that the melt meets, with itself apart as "table" if it is damaged."""
+        model, apart = self.slump.model, self._damaged
+        found = {"table": voxelised(apart, model.cell, self.reach, [model.bounds])} if apart else {}
+        found |= colliders(scene, model.cell, self.reach, apart)
+        return found | ({"floor": Walls.floor(self.level)} if self.is_supplied else {})
+
+    def add(self, scene: Scene, build: Build, coarse: Clip, scorch: float) -> None:
+        """Deliver its scorch and its hole, or the floor that stands in for it."""
+        model = self.slump.model
+        if self.is_supplied:
+            scene.take.say(f"Nothing is under {model.parts[0].path}, so it melts on a floor at its foot.")
+            if not scene.standing:
+                x, _, z = model.bounds.mean(0).tolist()
+                build.still["floor"] = ground(24 * model.size, (x, self.level, z)), _FLOOR
+        if not self._damaged:
+            return
+
+        def look(part: ScenePart, material: Material) -> Material:
+            return scorched(material, 0.12 * model.size, part.substance or "wood", glow=0.5, light=1)
+
+        marked = build.simulate("scorch", self._scorching(scorch)) if scorch and self._burns else None
+        build.damage.append(Damage(self._damaged, coarse, "table", marked, look))
+        if (hole := self.hole) is not None:
+            build.draw("mask", "hole", hole.bore(max(keyed_values(hole.radius))))
+
+    def _scorching(self, scorch: float) -> Setup:
+        """Return the char that spreads from the model's foot. It owes nothing to the liquid, so it is cheap to edit."""
+        slump, model = self.slump, self.slump.model
+        assert self.part is not None and self.part.substance is not None
+        far = 0.45 * scorch * model.size
+        fire = Scorch(
+            "marks", "table", delay=None, speed=far / (2 * slump.beat) / self.part.substance.spread, reach=far,
+            ignitions=[Ignition(foot.tolist(), slump.after(0.7)) for foot in self.feet[::3]], lasts=0.1,
+        )  # fmt: skip
+        table = voxelised([self.part], model.cell, grown(bounds_of([self.feet]), far + 6 * model.cell), [model.bounds])
+        return Setup({"table": table, "marks": Marks(model.cell)}, [fire])
+
+    @property
+    def _is_still(self) -> bool:
+        return self.part is not None and self.part.poses is None and self.part.deforming is None
+
+    @property
+    def _burns(self) -> bool:
+        made_of = self.part.substance if self.part and self._is_still else None
+        return made_of is not None and made_of.fuel > 0 and made_of.spread > 0 and glows(self.slump.substance)
+
+    @property
+    def _damaged(self) -> list[ScenePart]:
+        return [self.part] if self.part and (self.radius or self._burns) else []
+
+    @property
+    def _thickness(self) -> float:
+        """The metres from its top to its underside. A sheet has none."""
+        assert self.part is not None
+        starts = self.feet - (0, 1e-3 * self.slump.model.size, 0)
+        depths = self.part.query.cast(starts, np.tile(DOWN, (len(starts), 1)))[1]
+        return float(np.median(np.where(np.isfinite(depths), depths, 0)))
+
+    def _radius(self, hole: Number | None) -> Track | None:
+        slump, size = self.slump, self.slump.model.size
+        if hole is None:
+            hole = 0.19 * size if self._burns and self._thickness < _THIN * size else 0.0
+        if not any(keyed_values(hole)):
+            return None
+        if not self._is_still:
+            raise VitriolError(
+                f"{slump.model.parts[0].path} stands on no still mesh, so it can burn no hole. Leave its hole out."
+            )
+        if isinstance(hole, Track):
+            return hole
+        return Track({slump.after(1.3): 0.0, slump.after(1.7): 0.65 * hole, slump.after(2.8): hole})

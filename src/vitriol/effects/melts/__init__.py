@@ -1,1 +1,0 @@
-"""The stages of `Melting`: its model, what that stands on, its drips and its meshes."""

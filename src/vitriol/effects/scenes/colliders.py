@@ -1,0 +1,81 @@
+"""The solids of an effect's world: only the parts that are near its action, and only as far as that reaches."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from vitriol.core.boxes import bounds_of, grown, longest_side, overlaps
+from vitriol.core.errors import VitriolError
+from vitriol.core.poses import Poses
+from vitriol.effects.scenes.parts import ScenePart
+from vitriol.effects.scenes.rooms import holds
+from vitriol.effects.scenes.scene import Scene
+from vitriol.effects.setup import Voxelised
+from vitriol.geometry.shapes import Box, Sphere
+from vitriol.geometry.solids.walls import Walls
+from vitriol.sim.particles.sources import Sink
+from vitriol.sim.where import near
+
+_MOST_HELD = 4  # The parts that are tried as a sign of a room.
+
+
+def voxelised(parts: Sequence[ScenePart], cell: float, reach: np.ndarray, air: Sequence[np.ndarray] = ()) -> Voxelised:
+    """Return parts as one solid, with an asset for each. If any moves, each is a piece of its own.
+
+    air: boxes that are in the open, as `Scene.open_air` has. What is closed round one is a room.
+    """
+    for part in parts:
+        if part.deforming is not None:
+            raise VitriolError(f"{part.path} deforms, and only rigid parts can be damaged. Take its substance off.")
+    substances = {part.name: part.substance for part in parts if part.substance is not None}
+    shapes = {part.name: part.mesh for part in parts}
+    whole = bounds_of([part.bounds for part in parts] or [reach])
+    inner = [grown(box, 1e-3 * cell - 0.05 * np.ptp(box, axis=0)) for box in air if holds(whole, box)]
+    return Voxelised(
+        shapes, cell, _poses(parts), substances=substances, region=Box(*reach.tolist()),
+        air=[Box(*box.tolist()) for box in inner],
+    )  # fmt: skip
+
+
+def colliders(
+    scene: Scene, cell: float, reach: np.ndarray, besides: Sequence[ScenePart] = (), name: str = "colliders"
+) -> dict[str, Any]:
+    """Return the elements for all that liquid meets within a box, `besides` some parts. `name` is the still solid's."""
+    parts = [part for part in scene.near(reach) if part not in besides]
+    rigid = [part for part in parts if part.deforming is None]
+    groups = {name: [p for p in rigid if p.poses is None], "movers": [p for p in rigid if p.poses is not None]}
+    acted_on = [*besides, *(p for p in scene.taken if overlaps(p.bounds, reach))]
+    air = [
+        *scene.open_air,
+        *sorted((p.bounds for p in acted_on), key=lambda box: -longest_side(box))[:_MOST_HELD],
+    ]
+    elements: dict[str, Any] = {key: voxelised(group, cell, reach, air) for key, group in groups.items() if group}
+    elements |= {f"character_{part.name}": part.deforming for part in parts if part.deforming is not None}
+    return elements | ({} if scene.floor is None else {"floor": Walls.floor(scene.floor)})
+
+
+def anchors(scene: Scene, parts: Sequence[ScenePart], cell: float, reach: np.ndarray) -> list[Sphere]:
+    """Return anchors for `Fall` on the rim of any of some parts that is the ground: wide, with nothing under it."""
+    lowest = min(part.bounds[0, 1] for part in scene.near(reach))
+    found = []
+    for part in parts if scene.floor is None else ():
+        width, height, depth = np.ptp(part.bounds, axis=0)
+        if part.bounds[0, 1] < lowest + cell and min(width, depth) > 2 * height:
+            points = part.mesh.world_points
+            corners = (points @ np.array([(1, -1, 1), (1, -1, -1), (-1, -1, 1), (-1, -1, -1)]).T).argmax(0)
+            found += [Sphere(tuple(point), cell) for point in points[corners].tolist()]
+    return found
+
+
+def drain_beyond(element: str, reach: np.ndarray) -> Sink:
+    """Return the sink of all that leaves the box in which there are colliders."""
+    return Sink(element, ~near(Box(*reach.tolist())))
+
+
+def _poses(parts: Sequence[ScenePart]) -> Poses | None:
+    times = np.unique(np.concatenate([part.key_times for part in parts]))
+    if not len(times):
+        return None
+    transforms = np.array([[part.pose_at(time) for part in parts] for time in times])
+    return Poses([part.name for part in parts], times, transforms, np.array([part.bounds.mean(0) for part in parts]))

@@ -1,0 +1,131 @@
+"""What a scene holds: parts, locators and curves, each in the world at time zero, in metres with Y up."""
+
+import functools
+from collections.abc import Callable, Sequence
+from dataclasses import KW_ONLY, dataclass, replace
+
+import numpy as np
+
+from vitriol.core.boxes import bounds_of, corners_of
+from vitriol.core.deforming import Deforming
+from vitriol.core.internal import internal
+from vitriol.core.mesh import Mesh
+from vitriol.core.poses import Poses
+from vitriol.core.tracks import transformed
+from vitriol.formats.meshes import join_meshes, with_faces
+from vitriol.numerics.mesh_query import MeshQuery
+from vitriol.shading.asset import Asset
+from vitriol.shading.looks.substances import Substance
+
+_MATERIAL = "material_index"
+
+
+@internal("key_times", "pose_at")
+@dataclass(frozen=True, eq=False)
+class Placed:
+    """Something at a `path` in a scene. `poses`, of one piece, move it rigidly from where it is at time zero."""
+
+    path: str
+    _: KW_ONLY
+    poses: Poses | None = None
+
+    @property
+    def key_times(self) -> np.ndarray:
+        return np.zeros(0) if self.poses is None else self.poses.times
+
+    def pose_at(self, time: float) -> np.ndarray:
+        return np.eye(4) if self.poses is None else self.poses.at(time)[0]
+
+
+@dataclass(frozen=True, eq=False)
+class Locator(Placed):
+    """A null, or any prim taken as one: its `position`, and the unit `direction` of its -Z axis."""
+
+    position: Sequence[float]
+    direction: Sequence[float] = (0.0, 0.0, -1.0)
+
+
+@dataclass(frozen=True, eq=False)
+class SceneCurve(Placed):
+    """A prim's `curves`, each as (n, 3) points."""
+
+    curves: Sequence[np.ndarray]
+
+
+@internal("burns", "identity", "mesh_at", "query", "swept_bounds")
+@dataclass(frozen=True, eq=False)
+class ScenePart(Placed):
+    """One mesh of a scene.
+
+    name: a short one that no other part has.
+    assets: its faces, as one `Asset` for each material. Each is delivered as "solids/" and its own name.
+    substance: what it is made of. Without one it is an inert collider.
+    deforming: its animation, if that is not rigid.
+    """
+
+    name: str
+    assets: Sequence[Asset]
+    substance: Substance | None = None
+    deforming: Deforming | None = None
+    identity: str = ""
+
+    @functools.cached_property
+    def mesh(self) -> Mesh:
+        """All of its faces."""
+        if len(self.assets) == 1:
+            return self.assets[0].mesh
+        meshes = [asset.mesh for asset in self.assets]
+        labels = ({_MATERIAL: np.full(len(mesh.points), n, np.int32)} for n, mesh in enumerate(meshes))
+        return join_meshes(
+            [replace(m, attributes=m.attributes | label) for m, label in zip(meshes, labels, strict=True)]
+        )
+
+    def mesh_at(self, time: float) -> Mesh:
+        if self.deforming is not None:
+            return self.deforming.at(time)
+        return self.mesh if self.poses is None else posed(self.mesh, self, time)
+
+    @functools.cached_property
+    def bounds(self) -> np.ndarray:
+        """Its lowest and highest corner at time zero."""
+        return bounds_of([asset.mesh.bounds for asset in self.assets])
+
+    @functools.cached_property
+    def swept_bounds(self) -> np.ndarray:
+        if self.deforming is not None:
+            return bounds_of([transformed(self.deforming.mesh.transform, corners_of(bounds_of(self.deforming.points)))])
+        poses = [np.eye(4)] if self.poses is None else self.poses.transforms[:, 0]
+        return bounds_of([transformed(pose, corners_of(self.bounds)) for pose in poses])
+
+    @property
+    def burns(self) -> bool:
+        return self.substance is not None and self.substance.fuel > 0
+
+    @functools.cached_property
+    def query(self) -> MeshQuery:
+        return MeshQuery(self.mesh.world_points, self.mesh.triangulated().faces)
+
+
+@dataclass(frozen=True, eq=False)
+class HiddenMesh(Placed):
+    """A mesh that no render shows, which may still be a mask or a source. It is `read` when it is first named."""
+
+    read: Callable[[], list[ScenePart]]
+
+    @functools.cached_property
+    def parts(self) -> list[ScenePart]:
+        return self.read()
+
+
+def posed(mesh: Mesh, part: ScenePart, time: float) -> Mesh:
+    """Return one of a rigid part's meshes where it is at `time` seconds."""
+    return replace(mesh, transform=part.pose_at(time) @ mesh.transform)
+
+
+def by_material(mesh: Mesh, names: Sequence[str]) -> dict[str, Mesh]:
+    """Split what has become of a part's `mesh` into its assets again, which have these `names`."""
+    if len(names) == 1:
+        return {names[0]: mesh}
+    attributes = dict(mesh.attributes)
+    which, whole = attributes.pop(_MATERIAL)[mesh.faces[:, 0]], replace(mesh, attributes=attributes)
+    return {name: replace(with_faces(whole, which == n), transform=mesh.transform) for n, name in enumerate(names)}

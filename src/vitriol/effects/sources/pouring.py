@@ -1,0 +1,146 @@
+"""All of an effect's sources together: the size of their action, its voxel size, and how far it may reach."""
+
+import math
+import warnings
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from vitriol.core.boxes import bounds_of, grown, longest_side
+from vitriol.core.errors import VitriolWarning
+from vitriol.core.mesh import Mesh
+from vitriol.core.tracks import keyed_values
+from vitriol.effects.build import Build
+from vitriol.effects.effect import Poured
+from vitriol.effects.framing import bearing_of
+from vitriol.effects.scale import Scale
+from vitriol.effects.scenes.scene import Scene
+from vitriol.effects.sources.settings import Pool
+from vitriol.effects.sources.streams import JetDefaults, Stream, aim
+from vitriol.geometry.shapes import Shape
+from vitriol.shot.layout_items import LayoutItem
+from vitriol.sim.particles.sources import Fill
+from vitriol.sim.region import box_round, volume_of
+from vitriol.sim.simulation import Operator
+
+_LEAST_CELLS = 0.6  # In a stream's radius, under which it falls apart into drops.
+_MOST_CELLS = 40_000  # Of liquid in a draft, at eight particles each.
+
+
+@dataclass(frozen=True, eq=False)
+class Pouring:
+    """An effect's sources in a scene.
+
+    pools: each with its shapes.
+    scale, girth, subject: of the largest action, and the box round all of them, as in `Aim`.
+    """
+
+    scene: Scene
+    streams: Sequence[Stream]
+    pools: Sequence[tuple[Pool, Sequence[Shape | Mesh]]]
+    preroll: float
+    scale: Scale
+    girth: float
+    subject: np.ndarray
+
+    @classmethod
+    def of(cls, effect: Poured, scene: Scene, defaults: JetDefaults, size: float | None = None) -> "Pouring":
+        """Aim an effect's sources. `size` replaces that of what they hit, unless the effect has its own."""
+        size = effect.size or size
+        _warn_of_lost_targets(effect, scene)
+        aims = [aim(jet, scene, defaults, effect.preroll, size) for jet in effect.jets]
+        pools = [(pool, scene.shapes_in(pool.shape, pool.start - effect.preroll)) for pool in effect.pools]
+        boxes = [box_round(shapes) for _, shapes in pools]
+        size = size or max([each.size for each in aims] + [2 * longest_side(box) for box in boxes])
+        streams = [stream for each in aims for stream in each.streams]
+        girth = max([0.4 * size, *(each.girth for each in aims)])
+        subject = bounds_of([each.subject for each in aims] + boxes)
+        return cls(scene, streams, pools, effect.preroll, scene.scale(size), girth, subject)
+
+    @property
+    def landings(self) -> np.ndarray:
+        """Where its streams land, and its pools' middles, as (n, 3)."""
+        ends = [arc[-1] for arc in self.arcs]
+        return np.array(ends + [shape.bounds.mean(0) for _, shapes in self.pools for shape in shapes])
+
+    @property
+    def arcs(self) -> list[np.ndarray]:
+        """The points of each flight of its streams."""
+        return [flight.points for stream in self.streams for flight in stream.flights]
+
+    @property
+    def pool_boxes(self) -> list[np.ndarray]:
+        return [box_round(shapes) for _, shapes in self.pools]
+
+    @property
+    def bearing(self) -> float | None:
+        """Which side its first jet comes from, in degrees from +Z toward +X, unless that is from straight above."""
+        if not self.streams:
+            return None
+        offset = self.arcs[0][0] - self.subject.mean(0)
+        return bearing_of(offset, 0.25 * abs(offset[1]))
+
+    @property
+    def span(self) -> tuple[float, float]:
+        """When its first source starts and its last one stops, in seconds."""
+        fills = [pool.start - self.preroll for pool, _ in self.pools]
+        return min([s.start for s in self.streams] + fills), max([s.stop for s in self.streams] + fills)
+
+    def volume(self, seconds: float) -> float:
+        """Return about how many m³ it has poured once each stream has run for so long at most."""
+        held = volume_of(shape for _, shapes in self.pools for shape in shapes)
+        return held + sum(stream.flow * min(stream.stop - stream.start, seconds) for stream in self.streams)
+
+    def cell(self, draft: float, final: float, seconds: float = 3.0, most: float = _MOST_CELLS) -> float:
+        """Return a voxel size: so many cells across the action, finer for a thin stream, and coarser for a flood.
+
+        seconds, most: a draft has at most so many cells of liquid, once each stream has run for so long.
+        """
+        if self.scene.voxel_size is not None:
+            return self.scene.voxel_size
+        thinnest = min([math.inf, *(max(keyed_values(stream.radius)) for stream in self.streams)])
+        cell = max(min(self.scale.cell(draft), thinnest / _LEAST_CELLS), (self.volume(seconds) / most) ** (1 / 3))
+        return cell * (draft / final if self.scene.take.quality == "final" else 1.0)
+
+    def reach(self, margin: float, depth: float) -> np.ndarray:
+        """Return the box that its liquid keeps to.
+
+        margin: the metres round its subject. depth: the most that it follows the set down below that, in metres.
+        """
+        box = bounds_of([grown(self.subject, margin), *(grown(bounds_of([each]), 0.3 * margin) for each in self.arcs)])
+        under = np.array([box[0] - (0, depth, 0), box[1]])
+        box[0, 1] = max(self.scene.ground_in(under, self.subject[0, 1]) - 0.5 * margin, under[0, 1])
+        return box
+
+    def operators(self, element: str, attributes: Mapping[str, Any] | None = None, **more: Any) -> list[Operator]:
+        """Return its emitters and fills. `more` are further settings of each smooth stream's `Emit`."""
+        attributes = attributes or {}
+        found: list[Operator] = []
+        for seed, stream in enumerate(self.streams):
+            found += stream.emitters(element, attributes, seed, **more)
+        for pool, shapes in self.pools:
+            name, start = pool.shape if isinstance(pool.shape, str) else "", pool.start - self.preroll
+            found.append(Fill(element, shapes, start, pool.velocity, attributes, name, trim=pool.trim))
+        return found
+
+    def draw(self, build: Build, label: str, cell: float) -> None:
+        """Put its sources, their arcs and a voxel in the layout."""
+        for stream in self.streams:
+            chosen = {"radius": stream.radius, "speed": stream.speed, "stop": stream.stop + self.preroll}
+            chosen = {f"{stream.name}.{name}": value for name, value in (chosen | {"size": self.scale.size}).items()}
+            build.layout.append(LayoutItem("source", f"{label} from {stream.name}", stream.mouth, chosen))
+            build.draw("arc", label, *(flight.points for flight in stream.flights))
+        for _, shapes in self.pools:
+            build.draw("source", f"{label} pool", *shapes)
+        build.draw_voxel(label, self.landings[0], cell)
+
+
+def _warn_of_lost_targets(effect: Poured, scene: Scene) -> None:
+    """Warn of a jet that is aimed at what another effect has turned to liquid."""
+    others = set(scene.taken) - set(effect.takes(scene))
+    for at in dict.fromkeys(jet.at for jet in effect.jets if isinstance(jet.at, str)):
+        if isinstance(named := scene.named(at), list) and others.issuperset(named):
+            message = f"{type(effect).__name__} is aimed at {at}, which is another effect's liquid or melt."
+            warnings.warn(f"{message} It will pass through.", VitriolWarning, stacklevel=2)

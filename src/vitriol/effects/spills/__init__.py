@@ -1,0 +1,1 @@
+"""`Water` and `Sand`, which run over a set and damage nothing."""

@@ -1,0 +1,1 @@
+"""`vitriol layout`: a shot's guides, their picture, and its file."""
