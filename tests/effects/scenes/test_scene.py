@@ -161,6 +161,11 @@ def test_two_effects_deliver_under_names_of_their_own():
     assert delivery.materials["acid_2"].color == (1, 0, 0) and list(delivery.still) == ["solids/set_drums_a"]
 
 
+def test_lava_that_is_given_no_stop_still_comes_in_bursts():
+    operators = yard().build(fx.Lava(replace(JET, bursts=3))).setups["flow"].operators
+    assert sum(isinstance(each, vt.Emit) for each in operators) == 3
+
+
 def test_each_effects_debris_has_its_materials():
     delivery = yard().deliver(fx.Acid(JET, debris=1), fx.Acid(fx.Jet((1.2, 1, 3), "crate2"), debris=1))
     assert {"debris/fire", "debris/chunk", "debris_2/fire", "debris_2/chunk"} <= delivery.materials.keys()

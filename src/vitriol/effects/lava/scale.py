@@ -54,10 +54,10 @@ class LavaScale:
 
 
 def probed(jet: Jet, scene: Scene, preroll: float, size: float | None = None) -> Sequence[Stream]:
-    """Return a jet's streams before it is fitted. Its warnings come when it is aimed for good."""
+    """Return a jet's streams before it is fitted, and given a stop. Its warnings come when it is aimed for good."""
     with warnings.catch_warnings():
         warnings.simplefilter("ignore", VitriolWarning)
-        return aim(jet, scene, JETS, preroll, size).streams
+        return aim(replace(jet, bursts=None) if jet.stop is None else jet, scene, JETS, preroll, size).streams
 
 
 def jet_size(jet: Jet, scene: Scene, streams: Sequence[Stream]) -> float:

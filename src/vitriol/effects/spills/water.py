@@ -75,6 +75,8 @@ class Water(Shaped):
         self._refuse_unused(_ONLY[other], f"is for the form '{other}'. Set form to that, or leave it out.")
         if self.form == "liquid" and self.shaping is None:
             self._refuse_unused("shaping_radius", "needs shaping, which is off for a liquid. Set that to 1.")
+        if self.form == "drops" and self.wind is None:
+            self._refuse_unused("density", "only decides how far wind blows its drops. Give it a wind.")
         if not (self.surface or self.particles):
             raise VitriolError("Water has no surface and no particles, and would deliver nothing. Turn one on.")
 
