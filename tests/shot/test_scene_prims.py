@@ -343,3 +343,15 @@ def test_a_fractured_prim_is_the_original_until_a_fragment_moves(tmp_path):
     result = deliver(shot, tmp_path / "out")
     assert Shape(result, "/World/box", 1).polygons == Shape(stage, "/World/box", 1).polygons
     assert Shape(result, "/World/box", 2).primvar("broken").any()
+
+
+@pytest.mark.parametrize(("stated", "rate"), [(None, 30), (24, 24)])
+def test_a_still_scene_that_states_no_rate_plays_at_the_runs(tmp_path, stated, rate):
+    add_box(stage := new_stage(tmp_path / "set.usda"), "/World/box")
+    if stated:
+        stage.SetTimeCodesPerSecond(stated)
+    stage.Save()
+    result = deliver(bitten(tmp_path / "set.usda", (0, 0.5, 0)), tmp_path / "out", fps=30)
+    assert result.GetTimeCodesPerSecond() == rate and result.GetEndTimeCode() == 2
+    assert_bitten(Shape(result, "/World/box", 2))
+    assert ("motion blur" in (tmp_path / "out/report.json").read_text()) == bool(stated)

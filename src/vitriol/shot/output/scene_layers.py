@@ -77,6 +77,11 @@ def deliver_scene(
         folder.publish(name, write, stamp_of(source, layers, numbers))
     if (root := root_of(user)) != ROOT:
         context.notices.say(f"{link.file.name} has a {ROOT} of its own, so {FX} has the new elements under {root}.")
+    if abs(user.fps / take.fps - 1) > 0.01:
+        context.notices.say(
+            f"{SCENE} plays at {user.fps:g} fps, as {link.file.name} does, and the velocities under {root} are for "
+            f"{take.fps:g} fps. For true motion blur, leave --fps out."
+        )
     context.progress.end(FX, seconds := time.perf_counter() - began)
     return {"seconds": seconds, "root": root, "touched": [prim.identity for prim in touched], "hidden": hidden}
 

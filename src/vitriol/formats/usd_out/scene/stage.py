@@ -20,7 +20,7 @@ class UserStage:
     """A USD `file` that was read in a `space`. Its frame numbers are the delivery's.
 
     zero: the frame at time zero. frame_duration: the simulated seconds of a frame.
-    fps, rate: its own frames and time codes in a second.
+    fps, rate: its own frames and time codes in a second, or the take's if it has no timing.
     instances: the point instances that were last worked out.
     """
 
@@ -31,6 +31,8 @@ class UserStage:
         self.to_world[:3, :3] = space.to_world
         self.zero, self.frame_duration = take.start - 1, take.time_scale / take.fps
         self.fps, self.rate = stage_fps(self.stage), self.stage.GetTimeCodesPerSecond()
+        if not _has_timing(self.stage):
+            self.fps = self.rate = float(take.fps)
         self.instances = InstanceLookup()
         self._transforms: dict[float, Any] = {}
 
@@ -47,3 +49,10 @@ class UserStage:
         if number not in self._transforms:
             self._transforms[number] = UsdGeom.XformCache(self.code(number))
         return self._transforms[number]
+
+
+def _has_timing(stage: Any) -> bool:
+    """Whether a stage states a rate or a range, or has samples that another rate above it would move."""
+    root = stage.GetRootLayer()
+    is_stated = root.HasTimeCodesPerSecond() or root.HasFramesPerSecond() or stage.HasAuthoredTimeCodeRange()
+    return bool(is_stated or any(layer.ListAllTimeSamples() for layer in stage.GetUsedLayers()))
