@@ -173,3 +173,10 @@ def test_a_pose_is_a_prim_that_may_stand_aside_or_a_file(tmp_path):
 def test_bad_settings_are_refused_before_any_simulation(substances, settings, message):
     with pytest.raises(vt.VitriolError, match=message):
         built({"pawn": pawn()}, substances, **settings)
+
+
+def test_of_the_floors_that_two_melts_are_given_the_lower_is_delivered():
+    shapes = {"low": vt.Box((0, 0, 0), (1, 1, 1)), "high": vt.Box((9, 2, 0), (10, 3, 1))}
+    scene = fx.Scene(shapes, vt.Take(say=lambda line: None), voxel_size=0.2)
+    delivery = scene.deliver(fx.Melting("/low", drips=0), fx.Melting("/high", drips=0))
+    assert delivery.still["floor"].bounds[0, 1] == pytest.approx(0, abs=0.01)

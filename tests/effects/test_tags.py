@@ -193,6 +193,28 @@ def test_meshes_melt_together_only_if_their_settings_are_the_same(tmp_path):
         requests(file, {"mouth.effect": "melt"})
 
 
+@pytest.mark.parametrize(("x", "substance", "count"), [(3, "ice", 1), (3, "steel", 2), (30, "ice", 2), (1, "steel", 1)])
+def test_meshes_melt_as_one_body_only_if_they_touch_or_are_alike_and_near(tmp_path, x, substance, count):
+    file = write_set(tmp_path, "", more=prim("Cube", "crate2", "double size = 2", at=(x, 0.5, 0)))
+    given = {"crate*.effect": "melt", "crate.substance": "ice", "crate2.substance": substance}
+    tagged = TaggedScene.read(file, vt.Take(), given)
+    assert len(tagged.effects(tagged.scene())) == count
+
+
+@pytest.mark.parametrize("hollow", [True, False])
+def test_a_tag_says_whether_an_open_mesh_is_a_vessel(tmp_path, hollow):
+    box = vt.Box((1.6, 0, -0.4), (2.4, 0.8, 0.4)).mesh()
+    faces = box.faces[box.points[box.faces].mean(1)[:, 1] < 0.7]
+    body = (
+        f"point3f[] points = {[*map(tuple, box.points.tolist())]}\nint[] faceVertexIndices = {faces.ravel().tolist()}"
+    )
+    file = write_set(tmp_path, more=prim("Mesh", "tub", f"{body}\nint[] faceVertexCounts = {[*map(len, faces)]}"))
+    given = {"tub.hollow": hollow, "tub.substance": "wood", "mouth.at": "tub", "voxel_size": 0.08}
+    scene = (tagged := TaggedScene.read(file, vt.Take(), given)).scene()
+    solid = scene.build(*tagged.effects(scene)).setups["spit"].elements["set"].solid()
+    assert (solid.distance(scene.find("tub")[0].bounds.mean(0)[None])[0] > 0) == hollow
+
+
 def test_a_pose_is_a_prim_or_a_file_beside_the_scene(tmp_path):
     (tmp_path / "show").mkdir()
     (tmp_path / "show/sag.obj").touch()
@@ -218,6 +240,6 @@ def test_three_numbers_are_scaled_by_the_stages_unit_only_where_they_are_a_place
 @pytest.mark.parametrize("name", EFFECTS)
 def test_no_setting_of_an_effect_is_hidden_by_another_tag(name):
     cls = EFFECTS[name]
-    others = {*SCENE_TAGS, *PRIM_TAGS.keys() - {"density", "substance"}}
+    others = {*SCENE_TAGS, *PRIM_TAGS.keys() - {"density", "hollow", "substance"}}
     others |= {*tags_of(fx.Jet), *tags_of(fx.Pool)} if "sources" in settings_of(cls) else set()
     assert not others & tags_of(cls).keys()

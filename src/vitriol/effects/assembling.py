@@ -50,7 +50,8 @@ def assemble(
         for asset in part.assets
         if element(asset) not in outputs
     }
-    resting |= {name: each for build in builds for name, each in build.still.items()}
+    supplied = [item for build in builds for item in build.still.items()]
+    resting |= sorted(supplied, key=lambda item: -item[1][0].bounds[0, 1])  # Of two floors, the lower stays.
     made = [*(clip for build in builds for clip in build.clips.values()), *(each.clip for each in outputs.values())]
     for call in {clip.call for clip in made}:
         call.name = passes.get(call.name, call.name)

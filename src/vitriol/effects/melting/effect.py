@@ -116,7 +116,8 @@ class Melting(Effect):
         others = self._pose_parts(scene)
         if not (parts := [part for part in dict.fromkeys(scene.parts_in(self.parts)) if part not in others]):
             raise VitriolError(f"All of {self.parts} is a pose, so nothing is left to melt. Make the pose a copy.")
-        model = MeltModel.of(parts, scene, self.start, self.hollow)
+        hollow = next((each for each in (self.hollow, *(part.hollow for part in parts)) if each is not None), None)
+        model = MeltModel.of(parts, scene, self.start, hollow)
         # Under a beat of a second a melt would be over before it was seen. A large one is slower, to have weight.
         beat = math.sqrt(max(scene.scale(model.size).time, 1.0)) / self.pace
         slump = Slump(model, _substance(parts, scene), scene.gravity, self.start, beat, self.stiffness)

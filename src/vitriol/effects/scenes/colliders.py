@@ -30,10 +30,11 @@ def voxelised(parts: Sequence[ScenePart], cell: float, reach: np.ndarray, air: S
             raise VitriolError(f"{part.path} deforms, and only rigid parts can be damaged. Take its substance off.")
     substances = {part.name: part.substance for part in parts if part.substance is not None}
     shapes = {part.name: part.mesh for part in parts}
+    hollow = {part.name: part.hollow for part in parts if part.hollow is not None} or None
     whole = bounds_of([part.bounds for part in parts] or [reach])
     inner = [grown(box, 1e-3 * cell - 0.05 * np.ptp(box, axis=0)) for box in air if holds(whole, box)]
     return Voxelised(
-        shapes, cell, _poses(parts), substances=substances, region=Box(*reach.tolist()),
+        shapes, cell, _poses(parts), hollow=hollow, substances=substances, region=Box(*reach.tolist()),
         air=[Box(*box.tolist()) for box in inner],
     )  # fmt: skip
 

@@ -15,7 +15,7 @@ from vitriol.core.errors import VitriolError
 from vitriol.core.poses import Poses
 from vitriol.core.tracks import transformed
 from vitriol.effects.scenes.parts import HiddenMesh, Locator, Placed, SceneCurve, ScenePart
-from vitriol.effects.scenes.substance_tags import tagged_substances
+from vitriol.effects.scenes.substance_tags import tagged_hollows, tagged_substances
 from vitriol.formats.curves import polylines
 from vitriol.formats.meshes import PlacedParts, assets_by_part, place_part
 from vitriol.formats.model import Part, Unreadable
@@ -50,7 +50,7 @@ class SceneLoader:
         self.times = self._sample_times()
         self.seconds = file.shot_time(self.times, take)
         self.seconds[0] = 0.0
-        self.substances = tagged_substances(file)
+        self.substances, self.hollows = tagged_substances(file), tagged_hollows(file)
         self.asset_names, self.part_names, self.warned = PartNames(), PartNames(), set[str]()
 
     def contents(self) -> list[Placed]:
@@ -204,14 +204,15 @@ class SceneLoader:
         """Return a part with its animation. `groups` has the assets of each of the prim's parts."""
         sources = [[asset.mesh.attributes.pop(_SOURCE, None) for asset in group] for group in groups]
         assets = [asset for group in groups for asset in group]
-        part = ScenePart(prim.path, name, assets, self.substances[prim.path], identity=prim.identity)
+        substance, hollow = self.substances[prim.path], self.hollows[prim.path]
+        part = ScenePart(prim.path, name, assets, substance, identity=prim.identity, hollow=hollow)
         if len(self.times) == 1 or (len(matrices := self.transforms(prim)) == 1 and not prim.deforms):
             return part
         poses, stretches = self._poses(name, matrices, part.bounds.mean(0))
         points = self._points(prim, sources) if prim.deforms or stretches else None
         if points is None or not (stretches or _bends(points, poses)):
             return replace(part, poses=poses)
-        return replace(part, deforming=Deforming(part.mesh, self.seconds, points))
+        return replace(part, deforming=Deforming(part.mesh, self.seconds, points, hollow=hollow))
 
     def _points(self, prim: Prim, sources: list[list[Any]]) -> np.ndarray | None:
         """Return the points of a part's `mesh` at each time, or None with a note if its faces change."""

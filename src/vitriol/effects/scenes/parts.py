@@ -61,6 +61,7 @@ class ScenePart(Placed):
     assets: its faces, as one `Asset` for each material. Each is delivered as "solids/" and its own name.
     substance: what it is made of. Without one it is an inert collider.
     deforming: its animation, if that is not rigid.
+    hollow: whether it is a vessel or a body, if it has an opening. By default, as it looks.
     """
 
     name: str
@@ -68,6 +69,7 @@ class ScenePart(Placed):
     substance: Substance | None = None
     deforming: Deforming | None = None
     identity: str = ""
+    hollow: bool | None = None
 
     @functools.cached_property
     def mesh(self) -> Mesh:

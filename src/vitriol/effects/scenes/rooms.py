@@ -56,7 +56,7 @@ def _matter_round(part: ScenePart, point: np.ndarray, pose: np.ndarray) -> Insid
         return None
     cell = longest_side(part.bounds) / _CELLS
     with warnings.catch_warnings(action="ignore", category=Assumption):  # The solid will say what it assumes.
-        walls = find_vessels({"": part.mesh}, cell, pose[1, :3], {"": None}, "").get("")
+        walls = find_vessels({"": part.mesh}, cell, pose[1, :3], {"": part.hollow}, "").get("")
     read = repair(*in_cells([part.mesh], cell, point), walls)
     if not len(read.solid_faces) or not (query := MeshQuery(read.solid)).contains(np.zeros((1, 3)))[0]:
         return None

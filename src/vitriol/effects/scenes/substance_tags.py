@@ -9,6 +9,7 @@ from vitriol.shading.looks.substances import SUBSTANCES, Substance
 from vitriol.shot.parameters import Parameter, Range
 
 _INERT = "none"
+_HOLLOW = Parameter("The tag hollow", bool, True, None, "", Range())
 _DYNAMIC = Parameter("The tag dynamic", bool, True, False, "", Range())
 
 
@@ -26,6 +27,15 @@ def tagged_substances(file: SceneFile) -> dict[str, Substance | None]:
         stated[path] = substance, density
     made = {pair: replace(pair[0], density=pair[1]) if pair[0] and pair[1] else pair[0] for pair in {*stated.values()}}
     return {path: made[pair] for path, pair in stated.items()}
+
+
+def tagged_hollows(file: SceneFile) -> dict[str, bool | None]:
+    """Return whether each prim is said to be a vessel, by path. That is inherited."""
+    stated: dict[str, bool | None] = {}
+    for path, prim in file.prims.items():
+        is_own = "hollow" in prim.tags
+        stated[path] = _HOLLOW.checked(_constant(prim, "hollow")) if is_own else stated.get(parent_of(path))
+    return stated
 
 
 def _is_source(prim: Prim) -> bool:

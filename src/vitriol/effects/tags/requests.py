@@ -4,6 +4,9 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
+import numpy as np
+
+from vitriol.core.boxes import bounds_of
 from vitriol.core.errors import VitriolError
 from vitriol.effects.effect import Effect
 from vitriol.effects.scenes.scene import Scene
@@ -36,10 +39,15 @@ class Request:
     prims: list[TaggedPrim] = field(default_factory=list)
     settings: dict[str, Any] = field(default_factory=dict)
 
-    def effect(self, scene: Scene, outline: Outline) -> Effect:
-        """Make it."""
-        cls, subjects = EFFECTS[self.name], [_subject(prim, scene, outline) for prim in self.prims]
-        return _made(self.prims, cls, subjects[0] if len(subjects) == 1 else subjects, _grouped(cls, self.settings))
+    def effects(self, scene: Scene, outline: Outline) -> list[Effect]:
+        """Make it, or one for each body that melts."""
+        cls, made = EFFECTS[self.name], []
+        for prims in _bodies(self.prims, scene) if self.name == "melt" else [self.prims]:
+            subjects = [_subject(prim, scene, outline) for prim in prims]
+            made.append(
+                _made(prims, cls, subjects[0] if len(subjects) == 1 else subjects, _grouped(cls, self.settings))
+            )
+        return made
 
     def admits(self, other: "Request") -> bool:
         """Say whether another's prims can join it.
@@ -114,6 +122,21 @@ def _effect_with(key: str) -> str:
     """Return an effect that has a setting."""
     poured = key in tags_of(Jet) or key in tags_of(Pool)
     return next(name for name, cls in EFFECTS.items() if (is_poured(name) if poured else key in tags_of(cls)))
+
+
+def _bodies(prims: Sequence[TaggedPrim], scene: Scene) -> list[list[TaggedPrim]]:
+    """Group the prims that melt as one body: those that touch, and those of one substance whose pools would meet."""
+    from scipy.sparse.csgraph import connected_components
+
+    parts = [scene.find(prim.path) for prim in prims]
+    boxes = np.array([bounds_of([part.bounds for part in each]) for each in parts])
+    substances = [{part.substance for part in each} for each in parts]
+    alike = np.array([[one == other for other in substances] for one in substances])
+    gaps = (boxes[:, None, 0] - boxes[None, :, 1]).max(2)
+    sizes = np.ptp(boxes, axis=1).max(1)
+    reach = np.maximum.outer(sizes, sizes) * np.where(alike, 1.0, 0.02)
+    count, body = connected_components(np.maximum(gaps, gaps.T) <= reach)
+    return [[prims[n] for n in np.flatnonzero(body == each).tolist()] for each in range(count)]
 
 
 def _subject(prim: TaggedPrim, scene: Scene, outline: Outline) -> Any:

@@ -57,7 +57,7 @@ class TaggedScene:
         return Scene.load(self.file, self.take, **settings)
 
     def effects(self, scene: Scene) -> list[Effect]:
-        return [request.effect(scene, self.outline) for request in self.requests]
+        return [effect for request in self.requests for effect in request.effects(scene, self.outline)]
 
     @property
     def how_to_add_an_effect(self) -> str:

@@ -29,7 +29,7 @@ def vessel_walls(
     found: dict[str, np.ndarray] = {}
     for group, pose in zip(groups, poses, strict=True):
         at_rest = [np.sort(transformed(np.linalg.inv(pose), box[[0, -1]]), axis=0) for box in boxes]
-        found |= find_vessels(group, cell, pose[1, :3], hollow, "its Solid", at_rest)
+        found |= find_vessels(group, cell, pose[1, :3], hollow, "its Solid, or its prim in a tagged scene", at_rest)
     return found
 
 
