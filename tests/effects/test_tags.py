@@ -215,6 +215,15 @@ def test_a_tag_says_whether_an_open_mesh_is_a_vessel(tmp_path, hollow):
     assert (solid.distance(scene.find("tub")[0].bounds.mean(0)[None])[0] > 0) == hollow
 
 
+@pytest.mark.filterwarnings("error::vitriol.core.errors.VitriolWarning")
+def test_a_jet_may_be_aimed_at_a_hidden_mesh(tmp_path):
+    file = write_set(tmp_path, more=prim("Cube", "mark", 'token visibility = "invisible"', at=(6, 1, 0)))
+    tagged = TaggedScene.read(file, vt.Take(say=lambda line: None), {"mouth.at": "mark", "floor": 0.0})
+    scene = tagged.scene()
+    arcs = [item for item in scene.build(*tagged.effects(scene)).layout if item.kind == "arc"]
+    assert arcs and all(scene.find("mark")[0].query.closest(arc.shape[-1:])[0] < 1e-4 for arc in arcs)
+
+
 def test_a_pose_is_a_prim_or_a_file_beside_the_scene(tmp_path):
     (tmp_path / "show").mkdir()
     (tmp_path / "show/sag.obj").touch()

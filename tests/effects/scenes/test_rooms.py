@@ -93,3 +93,13 @@ def test_a_curve_is_refused_only_if_all_of_it_is_buried():
     assert poured(0.4).setups
     with pytest.raises(vt.VitriolError, match="inside /crate"):
         poured(0.1)
+
+
+def test_a_pool_in_a_block_of_wood_is_refused_and_one_in_a_tank_is_not():
+    def poured(substance):
+        shapes = {"crate": CRATE, "ball": vt.Sphere((0, 0.2, 0), 0.1)}
+        return fx.Scene(shapes, vt.Take(), substances={"crate": substance}).build(fx.Water(fx.Pool("/ball")))
+
+    assert poured(None).setups and poured("glass").setups
+    with pytest.raises(vt.VitriolError, match="pool /ball is inside /crate"):
+        poured("wood")

@@ -5,17 +5,21 @@ from collections.abc import Callable, Sequence
 
 import numpy as np
 
-from vitriol.core.boxes import grown, longest_side, overlaps
+from vitriol.core.boxes import bounds_of, grown, longest_side, overlaps
 from vitriol.core.errors import Assumption, VitriolError
 from vitriol.core.maths import unit
+from vitriol.core.mesh import Mesh
 from vitriol.core.tracks import transformed
 from vitriol.effects.scenes.parts import ScenePart
 from vitriol.effects.scenes.scene import Scene
+from vitriol.geometry.shapes import Shape
 from vitriol.geometry.voxels.repair import repair
 from vitriol.geometry.voxels.vessels import find_vessels
 from vitriol.geometry.voxels.voxelize import in_cells
 from vitriol.numerics.mesh_query import MeshQuery
 from vitriol.numerics.regions import label_regions
+from vitriol.sim.particles.sources import format_point
+from vitriol.sim.region import as_mesh
 
 Inside = Callable[[np.ndarray], np.ndarray]
 _CELLS = 200  # Along a part, by which its cracks are judged.
@@ -37,6 +41,19 @@ def check_outside(
     part = buried_in(scene, points[0], time, targets)
     if part is not None and all(buried_in(scene, point, time, targets) for point in points[1:]):
         raise VitriolError(f"The source {name} is inside {part.path}. Move it out into the open.")
+
+
+def check_pool(scene: Scene, shapes: Sequence[Shape | Mesh], own: Sequence[ScenePart]) -> None:
+    """Refuse a pool, made of its `own` parts, in a block of some substance. Any other closed mesh is its tank."""
+    for part in scene.near(box := bounds_of([shape.bounds for shape in shapes])):
+        is_block = part.substance is not None and part.substance.name != "glass" and not part.hollow
+        if is_block and holds(part.bounds, box) and (inside := _matter_round(part, box.mean(0), np.eye(4))):
+            is_buried = all(inside(as_mesh(shape).world_points).all() for shape in shapes)  # A moat is not.
+            if is_buried and not _is_room(scene, part, inside, (), own):
+                raise VitriolError(
+                    f"The pool {own[0].path if own else format_point(box.mean(0))} is inside {part.path}. "
+                    "Move it out into the open, or tag that hollow if it is a tank."
+                )
 
 
 def buried_in(scene: Scene, point: np.ndarray, time: float, targets: Sequence[ScenePart] = ()) -> ScenePart | None:
@@ -65,11 +82,14 @@ def _matter_round(part: ScenePart, point: np.ndarray, pose: np.ndarray) -> Insid
     return lambda points: query.contains((points - point) / cell)
 
 
-def _is_room(scene: Scene, part: ScenePart, inside: Inside, targets: Sequence[ScenePart]) -> bool:
-    """Say whether a part that is closed round a source faces inward, or holds the camera or another part too."""
+def _is_room(
+    scene: Scene, part: ScenePart, inside: Inside, targets: Sequence[ScenePart], own: Sequence[ScenePart] = ()
+) -> bool:
+    """Say whether a part that is closed round a source faces inward, or holds the camera or a part not its `own`."""
     if targets and not any(overlaps(target.swept_bounds, part.swept_bounds) for target in targets):
         return False
-    held = [p.bounds.mean(0) for p in scene.parts if p.path != part.path and holds(part.bounds, p.bounds)]
+    others = (p for p in scene.parts if p.path != part.path and p not in own)
+    held = [p.bounds.mean(0) for p in others if holds(part.bounds, p.bounds)]
     held += [] if scene.camera is None else [np.asarray(scene.camera.at(0).position)]
     faces_in = part.mesh.volume * np.linalg.det(part.mesh.transform) < 0
     return bool(faces_in or inside(np.reshape(held, (-1, 3))).any())

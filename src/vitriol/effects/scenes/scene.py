@@ -206,9 +206,10 @@ class Scene:
         scene._taken = self._taken | {part.path for part in parts}
         return scene
 
-    def including(self, parts: Iterable[ScenePart]) -> "Scene":
-        """Return the scene with some parts back in the set."""
+    def including(self, parts: Sequence[ScenePart]) -> "Scene":
+        """Return the scene with some parts in the set, though they were taken out or are hidden."""
         scene = copy.copy(self)
+        scene.parts = list(dict.fromkeys([*self.parts, *parts]))
         scene._taken = self._taken - {part.path for part in parts}
         return scene
 

@@ -16,6 +16,7 @@ from vitriol.effects.build import Build
 from vitriol.effects.effect import Poured
 from vitriol.effects.framing import bearing_of
 from vitriol.effects.scale import Scale
+from vitriol.effects.scenes.rooms import check_pool
 from vitriol.effects.scenes.scene import Scene
 from vitriol.effects.sources.settings import Pool
 from vitriol.effects.sources.streams import JetDefaults, Stream, aim
@@ -53,6 +54,8 @@ class Pouring:
         aims = [aim(jet, scene, defaults, effect.preroll, size) for jet in effect.jets]
         pools = [(pool, scene.shapes_in(pool.shape, pool.start - effect.preroll)) for pool in effect.pools]
         boxes = [box_round(shapes) for _, shapes in pools]
+        for pool, shapes in pools:
+            check_pool(scene, shapes, scene.parts_in(pool.shape))
         size = size or max([each.size for each in aims] + [2 * longest_side(box) for box in boxes])
         streams = [stream for each in aims for stream in each.streams]
         girth = max([0.4 * size, *(each.girth for each in aims)])
