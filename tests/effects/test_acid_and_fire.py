@@ -88,6 +88,15 @@ def test_fire_spreads_from_where_it_is_lit_and_stops_at_steel(tmp_path):
     assert burnt[0] == 0 < burnt[-1]
 
 
+def test_embers_land_on_a_ground_that_is_a_mesh(tmp_path):
+    shapes = {"log": vt.Box((-0.5, 0, -0.1), (0.5, 0.2, 0.1)), "ground": vt.Box((-9, -0.5, -9), (9, 0, 9))}
+    fire = fx.Fire("log", spread=4, embers=10, wind=(0, -1, 0))
+    embers = run(tmp_path, shapes, {"log": "wood"}, fire, frames=5, passes="sparks").clips["sparks"][5]["embers"]
+    x, y, z = embers.particles.world_positions.T
+    under_the_fire = (np.abs(x) < 1) & (np.abs(z) < 0.6)
+    assert (y[under_the_fire] < 0.03).sum() > 5 and y[under_the_fire].min() > -0.02
+
+
 def test_a_fire_with_nothing_to_burn_is_refused(tmp_path):
     with pytest.raises(vt.VitriolError, match="near nothing that burns"):
         run(tmp_path, {"drum": DRUM}, {"drum": "steel"}, fx.Fire((0.8, 0.5, 0.55)))

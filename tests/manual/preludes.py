@@ -62,6 +62,12 @@ def delivery():
     vt.run("drop.py", frames=1, preview=False, device="cpu")
 
 
+def effects():
+    """Write the example's scene without its tags."""
+    lines = (Path(__file__).parents[2] / "examples/crate.usda").read_text(encoding="utf-8").splitlines()
+    Path("set.usda").write_text("\n".join(line for line in lines if "vitriol:" not in line), encoding="utf-8")
+
+
 def files():
     field = vt.Field.of_distance(BOX.distance, BOX.bounds, CELL, 3 * CELL)
     vt.save_volume("smoke.vdb", vt.Volume({"density": field, "vel": (field, field, field)}))

@@ -116,6 +116,13 @@ def test_keyed_settings_reach_the_emitter():
     assert np.linalg.norm(parabola(emit, 0.9)[0] - (0, 0.5, 0.5), axis=1).min() < 2e-3
 
 
+def test_a_radius_can_be_keyed_to_nothing_but_not_be_nothing_throughout():
+    emit = emitters(scene_of(), fx.Jet((0, 1, 3), "crate", radius=vt.Track({0.3: 0.03, 0.5: 0}), stop=1))[0]
+    assert number_at(emit.source.radius, 0.2) > 0.02 and number_at(emit.source.radius, 0.7) == 0
+    with pytest.raises(vt.VitriolError, match="next to 0"):
+        fx.Jet((0, 1, 3), radius=0)
+
+
 def test_acid_comes_in_three_spits_at_different_spots_unless_it_has_a_stop():
     spits = emitters(scene_of(), fx.Jet((0, 1, 3), "crate", roughness=0))
     assert [emit.start for emit in spits] == sorted({emit.start for emit in spits}) and len(spits) == 3

@@ -19,7 +19,6 @@ from vitriol.effects.scenes.scene import Scene
 from vitriol.effects.settings import VECTOR, Mask, Point
 from vitriol.effects.setup import Setup
 from vitriol.geometry.shapes import Box
-from vitriol.geometry.solids.walls import Walls
 from vitriol.shading.looks.points import embers
 from vitriol.shading.looks.scorch import scorched
 from vitriol.shading.materials import Material, VolumeMaterial
@@ -122,7 +121,7 @@ class Burns(Effect):
         flame = VolumeMaterial((0.14,) * 3, 0.8, flame=190 / size, contrast=10, temperature_scale=hotter, light=0.45)
         build.show("fire", blaze, "gas", flame)
         if any(keyed_values(self.embers)):
-            sparks = build.simulate("sparks", _sparks(scene, air, blaze, self.embers))
+            sparks = build.simulate("sparks", _sparks(scene, air, burning, blaze, self.embers))
             build.show("embers", sparks, "embers", embers(shutter=min(time, 1) / 48))
         if self.debris:
             drop_debris(scene, build, scale, burning.parts, burning.top, burning.time, self.debris, burning.cell, flame)
@@ -137,12 +136,14 @@ def scorching(parts: Sequence[ScenePart], eaten: Clip, marked: Clip, size: float
     return Damage(parts, eaten, "set", marked, look)
 
 
-def _sparks(scene: Scene, air: Air, blaze: Clip, amount: Number) -> Setup:
-    """Return embers that rise from a fire, and that the scene's characters stir."""
+def _sparks(scene: Scene, air: Air, burning: BurningParts, blaze: Clip, amount: Number) -> Setup:
+    """Return embers that rise from a fire and land on what is round it. The scene's characters stir them."""
     scale, size, time = air.scale, air.scale.size, air.scale.time
+    inert = [name for name in burning.solids if name != burning.solid]  # They are born too near to what burns.
     characters = [part.deforming for part in scene.near(air.limit.bounds) if part.deforming is not None]
     steps: list[Operator] = [
         Replay(blaze, "gas"),
+        *([Replay(burning.eaten, *inert)] if inert else ()),
         Spark("embers", "gas", scaled(amount, 1.7e5 / size**3 / time), lifetime=1.9 * time, speed=scale.speed),
         Gravity("embers", (0, -0.4 * scene.gravity, 0)),
         CurlNoise("embers", 1.2 * scene.gravity, size=size / 6),
@@ -150,5 +151,4 @@ def _sparks(scene: Scene, air: Air, blaze: Clip, amount: Number) -> Setup:
         *(Stir("embers", character, reach=0.14 * size) for character in characters),
         Fly("embers"),
     ]
-    floor = {} if scene.floor is None else {"floor": Walls.floor(scene.floor)}
-    return Setup({"embers": Swarm(radius=size / 1200, cell=size / 36), **floor}, steps)
+    return Setup({"embers": Swarm(radius=size / 1200, cell=size / 36)}, steps)

@@ -5,7 +5,7 @@ from dataclasses import KW_ONLY, dataclass
 from typing import Annotated, TypeAlias
 
 from vitriol.core.errors import VitriolError
-from vitriol.core.tracks import Number, Track
+from vitriol.core.tracks import Number, Track, keyed_values
 from vitriol.effects.scenes.parts import Locator, SceneCurve, ScenePart
 from vitriol.effects.settings import VECTOR, Mask, Point, Settings
 from vitriol.shot.parameters import Range
@@ -24,7 +24,7 @@ class Jet(Settings):
         "A path, a pattern or a point, to hit under gravity. Without it, the jet goes along its direction.",
     ] = None
     _: KW_ONLY
-    radius: Annotated[Number | None, "Of the stream, in metres.", Range(1e-6, 1e4)] = None
+    radius: Annotated[Number | None, "Of the stream, in metres.", Range(0, 1e4)] = None
     speed: Annotated[Number | None, "As it leaves, in m/s.", Range(0, 1e4)] = None
     start: Annotated[float, "When it begins, in seconds from the shot's time zero.", Range(-600, 1e6)] = 0.0
     stop: Annotated[float | None, "When it ends, likewise.", Range(-600)] = None
@@ -43,6 +43,8 @@ class Jet(Settings):
         super().__post_init__()
         if self.stop is not None and self.stop <= self.start:
             raise VitriolError(f"A jet's stop is {self.stop:g} and its start {self.start:g}; make the stop later.")
+        if self.radius is not None and max(keyed_values(self.radius)) < 1e-6:
+            raise VitriolError("A jet's radius is next to 0 throughout; widen it, or leave it out.")
         if self.at is not None and self.direction is not None:
             raise VitriolError("A jet has both at and direction; give one.")
         if self.roughness and (self.fan is not None or self.stretch > 1):
