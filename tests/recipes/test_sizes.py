@@ -6,6 +6,7 @@ from meshes import write_obj
 from support import write_falling_beam
 
 import vitriol as vt
+from vitriol.shot.loading import recipes
 
 PAWN = vt.lathe([(0, 0), (0.3, 0), (0.3, 0.15), (0.16, 0.4), (0.16, 0.6), (0.26, 0.8), (0.15, 0.97), (0, 1)])
 HILL = vt.terrain(1, lambda x, z: -0.17 * z, 4)
@@ -67,6 +68,10 @@ def test_an_animation_of_another_size_is_fitted_to_the_hall_and_lands_on_its_flo
     last = dict(zip(poses.names, poses.at(9), strict=True))
     points = np.vstack([mesh.world_points @ last[name][:3, :3].T + last[name][:3, 3] for name, mesh in pieces.items()])
     assert points[:, 1].min() == pytest.approx(0, abs=1e-3) and 3 < np.ptp(points[:, 0]) <= 6.5
+
+
+def test_a_recipe_is_only_staging():
+    assert max(len(file.read_text(encoding="utf-8").splitlines()) for file in recipes().values()) <= 120
 
 
 def test_a_tank_too_small_for_its_surface_tension_is_refused_in_its_own_terms(tmp_path):

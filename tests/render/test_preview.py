@@ -142,6 +142,16 @@ def test_a_wide_floor_melts_into_the_sky(studio, half):
     assert abs(np.diff(column)).max() < 0.06 * np.ptp(column)
 
 
+def test_a_floor_with_things_on_it_far_off_stays_under_them(studio):
+    floor, camera = {"floor": studio.sheet(0, (-300, 300), (-300, 300))}, studio.aslant(78, half=3)
+    prop = {"prop": studio.sheet(0.01, (250, 251), (250, 251))}
+    bare, furnished = (
+        studio.shoot(frame, lights=[Light((0, 1, 0))], sky=Sky(), camera=camera, size=200)[:, 100, 0]
+        for frame in (floor, floor | prop)
+    )
+    assert (furnished > 0.9 * furnished[100]).sum() > (bare > 0.9 * bare[100]).sum() + 10
+
+
 def test_empty_and_degenerate_elements_leave_the_sky(studio):
     frame = {
         "liquid": Mesh(np.zeros((0, 3)), np.zeros((0, 4))),

@@ -16,7 +16,7 @@ from vitriol.formats.usd_modules import Sdf, Tf, Usd, UsdGeom, UsdLux, UsdShade
 from vitriol.formats.usd_out.materials import element_kind
 from vitriol.formats.usd_out.names import ROOT, identifiers
 from vitriol.formats.usd_paths import real_path, usd_path
-from vitriol.shading.lights import fade_distance
+from vitriol.shading.lights import fade_distance, is_furnished
 from vitriol.shading.materials import material_for
 from vitriol.shading.texture import MAPS, UDIM
 from vitriol.shot.output.delivering import STILL, frame_file
@@ -147,7 +147,10 @@ class DeliveredStage:
         camera = camera.at(0.0)
         metres = math.dist(camera.position, camera.target)
         reach = fade_distance((mesh.bounds - camera.target) / metres)
-        return (tuple(np.asarray(camera.target, float).tolist()), metres, reach) if reach else None
+        boxes = (each.bounds for each in self._run.delivery.still.values())
+        if not reach or is_furnished(reach, (np.array(list(boxes)) - camera.target) / metres):
+            return None
+        return tuple(np.asarray(camera.target, float).tolist()), metres, reach
 
     def _sequence(self, prim: Any) -> dict[str, Any] | None:
         """Return the first file and the frames of a volume that has a file for each."""

@@ -24,7 +24,7 @@ from vitriol.render.surfaces.relief import displaced
 from vitriol.render.surfaces.textures import Textures
 from vitriol.render.volumes.bricks import source_of
 from vitriol.render.volumes.media import Media
-from vitriol.shading.lights import Light, Sky, check_lighting, fade_distance
+from vitriol.shading.lights import Light, Sky, check_lighting, fade_distance, is_furnished
 from vitriol.shading.materials import BaseMaterial, ElementKind, Material, VolumeMaterial, material_for
 from vitriol.shading.mesh_batch import MeshBatch, group_batches
 from vitriol.shading.shade import shade
@@ -116,7 +116,7 @@ class RenderScene:
             heap, root = self._reserve(max(len(group), 1) * BvhNode.SIZE)
             join(group, heap.host, root)
             roots.append(root)
-        materials = Buffer(np.array([element.row for element in self.stored.values()], np.float32).ravel())
+        materials = Buffer(self._rows().ravel())
         arrays = (self.heap, materials, self._textures.texels, self._rig)
         heap, materials, texels, rig = (array.constant for array in arrays)
         solid, liquid, both = roots
@@ -134,6 +134,16 @@ class RenderScene:
             near=reach_of(patches),
             sources=self._lamps + 1 + (with_aovs or len(patches) > 0),
         )
+
+    def _rows(self) -> np.ndarray:
+        """Return every element's material. A floor with things on it far off is a part of the set, and no backdrop."""
+        elements = self.stored.values()
+        rows = np.array([element.row for element in elements], np.float32)
+        opaque = [each.branch.box for each in elements if each.shown is not None and not each.row[MaterialColumn.IOR]]
+        for row in rows:
+            if row[MaterialColumn.FADE] and is_furnished(row[MaterialColumn.FADE], np.reshape(opaque, (-1, 2, 3))):
+                row[MaterialColumn.FADE] = 0
+        return rows
 
     def _store_surfaces(self, frame: Mapping[str, Mesh | Particles | Volume]) -> None:
         # Elements lie in the heap in the order of `stored`. Those before the first change stay, and the other

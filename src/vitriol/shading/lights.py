@@ -102,3 +102,9 @@ def fade_distance(box: np.ndarray) -> float:
     """
     reach = float(min(-box[0, ::2].max(), box[1, ::2].min()))
     return min(reach, _WIDEST_BACKDROP) if reach > 1 and box[1, 1] - box[0, 1] < 0.1 * reach else 0.0
+
+
+def is_furnished(fade: float, boxes: np.ndarray) -> bool:
+    """Say whether any of (n, 2, 3) boxes lies wholly where a floor would fade, and so would seem to hang in the air."""
+    nearest = np.clip(0, boxes[:, 0, ::2], boxes[:, 1, ::2])
+    return bool((np.linalg.norm(nearest, axis=1) > 0.5 * fade).any())

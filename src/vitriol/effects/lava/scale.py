@@ -81,7 +81,7 @@ def _sizes_on(scene: Scene, bounds: np.ndarray) -> tuple[float, float]:
     wide, tall, deep = extent = np.ptp(bounds, axis=0)
     around = bounds_of([bounds, *(part.bounds for part in scene.near(grown(bounds, 0.5 * tall)))])
     is_terrain = min(wide, deep) > max(1.4 * tall, 0.8 * np.ptp(around, axis=0)[::2].min())
-    most = extent.max() if is_terrain else min(max(*extent, 6 * tall), 2.5 * extent.max())
+    most = extent.max() if is_terrain else min(max(*extent, 6 * tall), 1.8 * extent.max())
     return min(max(5 * tall, 0.01 * extent.max()), 0.8 * most), most  # A flat plane's extent says little.
 
 
