@@ -74,9 +74,12 @@ def assemble(
     if scene.link is not None:
         shown = [(element(asset), part) for part in scene.parts for asset in part.assets]
         prims = {named(name): part.identity for name, part in shown if name in outputs or name in resting}
-        gone = [part.identity for part in scene.parts if part.identity not in set(prims.values())]
+        kept = set(prims.values())
+        if gone := [part for part in scene.parts if part.identity not in kept]:
+            others = f" and {len(gone) - 1:,} more" * (len(gone) > 1)
+            scene.take.say(f"Hidden, as a source or a mask: {gone[0].path}{others}.")
         touched = [named(name) for name, _ in shown if name in changed]
-        parts["scene"] = replace(scene.link, prims=prims, changed=touched, hidden=gone)
+        parts["scene"] = replace(scene.link, prims=prims, changed=touched, hidden=[part.identity for part in gone])
     for name in settings.keys() - Delivery.__dataclass_fields__.keys():
         raise unknown("setting of deliver:", name, Delivery.__dataclass_fields__)
     return Delivery(**parts | _filming(scene, builds, settings) | dict(settings))

@@ -29,6 +29,6 @@ class Scale:
     def cell(self, resolution: float) -> float:
         """Return the voxel size for so many cells across.
 
-        A small action is quick, and takes more steps to a frame. Its cells are coarser, so that it takes no longer.
+        A small action is quick, and takes more steps to a frame. Its cells are coarser, to save some of that.
         """
         return self.size / (resolution * min(self.time, 1.0) ** 0.25)
