@@ -14,4 +14,5 @@ def shot(take: vt.Take, word: str = "ACID", font: Path | None = None, resolution
     path = vt.Track({0: (left, 0.82, 0.5), 1.3: (right, 0.82, 0.5), 1.5: (right, 0.6, 0.5), 2.8: (left, 0.6, 0.5)})
     hose = fx.Jet(path, direction=(0, 0, -1), radius=0.035, speed=3.0, stop=2.8, fan=20)
     acid = fx.Acid(hose, within=stencil, bite=0.8, stickiness=0.2, lasts=2.0, pitting=0, steam=0.2, fire=0)
-    return scene.deliver(acid, still={"floor": vt.ground(60)}, camera=vt.Camera.framing(wall.bounds, 15, 8), frames=90)
+    camera, looks = vt.Camera.framing(wall.bounds, 15, 8), {"solids/wall": vt.stone(0.2, (0.5, 0.42, 0.34))}
+    return scene.deliver(acid, still={"floor": vt.ground(60)}, materials=looks, camera=camera, sky=vt.Sky(), frames=90)

@@ -94,7 +94,8 @@ def _outline(scene: Scene, subject: np.ndarray, spots: np.ndarray) -> np.ndarray
     points = [part.mesh.world_points for part in scene.near(subject) + list(scene.taken)]
     inside = [each[((each >= subject[0]) & (each <= subject[1])).all(1)] for each in points]
     sides = subject.mean(0) + np.vstack([np.eye(3), -np.eye(3)]) * np.ptp(subject, axis=0) / 2
-    return np.concatenate([sides, spots, *inside])
+    foot = sides * (1, 0, 1) + (0, subject[0, 1], 0)  # Where a puddle spreads.
+    return np.concatenate([sides, foot, spots, *inside])
 
 
 def supplied_lighting(lighting: Lighting, camera: Camera) -> tuple[list[Light], Sky]:
