@@ -14,7 +14,7 @@ from vitriol.effects.acid.dissolving import MOLTEN, acid_and_metal
 from vitriol.effects.build import Build
 from vitriol.effects.effect import Poured
 from vitriol.effects.fire.air import breeze
-from vitriol.effects.fire.burning import BurningParts, Burns, scorching
+from vitriol.effects.fire.burning import SET_CELL, BurningParts, Burns, flame_cell, scorching
 from vitriol.effects.framing import View
 from vitriol.effects.passes import meshed_liquid
 from vitriol.effects.scenes.colliders import anchors, colliders, drain_beyond, voxelised
@@ -48,7 +48,6 @@ from vitriol.sim.where import between, near, touching
 
 _JETS = JetDefaults(width=0.019, seconds=1.4, bursts=3, wander=1.0, roughness=0.7)
 _DEEP = 1.7  # How much faster deep acid digs than a splash does.
-_SET_CELL = 0.625  # Of the liquid's.
 
 
 @dataclass(frozen=True, eq=False)
@@ -117,7 +116,7 @@ class Acid(Poured, Burns):
         pieces = Collapse() if self.collapse is True else self.collapse
         if isinstance(pieces, Collapse):
             pieces = wrecked(pieces, scene, build, pouring, parts, reach)
-        whole = voxelised(parts, _SET_CELL * cell, reach, scene.open_air)
+        whole = voxelised(parts, SET_CELL * cell, reach, scene.open_air)
         return {"set": replace(whole, shapes=pieces, motion=None) if isinstance(pieces, Clip) else whole}
 
     def _spit(self, scene: Scene, pouring: Pouring, cell: float, reach: np.ndarray, solids: dict[str, Any]) -> Setup:
@@ -167,7 +166,7 @@ class Acid(Poured, Burns):
             scene, "acid", 0.12 * size / slow, 0.045 * size, delay=delay if self.burns else None, depth=0.0117 * size,
             patience=0.8 * max(time, 1), head_start=max(-0.6 - (start + min(stop, start + 1.4)) / 2, 0),
         )  # fmt: skip
-        marking = Setup({"marks": Marks(2 * _SET_CELL * cell)}, [Replay(eaten, "acid", *solids), scorch])
+        marking = Setup({"marks": Marks(2 * SET_CELL * cell)}, [Replay(eaten, "acid", *solids), scorch])
         marked = build.simulate("smoulder", marking)
         build.damage.append(scorching(parts, eaten, marked, size))
 
@@ -188,10 +187,9 @@ class Acid(Poured, Burns):
             )
             build.show("steam", fume, "steam", VolumeMaterial((0.92, 0.92, 0.92)))
         if self.burns and any(part.burns for part in parts):
-            # A final's larger picture would show a draft's cells, unless a whole wreck is in it.
-            finer = 2.3 if self.collapse else 1.35 if scene.take.quality == "final" else 2
+            gas_cell = 2.3 * cell if self.collapse else flame_cell(scene, cell)  # A whole wreck hides coarser cells.
             top, alight = max(pouring.landings, key=lambda point: point[1]), min(stop, start + 3) + 0.4 * time + delay
-            burning = BurningParts(parts, eaten, marked, solids, finer * cell, top, alight)
+            burning = BurningParts(parts, eaten, marked, solids, gas_cell, top, alight)
             self.burn(scene, build, air, burning, flux=0.0013, lasts=1.1 * slow**2)
 
     def _surface(self, scene: Scene, build: Build, eaten: Clip, size: float) -> None:

@@ -38,6 +38,8 @@ from vitriol.sim.swarms.embers import Spark
 from vitriol.sim.swarms.fly import Fly, Stir
 from vitriol.sim.swarms.swarm import Swarm
 
+SET_CELL = 0.625  # The voxel size of parts that are eaten or burnt, as a share of the action's.
+
 
 @dataclass(frozen=True, eq=False)
 class BurningParts:
@@ -125,6 +127,11 @@ class Burns(Effect):
             build.show("embers", sparks, "embers", embers(shutter=min(time, 1) / 48))
         if self.debris:
             drop_debris(scene, build, scale, burning.parts, burning.top, burning.time, self.debris, burning.cell, flame)
+
+
+def flame_cell(scene: Scene, cell: float) -> float:
+    """Return the flames' voxel size for an action's. A final's larger picture would show a draft's share."""
+    return (1.35 if scene.take.quality == "final" else 2) * cell
 
 
 def scorching(parts: Sequence[ScenePart], eaten: Clip, marked: Clip, size: float) -> Damage:

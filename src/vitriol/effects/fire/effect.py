@@ -14,7 +14,7 @@ from vitriol.core.tracks import Number, keyed_values, scaled, transformed
 from vitriol.effects.build import Build
 from vitriol.effects.effect import Effect
 from vitriol.effects.fire.air import breeze
-from vitriol.effects.fire.burning import BurningParts, Burns, scorching
+from vitriol.effects.fire.burning import SET_CELL, BurningParts, Burns, flame_cell, scorching
 from vitriol.effects.framing import DUSK, View, bearing_of
 from vitriol.effects.scenes.colliders import colliders, voxelised
 from vitriol.effects.scenes.parts import Locator, SceneCurve, ScenePart
@@ -111,12 +111,12 @@ class Fire(Burns):
         """Return the part that it lights, and the spot on that at time zero."""
         place, found = self.place(scene), []
         for part in (part for part in scene.standing if part.burns):
-            within, point = _NEAR * longest_side(part.bounds), _at_rest(part, place, self.start)
+            within, point = _NEAR * longest_side(part.bounds), part.at_rest(place, self.start)
             if np.linalg.norm(point - np.clip(point, *part.bounds)) <= within:
                 squares, _, nearest = part.query.closest(point[None])
                 found += [(squares[0], part, nearest[0])] * bool(squares[0] <= within**2)
         if not found and (around := buried_in(scene, place, self.start)) is not None and around.burns:
-            return around, around.query.closest(_at_rest(around, place, self.start)[None])[2][0]
+            return around, around.query.closest(around.at_rest(place, self.start)[None])[2][0]
         return min(found, key=lambda each: each[0])[1:] if found else None
 
     def _spreading(self, scene: Scene, build: Build, part: ScenePart, spot: np.ndarray) -> None:
@@ -129,20 +129,19 @@ class Fire(Burns):
         cell, reach = scene.cell(scale, 80, 128), grown(bounds_of([subject, *travelled]), 0.6 * size)
         parts = [each for each in scene.near(reach) if each.burns]
         over = part.bounds + np.outer([0, 0.3 * size], [0, 1, 0])  # Only a room can hold the part and the air over it.
-        solids = {"set": voxelised(parts, 0.625 * cell, reach, [over])} | colliders(scene, 2 * cell, reach, parts)
+        solids = {"set": voxelised(parts, SET_CELL * cell, reach, [over])} | colliders(scene, 2 * cell, reach, parts)
         ignitions = [Ignition(tuple(spot.tolist()), self.start), *self.ignitions]
         scorch = self.scorch(
             scene, None, 0.22 * size / max(scale.time, 1.0) ** 0.5, 1.2 * size, delay=None, ignitions=ignitions
         )
-        marked = build.simulate("smoulder", Setup({"marks": Marks(1.25 * cell), **solids}, [scorch]))
+        marked = build.simulate("smoulder", Setup({"marks": Marks(2 * SET_CELL * cell), **solids}, [scorch]))
         build.damage.append(scorching(parts, marked, marked, size))
 
         bearing = bearing_of(lit - whole.mean(0), 0.05 * size)
         tall = subject + np.array([(0, 0, 0), (0, 0.5 * size, 0)])
         air = self.air(scene, build, scale, tall, 2 * cell, breeze(scale, bearing, 0.3))
         if self.burns:
-            finer = 1.35 if scene.take.quality == "final" else 2
-            burning = BurningParts(parts, marked, marked, list(solids), finer * cell, lit, self.start + 1.5)
+            burning = BurningParts(parts, marked, marked, list(solids), flame_cell(scene, cell), lit, self.start + 1.5)
             self.burn(scene, build, air, burning, 0.0022, 10.0)
         build.draw("source", "fire", Sphere(lit.tolist(), 0.02 * size))
         build.draw("mask", "coverage", *scene.shapes_in(self.coverage))
@@ -175,7 +174,3 @@ class Fire(Burns):
         build.draw("source", "fire", ball)
         build.draw_voxel("fire", place, gas.cell)
         build.view = View(subject, place[None], None, self.start + 2.25, lighting=DUSK)
-
-
-def _at_rest(part: ScenePart, point: np.ndarray, time: float) -> np.ndarray:
-    return transformed(np.linalg.inv(part.pose_at(time)), point)

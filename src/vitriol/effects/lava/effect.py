@@ -178,8 +178,9 @@ class Lava(Poured, Burns):
         parts = {part: stored for part, stored in STORED.items() if hardens or part == "liquid"}
         surface = build.add("fields", fields(poured, "ground" if hardens else None))
         meshes = build.add("crust", crust(surface, parts, self.keys, plate, files, self.sculpt_as))
+        look = lava_crust(plate, glow=self.glow, cracks=self.cracks)
         for name, stored in zip(("lava", "lava_hardened"), parts.values(), strict=False):
-            build.show(name, meshes, stored, lava_crust(plate, glow=self.glow, cracks=self.cracks))
+            build.show(name, meshes, stored, look)
             if self.sculpt_as == "ptex":
                 build.show(f"{name}/displacement", meshes, f"{stored}/displacement", None)
         build.show("keyframes/lava", meshes, "keyframes/liquid", None)

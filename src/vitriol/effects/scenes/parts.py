@@ -20,7 +20,7 @@ from vitriol.shading.looks.substances import Substance
 _MATERIAL = "material_index"
 
 
-@internal("key_times", "pose_at")
+@internal("at_rest", "key_times", "pose_at")
 @dataclass(frozen=True, eq=False)
 class Placed:
     """Something at a `path` in a scene. `poses`, of one piece, move it rigidly from where it is at time zero."""
@@ -35,6 +35,10 @@ class Placed:
 
     def pose_at(self, time: float) -> np.ndarray:
         return np.eye(4) if self.poses is None else self.poses.at(time)[0]
+
+    def at_rest(self, point: np.ndarray, time: float) -> np.ndarray:
+        """Return where a point that rides on it at some `time` is at time zero."""
+        return transformed(np.linalg.inv(self.pose_at(time)), point)
 
 
 @dataclass(frozen=True, eq=False)

@@ -9,7 +9,6 @@ from vitriol.core.boxes import bounds_of, grown, longest_side, overlaps
 from vitriol.core.errors import Assumption, VitriolError
 from vitriol.core.maths import unit
 from vitriol.core.mesh import Mesh
-from vitriol.core.tracks import transformed
 from vitriol.effects.scenes.parts import ScenePart
 from vitriol.effects.scenes.scene import Scene
 from vitriol.geometry.shapes import Shape
@@ -60,7 +59,7 @@ def buried_in(scene: Scene, point: np.ndarray, time: float, targets: Sequence[Sc
     """Return the solid that a point is inside. A room, a cup and the space under a sheet are no solids."""
     for part in scene.near(np.array([point, point])):
         pose = part.pose_at(time)
-        if part.deforming is None and (inside := _matter_round(part, transformed(np.linalg.inv(pose), point), pose)):
+        if part.deforming is None and (inside := _matter_round(part, part.at_rest(point, time), pose)):
             if not _is_room(scene, part, inside, targets):
                 return part
     return None
