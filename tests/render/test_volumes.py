@@ -1,5 +1,6 @@
 import numpy as np
 import pytest
+from scipy.interpolate import BSpline
 from support import play, unmoved
 
 import vitriol as vt
@@ -52,14 +53,37 @@ def test_no_tile_edges_or_bands_show(studio):
     np.testing.assert_allclose(image, 1 - np.exp(-1), rtol=0.01)
 
 
-def test_a_single_voxel_is_drawn_in_its_place_at_its_size(studio):
+def voxel_from(studio, toward):
+    """Return the radiance of one glowing voxel over 4 × 4 cells, per cell of length, and each column's place."""
     at = np.array([1, 1, 1]) / 16 + [-1, 0, 0]  # The first of a tile, so that it reaches into seven others.
     frame = {"gas": slab(fuel=lambda points: abs(points - at).max(1) < 0.01)}
-    camera = Camera((at[0], 100, at[2]), tuple(at), np.degrees(2 * np.arctan(0.25 / 100)))
-    image = studio.shoot(frame, {"gas": GLOWING}, camera=camera, size=64)[..., 0]
-    tent = np.maximum(1 - abs((np.arange(64) + 0.5) / 16 - 2), 0)
-    assert image.mean() * 0.5**2 == pytest.approx(0.125**3, rel=0.02)
-    assert abs(image / 0.125 - np.outer(tent, tent)).max() < 0.2
+    eye = at + 100 * np.divide(toward, np.linalg.norm(toward))
+    camera = Camera(tuple(eye), tuple(at), np.degrees(2 * np.arctan(0.25 / 100)))
+    return studio.shoot(frame, {"gas": GLOWING}, camera=camera, size=64)[..., 0] / 0.125, (np.arange(64) + 0.5) / 16 - 2
+
+
+def test_a_single_voxel_is_drawn_in_its_place_as_a_cubic_b_spline(studio):
+    image, across = voxel_from(studio, (0, 1, 0))
+    spline = BSpline.basis_element([-2, -1, 0, 1, 2])(across)
+    assert image.mean() * 4**2 == pytest.approx(1, rel=0.02)
+    assert abs(image - np.outer(spline, spline)).max() < 0.02
+
+
+@pytest.mark.parametrize("toward", [(0, 1, 0), (1, 1, 0), (1, 1, 1), (0.3, 1, 0.6)])
+def test_a_voxel_is_round_and_free_of_noise_from_any_side(studio, toward):
+    image, across = voxel_from(studio, toward)
+    bell = np.exp(-(across**2) / 0.72) / np.sqrt(0.72 * np.pi)
+    assert image.mean() * 4**2 == pytest.approx(1, rel=0.02)
+    assert abs(image - np.outer(bell, bell)).max() < 0.08 * image.max()
+
+
+def test_a_volume_that_is_cut_into_parts_shows_no_seam(studio, monkeypatch):
+    line = np.arange(-8, 8)[:, None] * [1, 1, 0]  # Its box is mostly empty.
+    frame = {"gas": Volume({"fuel": Field.filled(Tiles(inside=line), 1 / 64, 0, 1, (0, 0, -1 / 16))})}
+    whole = studio.shoot(frame, {"gas": GLOWING}, camera=studio.above(0.5, 100), size=64)
+    monkeypatch.setattr("vitriol.render.volumes.media._ROOMIEST", 0)
+    cut = studio.shoot(frame, {"gas": GLOWING}, camera=studio.above(0.5, 100), size=64)
+    np.testing.assert_allclose(cut, whole, atol=0.02 * whole.max())
 
 
 # The CIE 1931 observer, from 400 nm to 740 nm in steps of 20.

@@ -15,7 +15,6 @@ class Quality:
     faintest_reflection: float  # Liquid that reflects a smaller share shows only the sky and the lights.
     lamp_rays: int  # From each probe to each light.
     sky_rays: int
-    step: float  # The cells between a ray's samples of a volume.
     fire_halvings: int  # Two to this power is how many lights stand for fire.
 
 
@@ -28,7 +27,6 @@ QUALITIES = {
         faintest_reflection=0.05,
         lamp_rays=2,
         sky_rays=2,
-        step=0.8,
         fire_halvings=3,
     ),
     "final": Quality(
@@ -43,7 +41,6 @@ QUALITIES = {
         faintest_reflection=0.0,
         lamp_rays=10,
         sky_rays=10,
-        step=1.0,
         fire_halvings=4,
     ),
 }

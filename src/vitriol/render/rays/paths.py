@@ -25,6 +25,8 @@ from vitriol.render.surfaces.hits import material_of, shape_at, tint_at
 from vitriol.render.surfaces.materials import MaterialColumn
 from vitriol.render.volumes.marching import march
 
+_STEP = 1.0  # The cells between samples of a volume. The spline's samples a cell apart sum alike at any phase.
+
 
 class PathTracer:
     """The paths through one camera's picture, which is `width` by `height` pixels."""
@@ -53,7 +55,7 @@ class PathTracer:
         # Flame is bright enough to show in the faintest reflection.
         faintest = (0.0 if scene.fires else self._quality.faintest_reflection) if reflections else 1.0
         # Only the probes go without reflections, and they look for surfaces alone.
-        step = self._quality.step if reflections and scene.volumes else 0.0
+        step = _STEP if reflections and scene.volumes else 0.0
         for start in range(0, len(pixels), Ray.BATCH // samples):
             batch = pixels[start : start + Ray.BATCH // samples]
             _camera_rays(lens, batch, len(batch), columns, spacing, places, samples, self.rays.records)

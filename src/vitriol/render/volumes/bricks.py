@@ -1,20 +1,21 @@
 """Turning a volume's grids and material into bricks and mip levels."""
 
+import functools
 import itertools
 from dataclasses import dataclass
 from enum import IntEnum
 
 import numpy as np
 
-from vitriol.core.compute.kernels import Buffer, Floats, Ints, IVecs, Static, func, in_runs_of, kernel, qd
+from vitriol.core.compute.kernels import Buffer, Floats, Ints, IVecs, Static, func, in_runs_of, kernel, qd, simd_kernel
 from vitriol.core.errors import VitriolError
 from vitriol.core.field import Field
 from vitriol.core.maths import cube_corner, triple
-from vitriol.core.tiles import TILE, TILE_VALUES, Slot, Tiles, offset
+from vitriol.core.tiles import TILE, TILE_VALUES, Slot, Tiles, within
 from vitriol.core.volume import Volume
 from vitriol.numerics.simd.lanes import load_run
 from vitriol.numerics.simd.vectors import store_run
-from vitriol.render.volumes.voxels import DenseBlock, MediumColumn, cell_of, entry_of, voxel_at
+from vitriol.render.volumes.voxels import Brick, DenseBlock, MediumColumn, brick_of, cell_of, entry_of, voxel_at
 from vitriol.shading.blackbody import Kelvin, flame_luminance, hue
 from vitriol.shading.incandescence import emission_of
 from vitriol.shading.materials import VolumeMaterial
@@ -48,6 +49,11 @@ class VolumeGrids:
     @property
     def cell(self) -> float:
         return self.fields[0].cell
+
+    @functools.cached_property
+    def bricks(self) -> np.ndarray:
+        """The tiles that need a brick: its own, and those before them, whose aprons hold their first voxels."""
+        return Tiles(self.tiles[:, None] - _CORNERS).coords
 
 
 def source_of(name: str, volume: Volume, material: VolumeMaterial) -> VolumeGrids | None:
@@ -85,8 +91,7 @@ def source_of(name: str, volume: Volume, material: VolumeMaterial) -> VolumeGrid
             padded = other.on(Tiles(np.concatenate([other.tiles.coords, other.tiles.inside])).grown())
             grid.values[Slot.FIRST * TILE_VALUES :] = padded.sample(grid.positions())
         fields.append(grid)
-    # A value fades to nothing over the cell below it, which may lie in the tile before.
-    tiles = Tiles(Tiles(np.concatenate([*seen.values()])).coords[:, None] - _CORNERS).coords
+    tiles = Tiles(np.concatenate([*seen.values()])).coords
     glows = material.incandescence is not None and "density" in seen
     emission = emission_of(volume, material, fields[0]) if glows else None
     return VolumeGrids(name, tuple(fields), tiles, material, emission)
@@ -112,8 +117,8 @@ def fill(
     source: VolumeGrids, tiles: Buffer, first: int, medium: int, media: Buffer, voxels: Buffer, mips: Buffer
 ) -> None:
     """Write a volume's bricks from number `first` on, its table of them and its mips. `tiles` are on its lattice."""
-    material, around = source.material, source.tiles[:, None] + _CORNERS
-    slots = np.stack([field.tiles.find(around) for field in source.fields], 1).ravel()
+    material, is_own = source.material, Tiles(source.tiles).find(source.bricks) != Slot.OUTSIDE
+    slots = np.stack([field.tiles.find(source.bricks) * is_own for field in source.fields], 1).ravel()
     density, flame, glow = (np.multiply(x, source.cell) for x in (material.density, material.flame, material.emission))
     table = np.array([density, flame, material.contrast, material.temperature_scale, *glow, 0.0], np.float32)
     emission = np.zeros(0, np.float32)
@@ -121,6 +126,7 @@ def fill(
         emission, table[Gain.EMISSION] = source.emission.ravel(), source.cell
     grids = (*(field.buffer.constant for field in source.fields), emission)
     _fill_bricks(*grids, slots, table, tiles.constant, len(tiles), first, medium, media, voxels, mips)
+    fill_aprons(tiles.constant, len(tiles), first, medium, media, voxels)
     for level in range(1, MediumColumn.LEVELS):
         _halve(media.constant, medium + MediumColumn.MIPS + level * DenseBlock.SIZE, mips)
 
@@ -140,25 +146,21 @@ def _fill_bricks(
     in_runs_of(16)
     for n in range(count):
         brick, anything = first + n, False
-        for x in range(9):
-            for y in range(9):
-                for z in range(9):
-                    local = qd.Vector([x, y, z])
-                    sources, at = 32 * n + (x >> 3) * 16 + (y >> 3) * 8 + (z >> 3) * 4, offset(local)
-                    depth = gains[Gain.DENSITY] * _amount(density, slots[sources], at)
-                    light = triple(gains, Gain.GLOW) * _amount(fuel, slots[sources + 2], at)
-                    if gains[Gain.EMISSION] > 0.0:
-                        light += gains[Gain.EMISSION] * triple(emission, 3 * (slots[sources] * 512 + at))
-                    burning = gains[Gain.FLAME] * _amount(flame, slots[sources + 1], at)
-                    if burning > 1e-9:
-                        kelvin = gains[Gain.KELVIN] * temperature[slots[sources + 3] * 512 + at]
-                        if kelvin > Kelvin.DARK:
-                            burning *= flame_luminance(kelvin, gains[Gain.CONTRAST])
-                            light += qd.min(burning, 1e12) * hue(kelvin)
-                    depth = qd.select(depth > 1e-7, depth, 0.0)
-                    anything = anything or depth + light.sum() > 0.0
-                    value = qd.Vector([light[0], light[1], light[2], depth])
-                    store_run(voxels, voxel_at(brick, local), value)
+        for at in range(512):
+            depth = gains[Gain.DENSITY] * _amount(density, slots[4 * n], at)
+            light = triple(gains, Gain.GLOW) * _amount(fuel, slots[4 * n + 2], at)
+            if gains[Gain.EMISSION] > 0.0:
+                light += gains[Gain.EMISSION] * triple(emission, 3 * (slots[4 * n] * 512 + at))
+            burning = gains[Gain.FLAME] * _amount(flame, slots[4 * n + 1], at)
+            if burning > 1e-9:
+                kelvin = gains[Gain.KELVIN] * temperature[slots[4 * n + 3] * 512 + at]
+                if kelvin > Kelvin.DARK:
+                    burning *= flame_luminance(kelvin, gains[Gain.CONTRAST])
+                    light += qd.min(burning, 1e12) * hue(kelvin)
+            depth = qd.select(depth > 1e-7, depth, 0.0)
+            anything = anything or depth + light.sum() > 0.0
+            value = qd.Vector([light[0], light[1], light[2], depth])
+            store_run(voxels, voxel_at(brick, within(at)), value)
         if anything:
             table = medium + MediumColumn.TILES
             media[media[table + DenseBlock.START] + entry_of(media, table, tiles[n], 0)] = brick
@@ -169,6 +171,30 @@ def _fill_bricks(
                     total += load_run(voxels, at, 4) / 64.0
                 entry = entry_of(media, medium + MediumColumn.MIPS, 2 * tiles[n] + corner, 0)
                 store_run(mips, 4 * (media[medium + MediumColumn.MIPS + DenseBlock.START] + entry), total)
+
+
+@simd_kernel
+def fill_aprons(tiles: IVecs, count: int, first: int, medium: int, media: Ints, voxels: Floats) -> None:
+    """Copy their neighbours' voxels to a volume's bricks, and list those that are empty but for these."""
+    in_runs_of(16)
+    for n in range(count):
+        tile, anything = qd.Vector([tiles[n][0], tiles[n][1], tiles[n][2]]), False
+        for part in range(1, 8):
+            corner, total = cube_corner(part), qd.Vector([0.0, 0.0, 0.0, 0.0])
+            # A neighbour that another thread lists meanwhile has only zeros to give.
+            owner, sides = brick_of(media, medium, tile + corner), 8 + (Brick.SIDE - 16) * corner
+            for x in range(sides[0]):
+                for y in range(sides[1]):
+                    for z in range(sides[2]):
+                        local, value = qd.Vector([x, y, z]), qd.Vector([0.0, 0.0, 0.0, 0.0])
+                        if owner >= 0:
+                            value = load_run(voxels, voxel_at(owner, local), 4)
+                        store_run(voxels, voxel_at(first + n, local + 8 * corner), value)
+                        total += value
+            anything = anything or total.sum() > 0.0
+        if anything:
+            table = medium + MediumColumn.TILES
+            media[media[table + DenseBlock.START] + entry_of(media, table, tile, 0)] = first + n
 
 
 @kernel

@@ -16,6 +16,8 @@ from vitriol.render.volumes.voxels import (
     bricks_of,
     in_cells,
     mip_cube,
+    spline_voxels,
+    spline_weights,
 )
 
 
@@ -88,11 +90,12 @@ def _sample(
     Return whether there were any, and the distance up to which the volume is empty after the last.
     """
     scale, base = number(scene.media, medium + MediumColumn.SCALE), in_cells(scene.media, medium, origin)
+    base = base - 1.0  # The spline's first voxel is the one before the cell's.
     places = [base[axis] + middles * (scale * direction[axis]) for axis in qd.static(range(3))]
     x, y, z = [to_int(qd.floor(places[axis])) for axis in qd.static(range(3))]
-    across, up, deep = [places[axis] - qd.floor(places[axis]) for axis in qd.static(range(3))]
+    across, up, deep = [spline_weights(places[axis] - qd.floor(places[axis])) for axis in qd.static(range(3))]
     bricks = qd.select(lengths > 0.0, bricks_of(scene.media, medium, x >> 3, y >> 3, z >> 3), -1)
-    voxels, cells = bricks * Brick.SIZE + (x & 7) * 324 + (y & 7) * 36 + (z & 7) * 4, lengths * scale
+    voxels, cells = bricks * Brick.SIZE + (x & 7) * Brick.X + (y & 7) * Brick.Y + (z & 7) * 4, lengths * scale
     found, clear = reduce_row(bricks, vmax) >= 0, 0.0
     if bricks[7] < 0:
         last = qd.Vector([places[axis][7] for axis in qd.static(range(3))])
@@ -100,9 +103,14 @@ def _sample(
         clear = min_component((wall - base) * inverse) / scale
     for lane in range(qd.select(found, 8, 0)):
         if voxels[lane] >= 0:
-            value = blend_voxels(scene.voxels, voxels[lane], 324, 36, across[lane], up[lane], deep[lane])
+            value = spline_voxels(scene.voxels, voxels[lane], _of(across, lane), _of(up, lane), _of(deep, lane))
             store_run(sums, 4 * lane, load_run(sums, 4 * lane, 4) + cells[lane] * value)
     return found, clear
+
+
+@func
+def _of(rows: Static, lane: int) -> Any:
+    return qd.Vector([rows[k][lane] for k in qd.static(range(4))])
 
 
 @func

@@ -43,15 +43,15 @@ class Media:
         words, bricks, cells = records.size, 0, 0
         self.placed = []
         for n, (source, record) in enumerate(zip(sources, records, strict=True)):
-            anchor = source.tiles.min(0) // _ANCHOR * _ANCHOR  # Small coordinates keep float32 precise.
-            tiles = source.tiles - anchor
+            anchor = source.bricks.min(0) // _ANCHOR * _ANCHOR  # Small coordinates keep float32 precise.
+            tiles = source.bricks - anchor
             low, high = tiles.min(0) * TILE, (tiles.max(0) + 1) * TILE
             corner = to_view[:3] @ [*(source.fields[0].origin + anchor * TILE * source.cell), 1]
             scale = 1 / (to_view[0, 0] * source.cell)
             centre = (low + high) / 2
             radius = np.linalg.norm((tiles + 0.5) * TILE - centre, axis=1).max() + TILE
             numbers = [*(-corner * scale), scale, *centre, radius, *source.material.color]
-            numbers += [*(corner + low / scale), *(corner + high / scale)]
+            numbers += [*(corner + (low + 1) / scale), *(corner + (high + 1) / scale)]
             record[: MediumColumn.TILES] = np.array(numbers, np.float32).view(np.int32)
             words += _lay_out(record[MediumColumn.TILES :], words, low // TILE, high // TILE)
             sizes: list[int] = []

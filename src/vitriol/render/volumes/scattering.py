@@ -35,6 +35,7 @@ from vitriol.render.rays.tracing import trace
 from vitriol.render.scene import SceneView
 from vitriol.render.surfaces.hits import colour_at
 from vitriol.render.surfaces.materials import MaterialColumn
+from vitriol.render.volumes.bricks import fill_aprons
 from vitriol.render.volumes.marching import cone
 from vitriol.render.volumes.media import Media, VolumeSlot
 from vitriol.render.volumes.voxels import (
@@ -87,6 +88,7 @@ def illuminate(scene: SceneView, rays: Rays, media: Media, placed: VolumeSlot) -
         nodes = Buffer.empty(len(placed.tiles) * 256)
         _gather_near(scene, *bricks, far.constant, nodes)
         _scatter(scene.media, *bricks, placed.first_brick, nodes.constant, media.voxels)
+        fill_aprons(*bricks[1:], placed.first_brick, placed.record, media.records, media.voxels)
     emitters[1::2] *= placed.light
     return emitters.reshape(-1, 6)
 
@@ -243,19 +245,19 @@ def _scatter(media: Ints, medium: int, tiles: IVecs, count: int, first: int, nod
             owners = qd.Vector.zero(qd.i32, 27)
             for part in range(27):
                 owners[part] = brick_of(media, medium, tiles[n] + qd.Vector([part // 9, part // 3 % 3, part % 3]) - 1)
-            for x in range(9):
-                for y in range(9):
-                    row = qd.Vector.zero(qd.f32, 4 * 7)  # The nodes from -1 to 5 along z, blended across x and y.
+            for x in range(8):
+                for y in range(8):
+                    row = qd.Vector.zero(qd.f32, 4 * 6)  # The nodes from -1 to 4 along z, blended across x and y.
                     for i in range((x - 1) >> 1, (x >> 1) + 2):
                         for j in range((y - 1) >> 1, (y >> 1) + 2):
                             weight = _spline(x - 2 * i) * _spline(y - 2 * j)
-                            for k in qd.static(range(-1, 6)):
+                            for k in qd.static(range(-1, 5)):
                                 owner = owners[13 + 9 * (i >> 2) + 3 * (j >> 2) + (k >> 2)]
                                 if owner >= 0:
                                     node = 64 * (owner - first) + 16 * (i & 3) + 4 * (j & 3) + (k & 3)
                                     for channel in qd.static(range(4)):
                                         row[4 * k + 4 + channel] += weight * nodes[4 * node + channel]
-                    for z in range(9):
+                    for z in range(8):
                         at = voxel_at(first + n, qd.Vector([x, y, z]))
                         if voxels[at + 3] > 0.0:
                             total = qd.Vector([0.0, 0.0, 0.0, 1e-9])

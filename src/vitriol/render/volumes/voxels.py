@@ -1,8 +1,9 @@
 """The layout of a frame's volumes, and reading them.
 
 A voxel is four numbers: the radiance that one cell's length gives off, then the optical depth of that length.
-A volume is kept twice. Bricks hold its tiles in full, each with the next tile's first layer, so that a sample needs
-one look-up. The mips are a pyramid of dense averages over 4, 8, 16... cells, which wide rays read in few steps.
+A volume is kept twice. Bricks hold its tiles in full, each with the next tiles' first layers, so that a sample needs
+one look-up. The camera's rays read them by a cubic B-spline, which keeps their total and shows no voxel's shape.
+The mips are a pyramid of dense averages over 4, 8, 16... cells, which wide rays read in few steps.
 Places are in cells of the volume's own lattice. The mips are aligned to that, so they do not shift as it grows.
 """
 
@@ -16,8 +17,12 @@ from vitriol.render.rays.heap import number, vector
 
 
 class Brick(IntEnum):
-    SIDE = 9
-    SIZE = 4 * 9**3
+    """A tile's voxels, and an apron of its neighbours' on the far side of each axis."""
+
+    SIDE = 11
+    Y = 4 * SIDE
+    X = SIDE * Y
+    SIZE = SIDE * X
 
 
 class DenseBlock(IntEnum):
@@ -37,7 +42,7 @@ class MediumColumn(IntEnum):
     CENTRE = 4  # Of a sphere round it, in cells.
     RADIUS = 7
     ALBEDO = 8
-    LOW = 11  # The box round its tiles, in view units.
+    LOW = 11  # The box round all that its voxels reach, in view units.
     HIGH = 14
     TILES = 17  # The `DenseBlock` of each tile's brick number, or -1.
     MIPS = 24  # A `DenseBlock` for each level, with an empty border.
@@ -97,7 +102,7 @@ def bricks_of(media: Static, medium: int, x: Static, y: Static, z: Static) -> An
 @func
 def voxel_at(brick: int, local: IVec) -> int:
     """Return the address of a voxel of a brick."""
-    return brick * Brick.SIZE + local[0] * 324 + local[1] * 36 + local[2] * 4
+    return brick * Brick.SIZE + local[0] * Brick.X + local[1] * Brick.Y + local[2] * 4
 
 
 @func
@@ -135,12 +140,33 @@ def blend_voxels(values: Static, at: int, x: int, y: int, across: float, up: flo
 
 
 @func
+def spline_weights(f: Static) -> Any:
+    """Return the cubic B-spline's weights of four voxels in a line, at a share `f` of the way from second to third."""
+    g = 1.0 - f
+    first, last = g * g * g * (1.0 / 6.0), f * f * f * (1.0 / 6.0)
+    return first, g + last - 2.0 * first, f + first - 2.0 * last, last
+
+
+@func
+def spline_voxels(voxels: Static, at: int, across: Static, up: Static, deep: Static) -> Any:
+    """Return the sum of the 4³ voxels from an address on, with four weights along each axis."""
+    row = qd.Vector.zero(qd.f32, 16)
+    for x in qd.static(range(4)):
+        sheet = up[0] * load_run(voxels, unsigned(at) + x * Brick.X, 16)
+        for y in qd.static(range(1, 4)):
+            sheet += up[y] * load_run(voxels, unsigned(at) + x * Brick.X + y * Brick.Y, 16)
+        row += across[x] * sheet
+    parts = [deep[z] * qd.Vector([row[4 * z + k] for k in qd.static(range(4))]) for z in qd.static(range(4))]
+    return (parts[0] + parts[1]) + (parts[2] + parts[3])
+
+
+@func
 def extinction_at(media: Static, voxels: Static, medium: int, place: Vec) -> float:
     """Return the optical depth of a cell at a place, in full detail."""
     base = to_int(qd.floor(place))
     brick, found = brick_of(media, medium, base >> 3), 0.0
     if brick >= 0:
-        found = blend_one(voxels, voxel_at(brick, base & 7) + 3, 324, 36, 4, place - qd.floor(place))
+        found = blend_one(voxels, voxel_at(brick, base & 7) + 3, Brick.X, Brick.Y, 4, place - qd.floor(place))
     return found
 
 
