@@ -51,7 +51,7 @@ def render(
     samples
         The most samples that Cycles takes in a pixel.
     shutter
-        The frames of motion that Cycles blurs. By default, the camera's; 0 is off.
+        The frames of motion that are blurred. By default, the camera's; 0 is off.
     no_denoise
         Leave Cycles's noise in.
     blend

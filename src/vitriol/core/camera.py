@@ -27,7 +27,7 @@ class Camera:
     keys: for a camera that moves, which `Camera.moving` makes. The other fields are then those of its first key.
     gate: the width and height of the film back that is delivered, in millimetres. Pictures show its width at 16:9.
     offset: the film back's shift to the right and upward, in millimetres.
-    shutter: when the delivered camera's shutter opens and closes, in frames from each frame.
+    shutter: when it opens and closes, in frames from each frame. Pictures blur by its length, and (0, 0) is sharp.
     """
 
     position: Triple

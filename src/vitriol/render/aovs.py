@@ -1,12 +1,13 @@
 """AOVs for compositing: light by its source, mattes, depth, normals and attributes."""
 
-from collections.abc import Mapping
-from dataclasses import dataclass
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from vitriol.core.compute.kernels import Buffer
 from vitriol.core.errors import VitriolError
+from vitriol.render.motion.streaks import Streaks
 from vitriol.render.rays.aov_columns import AovColumn
 from vitriol.render.rays.ends import PathEnd
 from vitriol.render.scene import RenderScene, SceneView
@@ -17,6 +18,8 @@ from vitriol.shading.shading_points import attribute_names
 @dataclass(frozen=True)
 class Aovs:
     """A frame's AOVs, as (height, width, ...) float32. All but `depth` are premultiplied by coverage.
+
+    Light, `alpha` and `mattes` are blurred by the motion of surfaces, and the others are not.
 
     beauty: linear radiance without the backdrop. `lights` sum to it, and `mattes` to `alpha`.
     backdrop: the sky where it is seen directly. Added to `beauty`, it gives the preview's radiance.
@@ -32,6 +35,19 @@ class Aovs:
     depth: np.ndarray
     normal: np.ndarray
     attributes: dict[str, np.ndarray]
+
+
+def blurred_aovs(aovs: Aovs, streaks: Streaks, veil: np.ndarray, surfaces: Collection[str]) -> Aovs:
+    """Return AOVs with motion blur. `veil` is as in `Fronts`, and mattes that are not of `surfaces` are part of it."""
+    glow = veil[..., :3]
+    return replace(
+        aovs,
+        beauty=streaks.blurred(aovs.beauty, glow),
+        alpha=np.clip(streaks.blurred(aovs.alpha, 1 - veil[..., 3]), 0, 1),
+        backdrop=streaks.blurred(aovs.backdrop),
+        lights={name: streaks.blurred(each, glow if name == "volumes" else None) for name, each in aovs.lights.items()},
+        mattes={name: streaks.blurred(each, None if name in surfaces else each) for name, each in aovs.mattes.items()},
+    )
 
 
 def check_width(attribute: str, element: str, found: int, wanted: int) -> None:
@@ -60,11 +76,12 @@ class AovAccumulator:
         self._sums[pixels] += np.einsum("psc->pc", columns.reshape(len(pixels), samples, -1))
         self._samples[pixels] += samples
         seen = columns[:, AovColumn.COVER] > 0
-        nearest = np.where(seen, columns[:, AovColumn.DEPTH], np.inf).reshape(-1, samples).min(1)
+        records = ends.read().reshape(-1, 2 * PathEnd.SIZE)[:paths]
+        nearest = np.where(seen, records[:, PathEnd.FIRST_DEPTH].view(np.float32), np.inf).reshape(-1, samples).min(1)
         self._depth[pixels] = np.minimum(self._depth[pixels], nearest)
         found = np.flatnonzero(seen)
-        hits = ends.read()[PathEnd.FIRST :: 2 * PathEnd.SIZE][found]
-        u, v, cover = (columns[:, column][found] for column in (AovColumn.U, AovColumn.V, AovColumn.COVER))
+        hits, cover = records[found, PathEnd.FIRST], columns[found, AovColumn.COVER]
+        u, v = (records[found, column].view(np.float32) for column in (PathEnd.FIRST_U, PathEnd.FIRST_V))
         for name, stored, rows, points in shading_points_of(self._scene, hits, u, v, np.zeros_like(u), False):
             into = pixels[found[rows] // samples]
             np.add.at(self._mattes[name], into, cover[rows])

@@ -32,3 +32,13 @@ def pixel_of(lens: Static, point: Vec) -> Any:
     scale = 1.0 / (qd.max(1.0 - point.dot(triple(lens, Lens.BACK)), 1e-3) * lens[Lens.PIXEL])
     x, y = point.dot(triple(lens, Lens.RIGHT)) * scale, point.dot(triple(lens, Lens.UP)) * scale
     return lens[Lens.CENTRE] + x, lens[Lens.CENTRE + 1] - y
+
+
+@func
+def streak_of(lens: Static, drift: Static, point: Vec, velocity: Vec, seconds: float) -> Any:
+    """Return where in the picture a point lies as a shutter opens, and as it closes. `drift` is a `Shutter`'s."""
+    apparent = qd.Vector([triple(drift, 4 * row).dot(point) + drift[4 * row + 3] for row in qd.static(range(3))])
+    half = (velocity + apparent) * (0.5 * seconds)
+    x0, y0 = pixel_of(lens, point - half)
+    x1, y1 = pixel_of(lens, point + half)
+    return qd.Vector([x0, y0]), qd.Vector([x1, y1])

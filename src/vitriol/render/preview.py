@@ -9,9 +9,13 @@ from vitriol.core.errors import check_range, unknown
 from vitriol.core.mesh import Mesh
 from vitriol.core.particles import Particles
 from vitriol.core.volume import Volume
-from vitriol.render.aovs import AovAccumulator, Aovs
+from vitriol.render.aovs import AovAccumulator, Aovs, blurred_aovs
 from vitriol.render.bloom import with_bloom
+from vitriol.render.lens import Lens
 from vitriol.render.light.shadows import Probes, ProbesView
+from vitriol.render.motion.shutter import CLOSED, Shutter
+from vitriol.render.motion.streaks import Streaks
+from vitriol.render.motion.vectors import Fronts
 from vitriol.render.quality import QUALITIES
 from vitriol.render.rays.paths import PathTracer
 from vitriol.render.rays.sampling import sample_pixels
@@ -36,7 +40,7 @@ class Preview:
 
     `materials` is keyed by a frame's names. Without one, "liquid" and particles are water and the rest is grey.
     A mesh that is the same object as in the frame before is taken to be unchanged.
-    A frame's `time`, in seconds, is for the tracks in materials.
+    A frame's `time`, in seconds, is for the tracks in materials, and its `shutter` gives motion blur.
     """
 
     def __init__(
@@ -58,27 +62,46 @@ class Preview:
         self._paths = PathTracer(camera, width, height, self._quality)
         self._scene = RenderScene(camera, materials, lights, sky)
         self._probes = Probes(width, height, self._quality)
+        self._fronts = Fronts(width, height)
         self._caches: dict[int, ShadingCache] = {}
 
-    def radiance(self, frame: Frame, time: float = 0.0) -> np.ndarray:
+    def radiance(self, frame: Frame, time: float = 0.0, shutter: Shutter = CLOSED) -> np.ndarray:
         """Return a frame as (height, width, 3) float32 linear radiance, with the top row first."""
-        return self._sample(self._prepare(frame, time, False), None)
+        return self._traced(self._prepare(frame, time, False, shutter), shutter)
 
-    def render(self, frame: Frame, time: float = 0.0) -> np.ndarray:
+    def render(self, frame: Frame, time: float = 0.0, shutter: Shutter = CLOSED) -> np.ndarray:
         """Return a frame as `picture_of` does."""
-        return picture_of(self.radiance(frame, time))
+        return picture_of(self.radiance(frame, time, shutter))
 
-    def layers(self, frame: Frame, time: float = 0.0, attributes: Mapping[str, int] | None = None) -> Aovs:
+    def layers(
+        self, frame: Frame, time: float = 0.0, attributes: Mapping[str, int] | None = None, shutter: Shutter = CLOSED
+    ) -> Aovs:
         """Return a frame's AOVs. `attributes` gives how many numbers a point has in each one that is wanted."""
-        view = self._prepare(frame, time, True)
-        accumulator = AovAccumulator(self._scene, view, self.width * self.height, attributes or {})
-        return accumulator.finish(self._sample(view, accumulator))
+        return self._traced_layers(self._prepare(frame, time, True, shutter), attributes or {}, shutter)
 
-    def _prepare(self, frame: Frame, time: float, with_aovs: bool) -> SceneView:
-        view = self._scene.load(frame, time, with_aovs)
+    def vectors(self, shutter: Shutter) -> np.ndarray | None:
+        """Return the motion vectors of the surfaces that were last drawn, as `Fronts` does."""
+        return self._fronts.vectors(self._scene, self._paths.lens, shutter) if shutter.seconds else None
+
+    def _prepare(self, frame: Frame, time: float, with_aovs: bool, shutter: Shutter) -> SceneView:
+        view = self._scene.load(frame, time, with_aovs, shutter)
         if emitters := self._emitters(view):
             view = with_firelight(view, np.concatenate(emitters), self._quality.fire_halvings)
+        self._scene.media.blur(shutter)
         return view
+
+    def _traced(self, view: SceneView, shutter: Shutter) -> np.ndarray:
+        image, streaks = self._sample(view, None), self._streaks(shutter)
+        return streaks.blurred(image, self._fronts.veil[..., :3]) if streaks else image
+
+    def _traced_layers(self, view: SceneView, attributes: Mapping[str, int], shutter: Shutter) -> Aovs:
+        accumulator = AovAccumulator(self._scene, view, self.width * self.height, attributes)
+        aovs, streaks = accumulator.finish(self._sample(view, accumulator)), self._streaks(shutter)
+        return blurred_aovs(aovs, streaks, self._fronts.veil, self._scene.stored) if streaks else aovs
+
+    def _streaks(self, shutter: Shutter) -> Streaks | None:
+        vectors = self.vectors(shutter)
+        return None if vectors is None else Streaks(self._fronts, vectors, float(self._paths.lens.read()[Lens.PIXEL]))
 
     def _emitters(self, view: SceneView) -> list[np.ndarray]:
         """Light the volumes, and return the (n, 6) places and intensities of all that a few lights will stand for."""
@@ -89,6 +112,6 @@ class Preview:
 
     def _sample(self, view: SceneView, accumulator: AovAccumulator | None) -> np.ndarray:
         probes = self._light_probes(view)
-        size = self.width, self.height
-        image = sample_pixels(self._scene, view, probes, self._paths, size, self._quality, self._caches, accumulator)
+        size, takers = (self.width, self.height), (accumulator, self._fronts)
+        image = sample_pixels(self._scene, view, probes, self._paths, size, self._quality, self._caches, *takers)
         return image.read().reshape(self.height, self.width, 3)

@@ -16,6 +16,7 @@ from vitriol.core.volume import Volume
 from vitriol.render.light.emitters import AreaLight, emitting_samples, patch_table, reach_of
 from vitriol.render.light.lighting import LightTable, rig_table
 from vitriol.render.light.surface_sampling import FEW_SAMPLES, MANY_SAMPLES, sample_surfaces, shading_points_at
+from vitriol.render.motion.shutter import CLOSED, Shutter
 from vitriol.render.rays.bvh import BvhLink, join
 from vitriol.render.rays.heap import BvhNode
 from vitriol.render.rays.primitives import store_emission, store_mesh, store_particles
@@ -102,12 +103,13 @@ class RenderScene:
         self._used = 0
 
     def load(
-        self, frame: Mapping[str, Mesh | Particles | Volume], time: float = 0.0, with_aovs: bool = False
-    ) -> SceneView:
+        self, frame: Mapping[str, Mesh | Particles | Volume], time: float = 0.0, with_aovs: bool = False,
+        shutter: Shutter = CLOSED,
+    ) -> SceneView:  # fmt: skip
         """Make `frame` the scene at `time` seconds, with its volumes unlit. The view is good until the next call."""
         self.time = time
         self._store_surfaces(frame)
-        self._store_volumes({name: volume for name, volume in frame.items() if isinstance(volume, Volume)})
+        self._store_volumes({name: volume for name, volume in frame.items() if isinstance(volume, Volume)}, shutter)
         elements = [element for _, element in sorted(self.stored.items())]
         solids = [element.branch for element in elements if element.row[MaterialColumn.IOR] == 0]
         liquids = [element.branch for element in elements if element.row[MaterialColumn.IOR] > 0]
@@ -167,13 +169,13 @@ class RenderScene:
                 self._store(name, element)
         self._sample_elements([name for name in self.stored if name not in settled])
 
-    def _store_volumes(self, volumes: Mapping[str, Volume]) -> None:
+    def _store_volumes(self, volumes: Mapping[str, Volume], shutter: Shutter) -> None:
         sources = []
         for name, volume in sorted(volumes.items()):
             material = material_for(name, "volume", self._materials.get(name))
             if source := source_of(name, volume, cast(VolumeMaterial, material)):
                 sources.append(source)
-        self.media.load(sources, self.to_view)
+        self.media.load(sources, self.to_view, shutter)
 
     def _store(self, name: str, source: Mesh | Particles) -> None:
         element, faces, shown = len(self.stored), 0, None

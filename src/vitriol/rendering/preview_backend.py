@@ -10,6 +10,7 @@ from vitriol.core.errors import VitriolWarning
 from vitriol.shot.output.folder import OutputFolder
 from vitriol.shot.output.previewing import Renderers
 from vitriol.shot.output.render_settings import RenderSettings
+from vitriol.shot.output.shutters import Shutters
 from vitriol.shot.output.stamps import stamp_of
 from vitriol.shot.reading import Run, camera_of
 
@@ -22,8 +23,11 @@ class PreviewBackend:
     def __init__(self, run: Run, options: RenderSettings) -> None:
         device = use_device(options.device, options.threads)
         camera = camera_of(run)
+        self._shutters = Shutters(camera, run.take.frame_duration, len(run), run.frame, options.shutter)
         self._run, self._renderers = run, Renderers(run.delivery, options.size, camera, options.quality)
-        self._stamp = stamp_of(camera, self._renderers.settings, options.size, run.identity, device.backend)
+        self._stamp = stamp_of(
+            camera, self._renderers.settings, options.size, options.shutter, run.identity, device.backend
+        )
         for name in run.unstored:
             message = f"The material of '{name}' has a signal of your own, which only `vitriol run` can draw."
             warnings.warn(f"{message} It is plain here.", VitriolWarning, 2)
@@ -37,5 +41,5 @@ class PreviewBackend:
     def picture(self, folder: OutputFolder, number: int) -> np.ndarray:
         run = self._run
         frame = number - run.take.start + 1
-        time = frame * run.take.frame_duration
-        return self._renderers.at(time).render(self._renderers.visible(run.frame(frame)), time)
+        time, shown = frame * run.take.frame_duration, self._renderers.visible(run.frame(frame))
+        return self._renderers.at(time).render(shown, time, self._shutters.at(frame, shown))

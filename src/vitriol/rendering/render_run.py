@@ -52,7 +52,7 @@ def render_run(
     size: width and height in pixels. `quality`, "draft" or "final", gives the default of this and of `samples`.
     out: by default, a folder in the run's renders/, named after the renderer, the size and the samples. One in the
         run's folder stays with its take.
-    shutter: the frames of motion that Cycles blurs: by default the delivered camera's, and 0 for none.
+    shutter: the frames of motion that are blurred: by default the delivered camera's, and 0 for none.
     blend: also save a Blender scene.
     blender: Blender's program, or a Python that has `bpy`.
     denoise: whether Cycles does.

@@ -9,7 +9,7 @@ from vitriol.core.compute.kernels import Buffer, Floats, Ints, Vecs, in_runs_of,
 from vitriol.core.errors import VitriolError
 from vitriol.core.maths import triple
 from vitriol.core.particles import Particles
-from vitriol.render.lens import Lens, pixel_of
+from vitriol.render.lens import Lens, streak_of
 from vitriol.shading.point_material import PointMaterial
 from vitriol.shading.shade import shade
 from vitriol.shading.shading_points import ShadingPoints
@@ -49,7 +49,7 @@ class PointCloud:
 
     def __init__(
         self, elements: Mapping[str, Particles], materials: Mapping[str, PointMaterial], to_view: np.ndarray,
-        lens: Buffer, time: float,
+        lens: Buffer, drift: np.ndarray, time: float,
     ) -> None:  # fmt: skip
         self.elements, scale = elements, float(to_view[0, 0])
         starts = np.cumsum([0, *map(len, elements.values())]).tolist()
@@ -70,7 +70,7 @@ class PointCloud:
             # The target as two floats, so that a shot far from zero keeps its detail.
             target = -to_view[:3, 3] / scale - particles.origin
             shift = np.concatenate([target, target - target.astype(np.float32)], dtype=np.float32)
-            settings = (shift, scale, float(material.shutter), radius, lens.constant, first, len(particles))
+            settings = (shift, scale, float(material.shutter), radius, lens.constant, drift, first, len(particles))
             _project(motion[0], motion[1], *settings, places, streaks, self.speeds, keys)
         self.color, self.emission = (joined([each[part] for each in shaded]) for part in ("color", "emission"))
         self.table = Buffer(table.ravel())
@@ -105,15 +105,14 @@ def joined(parts: Sequence[np.ndarray]) -> np.ndarray:
 @kernel
 def _project(
     positions: Vecs, velocities: Vecs, target: Floats, scale: float, shutter: float, radius: float, lens: Floats,
-    first: int, count: int, places: Vecs, streaks: Floats, speeds: Floats, keys: Ints,
+    drift: Floats, first: int, count: int, places: Vecs, streaks: Floats, speeds: Floats, keys: Ints,
 ) -> None:  # fmt: skip
     in_runs_of(1024)
     for n in range(count):
         place = (positions[n] - triple(target, 0) - triple(target, 3)) * scale
-        half = velocities[n] * (0.5 * shutter * scale)
         depth = 1.0 - place.dot(triple(lens, Lens.BACK))
-        x0, y0 = pixel_of(lens, place - half)
-        x1, y1 = pixel_of(lens, place + half)
+        opens, closes = streak_of(lens, drift, place, velocities[n] * scale, shutter)
+        x0, y0, x1, y1 = opens[0], opens[1], closes[0], closes[1]
         x, y, seen = 0.5 * (x0 + x1), 0.5 * (y0 + y1), radius / (qd.max(depth, 0.01) * lens[Lens.PIXEL])
         shows = (
             depth > 0.01

@@ -9,9 +9,10 @@ from vitriol.core.camera import Camera
 from vitriol.core.compute.kernels import Buffer
 from vitriol.core.errors import VitriolError
 from vitriol.core.particles import Particles
-from vitriol.render.aovs import AovAccumulator, Aovs, check_width
+from vitriol.render.aovs import Aovs, check_width
 from vitriol.render.lens import Lens
 from vitriol.render.light.shadows import ProbesView
+from vitriol.render.motion.shutter import CLOSED, Shutter
 from vitriol.render.points.cast_light import point_emitters, shadow_probes
 from vitriol.render.points.cloud import PointCloud, PointStyle, Streak, joined
 from vitriol.render.points.lattice import DensityLattice
@@ -39,18 +40,19 @@ class PointPreview(Preview):
         self._cloud: PointCloud | None = None
         self._lattice: DensityLattice | None = None
 
-    def radiance(self, frame: Frame, time: float = 0.0) -> np.ndarray:
-        view = self._prepare(frame, time, False)
-        behind = self._sample(view, None)
+    def radiance(self, frame: Frame, time: float = 0.0, shutter: Shutter = CLOSED) -> np.ndarray:
+        view = self._prepare(frame, time, False, shutter)
+        behind = self._traced(view, shutter)
         if (cloud := self._cloud) is None:
             return behind
         film = self._film(cloud, self._splats(view, cloud, LightSource.ALL), self._depths(view))
         return composite(view, self._lens, cloud, film, behind, LightSource.ALL)
 
-    def layers(self, frame: Frame, time: float = 0.0, attributes: Mapping[str, int] | None = None) -> Aovs:
-        view = self._prepare(frame, time, True)
-        accumulator = AovAccumulator(self._scene, view, self.width * self.height, attributes or {})
-        under = accumulator.finish(self._sample(view, accumulator))
+    def layers(
+        self, frame: Frame, time: float = 0.0, attributes: Mapping[str, int] | None = None, shutter: Shutter = CLOSED
+    ) -> Aovs:
+        view = self._prepare(frame, time, True, shutter)
+        under = self._traced_layers(view, attributes or {}, shutter)
         if (cloud := self._cloud) is None:
             return under
         depths, lights = self._depths(view), {}
@@ -86,19 +88,20 @@ class PointPreview(Preview):
             },
         )
 
-    def _prepare(self, frame: Frame, time: float, with_aovs: bool) -> SceneView:
+    def _prepare(self, frame: Frame, time: float, with_aovs: bool, shutter: Shutter) -> SceneView:
         elements = {}
         for name in sorted(self._materials.keys() & frame.keys()):
             if not isinstance(particles := frame[name], Particles):
                 raise VitriolError(f"'{name}' is a {type(particles).__name__}, and a PointMaterial is for particles.")
             if len(particles):
                 elements[name] = particles
-        self._cloud = PointCloud(elements, self._materials, self._scene.to_view, self._lens, time) if elements else None
+        view = self._scene.to_view, self._lens, shutter.drift_in(self._scene.to_view)
+        self._cloud = PointCloud(elements, self._materials, *view, time) if elements else None
         if self._cloud is not None and self._cloud.stops_light:
             self._lattice = self._lattice or DensityLattice(self._core)
             self._lattice.load(self._cloud)
         traced = {name: each for name, each in frame.items() if name not in self._materials}
-        return super()._prepare(traced, time, with_aovs)
+        return super()._prepare(traced, time, with_aovs, shutter)
 
     def _emitters(self, view: SceneView) -> list[np.ndarray]:
         emitters = super()._emitters(view)

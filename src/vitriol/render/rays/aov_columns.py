@@ -14,10 +14,7 @@ class AovColumn(IntEnum):
     BACKDROP = 9
     NORMAL = 12  # Times `COVER`.
     COVER = 15  # The share of the first surface that shows.
-    U = 16
-    V = 17
-    DEPTH = 18
-    LAMPS = 19
+    LAMPS = 16
 
 
 @func
@@ -31,7 +28,6 @@ def add_to_aov(aovs: Static, aov_row: int, source: int, radiance: Vec) -> Vec:
 
 
 @func
-def record_first_hit(aovs: Static, aov_row: int, cover: float, u: float, v: float, depth: float, normal: Vec) -> None:
-    aovs[aov_row + AovColumn.COVER], aovs[aov_row + AovColumn.DEPTH] = cover, depth
-    aovs[aov_row + AovColumn.U], aovs[aov_row + AovColumn.V] = u, v
+def record_cover(aovs: Static, aov_row: int, cover: float, normal: Vec) -> None:
+    aovs[aov_row + AovColumn.COVER] = cover
     add_to_aov(aovs, aov_row, AovColumn.NORMAL, cover * normal)

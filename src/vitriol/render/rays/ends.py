@@ -25,8 +25,12 @@ class PathEnd(IntEnum):
     CURVATURE = 20
     BULGE = 21
     SUBMERGED = 22
-    FIRST = 23  # The first hit of the whole path, which may be on liquid, in its first record.
-    SIZE = 24
+    FIRST = 24  # The whole path's first hit, which may be on liquid, or -1. From here on, in its first record.
+    FIRST_U = 25
+    FIRST_V = 26
+    FIRST_DEPTH = 27  # Along the camera's axis.
+    VEIL = 28  # The radiance that volumes add before that hit, and the share that they let by.
+    SIZE = 32
 
 
 class PathState(IntEnum):
@@ -123,6 +127,15 @@ def end_path(path: Static, surface: Static, hit: int, u: float, v: float, ends: 
     put_vector(ends, end + PathEnd.VIEW, -1.0 * path.direction)
     put_vector(ends, end + PathEnd.WEIGHT, path.weight)
     put_vector(ends, end + PathEnd.WIDTH, qd.Vector([path.width, surface.curvature, qd.max(surface.bulge, 0.0)]))
+
+
+@func
+def note_first_hit(path: Static, hit: int, u: float, v: float, depth: float, ends: Static) -> None:
+    """Record the end of a path's first ray, once it has crossed any volumes."""
+    ends[path.own + PathEnd.FIRST] = hit
+    put_vector(ends, path.own + PathEnd.FIRST_U, qd.Vector([u, v, qd.select(hit < 0, 1e9, depth)]))
+    put_vector(ends, path.own + PathEnd.VEIL, path.radiance)
+    put_number(ends, path.own + PathEnd.VEIL + 3, path.weight[0])
 
 
 @func

@@ -15,8 +15,16 @@ from vitriol.numerics.simd.vectors import max_component, unit
 from vitriol.render.lens import Lens, ray_through
 from vitriol.render.light.lighting import Lamp, LightTable, sky_radiance, soft_box
 from vitriol.render.quality import Quality
-from vitriol.render.rays.aov_columns import AovColumn, add_to_aov, record_first_hit
-from vitriol.render.rays.ends import PathEnd, PathState, end_path, load_path, store_path, switch_to_mirror
+from vitriol.render.rays.aov_columns import AovColumn, add_to_aov, record_cover
+from vitriol.render.rays.ends import (
+    PathEnd,
+    PathState,
+    end_path,
+    load_path,
+    note_first_hit,
+    store_path,
+    switch_to_mirror,
+)
 from vitriol.render.rays.heap import Leaf, interface_of, put_number, put_vector, vector
 from vitriol.render.rays.queue import Ray, Rays, hit_of, set_ray
 from vitriol.render.rays.tracing import trace
@@ -138,14 +146,14 @@ def _extend_paths(
             pixel, sample = pixels[index // samples], index % samples
             phase = 0.7548777 * (pixel % columns) + 0.5698403 * (pixel // columns) + 0.618034 * sample
             _cross_volumes(scene, path, distance, step, phase - qd.floor(phase), aovs)
+        if is_start:
+            note_first_hit(path, hit, u, v, -distance * path.direction.dot(triple(lens, Lens.BACK)), ends)
         # Light from the sky and lamps that no ray is traced for.
         untraced = qd.Struct(weight=path.weight, direction=path.direction, blur=path.angle, lamps=path.crossed > 0)
         if hit >= 0:
             surface = _arrive(scene, path, hit, distance, u, v)
             if is_first and stride > 0:
-                ends[path.end + PathEnd.FIRST] = hit
-                depth = -distance * path.direction.dot(triple(lens, Lens.BACK))
-                record_first_hit(aovs, path.aov_row, path.weight[0], u, v, depth, surface.smooth)
+                record_cover(aovs, path.aov_row, path.weight[0], surface.smooth)
             if path.medium >= 0:
                 _absorb(path, distance, aovs)
             # Near an outline a shading normal can face away from the ray.

@@ -13,6 +13,7 @@ from vitriol.render.lens import pixel_of
 from vitriol.render.light.lighting import sky_radiance
 from vitriol.render.light.probe_filter import ProbeGrid, probes_around
 from vitriol.render.light.shadows import ProbesView
+from vitriol.render.motion.vectors import Fronts
 from vitriol.render.quality import Quality
 from vitriol.render.rays.aov_columns import AovColumn, add_to_aov
 from vitriol.render.rays.ends import EndKind, PathEnd, load_end
@@ -27,9 +28,9 @@ from vitriol.render.surfaces.shading_cache import ShadingCache, evaluate_materia
 
 def sample_pixels(
     scene: RenderScene, view: SceneView, probes: ProbesView, paths: PathTracer, size: tuple[int, int], quality: Quality,
-    caches: dict[int, ShadingCache], accumulator: AovAccumulator | None,
+    caches: dict[int, ShadingCache], accumulator: AovAccumulator | None, fronts: Fronts,
 ) -> Buffer:  # fmt: skip
-    """Return the radiance of each pixel, row by row from the top. An `accumulator` is given the same samples.
+    """Return the radiance of each pixel, row by row from the top. `fronts` and any `accumulator` get the same samples.
 
     caches: kept from frame to frame, for each batch of the samples that every pixel takes, and at -1 for the rest.
     """
@@ -54,6 +55,7 @@ def sample_pixels(
             _shade_ends(
                 view, sources, *probes, paths.lens.constant, batch, len(batch), width, some, first, end, *records, image
             )
+            fronts.add(batch, first, end, ends)
             if accumulator:
                 accumulator.add(batch, end - first, ends, paths.aovs)
 

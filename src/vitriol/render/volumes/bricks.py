@@ -2,7 +2,7 @@
 
 import functools
 import itertools
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from enum import IntEnum
 
 import numpy as np
@@ -15,7 +15,16 @@ from vitriol.core.tiles import TILE, TILE_VALUES, Slot, Tiles, within
 from vitriol.core.volume import Volume
 from vitriol.numerics.simd.lanes import load_run
 from vitriol.numerics.simd.vectors import store_run
-from vitriol.render.volumes.voxels import Brick, DenseBlock, MediumColumn, brick_of, cell_of, entry_of, voxel_at
+from vitriol.render.volumes.voxels import (
+    Brick,
+    DenseBlock,
+    MediumColumn,
+    brick_of,
+    cell_of,
+    entry_of,
+    list_brick,
+    voxel_at,
+)
 from vitriol.shading.blackbody import Kelvin, flame_luminance, hue
 from vitriol.shading.incandescence import emission_of
 from vitriol.shading.materials import VolumeMaterial
@@ -45,6 +54,8 @@ class VolumeGrids:
     tiles: np.ndarray
     material: VolumeMaterial
     emission: np.ndarray | None = None  # The incandescence, for each value of the density.
+    velocity: tuple[Field, Field, Field] | None = None
+    swept: np.ndarray = field(default_factory=lambda: np.zeros((0, 3), np.int32))  # The tiles that have motion blur.
 
     @property
     def cell(self) -> float:
@@ -53,7 +64,7 @@ class VolumeGrids:
     @functools.cached_property
     def bricks(self) -> np.ndarray:
         """The tiles that need a brick: its own, and those before them, whose aprons hold their first voxels."""
-        return Tiles(self.tiles[:, None] - _CORNERS).coords
+        return Tiles(np.concatenate([self.tiles, self.swept])[:, None] - _CORNERS).coords
 
 
 def source_of(name: str, volume: Volume, material: VolumeMaterial) -> VolumeGrids | None:
@@ -94,7 +105,10 @@ def source_of(name: str, volume: Volume, material: VolumeMaterial) -> VolumeGrid
     tiles = Tiles(np.concatenate([*seen.values()])).coords
     glows = material.incandescence is not None and "density" in seen
     emission = emission_of(volume, material, fields[0]) if glows else None
-    return VolumeGrids(name, tuple(fields), tiles, material, emission)
+    velocity = volume.grids.get("vel")
+    return VolumeGrids(
+        name, tuple(fields), tiles, material, emission, velocity if isinstance(velocity, tuple) else None
+    )
 
 
 def _aligned(grid: Field, lattice: Field) -> bool:
@@ -118,13 +132,13 @@ def fill(
 ) -> None:
     """Write a volume's bricks from number `first` on, its table of them and its mips. `tiles` are on its lattice."""
     material, is_own = source.material, Tiles(source.tiles).find(source.bricks) != Slot.OUTSIDE
-    slots = np.stack([field.tiles.find(source.bricks) * is_own for field in source.fields], 1).ravel()
+    slots = np.stack([each.tiles.find(source.bricks) * is_own for each in source.fields], 1).ravel()
     density, flame, glow = (np.multiply(x, source.cell) for x in (material.density, material.flame, material.emission))
     table = np.array([density, flame, material.contrast, material.temperature_scale, *glow, 0.0], np.float32)
     emission = np.zeros(0, np.float32)
     if source.emission is not None:
         emission, table[Gain.EMISSION] = source.emission.ravel(), source.cell
-    grids = (*(field.buffer.constant for field in source.fields), emission)
+    grids = (*(each.buffer.constant for each in source.fields), emission)
     _fill_bricks(*grids, slots, table, tiles.constant, len(tiles), first, medium, media, voxels, mips)
     fill_aprons(tiles.constant, len(tiles), first, medium, media, voxels)
     for level in range(1, MediumColumn.LEVELS):
@@ -162,8 +176,7 @@ def _fill_bricks(
             value = qd.Vector([light[0], light[1], light[2], depth])
             store_run(voxels, voxel_at(brick, within(at)), value)
         if anything:
-            table = medium + MediumColumn.TILES
-            media[media[table + DenseBlock.START] + entry_of(media, table, tiles[n], 0)] = brick
+            list_brick(media, medium, tiles[n], brick)
             for part in range(8):
                 corner, total = cube_corner(part), qd.Vector([0.0, 0.0, 0.0, 0.0])
                 for k in range(64):
@@ -193,8 +206,7 @@ def fill_aprons(tiles: IVecs, count: int, first: int, medium: int, media: Ints, 
                         total += value
             anything = anything or total.sum() > 0.0
         if anything:
-            table = medium + MediumColumn.TILES
-            media[media[table + DenseBlock.START] + entry_of(media, table, tile, 0)] = first + n
+            list_brick(media, medium, tile, first + n)
 
 
 @kernel

@@ -8,6 +8,8 @@ import numpy as np
 from vitriol.core.compute.kernels import Buffer
 from vitriol.core.errors import VitriolError
 from vitriol.core.tiles import TILE
+from vitriol.render.motion.shutter import Shutter
+from vitriol.render.volumes.blur import blur, swept
 from vitriol.render.volumes.bricks import VolumeGrids, fill
 from vitriol.render.volumes.voxels import Brick, DenseBlock, MediumColumn
 
@@ -35,10 +37,11 @@ class Media:
         self.records = Buffer.zeros(0, np.int32)
         self.voxels, self.mips = Buffer.zeros(0), Buffer.zeros(0)
         self.placed: list[VolumeSlot] = []
+        self._sources: list[VolumeGrids] = []
 
-    def load(self, sources: Sequence[VolumeGrids], to_view: np.ndarray) -> None:
-        """Store volumes, as yet unlit. `to_view` is 4×4, from the world to view units."""
-        sources = [part for source in sources for part in _compact(source)]
+    def load(self, sources: Sequence[VolumeGrids], to_view: np.ndarray, shutter: Shutter) -> None:
+        """Store volumes, as yet unlit and sharp. `to_view` is 4×4, from the world to view units."""
+        self._sources = sources = [swept(part, shutter) for source in sources for part in _compact(source)]
         records = np.zeros((len(sources), MediumColumn.SIZE), np.int32)
         words, bricks, cells = records.size, 0, 0
         self.placed = []
@@ -73,6 +76,11 @@ class Media:
             self.voxels = Buffer.empty(min(bricks * Brick.SIZE * 3 // 2, 2**30))
         for source, placed in zip(sources, self.placed, strict=True):
             fill(source, placed.tiles, placed.first_brick, placed.record, self.records, self.voxels, self.mips)
+
+    def blur(self, shutter: Shutter) -> None:
+        """Blur the volumes by the shutter that they were loaded with. Their mips, and so their light, stay sharp."""
+        for source, placed in zip(self._sources, self.placed, strict=True):
+            blur(source, shutter, placed.tiles, placed.first_brick, placed.record, self.records, self.voxels)
 
 
 def _compact(source: VolumeGrids) -> list[VolumeGrids]:

@@ -89,6 +89,13 @@ def brick_of(media: Static, medium: int, tile: IVec) -> int:
 
 
 @func
+def list_brick(media: Static, medium: int, tile: IVec, brick: int) -> None:
+    """Enter a brick in its volume's table. Until then it counts as empty."""
+    table = medium + MediumColumn.TILES
+    media[media[table + DenseBlock.START] + entry_of(media, table, tile, 0)] = brick
+
+
+@func
 def bricks_of(media: Static, medium: int, x: Static, y: Static, z: Static) -> Any:
     """As `brick_of`, for a row of tiles."""
     table = unsigned(medium) + MediumColumn.TILES

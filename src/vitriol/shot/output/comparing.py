@@ -20,6 +20,7 @@ from vitriol.shot.output.folder import OutputFolder
 from vitriol.shot.output.names import SHEET, top_of
 from vitriol.shot.output.previewing import SIZES, Renderers, picture_file
 from vitriol.shot.output.settings import differing, settings_of
+from vitriol.shot.output.shutters import Shutters
 from vitriol.shot.output.takes import take_folder
 from vitriol.shot.reading import Run, camera_of, open_delivery
 
@@ -111,9 +112,10 @@ class _Shown:
             yield from read_movie(self.folder / names.MOVIE)
             return
         renderers = Renderers(run.delivery, SIZES[run.take.quality], camera_of(run), run.take.quality)
+        shutters = Shutters(camera_of(run), run.take.frame_duration, len(run), run.frame)
         for frame in range(1, len(run) + 1):
-            time = frame * run.take.frame_duration
-            yield renderers.at(time).render(renderers.visible(run.frame(frame)), time)
+            time, shown = frame * run.take.frame_duration, renderers.visible(run.frame(frame))
+            yield renderers.at(time).render(shown, time, shutters.at(frame, shown))
 
 
 def _settings(report: Mapping[str, Any]) -> dict[str, str]:

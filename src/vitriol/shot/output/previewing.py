@@ -18,6 +18,7 @@ from vitriol.shot.output.aovs import AovPlan, layers_file
 from vitriol.shot.output.delivering import lights_of
 from vitriol.shot.output.elements import Element, OutputElements
 from vitriol.shot.output.names import MOVIE, SHEET
+from vitriol.shot.output.shutters import Shutters, frame_beside
 from vitriol.shot.output.stamps import stamp_of
 from vitriol.shot.planning import Plan
 from vitriol.shot.take import Delivery
@@ -73,7 +74,12 @@ class Previewer:
         backend = plan.device.backend
         look = stamp_of(camera, self._renderers.settings, dict(delivery.still), sorted(delivery.hidden), backend)
         pace = take.frame_duration if camera.moves or any(each.is_animated for each in materials.values()) else 0.0
-        self._stamps = {frame: stamp_of(look, output.identity(frame), frame * pace) for frame in output.frames}
+        length, step = len(output.frames), take.frame_duration
+        shows = {
+            frame: (output.identity(frame), output.identity(frame_beside(frame, length))) for frame in output.frames
+        }
+        self._stamps = {frame: stamp_of(look, each, frame * pace, step) for frame, each in shows.items()}
+        self._shutters = Shutters(camera, step, length, lambda frame: output.meshes(frame, output.names))
         self._movie_stamp = stamp_of(list(self._stamps.values()), float(take.fps), take.start, plan.name)
         self._store = FrameStore(plan.context.folder.cache / f"preview-{stamp_of(look, output.sources)}")
 
@@ -102,8 +108,8 @@ class Previewer:
         missing = [frame for frame, file in files.items() if folder.keep(*file) is None]
         progress.begin("layers", len(files), len(files) - len(missing))
         for frame in missing:
-            moment = frame * take.frame_duration
-            layers = self._renderers.at(moment).layers(self._shown(frame), moment, plan.attributes)
+            moment, shown = frame * take.frame_duration, self._shown(frame)
+            layers = self._renderers.at(moment).layers(shown, moment, plan.attributes, self._shutters.at(frame, shown))
             self._cache(frame, picture_of(layers.beauty + layers.backdrop))  # The preview need not render it again.
             name, stamp = files[frame]
             folder.publish(name, functools.partial(plan.write, layers=layers), stamp)
@@ -159,8 +165,8 @@ class Previewer:
         return {"cached": not missing, "seconds": seconds}
 
     def _render(self, frame: int) -> bytes:
-        time = frame * self._context.take.frame_duration
-        return self._cache(frame, self._renderers.at(time).render(self._shown(frame), time))
+        time, shown = frame * self._context.take.frame_duration, self._shown(frame)
+        return self._cache(frame, self._renderers.at(time).render(shown, time, self._shutters.at(frame, shown)))
 
     def _is_cached(self, frame: int) -> bool:
         try:

@@ -23,7 +23,7 @@ class RenderSettings:
         for kind, name, known in choices:
             if name not in known:
                 raise unknown(kind, name, known)
-        given = {"samples": samples, "shutter": shutter, "no-denoise": not denoise or None, "blend": blend or None}
+        given = {"samples": samples, "no-denoise": not denoise or None, "blend": blend or None}
         for name, value in (given | {"blender": blender}).items():
             if renderer != "cycles" and value is not None:
                 raise VitriolError(f"--{name} is for Cycles. Add --renderer cycles, or leave it out.")
