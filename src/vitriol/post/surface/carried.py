@@ -14,7 +14,7 @@ _DEPTHS = np.array([0, 1, 2, 3.5, 5.5, 8, 11.5, 16, 22], np.float32)  # In blurs
 
 
 class CarriedAttributes:
-    """Some columns of a surface's particles, which count by their `weights`.
+    """Some columns of a surface's particles, whose kernels' points count by their `weights`.
 
     inward: the names of those to average along a line into the liquid, and not only round a point.
     """
@@ -42,7 +42,7 @@ class CarriedAttributes:
         if not columns:
             return None
         surface = self._surface
-        near = surface.sums(weights, *((column.T * weights).T for column in columns.values()))
+        near = surface.sums(weights, *columns.values())
         return Buffer(near.read() + np.float32(1e-4) * surface.lattice.blurred(near, 3 * surface.width**2).read())
 
     def _summed_inward(self, piece: LiquidPiece, grid: Buffer) -> np.ndarray:

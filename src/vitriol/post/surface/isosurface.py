@@ -5,17 +5,31 @@ An isosurface of their colour field is meshed, then shrunk toward them by an est
 
 import math
 from collections.abc import Mapping
+from typing import Any
 
 import numpy as np
 
-from vitriol.core.compute.kernels import Buffer, Floats, Ints, IVecs, Static, Vecs, in_runs_of, kernel, qd, simd_kernel
+from vitriol.core.compute.kernels import (
+    Buffer,
+    Floats,
+    Ints,
+    IVecs,
+    Static,
+    Vecs,
+    func,
+    in_runs_of,
+    kernel,
+    qd,
+    simd_kernel,
+)
 from vitriol.core.field import Field
 from vitriol.core.tiles import TILE, TilesView, index_near, tile_of, within
 from vitriol.geometry.meshing.octahedra import contour
 from vitriol.geometry.particle_grid import NO_WALL, UNWALLED, ParticleGrid, locate_tiles, mirrored
 from vitriol.geometry.splines import spline_sample
-from vitriol.numerics.simd.lane_maths import fast_log, vclamp, vdot
+from vitriol.numerics.simd.lane_maths import fast_log, ramp, vclamp, vdot
 from vitriol.numerics.simd.lanes import batch_indices, gather_axis, lanes, scatter_axis
+from vitriol.post.surface.anisotropy import ellipsoids
 from vitriol.post.surface.colour import colour_field
 from vitriol.post.surface.mean_shifts import MeanShifts
 from vitriol.post.surface.volume import hold_volume
@@ -26,6 +40,8 @@ class Isosurface:
 
     position, walls, blur, cell: in metres from one origin.
     volume: in m³, of a particle whose entry in `weights` is 1, as all are by default.
+
+    The `lattice` holds the points of their anisotropic kernels, and `source` says which particle each is of.
     """
 
     def __init__(
@@ -36,11 +52,17 @@ class Isosurface:
         self._frame, at = np.array([anchor, cells], np.float32), np.empty((len(position), 3), np.float32)
         _to_cells(position.constant, len(at), self._frame, self._limits, at)
         self.cell, self.width, self.volume = cell, max(blur / cell, 1.0), float(volume / cells.prod())
+        weights = np.ones(len(at), np.float32) if weights is None else weights
+        at, weights, self.source = ellipsoids(at, weights, self.volume, self.width, self._limits)
         self.lattice = ParticleGrid(at, min(math.ceil(3 * self.width), TILE), self._limits, weights=weights)
 
-    def sums(self, *columns: np.ndarray) -> Buffer:
-        """Return a grid of the particles' values, as blurred as their surface is."""
-        return self.lattice.blurred(self.lattice.spread(*columns), self.width**2 - 1)
+    def sums(self, weights: np.ndarray, *columns: np.ndarray) -> Buffer:
+        """Return a grid of the `weights` of the lattice's points, and then of the particles' values times those.
+
+        It is as blurred as their surface is.
+        """
+        weighted = ((column.take(self.source, 0).T * weights).T for column in columns)
+        return self.lattice.blurred(self.lattice.spread(weights, *weighted), self.width**2 - 1)
 
     def mesh(self, sums: Buffer) -> tuple[Buffer, np.ndarray, np.ndarray]:
         """Return the points, quads and normals, given `sums` whose first channel is of the particles' weights."""
@@ -131,6 +153,31 @@ def _extend_past_walls(tiles: TilesView, limits: IVecs, level: Floats) -> None:
                     level[index] = level[index_near(tiles.neighbours, slot, source)]
 
 
+@func
+def _colour_at(tiles: TilesView, limits: Static, level: Static, pull: Static, homes: Static, side: Static) -> Any:
+    """Return the colour and the pull at located points, and the slope down the colour's logarithm along each axis.
+
+    Across thin liquid a spline's slope ripples from cell to cell, so a moving sheet would shimmer. There the slope is
+    the mean of two, on either side, whose ripples cancel.
+    """
+    zero = 0.0 * homes[4]
+    colour, pulled, dx, dy, dz, share, turn = zero, zero, zero, zero, zero, zero + 1, 0
+    while turn < 3 and share.max() > 0:
+        aside = qd.select(turn == 0, 0.0, 0.6 * turn - 0.9)
+        x, y, z = [
+            mirrored(limits, a, homes[4 + a] + qd.select(side[a] == zero, zero + aside, 0.5 * side[a]), homes[1 + a])
+            for a in qd.static(range(3))
+        ]
+        value, by_x, by_y, by_z, thin = spline_sample(tiles.neighbours, level, pull, homes[0], x, y, z)
+        found = qd.max(qd.log(2.0) - value, 1e-3)
+        weight = share / found
+        if turn == 0:
+            colour, pulled, share = found, thin, 0.5 * ramp(0.0, 0.1, thin)
+            weight = (1 - 2 * share) / found
+        dx, dy, dz, turn = dx + weight * by_x, dy + weight * by_y, dz + weight * by_z, turn + 1
+    return colour, pulled, dx, dy, dz
+
+
 @simd_kernel
 def _project(
     tiles: TilesView, limits: Ints, frame: Vecs, level: Floats, pull: Floats, variance: float, count: int, at: Vecs,
@@ -155,14 +202,14 @@ def _project(
             for a in qd.static(range(3))
         ]
         homes = locate_tiles(tiles, limits, here)
-        x, y, z = [mirrored(limits, a, homes[4 + a] + 0.5 * side[a], homes[1 + a]) for a in qd.static(range(3))]
-        value, dx, dy, dz, pulled = spline_sample(tiles.neighbours, level, pull, homes[0], x, y, z)
-        gradient, colour = (dx, dy, dz), qd.max(qd.log(2.0) - value, 1e-3)
-        shift = [-variance * each / colour for each in qd.static(gradient)]
+        colour, pulled, dx, dy, dz = _colour_at(tiles, limits, level, pull, homes, side)
+        gradient = dx, dy, dz
+        shift = [-variance * each for each in qd.static(gradient)]
         # For a Gaussian, the logarithm of the colour falls with the square of the shift.
         squared = 1 + 2 * variance * fast_log(colour / qd.log(2.0)) / qd.max(vdot(shift, shift), 1e-6)
         left = qd.sqrt(vclamp(squared, zero + 0.25, zero + 1.5)) * (1 - pulled)
-        walled = [qd.select(past[a] * side[a] > zero + 1, side[a], zero) for a in qd.static(range(3))]
+        # The points up to one cell past a wall all lie on the contact line, so the normal turns among those.
+        walled = [qd.select(past[a] * side[a] > zero + 0.6, side[a], zero) for a in qd.static(range(3))]
         is_walled, is_sloped = vdot(walled, walled) > zero, vdot(gradient, gradient) > zero + 1e-12
         normal = [
             qd.select(is_walled, walled[a], qd.select(is_sloped, gradient[a] / frame[1][a], gather_axis(normals, n, a)))

@@ -87,11 +87,12 @@ class Surfacing:
 
     def _together(self, group: Sequence[Portion], wanted: Mapping[str, Sequence[str]]) -> dict[str, Mesh]:
         surface, blends = self._isosurface(group), dict[int, dict[str, np.ndarray]]()
-        weights, member = surface.lattice.weights, np.repeat(np.arange(len(group)), [len(each) for each in group])
+        weights = surface.lattice.weights
+        member = np.repeat(np.arange(len(group)), [len(each) for each in group])[surface.source]
         for n, portion in enumerate(group):
             blends.setdefault(portion.blend, {})[portion.name] = weights * (member == n)
         velocity = {"velocity": np.concatenate([each.column("velocity", (3,)) for each in group])}
-        sums = surface.sums(weights, velocity["velocity"] * weights[:, None])
+        sums = surface.sums(weights, velocity["velocity"])
         at, quads, normals = surface.mesh(sums)
         pieces = dict.fromkeys(wanted, LiquidPiece(at.read(), quads, normals, np.zeros(len(at), np.float32)))
         if len(group) > 1 and len(quads):
