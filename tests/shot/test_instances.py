@@ -96,7 +96,7 @@ def test_the_preview_is_given_each_placement_turned_and_scaled(tmp_path, monkeyp
         def __init__(self, *settings):
             pass
 
-        def render(self, elements, time):
+        def render(self, elements, time, shutter):
             seen.append(elements)
             return np.zeros((18, 32, 3), np.uint8)
 

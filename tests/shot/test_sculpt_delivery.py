@@ -69,7 +69,9 @@ def test_the_preview_is_given_only_the_prims(tmp_path, monkeypatch):
     from vitriol.render.preview import Preview
 
     shown = []
-    monkeypatch.setattr(Preview, "render", lambda _, frame, time: shown.append([*frame]) or np.zeros((36, 64, 3), "u1"))
+    monkeypatch.setattr(
+        Preview, "render", lambda _, frame, *rest: shown.append([*frame]) or np.zeros((36, 64, 3), "u1")
+    )
     vt.run(shot, out=tmp_path)
     assert shown == [["liquid"]] * 3
 

@@ -46,7 +46,7 @@ def flat_pictures(monkeypatch):
     """Pictures whose grey is the card's height, which need no kernels."""
     from vitriol.render.preview import Preview
 
-    def render(self, frame, time):
+    def render(self, frame, time, shutter):
         return np.full((18, 32, 3), frame["card"].points[0, 1], "u1")
 
     monkeypatch.setattr(Preview, "render", render)

@@ -87,7 +87,7 @@ def test_the_preview_is_given_the_volume_and_its_material(tmp_path, monkeypatch)
         def __init__(self, width, height, camera, materials, *more):
             seen.append(materials["gas"])
 
-        def render(self, elements, time):
+        def render(self, elements, time, shutter):
             seen.append(elements["gas"].grids["vel"][0].values.max())
             return np.zeros((18, 32, 3), np.uint8)
 
