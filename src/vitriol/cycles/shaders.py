@@ -24,6 +24,8 @@ from vitriol.shading.signals import varies
 
 Times = Mapping[int, float]  # The seconds on each frame, by its number.
 Outputs = dict[str, Socket]  # The inputs of a material's output node.
+FIRELIGHT = 8.0
+"""The luminance of the triangles that cast volumes' light. Cycles can weigh a mesh light only by a constant."""
 
 
 @dataclass(frozen=True)
@@ -68,9 +70,14 @@ def sky_shader(sky: Sky, image: str | None) -> list[dict[str, Any]]:
     return graph.nodes
 
 
+def _is_looked_at(graph: ShaderGraph) -> Socket:
+    """Return 1 for the camera's rays, even in a mirror or through water, and 0 for those that gather light."""
+    return graph.ray("Camera") | graph.ray("Singular")
+
+
 def _emission_gain(graph: ShaderGraph, light: float) -> Operand:
-    """Return the gain on emission: 1 where it is looked at, even in a mirror or through water, and else `light`."""
-    return 1.0 if light == 1 else graph.mix(light, 1.0, graph.ray("Camera") | graph.ray("Singular"))
+    """Return the gain on emission: 1 where it is looked at, and else `light`."""
+    return 1.0 if light == 1 else graph.mix(light, 1.0, _is_looked_at(graph))
 
 
 def _per_point(graph: ShaderGraph, material: BaseMaterial, part: str) -> Operand:
@@ -184,23 +191,41 @@ def _tinted_liquid(graph: ShaderGraph, material: LiquidMaterial, prim: Delivered
     return graph.shader("AddShader", {0: surface, 1: glow})
 
 
-def _volume(graph: ShaderGraph, material: VolumeMaterial, prim: DeliveredPrim, times: Times) -> Outputs:
-    def grid(name: str) -> Socket:
-        return graph.attribute(name) | 0.0
+def glows_of(material: VolumeMaterial, prim: DeliveredPrim) -> dict[str, dict[str, Any]]:
+    """Return the grids of emission that Blender bakes, by name. Each is a "grid" times the last of some "nodes"."""
+    graphs: dict[str, ShaderGraph] = {}
 
-    extinction = grid("density") * material.density if "density" in prim.primvars else 0.0
-    lights: list[Socket] = []
-    if "flame" in prim.primvars:
-        kelvin = grid("temperature") if "temperature" in prim.primvars else float(Kelvin.REFERENCE)
+    def sampled(graph: ShaderGraph, name: str) -> Socket:
+        return graph.add("Math", {1: 0.0}, operation="ADD", label=name)
+
+    if "flame" in prim.primvars and material.flame:
+        graph = graphs["flame"] = ShaderGraph()
+        kelvin = sampled(graph, "temperature") if "temperature" in prim.primvars else float(Kelvin.REFERENCE)
         hot = glow(graph, graph.math("MULTIPLY", kelvin, material.temperature_scale), material.contrast)
-        lights.append(hot * (grid("flame") * material.flame))
+        graph.math("MULTIPLY", hot, material.flame)
     if "fuel" in prim.primvars and any(material.emission):
-        lights.append(grid("fuel") * constant(material.emission))
-    if (shine := material.incandescence) is not None:
-        lights.append(
-            graph.math("MULTIPLY", ramp(graph, graph.attribute(str(shine.by)), shine.keys, shine.ease), extinction)
-        )
-    emitted = sum(lights[1:], lights[0]) * _emission_gain(graph, material.light) if lights else 0.0
+        graphs["fuel"] = ShaderGraph()
+        graphs["fuel"].vector(*map(float, material.emission))
+    if "density" in prim.primvars and (shine := material.incandescence) is not None:
+        graph = graphs["density"] = ShaderGraph()
+        graph.math("MULTIPLY", ramp(graph, sampled(graph, str(shine.by)), shine.keys, shine.ease), material.density)
+    return {f"vitriol_{grid}_glow": {"grid": grid, "nodes": graph.nodes} for grid, graph in graphs.items()}
+
+
+def firelight_shader() -> list[dict[str, Any]]:
+    """Return the nodes of the triangles that cast volumes' light. Where it is looked at, a volume shows itself."""
+    graph = ShaderGraph()
+    hue = graph.attribute("hue", 3) * (1.0 - _is_looked_at(graph))
+    light = graph.shader("Emission", {"Color": hue, "Strength": FIRELIGHT})
+    surface = graph.shader("AddShader", {0: graph.shader("BsdfTransparent", {}), 1: light})
+    graph.add("OutputMaterial", {"Surface": surface})
+    return graph.nodes
+
+
+def _volume(graph: ShaderGraph, material: VolumeMaterial, prim: DeliveredPrim, times: Times) -> Outputs:
+    extinction = (graph.attribute("density") | 0.0) * material.density if "density" in prim.primvars else 0.0
+    glows = [graph.attribute(name, 3) for name in glows_of(material, prim)]
+    emitted = sum(glows[1:], glows[0]) * _is_looked_at(graph) if glows else 0.0
     albedo = np.asarray(material.color, float)
     absorbed, scattered = (graph.math("MULTIPLY", extinction, constant(share)) for share in (1 - albedo, albedo))
     return {"Volume": _medium(graph, absorbed, scattered, emitted)}

@@ -10,14 +10,14 @@ import numpy as np
 
 from vitriol.core.camera import ASPECT, SHUTTER
 from vitriol.core.errors import VitriolError, VitriolWarning
-from vitriol.cycles.shaders import DeliveredPrim, shader_of, sky_shader
+from vitriol.cycles.shaders import FIRELIGHT, DeliveredPrim, firelight_shader, glows_of, shader_of, sky_shader
 from vitriol.cycles.signals import RENAMED
 from vitriol.formats.usd_modules import Sdf, Tf, Usd, UsdGeom, UsdLux, UsdShade
 from vitriol.formats.usd_out.materials import element_kind
 from vitriol.formats.usd_out.names import ROOT, identifiers
 from vitriol.formats.usd_paths import real_path, usd_path
 from vitriol.shading.lights import fade_distance, is_furnished
-from vitriol.shading.materials import material_for
+from vitriol.shading.materials import VolumeMaterial, material_for
 from vitriol.shading.texture import MAPS, UDIM
 from vitriol.shot.output.delivering import STILL, frame_file
 from vitriol.shot.output.names import STAGE
@@ -69,6 +69,7 @@ class DeliveredStage:
                 nodes = shader_of(material, delivered, times)
                 shader = next((other for other, same in shaders.items() if same == nodes), name)
                 shaders[shader] = nodes
+            glows = glows_of(material, delivered) if isinstance(material, VolumeMaterial) else {}
             copies = [[old, new, delivered.primvars[old]] for old, new in RENAMED.items() if old in delivered.primvars]
             read = {node["settings"].get("attribute_name") for node in shaders.get(shader, ())}
             for prim in group:
@@ -80,6 +81,9 @@ class DeliveredStage:
                     "has_velocities": _is_authored(prim, "velocities"),
                     "streak": getattr(material, "shutter", None),
                     "sequence": self._sequence(prim),
+                    "glows": glows,
+                    "soot": getattr(material, "density", 0.0) * ("density" in delivered.primvars),
+                    "light": getattr(material, "light", 1.0) / FIRELIGHT,
                 }
         suns = {
             str(prim.GetPath()): {
@@ -92,7 +96,14 @@ class DeliveredStage:
         dome = self._stage.GetPrimAtPath(f"{ROOT}/lights/sky").GetAttribute("inputs:texture:file").Get()
         world = sky_shader(run.delivery.sky, dome.path if dome else None)
         camera = {"camera": f"{ROOT}/camera", "lens": [[number, self._lens(number)] for number in self.numbers]}
-        return {"shaders": shaders, "prims": prims, "suns": suns, "world": world, **camera}
+        return {
+            "shaders": shaders,
+            "prims": prims,
+            "suns": suns,
+            "world": world,
+            "firelight": firelight_shader(),
+            **camera,
+        }
 
     def shutter(self) -> float:
         """Return how many frames the camera's shutter is open.

@@ -86,7 +86,7 @@ class Preview:
     def _prepare(self, frame: Frame, time: float, with_aovs: bool, shutter: Shutter) -> SceneView:
         view = self._scene.load(frame, time, with_aovs, shutter)
         if emitters := self._emitters(view):
-            view = with_firelight(view, np.concatenate(emitters), self._quality.fire_halvings)
+            view = with_firelight(view, emitters, self._quality.fire_halvings)
         self._scene.media.blur(shutter)
         return view
 
@@ -104,7 +104,7 @@ class Preview:
         return None if vectors is None else Streaks(self._fronts, vectors, float(self._paths.lens.read()[Lens.PIXEL]))
 
     def _emitters(self, view: SceneView) -> list[np.ndarray]:
-        """Light the volumes, and return the (n, 6) places and intensities of all that a few lights will stand for."""
+        """Light the volumes, and return all that a few lights will stand for, as `fire_table` takes it."""
         return [illuminate(view, self._paths.rays, self._scene.media, placed) for placed in self._scene.media.placed]
 
     def _light_probes(self, view: SceneView) -> ProbesView:

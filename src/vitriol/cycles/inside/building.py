@@ -1,11 +1,13 @@
 """Importing the stage with Blender's own reader, and adding what that leaves out."""
 
 import math
-from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
 import bpy
+
+from .trees import Step, add_described, add_modifier, add_node, calculate, end_with, scaled, stored, storing
+from .volumes import add_firelight, configure_volume
 
 _CREASE = math.radians(45)  # As in the preview.
 
@@ -21,10 +23,16 @@ def build(job: dict) -> None:
     for path, sun in job["suns"].items():  # The import makes them four times as bright and twice as wide.
         objects[path].data.energy, objects[path].data.angle = sun["strength"], sun["angle"]
     scene.world = bpy.data.worlds.new("sky")
-    fill_tree(scene.world.node_tree, job["world"], folder)
+    scene.world.node_tree.nodes.clear()
+    add_described(scene.world.node_tree, job["world"], folder)
+    if not any("image" in node["settings"] for node in job["world"]):  # The usual map takes a second of each render.
+        scene.world.cycles.sampling_method, scene.world.cycles.sample_map_resolution = "MANUAL", 64
     materials = {name: material_of(name, nodes, folder) for name, nodes in job["shaders"].items()}
+    firelight = material_of("firelight", job["firelight"], folder)
     for path, prim in job["prims"].items():
         configure_object(objects[path], prim, materials.get(prim["shader"]), job, folder)
+        for grid in prim["glows"] if prim["light"] and not prim["hidden"] else ():
+            add_firelight(objects[path], grid, prim, firelight)
 
 
 def fit_lens(camera: Any, keys: list[tuple[int, dict]]) -> None:
@@ -61,55 +69,13 @@ def import_stage(stage: str) -> dict[str, Any]:
     return objects
 
 
-def fill_tree(tree: Any, nodes: list[dict], folder: Path) -> None:
-    """Replace a tree's nodes by those described, in columns by their distance from the inputs."""
-    tree.nodes.clear()
-    made: list[Any] = []
-    columns: list[int] = []
-    for described in nodes:
-        node, column = tree.nodes.new(described["type"]), 0
-        for name, value in described["settings"].items():
-            if name == "keys":
-                for frame, node.outputs[0].default_value in value:
-                    node.outputs[0].keyframe_insert("default_value", frame=frame)
-            elif name == "image":
-                node.image = image_of(folder, **value)
-            else:
-                setattr(node, name, value)
-        for name, value in described["inputs"]:
-            socket = node.inputs[name]
-            if isinstance(value, dict):
-                tree.links.new(made[value["node"]].outputs[value["output"]], socket)
-                column = max(column, columns[value["node"]] + 1)
-            elif socket.type in ("VECTOR", "RGBA"):
-                three = value if isinstance(value, list) else [value] * 3
-                socket.default_value = [*three, 1.0] if socket.type == "RGBA" else three
-            else:
-                socket.default_value = value
-        node.location = 220 * column, -260 * columns.count(column)
-        made.append(node)
-        columns.append(column)
-
-
-def image_of(folder: Path, file: str, srgb: bool | None = None, tiles: Sequence[int] = ()) -> Any:
-    """Load an image, in the colour space that the file states unless `srgb` is given."""
-    if (image := bpy.data.images.get(name := f"{Path(file).name[-48:]} {srgb}")) is not None:
-        return image
-    image = bpy.data.images.load(str(folder / file.replace("<UDIM>", str(tiles[0] if tiles else ""))))
-    if "<UDIM>" in file:
-        image.source = "TILED"  # Blender finds the other tiles.
-    if srgb is not None:
-        image.colorspace_settings.name, image.alpha_mode = "sRGB" if srgb else "Non-Color", "CHANNEL_PACKED"
-    image.name = name
-    return image
-
-
 def material_of(name: str, nodes: list[dict], folder: Path) -> Any:
     if (preview := bpy.data.materials.get(name)) is not None:
         preview.name = f"{name} (USD)"
     material = bpy.data.materials.new(name)
-    fill_tree(material.node_tree, nodes, folder)
-    material.displacement_method = "DISPLACEMENT"
+    material.node_tree.nodes.clear()
+    add_described(material.node_tree, nodes, folder)
+    material.displacement_method, material.cycles.volume_interpolation = "DISPLACEMENT", "CUBIC"
     return material
 
 
@@ -120,71 +86,31 @@ def configure_object(item: Any, prim: dict, material: Any, job: dict, folder: Pa
         item.data.materials.clear()
         item.data.materials.append(material)
     if item.type == "VOLUME":
-        volume = item.data
-        volume.velocity_unit = "SECOND"  # Blender finds the grid "vel" itself.
-        if sequence := prim["sequence"]:
-            volume.filepath, volume.is_sequence = str(folder / sequence["file"]), True
-            volume.frame_start, volume.frame_offset = sequence["first"], sequence["first"] - 1
-            volume.frame_duration = sequence["last"] - sequence["first"] + 1
-        else:  # A library's volumes crowd together, and marching through all their velocities takes many times as long.
-            unblur = ("GeometryNodeGetNamedGrid", {"Name": "vel", "Remove": True, "data_type": "VECTOR"})
-            tree = bpy.data.node_groups.new(item.name, "GeometryNodeTree")
-            item.modifiers.new("Vitriol", "NODES").node_group = chain_nodes(tree, [unblur])
+        configure_volume(item, prim, folder)
         return
     # Without velocities, Cycles would pair the points of frames that have nothing in common.
     item.cycles.use_deform_motion = prim["has_velocities"]
-    steps: list[tuple[str, dict]] = []
-    tree = bpy.data.node_groups.new(item.name, "GeometryNodeTree")
+    steps: list[Step] = []
+    tree, geometry = add_modifier(item)
     if material is not None:
         steps.append(("GeometryNodeSetMaterial", {"Material": material}))
     for old, new, width in prim["copies"]:
-        kind = "FLOAT" if width == 1 else "FLOAT_VECTOR"
-        values = add_node(tree, "GeometryNodeInputNamedAttribute", {"Name": old}, data_type=kind).outputs[0]
-        steps.append(("GeometryNodeStoreNamedAttribute", {"Name": new, "Value": values, "data_type": kind}))
+        steps.append(storing(new, stored(tree, old, "FLOAT" if width == 1 else "FLOAT_VECTOR")))
     if item.type == "MESH" and not prim["has_normals"]:
         steps += smoothing_steps(tree)
     if prim["streak"] is not None and job["shutter"]:
         steps += streak_steps(tree, prim["streak"] / job["time_scale"] * job["fps"] / job["shutter"])
-    item.modifiers.new("Vitriol", "NODES").node_group = chain_nodes(tree, steps)
+    end_with(tree, geometry, steps)
 
 
-def add_node(tree: Any, kind: str, inputs: dict, **settings: Any) -> Any:
-    node = tree.nodes.new(kind)
-    node.location = 200 * len(tree.nodes), 0
-    for name, value in settings.items():
-        setattr(node, name, value)
-    for name, value in inputs.items():
-        if isinstance(value, bpy.types.NodeSocket):
-            tree.links.new(value, node.inputs[name])
-        else:
-            node.inputs[name].default_value = value
-    return node
-
-
-def smoothing_steps(tree: Any) -> list[tuple[str, dict]]:
-    angle = add_node(tree, "GeometryNodeInputMeshEdgeAngle", {}).outputs[0]
-    gentle = add_node(tree, "ShaderNodeMath", {0: angle, 1: _CREASE}, operation="LESS_THAN").outputs[0]
+def smoothing_steps(tree: Any) -> list[Step]:
+    gentle = calculate(tree, "LESS_THAN", add_node(tree, "GeometryNodeInputMeshEdgeAngle", {}).outputs[0], _CREASE)
     return [
         ("GeometryNodeSetShadeSmooth", {}),
         ("GeometryNodeSetShadeSmooth", {"Shade Smooth": gentle, "domain": "EDGE"}),
     ]
 
 
-def streak_steps(tree: Any, gain: float) -> list[tuple[str, dict]]:
+def streak_steps(tree: Any, gain: float) -> list[Step]:
     """Scale velocities, since points have a shutter of their own."""
-    read = add_node(tree, "GeometryNodeInputNamedAttribute", {"Name": "velocity"}, data_type="FLOAT_VECTOR")
-    factors = {0: read.outputs[0], 1: [gain] * 3}
-    scaled = add_node(tree, "ShaderNodeVectorMath", factors, operation="MULTIPLY").outputs[0]
-    return [("GeometryNodeStoreNamedAttribute", {"Name": "velocity", "Value": scaled, "data_type": "FLOAT_VECTOR"})]
-
-
-def chain_nodes(tree: Any, steps: list[tuple[str, dict]]) -> Any:
-    """Pass the geometry through each step: a node's type, with its inputs and, in lower case, its settings."""
-    for way in ("INPUT", "OUTPUT"):
-        tree.interface.new_socket("Geometry", in_out=way, socket_type="NodeSocketGeometry")
-    geometry = add_node(tree, "NodeGroupInput", {}).outputs[0]
-    for kind, values in steps:
-        settings = {name: values.pop(name) for name in list(values) if name.islower()}
-        geometry = add_node(tree, kind, {0: geometry, **values}, **settings).outputs[0]
-    add_node(tree, "NodeGroupOutput", {0: geometry})
-    return tree
+    return [storing("velocity", scaled(tree, stored(tree, "velocity"), gain))]

@@ -3,8 +3,8 @@
 Old versions must be able to answer a probe.
 """
 
+import importlib.util
 import json
-import runpy
 import sys
 import traceback
 from pathlib import Path
@@ -17,6 +17,14 @@ _NEEDED = {"usd": "USD", "openvdb": "OpenVDB", "cycles": "Cycles"}
 
 def report(**message: Any) -> None:
     print(f"\nVITRIOL {json.dumps(message)}", flush=True)
+
+
+def script(name: str) -> Any:
+    """Import one of the scripts beside this. Their package gets a name of its own, since Vitriol is not on the path."""
+    spec = importlib.util.spec_from_file_location("vitriol_inside", Path(__file__).with_name("__init__.py"))
+    assert spec is not None
+    sys.modules.setdefault(spec.name, importlib.util.module_from_spec(spec))
+    return importlib.import_module(f"{spec.name}.{name}")
 
 
 def set_up(scene: Any, job: dict) -> None:
@@ -33,7 +41,7 @@ def set_up(scene: Any, job: dict) -> None:
     cycles.samples, cycles.use_denoising, cycles.use_animated_seed = job["samples"], job["denoise"], True
     cycles.max_bounces = cycles.transmission_bounces = 24
     cycles.transparent_max_bounces, cycles.volume_bounces = 1024, 6
-    cycles.sample_clamp_indirect = 100.0  # The default would dim the light of flames.
+    cycles.sample_clamp_indirect = 100.0  # The default would dim flames in mirrors and behind liquid.
     cycles.caustics_reflective = cycles.caustics_refractive = False
     cycles.volume_biased, cycles.volume_step_rate = True, 2.0  # Marching finds thin flame in few samples.
 
@@ -78,7 +86,7 @@ def hide_empty_clouds(scene: Any) -> None:
 
 def work(job: dict) -> None:
     bpy.ops.wm.read_factory_settings(use_empty=True)
-    runpy.run_path(str(Path(__file__).with_name("building.py")))["build"](job)
+    script("building").build(job)
     scene = bpy.context.scene
     set_up(scene, job)
     if job["blend"]:

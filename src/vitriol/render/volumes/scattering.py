@@ -26,16 +26,17 @@ from vitriol.core.compute.kernels import (
 from vitriol.core.maths import triple
 from vitriol.numerics.simd.lane_maths import to_float
 from vitriol.numerics.simd.lanes import load_run
-from vitriol.numerics.simd.rows import set_vec, vec_at
+from vitriol.numerics.simd.rows import vec_at
 from vitriol.numerics.simd.vectors import store_run
 from vitriol.render.light.lighting import Lamp, LightTable, broad_sky, lamp_spread, shadow_ray
 from vitriol.render.rays.heap import number, vector
-from vitriol.render.rays.queue import Ray, Rays, limit_ray, ray_of, ray_result, set_ray
+from vitriol.render.rays.queue import Rays, limit_ray, ray_of, ray_result, set_ray
 from vitriol.render.rays.tracing import trace
 from vitriol.render.scene import SceneView
 from vitriol.render.surfaces.hits import colour_at
 from vitriol.render.surfaces.materials import MaterialColumn
 from vitriol.render.volumes.bricks import fill_aprons
+from vitriol.render.volumes.escape import escaping_light
 from vitriol.render.volumes.marching import cone
 from vitriol.render.volumes.media import Media, VolumeSlot
 from vitriol.render.volumes.voxels import (
@@ -68,34 +69,35 @@ def _icosahedron() -> np.ndarray:
 
 
 def illuminate(scene: SceneView, rays: Rays, media: Media, placed: VolumeSlot) -> np.ndarray:
-    """Light a volume's bricks. Return (n, 6): places in view units, and the radiant intensity that escapes each."""
+    """Light a volume's bricks. Return its `escaping_light`."""
     if not (placed.scatters or placed.light):
         return np.zeros((0, 6), np.float32)
     marks = np.empty(placed.cells, np.int32)
     _mark(scene, placed.record, placed.cells, int(placed.scatters), marks)
-    cells = np.flatnonzero(marks).astype(np.int32)
+    emitters = np.zeros((0, 6), np.float32)
+    if placed.light:
+        emitters = escaping_light(scene, placed, np.flatnonzero(marks & 1).astype(np.int32))
+    if not placed.scatters:
+        return emitters
+    cells = np.flatnonzero(marks & 2).astype(np.int32)
     far = Buffer.zeros(placed.cells * (InScatter.LAMPS + 2 * scene.lamps))
-    emitters = np.empty((2 * len(cells), 3), np.float32)
     each, directions = 12 + scene.lamps, _icosahedron()
     for first, count in rays.batches(len(cells), each):
         batch = cells[first : first + count]
-        _aim(scene, placed.record, batch, marks[batch], count, directions, rays.records)
+        _aim(scene, placed.record, batch, count, directions, rays.records)
         trace(scene, rays, count, each, through_liquid=True)
-        found = emitters[2 * first :][: 2 * count]
-        _gather_far(scene, placed.record, batch, count, directions, rays.records.constant, far, found)
-    if placed.scatters:
-        bricks = (placed.record, placed.tiles.constant, len(placed.tiles))
-        nodes = Buffer.empty(len(placed.tiles) * 256)
-        _gather_near(scene, *bricks, far.constant, nodes)
-        _scatter(scene.media, *bricks, placed.first_brick, nodes.constant, media.voxels)
-        fill_aprons(*bricks[1:], placed.first_brick, placed.record, media.records, media.voxels)
-    emitters[1::2] *= placed.light
-    return emitters.reshape(-1, 6)
+        _gather_far(scene, placed.record, batch, count, directions, rays.records.constant, far)
+    bricks = (placed.record, placed.tiles.constant, len(placed.tiles))
+    nodes = Buffer.empty(len(placed.tiles) * 256)
+    _gather_near(scene, *bricks, far.constant, nodes)
+    _scatter(scene.media, *bricks, placed.first_brick, nodes.constant, media.voxels)
+    fill_aprons(*bricks[1:], placed.first_brick, placed.record, media.records, media.voxels)
+    return emitters
 
 
 @kernel
 def _mark(scene: SceneView, medium: int, cells: int, scatters: int, marks: Ints) -> None:
-    """Mark the finest mip's cells that are in or beside smoke with 2, and others that give off light with 1."""
+    """Mark the finest mip's cells that are in or beside smoke with 2, and add 1 to those that give off light."""
     in_runs_of(1024)
     for entry in range(cells):
         block = medium + MediumColumn.MIPS
@@ -105,7 +107,7 @@ def _mark(scene: SceneView, medium: int, cells: int, scatters: int, marks: Ints)
             beside = entry + (n // 9 - 1) * x + (n // 3 % 3 - 1) * y + n % 3 - 1  # The empty border lets this wrap.
             smoke += scene.mips[4 * (start + qd.min(qd.max(beside, 0), cells - 1)) + 3]
         glows = qd.select(triple(scene.mips, 4 * (start + entry)).sum() > 0.0, 1, 0)
-        marks[entry] = qd.select(smoke > 0.0 and scatters != 0, 2, glows)
+        marks[entry] = qd.select(smoke > 0.0 and scatters != 0, 2, 0) + glows
 
 
 @func
@@ -139,7 +141,7 @@ def _diffused(depth: float, albedo: Vec) -> Vec:
 
 
 @simd_kernel
-def _aim(scene: SceneView, medium: int, cells: Ints, marks: Ints, count: int, directions: Vecs, rays: Ints) -> None:
+def _aim(scene: SceneView, medium: int, cells: Ints, count: int, directions: Vecs, rays: Ints) -> None:
     """Aim rays all round, and then at the lamps, from the cells in and beside smoke."""
     in_runs_of(64)
     for n in range(count):
@@ -149,19 +151,17 @@ def _aim(scene: SceneView, medium: int, cells: Ints, marks: Ints, count: int, di
         eye = in_view(scene.media, medium, 4.0 * cell + 1.5)
         for nth in range(12 + scene.lamps):
             ray = ray_of(n, nth, 12 + scene.lamps)
-            rays[ray + Ray.HIT] = Ray.IDLE
-            if marks[n] == 2:
-                direction, length = vec_at(directions, qd.min(nth, 11)), 1e9
-                if nth >= 12:
-                    direction = triple(scene.rig, LightTable.LAMPS + (nth - 12) * Lamp.SIZE + Lamp.DIRECTION)
-                    direction, length = shadow_ray(scene.rig, scene.lamps, nth - 12, eye, direction)
-                set_ray(rays, ray, eye, direction, nth >= 12)
-                limit_ray(rays, ray, length)
+            direction, length = vec_at(directions, qd.min(nth, 11)), 1e9
+            if nth >= 12:
+                direction = triple(scene.rig, LightTable.LAMPS + (nth - 12) * Lamp.SIZE + Lamp.DIRECTION)
+                direction, length = shadow_ray(scene.rig, scene.lamps, nth - 12, eye, direction)
+            set_ray(rays, ray, eye, direction, nth >= 12)
+            limit_ray(rays, ray, length)
 
 
 @simd_kernel
 def _gather_far(
-    scene: SceneView, medium: int, cells: Ints, count: int, directions: Vecs, rays: Ints, far: Floats, emitters: Vecs
+    scene: SceneView, medium: int, cells: Ints, count: int, directions: Vecs, rays: Ints, far: Floats
 ) -> None:
     in_runs_of(64)
     for n in range(count):
@@ -171,16 +171,13 @@ def _gather_far(
         own = load_run(scene.mips, 4 * (scene.media[block + DenseBlock.START] + entry), 4)
         albedo, at = vector(scene.media, medium + MediumColumn.ALBEDO), entry * (InScatter.LAMPS + 2 * scene.lamps)
         around, clear = qd.Vector([0.0, 0.0, 0.0]), 0.0
-        is_traced = rays[ray_of(n, 0, 12 + scene.lamps) + Ray.HIT] != Ray.IDLE
-        for ray in range(12 + qd.select(is_traced, scene.lamps, 0)):
+        for ray in range(12 + scene.lamps):
             direction, skipped, spread = vec_at(directions, qd.min(ray, 11)), 3.0, 1.0
             if ray >= 12:
                 lamp = LightTable.LAMPS + (ray - 12) * Lamp.SIZE
                 direction, skipped = triple(scene.rig, lamp + Lamp.DIRECTION), 6.25
                 spread = lamp_spread(scene.rig, lamp)
-            hit, distance, passed, glow = -1, 1e9, qd.Vector([1.0, 1.0, 1.0]), qd.Vector([0.0, 0.0, 0.0])
-            if is_traced:
-                hit, distance, passed, glow = ray_result(scene, rays, ray_of(n, ray, 12 + scene.lamps), 0.0)
+            hit, distance, passed, glow = ray_result(scene, rays, ray_of(n, ray, 12 + scene.lamps), 0.0)
             length = qd.select(ray < 12, distance, 1e9)
             fire, depth = cone(scene, point, direction, skipped * cell, length, spread, True)
             if ray < 12:
@@ -200,8 +197,6 @@ def _gather_far(
         around = around / 12.0 + own[:3] * (3.0 / (1.0 + 3.0 * own[3]))
         gathered = qd.Vector([around[0], around[1], around[2], 1.0 - clear])
         store_run(far, at, gathered)
-        set_vec(emitters, 2 * n, point)
-        set_vec(emitters, 2 * n + 1, own[:3] * (64.0 * cell * cell * clear))
 
 
 @kernel

@@ -1,0 +1,115 @@
+"""How much of a volume's own light leaves it, measured by rays from its voxels.
+
+The mips cannot tell: a fireball's light comes from a skin that is thinner than one of their cells.
+"""
+
+from typing import Any
+
+import numpy as np
+
+from vitriol.core.compute.kernels import Floats, Ints, Vec, func, in_runs_of, kernel, qd
+from vitriol.core.maths import triple
+from vitriol.numerics.simd.lane_maths import to_float
+from vitriol.render.rays.heap import number, vector
+from vitriol.render.scene import SceneView
+from vitriol.render.volumes.media import VolumeSlot
+from vitriol.render.volumes.voxels import (
+    DenseBlock,
+    MediumColumn,
+    brick_of,
+    cell_of,
+    extinction_at,
+    in_cells,
+    in_view,
+    voxel_at,
+)
+
+_RAYS = 30_000  # About as many in all, with from 4 to 64 for each cell of the finest mip.
+
+
+def escaping_light(scene: SceneView, placed: VolumeSlot, cells: np.ndarray) -> np.ndarray:
+    """Return a row for each of some cells of an unlit volume's finest mip.
+
+    It has a place in view units, a radiant intensity, and the mean of `harmonics` over the light that leaves.
+    """
+    emitters, rays = np.empty((len(cells), 14), np.float32), np.clip(_RAYS // max(len(cells), 1), 4, 64)
+    _escape(scene, placed.record, cells, len(cells), int(rays), emitters.reshape(-1))
+    emitters[:, 3:6] *= placed.light
+    return emitters
+
+
+@func
+def harmonics(direction: Vec) -> Any:
+    """Return the spherical harmonics of the first and second degree, each with a mean square of 1."""
+    x, y, z = 1.7320508 * direction
+    second = 1.2909944  # The root of 5/3.
+    return qd.Vector(
+        [
+            x,
+            y,
+            z,
+            second * x * y,
+            second * y * z,
+            second * z * x,
+            0.5 * second * (x * x - y * y),
+            1.118034 * (z * z - 1.0),
+        ]
+    )
+
+
+@kernel
+def _escape(scene: SceneView, medium: int, cells: Ints, count: int, rays: int, emitters: Floats) -> None:
+    """Each of a cell's rays carries an equal share of its light, from a voxel chosen by systematic resampling."""
+    in_runs_of(16)
+    for n in range(count):
+        block = medium + MediumColumn.MIPS
+        cell = cell_of(scene.media, block, cells[n])
+        share = triple(scene.mips, 4 * (scene.media[block + DenseBlock.START] + cells[n])).sum() * 64.0 / rays
+        brick, size = brick_of(scene.media, medium, cell >> 1), 1.0 / number(scene.media, medium + MediumColumn.SCALE)
+        seed = qd.Vector([0.8191725, 0.6710436, 0.5497005]).dot(to_float(cell & 31))
+        light, centre = qd.Vector([0.0, 0.0, 0.0]), 1e-20 * (4.0 * to_float(cell) + 1.5)
+        lobe, bias = qd.Vector.zero(qd.f32, 8), qd.Vector.zero(qd.f32, 8)
+        total, passed, ray = 0.0, 1e-20, 0
+        for k in range(64):
+            local = qd.Vector([k >> 4, k >> 2, k]) & 3
+            glow = triple(scene.voxels, voxel_at(brick, 4 * (cell & 1) + local))
+            total += glow.sum()
+            while ray < rays and total > (ray + 0.5) * share:
+                draws = (seed + ray) * qd.Vector([0.8812715, 0.7766394, 0.6844301, 0.6031687, 0.5315554])  # Roberts's.
+                draws = 2.0 * (draws - qd.floor(draws)) - 1.0
+                ring, turn = qd.sqrt(1.0 - draws[0] * draws[0]), 3.1415927 * draws[1]
+                direction = qd.Vector([ring * qd.cos(turn), draws[0], ring * qd.sin(turn)])
+                place = to_float(4 * cell + local)
+                start = place + qd.Vector([draws[2], draws[3], draws[4]])  # As far as the spline spreads a voxel.
+                clear = _transmittance(scene, in_view(scene.media, medium, start), direction)
+                light += glow * (clear * share / glow.sum())
+                centre += place * clear
+                lobe += harmonics(direction) * clear
+                bias += harmonics(direction)
+                passed += clear
+                ray += 1
+        centre = in_view(scene.media, medium, centre / passed)
+        for k in qd.static(range(3)):
+            emitters[14 * n + k], emitters[14 * n + 3 + k] = centre[k], light[k] * size * size
+        for k in qd.static(
+            range(8)
+        ):  # Less the rays' own mean, so that a clear flame shines evenly however few they are.
+            emitters[14 * n + 6 + k] = lobe[k] / passed - bias[k] / rays
+
+
+@func
+def _transmittance(scene: SceneView, origin: Vec, direction: Vec) -> float:
+    """Return the share of light that leaves all volumes along a ray. Most that is scattered goes on its way."""
+    depth = 0.0
+    for n in range(scene.volumes):
+        medium = n * MediumColumn.SIZE
+        start, centre = in_cells(scene.media, medium, origin), vector(scene.media, medium + MediumColumn.CENTRE)
+        along, radius = (centre - start).dot(direction), number(scene.media, medium + MediumColumn.RADIUS)
+        half = qd.sqrt(qd.max(radius * radius - (centre - start).norm_sqr() + along * along, 0.0))
+        stopping = 1.0 - 0.2 * vector(scene.media, medium + MediumColumn.ALBEDO).sum()
+        at, step = qd.max(along - half, 0.0), 1.0
+        while at < along + half and depth < 9.0:
+            place = start + (at + 0.5 * step) * direction
+            depth += stopping * step * extinction_at(scene.media, scene.voxels, medium, place)
+            at, step = at + step, qd.min(1.08 * step, 4.0)
+    return qd.select(depth < 9.0, qd.exp(-depth), 0.0)
