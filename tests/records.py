@@ -34,6 +34,7 @@ def samples():
         ("signal_combined", "add", signal, 1.0), ("signal_glow", 1200.0), ("signal_cylinder", zero, 1.0),
         ("signal_cells", 0.1), ("signal_crust_sculpt", 0.1, 0), ("signal_crust", 0.1, 1.0, 1.0, 1.0, 1.0, 0),
         ("signal_crust_wrinkles", 0.1, 0), ("signal_part", rest, 0), ("signal_speckle",),
+        ("signal_facing",),
         ("signal_nearby", signal, 0.1), ("signal_layer", 0.0, 1.0, signal), ("substance", "wood", 1.0, 1.0, 500.0),
         ("deforming", mesh, [0.0, 1.0], [points, points]), ("remeshed", [mesh, mesh], [0.0, 1.0]),
         ("reel", [{"a": mesh}], "digest"), ("particles", {"position": points}), ("keyframe", mesh),

@@ -8,10 +8,11 @@ element it prints, in levels of 255:
 
     change    from one frame to the next at the same pixel
     residual  what is left of that once the motion is taken out. Flicker, popping and sliding patterns are in here
-    detail    the contrast between neighbouring pixels, which falls where a pattern blurs or streaks
+    detail    the contrast between neighbouring pixels, which falls where a pattern blurs
+    streak    how far that contrast lies along one direction, in per cent
     level     its brightness
 
-A pop is a frame whose residual stands far over those round it. A pulse is a residual, detail or level that repeats,
+A pop is a frame whose residual stands far over those round it. A pulse is any figure but the change that repeats,
 as on every keyframe; it takes about three periods to find one. Flames burn as they go and liquids refract, so their
 residuals are never small: compare before and after a change.
 
@@ -38,9 +39,9 @@ from vitriol.shot.output.previewing import SIZES, Renderers
 from vitriol.shot.output.shutters import Shutters
 from vitriol.shot.reading import Run, camera_of
 
-FIGURES = ("change", "residual", "detail", "level")
+FIGURES = ("change", "residual", "detail", "streak", "level")
 FEWEST_PIXELS = 30
-LEAST_SWING = {"residual": 0.25, "detail": 0.06, "level": 0.04}  # Of a pulse that shows, over the mean.
+LEAST_SWING = {"residual": 0.25, "detail": 0.06, "streak": 0.06, "level": 0.04}  # Of a pulse that shows, over the mean.
 
 
 @dataclass(frozen=True)
@@ -123,11 +124,11 @@ def compared(before: Drawn, after: Drawn) -> tuple[dict[str, dict[str, float]], 
     def images(is_volume: bool) -> tuple[np.ndarray, ...]:
         old, new = ((each.glow if is_volume else each.picture).astype(np.float32) for each in (before, after))
         splines = np.array([ndimage.spline_filter(old[..., k], mode="nearest") for k in range(3)])
-        return old, new, splines, new.mean(2), np.abs(ndimage.laplace(new.mean(2))) / 4
+        return old, new, splines, new.mean(2), np.abs(ndimage.laplace(new.mean(2))) / 4, coherence(new.mean(2))
 
     residuals, found = np.zeros(after.picture.shape[:2], np.float32), {}
     for name in sorted(before.shares.keys() & after.shares.keys()):
-        old, new, splines, grey, detail = images(name in after.volumes)
+        old, new, splines, grey, detail, streak = images(name in after.volumes)
         here = np.nonzero(after.shares[name] > 0.02)
         arriving = after.vectors[name][here].T[::-1]
         leaving = np.array([read(before.vectors[name][..., k], here - arriving) for k in (1, 0)])
@@ -139,9 +140,16 @@ def compared(before: Drawn, after: Drawn) -> tuple[dict[str, dict[str, float]], 
         moved = np.stack([ndimage.map_coordinates(s, source, mode="nearest", prefilter=False) for s in splines], 1)
         residual = np.abs(new[here] - moved).mean(1)
         residuals[here] = np.maximum(residuals[here], np.sqrt(weights) * residual)
-        values = np.abs(new[here] - old[here]).mean(1), residual, detail[here], grey[here]
+        values = np.abs(new[here] - old[here]).mean(1), residual, detail[here], streak[here], grey[here]
         found[name] = {figure: float(np.average(v, weights=weights)) for figure, v in zip(FIGURES, values, strict=True)}
     return found, residuals
+
+
+def coherence(grey: np.ndarray) -> np.ndarray:
+    """Return from 0 to 100 how unequal the structure tensor's eigenvalues are, over a hundredth of the height."""
+    y, x = np.gradient(grey)
+    xx, yy, xy = (ndimage.gaussian_filter(each, len(grey) / 100) for each in (x * x, y * y, x * y))
+    return 100 * np.hypot(xx - yy, 2 * xy) / (xx + yy + 1)
 
 
 def read(image: np.ndarray, places: np.ndarray) -> np.ndarray:

@@ -88,6 +88,8 @@ def test_a_rotation_is_undone_both_ways_and_keys_are_at_rest():
             there = mesh.attributes[name]
             assert np.linalg.norm(there - mesh.points @ turn(key - frame).T, axis=1).max() < 0.5 * H
             assert np.abs(flow.distance(there, key)).max() < 0.2 * H
+            travel = mesh.attributes[name.replace("rest", "travel")]
+            assert travel == pytest.approx(10 * DT * np.cross((0, 0, 2.0), there), abs=1e-4)
         assert keys == ((25, 25) if frame <= 40 else (25, 50) if frame < 50 else (50, 50))
         if frame in (25, 50):
             assert np.array_equal(mesh.attributes["rest"], mesh.points) and not mesh.attributes["handover"].any()

@@ -84,6 +84,42 @@ def test_patches_hand_over_in_turn_with_no_pulse():
     assert (kept > 0.9).mean() > 0.25 and (kept < 0.1).mean() > 0.25
 
 
+def test_sheared_crust_is_as_streaky_on_its_keys_as_between_them():
+    def sheared(gone, **travels):
+        """Return how far the pattern's slopes lie across a flow that shears by 3 between keys."""
+        rests = {name: lambda p, t=t: p + 3 * (t - gone) * p[:, 2:] * X for t, name in enumerate(("rest", "rest_next"))}
+        mesh = pool(1200, 2.5, 400, handover=gone * gone * (3 - 2 * gone), **rests, **travels)
+        x, z = np.gradient(gaussian_filter(np.sqrt(shine(mesh)).reshape(400, -1), 1))
+        return (z.var() - x.var()) / (z.var() + x.var())
+
+    travels = dict.fromkeys(("travel", "travel_next"), lambda p: 3 * p[:, 2:] * X)
+    pulsing, even = (np.ptp([sheared(gone, **each) for gone in (0, 0.25, 0.5)]) for each in ({}, travels))
+    assert pulsing > 0.15 and even < 0.35 * pulsing
+
+
+def jet(time):
+    """A column of fresh lava that falls 3 m/s, with 200 rows 5 mm apart."""
+    sheet = pool(1470)
+    turn, y = np.pi * sheet.points[:, 0], sheet.points[:, 2] * 0.4975
+    normals = np.stack([np.sin(turn), 0 * y, np.cos(turn)], 1)
+    values = {"normal": normals, "poured": time + y / 3, "rest": 0 * normals}
+    return Mesh(SIZE * normals + np.outer(y, (0, 1, 0)), sheet.faces, attributes=sheet.attributes | values)
+
+
+def test_a_pour_has_streaks_along_it_that_fall_with_it():
+    now, later = (shine(jet(time)).reshape(COUNT, -1) for time in (0, 0.1))
+    np.testing.assert_allclose(later[:, :-60], now[:, 60:], atol=0.01 * now.max())
+    assert now.std() > 0.5 * now.mean() and np.corrcoef(now.ravel(), later.ravel())[0, 1] < 0.7
+    assert np.diff(now, axis=0).std() > 4 * np.diff(now, axis=1).std()
+
+
+def test_a_pour_is_darker_at_its_limb_from_every_side(studio):
+    for eye in ((0, 0, 9), (9, 0, 0)):
+        shots = [studio.shoot({"a": jet(t)}, {"a": LAVA}, camera=Camera(eye, (0, 0, 0), 1.78)) for t in (0, 5, 10, 15)]
+        across = np.mean(shots, (0, 1))[:, 0]
+        assert across[[1, -2]].mean() < 0.6 * across[10:-10].mean()
+
+
 def test_still_lava_does_not_change_between_keys_or_with_time():
     np.testing.assert_allclose(between_keys(0.5, 0), between_keys(0, 0), atol=1e-3)
     np.testing.assert_array_equal(shine(pool(), time=1), shine(pool()))

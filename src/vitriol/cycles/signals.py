@@ -18,9 +18,11 @@ from vitriol.formats.usd_out.signals import baked_signals
 from vitriol.shading.blackbody import Kelvin
 from vitriol.shading.looks.cells import Cells
 from vitriol.shading.looks.crust import Crust, Wrinkles
+from vitriol.shading.looks.crust_state import STAGGER
 from vitriol.shading.looks.lava import _Component
 from vitriol.shading.looks.marks import MaskedMix, Nearby, Rest
 from vitriol.shading.looks.patterns import CylinderMask, Glow, Noise
+from vitriol.shading.looks.pour import Facing
 from vitriol.shading.signals import Attribute, Mix, Ramp, Signal, _Combined
 
 _RESERVED = "color density flame heat temperature velocity N Ng uv generated tangent particle pointiness"
@@ -208,13 +210,30 @@ def _(signal: CylinderMask, nodes: SignalTranslator, graph: ShaderGraph) -> Oper
     return mask * graph.map_range(wide & deep, 1e-9, 1e-8)
 
 
-def _rest_keys(nodes: SignalTranslator, graph: ShaderGraph, size: float, seed: int) -> list[tuple[Socket, Socket]]:
-    """Return the place in plates on the last key and the next, each with its weight. Patches fade one by one."""
-    last = _scaled(graph, nodes.attribute("rest"), size, seed)
-    following = _scaled(graph, nodes.optional("rest_next", nodes.attribute("rest")), size, seed)
-    turn = 0.5 + 0.34 * graph.math("TANH", 3.0 * _perlin(graph, last * 0.4))
-    share = graph.map_range(graph.math("SUBTRACT", nodes.optional("handover", 0.0), turn), -0.16, 0.16, smooth=True)
-    return [(last, 1.0 - share), (following, share)]
+@_translate.register
+def _(signal: Facing, nodes: SignalTranslator, graph: ShaderGraph) -> Operand:
+    return graph.math("ABSOLUTE", graph.math("DOT_PRODUCT", graph.geometry("Normal"), graph.geometry("Incoming")))
+
+
+def _rest_keys(
+    nodes: SignalTranslator, graph: ShaderGraph, size: float, seed: int
+) -> list[tuple[Socket, Socket, Socket]]:
+    """Return for the last key and the next the place in plates, its weight, and its distance from a seam of rafts.
+
+    It is as `_rafts` and `_place` in `shading.looks.crust`, but for their leaning away from a distorted key.
+    """
+    rafts, keys = [], []
+    for rest, travel in (("rest", "travel"), ("rest_next", "travel_next")):
+        place = _scaled(graph, nodes.optional(rest, nodes.attribute("rest")), size, seed)
+        stagger = graph.math("MULTIPLY", nodes.optional(travel, (0.0, 0.0, 0.0)), STAGGER / size)
+        rafts.append(_NOISE_GAIN * _perlin(graph, place * 0.28, 2, 0.3))
+        slipped = graph.map_range(graph.math("LENGTH", stagger), 0, 0.1, smooth=True)
+        seam = 1.6 * graph.math("ABSOLUTE", rafts[-1]) + (1.0 - slipped)
+        keys.append((place + graph.math("SIGN", rafts[-1]) * stagger, seam))
+    gone = 0.5 - graph.math("SINE", graph.math("ARCSINE", 1.0 - 2.0 * graph.clamp(nodes.optional("handover", 0.0))) / 3)
+    turn = 0.02 + 0.96 * graph.map_range(rafts[0] + rafts[1], -1.19, 1.19, smooth=True)
+    share = graph.map_range((gone - turn) / (2.0 * (turn & 1.0 - turn) & 0.25), -0.5, 0.5, smooth=True)
+    return [(place, weight, seam) for (place, seam), weight in zip(keys, (1.0 - share, share), strict=True)]
 
 
 @_translate.register
@@ -222,14 +241,15 @@ def _(signal: Crust, nodes: SignalTranslator, graph: ShaderGraph) -> Operand:
     """As `shading.looks.crust._crust`, without its filtering, its small plates and its breathing."""
     worked, pulled, sunk = (graph.component(nodes.baked(signal), axis) for axis in range(3))
     warmth, fresh = graph.clamp(nodes(signal.warmth)), nodes(signal.fresh)
+    flowing = graph.map_range(graph.math("LENGTH", nodes.optional("velocity", (0.0, 0.0, 0.0))), 0, signal.size, True)
     bare = graph.map_range(warmth, 0, 0.5, smooth=True) * worked | fresh
     openness = warmth * (0.45 + 0.4 * warmth + 0.5 * (pulled & 0.8)) + 0.4 * bare
     light: Operand = 0.0
     tone, mottle, skin = light, light, light
-    for place, weight in _rest_keys(nodes, graph, signal.size, signal.seed):
+    for place, weight, seam in _rest_keys(nodes, graph, signal.size, signal.seed):
         broad, fine = _vector_noise(graph, place * 0.7), _vector_noise(graph, place * 4.3)
         warped = (place + 0.4 * broad + 0.07 * fine) * 0.8
-        distance = 1.25 * _voronoi_edge(graph, warped)
+        distance = 1.25 * _voronoi_edge(graph, warped) & seam
         excess = (1.15 * graph.clamp(0.5 + 0.6 * graph.component(broad, 0)) + 0.72 * openness - 0.74) | 0.0
         scale = weight * nodes(signal.cracks) * (1.0 + 0.7 * graph.component(fine, 0))
         half = scale * excess * (0.04 + 0.065 * excess) | 0.0
@@ -244,18 +264,19 @@ def _(signal: Crust, nodes: SignalTranslator, graph: ShaderGraph) -> Operand:
         rim = (0.15 - (distance & 0.4)) * nodes(signal.cracks)
         skin = weight * (0.3 * graph.component(broad, 1) + 0.2 * graph.component(fine, 2) + 0.6 * rim) + skin
     assert isinstance(skin, Socket)
-    skin += graph.math("POWER", fresh, 2.0) * (0.15 - 0.6 * skin)
+    level = graph.map_range(graph.component(nodes.attribute("normal"), 1), 0.67, 0.97, smooth=True)
+    skin += graph.math("POWER", fresh, 2.0) * (0.05 - 0.6 * skin * (1.0 - level))
     thin = bare | 0.22 * graph.map_range(warmth, 0.6, 0.95, smooth=True)
     thin = graph.clamp(thin + (skin + 0.4 * sunk - 0.05) * 2.6 * thin * (1.0 - thin))
     hidden = 1.0 - graph.clamp(light) * (1.0 - 0.8 * bare * bare)
     hidden *= 1.0 - thin**4.0 * ((0.55 + 1.2 * skin | 0.12) & 1.0)
-    hidden *= 1.0 - sunk**3.0 * (0.15 + 0.85 * warmth)
+    hidden *= 1.0 - sunk**3.0 * (0.15 + 0.85 * warmth) * (1.0 - graph.clamp(nodes(signal.cracks)) * flowing)
     return graph.vector(graph.clamp(1.0 - hidden), tone, mottle)
 
 
 @_translate.register
 def _(signal: Wrinkles, nodes: SignalTranslator, graph: ShaderGraph) -> Operand:
     last, following = (
-        weight * _perlin(graph, at * 4.0, 3) for at, weight in _rest_keys(nodes, graph, signal.size, signal.seed)
+        weight * _perlin(graph, at * 4.0, 3) for at, weight, _ in _rest_keys(nodes, graph, signal.size, signal.seed)
     )
     return (last + following) * (0.03 * signal.size)

@@ -85,7 +85,7 @@ class RenderScene:
         self.metres = camera.distance
         self.to_view = np.eye(4)
         self.to_view[:3] = np.column_stack([np.eye(3), np.negative(camera.target)]) / self.metres
-        self._eye, self.time = camera.transform[:3, 2], 0.0
+        self.eye, self._back, self.time = np.array(camera.position), camera.transform[:3, 2], 0.0
         self._materials = dict(materials)
         distinct = {id(material): material for material in materials.values()}
         keyed = {key for key, material in distinct.items() if material.is_animated}
@@ -249,7 +249,7 @@ class RenderScene:
         else:
             count = MANY_SAMPLES if material and "emission" in material.driven else FEW_SAMPLES
             shown = {name: mesh for name in names if (mesh := self.stored[name].shown) is not None}
-            samples = sample_surfaces(shown, self.to_view, count, self._eye)
+            samples = sample_surfaces(shown, self.to_view, count, self._back)
             points = shading_points_at(samples, subject, self.time, self.metres, first.memo)
         evaluated = {} if material is None else shade(names[0], material, points, ("color", "emission"))
         cover = material and material.overpaint and shade_overpaint(names[0], material.overpaint, points)

@@ -36,6 +36,7 @@ class ShadingPoints:
     span: metres that each place stands for, if they sample a whole surface. Thin lines that keep their mean may
         widen to it.
     memo: the results of `derived`, shared by all shading points on one element.
+    eye: the camera's place in the world, if they are what it sees.
     """
 
     element: Any
@@ -49,8 +50,9 @@ class ShadingPoints:
         blur: np.ndarray | None = None,
         span: float = 0.0,
         memo: dict[Hashable, np.ndarray] | None = None,
+        eye: np.ndarray | None = None,
     ) -> None:
-        self.element = element
+        self.element, self.eye = element, eye
         self._parent: tuple[dict[int, tuple[object, np.ndarray]], np.ndarray] | None = None
         self._subsets: dict[int, tuple[np.ndarray, ShadingPoints]] = {}
         self._is_mesh = hasattr(element, "faces")
@@ -77,7 +79,7 @@ class ShadingPoints:
             corners = rows[None] if self._corners is None else self._corners.take(rows, 1)
             weights = None if self._weights is None else self._weights.take(rows, 1)
             part = ShadingPoints(self.element, self.time, corners, weights, self.blur.take(rows), self.span, self.memo)
-            part._parent = self.results, rows
+            part._parent, part.eye = (self.results, rows), self.eye
             self._subsets[id(mask)] = rows, part
         return self._subsets[id(mask)]
 

@@ -37,7 +37,7 @@ def crust(
     carry = functools.partial(displaced, divisions=2) if form == "geometry" else sculpted
 
     def aged(mesh: Mesh, frame: int) -> Mesh:
-        attributes = {name: values for name, values in mesh.attributes.items() if name not in ("poured", "hardened")}
+        attributes = {name: values for name, values in mesh.attributes.items() if name != "hardened"}
         return replace(mesh, attributes=attributes | {"age": lava.time(frame) - mesh.attributes["poured"]})
 
     @functools.lru_cache(maxsize=2)

@@ -40,6 +40,7 @@ class _AdvectedMesh:
     mesh: Mesh
     behind: Buffer | None = None
     ahead: Buffer | None = None
+    velocities: list[np.ndarray] = dataclasses.field(default_factory=list)  # At those places on the keys.
 
     @property
     def origin(self) -> np.ndarray:
@@ -53,6 +54,7 @@ class Origins:
     rest: where it was on the surface of the last key or, before the first key, where it will be on that.
     rest_next, handover: where it will be on the next key, and that key's share, from 0 to 1.
     stretch: the area round it, over that on the keys.
+    travel, travel_next: on the liquid, its velocity at those two places on their keys, times the seconds of a fade.
 
     name: the element of the clip that holds the fields.
     keys: frames of the clip.
@@ -99,6 +101,9 @@ class Origins:
             "handover": np.full(len(ends[0]), share, np.float32),
             "stretch": stretches[0] ** (1 - share) * stretches[-1] ** share,
         }
+        if part == "liquid":
+            travels = [each * np.float32(self._fade * self._clip.frame_duration) for each in advected.velocities]
+            attributes |= {"travel": travels[0], "travel_next": travels[-1]}
         return dataclasses.replace(advected.mesh, attributes=advected.mesh.attributes | attributes)
 
     def _bracket(self, frame: int) -> tuple[int | None, int | None]:
@@ -129,6 +134,9 @@ class Origins:
                     moving.append((advected.behind, advected.origin))
                 for points, origin in moving if frame > behind else ():
                     flow.advect(points, origin, -self._clip.frame_duration)
+        for advected in (each["liquid"] for each in held.values()):
+            if advected.behind is not None:
+                advected.velocities.append(flow.velocity_at(advected.behind, advected.origin))
         if ahead is not None and fading:
             self._next_key = {ahead: self._read(ahead)}
             flows[ahead], moving = SurfaceFlow(self._next_key[ahead]), []
@@ -140,6 +148,9 @@ class Origins:
                 for points, origin in moving:
                     flow.advect(points, origin, self._clip.frame_duration)
                 self._arrive(flow, moving, frame + 1 == ahead)
+            for advected in (held[frame]["liquid"] for frame in fading):
+                assert advected.ahead is not None
+                advected.velocities.append(flow.velocity_at(advected.ahead, advected.origin))
         return held
 
     @staticmethod

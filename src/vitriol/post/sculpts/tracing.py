@@ -23,7 +23,7 @@ class SurfaceFlow:
         velocity = fields.grids.get("vel")
         if not isinstance(velocity, tuple) or not all(_same_lattice(velocity[0], part) for part in velocity):
             raise VitriolError("A liquid's fields need the grid 'vel', as three Fields on one set of tiles.")
-        self._lattice = velocity[0]
+        self._parts, self._lattice = velocity, velocity[0]
         self._velocity = Buffer(np.concatenate([part.buffer.read() for part in velocity]))
 
     def advect(self, points: Buffer, origin: np.ndarray, seconds: float) -> None:
@@ -31,6 +31,11 @@ class SurfaceFlow:
         grid = self._lattice
         shift = np.array([origin - grid.origin], np.float32)
         _advect(grid.tiles.view, self._velocity.constant, shift, grid.cell, seconds, points, len(points))
+
+    def velocity_at(self, points: Buffer, origin: np.ndarray) -> np.ndarray:
+        """Return the velocity at points, as (n, 3)."""
+        places = points.read() + origin
+        return np.stack([part.sample(places) for part in self._parts], 1)
 
     def snap(self, points: Buffer, origin: np.ndarray) -> None:
         """Move the points that are within the surface's band to the nearest place on it."""

@@ -52,7 +52,7 @@ def shading_points_of(
             corners = subject.faces.take((heap.take(index + Face.INDEX) + first_face.take(own)) * sides + steps)
             weights = np.array([1 - u[rows] - v[rows], u[rows], v[rows]])
         memo = stored.memo if subject is stored.subject else None
-        yield name, stored, rows, ShadingPoints(subject, scene.time, corners, weights, blur[rows], memo=memo)
+        yield name, stored, rows, ShadingPoints(subject, scene.time, corners, weights, blur[rows], 0.0, memo, scene.eye)
 
 
 class ShadingCache:

@@ -2,6 +2,9 @@
 
 Inside kernels, lengths are in plates' widths. Light is carried as a share of what bare lava gives off, so that a crack
 that is blurred keeps its power. A "key" is one of the two rest fields ("rest" and "rest_next") that are cross-faded.
+
+A pattern is undistorted only at the moment of its rest field. If that were the key's moment everywhere, the whole crust
+would streak between keys and snap sharp on them. So each key is cut into rafts, whose moments are early or late.
 """
 
 from dataclasses import dataclass
@@ -80,7 +83,7 @@ class Crust(Signal):
         """Return how far the crust is torn off, how hard it is pulled and how deep it is sunk, as `_crust` has them."""
         pulled, toe, sunk = _strain_at(sites, self.size).T
         table = _columns_at(sites, self.size).reshape(-1, CrustColumn.SIZE).T
-        last, following = table[CrustColumn.DISTORTION :][:2]
+        last, following = table[CrustColumn.DISTORTION :][:4].reshape(2, 2, -1).mean(1)
         distortion = last + table[CrustColumn.HANDOVER] * (following - last)
         torn = np.max([0.9 * toe, 0.66 * distortion, 0.6 * smoothstep((pulled - 0.4) / 1.1)], 0)
         return np.stack([torn, pulled, sunk], 1)
@@ -135,16 +138,36 @@ def _wrinkles(place: Vec, broad: Vec, heading: Vec, blur: float, seed: int) -> f
 
 
 @func
-def _next_key_weight(table: Static, row: int, seed: int) -> float:
-    """Return the next key's weight. Each patch fades quickly and at its own time, and sooner from a distorted key."""
-    handover, share = table[row + CrustColumn.HANDOVER], 0.0
-    if handover > 0.0:
-        turn = value_noise(0.4 * triple(table, row + CrustColumn.REST), seed + 6)[0]
-        turn = 0.5 + 0.36 * turn * qd.rsqrt(turn * turn + 0.16)
-        worse = table[row + CrustColumn.DISTORTION] - table[row + CrustColumn.DISTORTION + 1]
-        lean = qd.min(8.0 * handover * (1.0 - handover), 1.0) * worse
-        share = eased(0.5 + (handover - turn + 0.6 * lean) / 0.32)
-    return share
+def _rafts(table: Static, row: int, seed: int) -> Any:
+    """Return a noise on each key, which is over 0 on its late rafts, and the next key's weight.
+
+    Each place fades quickly and at its own time: with its rafts, and sooner from a distorted key.
+    """
+    gone, rafts, share = table[row + CrustColumn.HANDOVER], qd.Vector([0.0, 0.0]), 0.0
+    for key in range(qd.select(gone > 1e-4, 2, 1)):
+        rest = triple(table, row + CrustColumn.REST + 3 * key)
+        rafts[key] = value_noise(0.4 * rest + 0.1 * value_noise(1.9 * rest, seed + 14), seed + 6)[0]
+    if gone > 1e-4:
+        worse = table[row + CrustColumn.DISTORTION + _raft(rafts, 0)]
+        worse -= table[row + CrustColumn.DISTORTION + _raft(rafts, 1)]
+        turn = eased(0.5 + 0.42 * (rafts[0] + rafts[1]))  # About as many places at each time.
+        turn = 0.02 + 0.96 * (turn - 0.7 * worse * qd.select(worse > 0.0, turn, 1.0 - turn))
+        share = eased(0.5 + (gone - turn) / qd.min(2.0 * qd.min(turn, 1.0 - turn), 0.25))
+    return rafts, share
+
+
+@func
+def _raft(rafts: Static, key: int) -> int:
+    """Return which of the four columns of distortion or compression holds for a key."""
+    return 2 * key + qd.select(rafts[key] > 0.0, 1, 0)
+
+
+@func
+def _place(table: Static, row: int, rafts: Static, key: int) -> Any:
+    """Return the place in a key's pattern, and about how far it is to a seam between rafts that have slipped."""
+    stagger = triple(table, row + CrustColumn.STAGGER + 3 * key)
+    place = triple(table, row + CrustColumn.REST + 3 * key) + qd.select(rafts[key] > 0.0, 1.0, -1.0) * stagger
+    return place, 1.6 * qd.abs(rafts[key]) + 1.0 - eased(stagger.norm() / 0.1)
 
 
 @func
@@ -175,8 +198,8 @@ def _crust(
     for n in range(count):
         row, normal, warmth = n * CrustColumn.SIZE, unit(vec_at(normals, n)), warmths[n]
         pulled, toe, sunk = strain[n][0], strain[n][1], strain[n][2]
-        share = _next_key_weight(table, row, seed)
-        last, following = table[row + CrustColumn.DISTORTION], table[row + CrustColumn.DISTORTION + 1]
+        rafts, share = _rafts(table, row, seed)
+        last, following = [table[row + CrustColumn.DISTORTION + _raft(rafts, key)] for key in qd.static(range(2))]
         distortion = (1.0 - share) * last + share * following
         # What is pulled hard is torn on the keys too, or it would flush between them as its pattern distorts.
         torn = qd.max(0.66 * distortion, 0.6 * eased((pulled - 0.4) / 1.1))
@@ -188,10 +211,12 @@ def _crust(
         for key in range(2):
             weight = qd.select(key == 0, 1.0 - share, share)
             if weight > 0.0:
-                place = triple(table, row + CrustColumn.REST + 3 * key)
-                intact = 1.0 - table[row + CrustColumn.DISTORTION + key] ** 2
-                blur = qd.min(blurs[n] * qd.max(table[row + CrustColumn.COMPRESSION + key], 1.0), 0.5) + 0.004
+                place, seam = _place(table, row, rafts, key)
+                raft = row + _raft(rafts, key)
+                intact = 1.0 - table[raft + CrustColumn.DISTORTION] ** 2
+                blur = qd.min(blurs[n] * qd.max(table[raft + CrustColumn.COMPRESSION], 1.0), 0.5) + 0.004
                 distance, weak, plate, broad, fine = _plates(place, normal, table[row + CrustColumn.SPEED], phase, seed)
+                distance = qd.min(distance, seam)
                 fine *= intact * qd.max(1.0 - 3.0 * blur, 0.0)
                 presence = qd.min(weight * (2.0 - apart * (0.55 + 0.45 * weight)), 1.0)
                 scale = cracks[n] * intact * presence * (1.0 + 0.7 * fine[0])
@@ -211,12 +236,13 @@ def _crust(
                 if warmth > 0.6 and bare < 1.0:
                     folds = _wrinkles(place, broad, triple(table, row + CrustColumn.HEADING), blur, seed)
                     skin -= weight * intact * 0.5 * folds * eased(5.0 * warmth - 3.0) * eased(3.0 - 3.0 * bare)
-        if fresh[n] > 0.0:  # A jet distorts any key. Its streaks follow its shape, as motion blur would draw them.
-            skin += fresh[n] * fresh[n] * (0.15 + 0.4 * value_noise(3.0 * normal, seed + 12)[0] - 0.6 * skin)
+        # A jet distorts any key, and has a pattern of its own.
+        skin += fresh[n] * fresh[n] * (0.05 - 0.6 * skin * eased((0.97 - normal[1]) / 0.3))
         # The skin reddens and darkens in blotches, from the middles of the plates, and last in its creases.
         thin = qd.max(bare, 0.22 * eased((warmth - 0.6) / 0.35))
         thin = qd.min(qd.max(thin + (skin + 0.4 * sunk - 0.05) * 2.6 * thin * (1.0 - thin), 0.0), 1.0)
-        grooves = sunk**3 * (0.15 + 0.85 * warmth)
+        # On flowing lava a sculpt's grooves are deepest on the keys, and are not where the rafts' cracks are.
+        grooves = sunk**3 * (0.15 + 0.85 * warmth) * (1.0 - qd.min(cracks[n], 1.0) * table[row + CrustColumn.SPEED])
         hidden = (
             (1.0 - qd.min(light, 1.0) * (1.0 - 0.8 * bare * bare))
             * (1.0 - thin**4 * qd.min(qd.max(0.55 + 1.2 * skin, 0.12), 1.0))
@@ -230,12 +256,15 @@ def _wrinkle(table: Floats, blur: Floats, count: int, size: float, seed: int, he
     in_runs_of(256)
     for n in range(count):
         row = n * CrustColumn.SIZE
-        share, height = _next_key_weight(table, row, seed), 0.0
+        rafts, share = _rafts(table, row, seed)
+        height = 0.0
         for key in range(2):
-            weight = qd.select(key == 0, 1.0 - share, share) * (1.0 - table[row + CrustColumn.DISTORTION + key])
-            width = blur[n] / size * qd.max(table[row + CrustColumn.COMPRESSION + key], 1.0)
+            raft = row + _raft(rafts, key)
+            weight = qd.select(key == 0, 1.0 - share, share) * (1.0 - table[raft + CrustColumn.DISTORTION])
+            width = blur[n] / size * qd.max(table[raft + CrustColumn.COMPRESSION], 1.0)
             if weight > 0.0 and width < 0.12:
-                place = triple(table, row + CrustColumn.REST + 3 * key)
+                place, seam = _place(table, row, rafts, key)
+                weight *= eased(seam / 0.08)
                 grain, heading = value_noise(6.0 * place, seed + 8), triple(table, row + CrustColumn.HEADING)
                 folds = _wrinkles(place + 0.025 * grain, value_noise(0.7 * place, seed + 1), heading, width, seed)
                 own = 0.045 * folds + 0.01 * grain[0] * eased(2.0 - width / 0.06)

@@ -12,17 +12,21 @@ from vitriol.shading.looks.strain import principal_stretches, smoothed_gradient
 from vitriol.shading.shading_points import ShadingPoints
 from vitriol.shading.signals import evaluate
 
+STAGGER = 0.28
+"""The share of the time between keys by which half of the rafts are undistorted before their key, and half after it."""
+
 
 class CrustColumn(IntEnum):
     """The columns of a point's inputs."""
 
     REST = 0  # On the last key, then on the next.
-    HEADING = 6  # The way that ropes bow.
-    HANDOVER = 9
-    DISTORTION = 10  # From 0 to 1, how badly each key's pattern is distorted.
-    SPEED = 12  # From 0, still, to 1, flowing.
-    COMPRESSION = 13  # How many times finer each key's pattern has become.
-    SIZE = 15
+    STAGGER = 6  # For each key, from its rest to that of its late rafts. Its early ones lie as far the other way.
+    HEADING = 12  # The way that ropes bow.
+    HANDOVER = 15  # The share of the fade's time that has gone.
+    SPEED = 16  # From 0, still, to 1, flowing.
+    DISTORTION = 17  # From 0 to 1, how badly the pattern is distorted: on each key's early rafts, then its late ones.
+    COMPRESSION = 21  # Likewise, how many times finer it has become.
+    SIZE = 25
 
 
 def _read(mesh: Mesh, name: str, width: int, missing: Any = None) -> np.ndarray:
@@ -60,10 +64,14 @@ def crust_columns(mesh: Mesh, size: float) -> np.ndarray:
     """Return a `CrustColumn` for each point."""
     heading, rest = flow_direction(mesh, size), _read(mesh, "rest", 3)
     rests = [rest, _read(mesh, "rest_next", 3, rest)]
-    least, most = np.stack(principal_stretches(mesh, rests), 2).transpose(1, 0, 2)
+    staggers = [STAGGER * _read(mesh, name, 3, 0.0) for name in ("travel", "travel_next")]
+    sides = (-1, 1) if "travel" in mesh.attributes else (0,)
+    maps = [place + side * stagger for place, stagger in zip(rests, staggers, strict=True) for side in sides]
+    least, most = np.stack(principal_stretches(mesh, maps), 2).repeat(2 // len(sides), 2).transpose(1, 0, 2)
+    gone = 0.5 - np.sin(np.arcsin(1 - 2 * _read(mesh, "handover", 1, 0.0).clip(0, 1)) / 3)  # It undoes a smoothstep.
     distortion = smoothstep((np.maximum(1 / (least + 1e-3), 0.65 * most) - 2.0) / 4.5)
     speed = smoothstep(np.linalg.norm(_read(mesh, "velocity", 3, 0.0), axis=1, keepdims=True) / size)
-    columns = [rests[0] / size, rests[1] / size, heading, _read(mesh, "handover", 1, 0.0), distortion, speed, most]
+    columns = [*(each / size for each in (*rests, *staggers)), heading, gone, speed, distortion, most]
     return np.concatenate(columns, 1, dtype=np.float32)
 
 

@@ -7,7 +7,9 @@ import numpy as np
 from vitriol.core.record import record
 from vitriol.core.tracks import Track, check_number
 from vitriol.shading.looks.crust import Crust, CrustHeight, Wrinkles
+from vitriol.shading.looks.marks import MaskedMix
 from vitriol.shading.looks.patterns import Glow, check_pattern
+from vitriol.shading.looks.pour import pour_light
 from vitriol.shading.materials import Material
 from vitriol.shading.shading_points import ShadingPoints
 from vitriol.shading.signals import Attribute, Mix, Ramp, Signal, Value, check_constant, check_value, evaluate
@@ -56,6 +58,7 @@ def lava_crust(
     fresh, warmth = _fresh("lava_crust", skin), Ramp("temperature", {0.72 * skin: 0.0, skin: 1.0})
     crust = Crust(float(size), warmth, fresh, cracks, _PHASE, seed % _SEEDS)
     shining, tone, mottle = (_Component(crust, 0), _Component(crust, 1), _Component(crust, 2))
+    share = shining * MaskedMix(1.0, Mix(1.0, pour_light(size, seed % _SEEDS + 12), fresh), fresh)
     # A crack looks into lava that is hotter than the surface, and the dimmer a place is, the cooler and redder.
     inside = _WHITER * (Attribute("temperature") + Mix(0.1 * skin, 0.0, fresh))
     molten = Ramp(shining, {0.0: 0.0, 0.03: 0.5, 0.2: 1.0})
@@ -64,7 +67,7 @@ def lava_crust(
         roughness=Mix(0.62, 0.4, warmth) - 0.1 * tone + 0.1 * molten,
         metallic=0.5,
         emission=Glow(
-            inside * _Component(crust, 0, 1 / _CONTRAST), Mix(0.0, glow, 1.0) * (4.5 / _WHITER**_CONTRAST), _CONTRAST
+            inside * _Component(share, 0, 1 / _CONTRAST), Mix(0.0, glow, 1.0) * (4.5 / _WHITER**_CONTRAST), _CONTRAST
         ),
         light=light,
         displacement=Attribute("displacement", missing=(0.0, 0.0, 0.0)),
