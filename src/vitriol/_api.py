@@ -19,6 +19,7 @@ from vitriol.core.volume import Volume as Volume
 from vitriol.effects.passes import meshed_liquid as meshed_liquid
 from vitriol.effects.passes import meshed_melt as meshed_melt
 from vitriol.effects.passes import meshed_solid as meshed_solid
+from vitriol.effects.whitewater import whitewater as whitewater
 from vitriol.formats.animations import load_animation as load_animation
 from vitriol.formats.cameras import load_camera as load_camera
 from vitriol.formats.curves import load_curves as load_curves
@@ -98,6 +99,7 @@ from vitriol.shading.looks.patterns import Glow as Glow
 from vitriol.shading.looks.patterns import Noise as Noise
 from vitriol.shading.looks.points import Speckle as Speckle
 from vitriol.shading.looks.points import embers as embers
+from vitriol.shading.looks.points import foam_and_spray as foam_and_spray
 from vitriol.shading.looks.points import light_motes as light_motes
 from vitriol.shading.looks.points import sand_grains as sand_grains
 from vitriol.shading.looks.points import water_drops as water_drops
@@ -209,4 +211,7 @@ from vitriol.sim.where import during as during
 from vitriol.sim.where import near as near
 from vitriol.sim.where import some as some
 from vitriol.sim.where import touching as touching
+from vitriol.sim.whitewater.froth import Froth as Froth
+from vitriol.sim.whitewater.sources import Aerate as Aerate
+from vitriol.sim.whitewater.sources import Fizz as Fizz
 from vitriol.sim.world import World as World

@@ -15,6 +15,8 @@ BORN = "_born"
 """The column of the times, in seconds, at which particles were emitted."""
 LONG_AGO = -1e9
 """The birth time of a particle whose source gives it no moment within a step. It is before any pre-roll."""
+RADIUS = "_radius"
+"""The column of each particle's own radius, in metres, if they differ. One that is 0 has the usual."""
 LAST_SEEN = "_seen_"
 """The start of the name of a column of earlier positions. A new particle's is where it is added."""
 
@@ -90,6 +92,12 @@ class Particles:
         if self.origin.any():
             positions += self.origin
         return positions
+
+    @property
+    def radii(self) -> np.ndarray:
+        """Each one's radius, in metres. It is `radius`, except that whitewater's points have their own."""
+        own = self.buffer(RADIUS).read() if RADIUS in self else np.zeros(len(self), np.float32)
+        return np.where(own > 0, own, np.float32(self.radius))
 
     def add(self, /, position: np.ndarray, **columns: Any) -> None:
         """Append particles at (n, 3) positions. A column left out is zero for them, and a new one for the others."""

@@ -19,8 +19,8 @@ from vitriol.shot.parameters import Range
 class Acid(Poured, Burns):
     """Acid that clings to what it hits, eats the parts that have a substance, steams, and sets them on fire.
 
-    Its passes are "spit", "smoulder", "fume", "blaze", "sparks" and "surface". It delivers
-    "acid", "steam", "fire" and "embers".
+    Its passes are "spit", "smoulder", "fume", "blaze", "sparks", "surface" and "whitewater". It delivers
+    "acid", "steam", "fire", "embers" and "whitewater".
     """
 
     _: KW_ONLY
@@ -39,6 +39,7 @@ class Acid(Poured, Burns):
     color: Annotated[Point, "Of the liquid.", COLOR] = (0.42, 0.92, 0.03)
     steam: Annotated[Number, "Multiplies the steam; 0 leaves it out.", Range(0, 100)] = 1.0
     delay: Annotated[float | None, "How long a place is eaten before it burns, in seconds.", Range(0, 600)] = None
+    whitewater: Annotated[Number, "Multiplies its fizz, foam and spray; 0 leaves them out.", Range(0, 100)] = 1.0
 
     def __post_init__(self) -> None:
         super().__post_init__()

@@ -74,6 +74,7 @@ class AcidMember(PouredMember):
         super().__init__(acid, pouring, acid.substance("acid"), reach, pouring.cell(80, 128, most=self.most_cells), 3.0)
         self.cfl = 3.0 if acid.collapse else 2.0
         self.dose = float(np.clip(volume / (0.0033 * pouring.girth**2 * size), 1, _WADED if self.waders else np.inf))
+        self.whitewater = acid.whitewater
         self.slowness = math.sqrt(max(pouring.scale.time, 1.0))
         self.delay = 0.75 * self.slowness if acid.delay is None else acid.delay
         glow = tuple(0.45 * max(acid.color) * (each / max(*acid.color, 1e-9)) ** 1.6 for each in acid.color)
@@ -192,5 +193,5 @@ def _carve(meeting: Meeting, member: AcidMember) -> Carve:
         solid, by=name, rate=scaled(bite, _DEEP), where=touching & _FRESH, radius=max(size / 64, 1.25 * meeting.cell),
         release=acid.release, pitting=acid.pitting, pit_size=0.07 * girth, protect=scene.shapes_in(acid.protect),
         within=scene.shapes_in(acid.within), carries={part.name: MOLTEN for part in scene.parts_in(acid.molten)},
-        erodibility=meeting.erodibility(member),
+        erodibility=meeting.erodibility(member), measure=True,
     )  # fmt: skip

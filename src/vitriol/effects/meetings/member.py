@@ -11,7 +11,7 @@ import numpy as np
 
 from vitriol.core.boxes import bounds_of, grown, longest_side
 from vitriol.core.maths import ROOM_TEMPERATURE
-from vitriol.core.tracks import Number
+from vitriol.core.tracks import Number, Vector
 from vitriol.effects.build import Build
 from vitriol.effects.effect import Effect
 from vitriol.effects.fire.air import Air, Flames, breeze, gas_limit
@@ -68,6 +68,8 @@ class Member(ABC):
     set_share, collider_share = 1.0, 1.0  # The voxel sizes of those solids, as shares of `cell`.
     cfl, preroll = 2.0, 0.0
     surface: ClearSurface | None = None
+    whitewater: Number = 0.0  # Multiplies that of its liquid.
+    wind: Vector | None = None  # That blows its spray, in m/s.
     travel: Travel | None = None  # Of the characters that carry its action, which its views and gases follow.
     is_watery = False  # Whether its liquid mixes with water.
     is_granular = False  # Whether its liquid is sand, which water wets.

@@ -29,7 +29,7 @@ from vitriol.sim.swarms.fly import Fly
 from vitriol.sim.where import between, some, touching
 
 _ONLY = {
-    "liquid": "viscosity surface_tension stickiness damping apic surface smoothing particles",
+    "liquid": "viscosity surface_tension stickiness damping apic surface smoothing particles whitewater",
     "drops": "count grain amount lifetime bounce friction",
 }
 
@@ -38,8 +38,8 @@ _ONLY = {
 class Water(Shaped):
     """Water that pours, splashes, runs over a set and fills what holds it. It damages nothing.
 
-    Its passes are "flow" and "surface", and it delivers the mesh "water". As drops, its pass is "pour" and "water" is
-    points.
+    Its passes are "flow", "surface" and "whitewater", and it delivers the mesh "water" and the points "whitewater".
+    As drops, its pass is "pour" and "water" is points.
     """
 
     _: KW_ONLY
@@ -65,6 +65,7 @@ class Water(Shaped):
     bounce: Annotated[Number | None, "The share of its speed that a drop keeps on a hit.", Range(0, 1)] = None
     friction: Annotated[Number | None, "The steepest slope on which a drop rests.", Range(0, 100)] = None
     color: Annotated[Point, "What is left of white light after a seventh of its `size`.", COLOR] = (0.5, 0.8, 0.89)
+    whitewater: Annotated[Number, "Multiplies its spray, foam and bubbles; 0 leaves them out.", Range(0, 100)] = 1.0
 
     def __post_init__(self) -> None:
         super().__post_init__()

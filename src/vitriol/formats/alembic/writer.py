@@ -144,7 +144,7 @@ class _WrittenObject:
         if self._kind is Mesh:
             sample = self._mesh_sample(element if isinstance(element, Mesh) else None, columns, kept)
         else:
-            width = 2 * element.radius / space.metres if isinstance(element, Particles) else 0.0
+            width = 2 * element.radii / space.metres if isinstance(element, Particles) else 0.0
             kept |= {
                 "ids": _array("Int", columns.pop("id", ())),
                 "widths": _array("Float", np.full(len(points), width)),

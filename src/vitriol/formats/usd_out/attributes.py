@@ -9,7 +9,7 @@ import numpy as np
 
 from vitriol.core.errors import VitriolError
 from vitriol.core.mesh import Mesh
-from vitriol.core.particles import Particles
+from vitriol.core.particles import RADIUS, Particles
 from vitriol.core.tracks import translation
 from vitriol.core.volume import Volume
 from vitriol.formats.spaces import local_origin
@@ -66,6 +66,8 @@ def particle_attributes(particles: Particles, time_scale: float) -> tuple[dict[s
         "ids": UsdAttribute("int64[]", columns.pop("id")),
         "widths": UsdAttribute("float[]", np.array([2 * particles.radius]), {"interpolation": "constant"}),
     }
+    if RADIUS in particles:
+        attributes["widths"] = UsdAttribute("float[]", 2 * particles.radii, {"interpolation": "vertex"})
     if not len(particles):
         columns = {"velocity": columns["velocity"]}
     return attributes | column_attributes(columns, time_scale), translation(particles.origin)

@@ -120,7 +120,8 @@ def _prim(
         attributes, transform = mesh_attributes(name, element, time_scale)
         return "Mesh", attributes, transform, extent_of(attributes["points"].value)
     attributes, transform = particle_attributes(element, time_scale)
-    return "Points", attributes, transform, extent_of(attributes["points"].value, element.radius)
+    widest = float(attributes["widths"].value.max(initial=0))
+    return "Points", attributes, transform, extent_of(attributes["points"].value, widest / 2)
 
 
 def _add_primvars(

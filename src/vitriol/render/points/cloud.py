@@ -65,12 +65,12 @@ class PointCloud:
                     f"'{name}' has positions or velocities that are NaN or infinite, so it cannot be drawn."
                 )
             shaded.append(shade(name, material, ShadingPoints(particles, time), ["color", "emission"]))
-            radius = particles.radius * scale
-            _fill_style(row, material, radius, shaded[-1]["color"], scale)
+            radii = particles.radii * np.float32(scale)
+            _fill_style(row, material, particles.radius * scale, shaded[-1]["color"], scale)
             # The target as two floats, so that a shot far from zero keeps its detail.
             target = -to_view[:3, 3] / scale - particles.origin
             shift = np.concatenate([target, target - target.astype(np.float32)], dtype=np.float32)
-            settings = (shift, scale, float(material.shutter), radius, lens.constant, drift, first, len(particles))
+            settings = (shift, scale, float(material.shutter), radii, lens.constant, drift, first, len(particles))
             _project(motion[0], motion[1], *settings, places, streaks, self.speeds, keys)
         self.color, self.emission = (joined([each[part] for each in shaded]) for part in ("color", "emission"))
         self.table = Buffer(table.ravel())
@@ -104,7 +104,7 @@ def joined(parts: Sequence[np.ndarray]) -> np.ndarray:
 
 @kernel
 def _project(
-    positions: Vecs, velocities: Vecs, target: Floats, scale: float, shutter: float, radius: float, lens: Floats,
+    positions: Vecs, velocities: Vecs, target: Floats, scale: float, shutter: float, radii: Floats, lens: Floats,
     drift: Floats, first: int, count: int, places: Vecs, streaks: Floats, speeds: Floats, keys: Ints,
 ) -> None:  # fmt: skip
     in_runs_of(1024)
@@ -113,7 +113,7 @@ def _project(
         depth = 1.0 - place.dot(triple(lens, Lens.BACK))
         opens, closes = streak_of(lens, drift, place, velocities[n] * scale, shutter)
         x0, y0, x1, y1 = opens[0], opens[1], closes[0], closes[1]
-        x, y, seen = 0.5 * (x0 + x1), 0.5 * (y0 + y1), radius / (qd.max(depth, 0.01) * lens[Lens.PIXEL])
+        x, y, seen = 0.5 * (x0 + x1), 0.5 * (y0 + y1), radii[n] / (qd.max(depth, 0.01) * lens[Lens.PIXEL])
         shows = (
             depth > 0.01
             and qd.abs(x - lens[Lens.MIDDLE]) < lens[Lens.MIDDLE] + 0.5 * qd.abs(x1 - x0) + 2.0 * seen + 2.0

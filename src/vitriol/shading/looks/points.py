@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from vitriol.core.errors import VitriolError, check_range
+from vitriol.core.errors import VitriolError, check_range, check_vector
 from vitriol.core.particles import Particles
 from vitriol.core.record import record
 from vitriol.core.tracks import Track
@@ -14,6 +14,8 @@ from vitriol.shading.materials import Triple
 from vitriol.shading.point_material import PointMaterial
 from vitriol.shading.shading_points import ShadingPoints
 from vitriol.shading.signals import Attribute, Mix, Ramp, Signal, Value, check_value
+
+_WHITE = 0.8, 0.9, 0.4, 0.9  # The share of white in spray, foam, bubbles and mist.
 
 
 @record("signal_speckle")
@@ -48,6 +50,17 @@ def water_drops(
     shutter: the seconds of motion that a streak shows.
     """
     return PointMaterial(color, roughness=0.03, wetness=1.0, depth=depth, spray=spray, shutter=shutter)
+
+
+def foam_and_spray(color: Triple = (0.5, 0.8, 0.89), *, shutter: float = 1 / 96) -> PointMaterial:
+    """Return the look of whitewater, by its "kind": white foam, paler spray and mist, and bubbles dimmed by liquid.
+
+    color: the liquid's, which tints them.
+    shutter: the seconds of motion that a streak shows.
+    """
+    tint = check_vector("foam_and_spray's color", color).clip(0, 1)
+    kinds = {kind: tuple((white + (1 - white) * tint).tolist()) for kind, white in enumerate(_WHITE)}
+    return PointMaterial(Ramp(Attribute("kind", missing=1), kinds), roughness=0.4, opacity=0.85, shutter=shutter)
 
 
 def sand_grains(color: Value = (0.62, 0.43, 0.22), *, variety: float = 1.0, shutter: float = 1 / 200) -> PointMaterial:

@@ -56,6 +56,7 @@ class Carve:
         source, any drop eats at the full rate.
     erodibility: by asset, how fast this liquid eats it, in place of the solid's own figure: one number, or one for
         each of its layers.
+    measure: set the attribute "eating", for `Fizz`: the share of its own volume that each particle eats in a second.
     """
 
     solid: str
@@ -74,6 +75,7 @@ class Carve:
     within: Shape | Mesh | Sequence[Shape | Mesh] = ()
     film: Number | None = None
     erodibility: Mapping[str, float | Sequence[float]] = field(default_factory=dict)
+    measure: bool = False
 
     def __post_init__(self) -> None:
         check_number("Carve's rate", self.rate, 0)
@@ -97,7 +99,8 @@ class Carve:
     def uses(self) -> list[Use]:
         cooled = ["temperature"] if self.latent else []
         carried = [name for attributes in self.carries.values() for name in attributes]
-        liquid = Use(self.by, solids=self.solid, where=self.where, reads=cooled, writes=cooled, given=carried)
+        written = cooled + ["eating"] * self.measure
+        liquid = Use(self.by, solids=self.solid, where=self.where, reads=cooled, writes=written, given=carried)
         return [Use(self.solid), liquid]
 
     def __call__(self, world: World, clock: Clock) -> None:
@@ -107,6 +110,8 @@ class Carve:
                 solid.assets_named(asset, "Carve's carries")
             for name in (name for name in attributes if name not in liquid.particles):
                 liquid.particles[name] = 0.0
+        if self.measure:
+            liquid.particles["eating"] = 0.0
         liquid.film = None if self.film is None else number_at(self.film, clock.middle)
         weight, depth = weights(self.where, liquid.particles, clock), number_at(self.rate, clock.middle) * clock.dt
         eating = np.flatnonzero(weight)
@@ -136,10 +141,12 @@ class Carve:
         spheres = spheres_about(solid, centres, radius, self.smoothing)
         speeds, protected = solid.matter.erodibility(self.erodibility), self.appetite(world).protected
         removal = erode(solid, spheres, speeds, depth_at, protected, supplied if by_volume else None)
+        eaten = np.bincount(owners[removal.nearest], removal.volumes, len(eating)) / liquid.particle_volume
         if latent := number_at(self.latent, clock.middle):
-            melted = np.bincount(owners[removal.nearest], removal.volumes, len(eating)) / liquid.particle_volume
-            cool(liquid, latent * weight * film.ratio(melted, weight), eating, "melted")
+            cool(liquid, latent * weight * film.ratio(eaten, weight), eating, "melted")
         self._release(world, removal, eating[owners], clock)
+        if self.measure:
+            liquid.particles["eating"][eating] = eaten / clock.dt
 
     def appetite(self, world: World) -> Appetite:
         solid = world.solid(self.solid)

@@ -1,0 +1,64 @@
+"""Whitewater as a later pass over a liquid."""
+
+from collections.abc import Sequence
+
+from vitriol.core.errors import VitriolError, check_positive, unknown
+from vitriol.core.tracks import Number, Vector, check_number, scaled
+from vitriol.effects.scale import Scale
+from vitriol.effects.setup import Setup
+from vitriol.geometry.shapes import Box
+from vitriol.geometry.solids.solid import Solid
+from vitriol.geometry.solids.walls import Walls
+from vitriol.shot.clips import Clip, shot_pass
+from vitriol.sim.liquids.liquid import Liquid
+from vitriol.sim.replay import Replay
+from vitriol.sim.simulation import Operator, Simulation
+from vitriol.sim.swarms.swarm import Swarm
+from vitriol.sim.whitewater.froth import Froth
+from vitriol.sim.whitewater.sources import Aerate, Fizz
+
+WHITEWATER = "whitewater"
+_EDDIES, _POINTS = 20, 600  # Across the action: eddies, and the radii of a draft's points.
+_GAS = {"eating": 60.0, "boiling": 60.0}  # The area of points for each volume that reacts, times the action's size.
+
+
+def whitewater_setup(
+    replay: Replay, liquid: str, scale: Scale, amount: Number, reactions: Sequence[str], finer: float = 1.0,
+    wind: Vector | None = None, limit: Box | None = None,
+) -> Setup:  # fmt: skip
+    """Return the whitewater of a liquid. `reactions` are the attributes by which it fizzes."""
+    size, gravity = scale.size, scale.gravity
+    steps: list[Operator] = [
+        replay,
+        Aerate(WHITEWATER, liquid, size / _EDDIES, amount, gravity=gravity),
+        *(Fizz(WHITEWATER, liquid, by, scaled(amount, _GAS[by] / size), 0.7 * scale.speed) for by in reactions),
+        Froth(WHITEWATER, liquid, gravity=gravity, wind=(0.0, 0.0, 0.0) if wind is None else wind, limit=limit),
+    ]
+    return Setup({WHITEWATER: Swarm(size / (_POINTS * finer), lifetime=0.8 * scale.time**0.5)}, steps)
+
+
+@shot_pass
+def whitewater(
+    clip: Clip, liquid: str, size: float, amount: Number = 1.0, *, gravity: float = 9.81, detail: float = 1.0
+) -> Simulation:
+    """A pass that makes the spray, foam, bubbles and mist of a liquid of a simulation's `clip`, as "whitewater".
+
+    It meets the world's solids and walls, and fizzes if the liquid has the attribute "eating" or "boiling". Deliver it
+    with the material `foam_and_spray()`.
+
+    size: of the action, in metres, which the eddies, the points and their lifetime follow.
+    amount: as in `Aerate`.
+    gravity: the liquid's, in m/s².
+    detail: divides the points' radius. They cover the same area, so their number goes as its square.
+    """
+    if not isinstance(clip, Clip):
+        raise VitriolError(f"whitewater's clip is a {type(clip).__name__}; give what calling a @shot_pass returns.")
+    for name, value in (("size", size), ("gravity", gravity), ("detail", detail)):
+        check_positive(f"whitewater's {name}", value)
+    check_number("whitewater's amount", amount, 0, 100)
+    world = clip[1]
+    if not isinstance(world.get(liquid), Liquid):
+        raise unknown("liquid for whitewater:", liquid, [n for n, each in world.items() if isinstance(each, Liquid)])
+    replay = Replay(clip, *(name for name, each in world.items() if isinstance(each, Liquid | Solid | Walls)))
+    reactions = [by for by in _GAS if by in world[liquid].particles]
+    return whitewater_setup(replay, liquid, Scale(size, gravity), amount, reactions, detail).simulation()

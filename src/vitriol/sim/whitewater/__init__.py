@@ -1,0 +1,1 @@
+"""Spray, foam, bubbles and mist, as points that follow a liquid (after Ihmsen and others 2012)."""
