@@ -20,6 +20,7 @@ def samples():
 
     for tag in ("motion", "material", "liquid_material", "volume_material", "point_material", "sky", "walls", "swarm"):
         add(tag)
+    add("wet_material")
     zero, one, eye = (0.0, 0.0, 0.0), (1.0, 1.0, 1.0), np.eye(4)
     points = np.array([[0.0, 0, 0], [1, 0, 0], [1, 1, 0], [0, 1, 0]])
     mesh = add("mesh", points, [[0, 1, 2, 3]], None, {"velocity": points})

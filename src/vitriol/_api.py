@@ -19,6 +19,7 @@ from vitriol.core.volume import Volume as Volume
 from vitriol.effects.passes import meshed_liquid as meshed_liquid
 from vitriol.effects.passes import meshed_melt as meshed_melt
 from vitriol.effects.passes import meshed_solid as meshed_solid
+from vitriol.effects.wetness import wet_film as wet_film
 from vitriol.effects.whitewater import whitewater as whitewater
 from vitriol.formats.animations import load_animation as load_animation
 from vitriol.formats.cameras import load_camera as load_camera
@@ -117,6 +118,7 @@ from vitriol.shading.signals import Mix as Mix
 from vitriol.shading.signals import Ramp as Ramp
 from vitriol.shading.signals import Signal as Signal
 from vitriol.shading.texture import Texture as Texture
+from vitriol.shading.wet_material import WetMaterial as WetMaterial
 from vitriol.shot.cache.props import prop as prop
 from vitriol.shot.clips import Clip as Clip
 from vitriol.shot.clips import shot_pass as shot_pass
@@ -201,6 +203,7 @@ from vitriol.sim.solids.scorch import Ignition as Ignition
 from vitriol.sim.solids.scorch import Scorch as Scorch
 from vitriol.sim.solids.surround import Surround as Surround
 from vitriol.sim.solids.thaw import Thaw as Thaw
+from vitriol.sim.solids.wet import Wet as Wet
 from vitriol.sim.swarms.embers import Spark as Spark
 from vitriol.sim.swarms.fly import Fly as Fly
 from vitriol.sim.swarms.fly import Stir as Stir

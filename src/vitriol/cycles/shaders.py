@@ -21,6 +21,7 @@ from vitriol.shading.materials import CUT_SHADE, WIDTHS, BaseMaterial, LiquidMat
 from vitriol.shading.overpaint import PAINT
 from vitriol.shading.point_material import WATER_IOR, PointMaterial
 from vitriol.shading.signals import varies
+from vitriol.shading.wet_material import DRY, SOAKED, WetMaterial
 
 Times = Mapping[int, float]  # The seconds on each frame, by its number.
 Outputs = dict[str, Socket]  # The inputs of a material's output node.
@@ -248,10 +249,20 @@ def _points(graph: ShaderGraph, material: PointMaterial, prim: DeliveredPrim, ti
     return {"Surface": surface}
 
 
+def _film(graph: ShaderGraph, material: WetMaterial, prim: DeliveredPrim, times: Times) -> Outputs:
+    """Light crosses it on the way in and on the way out, and is tinted half as much each time."""
+    wet = graph.map_range(graph.attribute("wet"), DRY, SOAKED, smooth=True)
+    clear = graph.shader("BsdfTransparent", {"Color": graph.mix(1.0, constant(np.sqrt(material.color)), wet)})
+    gloss = graph.shader("BsdfAnisotropic", {"Color": 1.0, "Roughness": material.roughness})
+    seen = wet * (1.0 - graph.geometry("Backfacing", 1))
+    return {"Surface": graph.mix(clear, gloss, seen * graph.add("Fresnel", {"IOR": WATER_IOR}))}
+
+
 TRANSLATORS: dict[str, Callable[..., Outputs]] = {
     "surface": _surface,
     "points": _points,
     "liquid": _liquid,
+    "film": _film,
     "volume": _volume,
 }
 """What makes a material's nodes, by its kind."""

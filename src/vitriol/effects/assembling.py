@@ -8,10 +8,10 @@ from typing import Any
 
 import numpy as np
 
-from vitriol.core.boxes import bounds_of, longest_side
+from vitriol.core.boxes import bounds_of, longest_side, overlaps
 from vitriol.core.errors import VitriolError, unknown
 from vitriol.core.mesh import Mesh
-from vitriol.core.text import and_more
+from vitriol.core.text import and_more, unused
 from vitriol.effects.bodies.passes import posing
 from vitriol.effects.build import Build, Moved, Output, renamed
 from vitriol.effects.damage import Damage, damaged
@@ -23,6 +23,7 @@ from vitriol.effects.scenes.own_lighting import own_lighting
 from vitriol.effects.scenes.parts import ScenePart
 from vitriol.effects.scenes.scene import Scene
 from vitriol.effects.scenes.scenery import scenery
+from vitriol.effects.wetness import WET, WetSurface, Wetted, film
 from vitriol.formats.scene_link import BodyLink
 from vitriol.shading.asset import Asset
 from vitriol.shading.looks.substances import Substance
@@ -57,6 +58,9 @@ def assemble(
         if element(asset) not in outputs
     }
     resting |= build.still
+    extra = [mesh for name, mesh in still.items() if _can_be_wet(name, materials, settings)]
+    for wetted in build.wetted:
+        outputs |= _film(wetted, [*extra, *(mesh for mesh, _ in build.still.values())], [*outputs, *still])
     made = [*build.clips.values(), *(each.clip for each in outputs.values())]
     for call in {clip.call for clip in made}:
         call.name = passes.get(call.name, call.name)
@@ -135,6 +139,19 @@ def _posed(moved: Sequence[Moved], changed: Collection[str]) -> dict[str, Output
     (clip := posing([(each.clip, each.solid, meshes(each)) for each in whole])).call.name = "bodies"
     parts = (part for each in whole for parts in each.bodies.values() for part in parts)
     return {element(a): Output(clip, element(a), look_of(part, a), False) for part in parts for a in part.assets}
+
+
+def _can_be_wet(name: str, materials: Mapping[str, BaseMaterial], settings: Mapping[str, Any]) -> bool:
+    return name not in settings.get("hidden", ()) and isinstance(materials.get(name, _PLAIN), Material)
+
+
+def _film(wetted: Wetted, still: Sequence[Mesh], taken: Collection[str]) -> dict[str, Output]:
+    """Return the film over what a meeting wets: its parts, and those `still` meshes that lie on its colliders."""
+    near = [
+        mesh for mesh in still if isinstance(mesh, Mesh) and len(mesh.faces) and overlaps(mesh.bounds, wetted.reach)
+    ]
+    surfaces = [*wetted.surfaces, *(WetSurface(WET, mesh) for mesh in near if wetted.has_still)]
+    return {unused(WET, taken): Output(film(wetted.clip, surfaces), WET, wetted.look, False)} if surfaces else {}
 
 
 def _link(scene: Scene, path: str, parts: Sequence[ScenePart], names: Mapping[str, str]) -> BodyLink:

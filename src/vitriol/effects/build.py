@@ -13,6 +13,7 @@ from vitriol.effects.damage import Damage
 from vitriol.effects.framing import View
 from vitriol.effects.scenes.parts import ScenePart
 from vitriol.effects.setup import Setup, simulated
+from vitriol.effects.wetness import Wetted
 from vitriol.geometry.shapes import Box, Shape
 from vitriol.shading.materials import BaseMaterial
 from vitriol.shot.clips import Clip
@@ -58,6 +59,7 @@ class Moved:
     "still",
     "taken",
     "views",
+    "wetted",
 )
 @dataclass(eq=False)
 class Build:
@@ -78,6 +80,7 @@ class Build:
     layout: list[LayoutItem] = field(default_factory=list)
     views: list[View] = field(default_factory=list)
     moved: list[Moved] = field(default_factory=list)
+    wetted: list[Wetted] = field(default_factory=list)
     ahead: Sequence[Operator] = ()  # Of each of its simulations' own.
 
     @classmethod
@@ -95,6 +98,7 @@ class Build:
             whole.damage += build.damage
             whole.layout += build.layout
             whole.views += build.views
+            whole.wetted += build.wetted
             whole.moved += build.moved
         supplied = [item for build in builds for item in build.still.items()]
         whole.still = dict(

@@ -25,6 +25,10 @@ Mask: TypeAlias = str | Shape | Mesh | Sequence[str | Shape | Mesh]
 Parts: TypeAlias = str | Sequence[str]
 """A path or a pattern, or a list of them."""
 
+Drying: TypeAlias = Annotated[
+    float, "The seconds in which undamaged things that it wets dry to a third; 0 leaves them dry.", Range(0, 1e9)
+]
+
 
 class Measure(enum.Enum):
     """What a setting's three numbers are, which decides how a tag's are taken from the stage's unit and axes.

@@ -19,7 +19,7 @@ from vitriol.sim.whitewater.sources import Aerate, Fizz
 
 WHITEWATER = "whitewater"
 _EDDIES, _POINTS = 20, 600  # Across the action: eddies, and the radii of a draft's points.
-_GAS = {"eating": 60.0, "boiling": 60.0}  # The area of points for each volume that reacts, times the action's size.
+_GAS = {"eating": 7.0, "boiling": 300.0}  # The area of points for each volume that reacts, times the action's size.
 
 
 def whitewater_setup(
@@ -31,7 +31,7 @@ def whitewater_setup(
     steps: list[Operator] = [
         replay,
         Aerate(WHITEWATER, liquid, size / _EDDIES, amount, gravity=gravity),
-        *(Fizz(WHITEWATER, liquid, by, scaled(amount, _GAS[by] / size), 0.7 * scale.speed) for by in reactions),
+        *(Fizz(WHITEWATER, liquid, by, scaled(amount, _GAS[by] / size), 0.5 * scale.speed) for by in reactions),
         Froth(WHITEWATER, liquid, gravity=gravity, wind=(0.0, 0.0, 0.0) if wind is None else wind, limit=limit),
     ]
     return Setup({WHITEWATER: Swarm(size / (_POINTS * finer), lifetime=0.8 * scale.time**0.5)}, steps)

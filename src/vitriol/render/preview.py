@@ -21,6 +21,7 @@ from vitriol.render.rays.paths import PathTracer
 from vitriol.render.rays.sampling import sample_pixels
 from vitriol.render.scene import RenderScene, SceneView
 from vitriol.render.surfaces.shading_cache import ShadingCache
+from vitriol.render.surfaces.wet_films import WetFilms
 from vitriol.render.tone_mapping import tone_map
 from vitriol.render.volumes.firelight import with_firelight
 from vitriol.render.volumes.scattering import illuminate
@@ -61,6 +62,7 @@ class Preview:
         self._quality = QUALITIES[quality]
         self._paths = PathTracer(camera, width, height, self._quality)
         self._scene = RenderScene(camera, materials, lights, sky)
+        self._films = WetFilms(camera, materials)
         self._probes = Probes(width, height, self._quality)
         self._fronts = Fronts(width, height)
         self._caches: dict[int, ShadingCache] = {}
@@ -84,6 +86,8 @@ class Preview:
         return self._fronts.vectors(self._scene, self._paths.lens, shutter) if shutter.seconds else None
 
     def _prepare(self, frame: Frame, time: float, with_aovs: bool, shutter: Shutter) -> SceneView:
+        self._films.load(frame)
+        frame = {name: each for name, each in frame.items() if name not in self._films.materials}
         view = self._scene.load(frame, time, with_aovs, shutter)
         if emitters := self._emitters(view):
             view = with_firelight(view, emitters, self._quality.fire_halvings)
@@ -112,6 +116,6 @@ class Preview:
 
     def _sample(self, view: SceneView, accumulator: AovAccumulator | None) -> np.ndarray:
         probes = self._light_probes(view)
-        size, takers = (self.width, self.height), (accumulator, self._fronts)
+        size, takers = (self.width, self.height), (accumulator, self._fronts, self._films)
         image = sample_pixels(self._scene, view, probes, self._paths, size, self._quality, self._caches, *takers)
         return image.read().reshape(self.height, self.width, 3)

@@ -10,7 +10,7 @@ from vitriol.effects.acid.member import AcidMember
 from vitriol.effects.effect import Poured
 from vitriol.effects.fire.burning import Burns
 from vitriol.effects.scenes.scene import Scene
-from vitriol.effects.settings import COLOR, Mask, Parts, Point
+from vitriol.effects.settings import COLOR, Drying, Mask, Parts, Point
 from vitriol.shot.clips import Clip
 from vitriol.shot.parameters import Range
 
@@ -40,6 +40,7 @@ class Acid(Poured, Burns):
     steam: Annotated[Number, "Multiplies the steam; 0 leaves it out.", Range(0, 100)] = 1.0
     delay: Annotated[float | None, "How long a place is eaten before it burns, in seconds.", Range(0, 600)] = None
     whitewater: Annotated[Number, "Multiplies its fizz, foam and spray; 0 leaves them out.", Range(0, 100)] = 1.0
+    drying: Drying = 12.0
 
     def __post_init__(self) -> None:
         super().__post_init__()

@@ -13,7 +13,7 @@ from vitriol.effects.fuel.member import FuelMember
 from vitriol.effects.fuel.plan import FuelPlan
 from vitriol.effects.scenes.parts import ScenePart
 from vitriol.effects.scenes.scene import Scene
-from vitriol.effects.settings import COLOR, VECTOR, Mask, Point
+from vitriol.effects.settings import COLOR, VECTOR, Drying, Mask, Point
 from vitriol.shot.parameters import Range
 from vitriol.sim.solids.scorch import Ignition, check_ignitions
 
@@ -50,12 +50,13 @@ class Fuel(Poured):
     radial: Annotated[float | None, "An explosion's outward push, in m/s².", Range(0, 1e6)] = None
     vortex: Annotated[float | None, "An explosion's push round its axis, in m/s².", Range(-1e6, 1e6)] = None
     burn_away: Annotated[float, "Multiplies how fast wood is used up; 0 only chars it.", Range(0, 1000)] = 1.0
+    drying: Drying = 12.0
 
     def __post_init__(self) -> None:
         super().__post_init__()
         check_ignitions("Fuel", self.ignitions)
         if self.explode:
-            self._refuse_unused("spread stickiness", "does nothing in an explosion. Leave it out.")
+            self._refuse_unused("spread stickiness drying", "does nothing in an explosion. Leave it out.")
         else:
             self._refuse_unused("mass radial vortex", "needs explode. Turn it on.")
         if self.glow is not None:

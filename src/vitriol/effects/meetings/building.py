@@ -20,6 +20,7 @@ from vitriol.effects.meetings.meeting import Meeting, meetings
 from vitriol.effects.meetings.reactions import reactions
 from vitriol.effects.meetings.share import Share, merged
 from vitriol.effects.meetings.surfaces import add_surfaces
+from vitriol.effects.meetings.wetness import add_wetness
 from vitriol.effects.meetings.whitewater import add_whitewater
 from vitriol.effects.scenes.colliders import anchors, surroundings
 from vitriol.effects.scenes.parts import ScenePart
@@ -99,6 +100,7 @@ def _meeting_builds(meeting: Meeting) -> dict[Effect, Build]:
         add_flames(meeting, share.flaming, live, marked, common, own)
 
     add_surfaces(meeting, live, own)
+    add_wetness(meeting, live, common.setups[name], common)
     add_whitewater(meeting, live, common.setups[name], own)
     for member in meeting.members:
         _warn_of_lost_targets(meeting.scene, member.effect, effects)

@@ -69,6 +69,7 @@ class Member(ABC):
     cfl, preroll = 2.0, 0.0
     surface: ClearSurface | None = None
     whitewater: Number = 0.0  # Multiplies that of its liquid.
+    drying = 0.0  # The seconds in which what its liquid wets dries, or 0 if it wets nothing.
     wind: Vector | None = None  # That blows its spray, in m/s.
     travel: Travel | None = None  # Of the characters that carry its action, which its views and gases follow.
     is_watery = False  # Whether its liquid mixes with water.

@@ -11,7 +11,7 @@ from vitriol.core.tracks import Number, scaled
 from vitriol.effects.build import Build
 from vitriol.effects.scenes.parts import ScenePart
 from vitriol.effects.scenes.scene import Scene
-from vitriol.effects.settings import COLOR, Mask, Point
+from vitriol.effects.settings import COLOR, Drying, Mask, Point
 from vitriol.effects.sources.pouring import Pouring
 from vitriol.effects.spills.limits import falling_seconds, ground_in, spill_limit
 from vitriol.effects.spills.shaped import Shaped
@@ -29,7 +29,7 @@ from vitriol.sim.swarms.fly import Fly
 from vitriol.sim.where import between, some, touching
 
 _ONLY = {
-    "liquid": "viscosity surface_tension stickiness damping apic surface smoothing particles whitewater",
+    "liquid": "viscosity surface_tension stickiness damping apic surface smoothing particles whitewater drying",
     "drops": "count grain amount lifetime bounce friction",
 }
 
@@ -66,6 +66,7 @@ class Water(Shaped):
     friction: Annotated[Number | None, "The steepest slope on which a drop rests.", Range(0, 100)] = None
     color: Annotated[Point, "What is left of white light after a seventh of its `size`.", COLOR] = (0.5, 0.8, 0.89)
     whitewater: Annotated[Number, "Multiplies its spray, foam and bubbles; 0 leaves them out.", Range(0, 100)] = 1.0
+    drying: Drying = 12.0
 
     def __post_init__(self) -> None:
         super().__post_init__()

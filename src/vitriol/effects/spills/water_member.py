@@ -59,7 +59,7 @@ class WaterMember(PouredMember):
         glow = tuple(0.075 * (each / max(*water.color, 1e-9)) ** 3 for each in water.color)
         look = LiquidMaterial(water.color, self.scale.size / 7, emission=glow)
         self.surface = ClearSurface("water", look, smoothing=water.smoothing, is_meshed=water.surface)
-        self.whitewater, self.wind = water.whitewater, water.wind
+        self.whitewater, self.wind, self.drying = water.whitewater, water.wind, water.drying
         self.is_watery = _WATERY[0] <= self.density <= _WATERY[1] and water.viscosity < _OILY
 
     def share(self, meeting: Meeting) -> Share:

@@ -6,12 +6,13 @@ from typing import Any
 import numpy as np
 
 from vitriol.formats.usd_modules import Gf, Sdf, UsdShade
-from vitriol.formats.usd_out.names import MATERIAL_PRIMVARS
+from vitriol.formats.usd_out.names import MATERIAL_PRIMVARS, OPACITY
 from vitriol.formats.usd_out.primvars import DRIVEN, map_gain
 from vitriol.formats.usd_out.signals import DISPLACEMENT
 from vitriol.shading.materials import BaseMaterial, ElementKind, LiquidMaterial, Material, VolumeMaterial
 from vitriol.shading.point_material import WATER_IOR, PointMaterial
 from vitriol.shading.texture import MAPS, Texture
+from vitriol.shading.wet_material import WetMaterial
 
 
 def color_of(values: Any) -> Any:
@@ -86,6 +87,13 @@ def _liquid(owner: Any, material: LiquidMaterial, files: Mapping[str, str]) -> N
         _drive(owner, surface.CreateInput(DRIVEN[part][0], Sdf.ValueTypeNames.Color3f), material, part)
 
 
+def _film(owner: Any, material: WetMaterial, files: Mapping[str, str]) -> None:
+    """A black sheet that is mostly absent, and so needs a higher index to have water's gloss."""
+    surface = _preview_surface(owner, diffuseColor=(0, 0, 0), roughness=material.roughness, ior=1.7)
+    surface.CreateInput("opacity", Sdf.ValueTypeNames.Float).ConnectToSource(_primvar(owner, OPACITY))
+    surface.CreateInput("opacityMode", Sdf.ValueTypeNames.Token).Set("presence")
+
+
 def _drive(owner: Any, socket: Any, material: BaseMaterial, part: str) -> None:
     """Give a shader's input a material's setting: a constant, or the primvar that holds a signal's values."""
     if part in material.driven:
@@ -113,6 +121,7 @@ TRANSLATORS: dict[str, Callable[..., None]] = {
     "surface": _surface,
     "points": _points,
     "liquid": _liquid,
+    "film": _film,
     "volume": _volume,
 }
 """What fills a UsdShade material, by the kind of ours."""

@@ -9,6 +9,7 @@ RESERVED = ("camera", "lights", "materials")
 MARKED = "marked"  # The subset of a mesh's faces on which primvars stand for its maps.
 UNMARKED = "unmarked"
 TINT = "materialTint"
+OPACITY = "materialOpacity"
 MATERIAL_PRIMVARS = {
     "displayColor": "color3f",
     TINT: "color3f",
@@ -17,6 +18,7 @@ MATERIAL_PRIMVARS = {
     "materialRoughness": "float",
     "materialMetallic": "float",
     "materialDisplacement": "float",
+    OPACITY: "float",
 }
 _KEPT = ("st", "displayOpacity", *MATERIAL_PRIMVARS)  # Primvars that no attribute may take.
 

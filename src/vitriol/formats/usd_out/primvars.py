@@ -12,12 +12,13 @@ from vitriol.core.particles import Particles
 from vitriol.core.text import and_more
 from vitriol.formats.point_data import group_means
 from vitriol.formats.texels import Atlas
-from vitriol.formats.usd_out.names import MARKED, TINT
+from vitriol.formats.usd_out.names import MARKED, OPACITY, TINT
 from vitriol.formats.usd_out.signals import needs_primvars, shader_primvars
 from vitriol.shading.materials import WIDTHS, Material
 from vitriol.shading.mesh_batch import MeshBatch, group_batches
 from vitriol.shading.shade import is_coarse, point_spacing, shade, shade_overpaint, undersamples_pattern
 from vitriol.shading.shading_points import ShadingPoints
+from vitriol.shading.wet_material import WetMaterial
 
 # For each setting that a signal can drive: the surface's input, and the primvar that feeds it.
 DRIVEN = {
@@ -53,6 +54,7 @@ def primvars_of(
         span = pattern_span([meshes[name] for name in group]) if group[0] in meshes else 0.0
         shaded = shade(group[0], material, points := ShadingPoints(batch, time, span=span), material.driven)
         more = shader_primvars(group[0], material.stand_in("mesh"), points) if group[0] in meshes else {}
+        more |= {OPACITY: material.opacity(points.attribute("wet"))} if isinstance(material, WetMaterial) else {}
         paint = getattr(material, "overpaint", None)
         cover = None if paint is None else shade_overpaint(group[0], paint, points)
         starts = batch.starts if isinstance(batch, MeshBatch) else [0, points.count]

@@ -14,12 +14,15 @@ from vitriol.shading.overpaint import Overpaint
 from vitriol.shading.shade import evaluate_relief
 from vitriol.shading.shading_points import ShadingPoints
 from vitriol.shading.signals import Signal
+from vitriol.shading.wet_material import WetMaterial
 
 DISPLACEMENT = "materialDisplacement"
 
 
 def needs_primvars(material: BaseMaterial) -> bool:
     """Whether a material puts primvars on its element."""
+    if isinstance(material, WetMaterial):
+        return True
     surface = material.stand_in("mesh")
     return bool(surface.driven or surface.displacement is not None or baked_signals(surface))
 

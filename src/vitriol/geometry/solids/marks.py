@@ -1,8 +1,9 @@
-"""What acid and fire have done to a solid's surface."""
+"""What liquids and fire have done to a solid's surface."""
 
 import dataclasses
 from collections.abc import Mapping
 from types import MappingProxyType
+from typing import Any, Self
 
 import numpy as np
 
@@ -15,6 +16,8 @@ from vitriol.core.record import AttributeRecord, record
 from vitriol.core.tiles import TILE_VALUES, Tiles
 
 NEVER = 1e30
+WET_LIFT = 1.0
+"""The cells off a surface at which `Wet` keeps its map."""
 SHOWN = {"wet": 0.0, "char": 0.0, "temperature": ROOM_TEMPERATURE}
 """What `paint` gives, with the values of a surface that nothing has touched."""
 _BLANKS = {
@@ -43,9 +46,10 @@ _BLANKS = {
 )
 @record("marks")
 class Marks(AttributeRecord):
-    """Wet, char and heat maps of a solid, which `Scorch` keeps. `cell` is the voxel size (m): twice the solid's suits.
+    """Wet, char and heat maps of a solid, which `Scorch` or `Wet` keeps.
 
-    It lies where the solid does at rest, and so rides on moving pieces.
+    `cell` is the voxel size (m): twice the solid's suits. It lies where the solid does at rest,
+    and so rides on moving pieces.
     """
 
     is_element = True
@@ -56,6 +60,23 @@ class Marks(AttributeRecord):
         check_positive("The cell of Marks", cell)
         self.cell, self.origin, self.tiles = float(cell), np.zeros(3), Tiles()
         self.grids = {name: np.full(2 * TILE_VALUES, value, np.float32) for name, value in SHOWN.items()}
+
+    def to_record(self) -> dict[str, Any]:
+        """A map that is mostly blank is stored as its marked cells and their values."""
+        marked = {name: np.flatnonzero(self.grids[name] != np.float32(blank)) for name, blank in SHOWN.items()}
+        few = {name: cells for name, cells in marked.items() if 3 * len(cells) < len(self.grids[name])}
+        sparse = {name: [cells.astype(np.int32), self.grids[name][cells]] for name, cells in few.items()}
+        return vars(self) | {"grids": self.grids | sparse}
+
+    @classmethod
+    def from_record(cls, **stored: Any) -> Self:
+        made = super().from_record(**stored)
+        made.grids = dict(made.grids)
+        for name in (name for name in SHOWN if isinstance(made.grids[name], list)):
+            cells, values = made.grids[name]
+            made.grids[name] = np.full(made.tiles.slots * TILE_VALUES, SHOWN[name], np.float32)
+            made.grids[name][cells] = values
+        return made
 
     def field(self, name: str) -> Field:
         """Return "wet" or "char", from 0 to 1, or "temperature", in kelvin. They reach two cells from the surface."""

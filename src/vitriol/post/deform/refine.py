@@ -16,25 +16,25 @@ def refined(mesh: Mesh, edge: float) -> Mesh:
     Its points come first, in their order. UVs and attributes are interpolated; whole numbers are copied from one end.
     """
     check_positive("refined's edge", edge)
-    if not len(mesh.faces) or _lengths(mesh).max() <= edge:
+    if not len(mesh.faces) or edge_lengths(mesh).max() <= edge:
         return mesh
     mesh = mesh.triangulated()
-    faces = 8 * triangle_areas(mesh).sum() / edge**2 + _lengths(mesh).sum() / edge
+    faces = 8 * triangle_areas(mesh).sum() / edge**2 + edge_lengths(mesh).sum() / edge
     check_memory(f"Refining a mesh to edges of {edge:g} m", 400 * faces, "Make refined's edge longer.")
     # Whether an edge is split depends on its length alone, so both sides of a seam agree. Taking the longest first
     # keeps the triangles well shaped.
-    while (longest := (lengths := _lengths(mesh)).max()) > edge:
-        mesh = _split(mesh, np.where(lengths > max(edge, 0.72 * longest), lengths, 0))
+    while (longest := (lengths := edge_lengths(mesh)).max()) > edge:
+        mesh = split_edges(mesh, np.where(lengths > max(edge, 0.72 * longest), lengths, 0))
     return mesh
 
 
-def _lengths(mesh: Mesh) -> np.ndarray:
+def edge_lengths(mesh: Mesh) -> np.ndarray:
     """Return the length in the world of the edge that leaves each corner of each face."""
     corners = mesh.world_points[mesh.faces]
     return np.linalg.norm(np.roll(corners, -1, 1) - corners, axis=2)
 
 
-def _split(mesh: Mesh, lengths: np.ndarray) -> Mesh:
+def split_edges(mesh: Mesh, lengths: np.ndarray) -> Mesh:
     """Halve the edges whose length is given as above zero."""
     faces, uv, count = mesh.faces, mesh.uv, len(mesh.points)
     start, end = faces[lengths > 0].astype(np.int64), np.roll(faces, -1, 1)[lengths > 0]

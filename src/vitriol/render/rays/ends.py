@@ -30,7 +30,8 @@ class PathEnd(IntEnum):
     FIRST_V = 26
     FIRST_DEPTH = 27  # Along the camera's axis.
     VEIL = 28  # The radiance that volumes add before that hit, and the share that they let by.
-    SIZE = 32
+    WET = 32  # In either record: how fully a film covers it, and then that film's roughness and colour.
+    SIZE = 40
 
 
 class PathState(IntEnum):
@@ -120,6 +121,7 @@ def end_path(path: Static, surface: Static, hit: int, u: float, v: float, ends: 
     end, kind = path.end, qd.select(hit & Leaf.SPHERES, EndKind.PARTICLE, EndKind.SURFACE)
     ends[end + PathEnd.KIND] = qd.select(path.crossed > 0, EndKind.REFRACTED, kind)
     ends[end + PathEnd.HIT], ends[end + PathEnd.SUBMERGED] = hit, qd.select(path.medium >= 0, 1, 0)
+    put_number(ends, end + PathEnd.WET, 0.0)
     put_number(ends, end + PathEnd.U, u)
     put_number(ends, end + PathEnd.V, v)
     put_vector(ends, end + PathEnd.POINT, path.origin + surface.margin * surface.flat)

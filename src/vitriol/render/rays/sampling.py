@@ -24,11 +24,12 @@ from vitriol.render.surfaces.hits import material_of, surface_at
 from vitriol.render.surfaces.materials import MaterialColumn, ShadedSample
 from vitriol.render.surfaces.shading import reflected_light, sources_of
 from vitriol.render.surfaces.shading_cache import ShadingCache, evaluate_materials, shaded_index
+from vitriol.render.surfaces.wet_films import WetFilms, under_film
 
 
 def sample_pixels(
     scene: RenderScene, view: SceneView, probes: ProbesView, paths: PathTracer, size: tuple[int, int], quality: Quality,
-    caches: dict[int, ShadingCache], accumulator: AovAccumulator | None, fronts: Fronts,
+    caches: dict[int, ShadingCache], accumulator: AovAccumulator | None, fronts: Fronts, films: WetFilms,
 ) -> Buffer:  # fmt: skip
     """Return the radiance of each pixel, row by row from the top. `fronts` and any `accumulator` get the same samples.
 
@@ -51,6 +52,7 @@ def sample_pixels(
                     caches[place].elements = []
                 evaluate_materials(scene, ends, len(batch) * (end - first), caches[place])
                 shaded = caches[place].shaded
+            films.coat(paths.rays, ends, len(batch) * (end - first))
             records = (ends, shaded.constant, paths.aovs, stride)
             _shade_ends(
                 view, sources, *probes, paths.lens.constant, batch, len(batch), width, some, first, end, *records, image
@@ -94,6 +96,7 @@ def _shade_ends(
                     taps = probes_around(probes, grid, x, y, at.point, at.normal, at.kind, at.width * grid.spacing)
                     at.weight *= 1.0 - faded
                     surface = surface_at(scene, shaded, shaded_index(2 * n * samples + record) * ShadedSample.SIZE, at)
+                    under_film(ends, end, at.normal, surface)
                     radiance += add_to_aov(aovs, aov_row, AovColumn.EMISSION, at.weight * surface.emission)
                     prior, blur = qd.select(is_reflection, 0.02, 1e-9), number(ends, end + PathEnd.CURVATURE) * at.width
                     radiance += reflected_light(scene, sources, light, taps, prior, at, surface, blur, aovs, aov_row)

@@ -13,6 +13,7 @@ from vitriol.shading.materials import CUT_SHADE, WIDTHS, BaseMaterial, LiquidMat
 from vitriol.shading.shade import shade
 from vitriol.shading.shading_points import ShadingPoints
 from vitriol.shading.signals import evaluate_scalar, varies
+from vitriol.shading.wet_material import WetMaterial
 
 
 class MaterialColumn(IntEnum):
@@ -115,9 +116,14 @@ def _surface_row(material: Material, textures: Textures, metres: float, lit: np.
     return row
 
 
+def _film_row(material: WetMaterial, textures: Textures, metres: float, lit: np.ndarray) -> np.ndarray:
+    return _surface_row(Material(material.color, roughness=material.roughness), textures, metres, lit)
+
+
 TRANSLATORS: dict[str, Callable[..., np.ndarray]] = {
     "surface": _surface_row,
     "points": _surface_row,
     "liquid": _liquid_row,
+    "film": _film_row,
 }
 """What makes a row, by the kind of material. Volumes have none: see `volumes/bricks.py`."""

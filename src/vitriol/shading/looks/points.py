@@ -15,7 +15,7 @@ from vitriol.shading.point_material import PointMaterial
 from vitriol.shading.shading_points import ShadingPoints
 from vitriol.shading.signals import Attribute, Mix, Ramp, Signal, Value, check_value
 
-_WHITE = 0.8, 0.9, 0.4, 0.9  # The share of white in spray, foam, bubbles and mist.
+_WHITE = 0.6, 0.75, 0.4, 0.8  # The share of white in spray, foam, bubbles and mist.
 
 
 @record("signal_speckle")

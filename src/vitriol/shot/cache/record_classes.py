@@ -15,5 +15,6 @@ import vitriol.shading.looks.lava
 import vitriol.shading.looks.marks
 import vitriol.shading.looks.points
 import vitriol.shading.looks.substances
+import vitriol.shading.wet_material
 import vitriol.shot.layout_items
 import vitriol.sim.world

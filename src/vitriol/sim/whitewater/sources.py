@@ -34,6 +34,7 @@ _BREAKS = 0.25, 1.0  # An eddy's energy over what holds a surface flat: where th
 _STRIPS = 12.0, 120.0  # Likewise, the air's Weber number on a crest of an eddy's size.
 _REYNOLDS = 600.0  # Of an eddy that viscosity robs of half its effect.
 _TRAPPED, _STRIPPED = 0.45, 0.03  # The area of points from each unit of surface, in an eddy's turn and in its passing.
+_DROP, _FIZZ = 0.7, 0.55  # The radii of spray over foam, and of a reaction's points over the swarm's.
 
 
 @causal()
@@ -82,11 +83,22 @@ class Aerate:
         trapping, stripping = trapping[rough] * exposed, stripping[rough] * exposed**3
         rates = (trapping + stripping) / (eddy**2 * (1 + (_REYNOLDS / (reynolds + 1e-3)) ** 2))  # In m² per m³ s.
         area = number_at(self.amount, frame.middle) * rates * (stride * liquid.particle_volume * frame.dt)
-        if not len(chosen := whole_particles(area / (math.pi * swarm.particles.radius**2), frame)):
+        radius = swarm.particles.radius
+        if not len(chosen := whole_particles(area / (math.pi * radius**2), frame)):
             return
         flying = (stripping[chosen] + 0.3 * exposed[chosen] ** 2 * trapping[chosen]) / (trapping + stripping)[chosen]
         thrown = frame.random.random(len(chosen)) < flying
-        _emit(world, frame, swarm, liquid, stride * rough[chosen], thrown, -unit(slope[chosen]), churn[rough[chosen]])
+        _emit(
+            world,
+            frame,
+            swarm,
+            liquid,
+            stride * rough[chosen],
+            thrown,
+            -unit(slope[chosen]),
+            churn[rough[chosen]],
+            radius,
+        )
 
 
 @causal()
@@ -122,13 +134,14 @@ class Fizz:
         rates = liquid.particles.buffer(self.by).read()
         reacting = np.flatnonzero(rates > 0)
         area = rates[reacting] * (number_at(self.area, frame.middle) * liquid.particle_volume * frame.dt)
-        if len(chosen := reacting[whole_particles(area / (math.pi * swarm.particles.radius**2), frame)]):
-            speeds = np.full(len(chosen), number_at(self.speed, frame.middle))
-            full, slope = Fullness(world, frame.time + frame.dt, 1.5 * liquid.cell).at(
-                liquid.particles.buffer("position").read()[chosen]
-            )
-            thrown = frame.random.random(len(chosen)) < 0.15 * smoothstep((0.9 - full) / 0.4)
-            _emit(world, frame, swarm, liquid, chosen, thrown, -unit(slope), speeds)
+        radius = _FIZZ * swarm.particles.radius
+        if not len(chosen := reacting[whole_particles(area / (math.pi * radius**2), frame)]):
+            return
+        fullness = Fullness(world, frame.time + frame.dt, 1.5 * liquid.cell)
+        full, slope = fullness.at(liquid.particles.buffer("position").read()[chosen])
+        thrown = frame.random.random(len(chosen)) < 0.12 * smoothstep((1.1 - full) / 0.5)
+        speeds = np.full(len(chosen), number_at(self.speed, frame.middle))
+        _emit(world, frame, swarm, liquid, chosen, thrown, -unit(slope), speeds, radius)
 
 
 def _ramp(number: np.ndarray, low: float, high: float) -> np.ndarray:
@@ -147,7 +160,7 @@ def _eddy_speeds(position: np.ndarray, velocity: np.ndarray, eddy: float) -> np.
 
 def _emit(
     world: World, clock: Clock, swarm: Swarm, liquid: Liquid, parents: np.ndarray, thrown: np.ndarray,
-    outward: np.ndarray, speeds: np.ndarray,
+    outward: np.ndarray, speeds: np.ndarray, radius: float,
 ) -> None:  # fmt: skip
     """Add a point beside each of a liquid's particles `parents`. Those that are `thrown` leave it at about `speeds`."""
     random, count = clock.random, len(parents)
@@ -158,4 +171,4 @@ def _emit(
     position = moved_clear(world, clock, position, position + offset, swarm.particles.radius)
     kind = np.where(thrown, WhitewaterKind.SPRAY, WhitewaterKind.BUBBLE)
     add_columns(swarm)
-    add_points(swarm, clock, position, velocity + kick, kind, swarm.particles.radius, lifetime_of(swarm))
+    add_points(swarm, clock, position, velocity + kick, kind, radius * np.where(thrown, _DROP, 1), lifetime_of(swarm))
