@@ -70,6 +70,21 @@ def _shares(patches: Static, group: int, near: float, point: Vec, normal: Vec) -
 
 
 @func
+def glow_round(scene: SceneView, point: Vec) -> Vec:
+    """Return the mean radiance of a small white ball under all glowing meshes, with no shadows."""
+    total = qd.Vector([0.0, 0.0, 0.0])
+    for n in range(scene.patch_count):
+        patch = n // AreaLight.GROUP * AreaLight.GROUP * AreaLight.SIZE + n % AreaLight.GROUP
+        toward = _three_of(scene.patches, patch, AreaLight.CENTRE) - point
+        facing = unit(toward).dot(_three_of(scene.patches, patch, AreaLight.FACING))
+        lobe = facing * qd.select(facing < 0.0, -1.0, scene.patches[patch + AreaLight.BACK * AreaLight.GROUP])
+        lobe += scene.patches[patch + AreaLight.SCATTER * AreaLight.GROUP]
+        square = toward.norm_sqr() + 2.0 * scene.patches[patch + AreaLight.RADIUS * AreaLight.GROUP] ** 2
+        total += _three_of(scene.patches, patch, AreaLight.POWER) * (0.07957747 * lobe / (square + 1e-12))
+    return total
+
+
+@func
 def _column(patches: Static, group: int, column: int) -> Any:
     return load_run(patches, (group * AreaLight.SIZE + column) * AreaLight.GROUP, 8)
 

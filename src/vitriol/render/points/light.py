@@ -23,6 +23,7 @@ from vitriol.numerics.simd.lane_maths import vmax
 from vitriol.numerics.simd.vectors import min_component, store_run, unit
 from vitriol.render.lens import Lens
 from vitriol.render.light.lighting import Lamp, LightTable, broad_sky, lamp_spread, shadow_ray
+from vitriol.render.light.mesh_lights import glow_round
 from vitriol.render.points.cloud import PointCloud, PointStyle
 from vitriol.render.points.lattice import (
     DensityLattice,
@@ -197,6 +198,8 @@ def _light_nodes(
         for k in range(qd.select(source == LightSource.ALL or source == LightSource.VOLUMES, scene.fires, 0)):
             toward, _size, colour = fire_from(scene.firelight, k, centre)
             single += colour * (0.5 * (1.0 - solid) + qd.max(normal.dot(toward), 0.0))
+        if source == LightSource.ALL or source == LightSource.EMISSION:
+            single += glow_round(scene, centre)
         at = n * NodeLight.SIZE
         store_run(node_light, at + NodeLight.SINGLE, single)
         store_run(node_light, at + NodeLight.MULTIPLE, multiple)

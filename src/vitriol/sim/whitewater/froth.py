@@ -216,23 +216,27 @@ def _settle(world: World, clock: Clock, swarm: Swarm, liquid: Liquid) -> None:
     kind[riding[hosts < 0]] = Kind.SPRAY
     riding, hosts = riding[hosts >= 0], hosts[hosts >= 0]
     foam, under = riding[kind[riding] == Kind.FOAM], carriers[hosts[kind[riding] == Kind.FOAM]]
-    position[foam] = moved_clear(world, clock, under, _on_surface(fullness, position[foam], under), points.radius)
+    surfaced, is_deep = _on_surface(fullness, position[foam], under)
+    kind[foam[is_deep]], foam = Kind.BUBBLE, foam[~is_deep]
+    position[foam] = moved_clear(world, clock, under[~is_deep], surfaced[~is_deep], points.radius)
     points[HOST] = points[OFFSET] = 0
     points[HOST][riding] = liquid.particles.buffer("id").read()[hosts] + 1
     points[OFFSET][riding] = position[riding] - carriers[hosts]
     swarm.drain(lost, "expired")
 
 
-def _on_surface(fullness: Fullness, points: np.ndarray, hosts: np.ndarray) -> np.ndarray:
-    """Return the nearest places on the surface. A sheet is too thin to have one, and there they keep by their hosts."""
+def _on_surface(fullness: Fullness, points: np.ndarray, hosts: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Return the nearest places on the surface, and flags for the points that are too deep to find it.
+
+    A sheet is too thin to have one, and there they keep by their hosts.
+    """
     cell, offsets = fullness.cell, points - hosts
+
+    def nearer(points: np.ndarray, full: np.ndarray, slope: np.ndarray) -> np.ndarray:
+        return points + slope * ((_FLOATS - full) / (np.square(slope).sum(1) + (0.2 / cell) ** 2))[:, None]
+
     full, slope = fullness.at(points)
     thick = smoothstep((np.maximum(fullness.at(hosts)[0], full) - 0.35) / 0.2)[:, None]
     beside = hosts + offsets * np.minimum(0.4 * cell / (np.linalg.norm(offsets, axis=1, keepdims=True) + 1e-12), 1)
-    for again in (True, False):
-        points = (
-            points + slope * ((_FLOATS - full) / (np.einsum("nx,nx->n", slope, slope) + (0.2 / cell) ** 2))[:, None]
-        )
-        if again:
-            full, slope = fullness.at(points)
-    return beside + thick * (points - beside)
+    full, slope = fullness.at(points := nearer(points, full, slope))
+    return beside + thick * (nearer(points, full, slope) - beside), full > _SURFACES

@@ -53,7 +53,7 @@ class Fullness:
         if len(near):
             distance = self._distance(points[near, None] + self.cell * _PROBES).reshape(-1, len(_PROBES))
             shares = np.clip(0.5 + distance / min(_RAMP * self.cell, 2 * self._colliders.reach), 0, 1)
-            unblocked = np.maximum(shares.mean(1), 0.1)
+            unblocked = np.maximum(shares.mean(1) ** 1.2, 0.1)  # Without the power, a full corner would seem open.
             opening = shares @ _PROBES * np.float32(0.8 / (self.cell * (_PROBES[:, 0] ** 2).sum()))
             full[near] /= unblocked
             slope[near] = (slope[near] - np.minimum(full[near], 1)[:, None] * opening) / unblocked[:, None]

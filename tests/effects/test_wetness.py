@@ -1,0 +1,142 @@
+"""Wet films, and whitewater as an effect's pass."""
+
+import numpy as np
+import pytest
+from pxr import Sdf, Usd, UsdGeom, UsdShade
+from tagging import keys, prim, write_set
+
+import vitriol as vt
+from vitriol.core.record import copied
+from vitriol.effects.wetness import WetSurface, _film
+from vitriol.numerics.mesh_query import areas
+from vitriol.render.preview import Preview
+
+CELL = 0.02
+SHEET = vt.Mesh(np.array([(-9.0, 0, -9), (-9, 0, 9), (9, 0, 9), (9, 0, -9)]), np.array([(0, 1, 2), (0, 2, 3)]))
+
+
+class Frames(dict):
+    frame_duration = 1 / 24
+
+
+def puddle(radius=0.3, height=0.0):
+    points = (np.indices((80, 4, 80)).reshape(3, -1).T + 0.5) * CELL / 2 + (-0.4, height, -0.4)
+    water = vt.Liquid(CELL)
+    water.add("emitted", points[np.hypot(points[:, 0], points[:, 2]) < radius], {})
+    return water
+
+
+def wetted(water, solid, drying=12.0):
+    world = vt.World(water=water, solid=solid, marks=vt.Marks(CELL))
+    simulation = vt.Simulation(world, [vt.Wet("marks", "water", "solid", drying)])
+    simulation.advance(1 / 24)
+    return simulation
+
+
+def film_of(simulation, mesh, motion=None, frame=1):
+    frames = Frames({frame: {"marks": copied(simulation.world["marks"])}})
+    return _film(frames, [WetSurface("marks", mesh, motion)])(frame)["wet"]
+
+
+def wet_area(film):
+    cover = vt.WetMaterial((0, 0, 0)).opacity(film.attributes["wet"])
+    return float(areas(film.world_points[film.faces]) @ cover[film.faces].mean(1))
+
+
+@pytest.mark.parametrize("is_flipped", [False, True])
+def test_a_puddle_wets_its_footprint_on_one_side_of_a_floor_of_two_triangles(is_flipped):
+    floor = vt.Mesh(SHEET.points, SHEET.faces[:, ::-1].copy()) if is_flipped else SHEET
+    film = film_of(wetted(puddle(), vt.Walls.floor()), floor)
+    assert 0.3 < np.sqrt(wet_area(film) / np.pi) < 0.3 + 1.5 * CELL
+    radii, wet = np.hypot(*film.world_points.T[::2]), film.attributes["wet"]
+    assert wet[radii < 0.28].min() > 0.9 and wet[radii > 0.3 + 2 * CELL].max() < 0.1
+    assert (film.attributes["normal"][:, 1] > 0.99).all() and 0 < film.world_points[:, 1].min() < 0.05 * CELL
+    assert len(film.points) < 2 * np.pi * (0.3 / CELL) ** 2
+
+
+def test_a_wet_place_dries_and_liquid_in_the_air_wets_nothing():
+    simulation = wetted(puddle(), vt.Walls.floor(), drying=0.25)
+    simulation.world["water"].particles["position"][:, 1] += 0.1
+    for _ in range(6):
+        simulation.advance(1 / 24)
+    assert film_of(simulation, SHEET).attributes["wet"].max() == pytest.approx(1 / np.e, rel=0.01)
+    assert not len(film_of(wetted(puddle(height=2 * CELL), vt.Walls.floor()), SHEET).faces)
+
+
+def test_a_fast_drop_leaves_a_trail_with_no_gaps():
+    water = vt.Liquid(CELL)
+    water.add("emitted", np.tile((0, CELL / 4, 0), (3, 1)), {"velocity": np.tile((3.0, 0, 0), (3, 1))})
+    marks = wetted(water, vt.Walls.floor()).world["marks"]
+    assert marks.field("wet").sample(np.linspace((-0.1, CELL, 0), (0, CELL, 0), 30)).min() > 0.5
+
+
+@pytest.mark.parametrize("kind", ["rigid", "skin"])
+def test_a_film_rides_on_what_moves(kind):
+    slab, shift = vt.Box((-0.5, -0.1, -0.5), (0.5, 0, 0.5)).mesh(), np.array([2.0, 1, 0])
+    if kind == "skin":
+        solid = motion = vt.Deforming(slab, [0.0, 1.0], [slab.points, slab.points + shift])
+    else:
+        poses = np.array([[np.eye(4)], [vt.Motion(tuple(shift)).at(0)]])
+        motion = vt.Poses(["slab"], np.array([0.0, 1.0]), poses, np.zeros((1, 3)))
+        solid = vt.Solid({"slab": slab}, CELL, motion)
+    film = film_of(wetted(puddle(), solid), slab, motion, 12)
+    assert 0.3 < np.sqrt(wet_area(film) / np.pi) < 0.3 + 1.5 * CELL
+    assert film.bounds.mean(0) == pytest.approx(shift / 2, abs=CELL)
+    assert film.attributes["velocity"].mean(0) == pytest.approx(shift, abs=0.01)
+
+
+@pytest.mark.slow
+def test_the_preview_darkens_only_what_is_under_a_film():
+    frame = {"floor": SHEET, "wet": film_of(wetted(puddle(), vt.Walls.floor()), SHEET)}
+    looks = {"floor": vt.Material((0.6, 0.5, 0.4), roughness=1.0), "wet": vt.WetMaterial((0.5, 0.5, 0.5), 1.0)}
+    preview = Preview(32, 32, vt.Camera((0, 2, 0.3), (0, 0, 0), fov=40), looks, [vt.Light((1, 1, 0))], vt.Sky())
+    ratio = preview.radiance(frame) / preview.radiance({"floor": SHEET})
+    assert ratio[16, 16] == pytest.approx(0.5, abs=0.06) and (ratio[:4] == 1).all()
+
+
+WATER = 'string vitriol:effect = "water"\nrel vitriol:at = </World/crate>\nfloat vitriol:radius = 0.15'
+
+
+def test_whitewater_and_drying_are_tags_that_run_no_liquid(tmp_path):
+    file = write_set(tmp_path, WATER, "")
+    usual = keys(file)
+    for tag, own in (("whitewater", {"whitewater"}), ("drying", {"wetting", "film"})):
+        more, none = (keys(file, {f"/World/mouth.{tag}": value}) for value in (2, 0))
+        assert {name for name in usual if usual[name] != more[name]} == own == usual.keys() - none.keys()
+        assert none["flow"] == usual["flow"]
+
+
+@pytest.mark.slow
+def test_a_wet_set_has_no_opinion_in_the_layer_and_whitewater_has_widths(tmp_path):
+    file = write_set(tmp_path, WATER, "", prim("Cube", "far", at=(0, 0.5, -2)))
+    vt.run(file, out=tmp_path / "out", parameters={"voxel_size": 0.1}, frames=14, preview=False, workers=1)
+    assert not Sdf.Layer.FindOrOpen(str(tmp_path / "out/fx.usda")).GetPrimAtPath("/World")
+    stage = Usd.Stage.Open(str(tmp_path / "out/scene.usda"))
+    film, white = UsdGeom.Mesh.Get(stage, "/shot/wet"), UsdGeom.Points.Get(stage, "/shot/whitewater")
+    outside = np.abs(np.array(film.GetPointsAttr().Get(14)) - (0, 0.5, 0)).max(1) - 0.5
+    assert len(outside) > 20 and np.abs(outside).max() < 0.005
+    shader = UsdShade.MaterialBindingAPI(film).ComputeBoundMaterial()[0].ComputeSurfaceSource()[0]
+    reader = UsdShade.Shader(shader.GetInput("opacity").GetConnectedSource()[0])
+    opacity = np.array(UsdGeom.PrimvarsAPI(film).GetPrimvar(reader.GetInput("varname").Get()).Get(14))
+    assert (1 - opacity.max()) ** 2 == pytest.approx(np.mean(vt.WetMaterial().color), rel=0.01)
+    widths = np.array(white.GetWidthsAttr().Get(14))
+    assert white.GetWidthsInterpolation() == "vertex" and len(widths) == len(white.GetIdsAttr().Get(14)) > 20
+    assert widths.std() > 0.1 * widths.mean()
+
+
+@pytest.mark.slow
+def test_whitewater_and_a_film_are_one_line_over_a_liquid_of_ones_own(tmp_path):
+    @vt.shot_pass
+    def spill():
+        world = vt.World(water=vt.Liquid(0.04), floor=vt.Walls.floor(), marks=vt.Marks(0.04))
+        drop = vt.Fill("water", vt.Sphere((0, 0.2, 0), 0.15), velocity=(0, -4, 0))
+        return vt.Simulation(world, [drop, vt.Gravity("water"), vt.Flip("water"), vt.Wet("marks", "water", "floor")])
+
+    def shot(take):
+        flow = spill()
+        clips = [vt.whitewater(flow, "water", 1.0), vt.wet_film(flow, "marks", SHEET)]
+        return vt.Delivery(clips, materials={"whitewater": vt.foam_and_spray(), "wet": vt.WetMaterial()})
+
+    frame = vt.run(shot, out=tmp_path, frames=3, preview=False, workers=1).frame(3)
+    assert len(frame["whitewater"]) > 100 and frame["whitewater"].world_positions[:, 1].min() >= 0
+    assert np.pi * 0.15**2 < wet_area(frame["wet"]) < 3
