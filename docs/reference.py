@@ -54,7 +54,7 @@ SECTIONS = {
     "Liquid operators": "sim.liquids",
     "Solid operators": "sim.solids",
     "Gas operators": "sim.gases",
-    "Swarm operators": "sim.swarms",
+    "Swarm operators": "sim.swarms sim.whitewater",
     "Meshes, shapes and motion": (
         "core.mesh Asset core.tracks core.deforming core.remeshed core.poses core.field core.volume geometry.shapes "
         "geometry.meshes refined lettering"

@@ -60,7 +60,7 @@ def test_only_a_part_that_burns_is_charred():
         scene = fx.Scene({"wall": WALL}, vt.Take(), substances={"wall": substance})
         return list(scene.build(fx.Fuel(fx.Jet((-2, 1, 0), "wall"))).clips)
 
-    assert passes("wood") == ["blaze", "smoulder", "surface"] and passes("steel") == ["blaze", "surface"]
+    assert passes("wood") == ["blaze", "smoulder", "surface"] and passes("steel") == ["blaze", "wetting", "surface"]
 
 
 @pytest.mark.parametrize("flip", [1, -1])

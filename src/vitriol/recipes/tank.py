@@ -54,6 +54,7 @@ def shot(
     surface_tension: Annotated[float, "In N/m; 0.072 for water.", vt.Range(0, 1e6)] = 0.0,
     apic: Annotated[bool | None, "Use APIC, which is smoother, in place of FLIP. By default, if viscous."] = None,
     surface: Annotated[bool, "Mesh the water, as well as delivering its particles."] = True,
+    whitewater: Annotated[float | None, "Multiplies spray and foam: 1, or 0 with no surface.", vt.Range(0, 100)] = None,
 ) -> vt.Delivery:
     x, y, z = size
     cell = max(size) / (resolution or (128 if take.quality == "final" else 64))
@@ -65,6 +66,7 @@ def shot(
     dam = fx.Water(
         fx.Pool(body, trim=False), tank=vt.Box((0, 0, 0), size), viscosity=viscosity, surface_tension=surface_tension,
         apic=apic, stickiness=0, damping=7.3, surface=surface, particles=True,
+        whitewater=float(surface) if whitewater is None else whitewater,
         edit={} if block is None else {"flow": lambda setup: setup.renamed(colliders="obstacle")},
     )  # fmt: skip
 

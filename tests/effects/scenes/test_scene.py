@@ -118,7 +118,8 @@ def test_a_pool_fills_where_its_moving_mesh_is_at_its_start():
         ({"steam": 2}, "fume"),
         ({"spread": 2}, "smoulder blaze sparks"),
         ({"color": (1, 0, 0)}, ""),
-        ({"bite": 0.1}, "spit smoulder fume blaze sparks surface"),
+        ({"bite": 0.1}, "spit smoulder fume blaze sparks wetting surface whitewater"),
+        ({"whitewater": 2}, "whitewater"),
     ],
 )
 def test_each_pass_takes_only_its_own_settings(changed, again):

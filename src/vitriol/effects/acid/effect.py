@@ -20,7 +20,7 @@ class Acid(Poured, Burns):
     """Acid that clings to what it hits, eats the parts that have a substance, steams, and sets them on fire.
 
     Its passes are "spit", "smoulder", "fume", "blaze", "sparks", "surface" and "whitewater". It delivers
-    "acid", "steam", "fire", "embers" and "whitewater".
+    "acid", "steam", "fire", "embers" and "whitewater". "wetting" and "film" make the "wet" on what it does not eat.
     """
 
     _: KW_ONLY

@@ -24,6 +24,7 @@ class Fuel(Poured):
 
     It lights itself, unless a `Fire` is within its reach or lava meets its pool. It sets wood alight.
     Its passes are "blaze", or "blast" if it explodes, then "smoulder" and "surface". It delivers "fuel" and "fire".
+    "wetting" and "film" make the "wet" on what it does not burn.
     """
 
     _: KW_ONLY

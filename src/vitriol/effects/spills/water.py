@@ -39,7 +39,7 @@ class Water(Shaped):
     """Water that pours, splashes, runs over a set and fills what holds it. It damages nothing.
 
     Its passes are "flow", "surface" and "whitewater", and it delivers the mesh "water" and the points "whitewater".
-    As drops, its pass is "pour" and "water" is points.
+    "wetting" and "film" make the "wet" on the set. As drops, its pass is "pour" and "water" is points.
     """
 
     _: KW_ONLY
