@@ -26,6 +26,8 @@ def outcome(recipe, device, out, frames, parameters):
     amounts, places = {}, {}
     for name, facts in run.report["passes"].items():
         last = facts["frames"][-1]
+        if name == "whitewater":  # One rounding redraws all of its few, random points.
+            continue
         for element, ledger in last["ledger"].items():
             amounts[name, element] = {entry: value for entry, value in ledger.items() if "cells" not in entry}
         frame = run.clips[name][last["frame"]]

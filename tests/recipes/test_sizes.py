@@ -32,6 +32,8 @@ def outcome(recipe, size, folder):
     assert not report["warnings"]
     for name, facts in report["passes"].items():
         found[name] = sum(frame["substeps"] for frame in facts["frames"])
+        if name == "whitewater":  # It is counted in points, and surface tension and viscosity do not scale.
+            continue
         for element, row in facts["frames"][-1]["ledger"].items():
             found |= {(element, key): row[key] / size**3 for key in ("present", "eroded", "burnt") if key in row}
     return found
