@@ -119,6 +119,16 @@ def test_points_may_begin_on_any_frame_or_never(tmp_path, first):
     assert 16 * image.mean() == pytest.approx(np.pi * 0.2**2 * (first <= 2), rel=0.1, abs=1e-4)
 
 
+def test_falling_sand_has_about_the_colour_of_a_matt_solid(tmp_path):
+    def curtain(frame):
+        places = np.random.default_rng(0).uniform((-2, -2, -0.3), (2, 2, 0), (100_000, 3))
+        return {"it": vt.Particles({"position": places, "airborne": np.ones(len(places))}, radius=0.02)}
+
+    color, lights = (0.62, 0.42, 0.2), [vt.Light((1, 0.5, 1), intensity=1.5)]
+    image = picture(tmp_path, curtain, materials={"it": vt.sand_grains(color, variety=0)}, lights=lights)
+    assert image[16:48, 16:48].mean((0, 1)) == pytest.approx(color, rel=0.2)
+
+
 def test_a_liquid_leaves_its_colour_after_its_depth(tmp_path):
     slab, look = vt.Box((-1, -1, 0), (1, 1, 0.5)).mesh(), vt.LiquidMaterial((0.2, 0.5, 0.9), 0.5)
     image = picture(tmp_path, still={"slab": slab}, materials={"slab": look}, sky=vt.Sky((1, 1, 1), (1, 1, 1)))

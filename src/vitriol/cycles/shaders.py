@@ -27,6 +27,7 @@ Times = Mapping[int, float]  # The seconds on each frame, by its number.
 Outputs = dict[str, Socket]  # The inputs of a material's output node.
 FIRELIGHT = 8.0
 """The luminance of the triangles that cast volumes' light. Cycles can weigh a mesh light only by a constant."""
+_PACKED_GAIN, _LOOSE_GAIN = 1.4, 3.4  # Fitted, so that a heap and a stream match a matt solid of their colour.
 
 
 @dataclass(frozen=True)
@@ -232,10 +233,20 @@ def _volume(graph: ShaderGraph, material: VolumeMaterial, prim: DeliveredPrim, t
     return {"Volume": _medium(graph, absorbed, scattered, emitted)}
 
 
+def _grain_albedo(graph: ShaderGraph, color: Operand) -> Socket:
+    """Return the albedo at which a mass of grains has a colour.
+
+    Light meets several grains before it leaves, and more among loose ones, so each is paler than they are together.
+    """
+    packed, raised = (graph.math("MULTIPLY", color, gain) for gain in (_PACKED_GAIN, _LOOSE_GAIN))
+    return graph.mix(packed & 1.0, raised / (raised + 1.0 - color), graph.attribute("airborne"))
+
+
 def _points(graph: ShaderGraph, material: PointMaterial, prim: DeliveredPrim, times: Times) -> Outputs:
     """Each point is a small ball, for which baked values are exact."""
     color, emission = (_per_point(graph, material, part) for part in ("color", "emission"))
-    clear, body = graph.shader("BsdfTransparent", {}), graph.shader("BsdfDiffuse", {"Color": color})
+    albedo = _grain_albedo(graph, color) if "airborne" in prim.primvars else color
+    clear, body = graph.shader("BsdfTransparent", {}), graph.shader("BsdfDiffuse", {"Color": albedo})
     if material.wetness:
         drop = graph.shader("BsdfGlass", {"Color": graph.mix(1.0, color, 0.1), "Roughness": 0.15, "IOR": WATER_IOR})
         drop = graph.mix(drop, graph.shader("BsdfDiffuse", {"Color": graph.mix(1.0, color, 0.3)}), 0.4 * material.spray)

@@ -60,7 +60,7 @@ def grains_of(
     places = Buffer.empty((total, 3))
     _place(position, ids, starts, counts, len(ids), clusters.ravel(), _offsets(), cell, radius / cell, places)
 
-    named = [name for name in particles if not name.startswith("_") and name not in ("position", "id", "airborne")]
+    named = [name for name in particles if not name.startswith("_") and name not in ("position", "id")]
     columns = {name: particles.buffer(name).read() for name in named}
     born = particles.buffer(BORN).read() if BORN in particles else np.zeros(len(ids), np.float32)
     columns["age"] = np.float32(time) - np.where(born < -1e8, 0, born)
