@@ -112,6 +112,21 @@ def test_still_water_tints_by_its_thickness_and_thin_fast_water_is_white():
     assert fast.mean() > 5 * slow.mean() and fast[..., 0].mean() > 0.85 * fast[..., 2].mean()
 
 
+@pytest.mark.parametrize(("height", "depth"), [(-0.5, 0.5), (-1.5, 1.0), (0.2, 0)], ids=["in", "behind", "before"])
+def test_a_liquid_covers_the_points_behind_its_surface_as_it_does_a_solid(height, depth):
+    glowing, acid = {"emission": (1, 1, 1), "light": 0}, vt.LiquidMaterial((0.2, 0.8, 0.5), 0.5, emission=(0, 0, 0.3))
+    looks = {"points": vt.PointMaterial((0, 0, 0), **glowing), "liquid": acid}
+    preview = PointPreview(40, 40, ABOVE, looks, [vt.Light((0, 1, 0), angle=60)], vt.Sky((3, 3, 3), (3, 3, 3)))
+    frame = {"liquid": FLOOR, "points": slab((-0.7, height - 0.01, -0.7), (0.7, height, 0.7), 9.0)}
+    mirrored = preview.radiance({"liquid": vt.Box((-3, -9, -3), (3, 0, 3)).mesh()})[20, 20, 0] * (depth > 0)
+    through = np.power(acid.color, depth / 0.5) + np.multiply(acid.emission, 1 - np.exp(-depth / 0.5))
+    image = preview.radiance(frame)
+    assert mirrored > 0.1 or not depth
+    assert image[15:25, 15:25].mean((0, 1)) == pytest.approx((0.98 if depth else 1) * through + mirrored, rel=0.03)
+    layers = preview.layers(frame)
+    np.testing.assert_allclose(layers.beauty + layers.backdrop, image, atol=2e-3)
+
+
 def test_motes_light_the_floor_by_the_inverse_square():
     motes = slab((1.48, 1.98, -0.02), (1.52, 2.02, 0.02), 1.0, 1000)  # Out of the picture.
     image = from_above(vt.light_motes((100, 100, 100), light=2.0)).radiance({"points": motes, "floor": FLOOR})

@@ -27,7 +27,7 @@ Times = Mapping[int, float]  # The seconds on each frame, by its number.
 Outputs = dict[str, Socket]  # The inputs of a material's output node.
 FIRELIGHT = 8.0
 """The luminance of the triangles that cast volumes' light. Cycles can weigh a mesh light only by a constant."""
-_PACKED_GAIN, _LOOSE_GAIN = 1.4, 3.4  # Fitted, so that a heap and a stream match a matt solid of their colour.
+_PACKED_GAIN, _LOOSE_POWER = 1.4, 2.3  # Fitted, so that a heap and a stream match a matt solid of their colour.
 
 
 @dataclass(frozen=True)
@@ -238,8 +238,8 @@ def _grain_albedo(graph: ShaderGraph, color: Operand) -> Socket:
 
     Light meets several grains before it leaves, and more among loose ones, so each is paler than they are together.
     """
-    packed, raised = (graph.math("MULTIPLY", color, gain) for gain in (_PACKED_GAIN, _LOOSE_GAIN))
-    return graph.mix(packed & 1.0, raised / (raised + 1.0 - color), graph.attribute("airborne"))
+    loose = 1.0 - graph.math("SUBTRACT", (1.0, 1.0, 1.0), color) ** _LOOSE_POWER
+    return graph.mix(graph.math("MULTIPLY", color, _PACKED_GAIN) & 1.0, loose, graph.attribute("airborne"))
 
 
 def _points(graph: ShaderGraph, material: PointMaterial, prim: DeliveredPrim, times: Times) -> Outputs:

@@ -16,8 +16,9 @@ from vitriol.render.motion.shutter import CLOSED, Shutter
 from vitriol.render.points.cast_light import point_emitters, shadow_probes
 from vitriol.render.points.cloud import PointCloud, PointStyle, Streak, joined
 from vitriol.render.points.lattice import DensityLattice
-from vitriol.render.points.light import LightSource, SplatColour, shade_points
+from vitriol.render.points.light import LightSource, SplatColour, shade_points, veil_points
 from vitriol.render.points.splats import SplatPixel, solid_depths, splat
+from vitriol.render.points.submerged import Submerged
 from vitriol.render.points.wet import composite
 from vitriol.render.preview import Frame, Preview
 from vitriol.render.scene import SceneView
@@ -39,6 +40,7 @@ class PointPreview(Preview):
         self._core = 0.58 * max(width, height) * float(self._lens.read()[Lens.PIXEL])
         self._cloud: PointCloud | None = None
         self._lattice: DensityLattice | None = None
+        self._submerged: Submerged | None = None
 
     def radiance(self, frame: Frame, time: float = 0.0, shutter: Shutter = CLOSED) -> np.ndarray:
         view = self._prepare(frame, time, False, shutter)
@@ -89,7 +91,7 @@ class PointPreview(Preview):
         )
 
     def _prepare(self, frame: Frame, time: float, with_aovs: bool, shutter: Shutter) -> SceneView:
-        elements = {}
+        elements, self._submerged = {}, None
         for name in sorted(self._materials.keys() & frame.keys()):
             if not isinstance(particles := frame[name], Particles):
                 raise VitriolError(f"'{name}' is a {type(particles).__name__}, and a PointMaterial is for particles.")
@@ -117,7 +119,12 @@ class PointPreview(Preview):
 
     def _splats(self, view: SceneView, cloud: PointCloud, source: int) -> Buffer:
         lattice = self._lattice if cloud.stops_light else None
-        return shade_points(view, self._paths.rays, self._lens, cloud, lattice, source)
+        splats = shade_points(view, self._paths.rays, cloud, lattice, source)
+        if view.liquids >= 0:
+            self._submerged = self._submerged or Submerged(view, self._paths.rays, self._lens, cloud, self._fronts)
+            self._submerged.cover(splats, source)
+        veil_points(view, self._lens, cloud, source, splats)
+        return splats
 
     def _depths(self, view: SceneView) -> Buffer:
         return solid_depths(view, self._paths.rays, self._lens, self.width, self.height)

@@ -78,7 +78,7 @@ class SplatColour(IntEnum):
 
 
 def shade_points(
-    scene: SceneView, rays: Rays, lens: Buffer, cloud: PointCloud, lattice: DensityLattice | None, source: int
+    scene: SceneView, rays: Rays, cloud: PointCloud, lattice: DensityLattice | None, source: int
 ) -> Buffer:
     """Return each point's `SplatColour` under a `LightSource`. A cloud that stops no light needs no lattice."""
     splats = Buffer.empty(cloud.count * SplatColour.SIZE)
@@ -97,10 +97,14 @@ def shade_points(
     emits = float(source in (LightSource.ALL, LightSource.EMISSION))
     own = cloud.order, cloud.color, cloud.emission, cloud.speeds, emits
     _shade_points(*points, *own, core, slots.constant, node_light.constant, splats)
+    return splats
+
+
+def veil_points(scene: SceneView, lens: Buffer, cloud: PointCloud, source: int, splats: Buffer) -> None:
+    """Change the points' `SplatColour`s to how they look through the volumes before them."""
     if scene.volumes:
         veil = float(source in (LightSource.ALL, LightSource.VOLUMES))
         _attenuate(scene, lens.constant, cloud.places.constant, cloud.rows.constant, cloud.count, veil, splats)
-    return splats
 
 
 @func
