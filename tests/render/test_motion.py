@@ -4,6 +4,7 @@ import dataclasses
 
 import numpy as np
 import pytest
+from support import computed_apart
 
 import vitriol as vt
 from vitriol.core.tiles import Tiles
@@ -163,3 +164,25 @@ def test_light_and_mattes_still_add_up_and_data_stays_sharp(studio):
 def test_a_velocity_of_the_wrong_shape_is_named(studio, preview):
     with pytest.raises(vt.VitriolError, match="'velocity' of 'card'"):
         preview.radiance({"card": dataclasses.replace(card(studio), attributes={"velocity": np.ones(4)})}, 0, OPEN)
+
+
+def commotion():
+    """Return a picture with every kind of blur, and points under liquid."""
+    slab = vt.Box((-0.3, 0, -0.3), (0.3, 0.1, 0.3)).mesh()
+    slab.attributes["velocity"] = np.tile(velocity(9, 4), (8, 1))
+    frame = {"liquid": slab, "gas": puff(3, -9, y=0.5), "floor": vt.Box((-3, -2, -3), (3, -1, 3)).mesh()}
+    frame["motes"] = vt.Particles({"position": np.array([[0.2, -0.1, 0]])}, radius=0.002)
+    keys = {t: vt.Camera((4 * t, 10, 1), (0, 0, 0), 12) for t in (-1.0, 1.0)}
+    camera, lights = vt.Camera.moving(keys), [vt.Light((1, 2, 1))]
+    shutter = Shutter(SECONDS, camera_drift(camera, 0.0, SECONDS))
+    return PointPreview(SIZE, SIZE, camera.at(0), LOOKS, lights, vt.Sky()).radiance(frame, 0, shutter)
+
+
+@pytest.mark.validate
+def test_one_thread_and_two_give_the_same_bits(tmp_path):
+    np.testing.assert_array_equal(*(computed_apart(commotion, tmp_path, "cpu", threads) for threads in (1, 2)))
+
+
+@pytest.mark.validate
+def test_a_gpu_draws_the_same_blur(tmp_path, gpu):
+    assert (abs(computed_apart(commotion, tmp_path, "gpu", 2) - commotion()) > 0.01).mean() < 0.005
