@@ -19,7 +19,7 @@ from vitriol.sim.whitewater.sources import Aerate, Fizz
 
 WHITEWATER = "whitewater"
 _EDDIES, _POINTS = 20, 600  # Across the action: eddies, and the radii of a draft's points.
-_GAS = {"eating": 13.0, "boiling": 300.0}  # The area of points for each volume that reacts, times the action's size.
+_GAS = {"eating": 13.0, "boiling": 170.0}  # The area of points for each volume that reacts, times the action's size.
 
 
 def whitewater_setup(
@@ -28,13 +28,15 @@ def whitewater_setup(
 ) -> Setup:  # fmt: skip
     """Return the whitewater of a liquid. `reactions` are the attributes by which it fizzes."""
     size, gravity = scale.size, scale.gravity
+    # Bubbles do not grow with the action, so a large one's air has more area. Their number must still be bounded.
+    smaller = min(max(size, 1.0) ** 0.4, 1.8)
     steps: list[Operator] = [
         replay,
-        Aerate(WHITEWATER, liquid, size / _EDDIES, amount, gravity=gravity),
+        Aerate(WHITEWATER, liquid, size / _EDDIES, scaled(amount, smaller), gravity=gravity),
         *(Fizz(WHITEWATER, liquid, by, scaled(amount, _GAS[by] / size), 0.5 * scale.speed) for by in reactions),
         Froth(WHITEWATER, liquid, gravity=gravity, wind=(0.0, 0.0, 0.0) if wind is None else wind, limit=limit),
     ]
-    return Setup({WHITEWATER: Swarm(size / (_POINTS * finer), lifetime=0.8 * scale.time**0.5)}, steps)
+    return Setup({WHITEWATER: Swarm(size / (_POINTS * smaller * finer), lifetime=0.8 * scale.time**0.5)}, steps)
 
 
 @shot_pass

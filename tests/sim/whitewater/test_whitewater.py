@@ -60,7 +60,7 @@ def test_the_amount_does_not_follow_the_voxel_or_the_substeps():
 
 
 def test_the_amount_follows_the_froude_weber_and_reynolds_numbers():
-    def per_turn(size, viscosity=0.0, speed=1.5):
+    def per_turn(size, viscosity=0.0, speed=3.0):
         world = pool(0.025 * size, size * np.array([0.5, 0.25, 0.5]), 0.001 * size, viscosity=viscosity)
         return made(churned(world, speed * size**0.5, size), 0.06 * size) * size**0.5
 

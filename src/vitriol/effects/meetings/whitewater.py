@@ -1,6 +1,7 @@
 """The whitewater of a meeting's liquids."""
 
 from collections.abc import Mapping
+from typing import Any
 
 import numpy as np
 
@@ -39,5 +40,6 @@ def add_whitewater(meeting: Meeting, live: Clip, setup: Setup, builds: Mapping[E
         made = whitewater_setup(
             Replay(live, *met), name, member.scale, member.whitewater, reactions, finer, member.wind, limit
         )
-        look = foam_and_spray(member.surface.look.color, shutter=min(member.scale.time, 1) / 96)
+        liquid: Any = member.surface.look
+        look = foam_and_spray(liquid.color, liquid.emission, shutter=min(member.scale.time, 1) / 96)
         build.show(WHITEWATER, build.simulate(WHITEWATER, made), WHITEWATER, look)

@@ -45,7 +45,7 @@ _HOSTS = 3  # One of so many particles may carry points.
 _DRAG = 0.45  # A sphere's coefficient.
 _LARGEST_DROP, _MIST_DROP = 2.5e-3, 6e-5  # Radii in metres, for drag. A point that is larger stands for several drops.
 _MIST_SHARE, _BREAKUP = 0.4, 12.0  # Its radius over its parent's, and the Weber number at which a drop breaks.
-_RAFT = 8.0  # The radii over which foam draws together.
+_RAFT = 14.0  # The radii over which foam draws together.
 _FADES = 0.35  # The share of the swarm's lifetime in which a point shrinks away.
 
 

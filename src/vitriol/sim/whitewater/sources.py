@@ -30,7 +30,7 @@ from vitriol.sim.whitewater.points import (
 )
 from vitriol.sim.world import World
 
-_BREAKS = 0.25, 1.0  # An eddy's energy over what holds a surface flat: where that starts to break, and where it has.
+_BREAKS = 0.3, 1.4  # An eddy's energy over what holds a surface flat: where that starts to break, and where it has.
 _STRIPS = 12.0, 120.0  # Likewise, the air's Weber number on a crest of an eddy's size.
 _REYNOLDS = 600.0  # Of an eddy that viscosity robs of half its effect.
 _TRAPPED, _STRIPPED = 0.45, 0.03  # The area of points from each unit of surface, in an eddy's turn and in its passing.
@@ -73,8 +73,7 @@ class Aerate:
         stride = stride_for(liquid, eddy)
         position, velocity = (liquid.particles.buffer(name).read()[::stride] for name in ("position", "velocity"))
         churn, speed = _eddy_speeds(position, velocity, eddy), np.linalg.norm(velocity, axis=1)
-        # Gravity and surface tension both resist an eddy, so this is its Froude and Weber numbers in series.
-        trapping = _TRAPPED * churn * _ramp(churn**2 / (self.gravity * eddy + tension / eddy), *_BREAKS)
+        trapping = _TRAPPED * churn * _ramp(churn**2 / _calmest(eddy, self.gravity, tension), *_BREAKS)
         stripping = _STRIPPED * speed * _ramp(AIR_DENSITY / liquid.density * speed**2 * eddy / tension, *_STRIPS)
         if not len(rough := np.flatnonzero(trapping + stripping)):
             return
@@ -142,6 +141,15 @@ class Fizz:
         thrown = frame.random.random(len(chosen)) < 0.12 * smoothstep((1.1 - full) / 0.5)
         speeds = np.full(len(chosen), number_at(self.speed, frame.middle))
         _emit(world, frame, swarm, liquid, chosen, thrown, -unit(slope), speeds, radius)
+
+
+def _calmest(eddy: float, gravity: float, tension: float) -> float:
+    """Return the squared speed of an `eddy` at which the Froude and Weber numbers, in series, of any in it reach 1.
+
+    Gravity resists large eddies and surface tension small ones. Their speeds go as the cube root of size (Kolmogorov).
+    """
+    best = min(math.sqrt(5 * tension / gravity), eddy)
+    return (gravity * best + tension / best) * (eddy / best) ** (2 / 3)
 
 
 def _ramp(number: np.ndarray, low: float, high: float) -> np.ndarray:
