@@ -9,6 +9,7 @@ import vitriol as vt
 from vitriol.core.record import copied
 from vitriol.effects.wetness import WetSurface, _film
 from vitriol.numerics.mesh_query import areas
+from vitriol.post.retime.meshes import MeshBetween
 from vitriol.render.preview import Preview
 
 CELL = 0.02
@@ -83,6 +84,14 @@ def test_a_film_rides_on_what_moves(kind):
     assert 0.3 < np.sqrt(wet_area(film) / np.pi) < 0.3 + 1.5 * CELL
     assert film.bounds.mean(0) == pytest.approx(shift / 2, abs=CELL)
     assert film.attributes["velocity"].mean(0) == pytest.approx(shift, abs=0.01)
+
+
+def test_a_retimed_film_stays_on_its_surface_and_fades_in():
+    small, large = (film_of(wetted(puddle(radius), vt.Walls.floor()), SHEET) for radius in (0.1, 0.3))
+    half = MeshBetween(small, large, 1 / 24, lambda: [None, None]).at(0.5)
+    radii, wet = np.hypot(*half.world_points.T[::2]), half.attributes["wet"]
+    assert np.allclose(half.world_points, large.world_points, atol=1e-6)
+    assert wet[radii < 0.08] == pytest.approx(1) and wet[np.abs(radii - 0.22) < 0.05] == pytest.approx(0.5)
 
 
 @pytest.mark.slow

@@ -11,6 +11,7 @@ from vitriol.core.mesh import Mesh
 from vitriol.core.tracks import transformed
 from vitriol.post.retime.curves import blended, catmull_rom, hermite, rebased, slerp
 from vitriol.post.retime.eroding import ErosionBetween
+from vitriol.post.retime.films import FilmBetween, is_film
 from vitriol.post.retime.flowing import SurfaceMorph
 
 
@@ -25,6 +26,9 @@ class MeshBetween:
         self._shape: Callable[[float], Mesh]
         if _same_faces(first, last) and not _has_pieces_that_move(first, last):
             self._shape = self._deformed
+        elif is_film(last):
+            first = rebased(first, last.transform)
+            self._shape = FilmBetween(first, last, duration).at
         elif _is_eroded(first, last):
             erosion = ErosionBetween(first, last, duration)
             first, self._shape = erosion.first, erosion.at

@@ -15,7 +15,7 @@ from vitriol.shading.point_material import PointMaterial
 from vitriol.shading.shading_points import ShadingPoints
 from vitriol.shading.signals import Attribute, Mix, Ramp, Signal, Value, check_value
 
-_WHITE = 0.6, 0.75, 0.4, 0.8  # The share of white in spray, foam, bubbles and mist.
+_WHITE = 0.7, 0.92, 0.5, 0.9  # The share of white in spray, foam, bubbles and mist.
 
 
 @record("signal_speckle")
@@ -58,13 +58,14 @@ def foam_and_spray(
     """Return the look of whitewater, by its "kind": white foam, paler spray and mist, and bubbles dimmed by liquid.
 
     color: the liquid's, which tints them.
-    emission: the liquid's, so that bubbles in shadow are no darker than it.
+    emission: the liquid's, of which they take some, or bubbles in shadow would be darker than it.
     shutter: the seconds of motion that a streak shows.
     """
     tint = check_vector("foam_and_spray's color", color).clip(0, 1)
     kinds = {kind: tuple((white + (1 - white) * tint).tolist()) for kind, white in enumerate(_WHITE)}
     by_kind = Ramp(Attribute("kind", missing=1), kinds)
-    return PointMaterial(by_kind, roughness=0.4, emission=emission, light=0.0, opacity=0.85, shutter=shutter)
+    glow = tuple((0.6 * check_vector("foam_and_spray's emission", emission)).tolist())
+    return PointMaterial(by_kind, roughness=0.4, emission=glow, light=0.0, opacity=0.85, shutter=shutter)
 
 
 def sand_grains(color: Value = (0.62, 0.43, 0.22), *, variety: float = 1.0, shutter: float = 1 / 200) -> PointMaterial:
