@@ -313,7 +313,7 @@ class PassRunner:
             "ledger": {name: {item: float(row[item]) for item in row} for name, row in report.ledger.items()},
             "operators": dict(report.operators),
             "notes": list(self._code.notes),
-            "names": list(value),
+            "names": [name for name in value if name not in getattr(value, "borrowed", ())],  # Those are not stored.
             "classes": {name: type(element).__name__ for name, element in value.items()},
             "set_up": self._state.digest,
             "in_order": self.simulates or not frame or self._run_to == frame,

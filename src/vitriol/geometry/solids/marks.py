@@ -73,7 +73,7 @@ class Marks(AttributeRecord):
         made = super().from_record(**stored)
         made.grids = dict(made.grids)
         for name in (name for name in SHOWN if isinstance(made.grids[name], list)):
-            cells, values = made.grids[name]
+            cells, values = stored["grids"][name]
             made.grids[name] = np.full(made.tiles.slots * TILE_VALUES, SHOWN[name], np.float32)
             made.grids[name][cells] = values
         return made

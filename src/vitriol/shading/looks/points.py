@@ -62,7 +62,7 @@ def foam_and_spray(
     shutter: the seconds of motion that a streak shows.
     """
     tint = check_vector("foam_and_spray's color", color).clip(0, 1)
-    kinds = {kind: tuple((white + (1 - white) * tint).tolist()) for kind, white in enumerate(_WHITE)}
+    kinds = {float(kind): tuple((white + (1 - white) * tint).tolist()) for kind, white in enumerate(_WHITE)}
     by_kind = Ramp(Attribute("kind", missing=1), kinds)
     glow = tuple((0.6 * check_vector("foam_and_spray's emission", emission)).tolist())
     return PointMaterial(by_kind, roughness=0.4, emission=glow, light=0.0, opacity=0.85, shutter=shutter)

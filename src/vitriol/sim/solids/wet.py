@@ -85,7 +85,7 @@ def _on_rigid(
     counts = np.minimum(np.linalg.norm(slid, axis=1) / cell, _MOST_STAMPS).astype(int)
     which, step = np.nonzero(np.arange(_MOST_STAMPS) < counts[:, None])
     behind = position[some[which]] - slid[which] * ((step + 1) / (counts[which] + 1))[:, None]
-    points = np.concatenate([position[near], behind], dtype=np.float32)
+    points: np.ndarray = np.concatenate([position[near], behind], dtype=np.float32)
     if isinstance(solid, Solid):
         points = colliders.atlas_points(points, reach, time, dt)[1]
         distance, outward = solid.field.sample_with_gradient(points)
