@@ -105,7 +105,8 @@ def _stretch(moments: Floats, amount: Floats, filled: Floats, hidden: Floats, co
         xy, xz, yz = 0.5 * (m[6] - m[3] - m[4]), 0.5 * (m[7] - m[3] - m[5]), 0.5 * (m[8] - m[4] - m[5])
         # No lattice or wall is square to these, so the points fall evenly along any strand that follows one.
         tilted = qd.Matrix([[0.8, 0.48, 0.36], [-0.48, 0.872, -0.096], [-0.36, -0.096, 0.928]])
-        values, axes = principal_axes(qd.Matrix([[m[3], xy, xz], [xy, m[4], yz], [xz, yz, m[5]]]), 1e-5, tilted)
+        covariance = qd.Matrix([[m[3], xy, xz], [xy, m[4], yz], [xz, yz, m[5]]])
+        values, axes = principal_axes(covariance, 1e-5, tilted)
         share = amount[n] * (1 - ramp(0.3, 0.7, values[2]))
         crest = ramp(0.02, 0.2, hidden[n])
         gain = (1 - crest) * (0.9 - 0.4 * ramp(0.0, 0.15, filled[n]))  # Few particles need the longest kernels.
@@ -121,4 +122,7 @@ def _stretch(moments: Floats, amount: Floats, filled: Floats, hidden: Floats, co
             shift += share * inward * flat * axis.dot(m[:3]) * axis
         for k in qd.static(range(3)):
             arm = root @ qd.Vector([tilted[k, 0], tilted[k, 1], tilted[k, 2]])
-            offsets[6 * n + 2 * k], offsets[6 * n + 2 * k + 1] = shift + arm, shift - arm
+            # No arm reaches out past a rim or an end, where the neighbours all lie to one side.
+            lean = arm.dot(m[:3]) / qd.sqrt(qd.max(arm.dot(covariance @ arm), 1e-12))
+            offsets[6 * n + 2 * k] = shift + (1 - ramp(0.2, 1.0, -lean)) * arm
+            offsets[6 * n + 2 * k + 1] = shift - (1 - ramp(0.2, 1.0, lean)) * arm
