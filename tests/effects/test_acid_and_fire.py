@@ -43,6 +43,16 @@ def test_a_jet_pours_its_area_times_its_speed(tmp_path):
     assert ledger["emitted"] == pytest.approx(np.pi * 0.06**2 * 6 * 0.3, rel=0.01)
 
 
+@pytest.mark.parametrize("radius", [0.01, 0.1])
+def test_the_set_shows_through_a_stream_of_any_width(radius):
+    scene = fx.Scene({"crate": CRATE}, vt.Take(), substances={"crate": "wood"})
+    look = scene.deliver(fx.Acid(fx.Jet((0, 1.2, 2.5), "crate", radius=radius), **QUIET)).materials["acid"]
+    depths = 2 * radius / look.depth
+    red, green, _ = np.power(look.color, depths)
+    assert green > red > 0.6
+    assert max(look.emission) * -np.expm1(-depths) < 0.18 * red, "Its glow outshines a grey set behind it"
+
+
 def test_a_hole_rides_on_a_part_that_moves(tmp_path):
     moves = np.tile(np.eye(4), (2, 1, 1, 1))
     moves[1, 0, 0, 3] = 2.0

@@ -1,10 +1,13 @@
 import re
+from dataclasses import replace
 
 import numpy as np
 import pytest
+from scipy.spatial import KDTree
 from support import by_id, play, unmoved
 
 import vitriol as vt
+from vitriol.sim.particles.lattice import jitter
 
 
 @pytest.mark.slow
@@ -140,6 +143,30 @@ def test_a_gush_flies_as_a_stream_would_but_in_gobs_with_spray():
 
     (even, tidy), (lumpy, sprayed) = thrown(0), thrown(1)
     assert lumpy > 3 * even and sprayed > 0.01 + tidy
+
+
+def test_a_gush_is_a_twisting_ribbon_as_dense_as_any_liquid():
+    world = vt.World(acid=vt.Swarm(cell=0.006))
+    stream, *_ = vt.gush("acid", (0, 0, 0), (3, 0, 0), 0.02, 0, 0.3, roughness=0.7)
+    play(vt.Simulation(world, [replace(stream, speed=3, spread=0), vt.Fly("acid")]), 7)
+    at = world["acid"].particles.world_positions
+    slices = [at[np.abs(at[:, 0] - x) < 0.005, 1:] for x in np.arange(0.1, 0.8, 0.02)]
+    variances, axes = np.linalg.eigh([np.cov(each.T) for each in slices])
+    assert np.median(np.sqrt(variances[:, 1] / variances[:, 0])) > 2.5
+    assert np.abs(np.mean((axes[:, 0, 1] + 1j * axes[:, 1, 1]) ** 2)) < 0.5
+    near = KDTree(at).query_ball_point(at[::20], 0.005, return_length=True) - 1
+    assert np.percentile(near, 90) == pytest.approx(4 / 3 * np.pi * (0.005 / 0.003) ** 3, rel=0.2)
+
+
+def test_a_fill_is_jittered_evenly_with_no_pattern_and_keeps_its_cells_full():
+    sites = (np.indices((64, 64, 8)).reshape(3, -1).T + 0.5) / 2
+    shifts = jitter(sites, 1.0, np.ones(len(sites)))
+    assert np.histogram(shifts[:, 2], 4, (-0.25, 0.25))[0] / len(sites) == pytest.approx([0.25] * 4, abs=0.03)
+    power = np.abs(np.fft.fft2(shifts[::8, 2].reshape(64, 64))) ** 2
+    assert power.max() < 0.01 * power.sum(), "A film would show this wave as rows of dimples"
+    centres = np.mgrid[2:30, 2:30, 1:3].reshape(3, -1).T + 0.5
+    at = (sites + shifts)[KDTree(sites).query(centres, 64, p=np.inf)[1]]
+    assert ((1 - np.abs(at - centres[:, None])).clip(0).prod(2).sum(1) / 8).std() < 0.02
 
 
 @pytest.mark.parametrize(("velocity", "stop", "word"), [((0, 0, 0), 1, "velocity"), ((1, 0, 0), 0, "stop")])

@@ -23,6 +23,7 @@ from vitriol.effects.scenes.colliders import drain_beyond
 from vitriol.effects.scenes.parts import ScenePart
 from vitriol.effects.scenes.scene import Scene
 from vitriol.effects.scenes.travel import extended
+from vitriol.effects.sources.budgets import settled
 from vitriol.effects.sources.pouring import Pouring
 from vitriol.effects.sources.streams import JetDefaults
 from vitriol.geometry.shapes import Box
@@ -45,6 +46,8 @@ if TYPE_CHECKING:
 
 _JETS = JetDefaults(width=0.019, seconds=1.4, bursts=3, wander=1.0, roughness=0.7)
 _DEEP = 1.7  # How much faster deep acid digs than a splash does.
+_GLOW = 0.26  # Enough to stay green on a dark set. More would hide what is behind it.
+_CLEAR = 4.0  # The radii of its stream in which it takes on its colour, so that the set shows through any stream.
 _WADED = 20.0  # The dose that a wader meets, however large the pool.
 _FRESH = between("acidity", 0.9, soft=0.85)
 
@@ -77,8 +80,9 @@ class AcidMember(PouredMember):
         self.whitewater, self.drying = acid.whitewater, acid.drying
         self.slowness = math.sqrt(max(pouring.scale.time, 1.0))
         self.delay = 0.75 * self.slowness if acid.delay is None else acid.delay
-        glow = tuple(0.45 * max(acid.color) * (each / max(*acid.color, 1e-9)) ** 1.6 for each in acid.color)
-        look = LiquidMaterial(acid.color, depth=0.03 * size, emission=glow)
+        glow = tuple(_GLOW * max(acid.color) * (each / max(*acid.color, 1e-9)) ** 1.6 for each in acid.color)
+        clear = [_CLEAR * settled(stream.radius, stream.start) for stream in pouring.streams]
+        look = LiquidMaterial(acid.color, depth=max([0.05 * size, *clear]), emission=glow)
         self.surface = ClearSurface("acid", look, ["acidity"], molten=dissolving_metal() if acid.molten else None)
 
     def damages(self, reach: np.ndarray) -> Mapping[ScenePart, Substance | None]:

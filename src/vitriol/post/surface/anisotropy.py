@@ -18,7 +18,8 @@ _WINDOW = 2.0  # The standard deviation of the weights of neighbours, in blurs. 
 _PEAK = 0.058  # The weight that a particle gives itself, on average.
 _DEEP = 0.3, 0.48  # The share of the window that liquid fills, over which kernels become round. 0.5 is a deep surface.
 _UNSEEN = 0.5, 0.7  # The same, over which particles stop counting as neighbours.
-_FEW = 1.3, 2.2  # The particles in the window, over which a drop becomes a part of a strand.
+_STRAND = 1.3, 2.2  # The particles in the window, over which a drop becomes a part of a strand.
+_SHEET = 2.8, 5.0  # And of a sheet. Any three lie in a plane, and would make a flake.
 _WAVE = 0.25  # In radians a window.
 _WAYS = np.array([[1, 0, 0], [0, 1, 0], [0, 0, 1], [1, 1, 0], [1, 0, 1], [0, 1, 1]], np.float32)
 
@@ -43,7 +44,8 @@ def ellipsoids(at: np.ndarray, weights: np.ndarray, volume: float, width: float,
     for axis in np.flatnonzero((np.abs(limits) < NO_WALL).any(0)):
         low, high = (np.abs(at[:, axis] - wall) / scale for wall in walls[:, axis])
         filled /= np.maximum(_within(low) + _within(high), 0.01)
-    amount = _rising(around / np.float32(_PEAK * weights.max()), *_FEW) * (1 - _rising(filled, *_DEEP))
+    crowd = around / np.float32(_PEAK * weights.max())
+    amount = _rising(crowd, *_STRAND) * (1 - _rising(filled, *_DEEP))
     if not len(thin := np.flatnonzero(amount)):
         return Ellipsoids(at, weights, np.arange(len(at)))
 
@@ -51,7 +53,8 @@ def ellipsoids(at: np.ndarray, weights: np.ndarray, volume: float, width: float,
     counted = weights[near] * (1 - _rising(filled[near], *_UNSEEN))
     seen, moments = _moments(at[near] / scale, counted, amount[near] > 0)
     offsets = np.empty((6 * len(thin), 3), np.float32)
-    _stretch(moments.T.ravel(), amount[thin], filled[thin], 1 - seen / around[thin], len(thin), offsets)
+    shares = amount[thin], _rising(crowd[thin], *_SHEET), filled[thin], 1 - seen / around[thin]
+    _stretch(moments.T.ravel(), *shares, len(thin), offsets)
     drawn = offsets.reshape(-1, 18).any(1)
     single = np.ones(len(at), bool)
     single[thin[drawn]] = False
@@ -94,10 +97,12 @@ def _moments(at: np.ndarray, weights: np.ndarray, chosen: np.ndarray) -> tuple[n
 
 
 @kernel
-def _stretch(moments: Floats, amount: Floats, filled: Floats, hidden: Floats, count: int, offsets: Vecs) -> None:
+def _stretch(
+    moments: Floats, amount: Floats, planar: Floats, filled: Floats, hidden: Floats, count: int, offsets: Vecs
+) -> None:
     """Give each particle its six points, which are all exactly at it if its neighbours have no thin axis.
 
-    hidden: the share of its neighbours that are too deep to count.
+    planar: how far it may stretch along a second axis. hidden: the share of its neighbours that are too deep to count.
     """
     in_runs_of(512)
     for n in range(count):
@@ -113,10 +118,11 @@ def _stretch(moments: Floats, amount: Floats, filled: Floats, hidden: Floats, co
         # A curved sheet stays put, since its stretch leaves it by as much as the same gain of flattening draws it in.
         # The crest of a deep body moves out instead, by what the blur will wear off it.
         inward = gain - 0.4 * crest * ramp(0.1, 0.25, filled[n])
+        shortest = values[1] + planar[n] * (values[2] - values[1])
         root, shift = qd.Matrix.zero(qd.f32, 3, 3), qd.Vector.zero(qd.f32, 3)
         for k in qd.static(range(3)):
             axis = qd.Vector([axes[k, 0], axes[k, 1], axes[k, 2]])
-            length = ramp(0.1, 0.7, values[k] - values[2]) * qd.sqrt(3 * gain * qd.math.clamp(values[k], 0.0, 1.5))
+            length = ramp(0.1, 0.7, values[k] - shortest) * qd.sqrt(3 * gain * qd.math.clamp(values[k], 0.0, 1.5))
             flat = ramp(0.1, 0.7, values[0] - values[k]) * (1 - ramp(0.05, 0.3, values[k]))
             root += share * length * axis.outer_product(axis)
             shift += share * inward * flat * axis.dot(m[:3]) * axis

@@ -22,6 +22,8 @@ _MAX_KEYS = 100_000
 _HEAD_SECONDS = 0.5  # The longest burst that tapers all along.
 _STEADY, _TAIL_SECONDS = 0.65, 0.05  # The share of that taper at which a longer one stays, and its tail.
 _SHAKE = 0.014  # Radians.
+_RIBBON, _RIMS = 2.2, 1.6  # About half of its width when flat, in radii, and how much of it gathers at its edges.
+_TWIST = 0.55  # Radians from key to key.
 _TAPER = [0, 0.3, 0.8, 1], [1.2, 1.0, 0.9, 0.3]  # The radius by the share of the time gone: a head, and a thin tail.
 
 
@@ -30,14 +32,28 @@ _TAPER = [0, 0.3, 0.8, 1], [1.2, 1.0, 0.9, 0.3]  # The radius by the share of th
 class Gush(Emit):
     """A part of a gush. Its blobs, tail and spray are one source, whose `thickness` in metres is the mean so far.
 
+    flatness, roll: its cross-section, which at 1 is two ropes with a web between them, and that one's turn in radians.
     made_from: for the first part, the arguments of `gush`, by which a list is printed.
     """
 
     thickness: Number = field(kw_only=True)
+    flatness: Number = field(default=0.0, kw_only=True)
+    roll: Number = field(default=0.0, kw_only=True)
     made_from: Mapping[str, Any] | None = field(default=None, kw_only=True, repr=False, compare=False)
 
     def _thickness(self, emitter: Nozzle | SourceSurface, speed: float, time: float) -> float:
         return number_at(self.thickness, time)
+
+    def _cross_section(self, serial: np.ndarray, share: np.ndarray, begin: float, end: float) -> np.ndarray:
+        """Return the disc drawn out into a ribbon of the same area. The grid is too coarse to flatten a stream."""
+        u, v = super()._cross_section(serial, share, begin, end).T
+        flat, roll = (
+            np.interp(share[:, 0], (0, 1), (number_at(each, begin), number_at(each, end)))
+            for each in (self.flatness, self.roll)
+        )
+        wide, slope = _RIBBON * np.tanh(_RIMS * u), _RIBBON * _RIMS / np.cosh(_RIMS * u) ** 2
+        place = (u + flat * (wide - u) + 1j * v / (1 + flat * (slope - 1))) * np.exp(1j * roll)
+        return np.stack([place.real, place.imag], 1)
 
 
 @causal(begins="start", moments=["stop"])
@@ -53,7 +69,7 @@ def gush(
     roughness: float = 1.0, attributes: Mapping[str, Any] | None = None, name: str = "", seed: int = 0,
     inherit: Number = 1.0, spray: float = 0.15,
 ) -> list[Emit]:  # fmt: skip
-    """Return the emitters of one burst: a stream that surges and shakes, so that it breaks into blobs, and its spray.
+    """Return the emitters of one burst: a twisting ribbon that surges and shakes into blobs, and its spray.
 
     It leaves `position` at about `velocity` m/s, about `radius` metres in radius, from `start` to `stop` seconds.
     roughness: from 0, a smooth tapered stream with no spray, to 2.
@@ -94,7 +110,10 @@ def gush(
     mean = np.cumsum(thickness * flow) / np.maximum(np.cumsum(flow), 1e-300)
     shared: dict[str, Any] = {"start": start, "stop": stop, "attributes": attributes or {}, "name": name}
     shared |= {"thickness": so_far(mean), "inherit": inherit}
-    steps: list[Emit] = [Gush(element, nozzle, speeds, spread=2.0, made_from=made_from, **shared)]
+    flat, roll = map(track, _twists(len(times), roughness, int(seed)))
+    steps: list[Emit] = [
+        Gush(element, nozzle, speeds, spread=2.0, flatness=flat, roll=roll, made_from=made_from, **shared)
+    ]
     widest, fastest = so_far(np.maximum.accumulate(widths)), so_far(np.maximum.accumulate(speed))
     # Spray that shared the stream's cells would be drawn along with it, so it starts to either side.
     for side in np.array([[2.2, 1.6], [-2.2, -1.6]]) @ np.array(perpendiculars(ways[0])) if roughness else ():
@@ -119,6 +138,12 @@ def _irregularities(count: int, head: int, roughness: float, seed: int) -> tuple
     rest = random.uniform(-1, 1, (count - head, 5))
     shakes, factors = np.vstack([shakes, 3**0.5 * _SHAKE * rest[:, :3]]), np.vstack([factors, 1 + spans * rest[:, 3:]])
     return roughness * shakes, factors[:, 0], factors[:, 1]
+
+
+def _twists(count: int, roughness: float, seed: int) -> tuple[np.ndarray, np.ndarray]:
+    """Return each key's flatness and roll. More keys change no earlier one."""
+    flat, turn = np.random.default_rng([seed, 1]).random((count, 2)).T
+    return min(roughness / 0.7, 1) * (0.25 + 0.75 * flat), seed + np.cumsum(_TWIST * (3 * turn - 0.5))
 
 
 def _taper(times: np.ndarray) -> np.ndarray:

@@ -219,12 +219,16 @@ class Emit:
     def _emitter(self, time: float) -> Nozzle | SourceSurface:
         return self.source if isinstance(self.source, Nozzle) else SourceSurface(self.source, time)
 
+    def _cross_section(self, serial: np.ndarray, share: np.ndarray, begin: float, end: float) -> np.ndarray:
+        """Return where particles lie across a nozzle, in its radii. Each is born some `share` of the way to `end`."""
+        area, turn = (serial[:, None] * _R2_STEPS % 1).T
+        return np.sqrt(area)[:, None] * np.stack([np.cos(2 * np.pi * turn), np.sin(2 * np.pi * turn)], 1)
+
     def _sample_nozzle(
         self, nozzle: Nozzle, world: World, serial: np.ndarray, share: np.ndarray, begin: float, end: float
     ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """Return where particles leave a nozzle, from the origin, the way that it faces, and their velocities."""
-        middle, (area, turn) = (begin + end) / 2, (serial[:, None] * _R2_STEPS % 1).T
-        across = np.sqrt(area)[:, None] * np.stack([np.cos(2 * np.pi * turn), np.sin(2 * np.pi * turn)], 1)
+        middle, across = (begin + end) / 2, self._cross_section(serial, share, begin, end)
         first, last, axes = nozzle.centre(begin), nozzle.centre(end), (nozzle.axes(begin), nozzle.axes(end))
         outward = (1 - share) * (across @ axes[0][:2]) + share * (across @ axes[1][:2])
         forward = (1 - share) * axes[0][2] + share * axes[1][2]

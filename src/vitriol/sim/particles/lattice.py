@@ -7,8 +7,7 @@ from vitriol.core.tiles import TILE, WITHIN
 from vitriol.sim.liquids.liquid import Liquid
 from vitriol.sim.swarms.swarm import Swarm
 
-# In radians a site. They are slow, so that neighbours' shifts cancel, and share no period.
-_WAVES = np.array([[0.0, 0.53, 0.37], [0.47, 0.0, 0.59], [0.43, 0.61, 0.0]])
+_PERIOD = 251  # The cells after which the jitter repeats.
 _KEY_STEPS = np.array([1 << 42, 1 << 21, 1])  # By which a site's key changes along each axis.
 
 
@@ -82,13 +81,15 @@ def _components(beside: np.ndarray, chosen: np.ndarray) -> np.ndarray:
 def jitter(sites: np.ndarray, cell: float, depth: np.ndarray) -> np.ndarray:
     """Return shifts, within their half-cells, that keep a stretching flow from drawing some sites into sheets.
 
-    The solver would take the gaps between such sheets for air. The shifts alternate from site to site, which
-    trilinear weights all but cancel, so cells stay as full. Only the plain lattice is exactly at rest, though, so the
-    solver applies them once the liquid moves.
+    The solver would take the gaps between such sheets for air, and a film would show any pattern, magnified. So each
+    line of sites slides along itself by a random amount. The four lines between some cell centres share one, with
+    alternate signs, which trilinear weights all but cancel, so cells stay as full. Only the plain lattice is exactly
+    at rest, though, so the solver applies them once the liquid moves.
 
     depth: each site's distance under the fill's surface, in metres.
     """
-    index = np.floor(sites / (cell / 2))
+    index = np.floor(sites / (cell / 2)).astype(np.int64)
     signs = 1 - 2 * ((index.sum(1, keepdims=True) - index) % 2)
-    reach = np.clip(depth - 0.1 * cell, 0, 0.24 * cell)[:, None]
-    return (reach * signs * np.sin(index @ _WAVES.T)).astype(np.float32)
+    blocks, slides = (index + 1) // 2 % _PERIOD, np.random.default_rng(0).uniform(-1, 1, (3, _PERIOD, _PERIOD))
+    shares = slides[range(3), np.roll(blocks, -1, 1), np.roll(blocks, -2, 1)]
+    return (np.clip(depth - 0.1 * cell, 0, 0.25 * cell)[:, None] * signs * shares).astype(np.float32)
