@@ -19,6 +19,7 @@ from vitriol.core.volume import Volume as Volume
 from vitriol.effects.passes import meshed_liquid as meshed_liquid
 from vitriol.effects.passes import meshed_melt as meshed_melt
 from vitriol.effects.passes import meshed_solid as meshed_solid
+from vitriol.effects.passes import meshed_swarm as meshed_swarm
 from vitriol.effects.wetness import wet_film as wet_film
 from vitriol.effects.whitewater import whitewater as whitewater
 from vitriol.formats.animations import load_animation as load_animation

@@ -15,6 +15,7 @@ from vitriol.effects.bodies.freeing import freed
 from vitriol.effects.tags.tagged import TaggedScene
 from vitriol.shot.progress import Silence
 
+RAIN = {"form": "drops", "count": 2000, "size": 1, "bounce": 0, "surface": False, "particles": True}
 KINDS = {bool: Sdf.ValueTypeNames.Bool, str: Sdf.ValueTypeNames.String}
 
 
@@ -322,9 +323,9 @@ def test_an_obj_files_bodies_move_in_its_copy_and_drops_meet_them_where_they_are
 
     def shot(take):
         scene = fx.Scene.load(file, take, unit="m", up="y", dynamic="*", floor=0)
-        return scene.deliver(fx.Water(fx.Jet((0.5, 0.7, 0.5), start=0.5), form="drops", count=2000, size=1, bounce=0))
+        return scene.deliver(fx.Water(fx.Jet((0.5, 0.7, 0.5), start=0.5), **RAIN))
 
-    x, y, z = run(shot, tmp_path / "rain", 22).frame(22)["water"].world_positions.T
+    x, y, z = run(shot, tmp_path / "rain", 22).frame(22)["water_particles"].world_positions.T
     assert y[(abs(x - 0.5) < 0.3) & (abs(z - 0.5) < 0.3)].min() == pytest.approx(0.2, abs=0.02)
 
 
@@ -334,10 +335,10 @@ def test_drops_meet_the_bodies_of_every_meeting(tmp_path):
         slabs = {name: vt.Box((x, 0, 0), (x + 1, 0.4, 1)) for name, x in (("near", 0), ("far", 60))}
         scene = fx.Scene(slabs, take, dynamic="*", floor=0, voxel_size=0.1)
         pools = [fx.Water(fx.Pool(vt.Box((x - 0.5, 0, 0), (x - 0.1, 0.2, 1)))) for x in (0, 60)]
-        rain = fx.Water(fx.Jet((0.5, 0.6, 0.5), direction=(0, -1, 0)), form="drops", count=2000, size=1, bounce=0)
+        rain = fx.Water(fx.Jet((0.5, 0.6, 0.5), direction=(0, -1, 0)), **RAIN)
         return scene.deliver(rain, *pools)
 
-    x, y, z = run(shot, tmp_path / "rain", 9).frame(9)["water"].world_positions.T
+    x, y, z = run(shot, tmp_path / "rain", 9).frame(9)["water_particles"].world_positions.T
     assert y[(abs(x - 0.5) < 0.3) & (abs(z - 0.5) < 0.3)].min() == pytest.approx(0.4, abs=0.03)
 
 

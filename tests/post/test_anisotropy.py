@@ -11,6 +11,7 @@ from vitriol.geometry.solids.walls import Walls
 from vitriol.post.surface import isosurface
 from vitriol.post.surface.anisotropy import Ellipsoids, ellipsoids
 from vitriol.post.surface.meshing import liquid_surface
+from vitriol.post.surface.swarms import swarm_surface
 
 TILT = np.linalg.qr(np.random.default_rng(1).normal(size=(3, 3)))[0]
 SIDE = 60
@@ -126,3 +127,21 @@ def test_a_sloping_surface_meets_a_wall_along_a_line_and_not_in_steps():
     is_bent = (mesh.attributes["normal"][mesh.faces, 2] < 0.99).any(1) & (np.ptp([a, b, c, d], axis=0)[:, 2] < 0.1)
     assert areas.sum() > 500
     assert np.abs(areas[is_bent]).sum() < 0.1 * 50, "Faces on the wall are shaded as the surface is"
+
+
+def test_a_swarm_is_a_mesh_of_its_volume_where_it_crowds_and_points_where_it_is_spray():
+    water, mist = sheet(2), np.random.default_rng(4).uniform((0, 15, 0), (SIDE, 75, SIDE), (1000, 3))
+    mesh, drops = swarm_surface(Particles({"position": np.vstack([water, mist])}, radius=0.1), 1.0, None, 1.0, ())
+    assert_closed_manifold(mesh)
+    assert pieces(mesh) == 1 and mesh.volume == pytest.approx(len(water), rel=0.03)
+    assert drops.radius == 0.1 and set(drops["id"]) >= set(range(len(water), len(water) + 1000))
+    assert len(drops) < 1000 + 0.01 * len(water)
+
+
+def test_a_swarms_mesh_fades_away_as_a_clump_disperses():
+    clump = np.random.default_rng(5).normal(size=(200, 3))
+    made = [swarm_surface(Particles({"position": clump * 2 * 1.06**n}), 1.0, None, 1.0, ()) for n in range(24)]
+    shares = np.array([mesh.volume for mesh, _ in made]) / 200
+    assert shares[0] > 0.9 and shares[-1] == 0 and len(made[-1][1]) == 200
+    assert np.abs(np.diff(shares)).max() < 0.2
+    assert all(share + len(drops) / 200 > 0.8 for share, (_, drops) in zip(shares, made, strict=True))

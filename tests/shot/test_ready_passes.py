@@ -5,6 +5,7 @@ import pytest
 from support import unmoved
 
 import vitriol as vt
+from vitriol import effects as fx
 
 BLOCK = vt.Box((0, 0, 0), (0.2, 0.1, 0.2))
 
@@ -32,6 +33,22 @@ def test_a_liquid_is_meshed_against_all_walls_with_its_attributes_once_it_exists
     np.testing.assert_allclose(mesh.attributes["acidity"], 0.5, rtol=1e-4)
     assert np.linalg.norm(mesh.world_points - (0, 0, 0.1), axis=1).min() < 0.01
     assert (mesh.bounds[0, :2] > -0.002).all()
+
+
+def test_drops_of_water_are_delivered_as_a_mesh_of_what_was_poured(tmp_path):
+    def shot(take):
+        jet = fx.Jet((0, 1, 0), direction=(0, -1, 0), speed=1, radius=0.03, start=0.05)
+        return fx.Scene([], take, floor=0.0).deliver(fx.Water(jet, form="drops", count=20_000, shaping=0))
+
+    done = vt.run(shot, out=tmp_path, frames=5, preview=False, workers=1)
+    assert not len(done.frame(1)["water"].faces) and not len(done.frame(1)["water_drops"])
+    assert done.frame(5)["water"].volume == pytest.approx(np.pi * 0.03**2 * (5 / 24 - 0.05), rel=0.1)
+    assert isinstance(done.delivery.materials["water"], vt.LiquidMaterial)
+
+
+def test_only_a_swarm_is_meshed_as_one(tmp_path):
+    with pytest.raises(vt.VitriolError, match="'acid' is a Liquid; name a Swarm"):
+        run(tmp_path, lambda: vt.meshed_swarm(still(), "acid"))
 
 
 def test_each_named_asset_of_a_solid_is_a_mesh_under_it(tmp_path):

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from vitriol.core.deforming import Deforming
-from vitriol.core.errors import VitriolError, check_range, unknown
+from vitriol.core.errors import VitriolError, check_positive, check_range, unknown
 from vitriol.core.maths import smoothstep
 from vitriol.core.mesh import Mesh
 from vitriol.core.particles import Particles
@@ -24,10 +24,12 @@ from vitriol.post.merge.palette import Palette, paint_widths
 from vitriol.post.merge.splitting import AssetSplit
 from vitriol.post.reconstruct.reconstruction import Reconstruction
 from vitriol.post.surface.meshing import liquid_surfaces
+from vitriol.post.surface.swarms import swarm_surface
 from vitriol.shading.asset import Asset
 from vitriol.shading.materials import Material
 from vitriol.shot.clips import Clip, Frame, shot_pass
 from vitriol.sim.liquids.liquid import Liquid
+from vitriol.sim.swarms.swarm import Swarm
 
 _RUNNY_FROM = 0.8  # The "heat" at which a melt starts to lose its model's detail.
 
@@ -58,6 +60,35 @@ def meshed_liquid(
         carried = _columns(particles) if attributes is None else attributes if len(particles) else ()
         liquids = liquids_in(world) if isinstance(world[liquid], Liquid) else {liquid: particles}
         return {name or liquid: liquid_surfaces(liquids, {liquid: carried}, walls_in(world), cell, smoothing)[liquid]}
+
+    return mesh
+
+
+@shot_pass
+def meshed_swarm(
+    clip: Clip, swarm: str, *, volume: float | None = None, smoothing: float = 1.0, attributes: Sequence[str] = ()
+) -> Callable[[int], dict[str, Mesh | Particles]]:
+    """A pass that meshes the sheets and strands of a swarm of a simulation's `clip`, under the swarm's name.
+
+    Drops that fly apart stay points, under that name with "_drops".
+
+    volume: of the liquid that each particle stands for, in m³: an emitter's flow over its `rate`. By default, a cube
+        of side twice its radius.
+    smoothing, attributes: as in `liquid_surface`.
+    """
+    first = _element(_first(clip), swarm)
+    if not isinstance(first, Swarm):
+        raise VitriolError(f"The clip's '{swarm}' is a {type(first).__name__}; name a Swarm here.")
+    volume = (2 * first.particles.radius) ** 3 if volume is None else volume
+    check_positive("meshed_swarm's volume", volume)
+    check_range("smoothing", smoothing, 0.5, 4)
+
+    def mesh(frame: int) -> dict[str, Mesh | Particles]:
+        particles = (world := clip[frame])[swarm].particles
+        water, drops = swarm_surface(
+            particles, volume, walls_in(world), smoothing, attributes if len(particles) else ()
+        )
+        return {swarm: water, f"{swarm}_drops": drops}
 
     return mesh
 

@@ -24,7 +24,7 @@ def shot(
     spillway = fx.Jet(tuple(LIP), direction=(0, -0.05, 1), radius=0.022, stretch=36, speed=surge, fan=2)
     water = fx.Water(
         spillway, form="drops", size=2.1, count=count, shaping=shaping, shaping_radius=size, color=(0.55, 0.82, 0.92),
-        edit={"pour": lambda setup: setup.renamed(colliders="stone")},
+        particles=True, edit={"pour": lambda setup: setup.renamed(colliders="stone")},
     )  # fmt: skip
 
     ripples = vt.Noise(0.12, "world", 2)
@@ -37,7 +37,7 @@ def shot(
     )
     return scene.deliver(
         water,
-        names={"water": "particles"},
+        names={"water_particles": "particles"},
         still={
             "floor": vt.ground(120),
             "solids/wall": vt.prop(vt.block_wall, (-5, 0, -1.0), (5, 0, -1.0), 3.4, 0.3),

@@ -31,8 +31,11 @@ _USUAL_RATE = 325_000  # Particles in a `Scale`'s time, at which their radius is
 def pour(
     water: "Water", build: Build, pouring: Pouring, limit: np.ndarray, lifetime: float, scatter: float,
     steps: Sequence[Operator], **more_solids: Any,
-) -> Clip:  # fmt: skip
-    """Add the simulation "pour", of a swarm that `steps` move. `scatter` roughens its jets, in m/s."""
+) -> tuple[Clip, float]:  # fmt: skip
+    """Add the simulation "pour", of a swarm that `steps` move. Return it, and the m³ that each drop stands for.
+
+    scatter: roughens its jets, in m/s.
+    """
     scene, scale = pouring.scene, pouring.scale
     # A small action takes more steps to a frame, so it has fewer particles and longer steps.
     brief = math.sqrt(min(scale.time / 0.8, 1))
@@ -53,7 +56,7 @@ def pour(
     elements = {SWARM: Swarm(water.grain or radius, cell, lifetime), **colliders(scene, voxel, limit), **more_solids}
     operators: list[Operator] = [*sources, Contact(SWARM), *steps, *water.drains(scene, SWARM, limit)]
     water.draw(build, pouring, "water", voxel, limit)
-    return build.simulate("pour", Setup(elements, operators, travel / cell, water.preroll))
+    return build.simulate("pour", Setup(elements, operators, travel / cell, water.preroll)), volume
 
 
 def _rate(water: "Water", emit: Emit, volume: float) -> Number:

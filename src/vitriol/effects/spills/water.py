@@ -9,6 +9,7 @@ import numpy as np
 from vitriol.core.errors import VitriolError
 from vitriol.core.tracks import Number, scaled
 from vitriol.effects.build import Build
+from vitriol.effects.passes import meshed_swarm
 from vitriol.effects.scenes.parts import ScenePart
 from vitriol.effects.scenes.scene import Scene
 from vitriol.effects.settings import COLOR, Drying, Mask, Point
@@ -16,7 +17,7 @@ from vitriol.effects.sources.pouring import Pouring
 from vitriol.effects.spills.limits import falling_seconds, ground_in, spill_limit
 from vitriol.effects.spills.shaped import Shaped
 from vitriol.effects.spills.swarming import SWARM, pour
-from vitriol.effects.spills.water_member import WATER_JETS, WaterMember
+from vitriol.effects.spills.water_member import WATER_JETS, WaterMember, water_look
 from vitriol.geometry.solids.walls import Walls
 from vitriol.shading.looks.points import water_drops
 from vitriol.shot.parameters import Range
@@ -29,7 +30,7 @@ from vitriol.sim.swarms.fly import Fly
 from vitriol.sim.where import between, some, touching
 
 _ONLY = {
-    "liquid": "viscosity surface_tension stickiness damping apic surface smoothing particles whitewater drying",
+    "liquid": "viscosity surface_tension stickiness damping apic whitewater drying",
     "drops": "count grain amount lifetime bounce friction",
 }
 
@@ -39,7 +40,8 @@ class Water(Shaped):
     """Water that pours, splashes, runs over a set and fills what holds it. It damages nothing.
 
     Its passes are "flow", "surface" and "whitewater", and it delivers the mesh "water" and the points "whitewater".
-    "wetting" and "film" make the "wet" on the set. As drops, its pass is "pour" and "water" is points.
+    "wetting" and "film" make the "wet" on the set. As drops, its passes are "pour" and "surface", and those that fly
+    apart are the points "water_drops".
     """
 
     _: KW_ONLY
@@ -111,5 +113,11 @@ class Water(Shaped):
             *([] if self.lifetime else [Sink(SWARM, between("age", fall), rate=11 / time)]),
         ]  # fmt: skip
         lifetime, scatter = self.lifetime or fall + 0.45 * time, 0.03 * pouring.scale.speed
-        poured = pour(self, build, pouring, limit, lifetime, scatter, steps, **walls)
-        build.show("water", poured, SWARM, water_drops(self.color, depth=size / 42, shutter=min(time / 0.8, 1) / 96))
+        poured, volume = pour(self, build, pouring, limit, lifetime, scatter, steps, **walls)
+        drops = water_drops(self.color, depth=size / 42, shutter=min(time / 0.8, 1) / 96)
+        if self.surface:
+            meshed = build.add("surface", meshed_swarm(poured, SWARM, volume=volume, smoothing=self.smoothing))
+            build.show("water", meshed, SWARM, water_look(self, size))
+            build.show("water_drops", meshed, f"{SWARM}_drops", drops)
+        if self.particles:
+            build.show("water_particles", poured, SWARM, drops, hidden=self.surface)

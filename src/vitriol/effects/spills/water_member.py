@@ -56,8 +56,7 @@ class WaterMember(PouredMember):
         if self.tank is not None:
             wide = 0.9 * np.ptp(self.tank, axis=0)[::2]
             self.held_pools = [box for box in pouring.pool_boxes if (np.ptp(box, axis=0)[::2] > wide).all()]
-        glow = tuple(0.075 * (each / max(*water.color, 1e-9)) ** 3 for each in water.color)
-        look = LiquidMaterial(water.color, self.scale.size / 7, emission=glow)
+        look = water_look(water, self.scale.size)
         self.surface = ClearSurface("water", look, smoothing=water.smoothing, is_meshed=water.surface)
         self.whitewater, self.wind, self.drying = water.whitewater, water.wind, water.drying
         self.is_watery = _WATERY[0] <= self.density <= _WATERY[1] and water.viscosity < _OILY
@@ -123,6 +122,12 @@ class WaterMember(PouredMember):
             pull, radius = scaled(water.shaping, 2 * gravity), water.shaping_radius or 2.5 * cell
             steps += [Shaping(name, radius, toward_major=pull, where=flying)]
         return [Contact(name), *steps] if steps else []
+
+
+def water_look(water: "Water", size: float) -> LiquidMaterial:
+    """Return the material of its mesh, in an action `size` metres across."""
+    glow = tuple(0.075 * (each / max(*water.color, 1e-9)) ** 3 for each in water.color)
+    return LiquidMaterial(water.color, size / 7, emission=glow)
 
 
 def _cell(pouring: Pouring) -> float:

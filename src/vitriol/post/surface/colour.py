@@ -8,6 +8,8 @@ is what lets a coarse grid see every sheet and droplet.
 import math
 from typing import NamedTuple
 
+import numpy as np
+
 from vitriol.core.compute.kernels import Buffer, Rows, in_runs_of, qd, simd_kernel
 from vitriol.core.errors import VitriolError, check_positive, check_range
 from vitriol.core.particles import Particles
@@ -46,11 +48,15 @@ class ColourField(NamedTuple):
     packing: Buffer
 
 
-def colour_field(lattice: ParticleGrid, moved: Buffer, width: float, volume: float) -> ColourField:
-    """Return the particles' colour. `width` is the blur's, in cells, and `volume` a particle's, in cells³."""
+def colour_field(lattice: ParticleGrid, moved: Buffer, width: float, volume: float, mist: float = 0.0) -> ColourField:
+    """Return the particles' colour. `width` is the blur's, in cells, and `volume` a particle's, in cells³.
+
+    mist: the share of space that particles fill where their surface has shrunk to nothing.
+    """
     fine, smooth, wide = width**2 - 2 * SPLINE_VARIANCE, width**2 - SPLINE_VARIANCE, (WIDE - 1) * width**2
     density = lattice.blurred(Buffer(moved.read()[: lattice.size]), 0.5, smooth - 0.5)
-    colour = lattice.blurred(lattice.spread(lattice.weights / lattice.read(density, lattice.at)[0]), fine)
+    around = lattice.read(density, lattice.at)[0] + np.float32(mist / volume * (1 / math.log(2) - 1))
+    colour = lattice.blurred(lattice.spread(lattice.weights / around), fine)
 
     # The same again with a wider blur, which is far less noisy but is right only where the liquid is deep.
     wide_density = lattice.blurred(density, wide, smooth)

@@ -64,10 +64,10 @@ class Isosurface:
         weighted = ((column.take(self.source, 0).T * weights).T for column in columns)
         return self.lattice.blurred(self.lattice.spread(weights, *weighted), self.width**2 - 1)
 
-    def mesh(self, sums: Buffer) -> tuple[Buffer, np.ndarray, np.ndarray]:
-        """Return the points, quads and normals, given `sums` whose first channel is of the particles' weights."""
+    def mesh(self, sums: Buffer, mist: float = 0.0) -> tuple[Buffer, np.ndarray, np.ndarray]:
+        """Return the points, quads and normals, given the `sums` of the weights. `mist` is as in `colour_field`."""
         lattice, width = self.lattice, self.width
-        colour = colour_field(lattice, sums, width, self.volume)
+        colour = colour_field(lattice, sums, width, self.volume, mist)
         level_mesh = contour(self.through_walls(colour.level), smooth=False)
         count, normals = len(level_mesh.points), level_mesh.attributes["normal"]
         settled, inward = Buffer(level_mesh.points), Buffer.empty((count, 3))

@@ -55,10 +55,9 @@ def liquid_surfaces(
     if not isinstance(walls, Walls | None):
         raise VitriolError(f"walls is a {type(walls).__name__}; give Walls, such as the world's own.")
     particles = {name: _particles(name, liquid) for name, liquid in liquids.items()}
-    for name in attributes:
-        blur_and_cell(particles[name], smoothing, cell)
+    sizes = {name: blur_and_cell(particles[name], smoothing, cell) for name in attributes}
     if len(liquids) == 1:
-        return {name: _alone(particles[name], walls, cell, smoothing, attributes[name]) for name in attributes}
+        return {name: lone_surface(particles[name], walls, *sizes[name], attributes[name]) for name in attributes}
 
     miscible = {name: getattr(liquid, "miscible", ()) for name, liquid in liquids.items()}
     blends = label_names(miscible)
@@ -69,7 +68,7 @@ def liquid_surfaces(
     origin = np.min([each.origin for each in particles.values()], axis=0)
     made = Surfacing(origin, (walls or Walls()).bounds - origin, smoothing, cell, inward).meshes(portions, attributes)
     for name in attributes.keys() - made.keys():
-        made[name] = _alone(particles[name], walls, cell, smoothing, attributes[name])
+        made[name] = lone_surface(particles[name], walls, *sizes[name], attributes[name])
         made[name].attributes[INTERFACE] = np.zeros(0, np.float32)
     return made
 
@@ -82,17 +81,18 @@ def _particles(name: str, liquid: Any) -> Particles:
     return particles
 
 
-def _alone(
-    particles: Particles, walls: Walls | None, cell: float | None, smoothing: float, attributes: Sequence[str]
-) -> Mesh:
+def lone_surface(
+    particles: Particles, walls: Walls | None, blur: float, cell: float, attributes: Sequence[str],
+    weights: np.ndarray | None = None, mist: float = 0.0,
+) -> Mesh:  # fmt: skip
+    """Return the mesh of a liquid that meets no other. `weights` are as in `Isosurface`, and `mist` in its `mesh`."""
     columns = {name: particles.buffer(name).read() for name in ("velocity", *attributes)}
     transform, bounds = translation(particles.origin), (walls or Walls()).bounds - particles.origin
     if not len(particles):
         empty = {name: column.astype(np.float32) for name, column in {"normal": columns["velocity"], **columns}.items()}
         return Mesh(np.zeros((0, 3), np.float32), np.zeros((0, 4), np.int32), None, empty, transform)
-    blur, cell = blur_and_cell(particles, smoothing, cell)
-    surface = Isosurface(particles.buffer("position"), (2 * particles.radius) ** 3, bounds, blur, cell)
+    surface = Isosurface(particles.buffer("position"), (2 * particles.radius) ** 3, bounds, blur, cell, weights)
     sums = surface.sums(surface.lattice.weights, *columns.values())
-    at, quads, normals = surface.mesh(sums)
+    at, quads, normals = surface.mesh(sums, mist)
     values = {"normal": normals, **averages(surface.lattice.read(sums, at), columns)}
     return Mesh(surface.metres(at), quads, None, values, transform)
