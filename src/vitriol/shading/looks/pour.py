@@ -38,8 +38,10 @@ def pour_light(size: float, seed: int) -> Signal:
     # Blotches as wide as the jet would make all that it lights flicker.
     heat = Noise(0.45 * size, side + moment, 2, seed=seed)
     streaks = Noise(0.24 * size, side + 0.3 * moment + heat * (0.05 * size), 3, 0.7, seed + 1)
-    cooled = Ramp(Attribute("age", missing=1.0), {0.0: 0.12, 1.5 * fall: -0.05})
+    age = Attribute("age", missing=1.5 * fall)
+    cooled = Ramp(age, {0.0: 0.12, 1.5 * fall: -0.05})
     skin: Signal = Ramp(0.8 * streaks + 0.45 * heat + cooled, {-0.45: 0.015, -0.2: 0.13, 0.05: 0.6, 0.3: 1.3, 0.6: 2.2})
+    skin = Mix(skin, 0.7, Ramp(age, {3 * fall: 0.0, 5 * fall: 1.0}))  # Once it has landed, its normals no longer hold.
     skin = Mix(skin, 1.0, Ramp(upward, {0.67: 0.0, 0.97: 1.0}, "smooth"))  # A pool has no sides, and keys serve it.
     # A slanting view passes through more of the cool skin, which also gives off less that way.
     return skin * Ramp(Facing(), {0.1: 0.12, 0.4: 0.45, _MEAN_FACING: 1.0, 1.0: 1.35})
