@@ -224,7 +224,7 @@ def main(arguments: list[str] | None = None) -> None:
     pictures, residuals, before = [], [], None
     frames = drawn_frames(run, range(first - start + 1, last - start + 2), size, given.shutter)
     for number, after in enumerate(frames, first):
-        found, residual = compared(before, after) if before else ({}, np.zeros(size[::-1]))
+        found, residual = compared(before, after) if before else (dict[str, dict[str, float]](), np.zeros(size[::-1]))
         for name, each in found.items():
             figures.setdefault(name, {})[number] = each
         pictures.append(after.picture[y : y + height, x : x + width])
