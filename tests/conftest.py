@@ -21,6 +21,7 @@ result = None
 
 settings.register_profile("seeded", derandomize=True, max_examples=25, deadline=None, database=None)
 settings.load_profile("seeded")
+os.environ.pop("OCIO", None)  # A studio's config would change the colours of every picture.
 
 
 def lacking(what):

@@ -45,13 +45,13 @@ def delivery(scene, build, **more):
     return scene.deliver(build, **more)
 
 
-def bitten(file, *spots, radius=BITE, taken=(), then=(), **settings):
+def bitten(file, *spots, radius=BITE, taken=(), then=(), inert=(), **settings):
     """Return a shot in which everything in a file is wood, and is bitten at places at rest, in metres with Y up."""
 
     def shot(take):
         scene = fx.Scene.load(file, take, substances={"*": "wood"}, **settings)
         build = Build(taken=[part for path in taken for part in scene.find(path)])
-        parts = [part for part in scene.parts if part not in build.taken]
+        parts = [part for part in scene.parts if part not in build.taken and part.path not in inert]
         solid = voxelised(parts, 0.04, scene.bounds + np.array([[-1], [1]]))
         eaten = build.simulate("bite", Setup({"set": solid}, [Bite(spots, radius), *then]))
         build.damage.append(

@@ -31,8 +31,12 @@ for number in job["frames"]:
     if number == {fails_at}:
         print("the last words")
         sys.exit(3)
-    pixels = numpy.full((*job["size"][::-1], 3), number / 8, "f")
-    OpenEXR.File({{}}, {{"RGB": pixels}}).write(f"{{job['work']}}/{{number:04d}}.exr")
+    grey, black = (numpy.full((*job["size"][::-1], 4), value, "f") for value in (number / 8, 0))
+    names = "alpha smooth_alpha normal depth vector position travel points glow ranks_0 ranks_1 ranks_2".split()
+    for kind in job["renders"]:
+        images = dict.fromkeys(names, black) | dict.fromkeys(["colour", "light_sky", "lit"], grey)
+        planes = {{f"{{name}}.{{'RGBA'[n]}}": each[..., n].copy() for name, each in images.items() for n in range(4)}}
+        OpenEXR.File({{}}, planes).write(f"{{job['work']}}/{{number:04d}}.{{kind}}.exr")
     say(frame=number)
 """
 
@@ -77,7 +81,7 @@ def test_frames_state_their_colour_space_and_the_movie_has_the_previews_curve(ru
     exr = OpenEXR.File(str(out / "0002.exr"))
     assert exr.header()["colorInteropID"] == "lin_rec709_scene"
     assert np.allclose(exr.header()["chromaticities"][:2], (0.64, 0.33))
-    assert np.array_equal(exr.channels()["RGB"].pixels, np.full((8, 16, 3), 0.25))
+    assert np.array_equal(exr.channels()["RGBA"].pixels[..., :3], np.full((8, 16, 3), 0.25))
     with av.open(str(out / "movie.mp4")) as movie:
         greys = [frame.to_ndarray(format="rgb24").mean() for frame in movie.decode(video=0)]
     assert greys == pytest.approx([99, 140, 167], abs=3)
@@ -214,3 +218,14 @@ def test_a_quick_look_spares_the_finals_and_an_old_takes_frames_are_named(run, b
     bake(shower, run, frames=2, parameters={"size": 2})
     vt.render_run(run, "cycles", blender=blender, size=(16, 8), frames=[1], out=out, progress=(tally := Tally()))
     assert "still holds 2 of an earlier render's frames, from 2 to 3" in tally.lines[-1]
+
+
+def test_a_plate_or_a_view_renders_no_exr_again_and_a_catcher_has_a_folder_of_its_own(run, blender, tmp_path):
+    Image.new("RGB", (32, 16), (10, 200, 90)).save(plate := tmp_path / "bg.png")
+    assert rendered(run, blender, set_as="catcher", colorspace="ACEScg") == 3
+    picture = run / "renders/cycles-16x8-32spp-catcher-acescg/0001.png"
+    before = picture.read_bytes()
+    assert rendered(run, blender, plate=plate, colorspace="ACEScg", view="Un-tone-mapped") == 0
+    assert picture.read_bytes() != before
+    lens = json.loads(blender.with_suffix(".json").read_text())["lens"][0][1]
+    assert lens["sensor_height"] == pytest.approx(36 / 2)  # The gate's width fills the picture's.

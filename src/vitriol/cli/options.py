@@ -14,6 +14,43 @@ from vitriol.core.paths import user_path
 
 @Parameter(name="*")
 @dataclass(frozen=True, kw_only=True)
+class FinishOptions:
+    """How pictures are finished.
+
+    Parameters
+    ----------
+    plate
+        Footage to put in place of the set: an image, a movie, or numbered images as NAME.####.exr.
+    plate_colorspace
+        The plate's colour space. By default, what an EXR states; other files are shown as they are.
+    cg
+        A part of the set that the plate lacks, which is drawn with the effect. May be a pattern, and repeated.
+    ocio
+        An OpenColorIO config. By default $OCIO, or else the built-in ACES one.
+    colorspace
+        The linear space of EXR files, such as ACEScg. By default Rec. 709, or your config's scene_linear.
+    display
+        The config's display, for pictures and movies.
+    view
+        The config's view, for pictures and movies. By default Vitriol's tone curve, or your config's first view.
+    """
+
+    plate: Path | None = None
+    plate_colorspace: str | None = None
+    cg: list[str] | None = None
+    ocio: str | None = None
+    colorspace: str | None = None
+    display: str | None = None
+    view: str | None = None
+
+    @property
+    def keywords(self) -> dict[str, Any]:
+        """The same as keywords of `vitriol.run`."""
+        return vars(self) | {"cg": tuple(self.cg or ())}
+
+
+@Parameter(name="*")
+@dataclass(frozen=True, kw_only=True)
 class Options:
     """How a shot is run.
 
@@ -63,12 +100,14 @@ class Options:
     seed: int = 0
     camera: str | None = None
     cache: Path | None = None
+    finish: FinishOptions | None = None
 
     @property
     def keywords(self) -> dict[str, Any]:
         """The same as keywords of `vitriol.run`."""
         given = dict(vars(self))
-        return {"parameters": assignments(given.pop("settings"), "--set"), **given}
+        finish = (given.pop("finish") or FinishOptions()).keywords
+        return {"parameters": assignments(given.pop("settings"), "--set"), **given, **finish}
 
 
 def run_folder(given: Path) -> Path:

@@ -9,7 +9,7 @@ from typing import Annotated, Literal
 from cyclopts import Parameter
 
 from vitriol.cli.app import app
-from vitriol.cli.options import run_folder
+from vitriol.cli.options import FinishOptions, run_folder
 from vitriol.cli.terminal import Terminal
 from vitriol.core.errors import VitriolError
 
@@ -31,6 +31,8 @@ def render(
     blender: str | None = None,
     device: Literal["auto", "cpu", "gpu"] = "auto",
     threads: int | None = None,
+    set_as: Literal["catcher", "holdout"] | None = None,
+    finish: FinishOptions | None = None,
 ) -> None:
     """Render a finished run again, with the preview's renderer or with Blender's Cycles.
 
@@ -62,6 +64,8 @@ def render(
         Where to render.
     threads
         How many CPU threads to use. By default, all.
+    set_as
+        For Cycles, make the set a shadow catcher or a holdout, so that the EXR files go over a plate.
     """
     numbers, pixels, folder = _numbers(frames), _pixels(size), run_folder(folder)
     from vitriol.rendering.render_run import render_run
@@ -70,6 +74,7 @@ def render(
         made = render_run(
             folder, renderer, frames=numbers, size=pixels, quality=quality, out=out, samples=samples, shutter=shutter,
             denoise=not no_denoise, blend=blend, blender=blender, device=device, threads=threads, progress=terminal,
+            set_as=set_as, **(finish or FinishOptions()).keywords,
         )  # fmt: skip
         for file in (made.movie, *made.pictures[:1], *made.exrs[:1], made.blend):
             if file is not None:

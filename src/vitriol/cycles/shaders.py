@@ -38,6 +38,8 @@ class DeliveredPrim:
     primvars: how many numbers each of its primvars or grids has.
     textures: the file of each of its maps, from the stage's folder.
     fade: for a floor that fades into the sky: the camera's target, its distance, and how many of those it reaches.
+    intact: for a damaged part of a set that is held out: the metres by which a point may be from its "rest" and still
+        be the set, and the primvars of the marks that make it the effect.
     """
 
     name: str
@@ -45,6 +47,7 @@ class DeliveredPrim:
     primvars: Mapping[str, int] = field(default_factory=dict)
     textures: Mapping[str, str] = field(default_factory=dict)
     fade: tuple[tuple[float, ...], float, float] | None = None
+    intact: tuple[float, tuple[str, ...]] | None = None
 
 
 def shader_of(material: BaseMaterial, prim: DeliveredPrim, times: Times) -> list[dict[str, Any]]:
@@ -52,7 +55,11 @@ def shader_of(material: BaseMaterial, prim: DeliveredPrim, times: Times) -> list
     graph = ShaderGraph()
     if prim.kind == "Points":
         material = material.stand_in("particles")
-    graph.add("OutputMaterial", TRANSLATORS[material.kind](graph, material, prim, times))
+    outputs = TRANSLATORS[material.kind](graph, material, prim, times)
+    if prim.intact is not None:
+        held = _held(graph, prim, *prim.intact)
+        outputs["Surface"] = graph.mix(outputs["Surface"], graph.shader("Holdout", {}), held)
+    graph.add("OutputMaterial", outputs)
     return graph.nodes
 
 
@@ -70,6 +77,23 @@ def sky_shader(sky: Sky, image: str | None) -> list[dict[str, Any]]:
         radiance = pictured if sky.show_image else graph.mix(pictured, radiance, graph.ray("Camera"))
     graph.add("OutputWorld", {"Surface": graph.shader("Background", {"Color": radiance})})
     return graph.nodes
+
+
+def _holds(graph: ShaderGraph, what: str) -> Socket:
+    """Return 1 for the camera's rays in a render that holds out the "set" or the "effect", or keeps a "floor" solid."""
+    switch = graph.add("Attribute", None, 2, attribute_name=f"vitriol_hold_{what}", attribute_type="VIEW_LAYER")
+    return switch * graph.ray("Camera")
+
+
+def _held(graph: ShaderGraph, prim: DeliveredPrim, metres: float, marks: tuple[str, ...]) -> Socket:
+    """Return how far a damaged part is held out at a point. It is the set where it is uncut and has not moved."""
+    intact: Operand = 0.0
+    if prim.primvars.get("rest") == 3:
+        moved = graph.math("DISTANCE", graph.y_up(graph.geometry("Position")), graph.attribute("rest", 3))
+        intact = graph.math("LESS_THAN", moved, metres) * graph.math("LESS_THAN", graph.attribute("cut"), 0.5)
+        for mark in marks:
+            intact *= 1.0 - graph.map_range(graph.attribute(mark), 0.0, 0.1)
+    return graph.mix(_holds(graph, "effect"), _holds(graph, "set"), intact)
 
 
 def _is_looked_at(graph: ShaderGraph) -> Socket:
@@ -148,8 +172,9 @@ def _faded(graph: ShaderGraph, surface: Socket, target: tuple[float, ...], metre
     """Blend a floor into the sky, as the preview does, so that it has no edge."""
     away = graph.math("LENGTH", (graph.y_up(graph.geometry("Position")) - target) * (1.0, 0.0, 1.0)) / metres
     near = 1.0 - graph.map_range(away / (away + 1.0), 0.15, reach / (reach + 1), smooth=True)
+    fades = graph.ray("Camera") - _holds(graph, "floor")
     # A ray that passes through is still the camera's, so it finds the backdrop.
-    return graph.mix(surface, graph.shader("BsdfTransparent", {}), (1.0 - near * near) * graph.ray("Camera"))
+    return graph.mix(surface, graph.shader("BsdfTransparent", {}), (1.0 - near * near) * fades)
 
 
 def _medium(graph: ShaderGraph, absorbed: Operand, scattered: Operand, emitted: Operand) -> Socket:
@@ -227,10 +252,14 @@ def firelight_shader() -> list[dict[str, Any]]:
 def _volume(graph: ShaderGraph, material: VolumeMaterial, prim: DeliveredPrim, times: Times) -> Outputs:
     extinction = (graph.attribute("density") | 0.0) * material.density if "density" in prim.primvars else 0.0
     glows = [graph.attribute(name, 3) for name in glows_of(material, prim)]
-    emitted = sum(glows[1:], glows[0]) * _is_looked_at(graph) if glows else 0.0
-    albedo = np.asarray(material.color, float)
-    absorbed, scattered = (graph.math("MULTIPLY", extinction, constant(share)) for share in (1 - albedo, albedo))
-    return {"Volume": _medium(graph, absorbed, scattered, emitted)}
+    shows = 1.0 - _holds(graph, "effect")  # Held out, it only hides what is behind it.
+    scattered = graph.math("MULTIPLY", shows * extinction, constant(material.color))
+    medium = _medium(graph, graph.math("SUBTRACT", extinction, scattered), scattered, 0.0)
+    if glows:  # Cycles skips a branch of a mix whose share is 0, so shadow rays do not read these grids.
+        light = graph.shader("Emission", {"Color": sum(glows[1:], glows[0]), "Strength": 1.0})
+        seen = graph.shader("MixShader", {0: _is_looked_at(graph) * shows, 2: light})
+        medium = graph.shader("AddShader", {0: medium, 1: seen})
+    return {"Volume": medium}
 
 
 def _grain_albedo(graph: ShaderGraph, color: Operand) -> Socket:

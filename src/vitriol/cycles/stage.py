@@ -1,8 +1,9 @@
 """What Blender is told about a delivered stage: all that its USD import leaves out."""
 
+import dataclasses
 import math
 import warnings
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -17,11 +18,15 @@ from vitriol.formats.usd_out.materials import element_kind
 from vitriol.formats.usd_out.names import ROOT, identifiers
 from vitriol.formats.usd_paths import real_path, usd_path
 from vitriol.shading.lights import fade_distance, is_furnished
-from vitriol.shading.materials import VolumeMaterial, material_for
+from vitriol.shading.materials import BaseMaterial, VolumeMaterial, material_for
+from vitriol.shading.point_material import PointMaterial
+from vitriol.shading.signals import varies
 from vitriol.shading.texture import MAPS, UDIM
 from vitriol.shot.output.delivering import STILL, frame_file
 from vitriol.shot.output.names import STAGE
-from vitriol.shot.reading import Run
+from vitriol.shot.output.set_roles import IN_PLACE, MARKS, SetRole, set_roles, user_paths
+from vitriol.shot.output.stamps import stamp_of
+from vitriol.shot.reading import Run, camera_of
 
 
 class DeliveredStage:
@@ -53,12 +58,22 @@ class DeliveredStage:
         _check_present(found)
         return sorted(found)
 
-    def describe(self) -> dict[str, Any]:
-        """Return JSON data: "shaders" and the "world", and settings for the "prims" and "suns" by their paths."""
+    def describe(self, aspect: float = ASPECT, set_as: str | None = None, cg: Sequence[str] = ()) -> dict[str, Any]:
+        """Return JSON data: "shaders" and the "world", and settings for the "prims" and "suns" by their paths.
+
+        aspect: the shape of the picture whose width the camera's gate fills.
+        """
         run, shaders, prims = self._run, dict[Any, Any](), {}
+        roles, theirs, looks = set_roles(run.delivery, self._paths, cg), user_paths(run.delivery), dict[str, str]()
+        intact = IN_PLACE * camera_of(run).distance, MARKS if set_as == "holdout" else ()
         times = {number: frame * run.take.frame_duration for frame, number in enumerate(self.numbers, 1)}
         for name, group in self._elements():
             delivered = self._describe_prim(name, group)
+            role = roles.get(name, SetRole.EFFECT)
+            if role == SetRole.DAMAGED and (name in run.unstored or delivered.kind != "Mesh"):
+                role = SetRole.ANIMATED if delivered.kind == "Mesh" else SetRole.EFFECT
+            if set_as and role == SetRole.DAMAGED:
+                delivered = dataclasses.replace(delivered, intact=intact)
             owner = name if name in self._paths else name.rpartition("/")[0]
             hidden = name in run.delivery.hidden or owner in run.delivery.hidden
             material, shader = material_for(name, element_kind(delivered.kind), run.delivery.materials.get(name)), None
@@ -72,13 +87,18 @@ class DeliveredStage:
             glows = glows_of(material, delivered) if isinstance(material, VolumeMaterial) else {}
             copies = [[old, new, delivered.primvars[old]] for old, new in RENAMED.items() if old in delivered.primvars]
             read = {node["settings"].get("attribute_name") for node in shaders.get(shader, ())}
+            path = theirs.get(name) or self._paths.get(name) or f"{self._paths[owner]}{name[len(owner) :]}"
+            bound = UsdShade.MaterialBindingAPI(group[0]).GetDirectBinding().GetMaterialPath()
+            look = looks.setdefault(stamp_of(material), str(bound) or f"{ROOT}/materials/default_{material.kind}")
             for prim in group:
                 prims[str(prim.GetPath())] = {
                     "shader": shader,
+                    "role": role.value,
+                    "names": {"CryptoObject": path, "CryptoMaterial": look},
                     "hidden": hidden,
                     "copies": [each for each in copies if each[1] in read],
-                    "has_normals": _is_authored(prim, "normals"),
                     "has_velocities": _is_authored(prim, "velocities"),
+                    "is_faint": _is_faint(material),
                     "streak": getattr(material, "shutter", None),
                     "sequence": self._sequence(prim),
                     "glows": glows,
@@ -93,13 +113,17 @@ class DeliveredStage:
             for prim in self._stage.Traverse()
             if (sun := UsdLux.DistantLight(prim))
         }
+        lamps = [prim for prim in self._stage.Traverse() if prim.HasAPI(UsdLux.LightAPI) and not UsdLux.DomeLight(prim)]
+        groups = {str(prim.GetPath()): str(n) for n, prim in enumerate(lamps, 1)}
         dome = self._stage.GetPrimAtPath(f"{ROOT}/lights/sky").GetAttribute("inputs:texture:file").Get()
         world = sky_shader(run.delivery.sky, dome.path if dome else None)
-        camera = {"camera": f"{ROOT}/camera", "lens": [[number, self._lens(number)] for number in self.numbers]}
+        camera = {"camera": f"{ROOT}/camera", "lens": [[number, self._lens(number, aspect)] for number in self.numbers]}
         return {
             "shaders": shaders,
             "prims": prims,
             "suns": suns,
+            "lamps": groups,
+            "lights": [*groups.values(), "sky", "emission", "flame"],
             "world": world,
             "firelight": firelight_shader(),
             **camera,
@@ -115,10 +139,17 @@ class DeliveredStage:
         opens, closes = [end.Get(self.numbers[0]) for end in ends] if any(e.IsAuthored() for e in ends) else SHUTTER
         return max(closes - opens, 0.0)
 
-    def _lens(self, number: int) -> dict[str, float]:
-        """Return the settings of Blender's camera on a frame, with the gate's width at 16:9."""
+    def projection(self, number: int, aspect: float, height: int) -> np.ndarray:
+        """Return the 3×4 from the world to pixels from a picture's middle, with y upward, times their depth."""
+        lens, camera = self._lens(number, aspect), UsdGeom.Xformable(self._stage.GetPrimAtPath(f"{ROOT}/camera"))
+        zoom = lens["lens"] / lens["sensor_height"]
+        inside = [[zoom, 0, lens["shift_x"]], [0, zoom, lens["shift_y"]], [0, 0, -1 / height]]
+        return height * np.array(inside) @ np.linalg.inv(np.array(camera.ComputeLocalToWorldTransform(number)).T)[:3]
+
+    def _lens(self, number: int, aspect: float) -> dict[str, float]:
+        """Return the settings of Blender's camera on a frame."""
         lens = UsdGeom.Camera(self._stage.GetPrimAtPath(f"{ROOT}/camera")).GetCamera(number)
-        height = lens.horizontalAperture / ASPECT
+        height = lens.horizontalAperture / aspect
         shifts = {"shift_x": lens.horizontalApertureOffset / height, "shift_y": lens.verticalApertureOffset / height}
         return {"lens": 100 * lens.focalLength, "sensor_height": 100 * height, **shifts}  # From tenths of a metre.
 
@@ -170,6 +201,13 @@ class DeliveredStage:
             if (path := grid.GetAttribute("filePath")).GetNumTimeSamples():
                 files |= {number: Path(asset.path).name for number in self.numbers if (asset := path.Get(number)).path}
         return {"file": f"volumes/{files[min(files)]}", "first": min(files), "last": max(files)} if files else None
+
+
+def _is_faint(material: BaseMaterial) -> bool:
+    """Return whether points are a haze, which has no depth."""
+    if not isinstance(material, PointMaterial):
+        return False
+    return material.opacity < 0.5 and not (varies(material.emission) or np.any(material.emission))
 
 
 def _is_authored(prim: Any, name: str) -> bool:

@@ -88,7 +88,11 @@ def assemble(
             scene.take.say(f"Hidden, as a source or a mask: {and_more([part.path for part in gone])}.")
         touched = [named(name) for name, _ in shown if name in changed]
         hidden, linked = [part.identity for part in gone], [_link(scene, *each, names) for each in bodies.items()]
-        parts["scene"] = replace(scene.link, prims=prims, changed=touched, hidden=hidden, bodies=linked)
+        paths = {named(name): part.path for name, part in shown if named(name) in prims}
+        animated = [named(name) for name, part in shown if name in changed and (part.poses or part.deforming)]
+        parts["scene"] = replace(
+            scene.link, prims=prims, changed=touched, hidden=hidden, bodies=linked, paths=paths, animated=animated
+        )
     for name in settings.keys() - Delivery.__dataclass_fields__.keys():
         raise unknown("setting of deliver:", name, Delivery.__dataclass_fields__)
     return Delivery(**parts | _filming(scene, build.views, settings) | dict(settings))

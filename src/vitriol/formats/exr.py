@@ -4,28 +4,31 @@ import errno
 import os
 import re
 import struct
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
-from typing import Any, BinaryIO
+from typing import Any, BinaryIO, TypeVar
 
 import numpy as np
 
 from vitriol.core.errors import VitriolError
 from vitriol.core.srgb import from_srgb
 from vitriol.formats.opening import check_pixels, open_image
-from vitriol.formats.primaries import PRIMARIES, REC_709, to_rec709
+from vitriol.formats.primaries import LINEAR_REC_709, PRIMARIES, REC_709, LinearSpace, to_rec709
 from vitriol.formats.saving import errno_in
 
+T = TypeVar("T")
 _BYTES_A_PIXEL = 40  # Three floats, in the file's copy and two of ours.
 
 
-def write_exr(file: Path, channels: Mapping[str, np.ndarray], **header: Any) -> None:
-    """Write named (height, width) channels as lossless float32, marked as linear Rec. 709."""
+def write_exr(
+    file: Path, channels: Mapping[str, np.ndarray], space: LinearSpace = LINEAR_REC_709, **header: Any
+) -> None:
+    """Write named (height, width) channels without loss, as float32 unless they are float16, marked as in `space`."""
     import OpenEXR
 
-    header |= {"compression": OpenEXR.ZIP_COMPRESSION, "type": OpenEXR.scanlineimage}
-    header |= {"chromaticities": REC_709, "colorInteropID": "lin_rec709_scene"}
-    planes = {name: np.ascontiguousarray(plane, np.float32) for name, plane in channels.items()}
+    header |= {"compression": OpenEXR.ZIP_COMPRESSION, "type": OpenEXR.scanlineimage, **space.header}
+    kinds = {name: np.float16 if plane.dtype == np.float16 else np.float32 for name, plane in channels.items()}
+    planes = {name: np.ascontiguousarray(plane, kinds[name]) for name, plane in channels.items()}
     try:
         OpenEXR.File(header, planes).write(os.fsencode(file))
     except RuntimeError as error:
@@ -35,8 +38,8 @@ def write_exr(file: Path, channels: Mapping[str, np.ndarray], **header: Any) -> 
         raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC), str(file))
 
 
-def write_rgb_exr(file: Path, pixels: np.ndarray, **header: Any) -> None:
-    write_exr(file, dict(zip("RGB", np.moveaxis(pixels, 2, 0), strict=False)), **header)
+def write_rgb_exr(file: Path, pixels: np.ndarray) -> None:
+    write_exr(file, dict(zip("RGB", np.moveaxis(pixels, 2, 0), strict=False)))
 
 
 def _is_whole(file: Path) -> bool:
@@ -80,9 +83,35 @@ def read_panorama(image: Path | np.ndarray) -> np.ndarray:
 
 def read_image(file: Path, what: str) -> np.ndarray:
     """Return a file's pixels as (height, width, 3), in its own kind of number. `what` names it in errors."""
+    reader = {".exr": _read_exr, ".hdr": _read_radiance}.get(file.suffix.lower(), _read_picture)
+    return _read_by(reader, file, what)
+
+
+def read_shown_exr(file: Path, what: str) -> tuple[np.ndarray, Sequence[float] | None]:
+    """Return an OpenEXR file's display window as (height, width, 3), unconverted, and the primaries that it states."""
+    colours, header = _read_by(_read_colours, file, what)
+    (low, high), corner = header["displayWindow"], header["dataWindow"][0]
+    check_pixels(what, *(high - low + 1).tolist(), _BYTES_A_PIXEL)
+    rows, columns = (np.arange(low[axis], high[axis] + 1) - corner[axis] for axis in (1, 0))
+    inside = ((rows >= 0) & (rows < colours.shape[0]))[:, None] & (columns >= 0) & (columns < colours.shape[1])
+    return colours.take(rows, 0, mode="clip").take(columns, 1, mode="clip") * inside[..., None], _primaries(header)
+
+
+def read_channels(file: Path) -> dict[str, np.ndarray]:
+    """Return the channels of all the parts of an OpenEXR file that Vitriol or Blender wrote."""
+
+    def read(file: Path, _: str) -> dict[str, np.ndarray]:
+        import OpenEXR
+
+        parts = OpenEXR.File(os.fsencode(file), separate_channels=True).parts
+        return {name: channel.pixels for part in parts for name, channel in part.channels.items()}
+
+    return _read_by(read, file, str(file))
+
+
+def _read_by(reader: Callable[[Path, str], T], file: Path, what: str) -> T:
     if not file.is_file():
         raise VitriolError(f"{what} does not exist. Check its path.")
-    reader = {".exr": _read_exr, ".hdr": _read_radiance}.get(file.suffix.lower(), _read_picture)
     try:
         return reader(file, what)
     except VitriolError:
@@ -91,7 +120,17 @@ def read_image(file: Path, what: str) -> np.ndarray:
         raise VitriolError(f"{what} cannot be read ({error}). Give an RGB file: EXR, HDR, PNG or JPEG.") from None
 
 
+def _primaries(header: Mapping[str, Any]) -> Sequence[float] | None:
+    return PRIMARIES.get(header.get("colorInteropID", "")) or header.get("chromaticities")
+
+
 def _read_exr(file: Path, what: str) -> np.ndarray:
+    colours, header = _read_colours(file, what)
+    primaries = _primaries(header) or REC_709
+    return colours if np.allclose(primaries, REC_709, atol=1e-3) else colours @ to_rec709(primaries).T
+
+
+def _read_colours(file: Path, what: str) -> tuple[np.ndarray, dict[str, Any]]:
     import OpenEXR
 
     pixels = samples = 0
@@ -104,9 +143,7 @@ def _read_exr(file: Path, what: str) -> np.ndarray:
     channels = (opened := OpenEXR.File(os.fsencode(file), separate_channels=True)).channels()
     if not (names := "RGB" if set("RGB") <= channels.keys() else "YYY" if "Y" in channels else ""):
         raise ValueError("it has no R, G and B")
-    header, colours = opened.header(), np.stack([channels[name].pixels for name in names], -1)
-    primaries = PRIMARIES.get(header.get("colorInteropID")) or header.get("chromaticities", REC_709)
-    return colours if np.allclose(primaries, REC_709, atol=1e-3) else colours @ to_rec709(primaries).T
+    return np.stack([channels[name].pixels for name in names], -1), dict(opened.header())
 
 
 def _read_radiance(file: Path, what: str) -> np.ndarray:

@@ -12,7 +12,7 @@ import numpy as np
 from vitriol.core.errors import VitriolError
 
 _BT709, _SRGB = 1, 13  # FFmpeg's codes for these primaries and this matrix, and for the pixels' transfer curve.
-_LIMITED_RANGE = 1
+_LIMITED_RANGE, _UNSTATED = 1, 2
 _TILE_WIDTH, _GAP, _LABEL, _TITLE = 480, 6, 24, 36
 
 
@@ -35,8 +35,11 @@ def read_movie(file: Path) -> Iterator[np.ndarray]:
         raise VitriolError(f"{file} is damaged. Run its shot again.") from None
 
 
-def write_movie(file: Path, pictures: Iterable[np.ndarray], fps: float) -> None:
-    """Write an H.264 MP4 that any player shows. An odd width or height gains a row, since 4:2:0 needs pairs."""
+def write_movie(file: Path, pictures: Iterable[np.ndarray], fps: float, display: str | None = None) -> None:
+    """Write an H.264 MP4 that any player shows. An odd width or height gains a row, since 4:2:0 needs pairs.
+
+    display: the OpenColorIO display that the pictures are for. Only an sRGB or Rec. 709 one is stated in the file.
+    """
     import av
 
     pictures = iter(pictures)
@@ -48,7 +51,10 @@ def write_movie(file: Path, pictures: Iterable[np.ndarray], fps: float) -> None:
         stream = container.add_stream("libx264", rate=rate, options={"crf": "17", "preset": "fast"})
         codec = stream.codec_context
         codec.width, codec.height, codec.pix_fmt = width + width % 2, height + height % 2, "yuv420p"
-        codec.color_primaries, codec.color_trc, codec.colorspace = _BT709, _SRGB, _BT709
+        name = (display or "sRGB").lower()
+        curve = _SRGB if "srgb" in name else _BT709 if "709" in name or "1886" in name else _UNSTATED
+        codec.color_primaries, codec.color_trc = _UNSTATED if curve == _UNSTATED else _BT709, curve
+        codec.colorspace = _BT709
         codec.color_range = _LIMITED_RANGE
         for index, picture in enumerate(itertools.chain([first], pictures)):
             padded = np.pad(picture, ((0, height % 2), (0, width % 2), (0, 0)), mode="edge")

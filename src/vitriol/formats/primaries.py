@@ -1,6 +1,8 @@
-"""Converting linear colours from other primaries to Rec. 709."""
+"""Converting linear colours between Rec. 709 and other primaries."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
@@ -27,3 +29,35 @@ def _to_cones(primaries: Sequence[float]) -> np.ndarray:
     x, y = np.reshape(primaries, (4, 2)).T
     cones = _BRADFORD @ np.array([x, y, 1 - x - y])
     return cones[:, :3] * np.linalg.solve(cones[:, :3], cones[:, 3]) / cones[:, 3:]
+
+
+@dataclass(frozen=True, eq=False)
+class LinearSpace:
+    """A colour space that is a `matrix` away from linear Rec. 709, and what an OpenEXR `header` says of it."""
+
+    name: str
+    matrix: np.ndarray
+    header: Mapping[str, Any]
+
+    @classmethod
+    def of(cls, name: str, matrix: np.ndarray) -> "LinearSpace":
+        for label, primaries in PRIMARIES.items():
+            if np.allclose(to_rec709(primaries) @ matrix, np.eye(3), atol=2e-3):
+                return cls(name, matrix, {"chromaticities": primaries, "colorInteropID": label})
+        # A matrix does not tell which white was meant, so these are the primaries as adapted to D65.
+        xyz = np.linalg.solve(_BRADFORD, (_BRADFORD @ _xyz(_D65))[:, None] * _to_cones(REC_709)) @ np.linalg.inv(matrix)
+        xyz = np.column_stack([xyz, xyz.sum(1)])
+        return cls(name, matrix, {"chromaticities": tuple((xyz[:2] / xyz.sum(0)).T.ravel().tolist())})
+
+    def from_rec709(self, colours: np.ndarray) -> np.ndarray:
+        return colours if self is LINEAR_REC_709 else colours @ self.matrix.T
+
+    def to_rec709(self, colours: np.ndarray) -> np.ndarray:
+        return colours if self is LINEAR_REC_709 else colours @ np.linalg.inv(self.matrix).T
+
+
+def _xyz(chromaticity: Sequence[float]) -> np.ndarray:
+    return np.array([*chromaticity, 1 - sum(chromaticity)])
+
+
+LINEAR_REC_709 = LinearSpace.of("Linear Rec.709", np.eye(3, dtype=np.float32))

@@ -31,6 +31,8 @@ class SceneLink:
     hidden: the identities of the parts that became liquid.
     bodies: its free bodies.
     retiming: if the shot was retimed, some of its frame numbers, each with the file's that it shows and the speed.
+    paths: for each element of `prims`, its part's path in the scene.
+    animated: those of the `changed` elements that move or deform in the file.
     """
 
     file: Path
@@ -41,6 +43,8 @@ class SceneLink:
     bodies: Sequence[BodyLink] = ()
     playback: Playback = field(default_factory=Playback)
     retiming: Sequence[Sequence[float]] = ()
+    paths: Mapping[str, str] = field(default_factory=dict)
+    animated: Sequence[str] = ()
 
     @property
     def exists(self) -> bool:

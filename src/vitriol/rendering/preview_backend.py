@@ -1,5 +1,6 @@
 """The preview of a finished run, at any size, from its cache."""
 
+import functools
 import warnings
 from collections.abc import Generator, Mapping
 
@@ -8,7 +9,7 @@ import numpy as np
 from vitriol.core.compute.device import use_device
 from vitriol.core.errors import VitriolWarning
 from vitriol.shot.output.folder import OutputFolder
-from vitriol.shot.output.previewing import Renderers
+from vitriol.shot.output.previewing import Pictures
 from vitriol.shot.output.render_settings import RenderSettings
 from vitriol.shot.output.shutters import Shutters
 from vitriol.shot.output.stamps import stamp_of
@@ -22,9 +23,12 @@ class PreviewBackend:
 
     def __init__(self, run: Run, options: RenderSettings) -> None:
         device = use_device(options.device, options.threads)
-        camera = camera_of(run)
+        names, first = run.report["delivery"]["prims"], functools.partial(run.frame, 1)
+        self._pictures = Pictures(
+            run.delivery, options.size, camera_of(run), options.quality, options.finisher, names, first
+        )
+        self._run, self._renderers, camera = run, self._pictures.renderers, self._pictures.camera
         self._shutters = Shutters(camera, run.take.frame_duration, len(run), run.frame, options.shutter)
-        self._run, self._renderers = run, Renderers(run.delivery, options.size, camera, options.quality)
         self._stamp = stamp_of(
             camera, self._renderers.settings, options.size, options.shutter, run.identity, device.backend
         )
@@ -42,4 +46,4 @@ class PreviewBackend:
         run = self._run
         frame = number - run.take.start + 1
         time, shown = frame * run.take.frame_duration, self._renderers.visible(run.frame(frame))
-        return self._renderers.at(time).render(shown, time, self._shutters.at(frame, shown))
+        return self._pictures.draw(shown, number, time, self._shutters.at(frame, shown))

@@ -2,7 +2,7 @@
 
 import contextlib
 import os
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -12,8 +12,10 @@ from vitriol.cycles.backend import BLEND, CyclesBackend, exr_file
 from vitriol.rendering.frames import Backend, movie_file, picture_file, render_frames
 from vitriol.rendering.preview_backend import PreviewBackend
 from vitriol.shot.output.attaching import HeldTake, held_take
+from vitriol.shot.output.finishing import Finisher, FinishSettings
 from vitriol.shot.output.names import RENDERS, STAGE, is_take
 from vitriol.shot.output.render_settings import RenderSettings
+from vitriol.shot.output.set_roles import set_roles
 from vitriol.shot.progress import Notices, Progress
 from vitriol.shot.reading import Run
 
@@ -45,6 +47,14 @@ def render_run(
     device: str = "auto",
     threads: int | None = None,
     progress: Progress | None = None,
+    set_as: str | None = None,
+    plate: str | os.PathLike[str] | None = None,
+    plate_colorspace: str | None = None,
+    cg: str | Sequence[str] = (),
+    ocio: str | os.PathLike[str] | None = None,
+    colorspace: str | None = None,
+    display: str | None = None,
+    view: str | None = None,
 ) -> Rendering:
     """Render a finished run with "preview" or "cycles". Frames that are there and current are kept.
 
@@ -57,28 +67,39 @@ def render_run(
     blender: Blender's program, or a Python that has `bpy`.
     denoise: whether Cycles does.
     device, threads: as in `use_device`.
+    set_as: for Cycles, "catcher" or "holdout", so that the EXR files go over a plate. With a `plate` it is "catcher".
+    plate, plate_colorspace, cg, ocio, colorspace, display, view: as in `run`. A plate gives the default size its shape.
     progress: internal, for the command line, and free to change. Leave it out.
     """
-    with held_take(run) as held:
-        quality = quality or held.run.take.quality
-        settings = RenderSettings(renderer, quality, device, threads, size, samples, shutter, denoise, blend, blender)
-        numbers = _numbers(held.run, frames, blend)
+    progress = progress or Progress()
+    with held_take(run) as held, Notices(progress).catching():
+        take, numbers = held.run.take, _numbers(held.run, frames, blend)
+        finish = FinishSettings(plate, plate_colorspace, cg, ocio, colorspace, display, view)
+        if colorspace and renderer == "preview":
+            raise VitriolError("--colorspace is for EXR files. Add --renderer cycles, or give --view for pictures.")
+        finisher = Finisher(finish, range(take.number(1), take.number(len(held.run)) + 1), numbers, take.fps)
+        settings = RenderSettings(
+            renderer, quality or take.quality, device, threads, size, samples, shutter, denoise, blend, blender, set_as,
+            finisher,
+        )  # fmt: skip
+        set_roles(held.run.delivery, held.run.report["delivery"]["prims"], finisher.cg)  # It refuses a wrong name.
+        if finisher.note:
+            progress.say(finisher.note)
         wanted = user_path(out or held.out / RENDERS / settings.folder_name).resolve()
         if (wanted / STAGE).exists() or is_take(wanted):
             raise VitriolError(f"{wanted} holds a run, whose next take would clear it. Choose another --out.")
         files = _files_in(wanted, held.run, numbers, settings)
         paths = [path for path in (*files.exrs, *files.pictures, files.movie, files.blend) if path]
         held.check_free(paths)
-        folder, progress = held.render_folder(wanted), progress or Progress()
-        with Notices(progress).catching():
-            try:
-                with _backend(held, settings, folder.path, wanted, progress) as backend, folder.opened():
-                    folder.check_free(path.name for path in paths)
-                    render_frames(renderer, backend, held.run, folder, numbers, progress)
-            finally:
-                with contextlib.suppress(OSError):
-                    folder.cache.rmdir()
-                found = held.attach(wanted)
+        folder = held.render_folder(wanted)
+        try:
+            with _backend(held, settings, folder.path, wanted, progress) as backend, folder.opened():
+                folder.check_free(path.name for path in paths)
+                render_frames(settings, backend, held.run, folder, numbers, progress)
+        finally:
+            with contextlib.suppress(OSError):
+                folder.cache.rmdir()
+            found = held.attach(wanted)
         return _files_in(found, held.run, numbers, settings)
 
 

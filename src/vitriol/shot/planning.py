@@ -2,6 +2,7 @@
 
 import contextlib
 import dataclasses
+import functools
 import warnings
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
@@ -20,7 +21,9 @@ from vitriol.shot.context import RunContext
 from vitriol.shot.graph import PassGraph
 from vitriol.shot.guiding import check_guide, check_refined, guide_by_draft
 from vitriol.shot.loading import SceneShot, loaded
+from vitriol.shot.output.finishing import Finisher, FinishSettings, config_of
 from vitriol.shot.output.folder import OutputFolder
+from vitriol.shot.output.set_roles import set_roles
 from vitriol.shot.parameters import resolve
 from vitriol.shot.pass_code import ProcessMemory
 from vitriol.shot.pass_runner import ChangedGlobals, PassRunner
@@ -46,6 +49,20 @@ class Plan:
     device: Device
     props: Props
     recent: RecentFrames
+
+    @functools.cached_property
+    def finisher(self) -> Finisher:
+        """What finishes its pictures. Asking for it checks the plate and the colour settings."""
+        settings = FinishSettings(**{name: getattr(self.settings, name) for name in vars(FinishSettings())})
+        take, delivery = self.context.take, self.delivery
+        numbers = range(take.number(1), take.number(self.context.length) + 1)
+        finisher = Finisher(settings, numbers, numbers, take.fps)
+        if finisher.cg and not finisher.plate:
+            raise VitriolError("--cg names the parts that a plate lacks. Add --plate, or leave it out.")
+        if all(clip.selection for clip in delivery.clips):  # Otherwise the elements' names are not known yet.
+            named = [name for clip in delivery.clips for name in clip.selection or ()]
+            set_roles(delivery, [*delivery.still, *named], finisher.cg)
+        return finisher
 
     def runner(self, name: str) -> PassRunner:
         by_name = {runner.node.name: runner for runner in self.runners.values()}
@@ -90,7 +107,7 @@ def planned(settings: RunSettings, progress: Progress, passes: Sequence[str] = (
         settled = dataclasses.replace(
             settings, parameters={name: values[name] for name in settings.parameters}, out=folder.path,
             cache=folder.cache, pinned=pinned, device="gpu" if device.is_gpu else "cpu", fps=take.fps, start=take.start,
-            keys=None if any(node.unreadable for node in graph.nodes.values()) else keys,
+            keys=None if any(node.unreadable for node in graph.nodes.values()) else keys, ocio=config_of(settings.ocio),
         )  # fmt: skip
         context = RunContext(folder, take, delivery.length(take), progress, notices)
         memory = ProcessMemory()

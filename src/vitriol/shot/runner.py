@@ -18,11 +18,13 @@ from vitriol.shot.loading import ShotSource
 from vitriol.shot.output.aovs import asked_for, layers_file
 from vitriol.shot.output.delivering import MANIFEST, STILL, deliver, frame_file, overlay_file
 from vitriol.shot.output.elements import OutputElements
+from vitriol.shot.output.finishing import FinishSettings
 from vitriol.shot.output.names import MOVIE, REPORT, SHEET, STAGE
 from vitriol.shot.output.previewing import Previewer, picture_file
 from vitriol.shot.output.scene_layers import scene_files
 from vitriol.shot.output.showing import begin_take, finish_take, show_first_look, write_report
 from vitriol.shot.output.takes import size_of
+from vitriol.shot.parameters import as_text
 from vitriol.shot.pass_runner import PassRunner
 from vitriol.shot.planning import IMPORTING, START, Plan, planned, reloading
 from vitriol.shot.profiling import profile_of, profile_table
@@ -85,6 +87,13 @@ def run(
     scheduler: str | None = None,
     profile: bool = False,
     progress: Progress | None = None,
+    plate: str | Path | None = None,
+    plate_colorspace: str | None = None,
+    cg: str | Sequence[str] = (),
+    ocio: str | Path | None = None,
+    colorspace: str | None = None,
+    display: str | None = None,
+    view: str | None = None,
 ) -> Run:
     """Run a shot, which is a tagged scene, a recipe's name, a Python file or a function, reusing what `out` has cached.
 
@@ -103,12 +112,19 @@ def run(
     guide: how closely a final's effects keep to its draft, which is run first if it is not cached. 0 is a free run.
     detail: where a guided final is simulated finely: "camera", or a box's low and high corner as six numbers.
     device, threads: as in `use_device`.
+    plate: footage to put behind the preview, in place of the set: an image, a movie, or a name such as "bg.####.exr".
+    plate_colorspace: its colour space. By default, what an EXR states, and other files are shown as they are.
+    cg: paths or patterns of the parts of the set that the plate lacks, which are drawn with the effect.
+    ocio: an OpenColorIO config. By default $OCIO, or else the built-in ACES one if a colour space or view is named.
+    colorspace: the linear space of EXR files, such as "ACEScg". By default Rec. 709, or a given config's scene_linear.
+    display, view: the config's, for pictures and movies. By default Vitriol's tone curve, or a given config's own.
     progress: internal, for the command line, and free to change. Leave it out.
     """
     passes, pins = ((names,) if isinstance(names, str) else tuple(names) for names in (passes, pins))
     settings = RunSettings(
         shot, parameters or {}, None if out is None else Path(out), None if cache is None else Path(cache), frames,
-        quality, fps, start, time_scale, seed, camera, device, threads, pins, guide=guide, detail=detail,
+        quality, fps, start, time_scale, seed, camera, device, threads, pins, guide=guide, detail=detail, plate=plate,
+        plate_colorspace=plate_colorspace, cg=cg, ocio=ocio, colorspace=colorspace, display=display, view=view,
     )  # fmt: skip
     options = RunOptions(preview, layers, passes, workers, scheduler, profile=profile)
     return execute(settings, progress or Progress(), options)
@@ -135,6 +151,8 @@ def _attempt(settings: RunSettings, progress: Progress, options: RunOptions) -> 
         folder.check_free([REPORT] if passes else _outputs(plan, options.preview, asked is not None))
         if "\\" in folder.path.as_posix() and not passes:
             notices.warn(f"USD takes the backslash in {folder.path} for a slash. Move the folder to open its stage.")
+        if not passes and plan.finisher.note:
+            notices.say(plan.finisher.note)
         report = first_report(plan)
 
         def summary(is_whole: bool = False) -> dict[str, Any]:
@@ -182,6 +200,7 @@ def first_report(plan: Plan) -> dict[str, Any]:
     take |= {name: getattr(settings, name) for name in ("quality", "fps", "start", "time_scale", "seed")}
     take |= {"guide": settings.guide, "detail": settings.detail} if settings.quality == "final" else {}
     take |= {"camera": str(settings.camera)} if isinstance(settings.camera, str | Path) else {}
+    take |= {name: as_text(value) for name in vars(FinishSettings()) if (value := getattr(settings, name))}
     return {
         "shot": plan.name,
         "complete": False,

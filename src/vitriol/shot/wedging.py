@@ -36,7 +36,7 @@ _SEED = Parameter("seed", int, False, 0, "", Range(0, 2**31 - 1))
 _BYTES_A_WORKER = {"draft": 2e9, "final": 6e9}  # About twice what the recipes need.
 _SETTINGS = (
     "frames", "quality", "guide", "detail", "fps", "start", "time_scale", "seed", "camera", "device", "threads",
-    "cache",
+    "cache", "plate", "plate_colorspace", "cg", "ocio", "colorspace", "display", "view",
 )  # fmt: skip
 
 
@@ -62,7 +62,8 @@ def wedge(
     vary: for each of the shot's parameters, tags or "seed", its values, as a list or as text joined by commas.
     out: the folder to write in; by default out/NAME-wedge. Each variant is a whole run in a folder within it.
     workers: how many variants run at once on this machine. By default, one for each core, if memory allows.
-    settings: `run`'s frames, quality, guide, detail, fps, start, time_scale, seed, camera, device, threads and cache.
+    settings: `run`'s frames, quality, guide, detail, fps, start, time_scale, seed, camera, device, threads and cache,
+        and those of its plate and colours.
     scheduler: as in `run`.
     progress: internal, for the command line, and free to change. Leave it out.
     """
@@ -80,6 +81,8 @@ def wedge(
         variant = dataclasses.replace(variant, out=path / "variants" / _folder_name(label), cache=folder.cache)
         with planned(variant, notices) as plan:
             variants[label], on_gpu = plan.settings, plan.device.is_gpu
+            if plan.finisher.note:
+                notices.say(plan.finisher.note)
             unframed |= plan.delivery.camera is None
             caches |= {runner.cache.folder: runner.cache for runner in plan.runners.values()}
     notices.say(f"{len(variants)} variants need {counted(len(caches), 'pass', 'passes')} between them.")

@@ -6,13 +6,15 @@ from typing import Any
 
 import bpy
 
+from .passes import Cast, add_travel
 from .trees import Step, add_described, add_modifier, add_node, calculate, end_with, scaled, stored, storing
 from .volumes import add_firelight, configure_volume
 
 _CREASE = math.radians(45)  # As in the preview.
 
 
-def build(job: dict) -> None:
+def build(job: dict) -> tuple[Cast, dict[str, str]]:
+    """Make the scene. Return its cast, and the prim of each surface by its object's name."""
     folder, scene = Path(job["stage"]).parent, bpy.context.scene
     objects = import_stage(job["stage"])
     for path in (*job["prims"], *job["suns"], job["camera"]):
@@ -29,10 +31,33 @@ def build(job: dict) -> None:
         scene.world.cycles.sampling_method, scene.world.cycles.sample_map_resolution = "MANUAL", 64
     materials = {name: material_of(name, nodes, folder) for name, nodes in job["shaders"].items()}
     firelight = material_of("firelight", job["firelight"], folder)
-    for path, prim in job["prims"].items():
-        configure_object(objects[path], prim, materials.get(prim["shader"]), job, folder)
-        for grid in prim["glows"] if prim["light"] and not prim["hidden"] else ():
-            add_firelight(objects[path], grid, prim, firelight)
+    drawn = {path: item for path, item in objects.items() if item.type not in ("EMPTY", "CAMERA", "LIGHT")}
+    cast = Cast()
+    for path, item in drawn.items():
+        prim, item.lightgroup = job["prims"].get(path), "flame" if item.type == "VOLUME" else "emission"
+        if prim is not None:
+            configure_object(item, prim, materials.get(prim["shader"]), job, cast)
+        if item.type == "POINTCLOUD":
+            keep_from_emptying(item)
+        if prim is None or not prim["hidden"]:
+            cast.roles[item] = prim["role"] if prim else "effect"
+        if item.type == "VOLUME" and item in cast.roles:
+            grids = prim["glows"] if prim and prim["light"] else ()
+            lights = [add_firelight(item, grid, prim, firelight) for grid in grids]
+            cast.roles |= dict.fromkeys([item, *lights], "effect")
+            cast.gaseous |= {item, *lights}
+    clouds = [item for item in cast.roles if item.type == "POINTCLOUD"]
+    for material in {each for item in clouds for each in item.data.materials if each is not None}:
+        add_travel(material)
+    for name in ("travel", "points"):
+        scene.view_layers[0].aovs.add().name = name
+    scene.world.lightgroup = "sky"
+    for path in job["lamps"].keys() & objects.keys():
+        objects[path].lightgroup = job["lamps"][path]
+    for name in job["lights"]:
+        scene.view_layers[0].lightgroups.add(name=name)
+    instancers = {item for path, item in drawn.items() if item.type == "POINTCLOUD" and path not in job["prims"]}
+    return cast, {item.name: path for path, item in drawn.items() if item.type != "VOLUME" and item not in instancers}
 
 
 def fit_lens(camera: Any, keys: list[tuple[int, dict]]) -> None:
@@ -79,14 +104,14 @@ def material_of(name: str, nodes: list[dict], folder: Path) -> Any:
     return material
 
 
-def configure_object(item: Any, prim: dict, material: Any, job: dict, folder: Path) -> None:
+def configure_object(item: Any, prim: dict, material: Any, job: dict, cast: Cast) -> None:
     if prim["hidden"]:
         item.hide_render = item.hide_viewport = True
     if material is not None:
         item.data.materials.clear()
         item.data.materials.append(material)
     if item.type == "VOLUME":
-        configure_volume(item, prim, folder)
+        configure_volume(item, prim, Path(job["stage"]).parent)
         return
     # Without velocities, Cycles would pair the points of frames that have nothing in common.
     item.cycles.use_deform_motion = prim["has_velocities"]
@@ -96,21 +121,34 @@ def configure_object(item: Any, prim: dict, material: Any, job: dict, folder: Pa
         steps.append(("GeometryNodeSetMaterial", {"Material": material}))
     for old, new, width in prim["copies"]:
         steps.append(storing(new, stored(tree, old, "FLOAT" if width == 1 else "FLOAT_VECTOR")))
-    if item.type == "MESH" and not prim["has_normals"]:
+    if item.type == "MESH":
         steps += smoothing_steps(tree)
+    if item.type == "POINTCLOUD" and prim["has_velocities"]:
+        steps.append(storing("vitriol_travel", stored(tree, "velocity")))
+    if prim["is_faint"]:
+        cast.faint.add(item)
     if prim["streak"] is not None and job["shutter"]:
-        steps += streak_steps(tree, prim["streak"] / job["time_scale"] * job["fps"] / job["shutter"])
+        gain = prim["streak"] / job["time_scale"] * job["fps"] / job["shutter"]  # Points have a shutter of their own.
+        steps.append(storing("velocity", scaled(tree, stored(tree, "velocity"), gain)))
     end_with(tree, geometry, steps)
 
 
 def smoothing_steps(tree: Any) -> list[Step]:
+    """Keep creases sharp, on the frames on which a mesh has no normals of its own."""
+    own = add_node(tree, "GeometryNodeInputNamedAttribute", {"Name": "custom_normal"}, data_type="FLOAT_VECTOR")
+    plain = calculate(tree, "SUBTRACT", 1.0, own.outputs["Exists"])
     gentle = calculate(tree, "LESS_THAN", add_node(tree, "GeometryNodeInputMeshEdgeAngle", {}).outputs[0], _CREASE)
     return [
-        ("GeometryNodeSetShadeSmooth", {}),
-        ("GeometryNodeSetShadeSmooth", {"Shade Smooth": gentle, "domain": "EDGE"}),
+        ("GeometryNodeSetShadeSmooth", {"Selection": plain}),
+        ("GeometryNodeSetShadeSmooth", {"Selection": plain, "Shade Smooth": gentle, "domain": "EDGE"}),
     ]
 
 
-def streak_steps(tree: Any, gain: float) -> list[Step]:
-    """Scale velocities, since points have a shutter of their own."""
-    return [storing("velocity", scaled(tree, stored(tree, "velocity"), gain))]
+def keep_from_emptying(item: Any) -> None:
+    """A point cloud with no points crashes Cycles, so it then gets one that is too small to see."""
+    tree, geometry = add_modifier(item)
+    count = add_node(tree, "GeometryNodeAttributeDomainSize", {0: geometry}, component="POINTCLOUD").outputs[0]
+    speck = add_node(tree, "GeometryNodePoints", {"Count": calculate(tree, "LESS_THAN", count, 1.0), "Radius": 1e-9})
+    both = add_node(tree, "GeometryNodeJoinGeometry", {0: speck.outputs[0]})
+    tree.links.new(geometry, both.inputs[0])
+    end_with(tree, both.outputs[0], [])

@@ -75,29 +75,22 @@ def save(scene: Any, job: dict) -> None:
         each.filepath = path
 
 
-def hide_empty_clouds(scene: Any) -> None:
-    """A point cloud with no points crashes Cycles. An evaluated instancer has none either, but must show."""
-    graph = bpy.context.evaluated_depsgraph_get()
-    instancers = {each.parent.original for each in graph.object_instances if each.is_instance}
-    for item in scene.objects:
-        if item.type == "POINTCLOUD" and not item.hide_viewport:
-            item.hide_render = item not in instancers and not item.evaluated_get(graph).data.points
-
-
 def work(job: dict) -> None:
     bpy.ops.wm.read_factory_settings(use_empty=True)
-    script("building").build(job)
-    scene = bpy.context.scene
+    cast, objects = script("building").build(job)
+    report(objects=objects)
+    scene, passes = bpy.context.scene, script("passes")
     set_up(scene, job)
     if job["blend"]:
         save(scene, job)
         report(blend=True)
     choose_device(scene, job)
+    if "clean" in job["renders"]:
+        passes.add_originals(scene, cast)
     for number in job["frames"]:
         scene.frame_set(number)
-        hide_empty_clouds(scene)
-        bpy.ops.render.render()
-        bpy.data.images["Render Result"].save_render(str(Path(job["work"], f"{number:04d}.exr")))
+        for kind in job["renders"]:
+            passes.render(scene, cast, job, kind, number)
         report(frame=number)
 
 

@@ -18,7 +18,8 @@ _NO_RESULT = (
 )  # fmt: skip
 _WRITERS = (
     "shot/output/", "formats/usd_out/", "formats/vdb/writer.py", "formats/ptex/writer.py", "formats/alembic/writer.py",
-    "formats/keyframe_writer.py", "formats/exr.py", "formats/movie.py", "formats/saving.py",
+    "formats/keyframe_writer.py", "formats/exr.py", "formats/movie.py", "formats/saving.py", "formats/ocio.py",
+    "formats/plates.py", "formats/cryptomatte.py",
 )  # fmt: skip
 _PICTURES = ("render/", "shading/looks/")
 _LEFT_OUT = {"passes": (*_NO_RESULT, *_WRITERS, *_PICTURES), "pictures": (*_NO_RESULT, *_WRITERS), "files": _NO_RESULT}

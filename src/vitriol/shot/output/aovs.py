@@ -10,6 +10,7 @@ import numpy as np
 
 from vitriol.core.errors import VitriolError, unknown
 from vitriol.formats.exr import write_exr
+from vitriol.formats.primaries import LinearSpace
 from vitriol.formats.usd_out.names import identifiers
 
 if TYPE_CHECKING:
@@ -53,15 +54,17 @@ class AovPlan:
                 raise VitriolError(f"The attribute '{name}' has {width} numbers a point; a layer holds up to 4.")
         return cls(tuple(sorted(columns)), attributes)
 
-    def write(self, file: Path, layers: "Aovs") -> None:
-        """Write one frame."""
-        planes = {"backdrop": (layers.backdrop, "RGB"), "depth": (layers.depth, "Z"), "N": (layers.normal, "XYZ")}
-        planes |= {f"light_{name}": (light, "RGB") for name, light in layers.lights.items()}
+    def write(self, file: Path, layers: "Aovs", space: LinearSpace) -> None:
+        """Write one frame, with its colours in `space`."""
+        planes = {"backdrop": (space.from_rec709(layers.backdrop), "RGB")}
+        planes |= {"depth": (layers.depth, "Z"), "N": (layers.normal, "XYZ")}
+        planes |= {f"light_{name}": (space.from_rec709(light), "RGB") for name, light in layers.lights.items()}
         mattes = dict(zip(identifiers(f"matte_{name}" for name in self.elements), self.elements, strict=True))
         planes |= {label: (layers.mattes.get(name, 0 * layers.alpha), "A") for label, name in mattes.items()}
         for label, name in zip(identifiers(self.attributes, [*planes, "rgba"]), self.attributes, strict=True):
             planes[label] = layers.attributes[name], "XYZW"[: self.attributes[name]]
-        channels = dict(zip("RGB", np.moveaxis(layers.beauty, 2, 0), strict=True)) | {"A": layers.alpha}
+        beauty = space.from_rec709(layers.beauty)
+        channels = dict(zip("RGB", np.moveaxis(beauty, 2, 0), strict=True)) | {"A": layers.alpha}
         for label, (image, letters) in planes.items():
             channels |= {f"{label}.{letter}": np.atleast_3d(image)[..., n] for n, letter in enumerate(letters)}
-        write_exr(file, channels, **{"vitriol:mattes": json.dumps(mattes)})
+        write_exr(file, channels, space, **{"vitriol:mattes": json.dumps(mattes)})

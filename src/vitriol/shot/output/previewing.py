@@ -5,7 +5,7 @@ import functools
 import io
 import time
 import zlib
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -17,7 +17,10 @@ from vitriol.shot.cache.store import FrameStore, UnusableFrame
 from vitriol.shot.output.aovs import AovPlan, layers_file
 from vitriol.shot.output.delivering import lights_of
 from vitriol.shot.output.elements import Element, OutputElements
+from vitriol.shot.output.finishing import Finisher, filling
 from vitriol.shot.output.names import MOVIE, SHEET
+from vitriol.shot.output.plating import CleanSet
+from vitriol.shot.output.set_roles import SetRole, set_roles
 from vitriol.shot.output.shutters import Shutters, frame_beside
 from vitriol.shot.output.stamps import stamp_of
 from vitriol.shot.planning import Plan
@@ -64,21 +67,55 @@ class Renderers:
         return self._last[1]
 
 
+class Pictures:
+    """A run's finished pictures, of some size: the preview through a view, and over the plate if there is one.
+
+    first: returns the elements of the run's first frame.
+    camera, renderers: those that draw them. With a plate, the camera's gate fills the picture's width.
+    """
+
+    def __init__(
+        self, delivery: Delivery, size: tuple[int, int], camera: Camera, quality: str, finisher: Finisher,
+        names: Iterable[str], first: Callable[[], Mapping[str, Any]],
+    ) -> None:  # fmt: skip
+        self.camera, self._finisher, self._clean = filling(camera, size) if finisher.plate else camera, finisher, None
+        self.renderers = Renderers(delivery, size, self.camera, quality)
+        if finisher.plate:
+            roles, own = set_roles(delivery, names, finisher.cg), Renderers(delivery, size, self.camera, quality)
+            of_set = [name for name, role in roles.items() if role != SetRole.EFFECT and name in delivery.materials]
+            is_animated = any(delivery.materials[name].is_animated for name in of_set)
+            self._clean = CleanSet(roles, own.at, first, camera.distance, is_animated)
+
+    def draw(self, shown: Mapping[str, Any], number: int, time: float, shutter: Any) -> np.ndarray:
+        renderer = self.renderers.at(time)
+        if self._clean is not None:
+            return self._finisher.over_plate(*self._clean.split(renderer, shown, time, shutter), number)
+        if self._finisher.display is None:
+            return renderer.render(shown, time, shutter)
+        return self._finisher.picture(renderer.radiance(shown, time, shutter))
+
+
 class Previewer:
     """The preview of one run. Pictures are cached as PNG, under a key of the look and what each frame shows."""
 
     def __init__(self, plan: Plan, output: OutputElements, camera: Camera) -> None:
         delivery, take, materials = plan.delivery, plan.context.take, plan.delivery.materials
         self._title, self._delivery, self._output, self._context = plan.name, delivery, output, plan.context
-        self._camera, self._renderers = camera, Renderers(delivery, SIZES[take.quality], camera, take.quality)
+        self._camera, self._finisher, names = camera, plan.finisher, [*delivery.still, *output.names]
+        size, first = plan.finisher.size_within(SIZES[take.quality]), functools.partial(output.meshes, 1, output.names)
+        self._pictures = Pictures(delivery, size, camera, take.quality, plan.finisher, names, first)
+        self._renderers, camera = self._pictures.renderers, self._pictures.camera
         backend = plan.device.backend
-        look = stamp_of(camera, self._renderers.settings, dict(delivery.still), sorted(delivery.hidden), backend)
+        look = stamp_of(camera, self._renderers.settings, dict(delivery.still), sorted(delivery.hidden), backend, size)
         pace = take.frame_duration if camera.moves or any(each.is_animated for each in materials.values()) else 0.0
         length, step = len(output.frames), take.frame_duration
         shows = {
             frame: (output.identity(frame), output.identity(frame_beside(frame, length))) for frame in output.frames
         }
-        self._stamps = {frame: stamp_of(look, each, frame * pace, step) for frame, each in shows.items()}
+        self._stamps = {
+            frame: stamp_of(look, each, frame * pace, step, plan.finisher.stamp(take.number(frame)))
+            for frame, each in shows.items()
+        }
         self._shutters = Shutters(camera, step, length, lambda frame: output.meshes(frame, output.names))
         self._movie_stamp = stamp_of(list(self._stamps.values()), float(take.fps), take.start, plan.name)
         self._store = FrameStore(plan.context.folder.cache / f"preview-{stamp_of(look, output.sources)}")
@@ -97,22 +134,20 @@ class Previewer:
 
     def complete_layers(self, columns: Mapping[str, Mapping[str, int]], asked: Sequence[str]) -> dict[str, Any]:
         """Write the OpenEXR files that are missing, and return a report. `columns` are as `deliver` gives them."""
-        from vitriol.render.preview import picture_of
-
         folder, take, progress = self._context.staging, self._context.take, self._context.progress
         began = time.perf_counter()
         plan = AovPlan.of({name: each for name, each in columns.items() if name not in self._delivery.hidden}, asked)
-        files = {
-            frame: (layers_file(take.number(frame)), stamp + stamp_of(plan)) for frame, stamp in self._stamps.items()
-        }
+        layout = stamp_of(plan, self._finisher.space_stamp)
+        files = {frame: (layers_file(take.number(frame)), stamp + layout) for frame, stamp in self._stamps.items()}
         missing = [frame for frame, file in files.items() if folder.keep(*file) is None]
         progress.begin("layers", len(files), len(files) - len(missing))
         for frame in missing:
             moment, shown = frame * take.frame_duration, self._shown(frame)
             layers = self._renderers.at(moment).layers(shown, moment, plan.attributes, self._shutters.at(frame, shown))
-            self._cache(frame, picture_of(layers.beauty + layers.backdrop))  # The preview need not render it again.
+            if not self._finisher.plate:  # The preview need not render it again.
+                self._cache(frame, self._finisher.picture(layers.beauty + layers.backdrop))
             name, stamp = files[frame]
-            folder.publish(name, functools.partial(plan.write, layers=layers), stamp)
+            folder.publish(name, functools.partial(plan.write, layers=layers, space=self._finisher.space), stamp)
             progress.advance("layers")
         seconds = time.perf_counter() - began
         progress.end("layers", seconds)
@@ -152,9 +187,8 @@ class Previewer:
         files = {frame: folder.file(self._name(frame)) for frame in self._stamps}
         chosen = np.linspace(1, len(files), min(_ON_SHEET, len(files))).round().astype(int).tolist()
         labelled = {f"frame {take.number(n)}   {n * take.frame_duration:.2f} s": files[n] for n in chosen}
-        folder.publish(
-            MOVIE, lambda to: write_movie(to, map(read_picture, files.values()), take.fps), self._movie_stamp
-        )
+        pictures, display = map(read_picture, files.values()), self._finisher.display
+        folder.publish(MOVIE, lambda to: write_movie(to, pictures, take.fps, display), self._movie_stamp)
         folder.publish(
             SHEET,
             lambda to: write_sheet(to, {label: read_picture(file) for label, file in labelled.items()}, self._title),
@@ -166,7 +200,8 @@ class Previewer:
 
     def _render(self, frame: int) -> bytes:
         time, shown = frame * self._context.take.frame_duration, self._shown(frame)
-        return self._cache(frame, self._renderers.at(time).render(shown, time, self._shutters.at(frame, shown)))
+        number = self._context.take.number(frame)
+        return self._cache(frame, self._pictures.draw(shown, number, time, self._shutters.at(frame, shown)))
 
     def _is_cached(self, frame: int) -> bool:
         try:

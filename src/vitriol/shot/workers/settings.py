@@ -47,6 +47,13 @@ class RunSettings:
     keys: Mapping[str, str] | None = None
     guide: float = 1.0
     detail: str | Sequence[float] | None = None
+    plate: str | Path | None = None
+    plate_colorspace: str | None = None
+    cg: str | Sequence[str] = ()
+    ocio: str | Path | None = None
+    colorspace: str | None = None
+    display: str | None = None
+    view: str | None = None
 
     @property
     def is_portable(self) -> bool:

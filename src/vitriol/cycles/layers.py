@@ -1,0 +1,124 @@
+"""Putting what Blender rendered of a frame together as one multi-layer OpenEXR file, in the form that Nuke reads."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from scipy import ndimage
+
+from vitriol.core.tracks import transformed
+from vitriol.formats.cryptomatte import layer_of, renamed
+from vitriol.formats.primaries import LinearSpace
+from vitriol.render.compositing import Caught, catch, holes_in
+
+Render = Mapping[str, np.ndarray]  # Each of a render's images, as (height, width, 4).
+Reader = Callable[[str], Render]
+_NOWHERE = 1e9  # Blender's depth is greater where there is no surface.
+
+
+def renders_for(set_as: str | None) -> list[str]:
+    """Return the renders that a frame takes, as `inside/passes.py` names them."""
+    return ["beauty", "depth", *(("set", "clean", "clean_depth") if set_as == "catcher" else ())]
+
+
+@dataclass(frozen=True)
+class FrameMotion:
+    """A frame's `seconds`, and by -1, 0 and 1 frames from it the `projections`: 3×4, from the world to pixels."""
+
+    seconds: float
+    projections: Mapping[int, np.ndarray]
+
+
+@dataclass(frozen=True)
+class LayerPlan:
+    """What every frame's file holds.
+
+    lights: the names of the light groups. mattes: for each kind of Cryptomatte, the name of each of Blender's objects.
+    """
+
+    set_as: str | None
+    lights: Sequence[str]
+    mattes: Mapping[str, Mapping[str, str]]
+    space: LinearSpace
+
+    def layers(self, read: Reader, motion: FrameMotion) -> tuple[dict[str, np.ndarray], dict[str, Any]]:
+        """Return a frame's channels, and attributes for its header."""
+        beauty, sharp = read("beauty"), read("depth")
+        names = [*self.lights, *(["backdrop"] if self.set_as is None else [])]
+        lights = {name: self.space.from_rec709(each) for name, each in _shared_out(beauty, names).items()}
+        alpha, planes = _alpha(beauty), dict[str, tuple[np.ndarray, str]]()
+        if self.set_as == "catcher":
+            caught, clean = self._caught(read, 1 - alpha, _depth(sharp))
+            lights, alpha = lights | {"cast": caught.cast, "hole": caught.fill}, np.minimum(alpha + caught.hole, 1)
+            planes |= {"shadow": (caught.shadow, "RGB"), "clean": (clean, "RGB"), "matte_hole": (caught.hole, "A")}
+        planes |= {f"light_{name}": (light, "RGB") for name, light in lights.items()}
+        planes["N"] = _y_up(beauty["normal"]), "XYZ"
+        planes = {label: (_halved(image), letters) for label, (image, letters) in planes.items()}
+        planes["depth"] = _depth(sharp), "Z"
+        planes |= {name: (_vectors(sharp, motion, step), "uv") for name, step in (("backward", -1), ("forward", 1))}
+        colour = np.sum(list(lights.values()), 0)
+        channels, header = dict(zip("RGB", np.moveaxis(colour, 2, 0), strict=True)) | {"A": alpha}, {}
+        for label, (image, letters) in planes.items():
+            channels |= {f"{label}.{letter}": np.atleast_3d(image)[..., n] for n, letter in enumerate(letters)}
+        ranks = np.concatenate([beauty[f"ranks_{n}"] for n in range(3)], 2).reshape(*alpha.shape, -1, 2)
+        for kind, labels in self.mattes.items():
+            more, facts = layer_of(kind, renamed(ranks, labels), set(labels.values()))
+            channels, header = channels | more, header | facts
+        return channels, header
+
+    def _caught(self, read: Reader, showing: np.ndarray, depth: np.ndarray) -> tuple[Caught, np.ndarray]:
+        """Return the shadow catcher's layers and the clean set. A ratio holds only in the space where it is taken."""
+        (lit, glow), (clean, own_glow) = (
+            [self.space.from_rec709(np.maximum(render[name][..., :3], 0)) for name in ("lit", "glow")]
+            for render in (read("set"), read("clean"))
+        )
+        own, clean = np.minimum(glow, own_glow * showing[..., None]), clean + own_glow  # The plate has the set's lamps.
+        return catch(lit + own, glow - own, clean, showing, holes_in(depth, _depth(read("clean_depth")))), clean
+
+
+def _shared_out(beauty: Render, names: Sequence[str]) -> dict[str, np.ndarray]:
+    """Return the light groups, scaled to sum to the beauty, since each was denoised alone."""
+    colour = np.maximum(beauty["colour"][..., :3], 0)
+    rendered = {name: beauty[key][..., :3] for name in names if (key := f"light_{name}") in beauty}
+    groups = {name: np.maximum(rendered.get(name, 0 * colour), 0) for name in names}
+    groups["sky"] = groups["sky"] + np.float32(1e-20)  # It takes what no group accounts for.
+    total = np.sum(list(groups.values()), 0)
+    return {name: group / total * colour for name, group in groups.items()}
+
+
+def _alpha(beauty: Render) -> np.ndarray:
+    """Return the denoised alpha, which keeps within the samples round it, so that solid and empty stay exact."""
+    noisy = beauty["alpha"][..., 0].clip(0, 1)
+    is_edge = (ndimage.minimum_filter(noisy, 3) == 0) & (ndimage.maximum_filter(noisy, 3) == 1)
+    smooth = beauty["smooth_alpha"][..., 0].clip(ndimage.minimum_filter(noisy, 3), ndimage.maximum_filter(noisy, 3))
+    return np.where(is_edge, noisy, smooth)
+
+
+def _vectors(sharp: Render, motion: FrameMotion, step: int) -> np.ndarray:
+    """Return the pixels by which surfaces move in `step` frames, with y upward.
+
+    Cycles would pair points with unrelated ones of the next frame, so theirs come from their velocities.
+    """
+    vectors = sharp["vector"][..., :2].copy() if step < 0 else 0 - sharp["vector"][..., 2:]
+    points = sharp["points"][..., 0] > 0.5
+    places, velocities = (_y_up(sharp[name][points]) for name in ("position", "travel"))
+
+    def pixels(frames: int) -> np.ndarray:
+        projected = transformed(motion.projections[frames], places + frames * motion.seconds * velocities)
+        return projected[:, :2] / np.maximum(projected[:, 2:], 1e-6)
+
+    vectors[points] = pixels(step) - pixels(0)
+    return vectors
+
+
+def _y_up(vectors: np.ndarray) -> np.ndarray:
+    return vectors[..., [0, 2, 1]] * np.array([1, 1, -1], np.float32)
+
+
+def _depth(sharp: Render) -> np.ndarray:
+    return np.where(sharp["depth"][..., 0] < _NOWHERE, sharp["depth"][..., 0], np.float32(0))
+
+
+def _halved(image: np.ndarray) -> np.ndarray:
+    return image.astype(np.float16) if np.abs(image).max() <= np.finfo(np.float16).max else image
