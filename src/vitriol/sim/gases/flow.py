@@ -17,13 +17,14 @@ from vitriol.geometry.colliders.open_cells import closed_bits, find_open_cells, 
 from vitriol.geometry.colliders.view import CollidersView
 from vitriol.geometry.shapes import Box
 from vitriol.geometry.solids.walls import Walls
-from vitriol.numerics.advection import Backtrace, advect_velocity, trace
+from vitriol.numerics.advection import Backtrace, trace
 from vitriol.numerics.boundary import Boundary
 from vitriol.numerics.faces import add_uniform, at_centres
 from vitriol.numerics.gas.eddies import eddy_table
 from vitriol.numerics.gas.mixing import mix
 from vitriol.numerics.gas.pressure import clamp_narrow_faces, project_gas, target_divergence
 from vitriol.numerics.gas.refinement import refine_backtrace
+from vitriol.numerics.gas.reflection import advect_reflected
 from vitriol.numerics.gas.state import TileSummary, coarse_state, summarise_tiles
 from vitriol.numerics.gas.vorticity import max_vorticity, vorticity, with_eddy_viscosity
 from vitriol.numerics.nesting import tiles_within
@@ -100,7 +101,7 @@ class Flow:
         boundary = self._activate_air(world, gas, colliders, summary, clock)
         if bulk is not None:
             boundary = bulk.blocking(gas, boundary)
-        growth, unmet = self._project(gas, colliders, boundary, clock)
+        pressure, density, growth, unmet = self._project(gas, colliders, boundary, clock)
 
         centred, dt_over_cell = at_centres(gas.air, gas.velocity), clock.dt / gas.cell
         backtrace, curl = trace(gas.air, centred, dt_over_cell), vorticity(gas.air, centred)
@@ -108,7 +109,8 @@ class Flow:
         if mixing := number_at(self.mixing, clock.middle):
             mix(gas.tiles, gas.values, gas.nested(), curl, is_open, mixing * clock.dt / gas.cell)
         diffused = with_eddy_viscosity(gas.air, gas.velocity, curl, boundary.face_fraction, dt_over_cell)
-        gas.velocity = advect_velocity(gas.air, diffused, boundary.face_fraction, backtrace)
+        share = 0.5 * min(clock.dt / (clock.last_dt or clock.dt), 1)
+        gas.velocity = advect_reflected(gas.air, diffused, pressure, density, boundary.face_fraction, backtrace, share)
 
     def pace(self, world: World, clock: Clock) -> float:
         gas = world.gas(self.gas)
@@ -150,8 +152,8 @@ class Flow:
 
     def _project(
         self, gas: Gas, colliders: Colliders, boundary: Boundary, clock: Clock
-    ) -> tuple[Buffer, Buffer | None]:
-        """Solve for pressure. Return each coarse cell's log growth, and the part of it that a sealed region denies."""
+    ) -> tuple[Buffer, Buffer, Buffer, Buffer | None]:
+        """Return each coarse cell's pressure, density and log growth, and the growth that a sealed region denies."""
         heat, growth = coarse_state(gas.tiles, gas.values, gas.shift, gas.air, growing=True)
         density, gas.swelling, divergence = target_divergence(heat, growth, gas.expansion, clock.dt, gas.cell)
         sealed = clock.memory.get("sealed", False)
@@ -164,13 +166,14 @@ class Flow:
         if colliders.solids:
             clamp_narrow_faces(gas.velocity, boundary)
         if solved.removed is None:
-            return growth, None
+            return solved.values, density, growth, None
         # A pocket in an eaten solid is sealed too, but must not change how the open air round it is advected.
         amounts = np.abs(heat.read()) + np.abs(growth.read())
         clock.memory["shut in"] = bool(amounts[solved.removed.read() != 0].sum() >= 0.5 * amounts.sum())
         # A pocket with next to no volume would be denied far more than any cell asked for.
         denied = solved.removed.read() * np.float32(clock.dt / gas.cell)
-        return growth, Buffer(denied.clip(min(2 * growth.read().min(), -0.1), max(2 * growth.read().max(), 0.1)))
+        denied = denied.clip(min(2 * growth.read().min(), -0.1), max(2 * growth.read().max(), 0.1))
+        return solved.values, density, growth, Buffer(denied)
 
     def _advect_scalars(
         self, gas: Gas, colliders: Colliders, bulk: Bulk | None, boundary: Boundary, summary: TileSummary,
