@@ -59,6 +59,6 @@ def energies(simulation: vt.Simulation, times: np.ndarray) -> np.ndarray:
 def ring(cells: int) -> Result:
     radii = np.linspace(0, RADII, 21)[1:]
     kept = energies(launched(cells), radii * RADIUS / SPEED)
-    figure = Figure(f"Smoke ring: energy after {RADII} radii", float(kept[-1]), 0.5, 1.0, ".2f")
+    figure = Figure(f"Smoke ring: energy after {RADII} radii", float(kept[-1]), 0.65, 1.0, ".2f")
     ideal = Curve("Ideal fluid", radii, np.ones(len(radii)))
     return Result([figure], [Plot("Smoke ring", "Radii travelled", "Energy kept", [Curve("", radii, kept)], ideal)])

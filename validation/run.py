@@ -11,7 +11,7 @@ from pathlib import Path
 ROOT = Path(__file__).resolve().parents[1]
 sys.path.insert(0, str(ROOT))
 
-from validation import column, dam, drop, fire, puddle, tank  # noqa: E402
+from validation import column, dam, drop, fire, puddle, ring, tank  # noqa: E402
 from validation.drawing import draw  # noqa: E402
 from validation.results import Result  # noqa: E402
 
@@ -23,6 +23,7 @@ COMPARISONS: dict[str, tuple[Callable[[int], Result], tuple[int, int]]] = {
     "column": (column.column, (8, 16)),
     "drop": (drop.drop, (8, 14)),
     "tank": (tank.tank, (16, 32)),
+    "ring": (ring.ring, (8, 12)),
     "fire": (fire.fire, (16, 20)),
 }
 """Each comparison, and the two numbers of cells that it is run with."""

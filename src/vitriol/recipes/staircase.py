@@ -80,21 +80,19 @@ def shot(
     runner = vt.running_figure(1.75, [(6.5, 0, 2.0), (0.5, 0, 1.5), (-7, 0, 1.0)], speed=4.6, start=1.9)
     acid = fx.Acid(
         spits, size=3.6, bite=2.2 * bite, stickiness=0.6, release=0.25, collapse=collapse, steam=0.9, delay=0.2,
-        molten=[name for name in meshes if name.startswith("grates")], fire=3.5 * fire, spread=2.1 * spread,
+        molten=[name for name in meshes if name.startswith("grates")], fire=2.3 * fire, spread=2.1 * spread,
         reach=0.9 * spread, burn_time=10, embers=embers or 1e-9, debris=chunks, wind=(0, 0, 0),
         limit=vt.Box((-3.8, -1, -2.2), (3.8, 4.4, 3.2)),
         edit={"sparks": lambda setup: setup.insert(vt.Stir("embers", "runner"), before=vt.Fly, runner=runner)},
     )  # fmt: skip
     built = scene.build(acid)
-    flame = vt.VolumeMaterial((0.07, 0.07, 0.07), 0.85, flame=70, contrast=8, temperature_scale=0.98, light=2)
-    looks = {"floor": vt.stone(0.9, (0.11, 0.1, 0.09)), "runner": vt.Material((0.008,) * 3, roughness=1), "gas": flame}
     return scene.deliver(
         built,
         clips=[built.clips["sparks"].select(runner="runner")],
         names={"acid": "liquid", "fire": "gas"},
         passes={"surface": "shapes"},
         still={"floor": vt.refined(vt.Box((-30, -0.1, -30), (30, 0, 30)).mesh(), 3.0)},
-        materials=looks | ({"debris/fire": flame} if chunks else {}),
+        materials={"floor": vt.stone(0.9, (0.11, 0.1, 0.09)), "runner": vt.Material((0.008,) * 3, roughness=1)},
         camera=vt.Camera((8.9 * np.sin(np.radians(view)), 3.3, 8.9 * np.cos(np.radians(view))), (0, 1.85, 0), 31),
         lights=[
             vt.Light((-0.4, 0.6, 0.8), (0.8, 0.87, 1), 1, 20),

@@ -105,9 +105,12 @@ class AcidMember(PouredMember):
         if not (acid.burns and any(part.burns for part in parts)):
             return None
         cell = 2.3 * self.cell if acid.collapse else flame_cell(self.scene, self.cell)  # A wreck hides coarser cells.
+        # A splash lights only small patches, whose flames need finer voxels and can afford them.
+        cell, detail = (cell, 2) if acid.collapse or self.travel or self.dose > 4 else (2 * self.cell, 4)
         top = max(self.pouring.landings, key=lambda point: point[1])
         alight = min(stop, start + 3) + 0.4 * self.scale.time + self.delay
-        return BurningParts(acid, parts, self.air, cell, top, alight, 0.0013, acid.burn_time or 1.1 * self.slowness**2)
+        lasts = acid.burn_time or 1.1 * self.slowness**2
+        return BurningParts(acid, parts, self.air, cell, top, alight, 0.002, lasts, detail=detail)
 
     def share(self, meeting: Meeting) -> Share:
         acid, name, cell = self.effect, meeting.names[self], meeting.cell

@@ -8,7 +8,7 @@ import numpy as np
 
 from vitriol.core.boxes import bounds_of, corners_of, grown
 from vitriol.core.camera import ASPECT, Camera
-from vitriol.core.tracks import Vector
+from vitriol.core.tracks import Number, Vector
 from vitriol.effects.framing import HEADROOM, toward
 from vitriol.effects.scale import Scale
 from vitriol.effects.scenes.scene import Scene
@@ -21,35 +21,40 @@ from vitriol.sim.gases.gas import Gas
 from vitriol.sim.simulation import Operator
 from vitriol.sim.world import Names
 
+_FEATHER = 2.0  # The sizes over which smoke thins out, before a side of its limit that the camera sees.
+
 
 @dataclass(frozen=True, eq=False)
 class Air:
     """The air round an action: the box that its gases keep to, and its `wind` in m/s.
 
     travel: of the characters that carry the action through it.
+    core, wisps: as in `Flow`.
     """
 
     scale: Scale
     limit: Box
     wind: Vector
     travel: Travel | None = None
+    core: Box | None = None
+    wisps: Number = 0.9
 
     @property
     def draught(self) -> float:
         """How many times as much a surface gives off as it travels, which goes as the root of the air's speed."""
         return 1.0 if self.travel is None else math.sqrt(1 + 1.5 * self.travel.speed / self.scale.speed)
 
-    def forces(self, gas: str, stir: float) -> list[Operator]:
-        """Return what lifts and stirs a gas. `stir` is its turbulence: 5 for steam, 8 for flames."""
+    def forces(self, gas: str, lift: float, stir: float) -> list[Operator]:
+        """Return what lifts and stirs a gas, in units of the scale's acceleration."""
         scale = self.scale
         return [
-            Buoyancy(gas, (0, -5 * scale.acceleration, 0)),
-            Swirl(gas, 6.0 / scale.time),
+            Buoyancy(gas, (0, -lift * scale.acceleration, 0)),
+            Swirl(gas, 3.0 / scale.time),
             Turbulence(gas, stir * scale.acceleration, size=0.1 * scale.size, rate=6.0 / scale.time),
         ]
 
     def flow(self, gas: str, solids: Names = None) -> Flow:
-        return Flow(gas, solids, limit=self.limit, wind=self.wind)
+        return Flow(gas, solids, limit=self.limit, wind=self.wind, wisps=self.wisps, core=self.core)
 
 
 @dataclass(frozen=True, eq=False)
@@ -68,24 +73,34 @@ class Flames:
 
 def common_air(airs: Sequence[Air]) -> Air:
     """Return the first of several, with a limit that holds them all."""
-    return replace(airs[0], limit=Box(*bounds_of([air.limit.bounds for air in airs]).tolist()))
+    limit, core = _round([air.limit for air in airs]), _round([air.core or air.limit for air in airs])
+    return replace(airs[0], limit=limit, core=core if any(air.core for air in airs) else None)
+
+
+def _round(boxes: Sequence[Box]) -> Box:
+    return Box(*bounds_of([box.bounds for box in boxes]).tolist())
 
 
 def breeze(scale: Scale, bearing: float | None, strength: float = 1.0) -> Vector:
     """Return a wind that crosses the side which faces `bearing`, and so keeps it clear of smoke."""
-    return tuple(0.55 * strength * scale.speed * each for each in toward((50.0 if bearing is None else bearing) + 75))
+    return tuple(0.35 * strength * scale.speed * each for each in toward((50.0 if bearing is None else bearing) + 75))
 
 
-def gas_limit(scene: Scene, subject: np.ndarray, size: float, cell: float, travel: Travel | None = None) -> Box:
-    """Return the box in which a gas is kept: what the camera sees round a subject, up to where smoke has thinned out.
+def gas_limit(
+    scene: Scene, subject: np.ndarray, size: float, cell: float, travel: Travel | None = None
+) -> tuple[Box, Box | None]:
+    """Return the box in which a gas is kept, which is what the camera sees for some way round a subject, and its core.
 
+    There is a core only if the camera sees further, and smoke must thin out before the sides that are in view.
     Its sides are whole steps from the subject, so that a nudge of the camera simulates nothing again.
     travel: of the characters that carry the action, all along which it is kept too.
     """
     if travel is not None:
         boxes = travel.raised(HEADROOM * min(size, travel.size)).during()
         furthest = boxes[np.unique([boxes[:, 0].argmin(0), boxes[:, 1].argmax(0)])]
-        return Box(*bounds_of([gas_limit(scene, box, size, cell).bounds for box in (subject, *furthest)]).tolist())
+        found = [gas_limit(scene, box, size, cell) for box in (subject, *furthest)]
+        core = _round([core or limit for limit, core in found]) if any(core for _, core in found) else None
+        return _round([limit for limit, _ in found]), core
     least = subject + size * np.array([(-0.4, -0.1, -0.4), (0.4, 0.25, 0.4)])
     most = subject + size * np.array([(-3, -0.1, -3), (3, 4, 3)])
     if scene.camera is None:
@@ -95,8 +110,10 @@ def gas_limit(scene: Scene, subject: np.ndarray, size: float, cell: float, trave
         cameras = [camera for _, camera in scene.camera.keys] or [scene.camera]
         seen = bounds_of([_seen_about(camera, corners_of(subject)) for camera in cameras])
     step, sign = 0.2 * size, np.array([[-1.0], [1.0]])
-    beyond = np.clip(sign * (seen - least) + cell, 0, sign * (most - least))
-    return Box(*(least + sign * np.ceil(beyond / step - 1e-9) * step).tolist())
+    wanted, room = sign * (seen - least) + cell, sign * (most - least)
+    limit = least + sign * np.ceil(np.clip(wanted, 0, room) / step - 1e-9) * step
+    in_view = (wanted > room) & (room > 0)
+    return Box(*limit.tolist()), Box(*(limit - sign * in_view * _FEATHER * size).tolist()) if in_view.any() else None
 
 
 def _seen_about(camera: Camera, points: np.ndarray) -> np.ndarray:

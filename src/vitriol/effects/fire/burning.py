@@ -89,10 +89,10 @@ class Burns(Effect):
         self, scene: Scene, scale: Scale, subject: np.ndarray, cell: float, wind: Vector, travel: Travel | None
     ) -> Air:
         """Return the air round a subject and its travel, with a default `wind`."""
-        limit = gas_limit(scene, subject, scale.size, cell, travel)
+        limit, core = gas_limit(scene, subject, scale.size, cell, travel)
         if shapes := scene.shapes_in(self.limit):
-            limit = Box(*box_round(shapes).tolist())
-        return Air(scale, limit, wind if self.wind is None else self.wind, travel)
+            limit, core = Box(*box_round(shapes).tolist()), None
+        return Air(scale, limit, wind if self.wind is None else self.wind, travel, core)
 
 
 @dataclass(frozen=True, eq=False)
@@ -103,6 +103,7 @@ class BurningParts:
     top, time: the highest place that is lit, and about when it is alight.
     flux: of its vapour, relative to the action's speed. lasts: the seconds for which a place burns.
     burn_away: multiplies how fast they are used up.
+    detail: as in `Gas`.
     """
 
     effect: Effect
@@ -114,6 +115,7 @@ class BurningParts:
     flux: float
     lasts: float
     burn_away: float = 1.0
+    detail: int = 2
 
     @property
     def embers(self) -> Number:
@@ -148,14 +150,14 @@ class BurningParts:
     def flames(self) -> Flames:
         size, time = self.air.scale.size, self.air.scale.time
         steps: list[Operator] = [
-            Burn("gas", rate=30.0 / time, speed=3 * self.air.scale.speed, afterglow=0.07 * time, soot=14 / size),
-            Cool("gas", radiation=0.8 / time),
+            # It burns fast and glows briefly, so that flames are thin sheets with the damage showing through.
+            Burn("gas", rate=100.0 / time, speed=3 * self.air.scale.speed, afterglow=0.032 * time, soot=6 / size),
+            Cool("gas", radiation=0.3 / time),
             Dissipate("gas", 0.5 / time),
-            *self.air.forces("gas", 8),
+            *self.air.forces("gas", lift=10, stir=3),
         ]
-        hotter = float(np.clip(40 * self.cell / size, 1, 1.75)) ** 0.25  # Coarse cells dilute a flame's heat.
-        look = VolumeMaterial((0.14,) * 3, 0.8, flame=190 / size, contrast=10, temperature_scale=hotter, light=0.45)
-        return Flames(Gas(self.cell, 2, "heptane", expansion=0.5), steps, self.air, look)
+        look = VolumeMaterial((0.14,) * 3, 0.8, flame=150 / size, contrast=9, light=0.45)
+        return Flames(Gas(self.cell, self.detail, "heptane", expansion=0.2), steps, self.air, look)
 
 
 def catches(part: ScenePart) -> bool:

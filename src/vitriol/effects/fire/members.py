@@ -76,7 +76,7 @@ class SpreadingFire(Member):
         if not fire.burns:
             return None
         lasts = fire.burn_time or 10.0
-        return BurningParts(fire, parts, self.air, cell, self.lit, fire.start + 1.5, 0.0022, lasts, fire.burn_away)
+        return BurningParts(fire, parts, self.air, cell, self.lit, fire.start + 1.5, 0.004, lasts, fire.burn_away)
 
     def share(self, meeting: Meeting) -> Share:
         fire, size = self.effect, self.scale.size

@@ -74,16 +74,19 @@ class Fireball:
 
         steps: list[Operator] = [
             Burn(
-                "gas", until_collapse(40.0 / time, 1.0 / time), speed=2.45 * scale.speed, ignition=0, push=0.3,
-                afterglow=until_collapse(0.05 * time, 0.6 * time), soot=scaled(fuel.soot, 11.4 / size),
+                "gas", until_collapse(28.0 / time, 6.0 / time), speed=2.45 * scale.speed, ignition=0, push=0.3,
+                afterglow=until_collapse(0.04 * time, 0.5 * time), soot=scaled(fuel.soot, 11.4 / size),
             ),
-            Cool("gas", rate=until_collapse(0.0, 4.0 * fuel.cooling / time), radiation=0.3 * fuel.cooling / time),
-            Dissipate("gas", 0.3 / time),
+            Cool("gas", rate=until_collapse(0.0, 2.8 * fuel.cooling / time), radiation=0.15 * fuel.cooling / time),
+            Dissipate("gas", until_collapse(0.3/time, 1.0 / time)),
             Buoyancy("gas", (0, -1.5 * unit, 0)),  # It hangs in the air for long enough to be seen to contract.
-            Swirl("gas", until_collapse(3.0 / time)),
+            Swirl("gas", until_collapse(5.0 / time, 1.0 / time)),
             Turbulence("gas", until_collapse(10.0 * unit), size=0.107 * size, rate=4.0 / time),
+            # Swelling smooths its surface, which only small eddies break up again.
+            Turbulence("gas", until_collapse(28.0 * unit, 2.0 * unit), size=0.045 * size, rate=8.0 / time),
         ]  # fmt: skip
-        look = VolumeMaterial((0.13,) * 3, 4, flame=425 / size, contrast=11, light=1.3)
+        look = VolumeMaterial((0.3,) * 3, 1.8, flame=130 / size, contrast=12, light=1.3)
+        air = replace(air, wisps=until_collapse(1.8, 0.7))
         return Flames(Gas(self.plan.gas_cell, fuel.detail, fuel.kind), steps, air, look, rank=1)
 
     @property

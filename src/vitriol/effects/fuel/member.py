@@ -61,8 +61,8 @@ class FuelMember(PouredMember):
         super().__init__(fuel, pouring, substance, plan.reach, plan.cell, 3 * plan.scale.time)
         self.fireball = Fireball(fuel, plan) if fuel.explode else None
         self.pass_name, self.liquid, self.cfl = ("blast", "fuel", 2.5) if fuel.explode else ("blaze", "liquid", 3.0)
-        self.air = Air(plan.scale, plan.limit, fuel.wind, self.travel)
         self.drying = 0.0 if fuel.explode or fuel.glow is not None else fuel.drying
+        self.air = Air(plan.scale, plan.limits[0], fuel.wind, self.travel, plan.limits[1])
         if fuel.glow is None:
             self.surface = ClearSurface("fuel", LiquidMaterial(fuel.color, 0.006 * self.scale.size, 1.4), ["fuel"])
 

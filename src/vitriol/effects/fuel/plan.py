@@ -135,10 +135,10 @@ class FuelPlan:
         return View(self.action, self.pouring.landings, side, seconds, first_look, lighting=DUSK, travel=travel)
 
     @functools.cached_property
-    def limit(self) -> Box:
-        """The box that its gas keeps to, which the camera does not see out of."""
+    def limits(self) -> tuple[Box, Box | None]:
+        """The box that its gas keeps to, and its core, as `gas_limit` gives them."""
         if self.given_limit:
-            return Box(*box_round(self.given_limit).tolist())
+            return Box(*box_round(self.given_limit).tolist()), None
         scene = copy.copy(self.pouring.scene)
         scene.camera = scene.camera or supplied_camera(scene, [self.view])
         ground = (
@@ -151,5 +151,5 @@ class FuelPlan:
         """The box that its liquid keeps to, in which solids are voxelised."""
         size = self.scale.size
         box = bounds_of([self.pouring.reach(0.6 * size, 2 * size), grown(self.action, 0.4 * size)])
-        box[1, 1] = max(box[1, 1], self.limit.bounds[1, 1])  # Smoke must meet a ceiling.
+        box[1, 1] = max(box[1, 1], self.limits[0].bounds[1, 1])  # Smoke must meet a ceiling.
         return box

@@ -120,7 +120,7 @@ class LavaMember(PouredMember):
             return None
         box = bounds_of([part.swept_bounds for part in parts]).clip(*grown(self.subject, scale.size / 2))
         air = lava.air(self.scene, scale, box, cell, breeze(scale, None, 0.3), self.travel)
-        return BurningParts(lava, parts, air, cell, box.mean(0), 2.0, 0.0022, lava.burn_time or 4.0)
+        return BurningParts(lava, parts, air, cell, box.mean(0), 2.0, 0.004, lava.burn_time or 4.0)
 
     def share(self, meeting: Meeting) -> Share:
         lava, plan, name, gravity = self.effect, self.plan, meeting.names[self], self.scene.gravity

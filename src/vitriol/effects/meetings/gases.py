@@ -19,7 +19,7 @@ from vitriol.shading.materials import VolumeMaterial
 from vitriol.shot.clips import Clip
 from vitriol.sim.gases.dousing import Douse
 from vitriol.sim.gases.gas import Gas
-from vitriol.sim.gases.thermal import Dissipate
+from vitriol.sim.gases.thermal import Cool, Dissipate
 from vitriol.sim.replay import Replay
 from vitriol.sim.simulation import Operator
 
@@ -33,16 +33,18 @@ def add_steam(
     # Steam is too soft to show that it passes through a wreck, whose many pieces are dear to flow round.
     met = [name for name in meeting.solids if name != meeting.set_name] if is_wreck else None
     is_doused = any(isinstance(each, Douse) for each in sources)
+    fading = largest.steam_fading / air.scale.time
     steps: list[Operator] = [
         Replay(live, *meeting.names.values(), *meeting.solids, *["marks"] * is_doused),
         *sources,
-        Dissipate("steam", largest.steam_fading / air.scale.time),
-        *air.forces("steam", 5),
+        Dissipate("steam", 0.5 * fading, evaporation=1.5 * fading / air.scale.size),
+        Cool("steam", 0.6 * fading),  # Warm air would keep its voxels after the steam had gone.
+        *air.forces("steam", lift=8, stir=4),
         air.flow("steam", met),
     ]
-    steam = Gas(largest.steam_cell, 2, expansion=0)
+    steam = Gas(largest.steam_cell, 4, expansion=0)
     fume = build.simulate("fume", Setup({"steam": steam}, steps, cfl=3.0))
-    build.show("steam", fume, "steam", VolumeMaterial((0.92, 0.92, 0.92)))
+    build.show("steam", fume, "steam", VolumeMaterial((0.92, 0.92, 0.92), density=0.55))
     _draw_limit(air, build)
 
 

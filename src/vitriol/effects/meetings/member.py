@@ -134,8 +134,8 @@ class Member(ABC):
     @functools.cached_property
     def air(self) -> Air:
         """The air that its steam rises in."""
-        limit = gas_limit(self.scene, self.subject, self.scale.size, 2 * self.cell, self.travel)
-        return Air(self.scale, limit, breeze(self.scale, None, 0.3), self.travel)
+        limit, core = gas_limit(self.scene, self.subject, self.scale.size, 2 * self.cell, self.travel)
+        return Air(self.scale, limit, breeze(self.scale, None, 0.3), self.travel, core)
 
     @property
     def steam_cell(self) -> float:

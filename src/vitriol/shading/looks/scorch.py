@@ -165,8 +165,8 @@ def _charcoal(masks: _ScorchMasks, substance: Substance) -> _BurnLook:
         roughness=Mix(1.0, 0.7, block),
         metallic=0.55,  # A dark metal has less sheen than a dark dielectric, as pores do.
         bump=(block + 0.4 * fibres) * (0.011 * size),
-        ember_mask=0.5 * crack + 0.55 * masks.blotches - 0.2 * fibres + 0.45 * masks.edge + rim - 0.15,
-        kelvin=1850.0,
+        ember_mask=0.5 * crack + 0.55 * masks.blotches - 0.2 * fibres + 0.4 * masks.edge + rim - 0.36,
+        kelvin=1700.0,
     )
 
 

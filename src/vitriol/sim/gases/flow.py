@@ -31,6 +31,7 @@ from vitriol.numerics.nesting import tiles_within
 from vitriol.numerics.peaks import max_abs, tile_max_abs
 from vitriol.sim.clock import Clock
 from vitriol.sim.gases.bulk import Bulk, bulk_of
+from vitriol.sim.gases.feathering import feather
 from vitriol.sim.gases.gas import Gas
 from vitriol.sim.gases.placing import push_out_of_liquid, push_out_of_solids
 from vitriol.sim.gases.transport import Transport, advect_gas, dilute
@@ -56,6 +57,7 @@ class Flow:
     mixing: how much eddies finer than the cells mix heat, fuel and air. 1 is physical, and dims a coarse flame.
     liquids: the names of those whose bulk it cannot enter, and is pushed by; all of them by default. It passes through
         spray, films under a cell thick, and mist of under 50 kg/m³. What is given off under one comes out on top.
+    core: a box inside the limit. From its sides out to the limit's, smoke and flame thin away, so that no edge shows.
     """
 
     gas: str
@@ -68,10 +70,14 @@ class Flow:
     tolerance: float = 1e-3
     mixing: Number = 0.0
     liquids: Names = None
+    core: Box | None = None
 
     def __post_init__(self) -> None:
-        if not isinstance(self.limit, Box | None):
-            raise VitriolError(f"Flow's limit is a {type(self.limit).__name__}; give a Box.")
+        for name in ("limit", "core"):
+            if not isinstance(box := getattr(self, name), Box | None):
+                raise VitriolError(f"Flow's {name} is a {type(box).__name__}; give a Box.")
+        if self.core is not None and (self.limit is None or (_margins(self.core, self.limit) < 0).any()):
+            raise VitriolError("Flow's core must lie inside a limit. Give a larger limit, or leave the core out.")
         check_vectors("Flow's wind", self.wind)
         check_number("Flow's wisps", self.wisps, 0, 4)
         check_number("Flow's mixing", self.mixing, 0, 4)
@@ -97,6 +103,8 @@ class Flow:
             return
         if (bulk := bulk_of(world, clock, gas)) is not None:
             push_out_of_liquid(gas, bulk, colliders, clock)
+        if self.core is not None and self.limit is not None:
+            feather(gas, self.core.bounds, _margins(self.core, self.limit), clock.dt)
         summary = summarise_tiles(gas.tiles, gas.values, gas.fine_cell)
         boundary = self._activate_air(world, gas, colliders, summary, clock)
         if bulk is not None:
@@ -205,6 +213,11 @@ class Flow:
         phase = clock.memory["phase"] = clock.memory.get("phase", 0.0) + 0.1 * max_vorticity(curl) * clock.dt / gas.cell
         gain = wisps * clock.dt / gas.fine_cell
         return refine_backtrace(gas.tiles, gas.air, gas.nested(), back, curl, gain, eddy_table(phase, clock.seed[0]))
+
+
+def _margins(core: Box, limit: Box) -> np.ndarray:
+    """Return how far a limit's lower and upper sides lie outside its core's, in metres."""
+    return (limit.bounds - core.bounds) * [[-1], [1]]
 
 
 def _active_blocks(gas: Gas, wind: np.ndarray | None) -> np.ndarray:

@@ -38,6 +38,7 @@ class Steam:
     rate: the extinction, in 1/m, that the touching liquid would give to its own volume in a second.
     temperature: of the steam, in kelvin, by which it rises.
     rim: False gives it off where each particle is, and so traps some in the pits and under the liquid.
+    flicker: as in `Inject`.
     """
 
     gas: str
@@ -47,10 +48,12 @@ class Steam:
     temperature: Number = 400.0
     where: Where | None = None
     rim: bool = True
+    flicker: Number = 0.95
 
     def __post_init__(self) -> None:
         check_number("Steam's rate", self.rate, 0, 1e12)
         check_number("Steam's temperature", self.temperature, 1, 3000)
+        check_number("Steam's flicker", self.flicker, 0, 1)
 
     def uses(self) -> list[Use]:
         return [Use(self.gas, Role.SOURCE), Use(self.solid), Use(self.by, solids=self.solid, where=self.where)]
@@ -58,9 +61,11 @@ class Steam:
     def __call__(self, world: World, clock: Clock) -> None:
         points, volumes = self.sources(world, clock)
         if len(points):
-            smoke = number_at(self.rate, clock.middle) * clock.dt
+            gas, smoke = world.gas(self.gas), number_at(self.rate, clock.middle) * clock.dt
             kelvin = number_at(self.temperature, clock.middle)
-            inject(world, clock, world.gas(self.gas), f"Steam from '{self.solid}'", points, volumes, smoke, 0.0, kelvin)
+            shares = volumes * flickering(gas, points, number_at(self.flicker, clock.middle), clock)
+            volumes = shares * (volumes.sum() / max(shares.sum(), 1e-30))
+            inject(world, clock, gas, f"Steam from '{self.solid}'", points, volumes, smoke, 0.0, kelvin)
 
     def sources(self, world: World, clock: Clock) -> tuple[np.ndarray, np.ndarray]:
         """Return where steam comes from, in metres from the world's origin, and each place's share of the liquid."""

@@ -43,20 +43,26 @@ class Cool:
 @causal()
 @dataclass(frozen=True)
 class Dissipate:
-    """Thin a gas's smoke or steam away at `rate` (1/s)."""
+    """Thin a gas's smoke or steam away at `rate` (1/s).
+
+    evaporation: the extinction, in 1/m, that is also lost in a second. It clears haze first, and so leaves wisps.
+    """
 
     gas: str
     rate: Number
+    evaporation: Number = 0.0
 
     def __post_init__(self) -> None:
         check_number("Dissipate's rate", self.rate, 0, 1e6)
+        check_number("Dissipate's evaporation", self.evaporation, 0, 1e12)
 
     def uses(self) -> list[Use]:
         return [Use(self.gas)]
 
     def __call__(self, world: World, clock: Clock) -> None:
-        gas = world.gas(self.gas)
-        _dissipate(gas.values, gas.size, math.exp(-number_at(self.rate, clock.middle) * clock.dt))
+        gas, decay = world.gas(self.gas), number_at(self.rate, clock.middle) * clock.dt
+        lost = number_at(self.evaporation, clock.middle) * clock.dt * (-math.expm1(-decay) / decay if decay else 1.0)
+        _dissipate(gas.values, gas.size, math.exp(-decay), lost)
 
 
 @simd_kernel
@@ -77,8 +83,9 @@ def _cool(gas: Rows, size: int, expansion: float, left: float, radiated: float) 
 
 
 @simd_kernel
-def _dissipate(gas: Rows, size: int, left: float) -> None:
+def _dissipate(gas: Rows, size: int, left: float, lost: float) -> None:
     in_runs_of(128)
     for sheet in range(size >> 6):
         for row in range(sheet * 8, sheet * 8 + 8):
-            store_row(gas, GasChannel.SMOKE * size + row * 8, left * load_row(gas, GasChannel.SMOKE * size + row * 8))
+            first = GasChannel.SMOKE * size + row * 8
+            store_row(gas, first, qd.max(left * load_row(gas, first) - lost, 0.0))
