@@ -9,6 +9,7 @@ from validation.results import Curve, Figure, Plot, Result, watch
 RADIUS, CORE, CIRCULATION = 0.1, 0.025, 0.5  # In metres and m²/s. Its vorticity is Gaussian across the core.
 SPEED = CIRCULATION / (4 * np.pi * RADIUS) * (np.log(8 * RADIUS / CORE) - 0.558)  # Saffman (1970).
 RADII = 10  # How far it would travel while it is watched.
+TIMES = np.linspace(0, RADII, 21)[1:] * RADIUS / SPEED
 _AXIS = np.array([0.2, 1.0, 0.1]) / np.linalg.norm([0.2, 1.0, 0.1])  # Along no axis of the grid.
 
 
@@ -57,8 +58,7 @@ def energies(simulation: vt.Simulation, times: np.ndarray) -> np.ndarray:
 
 
 def ring(cells: int) -> Result:
-    radii = np.linspace(0, RADII, 21)[1:]
-    kept = energies(launched(cells), radii * RADIUS / SPEED)
+    radii, kept = TIMES * SPEED / RADIUS, energies(launched(cells), TIMES)
     figure = Figure(f"Smoke ring: energy after {RADII} radii", float(kept[-1]), 0.65, 1.0, ".2f")
     ideal = Curve("Ideal fluid", radii, np.ones(len(radii)))
     return Result([figure], [Plot("Smoke ring", "Radii travelled", "Energy kept", [Curve("", radii, kept)], ideal)])

@@ -276,3 +276,33 @@ def test_a_small_or_fast_source_reaches_its_temperature(radius, speed):
     world, motion = vt.World(gas=vt.Gas(0.04)), vt.Motion(vt.Track({0: (0, 0, 0), 1: (speed, 0, 0)}))
     play(stepped(world, [vt.Inject("gas", vt.Sphere((0, 0, 0), radius), temperature=900, motion=motion), unmoved]), 1)
     assert stored(world["gas"], "temperature")[0].max() == pytest.approx(900, rel=1e-4)
+
+
+@pytest.mark.parametrize("rate", [0.0, 2.0])
+def test_evaporation_takes_the_same_from_thick_smoke_and_thin_whatever_the_step(rate):
+    world, channels, points = filled(CUBE, 0.1, expansion=0)
+    channels[GasChannel.SMOKE] = start = 10 * np.abs(points[:, 0])
+    play(stepped(world, [vt.Dissipate("gas", rate, evaporation=2.0)]), 12)
+    exact = (start + 2 / rate) * np.exp(-rate / 2) - 2 / rate if rate else start - 1
+    assert exact.min() < 0 < exact.max()
+    assert stored(world["gas"], "density")[0] == pytest.approx(np.maximum(exact, 0), abs=1e-4)
+
+
+def test_smoke_thins_out_between_a_core_and_the_limit_and_leaves_no_edge():
+    def along(**core):
+        source = vt.Inject("gas", vt.Sphere((0, 0, 0), 0.12), smoke=50)
+        limit = vt.Box((-0.4, -0.4, -0.4), (1.6, 0.4, 0.4))
+        world = vt.World(gas=vt.Gas(0.05))
+        play(vt.Simulation(world, [source, vt.Flow("gas", limit=limit, wind=(2, 0, 0), **core)]), 30)
+        return world["gas"].field("density").sample(np.outer([0.35, 0.7, 1.0, 1.3, 1.55], [1, 0, 0]))
+
+    plain, thinned = along(), along(core=vt.Box((-0.4, -0.4, -0.4), (0.6, 0.4, 0.4)))
+    assert plain[-1] > 0.7 * plain[0]
+    assert thinned[0] == pytest.approx(plain[0], rel=0.05)
+    assert (np.diff(thinned / plain) < 0).all() and thinned[-1] < 0.05 * plain[-1] and thinned[2] > 0.5 * plain[2]
+
+
+@pytest.mark.parametrize("limit", [None, vt.Box((0, 0, 0), (1, 1, 1))])
+def test_a_core_outside_the_limit_is_refused(limit):
+    with pytest.raises(vt.VitriolError, match="core must lie inside a limit"):
+        vt.Flow("gas", limit=limit, core=CUBE)
