@@ -11,7 +11,9 @@ WHITE = 30  # The luminance from which a picture shows flame as white.
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize(("size", "fire"), [(0.1, 1), (20.0, 1), (1.0, 8)])
+@pytest.mark.parametrize(
+    ("size", "fire"), [(1.0, 8), *(pytest.param(size, 1, marks=pytest.mark.validate) for size in (0.1, 20.0))]
+)
 def test_burning_wood_is_bright_and_never_white_at_any_size_or_fierceness(size, fire, tmp_path):
     def shot(take):
         block = vt.Box((0, 0, 0), (size, 0.6 * size, size))

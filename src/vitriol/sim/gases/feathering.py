@@ -35,7 +35,7 @@ def _feather(tiles: TilesView, sides: Floats, crossed: float, gas: Rows) -> None
             squared += out * out
         if reduce_max(squared) > 0:
             way = qd.min(qd.sqrt(squared), 1.0)
-            left = vexp(-2.0 * crossed * way / (1.05 - way))
+            left = vexp(-3.0 * crossed * way / (1.05 - way))
             for channel in qd.static((GasChannel.SMOKE, GasChannel.FLAME)):
                 first = channel * tiles.slots * 512 + row * 8
                 store_row(gas, first, left * load_row(gas, first))

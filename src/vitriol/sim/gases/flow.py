@@ -117,7 +117,7 @@ class Flow:
         if mixing := number_at(self.mixing, clock.middle):
             mix(gas.tiles, gas.values, gas.nested(), curl, is_open, mixing * clock.dt / gas.cell)
         diffused = with_eddy_viscosity(gas.air, gas.velocity, curl, boundary.face_fraction, dt_over_cell)
-        share = 0.5 * min(clock.dt / (clock.last_dt or clock.dt), 1)
+        share = 0.5 * min(clock.dt / clock.last_dt, 1) if clock.last_dt else 0.0  # A first pressure is only a jolt.
         gas.velocity = advect_reflected(gas.air, diffused, pressure, density, boundary.face_fraction, backtrace, share)
 
     def pace(self, world: World, clock: Clock) -> float:
