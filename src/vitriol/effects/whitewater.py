@@ -19,7 +19,7 @@ from vitriol.sim.whitewater.sources import Aerate, Fizz
 
 WHITEWATER = "whitewater"
 _EDDIES, _POINTS = 20, 680  # Across the action: eddies, and the radii of a draft's points.
-_GAS = {"eating": 13.0, "boiling": 170.0}  # The area of points for each volume that reacts, times the action's size.
+_GAS = {"eating": 12.0, "boiling": 170.0}  # The area of points for each volume that reacts, times the action's size.
 
 
 def whitewater_setup(

@@ -40,6 +40,6 @@ def add_whitewater(meeting: Meeting, live: Clip, setup: Setup, builds: Mapping[E
         made = whitewater_setup(
             Replay(live, *met), name, member.scale, member.whitewater, reactions, finer, member.wind, limit
         )
-        liquid: Any = member.surface.look
-        look = foam_and_spray(liquid.color, liquid.emission, shutter=min(member.scale.time, 1) / 96)
+        color: Any = member.surface.look.color
+        look = foam_and_spray(color, shutter=min(member.scale.time, 1) / 96)
         build.show(WHITEWATER, build.simulate(WHITEWATER, made), WHITEWATER, look)

@@ -52,20 +52,16 @@ def water_drops(
     return PointMaterial(color, roughness=0.03, wetness=1.0, depth=depth, spray=spray, shutter=shutter)
 
 
-def foam_and_spray(
-    color: Triple = (0.5, 0.8, 0.89), emission: Triple = (0.0, 0.0, 0.0), *, shutter: float = 1 / 96
-) -> PointMaterial:
+def foam_and_spray(color: Triple = (0.5, 0.8, 0.89), *, shutter: float = 1 / 96) -> PointMaterial:
     """Return the look of whitewater, by its "kind": white foam, paler spray and mist, and bubbles dimmed by liquid.
 
     color: the liquid's, which tints them.
-    emission: the liquid's, of which they take some, or bubbles in shadow would be darker than it.
     shutter: the seconds of motion that a streak shows.
     """
     tint = check_vector("foam_and_spray's color", color).clip(0, 1)
     kinds = {float(kind): tuple((white + (1 - white) * tint).tolist()) for kind, white in enumerate(_WHITE)}
     by_kind = Ramp(Attribute("kind", missing=1), kinds)
-    glow = tuple((0.6 * check_vector("foam_and_spray's emission", emission)).tolist())
-    return PointMaterial(by_kind, roughness=0.4, emission=glow, light=0.0, opacity=0.85, shutter=shutter)
+    return PointMaterial(by_kind, roughness=0.4, opacity=0.85, shutter=shutter)
 
 
 def sand_grains(color: Value = (0.62, 0.43, 0.22), *, variety: float = 1.0, shutter: float = 1 / 200) -> PointMaterial:

@@ -14,7 +14,7 @@ from vitriol.core.particles import BORN, RADIUS, Particles
 from vitriol.core.tracks import Vector, check_vectors, vector_at
 from vitriol.geometry.colliders.sweep import sweep
 from vitriol.geometry.shapes import Shape
-from vitriol.numerics.nearest import nearest_points
+from vitriol.numerics.occupancy import one_beside
 from vitriol.numerics.splat import Splat
 from vitriol.sim.clock import Clock
 from vitriol.sim.liquids.liquid import Liquid
@@ -37,7 +37,7 @@ from vitriol.sim.whitewater.points import (
 from vitriol.sim.whitewater.points import WhitewaterKind as Kind
 from vitriol.sim.world import World
 
-_BLUR, _HOST_REACH = 1.5, 1.8  # In voxels of the liquid.
+_BLUR = 1.5  # In voxels of the liquid.
 # The fullness at which spray turns to foam, bubbles do, and foam turns to bubbles.
 _LANDS, _SURFACES, _SINKS = 0.55, 0.75, 0.95
 _FLOATS = 0.44  # The fullness at which foam lies. That is just clear of the surface, which a mesh may not quite match.
@@ -181,7 +181,7 @@ def _gather(points: Particles, clock: Clock, lifetime: float) -> np.ndarray:
     cover, slope = Field(tiles, areas, cell, (cell / 2,) * 3).sample_with_gradient(at)
     pull = np.clip(1 - cover / 0.7, -1, 1) / (cover + 0.05) * min(2 * clock.dt / lifetime, 0.2) * cell**2
     points["position"][foam] += pull[:, None] * slope
-    wear[foam] = 1.6 - 1.1 * smoothstep(cover / 0.5)
+    wear[foam] = 1.6 - 1.1 * smoothstep(cover / 0.5) + 3 * smoothstep((cover - 0.8) / 1.5)  # A heap bursts.
     return wear
 
 
@@ -210,8 +210,7 @@ def _settle(world: World, clock: Clock, swarm: Swarm, liquid: Liquid) -> None:
     kind[(kind == Kind.FOAM) & (full > _SINKS)] = Kind.BUBBLE
 
     riding = np.flatnonzero((kind == Kind.FOAM) | (kind == Kind.BUBBLE))
-    tiles, _, nearest = nearest_points(carriers[::_HOSTS] / cell, _HOST_REACH)
-    hosts = _HOSTS * nearest[tiles.indices(np.rint(position[riding] / cell).astype(np.int64))]
+    hosts = _HOSTS * one_beside(position[riding], carriers[::_HOSTS], cell)
     lost[riding[(hosts < 0) & (full[riding] > _LANDS)]] = True  # It is in another liquid.
     kind[riding[hosts < 0]] = Kind.SPRAY
     riding, hosts = riding[hosts >= 0], hosts[hosts >= 0]

@@ -34,7 +34,7 @@ _BREAKS = 0.3, 1.4  # An eddy's energy over what holds a surface flat: where tha
 _STRIPS = 12.0, 120.0  # Likewise, the air's Weber number on a crest of an eddy's size.
 _REYNOLDS = 600.0  # Of an eddy that viscosity robs of half its effect.
 _TRAPPED, _STRIPPED = 0.45, 0.03  # The area of points from each unit of surface, in an eddy's turn and in its passing.
-_DROP, _FIZZ = 0.7, 0.55  # The radii of spray over foam, and of a reaction's points over the swarm's.
+_DROP, _FIZZ = 0.7, 0.7  # The radii of spray over foam, and of a reaction's points over the swarm's.
 
 
 @causal()
