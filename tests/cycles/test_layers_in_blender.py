@@ -117,9 +117,11 @@ def test_the_layers_over_the_clean_set_are_the_full_render(crate):
         rendered(crate[0], set_as="catcher", **size),
     )
     wanted, plate, channels = layer(read_channels(full)), layer(read_channels(plate)), read_channels(over)
-    print("errors", error_of(comp(channels, plate), wanted), error_of(plate, wanted))
     assert error_of(comp(channels, plate), wanted) < 0.02 < 0.2 < error_of(plate, wanted)
     assert (channels["A"] < 0.5).mean() > 0.75  # So the plate does show.
+    assert (
+        channels["A"][matte(over, "CryptoObject", "/shot/puddle") == 1].mean() < 0.8
+    )  # It does through the liquid too.
     cut = matte(over, "CryptoObject", "/World/crate").sum()
     assert 0 < cut < 0.5 * matte(full, "CryptoObject", "/World/crate").sum()
     assert channels["matte_hole.A"].sum() > 20 and layer(channels, "light_cast").mean() > 0.05 * wanted.mean()

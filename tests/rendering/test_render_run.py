@@ -32,7 +32,7 @@ for number in job["frames"]:
         print("the last words")
         sys.exit(3)
     grey, black = (numpy.full((*job["size"][::-1], 4), value, "f") for value in (number / 8, 0))
-    names = "alpha smooth_alpha normal depth vector position travel points glow ranks_0 ranks_1 ranks_2".split()
+    names = "alpha smooth_alpha normal depth vector position travel points index glow ranks_0 ranks_1 ranks_2".split()
     for kind in job["renders"]:
         images = dict.fromkeys(names, black) | dict.fromkeys(["colour", "light_sky", "lit"], grey)
         planes = {{f"{{name}}.{{'RGBA'[n]}}": each[..., n].copy() for name, each in images.items() for n in range(4)}}

@@ -162,9 +162,10 @@ def test_the_preview_over_a_plate_keeps_the_plate_and_fills_the_hole(tmp_path):
 
     full, over, blue = (shown(plate=name and tmp_path / name).astype(float) for name in (None, "clean.exr", "blue.exr"))
     assert error_of(over, full) < 0.02
-    crate, hole, floor, puddle = (50, 75), (31, 50), (75, 30), (82, 80)
+    crate, hole, floor, puddle = (50, 75), (31, 50), (75, 30), (82, 78)
     assert blue[crate][1] < 0.2 * full[crate][1] and blue[floor][1] < 0.2 * full[floor][1]  # The plate shows there.
-    assert blue[hole] == pytest.approx(full[hole], abs=2) and blue[puddle] == pytest.approx(full[puddle], abs=2)
+    assert blue[hole] == pytest.approx(full[hole], abs=2)
+    assert blue[puddle][1] < 0.6 * full[puddle][1]  # And it shows through the liquid.
     assert shown(plate=tmp_path / "blue.exr", cg="/World/crate")[crate] == pytest.approx(full[crate], abs=2)
     moving = dataclasses.replace(damaged.delivery.scene, animated=["solids/crate"])
     roles = set_roles(dataclasses.replace(damaged.delivery, scene=moving), damaged.report["delivery"]["prims"])

@@ -113,7 +113,8 @@ class CyclesBackend:
             kind: {name: prims[path]["names"][kind] if path in prims else path for name, path in drawn.items()}
             for kind in ("CryptoObject", "CryptoMaterial")
         }
-        return LayerPlan(self._settings.set_as, self._scene["lights"], mattes, self._settings.finisher.space)
+        liquids = [name for name, path in drawn.items() if path in prims and prims[path]["is_clear"]]
+        return LayerPlan(self._settings.set_as, self._scene["lights"], mattes, liquids, self._settings.finisher.space)
 
     def _write(self, plan: LayerPlan, work: Path, number: int, log: str, file: Path) -> None:
         def read(kind: str) -> dict[str, np.ndarray]:

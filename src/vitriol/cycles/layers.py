@@ -8,9 +8,9 @@ import numpy as np
 from scipy import ndimage
 
 from vitriol.core.tracks import transformed
-from vitriol.formats.cryptomatte import layer_of, renamed
+from vitriol.formats.cryptomatte import id_of, layer_of, renamed
 from vitriol.formats.primaries import LinearSpace
-from vitriol.render.compositing import Caught, catch, holes_in
+from vitriol.render.compositing import catch, holes_in, through_liquid
 
 Render = Mapping[str, np.ndarray]  # Each of a render's images, as (height, width, 4).
 Reader = Callable[[str], Render]
@@ -35,11 +35,13 @@ class LayerPlan:
     """What every frame's file holds.
 
     lights: the names of the light groups. mattes: for each kind of Cryptomatte, the name of each of Blender's objects.
+    liquids: those of the objects that are clear.
     """
 
     set_as: str | None
     lights: Sequence[str]
     mattes: Mapping[str, Mapping[str, str]]
+    liquids: Sequence[str]
     space: LinearSpace
 
     def layers(self, read: Reader, motion: FrameMotion) -> tuple[dict[str, np.ndarray], dict[str, Any]]:
@@ -48,8 +50,15 @@ class LayerPlan:
         names = [*self.lights, *(["backdrop"] if self.set_as is None else [])]
         lights = {name: self.space.from_rec709(each) for name, each in _shared_out(beauty, names).items()}
         alpha, planes = _alpha(beauty), dict[str, tuple[np.ndarray, str]]()
+        ranks = np.concatenate([beauty[f"ranks_{n}"] for n in range(3)], 2).reshape(*alpha.shape, -1, 2)
         if self.set_as == "catcher":
-            caught, clean = self._caught(read, 1 - alpha, _depth(sharp))
+            (lit, glow), (clean, own_glow) = self._set(read("set")), self._set(read("clean"))
+            own, clean = np.minimum(glow, own_glow * (1 - alpha[..., None])), clean + own_glow  # The set's own lamps.
+            before = read("clean_depth")
+            through = self._take_refraction(lights, _share(beauty, ranks, self.liquids), alpha, clean, before)
+            alpha = alpha - through.max(2)
+            holes = holes_in(_depth(sharp), _depth(before))
+            caught = catch(lit + own + through * clean, glow - own, clean, 1 - alpha, holes)
             lights, alpha = lights | {"cast": caught.cast, "hole": caught.fill}, np.minimum(alpha + caught.hole, 1)
             planes |= {"shadow": (caught.shadow, "RGB"), "clean": (clean, "RGB"), "matte_hole": (caught.hole, "A")}
         planes |= {f"light_{name}": (light, "RGB") for name, light in lights.items()}
@@ -61,20 +70,35 @@ class LayerPlan:
         channels, header = dict(zip("RGB", np.moveaxis(colour, 2, 0), strict=True)) | {"A": alpha}, {}
         for label, (image, letters) in planes.items():
             channels |= {f"{label}.{letter}": np.atleast_3d(image)[..., n] for n, letter in enumerate(letters)}
-        ranks = np.concatenate([beauty[f"ranks_{n}"] for n in range(3)], 2).reshape(*alpha.shape, -1, 2)
         for kind, labels in self.mattes.items():
             more, facts = layer_of(kind, renamed(ranks, labels), set(labels.values()))
             channels, header = channels | more, header | facts
         return channels, header
 
-    def _caught(self, read: Reader, showing: np.ndarray, depth: np.ndarray) -> tuple[Caught, np.ndarray]:
-        """Return the shadow catcher's layers and the clean set. A ratio holds only in the space where it is taken."""
-        (lit, glow), (clean, own_glow) = (
-            [self.space.from_rec709(np.maximum(render[name][..., :3], 0)) for name in ("lit", "glow")]
-            for render in (read("set"), read("clean"))
-        )
-        own, clean = np.minimum(glow, own_glow * showing[..., None]), clean + own_glow  # The plate has the set's lamps.
-        return catch(lit + own, glow - own, clean, showing, holes_in(depth, _depth(read("clean_depth")))), clean
+    def _set(self, render: Render) -> list[np.ndarray]:
+        """Return the light and the glow on a set. They are converted first, since a ratio holds only in one space."""
+        return [self.space.from_rec709(np.maximum(render[name][..., :3], 0)) for name in ("lit", "glow")]
+
+    @staticmethod
+    def _take_refraction(
+        lights: dict[str, np.ndarray], share: np.ndarray, alpha: np.ndarray, clean: np.ndarray, before: Render
+    ) -> np.ndarray:
+        """Return `through_liquid`, where liquid is a `share` of the effect. What it stands for leaves `lights`."""
+        sources = [name for name in lights if name not in ("emission", "flame")]
+        light = np.sum([lights[name] for name in sources], 0)
+        through = through_liquid(light * share[..., None], clean, share * alpha, before["index"][..., 0] > 0)
+        left = np.clip(1 - through * clean / np.maximum(light, 1e-20), 0, 1)
+        lights |= {name: left * lights[name] for name in sources}
+        return through
+
+
+def _share(beauty: Render, ranks: np.ndarray, names: Sequence[str]) -> np.ndarray:
+    """Return the share of the alpha round each pixel that is some objects'."""
+    ours = np.isin(np.ascontiguousarray(ranks[..., 0]).view(np.uint32), [id_of(name) for name in names])
+    part, whole = (
+        ndimage.gaussian_filter(each, 0.7) for each in ((ours * ranks[..., 1]).sum(2), beauty["alpha"][..., 0])
+    )
+    return np.clip(part / np.maximum(whole, 1e-6), 0, 1)
 
 
 def _shared_out(beauty: Render, names: Sequence[str]) -> dict[str, np.ndarray]:

@@ -98,6 +98,7 @@ class DeliveredStage:
                     "hidden": hidden,
                     "copies": [each for each in copies if each[1] in read],
                     "has_velocities": _is_authored(prim, "velocities"),
+                    "is_clear": material.kind == "liquid",
                     "is_faint": _is_faint(material),
                     "streak": getattr(material, "shutter", None),
                     "sequence": self._sequence(prim),

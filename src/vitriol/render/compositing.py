@@ -34,10 +34,28 @@ def catch(lit: np.ndarray, glow: np.ndarray, clean: np.ndarray, showing: np.ndar
     holes: as `holes_in` gives them.
     """
     under, kept = clean * showing[..., None], 1 - holes[..., None]
-    faint = 1e-3 * np.abs(clean).mean() + 1e-12  # Where the set is black, the plate stays as it is.
+    faint = (
+        _faint(clean) + 0.02 * np.abs(clean) * (1 - showing[..., None]) ** 8
+    )  # Where little shows, a ratio is noise.
     shadow = np.clip((lit + faint) / (np.maximum(under, 0) + faint), 0, _BRIGHTEST)
     cast = glow + np.maximum(lit - under * shadow, 0)
     return Caught(np.where(kept > 0, shadow, np.float32(1)), kept * cast, (1 - kept) * (lit + glow), holes * showing)
+
+
+def through_liquid(light: np.ndarray, clean: np.ndarray, cover: np.ndarray, damaged: np.ndarray) -> np.ndarray:
+    """Return the share of the plate that shows through clear liquid, unbent. It stands for that share of `clean`.
+
+    light: what the set's own lights send from the liquid, of which all beyond the clean set's is a highlight.
+    cover: the liquid's. damaged: where the plate has a part that may be gone, and so must not show.
+    """
+    allowed = 1 - ndimage.uniform_filter(ndimage.maximum_filter(damaged, 3) * 9.0, 3).round().astype(np.float32) / 9
+    tint = (light + _faint(clean) * cover[..., None]) / (np.maximum(clean, 0) + _faint(clean))
+    return np.clip(tint, 0, cover[..., None]) * allowed[..., None]
+
+
+def _faint(clean: np.ndarray) -> float:
+    """Return the light below which a set counts as black. There the plate stays as it is."""
+    return 1e-3 * float(np.abs(clean).mean()) + 1e-12
 
 
 def holes_in(depth: np.ndarray, clean_depth: np.ndarray) -> np.ndarray:

@@ -57,6 +57,7 @@ def render(scene: Any, cast: Cast, job: dict, kind: str, number: int) -> None:
     layer["vitriol_hold_floor"] = float(hold_set or is_sharp)
     for item, role in cast.roles.items():
         absent = role in ("effect", "damaged") if is_clean else role == "original"
+        item.pass_index = role in ("original", "animated")
         item.hide_render = absent or (is_sharp and (item in cast.gaseous or item in cast.faint))
         item.is_holdout = hold_set if role == "set" else hold_effect and role != "damaged" and item not in cast.gaseous
     layer.pass_alpha_threshold = 0.0 if is_sharp else 0.5
@@ -64,7 +65,7 @@ def render(scene: Any, cast: Cast, job: dict, kind: str, number: int) -> None:
     scene.render.film_transparent, scene.cycles.use_denoising = True, False
     scene.cycles.samples = 1 if is_sharp else job["samples"]
     layer.use_pass_z, layer.use_pass_vector, layer.use_pass_environment = is_sharp, kind == "depth", not is_sharp
-    layer.use_pass_position = kind == "depth"
+    layer.use_pass_position, layer.use_pass_object_index = kind == "depth", kind == "clean_depth"
     layer.use_pass_normal = layer.use_pass_cryptomatte_object = kind == "beauty"
     layer.cycles.denoising_store_passes = job["denoise"] and not is_sharp
     _compose(scene, cast, job, kind).file_name = f"{number:04d}.{kind}"
@@ -90,9 +91,8 @@ def _compose(scene: Any, cast: Cast, job: dict, kind: str) -> Any:
         return add_node(tree, "CompositorNodeDenoise", {"Image": image, **guides, **effort}).outputs[0]
 
     if kind in _SHARP:
-        images = {"depth": passes["Depth"]}
-        if kind == "depth":
-            images |= {name.lower(): passes[name] for name in ("Vector", "Position", "travel", "points")}
+        names = ("Vector", "Position", "travel", "points") if kind == "depth" else ("Object Index",)
+        images = {name.lower().removeprefix("object "): passes[name] for name in ("Depth", *names)}
     elif kind == "beauty":
         sky, is_whole = passes["Environment"], job["set_as"] is None
         lights = {name: passes[f"Combined_{name}"] for name in job["lights"] if name != "flame" or cast.gaseous}

@@ -8,6 +8,7 @@ import numpy as np
 
 from vitriol.core.mesh import Mesh
 from vitriol.core.volume import Volume
+from vitriol.shading.materials import BaseMaterial, ElementKind, material_for
 from vitriol.shot.output.set_roles import IN_PLACE, SetRole
 
 if TYPE_CHECKING:
@@ -15,19 +16,25 @@ if TYPE_CHECKING:
     from vitriol.render.motion.shutter import Shutter
 
 
+def _kind(element: Any) -> ElementKind:
+    return "mesh" if isinstance(element, Mesh) else "volume" if isinstance(element, Volume) else "particles"
+
+
 class CleanSet:
     """The set as a plate shows it, drawn again only when it or the camera changes.
 
     renderer_at: gives a preview of its own for each moment. first: returns the meshes of the run's first frame.
-    is_animated: whether any material is.
+    metres: from the camera to its target.
     """
 
     def __init__(
         self, roles: Mapping[str, SetRole], renderer_at: Callable[[float], Any], first: Callable[[], Mapping[str, Any]],
-        metres: float, is_animated: bool,
+        metres: float, materials: Mapping[str, BaseMaterial],
     ) -> None:  # fmt: skip
         self._named = {role: {name for name in roles if roles[name] == role} for role in SetRole}
-        self._renderer_at, self._read_first, self._is_animated = renderer_at, first, is_animated
+        self._renderer_at, self._read_first, self._materials = renderer_at, first, materials
+        of_set = (materials.keys() & roles.keys()) - self._named[SetRole.EFFECT]
+        self._is_animated = any(materials[name].is_animated for name in of_set)
         self._tolerance = IN_PLACE * metres
         self._last: tuple[list[Any], Aovs] | None = None
 
@@ -40,8 +47,8 @@ class CleanSet:
         whole, damaged = self._named[SetRole.SET], self._named[SetRole.DAMAGED]
         marked = {n: with_intact(each, self._tolerance) for n, each in self._meshes(shown, damaged).items()}
         full = renderer.layers({**shown, **marked}, time, {INTACT: 1}, shutter)
-        volumes = [name for name, each in shown.items() if isinstance(each, Volume)]
-        return split_from_set(full, self._clean(shown, time, shutter), whole, damaged, volumes)
+        kinds = {name: material_for(name, _kind(each), self._materials.get(name)).kind for name, each in shown.items()}
+        return split_from_set(full, self._clean(shown, time, shutter), whole, damaged, kinds)
 
     def _clean(self, shown: Mapping[str, Any], time: float, shutter: "Shutter") -> "Aovs":
         from vitriol.render.motion.shutter import Shutter

@@ -20,7 +20,7 @@ from vitriol.shot.output.elements import Element, OutputElements
 from vitriol.shot.output.finishing import Finisher, filling
 from vitriol.shot.output.names import MOVIE, SHEET
 from vitriol.shot.output.plating import CleanSet
-from vitriol.shot.output.set_roles import SetRole, set_roles
+from vitriol.shot.output.set_roles import set_roles
 from vitriol.shot.output.shutters import Shutters, frame_beside
 from vitriol.shot.output.stamps import stamp_of
 from vitriol.shot.planning import Plan
@@ -82,9 +82,7 @@ class Pictures:
         self.renderers = Renderers(delivery, size, self.camera, quality)
         if finisher.plate:
             roles, own = set_roles(delivery, names, finisher.cg), Renderers(delivery, size, self.camera, quality)
-            of_set = [name for name, role in roles.items() if role != SetRole.EFFECT and name in delivery.materials]
-            is_animated = any(delivery.materials[name].is_animated for name in of_set)
-            self._clean = CleanSet(roles, own.at, first, camera.distance, is_animated)
+            self._clean = CleanSet(roles, own.at, first, camera.distance, delivery.materials)
 
     def draw(self, shown: Mapping[str, Any], number: int, time: float, shutter: Any) -> np.ndarray:
         renderer = self.renderers.at(time)
