@@ -37,7 +37,7 @@ class Air:
     wind: Vector
     travel: Travel | None = None
     core: Box | None = None
-    wisps: Number = 0.9
+    wisps: Number = 0.55
 
     @property
     def draught(self) -> float:

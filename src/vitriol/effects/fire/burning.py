@@ -157,7 +157,7 @@ class BurningParts:
             *self.air.forces("gas", lift=10, stir=3),
         ]
         look = VolumeMaterial((0.14,) * 3, 0.8, flame=150 / size, contrast=9, light=0.45)
-        return Flames(Gas(self.cell, self.detail, "heptane", expansion=0.2), steps, self.air, look)
+        return Flames(Gas(self.cell, self.detail, "heptane", expansion=0.2), steps, replace(self.air, wisps=0.9), look)
 
 
 def catches(part: ScenePart) -> bool:

@@ -130,12 +130,12 @@ class GasFlame(Member):
         fire, size, gravity = self.effect, self.scale.size, self.scale.gravity
         quick = math.sqrt(gravity / 9.81 / size)
         steps: list[Operator] = [
-            Burn("gas", soot=scaled(fire.soot, 1 / size)),
+            Burn("gas", 50.0, afterglow=0.05, soot=scaled(fire.soot, 1 / size)),
             Buoyancy("gas", (0, -gravity, 0)),
-            Swirl("gas", scaled(fire.turbulence, 8.0 * quick)),
+            Swirl("gas", scaled(fire.turbulence, 6.0 * quick)),
             Turbulence("gas", scaled(fire.turbulence, 14.0 * gravity / 9.81), size=0.07 * size, rate=8.0 * quick),
         ]
-        look = VolumeMaterial((0.15,) * 3, density=1.5, flame=170 / size, contrast=9, temperature_scale=0.95, light=2)
+        look = VolumeMaterial((0.08,) * 3, density=1.5, flame=115 / size, contrast=9, temperature_scale=0.95, light=2.6)
         return Flames(Gas(self.cell, fire.detail, fire.fuel), steps, self.air, look)
 
     def share(self, meeting: Meeting) -> Share:

@@ -163,14 +163,14 @@ class FuelMember(PouredMember):
         fuel, size, time, gravity = self.effect, self.scale.size, self.scale.time, self.scale.gravity
         soot = scaled(fuel.soot, 4.9 / size)
         steps: list[Operator] = [
-            Burn("gas", 30.0 / time, speed=1.8 * self.scale.speed, ignition=0, afterglow=0.12 * time, soot=soot),
+            Burn("gas", 60.0 / time, speed=1.8 * self.scale.speed, ignition=0, afterglow=0.11 * time, soot=soot),
             Cool("gas", radiation=0.5 * fuel.cooling / time),
             Dissipate("gas", 0.5 / time),
             Buoyancy("gas", (0, -gravity, 0)),
-            Swirl("gas", 4.0 / time),
-            Turbulence("gas", 1.5 * gravity, size=0.076 * size, rate=6.0 / time),
+            Swirl("gas", 2.5 / time),
+            Turbulence("gas", 1.7 * gravity, size=0.076 * size, rate=6.0 / time),
         ]
-        look = VolumeMaterial((0.15,) * 3, 1.5, flame=230 / size, contrast=8, temperature_scale=0.97, light=1.3)
+        look = VolumeMaterial((0.15,) * 3, 1.5, flame=160 / size, contrast=8, temperature_scale=0.97, light=1.3)
         return Flames(Gas(self.plan.gas_cell, fuel.detail, fuel.kind, expansion=0.7), steps, self.air, look, rank=2)
 
 

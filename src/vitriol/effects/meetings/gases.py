@@ -1,6 +1,7 @@
 """A meeting's one steam and one fire."""
 
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 
 import numpy as np
 
@@ -40,7 +41,7 @@ def add_steam(
         Dissipate("steam", 0.5 * fading, evaporation=1.5 * fading / air.scale.size),
         Cool("steam", 0.6 * fading),  # Warm air would keep its voxels after the steam had gone.
         *air.forces("steam", lift=8, stir=4),
-        air.flow("steam", met),
+        replace(air, wisps=0.9).flow("steam", met),
     ]
     steam = Gas(largest.steam_cell, 4, expansion=0)
     fume = build.simulate("fume", Setup({"steam": steam}, steps, cfl=3.0))
