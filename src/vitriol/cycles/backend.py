@@ -41,7 +41,7 @@ class CyclesBackend:
         self._run, self._settings, self._stage, self._home = run, settings, DeliveredStage(run), home
         take, numbers = run.take, self._stage.numbers
         self._aspect = aspect = settings.size[0] / settings.size[1] if settings.set_as else ASPECT
-        self._scene = self._stage.describe(aspect, settings.set_as, settings.finisher.cg) | {
+        self._scene: dict[str, Any] = self._stage.describe(aspect, settings.set_as, settings.finisher.cg) | {
             "set_as": settings.set_as,
             "renders": renders_for(settings.set_as),
             "size": settings.size,

@@ -67,7 +67,7 @@ class LayerPlan:
         planes["depth"] = _depth(sharp), "Z"
         planes |= {name: (_vectors(sharp, motion, step), "uv") for name, step in (("backward", -1), ("forward", 1))}
         colour = np.sum(list(lights.values()), 0)
-        channels, header = dict(zip("RGB", np.moveaxis(colour, 2, 0), strict=True)) | {"A": alpha}, {}
+        channels, header = dict(zip("RGB", np.moveaxis(colour, 2, 0), strict=True)) | {"A": alpha}, dict[str, str]()
         for label, (image, letters) in planes.items():
             channels |= {f"{label}.{letter}": np.atleast_3d(image)[..., n] for n, letter in enumerate(letters)}
         for kind, labels in self.mattes.items():

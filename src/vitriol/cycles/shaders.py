@@ -10,6 +10,7 @@ import numpy as np
 
 from vitriol.core.errors import VitriolWarning
 from vitriol.core.mesh import INTERFACE, THICKNESS
+from vitriol.cycles.holdouts import holds, with_holdout
 from vitriol.cycles.maps import map_value
 from vitriol.cycles.nodes import Operand, ShaderGraph, Socket, constant, width_of
 from vitriol.cycles.signals import SignalTranslator, Untranslatable, glow, ramp
@@ -38,8 +39,7 @@ class DeliveredPrim:
     primvars: how many numbers each of its primvars or grids has.
     textures: the file of each of its maps, from the stage's folder.
     fade: for a floor that fades into the sky: the camera's target, its distance, and how many of those it reaches.
-    intact: for a damaged part of a set that is held out: the metres by which a point may be from its "rest" and still
-        be the set, and the primvars of the marks that make it the effect.
+    intact: for a damaged part of a set that is held out: the last two arguments of `with_holdout`.
     """
 
     name: str
@@ -57,8 +57,7 @@ def shader_of(material: BaseMaterial, prim: DeliveredPrim, times: Times) -> list
         material = material.stand_in("particles")
     outputs = TRANSLATORS[material.kind](graph, material, prim, times)
     if prim.intact is not None:
-        held = _held(graph, prim, *prim.intact)
-        outputs["Surface"] = graph.mix(outputs["Surface"], graph.shader("Holdout", {}), held)
+        outputs["Surface"] = with_holdout(outputs["Surface"], prim.primvars, *prim.intact)
     graph.add("OutputMaterial", outputs)
     return graph.nodes
 
@@ -77,23 +76,6 @@ def sky_shader(sky: Sky, image: str | None) -> list[dict[str, Any]]:
         radiance = pictured if sky.show_image else graph.mix(pictured, radiance, graph.ray("Camera"))
     graph.add("OutputWorld", {"Surface": graph.shader("Background", {"Color": radiance})})
     return graph.nodes
-
-
-def _holds(graph: ShaderGraph, what: str) -> Socket:
-    """Return 1 for the camera's rays in a render that holds out the "set" or the "effect", or keeps a "floor" solid."""
-    switch = graph.add("Attribute", None, 2, attribute_name=f"vitriol_hold_{what}", attribute_type="VIEW_LAYER")
-    return switch * graph.ray("Camera")
-
-
-def _held(graph: ShaderGraph, prim: DeliveredPrim, metres: float, marks: tuple[str, ...]) -> Socket:
-    """Return how far a damaged part is held out at a point. It is the set where it is uncut and has not moved."""
-    intact: Operand = 0.0
-    if prim.primvars.get("rest") == 3:
-        moved = graph.math("DISTANCE", graph.y_up(graph.geometry("Position")), graph.attribute("rest", 3))
-        intact = graph.math("LESS_THAN", moved, metres) * graph.math("LESS_THAN", graph.attribute("cut"), 0.5)
-        for mark in marks:
-            intact *= 1.0 - graph.map_range(graph.attribute(mark), 0.0, 0.1)
-    return graph.mix(_holds(graph, "effect"), _holds(graph, "set"), intact)
 
 
 def _is_looked_at(graph: ShaderGraph) -> Socket:
@@ -172,7 +154,7 @@ def _faded(graph: ShaderGraph, surface: Socket, target: tuple[float, ...], metre
     """Blend a floor into the sky, as the preview does, so that it has no edge."""
     away = graph.math("LENGTH", (graph.y_up(graph.geometry("Position")) - target) * (1.0, 0.0, 1.0)) / metres
     near = 1.0 - graph.map_range(away / (away + 1.0), 0.15, reach / (reach + 1), smooth=True)
-    fades = graph.ray("Camera") - _holds(graph, "floor")
+    fades = graph.ray("Camera") - holds(graph, "floor")
     # A ray that passes through is still the camera's, so it finds the backdrop.
     return graph.mix(surface, graph.shader("BsdfTransparent", {}), (1.0 - near * near) * fades)
 
@@ -252,7 +234,7 @@ def firelight_shader() -> list[dict[str, Any]]:
 def _volume(graph: ShaderGraph, material: VolumeMaterial, prim: DeliveredPrim, times: Times) -> Outputs:
     extinction = (graph.attribute("density") | 0.0) * material.density if "density" in prim.primvars else 0.0
     glows = [graph.attribute(name, 3) for name in glows_of(material, prim)]
-    shows = 1.0 - _holds(graph, "effect")  # Held out, it only hides what is behind it.
+    shows = 1.0 - holds(graph, "effect")  # Held out, it only hides what is behind it.
     scattered = graph.math("MULTIPLY", shows * extinction, constant(material.color))
     medium = _medium(graph, graph.math("SUBTRACT", extinction, scattered), scattered, 0.0)
     if glows:  # Cycles skips a branch of a mix whose share is 0, so shadow rays do not read these grids.

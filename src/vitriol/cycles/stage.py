@@ -3,7 +3,7 @@
 import dataclasses
 import math
 import warnings
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -63,49 +63,7 @@ class DeliveredStage:
 
         aspect: the shape of the picture whose width the camera's gate fills.
         """
-        run, shaders, prims = self._run, dict[Any, Any](), {}
-        roles, theirs, looks = set_roles(run.delivery, self._paths, cg), user_paths(run.delivery), dict[str, str]()
-        intact = IN_PLACE * camera_of(run).distance, MARKS if set_as == "holdout" else ()
-        times = {number: frame * run.take.frame_duration for frame, number in enumerate(self.numbers, 1)}
-        for name, group in self._elements():
-            delivered = self._describe_prim(name, group)
-            role = roles.get(name, SetRole.EFFECT)
-            if role == SetRole.DAMAGED and (name in run.unstored or delivered.kind != "Mesh"):
-                role = SetRole.ANIMATED if delivered.kind == "Mesh" else SetRole.EFFECT
-            if set_as and role == SetRole.DAMAGED:
-                delivered = dataclasses.replace(delivered, intact=intact)
-            owner = name if name in self._paths else name.rpartition("/")[0]
-            hidden = name in run.delivery.hidden or owner in run.delivery.hidden
-            material, shader = material_for(name, element_kind(delivered.kind), run.delivery.materials.get(name)), None
-            if name in run.unstored:
-                message = f"The material of '{name}' has a signal of your own, so Cycles uses its values at the points."
-                warnings.warn(message, VitriolWarning, 2)
-            else:
-                nodes = shader_of(material, delivered, times)
-                shader = next((other for other, same in shaders.items() if same == nodes), name)
-                shaders[shader] = nodes
-            glows = glows_of(material, delivered) if isinstance(material, VolumeMaterial) else {}
-            copies = [[old, new, delivered.primvars[old]] for old, new in RENAMED.items() if old in delivered.primvars]
-            read = {node["settings"].get("attribute_name") for node in shaders.get(shader, ())}
-            path = theirs.get(name) or self._paths.get(name) or f"{self._paths[owner]}{name[len(owner) :]}"
-            bound = UsdShade.MaterialBindingAPI(group[0]).GetDirectBinding().GetMaterialPath()
-            look = looks.setdefault(stamp_of(material), str(bound) or f"{ROOT}/materials/default_{material.kind}")
-            for prim in group:
-                prims[str(prim.GetPath())] = {
-                    "shader": shader,
-                    "role": role.value,
-                    "names": {"CryptoObject": path, "CryptoMaterial": look},
-                    "hidden": hidden,
-                    "copies": [each for each in copies if each[1] in read],
-                    "has_velocities": _is_authored(prim, "velocities"),
-                    "is_clear": material.kind == "liquid",
-                    "is_faint": _is_faint(material),
-                    "streak": getattr(material, "shutter", None),
-                    "sequence": self._sequence(prim),
-                    "glows": glows,
-                    "soot": getattr(material, "density", 0.0) * ("density" in delivered.primvars),
-                    "light": getattr(material, "light", 1.0) / FIRELIGHT,
-                }
+        run, (shaders, prims) = self._run, self._shade(set_as, cg)
         suns = {
             str(prim.GetPath()): {
                 "strength": sun.GetIntensityAttr().Get(),
@@ -129,6 +87,41 @@ class DeliveredStage:
             "firelight": firelight_shader(),
             **camera,
         }
+
+    def _shade(self, set_as: str | None, cg: Sequence[str]) -> tuple[dict[str, Any], dict[str, Any]]:
+        """Return the nodes of each shader, and the settings of each prim."""
+        run, shaders, prims = self._run, dict[Any, Any](), {}
+        roles, labels = set_roles(run.delivery, self._paths, cg), _MatteNames(run, self._paths)
+        intact = IN_PLACE * camera_of(run).distance, MARKS if set_as == "holdout" else ()
+        times = {number: frame * run.take.frame_duration for frame, number in enumerate(self.numbers, 1)}
+        for name, group in self._elements():
+            delivered, role = self._describe_prim(name, group), roles.get(name, SetRole.EFFECT)
+            if role == SetRole.DAMAGED and (name in run.unstored or delivered.kind != "Mesh"):
+                role = SetRole.ANIMATED if delivered.kind == "Mesh" else SetRole.EFFECT
+            if set_as and role == SetRole.DAMAGED:
+                delivered = dataclasses.replace(delivered, intact=intact)
+            owner = name if name in self._paths else name.rpartition("/")[0]
+            material, shader = material_for(name, element_kind(delivered.kind), run.delivery.materials.get(name)), None
+            if name in run.unstored:
+                message = f"The material of '{name}' has a signal of your own, so Cycles uses its values at the points."
+                warnings.warn(message, VitriolWarning, 2)
+            else:
+                nodes = shader_of(material, delivered, times)
+                shader = next((other for other, same in shaders.items() if same == nodes), name)
+                shaders[shader] = nodes
+            copies = [[old, new, delivered.primvars[old]] for old, new in RENAMED.items() if old in delivered.primvars]
+            read = {node["settings"].get("attribute_name") for node in shaders.get(shader, ())}
+            shared = _settings_of(material, delivered) | {
+                "shader": shader,
+                "role": role.value,
+                "names": labels.of(name, owner, group[0]),
+                "hidden": name in run.delivery.hidden or owner in run.delivery.hidden,
+                "copies": [each for each in copies if each[1] in read],
+            }
+            for prim in group:
+                own = {"has_velocities": _is_authored(prim, "velocities"), "sequence": self._sequence(prim)}
+                prims[str(prim.GetPath())] = shared | own
+        return shaders, prims
 
     def shutter(self) -> float:
         """Return how many frames the camera's shutter is open.
@@ -204,11 +197,36 @@ class DeliveredStage:
         return {"file": f"volumes/{files[min(files)]}", "first": min(files), "last": max(files)} if files else None
 
 
-def _is_faint(material: BaseMaterial) -> bool:
-    """Return whether points are a haze, which has no depth."""
-    if not isinstance(material, PointMaterial):
-        return False
-    return material.opacity < 0.5 and not (varies(material.emission) or np.any(material.emission))
+class _MatteNames:
+    """The names of elements in Cryptomatte. Equal materials go by the first prim that has one."""
+
+    def __init__(self, run: Run, paths: Mapping[str, str]) -> None:
+        self._paths, self._materials = {**paths, **user_paths(run.delivery)}, run.delivery.materials
+        distinct = {id(each): each for each in self._materials.values()}
+        self._stamps, self._firsts = {key: stamp_of(each) for key, each in distinct.items()}, dict[str, str]()
+
+    def of(self, name: str, owner: str, prim: Any) -> dict[str, str]:
+        """Return those of an element, or of a part of the library `owner`."""
+        material = str(UsdShade.MaterialBindingAPI(prim).GetDirectBinding().GetMaterialPath())
+        if name in self._materials:
+            material = self._firsts.setdefault(self._stamps[id(self._materials[name])], material)
+        return {
+            "CryptoObject": self._paths[owner] + name[len(owner) :],
+            "CryptoMaterial": material or f"{ROOT}/materials/default",
+        }
+
+
+def _settings_of(material: BaseMaterial, prim: DeliveredPrim) -> dict[str, Any]:
+    """Return what Blender needs of a material beside its nodes. Faint points are a haze, which has no depth."""
+    settings: dict[str, Any] = {"is_clear": material.kind == "liquid", "is_faint": False, "streak": None}
+    if isinstance(material, PointMaterial):
+        emission: Any = material.emission
+        is_faint = material.opacity < 0.5 and not (varies(emission) or np.any(emission))
+        settings |= {"is_faint": bool(is_faint), "streak": material.shutter}
+    elif isinstance(material, VolumeMaterial):
+        settings |= {"glows": glows_of(material, prim), "light": material.light / FIRELIGHT}
+        settings["soot"] = material.density * ("density" in prim.primvars)
+    return settings
 
 
 def _is_authored(prim: Any, name: str) -> bool:

@@ -91,7 +91,7 @@ def read_shown_exr(file: Path, what: str) -> tuple[np.ndarray, Sequence[float] |
     """Return an OpenEXR file's display window as (height, width, 3), unconverted, and the primaries that it states."""
     colours, header = _read_by(_read_colours, file, what)
     (low, high), corner = header["displayWindow"], header["dataWindow"][0]
-    check_pixels(what, *(high - low + 1).tolist(), _BYTES_A_PIXEL)
+    check_pixels(what, int(high[0] - low[0] + 1), int(high[1] - low[1] + 1), _BYTES_A_PIXEL)
     rows, columns = (np.arange(low[axis], high[axis] + 1) - corner[axis] for axis in (1, 0))
     inside = ((rows >= 0) & (rows < colours.shape[0]))[:, None] & (columns >= 0) & (columns < colours.shape[1])
     return colours.take(rows, 0, mode="clip").take(columns, 1, mode="clip") * inside[..., None], _primaries(header)

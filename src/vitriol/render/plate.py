@@ -15,7 +15,7 @@ INTACT = "vitriol_intact"
 def with_intact(mesh: Mesh, tolerance: float) -> Mesh:
     """Return a mesh whose attribute `INTACT` is 1 where it is uncut and within so many metres of its "rest"."""
     intact = np.zeros(len(mesh.points), np.float32)
-    if np.shape(rest := mesh.attributes.get("rest")) == mesh.points.shape:
+    if (rest := mesh.attributes.get("rest")) is not None and rest.shape == mesh.points.shape:
         intact = (np.linalg.norm(mesh.world_points - rest, axis=1) < tolerance).astype(np.float32)
     intact *= np.ravel(mesh.attributes.get("cut", 0.0)) < 0.5
     return replace(mesh, attributes={**mesh.attributes, INTACT: intact})

@@ -52,7 +52,7 @@ class Plan:
 
     @functools.cached_property
     def finisher(self) -> Finisher:
-        """What finishes its pictures. Asking for it checks the plate and the colour settings."""
+        """What finishes its pictures."""
         settings = FinishSettings(**{name: getattr(self.settings, name) for name in vars(FinishSettings())})
         take, delivery = self.context.take, self.delivery
         numbers = range(take.number(1), take.number(self.context.length) + 1)
@@ -63,6 +63,11 @@ class Plan:
             named = [name for clip in delivery.clips for name in clip.selection or ()]
             set_roles(delivery, [*delivery.still, *named], finisher.cg)
         return finisher
+
+    def check_finish(self) -> None:
+        """Refuse a bad plate or colour setting before any work, and say what a config has decided."""
+        if self.finisher.note:
+            self.context.notices.say(self.finisher.note)
 
     def runner(self, name: str) -> PassRunner:
         by_name = {runner.node.name: runner for runner in self.runners.values()}

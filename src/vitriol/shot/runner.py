@@ -151,8 +151,8 @@ def _attempt(settings: RunSettings, progress: Progress, options: RunOptions) -> 
         folder.check_free([REPORT] if passes else _outputs(plan, options.preview, asked is not None))
         if "\\" in folder.path.as_posix() and not passes:
             notices.warn(f"USD takes the backslash in {folder.path} for a slash. Move the folder to open its stage.")
-        if not passes and plan.finisher.note:
-            notices.say(plan.finisher.note)
+        if not passes:
+            plan.check_finish()
         report = first_report(plan)
 
         def summary(is_whole: bool = False) -> dict[str, Any]:

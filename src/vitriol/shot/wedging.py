@@ -81,8 +81,7 @@ def wedge(
         variant = dataclasses.replace(variant, out=path / "variants" / _folder_name(label), cache=folder.cache)
         with planned(variant, notices) as plan:
             variants[label], on_gpu = plan.settings, plan.device.is_gpu
-            if plan.finisher.note:
-                notices.say(plan.finisher.note)
+            plan.check_finish()
             unframed |= plan.delivery.camera is None
             caches |= {runner.cache.folder: runner.cache for runner in plan.runners.values()}
     notices.say(f"{len(variants)} variants need {counted(len(caches), 'pass', 'passes')} between them.")

@@ -144,7 +144,7 @@ def _fitted(pixels: np.ndarray, size: tuple[int, int]) -> np.ndarray:
     rows = pixels.shape[0] * width / pixels.shape[1]
     rows = height if abs(rows - height) <= 1 else max(round(rows), 1)
     planes = (Image.fromarray(np.ascontiguousarray(pixels[..., n])) for n in range(3))
-    scaled = np.stack([plane.resize((width, rows), Image.Resampling.HAMMING) for plane in planes], -1)
+    scaled = np.stack([np.asarray(plane.resize((width, rows), Image.Resampling.HAMMING)) for plane in planes], -1)
     spare = max(height - rows, 0)
     return np.pad(scaled, ((spare // 2, spare - spare // 2), (0, 0), (0, 0)))[max(rows - height, 0) // 2 :][:height]
 

@@ -39,6 +39,7 @@ def write_job(settings: RunSettings, batch: int, progress: Progress) -> Path:
     if settings.shot not in recipes():
         settings = dataclasses.replace(settings, shot=shot_file(settings.shot).absolute())
     with planned(settings, progress) as plan:
+        plan.check_finish()
         for runner in plan.runners.values():
             if runner.node.unreadable:
                 raise VitriolError(
