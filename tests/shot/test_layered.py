@@ -95,3 +95,24 @@ def test_the_first_look_is_on_disk_before_the_rest_is_simulated(tmp_path):
     seen = {}
     vt.run(shot, out=tmp_path, frames=4, progress=Watcher())
     assert seen["spit"] == seen["fume"] == (2, ["0002.png"]) and seen["preview"][0] == 1
+
+
+def test_a_first_look_that_reads_ahead_sets_its_simulation_up_once(tmp_path):
+    @vt.shot_pass
+    def fall():
+        with (tmp_path / "set-ups").open("a") as log:
+            log.write("x")
+        world = vt.World(dust=vt.Swarm())
+        world["dust"].add("emitted", np.zeros((1, 3)), {})
+        return vt.Simulation(world, [vt.Gravity("dust"), vt.Fly("dust")])
+
+    @vt.shot_pass
+    def ahead(clip):
+        return lambda frame: {"dust": [clip[n] for n in range(frame, 6)][-1]["dust"].particles}
+
+    def early(take):
+        return vt.Delivery([ahead(fall())], camera=vt.Camera((0, 0, 5), (0, 0, 0)), frames=5, first_look=1)
+
+    done = vt.run(early, out=tmp_path / "out", workers=1)
+    assert (tmp_path / "set-ups").read_text() == "x"
+    assert done.frame(1)["dust"]["position"][0, 1] == pytest.approx(-9.81 / 2 * (5 / 24) ** 2, rel=1e-3)

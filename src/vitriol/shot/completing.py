@@ -33,6 +33,7 @@ def complete(runner: PassRunner, scheduler: Scheduler, context: RunContext) -> N
             if len(cache.set_ups()) > 1:
                 runner.check_repeatable()
     finally:
+        runner.stays_ready = False
         runner.release()
         runner.seconds += time.perf_counter() - began
     _repeat_notes(runner, context)
@@ -41,7 +42,7 @@ def complete(runner: PassRunner, scheduler: Scheduler, context: RunContext) -> N
 
 def make_first(runner: PassRunner, frames: int, context: RunContext) -> None:
     """Make the first frames ahead of the rest, and stay ready to go on."""
-    began = time.perf_counter()
+    began, runner.stays_ready = time.perf_counter(), True
     _start(runner, context)
     for frame in range(1, frames + 1):
         runner.make(frame)

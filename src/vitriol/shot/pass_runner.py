@@ -34,6 +34,7 @@ class PassRunner:
     was_missing: the frames that were missing when its turn came.
     reused: what it has taken from its other entries, once it has looked there.
     read_only: it makes no frame, as after the run or when the pass is only being sized.
+    stays_ready: its turn is still to come, so it is not released after making a frame that another pass reads ahead.
     """
 
     def __init__(
@@ -43,6 +44,7 @@ class PassRunner:
         self.cache = PassCache(context.folder.cache / node.folder_name, context.length, node.frozen)
         self.seconds, self.was_missing, self.read_only = 0.0, set[int](), False
         self.reused: Reused | None = None
+        self.stays_ready = False
         self._context, self._memory, self._upstream = context, memory, upstream
         self._code = PassCode(node, context, memory)
         self._work: Any = None  # What the pass function returned.
@@ -141,7 +143,10 @@ class PassRunner:
                 # Any frame before it may turn out to leave state behind.
                 for each in [*(earlier for earlier in self.cache.missing() if earlier < frame), frame]:
                     self.make(each)
-        finally:
+        except BaseException:
+            self.release()  # Its world may be half way through a frame.
+            raise
+        if not self.stays_ready:
             self.release()
         if (value := self._load(frame)) is None:
             raise VitriolError(f"Frame {frame} in {self.cache.folder} cannot be read back. Check the disk.")
