@@ -1,5 +1,6 @@
 """What is sent to the browser, checked without one."""
 
+import dataclasses
 import io
 
 import numpy as np
@@ -129,3 +130,10 @@ def test_wrap_modes_and_tiles_reach_the_browser(tmp_path, case):
     places = np.stack(np.meshgrid(*[np.arange(4) + 0.5] * 2), -1) / 4 * read.mesh.uv.max((0, 1))
     seen = Atlas.of(vt.Texture(read.material.texture), read.material.wrap, 64).at(places)
     np.testing.assert_allclose(seen, colours, atol=0.1)  # JPEG rings beside edges.
+
+
+def test_a_wet_film_is_drawn_as_a_dark_sheet_that_is_clear_where_it_is_dry():
+    film = dataclasses.replace(quad(), attributes={"wet": np.array([0, 0, 1, 1], np.float32)})
+    drawn = surface_of("wet", film, vt.WetMaterial((0.25, 0.25, 0.25)), 0, None, METRES)
+    assert sorted(drawn.colours[:, 3]) == pytest.approx([0, 0, 0.5, 0.5]) and not drawn.colours[:, :3].any()
+    assert b'"alphaMode": "BLEND"' in drawn.glb()

@@ -15,7 +15,7 @@ _WRAPS = {"repeat": 10497, "mirror": 33648, "clamp": 33071, "black": 33071}
 class DrawnMesh:
     """Triangles that are ready to draw. The browser smooths normals over the points that faces share.
 
-    colours: (n, 3), linear.
+    colours: (n, 3), linear, or (n, 4) with their opacity.
     uv: (n, 2), with v downward, for `texture`, which is a JPEG file.
     """
 
@@ -58,6 +58,8 @@ class DrawnMesh:
             extras["textures"] = [{"source": 0, "sampler": 0}]
             extras["samplers"] = [{"wrapS": _WRAPS[self.wrap[0]], "wrapT": _WRAPS[self.wrap[1]]}]
         material = {"pbrMetallicRoughness": shading, "emissiveFactor": self.emission, "doubleSided": True}
+        if self.colours.shape[1] == 4:
+            material["alphaMode"] = "BLEND"
         if not self.lit:
             material["extensions"], extras["extensionsUsed"] = {_UNLIT: {}}, [_UNLIT]
         primitive = {"attributes": attributes, "indices": accessor(self.faces.ravel(), "<u4"), "material": 0}

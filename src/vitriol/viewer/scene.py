@@ -18,7 +18,7 @@ from vitriol.core.particles import Particles
 from vitriol.core.volume import Volume
 from vitriol.geometry.solids.solid import Solid
 from vitriol.shading.lights import Light
-from vitriol.shading.materials import ElementKind, Material, material_for
+from vitriol.shading.materials import BaseMaterial, ElementKind, Material, material_for
 from vitriol.viewer.colours import ColourScale, attributes_of
 from vitriol.viewer.dots import dots_of
 from vitriol.viewer.smoke import AMOUNTS, splats_of
@@ -124,16 +124,17 @@ class ViewerScene:
                     elif isinstance(element, Particles):
                         self._draw_particles(node, element, material.stand_in(kind), time, scale)
                     else:
-                        self._draw_mesh(node, element, material.stand_in(kind), time, scale)
+                        self._draw_mesh(node, element, material, time, scale)
                 return
             except VitriolError as error:
                 node.notes.append(f"'{node.name}' is drawn without its material. {error}")
         self._replace(node, None)
 
     def _draw_mesh(
-        self, node: _SceneNode, mesh: Mesh, material: Material, time: float, scale: ColourScale | None
+        self, node: _SceneNode, mesh: Mesh, given: BaseMaterial, time: float, scale: ColourScale | None
     ) -> None:
         assert self.space is not None
+        material = given.stand_in("mesh")
         if not len(mesh.faces):
             return self._replace(node, None)
         if material.texture is not None and id(material) not in node.textures:
@@ -141,7 +142,7 @@ class ViewerScene:
                 node.textures = {id(material): jpeg_of(material)}
             except VitriolError as error:
                 node.notes.append(str(error))
-        surface = surface_of(node.name, mesh, material, time, scale, self.space, node.textures.get(id(material)))
+        surface = surface_of(node.name, mesh, given, time, scale, self.space, node.textures.get(id(material)))
         if len(surface.faces) < (whole := len(mesh.faces) * (mesh.faces.shape[1] - 2)):
             node.notes.append(f"'{node.name}' is thinned to {len(surface.faces):,} of its {whole:,} triangles.")
         if not len(surface.faces):

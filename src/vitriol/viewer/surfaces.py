@@ -14,9 +14,10 @@ from vitriol.formats.texels import Atlas
 from vitriol.geometry.meshing.surface_nets import surface_net
 from vitriol.geometry.solids.solid import Solid
 from vitriol.numerics.normals import corner_normals
-from vitriol.shading.materials import CUT_SHADE, Material
+from vitriol.shading.materials import CUT_SHADE, BaseMaterial, Material
 from vitriol.shading.shade import shade
 from vitriol.shading.shading_points import ShadingPoints
+from vitriol.shading.wet_material import WetMaterial
 from vitriol.viewer.colours import ColourScale, to_linear, values_of
 from vitriol.viewer.glb import DrawnMesh
 from vitriol.viewer.space import ViewSpace
@@ -29,7 +30,7 @@ _TEXTURE_SIDE = 1024
 def surface_of(
     name: str,
     mesh: Mesh,
-    material: Material,
+    given: BaseMaterial,
     time: float,
     scale: ColourScale | None,
     space: ViewSpace,
@@ -37,12 +38,15 @@ def surface_of(
     most: int = MOST_TRIANGLES,
 ) -> DrawnMesh:
     """Return a mesh that has faces, in the colours of an attribute if it has that, with at most `most` triangles."""
-    mesh = mesh.triangulated()
+    mesh, material = mesh.triangulated(), given.stand_in("mesh")
     points = space.of(mesh.world_points)
     if scale is not None and (values := values_of(mesh, scale.attribute)) is not None:
         surface = DrawnMesh(points, mesh.faces, to_linear(scale.colours(values)), lit=False)
     else:
         surface = _shade_vertices(name, mesh, points, material, time)
+        if isinstance(given, WetMaterial):
+            opacity = given.opacity(ShadingPoints(mesh).attribute("wet"))
+            surface = dataclasses.replace(surface, colours=np.column_stack([surface.colours, opacity]))
         if texture is not None and mesh.uv is not None:
             image = material.maps["color"]
             wrap = ("clamp", "clamp") if image.tiled else material.wrap

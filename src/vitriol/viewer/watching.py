@@ -115,7 +115,6 @@ def _delivered_items(run: Run, elements: Mapping[str, Any]) -> dict[str, ViewerI
     for name, element in elements.items():
         for label, part in _parts(name, element).items():
             hidden = name in look.hidden or label in look.hidden
-            hidden |= getattr(look.materials.get(label), "kind", "") == "film"  # It would be drawn opaque.
             items[label] = ViewerItem(part, look.materials.get(label), hidden, look.still.get(name) is element)
     return items
 
