@@ -91,9 +91,8 @@ def _escape(scene: SceneView, medium: int, cells: Ints, count: int, rays: int, e
         centre = in_view(scene.media, medium, centre / passed)
         for k in qd.static(range(3)):
             emitters[14 * n + k], emitters[14 * n + 3 + k] = centre[k], light[k] * size * size
-        for k in qd.static(
-            range(8)
-        ):  # Less the rays' own mean, so that a clear flame shines evenly however few they are.
+        # Less the rays' own mean, so that a clear flame shines evenly however few they are.
+        for k in qd.static(range(8)):
             emitters[14 * n + 6 + k] = lobe[k] / passed - bias[k] / rays
 
 
