@@ -6,6 +6,7 @@ from pxr import Sdf, Usd, UsdGeom, UsdShade
 from tagging import keys, prim, write_set
 
 import vitriol as vt
+from vitriol import effects as fx
 from vitriol.core.record import copied
 from vitriol.effects.wetness import WetSurface, _film
 from vitriol.numerics.mesh_query import areas
@@ -94,6 +95,17 @@ def test_a_retimed_film_stays_on_its_surface_and_fades_in():
     assert wet[radii < 0.08] == pytest.approx(1) and wet[np.abs(radii - 0.22) < 0.05] == pytest.approx(0.5)
 
 
+def test_retiming_takes_no_wet_sand_for_a_film():
+    def heap(x, side):
+        grid, ones = np.indices((side, side)).reshape(2, -1).T / (side - 1), np.ones((side * side, 1), np.float32)
+        first = (np.arange(side - 1)[:, None] * side + np.arange(side - 1)).reshape(-1, 1)
+        attributes = {"normal": ones * (0, 1, 0), "velocity": ones * (0, 24 * 0.1, 0), "wet": ones[:, 0]}
+        return vt.Mesh(np.insert(grid, 1, x, 1), first + (0, 1, side + 1, side), None, attributes)
+
+    early = MeshBetween(heap(0.0, 5), heap(0.1, 6), 1 / 24, lambda: [None, None]).at(0.25)
+    assert len(early.points) == 25 and early.points[:, 1] == pytest.approx(0.025, abs=1e-3)
+
+
 @pytest.mark.slow
 def test_the_preview_darkens_only_what_is_under_a_film():
     frame = {"floor": SHEET, "wet": film_of(wetted(puddle(), vt.Walls.floor()), SHEET)}
@@ -149,3 +161,44 @@ def test_whitewater_and_a_film_are_one_line_over_a_liquid_of_ones_own(tmp_path):
     frame = vt.run(shot, out=tmp_path, frames=3, preview=False, workers=1).frame(3)
     assert len(frame["whitewater"]) > 100 and frame["whitewater"].world_positions[:, 1].min() >= 0
     assert np.pi * 0.15**2 < wet_area(frame["wet"]) < 3
+
+
+@pytest.mark.parametrize("far", [0, 5000])
+def test_drops_wet_what_they_land_on_however_far_it_is_from_zero(tmp_path, far):
+    def shot(take):
+        slab = vt.Box((far - 0.5, far - 0.1, -0.5), (far + 0.5, far, 0.5))
+        jet = fx.Jet((far + 0.2, far + 0.1, 0), direction=(0, -1, 0), speed=1, radius=0.03)
+        rain = fx.Water(jet, form="drops", count=2000, size=1, bounce=0, surface=False, particles=True)
+        return fx.Scene({"slab": slab}, take, voxel_size=CELL).deliver(rain)
+
+    run = vt.run(shot, out=tmp_path, frames=3, preview=False, workers=1)
+    film = run.frame(3)["wet"]
+    assert not len(run.frame(1)["wet"].faces) and np.pi * 0.03**2 < wet_area(film) < np.pi * 0.2**2
+    assert film.bounds.mean(0) == pytest.approx((far + 0.2, far, 0), abs=2 * CELL)
+    assert film.world_points[:, 1] - far == pytest.approx(0.02 * CELL, rel=0.05)
+
+
+@pytest.mark.slow
+def test_a_shot_with_a_preroll_opens_with_about_the_whitewater_of_a_longer_one(tmp_path):
+    def count(preroll, frame):
+        def shot(take):
+            jet = fx.Jet((0, 0.3, 0), direction=(0, -1, 0), speed=3, radius=0.08, stop=9, roughness=0)
+            water = fx.Water(jet, size=1, preroll=preroll, drying=0, surface=False, particles=True)
+            return fx.Scene([], take, floor=0.0, voxel_size=0.05).deliver(water)
+
+        run = vt.run(shot, out=tmp_path / str(frame), frames=frame, preview=False, workers=1)
+        return len(run.frame(frame)["whitewater"])
+
+    assert 0.5 < count(0.5, 1) / count(0, 13) < 2
+
+
+def test_spray_is_blown_by_its_effects_wind():
+    for effect in (fx.Water, fx.Acid):
+        scene = fx.Scene({"slab": vt.Box((-1, -0.1, -1), (1, 0, 1))}, vt.Take(), substances={"slab": "wood"})
+        built = scene.build(effect(fx.Jet((0, 1, 1), "slab"), wind=(3, 0, 0)))
+        assert tuple(built.setups["whitewater"].operators[-1].wind) == (3, 0, 0)
+
+
+def test_fuel_that_glows_wets_nothing_and_refuses_a_drying():
+    with pytest.raises(vt.VitriolError, match="drying"):
+        fx.Fuel(fx.Jet((0, 1, 0)), glow=(0, 1, 0), drying=3)

@@ -150,7 +150,7 @@ def _can_be_wet(name: str, materials: Mapping[str, BaseMaterial], settings: Mapp
 
 
 def _film(wetted: Wetted, still: Sequence[Mesh], taken: Collection[str]) -> dict[str, Output]:
-    """Return the film over what a meeting wets: its parts, and those `still` meshes that lie on its colliders."""
+    """Return the film over what an effect wets: its parts, and those `still` meshes that lie on its colliders."""
     near = [
         mesh for mesh in still if isinstance(mesh, Mesh) and len(mesh.faces) and overlaps(mesh.bounds, wetted.reach)
     ]

@@ -46,7 +46,7 @@ class WetSurface:
 
 @dataclass(frozen=True, eq=False)
 class Wetted:
-    """What a meeting's liquids may wet: the `surfaces` of its parts, and any still mesh in its `reach`.
+    """What an effect's liquids may wet: the `surfaces` of its parts, and any still mesh in its `reach`.
 
     clip: has the marks. Those of all that is still are named `WET`, if it `has_still` ones.
     """

@@ -1,5 +1,6 @@
 """Whitewater as a later pass over a liquid."""
 
+import math
 from collections.abc import Sequence
 
 from vitriol.core.errors import VitriolError, check_positive, unknown
@@ -24,10 +25,13 @@ _GAS = {"eating": 12.0, "boiling": 170.0}  # The area of points for each volume 
 
 def whitewater_setup(
     replay: Replay, liquid: str, scale: Scale, amount: Number, reactions: Sequence[str], finer: float = 1.0,
-    wind: Vector | None = None, limit: Box | None = None,
+    wind: Vector | None = None, limit: Box | None = None, preroll: float = 0.0,
 ) -> Setup:  # fmt: skip
-    """Return the whitewater of a liquid. `reactions` are the attributes by which it fizzes."""
-    size, gravity = scale.size, scale.gravity
+    """Return the whitewater of a liquid. `reactions` are the attributes by which it fizzes.
+
+    preroll: the liquid's. Only its end is stored, so whitewater builds up on that, as if the flow had been steady.
+    """
+    size, gravity, lifetime = scale.size, scale.gravity, 0.8 * scale.time**0.5
     # Bubbles do not grow with the action, so a large one's air has more area. Their number must still be bounded.
     smaller = min(max(size, 1.0) ** 0.4, 1.8)
     steps: list[Operator] = [
@@ -36,7 +40,8 @@ def whitewater_setup(
         *(Fizz(WHITEWATER, liquid, by, scaled(amount, _GAS[by] / size), 0.5 * scale.speed) for by in reactions),
         Froth(WHITEWATER, liquid, gravity=gravity, wind=(0.0, 0.0, 0.0) if wind is None else wind, limit=limit),
     ]
-    return Setup({WHITEWATER: Swarm(size / (_POINTS * smaller * finer), lifetime=0.8 * scale.time**0.5)}, steps)
+    swarm = Swarm(size / (_POINTS * smaller * finer), lifetime=lifetime)
+    return Setup({WHITEWATER: swarm}, steps, preroll=min(preroll / 2, lifetime))  # A flow takes time to get going.
 
 
 @shot_pass
@@ -63,4 +68,5 @@ def whitewater(
         raise unknown("liquid for whitewater:", liquid, [n for n, each in world.items() if isinstance(each, Liquid)])
     replay = Replay(clip, *(name for name, each in world.items() if isinstance(each, Liquid | Solid | Walls)))
     reactions = [by for by in _GAS if by in world[liquid].particles]
-    return whitewater_setup(replay, liquid, Scale(size, gravity), amount, reactions, detail).simulation()
+    scale, preroll = Scale(size, gravity), math.inf if getattr(clip[0], "steps", 0) else 0.0
+    return whitewater_setup(replay, liquid, scale, amount, reactions, detail, preroll=preroll).simulation()

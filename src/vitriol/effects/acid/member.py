@@ -77,7 +77,7 @@ class AcidMember(PouredMember):
         super().__init__(acid, pouring, acid.substance("acid"), reach, pouring.cell(80, 128, most=self.most_cells), 3.0)
         self.cfl = 3.0 if acid.collapse else 2.0
         self.dose = float(np.clip(volume / (0.0033 * pouring.girth**2 * size), 1, _WADED if self.waders else np.inf))
-        self.whitewater, self.drying = acid.whitewater, acid.drying
+        self.whitewater, self.wind, self.drying = acid.whitewater, acid.wind, acid.drying
         self.slowness = math.sqrt(max(pouring.scale.time, 1.0))
         self.delay = 0.75 * self.slowness if acid.delay is None else acid.delay
         glow = tuple(_GLOW * max(acid.color) * (each / max(*acid.color, 1e-9)) ** 1.6 for each in acid.color)

@@ -61,7 +61,7 @@ class Fuel(Poured):
         else:
             self._refuse_unused("mass radial vortex", "needs explode. Turn it on.")
         if self.glow is not None:
-            self._refuse_unused("color", "does not show when it has a glow. Give one of them.")
+            self._refuse_unused("color drying", "does not show when it has a glow. Give one of them.")
         if self.explode and self.jets:
             raise VitriolError("Only a pool of fuel can explode. Give the jet a Fuel of its own.")
         if self.mass is not None and self.density is not None:

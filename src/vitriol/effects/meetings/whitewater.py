@@ -38,7 +38,15 @@ def add_whitewater(meeting: Meeting, live: Clip, setup: Setup, builds: Mapping[E
         boils = any(isinstance(each, Boil) and each.liquid == name for each in setup.operators)
         reactions, build = ["eating"] * eats + ["boiling"] * boils, builds[member.effect]
         made = whitewater_setup(
-            Replay(live, *met), name, member.scale, member.whitewater, reactions, finer, member.wind, limit
+            Replay(live, *met),
+            name,
+            member.scale,
+            member.whitewater,
+            reactions,
+            finer,
+            member.wind,
+            limit,
+            setup.preroll,
         )
         color: Any = member.surface.look.color
         look = foam_and_spray(color, shutter=min(member.scale.time, 1) / 96)

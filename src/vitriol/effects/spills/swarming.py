@@ -15,6 +15,8 @@ from vitriol.effects.setup import Setup
 from vitriol.effects.sources.aiming import key_times
 from vitriol.effects.sources.pouring import Pouring
 from vitriol.effects.spills.limits import pouring_seconds
+from vitriol.effects.wetting import add_wetting
+from vitriol.shading.wet_material import WetMaterial
 from vitriol.shot.clips import Clip
 from vitriol.sim.particles.emitters import Emit, Nozzle
 from vitriol.sim.simulation import Operator
@@ -32,7 +34,7 @@ def pour(
     water: "Water", build: Build, pouring: Pouring, limit: np.ndarray, lifetime: float, scatter: float,
     steps: Sequence[Operator], **more_solids: Any,
 ) -> tuple[Clip, float]:  # fmt: skip
-    """Add the simulation "pour", of a swarm that `steps` move. Return it, and the m³ that each drop stands for.
+    """Add the simulation "pour", of a swarm that `steps` move, and its wet maps. Return it, and each drop's m³.
 
     scatter: roughens its jets, in m/s.
     """
@@ -56,7 +58,11 @@ def pour(
     elements = {SWARM: Swarm(water.grain or radius, cell, lifetime), **colliders(scene, voxel, limit), **more_solids}
     operators: list[Operator] = [*sources, Contact(SWARM), *steps, *water.drains(scene, SWARM, limit)]
     water.draw(build, pouring, "water", voxel, limit)
-    return build.simulate("pour", Setup(elements, operators, travel / cell, water.preroll)), volume
+    poured = build.simulate("pour", Setup(elements, operators, travel / cell, water.preroll))
+    if water.drying:
+        setup, parts = build.setups["pour"], scene.near(limit)
+        add_wetting(build, poured, setup, [SWARM], parts, "floor", limit, voxel, water.drying, WetMaterial())
+    return poured, volume
 
 
 def _rate(water: "Water", emit: Emit, volume: float) -> Number:

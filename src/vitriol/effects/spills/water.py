@@ -30,7 +30,7 @@ from vitriol.sim.swarms.fly import Fly
 from vitriol.sim.where import between, some, touching
 
 _ONLY = {
-    "liquid": "viscosity surface_tension stickiness damping apic whitewater drying",
+    "liquid": "viscosity surface_tension stickiness damping apic whitewater",
     "drops": "count grain amount lifetime bounce friction",
 }
 
@@ -40,8 +40,8 @@ class Water(Shaped):
     """Water that pours, splashes, runs over a set and fills what holds it. It damages nothing.
 
     Its passes are "flow", "surface" and "whitewater", and it delivers the mesh "water" and the points "whitewater".
-    "wetting" and "film" make the "wet" on the set. As drops, its passes are "pour" and "surface", and those that fly
-    apart are the points "water_drops".
+    "wetting" and "film" make the "wet" on the set. As drops, "pour" takes the place of "flow" and "whitewater", and
+    those that fly apart are the points "water_drops".
     """
 
     _: KW_ONLY

@@ -11,8 +11,8 @@ from vitriol.post.retime.matching import edge_length
 
 
 def is_film(mesh: Mesh) -> bool:
-    """Whether it is what `wet_film` makes."""
-    return mesh.attributes.keys() - {"velocity"} == {"normal", "wet"}
+    """Whether it is what `wet_film` makes. Wet sand may have the same attributes, but is quads."""
+    return mesh.faces.shape[1] == 3 and mesh.attributes.keys() - {"velocity"} == {"normal", "wet"}
 
 
 class FilmBetween:

@@ -101,7 +101,8 @@ def _on_skin(world: World, name: str, position: np.ndarray, time: float, cell: f
     if isinstance(skin := world.deforming(name), Remeshed):
         raise VitriolError(f"The faces of '{name}' change between frames, so it cannot stay wet. Leave it out of Wet.")
     now, faces = transformed(skin.mesh.transform, skin.points_at(time)) - world.origin, skin.mesh.triangulated().faces
-    points = position[within(position, now, cell)]
+    if not len(points := position[within(position, now, cell)]):
+        return np.zeros((0, 3))
     points = points[np.unique(cell_keys(points, cell / 1.5), return_index=True)[1]]
     query = MeshQuery(now, faces)
     if not len(points := points[query.closest(points).squares < (1.2 * cell) ** 2]):
