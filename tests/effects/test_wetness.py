@@ -107,10 +107,12 @@ def test_retiming_takes_no_wet_sand_for_a_film():
 
 
 @pytest.mark.slow
-def test_the_preview_darkens_only_what_is_under_a_film():
+@pytest.mark.parametrize(("distance", "focus"), [(2, 2), (200, 200), (2, 0.15), (2, 300)])
+def test_the_preview_darkens_only_what_is_under_a_film_whatever_the_lens(distance, focus):
     frame = {"floor": SHEET, "wet": film_of(wetted(puddle(), vt.Walls.floor()), SHEET)}
     looks = {"floor": vt.Material((0.6, 0.5, 0.4), roughness=1.0), "wet": vt.WetMaterial((0.5, 0.5, 0.5), 1.0)}
-    preview = Preview(32, 32, vt.Camera((0, 2, 0.3), (0, 0, 0), fov=40), looks, [vt.Light((1, 1, 0))], vt.Sky())
+    eye, target = (length * np.array([0, 1, 0]) for length in (distance, distance - focus))
+    preview = Preview(32, 32, vt.Camera(eye, target, 80 / distance, (0, 0, 1)), looks, [vt.Light((1, 1, 0))], vt.Sky())
     ratio = preview.radiance(frame) / preview.radiance({"floor": SHEET})
     assert ratio[16, 16] == pytest.approx(0.5, abs=0.06) and (ratio[:4] == 1).all()
 

@@ -3,10 +3,12 @@
 from collections.abc import Mapping
 from dataclasses import replace
 
+import numpy as np
+
 from vitriol.core.camera import Camera
-from vitriol.core.compute.kernels import Buffer, Ints, Static, Vec, func, in_runs_of, qd, simd_kernel
+from vitriol.core.compute.kernels import Buffer, Floats, Ints, Static, Vec, func, in_runs_of, qd, simd_kernel
 from vitriol.core.errors import VitriolError
-from vitriol.core.maths import eased
+from vitriol.core.maths import eased, triple
 from vitriol.core.mesh import Mesh
 from vitriol.numerics.simd.vectors import unit
 from vitriol.render.rays.ends import EndKind, PathEnd
@@ -28,6 +30,7 @@ class WetFilms:
         self.materials = {name: each for name, each in materials.items() if isinstance(each, WetMaterial)}
         self._scene = RenderScene(camera, self.materials, (), Sky()) if self.materials else None
         self._view: SceneView | None = None
+        self._camera, self._eye = camera, camera.transform[:3, 2].astype(np.float32)
 
     def load(self, frame: Mapping[str, object]) -> None:
         films = {}
@@ -35,16 +38,21 @@ class WetFilms:
             if not isinstance(mesh := frame[name], Mesh) or (len(mesh.faces) and "wet" not in mesh.attributes):
                 raise VitriolError(f"'{name}' has a WetMaterial, which is for a mesh with the attribute \"wet\".")
             if len(mesh.faces):  # The heap has one number for each corner.
-                films[name] = replace(mesh, attributes={"cut": mesh.attributes["wet"]})
+                films[name] = replace(mesh, points=self._lifted(mesh), attributes={"cut": mesh.attributes["wet"]})
         self._view = self._scene.load(films) if self._scene and films else None
 
     def coat(self, rays: Rays, ends: Buffer, paths: int) -> None:
         """Fill in `PathEnd.WET` for the first `paths`, at their own ends and then at their reflections'."""
         for which in range(2 if self._view else 0):
             assert self._view is not None
-            _aim(ends.constant, paths, which, rays.records)
+            _aim(ends.constant, self._eye, paths, which, rays.records)
             trace(self._view, rays, paths, 1, through_liquid=False)
             _note(self._view, rays.records.constant, paths, which, DRY, SOAKED, ends)
+
+    def _lifted(self, film: Mesh) -> np.ndarray:
+        """Return its points beyond the margin at which rays leave a surface, which under a long lens is the wider."""
+        away = np.abs(film.world_points - self._camera.target).max(1, keepdims=True)
+        return film.points + 1e-5 * (self._camera.distance + away) * film.attributes.get("normal", 0.0)
 
 
 @func
@@ -58,14 +66,15 @@ def under_film(ends: Static, end: int, normal: Vec, surface: Static) -> None:
 
 
 @simd_kernel
-def _aim(ends: Ints, paths: int, which: int, rays: Ints) -> None:
+def _aim(ends: Ints, eye: Floats, paths: int, which: int, rays: Ints) -> None:
     in_runs_of(1024)
     for n in range(paths):
         end = (2 * n + which) * PathEnd.SIZE
         rays[n * Ray.SIZE + Ray.HIT] = Ray.IDLE
         if ends[end + PathEnd.KIND] != EndKind.NOTHING:
-            set_ray(rays, n * Ray.SIZE, vector(ends, end + PathEnd.POINT), vector(ends, end + PathEnd.NORMAL), 0)
-            limit_ray(rays, n * Ray.SIZE, 0.002)
+            point = vector(ends, end + PathEnd.POINT)
+            set_ray(rays, n * Ray.SIZE, point, vector(ends, end + PathEnd.NORMAL), 0)
+            limit_ray(rays, n * Ray.SIZE, 0.002 * (point - triple(eye, 0)).norm() + 4e-5)  # A few pixels.
 
 
 @simd_kernel
