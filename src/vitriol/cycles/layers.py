@@ -65,8 +65,10 @@ class LayerPlan:
         planes["N"] = _y_up(beauty["normal"]), "XYZ"
         planes = {label: (_halved(image), letters) for label, (image, letters) in planes.items()}
         planes["depth"] = _depth(sharp), "Z"
-        planes |= {name: (_vectors(sharp, motion, step), "uv") for name, step in (("backward", -1), ("forward", 1))}
-        colour = np.sum(list(lights.values()), 0)
+        planes |= {
+            name: (_rounded(_vectors(sharp, motion, step)), "uv") for name, step in (("backward", -1), ("forward", 1))
+        }
+        colour, alpha = _rounded(np.sum(list(lights.values()), 0)), _rounded(alpha)
         channels, header = dict(zip("RGB", np.moveaxis(colour, 2, 0), strict=True)) | {"A": alpha}, dict[str, str]()
         for label, (image, letters) in planes.items():
             channels |= {f"{label}.{letter}": np.atleast_3d(image)[..., n] for n, letter in enumerate(letters)}
@@ -112,11 +114,12 @@ def _shared_out(beauty: Render, names: Sequence[str]) -> dict[str, np.ndarray]:
 
 
 def _alpha(beauty: Render) -> np.ndarray:
-    """Return the denoised alpha, which keeps within the samples round it, so that solid and empty stay exact."""
-    noisy = beauty["alpha"][..., 0].clip(0, 1)
-    is_edge = (ndimage.minimum_filter(noisy, 3) == 0) & (ndimage.maximum_filter(noisy, 3) == 1)
-    smooth = beauty["smooth_alpha"][..., 0].clip(ndimage.minimum_filter(noisy, 3), ndimage.maximum_filter(noisy, 3))
-    return np.where(is_edge, noisy, smooth)
+    """Return the denoised alpha. It keeps within the samples round it, and solid edges outside volumes stay exact."""
+    noisy, smooth = (beauty[name][..., 0].clip(0, 1) for name in ("alpha", "smooth_alpha"))
+    solid = sum(beauty[f"ranks_{n}"][..., 1::2].sum(2) for n in range(3))
+    near, far = ((ndimage.minimum_filter(noisy, size), ndimage.maximum_filter(noisy, size)) for size in (3, 9))
+    of_surfaces = np.where((near[0] == 0) & (near[1] == 1), noisy, smooth.clip(*near))
+    return np.where(ndimage.maximum_filter(np.abs(noisy - solid), 5) < 0.01, of_surfaces, smooth.clip(*far))
 
 
 def _vectors(sharp: Render, motion: FrameMotion, step: int) -> np.ndarray:
@@ -142,6 +145,11 @@ def _y_up(vectors: np.ndarray) -> np.ndarray:
 
 def _depth(sharp: Render) -> np.ndarray:
     return np.where(sharp["depth"][..., 0] < _NOWHERE, sharp["depth"][..., 0], np.float32(0))
+
+
+def _rounded(image: np.ndarray) -> np.ndarray:
+    """Return float32 with a half's precision, since the other bits are noise that does not compress."""
+    return ((np.ascontiguousarray(image, np.float32).view(np.uint32) + 0x1000) & 0xFFFFE000).view(np.float32)
 
 
 def _halved(image: np.ndarray) -> np.ndarray:

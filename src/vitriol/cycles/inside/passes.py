@@ -82,11 +82,11 @@ def _compose(scene: Any, cast: Cast, job: dict, kind: str) -> Any:
     def combined(operation: str, first: Any, second: Any) -> Any:
         return add_node(tree, "ShaderNodeVectorMath", {0: first, 1: second}, operation=operation).outputs[0]
 
-    def denoised(image: Any, is_main: bool = False) -> Any:
+    def denoised(image: Any, is_main: bool = False, is_guided: bool = True) -> Any:
         """A light group only shares out the main image, so a rougher one does."""
         if not job["denoise"]:
             return image
-        guides = {"Albedo": passes["Denoising Albedo"], "Normal": passes["Denoising Normal"]}
+        guides = {"Albedo": passes["Denoising Albedo"], "Normal": passes["Denoising Normal"]} if is_guided else {}
         effort = {"Prefilter": "Accurate", "Quality": "High"} if is_main else {"Prefilter": "Fast", "Quality": "Fast"}
         return add_node(tree, "CompositorNodeDenoise", {"Image": image, **guides, **effort}).outputs[0]
 
@@ -100,7 +100,11 @@ def _compose(scene: Any, cast: Cast, job: dict, kind: str) -> Any:
         lights |= {"backdrop": sky} if is_whole else {}
         images = {f"light_{name}": denoised(each) for name, each in lights.items()}
         images["colour"] = denoised(combined("ADD", passes["Image"], sky) if is_whole else passes["Image"], True)
-        images |= {"alpha": passes["Alpha"], "smooth_alpha": denoised(passes["Alpha"]), "normal": passes["Normal"]}
+        images |= {
+            "alpha": passes["Alpha"],
+            "smooth_alpha": denoised(passes["Alpha"], is_guided=False),
+            "normal": passes["Normal"],
+        }
         images |= {f"ranks_{n}": passes[f"CryptoObject{n:02d}"] for n in range(3)}
     else:
         glow = combined("ADD", passes["Combined_emission"], passes["Combined_flame"])
