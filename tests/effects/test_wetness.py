@@ -72,6 +72,15 @@ def test_a_fast_drop_leaves_a_trail_with_no_gaps():
     assert marks.field("wet").sample(np.linspace((-0.1, CELL, 0), (0, CELL, 0), 30)).min() > 0.5
 
 
+def test_a_lone_particle_wets_no_more_by_skating_further():
+    def total(speed):
+        water = vt.Liquid(CELL)
+        water.add("emitted", np.array([(0, CELL / 4, 0)]), {"velocity": np.array([(speed, 0, 0)])})
+        return wetted(water, vt.Walls.floor()).world["marks"].grids["wet"].sum()
+
+    assert total(3.0) == pytest.approx(total(1.0), rel=0.01)
+
+
 @pytest.mark.parametrize("kind", ["rigid", "skin"])
 def test_a_film_rides_on_what_moves(kind):
     slab, shift = vt.Box((-0.5, -0.1, -0.5), (0.5, 0, 0.5)).mesh(), np.array([2.0, 1, 0])

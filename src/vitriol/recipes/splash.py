@@ -26,15 +26,6 @@ def shot(
         spillway, form="drops", size=2.1, count=count, shaping=shaping, shaping_radius=size, color=(0.55, 0.82, 0.92),
         particles=True, edit={"pour": lambda setup: setup.renamed(colliders="stone")},
     )  # fmt: skip
-
-    ripples = vt.Noise(0.12, "world", 2)
-    puddle = vt.CylinderMask((0, 0, 0.3), vt.Track({0.55: 0.0, 0.9: 1.0, 2.5: 1.7}), soft=0.15, ragged=0.2, grain=0.5)
-    dry = vt.stone(0.5, (0.06, 0.063, 0.065))
-    wet = vt.Material(
-        dry.color * (1 - 0.7 * puddle),
-        roughness=vt.Mix(0.75, 0.08, puddle),
-        bump=vt.Mix(0.012, 0.004, puddle) * ripples,
-    )
     return scene.deliver(
         water,
         names={"water_particles": "particles"},
@@ -44,7 +35,7 @@ def shot(
             "solids/spillway": vt.Box(LIP - (0.9, 0.14, 0.4), LIP + (0.9, -0.03, 0)).mesh(),
         },
         materials={
-            "floor": wet,
+            "floor": vt.stone(0.5, (0.06, 0.063, 0.065)),
             **{
                 f"solids/{name}": vt.stone(0.4, (0.035, 0.038, 0.036))
                 for name in ("wall", "spillway", "ball", "plinth")

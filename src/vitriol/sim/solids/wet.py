@@ -52,7 +52,7 @@ class Wet:
         return [Use(self.marks, kind=Marks), *map(Use, as_list(self.by)), *map(Use, as_list(self.solids))]
 
     def __call__(self, world: World, clock: Clock) -> None:
-        marks, found = world.marks(self.marks), [np.zeros((0, 3))]
+        marks, found = world.marks(self.marks), [(np.zeros((0, 3)), np.zeros(0))]
         marks.grids["wet"] = marks.grids["wet"] * np.float32(np.exp(-clock.dt / self.drying))
         for name in as_list(self.by):
             particles = world.carrier(name).particles
@@ -60,40 +60,49 @@ class Wet:
             time = clock.time + clock.dt * (name in clock.moved or name in world.borrowed)
             for solid in as_list(self.solids) if len(position) else ():
                 if isinstance(world[solid], Deforming):
-                    found.append(_on_skin(world, solid, position, time, marks.cell))
+                    touched = _on_skin(world, solid, position, time, marks.cell)
+                    found.append((touched, np.ones(len(touched))))
                 else:
                     found.append(_on_rigid(world, solid, position, velocity, time, clock.dt, marks.cell))
-        if not len(points := np.concatenate(found)):
+        points, shares = (np.concatenate(each) for each in zip(*found, strict=True))
+        if not len(points):
             return
         if not len(marks.tiles):
             marks.origin = world.origin.copy()
         marks.cover(points)
-        soaked = Splat(marks.tiles, marks.cell, points - marks.origin + marks.cell / 2).spread(np.ones(len(points)))
+        soaked = Splat(marks.tiles, marks.cell, points - marks.origin + marks.cell / 2).spread(shares)
         marks.grids["wet"] = np.maximum(marks.grids["wet"], np.minimum(_SOAKS * soaked.read(), 1))
 
 
 def _on_rigid(
     world: World, name: str, position: np.ndarray, velocity: np.ndarray, time: float, dt: float, cell: float
-) -> np.ndarray:
-    """Return the places, over a solid or walls at rest, that particles touch or have just slid across."""
+) -> tuple[np.ndarray, np.ndarray]:
+    """Return the places, over a solid or walls at rest, that particles touch or have just slid across, and weights.
+
+    A particle's weight is shared along its slide, so that a lone drop which skates away draws no line.
+    """
     colliders, solid = world.colliders(name), world[name]
     reach = min(_TOUCHES * cell, colliders.reach)
     if not len(near := np.flatnonzero(colliders.distance(Buffer(position), time, dt) < reach)):
-        return np.zeros((0, 3))
-    some = near[np.unique(cell_keys(position[near], cell), return_index=True)[1]]
+        return np.zeros((0, 3)), np.zeros(0)
+    _, first, group, crowds = np.unique_all(cell_keys(position[near], cell))
+    some = near[first]
     slid = (velocity[some] - colliders.query(Buffer(position[some]), time, dt).velocity) * np.float32(dt)
     counts = np.minimum(np.linalg.norm(slid, axis=1) / cell, _MOST_STAMPS).astype(int)
     which, step = np.nonzero(np.arange(_MOST_STAMPS) < counts[:, None])
     behind = position[some[which]] - slid[which] * ((step + 1) / (counts[which] + 1))[:, None]
     points: np.ndarray = np.concatenate([position[near], behind], dtype=np.float32)
+    shares = np.concatenate([1 / (1 + counts[group]), (crowds / (1 + counts))[which]])
     if isinstance(solid, Solid):
-        points = colliders.atlas_points(points, reach, time, dt)[1]
+        kept, points = colliders.atlas_points(points, reach, time, dt)
+        shares = shares[kept]
         distance, outward = solid.field.sample_with_gradient(points)
         points = solid.at_rest(points)
     else:
         met = colliders.query(Buffer(points), time, dt)
         points, distance, outward = points + world.origin, met.distance, met.normal
-    return (points + (WET_LIFT * cell - distance)[:, None] * unit(outward))[np.abs(distance) < reach]
+    touches = np.abs(distance) < reach
+    return (points + (WET_LIFT * cell - distance)[:, None] * unit(outward))[touches], shares[touches]
 
 
 def _on_skin(world: World, name: str, position: np.ndarray, time: float, cell: float) -> np.ndarray:
