@@ -94,7 +94,15 @@ def read_shown_exr(file: Path, what: str) -> tuple[np.ndarray, Sequence[float] |
     check_pixels(what, int(high[0] - low[0] + 1), int(high[1] - low[1] + 1), _BYTES_A_PIXEL)
     rows, columns = (np.arange(low[axis], high[axis] + 1) - corner[axis] for axis in (1, 0))
     inside = ((rows >= 0) & (rows < colours.shape[0]))[:, None] & (columns >= 0) & (columns < colours.shape[1])
-    return colours.take(rows, 0, mode="clip").take(columns, 1, mode="clip") * inside[..., None], _primaries(header)
+    shown = colours.take(rows, 0, mode="clip").take(columns, 1, mode="clip")
+    return np.where(inside[..., None], shown, 0), _primaries(header)
+
+
+def pixel_aspect_of(file: Path) -> float:
+    """Return the width of an OpenEXR file's pixels over their height."""
+    import OpenEXR
+
+    return float(OpenEXR.File(os.fsencode(file), header_only=True).header()["pixelAspectRatio"])
 
 
 def read_channels(file: Path) -> dict[str, np.ndarray]:

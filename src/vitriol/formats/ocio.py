@@ -1,10 +1,12 @@
 """Colour spaces, displays and views, from an OpenColorIO config. Vitriol's own colours are linear Rec. 709."""
 
+import functools
+import warnings
 from typing import Any
 
 import numpy as np
 
-from vitriol.core.errors import VitriolError, unknown
+from vitriol.core.errors import VitriolError, VitriolWarning, unknown
 from vitriol.core.paths import user_path
 from vitriol.formats.primaries import LinearSpace
 
@@ -79,16 +81,28 @@ class ColorConfig:
     def _with_rec709(self, name: str, inward: bool) -> Any:
         """Return the processor from linear Rec. 709 to a space, or back. A config need not have Rec. 709 itself."""
         ocio, config = self._ocio, self._config
-        own = next((each for each in _REC_709 if config.getColorSpace(each) is not None), None)
         try:
-            if own is not None:
-                return config.getProcessor(*((name, own) if inward else (own, name)))
+            if self._rec709 is not None:
+                return config.getProcessor(*((name, self._rec709) if inward else (self._rec709, name)))
             if inward:
                 return ocio.Config.GetProcessorToBuiltinColorSpace(config, name, "lin_rec709")
             return ocio.Config.GetProcessorFromBuiltinColorSpace("lin_rec709", config, name)
         except (ocio.Exception, ocio.ExceptionMissingFile) as error:
-            need = "" if own else ", for which it needs the role aces_interchange or a space named lin_rec709"
-            raise self._fault(f"cannot convert between linear Rec. 709 and '{name}'{need}", error) from None
+            raise self._fault(f"cannot convert between linear Rec. 709 and '{name}'", error) from None
+
+    @functools.cached_property
+    def _rec709(self) -> str | None:
+        """The space that is linear Rec. 709, or None if OpenColorIO finds its own way there."""
+        if own := next((each for each in _REC_709 if self._config.getColorSpace(each) is not None), None):
+            return own
+        working = self._space("scene_linear").getName()
+        try:
+            self._ocio.Config.GetProcessorToBuiltinColorSpace(self._config, working, "lin_rec709")
+        except (self._ocio.Exception, self._ocio.ExceptionMissingFile):  # Older configs, such as Nuke's, state none.
+            message = f"The OpenColorIO config {self._source} states no primaries, so '{working}' is taken as Rec. 709."
+            warnings.warn(f"{message} If it is not, give the config the role aces_interchange.", VitriolWarning, 2)
+            return working
+        return None
 
     def _fault(self, what: str, error: Exception) -> VitriolError:
         reason = " ".join(str(error).split()).rstrip(".")[:300]

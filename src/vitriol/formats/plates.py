@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from vitriol.core.errors import VitriolError
-from vitriol.formats.exr import read_image, read_shown_exr
+from vitriol.formats.exr import pixel_aspect_of, read_image, read_shown_exr
 from vitriol.formats.opening import check_pixels
 from vitriol.formats.sequences import is_sequence, numbered_files
 
@@ -19,12 +19,13 @@ _UNSPECIFIED = 2  # FFmpeg's code for a movie that states no matrix.
 class Plate:
     """The footage behind the frames `numbers`. Images go by those numbers, and a movie starts on the first.
 
-    size: its width and height. fps: a movie's, or None.
+    size: its width and height in square pixels, so that an anamorphic one is unsqueezed. fps: a movie's, or None.
     """
 
     def __init__(self, path: Path, numbers: range, wanted: Sequence[int]) -> None:
         self.path, self._first, self.fps = path, numbers[0], None
         self._decoder: Iterator[Any] | None = None
+        self._pixel_aspect = 1.0
         self._next, self._is_movie = 0, path.suffix.lower() in _MOVIES
         if is_sequence(path) and not self._is_movie:
             self._files = dict(numbered_files(path))
@@ -39,7 +40,10 @@ class Plate:
             raise VitriolError(
                 f"The plate {path} has {has}, and lacks {missing[0]}. Match them with --start or --frames."
             )
-        self.size = self.read(wanted[0] if wanted else min(self._files))[0].shape[1::-1]
+        height, width = self.read(first := wanted[0] if wanted else min(self._files))[0].shape[:2]
+        if path.suffix.lower() == ".exr":
+            self._pixel_aspect = pixel_aspect_of(self._files[first])
+        self.size = max(round(width * self._pixel_aspect), 1), height
 
     def file(self, number: int) -> Path | None:
         return self._files.get(number)
@@ -58,7 +62,8 @@ class Plate:
 
     def _movie_length(self) -> int:
         with _opened(self.path, _MOVIES[self.path.suffix.lower()]) as movie:
-            self.fps = movie.streams.video[0].average_rate
+            video = movie.streams.video[0]
+            self.fps, self._pixel_aspect = video.average_rate, float(video.sample_aspect_ratio or 1)
             return sum(packet.size > 0 and not packet.is_discard for packet in movie.demux(video=0))
 
     def _decoded(self, index: int) -> np.ndarray:

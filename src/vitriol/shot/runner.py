@@ -153,6 +153,8 @@ def _attempt(settings: RunSettings, progress: Progress, options: RunOptions) -> 
             notices.warn(f"USD takes the backslash in {folder.path} for a slash. Move the folder to open its stage.")
         if not passes:
             plan.check_finish()
+        if settings.colorspace and asked is None:
+            notices.warn("--colorspace is for EXR files, and this run writes none. Add --layers, or give --view.")
         report = first_report(plan)
 
         def summary(is_whole: bool = False) -> dict[str, Any]:

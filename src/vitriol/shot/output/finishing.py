@@ -15,6 +15,7 @@ from vitriol.core.srgb import from_srgb
 from vitriol.formats.ocio import BUILT_IN, ColorConfig
 from vitriol.formats.plates import Plate
 from vitriol.formats.primaries import LINEAR_REC_709, to_rec709
+from vitriol.formats.sequences import pattern_around
 from vitriol.shot.files import file_crc
 from vitriol.shot.output.stamps import stamp_of
 
@@ -34,8 +35,9 @@ class FinishSettings:
     def __post_init__(self) -> None:
         for name, value in vars(self).items():
             for each in value if name == "cg" and isinstance(value, list | tuple) else [value]:
-                if not isinstance(each, str | os.PathLike | None):
-                    raise VitriolError(f"{name} is a {type(each).__name__}; give a name or a path.")
+                is_file = name in ("plate", "ocio") and isinstance(each, os.PathLike)
+                if not (is_file or value is None or isinstance(each, str)):
+                    raise VitriolError(f"{name} is a {type(each).__name__}; give it as text.")
 
 
 def config_of(given: str | os.PathLike[str] | None) -> str | None:
@@ -61,14 +63,7 @@ class Finisher:
             self.display, view, self._view = config().viewing(settings.display, settings.view)
             self.note = f"By {shows or 'the built-in ACES config'}, pictures are '{view}' on '{self.display}'"
             self.note += f", and EXR files are {self.space.name}."
-        self.plate = None if settings.plate is None else Plate(user_path(settings.plate).absolute(), numbers, wanted)
-        if self.plate is None and settings.plate_colorspace:
-            raise VitriolError("--plate-colorspace is for a plate. Add --plate, or leave it out.")
-        if self.plate and self.plate.path.suffix.lower() == ".dpx" and not settings.plate_colorspace:
-            raise VitriolError("A DPX plate may be in any log curve. Name its colour space with --plate-colorspace.")
-        if self.plate and self.plate.fps and abs(self.plate.fps / fps - 1) > 0.01:
-            message = f"{self.plate.path.name} is at {float(self.plate.fps):g} fps and the run at {fps:g}."
-            warnings.warn(f"{message} They are matched frame for frame.", VitriolWarning, 2)
+        self.plate = _plate_of(settings, numbers, wanted, fps)
         self._decode = config().decoding(settings.plate_colorspace) if settings.plate_colorspace else None
         self._working = config().decoding("scene_linear") if shows and self.plate else None
         self._stamp = [each and each.stamp for each in (self._view, self._decode, self._working)]
@@ -123,10 +118,11 @@ class Finisher:
         if is_coded := pixels.dtype.kind != "f":
             pixels = pixels / np.float32(np.iinfo(pixels.dtype).max)
         if not np.isfinite(pixels).all():
-            raise VitriolError(
-                f"The plate {self.plate.file(number)} has pixels that are NaN or infinite. Paint them out."
-            )
-        pixels = _fitted(pixels.astype(np.float32), size)
+            # It is found only when its frame is rendered, and a stray pixel must not end a night's render.
+            message = f"The plate {self.plate.path.name} has pixels that are NaN or infinite."
+            warnings.warn(f"{message} They are shown black, or as its brightest.", VitriolWarning, 2)
+            pixels = np.nan_to_num(pixels, posinf=pixels[np.isfinite(pixels)].max(initial=1), neginf=0)
+        pixels = _fitted(pixels.astype(np.float32), self.plate.size[1] / self.plate.size[0], size)
         if self._decode is not None:
             return self._decode(pixels), None
         if is_coded:
@@ -136,12 +132,29 @@ class Finisher:
         return self._working(pixels) if self._working else pixels, None
 
 
-def _fitted(pixels: np.ndarray, size: tuple[int, int]) -> np.ndarray:
-    """Scale an image to a picture's width, and crop it or pad it with black, evenly above and below."""
+def _plate_of(settings: FinishSettings, numbers: range, wanted: Sequence[int], fps: float) -> Plate | None:
+    if settings.plate is None:
+        if settings.plate_colorspace:
+            raise VitriolError("--plate-colorspace is for a plate. Add --plate, or leave it out.")
+        return None
+    plate = Plate(path := user_path(settings.plate).absolute(), numbers, wanted)
+    if path.suffix.lower() == ".dpx" and not settings.plate_colorspace:
+        raise VitriolError("A DPX plate may be in any log curve. Name its colour space with --plate-colorspace.")
+    if plate.fps and abs(plate.fps / fps - 1) > 0.01:
+        message = f"{path.name} is at {float(plate.fps):g} fps and the run at {fps:g}."
+        warnings.warn(f"{message} They are matched frame for frame.", VitriolWarning, 2)
+    if not plate.fps and len(numbers) > 1 and path.is_file() and (pattern := pattern_around(path)):
+        message = f"The plate {path.name} is held on every frame. For the numbered files, give {pattern.name}."
+        warnings.warn(message, VitriolWarning, 2)
+    return plate
+
+
+def _fitted(pixels: np.ndarray, tallness: float, size: tuple[int, int]) -> np.ndarray:
+    """Scale an image to a picture's width and `tallness` times that, and crop or pad it evenly above and below."""
     from PIL import Image
 
     width, height = size
-    rows = pixels.shape[0] * width / pixels.shape[1]
+    rows = tallness * width
     rows = height if abs(rows - height) <= 1 else max(round(rows), 1)
     planes = (Image.fromarray(np.ascontiguousarray(pixels[..., n])) for n in range(3))
     scaled = np.stack([np.asarray(plane.resize((width, rows), Image.Resampling.HAMMING)) for plane in planes], -1)

@@ -53,7 +53,7 @@ class RenderSettings:
 
     @property
     def folder_name(self) -> str:
-        """The default folder. It differs with all that EXR files depend on, so a quick look never replaces finals."""
+        """The default folder. It differs with the size, quality, set and colours, so a quick look keeps the finals."""
         name, space = f"{self.renderer}-{self.size[0]}x{self.size[1]}", self.finisher.space
         if self.renderer == "preview":
             return f"{name}-{self.quality}{'-plate' if self.finisher.plate else ''}"
