@@ -90,9 +90,11 @@ def assemble(
         hidden, linked = [part.identity for part in gone], [_link(scene, *each, names) for each in bodies.items()]
         paths = {named(name): part.path for name, part in shown if named(name) in prims}
         animated = [named(name) for name, part in shown if name in changed and (part.poses or part.deforming)]
+        bound = {named(element(asset)): asset.material_name for part in scene.parts for asset in part.assets}
         parts["scene"] = replace(
-            scene.link, prims=prims, changed=touched, hidden=hidden, bodies=linked, paths=paths, animated=animated
-        )
+            scene.link, prims=prims, changed=touched, hidden=hidden, bodies=linked, paths=paths, animated=animated,
+            materials={name: bound[name] for name in prims if bound[name]},
+        )  # fmt: skip
     for name in settings.keys() - Delivery.__dataclass_fields__.keys():
         raise unknown("setting of deliver:", name, Delivery.__dataclass_fields__)
     return Delivery(**parts | _filming(scene, build.views, settings) | dict(settings))

@@ -85,7 +85,8 @@ def assets_by_part(model: Model, placed: PlacedParts, taken: PartNames, guess: b
             name = "_".join(filter(None, [part.name or name_of(model.path), label if len(used) > 1 else ""]))
             if (key := (id(mesh.faces), int(n))) not in subsets:
                 subsets[key] = _Subset(mesh, material_of == n if len(used) > 1 else slice(None))
-            assets[-1].append(Asset(taken.claim(name), subsets[key].of(mesh), guessed if is_bare else material))
+            look = guessed if is_bare else material, part.material_paths[n] if part.material_paths else label
+            assets[-1].append(Asset(taken.claim(name), subsets[key].of(mesh), *look))
     return assets
 
 

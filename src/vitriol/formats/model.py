@@ -32,6 +32,7 @@ class Part:
     counts, indices: how many corners each polygon has, and the point at each corner, polygon after polygon.
     uv: one for each corner, with v upward.
     materials, material_of: named materials, and which of them each polygon has; the first, if not given.
+    material_paths: of each of `materials`, if the file has paths for them.
     transform: 4×4, to the file's world, acting on column vectors.
     colours: a linear colour for each point.
     velocities: of each point, in its own units a second, if the file has them. They matter only where polygons change.
@@ -58,6 +59,7 @@ class Part:
     path: str = ""
     normals: np.ndarray | None = None
     face_sets: dict[str, np.ndarray] = field(default_factory=dict)
+    material_paths: list[str] = field(default_factory=list)
 
     def has_polygons_of(self, other: "Part") -> bool:
         same = len(self.points) == len(other.points) and np.array_equal(self.counts, other.counts)

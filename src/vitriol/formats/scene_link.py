@@ -33,6 +33,7 @@ class SceneLink:
     retiming: if the shot was retimed, some of its frame numbers, each with the file's that it shows and the speed.
     paths: for each element of `prims`, its part's path in the scene.
     animated: those of the `changed` elements that move or deform in the file.
+    materials: for those elements of `prims` that have one in the file, their material's path or name there.
     """
 
     file: Path
@@ -45,6 +46,7 @@ class SceneLink:
     retiming: Sequence[Sequence[float]] = ()
     paths: Mapping[str, str] = field(default_factory=dict)
     animated: Sequence[str] = ()
+    materials: Mapping[str, str] = field(default_factory=dict)
 
     @property
     def exists(self) -> bool:

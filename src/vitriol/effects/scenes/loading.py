@@ -260,7 +260,7 @@ class SceneLoader:
 
         animation = remeshed(self.file.model, AnimationClip("", self.times, parts_at), self.space[:3, :3], self.seconds)
         animation.hollow, first = part.hollow, part.assets[0]
-        return replace(part, assets=[Asset(first.name, part.mesh, first.material)], deforming=animation)
+        return replace(part, assets=[replace(first, mesh=part.mesh)], deforming=animation)
 
 
 def _bends(points: np.ndarray, poses: Poses | None) -> bool:

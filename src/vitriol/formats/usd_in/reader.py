@@ -162,7 +162,7 @@ class StageReader:
 
     def primitive(self, prim: Any) -> Part:
         part, shading = primitive_part(prim, self.time), self.bound_material(prim, prim)
-        part.materials = [(shading.name, shading.material)]
+        part.materials, part.material_paths = [(shading.name, shading.material)], [shading.path]
         if prim in self.skins:
             part.points, part.transform = self.skins.deformed(prim, part.points, self.transforms)
         return part
@@ -184,6 +184,7 @@ class StageReader:
             bound.append(self.bound_material(subset.GetPrim(), prim))
             material_of[self.faces(subset.GetIndicesAttr(), part)] = [s.path for s in bound].index(bound[-1].path)
         part.materials = [(shading.name, shading.material) for shading in bound]
+        part.material_paths = [shading.path for shading in bound]
         read_vertex_colours(self.model, part, prim, bound[0].colour_set or "displayColor", self.time)
         uv_sets = {n: self.uv_set(prim, bound[n].uv_mapping.uv_set) for n in np.unique(material_of)}
         for n, primvar in uv_sets.items():
