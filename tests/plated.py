@@ -12,6 +12,7 @@ from vitriol import effects as fx
 from vitriol.core.tiles import Tiles
 from vitriol.effects.assembling import look_of
 
+RED = (0.6, 0.1, 0.1)
 LOOK = {
     "camera": vt.Camera((1.6, 1.3, 4.0), (0.2, 0.1, 0), 28),
     "lights": [vt.Light((-1, 1.5, 1), intensity=0.8)],
@@ -54,6 +55,30 @@ def burning_crate(folder):
         return vt.Delivery([], still, {part.name: look_of(part, part.assets[0]) for part in parts}, **LOOK)
 
     return [bake(shot, folder / shot.__name__, frames=2, workers=1)[0].out for shot in (damaged, clean)]
+
+
+@vt.shot_pass
+def slide_and_wet():
+    def elements(frame):
+        film, place = tile(0.2, 0.2, 1.8, 0.005), np.eye(4)
+        place[0, 3] = 0.8 * (frame > 2)
+        film = dataclasses.replace(film, attributes={"wet": np.ones(4), "normal": np.tile([0.0, 1, 0], (4, 1))})
+        return {"solids/tile": dataclasses.replace(tile(-1.6, -1.6, 1.0, 0.1), transform=place), "wet": film}
+
+    return elements
+
+
+def tile(x, z, side, y):
+    points = np.array([(x, y, z), (x, y, z + side), (x + side, y, z + side), (x + side, y, z)])
+    return vt.Mesh(points, np.array([(0, 1, 2), (0, 2, 3)]))
+
+
+def wet_floor(take):
+    """From above, 4 m across: a film at the lower right, and at the upper left a free tile that slides on frame 3."""
+    looks = {name: vt.Material(colour, roughness=1.0) for name, colour in (("floor", (0.5,) * 3), ("solids/tile", RED))}
+    camera = vt.Camera((0, 100, 0), (0, 0, 0), np.degrees(2 * np.arctan(0.02 * 9 / 16)), (0, 0, -1))
+    still, looks["wet"] = {"floor": tile(-3, -3, 6, 0)}, vt.WetMaterial()
+    return vt.Delivery([slide_and_wet()], still, looks, camera, LOOK["lights"], sky=LOOK["sky"])
 
 
 def layer(channels, name="", letters="RGB"):

@@ -6,7 +6,7 @@ import json
 import numpy as np
 import OpenEXR
 import pytest
-from plated import burning_crate, comp, error_of, layer
+from plated import burning_crate, comp, error_of, layer, wet_floor
 from toy_shots import Tally, bake, quad
 
 import vitriol as vt
@@ -136,3 +136,17 @@ def test_a_holdout_hides_the_effect_behind_it_unless_the_plate_lacks_it(crate):
     floor, box = (matte(full, "CryptoObject", f"/World/{name}") == 1 for name in ("floor", "crate"))
     assert floor.sum() > 500 and not held["A"][floor].any() and not whole["A"][floor].any()
     assert held["A"][box].mean() < 0.5 and whole["A"][box].mean() > 0.99 and "shadow.R" not in held
+
+
+def test_a_film_tints_the_plate_and_a_free_body_is_the_plates_until_it_moves(tmp_path):
+    out, _ = bake(wet_floor, tmp_path, frames=3, start=1001)
+    settings = {"frames": [1002, 1003], "size": (32, 32), "samples": 64, "denoise": False, "shutter": 0}
+    caught, held = (list(map(read_channels, rendered(out, set_as=kind, **settings))) for kind in ("catcher", "holdout"))
+    for resting, moved in (caught, held):
+        assert resting["A"][7, 7] == 0 and moved["A"][7, 13] == pytest.approx(1)
+    full = read_channels(rendered(out, **settings | {"frames": [1002], "size": (32, 18)})[0])
+    wet, plate = np.s_[20:24, 20:28], layer(caught[0], "clean")
+    wanted = layer(full)[13:17, 20:28].mean()
+    assert comp(caught[0], plate)[wet].mean() == pytest.approx(wanted, rel=0.02) and wanted < 0.75 * plate[wet].mean()
+    assert held[0]["A"][wet] == pytest.approx(0.27, abs=0.06)
+    assert full["depth.Z"][15, 24] == pytest.approx(100, abs=1e-3)

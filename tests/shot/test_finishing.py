@@ -1,6 +1,7 @@
 """Plates behind the preview, and colours through OpenColorIO."""
 
 import dataclasses
+from fractions import Fraction
 
 import av
 import numpy as np
@@ -8,11 +9,12 @@ import OpenEXR
 import PyOpenColorIO as ocio
 import pytest
 from PIL import Image
-from plated import burning_crate, error_of
+from plated import burning_crate, error_of, wet_floor
 from toy_shots import Tally, bake, quad, shower
 
 import vitriol as vt
 from vitriol.cli import main
+from vitriol.cycles.stage import DeliveredStage
 from vitriol.formats.exr import read_channels, read_panorama, write_exr, write_rgb_exr
 from vitriol.formats.movie import read_picture, write_movie
 from vitriol.formats.ocio import BUILT_IN, ColorConfig
@@ -75,6 +77,16 @@ def test_a_shows_config_in_the_environment_gives_the_space_and_the_view(tmp_path
         finisher()
 
 
+def test_an_old_config_with_no_primaries_is_taken_as_rec709(tmp_path, monkeypatch):
+    old = SHOW.replace("version: 2", "version: 1").replace(", aces_interchange: work", "").replace("from_scene", "from")
+    (config := tmp_path / "old.ocio").write_text(old)
+    monkeypatch.setenv("OCIO", str(config))
+    with pytest.warns(vt.VitriolWarning, match="'work' is taken as Rec. 709"):
+        made = finisher()
+    assert made.space.header["colorInteropID"] == "lin_rec709_scene"
+    assert made.picture(np.float32([[[0.8, 0.4, 0]]]))[0, 0] == pytest.approx([102, 51, 0], abs=1)
+
+
 @pytest.mark.parametrize("name", ["ACEScg", "Linear ARRI Wide Gamut 4"])
 def test_a_files_chromaticities_lead_back_to_the_colours(tmp_path, name):
     space, colours = ColorConfig(BUILT_IN).linear_space(name), np.float32([[[0.8, 0.2, 0.1], [0.1, 0.3, 2]]])
@@ -104,6 +116,40 @@ def test_movies_start_on_the_first_frame_and_images_go_by_number_and_display_win
         OpenEXR.File(header, {"RGB": pixels}).write(str(tmp_path / f"bg.{number}.exr"))
     images = Plate(tmp_path / "bg.####.exr", range(1001, 1003), [1001, 1002])
     assert images.size == (8, 4) and (images.read(1002)[0] == 1002).all()
+
+
+def test_an_anamorphic_plate_is_unsqueezed_and_fills_the_picture(tmp_path):
+    OpenEXR.File({"pixelAspectRatio": 2.0}, {"RGB": np.full((10, 12, 3), 0.2, "f")}).write(str(tmp_path / "a.exr"))
+    with av.open(str(tmp_path / "a.mov"), "w") as movie:
+        stream = movie.add_stream("png", 24, width=48, height=40, pix_fmt="rgb24")
+        stream.codec_context.sample_aspect_ratio = Fraction(2)
+        movie.mux([*stream.encode(av.VideoFrame.from_ndarray(np.full((40, 48, 3), 230, np.uint8))), *stream.encode()])
+    nothing = np.zeros((20, 48, 3), np.float32)
+    for name, code in (("a.exr", 124), ("a.mov", 230)):
+        made = finisher(plate=tmp_path / name, view="Un-tone-mapped")
+        assert made.size_within((48, 27)) == (48, 20)
+        assert made.over_plate(nothing, nothing + 1, 1) == pytest.approx(code, abs=1.5)
+
+
+def test_a_plates_stray_pixels_do_not_stop_a_render(tmp_path):
+    pixels = np.full((4, 4, 3), 0.2, np.float16)
+    pixels[0, 0], pixels[3, 3] = np.nan, np.inf
+    write_rgb_exr(tmp_path / "a.exr", pixels)
+    nothing, made = np.zeros((4, 4, 3), np.float32), finisher(plate=tmp_path / "a.exr", view="Un-tone-mapped")
+    with pytest.warns(vt.VitriolWarning, match="NaN or infinite"):
+        assert made.over_plate(nothing, nothing + 1, 1)[..., 0].diagonal() == pytest.approx([0, 124, 124, 255], abs=1)
+
+
+def test_one_frame_of_a_sequence_is_not_held_silently(tmp_path):
+    for number in (1001, 1002):
+        Image.new("RGB", (16, 9)).save(tmp_path / f"Säure bg.{number}.png")
+    with pytest.warns(vt.VitriolWarning, match=r"held on every frame.*Säure bg\.####\.png"):
+        Finisher(FinishSettings(tmp_path / "Säure bg.1001.png"), range(1001, 1003), [1001], 24)
+
+
+def test_a_colour_space_that_no_file_would_have_is_not_dropped_silently(tmp_path):
+    report = bake(card, tmp_path, frames=1, workers=1, colorspace="ACEScg")[0].report
+    assert any("Add --layers" in line for line in report["warnings"])
 
 
 @pytest.mark.parametrize(
@@ -167,6 +213,19 @@ def test_the_preview_over_a_plate_keeps_the_plate_and_fills_the_hole(tmp_path):
     assert blue[hole] == pytest.approx(full[hole], abs=2)
     assert blue[puddle][1] < 0.6 * full[puddle][1]  # And it shows through the liquid.
     assert shown(plate=tmp_path / "blue.exr", cg="/World/crate")[crate] == pytest.approx(full[crate], abs=2)
+    named = [prim["names"] for prim in DeliveredStage(damaged).describe()["prims"].values()]
+    for part, look in (("crate", "red"), ("floor", "grey")):
+        assert {"CryptoObject": f"/World/{part}", "CryptoMaterial": f"/World/looks/{look}"} in named
     moving = dataclasses.replace(damaged.delivery.scene, animated=["solids/crate"])
     roles = set_roles(dataclasses.replace(damaged.delivery, scene=moving), damaged.report["delivery"]["prims"])
     assert roles == {"solids/floor": "set", "solids/crate": "animated", "fire": "effect", "puddle": "effect"}
+
+
+@pytest.mark.slow
+def test_the_preview_leaves_a_free_body_to_the_plate_until_it_moves_and_darkens_what_is_wet(tmp_path):
+    Image.new("RGB", (32, 32), (0, 0, 200)).save(tmp_path / "bg.png")
+    out, _ = bake(wet_floor, tmp_path / "out", frames=3, workers=1)
+    made = vt.render_run(out, frames=[2, 3], size=(32, 32), shutter=0, plate=tmp_path / "bg.png", progress=Tally())
+    resting, moved = map(read_picture, made.pictures)
+    assert resting[7, 7] == pytest.approx((0, 0, 200), abs=3) and moved[7, 13, 0] > 100
+    assert resting[24, 24, 0] < 10 and 130 < resting[24, 24, 2] < 180

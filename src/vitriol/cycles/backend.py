@@ -59,7 +59,7 @@ class CyclesBackend:
     def stamp(self, number: int) -> str:
         """Return a digest of all that a frame is made from. Copying or moving the run leaves it as it is."""
         files = self._stage.files(number)
-        files += self._stage.files(self._stage.numbers[0]) if self._settings.set_as == "catcher" else []
+        files += self._stage.files(self._stage.numbers[0]) if self._settings.set_as else []
         return _digest(self._shared, number, [(file.name, self._crc(file)) for file in files])
 
     def picture(self, folder: OutputFolder, number: int) -> np.ndarray:

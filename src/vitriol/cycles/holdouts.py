@@ -1,8 +1,8 @@
 """Nodes by which one material serves each of a frame's renders. `inside/passes.py` sets their switches."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 
-from vitriol.cycles.nodes import Operand, ShaderGraph, Socket
+from vitriol.cycles.nodes import ShaderGraph, Socket
 
 
 def holds(graph: ShaderGraph, what: str) -> Socket:
@@ -11,14 +11,12 @@ def holds(graph: ShaderGraph, what: str) -> Socket:
     return switch * graph.ray("Camera")
 
 
-def with_holdout(surface: Socket, primvars: Mapping[str, int], metres: float, marks: Sequence[str]) -> Socket:
+def with_holdout(surface: Socket, metres: float, marks: Sequence[str]) -> Socket:
     """Make a damaged part the set where it is uncut, within `metres` of its "rest", and has none of some `marks`."""
     graph = surface.graph
-    intact: Operand = 0.0
-    if primvars.get("rest") == 3:
-        moved = graph.math("DISTANCE", graph.y_up(graph.geometry("Position")), graph.attribute("rest", 3))
-        intact = graph.math("LESS_THAN", moved, metres) * graph.math("LESS_THAN", graph.attribute("cut"), 0.5)
-        for mark in marks:
-            intact *= 1.0 - graph.map_range(graph.attribute(mark), 0.0, 0.1)
+    moved = graph.math("DISTANCE", graph.y_up(graph.geometry("Position")), graph.attribute("rest", 3))
+    intact = graph.math("LESS_THAN", moved, metres) * graph.math("LESS_THAN", graph.attribute("cut"), 0.5)
+    for mark in marks:
+        intact *= 1.0 - graph.map_range(graph.attribute(mark), 0.0, 0.1)
     held = graph.mix(holds(graph, "effect"), holds(graph, "set"), intact)
     return graph.mix(surface, graph.shader("Holdout", {}), held)

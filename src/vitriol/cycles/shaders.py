@@ -57,7 +57,7 @@ def shader_of(material: BaseMaterial, prim: DeliveredPrim, times: Times) -> list
         material = material.stand_in("particles")
     outputs = TRANSLATORS[material.kind](graph, material, prim, times)
     if prim.intact is not None:
-        outputs["Surface"] = with_holdout(outputs["Surface"], prim.primvars, *prim.intact)
+        outputs["Surface"] = with_holdout(outputs["Surface"], *prim.intact)
     graph.add("OutputMaterial", outputs)
     return graph.nodes
 

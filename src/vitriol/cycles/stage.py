@@ -38,6 +38,7 @@ class DeliveredStage:
         if self.numbers[0] < 0:
             raise VitriolError("Blender has no frames below 0. Run the shot again with --start 0 or more.")
         self._paths: dict[str, str] = run.report["delivery"]["prims"]
+        self._in_place = IN_PLACE * camera_of(run).distance
         _check_present([self.file, run.out / STILL, *(run.out / frame_file(number) for number in self.numbers)])
         try:
             self._stage = Usd.Stage.Open(usd_path(self.file))
@@ -85,6 +86,7 @@ class DeliveredStage:
             "lights": [*groups.values(), "sky", "emission", "flame"],
             "world": world,
             "firelight": firelight_shader(),
+            "in_place": self._in_place,
             **camera,
         }
 
@@ -92,13 +94,14 @@ class DeliveredStage:
         """Return the nodes of each shader, and the settings of each prim."""
         run, shaders, prims = self._run, dict[Any, Any](), {}
         roles, labels = set_roles(run.delivery, self._paths, cg), _MatteNames(run, self._paths)
-        intact = IN_PLACE * camera_of(run).distance, MARKS if set_as == "holdout" else ()
+        intact = self._in_place, MARKS if set_as == "holdout" else ()
         times = {number: frame * run.take.frame_duration for frame, number in enumerate(self.numbers, 1)}
         for name, group in self._elements():
             delivered, role = self._describe_prim(name, group), roles.get(name, SetRole.EFFECT)
             if role == SetRole.DAMAGED and (name in run.unstored or delivered.kind != "Mesh"):
                 role = SetRole.ANIMATED if delivered.kind == "Mesh" else SetRole.EFFECT
-            if set_as and role == SetRole.DAMAGED:
+            is_free = role == SetRole.DAMAGED and delivered.primvars.get("rest") != 3
+            if set_as and role == SetRole.DAMAGED and not is_free:
                 delivered = dataclasses.replace(delivered, intact=intact)
             owner = name if name in self._paths else name.rpartition("/")[0]
             material, shader = material_for(name, element_kind(delivered.kind), run.delivery.materials.get(name)), None
@@ -113,7 +116,7 @@ class DeliveredStage:
             read = {node["settings"].get("attribute_name") for node in shaders.get(shader, ())}
             shared = _settings_of(material, delivered) | {
                 "shader": shader,
-                "role": role.value,
+                "role": "free" if is_free else role.value,
                 "names": labels.of(name, owner, group[0]),
                 "hidden": name in run.delivery.hidden or owner in run.delivery.hidden,
                 "copies": [each for each in copies if each[1] in read],
@@ -198,17 +201,20 @@ class DeliveredStage:
 
 
 class _MatteNames:
-    """The names of elements in Cryptomatte. Equal materials go by the first prim that has one."""
+    """Elements' names in Cryptomatte: the user's, or else the shot's, where equal materials share the first's."""
 
     def __init__(self, run: Run, paths: Mapping[str, str]) -> None:
         self._paths, self._materials = {**paths, **user_paths(run.delivery)}, run.delivery.materials
+        self._bound = run.delivery.scene.materials if run.delivery.scene else {}
         distinct = {id(each): each for each in self._materials.values()}
         self._stamps, self._firsts = {key: stamp_of(each) for key, each in distinct.items()}, dict[str, str]()
 
     def of(self, name: str, owner: str, prim: Any) -> dict[str, str]:
         """Return those of an element, or of a part of the library `owner`."""
         material = str(UsdShade.MaterialBindingAPI(prim).GetDirectBinding().GetMaterialPath())
-        if name in self._materials:
+        if name in self._bound:
+            material = self._bound[name]
+        elif name in self._materials:
             material = self._firsts.setdefault(self._stamps[id(self._materials[name])], material)
         return {
             "CryptoObject": self._paths[owner] + name[len(owner) :],
@@ -217,8 +223,9 @@ class _MatteNames:
 
 
 def _settings_of(material: BaseMaterial, prim: DeliveredPrim) -> dict[str, Any]:
-    """Return what Blender needs of a material beside its nodes. Faint points are a haze, which has no depth."""
-    settings: dict[str, Any] = {"is_clear": material.kind == "liquid", "is_faint": False, "streak": None}
+    """Return what Blender needs of a material beside its nodes. Films and faint points have no depth of their own."""
+    settings: dict[str, Any] = {"is_clear": material.kind == "liquid", "is_faint": material.kind == "film"}
+    settings["streak"] = None
     if isinstance(material, PointMaterial):
         emission: Any = material.emission
         is_faint = material.opacity < 0.5 and not (varies(emission) or np.any(emission))

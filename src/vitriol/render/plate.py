@@ -12,11 +12,16 @@ from vitriol.render.compositing import catch, holes_in, through_liquid
 INTACT = "vitriol_intact"
 
 
-def with_intact(mesh: Mesh, tolerance: float) -> Mesh:
-    """Return a mesh whose attribute `INTACT` is 1 where it is uncut and within so many metres of its "rest"."""
+def with_intact(mesh: Mesh, original: Mesh | None, tolerance: float) -> Mesh:
+    """Return a mesh whose attribute `INTACT` is 1 where it is uncut and within so many metres of its "rest".
+
+    One that has no "rest", such as a free body, is intact while all of it is that near its `original`.
+    """
     intact = np.zeros(len(mesh.points), np.float32)
     if (rest := mesh.attributes.get("rest")) is not None and rest.shape == mesh.points.shape:
         intact = (np.linalg.norm(mesh.world_points - rest, axis=1) < tolerance).astype(np.float32)
+    elif original is not None and original.points.shape == mesh.points.shape:
+        intact[:] = (np.linalg.norm(mesh.world_points - original.world_points, axis=1) < tolerance).all()
     intact *= np.ravel(mesh.attributes.get("cut", 0.0)) < 0.5
     return replace(mesh, attributes={**mesh.attributes, INTACT: intact})
 

@@ -85,10 +85,11 @@ def work(job: dict) -> None:
         save(scene, job)
         report(blend=True)
     choose_device(scene, job)
-    if "clean" in job["renders"]:
+    if job["set_as"]:
         passes.add_originals(scene, cast)
     for number in job["frames"]:
         scene.frame_set(number)
+        passes.find_resting(cast, job["in_place"])
         for kind in job["renders"]:
             passes.render(scene, cast, job, kind, number)
         report(frame=number)

@@ -4,6 +4,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 import bpy
+import numpy as np
 
 from .trees import add_node, calculate
 
@@ -14,13 +15,17 @@ _SHARP = ("depth", "clean_depth")
 class Cast:
     """A scene's objects by what the renders do with them.
 
-    roles: that of each object which is drawn. An "original" is a damaged part as it was on the first frame.
-    gaseous: volumes and their lights. faint: points that have no depth either.
+    roles: that of each object which is drawn. A "free" one has no "rest", so it is in place only as a whole. An
+        "original" is a damaged or free part as it was on the first frame.
+    homes: the points of each free one then. resting: those that are still there.
+    gaseous: volumes and their lights. faint: points and wet films that have no depth either.
     """
 
     roles: dict[Any, str] = field(default_factory=dict)
     gaseous: set[Any] = field(default_factory=set)
     faint: set[Any] = field(default_factory=set)
+    homes: dict[Any, np.ndarray] = field(default_factory=dict)
+    resting: set[Any] = field(default_factory=set)
 
 
 def add_travel(material: Any) -> None:
@@ -36,13 +41,29 @@ def add_travel(material: Any) -> None:
 def add_originals(scene: Any, cast: Cast) -> None:
     scene.frame_set(scene.frame_start)
     graph = bpy.context.evaluated_depsgraph_get()
-    damaged = [item.evaluated_get(graph) for item, role in cast.roles.items() if role == "damaged"]
+    cast.homes = {item: _world_points(item) for item, role in cast.roles.items() if role == "free"}
+    damaged = [item.evaluated_get(graph) for item, role in cast.roles.items() if role in ("damaged", "free")]
     made = [(item.name, bpy.data.meshes.new_from_object(item), item.matrix_world.copy()) for item in damaged]
     for name, mesh, place in made:
         original = bpy.data.objects.new(f"{name} original", mesh)
         original.matrix_world, original.lightgroup, original.cycles.use_motion_blur = place, "emission", False
         scene.collection.objects.link(original)
         cast.roles[original] = "original"
+
+
+def find_resting(cast: Cast, metres: float) -> None:
+    cast.resting = {
+        item
+        for item, home in cast.homes.items()
+        if (now := _world_points(item)).shape == home.shape and (np.linalg.norm(now - home, axis=1) < metres).all()
+    }
+
+
+def _world_points(item: Any) -> np.ndarray:
+    item = item.evaluated_get(bpy.context.evaluated_depsgraph_get())
+    points, place = np.empty(3 * len(item.data.vertices), np.float32), np.array(item.matrix_world)
+    item.data.vertices.foreach_get("co", points)
+    return points.reshape(-1, 3) @ place[:3, :3].T + place[:3, 3]
 
 
 def render(scene: Any, cast: Cast, job: dict, kind: str, number: int) -> None:
@@ -56,10 +77,11 @@ def render(scene: Any, cast: Cast, job: dict, kind: str, number: int) -> None:
     layer["vitriol_hold_set"], layer["vitriol_hold_effect"] = float(hold_set), float(hold_effect)
     layer["vitriol_hold_floor"] = float(hold_set or is_sharp)
     for item, role in cast.roles.items():
-        absent = role in ("effect", "damaged") if is_clean else role == "original"
+        absent = role in ("effect", "damaged", "free") if is_clean else role == "original"
         item.pass_index = role in ("original", "animated")
         item.hide_render = absent or (is_sharp and (item in cast.gaseous or item in cast.faint))
-        item.is_holdout = hold_set if role == "set" else hold_effect and role != "damaged" and item not in cast.gaseous
+        is_set = role == "set" or item in cast.resting
+        item.is_holdout = hold_set if is_set else hold_effect and role != "damaged" and item not in cast.gaseous
     layer.pass_alpha_threshold = 0.0 if is_sharp else 0.5
     scene.render.use_motion_blur = job["shutter"] > 0 and not is_sharp  # With it, Cycles gives no vectors.
     scene.render.film_transparent, scene.cycles.use_denoising = True, False

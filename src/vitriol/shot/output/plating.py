@@ -45,7 +45,8 @@ class CleanSet:
         from vitriol.render.plate import INTACT, split_from_set, with_intact
 
         whole, damaged = self._named[SetRole.SET], self._named[SetRole.DAMAGED]
-        marked = {n: with_intact(each, self._tolerance) for n, each in self._meshes(shown, damaged).items()}
+        meshes = self._meshes(shown, damaged)
+        marked = {name: with_intact(each, self._originals.get(name), self._tolerance) for name, each in meshes.items()}
         full = renderer.layers({**shown, **marked}, time, {INTACT: 1}, shutter)
         kinds = {name: material_for(name, _kind(each), self._materials.get(name)).kind for name, each in shown.items()}
         return split_from_set(full, self._clean(shown, time, shutter), whole, damaged, kinds)
