@@ -60,7 +60,7 @@ def test_flow_mixes_only_when_asked():
         vt.Flow("gas", **settings)(world, vt.Clock(0, 0.01))
         return world["gas"].field("vapour").sample([(0.01, 0.01, 0.01)])[0]
 
-    assert 1 - peak(mixing=1) / peak() == pytest.approx(4 * 0.2**2 / 0.5 * 5 * 0.01, rel=0.3)
+    assert 1 - peak(mixing=1) / peak() == pytest.approx(4 * 0.22**2 / 0.5 * 5 * 0.01, rel=0.3)
 
 
 @pytest.mark.parametrize("detail", [1, 2])
@@ -80,5 +80,5 @@ def test_shear_spreads_fuel_at_the_eddy_diffusivity_and_loses_none(detail):
     )
     after = stored(gas, "vapour")[0]
     assert after.sum() == pytest.approx(before.sum(), rel=1e-5)
-    diffusivity = (0.2 * CELL) ** 2 * shear / 0.5
+    diffusivity = (0.22 * CELL) ** 2 * shear / 0.5
     assert (after - before) @ (points**2).sum(1) / before.sum() == pytest.approx(6 * diffusivity * dt, rel=1e-3)

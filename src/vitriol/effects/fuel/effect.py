@@ -43,7 +43,7 @@ class Fuel(Poured):
     glow: Annotated[Point | None, "A colour in which it glows as a volume. It is then delivered as points.", COLOR] = (
         None
     )
-    detail: Annotated[Literal[1, 2, 4], "How many times finer the flames' voxels are than the air's."] = 2
+    detail: Annotated[Literal[1, 2, 4] | None, "How many times finer flames are than air: 2, or 4 if coarse."] = None
     explode: Annotated[bool, "Fling its pools out and round as a mist, and burn that as a fireball."] = False
     mass: Annotated[
         float | None, "Of an explosion's fuel, in kg. 1 kg makes a fireball about 6 m across.", Range(1e-12, 1e7)

@@ -87,7 +87,7 @@ class Fireball:
         ]  # fmt: skip
         look = VolumeMaterial((0.3,) * 3, 1.8, flame=130 / size, contrast=12, light=1.3)
         air = replace(air, wisps=until_collapse(1.8, 0.7))
-        return Flames(Gas(self.plan.gas_cell, fuel.detail, fuel.kind), steps, air, look, rank=1)
+        return Flames(Gas(self.plan.gas_cell, self.plan.detail(fuel), fuel.kind), steps, air, look, rank=1)
 
     @property
     def _fuse(self) -> float:

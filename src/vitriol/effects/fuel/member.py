@@ -171,7 +171,8 @@ class FuelMember(PouredMember):
             Turbulence("gas", 1.7 * gravity, size=0.076 * size, rate=6.0 / time),
         ]
         look = VolumeMaterial((0.15,) * 3, 1.5, flame=160 / size, contrast=8, temperature_scale=0.97, light=1.3)
-        return Flames(Gas(self.plan.gas_cell, fuel.detail, fuel.kind, expansion=0.7), steps, self.air, look, rank=2)
+        gas = Gas(self.plan.gas_cell, self.plan.detail(fuel), fuel.kind, expansion=0.7)
+        return Flames(gas, steps, self.air, look, rank=2)
 
 
 def burn_fuel(meeting: Meeting, member: FuelMember) -> Share:

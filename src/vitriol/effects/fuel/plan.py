@@ -29,6 +29,7 @@ if TYPE_CHECKING:
 MIST = 0.00286  # An explosion's fuel, in kg for each m³ of a cube of its size.
 _JETS = JetDefaults(width=0.015, overspeed=1.4, seconds=1.5, wander=0.4, fan=1.5)
 _DRAFT, _FINAL = 58, 92  # Cells of the air across the action.
+_COARSE = 40  # With fewer of those, flames are a blur unless they have more detail.
 MOST_CELLS = 12_000  # Of liquid in a draft. Its fire reads every particle several times a step.
 _LEAST_DEPTH = 2.0  # Of a pool, in cells. A ground that is a sheet is thickened by nearly one.
 _FIREBALL = np.array([(-0.5, -0.4, -0.5), (0.5, 0.6, 0.5)])  # Round its pool, in sizes.
@@ -92,6 +93,10 @@ class FuelPlan:
         if scene.voxel_size is None:
             return scene.cell(self.scale, _DRAFT, _FINAL)
         return scene.voxel_size * (2.5 if self.explodes else 2)
+
+    def detail(self, fuel: "Fuel") -> int:
+        """Return its gas's detail. A `voxel_size` that was chosen for a lake or for lava must not blur the flames."""
+        return fuel.detail or (4 if self.scale.size < _COARSE * self.gas_cell else 2)
 
     @functools.cached_property
     def cell(self) -> float:

@@ -6,7 +6,7 @@ from vitriol.numerics.peaks import max_abs
 from vitriol.numerics.simd.lane_maths import reduce_max
 from vitriol.numerics.simd.rows import axis_row, broadcast, load_row, next_row, store_row
 
-SMAGORINSKY = 0.2
+SMAGORINSKY = 0.22
 _CALM = 0.01  # A row with less than this share of the greatest vorticity is left alone.
 
 
