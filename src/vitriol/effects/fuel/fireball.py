@@ -74,10 +74,10 @@ class Fireball:
 
         steps: list[Operator] = [
             Burn(
-                "gas", until_collapse(28.0 / time, 6.0 / time), speed=2.45 * scale.speed, ignition=0, push=0.3,
+                "gas", until_collapse(28.0 / time, 4.5 / time), speed=2.45 * scale.speed, ignition=0, push=0.3,
                 afterglow=until_collapse(0.04 * time, 0.5 * time), soot=scaled(fuel.soot, 11.4 / size),
             ),
-            Cool("gas", rate=until_collapse(0.0, 2.8 * fuel.cooling / time), radiation=0.15 * fuel.cooling / time),
+            Cool("gas", rate=until_collapse(0.0, 3.2 * fuel.cooling / time), radiation=0.15 * fuel.cooling / time),
             Dissipate("gas", until_collapse(0.3/time, 1.0 / time)),
             Buoyancy("gas", (0, -1.5 * unit, 0)),  # It hangs in the air for long enough to be seen to contract.
             Swirl("gas", until_collapse(5.0 / time, 1.0 / time)),

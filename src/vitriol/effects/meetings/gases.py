@@ -38,9 +38,9 @@ def add_steam(
     steps: list[Operator] = [
         Replay(live, *meeting.names.values(), *meeting.solids, *["marks"] * is_doused),
         *sources,
-        Dissipate("steam", 0.5 * fading, evaporation=1.5 * fading / air.scale.size),
-        Cool("steam", 0.6 * fading),  # Warm air would keep its voxels after the steam had gone.
-        *air.forces("steam", lift=8, stir=4),
+        Dissipate("steam", 0.5 * fading, evaporation=1.2 * fading / air.scale.size),
+        Cool("steam", 0.35 * fading),  # Warm air would keep its voxels after the steam had gone.
+        *air.forces("steam", lift=11, stir=4),
         replace(air, wisps=0.9).flow("steam", met),
     ]
     steam = Gas(largest.steam_cell, 4, expansion=0)

@@ -180,16 +180,16 @@ def _offset_surface(
     return points, np.full(count, surface.area * gas.cell / max(count, 1), np.float32), spots.velocities
 
 
-def flickering(gas: Gas, points: np.ndarray, flicker: float, clock: Clock) -> np.ndarray | float:
+def flickering(gas: Gas, points: np.ndarray, flicker: float, clock: Clock, fine: bool = True) -> np.ndarray | float:
     """Return what to multiply a source by at some points, about 1, in patches that drift upward.
 
-    A gas with detail has finer patches too, which change slowly, so that the flow draws them out into streaks.
+    A gas with detail has `fine` patches too, which change slowly, so that the flow draws them out into streaks.
     """
     if not flicker:
         return 1.0
     grain = noise(points / (3 * gas.cell) + (0, -_FLICKERS_A_SECOND * clock.middle, 0), clock.seed[0])
     patches = 1 + flicker * np.tanh(3 * grain)
-    if gas.detail == 1:
+    if gas.detail == 1 or not fine:
         return patches
     vents = noise(points / (3 * gas.fine_cell) + (0, -0.5 * _FLICKERS_A_SECOND * clock.middle, 0), clock.seed[0] + 1)
     return patches * (1 + flicker * np.tanh(6 * vents))

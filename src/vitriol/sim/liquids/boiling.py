@@ -104,7 +104,7 @@ def _puff(
     _, first, which = np.unique(cell_keys(points, gas.cell), return_index=True, return_inverse=True)
     points, flows = points[first], np.bincount(which, flows)
     shares = np.minimum(flows * flows.sum() / (flows**2).sum(), 1) ** 0.5
-    velocities = np.outer(speed * shares * flickering(gas, points, flicker, clock), (0, 1, 0))
+    velocities = np.outer(speed * shares * flickering(gas, points, flicker, clock, fine=False), (0, 1, 0))
     drag_along(gas, points, shares * gas.cell**3, velocities, 2 * speed / gas.cell * clock.dt)
 
 
