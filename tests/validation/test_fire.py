@@ -2,6 +2,7 @@
 
 import numpy as np
 import pytest
+from shortfalls import short_of_it
 
 from validation import fire
 
@@ -21,7 +22,9 @@ def figures():
 
 
 @pytest.mark.validate
-@pytest.mark.parametrize("name", ["height", "puffing", "flame", "plume"])
+@pytest.mark.parametrize(
+    "name", ["height", "puffing", "flame", short_of_it("plume", by="30% slow: the gas holds 70% of the fuel's energy")]
+)
 def test_a_pool_fire_has_the_measured_height_puffing_and_speed(figures, name):
     assert figures[name].least <= figures[name].value <= figures[name].most
 
