@@ -141,3 +141,12 @@ def test_a_burner_burns_as_much_a_second_at_1_4_and_12_substeps():
         return report.ledger["fuel_kg"]["burnt"]
 
     assert [burnt(1), burnt(4)] == pytest.approx([burnt(12)] * 2, rel=0.1)
+
+
+@pytest.mark.parametrize("substeps", [1, 3, 12])
+def test_a_slow_burn_glows_as_much_whatever_the_step(substeps):
+    world, _, _ = premixed(lit=9, kelvin=298)
+    rate, afterglow, seconds = 0.5, 0.03, 0.25
+    play(stepped(world, [vt.Burn("gas", rate, ignition=0, afterglow=afterglow)], substeps), 6)
+    exact = 0.5 * rate * (np.exp(-rate * seconds) - np.exp(-seconds / afterglow)) / (1 / afterglow - rate)
+    assert np.median(stored(world["gas"], "flame")[0]) == pytest.approx(exact, rel=0.02)

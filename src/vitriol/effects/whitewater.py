@@ -37,7 +37,7 @@ def whitewater_setup(
     steps: list[Operator] = [
         replay,
         Aerate(WHITEWATER, liquid, size / _EDDIES, scaled(amount, smaller), gravity=gravity),
-        *(Fizz(WHITEWATER, liquid, by, scaled(amount, _GAS[by] / size), 0.5 * scale.speed) for by in reactions),
+        *(Fizz(WHITEWATER, liquid, by, scaled(amount, _GAS[by] / size), 0.3 * scale.speed) for by in reactions),
         Froth(WHITEWATER, liquid, gravity=gravity, wind=(0.0, 0.0, 0.0) if wind is None else wind, limit=limit),
     ]
     swarm = Swarm(size / (_POINTS * smaller * finer), lifetime=lifetime)

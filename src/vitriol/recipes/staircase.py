@@ -80,7 +80,7 @@ def shot(
     runner = vt.running_figure(1.75, [(6.5, 0, 2.0), (0.5, 0, 1.5), (-7, 0, 1.0)], speed=4.6, start=1.9)
     acid = fx.Acid(
         spits, size=3.6, bite=2.2 * bite, stickiness=0.6, release=0.25, collapse=collapse, steam=0.9, delay=0.2,
-        molten=[name for name in meshes if name.startswith("grates")], fire=2.3 * fire, spread=2.1 * spread,
+        molten=[name for name in meshes if name.startswith("grates")], fire=2.8 * fire, spread=2.1 * spread,
         reach=0.9 * spread, burn_time=10, embers=embers or 1e-9, debris=chunks, wind=(0, 0, 0),
         limit=vt.Box((-3.8, -1, -2.2), (3.8, 4.4, 3.2)),
         edit={"sparks": lambda setup: setup.insert(vt.Stir("embers", "runner"), before=vt.Fly, runner=runner)},

@@ -149,14 +149,17 @@ class BurningParts:
     @property
     def flames(self) -> Flames:
         size, time = self.air.scale.size, self.air.scale.time
+        # Flames that glow briefly are thin sheets, with the damage showing through. Coarse voxels cannot hold those.
+        afterglow, soot = (0.032, 6) if self.detail == 4 else (0.055, 10)
         steps: list[Operator] = [
-            # It burns fast and glows briefly, so that flames are thin sheets with the damage showing through.
-            Burn("gas", rate=100.0 / time, speed=3 * self.air.scale.speed, afterglow=0.032 * time, soot=6 / size),
+            Burn(
+                "gas", rate=100.0 / time, speed=3 * self.air.scale.speed, afterglow=afterglow * time, soot=soot / size
+            ),
             Cool("gas", radiation=0.3 / time),
             Dissipate("gas", 0.5 / time),
             *self.air.forces("gas", lift=10, stir=3),
         ]
-        look = VolumeMaterial((0.14,) * 3, 0.8, flame=150 / size, contrast=9, light=0.45)
+        look = VolumeMaterial((0.14,) * 3, 0.8, flame=175 / size, contrast=9)
         return Flames(Gas(self.cell, self.detail, "heptane", expansion=0.2), steps, replace(self.air, wisps=0.9), look)
 
 

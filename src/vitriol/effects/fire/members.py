@@ -135,7 +135,7 @@ class GasFlame(Member):
             Swirl("gas", scaled(fire.turbulence, 6.0 * quick)),
             Turbulence("gas", scaled(fire.turbulence, 14.0 * gravity / 9.81), size=0.07 * size, rate=8.0 * quick),
         ]
-        look = VolumeMaterial((0.08,) * 3, density=1.5, flame=115 / size, contrast=9, temperature_scale=0.95, light=2.6)
+        look = VolumeMaterial((0.08,) * 3, density=1.5, flame=120 / size, contrast=9, temperature_scale=0.95, light=2.6)
         return Flames(Gas(self.cell, fire.detail, fire.fuel), steps, self.air, look)
 
     def share(self, meeting: Meeting) -> Share:

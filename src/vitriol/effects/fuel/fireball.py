@@ -85,7 +85,7 @@ class Fireball:
             # Swelling smooths its surface, which only small eddies break up again.
             Turbulence("gas", until_collapse(28.0 * unit, 2.0 * unit), size=0.045 * size, rate=8.0 / time),
         ]  # fmt: skip
-        look = VolumeMaterial((0.3,) * 3, 1.8, flame=130 / size, contrast=12, light=1.3)
+        look = VolumeMaterial((0.3,) * 3, 1.8, flame=150 / size, contrast=12, light=1.3)
         air = replace(air, wisps=until_collapse(1.8, 0.7))
         return Flames(Gas(self.plan.gas_cell, self.plan.detail(fuel), fuel.kind), steps, air, look, rank=1)
 

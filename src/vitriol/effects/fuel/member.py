@@ -62,6 +62,8 @@ class FuelMember(PouredMember):
         self.fireball = Fireball(fuel, plan) if fuel.explode else None
         self.pass_name, self.liquid, self.cfl = ("blast", "fuel", 2.5) if fuel.explode else ("blaze", "liquid", 3.0)
         self.drying = 0.0 if fuel.explode or fuel.glow is not None else fuel.drying
+        if fuel.explode:  # It burns faster than it moves, so the CFL number alone would leave it a step or two.
+            self.min_substeps = 4
         self.air = Air(plan.scale, plan.limits[0], fuel.wind, self.travel, plan.limits[1])
         if fuel.glow is None:
             self.surface = ClearSurface("fuel", LiquidMaterial(fuel.color, 0.006 * self.scale.size, 1.4), ["fuel"])
@@ -163,14 +165,14 @@ class FuelMember(PouredMember):
         fuel, size, time, gravity = self.effect, self.scale.size, self.scale.time, self.scale.gravity
         soot = scaled(fuel.soot, 4.9 / size)
         steps: list[Operator] = [
-            Burn("gas", 60.0 / time, speed=1.8 * self.scale.speed, ignition=0, afterglow=0.11 * time, soot=soot),
+            Burn("gas", 45.0 / time, speed=1.8 * self.scale.speed, ignition=0, afterglow=0.11 * time, soot=soot),
             Cool("gas", radiation=0.5 * fuel.cooling / time),
             Dissipate("gas", 0.5 / time),
             Buoyancy("gas", (0, -gravity, 0)),
             Swirl("gas", 2.5 / time),
             Turbulence("gas", 1.7 * gravity, size=0.076 * size, rate=6.0 / time),
         ]
-        look = VolumeMaterial((0.15,) * 3, 1.5, flame=160 / size, contrast=8, temperature_scale=0.97, light=1.3)
+        look = VolumeMaterial((0.15,) * 3, 1.5, flame=215 / size, contrast=8, temperature_scale=0.97, light=1.3)
         gas = Gas(self.plan.gas_cell, self.plan.detail(fuel), fuel.kind, expansion=0.7)
         return Flames(gas, steps, self.air, look, rank=2)
 

@@ -59,9 +59,10 @@ def foam_and_spray(color: Triple = (0.5, 0.8, 0.89), *, shutter: float = 1 / 96)
     shutter: the seconds of motion that a streak shows.
     """
     tint = check_vector("foam_and_spray's color", color).clip(0, 1)
-    kinds = {float(kind): tuple((white + (1 - white) * tint).tolist()) for kind, white in enumerate(_WHITE)}
+    whites = np.multiply(_WHITE, 1 - 0.65 * np.ptp(tint) ** 2)  # A strong colour shows even through bubbles' walls.
+    kinds = {float(kind): tuple((white + (1 - white) * tint).tolist()) for kind, white in enumerate(whites)}
     by_kind = Ramp(Attribute("kind", missing=1), kinds)
-    return PointMaterial(by_kind, roughness=0.4, opacity=0.85, shutter=shutter)
+    return PointMaterial(by_kind, roughness=0.4, opacity=0.6, shutter=shutter)
 
 
 def sand_grains(color: Value = (0.62, 0.43, 0.22), *, variety: float = 1.0, shutter: float = 1 / 200) -> PointMaterial:

@@ -74,9 +74,11 @@ class Burn(GasForce):
         heat = number_at(self.heat, now) * (fuel.flame - 298) / gas.ambient
         gas.hottest = max(gas.hottest, heat)
         smoke = number_at(self.soot, now) * fuel.soot * _SOOT_EXTINCTION * gas.cell_mass / cell**3
-        fading, burnt = math.exp(-clock.dt / number_at(self.afterglow, now)), Buffer.empty(gas.tiles.slots)
-        rate_dt = number_at(self.rate, now) * clock.dt
-        _burn(gas.values, gas.size, gas.expansion, front.constant, rate_dt, depth, fuel.air, heat, smoke, fading, burnt)
+        decay, burnt = clock.dt / number_at(self.afterglow, now), Buffer.empty(gas.tiles.slots)
+        # What burns early in a step has faded by its end. Without that, a frame with longer steps would flash.
+        fading, fresh = math.exp(-decay), -math.expm1(-decay) / decay
+        rate_dt, state = number_at(self.rate, now) * clock.dt, (gas.values, gas.size, gas.expansion, front.constant)
+        _burn(*state, rate_dt, depth, fuel.air, heat, smoke, fading, fresh, burnt)
         gas.ledger["burnt"] += float(burnt.read().sum(dtype=np.float64)) * gas.cell_mass
         unlit = not gas.ledger["burnt"] and tile_max_abs(gas.values, GasChannel.FUEL * gas.size, gas.size).any()
         if unlit and clock.time > clock.memory.setdefault("fuelled", clock.time) + 1:
@@ -96,7 +98,7 @@ class Burn(GasForce):
 @simd_kernel
 def _burn(
     gas: Rows, size: int, expansion: float, front: Rows, rate_dt: float, depth: float, needed: float, hottest: float,
-    soot: float, fading: float, burnt: Floats,
+    soot: float, fading: float, fresh: float, burnt: Floats,
 ) -> None:  # fmt: skip
     in_runs_of(4)
     for slot in range(size >> 9):
@@ -112,7 +114,7 @@ def _burn(
                 left = fuel - mixed * (1 - vexp(-rate_dt * qd.min(behind / depth, 1.0)))
                 used = fuel - left
                 made = used * (1 + needed)
-                flame = qd.select(behind > 0, qd.min(flame + made / mass, 1.0), flame)
+                flame = qd.select(behind > 0, qd.min(flame + fresh * made / mass, 1.0), flame)
                 # Nothing gets hotter than a perfect flame, since its products would come apart again.
                 given = qd.min(qd.max(mass * hottest - heat, 0.0), made * hottest)
                 after = smoke + used * soot, heat + given, left, waste + made, swell + expansion * given

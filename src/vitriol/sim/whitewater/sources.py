@@ -138,7 +138,7 @@ class Fizz:
             return
         fullness = Fullness(world, frame.time + frame.dt, 1.5 * liquid.cell)
         full, slope = fullness.at(liquid.particles.buffer("position").read()[chosen])
-        thrown = frame.random.random(len(chosen)) < 0.12 * smoothstep((1.1 - full) / 0.5)
+        thrown = frame.random.random(len(chosen)) < 0.05 * smoothstep((1.1 - full) / 0.5)
         speeds = np.full(len(chosen), number_at(self.speed, frame.middle))
         _emit(world, frame, swarm, liquid, chosen, thrown, -unit(slope), speeds, radius)
 
