@@ -24,6 +24,12 @@ def test_dissolving_metal_ages_from_green_through_black_to_a_brighter_yellow(stu
     assert np.sign(np.diff(seen[:5] @ LUMA)).tolist() == [-1, -1, 1, 1]
 
 
+def test_dissolving_metal_that_cools_gets_dimmer_and_redder(studio):
+    look = {"melt": vt.dissolving_metal(0.1, cooling=1.0)}
+    seen = np.array([studio.centre({"melt": cube(density=7850, age=age)}, look) for age in (0.7, 1.0, 1.7)])
+    assert (np.diff(seen @ LUMA) < 0).all() and (np.diff(seen[:, 1] / seen[:, 0]) < 0).all()
+
+
 def test_it_lights_a_floor_in_its_own_colour(studio):
     frames = [{"melt": cube(density=7850, age=age), "floor": studio.sheet(-0.6)} for age in (0, 0.25, 1)]
     green, black, yellow = (studio.shoot(each, {"melt": vt.dissolving_metal(0.2)})[16, 2] for each in frames)

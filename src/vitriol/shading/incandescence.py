@@ -18,6 +18,7 @@ def dissolving_metal(
     green: Triple = (0.25, 1.1, 0.03),
     yellow: Triple = (11.0, 5.5, 0.5),
     light: float = 1.0,
+    cooling: float | None = None,
 ) -> VolumeMaterial:
     """Return metal that glows acid green, goes black and then turns bright yellow, for the grids "density" and "age".
 
@@ -26,6 +27,7 @@ def dissolving_metal(
     ages: the seconds at which it is green, black and yellow.
     green, yellow: the radiance of a thick body of it.
     light: as in `VolumeMaterial`.
+    cooling: the seconds in which it then dims through orange to a dull red. Left out, it stays yellow.
     """
     check_positive("dissolving_metal's depth", depth)
     check_positive("dissolving_metal's solid", solid)
@@ -38,6 +40,9 @@ def dissolving_metal(
     heating = {0.0: (0.0, 0.0, 0.0), 0.3: (0.04, 0.008, 0.002), 0.65: (0.3, 0.14, 0.05), 1.0: (1.0, 1.0, 1.0)}
     keys = {young: first, (young + black) / 2: 0.25 * first}
     keys |= {black + share * (old - black): last * gain for share, gain in heating.items()}
+    if cooling is not None:
+        check_positive("dissolving_metal's cooling", cooling)
+        keys |= {old + 0.25 * cooling: last * (0.4, 0.17, 0.06), old + cooling: last * (0.05, 0.01, 0.003)}
     ramp = Ramp("age", {age: tuple(color.tolist()) for age, color in keys.items()})
     return VolumeMaterial((0.04, 0.04, 0.04), 1 / (solid * depth), light=light, incandescence=ramp)
 

@@ -83,7 +83,8 @@ class AcidMember(PouredMember):
         glow = tuple(_GLOW * max(acid.color) * (each / max(*acid.color, 1e-9)) ** 1.6 for each in acid.color)
         clear = [_CLEAR * settled(stream.radius, stream.start) for stream in pouring.streams]
         look = LiquidMaterial(acid.color, depth=max([0.05 * size, *clear]), emission=glow)
-        self.surface = ClearSurface("acid", look, ["acidity"], molten=dissolving_metal() if acid.molten else None)
+        molten = dissolving_metal(cooling=0.8) if acid.molten else None
+        self.surface = ClearSurface("acid", look, ["acidity"], molten=molten)
 
     def damages(self, reach: np.ndarray) -> Mapping[ScenePart, Substance | None]:
         return {part: part.substance for part in _attacked(self.scene.near(reach))}
