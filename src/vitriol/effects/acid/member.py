@@ -46,7 +46,7 @@ if TYPE_CHECKING:
 
 _JETS = JetDefaults(width=0.019, seconds=1.4, bursts=3, wander=1.0, roughness=0.7)
 _DEEP = 1.7  # How much faster deep acid digs than a splash does.
-_GLOW = 0.38  # Enough to stay green on a dark set. More would hide what is behind it.
+_GLOW = 0.31  # Enough to stay green on a dark set. More would hide what is behind it.
 _CLEAR = 4.0  # The radii of its stream in which it takes on its colour, so that the set shows through any stream.
 _WADED = 20.0  # The dose that a wader meets, however large the pool.
 _FRESH = between("acidity", 0.9, soft=0.85)
