@@ -9,6 +9,7 @@ from typing import Any
 
 import numpy as np
 
+from vitriol.core.compute.device import gpu_in_use
 from vitriol.core.compute.kernels import Buffer, Floats, Ints, Rows, Static, Vecs, func, in_runs_of, qd, simd_kernel
 from vitriol.core.limits import MESHED_VALUES
 from vitriol.core.tiles import TILE, TILE_VALUES, Tiles, TilesView, find_tile, tile_of
@@ -22,6 +23,8 @@ SPLINE_VARIANCE = 0.25
 """How far spreading, or reading back, blurs by itself, in cells²."""
 NO_WALL = 1 << 28
 UNWALLED = np.array([[-NO_WALL] * 3, [NO_WALL] * 3])
+# What one GPU thread spreads in a launch. Mesa's software driver silently ends a thread's loops after 65,535 turns.
+_GPU_VALUES = 1500
 
 
 class ParticleGrid:
@@ -76,12 +79,15 @@ class ParticleGrid:
         grid, (starts, order) = Buffer.zeros(channels * self.size), sorting
         # Tiles of one colour never reach the same row, so sums have one order on any number of threads.
         colours = self.tiles.coords % [2, 2, 3] @ [6, 3, 1]
+        counts = np.diff(starts.read())[2:]
+        most = max(_GPU_VALUES // channels, 1) if gpu_in_use() else len(at) + 1
         for colour in range(12):
-            slots = np.flatnonzero(colours == colour).astype(np.int32) + 2
-            _spread(
-                self.tiles.view, self.limits, slots, len(slots), starts.constant, order.constant, at.constant,
-                values.constant, len(at), channels, grid, lanes(),
-            )  # fmt: skip
+            for skipped in range(0, int(counts[colours == colour].max(initial=0)), most):
+                slots = np.flatnonzero((colours == colour) & (counts > skipped)).astype(np.int32) + 2
+                _spread(
+                    self.tiles.view, self.limits, slots, len(slots), starts.constant, skipped, most, order.constant,
+                    at.constant, values.constant, len(at), channels, grid, lanes(),
+                )  # fmt: skip
         return grid
 
 
@@ -128,13 +134,14 @@ def locate_tiles(tiles: TilesView, limits: Static, at: Static) -> Any:
 
 @simd_kernel
 def _spread(
-    tiles: TilesView, limits: Ints, slots: Ints, listed: int, starts: Ints, order: Ints, at: Vecs, values: Floats,
-    count: int, channels: int, grid: Rows, lanes: Static,
+    tiles: TilesView, limits: Ints, slots: Ints, listed: int, starts: Ints, skipped: int, most: int, order: Ints,
+    at: Vecs, values: Floats, count: int, channels: int, grid: Rows, lanes: Static,
 ) -> None:  # fmt: skip
     in_runs_of(1)
     for n in range(listed):
         slot = slots[n]
-        first, end, corner = starts[slot], starts[slot + 1], 8 * tile_of(tiles, slot)
+        first, corner = starts[slot] + skipped, 8 * tile_of(tiles, slot)
+        end = first + qd.min(starts[slot + 1] - first, most)
         for batch in range((end - first + lanes - 1) // lanes):
             chosen = gather(order, batch_indices(first + batch * lanes, end, lanes), 0)
             x, y, z = [

@@ -61,7 +61,9 @@ class Fireball:
             flaming=[
                 Feed("gas", by=name, grip=200.0 / time),
                 *(flashes if self.fuel.lit else ()),
-                Evaporate(name, into="gas", flux=scaled(self.fuel.fierceness, mass / 2 / (0.4 * time))),
+                Evaporate(
+                    name, into="gas", flux=scaled(self.fuel.fierceness, mass / 2 / (0.4 * time)), stays_warm=0.7 * time
+                ),
             ],
         )
 

@@ -104,7 +104,8 @@ class FuelMember(PouredMember):
         elements, beyond = {name: Liquid(meeting.cell, self.density)}, ~near(Box(low, high))
         if self.fireball is not None:
             spent = Sink(name, between("fuel", high=0.002) | beyond)
-            return replace(self.fireball.mist(name), elements=elements, solvers=[Flip(name)], sinks=[spent])
+            solver = Flip(name, damping=7.3 / self.scale.time)
+            return replace(self.fireball.mist(name), elements=elements, solvers=[solver], sinks=[spent])
         size, time, gravity, sticks = self.scale.size, self.scale.time, self.scale.gravity, self.effect.stickiness
         film, puddle = meeting.outside_pools(), meeting.outside_pools(self.slow)
         return Share(

@@ -31,8 +31,6 @@ from vitriol.sim.uses import Role, Use
 from vitriol.sim.where import Where, weights
 from vitriol.sim.world import World
 
-_STAYS_WARM = 0.7  # Seconds for which liquid stays warm, since its own vapour then shields it from the fire.
-
 
 @causal()
 @dataclass(frozen=True)
@@ -68,6 +66,7 @@ class Evaporate:
     """Turn liquid fuel that a fire heats into vapour.
 
     flux: the most that leaves its surface, in kg/(m² s). A burning pool gives about 0.05, and spray many times that.
+    stays_warm: the seconds for which liquid does, since its own vapour then shields it from the fire.
     It sets the attribute "warmth", from 0 in air under 100 K above ambient to 1 at 300 K. Emit warm liquid with it.
     Liquid that `Catch` has set "burning" stays at 1, and what `Douse` has "drenched" at 0.
     Its latent heat cools the gas, as far as the fuel's boiling point. The rest is taken to be the flames' radiation.
@@ -77,9 +76,11 @@ class Evaporate:
     into: str
     flux: Number = 0.05
     where: Where | None = None
+    stays_warm: float = 0.7
 
     def __post_init__(self) -> None:
         check_number("Evaporate's flux", self.flux, 0, 1e9)
+        check_number("Evaporate's stays_warm", self.stays_warm, 1e-6, 1e9)
 
     def uses(self) -> list[Use]:
         reads = ["warmth", "burning", "drenched"]
@@ -113,7 +114,7 @@ class Evaporate:
         felt = is_shallow * smoothstep((excess_kelvin(gas, points + (0, 0.5 * gas.cell, 0)) - 100) / 200)
         if "burning" in particles:
             felt = np.maximum(felt, particles["burning"] > 0)
-        left_warm = math.exp(-clock.dt / _STAYS_WARM) if world.first_in_step((Evaporate, self.liquid)) else 1.0
+        left_warm = math.exp(-clock.dt / self.stays_warm) if world.first_in_step((Evaporate, self.liquid)) else 1.0
         particles["warmth"] = np.maximum(felt, left_warm * particles["warmth"]) if "warmth" in particles else felt
         if "drenched" in particles:
             particles["warmth"][particles["drenched"] > 0] = 0
