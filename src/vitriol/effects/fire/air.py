@@ -73,8 +73,14 @@ class Flames:
 
 def common_air(airs: Sequence[Air]) -> Air:
     """Return the first of several, with a limit that holds them all."""
-    limit, core = _round([air.limit for air in airs]), _round([air.core or air.limit for air in airs])
-    return replace(airs[0], limit=limit, core=core if any(air.core for air in airs) else None)
+    limit, core = _joined([(air.limit, air.core) for air in airs])
+    return replace(airs[0], limit=limit, core=core)
+
+
+def _joined(limits: Sequence[tuple[Box, Box | None]]) -> tuple[Box, Box | None]:
+    """Return the limit round several, and the core round theirs if any has one."""
+    cores = [core or limit for limit, core in limits]
+    return _round([limit for limit, _ in limits]), _round(cores) if any(core for _, core in limits) else None
 
 
 def _round(boxes: Sequence[Box]) -> Box:
@@ -98,9 +104,7 @@ def gas_limit(
     if travel is not None:
         boxes = travel.raised(HEADROOM * min(size, travel.size)).during()
         furthest = boxes[np.unique([boxes[:, 0].argmin(0), boxes[:, 1].argmax(0)])]
-        found = [gas_limit(scene, box, size, cell) for box in (subject, *furthest)]
-        core = _round([core or limit for limit, core in found]) if any(core for _, core in found) else None
-        return _round([limit for limit, _ in found]), core
+        return _joined([gas_limit(scene, box, size, cell) for box in (subject, *furthest)])
     least = subject + size * np.array([(-0.4, -0.1, -0.4), (0.4, 0.25, 0.4)])
     most = subject + size * np.array([(-3, -0.1, -3), (3, 4, 3)])
     if scene.camera is None:
