@@ -12,21 +12,12 @@ from toy_shots import Tally, bake, quad
 import vitriol as vt
 from vitriol.core.instances import Instances
 from vitriol.core.tiles import Tiles
-from vitriol.cycles.blender import find_blender
 from vitriol.formats.exr import read_panorama
 
-pytestmark = pytest.mark.validate
+pytestmark = [pytest.mark.validate, pytest.mark.usefixtures("blender")]
 DARK = vt.Sky((0, 0, 0), (0, 0, 0))
 PIXELS = 64  # Across a picture that is 4 m wide at z = 0.
 CAMERA = vt.Camera((0, 0, 100), (0, 0, 0), np.degrees(2 * np.arctan(0.02)))
-
-
-@pytest.fixture(scope="module", autouse=True)
-def blender():
-    try:
-        return find_blender()
-    except vt.VitriolError:
-        pytest.skip("needs Blender 5 or bpy")
 
 
 @vt.shot_pass

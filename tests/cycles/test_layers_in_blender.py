@@ -10,21 +10,12 @@ from plated import burning_crate, comp, error_of, layer, wet_floor
 from toy_shots import Tally, bake, quad
 
 import vitriol as vt
-from vitriol.cycles.blender import find_blender
 from vitriol.formats.exr import read_channels
 
-pytestmark = pytest.mark.validate
+pytestmark = [pytest.mark.validate, pytest.mark.usefixtures("blender")]
 PIXELS = 64  # Across a picture that is 4 m wide at z = 0.
 CAMERA = vt.Camera((0, 0, 100), (0, 0, 0), np.degrees(2 * np.arctan(0.02)))
 DARK = vt.Sky((0, 0, 0), (0, 0, 0))
-
-
-@pytest.fixture(scope="module", autouse=True)
-def blender():
-    try:
-        return find_blender()
-    except vt.VitriolError:
-        pytest.skip("needs Blender 5 or bpy")
 
 
 @vt.shot_pass

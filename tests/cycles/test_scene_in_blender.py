@@ -8,7 +8,6 @@ from layering import add_box, bitten, box_quads, deliver, new_stage, paint
 from pxr import UsdGeom
 
 import vitriol as vt
-from vitriol.cycles.blender import find_blender
 from vitriol.formats.exr import read_panorama
 from vitriol.shot.progress import Silence
 
@@ -33,14 +32,6 @@ for frame in (1, 2):
     scene.render.filepath = f"{{sys.argv[-1]}}/{{frame}}.exr"
     bpy.ops.render.render(write_still=True)
 """
-
-
-@pytest.fixture(scope="module")
-def blender():
-    try:
-        return find_blender()
-    except vt.VitriolError:
-        pytest.skip("needs Blender 5 or bpy")
 
 
 @pytest.fixture(scope="module")

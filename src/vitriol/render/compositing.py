@@ -48,7 +48,7 @@ def through_liquid(light: np.ndarray, clean: np.ndarray, cover: np.ndarray, dama
     light: what the set's own lights send from the liquid, of which all beyond the clean set's is a highlight.
     cover: the liquid's. damaged: where the plate has a part that may be gone, and so must not show.
     """
-    allowed = 1 - ndimage.uniform_filter(ndimage.maximum_filter(damaged, 3) * 9.0, 3).round().astype(np.float32) / 9
+    allowed = 1 - _dilated(damaged, 3)
     tint = (light + _faint(clean) * cover[..., None]) / (np.maximum(clean, 0) + _faint(clean))
     return np.clip(tint, 0, cover[..., None]) * allowed[..., None]
 
@@ -62,4 +62,9 @@ def holes_in(depth: np.ndarray, clean_depth: np.ndarray) -> np.ndarray:
     """Return from 0 to 1 where a picture sees past the clean set, with a soft margin. A depth of 0 is no surface."""
     now, before = (np.where(each > 0, each, np.float32(1e30)) for each in (depth, clean_depth))
     gone = now > ndimage.maximum_filter(before, 3) * (1 + _DEEPER)
-    return ndimage.uniform_filter(ndimage.maximum_filter(gone, 7) * 9.0, 3).round().astype(np.float32) / 9
+    return _dilated(gone, 7)
+
+
+def _dilated(mask: np.ndarray, width: int) -> np.ndarray:
+    """Return a matte of a mask, dilated by a square so many pixels wide, with a soft edge. It is exact at 0 and 1."""
+    return ndimage.uniform_filter(ndimage.maximum_filter(mask, width) * 9.0, 3).round().astype(np.float32) / 9
