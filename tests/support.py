@@ -59,12 +59,13 @@ def computed_apart(function, tmp_path, device, threads):
 
 def delivered(folder, prim, attribute):
     """Return an attribute of a run's stage on each of its frames."""
-    from pxr import Usd
+    from pxr import Usd, UsdGeom
 
     stage = Usd.Stage.Open(str(Path(folder, "shot.usda")))
     found = stage.GetPrimAtPath(f"/shot/{prim}").GetAttribute(attribute)
     frames = range(int(stage.GetStartTimeCode()), int(stage.GetEndTimeCode()) + 1)
-    return [np.array(found.Get(frame)) for frame in frames]
+    read = UsdGeom.Primvar(found).ComputeFlattened if UsdGeom.Primvar.IsPrimvar(found) else found.Get
+    return [np.array([] if (value := read(frame)) is None else value) for frame in frames]
 
 
 def write_falling_beam(path):

@@ -23,6 +23,7 @@ from vitriol.formats.usd_out.attributes import (
     particle_attributes,
     usd_value,
 )
+from vitriol.formats.usd_out.compacting import compacted
 from vitriol.formats.usd_out.instances import INSTANCER, instancer_attributes
 from vitriol.formats.usd_out.layers import FIELD, SUBSET, TRANSFORM, declare, new_layer, save
 from vitriol.formats.usd_out.names import MARKED, MATERIAL_PRIMVARS, UNMARKED
@@ -84,6 +85,7 @@ def write_frame(
         own = dict((primvars or {}).get(name, {}))
         marked = own.pop(MARKED, ())
         _add_primvars(name, attributes, own, (assets or {}).get(name, {}))
+        attributes = compacted(attributes)
         attributes["extent"] = UsdAttribute("float3[]", extent)
         attributes[TRANSFORM] = UsdAttribute("matrix4d", transform)
         if number is not None:

@@ -8,6 +8,7 @@ ROOT = "/shot"
 RESERVED = ("camera", "lights", "materials")
 MARKED = "marked"  # The subset of a mesh's faces on which primvars stand for its maps.
 UNMARKED = "unmarked"
+INDICES = ":indices"  # After the name of an indexed primvar.
 TINT = "materialTint"
 OPACITY = "materialOpacity"
 MATERIAL_PRIMVARS = {

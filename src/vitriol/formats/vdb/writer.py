@@ -1,11 +1,13 @@
 """Writing a volume as an OpenVDB file. A tile is a leaf already, so only the nodes above it are built."""
 
+import functools
 import hashlib
 import struct
 import uuid
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
@@ -30,6 +32,9 @@ from vitriol.formats.vdb.tree import LOWER, UPPER
 
 _COMPRESSIONS = {"blosc": BLOSC, "zip": ZIP}
 _VERSIONS = 224, 10, 0  # Of the file, and of a library that writes such files.
+# Any other grid might hold places, times or ids, which need more than half floats.
+_SHADED = ("density", "temperature", "flame", "fuel", "emission", *VELOCITIES)
+_HALF_ERROR = 0.002  # The share of a grid's range by which half floats may be out, and still be enough.
 _Compressor = Callable[[bytes | memoryview], bytes]
 
 
@@ -53,9 +58,12 @@ class _GridValues:
 
 
 def write_vdb(
-    file: Path, volume: Volume, half: bool = False, compression: str = "blosc", time_scale: float = 1.0
+    file: Path, volume: Volume, half: bool | None = False, compression: str = "blosc", time_scale: float = 1.0
 ) -> None:
-    """Write every grid of a volume, with velocities multiplied by `time_scale`."""
+    """Write every grid of a volume, with velocities multiplied by `time_scale`.
+
+    half: whether to store 16-bit floats, or None to do so in each grid for which those are enough.
+    """
     if compression not in _COMPRESSIONS:
         raise unknown("compression", str(compression), _COMPRESSIONS)
     start = MAGIC + struct.pack("<3I?", *_VERSIONS, True)
@@ -86,16 +94,19 @@ def _components(name: str, grid: Grid) -> tuple[Field, ...]:
     return tuple(part.on(tiles) for part in grid)
 
 
-def _grid(name: str, fields: tuple[Field, ...], gain: float, half: bool, compression: str, at: int) -> list[bytes]:
+def _grid(
+    name: str, fields: tuple[Field, ...], gain: float, half: bool | None, compression: str, at: int
+) -> list[bytes]:
     """Return the bytes of a grid that will begin `at` that place in the file."""
     stored, flags = _grid_values(name, fields, gain, half), _COMPRESSIONS[compression] | ACTIVE_ONLY
+    half = stored.values.dtype == np.float16
     value_type = "float" if len(fields) == 1 else "vec3s"
     entries = _statistics(stored) | {
         "name": name,
         "class": "level set" if stored.is_level_set else "fog volume" if len(fields) == 1 else "unknown",
         "value_type": value_type,
         "is_local_space": False,
-        "is_saved_as_half_float": bool(half),
+        "is_saved_as_half_float": half,
         "file_compression": f"{compression} + active values",
     }
     if len(fields) == 3:
@@ -110,15 +121,17 @@ def _grid(name: str, fields: tuple[Field, ...], gain: float, half: bool, compres
     return [label, struct.pack("<3q", start, start + len(nodes), start + len(nodes) + len(voxels)), nodes, voxels]
 
 
-def _grid_values(name: str, fields: tuple[Field, ...], gain: float, half: bool) -> _GridValues:
+def _grid_values(name: str, fields: tuple[Field, ...], gain: float, half: bool | None) -> _GridValues:
     tiles, level_set = fields[0].tiles, len(fields) == 1 and is_level_set(name, fields[0])
-    parts = [_rounded(name, field.buffer.read().reshape(-1, TILE_VALUES), gain, half) for field in fields]
-    background, inside = (np.array([part[slot, 0] for part in parts]) for slot in (Slot.OUTSIDE, Slot.INSIDE))
+    parts = [field.buffer.read().reshape(-1, TILE_VALUES) for field in fields]
+    parts = parts if gain == 1 else [part * np.float32(gain) for part in parts]
+    kind = "<f2" if _is_half(name, parts, half) else "<f4"
+    background, inside = (np.array([part[slot, 0] for part in parts], kind) for slot in (Slot.OUTSIDE, Slot.INSIDE))
     parts = [part[Slot.FIRST :] for part in parts]
-    active = np.logical_or.reduce([part != value for part, value in zip(parts, background, strict=True)])
+    active = ~functools.reduce(np.logical_and, map(_rounds_to, parts, background))
     is_leaf, constant, negated = active.any(1), tiles.inside[: len(tiles.inside) * (inside != background).any()], None
     if level_set:
-        negated = parts[0] == -background[0]
+        negated = _rounds_to(parts[0], -background[0])
         active &= ~negated
         if inside[0] == -background[0]:
             deep = negated.all(1)
@@ -130,21 +143,41 @@ def _grid_values(name: str, fields: tuple[Field, ...], gain: float, half: bool) 
     slots, coords = slots[order], coords[order]
     leaves = slots[slots >= 0]
     active = active[leaves]
-    values = np.stack([part[leaves][active] for part in parts], 1)
+    places = np.flatnonzero(active)
+    places += np.repeat((leaves - np.arange(len(leaves))) * TILE_VALUES, np.bitwise_count(_packed(active)).sum(1, int))
+    values = np.empty((len(places), len(parts)), kind)
+    for axis, part in enumerate(parts):
+        values[:, axis] = part.take(places)
     return _GridValues(
         background, inside, level_set, coords, slots >= 0, values, active, None if negated is None else negated[leaves]
     )
 
 
-def _rounded(name: str, values: np.ndarray, gain: float, half: bool) -> np.ndarray:
-    """Return values as the file will hold them, so that those which round to the background are left out."""
-    values = values if gain == 1 else values * np.float32(gain)
-    largest = max(values.max(), -values.min())
+def _is_half(name: str, parts: list[np.ndarray], asked: bool | None) -> bool:
+    """Say whether to store half floats, having checked that the file can hold the values."""
+    ends = np.array([(part.min(), part.max()) for part in parts], np.float64)
+    largest, most = np.abs(ends).max(), float(np.finfo(np.float16).max)
     if not np.isfinite(largest):
         raise VitriolError(f"The grid '{name}' has values that are NaN or infinite. Check what made it.")
-    if half and largest > np.finfo(np.float16).max:
+    if asked and largest > most:
         raise VitriolError(f"The grid '{name}' reaches {largest:.3g}, and half floats stop at 65,504. Save it in full.")
-    return values.astype("<f2" if half else "<f4", copy=False)
+    if asked is not None:
+        return asked
+    if name not in _SHADED or largest >= most:
+        return False
+    return bool(float(np.spacing(np.float16(min(largest, 6e4)))) / 2 <= _HALF_ERROR * np.ptp(ends, axis=1).max())
+
+
+def _rounds_to(values: np.ndarray, stored: Any) -> np.ndarray:
+    """Flag the float32 values that the file would hold as `stored`. It is far quicker than rounding them all."""
+    if stored.dtype == np.float32:
+        return values == stored
+    ends = []
+    for way in (-1, 1):
+        with np.errstate(over="ignore"):
+            middle = (np.float32(np.nextafter(stored, np.float16(way * np.inf))) + np.float32(stored)) / 2
+            ends.append(middle if np.float16(middle) == stored else np.nextafter(middle, np.float32(stored)))
+    return (values >= ends[0]) & (values <= ends[1])
 
 
 def _statistics(stored: _GridValues) -> dict[str, str | bool | int | list[int]]:

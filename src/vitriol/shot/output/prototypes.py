@@ -18,7 +18,7 @@ from vitriol.shot.output.stamps import stamp_of
 
 def publish_volume(volume: Volume, file: str, stamp: str, context: RunContext) -> VolumeFile:
     """Write a volume, and return what stands for it in a layer."""
-    context.staging.publish(file, lambda to: write_vdb(to, volume, time_scale=context.take.time_scale), stamp)
+    context.staging.publish(file, lambda to: write_vdb(to, volume, None, time_scale=context.take.time_scale), stamp)
     return VolumeFile(volume, f"../{file}")
 
 
