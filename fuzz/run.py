@@ -27,6 +27,7 @@ WATCHED = (
     "vitriol.formats.vdb.encoding", "vitriol.formats.vdb.fields", "vitriol.formats.vdb.reader",
     "vitriol.formats.vdb.tree", "vitriol.formats.volumes", "vitriol.formats.ptex.encoding",
     "vitriol.formats.ptex.reader", "vitriol.formats.ptex.texture", "vitriol.shot.cache.store", "vitriol.core.record",
+    "vitriol.shot.cache.packing", "vitriol.shot.cache.blobs", "vitriol.shot.cache.drafts", "vitriol.core.rounding",
 )  # fmt: skip
 
 

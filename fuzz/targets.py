@@ -18,6 +18,7 @@ import numpy as np
 from vitriol.core.errors import VitriolError
 from vitriol.core.field import Field
 from vitriol.core.mesh import Mesh
+from vitriol.core.rounding import Precision
 from vitriol.core.tiles import Tiles
 from vitriol.core.volume import Volume
 from vitriol.formats.ptex.files import Adjacency, Ptex, load_ptex, save_ptex
@@ -25,6 +26,7 @@ from vitriol.formats.vdb import encoding as vdb_bytes
 from vitriol.formats.vdb import writer as vdb_writer
 from vitriol.formats.volumes import load_volume, save_volume
 from vitriol.shot.cache import store
+from vitriol.shot.cache.drafts import Draft
 
 Mutate = Callable[[bytes], bytes]
 _EXTREMES = [
@@ -132,7 +134,11 @@ class Cache:
         from records import samples
 
         plain = {"text": np.array(["a", "bc"]), "large": np.arange(5000), "none": np.zeros((0, 3)), 1: (Path(), None)}
-        for value in [plain, *samples().values()]:
+        ramp = np.linspace(-2, 2, 9000, dtype=np.float32).reshape(-1, 3)
+        rounded = Draft(None)
+        rounded.value = {"array": rounded._round(ramp, Precision(2**-8, 5))}
+        packed = [ramp[:300], np.arange(900).reshape(-1, 3)]
+        for value in [plain, rounded, packed, *samples().values()]:
             store.FrameStore(self.folder).write(1, value, {"reach": [1, None]})
             data = self.file.read_bytes()
             length, rest = store._PREFIX.unpack_from(data)[2], data[store._PREFIX.size :]
@@ -184,7 +190,8 @@ def _fitted(items: list[Any], data: bytes) -> bytes:
     parts = []
     for item in items:
         if "blob" not in item:
-            size = min(math.prod(map(int, item["shape"])) * np.dtype(item["dtype"]).itemsize, 100_000)
+            size = math.prod(map(int, item["shape"])) * np.dtype(item["dtype"]).itemsize
+            size = min(item.get("packed", size), 100_000)
             part, data = data[:size].ljust(size, b"\0"), data[size:]
             item["crc"] = zlib.crc32(part)
             parts.append(part)

@@ -11,10 +11,9 @@ from support import delivered
 
 import vitriol as vt
 from vitriol.core.record import encode
-from vitriol.shot.cache.store import VERSION
 
 
-@pytest.fixture(scope="module", params=range(1, VERSION + 1))
+@pytest.fixture(scope="module", params=[1])
 def run(request, tmp_path_factory):
     folder = tmp_path_factory.mktemp("stored")
     with zipfile.ZipFile(Path(__file__).with_name(f"cache_v{request.param}.zip")) as archive:

@@ -9,18 +9,18 @@ from toy_shots import assert_same_drops, bake, quad, rerun, shower
 
 import vitriol as vt
 from vitriol.core.record import encode
-from vitriol.shot.cache import store
+from vitriol.shot.cache import drafts, store
 
 
 def forge(monkeypatch, folder, frame, value, facts=None, short=None):
     """Store a frame with no checks, and with a row missing from the array numbered `short`."""
     numbers = itertools.count()
 
-    def unchecked(value, keep, check):
+    def unchecked(value, keep, check, keep_rounded):
         return encode(value, lambda array: keep(array[:-1] if next(numbers) == short else array))
 
     with monkeypatch.context() as patch:
-        patch.setattr(store, "encode", unchecked)
+        patch.setattr(drafts, "encode", unchecked)
         store.FrameStore(folder).write(frame, value, facts or {})
     return store.FrameStore(folder)
 

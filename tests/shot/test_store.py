@@ -14,6 +14,7 @@ from records import samples
 from vitriol.core import record
 from vitriol.core.lasting import ConstantArray
 from vitriol.shot.cache import store
+from vitriol.shot.cache.blobs import Blobs
 from vitriol.shot.cache.store import FrameStore, UnusableFrame
 
 
@@ -37,7 +38,7 @@ def test_a_constant_array_is_written_and_read_once_and_again_if_its_file_is_lost
     entry, run = FrameStore(tmp_path), np.random.default_rng(0).random(100_000)
     entry.write(0, run.view(ConstantArray), {})
     with monkeypatch.context() as patched:
-        patched.delattr(FrameStore, "_write_blob")
+        patched.delattr(Blobs, "write")
         entry.write(1, run.view(ConstantArray), {})
     first, second = entry.read(0), entry.read(1)
     assert np.shares_memory(first, second) and not second.flags.writeable and np.array_equal(second, run)

@@ -8,6 +8,7 @@ from typing import Any, Self, TypeVar
 import numpy as np
 
 from vitriol.core.errors import VitriolError
+from vitriol.core.rounding import Precision
 
 T = TypeVar("T", bound=type)
 Check = Callable[[str, Any], None]
@@ -24,6 +25,7 @@ def record(tag: str) -> Callable[[T], T]:
 
     A dataclass stores its constructor's fields. Any other class defines `to_record`, which returns a dictionary,
     and either takes that as keyword arguments or defines the class method `from_record` that does.
+    Either may define `roundings`, as `core/rounding.py` says.
     """
 
     def register(cls: T) -> T:
@@ -46,37 +48,49 @@ class AttributeRecord:
         return made
 
 
-def encode(value: Any, keep: Callable[[np.ndarray], Any], check: Check | None = None) -> Any:
+def encode(
+    value: Any,
+    keep: Callable[[np.ndarray], Any],
+    check: Check | None = None,
+    keep_rounded: Callable[[np.ndarray, Precision], Any] | None = None,
+) -> Any:
     """Return `value` as JSON data. `keep` stores an array and returns JSON data that names it.
 
-    `check` is shown each record, after its tag.
+    `check` is shown each record, after its tag. `keep_rounded` takes the arrays that a record's `roundings` name.
     """
-    if isinstance(value, np.generic):
-        value = value.item()
-    if value is None or isinstance(value, bool | int | float | str):
-        return value
-    if isinstance(value, np.ndarray) and not value.dtype.hasobject:
-        return {"array": keep(value)}
-    if type(value) in _tags:
-        if check:
-            check(_tags[type(value)], value)
-        if hasattr(value, "to_record"):
-            fields = value.to_record()
-        else:
-            fields = {field.name: getattr(value, field.name) for field in dataclasses.fields(value) if field.init}
-        fields = {name: encode(item, keep, check) for name, item in fields.items()}
-        return {"record": _tags[type(value)], "fields": fields}
-    if isinstance(value, Path):
-        return {"path": str(value)}
-    if isinstance(value, list):
-        return [encode(item, keep, check) for item in value]
-    if isinstance(value, tuple):
-        return {"tuple": [encode(item, keep, check) for item in value]}
-    if isinstance(value, Mapping):
-        return {"items": [[encode(key, keep, check), encode(item, keep, check)] for key, item in value.items()]}
-    raise VitriolError(
-        f"A {type(value).__name__} cannot be stored in a frame. Use numbers, text, arrays, lists and dictionaries."
-    )
+
+    def walk(value: Any, precision: Precision | None, table: Mapping[Any, Precision | None]) -> Any:
+        if isinstance(value, np.generic):
+            value = value.item()
+        if value is None or isinstance(value, bool | int | float | str):
+            return value
+        if isinstance(value, np.ndarray) and not value.dtype.hasobject:
+            return {"array": keep_rounded(value, precision) if keep_rounded and precision else keep(value)}
+        if type(value) in _tags:
+            if check:
+                check(_tags[type(value)], value)
+            if hasattr(value, "to_record"):
+                fields = value.to_record()
+            else:
+                fields = {field.name: getattr(value, field.name) for field in dataclasses.fields(value) if field.init}
+            if keep_rounded and hasattr(type(value), "roundings"):
+                table = value.roundings()
+            fields = {name: walk(item, table.get(name), table) for name, item in fields.items()}
+            return {"record": _tags[type(value)], "fields": fields}
+        if isinstance(value, Path):
+            return {"path": str(value)}
+        if isinstance(value, list):
+            return [walk(item, precision, table) for item in value]
+        if isinstance(value, tuple):
+            return {"tuple": [walk(item, precision, table) for item in value]}
+        if isinstance(value, Mapping):
+            pairs = [[walk(key, None, {}), walk(item, table.get(key, precision), table)] for key, item in value.items()]
+            return {"items": pairs}
+        raise VitriolError(
+            f"A {type(value).__name__} cannot be stored in a frame. Use numbers, text, arrays, lists and dictionaries."
+        )
+
+    return walk(value, None, {})
 
 
 def copied(value: Any) -> Any:

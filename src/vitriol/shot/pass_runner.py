@@ -8,8 +8,8 @@ from typing import Any
 from vitriol.core.compute.device import gpu_in_use
 from vitriol.core.compute.stopwatch import part, stage
 from vitriol.core.errors import VitriolError
-from vitriol.core.record import copied
 from vitriol.core.stepping import FrameReport, Historied, NaNError, Stepper
+from vitriol.shot.cache.drafts import Draft
 from vitriol.shot.cache.pass_cache import FrameDependency, PassCache
 from vitriol.shot.cache.prefix import Prefixes
 from vitriol.shot.cache.read_hooks import unrecorded
@@ -125,12 +125,14 @@ class PassRunner:
 
     def release(self) -> None:
         """Let go of the pass's simulation or function, and of the lock on its frames."""
+        if self.simulates and self._world_frame is not None:
+            self.cache.pause(self._world_frame, self._work.world)
         self._work = self._world_frame = None
         self._prefixes = Prefixes(self.cache, self._upstream, self.node.inputs.root)
         self._lock.close()
 
-    def _load(self, frame: int) -> Frame | None:
-        value = self.cache.read(frame) if self.cache.header(frame) else None
+    def _load(self, frame: int, exact: bool = False) -> Frame | None:
+        value = self.cache.read(frame, exact) if self.cache.header(frame) else None
         if self.cache.damaged and not (self.read_only or self.node.frozen):
             self._context.notices.warn(f"Damaged frames of '{self.node.name}' were found, and are made again.")
         return value
@@ -218,6 +220,8 @@ class PassRunner:
                     break  # It has only now shown that it needs the frames before.
                 if frame in stored[-1:] and (check or was_stateful):
                     self._compare(frame, value)
+                elif frame in stored[-1:] and self.simulates:
+                    self._rejoin(frame)
                 self._store(frame, value, report, began)
             else:
                 return
@@ -238,10 +242,14 @@ class PassRunner:
             if before and before.facts.get("in_order"):
                 self._run_to = target - 1  # The frames so far changed nothing, so they have as good as run here.
             return target
+        return self._resume(target)
+
+    def _resume(self, target: int) -> int:
+        """Put the world at the last checkpoint before a frame, unless it is nearer, and return the frame after."""
         for frame in reversed(range(target)):
             if frame == self._world_frame:
                 return frame + 1
-            if (world := self._load(frame)) is not None:
+            if (world := self._load(frame, exact=True)) is not None:
                 self._work.world, self._world_frame, self._run_to = world, frame, None
                 self._code.dependency.include(self.cache.dependency(frame))
                 return frame + 1
@@ -249,26 +257,38 @@ class PassRunner:
         return 1
 
     def _advance(self, frame: int) -> tuple[Any, FrameReport]:
-        with self._code.making(frame):
-            if self.simulates:
-                report = self._step(frame)
-                value, self._world_frame = self._work.world, frame
-            else:
-                with part("its function"):
-                    value, report = self._work(frame), FrameReport()
+        if self.simulates:
+            report = self._step(frame)
+            value, self._world_frame = self._work.world, frame
+        else:
+            with self._code.making(frame), part("its function"):
+                value, report = self._work(frame), FrameReport()
         self._run_to = frame if self._run_to == frame - 1 else None
         self._note_state()
         return value, report
 
     def _step(self, frame: int) -> FrameReport:
-        take = self._context.take
+        take, self._world_frame = self._context.take, None
         try:
-            return self._work.advance(take.frame_duration, take.seed)
+            with self._code.making(frame):
+                return self._work.advance(take.frame_duration, take.seed)
         except NaNError:
-            if (world := self._load(frame - 1)) is not None:
-                self._work.world, self._work.careful = world, True
-                self._work.advance(take.frame_duration, take.seed)
+            first, self._world_frame = self._resume(frame), None
+            for each in range(first, frame + 1):
+                self._work.careful = each == frame
+                with self._code.making(each):
+                    self._work.advance(take.frame_duration, take.seed)
             raise
+
+    def _rejoin(self, frame: int) -> None:
+        """Having stepped on from a checkpoint to a stored frame, see that the next will follow on from that."""
+        if (stored := self._load(frame)) is not None and not _is_stored_as(self._work.world, stored):
+            self._work.world = stored
+            self._context.notices.warn(
+                f"'{self.node.name}' did not repeat its frames since its last checkpoint, so it goes on from frame "
+                f"{self._context.take.number(frame)} as that was stored, rounded. It may use the time or an unseeded "
+                "generator, or have begun on another kind of processor."
+            )
 
     def _note_state(self) -> None:
         with part("looking for state"):
@@ -289,7 +309,7 @@ class PassRunner:
 
     def _compare(self, frame: int, value: Any) -> None:
         stored = None if gpu_in_use() else self._load(frame)
-        if stored is not None and State(copied(value)).digest != State(stored).digest:
+        if stored is not None and not _is_stored_as(value, stored):
             self.node.inputs.retire("something that it does not repeat")
             raise VitriolError(
                 f"'{self.node.name}' gives another frame {self._context.take.number(frame)} each time that it is set "
@@ -326,4 +346,8 @@ class PassRunner:
         }
         with part("storing frames"):
             facts["prefix"] = None if self.cache.is_stateful else self._prefixes.of(frame, self._code.dependency)
-        self.cache.write(frame, value, facts, self._code.dependency)
+        self.cache.write(frame, value, facts, self._code.dependency, self.simulates)
+
+
+def _is_stored_as(value: Frame, stored: Frame) -> bool:
+    return State(Draft(value, rounding=True).view()).digest == State(stored).digest

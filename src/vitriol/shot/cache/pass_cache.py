@@ -6,10 +6,15 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
+from vitriol.core.compute.device import gpu_in_use
 from vitriol.core.compute.stopwatch import part
+from vitriol.shot.cache.drafts import Draft
 from vitriol.shot.cache.store import FrameHeader, FrameStore, UnusableFrame
 from vitriol.shot.clips import Frame
 
+CHECKPOINT_FRAMES = 24
+"""A simulation keeps a checkpoint of every frame whose number is a multiple of this, and of its last."""
+_LATEST_SECONDS = 10.0  # A kill loses no more work than this, and the frame that was being made.
 _STATEFUL = "stateful"
 _FACTS = {"seconds": float, "substeps": int, "ledger": dict, "operators": dict, "notes": list, "names": list}
 
@@ -55,6 +60,7 @@ class PassCache:
         self.made: set[int] = set()
         self.damaged: set[int] = set()
         self._headers: dict[int, FrameHeader | None] = {}
+        self._unsaved = 0.0  # The seconds of simulation since the last checkpoint.
 
     @property
     def headers(self) -> dict[int, FrameHeader]:
@@ -71,8 +77,7 @@ class PassCache:
     def element_digests(self, frame: int) -> dict[str, str]:
         """Do as `FrameStore` does. A frame that is not stored has none."""
         with part("checking the cache"), contextlib.suppress(UnusableFrame):
-            store = self._common if self.dependency(frame).length is None else self._own
-            return store.element_digests(frame) if self.header(frame) else {}
+            return self._store_of(frame).element_digests(frame) if self.header(frame) else {}
         return {}
 
     def missing(self) -> list[int]:
@@ -104,37 +109,57 @@ class PassCache:
         """Return the warnings that were given as the known frames were made."""
         return [note for _, header in self._known() for note in header.facts["notes"]]
 
-    def read(self, frame: int) -> Frame | None:
-        """Return a frame, unless it is missing or damaged."""
+    def read(self, frame: int, exact: bool = False) -> Frame | None:
+        """Return a frame, unless it is missing or damaged. With `exact`, it is unrounded, if it has a checkpoint."""
         with part("reading frames"):
             store, self._headers[frame] = self._find(frame)
             if self._headers[frame] is None:
                 return None
             with contextlib.suppress(UnusableFrame):
-                if isinstance(value := store.read(frame), Mapping):
+                value = store.read_exact(frame) if exact else store.read(frame)
+                if isinstance(value, Mapping) or (exact and value is None and not _is_checkpoint(frame)):
                     return value
         self._headers[frame] = None
         self.damaged.add(frame)
         return None
 
-    def write(self, frame: int, value: Frame, facts: Mapping[str, Any], dependency: FrameDependency) -> None:
+    def write(
+        self, frame: int, value: Frame, facts: Mapping[str, Any], dependency: FrameDependency, simulates: bool = False
+    ) -> None:
+        """Store a frame, rounded as its records allow. A simulation's also gets a checkpoint, if one is due."""
         store = self._common if dependency.length is None else self._own
         with part("storing frames"):
             reach = [dependency.furthest, dependency.length]
-            self._headers[frame] = store.write(frame, value, {**facts, "reach": reach})
+            draft, is_kept = Draft(value, rounding=True), simulates and (_is_checkpoint(frame) or frame == self.length)
+            self._headers[frame] = store.write(frame, draft, {**facts, "reach": reach}, is_kept)
+            self._unsaved = self._unsaved + facts["seconds"] if simulates and not is_kept else 0.0
+            if is_kept:
+                store.remove_latest()
+            elif self._unsaved >= _LATEST_SECONDS:
+                store.write_latest(frame, draft)
+                self._unsaved = 0.0
         if store is self._common:
             self._own.remove(frame)  # It would hide the new one, and is made again only when damaged.
         self.made.add(frame)
 
+    def pause(self, frame: int, world: Frame) -> None:
+        """Keep the world that a simulation leaves off with, so that it can go on from there. It is only a saving."""
+        if self._unsaved and self.header(frame):
+            with part("storing frames"), contextlib.suppress(OSError, UnusableFrame):
+                self._store_of(frame).write_latest(frame, Draft(world, rounding=True))
+        self._unsaved = 0.0
+
     def adopt(self, frame: int, donor: "PassCache", facts: Mapping[str, Any], dependency: FrameDependency) -> bool:
         """Take a frame of another entry, with some other facts. Return whether that could be done."""
-        source = donor._common if donor.dependency(frame).length is None else donor._own
         store = self._common if dependency.length is None else self._own
         with part("storing frames"), contextlib.suppress(UnusableFrame):
             reach = [dependency.furthest, dependency.length]
-            self._headers[frame] = store.adopt(frame, source, {**facts, "reach": reach})
+            self._headers[frame] = store.adopt(frame, donor._store_of(frame), {**facts, "reach": reach})
             return True
         return False
+
+    def _store_of(self, frame: int) -> FrameStore:
+        return self._common if self.dependency(frame).length is None else self._own
 
     def _known(self) -> list[tuple[int, FrameHeader]]:
         return sorted((frame, header) for frame, header in self._headers.items() if header)
@@ -149,6 +174,11 @@ class PassCache:
                 if header.facts.get("in_order", True) or not (self.folder / _STATEFUL).exists():
                     return store, header
         return self._common, None
+
+
+def _is_checkpoint(frame: int) -> bool:
+    """A GPU cannot repeat the frames since a checkpoint, so there each frame has one."""
+    return frame % CHECKPOINT_FRAMES == 0 or gpu_in_use()
 
 
 def _are_whole(facts: Mapping[str, Any]) -> bool:

@@ -1,20 +1,19 @@
 """Frames on disk.
 
-A frame file is `_PREFIX` (magic, format version, the header's length and CRC-32), a JSON header, and the bytes of its
-small arrays. A large array lies in `arrays/`, named by its contents, so frames that share it store it once.
+A frame file is `_PREFIX` (magic, format version, the header's length and CRC-32), a JSON header, and its small arrays.
+A large array is a blob in `arrays/`. A checkpoint is a file of the same form beside its frame, with the exact values of
+the arrays that the frame has rounded.
 """
 
 import contextlib
-import filecmp
 import hashlib
 import json
 import math
 import os
 import re
 import struct
-import threading
 import zlib
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from pathlib import Path
@@ -24,28 +23,32 @@ import numpy as np
 
 from vitriol.core.compute.device import current_device
 from vitriol.core.compute.memory import check_memory
-from vitriol.core.errors import VitriolError
 from vitriol.core.lasting import ConstantArray, LastingArray
-from vitriol.core.record import UnknownRecord, decode, encode
+from vitriol.core.record import UnknownRecord, decode
+from vitriol.shot.cache.blobs import Blobs, bytes_of, checksum, share
 from vitriol.shot.cache.consistency import check_record
+from vitriol.shot.cache.drafts import KINDS, Draft, unrounded
 from vitriol.shot.cache.frame_locks import FrameLocks
-from vitriol.shot.files import file_crc, write_atomically
+from vitriol.shot.cache.packing import MOST_RATIO, pack, unpack
+from vitriol.shot.files import write_atomically
 
-VERSION = 1
+VERSION = 2
 _MAGIC = b"VITRIOL\0"
 _PREFIX = struct.Struct("<8sIQI")
 _LARGE, _LASTING = 1 << 15, 1 << 11  # The bytes from which any array, and one that recurs, has a file of its own.
-_CHUNK = 1 << 20
+_PACKED = 1 << 10  # Those from which one in the frame's file is compressed.
+_HUGE = 1 << 22  # Those from which one is worth a thread.
 _MOST_WRITERS = 8
-_BLOB_NAME = re.compile(r"[0-9a-f]{8}-\d+-\d+")
+_LATEST = "latest.exact"
 _ARRAY = re.compile(r'\{"array": (\d+)\}')
 _TRANSFORM = re.compile(r'"transform": \{"array": \d+\}')
-_KINDS = "biufcSU"
-_DTYPE = re.compile(rf"[<>|][{_KINDS}][1-9]\d{{0,8}}")  # NumPy would parse any other text as a Python literal.
+_DTYPE = re.compile(rf"[<>|][{KINDS}][1-9]\d{{0,8}}")  # NumPy would parse any other text as a Python literal.
+
+Placed = tuple[dict[str, Any], list[Any]]  # What a header says of where an array is, and its pieces in the file.
 
 
 class UnusableFrame(Exception):
-    """A frame is missing, damaged or in another format version."""
+    """A frame is missing, damaged or in a later format."""
 
 
 @dataclass(frozen=True)
@@ -53,7 +56,7 @@ class FrameHeader:
     """What is known of a stored frame without reading its arrays.
 
     digest: equal for equal contents of one entry. A frame that another entry adopts keeps it.
-    size: bytes of arrays.
+    size: bytes of arrays, once read.
     facts: whatever the writer stored beside the frame.
     """
 
@@ -66,63 +69,60 @@ class FrameStore:
     """The numbered frames of one cache key, in one folder."""
 
     def __init__(self, folder: Path) -> None:
-        self.folder, self.locks = folder, FrameLocks(folder)
-        self._sound: dict[str, int] = {}  # When each array known to be intact was last modified.
-        self._written: dict[object, tuple[np.ndarray, dict[str, Any]]] = {}  # The last frame's constants, by address.
-        self._constants: dict[str, np.ndarray] = {}  # Those of the last one read, by blob.
+        self.folder, self.locks, self._blobs = folder, FrameLocks(folder), Blobs(folder / "arrays")
+        self._written: dict[object, tuple[np.ndarray, str]] = {}  # The last frame's constants and blobs, by address.
 
-    def write(self, frame: int, value: Any, facts: Mapping[str, Any]) -> FrameHeader:
-        """Store a frame, which appears whole or not at all."""
-        (self.folder / "arrays").mkdir(parents=True, exist_ok=True)
-        arrays: list[dict[str, Any]] = []
-        contents: list[memoryview] = []
-        apart: list[bool] = []
-        constants: dict[int, np.ndarray] = {}
-
-        def keep(array: np.ndarray) -> int:
-            if array.dtype.kind not in _KINDS:
-                raise VitriolError(f"An array of {array.dtype} cannot be stored in a frame. Use numbers or text.")
-            if isinstance(array, ConstantArray) and array.nbytes >= _LARGE:
-                constants[len(arrays)] = array
-            contents.append(_bytes_of(np.ascontiguousarray(array)))
-            apart.append(array.nbytes >= (_LASTING if isinstance(array, LastingArray) else _LARGE))
-            arrays.append({"dtype": array.dtype.str, "shape": array.shape})
-            return len(arrays) - 1
-
-        stored = encode(value, keep, check_record)
-        known = {n: placed for n, array in constants.items() if (placed := self._place_of(array))}
-        for n, placed in enumerate(self._place_all(contents, apart, known)):
-            arrays[n] |= placed | ({"constant": True} if n in constants else {})
-        self._written = {_address(array): (array, arrays[n]) for n, array in constants.items()}
-        inline = [data for data, is_apart in zip(contents, apart, strict=True) if not is_apart]
-        content = {"entry": self.folder.name, "frame": frame, "value": stored, "arrays": arrays}
+    def write(self, frame: int, value: Any, facts: Mapping[str, Any], checkpoint: bool = False) -> FrameHeader:
+        """Store a value exactly, or a `Draft` as it is. It appears whole or not at all, and after its `checkpoint`."""
+        draft = value if isinstance(value, Draft) else Draft(value)
+        self._blobs.folder.mkdir(parents=True, exist_ok=True)
+        placed = _side_by_side(self._place, draft.arrays)
+        arrays = [item | where for item, (where, _) in zip(draft.items, placed, strict=True)]
+        pairs = zip(draft.arrays, arrays, strict=True)
+        self._written = {_address(array): (array, item["blob"]) for array, item in pairs if "constant" in item}
+        content = {"entry": self.folder.name, "frame": frame, "value": draft.value, "arrays": arrays}
         digest = hashlib.sha256(json.dumps(content).encode()).hexdigest()[:32]
-        return self._write_file({**content, "digest": digest, "facts": facts}, inline)
+        if checkpoint:
+            _write_checkpoint(self._path(frame, "exact"), frame, digest, draft)
+        inline = [piece for _, pieces in placed for piece in pieces]
+        return _write_file(self._path(frame), {**content, "digest": digest, "facts": facts}, inline)
+
+    def write_latest(self, frame: int, draft: Draft) -> None:
+        """Give a stored frame a checkpoint if it lacks one, in place of the last that was made this way."""
+        with self._frame(frame) as (_, stored):
+            is_lacking = self._checkpoint_of(stored) is None
+        if is_lacking:
+            _write_checkpoint(self.folder / _LATEST, frame, stored["digest"], draft)
+
+    def remove_latest(self) -> None:
+        (self.folder / _LATEST).unlink(missing_ok=True)
 
     def adopt(self, frame: int, source: "FrameStore", facts: Mapping[str, Any]) -> FrameHeader:
-        """Store another store's frame, with some facts replaced. The two share its large arrays, where links can."""
-        with source._opened(frame) as (stream, stored):
+        """Store another store's frame, with some facts replaced. The two share its other files, where links can."""
+        with source._frame(frame) as (stream, stored):
             inline = stream.read()
-        (self.folder / "arrays").mkdir(parents=True, exist_ok=True)
-        for name in {item["blob"] for item in stored["arrays"] if "blob" in item}:
-            ours, theirs = self._blob(name), source._blob(name)
-            if not ours.exists():
-                _share(theirs, ours)
-            elif not (ours.samefile(theirs) or filecmp.cmp(ours, theirs, shallow=False)):
-                raise UnusableFrame
-        return self._write_file(stored | {"entry": self.folder.name, "facts": stored["facts"] | facts}, [inline])
+        self._blobs.folder.mkdir(parents=True, exist_ok=True)
+        try:
+            for name in _blob_names(stored):
+                self._blobs.adopt(name, source._blobs)
+            if checkpoint := source._checkpoint_of(stored):
+                share(checkpoint, self._path(frame, "exact"))
+        except (FileNotFoundError, ValueError):
+            raise UnusableFrame from None
+        changed = {"entry": self.folder.name, "facts": stored["facts"] | facts}
+        return _write_file(self._path(frame), stored | changed, [inline])
 
     def header(self, frame: int) -> FrameHeader:
         """Return a frame's header, having checked it and the sizes of its files."""
-        with self._opened(frame) as (_, stored):
-            return FrameHeader(stored["digest"], sum(map(_size, stored["arrays"])), stored["facts"])
+        with self._frame(frame) as (_, stored):
+            return _header(stored)
 
     def element_digests(self, frame: int) -> dict[str, str]:
         """Return a digest of each of a frame's elements, which is equal on frames where that is, from the header.
 
         Up to a colon, it is equal too where only a transform differs.
         """
-        with self._opened(frame) as (_, stored):
+        with self._frame(frame) as (_, stored):
             arrays = [repr(item) for item in stored["arrays"]]
             texts = {name: json.dumps(element) for name, element in stored["value"]["items"]}
 
@@ -135,17 +135,23 @@ class FrameStore:
 
     def read(self, frame: int) -> Any:
         """Return a frame, having checked every byte."""
-        with self._opened(frame) as (stream, stored):
-            check_memory(str(self._path(frame)), sum(map(_size, stored["arrays"])), "Read it on a larger machine.")
-            arrays = [self._read_blob(item) if "blob" in item else _read(stream, item) for item in stored["arrays"]]
-            pairs = zip(stored["arrays"], arrays, strict=True)
-            self._constants = {item["blob"]: array for item, array in pairs if "blob" in item and "constant" in item}
-        try:
-            return _decoded(stored["value"], arrays)
-        except MemoryError:
-            raise
-        except Exception as error:  # Each class has its own way of failing on fields that it did not write.
-            raise UnusableFrame from error
+        with self._frame(frame) as (stream, stored):
+            arrays = list(map(unrounded, self._arrays(stream, stored), stored["arrays"]))
+        return _value(stored, arrays)
+
+    def read_exact(self, frame: int) -> Any | None:
+        """Return a frame as it was before any rounding, or None if that needs a checkpoint and it has no sound one."""
+        exact: dict[int, np.ndarray] = {}
+        with self._frame(frame) as (stream, stored):
+            if rounded := [n for n, item in enumerate(stored["arrays"]) if "rounded" in item]:
+                if path := self._checkpoint_of(stored):
+                    with contextlib.suppress(UnusableFrame), self._opened(path) as (file, kept):
+                        if kept["digest"] == stored["digest"]:  # The latest may have been replaced since.
+                            exact = dict(zip(rounded, self._arrays(file, kept), strict=True))
+                if not exact:
+                    return None
+            arrays = [exact.get(n, array) for n, array in enumerate(self._arrays(stream, stored))]
+        return _value(stored, arrays)
 
     def sweep(self) -> None:
         """Delete what killed runs left half written, unless another process is writing."""
@@ -160,97 +166,126 @@ class FrameStore:
         """Return the frames that have a file, sound or not."""
         return {int(path.stem) for path in self.folder.glob("*.frame") if path.stem.isdecimal()}
 
-    def _write_file(self, stored: Mapping[str, Any], inline: Sequence[Any]) -> FrameHeader:
-        text = json.dumps(stored).encode()
-        prefix = _PREFIX.pack(_MAGIC, VERSION, len(text), zlib.crc32(text))
-        write_atomically(self._path(stored["frame"]), [prefix, text, *inline])
-        return FrameHeader(stored["digest"], sum(map(_size, stored["arrays"])), stored["facts"])
+    def _path(self, frame: int, suffix: str = "frame") -> Path:
+        return self.folder / f"{frame:05d}.{suffix}"
 
-    def _path(self, frame: int) -> Path:
-        return self.folder / f"{frame:05d}.frame"
-
-    def _blob(self, name: str) -> Path:
-        if not _BLOB_NAME.fullmatch(name):
-            raise UnusableFrame
-        return self.folder / "arrays" / name
+    def _checkpoint_of(self, stored: Mapping[str, Any]) -> Path | None:
+        for path in (self._path(stored["frame"], "exact"), self.folder / _LATEST):
+            with contextlib.suppress(UnusableFrame), self._opened(path) as (_, kept):
+                if kept["digest"] == stored["digest"]:
+                    return path
+        return None
 
     @contextlib.contextmanager
-    def _opened(self, frame: int) -> Iterator[tuple[BinaryIO, dict[str, Any]]]:
+    def _frame(self, frame: int) -> Iterator[tuple[BinaryIO, dict[str, Any]]]:
+        with self._opened(self._path(frame)) as (stream, stored):
+            if (stored["entry"], stored["frame"]) != (self.folder.name, frame) or "value" not in stored:
+                raise UnusableFrame
+            yield stream, stored
+
+    @contextlib.contextmanager
+    def _opened(self, path: Path) -> Iterator[tuple[BinaryIO, dict[str, Any]]]:
         try:
-            with self._path(frame).open("rb") as stream:
+            with path.open("rb") as stream:
                 left = os.fstat(stream.fileno()).st_size - _PREFIX.size
                 magic, version, length, crc = _PREFIX.unpack(stream.read(_PREFIX.size))
-                if (magic, version) != (_MAGIC, VERSION) or length > left:
+                if magic != _MAGIC or not 1 <= version <= VERSION or length > left:
                     raise UnusableFrame
                 text = stream.read(length)
                 if zlib.crc32(text) != crc:
                     raise UnusableFrame
                 stored = json.loads(text)
-                blobs = [item for item in stored["arrays"] if "blob" in item]
-                if (
-                    (stored["entry"], stored["frame"]) != (self.folder.name, frame)
-                    or not (isinstance(stored["digest"], str) and isinstance(stored["facts"], dict))
-                    or "value" not in stored
-                    or any(self._blob(item["blob"]).stat().st_size != _size(item) for item in blobs)
-                    or sum(map(_size, stored["arrays"])) - sum(map(_size, blobs)) != left - length
-                ):
+                if not (isinstance(stored["digest"], str) and isinstance(stored["facts"], dict)):
+                    raise UnusableFrame
+                for item in stored["arrays"]:
+                    size = _size(item)
+                    if "blob" in item:
+                        self._blobs.check_size(item["blob"], size)
+                    elif size > item.get("packed", size) * MOST_RATIO:
+                        raise UnusableFrame
+                    else:
+                        left -= item.get("packed", size)
+                if left != length:
                     raise UnusableFrame
                 yield stream, stored
-        except (OSError, ValueError, LookupError, TypeError, RecursionError, struct.error) as error:
+        except (OSError, ValueError, LookupError, TypeError, AttributeError, RecursionError, struct.error) as error:
             raise UnusableFrame from error
 
-    def _read_blob(self, item: Mapping[str, Any]) -> np.ndarray:
-        with self._blob(item["blob"]).open("rb") as stream:
-            modified = os.fstat(stream.fileno()).st_mtime_ns
-            is_sound, held = self._sound.get(item["blob"]) == modified, self._constants.get(item["blob"])
-            if is_sound and held is not None and "constant" in item:
-                return held.reshape(-1).view(item["dtype"]).reshape(item["shape"])
-            array = _read(stream, item, verify=not is_sound)
-        self._sound[item["blob"]], array.flags.writeable = modified, "constant" not in item
-        return array
+    def _arrays(self, stream: BinaryIO, stored: Mapping[str, Any]) -> Iterator[np.ndarray]:
+        """Yield a file's arrays as they are stored."""
+        check_memory(stream.name, _header(stored).size, "Read it on a larger machine.")
+        self._blobs.hold_only(_blob_names(stored))
+        for item in stored["arrays"]:
+            array = self._blobs.read(item) if "blob" in item else _read_inline(stream, item)
+            yield array if array.flags.writeable or "constant" in item else array.copy()
 
-    def _place_of(self, constant: np.ndarray) -> dict[str, Any] | None:
-        """Return the CRC and blob of an array that the last frame had too, if its file is as it was left."""
-        if (written := self._written.get(_address(constant))) is None:
-            return None
-        path = self._blob(written[1]["blob"])
-        is_sound = path.exists() and self._sound.get(path.name) == path.stat().st_mtime_ns
-        return {key: written[1][key] for key in ("crc", "blob")} if is_sound else None
+    def _place(self, array: np.ndarray) -> Placed:
+        if array.nbytes < (_LASTING if isinstance(array, LastingArray) else _LARGE):
+            return _inline(array)
+        if not (isinstance(array, ConstantArray) and array.nbytes >= _LARGE):
+            return {"blob": self._blobs.write(np.ascontiguousarray(array))}, []
+        _, name = self._written.get(_address(array), (None, ""))
+        name = name if self._blobs.is_sound(name) else self._blobs.write(np.ascontiguousarray(array))
+        return {"blob": name, "constant": True}, []
 
-    def _place_all(
-        self, contents: list[memoryview], apart: list[bool], known: Mapping[int, dict[str, Any]]
-    ) -> list[dict[str, Any]]:
-        """Write those arrays that lie `apart`, side by side if that pays. Return each one's CRC and blob."""
-        turns: dict[int, threading.Lock] = {}  # Two arrays with one CRC must not both find its name free.
 
-        def place(number: int) -> dict[str, Any]:
-            crc = zlib.crc32(data := contents[number])
-            if not apart[number]:
-                return {"crc": crc}
-            with turns.setdefault(crc, threading.Lock()):
-                return {"crc": crc, "blob": self._write_blob(data, crc)}
+def _side_by_side(place: Callable[[np.ndarray], Placed], arrays: Sequence[np.ndarray]) -> list[Placed]:
+    if sum(array.nbytes >= _HUGE for array in arrays) < 2 or (threads := current_device().threads) < 2:
+        return list(map(place, arrays))
+    with ThreadPoolExecutor(min(threads, _MOST_WRITERS)) as pool:
+        return list(pool.map(place, arrays))
 
-        large = (n for n, data in enumerate(contents) if len(data) >= _CHUNK and n not in known)
-        huge, placed = sorted(large, key=lambda n: -len(contents[n])), dict(known)
-        # Kernels hold Python's lock, so a writer could not run beside the next frame. It uses their cores instead.
-        if len(huge) > 1 and (threads := current_device().threads) > 1:
-            with ThreadPoolExecutor(min(threads, _MOST_WRITERS)) as pool:
-                placed |= dict(zip(huge, pool.map(place, huge), strict=True))
-        return [placed.get(n) or place(n) for n in range(len(contents))]
 
-    def _write_blob(self, data: memoryview, crc: int) -> str:
-        # CRC-32 is several times quicker than a strong hash. Comparing the bytes makes up for its collisions.
-        variant = 0
-        while (path := self._blob(f"{crc:08x}-{len(data)}-{variant}")).exists():
-            if _holds(path, data):
-                self._sound[path.name] = path.stat().st_mtime_ns
-                return path.name
-            if file_crc(path) != crc:
-                break  # It is damaged, and writing it again mends every frame that shares it.
-            variant += 1
-        write_atomically(path, [data])
-        self._sound[path.name] = path.stat().st_mtime_ns
-        return path.name
+def _inline(array: np.ndarray) -> Placed:
+    array = np.ascontiguousarray(array)
+    if array.nbytes < _PACKED:
+        return {"crc": zlib.crc32(bytes_of(array))}, [bytes_of(array)]
+    pieces = pack(array)
+    return {"crc": checksum(pieces), "packed": sum(map(len, pieces))}, pieces
+
+
+def _read_inline(stream: BinaryIO, item: Mapping[str, Any]) -> np.ndarray:
+    array = np.empty(item["shape"], item["dtype"])
+    data = stream.read(item.get("packed", array.nbytes))
+    if zlib.crc32(data) != item["crc"]:
+        raise UnusableFrame
+    if "packed" in item:
+        unpack(data, array)
+    else:
+        bytes_of(array)[:] = data
+    return array
+
+
+def _write_checkpoint(path: Path, frame: int, digest: str, draft: Draft) -> None:
+    if arrays := list(draft.exact.values()):
+        placed = _side_by_side(_inline, arrays)
+        items = [{"dtype": a.dtype.str, "shape": a.shape} | where for a, (where, _) in zip(arrays, placed, strict=True)]
+        stored = {"frame": frame, "arrays": items, "digest": digest, "facts": {}}
+        _write_file(path, stored, [piece for _, pieces in placed for piece in pieces])
+
+
+def _write_file(path: Path, stored: Mapping[str, Any], inline: Sequence[Any]) -> FrameHeader:
+    text = json.dumps(stored).encode()
+    write_atomically(path, [_PREFIX.pack(_MAGIC, VERSION, len(text), zlib.crc32(text)), text, *inline])
+    return _header(stored)
+
+
+def _header(stored: Mapping[str, Any]) -> FrameHeader:
+    items = (item | {"dtype": item["rounded"][0]} if "rounded" in item else item for item in stored["arrays"])
+    return FrameHeader(stored["digest"], sum(map(_size, items)), stored["facts"])
+
+
+def _blob_names(stored: Mapping[str, Any]) -> set[str]:
+    return {item["blob"] for item in stored["arrays"] if "blob" in item}
+
+
+def _value(stored: Mapping[str, Any], arrays: list[np.ndarray]) -> Any:
+    try:
+        return _decoded(stored["value"], arrays)
+    except MemoryError:
+        raise
+    except Exception as error:  # Each class has its own way of failing on fields that it did not write.
+        raise UnusableFrame from error
 
 
 def _decoded(value: Any, arrays: list[np.ndarray]) -> Any:
@@ -263,28 +298,8 @@ def _decoded(value: Any, arrays: list[np.ndarray]) -> Any:
         return decode(value, dict(enumerate(arrays)).pop, check_record)
 
 
-def _share(source: Path, target: Path) -> None:
-    """Link an array's file, or copy it where the disk cannot. None is ever changed in place."""
-    try:
-        os.link(source, target)
-    except FileNotFoundError:
-        raise UnusableFrame from None
-    except OSError:
-        write_atomically(target, [source.read_bytes()])
-
-
-def _holds(path: Path, data: memoryview) -> bool:
-    with path.open("rb") as stream:
-        same = all(stream.read(_CHUNK) == bytes(data[at : at + _CHUNK]) for at in range(0, len(data), _CHUNK))
-        return same and not stream.read(1)
-
-
 def _address(array: np.ndarray) -> object:
     return array.ctypes.data, array.shape, array.strides
-
-
-def _bytes_of(array: np.ndarray) -> memoryview:
-    return array.reshape(-1).view(np.uint8).data
 
 
 def _size(item: Mapping[str, Any]) -> int:
@@ -292,11 +307,3 @@ def _size(item: Mapping[str, Any]) -> int:
     if not _DTYPE.fullmatch(item["dtype"]) or len(shape) > 64 or not all(0 <= side < 1 << 48 for side in shape):
         raise UnusableFrame
     return math.prod(shape) * np.dtype(item["dtype"]).itemsize
-
-
-def _read(stream: Any, item: Mapping[str, Any], verify: bool = True) -> np.ndarray:
-    array = np.empty(item["shape"], item["dtype"])
-    data = _bytes_of(array)
-    if stream.readinto(data) != len(data) or (verify and zlib.crc32(data) != item["crc"]):
-        raise UnusableFrame
-    return array

@@ -1,0 +1,59 @@
+"""A frame on its way to the disk, as JSON and the arrays to store."""
+
+from typing import Any
+
+import numpy as np
+
+from vitriol.core.errors import VitriolError
+from vitriol.core.record import decode, encode
+from vitriol.core.rounding import Precision
+from vitriol.shot.cache.consistency import check_record
+
+KINDS = "biufcSU"
+ROUNDED_FROM = 1 << 15  # In bytes. Rounding a smaller array would save next to nothing.
+
+
+class Draft:
+    """A frame's `value` as JSON, its `arrays`, and the `items` that describe them in its header.
+
+    With `rounding`, the arrays that its records give a precision are replaced by their codes.
+    exact: those arrays as they were, by number.
+    """
+
+    def __init__(self, value: Any, rounding: bool = False) -> None:
+        self.arrays: list[np.ndarray] = []
+        self.items: list[dict[str, Any]] = []
+        self.exact: dict[int, np.ndarray] = {}
+        self.value = encode(value, self._keep, check_record, self._round if rounding else None)
+
+    def view(self) -> Any:
+        """Return the frame as it will be read."""
+        return decode(self.value, lambda n: unrounded(self.arrays[n], self.items[n]).copy())
+
+    def _keep(self, array: np.ndarray) -> int:
+        if array.dtype.kind not in KINDS:
+            raise VitriolError(f"An array of {array.dtype} cannot be stored in a frame. Use numbers or text.")
+        self.arrays.append(array)
+        self.items.append({"dtype": array.dtype.str, "shape": array.shape})
+        return len(self.arrays) - 1
+
+    def _round(self, array: np.ndarray, precision: Precision) -> int:
+        is_worth_it = array.dtype in (np.float32, np.float64) and array.nbytes >= ROUNDED_FROM
+        if not is_worth_it or (codes := precision.codes(np.asarray(array))) is None:
+            return self._keep(array)
+        self.exact[number := self._keep(codes)] = array
+        self.items[number]["rounded"] = [array.dtype.str, precision.step, precision.bits]
+        return number
+
+
+def unrounded(array: np.ndarray, item: dict[str, Any]) -> np.ndarray:
+    """Return a stored array as floats, if its item says that it holds codes."""
+    match item.get("rounded"):
+        case None:
+            return array
+        case ["<f4" | "<f8" as dtype, float(step), None | int() as bits] if (
+            array.dtype.kind in "iu" and Precision.within(step).step == step and 0 <= (bits or 0) <= 23
+        ):
+            with np.errstate(all="ignore"):
+                return Precision(step, bits).values(array, np.dtype(dtype))
+    raise ValueError("An array's rounding makes no sense.")
