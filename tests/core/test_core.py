@@ -123,6 +123,7 @@ def test_kernels_are_cached_again_after_a_kill_left_the_caches_lock(tmp_path):
     lock.touch()
     os.utime(lock, (0, 0))
     code = "import numpy; from vitriol.numerics.noise import noise; noise(numpy.zeros((1, 3)))"
+    code = f"import sys; sys.modules['llvmlite'] = None; {code}"
     subprocess.run(
         [sys.executable, "-c", code], env=os.environ | {"QD_OFFLINE_CACHE_FILE_PATH": str(tmp_path)}, check=True
     )

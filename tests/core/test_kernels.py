@@ -32,16 +32,16 @@ def scale(terms: Terms, rows: int, values: Rows) -> None:
         store_row(values, row * 8, load_row(values, row * 8) * terms.times + terms.added[row])
 
 
-def _ordinary_launches(monkeypatch):
-    launches, launch = [], kernels.launch_and_learn
-    monkeypatch.setattr(kernels, "launch_and_learn", lambda *given: launches.append(given) or launch(*given))
-    return launches
+@pytest.fixture(params=[True, False], ids=["with llvmlite", "without"])
+def has_llvm(request, monkeypatch):
+    monkeypatch.setattr(device, "_HAS_LLVM", request.param)
+    monkeypatch.setattr(scale, "_device", None)
 
 
 @pytest.mark.parametrize("first", [0, 1])
-def test_a_kernel_gets_its_arguments_on_every_launch_however_they_are_aligned(first, monkeypatch):
-    ordinary = _ordinary_launches(monkeypatch)
-    scale._fast_launches.clear()
+def test_a_kernel_gets_its_arguments_on_every_launch_however_they_are_aligned(first, has_llvm, monkeypatch):
+    ordinary, launch = [], kernels.launch_and_learn
+    monkeypatch.setattr(kernels, "launch_and_learn", lambda *given: ordinary.append(given) or launch(*given))
     values = aligned(17, np.float32)[first : first + 16]
     values[:] = expected = np.arange(16)
     for times in (2, 0.5, np.float32(3)):
@@ -49,7 +49,7 @@ def test_a_kernel_gets_its_arguments_on_every_launch_however_they_are_aligned(fi
         scale(Terms(np.zeros(1, np.float32), added, 7, times), np.int64(2), values)
         expected = expected * times + added.repeat(8)
         assert np.array_equal(values, expected)
-    assert len(ordinary) == 1, "every launch but the first is the fast one"
+    assert len(ordinary) == (not current_device().keeps_machine_code), "no later launch goes Quadrants' slow way"
 
 
 def test_only_the_tested_versions_of_quadrants_are_installed_or_started(monkeypatch):
@@ -72,7 +72,7 @@ def test_no_kernel_adds_to_an_array_with_an_operator_that_only_some_versions_mak
     assert not found
 
 
-def test_an_array_of_the_wrong_type_is_refused_after_a_good_launch():
+def test_an_array_of_the_wrong_type_is_refused_after_a_good_launch(has_llvm):
     values = aligned(8, np.float32, zeroed=True)
     scale(Terms(values, np.ones(1, np.float32), 0, 1.0), 1, values)
     with pytest.raises(TypeError, match="added holds float64"):

@@ -1,9 +1,12 @@
 """Choosing and starting the processor that runs the kernels."""
 
 import contextlib
+import importlib.util
 import inspect
 import io
 import os
+import platform
+import sys
 import time
 import warnings
 from dataclasses import dataclass
@@ -26,6 +29,7 @@ BACKENDS = {"auto": ("cuda", "metal", "amdgpu"), "cpu": (), "gpu": tuple(NAMES)}
 DEVICES = tuple(BACKENDS)
 TESTED_QUADRANTS = ("1.3.3", "1.6.0")  # SIMD kernels and the fast launch rely on private parts of it.
 QUADRANTS = ".".join(map(str, qd.__version__))
+_HAS_LLVM = importlib.util.find_spec("llvmlite") is not None  # The solvers also run in a host's Python, without it.
 _LOCK_SECONDS = 5.0  # Quadrants holds its lock only while it reads its index or saves kernels.
 
 
@@ -39,6 +43,11 @@ class Device:
     @property
     def is_gpu(self) -> bool:
         return self.backend != "cpu"
+
+    @property
+    def keeps_machine_code(self) -> bool:
+        """Whether Vitriol compiles and launches its kernels itself. Otherwise Quadrants does, more slowly."""
+        return not self.is_gpu and (sys.platform, platform.machine()) == ("linux", "x86_64") and _HAS_LLVM
 
 
 _current: Device | None = None
@@ -124,8 +133,8 @@ def start(device: Device) -> Device:
     qd.set_logging_level(qd.ERROR)
     _clear_abandoned_lock()
     # By default a loop of under 512 iterations, as most loops over tiles are, runs on one thread.
-    if hasattr(qd.lang.impl.default_cfg(), "cpu_per_worker_min_block_dim"):
-        short_loops: dict[str, int] = {"cpu_per_worker_min_block_dim": 1}
+    if hasattr(qd, "CPUWorkScheduling"):
+        short_loops = {"cpu_work_scheduling": qd.CPUWorkScheduling.FIXED_SIZE}
     else:
         short_loops = {"make_cpu_multithreading_loop": False}
     _current = None
@@ -133,6 +142,7 @@ def start(device: Device) -> Device:
         qd.init(
             arch=getattr(qd, device.backend), enable_fallback=False, cpu_max_num_threads=device.threads,
             log_level=qd.ERROR, **short_loops,
+            make_thread_local=device.is_gpu,
             cfg_optimization=False,  # It is most of a branching kernel's compile time, and the back ends do it again.
         )  # fmt: skip
     _current = device

@@ -4,7 +4,9 @@ It keys a kernel by its own text, and checks the lines on which each `func` used
 `IntEnum`, a line added at the end of a `func`, and a name that now means another one. A digest of those joins the key.
 """
 
+import dataclasses
 import enum
+import functools
 import hashlib
 import importlib
 import inspect
@@ -13,7 +15,9 @@ import types
 from collections.abc import Callable, Iterator
 from typing import Any
 
-from vitriol.core.compute.device import current_device
+import numpy as np
+
+from vitriol.core.compute.device import current_device, qd
 
 _LIBRARIES = sys.stdlib_module_names | {"numpy", "quadrants"}
 _kernels: dict[tuple[str, str], dict[int, Callable[..., Any]]] = {}  # By file and name, and then by line.
@@ -26,24 +30,53 @@ def watch(function: Callable[..., Any]) -> bool:
     return _HOOKED
 
 
-def digest_of(*functions: Callable[..., Any]) -> str:
-    """Digest the code and constants that some functions can reach by name. Comments and line numbers do not count."""
-    digest, waiting = hashlib.sha256(), list[Any](functions)
-    seen = {id(current_device)}  # The device is in the key already.
+def digest_of(*values: Any) -> str:
+    """Digest some values, and the code, types and constants that they reach. Comments and line numbers do not count."""
+    texts, waiting = [], list(values)
+    seen = {id(current_device): 0}  # The device is in the key already.
     while waiting:
         value = waiting.pop()
-        if isinstance(value, enum.EnumType):
-            digest.update(repr(list[Any](value.__members__.items())).encode())
-        elif isinstance(value, int | float):
-            digest.update(repr(value).encode())
-        elif callable(value) and isinstance(inner := inspect.unwrap(value), types.FunctionType):
-            if id(inner) not in seen and _is_ours(inner.__globals__):
-                seen.add(id(inner))
-                codes = list(_codes_in(inner.__code__))
-                digest.update(repr([_steps(code) for code in codes]).encode())
-                names = sorted({name for code in codes for name in code.co_names})
-                waiting += [*_named(names, inner.__globals__), *(inner.__defaults__ or ())]
-    return digest.hexdigest()
+        value = inspect.unwrap(value) if callable(value) else value
+        if isinstance(value, type | types.FunctionType) and id(value) in seen:
+            texts.append(f"#{seen[id(value)]}")
+            continue
+        if isinstance(value, type | types.FunctionType):
+            seen[id(value)] = len(seen)
+        text, parts = _described(value)
+        texts.append(f"{text}/{len(parts)}")
+        waiting += parts
+    return hashlib.sha256(" ".join(texts).encode()).hexdigest()
+
+
+def _described(value: Any) -> tuple[str, list[Any]]:
+    """Return what a value means to a kernel, as text and further values."""
+    if isinstance(value, enum.EnumType):
+        return repr(list[Any](value.__members__.items())), []
+    if isinstance(value, types.FunctionType) and _is_ours(value.__globals__):
+        steps, names = _steps_and_names(value.__code__)
+        held = [cell.cell_contents for cell in value.__closure__ or ()]
+        return steps, [value.__annotations__, value.__defaults__, held, *_named(names, value.__globals__)]
+    if isinstance(value, type) and dataclasses.is_dataclass(value):
+        return "fields", [(field.name, field.type) for field in dataclasses.fields(value)]
+    if isinstance(value, type | types.FunctionType | types.ModuleType):
+        return value.__name__, []
+    if isinstance(value, tuple | list | dict):
+        return "items", list(value.items() if isinstance(value, dict) else value)
+    if isinstance(value, np.ndarray):
+        return str(value.dtype), [value.tolist()]
+    if type(value).__module__.startswith("quadrants"):  # One of its types.
+        parts = [getattr(value, name, None) for name in ("dtype", "ndim", "n", "m", "members")]
+        return str(value) if isinstance(value, type(qd.f32)) else type(value).__name__, [
+            p for p in parts if p is not None
+        ]
+    return repr(value), []
+
+
+@functools.cache
+def _steps_and_names(code: types.CodeType) -> tuple[str, list[str]]:
+    codes = list(_codes_in(code))
+    steps = hashlib.sha256(repr([_steps(each) for each in codes]).encode()).hexdigest()
+    return steps, sorted({name for each in codes for name in each.co_names})
 
 
 def _is_ours(namespace: dict[str, Any]) -> bool:
@@ -58,7 +91,8 @@ def _codes_in(code: types.CodeType) -> Iterator[types.CodeType]:
 
 
 def _steps(code: types.CodeType) -> tuple[Any, ...]:
-    return code.co_code, code.co_names, [each for each in code.co_consts if not isinstance(each, types.CodeType)]
+    constants = [each for each in code.co_consts if not isinstance(each, types.CodeType)]
+    return code.co_code, code.co_names, code.co_varnames, constants
 
 
 def _named(names: list[str], namespace: dict[str, Any]) -> Iterator[Any]:

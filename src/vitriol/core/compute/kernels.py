@@ -5,6 +5,7 @@ Rules for kernels:
 - Pass counts as arguments and never read `.shape`: an empty array reaches the kernel with one spare element.
 - Pass vectors and matrices in small arrays, and write constants as literals or `IntEnum` members. Anything
   else captured from Python turns the start-up cache off.
+- Return nothing, and use no `print`, `assert` or `qd.random`: on the CPU, Quadrants' runtime is not there.
 - A dataclass argument holds only flat arrays and numbers: Quadrants 1.6 misreads an array of vectors in one.
 - Funcs may share local variables as a `qd.Struct(name=value, ...)`, which they take as `Static` to change it.
 - Add to an array with `qd.atomic_add`, never `+=`, which is atomic in Quadrants 1.3 and not in 1.6. The order of the
@@ -19,11 +20,12 @@ And for a `simd_kernel`:
 - `.any()` on a vector of integers gives wrong answers. `simd.lane_maths` has the quick forms of `min` and `max`.
 """
 
+import contextlib
 import dataclasses
 import functools
 import time
 import types
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from typing import TYPE_CHECKING, Any, TypeAlias
 
 import numpy as np
@@ -32,8 +34,8 @@ from vitriol.core.compute.buffer import Buffer as Buffer
 from vitriol.core.compute.buffer import aligned, at_least_one, is_aligned
 from vitriol.core.compute.costs import count_copy, open_counts
 from vitriol.core.compute.device import Device, current_device, qd
-from vitriol.core.compute.kernel_keys import watch
-from vitriol.core.compute.launching import FastLaunch, launch_and_learn
+from vitriol.core.compute.kernel_keys import digest_of, watch
+from vitriol.core.compute.launching import launch_and_learn, llvm_text
 
 if TYPE_CHECKING:
     Floats: TypeAlias = Any
@@ -103,11 +105,11 @@ class Kernel:
         self._untyped = [place for place, kind in enumerate(kinds) if kind is AnyArray]
         self._device: Device | None = None
         self._compiled: Any = None
-        self._fast_launches: dict[tuple[Any, ...], FastLaunch] = {}
+        self._fast_launches: dict[tuple[Any, ...], Callable[[list[Any]], bool]] = {}
 
     def __call__(self, *given: Any) -> None:
         if (device := current_device()) is not self._device:
-            self._device, self._compiled, self._fast_launches = device, self._declared(device), {}
+            self._compiled, self._fast_launches, self._device = None, {}, device
         arguments = [a.device if type(a) is Buffer else at_least_one(a) if type(a) is np.ndarray else a for a in given]
         variant = (*[arguments[n] for n in self._statics], *[_layout(arguments[n]) for n in self._untyped])
         began, loaded = time.perf_counter(), variant in self._fast_launches
@@ -125,7 +127,7 @@ class Kernel:
             function = types.FunctionType(function.__code__, function.__globals__)
             function.__qualname__ = self._function.__qualname__
             function.__annotations__ = {n: _PACKED.get(id(kind), (1, kind))[1] for n, kind in self._kinds.items()}
-        return qd.kernel(fastcache=self._cached)(function)
+        return qd.kernel(fastcache=self._cached and not device.keeps_machine_code)(function)
 
     def _launch_on_gpu(self, variant: tuple[Any, ...], arguments: list[Any]) -> None:
         self._launch(variant, arguments, simd=False)
@@ -153,13 +155,34 @@ class Kernel:
                 array[...] = copy
 
     def _launch(self, variant: tuple[Any, ...], arguments: list[Any], simd: bool) -> None:
-        if (fast := self._fast_launches.get(variant)) is None or not fast(arguments):
-            settings = qd.lang.impl.current_cfg()
-            settings.real_matrix_scalarize = not simd
-            try:
+        if (fast := self._fast_launches.get(variant)) is not None and fast(arguments):
+            return
+        if (device := current_device()).keeps_machine_code:
+            from vitriol.core.compute.machine_code import native_launch
+
+            def translate() -> tuple[str, list[tuple[int, str]]]:
+                with _compiling(simd, cached=False):
+                    return llvm_text(self._declared(device), self._kinds, arguments)
+
+            key = digest_of(self._function, variant, simd)
+            fast = self._fast_launches[variant] = native_launch(self._name, key, self._kinds, arguments, translate)
+            fast(arguments)
+        else:
+            self._compiled = self._compiled or self._declared(device)
+            with _compiling(simd, cached=True):
                 self._fast_launches[variant] = launch_and_learn(self._compiled, self._kinds, arguments)
-            finally:
-                settings.real_matrix_scalarize = True
+
+
+@contextlib.contextmanager
+def _compiling(simd: bool, cached: bool) -> Iterator[None]:
+    """Set Quadrants up for one of our kernels, and then put it back for a user's own."""
+    settings = qd.lang.impl.current_cfg()
+    was_cached = settings.offline_cache
+    settings.real_matrix_scalarize, settings.offline_cache = not simd, cached and was_cached
+    try:
+        yield
+    finally:
+        settings.real_matrix_scalarize, settings.offline_cache = True, was_cached
 
 
 def _layout(array: Any) -> tuple[Any, ...]:

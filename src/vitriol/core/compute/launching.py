@@ -4,11 +4,12 @@ That is more than most launches compute. This relies on how Quadrants keeps its 
 that it was tested on are allowed. Anything unusual in the arguments goes the ordinary way, which reports it.
 """
 
+import contextlib
 import ctypes
 import dataclasses
 import operator
-from collections.abc import Callable, Sequence
-from typing import Any, cast
+from collections.abc import Callable, Collection, Sequence
+from typing import Any, NamedTuple, cast
 
 import numpy as np
 
@@ -18,27 +19,64 @@ from vitriol.core.compute.pool import DeviceArray
 _first_byte, _address = ctypes.c_char.from_buffer, ctypes.addressof
 
 
+class Slot(NamedTuple):
+    """One of a compiled kernel's parameters: the argument at `place`, or a `field` of it.
+
+    kind: `int` or `float`, or None for an array that has so many `axes` before those of its vectors.
+    """
+
+    place: int
+    field: str | None
+    kind: type | None
+    axes: int = 0
+
+    def of(self, arguments: Sequence[Any]) -> Any:
+        return arguments[self.place] if self.field is None else getattr(arguments[self.place], self.field)
+
+
+def slots_of(kinds: dict[str, Any], used: Collection[tuple[int, str]], example: Sequence[Any]) -> list[Slot]:
+    """Return a kernel's parameters. Quadrants leaves out its templates, and the fields that are not `used`."""
+    slots = []
+    for place, kind in enumerate(kinds.values()):
+        parts: list[tuple[str | None, Any]] = [] if isinstance(kind, qd.template) else [(None, kind)]
+        if dataclasses.is_dataclass(kind):
+            parts = [(field.name, field.type) for field in dataclasses.fields(kind) if (place, field.name) in used]
+        for field, part in parts:
+            slot = Slot(place, field, part if part in (int, float) else None)
+            slots.append(slot if slot.kind else slot._replace(axes=part.ndim or len(slot.of(example).shape)))
+    return slots
+
+
+def used_fields(kernel: Any, key: Any, kinds: dict[str, Any]) -> list[tuple[int, str]]:
+    """Return the place and name of each dataclass field that one of Quadrants' kernels reads."""
+    used = set(_kept(kernel, "used_py_dataclass_parameters_by_key_enforcing")[key])
+    return [
+        (place, field.name)
+        for place, (name, kind) in enumerate(kinds.items())
+        if dataclasses.is_dataclass(kind)
+        for field in dataclasses.fields(kind)
+        if used & {(name, field.name), f"__qd_{name}__qd_{field.name}"}
+    ]
+
+
+def _kept(kernel: Any, name: str) -> Any:
+    return vars(kernel).get(name, vars(kernel).get(f"_{name}"))
+
+
 class FastLaunch:
     """One compiled kernel, and where each of its slots finds its value among the arguments."""
 
-    def __init__(self, kernel: Any, binary: Any, used: set[Any], kinds: dict[str, Any], example: Sequence[Any]) -> None:
+    def __init__(self, kernel: Any, binary: Any, slots: Sequence[Slot], example: Sequence[Any]) -> None:
         self._context, self._binary = kernel.make_launch_context, binary
         self._launch = qd.lang.impl.get_runtime().prog.launch_kernel
-        self._arrays: list[tuple[int, int, str | None, np.dtype, tuple[int, ...], int | None]] = []
+        self._arrays: list[tuple[int, int, str | None, np.dtype, tuple[int, ...], int]] = []
         self._numbers: dict[type, list[tuple[int, int, str | None]]] = {int: [], float: []}
-        slot = 0
-        for place, (name, kind) in enumerate(kinds.items()):
-            parts: list[tuple[str | None, Any]] = [] if isinstance(kind, qd.template) else [(None, kind)]
-            if dataclasses.is_dataclass(kind):  # Quadrants leaves out the fields that the kernel never reads.
-                fields = dataclasses.fields(kind)
-                parts = [(f.name, f.type) for f in fields if used & {(name, f.name), f"__qd_{name}__qd_{f.name}"}]
-            for field, part in parts:
-                if part in (int, float):
-                    self._numbers[part].append((slot, place, field))
-                else:
-                    array = example[place] if field is None else getattr(example[place], field)
-                    self._arrays.append((slot, place, field, array.dtype, array.shape[1:], part.ndim))
-                slot += 1
+        for number, slot in enumerate(slots):
+            if slot.kind:
+                self._numbers[slot.kind].append((number, slot.place, slot.field))
+            else:
+                array = slot.of(example)
+                self._arrays.append((number, slot.place, slot.field, array.dtype, array.shape[1:], slot.axes))
         self._slots = {kind: [each[0] for each in listed] for kind, listed in self._numbers.items()}
 
     def __call__(self, arguments: Sequence[Any]) -> bool:
@@ -84,10 +122,29 @@ def launch_and_learn(compiled: Callable[..., Any], kinds: dict[str, Any], argume
         compiled(*map(_as_declared, arguments))
     finally:
         del inner.launch_kernel
-    kept = {name.lstrip("_"): value for name, value in vars(inner).items()}
     key, kernel = seen
-    used = set(kept["used_py_dataclass_parameters_by_key_enforcing"][key])
-    return FastLaunch(kernel, kept["compiled_kernel_data_by_key"][key], used, kinds, arguments)
+    slots = slots_of(kinds, used_fields(inner, key, kinds), arguments)
+    return FastLaunch(kernel, _kept(inner, "compiled_kernel_data_by_key")[key], slots, arguments)
+
+
+class _Translated(Exception):
+    """Stops Quadrants just before it would compile a kernel and launch it."""
+
+
+def llvm_text(compiled: Any, kinds: dict[str, Any], arguments: Sequence[Any]) -> tuple[str, list[tuple[int, str]]]:
+    """Have Quadrants translate a kernel for the CPU, without running it. Also return its `used_fields`."""
+    inner, program, seen = compiled._primal, qd.lang.impl.get_runtime().prog, list[Any]()
+
+    def noted(key: Any, kernel: Any, *_: Any, **__: Any) -> None:
+        seen.extend((key, kernel))
+        raise _Translated
+
+    inner.launch_kernel = noted
+    with contextlib.suppress(_Translated):
+        compiled(*map(_as_declared, arguments))
+    key, kernel = seen
+    made = program.compile_kernel(program.config(), program.get_device_caps(), kernel)
+    return made.compiled_kernel_data._debug_dump_to_string(), used_fields(inner, key, kinds)
 
 
 def _as_declared(argument: Any) -> Any:
@@ -96,7 +153,8 @@ def _as_declared(argument: Any) -> Any:
     Quadrants 1.6 compiles for what a field holds. Given 2 for a float, it would take a later 0.5 as 0.
     """
     if not dataclasses.is_dataclass(argument) or isinstance(argument, type):
-        return argument.storage if type(argument) is DeviceArray else argument
+        plain = argument.item() if isinstance(argument, np.generic) else argument
+        return argument.storage if type(argument) is DeviceArray else plain
     values = {}
     for field in dataclasses.fields(argument):
         value, kind = getattr(argument, field.name), cast(Any, field.type)

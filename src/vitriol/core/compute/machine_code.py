@@ -1,0 +1,188 @@
+"""Keeping kernels as machine code between runs, and launching them on the CPU without Python's lock.
+
+Quadrants caches only LLVM's text, which it compiles again at every start, and saves that only at exit. Here each kernel
+is a file from the moment that it is compiled, which serves every process and any number of threads.
+"""
+
+import contextlib
+import ctypes
+import fcntl
+import functools
+import hashlib
+import json
+import os
+import struct
+import threading
+from collections.abc import Callable, Iterator, Sequence
+from pathlib import Path
+from typing import Any
+
+import llvmlite.binding as llvm
+import numpy as np
+
+from vitriol.core.compute import codegen, thread_pool
+from vitriol.core.compute.device import QUADRANTS, current_device, kernel_cache, qd
+from vitriol.core.compute.launching import Slot, slots_of
+
+Translation = tuple[str, list[tuple[int, str]]]  # LLVM's text, and the place and name of each field that it reads.
+
+_MOST_BYTES = 200e6  # Of files, beyond which the oldest go. All of one version's kernels take a twentieth of it.
+_first_byte, _address = ctypes.c_char.from_buffer, ctypes.addressof
+_loading = threading.RLock()
+
+
+class _Runtime(threading.local):
+    """A stand-in for Quadrants' runtime, of which our kernels read only the address of some scratch memory.
+
+    That lies at another offset in each version, so every word holds it.
+    """
+
+    def __init__(self) -> None:
+        self._scratch = np.zeros(1 << 20, np.uint8)
+        self._words = np.full(1 << 14, self._scratch.ctypes.data + -self._scratch.ctypes.data % 64, np.uint64)
+        self.address = self._words.ctypes.data
+
+
+_runtime = _Runtime()
+
+
+class NativeLaunch:
+    """A loaded kernel, and where each of its words comes from among the arguments."""
+
+    def __init__(
+        self, name: str, address: int, kinds: dict[str, Any], slots: Sequence[Slot], example: Sequence[Any]
+    ) -> None:
+        self._name, self._names, self._run = name, list(kinds), ctypes.CFUNCTYPE(None, ctypes.c_char_p)(address)
+        self._slots = [(*slot, *_array_type(kinds, slot, example)) for slot in slots]
+        layout = "".join("P" + "q" * slot.axes if slot.axes else "q" if slot.kind is int else "d" for slot in slots)
+        self._pack = struct.Struct(f"P{layout}").pack
+
+    def __call__(self, arguments: Sequence[Any]) -> bool:
+        words, packed = [_runtime.address], []
+        for place, field, kind, axes, dtype, row in self._slots:
+            value = arguments[place] if field is None else getattr(arguments[place], field)
+            if kind:
+                words.append(value)
+                continue
+            shape = value.shape
+            if value.dtype != dtype or shape[axes:] != row:
+                what = self._names[place] + (f".{field}" if field else "")
+                raise TypeError(
+                    f"In {self._name}, {what} holds {value.dtype} {shape}, and not {dtype} in rows of {row}."
+                )
+            try:
+                words.append(_address(_first_byte(value)))
+            except (TypeError, ValueError, BufferError):  # It is read-only or empty, or has gaps.
+                packed.append((value, np.ascontiguousarray(value)))
+                words.append(packed[-1][1].ctypes.data)
+            words += shape[:axes]
+        self._run(self._pack(*words))
+        for array, copy in packed:
+            if copy is not array and array.flags.writeable:
+                array[...] = copy
+        return True
+
+
+def _array_type(kinds: dict[str, Any], slot: Slot, example: Sequence[Any]) -> tuple[Any, tuple[int, ...]]:
+    """Return the dtype that a slot is declared with, and the shape of its vectors."""
+    if slot.kind:
+        return None, ()
+    kind = list(kinds.values())[slot.place]
+    element = (kind.__dataclass_fields__[slot.field].type if slot.field else kind).dtype
+    if element is None:
+        return slot.of(example).dtype, ()
+    is_vector = hasattr(element, "n")
+    return np.dtype(
+        qd.lang.util.to_numpy_type(element.dtype if is_vector else element)
+    ), element.get_shape() if is_vector else ()
+
+
+def native_launch(
+    name: str, key: str, kinds: dict[str, Any], example: Sequence[Any], translate: Callable[[], Translation]
+) -> NativeLaunch:
+    """Return the launch of the kernel whose source has the digest `key`. It is translated only if it is not on disk."""
+
+    def compiled(symbol: str) -> tuple[bytes, Any]:
+        text, used = translate()
+        return codegen.object_file(codegen.with_entry(text, symbol, slots_of(kinds, used, example))), used
+
+    with _loading:
+        _pool().use(current_device().threads)
+        symbol, used = _load(key, compiled)
+        return NativeLaunch(
+            name, _engine().get_function_address(symbol), kinds, slots_of(kinds, used, example), example
+        )
+
+
+@functools.cache
+def _engine() -> llvm.ExecutionEngine:
+    engine = llvm.create_mcjit_compiler(llvm.parse_assembly(""), codegen.target_machine())
+    engine.close = lambda: None  # The pool's threads run its code until the process ends.
+    return engine
+
+
+@functools.cache
+def _pool() -> thread_pool.ThreadPool:
+    _load("threads", lambda _: (codegen.object_file(thread_pool.SOURCE), []))
+    return thread_pool.ThreadPool(_engine().get_function_address)
+
+
+_loaded: dict[str, list[tuple[int, str]]] = {}
+
+
+def _load(key: str, compiled: Callable[[str], tuple[bytes, Any]]) -> tuple[str, list[tuple[int, str]]]:
+    """Link a kernel's code into this process. Return its symbol, and the fields that it reads."""
+    symbol = "k" + hashlib.sha256((_toolchain() + key).encode()).hexdigest()[:32]
+    if symbol not in _loaded:
+        path = kernel_cache() / "machine_code" / symbol
+        if (stored := _read(path)) is None:
+            with _compiling_alone(path):
+                if (stored := _read(path)) is None:
+                    _write(path, *(stored := compiled(symbol)))
+        _engine().add_object_file(llvm.ObjectFileRef.from_data(stored[0]))
+        _engine().finalize_object()
+        _loaded[symbol] = [(place, field) for place, field in stored[1]]
+    return symbol, _loaded[symbol]
+
+
+@functools.cache
+def _toolchain() -> str:
+    """Return a digest of all but a kernel's source that its machine code depends on."""
+    sources = [Path(str(module.__file__)).read_bytes() for module in (codegen, thread_pool)]
+    processor = llvm.get_host_cpu_name(), llvm.get_host_cpu_features().flatten()
+    return hashlib.sha256(repr((sources, processor, QUADRANTS, llvm.llvm_version_info)).encode()).hexdigest()
+
+
+def _read(path: Path) -> tuple[bytes, Any] | None:
+    """A file is a line with its digest, a line of JSON and an object file."""
+    try:
+        digest, _, rest = path.read_bytes().partition(b"\n")
+    except OSError:
+        return None
+    used, _, code = rest.partition(b"\n")
+    return (code, json.loads(used)) if digest == hashlib.sha256(rest).hexdigest().encode() else None
+
+
+def _write(path: Path, code: bytes, used: Any) -> None:
+    rest = json.dumps(used).encode() + b"\n" + code
+    with contextlib.suppress(OSError):  # A home folder may be read-only, as on a farm.
+        _prune(path.parent)
+        path.write_bytes(hashlib.sha256(rest).hexdigest().encode() + b"\n" + rest)
+
+
+@functools.cache
+def _prune(folder: Path) -> None:
+    total = 0
+    for file in sorted(os.scandir(folder), key=lambda each: -each.stat().st_atime):
+        if (total := total + file.stat().st_size) > _MOST_BYTES:
+            Path(file).unlink()
+
+
+@contextlib.contextmanager
+def _compiling_alone(path: Path) -> Iterator[None]:
+    """Wait for any other process that is compiling the same kernel."""
+    with contextlib.ExitStack() as stack:
+        with contextlib.suppress(OSError):
+            path.parent.mkdir(parents=True, exist_ok=True)
+            fcntl.flock(stack.enter_context(path.open("ab")), fcntl.LOCK_EX)
+        yield
