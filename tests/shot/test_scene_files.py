@@ -81,9 +81,9 @@ def test_only_parts_that_change_are_looked_at_again_or_written_on_each_frame(tmp
     result = deliver(bitten(tmp_path / "set.usda", TOP), tmp_path / "out", 4)
     assert sorted(looks) == [("crate", 1), ("crate", 2), ("spared", 1)]
     assert Shape(result, "/World/crate", 4).polygons == Shape(result, "/World/crate", 2).polygons
-    for file, names in (("frames/shot.0003.usdc", ["crate"]), ("still.usdc", ["spared"])):
-        layer = Sdf.Layer.FindOrOpen(str(tmp_path / "out" / file))
-        assert list(layer.GetPrimAtPath("/shot/solids").nameChildren.keys()) == names
+    for number, names in enumerate((["crate", "spared"], ["crate"], [], []), 1):
+        layer = Sdf.Layer.FindOrOpen(str(tmp_path / f"out/frames/shot.000{number}.usdc"))
+        assert [name for name in ("crate", "spared") if layer.GetPrimAtPath(f"/shot/solids/{name}")] == names
 
 
 @vt.shot_pass

@@ -14,6 +14,7 @@ from vitriol.core.errors import VitriolError, VitriolWarning
 from vitriol.cycles.shaders import FIRELIGHT, DeliveredPrim, firelight_shader, glows_of, shader_of, sky_shader
 from vitriol.cycles.signals import RENAMED
 from vitriol.formats.usd_modules import Sdf, Tf, Usd, UsdGeom, UsdLux, UsdShade
+from vitriol.formats.usd_out.clips import files_shown
 from vitriol.formats.usd_out.materials import element_kind
 from vitriol.formats.usd_out.names import ROOT, identifiers
 from vitriol.formats.usd_paths import real_path, usd_path
@@ -22,7 +23,7 @@ from vitriol.shading.materials import BaseMaterial, VolumeMaterial, material_for
 from vitriol.shading.point_material import PointMaterial
 from vitriol.shading.signals import varies
 from vitriol.shading.texture import MAPS, UDIM
-from vitriol.shot.output.delivering import STILL, frame_file
+from vitriol.shot.output.frame_layers import STILL, frame_file
 from vitriol.shot.output.names import STAGE
 from vitriol.shot.output.set_roles import IN_PLACE, MARKS, SetRole, set_roles, user_paths
 from vitriol.shot.output.stamps import stamp_of
@@ -49,7 +50,9 @@ class DeliveredStage:
     def files(self, number: int) -> list[Path]:
         """Return every file that a frame's picture depends on. Its neighbours give the motion of transforms."""
         found = {Path(real_path(layer.realPath)) for layer in self._stage.GetLayerStack(includeSessionLayers=False)}
-        found |= {self._run.out / frame_file(each) for each in (number - 1, number, number + 1) if each in self.numbers}
+        found |= {
+            self._run.out / name for name in files_shown(self._stage.GetRootLayer(), range(number - 1, number + 2))
+        }
         for prim in self._stage.Traverse():
             for name in ("filePath", "inputs:file", "inputs:texture:file"):
                 if isinstance(asset := prim.GetAttribute(name).Get(number), Sdf.AssetPath) and asset.path:

@@ -16,9 +16,10 @@ from vitriol.shot.completing import complete, make_first, pass_report
 from vitriol.shot.context import RunContext
 from vitriol.shot.loading import ShotSource
 from vitriol.shot.output.aovs import asked_for, layers_file
-from vitriol.shot.output.delivering import MANIFEST, STILL, deliver, frame_file, overlay_file
+from vitriol.shot.output.delivering import MANIFEST, deliver, overlay_file
 from vitriol.shot.output.elements import OutputElements
 from vitriol.shot.output.finishing import FinishSettings
+from vitriol.shot.output.frame_layers import STILL, frame_file
 from vitriol.shot.output.names import MOVIE, REPORT, SHEET, STAGE
 from vitriol.shot.output.previewing import Previewer, picture_file
 from vitriol.shot.output.scene_layers import scene_files

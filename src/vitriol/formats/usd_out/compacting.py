@@ -24,15 +24,18 @@ _BRIGHTEST = 1e7  # The steps of a brighter colour would not fit 21 bits.
 _SCRAMBLE = np.uint64(0x9E3779B97F4A7C15)
 
 
-def compacted(attributes: Mapping[str, UsdAttribute]) -> dict[str, UsdAttribute]:
-    """Return a prim's attributes with its colours and UVs indexed, and its shading values rounded.
+def compacted(attributes: Mapping[str, UsdAttribute], number: int = 0) -> dict[str, UsdAttribute]:
+    """Return a prim's attributes on the frame `number`, with its colours and UVs indexed and its shading rounded.
 
-    Whether one is indexed depends on its name and type alone, since it must be so on all frames or on none.
+    Whether one is indexed depends on its type alone, since it must be so on all frames or on none.
     """
     result = {}
     for name, item in attributes.items():
         if item.type_name in ("color3f[]", "texCoord2f[]"):
             table, indices = (_colours if item.type_name == "color3f[]" else _uvs)(item.value)
+            if len(table) < len(indices) and len(table) % 2 != number % 2:
+                # Between frames, USD would blend two tables of one length, whose rows have nothing in common.
+                table = np.concatenate([table, table[-1:]])
             result[name], result[name + INDICES] = replace(item, value=table), UsdAttribute("int[]", indices)
         elif item.type_name == "float[]" and _is_shading(name, attributes):
             result[name] = replace(item, value=_rounded(item.value, name == "primvars:temperature"))

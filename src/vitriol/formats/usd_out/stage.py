@@ -6,14 +6,14 @@ from pathlib import Path
 from typing import Any
 
 from vitriol.core.errors import VitriolError
-from vitriol.formats.usd_modules import Gf, Sdf, Usd, Vt
+from vitriol.formats.usd_modules import Sdf, Usd, Vt
 from vitriol.formats.usd_out.camera import add_camera, camera_times
+from vitriol.formats.usd_out.clips import Holds, Prims, add_clips
 from vitriol.formats.usd_out.instances import INSTANCER
-from vitriol.formats.usd_out.layers import SUBSET, TRANSFORM, declare, new_layer, save
+from vitriol.formats.usd_out.layers import SUBSET, declare, new_layer, save
 from vitriol.formats.usd_out.look import StageLook, add_look
 from vitriol.formats.usd_out.names import ROOT, UNMARKED
 
-Prims = Mapping[str, Mapping[str, Any]]
 _WORDS = {"Mesh": "a mesh", "Points": "particles", "Volume": "a volume", INSTANCER: "instances"}
 
 
@@ -27,6 +27,7 @@ class StageLayout:
     libraries: the files of instancers' prototypes, whose prims count among `still`.
     parts: the prims of each part of a library, by name.
     unmarked: the faces of moving meshes that are never marked, by path.
+    holds: the attributes that some frames leave to earlier ones.
     """
 
     paths: Mapping[str, str]
@@ -38,6 +39,7 @@ class StageLayout:
     libraries: Sequence[str] = ()
     parts: Mapping[str, Sequence[str]] = field(default_factory=dict)
     unmarked: Mapping[str, Sequence[int]] = field(default_factory=dict)
+    holds: Holds = field(default_factory=dict)
 
 
 def merge_prims(frames: Iterable[Mapping[str, Any]]) -> Prims:
@@ -57,26 +59,12 @@ def merge_prims(frames: Iterable[Mapping[str, Any]]) -> Prims:
     return prims
 
 
-def write_manifest(file: Path, moving: Prims) -> None:
-    """Write the list of animated attributes, with the values that hold on a frame without them: empty and hidden."""
-    layer = Sdf.Layer.CreateAnonymous()
-    Sdf.CreatePrimInLayer(layer, ROOT)
-    absent = {"visibility": "invisible", TRANSFORM: Gf.Matrix4d(1), "extent": [Gf.Vec3f(0), Gf.Vec3f(0)]}
-    for path, prim in moving.items():
-        spec = Sdf.CreatePrimInLayer(layer, path)
-        for name, (type_name, _) in prim["attributes"].items():
-            kind = Sdf.ValueTypeNames.Find(type_name)
-            Sdf.AttributeSpec(spec, name, kind).default = absent.get(name, kind.defaultValue)
-    save(layer, file)
-
-
 def write_stage(file: Path, layout: StageLayout, look: StageLook, fps: float, time_scale: float = 1.0) -> None:
     """Write the stage that users open."""
     layer = new_layer(fps)
     layer.startTimeCode, layer.endTimeCode = min(layout.frames), max(layout.frames)
     for path, prim in {**layout.still, **layout.moving}.items():
-        resting = layout.still.get(path, prim)["attributes"]  # A mesh that only moves is in both.
-        declare(layer, path, {**prim, "attributes": {**resting, **prim["attributes"]}})
+        declare(layer, path, prim)
     for path, faces in layout.unmarked.items():
         subset = declare(layer, f"{path}/{UNMARKED}", {"type": SUBSET, "attributes": {"indices": ("int[]", {})}})
         layer.SetTimeSample(subset.attributes["indices"].path, layer.startTimeCode, Vt.IntArray(faces))
@@ -93,14 +81,6 @@ def write_stage(file: Path, layout: StageLayout, look: StageLook, fps: float, ti
     del stage
     for name in (layout.still_file, *layout.libraries):
         layer.subLayerPaths.append(f"./{name}")
-    root = layer.GetPrimAtPath(ROOT)
-    root.kind = "component"
-    clips = {
-        "primPath": ROOT,
-        "manifestAssetPath": Sdf.AssetPath(f"./{layout.manifest}"),
-        "assetPaths": Sdf.AssetPathArray([f"./{name}" for name in layout.frames.values()]),
-        "active": Vt.Vec2dArray([(number, index) for index, number in enumerate(layout.frames)]),
-        "times": Vt.Vec2dArray([(number, number) for number in layout.frames]),
-    }
-    root.SetInfo("clips", {"default": clips})
+    layer.GetPrimAtPath(ROOT).kind = "component"
+    add_clips(layer, layout.frames, layout.manifest, layout.holds)
     save(layer, file)

@@ -24,7 +24,8 @@ def never_marked(prims: Mapping[str, Mapping[str, Any]], frames: Iterable[Path])
             break
         layer = Sdf.Layer.OpenAsAnonymous(usd_path(file))
         for subset, mesh in list(meshes.items()):
-            count = len(layer.QueryTimeSample(f"{mesh}.faceVertexCounts", layer.startTimeCode) or ())
+            counts = layer.QueryTimeSample(f"{mesh}.faceVertexCounts", layer.startTimeCode)
+            count = len(clean.get(mesh, ()) if counts is None else counts)  # A layer leaves out what has not changed.
             if len(clean.setdefault(mesh, np.ones(count, bool))) != count:
                 del meshes[subset]
             elif marked := layer.QueryTimeSample(f"{subset}.indices", layer.startTimeCode):

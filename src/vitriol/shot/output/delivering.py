@@ -1,58 +1,41 @@
 """Writing a shot's delivered elements as a USD stage."""
 
+import functools
 import json
 import time
-from collections.abc import Collection, Iterable, Mapping, Sequence
-from pathlib import Path
+from collections.abc import Collection, Iterable, Sequence
 from typing import Any
 
 import numpy as np
 
 from vitriol.core.camera import Camera
-from vitriol.core.compute.stopwatch import part
-from vitriol.core.errors import VitriolError, unknown
-from vitriol.core.mesh import Mesh
-from vitriol.core.volume import Volume
+from vitriol.core.errors import unknown
 from vitriol.formats.spaces import Space
 from vitriol.formats.usd_out.camera import camera_times
-from vitriol.formats.usd_out.frames import Writable, write_frame
+from vitriol.formats.usd_out.clips import manifest_file, manifests, write_manifest
 from vitriol.formats.usd_out.look import StageLook
 from vitriol.formats.usd_out.materials import element_kind
-from vitriol.formats.usd_out.names import prim_paths
 from vitriol.formats.usd_out.overlay import write_overlay
-from vitriol.formats.usd_out.primvars import primvars_of
-from vitriol.formats.usd_out.signals import needs_primvars
-from vitriol.formats.usd_out.stage import StageLayout, merge_prims, write_manifest, write_stage
+from vitriol.formats.usd_out.stage import StageLayout, merge_prims, write_stage
 from vitriol.formats.usd_out.subsets import never_marked
 from vitriol.shading.lights import Light
 from vitriol.shading.materials import material_for
 from vitriol.shot.context import RunContext
-from vitriol.shot.output.elements import Element, OutputElements
+from vitriol.shot.output.elements import OutputElements
+from vitriol.shot.output.frame_layers import STILL, Facts, FrameLayers, frame_file
 from vitriol.shot.output.images import publish_dome, publish_textures
 from vitriol.shot.output.names import STAGE
-from vitriol.shot.output.prototypes import Prototypes, publish_volume
 from vitriol.shot.output.scene_layers import deliver_scene
-from vitriol.shot.output.sidecars import Sidecars
 from vitriol.shot.output.stamps import stamp_of
 from vitriol.shot.take import Delivery
 
-STILL = "still.usdc"
 MANIFEST = "frames/manifest.usda"
 Columns = dict[str, dict[str, int]]  # For each element, how many numbers a point has in each attribute.
-Facts = Mapping[str, Any]  # What `write_frame` says of a layer.
-
-
-def frame_file(number: int) -> str:
-    return f"frames/shot.{number:04d}.usdc"
 
 
 def overlay_file(space: Space) -> str:
     unit = space.unit if isinstance(space.unit, str) else f"{space.unit:g}m"
     return f"shot.{unit}-{space.up}.usda"
-
-
-def volume_file(prim: str, number: int) -> str:
-    return f"volumes/{'-'.join(prim.split('/')[2:])}.{number:04d}.vdb"
 
 
 def lights_of(delivery: Delivery) -> tuple[Light, ...]:
@@ -63,12 +46,23 @@ def lights_of(delivery: Delivery) -> tuple[Light, ...]:
 
 def deliver(delivery: Delivery, output: OutputElements, context: RunContext) -> tuple[Camera, Columns, dict[str, Any]]:
     """Write the stage and whichever of its files are out of date. Return the camera, the attributes and a report."""
-    folder, take, began = context.staging, context.take, time.perf_counter()
-    layers = _GeometryLayers(delivery, output, context)
-    frames, cached = layers.publish_frames()
-    still = layers.publish_still()
+    return finish_delivery(delivery, output, FrameLayers(delivery, output, context), context)
+
+
+def finish_delivery(
+    delivery: Delivery, output: OutputElements, layers: FrameLayers, context: RunContext
+) -> tuple[Camera, Columns, dict[str, Any]]:
+    """Do as `deliver` does, once `output` has all of its frames. `layers` may have published any number of them."""
+    folder, take, began = context.staging, context.take, time.perf_counter() - layers.seconds
+    _check_names(delivery, output, layers, context)
+    context.progress.begin("delivery", len(output.frames), layers.count_current())
+    while layers.is_behind:
+        if layers.publish_next():
+            context.progress.advance("delivery")
+    frames, still = layers.frames, layers.publish_still()
     paths, parts, libraries = layers.paths, layers.prototypes.prims, layers.prototypes.layers
-    materials = layers.materials | {name: each for name, each in delivery.materials.items() if name in parts}
+    materials = {name: each for name, each in delivery.materials.items() if name in paths}
+    materials |= {name: each for name, each in delivery.materials.items() if name in parts}
     textures, dome = publish_textures(materials, folder), publish_dome(delivery.sky, folder)
 
     moving = merge_prims(frames.values())
@@ -80,11 +74,12 @@ def deliver(delivery: Delivery, output: OutputElements, context: RunContext) -> 
     bounds = _bounds([still, *frames.values()])
     camera = delivery.camera or framing(bounds)
     look = StageLook(camera, lights_of(delivery), delivery.sky, materials, textures, dome)
-    files = {number: frame_file(number) for number in frames}
+    files, holds = {number: frame_file(number) for number in frames}, layers.history.holds()
     unmarked = never_marked(moving, map(folder.file, files.values()))
-    layout = StageLayout(paths, files, MANIFEST, STILL, moving, resting, sorted(libraries), parts, unmarked)
-    staged = stamp_of(json.dumps(vars(layout)), look, float(take.fps), float(take.time_scale))
-    folder.publish(MANIFEST, lambda file: write_manifest(file, moving), staged)
+    layout = StageLayout(paths, files, MANIFEST, STILL, moving, resting, sorted(libraries), parts, unmarked, holds)
+    staged = stamp_of(json.dumps(layout, default=vars), look, float(take.fps), float(take.time_scale))
+    for number, types in enumerate(manifests(moving, holds, take.start)):
+        folder.publish(manifest_file(MANIFEST, number), functools.partial(write_manifest, types=types), staged)
     folder.publish(STAGE, lambda file: write_stage(file, layout, look, take.fps, take.time_scale), staged)
     overlays = [_publish_overlay(space, camera, files, staged, context) for space in delivery.spaces]
     for space, name in zip(delivery.spaces, overlays, strict=True):
@@ -95,7 +90,7 @@ def deliver(delivery: Delivery, output: OutputElements, context: RunContext) -> 
     seconds = time.perf_counter() - began
     context.progress.end("delivery", seconds)
 
-    report = {"cached": cached, "seconds": seconds, "prims": paths, "bounds": bounds}
+    report = {"cached": layers.were_current, "seconds": seconds, "prims": paths, "bounds": bounds}
     keyframes = [file for facts in frames.values() for file in facts["files"] if file.startswith("keyframes/")]
     report |= {name: listed for name, listed in (("overlays", overlays), ("keyframes", keyframes)) if listed}
     if delivery.scene is not None:
@@ -103,118 +98,14 @@ def deliver(delivery: Delivery, output: OutputElements, context: RunContext) -> 
     return camera, _columns([still, *libraries.values(), *frames.values()], output.libraries), report
 
 
-class _GeometryLayers:
-    """The layers that hold a delivery's geometry, and the files that they refer to.
-
-    paths, materials: the prim and the material of each element. A solid that only moves is written with the still
-    ones, and only its transform on each frame.
-    """
-
-    def __init__(self, delivery: Delivery, output: OutputElements, context: RunContext) -> None:
-        self._output, self._context, take = output, context, context.take
-        self.paths = prim_paths([*delivery.still, *output.names])
-        self._sidecars = Sidecars(output.sidecars, self.paths, context)
-        self.prototypes = Prototypes(output.libraries, self.paths, delivery.materials, context)
-        self._check_names(delivery)
-        self.materials = {name: material for name, material in delivery.materials.items() if name in self.paths}
-        self._painted = {name: material for name, material in self.materials.items() if needs_primvars(material)}
-        self._atlases: dict[Any, Any] = {}
-        animated = {name for name, material in self.materials.items() if material.is_animated}
-        # A still mesh whose paint changes needs a sample on every frame.
-        self._repainted = {name: mesh for name, mesh in delivery.still.items() if name in animated}
-        self._fixed = {name: mesh for name, mesh in delivery.still.items() if name not in self._repainted}
-        # An effect delivers all the parts that it may reach, and leaves most of them as they are.
-        self._fixed |= output.unchanging(set(delivery.scene.prims if delivery.scene else ()) - animated)
-        placed = {name for name, material in self._painted.items() if material.reads_place}
-        solids = {name for name in output.names if name.startswith("solids/")} - self._fixed.keys() - animated - placed
-        self._rigid = output.unchanging(solids if len(output.frames) > 1 else (), rigid=True)
-        self._pace = take.frame_duration if animated & self._painted.keys() else 0.0
-        self._shared = stamp_of(
-            repr((self.paths, output.sidecars, sorted(self._fixed.keys() - delivery.still.keys()))),
-            sorted(self._rigid),
-            float(take.fps),
-            float(take.time_scale),
-            self._painted,
-            self._repainted,
-        )
-
-    def publish_frames(self) -> tuple[dict[int, Facts], bool]:
-        """Return the facts of each frame by its number, and whether all were up to date already."""
-        context = self._context
-        kept = {frame: self._kept(frame) for frame in self._output.frames}
-        context.progress.begin("delivery", len(kept), sum(facts is not None for facts in kept.values()))
-        frames = {}
-        for frame, facts in kept.items():
-            if facts is None:
-                facts = self._publish_frame(frame)
-                context.progress.advance("delivery")
-            frames[context.take.number(frame)] = facts
-        return frames, None not in kept.values()
-
-    def publish_still(self) -> Facts:
-        fixed, paths, painted, fps = self._fixed | self._rigid, self.paths, self._painted, self._context.take.fps
-        return self._context.staging.publish(
-            STILL,
-            lambda file: write_frame(
-                file, fixed, paths, fps, primvars=primvars_of(fixed, painted, atlases=self._atlases)
-            ),
-            stamp_of(fixed, repr(paths), float(fps), painted),
-        )
-
-    def _check_names(self, delivery: Delivery) -> None:
-        names = [*self.paths, *self.prototypes.parts]
-        for name in delivery.hidden:
-            if name not in names and name not in self._output.sidecars:
-                raise unknown("element to hide", name, names)
-        for name in delivery.materials.keys() - names:
-            self._context.notices.warn(f"A material is not used. {unknown('element', name, names)}")
-
-    def _stamp(self, frame: int) -> str:
-        return stamp_of(self._output.identity(frame), self._shared, frame * self._pace)
-
-    def _kept(self, frame: int) -> Facts | None:
-        """Return a frame's facts, if its layer and all that it refers to are up to date."""
-        facts = self._context.staging.keep_with_files(frame_file(self._context.take.number(frame)), self._stamp(frame))
-        return facts if facts and self.prototypes.keep(facts["shown"]) else None
-
-    def _publish_frame(self, frame: int) -> Facts:
-        """Write a frame's sidecars, prototypes and volumes, and then the layer that refers to them."""
-        folder, take = self._context.staging, self._context.take
-        number, stamp = take.number(frame), self._stamp(frame)
-        elements, beside = self._output.parts(frame)
-        sidecars, assets = self._sidecars.publish(beside, elements, number, stamp)
-        elements = self._repainted | {name: each for name, each in elements.items() if name not in self._fixed}
-        moved = {name: mesh for name, mesh in elements.items() if name in self._rigid and isinstance(mesh, Mesh)}
-        elements = {name: each for name, each in elements.items() if name not in moved}
-        with part("painting materials"):
-            paints = primvars_of(elements, self._painted, frame * take.frame_duration, self._atlases)
-        shown = self.prototypes.publish(elements)
-        contents, volumes = self._publish_volumes(elements, number, stamp)
-        files = volumes + sidecars
-
-        def write_layer(file: Path) -> dict[str, Any]:
-            facts = write_frame(file, contents, self.paths, take.fps, number, take.time_scale, paints, assets, moved)
-            return facts | {"files": files, "shown": shown}
-
-        kept = folder.keep(frame_file(number), stamp)
-        afresh = kept is not None and kept["files"] != files
-        return folder.publish(frame_file(number), write_layer, stamp, afresh)
-
-    def _publish_volumes(
-        self, elements: Mapping[str, Element], number: int, stamp: str
-    ) -> tuple[dict[str, Writable], list[str]]:
-        """Return the elements with a file in place of each volume, and those files."""
-        contents: dict[str, Any] = dict(elements)
-        files = []
-        for name, element in elements.items():
-            if isinstance(element, Volume):
-                files.append(volume_file(self.paths[name], number))
-                try:
-                    contents[name] = publish_volume(element, files[-1], stamp, self._context)
-                except VitriolError as error:
-                    error.add_note(f"While delivering '{name}' on frame {number}.")
-                    raise
-        return contents, files
+def _check_names(delivery: Delivery, output: OutputElements, layers: FrameLayers, context: RunContext) -> None:
+    layers.update_names()
+    names = [*layers.paths, *layers.prototypes.parts]
+    for name in delivery.hidden:
+        if name not in names and name not in output.sidecars:
+            raise unknown("element to hide", name, names)
+    for name in delivery.materials.keys() - names:
+        context.notices.warn(f"A material is not used. {unknown('element', name, names)}")
 
 
 def _bounds(layers: Iterable[Facts]) -> list[list[float]]:

@@ -20,41 +20,67 @@ _NOT_PLAIN = (None, *(kind.__name__ for kind in get_args(Sidecar | Instances)))
 
 
 class OutputElements:
-    """The changing elements of a delivery, frame by frame, once its passes are complete.
+    """The changing elements of a delivery on its first `length` frames, which its passes have made.
 
     names: those that are prims. sidecars: the class of each of the others.
     libraries: the first instances of each prim that is some.
+    All three grow with `extend`, which replaces them when it finds an element, and otherwise leaves them.
     """
 
     def __init__(self, plan: Plan, length: int) -> None:
         self._clips = [(clip, plan.runners[clip.call]) for clip in plan.delivery.clips]
-        self.frames = range(1, length + 1)
+        self._still, self._shot_length = plan.delivery.still, plan.context.length
+        self.frames = range(1, 1)
         self.sources = repr([(clip.selection, runner.node.key) for clip, runner in self._clips])
         self._digests: dict[tuple[PassRunner, int], dict[str, str]] = {}
+        self._firsts: list[dict[str, int]] = [{} for _ in self._clips]  # The first frame of each stored element.
         self.names: list[str] = []
         self.sidecars: dict[str, type] = {}
         self.libraries: dict[str, Instances] = {}
-        for clip, runner in self._clips:
-            stored: dict[str, int] = {}  # The first frame of each element.
-            for frame in self.frames:
+        if length:
+            self.extend(length)
+            self._check_selections()
+
+    def extend(self, length: int) -> None:
+        """Take in the frames up to `length`, once the passes have made them."""
+        known = sum(map(len, self._firsts))
+        for (_, runner), firsts in zip(self._clips, self._firsts, strict=True):
+            for frame in range(len(self.frames) + 1, length + 1):
                 for name in header.facts["names"] if (header := runner.cache.header(frame)) else ():
-                    stored.setdefault(name, frame)
+                    firsts.setdefault(name, frame)
+        self.frames = range(1, max(length, len(self.frames)) + 1)
+        if length == self._shot_length:
+            self._check_selections()
+        if sum(map(len, self._firsts)) > known:
+            self._list_elements()
+
+    def _check_selections(self) -> None:
+        for (clip, runner), firsts in zip(self._clips, self._firsts, strict=True):
             selected = (clip.selection or {}).values()
             for name in selected:  # A mesh that is empty throughout has no Ptex and no keyframe.
                 mesh = name.removeprefix("keyframes/") if name.startswith("keyframes/") else name.rpartition("/")[0]
-                if name not in stored and mesh not in selected:
-                    raise unknown(f"element of '{runner.node.name}':", name, stored)
-            for name in [n for n, source in clip.selection.items() if source in stored] if clip.selection else stored:
-                if name in self.names or name in self.sidecars or name in plan.delivery.still:
+                if name not in firsts and mesh not in selected:
+                    raise unknown(f"element of '{runner.node.name}':", name, firsts)
+
+    def _list_elements(self) -> None:
+        prims, sidecars, libraries = dict[str, None](), dict[str, type](), dict(self.libraries)
+        listed = {*self.names, *self.sidecars}
+        for (clip, runner), firsts in zip(self._clips, self._firsts, strict=True):
+            for name, source in (clip.selection or {name: name for name in firsts}).items():
+                if source not in firsts:
+                    continue
+                if name in prims or name in sidecars or name in self._still:
                     raise VitriolError(f"Two delivered elements are named '{name}'. Rename one with clip.select.")
-                source = clip.selection[name] if clip.selection else name
-                first = None if _is_plain(runner.cache.header(stored[source]), source) else clip[stored[source]][name]
-                if isinstance(first, Sidecar):
-                    self.sidecars[name] = type(first)
+                is_known = name in listed or _is_plain(runner.cache.header(firsts[source]), source)
+                first = None if is_known else clip[firsts[source]][name]
+                if name in self.sidecars or isinstance(first, Sidecar):
+                    sidecars[name] = self.sidecars.get(name, type(first))
                 else:
-                    self.names.append(name)
+                    prims[name] = None
                 if isinstance(first, Instances):
-                    self.libraries[name] = dataclasses.replace(first, frames={})
+                    libraries[name] = dataclasses.replace(first, frames={})
+        self.names, self.sidecars = list(prims), sidecars
+        self.libraries = {name: libraries[name] for name in prims if name in libraries}
 
     def identity(self, frame: int) -> str:
         """Return text that differs whenever a frame's elements do, without reading them."""
@@ -63,28 +89,23 @@ class OutputElements:
         )
 
     def digests(self, frame: int, names: Collection[str]) -> dict[str, str]:
-        """Return text for each of some elements that a frame has, which differs whenever that element does."""
+        """Return text for each of some elements that a frame has, which differs whenever that element does.
+
+        Up to a colon, it differs only if more than a transform does.
+        """
         found: dict[str, str] = {}
         for clip, runner in self._holding(names):
             if (runner, frame) not in self._digests:
-                self._digests[runner, frame] = runner.cache.element_digests(frame)
+                if runner.cache.header(frame) is None:
+                    clip[frame]  # Reading a frame that has been lost makes it again, or says why not.
+                header = runner.cache.header(frame)
+                # A world's elements have no digests of their own, and count as changing with it.
+                whole = dict.fromkeys(header.facts["names"], header.digest) if header else {}
+                self._digests[runner, frame] = whole | runner.cache.element_digests(frame)
             stored = self._digests[runner, frame]
             sources = clip.selection or {name: name for name in stored}
             found |= {name: stored[source] for name, source in sources.items() if name in names and source in stored}
         return found
-
-    def unchanging(self, names: Collection[str], rigid: bool = False) -> dict[str, Mesh]:
-        """Return those of some meshes that are the same on every frame, or if `rigid` the same but for a transform."""
-
-        def digests(frame: int) -> set[tuple[str, str]]:
-            return {
-                (name, text.partition(":")[0] if rigid else text) for name, text in self.digests(frame, names).items()
-            }
-
-        same = digests(1) if names else set()
-        for frame in self.frames[1:]:
-            same = same & digests(frame) if same else same
-        return self.meshes(1, {name for name, _ in same})
 
     def meshes(self, frame: int, names: Collection[str]) -> dict[str, Mesh]:
         """Return those of a frame's meshes that have some names, without reading the other passes."""
@@ -92,14 +113,17 @@ class OutputElements:
         return {name: each for name, each in found.items() if name in names and isinstance(each, Mesh)}
 
     def _holding(self, names: Collection[str]) -> list[tuple[Clip, PassRunner]]:
-        return [pair for pair in self._clips if any(name in names for name in pair[0].selection or self.names)]
+        pairs = zip(self._clips, self._firsts, strict=True)
+        return [pair for pair, firsts in pairs if any(name in names for name in pair[0].selection or firsts)]
 
-    def parts(self, frame: int) -> tuple[dict[str, Element], dict[str, Sidecar]]:
-        """Return a frame's prims and its sidecars."""
+    def parts(self, frame: int, names: Collection[str] | None = None) -> tuple[dict[str, Element], dict[str, Sidecar]]:
+        """Return a frame's prims and its sidecars, or only those with some `names`."""
         elements: dict[str, Element] = {}
         sidecars: dict[str, Sidecar] = {}
-        for clip, runner in self._clips:
+        for clip, runner in self._clips if names is None else self._holding(names):
             for name, stored in clip[frame].items():
+                if names is not None and name not in names:
+                    continue
                 element = getattr(stored, "delivered", stored)
                 if self.sidecars.get(name) is not (type(element) if isinstance(element, Sidecar) else None):
                     raise VitriolError(f"'{name}' is a {type(element).__name__} on some frames only. Use two names.")

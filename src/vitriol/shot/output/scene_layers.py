@@ -287,10 +287,10 @@ def _publish_elements(delivery: Delivery, layout: StageLayout, look: StageLook, 
     )
     layout = replace(
         layout, paths=paths, still_file=STILL, moving=ours(layout.moving), still=ours(layout.still),
-        unmarked=ours(layout.unmarked),
+        unmarked=ours(layout.unmarked), holds=ours(layout.holds),
     )  # fmt: skip
     look = StageLook(None, materials=materials, textures={n: look.textures[n] for n in materials if n in look.textures})
-    stamp = stamp_of(json.dumps(vars(layout)), look, float(take.fps), float(take.time_scale))
+    stamp = stamp_of(json.dumps(layout, default=vars), look, float(take.fps), float(take.time_scale))
     folder.publish(ELEMENTS, lambda file: write_stage(file, layout, look, take.fps, take.time_scale), stamp)
 
 

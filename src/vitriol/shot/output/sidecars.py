@@ -17,13 +17,16 @@ Sidecar = Ptex | Keyframe
 
 
 class Sidecars:
-    """Where a delivery's sidecars go. `kinds` has each one's class by name, and `paths` each prim's path."""
+    """Where a delivery's sidecars go. `kinds` has each one's class by name, and `paths` each prim's path.
+
+    patterns: each one's file, to be formatted with a frame's number.
+    """
 
     def __init__(self, kinds: Mapping[str, type], paths: Mapping[str, str], context: RunContext) -> None:
         self._context = context
         keys = [name for name, kind in kinds.items() if kind is Keyframe]
         stems = identifiers(name.removeprefix("keyframes/") for name in keys)
-        self._patterns = {name: f"keyframes/{stem}.{{:04d}}.obj" for name, stem in zip(keys, stems, strict=True)}
+        self.patterns = {name: f"keyframes/{stem}.{{:04d}}.obj" for name, stem in zip(keys, stems, strict=True)}
         self._labels: dict[str, str] = {}
         textures: dict[str, list[str]] = {}
         for name in (name for name, kind in kinds.items() if kind is Ptex):
@@ -33,7 +36,7 @@ class Sidecars:
                 raise _misplaced(names[0])
             for name, label in zip(names, identifiers(name.rpartition("/")[2] for name in names), strict=True):
                 self._labels[name] = f"{label}_ptex"
-                self._patterns[name] = f"ptex/{'-'.join(paths[owner].split('/')[2:])}-{label}.{{:04d}}.ptx"
+                self.patterns[name] = f"ptex/{'-'.join(paths[owner].split('/')[2:])}-{label}.{{:04d}}.ptx"
 
     def publish(
         self, sidecars: Mapping[str, Sidecar], prims: Mapping[str, Any], number: int, stamp: str
@@ -42,7 +45,7 @@ class Sidecars:
         folder, files = self._context.staging, []
         assets: dict[str, dict[str, str]] = {}
         for name, sidecar in sidecars.items():
-            wanted = self._patterns[name].format(number)
+            wanted = self.patterns[name].format(number)
             files.append(folder.unsculpted_name(wanted))
             if files[-1] != wanted:
                 self._context.notices.say(f"{wanted} is yours and is left as it is. This run's is {files[-1]}.")

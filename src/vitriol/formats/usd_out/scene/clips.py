@@ -58,18 +58,6 @@ def write_clip_manifest(file: Path, prims: Mapping[str, Described]) -> None:
     save(layer, file)
 
 
-def clip_set(path: str, files: Mapping[float, str], manifest: str) -> dict[str, Any]:
-    """Return the metadata that gives a prim the values at `path` in a file for each time code."""
-    numbers = {file: number for number, file in enumerate(dict.fromkeys(files.values()))}
-    return {
-        "primPath": path,
-        "manifestAssetPath": Sdf.AssetPath(f"./{manifest}"),
-        "assetPaths": Sdf.AssetPathArray([f"./{file}" for file in numbers]),
-        "active": Vt.Vec2dArray([(code, numbers[file]) for code, file in files.items()]),
-        "times": Vt.Vec2dArray([(code, code) for code in files]),
-    }
-
-
 def _sample(layer: Any, path: str, attributes: Mapping[str, UsdAttribute], code: float) -> None:
     prim = Sdf.CreatePrimInLayer(layer, path)
     for name, item in attributes.items():

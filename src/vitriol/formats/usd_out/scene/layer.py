@@ -9,10 +9,11 @@ import numpy as np
 
 from vitriol.formats.usd_in.layers import capturing_diagnostics
 from vitriol.formats.usd_modules import Gf, Sdf, Usd, UsdGeom
+from vitriol.formats.usd_out.clips import clip_set
 from vitriol.formats.usd_out.layers import save
 from vitriol.formats.usd_out.names import ROOT, identifiers
 from vitriol.formats.usd_out.scene.binding import add_subsets
-from vitriol.formats.usd_out.scene.clips import Described, clip_set
+from vitriol.formats.usd_out.scene.clips import Described
 from vitriol.formats.usd_out.scene.locations import Location, Uninstancer, block_extents_hints
 from vitriol.formats.usd_out.scene.motion import MotionWriter, MovedPrim
 from vitriol.formats.usd_out.scene.skinning import grow_roots, unbind
