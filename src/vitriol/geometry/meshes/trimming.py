@@ -18,9 +18,9 @@ class LabelledTriangles(NamedTuple):
 
     def compact(self) -> "LabelledTriangles":
         """Return the faces without the points that none of them uses."""
-        used = np.zeros(len(self.points), bool)
-        used[self.faces] = True
-        faces = (np.cumsum(used, dtype=np.int32) - 1)[self.faces]
+        used, corners = np.zeros(len(self.points), bool), self.faces.astype(np.intp)
+        used[corners] = True
+        faces = (np.cumsum(used, dtype=np.int32) - 1).take(corners)
         return LabelledTriangles(self.points.compress(used, 0), faces, self.source)
 
 

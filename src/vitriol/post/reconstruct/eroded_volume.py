@@ -16,7 +16,6 @@ from vitriol.geometry.meshes.trimming import NEW, LabelledTriangles
 from vitriol.geometry.meshing.surface_nets import surface_net
 from vitriol.post.reconstruct.layering import Layering, rows_of
 
-_BLOCK = 4  # The cells along a side of the blocks in which faces are tested against the cutter.
 _SPARED = 0.2  # How far from being eaten, in cells, an untouched sample is held.
 _GAIN = 8.0  # A loss of a sixth of a cell opens the way to the field's own surface.
 _OVERHANG = 1.5  # How far a mesh may stand proud of its field, in cells.
@@ -52,10 +51,11 @@ class ErodedVolume:
 
     def worn(self, points: np.ndarray) -> np.ndarray:
         """Return how much of a coat has gone at points of the first surface, in metres."""
-        points, found = points + self.origin, np.zeros(len(points), np.float32)
+        found = np.zeros(len(points), np.float32)
         for left, each in self._layered:
             if each.coat:
-                found = np.maximum(found, np.minimum(left.sample(points) - each.surface(points), np.float32(each.coat)))
+                at = points + self.origin
+                found = np.maximum(found, np.minimum(left.sample(at) - each.surface(at), np.float32(each.coat)))
         return found
 
     def depth(self, points: np.ndarray, measured: np.ndarray) -> np.ndarray:
@@ -69,6 +69,10 @@ class ErodedVolume:
                 first = each.surface(points)
                 found.append(left.sample(points) - np.where(first > 1.5 * left.cell - left.outside, first, -measured))
         return np.max(found, 0).clip(0).astype(measured.dtype) if found else measured
+
+    @property
+    def has_inner(self) -> bool:
+        return any(each.inner for _, each in self._layered)
 
     def to_inner(self, points: np.ndarray) -> np.ndarray:
         """Return the signed distance to the assets inside this one, in metres."""
@@ -97,18 +101,6 @@ class ErodedVolume:
         steps = np.concatenate([np.eye(3), -np.eye(3)]) * (0.7 * self.field.cell)
         values = self.distance((points + steps[:, None]).reshape(-1, 3)).reshape(2, 3, -1)
         return (values[0] - values[1]).T / np.float32(self.field.cell)
-
-    def near(self, triangles: np.ndarray, cell: float, surely: bool) -> np.ndarray:
-        """Flag the small (m, 3, 3) triangles that the cutter's surface may cross, going by blocks of such cells.
-
-        surely: miss none, at the cost of flagging many more.
-        """
-        blocks, spots = Tiles(np.floor(self.cutter.points / (_BLOCK * cell))), triangles[:, :1]
-        if surely:
-            blocks = blocks.grown()
-        else:
-            spots = np.concatenate([triangles, (triangles + triangles[:, [1, 2, 0]]) / 2], 1)
-        return blocks.find(np.floor(spots / (_BLOCK * cell))).reshape(spots.shape[:2]).max(1) >= Slot.FIRST
 
     @functools.cached_property
     def cutter(self) -> LabelledTriangles:

@@ -8,6 +8,7 @@ import numpy as np
 
 from vitriol.core.maths import unit
 from vitriol.core.mesh import Mesh, faces_near
+from vitriol.geometry.meshes.barycentric import Barycentric
 from vitriol.geometry.meshes.creases import smooth_curvature
 from vitriol.geometry.meshes.cropping import stand_in
 from vitriol.geometry.meshes.topology import is_watertight
@@ -46,7 +47,8 @@ class SourceMesh:
         self.curvature *= -1 if (mesh.volume < 0 if self.closed else self.mirrored) else 1
         normals *= -1 if self.mirrored else 1
         given = mesh.attributes.get("normal")
-        self.normals = unit(normals @ axes) if given is None else np.asarray(given)[self.triangles.faces]
+        normals = unit(normals @ axes) if given is None else np.asarray(given)[self.triangles.faces]
+        self.normals = normals.astype(np.float32)
         """For each corner of each triangle, in object space."""
 
     def rest(self, world: np.ndarray) -> np.ndarray:
@@ -67,7 +69,24 @@ class SourceMesh:
     def corner_keys(self) -> np.ndarray:
         """A number for each corner, which differs between corners that cannot share a point."""
         spread = np.random.default_rng(0).random(len(self.points))
-        return spread[self.triangles.faces] + self.normals @ np.array([0.0312, 0.0527, 0.0773])
+        return (spread[self.triangles.faces] + self.normals @ np.array([0.0312, 0.0527, 0.0773])).astype(np.float32)
+
+    @functools.cached_property
+    def corner_numbers(self) -> np.ndarray:
+        return np.arange(self.triangles.faces.size, dtype=np.int32).reshape(-1, 3)
+
+    @functools.cached_property
+    def is_welded(self) -> np.ndarray:
+        """Flags the triangles that welding has given other points."""
+        return (self.repaired.welded != self.triangles.faces).any(1)
+
+    @functools.cached_property
+    def on_given(self) -> Barycentric:
+        return Barycentric(self.points, self.triangles.faces)
+
+    @functools.cached_property
+    def on_welded(self) -> Barycentric:
+        return Barycentric(self.points, self.repaired.welded)
 
     @functools.cached_property
     def nearest(self) -> UvSource:
