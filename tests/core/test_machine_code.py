@@ -17,13 +17,13 @@ pytestmark = pytest.mark.skipif(not current_device().keeps_machine_code, reason=
 PROGRAM = """
 import os, sys
 import numpy as np
-from vitriol.core.compute import kernels
+from vitriol.core.compute import translating
 from vitriol.core.compute.device import use_device
 from vitriol.numerics.noise import noise
 
 use_device("cpu", int(sys.argv[1]))
-translated, translate = [], kernels.llvm_text
-kernels.llvm_text = lambda *given: translated.append(given) or translate(*given)
+translated, translate = [], translating.llvm_text
+translating.llvm_text = lambda *given: translated.append(given) or translate(*given)
 print(noise(np.linspace(0, 9, 30_000).reshape(-1, 3)).sum(), len(translated), flush=True)
 os._exit(0)
 """

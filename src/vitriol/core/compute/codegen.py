@@ -86,10 +86,10 @@ def object_file(text: str) -> bytes:
         return bytes(machine.emit_object(module))
 
 
-def with_entry(text: str, name: str, slots: Sequence[Slot]) -> str:
+def with_entry(text: str, name: str, slots: Sequence[Slot], used: Sequence[Slot]) -> str:
     """Return a kernel's module with one public function, `name`, which runs its tasks in order.
 
-    That takes words of eight bytes: the runtime's address, and then each number, or each array's address and shape.
+    That takes words of eight bytes: the runtime's address, and for each `used` slot its number, or its address and shape.
     """
     size = "ptrtoint (ptr getelementptr (%arguments, ptr null, i32 1) to i64)"
     own_context, calls, added = _OWN_CONTEXT.format(size=size), {}, []
@@ -113,7 +113,7 @@ def with_entry(text: str, name: str, slots: Sequence[Slot]) -> str:
     types = [f"{{ [{slot.axes} x i32], ptr }}" if slot.axes else _NUMBERS[slot.kind][0] for slot in slots]
     return "\n".join([
         text, f"%arguments = type {{ {', '.join(types)} }}", "declare void @parallel_for(i32, ptr, ptr)", *added,
-        f"define void @{name}(ptr %words) {{", *_unpacking(slots),
+        f"define void @{name}(ptr %words) {{", *_unpacking(slots, used),
         *(f"call void @{calls[number]}(ptr %context)" for number in sorted(calls)), "ret void", "}",
     ])  # fmt: skip
 
@@ -121,11 +121,11 @@ def with_entry(text: str, name: str, slots: Sequence[Slot]) -> str:
 _NUMBERS = {int: ("i32", "i64", "trunc"), float: ("float", "double", "fptrunc"), None: ("ptr", "ptr", "bitcast")}
 
 
-def _unpacking(slots: Sequence[Slot]) -> list[str]:
+def _unpacking(slots: Sequence[Slot], used: Sequence[Slot]) -> list[str]:
     """Return the instructions that fill a context and its arguments from the words."""
     places: list[tuple[type | None, str]] = [(None, "[8 x ptr], ptr %context, i32 0, i32 1")]
-    for number, slot in enumerate(slots):
-        member = f"%arguments, ptr %filled, i32 0, i32 {number}"
+    for slot in used:
+        member = f"%arguments, ptr %filled, i32 0, i32 {slots.index(slot)}"
         if slot.axes:
             places += [(None, f"{member}, i32 1"), *((int, f"{member}, i32 0, i32 {n}") for n in range(slot.axes))]
         else:

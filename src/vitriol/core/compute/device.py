@@ -9,6 +9,7 @@ import platform
 import sys
 import time
 import warnings
+from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -96,6 +97,20 @@ def gpu_in_use() -> bool:
     return _current is not None and _current.is_gpu
 
 
+@contextlib.contextmanager
+def configured(**settings: bool) -> Iterator[None]:
+    """Change Quadrants' settings for one of our kernels, and then put them back for a user's own."""
+    config = qd.lang.impl.current_cfg()
+    before = {name: getattr(config, name) for name in settings}
+    try:
+        for name, value in settings.items():
+            setattr(config, name, value)
+        yield
+    finally:
+        for name, value in before.items():
+            setattr(config, name, value)
+
+
 def available_threads() -> int:
     return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
@@ -142,7 +157,6 @@ def start(device: Device) -> Device:
         qd.init(
             arch=getattr(qd, device.backend), enable_fallback=False, cpu_max_num_threads=device.threads,
             log_level=qd.ERROR, **short_loops,
-            make_thread_local=device.is_gpu,
             cfg_optimization=False,  # It is most of a branching kernel's compile time, and the back ends do it again.
         )  # fmt: skip
     _current = device

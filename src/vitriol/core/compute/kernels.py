@@ -20,12 +20,11 @@ And for a `simd_kernel`:
 - `.any()` on a vector of integers gives wrong answers. `simd.lane_maths` has the quick forms of `min` and `max`.
 """
 
-import contextlib
 import dataclasses
 import functools
 import time
 import types
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from typing import TYPE_CHECKING, Any, TypeAlias
 
 import numpy as np
@@ -33,9 +32,9 @@ import numpy as np
 from vitriol.core.compute.buffer import Buffer as Buffer
 from vitriol.core.compute.buffer import aligned, at_least_one, is_aligned
 from vitriol.core.compute.costs import count_copy, open_counts
-from vitriol.core.compute.device import Device, current_device, qd
-from vitriol.core.compute.kernel_keys import digest_of, watch
-from vitriol.core.compute.launching import launch_and_learn, llvm_text
+from vitriol.core.compute.device import Device, configured, current_device, qd
+from vitriol.core.compute.kernel_keys import watch
+from vitriol.core.compute.launching import launch_and_learn
 
 if TYPE_CHECKING:
     Floats: TypeAlias = Any
@@ -127,7 +126,7 @@ class Kernel:
             function = types.FunctionType(function.__code__, function.__globals__)
             function.__qualname__ = self._function.__qualname__
             function.__annotations__ = {n: _PACKED.get(id(kind), (1, kind))[1] for n, kind in self._kinds.items()}
-        return qd.kernel(fastcache=self._cached and not device.keeps_machine_code)(function)
+        return qd.kernel(fastcache=self._cached)(function)
 
     def _launch_on_gpu(self, variant: tuple[Any, ...], arguments: list[Any]) -> None:
         self._launch(variant, arguments, simd=False)
@@ -160,29 +159,13 @@ class Kernel:
         if (device := current_device()).keeps_machine_code:
             from vitriol.core.compute.machine_code import native_launch
 
-            def translate() -> tuple[str, list[tuple[int, str]]]:
-                with _compiling(simd, cached=False):
-                    return llvm_text(self._declared(device), self._kinds, arguments)
-
-            key = digest_of(self._function, variant, simd)
-            fast = self._fast_launches[variant] = native_launch(self._name, key, self._kinds, arguments, translate)
+            fast = native_launch(self._function, self._kinds, variant, self._simd, arguments)
+            self._fast_launches[variant] = fast
             fast(arguments)
         else:
             self._compiled = self._compiled or self._declared(device)
-            with _compiling(simd, cached=True):
+            with configured(real_matrix_scalarize=not simd):
                 self._fast_launches[variant] = launch_and_learn(self._compiled, self._kinds, arguments)
-
-
-@contextlib.contextmanager
-def _compiling(simd: bool, cached: bool) -> Iterator[None]:
-    """Set Quadrants up for one of our kernels, and then put it back for a user's own."""
-    settings = qd.lang.impl.current_cfg()
-    was_cached = settings.offline_cache
-    settings.real_matrix_scalarize, settings.offline_cache = not simd, cached and was_cached
-    try:
-        yield
-    finally:
-        settings.real_matrix_scalarize, settings.offline_cache = True, was_cached
 
 
 def _layout(array: Any) -> tuple[Any, ...]:

@@ -4,7 +4,6 @@ That is more than most launches compute. This relies on how Quadrants keeps its 
 that it was tested on are allowed. Anything unusual in the arguments goes the ordinary way, which reports it.
 """
 
-import contextlib
 import ctypes
 import dataclasses
 import operator
@@ -34,22 +33,24 @@ class Slot(NamedTuple):
         return arguments[self.place] if self.field is None else getattr(arguments[self.place], self.field)
 
 
-def slots_of(kinds: dict[str, Any], used: Collection[tuple[int, str]], example: Sequence[Any]) -> list[Slot]:
-    """Return a kernel's parameters. Quadrants leaves out its templates, and the fields that are not `used`."""
+def slots_of(kinds: dict[str, Any], example: Sequence[Any], fields: Collection[Any] | None = None) -> list[Slot]:
+    """Return a kernel's parameters but its templates, with all of its dataclasses' fields or only some."""
     slots = []
     for place, kind in enumerate(kinds.values()):
         parts: list[tuple[str | None, Any]] = [] if isinstance(kind, qd.template) else [(None, kind)]
         if dataclasses.is_dataclass(kind):
-            parts = [(field.name, field.type) for field in dataclasses.fields(kind) if (place, field.name) in used]
+            parts = [(field.name, field.type) for field in dataclasses.fields(kind)]
+            parts = [part for part in parts if fields is None or (place, part[0]) in fields]
         for field, part in parts:
             slot = Slot(place, field, part if part in (int, float) else None)
             slots.append(slot if slot.kind else slot._replace(axes=part.ndim or len(slot.of(example).shape)))
     return slots
 
 
-def used_fields(kernel: Any, key: Any, kinds: dict[str, Any]) -> list[tuple[int, str]]:
-    """Return the place and name of each dataclass field that one of Quadrants' kernels reads."""
-    used = set(_kept(kernel, "used_py_dataclass_parameters_by_key_enforcing")[key])
+def used_fields(kernel: Any, kinds: dict[str, Any], key: Any = None) -> list[tuple[int, str]]:
+    """Return the place and name of each dataclass field that one of Quadrants' kernels reads, in a variant."""
+    by_key = kept(kernel, "used_py_dataclass_parameters_by_key_enforcing")
+    used = set(by_key[key or next(iter(by_key))])
     return [
         (place, field.name)
         for place, (name, kind) in enumerate(kinds.items())
@@ -59,7 +60,8 @@ def used_fields(kernel: Any, key: Any, kinds: dict[str, Any]) -> list[tuple[int,
     ]
 
 
-def _kept(kernel: Any, name: str) -> Any:
+def kept(kernel: Any, name: str) -> Any:
+    """Return an attribute of one of Quadrants' kernels, which later versions make private."""
     return vars(kernel).get(name, vars(kernel).get(f"_{name}"))
 
 
@@ -119,35 +121,15 @@ def launch_and_learn(compiled: Callable[..., Any], kinds: dict[str, Any], argume
 
     inner.launch_kernel = noted
     try:
-        compiled(*map(_as_declared, arguments))
+        compiled(*map(as_declared, arguments))
     finally:
         del inner.launch_kernel
     key, kernel = seen
-    slots = slots_of(kinds, used_fields(inner, key, kinds), arguments)
-    return FastLaunch(kernel, _kept(inner, "compiled_kernel_data_by_key")[key], slots, arguments)
+    slots = slots_of(kinds, arguments, used_fields(inner, kinds, key))
+    return FastLaunch(kernel, kept(inner, "compiled_kernel_data_by_key")[key], slots, arguments)
 
 
-class _Translated(Exception):
-    """Stops Quadrants just before it would compile a kernel and launch it."""
-
-
-def llvm_text(compiled: Any, kinds: dict[str, Any], arguments: Sequence[Any]) -> tuple[str, list[tuple[int, str]]]:
-    """Have Quadrants translate a kernel for the CPU, without running it. Also return its `used_fields`."""
-    inner, program, seen = compiled._primal, qd.lang.impl.get_runtime().prog, list[Any]()
-
-    def noted(key: Any, kernel: Any, *_: Any, **__: Any) -> None:
-        seen.extend((key, kernel))
-        raise _Translated
-
-    inner.launch_kernel = noted
-    with contextlib.suppress(_Translated):
-        compiled(*map(_as_declared, arguments))
-    key, kernel = seen
-    made = program.compile_kernel(program.config(), program.get_device_caps(), kernel)
-    return made.compiled_kernel_data._debug_dump_to_string(), used_fields(inner, key, kinds)
-
-
-def _as_declared(argument: Any) -> Any:
+def as_declared(argument: Any) -> Any:
     """Return an argument with Quadrants' own arrays in place of the pool's, and a dataclass's fields as annotated.
 
     Quadrants 1.6 compiles for what a field holds. Given 2 for a float, it would take a later 0.5 as 0.
@@ -162,5 +144,5 @@ def _as_declared(argument: Any) -> Any:
             value = operator.index(value) if kind is int else float(value)
         elif value.dtype != qd.lang.util.to_numpy_type(kind.dtype):
             raise TypeError(f"{type(argument).__name__}.{field.name} holds {value.dtype}, and not {kind.dtype}.")
-        values[field.name] = _as_declared(value)
+        values[field.name] = as_declared(value)
     return dataclasses.replace(argument, **values)

@@ -20,11 +20,10 @@ from typing import Any
 import llvmlite.binding as llvm
 import numpy as np
 
-from vitriol.core.compute import codegen, thread_pool
-from vitriol.core.compute.device import QUADRANTS, current_device, kernel_cache, qd
+from vitriol.core.compute import codegen, thread_pool, translating
+from vitriol.core.compute.device import QUADRANTS, configured, current_device, kernel_cache, qd
+from vitriol.core.compute.kernel_keys import digest_of
 from vitriol.core.compute.launching import Slot, slots_of
-
-Translation = tuple[str, list[tuple[int, str]]]  # LLVM's text, and the place and name of each field that it reads.
 
 _MOST_BYTES = 200e6  # Of files, beyond which the oldest go. All of one version's kernels take a twentieth of it.
 _first_byte, _address = ctypes.c_char.from_buffer, ctypes.addressof
@@ -98,20 +97,21 @@ def _array_type(kinds: dict[str, Any], slot: Slot, example: Sequence[Any]) -> tu
 
 
 def native_launch(
-    name: str, key: str, kinds: dict[str, Any], example: Sequence[Any], translate: Callable[[], Translation]
+    function: Callable[..., Any], kinds: dict[str, Any], variant: tuple[Any, ...], simd: bool, example: Sequence[Any]
 ) -> NativeLaunch:
-    """Return the launch of the kernel whose source has the digest `key`. It is translated only if it is not on disk."""
+    """Return the launch of a variant of a kernel, which is compiled only if it is not on disk."""
 
     def compiled(symbol: str) -> tuple[bytes, Any]:
-        text, used = translate()
-        return codegen.object_file(codegen.with_entry(text, symbol, slots_of(kinds, used, example))), used
+        with configured(real_matrix_scalarize=not simd, offline_cache=False, make_thread_local=False):
+            text, used = translating.llvm_text(function, kinds, example)
+        text = codegen.with_entry(text, symbol, slots_of(kinds, example), slots_of(kinds, example, used))
+        return codegen.object_file(text), used
 
     with _loading:
         _pool().use(current_device().threads)
-        symbol, used = _load(key, compiled)
-        return NativeLaunch(
-            name, _engine().get_function_address(symbol), kinds, slots_of(kinds, used, example), example
-        )
+        symbol, used = _load(digest_of(function, variant, simd), compiled)
+        address = _engine().get_function_address(symbol)
+    return NativeLaunch(function.__name__, address, kinds, slots_of(kinds, example, used), example)
 
 
 @functools.cache

@@ -1,0 +1,52 @@
+"""Having Quadrants translate a kernel to LLVM's text, in half of its usual time. That is most of a first run's wait."""
+
+import contextlib
+import functools
+import gc
+import importlib
+import textwrap
+import types
+from collections.abc import Callable, Sequence
+from typing import Any
+
+from vitriol.core.compute.device import qd
+from vitriol.core.compute.launching import as_declared, kept, used_fields
+
+Translation = tuple[str, list[tuple[int, str]]]  # LLVM's text, and the place and name of each field that it reads.
+
+
+class _Traced(Exception):
+    """Quadrants has been through a kernel's source once."""
+
+
+def llvm_text(function: Callable[..., Any], kinds: dict[str, Any], arguments: Sequence[Any]) -> Translation:
+    """Translate a kernel for the CPU, without running it. It takes every field of its dataclasses.
+
+    Quadrants would trace the source a second time, only to leave out the fields that it does not read.
+    """
+    _remember_sources()
+    compiled, program = qd.kernel(function), qd.lang.impl.get_runtime().prog
+    inner = compiled._primal
+    parse = inner.get_tree_and_ctx
+
+    def only_once(*given: Any, **named: Any) -> Any:
+        if kept(inner, "kernel_cpp") is not None:
+            raise _Traced
+        return parse(*given, **named)
+
+    inner.get_tree_and_ctx = only_once
+    with contextlib.ExitStack() as stack, contextlib.suppress(_Traced):
+        if gc.isenabled():  # Tracing makes millions of objects, and no garbage that cannot wait.
+            gc.disable()
+            stack.callback(gc.enable)
+        compiled(*map(as_declared, arguments))
+    made = program.compile_kernel(program.config(), program.get_device_caps(), kept(inner, "kernel_cpp"))
+    return made.compiled_kernel_data._debug_dump_to_string(), used_fields(inner, kinds)
+
+
+@functools.cache
+def _remember_sources() -> None:
+    """Quadrants finds and tidies a `func`'s source again wherever it is called."""
+    base: Any = importlib.import_module("quadrants.lang._func_base")
+    base.get_source_info_and_src = functools.cache(base.get_source_info_and_src)
+    base.textwrap = types.SimpleNamespace(**vars(textwrap) | {"fill": functools.cache(textwrap.fill)})
