@@ -27,7 +27,9 @@ from vitriol.core.compute.launching import Slot, slots_of
 
 _MOST_BYTES = 200e6  # Of files, beyond which the oldest go. All of one version's kernels take a twentieth of it.
 _first_byte, _address = ctypes.c_char.from_buffer, ctypes.addressof
+_THREADS = "parallel_for"  # The pool's library, and the function of it that kernels call.
 _loading = threading.RLock()
+_linked: dict[str, tuple[int, list[Any]]] = {}  # By symbol: a kernel's address, and the fields that it reads.
 
 
 class _Runtime(threading.local):
@@ -109,40 +111,52 @@ def native_launch(
 
     with _loading:
         _pool().use(current_device().threads)
-        symbol, used = _load(digest_of(function, variant, simd), compiled)
-        address = _engine().get_function_address(symbol)
+        if (symbol := _symbol(digest_of(function, variant, simd))) not in _linked:
+            code, used = _stored(symbol, compiled)
+            _linked[symbol] = _link(code, [symbol], _THREADS)[symbol], [tuple(each) for each in used]
+    address, used = _linked[symbol]
     return NativeLaunch(function.__name__, address, kinds, slots_of(kinds, example, used), example)
 
 
 @functools.cache
-def _engine() -> llvm.ExecutionEngine:
-    engine = llvm.create_mcjit_compiler(llvm.parse_assembly(""), codegen.target_machine())
-    engine.close = lambda: None  # The pool's threads run its code until the process ends.
-    return engine
+def _pool() -> thread_pool.ThreadPool:
+    code, _ = _stored(_symbol(_THREADS), lambda _: (codegen.object_file(thread_pool.SOURCE), []))
+    return thread_pool.ThreadPool(_link(code, [_THREADS, *thread_pool.CALLED]))
 
 
 @functools.cache
-def _pool() -> thread_pool.ThreadPool:
-    _load("threads", lambda _: (codegen.object_file(thread_pool.SOURCE), []))
-    return thread_pool.ThreadPool(_engine().get_function_address)
+def _linker() -> llvm.LLJIT:
+    # The older linker scatters an object's sections further apart than its relative addresses reach.
+    linker = llvm.create_lljit_compiler(codegen.target_machine(), use_jit_link=True)
+    linker.close = lambda: None  # The pool's threads run its code until the process ends.
+    return linker
 
 
-_loaded: dict[str, list[tuple[int, str]]] = {}
+def _link(code: bytes, symbols: list[str], *libraries: str) -> dict[str, int]:
+    """Load an object file for good, as a library named for its first symbol. Return the addresses of all."""
+    builder = llvm.JITLibraryBuilder().add_object_img(code).add_current_process()
+    for name in libraries:
+        builder.add_jit_library(name)
+    for name in symbols:
+        builder.export_symbol(name)
+    library = builder.link(_linker(), symbols[0])
+    addresses = {name: library[name] for name in symbols}
+    library.detach()
+    return addresses
 
 
-def _load(key: str, compiled: Callable[[str], tuple[bytes, Any]]) -> tuple[str, list[tuple[int, str]]]:
-    """Link a kernel's code into this process. Return its symbol, and the fields that it reads."""
-    symbol = "k" + hashlib.sha256((_toolchain() + key).encode()).hexdigest()[:32]
-    if symbol not in _loaded:
-        path = kernel_cache() / "machine_code" / symbol
-        if (stored := _read(path)) is None:
-            with _compiling_alone(path):
-                if (stored := _read(path)) is None:
-                    _write(path, *(stored := compiled(symbol)))
-        _engine().add_object_file(llvm.ObjectFileRef.from_data(stored[0]))
-        _engine().finalize_object()
-        _loaded[symbol] = [(place, field) for place, field in stored[1]]
-    return symbol, _loaded[symbol]
+def _symbol(key: str) -> str:
+    return "k" + hashlib.sha256((_toolchain() + key).encode()).hexdigest()[:32]
+
+
+def _stored(symbol: str, compiled: Callable[[str], tuple[bytes, Any]]) -> tuple[bytes, Any]:
+    """Return a kernel's object file and the fields that it reads, compiling it if they are not on disk."""
+    path = kernel_cache() / "machine_code" / symbol
+    if (stored := _read(path)) is None:
+        with _compiling_alone(path):
+            if (stored := _read(path)) is None:
+                _write(path, *(stored := compiled(symbol)))
+    return stored
 
 
 @functools.cache

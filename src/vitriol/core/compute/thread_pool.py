@@ -9,9 +9,10 @@ It is LLVM's text because the threads must run without Python's lock, and users 
 """
 
 import ctypes
-from collections.abc import Callable
+from collections.abc import Mapping
 
 MOST_THREADS = 1024
+CALLED = ("use_threads", "prepare_seat", "help")  # The functions of `SOURCE` that `ThreadPool` needs.
 
 # A seat is two cache lines: the end of its run and its next block in one word, then `asleep` and a semaphore.
 SOURCE = f"""
@@ -213,12 +214,12 @@ define void @prepare_seat(i32 %thread) {{
 
 
 class ThreadPool:
-    """The pool of this process. `address` finds a function of `SOURCE`, once that is loaded."""
+    """The pool of this process. `address` has those of its functions, once `SOURCE` is loaded."""
 
-    def __init__(self, address: Callable[[str], int]) -> None:
+    def __init__(self, address: Mapping[str, int]) -> None:
         taking_a_number = ctypes.CFUNCTYPE(None, ctypes.c_int)
-        self._use, self._prepare = taking_a_number(address("use_threads")), taking_a_number(address("prepare_seat"))
-        self._help, self._started = ctypes.c_void_p(address("help")), 1
+        self._use, self._prepare = taking_a_number(address["use_threads"]), taking_a_number(address["prepare_seat"])
+        self._help, self._started = ctypes.c_void_p(address["help"]), 1
         self._prepare(0)
 
     def use(self, threads: int) -> None:
