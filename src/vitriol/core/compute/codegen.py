@@ -89,7 +89,7 @@ def object_file(text: str) -> bytes:
 def with_entry(text: str, name: str, slots: Sequence[Slot], used: Sequence[Slot]) -> str:
     """Return a kernel's module with one public function, `name`, which runs its tasks in order.
 
-    That takes words of eight bytes: the runtime's address, and for each `used` slot its number, or its address and shape.
+    That takes words of eight bytes: the runtime's address, then each `used` slot's number, or address and shape.
     """
     size = "ptrtoint (ptr getelementptr (%arguments, ptr null, i32 1) to i64)"
     own_context, calls, added = _OWN_CONTEXT.format(size=size), {}, []
