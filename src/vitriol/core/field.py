@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from vitriol.core.compute.kernels import Buffer, Floats, Static, Vec, Vecs, func, in_runs_of, kernel, qd
+from vitriol.core.compute.kernels import Buffer, Floats, Ints, Static, Vec, Vecs, func, in_runs_of, kernel, qd
 from vitriol.core.compute.memory import check_memory
 from vitriol.core.errors import check_positive
 from vitriol.core.internal import internal
@@ -114,6 +114,18 @@ class Field:
         return float(share.sum(dtype=np.float64) + len(self.tiles.inside) * TILE_VALUES) * self.cell**3
 
 
+def read_tiles(values: Buffer, slots: np.ndarray) -> Buffer:
+    """Return a copy of the tiles at some slots of a field's values, which stay on their device."""
+    copied = Buffer.empty(len(slots) * TILE_VALUES)
+    _copy_tiles(values.constant, Buffer.of(slots, np.int32).constant, len(slots), 0, copied)
+    return copied
+
+
+def write_tiles(values: Buffer, slots: np.ndarray, copied: Buffer) -> None:
+    """Undo `read_tiles`, but for the constant tiles."""
+    _copy_tiles(copied.constant, Buffer.of(slots, np.int32).constant, len(slots), 1, values)
+
+
 @func
 def blend(corners: Static, f: Vec) -> qd.math.vec4:
     """Interpolate a cube's 8 corners (x slowest) at `f`, giving the gradient and then the value."""
@@ -157,3 +169,14 @@ def _sample_points(tiles: TilesView, values: Floats, at: Vecs, count: int, out: 
         found = sample_field(tiles, values, at[n])
         out[n] = found[3]
         gradients[n] = found[:3]
+
+
+@kernel
+def _copy_tiles(source: Floats, slots: Ints, count: int, is_back: int, target: Floats) -> None:
+    in_runs_of(256)
+    for sheet in range(count * 8):
+        theirs = slots[sheet >> 3] * 512 + (sheet & 7) * 64
+        if not is_back or theirs >= 1024:
+            origin, first = qd.select(is_back, sheet * 64, theirs), qd.select(is_back, theirs, sheet * 64)
+            for n in range(64):
+                target[first + n] = source[origin + n]

@@ -6,10 +6,11 @@ from typing import Any
 import numpy as np
 
 from vitriol.core.compute.device import gpu_in_use
-from vitriol.core.compute.kernels import AnyArray, Buffer, Ints, Static, in_runs_of, kernel, qd
+from vitriol.core.compute.kernels import AnyArray, Buffer, kernel
 from vitriol.core.errors import VitriolError, unknown
 from vitriol.core.internal import internal
 from vitriol.core.record import record
+from vitriol.core.selection import Selection, gathered
 
 BORN = "_born"
 """The column of the times, in seconds, at which particles were emitted."""
@@ -19,9 +20,10 @@ RADIUS = "_radius"
 """The column of each particle's own radius, in metres, if they differ. One that is 0 has the usual."""
 LAST_SEEN = "_seen_"
 """The start of the name of a column of earlier positions. A new particle's is where it is added."""
+_ZERO = np.zeros(())
 
 
-@internal("buffer", "move_origin", "next_id", "reorder", "split_off", "take_back")
+@internal("buffer", "buffer_or_none", "move_origin", "next_id", "put", "remove", "reorder", "split_off", "take_back")
 @record("particles")
 class Particles:
     """Columns of float32 or int32, each a value or a row for every particle: `particles["acidity"] *= 0.5`.
@@ -74,7 +76,7 @@ class Particles:
             self._add_column(name, values, len(self))
         column = self[name]
         if values is not column:
-            column[...] = self._fitted(name, values, len(self))
+            _fill(name, column, values)
 
     def __delitem__(self, name: str) -> None:
         del self._columns[name]
@@ -84,6 +86,14 @@ class Particles:
         if name not in self._columns:
             raise unknown("particle attribute", name, self._columns)
         return self._columns[name]
+
+    def buffer_or_none(self, name: str) -> Buffer:
+        """Return a column of floats for a kernel, or an empty buffer if there is none."""
+        return self._columns[name] if name in self._columns else Buffer.zeros(0)
+
+    def put(self, name: str, column: Buffer) -> None:
+        """Make a buffer, which has a row for each particle and nothing else holds, a column."""
+        self._columns[name] = column
 
     @property
     def world_positions(self) -> np.ndarray:
@@ -105,22 +115,26 @@ class Particles:
         if self.next_id + count >= 2**31:
             raise VitriolError("Over two billion particles were emitted, which is more than ids allow. Emit fewer.")
         ids = np.arange(self.next_id, self.next_id + count)
-        given = {name: np.asarray(values) for name, values in {"id": ids, "position": position, **columns}.items()}
+        given: dict[str, Any] = {"id": ids, "position": position, **columns}
+        given = {name: values if isinstance(values, Buffer) else np.asarray(values) for name, values in given.items()}
         given |= {name: given["position"] for name in self._columns if name.startswith(LAST_SEEN)}
         for name, values in given.items():
             if name not in self._columns:
                 self._add_column(name, values, count)
         if count:
-            self._columns = {
-                name: _joined(column, self._fitted(name, given.get(name, np.zeros(())), count))
-                for name, column in self._columns.items()
-            }
+            self._columns = {name: self._extended(name, given.get(name, _ZERO), count) for name in self._columns}
             self.next_id = max(self.next_id, int(given["id"].max()) + 1)
 
     def keep(self, kept: np.ndarray) -> None:
         """Delete the particles for which the boolean array `kept` is false."""
         if not kept.all():
             self.reorder(Buffer(np.flatnonzero(kept).astype(np.int32)))
+
+    def remove(self, chosen: Selection) -> None:
+        if chosen.total != len(self):
+            raise VitriolError(f"{chosen.total} flags were given for {len(self)} particles; give one for each.")
+        if len(chosen):
+            self.reorder(chosen.others.order)
 
     def split_off(self, chosen: np.ndarray) -> "Particles":
         """Remove the particles that a boolean array marks, and return them."""
@@ -136,7 +150,7 @@ class Particles:
             for name, column in other._columns.items():
                 if name not in lacking:
                     lacking._columns[name] = Buffer.zeros((len(lacking), *column.shape[1:]), column.dtype)
-        self._columns = {name: _joined(column, taken._columns[name].read()) for name, column in self._columns.items()}
+        self._columns = {name: _joined(column, taken._columns[name]) for name, column in self._columns.items()}
 
     def move_origin(self, origin: np.ndarray) -> None:
         """Measure positions from another point in the world."""
@@ -148,31 +162,38 @@ class Particles:
     def reorder(self, order: Buffer) -> None:
         """Replace the particles by those at the indices in `order`."""
         for name, column in self._columns.items():
-            self._columns[name] = column.like(len(order))
-            _gather(column.constant, order.constant, len(order), self._columns[name], column.width)
+            self._columns[name] = gathered(column, order)
 
-    def _add_column(self, name: str, values: np.ndarray, count: int) -> None:
-        if values.dtype.kind not in "biuf" or values.ndim > 2:
+    def _add_column(self, name: str, values: np.ndarray | Buffer, count: int) -> None:
+        if values.dtype.kind not in "biuf" or len(values.shape) > 2:
             raise VitriolError(f"The particle attribute '{name}' must be a number or a row of numbers for each.")
         # A lone Python integer is most often a float typed without its point.
-        whole = values.dtype.kind in "iu" and values.ndim > 0
-        row = values.shape[1:] if values.ndim == 2 or values.shape == (count,) else values.shape
+        whole = values.dtype.kind in "iu" and len(values.shape) > 0
+        row = values.shape[1:] if len(values.shape) == 2 or values.shape == (count,) else values.shape
         self._columns[name] = Buffer.zeros((len(self), *row), np.int32 if whole else np.float32)
 
-    def _fitted(self, name: str, values: np.ndarray, count: int) -> np.ndarray:
+    def _extended(self, name: str, values: np.ndarray | Buffer, count: int) -> Buffer:
         column = self._columns[name]
-        shape = (count, *column.shape[1:])
-        try:
-            return np.broadcast_to(values.astype(column.dtype, copy=False), shape)
-        except ValueError:
-            raise VitriolError(f"The particle attribute '{name}' has shape {values.shape}; give {shape}.") from None
+        if not isinstance(values, Buffer):
+            values = Buffer(_fill(name, np.empty((count, *column.shape[1:]), column.dtype), values))
+        return _joined(column, values)
 
 
-def _joined(column: Buffer, added: np.ndarray) -> Buffer:
+def _fill(name: str, rows: np.ndarray, values: np.ndarray) -> np.ndarray:
+    try:
+        if values.ndim > rows.ndim:  # NumPy would drop leading axes of one.
+            raise ValueError
+        rows[...] = values
+    except ValueError:
+        raise VitriolError(f"The particle attribute '{name}' has shape {values.shape}; give {rows.shape}.") from None
+    return rows
+
+
+def _joined(column: Buffer, added: Buffer) -> Buffer:
     if not gpu_in_use():
-        return Buffer(np.concatenate([column.read(), added]))
+        return Buffer(np.concatenate([column.read(), added.read()]))
     joined = column.like(len(column) + len(added))
-    _append(column.constant, len(column), Buffer(added).constant, len(joined), joined)
+    _append(column.constant, len(column), added.constant, len(joined), joined)
     return joined
 
 
@@ -183,16 +204,3 @@ def _append(old: AnyArray, count: int, added: AnyArray, total: int, joined: AnyA
             joined[n] = old[n]
         else:
             joined[n] = added[n - count]
-
-
-@kernel
-def _gather(source: AnyArray, order: Ints, count: int, target: AnyArray, width: Static) -> None:
-    in_runs_of(1024)
-    for n in range(count):
-        origin = order[n]
-        if qd.static(len(source.shape) == 1):  # Scalars, or a GPU's vectors.
-            target[n] = source[origin]
-        else:
-            row = qd.Vector([source[origin, k] for k in qd.static(range(width))])
-            for k in qd.static(range(width)):
-                target[n, k] = row[k]

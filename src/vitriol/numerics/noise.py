@@ -12,13 +12,6 @@ def noise(points: np.ndarray, seed: int = 0) -> np.ndarray:
     return values
 
 
-def curl_noise(points: np.ndarray, phase: float = 0.0, seed: int = 0) -> np.ndarray:
-    """Return a flow with no divergence, an RMS speed of about 1 and eddies one unit across. `phase` evolves it."""
-    flow = np.empty((len(points), 3), np.float32)
-    _curl_at(np.ascontiguousarray(points, np.float32), len(points), phase, seed % 2**30, flow)
-    return flow
-
-
 @func
 def _lattice_gradient(node: IVec, seed: int) -> Vec:
     bits = qd.cast(node[0] * 374761393 + node[1] * 668265263 + node[2] * 1440662683 + seed * 1274126177, qd.u32)
@@ -46,20 +39,19 @@ def gradient_noise(at: Vec, seed: int) -> qd.math.vec4:
     return 2 * qd.Vector([gradient[0], gradient[1], gradient[2], value])
 
 
+@func
+def curl_at(at: Vec, phase: float, seed: int) -> Vec:
+    """Return a flow with no divergence, an RMS speed of about 1 and eddies one unit across. `phase` evolves it."""
+    curl = qd.Vector.zero(qd.f32, 3)
+    for part in range(3):
+        # Each part of the potential slides its own way, so the flow changes rather than drifts.
+        axis = qd.cast(qd.Vector([0, 1, 2]) == part, qd.f32)
+        curl += gradient_noise(at + axis * phase + 0.37 * part, seed * 3 + part)[:3].cross(axis)
+    return 0.415 * curl
+
+
 @kernel
 def _noise_at(points: Vecs, count: int, seed: int, values: Floats) -> None:
     in_runs_of(512)
     for n in range(count):
         values[n] = gradient_noise(points[n], seed)[3]
-
-
-@kernel
-def _curl_at(points: Vecs, count: int, phase: float, seed: int, flow: Vecs) -> None:
-    in_runs_of(256)
-    for n in range(count):
-        curl = qd.Vector.zero(qd.f32, 3)
-        for part in range(3):
-            # Each part of the potential slides its own way, so the flow changes rather than drifts.
-            axis = qd.cast(qd.Vector([0, 1, 2]) == part, qd.f32)
-            curl += gradient_noise(points[n] + axis * phase + 0.37 * part, seed * 3 + part)[:3].cross(axis)
-        flow[n] = 0.415 * curl

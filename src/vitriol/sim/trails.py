@@ -2,14 +2,21 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any, TypeAlias
 
 import numpy as np
 
+from vitriol.core.compute.kernels import Buffer, Floats, Vecs, in_runs_of, kernel, qd
 from vitriol.core.particles import BORN, LAST_SEEN, Particles
 from vitriol.core.poses import placed
+from vitriol.core.selection import Selection
 from vitriol.core.tracks import Motion
 from vitriol.sim.clock import Clock
 
+if TYPE_CHECKING:
+    Bounces: TypeAlias = Any
+else:
+    Bounces = qd.types.NDArray[qd.math.vec4, 1]
 BOUNCE = "_bounce"
 """The column of where a particle last bounced, relative to its position, and the share of the step since then."""
 _POSES = 8  # Of a moving region in a step. Between them it is taken to go straight.
@@ -55,23 +62,46 @@ class Segments:
         before = Segments(self.particle, self.start, point, self.begin, share)
         return before, Segments(self.particle, point, self.end, share, self.finish)
 
-    def halved(self) -> "Segments":
-        first, second = self.cut((self.start + self.end) / 2, (self.begin + self.finish) / 2)
-        return first + second
+    def split(self, count: int) -> "Segments":
+        """Return each in so many equal parts."""
+        inner = np.arange(1, count) / count
+
+        def cuts(first: np.ndarray, last: np.ndarray) -> list[np.ndarray]:
+            between = first + np.multiply.outer(inner.astype(first.dtype), last - first)
+            every = np.concatenate([first, *between, last])
+            return [every[: -len(self) or None], every[len(self) :]]
+
+        return Segments(np.tile(self.particle, count), *cuts(self.start, self.end), *cuts(self.begin, self.finish))
 
 
 @dataclass(frozen=True)
 class Trail:
     """The last move of each particle, in the step that began at `time` and took `seconds`.
 
-    paths: one for each particle, from where it was or was born, to where it is or where it bounced.
-    rebounds: the rest of the way, for those that bounced.
+    start, end: where it was or was born, and where it is, from `origin`.
+    begin: when it set out, as a share of the step.
+    bounces: the column `BOUNCE`, or an empty one.
+    middles, radii: a ball that holds its whole path.
     """
 
-    paths: Segments
-    rebounds: Segments
+    start: Buffer
+    end: Buffer
+    begin: Buffer
+    bounces: Buffer
+    middles: Buffer
+    radii: Buffer
+    origin: np.ndarray
     time: float
     seconds: float
+
+    def segments(self, chosen: Selection) -> tuple[Segments, Segments]:
+        """Return some particles' paths to where they are or where they bounced, and the rest of the way from there."""
+        start, end = chosen.read(self.start), chosen.read(self.end)
+        if self.origin.any():  # NumPy is slow to add a row of three, and most scenes lie about zero.
+            start, end = start + self.origin, end + self.origin
+        begin = chosen.read(self.begin).astype(np.float64)
+        paths = Segments(np.arange(len(chosen)), start, end, begin, np.ones(len(chosen)))
+        return paths, _cut_at_bounces(paths, chosen.read(self.bounces)) if len(self.bounces) else paths[np.arange(0)]
 
     def seen_from(self, motion: Motion | None) -> Callable[[Segments], tuple[np.ndarray, np.ndarray]]:
         """Return a function that gives where segments start and end on an object at rest, which `motion` moves."""
@@ -104,20 +134,19 @@ def follow_trail(particles: Particles, clock: Clock, has_moved: bool) -> Trail:
     last_step, calls = clock.memory.get("trail", (step - 1, 0))
     call = calls if last_step == step else 0  # A user's operator may call several of ours.
     clock.memory["trail"] = [step, call + 1]
-    column, position = start_trail(particles, clock, call), particles.buffer("position").read()
-    seen = particles[column]
-    if last_step < step - 1:  # It may also call them only now and then.
-        seen[...] = position
-
+    column, count = start_trail(particles, clock, call), len(particles)
     time, seconds = (clock.time, clock.dt) if has_moved else (clock.time - clock.last_dt, clock.last_dt)
-    # NumPy is slow to add a row of three, and most scenes lie about zero.
-    start, end = (each + particles.origin if particles.origin.any() else each.copy() for each in (seen, position))
-    paths = Segments(np.arange(len(end)), start, end, np.zeros(len(end)), np.ones(len(end)))
-    seen[...] = position
-    if BORN in particles:
-        waiting = _begin_at_birth(paths, particles, clock, time, seconds)
-        seen[waiting] = end[waiting] - particles.origin
-    return Trail(paths, _cut_at_bounces(paths, particles), time, seconds)
+    start, born = particles.buffer(column), particles.buffer_or_none(BORN)
+    bounces = particles.buffer(BOUNCE) if BOUNCE in particles else Buffer.zeros((0, 4))
+    end, begin, middles, radii = start.like(count), Buffer.empty(count), start.like(count), Buffer.empty(count)
+    is_stale = last_step < step - 1  # It may also call them only now and then.
+    _follow(
+        particles.buffer("position").constant, particles.buffer("velocity").constant, count, int(is_stale),
+        born.constant, len(born), time, max(seconds, 1e-30), clock.time, clock.dt, _CLEAR_OF_ITS_SOURCE,
+        bounces.constant, len(bounces), start, end, begin, middles, radii,
+    )  # fmt: skip
+    particles.put(column, end)
+    return Trail(start, end, begin, bounces, middles, radii, particles.origin, time, seconds)
 
 
 def is_followed(particles: Particles) -> bool:
@@ -125,28 +154,38 @@ def is_followed(particles: Particles) -> bool:
     return any(name.startswith(LAST_SEEN) for name in particles)
 
 
-def _begin_at_birth(paths: Segments, particles: Particles, clock: Clock, time: float, seconds: float) -> np.ndarray:
-    """Start new particles' paths at their source, which offsets them backward. Return those that have not moved yet."""
-    born = particles.buffer(BORN).read()
-    young = np.flatnonzero(born > np.float32(time))
-    paths.begin[young] = np.clip((born[young] - time) / max(seconds, 1e-30), 0, 1)
-    new = young[born[young] >= np.float32(clock.time)]
-    share = np.minimum((born[new, None] - clock.time) / clock.dt + _CLEAR_OF_ITS_SOURCE, 1)
-    travel = paths.end[new] - paths.start[new]
-    is_waiting = ~travel.any(1)
-    waiting = new[is_waiting]
-    travel[is_waiting] = particles.buffer("velocity").read()[waiting] * clock.dt
-    paths.start[new] += share * travel
-    paths.end[waiting] = paths.start[waiting]
-    return waiting
-
-
-def _cut_at_bounces(paths: Segments, particles: Particles) -> Segments:
+def _cut_at_bounces(paths: Segments, bounce: np.ndarray) -> Segments:
     """End paths where they bounced, and return the parts that follow."""
-    bounce = particles.buffer(BOUNCE).read() if BOUNCE in particles else np.zeros((0, 4), np.float32)
     bent = paths[np.flatnonzero(bounce[:, 3])]
     bent = bent[bent.begin < 1]
     bounce = bounce.take(bent.particle, 0)
     before, after = bent.cut(bent.end + bounce[:, :3], np.maximum(1 - bounce[:, 3], bent.begin))
     paths.end[bent.particle], paths.finish[bent.particle] = before.end, before.finish
     return after
+
+
+@kernel
+def _follow(
+    position: Vecs, velocity: Vecs, count: int, is_stale: int, born: Floats, has_births: int, time: float,
+    seconds: float, now: float, dt: float, clear: float, bounces: Bounces, has_bounces: int, starts: Vecs, ends: Vecs,
+    begin: Floats, middles: Vecs, radii: Floats,
+) -> None:  # fmt: skip
+    in_runs_of(4096)
+    for n in range(count):
+        start, end, late = qd.select(is_stale, position[n], starts[n]), position[n], 0.0
+        if has_births:
+            if born[n] > time:
+                late = qd.min(born[n] - time, seconds) / seconds
+                if born[n] >= now:  # Its source has set it back along its path, which starts at the source.
+                    share = qd.min((born[n] - now) / dt + clear, 1.0)
+                    if (end == start).all():  # It has not moved yet.
+                        start += share * dt * velocity[n]
+                        end = start
+                    else:
+                        start += share * (end - start)
+        half = 0.5 * (end - start)
+        radius = half.norm()
+        if has_bounces:
+            if bounces[n][3] != 0:
+                radius = qd.max(radius, (half + bounces[n][:3]).norm())
+        starts[n], ends[n], begin[n], middles[n], radii[n] = start, end, late, start + half, radius

@@ -9,18 +9,22 @@ from typing import Any, TypeAlias
 import numpy as np
 
 from vitriol.core.causal import causal
+from vitriol.core.compute.kernels import Buffer
 from vitriol.core.deforming import GIVEN
 from vitriol.core.errors import VitriolError, check_range
 from vitriol.core.maths import smoothstep
 from vitriol.core.mesh import Mesh
 from vitriol.core.particles import Particles
-from vitriol.core.tracks import Motion, Number, check_number, number_at, transformed
+from vitriol.core.selection import Selection
+from vitriol.core.tracks import Motion, Number, check_number, number_at, transformed, translation
 from vitriol.geometry.shapes import Shape
+from vitriol.numerics import masks
 from vitriol.sim.clock import Clock
 from vitriol.sim.region import Region
 from vitriol.sim.trails import Segments, Trail
 
-_DECREASE = "_fall of "  # Before an attribute's name, the column of its decrease in a step, and that step's middle.
+DECREASE = "_fall of "
+"""Before an attribute's name, the column of its decrease in a step, and that step's middle."""
 Distance: TypeAlias = Callable[[np.ndarray], np.ndarray]
 Along: TypeAlias = Callable[[Segments, bool], tuple[np.ndarray, np.ndarray, np.ndarray]]
 """Gives the least weight that each segment may have, the weight at its middle, and the most.
@@ -28,6 +32,18 @@ Along: TypeAlias = Callable[[Segments, bool], tuple[np.ndarray, np.ndarray, np.n
 With true for its second argument, the middle counts as in any region that the segment may touch. A region of no
 thickness is then met, while the seam between two that abut is not outside them.
 """
+
+
+@dataclass(frozen=True)
+class PathMask:
+    """A mask on a trail.
+
+    bounds: those of each whole path, as `numerics.masks` lays them out, if kernels can find them.
+    among: gives the mask along the paths of some particles, which segments then number from 0.
+    """
+
+    bounds: Buffer | None
+    among: Callable[[Selection], Along]
 
 
 class Where(ABC):
@@ -52,6 +68,12 @@ class Where(ABC):
     def _attributes(self) -> list[str]:
         return []
 
+    def _weights(self, particles: Particles, clock: Clock) -> Buffer:
+        return _uploaded(self(particles, clock), len(particles))
+
+    def _on_trail(self, particles: Particles, clock: Clock, trail: Trail) -> PathMask:
+        return PathMask(None, lambda _: self._along(particles, clock, trail))
+
     def _along(self, particles: Particles, clock: Clock, trail: Trail) -> Along:
         raise NotImplementedError
 
@@ -74,12 +96,16 @@ def regions_of(where: Where | None, time: float, is_inverted: bool = False) -> l
     return where._regions(time, is_inverted) if isinstance(where, Where) else []
 
 
-def weights_along(where: Where | None, particles: Particles, clock: Clock, trail: Trail) -> Along:
-    """Return a mask for parts of a trail. One that is not spatial is the same all along a path."""
+def mask_on_trail(where: Where | None, particles: Particles, clock: Clock, trail: Trail) -> PathMask:
+    """Return a mask for the paths of a trail. One that is not spatial is the same all along a path."""
     if where is not None and is_spatial(where):
-        return where._along(particles, clock, trail)
-    own = np.broadcast_to(weights(where, particles, clock), len(particles))
-    return lambda parts, _: (own[parts.particle],) * 3
+        return where._on_trail(particles, clock, trail)
+
+    def among(chosen: Selection) -> Along:
+        own = chosen.read(whole)
+        return lambda parts, _: (own[parts.particle],) * 3
+
+    return PathMask(whole := weight_buffer(where, particles, clock), among)
 
 
 def bounds_along(
@@ -96,11 +122,24 @@ def bounds_along(
 
 def weights(where: Where | None, particles: Particles, clock: Clock) -> np.ndarray:
     """Return each particle's weight, which is 1 with no `where`."""
+    return np.ones(len(particles), np.float32) if where is None else weight_buffer(where, particles, clock).host
+
+
+def weight_buffer(where: Where | None, particles: Particles, clock: Clock) -> Buffer:
+    """Return the same for kernels. Only a user's own mask or shape, `Paths` or `rest` takes particles off a GPU."""
     if where is not None and not callable(where):
         raise VitriolError(f"where is a {type(where).__name__}; give a weight, such as near(shape) or between(...).")
     if where is None or not len(particles):  # An attribute need not exist before the first particle does.
-        return np.ones(len(particles), np.float32)
-    return np.asarray(where(particles, clock), np.float32)
+        return masks.constant(1.0, len(particles))
+    if isinstance(where, Where):
+        return where._weights(particles, clock)
+    return _uploaded(where(particles, clock), len(particles))
+
+
+def _uploaded(given: Any, count: int) -> Buffer:
+    if np.shape(given) not in ((), (1,), (count,)):
+        raise VitriolError(f"A mask gave weights of shape {np.shape(given)}; give one for each particle: ({count},).")
+    return Buffer.of(np.broadcast_to(given, count))
 
 
 def between(attribute: str, low: Number = -math.inf, high: Number = math.inf, soft: float = 0.0) -> Where:
@@ -164,18 +203,9 @@ def as_written(where: Where) -> tuple[str | Callable[..., Where], dict[str, Any]
     return (makers[type(where)], vars(where)) if type(where) in makers else None
 
 
-def record_decrease(particles: Particles, attribute: str, by: np.ndarray, clock: Clock) -> None:
-    """Record how far an attribute has just decreased in this step, so that `between` can follow it through the step."""
-    if by.ndim == 1:
-        decrease = by + _decrease(particles, attribute, clock)
-        particles[_DECREASE + attribute] = np.column_stack([decrease, np.full_like(decrease, clock.middle)])
-
-
-def _decrease(particles: Particles, attribute: str, clock: Clock) -> np.ndarray:
-    if _DECREASE + attribute not in particles:
-        return np.zeros((), np.float32)
-    decrease, moment = particles.buffer(_DECREASE + attribute).read().T
-    return decrease * (moment == np.float32(clock.middle))
+def decrease_of(particles: Particles, attribute: str) -> Buffer:
+    """Return an attribute's column of `DECREASE`, by which `between` follows it through a step, or an empty one."""
+    return particles.buffer(DECREASE + attribute) if DECREASE + attribute in particles else Buffer.zeros((0, 2))
 
 
 def falloff(beyond: np.ndarray, soft: float) -> np.ndarray:
@@ -183,21 +213,36 @@ def falloff(beyond: np.ndarray, soft: float) -> np.ndarray:
     return (smoothstep(1 - beyond / soft) if soft else beyond <= 0).astype(np.float32)
 
 
+class _KernelMask(Where):
+    """A mask that kernels work out."""
+
+    def __call__(self, particles: Particles, clock: Clock) -> np.ndarray:
+        return self._weights(particles, clock).host
+
+
 @causal()
 @dataclass(frozen=True)
-class _Both(Where):
+class _Both(_KernelMask):
     first: Where
     second: Where
 
-    def __call__(self, particles: Particles, clock: Clock) -> np.ndarray:
-        return np.minimum(self.first(particles, clock), self.second(particles, clock))
+    def _weights(self, particles: Particles, clock: Clock) -> Buffer:
+        first, second = (weight_buffer(each, particles, clock) for each in (self.first, self.second))
+        return masks.lesser(first, second, len(particles))
 
     def _attributes(self) -> list[str]:
         return attributes_read(self.first) + attributes_read(self.second)
 
-    def _along(self, particles: Particles, clock: Clock, trail: Trail) -> Along:
-        first, second = (weights_along(each, particles, clock, trail) for each in (self.first, self.second))
-        return lambda *given: tuple(map(np.minimum, first(*given), second(*given)))
+    def _on_trail(self, particles: Particles, clock: Clock, trail: Trail) -> PathMask:
+        first, second = (mask_on_trail(each, particles, clock, trail) for each in (self.first, self.second))
+
+        def among(chosen: Selection) -> Along:
+            one, other = first.among(chosen), second.among(chosen)
+            return lambda *given: tuple(map(np.minimum, one(*given), other(*given)))
+
+        if first.bounds is None or second.bounds is None:
+            return PathMask(None, among)
+        return PathMask(masks.lesser(first.bounds, second.bounds, len(particles)), among)
 
     def _regions(self, time: float, is_inverted: bool) -> list[Distance]:
         return regions_of(self.first, time, is_inverted) + regions_of(self.second, time, is_inverted)
@@ -205,18 +250,23 @@ class _Both(Where):
 
 @causal()
 @dataclass(frozen=True)
-class _Not(Where):
+class _Not(_KernelMask):
     where: Where
 
-    def __call__(self, particles: Particles, clock: Clock) -> np.ndarray:
-        return 1 - self.where(particles, clock)
+    def _weights(self, particles: Particles, clock: Clock) -> Buffer:
+        return masks.complement(weight_buffer(self.where, particles, clock), len(particles))
 
     def _attributes(self) -> list[str]:
         return attributes_read(self.where)
 
-    def _along(self, particles: Particles, clock: Clock, trail: Trail) -> Along:
-        inner = weights_along(self.where, particles, clock, trail)
-        return lambda *given: tuple(1 - weight for weight in reversed(inner(*given)))
+    def _on_trail(self, particles: Particles, clock: Clock, trail: Trail) -> PathMask:
+        inner = mask_on_trail(self.where, particles, clock, trail)
+
+        def among(chosen: Selection) -> Along:
+            along = inner.among(chosen)
+            return lambda *given: tuple(1 - weight for weight in reversed(along(*given)))
+
+        return PathMask(None if inner.bounds is None else masks.complement(inner.bounds, len(particles)), among)
 
     def _regions(self, time: float, is_inverted: bool) -> list[Distance]:
         return regions_of(self.where, time, not is_inverted)
@@ -224,26 +274,18 @@ class _Not(Where):
 
 @causal()
 @dataclass(frozen=True)
-class _Between(Where):
+class _Between(_KernelMask):
     attribute: str
     low: Number
     high: Number
     soft: float
 
-    def __call__(self, particles: Particles, clock: Clock) -> np.ndarray:
+    def _weights(self, particles: Particles, clock: Clock) -> Buffer:
         if self.attribute == "colliding" and self.attribute not in particles:
             raise VitriolError("Nothing has set 'colliding' yet. Put a Contact before the operator that reads it.")
-        values = particles.buffer(self.attribute).read()
-        if values.ndim == 2:
-            values = np.linalg.norm(values, axis=1)
+        values, decrease = particles.buffer(self.attribute), decrease_of(particles, self.attribute)
         low, high = number_at(self.low, clock.middle), number_at(self.high, clock.middle)
-        decrease = _decrease(particles, self.attribute, clock)
-        middle = values + decrease / 2
-        weight = falloff(np.maximum(low - middle, middle - high), self.soft)
-        if not self.soft and len(changed := np.flatnonzero(decrease)):
-            under_low, under_high = ((np.float64(limit) - values[changed]) / decrease[changed] for limit in (low, high))
-            weight[changed] = under_high.clip(0, 1) - under_low.clip(0, 1)
-        return weight
+        return masks.within_range(values, decrease, clock.middle, low, high, self.soft)
 
     def _attributes(self) -> list[str]:
         return [self.attribute]
@@ -271,6 +313,21 @@ class _Near(Where):
     def _attributes(self) -> list[str]:
         return ["rest"] * self.rest
 
+    def _weights(self, particles: Particles, clock: Clock) -> Buffer:
+        if self.rest or not self.region.has_kernel:
+            return super()._weights(particles, clock)
+        placing = translation(particles.origin)
+        if self.motion is not None:
+            placing = np.linalg.inv(self.motion.at(clock.time)) @ placing
+        return self.region.weights(particles.buffer("position"), Buffer.empty(0), placing, self.distance, self.soft)
+
+    def _on_trail(self, particles: Particles, clock: Clock, trail: Trail) -> PathMask:
+        mask = super()._on_trail(particles, clock, trail)
+        if self.motion is not None or not self.region.has_kernel:
+            return mask
+        bounds = self.region.weights(trail.middles, trail.radii, translation(trail.origin), self.distance, self.soft)
+        return PathMask(bounds, mask.among)
+
     def _along(self, particles: Particles, clock: Clock, trail: Trail) -> Along:
         placed = trail.seen_from(self.motion)
         return lambda parts, closed: bounds_along(self._beyond, self.soft, *placed(parts), closed)
@@ -288,28 +345,24 @@ class _Near(Where):
 
 @causal()
 @dataclass(frozen=True)
-class _Some(Where):
+class _Some(_KernelMask):
     share: Number
     soft: float
     seed: int
 
-    def __call__(self, particles: Particles, clock: Clock) -> np.ndarray:
-        bits = particles.buffer("id").read().astype(np.uint32) + np.uint32(0x9E3779B9 * (self.seed + 1) % 2**32)
-        for factor in (0x2C1B3C6D, 0x297A2D39, 0x9E3779B9):
-            bits = (bits ^ bits >> 15) * np.uint32(factor)
-        draws = ((bits >> 9).astype(np.float32) + 0.5) / 2**23
-        return falloff(draws - number_at(self.share, clock.middle), self.soft)
+    def _weights(self, particles: Particles, clock: Clock) -> Buffer:
+        return masks.drawn(particles.buffer("id"), self.seed, number_at(self.share, clock.middle), self.soft)
 
 
 @causal(moments=["start", "stop"])
 @dataclass(frozen=True)
-class _During(Where):
+class _During(_KernelMask):
     start: float
     stop: float
 
-    def __call__(self, particles: Particles, clock: Clock) -> np.ndarray:
+    def _weights(self, particles: Particles, clock: Clock) -> Buffer:
         after, before = max(self.start - clock.time, 0), max(clock.time + clock.dt - self.stop, 0)
-        return np.full(len(particles), max(1 - (after + before) / clock.dt, 0), np.float32)
+        return masks.constant(max(1 - (after + before) / clock.dt, 0), len(particles))
 
 
 touching: Where = _Between("colliding", 1e-6, math.inf, 0.0)

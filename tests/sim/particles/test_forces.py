@@ -2,7 +2,6 @@ import numpy as np
 import pytest
 
 import vitriol as vt
-from vitriol.numerics.noise import curl_noise
 
 POINTS = np.array([[1.0, 0, 0], [0, 0, 0.5], [0, 3, 0]])
 
@@ -53,6 +52,10 @@ def test_a_radial_force_flings_a_cloud_with_no_torque_and_a_vortex_only_turns_it
 
 def test_curl_noise_has_its_strength_and_no_divergence():
     points = np.random.default_rng(0).uniform(-8, 8, (4000, 3))
+
+    def curl_noise(at):
+        return velocity_after(vt.CurlNoise("water", 1.0, 1.0, rate=0), points=at)
+
     slopes = np.array([(curl_noise(points + step) - curl_noise(points - step)) / 0.02 for step in 0.01 * np.eye(3)])
     assert np.einsum("ana->n", slopes).std() < 0.01 * slopes.std()
     push = velocity_after(vt.CurlNoise("water", 3.0, 0.5, rate=0), points=points)

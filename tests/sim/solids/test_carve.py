@@ -113,7 +113,7 @@ def test_spheres_match_a_brute_force_union():
     spheres = spheres_about(solid, centres, 0.09, 0)
     points = solid.field.origin + spheres.tiles.samples() * CELL / 2
     exact = np.min([np.linalg.norm(points - centre, axis=1) for centre in centres], axis=0) * 2 / CELL - 9
-    assert np.abs(spheres.distance[1024:] - np.minimum(exact, 1.75)).max() < 1e-3
+    assert np.abs(spheres.distance.read()[1024:] - spheres.radius - np.minimum(exact, 1.75)).max() < 1e-3
 
 
 @pytest.mark.parametrize("substeps", [1, 4, 12])

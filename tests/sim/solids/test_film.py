@@ -8,7 +8,7 @@ from support import play
 
 import vitriol as vt
 from vitriol.core.compute.kernels import Buffer
-from vitriol.sim.solids.film import distances
+from vitriol.sim.solids.film import Depths, distances
 
 SLAB = vt.Box((-0.2, -0.1, -0.2), (0.2, 0, 0.2))
 FRESH = vt.touching & vt.between("acidity", 0.1)
@@ -59,7 +59,7 @@ def test_distances_are_found_beyond_what_a_solid_knows():
     points = np.random.default_rng(0).uniform(-0.18, 0.18, (200_000, 3)).astype(np.float32)
     exact = np.linalg.norm(points, axis=1) - 0.1
     points, exact = points[exact > 0], exact[exact > 0]
-    found = distances(world.colliders(), Buffer(points), 0.05, 0, 0.01)
+    found = distances(world.colliders(), Buffer(points), Depths(0.05), 0, 0.01).read()
     # The nearest place is that of a sample, up to 0.22 of the depth aside.
     assert np.minimum(found, 0.05) == pytest.approx(np.minimum(exact, 0.05), abs=0.005)
     assert np.abs(found - exact)[exact < 0.05].mean() < 0.03 * 0.05

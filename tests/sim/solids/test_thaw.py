@@ -89,7 +89,6 @@ def test_a_solid_that_cannot_melt_so_is_refused(substance, into, words):
 def thawed_and_boiled():
     """Return the ledger's totals and the mean temperatures after lava has melted ice and boiled its water."""
     steps = [vt.Thaw("block", "lava", "melt", 4000), vt.ExchangeHeat(["lava", "melt"], 1e-3), vt.Boil("melt"), unmoved]
-    # With many more particles by one tile, software Vulkan ends the loop of `nearest_points` early.
     simulation = lava_on(slab("ice", 0.02), steps, side=0.04, deep=0.02)
     ledger = play(simulation, 4, fps=8).ledger
     means = [simulation.world[name].particles["temperature"].mean(dtype=float) for name in ("lava", "melt")]

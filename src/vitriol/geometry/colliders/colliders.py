@@ -91,9 +91,13 @@ class Colliders:
 
     def distance(self, points: Buffer, time: float, dt: float) -> np.ndarray:
         """Return only the distances of `query`, in less time."""
+        return self.distance_buffer(points, time, dt).read()
+
+    def distance_buffer(self, points: Buffer, time: float, dt: float) -> Buffer:
+        """Return the same, for kernels."""
         bodies, distance = self.view(time, dt), Buffer.empty(len(points))
         _measure(bodies, points.constant, len(points), bool(bodies.solids), distance)
-        return distance.read()
+        return distance
 
     def atlas_points(self, points: np.ndarray, reach: float, time: float, dt: float) -> tuple[np.ndarray, np.ndarray]:
         """Return the points within `reach` of a piece of the one solid, once for each, and their atlas positions."""

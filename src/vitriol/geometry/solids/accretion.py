@@ -5,10 +5,12 @@ import math
 import numpy as np
 
 from vitriol.core.compute.kernels import Buffer
+from vitriol.core.field import read_tiles, write_tiles
 from vitriol.core.tiles import TILE_VALUES, Slot
-from vitriol.geometry.solids.editing import FIXED, IDLE, RAISED, SPREAD_CELLS, blurred, points_at, redistanced
+from vitriol.geometry.solids.editing import SPREAD_CELLS, blurred, points_at, redistanced
 from vitriol.geometry.solids.solid import Solid
 from vitriol.numerics.binning import bin_particles
+from vitriol.numerics.recession import Ring
 from vitriol.numerics.splat import Splat
 
 
@@ -23,7 +25,7 @@ def accrete(solid: Solid, points: np.ndarray, volume: float, width: float) -> No
         tiles = bin_particles(Buffer(at), 1.0, math.ceil(4 * width) + SPREAD_CELLS + 1).tiles
         solid.open_tiles(tiles.coords, Slot.OUTSIDE)
         slots = np.concatenate([[Slot.OUTSIDE, Slot.OUTSIDE], solid.open_tiles(tiles.coords)])
-        values = solid.field.buffer.read().reshape(-1, TILE_VALUES)[slots].ravel()
+        values = read_tiles(solid.field.buffer, slots).host
 
         # Points to a unit of area, which is the same all along a normal, so the field stays a distance.
         spread = Splat(tiles, 1.0, at + 0.5).spread(np.column_stack([np.ones(len(at)), slope])).read().reshape(4, -1)
@@ -35,9 +37,10 @@ def accrete(solid: Solid, points: np.ndarray, volume: float, width: float) -> No
         old, depth = values[moved].astype(np.float64) / cell, count[moved] / area[moved]
         values[moved] = cell * (old - depth * _scale_for(old, depth, volume / rounds / cell**3, len(at)))
 
-        state = np.full(len(values), IDLE, np.int32)
-        state[: 2 * TILE_VALUES], state[moved] = FIXED, RAISED
-        solid.field.values.reshape(-1, TILE_VALUES)[slots[2:]] = -redistanced(solid, tiles, -values, state)[2:]
+        rings = np.full(len(values), Ring.IDLE, np.int32)
+        rings[: 2 * TILE_VALUES], rings[moved] = Ring.FIXED, Ring.RAISED
+        repaired = redistanced(solid, tiles, Buffer.of(-values), Buffer.of(rings, np.int32))
+        write_tiles(solid.field.buffer, slots, Buffer(-repaired.read()))
         gained = np.clip(0.5 - values[moved].astype(np.float64) / cell, 0, 1) - np.clip(0.5 - old, 0, 1)
         solid.ledger["frozen"] = solid.ledger.get("frozen", 0.0) + float(gained.sum()) * cell**3
     solid.edited()

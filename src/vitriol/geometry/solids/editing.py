@@ -5,14 +5,13 @@ import math
 import numpy as np
 
 from vitriol.core.compute.kernels import Buffer, IRows, Rows, in_runs_of, qd, simd_kernel
-from vitriol.core.tiles import TILE_VALUES, Tiles, TilesView, rows_beside
+from vitriol.core.tiles import Tiles, TilesView, rows_beside
 from vitriol.geometry.solids.solid import Solid
+from vitriol.numerics.recession import Ring
 from vitriol.numerics.simd.rows import broadcast, load_row, next_row, set_value, store_row
 from vitriol.numerics.stencil import upwind_distance
 
-SPREAD_CELLS = 3  # How far a step's change is carried into the samples around.
-RAISED, FIXED = 0, -1
-IDLE = SPREAD_CELLS + 1
+SPREAD_CELLS = Ring.IDLE - 1  # How far a step's change is carried into the samples around.
 
 
 def points_at(solid: Solid, tiles: Tiles, indices: np.ndarray) -> np.ndarray:
@@ -20,13 +19,13 @@ def points_at(solid: Solid, tiles: Tiles, indices: np.ndarray) -> np.ndarray:
     return solid.field.origin + tiles.samples(indices) * solid.field.cell
 
 
-def redistanced(solid: Solid, tiles: Tiles, raised: np.ndarray, state: np.ndarray) -> np.ndarray:
-    """Return the values, a row to a slot, redistanced round the samples that were raised."""
-    values, spare, marks = Buffer.of(raised), Buffer.empty(len(raised)), Buffer.of(state, np.int32)
+def redistanced(solid: Solid, tiles: Tiles, raised: Buffer, rings: Buffer) -> Buffer:
+    """Return values redistanced round the samples that were raised. `rings` has each one's `Ring`, and is changed."""
+    values, spares = raised, (raised.like(len(raised)), raised.like(len(raised)))
     for ring in range(1, SPREAD_CELLS + 1):
-        _restore_distance(tiles.view, values.constant, marks, ring, solid.field.cell, solid.field.outside, spare)
-        values, spare = spare, values
-    return values.read().reshape(-1, TILE_VALUES)
+        _restore_distance(tiles.view, values.constant, rings, ring, solid.cell, solid.band, spares[ring & 1])
+        values = spares[ring & 1]
+    return values
 
 
 def blurred(tiles: Tiles, grid: np.ndarray, width: float) -> np.ndarray:

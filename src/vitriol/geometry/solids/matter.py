@@ -148,6 +148,14 @@ class Matter:
         found = np.asarray(numbers, np.float32)
         return np.full(len(points), found[0]) if (found == found[0]).all() else found[self.bare(points)]
 
+    def by_piece(self, numbers: np.ndarray) -> np.ndarray:
+        """Return, of a number for each row, the one that all of each piece has, or NaN if its rows differ."""
+        homes, count = self._solid.homes[self.assets], self._solid.homes.max() + 1
+        found = np.empty(count, np.float32)
+        found[homes] = numbers
+        found[homes[found[homes] != np.asarray(numbers, np.float32)]] = np.nan
+        return found[self._solid.pieces.roots]
+
     def bare(self, points: np.ndarray, handicaps: np.ndarray | float = 0.0, wholly: bool = False) -> np.ndarray:
         """Return the row on the surface nearest to each point, as it is now.
 

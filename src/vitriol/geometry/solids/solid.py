@@ -10,7 +10,7 @@ import numpy as np
 
 from vitriol.core.deforming import Deforming
 from vitriol.core.errors import VitriolError, check_positive
-from vitriol.core.field import Field
+from vitriol.core.field import Field, read_tiles
 from vitriol.core.internal import internal
 from vitriol.core.lasting import Lasting
 from vitriol.core.mesh import Mesh
@@ -189,7 +189,7 @@ class Solid:
     @property
     def band(self) -> float:
         """How far from the surface its distance is known, in metres."""
-        return self.field.outside
+        return self.original.outside  # Reading `field` would bring it back from a GPU.
 
     def poses_at(self, time: float) -> np.ndarray:
         """Return each piece's 4×4 transform from rest to the world at `time` seconds."""
@@ -206,7 +206,7 @@ class Solid:
 
     def distance(self, points: np.ndarray) -> np.ndarray:
         """Return the signed distance of (n, 3) world points as it is now, in metres, limited to a few cells."""
-        found = np.full(len(points), self.field.outside, np.float32)
+        found = np.full(len(points), self.band, np.float32)
         for index, to_rest in enumerate(np.linalg.inv(self.poses_at(self.time))):
             if bent := self.bent_pieces().get(index):
                 found = np.minimum(found, bent.sdf(self, self.time).field.sample(transformed(to_rest, points)))
@@ -366,7 +366,9 @@ class Solid:
         tiles = self.field.tiles
         lacking = tiles.find(coords) == shared
         if lacking.any():
-            self.field = self.field.on(Tiles(np.concatenate([tiles.coords, coords[lacking]]), tiles.inside))
+            more = Tiles(np.concatenate([tiles.coords, coords[lacking]]), tiles.inside)
+            values = read_tiles(self.field.buffer, np.append([Slot.OUTSIDE, Slot.INSIDE], tiles.find(more.coords)))
+            self.field = Field(more, values, self.cell, self.field.origin)
         if shared == Slot.OUTSIDE:  # It is growing, which only a solid in one piece does.
             corners = np.array([self.field.tiles.coords.min(0), self.field.tiles.coords.max(0) + 1])
             self.pieces.boxes = corners[None] * (TILE * self.field.cell)

@@ -48,7 +48,7 @@ class Heat:
     def __call__(self, world: World, clock: Clock) -> None:
         liquid = world.liquid(self.liquid)
         kelvin = temperature_of(liquid.particles)
-        rise = number_at(self.rate, clock.middle) * clock.dt * exposure(self.where, world, self.liquid, clock)
+        rise = number_at(self.rate, clock.middle) * clock.dt * exposure(self.where, world, self.liquid, clock).read()
         if self.by is not None:
             gas, points = world.gas(self.by), liquid.particles.buffer("position").read()
             hotter = excess_kelvin(gas, points) if len(gas.tiles) and len(points) else 0.0

@@ -10,6 +10,7 @@ from vitriol.core.internal import internal
 from vitriol.core.maths import ROOM_TEMPERATURE
 from vitriol.core.particles import BORN, LONG_AGO, Particles
 from vitriol.core.record import record
+from vitriol.core.selection import Selection
 from vitriol.numerics.liquid.level_set import LiquidGrids
 from vitriol.sim.liquids.constraints import Constraint, Constraints
 from vitriol.sim.particles.element import ParticleElement
@@ -22,7 +23,7 @@ _ROOM = float(np.float32(ROOM_TEMPERATURE))  # As a particle holds it.
 
 
 @internal(
-    "band", "book_heat", "cohesions", "constraints", "film", "films", "heat", "heat_ledger", "heat_to_boil",
+    "band", "book_heat", "cohesions", "constraints", "film", "heat", "heat_ledger", "heat_to_boil",
     "is_granular", "is_viscous", "least_viscosity", "miscible", "particle_capacity", "source_thickness", "stress",
     "temperatures", "viscosities",
 )  # fmt: skip
@@ -140,30 +141,25 @@ class Liquid(ParticleElement):
         return self.particles.buffer(SOURCE_THICKNESS).read()
 
     @property
-    def films(self) -> np.ndarray:
-        """For each particle, the depth of liquid that eats at the full rate, in metres, or 0 if any does."""
-        return self.source_thickness / 2 if self.film is None else np.full(len(self.particles), self.film, np.float32)
-
-    @property
     def fuel(self) -> float:
         """The fuel that its particles hold, in kg."""
-        return self._fuel_in(slice(None))
+        return self._fuel_in(None)
 
     @property
     def volume(self) -> float:
         """The volume of all particles, in m³."""
         return len(self.particles) * self.particle_volume
 
-    def temperatures(self) -> np.ndarray:
-        """Return a float64 copy of each particle's kelvin. One that was given none is at the room's."""
+    def temperatures(self, chosen: Selection | None = None) -> np.ndarray:
+        """Return a float64 copy of the kelvin of some particles, or all. One that was given none is at the room's."""
         if "temperature" not in self.particles:
-            return np.full(len(self.particles), _ROOM)
-        kelvin = self.particles.buffer("temperature").read().astype(np.float64)
+            return np.full(len(self.particles if chosen is None else chosen), _ROOM)
+        kelvin = self._read("temperature", chosen).astype(np.float64)
         return np.where(kelvin == 0, _ROOM, kelvin)
 
-    def heat(self, chosen: slice | np.ndarray = slice(None)) -> float:
-        """Return the joules that some particles hold above the room's temperature."""
-        return float((self.temperatures()[chosen] - _ROOM).sum()) * self.particle_capacity
+    def heat(self, chosen: Selection | None = None) -> float:
+        """Return the joules that some particles, or all, hold above the room's temperature."""
+        return float((self.temperatures(chosen) - _ROOM).sum()) * self.particle_capacity
 
     def book_heat(self, entry: str, joules: float) -> None:
         """Add to an entry of the ledger's "heat_j", if the world has that row."""
@@ -177,17 +173,19 @@ class Liquid(ParticleElement):
             self.particles[BORN] = LONG_AGO
         self.particles.add(positions, **({BORN: LONG_AGO} if BORN in self.particles else {}) | dict(columns))
         self.ledger[entry] = self.ledger.get(entry, 0.0) + len(positions) * self.particle_volume
-        self.fuel_ledger["emitted"] += self._fuel_in(slice(count, None))
+        added = Selection.at(np.arange(count, len(self.particles)), len(self.particles))
+        self.fuel_ledger["emitted"] += self._fuel_in(added)
         if self.heat_ledger is not None:
-            self.book_heat("emitted", self.heat(slice(count, None)))
+            self.book_heat("emitted", self.heat(added))
 
-    def drain(self, drained: np.ndarray, entry: str = "drained") -> None:
+    def drain(self, drained: np.ndarray | Selection, entry: str = "drained") -> None:
         """Remove the particles that a boolean array marks, and count them under `entry`."""
-        self.ledger[entry] = self.ledger.get(entry, 0.0) + int(drained.sum()) * self.particle_volume
-        self.fuel_ledger["drained"] += self._fuel_in(drained)
+        chosen = Selection.flagged(drained)
+        self.ledger[entry] = self.ledger.get(entry, 0.0) + len(chosen) * self.particle_volume
+        self.fuel_ledger["drained"] += self._fuel_in(chosen)
         if self.heat_ledger is not None:
-            self.book_heat(entry if entry in _HEAT_ENTRIES else "drained", self.heat(drained))
-        self.particles.keep(~drained)
+            self.book_heat(entry if entry in _HEAT_ENTRIES else "drained", self.heat(chosen))
+        self.particles.remove(chosen)
 
     def ledger_row(self) -> dict[str, float]:
         return self.ledger | {"present": self.volume}
@@ -215,7 +213,11 @@ class Liquid(ParticleElement):
         own = self.particles.buffer(column).read() if column in self.particles else np.float32(0)
         return np.where(own > 0, own, np.float32(usual))
 
-    def _fuel_in(self, chosen: slice | np.ndarray) -> float:
+    def _fuel_in(self, chosen: Selection | None) -> float:
         if "fuel" not in self.particles:
             return 0.0
-        return float(self.particles.buffer("fuel").read()[chosen].sum(dtype=np.float64)) * self.particle_mass
+        return float(self._read("fuel", chosen).sum(dtype=np.float64)) * self.particle_mass
+
+    def _read(self, name: str, chosen: Selection | None) -> np.ndarray:
+        column = self.particles.buffer(name)
+        return column.read() if chosen is None else chosen.read(column)

@@ -6,17 +6,18 @@ from dataclasses import dataclass
 import numpy as np
 
 from vitriol.core.causal import causal
-from vitriol.core.compute.kernels import Buffer, Floats, Vecs, in_runs_of, kernel, qd
+from vitriol.core.compute.kernels import Buffer, Floats, Static, Vecs, func, in_runs_of, kernel, qd
 from vitriol.core.errors import VitriolError, check_positive, check_range
-from vitriol.core.maths import smoothstep
+from vitriol.core.maths import eased, triple
 from vitriol.core.particles import BORN, Particles
 from vitriol.core.tracks import Number, Vector, check_number, check_vectors, keyed_values, number_at, vector_at
-from vitriol.numerics.noise import curl_noise
+from vitriol.numerics.masks import decayed
+from vitriol.numerics.noise import curl_at
 from vitriol.sim.clock import Clock
 from vitriol.sim.liquids.liquid import Liquid
 from vitriol.sim.swarms.swarm import Swarm
 from vitriol.sim.uses import Role, Use
-from vitriol.sim.where import Where, weights
+from vitriol.sim.where import Where, weight_buffer
 from vitriol.sim.world import World
 
 
@@ -30,6 +31,13 @@ def pace_of_acceleration(liquid: Liquid | Swarm, acceleration: float) -> float:
         return rate
     damping = liquid.least_viscosity / (liquid.density * liquid.cell**2)
     return 2 * rate / math.sqrt(min(1 + damping / max(rate, 1e-30), 4))
+
+
+def kicks(where: Where | None, particles: Particles, clock: Clock, least: float = -1e30) -> Buffer:
+    """Return the seconds for which a force acts on each particle: `Clock.kicks`, or `least`, times its weight."""
+    seconds, born = weight_buffer(where, particles, clock), particles.buffer_or_none(BORN)
+    _scale_by_kicks(len(seconds), born.constant, len(born), clock.middle, clock.kick, least, seconds)
+    return seconds
 
 
 class _Force:
@@ -61,12 +69,12 @@ class Gravity(_Force):
 
     def __call__(self, world: World, clock: Clock) -> None:
         particles, acceleration = world.carrier(self.element).particles, vector_at(self.acceleration, clock.middle)
-        if self.where is None:
-            born = particles.buffer(BORN) if BORN in particles else Buffer.zeros(0)
-            kicks = born.constant, len(born), clock.middle, clock.kick
-            _accelerate_all(particles.buffer("velocity"), len(particles), *kicks, *acceleration.tolist())
-        else:
-            _accelerate(particles, clock, self.where, acceleration)
+        weight = Buffer.empty(0) if self.where is None else weight_buffer(self.where, particles, clock)
+        born = particles.buffer_or_none(BORN)
+        _accelerate(
+            particles.buffer("velocity"), len(particles), weight.constant, len(weight), born.constant, len(born),
+            clock.middle, clock.kick, *acceleration.tolist(),
+        )  # fmt: skip
 
     def pace(self, world: World, clock: Clock) -> float:
         return pace_of_acceleration(world.carrier(self.element), math.hypot(*vector_at(self.acceleration, clock.time)))
@@ -125,10 +133,11 @@ class CurlNoise(_ForceField):
 
     def __call__(self, world: World, clock: Clock) -> None:
         particles = world.carrier(self.element).particles
-        seconds = clock.kicks(particles) * weights(self.where, particles, clock)
-        chosen = slice(None) if self.where is None else np.flatnonzero(seconds)
-        flow = curl_noise(particles["position"][chosen] / self.size, self.rate * clock.middle, clock.seed[0])
-        particles["velocity"][chosen] += seconds[chosen, None] * (number_at(self.strength, clock.middle) * flow)
+        _stir(
+            particles.buffer("position").constant, kicks(self.where, particles, clock).constant, len(particles),
+            number_at(self.strength, clock.middle), self.size, self.rate * clock.middle, clock.seed[0] % 2**30,
+            particles.buffer("velocity"),
+        )  # fmt: skip
 
 
 @causal()
@@ -148,9 +157,7 @@ class Radial(_ForceField):
         check_number("Radial's reach", self.reach, 1e-9)
 
     def __call__(self, world: World, clock: Clock) -> None:
-        particles = world.carrier(self.element).particles
-        away = particles.world_positions - vector_at(self.center, clock.middle)
-        _accelerate(particles, clock, self.where, _with_falloff(away, self.strength, self.reach, clock.middle))
+        _push_about(self, world.carrier(self.element).particles, clock, np.eye(3))
 
 
 @causal()
@@ -175,36 +182,78 @@ class Vortex(_ForceField):
 
     def __call__(self, world: World, clock: Clock) -> None:
         particles, axis = world.carrier(self.element).particles, vector_at(self.axis, clock.middle)
-        away = particles.world_positions - vector_at(self.center, clock.middle)
-        around = np.cross(axis / max(math.hypot(*axis), 1e-30), away)
-        _accelerate(particles, clock, self.where, _with_falloff(around, self.strength, self.reach, clock.middle))
+        _push_about(self, particles, clock, np.cross(axis / max(math.hypot(*axis), 1e-30), np.eye(3)).T)
 
 
-def _with_falloff(vectors: np.ndarray, strength: Number, reach: Number, time: float) -> np.ndarray:
-    length = np.linalg.norm(vectors, axis=1, keepdims=True)
-    return vectors * (number_at(strength, time) * smoothstep(1 - length / number_at(reach, time)) / (length + 1e-12))
-
-
-def _accelerate(particles: Particles, clock: Clock, where: Where | None, acceleration: np.ndarray) -> None:
-    seconds, velocity = clock.kicks(particles) * weights(where, particles, clock), particles["velocity"]
-    for axis in range(3):
-        velocity[:, axis] += seconds * acceleration[..., axis]
+def _push_about(force: Radial | Vortex, particles: Particles, clock: Clock, turn: np.ndarray) -> None:
+    """Push each particle along its offset from a force's centre, as a 3×3 matrix turns that."""
+    numbers = Buffer.of(np.append(turn, vector_at(force.center, clock.middle) - particles.origin))
+    _push(
+        particles.buffer("position").constant, kicks(force.where, particles, clock).constant, len(particles),
+        numbers.constant, number_at(force.strength, clock.middle), 1 / number_at(force.reach, clock.middle),
+        particles.buffer("velocity"),
+    )  # fmt: skip
 
 
 def _relax(particles: Particles, clock: Clock, where: Where | None, target: np.ndarray, rate: Number) -> None:
-    seconds = clock.kicks(particles).clip(0) * weights(where, particles, clock)
-    share = -np.expm1(-number_at(rate, clock.middle) * seconds)
-    particles["velocity"] += share[:, None] * (target.astype(np.float32) - particles["velocity"])
+    seconds, per_second = kicks(where, particles, clock, 0.0), min(number_at(rate, clock.middle), 1e30)
+    _draw_toward(seconds.constant, len(particles), per_second, *target.tolist(), particles.buffer("velocity"))
+
+
+@func
+def _kick(born: Static, has_births: int, n: int, middle: float, kick: float) -> float:
+    seconds = kick
+    if has_births:
+        seconds = qd.min(middle - born[n], kick)
+    return seconds
 
 
 @kernel
-def _accelerate_all(
-    velocity: Vecs, count: int, born: Floats, has_births: int, middle: float, kick: float, x: float, y: float, z: float
+def _scale_by_kicks(
+    count: int, born: Floats, has_births: int, middle: float, kick: float, least: float, weights: Floats
 ) -> None:
-    """Accelerate each particle for as long as `Clock.kicks` says."""
     in_runs_of(8192)
     for n in range(count):
-        seconds = kick
-        if has_births:
-            seconds = qd.min(middle - born[n], kick)
+        weights[n] = weights[n] * qd.max(_kick(born, has_births, n, middle, kick), least)
+
+
+@kernel
+def _accelerate(
+    velocity: Vecs, count: int, weights: Floats, has_weights: int, born: Floats, has_births: int, middle: float,
+    kick: float, x: float, y: float, z: float,
+) -> None:  # fmt: skip
+    in_runs_of(8192)
+    for n in range(count):
+        seconds = _kick(born, has_births, n, middle, kick)
+        if has_weights:
+            seconds *= weights[n]
         velocity[n] = velocity[n] + seconds * qd.Vector([x, y, z])
+
+
+@kernel
+def _draw_toward(seconds: Floats, count: int, rate: float, x: float, y: float, z: float, velocity: Vecs) -> None:
+    in_runs_of(4096)
+    for n in range(count):
+        velocity[n] = velocity[n] + decayed(rate * seconds[n]) * (qd.Vector([x, y, z]) - velocity[n])
+
+
+@kernel
+def _stir(
+    position: Vecs, seconds: Floats, count: int, strength: float, size: float, phase: float, seed: int, velocity: Vecs
+) -> None:
+    in_runs_of(256)
+    for n in range(count):
+        if seconds[n] != 0:
+            velocity[n] = velocity[n] + seconds[n] * strength * curl_at(position[n] / size, phase, seed)
+
+
+@kernel
+def _push(
+    position: Vecs, seconds: Floats, count: int, numbers: Floats, strength: float, fading: float, velocity: Vecs
+) -> None:
+    in_runs_of(4096)
+    for n in range(count):
+        away = position[n] - triple(numbers, 9)
+        way = qd.Vector([triple(numbers, 3 * row).dot(away) for row in qd.static(range(3))])
+        length = way.norm()
+        velocity[n] = velocity[n] + way * (seconds[n] * strength * eased(1.0 - length * fading) / (length + 1e-12))

@@ -15,10 +15,12 @@ from vitriol.core.deforming import Deforming
 from vitriol.core.errors import VitriolError, check_range
 from vitriol.core.field import Field
 from vitriol.core.mesh import Mesh
+from vitriol.core.selection import Selection
 from vitriol.core.tracks import Number, Track, Vector, check_number, check_vectors, number_at, vector_at
 from vitriol.geometry.colliders.remeshed_solid import velocities_near
 from vitriol.geometry.shapes import Shape
 from vitriol.geometry.voxels.voxelize import distance_field
+from vitriol.numerics import masks
 from vitriol.numerics.mesh_query import areas
 from vitriol.sim.clock import Clock
 from vitriol.sim.crossing import exposure, reached
@@ -34,6 +36,7 @@ from vitriol.sim.world import Names, World
 
 BYTES_PER_PARTICLE = 300
 """What the solver needs at its peak, grids included."""
+_FEW = 8  # Particles that a sink may take whole from a source, with no warning.
 
 
 @causal(begins="time")
@@ -131,27 +134,30 @@ class Sink:
         liquid = world.carrier(self.element)
         if self.rate is None:
             probes = probes_to_thin_drains(self.where, world, self.element, clock) if isinstance(liquid, Liquid) else []
-            drained = reached(self.where, world, self.element, clock, probes)
+            flags = reached(self.where, world, self.element, clock, probes)
         else:
-            dose = number_at(self.rate, clock.middle) * clock.dt * exposure(self.where, world, self.element, clock)
-            drained = clock.random.exponential(size=len(dose)) < dose
-        self._warn_of_wasted_sources(world, clock, drained)
+            weight, dose = exposure(self.where, world, self.element, clock), number_at(self.rate, clock.middle)
+            seed = int(clock.random.integers(2**31))
+            flags = masks.struck(liquid.particles.buffer("id"), seed, weight, dose * clock.dt)
+        self._warn_of_wasted_sources(world, clock, drained := Selection.over(flags, 0.5))
         liquid.drain(drained)
 
-    def _warn_of_wasted_sources(self, world: World, clock: Clock, drained: np.ndarray) -> None:
-        particles = world.carrier(self.element).particles
-        ids, unseen = particles.buffer("id").read(), clock.memory.get("next_id", 0)
+    def _warn_of_wasted_sources(self, world: World, clock: Clock, drained: Selection) -> None:
+        particles, unseen = world.carrier(self.element).particles, clock.memory.get("next_id", 0)
         clock.memory["next_id"] = particles.next_id
-        new = np.flatnonzero(ids >= unseen)
-        if not drained[new].any():
+        if len(drained) <= _FEW or particles.next_id - unseen <= _FEW:
             return
+        if np.count_nonzero(drained.read(particles.buffer("id")) >= unseen) <= _FEW:
+            return
+        ids = particles.buffer("id").read()
+        new = np.flatnonzero(ids >= unseen)
         unclaimed, batches = np.ones(len(new), bool), []
         for name, (first, end) in _latest_batches(world, self.element).items():
             own = (ids[new] >= first) & (ids[new] < end)
             unclaimed &= ~own
             batches.append((name, new[own]))
         for name, batch in [*batches, (f"a source of '{self.element}'", new[unclaimed])]:
-            if len(batch) > 8 and drained[batch].all() and f"warned of {name}" not in clock.memory:
+            if len(batch) > _FEW and f"warned of {name}" not in clock.memory and np.isin(batch, drained.indices).all():
                 clock.memory[f"warned of {name}"] = True
                 where = format_point(particles.world_positions[batch].mean(0))
                 clock.warn(f"A sink drains all that comes from {name}, at the source near {where}. Move one of them.")

@@ -11,11 +11,9 @@ from vitriol.core.errors import check_positive, check_range
 from vitriol.core.internal import internal
 from vitriol.core.tiles import AROUND
 from vitriol.core.tracks import Number, check_number, number_at
-from vitriol.geometry.solids.erosion import Appetite, erode, spheres_about
+from vitriol.geometry.solids.erosion import Appetite, Pitting, Reached, erode, spheres_about
 from vitriol.geometry.solids.marks import NEVER, Marks
 from vitriol.geometry.solids.matter import Matter
-from vitriol.geometry.solids.solid import Solid
-from vitriol.numerics.noise import noise
 from vitriol.sim.clock import Clock
 from vitriol.sim.solids.marked_surface import MarkedSurface, flame_strength, once_in
 from vitriol.sim.uses import Use
@@ -94,32 +92,23 @@ class BurnAway:
         burning = np.flatnonzero(strength)
         keys = alight.cells[burning] * len(solid.pieces) + solid.piece_at(alight.points[burning])
         chosen = burning[np.unique(keys, return_index=True)[1]]
-        loads = np.zeros(0)
 
-        def depth_at(points: np.ndarray, nearest: np.ndarray) -> np.ndarray:
-            nonlocal loads
-            dose = load * strength[chosen[nearest]] * self._grain(solid, points, clock)
-            loads = dose * matter.on_surface(fuels, points)
-            return dose
-
-        def supplied(nearest: np.ndarray, areas: np.ndarray) -> np.ndarray:
+        def supplied(reached: Reached, areas: Buffer) -> np.ndarray:
             """Spheres reach past the edge of the fire, and must take no more for that."""
-            return np.full(len(areas), min(wanted / max(float((areas * loads).sum()), 1e-30), 1.5))
+            some = np.flatnonzero(areas.read())
+            loads = reached.doses.read()[some] * matter.on_surface(fuels, reached.points[some])
+            taken = float((areas.read()[some] * loads).sum(dtype=np.float64)) * solid.cell**2
+            return np.full(len(chosen), min(wanted / max(taken, 1e-30), 1.5))
 
+        pitting = Pitting(self.pitting, self.pit_size, clock.seed[0])
         spheres = spheres_about(solid, alight.points[chosen], marks.cell + 0.75 * solid.cell, 0.0)
         was_bare = np.bincount(whole.cells, minlength=len(marks.grids["lit"])) > 0
-        removal = erode(solid, spheres, fuels / densities, depth_at, None, supplied)
+        removal = erode(solid, spheres, fuels / densities, load * strength[chosen], pitting, None, supplied)
         _follow(MarkedSurface(solid, marks, solid.surface_points()), was_bare, removal.points)
         return removal.mass(solid)
 
     def appetite(self, world: World) -> Appetite:
         return Appetite(_fuels(world.solid(self.solid).matter, world.marks(self.marks)) > 0)
-
-    def _grain(self, solid: Solid, points: np.ndarray, clock: Clock) -> np.ndarray | float:
-        if not self.pitting:
-            return 1.0
-        grain = noise((solid.at_rest(points) - solid.field.origin) / self.pit_size, clock.seed[0])
-        return 1 + self.pitting * np.tanh(3 * grain)
 
 
 def _fuels(matter: Matter, marks: Marks) -> np.ndarray:

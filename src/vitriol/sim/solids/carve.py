@@ -4,6 +4,7 @@ import functools
 import math
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass, field
+from typing import Any
 
 import numpy as np
 
@@ -12,21 +13,21 @@ from vitriol.core.compute.kernels import Buffer
 from vitriol.core.errors import VitriolError, check_positive, check_range
 from vitriol.core.internal import internal
 from vitriol.core.mesh import Mesh
+from vitriol.core.selection import Selection
 from vitriol.core.tiles import TILE
 from vitriol.core.tracks import Number, check_number, number_at, transformed
 from vitriol.geometry.colliders.sweep import sweep
 from vitriol.geometry.shapes import Shape
-from vitriol.geometry.solids.erosion import Appetite, Removal, erode, spheres_about
+from vitriol.geometry.solids.erosion import Appetite, Pitting, Reached, Removal, erode, spheres_about
 from vitriol.geometry.solids.pieces import GAP_TILES
 from vitriol.geometry.solids.solid import Solid
-from vitriol.numerics.noise import noise
 from vitriol.sim.clock import Clock
 from vitriol.sim.liquids.heat import cool
 from vitriol.sim.particles.rounding import whole_particles
 from vitriol.sim.region import Region, are_shapes, as_list
-from vitriol.sim.solids.film import LiquidFilm, share_in_film
+from vitriol.sim.solids.film import LiquidFilm, films_of, share_in_film
 from vitriol.sim.uses import Use
-from vitriol.sim.where import Where, touching, weights
+from vitriol.sim.where import Where, touching, weight_buffer
 from vitriol.sim.world import World
 
 
@@ -111,47 +112,48 @@ class Carve:
             for name in (name for name in attributes if name not in liquid.particles):
                 liquid.particles[name] = 0.0
         if self.measure:
-            liquid.particles["eating"] = 0.0
+            liquid.particles.put("eating", Buffer.zeros(len(liquid.particles)))
         liquid.film = None if self.film is None else number_at(self.film, clock.middle)
-        weight, depth = weights(self.where, liquid.particles, clock), number_at(self.rate, clock.middle) * clock.dt
-        eating = np.flatnonzero(weight)
-        clock.memory["idle"] = len(weight) > 0 and not len(eating)
+        weights, depth = (
+            weight_buffer(self.where, liquid.particles, clock),
+            number_at(self.rate, clock.middle) * clock.dt,
+        )
+        eating = Selection.over(weights)
+        clock.memory["idle"] = len(weights) > 0 and not len(eating)
         if not len(eating) or depth == 0:
             return
         radius = max(liquid.cell, 2 * solid.field.cell) if self.radius is None else number_at(self.radius, clock.middle)
-        points, weight = liquid.particles.buffer("position").read()[eating], weight[eating]
+        points, weight = eating.read(liquid.particles.buffer("position")), eating.read(weights)
         # Only the liquid in Contact's band is counted, and a full band must eat at the full rate.
-        full_depth = np.minimum(liquid.films[eating], (liquid.band or math.inf) / 2)
+        full_depth = np.minimum(films_of(liquid, eating), (liquid.band or math.inf) / 2)
         dose, by_volume = weight, full_depth.any() and math.isfinite(depth)
         if by_volume and self.radius is None:  # Spheres as wide as a cell would reach liquid that has left the solid.
             dose = weight * share_in_film(liquid, eating, full_depth, world.colliders(self.solid), clock.time, clock.dt)
         dosed = np.flatnonzero(dose)
-        owners, centres = self._centres(world, clock, points[dosed], radius)
+        owners, centres = self._centres(world, clock, points.take(dosed, 0), radius)
         if not len(owners := dosed[owners]):
             return
         film = LiquidFilm(points, np.maximum(2 * full_depth, radius))
 
-        def depth_at(points: np.ndarray, nearest: np.ndarray) -> np.ndarray:
-            return min(depth, 1e9) * weight[owners[nearest]] * self._grain(solid, points, clock)
+        def supplied(reached: Reached, areas: Buffer) -> np.ndarray:
+            wetted = np.bincount(owners, reached.summed(areas), len(eating)) * solid.cell**2
+            needed = wetted * (full_depth / liquid.particle_volume)
+            return np.where(full_depth > 0, np.minimum(film.ratio(dose, weight * needed), 1), 1)[owners]
 
-        def supplied(nearest: np.ndarray, areas: np.ndarray) -> np.ndarray:
-            needed = np.bincount(owners[nearest], areas, len(eating)) * (full_depth / liquid.particle_volume)
-            return np.where(full_depth > 0, np.minimum(film.ratio(dose, weight * needed), 1), 1)[owners[nearest]]
-
-        spheres = spheres_about(solid, centres, radius, self.smoothing)
-        speeds, protected = solid.matter.erodibility(self.erodibility), self.appetite(world).protected
-        removal = erode(solid, spheres, speeds, depth_at, protected, supplied if by_volume else None)
-        eaten = np.bincount(owners[removal.nearest], removal.volumes, len(eating)) / liquid.particle_volume
+        spheres, doses = spheres_about(solid, centres, radius, self.smoothing), min(depth, 1e9) * weight[owners]
+        pitting = Pitting(number_at(self.pitting, clock.middle), self.pit_size, clock.seed[0])
+        speeds, protected = solid.matter.erodibility(self.erodibility), self._protection(solid)
+        removal = erode(solid, spheres, speeds, doses, pitting, protected, supplied if by_volume else None)
+        eaten = np.bincount(owners, removal.by_sphere, len(eating)) / liquid.particle_volume
         if latent := number_at(self.latent, clock.middle):
-            cool(liquid, latent * weight * film.ratio(eaten, weight), eating, "melted")
-        self._release(world, removal, eating[owners], clock)
+            cool(liquid, latent * weight * film.ratio(eaten, weight), eating.indices, "melted")
+        self._release(world, removal, eating, owners, clock)
         if self.measure:
-            liquid.particles["eating"][eating] = eaten / clock.dt
+            eating.scatter(liquid.particles.buffer("eating"), eaten / clock.dt)
 
     def appetite(self, world: World) -> Appetite:
         solid = world.solid(self.solid)
-        protected = functools.partial(self._protected, solid) if self.protect or self.within else None
-        return Appetite(solid.matter.erodibility(self.erodibility) > 0, protected)
+        return Appetite(solid.matter.erodibility(self.erodibility) > 0, self._protection(solid))
 
     def pace(self, world: World, clock: Clock) -> float:
         """Keep the recession under half a cell a step, which the spheres always reach."""
@@ -169,7 +171,7 @@ class Carve:
             centres = transformed(np.linalg.inv(solid.poses_at(clock.time)[0]), points + world.origin)
             centres += solid.pieces.shifts
             near = np.flatnonzero(solid.field.sample(centres) < radius + solid.field.cell + 2 * self.smoothing)
-            return near, centres[near]
+            return near, centres.take(near, 0)
         if radius + self.smoothing > (most := TILE * GAP_TILES / 3 * solid.field.cell):
             raise VitriolError(f"Carve's radius and smoothing are too wide for pieces; keep them under {most:.3g} m.")
         pieces = world.colliders(self.solid)
@@ -184,25 +186,28 @@ class Carve:
     def _regions(self) -> Callable[[str, float], list[Region]]:
         return functools.cache(lambda name, cell: [Region(shape, cell=cell) for shape in as_list(getattr(self, name))])
 
+    def _protection(self, solid: Solid) -> Callable[[np.ndarray], np.ndarray] | None:
+        return functools.partial(self._protected, solid) if self.protect or self.within else None
+
     def _protected(self, solid: Solid, points: np.ndarray) -> np.ndarray:
         kept = _inside(self._regions("protect", math.inf), points)
         return kept | ~_inside(self._regions("within", solid.cell), points) if self.within else kept
 
-    def _grain(self, solid: Solid, points: np.ndarray, clock: Clock) -> np.ndarray | float:
-        if not (pitting := number_at(self.pitting, clock.middle)):
-            return 1.0
-        return 1 + pitting * np.tanh(3 * noise((points - solid.field.origin) / self.pit_size, clock.seed[0]))
+    def _release(self, world: World, removal: Removal, eating: Selection, owners: np.ndarray, clock: Clock) -> None:
+        """Turn a share of what was removed into particles, carrying the fraction of one over to the next step.
 
-    def _release(self, world: World, removal: Removal, eating: np.ndarray, clock: Clock) -> None:
-        """Turn a share of what was removed into particles, carrying the fraction of one over to the next step."""
+        owners: for each sphere, its particle among those that are `eating`.
+        """
         solid, liquid = world.solid(self.solid), world.liquid(self.by)
-        owed = removal.volumes * (number_at(self.release, clock.middle) / liquid.particle_volume)
-        if not owed.any():
+        share = number_at(self.release, clock.middle) / liquid.particle_volume
+        if not share or not removal.by_sphere.any():
             return
-        chosen = whole_particles(owed, clock)
-        particles, parents = liquid.particles, eating[removal.nearest[chosen]]
-        born = removal.points_in(solid, chosen, clock.random)
-        inherited = {name: particles[name][parents] for name in particles if name not in ("id", "position")}
+        if not len(chosen := whole_particles(removal.volumes * share, clock)):
+            return
+        particles, born = liquid.particles, removal.points_in(solid, chosen, clock.random)
+        parents = Selection.at(eating.indices[owners[removal.nearest[chosen]]], len(particles))
+        inherited: dict[str, Any] = {name: parents.gather(particles.buffer(name)) for name in particles if name != "id"}
+        position = inherited.pop("position")
         assets = solid.asset_at(born) if self.carries else None
         inherited |= {column: np.zeros(len(born), np.float32) for each in self.carries.values() for column in each}
         for name, attributes in self.carries.items():
@@ -211,7 +216,6 @@ class Carve:
         born = (solid.in_world(born, clock.time) - particles.origin).astype(np.float32)
         # A sphere reaches through other solids, and the liquid that it frees must stay on this side of them.
         others = world.colliders([name for name in world.collider_names() if name != self.solid])
-        position = Buffer(particles["position"][parents])
         sweep(others.view(clock.time, 0.0), position, Buffer(born), Buffer.zeros(born.shape), 0.1 * liquid.cell)
         liquid.add("released", position.read(), inherited)
 

@@ -2,20 +2,20 @@
 
 from dataclasses import dataclass
 
-import numpy as np
-
 from vitriol.core.causal import causal
-from vitriol.core.compute.kernels import Buffer
+from vitriol.core.compute.kernels import Floats, Vecs, in_runs_of, kernel
 from vitriol.core.errors import VitriolError
-from vitriol.core.maths import smoothstep
+from vitriol.core.maths import eased
 from vitriol.core.tracks import Number, check_number, number_at
+from vitriol.geometry.colliders.view import CollidersView, body_velocity, nearest, normal_of
+from vitriol.numerics.masks import decayed
 from vitriol.sim.clock import Clock
-from vitriol.sim.liquids.liquid import Liquid
-from vitriol.sim.particles.forces import pace_of_acceleration
-from vitriol.sim.solids.film import distances
+from vitriol.sim.liquids.liquid import SOURCE_THICKNESS, Liquid
+from vitriol.sim.particles.forces import kicks, pace_of_acceleration
+from vitriol.sim.solids.film import Depths, depth_of, distances
 from vitriol.sim.swarms.swarm import Swarm
 from vitriol.sim.uses import Role, Use
-from vitriol.sim.where import Where, weights
+from vitriol.sim.where import Where
 from vitriol.sim.world import Names, World
 
 
@@ -43,15 +43,18 @@ class Contact:
         carrier, colliders = world.carrier(self.liquid), world.colliders(self.solids)
         band = self._band(carrier, min(carrier.cell, colliders.reach), clock.middle)
         distance = distances(colliders, carrier.particles.buffer("position"), band, clock.time, clock.dt)
-        carrier.particles["colliding"] = smoothstep(1 - distance / band)
+        _ease(len(distance), band.least, band.own.constant, len(band.own), distance)
+        carrier.particles.put("colliding", distance)
 
-    def _band(self, carrier: Liquid | Swarm, least: float, time: float) -> float | np.ndarray:
+    def _band(self, carrier: Liquid | Swarm, least: float, time: float) -> Depths:
         """Return the band, which a liquid keeps for `Carve`."""
         given = None if self.band is None else number_at(self.band, time)
         if isinstance(carrier, Swarm):
-            return given or least
+            return Depths(given or least)
         carrier.band = given or (None if carrier.film is None else max(least, 2 * carrier.film))
-        return np.maximum(2 * carrier.films, least) if carrier.band is None else carrier.band
+        if carrier.band is None:  # Twice each one's film.
+            return Depths(least, carrier.particles.buffer_or_none(SOURCE_THICKNESS))
+        return Depths(carrier.band)
 
 
 @causal()
@@ -80,16 +83,36 @@ class Stick:
         particles = world.liquid(self.liquid).particles
         if "colliding" not in particles:
             raise VitriolError(f"Stick needs to know what '{self.liquid}' touches. Put a Contact before it.")
-        grip = particles["colliding"] * weights(self.where, particles, clock)
-        held = np.flatnonzero(grip)
-        colliders = world.colliders(self.solids)
-        surface = colliders.query(Buffer(particles["position"][held]), clock.time, clock.dt)
-        grip[held[surface.distance >= colliders.reach]] = 0  # Beyond the SDF's band there is no normal or velocity.
-        dose, velocity = (grip * clock.kicks(particles).clip(0))[held, None], particles["velocity"][held]
-        velocity += np.expm1(-number_at(self.grip, clock.middle) * dose) * (velocity - surface.velocity)
+        colliders, seconds = world.colliders(self.solids), kicks(self.where, particles, clock, 0.0)
         # `pace` keeps within this limit. When substeps are capped, which is reported, more would make the film boil.
         pull = min(number_at(self.strength, clock.middle), world.liquid(self.liquid).cell / clock.dt**2)
-        particles["velocity"][held] = velocity - pull * dose * surface.normal
+        _stick(
+            colliders.view(clock.time, clock.dt), particles.buffer("position").constant,
+            particles.buffer("colliding").constant, seconds.constant, len(particles), min(colliders.reach, 1e30),
+            min(number_at(self.grip, clock.middle), 1e30), pull, particles.buffer("velocity"),
+        )  # fmt: skip
 
     def pace(self, world: World, clock: Clock) -> float:
         return pace_of_acceleration(world.liquid(self.liquid), number_at(self.strength, clock.time))
+
+
+@kernel
+def _ease(count: int, least: float, own: Floats, has_own: int, distance: Floats) -> None:
+    in_runs_of(8192)
+    for n in range(count):
+        distance[n] = eased(1.0 - distance[n] / depth_of(least, own, has_own, n))
+
+
+@kernel
+def _stick(
+    bodies: CollidersView, position: Vecs, colliding: Floats, seconds: Floats, count: int, reach: float, grip: float,
+    pull: float, velocity: Vecs,
+) -> None:  # fmt: skip
+    in_runs_of(512)
+    for n in range(count):
+        dose, body = colliding[n] * seconds[n], -1
+        if dose != 0:
+            found = nearest(bodies, position[n], body)
+            if body >= 0 and found[3] < reach:  # Beyond the SDF's band there is no normal or velocity.
+                slip = velocity[n] - body_velocity(bodies, body, position[n])
+                velocity[n] = velocity[n] - decayed(grip * dose) * slip - pull * dose * normal_of(bodies, body, found)

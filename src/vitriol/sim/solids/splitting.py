@@ -143,8 +143,9 @@ def _holds_an_asset(solid: Solid, points: np.ndarray) -> bool:
     """Say whether a lump, which has these samples, is about the whole of one of several assets."""
     if (parts := solid.parts) is None:
         return False
-    rest, own = solid.at_rest(points), parts.bounds[np.unique(solid.asset_at(points))]
-    return bool(((own[:, 0] > rest.min(0) - 2 * solid.cell) & (own[:, 1] < rest.max(0) + 2 * solid.cell)).all(1).any())
+    rest, (low, high) = solid.at_rest(points), parts.bounds.swapaxes(0, 1)
+    fits = ((low > rest.min(0) - 2 * solid.cell) & (high < rest.max(0) + 2 * solid.cell)).all(1)
+    return bool(fits.any() and fits[solid.asset_at(points)].any())  # Asking whose the points are may voxelise assets.
 
 
 def _initial_components(solid: Solid) -> Field:

@@ -11,7 +11,7 @@ from vitriol.core.errors import LARGEST, VitriolError, unknown
 from vitriol.core.internal import internal
 from vitriol.core.maths import ROOM_TEMPERATURE
 from vitriol.core.tracks import Number, check_number, number_at
-from vitriol.geometry.solids.erosion import Appetite, Removal, erode, spheres_about
+from vitriol.geometry.solids.erosion import Appetite, Pitting, Reached, Removal, erode, spheres_about
 from vitriol.geometry.solids.solid import Solid
 from vitriol.shading.looks.substances import Substance
 from vitriol.sim.clock import Clock
@@ -24,7 +24,7 @@ from vitriol.sim.solids.film import LiquidFilm
 from vitriol.sim.uses import Use
 from vitriol.sim.world import World
 
-Supplied = Callable[[np.ndarray, np.ndarray], np.ndarray]
+Supplied = Callable[[Reached, Buffer], np.ndarray]
 _LEAST_EXCESS = 1.0  # The kelvin over a melting point under which nothing melts, so that a melt does not eat on.
 _MOST_SPENT = 0.5  # Of a liquid's heat over the melting point, in one step.
 _RADIUS_CELLS = 2.0  # Of the solid, within which heat reaches it.
@@ -134,9 +134,10 @@ class _Thawing:
         kelvin, film = column[touching], LiquidFilm(position[touching], np.full(len(touching), radius))
         excess = kelvin - np.float32(self.melts_at)
 
-        def supplied(nearest: np.ndarray, areas: np.ndarray) -> np.ndarray:
-            asked = np.bincount(owners[nearest], areas, len(touching)) * excess * (self.dose / liquid.particle_capacity)
-            return np.minimum(film.ratio(_MOST_SPENT * excess, asked), 1)[owners[nearest]]
+        def supplied(reached: Reached, areas: Buffer) -> np.ndarray:
+            wetted = np.bincount(owners, reached.summed(areas), len(touching)) * self.solid.cell**2
+            asked = wetted * excess * (self.dose / liquid.particle_capacity)
+            return np.minimum(film.ratio(_MOST_SPENT * excess, asked), 1)[owners]
 
         removal = self._erode(centres[ours], kelvin[owners], radius, supplied)
         by = owners[removal.nearest]
@@ -187,11 +188,8 @@ class _Thawing:
         return ours | rows[matter.bare(points, wholly=True)] if matter.is_layered else ours
 
     def _erode(self, centres: np.ndarray, kelvin: np.ndarray, radius: float, supplied: Supplied | None) -> Removal:
-        def depth_at(points: np.ndarray, nearest: np.ndarray) -> np.ndarray:
-            return self.dose * _recession(self.substance, kelvin[nearest])
-
-        spheres = spheres_about(self.solid, centres, radius, 0.0)
-        return erode(self.solid, spheres, self._rows.astype(np.float32), depth_at, None, supplied)
+        spheres, doses = spheres_about(self.solid, centres, radius, 0.0), self.dose * _recession(self.substance, kelvin)
+        return erode(self.solid, spheres, self._rows.astype(np.float32), doses, Pitting(), None, supplied)
 
 
 def _poured(substance: Substance, kelvin: np.ndarray) -> np.ndarray:

@@ -9,6 +9,7 @@ import numpy as np
 from vitriol.core.errors import check_positive, check_range
 from vitriol.core.particles import BORN, LONG_AGO, Particles
 from vitriol.core.record import record
+from vitriol.core.selection import Selection
 from vitriol.sim.particles.element import ParticleElement
 
 LAST_VELOCITY = "_blown"
@@ -43,10 +44,11 @@ class Swarm(ParticleElement):
         self.particles.add(positions, **given)
         self.ledger[entry] = self.ledger.get(entry, 0) + len(positions)
 
-    def drain(self, drained: np.ndarray, entry: str = "drained") -> None:
+    def drain(self, drained: np.ndarray | Selection, entry: str = "drained") -> None:
         """Remove the particles that a boolean array marks, and count them under `entry`."""
-        self.ledger[entry] = self.ledger.get(entry, 0) + int(np.count_nonzero(drained))
-        self.particles.keep(~drained)
+        chosen = Selection.flagged(drained)
+        self.ledger[entry] = self.ledger.get(entry, 0) + len(chosen)
+        self.particles.remove(chosen)
 
     def ledger_row(self) -> dict[str, float]:
         return {**self.ledger, "present": len(self.particles)}
