@@ -19,10 +19,12 @@ from loading import loading
 from measuring import HERE, vitriol
 from meshing import meshing
 from notes import notes
+from releases import demo, recipes
 from sets import sets
 from shaping import shaping
 from smoother import smoother
 from starting import starting
+from threads import threads
 from vdb import vdb
 
 Rows = Iterator[tuple[str, str]]
@@ -117,31 +119,6 @@ def endurance() -> Rows:
     )
 
 
-def movies() -> Rows:
-    for recipe in (
-        "fire",
-        "flamethrower",
-        "explosion",
-        "melt",
-        "lava",
-        "quench",
-        "flood",
-        "staircase",
-        "splash",
-        "sand",
-        "energy",
-    ):
-        run = vitriol(recipe, cold=True)
-        frames = run.report["take"]["frames"]
-        yield f"`{recipe}`: {frames} frames, compiling every kernel", f"{run.seconds:.0f} s, {run.megabytes:.0f} MB"
-
-
-def demo() -> Rows:
-    run = vitriol("acid", cold=True)
-    frames = run.report["take"]["frames"]
-    yield f"`make demo`: {frames} frames, compiling every kernel", f"{run.seconds:.0f} s, {run.megabytes:.0f} MB"
-
-
 BENCHMARKS: dict[str, Callable[[], Rows]] = {
     run.__name__: run
     for run in (
@@ -166,8 +143,9 @@ BENCHMARKS: dict[str, Callable[[], Rows]] = {
         loading,
         sets,
         vdb,
+        threads,
         demo,
-        movies,
+        recipes,
         devices,
     )
 }

@@ -15,9 +15,13 @@ Place = tuple[str, str]
 
 @dataclass
 class PartTime:
-    """A part's seconds, less those of the parts within it and of loading kernels, and its `KernelCosts` copies."""
+    """A part's seconds, less those of the parts within it and of loading kernels, and its `KernelCosts` copies.
+
+    in_kernels: how many of those seconds were spent in kernels.
+    """
 
     seconds: float = 0.0
+    in_kernels: float = 0.0
     uploads: int = 0
     downloads: int = 0
     copied: int = 0
@@ -38,7 +42,8 @@ class Stopwatch:
         costs, last, spent = self.costs, self._last, self.spent[self.place]
         if place[0] != self.place[0]:
             self.peaks[self.place[0]] = max(self.peaks[self.place[0]], peak_since_last())
-        now = PartTime(time.perf_counter() - sum(costs.loading.values()), costs.uploads, costs.downloads, costs.copied)
+        seconds = time.perf_counter() - sum(costs.loading.values())
+        now = PartTime(seconds, sum(costs.seconds.values()), costs.uploads, costs.downloads, costs.copied)
         for name, value in vars(now).items():
             vars(spent)[name] += value - vars(last)[name]
         self.place, self._last = place, now
