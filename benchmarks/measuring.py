@@ -70,7 +70,17 @@ def vitriol(
     """
     with tempfile.TemporaryDirectory(prefix="vitriol-benchmark-") as folder:
         out, settings = Path(folder, "out"), [f"--set={name}={value}" for name, value in parameters.items()]
-        command = [sys.executable, "-m", "vitriol", "run", shot, f"--device={device}", f"--out={out}", *flags, *settings]
+        command = [
+            sys.executable,
+            "-m",
+            "vitriol",
+            "run",
+            shot,
+            f"--device={device}",
+            f"--out={out}",
+            *flags,
+            *settings,
+        ]
         environment = (environment or {}) | ({"QD_OFFLINE_CACHE_FILE_PATH": f"{folder}/kernels"} if cold else {})
         began, run = time.time(), launch(command, environment)
         report = json.loads((out / "report.json").read_text())

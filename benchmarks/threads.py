@@ -13,8 +13,8 @@ from measuring import Measured, vitriol
 
 # Each recipe's main simulation, and a frame by which its action is under way. The next frames are timed.
 SIMULATIONS = {
-    "acid": ("spit", 18), "fire": ("burn", 10), "flamethrower": ("burn", 10), "lava": ("flow", 24),
-    "melt": ("melt", 24), "tank": ("flow", 6), "sand": ("flow", 12),
+    "acid": ("spit", 18), "fire": ("burn", 10), "flamethrower": ("blaze", 10), "lava": ("flow", 24),
+    "melt": ("slump", 24), "tank": ("flow", 6), "sand": ("pour", 12),
 }  # fmt: skip
 _TIMED = 2
 
