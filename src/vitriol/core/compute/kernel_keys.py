@@ -1,7 +1,7 @@
-"""Making Quadrants' start-up cache see all that a kernel is made from.
+"""A digest of all that a kernel is made from, which names its machine code and joins its key in Quadrants' cache.
 
-It keys a kernel by its own text, and checks the lines on which each `func` used to lie. So it misses the value of an
-`IntEnum`, a line added at the end of a `func`, and a name that now means another one. A digest of those joins the key.
+Quadrants keys a kernel by its own text, and checks the lines on which each `func` used to lie. So it misses the value
+of an `IntEnum`, a line added at the end of a `func`, and a name that now means another one.
 """
 
 import dataclasses
