@@ -61,7 +61,10 @@ def test_a_new_constant_or_last_line_compiles_again_the_kernels_that_use_it_and_
 
 
 def _digest(text):
-    exec("from dataclasses import dataclass\nfrom vitriol.core.compute.kernels import *\n" + text, space := {})
+    exec(
+        "from dataclasses import dataclass\nfrom vitriol.core.compute.kernels import *\n" + text,
+        space := {"__name__": "__main__"},
+    )
     return digest_of(space["work"])
 
 
@@ -73,6 +76,7 @@ def _digest(text):
         ("def part(a: {}): ...\ndef work(): part()", "Static", "Vec"),
         ("TABLE = (1, ({}, 3))\ndef work(): TABLE", "2", "4"),
         ("@dataclass\nclass Terms: a: {}\ndef work(terms: Terms): ...", "int", "float"),
+        ("class Row: GAIN = {}\ndef work(): Row.GAIN", "1", "2"),
         ("def make(n): return lambda: n\nwork = make({})", "1", "2"),
         ("def f(): 1\ndef g(): return 2\nh = {}\ndef work(): f(), g(), h()", "f", "g"),
     ],

@@ -58,6 +58,8 @@ def _described(value: Any) -> tuple[str, list[Any]]:
         return steps, [value.__annotations__, value.__defaults__, held, *_named(names, value.__globals__)]
     if isinstance(value, type) and dataclasses.is_dataclass(value):
         return "fields", [(field.name, field.type) for field in dataclasses.fields(value)]
+    if isinstance(value, type) and _is_ours({"__name__": value.__module__}):
+        return "class", [(name, each) for name, each in vars(value).items() if not name.startswith("__")]
     if isinstance(value, type | types.FunctionType | types.ModuleType):
         return value.__name__, []
     if isinstance(value, tuple | list | dict):
@@ -66,9 +68,8 @@ def _described(value: Any) -> tuple[str, list[Any]]:
         return str(value.dtype), [value.tolist()]
     if type(value).__module__.startswith("quadrants"):  # One of its types.
         parts = [getattr(value, name, None) for name in ("dtype", "ndim", "n", "m", "members")]
-        return str(value) if isinstance(value, type(qd.f32)) else type(value).__name__, [
-            p for p in parts if p is not None
-        ]
+        name = str(value) if isinstance(value, type(qd.f32)) else type(value).__name__
+        return name, [part for part in parts if part is not None]
     return repr(value), []
 
 
