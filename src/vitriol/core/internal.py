@@ -6,7 +6,7 @@ from typing import TypeVar
 T = TypeVar("T", bound=type)
 _marked: dict[type, frozenset[str]] = {}
 # Any class has these for the cache or the step loop alone.
-_ALWAYS = frozenset({"to_record", "from_record", "uses", "prepare"})
+_ALWAYS = frozenset({"to_record", "from_record", "roundings", "uses", "prepare"})
 
 
 def internal(*names: str) -> Callable[[T], T]:

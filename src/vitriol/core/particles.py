@@ -21,6 +21,13 @@ RADIUS = "_radius"
 LAST_SEEN = "_seen_"
 """The start of the name of a column of earlier positions. A new particle's is where it is added."""
 _ZERO = np.zeros(())
+SOLVER_COLUMNS: set[str] = set()
+
+
+def solver_column(name: str) -> str:
+    """Declare a column that only one solver reads, and that it can start again from zero. Only checkpoints keep it."""
+    SOLVER_COLUMNS.add(name)
+    return name
 
 
 @internal("buffer", "buffer_or_none", "move_origin", "next_id", "put", "remove", "reorder", "split_off", "take_back")

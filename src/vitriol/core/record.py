@@ -66,6 +66,8 @@ def encode(
             return value
         if isinstance(value, np.ndarray) and not value.dtype.hasobject:
             return {"array": keep_rounded(value, precision) if keep_rounded and precision else keep(value)}
+        if keep_rounded and hasattr(type(value), "roundings"):
+            table = value.roundings()
         if type(value) in _tags:
             if check:
                 check(_tags[type(value)], value)
@@ -73,8 +75,6 @@ def encode(
                 fields = value.to_record()
             else:
                 fields = {field.name: getattr(value, field.name) for field in dataclasses.fields(value) if field.init}
-            if keep_rounded and hasattr(type(value), "roundings"):
-                table = value.roundings()
             fields = {name: walk(item, table.get(name), table) for name, item in fields.items()}
             return {"record": _tags[type(value)], "fields": fields}
         if isinstance(value, Path):

@@ -1,6 +1,7 @@
 """The meshing passes that most shots need, each from a simulation's clip and the name of one of its elements."""
 
-from collections.abc import Callable, Sequence
+import math
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -11,6 +12,7 @@ from vitriol.core.errors import VitriolError, check_positive, check_range, unkno
 from vitriol.core.maths import smoothstep
 from vitriol.core.mesh import Mesh
 from vitriol.core.particles import Particles
+from vitriol.core.rounding import RoundedFrame
 from vitriol.geometry.skins.rest_pose import rest_mesh
 from vitriol.geometry.solids.solid import Solid
 from vitriol.geometry.solids.walls import Walls
@@ -59,7 +61,8 @@ def meshed_liquid(
         particles = _particles(world, liquid)
         carried = _columns(particles) if attributes is None else attributes if len(particles) else ()
         liquids = liquids_in(world) if isinstance(world[liquid], Liquid) else {liquid: particles}
-        return {name or liquid: liquid_surfaces(liquids, {liquid: carried}, walls_in(world), cell, smoothing)[liquid]}
+        made = liquid_surfaces(liquids, {liquid: carried}, walls_in(world), cell, smoothing)[liquid]
+        return RoundedFrame({name or liquid: made}, finest_cell(liquids, cell))
 
     return mesh
 
@@ -88,7 +91,7 @@ def meshed_swarm(
         water, drops = swarm_surface(
             particles, volume, walls_in(world), smoothing, attributes if len(particles) else ()
         )
-        return {swarm: water, f"{swarm}_drops": drops}
+        return RoundedFrame({swarm: water, f"{swarm}_drops": drops}, 2 * volume ** (1 / 3))
 
     return mesh
 
@@ -191,6 +194,12 @@ def _columns(particles: Particles) -> list[str]:
 
 def liquids_in(world: Frame) -> dict[str, Liquid]:
     return {name: each for name, each in world.items() if isinstance(each, Liquid)}
+
+
+def finest_cell(liquids: Mapping[str, Liquid | Particles], meshing: float | None = None) -> float:
+    """Return the least voxel size among some liquids, and twice that on which they are meshed."""
+    radii = [getattr(each, "particles", each).radius for each in liquids.values()]
+    return min(4 * min(radii), 2 * (meshing or math.inf))
 
 
 def walls_in(world: Frame) -> Walls | None:

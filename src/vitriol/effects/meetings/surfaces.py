@@ -8,13 +8,14 @@ import numpy as np
 
 from vitriol.core.mesh import Mesh
 from vitriol.core.particles import Particles
+from vitriol.core.rounding import RoundedFrame
 from vitriol.core.volume import Volume
 from vitriol.effects.acid.dissolving import molten_metal
 from vitriol.effects.build import Build
 from vitriol.effects.effect import Effect
 from vitriol.effects.meetings.meeting import Meeting
 from vitriol.effects.meetings.solutions import concentrations, watery
-from vitriol.effects.passes import liquids_in, walls_in
+from vitriol.effects.passes import finest_cell, liquids_in, walls_in
 from vitriol.post.surface.meshing import liquid_surfaces
 from vitriol.shading.materials import LIQUID, LiquidMaterial, VolumeMaterial
 from vitriol.shot.clips import Clip, shot_pass
@@ -72,7 +73,7 @@ def surfaces(
             wanted[name] = [*each.attributes, *shares * (name in looks)] if len(liquids[name].particles) else []
         made = liquid_surfaces(liquids, wanted, walls_in(world), None, smoothing, shares)
         made |= {name: _tinted(made[name], shares, list(looks.values())) for name in looks if wanted.get(name)}
-        return volumes | {each.stored: made[name] for name, each in meshed.items()}
+        return RoundedFrame(volumes | {each.stored: made[name] for name, each in meshed.items()}, finest_cell(liquids))
 
     return meshes
 

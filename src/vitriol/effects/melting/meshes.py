@@ -11,6 +11,7 @@ import numpy as np
 from vitriol.core.deforming import Deforming
 from vitriol.core.mesh import Mesh
 from vitriol.core.poses import Poses, placed
+from vitriol.core.rounding import RoundedFrame
 from vitriol.effects.melting.drip_origins import DripOrigins
 from vitriol.effects.melting.model import MeltModel
 from vitriol.numerics.mesh_query import areas, normals
@@ -178,7 +179,7 @@ def merge(
     def mesh(frame: int) -> dict[str, Mesh]:
         time = coarse.time(frame)
         if has_begun(frame):
-            return named(melted(frame))
+            return RoundedFrame(named(melted(frame)), 2 * cell)
         posed = [replace(m, transform=pose @ m.transform) for m, pose in zip(whole, originals.at(time), strict=True)]
         posed = posed if originals.character is None else _in_pose(whole, originals.character.at(time))
         return named(posed)

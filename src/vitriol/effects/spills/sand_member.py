@@ -9,6 +9,7 @@ import numpy as np
 
 from vitriol.core.boxes import bounds_of
 from vitriol.core.particles import Particles
+from vitriol.core.rounding import RoundedFrame
 from vitriol.core.tracks import keyed_values, scaled
 from vitriol.effects.build import Build
 from vitriol.effects.meetings.meeting import Meeting
@@ -129,6 +130,7 @@ def _grained(clip: Clip, name: str, each: float, radius: float, streak: float) -
         world = clip[frame]
         assert isinstance(world, World)
         sand, colliders = world.liquid(name), world.colliders()
-        return {"sand": grains_of(sand.particles, sand.cell, each, radius, colliders, world.time, streak)}
+        made = grains_of(sand.particles, sand.cell, each, radius, colliders, world.time, streak)
+        return RoundedFrame({"sand": made}, min(sand.cell, 8 * radius))
 
     return grains

@@ -133,14 +133,16 @@ class Solid:
         weigh_bodies(self)
 
     def to_record(self) -> dict[str, Any]:
-        """Store only the tiles that differ from the original, which is the same in every frame."""
+        """Store only the bits that differ from the original's, which is the same in every frame."""
         now = self.field.buffer.read().reshape(-1, TILE_VALUES)
-        changed = np.flatnonzero((now != self.original.on(self.field.tiles).values.reshape(now.shape)).any(1))
+        flips = self.original.on(self.field.tiles).values.reshape(now.shape).view(np.uint32)
+        flips ^= now.view(np.uint32)
+        changed = np.flatnonzero(flips.max(1))
         kept = {_STORED_AS.get(name, name): value for name, value in vars(self).items() if name not in _UNSTORED}
         if self.body_names:
             free = itertools.compress(self.shapes.items(), self.homes >= self.first_loose)
             kept["shapes"] = self.shapes | {name: Lasting(shape) for name, shape in free if isinstance(shape, Mesh)}
-        return kept | {"tiles": self.field.tiles, "changed": changed, "values": now[changed]}
+        return kept | {"tiles": self.field.tiles, "changed": changed, "values": flips[changed]}
 
     @classmethod
     def from_record(cls, tiles: Tiles, changed: np.ndarray, values: np.ndarray, **kept: Any) -> "Solid":
@@ -155,7 +157,8 @@ class Solid:
             solid.homes = np.arange(len(solid.shapes)) * isinstance(solid.motion, Poses)
             solid.voxel_densities = core_densities(solid)
         solid.field = solid.original.on(tiles)
-        solid.field.values.reshape(-1, TILE_VALUES)[changed] = values
+        rows = solid.field.values.reshape(-1, TILE_VALUES).view(values.dtype)
+        rows[changed] = rows[changed] ^ values if values.dtype == np.uint32 else values  # Format 1 has the floats.
         return solid
 
     def anchor_point(self) -> np.ndarray:

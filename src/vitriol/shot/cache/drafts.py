@@ -6,7 +6,7 @@ import numpy as np
 
 from vitriol.core.errors import VitriolError
 from vitriol.core.record import decode, encode
-from vitriol.core.rounding import Precision
+from vitriol.core.rounding import Code, Precision
 from vitriol.shot.cache.consistency import check_record
 
 KINDS = "biufcSU"
@@ -39,10 +39,10 @@ class Draft:
 
     def _round(self, array: np.ndarray, precision: Precision) -> int:
         is_worth_it = array.dtype in (np.float32, np.float64) and array.nbytes >= ROUNDED_FROM
-        if not is_worth_it or (codes := precision.codes(np.asarray(array))) is None:
+        if not is_worth_it or (coded := precision.coded(np.asarray(array))) is None:
             return self._keep(array)
-        self.exact[number := self._keep(codes)] = array
-        self.items[number]["rounded"] = [array.dtype.str, precision.step, precision.bits]
+        self.exact[number := self._keep(coded[0])] = array
+        self.items[number]["rounded"] = [array.dtype.str, coded[1].exponent, coded[1].bits]
         return number
 
 
@@ -51,9 +51,7 @@ def unrounded(array: np.ndarray, item: dict[str, Any]) -> np.ndarray:
     match item.get("rounded"):
         case None:
             return array
-        case ["<f4" | "<f8" as dtype, float(step), None | int() as bits] if (
-            array.dtype.kind in "iu" and Precision.within(step).step == step and 0 <= (bits or 0) <= 23
-        ):
+        case ["<f4" | "<f8" as dtype, int(exponent), None | int() as bits] if array.dtype.kind in "iu":
             with np.errstate(all="ignore"):
-                return Precision(step, bits).values(array, np.dtype(dtype))
+                return Code(exponent, bits).values(array, np.dtype(dtype))
     raise ValueError("An array's rounding makes no sense.")

@@ -1,7 +1,7 @@
 """A gas: smoke, heat and fuel on fine tiles, in moving air on coarse ones."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -13,10 +13,11 @@ from vitriol.core.errors import VitriolError, check_positive, check_range, unkno
 from vitriol.core.field import Field
 from vitriol.core.internal import internal
 from vitriol.core.record import record
+from vitriol.core.rounding import Precision, of_speeds
 from vitriol.core.tiles import TILE_VALUES, Tiles
 from vitriol.core.volume import Volume
 from vitriol.numerics.faces import at_centres, velocity_at
-from vitriol.numerics.gas.state import Front, GasChannel
+from vitriol.numerics.gas.state import Front, GasChannel, activity_thresholds
 from vitriol.numerics.nesting import TileNesting, nest, regridded
 from vitriol.numerics.splat import tiles_touched
 from vitriol.sim.element import Element
@@ -24,6 +25,7 @@ from vitriol.sim.element import Element
 _BYTES_A_FINE_CELL, _BYTES_A_COARSE_CELL = 260, 260  # At a step's peak, with enough to store and draw the frame.
 SPECIFIC_HEAT = 1005.0  # In J/(kg K). It is air's, whatever the gas holds.
 FIELDS = ("density", "temperature", "flame", "vapour", "waste", "oxygen", "front", "fuel")
+_CHANNELS = [channel.name.lower() for channel in GasChannel if channel != GasChannel.COUNT]
 
 
 @record("fuel")
@@ -121,17 +123,39 @@ class Gas(Element):
         stored = dict(vars(self))
         for name in ("values", "velocity", "swelling"):
             rows = stored[name].read().reshape(-1, TILE_VALUES)
-            used = rows.view(np.int32).any(1)
+            used = rows.view(np.uint32).max(1) != 0
             stored[name] = {"used": used, "rows": rows[used]}
+        counts = stored["values"]["used"].reshape(len(_CHANNELS), -1).sum(1)
+        parts = np.split(stored["values"]["rows"], counts.cumsum()[:-1])
+        stored["values"]["rows"] = dict(zip(_CHANNELS, parts, strict=True))
         return stored
+
+    def roundings(self) -> dict[str, Precision]:
+        faint = activity_thresholds(self.fine_cell).tolist()
+        # The mass is what heat leaves of 1 plus the swell, and is small in a flame. So those two are the finest.
+        return {
+            "heat": Precision(2**-11),
+            "swell": Precision(2**-11),
+            "smoke": Precision(faint[GasChannel.SMOKE] / 4, 7, 1024),
+            "fuel": Precision(2**-14, 7),
+            "waste": Precision(2**-8, levels=64),
+            "flame": Precision(2**-10, 7),
+            "front": Precision(2**-5),
+            "liquid": Precision(2**-20, 7),
+            "velocity": replace(of_speeds(self.cell), levels=256),
+            "swelling": Precision(2**-4, 5),
+        }
 
     @classmethod
     def from_record(cls, **stored: Any) -> "Gas":
         gas = cls.__new__(cls)
         vars(gas).update(stored)
         for name in ("values", "velocity", "swelling"):
-            rows = np.zeros((stored[name]["used"].size, TILE_VALUES), np.float32)
-            rows[stored[name]["used"]] = stored[name]["rows"]
+            used, parts = stored[name]["used"], stored[name]["rows"]
+            parts = list(parts.values()) if isinstance(parts, dict) else [parts]
+            rows = np.zeros((used.size, TILE_VALUES), np.float32)
+            for own, marked, part in zip(np.split(rows, len(parts)), np.split(used, len(parts)), parts, strict=True):
+                own[marked] = part
             setattr(gas, name, Buffer(rows.ravel()))
         return gas
 

@@ -10,6 +10,7 @@ from vitriol.core.internal import internal
 from vitriol.core.maths import ROOM_TEMPERATURE
 from vitriol.core.particles import BORN, LONG_AGO, Particles
 from vitriol.core.record import record
+from vitriol.core.rounding import OMITTED, Precision
 from vitriol.core.selection import Selection
 from vitriol.numerics.liquid.level_set import LiquidGrids
 from vitriol.sim.liquids.constraints import Constraint, Constraints
@@ -186,6 +187,9 @@ class Liquid(ParticleElement):
         if self.heat_ledger is not None:
             self.book_heat(entry if entry in _HEAT_ENTRIES else "drained", self.heat(chosen))
         self.particles.remove(chosen)
+
+    def roundings(self) -> dict[str, Precision]:
+        return super().roundings() | {"distance": Precision(2**-9), "pascals": OMITTED}  # Of `level_set` and `stress`.
 
     def ledger_row(self) -> dict[str, float]:
         return self.ledger | {"present": self.volume}

@@ -6,12 +6,13 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from vitriol.core.compute.kernels import Buffer
+from vitriol.core.particles import solver_column
 from vitriol.numerics.binning import Bins
 from vitriol.numerics.liquid.transfer import MacGrid
 from vitriol.sim.liquids.liquid import Liquid
 from vitriol.sim.liquids.solver import LiquidSolver
 
-AFFINE = "_affine"  # The column of APIC's velocity gradients.
+AFFINE = solver_column("_affine")  # The column of APIC's velocity gradients.
 
 
 @dataclass(eq=False)

@@ -5,8 +5,9 @@ from collections.abc import Iterator
 import numpy as np
 
 from vitriol.core.internal import internal
-from vitriol.core.particles import Particles
+from vitriol.core.particles import LAST_SEEN, RADIUS, SOLVER_COLUMNS, Particles
 from vitriol.core.record import AttributeRecord
+from vitriol.core.rounding import OMITTED, Precision, of_places, of_speeds
 from vitriol.numerics.liquid.sdf import PARTICLES_PER_CELL
 from vitriol.sim.element import Element
 
@@ -27,6 +28,14 @@ class ParticleElement(AttributeRecord, Element):
     def particle_volume(self) -> float:
         """The volume that one particle stands for, in m³."""
         return self.cell**3 / PARTICLES_PER_CELL
+
+    def roundings(self) -> dict[str, Precision]:
+        cell = min(self.cell, 8 * self.particles.radius)
+        # A mesh is bent by how particles have moved from their "rest", which magnifies errors.
+        places = of_places(cell / 8 if "rest" in self.particles else cell)
+        names = [name for name in self.particles if name in ("position", "rest") or name.startswith(LAST_SEEN)]
+        known = dict.fromkeys(names, places) | {"velocity": of_speeds(cell), RADIUS: Precision(1e-12, 9)}
+        return known | dict.fromkeys(SOLVER_COLUMNS, OMITTED)
 
     def set_origin(self, origin: np.ndarray) -> None:
         self.particles.move_origin(origin)

@@ -6,14 +6,14 @@ from enum import IntEnum
 import numpy as np
 
 from vitriol.core.compute.kernels import Buffer
-from vitriol.core.particles import BORN, RADIUS
+from vitriol.core.particles import BORN, RADIUS, solver_column
 from vitriol.geometry.colliders.sweep import sweep
 from vitriol.sim.clock import Clock
 from vitriol.sim.liquids.liquid import Liquid
 from vitriol.sim.swarms.swarm import Swarm
 from vitriol.sim.world import World
 
-HOST, OFFSET = "_host", "_offset"
+HOST, OFFSET = "_host", solver_column("_offset")
 """The columns of the liquid particle that carries a point (its id plus one, or 0), and of the way from that to it."""
 AIR_DENSITY, AIR_VISCOSITY = 1.2, 1.8e-5
 _TENSION, _VISCOSITY = 0.072, 1e-3  # Water's, in N/m and Pa·s.
