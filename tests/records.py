@@ -54,6 +54,7 @@ def samples():
         add(tag, *arguments)
     numbered = type(mesh)(points, [[0, 1, 2]], None, {"rest": points, "_point": np.arange(4)})
     add("lasting", numbered)
+    add("compact", numbered, 0.1)
     add("patched", numbered, points[:2] + 2, numbered)
     add("skin", *[{"a": made["deforming"]}] * 2, field.on(type(tiles)(tiles.coords)), by="of")
     add("overpaint")

@@ -119,7 +119,7 @@ def test_every_record_comes_back_as_it_was(tmp_path):
     values = samples()
     assert values.keys() == {tag for tag, kind in record._classes.items() if kind.__module__.startswith("vitriol.")}
     entry = FrameStore(tmp_path)
-    del values["patched"], values["lasting"]  # Each is read back as the mesh that it stands for.
+    del values["patched"], values["lasting"], values["compact"]  # Each is read back as the mesh that it stands for.
     assert entry.write(1, values, {}).digest == entry.write(1, entry.read(1), {}).digest
 
 

@@ -29,7 +29,7 @@ class Precision:
 
     def coded(self, values: np.ndarray) -> "tuple[np.ndarray, Code] | None":
         """Return float32 or float64 values as integers, and their code, unless one is NaN or next to infinite."""
-        ends = np.array([values.min(initial=0), values.max(initial=0)], values.dtype)
+        ends = _ends(values)
         if not (largest := float(np.abs(ends).max())) < 1e37:
             return None
         step = min(self.step, largest / self.levels) if self.levels else self.step
@@ -79,8 +79,9 @@ class Code:
         if not (abs(self.exponent) <= _MOST_EXPONENT and 0 <= (self.bits or 0) <= 23):
             raise ValueError("No such code is ever made.")
 
-    def of(self, values: np.ndarray, ends: np.ndarray) -> np.ndarray:
-        """Return the codes of values that lie between two `ends`, in the narrowest type."""
+    def of(self, values: np.ndarray, ends: np.ndarray | None = None) -> np.ndarray:
+        """Return the codes of some values, in the narrowest type. `ends` are their `_ends`, if those are known."""
+        ends = _ends(values) if ends is None else ends
         flat, is_signed = values.reshape(-1), bool(ends[0] < 0)
         most = int(np.abs(self._coded(ends, is_signed)).max())
         if not most:
@@ -125,3 +126,7 @@ class Code:
             codes ^= signs
             codes -= signs
         return codes
+
+
+def _ends(values: np.ndarray) -> np.ndarray:
+    return np.array([values.min(initial=0), values.max(initial=0)], values.dtype)

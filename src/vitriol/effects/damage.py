@@ -2,9 +2,11 @@
 
 from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 
+from vitriol.core.compact import Compact
 from vitriol.core.mesh import Mesh
 from vitriol.core.patched import Patched
 from vitriol.effects.scenes.parts import ScenePart, by_material
@@ -41,10 +43,11 @@ def damaged(damage: Sequence[Damage]) -> Clip:
 @shot_pass
 def solids(
     runs: Sequence[tuple[Clip, str, Clip | None]], assets: Mapping[str, Sequence[str]]
-) -> Callable[[int], dict[str, Mesh | Patched]]:
-    rebuild = Reconstruction([eaten[0][solid] for eaten, solid, _ in runs])
+) -> Callable[[int], dict[str, Any]]:
+    whole = [eaten[0][solid] for eaten, solid, _ in runs]
+    rebuild, cell = Reconstruction(whole), min(each.field.cell for each in whole)
 
-    def meshes(frame: int) -> dict[str, Mesh | Patched]:
+    def meshes(frame: int) -> dict[str, Any]:
         now = [eaten[frame][solid] for eaten, solid, _ in runs]
         marked = [(clip[frame]["marks"], solid) for (*_, clip), solid in zip(runs, now, strict=True) if clip]
         boxes = [marks.touched_bounds() for marks, _ in marked]
@@ -66,9 +69,15 @@ def solids(
                 made |= {name: Patched(bases[name], mesh.box, patches[name]) for name in bases}
             else:
                 made |= by_material(_painted(mesh, own), assets[part])
-        return {f"solids/{name}": mesh for name, mesh in made.items()}
+        return {f"solids/{name}": _compact(mesh, cell) for name, mesh in made.items()}
 
     return meshes
+
+
+def _compact(mesh: Mesh | Patched, cell: float) -> Any:
+    if isinstance(mesh, Patched):
+        return replace(mesh, patch=_compact(mesh.patch, cell))
+    return Compact.if_large(mesh, cell)
 
 
 def _blank(mesh: Mesh) -> Mesh:

@@ -23,6 +23,7 @@ from vitriol.shot.output.frame_layers import STILL, frame_file
 from vitriol.shot.output.names import MOVIE, REPORT, SHEET, STAGE
 from vitriol.shot.output.previewing import Previewer, picture_file
 from vitriol.shot.output.scene_layers import scene_files
+from vitriol.shot.output.sharing import share_with_take
 from vitriol.shot.output.showing import begin_take, finish_take, show_first_look, write_report
 from vitriol.shot.output.takes import size_of
 from vitriol.shot.parameters import as_text
@@ -185,6 +186,7 @@ def _attempt(settings: RunSettings, progress: Progress, options: RunOptions) -> 
                 write_report(folder, ended)
             else:
                 finish_take(folder, context.staging, ended)
+                share_with_take(plan, report)
         except BaseException:
             with contextlib.suppress(OSError):  # A report that cannot be written must not hide why the run stopped.
                 write_report(folder, summary())

@@ -1,26 +1,33 @@
 """An entry's large arrays, each in a file that is named by its contents, so that frames which share one store it once.
 
-A file is `_PREFIX` (its length, and a CRC-32 of its name and of the rest) and the array's packed form. One of format 1
-has a name of another shape, and holds the bare array.
+A file is `_PREFIX` (its length, and a CRC-32 of its name and of the rest), and then the array's packed form, or else
+`_REFERENCE` and JSON that says where a delivered file holds it. One of format 1 has another shape of name, and is bare.
 """
 
 import contextlib
 import hashlib
+import json
 import os
 import re
 import struct
 import zlib
-from collections.abc import Collection, Iterable, Mapping
+from collections.abc import Callable, Collection, Iterable, Sequence
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
+from vitriol.core.rounding import Code
+from vitriol.shot.cache.drafts import Item, size_read, type_read, unrounded
 from vitriol.shot.cache.packing import MOST_RATIO, pack, unpack
 from vitriol.shot.files import write_atomically
 
-_PREFIX = struct.Struct("<QI")
+DELIVERED_FILES = "delivered"
+"""The folder in a cache with a hard link to each file that blobs refer to."""
+_PREFIX, _REFERENCE = struct.Struct("<QI"), b"\xff"
+_LONGEST_REFERENCE = 512
 _NAME, _BARE_NAME = re.compile(r"[0-9a-f]{32}"), re.compile(r"[0-9a-f]{8}-\d+-\d+")
+_LINK_NAME = re.compile(r"[0-9a-f]{8}-\d+")
 _MOST_HELD = 64 << 20
 
 
@@ -32,47 +39,42 @@ class Blobs:
         self._sound: dict[str, int] = {}  # When each file that is known to be intact was last modified.
         self._held: dict[str, np.ndarray | None] = {}  # Those of the last frame read, with the arrays that recur.
 
-    def write(self, array: np.ndarray) -> str:
+    def write(self, array: np.ndarray, item: Item) -> str:
         """Store a contiguous array unless it is there, and return its name."""
-        digest = hashlib.sha256(repr((array.dtype.str, array.shape)).encode())
+        digest = hashlib.sha256(json.dumps(item).encode())
         digest.update(bytes_of(array))
         name = digest.hexdigest()[:32]
         if not self.is_sound(name):  # Writing a damaged one again mends every frame that shares it.
-            pieces = pack(array)
-            prefix = _PREFIX.pack(_PREFIX.size + sum(map(len, pieces)), checksum([name.encode(), *pieces]))
-            write_atomically(self.folder / name, [prefix, *pieces])
-            self._sound[name] = (self.folder / name).stat().st_mtime_ns
+            self._write(name, pack(array))
+            self._sound[name] = self._path(name).stat().st_mtime_ns
         return name
 
     def is_sound(self, name: str) -> bool:
-        with contextlib.suppress(OSError, ValueError):
-            return self._is_unchanged(name) or self._packed(name) is not None
+        with contextlib.suppress(OSError, ValueError, LookupError, TypeError):
+            if not self._is_unchanged(name) and (reference := _reference_in(self._contents(name))):
+                self._delivered(reference)
+            return True
         return False
 
     def check_size(self, name: str, size: int) -> None:
-        """Refuse a file that is cut short, or could not hold an array of `size` bytes."""
+        """Refuse a file that is cut short, or could not give an array of `size` bytes."""
         if _BARE_NAME.fullmatch(name):
             fits = self._path(name).stat().st_size == size
         else:
             with self._path(name).open("rb", buffering=0) as stream:
-                length = os.fstat(stream.fileno()).st_size
-                fits = stream.read(8) == length.to_bytes(8, "little") and size <= length * MOST_RATIO
+                length, start = os.fstat(stream.fileno()).st_size, stream.read(_LONGEST_REFERENCE)
+            reference = _reference_in(start[_PREFIX.size :])
+            most = self._link(reference).stat().st_size - reference["offset"] if reference else length * MOST_RATIO
+            fits = start[:8] == length.to_bytes(8, "little") and size <= most
         if not fits:
             raise ValueError("An array's file has the wrong size.")
 
-    def read(self, item: Mapping[str, Any]) -> np.ndarray:
-        """Return the array that an item of a header describes. It is read-only if it is held for the next frame."""
+    def read(self, item: Item) -> np.ndarray:
+        """Return an array, as floats if it was rounded. It is read-only if it is held for the next frame."""
         name, held = item["blob"], self._held.get(item["blob"])
         if held is not None and self._is_unchanged(name):
-            return held.reshape(-1).view(item["dtype"]).reshape(item["shape"])
-        array = np.empty(item["shape"], item["dtype"])
-        if _BARE_NAME.fullmatch(name):
-            with self._path(name).open("rb") as stream:
-                if stream.readinto(bytes_of(array)) != array.nbytes or zlib.crc32(bytes_of(array)) != item["crc"]:
-                    raise ValueError("An array is damaged.")
-                self._sound[name] = os.fstat(stream.fileno()).st_mtime_ns
-        else:
-            unpack(self._packed(name), array)
+            return held.reshape(-1).view(type_read(item)).reshape(item["shape"])
+        array = self._array(name, item)
         room = _MOST_HELD - sum(each.nbytes for each in self._held.values() if each is not None)
         array.flags.writeable = not ("constant" in item or (name in self._held and array.nbytes <= room))
         self._held[name] = None if array.flags.writeable else array
@@ -88,23 +90,92 @@ class Blobs:
         if not self._path(name).exists():
             share(source._path(name), self._path(name))
 
+    def is_packed_and_unshared(self, name: str) -> bool:
+        """Say whether a reference in its place would save room."""
+        status = self._path(name).stat()
+        return bool(_NAME.fullmatch(name)) and status.st_nlink == 1 and status.st_size > _LONGEST_REFERENCE
+
+    def refer(self, item: Item, link: str, offset: int, values: bytes | memoryview) -> None:
+        """Replace a file by a reference to the bytes of its `values` in a delivered one."""
+        where = {"file": link, "offset": offset, "crc": zlib.crc32(values)}
+        described = {key: item[key] for key in ("dtype", "shape", "rounded") if key in item}
+        self._write(item["blob"], [_REFERENCE, json.dumps(where | described).encode()])
+
+    def take_back(self, is_going: Callable[[str], bool]) -> None:
+        """Pack again the arrays that lie in some delivered files, as far as they are still there."""
+        for entry in [each for each in os.scandir(self.folder) if _NAME.fullmatch(each.name)]:
+            array = None
+            with contextlib.suppress(FileNotFoundError, ValueError, LookupError, TypeError):
+                is_small = entry.stat().st_size <= _LONGEST_REFERENCE
+                if is_small and (found := _reference_in(self._contents(entry.name))) and is_going(found["file"]):
+                    array = self._delivered(found)
+                    array = (
+                        Code(*found["rounded"][1:]).of(array).astype(found["dtype"]) if "rounded" in found else array
+                    )
+            if array is not None:
+                self._write(entry.name, pack(array))
+
     def _path(self, name: str) -> Path:
         if not (_NAME.fullmatch(name) or _BARE_NAME.fullmatch(name)):
             raise ValueError("That is no name of an array.")
         return self.folder / name
 
+    def _link(self, reference: Item) -> Path:
+        if not _LINK_NAME.fullmatch(reference["file"]):
+            raise ValueError("That is no name of a delivered file.")
+        entry = self.folder.parent  # The frames of one length have a folder within their entry's.
+        cache = entry.parents[1] if entry.name.startswith(f"{entry.parent.name}-length-") else entry.parent
+        return cache / DELIVERED_FILES / reference["file"]
+
     def _is_unchanged(self, name: str) -> bool:
         return self._sound.get(name) == self._path(name).stat().st_mtime_ns
 
-    def _packed(self, name: str) -> memoryview:
+    def _write(self, name: str, pieces: Sequence[bytes]) -> None:
+        prefix = _PREFIX.pack(_PREFIX.size + sum(map(len, pieces)), checksum([name.encode(), *pieces]))
+        self._sound.pop(name, None)
+        write_atomically(self._path(name), [prefix, *pieces])
+
+    def _contents(self, name: str) -> memoryview:
         with self._path(name).open("rb", buffering=0) as stream:
             modified, data = os.fstat(stream.fileno()).st_mtime_ns, memoryview(stream.read())
-        packed = data[_PREFIX.size :]
-        if data[: _PREFIX.size] != _PREFIX.pack(len(data), checksum([name.encode(), packed])):
-            self._sound.pop(name, None)
+        contents = data[_PREFIX.size :]
+        self._sound.pop(name, None)
+        if data[: _PREFIX.size] != _PREFIX.pack(len(data), checksum([name.encode(), contents])):
             raise ValueError("An array is damaged.")
-        self._sound[name] = modified
-        return packed
+        if contents[:1] != _REFERENCE:  # A delivered file may change at any time.
+            self._sound[name] = modified
+        return contents
+
+    def _array(self, name: str, item: Item) -> np.ndarray:
+        if _BARE_NAME.fullmatch(name):
+            modified, array = self._path(name).stat().st_mtime_ns, _verbatim(self._path(name), 0, item)
+            self._sound[name] = modified
+            return array
+        if reference := _reference_in(contents := self._contents(name)):
+            try:
+                return self._delivered({**item, **{key: reference[key] for key in ("file", "offset", "crc")}})
+            except FileNotFoundError:  # A run may have taken it back just now.
+                contents = self._contents(name)
+        unpack(contents, array := np.empty(item["shape"], item["dtype"]))
+        return unrounded(array, item)
+
+    def _delivered(self, reference: Item) -> np.ndarray:
+        return _verbatim(self._link(reference), reference["offset"], reference)
+
+
+def _reference_in(contents: bytes | memoryview) -> dict[str, Any] | None:
+    return json.loads(bytes(contents[1:_LONGEST_REFERENCE])) if contents[:1] == _REFERENCE else None
+
+
+def _verbatim(file: Path, offset: int, item: Item) -> np.ndarray:
+    if (size := size_read(item)) > file.stat().st_size - offset:
+        raise ValueError("An array is cut short.")
+    array = np.empty(item["shape"], type_read(item))
+    with file.open("rb") as stream:
+        stream.seek(offset)
+        if stream.readinto(bytes_of(array)) != size or zlib.crc32(bytes_of(array)) != item["crc"]:
+            raise ValueError("An array is damaged.")
+    return array
 
 
 def checksum(pieces: Iterable[Any]) -> int:

@@ -48,6 +48,10 @@ def _mesh(mesh: Mesh) -> None:
             _expect(f"A mesh's attribute '{name}'", values, len(mesh.points), *np.shape(values)[1:])
 
 
+def _wrapped_mesh(given: Any) -> None:
+    _mesh(given if isinstance(given, Mesh) else given.mesh)
+
+
 def _particles(particles: Particles) -> None:
     count = len(particles)
     _expect("The origin of some particles", particles.origin, 3)
@@ -104,7 +108,8 @@ def _mass_properties(known: Any) -> None:
 _CHECKS: dict[str, Callable[[Any], None]] = {
     "field": _field,
     "mesh": _mesh,
-    "lasting": lambda given: _mesh(given if isinstance(given, Mesh) else given.mesh),
+    "lasting": _wrapped_mesh,
+    "compact": _wrapped_mesh,
     "particles": _particles,
     "gas": _gas,
     "liquid_grids": _liquid_grids,

@@ -1,5 +1,8 @@
 """A frame on its way to the disk, as JSON and the arrays to store."""
 
+import math
+import re
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
@@ -9,8 +12,11 @@ from vitriol.core.record import decode, encode
 from vitriol.core.rounding import Code, Precision
 from vitriol.shot.cache.consistency import check_record
 
-KINDS = "biufcSU"
-ROUNDED_FROM = 1 << 15  # In bytes. Rounding a smaller array would save next to nothing.
+_KINDS = "biufcSU"
+_DTYPE = re.compile(rf"[<>|][{_KINDS}][1-9]\d{{0,8}}")  # NumPy would parse any other text as a Python literal.
+_ROUNDED_FROM = 1 << 15  # In bytes. Rounding a smaller array would save next to nothing.
+
+Item = Mapping[str, Any]  # What a frame's header says of an array.
 
 
 class Draft:
@@ -31,14 +37,14 @@ class Draft:
         return decode(self.value, lambda n: unrounded(self.arrays[n], self.items[n]).copy())
 
     def _keep(self, array: np.ndarray) -> int:
-        if array.dtype.kind not in KINDS:
+        if array.dtype.kind not in _KINDS:
             raise VitriolError(f"An array of {array.dtype} cannot be stored in a frame. Use numbers or text.")
         self.arrays.append(array)
         self.items.append({"dtype": array.dtype.str, "shape": array.shape})
         return len(self.arrays) - 1
 
     def _round(self, array: np.ndarray, precision: Precision) -> int:
-        is_worth_it = array.dtype in (np.float32, np.float64) and array.nbytes >= ROUNDED_FROM
+        is_worth_it = array.dtype in (np.float32, np.float64) and array.nbytes >= _ROUNDED_FROM
         if not is_worth_it or (coded := precision.coded(np.asarray(array))) is None:
             return self._keep(array)
         self.exact[number := self._keep(coded[0])] = array
@@ -46,7 +52,23 @@ class Draft:
         return number
 
 
-def unrounded(array: np.ndarray, item: dict[str, Any]) -> np.ndarray:
+def type_read(item: Item) -> str:
+    """Return the NumPy type of an array as it is read, which for one that was rounded is not that of its codes."""
+    return item["rounded"][0] if "rounded" in item else item["dtype"]
+
+
+def size_read(item: Item) -> int:
+    return size_of_array(type_read(item), item["shape"])
+
+
+def size_of_array(dtype: str, shape: list[int]) -> int:
+    """Return the bytes of an array that a header describes, or raise ValueError if there can be none such."""
+    if not _DTYPE.fullmatch(dtype) or len(shape) > 64 or not all(0 <= side < 1 << 48 for side in shape):
+        raise ValueError("An array's type or shape makes no sense.")
+    return math.prod(shape) * np.dtype(dtype).itemsize
+
+
+def unrounded(array: np.ndarray, item: Item) -> np.ndarray:
     """Return a stored array as floats, if its item says that it holds codes."""
     match item.get("rounded"):
         case None:

@@ -77,7 +77,7 @@ class PassCache:
     def element_digests(self, frame: int) -> dict[str, str]:
         """Do as `FrameStore` does. A frame that is not stored has none."""
         with part("checking the cache"), contextlib.suppress(UnusableFrame):
-            return self._store_of(frame).element_digests(frame) if self.header(frame) else {}
+            return self.store_of(frame).element_digests(frame) if self.header(frame) else {}
         return {}
 
     def missing(self) -> list[int]:
@@ -146,7 +146,7 @@ class PassCache:
         """Keep the world that a simulation leaves off with, so that it can go on from there. It is only a saving."""
         if self._unsaved and self.header(frame):
             with part("storing frames"), contextlib.suppress(OSError, UnusableFrame):
-                self._store_of(frame).write_latest(frame, Draft(world, rounding=True))
+                self.store_of(frame).write_latest(frame, Draft(world, rounding=True))
         self._unsaved = 0.0
 
     def adopt(self, frame: int, donor: "PassCache", facts: Mapping[str, Any], dependency: FrameDependency) -> bool:
@@ -154,11 +154,11 @@ class PassCache:
         store = self._common if dependency.length is None else self._own
         with part("storing frames"), contextlib.suppress(UnusableFrame):
             reach = [dependency.furthest, dependency.length]
-            self._headers[frame] = store.adopt(frame, donor._store_of(frame), {**facts, "reach": reach})
+            self._headers[frame] = store.adopt(frame, donor.store_of(frame), {**facts, "reach": reach})
             return True
         return False
 
-    def _store_of(self, frame: int) -> FrameStore:
+    def store_of(self, frame: int) -> FrameStore:
         return self._common if self.dependency(frame).length is None else self._own
 
     def _known(self) -> list[tuple[int, FrameHeader]]:

@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from vitriol.core.errors import VitriolError
+from vitriol.shot.cache.references import take_back
 from vitriol.shot.files import file_statuses
 from vitriol.shot.graph import key_of
 from vitriol.shot.output.folder import OutputFolder
@@ -61,6 +62,7 @@ def prune(out: Path) -> list[CacheEntry]:
         old = [each for each in stored_in(out) if not each.needed]
         for each in old:
             shutil.rmtree(each.folder)
+        take_back(cache)
     return old
 
 

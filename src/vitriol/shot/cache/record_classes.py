@@ -2,6 +2,7 @@
 
 # ruff: noqa: F401
 import vitriol.core.camera
+import vitriol.core.compact
 import vitriol.core.instances
 import vitriol.core.lasting
 import vitriol.core.patched

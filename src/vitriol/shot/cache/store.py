@@ -8,7 +8,6 @@ the arrays that the frame has rounded.
 import contextlib
 import hashlib
 import json
-import math
 import os
 import re
 import struct
@@ -27,7 +26,7 @@ from vitriol.core.lasting import ConstantArray, LastingArray
 from vitriol.core.record import UnknownRecord, decode
 from vitriol.shot.cache.blobs import Blobs, bytes_of, checksum, share
 from vitriol.shot.cache.consistency import check_record
-from vitriol.shot.cache.drafts import KINDS, Draft, unrounded
+from vitriol.shot.cache.drafts import Draft, Item, size_of_array, size_read, unrounded
 from vitriol.shot.cache.frame_locks import FrameLocks
 from vitriol.shot.cache.packing import MOST_RATIO, pack, unpack
 from vitriol.shot.files import write_atomically
@@ -42,7 +41,6 @@ _MOST_WRITERS = 8
 _LATEST = "latest.exact"
 _ARRAY = re.compile(r'\{"array": (\d+)\}')
 _TRANSFORM = re.compile(r'"transform": \{"array": \d+\}')
-_DTYPE = re.compile(rf"[<>|][{KINDS}][1-9]\d{{0,8}}")  # NumPy would parse any other text as a Python literal.
 
 Placed = tuple[dict[str, Any], list[Any]]  # What a header says of where an array is, and its pieces in the file.
 
@@ -69,14 +67,14 @@ class FrameStore:
     """The numbered frames of one cache key, in one folder."""
 
     def __init__(self, folder: Path) -> None:
-        self.folder, self.locks, self._blobs = folder, FrameLocks(folder), Blobs(folder / "arrays")
+        self.folder, self.locks, self.blobs = folder, FrameLocks(folder), Blobs(folder / "arrays")
         self._written: dict[object, tuple[np.ndarray, str]] = {}  # The last frame's constants and blobs, by address.
 
     def write(self, frame: int, value: Any, facts: Mapping[str, Any], checkpoint: bool = False) -> FrameHeader:
         """Store a value exactly, or a `Draft` as it is. It appears whole or not at all, and after its `checkpoint`."""
         draft = value if isinstance(value, Draft) else Draft(value)
-        self._blobs.folder.mkdir(parents=True, exist_ok=True)
-        placed = _side_by_side(self._place, draft.arrays)
+        self.blobs.folder.mkdir(parents=True, exist_ok=True)
+        placed = _side_by_side(self._place, draft.arrays, draft.items)
         arrays = [item | where for item, (where, _) in zip(draft.items, placed, strict=True)]
         pairs = zip(draft.arrays, arrays, strict=True)
         self._written = {_address(array): (array, item["blob"]) for array, item in pairs if "constant" in item}
@@ -101,10 +99,10 @@ class FrameStore:
         """Store another store's frame, with some facts replaced. The two share its other files, where links can."""
         with source._frame(frame) as (stream, stored):
             inline = stream.read()
-        self._blobs.folder.mkdir(parents=True, exist_ok=True)
+        self.blobs.folder.mkdir(parents=True, exist_ok=True)
         try:
             for name in _blob_names(stored):
-                self._blobs.adopt(name, source._blobs)
+                self.blobs.adopt(name, source.blobs)
             if checkpoint := source._checkpoint_of(stored):
                 share(checkpoint, self._path(frame, "exact"))
         except (FileNotFoundError, ValueError):
@@ -116,6 +114,10 @@ class FrameStore:
         """Return a frame's header, having checked it and the sizes of its files."""
         with self._frame(frame) as (_, stored):
             return _header(stored)
+
+    def blob_items(self, frame: int) -> list[Item]:
+        with self._frame(frame) as (_, stored):
+            return [item for item in stored["arrays"] if "blob" in item]
 
     def element_digests(self, frame: int) -> dict[str, str]:
         """Return a digest of each of a frame's elements, which is equal on frames where that is, from the header.
@@ -136,7 +138,7 @@ class FrameStore:
     def read(self, frame: int) -> Any:
         """Return a frame, having checked every byte."""
         with self._frame(frame) as (stream, stored):
-            arrays = list(map(unrounded, self._arrays(stream, stored), stored["arrays"]))
+            arrays = list(self._arrays(stream, stored))
         return _value(stored, arrays)
 
     def read_exact(self, frame: int) -> Any | None:
@@ -198,9 +200,9 @@ class FrameStore:
                 if not (isinstance(stored["digest"], str) and isinstance(stored["facts"], dict)):
                     raise UnusableFrame
                 for item in stored["arrays"]:
-                    size = _size(item)
+                    size = size_of_array(item["dtype"], item["shape"])
                     if "blob" in item:
-                        self._blobs.check_size(item["blob"], size)
+                        self.blobs.check_size(item["blob"], size)
                     elif size > item.get("packed", size) * MOST_RATIO:
                         raise UnusableFrame
                     else:
@@ -212,28 +214,27 @@ class FrameStore:
             raise UnusableFrame from error
 
     def _arrays(self, stream: BinaryIO, stored: Mapping[str, Any]) -> Iterator[np.ndarray]:
-        """Yield a file's arrays as they are stored."""
         check_memory(stream.name, _header(stored).size, "Read it on a larger machine.")
-        self._blobs.hold_only(_blob_names(stored))
+        self.blobs.hold_only(_blob_names(stored))
         for item in stored["arrays"]:
-            array = self._blobs.read(item) if "blob" in item else _read_inline(stream, item)
+            array = self.blobs.read(item) if "blob" in item else _read_inline(stream, item)
             yield array if array.flags.writeable or "constant" in item else array.copy()
 
-    def _place(self, array: np.ndarray) -> Placed:
+    def _place(self, array: np.ndarray, item: Item) -> Placed:
         if array.nbytes < (_LASTING if isinstance(array, LastingArray) else _LARGE):
             return _inline(array)
         if not (isinstance(array, ConstantArray) and array.nbytes >= _LARGE):
-            return {"blob": self._blobs.write(np.ascontiguousarray(array))}, []
+            return {"blob": self.blobs.write(np.ascontiguousarray(array), item)}, []
         _, name = self._written.get(_address(array), (None, ""))
-        name = name if self._blobs.is_sound(name) else self._blobs.write(np.ascontiguousarray(array))
+        name = name if self.blobs.is_sound(name) else self.blobs.write(np.ascontiguousarray(array), item)
         return {"blob": name, "constant": True}, []
 
 
-def _side_by_side(place: Callable[[np.ndarray], Placed], arrays: Sequence[np.ndarray]) -> list[Placed]:
+def _side_by_side(place: Callable[..., Placed], arrays: Sequence[np.ndarray], *more: Sequence[Any]) -> list[Placed]:
     if sum(array.nbytes >= _HUGE for array in arrays) < 2 or (threads := current_device().threads) < 2:
-        return list(map(place, arrays))
+        return list(map(place, arrays, *more))
     with ThreadPoolExecutor(min(threads, _MOST_WRITERS)) as pool:
-        return list(pool.map(place, arrays))
+        return list(pool.map(place, arrays, *more))
 
 
 def _inline(array: np.ndarray) -> Placed:
@@ -244,7 +245,7 @@ def _inline(array: np.ndarray) -> Placed:
     return {"crc": checksum(pieces), "packed": sum(map(len, pieces))}, pieces
 
 
-def _read_inline(stream: BinaryIO, item: Mapping[str, Any]) -> np.ndarray:
+def _read_inline(stream: BinaryIO, item: Item) -> np.ndarray:
     array = np.empty(item["shape"], item["dtype"])
     data = stream.read(item.get("packed", array.nbytes))
     if zlib.crc32(data) != item["crc"]:
@@ -253,7 +254,7 @@ def _read_inline(stream: BinaryIO, item: Mapping[str, Any]) -> np.ndarray:
         unpack(data, array)
     else:
         bytes_of(array)[:] = data
-    return array
+    return unrounded(array, item)
 
 
 def _write_checkpoint(path: Path, frame: int, digest: str, draft: Draft) -> None:
@@ -271,8 +272,7 @@ def _write_file(path: Path, stored: Mapping[str, Any], inline: Sequence[Any]) ->
 
 
 def _header(stored: Mapping[str, Any]) -> FrameHeader:
-    items = (item | {"dtype": item["rounded"][0]} if "rounded" in item else item for item in stored["arrays"])
-    return FrameHeader(stored["digest"], sum(map(_size, items)), stored["facts"])
+    return FrameHeader(stored["digest"], sum(map(size_read, stored["arrays"])), stored["facts"])
 
 
 def _blob_names(stored: Mapping[str, Any]) -> set[str]:
@@ -300,10 +300,3 @@ def _decoded(value: Any, arrays: list[np.ndarray]) -> Any:
 
 def _address(array: np.ndarray) -> object:
     return array.ctypes.data, array.shape, array.strides
-
-
-def _size(item: Mapping[str, Any]) -> int:
-    shape = item["shape"]
-    if not _DTYPE.fullmatch(item["dtype"]) or len(shape) > 64 or not all(0 <= side < 1 << 48 for side in shape):
-        raise UnusableFrame
-    return math.prod(shape) * np.dtype(item["dtype"]).itemsize

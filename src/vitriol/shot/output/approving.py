@@ -4,6 +4,7 @@ import contextlib
 from pathlib import Path
 
 from vitriol.core.errors import VitriolError
+from vitriol.shot.cache.references import take_back
 from vitriol.shot.output.adopting import adopt
 from vitriol.shot.output.folder import OutputFolder
 from vitriol.shot.output.names import BOOKKEEPING, top_of
@@ -41,4 +42,5 @@ def prune(folder: OutputFolder) -> tuple[list[SavedTake], int]:
         size = size_of(old)
         for take in old:
             take.delete()
+        take_back(folder.cache)
     return old, size

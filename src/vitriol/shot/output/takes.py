@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import Any
 
 from vitriol.core.errors import VitriolError
+from vitriol.shot.cache.blobs import DELIVERED_FILES
 from vitriol.shot.files import file_statuses, read_json, remove_empty_folders, write_json
 from vitriol.shot.output.journal import Journal, Record, record_of
 from vitriol.shot.output.locks import holding, is_held
@@ -185,8 +186,9 @@ def render_records(name: str, folder: Path) -> list[Record]:
 
 def size_of(takes: Iterable[SavedTake]) -> int:
     """Return the bytes that deleting some takes would free, which leaves out the files that they share with others."""
-    sizes, links = {}, dict[tuple[int, int], int]()
-    for status in (status for take in takes for status in file_statuses(take.path)):
+    sizes, links, folders = {}, dict[tuple[int, int], int](), [take.path for take in takes]
+    folders += {top_of(folder) / "cache" / DELIVERED_FILES for folder in folders}  # Its links go with the last take's.
+    for status in (status for folder in folders for status in file_statuses(folder)):
         key = status.st_dev, status.st_ino
         sizes[key], links[key] = status.st_size, links.get(key, status.st_nlink) - 1
     return sum(size for key, size in sizes.items() if links[key] <= 0)

@@ -1,0 +1,63 @@
+"""Keeping no second copy of what is delivered.
+
+A USD layer holds float arrays verbatim, and a picture's file is the bytes that the preview cached. Once a take is
+saved, the blob of such an array becomes a reference into a hard link of that file, in the cache's `delivered` folder.
+When no take has the file any more, its arrays are packed again and the link goes, since the file is the larger.
+"""
+
+import contextlib
+import os
+import struct
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+
+import numpy as np
+
+from vitriol.shot.cache.blobs import DELIVERED_FILES, Blobs, bytes_of
+from vitriol.shot.cache.drafts import Item, type_read
+from vitriol.shot.cache.store import FrameStore, UnusableFrame
+
+_ROWS = struct.Struct("<Q")  # What comes before an array in a layer.
+_MOST_COLUMNS = 4
+
+
+def refer(cache: Path, file: Path, crc: int, frame: int, stores: Iterable[FrameStore]) -> None:
+    """Replace the blobs of a frame that a delivered file holds by references. They stay if it cannot be linked."""
+    link = cache / DELIVERED_FILES / f"{crc:08x}-{file.stat().st_size}"
+    if link.exists():
+        return
+    data = file.read_bytes()
+    for store in stores:
+        with contextlib.suppress(UnusableFrame, OSError, ValueError):
+            for item in store.blob_items(frame):
+                places = list(_places(data, item)) if store.blobs.is_packed_and_unshared(item["blob"]) else []
+                values = bytes_of(store.blobs.read(item)) if places else b""
+                if (offset := next((at for at in places if data.startswith(values, at)), None)) is not None:
+                    if not link.exists():
+                        link.parent.mkdir(exist_ok=True)
+                        os.link(file, link)
+                    store.blobs.refer(item, link.name, offset, values)
+            store.blobs.hold_only(())
+
+
+def take_back(cache: Path, pinned: Iterable[Path] = ()) -> None:
+    """Pack again the arrays of files that have been edited or that no take has, and all those of `pinned` entries."""
+    for folder in (each for entry in pinned for each in entry.rglob("arrays")):
+        Blobs(folder).take_back(lambda name: True)
+    statuses = {link.name: link.stat() for link in (cache / DELIVERED_FILES).glob("*")}
+    going = {name for name, each in statuses.items() if each.st_nlink == 1 or not name.endswith(f"-{each.st_size}")}
+    for folder in (*cache.glob("*/arrays"), *cache.glob("*/*/arrays")) if going else ():
+        Blobs(folder).take_back(going.__contains__)
+    for name in going:
+        (cache / DELIVERED_FILES / name).unlink()
+
+
+def _places(data: bytes, item: Item) -> Iterator[int]:
+    """Yield the offsets at which an array may lie in a file, going by its shape alone."""
+    dtype, shape = type_read(item), item["shape"]
+    if dtype == "|u1" and shape == [len(data)]:
+        yield 0
+    elif dtype == "<f4" and np.prod(shape[1:]) <= _MOST_COLUMNS:
+        at = 0
+        while (at := data.find(_ROWS.pack(shape[0]), at)) >= 0:
+            yield (at := at + _ROWS.size)

@@ -1,0 +1,113 @@
+"""The cache reads delivered arrays from the delivered files, and loses nothing when those go or change."""
+
+import os
+import shutil
+
+import numpy as np
+import pytest
+from pxr import Sdf
+from toy_shots import bake
+
+import vitriol as vt
+from vitriol.core.rounding import RoundedFrame
+from vitriol.shot.cache.pruning import prune
+
+COUNT, FRAMES = 20_000, 2
+PACKED = FRAMES * COUNT * 3  # No less can hold the positions, which are noise.
+
+
+def columns(frame, seed):
+    random = np.random.default_rng([frame, seed])
+    return {"position": random.random((COUNT, 3), np.float32), "velocity": np.zeros((COUNT, 3)), "mass": np.ones(COUNT)}
+
+
+@vt.shot_pass
+def dust(seed):
+    return lambda frame: RoundedFrame({"dust": vt.Particles(columns(frame, seed))}, 0.125)
+
+
+def shot(take, pattern: int = 0):
+    return vt.Delivery([dust(pattern)], frames=FRAMES)
+
+
+def stored(cache):
+    return sum(file.stat().st_size for file in cache.glob("dust-*/arrays/*"))
+
+
+def assert_whole(clip, seed=0):
+    for frame in range(1, FRAMES + 1):
+        expected = np.rint(columns(frame, seed)["position"] * 1024) / 1024
+        np.testing.assert_array_equal(clip[frame]["dust"]["position"], expected, strict=True)
+
+
+def test_a_delivered_array_is_on_disk_once_and_outlives_its_take(tmp_path):
+    bake(shot, tmp_path)
+    assert stored(tmp_path / "cache") < PACKED / 20
+    layers = {file.stat().st_ino for file in tmp_path.glob("frames/*.usdc")}
+    assert {file.stat().st_ino for file in tmp_path.glob("cache/delivered/*")} == layers
+    for name in ("frames", "takes"):
+        shutil.rmtree(tmp_path / name)
+    assert_whole(vt.open_run(tmp_path).clips["dust"])
+    assert "dust" not in bake(shot, tmp_path)[1].made
+    assert_whole(vt.open_run(tmp_path).clips["dust"])
+
+
+def test_the_arrays_of_a_superseded_draft_are_packed_again_as_they_were(tmp_path):
+    bake(shot, tmp_path / "packed", cache=tmp_path / "elsewhere")
+    (packed,) = tmp_path.glob("elsewhere/dust-*")
+    assert stored(tmp_path / "elsewhere") > PACKED and not (tmp_path / "elsewhere/delivered").exists()
+    first = bake(shot, out := tmp_path / "out")[0]
+    bake(shot, out, parameters={"pattern": 1})
+    assert len(list(out.glob("cache/delivered/*"))) == FRAMES
+    for file in packed.glob("arrays/*"):
+        assert (out / "cache" / packed.name / "arrays" / file.name).read_bytes() == file.read_bytes()
+    assert_whole(first.clips["dust"])
+
+
+@pytest.mark.parametrize("harm", ["flip", "truncate"])
+def test_a_frame_whose_delivered_file_is_overwritten_is_made_again(tmp_path, harm):
+    bake(shot, tmp_path)
+    data = bytearray((file := tmp_path / "frames/shot.0002.usdc").read_bytes())
+    data[data.index(vt.open_run(tmp_path).clips["dust"][2]["dust"]["position"].tobytes()) + 999] ^= 1
+    file.write_bytes(data[: 1000 if harm == "truncate" else None])
+    with pytest.raises(vt.VitriolError, match="Frame 2 of 'dust' is not in the cache, or is damaged"):
+        vt.open_run(tmp_path).clips["dust"][2]
+    assert_whole(bake(shot, tmp_path)[0].clips["dust"])
+
+
+def test_a_layer_that_is_edited_and_saved_costs_no_frame(tmp_path):
+    bake(shot, tmp_path)
+    layer = Sdf.Layer.FindOrOpen(str(tmp_path / "frames/shot.0002.usdc"))
+    Sdf.CreatePrimInLayer(layer, "/mine")
+    layer.Save()
+    del layer
+    result, tally = bake(shot, tmp_path)
+    assert "dust" not in tally.made
+    assert_whole(result.clips["dust"])
+
+
+def test_a_pinned_pass_has_its_own_arrays(tmp_path):
+    bake(shot, tmp_path)
+    bake(shot, tmp_path, parameters={"pattern": 1}, pins=["dust"])
+    for file in tmp_path.glob("cache/delivered/*"):
+        file.write_bytes(b"")
+    assert_whole(vt.open_run(tmp_path).clips["dust"])
+
+
+def test_a_copied_folder_is_whole_and_pruning_drops_its_spare_files(tmp_path):
+    bake(shot, tmp_path / "first")
+    shutil.copytree(tmp_path / "first", copy := tmp_path / "copy")
+    shutil.rmtree(tmp_path / "first")
+    assert_whole(vt.open_run(copy).clips["dust"])
+    prune(copy)
+    assert not list(copy.glob("cache/delivered/*"))
+    assert_whole(vt.open_run(copy).clips["dust"])
+
+
+def test_a_disk_without_links_keeps_the_packed_arrays(tmp_path, monkeypatch):
+    def refuse(*_):
+        raise PermissionError
+
+    monkeypatch.setattr(os, "link", refuse)
+    assert_whole(bake(shot, tmp_path)[0].clips["dust"])
+    assert stored(tmp_path / "cache") > PACKED
