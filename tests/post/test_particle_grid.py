@@ -2,8 +2,9 @@ import numpy as np
 import pytest
 from scipy import ndimage
 
+from vitriol.core.compute.kernels import Buffer
 from vitriol.core.field import Field
-from vitriol.geometry.particle_grid import ParticleGrid
+from vitriol.geometry.particle_grid import UNWALLED, ParticleGrid
 
 FIRST, SIDES = np.array([-3, 1, -10]), np.array([13, 10, 23])
 
@@ -40,3 +41,14 @@ def test_a_blur_is_scipys_convolution_between_mirrors(spread, stride, smooth):
         expected = ndimage.convolve1d(expected, taps, axis, mode="reflect")
     found = dense(lattice, lattice.blurred(grid, 0.4 * stride**2, smooth).read()[lattice.size :])
     np.testing.assert_allclose(found, expected, atol=1e-6)
+
+
+@pytest.mark.parametrize("limits", [UNWALLED, np.array([FIRST, FIRST + SIDES - 1])])
+def test_a_crowd_is_read_a_tile_at_a_time_as_other_points_are_and_spreads_its_sources_values(limits):
+    random = np.random.default_rng(1)
+    at = random.uniform(FIRST - 0.5, FIRST + SIDES - 0.5, (5003, 3)).astype(np.float32)
+    lattice, values = ParticleGrid(at, 2, limits), random.normal(size=(40, 3))
+    rows, factors = random.integers(0, 40, len(at)), random.random(len(at))
+    grid = lattice.spread(values, source=(rows, factors))
+    np.testing.assert_allclose(grid.read(), lattice.spread(values[rows] * factors[:, None]).read(), atol=1e-5)
+    np.testing.assert_allclose(lattice.read(grid, lattice.at), lattice.read(grid, Buffer(at)), atol=1e-5)

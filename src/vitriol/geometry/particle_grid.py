@@ -5,26 +5,43 @@ as a mirror image of every particle, at no cost.
 """
 
 import math
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from vitriol.core.compute.device import gpu_in_use
+from vitriol.core.compute.device import current_device, gpu_in_use
 from vitriol.core.compute.kernels import Buffer, Floats, Ints, Rows, Static, Vecs, func, in_runs_of, qd, simd_kernel
 from vitriol.core.limits import MESHED_VALUES
-from vitriol.core.tiles import TILE, TILE_VALUES, Tiles, TilesView, find_tile, tile_of
+from vitriol.core.tiles import TILE, TILE_VALUES, WITHIN, Tiles, TilesView, find_tile
+from vitriol.geometry.spline_transfers import PAD_VALUES, read_tiles, spread_points, spread_tiles
 from vitriol.geometry.splines import along_row, spline_axis, spline_lane, spline_rows
 from vitriol.numerics.binning import bin_particles
 from vitriol.numerics.simd.lane_maths import reduce_sum, truncate
-from vitriol.numerics.simd.lanes import batch_indices, gather, gather_axis, lanes, unsigned
+from vitriol.numerics.simd.lanes import batch_indices, gather_axis, lanes, unsigned
 from vitriol.numerics.simd.rows import broadcast, load_row, store_row
 
 SPLINE_VARIANCE = 0.25
 """How far spreading, or reading back, blurs by itself, in cells²."""
 NO_WALL = 1 << 28
 UNWALLED = np.array([[-NO_WALL] * 3, [NO_WALL] * 3])
-# What one GPU thread spreads in a launch. Mesa's software driver silently ends a thread's loops after 65,535 turns.
-_GPU_VALUES = 1500
+_CROWD = 30  # The particles in a tile from which it is quicker to read them together.
+
+
+class Sorting(NamedTuple):
+    """Points `order[starts[slot]:starts[slot + 1]]` lie in a tile. `colours` lists the slots that have any.
+
+    Tiles of one colour never reach the same row, so sums have one order on any number of threads.
+    """
+
+    starts: Buffer
+    order: Buffer
+    colours: list[np.ndarray]
+
+    @classmethod
+    def of(cls, tiles: Tiles, starts: Buffer, order: Buffer) -> "Sorting":
+        slots = np.flatnonzero(np.diff(starts.read())).astype(np.int32)
+        colours = tiles.coords[slots - 2] % [2, 2, 3] @ [6, 3, 1]
+        return cls(starts, order, [slots[colours == colour] for colour in np.unique(colours)])
 
 
 class ParticleGrid:
@@ -40,22 +57,25 @@ class ParticleGrid:
     ) -> None:  # fmt: skip
         self.at = Buffer(np.asarray(at, np.float32))
         self.weights = np.ones(len(at), np.float32) if weights is None else weights
-        self._bins = bin_particles(self.at, 1.0, reach, hint)
-        self.tiles = self._bins.tiles
+        bins = bin_particles(self.at, 1.0, reach, hint)
+        self.tiles, self.sorting = bins.tiles, Sorting.of(bins.tiles, bins.starts, bins.order)
         self.limits = np.ravel(limits).astype(np.int32)
         self.size = self.tiles.slots * TILE_VALUES
 
-    def spread(self, *columns: np.ndarray) -> Buffer:
-        """Return the grid that sums the particles' values, with a channel for each number in a row of each column."""
-        values = Buffer(np.concatenate([each for column in columns for each in np.atleast_2d(column.T)], dtype="f4"))
-        channels = sum(math.prod(column.shape[1:]) for column in columns)
-        return self.spread_at(self.at, (self._bins.starts, self._bins.order), values, channels)
+    def spread(self, *columns: np.ndarray, source: tuple[np.ndarray, np.ndarray] | None = None) -> Buffer:
+        """Return the grid that sums the particles' values, with a channel for each number in a row of each column.
 
-    def sorted(self, at: Buffer) -> tuple[Buffer, Buffer]:
-        """Sort other points, well within reach, into the tiles. Return where each tile's begin, and their order."""
+        source: for each particle, the row that it takes its values from, and a factor on them.
+        """
+        rows = [each for column in columns for each in np.atleast_2d(column.T)]
+        values = np.concatenate(rows, dtype=np.float32) if len(rows) > 1 else rows[0].astype(np.float32, copy=False)
+        return self.spread_at(self.at, self.sorting, Buffer(values), len(rows), source)
+
+    def sorted(self, at: Buffer) -> Sorting:
+        """Sort other points, well within reach, into the tiles."""
         bins = bin_particles(at, 1.0, 0, self.tiles)
         counts = np.bincount(self.tiles.find(bins.tiles.coords), np.diff(bins.starts.read())[2:], self.tiles.slots)
-        return Buffer(np.append(0, counts.cumsum()).astype(np.int32)), bins.order
+        return Sorting.of(self.tiles, Buffer(np.append(0, counts.cumsum()).astype(np.int32)), bins.order)
 
     def blurred(self, grid: Buffer, variance: float, smooth: float = SPLINE_VARIANCE) -> Buffer:
         """Return a grid blurred by `variance` cells², given that it has been blurred by `smooth` already."""
@@ -64,31 +84,45 @@ class ParticleGrid:
     def read(self, grid: Buffer, at: Buffer) -> np.ndarray:
         """Return a grid's values at points, as (channels, points)."""
         channels = len(grid) // self.size
-        values = np.zeros(len(at) * channels, np.float32)
-        _read(self.tiles.view, self.limits, grid.constant, channels, at.constant, len(at), values, lanes())
+        values, (starts, order, colours) = np.zeros(len(at) * channels, np.float32), self.sorting
+        if at is self.at and not gpu_in_use() and len(at) > _CROWD * sum(map(len, colours)):
+            slots = np.concatenate(colours)
+            read_tiles(
+                self.tiles.view, self.limits, slots, len(slots), starts, order, at, grid, channels, *_pads(channels),
+                len(at), values,
+            )  # fmt: skip
+        else:
+            _read(self.tiles.view, self.limits, grid.constant, channels, at.constant, len(at), values, lanes())
         return values.reshape(channels, -1)
 
     def coarsened(self, size: float, reach: int) -> "ParticleGrid":
         """Return the same particles with no walls, on cells `size` times as large."""
-        likely = Tiles(np.floor((self.tiles.coords + 0.5) / size).astype(np.int64))
+        low, high = (np.floor((self.tiles.coords + each) / size) for each in (0, 0.999))
+        likely = Tiles(np.where(WITHIN[WITHIN.max(1) < 2, None], high, low))
         return ParticleGrid(self.at.read() * np.float32(1 / size), reach, hint=likely)
 
-    def spread_at(self, at: Buffer, sorting: tuple[Buffer, Buffer], values: Buffer, channels: int) -> Buffer:
+    def spread_at(
+        self, at: Buffer, sorting: Sorting, values: Buffer, channels: int,
+        source: tuple[np.ndarray, np.ndarray] | None = None,
+    ) -> Buffer:  # fmt: skip
         """Return the grid that sums the values of points, which may have moved a cell since they were `sorted`."""
         MESHED_VALUES.check("The surface", channels * self.size, "Use a larger cell, or fewer attributes.", 12)
-        grid, (starts, order) = Buffer.zeros(channels * self.size), sorting
-        # Tiles of one colour never reach the same row, so sums have one order on any number of threads.
-        colours = self.tiles.coords % [2, 2, 3] @ [6, 3, 1]
-        counts = np.diff(starts.read())[2:]
-        most = max(_GPU_VALUES // channels, 1) if gpu_in_use() else len(at) + 1
-        for colour in range(12):
-            for skipped in range(0, int(counts[colours == colour].max(initial=0)), most):
-                slots = np.flatnonzero((colours == colour) & (counts > skipped)).astype(np.int32) + 2
-                _spread(
-                    self.tiles.view, self.limits, slots, len(slots), starts.constant, skipped, most, order.constant,
-                    at.constant, values.constant, len(at), channels, grid, lanes(),
-                )  # fmt: skip
+        grid, (rows, factors) = Buffer.zeros(channels * self.size), source or (np.zeros(1), np.zeros(1))
+        indirect = np.ascontiguousarray(rows, np.int32), np.ascontiguousarray(factors, np.float32), int(bool(source))
+        given = *indirect, values.constant, len(values) // channels, channels
+        if gpu_in_use():
+            spread_points(self.tiles.view, self.limits, at.constant, len(at), *given, grid)
+            return grid
+        pads = _pads(channels)
+        for slots in sorting.colours:
+            spread_tiles(self.tiles.view, self.limits, slots, len(slots), *sorting[:2], at, *given, *pads, grid)
         return grid
+
+
+def _pads(channels: int) -> tuple[Buffer, int]:
+    """Return the pads of the CPU's workers, and how many those are. More than one a thread evens out their loads."""
+    workers = 4 * current_device().threads - 3
+    return Buffer.zeros(workers * channels * PAD_VALUES), workers
 
 
 def low_pass(tiles: Tiles, rows: np.ndarray, width: float) -> np.ndarray:
@@ -130,37 +164,6 @@ def locate_tiles(tiles: TilesView, limits: Static, at: Static) -> Any:
         else:
             slots[lane] = found
     return slots, i, j, k, at[0] - x, at[1] - y, at[2] - z
-
-
-@simd_kernel
-def _spread(
-    tiles: TilesView, limits: Ints, slots: Ints, listed: int, starts: Ints, skipped: int, most: int, order: Ints,
-    at: Vecs, values: Floats, count: int, channels: int, grid: Rows, lanes: Static,
-) -> None:  # fmt: skip
-    in_runs_of(1)
-    for n in range(listed):
-        slot = slots[n]
-        first, corner = starts[slot] + skipped, 8 * tile_of(tiles, slot)
-        end = first + qd.min(starts[slot + 1] - first, most)
-        for batch in range((end - first + lanes - 1) // lanes):
-            chosen = gather(order, batch_indices(first + batch * lanes, end, lanes), 0)
-            x, y, z = [
-                mirrored(limits, a, gather_axis(at, chosen, a) - 1.0 * corner[a], corner[a])
-                for a in qd.static(range(3))
-            ]
-            for lane in range(qd.min(end - first - batch * lanes, lanes)):
-                across, by_x, _ = spline_lane(x, lane)
-                up, by_y, _ = spline_lane(y, lane)
-                deep, by_z, _ = spline_lane(z, lane)
-                for layer in range(deep[0] >> 3, (deep[2] >> 3) + 1):
-                    rows, along = spline_rows(tiles.neighbours, slot, across, up, layer), along_row(deep, by_z, layer)
-                    for channel in range(channels):
-                        value = values[channel * count + chosen[lane]]
-                        if value != 0:
-                            added = along * value
-                            for k in range(9):
-                                row = unsigned(channel * tiles.slots * 512 + rows[k])
-                                store_row(grid, row, load_row(grid, row) + added * (by_x[k // 3] * by_y[k % 3]))
 
 
 @simd_kernel

@@ -4,32 +4,31 @@ An ellipsoid is six points that have its covariance, so the mesher blurs, contou
 Every step is a continuous function of the positions, and none depends on the choice of axes where they are alike.
 """
 
+import math
 from typing import NamedTuple
 
 import numpy as np
 
-from vitriol.core.compute.kernels import Buffer, Floats, Vecs, in_runs_of, kernel, qd
-from vitriol.core.maths import smoothstep
-from vitriol.geometry.particle_grid import NO_WALL, SPLINE_VARIANCE, ParticleGrid
+from vitriol.core.compute.kernels import Floats, Ints, Vecs, in_runs_of, kernel, qd
+from vitriol.core.tiles import Tiles
+from vitriol.geometry.particle_grid import SPLINE_VARIANCE, ParticleGrid
 from vitriol.numerics.shaping.eigen import principal_axes
 from vitriol.numerics.simd.lane_maths import ramp
 
 _WINDOW = 2.0  # The standard deviation of the weights of neighbours, in blurs. It is the unit of length here.
-_PEAK = 0.058  # The weight that a particle gives itself, on average.
-_DEEP = 0.3, 0.48  # The share of the window that liquid fills, over which kernels become round. 0.5 is a deep surface.
-_UNSEEN = 0.5, 0.7  # The same, over which particles stop counting as neighbours.
-_STRAND = 1.3, 2.2  # The particles in the window, over which a drop becomes a part of a strand.
-_SHEET = 2.8, 5.0  # And of a sheet. Any three lie in a plane, and would make a flake.
 _WAVE = 0.25  # In radians a window.
-_WAYS = np.array([[1, 0, 0], [0, 1, 0], [0, 0, 1], [1, 1, 0], [1, 0, 1], [0, 1, 1]], np.float32)
 
 
 class Ellipsoids(NamedTuple):
-    """The points that stand for some particles, each with its weight and the particle that is its `source`."""
+    """The points that stand for some particles, each with its weight and the particle that is its `source`.
+
+    likely: tiles that probably hold them all.
+    """
 
     at: np.ndarray
     weights: np.ndarray
     source: np.ndarray
+    likely: Tiles | None = None
 
 
 def ellipsoids(at: np.ndarray, weights: np.ndarray, volume: float, width: float, limits: np.ndarray) -> Ellipsoids:
@@ -37,83 +36,118 @@ def ellipsoids(at: np.ndarray, weights: np.ndarray, volume: float, width: float,
 
     width: the blur's. limits: the first and last node between the walls. All lengths are in cells.
     """
-    scale = np.float32(_WINDOW * width)
-    lattice, walls = ParticleGrid(at / scale, 3), (limits + np.array([[-0.5], [0.5]])).astype(np.float32)
-    around = _windowed(lattice, lattice.at, weights)[0]
-    filled = around * np.float32(volume / scale**3)
-    for axis in np.flatnonzero((np.abs(limits) < NO_WALL).any(0)):
-        low, high = (np.abs(at[:, axis] - wall) / scale for wall in walls[:, axis])
-        filled /= np.maximum(_within(low) + _within(high), 0.01)
-    crowd = around / np.float32(_PEAK * weights.max())
-    amount = _rising(crowd, *_STRAND) * (1 - _rising(filled, *_DEEP))
-    if not len(thin := np.flatnonzero(amount)):
-        return Ellipsoids(at, weights, np.arange(len(at)))
-
-    near = np.flatnonzero(filled < _UNSEEN[1])
-    counted = weights[near] * (1 - _rising(filled[near], *_UNSEEN))
-    seen, moments = _moments(at[near] / scale, counted, amount[near] > 0)
-    offsets = np.empty((6 * len(thin), 3), np.float32)
-    shares = amount[thin], _rising(crowd[thin], *_SHEET), filled[thin], 1 - seen / around[thin]
-    _stretch(moments.T.ravel(), *shares, len(thin), offsets)
-    drawn = offsets.reshape(-1, 18).any(1)
-    single = np.ones(len(at), bool)
-    single[thin[drawn]] = False
-    whole, parted = np.flatnonzero(single), thin[drawn].repeat(6)
-    points = at[parted] + scale * offsets[drawn.repeat(6)]
-    points = np.clip(2 * points.clip(*walls) - points, *walls)  # Walls are mirrors.
-    return Ellipsoids(
-        np.concatenate([at[whole], points]), np.concatenate([weights[whole], weights[parted] / np.float32(6)]),
-        np.concatenate([whole, parted]),
+    scale, count = np.float32(_WINDOW * width), len(at)
+    scaled, walls = at / scale, (limits + np.array([[-0.5], [0.5]])).astype(np.float32)
+    lattice = ParticleGrid(scaled, 3, hint=Tiles(np.floor(scaled[:: count // 500 + 1] / 8)).grown())
+    around, (filled, amount, planar, counted) = _windowed(lattice, weights)[0], np.empty((4, count), np.float32)
+    _assess(
+        at, weights, around, count, walls, scale, volume / float(scale) ** 3, float(weights.max(initial=1e-30)), filled,
+        amount, planar, counted,
     )  # fmt: skip
+    low, sides = np.floor(lattice.tiles.coords * scale), math.ceil(scale + 1) - float(scale).is_integer()
+    likely = Tiles(low[:, None] + np.argwhere(np.ones((min(sides, 4),) * 3)))
+    # In the order of the tiles, all later work on them runs through memory.
+    order = lattice.sorting.order.read()
+    if not len(near := order[((counted > 0) | (amount > 0)).take(order)]) or not amount.any():
+        return Ellipsoids(at, weights, np.arange(count, dtype=np.int32), likely)
+
+    seen, moments = _moments(ParticleGrid(scaled.take(near, 0), 3, hint=lattice.tiles), counted.take(near))
+    offsets, sizes, rank = np.empty((6 * len(near), 3), np.float32), np.ones(count, np.int32), np.empty(count, np.int32)
+    _stretch(near, len(near), moments.ravel(), seen, around, amount, planar, filled, offsets, sizes, rank)
+    ends = sizes.take(order).cumsum(dtype=np.int32)
+    made = np.empty((ends[-1], 3), np.float32), np.empty(ends[-1], np.float32), np.empty(ends[-1], np.int32)
+    _lay_out(order, ends, count, sizes, rank, at, weights, offsets, scale, walls, *made)
+    return Ellipsoids(*made, likely)
 
 
-def _rising(values: np.ndarray, low: float, high: float) -> np.ndarray:
-    return smoothstep((values - np.float32(low)) / np.float32(high - low))
+def _windowed(lattice: ParticleGrid, *columns: np.ndarray) -> np.ndarray:
+    """Return the sums of some of its particles' columns over the windows round them, as (channels, particles)."""
+    return lattice.read(lattice.blurred(lattice.spread(*columns), 1 - 2 * SPLINE_VARIANCE), lattice.at)
 
 
-def _within(distance: np.ndarray) -> np.ndarray:
-    """Return the share of the window that lies between its middle and a plane."""
-    return np.float32(0.5) * np.tanh(np.float32(0.85) * distance)
+def _moments(lattice: ParticleGrid, weights: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Return its particles' neighbours' weight, and as (9, n) the way to their mean and their variance along six ways.
 
-
-def _windowed(lattice: ParticleGrid, at: Buffer, *columns: np.ndarray) -> np.ndarray:
-    """Return the sums of some of its particles' columns over the windows round points, as (channels, points)."""
-    return lattice.read(lattice.blurred(lattice.spread(*columns), 1 - 2 * SPLINE_VARIANCE), at)
-
-
-def _moments(at: np.ndarray, weights: np.ndarray, chosen: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Return some particles' neighbours' weight, and as (9, n) the way to their mean and their variance along `_WAYS`.
-
-    A long wave's mean over them has those as its phase and its fading. Sums of squares would be lost to rounding.
+    Those are x, y, z, x + y, x + z and y + z. A long wave's mean over them has the two as its phase and its fading.
+    Sums of squares would be lost to rounding.
     """
-    phases = np.float32(_WAVE) * sum(way[:, None] * place for way, place in zip(_WAYS.T, at.T, strict=True))
-    cosines, sines = np.cos(phases), np.sin(phases)
-    sums = _windowed(ParticleGrid(at, 3), Buffer(at[chosen]), weights, (cosines * weights).T, (sines * weights).T)
+    x, y, z = np.multiply(lattice.at.read().T, np.float32(_WAVE), order="C")
+    phases = np.array([x, y, z, x + y, x + z, y + z])
+    waves = np.empty((13, len(weights)), np.float32)
+    waves[0], cosines, sines = 1, np.cos(phases, out=waves[1:7]), np.sin(phases, out=waves[7:])
+    sums = _windowed(lattice, (waves * weights).T)
     real, imaginary = np.split(sums[1:] / np.maximum(sums[0], np.float32(1e-20)), 2)
-    cosines, sines = cosines[:3, chosen], sines[:3, chosen]
+    cosines, sines, moments = cosines[:3], sines[:3], np.empty((9, len(weights)), np.float32)
     turns = np.arctan2(imaginary[:3] * cosines - real[:3] * sines, real[:3] * cosines + imaginary[:3] * sines)
-    fading = -np.log(np.maximum(real**2 + imaginary**2, np.float32(1e-20)))
-    return sums[0], np.concatenate([turns / np.float32(_WAVE), fading / np.float32(_WAVE**2)])
+    np.divide(turns, np.float32(_WAVE), out=moments[:3])
+    np.divide(np.log(np.maximum(real**2 + imaginary**2, np.float32(1e-20))), np.float32(-(_WAVE**2)), out=moments[3:])
+    return sums[0], moments
+
+
+@kernel
+def _assess(
+    at: Vecs, weights: Floats, around: Floats, count: int, walls: Vecs, scale: float, volume: float, heaviest: float,
+    filled: Floats, amount: Floats, planar: Floats, counted: Floats,
+) -> None:  # fmt: skip
+    """Give each particle the share of its window that liquid fills, which is 0.5 at a deep surface, and what follows.
+
+    amount, planar: how far it may stretch along one axis, and along a second. counted: its weight as a neighbour.
+    """
+    in_runs_of(2048)
+    for n in range(count):
+        full = around[n] * volume
+        if full < 0.7:  # It is too deep to count otherwise, and walls only add to that.
+            for axis in range(3):
+                low, high = qd.abs(at[n][axis] - walls[0][axis]) / scale, qd.abs(at[n][axis] - walls[1][axis]) / scale
+                if qd.min(low, high) < 10:
+                    within = 1 - 1 / (1 + qd.exp(1.7 * qd.min(low, 10.0))) - 1 / (1 + qd.exp(1.7 * qd.min(high, 10.0)))
+                    full /= qd.max(within, 0.01)
+        crowd = around[n] / (0.058 * heaviest)  # That is the weight that a particle gives itself, on average.
+        filled[n], amount[n] = full, ramp(1.3, 2.2, crowd) * (1 - ramp(0.3, 0.48, full))
+        planar[n] = ramp(2.8, 5.0, crowd)  # Any three lie in a plane, and would make a flake.
+        counted[n] = weights[n] * (1 - ramp(0.5, 0.7, full))
+
+
+@kernel
+def _lay_out(
+    order: Ints, ends: Ints, count: int, sizes: Ints, rank: Ints, at: Vecs, weights: Floats, offsets: Vecs,
+    scale: float, walls: Vecs, points: Vecs, shares: Floats, source: Ints,
+) -> None:  # fmt: skip
+    in_runs_of(2048)
+    for place in range(count):
+        n, first = order[place], ends[place] - sizes[order[place]]
+        if sizes[n] == 1:
+            points[first], shares[first], source[first] = at[n], weights[n], n
+        else:
+            for k in range(6):
+                point = at[n] + scale * offsets[6 * rank[n] + k]
+                mirrored = 2 * qd.math.clamp(point, walls[0], walls[1]) - point
+                points[first + k] = qd.math.clamp(mirrored, walls[0], walls[1])
+                shares[first + k], source[first + k] = weights[n] / 6, n
 
 
 @kernel
 def _stretch(
-    moments: Floats, amount: Floats, planar: Floats, filled: Floats, hidden: Floats, count: int, offsets: Vecs
-) -> None:
-    """Give each particle its six points, which are all exactly at it if its neighbours have no thin axis.
+    chosen: Ints, count: int, moments: Floats, seen: Floats, around: Floats, amount: Floats, planar: Floats,
+    filled: Floats, offsets: Vecs, sizes: Ints, rank: Ints,
+) -> None:  # fmt: skip
+    """Give each chosen particle whose neighbours have a thin axis six points, a size of 6, and its `rank` among them.
 
-    planar: how far it may stretch along a second axis. hidden: the share of its neighbours that are too deep to count.
+    seen: the weight of its neighbours that are not too deep to count.
     """
     in_runs_of(512)
-    for n in range(count):
-        m = qd.Vector([moments[9 * n + k] for k in qd.static(range(9))])
+    for row in range(count):
+        n, reach = chosen[row], 0.0
+        if amount[n] == 0:
+            continue
+        m = qd.Vector([moments[k * count + row] for k in qd.static(range(9))])
         xy, xz, yz = 0.5 * (m[6] - m[3] - m[4]), 0.5 * (m[7] - m[3] - m[5]), 0.5 * (m[8] - m[4] - m[5])
         # No lattice or wall is square to these, so the points fall evenly along any strand that follows one.
         tilted = qd.Matrix([[0.8, 0.48, 0.36], [-0.48, 0.872, -0.096], [-0.36, -0.096, 0.928]])
         covariance = qd.Matrix([[m[3], xy, xz], [xy, m[4], yz], [xz, yz, m[5]]])
         values, axes = principal_axes(covariance, 1e-5, tilted)
         share = amount[n] * (1 - ramp(0.3, 0.7, values[2]))
-        crest = ramp(0.02, 0.2, hidden[n])
+        crest = ramp(0.02, 0.2, 1 - seen[row] / around[n])
         gain = (1 - crest) * (0.9 - 0.4 * ramp(0.0, 0.15, filled[n]))  # Few particles need the longest kernels.
         # A curved sheet stays put, since its stretch leaves it by as much as the same gain of flattening draws it in.
         # The crest of a deep body moves out instead, by what the blur will wear off it.
@@ -130,5 +164,7 @@ def _stretch(
             arm = root @ qd.Vector([tilted[k, 0], tilted[k, 1], tilted[k, 2]])
             # No arm reaches out past a rim or an end, where the neighbours all lie to one side.
             lean = arm.dot(m[:3]) / qd.sqrt(qd.max(arm.dot(covariance @ arm), 1e-12))
-            offsets[6 * n + 2 * k] = shift + (1 - ramp(0.2, 1.0, -lean)) * arm
-            offsets[6 * n + 2 * k + 1] = shift - (1 - ramp(0.2, 1.0, lean)) * arm
+            ahead, behind = shift + (1 - ramp(0.2, 1.0, -lean)) * arm, shift - (1 - ramp(0.2, 1.0, lean)) * arm
+            offsets[6 * row + 2 * k], offsets[6 * row + 2 * k + 1] = ahead, behind
+            reach += ahead.norm_sqr() + behind.norm_sqr()
+        sizes[n], rank[n] = qd.select(reach > 0, 6, 1), row

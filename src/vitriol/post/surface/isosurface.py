@@ -52,17 +52,17 @@ class Isosurface:
         self._frame, at = np.array([anchor, cells], np.float32), np.empty((len(position), 3), np.float32)
         _to_cells(position.constant, len(at), self._frame, self._limits, at)
         self.cell, self.width, self.volume = cell, max(blur / cell, 1.0), float(volume / cells.prod())
-        weights = np.ones(len(at), np.float32) if weights is None else weights
-        at, weights, self.source = ellipsoids(at, weights, self.volume, self.width, self._limits)
-        self.lattice = ParticleGrid(at, min(math.ceil(3 * self.width), TILE), self._limits, weights=weights)
+        weights, self._count = np.ones(len(at), np.float32) if weights is None else weights, len(at)
+        at, weights, self.source, likely = ellipsoids(at, weights, self.volume, self.width, self._limits)
+        self.lattice = ParticleGrid(at, min(math.ceil(3 * self.width), TILE), self._limits, likely, weights)
 
     def sums(self, weights: np.ndarray, *columns: np.ndarray) -> Buffer:
         """Return a grid of the `weights` of the lattice's points, and then of the particles' values times those.
 
         It is as blurred as their surface is.
         """
-        weighted = ((column.take(self.source, 0).T * weights).T for column in columns)
-        return self.lattice.blurred(self.lattice.spread(weights, *weighted), self.width**2 - 1)
+        grid = self.lattice.spread(np.ones(self._count, np.float32), *columns, source=(self.source, weights))
+        return self.lattice.blurred(grid, self.width**2 - 1)
 
     def mesh(self, sums: Buffer, mist: float = 0.0) -> tuple[Buffer, np.ndarray, np.ndarray]:
         """Return the points, quads and normals, given the `sums` of the weights. `mist` is as in `colour_field`."""
@@ -101,7 +101,7 @@ class Isosurface:
 
 def averages(sums: np.ndarray, columns: Mapping[str, np.ndarray]) -> dict[str, np.ndarray]:
     """Return some columns' means, from (channels, points) sums: of the weights, and then of each column's numbers."""
-    count, means, start = np.maximum(sums[0], 1e-30), {}, 1
+    count, means, start = np.maximum(sums[0], np.float32(1e-30)), {}, 1
     for name, column in columns.items():
         end = start + math.prod(column.shape[1:])
         means[name] = np.stack([each / count for each in sums[start:end]], 1).reshape(len(count), *column.shape[1:])
