@@ -14,7 +14,7 @@ from vitriol.core.particles import BORN, Particles
 _FAILED = 100  # Times its tolerance, beyond which a solve has failed.
 
 
-@internal("check_solve", "ends_frame", "joint", "last_dt", "moved", "notes", "seed", "steps")
+@internal("cfl", "check_solve", "ends_frame", "joint", "last_dt", "moved", "notes", "seed", "steps")
 @dataclass
 class Clock:
     """The time step, as one operator sees it: it runs from `time` for `dt` seconds.
@@ -33,6 +33,7 @@ class Clock:
     joint: tuple[Any, ...] | None = None
     ends_frame: bool = True  # Whether it is its frame's last step.
     steps: Sequence[Any] = ()  # All of the list that it is in.
+    cfl: float = 2.0  # Its simulation's.
 
     @property
     def middle(self) -> float:

@@ -37,6 +37,7 @@ class Simulation:
 
     An operator may have a method `pace(world, clock)` that returns how many cells a second it moves things. Each frame
     is cut into even substeps in which nothing moves more than `cfl` cells, from `min_substeps` to `max_substeps`.
+    A runny liquid's drops, thin jets and sheets may move twice as far.
     One with a method `longest_step(world, clock)` keeps substeps under that many seconds.
     A list with a clear mistake, such as a source with no solver, is refused before the first step.
 
@@ -163,7 +164,7 @@ class Simulation:
         world = self.world
         memory = world.memory.setdefault(number, {})
         seeds = seed % 2**32, world.steps, number
-        return Clock(world.time, dt, world.last_dt, memory, seeds, world.notes, steps=self.steps)
+        return Clock(world.time, dt, world.last_dt, memory, seeds, world.notes, steps=self.steps, cfl=self.cfl)
 
     def _substeps_left(self, steps: dict[int, Operator], remaining: float, taken: int) -> int:
         paced = [(number, step.pace) for number, step in steps.items() if hasattr(step, "pace")]

@@ -137,6 +137,24 @@ def test_substeps_are_even_and_obey_the_cfl_number():
     assert steps == pytest.approx([1 / 24 / 11] * 11)
 
 
+def test_a_fast_drop_takes_strides_twice_as_long_and_still_flies_as_a_stone_does():
+    world = vt.World(water=vt.Liquid(0.01))
+    fill = vt.Fill("water", vt.Sphere((0, 0, 0), 0.01), velocity=(5, 0, 0))
+    simulation = vt.Simulation(world, [fill, vt.Gravity("water"), vt.Flip("water")])
+    assert play(simulation, 3).substeps == 6
+    assert world["water"].particles["position"].mean(0) == pytest.approx([5 / 8, -9.81 / 128, 0], abs=2e-3)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(("cells", "kept"), [(32, 0.793), pytest.param(64, 0.857, marks=pytest.mark.validate)])
+def test_the_dam_keeps_the_energy_that_it_does_when_its_fastest_drop_sets_the_step(cells, kept):
+    simulation = dam(cells)
+    play(simulation, 24)
+    particles = simulation.world["water"].particles
+    energy = (particles["velocity"] ** 2).sum(1) / 2 + 9.81 * particles["position"][:, 1]
+    assert energy.mean(dtype=np.float64) / (9.81 * 0.3) == pytest.approx(kept, rel=0.05)
+
+
 def test_a_cap_on_substeps_is_reported_once():
     fill = vt.Fill("water", vt.Sphere((0, 0, 0), 0.03), velocity=(5, 0, 0))
     report = play(vt.Simulation(vt.World(water=vt.Liquid(0.01)), [fill, vt.Flip("water")], max_substeps=3), 2)

@@ -125,6 +125,14 @@ def test_the_surface_recedes_at_the_rate_whatever_the_step(substeps):
     assert ledger["initial"] - ledger["eroded"] == pytest.approx(ledger["present"], rel=1e-6)
 
 
+@pytest.mark.parametrize("cfl", [2, 3])
+def test_the_surface_recedes_at_the_rate_in_the_longest_steps_that_carve_allows(cfl):
+    world = slab_world(carpet())
+    steps = [settle, vt.Contact("acid"), vt.Carve("set", by="acid", rate=3.9 * 24 * CELL / 2)]
+    assert play(vt.Simulation(world, steps, cfl=cfl), 5).substeps == 4
+    assert floor_of_pit(world["set"]) == pytest.approx(-5 * 3.9 * CELL / 2, rel=0.03)
+
+
 @pytest.mark.slow
 def test_a_jet_eats_as_much_a_second_at_1_4_and_12_substeps():
     def eaten(substeps):

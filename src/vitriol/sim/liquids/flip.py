@@ -66,6 +66,7 @@ def advance_particles(step: LiquidStep) -> None:
     step.extrapolate(pressed)
     flow = step.apply_viscosity(pressed, sdf, divergence)
     step.keep_momentum(flow)
+    step.measure_bulk(flow, sdf)
     targets = step.transfer_to_particles(flow)
     step.part_emulsions(sdf, pressed, targets)
     step.advect_particles(targets)

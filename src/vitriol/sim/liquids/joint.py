@@ -27,6 +27,7 @@ def solve_jointly(solver: LiquidSolver, world: World, clock: Clock) -> None:
     solvers = [each for each in members if isinstance(each, LiquidSolver)]
     phases = [Phase(each, world.liquid(each.liquid), take_emitted(world, each.liquid)) for each in solvers]
     for phase in phases:
+        phase.liquid.bulk_speed = None
         if not len(phase.liquid.particles):
             phase.liquid.level_set = None
     bodies = FreeBodies.of(world, [each for each in members if isinstance(each, Fall)], clock)

@@ -24,7 +24,7 @@ _ROOM = float(np.float32(ROOM_TEMPERATURE))  # As a particle holds it.
 
 
 @internal(
-    "band", "book_heat", "cohesions", "constraints", "film", "heat", "heat_ledger", "heat_to_boil",
+    "band", "book_heat", "bulk_speed", "cohesions", "constraints", "film", "heat", "heat_ledger", "heat_to_boil",
     "is_granular", "is_viscous", "least_viscosity", "miscible", "particle_capacity", "source_thickness", "stress",
     "temperatures", "viscosities",
 )  # fmt: skip
@@ -46,6 +46,7 @@ class Liquid(ParticleElement):
     # In metres, as `Carve` and `Contact` last set them. None follows each particle's source.
     film: float | None = 0.0
     band: float | None = None
+    bulk_speed: float | None = None  # In m/s, if its last step was one in which spray may outrun the bulk.
     heat_ledger: dict[str, float] | None = None  # In joules, once an operator has called `track_heat`.
     specific_heat, boils_at, heat_of_vaporisation, ignites_at = 4186.0, 373.15, 2.256e6, 520.0
     miscible: tuple[str, ...] = ()  # The liquids that `MixLiquids` has joined it with.

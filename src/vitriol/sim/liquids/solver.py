@@ -15,6 +15,7 @@ from vitriol.core.field import Field
 from vitriol.core.internal import internal
 from vitriol.core.tiles import Tiles
 from vitriol.geometry.solids.solid import Solid
+from vitriol.numerics.liquid.bulk import SPRAY_STRIDE
 from vitriol.sim.clock import Clock
 from vitriol.sim.liquids.liquid import Liquid
 from vitriol.sim.uses import Role, Use
@@ -75,6 +76,8 @@ class LiquidSolver(ABC):
             isinstance(solid, Solid) and (len(solid.pieces) > 1 or len(solid.rigid.poses)) for solid in colliders.solids
         ):
             near = grown(bounds_of([liquid.particles.buffer("position").read()]), speed * clock.dt)
+        if liquid.bulk_speed is not None:
+            speed = min(max(liquid.bulk_speed, speed / SPRAY_STRIDE), speed)
         return max(speed, colliders.top_speed(clock.time, clock.dt, near)) / liquid.cell
 
     def longest_step(self, world: World, clock: Clock) -> float:

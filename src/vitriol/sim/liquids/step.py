@@ -17,6 +17,7 @@ from vitriol.geometry.colliders.sweep import sweep
 from vitriol.numerics.binning import bin_together
 from vitriol.numerics.coupling import BodyCoupling
 from vitriol.numerics.liquid import capillarity
+from vitriol.numerics.liquid.bulk import bulk_speed
 from vitriol.numerics.liquid.mixture import Mixture, add_interface_tension, add_slip, mixed
 from vitriol.numerics.liquid.projection import (
     FaceMobility,
@@ -160,6 +161,13 @@ class LiquidStep:
         if self.floating is not None:
             mass = self.mixture.face_mass if self.mixture else self.grid.face_weight
             self.floating.keep_momentum(self.tiles, mass, self.grid.velocity, flow, self.boundary, self.frames)
+
+    def measure_bulk(self, flow: Projection, sdf: LiquidSdf) -> None:
+        """Note the speed that sets the next step. A viscous thread has no bulk, but is no more free than one."""
+        if self.viscosity is None:
+            speed = bulk_speed(self.tiles, flow.velocity, sdf, self.boundary, self.cell / self.clock.dt)
+            for liquid in (self.world.liquid(phase.name) for phase in self.phases):
+                liquid.bulk_speed = max(liquid.bulk_speed or 0.0, speed)
 
     def transfer_to_particles(self, flow: Projection) -> list[Buffer]:
         """Give the particles the flow's velocity, and return where it takes each liquid's by the end of the step."""

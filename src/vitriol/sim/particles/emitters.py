@@ -26,6 +26,7 @@ from vitriol.core.tracks import (
     vector_at,
 )
 from vitriol.geometry.shapes import perpendiculars
+from vitriol.numerics.liquid.bulk import BULK_CELLS, SPRAY_STRIDE
 from vitriol.sim.clock import Clock
 from vitriol.sim.liquids.constraints import MAX_STRENGTH, Constraint
 from vitriol.sim.liquids.expansion import emitted_in_step
@@ -250,7 +251,11 @@ class Emit:
             speed += travel.max() * 3 / clock.dt
         elif isinstance(self.source, Deforming):
             speed += self.source.top_speed(clock.time, clock.dt)
-        return float(speed) / world.carrier(self.element).cell
+        carrier = world.carrier(self.element)
+        if isinstance(carrier, Liquid) and not carrier.is_viscous and isinstance(self.source, Nozzle):
+            if number_at(self.source.radius, clock.time) < BULK_CELLS * carrier.cell:
+                speed /= SPRAY_STRIDE
+        return float(speed) / carrier.cell
 
 
 def stream_thickness(emitter: Nozzle | SourceSurface, speed: float, time: float) -> float:

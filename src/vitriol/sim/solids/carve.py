@@ -119,11 +119,12 @@ class Carve:
             number_at(self.rate, clock.middle) * clock.dt,
         )
         eating = Selection.over(weights)
-        clock.memory["idle"] = len(weights) > 0 and not len(eating)
+        clock.memory["strongest"] = float(len(eating) > 0 or not len(weights))
         if not len(eating) or depth == 0:
             return
         radius = max(liquid.cell, 2 * solid.field.cell) if self.radius is None else number_at(self.radius, clock.middle)
         points, weight = eating.read(liquid.particles.buffer("position")), eating.read(weights)
+        clock.memory["strongest"] = min(float(weight.max()), 1.0)
         # Only the liquid in Contact's band is counted, and a full band must eat at the full rate.
         full_depth = np.minimum(films_of(liquid, eating), (liquid.band or math.inf) / 2)
         dose, by_volume = weight, full_depth.any() and math.isfinite(depth)
@@ -156,13 +157,14 @@ class Carve:
         return Appetite(solid.matter.erodibility(self.erodibility) > 0, self._protection(solid))
 
     def pace(self, world: World, clock: Clock) -> float:
-        """Keep the recession under half a cell a step, which the spheres always reach."""
-        if clock.memory.get("idle"):  # Spent acid must not shorten the steps of a pool that it lies in.
-            return 0.0
+        """Keep a step's recession within what the spheres always reach: half their radius, from half a cell to one."""
         solid, rate = world.solid(self.solid), number_at(self.rate, clock.time)
         erodibility = float(solid.matter.erodibility(self.erodibility).max(initial=1))
-        fastest = rate * erodibility * (1 + number_at(self.pitting, clock.time))
-        return 4 * fastest / solid.field.cell if math.isfinite(rate) else 0.0
+        # Spent acid must not shorten the steps of a pool that it lies in.
+        fastest = rate * erodibility * (1 + number_at(self.pitting, clock.time)) * clock.memory.get("strongest", 1.0)
+        radius = math.inf if self.radius is None else number_at(self.radius, clock.time)
+        reach = min(max(radius, solid.field.cell) / 2, solid.field.cell)
+        return max(clock.cfl, 2) * fastest / reach if math.isfinite(rate) else 0.0
 
     def _centres(self, world: World, clock: Clock, points: np.ndarray, radius: float) -> tuple[np.ndarray, np.ndarray]:
         """Return which points' spheres may reach the solid, once for each piece, and where they are in its field."""
