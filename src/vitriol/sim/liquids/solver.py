@@ -76,9 +76,10 @@ class LiquidSolver(ABC):
             isinstance(solid, Solid) and (len(solid.pieces) > 1 or len(solid.rigid.poses)) for solid in colliders.solids
         ):
             near = grown(bounds_of([liquid.particles.buffer("position").read()]), speed * clock.dt)
-        if liquid.bulk_speed is not None:
-            speed = min(max(liquid.bulk_speed, speed / SPRAY_STRIDE), speed)
-        return max(speed, colliders.top_speed(clock.time, clock.dt, near)) / liquid.cell
+        solids = colliders.top_speed(clock.time, clock.dt, near)
+        if liquid.bulk_speed is not None:  # What a moving solid throws about is not free.
+            speed = min(max(liquid.bulk_speed, speed / SPRAY_STRIDE) + solids, speed)
+        return max(speed, solids) / liquid.cell
 
     def longest_step(self, world: World, clock: Clock) -> float:
         """Return the capillary limit, in seconds (Brackbill, Kothe and Zemach 1992).
