@@ -10,8 +10,8 @@ from vitriol.core.errors import VitriolError, VitriolWarning
 from vitriol.core.mesh import Mesh
 from vitriol.core.particles import Particles
 from vitriol.core.text import and_more
-from vitriol.formats.point_data import group_means
 from vitriol.formats.texels import Atlas
+from vitriol.formats.usd_out.map_products import map_product
 from vitriol.formats.usd_out.names import MARKED, OPACITY, TINT
 from vitriol.formats.usd_out.signals import needs_primvars, shader_primvars
 from vitriol.shading.materials import WIDTHS, Material
@@ -35,12 +35,12 @@ def primvars_of(
     elements: Mapping[str, Any],
     materials: Mapping[str, Any],
     time: float = 0.0,
-    atlases: dict[Any, Atlas] | None = None,
+    atlases: dict[Any, tuple[Atlas, np.ndarray]] | None = None,
 ) -> dict[str, dict[str, np.ndarray]]:
     """Return, by element, what signals give each point at `time` seconds, under the names that the shaders read.
 
     A mesh whose maps they multiply also has the indices of its `MARKED` faces.
-    atlases: where those maps are kept from one frame to the next.
+    atlases: where those maps and their gains are kept from one frame to the next.
     """
     driven = {
         name: element for name, element in elements.items() if name in materials and needs_primvars(materials[name])
@@ -112,27 +112,20 @@ def _overpainted(
 
 
 def _with_maps(
-    mesh: Mesh, material: Material, shaded: Mapping[str, np.ndarray], atlases: dict[Any, Atlas]
+    mesh: Mesh, material: Material, shaded: Mapping[str, np.ndarray], atlases: dict[Any, tuple[Atlas, np.ndarray]]
 ) -> dict[str, np.ndarray]:
     """Return the products of settings and their maps at the points, and the faces that those show better.
 
     UsdPreviewSurface has no node that multiplies a map by a primvar. So a face shows either the map times a constant,
     which lacks the signal, or that product, which lacks the map's detail, whichever is nearer to the truth.
     """
-    sides, maps = mesh.faces.shape[1], material.maps
-    # Places just inside each corner, where the UV is on the face's own side of any seam, halfway in, and in the middle.
-    weights = np.vstack([share * np.eye(sides) + (1 - share) / sides for share in (0.99, 0.5)] + [[1 / sides] * sides])
-    weights = weights.astype(np.float32)
-    uv, corners = weights @ mesh.uv, mesh.faces.ravel()
+    maps = material.maps
     primvars, gain = {TINT: shaded["color"]} if "color" in shaded and "color" in maps else {}, 0.0
     for part in (part for part in shaded if part in maps):
         if (material, part) not in atlases:
-            atlases[material, part] = Atlas.of(maps[part], material.wrap, _ATLAS_SIDE)
-        texels, highest = atlases[material, part].at(uv)[..., : WIDTHS[part]], np.inf if part == "color" else 1.0
-        at_points = group_means(corners, texels[:, :sides].reshape(-1, WIDTHS[part]), len(mesh.points))
-        product = (at_points * shaded[part]).clip(0, highest).astype(np.float32)
-        true = (texels * (weights @ shaded[part][mesh.faces])).clip(0, highest)
-        by_map, by_points = (texels * map_gain(material, part)).clip(0, highest), weights @ product[mesh.faces]
-        gain = gain + (np.abs(by_map - true) - np.abs(by_points - true)).mean((1, 2))
-        primvars[DRIVEN[part][1]] = product
+            atlases[material, part] = Atlas.of(maps[part], material.wrap, _ATLAS_SIDE), map_gain(material, part)
+        atlas, constant = atlases[material, part]
+        highest = np.inf if part == "color" else 1.0
+        primvars[DRIVEN[part][1]], better = map_product(mesh, atlas, shaded[part], constant, highest)
+        gain = gain + better
     return primvars | {MARKED: np.flatnonzero(gain > 1e-4)}

@@ -1,6 +1,5 @@
 """The smallest parts of an OpenVDB file: numbers, text, metadata and compressed chunks. All are little-endian."""
 
-import functools
 import os
 import struct
 import zlib
@@ -111,8 +110,10 @@ def compressor(flags: int, half: bool) -> Callable[[bytes | memoryview], bytes]:
     if flags & BLOSC:
         import blosc
 
-        # Every build of OpenVDB with blosc has LZ4; the other codecs are optional.
-        compress = functools.partial(blosc.compress, typesize=2 if half else 4, clevel=9, cname="lz4")
+        def compress(data: bytes | memoryview) -> bytes:
+            # Every build of OpenVDB with blosc has LZ4; the other codecs are optional. `blosc.compress` would spend
+            # longer on checking its arguments than this does on a leaf.
+            return blosc.blosc_extension.compress(data, 2 if half else 4, 9, blosc.SHUFFLE, "lz4")
 
     def chunk(data: bytes | memoryview) -> bytes:
         if not data:

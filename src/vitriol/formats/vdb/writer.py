@@ -2,6 +2,7 @@
 
 import functools
 import hashlib
+import itertools
 import struct
 import uuid
 from collections.abc import Callable, Iterator
@@ -35,6 +36,7 @@ _VERSIONS = 224, 10, 0  # Of the file, and of a library that writes such files.
 # Any other grid might hold places, times or ids, which need more than half floats.
 _SHADED = ("density", "temperature", "flame", "fuel", "emission", *VELOCITIES)
 _HALF_ERROR = 0.002  # The share of a grid's range by which half floats may be out, and still be enough.
+_TRIED_LEAVES, _WORTH_PACKING = 64, 0.98
 _Compressor = Callable[[bytes | memoryview], bytes]
 
 
@@ -44,7 +46,8 @@ class _GridValues:
 
     coords, is_leaf: all of them, as (m, 3) and (m,).
     values: the leaves' active values, one after another.
-    active, negated: for each leaf's 512 voxels, whether it is stored, and whether it is minus the background.
+    masks, counts: a bit for each of a leaf's 512 voxels that is stored, and how many are.
+    negated: for each of those voxels, whether it is minus the background.
     """
 
     background: np.ndarray
@@ -53,7 +56,8 @@ class _GridValues:
     coords: np.ndarray
     is_leaf: np.ndarray
     values: np.ndarray
-    active: np.ndarray
+    masks: np.ndarray
+    counts: np.ndarray
     negated: np.ndarray | None
 
 
@@ -111,12 +115,10 @@ def _grid(
     }
     if len(fields) == 3:
         entries["vector_type"] = "contravariant relative" if name in VELOCITIES else "invariant"
-    chunk, masks = compressor(flags, half), _packed(stored.active)
+    chunk = compressor(flags, half)
     label = text(name) + text(f"Tree_{value_type}_5_4_3{HALF_SUFFIX if half else ''}") + text("")
-    nodes = b"".join(
-        [struct.pack("<I", flags), metadata(entries), _transform(name, fields[0]), *_root(stored, masks, chunk)]
-    )
-    voxels = b"".join(_leaves(stored, masks, chunk))
+    nodes = b"".join([struct.pack("<I", flags), metadata(entries), _transform(name, fields[0]), *_root(stored, chunk)])
+    voxels = b"".join(_leaves(stored, chunk))
     start = at + len(label) + 24
     return [label, struct.pack("<3q", start, start + len(nodes), start + len(nodes) + len(voxels)), nodes, voxels]
 
@@ -142,15 +144,16 @@ def _grid_values(name: str, fields: tuple[Field, ...], gain: float, half: bool |
     order = np.lexsort([_place(coords, LOWER), _place(coords // LOWER, UPPER), *(coords // (UPPER * LOWER)).T[::-1]])
     slots, coords = slots[order], coords[order]
     leaves = slots[slots >= 0]
-    active = active[leaves]
+    active = active.take(leaves, 0)
+    masks = _packed(active)
+    counts = np.bitwise_count(masks.view(np.uint64)).sum(1, np.int64)
     places = np.flatnonzero(active)
-    places += np.repeat((leaves - np.arange(len(leaves))) * TILE_VALUES, np.bitwise_count(_packed(active)).sum(1, int))
+    places += np.repeat((leaves - np.arange(len(leaves))) * TILE_VALUES, counts)
     values = np.empty((len(places), len(parts)), kind)
     for axis, part in enumerate(parts):
         values[:, axis] = part.take(places)
-    return _GridValues(
-        background, inside, level_set, coords, slots >= 0, values, active, None if negated is None else negated[leaves]
-    )
+    negated = None if negated is None else negated[leaves]
+    return _GridValues(background, inside, level_set, coords, slots >= 0, values, masks, counts, negated)
 
 
 def _is_half(name: str, parts: list[np.ndarray], asked: bool | None) -> bool:
@@ -183,11 +186,11 @@ def _rounds_to(values: np.ndarray, stored: Any) -> np.ndarray:
 def _statistics(stored: _GridValues) -> dict[str, str | bool | int | list[int]]:
     """Return the count and box of the active voxels, which programs show without loading them."""
     solid = stored.coords[~stored.is_leaf & (not stored.is_level_set)] * TILE
-    used = stored.active.any(1)
-    corners = stored.coords[stored.is_leaf][used] * TILE
-    rows = _packed(stored.active)[used].reshape(-1, TILE, TILE)
-    along_z = np.unpackbits(np.bitwise_or.reduce(rows, (1, 2))[:, None], 1, bitorder="little")
-    reach = np.stack([rows.any(2), rows.any(1), along_z], 1)
+    used = stored.counts > 0
+    corners, slabs = stored.coords[stored.is_leaf][used] * TILE, stored.masks.view(np.uint64)[used]
+    rows = functools.reduce(np.bitwise_or, slabs.T)[:, None].view(np.uint8)  # A word is an x, a byte a y and a bit a z.
+    along_z = np.unpackbits(functools.reduce(np.bitwise_or, rows.T)[:, None], 1, bitorder="little")
+    reach = np.stack([slabs != 0, rows != 0, along_z], 1)
     low = np.concatenate([corners + reach.argmax(2), solid])
     high = np.concatenate([corners + TILE - 1 - reach[..., ::-1].argmax(2), solid + TILE - 1])
     limits = np.iinfo(np.int32)  # An empty box is inside out.
@@ -195,7 +198,7 @@ def _statistics(stored: _GridValues) -> dict[str, str | bool | int | list[int]]:
         "file_bbox_min": low.min(0, initial=limits.max).tolist(),
         "file_bbox_max": high.max(0, initial=limits.min).tolist(),
         "file_voxel_count": len(stored.values) + len(solid) * TILE_VALUES,
-        "file_mem_bytes": len(stored.active) * (4 * TILE_VALUES * len(stored.background) + 96),
+        "file_mem_bytes": len(stored.masks) * (4 * TILE_VALUES * len(stored.background) + 96),
     }
 
 
@@ -207,7 +210,7 @@ def _transform(name: str, field: Field) -> bytes:
     return text("UniformScaleTranslateMap") + struct.pack("<18d", *field.origin, *scales)
 
 
-def _root(stored: _GridValues, masks: np.ndarray, chunk: _Compressor) -> Iterator[bytes]:
+def _root(stored: _GridValues, chunk: _Compressor) -> Iterator[bytes]:
     """Yield all nodes, depth first."""
     uppers, leaves_before = _runs(stored.coords // (UPPER * LOWER)), np.concatenate([[0], np.cumsum(stored.is_leaf)])
     yield struct.pack("<i", 1) + stored.background.astype("<f4").tobytes() + struct.pack("<2I", 0, len(uppers))
@@ -218,7 +221,8 @@ def _root(stored: _GridValues, masks: np.ndarray, chunk: _Compressor) -> Iterato
         for lower in _runs(coords // LOWER):
             places = _place(coords[lower], LOWER)
             yield _node(stored, LOWER, places[is_leaf[lower]], places[~is_leaf[lower]], chunk)
-            yield masks[leaves_before[upper.start + lower.start] : leaves_before[upper.start + lower.stop]].tobytes()
+            first, end = leaves_before[upper.start + lower.start], leaves_before[upper.start + lower.stop]
+            yield stored.masks[first:end].tobytes()
 
 
 def _node(stored: _GridValues, side: int, children: np.ndarray, constants: np.ndarray, chunk: _Compressor) -> bytes:
@@ -237,17 +241,26 @@ def _node(stored: _GridValues, side: int, children: np.ndarray, constants: np.nd
     return _packed(is_child).tobytes() + active + bytes([kind]) + values
 
 
-def _leaves(stored: _GridValues, masks: np.ndarray, chunk: _Compressor) -> Iterator[bytes]:
-    heads = [mask.tobytes() + bytes([Inactive.BACKGROUND]) for mask in masks]
+def _leaves(stored: _GridValues, chunk: _Compressor) -> list[bytes | memoryview]:
+    masks, kinds = stored.masks, np.full((len(stored.masks), 1), Inactive.BACKGROUND, np.uint8)
+    heads = _rows(np.hstack([masks, kinds]))
     if stored.negated is not None:
         picks = _packed(~stored.negated)
         for n in np.flatnonzero(stored.negated.any(1)):
             heads[n] = masks[n].tobytes() + bytes([Inactive.NEGATED_OR_BACKGROUND]) + picks[n].tobytes()
-    data = stored.values.reshape(-1).view(np.uint8).data
-    ends = (np.bitwise_count(masks).sum(1, dtype=np.int64).cumsum() * stored.background.nbytes).tolist()
-    for head, start, end in zip(heads, [0, *ends], ends, strict=False):
-        yield head
-        yield chunk(data[start:end])
+    data, sizes = stored.values.reshape(-1).view(np.uint8).data, stored.counts * stored.background.nbytes
+    ends = sizes.cumsum().tolist()
+    blocks = [data[start:end] for start, end in zip([0, *ends], ends, strict=False)]
+    tried = blocks[:: 1 + len(blocks) // _TRIED_LEAVES]
+    # Smoke in half floats is too noisy for blosc, and a call for each leaf would be most of the work.
+    if sizes.all() and sum(map(len, map(chunk, tried))) > _WORTH_PACKING * sum(len(block) + 8 for block in tried):
+        columns = heads, _rows(-sizes.astype("<i8")[:, None]), blocks
+        return list(itertools.chain.from_iterable(zip(*columns, strict=True)))
+    return list(itertools.chain.from_iterable(zip(heads, map(chunk, blocks), strict=True)))
+
+
+def _rows(table: np.ndarray) -> list[bytes]:
+    return table.view(f"V{table.shape[1] * table.itemsize}")[:, 0].tolist()
 
 
 def _place(coords: np.ndarray, side: int) -> np.ndarray:
