@@ -31,6 +31,7 @@ def elements(n, bite=4):
     found = {
         "spared": mesh(),
         "falling": mesh(1, place=np.clip(n, 2, 5)),
+        "dormant": mesh(0.1 * (n > 7)),
         "eaten": mesh(2 + (n >= bite) + (n >= 7), **char),
         "cloth": mesh(3 + n, velocity=POINTS),
         "belt": mesh(4, velocity=POINTS * (n < 6)),

@@ -84,6 +84,8 @@ def test_only_parts_that_change_are_looked_at_again_or_written_on_each_frame(tmp
     for number, names in enumerate((["crate", "spared"], ["crate"], [], []), 1):
         layer = Sdf.Layer.FindOrOpen(str(tmp_path / f"out/frames/shot.000{number}.usdc"))
         assert [name for name in ("crate", "spared") if layer.GetPrimAtPath(f"/shot/solids/{name}")] == names
+        clip = Sdf.Layer.FindOrOpen(str(tmp_path / f"out/frames/fx.000{number}.usdc"))
+        assert bool(clip.GetPrimAtPath("/shot/solids/crate")) == (number == 2)
 
 
 @vt.shot_pass

@@ -58,8 +58,8 @@ def add_clips(layer: Any, frames: Mapping[int, str], manifest: str, holds: Holds
             spec.referenceList.Prepend(Sdf.Reference(f"./{frames[first]}", path))
         for number, hold in enumerate(changing, 1):
             starts = sorted({first, *hold.changes})
-            # A value has a second sample where it ends, or it would blend into the next over all of its frames.
-            times = sorted({*starts, *(start - 1 for start in starts[1:])})
+            # Between two samples USD blends, and even equal ones do not come out exact. So each frame has its own.
+            times = range(first, starts[-1] + 1)
             files = {start: frames[start] for start in starts}
             sets[f"held{number}"] = clip_set(path, files, manifest_file(manifest, number), times)
         if sets:

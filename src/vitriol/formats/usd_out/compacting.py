@@ -14,9 +14,8 @@ from vitriol.formats.usd_out.attributes import UsdAttribute
 from vitriol.formats.usd_out.names import INDICES
 
 # Only what is known to be for shading is rounded. Any other attribute might be a place, a time or an id.
-_SHADING = re.compile(
-    r"primvars:(wet|char|heat|temperature|acidity|curvature|fuel|warmth|material(Roughness|Metallic|Opacity|Input\d+))"
-)
+_SHADING = re.compile(r"wet|char|heat|temperature|acidity|curvature|fuel|warmth|material(Roughness|Metallic|Opacity)")
+_INPUT = re.compile(r"materialInput\d+")
 _STEPS = 511  # On each side of zero.
 _FEW = 2048  # Rows, under which there is nothing to gain.
 _SPIKE = 0.003  # Values whose mean is under this share of their largest would be lost in its steps.
@@ -37,27 +36,27 @@ def compacted(attributes: Mapping[str, UsdAttribute], number: int = 0) -> dict[s
                 # Between frames, USD would blend two tables of one length, whose rows have nothing in common.
                 table = np.concatenate([table, table[-1:]])
             result[name], result[name + INDICES] = replace(item, value=table), UsdAttribute("int[]", indices)
-        elif item.type_name == "float[]" and _is_shading(name, attributes):
-            result[name] = replace(item, value=_rounded(item.value, name == "primvars:temperature"))
+        elif item.type_name == "float[]":
+            values = shading_rounded(name.removeprefix("primvars:"), item.value, "primvars:cut" in attributes)
+            result[name] = replace(item, value=values)
         else:
             result[name] = item
     return result
 
 
-def _is_shading(name: str, attributes: Mapping[str, UsdAttribute]) -> bool:
-    """A wound's "depth" is, but not a liquid's, whose smallest values matter most."""
-    return bool(_SHADING.fullmatch(name)) or (name == "primvars:depth" and "primvars:cut" in attributes)
+def shading_rounded(name: str, values: np.ndarray, is_cut: bool) -> np.ndarray:
+    """Return a primvar's numbers, to within 0.3% of the largest if it is only for shading.
 
-
-def _rounded(values: np.ndarray, is_kelvin: bool) -> np.ndarray:
-    """Return numbers to within 0.3% of the largest, in steps that grow finer toward zero as square roots do."""
-    if len(values) < _FEW:
+    The steps grow finer toward zero, as square roots do.
+    is_cut: whether a "depth" is a wound's, and not a liquid's, whose smallest values matter most.
+    """
+    if len(values) < _FEW or not (_SHADING.fullmatch(name) or _INPUT.fullmatch(name) or (name == "depth" and is_cut)):
         return values
     values = np.asarray(values, np.float32)
     sizes = np.abs(values)
     if not 1e-30 < (largest := float(sizes.max())) < 1e30:
         return values
-    if is_kelvin and largest >= 200:  # Its glow is too steep for the steps.
+    if name == "temperature" and largest >= 200:  # Its glow is too steep for the steps.
         return np.rint(values)
     if sizes.sum() < _SPIKE * largest * np.count_nonzero(sizes != 0):
         return values

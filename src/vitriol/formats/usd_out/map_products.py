@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from vitriol.core.compute.kernels import Floats, Ints, Static, func, in_runs_of, kernel, qd
+from vitriol.core.compute.kernels import Floats, Ints, Static, Vec, func, in_runs_of, kernel, qd
 from vitriol.core.mesh import Mesh
 from vitriol.formats.point_data import group_means
 from vitriol.formats.texels import Atlas
@@ -35,21 +35,20 @@ def map_product(
 
 
 @func
-def _between(values: Static, first: int, stride: int, sides: int, corner: int, share: float) -> float:
-    """Return a face's value `share` of the way from its middle to a corner."""
-    total = 0.0
-    for side in range(sides):
-        total += values[first + side * stride]
-    return share * values[first + corner * stride] + (1 - share) * total / sides
+def _middle(uv: Static, face: int, sides: int) -> Vec:
+    total = qd.Vector([0.0, 0.0])
+    for corner in range(face * sides, (face + 1) * sides):
+        total += qd.Vector([uv[2 * corner], uv[2 * corner + 1]])
+    return total / sides
 
 
 @func
-def _texel(layout: Static, scale: Static, uv: Static, face: int, sides: int, corner: int, share: float) -> int:
-    """Return the texel that `Atlas.at` reads at a place in a face, or -1 where that is black."""
+def _texel(layout: Static, scale: Static, uv: Static, corner: int, middle: Static, share: float) -> int:
+    """Return the texel that `Atlas.at` reads `share` of the way from a face's middle to a corner, or -1 for black."""
     texel, is_black = 0, False
     for axis in qd.static((1, 0)):
         size, wrap = layout[axis], layout[2 + axis]
-        place = _between(uv, 2 * sides * face + axis, 2, sides, corner, share) * scale[axis]
+        place = (share * uv[2 * corner + axis] + (1 - share) * middle[axis]) * scale[axis]
         cell = int(qd.floor(qd.min(qd.max(place, -1e9), 1e9)))
         if cell < 0 or cell >= size:
             if wrap == 0:
@@ -68,9 +67,10 @@ def _corner_texels(
 ) -> None:
     in_runs_of(1024)
     for face in range(count):
+        middle = _middle(uv, face, sides)
         for corner in range(sides):
             # Just inside the corner, the UV is on the face's own side of any seam.
-            texel = _texel(layout, scale, uv, face, sides, corner, 0.99)
+            texel = _texel(layout, scale, uv, face * sides + corner, middle, 0.99)
             for channel in range(width):
                 value = qd.select(texel < 0, 0.0, texels[3 * qd.max(texel, 0) + channel])
                 result[(channel * count + face) * sides + corner] = value
@@ -83,7 +83,7 @@ def _compare(
 ) -> None:  # fmt: skip
     in_runs_of(1024)
     for face in range(count):
-        middles, total = qd.Matrix.zero(float, 2, 3), 0.0
+        middle, middles, total = _middle(uv, face, sides), qd.Matrix.zero(float, 2, 3), 0.0
         for corner in range(sides):
             point = faces[face * sides + corner] * width
             for channel in qd.static(range(3)):
@@ -93,7 +93,7 @@ def _compare(
         for ring in range(3):
             share = qd.select(ring == 0, 0.99, 1 - 0.5 * ring)
             for corner in range(qd.select(ring < 2, sides, 1)):
-                texel = _texel(layout, scale, uv, face, sides, corner, share)
+                texel = _texel(layout, scale, uv, face * sides + corner, middle, share)
                 point = faces[face * sides + corner] * width
                 for channel in qd.static(range(3)):
                     own = qd.min(channel, width - 1)

@@ -167,41 +167,55 @@ class _Parts:
         self._stamp = stamp_of(source, repr((self._identities, self._elements)), self._materials, self._still)
         self._stamp += bodies.stamp if link.bodies and link.changed else ""
         self._overrides: dict[str, PrimOverrides] = {}
-        self._latest: dict[str, tuple[Any, Override | None]] = {}
+        animated = {name for name, material in self._materials.items() if material.is_animated}
+        self._repainted = {path for path, names in self._elements.items() if not animated.isdisjoint(names)}
         self._atlases: dict[Any, Any] = {}
 
     def publish(self) -> list[TouchedPrim]:
         """Write the clips that are out of date, and return the parts that are ever touched."""
         folder, frames = self._context.staging, self._publish_frames()
-        found = {path: [facts[path] for facts in frames.values() if path in facts] for path in self._elements}
-        prims = {path: merged(described) for path, described in found.items() if described}
-        intact = {path: [self._user.zero, *(n for n, facts in frames.items() if path not in facts)] for path in prims}
+        found = {path: {n: each[path] for n, each in frames.items() if path in each} for path in self._elements}
+        prims = {path: merged(described for _, described in own.values()) for path, own in found.items() if own}
+        intact = {path: [self._user.zero, *(n for n in frames if n not in found[path])] for path in prims}
         stamp = stamp_of(self._stamp, json.dumps([prims, intact]))
         originals = folder.publish(ORIGINALS, lambda file: write_clip(file, self._originals(prims, intact)), stamp)
         prims = {path: merged([originals[path], prim]) for path, prim in prims.items()}
         folder.publish(MANIFEST, lambda file: write_clip_manifest(file, prims), stamp)
         touched = []
         for path, prim in prims.items():
-            files = {n: ORIGINALS if n in intact[path] else clip_file(n) for n in [self._user.zero, *frames]}
+            own = found[path]
+            files = {n: clip_file(own[n][0]) if n in own else ORIGINALS for n in [self._user.zero, *frames]}
             extents = dict(zip(intact[path], itertools.cycle(originals[path]["extents"])))
-            extents |= {n: facts[path]["extents"][0] for n, facts in frames.items() if path in facts}
+            extents |= {n: described["extents"][0] for n, (_, described) in own.items()}
             touched.append(TouchedPrim(self._identities[path], path, files, prim, extents))
         return touched
 
-    def _publish_frames(self) -> dict[int, Mapping[str, Described]]:
-        """Return the parts that are touched on each frame, by its number."""
+    def _publish_frames(self) -> dict[int, dict[str, tuple[int, Described]]]:
+        """Return, by each frame's number, the parts that are touched, each after the number of the clip that has it."""
         folder, take, progress = self._context.staging, self._context.take, self._context.progress
-        stamps = {n: stamp_of(self._output.digests(n, self._names), self._stamp, n) for n in self._output.frames}
+        stamps = {
+            n: stamp_of(self._output.digests(n, self._names), repr(self._same(n)), self._stamp, n)
+            for n in self._output.frames
+        }
         kept = {frame: folder.keep(clip_file(take.number(frame)), stamp) for frame, stamp in stamps.items()}
         progress.begin(FX, len(kept), sum(facts is not None for facts in kept.values()))
-        frames = {}
+        frames, last = {}, dict[str, tuple[int, Described]]()
         for frame, facts in kept.items():
+            number = take.number(frame)
             if facts is None:
-                write = functools.partial(self._write, frame)
-                facts = folder.publish(clip_file(take.number(frame)), write, stamps[frame])
+                facts = folder.publish(clip_file(number), functools.partial(self._write, frame), stamps[frame])
                 progress.advance(FX)
-            frames[take.number(frame)] = facts
+            changed = set(facts["changed"])
+            last = {path: each for path, each in last.items() if path not in changed}
+            frames[number] = last = last | {path: (number, each) for path, each in facts["touched"].items()}
         return frames
+
+    def _same(self, frame: int) -> list[str]:
+        """Return the parts whose elements are as on the frame before."""
+        if frame == 1:
+            return []
+        now, before = (self._output.digests(n, self._names) for n in (frame, frame - 1))
+        return [path for path, names in self._elements.items() if all(now.get(n) == before.get(n) for n in names)]
 
     def _prim(self, path: str) -> PrimOverrides:
         if path not in self._overrides:
@@ -209,24 +223,27 @@ class _Parts:
             self._overrides[path] = PrimOverrides(self._user, identity, self._bodies.poses.get(identity))
         return self._overrides[path]
 
-    def _write(self, frame: int, file: Path) -> dict[str, Described]:
-        return write_clip(file, self._damaged(frame))
+    def _write(self, frame: int, file: Path) -> dict[str, Any]:
+        """Write the touched parts among those that have "changed" since the frame before."""
+        number = self._context.take.number(frame)
+        held = {
+            path
+            for path in self._same(frame)
+            if path not in self._repainted and self._prim(path).state(number) == self._prim(path).state(number - 1)
+        }
+        changed = [path for path in self._elements if path not in held]
+        return {"touched": write_clip(file, self._damaged(frame, changed)), "changed": changed}
 
-    def _damaged(self, frame: int) -> Iterator[tuple[str, float, Override]]:
-        """Yield the parts that are touched on a frame. Only those that differ from the last frame's are looked at."""
-        take, digests, meshes = self._context.take, self._output.digests(frame, self._names), None
+    def _damaged(self, frame: int, paths: list[str]) -> Iterator[tuple[str, float, Override]]:
+        """Yield those of some parts that are touched on a frame."""
+        take, names = self._context.take, {name for path in paths for name in self._elements[path]}
         number, painter = take.number(frame), Painter(self._materials, frame * take.frame_duration, self._atlases)
-        for path, names in self._elements.items():
-            prim = self._prim(path)
-            state = [digests.get(name) for name in names], prim.state(number)
-            known, last = self._latest.get(path, (None, None))
-            if known != state or (last and any(self._materials[n].is_animated for n in self._materials.keys() & names)):
-                meshes = meshes or self._still | self._output.meshes(frame, self._names)
-                own = {name: meshes[name] for name in names if name in meshes}
-                with part("restoring polygons"):
-                    is_touched = prim.is_touched(list(own.values()), number)
-                    self._latest[path] = state, prim.damaged(own, number, painter) if is_touched else None
-            if (override := self._latest[path][1]) is not None:
+        meshes = self._still | self._output.meshes(frame, names)
+        for path in paths:
+            prim, own = self._prim(path), {name: meshes[name] for name in self._elements[path] if name in meshes}
+            with part("restoring polygons"):
+                override = prim.damaged(own, number, painter) if prim.is_touched(list(own.values()), number) else None
+            if override is not None:
                 yield path, self._user.code(number), override
 
     def _originals(

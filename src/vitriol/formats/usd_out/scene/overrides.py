@@ -15,6 +15,7 @@ from vitriol.core.tracks import transformed
 from vitriol.formats.meshes import join_meshes
 from vitriol.formats.usd_modules import UsdGeom
 from vitriol.formats.usd_out.attributes import UsdAttribute, extent_of
+from vitriol.formats.usd_out.compacting import shading_rounded
 from vitriol.formats.usd_out.scene.binding import SLOT, divided
 from vitriol.formats.usd_out.scene.locations import Location
 from vitriol.formats.usd_out.scene.marks import PAINTS, UNMARKED_VALUES, Painter, has_marks, new_faces
@@ -148,10 +149,12 @@ class PrimOverrides:
                 attributes[name] = UsdAttribute(str(given.GetTypeName()), shaped)
         for name in sorted(own.keys() - {"velocities"}):
             type_name = {"rest": "float3[]", "piece": "int[]"}.get(name, "float[]")
+            values = shading_rounded(name, own[name], "cut" in own)
             label = f"fx_{name}" if self._has_primvar(name) else name
-            primvars[f"primvars:{label}"] = Primvar(type_name, "uniform" if name == "cut" else "vertex", own[name])
+            primvars[f"primvars:{label}"] = Primvar(type_name, "uniform" if name == "cut" else "vertex", values)
         for label, (values, indices) in paints.items():
             type_name = "color3f[]" if values.ndim == 2 else "float[]"
+            values = shading_rounded(label, values, False)
             primvars[f"primvars:{label}"] = Primvar(type_name, "faceVarying", values, indices)
         subsets, slots = divided(self.prim, self._polygons, polygons, marked)
         primvars[f"primvars:{SLOT}"] = Primvar("int[]", "uniform", slots)
