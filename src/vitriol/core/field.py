@@ -110,8 +110,11 @@ class Field:
     @property
     def volume(self) -> float:
         """The volume, in m³, where a distance field is negative."""
-        share = np.clip(0.5 - self.buffer.read()[2 * TILE_VALUES :] / self.cell, 0, 1)
-        return float(share.sum(dtype=np.float64) + len(self.tiles.inside) * TILE_VALUES) * self.cell**3
+        filled = Buffer.empty(self.tiles.slots, np.int32)
+        _count_filled(self.buffer.constant, self.tiles.slots, 1 / self.cell, filled)
+        return (
+            int(filled.read()[2:].sum(dtype=np.int64)) / 2**21 + len(self.tiles.inside) * TILE_VALUES
+        ) * self.cell**3
 
 
 def read_tiles(values: Buffer, slots: np.ndarray) -> Buffer:
@@ -169,6 +172,17 @@ def _sample_points(tiles: TilesView, values: Floats, at: Vecs, count: int, out: 
         found = sample_field(tiles, values, at[n])
         out[n] = found[3]
         gradients[n] = found[:3]
+
+
+@kernel
+def _count_filled(values: Floats, slots: int, scale: float, filled: Ints) -> None:
+    """Add up the share of each cell that is inside, by tile and in fixed point, which loses nothing in the sum."""
+    in_runs_of(32)
+    for slot in range(slots):
+        total = 0
+        for n in range(slot * 512, slot * 512 + 512):
+            total += qd.cast(qd.min(qd.max(0.5 - values[n] * scale, 0.0), 1.0) * 2097152.0 + 0.5, qd.i32)
+        filled[slot] = total
 
 
 @kernel

@@ -5,7 +5,7 @@ import math
 import numpy as np
 
 from vitriol.core.compute.kernels import Buffer, Floats, Ints, in_runs_of, kernel, qd
-from vitriol.core.tiles import Tiles, TilesView, index_near, within
+from vitriol.core.tiles import TILE_VALUES, Tiles, TilesView, index_near, within
 
 
 def spread(
@@ -20,26 +20,35 @@ def spread(
     waiting = arrivals[cells] > start
     found, chosen = Buffer(arrivals.copy()), Buffer(cells[waiting].astype(np.int32))
     costs, spare = Buffer(np.broadcast_to(cost, len(cells))[waiting].astype(np.float32)), Buffer.empty(len(chosen))
+    stirred = arrivals.reshape(-1, TILE_VALUES).min(1) <= np.float32(end)
     for _ in range(min(math.ceil((end - start) / np.min(cost, initial=np.inf)) + 1, len(chosen))):
-        before = found.read().copy()
-        _advance(tiles.view, chosen.constant, len(chosen), costs.constant, start, end, found, spare)
-        if np.array_equal(before, found.read()):
+        if not stirred.any():
             break
+        awake, changed = Buffer.of(stirred[tiles.neighbours].any(1), np.int32), Buffer.zeros(tiles.slots, np.int32)
+        _advance(
+            tiles.view, chosen.constant, len(chosen), costs.constant, start, end, awake.constant, found, spare, changed
+        )
+        stirred = changed.read() > 0
     return found.host
 
 
 @kernel
 def _advance(
-    tiles: TilesView, cells: Ints, count: int, costs: Floats, start: float, end: float, arrivals: Floats, spare: Floats
-) -> None:
+    tiles: TilesView, cells: Ints, count: int, costs: Floats, start: float, end: float, awake: Ints, arrivals: Floats,
+    spare: Floats, changed: Ints,
+) -> None:  # fmt: skip
+    """Take one step in the tiles that are `awake`, since one beside them has changed."""
     in_runs_of(512)
     for n in range(count):
-        first = 3e38
-        for side in range(27):
-            step = qd.Vector([side // 9, side // 3 % 3, side % 3]) - 1
-            other = arrivals[index_near(tiles.neighbours, cells[n] >> 9, within(cells[n]) + step)]
-            first = qd.min(first, other + costs[n] * qd.sqrt(qd.cast(step.dot(step), qd.f32)))
+        first, slot, local = 3e38, cells[n] >> 9, within(cells[n])
+        if awake[slot]:
+            for side in range(27):
+                step = qd.Vector([side // 9, side // 3 % 3, side % 3]) - 1
+                other = arrivals[index_near(tiles.neighbours, slot, local + step)]
+                first = qd.min(first, other + costs[n] * qd.sqrt(qd.cast(step.dot(step), qd.f32)))
         # A cell that has only now been laid bare cannot have been reached earlier.
-        spare[n] = qd.min(qd.select(first <= end, qd.max(first, start), 3e38), arrivals[cells[n]])
+        spare[n] = qd.select(first <= end, qd.max(first, start), 3e38)
+    in_runs_of(4096)
     for n in range(count):
-        arrivals[cells[n]] = spare[n]
+        if spare[n] < arrivals[cells[n]]:
+            arrivals[cells[n]], changed[cells[n] >> 9] = spare[n], 1

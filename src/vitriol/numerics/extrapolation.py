@@ -2,8 +2,10 @@
 
 import numpy as np
 
-from vitriol.core.compute.kernels import Buffer, Floats, Ints, in_runs_of, kernel, qd
-from vitriol.core.tiles import Tiles, TilesView, index_beside
+from vitriol.core.compute.kernels import Buffer, Rows, in_runs_of, qd, simd_kernel
+from vitriol.core.tiles import Tiles, TilesView, rows_beside
+from vitriol.numerics.simd.lane_maths import reduce_max
+from vitriol.numerics.simd.rows import broadcast, load_row, next_row, store_row
 
 
 def extrapolated(tiles: Tiles, grid: np.ndarray, known: np.ndarray, layers: int) -> Buffer:
@@ -12,30 +14,33 @@ def extrapolated(tiles: Tiles, grid: np.ndarray, known: np.ndarray, layers: int)
     grid: (..., samples). Samples beyond the last layer become zero.
     known: flags, in the shape of the grid's last axes.
     """
-    values = Buffer(np.where(known, grid, np.float32(0)).astype(np.float32, copy=False).ravel())
-    depths = Buffer(np.where(known, np.int32(0), np.int32(layers + 1)).ravel())
+    values, depths = Buffer.zeros(grid.size), Buffer.empty(known.size)
+    np.copyto(values.host.reshape(grid.shape), grid, "unsafe", known)
+    np.multiply(~known.ravel(), np.float32(layers + 1), out=depths.host)
     for depth in range(1, layers + 1):
-        _add_layer(tiles.view, known.size // grid.shape[-1], grid.size // known.size, depth, depths, values)
+        _add_layer(tiles.view, known.size // grid.shape[-1], grid.size // known.size, float(depth), depths, values)
     return values
 
 
-@kernel
-def _add_layer(tiles: TilesView, masks: int, channels: int, depth: int, depths: Ints, values: Floats) -> None:
-    in_runs_of(2048)
-    for n in range(masks * tiles.slots * 512):
-        size = tiles.slots * 512
-        start = n // size * size
-        if depths[n] > depth and n - start >= 1024:
-            beside, count = qd.Vector.zero(qd.i32, 6), 0
-            for side in qd.static(range(6)):
-                other = start + index_beside(tiles.neighbours, n - start, side // 2, 2 * (side % 2) - 1)
-                beside[side] = qd.select(depths[other] < depth, other, -1)
-                count += qd.select(depths[other] < depth, 1, 0)
-            if count > 0:
+@simd_kernel
+def _add_layer(tiles: TilesView, masks: int, channels: int, depth: float, depths: Rows, values: Rows) -> None:
+    in_runs_of(256)
+    for n in range(masks * tiles.slots * 64):
+        size, row, zero = tiles.slots * 512, n % (tiles.slots * 64), broadcast(0.0)
+        start, own = (n - row) * 8, load_row(depths, n * 8)
+        if row >= 128 and reduce_max(own) > depth:
+            beside = rows_beside(tiles.neighbours, row)
+            others = [next_row(depths, start, own, beside, k // 2, 2 * (k % 2) - 1) for k in qd.static(range(6))]
+            count = zero
+            for k in qd.static(range(6)):
+                count += qd.select(others[k] < zero + depth, zero + 1, zero)
+            count = qd.select(own > zero + depth, count, zero)
+            if reduce_max(count) > 0:
                 for channel in range(channels):
-                    total = 0.0
-                    for side in qd.static(range(6)):
-                        if beside[side] >= 0:
-                            total += values[channel * masks * size + beside[side]]
-                    values[channel * masks * size + n] = total / count
-                depths[n] = depth
+                    first, total = channel * masks * size + start, zero
+                    old = load_row(values, first + row * 8)
+                    for k in qd.static(range(6)):
+                        other = next_row(values, first, old, beside, k // 2, 2 * (k % 2) - 1)
+                        total += qd.select(others[k] < zero + depth, other, zero)
+                    store_row(values, first + row * 8, qd.select(count > zero, total / qd.max(count, 1.0), old))
+                store_row(depths, n * 8, qd.select(count > zero, zero + depth, own))

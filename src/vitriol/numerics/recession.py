@@ -1,10 +1,12 @@
 """The kernels of erosion. Lengths are in metres, but for `distance`, which is in cells."""
 
 from enum import IntEnum
+from typing import Any
 
-from vitriol.core.compute.kernels import Floats, Ints, Vecs, func, in_runs_of, kernel, qd
-from vitriol.core.tiles import within
+from vitriol.core.compute.kernels import Floats, Ints, Static, Vecs, func, in_runs_of, kernel, qd, simd_kernel
 from vitriol.numerics.noise import gradient_noise
+from vitriol.numerics.simd.lane_maths import to_float, vclamp
+from vitriol.numerics.simd.lanes import batch_indices, gather, gather_axis
 
 
 class Ring(IntEnum):
@@ -28,21 +30,34 @@ def find_reached(
         goals[n] = qd.select(is_reached, goal, -1e30)
 
 
-@kernel
+@simd_kernel
 def find_doses(
     reached: Ints, count: int, nearest: Ints, given: Floats, pitting: float, corners: Vecs, scale: float, seed: int,
-    spheres: Ints, doses: Floats,
+    spheres: Ints, doses: Floats, width: Static,
 ) -> None:  # fmt: skip
     """Give each reached sample its sphere, and that one's dose times the grain there."""
-    in_runs_of(512)
-    for n in range(count):
-        index = reached[n]
-        dose = given[nearest[index]]
+    in_runs_of(128)
+    for batch in range((count + width - 1) // width):
+        chosen = batch_indices(batch * width, count, width)
+        index = gather(reached, chosen, 0)
+        sphere = gather(nearest, index, 0)
+        dose = gather(given, sphere, 0)
         if pitting > 0:
-            dose *= 1.0 + pitting * qd.tanh(
-                3.0 * gradient_noise((corners[index >> 9] + within(index)) * scale, seed)[3]
-            )
-        spheres[n], doses[n] = nearest[index], dose
+            slot = index >> 9
+            x, y, z = [
+                (gather_axis(corners, slot, a) + to_float(index >> 6 - 3 * a & 7)) * scale for a in qd.static(range(3))
+            ]
+            dose *= 1.0 + pitting * _tanh(3.0 * gradient_noise(x, y, z, seed)[3])
+        for k in qd.static(range(width)):
+            spheres[chosen[k]], doses[chosen[k]] = sphere[k], dose[k]
+
+
+@func
+def _tanh(given: Static) -> Any:
+    """Return it by Lambert's continued fraction, to 1e-4, and never quite 1."""
+    x = vclamp(given, 0.0 * given - 4.9, 0.0 * given + 4.9)
+    s = x * x
+    return x * (135135.0 + s * (17325.0 + s * (378.0 + s))) / (135135.0 + s * (62370.0 + s * (3150.0 + 28.0 * s)))
 
 
 @func

@@ -1,15 +1,15 @@
 """Redistancing: making a field an SDF again, without moving its surface."""
 
 import math
-from typing import Any
 
 import numpy as np
 
-from vitriol.core.compute.kernels import Buffer, Floats, Ints, Rows, Static, func, in_runs_of, kernel, qd, simd_kernel
+from vitriol.core.compute.kernels import Buffer, Floats, Ints, Rows, in_runs_of, kernel, qd, simd_kernel
 from vitriol.core.field import Field
 from vitriol.core.tiles import TILE_VALUES, TilesView, index_beside, rows_beside
 from vitriol.numerics.simd.lane_maths import vmax, vmin
 from vitriol.numerics.simd.rows import broadcast, load_row, next_row, store_row
+from vitriol.numerics.stencil import upwind_distance
 
 _FIRST = 2 * TILE_VALUES
 
@@ -64,17 +64,6 @@ def _scale_by_slope(tiles: TilesView, values: Floats, cell: float, band: float, 
             beside[index] = 1
 
 
-@func
-def _arrival(a: Static, b: Static, c: Static, cell: float) -> Any:
-    """Solve Godunov's upwind form of |∇d| = 1 (Zhao 2005), given the lesser neighbours on each axis."""
-    low, high, zero = vmin(a, b), vmax(a, b), broadcast(0.0)
-    first, second, last = vmin(low, c), vmax(low, vmin(high, c)), vmax(high, c)
-    p, q = (second - first) / cell, (last - first) / cell
-    step = (p + qd.sqrt(vmax(2 - p * p, zero))) / 2
-    step = qd.select(q < step, (p + q + qd.sqrt(vmax(3 - 2 * (p * p + q * q - p * q), zero))) / 3, step)
-    return first + qd.select(p < zero + 1, step, zero + 1) * cell
-
-
 @simd_kernel
 def _relax(tiles: TilesView, values: Rows, rows: Ints, masks: Ints, count: int, cell: float, relaxed: Rows) -> None:
     """Lower the samples of some rows that have a bit in their mask."""
@@ -86,6 +75,6 @@ def _relax(tiles: TilesView, values: Rows, rows: Ints, masks: Ints, count: int, 
             vmin(sign * next_row(values, 0, own, beside, axis, -1), sign * next_row(values, 0, own, beside, axis, 1))
             for axis in qd.static(range(3))
         ]
-        distance = sign * vmin(vmax(_arrival(a, b, c, cell), broadcast(1e-6 * cell)), sign * own)
+        distance = sign * vmin(vmax(upwind_distance(a, b, c, cell), broadcast(1e-6 * cell)), sign * own)
         is_unknown = (masks[n] & qd.Vector([1, 2, 4, 8, 16, 32, 64, 128])) != 0
         store_row(relaxed, 8 * rows[n], qd.select(is_unknown, distance, own))

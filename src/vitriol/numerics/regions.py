@@ -4,8 +4,9 @@ from collections.abc import Collection, Mapping, Sequence
 
 import numpy as np
 
-from vitriol.core.compute.kernels import Buffer, Ints, Static, func, in_runs_of, kernel, qd
-from vitriol.core.tiles import Slot, Tiles
+from vitriol.core.compute.kernels import Buffer, Floats, Ints, Static, func, in_runs_of, kernel, qd
+from vitriol.core.selection import Selection
+from vitriol.core.tiles import Slot, Tiles, TilesView
 
 
 def label_regions(links: np.ndarray, count: int) -> np.ndarray:
@@ -13,12 +14,30 @@ def label_regions(links: np.ndarray, count: int) -> np.ndarray:
 
     Regions are numbered from 0, in the order of their first members.
     """
-    parents = Buffer(np.arange(count, dtype=np.int32))
     members = Buffer(np.asarray(links, np.int32).ravel())
-    joined = np.ones(1, np.int32)
+    return _regions(members, len(links), links.shape[1], count)
+
+
+def label_samples(tiles: Tiles, values: Buffer) -> Buffer:
+    """Return the component of each of a grid's negative samples, numbered from 1 by their first, or 0 for the rest."""
+    labels, counts = Buffer.empty(len(values), np.int32), Buffer.empty(tiles.slots, np.int32)
+    _label_within_tiles(values.constant, tiles.slots, labels, counts)
+    ends = np.cumsum(counts.read(), dtype=np.int32)
+    starts, links, sizes = Buffer(ends - counts.read()), Buffer.empty(tiles.slots * 384, np.int32), counts
+    _link_tiles(tiles.view, labels.constant, starts.constant, links, sizes)
+    listed = 2 * sizes.read()
+    places = np.arange(listed.sum()) + np.repeat(384 * np.arange(tiles.slots) - (listed.cumsum() - listed), listed)
+    pairs = Selection.at(places, len(links)).gather(links)
+    regions = Buffer(_regions(pairs, len(pairs) // 2, 2, int(ends[-1]) + 1))
+    _renumber(starts.constant, regions.constant, len(labels), labels)
+    return labels
+
+
+def _regions(members: Buffer, links: int, width: int, count: int) -> np.ndarray:
+    parents, joined = Buffer(np.arange(count, dtype=np.int32)), np.ones(1, np.int32)
     while joined[0]:
         joined[0] = 0
-        _join(members.constant, len(links), links.shape[1], parents, count, joined)
+        _join(members.constant, links, width, parents, count, joined)
     roots = parents.read()
     return (np.cumsum(roots == np.arange(count), dtype=np.int32) - 1)[roots]
 
@@ -73,3 +92,60 @@ def _join(members: Ints, links: int, width: int, parents: Ints, count: int, join
         while parents[root] != root:
             root = parents[root]
         parents[member] = root
+
+
+@kernel
+def _label_within_tiles(values: Floats, slots: int, labels: Ints, counts: Ints) -> None:
+    """Number each tile's own components from 1. Until then, `labels` holds the parents of runs along z, or -1."""
+    in_runs_of(8)
+    for slot in range(slots):
+        first, inside, found = slot * 512, 0, 0
+        for k in range(512):
+            inside += qd.select(values[first + k] < 0 and slot >= 2, 1, 0)
+        if inside == 0 or inside == 512:
+            found = inside >> 9
+            for k in range(512):
+                labels[first + k] = found
+        else:
+            for index in range(first, first + 512):
+                labels[index] = -1
+                if values[index] < 0:
+                    runs_on = (index & 7) > 0 and labels[index - 1] >= 0
+                    labels[index] = qd.select(runs_on, labels[index - 1], index)
+                    for step in qd.static((8, 64)):
+                        # Where both runs go on, their last samples have joined them.
+                        if (index & 7 * step) > 0 and labels[index - step] >= 0:
+                            if not (runs_on and labels[index - step - 1] >= 0):
+                                own, other = _root(labels, index), _root(labels, index - step)
+                                labels[qd.max(own, other)] = qd.min(own, other)
+            for index in range(first, first + 512):  # A parent comes first, and so has its number by then.
+                parent = labels[index]
+                found += qd.select(parent == index, 1, 0)
+                labels[index] = qd.select(parent < 0, 0, qd.select(parent == index, found, labels[qd.max(parent, 0)]))
+        counts[slot] = found
+
+
+@kernel
+def _link_tiles(tiles: TilesView, labels: Ints, starts: Ints, links: Ints, sizes: Ints) -> None:
+    """List for each tile the pairs of components that meet on its upper faces, with few repeats."""
+    in_runs_of(16)
+    for slot in range(tiles.slots):
+        listed, last, last_other = 0, 0, 0
+        for axis in range(3):
+            shift, above = 6 - 3 * axis, tiles.neighbours[slot * 27 + 13 + qd.select(axis == 0, 9, 5 - 2 * axis)]
+            for k in range(64):
+                face = (k >> shift << (shift + 3)) | (k & ((1 << shift) - 1))
+                own, other = labels[slot * 512 + face + (7 << shift)], labels[above * 512 + face]
+                if own > 0 and other > 0 and (starts[slot] + own != last or starts[above] + other != last_other):
+                    last, last_other = starts[slot] + own, starts[above] + other
+                    links[slot * 384 + 2 * listed], links[slot * 384 + 2 * listed + 1] = last, last_other
+                    listed += 1
+        sizes[slot] = listed
+
+
+@kernel
+def _renumber(starts: Ints, regions: Ints, count: int, labels: Ints) -> None:
+    in_runs_of(8192)
+    for index in range(count):
+        if labels[index] > 0:
+            labels[index] = regions[starts[index >> 9] + labels[index]]

@@ -7,6 +7,8 @@ from typing import Any
 
 from vitriol.core.compute.kernels import Static, Vec, func, qd
 from vitriol.core.tiles import TilesView, find_tile, index_near, offset, tile_of
+from vitriol.numerics.simd.lane_maths import vmax, vmin
+from vitriol.numerics.simd.rows import broadcast
 
 
 @func
@@ -52,13 +54,11 @@ def cell_of(tiles: TilesView, at: Vec) -> int:
 
 
 @func
-def upwind_distance(nearer: Vec) -> float:
-    """Return Godunov's solution of |gradient| = 1, in cells, from the lesser neighbour on each axis."""
-    a, c = nearer.min(), nearer.max()
-    b = nearer.sum() - a - c
-    far = a + 1
-    if far > b:
-        far = (a + b + qd.sqrt(qd.max(2 - (a - b) ** 2, 0.0))) / 2
-    if far > c:
-        far = (a + b + c + qd.sqrt(qd.max(3 - (a - b) ** 2 - (b - c) ** 2 - (a - c) ** 2, 0.0))) / 3
-    return far
+def upwind_distance(a: Static, b: Static, c: Static, cell: float) -> Any:
+    """Solve Godunov's upwind form of |∇d| = 1 (Zhao 2005) for a row, given the lesser neighbours on each axis."""
+    low, high, zero = vmin(a, b), vmax(a, b), broadcast(0.0)
+    first, second, last = vmin(low, c), vmax(low, vmin(high, c)), vmax(high, c)
+    p, q = (second - first) / cell, (last - first) / cell
+    step = (p + qd.sqrt(vmax(2 - p * p, zero))) / 2
+    step = qd.select(q < step, (p + q + qd.sqrt(vmax(3 - 2 * (p * p + q * q - p * q), zero))) / 3, step)
+    return first + qd.select(p < zero + 1, step, zero + 1) * cell

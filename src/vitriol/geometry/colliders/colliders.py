@@ -69,6 +69,9 @@ class Colliders:
         self._posed: list[dict[int, PosedSdf]] = []
         self._stamps: dict[tuple[int, int], tuple[PosedSdf, int]] = {}
         self._last: tuple[object, BodyTransforms, CollidersView] | None = None
+        self._still: dict[int, tuple[bytes, tuple[np.ndarray, np.ndarray]]] = {}
+        self._placed: tuple[list[bytes], Buffer, Buffer] | None = None
+        self._packed: list[tuple[Buffer, object]] = []
 
     def view(self, time: float, dt: float) -> CollidersView:
         """Return the colliders as they move from `time` to `time + dt`."""
@@ -162,15 +165,29 @@ class Colliders:
             described = [self._describe(place, time, dt) for place in range(len(self.members))]
             nothing = np.zeros((0, BodyColumn.STRIDE)), np.zeros((0, 2, 3)), np.zeros(0, int)
             transforms = BodyTransforms(*map(np.concatenate, zip(nothing, *described, strict=True)))
-            slabs, masks = _broad_phase(transforms.boxes, self.reach)
-            params = Buffer(np.append(transforms.params, slabs).astype(np.float32))
-            arrays = params, Buffer(np.append(self._layout, masks)), self._table, self._neighbours, self._values
+            arrays = *self._placing(transforms), self._table, self._neighbours, self._values
             counts = len(transforms.params), np.count_nonzero(transforms.params[:, BodyColumn.CELL])
             bodies = CollidersView(*(array.constant for array in arrays), *counts, dt)  # type: ignore[call-arg]
             self._last = key, transforms, bodies
         return self._last[1:]
 
+    def _placing(self, transforms: BodyTransforms) -> tuple[Buffer, Buffer]:
+        """Return the view's `params` and `layout`, which are the last step's if nothing has moved."""
+        key = [each.tobytes() for each in (transforms.params, transforms.boxes, self._layout)]
+        if self._placed is None or self._placed[0] != key:
+            slabs, masks = _broad_phase(transforms.boxes, self.reach)
+            self._placed = key, Buffer.of(np.append(transforms.params, slabs)), Buffer(np.append(self._layout, masks))
+        return self._placed[1:]
+
     def _describe(self, place: int, time: float, dt: float) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        member = self.members[place]
+        if not isinstance(member, Solid) or member.motion is not None or len(member.rigid.poses) or member.skin:
+            return self._described(place, time, dt)
+        if (boxes := member.pieces.boxes.tobytes()) != self._still.get(place, [None])[0]:
+            self._still[place] = boxes, self._described(place, time, dt)[:2]
+        return *self._still[place][1], member.pieces.edits.copy()
+
+    def _described(self, place: int, time: float, dt: float) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         if isinstance(member := self.members[place], Walls):
             still, bounds = np.eye(4)[:3].ravel(), (member.bounds - self.origin).clip(-_FAR, _FAR)
             everywhere = np.array([[-np.inf] * 3, [np.inf] * 3])
@@ -205,16 +222,30 @@ class Colliders:
             self._stamps[key] = sdf, stamp + (sdf is not last)
         if tiles != self._tiles:
             self._index(fields)
-        parts, self._velocity_slots = [field.buffer for field in fields.values()], {}
+        counts = {n: int(each.pieces.edits.sum()) for n, each in enumerate(self.members) if not isinstance(each, Walls)}
+        stamps = [posed.get(key, counts[key[0]]) for key in fields]
+        parts: list[tuple[Buffer, object]] = list(zip([field.buffer for field in fields.values()], stamps, strict=True))
+        self._velocity_slots = {}
         for key, sdf in posed.items():
             if sdf.velocities is not None:
-                self._velocity_slots[key] = sum(map(len, parts)) // TILE_VALUES
-                parts += [sdf.velocities, Buffer.zeros(-len(sdf.velocities) % TILE_VALUES)]
-        if len(parts) != 1:
-            parts = [Buffer(np.concatenate([np.zeros(0, np.float32), *(each.read() for each in parts)]))]
-        self._values = parts[0]
+                self._velocity_slots[key] = sum(len(part) for part, _ in parts) // TILE_VALUES
+                parts += [(sdf.velocities, sdf), (Buffer.zeros(-len(sdf.velocities) % TILE_VALUES), sdf)]
+        self._join(parts)
         self._tiles, self._edits = tiles, edits
         return True
+
+    def _join(self, parts: list[tuple[Buffer, object]]) -> None:
+        """Lay buffers end to end on the device. Each has a stamp, and is copied again only when that changes."""
+        sizes = [len(part) for part, _ in parts]
+        if len(parts) == 1:
+            self._values, self._packed = parts[0][0], []
+            return
+        if not self._packed or sizes != [len(part) for part, _ in self._packed]:
+            self._values, self._packed = Buffer.empty(sum(sizes)), []
+        for n, part in enumerate(parts):
+            if not self._packed or part != self._packed[n]:
+                _copy_run(part[0].constant, sizes[n], sum(sizes[:n]), self._values)
+        self._packed = parts
 
     def _index(self, fields: dict[tuple[int, int], Field]) -> None:
         """Join the fields' tables, and give each body its own field's, or else its atlas's."""
@@ -271,6 +302,14 @@ def _broad_phase(boxes: np.ndarray, band: float) -> tuple[np.ndarray, np.ndarray
     masks = np.stack([begun.cumsum(1), ended[:, ::-1].cumsum(1)[:, ::-1]], -1).astype(np.int32)
     whole = [bounded.min((0, 1), initial=_FAR), bounded.max((0, 1), initial=-_FAR)]
     return np.concatenate([low, scale, [far], *whole]), masks.ravel()
+
+
+@kernel
+def _copy_run(source: Floats, count: int, first: int, target: Floats) -> None:
+    in_runs_of(64)
+    for block in range((count + 255) // 256):
+        for n in range(block * 256, qd.min(block * 256 + 256, count)):
+            target[first + n] = source[n]
 
 
 @kernel

@@ -6,7 +6,7 @@ from vitriol.core.field import Field
 from vitriol.core.tiles import TILE, TILE_VALUES, Tiles
 from vitriol.numerics.extrapolation import extrapolated
 from vitriol.numerics.redistance import redistance
-from vitriol.numerics.regions import label_regions
+from vitriol.numerics.regions import label_samples
 
 _FIRST = 2 * TILE_VALUES
 
@@ -23,19 +23,7 @@ def interior(field: Field) -> np.ndarray:
 
 def label(field: Field) -> np.ndarray:
     """Return each sample's component, numbered from 1, or 0 outside."""
-    from scipy import ndimage
-
-    solid = (field.buffer.read() < 0).reshape(-1, TILE, TILE, TILE)
-    solid[:2] = False
-    within_tiles = np.zeros((3, 3, 3, 3), bool)
-    within_tiles[1] = ndimage.generate_binary_structure(3, 1)
-    labels, count = ndimage.label(solid, within_tiles)
-    links = [np.zeros((1, 2), np.int32)]
-    for axis in range(3):
-        last = labels.take(TILE - 1, axis + 1)
-        first = labels.take(0, axis + 1)[field.tiles.neighbours[:, 13 + 3 ** (2 - axis)]]
-        links.append(np.stack([last, first], -1)[(last > 0) & (first > 0)])
-    return label_regions(np.concatenate(links), count + 1)[labels.ravel()]
+    return label_samples(field.tiles, field.buffer).host
 
 
 def resting(field: Field, labels: np.ndarray, down: np.ndarray) -> np.ndarray:

@@ -8,7 +8,8 @@ from vitriol.core.compute.kernels import Buffer, IRows, Rows, in_runs_of, qd, si
 from vitriol.core.tiles import Tiles, TilesView, rows_beside
 from vitriol.geometry.solids.solid import Solid
 from vitriol.numerics.recession import Ring
-from vitriol.numerics.simd.rows import broadcast, load_row, next_row, set_value, store_row
+from vitriol.numerics.simd.lane_maths import reduce_max, vabs, vmin
+from vitriol.numerics.simd.rows import broadcast, load_row, next_row, store_row
 from vitriol.numerics.stencil import upwind_distance
 
 SPREAD_CELLS = Ring.IDLE - 1  # How far a step's change is carried into the samples around.
@@ -58,24 +59,26 @@ def _restore_distance(
     """Raise the samples beside changed ones to the distance that their neighbours imply. The surface stays put."""
     in_runs_of(256)
     for row in range(tiles.slots * 64):
-        own, rings, beside = load_row(values, row * 8), load_row(ring_of, row * 8), rows_beside(tiles.neighbours, row)
-        stirred = qd.select(rings < ring, 1, 0)
-        for axis, step in qd.static(((0, -1), (0, 1), (1, -1), (1, 1), (2, -1), (2, 1))):
-            other = next_row(ring_of, 0, rings, beside, axis, step)
-            stirred += qd.select((other >= 0) & (other < ring), 1, 0)
-        stirred = qd.select(rings >= 0, stirred, 0)
-        if stirred.sum() > 0:
-            sign = qd.select(own < 0, -1.0, 1.0)
-            x, y, z = [
-                qd.min(
-                    sign * next_row(values, 0, own, beside, a, -1), sign * next_row(values, 0, own, beside, a, 1), band
-                )
-                for a in qd.static(range(3))
-            ]
-            for k in range(8):
-                if stirred[k] > 0 and qd.min(x[k], y[k], z[k]) > 0 and qd.abs(own[k]) > 0.5 * cell:
-                    implied = sign[k] * qd.min(upwind_distance(qd.Vector([x[k], y[k], z[k]]) / cell) * cell, band)
-                    if implied > own[k] + 0.02 * cell:
-                        own[k] = implied
-                        set_value(ring_of, row * 8 + k, qd.min(rings[k], ring))
+        own, zero = load_row(values, row * 8), broadcast(0.0)
+        if reduce_max(-1.0 * own) > 0.02 * cell - band:  # Nothing rises past the band.
+            rings, beside = load_row(ring_of, row * 8), rows_beside(tiles.neighbours, row)
+            stirred = qd.select(rings < ring, 1, 0)
+            for axis, step in qd.static(((0, -1), (0, 1), (1, -1), (1, 1), (2, -1), (2, 1))):
+                other = next_row(ring_of, 0, rings, beside, axis, step)
+                stirred += qd.select((other >= 0) & (other < ring), 1, 0)
+            stirred = qd.select(rings >= 0, stirred, 0)
+            if stirred.sum() > 0:
+                sign = qd.select(own < zero, zero - 1, zero + 1)
+                x, y, z = [
+                    vmin(
+                        sign * next_row(values, 0, own, beside, a, -1),
+                        vmin(sign * next_row(values, 0, own, beside, a, 1), zero + band),
+                    )
+                    for a in qd.static(range(3))
+                ]
+                implied = sign * vmin(upwind_distance(x, y, z, cell), zero + band)
+                margin = vmin(vmin(vmin(x, y), z), vmin(vabs(own) - 0.5 * cell, implied - own - 0.02 * cell))
+                rises = qd.select(stirred > 0, margin, zero) > zero
+                own = qd.select(rises, implied, own)
+                store_row(ring_of, row * 8, qd.select(rises, qd.select(rings < ring, rings, ring), rings))
         store_row(out, row * 8, own)

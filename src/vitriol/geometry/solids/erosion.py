@@ -22,6 +22,7 @@ from vitriol.numerics import recession
 from vitriol.numerics.nearest import nearest_points
 from vitriol.numerics.recession import Ring
 from vitriol.numerics.reductions import sums_by
+from vitriol.numerics.simd.lanes import lanes
 
 _MARGIN_CELLS = 1.75  # Beyond a sphere, far enough for every cube that its surface crosses.
 
@@ -213,8 +214,7 @@ def _rings(
     if protected is None and solid.limits is None:
         return rings
     if protected is None:
-        corners = solid.field.origin + (tiles.coords * TILE + [[[0]], [[TILE - 1]]]) * solid.cell
-        is_owned[2:] &= solid.beyond_region(corners.reshape(-1, 3)).reshape(2, -1).any(0)
+        is_owned[2:] &= solid.leaves_region(tiles.coords)
     if is_owned.any():
         candidates = (np.flatnonzero(is_owned)[:, None] * TILE_VALUES + np.arange(TILE_VALUES)).ravel()
         kept = solid.beyond_region(points := points_at(solid, tiles, candidates))
@@ -231,6 +231,7 @@ def _dosed(
     recession.find_doses(
         samples.order.constant, len(samples), spheres.nearest.constant, Buffer.of(doses).constant, pitting.amount,
         Buffer(corners).constant, solid.cell / pitting.size, pitting.seed % 2**30, reached.nearest, reached.doses,
+        lanes(),
     )  # fmt: skip
     return reached
 

@@ -27,7 +27,7 @@ _BLANKS = {
     "beyond": NEVER, "depth": 0, "spared": 0,
     # The seconds for which it has been heated, how hot it was when put out, and how far it is from being soaked.
     "heated": 0, "glow": 0, "lack": 1,
-    "covered": -1, "touched": 0,
+    "covered": -1, "touched": 0, **SHOWN,
 }  # fmt: skip
 
 
@@ -40,6 +40,7 @@ _BLANKS = {
     "grid",
     "is_element",
     "ledger",
+    "lit_in",
     "share_of",
     "shared_rows",
     "touched_bounds",
@@ -63,7 +64,7 @@ class Marks(AttributeRecord):
 
     def to_record(self) -> dict[str, Any]:
         """A map that is mostly blank is stored as its marked cells and their values."""
-        marked = {name: np.flatnonzero(self.grids[name] != np.float32(blank)) for name, blank in SHOWN.items()}
+        marked = {name: np.flatnonzero(grid != np.float32(_BLANKS.get(name, 0))) for name, grid in self.grids.items()}
         few = {name: cells for name, cells in marked.items() if 3 * len(cells) < len(self.grids[name])}
         sparse = {name: [cells.astype(np.int32), self.grids[name][cells]] for name, cells in few.items()}
         return vars(self) | {"grids": self.grids | sparse}
@@ -72,9 +73,9 @@ class Marks(AttributeRecord):
     def from_record(cls, **stored: Any) -> Self:
         made = super().from_record(**stored)
         made.grids = dict(made.grids)
-        for name in (name for name in SHOWN if isinstance(made.grids[name], list)):
+        for name in (name for name, grid in stored["grids"].items() if isinstance(grid, list)):
             cells, values = stored["grids"][name]
-            made.grids[name] = np.full(made.tiles.slots * TILE_VALUES, SHOWN[name], np.float32)
+            made.grids[name] = np.full(made.tiles.slots * TILE_VALUES, _BLANKS.get(name, 0), np.float32)
             made.grids[name][cells] = values
         return made
 
@@ -102,7 +103,11 @@ class Marks(AttributeRecord):
 
     def lit_at(self, points: np.ndarray) -> np.ndarray:
         """Return when fire reached each of (n, 3) points of the surface at rest, in seconds, or infinity."""
-        lit = self.grids["lit"][self.cells_of(points)] if "lit" in self.grids else np.full(len(points), NEVER)
+        return self.lit_in(self.cells_of(points))
+
+    def lit_in(self, cells: np.ndarray) -> np.ndarray:
+        """Return the same for some cells."""
+        lit = self.grids["lit"][cells] if "lit" in self.grids else np.full(len(cells), NEVER)
         return np.where(lit < np.float32(NEVER), lit, np.inf)
 
     def shared_rows(self) -> dict[str, list[str]]:

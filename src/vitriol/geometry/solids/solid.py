@@ -42,6 +42,7 @@ _UNSTORED = ("field", "_bent")
     "original_at", "parts", "per_asset", "piece_at", "surface_points", "transform_at", "vessel_faces",
     "anchor_point", "collider", "estimate", "is_element", "ledger_row", "set_time", "first_loose", "is_whole",
     "limits_of", "as_given", "bend_times", "bent", "bent_pieces", "turned", "overwrite", "book_erosion",
+    "leaves_region", "surface_samples",
 )  # fmt: skip
 @record("solid")
 class Solid:
@@ -254,13 +255,17 @@ class Solid:
         return None if self.limits is None or piece >= self.first_loose else self.limits[piece]
 
     def piece_at(self, points: np.ndarray) -> np.ndarray:
+        if len(self.pieces) == 1:
+            return np.zeros(len(points), int)
         return self.pieces.of_tiles(np.floor((points - self.field.origin) / (TILE * self.field.cell)).astype(int))
 
     def at_rest(self, points: np.ndarray) -> np.ndarray:
         return points if not self.pieces.shifts.any() else points - self.pieces.shifts[self.piece_at(points)]
 
     def in_world(self, points: np.ndarray, time: float) -> np.ndarray:
-        return placed(self.poses_at(time)[self.piece_at(points)], self.bent(points, time))
+        if len(poses := self.poses_at(time)) == 1:
+            return transformed(poses[0], self.bent(points, time))
+        return placed(poses[self.piece_at(points)], self.bent(points, time))
 
     def turned(self, points: np.ndarray, vectors: np.ndarray, time: float) -> np.ndarray:
         """Return what some vectors at those points have become in the world."""
@@ -297,6 +302,8 @@ class Solid:
 
     def original_at(self, points: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Return the distance to the surface as it was before any erosion, and its gradient at rest."""
+        if len(self.pieces) == 1:
+            return self.original.sample_with_gradient(points)
         first = self.pieces.shifts[self.pieces.roots[self.piece_at(points)]]
         return self.original.sample_with_gradient(self.at_rest(points) + first)
 
@@ -337,17 +344,30 @@ class Solid:
             return np.zeros(len(points), bool)
         limits = self.limits[self.pieces.roots[self.piece_at(points)]] if len(self.limits) > 1 else self.limits
         rest = self.at_rest(points)
-        return np.any((rest < limits[:, 0]) | (rest > limits[:, 1]), axis=1)
+        beyond = [(rest[:, n] < limits[:, 0, n]) | (rest[:, n] > limits[:, 1, n]) for n in range(3)]
+        return beyond[0] | beyond[1] | beyond[2]
+
+    def leaves_region(self, coords: np.ndarray) -> np.ndarray:
+        """Flag the tiles that have samples outside its region."""
+        corners = self.field.origin + (coords * TILE + [[[0]], [[TILE - 1]]]) * self.cell
+        return self.beyond_region(corners.reshape(-1, 3)).reshape(2, -1).any(0)
 
     def vessel_faces(self, name: str) -> np.ndarray | None:
         """Flag an asset's triangles that are the wall of a vessel, if any are."""
         return self._vessels.get(name)
 
-    def surface_points(self) -> np.ndarray:
-        """Return the samples within half a cell of the surface, each of which stands for a cell's area of it."""
+    def surface_samples(self) -> np.ndarray:
+        """Return the storage indices of the samples within half a cell of the surface, each for a cell's area of it."""
         values, half = self.field.buffer.read(), 0.5 * self.field.cell
-        points = self.field.positions(np.flatnonzero((-half <= values) & (values < half)))
-        return points if self.limits is None else points[~self.beyond_region(points)]
+        samples = np.flatnonzero((-half <= values) & (values < half))
+        if self.limits is None or not (leaves := self.leaves_region(self.field.tiles.coords)).any():
+            return samples
+        doubted = np.flatnonzero(leaves[(samples >> 9) - Slot.FIRST])
+        return np.delete(samples, doubted[self.beyond_region(self.field.positions(samples[doubted]))])
+
+    def surface_points(self) -> np.ndarray:
+        """Return where those samples lie."""
+        return self.field.positions(self.surface_samples())
 
     def edited(self, points: np.ndarray | None = None) -> None:
         """Note that the field has changed round some points, or anywhere."""

@@ -163,7 +163,7 @@ class Douse:
         ages = (clock.middle - marks.grids["quenched"]) / _STEAMS_SECONDS
         if not (steams := (ages > 0) & (ages < 4) & (marks.grids["glow"] > 0)).any():
             return
-        surface = MarkedSurface(body, marks, body.surface_points())
+        surface = MarkedSurface.of(body, marks)
         surface = surface.only(steams[surface.cells])
         kilograms = _CHAR_HEAT * body.cell**2 / water.heat_to_boil * marks.grids["glow"][surface.cells]
         flows = kilograms * np.exp(-ages[surface.cells]) / _STEAMS_SECONDS

@@ -165,8 +165,8 @@ class Kindle:
         marks, found = world.marks(self.marks), world.scratch((Kindle, id(self)), list[np.ndarray])
         state = [marks.grids.get("lit", np.zeros(0)), solid.pieces.edits]
         if not found or not all(map(np.array_equal, state, found)):
-            surface = MarkedSurface(solid, marks, solid.surface_points())
-            lit = marks.lit_at(surface.rest)
+            surface = MarkedSurface.of(solid, marks)
+            lit = marks.lit_in(surface.cells)
             surface, lit = surface.only(np.isfinite(lit)), lit[np.isfinite(lit)]
             found[:] = *map(np.copy, state), surface.lifted(lift), lit, surface.fuel(self.fuel) * solid.field.cell**2
         points, lit, areas = found[2:]

@@ -6,13 +6,14 @@ from dataclasses import dataclass
 import numpy as np
 
 from vitriol.core.causal import causal
-from vitriol.core.compute.kernels import Buffer, Floats, Static, Vecs, func, in_runs_of, kernel, qd
+from vitriol.core.compute.kernels import Buffer, Floats, Static, Vecs, func, in_runs_of, kernel, qd, simd_kernel
 from vitriol.core.errors import VitriolError, check_positive, check_range
 from vitriol.core.maths import eased, triple
 from vitriol.core.particles import BORN, Particles
 from vitriol.core.tracks import Number, Vector, check_number, check_vectors, keyed_values, number_at, vector_at
 from vitriol.numerics.masks import decayed
 from vitriol.numerics.noise import curl_at
+from vitriol.numerics.simd.lanes import batch_indices, gather, gather_axis, lanes, scatter_axis
 from vitriol.sim.clock import Clock
 from vitriol.sim.liquids.liquid import Liquid
 from vitriol.sim.swarms.swarm import Swarm
@@ -136,7 +137,7 @@ class CurlNoise(_ForceField):
         _stir(
             particles.buffer("position").constant, kicks(self.where, particles, clock).constant, len(particles),
             number_at(self.strength, clock.middle), self.size, self.rate * clock.middle, clock.seed[0] % 2**30,
-            particles.buffer("velocity"),
+            particles.buffer("velocity"), lanes(),
         )  # fmt: skip
 
 
@@ -237,14 +238,20 @@ def _draw_toward(seconds: Floats, count: int, rate: float, x: float, y: float, z
         velocity[n] = velocity[n] + decayed(rate * seconds[n]) * (qd.Vector([x, y, z]) - velocity[n])
 
 
-@kernel
+@simd_kernel
 def _stir(
-    position: Vecs, seconds: Floats, count: int, strength: float, size: float, phase: float, seed: int, velocity: Vecs
-) -> None:
-    in_runs_of(256)
-    for n in range(count):
-        if seconds[n] != 0:
-            velocity[n] = velocity[n] + seconds[n] * strength * curl_at(position[n] / size, phase, seed)
+    position: Vecs, seconds: Floats, count: int, strength: float, size: float, phase: float, seed: int, velocity: Vecs,
+    width: Static,
+) -> None:  # fmt: skip
+    in_runs_of(64)
+    for batch in range((count + width - 1) // width):
+        chosen = batch_indices(batch * width, count, width)
+        kick = gather(seconds, chosen, 0)
+        if (kick * kick).sum() > 0:
+            x, y, z = [gather_axis(position, chosen, axis) / size for axis in qd.static(range(3))]
+            flow = curl_at(x, y, z, phase, seed)
+            for axis in qd.static(range(3)):
+                scatter_axis(velocity, chosen, axis, gather_axis(velocity, chosen, axis) + strength * kick * flow[axis])
 
 
 @kernel

@@ -104,7 +104,7 @@ class BurnAway:
         spheres = spheres_about(solid, alight.points[chosen], marks.cell + 0.75 * solid.cell, 0.0)
         was_bare = np.bincount(whole.cells, minlength=len(marks.grids["lit"])) > 0
         removal = erode(solid, spheres, fuels / densities, load * strength[chosen], pitting, None, supplied)
-        _follow(MarkedSurface(solid, marks, solid.surface_points()), was_bare, removal.points)
+        _follow(MarkedSurface.of(solid, marks), was_bare, removal.points)
         return removal.mass(solid)
 
     def appetite(self, world: World) -> Appetite:

@@ -8,26 +8,26 @@ from vitriol.geometry.solids.marks import Marks
 from vitriol.geometry.solids.matter import Matter
 from vitriol.geometry.solids.solid import Solid
 from vitriol.sim.clock import Clock
+from vitriol.sim.solids.marked_surface import MarkedSurface
 from vitriol.sim.world import World
 
 FIREPROOF = -1.0
 _FLUSH_CELLS = 0.25  # A firebreak that ends so near under the surface still parts it.
 
 
-def spread_rates(
-    world: World, clock: Clock, name: str, marks: Marks, points: np.ndarray, cells: np.ndarray
-) -> tuple[np.ndarray, np.ndarray]:
+def spread_rates(world: World, clock: Clock, name: str, asked: MarkedSurface) -> tuple[np.ndarray, np.ndarray]:
     """Return the spread of each of the marks' cells, where wood is 1, or `FIREPROOF` for one that cannot burn at all.
 
     With it come flags for the cells at the edge of a break, which hold some surface that fire would cross.
-    points, cells: the samples of the solid's surface that matter, and the cell of each.
+    asked: the samples of the solid's surface that matter.
     """
-    solid = world.solid(name)
+    solid, marks = asked.solid, asked.marks
     matter = solid.matter
     by_row, rates = _rates_by_row(matter, marks), np.zeros(len(marks.grids["lit"]), np.float32)
     others = [each for each in world.rigid_names() if each != name and isinstance(world[each], Solid)]
     if not others and (by_row == by_row[0]).all():
         return rates + by_row[0], np.zeros(len(rates), bool)
+    points, cells = asked.points, asked.cells
     distance, outward = solid.field.sample_with_gradient(points)
     surface, found = points - distance[:, None] * outward, np.full(len(points), by_row[0])
     if (by_row != by_row[0]).any():

@@ -7,8 +7,11 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from vitriol.core.compute.kernels import Buffer, Ints, in_runs_of, kernel, qd
 from vitriol.core.errors import VitriolError
-from vitriol.core.maths import smoothstep
+from vitriol.core.field import Field
+from vitriol.core.maths import cube_corner, smoothstep
+from vitriol.core.tiles import TILE, TILE_VALUES, Slot, TilesView, find_tile, offset, within
 from vitriol.geometry.solids.marks import Marks
 from vitriol.geometry.solids.solid import Solid
 from vitriol.sim.clock import Clock
@@ -19,11 +22,22 @@ _RAMP_SECONDS = 0.2  # In which a flame grows, and dies.
 
 @dataclass(frozen=True, eq=False)
 class MarkedSurface:
-    """Some `points` of a solid's field, each of which stands for a cell's area of its surface."""
+    """Some `samples` of a solid's `field`, each of which stands for a cell's area of its surface.
+
+    cells: the cell of the marks that each is in.
+    """
 
     solid: Solid
     marks: Marks
-    points: np.ndarray
+    field: Field
+    samples: np.ndarray
+    cells: np.ndarray
+
+    @classmethod
+    def of(cls, solid: Solid, marks: Marks) -> "MarkedSurface":
+        """Return the whole of a solid's surface."""
+        samples = solid.surface_samples()
+        return cls(solid, marks, solid.field, samples, _cells_of(solid, marks, samples)[0])
 
     @classmethod
     def covered(cls, world: World, solid: str, marks: str) -> "MarkedSurface":
@@ -33,26 +47,31 @@ class MarkedSurface:
             raise VitriolError(f"The cell of '{marks}' is finer than its solid's; make it {body.cell:g} or more.")
         if not len(maps.tiles):
             maps.origin = body.field.origin
-        surface = cls(body, maps, body.surface_points())
-        maps.cover(surface.rest)
-        return surface
+        samples = body.surface_samples()
+        cells, lacking = _cells_of(body, maps, samples)
+        if lacking.any():
+            maps.cover(body.at_rest(body.field.positions(samples[lacking])))
+            cells = _cells_of(body, maps, samples)[0]
+        return cls(body, maps, body.field, samples, cells)
 
     def only(self, chosen: np.ndarray) -> "MarkedSurface":
-        return replace(self, points=self.points[chosen])
+        return replace(self, samples=self.samples[chosen], cells=self.cells[chosen])
+
+    @functools.cached_property
+    def points(self) -> np.ndarray:
+        """Where they lie in the field."""
+        return self.field.positions(self.samples)
 
     @functools.cached_property
     def rest(self) -> np.ndarray:
         return self.solid.at_rest(self.points)
 
     @functools.cached_property
-    def cells(self) -> np.ndarray:
-        """The cell of the marks that each point is in."""
-        return self.marks.cells_of(self.rest)
-
-    @functools.cached_property
     def shell(self) -> np.ndarray:
-        """Those cells, once each."""
-        return np.flatnonzero(np.bincount(self.cells, minlength=1))
+        """Its cells, once each."""
+        is_held = np.zeros(self.cells.max(initial=0) + 1, bool)
+        is_held[self.cells] = True
+        return np.flatnonzero(is_held)
 
     def as_given(self, cells: np.ndarray) -> np.ndarray:
         """Return the middles of some cells of its `shell`, on the solid's shapes as they were given."""
@@ -63,8 +82,14 @@ class MarkedSurface:
 
     def deepest(self) -> np.ndarray:
         """Return a grid with how far under the top of their own layer each cell's points lie at most, in metres."""
-        deepest = np.zeros_like(self.marks.grids["char"])
-        np.maximum.at(deepest, self.cells, self.solid.matter.depths(self.points))
+        solid, pieces, coords = self.solid, self.solid.pieces, self.field.tiles.coords
+        own, steps = pieces.of_tiles(coords), np.round(pieces.shifts / (TILE * solid.cell)).astype(int)
+        slots = solid.original.tiles.find(coords - steps[own] + steps[pieces.roots[own]]).astype(np.int64)
+        first = slots[(self.samples >> 9) - Slot.FIRST] * TILE_VALUES + (self.samples & 511)
+        depths = self.field.buffer.read()[self.samples] - solid.original.buffer.read()[first]
+        eaten, deepest = self.only(chosen := np.flatnonzero(depths > 0)), np.zeros_like(self.marks.grids["char"])
+        matter = solid.matter
+        np.maximum.at(deepest, eaten.cells, matter.depths(eaten.points) if matter.is_layered else depths[chosen])
         return deepest
 
     def lifted(self, height: float) -> np.ndarray:
@@ -80,6 +105,18 @@ class MarkedSurface:
         """Return each point's fuel, where wood is 1: as it is `given` by asset, or else its substance's."""
         matter = self.solid.matter
         return matter.on_surface(matter.figures("fuel", 1.0, given, "Kindle's fuel"), self.points)
+
+
+def _cells_of(solid: Solid, marks: Marks, samples: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Return `Marks.cells_of` some samples at rest, and flags for those round which it lacks any cells."""
+    coords = solid.field.tiles.coords
+    # Many samples lie half way between two cells, so each axis is rounded here, as `Marks` would.
+    along = solid.field.origin[:, None] + (coords[..., None] * TILE + np.arange(TILE)) * solid.cell
+    along -= solid.pieces.shifts[solid.pieces.of_tiles(coords)][..., None]
+    rounded = Buffer.of(np.round((along - marks.origin[:, None]) / marks.cell), np.int32)
+    cells, lacking = Buffer.empty(len(samples), np.int32), Buffer.empty(len(samples), np.int32)
+    _find_cells(marks.tiles.view, Buffer.of(samples, np.int32).constant, len(samples), rounded.constant, cells, lacking)
+    return cells.read().astype(np.intp), lacking.read() > 0
 
 
 def time_of(world: World, clock: Clock, element: str, solid: Solid) -> float:
@@ -101,3 +138,16 @@ def once_in(interval: float, clock: Clock) -> Clock | None:
         return None
     clock.memory["since"] = now
     return replace(clock, time=since, dt=now - since)
+
+
+@kernel
+def _find_cells(tiles: TilesView, samples: Ints, count: int, rounded: Ints, cells: Ints, lacking: Ints) -> None:
+    in_runs_of(1024)
+    for n in range(count):
+        first, local = ((samples[n] >> 9) - 2) * 24, within(samples[n])
+        cell = qd.Vector([rounded[first + 8 * axis + local[axis]] for axis in qd.static(range(3))])
+        slot, toward, least = find_tile(tiles, cell >> 3), (cell >> 1 & 2) - 1, 2
+        for corner in range(8):
+            step = toward * cube_corner(corner)
+            least = qd.min(least, tiles.neighbours[slot * 27 + 13 + 9 * step[0] + 3 * step[1] + step[2]])
+        cells[n], lacking[n] = slot * 512 + offset(cell), 2 - least

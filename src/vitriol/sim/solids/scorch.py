@@ -132,7 +132,7 @@ class Scorch:
         surface = MarkedSurface.covered(world, self.solid, self.marks)
         for name in _GRIDS:
             marks.grid(name)
-        points, cells, shell, grids = surface.points, surface.cells, surface.shell, marks.grids
+        shell, grids = surface.shell, marks.grids
 
         deepest = surface.deepest()
         grids["bitten"][deepest > grids["depth"] + 0.05 * solid.field.cell] = now - early
@@ -145,7 +145,7 @@ class Scorch:
         covered = self._covered(clock, surface, [*due, *heated.tolist()])
         asked = grids["eaten"] < np.float32(NEVER)
         asked[covered] = True
-        rates, edges = spread_rates(world, clock, self.solid, marks, points[asked[cells]], cells[asked[cells]])
+        rates, edges = spread_rates(world, clock, self.solid, surface.only(asked[surface.cells]))
         self._burn(clock, marks, covered, rates, due, heated, early)
         # What burns is charred right up to a break, so the cells there take their marks from those round them.
         shell = shell[~edges[shell] | (marks.grids["lit"][shell] < np.float32(NEVER))]
@@ -257,17 +257,21 @@ class Scorch:
 
     def _update_maps(self, marks: Marks, shell: np.ndarray, chars: np.ndarray, now: float) -> None:
         """Turn times into what a material reads, and extrapolate it to the cells round the surface."""
-        ages = {name: (now - marks.grids[name][shell]).clip(-1e4, 1e4) for name in ("eaten", "bitten", "wetted", "lit")}
+        known = np.zeros(len(marks.grids["lit"]), bool)
+        known[shell] = True
+        times = {name: marks.grids[name][shell] for name in ("eaten", "bitten", "wetted", "lit")}
+        marked = np.flatnonzero(np.abs(list(times.values())).min(0) < np.float32(NEVER))
+        shell, chars = shell[marked], chars[marked]
+        ages = {name: (now - each[marked]).clip(-1e4, 1e4) for name, each in times.items()}
         burning = smoothstep(ages["lit"] / 0.35)
         glowing = burning * np.exp(-np.maximum(ages["lit"] - self.lasts, 0) / 2)
-        shown = np.zeros((4, len(marks.grids["lit"])), np.float32)
+        shown = np.zeros((3, len(known)), np.float32)
         shown[0, shell] = np.exp(-ages["wetted"] / self.drying) * (1 - burning * smoothstep(ages["wetted"] / 0.3))
         shown[1, shell] = np.maximum(smoothstep(ages["lit"] / 0.9), 0.6 * chars * smoothstep(ages["eaten"] / 0.5))
         shown[2, shell] = np.maximum(_ETCHING_KELVIN * np.exp(-ages["bitten"] / 0.6), _BURNING_KELVIN * glowing)
-        known = np.zeros(shown.shape[1], bool)
-        known[shell] = True
-        shown = extrapolated(marks.tiles, shown[:3], known, 3).read().reshape(3, -1)
-        near = extrapolated(marks.tiles, np.ones(len(known), np.float32), shown.sum(0) > 0, 2).read()
+        shown = extrapolated(marks.tiles, shown, known, 3 * bool(len(shell))).host.reshape(3, -1)
+        is_shown = shown[0] + shown[1] + shown[2] > 0
+        near = extrapolated(marks.tiles, is_shown, is_shown, 2 * bool(len(shell))).read()
         shown[1], shown[2] = np.maximum(shown[1], marks.grids["char"]), shown[2] + np.float32(ROOM_TEMPERATURE)
         marks.grids |= dict(zip(SHOWN, shown, strict=True)) | {"touched": np.maximum(marks.grids["touched"], near)}
 

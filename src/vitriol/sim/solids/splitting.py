@@ -1,5 +1,6 @@
 """Turning the parts of a solid that erosion has cut free, or that have given way, into rigid bodies."""
 
+import functools
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 
@@ -78,14 +79,16 @@ class Splitting:
                 detached.remove(label)
         if not detached:
             return
-        solid.overwrite(components.remove(field, np.isin(labels, detached)), loose)
+        solid.overwrite(components.remove(field, _flagged(labels, detached)), loose)
         solid.pieces.edits[pieces] += 1
 
     def _detached(self, field: Field, labels: np.ndarray) -> Iterator[int]:
         """Yield the labels of the connected components that have broken off."""
-        world, solid, inside = self.world, self.solid, np.flatnonzero(labels)
-        sizes, example = np.bincount(labels[inside]), np.zeros(labels.max() + 1, int)
-        example[labels[inside]] = inside
+        world, solid = self.world, self.solid
+        changes = np.flatnonzero(labels[1:] != labels[:-1]) + 1  # Runs of one label are far fewer than samples.
+        sizes = np.bincount(labels[changes], np.diff(changes, append=len(labels)), 1)
+        example = np.zeros(len(sizes), int)
+        example[labels[changes]] = np.append(changes[1:], len(labels)) - 1
         points = field.positions(example[1:])
         pieces = solid.piece_at(points)
         first: Field = world.scratch((Splitting, self.name), lambda: _initial_components(solid))
@@ -106,13 +109,16 @@ class Splitting:
             largest = members[sizes[members].argmax()]
             let_down = is_fixed and origin in rested and largest not in held
             if len(members) > 1 or let_down:
-                anchored = []
-                if is_fixed:
-                    surface = inside[(field.values[inside] > -1.5 * field.cell) & np.isin(labels[inside], members)]
-                    anchored = np.unique(
-                        labels[surface[self.supports.holds(int(piece), field.positions(surface)) > 0]]
-                    ).tolist()
+                anchored = self._anchored(field, labels, int(piece), members[members != largest]) if is_fixed else []
+                if anchored or let_down:  # Otherwise the largest stays, whatever holds it.
+                    anchored += self._anchored(field, labels, int(piece), largest)
                 yield from np.setdiff1d(members, anchored or ([] if let_down else largest)).tolist()
+
+    def _anchored(self, field: Field, labels: np.ndarray, piece: int, members: np.ndarray) -> list[int]:
+        """Return the labels of those of a piece's components that something holds."""
+        own = np.flatnonzero(_flagged(labels, members))
+        surface = own[field.buffer.read()[own] > -1.5 * field.cell]
+        return np.unique(labels[surface[self.supports.holds(piece, field.positions(surface)) > 0]]).tolist()
 
     def _add_body(self, parent: int, field: Field) -> Field:
         """Add a component as a rigid body with its parent's velocity, and return its SDF in its own atlas slot."""
@@ -127,6 +133,13 @@ class Splitting:
             solid.freed = solid.freed | {len(solid.pieces): times[parent]}
         solid.rigid = solid.rigid.extended(RigidState(self.time, *(each[None] for each in state)))
         return solid.pieces.add(parent, field)
+
+
+def _flagged(labels: np.ndarray, chosen: np.ndarray | list[int]) -> np.ndarray:
+    """Return `np.isin(labels, chosen)`, which is several times slower for a few."""
+    if np.size(chosen) > 8:
+        return np.isin(labels, chosen)
+    return functools.reduce(np.logical_or, [labels == each for each in np.ravel(chosen)], np.zeros(len(labels), bool))
 
 
 def _is_fixed(solid: Solid, piece: int) -> bool:
