@@ -9,8 +9,8 @@ from typing import Any
 from vitriol.core.compute.kernels import Buffer, Floats, Rows, Static, VecRows, func, in_runs_of, qd, simd_kernel
 from vitriol.core.tiles import Tiles, TilesView, rows_beside
 from vitriol.numerics.simd.lane_maths import reduce_max, vclamp
-from vitriol.numerics.simd.padding import Pad, PaddedGrid, corners_along, locate_row, min_max, trilerp
-from vitriol.numerics.simd.rows import axis_row, broadcast, load_row, next_row, store_row
+from vitriol.numerics.simd.padding import Pad, corners_along, locate_row, min_max, padded, trilerp
+from vitriol.numerics.simd.rows import axis_row, broadcast, load_row, next_row, prefetch, store_row
 
 
 @dataclass(frozen=True)
@@ -27,8 +27,8 @@ class Backtrace:
 def trace(tiles: Tiles, centred: Buffer, dt_over_cell: float) -> Backtrace:
     """Follow the flow from every centre, by the midpoint rule."""
     backtrace = Backtrace(centred.like(len(centred)), centred.like(len(centred)))
-    padded = PaddedGrid(tiles, centred, 3).values.constant
-    _trace(tiles.view, centred.constant, padded, dt_over_cell, backtrace.back, backtrace.ahead)
+    bordered = padded(tiles, centred, 3).constant
+    _trace(tiles.view, centred.constant, bordered, dt_over_cell, backtrace.back, backtrace.ahead)
     return backtrace
 
 
@@ -40,7 +40,7 @@ def advect_velocity(tiles: Tiles, velocity: Buffer, fractions: Buffer, backtrace
     rough, low, high = (velocity.like(len(velocity)) for _ in range(3))
     for correcting, (source, offsets) in enumerate(((velocity, backtrace.back), (rough, backtrace.ahead))):
         _advect_faces(
-            tiles.view, PaddedGrid(tiles, source, 3).values.constant, offsets.constant, correcting, velocity.constant,
+            tiles.view, padded(tiles, source, 3).constant, offsets.constant, correcting, velocity.constant,
             fractions.constant, rough, low, high,
         )  # fmt: skip
     return low
@@ -50,13 +50,13 @@ def advect(tiles: Tiles, grid: Buffer, backtrace: Backtrace) -> Buffer:
     """Return a grid of one channel advected along `backtrace`, with no new extremes."""
     rough, low, high = (grid.like(len(grid)) for _ in range(3))
     for correcting, (source, offsets) in enumerate(((grid, backtrace.back), (rough, backtrace.ahead))):
-        padded = PaddedGrid(tiles, source, 1).values.constant
-        _advect_cells(tiles.view, padded, offsets.constant, correcting, grid.constant, rough, low, high)
+        bordered = padded(tiles, source, 1).constant
+        _advect_cells(tiles.view, bordered, offsets.constant, correcting, grid.constant, rough, low, high)
     return low
 
 
 @simd_kernel
-def _trace(tiles: TilesView, centred: Rows, padded: Floats, scale: float, back: Rows, ahead: Rows) -> None:
+def _trace(tiles: TilesView, centred: Rows, bordered: Floats, scale: float, back: Rows, ahead: Rows) -> None:
     in_runs_of(128)
     for row in range(tiles.slots * 64):
         size = tiles.slots * 512
@@ -66,7 +66,7 @@ def _trace(tiles: TilesView, centred: Rows, padded: Floats, scale: float, back: 
             indices, a, b, c, path = locate_row(tiles, row, -0.5 * u, -0.5 * v, -0.5 * w)
             for axis in range(3):
                 step = scale * load_row(centred, axis * size + row * 8)
-                read = corners_along(padded, axis * tiles.slots * Pad.TILE, indices, path)
+                read = corners_along(bordered, axis * tiles.slots * Pad.TILE, indices, path)
                 midway = qd.select(length > 0.01, scale * trilerp(read, a, b, c), step)
                 store_row(back, axis * size + row * 8, -1.0 * midway)
                 store_row(ahead, axis * size + row * 8, 2 * step - midway)  # It bends the same way in both directions.
@@ -87,16 +87,17 @@ def _on_faces(values: Static, start: int, row: int, beside: Static, axis: int) -
 
 @simd_kernel
 def _advect_faces(
-    tiles: TilesView, padded: Floats, backtrace: Rows, correcting: int, old: Rows, fractions: VecRows, rough: Rows,
+    tiles: TilesView, bordered: Floats, backtrace: Rows, correcting: int, old: Rows, fractions: VecRows, rough: Rows,
     low: Rows, high: Rows,
 ) -> None:  # fmt: skip
-    """Read `padded` along `backtrace`: first the old velocity, then the `rough` one. The result is in `low`."""
+    """Read `bordered` along `backtrace`: first the old velocity, then the `rough` one. The result is in `low`."""
     in_runs_of(128)
     for row in range(tiles.slots * 64):
         size, beside = tiles.slots * 512, rows_beside(tiles.neighbours, row)
         for axis in range(3):
             first = axis * size + row * 8
             own = load_row(old, first)
+            prefetch(bordered, (axis * tiles.slots + (row >> 6) + 1) * Pad.TILE + (row & 63) * 16)
             if row < 128:
                 # Where gas leaves the tiles, the still air beyond would pass for an error, and feed a false jet.
                 store_row(rough, first, broadcast(1e30))
@@ -104,7 +105,7 @@ def _advect_faces(
             else:
                 u, v, w = [_on_faces(backtrace, along * size, row, beside, axis) for along in qd.static(range(3))]
                 indices, a, b, c, path = locate_row(tiles, row, u, v, w)
-                read = corners_along(padded, axis * tiles.slots * Pad.TILE, indices, path)
+                read = corners_along(bordered, axis * tiles.slots * Pad.TILE, indices, path)
                 value = trilerp(read, a, b, c)
                 least, most = min_max(read)
                 if correcting:
@@ -123,7 +124,7 @@ def _advect_faces(
 
 @simd_kernel
 def _advect_cells(
-    tiles: TilesView, padded: Floats, backtrace: Rows, correcting: int, old: Rows, rough: Rows, low: Rows, high: Rows
+    tiles: TilesView, bordered: Floats, backtrace: Rows, correcting: int, old: Rows, rough: Rows, low: Rows, high: Rows
 ) -> None:
     """As `_advect_faces`, for values at the cells' centres."""
     in_runs_of(128)
@@ -135,7 +136,7 @@ def _advect_cells(
         else:
             u, v, w = [load_row(backtrace, axis * size + row * 8) for axis in qd.static(range(3))]
             indices, a, b, c, path = locate_row(tiles, row, u, v, w)
-            read = corners_along(padded, 0, indices, path)
+            read = corners_along(bordered, 0, indices, path)
             value = trilerp(read, a, b, c)
             if correcting:
                 after = load_row(rough, row * 8) + 0.5 * (own - value)

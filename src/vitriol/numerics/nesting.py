@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from vitriol.core.compute.kernels import Buffer, Ints, IVec, Rows, Static, func, in_runs_of, qd, simd_kernel
-from vitriol.core.tiles import TILE_VALUES, Tiles, TilesView, offset, tile_of, within
+from vitriol.core.tiles import TILE_VALUES, Tiles, TilesView, offset, packed, tile_of, within
 from vitriol.numerics.simd.rows import load_row, store_row, value_at
 
 BLOCK = 4
@@ -28,14 +28,14 @@ def nest(fine: Tiles, coarse: Tiles, shift: int) -> TileNesting:
 
 def tiles_within(blocks: np.ndarray, cells: int) -> np.ndarray:
     """Return the coordinates of the tiles within so many cells, on every axis, of some (n, 3) blocks."""
-    coords = Tiles(blocks).coords
-    for axis in range(3):
-        low, high = (coords[:, axis] * BLOCK - cells) >> 3, (coords[:, axis] * BLOCK + BLOCK - 1 + cells) >> 3
-        span = int((high - low).max(initial=0)) + 1
-        coords = np.repeat(coords[None], span, 0)
-        coords[..., axis] = np.minimum(low + np.arange(span)[:, None], high)
-        coords = Tiles(coords).coords
-    return coords
+    keys = packed(blocks)  # Each axis has 21 bits of a key, and counts from the middle of those.
+    for place in (42, 21, 0):
+        first = ((keys >> place & (1 << 21) - 1) - (1 << 20)) * BLOCK
+        rest, low, high = keys & ~((1 << 21) - 1 << place), first - cells >> 3, first + BLOCK - 1 + cells >> 3
+        steps = np.arange(int((high - low).max(initial=0)) + 1)[:, None]
+        keys = np.sort(rest + (np.minimum(low + steps, high) + (1 << 20) << place), None)
+        keys = keys[np.diff(keys, prepend=-1) > 0]
+    return ((keys[:, None] >> np.array([42, 21, 0]) & (1 << 21) - 1) - (1 << 20)).astype(np.int32)
 
 
 def regridded(grid: Buffer, old: Tiles, new: Tiles) -> Buffer:

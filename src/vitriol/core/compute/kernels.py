@@ -81,8 +81,12 @@ def in_order() -> None:
         qd.loop_config(serialize=True)
 
 
+def can_prefetch() -> bool:
+    return current_device().keeps_machine_code
+
+
 # They are meant to run while a kernel is compiled, which Quadrants accepts without a warning only from its own modules.
-in_runs_of.__module__ = in_order.__module__ = qd.loop_config.__module__
+in_runs_of.__module__ = in_order.__module__ = can_prefetch.__module__ = qd.loop_config.__module__
 
 
 class Kernel:

@@ -4,6 +4,7 @@ import contextlib
 import functools
 import gc
 import importlib
+import re
 import textwrap
 import types
 from collections.abc import Callable, Sequence
@@ -13,6 +14,8 @@ from vitriol.core.compute.device import qd
 from vitriol.core.compute.launching import as_declared, kept, used_fields
 
 Translation = tuple[str, list[tuple[int, str]]]  # LLVM's text, and the place and name of each field that it reads.
+# Quadrants has no prefetch, so `rows.prefetch` asks for the greater of a number and -3e38, which would change nothing.
+_PREFETCH = re.compile(r"(%\d+) = atomicrmw fmax (ptr %[\w.]+), float 0xC7EC363CC0000000 .*")
 
 
 class _Traced(Exception):
@@ -41,7 +44,11 @@ def llvm_text(function: Callable[..., Any], kinds: dict[str, Any], arguments: Se
             stack.callback(gc.enable)
         compiled(*map(as_declared, arguments))
     made = program.compile_kernel(program.config(), program.get_device_caps(), kept(inner, "kernel_cpp"))
-    return made.compiled_kernel_data._debug_dump_to_string(), used_fields(inner, kinds)
+    text, count = _PREFETCH.subn(
+        r"call void @llvm.prefetch.p0(\2, i32 0, i32 2, i32 1)\n  \1 = fadd float 0.0, 0.0",
+        made.compiled_kernel_data._debug_dump_to_string(),
+    )
+    return text + "\ndeclare void @llvm.prefetch.p0(ptr, i32, i32, i32)" * bool(count), used_fields(inner, kinds)
 
 
 @functools.cache

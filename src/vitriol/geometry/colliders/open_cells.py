@@ -1,11 +1,13 @@
 """Which of a gas's fine cells the colliders leave open, and clipping its backtrace against those that move."""
 
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
 from vitriol.core.compute.kernels import Buffer, Floats, Ints, Rows, Vec, func, in_runs_of, kernel, qd, simd_kernel
-from vitriol.core.tiles import TILE, TILE_VALUES, Slot, Tiles, TilesView, sample_at
+from vitriol.core.maths import cube_corner
+from vitriol.core.tiles import TILE, TILE_VALUES, Slot, Tiles, TilesView, sample_at, tile_of
 from vitriol.geometry.colliders.colliders import Colliders
 from vitriol.geometry.colliders.view import (
     BodyColumn,
@@ -21,8 +23,6 @@ from vitriol.geometry.colliders.view import (
     unit,
 )
 from vitriol.geometry.solids.walls import Walls
-from vitriol.numerics.boundary import Boundary, Cut
-from vitriol.numerics.nesting import TileNesting, parent_of
 from vitriol.numerics.simd.rows import store_row
 
 
@@ -41,26 +41,17 @@ class OpenCells:
     swept: np.ndarray
 
 
-def find_open_cells(
-    colliders: Colliders,
-    time: float,
-    dt: float,
-    tiles: Tiles,
-    cell: float,
-    nested: TileNesting,
-    coarse: Boundary,
-    reach: int,
-) -> OpenCells:
+def find_open_cells(colliders: Colliders, time: float, dt: float, tiles: Tiles, cell: float, reach: int) -> OpenCells:
     """Find the open cells over a step in which nothing moves more than `reach` cells."""
-    first = closed_bits(colliders.view(time, dt), tiles, cell, nested, coarse)
+    first = closed_bits(colliders.view(time, dt), tiles, cell)
     before = after = either = open_mask(first)
-    closed, swept = first.read().reshape(-1, 64).max(1) > 0, _swept(colliders, time, dt, tiles, cell, reach)
+    swept = np.append([False, False], swept_tiles(colliders, time, dt, tiles.coords, cell, reach))
+    closed = first.read().reshape(-1, 16).any(1)
     if swept.any():
-        last, slots = Buffer(first.read().copy()), Buffer(np.flatnonzero(swept).astype(np.int32))
-        bodies, forced = colliders.view(time + dt, dt), int(Cut.NEAR)
-        _find_closed(bodies, tiles.view, slots.constant, len(slots), nested, coarse.cut.constant, forced, cell, last)
+        last = Buffer(np.where(np.repeat(swept, 16), np.int32(0), first.read()))
+        _close(colliders.view(time + dt, dt), tiles, np.flatnonzero(swept), cell, last)
         after, either = open_mask(last), open_mask(Buffer(first.read() & last.read()))
-        closed |= last.read().reshape(-1, 64).any(1)
+        closed |= last.read().reshape(-1, 16).any(1)
     # No tiles are kept behind a wall, and a flow that read fresh air there would draw it in through the floor.
     behind = colliders.origin + (tiles.coords * TILE - 0.5) * cell
     for walls in colliders.members:
@@ -69,17 +60,22 @@ def find_open_cells(
     return OpenCells(before, after, either, closed, swept)
 
 
-def closed_bits(bodies: CollidersView, tiles: Tiles, cell: float, nested: TileNesting, coarse: Boundary) -> Buffer:
-    """Return a bit for each closed cell of each row, at the time of the `coarse` boundary."""
-    closed, slots = Buffer.zeros(tiles.slots * 64, np.int32), Buffer(np.arange(Slot.FIRST, tiles.slots, dtype=np.int32))
-    _find_closed(bodies, tiles.view, slots.constant, len(slots), nested, coarse.cut.constant, 0, cell, closed)
+def closed_bits(bodies: CollidersView, tiles: Tiles, cell: float) -> Buffer:
+    """Return a bit for each closed cell. Each eighth of a tile has two integers, and x is slowest in both orders."""
+    closed = Buffer.zeros(tiles.slots * 16, np.int32)
+    _close(bodies, tiles, np.arange(Slot.FIRST, tiles.slots), cell, closed)
     return closed
+
+
+def _close(bodies: CollidersView, tiles: Tiles, slots: np.ndarray, cell: float, closed: Buffer) -> None:
+    if bodies.count:
+        _find_closed(bodies, tiles.view, Buffer(slots.astype(np.int32)).constant, len(slots), cell, closed)
 
 
 def open_mask(closed: Buffer) -> Buffer:
     """Return a grid with 1 for each open cell, from the bits of `closed_bits`."""
-    is_open = Buffer.empty(len(closed) // 64 * TILE_VALUES)
-    _unpack_bits(closed.constant, len(closed), is_open)
+    is_open = Buffer.empty(len(closed) // 16 * TILE_VALUES)
+    _unpack_bits(closed.constant, 4 * len(closed), is_open)
     return is_open
 
 
@@ -95,11 +91,14 @@ def clip_backtrace(
         _clip(bodies, tiles.view, chosen.constant, len(slots), cell, is_open.constant, backtrace)
 
 
-def _swept(colliders: Colliders, time: float, dt: float, tiles: Tiles, cell: float, reach: int) -> np.ndarray:
-    transforms, swept = colliders.transforms(time, dt), np.zeros(tiles.slots, bool)
+def swept_tiles(
+    colliders: Colliders, time: float, dt: float, coords: np.ndarray, cell: float, reach: int
+) -> np.ndarray:
+    """Say for each of some tiles whether a moving body may come within `reach` cells of it."""
+    transforms, swept = colliders.transforms(time, dt), np.zeros(len(coords), bool)
     boxes = transforms.boxes[transforms.params[:, BodyColumn.MOVING] > 0] / cell + [[-reach], [reach]]
     for low, high in np.floor(boxes / TILE):
-        swept[Slot.FIRST :] |= ((tiles.coords >= low) & (tiles.coords <= high)).all(1)
+        swept |= ((coords >= low) & (coords <= high)).all(1)
     return swept
 
 
@@ -137,29 +136,54 @@ def is_closed(bodies: CollidersView, centre: Vec, cell: float) -> bool:
     return closed
 
 
+@func
+def _closed_in_block(bodies: CollidersView, body: int, corner: Vec, cell: float) -> Any:
+    """Return the bits of the cells that a body closes in a block of 4³, whose lowest corner is given in cells.
+
+    It walks an octree, and a cube that is well clear of the surface is settled by the distance at its centre.
+    """
+    its_cell, found, n, level = param(bodies, body, BodyColumn.CELL), qd.Vector([0, 0]), 0, 2
+    margin = _margin(its_cell, cell)
+    while n < 64:  # Cells are counted along a Morton curve.
+        at, side = 2 * cube_corner(n >> 3) + cube_corner(n & 7), 1 << level
+        centre, closed, settled = (corner + at + 0.5 * side) * cell, False, True
+        if level == 0:
+            closed = _closes(bodies, body, centre, cell)
+        else:
+            # From the cube's centre to its cells', and a third more, since an eaten solid's field is no exact distance.
+            distance, radius = distance_to(bodies, body, centre)[3], 1.15 * (side - 1) * cell
+            closed = distance < -radius
+            settled = closed or distance > radius + margin
+        if closed:
+            bits = qd.select(level == 2, -1, qd.select(level == 1, 0x330033, 1) << (at[0] & 1) * 16 + at[1] * 4 + at[2])
+            found |= qd.select(level == 2 or qd.Vector([0, 1]) == at[0] >> 1, bits, 0)
+        n += qd.select(settled, 1 << 3 * level, 0)
+        level = qd.select(settled, qd.select(n & 7, 0, 1), level - 1)
+    return found
+
+
 @kernel
-def _find_closed(
-    bodies: CollidersView, tiles: TilesView, slots: Ints, count: int, nested: TileNesting, cut: Ints, forced: int,
-    cell: float, closed: Ints,
-) -> None:  # fmt: skip
-    """Try the cells that are near a body, by the coarse `cut` or by the bits that are `forced`."""
-    in_runs_of(128)
-    for job in range(count * 64):
-        row = slots[job >> 6] * 64 + (job & 63)
-        first, near, found = parent_of(tiles, nested, row * 8), forced, 0
-        for k in qd.static(range(8)):
-            near |= cut[first + (k >> nested.shift)]
-        for k in range(qd.select(near & Cut.NEAR, 8, 0)):
-            if (forced | cut[first + (k >> nested.shift)]) & Cut.NEAR:
-                found |= qd.select(is_closed(bodies, (sample_at(tiles, row * 8 + k) + 0.5) * cell, cell), 1 << k, 0)
-        closed[row] = found
+def _find_closed(bodies: CollidersView, tiles: TilesView, slots: Ints, count: int, cell: float, closed: Ints) -> None:
+    in_runs_of(32)
+    for job in range(count * 8):
+        slot, found = slots[job >> 3], qd.Vector([0, 0])
+        corner = qd.cast(tile_of(tiles, slot) * 8 + 4 * cube_corner(job & 7), qd.f32)
+        first, last = slab_of(bodies, (corner + 0.5) * cell), slab_of(bodies, (corner + 3.5) * cell)
+        body = next_body(bodies, first, last, 0)
+        while body < bodies.count:
+            found |= _closed_in_block(bodies, body, corner, cell)
+            body = next_body(bodies, first, last, body + 1)
+        for half in qd.static(range(2)):
+            closed[slot * 16 + (job & 7) * 2 + half] = found[half]
 
 
 @simd_kernel
 def _unpack_bits(closed: Ints, rows: int, is_open: Rows) -> None:
     in_runs_of(2048)
     for row in range(rows):
-        bits = qd.Vector([1, 2, 4, 8, 16, 32, 64, 128]) & qd.select(row < 128, 255, closed[row])
+        first, shift = (row >> 6) * 16 + (row >> 5 & 1) * 8 + (row & 4) + (row >> 4 & 1), (row & 8) * 2 + (row & 3) * 4
+        both = closed[first] >> shift & 15 | (closed[first + 2] >> shift & 15) << 4
+        bits = qd.Vector([1, 2, 4, 8, 16, 32, 64, 128]) & qd.select(row < 128, 255, both)
         store_row(is_open, row * 8, qd.select(bits > 0, 0.0, 1.0))
 
 

@@ -4,129 +4,136 @@ The second part is a flux between neighbours (after Boris and Book 1973), so wha
 MacCormack's clamp instead fills in the undershoot behind every edge, which makes smoke lag its own velocity.
 """
 
+from enum import IntEnum
 from typing import Any
 
 import numpy as np
 
-from vitriol.core.compute.kernels import Buffer, Floats, Ints, Rows, Static, func, in_runs_of, qd, simd_kernel
-from vitriol.core.tiles import TILE_VALUES, Tiles, TilesView, index_beside, rows_beside
-from vitriol.numerics.simd.lane_maths import reduce_max, vabs, vclamp, vmax, vmin
-from vitriol.numerics.simd.lanes import gather
-from vitriol.numerics.simd.padding import Pad, PaddedGrid, bounded_index, corners_along, locate_row, min_max, trilerp
-from vitriol.numerics.simd.rows import broadcast, load_row, shifted, store_row, value_at
+from vitriol.core.compute.kernels import Buffer, Floats, Fours, Ints, Rows, Static, func, in_runs_of, qd, simd_kernel
+from vitriol.core.tiles import TILE_VALUES, Tiles, TilesView
+from vitriol.numerics.simd.interleaving import Lanes, interleaved, joined, locate_filled, prefetch_next, sample_open
+from vitriol.numerics.simd.lane_maths import reduce_max, reduce_sum, vabs, vclamp, vmax, vmin
+from vitriol.numerics.simd.rows import broadcast, load_row, prefetch, store_row
+
+
+class Sum(IntEnum):
+    """What is known of a channel in a tile after advection."""
+
+    TOTAL = 0
+    POSITIVE = 1  # The sum of the values over zero.
+    SQUARED = 2  # That of their squares.
+    PEAK = 3
+    SHARPENED = 4  # What the antidiffusion added to the total.
+    COUNT = 5
 
 
 def advect_amounts(
-    tiles: Tiles, grid: Buffer, channels: np.ndarray, traces: np.ndarray, back: Buffer, before: Buffer, after: Buffer,
-    near_solid: int, added: np.ndarray | None = None,
-) -> None:  # fmt: skip
-    """Advect a grid in place, with no new extremes. It must be zero outside its tiles.
+    tiles: Tiles, grid: Buffer, held: np.ndarray, reached: np.ndarray, traces: np.ndarray, back: Buffer,
+    before: Buffer, after: Buffer, near_solid: int,
+) -> Buffer:  # fmt: skip
+    """Advect a grid in place, with no new extremes, and return each `Sum` by slot and channel.
 
-    channels: for each slot, a bit for each channel that may be non-zero there, before or afterwards.
+    held, reached: for each slot, a bit for each channel that may be non-zero there before, and then or afterwards.
     traces: for each channel, the size under which it becomes zero. A trace would otherwise spread to every cell.
-    back: where each cell's contents were a step ago, in cells from it.
+    back: where each cell's contents were a step ago, in cells from it. The grid must be zero outside its tiles.
     before, after: 1 for each cell that is open at the step's start, which alone are read, and at its end, which alone
         are filled.
-    near_solid: the bit of `channels` that says that a stencil from the slot may meet a closed cell.
-    added: if given, what the antidiffusion adds to each of the first channels in each slot is added to it.
+    near_solid: the bit that says in `held` that a slot has a closed cell, and in `reached` that one may be near.
     """
-    present, least = int(np.bitwise_or.reduce(channels)), Buffer(traces)
-    wanted = Buffer(np.concatenate([np.full(2, -1, np.int32), channels[2:]]))
-    opened = (PaddedGrid(tiles, before, 1).values if present & near_solid else Buffer.empty(8)).constant
-    for first in range(0, len(traces), Pad.MOST_CHANNELS):
-        if count := (present >> first & (1 << min(len(traces) - first, Pad.MOST_CHANNELS)) - 1).bit_length():
-            live, padded = Buffer.empty(tiles.slots * 64, np.int32), PaddedGrid(tiles, grid, count, first, wanted)
-            low, high = after.like(count * len(after)), after.like(count * len(after))
-            shared = tiles.view, back.constant, first, count, wanted.constant, near_solid, after.constant
-            read = padded.values.constant, padded.filled.constant, least.constant, opened
-            _interpolate(*shared, *read, live, low, high, grid)
-            del padded, read
-            if added is not None:
-                added[first : first + count] -= _sums(tiles, grid, len(added), first, count)
-            _sharpen(*shared, live.constant, low, high.constant, grid)
-            if added is not None:
-                added[first : first + count] += _sums(tiles, grid, len(added), first, count)
+    counts = (reached[2:] >> np.arange(len(traces))[:, None] & 1).sum(1)
+    order = np.argsort(-counts, kind="stable")[
+        : np.count_nonzero(counts)
+    ]  # Those that fill the same tiles go together.
+    sums, least = Buffer.zeros(tiles.slots * len(traces) * Sum.COUNT), Buffer(traces)
+    for first in range(0, len(order), 4):
+        group = order[first : first + 4]
+        channels, wanted = Buffer(np.resize(group, 4).astype(np.int32)), _flags(reached, group, near_solid)
+        copy, filled = interleaved(tiles, grid, channels, _flags(held, group, near_solid), before)
+        rough, high = (Buffer.empty(len(group) * tiles.slots * TILE_VALUES) for _ in range(2))
+        shared = tiles.view, back.constant, channels.constant, len(group), wanted.constant, after.constant
+        _interpolate(*shared, copy.constant, filled.constant, least.constant, rough, grid, high)
+        _sharpen(*shared, rough.constant, high.constant, len(traces), grid, sums)
+    return sums
 
 
-def _sums(tiles: Tiles, grid: Buffer, channels: int, first: int, count: int) -> np.ndarray:
-    return np.asarray(grid.read().reshape(-1, tiles.slots, TILE_VALUES)[:channels][first : first + count].sum(2))
-
-
-@func
-def _channels_at(filled: Static, indices: Static, path: Static) -> Any:
-    """Return a bit for each channel that is not zero round the end of a row's path, for any lane and for each."""
-    sheet = bounded_index(indices[0]) // Pad.SHEET
-    some, near = filled[sheet] | filled[sheet + 1], qd.Vector([-1 for _ in qd.static(range(8))])
-    if path[3]:
-        some |= filled[sheet + 2]
-    else:
-        sheets = qd.Vector([bounded_index(indices[k]) // Pad.SHEET for k in qd.static(range(8))])
-        near = gather(filled, sheets, 0) | gather(filled, sheets, 1)
-        some = near[0] | near[1] | near[2] | near[3] | near[4] | near[5] | near[6] | near[7]
-    return some, near
+def _flags(bits: np.ndarray, group: np.ndarray, near_solid: int) -> Buffer:
+    """Return each slot's `Lanes` for a group of channels."""
+    flags = np.where(bits & near_solid, np.int32(Lanes.CLOSED), np.int32(0))
+    for lane, channel in enumerate(group.tolist()):
+        flags |= (bits >> channel & 1) << lane
+    flags[:2] = 0
+    return Buffer(flags)
 
 
 @simd_kernel
 def _interpolate(
-    tiles: TilesView, back: Rows, first: int, count: int, channels: Ints, near_solid: int, is_open: Rows,
-    padded: Floats, filled: Ints, traces: Floats, opened: Floats, live: Ints, low: Rows, high: Rows, grid: Rows,
+    tiles: TilesView, back: Rows, channels: Ints, count: int, wanted: Ints, is_open: Rows, copy: Fours, filled: Ints,
+    traces: Floats, rough: Rows, low: Rows, high: Rows,
 ) -> None:  # fmt: skip
-    """Fill `grid` from `padded` at the end of each backtrace, and keep the range of the corners that were read.
+    """Fill `rough` from the end of each backtrace, and where it is not zero keep the range of the corners read.
 
-    `live` gets a bit for each channel of a row that is not all zero. The range is kept only for those.
+    `low` is the grid itself, and the others have only the four channels.
     """
-    in_runs_of(64)
-    for row in range(128, tiles.slots * 64):
-        size, found = tiles.slots * 512, 0
-        wanted = channels[row >> 6] >> first & (1 << count) - 1
-        if wanted != 0:
-            u, v, w = [load_row(back, axis * size + row * 8) for axis in qd.static(range(3))]
-            indices, a, b, c, path = locate_row(tiles, row, u, v, w)
-            some, near = _channels_at(filled, indices, path)
-            free, share, blocked = [broadcast(1.0) for _ in qd.static(range(8))], broadcast(1.0), False
-            if channels[row >> 6] & near_solid and some != 0:
-                there = corners_along(opened, 0, indices, path)
-                for n in qd.static(range(8)):
-                    free[n] = there[n]
-                share, blocked = trilerp(free, a, b, c), reduce_max(1 - min_max(free)[0]) > 0
-            # A short step brings only its share of a trace to the next cell, and faint smoke must still get there.
-            travel = vclamp(2 * vmax(vmax(vabs(u), vabs(v)), vabs(w)), broadcast(1e-3), broadcast(1.0))
-            for channel in range(count):
-                at, spare = (first + channel) * size + row * 8, channel * size + row * 8
-                if wanted >> channel & 1:
-                    value, least, most = broadcast(0.0), broadcast(0.0), broadcast(0.0)
-                    if some >> channel & 1:
-                        # A tile with none of a channel may not have been padded.
-                        has = near >> channel & 1
-                        read = corners_along(padded, channel * tiles.slots * Pad.TILE, indices * has, path)
-                        value = trilerp(read, a, b, c)
-                        if blocked:
-                            value = trilerp([read[n] * free[n] for n in qd.static(range(8))], a, b, c)
-                            value /= qd.max(share, 1e-6)
-                            for n in qd.static(range(8)):
-                                read[n] += (1 - free[n]) * (value - read[n])
-                        least, most = min_max(read)
-                    kept = qd.select(vabs(value) > traces[first + channel] * travel, load_row(is_open, row * 8), 0.0)
-                    store_row(grid, at, qd.select(kept > 0, value, 0.0))
-                    if reduce_max(kept) > 0:
-                        found |= 1 << channel
-                        store_row(low, spare, qd.select(kept > 0, least, 0.0))
-                        store_row(high, spare, qd.select(kept > 0, most, 0.0))
-        live[row] = found
+    in_runs_of(256)
+    for row in range(tiles.slots * 64):
+        size, lanes, is_filled = tiles.slots * 512, wanted[row >> 6], False
+        if lanes & Lanes.CHANNELS:
+            prefetch_next(tiles, copy, row)
+            for axis in qd.static(range(3)):
+                prefetch(back, axis * size + row * 8 + 512)
+            offsets = [load_row(back, axis * size + row * 8) for axis in qd.static(range(3))]
+            indices, past, is_filled = locate_filled(tiles, filled, row, offsets)
+            if is_filled:
+                values, least, most = sample_open(copy, indices, past)
+                # A short step brings only its share of a trace to the next cell, and faint smoke must still get there.
+                travel = 2 * vmax(vmax(vabs(offsets[0]), vabs(offsets[1])), vabs(offsets[2]))
+                travel = vclamp(travel, broadcast(1e-3), broadcast(1.0))
+                if lanes & Lanes.CLOSED:
+                    travel = qd.select(load_row(is_open, row * 8) > 0, travel, 1e30)
+                for lane in qd.static(range(4)):
+                    if lanes >> lane & 1:
+                        first, kept = lane * size + row * 8, vabs(values[lane]) > traces[channels[lane]] * travel
+                        store_row(rough, first, qd.select(kept, values[lane], 0.0))
+                        store_row(low, channels[lane] * size + row * 8, least[lane])
+                        prefetch(rough, first + 256)
+                        prefetch(low, channels[lane] * size + row * 8 + 256)
+                        prefetch(high, first + 256)
+                        store_row(high, first, most[lane])
+        if not is_filled:
+            for lane in range(count):
+                if lanes >> lane & 1 or row < 64:
+                    store_row(rough, lane * size + row * 8, broadcast(0.0))
 
 
 @func
-def _line(values: Static, start: int, own: Static, beside: Static, beyond: Static, axis: Static) -> Any:
-    """Return the rows two and one below `own` along an axis, and one and two above it."""
+def _pair(values: Static, first: int) -> Any:
+    """Return two rows that are next to each other along y, as one vector."""
+    start = first & 0x7FFFFFF0
+    return joined(load_row(values, start), load_row(values, start + 8))
+
+
+@func
+def _line(values: Static, homes: Static, pair: int, own: Static, axis: Static) -> Any:
+    """Return the samples two and one below a pair of rows along an axis, and one and two above them.
+
+    `homes` says where the tiles begin: those below and above on each axis, and then the pair's own.
+    """
     found = [own for _ in qd.static(range(4))]
-    if qd.static(axis < 2):
-        for n, places, side in qd.static(((0, 1, 0), (1, 0, 0), (2, 0, 1), (3, 1, 1))):
-            found[n] = load_row(values, start + (beside, beyond)[places][qd.static(2 * axis + side)])
+    if qd.static(axis == 0):
+        for n, step in qd.static(((0, -8), (1, -4), (2, 4), (3, 8))):
+            home = qd.select((pair + step) >> 5 == 0, homes[6], homes[n >> 1])
+            found[n] = _pair(values, home + (pair + step & 31) * 16)
+    elif qd.static(axis == 1):
+        found[0] = _pair(values, pair * 16 + qd.select(pair & 3 == 0, homes[2] + 48, homes[6] - 16))
+        found[3] = _pair(values, pair * 16 + qd.select(pair & 3 == 3, homes[3] - 48, homes[6] + 16))
+        for n, parts in qd.static(((1, (found[0], own)), (2, (own, found[3])))):
+            found[n] = qd.Vector([parts[qd.static(k >> 3)][k ^ 8] for k in qd.static(range(16))])
     else:
-        found[1] = shifted(own, value_at(values, start + beside[4]), -1)
-        found[0] = shifted(found[1], value_at(values, start + beside[4] - 1), -1)
-        found[2] = shifted(own, value_at(values, start + beside[5]), 1)
-        found[3] = shifted(found[2], value_at(values, start + beside[5] + 1), 1)
+        parts = _pair(values, homes[4] + pair * 16), own, _pair(values, homes[5] + pair * 16)
+        for n, step in qd.static(((0, -2), (1, -1), (2, 1), (3, 2))):
+            found[n] = qd.Vector(
+                [parts[qd.static((k & 7) + step + 8 >> 3)][k & 8 | k + step & 7] for k in qd.static(range(16))]
+            )
     return found
 
 
@@ -141,47 +148,70 @@ def _antidiffusion(upwind: Static, across: Static, downwind: Static, offset: Sta
     behind, own, ahead, lean = sign * upwind, sign * across, sign * downwind, 1 - 2 * offset
     flux = 0.75 * offset * (1 - offset) * (own + lean * (1 / 3) * (behind - own))
     # Three axes draw on one cell. The 0.7 limits a peak's two sides alike, so that it neither leads nor lags.
-    most = vmin(0.5 * behind, offset * vmin(own, vmax(ahead, broadcast(0.0)) + 0.7 * lean * own))
-    return sign * vmax(vmin(flux, most), broadcast(0.0))
+    most = vmin(0.5 * behind, offset * vmin(own, qd.select(ahead > 0, ahead, 0.0) + 0.7 * lean * own))
+    limited = vmin(flux, most)
+    return qd.select(limited > 0, sign * limited, 0.0)
+
+
+@func
+def _halves(pair: Static) -> Any:
+    return [qd.Vector([pair[8 * half + k] for k in qd.static(range(8))]) for half in qd.static(range(2))]
 
 
 @simd_kernel
 def _sharpen(
-    tiles: TilesView, back: Rows, first: int, count: int, channels: Ints, near_solid: int, is_open: Rows, live: Ints,
-    low: Rows, high: Rows, grid: Rows,
+    tiles: TilesView, back: Rows, channels: Ints, count: int, wanted: Ints, is_open: Rows, rough: Rows,
+    high: Rows, width: int, grid: Rows, sums: Floats,
 ) -> None:  # fmt: skip
-    in_runs_of(64)
-    for row in range(128, tiles.slots * 64):
-        if live[row] != 0:
-            size, beside = tiles.slots * 512, rows_beside(tiles.neighbours, row)
-            beyond = qd.Vector(
-                [index_beside(tiles.neighbours, beside[n], n >> 1, 2 * (n & 1) - 1) for n in qd.static(range(4))]
-            )
-            steps_back = [load_row(back, axis * size + row * 8) for axis in qd.static(range(3))]
-            offsets = [each - qd.floor(each + 0.5) for each in steps_back]
-            for channel in range(count):
-                if live[row] >> channel & 1:
-                    start, spare = (first + channel) * size, channel * size + row * 8
-                    own = load_row(grid, start + row * 8)
+    in_runs_of(16)
+    for job in range(tiles.slots * count):
+        size, slot, lane = tiles.slots * 512, job // count, job % count
+        if wanted[slot] >> lane & 1:
+            around = [tiles.neighbours[slot * 27 + n] for n in qd.static((4, 22, 10, 16, 12, 14, 13))]
+            homes = [lane * size + each * 512 * (wanted[each] >> lane & 1) for each in around]
+            zero = joined(broadcast(0.0), broadcast(0.0))
+            found = [zero for _ in qd.static(range(Sum.COUNT))]
+            own_start, beyond = channels[lane] * size, tiles.neighbours[qd.min(slot + 1, tiles.slots - 1) * 27 + 22]
+            for pair in range(32):
+                ahead = slot * 512 + 512 + pair * 16 & 0x7FFFFFF0
+                for values, start in qd.static(((rough, lane * size), (high, lane * size), (grid, own_start))):
+                    prefetch(values, start + ahead)
+                prefetch(back, qd.min(lane, 2) * size + ahead)
+                prefetch(rough, lane * size + beyond * 512 + pair * 16)
+                first, own, after = slot * 512 + pair * 16, _pair(rough, homes[6] + pair * 16), zero
+                sizes = _halves(vabs(own))
+                if reduce_max(sizes[0] + sizes[1]) > 0:
                     after = own
                     for axis in qd.static(range(3)):
-                        line = _line(grid, start, own, beside, beyond, axis)
+                        line = _line(rough, homes, pair, own, axis)
                         steps = [line[1] - line[0], own - line[1], line[2] - own, line[3] - line[2]]
-                        if channels[row >> 6] & near_solid:
-                            free = _line(is_open, 0, load_row(is_open, row * 8), beside, beyond, axis)
+                        if wanted[slot] & Lanes.CLOSED:
+                            free = _line(is_open, [each * 512 for each in around], pair, _pair(is_open, first), axis)
                             for near, far in qd.static(((1, 0), (2, 3))):
                                 steps[near] *= free[near]
                                 steps[far] *= free[near] * free[far]
-                        a, b, c, d = [
-                            qd.select(offsets[axis] < 0, steps[n], -1.0 * steps[3 - n]) for n in qd.static(range(4))
-                        ]
-                        offset = vabs(offsets[axis])
-                        after += _antidiffusion(a, b, c, offset) - _antidiffusion(b, c, d, offset)
-                    least, most = load_row(low, spare), load_row(high, spare)
-                    store_row(low, spare, vclamp(after, least, most))
-    in_runs_of(512)
-    for row in range(128, tiles.slots * 64):
-        for channel in range(qd.select(live[row] != 0, count, 0)):
-            if live[row] >> channel & 1:
-                size = tiles.slots * 512
-                store_row(grid, (first + channel) * size + row * 8, load_row(low, channel * size + row * 8))
+                        moved = _pair(back, axis * size + first)
+                        moved = moved - qd.floor(moved + 0.5)
+                        a, b, c, d = [qd.select(moved < 0, steps[n], steps[3 - n]) for n in qd.static(range(4))]
+                        offset = vabs(moved)
+                        gain = _antidiffusion(a, b, c, offset) - _antidiffusion(b, c, d, offset)
+                        after = qd.select(moved < 0, after + gain, after - gain)
+                    after = vclamp(after, _pair(grid, own_start + first), _pair(high, lane * size + first))
+                    after = qd.select(own != 0, after, 0.0)
+                    above = qd.select(after > 0, after, 0.0)
+                    found[Sum.TOTAL] += after
+                    found[Sum.POSITIVE] += above
+                    found[Sum.SQUARED] += above * above
+                    found[Sum.PEAK] = vmax(found[Sum.PEAK], above)
+                    found[Sum.SHARPENED] += after - own
+                rows = _halves(after)
+                for half in qd.static(range(2)):
+                    store_row(grid, own_start + first + 8 * half, rows[half])
+            for n in qd.static(range(Sum.COUNT)):
+                parts = _halves(found[n])
+                total = (
+                    reduce_max(vmax(parts[0], parts[1]))
+                    if qd.static(n == Sum.PEAK)
+                    else reduce_sum(parts[0] + parts[1])
+                )
+                sums[(slot * width + channels[lane]) * Sum.COUNT + n] = total

@@ -12,9 +12,11 @@ from typing import Any
 import numpy as np
 
 from vitriol.core.compute.kernels import Buffer, Floats, Rows, Static, func, in_runs_of, qd, simd_kernel
-from vitriol.core.tiles import TILE_VALUES, Tiles, TilesView, find_tile, tile_of
-from vitriol.numerics.simd.lane_maths import reduce_max, vabs, vlog, vmax
-from vitriol.numerics.simd.rows import broadcast, evens, load_row, odds, store_row
+from vitriol.core.tiles import TILE_VALUES, Tiles, TilesView
+from vitriol.numerics.nesting import TileNesting, nest, parent_of
+from vitriol.numerics.simd.lane_maths import reduce_max, reduce_sum, vabs, vlog, vmax
+from vitriol.numerics.simd.rows import broadcast, evens, load_row, odds, prefetch
+from vitriol.numerics.simd.vectors import store_run
 
 
 class GasChannel(IntEnum):
@@ -35,9 +37,13 @@ class Front(IntEnum):
 
 @dataclass(frozen=True)
 class TileSummary:
-    """For each slot: a bit for each channel that is not all zero, and its fuel. `blocks` hold visible gas."""
+    """For each slot: a bit for each channel, and each eighth, that is not all zero, and its fuel.
+
+    `blocks` hold visible gas.
+    """
 
     channels: np.ndarray
+    octants: np.ndarray
     fuel: np.ndarray
     blocks: np.ndarray
 
@@ -49,12 +55,12 @@ def activity_thresholds(cell: float) -> np.ndarray:
 
 
 def summarise_tiles(tiles: Tiles, values: Buffer, cell: float) -> TileSummary:
-    found = Buffer.empty(3 * tiles.slots)
+    found = Buffer.empty(4 * tiles.slots)
     _summarise(values.constant, tiles.slots, Buffer(activity_thresholds(cell)).constant, found)
-    channels, octants, fuel = found.read().reshape(-1, 3).T
-    tile, octant = np.nonzero(octants[2:, None].astype(np.int32) >> np.arange(8) & 1)
+    channels, octants, showing = found.read().reshape(-1, 4).T[:3].astype(np.int32)
+    tile, octant = np.nonzero(showing[2:, None] >> np.arange(8) & 1)
     blocks = tiles.coords[tile] * 2 + (octant[:, None] >> [2, 1, 0] & 1)
-    return TileSummary(channels.astype(np.int32), fuel.astype(np.float64), blocks)
+    return TileSummary(channels, octants, found.read()[3::4].astype(np.float64), blocks)
 
 
 def coarse_state(tiles: Tiles, values: Buffer, shift: int, coarse: Tiles, growing: bool) -> tuple[Buffer, Buffer]:
@@ -62,8 +68,8 @@ def coarse_state(tiles: Tiles, values: Buffer, shift: int, coarse: Tiles, growin
 
     If `growing`, the second is the logarithm of how much it swells in this step.
     """
-    heat, growth = Buffer.empty(coarse.slots * TILE_VALUES), Buffer.empty(coarse.slots * TILE_VALUES if growing else 8)
-    _restrict(tiles.view, coarse.view, values.constant, shift, int(growing), heat, growth)
+    heat, growth = Buffer.zeros(coarse.slots * TILE_VALUES), Buffer.zeros(coarse.slots * TILE_VALUES if growing else 8)
+    _restrict(tiles.view, nest(tiles, coarse, shift), values.constant, shift, int(growing), heat, growth)
     return heat, growth
 
 
@@ -82,48 +88,55 @@ def step_growth(swell: Static) -> Any:
 
 @simd_kernel
 def _summarise(values: Rows, slots: int, faint: Floats, found: Floats) -> None:
-    in_runs_of(8)
+    in_runs_of(16)
     for slot in range(slots):
-        present, showing, fuel = 0, 0, 0.0
+        present, fuel = 0, 0.0
+        held, showing = qd.Vector.zero(qd.i32, 8), qd.Vector.zero(qd.i32, 8)
         for channel in range(GasChannel.COUNT):
-            total = broadcast(0.0)
-            for quarter in range(4):
-                first, peak = (channel * slots + slot) * 512 + (quarter >> 1) * 256 + (quarter & 1) * 32, broadcast(0.0)
-                for x in range(4):
-                    for y in qd.static(range(4)):
-                        row = load_row(values, first + x * 64 + y * 8)
-                        peak, total = vmax(peak, vabs(row)), total + row
-                low, high = qd.max(peak[0], peak[1], peak[2], peak[3]), qd.max(peak[4], peak[5], peak[6], peak[7])
-                present |= qd.select(qd.max(low, high) > 0, 1 << channel, 0)
-                halves = qd.select(low > faint[channel], 1, 0) | qd.select(high > faint[channel], 2, 0)
-                showing |= halves << 2 * quarter
-            fuel = qd.select(channel == GasChannel.FUEL, total.sum(), fuel)
-        found[3 * slot], found[3 * slot + 1], found[3 * slot + 2] = float(present), float(showing), fuel
+            total, most = broadcast(0.0), broadcast(0.0)
+            for half in range(2):
+                peaks = [broadcast(0.0), broadcast(0.0)]
+                for x in range(4 * half, 4 * half + 4):
+                    first = (channel * slots + slot) * 512 + x * 64
+                    for n in qd.static(range(4)):
+                        prefetch(values, first + 512 + 16 * n)
+                    for part in qd.static(range(2)):
+                        a, b, c, d = [load_row(values, first + part * 32 + y * 8) for y in qd.static(range(4))]
+                        peaks[part] = vmax(peaks[part], vmax(vmax(vabs(a), vabs(b)), vmax(vabs(c), vabs(d))))
+                        total += (a + b) + (c + d)
+                for part in qd.static(range(2)):
+                    octants = qd.Vector([1, 1, 1, 1, 2, 2, 2, 2]) << 4 * half + 2 * part
+                    held |= qd.select(peaks[part] > 0, octants, 0)
+                    showing |= qd.select(peaks[part] > faint[channel], octants, 0)
+                    most = vmax(most, peaks[part])
+            present |= qd.select(reduce_max(most) > 0, 1 << channel, 0)
+            fuel = qd.select(channel == GasChannel.FUEL, reduce_sum(total), fuel)
+        found[4 * slot], found[4 * slot + 3] = float(present), fuel
+        for n, bits in qd.static(((1, held), (2, showing))):
+            found[4 * slot + n] = float(bits[0] | bits[1] | bits[2] | bits[3] | bits[4] | bits[5] | bits[6] | bits[7])
 
 
 @simd_kernel
 def _restrict(
-    tiles: TilesView, coarse: TilesView, values: Rows, shift: int, growing: int, heat: Rows, growth: Rows
+    tiles: TilesView, nested: TileNesting, values: Rows, shift: Static, growing: int, heat: Floats, growth: Floats
 ) -> None:
-    in_runs_of(32)
-    for sheet in range(coarse.slots * 8):
-        size, detail, corner, x = tiles.slots * 512, 1 << shift, tile_of(coarse, sheet >> 3), (sheet & 7) << shift
-        for row in range(sheet * 8, sheet * 8 + 8):
-            y, warm, grown = (row & 7) << shift, broadcast(0.0), broadcast(0.0)
-            for part in range(qd.select(sheet < 16, 0, detail)):  # A coarse row runs through so many fine tiles.
-                child = find_tile(tiles, (corner << shift) + qd.Vector([x >> 3, y >> 3, part]))
-                held_here, grown_here = broadcast(0.0), broadcast(0.0)
-                for n in range(qd.select(child < 2, 0, detail * detail)):
-                    first = child * 512 + ((x & 7) + (n >> shift)) * 64 + ((y & 7) + (n & detail - 1)) * 8
-                    swell = load_row(values, GasChannel.SWELL * size + first)
-                    held_here += load_row(values, GasChannel.HEAT * size + first) / (1 + swell)
-                    if growing != 0 and reduce_max(vabs(swell)) > 0:
-                        grown_here += vlog(step_growth(swell))
-                for _ in range(shift):
-                    held_here = evens(held_here, held_here) + odds(held_here, held_here)
-                    grown_here = evens(grown_here, grown_here) + odds(grown_here, grown_here)
-                share = qd.select((qd.Vector([0, 1, 2, 3, 4, 5, 6, 7]) << shift) >> 3 == part, 1.0 / detail**3, 0.0)
-                warm, grown = warm + share * held_here, grown + share * grown_here
-            store_row(heat, row * 8, warm)
+    in_runs_of(16)
+    for slot in range(2, tiles.slots):
+        size, detail, side = tiles.slots * 512, qd.static(1 << shift), qd.static(8 >> shift)
+        corner = parent_of(tiles, nested, slot * 512)
+        for place in range(qd.select(corner < 1024, 0, side * side)):
+            x, y, warm, grown = place >> 3 - shift, place & side - 1, broadcast(0.0), broadcast(0.0)
+            for n in range(detail * detail):
+                first = slot * 512 + (x * detail + (n >> shift)) * 64 + (y * detail + (n & detail - 1)) * 8
+                for channel in qd.static((GasChannel.HEAT, GasChannel.SWELL)):
+                    prefetch(values, channel * size + first + 1024)
+                swell = load_row(values, GasChannel.SWELL * size + first)
+                warm += load_row(values, GasChannel.HEAT * size + first) / (1 + swell)
+                if growing != 0 and reduce_max(vabs(swell)) > 0:
+                    grown += vlog(step_growth(swell))
+            for _ in qd.static(range(shift)):
+                warm, grown = evens(warm, warm) + odds(warm, warm), evens(grown, grown) + odds(grown, grown)
+            means = [qd.Vector([each[k] for k in qd.static(range(8 >> shift))]) for each in qd.static((warm, grown))]
+            store_run(heat, corner + x * 64 + y * 8, qd.static(0.125**shift) * means[0])
             if growing:
-                store_row(growth, row * 8, grown)
+                store_run(growth, corner + x * 64 + y * 8, qd.static(0.125**shift) * means[1])

@@ -79,15 +79,26 @@ def to_int(given: Static) -> Any:
 
 @func
 def vexp(row: Static) -> Any:
-    powers = row
-    return qd.Vector([qd.exp(powers[k]) for k in qd.static(range(powers.n))])
+    """Return e to some powers, to within rounding. Those under -87 give 0."""
+    powers = qd.min(qd.max(row, -88.0), 88.0)
+    twos = qd.floor(powers * 1.442695041 + 0.5)
+    x, bits = powers - twos * 0.693147181, (to_int(twos) + 127) << 23
+    rest = 1 + x * (1 + x * (1 / 2 + x * (1 / 6 + x * (1 / 24 + x * (1 / 120 + x * (1 / 720 + x * (1 / 5040)))))))
+    scale = qd.Vector([qd.bit_cast(bits[k], qd.f32) for k in qd.static(range(bits.n))])
+    return rest * qd.select(powers > -87, scale, 0.0)
 
 
 @func
 def vlog(row: Static) -> Any:
-    """Return the library's logarithms, number by number. `fast_log` takes all at once, and is less exact."""
+    """Return the natural logarithms of positive numbers, to within rounding."""
     numbers = row
-    return qd.Vector([qd.log(numbers[k]) for k in qd.static(range(8))])
+    bits = qd.Vector([qd.bit_cast(numbers[k], qd.i32) for k in qd.static(range(numbers.n))])
+    twos = (bits + -0x3F3504F3) >> 23  # What is left then lies between the roots of a half and of two.
+    left = bits - (twos << 23)
+    rest = qd.Vector([qd.bit_cast(left[k], qd.f32) for k in qd.static(range(left.n))])
+    ratio = (rest - 1) / (rest + 1)
+    x = ratio * ratio
+    return 0.693147181 * to_float(twos) + ratio * (2 + x * (2 / 3 + x * (2 / 5 + x * (2 / 7 + x * (2 / 9)))))
 
 
 @func

@@ -8,34 +8,24 @@ reads the constant outside, even if its far corners lie in some other tile.
 from enum import IntEnum
 from typing import Any
 
-import numpy as np
-
-from vitriol.core.compute.kernels import Buffer, Ints, Rows, Static, func, in_runs_of, qd, simd_kernel
+from vitriol.core.compute.kernels import Buffer, Floats, Rows, Static, func, in_runs_of, qd, simd_kernel
 from vitriol.core.tiles import Tiles, TilesView, find_tile, tile_of
 from vitriol.numerics.simd.lane_maths import reduce_max, to_int, vmax, vmin
 from vitriol.numerics.simd.lanes import gather
-from vitriol.numerics.simd.rows import broadcast, load_row, store_row, value_at
+from vitriol.numerics.simd.rows import broadcast, load_row, value_at
 
 
 class Pad(IntEnum):
     LINE = 10
-    SHEET = 104  # Ten lines, filled up to whole rows.
-    TILE = 1040
-    MOST_CHANNELS = 4  # More would not fit a 31-bit index.
+    SHEET = 100
+    TILE = 1000
 
 
-class PaddedGrid:
-    """Up to four channels of a grid, from the `first`, in tiles of 10³ samples.
-
-    channels: for each slot, a bit for each channel to copy. Without it, all are.
-    `filled` has, for each sheet across x of each tile, a bit for each channel that is not all zero there.
-    """
-
-    def __init__(self, tiles: Tiles, grid: Buffer, count: int, first: int = 0, channels: Buffer | None = None) -> None:
-        self.values = Buffer.empty(count * tiles.slots * Pad.TILE)
-        self.filled = Buffer.empty(tiles.slots * 10, np.int32)
-        wanted = (channels or self.filled).constant, 0 if channels else -1
-        _pad(tiles.view, grid.constant, first, count, *wanted, self.values, self.filled)
+def padded(tiles: Tiles, grid: Buffer, count: int, first: int = 0) -> Buffer:
+    """Return up to four channels of a grid, from the `first`, in tiles of 10³ samples."""
+    copy = Buffer.empty(count * tiles.slots * Pad.TILE + 8)
+    _pad(tiles.view, grid.constant, first, count, copy)
+    return copy
 
 
 @func
@@ -106,16 +96,21 @@ def _locate(tiles: TilesView, slot: int, x: Static, y: Static, z: Static) -> Any
     to_x, in_x, past_x = _split(x)
     to_y, in_y, past_y = _split(y)
     to_z, in_z, past_z = _split(z)
-    near = vmax(vmax(to_x * to_x, to_y * to_y), to_z * to_z) < 2
-    around = to_int(qd.select(near, to_x * 9 + to_y * 3 + to_z + 13, 13.0))
-    homes = gather(tiles.neighbours, around + slot * 27, 0)
+    place = to_int(vmin(vmax(in_x * 100.0 + in_y * 10.0 + in_z, broadcast(0.0)), broadcast(888.0)))  # Even for NaN.
+    return slots_around(tiles, slot, to_x, to_y, to_z) * int(Pad.TILE) + place, past_x, past_y, past_z
+
+
+@func
+def slots_around(tiles: TilesView, slot: int, x: Static, y: Static, z: Static) -> Any:
+    """Return the slots of the tiles that are a row of whole steps from one."""
+    near = vmax(vmax(x * x, y * y), z * z) < 2
+    homes = gather(tiles.neighbours, to_int(qd.select(near, x * 9 + y * 3 + z + 13, 13.0)) + slot * 27, 0)
     if reduce_max(qd.select(near, 0.0, 1.0)) > 0:
         for k in range(8):
             lane = qd.Vector([0, 1, 2, 3, 4, 5, 6, 7]) == k
-            step = qd.Vector([int(qd.select(lane, to, 0.0).sum()) for to in qd.static((to_x, to_y, to_z))])
+            step = qd.Vector([int(qd.select(lane, to, 0.0).sum()) for to in qd.static((x, y, z))])
             homes = qd.select(lane, find_tile(tiles, tile_of(tiles, slot) + step), homes)
-    place = to_int(vmin(vmax(in_x * 104.0 + in_y * 10.0 + in_z, broadcast(0.0)), broadcast(920.0)))  # Even for NaN.
-    return homes * int(Pad.TILE) + place, past_x, past_y, past_z
+    return homes
 
 
 @func
@@ -154,39 +149,17 @@ def min_max(c: Static) -> Any:
 
 
 @simd_kernel
-def _pad(
-    tiles: TilesView, grid: Rows, first: int, count: int, channels: Ints, always: int, padded: Rows, filled: Ints
-) -> None:
-    in_runs_of(64)
-    for job in range(tiles.slots * 10):
-        slot, x, found = job // 10, job % 10 - 1, 0
-        wanted = (channels[slot] | always) >> first
-        beside = [tiles.neighbours[slot * 27 + 9 + (x >> 3) * 9 + n] * 64 for n in qd.static(range(9))]
-        for channel in range(count):
-            if wanted >> channel & 1:
-                start = (first + channel) * tiles.slots * 64 + (x & 7) * 8
-                sheets = [_row_index(start + each) for each in beside]
-                lines = [_line(grid, sheets, y) for y in qd.static(range(-1, 9))]
-                rows = [
-                    qd.Vector([lines[qd.static(n // 10 % 10)][n % 10] for n in qd.static(range(8 * r, 8 * r + 8))])
-                    for r in qd.static(range(13))
-                ]
-                size, out = broadcast(0.0), _row_index((channel * tiles.slots * 10 + job) * 13)
-                for r in qd.static(range(13)):
-                    size += rows[r] * rows[r]
-                    store_row(padded, (out + r) * 8, rows[r])
-                found |= qd.select(reduce_max(size) > 0, 1 << channel, 0)
-        filled[job] = found
-
-
-@func
-def _row_index(row: int) -> int:
-    """As `bounded_index`, for a count of rows."""
-    return qd.min(row & 0x7FFFFFFF, 0xFFFF000)
-
-
-@func
-def _line(grid: Static, sheets: Static, y: Static) -> Any:
-    lower, middle, upper = [(sheets[qd.static(3 + 3 * (y >> 3) + z)] + (y & 7)) * 8 for z in qd.static(range(3))]
-    below, row, above = value_at(grid, lower + 7), load_row(grid, middle), value_at(grid, upper)
-    return below, row[0], row[1], row[2], row[3], row[4], row[5], row[6], row[7], above
+def _pad(tiles: TilesView, grid: Rows, first: int, count: int, copy: Floats) -> None:
+    in_runs_of(256)
+    for job in range(count * tiles.slots * 10):
+        tile, x = job // 10, job % 10 - 1
+        channel, out = tile // tiles.slots, bounded_index(job * Pad.SHEET)
+        around = (tile - channel * tiles.slots) * 27 + 9 + (x >> 3) * 9
+        start = (first + channel) * tiles.slots * 512 + (x & 7) * 64
+        sheets = [start + tiles.neighbours[around + n] * 512 for n in qd.static(range(9))]
+        for y in qd.static(range(-1, 9)):
+            lower, middle, upper = [sheets[qd.static(3 + 3 * (y >> 3) + z)] + (y & 7) * 8 for z in qd.static(range(3))]
+            below, row, above = value_at(grid, lower + 7), load_row(grid, middle), value_at(grid, upper)
+            for k in qd.static(range(8)):
+                copy[out + qd.static(10 * y + 11 + k)] = row[k]
+            copy[out + qd.static(10 * y + 10)], copy[out + qd.static(10 * y + 19)] = below, above

@@ -5,7 +5,7 @@ All of these also take a flat array, which is what a GPU has. Indices count numb
 
 from typing import Any
 
-from vitriol.core.compute.kernels import Static, Vec, func, qd
+from vitriol.core.compute.kernels import Static, Vec, can_prefetch, func, qd
 
 
 @func
@@ -24,6 +24,19 @@ def store_row(values: Static, first: int, row: Static, width: Static = 8) -> Non
     else:
         for k in qd.static(range(width)):
             values[first + k] = row[k]
+
+
+@func
+def prefetch(values: Static, index: int) -> None:
+    """Have a CPU start to fetch the 16 floats round an index, which may lie past the end. It is for parallel loops.
+
+    By itself it follows only a few long runs through memory, and a kernel on tiles reads many short ones.
+    """
+    if qd.static(can_prefetch()):
+        if qd.static(len(values.element_shape())):
+            qd.atomic_max(values[index >> qd.static(values.element_shape()[0].bit_length() - 1)][0], -3e38)
+        else:
+            qd.atomic_max(values[index], -3e38)
 
 
 @func

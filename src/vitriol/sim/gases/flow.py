@@ -13,19 +13,19 @@ from vitriol.core.tiles import TILE, TILE_VALUES, Slot, Tiles
 from vitriol.core.tracks import Number, Vector, check_number, check_vectors, number_at, vector_at
 from vitriol.geometry.colliders.colliders import Colliders
 from vitriol.geometry.colliders.cut_cells import CutCells
-from vitriol.geometry.colliders.open_cells import closed_bits, find_open_cells, open_mask
+from vitriol.geometry.colliders.open_cells import closed_bits, find_open_cells, open_mask, swept_tiles
 from vitriol.geometry.colliders.view import CollidersView
 from vitriol.geometry.shapes import Box
 from vitriol.geometry.solids.walls import Walls
 from vitriol.numerics.advection import Backtrace, trace
 from vitriol.numerics.boundary import Boundary
 from vitriol.numerics.faces import add_uniform, at_centres
-from vitriol.numerics.gas.eddies import eddy_table
 from vitriol.numerics.gas.mixing import mix
 from vitriol.numerics.gas.pressure import clamp_narrow_faces, project_gas, target_divergence
-from vitriol.numerics.gas.refinement import refine_backtrace
+from vitriol.numerics.gas.refinement import FineBacktrace, Wisps
 from vitriol.numerics.gas.reflection import advect_reflected
 from vitriol.numerics.gas.state import TileSummary, coarse_state, summarise_tiles
+from vitriol.numerics.gas.upstream import found_upstream
 from vitriol.numerics.gas.vorticity import max_vorticity, vorticity, with_eddy_viscosity
 from vitriol.numerics.nesting import tiles_within
 from vitriol.numerics.peaks import max_abs, tile_max_abs
@@ -113,7 +113,7 @@ class Flow:
 
         centred, dt_over_cell = at_centres(gas.air, gas.velocity), clock.dt / gas.cell
         backtrace, curl = trace(gas.air, centred, dt_over_cell), vorticity(gas.air, centred)
-        is_open = self._advect_scalars(gas, colliders, bulk, boundary, summary, growth, unmet, backtrace, curl, clock)
+        is_open = self._advect_scalars(gas, colliders, bulk, summary, growth, unmet, backtrace, curl, clock)
         if mixing := number_at(self.mixing, clock.middle):
             mix(gas.tiles, gas.values, gas.nested(), curl, is_open, mixing * clock.dt / gas.cell)
         diffused = with_eddy_viscosity(gas.air, gas.velocity, curl, boundary.face_fraction, dt_over_cell)
@@ -133,11 +133,11 @@ class Flow:
     ) -> Boundary:
         """Move the velocity to the tiles round the visible gas and the fast air, and return their solid boundary."""
         blocks = np.concatenate([summary.blocks >> gas.shift, _active_blocks(gas, clock.memory.get("wind"))])
-        gas.move_air(self._tiles(blocks, self.padding, gas.cell, gas, colliders))
+        gas.move_air(_tiles_at(gas, self._coords(blocks, self.padding, gas.cell, gas, colliders)))
         cut_cells = world.scratch((Flow, self.gas, colliders), lambda: CutCells(colliders, gas.cell))
         return cut_cells.boundary(gas.air, clock.time, clock.dt)
 
-    def _tiles(self, blocks: np.ndarray, reach: int, cell: float, gas: Gas, colliders: Colliders) -> Tiles:
+    def _coords(self, blocks: np.ndarray, reach: int, cell: float, gas: Gas, colliders: Colliders) -> np.ndarray:
         """Return the tiles within `reach` of some blocks, less those wholly beyond the limit or a wall."""
         coords = tiles_within(blocks, reach)
         boxes = [
@@ -148,8 +148,7 @@ class Flow:
         for box in boxes:
             low, high = np.floor((box - gas.origin) / (cell * TILE) + 1e-4)
             coords = coords[((coords >= low) & (coords <= high)).all(1)]
-        tiles = Tiles(coords)
-        return next((old for old in (gas.air, gas.tiles) if old.same_as(tiles)), tiles)  # Reuse its hash table.
+        return coords
 
     def _apply_wind(self, gas: Gas, clock: Clock) -> None:
         """Change the velocity of all the air, the constant tiles included, by as much as the wind has."""
@@ -165,7 +164,7 @@ class Flow:
         heat, growth = coarse_state(gas.tiles, gas.values, gas.shift, gas.air, growing=True)
         density, gas.swelling, divergence = target_divergence(heat, growth, gas.expansion, clock.dt, gas.cell)
         sealed = clock.memory.get("sealed", False)
-        volumes = functools.partial(_open_fractions, gas, colliders.view(clock.time, clock.dt), boundary)
+        volumes = functools.partial(_open_fractions, gas, colliders.view(clock.time, clock.dt))
         solved = project_gas(gas.air, gas.velocity, density, divergence, boundary, self.tolerance, sealed, volumes)
         clock.memory["sealed"] = solved.removed is not None
         clock.memory["shut in"] = False
@@ -184,7 +183,7 @@ class Flow:
         return solved.values, density, growth, Buffer(denied)
 
     def _advect_scalars(
-        self, gas: Gas, colliders: Colliders, bulk: Bulk | None, boundary: Boundary, summary: TileSummary,
+        self, gas: Gas, colliders: Colliders, bulk: Bulk | None, summary: TileSummary,
         growth: Buffer, unmet: Buffer | None, backtrace: Backtrace, curl: Buffer, clock: Clock,
     ) -> Buffer:  # fmt: skip
         """Advect smoke, heat and fuel on to the fine tiles that they can reach. Return 1 for each open cell."""
@@ -194,25 +193,40 @@ class Flow:
                 f"'{self.gas}' has blown up, to {speed:.3g} m/s. Use less fuel or force, or more substeps."
             )
         reach = math.ceil(cfl * gas.detail) + 1
-        tiles = self._tiles(summary.blocks, reach, gas.fine_cell, gas, colliders)
+        coords = self._coords(summary.blocks, reach, gas.fine_cell, gas, colliders)
+        gas.check_size(len(coords), len(gas.air))
+        fine = FineBacktrace(gas.air, gas.shift, backtrace.back, curl, self._wisps(gas, curl, clock))
+        stirred = _recently_swept(
+            coords, swept_tiles(colliders, clock.time, clock.dt, coords, gas.fine_cell, reach), clock
+        )
+        # A solid that moves may take a path anywhere within reach, and a sealed space shares out its gas.
+        bounds, is_needed = fine.bounds(coords), stirred | clock.memory["shut in"]
+        bounds = Buffer(np.where(is_needed[:, None], np.float32(reach - 1), bounds.read().reshape(-1, 6)).ravel())
+        is_needed |= found_upstream(coords, bounds, gas.tiles, summary.channels, summary.octants) > 0
+        tiles, bounds = _tiles_at(gas, coords[is_needed]), Buffer(bounds.read().reshape(-1, 6)[is_needed].ravel())
         conserved = dilute(gas, tiles, summary, growth, unmet, cfl)
-        cells = find_open_cells(colliders, clock.time, clock.dt, tiles, gas.fine_cell, gas.nested(), boundary, reach)
-        push_out_of_solids(gas, cells, colliders, clock)
+        cells = find_open_cells(colliders, clock.time, clock.dt, tiles, gas.fine_cell, reach)
+        if push_out_of_solids(gas, cells, colliders, clock):
+            conserved.channels[:] = summarise_tiles(tiles, gas.values, gas.fine_cell).channels
         if bulk is not None:
             cells = bulk.closing(gas, cells)
-        back, swept = self._fine_backtrace(gas, curl, backtrace.back, clock), _recently_swept(tiles, cells.swept, clock)
-        bodies = colliders.view(clock.time, clock.dt)
-        advect_gas(gas, conserved, back, reach, cells, bodies, swept, clock.memory["shut in"])
+        bodies, stirred = colliders.view(clock.time, clock.dt), np.append([False, False], stirred[is_needed])
+        back = fine.on(tiles, gas.nested())
+        advect_gas(gas, conserved, back, bounds, reach, cells, bodies, stirred, clock.memory["shut in"])
         return cells.after
 
-    def _fine_backtrace(self, gas: Gas, curl: Buffer, back: Buffer, clock: Clock) -> Buffer:
+    def _wisps(self, gas: Gas, curl: Buffer, clock: Clock) -> Wisps:
         wisps = number_at(self.wisps, clock.middle)
         if gas.detail == 1 or not wisps:
-            return refine_backtrace(gas.tiles, gas.air, gas.nested(), back, curl, 0.0, Buffer.empty(8))
+            return Wisps()
         # An eddy that the cells miss is about as fast as the velocity differs between them.
         phase = clock.memory["phase"] = clock.memory.get("phase", 0.0) + 0.1 * max_vorticity(curl) * clock.dt / gas.cell
-        gain = wisps * clock.dt / gas.fine_cell
-        return refine_backtrace(gas.tiles, gas.air, gas.nested(), back, curl, gain, eddy_table(phase, clock.seed[0]))
+        return Wisps(wisps * clock.dt / gas.fine_cell, phase, clock.seed[0])
+
+
+def _tiles_at(gas: Gas, coords: np.ndarray) -> Tiles:
+    tiles = Tiles(coords)
+    return next((old for old in (gas.air, gas.tiles) if old.same_as(tiles)), tiles)  # Reuse its hash table.
 
 
 def _margins(core: Box, limit: Box) -> np.ndarray:
@@ -230,22 +244,22 @@ def _active_blocks(gas: Gas, wind: np.ndarray | None) -> np.ndarray:
     return np.concatenate([2 * fast, 2 * fast + 1])
 
 
-def _recently_swept(tiles: Tiles, swept: np.ndarray, clock: Clock) -> np.ndarray:
-    """Say for each slot whether a moving solid has swept it lately."""
+def _recently_swept(coords: np.ndarray, swept: np.ndarray, clock: Clock) -> np.ndarray:
+    """Say for each of some sorted tiles whether a moving solid has swept it lately."""
     if not swept.any() and "swept" not in clock.memory:
         return swept
-    times = np.full(tiles.slots, -np.inf)
+    times = np.full(len(coords) + Slot.FIRST, -np.inf)
     if "swept" in clock.memory:
-        times[tiles.find(clock.memory.pop("swept"))] = clock.memory.pop("swept at")
-    times[swept], times[: Slot.FIRST] = clock.time, -np.inf
+        times[Tiles(coords).find(clock.memory.pop("swept"))] = clock.memory.pop("swept at")
+    times = np.where(swept, clock.time, times[Slot.FIRST :])
     if (stirred := times > clock.time - _SWEPT_SECONDS).any():
-        clock.memory["swept"], clock.memory["swept at"] = tiles.coords[stirred[Slot.FIRST :]], times[stirred]
+        clock.memory["swept"], clock.memory["swept at"] = coords[stirred], times[stirred]
     return stirred
 
 
-def _open_fractions(gas: Gas, bodies: CollidersView, boundary: Boundary) -> np.ndarray:
+def _open_fractions(gas: Gas, bodies: CollidersView) -> np.ndarray:
     """Return the share of each coarse cell whose fine cells are open. It is never quite zero."""
-    is_open = open_mask(closed_bits(bodies, gas.tiles, gas.fine_cell, gas.nested(), boundary)).read()
+    is_open = open_mask(closed_bits(bodies, gas.tiles, gas.fine_cell)).read()
     closed = gas.tiles.samples()[is_open[2 * TILE_VALUES :] == 0] >> gas.shift
     counts = np.bincount(gas.air.indices(closed), minlength=gas.air.slots * TILE_VALUES)
     return np.maximum(1 - counts / gas.detail**3, 1e-6).astype(np.float32)

@@ -85,14 +85,15 @@ def off_solids(world: World, clock: Clock, gas: Gas, points: np.ndarray) -> np.n
     return moved
 
 
-def push_out_of_solids(gas: Gas, open_cells: OpenCells, colliders: Colliders, clock: Clock) -> None:
-    """Move what is in closed cells, where a solid has grown or been put, to the nearest open ones."""
+def push_out_of_solids(gas: Gas, open_cells: OpenCells, colliders: Colliders, clock: Clock) -> bool:
+    """Move what is in closed cells, where a solid has grown or been put, to the nearest open ones, if there is any."""
     if not len(cells := _stranded(gas, open_cells.before, open_cells.closed)):
-        return
+        return False
     amounts = gas.channels[: GasChannel.FLAME]
     splat = cell_weights(colliders, clock, gas, (gas.tiles.samples(cells) + 0.5) * gas.fine_cell, cover=False).splat
     amounts += splat.spread(amounts[:, cells].T).read().reshape(amounts.shape)
     amounts[:, cells] = 0
+    return True
 
 
 def push_out_of_liquid(gas: Gas, bulk: Bulk, colliders: Colliders, clock: Clock) -> None:

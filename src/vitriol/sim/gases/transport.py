@@ -10,10 +10,11 @@ from vitriol.core.compute.kernels import Buffer, Floats, Ints, Rows, in_runs_of,
 from vitriol.core.tiles import TILE, TILE_VALUES, Slot, Tiles, TilesView, tile_of
 from vitriol.geometry.colliders.open_cells import OpenCells, clip_backtrace
 from vitriol.geometry.colliders.view import CollidersView
-from vitriol.numerics.gas.amounts import advect_amounts
+from vitriol.numerics.gas.amounts import Sum, advect_amounts
 from vitriol.numerics.gas.conservation import read_weights, rebalanced
 from vitriol.numerics.gas.refinement import stop_at_solids
 from vitriol.numerics.gas.state import GasChannel, TileSummary, activity_thresholds, step_growth
+from vitriol.numerics.gas.upstream import found_upstream
 from vitriol.numerics.nesting import TileNesting, parents_row
 from vitriol.numerics.simd.lane_maths import reduce_max, vabs, vexp
 from vitriol.numerics.simd.padding import row_coords
@@ -50,7 +51,6 @@ def dilute(
     `unmet` is the growth of each coarse cell that a sealed region denied.
     `cfl` is the longest backtrace of the step, in coarse cells.
     """
-    gas.check_size(len(tiles), len(gas.air))
     sources = np.concatenate([np.zeros(2, np.int32), gas.tiles.find(tiles.coords)])
     box = np.array([[-1e9] * 3, [1e9] * 3]) if gas.limit is None else (gas.limit - gas.origin) / gas.fine_cell
     old, old_size, channels = gas.values, gas.size, Buffer(summary.channels[sources])
@@ -66,11 +66,12 @@ def dilute(
 
 
 def advect_gas(
-    gas: Gas, conserved: ConservedTotals, back: Buffer, reach: int, cells: OpenCells, bodies: CollidersView,
-    stirred: np.ndarray, sealed: bool,
+    gas: Gas, conserved: ConservedTotals, back: Buffer, bounds: Buffer, reach: int, cells: OpenCells,
+    bodies: CollidersView, stirred: np.ndarray, sealed: bool,
 ) -> None:  # fmt: skip
     """Advect a gas along backtraces of up to `reach` cells, through its open cells.
 
+    `bounds` are each tile's own, as for `found_upstream`.
     In the slots that solids have `stirred`, amounts are conserved locally.
     In a `sealed` space, heat and swelling pile up until their errors dwarf the air that is their difference. There the
     lack of air is advected in place of the swelling.
@@ -79,23 +80,23 @@ def advect_gas(
         _swap_swell_and_lack(gas.channels, gas.expansion)
         _swap_swell_and_lack(conserved.totals, gas.expansion)
         conserved.channels[Slot.FIRST :] |= 1 << GasChannel.SWELL
-    tiles, channels = gas.tiles, conserved.channels | np.where(cells.closed, _NEAR_SOLID, 0).astype(np.int32)
-    for _ in range(math.ceil(reach / TILE)):
-        channels = np.bitwise_or.reduce(channels[tiles.neighbours], 1)
+    tiles, held = gas.tiles, conserved.channels | np.where(cells.closed, _NEAR_SOLID, 0).astype(np.int32)
+    channels = np.append(held[:2], found_upstream(tiles.coords, bounds, tiles, held, np.full(tiles.slots, 255)))
     stop_at_solids(tiles, back, cells.either, np.flatnonzero(channels & _NEAR_SOLID))
     swept = np.flatnonzero(cells.swept & (channels > _NEAR_SOLID))  # They have that bit and something to advect.
     clip_backtrace(bodies, tiles, gas.fine_cell, cells.after, swept, back)
     stop_at_solids(tiles, back, cells.either, swept)  # Following one body may lead through another.
     stirred = np.flatnonzero(stirred & (channels > _NEAR_SOLID) & (channels % (1 << Transport.CONSERVED) > 0))
     added = _conserve(gas, conserved, stirred, channels, back, reach, cells) if len(stirred) else None
-    traces = activity_thresholds(gas.fine_cell) / 20
+    held[stirred] |= channels[stirred] & _NEAR_SOLID - 1
+    traces = activity_thresholds(gas.fine_cell)[: GasChannel.LIQUID] / 20
     traces[GasChannel.FRONT] = 1e-3
-    advect_amounts(
-        tiles, gas.values, channels, traces[: GasChannel.LIQUID], back, cells.before, cells.after, _NEAR_SOLID, added
-    )
+    found = advect_amounts(tiles, gas.values, held, channels, traces, back, cells.before, cells.after, _NEAR_SOLID)
+    sums, bits = found.read().reshape(tiles.slots, len(traces), -1)[:, : Transport.CONSERVED], Buffer(channels)
     if added is not None:
-        _restore_nearby(gas, added, Buffer(channels))
-    _restore_totals(gas, conserved.totals, Buffer(channels))
+        _restore_nearby(gas, added.T + sums[..., Sum.SHARPENED], sums, bits)
+        sums = _summed(gas, bits)
+    _restore_totals(gas, conserved.totals, sums, bits)
     if sealed:
         lack = gas.channels[GasChannel.SWELL, 2 * TILE_VALUES :]
         air = np.maximum(1 - lack, 0) * cells.after.read()[2 * TILE_VALUES :]
@@ -138,10 +139,10 @@ def _swap_swell_and_lack(amounts: np.ndarray, expansion: float) -> None:
     amounts[GasChannel.SWELL] = taken - amounts[GasChannel.SWELL]
 
 
-def _restore_nearby(gas: Gas, added: np.ndarray, channels: Buffer) -> None:
+def _restore_nearby(gas: Gas, added: np.ndarray, sums: np.ndarray, channels: Buffer) -> None:
     """Take what was `added` to each amount in each slot from the slots round it, as `_restore_totals` would."""
-    around, added = np.ascontiguousarray(gas.tiles.neighbours.T), added.T
-    _, positive, squared, peak = np.moveaxis(_summed(gas, channels), 2, 0).copy()
+    around = np.ascontiguousarray(gas.tiles.neighbours.T)
+    positive, squared, peak = (sums[..., each].copy() for each in (Sum.POSITIVE, Sum.SQUARED, Sum.PEAK))
     flatten = 1 / np.maximum(peak.take(around, 0).max(0), 1e-20)
     slack, held = (each.take(around, 0).sum(0) for each in (positive - squared * flatten, positive))
     # An even fog has next to no slack, and taking it all from that would dig holes where it is thinnest.
@@ -159,15 +160,15 @@ def _summed(gas: Gas, channels: Buffer) -> np.ndarray:
     return sums.read().reshape(gas.tiles.slots, -1, 4)
 
 
-def _restore_totals(gas: Gas, totals: np.ndarray, channels: Buffer) -> None:
+def _restore_totals(gas: Gas, totals: np.ndarray, sums: np.ndarray, channels: Buffer) -> None:
     """Bring each amount back to its total, from which interpolation drifts by a few percent a second.
 
     The change falls on values between zero and the peak, where interpolation errs, and so makes no new extreme.
     What they have no slack for, as in a room that is full of smoke, is scaled evenly. So is all of the fuel.
     """
-    by_tile = _summed(gas, channels)
-    arrived, positive, squared = by_tile[..., :3].sum(0, dtype=np.float64).T
-    flatten = 1 / np.maximum(by_tile[..., 3].max(0), 1e-20)
+    by_amount = np.ascontiguousarray(sums.T)
+    arrived, positive, squared = by_amount[: Sum.PEAK].sum(2, dtype=np.float64)
+    flatten = 1 / np.maximum(by_amount[Sum.PEAK].max(1), 1e-20)
     flatten[GasChannel.FUEL] = 0
     slack = positive - squared * flatten
     gains = np.divide(totals - arrived, slack, out=np.zeros(len(totals)), where=slack > 0).clip(-1, _MOST_RESTORED)
