@@ -8,7 +8,8 @@ import numpy as np
 from vitriol.core.compute.kernels import Buffer, Floats, Ints, Static, Vecs, func, in_runs_of, kernel, qd
 from vitriol.core.maths import triple
 from vitriol.numerics.simd.lane_maths import vmax, vmin
-from vitriol.render.rays.heap import BvhNode, Leaf, put_number
+from vitriol.numerics.simd.lanes import unsigned
+from vitriol.render.rays.heap import BvhNode, Face, LeafLink, LeafRows, SphereRecord, interface_of, number, put_number
 
 
 @dataclass(frozen=True)
@@ -26,8 +27,7 @@ class Bvh:
     """The topology of a BVH over primitives, each midway between the two `points` in its row of `anchors`.
 
     order: the primitive that each record must hold.
-    boxes: low and high for each record, for the caller to fill before `write`.
-    words: the space that the nodes need in the heap.
+    words: the space that the nodes and leaves need in the heap.
     """
 
     def __init__(self, points: Buffer, anchors: np.ndarray) -> None:
@@ -42,26 +42,29 @@ class Bvh:
         keys.sort()
         self.order = keys.astype(np.int32)
         ordered, spans = Buffer((keys >> 32).astype(np.int32)), np.array([[0, count]], np.int32)
-        self._levels: list[tuple[np.ndarray, np.ndarray]] = []  # The children's spans, and the numbers of their nodes.
-        self._nodes = 0
+        self._levels: list[tuple[np.ndarray, np.ndarray]] = []  # The children's spans, and their numbers.
+        self._nodes = self._leaves = 0
         while len(spans):
             children = np.empty((BvhNode.WIDTH * len(spans), 2), np.int32)
             _split(ordered.constant, spans.ravel(), len(spans), children.reshape(-1))
-            is_node = children[:, 1] - children[:, 0] > Leaf.LARGEST
+            sizes = children[:, 1] - children[:, 0]
+            is_node = sizes > LeafRows.WIDTH
+            nodes, leaves = (np.cumsum(kind, dtype=np.int32) for kind in (is_node, (sizes > 0) & ~is_node))
             self._nodes += len(spans)
-            self._levels.append((children, np.cumsum(is_node, dtype=np.int32) + np.int32(self._nodes - 1)))
+            self._levels.append((children, np.where(is_node, nodes + (self._nodes - 1), leaves + (self._leaves - 1))))
+            self._leaves += int(leaves[-1])
             spans = children.compress(is_node, 0)
-        self.words = self._nodes * BvhNode.SIZE
-        self.boxes = Buffer.empty((2 * (count + self._nodes), 3))
+        self.words = self._nodes * BvhNode.SIZE + self._leaves * LeafRows.SIZE
 
-    def write(self, heap: Buffer, at: int, records: int, stride: int) -> BvhLink:
-        """Put the nodes at `at`, over records `stride` words apart from `records` (an address plus leaf flags)."""
-        end = self._nodes
+    def write(self, heap: Buffer, at: int, records: int, spheres: bool) -> BvhLink:
+        """Put the nodes and leaves at `at`, over the faces or spheres that are stored from `records` on."""
+        end, boxes = self._nodes, Buffer.empty((2 * self._nodes, 3))
+        leaves = at + self._nodes * BvhNode.SIZE + LeafLink.SPHERES * spheres
         for children, numbers in reversed(self._levels):
             first = end - len(children) // BvhNode.WIDTH
-            _link(children.ravel(), numbers, first, end, self._count, records, stride, self.boxes, heap, at)
+            _link(children.ravel(), numbers, first, end, records, leaves, boxes, heap, at)
             end = first
-        return BvhLink(at, self.boxes.read()[2 * self._count :][:2].copy())
+        return BvhLink(at if self._leaves > 1 else ~(leaves + self._count - 1), boxes.read()[:2].copy())
 
 
 def join(branches: Sequence[BvhLink], heap: np.ndarray, at: int) -> None:
@@ -143,39 +146,58 @@ def _split(codes: Ints, spans: Ints, count: int, children: Ints) -> None:
                 longest, most = qd.select(size > most, at + 2 * child, longest), qd.max(size, most)
             end = children[longest + 1]
             middle = end
-            if most > 1:
+            if most > LeafRows.WIDTH:
                 middle = _middle(codes, end - most, end)
             children[longest + 1], children[at + 2 * made], children[at + 2 * made + 1] = middle, middle, end
 
 
 @kernel
 def _link(
-    children: Ints, numbers: Ints, begin: int, end: int, count: int, records: int, stride: int, boxes: Vecs,
+    children: Ints, numbers: Ints, begin: int, end: int, records: int, leaves: int, boxes: Vecs,
     heap: Ints, at: int,
 ) -> None:  # fmt: skip
-    """Write one level's nodes. In `boxes`, those of the nodes follow those of the `count` records."""
-    in_runs_of(256)
+    """Write one level's nodes, their `boxes` and their leaves. `leaves` is the first's address, plus its flag."""
+    in_runs_of(64)
     for n in range(begin, end):
         all_low, all_high = qd.Vector([1e18, 1e18, 1e18]), qd.Vector([-1e18, -1e18, -1e18])
         for lane in range(BvhNode.WIDTH):
             child, place = (n - begin) * BvhNode.WIDTH + lane, at + n * BvhNode.SIZE + lane
             first, size = children[2 * child], children[2 * child + 1] - children[2 * child]
-            link = ~(records + first * stride + size - 1)
-            if size > Leaf.LARGEST:
-                link, first, size = at + numbers[child] * BvhNode.SIZE, count + numbers[child], 1
-            low, high = qd.Vector([1e18, 1e18, 1e18]), qd.Vector([-1e18, -1e18, -1e18])
-            for member in range(first, first + size):
-                low, high = vmin(low, boxes[2 * member]), vmax(high, boxes[2 * member + 1])
+            link, low, high = 0, qd.Vector([1e18, 1e18, 1e18]), qd.Vector([-1e18, -1e18, -1e18])
+            if size > LeafRows.WIDTH:
+                link = at + numbers[child] * BvhNode.SIZE
+                low, high = boxes[2 * numbers[child]], boxes[2 * numbers[child] + 1]
+            elif size > 0:
+                link = ~(leaves + numbers[child] * LeafRows.SIZE + size - 1)
+                _fill_leaf(heap, ~link, records, first, low, high)
             for axis in qd.static(range(3)):
                 put_number(heap, place + BvhNode.LOW + BvhNode.WIDTH * axis, low[axis])
                 put_number(heap, place + BvhNode.HIGH + BvhNode.WIDTH * axis, qd.select(size > 0, high[axis], 1e18))
             heap[place + BvhNode.LINKS] = link
             all_low, all_high = vmin(all_low, low), vmax(all_high, high)
-        boxes[2 * (count + n)], boxes[2 * (count + n) + 1] = all_low, all_high
+        boxes[2 * n], boxes[2 * n + 1] = all_low, all_high
 
 
 @func
-def put_box(boxes: Static, record: int, low: Static, high: Static) -> None:
-    """Set a record's box in `Bvh.boxes`, with a margin that covers the rounding in a ray's box test."""
-    boxes[2 * record] = low - 1e-6 * (1.0 + qd.abs(low))
-    boxes[2 * record + 1] = high + 1e-6 * (1.0 + qd.abs(high))
+def _fill_leaf(heap: Static, link: int, records: int, first: int, low: Static, high: Static) -> None:
+    """Copy records to a leaf, and grow a box round them, with a margin that covers the rounding in a ray's box test."""
+    leaf, stride = link & ~LeafLink.FLAGS, qd.select(link & LeafLink.SPHERES, SphereRecord.SIZE, Face.SIZE)
+    start = records + first * stride
+    heap[leaf + LeafRows.FIRST], heap[leaf + LeafRows.ELEMENT] = start, heap[start + Face.ELEMENT]
+    heap[leaf + LeafRows.SIDES] = heap[start + Face.SIDES]
+    for lane in range(LeafRows.WIDTH):
+        record, to, extra = unsigned(start + qd.min(lane, link & LeafLink.LAST) * stride), unsigned(leaf + lane), 0.0
+        if link & LeafLink.SPHERES:
+            extra = number(heap, record + SphereRecord.RADIUS)
+            for axis in qd.static(range(3)):
+                centre = number(heap, record + SphereRecord.CENTRE + axis)
+                put_number(heap, to + axis * LeafRows.AXIS, centre)
+                low[axis], high[axis] = vmin(low[axis], centre - extra), vmax(high[axis], centre + extra)
+        else:
+            extra = interface_of(heap, record)
+            for axis, corner in qd.static(qd.ndrange(3, 4)):
+                place = number(heap, record + Face.POINTS + 4 * axis + corner)
+                put_number(heap, to + axis * LeafRows.AXIS + corner * LeafRows.WIDTH, place)
+                low[axis], high[axis] = vmin(low[axis], place), vmax(high[axis], place)
+        put_number(heap, to + LeafRows.INTERFACE, extra)
+    low, high = low - 1e-6 * (1.0 + qd.abs(low)), high + 1e-6 * (1.0 + qd.abs(high))

@@ -4,7 +4,7 @@ One array keeps a ray's inner loop to a single pointer, and lets an unchanged el
 Lengths are in view units: the camera's target is the origin and the camera is 1 away, which makes float32
 tolerances independent of a shot's size and place.
 
-A link is a node's address, or `~(address + Leaf.SPHERES * is_sphere + count - 1)` for a run of records.
+A link is a node's address, or a `LeafLink`.
 """
 
 from enum import IntEnum
@@ -58,12 +58,32 @@ class SphereRecord(IntEnum):
 
 
 class Leaf(IntEnum):
-    """Flags in the low bits of a leaf's link or of a hit, which are free because records start on multiples of 8."""
+    """Flags in the low bits of a hit, which are free because records start on multiples of 8."""
 
-    SECOND_HALF = 1  # In a hit: the triangle of a quad's first, third and fourth corners.
+    SECOND_HALF = 1  # The triangle of a quad's first, third and fourth corners.
     SPHERES = 4
     FLAGS = 7
-    LARGEST = 2  # The most records in a leaf. Two bits count them.
+
+
+class LeafRows(IntEnum):
+    """A leaf's records again, one in each lane, so that a ray tests all of them at once."""
+
+    WIDTH = 8
+    POINTS = 0  # For each axis, a row for each corner. Spheres have their centres as the first corner.
+    AXIS = 32
+    INTERFACE = 96  # Of a liquid's faces. Spheres have their radii here.
+    FIRST = 104  # The address of its first record. The others follow that.
+    ELEMENT = 105
+    SIDES = 106
+    SIZE = 112
+
+
+class LeafLink(IntEnum):
+    """A link to a leaf is the complement of its address plus these."""
+
+    LAST = 7  # The bits that hold its last lane.
+    SPHERES = 8
+    FLAGS = 15
 
 
 @func

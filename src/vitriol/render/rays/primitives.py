@@ -8,10 +8,9 @@ from vitriol.core.compute.kernels import Buffer, Floats, Ints, Vecs, in_runs_of,
 from vitriol.core.errors import VitriolError, check_positive
 from vitriol.core.mesh import Mesh
 from vitriol.core.particles import Particles
-from vitriol.numerics.simd.lane_maths import vmax, vmin
 from vitriol.numerics.simd.vectors import unit
-from vitriol.render.rays.bvh import Bvh, BvhLink, put_box
-from vitriol.render.rays.heap import Corner, Face, FaceShading, Leaf, SphereRecord, corner_point, put_number, put_vector
+from vitriol.render.rays.bvh import Bvh, BvhLink
+from vitriol.render.rays.heap import Corner, Face, FaceShading, SphereRecord, corner_point, put_number, put_vector
 from vitriol.render.surfaces.normals import corner_normals
 
 Reserve = Callable[[int], tuple[Buffer, int]]
@@ -48,8 +47,8 @@ def store_mesh(
     outward = -1 if np.linalg.det(matrix[:3, :3]) < 0 else 1
     header = np.array([element, sides, outward, len(given), len(uv), len(cut), at + words, tints.shape[1]], np.int32)
     shading = (normals.constant, np.ascontiguousarray(turn, np.float32), uv, cut)
-    _store_faces(points.constant, faces.ravel(), bvh.order, count, header, *shading, heap, records, bvh.boxes)
-    return bvh.write(heap, at, records, int(Face.SIZE)), records
+    _store_faces(points.constant, faces.ravel(), bvh.order, count, header, *shading, heap, records)
+    return bvh.write(heap, at, records, spheres=False), records
 
 
 def store_emission(heap: Buffer, records: int, count: int, faces: np.ndarray, emission: np.ndarray) -> None:
@@ -79,8 +78,8 @@ def store_particles(name: str, particles: Particles, to_view: np.ndarray, elemen
     bvh = Bvh(centres, np.broadcast_to(np.arange(count, dtype=np.int32)[:, None], (count, 2)))
     heap, at = reserve(bvh.words + count * SphereRecord.SIZE)
     records = at + bvh.words
-    _store_spheres(centres.constant, bvh.order, count, radius, element, heap, records, bvh.boxes)
-    return bvh.write(heap, at, records + Leaf.SPHERES, int(SphereRecord.SIZE))
+    _store_spheres(centres.constant, bvh.order, count, radius, element, heap, records)
+    return bvh.write(heap, at, records, spheres=True)
 
 
 def in_view(name: str, points: np.ndarray, matrix: np.ndarray) -> np.ndarray:
@@ -106,7 +105,7 @@ def _checked(name: str, attribute: str, values: np.ndarray | None, shape: tuple[
 @kernel
 def _store_faces(
     points: Vecs, faces: Ints, order: Ints, count: int, header: Ints, normals: Vecs, turn: Vecs, uv: Floats,
-    cut: Floats, heap: Ints, records: int, boxes: Vecs,
+    cut: Floats, heap: Ints, records: int,
 ) -> None:  # fmt: skip
     in_runs_of(512)
     for n in range(count):
@@ -118,7 +117,6 @@ def _store_faces(
         heap[record + Face.CORNERS] = corners
         heap[record + Face.SIDES] = sides
         heap[record + Face.INDEX] = order[n]
-        low, high = qd.Vector([1e18, 1e18, 1e18]), qd.Vector([-1e18, -1e18, -1e18])
         for k in range(4):
             step = qd.min(k, sides - 1)
             corner = order[n] * sides + qd.select(outward < 0 and step > 0, sides - step, step)
@@ -126,7 +124,6 @@ def _store_faces(
             position = points[point]
             for axis in qd.static(range(3)):
                 put_number(heap, record + Face.POINTS + 4 * axis + k, position[axis])
-            low, high = vmin(low, position), vmax(high, position)
             normal = normals[qd.select(has_normals != 0, point, corner)]
             at = corners + k * Corner.SIZE
             put_vector(heap, at + Corner.NORMAL, unit(turn[0] * normal[0] + turn[1] * normal[1] + turn[2] * normal[2]))
@@ -138,12 +135,11 @@ def _store_faces(
             put_vector(heap, at + Corner.UV, uv_and_cut)
             if header[7] != 0:
                 heap[at + Corner.UV] = header[6] + header[7] * point
-        put_box(boxes, n, low, high)
 
 
 @kernel
 def _store_spheres(
-    centres: Vecs, order: Ints, count: int, radius: float, element: int, heap: Ints, records: int, boxes: Vecs
+    centres: Vecs, order: Ints, count: int, radius: float, element: int, heap: Ints, records: int
 ) -> None:
     in_runs_of(1024)
     for n in range(count):
@@ -152,7 +148,6 @@ def _store_spheres(
         heap[record + SphereRecord.INDEX] = order[n]
         heap[record + SphereRecord.RADIUS] = qd.bit_cast(radius, qd.i32)
         put_vector(heap, record + SphereRecord.CENTRE, centre)
-        put_box(boxes, n, centre - radius, centre + radius)
 
 
 @kernel

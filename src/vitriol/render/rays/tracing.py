@@ -12,18 +12,18 @@ from vitriol.core.maths import triple
 from vitriol.numerics.simd.lane_maths import vmax, vmin
 from vitriol.numerics.simd.lanes import unsigned
 from vitriol.numerics.simd.rows import broadcast
-from vitriol.numerics.simd.vectors import reduce_row
+from vitriol.numerics.simd.vectors import reduce_row, vadd
 from vitriol.render.rays.heap import (
     BvhNode,
     Face,
     Leaf,
+    LeafLink,
+    LeafRows,
     SphereRecord,
-    interface_of,
     number,
     numbers,
     put_number,
     put_vector,
-    triangle_of,
     vector,
 )
 from vitriol.render.rays.queue import Ray, Rays
@@ -64,20 +64,21 @@ def _traverse(scene: SceneView, rays: Static, first: int, members: int, root: in
         link, active = links[top], masks[top] & live
         if link >= 0:
             keys, entering = _boxes_entered(scene.heap, link, rays, first, active)
-            key = reduce_row(keys, vmax)
-            while key >= 0:  # The furthest goes on the stack first.
-                links[top], masks[top] = scene.heap[link + BvhNode.LINKS + (key & 7)], entering[key & 7]
-                top, keys = qd.min(top + 1, 127), qd.select(keys == key, -1, keys)
-                key = reduce_row(keys, vmax)
+            # All eight are stored at their ranks, the furthest first, since a loop's length could not be predicted.
+            ranks, entered = qd.Vector.zero(qd.i32, 8), reduce_row(qd.select(keys < 0, 0, 1), vadd)
+            for k in qd.static(range(8)):
+                ranks += qd.select(keys < keys[k], 1, 0)
+            for k in qd.static(range(8)):
+                links[top + ranks[k]], masks[top + ranks[k]] = scene.heap[link + BvhNode.LINKS + k], entering[k]
+            top = qd.min(top + entered, 120)
         else:
             while active != 0:
                 bit = 31 - qd.math.clz(active)
                 active, ray = active ^ 1 << bit, unsigned(first + bit * Ray.SIZE)
-                for n in range((~link & 3) + 1):
-                    if ~link & Leaf.SPHERES:
-                        _intersect_sphere(scene.heap, (~link & ~Leaf.FLAGS) + n * SphereRecord.SIZE, rays, ray)
-                    else:
-                        _intersect_face(scene, (~link & ~Leaf.FLAGS) + n * Face.SIZE, rays, ray, passing)
+                if ~link & LeafLink.SPHERES:
+                    _intersect_spheres(scene.heap, ~link, rays, ray)
+                else:
+                    _intersect_faces(scene, ~link, rays, ray, passing)
                 stops = (rays[ray + Ray.ANY_SOLID] != 0) & (rays[ray + Ray.HIT] >= 0)
                 live ^= qd.select(stops, 1, 0) << bit
     return live
@@ -85,7 +86,7 @@ def _traverse(scene: SceneView, rays: Static, first: int, members: int, root: in
 
 @func
 def _boxes_entered(heap: Static, node: int, rays: Static, first: int, active: int) -> Any:
-    """Return for each of a node's boxes a key, or -1 if no ray enters it, and the bits of the rays that do.
+    """Return for each of a node's boxes a key, which is negative if no ray enters it, and the bits of the rays that do.
 
     A key is the bits of the least distance to the box, which sort as that does, with its number as the last three.
     """
@@ -102,51 +103,74 @@ def _boxes_entered(heap: Static, node: int, rays: Static, first: int, active: in
         entering = entering | qd.select(enter <= leave, 1 << bit, 0)
         nearest = vmin(qd.select(enter <= leave, enter, 1e9), nearest)
     keys = qd.Vector([qd.bit_cast(nearest[k], qd.i32) for k in qd.static(range(8))])
-    return qd.select(entering == 0, -1, keys & 0x7FFFFFF8 | qd.Vector([0, 1, 2, 3, 4, 5, 6, 7])), entering
+    return qd.select(entering == 0, -8, keys & 0x7FFFFFF8) | qd.Vector([0, 1, 2, 3, 4, 5, 6, 7]), entering
 
 
 @func
-def _intersect_sphere(heap: Static, sphere: int, rays: Static, ray: int) -> None:
-    centre = vector(heap, sphere + SphereRecord.CENTRE) - vector(rays, ray + Ray.ORIGIN)
-    direction = vector(rays, ray + Ray.DIRECTION)
-    along = centre.dot(direction)
-    inside = number(heap, sphere + SphereRecord.RADIUS) ** 2 - (centre - along * direction).norm_sqr()
-    if inside > 0.0:
-        along -= qd.sqrt(inside)
-        if 0.0 < along < number(rays, ray + Ray.DISTANCE):
-            rays[ray + Ray.HIT], rays[ray + Ray.LATE] = sphere + Leaf.SPHERES, 0
-            put_number(rays, ray + Ray.DISTANCE, along)
+def _lanes_of(link: int, chosen: Static) -> int:
+    """Return a bit for each of a leaf's records that is `chosen`."""
+    bits = reduce_row(qd.select(chosen, qd.Vector([1, 2, 4, 8, 16, 32, 64, 128]), 0), vadd)
+    return bits & (2 << (link & LeafLink.LAST)) - 1
 
 
 @func
-def _intersect_face(scene: SceneView, face: int, rays: Static, ray: int, passing: int) -> None:
-    edges, diagonal, slack = _projected(scene.heap, face, rays, ray)
-    first = qd.select(_encloses(edges[0], edges[1], diagonal, slack), 0, 1)
-    end = qd.select(_encloses(edges[2], edges[3], -diagonal, slack), scene.heap[face + Face.SIDES] - 2, 1)
-    for half in range(first, end):
-        a, ab, ac = triangle_of(scene.heap, face + half)
-        second, third = qd.select(half, edges[3], diagonal), qd.select(half, -diagonal, edges[0])
-        normal, material = ab.cross(ac), scene.heap[face + Face.ELEMENT] * MaterialColumn.SIZE
+def _intersect_spheres(heap: Static, link: int, rays: Static, ray: int) -> None:
+    leaf, direction = link & ~LeafLink.FLAGS, vector(rays, ray + Ray.DIRECTION)
+    x, y, z = [numbers(heap, leaf + axis * LeafRows.AXIS, 8) - number(rays, ray + axis) for axis in qd.static(range(3))]
+    along, radii = x * direction[0] + y * direction[1] + z * direction[2], numbers(heap, leaf + LeafRows.INTERFACE, 8)
+    x, y, z = x - along * direction[0], y - along * direction[1], z - along * direction[2]
+    inside = radii * radii - (x * x + y * y + z * z)
+    along = along - qd.sqrt(vmax(inside, 0.0))
+    along = qd.select(vmin(inside, along) > 0.0, along, 2e9)
+    nearest = reduce_row(along, vmin)
+    if nearest < number(rays, ray + Ray.DISTANCE):
+        lane = 31 - qd.math.clz(_lanes_of(link, along == nearest))
+        rays[ray + Ray.HIT] = heap[leaf + LeafRows.FIRST] + lane * SphereRecord.SIZE + Leaf.SPHERES
+        rays[ray + Ray.LATE] = 0
+        put_number(rays, ray + Ray.DISTANCE, nearest)
+
+
+@func
+def _intersect_faces(scene: SceneView, link: int, rays: Static, ray: int, passing: int) -> None:
+    leaf = link & ~LeafLink.FLAGS
+    ab, bc, cd, da, ca, slack, ahead = _projected(scene.heap, leaf, rays, ray)
+    triangles = _lanes_of(link, vmin(_enclosure(ab, bc, ca) + slack, ahead) >= 0.0)
+    if scene.heap[leaf + LeafRows.SIDES] == 4:
+        triangles |= _lanes_of(link, vmin(_enclosure(cd, da, -1.0 * ca) + slack, ahead) >= 0.0) << 8
+    while triangles != 0:
+        bit = 31 - qd.math.clz(triangles)
+        triangles, lane, half = triangles ^ 1 << bit, bit & 7, bit >> 3
+        second, third = qd.select(half, da[lane], ca[lane]), qd.select(half, -ca[lane], ab[lane])
+        area = qd.select(half, cd[lane], bc[lane]) + second + third
+        a = _corner(scene.heap, leaf + lane, 0)
+        normal = (_corner(scene.heap, leaf + lane, 1 + half) - a).cross(_corner(scene.heap, leaf + lane, 2 + half) - a)
         slope = normal.dot(vector(rays, ray + Ray.DIRECTION))
-        area = qd.select(half, edges[2], edges[1]) + second + third
-        if vmin(qd.abs(slope), qd.abs(area)) > slack:
+        if vmin(qd.abs(slope), qd.abs(area)) > slack[lane]:
             # A solid wins against liquid that lies flush with it, or that ends under a pixel short:
             # meshing leaves such a hair of air, which would mirror rays away from a wet floor.
-            along, late = normal.dot(a - vector(rays, ray + Ray.ORIGIN)) / slope, 0.0
+            along, late, interface = normal.dot(a - vector(rays, ray + Ray.ORIGIN)) / slope, 0.0, 0.0
+            material = scene.heap[leaf + LeafRows.ELEMENT] * MaterialColumn.SIZE
             if scene.materials[material + MaterialColumn.IOR] > 0.0:
-                late = qd.select(slope > 0.0, 5e-4, 1e-5)
+                late, interface = (
+                    qd.select(slope > 0.0, 5e-4, 1e-5),
+                    number(scene.heap, leaf + LeafRows.INTERFACE + lane),
+                )
             if along > 0.0 and along + late < number(rays, ray + Ray.DISTANCE):
-                interface = 0.0
-                if late > 0.0:
-                    interface = interface_of(scene.heap, face)
                 if passing:
                     _cross_liquid(scene.materials, material, rays, ray, along, slope / normal.norm(), interface)
                 elif interface == 0.0 or (
                     interface > 0.0 and slope < 0.0
                 ):  # Only the way into an unlike liquid counts.
-                    rays[ray + Ray.HIT] = face + half
+                    rays[ray + Ray.HIT] = scene.heap[leaf + LeafRows.FIRST] + lane * Face.SIZE + half
                     put_number(rays, ray + Ray.DISTANCE, along + late)
                     put_vector(rays, ray + Ray.LATE, qd.Vector([late, second / area, third / area]))
+
+
+@func
+def _corner(heap: Static, lane: int, corner: int) -> Any:
+    """Return a corner of the face whose lane in a leaf's first row is at the address `lane`."""
+    at = unsigned(lane + corner * LeafRows.WIDTH)
+    return qd.Vector([number(heap, at + axis * LeafRows.AXIS) for axis in qd.static(range(3))])
 
 
 @func
@@ -168,19 +192,28 @@ def _cross_liquid(
 
 
 @func
-def _projected(heap: Static, face: int, rays: Static, ray: int) -> Any:
-    """Return twice the signed areas between a ray and a quad's four edges, then its diagonal, then their error.
+def _projected(heap: Static, leaf: int, rays: Static, ray: int) -> Any:
+    """Return rows of twice the signed areas between a ray and quads' four edges, then their diagonals, and the error.
 
+    The last row is negative where a quad is wholly behind the ray's origin.
     Corners are projected along the ray, so neighbouring faces agree on an edge and leave no crack.
     """
     axes = [rays[ray + Ray.AXES + k] for k in qd.static(range(3))]
-    x, y, z = [numbers(heap, face + Face.POINTS + 4 * axis, 4) - number(rays, ray + axis) for axis in qd.static(axes)]
-    x, y = x - z * number(rays, ray + Ray.SHEAR), y - z * number(rays, ray + Ray.SHEAR + 1)
-    edges, squares = x * qd.Vector([y[1], y[2], y[3], y[0]]) - y * qd.Vector([x[1], x[2], x[3], x[0]]), x * x + y * y
-    return edges, x[2] * y[0] - y[2] * x[0], 1e-7 * (squares[0] + squares[1])
+    x, y, z = [
+        [numbers(heap, leaf + axis * LeafRows.AXIS + 8 * k, 8) - number(rays, ray + axis) for k in qd.static(range(4))]
+        for axis in qd.static(axes)
+    ]
+    u = [x[k] - z[k] * number(rays, ray + Ray.SHEAR) for k in qd.static(range(4))]
+    v = [y[k] - z[k] * number(rays, ray + Ray.SHEAR + 1) for k in qd.static(range(4))]
+    ab, bc, cd, da = [u[k] * v[(k + 1) % 4] - v[k] * u[(k + 1) % 4] for k in qd.static(range(4))]
+    way = number(rays, ray + Ray.DIRECTION + axes[2])
+    ahead = vmax(vmax(way * z[0], way * z[1]), vmax(way * z[2], way * z[3]))
+    slack = 1e-7 * (u[0] * u[0] + v[0] * v[0] + u[1] * u[1] + v[1] * v[1])
+    return ab, bc, cd, da, u[2] * v[0] - v[2] * u[0], slack, ahead
 
 
 @func
-def _encloses(a: float, b: float, c: float, slack: float) -> Any:
-    """Return whether three areas have one sign."""
-    return vmax(vmin(vmin(a, b), c), -vmax(vmax(a, b), c)) >= -slack
+def _enclosure(first: Static, second: Static, third: Static) -> Any:
+    """Return a row that is negative unless three rows of areas have one sign."""
+    a, b, c = first, second, third
+    return vmax(vmin(vmin(a, b), c), -1.0 * vmax(vmax(a, b), c))
