@@ -63,7 +63,7 @@ class Preview:
         self._paths = PathTracer(camera, width, height, self._quality)
         self._scene = RenderScene(camera, materials, lights, sky)
         self._films = WetFilms(camera, materials)
-        self._probes = Probes(width, height, self._quality)
+        self._probes = Probes(self._paths.grid, self._quality)
         self._fronts = Fronts(width, height)
         self._caches: dict[int, ShadingCache] = {}
 
@@ -92,6 +92,7 @@ class Preview:
         if emitters := self._emitters(view):
             view = with_firelight(view, emitters, self._quality.fire_halvings)
         self._scene.media.blur(shutter)
+        self._paths.veils.begin(self._scene.media.placed, with_aovs)
         return view
 
     def _traced(self, view: SceneView, shutter: Shutter) -> np.ndarray:
@@ -109,7 +110,8 @@ class Preview:
 
     def _emitters(self, view: SceneView) -> list[np.ndarray]:
         """Light the volumes, and return all that a few lights will stand for, as `fire_table` takes it."""
-        return [illuminate(view, self._paths.rays, self._scene.media, placed) for placed in self._scene.media.placed]
+        media, seen = self._scene.media, (self._paths.lens, self._quality.tolerance)
+        return [illuminate(view, self._paths.rays, media, placed, *seen) for placed in media.placed]
 
     def _light_probes(self, view: SceneView) -> ProbesView:
         return self._probes.measure(view, self._paths)

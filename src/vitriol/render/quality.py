@@ -16,6 +16,7 @@ class Quality:
     lamp_rays: int  # From each probe to each light.
     sky_rays: int
     fire_halvings: int  # Two to this power is how many lights stand for fire.
+    tolerance: float  # Scales the errors within which light and volumes are interpolated. At 0 all is measured.
 
 
 QUALITIES = {
@@ -28,6 +29,7 @@ QUALITIES = {
         lamp_rays=2,
         sky_rays=2,
         fire_halvings=3,
+        tolerance=1.0,
     ),
     "final": Quality(
         # Annealed for the least error in coverage at any slope. A lattice is poor on edges that run along its rows.
@@ -42,5 +44,6 @@ QUALITIES = {
         lamp_rays=10,
         sky_rays=10,
         fire_halvings=4,
+        tolerance=0.5,
     ),
 }

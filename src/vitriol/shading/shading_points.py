@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from vitriol.core.compute.kernels import Floats, Ints, in_runs_of, kernel
+from vitriol.core.compute.kernels import Floats, Ints, in_runs_of, kernel, qd
 from vitriol.core.errors import VitriolError, unknown
 from vitriol.core.mesh import SIMULATED_VELOCITY, Mesh
 from vitriol.core.particles import Particles
@@ -26,6 +26,11 @@ def attribute_values(element: Any, name: str) -> np.ndarray:
 def public_attributes(element: Mesh | Particles) -> dict[str, np.ndarray]:
     """Return the attributes that users see and files hold: those with no leading underscore."""
     return {name: attribute_values(element, name) for name in attribute_names(element) if not name.startswith("_")}
+
+
+def rows_of(values: np.ndarray, rows: np.ndarray) -> np.ndarray:
+    """Return some rows of (n, width) values, which keep their order in memory."""
+    return values.take(rows, 0) if values.flags.c_contiguous else values.T.take(rows, 1).T
 
 
 class ShadingPoints:
@@ -88,7 +93,7 @@ class ShadingPoints:
         if self._parent is None or id(signal) not in self._parent[0]:
             return None
         values = self._parent[0][id(signal)][1]
-        return values if len(values) == 1 else values.take(self._parent[1], 0)
+        return values if len(values) == 1 else rows_of(values, self._parent[1])
 
     def has(self, name: str) -> bool:
         return name == "world" or name in attribute_names(self.element)
@@ -148,7 +153,12 @@ class ShadingPoints:
         if self._corners is None:
             return values.astype(kind, copy=False)
         is_packed = values.dtype == np.float32 and values.flags.c_contiguous
-        if self._weights is not None and self._weights.dtype == np.float32 and is_packed:
+        if (
+            self._weights is not None
+            and self._weights.dtype == np.float32
+            and len(self._weights) in (3, 4)
+            and is_packed
+        ):
             result = np.empty((self.count, values.shape[1]), np.float32)
             shares = (self._corners.astype(np.int32, copy=False).ravel(), self._weights.ravel(), len(self._corners))
             _blend(values.ravel(), values.shape[1], *shares, self.count, result.reshape(-1))
@@ -166,8 +176,13 @@ class ShadingPoints:
 def _blend(values: Floats, width: int, corners: Ints, weights: Floats, sides: int, count: int, result: Floats) -> None:
     in_runs_of(1024)
     for n in range(count):
+        a, b, c = [corners[side * count + n] * width for side in qd.static(range(3))]
+        d, u, v, w = a, weights[count + n], weights[2 * count + n], 0.0
+        if sides == 4:
+            d, w = corners[3 * count + n] * width, weights[3 * count + n]
         for column in range(width):
-            first, change = values[corners[n] * width + column], 0.0
-            for side in range(1, sides):
-                change += (values[corners[side * count + n] * width + column] - first) * weights[side * count + n]
+            first = values[a + column]
+            change = (
+                (values[b + column] - first) * u + (values[c + column] - first) * v + (values[d + column] - first) * w
+            )
             result[n * width + column] = first + change

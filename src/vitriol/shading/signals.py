@@ -8,17 +8,19 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
+from vitriol.core.compute.kernels import Floats, in_runs_of, kernel, qd
 from vitriol.core.errors import VitriolError, unknown
 from vitriol.core.internal import internal
-from vitriol.core.maths import smoothstep
 from vitriol.core.mesh import Mesh
 from vitriol.core.particles import Particles
 from vitriol.core.record import record
 from vitriol.core.tracks import EASES, Track, check_number, keyed_values
+from vitriol.numerics.simd.lane_maths import vclamp, vmax
 from vitriol.shading.shading_points import ShadingPoints
 
 Value: TypeAlias = "float | Sequence[float] | str | Track | Signal"
 """A number, a colour, an attribute's name, a track of numbers or colours, or a signal."""
+_EASES = ("linear", "smooth", "step")
 
 
 class Signal(ABC):
@@ -207,14 +209,39 @@ class Ramp(Signal):
 
     def of(self, by: np.ndarray) -> np.ndarray:
         """Return the results for (n, 1) values."""
+        stops, rises = self._table
+        if len(stops) == 1:
+            return rises[None]
+        start = stops[0] if by.dtype == np.float64 else 0.0  # A far place would lose its detail in float32.
+        values = np.require(by[:, 0] - start if start else by[:, 0], np.float32, ["C", "W"])
+        out, ease = np.empty((len(rises) // len(stops), len(by)), np.float32), _EASES.index(self.ease)
+        _ramp(values, len(by), (stops - start).astype(np.float32), len(stops), rises, len(out), ease, out.reshape(-1))
+        return out.T
+
+    @property
+    def _table(self) -> tuple[np.ndarray, np.ndarray]:
+        """Its stops, and for each channel in turn its first value and the rise to each later stop."""
         stops = sorted(self.keys)
         results = np.array([self.keys[stop] for stop in stops], np.float32).reshape(len(stops), -1)
-        total = results[:1]
-        for low, high, rise in zip(stops, stops[1:], np.diff(results, axis=0), strict=False):
-            share = by >= high if self.ease == "step" else np.clip((by - low) / (high - low), 0, 1)
-            share = share.astype(np.float32, copy=False)
-            total = total + rise * (smoothstep(share) if self.ease == "smooth" else share)
-        return total
+        return np.array(stops, float), np.concatenate([results[:1], np.diff(results, axis=0)]).T.ravel()
+
+
+@kernel
+def _ramp(by: Floats, count: int, stops: Floats, keys: int, rises: Floats, width: int, ease: int, out: Floats) -> None:
+    """ease: 0 for linear, 1 for smooth and 2 for a step."""
+    in_runs_of(4)
+    for run in range((count + 1023) >> 10):
+        first, end = run << 10, qd.min((run + 1) << 10, count)
+        for channel in range(width):
+            start = rises[channel * keys]
+            for n in range(first, end):
+                out[channel * count + n] = start
+            for key in range(1, keys):
+                low, high, rise = stops[key - 1], stops[key], rises[channel * keys + key]
+                for n in range(first, end):
+                    share = vclamp((by[n] - low) / vmax(high - low, 1e-30), 0.0, 1.0)
+                    share = qd.select(ease == 0, share, qd.select(ease == 1, share * share * (3.0 - 2.0 * share), 0.0))
+                    out[channel * count + n] = out[channel * count + n] + rise * qd.select(by[n] >= high, 1.0, share)
 
 
 @record("signal_mix")
@@ -232,7 +259,8 @@ class Mix(Signal):
 
     def at(self, sites: ShadingPoints) -> np.ndarray:
         under = evaluate(self.under, sites)
-        return under + (evaluate(self.over, sites) - under) * np.clip(evaluate(self.by, sites), 0, 1)
+        change = np.subtract(evaluate(self.over, sites), under, order="F")
+        return np.add(under, np.multiply(change, evaluate(self.by, sites).clip(0, 1), order="F"), order="F")
 
 
 @record("signal_combined")
@@ -247,7 +275,8 @@ class _Combined(Signal):
             check_value("What a signal is combined with", value)
 
     def at(self, sites: ShadingPoints) -> np.ndarray:
-        return _OPERATIONS[self.operation](evaluate(self.first, sites), evaluate(self.second, sites))
+        # NumPy is many times slower along rows of three, so results lie column by column.
+        return _OPERATIONS[self.operation](evaluate(self.first, sites), evaluate(self.second, sites), order="F")
 
 
 _OPERATIONS: dict[str, Any] = {

@@ -113,7 +113,13 @@ def fast_log(values: Static) -> Any:
 @func
 def fast_pow(base: Static, exponent: Static) -> Any:
     """Raise positive numbers to powers. Results up to 1e3 are right to 1e-4 of their size, or to 1e-6."""
-    x = qd.max(exponent * fast_log(base), -16.0) / 16
+    return fast_exp(exponent * fast_log(base))
+
+
+@func
+def fast_exp(powers: Static) -> Any:
+    """Return exponentials, all at once and as exactly as `fast_pow` does."""
+    x = qd.max(powers, -16.0) / 16
     result = 1 + x * (1 + x * (1 / 2 + x * (1 / 6 + x * (1 / 24 + x * (1 / 120 + x / 720)))))
     for _ in qd.static(range(4)):
         result = result * result

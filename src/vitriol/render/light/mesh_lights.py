@@ -9,14 +9,14 @@ from typing import Any
 
 import numpy as np
 
-from vitriol.core.compute.kernels import Buffer, Ints, Static, Vec, Vecs, func, in_runs_of, qd, simd_kernel
+from vitriol.core.compute.kernels import Buffer, Floats, Ints, Static, Vec, Vecs, func, in_runs_of, qd, simd_kernel
 from vitriol.core.maths import triple
 from vitriol.numerics.simd.lane_maths import vmax
 from vitriol.numerics.simd.lanes import load_run
 from vitriol.numerics.simd.rows import broadcast, set_vec, vec_at
 from vitriol.numerics.simd.vectors import reduce_row, unit, vadd
 from vitriol.render.light.emitters import AreaLight
-from vitriol.render.rays.ends import EndKind
+from vitriol.render.light.probe_filter import light_at, set_light
 from vitriol.render.rays.heap import Face, FaceShading, Leaf, number, put_number, vector
 from vitriol.render.rays.queue import Ray, Rays, limit_ray, ray_of, ray_result, set_ray
 from vitriol.render.rays.tracing import trace
@@ -73,14 +73,16 @@ def _shares(patches: Static, group: int, near: float, point: Vec, normal: Vec) -
 def glow_round(scene: SceneView, point: Vec) -> Vec:
     """Return the mean radiance of a small white ball under all glowing meshes, with no shadows."""
     total = qd.Vector([0.0, 0.0, 0.0])
-    for n in range(scene.patch_count):
-        patch = n // AreaLight.GROUP * AreaLight.GROUP * AreaLight.SIZE + n % AreaLight.GROUP
-        toward = _three_of(scene.patches, patch, AreaLight.CENTRE) - point
-        facing = unit(toward).dot(_three_of(scene.patches, patch, AreaLight.FACING))
-        lobe = facing * qd.select(facing < 0.0, -1.0, scene.patches[patch + AreaLight.BACK * AreaLight.GROUP])
-        lobe += scene.patches[patch + AreaLight.SCATTER * AreaLight.GROUP]
-        square = toward.norm_sqr() + 2.0 * scene.patches[patch + AreaLight.RADIUS * AreaLight.GROUP] ** 2
-        total += _three_of(scene.patches, patch, AreaLight.POWER) * (0.07957747 * lobe / (square + 1e-12))
+    for group in range(scene.patch_count // AreaLight.GROUP):
+        x, y, z = [_column(scene.patches, group, AreaLight.CENTRE + k) - point[k] for k in qd.static(range(3))]
+        ahead = [_column(scene.patches, group, AreaLight.FACING + k) for k in qd.static(range(3))]
+        square, radius = x * x + y * y + z * z + 1e-30, _column(scene.patches, group, AreaLight.RADIUS)
+        facing = (x * ahead[0] + y * ahead[1] + z * ahead[2]) / qd.sqrt(square)
+        lobe = facing * qd.select(facing < 0.0, -1.0, _column(scene.patches, group, AreaLight.BACK))
+        lobe += _column(scene.patches, group, AreaLight.SCATTER)
+        shares = 0.07957747 * lobe / (square + 2.0 * radius * radius + 1e-12)
+        for k in qd.static(range(3)):
+            total[k] += reduce_row(shares * _column(scene.patches, group, AreaLight.POWER + k), vadd)
     return total
 
 
@@ -107,46 +109,45 @@ def _aim(
         for nth in range(each):
             rays[ray_of(turn, nth, each) + Ray.HIT] = Ray.IDLE
         normal, about = vec_at(places, 3 * probe + 1), vec_at(places, 3 * probe + 2)
-        if about[0] != EndKind.NOTHING:
-            lift = 1.5 * about[2] + 0.05 * about[1]
-            origin, phase = vec_at(places, 3 * probe) + normal * lift, probe % columns % 3 + probe // columns % 3 * 3
-            red, green, blue, running = broadcast(0.0), broadcast(0.0), broadcast(0.0), qd.Vector.zero(qd.f32, 17)
-            groups = scene.patch_count // AreaLight.GROUP
-            for group in range(groups):
-                shares = _shares(scene.patches, group, scene.near, origin, normal)
-                red += shares * _column(scene.patches, group, AreaLight.POWER)
-                green += shares * _column(scene.patches, group, AreaLight.POWER + 1)
-                blue += shares * _column(scene.patches, group, AreaLight.POWER + 2)
-                running[group + 1] = reduce_row(red + green + blue, vadd)
-            total = qd.Vector([reduce_row(red, vadd), reduce_row(green, vadd), reduce_row(blue, vadd)])
-            set_vec(totals, turn, total)
-            for ray in range(qd.select(total.sum() > 1e-5, each, 0)):
-                # A 3×3 block of probes shares the patches out evenly, by the light that each gives.
-                wanted, chosen = total.sum() * (9 * ray + phase + 0.5) / (9 * each), 0
-                for group in range(1, groups):
-                    chosen += qd.select(running[group] < wanted, 1, 0)
-                r, g, b = [_column(scene.patches, chosen, AreaLight.POWER + k) for k in qd.static(range(3))]
-                given = _shares(scene.patches, chosen, scene.near, origin, normal) * (r + g + b)
-                reached, patch = running[chosen], chosen * AreaLight.GROUP * AreaLight.SIZE
-                for n in qd.static(range(7)):
-                    reached += given[n]
-                    patch += qd.select(reached < wanted, 1, 0)
-                radius = scene.patches[patch + AreaLight.RADIUS * AreaLight.GROUP]
-                facing = _three_of(scene.patches, patch, AreaLight.FACING)
-                spot = vec_at(spots, first + (9 * ray + phase) * 7 % (9 * each))
-                toward = _three_of(scene.patches, patch, AreaLight.CENTRE) - origin
-                toward += 0.7 * radius * (spot - facing * spot.dot(facing))
-                length, direction = toward.norm(), unit(toward)
-                direction = unit(direction + normal * qd.max(0.03 - direction.dot(normal), 0.0))
-                at = ray_of(turn, ray, each)
-                set_ray(rays, at, origin, direction, 0)
-                limit_ray(rays, at, length)
-                put_number(rays, at + Ray.NOTES, length)
-                put_number(rays, at + Ray.NOTES + 1, radius)
+        lift = 1.5 * about[2] + 0.05 * about[1]
+        origin, phase = vec_at(places, 3 * probe) + normal * lift, probe % columns % 3 + probe // columns % 3 * 3
+        red, green, blue, running = broadcast(0.0), broadcast(0.0), broadcast(0.0), qd.Vector.zero(qd.f32, 17)
+        groups = scene.patch_count // AreaLight.GROUP
+        for group in range(groups):
+            shares = _shares(scene.patches, group, scene.near, origin, normal)
+            red += shares * _column(scene.patches, group, AreaLight.POWER)
+            green += shares * _column(scene.patches, group, AreaLight.POWER + 1)
+            blue += shares * _column(scene.patches, group, AreaLight.POWER + 2)
+            running[group + 1] = reduce_row(red + green + blue, vadd)
+        total = qd.Vector([reduce_row(red, vadd), reduce_row(green, vadd), reduce_row(blue, vadd)])
+        set_vec(totals, turn, total)
+        for ray in range(qd.select(total.sum() > 1e-5, each, 0)):
+            # A 3×3 block of probes shares the patches out evenly, by the light that each gives.
+            wanted, chosen = total.sum() * (9 * ray + phase + 0.5) / (9 * each), 0
+            for group in range(1, groups):
+                chosen += qd.select(running[group] < wanted, 1, 0)
+            r, g, b = [_column(scene.patches, chosen, AreaLight.POWER + k) for k in qd.static(range(3))]
+            given = _shares(scene.patches, chosen, scene.near, origin, normal) * (r + g + b)
+            reached, patch = running[chosen], chosen * AreaLight.GROUP * AreaLight.SIZE
+            for n in qd.static(range(7)):
+                reached += given[n]
+                patch += qd.select(reached < wanted, 1, 0)
+            radius = scene.patches[patch + AreaLight.RADIUS * AreaLight.GROUP]
+            facing = _three_of(scene.patches, patch, AreaLight.FACING)
+            spot = vec_at(spots, first + (9 * ray + phase) * 7 % (9 * each))
+            toward = _three_of(scene.patches, patch, AreaLight.CENTRE) - origin
+            toward += 0.7 * radius * (spot - facing * spot.dot(facing))
+            length, direction = toward.norm(), unit(toward)
+            direction = unit(direction + normal * qd.max(0.03 - direction.dot(normal), 0.0))
+            at = ray_of(turn, ray, each)
+            set_ray(rays, at, origin, direction, 0)
+            limit_ray(rays, at, length)
+            put_number(rays, at + Ray.NOTES, length)
+            put_number(rays, at + Ray.NOTES + 1, radius)
 
 
 @simd_kernel
-def _gather(scene: SceneView, probes: Ints, count: int, each: int, rays: Ints, totals: Vecs, light: Vecs) -> None:
+def _gather(scene: SceneView, probes: Ints, count: int, each: int, rays: Ints, totals: Vecs, light: Floats) -> None:
     in_runs_of(128)
     for turn in range(count):
         if rays[ray_of(turn, 0, each) + Ray.HIT] != Ray.IDLE:
@@ -162,5 +163,8 @@ def _gather(scene: SceneView, probes: Ints, count: int, each: int, rays: Ints, t
                     origin, direction = vector(rays, ray + Ray.ORIGIN), vector(rays, ray + Ray.DIRECTION)
                     passed *= cone_transmittance(scene, origin, direction, 0.0, length, 0.5)
                 arriving += passed
-            at = (probes[turn] + 1) * scene.sources - 1
-            set_vec(light, at, vec_at(light, at) + vec_at(totals, turn) * arriving / float(each))
+            before, added = (
+                light_at(light, probes[turn], scene.sources - 1, scene.sources),
+                vec_at(totals, turn) * arriving,
+            )
+            set_light(light, probes[turn], scene.sources - 1, scene.sources, before + added / float(each))

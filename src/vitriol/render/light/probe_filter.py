@@ -1,10 +1,13 @@
 """Edge-aware filtering and upsampling of the probes' light."""
 
 from dataclasses import dataclass
+from enum import IntEnum
 from typing import Any
 
-from vitriol.core.compute.kernels import Static, Vec, Vecs, func, in_runs_of, qd, simd_kernel
-from vitriol.numerics.simd.rows import set_vec, vec_at
+from vitriol.core.compute.kernels import Floats, Static, Vec, Vecs, func, in_runs_of, qd, simd_kernel
+from vitriol.numerics.simd.lanes import load_run
+from vitriol.numerics.simd.rows import vec_at
+from vitriol.numerics.simd.vectors import store_run
 from vitriol.render.rays.ends import EndKind
 
 
@@ -15,6 +18,39 @@ class ProbeGrid:
     columns: int
     rows: int
     spacing: int  # In pixels.
+
+
+class LightRows(IntEnum):
+    """A probe has a row of red, one of green and one of blue for each group of eight sources."""
+
+    SIZE = 24
+
+
+@func
+def rows_of(probe: int, sources: int) -> int:
+    """Return the address of a probe's first `LightRows`."""
+    return probe * ((sources + 7) >> 3) * LightRows.SIZE
+
+
+@func
+def light_at(light: Static, probe: int, source: int, sources: int) -> Vec:
+    at = rows_of(probe, sources) + (source >> 3) * LightRows.SIZE + (source & 7)
+    return qd.Vector([light[at], light[at + 8], light[at + 16]])
+
+
+@func
+def set_light(light: Static, probe: int, source: int, sources: int, value: Vec) -> None:
+    at = rows_of(probe, sources) + (source >> 3) * LightRows.SIZE + (source & 7)
+    light[at], light[at + 8], light[at + 16] = value[0], value[1], value[2]
+
+
+@func
+def is_coplanar(places: Static, probe: int, given: int) -> Any:
+    """Return whether another probe, which may be -1 for none, lies on much the same plane as a probe."""
+    other, normal, about = qd.max(given, 0), vec_at(places, 3 * probe + 1), vec_at(places, 3 * probe + 2)
+    height = (vec_at(places, 3 * other) - vec_at(places, 3 * probe)).dot(normal)
+    is_like = (given >= 0) & (places[3 * other + 2][0] == about[0]) & (about[0] != EndKind.PARTICLE)
+    return is_like & (qd.abs(height) < 0.5 * about[1]) & (normal.dot(vec_at(places, 3 * other + 1)) > 0.97)
 
 
 @func
@@ -50,7 +86,7 @@ def probes_around(
 
 @simd_kernel
 def smooth(
-    places: Vecs, columns: int, rows: int, step: int, first: int, sources: int, light: Vecs, result: Vecs
+    places: Vecs, columns: int, rows: int, step: int, first: int, sources: int, light: Floats, result: Floats
 ) -> None:
     """Average each probe with similar ones among 3×3 that lie `step` apart, for the sources from `first` on."""
     in_runs_of(256)
@@ -65,14 +101,13 @@ def smooth(
             for row in range(3):
                 for column in range(3):
                     other = qd.min(top + row * step, rows - 1) * columns + qd.min(left + column * step, columns - 1)
-                    found[3 * row + column] = other * sources
+                    found[3 * row + column] = rows_of(other, sources)
                     weights[3 * row + column] = similarity(places, other, point, normal, int(about[0]), about[1] * step)
             scale = 1.0 / (weights.sum() + 1e-9)
-            for source in range(sources):
-                total = vec_at(light, probe * sources + source)
-                if source >= first:
-                    total *= 1e-9
-                    for tap in range(9):
-                        total += weights[tap] * light[found[tap] + source]
-                    total *= scale
-                set_vec(result, probe * sources + source, total)
+            for row in range(3 * ((sources + 7) >> 3)):
+                own = load_run(light, rows_of(probe, sources) + 8 * row, 8)
+                total = 1e-9 * own
+                for tap in qd.static(range(9)):
+                    total += weights[tap] * load_run(light, found[tap] + 8 * row, 8)
+                is_spared = qd.Vector([0, 1, 2, 3, 4, 5, 6, 7]) + row // 3 * 8 < first
+                store_run(result, rows_of(probe, sources) + 8 * row, qd.select(is_spared, own, total * scale))

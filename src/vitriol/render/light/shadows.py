@@ -10,28 +10,41 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from vitriol.core.compute.kernels import Buffer, Ints, Static, Vec, Vecs, func, in_runs_of, kernel, qd, simd_kernel
+from vitriol.core.compute.kernels import (
+    Buffer,
+    Floats,
+    Ints,
+    Static,
+    Vec,
+    Vecs,
+    func,
+    in_runs_of,
+    kernel,
+    qd,
+    simd_kernel,
+)
 from vitriol.core.maths import triple
 from vitriol.numerics.simd.lane_maths import vmax
-from vitriol.numerics.simd.rows import set_vec, vec_at
+from vitriol.numerics.simd.rows import vec_at
 from vitriol.numerics.simd.vectors import unit
 from vitriol.render.light.environment import RoughnessLevel
 from vitriol.render.light.lighting import Lamp, LightTable, broad_sky, image_level, lamp_spread, shadow_ray
 from vitriol.render.light.mesh_lights import gather_mesh_light, near_emission
-from vitriol.render.light.probe_filter import ProbeGrid, smooth
+from vitriol.render.light.probe_filter import LightRows, ProbeGrid, set_light, smooth
+from vitriol.render.light.probe_interpolation import interpolate_probes
 from vitriol.render.quality import Quality
 from vitriol.render.rays.ends import EndKind, PathEnd
 from vitriol.render.rays.heap import number, put_number, vector
 from vitriol.render.rays.paths import PathTracer, in_strips
-from vitriol.render.rays.queue import Ray, limit_ray, ray_of, ray_result, set_ray
+from vitriol.render.rays.queue import Ray, Rays, limit_ray, ray_of, ray_result, set_ray
 from vitriol.render.rays.tracing import trace
 from vitriol.render.scene import SceneView
 from vitriol.render.surfaces.hits import colour_at
 from vitriol.render.surfaces.materials import MaterialColumn
+from vitriol.render.surfaces.shading import sources_of
 from vitriol.render.volumes.firelight import FireLight, through_smoke
 from vitriol.render.volumes.marching import cone_transmittance
 
-_SPACING = 2  # In pixels.
 _SMOOTHING = ((1, False), (1, False), (2, True))  # Each pass's step in probes, and whether it spares lamps' shadows.
 
 
@@ -42,47 +55,59 @@ class ProbesView(NamedTuple):
     """
 
     places: Vecs  # Three for each: its point, its normal, and (`EndKind`, the distance to the next probe, its lift).
-    light: Vecs  # For each: the share of each lamp and fire that arrives, light from all around less the sky's, glow.
+    # As `LightRows`: the share of each lamp and fire that arrives, light from all around less the sky's, and glow.
+    light: Floats
     grid: ProbeGrid
 
 
 class Probes:
     """The probes of one size of picture."""
 
-    def __init__(self, width: int, height: int, quality: Quality) -> None:
-        self._quality = quality
-        self._grid = -(-width // _SPACING), -(-height // _SPACING)
-        count = math.prod(self._grid)
-        self._places = Buffer.zeros((3 * count, 3))
-        self._light = self._spare = Buffer.zeros((0, 3))
+    def __init__(self, grid: ProbeGrid, quality: Quality) -> None:
+        self._quality, self._grid = quality, grid
+        self._places = Buffer.zeros((3 * grid.columns * grid.rows, 3))
+        self._light = self._spare = Buffer.zeros(0)
         self._directions = Buffer(np.concatenate([_disc(9 * quality.lamp_rays), _sphere(9 * quality.sky_rays)]))
 
     def measure(self, scene: SceneView, paths: PathTracer) -> ProbesView:
-        """Light the probes for a frame."""
-        quality, grid = self._quality, self._grid
-        probes, sources = in_strips(*grid), scene.sources
-        if len(self._light) < sources * len(probes):
-            self._light, self._spare = (Buffer.zeros((sources * len(probes), 3)) for _ in range(2))
+        """Light the probes for a frame, and measure the nodes of its veils."""
+        grid, probes, found = self._grid, in_strips(self._grid.columns, self._grid.rows), []
+        if len(self._light) < (size := -(-scene.sources // 8) * LightRows.SIZE * len(probes)):
+            self._light, self._spare = Buffer.zeros(size), Buffer.zeros(size)
         middle = np.full(2, 0.5, np.float32)
-        for batch, ends in paths.through(scene, probes, grid[0], _SPACING, middle, reflections=False):
-            _place(ends, batch, len(batch), _SPACING, self._places)
-        places = self._places.constant
-        directions, rays = self._directions.constant, paths.rays
-        counts = quality.lamp_rays, (quality.lamp_rays + 3) // 4, quality.sky_rays
-        each = scene.lamps * counts[0] + scene.fires * counts[1] + counts[2]
-        for first, count in rays.batches(len(probes), each):
-            some = (places, probes[first : first + count], count)
-            _aim(scene, *some, grid[0], directions, *counts, rays.records)
-            trace(scene, rays, count, each, through_liquid=True)
-            _gather(scene, *some, *counts, rays.records.constant, self._light)
-        if scene.patch_count:
-            spots = (directions, 9 * quality.lamp_rays, quality.sky_rays)
-            gather_mesh_light(scene, rays, places, probes, grid[0], *spots, self._light)
+        for batch, ends in paths.through(scene, probes, grid.columns, grid.spacing, middle, reflections=False):
+            found.append(np.empty(len(batch), np.int32))
+            _place(ends, batch, len(batch), grid, self._places, found[-1])
+        paths.veils.finish()
+        even, others = (probes[np.concatenate(found) == kind] for kind in (2, 1))
+        places, table = self._places.constant, sources_of(scene).constant
+        self._send_rays(scene, paths.rays, even, np.ones((scene.sources, len(even)), bool))
+        wanted = interpolate_probes(scene, table, places, grid, others, self._quality.tolerance, self._light)
+        self._send_rays(scene, paths.rays, others, wanted)
         for step, sky_only in _SMOOTHING:
             first = scene.lamps if sky_only else 0
-            smooth(places, *grid, step, first, sources, self._light, self._spare)
+            smooth(places, grid.columns, grid.rows, step, first, scene.sources, self._light, self._spare)
             self._light, self._spare = self._spare, self._light
-        return ProbesView(places, self._light.constant, ProbeGrid(*grid, _SPACING))
+        return ProbesView(places, self._light.constant, grid)
+
+    def _send_rays(self, scene: SceneView, rays: Rays, probes: np.ndarray, wanted: np.ndarray) -> None:
+        """Measure the light of some probes from the sources for which (sources, probes) has them `wanted`."""
+        quality, lights, columns = self._quality, scene.lamps + scene.fires, self._grid.columns
+        places, directions = self._places.constant, self._directions.constant
+        # The sky's rays also find what glows.
+        chosen = [*(probes[row] for row in wanted[:lights]), probes[wanted[lights:].any(0)]]
+        kinds = (range(scene.lamps), range(scene.lamps, lights), range(lights, lights + 1))
+        for kind, each in zip(kinds, (quality.lamp_rays, (quality.lamp_rays + 3) // 4, quality.sky_rays), strict=True):
+            items = np.concatenate([probes[:0], *(chosen[source] for source in kind)])
+            sources = np.repeat(np.array(kind, np.int32), [len(chosen[source]) for source in kind])
+            for first, count in rays.batches(len(items), each):
+                some = (places, items[first : first + count], sources[first : first + count], count, each)
+                _aim(scene, *some, columns, directions, quality.lamp_rays, quality.sky_rays, rays.records)
+                trace(scene, rays, count, each, through_liquid=True)
+                _gather(scene, *some, rays.records.constant, self._light)
+        if scene.patch_count:
+            spots = (directions, 9 * quality.lamp_rays, quality.sky_rays)
+            gather_mesh_light(scene, rays, places, chosen[-1], columns, *spots, self._light)
 
 
 def _spiral(count: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
@@ -104,14 +129,17 @@ def _sphere(count: int) -> np.ndarray:
 
 
 @kernel
-def _place(ends: Ints, probes: Ints, count: int, spacing: int, places: Vecs) -> None:
+def _place(ends: Ints, probes: Ints, count: int, grid: ProbeGrid, places: Vecs, found: Ints) -> None:
+    """found: 0 where a probe meets nothing, 2 if it is on an even row and column, and otherwise 1."""
     in_runs_of(1024)
     for n in range(count):
         end, probe = 2 * n * PathEnd.SIZE, probes[n]
         places[3 * probe] = vector(ends, end + PathEnd.POINT)
         places[3 * probe + 1] = vector(ends, end + PathEnd.NORMAL)
-        reach, lift = number(ends, end + PathEnd.WIDTH) * spacing, number(ends, end + PathEnd.BULGE)
+        reach, lift = number(ends, end + PathEnd.WIDTH) * grid.spacing, number(ends, end + PathEnd.BULGE)
         places[3 * probe + 2] = qd.Vector([float(ends[end + PathEnd.KIND]), reach, lift])
+        is_odd = (probe // grid.columns | probe % grid.columns) & 1
+        found[n] = qd.select(ends[end + PathEnd.KIND] == EndKind.NOTHING, 0, 2 - is_odd)
 
 
 @func
@@ -134,92 +162,85 @@ def _toward_fire(fires: Static, n: int, spot: Vec, origin: Vec, normal: Vec) -> 
 
 @simd_kernel
 def _aim(
-    scene: SceneView, places: Vecs, probes: Ints, count: int, columns: int, directions: Vecs, lamp_rays: int,
-    fire_rays: int, sky_rays: int, rays: Ints,
+    scene: SceneView, places: Vecs, probes: Ints, sources: Ints, count: int, each: int, columns: int, directions: Vecs,
+    lamp_rays: int, sky_rays: int, rays: Ints,
 ) -> None:  # fmt: skip
-    """Aim each probe's rays at the lamps, the fires and the sky. Each notes the length that it skips."""
-    in_runs_of(64)
+    """Aim each probe's rays at its source: a lamp, a fire or the sky. Each notes the length that it skips."""
+    in_runs_of(256)
     for turn in range(count):
-        probe, lights = probes[turn], scene.lamps + scene.fires
+        probe, source = probes[turn], sources[turn]
         normal, about = vec_at(places, 3 * probe + 1), vec_at(places, 3 * probe + 2)
         # Starting from the curved surface keeps a coarse mesh's facets out of its own shadow.
         lift = 1.5 * about[2] + 0.05 * about[1]
         origin = vec_at(places, 3 * probe) + normal * lift
-        phase = probe % columns % 3 + probe // columns % 3 * 3
-        ray = ray_of(turn, 0, scene.lamps * lamp_rays + scene.fires * fire_rays + sky_rays)
-        for source in range(lights + 1):
-            lamp, is_lamp, is_sky = LightTable.LAMPS + source * Lamp.SIZE, source < scene.lamps, source == lights
-            for n in range(qd.select(is_lamp, lamp_rays, qd.select(is_sky, sky_rays, fire_rays))):
-                rays[ray + Ray.HIT] = Ray.IDLE
-                if about[0] != EndKind.NOTHING:
-                    direction, rise, length = normal, 1.0, 1e9
-                    if is_lamp:
-                        direction, rise = _toward_lamp(scene.rig, lamp, vec_at(directions, 9 * n + phase), normal)
-                        direction, length = shadow_ray(scene.rig, scene.lamps, source, origin, direction)
-                    elif is_sky:  # Cosine-weighted.
-                        direction = 1.001 * normal + vec_at(directions, 9 * (lamp_rays + n) + phase)
-                    else:
-                        spot = vec_at(directions, 9 * lamp_rays + (9 * n + phase) * sky_rays // fire_rays)
-                        direction, rise, length = _toward_fire(
-                            scene.firelight, source - scene.lamps, spot, origin, normal
-                        )
-                    if not is_sky:  # Shading already dims a light that is setting, so only other things may hide it.
-                        direction += normal * vmax(0.05 - direction.dot(normal), 0.0)
-                    if rise > 0.0 or about[0] == EndKind.PARTICLE:
-                        direction = unit(direction)
-                        set_ray(rays, ray, origin, direction, not is_sky)
-                        limit_ray(rays, ray, length)
-                        put_number(rays, ray + Ray.NOTES, lift / vmax(direction.dot(normal), 0.1))
-                ray += Ray.PACKET * Ray.SIZE
+        phase, is_sky = probe % columns % 3 + probe // columns % 3 * 3, source == scene.lamps + scene.fires
+        for n in range(each):
+            ray, direction, rise, length = ray_of(turn, n, each), normal, 1.0, 1e9
+            if source < scene.lamps:
+                lamp = LightTable.LAMPS + source * Lamp.SIZE
+                direction, rise = _toward_lamp(scene.rig, lamp, vec_at(directions, 9 * n + phase), normal)
+                direction, length = shadow_ray(scene.rig, scene.lamps, source, origin, direction)
+            elif is_sky:  # Cosine-weighted.
+                direction = 1.001 * normal + vec_at(directions, 9 * (lamp_rays + n) + phase)
+            else:
+                spot = vec_at(directions, 9 * lamp_rays + (9 * n + phase) * sky_rays // each)
+                direction, rise, length = _toward_fire(scene.firelight, source - scene.lamps, spot, origin, normal)
+            if not is_sky:  # Shading already dims a light that is setting, so only other things may hide it.
+                direction += normal * vmax(0.05 - direction.dot(normal), 0.0)
+            rays[ray + Ray.HIT] = Ray.IDLE
+            if rise > 0.0 or about[0] == EndKind.PARTICLE:
+                direction = unit(direction)
+                set_ray(rays, ray, origin, direction, not is_sky)
+                limit_ray(rays, ray, length)
+                put_number(rays, ray + Ray.NOTES, lift / vmax(direction.dot(normal), 0.1))
 
 
 @simd_kernel
 def _gather(
-    scene: SceneView, places: Vecs, probes: Ints, count: int, lamp_rays: int, fire_rays: int, sky_rays: int,
-    rays: Ints, light: Vecs,
-) -> None:  # fmt: skip
-    in_runs_of(64)
+    scene: SceneView, places: Vecs, probes: Ints, sources: Ints, count: int, each: int, rays: Ints, light: Floats
+) -> None:
+    in_runs_of(128)
     for turn in range(count):
-        probe, lights = probes[turn], scene.lamps + scene.fires
-        glowing, gain = qd.Vector([0.0, 0.0, 0.0]), qd.Vector([1.0, 1.0, 1.0])
-        if scene.rig[LightTable.HAS_IMAGE] != 0.0 and places[3 * probe + 2][0] != EndKind.NOTHING:
+        probe, source = probes[turn], sources[turn]
+        lamp, is_lamp = LightTable.LAMPS + source * Lamp.SIZE, source < scene.lamps
+        glowing, gain, is_sky = (
+            qd.Vector([0.0, 0.0, 0.0]),
+            qd.Vector([1.0, 1.0, 1.0]),
+            source == scene.lamps + scene.fires,
+        )
+        if is_sky and scene.rig[LightTable.HAS_IMAGE] != 0.0:
             # Rays see a blurred sky. With this gain, all that they find hidden comes to the light of the true one.
             normal = vec_at(places, 3 * probe + 1)
             gain = image_level(scene.rig, normal, RoughnessLevel.MATTE)
             gain /= image_level(scene.rig, normal, RoughnessLevel.BROAD_MATTE) + 1e-9
-        ray = ray_of(turn, 0, scene.lamps * lamp_rays + scene.fires * fire_rays + sky_rays)
-        for source in range(lights + 1):
-            lamp, is_lamp, is_sky = LightTable.LAMPS + source * Lamp.SIZE, source < scene.lamps, source == lights
-            sent = qd.select(is_lamp, lamp_rays, qd.select(is_sky, sky_rays, fire_rays))
-            total, through = qd.Vector([0.0, 0.0, 0.0]), -1.0
-            for _n in range(sent):
-                if rays[ray + Ray.HIT] != Ray.IDLE:
-                    origin, direction = vector(rays, ray + Ray.ORIGIN), vector(rays, ray + Ray.DIRECTION)
-                    hit, distance, passed, glow = ray_result(scene, rays, ray, number(rays, ray + Ray.NOTES))
-                    arrives = hit < 0
-                    if scene.volumes > 0 and (is_sky or arrives):
-                        # Smoke's shadows are soft, so one cone serves all of the rays to a light.
-                        if is_sky or (is_lamp and through < 0.0):
-                            axis, spread = direction, 0.5
-                            if is_lamp:
-                                axis, spread = triple(scene.rig, lamp + Lamp.DIRECTION), lamp_spread(scene.rig, lamp)
-                            through = cone_transmittance(scene, origin, axis, 0.0, distance, spread)
-                        elif through < 0.0:
-                            through = through_smoke(scene, source - scene.lamps, origin)
-                        passed *= through
-                    if is_sky and (hit >= 0 or passed.min() < 1.0):
-                        sky = broad_sky(scene.rig, direction) * gain
-                        beyond = sky
-                        if hit >= 0:
-                            beyond = colour_at(scene, hit, MaterialColumn.BOUNCE)
-                            glow += passed * near_emission(scene, hit, distance)
-                        glowing += glow / float(sent)
-                        total += passed * beyond - sky
-                    elif arrives and not is_sky:
-                        total += passed
-                ray += Ray.PACKET * Ray.SIZE
-            set_vec(light, probe * scene.sources + source, total / float(sent))
-        last = (probe + 1) * scene.sources - 1
-        if scene.sources == lights + 1:
-            glowing += vec_at(light, last)
-        set_vec(light, last, glowing)
+        total, through = qd.Vector([0.0, 0.0, 0.0]), -1.0
+        for n in range(each):
+            ray = ray_of(turn, n, each)
+            if rays[ray + Ray.HIT] != Ray.IDLE:
+                origin, direction = vector(rays, ray + Ray.ORIGIN), vector(rays, ray + Ray.DIRECTION)
+                hit, distance, passed, glow = ray_result(scene, rays, ray, number(rays, ray + Ray.NOTES))
+                if scene.volumes > 0 and (is_sky or hit < 0):
+                    # Smoke's shadows are soft, so one cone serves all of the rays to a light.
+                    if is_sky or (is_lamp and through < 0.0):
+                        axis, spread = direction, 0.5
+                        if is_lamp:
+                            axis, spread = triple(scene.rig, lamp + Lamp.DIRECTION), lamp_spread(scene.rig, lamp)
+                        through = cone_transmittance(scene, origin, axis, 0.0, distance, spread)
+                    elif through < 0.0:
+                        through = through_smoke(scene, source - scene.lamps, origin)
+                    passed *= through
+                if is_sky and (hit >= 0 or passed.min() < 1.0):
+                    sky = broad_sky(scene.rig, direction) * gain
+                    beyond = sky
+                    if hit >= 0:
+                        beyond = colour_at(scene, hit, MaterialColumn.BOUNCE)
+                        glow += passed * near_emission(scene, hit, distance)
+                    glowing += glow
+                    total += passed * beyond - sky
+                elif hit < 0 and not is_sky:
+                    total += passed
+        if is_sky and scene.sources > source + 1:
+            set_light(light, probe, source + 1, scene.sources, glowing / float(each))
+        else:
+            total += glowing
+        set_light(light, probe, source, scene.sources, total / float(each))

@@ -47,7 +47,7 @@ class PointPreview(Preview):
         behind = self._traced(view, shutter)
         if (cloud := self._cloud) is None:
             return behind
-        film = self._film(cloud, self._splats(view, cloud, LightSource.ALL), self._depths(view))
+        film = self._film(cloud, self._splats(view, cloud, LightSource.ALL), self._depths(view, cloud))
         return composite(view, self._lens, cloud, film, behind, LightSource.ALL)
 
     def layers(
@@ -57,7 +57,7 @@ class PointPreview(Preview):
         under = self._traced_layers(view, attributes or {}, shutter)
         if (cloud := self._cloud) is None:
             return under
-        depths, lights = self._depths(view), {}
+        depths, lights = self._depths(view, cloud), {}
         for name, behind in under.lights.items():
             source = int(name) - 1 if name.isdigit() else LightSource[name.upper()]
             film = self._film(cloud, splats := self._splats(view, cloud, source), depths)
@@ -114,7 +114,7 @@ class PointPreview(Preview):
     def _light_probes(self, view: SceneView) -> ProbesView:
         probes = super()._light_probes(view)
         if self._cloud is not None and self._cloud.stops_light and self._lattice is not None:
-            shadow_probes(view, probes, self._lattice)
+            shadow_probes(view, probes, self._lattice, self._quality.tolerance)
         return probes
 
     def _splats(self, view: SceneView, cloud: PointCloud, source: int) -> Buffer:
@@ -123,11 +123,11 @@ class PointPreview(Preview):
         if view.liquids >= 0:
             self._submerged = self._submerged or Submerged(view, self._paths.rays, self._lens, cloud, self._fronts)
             self._submerged.cover(splats, source)
-        veil_points(view, self._lens, cloud, source, splats)
+        veil_points(view, self._paths, cloud, source, splats)
         return splats
 
-    def _depths(self, view: SceneView) -> Buffer:
-        return solid_depths(view, self._paths.rays, self._lens, self.width, self.height)
+    def _depths(self, view: SceneView, cloud: PointCloud) -> Buffer:
+        return solid_depths(view, self._paths.rays, self._lens, cloud, self.width, self.height)
 
     def _film(self, cloud: PointCloud, splats: Buffer, depths: Buffer) -> np.ndarray:
         return splat(cloud, splats, depths, self._lens, self.width, self.height)

@@ -70,12 +70,14 @@ class DensityLattice:
         sizes = [((LatticeLayout.CELLS >> level) + 1) ** 3 for level in range(LatticeLayout.LEVELS)]
         self._starts = np.cumsum([0, *sizes]).tolist()
         self.slots, self.sigma = Buffer.zeros(sizes[0], np.int32), Buffer.zeros(self._starts[-1])
-        self.nodes = np.zeros(0, np.int32)
+        self.nodes, self._columns = np.zeros(0, np.int32), list[np.ndarray]()
         self.sums, self.span = Buffer.zeros(0), np.zeros(LatticeBounds.SIZE, np.float32)
 
     def load(self, cloud: PointCloud) -> None:
         """Replace the last frame's points."""
-        _clear(self.nodes, len(self.nodes), self._starts[1], self._starts[-1], self.slots, self.sigma)
+        _clear(self.nodes, len(self.nodes), self.slots, self.sigma)
+        for level, columns in enumerate(self._columns, 1):
+            _clear_columns(columns, len(columns), self._starts[level], (LatticeLayout.CELLS >> level) + 1, self.sigma)
         points = (cloud.places.constant, cloud.styles.constant, cloud.table.constant, cloud.count, self._core)
         found, count = np.empty(min(8 * cloud.count, self._starts[1]), np.int32), np.zeros(1, np.int32)
         _find(*points, self.slots, found, count)
@@ -83,8 +85,24 @@ class DensityLattice:
         self.sums = Buffer.zeros(len(self.nodes) * DensitySums.SIZE)
         self.span = np.array([self._core, *[1e9] * 3, *[-1e9] * 3], np.float32)
         _fill(*points, self.nodes, len(self.nodes), self.slots, self.sums, self.sigma, self.span)
-        for level in range(2, LatticeLayout.LEVELS):
-            _halve(self._starts[level - 1], self._starts[level], (LatticeLayout.CELLS >> level) + 1, self.sigma)
+        self._columns = _columns_over(self.nodes)
+        for level, columns in enumerate(self._columns[1:], 2):
+            side = (LatticeLayout.CELLS >> level) + 1
+            _halve(columns, len(columns), self._starts[level - 1], self._starts[level], side, self.sigma)
+
+
+def _columns_over(nodes: np.ndarray) -> list[np.ndarray]:
+    """Return, for each coarser level, the numbers of the columns along z that some of the finest nodes reach."""
+    reached, found = np.zeros((LatticeLayout.SIDE, LatticeLayout.SIDE), bool), []
+    reached.reshape(-1)[nodes // int(LatticeLayout.SIDE)] = True
+    for _level in range(1, LatticeLayout.LEVELS):
+        for _axis in range(2):
+            reached, between = reached[::2].copy(), reached[1::2]
+            reached[1:] |= between
+            reached[:-1] |= between
+            reached = reached.T
+        found.append(np.flatnonzero(reached).astype(np.int32))
+    return found
 
 
 @func
@@ -201,12 +219,17 @@ def outward_of(slots: Static, sums: Static, sigma: Static, node: int, point: Vec
 
 
 @kernel
-def _clear(nodes: Ints, count: int, coarse: int, end: int, slots: Ints, sigma: Floats) -> None:
+def _clear(nodes: Ints, count: int, slots: Ints, sigma: Floats) -> None:
     for n in range(count):
         slots[nodes[n]], sigma[nodes[n]] = 0, 0.0
-    in_runs_of(4096)
-    for node in range(coarse, end):
-        sigma[node] = 0.0
+
+
+@kernel
+def _clear_columns(columns: Ints, count: int, start: int, side: int, sigma: Floats) -> None:
+    in_runs_of(64)
+    for n in range(count):
+        for z in range(side):
+            sigma[start + columns[n] * side + z] = 0.0
 
 
 @kernel
@@ -263,9 +286,10 @@ def _fill(
 
 
 @kernel
-def _halve(finer: int, start: int, side: int, sigma: Floats) -> None:
+def _halve(columns: Ints, count: int, finer: int, start: int, side: int, sigma: Floats) -> None:
     in_runs_of(256)
-    for n in range(side * side * side):
+    for turn in range(count * side):
+        n = columns[turn // side] * side + turn % side
         node, total = 2 * _coords(n, side), 0.0
         if node.min() > 0 and node.max() < 2 * side - 2:
             for x, y in qd.ndrange((-1, 2), (-1, 2)):

@@ -20,6 +20,7 @@ from vitriol.core.compute.kernels import (
 )
 from vitriol.core.maths import eased, triple
 from vitriol.numerics.simd.lane_maths import vmax
+from vitriol.numerics.simd.rows import vec_at
 from vitriol.numerics.simd.vectors import min_component, store_run, unit
 from vitriol.render.lens import Lens
 from vitriol.render.light.lighting import Lamp, LightTable, broad_sky, lamp_spread, shadow_ray
@@ -36,14 +37,15 @@ from vitriol.render.points.lattice import (
     optical_depth,
     outward_of,
 )
-from vitriol.render.rays.heap import vector
+from vitriol.render.rays.heap import numbers, put_number, vector
+from vitriol.render.rays.paths import PathTracer
 from vitriol.render.rays.queue import Ray, Rays, limit_ray, ray_of, ray_result, set_ray
 from vitriol.render.rays.tracing import trace
 from vitriol.render.scene import SceneView
 from vitriol.render.surfaces.hits import colour_at
 from vitriol.render.surfaces.materials import MaterialColumn
 from vitriol.render.volumes.firelight import fire_from
-from vitriol.render.volumes.marching import cone_transmittance, march
+from vitriol.render.volumes.marching import cone_transmittance
 
 
 class LightSource(IntEnum):
@@ -100,11 +102,13 @@ def shade_points(
     return splats
 
 
-def veil_points(scene: SceneView, lens: Buffer, cloud: PointCloud, source: int, splats: Buffer) -> None:
+def veil_points(scene: SceneView, paths: PathTracer, cloud: PointCloud, source: int, splats: Buffer) -> None:
     """Change the points' `SplatColour`s to how they look through the volumes before them."""
-    if scene.volumes:
-        veil = float(source in (LightSource.ALL, LightSource.VOLUMES))
-        _attenuate(scene, lens.constant, cloud.places.constant, cloud.rows.constant, cloud.count, veil, splats)
+    veil, rays = float(source in (LightSource.ALL, LightSource.VOLUMES)), paths.rays
+    for first, count in rays.batches(cloud.count if scene.volumes else 0, 1):
+        _look_at(paths.lens.constant, cloud.places.constant, cloud.rows.constant, first, count, rays.records)
+        paths.veils.cross(scene, rays, count, from_camera=True, jitter=0.0)
+        _attenuate(rays.records.constant, first, count, veil, splats)
 
 
 @func
@@ -241,16 +245,25 @@ def _shade_points(
         splats[at + SplatColour.LIT] = light[NodeLight.LIT]
 
 
-@kernel
-def _attenuate(
-    scene: SceneView, lens: Floats, places: Vecs, rows: Ints, count: int, veil: float, splats: Floats
-) -> None:
-    """Dim points by the volumes before them, whose own light must not be hidden with the background."""
-    in_runs_of(256)
+@simd_kernel
+def _look_at(lens: Floats, places: Vecs, rows: Ints, first: int, count: int, rays: Ints) -> None:
+    in_runs_of(1024)
     for n in range(count):
-        if rows[n] >> 16 <= rows[n] & 65535:
-            eye, at = triple(lens, Lens.BACK), n * SplatColour.SIZE
-            added, passed = march(scene, eye, unit(places[n] - eye), (places[n] - eye).norm(), 2.0, 0.5, splats, -1)
-            for k in qd.static(range(3)):
-                splats[at + k] = passed * splats[at + k] + veil * splats[at + SplatColour.STOP] * added[k]
-            splats[at + SplatColour.CLEAR] = passed * splats[at + SplatColour.CLEAR]
+        toward, shows = (
+            vec_at(places, first + n) - triple(lens, Lens.BACK),
+            rows[first + n] >> 16 <= rows[first + n] & 65535,
+        )
+        set_ray(rays, n * Ray.SIZE, triple(lens, Lens.BACK), unit(toward), 0)
+        limit_ray(rays, n * Ray.SIZE, qd.select(shows, toward.norm(), 0.0))
+        put_number(rays, n * Ray.SIZE + Ray.NOTES, 2.0)
+
+
+@kernel
+def _attenuate(rays: Ints, first: int, count: int, veil: float, splats: Floats) -> None:
+    """Dim points by the volumes before them, whose own light must not be hidden with the background."""
+    in_runs_of(2048)
+    for n in range(count):
+        found, at = numbers(rays, n * Ray.SIZE + Ray.NOTES, 4), (first + n) * SplatColour.SIZE
+        for k in qd.static(range(3)):
+            splats[at + k] = found[3] * splats[at + k] + veil * splats[at + SplatColour.STOP] * found[k]
+        splats[at + SplatColour.CLEAR] = found[3] * splats[at + SplatColour.CLEAR]

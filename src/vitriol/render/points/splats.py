@@ -6,13 +6,14 @@ from typing import Any
 import numpy as np
 
 from vitriol.core.compute.device import current_device
-from vitriol.core.compute.kernels import Buffer, Floats, Ints, Static, func, in_runs_of, kernel, qd, simd_kernel
+from vitriol.core.compute.kernels import Buffer, Floats, Ints, Static, func, in_runs_of, kernel, qd
 from vitriol.core.maths import triple
-from vitriol.render.lens import Lens, ray_through
+from vitriol.render.lens import Lens
 from vitriol.render.points.cloud import PointCloud, PointStyle, Streak
 from vitriol.render.points.light import SplatColour
 from vitriol.render.rays.heap import vector
-from vitriol.render.rays.queue import Ray, Rays, hit_of, set_ray
+from vitriol.render.rays.paths import camera_rays
+from vitriol.render.rays.queue import Ray, Rays, hit_of
 from vitriol.render.rays.tracing import trace
 from vitriol.render.scene import SceneView
 
@@ -34,26 +35,30 @@ class SplatPixel(IntEnum):
     SIZE = 16
 
 
-def solid_depths(scene: SceneView, rays: Rays, lens: Buffer, width: int, height: int) -> Buffer:
-    """Return the depths of solids at four places in each pixel. Only a pixel on an outline gets four rays."""
+def solid_depths(scene: SceneView, rays: Rays, lens: Buffer, cloud: PointCloud, width: int, height: int) -> Buffer:
+    """Return the depths of solids at four places in each pixel that points reach. Only outlines get four rays."""
+    blocks = np.zeros((height // 8 + 1, width // 8 + 1), np.int32)
+    _find_blocks(cloud.streaks.constant, cloud.rows.constant, cloud.count, *blocks.shape, blocks.reshape(-1))
+    columns = 8 * blocks.shape[1]
 
-    def depths(places: np.ndarray) -> np.ndarray:
-        found = np.empty(places.size // 2, np.float32)
-        flat = places.astype(np.float32).ravel()
-        for first, count in rays.batches(len(found), 1):
-            _aim(lens.constant, flat[2 * first :][: 2 * count], count, rays.records)
-            trace(scene, rays, count, 1, through_liquid=True)
-            _find_depths(lens.constant, rays.records.constant, count, found[first : first + count])
-        return found.reshape(places.shape[:-1])
+    def depths(pixels: np.ndarray, places: np.ndarray) -> np.ndarray:
+        found, size = np.empty((len(pixels), len(places)), np.float32), Ray.BATCH // len(places)
+        for first in range(0, len(pixels), size):
+            batch, part = pixels[first : first + size], found[first : first + size].reshape(-1)
+            camera_rays(lens.constant, batch, len(batch), columns, 1, places.ravel(), len(places), rays.records)
+            trace(scene, rays, len(part), 1, through_liquid=True)
+            _find_depths(lens.constant, rays.records.constant, len(part), part)
+        return found
 
-    corners = np.stack(np.meshgrid(*(np.arange(n + 1, dtype=np.float32) for n in (width, height))), -1)
-    grid = depths(corners)
-    four = np.array([grid[:-1, :-1], grid[:-1, 1:], grid[1:, :-1], grid[1:, 1:]])
-    nearest, farthest = four.min(0), four.max(0)
-    outline = farthest > 1.02 * nearest
-    result = np.repeat(farthest[..., None], 4, 2)
-    result[outline] = np.sort(depths(corners[:-1, :-1][outline][:, None] + _TURNED_GRID), 1)
-    return Buffer(result.ravel())
+    (y, x), within = np.nonzero(blocks), (np.arange(8)[:, None] * columns + np.arange(8)).ravel()
+    corners = ((8 * (y * columns + x))[:, None] + within).ravel().astype(np.int32)
+    grid = np.zeros((8 * len(blocks) + 2) * columns, np.float32)
+    grid[corners] = depths(corners, np.zeros((1, 2), np.float32))[:, 0]
+    result, is_outline = Buffer.empty(4 * width * height), np.empty(len(corners), np.int32)
+    _fill_pixels(grid, corners, len(corners), columns, width, height, result, is_outline)
+    outline = corners[is_outline != 0]
+    result.host.reshape(height, width, 4)[np.divmod(outline, columns)] = np.sort(depths(outline, _TURNED_GRID), 1)
+    return result
 
 
 def splat(cloud: PointCloud, splats: Buffer, depths: Buffer, lens: Buffer, width: int, height: int) -> np.ndarray:
@@ -68,11 +73,34 @@ def splat(cloud: PointCloud, splats: Buffer, depths: Buffer, lens: Buffer, width
     return film.read().reshape(height, width, SplatPixel.SIZE)
 
 
-@simd_kernel
-def _aim(lens: Floats, places: Floats, count: int, rays: Ints) -> None:
-    in_runs_of(1024)
+@kernel
+def _find_blocks(streaks: Floats, rows: Ints, count: int, down: int, across: int, blocks: Ints) -> None:
+    """Mark the blocks of 8 by 8 corners of pixels that streaks may reach."""
+    in_runs_of(2048)
     for n in range(count):
-        set_ray(rays, n * Ray.SIZE, triple(lens, Lens.BACK), ray_through(lens, places[2 * n], places[2 * n + 1]), 0)
+        x, radius = streaks[n * Streak.SIZE + Streak.X], streaks[n * Streak.SIZE + Streak.RADIUS]
+        reach = 0.5 * qd.abs(streaks[n * Streak.SIZE + Streak.ACROSS]) + 2.7 * radius + 2.1
+        left, right = int(qd.min(qd.max(x - reach, 0.0), 3e4)), int(qd.min(qd.max(x + reach, 0.0), 3e4))
+        for row in range(rows[n] >> 19, qd.min((((rows[n] & 65535) + 1) >> 3) + 1, down)):
+            for column in range(left >> 3, qd.min(((right + 1) >> 3) + 1, across)):
+                if blocks[row * across + column] == 0:
+                    blocks[row * across + column] = 1
+
+
+@kernel
+def _fill_pixels(
+    grid: Floats, corners: Ints, count: int, columns: int, width: int, height: int, depths: Floats, is_outline: Ints
+) -> None:
+    """Give the pixel after each of some `corners` the greatest of its four depths in `grid`, which is 0 if unknown."""
+    in_runs_of(2048)
+    for n in range(count):
+        at, x, y = corners[n], corners[n] % columns, corners[n] // columns
+        four = qd.Vector([grid[at], grid[at + 1], grid[at + columns], grid[at + columns + 1]])
+        is_outline[n] = 0
+        if x < width and y < height:
+            is_outline[n] = qd.select(0.0 < 1.02 * four.min() < four.max(), 1, 0)
+            for k in qd.static(range(4)):
+                depths[4 * (y * width + x) + k] = four.max()
 
 
 @kernel

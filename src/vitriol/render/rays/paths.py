@@ -14,6 +14,7 @@ from vitriol.numerics.simd.lane_maths import vexp
 from vitriol.numerics.simd.vectors import max_component, unit
 from vitriol.render.lens import Lens, ray_through
 from vitriol.render.light.lighting import Lamp, LightTable, sky_radiance, soft_box
+from vitriol.render.light.probe_filter import ProbeGrid
 from vitriol.render.quality import Quality
 from vitriol.render.rays.aov_columns import AovColumn, add_to_aov, record_cover
 from vitriol.render.rays.ends import (
@@ -25,15 +26,15 @@ from vitriol.render.rays.ends import (
     store_path,
     switch_to_mirror,
 )
-from vitriol.render.rays.heap import Leaf, interface_of, put_number, put_vector, vector
+from vitriol.render.rays.heap import Leaf, interface_of, numbers, put_number, put_vector, vector
 from vitriol.render.rays.queue import Ray, Rays, hit_of, set_ray
 from vitriol.render.rays.tracing import trace
 from vitriol.render.scene import SceneView
 from vitriol.render.surfaces.hits import material_of, shape_at, tint_at
 from vitriol.render.surfaces.materials import MaterialColumn
-from vitriol.render.volumes.marching import march
+from vitriol.render.volumes.veils import Veils
 
-_STEP = 1.0  # The cells between samples of a volume. The spline's samples a cell apart sum alike at any phase.
+_SPACING = 2  # The pixels between probes.
 
 
 class PathTracer:
@@ -45,6 +46,8 @@ class PathTracer:
         picture = width / 2 - right, height / 2 + up, width / 2, height / 2
         self.lens = Buffer(np.array([*camera.transform[:3, :3].T.ravel(), pixel, *picture], np.float32))
         self._quality, self.rays = quality, Rays()
+        self.grid = ProbeGrid(-(-width // _SPACING), -(-height // _SPACING), _SPACING)
+        self.veils = Veils(self.lens, self.grid, quality.tolerance)
         self._ends = Buffer.zeros(Ray.BATCH * 2 * PathEnd.SIZE, np.int32)
         self._states, self.aovs = Buffer.zeros(Ray.BATCH * PathState.SIZE, np.int32), Buffer.zeros(0)
 
@@ -62,17 +65,21 @@ class PathTracer:
         samples, lens = len(places) // 2, self.lens.constant
         # Flame is bright enough to show in the faintest reflection.
         faintest = (0.0 if scene.fires else self._quality.faintest_reflection) if reflections else 1.0
-        # Only the probes go without reflections, and they look for surfaces alone.
-        step = _STEP if reflections and scene.volumes else 0.0
+        # Only the probes go without reflections. They look for surfaces alone, and serve as the nodes of the veils.
+        veiled = int(reflections and scene.volumes > 0)
         for start in range(0, len(pixels), Ray.BATCH // samples):
             batch = pixels[start : start + Ray.BATCH // samples]
-            _camera_rays(lens, batch, len(batch), columns, spacing, places, samples, self.rays.records)
-            settings = (lens, batch, columns, samples, self._quality.crossings, faintest, step)
+            camera_rays(lens, batch, len(batch), columns, spacing, places, samples, self.rays.records)
+            settings = (lens, self._quality.crossings, faintest, veiled, self.veils.opacities)
             paths, is_start = np.arange(len(batch) * samples, dtype=np.int32), 1
             while len(paths):
                 if not is_start:
                     _resume(self._states.constant, paths, len(paths), self.rays.records)
                 trace(scene, self.rays, len(paths), 1, through_liquid=False)
+                if veiled:
+                    self.veils.cross(scene, self.rays, len(paths), from_camera=bool(is_start))
+                elif is_start and not reflections:
+                    self.veils.measure(scene, self.rays, batch)
                 records = (self._states, self._ends, self.aovs, stride)
                 _extend_paths(scene, self.rays.records.constant, paths, len(paths), is_start, *settings, *records)
                 paths, is_start = paths[paths >= 0], 0
@@ -110,7 +117,7 @@ def _kept_above(direction: Vec, flat: Vec) -> Vec:
 
 
 @simd_kernel
-def _camera_rays(
+def camera_rays(
     lens: Floats, pixels: Ints, count: int, columns: int, spacing: int, places: Floats, samples: int, rays: Ints
 ) -> None:
     in_runs_of(512)
@@ -120,6 +127,8 @@ def _camera_rays(
             x, y = pixels[n] - row * columns + places[2 * sample], row + places[2 * sample + 1]
             direction = ray_through(lens, x * spacing, y * spacing)
             set_ray(rays, (n * samples + sample) * Ray.SIZE, triple(lens, Lens.BACK), direction, 0)
+            # The spline's samples a cell apart sum alike at any phase.
+            put_number(rays, (n * samples + sample) * Ray.SIZE + Ray.NOTES, 1.0)
 
 
 @simd_kernel
@@ -128,12 +137,15 @@ def _resume(states: Ints, paths: Ints, count: int, rays: Ints) -> None:
     for n in range(count):
         at = paths[n] * PathState.SIZE
         set_ray(rays, n * Ray.SIZE, vector(states, at + PathState.ORIGIN), vector(states, at + PathState.DIRECTION), 0)
+        # The cells between samples of a volume. A faint reflection hides the noise of longer steps.
+        weight = max_component(vector(states, at + PathState.WEIGHT))
+        put_number(rays, n * Ray.SIZE + Ray.NOTES, 1.0 + eased(1.5 - 5.0 * weight))
 
 
 @simd_kernel
 def _extend_paths(
-    scene: SceneView, rays: Ints, paths: Ints, count: int, is_start: int, lens: Floats, pixels: Ints, columns: int,
-    samples: int, crossings: int, faintest: float, step: float, states: Ints, ends: Ints, aovs: Floats, stride: int,
+    scene: SceneView, rays: Ints, paths: Ints, count: int, is_start: int, lens: Floats, crossings: int,
+    faintest: float, veiled: int, opacities: Floats, states: Ints, ends: Ints, aovs: Floats, stride: int,
 ) -> None:  # fmt: skip
     """Take each of `paths` along the ray that was traced for it, and replace it with -1 unless it needs another."""
     in_runs_of(128)
@@ -142,10 +154,13 @@ def _extend_paths(
         path = load_path(rays, ray, index, is_start, lens[Lens.PIXEL], states, ends, aovs, stride)
         hit, distance, u, v = hit_of(rays, ray)
         is_first, done = path.crossed == 0, True
-        if step > 0.0:
-            pixel, sample = pixels[index // samples], index % samples
-            phase = 0.7548777 * (pixel % columns) + 0.5698403 * (pixel // columns) + 0.618034 * sample
-            _cross_volumes(scene, path, distance, step, phase - qd.floor(phase), aovs)
+        if veiled:
+            veil = numbers(rays, ray + Ray.NOTES, 4)
+            added = path.weight * qd.Vector([veil[0], veil[1], veil[2]])
+            path.radiance += add_to_aov(aovs, path.aov_row, AovColumn.VOLUMES, added)
+            path.weight *= veil[3]
+            for n in range(qd.select(is_start != 0 and stride > 0, scene.volumes, 0)):
+                aovs[path.aov_row + AovColumn.LAMPS + 3 * scene.lamps + n] = opacities[turn * scene.volumes + n]
         if is_start:
             note_first_hit(path, hit, u, v, -distance * path.direction.dot(triple(lens, Lens.BACK)), ends)
         # Light from the sky and lamps that no ray is traced for.
@@ -185,14 +200,6 @@ def _extend_paths(
             paths[turn] = -1
         else:
             store_path(path, states)
-
-
-@func
-def _cross_volumes(scene: SceneView, path: Static, distance: float, step: float, phase: float, aovs: Static) -> None:
-    opacities = qd.select(path.crossed == 0 and path.aov_row >= 0, path.aov_row + AovColumn.LAMPS + 3 * scene.lamps, -1)
-    added, passed = march(scene, path.origin, path.direction, distance, step, phase, aovs, opacities)
-    path.radiance += add_to_aov(aovs, path.aov_row, AovColumn.VOLUMES, path.weight * added)
-    path.weight *= passed
 
 
 @func

@@ -71,7 +71,7 @@ def sample_pixels(
 
 @simd_kernel
 def _shade_ends(
-    scene: SceneView, sources: Floats, probes: Vecs, light: Vecs, grid: ProbeGrid, lens: Floats, pixels: Ints,
+    scene: SceneView, sources: Floats, probes: Vecs, light: Floats, grid: ProbeGrid, lens: Floats, pixels: Ints,
     count: int, width: int, places: Floats, before: int, after: int, ends: Ints, shaded: Floats, aovs: Floats,
     stride: int, image: Vecs,
 ) -> None:  # fmt: skip

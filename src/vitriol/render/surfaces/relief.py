@@ -9,9 +9,11 @@ from vitriol.core.compute.kernels import Floats, Ints, Vecs, in_runs_of, kernel,
 from vitriol.core.mesh import Mesh, faces_round
 from vitriol.numerics.simd.vectors import unit
 from vitriol.render.rays.heap import triangle_of
+from vitriol.shading.looks.marks import MaskedMix
 from vitriol.shading.materials import Material
 from vitriol.shading.shade import evaluate_relief
 from vitriol.shading.shading_points import ShadingPoints
+from vitriol.shading.signals import evaluate, varies
 
 
 def displaced(name: str, mesh: Mesh, material: Material, samples: ShadingPoints) -> Mesh:
@@ -40,6 +42,22 @@ def bump_slopes(
     name: str, material: Material, samples: ShadingPoints, heap: Ints, hits: np.ndarray, metres: float
 ) -> np.ndarray:
     """Return the gradient of the bump in the world, as (n, 3), at `samples` that are the `hits` of rays on a mesh."""
+    if isinstance(bump := material.bump, MaskedMix) and not varies(bump.under):  # It is flat outside its mask.
+        evaluate_relief(name, material, "bump", samples)
+        slopes, covered = np.zeros((samples.count, 3), np.float32), evaluate(bump.mask, samples)[:, 0] > 0
+        if not covered.all():
+            if covered.any():
+                rows, some = samples.subset(bump.mask, covered)
+                slopes[rows] = _slopes(
+                    name, dataclasses.replace(material, bump=bump.over), some, heap, hits[rows], metres
+                )
+            return slopes
+    return _slopes(name, material, samples, heap, hits, metres)
+
+
+def _slopes(
+    name: str, material: Material, samples: ShadingPoints, heap: Ints, hits: np.ndarray, metres: float
+) -> np.ndarray:
     count = samples.count
     axes, steps = np.empty((2 * count, 3), np.float32), np.empty((2, 3, count), np.float32)
     _lay_steps(heap, hits, samples.blur, count, metres, axes, steps.reshape(-1))

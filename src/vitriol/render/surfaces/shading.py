@@ -7,8 +7,10 @@ from vitriol.core.compute.kernels import Buffer, Floats, Static, Vec, func, kern
 from vitriol.core.maths import triple
 from vitriol.numerics.simd.lane_maths import vmax, vmin
 from vitriol.numerics.simd.lanes import load_run
-from vitriol.numerics.simd.rows import vec_at
+from vitriol.numerics.simd.rows import broadcast
+from vitriol.numerics.simd.vectors import reduce_row, vadd
 from vitriol.render.light.lighting import Lamp, LightTable, sky_radiance
+from vitriol.render.light.probe_filter import LightRows, light_at, rows_of
 from vitriol.render.rays.aov_columns import AovColumn, add_to_aov
 from vitriol.render.scene import SceneView
 from vitriol.render.volumes.firelight import FireLight
@@ -26,16 +28,16 @@ class LightRow(IntEnum):
 
 def sources_of(scene: SceneView) -> Buffer:
     """Return the table of lights that `reflected_light` takes."""
-    table = Buffer.zeros(-(-(scene.lamps + scene.fires) // 8) * 8 * LightRow.SIZE)
+    table = Buffer.zeros(-(-scene.sources // 8) * 8 * LightRow.SIZE)
     _list_sources(scene, table)
     return table
 
 
 @func
-def _arriving(light: Static, found: Static, weights: Static, source: int) -> Vec:
+def _arriving(light: Static, found: Static, weights: Static, source: int, sources: int) -> Vec:
     total = qd.Vector([0.0, 0.0, 0.0])
     for tap in qd.static(range(4)):
-        total += weights[tap] * vec_at(light, found[tap] + source)
+        total += weights[tap] * light_at(light, found[tap], source, sources)
     return total
 
 
@@ -51,7 +53,7 @@ def reflected_light(
     blur: the radians that the normal turns within the pixel, which widen a highlight so that it cannot sparkle.
     """
     scale, lights = 1.0 / (taps[1].sum() + prior), scene.lamps + scene.fires
-    found, shares = taps[0] * scene.sources, taps[1] * scale
+    found, shares = taps[0], taps[1] * scale
     brdf = _brdf(at, surface, blur)
     radiance = _ambient_light(scene, light, found, shares, at, surface, brdf, aovs, aov_row)
     sheen = qd.max(brdf.grazing, brdf.head_on) - brdf.head_on
@@ -59,15 +61,17 @@ def reflected_light(
     for first in range((lights + 7) >> 3):
         group = first * 8 * LightRow.SIZE
         diffuse, glossy, glancing = _lit_by(sources, group, at.point, at.view, surface.normal, brdf.facing, width)
-        for lane in range(qd.min(lights - 8 * first, 8)):
-            if diffuse[lane] > 0.0:
-                n = 8 * first + lane
-                colour = qd.Vector([sources[group + 8 * (LightRow.COLOR + k) + lane] for k in qd.static(range(3))])
-                arriving = _arriving(light, found, shares, n) + 0.5 * prior * scale
-                reflectance = brdf.matte + (brdf.head_on + sheen * glancing[lane]) * glossy[lane]
-                colour *= at.weight * arriving * reflectance * diffuse[lane]
-                source = qd.select(n < scene.lamps, AovColumn.LAMPS + 3 * n, AovColumn.VOLUMES)
-                radiance += add_to_aov(aovs, aov_row, source, colour)
+        for channel in qd.static(range(3)):
+            arriving, row = broadcast(0.5 * prior * scale), first * LightRows.SIZE + 8 * channel
+            for tap in qd.static(range(4)):
+                arriving += shares[tap] * load_run(light, rows_of(found[tap], scene.sources) + row, 8)
+            reflectance = brdf.matte[channel] + (brdf.head_on[channel] + sheen[channel] * glancing) * glossy
+            sent = load_run(sources, group + 8 * (LightRow.COLOR + channel), 8) * arriving * reflectance * diffuse
+            sent = qd.select(diffuse > 0.0, at.weight[channel] * sent, 0.0)
+            radiance[channel] += reduce_row(sent, vadd)
+            for n in range(8 * first, qd.select(aov_row >= 0, qd.min(lights, 8 * first + 8), 0)):
+                to = aov_row + qd.select(n < scene.lamps, AovColumn.LAMPS + 3 * n, AovColumn.VOLUMES) + channel
+                aovs[to] = aovs[to] + sent[n & 7]
     return radiance
 
 
@@ -96,7 +100,7 @@ def _ambient_light(
     seen = sky_radiance(scene.rig, 2.0 * brdf.facing * surface.normal - at.view, blur, 0)
     around, before, radiance = sky, qd.Vector([0.0, 0.0, 0.0]), qd.Vector([0.0, 0.0, 0.0])
     for n in range(lights, scene.sources):
-        added = _arriving(light, found, shares, n)
+        added = _arriving(light, found, shares, n, scene.sources)
         around += added
         held = qd.max(around, 0.0)
         both = brdf.matte * held + brdf.mirrored * (seen * qd.min(held / (sky + 1e-9), 1.0) + qd.max(held - sky, 0.0))
@@ -107,6 +111,14 @@ def _ambient_light(
         before, source = both, qd.select(n == lights, AovColumn.SKY, AovColumn.EMISSION)
         radiance += add_to_aov(aovs, aov_row, source, at.weight * both)
     return radiance
+
+
+@func
+def strengths_at(sources: Static, group: int, point: Vec, normal: Vec) -> Any:
+    """Return a row of the mean radiance that a group of lights would give a white, matt surface with no shadows."""
+    at = group * 8 * LightRow.SIZE
+    red, green, blue = [load_run(sources, at + 8 * (LightRow.COLOR + k), 8) for k in qd.static(range(3))]
+    return vmax(_lit_by(sources, at, point, normal, normal, 1.0, 1.0)[0], 0.0) * (red + green + blue) / 3.0
 
 
 @func

@@ -13,8 +13,9 @@ from vitriol.core.field import Field
 from vitriol.core.maths import cube_corner, triple
 from vitriol.core.tiles import TILE, TILE_VALUES, Slot, Tiles, within
 from vitriol.core.volume import Volume
+from vitriol.numerics.simd.lane_maths import vmax
 from vitriol.numerics.simd.lanes import load_run
-from vitriol.numerics.simd.vectors import store_run
+from vitriol.numerics.simd.vectors import reduce_row, store_run
 from vitriol.render.volumes.voxels import (
     Brick,
     DenseBlock,
@@ -65,6 +66,28 @@ class VolumeGrids:
     def bricks(self) -> np.ndarray:
         """The tiles that need a brick: its own, and those before them, whose aprons hold their first voxels."""
         return Tiles(np.concatenate([self.tiles, self.swept])[:, None] - _CORNERS).coords
+
+
+@dataclass(frozen=True)
+class VolumeSlot:
+    """Where one volume lies in the arrays."""
+
+    name: str
+    record: int
+    first_brick: int
+    tiles: Buffer
+    octants: Buffer  # For each brick, a bit for each eighth of its tile that is not empty.
+    cells: int  # In the finest of its mips.
+    scatters: bool
+    light: float  # The gain on the light that it casts on surfaces; 0 if it gives off none.
+    cell: float  # In view units, as are the next two, which give a sphere round it.
+    centre: np.ndarray
+    radius: float
+
+    @property
+    def bricks(self) -> tuple[IVecs, int, int, int]:
+        """The arguments of a kernel over its bricks: their tiles, how many, the first's number, and its record."""
+        return self.tiles.constant, len(self.tiles), self.first_brick, self.record
 
 
 def source_of(name: str, volume: Volume, material: VolumeMaterial) -> VolumeGrids | None:
@@ -127,10 +150,8 @@ def _covering(coords: np.ndarray, grid: Field, lattice: Field) -> np.ndarray:
     return Tiles(np.minimum(low[:, None] + steps, high[:, None])).coords
 
 
-def fill(
-    source: VolumeGrids, tiles: Buffer, first: int, medium: int, media: Buffer, voxels: Buffer, mips: Buffer
-) -> None:
-    """Write a volume's bricks from number `first` on, its table of them and its mips. `tiles` are on its lattice."""
+def fill(source: VolumeGrids, placed: VolumeSlot, media: Buffer, voxels: Buffer, mips: Buffer) -> None:
+    """Write a volume's bricks but for their aprons, its table of them and its mips."""
     material, is_own = source.material, Tiles(source.tiles).find(source.bricks) != Slot.OUTSIDE
     slots = np.stack([each.tiles.find(source.bricks) * is_own for each in source.fields], 1).ravel()
     density, flame, glow = (np.multiply(x, source.cell) for x in (material.density, material.flame, material.emission))
@@ -139,10 +160,14 @@ def fill(
     if source.emission is not None:
         emission, table[Gain.EMISSION] = source.emission.ravel(), source.cell
     grids = (*(each.buffer.constant for each in source.fields), emission)
-    _fill_bricks(*grids, slots, table, tiles.constant, len(tiles), first, medium, media, voxels, mips)
-    fill_aprons(tiles.constant, len(tiles), first, medium, media, voxels)
+    _fill_bricks(*grids, slots, table, *placed.bricks, placed.octants, media, voxels, mips)
     for level in range(1, MediumColumn.LEVELS):
-        _halve(media.constant, medium + MediumColumn.MIPS + level * DenseBlock.SIZE, mips)
+        _halve(media.constant, placed.record + MediumColumn.MIPS + level * DenseBlock.SIZE, mips)
+
+
+def fill_aprons(placed: VolumeSlot, layers: int, media: Buffer, voxels: Buffer) -> None:
+    """Copy some layers of their neighbours' voxels to a volume's bricks, and list those that have no others."""
+    _fill_aprons(*placed.bricks, placed.octants.constant, layers, media, voxels)
 
 
 @func
@@ -155,12 +180,13 @@ def _amount(values: Static, slot: int, at: int) -> float:
 @kernel
 def _fill_bricks(
     density: Floats, flame: Floats, fuel: Floats, temperature: Floats, emission: Floats, slots: Ints, gains: Floats,
-    tiles: IVecs, count: int, first: int, medium: int, media: Ints, voxels: Floats, mips: Floats,
+    tiles: IVecs, count: int, first: int, medium: int, octants: Ints, media: Ints, voxels: Floats, mips: Floats,
 ) -> None:  # fmt: skip
     in_runs_of(16)
     for n in range(count):
         brick, anything = first + n, False
-        for at in range(512):
+        octants[n] = 0
+        for at in range(qd.select(slots[4 * n] | slots[4 * n + 1] | slots[4 * n + 2], 512, 0)):
             depth = gains[Gain.DENSITY] * _amount(density, slots[4 * n], at)
             light = triple(gains, Gain.GLOW) * _amount(fuel, slots[4 * n + 2], at)
             if gains[Gain.EMISSION] > 0.0:
@@ -182,31 +208,45 @@ def _fill_bricks(
                 for k in range(64):
                     at = voxel_at(brick, 4 * corner + (qd.Vector([k >> 4, k >> 2, k]) & 3))
                     total += load_run(voxels, at, 4) / 64.0
+                octants[n] = octants[n] | qd.select(total.sum() > 0.0, 1 << part, 0)
                 entry = entry_of(media, medium + MediumColumn.MIPS, 2 * tiles[n] + corner, 0)
                 store_run(mips, 4 * (media[medium + MediumColumn.MIPS + DenseBlock.START] + entry), total)
 
 
 @simd_kernel
-def fill_aprons(tiles: IVecs, count: int, first: int, medium: int, media: Ints, voxels: Floats) -> None:
-    """Copy their neighbours' voxels to a volume's bricks, and list those that are empty but for these."""
+def _fill_aprons(
+    tiles: IVecs, count: int, first: int, medium: int, octants: Ints, layers: int, media: Ints, voxels: Floats
+) -> None:
     in_runs_of(16)
     for n in range(count):
-        tile, anything = qd.Vector([tiles[n][0], tiles[n][1], tiles[n][2]]), False
-        for part in range(1, 8):
-            corner, total = cube_corner(part), qd.Vector([0.0, 0.0, 0.0, 0.0])
-            # A neighbour that another thread lists meanwhile has only zeros to give.
-            owner, sides = brick_of(media, medium, tile + corner), 8 + (Brick.SIDE - 16) * corner
-            for x in range(sides[0]):
-                for y in range(sides[1]):
-                    for z in range(sides[2]):
-                        local, value = qd.Vector([x, y, z]), qd.Vector([0.0, 0.0, 0.0, 0.0])
-                        if owner >= 0:
-                            value = load_run(voxels, voxel_at(owner, local), 4)
-                        store_run(voxels, voxel_at(first + n, local + 8 * corner), value)
-                        total += value
-            anything = anything or total.sum() > 0.0
-        if anything:
+        tile, owners = qd.Vector([tiles[n][0], tiles[n][1], tiles[n][2]]), qd.Vector.zero(qd.i32, 8) - 1
+        for part in range(8):
+            # A neighbour that another thread lists meanwhile has no octants to give.
+            owner = brick_of(media, medium, tile + cube_corner(part))
+            facing = qd.select(part & 4, 0x0F, 0xFF) & qd.select(part & 2, 0x33, 0xFF) & qd.select(part & 1, 0x55, 0xFF)
+            if owner >= 0:
+                owners[part] = qd.select(octants[owner - first] & facing, owner, -1)
+        is_listed = brick_of(media, medium, tile) >= 0
+        for x in range(qd.select(is_listed or reduce_row(owners, vmax) >= 0, 8 + layers, 0)):
+            for y in range(8 + layers):
+                part, row = (x >> 3) * 4 + (y >> 3) * 2, voxel_at(first + n, qd.Vector([x, y, 0]))
+                source = (x & 7) * Brick.X + (y & 7) * Brick.Y
+                if part > 0 or not is_listed:
+                    _copy(voxels, owners[part], source, row, 16)
+                    _copy(voxels, owners[part], source + 16, row + 16, 16)
+                _copy(voxels, owners[part + 1], source, row + 32, 8)
+                _copy(voxels, owners[part + 1], source + 8, row + 40, 4)
+        if not is_listed and reduce_row(owners, vmax) >= 0:
             list_brick(media, medium, tile, first + n)
+
+
+@func
+def _copy(voxels: Static, brick: int, offset: int, to: int, count: Static) -> None:
+    """Copy some numbers from within a brick, or zeros if that is -1."""
+    values = qd.Vector.zero(qd.f32, count)
+    if brick >= 0:
+        values = load_run(voxels, brick * Brick.SIZE + offset, count)
+    store_run(voxels, to, values)
 
 
 @kernel

@@ -7,18 +7,19 @@ from typing import Any
 
 import numpy as np
 
-from vitriol.core.compute.kernels import Floats, Ints, Vec, func, in_runs_of, kernel, qd
+from vitriol.core.compute.kernels import Floats, Ints, Vec, func, in_runs_of, qd, simd_kernel
 from vitriol.core.maths import triple
 from vitriol.numerics.simd.lane_maths import to_float
+from vitriol.numerics.simd.vectors import reduce_row, vadd
 from vitriol.render.rays.heap import number, vector
 from vitriol.render.scene import SceneView
-from vitriol.render.volumes.media import VolumeSlot
+from vitriol.render.volumes.bricks import VolumeSlot
 from vitriol.render.volumes.voxels import (
     DenseBlock,
     MediumColumn,
     brick_of,
     cell_of,
-    extinction_at,
+    extinctions_at,
     in_cells,
     in_view,
     voxel_at,
@@ -57,7 +58,7 @@ def harmonics(direction: Vec) -> Any:
     )
 
 
-@kernel
+@simd_kernel
 def _escape(scene: SceneView, medium: int, cells: Ints, count: int, rays: int, emitters: Floats) -> None:
     """Each of a cell's rays carries an equal share of its light, from a voxel chosen by systematic resampling."""
     in_runs_of(16)
@@ -108,7 +109,8 @@ def _transmittance(scene: SceneView, origin: Vec, direction: Vec) -> float:
         stopping = 1.0 - 0.2 * vector(scene.media, medium + MediumColumn.ALBEDO).sum()
         at, step = qd.max(along - half, 0.0), 1.0
         while at < along + half and depth < 9.0:
-            place = start + (at + 0.5 * step) * direction
-            depth += stopping * step * extinction_at(scene.media, scene.voxels, medium, place)
-            at, step = at + step, qd.min(1.08 * step, 4.0)
+            middles = at + step * qd.Vector([0.5, 1.5, 2.5, 3.5, 4.5, 5.5, 6.5, 7.5])
+            places = [start[axis] + middles * direction[axis] for axis in qd.static(range(3))]
+            depth += stopping * step * reduce_row(extinctions_at(scene.media, scene.voxels, medium, places), vadd)
+            at, step = at + 8.0 * step, qd.min(step + 1.0, 4.0)
     return qd.select(depth < 9.0, qd.exp(-depth), 0.0)

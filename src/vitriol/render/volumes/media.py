@@ -1,7 +1,7 @@
 """A frame's volumes, laid out in the arrays that kernels read."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 import numpy as np
 
@@ -10,24 +10,11 @@ from vitriol.core.errors import VitriolError
 from vitriol.core.tiles import TILE
 from vitriol.render.motion.shutter import Shutter
 from vitriol.render.volumes.blur import blur, swept
-from vitriol.render.volumes.bricks import VolumeGrids, fill
+from vitriol.render.volumes.bricks import VolumeGrids, VolumeSlot, fill, fill_aprons
 from vitriol.render.volumes.voxels import Brick, DenseBlock, MediumColumn
 
 _ANCHOR = 1 << (MediumColumn.LEVELS - 2)  # The tiles across a cell of the coarsest mip.
 _ROOMIEST = 64**3  # In tiles.
-
-
-@dataclass(frozen=True)
-class VolumeSlot:
-    """Where one volume lies in the arrays."""
-
-    name: str
-    record: int
-    first_brick: int
-    tiles: Buffer
-    cells: int  # In the finest of its mips.
-    scatters: bool
-    light: float  # The gain on the light that it casts on surfaces; 0 if it gives off none.
 
 
 class Media:
@@ -64,9 +51,9 @@ class Media:
             smoke, flame, fuel = (len(field.tiles) + len(field.tiles.inside) > 0 for field in source.fields[:3])
             scatters = smoke and max(source.material.color) > 0
             light = source.material.light if flame or fuel or source.emission is not None else 0.0
-            self.placed.append(
-                VolumeSlot(source.name, n * MediumColumn.SIZE, bricks, Buffer(tiles), sizes[0], scatters, light)
-            )
+            stored = (n * MediumColumn.SIZE, bricks, Buffer(tiles), Buffer.empty(len(tiles), np.int32), sizes[0])
+            bounds = (float(1 / scale), corner + centre / scale, float(radius / scale))
+            self.placed.append(VolumeSlot(source.name, *stored, scatters, light, *bounds))
             bricks, cells = bricks + len(tiles), cells + sum(sizes)
         if max(bricks * Brick.SIZE, 4 * cells) >= 2**30:
             raise VitriolError("A frame has more than 4 GB of volumes to draw. Lower the resolution.")
@@ -75,12 +62,17 @@ class Media:
         if len(self.voxels) < bricks * Brick.SIZE:  # Fresh memory costs more than filling it does.
             self.voxels = Buffer.empty(min(bricks * Brick.SIZE * 3 // 2, 2**30))
         for source, placed in zip(sources, self.placed, strict=True):
-            fill(source, placed.tiles, placed.first_brick, placed.record, self.records, self.voxels, self.mips)
+            fill(source, placed, self.records, self.voxels, self.mips)
+            fill_aprons(placed, 1, self.records, self.voxels)
 
     def blur(self, shutter: Shutter) -> None:
-        """Blur the volumes by the shutter that they were loaded with. Their mips, and so their light, stay sharp."""
+        """Blur the lit volumes by the shutter that they were loaded with, and ready them for the camera's rays.
+
+        Their mips, and so their light, stay sharp.
+        """
         for source, placed in zip(self._sources, self.placed, strict=True):
-            blur(source, shutter, placed.tiles, placed.first_brick, placed.record, self.records, self.voxels)
+            blur(source, shutter, placed, self.records, self.voxels)
+            fill_aprons(placed, 3, self.records, self.voxels)
 
 
 def _compact(source: VolumeGrids) -> list[VolumeGrids]:

@@ -11,8 +11,9 @@ from enum import IntEnum
 from typing import Any
 
 from vitriol.core.compute.kernels import IVec, Static, Vec, func, qd
-from vitriol.numerics.simd.lane_maths import to_int
+from vitriol.numerics.simd.lane_maths import to_int, vmax
 from vitriol.numerics.simd.lanes import gather, load_run, unsigned
+from vitriol.numerics.simd.vectors import reduce_row
 from vitriol.render.rays.heap import number, vector
 
 
@@ -168,13 +169,18 @@ def spline_voxels(voxels: Static, at: int, across: Static, up: Static, deep: Sta
 
 
 @func
-def extinction_at(media: Static, voxels: Static, medium: int, place: Vec) -> float:
-    """Return the optical depth of a cell at a place, in full detail."""
-    base = to_int(qd.floor(place))
-    brick, found = brick_of(media, medium, base >> 3), 0.0
-    if brick >= 0:
-        found = blend_one(voxels, voxel_at(brick, base & 7) + 3, Brick.X, Brick.Y, 4, place - qd.floor(place))
-    return found
+def extinctions_at(media: Static, voxels: Static, medium: int, places: Static) -> Any:
+    """Return the optical depth of a cell, in full detail, at eight places that are given as rows of x, y and z."""
+    x, y, z = [to_int(qd.floor(places[axis])) for axis in qd.static(range(3))]
+    across, up, deep = [places[axis] - qd.floor(places[axis]) for axis in qd.static(range(3))]
+    bricks, found = bricks_of(media, medium, x >> 3, y >> 3, z >> 3), qd.Vector.zero(qd.f32, 8)
+    first = qd.select(bricks < 0, 0, bricks * Brick.SIZE + (x & 7) * Brick.X + (y & 7) * Brick.Y + (z & 7) * 4)
+    for edge in range(qd.select(reduce_row(bricks, vmax) >= 0, 4, 0)):
+        at = first + ((edge >> 1) * Brick.X + (edge & 1) * Brick.Y)
+        low, high = gather(voxels, at, 3), gather(voxels, at, 7)
+        weight = qd.select(edge >> 1, across, 1.0 - across) * qd.select(edge & 1, up, 1.0 - up)
+        found += weight * (low + deep * (high - low))
+    return qd.select(bricks < 0, 0.0, found)
 
 
 @func

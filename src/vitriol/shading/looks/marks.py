@@ -104,7 +104,8 @@ class MaskedMix(Signal):
             return evaluate(self.over, sites)
         rows, some = sites.subset(self.mask, covered)
         over = evaluate(self.over, some)
-        result = np.empty((sites.count, max(under.shape[1], over.shape[1])), np.float32)
+        result = np.empty((sites.count, max(under.shape[1], over.shape[1])), np.float32, "F")
         result[:] = under
-        result[rows] = over
+        for channel, column in enumerate(result.T):
+            column[rows] = over[:, channel % over.shape[1]]
         return result
