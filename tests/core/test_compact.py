@@ -9,7 +9,7 @@ CELL = 0.01
 
 
 @pytest.mark.parametrize("sides", [3, 4])
-def test_a_compact_mesh_comes_back_with_its_seams_and_rest_exact(sides):
+def test_a_compact_mesh_comes_back_with_its_seams_and_with_rest_exact(sides):
     random, count = np.random.default_rng(0), 9000
     rest, faces = random.random((count, 3), np.float32), random.integers(0, count, (2 * count, sides))
     uv = random.random((count, 2), np.float32)[faces]
@@ -22,7 +22,7 @@ def test_a_compact_mesh_comes_back_with_its_seams_and_rest_exact(sides):
     read = draft.view()
     for name in ("rest", "mine"):
         np.testing.assert_array_equal(read.attributes[name], mesh.attributes[name])
-    np.testing.assert_array_equal(read.uv, uv, strict=True)
+    np.testing.assert_allclose(read.uv, uv, rtol=0, atol=2**-19, strict=True)
     np.testing.assert_array_equal(read.points[100:], points[100:], strict=True)
     np.testing.assert_allclose(read.points, points, rtol=0, atol=CELL / 4096)
     np.testing.assert_allclose(read.attributes["wet"], own, rtol=0, atol=2**-10)

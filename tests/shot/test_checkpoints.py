@@ -8,6 +8,7 @@ import pytest
 from toy_shots import Tally, bake
 
 import vitriol as vt
+from vitriol.core.record import copied
 from vitriol.core.stepping import NaNError
 from vitriol.shot.cache import pass_cache
 from vitriol.shot.cache.drafts import Draft
@@ -176,3 +177,17 @@ def test_a_gas_is_read_within_the_stated_bounds_and_resumed_exactly(tmp_path):
     np.testing.assert_allclose(read.field("density").values, gas.field("density").values, rtol=0.004, atol=4e-5 / 0.02)
     assert not np.array_equal(read.channels, gas.channels)
     np.testing.assert_array_equal(FrameStore(tmp_path).read_exact(1).channels, gas.channels)
+
+
+def test_a_stored_gas_is_delivered_as_its_whole_fields_are():
+    gas, random = vt.Gas(0.02), np.random.default_rng(0)
+    gas.cover(random.uniform(0, 0.9, (60, 3)))
+    tiles = random.random((8, len(gas.tiles), 512)) * (random.random((8, len(gas.tiles), 1)) < 0.4)
+    gas.channels[:, 1024:] = tiles.reshape(8, -1)
+    stored = copied(gas)
+    for name in ("density", "temperature", "flame", "fuel"):
+        whole = gas.field(name)
+        for grid in (gas.delivered.grids[name], stored.delivered.grids[name]):
+            assert 0 < len(grid.tiles) < len(gas.tiles)
+            np.testing.assert_array_equal(grid.on(gas.tiles).values, whole.values)
+    np.testing.assert_array_equal(stored.channels, gas.channels)

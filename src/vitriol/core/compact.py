@@ -30,7 +30,8 @@ class Compact:
 
     def roundings(self) -> dict[str, Precision]:
         scale = max(float(np.abs(self.mesh.transform[:3, :3]).max()), 1.0)
-        return SHADING | {"shifts": Precision(self.cell / 2048 / scale, levels=0), "depth": Precision(self.cell / 128)}
+        shifts, uv = Precision(self.cell / 2048 / scale, levels=0), Precision(2**-18, levels=0)
+        return SHADING | {"shifts": shifts, "uv": uv, "depth": Precision(self.cell / 128)}
 
     def to_record(self) -> dict[str, Any]:
         mesh, uv = self.mesh, self.mesh.uv

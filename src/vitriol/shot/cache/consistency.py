@@ -65,7 +65,8 @@ def _particles(particles: Particles) -> None:
 
 def _gas(gas: Any) -> None:
     _expect("A gas's origin", gas.origin, 3)
-    _expect("A gas's contents", gas.values.read(), GasChannel.COUNT * _samples(gas.tiles))
+    if "values" in vars(gas):  # One that has just been read has checked its own.
+        _expect("A gas's contents", gas.values.read(), GasChannel.COUNT * _samples(gas.tiles))
     _expect("A gas's velocity", gas.velocity.read(), 3 * _samples(gas.air))
     _expect("A gas's swelling", gas.swelling.read(), _samples(gas.air))
 

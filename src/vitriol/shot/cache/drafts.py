@@ -1,5 +1,6 @@
 """A frame on its way to the disk, as JSON and the arrays to store."""
 
+import functools
 import math
 import re
 from collections.abc import Mapping
@@ -63,9 +64,16 @@ def size_read(item: Item) -> int:
 
 def size_of_array(dtype: str, shape: list[int]) -> int:
     """Return the bytes of an array that a header describes, or raise ValueError if there can be none such."""
-    if not _DTYPE.fullmatch(dtype) or len(shape) > 64 or not all(0 <= side < 1 << 48 for side in shape):
-        raise ValueError("An array's type or shape makes no sense.")
-    return math.prod(shape) * np.dtype(dtype).itemsize
+    if len(shape) > 64 or (shape and not 0 <= min(shape) <= max(shape) < 1 << 48):
+        raise ValueError("An array's shape makes no sense.")
+    return math.prod(shape) * _item_size(dtype)
+
+
+@functools.lru_cache(maxsize=64)
+def _item_size(dtype: str) -> int:
+    if not _DTYPE.fullmatch(dtype):
+        raise ValueError("An array's type makes no sense.")
+    return np.dtype(dtype).itemsize
 
 
 def unrounded(array: np.ndarray, item: Item) -> np.ndarray:

@@ -1,5 +1,6 @@
 """A gas: smoke, heat and fuel on fine tiles, in moving air on coarse ones."""
 
+import functools
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
@@ -21,11 +22,18 @@ from vitriol.numerics.gas.state import Front, GasChannel, activity_thresholds
 from vitriol.numerics.nesting import TileNesting, nest, regridded
 from vitriol.numerics.splat import tiles_touched
 from vitriol.sim.element import Element
+from vitriol.sim.gases.used_tiles import UsedTiles
 
 _BYTES_A_FINE_CELL, _BYTES_A_COARSE_CELL = 260, 260  # At a step's peak, with enough to store and draw the frame.
 SPECIFIC_HEAT = 1005.0  # In J/(kg K). It is air's, whatever the gas holds.
 FIELDS = ("density", "temperature", "flame", "vapour", "waste", "oxygen", "front", "fuel")
 _CHANNELS = [channel.name.lower() for channel in GasChannel if channel != GasChannel.COUNT]
+_DELIVERED = {  # The channels that each field is made from. Where the first is zero, it is as it is outside.
+    "density": [GasChannel.SMOKE],
+    "temperature": [GasChannel.HEAT, GasChannel.SWELL],
+    "flame": [GasChannel.FLAME],
+    "fuel": [GasChannel.LIQUID],
+}
 
 
 @record("fuel")
@@ -81,6 +89,7 @@ FUELS = {
     "nested",
     "shift",
     "size",
+    "values",
     "warmth",
 )
 @record("gas")
@@ -119,16 +128,12 @@ class Gas(Element):
         self.ledger = {"injected": 0.0, "burnt": 0.0, "outflow": 0.0}
 
     def to_record(self) -> dict[str, Any]:
-        """Store each grid without its empty tiles, which for fuel and flame are most."""
-        stored = dict(vars(self))
-        for name in ("values", "velocity", "swelling"):
-            rows = stored[name].read().reshape(-1, TILE_VALUES)
-            used = rows.view(np.uint32).max(1) != 0
-            stored[name] = {"used": used, "rows": rows[used]}
-        counts = stored["values"]["used"].reshape(len(_CHANNELS), -1).sum(1)
-        parts = np.split(stored["values"]["rows"], counts.cumsum()[:-1])
-        stored["values"]["rows"] = dict(zip(_CHANNELS, parts, strict=True))
-        return stored
+        stored, used = {name: each for name, each in vars(self).items() if name != "_stored"}, self._used_tiles()
+        stored["values"] = {"used": used.used.ravel(), "rows": dict(zip(_CHANNELS, used.rows, strict=True))}
+        for name in ("velocity", "swelling"):
+            used = UsedTiles.of(stored[name])
+            stored[name] = {"used": used.used.ravel(), "rows": used.rows[0]}
+        return dict(sorted(stored.items()))
 
     def roundings(self) -> dict[str, Precision]:
         faint = activity_thresholds(self.fine_cell).tolist()
@@ -147,17 +152,19 @@ class Gas(Element):
         }
 
     @classmethod
-    def from_record(cls, **stored: Any) -> "Gas":
+    def from_record(cls, values: dict[str, Any], **stored: Any) -> "Gas":
         gas = cls.__new__(cls)
-        vars(gas).update(stored)
-        for name in ("values", "velocity", "swelling"):
-            used, parts = stored[name]["used"], stored[name]["rows"]
-            parts = list(parts.values()) if isinstance(parts, dict) else [parts]
-            rows = np.zeros((used.size, TILE_VALUES), np.float32)
-            for own, marked, part in zip(np.split(rows, len(parts)), np.split(used, len(parts)), parts, strict=True):
-                own[marked] = part
-            setattr(gas, name, Buffer(rows.ravel()))
+        vars(gas).update(
+            stored, _stored=UsedTiles.stored(**values, channels=len(_CHANNELS), slots=stored["tiles"].slots)
+        )
+        gas.velocity = UsedTiles.stored(**stored["velocity"], channels=3, slots=gas.air.slots).buffer()
+        gas.swelling = UsedTiles.stored(**stored["swelling"], channels=1, slots=gas.air.slots).buffer()
         return gas
+
+    @functools.cached_property
+    def values(self) -> Buffer:
+        """Every channel on every tile. A gas that was read from a frame makes this only if it is asked for."""
+        return vars(self).pop("_stored").buffer()
 
     @property
     def fine_cell(self) -> float:
@@ -199,11 +206,12 @@ class Gas(Element):
         elif name == "front":
             values = (int(Front.EDGE) - self.channel(GasChannel.FRONT)) * self.fine_cell
         else:
-            heat, waste = self.channel(GasChannel.HEAT), self.channel(GasChannel.WASTE)
+            heat = self.channel(GasChannel.HEAT)
             mass = np.maximum(1 + self.channel(GasChannel.SWELL) - self.expansion * heat, 0.08)
             if name == "temperature":
                 values = self.ambient * (1 + np.minimum(heat / mass, self.most_warmth))
             else:
+                waste = self.channel(GasChannel.WASTE)
                 share = waste / mass if name == "waste" else 1 - (waste + self.channel(GasChannel.FUEL)) / mass
                 values = np.clip(share, 0, 1)
         return Field(self.tiles, values, self.fine_cell, self.origin + self.fine_cell / 2)
@@ -216,11 +224,15 @@ class Gas(Element):
     def delivered(self) -> Volume:
         """What stands for it in a delivery: "density", "temperature", "flame", "vel", and any liquid "fuel"."""
         grids: dict[str, Any] = {}
-        for name in ("density", "temperature", "flame", "fuel"):
-            field = self.field(name)
+        contents, part = self._used_tiles(), Gas.__new__(Gas)
+        vars(part).update({name: each for name, each in vars(self).items() if name != "values"})
+        for name, channels in _DELIVERED.items():
+            kept = contents.used[channels[0]] | (np.arange(self.tiles.slots) < 2)
+            vars(part).update(tiles=Tiles(self.tiles.coords[kept[2:]]), _stored=contents.within(kept, channels))
+            field = part.field(name)
             used = (field.values.reshape(-1, TILE_VALUES)[2:] != field.outside).any(1)
             if name != "fuel" or used.any():
-                grids[name] = field.on(Tiles(self.tiles.coords[used]))
+                grids[name] = field if used.all() else field.on(Tiles(part.tiles.coords[used]))
         centred, shown = at_centres(self.air, self.velocity).read(), Tiles(self.tiles.coords // self.detail)
         grids["vel"] = tuple(
             Field(self.air, part, self.cell, self.origin + self.cell / 2).on(shown) for part in centred.reshape(3, -1)
@@ -255,6 +267,8 @@ class Gas(Element):
     # The rest is for operators.
 
     def channel(self, channel: GasChannel) -> np.ndarray:
+        if "values" not in vars(self):
+            return self._used_tiles().channel(channel)
         return self.values.read().reshape(int(GasChannel.COUNT), -1)[channel]
 
     @property
@@ -307,3 +321,6 @@ class Gas(Element):
             "Lower the resolution or the detail, use less fuel, or give Flow a limit. Finished frames are kept.",
         )
         limits.GAS_TILES.check("The gas", max(fine_tiles, coarse_tiles), "Lower the resolution or the detail.")
+
+    def _used_tiles(self) -> UsedTiles:
+        return UsedTiles.of(self.values, len(_CHANNELS)) if "values" in vars(self) else vars(self)["_stored"]
