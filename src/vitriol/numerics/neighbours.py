@@ -4,8 +4,8 @@ An unbounded grid maps on to a table of buckets, in which each row of cells alon
 rows around it. Distant cells may share a bucket, so a search must test distances, and a stray point costs no more
 than any other.
 
-One search serves a group of points that lie together. It copies their candidate neighbours to scratch columns,
-where each point's own loop over them compiles to vector instructions.
+One search serves a group of points that lie together. It lists their candidate neighbours, which a `simd_kernel` then
+tries on a batch of the points at a time.
 """
 
 from dataclasses import dataclass
@@ -14,7 +14,10 @@ from typing import Any
 import numpy as np
 
 from vitriol.core.compute.device import current_device
-from vitriol.core.compute.kernels import Buffer, Floats, Ints, IVec, Static, Vec, Vecs, func, in_runs_of, kernel, qd
+from vitriol.core.compute.kernels import Buffer, Ints, IVec, Static, Vec, Vecs, func, in_runs_of, kernel, qd
+from vitriol.numerics.simd.lane_maths import vclamp, vmax, vmin
+from vitriol.numerics.simd.rows import vec_at
+from vitriol.numerics.simd.vectors import max_component
 
 FARTHEST = 1e12
 """How far from zero a point may lie, in metres. Squares of such distances are finite in float32."""
@@ -61,24 +64,17 @@ class NeighbourGrid:
 class SearchScratch:
     """Scratch memory for `workers` searches side by side, as a kernel argument. Each takes `run` points at a time."""
 
-    columns: Floats  # For each worker, `width` columns of `scratch_capacity()` numbers. The first are x, y and z.
-    found: Ints
+    found: Ints  # For each worker, room for `capacity` candidates.
     workers: int
     run: int
-    width: int
+    capacity: int
 
     @classmethod
-    def of(cls, count: int, width: int) -> "SearchScratch":
+    def of(cls, count: int) -> "SearchScratch":
         # No sum depends on the number of workers.
-        workers, run = (min(count, 1 << 15), 1) if current_device().is_gpu else (16 * current_device().threads, 256)
-        size = workers * scratch_capacity()
-        columns, found = Buffer.empty(size * width), Buffer.empty(size, np.int32)
-        return cls(columns.device, found.device, workers, run, width)
-
-
-def scratch_capacity() -> int:
-    """Return the length of a scratch column. As a compile-time constant, it halves the work of a loop over one."""
-    return 24 if current_device().is_gpu else 496
+        device = current_device()
+        workers, run, capacity = (min(count, 1 << 15), 1, 64) if device.is_gpu else (16 * device.threads, 256, 1024)
+        return cls(Buffer.empty(workers * capacity, np.int32).device, workers, run, capacity)
 
 
 def sort_by_bucket(points: Buffer, hashing: SpatialHash) -> tuple[Buffer, Buffer, Buffer]:
@@ -95,18 +91,21 @@ def sort_by_bucket(points: Buffer, hashing: SpatialHash) -> tuple[Buffer, Buffer
 @func
 def cell_of(hashing: SpatialHash, point: Vec) -> IVec:
     """Return the cell that holds a point."""
-    scaled = point * qd.Vector([hashing.x_scale, hashing.scale, hashing.scale])
-    return qd.floor(scaled - qd.round(scaled / 1073741824.0) * 1073741824.0, qd.i32)  # Wrapped, to fit 32 bits.
+    scaled = point[0] * hashing.x_scale, point[1] * hashing.scale, point[2] * hashing.scale
+    wrapped = [each - qd.round(each / 1073741824.0) * 1073741824.0 for each in qd.static(scaled)]  # To fit 32 bits.
+    return qd.Vector([qd.floor(each, qd.i32) for each in qd.static(wrapped)])
 
 
 @func
 def next_group(hashing: SpatialHash, points: Static, first: int, count: int, run: int) -> Any:
     """Return the end of the group of points from `first` that fit in one cell's size and one run, and its box."""
-    low, high, last, end = points[first], points[first], first + 1, qd.min((first // run + 1) * run, count, first + 128)
+    low, high = vec_at(points, first), vec_at(points, first)
+    last, end = first + 1, qd.min((first // run + 1) * run, count, first + 128)
     while last < end:
-        least, most = qd.min(low, points[last]), qd.max(high, points[last])
-        # A search's own cost is soon shared out, after which a small box is worth more.
-        if (most - least).max() * hashing.scale <= qd.select(last < first + 24, 1.0, 0.45):
+        least, most = vmin(low, vec_at(points, last)), vmax(high, vec_at(points, last))
+        # A search's own cost is soon shared out, after which a small box is worth more. Lanes are filled first.
+        is_full = last >= first + 24 and ((last - first) & 7) == 0
+        if max_component(most - least) * hashing.scale <= qd.select(is_full, 0.45, 1.0):
             low, high, last = least, most, last + 1
         else:
             end = last
@@ -116,35 +115,30 @@ def next_group(hashing: SpatialHash, points: Static, first: int, count: int, run
 @func
 def fetch(
     hashing: SpatialHash, starts: Static, points: Static, low: Vec, high: Vec, reach: float, scratch: SearchScratch,
-    worker: int, capacity: Static, cursor: Static,
+    worker: int, cursor: Static,
 ) -> int:  # fmt: skip
-    """Put points within `reach` of a box in a worker's scratch, and return how many. Far ones pad them to eights.
+    """List points within `reach` of a box in a worker's scratch, and return how many.
 
     `cursor` is three zeros at first. Fetch again until its first number is negative.
     """
     corner, total = cell_of(hashing, low - reach), starts[hashing.mask + 1]
     # Far from zero, rounding could widen a search until its rows overlap.
-    size = qd.min(cell_of(hashing, high + reach) - corner + 1, qd.Vector([14, 4, 4]))
+    size = vmin(cell_of(hashing, high + reach) - corner + 1, qd.Vector([14, 4, 4]))
     row, index, end = cursor[0], cursor[1], cursor[2]
-    filled, at = 0, worker * capacity * scratch.width
+    filled, capacity = 0, scratch.capacity
     while filled < capacity and (index < end or row < size[1] * size[2]):
         if index == end:
-            y, z = corner[1] + row % size[1], corner[2] + row // size[1]
-            first = (corner[0] + y * hashing.y_step + z * hashing.z_step) & hashing.mask
+            j, k = corner[1] + row % size[1], corner[2] + row // size[1]
+            first = (corner[0] + j * hashing.y_step + k * hashing.z_step) & hashing.mask
             after = (first + size[0]) & hashing.mask
             row, index, end = row + 1, starts[first], starts[after] + qd.select(after < first, total, 0)
         stop = qd.min(end, index + capacity - filled)
         for unwrapped in range(index, stop):
             n = qd.select(unwrapped < total, unwrapped, unwrapped - total)
-            point = points[n]
+            x, y, z = [points[n][a] - vclamp(points[n][a], low[a], high[a]) for a in qd.static(range(3))]
             scratch.found[worker * capacity + filled] = n
-            for axis in qd.static(range(3)):
-                scratch.columns[at + axis * capacity + filled] = point[axis]
-            filled += qd.select((point - qd.math.clamp(point, low, high)).norm_sqr() <= 1.0001 * reach * reach, 1, 0)
+            filled += qd.select(x * x + y * y + z * z <= 1.0001 * reach * reach, 1, 0)
         index = stop
-    for spare in range(filled, (filled + 7) & -8):
-        for column in range(scratch.width):
-            scratch.columns[at + column * capacity + spare] = qd.select(column < 3, 1e14, 1.0)
     cursor[0], cursor[1], cursor[2] = qd.select(index < end or row < size[1] * size[2], row, -1), index, end
     return filled
 

@@ -5,8 +5,9 @@ from typing import Any
 import numpy as np
 
 from vitriol.core.compute.kernels import Floats, Static, Vecs, func, in_runs_of, qd, simd_kernel
-from vitriol.numerics.simd.lane_maths import to_float, to_int
+from vitriol.numerics.simd.lane_maths import to_int
 from vitriol.numerics.simd.lanes import batch_indices, gather_axis, lanes
+from vitriol.numerics.simd.vectors import from_bits
 
 
 def noise(points: np.ndarray, seed: int = 0) -> np.ndarray:
@@ -31,7 +32,11 @@ def gradient_noise(x: Static, y: Static, z: Static, seed: int) -> Any:
         bits = (bits ^ (bits >> 15 & 0x1FFFF)) * 0x2C1B3C6D
         bits = (bits ^ (bits >> 12 & 0xFFFFF)) * 0x297A2D39
         bits = bits ^ (bits >> 15 & 0x1FFFF)
-        way = [to_float(bits >> 2 + 10 * a & 1023) * (1 / 511.5) - 1.0 for a in qd.static(range(3))]
+        # Ten bits of the hash for each axis, put where they make a float from 1 to 2.
+        way = [
+            (from_bits((bits >> 2 + 10 * a & 1023) << 13 | 0x3F800000) - 1.0) * (1024 / 511.5) - 1.0
+            for a in qd.static(range(3))
+        ]
         u, v, w = [(1.0 - corner[a]) + (2.0 * corner[a] - 1.0) * eases[a] for a in qd.static(range(3))]
         du, dv, dw = [(2.0 * corner[a] - 1.0) * slopes[a] for a in qd.static(range(3))]
         p, q, r = [way[a] * (parts[a] - 1.0 * corner[a]) for a in qd.static(range(3))]

@@ -73,7 +73,7 @@ def _checked_weight(name: str, weight: Any, positions: Any) -> np.ndarray:
 @func
 def _spring(stretch: Vec) -> Vec:
     """Return a pull that levels off at a third. Linear ones would make three of the seven forces give all the rest."""
-    return stretch / qd.sqrt(1.0 + 9.0 * stretch.norm_sqr())
+    return stretch * (1.0 / qd.sqrt(1.0 + 9.0 * stretch.norm_sqr()))
 
 
 @kernel
@@ -88,5 +88,9 @@ def _push(
         for k in qd.static(range(3)):
             axis = triple(axes, 9 * n + 3 * k)
             along = offset.dot(axis) * axis
-            force += w[k] * _spring(along) - w[3 + k] * _spring(offset - along) + w[6 + k] * axis.cross(offset)
+            force += w[6 + k] * axis.cross(offset)
+            if w[k] != 0:
+                force += w[k] * _spring(along)
+            if w[3 + k] != 0:
+                force -= w[3 + k] * _spring(offset - along)
         forces[n] = force - force.dot(triple(normal, 0)) * triple(normal, 0)

@@ -6,14 +6,16 @@ from typing import Any
 
 import numpy as np
 
-from vitriol.core.compute.kernels import Buffer, Floats, in_runs_of, kernel, qd
+from vitriol.core.compute.kernels import Buffer, Floats, Static, in_runs_of, qd, simd_kernel
 from vitriol.core.compute.memory import check_memory
 from vitriol.core.errors import VitriolError, check_positive, check_range, check_vector, check_whole, unknown
-from vitriol.core.maths import triple
+from vitriol.core.selection import Selection
 from vitriol.numerics.neighbours import FARTHEST
 from vitriol.numerics.shaping.clusters import cluster
-from vitriol.numerics.shaping.eigen import principal_axes
+from vitriol.numerics.shaping.eigen import axes_in_lanes
 from vitriol.numerics.shaping.moments import Moment, exact_sums, merged_sums
+from vitriol.numerics.simd.lane_maths import vmax
+from vitriol.numerics.simd.lanes import batch_indices, gather, lanes
 
 MODES = ("auto", "exact", "fast")
 MOST_POINTS = 150_000_000  # Kernels index the rows of sums with 32 bits.
@@ -130,7 +132,7 @@ def analyse(points: Buffer, search: Search, earlier: Buffer | None, velocity: Bu
     else:
         rows = merged_sums(cluster(points, radius, float(search.merge), int(search.refine), velocity), radius)
     axes, past = Buffer.empty(9 * count), Buffer.zeros(9) if earlier is None else earlier
-    _find_axes(rows, count, radius, past.constant, 0 if earlier is None else 9, *normal.tolist(), axes)
+    _find_axes(rows, count, radius, past.constant, 0 if earlier is None else 9, *normal.tolist(), axes, lanes())
     return Neighborhoods(search, mode, rows, axes)
 
 
@@ -140,8 +142,8 @@ def _faster_mode(points: Buffer, search: Search) -> str:
     if count <= crossover:
         return "exact"
     size = min(count, max(1000, int(3 * math.sqrt(count))))
-    sample = points.read()[np.random.default_rng(0).choice(count, size, replace=False)]
-    others = exact_sums(Buffer(sample), float(search.radius)).read()[:: int(Moment.WIDTH)].mean(dtype=np.float64) - 1
+    sample = Selection.at(np.random.default_rng(0).choice(count, size, replace=False), count).gather(points)
+    others = exact_sums(sample, float(search.radius)).read()[:: int(Moment.WIDTH)].mean(dtype=np.float64) - 1
     return "fast" if others * (count - 1) / (size - 1) > crossover else "exact"
 
 
@@ -191,24 +193,35 @@ def _numbers(name: str, values: Any, shape: str) -> np.ndarray:
     return array
 
 
-@kernel
+@simd_kernel
 def _find_axes(
-    rows: Floats, count: int, radius: float, earlier: Floats, stride: int, x: float, y: float, z: float, axes: Floats
-) -> None:
-    in_runs_of(1024)
-    for n in range(count):
-        mean = qd.Vector([rows[13 * n + k] for k in qd.static(range(13))]) * (1.0 / qd.max(rows[13 * n], 1e-20))
-        xx, yy, zz, xy, xz, yz = mean[4], mean[5], mean[6], mean[7], mean[8], mean[9]
-        square = qd.max(xx + yy + zz, 1e-20 * radius * radius)
-        spread = qd.Matrix([[xx, xy, xz], [xy, yy, yz], [xz, yz, zz]]) - mean[1:4].outer_product(mean[1:4])
-        past = qd.Matrix.rows([triple(earlier, stride * n + 3 * k) for k in qd.static(range(3))])
-        # No lattice or wall is square to these, so neighbours with no past choose the same signs.
-        past += 1e-6 * qd.Matrix([[0.8, 0.48, 0.36], [-0.48, 0.872, -0.096], [-0.36, -0.096, 0.928]])
+    rows: Floats, count: int, radius: float, earlier: Floats, stride: int, x: float, y: float, z: float, axes: Floats,
+    width: Static,
+) -> None:  # fmt: skip
+    in_runs_of(128)
+    for batch in range((count + width - 1) // width):
+        chosen = batch_indices(batch * width, count, width)
+        row, past, frame = 13 * chosen, stride * chosen, 9 * chosen
+        weight = gather(rows, row, 0)
+        scale = 1.0 / vmax(weight, 0.0 * weight + 1e-20)
+        mean = [gather(rows, row, k) * scale for k in qd.static(range(13))]
+        square = vmax(mean[4] + mean[5] + mean[6], 0.0 * weight + 1e-20 * radius * radius)
         # A variance below zero makes a plane's normal the minor axis, even on a line.
-        normal = qd.Vector([x, y, z])
-        values, frame = principal_axes(spread * (1.0 / square) - normal.outer_product(normal), 1e-6, past)
-        for k in qd.static(range(3)):
-            rows[13 * n + 1 + k], rows[13 * n + 10 + k] = mean[1 + k], mean[10 + k]
-            rows[13 * n + 4 + k] = qd.max(values[k], 0.0) * square
-            for j in qd.static(range(3)):
-                axes[9 * n + 3 * k + j] = frame[k, j]
+        inverse, normal = 1.0 / square, (x, y, z)
+        spread = [
+            (mean[4 + k] - mean[1 + i] * mean[1 + j]) * inverse - normal[i] * normal[j]
+            for k, i, j in qd.static(((0, 0, 0), (1, 1, 1), (2, 2, 2), (3, 0, 1), (4, 0, 2), (5, 1, 2)))
+        ]
+        # No lattice or wall is square to these, so neighbours with no past choose the same signs.
+        tilted = qd.static((0.8, 0.48, 0.36, -0.48, 0.872, -0.096, -0.36, -0.096, 0.928))
+        old = [gather(earlier, past, k) + 1e-6 * tilted[k] for k in qd.static(range(9))]
+        found = axes_in_lanes(
+            spread, 1e-6, (old[0], old[1], old[2]), (old[3], old[4], old[5]), (old[6], old[7], old[8])
+        )
+        variances = [vmax(found[k], 0.0 * weight) * square for k in qd.static(range(3))]
+        for lane in range(width):
+            for k in qd.static(range(3)):
+                rows[row[lane] + 1 + k], rows[row[lane] + 10 + k] = mean[1 + k][lane], mean[10 + k][lane]
+                rows[row[lane] + 4 + k] = variances[k][lane]
+            for k in qd.static(range(9)):
+                axes[frame[lane] + k] = found[3 + k][lane]

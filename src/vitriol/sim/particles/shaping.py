@@ -10,12 +10,16 @@ from vitriol.core.compute.kernels import Buffer, Floats, Vecs, in_runs_of, kerne
 from vitriol.core.errors import VitriolError
 from vitriol.core.maths import triple
 from vitriol.core.particles import Particles
+from vitriol.core.selection import Selection
 from vitriol.core.tracks import Number, check_number, keyed_values, number_at
+from vitriol.numerics.neighbours import FARTHEST
+from vitriol.numerics.reductions import extremes
 from vitriol.numerics.shaping.forces import DIRECTIONS, check_directions, forces_in
 from vitriol.numerics.shaping.neighborhoods import Search, analyse, check_places
 from vitriol.sim.clock import Clock
+from vitriol.sim.particles.forces import kicks
 from vitriol.sim.uses import Role, Use
-from vitriol.sim.where import Where, weights
+from vitriol.sim.where import Where, weight_buffer, weights
 from vitriol.sim.world import World
 
 _AXES = "_axes_"  # Before an operator's place in the list, the column of the axes that it last found.
@@ -83,13 +87,15 @@ class Shaping:
         particles = world.carrier(self.element).particles
         if self.among is None:
             return self._shape(particles, clock)
-        chosen = np.flatnonzero(weights(self.among, particles, clock) > 0.5)
-        part = Particles({name: particles.buffer(name).read()[chosen] for name in particles}, particles.origin)
+        chosen = Selection.over(weight_buffer(self.among, particles, clock), 0.5)
+        part = Particles(origin=particles.origin)
+        for name in particles:
+            part.put(name, chosen.gather(particles.buffer(name)))
         self._shape(part, clock)
         for name in (name for name in part if name in ("velocity", "neighbors", "strand") or name.startswith(_AXES)):
             if name not in particles:
-                particles[name] = np.zeros((len(particles), *part[name].shape[1:]), part[name].dtype)
-            particles[name][chosen] = part[name]
+                particles.put(name, Buffer.zeros((len(particles), *part.buffer(name).shape[1:])))
+            chosen.scatter(particles.buffer(name), part.buffer(name))
 
     def _shape(self, particles: Particles, clock: Clock) -> None:
         used, settle = self._used(), number_at(self.settle, clock.middle)
@@ -97,28 +103,36 @@ class Shaping:
         search = self._search(number_at(self.radius, clock.middle))
         if self.plane is not None:
             velocity.host[...] -= (velocity.read() * search.normal).sum(1, keepdims=True) * search.normal
-        seconds = clock.kicks(particles).clip(0) * weights(self.where, particles, clock)
-        if not (self.measure or ((used or settle) and seconds.any())):
+        seconds = kicks(self.where, particles, clock, 0.0)
+        if not (self.measure or ((used or settle) and extremes(seconds)[1])):
             return
-        check_places(f"positions of '{self.element}'", position.read())
+        if not extremes(position)[1] <= FARTHEST:
+            check_places(f"positions of '{self.element}'", position.read())
         # Only turning depends on the signs of the axes, and they would be half of a particle's cache.
         memory = f"{_AXES}{clock.seed[-1]}" if any(name.startswith("around") for name in used) else None
         found = analyse(position, search, _earlier_axes(particles, memory), velocity if settle else None)
         if memory:
             particles[memory] = found.axes.reshape(-1, 9)
         if self.measure:
-            particles["neighbors"], particles["strand"] = found.counts, found.strand
+            counts, strand = seconds.like(len(seconds)), seconds.like(len(seconds))
+            _measure(found._rows.constant, len(particles), counts, strand)
+            particles.put("neighbors", counts)
+            particles.put("strand", strand)
         given = {}
         for name in used:
             weight, mask = self._split(name)
             given[name] = number_at(weight, clock.middle) * (1 if mask is None else weights(mask, particles, clock))
-        _kick(forces_in(found, given).constant, found._rows.constant, seconds, len(particles), settle, velocity)
+        _kick(
+            forces_in(found, given).constant, found._rows.constant, seconds.constant, len(particles), settle, velocity
+        )
 
     def pace(self, world: World, clock: Clock) -> float:
         """Each force is a spring. At the default `cfl`, a step is at most a radian of their swing."""
         stiffness = sum(abs(number_at(self._split(name)[0], clock.middle)) for name in DIRECTIONS)
         particles = world.carrier(self.element).particles
-        acts = all(weights(mask, particles, clock).any() for mask in (self.among, self.where))
+        acts = len(particles) and all(
+            extremes(weight_buffer(mask, particles, clock))[1] for mask in (self.among, self.where) if mask is not None
+        )
         return 2 * math.sqrt(stiffness / number_at(self.radius, clock.middle)) if acts else 0.0
 
     def _search(self, radius: float) -> Search:
@@ -146,6 +160,14 @@ def _earlier_axes(particles: Particles, column: str | None) -> Buffer | None:
     heading = particles.buffer("velocity").read()[new]
     axes[new, :3] = heading / (np.linalg.norm(heading, axis=1, keepdims=True) + np.float32(1e-12))
     return Buffer(axes.reshape(-1))
+
+
+@kernel
+def _measure(rows: Floats, count: int, counts: Floats, strand: Floats) -> None:
+    in_runs_of(4096)
+    for n in range(count):
+        variances = triple(rows, 13 * n + 4)
+        counts[n], strand[n] = rows[13 * n], variances[0] / qd.max(variances.sum(), 1e-37)
 
 
 @kernel

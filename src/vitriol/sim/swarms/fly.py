@@ -12,10 +12,12 @@ from vitriol.core.deforming import Deforming
 from vitriol.core.errors import VitriolError, check_positive
 from vitriol.core.maths import smoothstep
 from vitriol.core.particles import BORN, Particles
+from vitriol.core.selection import Selection
 from vitriol.core.tracks import Number, check_number, number_at
 from vitriol.geometry.colliders.colliders import Colliders
 from vitriol.geometry.colliders.moving_faces import MovingFaces, rebound
 from vitriol.geometry.colliders.sweep import sweep
+from vitriol.numerics.reductions import extremes
 from vitriol.sim.clock import Clock
 from vitriol.sim.element import Element, ask
 from vitriol.sim.region import as_list
@@ -63,27 +65,30 @@ class Fly:
         if not len(particles):
             return
         position, velocity, age, born = (particles.buffer(name) for name in ("position", "velocity", "age", BORN))
-        target, lived = position.like(len(position)), age.like(len(age))
-        _integrate(position, velocity.constant, born.constant, len(position), clock.time, clock.dt, target, age, lived)
+        count, lifetime = len(particles), particles.buffer("lifetime")
+        target, lived, expired = position.like(count), age.like(count), age.like(count)
+        _integrate(
+            position, velocity.constant, born.constant, lifetime.constant, count, clock.time, clock.dt, target, age,
+            lived, expired,
+        )  # fmt: skip
         contact = particles.radius, number_at(self.bounce, clock.middle), number_at(self.friction, clock.middle)
         for character in characters:
             _faces_of(world, character).collide((position, target), velocity, clock.time, clock.dt, *contact)
         if is_followed(particles):
-            particles[BOUNCE] = np.zeros((len(particles), 4), np.float32)
+            particles.put(BOUNCE, Buffer.zeros((count, 4)))
         if colliders.members:
             collide(colliders, particles, target, clock, *contact, number_at(self.scatter, clock.middle))
         else:
-            particles["position"] = target.read()
+            particles.put("position", target)
         if "cooling" in particles:
             _cool(particles.buffer("temperature"), particles.buffer("cooling").constant, lived, len(lived), AMBIENT)
-        swarm.drain(age.read() >= particles.buffer("lifetime").read(), "expired")
+        swarm.drain(Selection.over(expired), "expired")
 
     def pace(self, world: World, clock: Clock) -> float:
         swarm = world.swarm(self.swarm)
         if not len(swarm.particles):
             return 0.0
-        velocity = swarm.particles.buffer("velocity").read()
-        if not math.isfinite(speed := float(max(velocity.max(), -velocity.min()))):
+        if not math.isfinite(speed := extremes(swarm.particles.buffer("velocity"))[1]):
             raise VitriolError(f"'{self.swarm}' has a velocity that is NaN or infinite. Check the forces on it.")
         return max([speed, *(each.top_speed(clock.time, clock.dt) for each in self._obstacles(world)[1])]) / swarm.cell
 
@@ -162,32 +167,48 @@ def collide(
 ) -> None:  # fmt: skip
     """Sweep particles to their targets. Those that hit something are swept again, with their bounce and friction."""
     position, velocity = particles.buffer("position"), particles.buffer("velocity")
-    bodies, start, before = colliders.view(clock.time, clock.dt), position.read().copy(), velocity.read().copy()
+    bodies, count = colliders.view(clock.time, clock.dt), len(particles)
+    start, earlier, changed = position.like(count), velocity.like(count), Buffer.empty(count)
+    _remember(position.constant, velocity.constant, count, start, earlier)
     sweep(bodies, position, target, velocity, skin)
-    changed = velocity.read() != before
-    hit = np.flatnonzero(changed[:, 0] | changed[:, 1] | changed[:, 2])
-    if not len(hit):
+    _compare(velocity.constant, earlier.constant, count, changed)
+    if not len(hit := Selection.over(changed)):
         return
-    end, own, again = Buffer(position.read()[hit]), Buffer(velocity.read()[hit]), Buffer(start[hit])
-    stopped = own.read() - before[hit]
-    surface = colliders.query(end, clock.time + clock.dt, -clock.dt).velocity
+    end, own, again, before, goal = map(hit.gather, (position, velocity, start, earlier, target))
+    stopped = own.read() - before.read()
+    surface = Buffer(colliders.query(end, clock.time + clock.dt, -clock.dt).velocity)
     turn, since = end.read().copy(), Buffer.empty(len(hit))
-    _rebound(target.read()[hit], before[hit], surface, len(hit), clock.dt, bounce, friction, end, own, since)
+    _rebound(goal.constant, before.constant, surface.constant, len(hit), clock.dt, bounce, friction, end, own, since)
     if scatter:
         thrown = clock.random.standard_normal(stopped.shape, np.float32) / np.float32(math.sqrt(3))
         thrown *= np.where((thrown * stopped).sum(1) < 0, -scatter, scatter)[:, None]
         own.host[...] += thrown * np.linalg.norm(stopped, axis=1, keepdims=True)
     sweep(bodies, again, end, own, skin)
-    position.host[hit], velocity.host[hit] = again.read(), own.read()
+    hit.scatter(position, again)
+    hit.scatter(velocity, own)
     if BOUNCE in particles:
-        turn -= since.read()[:, None] * (before[hit] + stopped) + again.read()
-        particles[BOUNCE][hit] = np.column_stack([turn, since.read() / clock.dt])
+        turn -= since.read()[:, None] * (before.read() + stopped) + again.read()
+        hit.scatter(particles.buffer(BOUNCE), np.column_stack([turn, since.read() / clock.dt]))
+
+
+@kernel
+def _remember(position: Vecs, velocity: Vecs, count: int, start: Vecs, before: Vecs) -> None:
+    in_runs_of(8192)
+    for n in range(count):
+        start[n], before[n] = position[n], velocity[n]
+
+
+@kernel
+def _compare(velocity: Vecs, before: Vecs, count: int, changed: Floats) -> None:
+    in_runs_of(8192)
+    for n in range(count):
+        changed[n] = qd.abs(velocity[n] - before[n]).sum()
 
 
 @kernel
 def _integrate(
-    position: Vecs, velocity: Vecs, born: Floats, count: int, time: float, dt: float, target: Vecs, age: Floats,
-    lived: Floats,
+    position: Vecs, velocity: Vecs, born: Floats, lifetime: Floats, count: int, time: float, dt: float, target: Vecs,
+    age: Floats, lived: Floats, expired: Floats,
 ) -> None:  # fmt: skip
     in_runs_of(4096)
     for n in range(count):
@@ -196,6 +217,7 @@ def _integrate(
         target[n] = position[n] + dt * velocity[n]
         position[n] = position[n] + unborn * velocity[n]
         age[n], lived[n] = age[n] + (dt - unborn), dt - unborn
+        expired[n] = qd.select(age[n] >= lifetime[n], 1.0, 0.0)
 
 
 @kernel
