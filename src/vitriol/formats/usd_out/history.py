@@ -2,6 +2,7 @@
 
 import hashlib
 import itertools
+import zlib
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
@@ -36,9 +37,10 @@ def digests_of(attributes: Mapping[str, UsdAttribute]) -> dict[str, str]:
 def _digest(value: Any) -> str:
     if not isinstance(value, np.ndarray) or value.nbytes < _LARGE:
         return SMALL
-    digest = hashlib.sha256(f"{value.dtype}{value.shape}".encode())
-    digest.update(np.ascontiguousarray(value))
-    return digest.hexdigest()[:24]
+    # A CRC, as the cache tells arrays apart by, is four times as quick as a strong hash. A sample gets one as well.
+    data = np.ascontiguousarray(value).reshape(-1).view(np.uint8)
+    sample = data[: len(data) // _LARGE * _LARGE].reshape(-1, _LARGE)[:, :256].tobytes()
+    return hashlib.sha256(f"{value.dtype}{value.shape}{zlib.crc32(data)}".encode() + sample).hexdigest()[:24]
 
 
 @dataclass(frozen=True)
