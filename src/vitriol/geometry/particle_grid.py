@@ -57,7 +57,7 @@ class ParticleGrid:
     ) -> None:  # fmt: skip
         self.at = Buffer(np.asarray(at, np.float32))
         self.weights = np.ones(len(at), np.float32) if weights is None else weights
-        bins = bin_particles(self.at, 1.0, reach, hint)
+        bins = bin_particles(self.at, 1.0, reach, likely_tiles(at, 1.0) if hint is None else hint)
         self.tiles, self.sorting = bins.tiles, Sorting.of(bins.tiles, bins.starts, bins.order)
         self.limits = np.ravel(limits).astype(np.int32)
         self.size = self.tiles.slots * TILE_VALUES
@@ -117,6 +117,14 @@ class ParticleGrid:
         for slots in sorting.colours:
             spread_tiles(self.tiles.view, self.limits, slots, len(slots), *sorting[:2], at, *given, *pads, grid)
         return grid
+
+
+def likely_tiles(points: np.ndarray, cell: float) -> Tiles | None:
+    """Return tiles that probably hold many points, going by a few of them. It saves `bin_particles` a pass."""
+    if len(points) < 20_000:
+        return None
+    some = np.nan_to_num(points[:: len(points) // 500] / (TILE * cell)).clip(-1e5, 1e5)
+    return Tiles(np.floor(some)).grown()
 
 
 def _pads(channels: int) -> tuple[Buffer, int]:

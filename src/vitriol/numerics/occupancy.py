@@ -28,15 +28,3 @@ def near_any(points: np.ndarray, others: np.ndarray, reach: float) -> np.ndarray
     others = others[within(others, points[chosen], 2 * reach)]
     beside = np.unique(cell_keys(others, reach))[:, None] + AROUND @ _KEY
     return chosen[np.isin(cell_keys(points[chosen], reach), np.unique(beside))]
-
-
-def one_beside(points: np.ndarray, others: np.ndarray, cell: float) -> np.ndarray:
-    """Return for each point the index of one of `others` in its cell, or else in one of the 26 round that, or -1."""
-    found, keys = np.full(len(points), -1), cell_keys(points, cell)
-    held, first = np.unique(cell_keys(others, cell), return_index=True)
-    lacking = np.arange(len(points) if len(held) else 0)
-    for step in AROUND[np.argsort(np.abs(AROUND).sum(1), kind="stable")] @ _KEY:
-        places = np.minimum(np.searchsorted(held, keys[lacking] + step), len(held) - 1)
-        is_held = held[places] == keys[lacking] + step
-        found[lacking[is_held]], lacking = first[places[is_held]], lacking[~is_held]
-    return found

@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from vitriol.geometry.meshes import trimming
-from vitriol.geometry.meshes.near_pairs import near_pairs
+from vitriol.geometry.meshes.near_pairs import Unfinished, near_pairs
 from vitriol.geometry.meshes.polygons import triangulated
 from vitriol.geometry.meshes.trimming import LabelledTriangles
 from vitriol.numerics.regions import label_regions
@@ -45,7 +45,7 @@ def boolean(solid: LabelledTriangles, cutter: LabelledTriangles, keep_inside: bo
     """
     try:
         return cut_along_curves(solid, cutter, keep_inside)
-    except Tangled:
+    except (Tangled, Unfinished):
         return trimming.boolean(solid, cutter, keep_inside)
 
 

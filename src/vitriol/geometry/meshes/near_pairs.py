@@ -19,6 +19,10 @@ from vitriol.core.compute.kernels import (
 from vitriol.core.maths import triple
 
 
+class Unfinished(Exception):
+    """A GPU's driver has cut a kernel's loops short, as Mesa's software Vulkan does."""
+
+
 def near_pairs(points: np.ndarray, faces: np.ndarray, small: np.ndarray) -> np.ndarray:
     """Return as (2, n), in order, the pairs of one of `faces` and one of `small` that may touch, with few that do not.
 
@@ -40,7 +44,7 @@ def near_pairs(points: np.ndarray, faces: np.ndarray, small: np.ndarray) -> np.n
     _count(*grid, boxes.constant, count, cells, counts)
     starts, order, ordered = Buffer(counts.read().cumsum(dtype=np.int32)), cells.like(count), boxes.like(6 * count)
     _file(boxes.constant, count, cells.constant, starts.constant, order, ordered)
-    total, room = np.array([count], np.int32), 0
+    total, room = np.array([count, 0], np.int32), 0
     while total[0] > room:
         room, total[0] = int(total[0]), 0
         found = np.empty(2 * room, np.int32)
@@ -48,6 +52,8 @@ def near_pairs(points: np.ndarray, faces: np.ndarray, small: np.ndarray) -> np.n
             *grid, at.constant, faces.ravel(), len(faces), corners.constant, starts.constant, order.constant,
             ordered.constant, room, found, total,
         )  # fmt: skip
+    if total[1]:
+        raise Unfinished
     # Threads find them in any order.
     keys = np.sort(found[: 2 * total[0] : 2].astype(np.int64) << 32 | found[1 : 2 * total[0] : 2])
     return np.array([keys >> 32, keys & 0xFFFFFFFF])
@@ -115,10 +121,14 @@ def _pair(
         low, high = qd.min(own[0, :], own[1, :], own[2, :]) - slack, qd.max(own[0, :], own[1, :], own[2, :]) + slack
         if qd.max(low - grid[1], grid[0] - high).max() <= 0:
             first, last, deep, up = _cell(grid, sides, low - grid[2]), _cell(grid, sides, high), sides[2], sides[1]
+            left = (last[0] - first[0] + 1) * (last[1] - first[1] + 1)
             for x in range(first[0], last[0] + 1):
                 for y in range(first[1], last[1] + 1):
                     row = (x * up + y) * deep
-                    for n in range(starts[row + first[2]], starts[row + last[2] + 1]):
+                    start, end = starts[row + first[2]], starts[row + last[2] + 1]
+                    left += end - start - 1
+                    for n in range(start, end):
+                        left -= 1
                         if qd.max(triple(boxes, 6 * n) - high, low - triple(boxes, 6 * n + 3)).max() <= 0:
                             other = _triangle(points, small, order[n])
                             if not _is_to_one_side(own, other, slack):
@@ -126,3 +136,5 @@ def _pair(
                                     place = qd.atomic_add(total[0], 1)
                                     if place < room:
                                         found[2 * place], found[2 * place + 1] = face, order[n]
+            if left:
+                total[1] = 1

@@ -3,6 +3,7 @@
 import numpy as np
 
 from vitriol.core.compute.kernels import Floats, Ints, Static, func, in_runs_of, kernel, qd
+from vitriol.geometry.meshes.near_pairs import Unfinished
 from vitriol.numerics.regions import label_regions
 
 _MOST_CORNERS = 32  # Choosing the best ear each time takes up to the cube of this many turns.
@@ -25,10 +26,12 @@ def triangulated(places: np.ndarray, ahead: np.ndarray, face: np.ndarray, is_inn
     hard = np.unique(face[first[is_hole | (sizes > _MOST_CORNERS)]])
     easy = np.flatnonzero(~np.isin(face[first], hard))
     starts = np.append(0, (sizes[easy] - 2).cumsum()).astype(np.int32)
-    found = [np.empty((starts[-1], 3), np.int32)]
+    found = [np.full((starts[-1], 3), -1, np.int32)]
     scale = 1 / np.maximum(np.bincount(loop, np.abs(x) + np.abs(y)) / sizes, 1e-300)[loop]
     flat = np.column_stack([x * scale, y * scale]).astype(np.float32).ravel()
     _clip_ears(flat, ahead.astype(np.int32), first[easy].astype(np.int32), starts, len(easy), found[0].ravel())
+    if found[0].min(initial=0) < 0:
+        raise Unfinished
     for start, end in zip(*(np.searchsorted(face[first], hard, side) for side in ("left", "right")), strict=True):
         rings = [[corner] for corner in first[start:end]]
         for ring in rings:

@@ -38,7 +38,7 @@ def ellipsoids(at: np.ndarray, weights: np.ndarray, volume: float, width: float,
     """
     scale, count = np.float32(_WINDOW * width), len(at)
     scaled, walls = at / scale, (limits + np.array([[-0.5], [0.5]])).astype(np.float32)
-    lattice = ParticleGrid(scaled, 3, hint=Tiles(np.floor(scaled[:: count // 500 + 1] / 8)).grown())
+    lattice = ParticleGrid(scaled, 3)
     around, (filled, amount, planar, counted) = _windowed(lattice, weights)[0], np.empty((4, count), np.float32)
     _assess(
         at, weights, around, count, walls, scale, volume / float(scale) ** 3, float(weights.max(initial=1e-30)), filled,

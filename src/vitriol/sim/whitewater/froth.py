@@ -14,13 +14,13 @@ from vitriol.core.particles import BORN, RADIUS, Particles
 from vitriol.core.tracks import Vector, check_vectors, vector_at
 from vitriol.geometry.colliders.sweep import sweep
 from vitriol.geometry.shapes import Shape
-from vitriol.numerics.occupancy import one_beside
 from vitriol.numerics.splat import Splat
 from vitriol.sim.clock import Clock
 from vitriol.sim.liquids.liquid import Liquid
 from vitriol.sim.swarms.swarm import Swarm
 from vitriol.sim.uses import Role, Use
 from vitriol.sim.whitewater.fullness import Fullness, tiles_round
+from vitriol.sim.whitewater.hosts import on_surface, one_beside
 from vitriol.sim.whitewater.points import (
     AIR_DENSITY,
     AIR_VISCOSITY,
@@ -40,7 +40,6 @@ from vitriol.sim.world import World
 _BLUR = 1.5  # In voxels of the liquid.
 # The fullness at which spray turns to foam, bubbles do, and foam turns to bubbles.
 _LANDS, _SURFACES, _SINKS = 0.55, 0.75, 0.95
-_FLOATS = 0.44  # The fullness at which foam lies. That is just clear of the surface, which a mesh may not quite match.
 _HOSTS = 3  # One of so many particles may carry points.
 _DRAG = 0.45  # A sphere's coefficient.
 _LARGEST_DROP, _MIST_DROP = 2.5e-3, 6e-5  # Radii in metres, for drag. A point that is larger stands for several drops.
@@ -111,10 +110,11 @@ class Froth:
         hosts = rows[points[HOST][riding] - 1]
         points["lifetime"][riding[hosts < 0]] = 0
         riding, hosts = riding[hosts >= 0], hosts[hosts >= 0]
-        position, velocity = (liquid.particles.buffer(name).read()[hosts] for name in ("position", "velocity"))
+        position, velocity = (liquid.particles.buffer(name).read().take(hosts, 0) for name in ("position", "velocity"))
         rise = terminal_speed(points[RADIUS][riding], viscosity_of(liquid)[hosts], tension_of(liquid), self.gravity)
-        slip = np.outer(rise * (points["kind"][riding] == Kind.BUBBLE), (0, 1, 0))
-        ends = position + points[OFFSET][riding] + slip * seconds[riding, None]
+        slip = np.zeros_like(velocity)
+        slip[:, 1] = rise * (points["kind"][riding] == Kind.BUBBLE)
+        ends = position + points[OFFSET].take(riding, 0) + slip * seconds[riding, None]
         points["position"][riding] = moved_clear(world, clock, position, ends, points.radius)
         points["velocity"][riding] = velocity + slip
 
@@ -175,7 +175,8 @@ def _gather(points: Particles, clock: Clock, lifetime: float) -> np.ndarray:
     if not len(foam := np.flatnonzero(points["kind"] == Kind.FOAM)):
         return wear
     cell = _RAFT * points.radius
-    at = points["position"][foam] + cell * clock.random.random(3)  # Rafts would line up on a fixed lattice.
+    shift = np.float32(cell * clock.random.random(3))  # Rafts would line up on a fixed lattice.
+    at = points["position"].take(foam, 0) + shift
     tiles = tiles_round(at, cell)
     areas = Splat(tiles, cell, at).spread(math.pi * (points[RADIUS][foam] / cell) ** 2)
     cover, slope = Field(tiles, areas, cell, (cell / 2,) * 3).sample_with_gradient(at)
@@ -202,40 +203,30 @@ def _settle(world: World, clock: Clock, swarm: Swarm, liquid: Liquid) -> None:
     kind, position, carriers = points["kind"], points["position"], liquid.particles.buffer("position").read()
     if not (len(points) and len(carriers)):
         return swarm.drain((kind == Kind.FOAM) | (kind == Kind.BUBBLE), "expired")
-    fullness, was_flying = Fullness(world, clock.time + clock.dt, _BLUR * cell), np.isin(kind, (Kind.SPRAY, Kind.MIST))
-    full, _ = fullness.at(position)
+    fullness, was_flying = (
+        Fullness(world, clock.time + clock.dt, _BLUR * cell),
+        (kind == Kind.SPRAY) | (kind == Kind.MIST),
+    )
+    full, slope = fullness.at(position)
     lands = was_flying & (full > _LANDS) & (points["age"] > 0)
     lost = lands & (kind == Kind.MIST)
     kind[lands | ((kind == Kind.BUBBLE) & (full < _SURFACES))] = Kind.FOAM
     kind[(kind == Kind.FOAM) & (full > _SINKS)] = Kind.BUBBLE
 
     riding = np.flatnonzero((kind == Kind.FOAM) | (kind == Kind.BUBBLE))
-    hosts = _HOSTS * one_beside(position[riding], carriers[::_HOSTS], cell)
+    hosts = _HOSTS * one_beside(position.take(riding, 0), carriers[::_HOSTS], cell)
     lost[riding[(hosts < 0) & (full[riding] > _LANDS)]] = True  # It is in another liquid.
     kind[riding[hosts < 0]] = Kind.SPRAY
     riding, hosts = riding[hosts >= 0], hosts[hosts >= 0]
-    foam, under = riding[kind[riding] == Kind.FOAM], carriers[hosts[kind[riding] == Kind.FOAM]]
-    surfaced, is_deep = _on_surface(fullness, position[foam], under)
+    is_foam = kind[riding] == Kind.FOAM
+    foam, under = riding[is_foam], carriers.take(hosts[is_foam], 0)
+    surfaced, found = on_surface(fullness, position.take(foam, 0), full[foam], slope.take(foam, 0), under)
+    is_deep = found > _SURFACES
     kind[foam[is_deep]], foam = Kind.BUBBLE, foam[~is_deep]
-    position[foam] = moved_clear(world, clock, under[~is_deep], surfaced[~is_deep], points.radius)
+    position[foam] = moved_clear(
+        world, clock, under.compress(~is_deep, 0), surfaced.compress(~is_deep, 0), points.radius
+    )
     points[HOST] = points[OFFSET] = 0
     points[HOST][riding] = liquid.particles.buffer("id").read()[hosts] + 1
-    points[OFFSET][riding] = position[riding] - carriers[hosts]
+    points[OFFSET][riding] = position.take(riding, 0) - carriers.take(hosts, 0)
     swarm.drain(lost, "expired")
-
-
-def _on_surface(fullness: Fullness, points: np.ndarray, hosts: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Return the nearest places on the surface, and flags for the points that are too deep to find it.
-
-    A sheet is too thin to have one, and there they keep by their hosts.
-    """
-    cell, offsets = fullness.cell, points - hosts
-
-    def nearer(points: np.ndarray, full: np.ndarray, slope: np.ndarray) -> np.ndarray:
-        return points + slope * ((_FLOATS - full) / (np.square(slope).sum(1) + (0.2 / cell) ** 2))[:, None]
-
-    full, slope = fullness.at(points)
-    thick = smoothstep((np.maximum(fullness.at(hosts)[0], full) - 0.35) / 0.2)[:, None]
-    beside = hosts + offsets * np.minimum(0.4 * cell / (np.linalg.norm(offsets, axis=1, keepdims=True) + 1e-12), 1)
-    full, slope = fullness.at(points := nearer(points, full, slope))
-    return beside + thick * (nearer(points, full, slope) - beside), full > _SURFACES

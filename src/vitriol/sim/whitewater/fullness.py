@@ -1,26 +1,26 @@
 """How much of the open space round a point is liquid, which gives its depth and the way to the surface."""
 
-import itertools
-
 import numpy as np
 
-from vitriol.core.compute.kernels import Buffer
-from vitriol.core.field import Field
-from vitriol.core.tiles import Tiles
+from vitriol.core.compute.kernels import Buffer, Floats, Vecs, in_runs_of, kernel, qd
+from vitriol.core.field import blend
+from vitriol.core.tiles import AROUND, Tiles, TilesView
+from vitriol.geometry.particle_grid import ParticleGrid, likely_tiles
 from vitriol.numerics.binning import bin_particles
-from vitriol.numerics.splat import Splat
+from vitriol.numerics.stencil import corners_at, gather_channel
 from vitriol.sim.liquids.liquid import Liquid
 from vitriol.sim.world import World
 
-# Eight probes, each with a ramp, have the variance of a splat that is read back. These are in cells.
-_PROBES = 0.47 * np.array(list(itertools.product((-1, 1), repeat=3)), np.float32)
-_RAMP = 1.15
+_FINER = 0.8**0.5  # A quadratic spline on such cells, read back linearly, blurs as two linear ones do on whole cells.
+# Probes that are a ramp apart, in the lattice's cells, and weights that give them about the spline's shape.
+_RAMP = 0.7
+_PROBES, _WEIGHTS = np.float32(_RAMP) * AROUND.astype(np.float32), np.float32([0.56, 0.22])[abs(AROUND)].prod(1)
 _ENOUGH = 60  # Particles in a cell, beyond which more add nothing to a mean.
 
 
 def tiles_round(points: np.ndarray, cell: float) -> Tiles:
     """Return the tiles that a `Splat` of some points needs, to be read anywhere as a field."""
-    return bin_particles(Buffer(np.array(points, np.float32)), cell, 2.6).tiles
+    return bin_particles(Buffer(np.asarray(points, np.float32)), cell, 2.6, likely_tiles(points, cell)).tiles
 
 
 def stride_for(liquid: Liquid, cell: float) -> int:
@@ -35,29 +35,66 @@ class Fullness:
     """
 
     def __init__(self, world: World, time: float, cell: float) -> None:
+        self._colliders, self._time, self.cell, self._spacing = world.colliders(), time, cell, _FINER * cell
         liquids = [each for each in world.values() if isinstance(each, Liquid)]
         strides = [stride_for(each, cell) for each in liquids]
         taken = [each.particles.buffer("position").read()[::n] for each, n in zip(liquids, strides, strict=True)]
-        volumes = np.repeat(np.multiply([each.particle_volume for each in liquids], strides), list(map(len, taken)))
-        points, shares = np.concatenate(taken), volumes / cell**3
-        tiles = tiles_round(points, cell)
-        self._field = Field(tiles, Splat(tiles, cell, points).spread(shares), cell, (cell / 2,) * 3)
-        self._colliders, self._time, self.cell = world.colliders(), time, cell
+        shares = [each.particle_volume * n / self._spacing**3 for each, n in zip(liquids, strides, strict=True)]
+        at = np.concatenate(taken)
+        at *= np.float32(1 / self._spacing)
+        lattice = ParticleGrid(at, 3)
+        self._tiles, self._liquid = lattice.tiles, lattice.spread(np.repeat(np.float32(shares), list(map(len, taken))))
+        # The share of each node that no solid fills, plus 1. It is 0 until a point needs it, and -1 while it waits.
+        self._open = Buffer.zeros(lattice.size)
 
     def at(self, points: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Return the fraction and its gradient, per metre, at (n, 3) points from the world's origin."""
-        full, slope = self._field.sample_with_gradient(points)
-        if not (self._colliders.members and len(wet := np.flatnonzero(full > 0))):
-            return full, slope
-        near = wet[self._distance(points[wet]) < 1.4 * self.cell]
-        if len(near):
-            distance = self._distance(points[near, None] + self.cell * _PROBES).reshape(-1, len(_PROBES))
-            shares = np.clip(0.5 + distance / min(_RAMP * self.cell, 2 * self._colliders.reach), 0, 1)
-            unblocked = np.maximum(shares.mean(1) ** 1.2, 0.1)  # Without the power, a full corner would seem open.
-            opening = shares @ _PROBES * np.float32(0.8 / (self.cell * (_PROBES[:, 0] ** 2).sum()))
-            full[near] /= unblocked
-            slope[near] = (slope[near] - np.minimum(full[near], 1)[:, None] * opening) / unblocked[:, None]
+        at, scale = Buffer(np.asarray(points, np.float32)), 1 / self._spacing
+        given = self._tiles.view, self._liquid.constant, at.constant, len(at), scale
+        if self._colliders.members:
+            _ask(*given, self._open)
+            self._probe(np.flatnonzero(self._open.read() < 0))
+        full, slope = np.empty(len(at), np.float32), np.empty((len(at), 3), np.float32)
+        _read(*given, self._open.constant, full, slope)
         return full, slope
 
-    def _distance(self, points: np.ndarray) -> np.ndarray:
-        return self._colliders.distance(Buffer(np.array(points.reshape(-1, 3), np.float32)), self._time, 0.0)
+    def _probe(self, nodes: np.ndarray) -> None:
+        if not len(nodes):
+            return
+        places, ramp = (
+            self._tiles.samples(nodes).astype(np.float32),
+            min(_RAMP * self._spacing, 2 * self._colliders.reach),
+        )
+        self._open.host[nodes] = 2
+        if len(near := np.flatnonzero(self._distance(places) < 1.4 * self._spacing)):
+            distance = self._distance(places[near] + _PROBES[:, None]).reshape(len(_PROBES), -1)
+            self._open.host[nodes[near]] = 1 + np.einsum("p,pn->n", _WEIGHTS, np.clip(0.5 + distance / ramp, 0, 1))
+
+    def _distance(self, places: np.ndarray) -> np.ndarray:
+        return self._colliders.distance(Buffer(places.reshape(-1, 3) * np.float32(self._spacing)), self._time, 0.0)
+
+
+@kernel
+def _ask(tiles: TilesView, liquid: Floats, points: Vecs, count: int, scale: float, opening: Floats) -> None:
+    in_runs_of(1024)
+    for n in range(count):
+        indices, _ = corners_at(tiles, points[n] * scale)
+        if gather_channel(liquid, 0, indices).max() > 0:
+            for k in qd.static(range(8)):
+                if opening[indices[k]] == 0 and indices[k] >= 1024:
+                    opening[indices[k]] = -1
+
+
+@kernel
+def _read(
+    tiles: TilesView, liquid: Floats, points: Vecs, count: int, scale: float, opening: Floats, full: Floats, slope: Vecs
+) -> None:
+    in_runs_of(1024)
+    for n in range(count):
+        at = points[n] * scale
+        indices, _ = corners_at(tiles, at)
+        known = gather_channel(opening, 0, indices)
+        held = blend(gather_channel(liquid, 0, indices), at - qd.floor(at))
+        room = blend(qd.select(known > 0, known - 1, 1.0), at - qd.floor(at))
+        share = held[3] / qd.max(room[3], 0.1)
+        full[n], slope[n] = share, (held[:3] - qd.min(share, 1.0) * room[:3]) * (scale / qd.max(room[3], 0.1))

@@ -71,8 +71,10 @@ class Aerate:
             return
         eddy, tension = max(self.eddy, liquid.cell), tension_of(liquid)
         stride = stride_for(liquid, eddy)
-        position, velocity = (liquid.particles.buffer(name).read()[::stride] for name in ("position", "velocity"))
-        churn, speed = _eddy_speeds(position, velocity, eddy), np.linalg.norm(velocity, axis=1)
+        position, velocity = (
+            liquid.particles.buffer(name).read()[::stride].copy() for name in ("position", "velocity")
+        )
+        churn, speed = _eddy_speeds(position, velocity, eddy), np.sqrt(np.einsum("nx,nx->n", velocity, velocity))
         trapping = _TRAPPED * churn * _ramp(churn**2 / _calmest(eddy, self.gravity, tension), *_BREAKS)
         stripping = _STRIPPED * speed * _ramp(AIR_DENSITY / liquid.density * speed**2 * eddy / tension, *_STRIPS)
         if not len(rough := np.flatnonzero(trapping + stripping)):
