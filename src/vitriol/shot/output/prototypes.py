@@ -1,6 +1,7 @@
 """Writing the frames of the libraries that a shot places, each once."""
 
 from collections.abc import Mapping
+from pathlib import Path
 from typing import Any
 
 from vitriol.core.errors import VitriolError
@@ -11,6 +12,7 @@ from vitriol.formats.usd_out.frames import VolumeFile, write_frame
 from vitriol.formats.usd_out.instances import prototype_path
 from vitriol.formats.usd_out.names import identifiers
 from vitriol.formats.usd_out.primvars import primvars_of
+from vitriol.formats.vdb.trimming import trim_velocity
 from vitriol.formats.vdb.writer import write_vdb
 from vitriol.shot.context import RunContext
 from vitriol.shot.output.stamps import stamp_of
@@ -18,7 +20,12 @@ from vitriol.shot.output.stamps import stamp_of
 
 def publish_volume(volume: Volume, file: str, stamp: str, context: RunContext) -> VolumeFile:
     """Write a volume, and return what stands for it in a layer."""
-    context.staging.publish(file, lambda to: write_vdb(to, volume, None, time_scale=context.take.time_scale), stamp)
+    take = context.take
+
+    def write(to: Path) -> None:
+        write_vdb(to, trim_velocity(volume, take.frame_duration), None, time_scale=take.time_scale)
+
+    context.staging.publish(file, write, stamp)
     return VolumeFile(volume, f"../{file}")
 
 
