@@ -11,6 +11,7 @@ from vitriol.core import record
 def samples():
     """Return a sound value for each registered tag."""
     importlib.import_module("vitriol._api")
+    importlib.import_module("vitriol.shot.cache.record_classes")
     made = {}
 
     def add(tag, *arguments, by=None, **settings):

@@ -5,6 +5,8 @@ import tempfile
 import zipfile
 from pathlib import Path
 
+import numpy as np
+
 import vitriol as vt
 from vitriol.shot.cache.store import VERSION
 
@@ -24,7 +26,7 @@ def fall():
         floor=vt.Walls.floor(),
     )  # fmt: skip
     fill = vt.Fill("water", vt.Box((0, 2, 0), (0.1, 2.1, 0.1)), attributes={"acidity": 0.5})
-    puff = vt.Inject("smoke", vt.Sphere((0.2, 0.2, 0.2), 0.08), smoke=24.0)
+    puff = vt.Inject("smoke", vt.Box((0.1, 0.1, 0.1), (0.3, 0.3, 0.3)), smoke=24.0)
     return vt.Simulation(world, [fill, *steps(), puff, unmoved])
 
 
@@ -40,8 +42,24 @@ def card(shelved):
     return lambda frame: {"card": shelved[frame]["samples"]["mesh"]}
 
 
+def lattice():
+    """Enough points to be rounded and packed in a file of their own, and so regular that they take little room."""
+    return np.indices((20, 20, 20)).reshape(3, -1).T * np.float32(CELL / 3)
+
+
+def drift(world, clock):
+    world["dust"].particles["position"] += np.float32(clock.dt)
+
+
+@vt.shot_pass
+def haze():
+    world = vt.World(dust=vt.Liquid(CELL))
+    world["dust"].particles.add(lattice())
+    return vt.Simulation(world, [drift])
+
+
 def shot(take):
-    clips = [fall().select(drops="water", smoke="smoke"), card(shelf())]
+    clips = [fall().select(drops="water", smoke="smoke"), card(shelf()), haze().select(dust="dust")]
     looks = {"card": vt.Material((0.1, 0.2, 0.3))}
     return vt.Delivery(clips, {"floor": vt.ground(4)}, looks, vt.Camera((0, 1, 5), (0, 1, 0)), frames=2)
 

@@ -5,15 +5,16 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from api.storing import CELL, steps
+from api.storing import CELL, lattice, steps
 from records import samples
 from support import delivered
 
 import vitriol as vt
-from vitriol.core.record import encode
+from vitriol.core.record import copied, encode
+from vitriol.shot.cache.store import VERSION, FrameStore
 
 
-@pytest.fixture(scope="module", params=[1])
+@pytest.fixture(scope="module", params=range(1, VERSION + 1))
 def run(request, tmp_path_factory):
     folder = tmp_path_factory.mktemp("stored")
     with zipfile.ZipFile(Path(__file__).with_name(f"cache_v{request.param}.zip")) as archive:
@@ -26,9 +27,9 @@ def height_after(frames):
 
 
 def test_its_frames_and_look_are_read(run):
-    assert len(run) == 2 and run.made() == {"fall": 2, "shelf": 2, "card": 2}
+    assert len(run) == 2 and run.made().items() >= {"fall": 2, "shelf": 2, "card": 2}.items()
     frame = run.frame(2)
-    assert frame.keys() == {"drops", "smoke", "card", "floor"}
+    assert frame.keys() - {"dust"} == {"drops", "smoke", "card", "floor"}
     assert len(frame["drops"]) == 64 and (frame["drops"]["acidity"] == 0.5).all()
     assert frame["drops"].world_positions[:, 1].mean() == pytest.approx(height_after(2), abs=0.05 * CELL)
     assert frame["smoke"].grids["density"].sample([(0.2, 0.2, 0.2)]) == pytest.approx(24 * 2 / 24, rel=0.01)
@@ -41,13 +42,22 @@ def test_every_kind_of_record_is_read_as_it_was_made(run):
     stored, made = run.clips["shelf"][1]["samples"], samples()
     assert len(stored) > 50
     for tag, value in stored.items():
-        assert encode(value, np.ndarray.tolist) == encode(made[tag], np.ndarray.tolist), tag
+        assert encode(value, np.ndarray.tolist) == encode(copied(made[tag]), np.ndarray.tolist), tag
 
 
 def test_its_checkpoint_goes_on_falling(run):
     world = run.clips["fall"][2]
     vt.Simulation(world, steps()).advance(1 / 24)
     assert world["water"].particles.world_positions[:, 1].mean() == pytest.approx(height_after(3), abs=0.05 * CELL)
+
+
+@pytest.mark.parametrize("run", range(2, VERSION + 1), indirect=True)
+def test_its_rounded_frames_and_their_checkpoints_are_read(run):
+    for frame, world in enumerate(run.clips["haze"][n] for n in range(3)):
+        np.testing.assert_allclose(world["dust"].particles["position"], lattice() + frame / 24, rtol=0, atol=CELL / 256)
+    exact = FrameStore(next(run.out.glob("cache/haze-*"))).read_exact(2)
+    np.testing.assert_allclose(exact["dust"].particles["position"], lattice() + 2 / 24, rtol=0, atol=1e-6)
+    assert len(list(run.out.glob("cache/delivered/*"))) == 2
 
 
 def test_its_delivered_files_hold_the_same_frames(run):

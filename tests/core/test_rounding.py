@@ -11,8 +11,8 @@ PRECISIONS = st.builds(Precision, st.floats(1e-12, 1e3), st.none() | st.integers
 
 
 def rounded(values, precision):
-    codes, code = precision.coded(values)
-    return code.values(codes, values.dtype)
+    coded = precision.coded(values)
+    return values if coded is None else coded[1].values(coded[0], values.dtype)
 
 
 @given(arrays.arrays(st.sampled_from(["f4", "f8"]), st.integers(0, 20), elements=FLOATS), PRECISIONS)
@@ -32,13 +32,13 @@ def test_with_ten_bits_and_the_least_step_of_a_half_float_it_gives_half_floats_b
     halves = bits.view(np.float16).astype(np.float32)
     np.testing.assert_array_equal(precision.coded(halves * np.float32(1.0001))[0], bits, strict=True)
     np.testing.assert_array_equal(rounded(-halves, precision), -halves)
-    assert rounded(np.float32([1e30]), precision) == pytest.approx(1e30, rel=2**-11)
+    assert rounded(np.float32([1e30, 0]), precision)[0] == pytest.approx(1e30, rel=2**-11)
 
 
 def test_what_is_omitted_is_read_as_zeros():
     assert rounded(np.float32([-1e20, 3, 0]), OMITTED).tolist() == [0, 0, 0]
 
 
-@pytest.mark.parametrize("odd", [np.nan, np.inf, -np.inf, 3e38])
-def test_an_array_with_a_value_that_has_no_code_is_left_alone(odd):
+@pytest.mark.parametrize("odd", [np.nan, np.inf, -np.inf, 3e38, 1])
+def test_an_array_with_a_value_that_has_no_code_or_with_only_one_is_left_alone(odd):
     assert Precision(1.0).coded(np.float32([1, odd])) is None

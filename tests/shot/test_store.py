@@ -129,4 +129,4 @@ def test_a_process_that_only_reads_frames_knows_every_record_class():
         code = f"import {modules}, vitriol.core.record as r; print(sorted(r._classes.keys() - {{'order', 'task'}}))"
         return subprocess.run([sys.executable, "-c", code], capture_output=True, check=True).stdout
 
-    assert tags("vitriol.shot.cache.record_classes") == tags("vitriol._api")
+    assert tags("vitriol.shot.cache.record_classes") == tags("vitriol._api, vitriol.effects.damage")

@@ -12,7 +12,7 @@ from vitriol.sim.forecast import Forecast, forecast
 
 _AT_REST = 550e6  # Bytes that Python, the libraries, the kernels and a preview take.
 _MESHED = 0.5  # What a pass that works on frames stores, over what the simulations that it reads do.
-_DELIVERED = 0.8  # Likewise for the delivered files, over their passes.
+_CACHED, _DELIVERED = 0.13, 0.55  # What the cache and the delivered files take, over their passes' bare arrays.
 
 
 def describe_needs(plan: Plan) -> None:
@@ -41,7 +41,7 @@ def describe_needs(plan: Plan) -> None:
 
     memory = _AT_REST + max((each.memory for each in found.values()), default=0)
     delivered = {plan.runners[clip.call].node for clip in plan.delivery.clips}
-    disk = sum(each.disk * (1 + _DELIVERED * (node in delivered)) for node, each in found.items())
+    disk = sum(each.disk * (_CACHED + _DELIVERED * (node in delivered)) for node, each in found.items())
     place = next(folder for folder in (context.folder.path, *context.folder.path.parents) if folder.exists())
     free = shutil.disk_usage(place).free
     more = ", besides what is not counted" if any(not row[1] for row in rows) else ""

@@ -28,9 +28,12 @@ class Precision:
     levels: int = 128
 
     def coded(self, values: np.ndarray) -> "tuple[np.ndarray, Code] | None":
-        """Return float32 or float64 values as integers, and their code, unless one is NaN or next to infinite."""
+        """Return float32 or float64 values as integers, and their code.
+
+        None says to leave them: one is NaN or next to infinite, or all are equal, and so cost nothing as they are.
+        """
         ends = _ends(values)
-        if not (largest := float(np.abs(ends).max())) < 1e37:
+        if ends[0] == ends[1] or not (largest := float(np.abs(ends).max())) < 1e37:
             return None
         step = min(self.step, largest / self.levels) if self.levels else self.step
         code = Code(min(max(math.frexp(step)[1] - 1, -_MOST_EXPONENT), _MOST_EXPONENT), self.bits)
@@ -59,13 +62,13 @@ def of_speeds(cell: float) -> Precision:
 class RoundedFrame(dict[str, Any]):
     """A frame of meshes and particles that were made from voxels of `cell` metres, and need not be stored far finer."""
 
-    def __init__(self, elements: Mapping[str, Any], cell: float) -> None:
+    def __init__(self, elements: Mapping[str, Any], cell: float, **more: Precision) -> None:
         super().__init__(elements)
-        self._cell = cell
+        self._cell, self._more = cell, more
 
     def roundings(self) -> dict[str, Precision]:
         known = dict.fromkeys(("points", "position"), of_places(self._cell)) | {"velocity": of_speeds(self._cell)}
-        return known | SHADING | {"normal": Precision(2**-9)}
+        return known | SHADING | {"normal": Precision(2**-9)} | self._more
 
 
 @dataclass(frozen=True)
@@ -129,4 +132,4 @@ class Code:
 
 
 def _ends(values: np.ndarray) -> np.ndarray:
-    return np.array([values.min(initial=0), values.max(initial=0)], values.dtype)
+    return np.array([values.min(), values.max()] if values.size else [0, 0], values.dtype)

@@ -26,8 +26,8 @@ from vitriol.sim.swarms.swarm import Swarm
 from vitriol.sim.world import World
 
 _STORED_PER_PARTICLE = 44  # Bytes, with a few attributes.
-_STORED_PER_CELL, _HELD_PER_CELL = 14, 150  # Bytes for each fine cell of a gas.
-_MESHED_PER_SAMPLE = 5  # Bytes of mesh for each sample of a solid.
+_STORED_PER_CELL, _HELD_PER_CELL = 6, 150  # Bytes for each fine cell of a gas, which is delivered in half floats.
+_MESHED_PER_SAMPLE = 2  # Bytes of mesh for each sample of a solid.
 _GAS_SHARE = 0.15  # Of the box that it may fill, at the end.
 _OPEN_CELLS = 100**3  # The box taken for a gas that has no limit.
 _FLAME_VOLUME = 0.1  # In m³, for embers.
@@ -35,7 +35,9 @@ _FLAME_VOLUME = 0.1  # In m³, for embers.
 
 @dataclass
 class Forecast:
-    """rows: each element's name, its voxel size in metres, and how much of it there will be. The rest are in bytes."""
+    """rows: each element's name, its voxel size in metres, and how much of it there will be. The rest are in bytes,
+    before any compression.
+    """
 
     rows: list[tuple[str, float, str]] = field(default_factory=list)
     memory: float = 0.0

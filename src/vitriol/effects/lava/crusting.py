@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any, Literal
 
 from vitriol.core.mesh import Mesh
+from vitriol.core.rounding import Precision, RoundedFrame
 from vitriol.core.volume import Volume
 from vitriol.formats.keyframes import Keyframe
 from vitriol.post.sculpts.advection import displaced, displacement_map, sculpted
@@ -24,7 +25,12 @@ STORED: Mapping[Part, str] = {"liquid": "liquid", "hardened": "solids/hardened"}
 def fields(poured: Clip, liquid: str, ground: str | None) -> Callable[[int], dict[str, Volume]]:
     """Publish the surface and velocity. The passes after this do not know which solver ran."""
     kept: dict[str, Any] = {"attributes": ["temperature", "poured"], "hardened": ground, "smoothing": 1.15}
-    return lambda frame: {"lava": liquid_fields(poured[frame], liquid, frame_duration=poured.frame_duration, **kept)}
+
+    def grids(frame: int) -> dict[str, Volume]:
+        made = liquid_fields(world := poured[frame], liquid, frame_duration=poured.frame_duration, **kept)
+        return RoundedFrame({"lava": made}, world[liquid].cell, values=Precision(1.0, levels=4096))
+
+    return grids
 
 
 @shot_pass

@@ -93,13 +93,13 @@ def deform(model: Mesh, originals: Originals, coarse: Clip, liquid: str, filled:
             points = placed((originals.at(time) @ to_zero)[model.attributes["_asset"]], model.world_points)
             moved = _cold(replace(model, points=(points - model.transform[:3, 3]).astype(np.float32)), model)
             moved.attributes["torn"] = moved.attributes["heat"]
-        else:
-            moved = deformer(coarse[frame][liquid].particles, attributes=["heat", "molten"])
-            for push in pushes:
-                moved = push(moved, time)
-            # Runny liquid keeps no sculpted detail.
-            moved.attributes["torn"] = np.maximum(moved.attributes["torn"], moved.attributes.pop("molten"))
-        return {"model": _exported(moved)}
+            return {"model": _exported(moved)}
+        moved = deformer((melt := coarse[frame][liquid]).particles, attributes=["heat", "molten"])
+        for push in pushes:
+            moved = push(moved, time)
+        # Runny liquid keeps no sculpted detail.
+        moved.attributes["torn"] = np.maximum(moved.attributes["torn"], moved.attributes.pop("molten"))
+        return RoundedFrame({"model": _exported(moved)}, melt.cell / 32)  # Its faces are far finer than the voxels.
 
     return mesh
 

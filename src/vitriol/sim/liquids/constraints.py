@@ -11,23 +11,23 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from vitriol.core.particles import Particles
+from vitriol.core.particles import Particles, solver_column
 
 if TYPE_CHECKING:
     from vitriol.sim.world import World
 
 MAX_STRENGTH = 0.97
 """The strongest that a guide or damping may be. Only a hold is stronger."""
-_TARGET, _JITTER, _FRAME = "_goal", "_stagger", "_frame"
+_TARGET, _JITTER, _FRAME = solver_column("_goal"), "_stagger", "_frame"
 
 
 class Constraint(enum.Enum):
     """A kind of constraint, as an operator's `uses` declares it. The value is its column."""
 
     HOLD = "_held"
-    GUIDE = "_grip"
-    DAMP = "_steady"
-    DRAG = "_drag"
+    GUIDE = solver_column("_grip")
+    DAMP = solver_column("_steady")
+    DRAG = solver_column("_drag")
 
 
 @dataclass(frozen=True)

@@ -11,6 +11,9 @@ from vitriol.core.rounding import OMITTED, Precision, of_places, of_speeds
 from vitriol.numerics.liquid.sdf import PARTICLES_PER_CELL
 from vitriol.sim.element import Element
 
+_MEASURES = dict.fromkeys((RADIUS, "viscosity", "neighbors", "strand", "stray", "colliding"), Precision(1e-12, 10))
+_MEASURES |= {"temperature": Precision(2**-4, levels=4096), "heat": Precision(2**-12, levels=4096)}
+
 
 @internal("delivered")
 class ParticleElement(AttributeRecord, Element):
@@ -34,7 +37,7 @@ class ParticleElement(AttributeRecord, Element):
         # A mesh is bent by how particles have moved from their "rest", which magnifies errors.
         places = of_places(cell / 8 if "rest" in self.particles else cell)
         names = [name for name in self.particles if name in ("position", "rest") or name.startswith(LAST_SEEN)]
-        known = dict.fromkeys(names, places) | {"velocity": of_speeds(cell), RADIUS: Precision(1e-12, 9)}
+        known = dict.fromkeys(names, places) | {"velocity": of_speeds(cell)} | _MEASURES
         return known | dict.fromkeys(SOLVER_COLUMNS, OMITTED)
 
     def set_origin(self, origin: np.ndarray) -> None:

@@ -13,7 +13,7 @@ from vitriol.core.errors import VitriolError, check_range
 from vitriol.core.internal import internal
 from vitriol.core.maths import unit
 from vitriol.core.mesh import Mesh
-from vitriol.core.particles import BORN
+from vitriol.core.particles import BORN, solver_column
 from vitriol.core.tracks import (
     Motion,
     Number,
@@ -37,7 +37,7 @@ from vitriol.sim.swarms.swarm import Swarm
 from vitriol.sim.uses import Role, Use
 from vitriol.sim.world import World
 
-_IN_PIPE = "_piped"  # The column of when each particle is clear of its nozzle, and its velocity until then.
+_IN_PIPE = solver_column("_piped")  # When each particle is clear of its nozzle, and its velocity until then.
 _PIPE_CELLS = 1.5
 _RADII_A_SECOND = 40  # The speed of a usual stream.
 # Steps of the R2 sequence (Roberts 2018), which covers a square evenly however many points are taken.
