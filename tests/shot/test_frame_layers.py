@@ -8,10 +8,8 @@ from vitriol.formats.usd_out.clips import files_shown
 from vitriol.formats.usd_out.frames import write_frame
 from vitriol.formats.usd_out.names import prim_paths
 from vitriol.formats.usd_out.primvars import primvars_of
-from vitriol.shot import runner
-from vitriol.shot.output.delivering import finish_delivery
+from vitriol.shot.output.delivery_stage import DeliveryStage
 from vitriol.shot.output.elements import OutputElements
-from vitriol.shot.output.frame_layers import FrameLayers
 
 FRAMES, COUNT = 9, 2400
 POINTS = np.random.default_rng(0).random((COUNT, 3), np.float32)
@@ -138,16 +136,6 @@ def rivals():
 @pytest.mark.parametrize("each", [shot, lambda take: vt.Delivery([rivals()], frames=4)])
 def test_frames_published_as_they_come_are_those_published_at_the_end(tmp_path, monkeypatch, each):
     bake(each, tmp_path / "end")
-    plans, first_report = [], runner.first_report
-
-    def deliver(delivery, _, context):
-        layers = FrameLayers(delivery, output := OutputElements(plans[0], 0), context)
-        for frame in range(1, context.length + 1):
-            output.extend(frame)
-            layers.publish_next()
-        return finish_delivery(delivery, output, layers, context)
-
-    monkeypatch.setattr(runner, "first_report", lambda plan: plans.append(plan) or first_report(plan))
-    monkeypatch.setattr(runner, "deliver", deliver)
+    monkeypatch.setattr(DeliveryStage, "ready", property(lambda stage: stage.made + 1))
     bake(each, tmp_path / "early")
     assert files(tmp_path / "early") == files(tmp_path / "end")

@@ -89,12 +89,12 @@ def test_the_first_look_is_on_disk_before_the_rest_is_simulated(tmp_path):
     from vitriol.shot.progress import Progress
 
     class Watcher(Progress):
-        def begin(self, stage, frames, cached):
-            seen[stage] = cached, sorted(path.name for path in tmp_path.glob("preview/*.png"))
+        def advance(self, stage):
+            seen.append((stage, [path.name for path in tmp_path.glob("preview/*.png")]))
 
-    seen = {}
+    seen = []
     vt.run(shot, out=tmp_path, frames=4, progress=Watcher())
-    assert seen["spit"] == seen["fume"] == (2, ["0002.png"]) and seen["preview"][0] == 1
+    assert seen[:5] == [("spit", []), ("spit", []), ("fume", []), ("fume", []), ("spit", ["0002.png"])]
 
 
 def test_a_first_look_that_reads_ahead_sets_its_simulation_up_once(tmp_path):

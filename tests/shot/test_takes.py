@@ -147,7 +147,7 @@ def test_the_first_look_does_not_join_the_last_take(tmp_path):
 
     bake(looked_at, tmp_path, preview=True)
     with pytest.raises(KeyboardInterrupt):
-        bake(looked_at, tmp_path, preview=True, parameters={"height": 7}, progress=(tally := Tally(("raised", 2))))
+        bake(looked_at, tmp_path, preview=True, parameters={"height": 7}, progress=(tally := Tally(("raised", 3))))
     (line,) = (line for line in tally.lines if line.startswith("The first picture is "))
     assert greys([line.removeprefix("The first picture is ")[:-1], tmp_path / "preview/0001.png"]) == [7, 1]
 

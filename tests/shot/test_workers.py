@@ -46,16 +46,24 @@ class Rise:
 def rise(speed):
     return Rise(speed)
 
+def is_first(marker):
+    try:
+        marker.touch(exist_ok=False)
+    except FileExistsError:
+        return False
+    return True
+
 def company(fate, frame):
     """Wait until a second process is at work, and meet one's fate once."""
     folder = Path(__file__).parent
+    if frame == 1:  # No second process joins a pass before it has a frame.
+        return
     (folder / f"{os.getpid()}.here").touch()
     deadline = time.monotonic() + 90
     while len(list(folder.glob("*" + ".here"))) < 2 and time.monotonic() < deadline:
         time.sleep(0.02)
     time.sleep(0.05)
-    if fate == "killed" and frame == 8 and not (folder / "dead").exists():
-        (folder / "dead").touch()
+    if fate == "killed" and not (folder / f"{os.getpid()}.spared").exists() and is_first(folder / "dead"):
         os.kill(os.getpid(), signal.SIGKILL)
     if fate == "wrong" and frame == 8:
         # The run may meet the error before a worker has stored the frames that it locked.
@@ -86,6 +94,7 @@ def shot(take, speed: float = 2.4, size: float = 1, fate: str = "", at: tuple[fl
 def shot(tmp_path):
     (file := tmp_path / "Säure {{Param.Order}} $HOME" / "tiles.py").parent.mkdir()
     file.write_text(SHOT)
+    file.with_name(f"{os.getpid()}.spared").touch()
     return file
 
 
@@ -130,6 +139,7 @@ def test_a_dask_worker_is_killed_and_no_frame_is_lost_or_made_twice(shot, tmp_pa
         )  # fmt: skip
         stage = run.report["profile"]["stages"]["pass tile"]
         assert stage["by_workers"]["frames"] == 8 and next(iter(stage["parts"])) == "waiting for other processes"
+        assert os.getpid() not in made(shot, "rise")[1]
         assert_whole(run.out, shot)
         assert (shot.parent / "dead").exists() and not run.report["warnings"]
         remote = {"cache": run.out / "cache", "scheduler": cluster.scheduler_address, "progress": Tally()}

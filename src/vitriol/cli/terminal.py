@@ -14,16 +14,41 @@ from vitriol.shot.progress import Progress
 
 _LINE_EVERY = 5.0  # Seconds between lines in a log.
 _PACE_FRAMES = 8
+_AT_ONCE = 0.005  # Seconds.
+
+
+class _Count:
+    """How far a stage has got, and at what pace."""
+
+    def __init__(self, frames: int, cached: int) -> None:
+        self.frames, self.cached, self.done = frames, cached, cached
+        self.bar: bars.TaskID | None = None
+        self._marks = [(time.monotonic(), cached)]
+
+    @property
+    def moved_at(self) -> float:
+        return self._marks[-1][0]
+
+    def advance(self) -> None:
+        now, self.done = time.monotonic(), self.done + 1
+        if len(self._marks) > 1 and now - self.moved_at < _AT_ONCE:  # Workers' frames are noticed several at a time.
+            now = self._marks.pop()[0]
+        self._marks = [*self._marks[-_PACE_FRAMES:], (now, self.done)]
+
+    def left(self) -> str:
+        steps = sorted((later[0] - earlier[0], later[1] - earlier[1]) for earlier, later in pairwise(self._marks))
+        # The slowest step is left out, since kernels compile on the first frame and when a new operator begins.
+        seconds, frames = map(sum, zip(*(steps[:-1] or steps), strict=True))
+        return f"{duration(seconds / frames * (self.frames - self.done))} left"
 
 
 class Terminal(Progress):
-    """The progress of one run."""
+    """The progress of one run. Each stage that is under way has a bar, or a part of each line in a log."""
 
     def __init__(self) -> None:
         self._console = console()
         self._bars: bars.Progress | None = None
-        self._frames = self._cached = self._done = 0
-        self._finished_at: list[float] = []
+        self._counts: dict[str, _Count] = {}
         self._printed_at = 0.0
 
     def __enter__(self) -> Self:
@@ -39,54 +64,60 @@ class Terminal(Progress):
         self._console.print(f"Warning: {text}", style="yellow")
 
     def begin(self, stage: str, frames: int, cached: int) -> None:
-        self._frames, self._cached, self._done = frames, cached, cached
-        self._printed_at = time.monotonic()
-        self._finished_at = [self._printed_at]
+        self._forget(stage)
+        self._counts[stage] = count = _Count(frames, cached)
+        self._printed_at = count.moved_at
         if cached == frames:
             return
-        if self._console.is_terminal and not self._console.is_dumb_terminal:
-            self._bars = bars.Progress(
-                bars.TextColumn("{task.description}", markup=False),
-                bars.BarColumn(),
-                bars.MofNCompleteColumn(),
-                bars.TimeElapsedColumn(),
-                bars.TextColumn("{task.fields[left]}"),
-                console=self._console,
-                transient=True,
-                refresh_per_second=4,
-            )
-            self._bars.add_task(printable(stage), total=frames, completed=cached, left="")
-            self._bars.start()
-        else:
-            self.say(f"{stage}: {cached}/{frames}" + (", resuming" if cached else ""))
+        if not self._console.is_terminal or self._console.is_dumb_terminal:
+            return self.say(f"{stage}: {cached}/{frames}" + (", resuming" if cached else ""))
+        self._bars = self._bars or bars.Progress(
+            bars.TextColumn("{task.description}", markup=False),
+            bars.BarColumn(),
+            bars.MofNCompleteColumn(),
+            bars.TimeElapsedColumn(),
+            bars.TextColumn("{task.fields[left]}"),
+            console=self._console,
+            transient=True,
+            refresh_per_second=4,
+        )
+        count.bar = self._bars.add_task(printable(stage), total=frames, completed=cached, left="")
+        self._bars.start()
 
     def advance(self, stage: str) -> None:
-        now = time.monotonic()
-        self._done += 1
-        self._finished_at = [*self._finished_at[-_PACE_FRAMES:], now]
-        took = [later - earlier for earlier, later in pairwise(self._finished_at)]
-        # The slowest frame is left out, since kernels compile on the first frame and when a new operator begins.
-        pace = (sum(took) - max(took)) / (len(took) - 1) if len(took) > 1 else took[0]
-        left = f"{duration(pace * (self._frames - self._done))} left"
-        if self._bars:
-            self._bars.update(self._bars.task_ids[0], completed=self._done, left=left)
-        elif now - self._printed_at >= _LINE_EVERY and self._done < self._frames:
+        (count := self._counts[stage]).advance()
+        now, under_way = time.monotonic(), {name: n for name, n in self._counts.items() if n.done < n.frames}
+        if self._bars and count.bar is not None:
+            self._bars.update(count.bar, completed=count.done, left=count.left())
+            for other in self._counts.values():
+                if other.bar is not None and now - other.moved_at > _LINE_EVERY:  # It has been set aside.
+                    self._bars.update(other.bar, left="")
+        elif now - self._printed_at >= _LINE_EVERY and stage in under_way:
+            moved = {name: each for name, each in under_way.items() if each.moved_at > self._printed_at}
             self._printed_at = now
-            self.say(f"{stage}: {self._done}/{self._frames}, {left}")
+            counts = "; ".join(f"{name}: {each.done}/{each.frames}" for name, each in moved.items())
+            self.say(f"{counts}, {count.left()}" if len(moved) == 1 else counts)
 
     def end(self, stage: str, seconds: float) -> None:
-        self._close_bar()
-        frames = counted(self._frames, "frame")
-        if self._cached == self._frames:
+        count = self._counts[stage]
+        self._forget(stage)
+        frames = counted(count.frames, "frame")
+        if count.cached == count.frames:
             self.say(f"{stage}: {frames}, cached")
         else:
-            self.say(f"{stage}: {frames} in {duration(seconds)}" + f" ({self._cached} cached)" * bool(self._cached))
+            self.say(f"{stage}: {frames} in {duration(seconds)}" + f" ({count.cached} cached)" * bool(count.cached))
 
     def list_files(self, heading: str, out: Path, names: Iterable[str]) -> None:
         shown = out.relative_to(Path.cwd()) if out.is_relative_to(Path.cwd()) else out
         self._console.print(heading, style="bold")
         for name in names:
             self.say(f"  {shown / name}")
+
+    def _forget(self, stage: str) -> None:
+        if (count := self._counts.pop(stage, None)) and self._bars and count.bar is not None:
+            self._bars.remove_task(count.bar)
+            if not self._bars.task_ids:
+                self._close_bar()
 
     def _close_bar(self) -> None:
         if self._bars:

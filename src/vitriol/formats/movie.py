@@ -1,9 +1,10 @@
 """Movies and contact sheets, from pictures that are (height, width, 3) arrays of sRGB uint8."""
 
+import contextlib
 import itertools
 import math
 import textwrap
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from fractions import Fraction
 from pathlib import Path
 
@@ -36,33 +37,45 @@ def read_movie(file: Path) -> Iterator[np.ndarray]:
 
 
 def write_movie(file: Path, pictures: Iterable[np.ndarray], fps: float, display: str | None = None) -> None:
-    """Write an H.264 MP4 that any player shows. An odd width or height gains a row, since 4:2:0 needs pairs.
+    """Do as `writing_movie` does, with all the pictures."""
+    pictures = iter(pictures)
+    if (first := next(pictures, None)) is None:
+        raise VitriolError(f"{file.name} needs at least one frame.")
+    with writing_movie(file, fps, display) as add:
+        for picture in itertools.chain([first], pictures):
+            add(picture)
 
+
+@contextlib.contextmanager
+def writing_movie(file: Path, fps: float, display: str | None = None) -> Iterator[Callable[[np.ndarray], None]]:
+    """Yield a function that adds a picture to an H.264 MP4 that any player shows.
+
+    An odd width or height gains a row, since 4:2:0 needs pairs.
     display: the OpenColorIO display that the pictures are for. Only an sRGB or Rec. 709 one is stated in the file.
     """
     import av
 
-    pictures = iter(pictures)
-    if (first := next(pictures, None)) is None:
-        raise VitriolError(f"{file.name} needs at least one frame.")
-    height, width = first.shape[:2]
     with av.open(str(file), "w", format="mp4", options={"movflags": "+faststart"}) as container:
         rate = Fraction(fps).limit_denominator(1001)
         stream = container.add_stream("libx264", rate=rate, options={"crf": "17", "preset": "fast"})
-        codec = stream.codec_context
-        codec.width, codec.height, codec.pix_fmt = width + width % 2, height + height % 2, "yuv420p"
+        codec, indices = stream.codec_context, itertools.count()
         name = (display or "sRGB").lower()
         curve = _SRGB if "srgb" in name else _BT709 if "709" in name or "1886" in name else _UNSTATED
         codec.color_primaries, codec.color_trc = _UNSTATED if curve == _UNSTATED else _BT709, curve
         codec.colorspace = _BT709
         codec.color_range = _LIMITED_RANGE
-        for index, picture in enumerate(itertools.chain([first], pictures)):
-            padded = np.pad(picture, ((0, height % 2), (0, width % 2), (0, 0)), mode="edge")
+
+        def add(picture: np.ndarray) -> None:
+            padded = np.pad(picture, ((0, picture.shape[0] % 2), (0, picture.shape[1] % 2), (0, 0)), mode="edge")
+            if (index := next(indices)) == 0:
+                codec.width, codec.height, codec.pix_fmt = padded.shape[1], padded.shape[0], "yuv420p"
             frame = av.VideoFrame.from_ndarray(padded, format="rgb24")
             # Left alone, the encoder converts by BT.601, and players that trust the tag shift every hue.
             frame = frame.reformat(format="yuv420p", dst_colorspace="ITU709", dst_color_range="MPEG")
             frame.pts = index
             container.mux(stream.encode(frame))
+
+        yield add
         container.mux(stream.encode())
 
 

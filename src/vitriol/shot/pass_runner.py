@@ -1,6 +1,5 @@
 """Making a pass's frames in any order, and resuming its simulation, as an unbroken run would have made them."""
 
-import contextlib
 import time
 from collections.abc import Mapping, Sequence
 from typing import Any
@@ -10,12 +9,13 @@ from vitriol.core.compute.stopwatch import part, stage
 from vitriol.core.errors import VitriolError
 from vitriol.core.stepping import FrameReport, Historied, NaNError, Stepper
 from vitriol.shot.cache.drafts import Draft
+from vitriol.shot.cache.frame_locks import wait_until
 from vitriol.shot.cache.pass_cache import FrameDependency, PassCache
 from vitriol.shot.cache.prefix import Prefixes
 from vitriol.shot.cache.read_hooks import unrecorded
 from vitriol.shot.cache.reuse import Reused, reuse_frames
 from vitriol.shot.cache.state import State
-from vitriol.shot.clips import Frame
+from vitriol.shot.clips import Frame, kind_of
 from vitriol.shot.context import RunContext
 from vitriol.shot.graph import PassNode
 from vitriol.shot.pass_code import PassCode, ProcessMemory
@@ -30,11 +30,12 @@ class PassRunner:
 
     A pass is stateful if a frame changes anything that its code holds, apart from a simulation's world. No checkpoint
     has that, so its frames are run in order from the first, stored or not.
-    seconds: the time spent on it.
+    upstream: the caches of the passes that it reads.
+    seconds: the time spent on it, by all processes.
     was_missing: the frames that were missing when its turn came.
     reused: what it has taken from its other entries, once it has looked there.
     read_only: it makes no frame, as after the run or when the pass is only being sized.
-    stays_ready: its turn is still to come, so it is not released after making a frame that another pass reads ahead.
+    stays_ready: more frames are to come, so it is not released after making one that another pass reads ahead.
     """
 
     def __init__(
@@ -45,7 +46,7 @@ class PassRunner:
         self.seconds, self.was_missing, self.read_only = 0.0, set[int](), False
         self.reused: Reused | None = None
         self.stays_ready = False
-        self._context, self._memory, self._upstream = context, memory, upstream
+        self._context, self._memory, self.upstream = context, memory, upstream
         self._code = PassCode(node, context, memory)
         self._work: Any = None  # What the pass function returned.
         self._prefixes = Prefixes(self.cache, upstream, node.inputs.root)
@@ -54,12 +55,30 @@ class PassRunner:
         self._run_to: int | None = None  # Since it was set up, just the frames from 1 to this have run, in order.
         self._set_up_reach = 0
         self._trusted: set[str] = set()  # Other set-ups' states, whose frames have proved the same as this one's.
-        self._lock = contextlib.ExitStack()
+        self._kind, self._complete_to = node.call.declared_kind, (0, self.cache.is_stateful)
 
     @property
     def simulates(self) -> bool:
         """Whether it is prepared, and the pass has proved to be a simulation."""
         return isinstance(self._work, Stepper)
+
+    @property
+    def may_simulate(self) -> bool:
+        """Whether it is not known to be a function of the frame. A simulation stores its frame 0 first."""
+        if self._kind is not None:
+            return self._kind == "simulation"
+        return not self.cache.header(1) or bool(self.cache.header(0))
+
+    def complete_to(self) -> int:
+        """Return how many frames, from the first on, are stored now. None of them can turn out to lack state."""
+        cache, (count, was_stateful) = self.cache, self._complete_to
+        cache.refresh()
+        count = count if cache.is_stateful == was_stateful else 0
+        while count < cache.length and cache.header(count + 1):
+            count += 1
+        self._complete_to = count, cache.is_stateful
+        cache.refresh()  # A pass is marked as stateful before the frame that showed it is stored.
+        return count if cache.is_stateful == self._complete_to[1] else self.complete_to()
 
     def length(self) -> int:
         self._memory.depend_on(FrameDependency(length=self.cache.length))
@@ -78,11 +97,7 @@ class PassRunner:
 
     def prepare(self, frame: int) -> None:
         """Set the pass up if it has not been, or say why the frame cannot be made."""
-        name, number = self.node.name, self._context.take.number(frame)
-        if self.node.frozen:
-            raise VitriolError(f"The pinned take of '{name}' has no sound frame {number}. Leave out --pin {name}.")
-        if self.read_only:
-            raise VitriolError(f"Frame {frame} of '{name}' is not in the cache, or is damaged. Run the shot again.")
+        self._check_can_make(frame)
         if self._work is None:
             self._set_up()
         if self.reused is None:
@@ -94,25 +109,12 @@ class PassRunner:
             self.release()
 
     def make(self, frame: int, wait: bool = True) -> bool:
-        """Make a frame unless it is stored. Return False if another process is making it and `wait` is off."""
-        if self.cache.header(frame):
+        """Make a frame unless it is stored. If another process is at it, wait for that frame, or else return False."""
+        if self.cache.header(frame) or self._make_unless_held(frame):
             return True
-        self.prepare(frame)
-        self._begin_simulation()
-        with self.cache.locks.held(frame, wait) as ours:
-            if not self.simulates:
-                self.cache.refresh()
-            if ours and self.cache.header(frame) is None:
-                self.check_repeatable()
-                if self.cache.header(frame) is None:
-                    self._run(frame)
-        return ours
-
-    def collect(self, frames: list[int]) -> list[int]:
-        """Return which of these frames other processes have stored."""
-        self.cache.refresh()
-        listed = self.cache.listed()
-        return [frame for frame in frames if frame in listed and self.cache.header(frame)]
+        if wait:
+            wait_until(lambda: self._make_unless_held(frame))
+        return wait
 
     def check_repeatable(self) -> None:
         """Refuse stored frames that another set-up made, from the time or some other chance, unlike this one's."""
@@ -128,8 +130,33 @@ class PassRunner:
         if self.simulates and self._world_frame is not None:
             self.cache.pause(self._world_frame, self._work.world)
         self._work = self._world_frame = None
-        self._prefixes = Prefixes(self.cache, self._upstream, self.node.inputs.root)
-        self._lock.close()
+        self._prefixes = Prefixes(self.cache, self.upstream, self.node.inputs.root)
+        self.cache.locks[None].release()
+
+    def _check_can_make(self, frame: int) -> None:
+        name, number = self.node.name, self._context.take.number(frame)
+        if self.node.frozen:
+            raise VitriolError(f"The pinned take of '{name}' has no sound frame {number}. Leave out --pin {name}.")
+        if self.read_only:
+            raise VitriolError(f"Frame {frame} of '{name}' is not in the cache, or is damaged. Run the shot again.")
+
+    def _make_unless_held(self, frame: int) -> bool:
+        """A pass whose frames come in order stays locked, as long as this process keeps it set up."""
+        self._check_can_make(frame)
+        if not self.may_simulate:
+            self.prepare(frame)
+        with self.cache.locks.held(None if self.may_simulate or self.cache.is_stateful else frame, wait=False) as ours:
+            self.cache.refresh()
+            if ours and self.cache.header(frame) is None:
+                self.prepare(frame)
+                self._begin_simulation()
+                if self.cache.header(frame) is None:
+                    self.check_repeatable()
+                if self.cache.header(frame) is None:
+                    self._run(frame)
+        if not (self.simulates or self.cache.is_stateful):
+            self.cache.locks[None].release()
+        return self.cache.header(frame) is not None
 
     def _load(self, frame: int, exact: bool = False) -> Frame | None:
         value = self.cache.read(frame, exact) if self.cache.header(frame) else None
@@ -138,13 +165,16 @@ class PassRunner:
         return value
 
     def _fetch(self, frame: int) -> Frame:
-        if (value := self._load(frame)) is not None:
-            return value
+        # A frame that was made out of order is in doubt while any before it may turn out to leave state behind.
+        is_sure = (header := self.cache.header(frame)) and header.facts.get("in_order", True)
+        if is_sure or self.read_only or self.node.frozen or frame <= self.complete_to():
+            if (value := self._load(frame)) is not None:
+                return value
         try:
             with stage(self.stage):
-                # Any frame before it may turn out to leave state behind.
-                for each in [*(earlier for earlier in self.cache.missing() if earlier < frame), frame]:
-                    self.make(each)
+                while (made := self.complete_to()) < frame:
+                    self.make(made + 1)
+                self.make(frame)
         except BaseException:
             self.release()  # Its world may be half way through a frame.
             raise
@@ -162,11 +192,12 @@ class PassRunner:
         self._code, self._world_frame, self._run_to = PassCode(self.node, self._context, self._memory), None, 0
         self._began: float | None = time.perf_counter()
         with part("setting up"):
-            call, self._prefixes = self.node.call, Prefixes(self.cache, self._upstream, self.node.inputs.root)
+            call, self._prefixes = self.node.call, Prefixes(self.cache, self.upstream, self.node.inputs.root)
             is_simulation = call.declared_kind == "simulation"
             given = None if is_simulation else self._prefixes.digest((call.function, call.arguments))
             with self._code.setting_up():
                 self._work = call.start()
+            self._kind = kind_of(self._work)
             self._state, self._set_up_reach = State(self._work), self._code.dependency.furthest
             self._describe(given)
 
@@ -190,12 +221,10 @@ class PassRunner:
             return reuse_frames(self.cache, self.node.inputs, self._prefixes, *set_up, self.simulates)
 
     def _begin_simulation(self) -> None:
-        """Once for each set-up of a simulation, lock all its frames and see that it has its first world."""
+        """Once for each set-up of a simulation, see that it has its first world."""
         cache, take, began, self._began = self.cache, self._context.take, self._began, None
         if began is None or not self.simulates:
             return
-        self._lock.enter_context(cache.locks.held(None))  # One process at a time runs a simulation.
-        cache.refresh()
         if cache.header(0) is None or cache.is_stateful:
             with part("setting up"), self._code.making(0):
                 report = getattr(self._work, "begin", lambda *_: FrameReport())(take.frame_duration, take.seed)
@@ -319,6 +348,10 @@ class PassRunner:
 
     def _store(self, frame: int, value: Any, report: FrameReport, began: float) -> None:
         if self.cache.header(frame) is None:
+            if self.simulates and gpu_in_use() and not self.cache.locks[None].is_ours:  # The two would not match.
+                raise VitriolError(
+                    f"Another process took '{self.node.name}' over while this one stalled. Run it again."
+                )
             with self._code.naming_errors(frame):
                 self._write(frame, value, report, began)
         if frame:

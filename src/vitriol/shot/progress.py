@@ -12,7 +12,7 @@ from vitriol.core.text import printable
 class Progress:
     """Hears from a run. This one prints lines and warnings; a subclass can show the stages too.
 
-    A stage is a pass, "delivery", "fx.usda" or "preview". Stages never overlap.
+    A stage is a pass, "delivery", "fx.usda" or "preview". With workers, several are under way at once.
     """
 
     def say(self, text: str) -> None:

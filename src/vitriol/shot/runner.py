@@ -1,6 +1,7 @@
 """Running a shot from its parameters to its delivered files."""
 
 import contextlib
+import functools
 import time
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
@@ -12,19 +13,20 @@ from vitriol.core.camera import Camera
 from vitriol.core.compute.stopwatch import stage, timed
 from vitriol.core.errors import VitriolError
 from vitriol.core.text import command_line
-from vitriol.shot.completing import complete, make_first, pass_report
+from vitriol.shot.completing import ReportedPass, pass_report
 from vitriol.shot.context import RunContext
 from vitriol.shot.loading import ShotSource
 from vitriol.shot.output.aovs import asked_for, layers_file
-from vitriol.shot.output.delivering import MANIFEST, deliver, overlay_file
-from vitriol.shot.output.elements import OutputElements
+from vitriol.shot.output.delivering import MANIFEST, overlay_file
+from vitriol.shot.output.delivery_stage import DeliveryStage
 from vitriol.shot.output.finishing import FinishSettings
 from vitriol.shot.output.frame_layers import STILL, frame_file
 from vitriol.shot.output.names import MOVIE, REPORT, SHEET, STAGE
-from vitriol.shot.output.previewing import Previewer, picture_file
+from vitriol.shot.output.preview_stage import FirstLook, ReportedPreview
+from vitriol.shot.output.previewing import DRAWING, Previewer, picture_file
 from vitriol.shot.output.scene_layers import scene_files
 from vitriol.shot.output.sharing import share_with_take
-from vitriol.shot.output.showing import begin_take, finish_take, show_first_look, write_report
+from vitriol.shot.output.showing import begin_take, finish_take, write_report
 from vitriol.shot.output.takes import size_of
 from vitriol.shot.parameters import as_text
 from vitriol.shot.pass_runner import PassRunner
@@ -32,11 +34,12 @@ from vitriol.shot.planning import IMPORTING, START, Plan, planned, reloading
 from vitriol.shot.profiling import profile_of, profile_table
 from vitriol.shot.progress import Progress
 from vitriol.shot.reading import Run, open_run, record_plan
+from vitriol.shot.workers.pipeline import complete
 from vitriol.shot.workers.pools import cluster_at
-from vitriol.shot.workers.scheduler import Scheduler, check_workers
 from vitriol.shot.workers.settings import RunSettings
+from vitriol.shot.workers.stages import Stage, pass_stages
+from vitriol.shot.workers.team import Team, check_workers
 
-_DRAWING = "drawing"
 _MANY_BYTES = 10e9  # Of old takes, beyond which a run says how to prune them.
 
 
@@ -106,9 +109,9 @@ def run(
     pins: passes that keep their last finished take, whatever has changed since.
     camera: replaces the shot's: a `Camera`, or a file with one, as "scene.usd" or "scene.usd:NAME".
     cache: the folder for the passes' frames, which runs can share; by default in `out`.
-    workers: how many processes make the frames that do not depend on each other. By default, as many as pay.
-    scheduler: the address of a Dask scheduler, whose workers then make those.
-    profile: say where the time and memory went, and put that in the report.
+    workers: how many processes work at once, on the passes and the preview. By default, as many as pay.
+    scheduler: the address of a Dask scheduler, whose workers then make the passes and the preview.
+    profile: say where the time and memory went, and put that in the report. By default, one process then works.
     preview: render preview.mp4 and sheet.png.
     frames, quality, fps, start, time_scale, seed: as in `Take`. If fps or start is left out, a scene's own is used.
     guide: how closely a final's effects keep to its draft, which is run first if it is not cached. 0 is a free run.
@@ -149,7 +152,8 @@ def _attempt(settings: RunSettings, progress: Progress, options: RunOptions) -> 
         plan.context.folder.opened(),
     ):
         context, folder, notices = plan.context, plan.context.folder, plan.context.notices
-        scheduler = Scheduler(plan.settings, options.workers, cluster, notices, time.perf_counter() - began)
+        workers = options.workers or (1 if options.profile else None)
+        team = Team(plan, list(passes), workers, cluster, time.perf_counter() - began)
         folder.check_free([REPORT] if passes else _outputs(plan, options.preview, asked is not None))
         if "\\" in folder.path.as_posix() and not passes:
             notices.warn(f"USD takes the backslash in {folder.path} for a slash. Move the folder to open its stage.")
@@ -173,14 +177,11 @@ def _attempt(settings: RunSettings, progress: Progress, options: RunOptions) -> 
                 if not passes:
                     begin_take(folder, context.staging, report["plan"])
                 _explain(plan.runners.values(), context)
-            if options.preview and options.first_look and not passes:
-                _first_look(plan)
-            for runner in plan.runners.values():
-                with stage(runner.stage):
-                    complete(runner, scheduler, context)
-                folder.remember_key(runner.node.name, runner.node.parts)
-            if not passes:
-                report |= _finish(plan, scheduler, options.preview, asked)
+            stages = pass_stages(list(plan.runners.values()), functools.partial(ReportedPass, context=context))
+            if passes:
+                complete(stages, team, None)
+            else:
+                report |= _deliver(plan, stages, team, options, asked)
             ended = summary(is_whole=not options.staged_only)
             if passes or options.staged_only:
                 write_report(folder, ended)
@@ -194,6 +195,8 @@ def _attempt(settings: RunSettings, progress: Progress, options: RunOptions) -> 
         if not passes and (size := size_of(folder.takes.old())) > _MANY_BYTES:
             listing = f"List them with `{command_line('vitriol', 'takes', folder.path)}`"
             progress.say(f"Old takes hold {size / 1e9:.0f} GB. {listing}, and add --prune to delete them.")
+    if options.profile and not (options.workers or options.dask):
+        progress.say("This profile is of one process. Without it, workers may share the stages.")
     for line in profile_table(ended["profile"]).splitlines() if options.profile else ():
         progress.say(line)
     return open_run(folder.path)
@@ -240,38 +243,49 @@ def _explain(runners: Iterable[PassRunner], context: RunContext) -> None:
             context.notices.say(f"{node.name} runs again after a change in {' and '.join(changed)}.")
 
 
-def _first_look(plan: Plan) -> None:
-    """Show one early frame, so that a wrong aim or framing costs seconds and not the whole wait."""
-    delivery, runners, context = plan.delivery, plan.runners, plan.context
-    if delivery.first_look is None or delivery.camera is None:
-        return
+def _first_look(plan: Plan) -> int:
+    """Return the frame to show early, so that a wrong aim or framing costs seconds and not the whole wait, or 0."""
+    delivery, context = plan.delivery, plan.context
+    if delivery.first_look is None:
+        return 0
     frame = max(round(delivery.first_look / 24 / context.take.frame_duration), 1)
-    if frame < context.length and any(runner.cache.missing() for runner in runners.values()):
-        context.notices.say(f"Making frame {context.take.number(frame)} for a first look.")
-        for runner in runners.values():
-            with stage(runner.stage):
-                make_first(runner, frame, context)
-        with stage("preview", _DRAWING):
-            previewer = Previewer(plan, OutputElements(plan, frame), delivery.camera)
-            picture = show_first_look(context.folder, context.staging, previewer.show(frame))
-            context.notices.say(f"The first picture is {picture}.")
+    if frame >= context.length or not any(runner.cache.missing() for runner in plan.runners.values()):
+        return 0
+    context.notices.say(f"Making frame {context.take.number(frame)} for a first look.")
+    return frame
 
 
-def _finish(plan: Plan, scheduler: Scheduler, preview: bool, layers: Sequence[str] | None) -> dict[str, Any]:
-    with stage("delivery"):
-        output = OutputElements(plan, plan.context.length)
-        camera, columns, delivered = deliver(plan.delivery, output, plan.context)
-        plan.recent.clear()
-    with stage("preview") if preview else contextlib.nullcontext():
-        previewer, report = Previewer(plan, output, camera), {"delivery": delivered}
-    if layers is None:
-        previewer.keep_current_layers()
-    else:
-        with stage("layers", _DRAWING):
-            report["layers"] = previewer.complete_layers(columns, layers)
-    if preview:
-        with stage("preview", _DRAWING):
-            report["preview"] = previewer.complete(scheduler)
-    else:
-        previewer.keep_if_current()
+def _deliver(
+    plan: Plan, passes: Sequence[Stage], team: Team, options: RunOptions, layers: Sequence[str] | None
+) -> dict[str, Any]:
+    """Make the passes, the delivery and the pictures, and return the parts of the report for the last two.
+
+    The preview comes last if the delivery's bounds frame it, or if the layers' renders give most of it.
+    """
+    delivery, camera, preview = DeliveryStage(plan, passes), plan.delivery.camera, None
+    with contextlib.ExitStack() as stack:
+
+        def previewing(camera: Camera, first: int) -> ReportedPreview:
+            with stage("preview"):
+                made = ReportedPreview(Previewer(plan, camera), passes, first, plan)
+            return stack.enter_context(contextlib.closing(made))
+
+        if options.preview and camera is not None:
+            preview = previewing(camera, _first_look(plan) if options.first_look else 0)
+        if preview and layers is not None:
+            complete([*passes, delivery, FirstLook(preview)], team, None)
+        else:
+            complete([*passes, delivery, *filter(None, [preview])], team, camera if preview else None)
+        report = {"delivery": delivery.facts}
+        preview = preview or (previewing(delivery.camera, 0) if options.preview else None)
+        previewer = preview.previewer if preview else Previewer(plan, delivery.camera)
+        if layers is None:
+            previewer.keep_current_layers()
+        else:
+            with stage("layers", DRAWING):
+                report["layers"] = previewer.complete_layers(delivery.columns, layers)
+        if preview:
+            complete([preview], team, delivery.camera)
+            return report | {"preview": preview.facts}
+    previewer.keep_if_current()
     return report

@@ -27,8 +27,8 @@ from vitriol.shot.progress import Notices, Progress
 from vitriol.shot.reading import Run
 from vitriol.shot.workers.batch import Batch
 from vitriol.shot.workers.pools import LocalPool, WorkerPool, cluster_at
-from vitriol.shot.workers.scheduler import check_workers
 from vitriol.shot.workers.settings import RunSettings
+from vitriol.shot.workers.team import check_workers
 
 REPORT = "wedge.json"
 MOST_VARIANTS = 100

@@ -157,9 +157,9 @@ class FrameStore:
 
     def sweep(self) -> None:
         """Delete what killed runs left half written, unless another process is writing."""
-        with self.locks.held(None, wait=False) as alone:
-            for path in self.folder.rglob("*.part") if alone else ():
-                path.unlink()
+        if (unfinished := list(self.folder.rglob("*.part"))) and not self.locks.is_busy():
+            for path in unfinished:
+                path.unlink(missing_ok=True)
 
     def remove(self, frame: int) -> None:
         self._path(frame).unlink(missing_ok=True)

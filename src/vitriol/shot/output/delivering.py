@@ -44,21 +44,12 @@ def lights_of(delivery: Delivery) -> tuple[Light, ...]:
     return tuple(DEFAULT_LIGHTS if delivery.lights is None else delivery.lights)
 
 
-def deliver(delivery: Delivery, output: OutputElements, context: RunContext) -> tuple[Camera, Columns, dict[str, Any]]:
-    """Write the stage and whichever of its files are out of date. Return the camera, the attributes and a report."""
-    return finish_delivery(delivery, output, FrameLayers(delivery, output, context), context)
-
-
 def finish_delivery(
     delivery: Delivery, output: OutputElements, layers: FrameLayers, context: RunContext
 ) -> tuple[Camera, Columns, dict[str, Any]]:
-    """Do as `deliver` does, once `output` has all of its frames. `layers` may have published any number of them."""
+    """Write the stage, once `layers` has published every frame. Return the camera, the attributes and a report."""
     folder, take, began = context.staging, context.take, time.perf_counter() - layers.seconds
     _check_names(delivery, output, layers, context)
-    context.progress.begin("delivery", len(output.frames), layers.count_current())
-    while layers.is_behind:
-        if layers.publish_next():
-            context.progress.advance("delivery")
     frames, still = layers.frames, layers.publish_still()
     paths, parts, libraries = layers.paths, layers.prototypes.prims, layers.prototypes.layers
     materials = {name: each for name, each in delivery.materials.items() if name in paths}

@@ -22,6 +22,7 @@ JOURNAL = f"{BOOKKEEPING}/written.jsonl"
 RENDER_LOG = f"{BOOKKEEPING}/blender.log"
 LAYOUT = f"{BOOKKEEPING}/layout"  # What that picture shows, for the viewer.
 STAGING = f"{BOOKKEEPING}/staging"
+WORKERS = f"{BOOKKEEPING}/workers"  # While a run has any: its lease, and what they have to say.
 TAKE = f"{BOOKKEEPING}/take.json"  # A saved take's number, date and settings.
 CURRENT = f"{BOOKKEEPING}/current.json"  # A copy of that, for the take at the top level.
 SCENE_ELSEWHERE = f"{BOOKKEEPING}/{SCENE}"

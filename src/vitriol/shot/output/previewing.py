@@ -1,4 +1,4 @@
-"""Rendering a delivery's preview frames through the cache, and making its movie, contact sheet and layers."""
+"""Rendering a delivery's preview frames through the cache, and making its layers."""
 
 import contextlib
 import functools
@@ -12,6 +12,7 @@ import numpy as np
 
 from vitriol.core.camera import Camera
 from vitriol.core.instances import Instances
+from vitriol.core.mesh import Mesh
 from vitriol.post.instancing import flattened
 from vitriol.shot.cache.store import FrameStore, UnusableFrame
 from vitriol.shot.output.aovs import AovPlan, layers_file
@@ -25,11 +26,9 @@ from vitriol.shot.output.shutters import Shutters, frame_beside
 from vitriol.shot.output.stamps import stamp_of
 from vitriol.shot.planning import Plan
 from vitriol.shot.take import Delivery
-from vitriol.shot.workers.scheduler import Scheduler
-from vitriol.shot.workers.settings import Task
 
 SIZES = {"draft": (640, 360), "final": (1280, 720)}
-_ON_SHEET = 12
+DRAWING = "drawing"
 
 
 def picture_file(number: int) -> str:
@@ -94,56 +93,60 @@ class Pictures:
 
 
 class Previewer:
-    """The preview of one run. Pictures are cached as PNG, under a key of the look and what each frame shows."""
+    """The preview of one run. Pictures are cached as PNG, under a key of the look and what each frame shows.
 
-    def __init__(self, plan: Plan, output: OutputElements, camera: Camera) -> None:
-        delivery, take, materials = plan.delivery, plan.context.take, plan.delivery.materials
-        self._title, self._delivery, self._output, self._context = plan.name, delivery, output, plan.context
-        self._camera, self._finisher, names = camera, plan.finisher, [*delivery.still, *output.names]
-        size, first = plan.finisher.size_within(SIZES[take.quality]), functools.partial(output.meshes, 1, output.names)
-        self._pictures = Pictures(delivery, size, camera, take.quality, plan.finisher, names, first)
-        self._renderers, camera = self._pictures.renderers, self._pictures.camera
-        backend = plan.device.backend
-        look = stamp_of(camera, self._renderers.settings, dict(delivery.still), sorted(delivery.hidden), backend, size)
-        pace = take.frame_duration if camera.moves or any(each.is_animated for each in materials.values()) else 0.0
-        length, step = len(output.frames), take.frame_duration
-        shows = {
-            frame: (output.identity(frame), output.identity(frame_beside(frame, length))) for frame in output.frames
-        }
-        self._stamps = {
-            frame: stamp_of(look, each, frame * pace, step, plan.finisher.stamp(take.number(frame)))
-            for frame, each in shows.items()
-        }
-        self._shutters = Shutters(camera, step, length, lambda frame: output.meshes(frame, output.names))
-        self._movie_stamp = stamp_of(list(self._stamps.values()), float(take.fps), take.start, plan.name)
-        self._store = FrameStore(plan.context.folder.cache / f"preview-{stamp_of(look, output.sources)}")
+    A frame can be asked for once its passes have it, and the one beside it.
+    needs_all: none can before the passes are complete, since a plate's set is only known then.
+    """
+
+    def __init__(self, plan: Plan, camera: Camera) -> None:
+        delivery, take, finisher = plan.delivery, plan.context.take, plan.finisher
+        self._plan, self._delivery, self._context, self._finisher = plan, delivery, plan.context, finisher
+        self._output = OutputElements(plan, 0)
+        self._frames, self._size = range(1, plan.context.length + 1), finisher.size_within(SIZES[take.quality])
+        self.needs_all = bool(finisher.plate) and not all(clip.selection for clip in delivery.clips)
+        self._camera, camera = camera, filling(camera, self._size) if finisher.plate else camera
+        settings = Renderers(delivery, self._size, camera, take.quality).settings
+        shown = dict(delivery.still), sorted(delivery.hidden)
+        self._look = stamp_of(camera, settings, *shown, plan.device.backend, self._size)
+        is_animated = camera.moves or any(each.is_animated for each in delivery.materials.values())
+        self._pace = take.frame_duration if is_animated else 0.0
+        self._shutters = Shutters(camera, take.frame_duration, len(self._frames), self._meshes)
+        self._stamps: dict[int, str] = {}
+        self._found: set[int] = set()
+        self.store = FrameStore(plan.context.folder.cache / f"preview-{stamp_of(self._look, self._output.sources)}")
+
+    def movie_stamp(self) -> str:
+        take = self._context.take
+        return stamp_of(list(map(self._stamp, self._frames)), float(take.fps), take.start, self._plan.name)
 
     def keep_if_current(self) -> None:
         """Keep an earlier take's preview, if it still shows this delivery."""
         for name in (MOVIE, SHEET):
-            self._context.staging.keep(name, self._movie_stamp)
-        for frame, stamp in self._stamps.items():
-            self._context.staging.keep(self._name(frame), stamp)
+            self._context.staging.keep(name, self.movie_stamp())
+        for frame in self._frames:
+            self._context.staging.keep(self._name(frame), self._stamp(frame))
 
     def keep_current_layers(self) -> None:
         """Keep an earlier take's AOVs likewise, whichever attributes they have."""
-        for frame, stamp in self._stamps.items():
-            self._context.staging.keep(layers_file(self._context.take.number(frame)), stamp)
+        for frame in self._frames:
+            self._context.staging.keep(layers_file(self._context.take.number(frame)), self._stamp(frame))
 
     def complete_layers(self, columns: Mapping[str, Mapping[str, int]], asked: Sequence[str]) -> dict[str, Any]:
-        """Write the OpenEXR files that are missing, and return a report. `columns` are as `deliver` gives them."""
+        """Write the OpenEXR files that are missing, and return a report. `columns` are as the delivery gives them."""
         folder, take, progress = self._context.staging, self._context.take, self._context.progress
         began = time.perf_counter()
         plan = AovPlan.of({name: each for name, each in columns.items() if name not in self._delivery.hidden}, asked)
         layout = stamp_of(plan, self._finisher.space_stamp)
-        files = {frame: (layers_file(take.number(frame)), stamp + layout) for frame, stamp in self._stamps.items()}
+        files = {frame: (layers_file(take.number(frame)), self._stamp(frame) + layout) for frame in self._frames}
         missing = [frame for frame, file in files.items() if folder.keep(*file) is None]
         progress.begin("layers", len(files), len(files) - len(missing))
         for frame in missing:
             moment, shown = frame * take.frame_duration, self._shown(frame)
-            layers = self._renderers.at(moment).layers(shown, moment, plan.attributes, self._shutters.at(frame, shown))
+            renderer = self._pictures.renderers.at(moment)
+            layers = renderer.layers(shown, moment, plan.attributes, self._shutters.at(frame, shown))
             if not self._finisher.plate:  # The preview need not render it again.
-                self._cache(frame, self._finisher.picture(layers.beauty + layers.backdrop))
+                self._cache(frame, self._finisher.picture(layers.beauty + layers.backdrop), 0.0)
             name, stamp = files[frame]
             folder.publish(name, functools.partial(plan.write, layers=layers, space=self._finisher.space), stamp)
             progress.advance("layers")
@@ -157,79 +160,93 @@ class Previewer:
             self._publish(frame, self._render(frame))
         return self._name(frame)
 
+    def has(self, frame: int) -> bool:
+        """Say whether a frame is in the cache or in a take."""
+        if frame not in self._found:
+            if self._context.staging.find(self._name(frame), self._stamp(frame)) or self._cached(frame):
+                self._found.add(frame)
+        return frame in self._found
+
     def make(self, frame: int, wait: bool = True) -> bool:
         """Put a frame in the cache, unless it is. Return False if another process is at it and `wait` is off."""
-        with self._store.locks.held(frame, wait) as ours:
-            if ours and not self._is_cached(frame):
+        with self.store.locks.held(frame, wait) as ours:
+            if ours and not self._cached(frame):
                 self._render(frame)
         return ours
 
-    def collect(self, frames: list[int]) -> list[int]:
-        """Return which of these frames are in the cache."""
-        listed = self._store.listed()
-        return [frame for frame in frames if frame in listed and self._is_cached(frame)]
+    def seconds(self, frame: int) -> float:
+        """Return how long a frame in the cache took to draw."""
+        return self._cached(frame).get("seconds", 0.0)
 
-    def complete(self, scheduler: Scheduler) -> dict[str, Any]:
-        """Render what is missing, write the movie and the sheet, and return a report."""
-        from vitriol.formats.movie import read_picture, write_movie, write_sheet
+    def warm_up(self) -> None:
+        """Draw the still meshes alone, which loads or compiles most of the kernels before any frame is ready."""
+        from vitriol.render.motion.shutter import CLOSED
 
-        folder, take, progress = self._context.staging, self._context.take, self._context.progress
-        began = time.perf_counter()
-        missing = [frame for frame in self._stamps if not self._reuse(frame)]
-        progress.begin("preview", len(self._stamps), len(self._stamps) - len(missing))
-        self._store.sweep()
-        for frame in scheduler.share(self, missing, Task(scheduler.settings, "preview", camera=self._camera)):
-            self.show(frame)
-            progress.advance("preview")
+        if self._delivery.still and not self._finisher.plate:
+            shown = self._pictures.renderers.visible(self._delivery.still)
+            self._pictures.draw(shown, self._context.take.start, 0.0, CLOSED)
 
-        files = {frame: folder.file(self._name(frame)) for frame in self._stamps}
-        chosen = np.linspace(1, len(files), min(_ON_SHEET, len(files))).round().astype(int).tolist()
-        labelled = {f"frame {take.number(n)}   {n * take.frame_duration:.2f} s": files[n] for n in chosen}
-        pictures, display = map(read_picture, files.values()), self._finisher.display
-        folder.publish(MOVIE, lambda to: write_movie(to, pictures, take.fps, display), self._movie_stamp)
-        folder.publish(
-            SHEET,
-            lambda to: write_sheet(to, {label: read_picture(file) for label, file in labelled.items()}, self._title),
-            self._movie_stamp,
-        )
-        seconds = time.perf_counter() - began
-        progress.end("preview", seconds)
-        return {"cached": not missing, "seconds": seconds}
+    @functools.cached_property
+    def _pictures(self) -> Pictures:
+        plan, delivery, names = self._plan, self._delivery, [*self._delivery.still]
+        if self.needs_all:
+            self._output.extend(len(self._frames))
+            names += self._output.names
+        else:
+            names += [name for clip in delivery.clips for name in clip.selection or ()]
+        quality, first = plan.context.take.quality, functools.partial(self._meshes, 1)
+        return Pictures(delivery, self._size, self._camera, quality, self._finisher, names, first)
+
+    def _stamp(self, frame: int) -> str:
+        if frame not in self._stamps:
+            take, both = self._context.take, (frame, frame_beside(frame, len(self._frames)))
+            shows, finish = list(map(self._output.identity, both)), self._finisher.stamp(take.number(frame))
+            self._stamps[frame] = stamp_of(self._look, shows, frame * self._pace, take.frame_duration, finish)
+        return self._stamps[frame]
 
     def _render(self, frame: int) -> bytes:
-        time, shown = frame * self._context.take.frame_duration, self._shown(frame)
-        number = self._context.take.number(frame)
-        return self._cache(frame, self._pictures.draw(shown, number, time, self._shutters.at(frame, shown)))
+        began, take, shown = time.perf_counter(), self._context.take, self._shown(frame)
+        shutter = self._shutters.at(frame, shown)
+        pixels = self._pictures.draw(shown, take.number(frame), frame * take.frame_duration, shutter)
+        return self._cache(frame, pixels, time.perf_counter() - began)
 
-    def _is_cached(self, frame: int) -> bool:
+    def _cached(self, frame: int) -> Mapping[str, Any]:
+        """Return the facts of a frame in the cache, or none if it is not there."""
         try:
-            return self._store.header(frame).facts["stamp"] == self._stamps[frame]
+            facts = self.store.header(frame).facts
         except UnusableFrame:
-            return False
+            return {}
+        return facts if facts.get("stamp") == self._stamp(frame) else {}
 
     def _name(self, frame: int) -> str:
         return picture_file(self._context.take.number(frame))
 
     def _reuse(self, frame: int) -> bool:
-        if self._context.staging.keep(self._name(frame), self._stamps[frame]) is not None:
+        if self._context.staging.keep(self._name(frame), self._stamp(frame)) is not None:
             return True
         with contextlib.suppress(UnusableFrame):
-            if self._is_cached(frame):
-                self._publish(frame, self._store.read(frame).tobytes())
+            if self._cached(frame):
+                self._publish(frame, self.store.read(frame).tobytes())
                 return True
         return False
 
     def _publish(self, frame: int, picture: bytes) -> None:
-        self._context.staging.publish(self._name(frame), lambda file: file.write_bytes(picture), self._stamps[frame])
+        self._context.staging.publish(self._name(frame), lambda file: file.write_bytes(picture), self._stamp(frame))
 
     def _shown(self, frame: int) -> dict[str, Element]:
-        return self._renderers.visible({**self._delivery.still, **self._output.parts(frame)[0]})
+        self._output.extend(frame)
+        return self._pictures.renderers.visible({**self._delivery.still, **self._output.parts(frame)[0]})
 
-    def _cache(self, frame: int, pixels: np.ndarray) -> bytes:
+    def _meshes(self, frame: int) -> dict[str, Mesh]:
+        self._output.extend(frame)
+        return self._output.meshes(frame, self._output.names)
+
+    def _cache(self, frame: int, pixels: np.ndarray, seconds: float) -> bytes:
         from PIL import Image
 
         encoded = io.BytesIO()
         # Dither leaves no long matches to search for, so runs alone are both faster and smaller.
         Image.fromarray(pixels).save(encoded, "PNG", compress_type=zlib.Z_RLE)
-        self._store.write(frame, np.frombuffer(encoded.getvalue(), np.uint8), {"stamp": self._stamps[frame]})
+        facts = {"stamp": self._stamp(frame), "seconds": seconds}
+        self.store.write(frame, np.frombuffer(encoded.getvalue(), np.uint8), facts)
         return encoded.getvalue()

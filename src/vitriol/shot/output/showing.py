@@ -8,7 +8,7 @@ from typing import Any
 from vitriol.shot.files import copy_file, json_text, read_json, write_json
 from vitriol.shot.output.adopting import adopt
 from vitriol.shot.output.folder import OutputFolder
-from vitriol.shot.output.journal import Record
+from vitriol.shot.output.journal import Journal, Record
 from vitriol.shot.output.names import (
     BULK,
     CURRENT,
@@ -39,9 +39,14 @@ def begin_take(folder: OutputFolder, staging: Staging, plan: str) -> None:
     """Get ready to stage a take, which can share the files of the current one, of finals and of any with its plan."""
     if (folder.path / TAKES).is_file():
         folder.check_free([TAKES])
+    staging.begin(earlier_journals(folder, plan))
+
+
+def earlier_journals(folder: OutputFolder, plan: str) -> list[Journal]:
+    """Return the journals of the takes whose files a new one can share."""
     others = [take for take in folder.takes.superseded() if take.is_kept or take.plan.get("id") == plan]
     others.sort(key=lambda take: (take.plan.get("id") != plan, -take.number))
-    staging.begin([take.journal for take in (folder.takes.current(), *others[:_MOST_SHARED]) if take])
+    return [take.journal for take in (folder.takes.current(), *others[:_MOST_SHARED]) if take]
 
 
 def show_first_look(folder: OutputFolder, staging: Staging, name: str) -> Path:

@@ -11,7 +11,7 @@ if TYPE_CHECKING:
 
 
 def frame_beside(frame: int, length: int) -> int:
-    """Return the frame against which a frame's transforms are measured. A first look has no later one."""
+    """Return the frame against which a frame's transforms are measured."""
     return frame - 1 if frame > 1 else min(2, length)
 
 

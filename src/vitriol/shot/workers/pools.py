@@ -1,7 +1,6 @@
 """Processes that take tasks: on this machine, or on a Dask cluster."""
 
 import contextlib
-import math
 import os
 import subprocess
 import sys
@@ -95,30 +94,34 @@ class DaskPool:
                 f"No Dask scheduler answers at {address} ({str(error)[:120]}). Start one with `dask scheduler`, and "
                 "give its address, as in tcp://HOST:8786."
             ) from None
-        self._executor = self._client.get_executor(pure=False)
-        self._staffed_at = -math.inf
+        self._executors: dict[str | None, Any] = {}
+        self._staffed_at = time.monotonic()
 
-    @property
-    def size(self) -> int:
-        """How many workers it has now, which is none if the scheduler has gone."""
+    def addresses(self) -> set[str]:
+        """Return those of the workers that it has now, which is none if the scheduler has gone."""
         try:
-            return len(self._client.nthreads())
+            return set(self._client.nthreads())
         except (OSError, RuntimeError):
-            return 0
+            return set()
 
-    def submit(self, task: Task) -> Future[str]:
+    def submit(self, task: Task, address: str | None = None) -> Future[str]:
+        """Give a task to any worker, or to that with an address as long as it lives."""
         from vitriol.shot.workers.worker import serve_in_dask
 
         self._staffed_at = time.monotonic()
-        return self._executor.submit(serve_in_dask, as_json(task))
+        if address not in self._executors:
+            place = {"workers": [address], "allow_other_workers": True} if address else {}
+            self._executors[address] = self._client.get_executor(pure=False, **place)
+        return self._executors[address].submit(serve_in_dask, as_json(task))
 
     def is_deserted(self) -> bool:
-        if self.size:
+        if self.addresses():
             self._staffed_at = time.monotonic()
         return time.monotonic() - self._staffed_at > PATIENCE
 
     def close(self) -> None:
-        self._executor.shutdown(wait=False)
+        for executor in self._executors.values():
+            executor.shutdown(wait=False)
         self._client.close()
 
 

@@ -1,132 +1,129 @@
-"""Sharing the frames of a pass or a preview between a run and its workers.
+"""Choosing a process's next frame, from all the stages of a run.
 
-The cache is their only meeting place. Workers put frames in it, the run notices them there, and whatever they fail to
-make, the run makes itself.
+Every process chooses for itself, from what it finds in the cache, so no process waits for another to hand out work.
 """
 
 import contextlib
-import dataclasses
-import math
-import time
-import uuid
-from collections.abc import Iterator
-from concurrent.futures import FIRST_COMPLETED, Future, wait
-from typing import Protocol
+import itertools
+from collections.abc import Iterable, Iterator, Sequence
 
-from vitriol.core.compute.device import current_device
-from vitriol.core.compute.memory import available_memory, peak_memory
-from vitriol.core.compute.stopwatch import part
-from vitriol.core.errors import VitriolError, check_whole
-from vitriol.shot.cache.frame_locks import WAITING
-from vitriol.shot.progress import Notices
-from vitriol.shot.workers.pools import DESERTED, PATIENCE, DaskPool, LocalPool, WorkerPool, failure_of
-from vitriol.shot.workers.settings import RunSettings, Task
+from vitriol.core.compute import stopwatch
+from vitriol.shot.cache.frame_locks import FileLock, pause
+from vitriol.shot.workers.stages import Order, Stage
 
-_WORTH_SECONDS = 10.0  # Of work left, beyond what a worker must repeat, below which none is started.
-_MOST_WORKERS = 16
-_BATCHES_EACH = 4
-_POLL_SECONDS = 0.25
-
-
-class Work(Protocol):
-    """Frames that can be made in any order."""
-
-    def make(self, frame: int, wait: bool = True) -> bool:
-        """Make a frame unless it is stored. Return False if another process is making it and `wait` is off."""
-
-    def collect(self, frames: list[int]) -> list[int]:
-        """Return which of these frames other processes have stored."""
+_RUN = 6  # The frames left to a process that is at a stage already, since each is quickest after the one before.
 
 
 class Scheduler:
-    """A run's workers: those of a `cluster`, or `workers` processes here, counting the run's own, or as many as pay.
+    """One process's choices. It keeps a simulation to the end once it has begun it, and may have several.
 
-    planning: the seconds that loading the shot took, which each worker spends again.
+    simulations: how many it takes, as long as it has other work. With 0 it takes none.
     """
 
-    def __init__(
-        self, settings: RunSettings, workers: int | None, cluster: DaskPool | None, notices: Notices, planning: float
-    ) -> None:
-        self.settings, self._cluster, self._notices, self._planning = settings, cluster, notices, planning
-        self._workers = workers
-        if not settings.is_portable or settings.keys is None:
-            self._workers, self._cluster = 1, None
-        self._job = uuid.uuid4().hex
+    def __init__(self, simulations: int) -> None:
+        self.simulations = simulations
+        self._last: dict[Stage, int] = {}
+        self._reserved: FileLock | None = None
+        self._charged: Stage | None = None
+        self._charging = contextlib.ExitStack()
 
-    def share(self, work: Work, frames: list[int], task: Task, starting: float = 0) -> Iterator[int]:
-        """Have the frames made, and yield each when it is. `starting` is the seconds that the work took to set up."""
-        left = list(frames)
-        if left and (cluster := self._cluster):
-            if not cluster.size:
-                self._notices.say(f"The Dask cluster has no workers yet. Waiting up to {PATIENCE:g} s for some.")
-            busy = self._submit(cluster, left, task, cluster.size)
-            while busy and left:
-                with part(WAITING):
-                    busy = self._warn_of_failures(wait(busy, _POLL_SECONDS, FIRST_COMPLETED).not_done, busy)
-                yield from _remove_made(left, work.collect(left))
-                if cluster.is_deserted():
-                    self._notices.warn(DESERTED)
-                    self._cluster, self._workers, busy = None, 1, set()
-        with contextlib.ExitStack() as stack:
-            busy, helped, wall, cpu = set[Future[str]](), bool(self._cluster), 0.0, 0.0
-            while left:
-                timed = len(frames) - len(left) > 1  # The first frame's time is mostly compiling.
-                if not helped and (helpers := self._count_helpers(len(left), timed, wall, cpu, starting)):
-                    pool = stack.enter_context(contextlib.closing(LocalPool(helpers)))
-                    busy, helped = self._submit(pool, left, task, helpers + 1, from_the_end=True), True
-                wall, cpu = time.perf_counter(), time.process_time()
-                own = next((frame for frame in left if work.make(frame, wait=False)), None)
-                if own is None:
-                    work.make(own := left[0])
-                wall, cpu = time.perf_counter() - wall, time.process_time() - cpu
-                if len(left) == len(frames):
-                    starting += wall  # A worker may have to compile the same kernels.
-                yield from _remove_made(left, [own])
-                if helped:
-                    busy = self._warn_of_failures({each for each in busy if not each.done()}, busy)
-                    yield from _remove_made(left, work.collect(left))
+    def step(self, stages: Sequence[Stage], awaited: Stage) -> None:
+        """Make the most pressing frame whose inputs are stored, or else wait a moment, at the cost of `awaited`."""
+        stages = [each for each in stages if not each.is_done]
+        for stage, frame in self._choices(stages):
+            if self._make(stage, frame):
+                return
+        if self.simulations and not _owned(stages):  # Or one process would take each as it became ready.
+            any(each.locks[None].take() for each in stages if each.order is Order.SIMULATION)
+        if not any(each.warm_up() for each in stages):
+            self._wait(awaited)
 
-    def _count_helpers(self, left: int, timed: bool, wall: float, cpu: float, starting: float) -> int:
-        """Return how many processes to start, given what the last frame took."""
-        if self._workers is not None:
-            return min(self._workers, left) - 1
-        device = current_device()
-        if not timed or device.is_gpu or wall * left < _WORTH_SECONDS + 2 * (self._planning + starting):
-            return 0
-        # Kernels use every core already, so workers are for those that the Python between them leaves idle.
-        idle = math.ceil(device.threads * wall / max(cpu, wall) - 1.2)
-        return max(min(idle, left // 2, _MOST_WORKERS, int(available_memory() / 2 / peak_memory()) - 1), 0)
+    def step_alone(self, stage: Stage) -> None:
+        """Make a frame of one stage, and whatever that reads. Other runs may share the cache."""
+        missing = (frame for frame in range(stage.made + 1, stage.length + 1) if not stage.has(frame))
+        frames: Iterable[int] = [stage.wanted] if stage.is_urgent or stage.order is not Order.ANY else missing
+        self._reserve(None)
+        if not stage.is_done and not any(map(stage.make, frames)):
+            pause()
 
-    def _submit(
-        self, pool: WorkerPool, frames: list[int], task: Task, processes: int, from_the_end: bool = False
-    ) -> set[Future[str]]:
-        """Hand frames out in runs, since a pass is often quickest on the frame after its last."""
-        size = math.ceil(len(frames) / (_BATCHES_EACH * max(processes, 1)))
-        batches = [frames[first : first + size] for first in range(0, len(frames), size)]
-        return {
-            pool.submit(dataclasses.replace(task, frames=batch, job=self._job))
-            for batch in (reversed(batches) if from_the_end else batches)
-        }
+    def charge(self, stage: Stage) -> None:
+        """Have a profile charge a stage, until the next is."""
+        if stage is not self._charged:
+            self._charging.close()
+            self._charging.enter_context(stopwatch.stage(*stage.place))
+            self._charged = stage
 
-    def _warn_of_failures(self, busy: set[Future[str]], before: set[Future[str]]) -> set[Future[str]]:
-        for future in before - busy:
-            if failure := failure_of(future):
-                self._notices.warn(f"A worker failed, so its frames are made here. {failure}")
-        return busy
+    def close(self) -> None:
+        self._charged = None
+        self._charging.close()
+        self._reserve(None)
 
+    def _choices(self, stages: Sequence[Stage]) -> Iterator[tuple[Stage, int]]:
+        """Yield frames that could be made now, the most pressing first."""
+        owned, ready = _owned(stages), [each for each in stages if each.wanted <= each.ready]
+        ours = [each for each in ready if each.order is not Order.SIMULATION or each in owned]
+        more = [each for each in ready if each not in ours and self.simulations]
+        ours = [each for each in ready if each in ours or (each in more and len(owned) < self.simulations)]
+        yield from ((each, each.wanted) for each in ours if each.is_urgent and _is_open(each, each.wanted))
+        for order in (Order.SIMULATION, Order.SEQUENCE):
+            yield from ((each, each.made + 1) for each in ours if each.order is order)
+        free = [each for each in stages if each.order is Order.ANY and each.made < each.ready]
+        for stage in reversed([each for each in self._last if each in free]):
+            if _is_open(stage, self._last[stage] + 1):
+                yield stage, self._last[stage] + 1
+        yield from ((each, each.made + 1) for each in free if _is_open(each, each.made + 1))
+        yield from ((each, each.made + 1) for each in more)
+        # Until a stage has a frame, a second process would only compile the same kernels.
+        yield from ((each, frame) for each in free if each.made for frame in _beside_others(each))
 
-def check_workers(settings: RunSettings, workers: int | None, scheduler: str | None) -> None:
-    """Refuse a number of workers or a scheduler that cannot be used."""
-    if workers is not None:
-        check_whole("workers", workers, 1, 1024)
-    if workers is not None and scheduler is not None:
-        raise VitriolError("--workers is for this machine, and --scheduler for a cluster. Leave one out.")
-    if not settings.is_portable and (scheduler is not None or (workers or 1) > 1):
-        raise VitriolError(
-            "Other processes cannot load a shot that is a function. Put it in a file, and give its path."
-        )
+    def _make(self, stage: Stage, frame: int) -> bool:
+        if stage.order is not Order.ANY and stage.locks[None].is_taken():
+            return False
+        if self._reserved is not _reservation(stage, frame):
+            self._reserve(None)
+        self.charge(stage)
+        if not stage.make(frame):
+            return False
+        self._last.pop(stage, None)
+        self._last[stage] = frame
+        is_followed = stage.order is Order.ANY and frame < stage.length and not stage.has(frame + 1)
+        self._reserve(_reservation(stage, frame + 1) if is_followed else None)
+        return True
+
+    def _reserve(self, following: FileLock | None) -> None:
+        """Keep the next frame from the other processes, as long as this one has nothing else to do."""
+        if self._reserved:
+            self._reserved.release()
+        self._reserved = following if following and following.take() else None
+
+    def _wait(self, stage: Stage) -> None:
+        self.charge(stage)
+        pause()
 
 
-def _remove_made(left: list[int], made: list[int]) -> list[int]:
-    left[:] = [frame for frame in left if frame not in made]
-    return made
+def _reservation(stage: Stage, frame: int) -> FileLock:
+    """It is not the frame's own lock, so that a pass which reads that frame does not wait for an idle process."""
+    return stage.locks[f"next-{frame}"]
+
+
+def _is_claimed(stage: Stage, frame: int) -> bool:
+    return stage.locks[frame].is_taken() or _reservation(stage, frame).is_taken()
+
+
+def _owned(stages: Sequence[Stage]) -> list[Stage]:
+    return [each for each in stages if each.order is Order.SIMULATION and each.locks[None].is_ours]
+
+
+def _is_open(stage: Stage, frame: int) -> bool:
+    return frame <= stage.ready and not (stage.has(frame) or _is_claimed(stage, frame) or stage.locks[None].is_taken())
+
+
+def _beside_others(stage: Stage) -> Iterator[int]:
+    """Yield where a run of frames could begin, in a stage that other processes are at."""
+    frames, least = range(stage.made + 1, stage.ready + 1), 2 if stage.ready == stage.length else _RUN
+    for is_open, group in itertools.groupby(frames, lambda frame: _is_open(stage, frame)):
+        if is_open and (gap := list(itertools.islice(group, 2 * _RUN))):
+            if not _is_claimed(stage, gap[0] - 1):
+                yield gap[0]
+            elif len(gap) >= least:
+                yield gap[len(gap) // 2]

@@ -66,20 +66,24 @@ class RunSettings:
 class Task:
     """Some of a run's work: frames of the pass `name` or of the preview, or the run up to its delivery or its end.
 
+    To "share" a run is to make whichever of its frames are ready, until all are there.
+
     order: the run's settings.
-    camera: the preview's, if the delivery has none of its own.
+    camera: the preview's. A run that is shared with none has no preview.
     frames: None for all.
-    job: tells one run from the next, so that a worker which outlives both loads the shot again.
     lease: a file whose removal tells a worker to stop.
+    passes, simulations, first_look: those that the run wants, how many to take, and the frame to draw first.
     """
 
     order: RunSettings
-    stage: Literal["pass", "preview", "delivery", "run"]
+    stage: Literal["pass", "preview", "delivery", "run", "share"]
     name: str | None = None
     camera: Camera | None = None
     frames: list[int] | None = None
-    job: str = ""
     lease: Path | None = None
+    passes: Sequence[str] = ()
+    simulations: int = 0
+    first_look: int = 0
 
 
 def as_json(value: RunSettings | Task) -> str:

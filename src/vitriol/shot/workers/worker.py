@@ -15,13 +15,12 @@ from pathlib import Path
 from vitriol.core.camera import Camera
 from vitriol.core.errors import VitriolError, check_range
 from vitriol.core.interrupts import STOP_SIGNALS
-from vitriol.shot.output.elements import OutputElements
 from vitriol.shot.output.previewing import Previewer
 from vitriol.shot.pass_runner import PassRunner
 from vitriol.shot.planning import Plan, planned, reloading
 from vitriol.shot.progress import Progress, Silence
-from vitriol.shot.runner import RunOptions, execute
 from vitriol.shot.workers.settings import Task, as_json, from_json
+from vitriol.shot.workers.sharing import share
 
 
 class Worker:
@@ -35,9 +34,14 @@ class Worker:
     def do(self, task: Task) -> None:
         with contextlib.chdir(task.order.directory):
             if task.stage in ("delivery", "run"):
+                from vitriol.shot.runner import RunOptions, execute  # Most workers never need the USD that it loads.
+
                 self.close()
                 progress = self._progress if task.lease is None else _Leased(task.lease)
                 execute(task.order, progress, RunOptions.unattended(task.stage, self._workers))
+            elif task.stage == "share":
+                self.close()
+                reloading(task.order, lambda: share(task))
             else:
                 reloading(task.order, lambda: self._make_frames(task), unload=self.close)
 
@@ -59,7 +63,7 @@ class Worker:
         self._open.close()
 
     def _planned(self, task: Task) -> Plan:
-        identity = task.job + as_json(task.order) + (task.name or "")
+        identity = as_json(task.order) + (task.name or "")
         if self._plan is None or self._plan[0] != identity:
             self.close()
             passes = [] if task.name is None else [task.name]
@@ -68,7 +72,7 @@ class Worker:
 
     def _preview(self, plan: Plan, camera: Camera) -> Previewer:
         if self._previewer is None or self._previewer[0] != camera:
-            self._previewer = camera, Previewer(plan, OutputElements(plan, plan.context.length), camera)
+            self._previewer = camera, Previewer(plan, camera)
         return self._previewer[1]
 
 

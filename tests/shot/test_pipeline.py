@@ -1,0 +1,201 @@
+"""Stages that work at once, a frame apart, and the locks by which their processes keep out of each other's way."""
+
+import itertools
+import os
+import signal
+import subprocess
+import sys
+
+import numpy as np
+import pytest
+from toy_shots import Tally
+
+import vitriol as vt
+from vitriol.shot.cache import frame_locks
+from vitriol.shot.cache.frame_locks import FileLock, FrameLocks
+from vitriol.shot.workers.scheduler import Scheduler
+from vitriol.shot.workers.stages import Order, Stage
+
+SHOT = """
+import os, time, warnings
+from pathlib import Path
+import numpy as np
+import vitriol as vt
+from vitriol.core.errors import Assumption
+from vitriol.core.stepping import FrameReport
+from vitriol.shot.cache.read_hooks import unrecorded
+
+HERE = Path(__file__).parent
+
+def wait_for(pattern):
+    deadline = time.monotonic() + 60
+    with unrecorded():
+        while not list(HERE.glob(pattern)):
+            assert time.monotonic() < deadline, f"{pattern} never came"
+            time.sleep(0.02)
+
+class Count:
+    def __init__(self, step):
+        self.world, self.step = {"frame": 0, "sum": 0.0}, step
+
+    def advance(self, duration, seed=0):
+        frame = self.world["frame"] + 1
+        self.world = {"frame": frame, "sum": self.world["sum"] + self.step(frame)}
+        return FrameReport()
+
+def tile(height):
+    return vt.Mesh(np.array([(0, height, 0), (1, height, 0), (1, height + 1, 0)]), np.array([[0, 1, 2]]))
+
+@vt.shot_pass
+def pour(awaited) -> vt.Simulation:
+    return Count(lambda frame: (frame == 5 and wait_for(awaited)) or 0.1)
+
+@vt.shot_pass
+def follow(poured, lead) -> vt.Simulation:
+    def step(frame):
+        if frame == 2:
+            warnings.warn(f"Following in {os.getpid()}.", Assumption)
+        return poured[min(frame + lead, 6)]["sum"]
+    return Count(step)
+
+@vt.shot_pass
+def mesh(followed):
+    return lambda frame: {"tile": tile(followed[frame]["sum"])}
+
+def shot(take, awaited: str, lead: int = 0):
+    camera, sky = vt.Camera((0, 1, 9), (0, 1, 0)), vt.Sky((0, 0, 0), (0, 0, 0))
+    return vt.Delivery([mesh(follow(pour(awaited), lead))], camera=camera, sky=sky, frames=6)
+"""
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    ("workers", "lead", "awaited"),
+    [(2, 0, "cache/preview-*/00004.frame"), (5, 1, ".vitriol/staging/frames/shot.0003.usdc")],
+)
+def test_later_stages_keep_up_with_a_simulation_that_is_still_going(tmp_path, workers, lead, awaited):
+    """The first simulation does not make its fifth frame until a last stage has all that it can have by then."""
+    (file := tmp_path / "chain.py").write_text(SHOT)
+    settings = {"workers": workers, "preview": "preview" in awaited, "progress": (tally := Tally())}
+    run = vt.run(file, parameters={"awaited": f"out/{awaited}", "lead": lead}, out=tmp_path / "out", **settings)
+    heights = np.cumsum(0.1 * np.minimum(np.arange(1, 7) + lead, 6))
+    assert [run.frame(n)["tile"].points[0, 1] for n in range(1, 7)] == pytest.approx(heights)
+    assert set(tally.made.values()) == {6} and not run.report["warnings"]
+    (said,) = (line for line in tally.lines if line.startswith("Following"))
+    assert said != f"Following in {os.getpid()}."
+    assert not list(tmp_path.glob("out/cache/*/*.lock")) and not (tmp_path / "out/.vitriol/workers").exists()
+
+
+class Toy(Stage):
+    """A stage as one of several schedulers sees it. They share `frames`, which says who made each."""
+
+    def __init__(self, folder, name, frames, who, inputs=(), order=Order.ANY):
+        super().__init__((name, ""), 48, inputs)
+        self.locks, self.frames, self.who, self._order = (
+            FrameLocks(folder / name),
+            frames.setdefault(name, {}),
+            who,
+            order,
+        )
+
+    order = property(lambda self: self._order)
+
+    def has(self, frame):
+        return frame in self.frames
+
+    def make(self, frame):
+        assert frame not in self.frames and all(each.has(frame) for each in self.inputs)
+        if self.order is Order.ANY or self.locks[None].take():
+            self.frames[frame] = self.who
+        return frame in self.frames
+
+
+def play(folder, count, simulations, stages_of):
+    """Have some schedulers take turns at a frame each. Return who made each frame, and how many rounds that took."""
+    frames = {}
+    teams = [(Scheduler(simulations), stages_of(lambda *a, who=who, **k: Toy(folder, *a[:1], frames, who, *a[1:], **k)))
+             for who in range(count)]  # fmt: skip
+    for rounds in itertools.count(1):
+        for scheduler, stages in teams:
+            for stage in stages:
+                stage.look()
+            scheduler.step(stages, stages[0])
+        if all(len(each) == 48 for each in frames.values()):
+            for scheduler, stages in teams:
+                scheduler.close()
+                for stage in stages:
+                    stage.locks.release()
+            return frames, rounds
+
+
+def test_a_chain_spreads_over_as_many_processes_and_ends_a_few_frames_after_its_simulation(tmp_path):
+    def chain(stage):
+        pour = stage("pour", order=Order.SIMULATION)
+        fume = stage("fume", [pour], order=Order.SIMULATION)
+        return [pour, fume, mesh := stage("mesh", [pour]), stage("preview", [fume, mesh])]
+
+    frames, rounds = play(tmp_path, 4, 1, chain)
+    assert sorted(who for each in frames.values() for who in set(each.values())) == [0, 1, 2, 3] and rounds <= 48 + 3
+
+
+def test_processes_share_one_stage_in_runs_and_none_is_left_idle(tmp_path):
+    frames, rounds = play(tmp_path, 3, 1, lambda stage: [stage("preview")])
+    runs = len(list(itertools.groupby(who for _, who in sorted(frames["preview"].items()))))
+    assert rounds <= 48 / 3 + 2 and runs <= 48 / 4
+
+
+HOLDER = """
+import sys, pathlib
+from vitriol.shot.cache import frame_locks
+frame_locks._HEARTBEAT = 0.01
+lock = frame_locks.FileLock(pathlib.Path(sys.argv[1]))
+print(lock.take(), flush=True)
+input()
+print(lock.is_ours, lock.take(), flush=True)
+lock.release()
+"""
+
+
+@pytest.mark.parametrize("fate", ["killed", "frozen"])
+def test_a_lock_is_taken_from_a_holder_that_dies_or_goes_silent_and_not_before(tmp_path, monkeypatch, fate):
+    lock = FileLock(tmp_path / "all.lock")
+    with subprocess.Popen([sys.executable, "-c", HOLDER, lock.path], stdin=-1, stdout=-1, text=True) as holder:
+        try:
+            assert holder.stdout.readline() == "True\n"
+            beats = set()
+            while len(beats) < 5:
+                assert not lock.take() and lock.is_taken()
+                beats.add(lock.path.read_bytes())
+            if fate == "killed":
+                holder.kill(), holder.wait()
+                assert lock.take()
+                return
+            holder.send_signal(signal.SIGSTOP)
+            monkeypatch.setattr(frame_locks, "SILENCE", 0.2)
+            frame_locks.wait_until(lock.take)
+            holder.send_signal(signal.SIGCONT)
+            assert holder.communicate("\n")[0] == "False False\n" and lock.is_ours
+        finally:
+            holder.kill(), lock.release()
+
+
+def test_without_the_systems_locks_a_file_keeps_others_out_until_it_is_silent(tmp_path, monkeypatch):
+    monkeypatch.setattr(frame_locks, "_flock", lambda file, shared: None)
+    first, second = FileLock(tmp_path / "1.lock"), FileLock(tmp_path / "1.lock")
+    assert first.take() and not second.take()
+    first.release()
+    first.path.write_bytes(b"left by a process that was killed")
+    assert not second.take()
+    monkeypatch.setattr(frame_locks, "SILENCE", 0.05)
+    frame_locks.wait_until(second.take)
+    second.release()
+
+
+def test_a_process_that_waits_gives_up_only_the_locks_that_it_has_set_aside(tmp_path, monkeypatch):
+    monkeypatch.setattr(frame_locks, "_PATIENCE", 0.0)
+    ours, theirs = FrameLocks(tmp_path), FrameLocks(tmp_path)
+    assert ours[None].take()
+    with ours.held(3):
+        frame_locks.wait_until(theirs[None].take)
+        assert not theirs[3].take() and theirs.is_busy()
+    theirs.release()
