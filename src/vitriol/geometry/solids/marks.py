@@ -96,10 +96,10 @@ class Marks(AttributeRecord):
 
     def touched_bounds(self) -> np.ndarray | None:
         """Return the corners of a box round all that is `touched`, if anything is."""
-        if not len(cells := np.flatnonzero(self.grids.get("touched", np.zeros(0))[2 * TILE_VALUES :])):
+        if not len(cells := np.flatnonzero(self.grids.get("touched", np.zeros(0))[2 * TILE_VALUES :] != 0)):
             return None
-        centres = self.centres(cells + 2 * TILE_VALUES)
-        return np.array([centres.min(0) - self.cell, centres.max(0) + self.cell])
+        samples = np.ascontiguousarray(self.tiles.samples(cells + 2 * TILE_VALUES).T)
+        return self.origin + np.array([samples.min(1), samples.max(1)]) * self.cell + [[-self.cell], [self.cell]]
 
     def lit_at(self, points: np.ndarray) -> np.ndarray:
         """Return when fire reached each of (n, 3) points of the surface at rest, in seconds, or infinity."""

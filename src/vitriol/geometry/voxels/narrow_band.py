@@ -47,11 +47,18 @@ def cropped_to(points: np.ndarray, faces: np.ndarray, box: np.ndarray | None) ->
     return pieces, near[source]
 
 
+def tiles_in_band(triangles: np.ndarray, band: float) -> Tiles:
+    """Return the tiles that a distance field of some triangles needs."""
+    pieces, _ = split(triangles, _LONGEST)
+    found = (Tiles(_reached(pieces[start : start + _BATCH], band)[0]).coords for start in range(0, len(pieces), _BATCH))
+    return Tiles(np.concatenate([np.zeros((0, 3), int), *found]))
+
+
 def unsigned_distance(triangles: np.ndarray, band: float) -> tuple[Field, np.ndarray]:
     """Return the distance to the triangles, up to `band`, and for each of its values the step to the nearest point."""
     pieces, _ = split(triangles, _LONGEST)
     batches = [pieces[start : start + _BATCH] for start in range(0, len(pieces), _BATCH)]
-    tiles = Tiles(np.concatenate([np.zeros((0, 3), int), *(Tiles(_reached(b, band)[0]).coords for b in batches)]))
+    tiles = tiles_in_band(pieces, band)
     field, steps = Field.filled(tiles, 1.0, band, -band), Buffer.zeros((tiles.slots * TILE_VALUES, 3))
     for batch in batches:
         coords, piece = _reached(batch, band)
@@ -91,9 +98,10 @@ def ragged_indices(counts: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
 
 def _reached(triangles: np.ndarray, band: float) -> tuple[np.ndarray, np.ndarray]:
     """Pair each triangle with the tiles that its band may reach, and those that interpolate toward them."""
-    low = np.floor((triangles.min(1) - band) / TILE).astype(np.int64)
-    size = np.floor((triangles.max(1) + band) / TILE).astype(np.int64) - low + 1
-    piece, n = ragged_indices(size.prod(1))
+    a, b, c = triangles.swapaxes(0, 1)  # NumPy reduces along a short axis many times slower.
+    low = np.floor((np.minimum(np.minimum(a, b), c) - band) / TILE).astype(np.int64)
+    size = np.floor((np.maximum(np.maximum(a, b), c) + band) / TILE).astype(np.int64) - low + 1
+    piece, n = ragged_indices(size[:, 0] * size[:, 1] * size[:, 2])
     deep, high = size[piece, 2], size[piece, 1]
     return low[piece] + np.stack([n // (deep * high), n // deep % high, n % deep], 1), piece
 

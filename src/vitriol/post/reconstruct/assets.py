@@ -8,13 +8,19 @@ from collections.abc import Sequence
 import numpy as np
 
 from vitriol.core.boxes import overlaps
+from vitriol.core.field import Field
 from vitriol.core.mesh import Mesh, faces_near
 from vitriol.core.patched import POINT
+from vitriol.core.tiles import TILE, TILE_VALUES, Slot, Tiles
 from vitriol.geometry.meshes.trimming import concatenated
 from vitriol.geometry.solids.matter import coat_of
 from vitriol.geometry.solids.solid import Solid
+from vitriol.geometry.voxels.narrow_band import cropped_to, tiles_in_band
+from vitriol.geometry.voxels.thin_walls import THINNEST
+from vitriol.numerics.mesh_query import area_vectors, areas
 from vitriol.post.reconstruct.attribute_transfer import with_attributes
 from vitriol.post.reconstruct.cutting import Refinement, Zone
+from vitriol.post.reconstruct.eroded_volume import cropped
 from vitriol.post.reconstruct.joining import asset_of, posed
 from vitriol.post.reconstruct.posing import with_binding
 from vitriol.post.reconstruct.source import RepairedMesh, SourceMesh, rest_points
@@ -40,6 +46,7 @@ class CutAsset:
         self.is_large = count > LARGE and name == asset_of(name) and all(zone.box is not None for zone in zones)
         self.window, self._layers = NOWHERE, dict[float, list[Refinement]]()
         self._source: SourceMesh | None = None
+        self._shares: dict[bytes, tuple[Tiles, float]] = {}
 
     def look_at(self, boxes: Sequence[np.ndarray]) -> None:
         """Move a large asset's window to take in some boxes at rest."""
@@ -53,6 +60,32 @@ class CutAsset:
         window = np.array([np.floor(low / step - 0.25), np.ceil(high / step + 0.25)]) * step
         if not np.array_equal(window, self.window):
             self.window, self._source, self._layers = window, None, {}
+
+    def share_of(self, whole: Field) -> tuple[Tiles, float]:
+        """Return the tiles of a piece's first field that it reaches, and the m³ of that field that is in those.
+
+        Its own field would say the same, but takes far longer to make.
+        """
+        key = b"".join(np.asarray(each).tobytes() for each in (whole.cell, whole.origin, whole.tiles.coords))
+        if key not in self._shares:
+            mesh, coords = self.mesh.triangulated(), np.concatenate([whole.tiles.coords, whole.tiles.inside])
+            points, band = (mesh.world_points - whole.origin) / whole.cell, whole.outside / whole.cell + THINNEST / 2
+            box = TILE * np.array([coords.min(0, initial=1 << 20), coords.max(0, initial=-(1 << 20)) + 1])
+            near = tiles_in_band(cropped_to(points, mesh.faces, box)[0], band)
+            is_deep = whole.buffer.read().reshape(-1, TILE_VALUES)[Slot.FIRST :].max(1) < 0
+            deep = np.concatenate([whole.tiles.coords[is_deep], whole.tiles.inside])
+            low, high = (self.bounds - whole.origin) // (TILE * whole.cell)
+            tiles = Tiles(np.concatenate([near.coords, deep[((deep >= low) & (deep <= high)).all(1)]]))
+            self._shares[key] = tiles, cropped(whole, tiles).volume
+        return self._shares[key]
+
+    @functools.cached_property
+    def volume(self) -> float:
+        """Its m³, in which sheets and thin walls are as wide as its solid makes them."""
+        repaired = self._repaired if self.is_large else self.source.repaired
+        solid, sheets = (layer.points[layer.faces] for layer in (repaired.solid, repaired.sheets))
+        held, least = np.einsum("fx,fx->", solid[:, 0] - solid[:1, 0], area_vectors(solid)) / 3, THINNEST * self.cell
+        return float(max(held, least * areas(solid).sum() / 2) + least * areas(sheets).sum())
 
     @property
     def source(self) -> SourceMesh:

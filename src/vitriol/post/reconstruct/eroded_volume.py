@@ -10,8 +10,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from vitriol.core.compute.kernels import Buffer, Floats, Ints, in_runs_of, kernel, qd
 from vitriol.core.field import Field
-from vitriol.core.tiles import TILE, TILE_VALUES, WITHIN, Slot, Tiles
+from vitriol.core.tiles import TILE, TILE_VALUES, WITHIN, Slot, Tiles, TilesView, index_beside
 from vitriol.geometry.meshes.trimming import NEW, LabelledTriangles
 from vitriol.geometry.meshing.surface_nets import surface_net
 from vitriol.post.reconstruct.layering import Layering, rows_of
@@ -131,19 +132,21 @@ def same(first: Field, second: Field) -> bool:
 def removal(original: Field, now: Field, layering: Layering | None = None) -> Field | None:
     """Return a field that is negative where matter has gone, or None if none has."""
     tiles = Tiles(np.concatenate([original.tiles.coords, original.tiles.inside, now.tiles.coords, now.tiles.inside]))
+    tiles = Tiles(tiles.coords[_risen(original, now, tiles)])
     before, after = rows_of(original, tiles.coords), rows_of(now, tiles.coords)
     before, after, shape = layering.seen(tiles.coords, before, after) if layering else (before, after, after)
     risen = (after > before).any(1)
     if not risen.any():
         return None
-    changed = Tiles(tiles.coords[risen])
-    eaten = _eaten(changed, before[risen], after[risen], shape[risen], now.cell)
+    changed, rows = Tiles(tiles.coords[risen]), slice(None) if risen.all() else risen
+    eaten = _eaten(changed, before[rows], after[rows], shape[rows], now.cell)
     gone = (eaten > 0).any(1)
     if not gone.any():
         return None
     # The samples round about place the surface too, and must not depend on which tiles have changed.
     around, spared = Tiles(changed.coords[gone]).grown(), np.float32(_SPARED * now.cell)
-    values = np.concatenate([np.full((2, TILE_VALUES), spared), np.maximum(-rows_of(now, around.coords), spared)])
+    values = now.on(around).values.reshape(-1, TILE_VALUES)
+    np.maximum(np.negative(values, out=values), spared, out=values)[: Slot.FIRST] = spared
     slots = around.find(changed.coords)
     values[slots[slots > 0]] = -eaten[slots > 0]
     return Field(around, values, now.cell, now.origin)
@@ -162,13 +165,13 @@ def remainder(original: Field, piece: Field, elsewhere: Sequence[Field], layerin
     return kept
 
 
-def cropped(field: Field, part: Field) -> Field:
-    """Return a copy of a field in only the tiles that an asset's own field reaches."""
-    kept = (each[part.tiles.find(each) != Slot.OUTSIDE] for each in (field.tiles.coords, field.tiles.inside))
+def cropped(field: Field, part: Tiles) -> Field:
+    """Return a copy of a field in only the tiles that an asset reaches."""
+    kept = (each[part.find(each) != Slot.OUTSIDE] for each in (field.tiles.coords, field.tiles.inside))
     return field.on(Tiles(*kept))
 
 
-def within(field: Field | None, part: Field) -> Field | None:
+def within(field: Field | None, part: Tiles) -> Field | None:
     """Return a removal cropped to an asset, or None if it takes nothing there."""
     if field is None:
         return None
@@ -176,7 +179,7 @@ def within(field: Field | None, part: Field) -> Field | None:
     return field if field.buffer.read().min() < 0 else None
 
 
-def own_removal(gone: Field | None, now: Field, part: Field, layering: Layering | None) -> Field | None:
+def own_removal(gone: Field | None, now: Field, part: Tiles, layering: Layering | None) -> Field | None:
     """Return what an asset has lost of all that is `gone` from a piece. It is empty if that is only some of a coat."""
     if layering is None:
         return within(gone, part)
@@ -223,24 +226,39 @@ def _round_all(boxes: Sequence[np.ndarray]) -> np.ndarray:
     return np.array([np.min(boxes, 0)[0], np.max(boxes, 0)[1]])
 
 
-def _risen(original: Field, now: Field) -> np.ndarray:
-    """Flag the tiles of a field in which it has lost something."""
-    return (rows_of(now, now.tiles.coords) - rows_of(original, now.tiles.coords)).max(1) > 0
+def _risen(original: Field, now: Field, tiles: Tiles | None = None) -> np.ndarray:
+    """Flag those of some tiles, or else of a field's own, in which it has lost something."""
+    coords = (now.tiles if tiles is None else tiles).coords
+    flags, slots = np.empty(len(coords), np.int32), (original.tiles.find(coords), now.tiles.find(coords))
+    _compare(*slots, len(coords), original.buffer.constant, now.buffer.constant, flags)
+    return flags != 0
 
 
 def _eaten(tiles: Tiles, before: np.ndarray, after: np.ndarray, shape: np.ndarray, cell: float) -> np.ndarray:
     """Return rows that are the `shape` of what is left where matter has gone, and below zero elsewhere."""
-    half = np.float32(cell / 2)
+    half, lost, spare = np.float32(cell / 2), *(Buffer.zeros(tiles.slots * TILE_VALUES) for _ in range(2))
+    np.subtract(after.clip(-half, half).ravel(), before.clip(-half, half).ravel(), out=lost.host[2 * TILE_VALUES :])
     # Samples in the air rise for some way round a pit, so a rise counts only beside a sample that has lost matter.
-    lost = _dilated(tiles, after.clip(-half, half) - before.clip(-half, half))
-    return np.minimum(shape, np.float32(_GAIN) * np.minimum(after - before, lost) - np.float32(_SPARED * cell))
+    _dilate(tiles.view, lost, spare)
+    rise = np.minimum(after - before, spare.read().reshape(-1, TILE_VALUES)[Slot.FIRST :])
+    return np.minimum(shape, np.float32(_GAIN) * rise - np.float32(_SPARED * cell))
 
 
-def _dilated(tiles: Tiles, rows: np.ndarray) -> np.ndarray:
-    """Return the most of each sample and the 26 round it."""
-    values = np.concatenate([np.zeros((2, TILE_VALUES), np.float32), rows]).reshape(-1, TILE, TILE, TILE)
-    for step in np.eye(3, dtype=int):
-        below, above = tiles.find(tiles.coords - step), tiles.find(tiles.coords + step)
-        wide = np.concatenate([values[below, -1:], values[2:], values[above, :1]], 1)
-        values[2:] = np.maximum(np.maximum(wide[:, :-2], wide[:, 2:]), wide[:, 1:-1]).transpose(0, 2, 3, 1)
-    return values[2:].reshape(-1, TILE_VALUES)
+@kernel
+def _compare(old_slots: Ints, slots: Ints, count: int, before: Floats, after: Floats, flags: Ints) -> None:
+    in_runs_of(128)
+    for tile in range(count):
+        old, new, risen = old_slots[tile] * 512, slots[tile] * 512, 0
+        for n in range(512):
+            risen |= qd.select(after[new + n] > before[old + n], 1, 0)
+        flags[tile] = risen
+
+
+@kernel
+def _dilate(tiles: TilesView, values: Floats, most: Floats) -> None:
+    """Find the most of each sample and the 26 round it, an axis at a time. `values` are lost."""
+    for axis, source, target in qd.static(((0, values, most), (1, most, values), (2, values, most))):
+        in_runs_of(16384)
+        for index in range(1024, tiles.slots * 512):
+            below, above = [index_beside(tiles.neighbours, index, axis, step) for step in qd.static((-1, 1))]
+            target[index] = qd.max(source[index], source[below], source[above])

@@ -179,10 +179,11 @@ class Reconstruction:
         for run, index in key[1]:
             piece, (now, gone) = pieces[run][index], self._removals[run, index]
             for name in self._near(names, changed_bounds(piece.original, now, gone)):
-                part, layering = _part(piece, name), Layering.of(piece, name, self._assets[name].substance)
+                layering = Layering.of(piece, name, (asset := self._assets[name]).substance)
+                part, volume = asset.share_of(piece.original)
                 if ours := own_removal(gone, now, part, layering):
                     found.setdefault(name, []).append((ours, cropped(now, part), runs[run].limits_of(index), layering))
-                    made.smallest[name] = min(made.smallest.get(name, np.inf), self._least(part))
+                    made.smallest[name] = min(made.smallest.get(name, np.inf), self._least(min(volume, asset.volume)))
         for name, each in found.items():
             removals, left, *more = zip(*each, strict=True)
             made.volumes[name] = ErodedVolume(union(removals, finest), False, left, self._assets[name].origin, *more)
@@ -198,14 +199,14 @@ class Reconstruction:
                 layering = Layering.of(piece, name, (asset := self._assets[name]).substance)
                 own = remainder(piece.original, piece.field, others, layering) if layering else kept
                 made.volumes[name] = ErodedVolume(own, True, [piece.field], asset.origin, layerings=[layering])
-                made.smallest[name] = self._least(piece.field)
+                made.smallest[name] = self._least(piece.field.volume)
         return self._renewed(key, made)
 
     def _near(self, names: list[str], box: np.ndarray) -> list[str]:
         return [name for name in names if overlaps(self._assets[name].bounds, box)]
 
-    def _least(self, whole: Field) -> float:
-        return _SMALLEST * whole.volume if self.smallest is None else self.smallest
+    def _least(self, volume: float) -> float:
+        return _SMALLEST * volume if self.smallest is None else self.smallest
 
     def _unchanged(self, key: tuple[int, Group], fields: list[Field]) -> _CachedPiece | None:
         last = self._cached.get(key)
