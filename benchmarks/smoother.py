@@ -5,9 +5,9 @@ from collections.abc import Callable, Iterator
 
 import numpy as np
 
-from vitriol.core.compute.kernels import Buffer, Rows, in_runs_of, qd, simd_kernel
+from vitriol.core.compute.kernels import Buffer, Rows, in_runs_of, simd_kernel
 from vitriol.core.tiles import Tiles
-from vitriol.numerics.multigrid import Multigrid, MultigridLayout, relax_sheet
+from vitriol.numerics.multigrid import Multigrid
 from vitriol.numerics.simd.rows import load_row, store_row
 
 BYTES_A_CELL = 28
@@ -20,14 +20,6 @@ def _triad(a: Rows, b: Rows, c: Rows, rows: int) -> None:
     for run in range(rows // 1024):
         for row in range(run * 1024, run * 1024 + 1024):
             store_row(a, row * 8, load_row(b, row * 8) + 0.5 * load_row(c, row * 8))
-
-
-@simd_kernel
-def _smooth(grid: MultigridLayout, matrix: Rows, x: Rows, b: Rows, sheets: int) -> None:
-    for colour in qd.static((0, 1)):
-        in_runs_of(128)
-        for n in range(sheets):
-            relax_sheet(grid, matrix, x, b, n, colour)
 
 
 def _best(work: Callable[[], None]) -> float:
@@ -54,12 +46,11 @@ def smoother(side: int = 256) -> Iterator[tuple[str, str]]:
     system.matrix.host.reshape(-1, 4, 8)[128 : tiles.slots * 64] = np.array([1, 1, 1, 6])[:, None]
     system.residual.host[1024 : tiles.slots * 512] = 1
     system.coarsen()
-    grids = system.matrix.constant, system.correction, system.residual.constant
-    seconds = _best(lambda: _smooth(system.view, *grids, system.sheets))
+    seconds = _best(lambda: system.sweep(0))
     least = BYTES_A_CELL * side**3 / seconds / 1e9
     yield "Memory bandwidth: STREAM's triad on 256 MB arrays, on all threads", f"{bandwidth:.1f} GB/s"
     yield (
         f"A red and black sweep of the pressure smoother at {side}³",
-        f"{1000 * seconds:.1f} ms. At {BYTES_A_CELL} bytes a cell that is {least / bandwidth:.2f} of the bandwidth; "
-        f"each colour moves that much, so the traffic is {2 * least / bandwidth:.2f} of it",
+        f"{1000 * seconds:.1f} ms. At {BYTES_A_CELL} bytes a cell that is {least / bandwidth:.2f} of the bandwidth "
+        "(the aim is 0.5)",
     )

@@ -14,7 +14,7 @@ from typing import Any
 import numpy as np
 
 from vitriol.core import limits
-from vitriol.core.compute.kernels import Buffer, Ints, IVec, IVecs, Static, func, kernel, qd
+from vitriol.core.compute.kernels import Buffer, Ints, IVec, IVecs, Static, func, in_runs_of, kernel, qd
 from vitriol.core.errors import VitriolError
 from vitriol.core.record import record
 
@@ -25,6 +25,8 @@ AROUND = np.array(list(itertools.product((-1, 0, 1), repeat=3)), np.int32)
 WITHIN = np.array(list(itertools.product(range(TILE), repeat=3)), np.int32)
 """The 512 samples of a tile, in storage order."""
 _REACH = limits.EXTENT.most // TILE
+_KEY_SHIFTS = np.array([42, 21, 0])
+_KEY_STEPS, _SIDE_BITS = AROUND @ (1 << _KEY_SHIFTS), 1 << np.arange(27, dtype=np.int32)
 
 
 class Slot(IntEnum):
@@ -53,13 +55,20 @@ class Tiles:
     """
 
     def __init__(self, coords: np.ndarray | None = None, inside: np.ndarray | None = None) -> None:
-        self._keys = _distinct(packed(coords))
+        self._hold(packed(coords), packed(inside))
+
+    @classmethod
+    def around(cls, coords: np.ndarray, sides: np.ndarray) -> "Tiles":
+        """Return the neighbours of (n, 3) tiles for which each has a bit in `sides`, in the order of `AROUND`."""
+        tiles, chosen = cls.__new__(cls), sides[:, None] & _SIDE_BITS != 0
+        tiles._hold((packed(coords)[:, None] + _KEY_STEPS)[chosen], packed(None))
+        return tiles
+
+    def _hold(self, keys: np.ndarray, inside: np.ndarray) -> None:
+        self._keys = _distinct(keys)
         limits.TILES.check("A field", len(self._keys), "Use larger cells.")
-        self._inside_keys = packed(inside)
-        if len(self._inside_keys):
-            self._inside_keys = np.setdiff1d(self._inside_keys, self._keys)
-        self.coords = _unpack(self._keys)
-        self.inside = _unpack(self._inside_keys)
+        self._inside_keys = np.setdiff1d(inside, self._keys) if len(inside) else inside
+        self.coords, self.inside = _unpack(self._keys), _unpack(self._inside_keys)
 
     def to_record(self) -> dict[str, Any]:
         return {"coords": self.coords, "inside": self.inside}
@@ -134,15 +143,15 @@ def packed(coords: np.ndarray | None) -> np.ndarray:
     if coords is None or np.size(coords) == 0:
         return np.zeros(0, np.int64)
     wide = np.asarray(coords, np.int64).reshape(-1, 3)
-    if np.abs(wide).max() >= _REACH:
+    if np.abs(wide).max() >= _REACH - 1:  # Its neighbours must have keys too.
         raise VitriolError(
             f"Something lies over {_REACH * TILE:,} cells from the origin. Use larger cells, or a Sink for strays."
         )
-    return (wide + _REACH) @ np.array([1 << 42, 1 << 21, 1])
+    return (wide + _REACH) @ (1 << _KEY_SHIFTS)
 
 
 def _unpack(keys: np.ndarray) -> np.ndarray:
-    return ((keys[:, None] >> np.array([42, 21, 0]) & (2 * _REACH - 1)) - _REACH).astype(np.int32)
+    return ((keys[:, None] >> _KEY_SHIFTS & (2 * _REACH - 1)) - _REACH).astype(np.int32)
 
 
 def _distinct(keys: np.ndarray) -> np.ndarray:
@@ -156,7 +165,8 @@ def _search(ordered: np.ndarray, keys: np.ndarray) -> tuple[np.ndarray, np.ndarr
 
 
 @func
-def _hash(tile: IVec) -> int:
+def hash_of(tile: Static) -> Any:
+    """Return where in a hash table to look for a tile first, before masking. Its axes may be lanes."""
     mixed = tile[0] * 73856093 + tile[1] * 19349663 + tile[2] * 83492791
     return mixed ^ (mixed >> 13)
 
@@ -164,7 +174,7 @@ def _hash(tile: IVec) -> int:
 @func
 def probe(table: Static, start: int, mask: int, tile: IVec) -> int:
     """Return a tile's slot from the hash table that begins at `table[start]`."""
-    entry = _hash(tile) & mask
+    entry = hash_of(tile) & mask
     slot = -1
     while slot < 0:  # With a `break`, Mesa's software Vulkan loses the slot when lanes leave at different times.
         at = start + entry * 4
@@ -251,12 +261,13 @@ def sample_at(tiles: TilesView, index: int) -> IVec:
 def _index_tiles(coords: IVecs, listed: int, slots: int, table: Ints, mask: int, neighbours: Ints) -> None:
     qd.loop_config(serialize=True)
     for n in range(2, listed):
-        entry = _hash(coords[n]) & mask
+        entry = hash_of(coords[n]) & mask
         while table[entry * 4 + 3] != 0:
             entry = (entry + 1) & mask
         for axis in qd.static(range(3)):
             table[entry * 4 + axis] = coords[n][axis]
         table[entry * 4 + 3] = qd.select(n < slots, n, 1)
+    in_runs_of(32)
     for slot in range(slots):
         for n in range(27):
             found = slot

@@ -1,15 +1,18 @@
 """A counting sort of particles by tile. On the CPU the order is stable, and the same for any thread count or hint."""
 
-import functools
 import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from enum import IntEnum
+from typing import Any
 
 import numpy as np
 
 from vitriol.core.compute.device import current_device
-from vitriol.core.compute.kernels import Buffer, Ints, IVec, Vec, Vecs, func, in_runs_of, kernel, qd
-from vitriol.core.tiles import AROUND, TILE, Slot, Tiles, TilesView, find_tile
+from vitriol.core.compute.kernels import Buffer, Ints, IVec, Static, Vecs, func, in_runs_of, kernel, qd, simd_kernel
+from vitriol.core.tiles import TILE, Slot, Tiles, TilesView, find_tile, hash_of
+from vitriol.numerics.simd.lane_maths import to_int, vmax, vmin
+from vitriol.numerics.simd.lanes import load_packed, unpacked, unsigned
 
 
 @dataclass(frozen=True)
@@ -25,7 +28,7 @@ class Bins:
 def bin_particles(position: Buffer, cell: float, reach_cells: float, hint: Tiles | None = None) -> Bins:
     """Sort positions, in metres, into tiles of 8 cells, and add the tiles within `reach_cells` of any of them.
 
-    `hint` is a set that probably holds the particles, such as the last step's; it saves a pass over them.
+    `hint` is a set that probably holds the particles, such as the last step's. It is returned if it is still right.
     """
     return bin_together([position], cell, reach_cells, hint)[0]
 
@@ -35,74 +38,83 @@ def bin_together(
     extended: Callable[[Tiles], Tiles] | None = None,
 ) -> list[Bins]:  # fmt: skip
     """As `bin_particles`, for several sets of particles on the same tiles, to which `extended` may add more."""
-    known = Tiles() if hint is None else hint
     extra_rings = max(math.ceil(reach_cells / TILE) - 1, 0)
     counter = _GpuCount if current_device().is_gpu else _CpuCount
-    while True:
-        counts = [counter(known, position, 1 / cell, reach_cells - extra_rings * TILE) for position in positions]
-        if not len(unbinned := np.concatenate([counted.unbinned for counted in counts])):
-            break
-        found = np.floor(np.nan_to_num(unbinned * np.float32(1 / cell), nan=1e9).clip(-1e9, 1e9))
-        known = Tiles(np.concatenate([known.coords, found.astype(np.int64) >> 3]))
-
-    sides = functools.reduce(np.bitwise_or, [counted.sides for counted in counts])
-    tile, step = np.nonzero(sides[Slot.FIRST :, None] >> np.arange(27) & 1)
-    tiles = Tiles(known.coords[tile] + AROUND[step])
+    counts = [counter(hint, position, 1 / cell, reach_cells - extra_rings * TILE) for position in positions]
+    homes, sides = (np.concatenate(each) for each in zip(*((c.coords, c.sides) for c in counts), strict=True))
+    tiles = Tiles.around(homes, sides)
     for _ in range(extra_rings):
         tiles = tiles.grown()
     tiles = extended(tiles) if extended else tiles
     if hint is not None and tiles.same_as(hint):
         tiles = hint
 
-    # Both sets are sorted alike, so the order by old slot is the order by new slot.
-    new_slot, binned = np.concatenate([np.zeros(2, np.int32), tiles.find(known.coords)]), []
+    binned = []
     for position, counted in zip(positions, counts, strict=True):
-        starts = np.zeros(tiles.slots + 1, np.int32)
-        starts[1:] = np.cumsum(np.bincount(new_slot, counted.counts, tiles.slots))
+        slots, starts = tiles.find(counted.coords), np.zeros(tiles.slots + 1, np.int32)
+        starts[1:] = np.cumsum(np.bincount(slots, counted.counts, tiles.slots))
         order, home = (Buffer.empty(len(position), np.int32) for _ in range(2))
         binned.append(Bins(tiles, order, Buffer(starts), home))
-        counted.place(Buffer(new_slot), binned[-1])
+        counted.place(slots, binned[-1])
     return binned
 
 
-class _CpuCount:
-    """A count by the CPU, in which each run of particles has its own counter for every slot.
+class _Entry(IntEnum):
+    """The offsets in an entry of a run's hash table, after its tile's coordinates."""
 
-    counts, sides: for each slot, its particles and a bit for each of the 27 tiles that they reach.
-    unbinned: positions in every tile that has particles and is not known.
+    COUNT = 3  # Later, where its next particle goes.
+    SIDES = 4  # Later, its slot.
+    STRIDE = 5
+
+
+class _CpuCount:
+    """A count by the CPU, in which each run of particles lists its tiles in a hash table of its own.
+
+    coords, counts, sides: for each entry, its tile, its particles and a bit for each of the 27 tiles that they reach.
     """
 
-    def __init__(self, known: Tiles, position: Buffer, scale: float, reach: float) -> None:
-        count, self._slots = len(position), Buffer.empty(len(position), np.int32)
-        chunks = max(1, min(count // 256, 4_000_000 // known.slots, 2 * current_device().threads))
-        self._histogram, reached = np.zeros((2, chunks, known.slots), np.int32)
-        _count(known.view, position, count, chunks, scale, reach, self._slots, self._histogram.ravel(), reached.ravel())
-        self.counts, self.sides = self._histogram.sum(0), np.bitwise_or.reduce(reached, 0)
-        self.unbinned = position.read()[self._slots.read() == Slot.OUTSIDE if self.counts[Slot.OUTSIDE] else slice(0)]
+    def __init__(self, hint: Tiles | None, position: Buffer, scale: float, reach: float) -> None:
+        count, self._entries = len(position), Buffer.empty(len(position), np.int32)
+        self._runs = runs = max(1, min(count // 2048, 2 * current_device().threads))
+        size = 1 << (1023 + 16 * len(hint or ()) // runs).bit_length()
+        while True:
+            self._table, is_full = np.zeros((runs * size, _Entry.STRIDE), np.int32), np.zeros(1, np.int32)
+            _count(position.constant, count, runs, scale, reach, size, self._entries, self._table.ravel(), is_full)
+            if not is_full[0]:
+                break
+            size *= 8
+        self._used = np.flatnonzero(self._table[:, _Entry.COUNT])
+        found = self._table[self._used]
+        self.coords, self.counts, self.sides = found[:, :3], found[:, _Entry.COUNT], found[:, _Entry.SIDES]
 
-    def place(self, new_slot: Buffer, bins: Bins) -> None:
-        chunks, slots = self._histogram.shape
-        cursors = (np.cumsum(self._histogram.T, dtype=np.int32).reshape(-1, chunks).T - self._histogram).ravel()
-        _place(self._slots, len(self._slots), chunks, slots, cursors, new_slot, bins.order, bins.home)
+    def place(self, slots: np.ndarray, bins: Bins) -> None:
+        order = np.argsort(slots, kind="stable")
+        counts = self.counts[order]
+        self._table[self._used[order], _Entry.COUNT] = np.cumsum(counts) - counts
+        self._table[self._used, _Entry.SIDES] = slots
+        _place(self._entries, len(self._entries), self._runs, self._table.ravel(), bins.order, bins.home)
 
 
 class _GpuCount:
     """The same by a GPU, with a thread for each particle. Only two numbers for each tile come back from it."""
 
-    def __init__(self, known: Tiles, position: Buffer, scale: float, reach: float) -> None:
-        count, capacity = len(position), 256
+    def __init__(self, hint: Tiles | None, position: Buffer, scale: float, reach: float) -> None:
+        known, count, capacity = hint or Tiles(), len(position), 256
         self._slots, self._ranks = Buffer.empty(count, np.int32), Buffer.empty(count, np.int32)
         while True:
             histogram, unbinned = Buffer.zeros(2 * known.slots, np.int32), Buffer.empty((capacity, 3))
             outputs = self._slots, self._ranks, histogram, capacity, unbinned
             _count_on_gpu(known.view, position.constant, count, scale, reach, *outputs)
-            self.counts, self.sides = histogram.read().reshape(2, -1)
-            if (lost := int(self.counts[Slot.OUTSIDE])) <= capacity:
+            if not (lost := int(histogram.read()[Slot.OUTSIDE])):
                 break
-            capacity = lost
-        self.unbinned = unbinned.read()[:lost] if lost else np.zeros((0, 3), np.float32)
+            if lost <= capacity:
+                found = np.floor(np.nan_to_num(unbinned.read()[:lost] * np.float32(scale), nan=1e9).clip(-1e9, 1e9))
+                known = Tiles(np.concatenate([known.coords, found.astype(np.int64) >> 3]))
+            capacity = max(capacity, lost)
+        self.coords, (self.counts, self.sides) = known.coords, histogram.read().reshape(2, -1)[:, Slot.FIRST :]
 
-    def place(self, new_slot: Buffer, bins: Bins) -> None:
+    def place(self, slots: np.ndarray, bins: Bins) -> None:
+        new_slot = Buffer(np.concatenate([np.zeros(Slot.FIRST, np.int32), slots]))
         _place_on_gpu(
             self._slots.constant, self._ranks.constant, len(self._slots), new_slot.constant, bins.starts.constant,
             bins.order, bins.home,
@@ -110,7 +122,7 @@ class _GpuCount:
 
 
 @func
-def _sides_reached(local: Vec, reach: float) -> int:
+def _sides_reached(local: Static, reach: float) -> Any:
     """Return a bit for each of the 27 tiles around that lies within `reach` cells, on every axis."""
     x = 0x3FE00 | qd.select(local[0] < reach, 0x1FF, 0) | qd.select(local[0] >= 8 - reach, 0x7FC0000, 0)
     y = 0xE07038 | qd.select(local[1] < reach, 0x1C0E07, 0) | qd.select(local[1] >= 8 - reach, 0x70381C0, 0)
@@ -123,43 +135,51 @@ def _differs(a: IVec, b: IVec) -> int:
     return (a[0] ^ b[0]) | (a[1] ^ b[1]) | (a[2] ^ b[2])
 
 
-@kernel
+@simd_kernel
 def _count(
-    known: TilesView, position: Vecs, count: int, chunks: int, scale: float, reach: float, slots: Ints, counts: Ints,
-    reached: Ints,
+    position: Vecs, count: int, runs: int, scale: float, reach: float, size: int, entries: Ints, table: Ints,
+    is_full: Ints,
 ) -> None:  # fmt: skip
     in_runs_of(1)
-    for chunk in range(chunks):
-        size = (count + chunks - 1) // chunks
-        last = qd.Vector([0x7FFFFFFF, 0, 0])
-        slot = 0
-        for n in range(chunk * size, qd.min(count, chunk * size + size)):
-            at = position[n] * scale
-            tile = qd.floor(at, qd.i32) >> 3
-            # Only the first of a run in an unknown tile is marked, which leaves few to look at.
-            mark = qd.select(slot == 0, -1, slot)
-            if _differs(tile, last) != 0:
-                slot = find_tile(known, tile)
-                last, mark = tile, slot
-            slots[n] = mark
-            entry = chunk * known.slots + slot
-            counts[entry] = counts[entry] + 1
-            reached[entry] = reached[entry] | _sides_reached(at - tile * 8, reach)
+    for run in range(runs):
+        length, used = (count + runs - 1) // runs, 0
+        end = qd.min(count, run * length + length)
+        for batch in range((end - run * length + 7) >> 3):
+            n = run * length + batch * 8
+            given = load_packed(position, n, end, 8)
+            at = [scale * unpacked(given, a) for a in qd.static(range(3))]
+            # NaN ends up beyond all tiles, which is refused.
+            corners = [qd.floor(vmax(vmin(0.125 * each, 4e6), -4e6)) for each in qd.static(at)]
+            sides = _sides_reached([at[a] - 8 * corners[a] for a in qd.static(range(3))], reach)
+            x, y, z = [to_int(each) for each in qd.static(corners)]
+            places = hash_of((x, y, z))
+            for k in range(qd.min(end - n, 8)):
+                place, entry = places[k], -1
+                while entry < 0:
+                    first = unsigned((run * size + (place & size - 1)) * _Entry.STRIDE)
+                    if table[first + _Entry.COUNT] == 0:
+                        table[first], table[first + 1], table[first + 2], used = x[k], y[k], z[k], used + 1
+                    if (table[first] ^ x[k]) | (table[first + 1] ^ y[k]) | (table[first + 2] ^ z[k]) == 0:
+                        entry = first
+                    place += 1
+                entries[n + k] = entry
+                table[entry + _Entry.COUNT] = table[entry + _Entry.COUNT] + 1
+                table[entry + _Entry.SIDES] = table[entry + _Entry.SIDES] | sides[k]
+            if 2 * used > size:
+                is_full[0] = 1
+                break
 
 
 @kernel
-def _place(
-    slots: Ints, count: int, chunks: int, stride: int, cursors: Ints, new_slot: Ints, order: Ints, home: Ints
-) -> None:
+def _place(entries: Ints, count: int, runs: int, table: Ints, order: Ints, home: Ints) -> None:
     in_runs_of(1)
-    for chunk in range(chunks):
-        size = (count + chunks - 1) // chunks
-        for n in range(chunk * size, qd.min(count, chunk * size + size)):
-            slot = slots[n]
-            place = cursors[chunk * stride + slot]
-            cursors[chunk * stride + slot] = place + 1
-            order[place] = n
-            home[place] = new_slot[slot]
+    for run in range(runs):
+        length = (count + runs - 1) // runs
+        for n in range(run * length, qd.min(count, run * length + length)):
+            entry = entries[n]
+            place = table[entry + _Entry.COUNT]
+            table[entry + _Entry.COUNT] = place + 1
+            order[place], home[place] = n, table[entry + _Entry.SIDES]
 
 
 @kernel
@@ -174,8 +194,8 @@ def _count_on_gpu(
         # Only the first of a run in an unknown tile is listed.
         if slot > 0 or n == 0 or _differs(tile, qd.floor(position[qd.max(n - 1, 0)] * scale, qd.i32) >> 3) != 0:
             rank = qd.atomic_add(histogram[slot], 1)
-            slots[n], ranks[n] = slot, rank
-            qd.atomic_or(histogram[known.slots + slot], _sides_reached(at - tile * 8, reach))
+            slots[n], ranks[n], local = slot, rank, at - tile * 8
+            qd.atomic_or(histogram[known.slots + slot], _sides_reached(local, reach))
             if slot == 0 and rank < capacity:
                 unbinned[rank] = position[n]
 

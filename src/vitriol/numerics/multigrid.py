@@ -7,22 +7,23 @@ the geometry, is what keeps sheets, droplets and walls on the coarse levels.
 """
 
 import copy
-import itertools
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
-from vitriol.core.compute.device import current_device
+from vitriol.core.compute.device import current_device, gpu_in_use
 from vitriol.core.compute.kernels import Buffer, Ints, Rows, Static, func, in_runs_of, qd, simd_kernel
-from vitriol.core.tiles import TILE_VALUES, Tiles, beside_in, rows_beside, sheets_beside
+from vitriol.core.tiles import TILE_VALUES, Tiles, rows_beside, sheets_beside
 from vitriol.numerics.pyramid import pyramid
+from vitriol.numerics.simd.lane_maths import reduce_max, vmax
 from vitriol.numerics.simd.rows import (
     broadcast,
     evens,
     load_row,
     next_row,
     odds,
+    prefetch,
     set_value,
     shifted,
     store_row,
@@ -30,6 +31,7 @@ from vitriol.numerics.simd.rows import (
 )
 
 GPU_SMALL_ROWS = 32
+CACHED_SHEETS = 8000  # They take 14 MB.
 _COARSEST_ROWS = 24
 _ROWS_MARKED = np.array([marks.bit_count() for marks in range(256)])
 
@@ -41,6 +43,7 @@ class MultigridLayout:
     neighbours: Ints
     relatives: Ints  # Nine a slot: its eight children, then the storage index of its own corner in its parent.
     sheets: Ints  # The slices across x of each tile that hold an unknown, level after level, as `sheet_at` reads them.
+    cached_sheets: int  # A level with more is prefetched, and swept in one pass. That changes no bit.
 
 
 class Multigrid:
@@ -54,6 +57,7 @@ class Multigrid:
         self.tiles = tiles
         self._first_slots, neighbours, relatives = pyramid(tiles, used)
         self._neighbours, self._relatives = Buffer(neighbours), Buffer(relatives)
+        self._level_starts = Buffer(np.array(self._first_slots, np.int32))
         self._allocate()
 
     def blank(self) -> "Multigrid":
@@ -61,6 +65,11 @@ class Multigrid:
         other = copy.copy(self)
         other._allocate()
         return other
+
+    def restarted(self) -> "Multigrid":
+        """Return itself, ready for another matrix that has no unknowns but in rows where the first had."""
+        self.correction = Buffer.zeros(len(self.correction))
+        return self
 
     def _allocate(self) -> None:
         cells = self._first_slots[-1] * TILE_VALUES
@@ -78,10 +87,13 @@ class Multigrid:
         `leak`, which is as long as `residual`, is the part of each diagonal that links to a zero (Dirichlet) boundary
         `distance` cells away. Links between cells double in length at each level, and so are halved; these grow less.
         """
-        first = self._first_slots
-        for level, (start, end) in enumerate(itertools.pairwise(first[1:])):
-            leak_scale = 0.5 if leak is None else (2 * distance - 1 + 2**level) / (2 * distance - 1 + 2 ** (level + 1))
-            _coarsen(self.matrix, leak or self.residual, self._relatives.constant, start * 64, end * 64, leak_scale)
+        first, leaks = self._first_slots, (leak or self.residual, 0.0 if leak is None else 2 * distance - 1)
+        system = self.matrix, *leaks, int(leak is not None), self._relatives.constant, self._level_starts.constant
+        shared = [level for level in range(1, len(first) - 1) if first[level + 1] - first[level] > _few_rows() / 64]
+        for level in range(1, last := max(shared, default=0) + 1):
+            _coarsen(*system, level, level + 1, (first[level + 1] - first[level]) * (64 if gpu_in_use() else 1))
+        if last < len(first) - 1:
+            _coarsen(*system, last, len(first) - 1, 1)
         marks = Buffer.empty(first[-1] * 8, np.int32)
         _mark_rows(self.matrix.constant, len(marks), marks)
         active = np.flatnonzero(marks.read()).astype(np.int32)
@@ -91,21 +103,42 @@ class Multigrid:
         enough = (rows <= _COARSEST_ROWS) | np.append(rows[1:] * 1.3 > rows[:-1], True)
         self._starts = starts[: int(enough.argmax()) + 2]
         self._starts_buffer = Buffer(self._starts)
-        # Waking the threads costs more than a small level does, so one thread takes all of those.
-        small = GPU_SMALL_ROWS if current_device().is_gpu else 4000
-        self._first_small = min(int((rows > small).sum()), len(self._starts) - 2)
+        self._first_small = min(int((rows > _few_rows()).sum()), len(self._starts) - 2)
         self.sheets = int(starts[1])
         listed = Buffer(active << 8 | marks.read()[active])
-        self.view = MultigridLayout(self._neighbours.constant, self._relatives.constant, listed.constant)
+        cached = CACHED_SHEETS if current_device().keeps_machine_code else len(listed)
+        self.view = MultigridLayout(self._neighbours.constant, self._relatives.constant, listed.constant, cached)
 
     def cycle(self) -> None:
         """Run one V-cycle from a zero guess. It is symmetric, as conjugate gradients need."""
         starts, system = self._starts.tolist(), (self.view, self.matrix.constant, self.correction, self.residual)
         for level in range(self._first_small):
-            _descend(*system, *starts[level : level + 3])
+            start, end, coarse_end = starts[level : level + 3]
+            if end - start <= self.view.cached_sheets:
+                _descend(*system, start, end, coarse_end, end, end, end)
+            else:
+                _descend(*system, start, end, end, end, start, start)
+                self.sweep(level)
+                _descend(*system, start, end, coarse_end, start, start, end)
         _small_levels(*system, self._starts_buffer.constant, self._first_small, len(starts) - 2)
         for level in reversed(range(self._first_small)):
-            _ascend(*system, *starts[level : level + 2])
+            start, end = starts[level : level + 2]
+            if end - start <= self.view.cached_sheets:
+                _ascend(*system, start, end, end)
+            else:
+                _ascend(*system, start, end, start)
+                self.sweep(level)
+                self.sweep(level)
+
+    def sweep(self, level: int) -> None:
+        """Relax a level's black cells and then its red ones, in one pass over memory. It is for the CPU."""
+        system = self.view, self.matrix.constant, self.correction, self.residual
+        _sweep(*system, *self._starts[level : level + 2].tolist(), current_device().threads)
+
+
+def _few_rows() -> int:
+    """Return the size of level under which one thread is quicker than a launch."""
+    return GPU_SMALL_ROWS if gpu_in_use() else 2000
 
 
 @func
@@ -161,21 +194,70 @@ def _start(grid: MultigridLayout, matrix: Static, x: Static, b: Static, n: int) 
     first, _ = sheet_at(grid, n)
     for row in range(first, first + 8):
         diagonal = links_of(matrix, row * 8, 3)
-        store_row(x, row * 8, _unknowns(diagonal, row, 0) * load_row(b, row * 8) / qd.max(diagonal, 1e-20))
+        store_row(x, row * 8, _unknowns(diagonal, row, 0) * load_row(b, row * 8) / vmax(diagonal, 1e-20))
 
 
 @func
-def relax_sheet(grid: MultigridLayout, matrix: Static, x: Static, b: Static, n: int, colour: int) -> None:
+def _relax_sheet(grid: MultigridLayout, matrix: Static, x: Static, b: Static, n: int, colour: int) -> None:
     """The other colour is stored again as it was, so threads that read it meanwhile see no change."""
     first, active = sheet_at(grid, n)
-    sheets = sheets_beside(grid.neighbours, first)
+    beside = sheets_beside(grid.neighbours, first)
+    lanes = qd.Vector([0, 1, 0, 1, 0, 1, 0, 1]) == ((first >> 3) + colour) & 1
+    chosen = qd.select(lanes, 1.0, 0.0)
+    # Rows are handed on in registers. Loading the one just stored would make each wait for the last.
+    below, own, link = load_row(x, beside[2] * 8), load_row(x, first * 8), links_of(matrix, first * 8, 1)
     for y in range(8):
+        row, upper = first + y, qd.select(y == 7, beside[3], first + y + 1)
+        above, next_link = load_row(x, upper * 8), links_of(matrix, upper * 8, 1)
         if active >> y & 1:
-            row = first + y
-            diagonal, around = links_of(matrix, row * 8, 3), linked_sum(matrix, x, row, beside_in(sheets, first, y))
-            relaxed = (load_row(b, row * 8) + around) / qd.max(diagonal, 1e-20)
-            chosen = _unknowns(diagonal, row, colour)  # A `select` would be a masked store, which AMD does slowly.
-            store_row(x, row * 8, chosen * relaxed + (1 - chosen) * load_row(x, row * 8))
+            z, diagonal = links_of(matrix, row * 8, 2), links_of(matrix, row * 8, 3)
+            total = z * shifted(own, load_row(x, (beside[4] + y) * 8)[7], -1)
+            next_z = shifted(z, links_of(matrix, (beside[5] + y) * 8, 2)[0], 1)
+            total += next_z * shifted(own, load_row(x, (beside[5] + y) * 8)[0], 1)
+            across = links_of(matrix, row * 8, 0) * load_row(x, (beside[0] + y) * 8)
+            across += links_of(matrix, (beside[1] + y) * 8, 0) * load_row(x, (beside[1] + y) * 8)
+            total = (total + across) + (link * below + next_link * above + load_row(b, row * 8))
+            taken = qd.select(diagonal > 0, chosen, 0.0)  # A last `select` would be a masked store, which is slow.
+            store_row(x, row * 8, taken * (total / vmax(diagonal, 1e-20)) + (1 - taken) * own)
+        below, own, link, chosen = own, above, next_link, 1 - chosen
+
+
+@func
+def prefetch_ahead(grid: MultigridLayout, matrix: Static, x: Static, b: Static, n: int, start: int, end: int) -> None:
+    """In a level too large for the cache, fetch what a stencil will read a few tiles after the sheet `n`.
+
+    The processor cannot foresee that, and would wait for memory at each new tile.
+    """
+    if qd.static(len(x.element_shape())):
+        if end - start > grid.cached_sheets:
+            _prefetch_sheet(grid, matrix, x, b, sheet_at(grid, qd.min(n + 48, end - 1))[0])
+
+
+@func
+def _prefetch_sheet(grid: MultigridLayout, matrix: Static, x: Static, b: Static, first: int) -> None:
+    beside = sheets_beside(grid.neighbours, first)
+    for pair in range(4):
+        for k in qd.static(range(4)):
+            prefetch(matrix, (first + 2 * pair) * 32 + k * 16)
+        prefetch(b, (first + 2 * pair) * 8)
+        for row in qd.static((first, beside[0], beside[1])):
+            prefetch(x, (row + 2 * pair) * 8)
+        for k in qd.static(range(2)):
+            prefetch(matrix, (beside[1] + 2 * pair + k) * 32)
+    prefetch(x, beside[2] * 8)
+    prefetch(x, beside[3] * 8)
+    prefetch(matrix, beside[3] * 32)
+
+
+@func
+def _last_neighbour(grid: MultigridLayout, n: int, low: int, high: int) -> int:
+    """Return the last tile that a sheet's stencil reaches, or -1 if any is not between two slots or lies far ahead."""
+    slot, x = grid.sheets[n] >> 11, grid.sheets[n] >> 8 & 7
+    last, is_within = slot, low < slot < high and x < 7
+    for step in qd.static((-9, -3, -1, 1, 3)):
+        other = grid.neighbours[slot * 27 + 13 + qd.select(step == -9 and x > 0, 0, step)]
+        last, is_within = qd.max(last, other), is_within and (other < 2 or low < other < high)
+    return qd.select(is_within, last, -1)
 
 
 @func
@@ -216,28 +298,67 @@ def _prolong(grid: MultigridLayout, matrix: Static, x: Static, n: int) -> None:
 
 
 @simd_kernel
-def _descend(grid: MultigridLayout, matrix: Rows, x: Rows, b: Rows, start: int, end: int, coarse_end: int) -> None:
-    in_runs_of(128)
-    for n in range(start, end):
+def _descend(
+    grid: MultigridLayout, matrix: Rows, x: Rows, b: Rows, start: int, end: int, coarse_end: int, started: int,
+    swept: int, finished: int,
+) -> None:  # fmt: skip
+    """Each stage runs from `start` to an end of its own, so that it can be left out."""
+    in_runs_of(64)
+    for n in range(start, started):
         _start(grid, matrix, x, b, n)
-    for colour in qd.static((1, 0, 1)):
-        in_runs_of(128)
-        for n in range(start, end):
-            relax_sheet(grid, matrix, x, b, n, colour)
-    in_runs_of(16)
+    for colour in qd.static((1, 0)):
+        in_runs_of(64)
+        for n in range(start, swept):
+            _relax_sheet(grid, matrix, x, b, n, colour)
+    in_runs_of(64)
+    for n in range(start, finished):
+        prefetch_ahead(grid, matrix, x, b, n, start, end)
+        _relax_sheet(grid, matrix, x, b, n, 1)
+    in_runs_of(8)
     for n in range(end, coarse_end):
         _restrict(grid, matrix, x, b, n)
 
 
 @simd_kernel
-def _ascend(grid: MultigridLayout, matrix: Rows, x: Rows, b: Rows, start: int, end: int) -> None:
-    in_runs_of(128)
+def _ascend(grid: MultigridLayout, matrix: Rows, x: Rows, b: Rows, start: int, end: int, swept: int) -> None:
+    in_runs_of(64)
     for n in range(start, end):
         _prolong(grid, matrix, x, n)
     for colour in qd.static((1, 0, 1, 0)):
-        in_runs_of(128)
-        for n in range(start, end):
-            relax_sheet(grid, matrix, x, b, n, colour)
+        in_runs_of(64)
+        for n in range(start, swept):
+            _relax_sheet(grid, matrix, x, b, n, colour)
+
+
+@simd_kernel
+def _sweep(grid: MultigridLayout, matrix: Rows, x: Rows, b: Rows, start: int, end: int, runs: int) -> None:
+    """Red follows black down each run of sheets, as soon as its neighbours are done, while they are still cached.
+
+    A sheet that reaches another run, or the next tile along x, waits for a second loop.
+    """
+    in_runs_of(1)
+    for run in range(runs):
+        length = (end - start + runs - 1) // runs
+        first, stop = qd.min(start + run * length, end - 1), qd.min(start + run * length + length, end)
+        low, high, red = grid.sheets[first] >> 11, grid.sheets[stop - 1] >> 11, first
+        for black in range(start + run * length, stop):
+            prefetch_ahead(grid, matrix, x, b, black, start, end)
+            _relax_sheet(grid, matrix, x, b, black, 1)
+            slot, is_ready = grid.sheets[black] >> 11, True
+            while is_ready and red < black:
+                last = _last_neighbour(grid, red, low, high)
+                is_ready = last < slot
+                if is_ready:
+                    if last >= 0:
+                        _relax_sheet(grid, matrix, x, b, red, 0)
+                    red += 1
+    in_runs_of(256)
+    for n in range(start, end):
+        length = (end - start + runs - 1) // runs
+        first = n - (n - start) % length
+        if _last_neighbour(grid, n, grid.sheets[first] >> 11, grid.sheets[qd.min(first + length, end) - 1] >> 11) < 0:
+            prefetch_ahead(grid, matrix, x, b, n, start, end)
+            _relax_sheet(grid, matrix, x, b, n, 0)
 
 
 @simd_kernel
@@ -255,7 +376,7 @@ def _small_levels(grid: MultigridLayout, matrix: Rows, x: Rows, b: Rows, starts:
                 _start(grid, matrix, x, b, n)
         for sweep in range(qd.select(level == last, 16, qd.select(rising, 4, 3))):
             for n in range(starts[level], starts[level + 1]):
-                relax_sheet(grid, matrix, x, b, n, (sweep + 1) & 1)
+                _relax_sheet(grid, matrix, x, b, n, (sweep + 1) & 1)
 
 
 @func
@@ -266,33 +387,49 @@ def _children(values: Static, relatives: Static, row: int, part: Static, stride:
     return evens(low, high), odds(low, high)
 
 
-@simd_kernel
-def _coarsen(matrix: Rows, leak: Rows, relatives: Ints, start: int, end: int, leak_scale: float) -> None:
-    in_runs_of(256)
-    for row in range(start, end):
-        x, y, z = broadcast(0.0), broadcast(0.0), broadcast(0.0)
-        diagonal, inner, leaking = broadcast(0.0), broadcast(0.0), broadcast(0.0)
-        for part in range(4):
-            for axis, outer in qd.static(((0, x), (1, y))):
-                lower, upper = _children(matrix, relatives, row, part, 32, axis)
-                if part >> (1 - axis) & 1:
-                    inner += lower + upper
-                else:
-                    outer += lower + upper
-            lower, upper = _children(matrix, relatives, row, part, 32, 2)
-            z, inner = z + lower, inner + upper
-            lower, upper = _children(matrix, relatives, row, part, 32, 3)
-            diagonal += lower + upper
-            if leak_scale != 0.5:
-                lower, upper = _children(leak, relatives, row, part, 8, 0)
-                leaking += lower + upper
-        # A sealed pocket that fits in one cell leaves only rounding error.
-        half = qd.select(diagonal - 2 * inner > 1e-5 * diagonal, 0.5, 0.0)
-        diagonal += (2 * leak_scale - 1) * leaking - 2 * inner
-        for axis, links in qd.static(((0, x), (1, y), (2, z), (3, diagonal))):
-            set_links(matrix, row * 8, axis, half * links)
+@func
+def _coarsen_row(matrix: Static, leak: Static, relatives: Static, row: int, leak_scale: float) -> None:
+    x, y, z = broadcast(0.0), broadcast(0.0), broadcast(0.0)
+    diagonal, inner, leaking = broadcast(0.0), broadcast(0.0), broadcast(0.0)
+    for part in range(4):
+        for axis, outer in qd.static(((0, x), (1, y))):
+            lower, upper = _children(matrix, relatives, row, part, 32, axis)
+            if part >> (1 - axis) & 1:
+                inner += lower + upper
+            else:
+                outer += lower + upper
+        lower, upper = _children(matrix, relatives, row, part, 32, 2)
+        z, inner = z + lower, inner + upper
+        lower, upper = _children(matrix, relatives, row, part, 32, 3)
+        diagonal += lower + upper
         if leak_scale != 0.5:
-            store_row(leak, row * 8, leak_scale * leaking)
+            lower, upper = _children(leak, relatives, row, part, 8, 0)
+            leaking += lower + upper
+    # A sealed pocket that fits in one cell leaves only rounding error.
+    half = qd.select(diagonal - 2 * inner > 1e-5 * diagonal, 0.5, 0.0)
+    diagonal += (2 * leak_scale - 1) * leaking - 2 * inner
+    for axis, links in qd.static(((0, x), (1, y), (2, z), (3, diagonal))):
+        set_links(matrix, row * 8, axis, half * links)
+    if leak_scale != 0.5:
+        store_row(leak, row * 8, leak_scale * leaking)
+
+
+@simd_kernel
+def _coarsen(
+    matrix: Rows, leak: Rows, reach: float, has_leak: int, relatives: Ints, starts: Ints, first: int, end: int,
+    runs: int,
+) -> None:  # fmt: skip
+    """Sum some levels, each split into `runs` for the threads. Several need a single run."""
+    in_runs_of(4)
+    for run in range(runs):
+        for level in range(first, end):
+            length = (starts[level + 1] - starts[level]) * 64 // runs
+            leak_scale = qd.select(has_leak, (reach + (1 << level - 1)) / (reach + (1 << level)), 0.5)
+            for row in range(starts[level] * 64 + run * length, starts[level] * 64 + run * length + length):
+                if qd.max(_child_row(relatives, row, 0, 0), _child_row(relatives, row, 1, 0)) >= 64:
+                    _coarsen_row(matrix, leak, relatives, row, leak_scale)
+                elif has_leak:
+                    store_row(leak, row * 8, broadcast(0.0))
 
 
 @simd_kernel
@@ -301,5 +438,5 @@ def _mark_rows(matrix: Rows, sheets: int, marks: Ints) -> None:
     for sheet in range(sheets):
         active = 0
         for y in range(8):
-            active |= qd.select(links_of(matrix, sheet * 64 + y * 8, 3).sum() > 0, 1 << y, 0)
+            active |= qd.select(reduce_max(links_of(matrix, sheet * 64 + y * 8, 3)) > 0, 1 << y, 0)
         marks[sheet] = active

@@ -10,7 +10,7 @@ import numpy as np
 from vitriol.core.compute.kernels import Buffer, Floats, Rows, Static, func, in_order, in_runs_of, qd, simd_kernel
 from vitriol.core.tiles import TILE_VALUES, WITHIN, beside_in, sheets_beside
 from vitriol.numerics.coupling import BodyCoupling
-from vitriol.numerics.multigrid import Multigrid, MultigridLayout, linked_sum, links_of, sheet_at
+from vitriol.numerics.multigrid import Multigrid, MultigridLayout, linked_sum, links_of, prefetch_ahead, sheet_at
 from vitriol.numerics.regions import label_regions
 from vitriol.numerics.simd.rows import broadcast, load_row, store_row
 
@@ -22,7 +22,8 @@ class _DotProduct(IntEnum):
     PRODUCT = 1  # The residual times the preconditioned one.
     LAST_PRODUCT = 2
     CURVATURE = 3
-    COUNT = 4
+    FIRST_RESIDUAL = 4
+    COUNT = 5
 
 
 @dataclass(frozen=True)
@@ -48,6 +49,8 @@ def solve(
     find, so they are looked for only once a solve fails, or if `sealed` expects one. Each then has its mean removed,
     weighted by `volumes` if that is given. The V-cycle knows nothing of any `bodies`.
     """
+    if tolerance >= 1:
+        return Solution(Buffer.zeros(len(rhs)), 0, 1.0)
     tried = 0
     if not sealed:
         first = _conjugate_gradients(system, rhs, tolerance, bodies)
@@ -80,10 +83,10 @@ def _conjugate_gradients(system: Multigrid, rhs: Buffer, tolerance: float, bodie
     x, direction, applied = Buffer.zeros(len(rhs)), Buffer.zeros(len(rhs)), Buffer.empty(len(rhs))
     sums = reduction[-1]
     _load(grid, rhs.constant, r, *reduction)
-    start = error = least = float(sums.read()[_DotProduct.RESIDUAL])
+    start = error = least = math.inf  # The first is read with the first iteration's sums, which saves a GPU a wait.
     # A light body's motions are far stiffer than the V-cycle expects, and the residual may leap while they are found.
     iterations, (most, leap) = 0, (MAX_ITERATIONS, 1e3) if bodies is None else (5 * MAX_ITERATIONS, 1e7)
-    while error > tolerance**2 * start and start > 1e-24:
+    while not iterations or error > tolerance**2 * start:
         if iterations == most or error > leap * least:
             break
         system.cycle()
@@ -93,11 +96,15 @@ def _conjugate_gradients(system: Multigrid, rhs: Buffer, tolerance: float, bodie
             bodies.add_product(direction, 1.0, system.matrix, applied, sums, int(_DotProduct.CURVATURE))
             _iterate(*state, False, True)
         found = sums.read()
+        if not iterations:
+            start = error = least = float(found[_DotProduct.FIRST_RESIDUAL])
+        if start <= 1e-24:
+            return Solution(Buffer.zeros(len(rhs)), 0, 0.0)
         if not (found[_DotProduct.CURVATURE] > 0 and found[_DotProduct.PRODUCT] > 0):
             break
         error, iterations = float(found[_DotProduct.RESIDUAL]), iterations + 1
         least = min(least, error)
-    return Solution(x, iterations, math.sqrt(error / start) if not start <= 1e-24 else 0.0)
+    return Solution(x, iterations, math.sqrt(error / start))
 
 
 def _sealed_means(system: Multigrid, rhs: Buffer, parts: np.ndarray) -> np.ndarray:
@@ -139,7 +146,7 @@ def _load(grid: MultigridLayout, rhs: Rows, r: Rows, sheets: int, parts: Floats,
             store_row(r, row * 8, own)
             total += own * own
         parts[n] = total.sum()
-    _reduce(parts, sheets, sums, _DotProduct.RESIDUAL)
+    _reduce(parts, sheets, sums, _DotProduct.FIRST_RESIDUAL)
 
 
 @simd_kernel
@@ -169,6 +176,7 @@ def _iterate(
                 store_row(direction, row * 8, load_row(z, row * 8) + beta * load_row(direction, row * 8))
         in_runs_of(128)
         for n in range(sheets):
+            prefetch_ahead(grid, matrix, direction, applied, n, 0, sheets)
             first, busy = sheet_at(grid, n)
             beside, total = sheets_beside(grid.neighbours, first), broadcast(0.0)
             for y in range(8):

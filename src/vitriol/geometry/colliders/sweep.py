@@ -42,10 +42,13 @@ def sweep(
     A particle that hits a body loses the part of its velocity, relative to the body, that points into it.
     free: for each body, its index among the free ones or -1, if their blows are wanted.
     """
+    if not bodies.solids:
+        _keep_in_walls(bodies, position, target.constant, velocity, len(position), margin)
+        return None
     count = 0 if free is None else len(position)
     struck, change = Buffer.zeros(count, np.int32), Buffer.empty((count, 3))
     _sweep(
-        bodies, position, target.constant, velocity, len(position), margin, bool(bodies.solids),
+        bodies, position, target.constant, velocity, len(position), margin,
         np.zeros(0, np.int32) if free is None else free, struck, change, free is not None,
     )  # fmt: skip
     if free is None or not len(hit := np.flatnonzero(struck.read())):
@@ -151,24 +154,43 @@ def _collide(
 
 @kernel
 def _sweep(
-    bodies: CollidersView, position: Vecs, target: Vecs, velocity: Vecs, count: int, margin: float, solids: Static,
-    free: Ints, struck: Ints, change: Vecs, has_free: Static,
+    bodies: CollidersView, position: Vecs, target: Vecs, velocity: Vecs, count: int, margin: float, free: Ints,
+    struck: Ints, change: Vecs, has_free: Static,
 ) -> None:  # fmt: skip
-    in_runs_of(2048)
+    in_runs_of(256)
     for n in range(count):
         start, end, own = position[n], target[n], velocity[n]
-        clear = True
-        if qd.static(solids):
-            low = param3(bodies, bodies.count, BroadPhase.SOLIDS)
-            high = param3(bodies, bodies.count, BroadPhase.SOLIDS + 3)
-            clear = qd.max(low - qd.max(start, end), qd.min(start, end) - high).max() > margin
-            if not clear:
-                blow = qd.Struct(body=0, change=qd.Vector.zero(qd.f32, 3))
-                _collide(bodies, margin, start, end, own, free, blow, has_free)
-                if qd.static(has_free):
-                    if blow.body:
-                        struck[n], change[n] = blow.body, blow.change
+        low = param3(bodies, bodies.count, BroadPhase.SOLIDS)
+        high = param3(bodies, bodies.count, BroadPhase.SOLIDS + 3)
+        clear = qd.max(low - qd.max(start, end), qd.min(start, end) - high).max() > margin
+        if not clear:
+            blow = qd.Struct(body=0, change=qd.Vector.zero(qd.f32, 3))
+            _collide(bodies, margin, start, end, own, free, blow, has_free)
+            if qd.static(has_free):
+                if blow.body:
+                    struck[n], change[n] = blow.body, blow.change
         for body in range(qd.select(clear and bodies.solids < bodies.count, bodies.count, 0)):
             if param(bodies, body, BodyColumn.CELL) == 0:
                 _stop_at_walls(bodies, body, margin, end, own)
         position[n], velocity[n] = end, own
+
+
+@kernel
+def _keep_in_walls(
+    bodies: CollidersView, position: Vecs, target: Vecs, velocity: Vecs, count: int, margin: float
+) -> None:
+    """As `_sweep` with no solids, in which few velocities need even be read."""
+    in_runs_of(32)
+    for block in range((count + 127) // 128):
+        low, high = qd.Vector([-3e38, -3e38, -3e38]), qd.Vector([3e38, 3e38, 3e38])
+        for body in range(bodies.count):
+            low = qd.max(low, param3(bodies, body, BodyColumn.LOW) + margin)
+            high = qd.min(high, param3(bodies, body, BodyColumn.HIGH) - margin)
+        for n in range(block * 128, qd.min(block * 128 + 128, count)):
+            end = target[n]
+            if ((end < low) | (end > high)).any():
+                own = velocity[n]
+                for body in range(bodies.count):
+                    _stop_at_walls(bodies, body, margin, end, own)
+                velocity[n] = own
+            position[n] = end

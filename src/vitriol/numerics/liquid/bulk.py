@@ -33,20 +33,22 @@ def bulk_speed(tiles: Tiles, velocity: Buffer, sdf: LiquidSdf, boundary: Boundar
     fastest 4% of a bulk that is 36 cells wide.
     """
     histogram = Buffer.zeros(_Histogram.COPIES * _Histogram.BINS, np.int32)
+    stride = 1 if len(tiles) < 256 else 4  # A sample of the rows serves as well as so many.
     grids = velocity.constant, sdf.distance.constant, boundary.face_fraction.constant
-    _count_speeds(tiles.view, *grids, _Histogram.PER_CELL / cell_over_dt, histogram)
+    _count_speeds(tiles.view, *grids, _Histogram.PER_CELL / cell_over_dt, stride, histogram)
     slower = histogram.read().reshape(_Histogram.COPIES, -1).sum(0).cumsum()
-    ignored = np.clip((np.cbrt(slower[-1]) - _COARSE_CELLS) / 500, 0, _MOST_IGNORED)
+    ignored = np.clip((np.cbrt(stride * slower[-1]) - _COARSE_CELLS) / 500, 0, _MOST_IGNORED)
     found = int(np.searchsorted(slower, (1 - ignored) * slower[-1]))
     return LARGEST if found == _Histogram.BINS - 1 else found * cell_over_dt / _Histogram.PER_CELL
 
 
 @simd_kernel
 def _count_speeds(
-    tiles: TilesView, velocity: VecRows, distance: Rows, fractions: VecRows, scale: float, histogram: Ints
+    tiles: TilesView, velocity: VecRows, distance: Rows, fractions: VecRows, scale: float, stride: int, histogram: Ints
 ) -> None:
     in_runs_of(256)
-    for row in range(128, tiles.slots * 64):
+    for n in range(tiles.slots * 64 // stride):
+        row = n * stride + ((n * stride >> 3) & stride - 1)
         own = load_row(distance, row * 8)
         if own.min() <= -0.5:
             beside, highest = rows_beside(tiles.neighbours, row), own

@@ -11,7 +11,7 @@ from typing import Any
 
 import numpy as np
 
-from vitriol.core.compute.kernels import Buffer, IRows, Rows, Static, VecRows, func, in_runs_of, qd, simd_kernel
+from vitriol.core.compute.kernels import Buffer, Ints, IRows, Rows, Static, VecRows, func, in_runs_of, qd, simd_kernel
 from vitriol.core.tiles import Tiles, TilesView, rows_beside
 from vitriol.numerics import poisson
 from vitriol.numerics.boundary import Boundary
@@ -19,6 +19,7 @@ from vitriol.numerics.coupling import BodyCoupling
 from vitriol.numerics.liquid.sdf import LiquidSdf, is_liquid
 from vitriol.numerics.liquid.separation import Adhesion, Separation, optional, solve_pressure
 from vitriol.numerics.multigrid import Multigrid, set_links
+from vitriol.numerics.simd.lane_maths import reduce_max, reduce_min, vclamp, vmax, vmin
 from vitriol.numerics.simd.rows import (
     axis_row,
     broadcast,
@@ -122,8 +123,9 @@ def extrapolate(tiles: Tiles, flow: Projection, boundary: Boundary, change_only:
     """
     walls = flow.separation.wall_velocity(tiles.view, boundary, flow.velocity) if flow.separation else boundary.velocity
     inputs = boundary.face_fraction.constant, walls.constant, flow.before.constant
+    pending = Buffer.empty(tiles.slots * 64, np.int32)
     for depth in (1, 2, 3):  # Three reach the faces behind the corner of a box.
-        _extrapolate(tiles.view, *inputs, float(change_only), depth, flow.velocity, flow.layer)
+        _extrapolate(tiles.view, *inputs, float(change_only), depth, flow.velocity, flow.layer, pending)
 
 
 def with_offsets(
@@ -168,7 +170,7 @@ def _keep_gaps_open(separated: Rows, rows: int, excess: Rows) -> None:
 @func
 def ghost_fluid_weight(a: Static, b: Static) -> Any:
     """Return 1/θ, where θ is the liquid's fraction of the way between two rows of centres, of which one is liquid."""
-    return 1 - qd.max(qd.max(a, b), 0.0) / qd.min(qd.min(a, b), -0.02)
+    return 1 - vmax(vmax(a, b), 0.0) / vmin(vmin(a, b), -0.02)
 
 
 @func
@@ -186,7 +188,7 @@ def _assemble(
     for row in range(tiles.slots * 64):
         first, diagonal, divergence = row * 8, broadcast(0.0), broadcast(0.0)
         own = load_row(distance, first)
-        if is_liquid(own.min()):
+        if is_liquid(reduce_min(own)):
             beside, wet = rows_beside(tiles.neighbours, row), qd.select(is_liquid(own), 1.0, 0.0)
             for axis, step in qd.static(((0, -1), (0, 1), (1, -1), (1, 1), (2, -1), (2, 1))):
                 other = next_row(distance, 0, own, beside, axis, step)
@@ -219,26 +221,34 @@ def _subtract_gradient(
     in_runs_of(256)
     for row in range(tiles.slots * 64):
         first, beside = row * 8, rows_beside(tiles.neighbours, row)
-        own, here, centre = load_row(distance, first), load_row(pressure, first), load_row(potential, first)
+        own = load_row(distance, first)
         u, v, w = axis_row(before, first, 0), axis_row(before, first, 1), axis_row(before, first, 2)
         x, y, z = broadcast(0.0), broadcast(0.0), broadcast(0.0)
-        for axis, speed, shift in qd.static(((0, u, x), (1, v, y), (2, w, z))):
-            lower = next_row(distance, 0, own, beside, axis, -1)
-            wet = qd.select(is_liquid(qd.min(own, lower)), axis_row(fractions, first, axis), 0.0)
-            factor = qd.select(wet > 0, ghost_fluid_weight(own, lower), 0.0)
-            if has_mobility:
-                factor *= axis_row(mobility, first, axis)
-            difference = here - next_row(pressure, 0, here, beside, axis, -1)
-            if has_jump:
-                ours = load_row(jump, first)
-                theirs = next_row(jump, 0, ours, beside, axis, -1)
-                below, above = _surface_pressure(ours, theirs, own, lower), _surface_pressure(theirs, ours, lower, own)
-                difference += qd.select(is_liquid(own), -1.0 * below, above)
-            speed += -1.0 * factor * difference
-            slope = factor * (centre - next_row(potential, 0, centre, beside, axis, -1))
-            shift += -drift_scale * qd.min(qd.max(slope, -1.0), 1.0)
-            state = qd.select(axis_row(weight, first, axis) > 0, _ExtrapolationLayer.WANTED, _ExtrapolationLayer.UNUSED)
-            store_row(layer, axis * tiles.slots * 512 + first, qd.select(wet > 0, _ExtrapolationLayer.SOLVED, state))
+        lowers = [next_row(distance, 0, own, beside, axis, -1) for axis in qd.static(range(3))]
+        states = [
+            qd.select(axis_row(weight, first, axis) > 0, _ExtrapolationLayer.WANTED, _ExtrapolationLayer.UNUSED)
+            for axis in qd.static(range(3))
+        ]
+        if is_liquid(reduce_min(vmin(vmin(own, lowers[0]), vmin(lowers[1], lowers[2])))):
+            here, centre = load_row(pressure, first), load_row(potential, first)
+            for axis, speed, shift in qd.static(((0, u, x), (1, v, y), (2, w, z))):
+                lower = lowers[axis]
+                wet = qd.select(is_liquid(vmin(own, lower)), axis_row(fractions, first, axis), 0.0)
+                factor = qd.select(wet > 0, ghost_fluid_weight(own, lower), 0.0)
+                if has_mobility:
+                    factor *= axis_row(mobility, first, axis)
+                difference = here - next_row(pressure, 0, here, beside, axis, -1)
+                if has_jump:
+                    ours = load_row(jump, first)
+                    theirs = next_row(jump, 0, ours, beside, axis, -1)
+                    below = _surface_pressure(ours, theirs, own, lower)
+                    difference += qd.select(is_liquid(own), -1.0 * below, _surface_pressure(theirs, ours, lower, own))
+                speed += -1.0 * factor * difference
+                slope = factor * (centre - next_row(potential, 0, centre, beside, axis, -1))
+                shift += -drift_scale * vclamp(slope, -1.0, 1.0)
+                states[axis] = qd.select(wet > 0, _ExtrapolationLayer.SOLVED, states[axis])
+        for axis in qd.static(range(3)):
+            store_row(layer, axis * tiles.slots * 512 + first, states[axis])
         store_axes(velocity, first, u, v, w)
         store_axes(drift, first, x, y, z)
 
@@ -247,11 +257,13 @@ def _subtract_gradient(
 def _extrapolate_axis(
     tiles: TilesView, fractions: Static, solid: Static, before: Static, change_only: float, depth: int,
     velocity: Static, layer: Static, row: int, axis: Static,
-) -> None:  # fmt: skip
+) -> int:  # fmt: skip
+    """Return a bit for the axis if any of the row's closed faces is still wanted."""
     first, start = row * 8, axis * tiles.slots * 512
     state, is_open = load_row(layer, start + first), qd.select(axis_row(fractions, first, axis) > 0, 1.0, 0.0)
     needed = qd.select(state == _ExtrapolationLayer.WANTED, 1 - is_open * qd.select(depth > 1, 1.0, 0.0), 0.0)
-    if needed.sum() > 0:
+    is_pending = 0
+    if reduce_max(needed) > 0:
         beside = rows_beside(tiles.neighbours, row)
         own, old = axis_row(velocity, first, axis), axis_row(before, first, axis)
         total, count, adjacent = broadcast(0.0), broadcast(0.0), broadcast(0.0)
@@ -264,17 +276,19 @@ def _extrapolate_axis(
             total += known * (other + change_only * (old - next_axis_row(before, old, beside, axis, along, step)))
             count += known
         # A closed face with liquid only in front of it is one that the solid pushes.
-        found = qd.select(count > 0, total / qd.max(count, 1.0), axis_row(solid, first, axis))
+        found = qd.select(count > 0, total / vmax(count, 1.0), axis_row(solid, first, axis))
         found = qd.select(adjacent > 0, found, own)
         rows = [found if qd.static(a == axis) else axis_row(velocity, first, a) for a in qd.static(range(3))]
         store_axes(velocity, first, rows[0], rows[1], rows[2])
         store_row(layer, start + first, qd.select(adjacent > 0, depth, state))
+        is_pending = qd.select(reduce_max(qd.select(adjacent > 0, 0.0, needed * (1 - is_open))) > 0, 1 << axis, 0)
+    return is_pending
 
 
 @simd_kernel
 def _extrapolate(
     tiles: TilesView, fractions: VecRows, solid: VecRows, before: VecRows, change_only: float, depth: int,
-    velocity: VecRows, layer: IRows,
+    velocity: VecRows, layer: IRows, pending: Ints,
 ) -> None:  # fmt: skip
     """Extrapolate velocity by one face: once into the air, and on into solids, where liquid slips but cannot enter.
 
@@ -282,5 +296,8 @@ def _extrapolate(
     """
     in_runs_of(256)
     for row in range(128, tiles.slots * 64):
-        for axis in qd.static(range(3)):
-            _extrapolate_axis(tiles, fractions, solid, before, change_only, depth, velocity, layer, row, axis)
+        wanted, left = qd.select(depth == 1, 7, pending[row]), 0
+        for a in qd.static(range(3)):
+            if wanted >> a & 1:
+                left |= _extrapolate_axis(tiles, fractions, solid, before, change_only, depth, velocity, layer, row, a)
+        pending[row] = left

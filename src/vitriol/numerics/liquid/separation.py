@@ -17,6 +17,7 @@ from vitriol.numerics import poisson
 from vitriol.numerics.boundary import Boundary
 from vitriol.numerics.coupling import BodyCoupling
 from vitriol.numerics.multigrid import Multigrid, linked_sum, links_of, set_links
+from vitriol.numerics.simd.lane_maths import reduce_max, reduce_min, vmax
 from vitriol.numerics.simd.rows import (
     axis_row,
     broadcast,
@@ -101,6 +102,7 @@ class _PolicyIteration:
         self._residual, self._divergence = Buffer.empty(len(rhs)), Buffer.empty(len(rhs))
         self._sums, self._iterations, self._count = Buffer.empty(2 * system.tiles.slots), 0, 0
         self._removed: Buffer | None = None
+        self._spare: Multigrid | None = None
         self._measure()
         self.scale = self.error
         if separated is not None:
@@ -154,7 +156,7 @@ class _PolicyIteration:
     def _constrain(self) -> None:
         self._system = self._full
         if self._count:
-            self._system = self._full.blank()
+            self._system = self._spare = self._full.blank() if self._spare is None else self._spare.restarted()
             _hold_at_zero(self._tiles, self._full.matrix.constant, self._separated.constant, self._system.matrix)
             self._system.coarsen()
 
@@ -172,7 +174,7 @@ def _update(
         squares, count = broadcast(0.0), broadcast(0.0)
         for row in range(slot * 64, slot * 64 + 64):
             diagonal, error, leaving = links_of(matrix, row * 8, 3), broadcast(0.0), broadcast(0.0)
-            if diagonal.sum() > 0:
+            if reduce_max(diagonal) > 0:
                 around = linked_sum(matrix, pressure, row, rows_beside(tiles.neighbours, row))
                 error = load_row(rhs, row * 8) + around - diagonal * load_row(pressure, row * 8)
                 held = load_row(separated, row * 8)
@@ -196,7 +198,7 @@ def _update_policy(
             now, pulled = qd.select(load_row(divergence, row * 8) < 0, 0.0, before), own + limit
             if has_extra:
                 pulled += load_row(extra, row * 8)
-            if pulled.min() < 0:
+            if reduce_min(pulled) < 0:
                 beside, total = rows_beside(tiles.neighbours, row), broadcast(0.0)
                 for axis, step in qd.static(((0, -1), (0, 1), (1, -1), (1, 1), (2, -1), (2, 1))):
                     total += face_row(fractions, row * 8, beside, axis, step)
@@ -212,7 +214,7 @@ def _hold_at_zero(tiles: TilesView, matrix: Rows, separated: Rows, constrained: 
     in_runs_of(256)
     for row in range(tiles.slots * 64):
         diagonal = links_of(matrix, row * 8, 3)
-        if diagonal.sum() > 0:
+        if reduce_max(diagonal) > 0:
             own, beside = load_row(separated, row * 8), rows_beside(tiles.neighbours, row)
             for axis in qd.static(range(3)):
                 both = (1 - own) * (1 - next_row(separated, 0, own, beside, axis, -1))
@@ -229,7 +231,7 @@ def _separating_velocity(tiles: TilesView, divergence: Rows, velocity: VecRows, 
         u, v, w = axis_row(solid, row * 8, 0), axis_row(solid, row * 8, 1), axis_row(solid, row * 8, 2)
         for axis, wall in qd.static(((0, u), (1, v), (2, w))):
             lower = next_row(divergence, 0, own, beside, axis, -1)
-            if qd.max(own, lower).max() > 0:
+            if reduce_max(vmax(own, lower)) > 0:
                 here = axis_row(velocity, row * 8, axis)
                 up, down = [next_axis_row(velocity, here, beside, axis, axis, step) for step in qd.static((1, -1))]
                 wall += qd.max(qd.min(up - wall, own), 0.0) - qd.max(qd.min(wall - down, lower), 0.0)

@@ -29,8 +29,24 @@ from vitriol.core.tiles import TILE_VALUES, TilesView, index_near
 from vitriol.numerics.binning import Bins
 from vitriol.numerics.liquid.projection import Projection
 from vitriol.numerics.liquid.rest_frames import RestFrames, uses_moving_frame
-from vitriol.numerics.simd.lane_maths import to_float, to_int, vmax, vmin
-from vitriol.numerics.simd.lanes import batch_indices, gather, gather_axis, lanes, load_run, scatter_axis, unsigned
+from vitriol.numerics.simd.lane_maths import to_int, vmax, vmin
+from vitriol.numerics.simd.lanes import (
+    as_fours,
+    as_pairs,
+    batch_indices,
+    from_pairs,
+    gather,
+    gather_axis,
+    gather_fours,
+    lanes,
+    load_packed,
+    packed_part,
+    pairs_of,
+    scatter_axis,
+    store_packed,
+    unpacked,
+    unsigned,
+)
 from vitriol.numerics.simd.rows import axis_at, axis_row, broadcast, evens, odds, store_axes, store_row
 
 if TYPE_CHECKING:
@@ -60,9 +76,11 @@ def to_grid(bins: Bins, cell: float, position: Buffer, velocity: Buffer, affine:
     grid = MacGrid(Buffer.empty((cells, 3)), Buffer.empty((cells, 3)), Buffer.empty(cells), aprons)
     columns = position.constant, velocity.constant, (affine or Buffer.zeros((0, 9))).constant
     if current_device().is_gpu:
-        _scatter_by_particle(tiles, bins.home.constant, len(position), *columns, cell, grid.aprons, affine is not None)
+        _scatter_by_particle(
+            tiles, bins.home.constant, len(position), *columns, 1 / cell, grid.aprons, affine is not None
+        )
     else:
-        _scatter_by_tile(tiles, bins.starts.constant, chunks, *columns, cell, grid.aprons, affine is not None)
+        _scatter_by_tile(tiles, bins.starts.constant, chunks, *columns, 1 / cell, grid.aprons, affine is not None)
     _sum_aprons(tiles, bins.starts.constant, grid.aprons.constant, grid.velocity, grid.face_weight, grid.cell_weight)
     return grid
 
@@ -80,17 +98,16 @@ def to_particles(
     grids = before.velocity.constant, flow.velocity.constant, flow.drift.constant
     _fill_aprons(tiles, bins.starts.constant, *grids, flip_ratio, before.aprons)
     _gather(
-        tiles, bins.home.constant, len(position), before.aprons.constant, packed.constant,
-        position.constant, velocity, affine or Buffer.zeros((0, 9)), cell, flip_ratio, dt, target, affine is not None,
-        lanes(),
+        bins.home.constant, len(position), before.aprons.constant, packed.constant, position.constant, velocity,
+        affine or Buffer.zeros((0, 9)), 1 / cell, flip_ratio, dt, target, affine is not None, 2 * lanes(),
     )  # fmt: skip
     return target
 
 
 @func
-def _stencil(position: Static, n: Static, corner: Static, cell: float, axis: Static) -> Any:
+def _stencil(in_tile: Static, axis: Static) -> Any:
     """Return, along an axis, some particles' lower faces in the apron and their shares of the way up; then centres."""
-    local = vmin(vmax(gather_axis(position, n, axis) * (1 / cell) - corner, 0.0), 7.9999)
+    local = vmin(vmax(in_tile, 0.0), 7.9999)
     face, centre, stride = qd.floor(local + 1), qd.floor(local + 0.5), qd.static(10.0 ** (2 - axis))
     # No weight is ever zero, so every face that a particle reads is one that it wrote.
     return face * stride, vmax(local + 1 - face, 1e-6), centre * stride, vmax(local + 0.5 - centre, 1e-6)
@@ -104,46 +121,60 @@ def _for_channel(x: Static, y: Static, z: Static, channel: Static) -> Any:
 
 
 @func
+def _terms(
+    x: Static, y: Static, z: Static, n: Static, velocity: Static, affine: Static, scale: float, channel: Static,
+    apic: Static,
+) -> Any:  # fmt: skip
+    """Return some particles' nodes, shares along z, momenta below and above, slopes, and four weights across z."""
+    nodes, fx, fy, fz = _for_channel(x, y, z, channel)
+    value, by_x, by_y, by_z = 0.0 * fx, 0.0 * fx, 0.0 * fx, 0.0 * fx
+    if qd.static(channel < 3):
+        value = unpacked(velocity, channel)
+        if qd.static(apic):
+            by_x, by_y, by_z = [(1 / scale) * gather_axis(affine, n, 3 * channel + a) for a in qd.static(range(3))]
+            value = value - (by_x * fx + by_y * fy + by_z * fz)
+    low, high = value * (1 - fz), (value + by_z) * fz
+    return to_int(nodes), fz, low, high, by_x, by_y, (1 - fx) * (1 - fy), (1 - fx) * fy, fx * (1 - fy), fx * fy
+
+
+@func
 def _scatter(
-    tiles: TilesView, slot: int, n: Static, count: int, position: Static, velocity: Static, affine: Static, cell: float,
-    aprons: Static, spare: int, apic: Static,
+    tiles: TilesView, slot: int, n: Static, count: int, position: Static, velocity: Static, affine: Static,
+    scale: float, aprons: Static, spare: int, apic: Static,
 ) -> None:  # fmt: skip
     """Add the first `count` of some particles to two nodes along z at a time: weight, momentum, weight, momentum.
 
     The CPU adds those four at once, which it can only do from an even node. What starts on an odd one goes a node
     early into the apron at `spare`.
     """
-    x, y, z = [_stencil(position, n, 8.0 * tiles.coords[slot * 3 + a], cell, a) for a in qd.static(range(3))]
-    for channel in qd.static(range(4)):
-        nodes, fx, fy, fz = _for_channel(x, y, z, channel)
-        value, by_x, by_y, by_z = 0.0 * fx, 0.0 * fx, 0.0 * fx, 0.0 * fx
-        if qd.static(channel < 3):
-            value = gather_axis(velocity, n, channel)
-            if qd.static(apic):
-                by_x, by_y, by_z = [cell * gather_axis(affine, n, 3 * channel + a) for a in qd.static(range(3))]
-                value = value - (by_x * fx + by_y * fy + by_z * fz)
-        low, high = value * (1 - fz), (value + by_z) * fz
-        weights = (1 - fx) * (1 - fy), (1 - fx) * fy, fx * (1 - fy), fx * fy
-        for lane in range(count):
-            node, up = qd.cast(nodes[lane], qd.i32), fz[lane]
+    at, speeds = load_packed(position, n[0], n[0] + count, n.n), load_packed(velocity, n[0], n[0] + count, n.n)
+    x, y, z = [_stencil(scale * unpacked(at, a) - 8.0 * tiles.coords[slot * 3 + a], a) for a in qd.static(range(3))]
+    terms = [_terms(x, y, z, n, speeds, affine, scale, channel, apic) for channel in qd.static(range(4))]
+    firsts = [slot * 2000 + (each[0] & 1) * ((spare - slot) * 2000) + (each[0] >> 1) for each in qd.static(terms)]
+    # A particle's sums wait for the last one's, so all of its channels go together.
+    for lane in range(count):
+        for channel in qd.static(range(4)):
+            nodes, fz, low, high, by_x, by_y = qd.static(terms[channel][:6])
+            up, start = fz[lane], firsts[channel][lane] & 0xFFFFFFF
             four = qd.Vector([1 - up, low[lane], up, high[lane]])
             for corner in qd.static(range(4)):
                 added = four
                 if qd.static(apic and channel < 3 and corner > 0):
                     offset = (corner >> 1) * by_x[lane] + (corner & 1) * by_y[lane]
                     added += qd.Vector([0.0, 1 - up, 0.0, up]) * offset
-                added, step = weights[corner][lane] * added, qd.static((corner >> 1) * 50 + (corner & 1) * 5)
+                added, step = terms[channel][6 + corner][lane] * added, qd.static((corner >> 1) * 50 + (corner & 1) * 5)
                 if qd.static(len(aprons.element_shape())):
-                    first = unsigned((slot + (node & 1) * (spare - slot)) * 2000 + (node >> 1)) + channel * 500 + step
+                    first = start + (channel * 500 + step)
                     aprons[first] = aprons[first] + added
                 else:
+                    first = slot * 8000 + channel * 2000 + 2 * nodes[lane] + 4 * step
                     for part in qd.static(range(4)):
-                        qd.atomic_add(aprons[slot * 8000 + channel * 2000 + 2 * node + 4 * step + part], added[part])
+                        qd.atomic_add(aprons[first + part], added[part])
 
 
 @simd_kernel
 def _scatter_by_tile(
-    tiles: TilesView, starts: Ints, chunks: int, position: Vecs, velocity: Vecs, affine: Affines, cell: float,
+    tiles: TilesView, starts: Ints, chunks: int, position: Vecs, velocity: Vecs, affine: Affines, scale: float,
     aprons: Fours, apic: Static,
 ) -> None:  # fmt: skip
     in_runs_of(1)
@@ -159,7 +190,7 @@ def _scatter_by_tile(
                     aprons[slot * 2000 + i] = qd.Vector.zero(qd.f32, 4)
                 for batch in range((end - first + 7) >> 3):
                     n, count = batch_indices(first + batch * 8, end, 8), qd.min(end - first - batch * 8, 8)
-                    _scatter(tiles, slot, n, count, position, velocity, affine, cell, aprons, spare, apic)
+                    _scatter(tiles, slot, n, count, position, velocity, affine, scale, aprons, spare, apic)
                 last = qd.Vector.zero(qd.f32, 4)
                 for i in range(2000):
                     odd = aprons[spare * 2000 + i]
@@ -169,48 +200,44 @@ def _scatter_by_tile(
 
 @kernel
 def _scatter_by_particle(
-    tiles: TilesView, home: Ints, count: int, position: Vecs, velocity: Vecs, affine: Affines, cell: float,
+    tiles: TilesView, home: Ints, count: int, position: Vecs, velocity: Vecs, affine: Affines, scale: float,
     aprons: Floats, apic: Static,
 ) -> None:  # fmt: skip
     for i in range(tiles.slots * 8000):
         aprons[i] = 0
     for n in range(count):
-        _scatter(tiles, home[n], qd.Vector([n]), 1, position, velocity, affine, cell, aprons, 0, apic)
-
-
-@func
-def _summed_row(tiles: TilesView, starts: Static, aprons: Static, row: int, channel: int) -> Any:
-    """Return a row's weights and its momenta, summed over the aprons that overlap it."""
-    x, y, lower, upper = row >> 3 & 7, row & 7, broadcast(0.0), broadcast(0.0)
-    for i in range(qd.select(x == 0, -1, 0), qd.select(x == 7, 2, 1)):
-        for j in range(qd.select(y == 0, -1, 0), qd.select(y == 7, 2, 1)):
-            column = channel * 2000 + (x - 8 * i + 1) * 200 + (y - 8 * j + 1) * 20
-            for k in qd.static((-1, 0, 1)):
-                slot = tiles.neighbours[(row >> 6) * 27 + 13 + i * 9 + j * 3 + k]
-                if starts[slot + 1] > starts[slot]:
-                    first = unsigned(slot * 8000 + column)
-                    if qd.static(k == 0):
-                        lower, upper = lower + load_run(aprons, first + 2, 8), upper + load_run(aprons, first + 10, 8)
-                    elif qd.static(k < 0):
-                        lower += qd.Vector([aprons[first + 18], aprons[first + 19], 0.0, 0.0, 0.0, 0.0, 0.0, 0.0])
-                    else:
-                        upper += qd.Vector([0.0, 0.0, 0.0, 0.0, 0.0, 0.0, aprons[first], aprons[first + 1]])
-    return evens(lower, upper), odds(lower, upper)
+        _scatter(tiles, home[n], qd.Vector([n]), 1, position, velocity, affine, scale, aprons, 0, apic)
 
 
 @simd_kernel
 def _sum_aprons(
     tiles: TilesView, starts: Ints, aprons: Floats, velocity: VecRows, face_weight: VecRows, cell_weight: Rows
 ) -> None:
+    """Sum each row's weights and momenta over the aprons that overlap it."""
     in_runs_of(128)
     for row in range(tiles.slots * 64):
-        x, u = _summed_row(tiles, starts, aprons, row, 0)
-        y, v = _summed_row(tiles, starts, aprons, row, 1)
-        z, w = _summed_row(tiles, starts, aprons, row, 2)
-        central, _ = _summed_row(tiles, starts, aprons, row, 3)
-        store_axes(velocity, row * 8, u / qd.max(x, 1e-30), v / qd.max(y, 1e-30), w / qd.max(z, 1e-30))
-        store_axes(face_weight, row * 8, x, y, z)
-        store_row(cell_weight, row * 8, central)
+        x, y = row >> 3 & 7, row & 7
+        lower, upper = [broadcast(0.0) for _ in qd.static(range(4))], [broadcast(0.0) for _ in qd.static(range(4))]
+        for i in range(qd.select(x == 0, -1, 0), qd.select(x == 7, 2, 1)):
+            for j in range(qd.select(y == 0, -1, 0), qd.select(y == 7, 2, 1)):
+                for k in qd.static((-1, 0, 1)):
+                    slot = tiles.neighbours[(row >> 6) * 27 + 13 + i * 9 + j * 3 + k]
+                    if starts[slot + 1] > starts[slot]:
+                        first = unsigned(slot * 8000 + (x - 8 * i + 1) * 200 + (y - 8 * j + 1) * 20)
+                        for c in qd.static(range(4)):
+                            at = first + c * 2000
+                            if qd.static(k == 0):
+                                lower[c] += qd.Vector([aprons[at + 2 + n] for n in qd.static(range(8))])
+                                upper[c] += qd.Vector([aprons[at + 10 + n] for n in qd.static(range(8))])
+                            elif qd.static(k < 0):
+                                lower[c] += qd.Vector([aprons[at + 18], aprons[at + 19], 0.0, 0.0, 0.0, 0.0, 0.0, 0.0])
+                            else:
+                                upper[c] += qd.Vector([0.0, 0.0, 0.0, 0.0, 0.0, 0.0, aprons[at], aprons[at + 1]])
+        weights = [evens(lower[c], upper[c]) for c in qd.static(range(4))]
+        u, v, w = [odds(lower[c], upper[c]) / vmax(weights[c], 1e-30) for c in qd.static(range(3))]
+        store_axes(velocity, row * 8, u, v, w)
+        store_axes(face_weight, row * 8, weights[0], weights[1], weights[2])
+        store_row(cell_weight, row * 8, weights[3])
 
 
 @simd_kernel
@@ -239,44 +266,67 @@ def _fill_aprons(
 
 
 @func
-def _interpolate(aprons: Static, slots: Static, x: Static, y: Static, z: Static, axis: Static, part: Static) -> Any:
-    """Interpolate the changes (0) or the motions (1) for some particles: the value, and its slope on each axis."""
+def _interpolate(aprons: Static, slots: Static, x: Static, y: Static, z: Static, axis: Static) -> Any:
+    """Interpolate the changes, and then the motions, for some particles: the value, and its slope on each axis.
+
+    The pairs of two nodes along z are four numbers in a row, which are blended across x and y as they lie.
+    """
     nodes, fx, fy, fz = _for_channel(x, y, z, axis)
     firsts = slots * 8000 + axis * 2000 + 2 * to_int(nodes)
-    a, b, c, d = [gather(aprons, firsts, part + step) for step in qd.static((0, 20, 200, 220))]
-    da, db, dc, dd = [
-        gather(aprons, firsts, part + step + 2) - low for step, low in qd.static(((0, a), (20, b), (200, c), (220, d)))
-    ]
-    a, b, c, d = a + fz * da, b + fz * db, c + fz * dc, d + fz * dd
-    near, far, near_z, far_z = a + fy * (b - a), c + fy * (d - c), da + fy * (db - da), dc + fy * (dd - dc)
-    return near + fx * (far - near), far - near, b - a + fx * (d - c - b + a), near_z + fx * (far_z - near_z)
+    blends = [_across(aprons, firsts, fx, fy, group) for group in qd.static(range(min(firsts.n, 4)))]
+    low, high = [_along_z(blends, fz, group) for group in qd.static((0, 2))]
+    changes = [from_pairs(low[n], high[n], 0, fz.n) for n in qd.static(range(4))]
+    motions = [from_pairs(low[n], high[n], 1, fz.n) for n in qd.static(range(4))]
+    return changes, motions
+
+
+@func
+def _along_z(blends: Static, fz: Static, group: Static) -> Any:
+    one, other = qd.static(group % len(blends), (group + 1) % len(blends))
+    below = [pairs_of(blends[one][n], blends[other][n], 0) for n in qd.static(range(3))]
+    rise = [pairs_of(blends[one][n], blends[other][n], 1) - below[n] for n in qd.static(range(3))]
+    z = as_pairs(fz, group)
+    return below[0] + z * rise[0], below[1] + z * rise[1], below[2] + z * rise[2], rise[0]
+
+
+@func
+def _across(aprons: Static, firsts: Static, fx: Static, fy: Static, group: Static) -> Any:
+    a, b, c, d = [gather_fours(aprons, firsts, step, group) for step in qd.static((0, 20, 200, 220))]
+    x, y = as_fours(fx, group), as_fours(fy, group)
+    near, far = a + y * (b - a), c + y * (d - c)
+    return near + x * (far - near), far - near, b - a + x * (d - c - (b - a))
 
 
 @simd_kernel
 def _gather(
-    tiles: TilesView, home: Ints, count: int, aprons: Floats, frames: Floats, position: Vecs, velocity: Vecs,
-    affine: Affines, cell: float, flip_ratio: float, dt: float, target: Vecs, apic: Static, lanes: Static,
+    home: Ints, count: int, aprons: Floats, frames: Floats, position: Vecs, velocity: Vecs, affine: Affines,
+    scale: float, flip_ratio: float, dt: float, target: Vecs, apic: Static, lanes: Static,
 ) -> None:  # fmt: skip
     in_runs_of(256)
     for batch in range((count + lanes - 1) // lanes):
         n = batch_indices(batch * lanes, count, lanes)
-        slots = gather(home, n, 0)
-        x, y, z = [
-            _stencil(position, n, 8 * to_float(gather(tiles.coords, 3 * slots, a)), cell, a)
-            for a in qd.static(range(3))
-        ]
-        changes = [_interpolate(aprons, slots, x, y, z, axis, 0) for axis in qd.static(range(3))]
-        motions = [_interpolate(aprons, slots, x, y, z, axis, 1) for axis in qd.static(range(3))]
+        slots, start = gather(home, n, 0), load_packed(position, batch * lanes, count, lanes)
+        at = [scale * unpacked(start, a) for a in qd.static(range(3))]
+        x, y, z = [_stencil(at[a] - 8 * qd.floor(0.125 * at[a]), a) for a in qd.static(range(3))]
+        found = [_interpolate(aprons, slots, x, y, z, axis) for axis in qd.static(range(3))]
         # The midpoint rule with the flow expanded about the particle: second order, from one stencil.
-        frame = [gather(frames, 4 * slots, a) for a in qd.static(range(3))]
-        flow = [motions[a][0] for a in qd.static(range(3))]
-        taken = qd.select(uses_moving_frame(frame, flow, gather(frames, 4 * slots, 3)), 1.0, 0.0)
+        frame = [qd.Vector([frames[4 * slots[0] + a] for _ in qd.static(range(lanes))]) for a in qd.static(range(4))]
+        if slots[0] != slots[lanes - 1]:
+            for a in qd.static(range(4)):
+                frame[a] = gather(frames, 4 * slots, a)
+        flow = [found[a][1][0] for a in qd.static(range(3))]
+        taken = qd.select(uses_moving_frame(frame, flow, frame[3]), 1.0, 0.0)
         u, v, w = [flow[a] - taken * frame[a] for a in qd.static(range(3))]
-        curves = [(0.5 * dt / cell) * (each[1] * u + each[2] * v + each[3] * w) for each in qd.static(motions)]
+        curves = [(0.5 * dt * scale) * (e[1][1] * u + e[1][2] * v + e[1][3] * w) for e in qd.static(found)]
         size = curves[0] * curves[0] + curves[1] * curves[1] + curves[2] * curves[2]
-        limiter = qd.min(0.5 * qd.sqrt((u * u + v * v + w * w) / qd.max(size, 1e-20)), 1.0)
+        limiter = vmin(0.5 * qd.sqrt((u * u + v * v + w * w) / vmax(size, 1e-20)), 1.0)
+        own = load_packed(velocity, batch * lanes, count, lanes)
+        changes = [found[a][0][0] for a in qd.static(range(3))]
+        moves = [flow[a] + limiter * curves[a] for a in qd.static(range(3))]
+        kept = [flip_ratio * own[p] + packed_part(changes, p) for p in qd.static(range(3))]
+        ends = [start[p] + dt * packed_part(moves, p) for p in qd.static(range(3))]
+        store_packed(velocity, batch * lanes, count, kept)
+        store_packed(target, batch * lanes, count, ends)
         for axis in qd.static(range(3)):
-            scatter_axis(velocity, n, axis, flip_ratio * gather_axis(velocity, n, axis) + changes[axis][0])
-            scatter_axis(target, n, axis, gather_axis(position, n, axis) + dt * (flow[axis] + limiter * curves[axis]))
             for along in qd.static(range(3 if apic else 0)):
-                scatter_axis(affine, n, 3 * axis + along, changes[axis][1 + along] / cell)
+                scatter_axis(affine, n, 3 * axis + along, found[axis][0][1 + along] * scale)

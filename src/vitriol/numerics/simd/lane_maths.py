@@ -43,6 +43,11 @@ def reduce_max(row: Static) -> float:
 
 
 @func
+def reduce_min(row: Static) -> float:
+    return -reduce_max(-1.0 * row)
+
+
+@func
 def reduce_sum(row: Static) -> float:
     four = qd.Vector([row[0], row[1], row[2], row[3]]) + qd.Vector([row[4], row[5], row[6], row[7]])
     return (four[0] + four[2]) + (four[1] + four[3])

@@ -43,6 +43,87 @@ def gather(values: Static, indices: Static, offset: Static) -> Any:
 
 
 @func
+def gather_fours(values: Static, indices: Static, offset: Static, group: Static) -> Any:
+    """Return four numbers in a row for the lane `group`, and then for every fourth lane after it.
+
+    One load then does the work of four. Four groups hold a batch, which `pairs_of` and `from_pairs` turn into lanes.
+    """
+    starts = [unsigned(indices[k]) + offset for k in qd.static(range(group, indices.n, 4))]
+    return qd.Vector([values[starts[n >> 2] + (n & 3)] for n in qd.static(range(4 * len(starts)))])
+
+
+@func
+def as_fours(given: Static, group: Static) -> Any:
+    """Return a group's lanes, each four times over."""
+    return qd.Vector([given[group + (n & ~3)] for n in qd.static(range(max(given.n, 4)))])
+
+
+@func
+def pairs_of(low: Static, high: Static, half: Static) -> Any:
+    """Return the first two (0) or the last two (1) of each lane's four numbers, for two neighbouring groups."""
+    return qd.Vector([(low, high)[n >> 1 & 1][(n & ~3) + 2 * half + (n & 1)] for n in qd.static(range(low.n))])
+
+
+@func
+def as_pairs(given: Static, group: Static) -> Any:
+    """Return the lanes of a group and of the next, each twice over, to match `pairs_of`."""
+    return qd.Vector([given[(group + (n & ~3) + (n >> 1 & 1)) % given.n] for n in qd.static(range(max(given.n, 4)))])
+
+
+@func
+def from_pairs(low: Static, high: Static, part: Static, width: Static) -> Any:
+    """Return one of each lane's two numbers, from the pairs of groups 0 and 1 and those of groups 2 and 3."""
+    return qd.Vector([(low, high)[k >> 1 & 1][(k & ~3) + 2 * (k & 1) + part] for k in qd.static(range(width))])
+
+
+@func
+def load_packed(vectors: Static, first: int, end: int, width: Static) -> Any:
+    """Return a batch of vectors of three as they lie in memory, in three parts. Any past the `end` repeat the last."""
+    start = first & 0x1FFFFFFF
+    parts = [qd.Vector.zero(qd.f32, width) for _ in qd.static(range(3))]
+    if start + width <= end:
+        for p in qd.static(range(3)):
+            parts[p] = qd.Vector([vectors[start + n // 3][n % 3] for n in qd.static(range(p * width, (p + 1) * width))])
+    else:
+        for p in qd.static(range(3)):
+            some = qd.Vector.zero(qd.f32, width)
+            for n in range(p * width, (p + 1) * width):
+                some[n - p * width] = vectors[qd.min(start + n // 3, end - 1)][n % 3]
+            parts[p] = some
+    return parts[0], parts[1], parts[2]
+
+
+@func
+def store_packed(vectors: Static, first: int, end: int, parts: Static) -> None:
+    """Store such a batch, as far as the `end`."""
+    start = first & 0x1FFFFFFF
+    width = qd.static(parts[0].n)
+    if start + width <= end:
+        for p in qd.static(range(3)):
+            for n in qd.static(range(p * width, (p + 1) * width)):
+                vectors[start + n // 3][n % 3] = parts[p][n - p * width]
+    else:
+        for p in qd.static(range(3)):
+            some = parts[p]
+            for n in range(p * width, qd.min((p + 1) * width, 3 * (end - start))):
+                vectors[start + n // 3][n % 3] = some[n - p * width]
+
+
+@func
+def unpacked(parts: Static, axis: Static) -> Any:
+    """Return one component of a packed batch, as lanes."""
+    width = qd.static(parts[0].n)
+    return qd.Vector([parts[(3 * k + axis) // width][(3 * k + axis) % width] for k in qd.static(range(width))])
+
+
+@func
+def packed_part(axes: Static, part: Static) -> Any:
+    """Return one of the three parts of the packed batch that has these lanes for x, y and z."""
+    width = qd.static(axes[0].n)
+    return qd.Vector([axes[n % 3][n // 3] for n in qd.static(range(part * width, (part + 1) * width))])
+
+
+@func
 def gather_axis(vectors: Static, indices: Static, axis: Static) -> Any:
     return qd.Vector([vectors[indices[k]][axis] for k in qd.static(range(indices.n))])
 

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, ClassVar
 import numpy as np
 
 from vitriol.core.boxes import bounds_of, grown
-from vitriol.core.compute.kernels import Buffer, Floats, Vecs, in_runs_of, kernel, qd
+from vitriol.core.compute.kernels import Buffer, Ints, Vecs, in_runs_of, kernel, qd
 from vitriol.core.errors import VitriolError, check_range
 from vitriol.core.field import Field
 from vitriol.core.internal import internal
@@ -114,19 +114,18 @@ class LiquidSolver(ABC):
 
 def top_speed(velocity: Buffer) -> float:
     """Return the greatest speed, or NaN if any is not finite."""
-    chunks = len(velocity) // 1024 + 1
-    partial = Buffer.empty(2 * chunks)
-    _max_speeds(velocity.constant, len(velocity), chunks, partial)
-    found = partial.read()
-    return math.sqrt(found[::2].max()) if np.isfinite(found).all() else math.nan
+    found = Buffer.zeros(1, np.int32)
+    _max_speed(velocity.constant, len(velocity), found)
+    square = float(found.read().view(np.float32)[0])
+    return math.sqrt(square) if math.isfinite(square) else math.nan
 
 
 @kernel
-def _max_speeds(velocity: Vecs, count: int, chunks: int, found: Floats) -> None:
+def _max_speed(velocity: Vecs, count: int, found: Ints) -> None:
     in_runs_of(16)
-    for chunk in range(chunks):
-        top, total = 0.0, 0.0  # A maximum may drop a NaN; a sum cannot.
+    for chunk in range((count + 1023) // 1024):
+        top = 0  # Squares sort as their bits do, with NaN last.
         for n in range(chunk * 1024, qd.min(chunk * 1024 + 1024, count)):
-            top = qd.max(top, velocity[n].norm_sqr())
-            total += velocity[n].norm_sqr()
-        found[2 * chunk], found[2 * chunk + 1] = top, total
+            square = velocity[n][0] ** 2 + velocity[n][1] ** 2 + velocity[n][2] ** 2
+            top = qd.max(top, qd.bit_cast(square, qd.i32) & 0x7FFFFFFF)
+        qd.atomic_max(found[0], top)
