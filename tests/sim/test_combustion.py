@@ -150,3 +150,14 @@ def test_a_slow_burn_glows_as_much_whatever_the_step(substeps):
     play(stepped(world, [vt.Burn("gas", rate, ignition=0, afterglow=afterglow)], substeps), 6)
     exact = 0.5 * rate * (np.exp(-rate * seconds) - np.exp(-seconds / afterglow)) / (1 / afterglow - rate)
     assert np.median(stored(world["gas"], "flame")[0]) == pytest.approx(exact, rel=0.02)
+
+
+def test_a_blast_takes_steps_by_its_burning_and_a_quiet_flame_does_not():
+    def substeps(**settings):
+        return (
+            vt.Simulation(vt.World(gas=vt.Gas(0.05)), [vt.Burn("gas", **settings), vt.Flow("gas")]).advance(1).substeps
+        )
+
+    assert substeps(rate=20, speed=10) == 1
+    assert 20 / substeps(rate=20, speed=10, push=0.3) < 0.3
+    assert substeps(rate=1e6, speed=2, push=0.3) == 2 / 0.05

@@ -11,6 +11,7 @@ from vitriol.numerics.faces import at_centres
 from vitriol.numerics.gas.mixing import mix
 from vitriol.numerics.gas.state import GasChannel
 from vitriol.numerics.gas.vorticity import vorticity
+from vitriol.sim.gases import flow
 
 CELL = 0.02
 CUBE = vt.Box((-0.3,) * 3, (0.3,) * 3)
@@ -82,3 +83,26 @@ def test_shear_spreads_fuel_at_the_eddy_diffusivity_and_loses_none(detail):
     assert after.sum() == pytest.approx(before.sum(), rel=1e-5)
     diffusivity = (0.22 * CELL) ** 2 * shear / 0.5
     assert (after - before) @ (points**2).sum(1) / before.sum() == pytest.approx(6 * diffusivity * dt, rel=1e-3)
+
+
+@pytest.mark.parametrize(("fast", "expected"), [(0.5, 3.0), (0.015, 2.0), (1.0, 3.0)])
+def test_a_gas_s_pace_is_that_of_its_bulk_but_never_under_two_thirds_of_its_peak(fast, expected):
+    world = filled(CUBE, CELL)[0]
+    rising = world["gas"].velocity.host.reshape(3, -1)[1]
+    rising[:] = np.where(np.random.default_rng(0).random(len(rising)) < fast, -3, 1)
+    assert vt.Flow("gas").pace(world, vt.Clock(0, 0.01)) == pytest.approx(expected / CELL)
+
+
+@pytest.mark.parametrize("detail", [1, 2])
+def test_leaving_out_the_tiles_that_no_gas_reaches_changes_nothing(detail, monkeypatch):
+    def smoke():
+        world = vt.World(gas=vt.Gas(0.04, detail))
+        jet = vt.Inject("gas", vt.Sphere((0, 0, 0), 0.08), smoke=100, velocity=(8, 1, 0))
+        vt.Simulation(world, [jet, vt.Flow("gas", padding=12)], cfl=6).advance(0.15)
+        return world["gas"].field("density")
+
+    tight = smoke()
+    monkeypatch.setattr(flow, "found_upstream", lambda coords, *_: np.ones(len(coords)))
+    wide = smoke()
+    assert len(tight.tiles) < 0.8 * len(wide.tiles)
+    assert np.abs(tight.on(wide.tiles).values - wide.values).max() < 1e-4 * wide.values.max()

@@ -62,8 +62,6 @@ class FuelMember(PouredMember):
         self.fireball = Fireball(fuel, plan) if fuel.explode else None
         self.pass_name, self.liquid, self.cfl = ("blast", "fuel", 2.5) if fuel.explode else ("blaze", "liquid", 3.0)
         self.drying = 0.0 if fuel.explode or fuel.glow is not None else fuel.drying
-        if fuel.explode:  # It burns faster than it moves, so the CFL number alone would leave it a step or two.
-            self.min_substeps = 4
         self.air = Air(plan.scale, plan.limits[0], fuel.wind, self.travel, plan.limits[1])
         if fuel.glow is None:
             self.surface = ClearSurface("fuel", LiquidMaterial(fuel.color, 0.006 * self.scale.size, 1.4), ["fuel"])

@@ -150,7 +150,7 @@ def _live(meeting: Meeting, share: Share, pieces: Clip | None) -> Setup:
             pieces = with_bodies(pieces, meshes)
         elements[meeting.set_name] = replace(elements[meeting.set_name], shapes=pieces, motion=None)
     cfl, preroll = min(each.cfl for each in meeting.members), max(each.preroll for each in meeting.members)
-    return Setup(elements, steps, cfl, preroll, max(each.min_substeps for each in meeting.members))
+    return Setup(elements, steps, cfl, preroll)
 
 
 def _marked(meeting: Meeting, share: Share, live: Clip, build: Build) -> Clip | None:

@@ -66,7 +66,7 @@ class Member(ABC):
     most_cells = 60_000  # Of its liquid that a draft can afford. Some cost more than others.
     coarsest = math.inf  # The voxel size beyond which its liquid loses its shape.
     set_share, collider_share = 1.0, 1.0  # The voxel sizes of those solids, as shares of `cell`.
-    cfl, preroll, min_substeps = 2.0, 0.0, 1
+    cfl, preroll = 2.0, 0.0
     surface: ClearSurface | None = None
     whitewater: Number = 0.0  # Multiplies that of its liquid.
     drying = 0.0  # The seconds in which what its liquid wets dries, or 0 if it wets nothing.

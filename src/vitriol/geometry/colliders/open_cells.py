@@ -41,17 +41,34 @@ class OpenCells:
     swept: np.ndarray
 
 
-def find_open_cells(colliders: Colliders, time: float, dt: float, tiles: Tiles, cell: float, reach: int) -> OpenCells:
+class ClosedCells:
+    """The cells of `cell` metres that some colliders close. Those of the last call are kept, unless a body changes."""
+
+    def __init__(self, colliders: Colliders, cell: float) -> None:
+        self.colliders, self.cell = colliders, cell
+        self._state, self._tiles, self._bits = b"", Tiles(), Buffer.zeros(32, np.int32)
+
+    def bits(self, tiles: Tiles, time: float, dt: float) -> Buffer:
+        """Return a bit for each. An eighth of a tile has two integers, and x is slowest in both orders."""
+        now = self.colliders.transforms(time, dt)
+        state = now.params.tobytes() + now.edits.tobytes()
+        sources = np.append([0, 0], self._tiles.find(tiles.coords) * (state == self._state)).astype(np.int32)
+        bits = _closed(self.colliders.view(time, dt), tiles, self.cell, self._bits, sources)
+        self._state, self._tiles, self._bits = state, tiles, bits
+        return bits
+
+
+def find_open_cells(known: ClosedCells, time: float, dt: float, tiles: Tiles, reach: int) -> OpenCells:
     """Find the open cells over a step in which nothing moves more than `reach` cells."""
-    first = closed_bits(colliders.view(time, dt), tiles, cell)
-    before = after = either = open_mask(first)
+    colliders, cell, first = known.colliders, known.cell, known.bits(tiles, time, dt)
     swept = np.append([False, False], swept_tiles(colliders, time, dt, tiles.coords, cell, reach))
-    closed = first.read().reshape(-1, 16).any(1)
+    before, has_closed = _unpacked(first, first)
+    after = either = before
     if swept.any():
-        last = Buffer(np.where(np.repeat(swept, 16), np.int32(0), first.read()))
-        _close(colliders.view(time + dt, dt), tiles, np.flatnonzero(swept), cell, last)
-        after, either = open_mask(last), open_mask(Buffer(first.read() & last.read()))
-        closed |= last.read().reshape(-1, 16).any(1)
+        unswept = np.where(swept, 0, np.arange(tiles.slots)).astype(np.int32)
+        last = _closed(colliders.view(time + dt, dt), tiles, cell, first, unswept)
+        after, (either, has_closed) = open_mask(last), _unpacked(first, last)
+    closed = has_closed.read() != 0
     # No tiles are kept behind a wall, and a flow that read fresh air there would draw it in through the floor.
     behind = colliders.origin + (tiles.coords * TILE - 0.5) * cell
     for walls in colliders.members:
@@ -60,23 +77,23 @@ def find_open_cells(colliders: Colliders, time: float, dt: float, tiles: Tiles, 
     return OpenCells(before, after, either, closed, swept)
 
 
-def closed_bits(bodies: CollidersView, tiles: Tiles, cell: float) -> Buffer:
-    """Return a bit for each closed cell. Each eighth of a tile has two integers, and x is slowest in both orders."""
-    closed = Buffer.zeros(tiles.slots * 16, np.int32)
-    _close(bodies, tiles, np.arange(Slot.FIRST, tiles.slots), cell, closed)
+def _closed(bodies: CollidersView, tiles: Tiles, cell: float, known: Buffer, sources: np.ndarray) -> Buffer:
+    """Return the bits of `ClosedCells`. A slot's are copied from its source in those `known`, unless that is 0."""
+    closed = Buffer.empty(tiles.slots * 16, np.int32)
+    _find_closed(bodies, tiles.view, known.constant, Buffer(sources).constant, cell, closed)
     return closed
 
 
-def _close(bodies: CollidersView, tiles: Tiles, slots: np.ndarray, cell: float, closed: Buffer) -> None:
-    if bodies.count:
-        _find_closed(bodies, tiles.view, Buffer(slots.astype(np.int32)).constant, len(slots), cell, closed)
-
-
 def open_mask(closed: Buffer) -> Buffer:
-    """Return a grid with 1 for each open cell, from the bits of `closed_bits`."""
-    is_open = Buffer.empty(len(closed) // 16 * TILE_VALUES)
-    _unpack_bits(closed.constant, 4 * len(closed), is_open)
-    return is_open
+    """Return a grid with 1 for each open cell, from the bits of `ClosedCells`."""
+    return _unpacked(closed, closed)[0]
+
+
+def _unpacked(first: Buffer, last: Buffer) -> tuple[Buffer, Buffer]:
+    """Return a grid with 1 for each cell that is open in either, and for each slot whether any is closed in either."""
+    is_open, has_closed = Buffer.empty(len(first) // 16 * TILE_VALUES), Buffer.empty(len(first) // 16, np.int32)
+    _unpack_bits(first.constant, last.constant, len(has_closed), is_open, has_closed)
+    return is_open, has_closed
 
 
 def clip_backtrace(
@@ -114,11 +131,14 @@ def _closes(bodies: CollidersView, body: int, centre: Vec, cell: float) -> bool:
 
     A solid knows its distance only for four of its own cells, so a cell far larger than those is tried in parts.
     """
-    its_cell, closed, n = param(bodies, body, BodyColumn.CELL), False, -1
-    parts = qd.select(its_cell > 0, qd.ceil(qd.min(0.2 * cell / qd.max(its_cell, 1e-30), 8.0), qd.i32), 1)
+    its_cell, closed, n, parts, point = param(bodies, body, BodyColumn.CELL), False, -1, 1, centre
+    if its_cell > 0 and 0.2 * cell > its_cell:
+        parts = qd.ceil(qd.min(0.2 * cell / its_cell, 8.0), qd.i32)
     while n < parts**3:  # The centre first, which settles most cells.
-        place = qd.Vector([n // (parts * parts), n // parts % parts, n % parts])
-        point = centre + qd.select(n < 0, 0.0, cell) * ((place + 0.5) / parts - 0.5)
+        if n >= 0:
+            point = centre + cell * (
+                (qd.Vector([n // (parts * parts), n // parts % parts, n % parts]) + 0.5) / parts - 0.5
+            )
         distance = distance_to(bodies, body, point)[3]
         closed = distance < qd.min(_margin(its_cell, cell / parts), 3.9 * its_cell)
         n = qd.select(closed or parts == 1 or (n < 0 and distance > 0.9 * cell), parts**3, n + 1)
@@ -163,28 +183,36 @@ def _closed_in_block(bodies: CollidersView, body: int, corner: Vec, cell: float)
 
 
 @kernel
-def _find_closed(bodies: CollidersView, tiles: TilesView, slots: Ints, count: int, cell: float, closed: Ints) -> None:
+def _find_closed(
+    bodies: CollidersView, tiles: TilesView, known: Ints, sources: Ints, cell: float, closed: Ints
+) -> None:
     in_runs_of(32)
-    for job in range(count * 8):
-        slot, found = slots[job >> 3], qd.Vector([0, 0])
-        corner = qd.cast(tile_of(tiles, slot) * 8 + 4 * cube_corner(job & 7), qd.f32)
-        first, last = slab_of(bodies, (corner + 0.5) * cell), slab_of(bodies, (corner + 3.5) * cell)
-        body = next_body(bodies, first, last, 0)
-        while body < bodies.count:
-            found |= _closed_in_block(bodies, body, corner, cell)
-            body = next_body(bodies, first, last, body + 1)
+    for job in range(tiles.slots * 8):
+        slot, source = job >> 3, sources[job >> 3] * 16 + (job & 7) * 2
+        found = qd.Vector([known[source], known[source + 1]])
+        if slot >= 2 and source < 16:
+            corner = qd.cast(tile_of(tiles, slot) * 8 + 4 * cube_corner(job & 7), qd.f32)
+            first, last = slab_of(bodies, (corner + 0.5) * cell), slab_of(bodies, (corner + 3.5) * cell)
+            body = next_body(bodies, first, last, 0)
+            while body < bodies.count:
+                found |= _closed_in_block(bodies, body, corner, cell)
+                body = next_body(bodies, first, last, body + 1)
         for half in qd.static(range(2)):
             closed[slot * 16 + (job & 7) * 2 + half] = found[half]
 
 
 @simd_kernel
-def _unpack_bits(closed: Ints, rows: int, is_open: Rows) -> None:
-    in_runs_of(2048)
-    for row in range(rows):
-        first, shift = (row >> 6) * 16 + (row >> 5 & 1) * 8 + (row & 4) + (row >> 4 & 1), (row & 8) * 2 + (row & 3) * 4
-        both = closed[first] >> shift & 15 | (closed[first + 2] >> shift & 15) << 4
-        bits = qd.Vector([1, 2, 4, 8, 16, 32, 64, 128]) & qd.select(row < 128, 255, both)
-        store_row(is_open, row * 8, qd.select(bits > 0, 0.0, 1.0))
+def _unpack_bits(first: Ints, last: Ints, slots: int, is_open: Rows, has_closed: Ints) -> None:
+    in_runs_of(32)
+    for slot in range(slots):
+        seen = 0
+        for row in range(slot * 64, slot * 64 + 64):
+            at, shift = slot * 16 + (row >> 5 & 1) * 8 + (row & 4) + (row >> 4 & 1), (row & 8) * 2 + (row & 3) * 4
+            both = (first[at] & last[at]) >> shift & 15 | ((first[at + 2] & last[at + 2]) >> shift & 15) << 4
+            bits = qd.Vector([1, 2, 4, 8, 16, 32, 64, 128]) & qd.select(slot < 2, 255, both)
+            store_row(is_open, row * 8, qd.select(bits > 0, 0.0, 1.0))
+            seen |= first[slot * 16 + (row & 15)] | last[slot * 16 + (row & 15)]
+        has_closed[slot] = seen
 
 
 @func

@@ -3,6 +3,7 @@
 import numpy as np
 
 from vitriol.core.compute.kernels import Floats, Ints, Vec, Vecs, func, in_runs_of, kernel, qd
+from vitriol.core.maths import cube_corner
 from vitriol.geometry.colliders.colliders import Colliders
 from vitriol.geometry.colliders.open_cells import is_closed
 from vitriol.geometry.colliders.view import (
@@ -86,8 +87,9 @@ def _push_out(
 
 
 @func
-def _in_sight(bodies: CollidersView, start: Vec, end: Vec, stride: float) -> bool:
-    length, gone, clear = (end - start).norm(), 0.0, True
+def _in_sight(bodies: CollidersView, start: Vec, end: Vec, clearance: float, stride: float) -> bool:
+    """`clearance` is the distance at the start."""
+    length, gone, clear = (end - start).norm(), qd.max(clearance, stride), clearance > -0.1 * stride
     while gone < length and clear:
         body = -1
         distance = nearest(bodies, start + (end - start) * (gone / length), body)[3]
@@ -116,12 +118,17 @@ def _find_visible(
             while ring < 4 and weight < 0.01 and least == 1e30:
                 side, closest = 2 * ring + 2, 1e30
                 for k in range(side**3):
-                    place = lowest - ring + qd.Vector([k // (side * side), k // side % side, k % side])
+                    place = lowest + cube_corner(k)
+                    if ring > 0:
+                        place = lowest - ring + qd.Vector([k // (side * side), k // side % side, k % side])
                     apart, centre = qd.abs(place - at[n]), (place + 0.5) * cell
                     if ring == 0 or apart.norm() < closest:
-                        usable = not is_closed(bodies, centre, cell)
-                        if usable and apart.norm() * cell > clearance:
-                            usable = _in_sight(bodies, point, centre, stride)
+                        room, length = nearest(bodies, centre, body)[3], apart.norm() * cell
+                        usable = room >= 0
+                        if usable and room < 0.9 * cell:
+                            usable = not is_closed(bodies, centre, cell)
+                        if usable and length > clearance + qd.select(clearance > 0, 0.75 * room, 0.0):
+                            usable = _in_sight(bodies, point, centre, clearance, stride)
                         if usable and ring == 0:
                             bits, weight = bits | 1 << k, weight + (1 - apart[0]) * (1 - apart[1]) * (1 - apart[2])
                         elif usable:

@@ -14,6 +14,7 @@ from vitriol.core.tiles import TILE_VALUES, Tiles, TilesView
 from vitriol.numerics.simd.interleaving import Lanes, interleaved, joined, locate_filled, prefetch_next, sample_open
 from vitriol.numerics.simd.lane_maths import reduce_max, reduce_sum, vabs, vclamp, vmax, vmin
 from vitriol.numerics.simd.rows import broadcast, load_row, prefetch, store_row
+from vitriol.numerics.simd.vectors import reduce_row
 
 
 class Sum(IntEnum):
@@ -49,10 +50,11 @@ def advect_amounts(
         group = order[first : first + 4]
         channels, wanted = Buffer(np.resize(group, 4).astype(np.int32)), _flags(reached, group, near_solid)
         copy, filled = interleaved(tiles, grid, channels, _flags(held, group, near_solid), before)
+        live = Buffer.empty(tiles.slots * 8, np.int32)
         rough, high = (Buffer.empty(len(group) * tiles.slots * TILE_VALUES) for _ in range(2))
         shared = tiles.view, back.constant, channels.constant, len(group), wanted.constant, after.constant
-        _interpolate(*shared, copy.constant, filled.constant, least.constant, rough, grid, high)
-        _sharpen(*shared, rough.constant, high.constant, len(traces), grid, sums)
+        _interpolate(*shared, copy.constant, filled.constant, least.constant, rough, grid, high, live)
+        _sharpen(*shared, live.constant, rough.constant, high.constant, len(traces), grid, sums)
     return sums
 
 
@@ -68,16 +70,18 @@ def _flags(bits: np.ndarray, group: np.ndarray, near_solid: int) -> Buffer:
 @simd_kernel
 def _interpolate(
     tiles: TilesView, back: Rows, channels: Ints, count: int, wanted: Ints, is_open: Rows, copy: Fours, filled: Ints,
-    traces: Floats, rough: Rows, low: Rows, high: Rows,
+    traces: Floats, rough: Rows, low: Rows, high: Rows, live: Ints,
 ) -> None:  # fmt: skip
     """Fill `rough` from the end of each backtrace, and where it is not zero keep the range of the corners read.
 
-    `low` is the grid itself, and the others have only the four channels.
+    `low` is the grid itself, and the others have only the four channels. `live` gets a byte a channel for each sheet,
+    with a bit for each row that is not all zero. A sheet with none is left unwritten, but for the constant first.
     """
-    in_runs_of(256)
-    for row in range(tiles.slots * 64):
-        size, lanes, is_filled = tiles.slots * 512, wanted[row >> 6], False
-        if lanes & Lanes.CHANNELS:
+    in_runs_of(32)
+    for sheet in range(tiles.slots * 8):
+        size, lanes, found = tiles.slots * 512, wanted[sheet >> 3], 0
+        for y in range(qd.select(lanes & Lanes.CHANNELS, 8, 0)):
+            row = sheet * 8 + y
             prefetch_next(tiles, copy, row)
             for axis in qd.static(range(3)):
                 prefetch(back, axis * size + row * 8 + 512)
@@ -90,19 +94,27 @@ def _interpolate(
                 travel = vclamp(travel, broadcast(1e-3), broadcast(1.0))
                 if lanes & Lanes.CLOSED:
                     travel = qd.select(load_row(is_open, row * 8) > 0, travel, 1e30)
+                marks = qd.Vector.zero(qd.i32, 8)
                 for lane in qd.static(range(4)):
                     if lanes >> lane & 1:
-                        first, kept = lane * size + row * 8, vabs(values[lane]) > traces[channels[lane]] * travel
+                        first, own = lane * size + row * 8, channels[lane] * size + row * 8
+                        kept = vabs(values[lane]) > traces[channels[lane]] * travel
+                        marks |= qd.select(kept, qd.static(1 << 8 * lane), 0)
                         store_row(rough, first, qd.select(kept, values[lane], 0.0))
-                        store_row(low, channels[lane] * size + row * 8, least[lane])
-                        prefetch(rough, first + 256)
-                        prefetch(low, channels[lane] * size + row * 8 + 256)
-                        prefetch(high, first + 256)
+                        store_row(low, own, least[lane])
                         store_row(high, first, most[lane])
-        if not is_filled:
-            for lane in range(count):
-                if lanes >> lane & 1 or row < 64:
-                    store_row(rough, lane * size + row * 8, broadcast(0.0))
+                found |= reduce_row(marks, _either) << y
+        for lane in range(count):
+            rows = found >> 8 * lane & 255
+            for y in range(qd.select(sheet == 0 or (rows != 0 and rows != 255), 8, 0)):
+                if rows >> y & 1 == 0:
+                    store_row(rough, lane * size + sheet * 64 + y * 8, broadcast(0.0))
+        live[sheet] = found
+
+
+@func
+def _either(first: Static, second: Static) -> Any:
+    return first | second
 
 
 @func
@@ -113,28 +125,36 @@ def _pair(values: Static, first: int) -> Any:
 
 
 @func
-def _line(values: Static, homes: Static, pair: int, own: Static, axis: Static) -> Any:
+def _line(values: Static, sheets: Static, pair: int, own: Static, axis: Static) -> Any:
     """Return the samples two and one below a pair of rows along an axis, and one and two above them.
 
-    `homes` says where the tiles begin: those below and above on each axis, and then the pair's own.
+    `sheets` says where some begin: the four such along x, those below and above along y and z, and the pair's own.
     """
     found = [own for _ in qd.static(range(4))]
     if qd.static(axis == 0):
-        for n, step in qd.static(((0, -8), (1, -4), (2, 4), (3, 8))):
-            home = qd.select((pair + step) >> 5 == 0, homes[6], homes[n >> 1])
-            found[n] = _pair(values, home + (pair + step & 31) * 16)
+        for n in qd.static(range(4)):
+            found[n] = _pair(values, sheets[n] + pair * 16)
     elif qd.static(axis == 1):
-        found[0] = _pair(values, pair * 16 + qd.select(pair & 3 == 0, homes[2] + 48, homes[6] - 16))
-        found[3] = _pair(values, pair * 16 + qd.select(pair & 3 == 3, homes[3] - 48, homes[6] + 16))
+        found[0] = _pair(values, qd.select(pair == 0, sheets[4] + 48, sheets[8] + pair * 16 - 16))
+        found[3] = _pair(values, qd.select(pair == 3, sheets[5], sheets[8] + pair * 16 + 16))
         for n, parts in qd.static(((1, (found[0], own)), (2, (own, found[3])))):
             found[n] = qd.Vector([parts[qd.static(k >> 3)][k ^ 8] for k in qd.static(range(16))])
     else:
-        parts = _pair(values, homes[4] + pair * 16), own, _pair(values, homes[5] + pair * 16)
+        parts = _pair(values, sheets[6] + pair * 16), own, _pair(values, sheets[7] + pair * 16)
         for n, step in qd.static(((0, -2), (1, -1), (2, 1), (3, 2))):
             found[n] = qd.Vector(
                 [parts[qd.static((k & 7) + step + 8 >> 3)][k & 8 | k + step & 7] for k in qd.static(range(16))]
             )
     return found
+
+
+@func
+def _sheets_around(tiles: TilesView, slot: int, x: int) -> Any:
+    """Return the numbers of the sheets that `_line` reads."""
+    return [
+        tiles.neighbours[slot * 27 + n + (x + step >> 3) * 9] * 8 + (x + step & 7)
+        for n, step in qd.static(((13, -2), (13, -1), (13, 1), (13, 2), (10, 0), (16, 0), (12, 0), (14, 0), (13, 0)))
+    ]
 
 
 @func
@@ -158,60 +178,72 @@ def _halves(pair: Static) -> Any:
     return [qd.Vector([pair[8 * half + k] for k in qd.static(range(8))]) for half in qd.static(range(2))]
 
 
+@func
+def _sharpened(
+    rough: Static, sheets: Static, is_open: Static, around: Static, near_solid: int, back: Static, size: int, pair: int
+) -> Any:
+    """Return a pair of rows before and after the antidiffusion. `sheets` are for `rough`, and `around` for the rest."""
+    own, first = _pair(rough, sheets[8] + pair * 16), around[8] + pair * 16
+    after = own
+    for axis in qd.static(range(3)):
+        line = _line(rough, sheets, pair, own, axis)
+        steps = [line[1] - line[0], own - line[1], line[2] - own, line[3] - line[2]]
+        if near_solid:
+            free = _line(is_open, around, pair, _pair(is_open, first), axis)
+            for near, far in qd.static(((1, 0), (2, 3))):
+                steps[near] *= free[near]
+                steps[far] *= free[near] * free[far]
+        moved = _pair(back, axis * size + first)
+        moved = moved - qd.floor(moved + 0.5)
+        a, b, c, d = [qd.select(moved < 0, steps[n], steps[3 - n]) for n in qd.static(range(4))]
+        offset = vabs(moved)
+        gain = _antidiffusion(a, b, c, offset) - _antidiffusion(b, c, d, offset)
+        after = qd.select(moved < 0, after + gain, after - gain)
+    return own, after
+
+
 @simd_kernel
 def _sharpen(
-    tiles: TilesView, back: Rows, channels: Ints, count: int, wanted: Ints, is_open: Rows, rough: Rows,
-    high: Rows, width: int, grid: Rows, sums: Floats,
+    tiles: TilesView, back: Rows, channels: Ints, count: int, wanted: Ints, is_open: Rows, live: Ints,
+    rough: Rows, high: Rows, width: int, grid: Rows, sums: Floats,
 ) -> None:  # fmt: skip
     in_runs_of(16)
     for job in range(tiles.slots * count):
         size, slot, lane = tiles.slots * 512, job // count, job % count
         if wanted[slot] >> lane & 1:
-            around = [tiles.neighbours[slot * 27 + n] for n in qd.static((4, 22, 10, 16, 12, 14, 13))]
-            homes = [lane * size + each * 512 * (wanted[each] >> lane & 1) for each in around]
-            zero = joined(broadcast(0.0), broadcast(0.0))
-            found = [zero for _ in qd.static(range(Sum.COUNT))]
-            own_start, beyond = channels[lane] * size, tiles.neighbours[qd.min(slot + 1, tiles.slots - 1) * 27 + 22]
-            for pair in range(32):
-                ahead = slot * 512 + 512 + pair * 16 & 0x7FFFFFF0
-                for values, start in qd.static(((rough, lane * size), (high, lane * size), (grid, own_start))):
-                    prefetch(values, start + ahead)
-                prefetch(back, qd.min(lane, 2) * size + ahead)
-                prefetch(rough, lane * size + beyond * 512 + pair * 16)
-                first, own, after = slot * 512 + pair * 16, _pair(rough, homes[6] + pair * 16), zero
-                sizes = _halves(vabs(own))
-                if reduce_max(sizes[0] + sizes[1]) > 0:
-                    after = own
-                    for axis in qd.static(range(3)):
-                        line = _line(rough, homes, pair, own, axis)
-                        steps = [line[1] - line[0], own - line[1], line[2] - own, line[3] - line[2]]
-                        if wanted[slot] & Lanes.CLOSED:
-                            free = _line(is_open, [each * 512 for each in around], pair, _pair(is_open, first), axis)
-                            for near, far in qd.static(((1, 0), (2, 3))):
-                                steps[near] *= free[near]
-                                steps[far] *= free[near] * free[far]
-                        moved = _pair(back, axis * size + first)
-                        moved = moved - qd.floor(moved + 0.5)
-                        a, b, c, d = [qd.select(moved < 0, steps[n], steps[3 - n]) for n in qd.static(range(4))]
-                        offset = vabs(moved)
-                        gain = _antidiffusion(a, b, c, offset) - _antidiffusion(b, c, d, offset)
-                        after = qd.select(moved < 0, after + gain, after - gain)
-                    after = vclamp(after, _pair(grid, own_start + first), _pair(high, lane * size + first))
-                    after = qd.select(own != 0, after, 0.0)
-                    above = qd.select(after > 0, after, 0.0)
-                    found[Sum.TOTAL] += after
-                    found[Sum.POSITIVE] += above
-                    found[Sum.SQUARED] += above * above
-                    found[Sum.PEAK] = vmax(found[Sum.PEAK], above)
-                    found[Sum.SHARPENED] += after - own
-                rows = _halves(after)
-                for half in qd.static(range(2)):
-                    store_row(grid, own_start + first + 8 * half, rows[half])
+            start, zero = channels[lane] * size, joined(broadcast(0.0), broadcast(0.0))
+            found, following = [zero for _ in qd.static(range(Sum.COUNT))], qd.min(slot + 1, tiles.slots - 1)
+            for x in range(8):
+                rows = live[slot * 8 + x] >> 8 * lane & 255
+                if live[following * 8 + x] >> 8 * lane & 255:  # Fetch what the next tile will be the first to read.
+                    above, beyond = [tiles.neighbours[following * 27 + n] for n in qd.static((16, 22))]
+                    beyond = qd.select(x < 2, beyond, qd.select(x < 6, following, tiles.neighbours[following * 27 + 4]))
+                    for line in range(4 * x, 4 * x + 4):
+                        for values, first in qd.static(((high, lane * size), (grid, start), (back, lane % 3 * size))):
+                            prefetch(values, first + following * 512 + line * 16)
+                        for tile in qd.static((above, beyond)):
+                            prefetch(rough, lane * size + tile * 512 + line * 16)
+                numbers = _sheets_around(tiles, slot, x)
+                sheets = [lane * size + qd.select(live[each] >> 8 * lane & 255, each * 64, 0) for each in numbers]
+                around = [each * 64 for each in numbers]
+                for pair in range(4):
+                    first, after = around[8] + pair * 16, zero
+                    if rows >> 2 * pair & 3:
+                        own, after = _sharpened(
+                            rough, sheets, is_open, around, wanted[slot] & Lanes.CLOSED, back, size, pair
+                        )
+                        after = vclamp(after, _pair(grid, start + first), _pair(high, lane * size + first))
+                        after = qd.select(own != 0, after, 0.0)
+                        above = qd.select(after > 0, after, 0.0)
+                        found[Sum.TOTAL] += after
+                        found[Sum.POSITIVE] += above
+                        found[Sum.SQUARED] += above * above
+                        found[Sum.PEAK] = vmax(found[Sum.PEAK], above)
+                        found[Sum.SHARPENED] += after - own
+                    halves = _halves(after)
+                    for half in qd.static(range(2)):
+                        store_row(grid, start + first + 8 * half, halves[half])
             for n in qd.static(range(Sum.COUNT)):
-                parts = _halves(found[n])
-                total = (
-                    reduce_max(vmax(parts[0], parts[1]))
-                    if qd.static(n == Sum.PEAK)
-                    else reduce_sum(parts[0] + parts[1])
-                )
+                a, b = _halves(found[n])
+                total = reduce_max(vmax(a, b)) if qd.static(n == Sum.PEAK) else reduce_sum(a + b)
                 sums[(slot * width + channels[lane]) * Sum.COUNT + n] = total

@@ -8,6 +8,7 @@ import numpy as np
 from vitriol.core.compute.kernels import Buffer, Floats, Rows, Static, func, in_runs_of, qd, simd_kernel
 from vitriol.core.tiles import TilesView, tile_of
 from vitriol.numerics.simd.lane_maths import to_int
+from vitriol.numerics.simd.lanes import unsigned
 from vitriol.numerics.simd.padding import gather_corners, row_coords, trilerp
 from vitriol.numerics.simd.rows import broadcast, load_row, store_row
 
@@ -39,7 +40,7 @@ def _summed(weights: Buffer, terms: Buffer, count: int, waves: int, width: int, 
     """
     blocks = len(terms) // (2 * waves * width)
     found = Buffer.empty((1 + is_complex) * blocks * count * width)
-    _sum_waves(weights.constant, terms.constant, blocks, count, waves, width >> 3, int(is_complex), found)
+    _sum_waves(weights.constant, terms.constant, blocks, count, waves, width >> 3, is_complex, found)
     return found
 
 
@@ -89,7 +90,7 @@ def eddy_flow(table: Static, found: Static, axis: int) -> Any:
 
 @simd_kernel
 def _sum_waves(
-    weights: Floats, terms: Rows, blocks: int, count: int, waves: int, rows: int, is_complex: int, found: Rows
+    weights: Floats, terms: Rows, blocks: int, count: int, waves: int, rows: int, is_complex: Static, found: Rows
 ) -> None:
     in_runs_of(64)
     for job in range(blocks * count):
@@ -98,10 +99,10 @@ def _sum_waves(
             parts = [broadcast(0.0) for _ in qd.static(range(4))]
             for wave in range(waves):
                 at = first + wave * rows + row
-                x, y = load_row(terms, 8 * at), load_row(terms, 8 * (imaginary + at))
-                a, b = weights[2 * (own + wave)], weights[2 * (own + wave) + 1]
+                x, y = load_row(terms, unsigned(8 * at)), load_row(terms, unsigned(8 * (imaginary + at)))
+                a, b = [weights[unsigned(2 * (own + wave)) + k] for k in qd.static(range(2))]
                 for n, product in qd.static(((0, a * x), (1, b * y), (2, a * y), (3, b * x))):
                     parts[n] += product
             store_row(found, 8 * (job * rows + row), parts[0] - parts[1])
-            if is_complex:
+            if qd.static(is_complex):
                 store_row(found, 8 * ((blocks * count + job) * rows + row), parts[2] + parts[3])

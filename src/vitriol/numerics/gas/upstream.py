@@ -15,12 +15,15 @@ def found_upstream(
     octants: for each slot, a bit for each eighth of it that counts, x slowest.
     """
     found, flags = Buffer.empty(len(coords), np.int32), Buffer.of(bits << 8 | octants, np.int32)
-    _gather(tiles.view, flags.constant, Buffer.of(coords, np.int32).constant, bounds.constant, len(coords), found)
+    every = int(np.bitwise_or.reduce(bits))  # A tile that has them all need look no further.
+    _gather(
+        tiles.view, flags.constant, Buffer.of(coords, np.int32).constant, bounds.constant, len(coords), every, found
+    )
     return found.read()
 
 
 @kernel
-def _gather(tiles: TilesView, flags: Ints, coords: Ints, bounds: Floats, count: int, found: Ints) -> None:
+def _gather(tiles: TilesView, flags: Ints, coords: Ints, bounds: Floats, count: int, every: int, found: Ints) -> None:
     in_runs_of(128)
     for n in range(count):
         tile = qd.Vector([coords[3 * n + axis] for axis in qd.static(range(3))])
@@ -29,8 +32,9 @@ def _gather(tiles: TilesView, flags: Ints, coords: Ints, bounds: Floats, count: 
         ]
         # In eighths of tiles. One more cell on each side leaves an empty border round what arrives.
         low, high = -1 - qd.ceil(down, qd.i32) >> 2, 8 + qd.ceil(up, qd.i32) >> 2
-        own, seen = find_tile(tiles, tile), 0
-        for x in range(low[0] >> 1, (high[0] >> 1) + 1):
+        own = find_tile(tiles, tile)
+        seen = qd.select(flags[own] & 255, flags[own], 0)
+        for x in range(low[0] >> 1, qd.select(seen >> 8 == every, low[0] >> 1, (high[0] >> 1) + 1)):
             for y in range(low[1] >> 1, (high[1] >> 1) + 1):
                 for z in range(low[2] >> 1, (high[2] >> 1) + 1):
                     step, slot, octants = qd.Vector([x, y, z]), 0, 255

@@ -20,6 +20,7 @@ from vitriol.numerics.simd.rows import broadcast, load_row, store_row
 from vitriol.sim.clock import Clock
 from vitriol.sim.gases.forces import GasForce
 from vitriol.sim.gases.gas import Gas
+from vitriol.sim.gases.thermal import mean_decay
 from vitriol.sim.world import World
 
 _SOOT_EXTINCTION = 8700.0  # In m²/kg, the customary figure for flaming smoke.
@@ -35,7 +36,7 @@ class Burn(GasForce):
     speed: the front's speed through the gas, in m/s.
     ignition: the front enters only fuel that is warmer than this, in kelvin. Under ambient, any fuel will do.
     depth: the burn grows from nothing at the front to its full rate this many metres behind; by default a fine cell.
-    push: the speed that the front gives the gas as it passes, as a multiple of `speed`.
+    push: the speed that the front gives the gas as it passes, as a multiple of `speed`. Such a blast takes short steps.
     afterglow: how long burnt gas counts as flame, in seconds.
     heat, soot: multiply what the fuel gives.
     """
@@ -76,7 +77,7 @@ class Burn(GasForce):
         smoke = number_at(self.soot, now) * fuel.soot * _SOOT_EXTINCTION * gas.cell_mass / cell**3
         decay, burnt = clock.dt / number_at(self.afterglow, now), Buffer.empty(gas.tiles.slots)
         # What burns early in a step has faded by its end. Without that, a frame with longer steps would flash.
-        fading, fresh = math.exp(-decay), -math.expm1(-decay) / decay
+        fading, fresh = math.exp(-decay), mean_decay(decay)
         rate_dt, state = number_at(self.rate, now) * clock.dt, (gas.values, gas.size, gas.expansion, front.constant)
         _burn(*state, rate_dt, depth, fuel.air, heat, smoke, fading, fresh, burnt)
         gas.ledger["burnt"] += float(burnt.read().sum(dtype=np.float64)) * gas.cell_mass
@@ -85,6 +86,12 @@ class Burn(GasForce):
             clock.warn(
                 f"The fuel in '{self.gas}' is not lit. Heat some of it past {fuel.autoignition:g} K with Inject."
             )
+
+    def pace(self, world: World, clock: Clock) -> float:
+        """Let a blast, which burns faster than it moves, use about a quarter of its mixed fuel in a step."""
+        push, rate, speed = (number_at(each, clock.time) for each in (self.push, self.rate, self.speed))
+        # Fuel that burns at once waits for its front.
+        return min(7 * rate, 2 * speed / world.gas(self.gas).cell) if push else 0.0
 
     def _push(self, gas: Gas, front: Buffer, amount: float) -> None:
         change = Buffer.zeros(3 * gas.air.slots * TILE_VALUES)

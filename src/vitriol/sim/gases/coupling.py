@@ -31,6 +31,8 @@ from vitriol.sim.uses import Role, Use
 from vitriol.sim.where import Where, weights
 from vitriol.sim.world import World
 
+_STRONG_DRAG = 4.0  # In 1/s. Under more, a drop falls too slowly for its error to show.
+
 
 @causal()
 @dataclass(frozen=True)
@@ -153,6 +155,11 @@ class Blow:
         share = -np.expm1(-number_at(self.rate, clock.middle) * seconds / weight)
         wind = air_at(world, self.by, particles.world_positions, clock.time)
         particles["velocity"] += share[:, None] * (wind - particles["velocity"])
+
+    def pace(self, world: World, clock: Clock) -> float:
+        """Keep a liquid's steps short. Drag acts on all of a step's fall, which slows a drop by half of that."""
+        is_liquid = isinstance(world.get(self.element), Liquid)
+        return 20 * min(number_at(self.rate, clock.time), _STRONG_DRAG) if is_liquid else 0.0
 
 
 @causal()

@@ -13,13 +13,13 @@ from vitriol.core.tiles import TILE, TILE_VALUES, Slot, Tiles
 from vitriol.core.tracks import Number, Vector, check_number, check_vectors, number_at, vector_at
 from vitriol.geometry.colliders.colliders import Colliders
 from vitriol.geometry.colliders.cut_cells import CutCells
-from vitriol.geometry.colliders.open_cells import closed_bits, find_open_cells, open_mask, swept_tiles
-from vitriol.geometry.colliders.view import CollidersView
+from vitriol.geometry.colliders.open_cells import ClosedCells, find_open_cells, open_mask, swept_tiles
 from vitriol.geometry.shapes import Box
 from vitriol.geometry.solids.walls import Walls
 from vitriol.numerics.advection import Backtrace, trace
 from vitriol.numerics.boundary import Boundary
 from vitriol.numerics.faces import add_uniform, at_centres
+from vitriol.numerics.gas.bulk_speed import bulk_speed
 from vitriol.numerics.gas.mixing import mix
 from vitriol.numerics.gas.pressure import clamp_narrow_faces, project_gas, target_divergence
 from vitriol.numerics.gas.refinement import FineBacktrace, Wisps
@@ -106,14 +106,15 @@ class Flow:
         if self.core is not None and self.limit is not None:
             feather(gas, self.core.bounds, _margins(self.core, self.limit), clock.dt)
         summary = summarise_tiles(gas.tiles, gas.values, gas.fine_cell)
+        closed = world.scratch((ClosedCells, self.gas, colliders), lambda: ClosedCells(colliders, gas.fine_cell))
         boundary = self._activate_air(world, gas, colliders, summary, clock)
         if bulk is not None:
             boundary = bulk.blocking(gas, boundary)
-        pressure, density, growth, unmet = self._project(gas, colliders, boundary, clock)
+        pressure, density, growth, unmet = self._project(gas, closed, boundary, clock)
 
         centred, dt_over_cell = at_centres(gas.air, gas.velocity), clock.dt / gas.cell
         backtrace, curl = trace(gas.air, centred, dt_over_cell), vorticity(gas.air, centred)
-        is_open = self._advect_scalars(gas, colliders, bulk, summary, growth, unmet, backtrace, curl, clock)
+        is_open = self._advect_scalars(gas, closed, bulk, summary, growth, unmet, backtrace, curl, clock)
         if mixing := number_at(self.mixing, clock.middle):
             mix(gas.tiles, gas.values, gas.nested(), curl, is_open, mixing * clock.dt / gas.cell)
         diffused = with_eddy_viscosity(gas.air, gas.velocity, curl, boundary.face_fraction, dt_over_cell)
@@ -126,6 +127,7 @@ class Flow:
             return 0.0
         if not math.isfinite(speed := max_abs(gas.velocity)):
             raise VitriolError(f"'{self.gas}' has a velocity that is NaN or infinite. Check the operators that set it.")
+        speed = bulk_speed(gas.velocity, speed)
         return max(speed, world.colliders(self.solids).top_speed(clock.time, clock.dt)) / gas.cell
 
     def _activate_air(
@@ -158,19 +160,19 @@ class Flow:
             clock.memory["wind"] = wind
 
     def _project(
-        self, gas: Gas, colliders: Colliders, boundary: Boundary, clock: Clock
+        self, gas: Gas, closed: ClosedCells, boundary: Boundary, clock: Clock
     ) -> tuple[Buffer, Buffer, Buffer, Buffer | None]:
         """Return each coarse cell's pressure, density and log growth, and the growth that a sealed region denies."""
         heat, growth = coarse_state(gas.tiles, gas.values, gas.shift, gas.air, growing=True)
         density, gas.swelling, divergence = target_divergence(heat, growth, gas.expansion, clock.dt, gas.cell)
         sealed = clock.memory.get("sealed", False)
-        volumes = functools.partial(_open_fractions, gas, colliders.view(clock.time, clock.dt))
+        volumes = functools.partial(_open_fractions, gas, closed, clock)
         solved = project_gas(gas.air, gas.velocity, density, divergence, boundary, self.tolerance, sealed, volumes)
         clock.memory["sealed"] = solved.removed is not None
         clock.memory["shut in"] = False
         remedy = "A solid may be crushing it: give it a way out, or raise the tolerance."
         clock.check_solve(f"The pressure in '{self.gas}'", solved.residual, self.tolerance, remedy)
-        if colliders.solids:
+        if closed.colliders.solids:
             clamp_narrow_faces(gas.velocity, boundary)
         if solved.removed is None:
             return solved.values, density, growth, None
@@ -183,11 +185,11 @@ class Flow:
         return solved.values, density, growth, Buffer(denied)
 
     def _advect_scalars(
-        self, gas: Gas, colliders: Colliders, bulk: Bulk | None, summary: TileSummary,
+        self, gas: Gas, closed: ClosedCells, bulk: Bulk | None, summary: TileSummary,
         growth: Buffer, unmet: Buffer | None, backtrace: Backtrace, curl: Buffer, clock: Clock,
     ) -> Buffer:  # fmt: skip
         """Advect smoke, heat and fuel on to the fine tiles that they can reach. Return 1 for each open cell."""
-        speed = max_abs(gas.velocity)
+        speed, colliders = max_abs(gas.velocity), closed.colliders
         if not (cfl := speed * clock.dt / gas.cell) < _MAX_CFL:
             raise VitriolError(
                 f"'{self.gas}' has blown up, to {speed:.3g} m/s. Use less fuel or force, or more substeps."
@@ -202,10 +204,10 @@ class Flow:
         # A solid that moves may take a path anywhere within reach, and a sealed space shares out its gas.
         bounds, is_needed = fine.bounds(coords), stirred | clock.memory["shut in"]
         bounds = Buffer(np.where(is_needed[:, None], np.float32(reach - 1), bounds.read().reshape(-1, 6)).ravel())
-        is_needed |= found_upstream(coords, bounds, gas.tiles, summary.channels, summary.octants) > 0
+        is_needed |= found_upstream(coords, bounds, gas.tiles, np.sign(summary.channels), summary.octants) > 0
         tiles, bounds = _tiles_at(gas, coords[is_needed]), Buffer(bounds.read().reshape(-1, 6)[is_needed].ravel())
         conserved = dilute(gas, tiles, summary, growth, unmet, cfl)
-        cells = find_open_cells(colliders, clock.time, clock.dt, tiles, gas.fine_cell, reach)
+        cells = find_open_cells(closed, clock.time, clock.dt, tiles, reach)
         if push_out_of_solids(gas, cells, colliders, clock):
             conserved.channels[:] = summarise_tiles(tiles, gas.values, gas.fine_cell).channels
         if bulk is not None:
@@ -257,9 +259,9 @@ def _recently_swept(coords: np.ndarray, swept: np.ndarray, clock: Clock) -> np.n
     return stirred
 
 
-def _open_fractions(gas: Gas, bodies: CollidersView) -> np.ndarray:
+def _open_fractions(gas: Gas, closed: ClosedCells, clock: Clock) -> np.ndarray:
     """Return the share of each coarse cell whose fine cells are open. It is never quite zero."""
-    is_open = open_mask(closed_bits(bodies, gas.tiles, gas.fine_cell)).read()
-    closed = gas.tiles.samples()[is_open[2 * TILE_VALUES :] == 0] >> gas.shift
-    counts = np.bincount(gas.air.indices(closed), minlength=gas.air.slots * TILE_VALUES)
+    is_open = open_mask(closed.bits(gas.tiles, clock.time, clock.dt)).read()
+    shut = gas.tiles.samples()[is_open[2 * TILE_VALUES :] == 0] >> gas.shift
+    counts = np.bincount(gas.air.indices(shut), minlength=gas.air.slots * TILE_VALUES)
     return np.maximum(1 - counts / gas.detail**3, 1e-6).astype(np.float32)

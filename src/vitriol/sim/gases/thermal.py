@@ -61,8 +61,13 @@ class Dissipate:
 
     def __call__(self, world: World, clock: Clock) -> None:
         gas, decay = world.gas(self.gas), number_at(self.rate, clock.middle) * clock.dt
-        lost = number_at(self.evaporation, clock.middle) * clock.dt * (-math.expm1(-decay) / decay if decay else 1.0)
+        lost = number_at(self.evaporation, clock.middle) * clock.dt * mean_decay(decay)
         _dissipate(gas.values, gas.size, math.exp(-decay), lost)
+
+
+def mean_decay(decay: float) -> float:
+    """Return the share that is left of what was added evenly through a step, in which all falls by e to the `decay`."""
+    return -math.expm1(-decay) / decay if decay else 1.0
 
 
 @simd_kernel
