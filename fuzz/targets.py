@@ -18,7 +18,7 @@ import numpy as np
 from vitriol.core.errors import VitriolError
 from vitriol.core.field import Field
 from vitriol.core.mesh import Mesh
-from vitriol.core.rounding import Precision
+from vitriol.core.rounding import Precision, RoundedFrame
 from vitriol.core.tiles import Tiles
 from vitriol.core.volume import Volume
 from vitriol.formats.ptex.files import Adjacency, Ptex, load_ptex, save_ptex
@@ -135,8 +135,7 @@ class Cache:
 
         plain = {"text": np.array(["a", "bc"]), "large": np.arange(5000), "none": np.zeros((0, 3)), 1: (Path(), None)}
         ramp = np.linspace(-2, 2, 9000, dtype=np.float32).reshape(-1, 3)
-        rounded = Draft(None)
-        rounded.value = {"array": rounded._round(ramp, Precision(2**-8, 5))}
+        rounded = Draft(RoundedFrame({"ramp": ramp}, 1.0, ramp=Precision(2**-8, 5)), rounding=True)
         packed = [ramp[:300], np.arange(900).reshape(-1, 3)]
         for value in [plain, rounded, packed, *samples().values()]:
             store.FrameStore(self.folder).write(1, value, {"reach": [1, None]})

@@ -1,8 +1,10 @@
+import functools
 import json
 import struct
 import subprocess
 import sys
 import zlib
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -13,8 +15,10 @@ from records import samples
 
 from vitriol.core import record
 from vitriol.core.lasting import ConstantArray
-from vitriol.shot.cache import store
+from vitriol.core.rounding import RoundedFrame
+from vitriol.shot.cache import side_by_side, store
 from vitriol.shot.cache.blobs import Blobs
+from vitriol.shot.cache.drafts import Draft
 from vitriol.shot.cache.store import FrameStore, UnusableFrame
 
 
@@ -55,6 +59,18 @@ def test_arrays_with_one_checksum_stay_apart(tmp_path, size):
     assert zlib.crc32(twins[0]) == zlib.crc32(twins[1])
     FrameStore(tmp_path).write(1, twins, {})
     np.testing.assert_array_equal(FrameStore(tmp_path).read(1), twins)
+
+
+def test_the_files_are_the_same_on_any_number_of_threads(tmp_path, monkeypatch):
+    random = np.random.default_rng(0)
+    frame = RoundedFrame({name: random.random((400_000, 3), np.float32) for name in ("points", "normal", "own")}, 0.1)
+    files = []
+    for threads in (1, 4):
+        monkeypatch.setattr(side_by_side, "current_device", functools.partial(SimpleNamespace, threads=threads))
+        FrameStore(folder := tmp_path / str(threads) / "entry").write(1, Draft(frame, True), {}, checkpoint=True)
+        files.append({file.name: file.read_bytes() for file in folder.rglob("*") if file.is_file()})
+    assert len(files[0]) == 5 and files[0] == files[1]
+    np.testing.assert_array_equal(list(FrameStore(folder).read_exact(1).values()), list(frame.values()))
 
 
 def test_damage_to_any_byte_is_noticed(tmp_path):

@@ -12,6 +12,7 @@ from vitriol.core.errors import VitriolError
 from vitriol.core.record import decode, encode
 from vitriol.core.rounding import Code, Precision
 from vitriol.shot.cache.consistency import check_record
+from vitriol.shot.cache.side_by_side import side_by_side
 
 _KINDS = "biufcSU"
 _DTYPE = re.compile(rf"[<>|][{_KINDS}][1-9]\d{{0,8}}")  # NumPy would parse any other text as a Python literal.
@@ -31,7 +32,9 @@ class Draft:
         self.arrays: list[np.ndarray] = []
         self.items: list[dict[str, Any]] = []
         self.exact: dict[int, np.ndarray] = {}
-        self.value = encode(value, self._keep, check_record, self._round if rounding else None)
+        self._precisions: dict[int, Precision] = {}
+        self.value = encode(value, self._keep, check_record, self._keep_to_round if rounding else None)
+        self._round()
 
     def view(self) -> Any:
         """Return the frame as it will be read."""
@@ -44,13 +47,20 @@ class Draft:
         self.items.append({"dtype": array.dtype.str, "shape": array.shape})
         return len(self.arrays) - 1
 
-    def _round(self, array: np.ndarray, precision: Precision) -> int:
-        is_worth_it = array.dtype in (np.float32, np.float64) and array.nbytes >= _ROUNDED_FROM
-        if not is_worth_it or (coded := precision.coded(np.asarray(array))) is None:
-            return self._keep(array)
-        self.exact[number := self._keep(coded[0])] = array
-        self.items[number]["rounded"] = [array.dtype.str, coded[1].exponent, coded[1].bits]
+    def _keep_to_round(self, array: np.ndarray, precision: Precision) -> int:
+        number = self._keep(array)
+        if array.dtype in (np.float32, np.float64) and array.nbytes >= _ROUNDED_FROM:
+            self._precisions[number] = precision
         return number
+
+    def _round(self) -> None:
+        arrays = [np.asarray(self.arrays[number]) for number in self._precisions]
+        found = side_by_side(lambda array, precision: precision.coded(array), arrays, [*self._precisions.values()])
+        for number, array, coded in zip(self._precisions, arrays, found, strict=True):
+            if coded is not None:
+                (codes, code), self.exact[number] = coded, array
+                self.arrays[number] = codes
+                self.items[number] |= {"dtype": codes.dtype.str, "rounded": [array.dtype.str, code.exponent, code.bits]}
 
 
 def type_read(item: Item) -> str:

@@ -13,6 +13,8 @@ from typing import Any
 
 import numpy as np
 
+from vitriol.shot.cache.side_by_side import side_by_side
+
 MOST_RATIO = 1 << 17
 """No array is more times the size of its packed form."""
 _BLOCK = 1 << 20
@@ -40,8 +42,7 @@ def pack(array: np.ndarray) -> list[bytes]:
     rows = _rows(array)
     chosen = _best_filter(rows, array.dtype)
     pieces = []
-    for block in _blocks(rows):
-        streams = _compressed(block, chosen)
+    for streams in side_by_side(lambda block: _compressed(block, chosen), list(_blocks(rows))):
         pieces.append(_HEAD.pack(chosen, len(streams)))
         pieces += [piece for stream in streams for piece in (_LENGTH.pack(len(stream)), stream)]
     return pieces

@@ -12,15 +12,13 @@ import os
 import re
 import struct
 import zlib
-from collections.abc import Callable, Iterator, Mapping, Sequence
-from concurrent.futures import ThreadPoolExecutor
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, BinaryIO
 
 import numpy as np
 
-from vitriol.core.compute.device import current_device
 from vitriol.core.compute.memory import check_memory
 from vitriol.core.lasting import ConstantArray, LastingArray
 from vitriol.core.record import UnknownRecord, decode
@@ -29,6 +27,7 @@ from vitriol.shot.cache.consistency import check_record
 from vitriol.shot.cache.drafts import Draft, Item, size_of_array, size_read, unrounded
 from vitriol.shot.cache.frame_locks import FrameLocks
 from vitriol.shot.cache.packing import MOST_RATIO, pack, unpack
+from vitriol.shot.cache.side_by_side import side_by_side
 from vitriol.shot.files import write_atomically
 
 VERSION = 2
@@ -36,8 +35,6 @@ _MAGIC = b"VITRIOL\0"
 _PREFIX = struct.Struct("<8sIQI")
 _LARGE, _LASTING = 1 << 15, 1 << 11  # The bytes from which any array, and one that recurs, has a file of its own.
 _PACKED = 1 << 10  # Those from which one in the frame's file is compressed.
-_HUGE = 1 << 22  # Those from which one is worth a thread.
-_MOST_WRITERS = 8
 _LATEST = "latest.exact"
 _ARRAY = re.compile(r'\{"array": (\d+)\}')
 _TRANSFORM = re.compile(r'"transform": \{"array": \d+\}')
@@ -74,7 +71,7 @@ class FrameStore:
         """Store a value exactly, or a `Draft` as it is. It appears whole or not at all, and after its `checkpoint`."""
         draft = value if isinstance(value, Draft) else Draft(value)
         self.blobs.folder.mkdir(parents=True, exist_ok=True)
-        placed = _side_by_side(self._place, draft.arrays, draft.items)
+        placed = side_by_side(self._place, draft.arrays, draft.items)
         arrays = [item | where for item, (where, _) in zip(draft.items, placed, strict=True)]
         pairs = zip(draft.arrays, arrays, strict=True)
         self._written = {_address(array): (array, item["blob"]) for array, item in pairs if "constant" in item}
@@ -230,13 +227,6 @@ class FrameStore:
         return {"blob": name, "constant": True}, []
 
 
-def _side_by_side(place: Callable[..., Placed], arrays: Sequence[np.ndarray], *more: Sequence[Any]) -> list[Placed]:
-    if sum(array.nbytes >= _HUGE for array in arrays) < 2 or (threads := current_device().threads) < 2:
-        return list(map(place, arrays, *more))
-    with ThreadPoolExecutor(min(threads, _MOST_WRITERS)) as pool:
-        return list(pool.map(place, arrays, *more))
-
-
 def _inline(array: np.ndarray) -> Placed:
     array = np.ascontiguousarray(array)
     if array.nbytes < _PACKED:
@@ -259,7 +249,7 @@ def _read_inline(stream: BinaryIO, item: Item) -> np.ndarray:
 
 def _write_checkpoint(path: Path, frame: int, digest: str, draft: Draft) -> None:
     if arrays := list(draft.exact.values()):
-        placed = _side_by_side(_inline, arrays)
+        placed = side_by_side(_inline, arrays)
         items = [{"dtype": a.dtype.str, "shape": a.shape} | where for a, (where, _) in zip(arrays, placed, strict=True)]
         stored = {"frame": frame, "arrays": items, "digest": digest, "facts": {}}
         _write_file(path, stored, [piece for _, pieces in placed for piece in pieces])
