@@ -218,7 +218,7 @@ class FrameStore:
             yield array if array.flags.writeable or "constant" in item else array.copy()
 
     def _place(self, array: np.ndarray, item: Item) -> Placed:
-        if array.nbytes < (_LASTING if isinstance(array, LastingArray) else _LARGE):
+        if size_read(item) < (_LASTING if isinstance(array, LastingArray) else _LARGE):
             return _inline(array)
         if not (isinstance(array, ConstantArray) and array.nbytes >= _LARGE):
             return {"blob": self.blobs.write(np.ascontiguousarray(array), item)}, []

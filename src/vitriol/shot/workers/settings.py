@@ -85,6 +85,11 @@ class Task:
     simulations: int = 0
     first_look: int = 0
 
+    @classmethod
+    def from_record(cls, job: str = "", **fields: Any) -> "Task":
+        """One that an earlier release stored has a `job`."""
+        return cls(**fields)
+
 
 def as_json(value: RunSettings | Task) -> str:
     """Return one line of JSON, which holds no code."""
