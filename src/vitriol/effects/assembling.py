@@ -14,6 +14,7 @@ from vitriol.core.mesh import Mesh
 from vitriol.core.text import and_more, unused
 from vitriol.effects.bodies.passes import posing
 from vitriol.effects.build import Build, Moved, Output, renamed
+from vitriol.effects.combining import combined_output
 from vitriol.effects.damage import Damage, damaged
 from vitriol.effects.effect import Effect
 from vitriol.effects.framing import DUSK, View, shot_seconds, supplied_camera, supplied_lighting
@@ -151,13 +152,14 @@ def _can_be_wet(name: str, materials: Mapping[str, BaseMaterial], settings: Mapp
     return name not in settings.get("hidden", ()) and isinstance(materials.get(name, _PLAIN), Material)
 
 
-def _film(wetted: Wetted, still: Sequence[Mesh], taken: Collection[str]) -> dict[str, Output]:
+def _film(regions: Sequence[Wetted], still: Sequence[Mesh], taken: Collection[str]) -> dict[str, Output]:
     """Return the film over what an effect wets: its parts, and those `still` meshes that lie on its colliders."""
-    near = [
-        mesh for mesh in still if isinstance(mesh, Mesh) and len(mesh.faces) and overlaps(mesh.bounds, wetted.reach)
-    ]
-    surfaces = [*wetted.surfaces, *(WetSurface(WET, mesh) for mesh in near if wetted.has_still)]
-    return {unused(WET, taken): Output(film(wetted.clip, surfaces), WET, wetted.look, False)} if surfaces else {}
+    films, meshes = [], [mesh for mesh in still if isinstance(mesh, Mesh) and len(mesh.faces)]
+    for wetted in regions:
+        near = [mesh for mesh in meshes if wetted.has_still and overlaps(mesh.bounds, wetted.reach)]
+        if surfaces := [*wetted.surfaces, *(WetSurface(WET, mesh) for mesh in near)]:
+            films.append(Output(film(wetted.clip, surfaces), WET, wetted.look, False))
+    return {(name := unused(WET, taken)): combined_output(name, films)} if films else {}
 
 
 def _link(scene: Scene, path: str, parts: Sequence[ScenePart], names: Mapping[str, str]) -> BodyLink:

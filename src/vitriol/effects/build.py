@@ -80,7 +80,7 @@ class Build:
     layout: list[LayoutItem] = field(default_factory=list)
     views: list[View] = field(default_factory=list)
     moved: list[Moved] = field(default_factory=list)
-    wetted: list[Wetted] = field(default_factory=list)
+    wetted: list[Sequence[Wetted]] = field(default_factory=list)  # Those of one effect's regions make one film.
     ahead: Sequence[Operator] = ()  # Of each of its simulations' own.
 
     @classmethod

@@ -68,7 +68,7 @@ class Effect(Settings, ABC):
         return scene
 
 
-@internal("jets", "pools", "substance")
+@internal("has_regions", "jets", "pools", "substance")
 @dataclass(frozen=True, eq=False)
 class Poured(Effect):
     """The base of the effects whose liquid or grains come from `sources`."""
@@ -103,6 +103,11 @@ class Poured(Effect):
     @property
     def starts(self) -> list[float]:
         return [source.start - self.preroll for source in as_list(self.sources)]
+
+    @property
+    def has_regions(self) -> bool:
+        """Whether sources that are far apart can be simulated apart. Nothing that it is given may be for just one."""
+        return False
 
     @property
     def jets(self) -> list[Jet]:

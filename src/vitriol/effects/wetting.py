@@ -46,4 +46,4 @@ def add_wetting(
     replay = Replay(live, *by, *(solid for solids in groups.values() for solid in solids))
     steps = [Wet(marks, list(by), solids, drying) for marks, solids in groups.items()]
     clip = build.simulate("wetting", Setup({marks: Marks(cell) for marks in groups}, [replay, *steps]))
-    build.wetted.append(Wetted(clip, surfaces, WET in groups, reach, look))
+    build.wetted.append([Wetted(clip, surfaces, WET in groups, reach, look)])

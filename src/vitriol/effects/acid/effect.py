@@ -51,5 +51,10 @@ class Acid(Poured, Burns):
     def masks(self) -> dict[str, Mask | None]:
         return super().masks | {"protect": self.protect, "within": self.within}
 
+    @property
+    def has_regions(self) -> bool:
+        is_placed = self.molten or self.ignitions or self.coverage is not None
+        return not (is_placed or self.edit or self.collapse or self.debris)
+
     def member(self, scene: Scene) -> AcidMember:
         return AcidMember(self, scene)

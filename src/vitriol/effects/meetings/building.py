@@ -11,6 +11,7 @@ from vitriol.effects.bodies.freeing import freed
 from vitriol.effects.bodies.passes import fall, framing, with_bodies
 from vitriol.effects.bodies.sizes import Bodies
 from vitriol.effects.build import Build, Moved
+from vitriol.effects.combining import combined_builds
 from vitriol.effects.damage import Damage
 from vitriol.effects.effect import Effect, Poured
 from vitriol.effects.fire.reactions import with_heat
@@ -18,6 +19,7 @@ from vitriol.effects.heat.runoff import Runoff
 from vitriol.effects.meetings.gases import add_flames, add_steam
 from vitriol.effects.meetings.meeting import Meeting, meetings
 from vitriol.effects.meetings.reactions import reactions
+from vitriol.effects.meetings.regions import regions
 from vitriol.effects.meetings.share import Share, merged
 from vitriol.effects.meetings.surfaces import add_surfaces
 from vitriol.effects.meetings.wetness import add_wetness
@@ -51,7 +53,12 @@ def built(scene: Scene, given: Sequence[Effect | Build], is_whole: bool = False)
     meeting_of = {member.effect: meeting for meeting in meetings(members) for member in meeting.members}
     builds: dict[Effect | Build, Build] = {each: each for each in kept if isinstance(each, Build)}
     for meeting in dict.fromkeys(meeting_of.values()):
-        builds |= _meeting_builds(meeting).items()
+        if is_whole and len(parted := regions(meeting)) > 1:  # A build's user reads its clips, which must be whole.
+            builds[meeting.members[0].effect] = combined_builds(
+                [b for e in parted for b in _meeting_builds(e).values()]
+            )
+        else:
+            builds |= _meeting_builds(meeting).items()
     swarms = [each for each in scenes if each not in meeting_of]
     left = _unmoved(scene, list(builds.values()))
     falling = [fall(scene, left, not kept)] if left and (is_whole or swarms) else []

@@ -45,8 +45,8 @@ if TYPE_CHECKING:
 
 
 @internal(
-    "bodies", "cell", "changed", "ground_in", "has_own_camera", "identities", "including", "lamps", "link", "named",
-    "near", "open_air", "parts_in", "proxies_in",
+    "at_size", "bodies", "cell", "changed", "ground_in", "has_own_camera", "identities", "including", "lamps", "link",
+    "least_size", "named", "near", "open_air", "parts_in", "proxies_in",
     "scale", "seen_at", "shapes_in", "standing", "taken", "with_open_air", "without",
 )  # fmt: skip
 class Scene:
@@ -100,6 +100,7 @@ class Scene:
         self._hidden = [each for each in placed if isinstance(each, HiddenMesh)]
         self._taken: frozenset[str] = frozenset()
         self.open_air: Sequence[np.ndarray] = ()  # Boxes round the sources of the effect that is being built.
+        self.least_size = 0.0  # Of that effect's action, in metres, if it is one region of a larger one.
         for pattern, given in (substances or {}).items():
             substance = None if given is None else as_substance(given, f"substance for {pattern}:")
             self._change({part: replace(part, substance=substance) for part in self.find(pattern)})
@@ -233,6 +234,12 @@ class Scene:
         """Return the scene with some boxes known to be in the open, so that what is closed round them is a room."""
         scene = copy.copy(self)
         scene.open_air = boxes
+        return scene
+
+    def at_size(self, size: float) -> "Scene":
+        """Return the scene for one region of an effect, whose defaults follow the `size` of the whole."""
+        scene = copy.copy(self)
+        scene.least_size = size
         return scene
 
     def without(self, parts: Iterable[ScenePart]) -> "Scene":

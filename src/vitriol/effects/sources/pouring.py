@@ -62,7 +62,7 @@ class Pouring:
         boxes = [box_round(shapes) for _, shapes in pools]
         for pool, shapes in pools:
             check_pool(scene, shapes, scene.parts_in(pool.shape))
-        size = size or max([each.size for each in aims] + [2 * longest_side(box) for box in boxes])
+        size = size or max(scene.least_size, *(each.size for each in aims), *(2 * longest_side(box) for box in boxes))
         streams = [stream for each in aims for stream in each.streams]
         girth = max([0.4 * size, *(each.girth for each in aims)])
         subject = bounds_of([each.subject for each in aims] + boxes)

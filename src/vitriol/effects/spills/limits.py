@@ -15,7 +15,7 @@ from vitriol.sim.region import box_round
 
 _DAYLIGHT = Lighting(sky=Sky(zenith=(0.3, 0.38, 0.5), horizon=(0.035, 0.043, 0.058)))
 _MOST_STEPS = 100
-_FILM = 1 / 200  # The depth, in sizes, at which a spill stops spreading: about half of a voxel.
+FILM = 1 / 200  # The depth, in sizes, at which a spill stops spreading: about half of a voxel.
 
 
 def spill_limit(pouring: Pouring) -> np.ndarray:
@@ -31,7 +31,7 @@ def spill_limit(pouring: Pouring) -> np.ndarray:
     seen = 0.0 if scene.camera is None else scene.seen_at(core.mean(0), 0.0) / size
     depth = size * (10.0 if pouring.pools else float(np.clip(seen, 3, 10)))
     box = core + size * np.array([(-1, 0, -1), (1, 3, 1)]) - [(0, depth, 0), (0, 0, 0)]
-    area = min(pouring.volume(pouring_seconds(pouring)) / (_FILM * size), (size * np.clip(seen, 5, 8)) ** 2)
+    area = min(pouring.volume(pouring_seconds(pouring)) / (FILM * size), (size * np.clip(seen, 5, 8)) ** 2)
     for _ in range(_MOST_STEPS):
         wider = grown(box, (size / 2, 0, size / 2))
         held = [part.swept_bounds.clip(*wider) for part in scene.near(box)] + [wider] * (scene.floor is not None)

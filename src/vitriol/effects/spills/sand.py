@@ -31,5 +31,9 @@ class Sand(Shaped):
         if not (self.repose or self.cohesion):
             raise VitriolError("Sand with no repose and no cohesion is a liquid. Give it either, or use Water.")
 
+    @property
+    def has_regions(self) -> bool:
+        return not (self.edit or self.count)
+
     def member(self, scene: Scene) -> SandMember:
         return SandMember(self, scene)

@@ -84,6 +84,10 @@ class Water(Shaped):
     def takes(self, scene: Scene) -> Sequence[ScenePart]:
         return [*super().takes(scene), *scene.parts_in(self.tank)]
 
+    @property
+    def has_regions(self) -> bool:
+        return not self.edit
+
     def member(self, scene: Scene) -> WaterMember | None:
         return WaterMember(self, scene) if self.form == "liquid" else None
 
