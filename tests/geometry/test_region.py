@@ -7,6 +7,7 @@ import pytest
 from support import play
 
 import vitriol as vt
+from vitriol.geometry.solids import voxelising
 from vitriol.geometry.voxels import voxelize
 
 H = 0.02
@@ -48,6 +49,7 @@ def test_merging_a_dense_mesh_moves_its_surface_by_under_a_quarter_of_a_cell(mon
     dense = vt.refined(shape, 0.6 * H)
     exact = vt.Solid(dense, H, region=REGION).distance(in_region())
     monkeypatch.setattr(voxelize, "_DENSE", 0)
+    monkeypatch.setattr(voxelising, "_made", {})
     merged, near = vt.Solid(dense, H, region=REGION).distance(in_region()), np.abs(exact) < H
     assert merged[near] == pytest.approx(exact[near], abs=0.25 * H) and (merged != exact).any()
 
@@ -108,3 +110,11 @@ def test_a_room_with_thick_walls_keeps_them():
     both = vt.Mesh(np.vstack([outer.points, ROOM.points]), np.vstack([outer.faces, ROOM.faces[:, ::-1] + 8]))
     solid = vt.Solid(both, H, region=vt.Box((0, -0.5, 0), (0.3, 0.2, 0.3)), air=[(0, 0.5, 0)])
     assert solid.distance(np.array([(0.1, 0, 0.1), (0.1, -0.3, 0.1)])) == pytest.approx([4 * H, -4 * H])
+
+
+def test_a_mesh_that_is_voxelised_again_gets_a_field_of_its_own_that_follows_its_settings():
+    first, second = (vt.Solid(BALL, H, region=REGION) for _ in range(2))
+    np.testing.assert_array_equal(first.original.values, second.original.values)
+    first.original.values[:] = 0
+    assert vt.Solid(BALL, H, region=REGION).original.values.any()
+    assert vt.Solid(BALL, H).volume > 1.1 * second.volume

@@ -14,7 +14,7 @@ from vitriol.core.record import record
 from vitriol.core.tiles import TILE, TILE_VALUES, Slot, Tiles, TilesView, find_tile, index_near, offset
 
 
-@internal("filled", "on", "positions", "sample_with_gradient")
+@internal("filled", "on", "on_device", "positions", "sample_with_gradient")
 @record("field")
 class Field:
     """A sparse voxel grid of float32, such as an SDF or a density. `cell` is its voxel size, in metres.
@@ -79,8 +79,14 @@ class Field:
 
     def on(self, tiles: Tiles) -> "Field":
         """Return a copy on another tile set. Tiles that are new take the constant that they read as before."""
-        source = np.concatenate([[Slot.OUTSIDE, Slot.INSIDE], self.tiles.find(tiles.coords)])
-        return Field(tiles, self.buffer.read().reshape(-1, TILE_VALUES)[source], self.cell, self.origin)
+        return Field(tiles, self.buffer.read().reshape(-1, TILE_VALUES)[self._slots(tiles)], self.cell, self.origin)
+
+    def on_device(self, tiles: Tiles) -> "Field":
+        """Return the same, made by a kernel, so that it stays on a GPU."""
+        return Field(tiles, read_tiles(self.buffer, self._slots(tiles)), self.cell, self.origin)
+
+    def _slots(self, tiles: Tiles) -> np.ndarray:
+        return np.concatenate([[Slot.OUTSIDE, Slot.INSIDE], self.tiles.find(tiles.coords)])
 
     def positions(self, indices: np.ndarray | None = None) -> np.ndarray:
         """Return where the samples at some storage indices lie, or all but the constant tiles', as (n, 3) float64."""

@@ -11,6 +11,7 @@ class KernelCosts:
     """By kernel: its `launches`, their `seconds`, and the seconds of `loading`, which is compiling on a first run.
 
     uploads, downloads: the copies to and from a GPU, and `copied` their bytes. Each download waits for the device.
+    fetched: the bytes of the downloads alone.
     """
 
     launches: collections.Counter[str] = field(default_factory=collections.Counter)
@@ -19,6 +20,7 @@ class KernelCosts:
     uploads: int = 0
     downloads: int = 0
     copied: int = 0
+    fetched: int = 0
 
 
 open_counts: list[KernelCosts] = []
@@ -39,3 +41,4 @@ def count_copy(size: int, to_host: bool) -> None:
         costs.downloads += to_host
         costs.uploads += not to_host
         costs.copied += size
+        costs.fetched += size * to_host

@@ -10,7 +10,7 @@ import numpy as np
 
 from vitriol.core.deforming import Deforming
 from vitriol.core.errors import VitriolError, check_positive
-from vitriol.core.field import Field, read_tiles
+from vitriol.core.field import Field
 from vitriol.core.internal import internal
 from vitriol.core.lasting import Lasting
 from vitriol.core.mesh import Mesh
@@ -389,9 +389,7 @@ class Solid:
         tiles = self.field.tiles
         lacking = tiles.find(coords) == shared
         if lacking.any():
-            more = Tiles(np.concatenate([tiles.coords, coords[lacking]]), tiles.inside)
-            values = read_tiles(self.field.buffer, np.append([Slot.OUTSIDE, Slot.INSIDE], tiles.find(more.coords)))
-            self.field = Field(more, values, self.cell, self.field.origin)
+            self.field = self.field.on_device(Tiles(np.concatenate([tiles.coords, coords[lacking]]), tiles.inside))
         if shared == Slot.OUTSIDE:  # It is growing, which only a solid in one piece does.
             corners = np.array([self.field.tiles.coords.min(0), self.field.tiles.coords.max(0) + 1])
             self.pieces.boxes = corners[None] * (TILE * self.field.cell)

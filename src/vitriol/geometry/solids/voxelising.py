@@ -10,10 +10,13 @@ from vitriol.core.field import Field
 from vitriol.core.mesh import Mesh
 from vitriol.core.tracks import transformed
 from vitriol.geometry.shapes import Box, Shape
+from vitriol.geometry.solids.asset_fields import digest_of
 from vitriol.geometry.voxels.vessels import find_vessels
 from vitriol.geometry.voxels.voxelize import distance_field
 
 _MARGIN_CELLS = 5  # Of matter that is kept beyond a region, so that the faces which close it are out of every reach.
+_REMEMBERED = 1 << 24  # Samples, of the fields that were made last. A shot's passes often voxelise the same meshes.
+_made: dict[str, Field] = {}
 
 
 def vessel_walls(
@@ -38,4 +41,13 @@ def field_of(
     """Return the union of the shapes with some names, which are of one piece, within its limits."""
     region = None if (box := limits[names[0]]) is None else grown(box, _MARGIN_CELLS * cell)
     walls = [vessels.get(name) for name in names]
-    return distance_field([shapes[name] for name in names], cell, origin, vessels=walls, region=region)
+    own = {name: shapes[name] for name in names}
+    if not all(isinstance(shape, Mesh) for shape in own.values()):  # A user's own `Shape` has no digest.
+        return distance_field(list(own.values()), cell, origin, vessels=walls, region=region)
+    key = digest_of(own, [cell, origin, region, *walls])
+    if (field := _made.pop(key, None)) is None:
+        field = distance_field(list(own.values()), cell, origin, vessels=walls, region=region)
+    _made[key] = field
+    while sum(len(each.buffer) for each in list(_made.values())) > _REMEMBERED:
+        _made.pop(next(iter(_made)), None)
+    return field.copy()

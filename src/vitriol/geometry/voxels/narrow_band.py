@@ -2,11 +2,25 @@
 
 import numpy as np
 
-from vitriol.core.compute.kernels import Buffer, Floats, Ints, IVecs, Vecs, in_runs_of, kernel, qd
+from vitriol.core.compute.kernels import (
+    Buffer,
+    Floats,
+    Ints,
+    IRows,
+    IVecs,
+    Rows,
+    Vecs,
+    in_runs_of,
+    kernel,
+    qd,
+    simd_kernel,
+)
 from vitriol.core.field import Field
 from vitriol.core.mesh import faces_near
-from vitriol.core.tiles import TILE, TILE_VALUES, Tiles
-from vitriol.geometry.closest_point import closest_on_outline
+from vitriol.core.tiles import TILE, TILE_VALUES, Tiles, TilesView, sample_at, tile_of
+from vitriol.geometry.closest_point import closest_on_outline, row_to_triangle, triangle_terms
+from vitriol.numerics.simd.lane_maths import reduce_max, vmax, vmin
+from vitriol.numerics.simd.rows import broadcast, load_row, store_row, vec_at
 
 _LONGEST = 12.0  # Longer triangles are split, so that each one's box stays close to it.
 _BATCH = 100_000  # Triangles sorted into tiles at a time, which bounds the memory for a dense scan.
@@ -60,6 +74,8 @@ def unsigned_distance(triangles: np.ndarray, band: float) -> tuple[Field, np.nda
     batches = [pieces[start : start + _BATCH] for start in range(0, len(pieces), _BATCH)]
     tiles = tiles_in_band(pieces, band)
     field, steps = Field.filled(tiles, 1.0, band, -band), Buffer.zeros((tiles.slots * TILE_VALUES, 3))
+    squares, nearest = Buffer.empty(len(steps)), Buffer.zeros(len(steps), np.int32)
+    squares.host[...] = band**2
     for batch in batches:
         coords, piece = _reached(batch, band)
         slots = tiles.find(coords)
@@ -69,14 +85,15 @@ def unsigned_distance(triangles: np.ndarray, band: float) -> tuple[Field, np.nda
         # Corners are measured from a sample beside them, so float32 is as exact far from the origin as near it.
         anchors = np.floor(batch[:, 0])
         corners = Buffer((batch - anchors[:, None]).astype(np.float32).reshape(-1, 3))
-        arrays = listed.constant, Buffer(anchors.astype(np.int32)).constant, corners.constant
+        arrays = Buffer(anchors.astype(np.int32)).constant, corners.constant
         for done in range(0, counts.max(), _ROUND):
             busy = np.flatnonzero(counts > done)
             first = ends[busy] - counts[busy] + done
             work = np.stack([busy, first, np.minimum(first + _ROUND, ends[busy])], 1).astype(np.int32)
-            _update_distances(
-                tiles.coords[busy - 2].astype(np.int32), work, len(work), *arrays, band, field.buffer, steps
+            _find_nearest(
+                tiles.view, Buffer(work).constant, len(work), listed.constant, *arrays, band, squares, nearest
             )
+        _find_steps(tiles.view, *arrays, band, nearest, field.buffer, steps)
     return field, steps.read()
 
 
@@ -102,54 +119,59 @@ def _reached(triangles: np.ndarray, band: float) -> tuple[np.ndarray, np.ndarray
     low = np.floor((np.minimum(np.minimum(a, b), c) - band) / TILE).astype(np.int64)
     size = np.floor((np.maximum(np.maximum(a, b), c) + band) / TILE).astype(np.int64) - low + 1
     piece, n = ragged_indices(size[:, 0] * size[:, 1] * size[:, 2])
-    deep, high = size[piece, 2], size[piece, 1]
-    return low[piece] + np.stack([n // (deep * high), n // deep % high, n % deep], 1), piece
+    n, z = np.divmod(n, size[:, 2].take(piece))
+    return low.take(piece, 0) + np.stack([*np.divmod(n, size[:, 1].take(piece)), z], 1), piece
+
+
+@simd_kernel
+def _find_nearest(
+    tiles: TilesView, work: IVecs, count: int, listed: Ints, anchors: IVecs, corners: Vecs, band: float, squares: Rows,
+    nearest: IRows,
+) -> None:  # fmt: skip
+    """Lower each sample's squared distance by some triangles of its tile, and number the nearest from 1."""
+    in_runs_of(4)
+    for job in range(count):
+        slot, zero = work[job][0], broadcast(0.0)
+        tile, z = tile_of(tiles, slot), qd.Vector([0.0, 1.0, 2.0, 3.0, 4.0, 5.0, 6.0, 7.0])
+        for entry in range(work[job][1], work[job][2]):
+            n = listed[entry]
+            shift = qd.Vector([qd.cast(anchors[n][k] - 8 * tile[k], qd.f32) for k in qd.static(range(3))])
+            a, b, c = [vec_at(corners, 3 * n + k) + shift for k in qd.static(range(3))]
+            low, high, terms = vmin(vmin(a, b), c), vmax(vmax(a, b), c), triangle_terms(a, b, c)
+            deep = vmax(vmax(low[2] - z, z - high[2]), zero)
+            for x in range(qd.max(qd.ceil(low[0] - band, qd.i32), 0), qd.min(qd.floor(high[0] + band, qd.i32), 7) + 1):
+                aside = qd.max(low[0] - x, x - high[0], 0.0) ** 2
+                reach = qd.sqrt(qd.max(band * band - aside, 0.0))
+                first, last = qd.max(qd.ceil(low[1] - reach, qd.i32), 0), qd.min(qd.floor(high[1] + reach, qd.i32), 7)
+                for y in range(first, last + 1):
+                    row, across = slot * 512 + x * 64 + y * 8, aside + qd.max(low[1] - y, y - high[1], 0.0) ** 2
+                    best = load_row(squares, row)
+                    if reduce_max(best - deep * deep) > across:  # Its box is nearer than the best.
+                        found, own = row_to_triangle(terms, x, y, z), load_row(nearest, row)
+                        store_row(nearest, row, qd.select(found < best, 0 * own + (n + 1), own))
+                        store_row(squares, row, vmin(found, best))
 
 
 @kernel
-def _update_distances(
-    coords: IVecs,
-    work: IVecs,
-    count: int,
-    listed: Ints,
-    anchors: IVecs,
-    corners: Vecs,
-    band: float,
-    distance: Floats,
-    steps: Vecs,
+def _find_steps(
+    tiles: TilesView, anchors: IVecs, corners: Vecs, band: float, nearest: Ints, distance: Floats, steps: Vecs
 ) -> None:
-    in_runs_of(32)
-    for slab in range(count * 8):
-        job, x = work[slab >> 3], slab & 7
-        for entry in range(job[1], job[2]):
-            n = listed[entry]
-            shift = qd.cast(anchors[n] - coords[slab >> 3] * 8 - qd.Vector([x, 0, 0]), qd.f32)
+    """Measure the samples that have a nearest triangle, and forget it."""
+    in_runs_of(2048)
+    for index in range(tiles.slots * 512):
+        if nearest[index] > 0:
+            n = nearest[index] - 1
+            shift = qd.cast(anchors[n] - sample_at(tiles, index), qd.f32)
             a, b, c = corners[3 * n] + shift, corners[3 * n + 1] + shift, corners[3 * n + 2] + shift
-            low, high = qd.min(a, b, c), qd.max(a, b, c)
-            aside = qd.max(low[0], -high[0], 0.0)
-            if aside < band:
-                reach = qd.sqrt(band * band - aside * aside)
-                first, last = qd.max(qd.ceil(low - reach, qd.i32), 0), qd.min(qd.floor(high + reach, qd.i32), 7)
-                ab, bc, ca = b - a, c - b, a - c
-                normal = ab.cross(bc)
-                # A sliver's normal is mostly rounding error, and its edges are all there is to it.
-                has_face = normal.norm_sqr() > 1e-7 * (high - low).norm_sqr()
-                normal *= qd.select(has_face, 1 / qd.max(normal.norm(), 1e-20), 0.0)
-                out_ab, out_bc, out_ca = ab.cross(normal), bc.cross(normal), ca.cross(normal)
-                for y in range(first[1], last[1] + 1):
-                    for z in range(first[2], last[2] + 1):
-                        index = job[0] * 512 + x * 64 + y * 8 + z
-                        p = qd.Vector([0.0, qd.cast(y, qd.f32), qd.cast(z, qd.f32)])
-                        best = distance[index] * distance[index]
-                        if qd.max(low - p, p - high, 0.0).norm_sqr() < best:
-                            pa, pb, pc = a - p, b - p, c - p
-                            step = normal * normal.dot(pa)
-                            if step.norm_sqr() < best:
-                                if qd.min(out_ab.dot(pa), out_bc.dot(pb), out_ca.dot(pc)) <= 0:
-                                    step = closest_on_outline(pa, pb, pc, ab, bc, ca)
-                                if step.norm_sqr() < best:
-                                    distance[index] = step.norm()
-                                    steps[index] = step
+            ab, bc, ca = b - a, c - b, a - c
+            normal = ab.cross(bc)
+            # A sliver's normal is mostly rounding error, and its edges are all there is to it.
+            has_face = normal.norm_sqr() > 1e-7 * (qd.max(a, b, c) - qd.min(a, b, c)).norm_sqr()
+            normal *= qd.select(has_face, 1 / qd.max(normal.norm(), 1e-20), 0.0)
+            step = normal * normal.dot(a)
+            if qd.min(ab.cross(normal).dot(a), bc.cross(normal).dot(b), ca.cross(normal).dot(c)) <= 0:
+                step = closest_on_outline(a, b, c, ab, bc, ca)
+            nearest[index], distance[index], steps[index] = 0, qd.min(step.norm(), band), step
 
 
 @kernel

@@ -16,6 +16,7 @@ from vitriol.geometry.meshes.cropping import clustered, stand_in
 from vitriol.geometry.meshing.octahedron_table import CORNERS
 from vitriol.geometry.shapes import Box, Shape
 from vitriol.geometry.voxels.bodies import BodySdf, mesh_body, primitive_body
+from vitriol.geometry.voxels.inside import inside_test
 from vitriol.geometry.voxels.narrow_band import cropped_to, unsigned_distance
 from vitriol.geometry.voxels.repair import repair
 from vitriol.geometry.voxels.thin_walls import EPSILON, THINNEST, Contains, free_sheets, mid_surfaces, widened
@@ -84,7 +85,7 @@ def distance_field(
             thickness = np.where(tilted, np.inf, thickness[kept])  # Or a fold would pass for a thin wall.
         triangles, source = cropped_to(at, closed, box)
         solid = MeshQuery(triangles) if len(triangles) else None
-        inside = solid.contains if solid and box is None else _inside_test(at, closed, box)
+        inside = inside_test(at, closed) if box is None else _inside_test(at, closed, box)
         bodies.append(mesh_body(triangles, inside, band, box))
         searched += [(solid, thickness[source])] if solid else []
 
@@ -102,9 +103,7 @@ def _inside_test(points: np.ndarray, faces: np.ndarray, box: Any) -> Contains:
     """Return the inside test of closed faces, which holds only in a box."""
     near = faces_near(points, faces, box)
     points, far = stand_in(points, faces, near, box)
-    if not len(kept := np.concatenate([faces[near], far])):
-        return lambda asked: np.zeros(len(asked), bool)
-    return MeshQuery(points[kept]).contains
+    return inside_test(points, np.concatenate([faces[near], far]))
 
 
 def _within(field: Field, limit: np.ndarray) -> Field:

@@ -55,7 +55,7 @@ def is_closed(points: np.ndarray, faces: np.ndarray) -> bool:
 
 
 @func
-def _turn(a: IVec, b: IVec) -> float:
+def turn(a: IVec, b: IVec) -> float:
     """Return twice the signed area that an edge spans with the row at zero. Its sign is exact, and it is never 0.
 
     A row that meets the edge is taken to pass a hair beside it, so that just one of its two faces claims it.
@@ -79,7 +79,7 @@ def _cross(
         p, q, r = corners_of(points, faces, face)
         row = qd.Vector([x, y, 0]) * 1024
         a, b, c = qd.round(p * 1024, qd.i32) - row, qd.round(q * 1024, qd.i32) - row, qd.round(r * 1024, qd.i32) - row
-        turns = qd.Vector([_turn(b, c), _turn(c, a), _turn(a, b)])
+        turns = qd.Vector([turn(b, c), turn(c, a), turn(a, b)])
         shortest = qd.min(qd.abs(a - b)[:2].max(), qd.abs(b - c)[:2].max(), qd.abs(c - a)[:2].max())
         if shortest > 0 and (turns.min() > 0 or turns.max() < 0):
             shares = turns / turns.sum()
