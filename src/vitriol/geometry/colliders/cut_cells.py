@@ -22,7 +22,14 @@ from vitriol.core.compute.kernels import (
 from vitriol.core.maths import cube_corner
 from vitriol.core.tiles import TILE, TILE_VALUES, Tiles, TilesView, offset, rows_beside, sample_at
 from vitriol.geometry.colliders.colliders import BodyTransforms, Colliders
-from vitriol.geometry.colliders.view import BodyColumn, CollidersView, body_velocity, distance_to, two_nearest
+from vitriol.geometry.colliders.view import (
+    BodyColumn,
+    CollidersView,
+    body_velocity,
+    distance_to,
+    distances_round,
+    two_nearest,
+)
 from vitriol.geometry.solids.sdf_edits import SdfEdits
 from vitriol.numerics.boundary import Boundary, Cut
 from vitriol.numerics.simd.rows import axis_row, copy_vectors, load_row, next_row, store_axes, store_row
@@ -144,7 +151,7 @@ def _cut(
         low = qd.cast(sample_at(tiles, i), qd.f32)
         samples = qd.Vector.zero(qd.f32, 27)
         central, clear, bits, moving = 0.0, 0, 0, qd.Vector.zero(qd.f32, 3)
-        body, is_alone = 0, False
+        body, is_alone, is_done = 0, False, False
         for visit in range(27):  # The centre first, which settles most cells.
             n = (visit + 13) % 27
             half_steps = qd.Vector([n // 9, n // 3 % 3, n % 3])
@@ -154,22 +161,26 @@ def _cut(
             else:
                 samples[n], second = two_nearest(bodies, point, body)
                 is_alone = visit == 0 and second > 1.45 * cell  # No other body comes within half a cell of this one.
-            samples[n] = samples[n] / cell - 1e-3  # The offset closes a face that lies exactly on a wall.
-            clear |= qd.select(samples[n] > margin, 1 << n, 0)
             if visit == 0:
-                central = samples[n]
+                central = samples[n] / cell - 1e-3  # The offset closes a face that lies exactly on a wall.
+                is_done = qd.abs(central) > 0.9
+                if is_alone and not is_done:
+                    is_done = distances_round(bodies, body, point, 0.5 * cell, samples)
             if central < 1.9:  # A clear cell's face is closed if the cell beyond it is split.
                 for axis in range(3):
                     # The faces of a cell that is not cut all take the velocity of the body nearest to its centre.
                     face = qd.select(qd.Vector([0, 1, 2]) == axis, 0, 1)
-                    if qd.abs(central) > 0.9 or (half_steps == face).all():
+                    if is_done or (half_steps == face).all():
                         moving += (1 - face) * body_velocity(bodies, body, (low + 0.5 * face) * cell)
-            if qd.abs(central) > 0.9:
+            if is_done:
                 break
         shares = qd.Vector.zero(qd.f32, 3)
         if central > 0.9:
             shares, bits = qd.Vector.one(qd.f32, 3), Cut.OPEN_OCTANTS
         elif central >= -0.9:
+            samples = samples / cell - 1e-3
+            for n in qd.static(range(27)):
+                clear |= qd.select(samples[n] > margin, 1 << n, 0)
             for axis in qd.static(range(3)):
                 shares[axis] = _face_fraction(samples, axis, margin)
             for octant in range(8):

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from enum import IntEnum
 
 from vitriol.core.compute.kernels import Floats, Ints, IVec, Static, Vec, func, qd
-from vitriol.core.field import sample_tile
+from vitriol.core.field import blend, sample_tile
 from vitriol.core.maths import triple
 from vitriol.core.tiles import Slot, probe
 
@@ -127,6 +127,35 @@ def body_distance(bodies: CollidersView, body: int, at: Vec) -> qd.math.vec4:
 def distance_to(bodies: CollidersView, body: int, point: Vec) -> qd.math.vec4:
     """As `body_distance`, for a point in the simulation's space at the start of the step."""
     return body_distance(bodies, body, to_body(bodies, body, BodyColumn.NOW, point))
+
+
+@func
+def distances_round(bodies: CollidersView, body: int, centre: Vec, step: float, found: Static) -> bool:
+    """Find a solid's distance at 3×3×3 points `step` apart, x slowest, with one search for a tile.
+
+    Say whether it could, which it can if the centre is within two steps of the surface and all are in the band.
+    """
+    cell, slot = param(bodies, body, BodyColumn.CELL), 0
+    middle = to_body(bodies, body, BodyColumn.NOW, centre) / qd.max(cell, 1e-30)
+    if step < 2 * cell:
+        tile = qd.floor(middle, qd.i32) >> 3
+        middle -= 8 * tile
+        if band_of(bodies, body) > 3.55 * step:
+            slot = probe(bodies.table, bodies.layout[body * 3], bodies.layout[body * 3 + 1], tile)
+    if slot >= Slot.FIRST:
+        around = (bodies.layout[body * 3 + 2] + slot) * 27 + 13
+        turn = qd.Matrix.rows([param3(bodies, body, 4 * row) for row in qd.static(range(3))]) * (step / cell)
+        for n in range(27):
+            at = middle + turn @ qd.Vector([n // 9 - 1.0, n // 3 % 3 - 1.0, n % 3 - 1.0])
+            base = qd.floor(at, qd.i32)
+            steps = [((base + k) >> 3) * qd.Vector([9, 3, 1]) for k in qd.static(range(2))]
+            places = [((base + k) & 7) * qd.Vector([64, 8, 1]) for k in qd.static(range(2))]
+            corners = qd.Vector.zero(qd.f32, 8)
+            for i, j, k in qd.static(qd.ndrange(2, 2, 2)):
+                home = bodies.neighbours[around + steps[i][0] + steps[j][1] + steps[k][2]]
+                corners[4 * i + 2 * j + k] = bodies.values[home * 512 + places[i][0] + places[j][1] + places[k][2]]
+            found[n] = blend(corners, at - base)[3]
+    return slot >= Slot.FIRST
 
 
 @func
