@@ -4,6 +4,7 @@ A wall lies half-way between two layers of nodes. Whatever reaches past it is re
 as a mirror image of every particle, at no cost.
 """
 
+import itertools
 import math
 from typing import Any, NamedTuple
 
@@ -12,18 +13,19 @@ import numpy as np
 from vitriol.core.compute.device import current_device, gpu_in_use
 from vitriol.core.compute.kernels import Buffer, Floats, Ints, Rows, Static, Vecs, func, in_runs_of, qd, simd_kernel
 from vitriol.core.limits import MESHED_VALUES
-from vitriol.core.tiles import TILE, TILE_VALUES, WITHIN, Tiles, TilesView, find_tile
+from vitriol.core.tiles import TILE, TILE_VALUES, Tiles, TilesView, find_tile
 from vitriol.geometry.spline_transfers import PAD_VALUES, read_tiles, spread_points, spread_tiles
 from vitriol.geometry.splines import along_row, spline_axis, spline_lane, spline_rows
 from vitriol.numerics.binning import bin_particles
 from vitriol.numerics.simd.lane_maths import reduce_sum, truncate
 from vitriol.numerics.simd.lanes import batch_indices, gather_axis, lanes, unsigned
-from vitriol.numerics.simd.rows import broadcast, load_row, store_row
+from vitriol.numerics.simd.rows import broadcast, load_row, shifted, store_row
 
 SPLINE_VARIANCE = 0.25
 """How far spreading, or reading back, blurs by itself, in cells²."""
 NO_WALL = 1 << 28
 UNWALLED = np.array([[-NO_WALL] * 3, [NO_WALL] * 3])
+_CACHED_TILES = 256
 _CROWD = 30  # The particles in a tile from which it is quicker to read them together.
 
 
@@ -57,7 +59,7 @@ class ParticleGrid:
     ) -> None:  # fmt: skip
         self.at = Buffer(np.asarray(at, np.float32))
         self.weights = np.ones(len(at), np.float32) if weights is None else weights
-        bins = bin_particles(self.at, 1.0, reach, likely_tiles(at, 1.0) if hint is None else hint)
+        bins = bin_particles(self.at, 1.0, reach, hint)
         self.tiles, self.sorting = bins.tiles, Sorting.of(bins.tiles, bins.starts, bins.order)
         self.limits = np.ravel(limits).astype(np.int32)
         self.size = self.tiles.slots * TILE_VALUES
@@ -97,8 +99,7 @@ class ParticleGrid:
 
     def coarsened(self, size: float, reach: int) -> "ParticleGrid":
         """Return the same particles with no walls, on cells `size` times as large."""
-        low, high = (np.floor((self.tiles.coords + each) / size) for each in (0, 0.999))
-        likely = Tiles(np.where(WITHIN[WITHIN.max(1) < 2, None], high, low))
+        likely = Tiles(np.floor((self.tiles.coords + 0.5) / size).astype(np.int64))
         return ParticleGrid(self.at.read() * np.float32(1 / size), reach, hint=likely)
 
     def spread_at(
@@ -119,14 +120,6 @@ class ParticleGrid:
         return grid
 
 
-def likely_tiles(points: np.ndarray, cell: float) -> Tiles | None:
-    """Return tiles that probably hold many points, going by a few of them. It saves `bin_particles` a pass."""
-    if len(points) < 20_000:
-        return None
-    some = np.nan_to_num(points[:: len(points) // 500] / (TILE * cell)).clip(-1e5, 1e5)
-    return Tiles(np.floor(some)).grown()
-
-
 def _pads(channels: int) -> tuple[Buffer, int]:
     """Return the pads of the CPU's workers, and how many those are. More than one a thread evens out their loads."""
     workers = 4 * current_device().threads - 3
@@ -140,17 +133,24 @@ def low_pass(tiles: Tiles, rows: np.ndarray, width: float) -> np.ndarray:
 
 
 def _blurred(tiles: Tiles, limits: np.ndarray, grid: Buffer, variance: float, smooth: float) -> Buffer:
-    spare = grid.like(len(grid))
+    steps = []
     while variance > 1e-6:
         # Taps may skip nodes once the grid is smooth at that scale.
         stride = min(max(int(2 * math.sqrt(smooth + SPLINE_VARIANCE) + 1e-6), 1), TILE // 2)
         step = min(variance, stride**2 / 2)
-        source, grid = grid, grid.like(len(grid))
-        for axis, (before, after) in enumerate(((source, grid), (grid, spare), (spare, grid))):
-            weight = step / (2 * stride**2)
-            _blur(tiles.view, limits, before.constant, len(grid) // 512, axis, stride, weight, after)
+        steps += [(axis, stride, step / (2 * stride**2)) for axis in range(3)]
         variance, smooth = variance - step, smooth + step
-    return grid
+    if not steps:
+        return grid
+    # The CPU takes as many channels at once as stay in its cache.
+    blocks, result = len(grid) // TILE_VALUES, grid.like(len(grid))
+    batch = blocks if gpu_in_use() else min(max(_CACHED_TILES // tiles.slots, 1) * tiles.slots, blocks)
+    spares = [grid.like(batch * TILE_VALUES) for _ in range(2)]
+    for first in range(0, blocks, batch):
+        places = [(grid, first), *((spares[n & 1], 0) for n in range(len(steps) - 1)), (result, first)]
+        for taps, ((source, start), target) in zip(steps, itertools.pairwise(places), strict=True):
+            _blur(tiles.view, limits, source.constant, start, min(batch, blocks - first), *taps, *target)
+    return result
 
 
 @func
@@ -206,17 +206,20 @@ def _image(node: Static, first: Static, last: Static) -> Any:
 
 @simd_kernel
 def _blur(
-    tiles: TilesView, limits: Ints, source: Floats, blocks: int, axis: int, stride: int, weight: float, target: Rows
-) -> None:
-    """Apply the taps (weight, 1 - 2 weight, weight) along an axis. Nodes past its walls get zero."""
+    tiles: TilesView, limits: Ints, source: Floats, skipped: int, blocks: int, axis: int, stride: int, weight: float,
+    target: Rows, written: int,
+) -> None:  # fmt: skip
+    """Apply the taps (weight, 1 - 2 weight, weight) along an axis. Nodes past its walls get zero.
+
+    The tiles that it reads and writes come after so many that are `skipped` and `written`.
+    """
     in_runs_of(16)
     for block in range(blocks):
         slot = block % tiles.slots
         corner, step = 8 * tiles.coords[3 * slot + axis], qd.select(axis == 0, 9, 5 - 2 * axis)
         first, last = limits[axis] - corner, qd.select(slot < 2, -1, limits[3 + axis] - corner)
-        starts = qd.Vector(
-            [(block - slot + tiles.neighbours[slot * 27 + 13 + n * step]) * 512 for n in qd.static((-1, 0, 1))]
-        )
+        beside = qd.Vector([tiles.neighbours[slot * 27 + 13 + n * step] for n in qd.static((-1, 0, 1))])
+        starts, ahead = (skipped + block - slot + beside) * 512, (written - skipped) * 512
         nodes = qd.Vector([0, 1, 2, 3, 4, 5, 6, 7])
         kept = qd.select(qd.min(nodes - first, last - nodes) >= 0, broadcast(1.0), broadcast(0.0))
         low, high = [qd.min(qd.max(_image(nodes + n * stride, first, last), -8), 15) for n in qd.static((-1, 1))]
@@ -228,7 +231,15 @@ def _blur(
                     row = n << (3 + 3 * axis)
                     sides = load_row(source, unsigned(a + row)) + load_row(source, unsigned(c + row))
                     total = weight * sides + (1 - 2 * weight) * load_row(source, unsigned(b + row))
-                    store_row(target, b + row, kept[layer] * total)
+                    store_row(target, unsigned(ahead + b + row), kept[layer] * total)
+        elif stride < 3 and first <= -2 and last >= 9:
+            for n in range(64):
+                before, own, after = [load_row(source, unsigned(starts[k] + 8 * n)) for k in qd.static(range(3))]
+                sides = shifted(own, before[7], -1) + shifted(own, after[0], 1)
+                if stride == 2:
+                    sides = shifted(shifted(own, before[7], -1), before[6], -1)
+                    sides = sides + shifted(shifted(own, after[0], 1), after[1], 1)
+                store_row(target, unsigned(ahead + starts[1] + 8 * n), weight * sides + (1 - 2 * weight) * own)
         else:  # Along a row, each of the 16 nodes in reach adds a row of shares of its value.
             zero = broadcast(0.0)
             shares = [
@@ -240,4 +251,4 @@ def _blur(
                 total = kept * (1 - 2 * weight) * load_row(source, firsts[1])
                 for k in qd.static(range(-4, 12)):
                     total = total + shares[qd.static(k + 4)] * source[firsts[qd.static(1 + (k >> 3))] + (k & 7)]
-                store_row(target, firsts[1], total)
+                store_row(target, unsigned(ahead + firsts[1]), total)

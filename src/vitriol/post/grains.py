@@ -10,12 +10,13 @@ from enum import IntEnum
 import numpy as np
 
 from vitriol.core.compute.kernels import Buffer, Floats, Ints, Vecs, in_runs_of, kernel, qd
+from vitriol.core.field import Field
 from vitriol.core.maths import smoothstep, triple
 from vitriol.core.particles import BORN, Particles
-from vitriol.core.tiles import Tiles
 from vitriol.geometry.colliders.colliders import Colliders, SdfQuery
+from vitriol.numerics.binning import bin_particles
 from vitriol.numerics.liquid.sdf import PARTICLES_PER_CELL
-from vitriol.numerics.splat import Splat, tiles_touched
+from vitriol.numerics.splat import Splat
 
 SHOWN_CELLS = 0.85
 """The mean depth to which particles have all their grains."""
@@ -107,11 +108,11 @@ def _clusters(
 def _fill(position: np.ndarray, cell: float, walls: SdfQuery, is_near: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Return the share of the space round each particle that is sand, and its gradient in 1/cells."""
     mirrored = position[is_near] - 2 * np.maximum(walls.distance[is_near, None], 0) * walls.normal[is_near]
-    points, side = np.concatenate([position, mirrored]), _BLUR_CELLS * cell
-    tiles = Tiles(tiles_touched(points, side))
+    points, side = np.concatenate([position, mirrored], dtype=np.float32), _BLUR_CELLS * cell
+    tiles = bin_particles(Buffer(points), side, 2.6).tiles
     grid = Splat(tiles, side, points).spread(np.full(len(points), 1 / (PARTICLES_PER_CELL * _BLUR_CELLS**3)))
-    steps = np.float32(_STEP_CELLS * cell) * np.eye(3, dtype=np.float32)
-    ahead, behind = ([Splat(tiles, side, position + sign * step).read(grid) for step in steps] for sign in (1, -1))
+    field, steps = Field(tiles, grid, side, (side / 2,) * 3), _STEP_CELLS * cell * np.eye(3)
+    ahead, behind = ([field.sample(position + sign * step) for step in steps] for sign in (1, -1))
     return np.mean([*ahead, *behind], 0), np.subtract(ahead, behind).T / np.float32(2 * _STEP_CELLS)
 
 

@@ -6,12 +6,14 @@ import numpy as np
 
 from vitriol.core.maths import unit
 from vitriol.core.mesh import Mesh
+from vitriol.core.tiles import Tiles
 from vitriol.geometry.solids.marks import WET_LIFT, Marks
 from vitriol.numerics.normals import corner_normals
 from vitriol.post.deform.refine import edge_lengths, split_edges
 from vitriol.shading.wet_material import DRY
 
 _EDGE, _GAP = 2.0, 0.02  # The film's longest edge, and its height over the surface, in cells of the marks.
+_BLOCK = 2  # The side of the blocks that stand for the wet cells in them.
 _SHORTER = 0.72  # From one round of splits to the next.
 
 
@@ -49,17 +51,17 @@ class FilmBase:
 
     def _refined(self, mesh: Mesh, cells: np.ndarray, cell: float) -> Mesh:
         """Split the faces that are near wet cells, and drop the rest. The same face is always split in the same way."""
-        from scipy.spatial import KDTree
-
-        limit, tree = self._longest, None
+        size, limit = _BLOCK * cell, self._longest
+        blocks = (Tiles(np.floor((cells - cells[0]) / size)).coords + 0.5) * size
         while len(mesh.faces) and limit > _EDGE * cell:
             limit = max(_SHORTER * limit, _EDGE * cell)
-            while len(long := np.flatnonzero((lengths := edge_lengths(mesh)).max(1, initial=0) > limit)):
-                corners, tree = mesh.points[mesh.faces[long]], tree or KDTree(cells)
-                middles, kept = corners.mean(1), np.ones(len(lengths), bool)
-                radii = np.linalg.norm(corners - middles[:, None], axis=2).max(1) + (WET_LIFT + 1) * cell
-                kept[long] = tree.query(middles, distance_upper_bound=radii.max())[0] < radii
-                mesh = split_edges(_with_faces(mesh, kept), np.where(lengths > limit, lengths, 0)[kept])
+            while (is_long := (lengths := edge_lengths(mesh)) > limit).any():
+                kept = ~(is_long[:, 0] | is_long[:, 1] | is_long[:, 2])
+                # No corner is further from a triangle's middle than two thirds of its longest edge.
+                middles = mesh.points.take(mesh.faces[~kept].T, 0).mean(0) - cells[0]
+                reach = 2 / 3 * lengths.max() + (WET_LIFT + 1) * cell + size / 2
+                kept[~kept] = Tiles(np.floor(blocks / reach)).grown().find(np.floor(middles / reach)) > 0
+                mesh = split_edges(_with_faces(mesh, kept), (lengths * is_long).compress(kept, 0))
         return mesh
 
 
@@ -74,7 +76,7 @@ def lifted(points: np.ndarray, normals: np.ndarray, cell: float) -> np.ndarray:
 
 
 def _with_faces(mesh: Mesh, kept: np.ndarray) -> Mesh:
-    used = np.zeros(len(mesh.points), bool)
-    used[mesh.faces[kept]] = True
-    attributes = {name: values[used] for name, values in mesh.attributes.items()}
-    return Mesh(mesh.points[used], (np.cumsum(used) - 1)[mesh.faces[kept]], None, attributes)
+    used, faces = np.zeros(len(mesh.points), bool), mesh.faces.compress(kept, 0)
+    used[faces] = True
+    attributes = {name: values.compress(used, 0) for name, values in mesh.attributes.items()}
+    return Mesh(mesh.points.compress(used, 0), (np.cumsum(used) - 1).take(faces), None, attributes)

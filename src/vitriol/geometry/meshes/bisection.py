@@ -31,9 +31,10 @@ class Bisection:
         longer = np.full(len(faces), np.inf)
         keys, middles, levels = np.array([-1]), np.array([-1]), []
         while True:
-            corners = points[faces]
-            lengths = np.linalg.norm(corners[:, [1, 2, 0]] - corners, axis=2)
-            longest, middle = lengths.max(1), np.full(len(faces), -1)
+            corners = points.take(faces.T, 0)
+            edges = corners[[1, 2, 0]] - corners
+            lengths = np.sqrt(np.einsum("cfx,cfx->cf", edges, edges))
+            longest, middle = lengths.max(0), np.full(len(faces), -1)
             due = np.zeros(len(faces), bool)
             for box, size in limits:
                 due |= (longest > size) & (True if box is None else faces_near(points, faces, box))
@@ -48,16 +49,17 @@ class Bisection:
             if not len(split):
                 levels.append(list(level))
                 break
-            a, b, c = faces[split[:, None], (lengths[split].argmax(1)[:, None] + np.arange(3)) % 3].T
+            a, b, c = faces[split[:, None], (lengths.take(split, 1).argmax(0)[:, None] + np.arange(3)) % 3].T
             # The face on the other side may have halved this edge some levels ago.
             edges = np.minimum(a, b) << 32 | np.maximum(a, b)
-            fresh = np.unique(edges[keys[np.searchsorted(keys, edges, "right") - 1] != edges])
+            distinct, which = np.unique(edges, return_inverse=True)
+            fresh = distinct[keys[np.searchsorted(keys, distinct, "right") - 1] != distinct]
             places = np.searchsorted(keys, fresh)
             middles = np.insert(middles, places, len(points) + np.arange(len(fresh)))
             keys = np.insert(keys, places, fresh)
-            points = np.concatenate([points, (points[fresh >> 32] + points[fresh & 0xFFFFFFFF]) / 2])
-            middle[split] = new = middles[np.searchsorted(keys, edges)]
-            levels.append([column[~waiting] for column in level])
+            points = np.concatenate([points, (points.take(fresh >> 32, 0) + points.take(fresh & 0xFFFFFFFF, 0)) / 2])
+            middle[split] = new = middles[np.searchsorted(keys, distinct)][which]
+            levels.append([column.compress(~waiting, 0) for column in level])
             faces = np.concatenate([np.stack([a, new, c, new, b, c], 1).reshape(-1, 3), faces[waiting]])
             roots, above, longer = (
                 np.concatenate([parents[split].repeat(2), own[waiting]])

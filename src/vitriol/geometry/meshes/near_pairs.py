@@ -1,5 +1,7 @@
 """The broad phase of intersecting two meshes: which of their triangles may touch."""
 
+import math
+
 import numpy as np
 
 from vitriol.core.compute.kernels import (
@@ -35,12 +37,12 @@ def near_pairs(points: np.ndarray, faces: np.ndarray, small: np.ndarray) -> np.n
     columns = boxes.read().reshape(3, 3, count)
     low, high, reach = columns[0].min(1), columns[1].max(1), columns[2].max(1)
     slack = 1e-6 * max(float(np.abs([low, high]).max()), 1e-30)
-    size = max(float(reach.max()), float((high - low).max()) / 1024, slack)
-    while np.prod((high - low) // size + 1, dtype=float) > 8 * count + 64:
+    spans = (high - low).tolist()
+    size = max(float(reach.max()), max(spans) / 1024, slack)
+    while math.prod(sides := [int(span / size) + 1 for span in spans]) > 8 * count + 64:
         size *= 1.26
-    sides = ((high - low) // size + 1).astype(np.int32)
-    grid = np.array([low, high, reach + slack, [1 / size, slack, 0]], np.float32), sides
-    cells, counts = Buffer.empty(2 * count, np.int32), Buffer.zeros(sides.prod() + 1, np.int32)
+    grid = np.array([low, high, reach + slack, [1 / size, slack, 0]], np.float32), np.array(sides, np.int32)
+    cells, counts = Buffer.empty(2 * count, np.int32), Buffer.zeros(math.prod(sides) + 1, np.int32)
     _count(*grid, boxes.constant, count, cells, counts)
     starts, order, ordered = Buffer(counts.read().cumsum(dtype=np.int32)), cells.like(count), boxes.like(6 * count)
     _file(boxes.constant, count, cells.constant, starts.constant, order, ordered)

@@ -62,7 +62,7 @@ class Shell:
 
     def points(self, moved: np.ndarray) -> np.ndarray:
         """Return the shell's points, given where the mesh's points are."""
-        points = moved[self._used]
+        points = moved.take(self._used, 0)
         if self._levels and self._inset:
             points = points - self._inset * self._levels[0].swelling(points)
         for level in self._levels:
@@ -71,7 +71,7 @@ class Shell:
 
     def values(self, column: np.ndarray) -> np.ndarray:
         """Return a value or row for each of the shell's points, given one for each of the mesh's."""
-        values = column[self._used].astype(np.float32)
+        values = column.take(self._used, 0).astype(np.float32, copy=False)
         for level in self._levels:
             values = np.concatenate([values, level.middles(values)])
         return values

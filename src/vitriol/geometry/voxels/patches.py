@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from vitriol.core.compute.kernels import Ints, IVec, IVecs, Static, Vec, Vecs, func, in_runs_of, kernel, qd
+from vitriol.core.compute.kernels import Floats, Ints, IVec, IVecs, Static, Vec, Vecs, func, in_runs_of, kernel, qd
 from vitriol.core.compute.memory import check_memory
 
 WIDEST = 3.0
@@ -24,12 +24,11 @@ class Patches:
         counts = self.plans[:, 1].astype(np.int64) * self.plans[:, 2]
         check_memory("A surface this large or this stretched", 400.0 * counts.sum(), "Use a larger cell.")
         self.face = np.repeat(np.arange(len(faces), dtype=np.int32), counts)
-        self.centre, self.half, shares = (np.empty((len(self.face), 3), np.float32) for _ in range(3))
+        self.centre, self.half, self.shares = (np.empty((len(self.face), 3), np.float32) for _ in range(3))
         self.starts = (np.cumsum(counts) - counts).astype(np.int32)
-        _cut(points, faces, self.plans, self.starts, self.face, len(self.face), self.centre, self.half, shares)
-        # The kernel gives the shares times the area, to which they then add up.
-        self.area = shares[:, 0] + shares[:, 1] + shares[:, 2]
-        self.shares = shares / self.area[:, None]
+        self.area = np.empty(len(self.face), np.float32)
+        made = self.centre, self.half, self.shares, self.area
+        _cut(points, faces, self.plans, self.starts, self.face, len(self.face), *made)
 
 
 @func
@@ -64,20 +63,25 @@ def _plan(points: Vecs, faces: IVecs, count: int, plans: IVecs) -> None:
 @kernel
 def _cut(
     points: Vecs, faces: IVecs, plans: IVecs, starts: Ints, owner: Ints, count: int, centre: Vecs, half: Vecs,
-    shares: Vecs,
+    shares: Vecs, areas: Floats,
 ) -> None:  # fmt: skip
     in_runs_of(2048)
     for patch in range(count):
         face = owner[patch]
         a, b, c = corners_of(points, faces, face)
-        plan, number = plans[face], patch - starts[face]
-        row, column = number // plan[2], number % plan[2]
-        low, high, middle = qd.Vector([3e38] * 3), qd.Vector([-3e38] * 3), qd.Vector.zero(qd.f32, 3)
-        for n in range(4):
-            u, v = (row + (n >> 1)) / plan[1], (column + (n & 1)) / plan[2]
-            turn = (qd.Vector([3, 4, 5]) - plan[0]) % 3
-            weights = qd.select(turn == 0, 1 - u, qd.select(turn == 1, u * (1 - v), u * v))
-            corner = a + weights[1] * (b - a) + weights[2] * (c - a)
-            low, high, middle = qd.min(low, corner), qd.max(high, corner), middle + weights / 4
-        area = (b - a).cross(c - a).norm() / 2 * (2 * row + 1) / plan[1] / plan[1] / plan[2]
-        centre[patch], half[patch], shares[patch] = (low + high) / 2, (high - low) / 2, middle * qd.max(area, 1e-12)
+        plan, area = plans[face], (b - a).cross(c - a).norm() / 2
+        low, high, middle = qd.min(a, b, c), qd.max(a, b, c), qd.Vector([0.25, 0.25, 0.25])
+        middle[plan[0]] = 0.5
+        if plan[1] > 1 or plan[2] > 1:
+            number = patch - starts[face]
+            row, column = number // plan[2], number % plan[2]
+            low, high, middle = qd.Vector([3e38] * 3), qd.Vector([-3e38] * 3), qd.Vector.zero(qd.f32, 3)
+            for n in range(4):
+                u, v = (row + (n >> 1)) / plan[1], (column + (n & 1)) / plan[2]
+                turn = (qd.Vector([3, 4, 5]) - plan[0]) % 3
+                weights = qd.select(turn == 0, 1 - u, qd.select(turn == 1, u * (1 - v), u * v))
+                corner = a + weights[1] * (b - a) + weights[2] * (c - a)
+                low, high, middle = qd.min(low, corner), qd.max(high, corner), middle + weights / 4
+            area *= (2 * row + 1) / plan[1] / plan[1] / plan[2]
+        centre[patch], half[patch] = (low + high) / 2, (high - low) / 2
+        shares[patch], areas[patch] = middle, qd.max(area, 1e-12)

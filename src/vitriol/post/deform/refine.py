@@ -9,6 +9,8 @@ from vitriol.core.errors import check_positive
 from vitriol.core.mesh import Mesh
 from vitriol.geometry.meshes.scatter import triangle_areas
 
+_TURNS = np.array([[0, 1, 2], [1, 2, 0], [2, 0, 1]])
+
 
 def refined(mesh: Mesh, edge: float) -> Mesh:
     """Subdivide: return the same surface as triangles with no edge over `edge` metres, or the mesh if it has none.
@@ -30,8 +32,9 @@ def refined(mesh: Mesh, edge: float) -> Mesh:
 
 def edge_lengths(mesh: Mesh) -> np.ndarray:
     """Return the length in the world of the edge that leaves each corner of each face."""
-    corners = mesh.world_points[mesh.faces]
-    return np.linalg.norm(np.roll(corners, -1, 1) - corners, axis=2)
+    corners = mesh.world_points.take(mesh.faces, 0)
+    edges = corners.take(np.roll(np.arange(mesh.faces.shape[1]), -1), 1) - corners
+    return np.sqrt(np.einsum("fcx,fcx->fc", edges, edges))
 
 
 def split_edges(mesh: Mesh, lengths: np.ndarray) -> Mesh:
@@ -41,14 +44,17 @@ def split_edges(mesh: Mesh, lengths: np.ndarray) -> Mesh:
     keys, which = np.unique(np.minimum(start, end) * count + np.maximum(start, end), return_inverse=True)
     middles = np.zeros_like(faces)
     middles[lengths > 0] = count + which
-    while (cut := lengths.max(1) > 0).any():
+    while (cut := lengths[:, 0] + lengths[:, 1] + lengths[:, 2] > 0).any():
         # Each face is turned so that its longest edge leaves its first corner.
-        turned = np.flatnonzero(cut)[:, None], (lengths[cut].argmax(1)[:, None] + np.arange(3)) % 3
-        faces = _halves(faces, cut, faces[turned], middles[turned][:, 0])
+        rows = np.flatnonzero(cut)
+        turned = 3 * rows[:, None] + _TURNS.take(lengths.take(rows, 0).argmax(1), 0)
+        faces = _halves(faces, cut, faces.take(turned), middles.take(turned[:, 0]))
         if uv is not None:
-            uv = _halves(uv, cut, uv[turned], uv[turned][:, :2].mean(1))
+            corners = uv.reshape(-1, 2).take(turned, 0)
+            uv = _halves(uv, cut, corners, corners[:, :2].mean(1))
         lengths, middles = (
-            np.concatenate([old[~cut], old[turned] * [0, 0, 1], old[turned] * [0, 1, 0]]) for old in (lengths, middles)
+            np.concatenate([old.compress(~cut, 0), (own := old.take(turned)) * [0, 0, 1], own * [0, 1, 0]])
+            for old in (lengths, middles)
         )
     ends = np.divmod(keys, count)
     attributes = {name: _extended(np.asarray(values), *ends) for name, values in mesh.attributes.items()}
@@ -61,8 +67,9 @@ def split_edges(mesh: Mesh, lengths: np.ndarray) -> Mesh:
 def _halves(corners: np.ndarray, cut: np.ndarray, turned: np.ndarray, middle: np.ndarray) -> np.ndarray:
     first, second = turned.copy(), turned.copy()
     first[:, 1] = second[:, 0] = middle
-    return np.concatenate([corners[~cut], first, second])
+    return np.concatenate([corners.compress(~cut, 0), first, second])
 
 
 def _extended(values: np.ndarray, start: np.ndarray, end: np.ndarray) -> np.ndarray:
-    return np.concatenate([values, (values[start] + values[end]) / 2 if values.dtype.kind == "f" else values[start]])
+    first = values.take(start, 0)
+    return np.concatenate([values, (first + values.take(end, 0)) / 2 if values.dtype.kind == "f" else first])

@@ -5,15 +5,14 @@ from typing import Any
 
 import numpy as np
 
-from vitriol.core.compute.kernels import Floats, Ints, Static, func, in_runs_of, kernel, qd
+from vitriol.core.compute.kernels import Floats, Ints, IVecs, Static, func, in_runs_of, kernel, qd
 from vitriol.core.field import Field
-from vitriol.core.maths import smoothstep
-from vitriol.core.tiles import TILE, TILE_VALUES, Slot, Tiles
+from vitriol.core.maths import cube_corner, smoothstep
+from vitriol.core.tiles import TILE_VALUES, Slot, Tiles, TilesView, find_tile, offset
 from vitriol.numerics.simd.rows import load_row, store_row
 
 COARSE = 4
 """The cells between the nodes of a `BlendWeight`, so that 4³ of them cover a tile."""
-_NODES = np.indices((4, 4, 4)).reshape(3, -1).T
 
 
 def ramp(low: float, high: float, values: np.ndarray) -> np.ndarray:
@@ -41,12 +40,10 @@ class BlendWeight:
 
     def around(self, coords: np.ndarray) -> np.ndarray:
         """Return the 64 nodes that weigh on each tile."""
-        # They are eight blocks of 2³, and no block straddles two of the nodes' own tiles.
-        blocks = (coords[:, None] + _NODES[_NODES.max(1) < 2]).reshape(-1, 3)
-        x, y, z = (blocks & 3).T
-        values = self.nodes.buffer.read().reshape(-1, *[TILE // 2, 2] * 3)
-        found = values[self.nodes.tiles.find(blocks >> 2), x, :, y, :, z, :]
-        return found.reshape(-1, 2, 2, 2, 2, 2, 2).transpose(0, 1, 4, 2, 5, 3, 6).reshape(-1, len(_NODES))
+        found = np.empty((len(coords), 64), np.float32)
+        given = self.nodes.tiles.view, self.nodes.buffer.constant, np.ascontiguousarray(coords, np.int32)
+        _gather_nodes(*given, len(coords), found.ravel())
+        return found
 
 
 def blended(
@@ -109,6 +106,19 @@ def _weight_row(nodes: Static, start: int, x: int, y: int) -> Any:
         along = _spline(z)
         row[z] = along[0] * line[z >> 2] + along[1] * line[(z >> 2) + 1] + along[2] * line[(z >> 2) + 2]
     return row
+
+
+@kernel
+def _gather_nodes(tiles: TilesView, values: Floats, coords: IVecs, count: int, found: Floats) -> None:
+    """A tile's nodes are eight blocks of 2³, and no block straddles two of the nodes' own tiles."""
+    in_runs_of(1024)
+    for block in range(8 * count):
+        corner = 2 * cube_corner(block & 7)
+        first = 2 * coords[block >> 3] + corner
+        start = find_tile(tiles, first >> 3) * 512
+        for n in range(8):
+            x, y, z = corner + cube_corner(n)
+            found[(block >> 3) * 64 + x * 16 + y * 4 + z] = values[start + offset(first + cube_corner(n))]
 
 
 @kernel

@@ -7,11 +7,11 @@ from typing import Any
 
 import numpy as np
 
+from vitriol.core.compute.kernels import Floats, Ints, in_runs_of, kernel, qd
 from vitriol.core.errors import VitriolError
-from vitriol.core.maths import unit
+from vitriol.core.maths import eased, unit
 from vitriol.core.mesh import Mesh
 from vitriol.geometry.voxels.deforming_sdf import DeformingSdf
-from vitriol.post.merge.blending import ramp
 
 
 @dataclass(frozen=True)
@@ -76,19 +76,47 @@ def transferred(
     surfaces: Sequence[MergeSurface], shares: Sequence[np.ndarray], at: np.ndarray, band: float
 ) -> np.ndarray:
     """Return a table for points, from the nearest point of each surface, mixed by the surfaces' shares there."""
-    table, total = np.zeros((len(at), surfaces[0].table.shape[1]), np.float32), np.zeros(len(at), np.float32)
+    width = surfaces[0].table.shape[1]
+    table, total = np.zeros((len(at), width), np.float32), np.zeros(len(at), np.float32)
     for surface, share in zip(surfaces, shares, strict=True):
-        chosen = slice(None) if share.all() else np.flatnonzero(share)
-        values, away = surface.sdf.read(surface.table, at[chosen])
-        # A surface fades before it passes out of reach, where it would leave a line.
-        weight = share[chosen] * np.where(away < 2 * band, 1.001 - ramp(band / 2, band, away), 0)
-        values *= weight[:, None]
-        table[chosen] += values
-        total[chosen] += weight
-    table /= np.maximum(total, np.float32(1e-30))[:, None]
+        chosen = np.flatnonzero(share != 0).astype(np.int32)
+        values, away = surface.sdf.read(surface.table, at.take(chosen, 0))
+        _add(values.ravel(), away, chosen, len(chosen), share, band, width, table.ravel(), total)
     if len(lost := np.flatnonzero(total < 1e-20)):  # On a bridge between a mesh and a liquid that lie far apart.
         tree = tree_of(np.concatenate([surface.sdf.points for surface in surfaces]))
         table[lost] = np.concatenate([surface.table for surface in surfaces])[tree.query(at[lost])[1]]
+        total[lost] = 1
     # Reading past a face's edge must not take a mask past 1.
-    low, high = (end([end(np.asfortranarray(surface.table), 0) for surface in surfaces], 0) for end in (np.min, np.max))
-    return np.clip(table, low, high, out=table)
+    low, high = (end.reduce([_by_column(end, each.table) for each in surfaces]) for end in (np.minimum, np.maximum))
+    _divide(table.ravel(), total, len(at), width, low, high)
+    return table
+
+
+def _by_column(end: np.ufunc, table: np.ndarray) -> np.ndarray:
+    """Reduce a table's rows to one, 64 at a time, since NumPy is slow on short rows."""
+    whole, width = len(table) // 64 * 64, table.shape[1]
+    some = end.reduce(table[:whole].reshape(-1, 64, width)) if whole else table[:0]
+    return end.reduce(np.concatenate([some, table[whole:]]))
+
+
+@kernel
+def _add(
+    values: Floats, away: Floats, chosen: Ints, count: int, share: Floats, band: float, width: int, table: Floats,
+    total: Floats,
+) -> None:  # fmt: skip
+    in_runs_of(4096)
+    for n in range(count):
+        # A surface fades before it passes out of reach, where it would leave a line.
+        row, fading = chosen[n], qd.select(away[n] < 2 * band, 1.001 - eased(2 * away[n] / band - 1), 0.0)
+        weight = share[row] * fading
+        total[row] = total[row] + weight
+        for k in range(width):
+            table[row * width + k] = table[row * width + k] + weight * values[n * width + k]
+
+
+@kernel
+def _divide(table: Floats, total: Floats, count: int, width: int, low: Floats, high: Floats) -> None:
+    in_runs_of(4096)
+    for n in range(count):
+        for k in range(width):
+            table[n * width + k] = qd.math.clamp(table[n * width + k] / total[n], low[k], high[k])

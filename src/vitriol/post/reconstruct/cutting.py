@@ -68,7 +68,8 @@ class Refinement:
         finest, cells = min(zone.cell for zone in zones), _SOLID_CELLS if solid else _SHEET_CELLS
         sizes = [(box, size * (cell / finest), cell * (_SHEET_CELLS if has_coat else cells)) for box, cell in zones]
         self.forest = Bisection(self.layer.points, self.layer.faces, [(box, min(both)) for box, *both in sizes])
-        self.nodes = np.unique(np.concatenate([self.forest.coarsest_under(detail) for _, detail, _ in sizes]))
+        nodes = np.concatenate([self.forest.coarsest_under(detail) for _, detail, _ in sizes])
+        self.nodes = np.flatnonzero(np.bincount(nodes))
         self._small = [_SmallFaces(self.forest, cell, cells, not solid) for cell in {zone.cell for zone in zones}]
         self._coated = [self.forest.coarsest_under(least) for *_, least in sizes if has_coat]
         probes = LabelledTriangles(self.forest.points, self.forest.faces.take(self.nodes, 0), self.nodes).compact()

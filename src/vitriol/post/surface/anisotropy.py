@@ -4,13 +4,11 @@ An ellipsoid is six points that have its covariance, so the mesher blurs, contou
 Every step is a continuous function of the positions, and none depends on the choice of axes where they are alike.
 """
 
-import math
 from typing import NamedTuple
 
 import numpy as np
 
 from vitriol.core.compute.kernels import Floats, Ints, Vecs, in_runs_of, kernel, qd
-from vitriol.core.tiles import Tiles
 from vitriol.geometry.particle_grid import SPLINE_VARIANCE, ParticleGrid
 from vitriol.numerics.shaping.eigen import principal_axes
 from vitriol.numerics.simd.lane_maths import ramp
@@ -20,15 +18,11 @@ _WAVE = 0.25  # In radians a window.
 
 
 class Ellipsoids(NamedTuple):
-    """The points that stand for some particles, each with its weight and the particle that is its `source`.
-
-    likely: tiles that probably hold them all.
-    """
+    """The points that stand for some particles, each with its weight and the particle that is its `source`."""
 
     at: np.ndarray
     weights: np.ndarray
     source: np.ndarray
-    likely: Tiles | None = None
 
 
 def ellipsoids(at: np.ndarray, weights: np.ndarray, volume: float, width: float, limits: np.ndarray) -> Ellipsoids:
@@ -44,12 +38,14 @@ def ellipsoids(at: np.ndarray, weights: np.ndarray, volume: float, width: float,
         at, weights, around, count, walls, scale, volume / float(scale) ** 3, float(weights.max(initial=1e-30)), filled,
         amount, planar, counted,
     )  # fmt: skip
-    low, sides = np.floor(lattice.tiles.coords * scale), math.ceil(scale + 1) - float(scale).is_integer()
-    likely = Tiles(low[:, None] + np.argwhere(np.ones((min(sides, 4),) * 3)))
     # In the order of the tiles, all later work on them runs through memory.
     order = lattice.sorting.order.read()
-    if not len(near := order[((counted > 0) | (amount > 0)).take(order)]) or not amount.any():
-        return Ellipsoids(at, weights, np.arange(count, dtype=np.int32), likely)
+    if not amount.any():
+        return Ellipsoids(at, weights, np.arange(count, dtype=np.int32))
+    is_heeded = counted > 0
+    if count / 50 < len(lattice.tiles) < 4 * np.count_nonzero(amount == 0):  # Stray drops may have most of the tiles.
+        is_heeded &= _windowed(lattice, amount > 0)[0] > 0  # Windows are symmetric: a thin one sees no others.
+    near = order[(is_heeded | (amount > 0)).take(order)]
 
     seen, moments = _moments(ParticleGrid(scaled.take(near, 0), 3, hint=lattice.tiles), counted.take(near))
     offsets, sizes, rank = np.empty((6 * len(near), 3), np.float32), np.ones(count, np.int32), np.empty(count, np.int32)
@@ -57,7 +53,7 @@ def ellipsoids(at: np.ndarray, weights: np.ndarray, volume: float, width: float,
     ends = sizes.take(order).cumsum(dtype=np.int32)
     made = np.empty((ends[-1], 3), np.float32), np.empty(ends[-1], np.float32), np.empty(ends[-1], np.int32)
     _lay_out(order, ends, count, sizes, rank, at, weights, offsets, scale, walls, *made)
-    return Ellipsoids(*made, likely)
+    return Ellipsoids(*made)
 
 
 def _windowed(lattice: ParticleGrid, *columns: np.ndarray) -> np.ndarray:

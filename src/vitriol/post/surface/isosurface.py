@@ -53,8 +53,8 @@ class Isosurface:
         _to_cells(position.constant, len(at), self._frame, self._limits, at)
         self.cell, self.width, self.volume = cell, max(blur / cell, 1.0), float(volume / cells.prod())
         weights, self._count = np.ones(len(at), np.float32) if weights is None else weights, len(at)
-        at, weights, self.source, likely = ellipsoids(at, weights, self.volume, self.width, self._limits)
-        self.lattice = ParticleGrid(at, min(math.ceil(3 * self.width), TILE), self._limits, likely, weights)
+        at, weights, self.source = ellipsoids(at, weights, self.volume, self.width, self._limits)
+        self.lattice = ParticleGrid(at, min(math.ceil(3 * self.width), TILE), self._limits, weights=weights)
 
     def sums(self, weights: np.ndarray, *columns: np.ndarray) -> Buffer:
         """Return a grid of the `weights` of the lattice's points, and then of the particles' values times those.

@@ -5,7 +5,7 @@ import numpy as np
 from vitriol.core.compute.kernels import Buffer, Floats, Vecs, in_runs_of, kernel, qd
 from vitriol.core.field import blend
 from vitriol.core.tiles import AROUND, Tiles, TilesView
-from vitriol.geometry.particle_grid import ParticleGrid, likely_tiles
+from vitriol.geometry.particle_grid import ParticleGrid
 from vitriol.numerics.binning import bin_particles
 from vitriol.numerics.stencil import corners_at, gather_channel
 from vitriol.sim.liquids.liquid import Liquid
@@ -20,7 +20,7 @@ _ENOUGH = 60  # Particles in a cell, beyond which more add nothing to a mean.
 
 def tiles_round(points: np.ndarray, cell: float) -> Tiles:
     """Return the tiles that a `Splat` of some points needs, to be read anywhere as a field."""
-    return bin_particles(Buffer(np.asarray(points, np.float32)), cell, 2.6, likely_tiles(points, cell)).tiles
+    return bin_particles(Buffer(np.asarray(points, np.float32)), cell, 2.6).tiles
 
 
 def stride_for(liquid: Liquid, cell: float) -> int:
