@@ -22,3 +22,15 @@ def test_cutting_only_where_a_solid_was_carved_equals_cutting_afresh(monkeypatch
         assert np.array_equal(again.cut.read(), afresh.cut.read())
     assert (again.face_fraction.read() != first).any()
     assert 0 < eighths[0] < eighths[1] / 5
+
+
+def test_the_open_faces_over_a_tilted_slab_are_the_area_above_its_plane():
+    turned = vt.Motion((0.003, 0.007, 0), (0, 0, 20))
+    colliders = vt.World(set=vt.Solid(vt.Box((-0.5, -0.3, -0.5), (0.5, 0, 0.5)), 0.0125, turned)).colliders()
+    tiles = Tiles(np.indices((2, 2, 2)).reshape(3, -1).T - 1)
+    fractions = CutCells(colliders, 0.02).boundary(tiles, 0, 0.01).face_fraction.read()[1024:]
+    for axis in range(3):
+        across = np.insert((np.indices((10, 10)).reshape(2, -1).T + 0.5) / 10, axis, 0, 1)
+        points = (tiles.samples()[:, None] + across) * 0.02 - (0.003, 0.007, 0)
+        above = (points @ [-np.sin(np.radians(20)), np.cos(np.radians(20)), 0] > 0).mean(1)
+        assert np.abs(fractions[:, axis] - above).max() < 0.1

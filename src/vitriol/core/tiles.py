@@ -26,6 +26,7 @@ WITHIN = np.array(list(itertools.product(range(TILE), repeat=3)), np.int32)
 """The 512 samples of a tile, in storage order."""
 _REACH = limits.EXTENT.most // TILE
 _KEY_SHIFTS = np.array([42, 21, 0])
+_KEY_OF_ZERO = int((_REACH << _KEY_SHIFTS).sum())
 _KEY_STEPS, _SIDE_BITS = AROUND @ (1 << _KEY_SHIFTS), 1 << np.arange(27, dtype=np.int32)
 
 
@@ -143,11 +144,11 @@ def packed(coords: np.ndarray | None) -> np.ndarray:
     if coords is None or np.size(coords) == 0:
         return np.zeros(0, np.int64)
     wide = np.asarray(coords, np.int64).reshape(-1, 3)
-    if np.abs(wide).max() >= _REACH - 1:  # Its neighbours must have keys too.
+    if max(wide.max(), -int(wide.min())) >= _REACH - 1:  # Its neighbours must have keys too.
         raise VitriolError(
             f"Something lies over {_REACH * TILE:,} cells from the origin. Use larger cells, or a Sink for strays."
         )
-    return (wide + _REACH) @ (1 << _KEY_SHIFTS)
+    return (wide[:, 0] << 42) + (wide[:, 1] << 21) + (wide[:, 2] + _KEY_OF_ZERO)
 
 
 def _unpack(keys: np.ndarray) -> np.ndarray:

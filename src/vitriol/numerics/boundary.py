@@ -12,6 +12,7 @@ class Cut(IntEnum):
     OPEN_OCTANTS = 255  # One for each eighth of the cell whose middle is outside the solids, x slowest.
     NEAR = 256  # A solid may lie within the cell's transfer stencil.
     SPLIT = 512  # A thin wall parts the cell in two, so all its faces are closed.
+    CLEARANCE = 1024  # The top three count the whole quarters of a cell from its centre to the nearest solid.
 
 
 @dataclass(frozen=True)

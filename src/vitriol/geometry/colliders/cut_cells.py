@@ -28,6 +28,7 @@ from vitriol.geometry.colliders.view import (
     body_velocity,
     distance_to,
     distances_round,
+    param,
     two_nearest,
 )
 from vitriol.geometry.solids.sdf_edits import SdfEdits
@@ -121,15 +122,20 @@ def _is_split(points: int) -> bool:
 
 
 @func
-def _face_fraction(samples: Static, axis: Static, margin: float) -> float:
-    """Return the open fraction of the cell's lower face on `axis`, from its four quarters."""
+def _face_fraction(samples: Static, axis: Static, clear: int) -> float:
+    """Return the open fraction of the cell's lower face on `axis`, from its four quarters, if any point is `clear`."""
     across, along = qd.static((3, 1) if axis == 0 else (9, 1) if axis == 1 else (9, 3))
-    share, clearest = 0.0, -1.0
+    share = 0.0
     for i, j in qd.static(qd.ndrange(2, 2)):
         corners = qd.Vector([samples[(i + (n >> 1)) * across + (j + (n & 1)) * along] for n in qd.static(range(4))])
-        share += 0.25 * qd.max(corners, 0.0).sum() / qd.max(qd.abs(corners).sum(), 1e-9)
-        clearest = qd.max(clearest, corners.max())
-    return share if share > 0.02 and clearest > margin else 0.0
+        size = qd.abs(corners).sum()
+        share += 0.125 * (size + corners.sum()) / (size + 1e-20)
+    return qd.select(share > 0.02 and (clear & qd.static((0x1FF, 0x1C0E07, 0x1249249)[axis])) != 0, share, 0.0)
+
+
+@func
+def _in_cells(distance: float, cell: float) -> float:
+    return distance * (1 / cell) - 1e-3  # The offset closes a face that lies exactly on a wall.
 
 
 @kernel
@@ -149,47 +155,42 @@ def _cut(
         eighth = stale[job >> 6]
         i = (eighth >> 3) * 512 + offset(4 * cube_corner(eighth & 7) + (qd.Vector([job >> 4, job >> 2, job]) & 3))
         low = qd.cast(sample_at(tiles, i), qd.f32)
-        samples = qd.Vector.zero(qd.f32, 27)
-        central, clear, bits, moving = 0.0, 0, 0, qd.Vector.zero(qd.f32, 3)
-        body, is_alone, is_done = 0, False, False
-        for visit in range(27):  # The centre first, which settles most cells.
-            n = (visit + 13) % 27
-            half_steps = qd.Vector([n // 9, n // 3 % 3, n % 3])
-            point = (low + 0.5 * half_steps) * cell
-            if is_alone:
-                samples[n] = distance_to(bodies, body, point)[3]
-            else:
-                samples[n], second = two_nearest(bodies, point, body)
-                is_alone = visit == 0 and second > 1.45 * cell  # No other body comes within half a cell of this one.
-            if visit == 0:
-                central = samples[n] / cell - 1e-3  # The offset closes a face that lies exactly on a wall.
-                is_done = qd.abs(central) > 0.9
-                if is_alone and not is_done:
-                    is_done = distances_round(bodies, body, point, 0.5 * cell, samples)
-            if central < 1.9:  # A clear cell's face is closed if the cell beyond it is split.
-                for axis in range(3):
-                    # The faces of a cell that is not cut all take the velocity of the body nearest to its centre.
+        samples, centre, body = qd.Vector.zero(qd.f32, 27), (low + 0.5) * cell, 0
+        nearest, second = two_nearest(bodies, centre, body)
+        central, clear, bits, moving = _in_cells(nearest, cell), 0, 0, qd.Vector.zero(qd.f32, 3)
+        owners = qd.Vector([body, body, body])  # Of the faces. Those of a cell that is not cut all take its centre's.
+        if qd.abs(central) <= 0.9:
+            # It is alone if no other body comes within half a cell of this one.
+            if not (second > 1.45 * cell and distances_round(bodies, body, centre, 0.5 * cell, samples)):
+                for n in range(27):
+                    point, owner = (low + 0.5 * qd.Vector([n // 9, n // 3 % 3, n % 3])) * cell, body
+                    if second > 1.45 * cell:
+                        samples[n] = distance_to(bodies, body, point)[3]
+                    else:
+                        samples[n] = two_nearest(bodies, point, owner)[0]
+                    owners = qd.select(qd.Vector([4, 10, 12]) == n, owner, owners)
+            for n in qd.static(range(27)):
+                samples[n] = _in_cells(samples[n], cell)
+                clear |= qd.select(samples[n] > margin, 1 << n, 0)
+        if central < 1.9 and bodies.count > 0:  # A clear cell's face is closed if the cell beyond it is split.
+            for axis in range(3):
+                if param(bodies, owners[axis], BodyColumn.MOVING) > 0:
                     face = qd.select(qd.Vector([0, 1, 2]) == axis, 0, 1)
-                    if is_done or (half_steps == face).all():
-                        moving += (1 - face) * body_velocity(bodies, body, (low + 0.5 * face) * cell)
-            if is_done:
-                break
+                    moving += (1 - face) * body_velocity(bodies, owners[axis], (low + 0.5 * face) * cell)
         shares = qd.Vector.zero(qd.f32, 3)
         if central > 0.9:
             shares, bits = qd.Vector.one(qd.f32, 3), Cut.OPEN_OCTANTS
         elif central >= -0.9:
-            samples = samples / cell - 1e-3
-            for n in qd.static(range(27)):
-                clear |= qd.select(samples[n] > margin, 1 << n, 0)
             for axis in qd.static(range(3)):
-                shares[axis] = _face_fraction(samples, axis, margin)
-            for octant in range(8):
-                first, total = (octant >> 2) * 9 + (octant >> 1 & 1) * 3 + (octant & 1), 0.0
-                for n in qd.static((0, 1, 3, 4, 9, 10, 12, 13)):
-                    total += samples[first + n]
+                shares[axis] = _face_fraction(samples, axis, clear)
+            pairs = [samples[n + n // 2] + samples[n + n // 2 + 1] for n in qd.static(range(18))]
+            for octant in qd.static(range(8)):
+                first = qd.static((octant >> 2) * 6 + (octant & 3))
+                total = pairs[first] + pairs[first + 2] + pairs[first + 6] + pairs[first + 8]
                 bits |= qd.select(total > 0, 1 << octant, 0)
             bits |= qd.select(_is_split(clear), Cut.SPLIT, 0)
-        fraction[i], velocity[i], cut[i] = shares, moving, bits | qd.select(central < 1.35, Cut.NEAR, 0)
+        bits |= qd.select(central < 1.35, Cut.NEAR, 0) | Cut.CLEARANCE * int(qd.math.clamp(4 * central, 0.0, 7.0))
+        fraction[i], velocity[i], cut[i] = shares, moving, bits
 
 
 @simd_kernel

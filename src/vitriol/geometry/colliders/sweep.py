@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from vitriol.core.compute.kernels import Buffer, Ints, Static, Vec, Vecs, func, in_runs_of, kernel, qd
+from vitriol.core.compute.kernels import Buffer, Floats, Ints, Static, Vec, Vecs, func, in_runs_of, kernel, qd
 from vitriol.geometry.colliders.view import (
     BodyColumn,
     BroadPhase,
@@ -35,12 +35,13 @@ class Blows:
 
 def sweep(
     bodies: CollidersView, position: Buffer, target: Buffer, velocity: Buffer, margin: float,
-    free: np.ndarray | None = None,
+    free: np.ndarray | None = None, nearness: Buffer | None = None,
 ) -> Blows | None:  # fmt: skip
     """Move each position toward its target, sliding along what it meets and staying `margin` metres off it.
 
     A particle that hits a body loses the part of its velocity, relative to the body, that points into it.
     free: for each body, its index among the free ones or -1, if their blows are wanted.
+    nearness: if no body moves, minus a distance from each position within which there is none. It saves tracing.
     """
     if not bodies.solids:
         _keep_in_walls(bodies, position, target.constant, velocity, len(position), margin)
@@ -49,6 +50,7 @@ def sweep(
     struck, change = Buffer.zeros(count, np.int32), Buffer.empty((count, 3))
     _sweep(
         bodies, position, target.constant, velocity, len(position), margin,
+        (nearness or Buffer.zeros(0)).constant, len(nearness or ()),
         np.zeros(0, np.int32) if free is None else free, struck, change, free is not None,
     )  # fmt: skip
     if free is None or not len(hit := np.flatnonzero(struck.read())):
@@ -154,8 +156,8 @@ def _collide(
 
 @kernel
 def _sweep(
-    bodies: CollidersView, position: Vecs, target: Vecs, velocity: Vecs, count: int, margin: float, free: Ints,
-    struck: Ints, change: Vecs, has_free: Static,
+    bodies: CollidersView, position: Vecs, target: Vecs, velocity: Vecs, count: int, margin: float, nearness: Floats,
+    known: int, free: Ints, struck: Ints, change: Vecs, has_free: Static,
 ) -> None:  # fmt: skip
     in_runs_of(256)
     for n in range(count):
@@ -163,6 +165,8 @@ def _sweep(
         low = param3(bodies, bodies.count, BroadPhase.SOLIDS)
         high = param3(bodies, bodies.count, BroadPhase.SOLIDS + 3)
         clear = qd.max(low - qd.max(start, end), qd.min(start, end) - high).max() > margin
+        if n < known:
+            clear = clear or 1.25 * (end - start).norm() + margin + nearness[n] < 0
         if not clear:
             blow = qd.Struct(body=0, change=qd.Vector.zero(qd.f32, 3))
             _collide(bodies, margin, start, end, own, free, blow, has_free)

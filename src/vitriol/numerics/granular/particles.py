@@ -25,12 +25,14 @@ class Bed:
     bearing: 1 in the cells that are under stress, and -1 in those of another liquid.
     distance: to the surface, in cells. velocity: on the faces, in m/s.
     grounded: for each slot, 1 if it lies on something that does not move. Nothing else can come to rest.
+    beside: for each slot, 1 if `bearing` is not all zero there and in the tiles round it.
     """
 
     bearing: Buffer
     distance: Buffer
     velocity: Buffer
     grounded: Buffer
+    beside: Buffer
 
 
 def settle(
@@ -42,7 +44,7 @@ def settle(
     A loose particle keeps its own velocity, and lands where the bed half fills the space, which leaves it just full.
     One that the grid has all but stopped stays exactly still, and volume correction moves none further than it flows.
     """
-    grids = bed.bearing.constant, bed.distance.constant, bed.velocity.constant, bed.grounded.constant
+    grids = [each.constant for each in (bed.bearing, bed.distance, bed.velocity, bed.grounded, bed.beside)]
     _settle(
         bins.tiles.view, bins.home.constant, len(position), cell, dt, *grids, position.constant, own.constant, velocity,
         affine or Buffer.zeros((0, 9)), int(affine is not None), target, states,
@@ -52,7 +54,8 @@ def settle(
 @kernel
 def _settle(
     tiles: TilesView, home: Ints, count: int, cell: float, dt: float, bearing: Floats, distance: Floats, flow: Vecs,
-    grounded: Floats, position: Vecs, own: Vecs, velocity: Vecs, affine: Affines, apic: int, target: Vecs, states: Ints,
+    grounded: Floats, beside: Floats, position: Vecs, own: Vecs, velocity: Vecs, affine: Affines, apic: int,
+    target: Vecs, states: Ints,
 ) -> None:  # fmt: skip
     in_runs_of(1024)
     for n in range(count):
@@ -61,7 +64,7 @@ def _settle(
         at = qd.math.clamp(start / cell - corner, 0.0, 7.9999)
         index = home[n] * 512 + offset(qd.floor(at, qd.i32))
         is_held = state != GrainState.LOOSE and bearing[index] != 0
-        if not is_held:
+        if not is_held and beside[home[n]] > 0:
             corners, shares = corners_near(tiles, home[n], at - 0.5)
             is_near = qd.abs(gather_channel(bearing, 0, corners)).dot(shares) > 0.01
             depth = qd.select(state == GrainState.LOOSE, 0.05, 0.55)
@@ -77,7 +80,7 @@ def _settle(
         else:
             moving, shift, state = own[n], dt * own[n], GrainState.LOOSE
             strides = int(qd.min(4 * shift.norm() / cell, 24.0)) + 1
-            for stride in range(1, strides + 1):
+            for stride in range(1, qd.select(beside[home[n]] > 0 or strides > 24, strides + 1, 0)):
                 ahead = (start + dt * moving * stride / strides) / cell - 0.5
                 nearest = cell_of(tiles, ahead)
                 if state == GrainState.LOOSE and distance[nearest] < 0.7:

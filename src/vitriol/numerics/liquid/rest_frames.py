@@ -31,7 +31,8 @@ class RestFrames:
 
     def uses_world_frame(self, slots: np.ndarray, flow: np.ndarray) -> np.ndarray:
         """Return whether liquid in some slots, with the (n, 3) velocities `flow`, takes the world's frame."""
-        return ~np.asarray(inspect.unwrap(uses_moving_frame)(self.velocity[slots].T, flow.T, self.wets_static[slots]))
+        frames = self.velocity.take(slots, 0).T
+        return ~np.asarray(inspect.unwrap(uses_moving_frame)(frames, flow.T, self.wets_static[slots]))
 
 
 @func

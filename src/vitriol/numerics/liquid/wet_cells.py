@@ -1,10 +1,25 @@
 """A compact list of the cells that have particle weight, so that a thin strand does not pay for whole tiles."""
 
+import math
+
 import numpy as np
 
-from vitriol.core.compute.kernels import Buffer, Ints, IVecs, VecRows, in_runs_of, kernel, qd, simd_kernel
+from vitriol.core.compute.kernels import (
+    AnyArray,
+    Buffer,
+    Floats,
+    Ints,
+    IVecs,
+    Static,
+    VecRows,
+    in_runs_of,
+    kernel,
+    qd,
+    simd_kernel,
+)
+from vitriol.core.selection import row_of
 from vitriol.core.tiles import Tiles, TilesView, rows_beside, sample_at
-from vitriol.numerics.simd.rows import axis_row, broadcast, face_row
+from vitriol.numerics.simd.rows import axis_row, broadcast, face_row, store_axes
 
 
 class WetCells:
@@ -22,32 +37,31 @@ class WetCells:
         self.size = len(face_weight)
         marks = Buffer.zeros(self.size // 8, np.int32)
         _mark(tiles.view, face_weight.constant, marks)
-        rows = np.append(0, np.flatnonzero(marks.read())).astype(np.int32)
-        number = np.zeros(len(marks), np.int32)
-        number[rows] = np.arange(len(rows))
-        self.count, is_wet = 8 * len(rows), marks.read()[rows, None] >> np.arange(8, dtype=np.int32) & 1
-        self.storage = (is_wet * (rows[:, None] * 8 + np.arange(8, dtype=np.int32))).ravel()
-        self.wet, self._dry = np.flatnonzero(self.storage), np.flatnonzero(self.storage == 0)
+        rows = np.append(0, np.flatnonzero(marks.read() != 0)).astype(np.int32)
+        self.count, self.rows_beside = 8 * len(rows), Buffer.zeros(6 * len(rows), np.int32)
+        self._storage, self.beside = Buffer.zeros(self.count, np.int32), Buffer.zeros(6 * self.count, np.int32)
+        number, coords = Buffer.zeros(len(marks), np.int32), Buffer.zeros((self.count, 3), np.int32)
+        outputs = self._storage, coords, self.beside, self.rows_beside
+        _link(tiles.view, Buffer(rows).constant, len(rows), number, marks.constant, *outputs)
+        self.storage, self.coords = self._storage.read(), coords.read()
+        self.wet = np.flatnonzero(self.storage != 0)
         self.index = self.storage[self.wet]
-        self.coords, self.beside = np.zeros((self.count, 3), np.int32), Buffer.zeros(6 * self.count, np.int32)
-        self.rows_beside = Buffer.zeros(6 * len(rows), np.int32)
-        _link(tiles.view, rows, len(rows), number, marks.constant, self.coords, self.beside, self.rows_beside)
 
     @property
     def neighbours(self) -> np.ndarray:
         """`beside`, as (count, 6)."""
         return self.beside.read().reshape(-1, 6)
 
-    def gather(self, grid: np.ndarray) -> np.ndarray:
-        """Return these cells' rows of an array that has one for each cell of the tiles."""
-        rows = grid.take(self.storage, 0)
-        rows[self._dry] = 0
-        return rows
+    def gather(self, grid: Buffer, by_axis: bool = False) -> np.ndarray:
+        """Return these cells' rows of a grid, as (count, ...), or `by_axis` as (3, count). Only they leave a GPU."""
+        width = math.prod(grid.shape) // self.size
+        rows, strides = Buffer.empty(self.count * width, grid.dtype), (1, self.count) if by_axis else (width, 1)
+        _gather(grid.constant, self._storage.constant, self.count, *strides, rows, width, grid.width)
+        return rows.host.reshape((width, -1) if by_axis else (-1, width)) if width > 1 else rows.host
 
-    def on_faces(self, grid: np.ndarray) -> np.ndarray:
-        """Return, for each lower face, the sum of a grid's values in the two cells that it parts."""
-        own = self.gather(grid)
-        return own[:, None] + own.take(self.neighbours[:, ::2])
+    def on_faces(self, rows: np.ndarray) -> np.ndarray:
+        """Return, for each lower face, the sum of the values in the two cells that it parts, as (count, 3, ...)."""
+        return rows[:, None] + rows.take(self.neighbours[:, ::2], 0)
 
     def six_faces(self, rows: np.ndarray, listed: np.ndarray) -> np.ndarray:
         """Return, as (n, 3, 2), the values on some cells' lower and upper faces, from (count, 3) on the lower ones."""
@@ -58,10 +72,53 @@ class WetCells:
         self.beside.host.reshape(-1, 6)[listed] *= ~cut
 
     def scatter(self, grid: Buffer, rows: np.ndarray) -> Buffer:
-        """Write the wet cells' rows into a grid of vectors."""
-        whole = np.dtype((np.void, 12))  # NumPy moves one item several times faster than a row of three.
-        grid.host.view(whole)[self.index, 0] = np.ascontiguousarray(rows, np.float32).view(whole)[self.wet, 0]
+        """Write the wet cells' rows into a grid, and return it."""
+        by_axis = rows.ndim == 2 and rows.flags.f_contiguous
+        flat = Buffer((rows.T if by_axis else rows).astype(np.float32, copy=False).ravel())
+        strides = (1, self.count) if by_axis else (grid.width, 1)
+        _scatter(flat.constant, self._storage.constant, self.count, *strides, grid, grid.width)
         return grid
+
+    def filled(self, rows: np.ndarray, elsewhere: float) -> Buffer:
+        """Return a new grid of vectors that has the wet cells' rows."""
+        grid = Buffer.empty((self.size, 3))
+        _fill(grid, self.size, elsewhere)
+        return self.scatter(grid, rows)
+
+
+@kernel
+def _gather(
+    grid: AnyArray, storage: Ints, count: int, down: int, across: int, rows: AnyArray, width: Static, packed: Static
+) -> None:
+    """A cell has `width` numbers, of which `packed` make one of the grid's own rows."""
+    in_runs_of(2048)
+    for n in range(count):
+        for part in qd.static(range(width // packed)):
+            found = row_of(grid, storage[n] * (width // packed) + part, packed)
+            for k in qd.static(range(packed)):
+                rows[n * down + (part + k) * across] = qd.select(storage[n] > 0, found[k], 0)
+
+
+@kernel
+def _scatter(rows: Floats, storage: Ints, count: int, down: int, across: int, grid: AnyArray, width: Static) -> None:
+    in_runs_of(2048)
+    for n in range(count):
+        if storage[n] > 0:
+            for k in qd.static(range(width)):
+                if qd.static(len(grid.shape) == 2):
+                    grid[storage[n], k] = rows[n * down + k * across]
+                elif qd.static(width > 1):
+                    grid[storage[n]][k] = rows[n * down + k * across]
+                else:
+                    grid[storage[n]] = rows[n]
+
+
+@simd_kernel
+def _fill(grid: VecRows, size: int, value: float) -> None:
+    in_runs_of(4096)
+    for row in range(size >> 3):
+        same = broadcast(value)
+        store_axes(grid, row * 8, same, same, same)
 
 
 @simd_kernel
@@ -76,8 +133,12 @@ def _mark(tiles: TilesView, weight: VecRows, marks: Ints) -> None:
 
 @kernel
 def _link(
-    tiles: TilesView, rows: Ints, count: int, number: Ints, marks: Ints, coords: IVecs, beside: Ints, by_row: Ints
-) -> None:
+    tiles: TilesView, rows: Ints, count: int, number: Ints, marks: Ints, storage: Ints, coords: IVecs, beside: Ints,
+    by_row: Ints,
+) -> None:  # fmt: skip
+    in_runs_of(4096)
+    for n in range(1, count):
+        number[rows[n]] = n
     in_runs_of(256)
     for n in range(1, count):
         row = rows[n]
@@ -86,11 +147,11 @@ def _link(
             by_row[n * 6 + side] = number[around[side] >> 3] * 8 + (around[side] & 7)
         for k in range(8):
             if marks[row] >> k & 1:
-                coords[n * 8 + k] = corner + qd.Vector([0, 0, k])
+                storage[n * 8 + k], coords[n * 8 + k] = row * 8 + k, corner + qd.Vector([0, 0, k])
                 below = qd.select(k > 0, row * 8 + k - 1, around[4])
                 above = qd.select(k < 7, row * 8 + k + 1, around[5])
                 others = qd.Vector([around[0] + k, around[1] + k, around[2] + k, around[3] + k, below, above])
-                for side in range(6):
+                for side in qd.static(range(6)):
                     other = others[side]
                     wet = marks[other >> 3] >> (other & 7) & 1
                     beside[(n * 8 + k) * 6 + side] = wet * (number[other >> 3] * 8 + (other & 7))

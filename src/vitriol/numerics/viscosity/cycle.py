@@ -113,7 +113,7 @@ def _restricted(nodes: LevelLayout, table: Static, node: int, values: Static, so
     total = qd.Vector.zero(qd.f32, 4)
     for place in range(8):
         element = nodes.neighbours[node * 27 + 13 - step_of(place)]
-        for part in range(8):
+        for part in range(qd.select(element > 0, 8, 0)):
             member, value = nodes.members[element * 8 + part], qd.Vector.zero(qd.f32, 4)
             if qd.static(of_cells):
                 first = unsigned(member * 3)
@@ -173,13 +173,23 @@ def _prolong_to_cells(nodes: LevelLayout, table: Fours, count: int, unknown: Flo
 
 
 @func
+def _product(nodes: LevelLayout, matrix: Static, node: int, step: int, state: Static, source: int) -> Any:
+    other = nodes.neighbours[unsigned(node * 27) + step] & 0x7FFFFF
+    value, block = load_row(state, other * _NodeColumn.STRIDE + (source & 4), 4), block_of(matrix, node, step)
+    return block[0] * qd.Vector([value[k % 3] for k in qd.static(range(8))]), block[1] * value[2]
+
+
+@func
 def _residual_at(nodes: LevelLayout, matrix: Static, node: int, state: Static, source: int) -> Any:
     products, last_products = broadcast(0.0), 0.0
-    for step in range(27):
-        value = load_row(state, nodes.neighbours[unsigned(node * 27) + step] * _NodeColumn.STRIDE + source, 4)
-        eight, last = block_of(matrix, node, step)
-        products += eight * qd.Vector([value[k % 3] for k in qd.static(range(8))])
-        last_products += last * value[2]
+    for sheet in range(3):
+        for line in qd.static(range(3)):
+            # Sums of three, so that each add need not wait for the last.
+            terms = [
+                _product(nodes, matrix, node, sheet * 9 + line * 3 + k, state, source) for k in qd.static(range(3))
+            ]
+            products += terms[0][0] + terms[1][0] + terms[2][0]
+            last_products += terms[0][1] + terms[1][1] + terms[2][1]
     return load_row(state, node * _NodeColumn.STRIDE + _NodeColumn.RHS, 4) - _row_sums(products, last_products)
 
 

@@ -23,6 +23,8 @@ from vitriol.numerics.viscosity.stress import SlipColumn, Stress, StressView, We
 
 MOST_DIRECT_NODES = 40
 _CORNERS = np.array(list(itertools.product((0, 1), repeat=3)), np.int32)
+# For each of an element's eight parts, a bit among the 27 neighbours for each corner that a node there lies toward.
+_CORNERS_REACHED = np.bitwise_or.reduce(1 << 13 + (_CORNERS[:, None] & _CORNERS) @ [9, 3, 1], 1)
 
 
 class StencilBlock(IntEnum):
@@ -46,18 +48,16 @@ class CoarseLevels:
     """The levels above a `Stress`. Level n has the nodes from `starts[n]` up to `starts[n + 1]`."""
 
     def __init__(self, stress: Stress) -> None:
-        coords = stress.cells.coords[stress.cells.wet]
-        coords = coords - coords.min(0)
+        coords = stress.cells.coords.take(stress.cells.wet, 0)
+        coords -= [each.min() for each in coords.T]
         self.starts, neighbours = [1], [np.zeros((1, 27), np.int32)]
         parents: list[np.ndarray] = []
         while not parents or len(coords) > MOST_DIRECT_NODES:
-            reached = (coords[:, None] + _CORNERS) >> 1 if parents else Tiles(coords >> 1).coords[:, None] + _CORNERS
-            level, base = Tiles(reached), self.starts[-1] - int(Slot.FIRST)
-            around = level.neighbours[Slot.FIRST :]
-            neighbours.append(np.where(around > 0, around + base, 0))
-            parents.append((level.find(coords >> 1) + base) * 8 + (coords & 1) @ np.array([4, 2, 1], np.int32))
-            coords = level.coords
-            self.starts.append(self.starts[-1] + len(level))
+            coords, around, places = _level_above(coords.tobytes()) if parents else _elements_of(coords)
+            base = self.starts[-1] - int(Slot.FIRST)
+            neighbours.append((around + base) * (around > 0))
+            parents.append(places + 8 * base)
+            self.starts.append(self.starts[-1] + len(coords))
         count, cells = self.starts[-1], stress.cells
         limits.VISCOUS_NODES.check("The viscous liquid", count, "Use larger cells.", 4 * StencilBlock.STRIDE)
         members, listed = np.zeros(count * 8, np.int32), np.zeros(count + cells.count, np.int32)
@@ -87,6 +87,31 @@ class CoarseLevels:
         values, vectors = np.linalg.eigh(dense * scale * scale[:, None])
         # What is smaller than this is float32's rounding, and may have either sign.
         return Buffer.of(vectors.T * scale / np.sqrt(np.maximum(np.abs(values), 1e-6))[:, None])
+
+
+def _elements_of(coords: np.ndarray, reached: np.ndarray | None = None) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Return the nodes of the elements that hold some cells or nodes, their neighbours, and where each is a member.
+
+    reached: for each, a bit for each corner that it needs, as `Tiles.around` takes them. By default it needs all.
+    """
+    elements = Tiles(coords >> 1)
+    element = elements.find(coords >> 1) - int(Slot.FIRST)
+    if reached is None:
+        level = Tiles.around(elements.coords, np.full(len(elements), _CORNERS_REACHED[7]))
+    else:
+        level = Tiles.around(coords >> 1, reached)
+    return level.coords, level.neighbours[Slot.FIRST :], level.find(elements.coords)[element] * 8 + _parts(coords)
+
+
+@functools.lru_cache(maxsize=8)  # The coarser levels seldom change from step to step.
+def _level_above(packed: bytes) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    coords = np.frombuffer(packed, np.int32).reshape(-1, 3)
+    return _elements_of(coords, _CORNERS_REACHED[_parts(coords)])
+
+
+def _parts(coords: np.ndarray) -> np.ndarray:
+    x, y, z = (coords & 1).T
+    return np.asarray(4 * x + 2 * y + z)
 
 
 def _shape_functions(points: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -133,15 +158,20 @@ def step_of(place: int) -> int:
 @func
 def block_of(matrix: Static, node: int, step: int) -> Any:
     """Return the first eight numbers of one of a node's blocks, and its last."""
-    first = node * StencilBlock.STRIDE
-    return load_row(matrix, first + step * 8), value_at(matrix, first + StencilBlock.LAST + step)
+    first = _first_of(node)
+    return load_row(matrix, first + (step & 31) * 8), value_at(matrix, first + StencilBlock.LAST + (step & 31))
+
+
+@func
+def _first_of(node: int) -> int:
+    return (node & 0x7FFFFF) * StencilBlock.STRIDE  # The compiler then knows that offsets from it cannot overflow.
 
 
 @func
 def _add_block(matrix: Static, node: int, step: int, eight: Static, last: float) -> None:
     before, last_before = block_of(matrix, node, step)
-    store_row(matrix, node * StencilBlock.STRIDE + step * 8, before + eight)
-    set_value(matrix, node * StencilBlock.STRIDE + StencilBlock.LAST + step, last_before + last)
+    store_row(matrix, _first_of(node) + (step & 31) * 8, before + eight)
+    set_value(matrix, _first_of(node) + StencilBlock.LAST + (step & 31), last_before + last)
 
 
 @func
@@ -184,12 +214,13 @@ def _integrate(
     for node in range(1, end):
         for place in range(8):  # The node's place in each of the elements that it is a corner of.
             element, bulk = nodes.neighbours[node * 27 + 13 - step_of(place)], qd.Vector.zero(qd.f32, 3)
+            parts = [load_row(factors, nodes.members[element * 8 + part] * 8) for part in qd.static(range(8))]
             for turn in range(qd.select(element > 0, 8, 0)):  # The node itself first, which finds its own divergence.
                 other, eight, rest = turn ^ place, broadcast(0.0), broadcast(0.0)
-                for part in range(8):
-                    factor = load_row(factors, nodes.members[element * 8 + part] * 8)
-                    first = ((place * 8 + other) * 8 + part) * 16
-                    eight, rest = eight + factor[0] * load_row(table, first), rest + factor * load_row(table, first + 8)
+                first = ((place * 8 + other) & 63) * 128
+                for part in qd.static(range(8)):
+                    eight += parts[part][0] * load_row(table, first + part * 16)
+                    rest += parts[part] * load_row(table, first + part * 16 + 8)
                 # Only an element's mean divergence counts. Counting all of it would lock the element.
                 theirs, step = qd.Vector([rest[4], rest[5], rest[6]]), 13 + step_of(other) - step_of(place)
                 if turn == 0:
@@ -204,25 +235,38 @@ def _integrate(
 
 
 @func
-def _share_at(offset: int) -> float:
-    """Return a node's weight, along one axis, on a finer node that is on it (even) or half way to the next (odd)."""
-    return qd.select(offset & 1, 0.5, 1.0)
+def _share(child: int, parent: int) -> float:
+    """Return a node's weight, along one axis, on a finer node. Both are offsets, each on its own level."""
+    return qd.max(1 - 0.5 * qd.abs(child - 2 * parent), 0.0)
+
+
+@func
+def _contracted(matrix: Static, children: Static, line: int, parent: Static) -> Any:
+    """Return the part of the blocks on a `line` of three children in a row along z that falls to one parent on it."""
+    eight, last = broadcast(0.0), 0.0
+    for z, step in qd.static(qd.ndrange((-1, 2), (-1, 2))):
+        share = qd.static((1 - abs(z) / 2) * (1 - abs(z + step - 2 * parent) / 2))
+        if qd.static(share > 0):
+            own, own_last = block_of(matrix, children[z + 1], line * 3 + step + 1)
+            eight, last = eight + share * own, last + share * own_last
+    return eight, last
 
 
 @simd_kernel
 def _galerkin_product(nodes: LevelLayout, start: int, end: int, matrix: Rows) -> None:
     in_runs_of(8)
     for node in range(start, end):
-        for n in range(27):
-            x, y, z = n // 9 - 1, n // 3 % 3 - 1, n % 3 - 1
-            element = nodes.neighbours[node * 27 + 13 + (x >> 1) * 9 + (y >> 1) * 3 + (z >> 1)]
-            child = nodes.members[element * 8 + (x & 1) * 4 + (y & 1) * 2 + (z & 1)]
-            own = _share_at(x) * _share_at(y) * _share_at(z)
-            for m in range(qd.select(child > 0, 27, 0)):
-                u, v, w = x + m // 9 - 1, y + m // 3 % 3 - 1, z + m % 3 - 1
-                share = own * _share_at(u) * _share_at(v) * _share_at(w)
-                eight, last = block_of(matrix, child, m)
+        for n in range(9):
+            x, y = n // 3 - 1, n % 3 - 1
+            elements = [nodes.neighbours[node * 27 + 12 + (x >> 1) * 9 + (y >> 1) * 3 + z] for z in qd.static((0, 1))]
+            part = (x & 1) * 4 + (y & 1) * 2
+            children = [nodes.members[elements[(z + 1) // 2] * 8 + part + (1 - z % 2)] for z in qd.static(range(3))]
+            for line in range(qd.select((children[0] | children[1] | children[2]) > 0, 9, 0)):
+                u, v = x + line // 3 - 1, y + line % 3 - 1
+                along_z = [_contracted(matrix, children, line, parent) for parent in qd.static((-1, 0, 1))]
                 for i in range(u >> 1, (u + 3) >> 1):
                     for j in range(v >> 1, (v + 3) >> 1):
-                        for k in range(w >> 1, (w + 3) >> 1):
-                            _add_block(matrix, node, 13 + i * 9 + j * 3 + k, share * eight, share * last)
+                        share = _share(x, 0) * _share(y, 0) * _share(u, i) * _share(v, j)
+                        for k in qd.static(range(3)):
+                            step = 12 + i * 9 + j * 3 + k
+                            _add_block(matrix, node, step, share * along_z[k][0], share * along_z[k][1])

@@ -18,10 +18,9 @@ class RigidMotions:
 
     def __init__(self, stress: Stress) -> None:
         self._stress, cells = stress, stress.cells
-        own, below = np.arange(cells.count, dtype=np.int32)[:, None], cells.neighbours[:, ::2]
-        alone = np.zeros_like(own)  # Dry cells join cell 0.
-        alone[cells.wet] = own[cells.wet]
-        body = label_regions(np.hstack([own, np.where(below > 0, below, alone)]), cells.count)
+        links = Buffer.empty(cells.count * 4, np.int32)
+        _list_links(cells.beside.constant, Buffer(cells.storage).constant, cells.count, links)
+        body = label_regions(links.read().reshape(-1, 4), cells.count)
         self._count, self._body = int(body.max()) + 1, Buffer(body)
         # Whole numbers keep a turn exactly free of strain. The half cell to each face only moves its axis.
         middles = np.stack([np.bincount(body, column) for column in cells.coords.T], 1) // np.bincount(body)[:, None]
@@ -49,14 +48,14 @@ class RigidMotions:
         Advection takes the field as steady, but a body that spins as it travels takes its field along. The error is the
         cross product of its spin and its velocity in each cell's rest frame, which is not its own near other liquid.
         """
-        body, weight = self._body.read(), mass.sum(1)
+        body, weight = self._body.read(), mass @ np.ones(3, np.float32)
         sums = np.stack([np.bincount(body, weight * column) for column in self._arms.read().T], 1)
         centres, spins = sums / np.maximum(np.bincount(body, weight), 1e-20)[:, None], motions[:, 3:]
-        travel = motions[:, :3] + np.cross(spins, centres)
-        # Arms run to cells' corners. A cell's mass is on its faces, which lie half a cell along two axes of three.
-        spin, arm = spins[body], self._arms.read() - centres[body] + 1 / 6
-        inward = np.cross(spin, np.cross(spin, arm)) + 0.5 * ((spin**2).sum(1, keepdims=True) - spin**2)
-        return inward.astype(np.float32), np.cross(spin, travel[body] - frames).astype(np.float32)
+        bodies = Buffer.of(np.hstack([spins, centres, motions[:, :3] + np.cross(spins, centres)]))
+        inward, spurious = Buffer.empty(mass.shape), Buffer.empty(mass.shape)
+        given = self._body, self._arms, bodies, Buffer(frames)
+        _accelerations(*(each.constant for each in given), len(body), inward, spurious)
+        return inward.read(), spurious.read()
 
     def unconstrained(self, constrained: np.ndarray) -> np.ndarray:
         """Return for each cell whether its body has none of the cells that `constrained` marks."""
@@ -75,6 +74,17 @@ class RigidMotions:
 
 
 @kernel
+def _list_links(beside: Ints, storage: Ints, count: int, links: Ints) -> None:
+    """List each cell with the three below it. Dry cells join cell 0."""
+    in_runs_of(4096)
+    for i in range(count):
+        links[i * 4] = i
+        for a in qd.static(range(3)):
+            below = beside[i * 6 + 2 * a]
+            links[i * 4 + 1 + a] = qd.select(below > 0 or storage[i] == 0, below, i)
+
+
+@kernel
 def _sum_forces(body: Ints, arms: Vecs, count: int, forces: Floats, totals: Floats, serial: Static) -> None:
     qd.loop_config(serialize=serial)  # One order of sums, for any number of threads.
     for run in range((count + 255) // 256):
@@ -87,6 +97,18 @@ def _sum_forces(body: Ints, arms: Vecs, count: int, forces: Floats, totals: Floa
                 for n in qd.static(range(6)):
                     qd.atomic_add(totals[body[i] * 6 + n], total[n])
                 total = qd.Vector.zero(qd.f32, 6)
+
+
+@kernel
+def _accelerations(
+    body: Ints, arms: Vecs, bodies: Floats, frames: Vecs, count: int, inward: Vecs, spurious: Vecs
+) -> None:
+    in_runs_of(4096)
+    for i in range(count):
+        spin, centre, travel = [triple(bodies, body[i] * 9 + 3 * n) for n in qd.static(range(3))]
+        # Arms run to cells' corners. A cell's mass is on its faces, which lie half a cell along two axes of three.
+        inward[i] = spin.cross(spin.cross(arms[i] - centre + 1 / 6)) + 0.5 * (spin.norm_sqr() - spin * spin)
+        spurious[i] = spin.cross(travel - frames[i])
 
 
 @kernel

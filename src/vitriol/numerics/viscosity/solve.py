@@ -63,7 +63,7 @@ def solve_viscosity(
     if np.abs(motions[:, 3:]).max() * dt_over_cell > 1e-3:
         share = dt_over_cell / 2 * faces.stiffness / (faces.stiffness + 10)
         slots = cells.storage // TILE_VALUES
-        frame = frames.velocity[slots] * ~frames.uses_world_frame(slots, solved)[:, None]
+        frame = frames.velocity.take(slots, 0) * ~frames.uses_world_frame(slots, solved)[:, None]
         inward, spurious = rigid.accelerations(motions, faces.mass, frame)
         # An unconstrained body's velocity field travels with it, however low its viscosity.
         travelling = np.where(rigid.unconstrained(faces.constrained)[:, None], np.float32(dt_over_cell / 2), share)

@@ -86,7 +86,7 @@ class ViscousFaces:
     @property
     def constrained(self) -> np.ndarray:
         """Whether a wall or a guide acts on each cell."""
-        diagonal = np.asarray(((self.gap < 1) | (self.guide > 0)).any(1))
+        diagonal = np.asarray(((self.gap < 1) | (self.guide > 0)) @ np.ones(3, bool))
         return diagonal if self.slip is None else diagonal | self.slip.any(1)
 
 

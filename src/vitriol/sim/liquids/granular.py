@@ -9,6 +9,8 @@ import numpy as np
 from vitriol.core.compute.kernels import Buffer
 from vitriol.core.errors import VitriolError
 from vitriol.core.particles import Particles
+from vitriol.core.selection import Selection
+from vitriol.core.tiles import TILE_VALUES
 from vitriol.geometry.colliders.sweep import Blows
 from vitriol.numerics.granular.bodies import BuriedBodies
 from vitriol.numerics.granular.particles import Bed, GrainState, settle
@@ -100,11 +102,14 @@ class GranularStep:
 
     def settle_particles(self, flow: Projection, own: Sequence[Buffer], targets: Sequence[Buffer]) -> None:
         """Free the grains that nothing holds, and stop those that friction does. `own` are their old velocities."""
-        step, grid, bearing = self._step, self.grid, Buffer.zeros(self.grid.cells.size)
-        bearing.host[grid.cells.storage[self.solver.bearing]] = 1
-        if grid.others:
-            bearing.host[grid.cells.storage[grid.flooded]] = -1
-        bed = Bed(bearing, self._sdf.distance, flow.velocity, Buffer.of(step.frames.wets_static))
+        step, grid = self._step, self.grid
+        bearing = np.where(grid.flooded & bool(grid.others), np.float32(-1), self.solver.bearing)
+        beside = np.zeros(step.tiles.slots, np.float32)
+        beside[grid.cells.storage[bearing != 0] // TILE_VALUES] = 1
+        by_slot = Buffer.of(step.frames.wets_static), Buffer(beside[step.tiles.neighbours].max(1))
+        bed = Bed(
+            grid.cells.scatter(Buffer.zeros(grid.cells.size), bearing), self._sdf.distance, flow.velocity, *by_slot
+        )
         for phase, before in zip(grid.phases, own, strict=True):
             particles, target = phase.liquid.particles, targets[step.phases.index(phase)]
             if STATE not in particles:
@@ -169,16 +174,18 @@ def _bounce(step: LiquidStep, phase: Phase, target: Buffer) -> None:
     particles["airborne"] = is_loose = particles.buffer(STATE).read() == GrainState.LOOSE
     if not (is_loose.any() and colliders.members):
         return
-    loose = np.flatnonzero(is_loose)
-    start, before, goal = phase.position.read()[loose], phase.velocity.read()[loose], target.read()[loose]
+    loose = (chosen := Selection.flagged(is_loose)).indices
+    start, before, goal = (chosen.read(each) for each in (phase.position, phase.velocity, target))
     flying = Particles({"position": start, "velocity": before})
     friction = _STICKY if liquid.cohesion else math.tan(math.radians(liquid.repose))
     collide(colliders, flying, Buffer(goal), step.clock, 0.1 * liquid.cell, _BOUNCE, friction, _SCATTER)
     end, after = flying["position"], flying["velocity"]
-    hit = np.flatnonzero((after != before).any(1))
+    hit = np.flatnonzero((after != before) @ np.ones(3, bool))
     still = hit[np.linalg.norm((end - start)[hit], axis=1) < 0.01 * np.linalg.norm((goal - start)[hit], axis=1)]
     end[still], after[still] = start[still], 0
-    target.host[loose], phase.velocity.host[loose], particles["airborne"][loose[hit]] = end, after, 0
+    chosen.scatter(target, end)
+    chosen.scatter(phase.velocity, after)
+    particles["airborne"][loose[hit]] = 0
     if step.floating and len(hit):
         body = step.floating.among(colliders).nearest_to(end[hit])
         if len(hit := hit[body >= 0]):

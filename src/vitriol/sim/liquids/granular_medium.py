@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from vitriol.core.compute.kernels import Buffer
+from vitriol.core.selection import Selection
 from vitriol.core.tiles import TILE_VALUES, Slot
 from vitriol.numerics.granular.extension import Extension
 from vitriol.numerics.granular.solve import Medium
@@ -15,6 +16,7 @@ from vitriol.numerics.liquid.wet_cells import WetCells
 from vitriol.numerics.regions import label_regions
 from vitriol.numerics.splat import Splat
 from vitriol.sim.liquids.blends import Blend
+from vitriol.sim.liquids.phase import Phase
 from vitriol.sim.liquids.solver import LastPressure
 
 if TYPE_CHECKING:
@@ -42,18 +44,18 @@ class GranularCells:
         )
         is_wet = cells.storage > 0
         own = particle_sdf(step.tiles, Blend(self.phases).cell_weight, step.boundary) if self.others else sdf
-        self.packed = is_wet & (cells.gather(own.distance.read()) < _PACKED_CELLS)
+        self.packed = is_wet & (cells.gather(own.distance) < _PACKED_CELLS)
         self.fixed = is_wet & (self.on_faces(step.boundary.face_fraction) < 0.5)
-        self.flooded = ~self.packed & is_wet & (cells.gather(sdf.distance.read()) < 0)
+        self.flooded = ~self.packed & is_wet & (cells.gather(sdf.distance) < 0)
         if not any(phase.liquid.cohesions.any() for phase in self.phases):
-            self.packed &= ~self._falling() | (cells.gather(own.distance.read()) < _DENSE_CELLS)
+            self.packed &= ~self._falling() | (cells.gather(own.distance) < _DENSE_CELLS)
             self.packed = self._supported()
         if self.others:
             outside = is_wet & ~self.packed & ~self.fixed.all(0)
             self._inward = Extension(cells.neighbours, outside, self.packed, _SOAKED_CELLS)
 
     def on_faces(self, grid: Buffer) -> np.ndarray:
-        return np.ascontiguousarray(self.cells.gather(grid.read()).T)
+        return self.cells.gather(grid, by_axis=True)
 
     def patched(self, grid: Buffer, values: np.ndarray, chosen: np.ndarray) -> Buffer:
         """Return a copy of a grid of vectors, with other values on some faces."""
@@ -76,7 +78,7 @@ class GranularCells:
             self.packed, self.fixed, self.on_faces(step.boundary.velocity), mass / np.float32(PARTICLES_PER_CELL),
             self._mean([math.tan(math.radians(each.repose)) for each in liquids]), cohesion / np.float32(self.pascals),
             self._mean([each.viscosities for each in liquids]) / np.float32(self.pascals * step.cell),
-            np.zeros(cells.count, np.float32) if divergence is None else cells.gather(divergence.read()),
+            np.zeros(cells.count, np.float32) if divergence is None else cells.gather(divergence),
         )  # fmt: skip
 
     def last_stress(self) -> np.ndarray:
@@ -107,14 +109,19 @@ class GranularCells:
         for last in (LastPressure.of(step.world, phase.name) for phase in self.phases):
             last.tiles, last.values, last.cell, last.pascals = step.tiles, pressure, step.cell, 1.0
 
+    def _summed(self, phase: Phase, amounts: np.ndarray) -> np.ndarray:
+        """Return each cell's trilinear sum of an amount for each particle, most of which may be zero."""
+        chosen = Selection.flagged(amounts != 0)
+        splat = Splat(self._step.tiles, self._step.cell, chosen.read(phase.position))
+        return self.cells.gather(splat.spread(amounts[chosen.indices]))
+
     def _falling(self) -> np.ndarray:
         """Return the cells whose grains are nearly all airborne."""
-        step, balance = self._step, np.zeros(self.cells.count, np.float32)
+        balance = np.zeros(self.cells.count, np.float32)
         for phase in self.phases:
-            balance -= 0.8 * self.cells.gather(phase.grid.cell_weight.read())
+            balance -= 0.8 * self.cells.gather(phase.grid.cell_weight)
             if "airborne" in (particles := phase.liquid.particles):
-                points = phase.position.read()[particles.buffer("airborne").read() > 0]
-                balance += self.cells.gather(Splat(step.tiles, step.cell, points).spread(np.ones(len(points))).read())
+                balance += self._summed(phase, particles.buffer("airborne").read() > 0)
         return balance > 0
 
     def _supported(self) -> np.ndarray:
@@ -131,16 +138,15 @@ class GranularCells:
 
     def _mean(self, values: Sequence[float | np.ndarray]) -> np.ndarray:
         """Return each cell's mean of a value for each liquid, or for each of its particles."""
-        step, cells = self._step, self.cells
+        cells = self.cells
         if len(values) == 1 and not np.ndim(values[0]):
             return np.full(cells.count, values[0], np.float32)
         total, volume = np.zeros((2, cells.count), np.float32)
         for phase, value in zip(self.phases, values, strict=True):
-            weight = np.float32(phase.volume) * cells.gather(phase.grid.cell_weight.read())
+            weight = np.float32(phase.volume) * cells.gather(phase.grid.cell_weight)
             volume += weight
             if np.ndim(value):
-                spread = Splat(step.tiles, step.cell, phase.position.read()).spread(np.asarray(value))
-                total += np.float32(phase.volume) * cells.gather(spread.read())
+                total += np.float32(phase.volume) * self._summed(phase, np.asarray(value))
             else:
                 total += np.float32(value) * weight
         return total / np.maximum(volume, 1e-20)

@@ -29,6 +29,7 @@ class Phase:
     density: float = 1.0
     affine: Buffer | None = None
     flip_ratio: float = 0.0
+    nearness: Buffer | None = None
     bins: Bins = field(init=False)
     grid: MacGrid = field(init=False)
 

@@ -14,6 +14,7 @@ from vitriol.core.tiles import Tiles
 from vitriol.geometry.colliders.colliders import Colliders
 from vitriol.geometry.colliders.cut_cells import CutCells
 from vitriol.geometry.colliders.sweep import sweep
+from vitriol.geometry.colliders.view import BodyColumn
 from vitriol.numerics.binning import bin_together
 from vitriol.numerics.coupling import BodyCoupling
 from vitriol.numerics.liquid import capillarity
@@ -30,6 +31,7 @@ from vitriol.numerics.liquid.projection import (
 from vitriol.numerics.liquid.rest_frames import RestFrames, rest_frames
 from vitriol.numerics.liquid.sdf import LiquidSdf, particle_sdf
 from vitriol.numerics.liquid.separation import Adhesion
+from vitriol.numerics.liquid.sorted_particles import nearness
 from vitriol.numerics.liquid.transfer import MacGrid, to_grid, to_particles
 from vitriol.numerics.splat import Splat
 from vitriol.numerics.viscosity.solve import TOLERANCE, solve_viscosity
@@ -87,6 +89,12 @@ class LiquidStep:
     def frames(self) -> RestFrames:
         return rest_frames(self.tiles, self.grid.velocity, self.grid.face_weight, self.boundary)
 
+    def nearness(self, phase: Phase) -> Buffer:
+        """Return minus the least distance, in metres, that each of a liquid's particles starts from any solid."""
+        if phase.nearness is None:
+            phase.nearness = nearness(phase.bins, self.cell, phase.position, self.boundary)
+        return phase.nearness
+
     def transfer_to_grid(self, velocities: Sequence[Buffer]) -> None:
         """Transfer a velocity of each liquid's particles to the MAC grid, with any viscosity and constraints."""
         for phase, velocity in zip(self.phases, velocities, strict=True):
@@ -143,7 +151,7 @@ class LiquidStep:
         faces, bodies = viscosity.faces, None
         if self.floating:
             faces, bodies = self.floating.in_viscosity(faces, *viscosity.walls)
-        solved = solve_viscosity(cells, faces, cells.gather(flow.velocity.read()), self.frames, dt_over_cell, bodies)
+        solved = solve_viscosity(cells, faces, cells.gather(flow.velocity), self.frames, dt_over_cell, bodies)
         if self.floating and bodies:
             self.floating.drag(solved.body_changes)
         remedy = "Narrow its range, or use more substeps."
@@ -206,7 +214,9 @@ class LiquidStep:
             colliders = self.world.colliders(phase.solver.solids)
             free = self.floating.among(colliders).indices if self.floating else None
             moving = colliders.view(self.clock.time, self.clock.dt), position, target, phase.velocity
-            if (blows := sweep(*moving, _SKIN_CELLS * liquid.cell, free)) and self.floating:
+            is_moving = colliders.transforms(self.clock.time, self.clock.dt).params[:, BodyColumn.MOVING].any()
+            near = self.nearness(phase) if colliders.solids and not is_moving else None
+            if (blows := sweep(*moving, _SKIN_CELLS * liquid.cell, free, near)) and self.floating:
                 self.floating.take_blows(phase, blows)
             if pinned is not None:
                 carried = constraints.frame_of(held)

@@ -7,10 +7,13 @@ particles on the other side neither add to it nor read it. Both are corrections 
 import numpy as np
 
 from vitriol.core.compute.kernels import Buffer
-from vitriol.core.tiles import TILE, TILE_VALUES, Tiles
+from vitriol.core.selection import Selection
+from vitriol.core.tiles import AROUND, TILE, TILE_VALUES
 from vitriol.numerics.liquid.projection import Projection
+from vitriol.numerics.liquid.sorted_particles import in_own_cells
 from vitriol.numerics.liquid.transfer import MacGrid
 from vitriol.numerics.splat import Splat
+from vitriol.sim.liquids.phase import Phase
 from vitriol.sim.liquids.viscous_walls import WallCells
 
 _CORNERS = np.arange(8)[:, None] >> [2, 1, 0] & 1
@@ -19,14 +22,17 @@ _CORNERS = np.arange(8)[:, None] >> [2, 1, 0] & 1
 class ThinWalls:
     """The particles whose stencils cross a wall into other liquid. Arrays are by particle, axis and corner."""
 
-    def __init__(self, tiles: Tiles, grid: MacGrid, position: np.ndarray, mass: float, walls: WallCells) -> None:
-        """`mass` is one particle's, in the units of the grid's weights."""
-        cells, self._cell, self._grid = walls.cells, walls.cell, grid
-        is_cut, normals = np.zeros(cells.size, np.float32), np.zeros((cells.size, 3), np.float32)
-        is_cut[cells.storage[walls.listed]] = walls.cut.any(1)
+    def __init__(self, phase: Phase, grid: MacGrid, walls: WallCells) -> None:
+        tiles, cells, self._cell, self._grid = phase.bins.tiles, walls.cells, walls.cell, grid
+        is_cut, is_near = Buffer.zeros(cells.size), Buffer.zeros(cells.size)
+        cut, normals = walls.listed[walls.cut.any(1)], np.zeros((cells.size, 3), np.float32)
+        is_cut.host[cells.storage[cut]] = 1
+        is_near.host[tiles.indices((cells.coords[cut, None] + AROUND).reshape(-1, 3))] = 1
         normals[cells.storage[walls.listed]] = walls.centres.normal
-        self._chosen = np.flatnonzero(Splat(tiles, self._cell, position).read(Buffer(is_cut)) > 0)
-        points = position[self._chosen]
+        near = Selection.over(in_own_cells(phase.bins, self._cell, phase.position, is_near))
+        points = near.read(phase.position)
+        reaches = Splat(tiles, self._cell, points).read(is_cut) > 0
+        self._chosen, points = near.indices[reaches], points[reaches]
         self._wall = walls.nearest(points)
 
         at = (points / self._cell)[:, None] - 0.5 + 0.5 * np.eye(3)
@@ -41,7 +47,7 @@ class ThinWalls:
 
         normal = self._wall.normal[:, None, None]
         across = ((normals[index] * normal).sum(-1) < -0.3) & ((self._offsets * normal).sum(-1) < 0.5)
-        whole = grid.face_weight.read().ravel()[self._faces] / np.float32(mass)
+        whole = grid.face_weight.read().ravel()[self._faces] / np.float32(phase.volume * phase.density)
         self._far_weight = whole - self._on_faces(self._weights * across)
         self._shared = across & (self._far_weight > 0.02 * whole)
         self._across = across & self._shared.any((1, 2), keepdims=True)

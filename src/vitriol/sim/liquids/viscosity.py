@@ -9,18 +9,17 @@ import numpy as np
 
 from vitriol.core.compute.kernels import Buffer
 from vitriol.core.errors import VitriolError
-from vitriol.core.tiles import Tiles
 from vitriol.geometry.colliders.colliders import Colliders
 from vitriol.numerics.boundary import Boundary
 from vitriol.numerics.liquid.projection import FaceMobility, Projection
 from vitriol.numerics.liquid.sdf import PARTICLES_PER_CELL
+from vitriol.numerics.liquid.sorted_particles import spread
 from vitriol.numerics.liquid.wet_cells import WetCells
-from vitriol.numerics.splat import Splat
 from vitriol.numerics.viscosity.solve import ViscositySolution
 from vitriol.numerics.viscosity.stress import IN_WALL, SlipColumn, ViscousFaces
 from vitriol.sim.liquids.constraints import Constraints
 from vitriol.sim.liquids.expansion import TargetDivergence
-from vitriol.sim.liquids.liquid import MAX_VISCOSITY, Liquid
+from vitriol.sim.liquids.liquid import MAX_VISCOSITY
 from vitriol.sim.liquids.phase import Phase
 from vitriol.sim.liquids.thin_walls import ThinWalls
 from vitriol.sim.liquids.viscous_walls import WallCells, divergence_rows, no_slip_terms, slip_rows
@@ -58,12 +57,12 @@ class ViscosityStep:
         cells = WetCells(
             tiles, weights[0] if len(phases) == 1 else Buffer(np.add.reduce([each.read() for each in weights]))
         )
-        fills = [cells.gather(p.grid.face_weight.read()) * np.float32(p.volume / PARTICLES_PER_CELL) for p in phases]
+        fills = [cells.gather(p.grid.face_weight) * np.float32(p.volume / PARTICLES_PER_CELL) for p in phases]
         mass = fill = functools.reduce(np.add, fills)
         if step.mixture is not None:
             grid = replace(grid, face_weight=step.mixture.face_mass)
-            mass = (fill > 0) * cells.gather(grid.face_weight.read()) / np.float32(PARTICLES_PER_CELL)
-        means = [_face_means(phase.liquid, tiles, step.cell, cells) for phase in phases]
+            mass = (fill > 0) * cells.gather(grid.face_weight) / np.float32(PARTICLES_PER_CELL)
+        means = [_face_means(phase, step.cell, cells) for phase in phases]
         stiffness = np.zeros_like(mass)
         for phase, own, mean in zip(phases, fills, means, strict=True):
             viscosity = np.exp(mean["viscosity"]) if "viscosity" in mean else np.float32(phase.liquid.viscosity)
@@ -71,12 +70,10 @@ class ViscosityStep:
             stiffness += alone if step.mixture is None else alone * (own / np.maximum(mass, 1e-30))
         masses = [own * np.float32(phase.density) for phase, own in zip(phases, fills, strict=True)]
         guide, velocity = _guides(means, masses, stiffness, kick)
-        positions = [phase.position for phase in phases]
-        stuck = WallCells.touching(positions, step.cell, tiles, cells, step.boundary, no_slip, step.clock)
-        sliding = WallCells.touching(positions, step.cell, tiles, cells, step.boundary, free_slip, step.clock)
+        stuck, sliding = (WallCells.touching(step, phases, cells, each) for each in (no_slip, free_slip))
         walls = no_slip_terms(stuck, sliding, fill, stiffness)
         thin_walls = [
-            (phase, ThinWalls(tiles, grid, phase.position.read(), phase.volume * phase.density, each))
+            (phase, ThinWalls(phase, grid, each))
             for each in (stuck, sliding) if each.cut.any() for phase in phases
         ]  # fmt: skip
         for each in (stuck, sliding):
@@ -90,18 +87,17 @@ class ViscosityStep:
 
     def adhesion(self, cell: float) -> Buffer:
         """Return the adhesion of no-slip walls in each cell, in the pressure solve's units."""
-        grid, faces = Buffer.zeros(self.cells.size), self.faces
-        stiffness = (faces.stiffness * (faces.gap != 1)).max(1)
-        grid.host[self.cells.index] = _PEELING_RATE * cell * stiffness[self.cells.wet]
-        return grid
+        on_walls = self.faces.stiffness * (self.faces.gap != 1)
+        stiffness = np.maximum(np.maximum(on_walls[:, 0], on_walls[:, 1]), on_walls[:, 2])
+        return self.cells.scatter(Buffer.zeros(self.cells.size), np.float32(_PEELING_RATE * cell) * stiffness)
 
     def with_separation(self, projected: Projection) -> "ViscosityStep":
         """Return a copy without the free-slip walls' penalties where the liquid has separated from them."""
         cells, slip = self.cells, self.faces.slip
         if slip is None or projected.separation is None:
             return self
-        leaving = cells.gather(projected.separation.divergence.read()) > 0
-        unpressed = cells.gather(projected.pressure.values.read()) <= 0
+        leaving = cells.gather(projected.separation.divergence) > 0
+        unpressed = cells.gather(projected.pressure.values) <= 0
         for _ in range(3):  # A wall's penalties reach beyond the cells that have a pressure.
             leaving |= unpressed & leaving[cells.neighbours].any(1)
             leaving[0] = False
@@ -114,12 +110,12 @@ class ViscosityStep:
         """
         if target.values is None:
             return self
-        cells, faces = self.cells, replace(self.faces, divergence=self.cells.gather(target.values.read()))
+        cells, faces = self.cells, replace(self.faces, divergence=self.cells.gather(target.values))
         if target.forced and faces.divergence is not None:
             slip = np.zeros((cells.count, SlipColumn.STRIDE), np.float32)
             if faces.slip is not None:
                 slip[...] = faces.slip
-            listed = np.flatnonzero((cells.gather(projected.pressure.values.read()) != 0) & ~slip.any(1))
+            listed = np.flatnonzero((cells.gather(projected.pressure.values) != 0) & ~slip.any(1))
             listed = listed[(cells.six_faces(faces.gap, listed) <= IN_WALL).any((1, 2))]
             penalty = _FORCED_BULK * faces.stiffness[listed].mean(1)
             slip[listed] = divergence_rows(cells, listed, boundary, faces.divergence[listed], penalty)
@@ -129,19 +125,16 @@ class ViscosityStep:
     def correct_spin(self, projected: Projection, solved: ViscositySolution) -> None:
         """Apply `solved.spin_correction` to the projection that followed it."""
         for grid, change in zip((projected.velocity, projected.drift), solved.spin_correction or (), strict=False):
-            self.cells.scatter(grid, self.cells.gather(grid.read()) + change)
+            self.cells.scatter(grid, self.cells.gather(grid) + change)
 
     def mobility(self, step: "LiquidStep") -> FaceMobility:
         """Return how the faces respond to pressure and volume correction, which must not bend a stiff part."""
-        faces, shape = self.faces, (self.cells.size, 3)
+        faces = self.faces
         inertia = 1 + 0.1 * faces.stiffness + faces.guide / np.maximum(faces.mass, 1e-20)
         is_alone = len(self.phases) == len(step.phases)
-        lightest = inertia.min(initial=np.inf, where=faces.mass > 0.25) if is_alone else np.float32(1)
+        lightest = np.where(faces.mass > 0.25, inertia, np.inf).min() if is_alone else np.float32(1)
         mobility = np.clip(lightest / inertia, 1 / _MAX_CONTRAST, 1)
-        pressure, drift = Buffer.empty(shape), Buffer.empty(shape)
-        for grid, values in ((pressure, mobility), (drift, 1 / inertia)):
-            grid.host.fill(1)
-            self.cells.scatter(grid, values)
+        pressure, drift = self.cells.filled(mobility, 1), self.cells.filled(1 / inertia, 1)
         if step.mixture is not None:
             pressure.host[...] *= step.mixture.mobility.read()
         return FaceMobility(pressure, drift)
@@ -162,8 +155,9 @@ def _guides(
     return total, pull / np.maximum(total, 1e-20)
 
 
-def _face_means(liquid: Liquid, tiles: Tiles, cell: float, cells: WetCells) -> dict[str, np.ndarray]:
+def _face_means(phase: Phase, cell: float, cells: WetCells) -> dict[str, np.ndarray]:
     """Return the particles' means on the cells' faces: of their constraints, and of the logarithm of "viscosity"."""
+    liquid = phase.liquid
     particles, columns = liquid.particles, liquid.constraints.to_splat()
     if "viscosity" in particles:
         own = particles.buffer("viscosity").read()
@@ -176,7 +170,8 @@ def _face_means(liquid: Liquid, tiles: Tiles, cell: float, cells: WetCells) -> d
         columns["viscosity"] = np.log(np.maximum(liquid.viscosities, 1e-9), dtype=np.float32)
     if not columns:
         return {}
-    splat = Splat(tiles, cell, particles.buffer("position").read())
-    sums = splat.spread(np.stack([np.ones(len(particles), np.float32), *columns.values()], 1)).read()
-    weight, *totals = map(cells.on_faces, sums.reshape(len(columns) + 1, -1))
-    return {name: total / np.maximum(weight, 1e-20) for name, total in zip(columns, totals, strict=True)}
+    amounts = [np.ones(len(particles), np.float32), *columns.values()]
+    grids = [spread(phase.bins, cell, phase.position, amounts[n : n + 8]) for n in range(0, len(amounts), 8)]
+    weight, *totals = (sums for grid in grids for sums in np.moveaxis(cells.on_faces(cells.gather(grid)), 2, 0))
+    scale = 1 / np.maximum(weight, 1e-20)
+    return {name: total * scale for name, total in zip(columns, totals, strict=False)}

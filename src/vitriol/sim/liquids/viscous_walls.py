@@ -3,19 +3,24 @@
 import functools
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import TYPE_CHECKING
 
 import numpy as np
 
 from vitriol.core.compute.kernels import Buffer
-from vitriol.core.tiles import Tiles
+from vitriol.core.selection import Selection
 from vitriol.geometry.colliders.colliders import Colliders, SdfQuery
 from vitriol.geometry.colliders.probing import query_within
 from vitriol.numerics.boundary import Boundary, Cut
+from vitriol.numerics.liquid.sorted_particles import mark_reached
 from vitriol.numerics.liquid.wet_cells import WetCells
-from vitriol.numerics.splat import Splat
 from vitriol.numerics.viscosity.films import film_friction
 from vitriol.numerics.viscosity.stress import IN_WALL, SlipColumn, stencil_fraction
 from vitriol.sim.clock import Clock
+from vitriol.sim.liquids.phase import Phase
+
+if TYPE_CHECKING:
+    from vitriol.sim.liquids.step import LiquidStep
 
 _TOUCHING_CELLS = 0.6  # Liquid feels a wall once a particle is this near, and not as soon as its stencil reaches it.
 _REACH_CELLS = 1.4
@@ -35,16 +40,20 @@ class WallCells:
 
     @classmethod
     def touching(
-        cls, positions: Sequence[Buffer], cell: float, tiles: Tiles, cells: WetCells, boundary: Boundary,
-        colliders: Colliders, clock: Clock,
-    ) -> "WallCells":  # fmt: skip
-        reached = np.zeros(cells.count, bool)
+        cls, step: "LiquidStep", phases: Sequence[Phase], cells: WetCells, colliders: Colliders
+    ) -> "WallCells":
+        reached, cell, clock = np.zeros(cells.count, bool), step.cell, step.clock
         if colliders.members:
-            within = _TOUCHING_CELLS * cell
-            points = np.concatenate([p.read()[colliders.distance(p, clock.time, clock.dt) < within] for p in positions])
-            reached = cells.gather(Splat(tiles, cell, points).spread(np.ones(len(points))).read()) > 0
+            marks, within = Buffer.zeros(cells.size), _TOUCHING_CELLS * cell
+            for phase in phases:
+                near = Selection.over(step.nearness(phase), -within) if colliders.solids else None
+                points = phase.position if near is None else near.gather(phase.position)
+                touching = np.flatnonzero(colliders.distance(points, clock.time, clock.dt) < within).astype(np.int32)
+                chosen = touching if near is None else near.indices[touching]
+                mark_reached(phase.bins, cell, phase.position, Buffer(chosen), marks)
+            reached = cells.gather(marks) > 0
             reached[cells.neighbours[reached]] = True
-            reached &= cells.gather(boundary.cut.read()) & Cut.NEAR != 0
+            reached &= cells.gather(step.boundary.cut) & Cut.NEAR != 0
         return cls(cells, np.flatnonzero(reached), colliders, cell, clock)
 
     def nearest(self, points: np.ndarray) -> SdfQuery:
@@ -128,8 +137,8 @@ def divergence_rows(
     cells: WetCells, listed: np.ndarray, boundary: Boundary, divergence: np.ndarray, stiffness: np.ndarray
 ) -> np.ndarray:
     """Return `SlipColumn` rows that hold the divergence of some cut cells at `divergence`, each with a `stiffness`."""
-    fraction = cells.six_faces(cells.gather(boundary.face_fraction.read()), listed)
-    solid = cells.six_faces(cells.gather(boundary.velocity.read()), listed)
+    fraction = cells.six_faces(cells.gather(boundary.face_fraction), listed)
+    solid = cells.six_faces(cells.gather(boundary.velocity), listed)
     rows, outward = np.zeros((len(listed), SlipColumn.STRIDE), np.float32), np.array([-1, 1], np.float32)
     rows[:, :6] = (fraction * outward).reshape(-1, 6)
     rows[:, SlipColumn.TARGET] = divergence - ((1 - fraction) * solid * outward).sum((1, 2))
