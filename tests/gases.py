@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 
 import vitriol as vt
+from vitriol.core.compute.costs import counting_costs
 from vitriol.numerics.gas.state import GasChannel
 
 
@@ -51,3 +52,26 @@ def stepped(world, steps, count=1):
 def assert_ledger_closes(report):
     fuel = report.ledger["fuel_kg"]
     assert fuel["liquid"] + fuel["vapour"] + fuel["burnt"] + fuel["outflow"] == pytest.approx(fuel["emitted"], rel=1e-4)
+
+
+def step_over_a_pool():
+    """Return a step's waits, its fetched bytes over the gas's, and the amounts, as a ball crosses burning fuel."""
+    ball = vt.Solid(vt.Sphere((0.15, 0.3, 0.25), 0.1), 0.02, vt.Motion(vt.Track({0: (0, 0, 0), 1: (2, 0, 0)})))
+    pan = vt.Walls((0, 0, 0), (0.5, np.inf, 0.5))
+    world = vt.World(gas=vt.Gas(0.04, 2, "heptane"), fuel=vt.Liquid(0.04), ball=ball, pan=pan)
+    vt.Inject("gas", vt.Box((0, 0, 0), (0.5, 0.5, 0.5)), smoke=100, temperature=500)(world, vt.Clock(0, 0.01))
+    vt.Fill("fuel", vt.Box((0, 0, 0), (0.5, 0.13, 0.5)), attributes={"fuel": 1.0})(world, vt.Clock(0, 0.01))
+    steps = [
+        vt.Blow("fuel", "gas"), vt.Swell("fuel", "gas"), vt.Feed("gas", "fuel"),
+        vt.Catch("fuel", "gas", 10, ignitions=[vt.Ignition((0.1, 0.2, 0.1))]), vt.Evaporate("fuel", "gas", 0.1),
+        vt.Burn("gas", ignition=0), flow := vt.Flow("gas"),
+    ]  # fmt: skip
+    flow.prepare(world, vt.Clock(0, 0.01))
+    for _ in range(2):  # The first uploads the world.
+        with counting_costs() as costs:
+            for step in steps:
+                step(world, vt.Clock(world.time, 0.01, 0.01))
+        world.move_to(world.time + 0.01)
+    gas = world["gas"]
+    amounts = [*gas.values.read().reshape(GasChannel.COUNT, -1)[: GasChannel.SWELL].sum(1), *centre(gas)]
+    return costs.downloads, costs.fetched / (4 * len(gas.values)), [*amounts, world["fuel"].particles["burning"].sum()]

@@ -5,6 +5,7 @@ from concurrent.futures import ProcessPoolExecutor
 
 import pytest
 from devices import growth_in_a_pour, outcome, pool_of_a_growing_array, start_gpu, traffic_of_a_pour, values_after_reuse
+from gases import step_over_a_pool
 from support import write_falling_beam
 
 SMALL = {
@@ -64,6 +65,14 @@ def test_a_longer_run_agrees_too(recipe, frames, resolution, on_gpu, tmp_path):
 def test_a_liquid_stays_on_the_gpu_through_a_step(on_gpu):
     downloads, share = on_gpu(traffic_of_a_pour, 1 / 20)
     assert downloads <= 24
+    assert share < 0.05
+
+
+@pytest.mark.slow
+def test_a_gas_stays_on_the_gpu_beside_burning_liquid_and_a_moving_solid(on_gpu):
+    waits, share, amounts = on_gpu(step_over_a_pool)
+    assert waits <= 60
+    assert amounts == pytest.approx(step_over_a_pool()[2], rel=0.01)
     assert share < 0.05
 
 

@@ -19,9 +19,19 @@ def spread(
     """
     waiting = arrivals[cells] > start
     found, chosen = Buffer(arrivals.copy()), Buffer(cells[waiting].astype(np.int32))
-    costs, spare = Buffer(np.broadcast_to(cost, len(cells))[waiting].astype(np.float32)), Buffer.empty(len(chosen))
+    costs = Buffer(np.broadcast_to(cost, len(cells))[waiting].astype(np.float32))
     stirred = arrivals.reshape(-1, TILE_VALUES).min(1) <= np.float32(end)
-    for _ in range(min(math.ceil((end - start) / np.min(cost, initial=np.inf)) + 1, len(chosen))):
+    run_front(tiles, found, chosen, costs, float(np.min(cost, initial=np.inf)), stirred, start, end)
+    return found.host
+
+
+def run_front(
+    tiles: Tiles, found: Buffer, chosen: Buffer, costs: Buffer, least: float, stirred: np.ndarray, start: float,
+    end: float,
+) -> None:  # fmt: skip
+    """Do that to the arrivals `found`, on the device. No cost is under `least`, and the front is in slots `stirred`."""
+    spare = Buffer.empty(len(chosen))
+    for _ in range(min(math.ceil((end - start) / least) + 1, len(chosen))):
         if not stirred.any():
             break
         awake, changed = Buffer.of(stirred[tiles.neighbours].any(1), np.int32), Buffer.zeros(tiles.slots, np.int32)
@@ -29,7 +39,6 @@ def spread(
             tiles.view, chosen.constant, len(chosen), costs.constant, start, end, awake.constant, found, spare, changed
         )
         stirred = changed.read() > 0
-    return found.host
 
 
 @kernel

@@ -28,8 +28,13 @@ def add_uniform(velocity: Buffer, change: np.ndarray, result: Buffer) -> Buffer:
 
 def velocity_at(tiles: Tiles, velocity: Buffer, cell: float, points: np.ndarray) -> np.ndarray:
     """Return the velocity at (n, 3) points, in metres."""
-    found = np.empty((len(points), 3), np.float32)
-    _sample_faces(tiles.view, velocity.constant, np.ascontiguousarray(points / cell, np.float32), len(points), found)
+    return sample_faces(tiles, velocity, 1.0, Buffer(np.asarray(points / cell, np.float32))).host
+
+
+def sample_faces(tiles: Tiles, velocity: Buffer, cell: float, points: Buffer) -> Buffer:
+    """Return the same for kernels."""
+    found = Buffer.empty((len(points), 3))
+    _sample_faces(tiles.view, velocity.constant, points.constant, cell, len(points), found)
     return found
 
 
@@ -65,9 +70,9 @@ def _add_uniform(velocity: Rows, rows: int, x: float, y: float, z: float, result
 
 
 @kernel
-def _sample_faces(tiles: TilesView, velocity: Floats, at: Vecs, count: int, found: Vecs) -> None:
+def _sample_faces(tiles: TilesView, velocity: Floats, at: Vecs, cell: float, count: int, found: Vecs) -> None:
     in_runs_of(1024)
     for n in range(count):
         for axis in range(3):
-            indices, weights = corners_at(tiles, at[n] - qd.select(qd.Vector([0, 1, 2]) == axis, 0.0, 0.5))
+            indices, weights = corners_at(tiles, at[n] / cell - qd.select(qd.Vector([0, 1, 2]) == axis, 0.0, 0.5))
             found[n][axis] = gather_channel(velocity, axis * tiles.slots * 512, indices).dot(weights)

@@ -5,8 +5,23 @@ from typing import Any
 
 import numpy as np
 
-from vitriol.core.compute.kernels import Buffer, Ints, IVec, Rows, Static, func, in_runs_of, qd, simd_kernel
-from vitriol.core.tiles import TILE_VALUES, Tiles, TilesView, offset, packed, tile_of, within
+from vitriol.core.compute.kernels import (
+    Buffer,
+    Floats,
+    Ints,
+    IVec,
+    Rows,
+    Static,
+    Vecs,
+    func,
+    in_runs_of,
+    kernel,
+    qd,
+    simd_kernel,
+)
+from vitriol.core.maths import cube_corner
+from vitriol.core.selection import Selection
+from vitriol.core.tiles import TILE_VALUES, Tiles, TilesView, find_tile, offset, packed, tile_of, within
 from vitriol.numerics.simd.rows import load_row, store_row, value_at
 
 BLOCK = 4
@@ -49,6 +64,13 @@ def regridded(grid: Buffer, old: Tiles, new: Tiles) -> Buffer:
     return moved
 
 
+def uncovered(fine: Tiles, nested: TileNesting, cell: float, points: Buffer) -> Selection:
+    """Return the points, in metres, that would weigh on a missing fine tile, or on one in a missing coarse tile."""
+    flags = Buffer.empty(len(points))
+    _flag_uncovered(fine.view, nested, points.constant, len(points), cell, flags)
+    return Selection.over(flags)
+
+
 @func
 def in_parent(fine: TilesView, nested: TileNesting, index: int) -> IVec:
     """Return where a fine sample lies, in fine cells from the corner of its coarse tile."""
@@ -69,6 +91,20 @@ def parents_row(values: Static, start: int, fine: TilesView, nested: TileNesting
     if nested.shift > 0:
         found = qd.Vector([value_at(values, first + (k >> nested.shift)) for k in qd.static(range(8))])
     return found
+
+
+@kernel
+def _flag_uncovered(fine: TilesView, nested: TileNesting, points: Vecs, count: int, cell: float, flags: Floats) -> None:
+    in_runs_of(1024)
+    for n in range(count):
+        # NaN ends up beyond all tiles, which is refused.
+        lowest = qd.floor(qd.max(qd.min(points[n] / cell - 0.4999, 1e9), -1e9), qd.i32)
+        slot, ahead = find_tile(fine, lowest >> 3), (lowest & 7) + 1 >> 3
+        least = nested.parents[slot]
+        for k in range(qd.select(ahead.max() > 0, 8, 0)):
+            step = cube_corner(k) * ahead
+            least = qd.min(least, nested.parents[fine.neighbours[slot * 27 + 13 + 9 * step[0] + 3 * step[1] + step[2]]])
+        flags[n] = qd.select(least < 2, 1.0, 0.0)
 
 
 @simd_kernel

@@ -19,36 +19,50 @@ def tiles_touched(points: np.ndarray, cell: float) -> np.ndarray:
 class Splat:
     """The trilinear weights of (n, 3) points, in metres, on the centres of cells that `tiles` must hold."""
 
-    def __init__(self, tiles: Tiles, cell: float, points: np.ndarray) -> None:
+    def __init__(self, tiles: Tiles, cell: float, points: np.ndarray | Buffer) -> None:
         self._count, self.size = len(points), tiles.slots * TILE_VALUES
         self._indices, self._weights = Buffer.empty(8 * len(points), np.int32), Buffer.empty(8 * len(points))
-        at = np.ascontiguousarray(points / cell - 0.5, np.float32)
-        _weigh(tiles.view, at, self._count, self._indices, self._weights)
+        if isinstance(points, Buffer):
+            _weigh(tiles.view, points.constant, cell, 0.5, self._count, self._indices, self._weights)
+        else:  # They may have more digits than a kernel.
+            at = Buffer(np.asarray(points / cell - 0.5, np.float32))
+            _weigh(tiles.view, at.constant, 1.0, 0.0, self._count, self._indices, self._weights)
 
-    def keep_to(self, corners: np.ndarray) -> None:
+    def keep_to(self, corners: Buffer) -> None:
         """Give each point's whole weight to those of its eight cells, x slowest, that it has a bit for."""
-        _keep_to(corners, self._count, self._weights)
+        _keep_to(corners.constant, self._count, self._weights)
 
     def spread(self, amounts: np.ndarray) -> Buffer:
         """Return a grid that sums the points' amounts, with a channel for each column of them."""
         amounts = np.ascontiguousarray(amounts, np.float32)
-        channels = 1 if amounts.ndim == 1 else amounts.shape[1]
-        grid, stencils = Buffer.zeros(channels * self.size), (self._indices.constant, self._weights.constant)
-        _spread(*stencils, amounts.ravel(), self._count, channels, self.size, grid, not current_device().is_gpu)
+        grid = Buffer.zeros((1 if amounts.ndim == 1 else amounts.shape[1]) * self.size)
+        return self.add_to(grid, Buffer(amounts.ravel()))
+
+    def add_to(self, grid: Buffer, amounts: Buffer, scale: float = 1.0, channels: int | None = None) -> Buffer:
+        """Add the points' amounts, times `scale`, to a grid and return it.
+
+        Each point has one for each of the grid's first `channels` in turn, which are by default all.
+        """
+        given = self._indices.constant, self._weights.constant, amounts.constant, scale, self._count
+        _spread(*given, channels or len(grid) // self.size, self.size, grid, not current_device().is_gpu)
         return grid
 
     def read(self, grid: Buffer, channel: int = 0) -> np.ndarray:
         """Return one channel of a grid at the points."""
-        values = np.empty(self._count, np.float32)
-        _read(self._indices.constant, self._weights.constant, grid.constant, channel * self.size, self._count, values)
+        return self.sample(grid, channel).host
+
+    def sample(self, grid: Buffer, channel: int = 0, scale: float = 1.0) -> Buffer:
+        """Return the same for kernels, times `scale`."""
+        values, stencils = Buffer.empty(self._count), (self._indices.constant, self._weights.constant)
+        _read(*stencils, grid.constant, channel * self.size, scale, self._count, values)
         return values
 
 
 @kernel
-def _weigh(tiles: TilesView, at: Vecs, count: int, indices: Ints, weights: Floats) -> None:
+def _weigh(tiles: TilesView, at: Vecs, cell: float, shift: float, count: int, indices: Ints, weights: Floats) -> None:
     in_runs_of(1024)
     for n in range(count):
-        found, shares = corners_at(tiles, at[n])
+        found, shares = corners_at(tiles, at[n] / cell - shift)
         for k in qd.static(range(8)):
             indices[n * 8 + k], weights[n * 8 + k] = found[k], shares[k]
 
@@ -65,24 +79,27 @@ def _keep_to(corners: Ints, count: int, weights: Floats) -> None:
 
 @kernel
 def _spread(
-    indices: Ints, weights: Floats, amounts: Floats, count: int, channels: int, size: int, grid: Floats, serial: Static
-) -> None:
+    indices: Ints, weights: Floats, amounts: Floats, scale: float, count: int, channels: int, size: int, grid: Floats,
+    serial: Static,
+) -> None:  # fmt: skip
     qd.loop_config(serialize=serial)  # One order of sums, for any number of threads.
-    for n in range(count * 8):
-        if indices[n] >= 1024:
-            for channel in range(channels):
-                index, amount = channel * size + indices[n], weights[n] * amounts[(n >> 3) * channels + channel]
-                if qd.static(serial):
-                    grid[index] = grid[index] + amount
-                else:
-                    qd.atomic_add(grid[index], amount)
+    for n in range(count):
+        for channel in range(channels):
+            amount = scale * amounts[n * channels + channel]
+            for k in range(n * 8, qd.select(amount == 0, n * 8, n * 8 + 8)):
+                if indices[k] >= 1024:
+                    index = channel * size + indices[k]
+                    if qd.static(serial):
+                        grid[index] = grid[index] + weights[k] * amount
+                    else:
+                        qd.atomic_add(grid[index], weights[k] * amount)
 
 
 @kernel
-def _read(indices: Ints, weights: Floats, grid: Floats, start: int, count: int, values: Floats) -> None:
+def _read(indices: Ints, weights: Floats, grid: Floats, start: int, scale: float, count: int, values: Floats) -> None:
     in_runs_of(2048)
     for n in range(count):
         total = 0.0
         for k in qd.static(range(8)):
             total += weights[n * 8 + k] * grid[start + indices[n * 8 + k]]
-        values[n] = total
+        values[n] = scale * total

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from vitriol.core.compute.kernels import Floats, Ints, Vec, Vecs, func, in_runs_of, kernel, qd
+from vitriol.core.compute.kernels import Buffer, Floats, Ints, Vec, Vecs, func, in_runs_of, kernel, qd
 from vitriol.core.maths import cube_corner
 from vitriol.geometry.colliders.colliders import Colliders
 from vitriol.geometry.colliders.open_cells import is_closed
@@ -20,33 +20,49 @@ from vitriol.geometry.colliders.view import (
 
 
 def push_out(
-    colliders: Colliders, time: float, dt: float, points: np.ndarray, delays: np.ndarray, cell: float
-) -> tuple[np.ndarray, np.ndarray]:
+    colliders: Colliders, time: float, dt: float, points: Buffer, cell: float, delays: np.ndarray | None = None
+) -> tuple[Buffer, Buffer]:
     """Return points moved just out of the colliders as they are at `time`, and how deep each was, in metres.
 
     A depth is infinite if there is no way out, and zero in the matter that only widens a thin wall.
     delays: for each point, the seconds after `time` at which it is there. Near a moving body it goes back with it.
     """
-    moved, depths = np.array(points, np.float32), np.zeros(len(points), np.float32)
-    if colliders.members:
-        reach = min(2 * cell, colliders.reach)
-        _push_out(colliders.view(time, dt), moved, delays.astype(np.float32), len(moved), 1e-3 * cell, reach, depths)
+    moved, depths = points.like(len(points)), Buffer.empty(len(points))
+    lapses, reach = Buffer.zeros(0) if delays is None else Buffer.of(delays), min(2 * cell, colliders.reach)
+    given = points.constant, len(points), lapses.constant, len(lapses)
+    _push_out(colliders.view(time, dt), *given, 1e-3 * cell, reach, moved, depths)
     return moved, depths
 
 
-def visible_cells(
-    colliders: Colliders, time: float, dt: float, points: np.ndarray, cell: float
-) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """Return points, and for each a bit for those of its eight cells that are open and in sight, and their weight.
+def lifted_clear(colliders: Colliders, time: float, dt: float, points: Buffer, cell: float) -> Buffer:
+    """Return points moved a `cell` clear of the colliders, unless that would bring them nearer to another."""
+    moved = points.like(len(points))
+    _lift(colliders.view(time, dt), points.constant, len(points), cell, moved)
+    return moved
+
+
+def visible_cells(colliders: Colliders, time: float, dt: float, points: Buffer, cell: float) -> tuple[Buffer, Buffer]:
+    """Return for each point a bit for those of its eight cells that are open and in sight, and their weight.
 
     A point with no weight is moved to the nearest such cell. If there is none within three more cells, it has no bits.
     """
-    moved = np.array(points, np.float32)
-    corners, weights = np.full(len(points), 255, np.int32), np.ones(len(points), np.float32)
-    if colliders.members:
-        stride = 0.5 * min([cell] + [solid.cell for solid in colliders.solids])
-        _find_visible(colliders.view(time, dt), moved, moved / cell - 0.5, len(moved), cell, stride, corners, weights)
-    return moved, corners, weights
+    corners, weights = Buffer.empty(len(points), np.int32), Buffer.empty(len(points))
+    stride = 0.5 * min([cell] + [solid.cell for solid in colliders.solids])
+    _find_visible(colliders.view(time, dt), points, len(points), cell, stride, corners, weights)
+    return corners, weights
+
+
+@kernel
+def _lift(bodies: CollidersView, points: Vecs, count: int, cell: float, moved: Vecs) -> None:
+    in_runs_of(512)
+    for n in range(count):
+        point, body = points[n], -1
+        found = nearest(bodies, point, body)
+        if found[3] < cell and body >= 0:
+            lifted = point + qd.min(cell - found[3], 2 * cell) * normal_of(bodies, body, found)
+            if nearest(bodies, lifted, body)[3] >= 0.5 * found[3]:
+                point = lifted
+        moved[n] = point
 
 
 @func
@@ -64,11 +80,14 @@ def _rewound(bodies: CollidersView, point: Vec, delay: float, reach: float) -> V
 
 @kernel
 def _push_out(
-    bodies: CollidersView, points: Vecs, delays: Floats, count: int, margin: float, reach: float, depths: Floats
-) -> None:
+    bodies: CollidersView, points: Vecs, count: int, delays: Floats, delayed: int, margin: float, reach: float,
+    moved: Vecs, depths: Floats,
+) -> None:  # fmt: skip
     in_runs_of(512)
     for n in range(count):
-        point, depth, tries = _rewound(bodies, points[n], delays[n], reach), 0.0, 0
+        point, depth, tries = points[n], 0.0, 0
+        if n < delayed:
+            point = _rewound(bodies, point, delays[n], reach)
         while tries < 5:  # Leaving one body, or one side of a corner, can lead into another.
             body = -1
             found = nearest(bodies, point, body)
@@ -83,7 +102,7 @@ def _push_out(
                 if deeper <= -0.8 * its_cell and found[3] < -margin:
                     depth = qd.max(depth, -found[3])
                 point += (margin + 0.02 * its_cell - found[3]) * outward
-        points[n], depths[n] = point, depth
+        moved[n], depths[n] = point, depth
 
 
 @func
@@ -99,19 +118,12 @@ def _in_sight(bodies: CollidersView, start: Vec, end: Vec, clearance: float, str
 
 @kernel
 def _find_visible(
-    bodies: CollidersView,
-    points: Vecs,
-    at: Vecs,
-    count: int,
-    cell: float,
-    stride: float,
-    corners: Ints,
-    weights: Floats,
+    bodies: CollidersView, points: Vecs, count: int, cell: float, stride: float, corners: Ints, weights: Floats
 ) -> None:
-    """`at` has the points in cells from the first cell's centre, rounded as a `Splat` will round them."""
     in_runs_of(256)
     for n in range(count):
-        point, lowest, body = points[n], qd.floor(at[n]), -1
+        point, at, body = points[n], points[n] / cell - 0.5, -1  # It is rounded as a `Splat` will round it.
+        lowest, corners[n], weights[n] = qd.floor(at), 255, 1.0
         clearance = nearest(bodies, point, body)[3]
         if clearance < 2.7 * cell:
             bits, weight, least, best, ring = 0, 0.0, 1e30, lowest, 0
@@ -121,7 +133,7 @@ def _find_visible(
                     place = lowest + cube_corner(k)
                     if ring > 0:
                         place = lowest - ring + qd.Vector([k // (side * side), k // side % side, k % side])
-                    apart, centre = qd.abs(place - at[n]), (place + 0.5) * cell
+                    apart, centre = qd.abs(place - at), (place + 0.5) * cell
                     if ring == 0 or apart.norm() < closest:
                         room, length = nearest(bodies, centre, body)[3], apart.norm() * cell
                         usable = room >= 0

@@ -46,14 +46,15 @@ def advect_amounts(
         : np.count_nonzero(counts)
     ]  # Those that fill the same tiles go together.
     sums, least = Buffer.zeros(tiles.slots * len(traces) * Sum.COUNT), Buffer(traces)
+    rough, high = (Buffer.empty(min(len(order), 4) * tiles.slots * TILE_VALUES) for _ in range(2))
+    live = Buffer.empty(tiles.slots * 8, np.int32)
     for first in range(0, len(order), 4):
         group = order[first : first + 4]
         channels, wanted = Buffer(np.resize(group, 4).astype(np.int32)), _flags(reached, group, near_solid)
         copy, filled = interleaved(tiles, grid, channels, _flags(held, group, near_solid), before)
-        live = Buffer.empty(tiles.slots * 8, np.int32)
-        rough, high = (Buffer.empty(len(group) * tiles.slots * TILE_VALUES) for _ in range(2))
         shared = tiles.view, back.constant, channels.constant, len(group), wanted.constant, after.constant
         _interpolate(*shared, copy.constant, filled.constant, least.constant, rough, grid, high, live)
+        del copy
         _sharpen(*shared, live.constant, rough.constant, high.constant, len(traces), grid, sums)
     return sums
 

@@ -4,6 +4,8 @@ A step reads some old cells with less weight than their volume, and others with 
 the first to the second and takes its contents along. So nothing is lost or made, and an even fog stays even.
 """
 
+from typing import Any
+
 import numpy as np
 
 from vitriol.core.compute.kernels import (
@@ -19,9 +21,9 @@ from vitriol.core.compute.kernels import (
     qd,
     simd_kernel,
 )
-from vitriol.core.tiles import TILE_VALUES, Tiles, TilesView, index_beside, rows_beside, within
+from vitriol.core.tiles import Slot, Tiles, TilesView, index_beside, rows_beside, within
 from vitriol.numerics.gas.state import GasChannel
-from vitriol.numerics.simd.lane_maths import vmax
+from vitriol.numerics.simd.lane_maths import vabs, vmax
 from vitriol.numerics.simd.rows import broadcast, load_row, next_row, store_row
 from vitriol.numerics.stencil import corners_near, gather_channel
 
@@ -31,8 +33,8 @@ _UNREAD = 0.25  # The share of its volume under which a cell is read too little 
 
 def read_weights(
     tiles: Tiles, readers: np.ndarray, back: Buffer, before: Buffer, after: Buffer, grid: Buffer, faint: np.ndarray
-) -> np.ndarray:
-    """Return the sum of the weights with which the slots `readers` will read each cell, as (slots, 512).
+) -> Buffer:
+    """Return the sum of the weights with which the slots `readers` will read each cell.
 
     Air with less than `faint` of each channel passes freely in and out of the tiles.
     """
@@ -41,31 +43,48 @@ def read_weights(
         tiles.view, slots.constant, len(slots), back.constant, before.constant, after.constant, grid.constant,
         Buffer(faint).constant, weights,
     )  # fmt: skip
-    return weights.read().reshape(-1, TILE_VALUES)
+    return weights
 
 
-def rebalanced(
-    tiles: Tiles, amounts: np.ndarray, volumes: np.ndarray, weights: np.ndarray
-) -> tuple[np.ndarray, np.ndarray]:
-    """Return (channels, slots, 512) amounts whose sum by `weights` is near that of `amounts` by `volumes`.
+def rebalance(
+    tiles: Tiles, slots: np.ndarray, grid: Buffer, channels: np.ndarray, volumes: Buffer, weights: Buffer
+) -> np.ndarray:
+    """Shift a grid's amounts in some slots, so that their sum by `weights` is near what it was by `volumes`.
 
-    They have no new extremes. Also return what the first sum is still over, by channel and slot.
-    A closed cell has neither volume nor weight.
+    They have no new extremes. Return what the first sum is still over, by channel and chosen slot.
+    channels: for each chosen slot, a bit for each channel that is an amount there.
+    volumes: of those slots' cells, after two constant tiles. A closed cell has neither volume nor weight.
     """
-    held = np.concatenate([volumes[None], amounts * volumes]).reshape(1 + len(amounts), -1)
-    _drain(tiles, held, weights.ravel())
-    old, new, wanted = Buffer.of(held), Buffer.zeros(held.size), Buffer.of(weights)
-    allowed = 0.03 * np.abs(held[1:]).sum(1)
+    part, bits = Tiles(tiles.coords[slots - Slot.FIRST]), Buffer.of(np.append([0, 0], channels), np.int32)
+    every = int(np.bitwise_or.reduce(channels))
+    present = np.flatnonzero(every >> np.arange(every.bit_length()) & 1)
+    chosen = Buffer.of(np.append([0, 0], slots), np.int32).constant, Buffer.of(present, np.int32).constant
+    layout, count = (*chosen, len(present), part.slots, tiles.slots), 1 + len(present)
+    old, new, wanted = (
+        Buffer.empty(count * len(volumes)),
+        Buffer.zeros(count * len(volumes)),
+        Buffer.empty(len(volumes)),
+    )
+    _collect(*layout, grid.constant, volumes.constant, weights.constant, old, wanted)
+    _drain(part, old, wanted)
     for _ in range(_MOST_ROUNDS):
         for _ in range(_SWEEPS):
-            _diffuse(tiles.view, wanted.constant, len(held), old.constant, new)
+            _diffuse(part.view, wanted.constant, count, old.constant, new)
             old, new = new, old
-        held = old.read().reshape(-1, *weights.shape)
-        found = np.divide(held[1:], held[0], out=amounts.copy(), where=held[0] > 1e-6)
-        added = (found * weights - held[1:]).sum(2)
-        if (np.abs(added.sum(1)) <= allowed).all():
+        _put_back(
+            *layout,
+            bits.constant,
+            old.constant,
+            wanted.constant,
+            grid,
+            sums := Buffer.empty(2 * len(present) * part.slots),
+        )
+        added, held = sums.read().reshape(2, len(present), -1).astype(np.float64)
+        if (np.abs(added.sum(1)) <= 0.03 * held.sum(1)).all():
             break
-    return found, _cancelled(tiles, added)
+    errors = np.zeros((every.bit_length(), len(slots)))
+    errors[present] = _cancelled(part, added)[:, Slot.FIRST :]
+    return errors
 
 
 def _cancelled(tiles: Tiles, errors: np.ndarray) -> np.ndarray:
@@ -77,33 +96,98 @@ def _cancelled(tiles: Tiles, errors: np.ndarray) -> np.ndarray:
     return np.asarray(np.array(shares)[:, groups] * np.abs(errors))
 
 
-def _drain(tiles: Tiles, held: np.ndarray, weights: np.ndarray) -> None:
+def _drain(tiles: Tiles, held: Buffer, weights: Buffer) -> None:
     """Pass the unread part of cells that are hardly read, by the shortest open way, to cells that are.
 
     `held` is each cell's volume and then its contents.
     """
-    cells = np.flatnonzero(weights < _UNREAD * held[0])
-    beside: np.ndarray = np.empty(6 * len(cells), np.int32)
-    _list_neighbours(tiles.view, cells.astype(np.int32), len(cells), beside)
-    beside, reached, layers = beside.reshape(-1, 6), held[0] > 0, []
-    reached[cells] = False
-    while (front := (ways := reached[beside]).any(1)).any():
-        layers.append((cells[front], beside[front], ways[front]))
-        reached[cells[front]] = True
-        cells, beside = cells[~front], beside[~front]
-    for cells, beside, ways in reversed(layers):
-        passed = held[:, cells] * (1 - weights[cells] / held[0, cells])
-        held[:, cells] -= passed
-        for channel, shares in zip(held, passed / ways.sum(1, dtype=np.float32), strict=True):
-            np.add.at(channel, beside[ways], np.repeat(shares, ways.sum(1)))
+    steps, deepest, done = Buffer.empty(len(weights), np.int32), Buffer.zeros(1, np.int32), 0
+    _find_unread(held.constant, weights.constant, len(weights), _UNREAD, steps)
+    while done == 0 or deepest.read()[0] == done:
+        for _ in range(3):
+            _go_deeper(tiles.view, done := done + 1, steps, deepest)
+    passed = Buffer.empty(len(held))
+    for layer in range(int(deepest.read()[0]), -1, -1):
+        _pass_on(tiles.view, steps.constant, layer, weights.constant, len(held) // len(weights), passed, held)
+
+
+@simd_kernel
+def _collect(
+    slots: Ints, channels: Ints, count: int, chosen: int, every: int, grid: Rows, volumes: Rows, weights: Rows,
+    held: Rows, wanted: Rows,
+) -> None:  # fmt: skip
+    in_runs_of(256)
+    for row in range(chosen * 64):
+        source, volume = slots[row >> 6] * 512 + (row & 63) * 8, load_row(volumes, row * 8)
+        store_row(held, row * 8, volume)
+        store_row(wanted, row * 8, load_row(weights, source))
+        for n in range(count):
+            store_row(
+                held, (n + 1) * chosen * 512 + row * 8, volume * load_row(grid, channels[n] * every * 512 + source)
+            )
+
+
+@simd_kernel
+def _put_back(
+    slots: Ints, channels: Ints, count: int, chosen: int, every: int, bits: Ints, held: Rows, weights: Rows, grid: Rows,
+    sums: Floats,
+) -> None:  # fmt: skip
+    """`sums` gets what reading will add to each channel in each slot, and then how much each holds."""
+    in_runs_of(16)
+    for job in range(count * chosen):
+        slot, channel, added, size = job % chosen, channels[job // chosen], broadcast(0.0), broadcast(0.0)
+        for row in range(64):
+            first, own = slot * 512 + row * 8, (channel * every + slots[slot]) * 512 + row * 8
+            volume, amount = load_row(held, first), load_row(held, (chosen + job) * 512 + row * 8)
+            found = qd.select(volume > 1e-6, amount / qd.max(volume, 1e-6), load_row(grid, own))
+            added, size = added + found * load_row(weights, first) - amount, size + vabs(amount)
+            if slot >= 2:
+                store_row(grid, own, found * qd.cast(bits[slot] >> channel & 1, qd.f32))
+        sums[job], sums[count * chosen + job] = added.sum(), size.sum()
 
 
 @kernel
-def _list_neighbours(tiles: TilesView, cells: Ints, count: int, beside: Ints) -> None:
-    in_runs_of(1024)
-    for n in range(count):
-        for k in qd.static(range(6)):
-            beside[6 * n + k] = index_beside(tiles.neighbours, cells[n], k >> 1, 2 * (k & 1) - 1)
+def _find_unread(volumes: Floats, weights: Floats, size: int, unread: float, steps: Ints) -> None:
+    """Give 0 steps to the cells that are read, -1 to those that are hardly read, and -2 to those that are closed."""
+    in_runs_of(8192)
+    for i in range(size):
+        steps[i] = qd.select(weights[i] < unread * volumes[i], -1, qd.select(volumes[i] > 0, 0, -2))
+
+
+@func
+def _six_beside(tiles: TilesView, index: int) -> Any:
+    return qd.Vector([index_beside(tiles.neighbours, index, k >> 1, 2 * (k & 1) - 1) for k in qd.static(range(6))])
+
+
+@kernel
+def _go_deeper(tiles: TilesView, layer: int, steps: Ints, deepest: Ints) -> None:
+    in_runs_of(4096)
+    for i in range(tiles.slots * 512):
+        if steps[i] == -1:
+            beside = _six_beside(tiles, i)
+            for k in range(6):
+                if steps[beside[k]] == layer - 1:
+                    steps[i], deepest[0] = layer, layer
+
+
+@kernel
+def _pass_on(
+    tiles: TilesView, steps: Ints, layer: int, weights: Floats, count: int, passed: Floats, held: Floats
+) -> None:
+    """Have a layer's cells take what the next has passed, and pass a share to each of their ways in turn."""
+    in_runs_of(2048)
+    for i in range(tiles.slots * 512):
+        if steps[i] == layer:
+            size, beside, ways, share = tiles.slots * 512, _six_beside(tiles, i), 0, 0.0
+            for k in range(6):
+                ways += qd.select(steps[beside[k]] == layer - 1, 1, 0)
+                for channel in range(qd.select(steps[beside[k]] == layer + 1, count, 0)):
+                    held[channel * size + i] = held[channel * size + i] + passed[channel * size + beside[k]]
+            if layer > 0:
+                share = 1 - weights[i] / held[i]
+                for channel in range(count):
+                    own = held[channel * size + i]
+                    passed[channel * size + i], held[channel * size + i] = own * share / ways, own - own * share
 
 
 @func

@@ -4,17 +4,22 @@ import functools
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 
 from vitriol.core.compute.kernels import Buffer, Floats, Rows, Vecs, in_runs_of, kernel, qd, simd_kernel
-from vitriol.core.tiles import TILE_VALUES, Slot, Tiles, TilesView, index_beside
+from vitriol.core.tiles import TILE_VALUES, Tiles, TilesView, index_beside
 from vitriol.geometry.colliders.colliders import Colliders
+from vitriol.geometry.colliders.flooded_cells import Outlets, filled_cells
 from vitriol.geometry.colliders.open_cells import OpenCells
+from vitriol.numerics import masks
+from vitriol.numerics.binning import bin_together
 from vitriol.numerics.boundary import Boundary
-from vitriol.numerics.nesting import TileNesting, nest, parents_row, regridded
+from vitriol.numerics.nesting import TileNesting, nest, parents_row
+from vitriol.numerics.peaks import max_abs, tile_max_abs
 from vitriol.numerics.simd.rows import load_row, store_row
-from vitriol.numerics.splat import Splat, tiles_touched
+from vitriol.numerics.splat import Splat
 from vitriol.sim.clock import Clock
 from vitriol.sim.gases.gas import Gas
 from vitriol.sim.liquids.liquid import Liquid
@@ -22,7 +27,6 @@ from vitriol.sim.world import World
 
 _FULL = 2 / 3  # Over a half, so that the gas reaches a pool's surface and a flame stands on its fuel.
 _MIST = 50.0  # In kg/m³. A lighter liquid stands for drops in air.
-_SIDES = np.array([(0, 1, 0), (-1, 0, 0), (1, 0, 0), (0, 0, -1), (0, 0, 1), (0, -1, 0)])  # Bubbles try upward first.
 _PROBES = np.array([[(x, y, z) for y in (1, 2)] for x, z in ((0, 0), (-2, 0), (2, 0), (0, -2), (0, 2))])  # In cells.
 
 
@@ -38,10 +42,6 @@ class Bulk:
     grid: Buffer
     colliders: Colliders
     clock: Clock
-
-    @functools.cached_property
-    def filled(self) -> np.ndarray:
-        return self.grid.read()[: self.tiles.slots * TILE_VALUES] > 0
 
     def blocking(self, gas: Gas, boundary: Boundary) -> Boundary:
         """Return a boundary with the faces of its cells closed too, and moving as the liquid does."""
@@ -69,20 +69,11 @@ class Bulk:
     def reaches(self, gas: Gas) -> np.ndarray:
         """Say for each slot of a gas's fine tiles whether it may have a cell there."""
         parents = self.tiles.find(gas.tiles.coords >> self._shift(gas.fine_cell))
-        return np.take(self.filled.reshape(-1, TILE_VALUES).any(1), np.concatenate([[0, 0], parents]))
+        return np.take(self._has_any, np.concatenate([[0, 0], parents]))
 
-    def surfaced(self, points: np.ndarray, inset: float) -> np.ndarray:
+    def surfaced(self, points: Buffer, inset: float) -> Buffer:
         """Return points, with those in it moved `inset` metres past its nearest free surface."""
-        cells, moved = self.tiles.indices(np.floor(points / self.cell).astype(np.int64)), np.array(points, np.float32)
-        if not len(sunk := np.flatnonzero(self.filled[cells])):
-            return moved
-        outlets = self._outlets[np.searchsorted(np.flatnonzero(self.filled), cells[sunk])]
-        sunk, outlets = sunk[outlets.any(1)], outlets[outlets.any(1)]
-        low = self.tiles.samples(outlets) * self.cell
-        ends = np.clip(points[sunk, None], low + inset, low + self.cell - inset)
-        lengths = np.where(outlets > 0, ((ends - points[sunk, None]) ** 2).sum(2), np.inf)
-        moved[sunk] = ends[np.arange(len(sunk)), lengths.argmin(1)]
-        return moved
+        return self._outlets.surfaced(points, inset)
 
     def risen(self, points: np.ndarray) -> np.ndarray:
         """Return points raised through it and through solids, until there is air over them or close beside.
@@ -90,10 +81,11 @@ class Bulk:
         A pocket of one cell, such as boiling leaves, is no air.
         """
         moved, rising = np.array(points, np.float32), np.arange(len(points))
-        top = self.tiles.samples(np.flatnonzero(self.filled))[:, 1].max() * self.cell
+        filled = self.grid.read()[: self.tiles.slots * TILE_VALUES] > 0
+        top = self.tiles.samples(np.flatnonzero(filled))[:, 1].max() * self.cell
         while len(rising := rising[moved[rising, 1] < top]):
             probes = (moved[rising, None, None] + self.cell * _PROBES).reshape(-1, 3)
-            is_wet = self.filled[self.tiles.indices(np.floor(probes / self.cell).astype(np.int64))]
+            is_wet = filled[self.tiles.indices(np.floor(probes / self.cell).astype(np.int64))]
             is_air = ~is_wet & (_clearance(self.colliders, self.clock, probes) > 0.5 * self.cell)
             is_wet, is_air = (each.reshape(len(rising), -1, 2) for each in (is_wet, is_air))
             rising = rising[is_wet.any((1, 2)) & ~is_air.all(2).any(1)]
@@ -101,23 +93,12 @@ class Bulk:
         return moved
 
     @functools.cached_property
-    def _outlets(self) -> np.ndarray:
-        """For each of its cells and each side, the open cell that is fewest steps away through the liquid, or 0."""
-        filled, first = self.filled, np.zeros(self.tiles.slots * TILE_VALUES, np.int64)
-        cells = np.flatnonzero(filled)
-        at = self.tiles.samples(cells)
-        beside = np.stack([self.tiles.indices(at + side) for side in _SIDES], 1)
-        cell, side = np.nonzero(~filled[beside] & (beside >= Slot.FIRST * TILE_VALUES))
-        # The cell beyond a tank's thin wall is open too, and no way out.
-        path = (at[cell] + 0.5 + np.multiply.outer([0.5, 1.0], _SIDES[side])) * self.cell
-        is_clear = _clearance(self.colliders, self.clock, path.reshape(-1, 3)).reshape(2, -1).min(0) > 0.24 * self.cell
-        outlets, waiting = np.zeros_like(beside), np.arange(len(cells))
-        outlets[cell[is_clear], side[is_clear]] = beside[cell[is_clear], side[is_clear]]
-        while (is_found := outlets[waiting].any(1)).any():
-            found, waiting = waiting[is_found], waiting[~is_found]
-            first[cells[found]] = outlets[found, (outlets[found] > 0).argmax(1)]
-            outlets[waiting] = first[beside[waiting]]
-        return outlets
+    def _outlets(self) -> Outlets:
+        return Outlets(self.tiles, self.cell, self.grid, self.colliders, self.clock.time, self.clock.dt)
+
+    @functools.cached_property
+    def _has_any(self) -> np.ndarray:
+        return tile_max_abs(self.grid, 0, self.tiles.slots * TILE_VALUES) > 0
 
     def _shift(self, cell: float) -> int:
         return round(math.log2(self.cell / cell))
@@ -137,55 +118,61 @@ def bulk_of(world: World, clock: Clock, gas: Gas) -> Bulk | None:
     # Borrowing clears the scratch, so replayed liquids are looked at once a frame.
     state = [(name, world.steps, name in clock.moved, len(each.particles)) for name, each in liquids.items()]
     state = [each for each in state if each[0] not in world.borrowed]
-    last: list[object] = world.scratch((Bulk, gas.cell, *liquids), list)
-    if not last or last[0] != state:
-        last[:] = state, _found(list(liquids.values()), gas, world.colliders(), clock)
-    return last[1] if isinstance(last[1], Bulk) else None
+    last: list[Any] = world.scratch((Bulk, gas.cell, *liquids), lambda: [None, None, None])
+    if last[0] != state:
+        last[:] = state, *_found(list(liquids.values()), gas, world.colliders(), clock, last[2])
+    return last[1]
 
 
-def surfaced(world: World, clock: Clock, gas: Gas, points: np.ndarray) -> np.ndarray:
+def surface_of(world: World, clock: Clock, gas: Gas, points: Buffer) -> Buffer:
     """Return points, with those under liquid brought to its surface, where their bubbles would burst."""
     bulk = bulk_of(world, clock, gas)
     return points if bulk is None else bulk.surfaced(points, 0.501 * gas.fine_cell)
 
 
-def _found(liquids: Sequence[Liquid], gas: Gas, colliders: Colliders, clock: Clock) -> Bulk | None:
+def surfaced(world: World, clock: Clock, gas: Gas, points: np.ndarray) -> np.ndarray:
+    """Return the same for NumPy."""
+    return surface_of(world, clock, gas, Buffer(np.asarray(points, np.float32))).host
+
+
+def with_shares(velocities: Buffer, shares: Buffer) -> Buffer:
+    """Return four amounts for each particle: its velocity times its share, and then that share."""
+    amounts = Buffer.empty(4 * len(shares))
+    _weigh_velocities(velocities.constant, shares.constant, len(shares), amounts)
+    return amounts
+
+
+def _found(
+    liquids: Sequence[Liquid], gas: Gas, colliders: Colliders, clock: Clock, hint: Tiles | None
+) -> tuple[Bulk | None, Tiles]:
+    """Return the bulk, if there is any, and the tiles round the particles, which are the next step's `hint`."""
     # In cells that are finer than the liquid's there would be gaps between its particles.
     cell = gas.cell * 2 ** max(math.ceil(math.log2(0.8 * max(each.cell for each in liquids) / gas.cell)), 0)
-    points, velocities = (
-        np.concatenate([each.particles.buffer(name).read() for each in liquids]) for name in ("position", "velocity")
-    )
-    shares = np.concatenate([np.full(len(each.particles), each.particle_volume / cell**3) for each in liquids])
-    tiles = Tiles(tiles_touched(points, cell))
-    splat = Splat(tiles, cell, points)
-    fill = splat.spread(shares).read()
-    if fill.max() <= _FULL:
-        return None
-    cells = _filled_cells(tiles, cell, fill, colliders, clock)
-    grid = np.zeros((4, len(fill)), np.float32)
-    grid[0, cells] = 1
-    grid[1:, cells] = splat.spread(shares[:, None] * velocities).read().reshape(3, -1)[:, cells] / fill[cells]
-    # A cell beside a filled one may be in a tile that no particle touches.
-    grown = tiles.grown()
-    return Bulk(grown, cell, regridded(Buffer(grid.ravel()), tiles, grown), colliders, clock)
-
-
-def _filled_cells(tiles: Tiles, cell: float, fill: np.ndarray, colliders: Colliders, clock: Clock) -> np.ndarray:
-    """Return the cells that are full, and those beside them in which liquid fills what solids leave open."""
-    filled, partial = fill > _FULL, np.flatnonzero((fill > 0.01) & (fill <= _FULL))
-    at = tiles.samples(partial)
-    height = np.clip(_clearance(colliders, clock, (at + 0.5) * cell) / cell, -1, 1)
-    shares = fill[partial] / np.maximum(0.5 + height - 0.5 * height * np.abs(height), 0.01)  # Of the splat's tent.
-    beside = np.stack([tiles.indices(at + side) for side in _SIDES], 1)
-    for _ in range(3):  # A step for each wall of a corner. Under a filled cell, a sparse one is noise and no bubble.
-        filled[partial] |= filled[beside].any(1) & (shares > _FULL) | filled[beside[:, 0]] & (shares > _FULL / 2)
-    return np.flatnonzero(filled)
+    positions = [each.particles.buffer("position") for each in liquids]
+    tiles = bin_together(positions, cell, 2.6, hint)[0].tiles  # They hold the cells beside the filled ones too.
+    sums = Buffer.zeros(4 * tiles.slots * TILE_VALUES)
+    for liquid, position in zip(liquids, positions, strict=True):
+        amounts = with_shares(liquid.particles.buffer("velocity"), masks.constant(1.0, len(position)))
+        Splat(tiles, cell, position).add_to(sums, amounts, liquid.particle_volume / cell**3)
+    if max_abs(sums, 3 * len(sums) // 4) <= _FULL:
+        return None, tiles
+    grid = filled_cells(tiles, cell, sums, _FULL, colliders, clock.time, clock.dt)
+    return Bulk(tiles, cell, grid, colliders, clock), tiles
 
 
 def _clearance(colliders: Colliders, clock: Clock, points: np.ndarray) -> np.ndarray:
     """Return the distance to the solids, or infinity where that is too far to be known."""
     distance = colliders.distance(Buffer(points.astype(np.float32)), clock.time, clock.dt)
     return np.where(distance < colliders.reach, distance, np.inf)
+
+
+@kernel
+def _weigh_velocities(velocities: Vecs, shares: Floats, count: int, amounts: Floats) -> None:
+    in_runs_of(4096)
+    for n in range(count):
+        for axis in qd.static(range(3)):
+            amounts[4 * n + axis] = shares[n] * velocities[n][axis]
+        amounts[4 * n + 3] = shares[n]
 
 
 @simd_kernel

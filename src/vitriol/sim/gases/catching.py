@@ -3,24 +3,39 @@
 import math
 from collections.abc import Sequence
 from dataclasses import KW_ONLY, dataclass
+from typing import Any
 
 import numpy as np
 
 from vitriol.core.causal import causal
-from vitriol.core.compute.kernels import Rows, in_runs_of, qd, simd_kernel
+from vitriol.core.compute.kernels import (
+    Buffer,
+    Floats,
+    Ints,
+    Rows,
+    Vec,
+    Vecs,
+    func,
+    in_runs_of,
+    kernel,
+    qd,
+    simd_kernel,
+)
 from vitriol.core.errors import LARGEST, check_range
-from vitriol.core.tiles import TILE_VALUES, Tiles
+from vitriol.core.selection import Selection
+from vitriol.core.tiles import TILE_VALUES, Tiles, TilesView
 from vitriol.core.tracks import Number, check_number, number_at
-from vitriol.geometry.solids.marks import NEVER
-from vitriol.numerics.automaton import spread
+from vitriol.numerics.automaton import run_front
 from vitriol.numerics.gas.state import Front, GasChannel
+from vitriol.numerics.masks import constant
 from vitriol.numerics.simd.rows import load_row, store_row
 from vitriol.numerics.splat import Splat
+from vitriol.numerics.stencil import cell_of
 from vitriol.sim.clock import Clock
 from vitriol.sim.felt_heat import felt_kelvin
-from vitriol.sim.gases.bulk import surfaced
-from vitriol.sim.gases.coupling import coupling_points
-from vitriol.sim.liquids.liquid import Liquid
+from vitriol.sim.gases.bulk import surface_of
+from vitriol.sim.gases.coupling import columns_of, coupling_points, tiles_round
+from vitriol.sim.liquids.liquid import ROOM_TEMPERATURE, Liquid
 from vitriol.sim.particles.sources import format_point
 from vitriol.sim.solids.scorch import Ignition, check_ignitions
 from vitriol.sim.uses import Role, Use
@@ -67,32 +82,34 @@ class Catch:
         liquid, gas = world.liquid(self.liquid), world.gas(self.gas)
         if not len(particles := liquid.particles):
             return
-        ages, warmth, drenched = (
-            particles[name] if name in particles else np.zeros(len(particles))
-            for name in ("burning", "warmth", "drenched")
-        )
-        is_dry = drenched == 0
-        alight = is_dry & ((ages > 0) | (warmth > _CATCHES) | self._struck(liquid, clock) | _is_hot(world, liquid))
-        ages = np.where(alight, ages + clock.dt, 0)
-        if alight.any() and not alight.all() and (speed := number_at(self.speed, clock.middle)):
-            ages = _spread_ages(liquid, ages, is_dry, speed, clock.dt)
-        particles["burning"] = ages
-        if alight.any():
+        burning, warmth, drenched, kelvin = columns_of(liquid, "burning", "warmth", "drenched", "temperature")
+        ages, found, struck = Buffer.empty(len(particles)), Buffer.zeros(2, np.int32), self._struck(world, clock)
+        given = burning, warmth, drenched, kelvin, struck.constant, len(particles)
+        _light(*given, _CATCHES, liquid.ignites_at, ROOM_TEMPERATURE, clock.dt, ages, found)
+        any_lit, any_unlit = found.read()
+        if any_lit and any_unlit and (speed := number_at(self.speed, clock.middle)):
+            _spread_ages(tiles_round(world, self.liquid), liquid, ages, drenched, speed, clock.dt)
+        particles.put("burning", ages)
+        if any_lit:
             clock.memory["lit"] = True
-            points = surfaced(world, clock, gas, coupling_points(world, clock, self.liquid, self.gas)[ages > 0])
-            gas.cover(points)
-            shares = Splat(gas.tiles, gas.fine_cell, points).spread(np.ones(len(points)))
+            points = surface_of(world, clock, gas, coupling_points(world, clock, self.liquid, self.gas))
+            gas.cover(points := Selection.over(ages).gather(points))
+            shares = Splat(gas.tiles, gas.fine_cell, points).add_to(Buffer.zeros(gas.size), constant(1.0, len(points)))
             _hold_front(gas.values, gas.size, shares.constant)
 
-    def _struck(self, liquid: Liquid, clock: Clock) -> np.ndarray:
-        """Say which particles the ignitions light in this step."""
-        struck = np.zeros(len(liquid.particles), bool)
+    def _struck(self, world: World, clock: Clock) -> Buffer:
+        """Return 1 for each particle that an ignition lights in this step, or that touches a liquid that is hot."""
+        liquid = world.liquid(self.liquid)
+        position, struck = liquid.particles.buffer("position"), Buffer.zeros(len(liquid.particles))
+        if others := [each for each in world.values() if isinstance(each, Liquid) and each is not liquid]:
+            struck.host[:] = felt_kelvin(others, position.read()) > liquid.ignites_at
         for ignition in self.ignitions:
             if ignition.time <= clock.middle:
-                offsets = liquid.particles.world_positions - ignition.position
-                offsets[offsets[:, 1] < 0, 1] *= _BELOW
-                gaps = np.linalg.norm(offsets, axis=1)
-                struck |= gaps <= min(gaps.min() + liquid.cell, self.reach)
+                place = np.subtract(ignition.position, liquid.particles.origin).tolist()
+                least = Buffer(np.array([1e30], np.float32).view(np.int32))
+                _strike(
+                    position.constant, len(position), *place, _BELOW, liquid.cell, min(self.reach, 1e30), least, struck
+                )
                 waited = clock.time - clock.memory.setdefault("struck", clock.time)
                 if waited > self.patience and "lit" not in clock.memory:
                     clock.warn(
@@ -102,22 +119,81 @@ class Catch:
         return struck
 
 
-def _is_hot(world: World, liquid: Liquid) -> np.ndarray:
-    """Say which particles are hot enough to light, or touch another liquid that is."""
-    others = [each for each in world.values() if isinstance(each, Liquid) and each is not liquid]
-    felt = felt_kelvin(others, liquid.particles.buffer("position").read())
-    return np.maximum(felt, liquid.temperatures()) > liquid.ignites_at
+def _spread_ages(tiles: Tiles, liquid: Liquid, ages: Buffer, drenched: Any, speed: float, dt: float) -> None:
+    """Find how long each particle has burnt at a step's end, once fire has run through the cells that hold any."""
+    size, crossing, cells = tiles.slots * TILE_VALUES, liquid.cell / speed, Buffer.empty(len(ages), np.int32)
+    oldest, waiting, arrivals = Buffer.zeros(size, np.int32), Buffer.zeros(size), Buffer.empty(size)
+    given = liquid.particles.buffer("position").constant, liquid.cell, ages.constant, drenched, len(ages)
+    _find_arrivals(tiles.view, *given, dt, cells, oldest, waiting, arrivals)
+    chosen = Selection.over(waiting).order
+    run_front(tiles, arrivals, chosen, constant(crossing, len(chosen)), crossing, np.ones(tiles.slots, bool), -dt, 0.0)
+    _age(cells.constant, arrivals.constant, drenched, len(ages), dt, ages)
 
 
-def _spread_ages(liquid: Liquid, ages: np.ndarray, is_dry: np.ndarray, speed: float, dt: float) -> np.ndarray:
-    """Return how long each particle has burnt at a step's end, once fire has run through the cells that hold any."""
-    where = np.floor(liquid.particles.buffer("position").read() / liquid.cell).astype(np.int64)
-    tiles, crossing = Tiles(where >> 3), liquid.cell / speed
-    cells = tiles.indices(where)
-    arrivals = np.full(tiles.slots * TILE_VALUES, NEVER, np.float32)  # In seconds from the step's end.
-    np.minimum.at(arrivals, cells[ages > 0], -ages[ages > 0].astype(np.float32))
-    reached = spread(tiles, arrivals, np.unique(cells[is_dry]), crossing, -dt, 0.0)[cells]
-    return np.where(ages > 0, ages, np.where(is_dry & (reached <= 0), np.clip(-reached, 1e-6 * dt, dt), 0))
+@func
+def _gap(point: Vec, place: Vec, below: float) -> float:
+    offset = point - place
+    offset[1] *= qd.select(offset[1] < 0, below, 1.0)
+    return offset.norm()
+
+
+@kernel
+def _strike(
+    position: Vecs, count: int, x: float, y: float, z: float, below: float, cell: float, reach: float, least: Ints,
+    struck: Floats,
+) -> None:  # fmt: skip
+    in_runs_of(16)
+    for run in range((count + 255) // 256):
+        gap = 1e30
+        for n in range(run * 256, qd.min(run * 256 + 256, count)):
+            gap = qd.min(gap, _gap(position[n], qd.Vector([x, y, z]), below))
+        qd.atomic_min(least[0], qd.bit_cast(gap, qd.i32))  # Lengths sort as their bits do.
+    in_runs_of(4096)
+    for n in range(count):
+        if _gap(position[n], qd.Vector([x, y, z]), below) <= qd.min(qd.bit_cast(least[0], qd.f32) + cell, reach):
+            struck[n] = 1.0
+
+
+@kernel
+def _light(
+    burning: Floats, warmth: Floats, drenched: Floats, kelvin: Floats, struck: Floats, count: int, catches: float,
+    ignites_at: float, room: float, dt: float, ages: Floats, found: Ints,
+) -> None:  # fmt: skip
+    """`found` says whether any particle is alight, and whether any is not."""
+    in_runs_of(4096)
+    for n in range(count):
+        is_hot = qd.select(kelvin[n] == 0, room, kelvin[n]) > ignites_at
+        alight = drenched[n] == 0 and (burning[n] > 0 or warmth[n] > catches or struck[n] > 0 or is_hot)
+        ages[n] = qd.select(alight, burning[n] + dt, 0.0)
+        if found[qd.select(alight, 0, 1)] == 0:
+            found[qd.select(alight, 0, 1)] = 1
+
+
+@kernel
+def _find_arrivals(
+    tiles: TilesView, position: Vecs, cell: float, ages: Floats, drenched: Floats, count: int, dt: float, cells: Ints,
+    oldest: Ints, waiting: Floats, arrivals: Floats,
+) -> None:  # fmt: skip
+    """Find when fire reached each cell, in seconds from the step's end, and flag those that it may yet enter."""
+    in_runs_of(2048)
+    for n in range(count):
+        cells[n] = cell_of(tiles, position[n] / cell - 0.5)
+        if qd.bit_cast(ages[n], qd.i32) > oldest[cells[n]]:
+            qd.atomic_max(oldest[cells[n]], qd.bit_cast(ages[n], qd.i32))
+        if drenched[n] == 0:
+            waiting[cells[n]] = 1.0
+    in_runs_of(8192)
+    for index in range(tiles.slots * 512):
+        arrivals[index] = qd.select(oldest[index] > 0, -qd.bit_cast(oldest[index], qd.f32), 1e30)
+        waiting[index] = qd.select(arrivals[index] > -dt, waiting[index], 0.0)
+
+
+@kernel
+def _age(cells: Ints, arrivals: Floats, drenched: Floats, count: int, dt: float, ages: Floats) -> None:
+    in_runs_of(4096)
+    for n in range(count):
+        if ages[n] == 0 and drenched[n] == 0 and arrivals[cells[n]] <= 0:
+            ages[n] = qd.math.clamp(-arrivals[cells[n]], 1e-6 * dt, dt)
 
 
 @simd_kernel

@@ -5,30 +5,37 @@ Particles own the liquid: their attribute "fuel" is the share of their first mas
 
 import math
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
 from vitriol.core.causal import causal
-from vitriol.core.compute.kernels import Buffer, Floats, Rows, in_runs_of, qd, simd_kernel
+from vitriol.core.compute.kernels import Buffer, Floats, Ints, Rows, Vecs, in_runs_of, kernel, qd, simd_kernel
 from vitriol.core.errors import VitriolError
-from vitriol.core.maths import smoothstep
-from vitriol.core.tiles import Tiles
+from vitriol.core.tiles import Tiles, TilesView
 from vitriol.core.tracks import Number, check_number, number_at
+from vitriol.geometry.colliders.visibility import lifted_clear
+from vitriol.numerics import masks
+from vitriol.numerics.binning import bin_particles
+from vitriol.numerics.faces import sample_faces
 from vitriol.numerics.gas.state import GasChannel, mass_of
 from vitriol.numerics.liquid.sdf import PARTICLES_PER_CELL
-from vitriol.numerics.simd.lane_maths import reduce_max
+from vitriol.numerics.masks import decayed
+from vitriol.numerics.simd.lane_maths import ramp, reduce_max
 from vitriol.numerics.simd.rows import broadcast, load_row, store_row
-from vitriol.numerics.splat import Splat, tiles_touched
+from vitriol.numerics.splat import Splat
+from vitriol.numerics.stencil import corners_at, gather_channel
 from vitriol.sim.clock import Clock
-from vitriol.sim.gases.bulk import surfaced
-from vitriol.sim.gases.forces import drag_along, excess_kelvin
-from vitriol.sim.gases.placing import cell_weights, off_solids
+from vitriol.sim.gases.bulk import surface_of, with_shares
+from vitriol.sim.gases.forces import coarse_heat, relax_toward
+from vitriol.sim.gases.placing import cell_weights
 from vitriol.sim.liquids.liquid import Liquid
 from vitriol.sim.liquids.presence import share_filled
+from vitriol.sim.particles.forces import kicks
 from vitriol.sim.swarms.air_drag import Air, air_at, apply_drag
 from vitriol.sim.swarms.swarm import Swarm
 from vitriol.sim.uses import Role, Use
-from vitriol.sim.where import Where, weights
+from vitriol.sim.where import Where, weight_buffer, weights
 from vitriol.sim.world import World
 
 _STRONG_DRAG = 4.0  # In 1/s. Under more, a drop falls too slowly for its error to show.
@@ -54,12 +61,15 @@ class Feed:
 
     def __call__(self, world: World, clock: Clock) -> None:
         gas, liquid = world.gas(self.gas), world.liquid(self.by)
-        volumes = _fuel_of(liquid, self.by) * np.float32(liquid.particle_volume)
-        points = coupling_points(world, clock, self.by, self.gas)
-        shares = Splat(gas.tiles, gas.fine_cell, points).spread(volumes / gas.fine_cell**3)
+        fuel, points = _fuel_of(liquid, self.by), coupling_points(world, clock, self.by, self.gas)
+        shares, volume = Buffer.zeros(gas.size), liquid.particle_volume
+        Splat(gas.tiles, gas.fine_cell, points).add_to(shares, fuel, volume / gas.fine_cell**3)
         _add_liquid(gas.values, gas.size, shares.constant, float(not world.first_in_step((Feed, self.gas))))
-        if grip := number_at(self.grip, clock.middle):
-            drag_along(gas, points, volumes, liquid.particles.buffer("velocity").read(), grip * clock.dt)
+        if (grip := number_at(self.grip, clock.middle)) and len(fuel):
+            sums, amounts = Buffer.zeros(4 * len(gas.swelling)), with_shares(liquid.particles.buffer("velocity"), fuel)
+            relax_toward(
+                gas, Splat(gas.air, gas.cell, points).add_to(sums, amounts, volume / gas.cell**3), grip * clock.dt
+            )
 
 
 @causal()
@@ -95,13 +105,15 @@ class Evaporate:
         if not len(particles):
             return
         within = coupling_points(world, clock, self.liquid, self.into)
-        points = surfaced(world, clock, gas, within)
-        self._warm(world, clock, points, np.abs(points - within).max(1) < 2 * max(gas.cell, liquid.cell))
-        cells, area = cell_weights(world.colliders(), clock, gas, points), _exposed_areas(world, clock, liquid)
-        rate = number_at(self.flux, clock.middle) * area * particles["warmth"] * weights(self.where, particles, clock)
-        left = np.maximum(fuel - cells.reached * rate * (clock.dt / liquid.particle_mass), 0).astype(np.float32)
-        vapour = cells.splat.spread((fuel - left) * (liquid.particle_mass / gas.cell_mass))
-        particles["fuel"] = left
+        points = surface_of(world, clock, gas, within)
+        warmth = self._warm(world, clock, points, within)
+        cells, areas = cell_weights(world.colliders(), clock, gas, points), _exposed_areas(world, clock, self.liquid)
+        chosen, given = weight_buffer(self.where, particles, clock), Buffer.empty(len(fuel))
+        _evaporate(
+            cells.corners.constant, areas.constant, warmth.constant, chosen.constant, len(fuel),
+            number_at(self.flux, clock.middle) * clock.dt / liquid.particle_mass, fuel, given,
+        )  # fmt: skip
+        vapour = cells.splat.add_to(Buffer.zeros(gas.size), given, liquid.particle_mass / gas.cell_mass)
         boiling = gas.warmth(max(gas.fuel.boiling, gas.ambient))
         gas.hottest = max(gas.hottest, boiling)
         latent, taken = gas.fuel.latent * gas.cell_mass / gas.cell_heat, Buffer.empty(gas.tiles.slots)
@@ -110,16 +122,17 @@ class Evaporate:
             for entry in ("added", "boiled"):
                 liquid.book_heat(entry, taken.read().sum(dtype=np.float64) * gas.cell_heat)
 
-    def _warm(self, world: World, clock: Clock, points: np.ndarray, is_shallow: np.ndarray) -> None:
-        """Set each particle's "warmth" from the gas over its point."""
-        gas, particles = world.gas(self.into), world.liquid(self.liquid).particles
-        felt = is_shallow * smoothstep((excess_kelvin(gas, points + (0, 0.5 * gas.cell, 0)) - 100) / 200)
-        if "burning" in particles:
-            felt = np.maximum(felt, particles["burning"] > 0)
+    def _warm(self, world: World, clock: Clock, points: Buffer, within: Buffer) -> Buffer:
+        """Set and return each particle's "warmth", from the gas over its point if that is near where it is `within`."""
+        gas, liquid = world.gas(self.into), world.liquid(self.liquid)
         left_warm = math.exp(-clock.dt / self.stays_warm) if world.first_in_step((Evaporate, self.liquid)) else 1.0
-        particles["warmth"] = np.maximum(felt, left_warm * particles["warmth"]) if "warmth" in particles else felt
-        if "drenched" in particles:
-            particles["warmth"][particles["drenched"] > 0] = 0
+        columns, warmth = columns_of(liquid, "warmth", "burning", "drenched"), Buffer.empty(len(points))
+        _warm(
+            gas.air.view, coarse_heat(gas).constant, gas.cell, gas.expansion, gas.ambient, points.constant,
+            within.constant, len(points), 2 * max(gas.cell, liquid.cell), left_warm, *columns, warmth,
+        )  # fmt: skip
+        liquid.particles.put("warmth", warmth)
+        return warmth
 
 
 @causal()
@@ -150,11 +163,16 @@ class Blow:
             rates = np.float32(number_at(self.rate, clock.middle)) * weights(self.where, particles, clock)
             apply_drag(world, clock, particles, self.by, rates)
             return
-        weight = np.maximum(particles["fuel"], 0.01) if "fuel" in particles else 1.0
-        seconds = clock.kicks(particles).clip(0) * weights(self.where, particles, clock)
-        share = -np.expm1(-number_at(self.rate, clock.middle) * seconds / weight)
-        wind = air_at(world, self.by, particles.world_positions, clock.time)
-        particles["velocity"] += share[:, None] * (wind - particles["velocity"])
+        if not len(particles):
+            return
+        if isinstance(self.by, str):
+            gas = world.gas(self.by)
+            wind = sample_faces(gas.air, gas.velocity, gas.cell, particles.buffer("position"))
+        else:
+            wind = Buffer(air_at(world, self.by, particles.world_positions, clock.time))
+        fuel, seconds = particles.buffer_or_none("fuel"), kicks(self.where, particles, clock, 0.0)
+        given = wind.constant, fuel.constant, len(fuel), seconds.constant, number_at(self.rate, clock.middle)
+        _blow(*given, len(particles), particles.buffer("velocity"))
 
     def pace(self, world: World, clock: Clock) -> float:
         """Keep a liquid's steps short. Drag acts on all of a step's fall, which slows a drop by half of that."""
@@ -182,42 +200,100 @@ class Swell:
 
     def __call__(self, world: World, clock: Clock) -> None:
         gas, particles = world.gas(self.by), world.liquid(self.liquid).particles
-        rate = Splat(gas.air, gas.cell, particles.buffer("position").read()).read(gas.swelling)
-        particles["swell"] = number_at(self.gain, clock.middle) * rate
+        splat = Splat(gas.air, gas.cell, particles.buffer("position"))
+        particles.put("swell", splat.sample(gas.swelling, scale=number_at(self.gain, clock.middle)))
 
 
-def _fuel_of(liquid: Liquid, name: str) -> np.ndarray:
-    if "fuel" in liquid.particles:
-        return liquid.particles.buffer("fuel").read()
-    if len(liquid.particles):
+def _fuel_of(liquid: Liquid, name: str) -> Buffer:
+    if "fuel" not in liquid.particles and len(liquid.particles):
         raise VitriolError(f"'{name}' holds no fuel. Give its source attributes={{\"fuel\": 1.0}}.")
-    return np.zeros(0, np.float32)
+    return liquid.particles.buffer_or_none("fuel")
 
 
-def _exposed_areas(world: World, clock: Clock, liquid: Liquid) -> np.ndarray:
+def columns_of(liquid: Liquid, *names: str) -> list[Any]:
+    """Return some columns for a kernel to read, with zeros for any that a liquid lacks."""
+    particles = liquid.particles
+    return [(particles.buffer(name) if name in particles else Buffer.zeros(len(particles))).constant for name in names]
+
+
+def tiles_round(world: World, name: str) -> Tiles:
+    """Return the tiles, of a liquid's own cells, that a `Splat` of its particles needs."""
+    liquid, last = world.liquid(name), world.scratch((tiles_round, name), lambda: list[Tiles | None]([None]))
+    last[0] = tiles = bin_particles(liquid.particles.buffer("position"), liquid.cell, 0.51, last[0]).tiles
+    return tiles
+
+
+def _exposed_areas(world: World, clock: Clock, name: str) -> Buffer:
     """Return the m² that each particle exposes to the air. It is found on the liquid's cells, whatever the gas's are.
 
     A lone particle exposes one side of its own cube. Packed particles share a side of their cell, unless it is buried,
     by its own liquid or by another.
     """
-    position, colliders = liquid.particles.buffer("position"), world.colliders()
-    splat = Splat(Tiles(tiles_touched(position.read(), liquid.cell)), liquid.cell, position.read())
-    density = splat.read(splat.spread(np.full(len(position), 1 / PARTICLES_PER_CELL)))
-    others = [each for each in world.values() if isinstance(each, Liquid) and each is not liquid]
-    covered = sum(share_filled(each, position.read(), liquid.cell) for each in others)
-    reach = min(1.5 * liquid.cell, colliders.reach)
-    solid = 0.5 * (1 - np.clip(colliders.distance(position, clock.time, clock.dt) / reach, 0, 1)) ** 2
-    unburied = np.clip(
-        2.9 * (1 - density - solid - covered), 0, 1
-    )  # At this slope a deep, level pool shows its true area.
-    return (liquid.cell / 2) ** 2 * np.minimum(0.5 / (density + 1e-12), 1) * unburied
+    liquid, colliders = world.liquid(name), world.colliders()
+    position = liquid.particles.buffer("position")
+    splat, count = Splat(tiles_round(world, name), liquid.cell, position), len(position)
+    density = splat.sample(splat.add_to(Buffer.zeros(splat.size), masks.constant(1 / PARTICLES_PER_CELL, count)))
+    covered = Buffer.zeros(count)
+    for other in (each for each in world.values() if isinstance(each, Liquid) and each is not liquid):
+        covered.host[:] += share_filled(other, position.read(), liquid.cell)
+    areas, reach = colliders.distance_buffer(position, clock.time, clock.dt), min(1.5 * liquid.cell, colliders.reach)
+    _expose(density.constant, covered.constant, count, reach, (liquid.cell / 2) ** 2, areas)
+    return areas
 
 
-def coupling_points(world: World, clock: Clock, liquid: str, gas: str) -> np.ndarray:
+def coupling_points(world: World, clock: Clock, liquid: str, gas: str) -> Buffer:
     """Return where a liquid's particles meet a gas, which is given cells there."""
-    points = off_solids(world, clock, world.gas(gas), world.liquid(liquid).particles.buffer("position").read())
+    position = world.liquid(liquid).particles.buffer("position")
+    points = lifted_clear(world.colliders(), clock.time, clock.dt, position, world.gas(gas).fine_cell)
     world.gas(gas).cover(points)
     return points
+
+
+@kernel
+def _expose(density: Floats, covered: Floats, count: int, reach: float, side: float, areas: Floats) -> None:
+    """`areas` has each particle's distance to the solids at first."""
+    in_runs_of(4096)
+    for n in range(count):
+        near = 1 - qd.math.clamp(areas[n] / reach, 0.0, 1.0)
+        # At this slope a deep, level pool shows its true area.
+        unburied = qd.math.clamp(2.9 * (1 - density[n] - 0.5 * near * near - covered[n]), 0.0, 1.0)
+        areas[n] = side * qd.min(0.5 / (density[n] + 1e-12), 1.0) * unburied
+
+
+@kernel
+def _warm(
+    air: TilesView, heat: Floats, cell: float, expansion: float, ambient: float, points: Vecs, within: Vecs, count: int,
+    shallow: float, left_warm: float, before: Floats, burning: Floats, drenched: Floats, warmth: Floats,
+) -> None:  # fmt: skip
+    in_runs_of(1024)
+    for n in range(count):
+        felt = qd.select(burning[n] > 0, 1.0, 0.0)
+        if felt == 0 and qd.abs(points[n] - within[n]).max() < shallow:
+            indices, weights = corners_at(air, points[n] / cell - qd.Vector([0.5, 0.0, 0.5]))
+            found = gather_channel(heat, 0, indices).dot(weights)
+            felt = ramp(100.0, 300.0, ambient * found / qd.max(1 - expansion * found, 0.08))
+        warmth[n] = qd.select(drenched[n] > 0, 0.0, qd.max(felt, left_warm * before[n]))
+
+
+@kernel
+def _evaporate(
+    corners: Ints, areas: Floats, warmth: Floats, weights: Floats, count: int, flux: float, fuel: Floats, given: Floats
+) -> None:
+    in_runs_of(4096)
+    for n in range(count):
+        left = qd.max(fuel[n] - qd.select(corners[n] > 0, flux * areas[n] * warmth[n] * weights[n], 0.0), 0.0)
+        given[n] = fuel[n] - left
+        fuel[n] = left
+
+
+@kernel
+def _blow(wind: Vecs, fuel: Floats, fuelled: int, seconds: Floats, rate: float, count: int, velocity: Vecs) -> None:
+    in_runs_of(2048)
+    for n in range(count):
+        dose = rate * seconds[n]
+        if n < fuelled:
+            dose /= qd.max(fuel[n], 0.01)
+        velocity[n] = velocity[n] + decayed(dose) * (wind[n] - velocity[n])
 
 
 @simd_kernel

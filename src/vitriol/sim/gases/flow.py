@@ -9,7 +9,7 @@ import numpy as np
 from vitriol.core.causal import causal
 from vitriol.core.compute.kernels import Buffer
 from vitriol.core.errors import VitriolError, check_range
-from vitriol.core.tiles import TILE, TILE_VALUES, Slot, Tiles
+from vitriol.core.tiles import TILE, Slot, Tiles
 from vitriol.core.tracks import Number, Vector, check_number, check_vectors, number_at, vector_at
 from vitriol.geometry.colliders.colliders import Colliders
 from vitriol.geometry.colliders.cut_cells import CutCells
@@ -24,6 +24,7 @@ from vitriol.numerics.gas.mixing import mix
 from vitriol.numerics.gas.pressure import clamp_narrow_faces, project_gas, target_divergence
 from vitriol.numerics.gas.refinement import FineBacktrace, Wisps
 from vitriol.numerics.gas.reflection import advect_reflected
+from vitriol.numerics.gas.sealed import open_fractions
 from vitriol.numerics.gas.state import TileSummary, coarse_state, summarise_tiles
 from vitriol.numerics.gas.upstream import found_upstream
 from vitriol.numerics.gas.vorticity import max_vorticity, vorticity, with_eddy_viscosity
@@ -260,8 +261,5 @@ def _recently_swept(coords: np.ndarray, swept: np.ndarray, clock: Clock) -> np.n
 
 
 def _open_fractions(gas: Gas, closed: ClosedCells, clock: Clock) -> np.ndarray:
-    """Return the share of each coarse cell whose fine cells are open. It is never quite zero."""
-    is_open = open_mask(closed.bits(gas.tiles, clock.time, clock.dt)).read()
-    shut = gas.tiles.samples()[is_open[2 * TILE_VALUES :] == 0] >> gas.shift
-    counts = np.bincount(gas.air.indices(shut), minlength=gas.air.slots * TILE_VALUES)
-    return np.maximum(1 - counts / gas.detail**3, 1e-6).astype(np.float32)
+    is_open = open_mask(closed.bits(gas.tiles, clock.time, clock.dt))
+    return open_fractions(gas.tiles, gas.nested(), gas.air, is_open)

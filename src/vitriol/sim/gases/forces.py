@@ -111,7 +111,11 @@ def excess_kelvin(gas: Gas, points: np.ndarray) -> np.ndarray:
 def drag_along(gas: Gas, points: np.ndarray, volumes: np.ndarray, velocities: np.ndarray, rate_dt: float) -> None:
     """Draw a gas toward the velocities of points that have volumes (m³). `rate_dt` is a full cell's drag × dt."""
     shares = (volumes / gas.cell**3)[:, None]
-    sums = Splat(gas.air, gas.cell, points).spread(np.hstack([shares * velocities, shares]))
+    relax_toward(gas, Splat(gas.air, gas.cell, points).spread(np.hstack([shares * velocities, shares])), rate_dt)
+
+
+def relax_toward(gas: Gas, sums: Buffer, rate_dt: float) -> None:
+    """Do that given four channels on its air: the velocities times their shares of each cell, and those shares."""
     _relax_faces(gas.air.view, sums.constant, rate_dt, gas.velocity)
 
 

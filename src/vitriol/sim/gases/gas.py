@@ -19,7 +19,7 @@ from vitriol.core.tiles import TILE_VALUES, Tiles
 from vitriol.core.volume import Volume
 from vitriol.numerics.faces import at_centres, velocity_at
 from vitriol.numerics.gas.state import Front, GasChannel, activity_thresholds
-from vitriol.numerics.nesting import TileNesting, nest, regridded
+from vitriol.numerics.nesting import TileNesting, nest, regridded, uncovered
 from vitriol.numerics.splat import tiles_touched
 from vitriol.sim.element import Element
 from vitriol.sim.gases.used_tiles import UsedTiles
@@ -297,8 +297,12 @@ class Gas(Element):
         """Return a temperature as kernels have it: its excess over the ambient one, divided by that."""
         return kelvin / self.ambient - 1
 
-    def cover(self, points: np.ndarray) -> None:
+    def cover(self, points: np.ndarray | Buffer) -> None:
         """Activate the tiles round some points, in metres from the origin."""
+        if isinstance(points, Buffer):
+            if not len(lacking := uncovered(self.tiles, self.nested(), self.fine_cell, points)):
+                return
+            points = lacking.read(points)
         fine = tiles_touched(points, self.fine_cell)
         coarse = fine >> self.shift
         if not self.air.find(coarse).all():

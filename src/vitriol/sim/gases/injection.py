@@ -7,7 +7,7 @@ from typing import TypeAlias
 import numpy as np
 
 from vitriol.core.causal import causal
-from vitriol.core.compute.kernels import Rows, in_runs_of, qd, simd_kernel
+from vitriol.core.compute.kernels import Buffer, Rows, in_runs_of, qd, simd_kernel
 from vitriol.core.deforming import Deforming
 from vitriol.core.errors import VitriolError, check_range
 from vitriol.core.field import Field
@@ -20,7 +20,7 @@ from vitriol.numerics.peaks import max_abs
 from vitriol.numerics.simd.lane_maths import reduce_max
 from vitriol.numerics.simd.rows import load_row, store_row
 from vitriol.sim.clock import Clock
-from vitriol.sim.gases.bulk import surfaced
+from vitriol.sim.gases.bulk import surface_of
 from vitriol.sim.gases.forces import drag_along
 from vitriol.sim.gases.gas import Gas
 from vitriol.sim.gases.placing import cell_weights, exposed_points, off_solids
@@ -204,10 +204,11 @@ def inject(
     What falls on closed cells goes to the nearest open ones. From a `bulky` source, which that would coat every solid
     with, or from points with no open cell in reach, it is shared among the rest. If there are none, warn of `what`.
     """
-    cells = cell_weights(world.colliders(), clock, gas, surfaced(world, clock, gas, points))
-    asked = float(volumes.sum(dtype=np.float64))
-    covering = volumes * cells.covered * cells.reached
-    volumes = covering if bulky and covering.sum() > 0.5 * asked else volumes * cells.reached
+    places = surface_of(world, clock, gas, Buffer(np.asarray(points, np.float32)))
+    cells, asked = cell_weights(world.colliders(), clock, gas, places), float(volumes.sum(dtype=np.float64))
+    volumes = volumes * (cells.corners.read() > 0)
+    if bulky and (covering := volumes * cells.covered.read()).sum() > 0.5 * asked:
+        volumes = covering
     if not (given := float(volumes.sum(dtype=np.float64))):
         clock.warn(f"{what} is shut in a gap narrower than its cells, and is left out.")
         return

@@ -11,8 +11,9 @@ from vitriol.core.tiles import TILE, TILE_VALUES, Slot, Tiles, TilesView, tile_o
 from vitriol.geometry.colliders.open_cells import OpenCells, clip_backtrace
 from vitriol.geometry.colliders.view import CollidersView
 from vitriol.numerics.gas.amounts import Sum, advect_amounts
-from vitriol.numerics.gas.conservation import read_weights, rebalanced
+from vitriol.numerics.gas.conservation import read_weights, rebalance
 from vitriol.numerics.gas.refinement import stop_at_solids
+from vitriol.numerics.gas.sealed import restore_lack, swap_swell_and_lack
 from vitriol.numerics.gas.state import GasChannel, TileSummary, activity_thresholds, step_growth
 from vitriol.numerics.gas.upstream import found_upstream
 from vitriol.numerics.nesting import TileNesting, parents_row
@@ -77,8 +78,9 @@ def advect_gas(
     lack of air is advected in place of the swelling.
     """
     if sealed:
-        _swap_swell_and_lack(gas.channels, gas.expansion)
-        _swap_swell_and_lack(conserved.totals, gas.expansion)
+        swap_swell_and_lack(gas.values, gas.expansion)
+        _, heat, fuel, waste, swell = conserved.totals
+        conserved.totals[GasChannel.SWELL] = gas.expansion * heat + fuel + waste - swell
         conserved.channels[Slot.FIRST :] |= 1 << GasChannel.SWELL
     tiles, held = gas.tiles, conserved.channels | np.where(cells.closed, _NEAR_SOLID, 0).astype(np.int32)
     channels = np.append(held[:2], found_upstream(tiles.coords, bounds, tiles, held, np.full(tiles.slots, 255)))
@@ -98,11 +100,8 @@ def advect_gas(
         sums = _summed(gas, bits)
     _restore_totals(gas, conserved.totals, sums, bits)
     if sealed:
-        lack = gas.channels[GasChannel.SWELL, 2 * TILE_VALUES :]
-        air = np.maximum(1 - lack, 0) * cells.after.read()[2 * TILE_VALUES :]
-        missing = conserved.totals[GasChannel.SWELL] - lack.sum(dtype=np.float64)
-        lack += air * np.clip(missing / max(air.sum(), 1e-9), -0.25, 1)
-        _swap_swell_and_lack(gas.channels, gas.expansion)
+        restore_lack(gas.values, cells.after, float(conserved.totals[GasChannel.SWELL]))
+        swap_swell_and_lack(gas.values, gas.expansion)
 
 
 def _conserve(
@@ -117,26 +116,16 @@ def _conserve(
     for _ in range(math.ceil(reach / TILE)):
         near = near[tiles.neighbours].any(1)
     faint, slots = activity_thresholds(gas.fine_cell), np.concatenate([[0, 1], stirred])
-    weights = read_weights(tiles, np.flatnonzero(near), back, cells.before, cells.after, gas.values, faint)[slots]
+    weights = read_weights(tiles, np.flatnonzero(near), back, cells.before, cells.after, gas.values, faint)
     growth, unmet = Buffer.empty(len(slots) * TILE_VALUES), conserved.unmet or conserved.swelling
     _growth(
         tiles.view, gas.nested(), Buffer(slots.astype(np.int32)).constant, len(slots), conserved.swelling.constant,
         unmet.constant, int(conserved.unmet is not None), cells.before.constant, growth,
     )  # fmt: skip
-    present = np.flatnonzero(np.bitwise_or.reduce(channels[stirred]) >> np.arange(int(Transport.CONSERVED)) & 1)
-    values, part = gas.channels.reshape(-1, tiles.slots, TILE_VALUES), Tiles(tiles.coords[stirred - Slot.FIRST])
+    errors = rebalance(tiles, stirred, gas.values, channels[stirred] % (1 << Transport.CONSERVED), growth, weights)
     added = np.zeros((int(Transport.CONSERVED), tiles.slots))
-    found, added[np.ix_(present, slots)] = rebalanced(
-        part, values[np.ix_(present, slots)], growth.read().reshape(weights.shape), weights
-    )
-    has_channel = channels[stirred] >> present[:, None] & 1 > 0
-    values[np.ix_(present, stirred)] = found[:, Slot.FIRST :] * has_channel[..., None]
+    added[: len(errors), stirred] = errors
     return added
-
-
-def _swap_swell_and_lack(amounts: np.ndarray, expansion: float) -> None:
-    taken = expansion * amounts[GasChannel.HEAT] + amounts[GasChannel.FUEL] + amounts[GasChannel.WASTE]
-    amounts[GasChannel.SWELL] = taken - amounts[GasChannel.SWELL]
 
 
 def _restore_nearby(gas: Gas, added: np.ndarray, sums: np.ndarray, channels: Buffer) -> None:
