@@ -6,9 +6,10 @@ When no take has the file any more, its arrays are packed again and the link goe
 """
 
 import contextlib
+import functools
+import math
 import os
-import struct
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable
 from pathlib import Path
 
 import numpy as np
@@ -17,7 +18,6 @@ from vitriol.shot.cache.blobs import DELIVERED_FILES, Blobs, bytes_of
 from vitriol.shot.cache.drafts import Item, type_read
 from vitriol.shot.cache.store import FrameStore, UnusableFrame
 
-_ROWS = struct.Struct("<Q")  # What comes before an array in a layer.
 _MOST_COLUMNS = 4
 
 
@@ -27,10 +27,13 @@ def refer(cache: Path, file: Path, crc: int, frame: int, stores: Iterable[FrameS
     if link.exists():
         return
     data = file.read_bytes()
+    words = np.frombuffer(data, "<u8", len(data) // 8)
+    # In a layer, an array is aligned to eight bytes, and follows the number of its rows.
+    after = functools.cache(lambda rows: (8 * np.flatnonzero(words == rows) + 8).tolist())
     for store in stores:
         with contextlib.suppress(UnusableFrame, OSError, ValueError):
             for item in store.blob_items(frame):
-                places = list(_places(data, item)) if store.blobs.is_packed_and_unshared(item["blob"]) else []
+                places = _places(item, len(data), after) if store.blobs.is_packed_and_unshared(item["blob"]) else []
                 values = bytes_of(store.blobs.read(item)) if places else b""
                 if (offset := next((at for at in places if data.startswith(values, at)), None)) is not None:
                     if not link.exists():
@@ -52,12 +55,9 @@ def take_back(cache: Path, pinned: Iterable[Path] = ()) -> None:
         (cache / DELIVERED_FILES / name).unlink()
 
 
-def _places(data: bytes, item: Item) -> Iterator[int]:
-    """Yield the offsets at which an array may lie in a file, going by its shape alone."""
+def _places(item: Item, length: int, after: Callable[[int], list[int]]) -> list[int]:
+    """Return the offsets at which an array may lie in a file of some `length`, going by its shape alone."""
     dtype, shape = type_read(item), item["shape"]
-    if dtype == "|u1" and shape == [len(data)]:
-        yield 0
-    elif dtype == "<f4" and np.prod(shape[1:]) <= _MOST_COLUMNS:
-        at = 0
-        while (at := data.find(_ROWS.pack(shape[0]), at)) >= 0:
-            yield (at := at + _ROWS.size)
+    if dtype == "<f4" and math.prod(shape[1:]) <= _MOST_COLUMNS:
+        return after(shape[0])
+    return [0] if dtype == "|u1" and shape == [length] else []
