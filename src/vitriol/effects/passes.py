@@ -198,7 +198,7 @@ def liquids_in(world: Frame) -> dict[str, Liquid]:
 
 def finest_cell(liquids: Mapping[str, Liquid | Particles], meshing: float | None = None) -> float:
     """Return the least voxel size among some liquids, and twice that on which they are meshed."""
-    radii = [getattr(each, "particles", each).radius for each in liquids.values()]
+    radii = [(each if isinstance(each, Particles) else each.particles).radius for each in liquids.values()]
     return min(4 * min(radii), 2 * (meshing or math.inf))
 
 
