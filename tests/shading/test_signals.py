@@ -72,3 +72,12 @@ def test_a_setting_that_leaves_its_range_is_held_with_a_warning():
 def test_bad_input_is_a_clear_error(attempt, message):
     with pytest.raises(VitriolError, match=message):
         attempt()
+
+
+@pytest.mark.parametrize("count", [1, 8, 21])
+@pytest.mark.parametrize("origin", [0.0, 1e7])
+def test_a_ramp_of_any_length_is_a_linear_interpolation_even_far_away(count, origin):
+    stops, colours = origin + np.array([-1.0, 0.25, 0.5, 2.0]), np.random.default_rng(0).random((4, 3))
+    by = origin + np.linspace(0.3, 3, count)
+    found = Ramp("heat", dict(zip(stops.tolist(), map(tuple, colours), strict=True))).of(by[:, None])
+    np.testing.assert_allclose(found.T, [np.interp(by, stops, channel) for channel in colours.T], atol=1e-6)

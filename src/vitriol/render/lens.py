@@ -17,6 +17,7 @@ class Lens(IntEnum):
     PIXEL = 9  # A pixel's side at a distance of 1.
     CENTRE = 10  # Where its axis meets the picture, in pixels from the top left corner.
     MIDDLE = 12  # Of the picture.
+    SIZE = 14
 
 
 @func

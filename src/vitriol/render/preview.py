@@ -65,7 +65,12 @@ class Preview:
         self._films = WetFilms(camera, materials)
         self._probes = Probes(self._paths.grid, self._quality)
         self._fronts = Fronts(width, height)
-        self._caches: dict[int, ShadingCache] = {}
+        self._cache = ShadingCache(width * height, len(self._quality.pattern[0]))
+
+    def look_through(self, camera: Camera) -> None:
+        """Draw later frames with another camera, as a new preview would."""
+        for part in (self._paths, self._scene, self._films):
+            part.look_through(camera)
 
     def radiance(self, frame: Frame, time: float = 0.0, shutter: Shutter = CLOSED) -> np.ndarray:
         """Return a frame as (height, width, 3) float32 linear radiance, with the top row first."""
@@ -119,5 +124,5 @@ class Preview:
     def _sample(self, view: SceneView, accumulator: AovAccumulator | None) -> np.ndarray:
         probes = self._light_probes(view)
         size, takers = (self.width, self.height), (accumulator, self._fronts, self._films)
-        image = sample_pixels(self._scene, view, probes, self._paths, size, self._quality, self._caches, *takers)
+        image = sample_pixels(self._scene, view, probes, self._paths, size, self._quality, self._cache, *takers)
         return image.read().reshape(self.height, self.width, 3)

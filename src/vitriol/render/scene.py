@@ -14,7 +14,7 @@ from vitriol.core.mesh import INTERFACE, Mesh
 from vitriol.core.particles import Particles
 from vitriol.core.volume import Volume
 from vitriol.render.light.emitters import AreaLight, emitting_samples, patch_table, reach_of
-from vitriol.render.light.lighting import LightTable, rig_table
+from vitriol.render.light.lighting import LightTable, place_lamps, rig_table
 from vitriol.render.light.surface_sampling import FEW_SAMPLES, MANY_SAMPLES, sample_surfaces, shading_points_at
 from vitriol.render.motion.shutter import CLOSED, Shutter
 from vitriol.render.rays.bvh import BvhLink, join
@@ -82,16 +82,13 @@ class RenderScene:
     def __init__(
         self, camera: Camera, materials: Mapping[str, BaseMaterial], lights: Sequence[Light], sky: Sky
     ) -> None:
-        self.metres = camera.distance
-        self.to_view = np.eye(4)
-        self.to_view[:3] = np.column_stack([np.eye(3), np.negative(camera.target)]) / self.metres
-        self.eye, self._back, self.time = np.array(camera.position), camera.transform[:3, 2], 0.0
         self._materials = dict(materials)
         distinct = {id(material): material for material in materials.values()}
         keyed = {key for key, material in distinct.items() if material.is_animated}
         self._keyed = {name for name, material in materials.items() if id(material) in keyed}
         check_lighting(lights, sky)
-        self._rig, self._lamps = Buffer(rig_table(lights, sky, self.to_view)), len(lights)
+        self._lights, self._rig, self._lamps = lights, Buffer(rig_table(lights, sky)), len(lights)
+        self.look_through(camera)
         self._textures = Textures()
         for name, material in materials.items():  # A bad material or texture is reported before any frame is made.
             material.check(name)
@@ -99,8 +96,16 @@ class RenderScene:
                 self._row(material)
         self.media = Media()
         self.heap = Buffer.zeros(0, np.int32)
-        self.stored: dict[str, HeapElement] = {}
         self._used = 0
+
+    def look_through(self, camera: Camera) -> None:
+        """Take view units from a camera, and forget all that was stored in others."""
+        self.metres = camera.distance
+        self.to_view = np.eye(4)
+        self.to_view[:3] = np.column_stack([np.eye(3), np.negative(camera.target)]) / self.metres
+        self.eye, self._back, self.time = np.array(camera.position), camera.transform[:3, 2], 0.0
+        self.stored: dict[str, HeapElement] = {}
+        place_lamps(self._rig.host, self._lights, self.to_view)
 
     def load(
         self, frame: Mapping[str, Mesh | Particles | Volume], time: float = 0.0, with_aovs: bool = False,

@@ -33,7 +33,7 @@ def shade(
         if low < -_SLACK or high > highest + _SLACK:
             limit = "below 0" if low < -_SLACK else "above 1"
             warnings.warn(f"The {part} of '{name}' goes {limit} and is held there. Ramp it.", VitriolWarning, 2)
-        held = np.clip(values, 0, highest).astype(np.float32, copy=False)
+        held = (values if low >= 0 and high <= highest else np.clip(values, 0, highest)).astype(np.float32, copy=False)
         shaded[part] = np.broadcast_to(held, (sites.count, WIDTHS[part]))
     return shaded
 

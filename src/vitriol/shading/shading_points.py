@@ -66,16 +66,14 @@ class ShadingPoints:
         self.time, self.span, self.memo = time, span, {} if memo is None else memo
         self.count = len(self._points) if corners is None else corners.shape[1]
         self.blur = np.zeros(self.count, np.float32) if blur is None else blur
-        self._interpolated: dict[Hashable, np.ndarray] = {}
+        self._interpolated: dict[Hashable, Any] = {}
         # Layers of a material share signals, which are evaluated once. Holding each keeps its id unique.
         self.results: dict[int, tuple[object, np.ndarray]] = {}
 
     @property
     def local(self) -> np.ndarray:
         """The places in object space, as (n, 3)."""
-        if ("local",) not in self._interpolated:
-            self._interpolated["local",] = self.interpolate(self._points)
-        return self._interpolated["local",]
+        return self.once(("local",), lambda: self.interpolate(self._points))
 
     def subset(self, mask: object, chosen: np.ndarray) -> "tuple[np.ndarray, ShadingPoints]":
         """Return the rows that the signal `mask` has `chosen`, and those as sites, which reuse the results here."""
@@ -100,9 +98,7 @@ class ShadingPoints:
 
     def attribute(self, name: str) -> np.ndarray:
         """Return an attribute as (n, width). "world" is the position in the world, as float64."""
-        if name not in self._interpolated:
-            self._interpolated[name] = self._world() if name == "world" else self.interpolate(self._stored(name))
-        return self._interpolated[name]
+        return self.once(name, self._world if name == "world" else lambda: self.interpolate(self._stored(name)))
 
     def derived(self, key: Hashable, make: Callable[[Any], np.ndarray]) -> np.ndarray:
         """Return as `attribute` does the (points, width) values that `make` computes, once, from the whole element."""
@@ -111,8 +107,12 @@ class ShadingPoints:
             self.memo[key] = (
                 np.concatenate([*map(make, owner.members)]) if isinstance(owner, MeshBatch) else make(owner)
             )
+        return self.once(key, lambda: self.interpolate(self.memo[key]))
+
+    def once(self, key: Hashable, make: Callable[[], Any]) -> Any:
+        """Return what `make` works out for these places, which it is asked for only once."""
         if key not in self._interpolated:
-            self._interpolated[key] = self.interpolate(self.memo[key])
+            self._interpolated[key] = make()
         return self._interpolated[key]
 
     def shifted(self, change: np.ndarray) -> "ShadingPoints":
@@ -144,8 +144,8 @@ class ShadingPoints:
             return local + self.element.origin
         linear, shift = self.element.transform[:3, :3], self.element.transform[:3, 3]
         if not np.array_equal(linear, np.eye(3)):
-            local = np.einsum("ij,nj->ni", linear, local)
-        return local + shift if shift.any() else local
+            local = np.einsum("ij,jn->in", linear, np.ascontiguousarray(local.T)).T
+        return np.add(local, shift, order="F") if shift.any() else local
 
     def interpolate(self, values: np.ndarray) -> np.ndarray:
         """Return (points, width) values at the sites."""
@@ -167,9 +167,11 @@ class ShadingPoints:
         if self._weights is None:
             return first
         # Differences keep a constant exact, and a large position as precise as it was.
-        return first + sum(
-            (other - first) * share[:, None] for other, share in zip(others, self._weights[1:], strict=True)
+        changes = (
+            np.multiply(other - first, share[:, None], order="F")
+            for other, share in zip(others, self._weights[1:], strict=True)
         )
+        return np.add(first, sum(changes), order="F")
 
 
 @kernel

@@ -8,7 +8,7 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
-from vitriol.core.compute.kernels import Floats, in_runs_of, kernel, qd
+from vitriol.core.compute.kernels import Floats, in_runs_of, qd, simd_kernel
 from vitriol.core.errors import VitriolError, unknown
 from vitriol.core.internal import internal
 from vitriol.core.mesh import Mesh
@@ -16,11 +16,13 @@ from vitriol.core.particles import Particles
 from vitriol.core.record import record
 from vitriol.core.tracks import EASES, Track, check_number, keyed_values
 from vitriol.numerics.simd.lane_maths import vclamp, vmax
+from vitriol.numerics.simd.lanes import batch_indices, gather, load_run
+from vitriol.numerics.simd.rows import broadcast
+from vitriol.numerics.simd.vectors import store_run
 from vitriol.shading.shading_points import ShadingPoints
 
 Value: TypeAlias = "float | Sequence[float] | str | Track | Signal"
 """A number, a colour, an attribute's name, a track of numbers or colours, or a signal."""
-_EASES = ("linear", "smooth", "step")
 
 
 class Signal(ABC):
@@ -129,7 +131,7 @@ def evaluate(value: Value, sites: ShadingPoints) -> np.ndarray:
     values = sites.attribute(value)
     if values.shape[1] not in (1, 3):
         raise VitriolError(f"The attribute '{value}' has {values.shape[1]} numbers a point; a signal takes 1 or 3.")
-    if not np.isfinite(values).all():
+    if not sites.once(("finite", value), lambda: np.isfinite(values).all()):
         raise VitriolError(
             f"The attribute '{value}' has values that are NaN or infinite. Check the pass that makes it."
         )
@@ -209,39 +211,38 @@ class Ramp(Signal):
 
     def of(self, by: np.ndarray) -> np.ndarray:
         """Return the results for (n, 1) values."""
-        stops, rises = self._table
-        if len(stops) == 1:
-            return rises[None]
-        start = stops[0] if by.dtype == np.float64 else 0.0  # A far place would lose its detail in float32.
-        values = np.require(by[:, 0] - start if start else by[:, 0], np.float32, ["C", "W"])
-        out, ease = np.empty((len(rises) // len(stops), len(by)), np.float32), _EASES.index(self.ease)
-        _ramp(values, len(by), (stops - start).astype(np.float32), len(stops), rises, len(out), ease, out.reshape(-1))
-        return out.T
-
-    @property
-    def _table(self) -> tuple[np.ndarray, np.ndarray]:
-        """Its stops, and for each channel in turn its first value and the rise to each later stop."""
         stops = sorted(self.keys)
         results = np.array([self.keys[stop] for stop in stops], np.float32).reshape(len(stops), -1)
-        return np.array(stops, float), np.concatenate([results[:1], np.diff(results, axis=0)]).T.ravel()
+        if len(stops) == 1:
+            return results
+        start = stops[0] if by.dtype == np.float64 else 0  # A far place would lose its detail in float32.
+        values = np.ascontiguousarray(by[:, 0] - start if start else by[:, 0], np.float32)
+        keys = np.array([stop - start for stop in stops], np.float32), len(stops), results.ravel(), results.shape[1]
+        out = np.empty((results.shape[1], -(-len(by) // 8) * 8), np.float32)
+        _ramp(values, len(by), *keys, EASES.index(self.ease), out.reshape(-1))
+        return out[:, : len(by)].T
 
 
-@kernel
-def _ramp(by: Floats, count: int, stops: Floats, keys: int, rises: Floats, width: int, ease: int, out: Floats) -> None:
-    """ease: 0 for linear, 1 for smooth and 2 for a step."""
-    in_runs_of(4)
-    for run in range((count + 1023) >> 10):
-        first, end = run << 10, qd.min((run + 1) << 10, count)
+@simd_kernel
+def _ramp(by: Floats, count: int, stops: Floats, keys: int, values: Floats, width: int, ease: int, out: Floats) -> None:
+    """Fill `out` channel by channel, in whole rows of eight. `ease` is 0 for linear, 1 for smooth and 2 for a step."""
+    in_runs_of(1024)
+    for row in range((count + 7) >> 3):
+        given = broadcast(0.0)
+        if 8 * row + 8 <= count:
+            given = load_run(by, 8 * row, 8)
+        else:
+            given = gather(by, batch_indices(8 * row, count, 8), 0)
         for channel in range(width):
-            start = rises[channel * keys]
-            for n in range(first, end):
-                out[channel * count + n] = start
+            total = broadcast(values[channel])
             for key in range(1, keys):
-                low, high, rise = stops[key - 1], stops[key], rises[channel * keys + key]
-                for n in range(first, end):
-                    share = vclamp((by[n] - low) / vmax(high - low, 1e-30), 0.0, 1.0)
-                    share = qd.select(ease == 0, share, qd.select(ease == 1, share * share * (3.0 - 2.0 * share), 0.0))
-                    out[channel * count + n] = out[channel * count + n] + rise * qd.select(by[n] >= high, 1.0, share)
+                low, high = stops[key - 1], stops[key]
+                share = vclamp((given - low) * qd.select(ease == 2, 0.0, 1.0 / vmax(high - low, 1e-30)), 0.0, 1.0)
+                if ease == 1:
+                    share = share * share * (3.0 - 2.0 * share)
+                rise = values[key * width + channel] - values[(key - 1) * width + channel]
+                total += rise * qd.select(given >= high, 1.0, share)
+            store_run(out, channel * ((count + 7) & ~7) + 8 * row, total)
 
 
 @record("signal_mix")

@@ -15,7 +15,7 @@ from vitriol.core.compute.launching import as_declared, kept, used_fields
 
 Translation = tuple[str, list[tuple[int, str]]]  # LLVM's text, and the place and name of each field that it reads.
 # Quadrants has no prefetch, so `rows.prefetch` asks for the greater of a number and -3e38, which would change nothing.
-_PREFETCH = re.compile(r"(%\d+) = atomicrmw fmax (ptr %[\w.]+), float 0xC7EC363CC0000000 .*")
+_PREFETCH = re.compile(r"(%\d+) = atomicrmw f?max (ptr %[\w.]+), (float 0xC7EC363CC0000000|i32 -2147483647) .*")
 
 
 class _Traced(Exception):
@@ -45,7 +45,7 @@ def llvm_text(function: Callable[..., Any], kinds: dict[str, Any], arguments: Se
         compiled(*map(as_declared, arguments))
     made = program.compile_kernel(program.config(), program.get_device_caps(), kept(inner, "kernel_cpp"))
     text, count = _PREFETCH.subn(
-        r"call void @llvm.prefetch.p0(\2, i32 0, i32 2, i32 1)\n  \1 = fadd float 0.0, 0.0",
+        r"call void @llvm.prefetch.p0(\2, i32 0, i32 2, i32 1)\n  \1 = freeze \3",
         made.compiled_kernel_data._debug_dump_to_string(),
     )
     return text + "\ndeclare void @llvm.prefetch.p0(ptr, i32, i32, i32)" * bool(count), used_fields(inner, kinds)

@@ -40,6 +40,13 @@ def prefetch(values: Static, index: int) -> None:
 
 
 @func
+def prefetch_ints(values: Static, index: int) -> None:
+    """As `prefetch`, for a flat array of integers."""
+    if qd.static(can_prefetch()):
+        qd.atomic_max(values[index], -2147483647)
+
+
+@func
 def value_at(values: Static, index: int) -> Any:
     """Return one number of an array that may be `Rows`."""
     if qd.static(len(values.element_shape())):

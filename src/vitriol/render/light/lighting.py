@@ -45,11 +45,11 @@ class Lamp(IntEnum):
     SIZE = 13
 
 
-def rig_table(lights: Sequence[Light], sky: Sky, to_view: np.ndarray) -> np.ndarray:
-    """Return the table that kernels read. `to_view` is the 4×4 from the world to their units."""
+def rig_table(lights: Sequence[Light], sky: Sky) -> np.ndarray:
+    """Return the table that kernels read, but for what `place_lamps` fills in."""
     zenith, horizon = np.array(sky.zenith, float), np.array(sky.horizon, float)
     header, typical = np.zeros(LightTable.LAMPS), np.zeros(3)
-    parts, places = [header], list[float]()
+    parts = [header]
     for light in lights:
         direction = np.divide(light.direction, np.linalg.norm(light.direction))
         side = np.cross([0.0, 1.0, 0.0] if abs(direction[1]) < 0.999 else [0.0, 0.0, 1.0], direction)
@@ -58,8 +58,7 @@ def rig_table(lights: Sequence[Light], sky: Sky, to_view: np.ndarray) -> np.ndar
         typical += color / 4
         radius = np.array([math.sin(math.radians(light.angle / 2))])
         parts += [direction, side, np.cross(direction, side), color, radius]
-        places += [0, 0, 0, 0] if light.position is None else [*transformed(to_view, np.array(light.position)), 1]
-    parts.append(np.array(places))
+    parts.append(np.zeros(4 * len(lights)))
     if sky.image is None:
         typical += (zenith + 3 * horizon) / 4
     else:
@@ -72,6 +71,14 @@ def rig_table(lights: Sequence[Light], sky: Sky, to_view: np.ndarray) -> np.ndar
         typical += np.average(rings, 0, np.sin((np.arange(len(rings)) + 0.5) * np.pi / len(rings)))
     header[: LightTable.HAS_IMAGE] = *zenith, *horizon, *typical
     return np.concatenate(parts, dtype=np.float32)
+
+
+def place_lamps(rig: np.ndarray, lights: Sequence[Light], to_view: np.ndarray) -> None:
+    """Put the lights' positions in their table. `to_view` is the 4×4 from the world to kernels' units."""
+    for n, light in enumerate(lights):
+        if light.position is not None:
+            at = LightTable.LAMPS + len(lights) * Lamp.SIZE + 4 * n
+            rig[at : at + 4] = *transformed(to_view, np.array(light.position)), 1
 
 
 @func

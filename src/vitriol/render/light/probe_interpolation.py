@@ -1,6 +1,6 @@
-"""Sparing most probes their rays: those on even rows and columns are measured first, and the rest where they disagree.
+"""Sparing most probes their rays: a sparse grid is measured, and each finer one only where its probes disagree.
 
-A probe's rays are like those of the probes three rows or columns away, so those are the ones that it is guessed from.
+A probe's rays are like those of the probes a multiple of three rows or columns away, so it is guessed from those.
 """
 
 from typing import Any
@@ -23,39 +23,46 @@ _LAMP_SPREAD, _SOFT_SPREAD = 0.03, 0.1
 
 
 def interpolate_probes(
-    scene: SceneView, table: Floats, places: Vecs, grid: ProbeGrid, probes: np.ndarray, tolerance: float, light: Buffer
+    scene: SceneView,
+    table: Floats,
+    places: Vecs,
+    grid: ProbeGrid,
+    probes: np.ndarray,
+    step: int,
+    tolerance: float,
+    light: Buffer,
 ) -> np.ndarray:
-    """Guess the light of some probes that are not on both an even row and an even column.
+    """Guess the light of some probes of the grid that has every `step`th, from the one that has half as many.
 
     Return (sources, probes): whether it must be measured. `table` is that of `sources_of`.
     """
     errors = np.empty((scene.sources, len(probes)), np.float32)
-    _interpolate(scene, table, places, grid, probes, len(probes), light, errors.reshape(-1))
-    allowed = tolerance * np.where(np.arange(scene.sources) < scene.lamps, _LAMP_SPREAD, _SOFT_SPREAD)
+    _interpolate(scene, table, places, grid, probes, len(probes), step, light, errors.reshape(-1))
+    is_lamp = np.arange(scene.sources) < scene.lamps
+    allowed = tolerance * np.where(is_lamp, _LAMP_SPREAD * (step == 1), _SOFT_SPREAD / step)
     return errors >= allowed.astype(np.float32)[:, None]
 
 
 @func
-def _around(grid: ProbeGrid, probe: int, apart: int) -> Any:
-    """Return the four measured probes an odd number `apart` from one, with repeats. Within the border it is exact."""
+def _around(grid: ProbeGrid, probe: int, step: int, apart: int) -> Any:
+    """Return the four measured probes an odd number of steps `apart` from one, with repeats, or -1 for none."""
     row, column = probe // grid.columns, probe % grid.columns
     found = qd.Vector([0, 0, 0, 0])
     for tap in qd.static(range(4)):
-        x, y = column + (column & 1) * apart * (2 * (tap & 1) - 1), row + (row & 1) * apart * (2 * (tap >> 1) - 1)
-        x, y = qd.select(0 <= x < grid.columns, x, 2 * column - x), qd.select(0 <= y < grid.rows, y, 2 * row - y)
+        x, y = column + (column & step) * apart * (2 * (tap & 1) - 1), row + (row & step) * apart * (2 * (tap >> 1) - 1)
         found[tap] = qd.select(0 <= x < grid.columns and 0 <= y < grid.rows, y * grid.columns + x, -1)
     return found
 
 
 @simd_kernel
 def _interpolate(
-    scene: SceneView, table: Floats, places: Vecs, grid: ProbeGrid, probes: Ints, count: int, light: Floats,
+    scene: SceneView, table: Floats, places: Vecs, grid: ProbeGrid, probes: Ints, count: int, step: int, light: Floats,
     errors: Floats,
 ) -> None:  # fmt: skip
     in_runs_of(256)
     for n in range(count):
         probe, total = probes[n], 1e-30
-        like, beside, is_flat = _around(grid, probe, 3), _around(grid, probe, 1), True
+        like, beside, is_flat = _around(grid, probe, step, 3), _around(grid, probe, step, 1), True
         for tap in qd.static(range(4)):
             is_flat = is_flat & is_coplanar(places, probe, like[tap]) & is_coplanar(places, probe, beside[tap])
         point, normal = vec_at(places, 3 * probe), vec_at(places, 3 * probe + 1)

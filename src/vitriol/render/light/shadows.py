@@ -79,11 +79,15 @@ class Probes:
             found.append(np.empty(len(batch), np.int32))
             _place(ends, batch, len(batch), grid, self._places, found[-1])
         paths.veils.finish()
-        even, others = (probes[np.concatenate(found) == kind] for kind in (2, 1))
-        places, table = self._places.constant, sources_of(scene).constant
-        self._send_rays(scene, paths.rays, even, np.ones((scene.sources, len(even)), bool))
-        wanted = interpolate_probes(scene, table, places, grid, others, self._quality.tolerance, self._light)
-        self._send_rays(scene, paths.rays, others, wanted)
+        levels, places, table = np.concatenate(found), self._places.constant, sources_of(scene).constant
+        for step in (4, 2, 1):
+            chosen = probes[levels == step]
+            wanted = np.ones((scene.sources, len(chosen)), bool)
+            if step < 4:
+                wanted = interpolate_probes(
+                    scene, table, places, grid, chosen, step, self._quality.tolerance, self._light
+                )
+            self._send_rays(scene, paths.rays, chosen, wanted)
         for step, sky_only in _SMOOTHING:
             first = scene.lamps if sky_only else 0
             smooth(places, grid.columns, grid.rows, step, first, scene.sources, self._light, self._spare)
@@ -130,7 +134,7 @@ def _sphere(count: int) -> np.ndarray:
 
 @kernel
 def _place(ends: Ints, probes: Ints, count: int, grid: ProbeGrid, places: Vecs, found: Ints) -> None:
-    """found: 0 where a probe meets nothing, 2 if it is on an even row and column, and otherwise 1."""
+    """found: 0 where a probe meets nothing, or else the greatest of 4, 2 and 1 that divides its row and column."""
     in_runs_of(1024)
     for n in range(count):
         end, probe = 2 * n * PathEnd.SIZE, probes[n]
@@ -138,8 +142,8 @@ def _place(ends: Ints, probes: Ints, count: int, grid: ProbeGrid, places: Vecs, 
         places[3 * probe + 1] = vector(ends, end + PathEnd.NORMAL)
         reach, lift = number(ends, end + PathEnd.WIDTH) * grid.spacing, number(ends, end + PathEnd.BULGE)
         places[3 * probe + 2] = qd.Vector([float(ends[end + PathEnd.KIND]), reach, lift])
-        is_odd = (probe // grid.columns | probe % grid.columns) & 1
-        found[n] = qd.select(ends[end + PathEnd.KIND] == EndKind.NOTHING, 0, 2 - is_odd)
+        both = probe // grid.columns | probe % grid.columns | 4
+        found[n] = qd.select(ends[end + PathEnd.KIND] == EndKind.NOTHING, 0, both & -both)
 
 
 @func

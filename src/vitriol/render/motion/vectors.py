@@ -71,7 +71,7 @@ class Fronts:
                 velocity += points.interpolate(source.points) @ rate[:3, :3].T + rate[:3, 3]
             velocities[chosen[found]] = np.nan_to_num(velocity / scene.metres, posinf=0, neginf=0)
         vectors, picture = np.empty(2 * len(rows), np.float32), (lens.constant, self.width, len(rows))
-        _project(self.records.constant, velocities, drift, float(shutter.seconds), *picture, vectors)
+        _project(self.records.constant, velocities, drift, int(drift.any()), float(shutter.seconds), *picture, vectors)
         return vectors.reshape(self.height, self.width, 2)
 
 
@@ -101,11 +101,22 @@ def _keep_nearest(pixels: Ints, count: int, before: int, after: int, ends: Ints,
 
 @kernel
 def _project(
-    fronts: Ints, velocities: Vecs, drift: Floats, seconds: float, lens: Floats, width: int, count: int, vectors: Floats
+    fronts: Ints,
+    velocities: Vecs,
+    drift: Floats,
+    drifts: int,
+    seconds: float,
+    lens: Floats,
+    width: int,
+    count: int,
+    vectors: Floats,
 ) -> None:
     in_runs_of(2048)
     for pixel in range(count):
-        ray, back = ray_through(lens, pixel % width + 0.5, pixel // width + 0.5), triple(lens, Lens.BACK)
-        point = back - ray * (qd.min(number(fronts, pixel * Foremost.SIZE + Foremost.DEPTH), 1e4) / ray.dot(back))
-        opens, closes = streak_of(lens, drift, point, velocities[pixel], seconds)
-        store_run(vectors, 2 * pixel, closes - opens)
+        streak = qd.Vector([0.0, 0.0])
+        if drifts != 0 or velocities[pixel].norm_sqr() > 0.0:
+            ray, back = ray_through(lens, pixel % width + 0.5, pixel // width + 0.5), triple(lens, Lens.BACK)
+            point = back - ray * (qd.min(number(fronts, pixel * Foremost.SIZE + Foremost.DEPTH), 1e4) / ray.dot(back))
+            opens, closes = streak_of(lens, drift, point, velocities[pixel], seconds)
+            streak = closes - opens
+        store_run(vectors, 2 * pixel, streak)

@@ -27,7 +27,7 @@ from vitriol.render.light.probe_filter import ProbeGrid, is_coplanar, light_at, 
 from vitriol.render.light.shadows import ProbesView
 from vitriol.render.points.cloud import PointCloud, PointStyle
 from vitriol.render.points.lattice import DensityLattice, in_lattice, optical_depth
-from vitriol.render.points.light import skyward
+from vitriol.render.points.node_light import skyward
 from vitriol.render.rays.ends import EndKind
 from vitriol.render.scene import SceneView
 
@@ -57,36 +57,37 @@ def _shadow(
     span: Floats, shares: Floats,
 ) -> None:  # fmt: skip
     """shares: for each probe, what it keeps of each lamp and then of the sky."""
-    in_runs_of(1)
-    for row in range((grid.rows + stride - 1) // stride):
-        for column in range((grid.columns + stride - 1) // stride):
-            probe = stride * (row * grid.columns + column)
-            is_done = stride == 1 and row % 3 == 0 and column % 3 == 0
-            if not is_done and places[3 * probe + 2][0] != EndKind.NOTHING:
-                point, normal, first = (
-                    vec_at(places, 3 * probe),
-                    vec_at(places, 3 * probe + 1),
-                    probe * (scene.lamps + 1),
-                )
-                corners, parts = _coarse_probes(grid, column, row)
-                is_flat = stride == 1
-                for tap in qd.static(range(4)):
-                    is_flat = is_flat & is_coplanar(places, probe, corners[tap])
-                for k in range(scene.lamps + 1):
-                    known = qd.Vector([0.0, 1e9, 0.0, 0.0])
-                    if is_flat:
-                        known = gather(shares, corners * (scene.lamps + 1) + k, 0)
-                    kept = known.dot(parts)
-                    if known.max() - known.min() >= spread:
-                        kept = _kept(scene, sigma, span, k, point, normal)
-                    shares[first + k] = kept
-                    # A probe holds its light less the open sky's. The points send back some of what they hide.
-                    source = qd.select(k < scene.lamps, k, scene.lamps + scene.fires)
-                    before = light_at(light, probe, source, scene.sources)
-                    stopped = before
-                    if k == scene.lamps:
-                        stopped = 0.7 * qd.max(before + sky_radiance(scene.rig, normal, 1.0, 0), 0.0)
-                    set_light(light, probe, source, scene.sources, before - (1.0 - kept) * stopped)
+    columns = (grid.columns + stride - 1) // stride
+    in_runs_of(128)
+    for n in range((grid.rows + stride - 1) // stride * columns):
+        row, column = n // columns, n % columns
+        probe = stride * (row * grid.columns + column)
+        is_done = stride == 1 and row % 3 == 0 and column % 3 == 0
+        if not is_done and places[3 * probe + 2][0] != EndKind.NOTHING:
+            point, normal, first = (
+                vec_at(places, 3 * probe),
+                vec_at(places, 3 * probe + 1),
+                probe * (scene.lamps + 1),
+            )
+            corners, parts = _coarse_probes(grid, column, row)
+            is_flat = stride == 1
+            for tap in qd.static(range(4)):
+                is_flat = is_flat & is_coplanar(places, probe, corners[tap])
+            for k in range(scene.lamps + 1):
+                known = qd.Vector([0.0, 1e9, 0.0, 0.0])
+                if is_flat:
+                    known = gather(shares, corners * (scene.lamps + 1) + k, 0)
+                kept = known.dot(parts)
+                if known.max() - known.min() >= spread:
+                    kept = _kept(scene, sigma, span, k, point, normal)
+                shares[first + k] = kept
+                # A probe holds its light less the open sky's. The points send back some of what they hide.
+                source = qd.select(k < scene.lamps, k, scene.lamps + scene.fires)
+                before = light_at(light, probe, source, scene.sources)
+                stopped = before
+                if k == scene.lamps:
+                    stopped = 0.7 * qd.max(before + sky_radiance(scene.rig, normal, 1.0, 0), 0.0)
+                set_light(light, probe, source, scene.sources, before - (1.0 - kept) * stopped)
 
 
 @func

@@ -16,7 +16,8 @@ from vitriol.render.motion.shutter import CLOSED, Shutter
 from vitriol.render.points.cast_light import point_emitters, shadow_probes
 from vitriol.render.points.cloud import PointCloud, PointStyle, Streak, joined
 from vitriol.render.points.lattice import DensityLattice
-from vitriol.render.points.light import LightSource, SplatColour, shade_points, veil_points
+from vitriol.render.points.light import SplatColour, shade_points, veil_points
+from vitriol.render.points.node_light import LightSource
 from vitriol.render.points.splats import SplatPixel, solid_depths, splat
 from vitriol.render.points.submerged import Submerged
 from vitriol.render.points.wet import composite
@@ -37,10 +38,13 @@ class PointPreview(Preview):
         super().__init__(width, height, camera, materials, lights, sky, quality)
         self._materials = {name: each for name, each in materials.items() if isinstance(each, PointMaterial)}
         self._lens = self._paths.lens
-        self._core = 0.58 * max(width, height) * float(self._lens.read()[Lens.PIXEL])
         self._cloud: PointCloud | None = None
         self._lattice: DensityLattice | None = None
         self._submerged: Submerged | None = None
+
+    @property
+    def _core(self) -> float:
+        return 0.58 * max(self.width, self.height) * float(self._lens.read()[Lens.PIXEL])
 
     def radiance(self, frame: Frame, time: float = 0.0, shutter: Shutter = CLOSED) -> np.ndarray:
         view = self._prepare(frame, time, False, shutter)
@@ -100,8 +104,8 @@ class PointPreview(Preview):
         view = self._scene.to_view, self._lens, shutter.drift_in(self._scene.to_view)
         self._cloud = PointCloud(elements, self._materials, *view, time) if elements else None
         if self._cloud is not None and self._cloud.stops_light:
-            self._lattice = self._lattice or DensityLattice(self._core)
-            self._lattice.load(self._cloud)
+            self._lattice = self._lattice or DensityLattice()
+            self._lattice.load(self._cloud, self._core)
         traced = {name: each for name, each in frame.items() if name not in self._materials}
         return super()._prepare(traced, time, with_aovs, shutter)
 

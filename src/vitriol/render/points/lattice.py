@@ -65,25 +65,24 @@ class DensityLattice:
     sigma: for each node of each level, the extinction per view unit.
     """
 
-    def __init__(self, core: float) -> None:
-        self._core = core
+    def __init__(self) -> None:
         sizes = [((LatticeLayout.CELLS >> level) + 1) ** 3 for level in range(LatticeLayout.LEVELS)]
         self._starts = np.cumsum([0, *sizes]).tolist()
         self.slots, self.sigma = Buffer.zeros(sizes[0], np.int32), Buffer.zeros(self._starts[-1])
         self.nodes, self._columns = np.zeros(0, np.int32), list[np.ndarray]()
         self.sums, self.span = Buffer.zeros(0), np.zeros(LatticeBounds.SIZE, np.float32)
 
-    def load(self, cloud: PointCloud) -> None:
-        """Replace the last frame's points."""
+    def load(self, cloud: PointCloud, core: float) -> None:
+        """Replace the last frame's points. `core` is as in `LatticeBounds`."""
         _clear(self.nodes, len(self.nodes), self.slots, self.sigma)
         for level, columns in enumerate(self._columns, 1):
             _clear_columns(columns, len(columns), self._starts[level], (LatticeLayout.CELLS >> level) + 1, self.sigma)
-        points = (cloud.places.constant, cloud.styles.constant, cloud.table.constant, cloud.count, self._core)
+        points = (cloud.places.constant, cloud.styles.constant, cloud.table.constant, cloud.count, core)
         found, count = np.empty(min(8 * cloud.count, self._starts[1]), np.int32), np.zeros(1, np.int32)
         _find(*points, self.slots, found, count)
         self.nodes = np.sort(found[: count[0]])
         self.sums = Buffer.zeros(len(self.nodes) * DensitySums.SIZE)
-        self.span = np.array([self._core, *[1e9] * 3, *[-1e9] * 3], np.float32)
+        self.span = np.array([core, *[1e9] * 3, *[-1e9] * 3], np.float32)
         _fill(*points, self.nodes, len(self.nodes), self.slots, self.sums, self.sigma, self.span)
         self._columns = _columns_over(self.nodes)
         for level, columns in enumerate(self._columns[1:], 2):

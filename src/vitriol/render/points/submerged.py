@@ -11,7 +11,8 @@ from vitriol.render.lens import Lens, ray_through
 from vitriol.render.light.lighting import Lamp, LightTable, sky_radiance, soft_box
 from vitriol.render.motion.vectors import Foremost, Fronts
 from vitriol.render.points.cloud import PointCloud, Streak
-from vitriol.render.points.light import LightSource, SplatColour
+from vitriol.render.points.light import SplatColour
+from vitriol.render.points.node_light import LightSource
 from vitriol.render.rays.heap import number
 from vitriol.render.rays.paths import fresnel
 from vitriol.render.rays.queue import Ray, Rays, limit_ray, ray_result, set_ray

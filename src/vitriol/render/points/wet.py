@@ -10,7 +10,7 @@ from vitriol.render.bloom import halo_of
 from vitriol.render.lens import Lens, ray_through
 from vitriol.render.light.lighting import Lamp, LightTable, sky_radiance, soft_box
 from vitriol.render.points.cloud import PointCloud, PointStyle
-from vitriol.render.points.light import LightSource
+from vitriol.render.points.node_light import LightSource
 from vitriol.render.points.splats import SplatPixel
 from vitriol.render.rays.paths import fresnel
 from vitriol.render.scene import SceneView

@@ -12,6 +12,7 @@ from typing import Any
 
 from vitriol.core.compute.kernels import Static, Vec, func, qd
 from vitriol.numerics.simd.lanes import unsigned
+from vitriol.numerics.simd.rows import prefetch_ints
 
 
 class BvhNode(IntEnum):
@@ -115,6 +116,16 @@ def triangle_of(heap: Static, hit: int) -> Any:
     face, half = hit & ~Leaf.FLAGS, hit & Leaf.SECOND_HALF
     first = corner_point(heap, face, 0)
     return first, corner_point(heap, face, 1 + half) - first, corner_point(heap, face, 2 + half) - first
+
+
+@func
+def prefetch_hits(heap: Static, soon: int, later: int) -> None:
+    """Start to fetch the record of a `later` hit, and the corners of one whose record is here. Either may be -1."""
+    prefetch_ints(heap, qd.max(later, 0))
+    if soon >= 0 and soon & Leaf.SPHERES == 0:
+        corners = heap[(soon & ~Leaf.FLAGS) + Face.CORNERS]
+        for part in qd.static((0, 12, 23)):
+            prefetch_ints(heap, corners + part)
 
 
 @func

@@ -26,13 +26,13 @@ from vitriol.render.rays.ends import (
     store_path,
     switch_to_mirror,
 )
-from vitriol.render.rays.heap import Leaf, interface_of, numbers, put_number, put_vector, vector
+from vitriol.render.rays.heap import Leaf, interface_of, numbers, prefetch_hits, put_number, put_vector, vector
 from vitriol.render.rays.queue import Ray, Rays, hit_of, set_ray
 from vitriol.render.rays.tracing import trace
 from vitriol.render.scene import SceneView
 from vitriol.render.surfaces.hits import material_of, shape_at, tint_at
 from vitriol.render.surfaces.materials import MaterialColumn
-from vitriol.render.volumes.veils import Veils
+from vitriol.render.volumes.veils import Sharing, Veils
 
 _SPACING = 2  # The pixels between probes.
 
@@ -41,24 +41,30 @@ class PathTracer:
     """The paths through one camera's picture, which is `width` by `height` pixels."""
 
     def __init__(self, camera: Camera, width: int, height: int, quality: Quality) -> None:
-        pixel = 2 * math.tan(math.radians(camera.fov) / 2) / height
-        right, up = np.multiply(camera.offset, height * ASPECT / camera.gate[0])
-        picture = width / 2 - right, height / 2 + up, width / 2, height / 2
-        self.lens = Buffer(np.array([*camera.transform[:3, :3].T.ravel(), pixel, *picture], np.float32))
+        self._size, self.lens = (width, height), Buffer.zeros(Lens.SIZE)
+        self.look_through(camera)
         self._quality, self.rays = quality, Rays()
         self.grid = ProbeGrid(-(-width // _SPACING), -(-height // _SPACING), _SPACING)
         self.veils = Veils(self.lens, self.grid, quality.tolerance)
         self._ends = Buffer.zeros(Ray.BATCH * 2 * PathEnd.SIZE, np.int32)
         self._states, self.aovs = Buffer.zeros(Ray.BATCH * PathState.SIZE, np.int32), Buffer.zeros(0)
 
+    def look_through(self, camera: Camera) -> None:
+        width, height = self._size
+        pixel = 2 * math.tan(math.radians(camera.fov) / 2) / height
+        right, up = np.multiply(camera.offset, height * ASPECT / camera.gate[0])
+        picture = width / 2 - right, height / 2 + up, width / 2, height / 2
+        self.lens.host[:] = *camera.transform[:3, :3].T.ravel(), pixel, *picture
+
     def through(
         self, scene: SceneView, pixels: np.ndarray, columns: int, spacing: int, places: np.ndarray, reflections: bool,
-        stride: int = 0,
+        stride: int = 0, sharing: Sharing = Sharing.NODES,
     ) -> Iterator[tuple[np.ndarray, Buffer]]:  # fmt: skip
         """Yield batches of `pixels`, each with the `PathEnd`s of its paths, which last until the next.
 
         The pixels are `spacing` of the picture's across, and numbered in rows of `columns`. Each has a path at each
         of `places`, a flat array of (x, y) from 0 to 1. With a `stride`, each path gets a row of AOVs that long.
+        `sharing` is that of the first rays' veils.
         """
         if len(self.aovs) < Ray.BATCH * stride:
             self.aovs = Buffer.zeros(Ray.BATCH * stride)
@@ -77,9 +83,9 @@ class PathTracer:
                     _resume(self._states.constant, paths, len(paths), self.rays.records)
                 trace(scene, self.rays, len(paths), 1, through_liquid=False)
                 if veiled:
-                    self.veils.cross(scene, self.rays, len(paths), from_camera=bool(is_start))
+                    self.veils.cross(scene, self.rays, len(paths), sharing if is_start else Sharing.NOTHING)
                 elif is_start and not reflections:
-                    self.veils.measure(scene, self.rays, batch)
+                    self.veils.measure(scene, self.rays, len(batch))
                 records = (self._states, self._ends, self.aovs, stride)
                 _extend_paths(scene, self.rays.records.constant, paths, len(paths), is_start, *settings, *records)
                 paths, is_start = paths[paths >= 0], 0
@@ -151,6 +157,8 @@ def _extend_paths(
     in_runs_of(128)
     for turn in range(count):
         index, ray = paths[turn], turn * Ray.SIZE
+        soon, later = [rays[qd.min(turn + ahead, count - 1) * Ray.SIZE + Ray.HIT] for ahead in qd.static((4, 10))]
+        prefetch_hits(scene.heap, soon, later)
         path = load_path(rays, ray, index, is_start, lens[Lens.PIXEL], states, ends, aovs, stride)
         hit, distance, u, v = hit_of(rays, ray)
         is_first, done = path.crossed == 0, True

@@ -9,6 +9,7 @@ from typing import Any
 
 import numpy as np
 
+from vitriol.core.compute.device import current_device
 from vitriol.core.compute.kernels import Buffer, Static, Vec, func, qd
 from vitriol.core.maths import triple
 from vitriol.numerics.simd.lane_maths import vabs, vexp, vmax
@@ -54,7 +55,9 @@ class Rays:
 
     def batches(self, items: int, each: int) -> Iterator[tuple[int, int]]:
         """Yield the first and the count of as many items as fit in a batch, when they have `each` rays."""
-        size = max(Ray.BATCH // (each * Ray.PACKET), 1) * Ray.PACKET
+        device = current_device()  # Packets are the same at any size, and a small batch stays in the cores' own caches.
+        most = Ray.BATCH if device.is_gpu else min(4096 * device.threads, Ray.BATCH)
+        size = max(most // (each * Ray.PACKET), 1) * Ray.PACKET
         if size * each * Ray.SIZE > len(self.records):
             self.records = Buffer.zeros(size * each * Ray.SIZE, np.int32)
         for first in range(0, items, size):

@@ -1,10 +1,12 @@
 """Taking the samples of each pixel: a few everywhere, and more along edges."""
 
+from typing import Any
+
 import numpy as np
 
 from vitriol.core.compute.kernels import Buffer, Floats, Ints, Static, Vecs, func, in_runs_of, qd, simd_kernel
 from vitriol.core.maths import eased
-from vitriol.numerics.simd.lane_maths import vabs, vmax
+from vitriol.numerics.simd.lane_maths import vabs, vmax, vmin
 from vitriol.numerics.simd.lanes import load_run
 from vitriol.numerics.simd.rows import set_vec, vec_at
 from vitriol.numerics.simd.vectors import store_run
@@ -13,47 +15,38 @@ from vitriol.render.lens import pixel_of
 from vitriol.render.light.lighting import sky_radiance
 from vitriol.render.light.probe_filter import ProbeGrid, probes_around
 from vitriol.render.light.shadows import ProbesView
-from vitriol.render.motion.vectors import Fronts
+from vitriol.render.motion.vectors import Foremost, Fronts
 from vitriol.render.quality import Quality
 from vitriol.render.rays.aov_columns import AovColumn, add_to_aov
 from vitriol.render.rays.ends import EndKind, PathEnd, load_end
-from vitriol.render.rays.heap import number, vector
+from vitriol.render.rays.heap import number, numbers, prefetch_hits, vector
 from vitriol.render.rays.paths import PathTracer, in_strips
 from vitriol.render.scene import RenderScene, SceneView
 from vitriol.render.surfaces.hits import material_of, surface_at
 from vitriol.render.surfaces.materials import MaterialColumn, ShadedSample
 from vitriol.render.surfaces.shading import reflected_light, sources_of
-from vitriol.render.surfaces.shading_cache import ShadingCache, evaluate_materials, shaded_index
+from vitriol.render.surfaces.shading_cache import ShadingCache
 from vitriol.render.surfaces.wet_films import WetFilms, under_film
+from vitriol.render.volumes.veils import Sharing
 
 
 def sample_pixels(
     scene: RenderScene, view: SceneView, probes: ProbesView, paths: PathTracer, size: tuple[int, int], quality: Quality,
-    caches: dict[int, ShadingCache], accumulator: AovAccumulator | None, fronts: Fronts, films: WetFilms,
+    cache: ShadingCache, accumulator: AovAccumulator | None, fronts: Fronts, films: WetFilms,
 ) -> Buffer:  # fmt: skip
-    """Return the radiance of each pixel, row by row from the top. `fronts` and any `accumulator` get the same samples.
-
-    caches: kept from frame to frame, for each batch of the samples that every pixel takes, and at -1 for the rest.
-    """
+    """Return each pixel's radiance, row by row from the top. `fronts` and any `accumulator` get the same samples."""
     (width, height), stride = size, accumulator.stride if accumulator else 0
-    is_driven = any(stored.driven for stored in scene.stored.values())
     image, count = Buffer.zeros((width * height, 3)), width * height
     sources, most = sources_of(view).constant, len(quality.pattern[0])
     places = ((np.array(quality.pattern, np.float32).T + 0.5) / most).ravel()
 
     def take(chosen: np.ndarray, first: int, end: int) -> None:
         some = places[2 * first : 2 * end]
-        for n, (batch, ends) in enumerate(paths.through(view, chosen, width, 1, some, True, stride)):
-            shaded = Buffer.zeros(0)
-            if is_driven:
-                if (place := n if first == 0 else -1) not in caches:
-                    caches[place] = ShadingCache()
-                if place < 0:  # Its batches differ, so it cannot tell what still holds.
-                    caches[place].elements = []
-                evaluate_materials(scene, ends, len(batch) * (end - first), caches[place])
-                shaded = caches[place].shaded
+        sharing = Sharing.PIXELS if first else Sharing.KEPT if end == 1 else Sharing.NODES
+        for batch, ends in paths.through(view, chosen, width, 1, some, True, stride, sharing):
+            cache.evaluate(scene, ends, batch, first, end)
             films.coat(paths.rays, ends, len(batch) * (end - first))
-            records = (ends, shaded.constant, paths.aovs, stride)
+            records = (ends, cache.slots.constant, cache.shaded.constant, paths.aovs, stride)
             _shade_ends(
                 view, sources, *probes, paths.lens.constant, batch, len(batch), width, some, first, end, *records, image
             )
@@ -64,7 +57,16 @@ def sample_pixels(
     pixels = in_strips(width, height)
     take(pixels, 0, quality.samples)
     edges = np.empty(count, np.int32)
-    _find_edges(image.constant, width, height, quality.contrast, Buffer.empty(4 * count), edges)
+    _find_edges(
+        image.constant,
+        width,
+        height,
+        quality.contrast,
+        fronts.records.constant,
+        paths.veils.slack,
+        Buffer.empty(4 * count),
+        edges,
+    )
     take(pixels[edges[pixels] != 0], quality.samples, most)
     return image
 
@@ -72,8 +74,8 @@ def sample_pixels(
 @simd_kernel
 def _shade_ends(
     scene: SceneView, sources: Floats, probes: Vecs, light: Floats, grid: ProbeGrid, lens: Floats, pixels: Ints,
-    count: int, width: int, places: Floats, before: int, after: int, ends: Ints, shaded: Floats, aovs: Floats,
-    stride: int, image: Vecs,
+    count: int, width: int, places: Floats, before: int, after: int, ends: Ints, slots: Ints, shaded: Floats,
+    aovs: Floats, stride: int, image: Vecs,
 ) -> None:  # fmt: skip
     """Turn pixels that are the mean of `before` samples into the mean of `after`."""
     in_runs_of(128)
@@ -84,6 +86,8 @@ def _shade_ends(
             end, is_reflection = (2 * n * samples + record) * PathEnd.SIZE, record & 1
             if not is_reflection:
                 radiance += vector(ends, end + PathEnd.RADIANCE)
+                soon, later = [_hit_after(ends, end, ahead, count * samples) for ahead in qd.static((2, 5))]
+                prefetch_hits(scene.heap, soon, later)
             if ends[end + PathEnd.KIND] != EndKind.NOTHING:
                 aov_row = qd.select(stride > 0, (n * samples + (record >> 1)) * stride, -1)
                 at = load_end(ends, end)
@@ -95,12 +99,19 @@ def _shade_ends(
                         at.kind = EndKind.SURFACE
                     taps = probes_around(probes, grid, x, y, at.point, at.normal, at.kind, at.width * grid.spacing)
                     at.weight *= 1.0 - faded
-                    surface = surface_at(scene, shaded, shaded_index(2 * n * samples + record) * ShadedSample.SIZE, at)
+                    surface = surface_at(scene, shaded, slots[2 * n * samples + record] * ShadedSample.SIZE, at)
                     under_film(ends, end, at.normal, surface)
                     radiance += add_to_aov(aovs, aov_row, AovColumn.EMISSION, at.weight * surface.emission)
                     prior, blur = qd.select(is_reflection, 0.02, 1e-9), number(ends, end + PathEnd.CURVATURE) * at.width
                     radiance += reflected_light(scene, sources, light, taps, prior, at, surface, blur, aovs, aov_row)
         set_vec(image, pixel, radiance / float(after))
+
+
+@func
+def _hit_after(ends: Static, end: int, ahead: int, paths: int) -> int:
+    """Return the hit of the path so many `ahead` of a `PathEnd`, or -1."""
+    at = qd.min(end + 2 * ahead * PathEnd.SIZE, 2 * (paths - 1) * PathEnd.SIZE)
+    return qd.select(ends[at + PathEnd.KIND] == EndKind.NOTHING, -1, ends[at + PathEnd.HIT])
 
 
 @func
@@ -120,12 +131,16 @@ def _fade_backdrop(scene: SceneView, at: Static, aovs: Static, aov_row: int, rad
 
 
 @simd_kernel
-def _find_edges(image: Vecs, width: int, height: int, contrast: float, seen: Floats, edges: Ints) -> None:
-    """Mark pixels that differ from the mean of their neighbours, which a smooth gradient does not."""
+def _find_edges(
+    image: Vecs, width: int, height: int, contrast: float, fronts: Ints, slack: float, seen: Floats, edges: Ints
+) -> None:
+    """Mark pixels that differ from the mean of their neighbours, which a smooth gradient does not.
+
+    slack: that of `Veils`. Unless it is 0, volumes are smooth across a pixel, and only surfaces need more samples.
+    """
     in_runs_of(4096)
     for pixel in range(width * height):
-        radiance = qd.Vector([image[pixel][0], image[pixel][1], image[pixel][2], 0.0])
-        store_run(seen, 4 * pixel, qd.sqrt(vmax(radiance, 0.0) / (1.0 + vabs(radiance))))
+        store_run(seen, 4 * pixel, _perceived(_colour(image, pixel)))
     in_runs_of(8)
     for y in range(height):
         for x in range(width):
@@ -136,3 +151,37 @@ def _find_edges(image: Vecs, width: int, height: int, contrast: float, seen: Flo
             down += load_run(seen, at + 4 * width * qd.min(height - 1 - y, 1), 4)
             most = vmax(vabs(across - twice), vabs(down - twice))
             edges[y * width + x] = qd.select(vmax(vmax(most[0], most[1]), most[2]) > contrast, 1, 0)
+            if edges[y * width + x] != 0 and slack > 0.0:
+                pixel = y * width + x
+                most = _surface_contrast(
+                    image, fronts, slack, pixel - qd.min(x, 1), pixel, pixel + qd.min(width - 1 - x, 1)
+                )
+                above, below = pixel - width * qd.min(y, 1), pixel + width * qd.min(height - 1 - y, 1)
+                most = vmax(most, _surface_contrast(image, fronts, slack, above, pixel, below))
+                edges[pixel] = qd.select(vmax(vmax(most[0], most[1]), most[2]) > contrast, 1, 0)
+
+
+@func
+def _colour(image: Static, pixel: int) -> Any:
+    return qd.Vector([image[pixel][0], image[pixel][1], image[pixel][2], 0.0])
+
+
+@func
+def _perceived(given: Static) -> Any:
+    radiance = given
+    return qd.sqrt(vmax(radiance, 0.0) / (1.0 + vabs(radiance)))
+
+
+@func
+def _surface_contrast(image: Static, fronts: Static, slack: float, before: int, pixel: int, after: int) -> Any:
+    """Return the second difference of three pixels if all had the middle one's veil, or 1 where their depths break."""
+    veil, own = (
+        numbers(fronts, pixel * Foremost.SIZE + Foremost.VEIL, 4),
+        number(fronts, pixel * Foremost.SIZE + Foremost.DEPTH),
+    )
+    bend, break_ = -2.0 * _perceived(_colour(image, pixel)), 0.0
+    for other in qd.static((before, after)):
+        beside = numbers(fronts, other * Foremost.SIZE + Foremost.VEIL, 4)
+        bend += _perceived(veil + (_colour(image, other) - beside) * vmin(veil[3] / (beside[3] + 1e-4), 4.0))
+        break_ += number(fronts, other * Foremost.SIZE + Foremost.DEPTH) - own
+    return vabs(bend) + qd.select(qd.abs(break_) > slack, 1.0, 0.0)

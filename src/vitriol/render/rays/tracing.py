@@ -7,11 +7,11 @@ for each that is still in the branch, and the tests of its rays overlap in the C
 from typing import Any
 
 from vitriol.core.compute.device import current_device
-from vitriol.core.compute.kernels import Ints, Static, func, in_runs_of, qd, simd_kernel
+from vitriol.core.compute.kernels import Ints, Static, can_prefetch, func, in_runs_of, qd, simd_kernel
 from vitriol.core.maths import triple
 from vitriol.numerics.simd.lane_maths import vmax, vmin
 from vitriol.numerics.simd.lanes import unsigned
-from vitriol.numerics.simd.rows import broadcast
+from vitriol.numerics.simd.rows import broadcast, prefetch_ints
 from vitriol.numerics.simd.vectors import reduce_row, vadd
 from vitriol.render.rays.heap import (
     BvhNode,
@@ -56,12 +56,22 @@ def _traverse(scene: SceneView, rays: Static, first: int, members: int, root: in
 
     passing: unless it is 0, they sum up the liquid that they cross, and hit nothing.
     """
-    links, masks = qd.Vector.zero(qd.i32, 128), qd.Vector.zero(qd.i32, 128)
+    room = qd.static(256 if can_prefetch() else 128)
+    links, masks = qd.Vector.zero(qd.i32, room), qd.Vector.zero(qd.i32, room)
     links[0], masks[0] = root, members
     top, live = 1, members
-    while top > 0:
-        top -= 1
-        link, active = links[top], masks[top] & live
+    # Links wait in a short queue while their memory is fetched, which is worth the few that then come out of order.
+    queue, taken, done = qd.Vector.zero(qd.i32, 8), 0, 0
+    while top > 0 or done < taken:
+        while top > 0 and taken - done < qd.select(top < 96, qd.static(4 if can_prefetch() else 1), 1):
+            top -= 1
+            queue[taken & 3], queue[4 + (taken & 3)] = links[top], masks[top]
+            taken, is_leaf = taken + 1, links[top] < 0
+            at = unsigned(qd.select(is_leaf, ~links[top] & ~LeafLink.FLAGS, links[top]))
+            for line in qd.static(range(7)):
+                prefetch_ints(scene.heap, at + 16 * qd.select(is_leaf, line, line & 3))
+        link, active = queue[done & 3], queue[4 + (done & 3)] & live
+        done += 1
         if link >= 0:
             keys, entering = _boxes_entered(scene.heap, link, rays, first, active)
             # All eight are stored at their ranks, the furthest first, since a loop's length could not be predicted.
@@ -70,7 +80,7 @@ def _traverse(scene: SceneView, rays: Static, first: int, members: int, root: in
                 ranks += qd.select(keys < keys[k], 1, 0)
             for k in qd.static(range(8)):
                 links[top + ranks[k]], masks[top + ranks[k]] = scene.heap[link + BvhNode.LINKS + k], entering[k]
-            top = qd.min(top + entered, 120)
+            top = qd.min(top + entered, room - 8)
         else:
             while active != 0:
                 bit = 31 - qd.math.clz(active)

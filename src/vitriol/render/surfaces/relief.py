@@ -63,7 +63,7 @@ def _slopes(
     _lay_steps(heap, hits, samples.blur, count, metres, axes, steps.reshape(-1))
     here = evaluate_relief(name, material, "bump", samples)
     first, second = (evaluate_relief(name, material, "bump", samples.shifted(step)) - here for step in steps)
-    return first * axes[:count] + second * axes[count:]
+    return np.multiply(first, axes[:count], order="F") + np.multiply(second, axes[count:], order="F")
 
 
 def _units(vectors: np.ndarray) -> np.ndarray:

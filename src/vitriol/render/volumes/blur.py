@@ -17,7 +17,7 @@ from vitriol.numerics.simd.lanes import load_run
 from vitriol.numerics.simd.vectors import max_component, store_run
 from vitriol.render.motion.shutter import Shutter
 from vitriol.render.volumes.bricks import VolumeGrids, VolumeSlot, fill_aprons
-from vitriol.render.volumes.voxels import Brick, blend_one, brick_of, list_brick, voxel_at
+from vitriol.render.volumes.voxels import Brick, blend_one, brick_from, list_brick, voxel_at
 
 _LONGEST = 64.0  # In cells. It bounds the cost of a cut or a whip pan.
 _NODES = np.indices((3, 3, 3)).reshape(3, -1) * (TILE // 2)  # The places in a tile at which streaks are found.
@@ -108,7 +108,7 @@ def _blur(
             for half in range(128):
                 to = voxel_at(brick, qd.Vector([half >> 4, half >> 1 & 7, 4 * (half & 1)]))
                 store_run(voxels, to, load_run(means, 2048 * n + 16 * half, 16))
-        list_brick(media, medium, tile, qd.select(octants[numbers[n]] != 0, brick, -1))
+        list_brick(media, medium, tile, qd.select(octants[numbers[n]] != 0, brick, -1), 255)
 
 
 @func
@@ -121,7 +121,7 @@ def _along_streak(media: Static, voxels: Static, medium: int, corner: Static, st
     for step in range(-steps, steps + 1):
         offset = stride * float(step)
         base, part = corner + to_int(qd.floor(offset)), offset - qd.floor(offset)
-        brick = brick_of(media, medium, base >> 3)
+        brick = brick_from(media, medium, base)
         if brick >= 0:
             at, weight = voxel_at(brick, base & 7), vmin(0.5 * run + 0.5 - qd.abs(step), 1.0) / run
             deep = [_between(voxels, at + k // 3 * Brick.X + k % 3 * Brick.Y, part[2]) for k in qd.static(range(9))]

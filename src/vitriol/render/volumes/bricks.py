@@ -202,7 +202,7 @@ def _fill_bricks(
             value = qd.Vector([light[0], light[1], light[2], depth])
             store_run(voxels, voxel_at(brick, within(at)), value)
         if anything:
-            list_brick(media, medium, tiles[n], brick)
+            list_brick(media, medium, tiles[n], brick, 255)
             for part in range(8):
                 corner, total = cube_corner(part), qd.Vector([0.0, 0.0, 0.0, 0.0])
                 for k in range(64):
@@ -220,12 +220,14 @@ def _fill_aprons(
     in_runs_of(16)
     for n in range(count):
         tile, owners = qd.Vector([tiles[n][0], tiles[n][1], tiles[n][2]]), qd.Vector.zero(qd.i32, 8) - 1
+        filled = qd.Vector.zero(qd.i32, 8)
         for part in range(8):
             # A neighbour that another thread lists meanwhile has no octants to give.
             owner = brick_of(media, medium, tile + cube_corner(part))
             facing = qd.select(part & 4, 0x0F, 0xFF) & qd.select(part & 2, 0x33, 0xFF) & qd.select(part & 1, 0x55, 0xFF)
             if owner >= 0:
-                owners[part] = qd.select(octants[owner - first] & facing, owner, -1)
+                filled[part] = octants[owner - first] & facing
+                owners[part] = qd.select(filled[part], owner, -1)
         is_listed = brick_of(media, medium, tile) >= 0
         for x in range(qd.select(is_listed or reduce_row(owners, vmax) >= 0, 8 + layers, 0)):
             for y in range(8 + layers):
@@ -236,8 +238,16 @@ def _fill_aprons(
                     _copy(voxels, owners[part], source + 16, row + 16, 16)
                 _copy(voxels, owners[part + 1], source, row + 32, 8)
                 _copy(voxels, owners[part + 1], source + 8, row + 40, 4)
-        if not is_listed and reduce_row(owners, vmax) >= 0:
-            list_brick(media, medium, tile, first + n)
+        if reduce_row(owners, vmax) >= 0:
+            deep = [_reaching(filled[2 * k], filled[2 * k + 1], 0x55, 1) for k in qd.static(range(4))]
+            up = [_reaching(deep[2 * k], deep[2 * k + 1], 0x33, 2) for k in qd.static(range(2))]
+            list_brick(media, medium, tile, first + n, _reaching(up[0], up[1], 0x0F, 4))
+
+
+@func
+def _reaching(own: int, beyond: int, lower: int, apart: int) -> int:
+    """Add to a tile's octants each that lies just before one, along the axis on which their bits are so far `apart`."""
+    return own | own >> apart & lower | (beyond & lower) << apart
 
 
 @func

@@ -49,7 +49,7 @@ from vitriol.render.volumes.voxels import (
     mip_cube,
 )
 
-_ERROR = 0.03  # The spread of coarse cells' light, as it shows in the root of a radiance, at a tolerance of 1.
+_ERROR = 0.05  # The spread of coarse cells' light, as it shows in the root of a radiance, at a tolerance of 1.
 
 
 class CellMark(IntEnum):

@@ -13,7 +13,8 @@ from vitriol.render.volumes.voxels import (
     DenseBlock,
     MediumColumn,
     blend_voxels,
-    bricks_of,
+    brick_of,
+    bricks_from,
     in_cells,
     mip_cube,
     spline_voxels,
@@ -94,10 +95,10 @@ def _sample(
     places = [base[axis] + middles * (scale * direction[axis]) for axis in qd.static(range(3))]
     x, y, z = [to_int(qd.floor(places[axis])) for axis in qd.static(range(3))]
     across, up, deep = [spline_weights(places[axis] - qd.floor(places[axis])) for axis in qd.static(range(3))]
-    bricks = qd.select(lengths > 0.0, bricks_of(scene.media, medium, x >> 3, y >> 3, z >> 3), -1)
+    bricks = qd.select(lengths > 0.0, bricks_from(scene.media, medium, x, y, z), -1)
     voxels, cells = bricks * Brick.SIZE + (x & 7) * Brick.X + (y & 7) * Brick.Y + (z & 7) * 4, lengths * scale
     found, clear = reduce_row(bricks, vmax) >= 0, 0.0
-    if bricks[7] < 0:
+    if not found and brick_of(scene.media, medium, qd.Vector([x[7], y[7], z[7]]) >> 3) < 0:
         last = qd.Vector([places[axis][7] for axis in qd.static(range(3))])
         wall = 8.0 * qd.floor(0.125 * last) + qd.select(inverse > 0.0, 8.0, 0.0)
         clear = min_component((wall - base) * inverse) / scale

@@ -1,10 +1,11 @@
 """Each ray's veil: the radiance that volumes add along it, and the share that they let by.
 
 Cells are usually wider than pixels. So the camera's view is first marched at a grid of nodes in the picture, and a ray
-from the camera is marched only where those cannot be interpolated.
+from the camera is marched only where those cannot be interpolated, and its pixel has no like ray to copy.
 """
 
 from collections.abc import Sequence
+from enum import IntEnum
 from typing import Any
 
 import numpy as np
@@ -16,63 +17,85 @@ from vitriol.numerics.simd.lanes import load_run
 from vitriol.numerics.simd.vectors import store_run
 from vitriol.render.lens import Lens, pixel_of
 from vitriol.render.light.probe_filter import ProbeGrid
-from vitriol.render.rays.heap import number, numbers, put_number, vector
+from vitriol.render.rays.heap import number, put_number, vector
 from vitriol.render.rays.queue import Ray, Rays, hit_of
 from vitriol.render.scene import SceneView
 from vitriol.render.volumes.bricks import VolumeSlot
 from vitriol.render.volumes.marching import march
 
-_ERROR = 0.002  # That interpolation may make in the root of a radiance, at a tolerance of 1. It is half an 8-bit code.
+_ERROR = 0.004  # That interpolation may make in the root of a radiance, at a tolerance of 1. It is one 8-bit code.
 _FINEST = 0.8  # In pixels. A voxel that is smaller could hide between the nodes.
+
+
+class Sharing(IntEnum):
+    """What a batch of rays shares with others."""
+
+    NOTHING = 0
+    MEASURED = 1  # They are the nodes.
+    NODES = 2  # They come from the camera, and so may be interpolated, as the rest may.
+    KEPT = 3  # They are each pixel's only first ray.
+    PIXELS = 4  # They may copy those.
 
 
 class Veils:
     """The veils of one camera's rays. A ray comes with the cells between its samples in `Ray.NOTES`.
 
     opacities: for each ray of the last batch, the share of light that each volume stops, if that was asked for.
+    slack: the difference in two rays' lengths that makes none to their veils. It is 0 if cells are too fine to share.
     """
 
     def __init__(self, lens: Buffer, grid: ProbeGrid, tolerance: float) -> None:
-        self._lens, self._grid, self._error = lens, grid, _ERROR * tolerance
+        self._lens, self._grid, self._tolerance, self._error = lens, grid, tolerance, 0.0
         count = grid.columns * grid.rows
-        self._nodes, self._lengths, self._spans = Buffer.zeros(4 * count), Buffer.zeros(count), Buffer.zeros(2 * count)
-        self.opacities = self._node_opacities = Buffer.zeros(0)
-        self._slack, self._volumes, self._has_nodes = 0.0, 0, False
+        self._spans = Buffer.zeros(2 * count)
+        # These hold the nodes, and then the pixels.
+        self._kept, self._lengths = (
+            Buffer.zeros(4 * count * (1 + grid.spacing**2)),
+            Buffer.zeros(count * (1 + grid.spacing**2)),
+        )
+        self.opacities = self._kept_opacities = Buffer.zeros(0)
+        self.slack, self._volumes, self._has_pixels = 0.0, 0, False
 
     def begin(self, volumes: Sequence[VolumeSlot], with_opacities: bool) -> None:
         """Start a frame."""
-        lens, self._volumes = self._lens.read(), len(volumes) * with_opacities
+        lens, self._volumes, self._has_pixels = self._lens.read(), len(volumes) * with_opacities, False
         eye, pixel = lens[Lens.BACK :][:3], lens[Lens.PIXEL]
-        self._has_nodes = bool(volumes) and all(
+        finest = min((each.cell / (pixel * np.linalg.norm(each.centre - eye) + 1e-12) for each in volumes), default=0.0)
+        shares = all(
             each.cell > _FINEST * pixel * (np.linalg.norm(each.centre - eye) + each.radius) for each in volumes
         )
-        self._slack = 0.5 * min((each.cell for each in volumes), default=0.0)
-        if len(self._node_opacities) < self._volumes * len(self._lengths):
-            self._node_opacities = Buffer.zeros(self._volumes * len(self._lengths))
+        self.slack = 0.75 * shares * min((each.cell for each in volumes), default=0.0)
+        # The nodes' differences miss more of the error as cells get finer than their spacing.
+        self._error = _ERROR * self._tolerance * min(float(finest) / self._grid.spacing, 1.0)
+        if len(self._kept_opacities) < self._volumes * len(self._lengths):
+            self._kept_opacities = Buffer.zeros(self._volumes * len(self._lengths))
             self.opacities = Buffer.zeros(self._volumes * Ray.BATCH)
 
-    def measure(self, scene: SceneView, rays: Rays, nodes: np.ndarray) -> None:
-        """March the traced rays through some nodes. `finish` follows the last batch."""
-        if self._has_nodes:
-            self.cross(scene, rays, len(nodes), from_camera=False, jitter=1 / self._grid.spacing)
-            found = (rays.records.constant, self.opacities.constant, self._volumes)
-            _keep(nodes, len(nodes), *found, self._nodes, self._lengths, self._node_opacities)
+    def measure(self, scene: SceneView, rays: Rays, count: int) -> None:
+        """March a batch of traced rays through the nodes. `finish` follows the last."""
+        if self.slack:
+            self.cross(scene, rays, count, Sharing.MEASURED, 1 / self._grid.spacing)
 
     def finish(self) -> None:
-        if self._has_nodes:
-            _find_spans(self._grid, self._nodes.constant, self._lengths.constant, self._error, self._slack, self._spans)
+        if self.slack:
+            _find_spans(self._grid, self._kept.constant, self._lengths.constant, self._error, self.slack, self._spans)
 
-    def cross(self, scene: SceneView, rays: Rays, count: int, from_camera: bool, jitter: float = 1.0) -> None:
+    def cross(self, scene: SceneView, rays: Rays, count: int, sharing: Sharing, jitter: float = 1.0) -> None:
         """Put each of a batch's veils in its `Ray.NOTES`. `jitter` scales how its samples shift from pixel to pixel."""
-        nodes = (self._grid, self._nodes.constant, self._node_opacities.constant, self._spans.constant)
-        settings = (self._lens.constant, jitter, int(from_camera and self._has_nodes), self._volumes)
-        _cross(scene, rays.records, count, *settings, *nodes, self.opacities)
+        self._has_pixels |= sharing == Sharing.KEPT
+        if not self.slack or (sharing == Sharing.PIXELS and not self._has_pixels):
+            sharing = Sharing.NODES if self.slack else Sharing.NOTHING
+        kept = (self._grid, self._kept, self._lengths, self._kept_opacities, self._spans.constant, self.slack)
+        _cross(
+            scene, rays.records, count, self._lens.constant, jitter, int(sharing), self._volumes, *kept, self.opacities
+        )
 
 
 @simd_kernel
 def _cross(
-    scene: SceneView, rays: Ints, count: int, lens: Floats, jitter: float, interpolates: int, volumes: int,
-    grid: ProbeGrid, nodes: Floats, node_opacities: Floats, spans: Floats, opacities: Floats,
+    scene: SceneView, rays: Ints, count: int, lens: Floats, jitter: float, sharing: int, volumes: int,
+    grid: ProbeGrid, kept: Floats, lengths: Floats, kept_opacities: Floats, spans: Floats, slack: float,
+    opacities: Floats,
 ) -> None:  # fmt: skip
     in_runs_of(64)
     for n in range(count):
@@ -82,21 +105,30 @@ def _cross(
         across = vmin(vmax(x / grid.spacing - 0.5, 0.0), grid.columns - 1.0)
         down = vmin(vmax(y / grid.spacing - 0.5, 0.0), grid.rows - 1.0)
         node, veil = int(down) * grid.columns + int(across), qd.Vector([0.0, 0.0, 0.0, 1.0])
+        wide, tall = grid.columns * grid.spacing, grid.rows * grid.spacing
+        own = (
+            grid.columns * grid.rows + int(vmin(vmax(y, 0.0), tall - 1.0)) * wide + int(vmin(vmax(x, 0.0), wide - 1.0))
+        )
+        is_inside = 0.0 <= x < 2.0 * lens[Lens.MIDDLE] and 0.0 <= y < 2.0 * lens[Lens.MIDDLE + 1]
         for k in range(volumes):
             opacities[n * volumes + k] = 0.0
-        if interpolates != 0 and spans[2 * node] <= length <= spans[2 * node + 1]:
+        if sharing >= Sharing.NODES and spans[2 * node] <= length <= spans[2 * node + 1]:
             if spans[2 * node] >= 0.0:
-                wide, tall = _catmull_rom(across - int(across)), _catmull_rom(down - int(down))
-                veil = _interpolated(nodes, node - grid.columns - 1, grid.columns, wide, tall)
+                xs, ys = _catmull_rom(across - int(across)), _catmull_rom(down - int(down))
+                veil = _interpolated(kept, node - grid.columns - 1, grid.columns, xs, ys)
                 total = 1e-20
                 for k in range(volumes):
                     for tap in range(16):
                         other = node + ((tap >> 2) - 1) * grid.columns + (tap & 3) - 1
-                        share = wide[tap & 3] * tall[tap >> 2] * node_opacities[other * volumes + k]
+                        share = xs[tap & 3] * ys[tap >> 2] * kept_opacities[other * volumes + k]
                         opacities[n * volumes + k] = opacities[n * volumes + k] + share
                     total += vmax(opacities[n * volumes + k], 0.0)
                 for k in range(n * volumes, n * volumes + volumes):
                     opacities[k] = vmax(opacities[k], 0.0) * (1.0 - veil[3]) / total
+        elif sharing == Sharing.PIXELS and is_inside and qd.abs(length - lengths[own]) <= slack:
+            veil = load_run(kept, 4 * own, 4)
+            for k in range(volumes):
+                opacities[n * volumes + k] = kept_opacities[own * volumes + k]
         else:
             phase, at = 0.5 + jitter * (0.7548777 * x + 0.5698403 * y), qd.select(volumes > 0, n * volumes, -1)
             origin, step = vector(rays, ray + Ray.ORIGIN), number(rays, ray + Ray.NOTES)
@@ -104,6 +136,12 @@ def _cross(
             veil = qd.Vector([added[0], added[1], added[2], passed])
         for k in qd.static(range(4)):
             put_number(rays, ray + Ray.NOTES + k, veil[k])
+        if sharing == Sharing.MEASURED or sharing == Sharing.KEPT:
+            own = qd.select(sharing == Sharing.KEPT, own, int(down + 0.5) * grid.columns + int(across + 0.5))
+            store_run(kept, 4 * own, veil)
+            lengths[own] = length
+            for k in range(volumes):
+                kept_opacities[own * volumes + k] = opacities[n * volumes + k]
 
 
 @func
@@ -121,19 +159,6 @@ def _interpolated(nodes: Static, first: int, columns: int, wide: Static, tall: S
     parts = [wide[k] * qd.Vector([row[4 * k + part] for part in qd.static(range(4))]) for k in qd.static(range(4))]
     veil = vmax((parts[0] + parts[1]) + (parts[2] + parts[3]), 0.0)
     return qd.Vector([veil[0], veil[1], veil[2], vmin(veil[3], 1.0)])
-
-
-@simd_kernel
-def _keep(
-    chosen: Ints, count: int, rays: Ints, opacities: Floats, volumes: int, nodes: Floats, lengths: Floats,
-    node_opacities: Floats,
-) -> None:  # fmt: skip
-    in_runs_of(2048)
-    for n in range(count):
-        store_run(nodes, 4 * chosen[n], numbers(rays, n * Ray.SIZE + Ray.NOTES, 4))
-        lengths[chosen[n]] = hit_of(rays, n * Ray.SIZE)[1]
-        for k in range(volumes):
-            node_opacities[chosen[n] * volumes + k] = opacities[n * volumes + k]
 
 
 @simd_kernel

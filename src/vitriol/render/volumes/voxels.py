@@ -45,7 +45,7 @@ class MediumColumn(IntEnum):
     ALBEDO = 8
     LOW = 11  # The box round all that its voxels reach, in view units.
     HIGH = 14
-    TILES = 17  # The `DenseBlock` of each tile's brick number, or -1.
+    TILES = 17  # The `DenseBlock` of each tile's entry, as `list_brick` writes it.
     MIPS = 24  # A `DenseBlock` for each level, with an empty border.
     LEVELS = 6
     SIZE = 66
@@ -83,28 +83,47 @@ def cell_of(media: Static, block: int, entry: int) -> IVec:
 @func
 def brick_of(media: Static, medium: int, tile: IVec) -> int:
     """Return the number of a tile's brick, or -1."""
-    brick = entry_of(media, medium + MediumColumn.TILES, tile, 0)
-    if brick >= 0:
-        brick = media[media[medium + MediumColumn.TILES + DenseBlock.START] + brick]
-    return brick
+    return _listed(media, medium, tile) >> 8
 
 
 @func
-def list_brick(media: Static, medium: int, tile: IVec, brick: int) -> None:
-    """Enter a brick in its volume's table. Until then it counts as empty."""
+def brick_from(media: Static, medium: int, voxel: IVec) -> int:
+    """Return the number of a voxel's brick, or -1 if the 4³ voxels from there on are known to be empty."""
+    listed, high = _listed(media, medium, voxel >> 3), voxel & 4
+    return qd.select(listed >> (high[0] | high[1] >> 1 | high[2] >> 2) & 1, listed >> 8, -1)
+
+
+@func
+def _listed(media: Static, medium: int, tile: IVec) -> int:
+    listed = entry_of(media, medium + MediumColumn.TILES, tile, 0)
+    if listed >= 0:
+        listed = media[media[medium + MediumColumn.TILES + DenseBlock.START] + listed]
+    return listed
+
+
+@func
+def list_brick(media: Static, medium: int, tile: IVec, brick: int, reaching: int) -> None:
+    """Enter a brick, or -1, in its volume's table. Until then it counts as empty.
+
+    reaching: a bit for each eighth of the tile from which a sample may reach a voxel that is not empty.
+    """
     table = medium + MediumColumn.TILES
-    media[media[table + DenseBlock.START] + entry_of(media, table, tile, 0)] = brick
+    media[media[table + DenseBlock.START] + entry_of(media, table, tile, 0)] = brick << 8 | reaching
 
 
 @func
-def bricks_of(media: Static, medium: int, x: Static, y: Static, z: Static) -> Any:
-    """As `brick_of`, for a row of tiles."""
+def bricks_from(media: Static, medium: int, x: Static, y: Static, z: Static) -> Any:
+    """As `brick_from`, for a row of voxels."""
     table = unsigned(medium) + MediumColumn.TILES
     entries, outside = 0 * x, 0 * x
     for axis in qd.static(range(3)):
-        local, count = (x, y, z)[axis] - media[table + DenseBlock.LOW + axis], media[table + DenseBlock.COUNTS + axis]
+        local, count = (
+            ((x, y, z)[axis] >> 3) - media[table + DenseBlock.LOW + axis],
+            media[table + DenseBlock.COUNTS + axis],
+        )
         entries, outside = entries * count + local, outside | local | (count - 1 - local)
-    return gather(media, qd.select(outside < 0, 0, entries) + media[table + DenseBlock.START], 0) | outside >> 31
+    listed = gather(media, qd.select(outside < 0, 0, entries) + media[table + DenseBlock.START], 0) | outside >> 31
+    return qd.select(listed >> (x & 4 | (y & 4) >> 1 | (z & 4) >> 2) & 1 == 1, listed >> 8, -1)
 
 
 @func
@@ -173,7 +192,7 @@ def extinctions_at(media: Static, voxels: Static, medium: int, places: Static) -
     """Return the optical depth of a cell, in full detail, at eight places that are given as rows of x, y and z."""
     x, y, z = [to_int(qd.floor(places[axis])) for axis in qd.static(range(3))]
     across, up, deep = [places[axis] - qd.floor(places[axis]) for axis in qd.static(range(3))]
-    bricks, found = bricks_of(media, medium, x >> 3, y >> 3, z >> 3), qd.Vector.zero(qd.f32, 8)
+    bricks, found = bricks_from(media, medium, x, y, z), qd.Vector.zero(qd.f32, 8)
     first = qd.select(bricks < 0, 0, bricks * Brick.SIZE + (x & 7) * Brick.X + (y & 7) * Brick.Y + (z & 7) * 4)
     for edge in range(qd.select(reduce_row(bricks, vmax) >= 0, 4, 0)):
         at = first + ((edge >> 1) * Brick.X + (edge & 1) * Brick.Y)

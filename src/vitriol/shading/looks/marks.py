@@ -26,7 +26,11 @@ class Rest(Signal):
 
     def at(self, sites: ShadingPoints) -> np.ndarray:
         places = evaluate("rest", sites) if sites.has("rest") else sites.local
-        return places if self.longer == (1.0, 1.0, 1.0) else places / np.array(self.longer, places.dtype)
+        return (
+            places
+            if self.longer == (1.0, 1.0, 1.0)
+            else np.divide(places, np.array(self.longer, places.dtype), order="F")
+        )
 
 
 @record("signal_nearby")

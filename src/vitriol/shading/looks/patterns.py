@@ -37,10 +37,11 @@ def pattern_coordinates(owner: str, space: str | Signal, size: float, sites: Sha
     places = evaluate(space, sites)
     if places.shape[1] != 3:
         raise VitriolError(f"{owner}'s space, '{space}', is one number a point; give a position, as 'rest' is.")
-    if max(places.max(initial=0), -places.min(initial=0)) > _PERIOD * size:
-        places = places.astype(np.float64)
-        places -= np.rint(places / (_PERIOD * size)) * (_PERIOD * size)
-    return np.ascontiguousarray(places, np.float32)
+    # The sites hold the places, which keeps their id unique.
+    if sites.once(("reach", id(places)), lambda: max(places.max(initial=0), -places.min(initial=0))) > _PERIOD * size:
+        far = places.astype(np.float64)
+        return np.ascontiguousarray(far - np.rint(far / (_PERIOD * size)) * (_PERIOD * size), np.float32)
+    return sites.once(("packed", id(places)), lambda: np.ascontiguousarray(places, np.float32))
 
 
 @record("signal_noise")

@@ -43,7 +43,7 @@ def parts_of(name: str, element: Any) -> dict[str, Any]:
 
 
 class Renderers:
-    """The renderer for each moment. One is built round its camera, so a camera that moves needs many."""
+    """A run's renderer, which looks through the camera of each moment."""
 
     def __init__(self, delivery: Delivery, size: tuple[int, int], camera: Camera, quality: str) -> None:
         self._size, self._camera, self._hidden = size, camera, delivery.hidden
@@ -60,9 +60,12 @@ class Renderers:
         from vitriol.render.preview import Preview
 
         camera, (width, height) = self._camera.at(time), self._size
-        if self._last is None or self._last[0] != camera:
+        if self._last is None:
             has_points = any(material.kind == "points" for material in self.settings[0].values())
             self._last = camera, (PointPreview if has_points else Preview)(width, height, camera, *self.settings)
+        elif self._last[0] != camera:
+            self._last = camera, self._last[1]
+            self._last[1].look_through(camera)
         return self._last[1]
 
 
