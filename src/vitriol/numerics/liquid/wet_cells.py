@@ -10,6 +10,7 @@ from vitriol.core.compute.kernels import (
     Floats,
     Ints,
     IVecs,
+    Rows,
     Static,
     VecRows,
     in_runs_of,
@@ -18,8 +19,9 @@ from vitriol.core.compute.kernels import (
     simd_kernel,
 )
 from vitriol.core.selection import row_of
-from vitriol.core.tiles import Tiles, TilesView, rows_beside, sample_at
-from vitriol.numerics.simd.rows import axis_row, broadcast, face_row, store_axes
+from vitriol.core.tiles import Tiles, TilesView, index_near, rows_beside, sample_at
+from vitriol.numerics.simd.lane_maths import reduce_max
+from vitriol.numerics.simd.rows import axis_row, broadcast, face_row, load_row, store_axes
 
 
 class WetCells:
@@ -33,10 +35,11 @@ class WetCells:
     rows_beside: for each row, what `tiles.rows_beside` gives, in this list's numbers.
     """
 
-    def __init__(self, tiles: Tiles, face_weight: Buffer) -> None:
+    def __init__(self, tiles: Tiles, face_weight: Buffer, near: Buffer | None = None) -> None:
+        """`near`, from `rows_near`, leaves out the other rows."""
         self.size = len(face_weight)
         marks = Buffer.zeros(self.size // 8, np.int32)
-        _mark(tiles.view, face_weight.constant, marks)
+        _mark(tiles.view, face_weight.constant, (near or Buffer.zeros(0, np.int32)).constant, int(near is None), marks)
         rows = np.append(0, np.flatnonzero(marks.read() != 0)).astype(np.int32)
         self.count, self.rows_beside = 8 * len(rows), Buffer.zeros(6 * len(rows), np.int32)
         self._storage, self.beside = Buffer.zeros(self.count, np.int32), Buffer.zeros(6 * self.count, np.int32)
@@ -86,6 +89,13 @@ class WetCells:
         return self.scatter(grid, rows)
 
 
+def rows_near(tiles: Tiles, values: Buffer) -> Buffer:
+    """Return 1 for each row of eight cells that has a cell within three, on each axis, of a positive value."""
+    along_x, along_y, near = (Buffer.zeros(tiles.slots * 64, np.int32) for _ in range(3))
+    _widen(tiles.view, values.constant, along_x, along_y, near)
+    return near
+
+
 @kernel
 def _gather(
     grid: AnyArray, storage: Ints, count: int, down: int, across: int, rows: AnyArray, width: Static, packed: Static
@@ -122,13 +132,28 @@ def _fill(grid: VecRows, size: int, value: float) -> None:
 
 
 @simd_kernel
-def _mark(tiles: TilesView, weight: VecRows, marks: Ints) -> None:
+def _mark(tiles: TilesView, weight: VecRows, near: Ints, takes_all: int, marks: Ints) -> None:
     in_runs_of(512)
     for row in range(128, tiles.slots * 64):
-        total, beside = broadcast(0.0), rows_beside(tiles.neighbours, row)
-        for axis in qd.static(range(3)):
-            total += axis_row(weight, row * 8, axis) + face_row(weight, row * 8, beside, axis, 1)
-        marks[row] = qd.select(total > 0, qd.Vector([1, 2, 4, 8, 16, 32, 64, 128]), 0).sum()
+        if takes_all or near[qd.select(takes_all, 0, row)]:
+            total, beside = broadcast(0.0), rows_beside(tiles.neighbours, row)
+            for axis in qd.static(range(3)):
+                total += axis_row(weight, row * 8, axis) + face_row(weight, row * 8, beside, axis, 1)
+            marks[row] = qd.select(total > 0, qd.Vector([1, 2, 4, 8, 16, 32, 64, 128]), 0).sum()
+
+
+@simd_kernel
+def _widen(tiles: TilesView, values: Rows, along_x: Ints, along_y: Ints, near: Ints) -> None:
+    for axis, source, target in qd.static(((0, near, along_x), (1, along_x, along_y), (2, along_y, near))):
+        in_runs_of(512)
+        for row in range(128, tiles.slots * 64):
+            is_marked = source[row] != 0
+            if qd.static(axis == 0):
+                is_marked = reduce_max(load_row(values, row * 8)) > 0
+            for step in range(qd.select(is_marked, qd.static(7 if axis < 2 else 3), 0)):
+                local = qd.Vector([row >> 3 & 7, row & 7, 0])
+                local[axis] += step - 3 if qd.static(axis < 2) else 8 * step - 8
+                target[index_near(tiles.neighbours, row >> 6, local) >> 3] = 1
 
 
 @kernel

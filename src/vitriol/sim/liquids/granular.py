@@ -103,7 +103,7 @@ class GranularStep:
     def settle_particles(self, flow: Projection, own: Sequence[Buffer], targets: Sequence[Buffer]) -> None:
         """Free the grains that nothing holds, and stop those that friction does. `own` are their old velocities."""
         step, grid = self._step, self.grid
-        bearing = np.where(grid.flooded & bool(grid.others), np.float32(-1), self.solver.bearing)
+        bearing = np.where(grid.flooded, np.float32(-1), self.solver.bearing)
         beside = np.zeros(step.tiles.slots, np.float32)
         beside[grid.cells.storage[bearing != 0] // TILE_VALUES] = 1
         by_slot = Buffer.of(step.frames.wets_static), Buffer(beside[step.tiles.neighbours].max(1))

@@ -12,7 +12,7 @@ from vitriol.core.tiles import TILE_VALUES, Slot
 from vitriol.numerics.granular.extension import Extension
 from vitriol.numerics.granular.solve import Medium
 from vitriol.numerics.liquid.sdf import PARTICLES_PER_CELL, LiquidSdf, particle_sdf
-from vitriol.numerics.liquid.wet_cells import WetCells
+from vitriol.numerics.liquid.wet_cells import WetCells, rows_near
 from vitriol.numerics.regions import label_regions
 from vitriol.numerics.splat import Splat
 from vitriol.sim.liquids.blends import Blend
@@ -24,6 +24,7 @@ if TYPE_CHECKING:
 
 _PACKED_CELLS = 0.15  # A cell this far outside the surface is a third full, and bears stress.
 _DENSE_CELLS = -0.4  # One of falling grains must be four fifths full, or a stream would clot.
+_FEW_PACKED = 0.3  # Of the wet cells. It then pays to list only those near them, since loose grains need no grid.
 _SOAKED_CELLS = 12  # How far into packed cells another liquid's buoyancy reaches.
 
 
@@ -39,20 +40,27 @@ class GranularCells:
         self.phases = [phase for phase in step.phases if phase.liquid.is_granular]
         self.others = [phase for phase in step.phases if not phase.liquid.is_granular]
         first, *rest = (phase.grid.face_weight for phase in self.phases)
-        self.cells = cells = WetCells(
-            step.tiles, Buffer(sum((e.read() for e in rest), first.read())) if rest else first
-        )
-        is_wet = cells.storage > 0
+        weight = Buffer(sum((each.read() for each in rest), first.read())) if rest else first
         own = particle_sdf(step.tiles, Blend(self.phases).cell_weight, step.boundary) if self.others else sdf
-        self.packed = is_wet & (cells.gather(own.distance) < _PACKED_CELLS)
-        self.fixed = is_wet & (self.on_faces(step.boundary.face_fraction) < 0.5)
-        self.flooded = ~self.packed & is_wet & (cells.gather(sdf.distance) < 0)
+        self._take(WetCells(step.tiles, weight), own.distance, sdf)
         if not any(phase.liquid.cohesions.any() for phase in self.phases):
-            self.packed &= ~self._falling() | (cells.gather(own.distance) < _DENSE_CELLS)
+            self.packed &= ~self._falling() | (self.cells.gather(own.distance) < _DENSE_CELLS)
             self.packed = self._supported()
         if self.others:
-            outside = is_wet & ~self.packed & ~self.fixed.all(0)
-            self._inward = Extension(cells.neighbours, outside, self.packed, _SOAKED_CELLS)
+            outside = (self.cells.storage > 0) & ~self.packed & ~self.fixed.all(0)
+            self._inward = Extension(self.cells.neighbours, outside, self.packed, _SOAKED_CELLS)
+        elif self.packed.sum() < _FEW_PACKED * len(self.cells.wet):
+            packed = self.cells.scatter(Buffer.zeros(self.cells.size), self.packed)
+            self._take(WetCells(step.tiles, weight, rows_near(step.tiles, packed)), own.distance, sdf)
+            self.packed = self.cells.gather(packed) > 0
+
+    def _take(self, cells: WetCells, distance: Buffer, sdf: LiquidSdf) -> None:
+        self.cells, is_wet = cells, cells.storage > 0
+        self.packed = is_wet & (cells.gather(distance) < _PACKED_CELLS)
+        self.fixed = is_wet & (self.on_faces(self._step.boundary.face_fraction) < 0.5)
+        self.flooded = np.zeros_like(is_wet)
+        if self.others:
+            self.flooded = ~self.packed & is_wet & (cells.gather(sdf.distance) < 0)
 
     def on_faces(self, grid: Buffer) -> np.ndarray:
         return self.cells.gather(grid, by_axis=True)
