@@ -20,9 +20,18 @@ def _substeps(run: Measured) -> int:
     return sum(frame["substeps"] for frame in run.frames("flow"))
 
 
+def _at_its_defaults(scene: str, cells: int, frames: int, pace: float) -> tuple[str, str]:
+    peer = mantaflow(scene, cells, frames, "--defaults")
+    theirs = peer["wall_s_per_frame"]
+    return (
+        "The same at Mantaflow's default settings",
+        f"{theirs:.2f} s a frame, {peer['substeps']} substeps: {theirs / pace:.1f} times as long",
+    )
+
+
 def dam() -> Rows:
     _tank(64, 2)  # Compiles the kernels.
-    for cells, frames, aim in ((64, 24, 6), (128, 4, 8)):
+    for cells, frames in ((64, 24), (128, 4)):
         ours = _tank(cells, frames)
         pace = ours.report["passes"]["flow"]["seconds"] / frames
         yield (
@@ -38,8 +47,9 @@ def dam() -> Rows:
         yield (
             f"The same in Mantaflow (Blender {peer['blender']}), with its cache",
             f"{theirs:.2f} s a frame, {peer['substeps']} substeps, {peer['peak_rss_mib'] * 1.048576:.0f} MB: "
-            f"**{theirs / pace:.1f} times as long** (the aim is {aim})",
+            f"**{theirs / pace:.1f} times as long** (the aim is 20)",
         )
+        yield _at_its_defaults("dam", cells, frames, pace)
 
 
 def viscous() -> Rows:
@@ -60,8 +70,9 @@ def viscous() -> Rows:
     yield (
         "The same in Mantaflow, with its cache",
         f"{theirs:.2f} s a frame, {peer['substeps']} substeps; top at {peer['last']['top_z_m']:.3f} m: "
-        f"**{theirs / pace:.1f} times as long**, and {theirs / later:.0f} times our later frames (the aim is 30)",
+        f"**{theirs / pace:.1f} times as long** (the aim is 40), and {theirs / later:.0f} times our later frames",
     )
+    yield _at_its_defaults("viscous", 64, 8, pace)
 
 
 def _slumped_top() -> float:

@@ -21,7 +21,7 @@ def cloud():
 def test_sorted_particles_reach_the_cells_that_a_splat_does():
     bins, points = cloud()
     amounts, splat = np.random.default_rng(1).random((3, len(points))), Splat(bins.tiles, CELL, points)
-    sums = spread(bins, CELL, Buffer(points), amounts).read().reshape(-1, 8)
+    sums = spread(bins, CELL, Buffer(points), Buffer.of(np.pad(amounts.T, ((0, 0), (0, 5))))).read().reshape(-1, 8)
     assert np.abs(sums[:, :3].T.ravel() - splat.spread(amounts.T).read()).max() < 1e-4
     marks, chosen = Buffer.zeros(splat.size), np.arange(0, len(points), 97, dtype=np.int32)
     mark_reached(bins, CELL, Buffer(points), Buffer(chosen), marks)

@@ -1,9 +1,6 @@
 """Reading and writing cell-centred grids at particles that are in the order of their `Bins`, which needs no search."""
 
-from collections.abc import Sequence
 from typing import Any
-
-import numpy as np
 
 from vitriol.core.compute.device import gpu_in_use
 from vitriol.core.compute.kernels import (
@@ -46,19 +43,23 @@ def mark_reached(bins: Bins, cell: float, position: Buffer, chosen: Buffer, grid
     _mark(bins.tiles.view, bins.home.constant, chosen.constant, len(chosen), cell, position.constant, grid)
 
 
-def spread(bins: Bins, cell: float, position: Buffer, columns: Sequence[np.ndarray]) -> Buffer:
-    """Return the trilinear sums of up to eight columns of amounts, eight numbers to a cell."""
-    tiles, amounts, count = bins.tiles, Buffer.zeros(8 * len(position)), len(position)
-    for channel, column in enumerate(columns):
-        amounts.host[channel::8] = column
+def spread(bins: Bins, cell: float, position: Buffer, amounts: Buffer) -> Buffer:
+    """Return the trilinear sums of eight amounts for each particle, as eight numbers for each cell."""
+    tiles = bins.tiles
     grid = Buffer.zeros(8 * tiles.slots * TILE_VALUES)
     given = 1 / cell, position.constant, amounts.constant, grid
     if gpu_in_use():
-        _spread_by_particle(tiles.view, bins.home.constant, count, *given)
+        _spread_by_particle(tiles.view, bins.home.constant, len(position), *given)
     else:
         for parity in range(8):
             _spread_by_tile(tiles.view, bins.starts.constant, parity, *given)
     return grid
+
+
+@func
+def corners_of(tiles: TilesView, slot: int, point: Static, cell: float) -> Any:
+    """Return the storage indices and weights of the eight cells round a particle of the tile at `slot`."""
+    return corners_near(tiles, slot, _in_tile(tiles, slot, point, cell) - 0.5)
 
 
 @func
@@ -90,8 +91,7 @@ def _in_own_cells(
 def _mark(tiles: TilesView, home: Ints, chosen: Ints, count: int, cell: float, position: Vecs, grid: Floats) -> None:
     in_runs_of(1024)
     for k in range(count):
-        slot = home[chosen[k]]
-        indices, weights = corners_near(tiles, slot, _in_tile(tiles, slot, position[chosen[k]], cell) - 0.5)
+        indices, weights = corners_of(tiles, home[chosen[k]], position[chosen[k]], cell)
         for corner in qd.static(range(8)):
             if weights[corner] > 0:
                 grid[indices[corner]] = 1.0

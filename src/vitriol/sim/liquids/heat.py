@@ -8,11 +8,12 @@ from types import EllipsisType
 import numpy as np
 
 from vitriol.core.causal import causal
+from vitriol.core.compute.kernels import Buffer, Floats, Ints, in_runs_of, kernel, qd
 from vitriol.core.errors import LARGEST, VitriolError, check_range
 from vitriol.core.maths import ROOM_TEMPERATURE, smoothstep
 from vitriol.core.particles import Particles
 from vitriol.core.tracks import Number, check_number, number_at
-from vitriol.numerics.liquid.conduction import diffused
+from vitriol.numerics.liquid.conduction import diffuse
 from vitriol.sim.clock import Clock
 from vitriol.sim.crossing import exposure
 from vitriol.sim.gases.forces import excess_kelvin
@@ -73,10 +74,9 @@ class Conduct:
 
     def __call__(self, world: World, clock: Clock) -> None:
         liquid, spread = world.liquid(self.liquid), number_at(self.diffusivity, clock.middle) * clock.dt
-        kelvin = temperature_of(liquid.particles)
-        if spread and len(kelvin) and kelvin.min() < kelvin.max():
-            position = liquid.particles.buffer("position").read()
-            kelvin[...] = diffused(position, kelvin, liquid.cell, spread)
+        kelvin = temperature_buffer(liquid.particles)
+        if spread:
+            diffuse(liquid.particles.buffer("position"), [kelvin], liquid.cell, spread)
 
 
 @causal()
@@ -153,12 +153,29 @@ def cool(liquid: Liquid, by: np.ndarray, chosen: np.ndarray | EllipsisType = ...
         kelvin[chosen] -= np.clip(kelvin[chosen] - ROOM_TEMPERATURE, 0, by)
 
 
-def temperature_of(particles: Particles) -> np.ndarray:
-    """Return the column to change. Particles that were given no temperature start at the room's."""
+def temperature_buffer(particles: Particles) -> Buffer:
+    """Return the column "temperature" for a kernel, in which any particle that had none is now at the room's."""
     if "temperature" not in particles:
-        particles["temperature"] = 0.0
-    kelvin = particles["temperature"]
-    if kelvin.ndim != 1 or kelvin.dtype != np.float32 or not 0 <= kelvin.min(initial=0) <= kelvin.max(initial=0) < 1e30:
+        particles["temperature"] = ROOM_TEMPERATURE
+    kelvin = particles.buffer("temperature")
+    is_bad = Buffer(np.array([len(kelvin.shape) != 1 or kelvin.dtype != np.float32], np.int32))
+    if not is_bad.read()[0]:
+        _settle_temperatures(kelvin, len(kelvin), ROOM_TEMPERATURE, is_bad)
+    if is_bad.read()[0]:
         raise VitriolError("The attribute 'temperature' must be one finite float for each particle, in kelvin above 0.")
-    kelvin[kelvin == 0] = ROOM_TEMPERATURE
     return kelvin
+
+
+def temperature_of(particles: Particles) -> np.ndarray:
+    """Return that column to change with NumPy."""
+    return temperature_buffer(particles).host
+
+
+@kernel
+def _settle_temperatures(kelvin: Floats, count: int, room: float, is_bad: Ints) -> None:
+    in_runs_of(8192)
+    for n in range(count):
+        if kelvin[n] == 0:
+            kelvin[n] = room
+        elif not 0 < qd.bit_cast(kelvin[n], qd.i32) < 0x7149F2CA:  # The bits of 1e30. Those of NaN are beyond them.
+            is_bad[0] = 1

@@ -170,8 +170,10 @@ def _face_means(phase: Phase, cell: float, cells: WetCells) -> dict[str, np.ndar
         columns["viscosity"] = np.log(np.maximum(liquid.viscosities, 1e-9), dtype=np.float32)
     if not columns:
         return {}
-    amounts = [np.ones(len(particles), np.float32), *columns.values()]
-    grids = [spread(phase.bins, cell, phase.position, amounts[n : n + 8]) for n in range(0, len(amounts), 8)]
-    weight, *totals = (sums for grid in grids for sums in np.moveaxis(cells.on_faces(cells.gather(grid)), 2, 0))
+    amounts = [Buffer.zeros(8 * len(particles)) for _ in range(len(columns) // 8 + 1)]
+    for n, column in enumerate([1, *columns.values()]):
+        amounts[n // 8].host[n % 8 :: 8] = column
+    grids = [cells.gather(spread(phase.bins, cell, phase.position, each)) for each in amounts]
+    weight, *totals = (sums for grid in grids for sums in np.moveaxis(cells.on_faces(grid), 2, 0))
     scale = 1 / np.maximum(weight, 1e-20)
     return {name: total * scale for name, total in zip(columns, totals, strict=False)}
