@@ -74,11 +74,14 @@ class MeshQuery:
 
 def area_vectors(triangles: np.ndarray) -> np.ndarray:
     """Return each triangle's normal times its area."""
-    return np.cross(triangles[:, 1] - triangles[:, 0], triangles[:, 2] - triangles[:, 0]) / 2
+    a, b, c = np.moveaxis(triangles, 0, 2)  # NumPy is slow along rows of three.
+    (x, y, z), (u, v, w) = np.subtract(b, a, order="C"), np.subtract(c, a, order="C")
+    return np.stack([y * w - z * v, z * u - x * w, x * v - y * u], 1) / 2
 
 
 def areas(triangles: np.ndarray) -> np.ndarray:
-    return np.linalg.norm(area_vectors(triangles), axis=1)
+    x, y, z = area_vectors(triangles).T
+    return np.sqrt(x * x + y * y + z * z)
 
 
 def normals(triangles: np.ndarray) -> np.ndarray:
@@ -96,5 +99,5 @@ def opposite_areas(triangles: np.ndarray, points: np.ndarray) -> np.ndarray:
 def interpolated(values: np.ndarray, corners: np.ndarray, weights: np.ndarray) -> np.ndarray:
     """Return a point attribute at barycentric points. Integers are labels, and come from the nearest corner."""
     if values.dtype.kind != "f":
-        return values[corners[np.arange(len(corners)), weights.argmax(1)]]
-    return np.einsum("nc,nc...->n...", weights, values[corners]).astype(values.dtype)
+        return values[corners.take(weights.shape[1] * np.arange(len(corners)) + weights.argmax(1))]
+    return np.einsum("nc,nc...->n...", weights, values.take(corners, 0)).astype(values.dtype)

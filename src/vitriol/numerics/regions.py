@@ -4,6 +4,7 @@ from collections.abc import Collection, Mapping, Sequence
 
 import numpy as np
 
+from vitriol.core.compute.device import gpu_in_use
 from vitriol.core.compute.kernels import Buffer, Floats, Ints, Static, func, in_runs_of, kernel, qd
 from vitriol.core.selection import Selection
 from vitriol.core.tiles import Slot, Tiles, TilesView
@@ -38,6 +39,7 @@ def _regions(members: Buffer, links: int, width: int, count: int) -> np.ndarray:
     while joined[0]:
         joined[0] = 0
         _join(members.constant, links, width, parents, count, joined)
+        joined *= links > 1 << 17 or gpu_in_use()  # Otherwise one thread has made them all, and none is undone.
     roots = parents.read()
     return (np.cumsum(roots == np.arange(count), dtype=np.int32) - 1)[roots]
 
@@ -77,7 +79,7 @@ def _join(members: Ints, links: int, width: int, parents: Ints, count: int, join
     Threads may undo each other's links, which the next round makes again. A parent is never above its child, so
     once a round has nothing to join every root is the first member of its region, whatever the order was.
     """
-    in_runs_of(4096)
+    in_runs_of(131072)
     for link in range(links):
         first = _root(parents, members[link * width])
         for n in range(1, width):

@@ -67,7 +67,9 @@ def _twins(at: np.ndarray, corners: np.ndarray) -> tuple[np.ndarray, np.ndarray]
     """Pair those of some corners whose leaving edges are each other's reverse."""
     start, end = at[corners].astype(np.int64), at[next_corners(corners)].astype(np.int64)
     keys = (np.minimum(start, end) << 31 | np.maximum(start, end)) << 1 | (start > end)
-    order = np.argsort(keys, kind="stable")
+    order = np.argsort(keys)
+    if not np.diff(keys[order]).all():  # Only then does the slower, stable sort matter.
+        order = np.argsort(keys, kind="stable")
     first = np.flatnonzero((keys[order[:-1]] ^ 1) == keys[order[1:]])
     return corners[order[first]], corners[order[first + 1]]
 

@@ -84,7 +84,7 @@ def shared_edges(faces: np.ndarray, group: np.ndarray | None = None) -> tuple[np
     edges = _edges(faces)
     _, which, uses = _edge_uses(edges, None if group is None else np.repeat(group, 3))
     shared = np.flatnonzero(uses[which] == 2)
-    a, b = shared[np.argsort(which[shared], kind="stable")].reshape(-1, 2).T
+    a, b = (np.sort(which[shared] << 32 | shared) & 0xFFFFFFFF).reshape(-1, 2).T
     return a, b, edges[a, 0] == edges[b, 0]
 
 
@@ -102,11 +102,11 @@ def fans(faces: np.ndarray, hard: np.ndarray) -> np.ndarray:
 
 
 def next_corners(corners: np.ndarray) -> np.ndarray:
-    return corners + np.where(corners % 3 == 2, -2, 1)
+    return corners + 1 - 3 * (corners // 3 * 3 + 2 == corners)  # NumPy divides several times as fast as it takes `%`.
 
 
 def _edges(faces: np.ndarray) -> np.ndarray:
-    return faces[:, [0, 1, 1, 2, 2, 0]].reshape(-1, 2).astype(np.int64)
+    return faces.take([0, 1, 1, 2, 2, 0], 1).reshape(-1, 2).astype(np.int64)
 
 
 def _edge_uses(edges: np.ndarray, group: np.ndarray | None = None) -> tuple[np.ndarray, ...]:
@@ -114,7 +114,11 @@ def _edge_uses(edges: np.ndarray, group: np.ndarray | None = None) -> tuple[np.n
     keys = np.minimum(*edges.T) << 32 | np.maximum(*edges.T)
     if group is not None and group.any():
         keys = np.unique(keys, return_inverse=True)[1] << 32 | group
-    return np.unique(keys, return_index=True, return_inverse=True, return_counts=True)[1:]
+    # Asking np.unique for the first uses would cost a stable sort.
+    _, which, uses = np.unique(keys, return_inverse=True, return_counts=True)
+    first = np.full(len(uses), len(keys))
+    np.minimum.at(first, which, np.arange(len(keys)))
+    return first, which, uses
 
 
 def _open_edges(faces: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

@@ -108,26 +108,32 @@ def read_nearest(
     found: Floats, away: Floats,
 ) -> None:  # fmt: skip
     """Read each point's values on the nearest of the faces that are nearest to the eight samples round it."""
-    in_runs_of(1024)
-    for n in range(count):
-        point = vec_at(at, n)
-        base = truncate(qd.floor(point))
-        slot = find_tile(tiles, base >> 3)
-        listed = qd.Vector(
-            [nearest[index_near(tiles.neighbours, slot, (base & 7) + cube_corner(k))] for k in qd.static(range(8))]
-        )
-        corners = [gather_axis(faces, qd.max(listed, 0), k) for k in qd.static(range(3))]
-        a, b, c = [[gather_axis(points, k, i) - point[i] for i in qd.static(range(3))] for k in qd.static(corners)]
-        squares, u, v, w, p, q, r = closest_on_triangles(a, b, c)
-        squares = qd.select(listed >= 0, squares, broadcast(1e30))
-        best, least = 0, squares[0]
-        for k in qd.static(range(1, 8)):
-            best, least = qd.select(squares[k] < least, k, best), vmin(squares[k], least)
-        # The faces nearest to the samples may miss the point by half a cell, so values run on a little past an edge.
-        shares, beyond = qd.Vector([u[best], v[best], w[best]]), qd.Vector([p[best], q[best], r[best]])
-        shares = shares + (beyond - shares) * qd.select(beyond.min() < -1e5, 0.0, 3 / qd.max(-beyond.min(), 3.0))
-        shares = shares * qd.select(least < 1e30, 1.0, 0.0)
-        rows = [each[best] * channels for each in qd.static(corners)]
-        away[n] = qd.sqrt(least)
-        for channel in range(channels):
-            found[n * channels + channel] = vdot(shares, [values[row + channel] for row in qd.static(rows)])
+    in_runs_of(128)
+    for run in range((count + 15) >> 4):
+        known, listed = qd.Vector([0x7FFFFFFF, 0, 0]), qd.Vector.zero(qd.i32, 8)
+        i, j, k, zero = listed, listed, listed, broadcast(0.0)
+        ax, ay, az, bx, by, bz, cx, cy, cz = zero, zero, zero, zero, zero, zero, zero, zero, zero
+        for n in range(16 * run, qd.min(16 * run + 16, count)):
+            x, y, z = at[n][0], at[n][1], at[n][2]
+            base = truncate(qd.floor(vec_at(at, n)))
+            if ((base[0] ^ known[0]) | (base[1] ^ known[1]) | (base[2] ^ known[2])) != 0:  # A cube has several points.
+                known, slot = base, find_tile(tiles, base >> 3)
+                samples = [index_near(tiles.neighbours, slot, (base & 7) + cube_corner(m)) for m in qd.static(range(8))]
+                listed = qd.Vector([nearest[index] for index in qd.static(samples)])
+                i, j, k = [gather_axis(faces, qd.max(listed, 0), m) for m in qd.static(range(3))]
+                ax, ay, az, bx, by, bz, cx, cy, cz = [
+                    gather_axis(points, (i, j, k)[qd.static(m // 3)], m % 3) for m in qd.static(range(9))
+                ]
+            a, b, c = (ax - x, ay - y, az - z), (bx - x, by - y, bz - z), (cx - x, cy - y, cz - z)
+            squares, u, v, w, p, q, r = closest_on_triangles(a, b, c)
+            squares = qd.select(listed >= 0, squares, broadcast(1e30))
+            best, least = 0, squares[0]
+            for m in qd.static(range(1, 8)):
+                best, least = qd.select(squares[m] < least, m, best), vmin(squares[m], least)
+            # The faces nearest to the samples may miss the point by half a cell, so values run a little past an edge.
+            shares, beyond = qd.Vector([u[best], v[best], w[best]]), qd.Vector([p[best], q[best], r[best]])
+            shares = shares + (beyond - shares) * qd.select(beyond.min() < -1e5, 0.0, 3 / qd.max(-beyond.min(), 3.0))
+            shares = shares * qd.select(least < 1e30, 1.0, 0.0)
+            rows, away[n] = [each[best] * channels for each in qd.static((i, j, k))], qd.sqrt(least)
+            for channel in range(channels):
+                found[n * channels + channel] = vdot(shares, [values[row + channel] for row in qd.static(rows)])

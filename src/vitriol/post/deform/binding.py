@@ -7,8 +7,10 @@ from typing import Any
 
 import numpy as np
 
-from vitriol.core.compute.kernels import Floats, Vecs, in_runs_of, kernel, qd
+from vitriol.core.compute.kernels import Buffer, Rows, in_runs_of, qd, simd_kernel
 from vitriol.geometry.meshes.scatter import downsampled
+from vitriol.numerics.simd.lane_maths import vmin
+from vitriol.numerics.simd.rows import broadcast, load_row, set_value, store_row, value_at
 
 ANCHOR_SPACING = 1.5
 BLEND_RADIUS = 3.0
@@ -67,33 +69,38 @@ def _neighborhoods(anchors: np.ndarray, particles: np.ndarray) -> tuple[np.ndarr
 
     count = min(CANDIDATES, len(particles))
     straight, nearest = KDTree(particles).query(anchors, count)
-    paths = np.empty(nearest.size, np.float32)
-    _path_lengths(particles.astype(np.float32)[nearest.ravel()], len(anchors), count, paths)
+    rows = np.pad(nearest.reshape(len(anchors), count), ((0, 0), (0, -count % 8)), "edge")
+    paths = Buffer.empty(rows.size)
+    _path_lengths(*(Buffer.of(each.take(rows)) for each in particles.T), *rows.shape, paths)
     # A path between lattice points zigzags, and starts a little to one side. Only a longer one is a detour.
-    detours = np.maximum(paths.reshape(nearest.shape) - 1, 0) / 1.15
+    detours = np.maximum(paths.read().reshape(rows.shape)[:, :count] - 1, 0) / 1.15
     squares = np.maximum(straight**2 - straight[:, :1] ** 2, detours**2)
     limit = np.partition(squares, BOUND, 1)[:, BOUND] if count > BOUND else 2 * squares.max(1)
     weights = np.maximum(1 - squares / np.maximum(limit, 1)[:, None], 0) ** 2
     return nearest, weights / weights.sum(1, keepdims=True)
 
 
-@kernel
-def _path_lengths(places: Vecs, sets: int, count: int, lengths: Floats) -> None:
+@simd_kernel
+def _path_lengths(x: Rows, y: Rows, z: Rows, sets: int, count: int, lengths: Rows) -> None:
     """Find the shortest path from the first of each set of places to the rest (Dijkstra). A jump costs triple."""
     in_runs_of(16)
     for group in range(sets):
-        first = group * count
-        for n in range(first, first + count):
-            lengths[n] = -1e9  # Negative until it is final.
+        first, zero = group * count, broadcast(0.0)
+        for row in range(count >> 3):
+            store_row(lengths, first + 8 * row, zero - 1e9)  # Negative until it is final.
         here, so_far = first, 0.0
         for _ in range(count):
-            lengths[here] = so_far
-            place, best, shortest = places[here], here, 2e9
-            for n in range(first, first + count):
-                if lengths[n] < 0:
-                    step = (places[n] - place).norm() + 1e-6
-                    length = qd.min(-lengths[n], so_far + qd.select(step < 1.8, step, 3 * step))
-                    lengths[n] = -length
-                    if length < shortest:
-                        best, shortest = n, length
-            here, so_far = best, shortest
+            set_value(lengths, here, so_far)
+            u, v, w, best, shortest = value_at(x, here), value_at(y, here), value_at(z, here), zero, zero + 2e9
+            for row in range(count >> 3):
+                start = first + 8 * row
+                dx, dy, dz = load_row(x, start) - u, load_row(y, start) - v, load_row(z, start) - w
+                old, step = load_row(lengths, start), qd.sqrt(dx * dx + dy * dy + dz * dz) + 1e-6
+                length = vmin(-1.0 * old, so_far + qd.select(step < zero + 1.8, step, 3 * step))
+                store_row(lengths, start, -1.0 * length)
+                length = qd.select(old < zero, length, zero + 2e9)
+                best, shortest = qd.select(length < shortest, zero + 8.0 * row, best), vmin(length, shortest)
+            so_far = 2e9
+            for lane in qd.static(range(8)):
+                if shortest[lane] < so_far:
+                    here, so_far = first + int(best[lane]) + lane, shortest[lane]
