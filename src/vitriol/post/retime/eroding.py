@@ -16,6 +16,7 @@ from vitriol.post.retime.curves import hermite, lerp, nearest_rotation, rebased,
 from vitriol.post.retime.matching import closest_weights, edge_length, matched_attributes, mixed, picking, point_normals
 
 _SPREAD = 3.0  # In edges: a wall this near to an earlier cut has receded from it. From twice as far, it is new.
+_SLIVER = 1e-4  # A triangle's width over its length, under which it has no width.
 _RIGID = 1e-4  # The share of a piece's size by which it may bend, and be rigid.
 
 
@@ -202,6 +203,12 @@ def _uv_shifts(mesh: Mesh, shifts: np.ndarray, is_cut: np.ndarray) -> np.ndarray
     rows = np.flatnonzero(shifts[mesh.faces].any((1, 2)) & ~is_cut[mesh.faces].any(1))
     faces, uv = mesh.faces[rows], mesh.uv[rows].astype(np.float64)
     corners = np.asarray(mesh.attributes["rest"], np.float64)[faces]
-    gradients = np.linalg.pinv(corners[:, 1:] - corners[:, :1], 1e-4) @ (uv[:, 1:] - uv[:, :1])
-    changes[rows] = shifts[faces] @ gradients
+    edges = corners[:, 1:] - corners[:, :1]
+    found = shifts[faces] @ (np.linalg.pinv(edges, _SLIVER) @ (uv[:, 1:] - uv[:, :1]))
+    # A sliver cannot tell how UVs change across it, so its corners follow a wider face's that have the same UV.
+    is_wide = np.linalg.matrix_rank(edges, rtol=_SLIVER) == 2
+    known = np.full((len(shifts), 4), np.nan)
+    known[faces[is_wide]] = np.dstack([uv, found])[is_wide]
+    follows = ~is_wide[:, None] & (np.abs(known[faces, :2] - uv) < 1e-5).all(2)
+    changes[rows] = np.where(follows[..., None], known[faces, 2:], found)
     return changes
