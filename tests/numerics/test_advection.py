@@ -11,7 +11,7 @@ from vitriol.numerics.gas.amounts import Sum, advect_amounts
 from vitriol.numerics.gas.eddies import eddy_table
 from vitriol.numerics.gas.refinement import FineBacktrace, Wisps
 from vitriol.numerics.gas.upstream import found_upstream
-from vitriol.numerics.nesting import nest
+from vitriol.numerics.nesting import in_parents, nest, tiles_within
 from vitriol.numerics.peaks import tile_max_abs
 
 TILES = Tiles(np.indices((4, 4, 4)).reshape(3, -1).T - 2)
@@ -113,3 +113,15 @@ def test_the_table_of_eddies_repeats_and_has_unit_speed_and_no_divergence():
     assert (flow**2).sum(0).mean() == pytest.approx(1, rel=0.1)
     waves, spectrum = np.meshgrid(*[np.fft.fftfreq(32)] * 3, indexing="ij"), np.fft.fftn(flow, axes=(1, 2, 3))
     assert np.abs((spectrum * waves).sum(0)).max() < 1e-5 * np.abs(spectrum).max()
+
+
+@pytest.mark.parametrize("shift", [0, 1, 2])
+@pytest.mark.parametrize("cells", [1, 4, 5, 8, 9, 21])
+def test_the_tiles_within_reach_of_some_eighths_are_those_that_their_grown_boxes_meet(cells, shift):
+    random = np.random.default_rng(cells)
+    coords, octants = random.integers(-12, 12, (6, 3)), random.integers(0, 256, 6) & random.integers(0, 256, 6)
+    tile, octant = np.nonzero(octants[:, None] >> np.arange(8) & 1)
+    corners = 4 * (2 * coords[tile] + (octant[:, None] >> [2, 1, 0] & 1) >> shift)
+    boxes = [itertools.product(*map(range, each - cells >> 3, (each + 3 + cells >> 3) + 1)) for each in corners]
+    expected = Tiles(np.array(list(itertools.chain(*boxes))))
+    assert tiles_within(*in_parents(coords, octants, shift), cells).same_as(expected)

@@ -1,5 +1,6 @@
 """A fine tile set inside a coarse one, and finding the tiles within a margin of some cells."""
 
+import functools
 from dataclasses import dataclass
 from typing import Any
 
@@ -21,11 +22,10 @@ from vitriol.core.compute.kernels import (
 )
 from vitriol.core.maths import cube_corner
 from vitriol.core.selection import Selection
-from vitriol.core.tiles import TILE_VALUES, Tiles, TilesView, find_tile, offset, packed, tile_of, within
+from vitriol.core.tiles import AROUND, TILE, TILE_VALUES, Tiles, TilesView, find_tile, offset, tile_of, within
 from vitriol.numerics.simd.rows import load_row, store_row, value_at
 
-BLOCK = 4
-"""Cells along a block, which is an eighth of a tile."""
+_OCTANTS = np.arange(8)[:, None] >> [2, 1, 0] & 1
 
 
 @dataclass(frozen=True)
@@ -41,16 +41,28 @@ def nest(fine: Tiles, coarse: Tiles, shift: int) -> TileNesting:
     return TileNesting(Buffer(parents).constant, shift)
 
 
-def tiles_within(blocks: np.ndarray, cells: int) -> np.ndarray:
-    """Return the coordinates of the tiles within so many cells, on every axis, of some (n, 3) blocks."""
-    keys = packed(blocks)  # Each axis has 21 bits of a key, and counts from the middle of those.
-    for place in (42, 21, 0):
-        first = ((keys >> place & (1 << 21) - 1) - (1 << 20)) * BLOCK
-        rest, low, high = keys & ~((1 << 21) - 1 << place), first - cells >> 3, first + BLOCK - 1 + cells >> 3
-        steps = np.arange(int((high - low).max(initial=0)) + 1)[:, None]
-        keys = np.sort(rest + (np.minimum(low + steps, high) + (1 << 20) << place), None)
-        keys = keys[np.diff(keys, prepend=-1) > 0]
-    return ((keys[:, None] >> np.array([42, 21, 0]) & (1 << 21) - 1) - (1 << 20)).astype(np.int32)
+def tiles_within(coords: np.ndarray, octants: np.ndarray, cells: int) -> Tiles:
+    """Return the tiles within so many cells, on every axis, of the eighths of some tiles that are in `octants`."""
+    rings, rest = divmod(cells - 1, TILE)
+    tiles = Tiles.around(coords, _sides_within(rest + 1)[octants])
+    for _ in range(rings):
+        tiles = tiles.grown()
+    return tiles
+
+
+@functools.cache
+def _sides_within(cells: int) -> np.ndarray:
+    """Return, for each set of eighths, a bit for each of the tiles `AROUND` that is within up to 8 cells of any."""
+    low, high = 4 * _OCTANTS[:, None] - cells >> 3, 4 * _OCTANTS[:, None] + 3 + cells >> 3
+    sides = ((low <= AROUND) & (high >= AROUND)).all(2) @ (1 << np.arange(27))
+    return np.asarray(np.bitwise_or.reduce((np.arange(256)[:, None] >> np.arange(8) & 1) * sides, 1))
+
+
+def in_parents(coords: np.ndarray, octants: np.ndarray, shift: int) -> tuple[np.ndarray, np.ndarray]:
+    """Return the coarse tiles, with repeats, and the eighths of them in which some fine tiles' eighths lie."""
+    if not shift:
+        return coords, octants
+    return coords >> shift, np.where(octants > 0, 1 << (coords >> shift - 1 & 1) @ [4, 2, 1], 0)
 
 
 def regridded(grid: Buffer, old: Tiles, new: Tiles) -> Buffer:

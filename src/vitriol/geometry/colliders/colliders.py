@@ -53,6 +53,11 @@ class BodyTransforms:
     boxes: np.ndarray
     edits: np.ndarray
 
+    @property
+    def state(self) -> bytes:
+        """What differs between two steps of the same colliders, unless they are placed, move and are shaped alike."""
+        return self.params.tobytes() + self.edits.tobytes()
+
 
 class Colliders:
     """Some solids, characters and walls, seen from a simulation whose positions are relative to `origin`.

@@ -50,8 +50,7 @@ class ClosedCells:
 
     def bits(self, tiles: Tiles, time: float, dt: float) -> Buffer:
         """Return a bit for each. An eighth of a tile has two integers, and x is slowest in both orders."""
-        now = self.colliders.transforms(time, dt)
-        state = now.params.tobytes() + now.edits.tobytes()
+        state = self.colliders.transforms(time, dt).state
         sources = np.append([0, 0], self._tiles.find(tiles.coords) * (state == self._state)).astype(np.int32)
         bits = _closed(self.colliders.view(time, dt), tiles, self.cell, self._bits, sources)
         self._state, self._tiles, self._bits = state, tiles, bits

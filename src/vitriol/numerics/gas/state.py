@@ -39,13 +39,13 @@ class Front(IntEnum):
 class TileSummary:
     """For each slot: a bit for each channel, and each eighth, that is not all zero, and its fuel.
 
-    `blocks` hold visible gas.
+    `showing` has a bit for each eighth that holds visible gas.
     """
 
     channels: np.ndarray
     octants: np.ndarray
+    showing: np.ndarray
     fuel: np.ndarray
-    blocks: np.ndarray
 
 
 def activity_thresholds(cell: float) -> np.ndarray:
@@ -58,9 +58,7 @@ def summarise_tiles(tiles: Tiles, values: Buffer, cell: float) -> TileSummary:
     found = Buffer.empty(4 * tiles.slots)
     _summarise(values.constant, tiles.slots, Buffer(activity_thresholds(cell)).constant, found)
     channels, octants, showing = found.read().reshape(-1, 4).T[:3].astype(np.int32)
-    tile, octant = np.nonzero(showing[2:, None] >> np.arange(8) & 1)
-    blocks = tiles.coords[tile] * 2 + (octant[:, None] >> [2, 1, 0] & 1)
-    return TileSummary(channels, octants, found.read()[3::4].astype(np.float64), blocks)
+    return TileSummary(channels, octants, showing, found.read()[3::4].astype(np.float64))
 
 
 def coarse_state(tiles: Tiles, values: Buffer, shift: int, coarse: Tiles, growing: bool) -> tuple[Buffer, Buffer]:

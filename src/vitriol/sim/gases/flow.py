@@ -28,7 +28,7 @@ from vitriol.numerics.gas.sealed import open_fractions
 from vitriol.numerics.gas.state import TileSummary, coarse_state, summarise_tiles
 from vitriol.numerics.gas.upstream import found_upstream
 from vitriol.numerics.gas.vorticity import max_vorticity, vorticity, with_eddy_viscosity
-from vitriol.numerics.nesting import tiles_within
+from vitriol.numerics.nesting import in_parents, tiles_within
 from vitriol.numerics.peaks import max_abs, tile_max_abs
 from vitriol.sim.clock import Clock
 from vitriol.sim.gases.bulk import Bulk, bulk_of
@@ -135,23 +135,25 @@ class Flow:
         self, world: World, gas: Gas, colliders: Colliders, summary: TileSummary, clock: Clock
     ) -> Boundary:
         """Move the velocity to the tiles round the visible gas and the fast air, and return their solid boundary."""
-        blocks = np.concatenate([summary.blocks >> gas.shift, _active_blocks(gas, clock.memory.get("wind"))])
-        gas.move_air(_tiles_at(gas, self._coords(blocks, self.padding, gas.cell, gas, colliders)))
+        showing = in_parents(gas.tiles.coords, summary.showing[Slot.FIRST :], gas.shift)
+        coords, octants = map(np.concatenate, zip(showing, _fast_air(gas, clock.memory.get("wind")), strict=True))
+        gas.move_air(
+            _tiles_at(gas, self._allowed(tiles_within(coords, octants, self.padding), gas.cell, gas, colliders))
+        )
         cut_cells = world.scratch((Flow, self.gas, colliders), lambda: CutCells(colliders, gas.cell))
         return cut_cells.boundary(gas.air, clock.time, clock.dt)
 
-    def _coords(self, blocks: np.ndarray, reach: int, cell: float, gas: Gas, colliders: Colliders) -> np.ndarray:
-        """Return the tiles within `reach` of some blocks, less those wholly beyond the limit or a wall."""
-        coords = tiles_within(blocks, reach)
+    def _allowed(self, tiles: Tiles, cell: float, gas: Gas, colliders: Colliders) -> np.ndarray:
+        """Return the coordinates of some tiles, less those wholly beyond the limit or a wall."""
         boxes = [
             walls.bounds + np.array([[0], [0.99 * gas.cell]]) for walls in colliders.members if isinstance(walls, Walls)
         ]
         if self.limit is not None:
             boxes.append(self.limit.bounds + (int(Transport.FADE_CELLS) + 1) * gas.cell * np.array([[-1], [1]]))
-        for box in boxes:
-            low, high = np.floor((box - gas.origin) / (cell * TILE) + 1e-4)
-            coords = coords[((coords >= low) & (coords <= high)).all(1)]
-        return coords
+        if not boxes:
+            return tiles.coords
+        low, high = np.floor((np.array(boxes) - gas.origin) / (cell * TILE) + 1e-4).swapaxes(0, 1)
+        return tiles.coords[((tiles.coords >= low.max(0)) & (tiles.coords <= high.min(0))).all(1)]
 
     def _apply_wind(self, gas: Gas, clock: Clock) -> None:
         """Change the velocity of all the air, the constant tiles included, by as much as the wind has."""
@@ -196,7 +198,8 @@ class Flow:
                 f"'{self.gas}' has blown up, to {speed:.3g} m/s. Use less fuel or force, or more substeps."
             )
         reach = math.ceil(cfl * gas.detail) + 1
-        coords = self._coords(summary.blocks, reach, gas.fine_cell, gas, colliders)
+        near = tiles_within(gas.tiles.coords, summary.showing[Slot.FIRST :], reach)
+        coords = self._allowed(near, gas.fine_cell, gas, colliders)
         gas.check_size(len(coords), len(gas.air))
         fine = FineBacktrace(gas.air, gas.shift, backtrace.back, curl, self._wisps(gas, curl, clock))
         stirred = _recently_swept(
@@ -237,14 +240,14 @@ def _margins(core: Box, limit: Box) -> np.ndarray:
     return (limit.bounds - core.bounds) * [[-1], [1]]
 
 
-def _active_blocks(gas: Gas, wind: np.ndarray | None) -> np.ndarray:
-    """Return the blocks of the tiles in which a source has set the air moving fast, whether or not it is visible."""
+def _fast_air(gas: Gas, wind: np.ndarray | None) -> tuple[np.ndarray, np.ndarray]:
+    """Return the tiles, and their eighths, in which a source has set the air moving fast, visible or not."""
     if not gas.blown:
-        return np.zeros((0, 3), np.int32)
+        return np.zeros((0, 3), np.int32), np.zeros(0, np.int32)
     own = gas.velocity if wind is None else add_uniform(gas.velocity, -wind, gas.velocity.like(len(gas.velocity)))
     speeds = tile_max_abs(own).reshape(3, -1)[:, 2:].max(0)
     fast = gas.air.coords[speeds > max(0.15 * speeds.max(initial=0), gas.cell)]
-    return np.concatenate([2 * fast, 2 * fast + 1])
+    return fast, np.full(len(fast), 0x81)  # Two opposite corners.
 
 
 def _recently_swept(coords: np.ndarray, swept: np.ndarray, clock: Clock) -> np.ndarray:

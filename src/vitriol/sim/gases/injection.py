@@ -2,7 +2,7 @@
 
 import math
 from dataclasses import KW_ONLY, dataclass
-from typing import TypeAlias
+from typing import Any, TypeAlias
 
 import numpy as np
 
@@ -13,6 +13,7 @@ from vitriol.core.errors import VitriolError, check_range
 from vitriol.core.field import Field
 from vitriol.core.mesh import Mesh
 from vitriol.core.tracks import Motion, Number, Vector, check_number, check_vectors, number_at, transformed, vector_at
+from vitriol.geometry.colliders.view import BodyColumn
 from vitriol.geometry.shapes import Shape
 from vitriol.numerics.gas.state import GasChannel, mass_of
 from vitriol.numerics.noise import noise
@@ -103,7 +104,7 @@ class Inject:
             smoking, bulky = sheet_volume(float(volumes.sum(dtype=np.float64)) / gas.cell), False
             velocity = own if velocity is None else own + velocity
         else:
-            points, volumes, smoking, bulky = self._free_points(self.source, world, clock, begin, end)
+            points, volumes, smoking, bulky = self._remembered(self.source, world, clock, begin, end)
         if not len(points):
             return
         smoke, kilograms = (number_at(rate, now) * (end - begin) for rate in (self.smoke, self.fuel))
@@ -127,6 +128,21 @@ class Inject:
             return self.name or (f"'{self.source}'" if isinstance(self.source, str) else "the deforming mesh")
         return "the source at ({:.4g}, {:.4g}, {:.4g})".format(*bounds_of(self.source).mean(0))
 
+    def _remembered(
+        self, source: Shape | Mesh | Field | str, world: World, clock: Clock, begin: float, end: float
+    ) -> tuple[np.ndarray, np.ndarray, float, bool]:
+        """Return `_free_points`, which stay the same for a still source until a solid moves or is eaten."""
+        if isinstance(source, str):
+            return self._free_points(source, world, clock, begin, end)
+        if not world.anchored:
+            world.anchor(self._placed(bounds_of(source), self.start).mean(0))
+        bodies, limit = world.colliders().transforms(clock.time, clock.dt), world.gas(self.gas).limit
+        last: list[Any] = world.scratch((Inject._remembered, clock.seed[-1], id(self)), lambda: [None, None])
+        state = bodies.state, None if limit is None else limit.tobytes()
+        if self.motion or last[0] != state or bodies.params[:, BodyColumn.MOVING].any():
+            last[:] = state, self._free_points(source, world, clock, begin, end)
+        return last[1]
+
     def _free_points(
         self, source: Shape | Mesh | Field | str, world: World, clock: Clock, begin: float, end: float
     ) -> tuple[np.ndarray, np.ndarray, float, bool]:
@@ -138,7 +154,6 @@ class Inject:
             points = liquid.particles.buffer("position").read()[weight > 0]
             volumes = weight[weight > 0] * liquid.particle_volume
             return off_solids(world, clock, gas, points), volumes, float(volumes.sum(dtype=np.float64)), False
-        world.anchor(self._placed(bounds_of(source), self.start).mean(0))
         samples = world.scratch((Inject, clock.seed[-1], id(self)), lambda: samples_of(source, gas))
         if not len(rest := samples.points):
             clock.warn(f"No gas comes from {self._name()}, which is empty.")
