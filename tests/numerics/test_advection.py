@@ -7,7 +7,7 @@ from scipy.ndimage import map_coordinates
 from vitriol.core.compute.kernels import Buffer
 from vitriol.core.tiles import Tiles
 from vitriol.numerics.advection import Backtrace, advect
-from vitriol.numerics.gas.amounts import Sum, advect_amounts
+from vitriol.numerics.gas.amounts import TileSum, advect_amounts
 from vitriol.numerics.gas.eddies import eddy_table
 from vitriol.numerics.gas.refinement import FineBacktrace, Wisps
 from vitriol.numerics.gas.upstream import found_upstream
@@ -61,9 +61,9 @@ def test_amounts_stay_in_range_and_arrive_whole_and_sharper_than_interpolation_l
     assert found.sum(1) == pytest.approx(rough.sum(1), rel=0.02)
     assert np.abs(found - blobs(move)).sum() < np.abs(rough - blobs(move)).sum()
     sums, by_tile = sums.read().reshape(TILES.slots, 5, -1)[2:].T, found.reshape(5, -1, 512)
-    assert sums[Sum.TOTAL] == pytest.approx(by_tile.sum(2), abs=1e-3)
-    assert np.array_equal(sums[Sum.PEAK], by_tile.max(2))
-    assert sums[Sum.TOTAL] - sums[Sum.SHARPENED] == pytest.approx(rough.reshape(5, -1, 512).sum(2), abs=1e-3)
+    assert sums[TileSum.TOTAL] == pytest.approx(by_tile.sum(2), abs=1e-3)
+    assert np.array_equal(sums[TileSum.PEAK], by_tile.max(2))
+    assert sums[TileSum.TOTAL] - sums[TileSum.SHARPENED] == pytest.approx(rough.reshape(5, -1, 512).sum(2), abs=1e-3)
 
 
 @pytest.mark.parametrize("detail", [2, 4])

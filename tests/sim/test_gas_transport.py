@@ -11,7 +11,7 @@ from vitriol.numerics.faces import at_centres
 from vitriol.numerics.gas.mixing import mix
 from vitriol.numerics.gas.state import GasChannel
 from vitriol.numerics.gas.vorticity import vorticity
-from vitriol.sim.gases import flow
+from vitriol.sim.gases import activation
 
 CELL = 0.02
 CUBE = vt.Box((-0.3,) * 3, (0.3,) * 3)
@@ -102,7 +102,7 @@ def test_leaving_out_the_tiles_that_no_gas_reaches_changes_nothing(detail, monke
         return world["gas"].field("density")
 
     tight = smoke()
-    monkeypatch.setattr(flow, "found_upstream", lambda coords, *_: np.ones(len(coords)))
+    monkeypatch.setattr(activation, "found_upstream", lambda coords, *_: np.ones(len(coords)))
     wide = smoke()
     assert len(tight.tiles) < 0.8 * len(wide.tiles)
     assert np.abs(tight.on(wide.tiles).values - wide.values).max() < 1e-4 * wide.values.max()

@@ -17,6 +17,7 @@ And for a `simd_kernel`:
   other array is copied in and out.
 - It reaches `Vecs` a number at a time, as `simd.lanes` does. Loading all three assumes 16 bytes, and crashes.
 - `-`, `-=`, `abs`, `exp` and casts do not compile on a whole vector. Write `-1.0 * a` and `a = a - b`.
+- One that reads many arrays a tile at a time waits for memory. `simd.rows.prefetch` the next tile's.
 - `.any()` on a vector of integers gives wrong answers. `simd.lane_maths` has the quick forms of `min` and `max`.
 """
 

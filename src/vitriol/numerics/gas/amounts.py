@@ -17,7 +17,7 @@ from vitriol.numerics.simd.rows import broadcast, load_row, prefetch, store_row
 from vitriol.numerics.simd.vectors import reduce_row
 
 
-class Sum(IntEnum):
+class TileSum(IntEnum):
     """What is known of a channel in a tile after advection."""
 
     TOTAL = 0
@@ -32,7 +32,7 @@ def advect_amounts(
     tiles: Tiles, grid: Buffer, held: np.ndarray, reached: np.ndarray, traces: np.ndarray, back: Buffer,
     before: Buffer, after: Buffer, near_solid: int,
 ) -> Buffer:  # fmt: skip
-    """Advect a grid in place, with no new extremes, and return each `Sum` by slot and channel.
+    """Advect a grid in place, with no new extremes, and return each `TileSum` by slot and channel.
 
     held, reached: for each slot, a bit for each channel that may be non-zero there before, and then or afterwards.
     traces: for each channel, the size under which it becomes zero. A trace would otherwise spread to every cell.
@@ -45,7 +45,7 @@ def advect_amounts(
     order = np.argsort(-counts, kind="stable")[
         : np.count_nonzero(counts)
     ]  # Those that fill the same tiles go together.
-    sums, least = Buffer.zeros(tiles.slots * len(traces) * Sum.COUNT), Buffer(traces)
+    sums, least = Buffer.zeros(tiles.slots * len(traces) * TileSum.COUNT), Buffer(traces)
     rough, high = (Buffer.empty(min(len(order), 4) * tiles.slots * TILE_VALUES) for _ in range(2))
     live = Buffer.empty(tiles.slots * 8, np.int32)
     for first in range(0, len(order), 4):
@@ -213,7 +213,7 @@ def _sharpen(
         size, slot, lane = tiles.slots * 512, job // count, job % count
         if wanted[slot] >> lane & 1:
             start, zero = channels[lane] * size, joined(broadcast(0.0), broadcast(0.0))
-            found, following = [zero for _ in qd.static(range(Sum.COUNT))], qd.min(slot + 1, tiles.slots - 1)
+            found, following = [zero for _ in qd.static(range(TileSum.COUNT))], qd.min(slot + 1, tiles.slots - 1)
             for x in range(8):
                 rows = live[slot * 8 + x] >> 8 * lane & 255
                 if live[following * 8 + x] >> 8 * lane & 255:  # Fetch what the next tile will be the first to read.
@@ -236,15 +236,15 @@ def _sharpen(
                         after = vclamp(after, _pair(grid, start + first), _pair(high, lane * size + first))
                         after = qd.select(own != 0, after, 0.0)
                         above = qd.select(after > 0, after, 0.0)
-                        found[Sum.TOTAL] += after
-                        found[Sum.POSITIVE] += above
-                        found[Sum.SQUARED] += above * above
-                        found[Sum.PEAK] = vmax(found[Sum.PEAK], above)
-                        found[Sum.SHARPENED] += after - own
+                        found[TileSum.TOTAL] += after
+                        found[TileSum.POSITIVE] += above
+                        found[TileSum.SQUARED] += above * above
+                        found[TileSum.PEAK] = vmax(found[TileSum.PEAK], above)
+                        found[TileSum.SHARPENED] += after - own
                     halves = _halves(after)
                     for half in qd.static(range(2)):
                         store_row(grid, start + first + 8 * half, halves[half])
-            for n in qd.static(range(Sum.COUNT)):
+            for n in qd.static(range(TileSum.COUNT)):
                 a, b = _halves(found[n])
-                total = reduce_max(vmax(a, b)) if qd.static(n == Sum.PEAK) else reduce_sum(a + b)
-                sums[(slot * width + channels[lane]) * Sum.COUNT + n] = total
+                total = reduce_max(vmax(a, b)) if qd.static(n == TileSum.PEAK) else reduce_sum(a + b)
+                sums[(slot * width + channels[lane]) * TileSum.COUNT + n] = total

@@ -9,13 +9,10 @@ import numpy as np
 from vitriol.core.causal import causal
 from vitriol.core.compute.kernels import Buffer
 from vitriol.core.errors import VitriolError, check_range
-from vitriol.core.tiles import TILE, Slot, Tiles
 from vitriol.core.tracks import Number, Vector, check_number, check_vectors, number_at, vector_at
-from vitriol.geometry.colliders.colliders import Colliders
 from vitriol.geometry.colliders.cut_cells import CutCells
-from vitriol.geometry.colliders.open_cells import ClosedCells, find_open_cells, open_mask, swept_tiles
+from vitriol.geometry.colliders.open_cells import ClosedCells, find_open_cells, open_mask
 from vitriol.geometry.shapes import Box
-from vitriol.geometry.solids.walls import Walls
 from vitriol.numerics.advection import Backtrace, trace
 from vitriol.numerics.boundary import Boundary
 from vitriol.numerics.faces import add_uniform, at_centres
@@ -26,22 +23,20 @@ from vitriol.numerics.gas.refinement import FineBacktrace, Wisps
 from vitriol.numerics.gas.reflection import advect_reflected
 from vitriol.numerics.gas.sealed import open_fractions
 from vitriol.numerics.gas.state import TileSummary, coarse_state, summarise_tiles
-from vitriol.numerics.gas.upstream import found_upstream
 from vitriol.numerics.gas.vorticity import max_vorticity, vorticity, with_eddy_viscosity
-from vitriol.numerics.nesting import in_parents, tiles_within
-from vitriol.numerics.peaks import max_abs, tile_max_abs
+from vitriol.numerics.peaks import max_abs
 from vitriol.sim.clock import Clock
+from vitriol.sim.gases.activation import air_tiles, fine_tiles
 from vitriol.sim.gases.bulk import Bulk, bulk_of
 from vitriol.sim.gases.feathering import feather
 from vitriol.sim.gases.gas import Gas
 from vitriol.sim.gases.placing import push_out_of_liquid, push_out_of_solids
-from vitriol.sim.gases.transport import Transport, advect_gas, dilute
+from vitriol.sim.gases.transport import advect_gas, dilute
 from vitriol.sim.liquids.liquid import Liquid
 from vitriol.sim.uses import Role, Use
 from vitriol.sim.world import Names, World
 
 _MAX_CFL = 100  # In cells a step. The tiles that a longer backtrace may reach would fill any memory.
-_SWEPT_SECONDS = 0.5  # For so long after a solid stops or passes, the air that it drove is still fast.
 
 
 @causal()
@@ -108,7 +103,9 @@ class Flow:
             feather(gas, self.core.bounds, _margins(self.core, self.limit), clock.dt)
         summary = summarise_tiles(gas.tiles, gas.values, gas.fine_cell)
         closed = world.scratch((ClosedCells, self.gas, colliders), lambda: ClosedCells(colliders, gas.fine_cell))
-        boundary = self._activate_air(world, gas, colliders, summary, clock)
+        cut_cells = world.scratch((Flow, self.gas, colliders), lambda: CutCells(colliders, gas.cell))
+        gas.move_air(air_tiles(gas, summary, colliders, self.padding, clock.memory.get("wind")))
+        boundary = cut_cells.boundary(gas.air, clock.time, clock.dt)
         if bulk is not None:
             boundary = bulk.blocking(gas, boundary)
         pressure, density, growth, unmet = self._project(gas, closed, boundary, clock)
@@ -130,30 +127,6 @@ class Flow:
             raise VitriolError(f"'{self.gas}' has a velocity that is NaN or infinite. Check the operators that set it.")
         speed = bulk_speed(gas.velocity, speed)
         return max(speed, world.colliders(self.solids).top_speed(clock.time, clock.dt)) / gas.cell
-
-    def _activate_air(
-        self, world: World, gas: Gas, colliders: Colliders, summary: TileSummary, clock: Clock
-    ) -> Boundary:
-        """Move the velocity to the tiles round the visible gas and the fast air, and return their solid boundary."""
-        showing = in_parents(gas.tiles.coords, summary.showing[Slot.FIRST :], gas.shift)
-        coords, octants = map(np.concatenate, zip(showing, _fast_air(gas, clock.memory.get("wind")), strict=True))
-        gas.move_air(
-            _tiles_at(gas, self._allowed(tiles_within(coords, octants, self.padding), gas.cell, gas, colliders))
-        )
-        cut_cells = world.scratch((Flow, self.gas, colliders), lambda: CutCells(colliders, gas.cell))
-        return cut_cells.boundary(gas.air, clock.time, clock.dt)
-
-    def _allowed(self, tiles: Tiles, cell: float, gas: Gas, colliders: Colliders) -> np.ndarray:
-        """Return the coordinates of some tiles, less those wholly beyond the limit or a wall."""
-        boxes = [
-            walls.bounds + np.array([[0], [0.99 * gas.cell]]) for walls in colliders.members if isinstance(walls, Walls)
-        ]
-        if self.limit is not None:
-            boxes.append(self.limit.bounds + (int(Transport.FADE_CELLS) + 1) * gas.cell * np.array([[-1], [1]]))
-        if not boxes:
-            return tiles.coords
-        low, high = np.floor((np.array(boxes) - gas.origin) / (cell * TILE) + 1e-4).swapaxes(0, 1)
-        return tiles.coords[((tiles.coords >= low.max(0)) & (tiles.coords <= high.min(0))).all(1)]
 
     def _apply_wind(self, gas: Gas, clock: Clock) -> None:
         """Change the velocity of all the air, the constant tiles included, by as much as the wind has."""
@@ -198,27 +171,16 @@ class Flow:
                 f"'{self.gas}' has blown up, to {speed:.3g} m/s. Use less fuel or force, or more substeps."
             )
         reach = math.ceil(cfl * gas.detail) + 1
-        near = tiles_within(gas.tiles.coords, summary.showing[Slot.FIRST :], reach)
-        coords = self._allowed(near, gas.fine_cell, gas, colliders)
-        gas.check_size(len(coords), len(gas.air))
         fine = FineBacktrace(gas.air, gas.shift, backtrace.back, curl, self._wisps(gas, curl, clock))
-        stirred = _recently_swept(
-            coords, swept_tiles(colliders, clock.time, clock.dt, coords, gas.fine_cell, reach), clock
-        )
-        # A solid that moves may take a path anywhere within reach, and a sealed space shares out its gas.
-        bounds, is_needed = fine.bounds(coords), stirred | clock.memory["shut in"]
-        bounds = Buffer(np.where(is_needed[:, None], np.float32(reach - 1), bounds.read().reshape(-1, 6)).ravel())
-        is_needed |= found_upstream(coords, bounds, gas.tiles, np.sign(summary.channels), summary.octants) > 0
-        tiles, bounds = _tiles_at(gas, coords[is_needed]), Buffer(bounds.read().reshape(-1, 6)[is_needed].ravel())
-        conserved = dilute(gas, tiles, summary, growth, unmet, cfl)
-        cells = find_open_cells(closed, clock.time, clock.dt, tiles, reach)
+        active = fine_tiles(gas, summary, colliders, fine, reach, clock)
+        conserved = dilute(gas, active.tiles, summary, growth, unmet, cfl)
+        cells = find_open_cells(closed, clock.time, clock.dt, gas.tiles, reach)
         if push_out_of_solids(gas, cells, colliders, clock):
-            conserved.channels[:] = summarise_tiles(tiles, gas.values, gas.fine_cell).channels
+            conserved.channels[:] = summarise_tiles(gas.tiles, gas.values, gas.fine_cell).channels
         if bulk is not None:
             cells = bulk.closing(gas, cells)
-        bodies, stirred = colliders.view(clock.time, clock.dt), np.append([False, False], stirred[is_needed])
-        back = fine.on(tiles, gas.nested())
-        advect_gas(gas, conserved, back, bounds, reach, cells, bodies, stirred, clock.memory["shut in"])
+        back, bodies = fine.on(gas.tiles, gas.nested()), colliders.view(clock.time, clock.dt)
+        advect_gas(gas, conserved, back, active.bounds, reach, cells, bodies, active.stirred, clock.memory["shut in"])
         return cells.after
 
     def _wisps(self, gas: Gas, curl: Buffer, clock: Clock) -> Wisps:
@@ -230,37 +192,9 @@ class Flow:
         return Wisps(wisps * clock.dt / gas.fine_cell, phase, clock.seed[0])
 
 
-def _tiles_at(gas: Gas, coords: np.ndarray) -> Tiles:
-    tiles = Tiles(coords)
-    return next((old for old in (gas.air, gas.tiles) if old.same_as(tiles)), tiles)  # Reuse its hash table.
-
-
 def _margins(core: Box, limit: Box) -> np.ndarray:
     """Return how far a limit's lower and upper sides lie outside its core's, in metres."""
     return (limit.bounds - core.bounds) * [[-1], [1]]
-
-
-def _fast_air(gas: Gas, wind: np.ndarray | None) -> tuple[np.ndarray, np.ndarray]:
-    """Return the tiles, and their eighths, in which a source has set the air moving fast, visible or not."""
-    if not gas.blown:
-        return np.zeros((0, 3), np.int32), np.zeros(0, np.int32)
-    own = gas.velocity if wind is None else add_uniform(gas.velocity, -wind, gas.velocity.like(len(gas.velocity)))
-    speeds = tile_max_abs(own).reshape(3, -1)[:, 2:].max(0)
-    fast = gas.air.coords[speeds > max(0.15 * speeds.max(initial=0), gas.cell)]
-    return fast, np.full(len(fast), 0x81)  # Two opposite corners.
-
-
-def _recently_swept(coords: np.ndarray, swept: np.ndarray, clock: Clock) -> np.ndarray:
-    """Say for each of some sorted tiles whether a moving solid has swept it lately."""
-    if not swept.any() and "swept" not in clock.memory:
-        return swept
-    times = np.full(len(coords) + Slot.FIRST, -np.inf)
-    if "swept" in clock.memory:
-        times[Tiles(coords).find(clock.memory.pop("swept"))] = clock.memory.pop("swept at")
-    times = np.where(swept, clock.time, times[Slot.FIRST :])
-    if (stirred := times > clock.time - _SWEPT_SECONDS).any():
-        clock.memory["swept"], clock.memory["swept at"] = coords[stirred], times[stirred]
-    return stirred
 
 
 def _open_fractions(gas: Gas, closed: ClosedCells, clock: Clock) -> np.ndarray:

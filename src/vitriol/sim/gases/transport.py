@@ -10,7 +10,7 @@ from vitriol.core.compute.kernels import Buffer, Floats, Ints, Rows, in_runs_of,
 from vitriol.core.tiles import TILE, TILE_VALUES, Slot, Tiles, TilesView, tile_of
 from vitriol.geometry.colliders.open_cells import OpenCells, clip_backtrace
 from vitriol.geometry.colliders.view import CollidersView
-from vitriol.numerics.gas.amounts import Sum, advect_amounts
+from vitriol.numerics.gas.amounts import TileSum, advect_amounts
 from vitriol.numerics.gas.conservation import read_weights, rebalance
 from vitriol.numerics.gas.refinement import stop_at_solids
 from vitriol.numerics.gas.sealed import restore_lack, swap_swell_and_lack
@@ -96,7 +96,7 @@ def advect_gas(
     found = advect_amounts(tiles, gas.values, held, channels, traces, back, cells.before, cells.after, _NEAR_SOLID)
     sums, bits = found.read().reshape(tiles.slots, len(traces), -1)[:, : Transport.CONSERVED], Buffer(channels)
     if added is not None:
-        _restore_nearby(gas, added.T + sums[..., Sum.SHARPENED], sums, bits)
+        _restore_nearby(gas, added.T + sums[..., TileSum.SHARPENED], sums, bits)
         sums = _summed(gas, bits)
     _restore_totals(gas, conserved.totals, sums, bits)
     if sealed:
@@ -131,7 +131,7 @@ def _conserve(
 def _restore_nearby(gas: Gas, added: np.ndarray, sums: np.ndarray, channels: Buffer) -> None:
     """Take what was `added` to each amount in each slot from the slots round it, as `_restore_totals` would."""
     around = np.ascontiguousarray(gas.tiles.neighbours.T)
-    positive, squared, peak = (sums[..., each].copy() for each in (Sum.POSITIVE, Sum.SQUARED, Sum.PEAK))
+    positive, squared, peak = (sums[..., each].copy() for each in (TileSum.POSITIVE, TileSum.SQUARED, TileSum.PEAK))
     flatten = 1 / np.maximum(peak.take(around, 0).max(0), 1e-20)
     slack, held = (each.take(around, 0).sum(0) for each in (positive - squared * flatten, positive))
     # An even fog has next to no slack, and taking it all from that would dig holes where it is thinnest.
@@ -156,8 +156,8 @@ def _restore_totals(gas: Gas, totals: np.ndarray, sums: np.ndarray, channels: Bu
     What they have no slack for, as in a room that is full of smoke, is scaled evenly. So is all of the fuel.
     """
     by_amount = np.ascontiguousarray(sums.T)
-    arrived, positive, squared = by_amount[: Sum.PEAK].sum(2, dtype=np.float64)
-    flatten = 1 / np.maximum(by_amount[Sum.PEAK].max(1), 1e-20)
+    arrived, positive, squared = by_amount[: TileSum.PEAK].sum(2, dtype=np.float64)
+    flatten = 1 / np.maximum(by_amount[TileSum.PEAK].max(1), 1e-20)
     flatten[GasChannel.FUEL] = 0
     slack = positive - squared * flatten
     gains = np.divide(totals - arrived, slack, out=np.zeros(len(totals)), where=slack > 0).clip(-1, _MOST_RESTORED)
