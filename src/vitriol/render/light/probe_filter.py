@@ -5,7 +5,8 @@ from enum import IntEnum
 from typing import Any
 
 from vitriol.core.compute.kernels import Floats, Static, Vec, Vecs, func, in_runs_of, qd, simd_kernel
-from vitriol.numerics.simd.lanes import load_run
+from vitriol.numerics.simd.lane_maths import vdot, vmax, vmin
+from vitriol.numerics.simd.lanes import gather_axis, load_run
 from vitriol.numerics.simd.rows import vec_at
 from vitriol.numerics.simd.vectors import store_run
 from vitriol.render.rays.ends import EndKind
@@ -54,18 +55,21 @@ def is_coplanar(places: Static, probe: int, given: int) -> Any:
 
 
 @func
-def similarity(places: Static, probe: int, point: Vec, normal: Vec, kind: int, reach: float) -> float:
-    """Return from 0 to 1 how well a probe's light stands for that at a point where probes lie `reach` apart."""
-    other, offset = int(places[3 * probe + 2][0]), vec_at(places, 3 * probe) - point
+def _similarities(places: Static, probes: Static, point: Vec, normal: Vec, kind: int, reach: float) -> Any:
+    """Return from 0 to 1 how well some probes' light stands for that at a point where probes lie `reach` apart."""
+    first = 3 * probes
+    offset = [gather_axis(places, first, axis) - point[axis] for axis in qd.static(range(3))]
+    other = gather_axis(places, first + 2, 0)
     # Particles and refraction scatter the normals, and holding them to the usual test would leave no neighbours.
-    apart = offset.norm_sqr() / (64.0 * reach * reach)
-    facing = 1.0
+    apart, facing = vdot(offset, offset) * (1.0 / 64.0), 0.0 * other + 1.0
     if kind != EndKind.PARTICLE:
-        apart = (offset.dot(normal) / reach) ** 2 * 0.25
-        facing = qd.max(normal.dot(vec_at(places, 3 * probe + 1)), 0.0) ** 2
+        height = vdot(offset, normal)
+        facing = vmax(vdot([gather_axis(places, first + 1, axis) for axis in qd.static(range(3))], normal), 0.0)
+        apart, facing = 0.25 * height * height, facing * facing
         facing = qd.select(kind == EndKind.SURFACE, facing * facing, 0.2 + 0.8 * facing)
-    weight = facing / (1.0 + qd.min(apart, 1e6) ** 2) * qd.select(other == kind, 1.0, 0.1) + 1e-5
-    return qd.select(other == EndKind.NOTHING, 0.0, weight)
+    apart = vmin(apart * (1.0 / (reach * reach)), 1e6)
+    weights = facing / (1.0 + apart * apart) * qd.select(other == float(kind), 1.0, 0.1) + 1e-5
+    return qd.select(other == float(EndKind.NOTHING), 0.0, weights)
 
 
 @func
@@ -75,13 +79,14 @@ def probes_around(
     """Return the four probes around a place in the picture, and their weights for a point seen there."""
     across = qd.min(qd.max(x / grid.spacing - 0.5, 0.0), grid.columns - 1.0)
     down = qd.min(qd.max(y / grid.spacing - 0.5, 0.0), grid.rows - 1.0)
-    found, weights = qd.Vector([0, 0, 0, 0]), qd.Vector([0.0, 0.0, 0.0, 0.0])
-    for tap in range(4):
-        column, row = int(across) + (tap & 1), int(down) + (tap >> 1)
-        near = (1.02 - qd.abs(across - column)) * (1.02 - qd.abs(down - row))
-        probe = qd.min(row, grid.rows - 1) * grid.columns + qd.min(column, grid.columns - 1)
-        found[tap], weights[tap] = probe, near * similarity(places, probe, point, normal, kind, reach)
-    return found, weights
+    column, row = int(across), int(down)
+    right, below = qd.min(grid.columns - 1 - column, 1), qd.min(grid.rows - 1 - row, 1) * grid.columns
+    found = row * grid.columns + column + qd.Vector([0, right, below, below + right])
+    wide, tall = across - column, down - row
+    near = (1.02 - qd.Vector([wide, 1.0 - wide, wide, 1.0 - wide])) * (
+        1.02 - qd.Vector([tall, tall, 1.0 - tall, 1.0 - tall])
+    )
+    return found, near * _similarities(places, found, point, normal, kind, reach)
 
 
 @simd_kernel
@@ -97,12 +102,13 @@ def smooth(
             left = qd.max(qd.min(probe % columns - step, columns - 1 - 2 * step), 0)
             top = qd.max(qd.min(probe // columns - step, rows - 1 - 2 * step), 0)
             point, normal = vec_at(places, 3 * probe), vec_at(places, 3 * probe + 1)
-            found, weights = qd.Vector.zero(qd.i32, 9), qd.Vector.zero(qd.f32, 9)
-            for row in range(3):
-                for column in range(3):
-                    other = qd.min(top + row * step, rows - 1) * columns + qd.min(left + column * step, columns - 1)
-                    found[3 * row + column] = rows_of(other, sources)
-                    weights[3 * row + column] = similarity(places, other, point, normal, int(about[0]), about[1] * step)
+            xs = [qd.min(left + k * step, columns - 1) for k in qd.static(range(3))]
+            ys = [qd.min(top + k * step, rows - 1) * columns for k in qd.static(range(3))]
+            others = qd.Vector([ys[k // 3] + xs[k % 3] for k in qd.static(range(9))])
+            found, weights = (
+                others * rows_of(1, sources),
+                _similarities(places, others, point, normal, int(about[0]), about[1] * step),
+            )
             scale = 1.0 / (weights.sum() + 1e-9)
             for row in range(3 * ((sources + 7) >> 3)):
                 own = load_run(light, rows_of(probe, sources) + 8 * row, 8)

@@ -78,7 +78,9 @@ def _shadow(
                 if is_flat:
                     known = gather(shares, corners * (scene.lamps + 1) + k, 0)
                 kept = known.dot(parts)
-                if known.max() - known.min() >= spread:
+                # Within a lamp's shadow, strands may throw streaks that are finer than the stride.
+                is_partial = k < scene.lamps and spread < known.min() < 1.0 - 3.0 * spread
+                if is_partial or known.max() - known.min() >= spread:
                     kept = _kept(scene, sigma, span, k, point, normal)
                 shares[first + k] = kept
                 # A probe holds its light less the open sky's. The points send back some of what they hide.

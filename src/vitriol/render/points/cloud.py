@@ -9,6 +9,7 @@ from vitriol.core.compute.kernels import Buffer, Floats, Ints, Vecs, in_runs_of,
 from vitriol.core.errors import VitriolError
 from vitriol.core.maths import triple
 from vitriol.core.particles import Particles
+from vitriol.numerics.simd.rows import prefetch
 from vitriol.render.lens import Lens, streak_of
 from vitriol.shading.point_material import PointMaterial
 from vitriol.shading.shade import shade
@@ -86,7 +87,9 @@ class PointCloud:
         self.places, self.streaks = Buffer.empty((count, 3)), Buffer.empty(count * Streak.SIZE)
         self.styles, self.rows = Buffer.empty(count, np.int32), Buffer.empty(count, np.int32)
         ends = np.array(starts[1:], np.int32)
-        _arrange(self.order, count, ends, places, streaks, self.places, self.streaks, self.styles, self.rows)
+        _arrange(
+            self.order, count, ends, places.reshape(-1), streaks, self.places, self.streaks, self.styles, self.rows
+        )
 
 
 def _fill_style(row: np.ndarray, material: PointMaterial, radius: float, colours: np.ndarray, scale: float) -> None:
@@ -131,15 +134,17 @@ def _project(
 
 @kernel
 def _arrange(
-    order: Ints, count: int, ends: Ints, all_places: Vecs, all_streaks: Floats, places: Vecs, streaks: Floats,
+    order: Ints, count: int, ends: Ints, all_places: Floats, all_streaks: Floats, places: Vecs, streaks: Floats,
     styles: Ints, rows: Ints,
 ) -> None:  # fmt: skip
     in_runs_of(1024)
     for n in range(count):
         row, element, at = order[n], 0, n * Streak.SIZE
+        prefetch(all_places, 3 * order[qd.min(n + 16, count - 1)])
+        prefetch(all_streaks, Streak.SIZE * order[qd.min(n + 16, count - 1)] + 2)
         while row >= ends[element]:
             element += 1
-        places[n], styles[n] = all_places[row], element * PointStyle.SIZE
+        places[n], styles[n] = triple(all_places, 3 * row), element * PointStyle.SIZE
         for part in qd.static(range(6)):
             streaks[at + part] = all_streaks[row * Streak.SIZE + part]
         y, radius = streaks[at + Streak.Y], streaks[at + Streak.RADIUS]

@@ -15,7 +15,8 @@ from vitriol.core.compute.kernels import (
     simd_kernel,
 )
 from vitriol.core.maths import eased, triple
-from vitriol.numerics.simd.rows import vec_at
+from vitriol.numerics.simd.lanes import load_run
+from vitriol.numerics.simd.rows import prefetch, vec_at
 from vitriol.numerics.simd.vectors import unit
 from vitriol.render.lens import Lens
 from vitriol.render.points.cloud import PointCloud, PointStyle
@@ -55,7 +56,7 @@ def shade_points(
         node_light = light_nodes(scene, rays, lattice, source)
     points = (cloud.places.constant, cloud.styles.constant, cloud.table.constant, cloud.count)
     emits = float(source in (LightSource.ALL, LightSource.EMISSION))
-    own = cloud.order, cloud.color, cloud.emission, cloud.speeds, emits
+    own = cloud.order, cloud.color.ravel(), cloud.emission.ravel(), cloud.speeds, emits
     _shade_points(*points, *own, core, slots.constant, node_light.constant, splats)
     return splats
 
@@ -71,27 +72,34 @@ def veil_points(scene: SceneView, paths: PathTracer, cloud: PointCloud, source: 
 
 @kernel
 def _shade_points(
-    places: Vecs, styles: Ints, table: Floats, count: int, order: Ints, colors: Vecs, emission: Vecs, speeds: Floats,
-    emits: float, core: float, slots: Ints, node_light: Floats, splats: Floats,
+    places: Vecs, styles: Ints, table: Floats, count: int, order: Ints, colors: Floats, emission: Floats,
+    speeds: Floats, emits: float, core: float, slots: Ints, node_light: Floats, splats: Floats,
 ) -> None:  # fmt: skip
     in_runs_of(1024)
     for n in range(count):
         row, style, at = order[n], styles[n], n * SplatColour.SIZE
-        opacity, colour = table[style + PointStyle.OPACITY], emits * emission[row]
+        prefetch(colors, 3 * order[qd.min(n + 8, count - 1)])
+        prefetch(emission, 3 * order[qd.min(n + 8, count - 1)])
+        opacity, colour = table[style + PointStyle.OPACITY], emits * triple(emission, 3 * row)
         light, clear = qd.Vector.zero(qd.f32, 11), 0.0
         if opacity > 0.0:
-            place = in_lattice(places[n], core)
+            place = in_lattice(vec_at(places, n), core)
             for corner in qd.static(range(8)):
                 node, weight = corner_of(place, corner)
                 first = (slots[node] - 1) * NodeLight.SIZE
-                light += weight * qd.Vector([node_light[first + k] for k in qd.static(range(11))])
-            albedo, wetness = colors[row], table[style + PointStyle.WETNESS]
+                light += weight * load_run(node_light, first, 11)
+            albedo, wetness = triple(colors, 3 * row), table[style + PointStyle.WETNESS]
             if wetness > 0.0:
                 loose = 1.0 / (1.0 + (light[NodeLight.CELL_DEPTH] / 0.1) ** 2)
                 foam = 0.05 * eased(speeds[row] / 5.0) + 0.7 * loose * eased(speeds[row] / 2.5)
                 clear = wetness * (1.0 - table[style + PointStyle.SPRAY] * foam)
                 albedo += wetness * (1.0 - 0.7 * albedo)  # Drops throw light forward, so spray outshines paper.
-            colour += opacity * (1.0 - clear) * albedo * (light[0:3] + qd.min(albedo, 1.0) * light[3:6])
+            colour += (
+                opacity
+                * (1.0 - clear)
+                * albedo
+                * (triple(light, NodeLight.SINGLE) + qd.min(albedo, 1.0) * triple(light, NodeLight.MULTIPLE))
+            )
         for k in qd.static(range(3)):
             splats[at + SplatColour.COLOR + k] = colour[k]
             splats[at + SplatColour.NORMAL + k] = light[NodeLight.NORMAL + k]

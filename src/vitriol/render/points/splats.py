@@ -8,6 +8,7 @@ import numpy as np
 from vitriol.core.compute.device import current_device
 from vitriol.core.compute.kernels import Buffer, Floats, Ints, Static, func, in_runs_of, kernel, qd
 from vitriol.core.maths import triple
+from vitriol.numerics.simd.lane_maths import vmin
 from vitriol.render.lens import Lens
 from vitriol.render.points.cloud import PointCloud, PointStyle, Streak
 from vitriol.render.points.light import SplatColour
@@ -157,9 +158,18 @@ def _splat(
                 u_low, u_high = qd.select(steep, top, 0), qd.select(steep, bottom, width)
                 v_low, v_high = qd.select(steep, 0, top), qd.select(steep, width, bottom)
                 u_stride, v_stride = qd.select(steep, width, 1), qd.select(steep, 1, width)
-                first = int(qd.max(u - half - reach, float(u_low)))
+                first, last = (
+                    int(qd.max(u - half - reach, float(u_low))),
+                    int(qd.min(u + half + reach + 1.0, float(u_high))),
+                )
+                aside = reach + qd.abs(slope) * (half + reach + 0.5)
+                least, most = int(qd.max(v - aside, float(v_low))), int(qd.min(v + aside + 1.0, float(v_high)))
+                if _is_covered(
+                    film, first * u_stride + least * v_stride, last - first, u_stride, most - least, v_stride
+                ):
+                    last = first
                 before = _swept((first - u) * scale, half * scale)
-                for i in range(first, int(qd.min(u + half + reach + 1.0, float(u_high)))):
+                for i in range(first, last):
                     after = _swept((i + 1 - u) * scale, half * scale)
                     along, before = area * qd.select(after > before, after - before, 0.0), after
                     middle = v + (i + 0.5 - u) * slope
@@ -171,6 +181,17 @@ def _splat(
                         if depth > depths[4 * pixel]:
                             share *= _unoccluded(depths, pixel, depth)
                         _mix(film, pixel * SplatPixel.SIZE, share, point, thickness, streaks, splats)
+
+
+@func
+def _is_covered(film: Static, pixel: int, lines: int, apart: int, length: int, stride: int) -> Any:
+    """Return whether nearer points have hidden all of a box of pixels, as they have for most of a heap."""
+    least, line = 1.0, 0
+    while line < lines and least >= 0.998:
+        for k in range(length):
+            least = vmin(least, film[(pixel + line * apart + k * stride) * SplatPixel.SIZE + SplatPixel.HIDDEN])
+        line += 1
+    return least >= 0.998
 
 
 @func

@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from vitriol.core.compute.kernels import Floats, Ints, Vecs, in_runs_of, kernel, qd
 from vitriol.core.field import Field
 from vitriol.core.record import record
 from vitriol.core.tiles import AROUND, TILE, TILE_VALUES, WITHIN, Slot, Tiles
@@ -62,17 +63,17 @@ class Nearby(Signal):
             return None
         points = ShadingPoints(mesh, time)
         marks = np.broadcast_to(evaluate_scalar("A mark", self.marked, points)[:, 0], points.count)
-        shares = sum(marks.take(corner) for corner in mesh.faces.T) / mesh.faces.shape[1]
-        if not len(chosen := np.flatnonzero(shares > 1e-3)):
+        if not marks.max(initial=0) > 1e-3:
             return None
         starts = mesh.starts if isinstance(mesh, MeshBatch) else np.array([0, points.count])
-        places = _separate_meshes(Rest().at(points) / np.float64(self.reach / 2), starts)
-        a, b, c, d = places.take(mesh.faces[chosen][:, [0, 1, 2, -1]].T, 0)
-        normals, centres = np.cross(c - a, d - b), (a + b + c + d) / 4 + 0.5
-        # A face wider than the blur would gather all of its mark at its centre.
-        areas = np.minimum(np.sqrt(np.einsum("ni,ni->n", normals, normals)) / 2, 2.0)
+        places = _separate_meshes(Rest().at(points), self.reach / 2, starts)
+        amounts, centres = np.empty(len(mesh.faces), np.float32), np.empty((len(mesh.faces), 3), np.float32)
+        _weigh_faces(places, mesh.faces.ravel(), *mesh.faces.shape, np.array(marks, np.float32), amounts, centres)
+        if not len(chosen := np.flatnonzero(amounts > 0)):
+            return None
+        centres = centres.take(chosen, 0)
         tiles = Tiles(tiles_touched(centres, 1.0))
-        sums = Splat(tiles, 1.0, centres).spread(shares[chosen] * areas).read()[Slot.FIRST * TILE_VALUES :]
+        sums = Splat(tiles, 1.0, centres).spread(amounts[chosen]).read()[Slot.FIRST * TILE_VALUES :]
         # One splat alone would have the square outline of its cells.
         filled = np.flatnonzero(sums)
         cells = tiles.coords[filled // TILE_VALUES] * TILE + WITHIN[filled % TILE_VALUES]
@@ -83,12 +84,29 @@ class Nearby(Signal):
         return Field(tiles, blurred, 1.0), places
 
 
-def _separate_meshes(places: np.ndarray, starts: np.ndarray) -> np.ndarray:
-    """Move each run of places by whole units to a box of its own near zero, so that no mesh marks another."""
-    low, high = np.floor(np.minimum.reduceat(places, starts[:-1])), np.maximum.reduceat(places, starts[:-1])
+def _separate_meshes(places: np.ndarray, cell: float, starts: np.ndarray) -> np.ndarray:
+    """Return places in cells. Each run moves by whole ones to its own box near zero, so that none marks another."""
+    axes = np.divide(places.T, cell, dtype=np.float64, order="C")
+    low, high = np.floor(np.minimum.reduceat(axes, starts[:-1], 1)).T, np.maximum.reduceat(axes, starts[:-1], 1).T
     side = int(np.ceil(len(low) ** (1 / 3)))
     boxes = np.column_stack(np.unravel_index(np.arange(len(low)), (side,) * 3)) * np.ceil((high - low).max(0) + TILE)
-    return (places + np.repeat(boxes - low, np.diff(starts), 0)).astype(np.float32)
+    return np.stack(axes + np.repeat((boxes - low).T, np.diff(starts), 1), 1, dtype=np.float32)
+
+
+@kernel
+def _weigh_faces(
+    places: Vecs, faces: Ints, count: int, sides: int, marks: Floats, amounts: Floats, centres: Vecs
+) -> None:
+    """Give each face its marked area in cells, and if that is not 0 its centre as a `Splat` takes it."""
+    in_runs_of(2048)
+    for face in range(count):
+        a, b, c, d = [faces[face * sides + qd.min(k, sides - 1)] for k in qd.static(range(4))]
+        share = (marks[a] + marks[b] + marks[c] + qd.select(sides == 4, marks[d], 0.0)) / sides
+        amounts[face] = 0.0
+        if share > 1e-3:
+            # A face wider than the blur would gather all of its mark at its centre.
+            amounts[face] = share * qd.min(0.5 * (places[c] - places[a]).cross(places[d] - places[b]).norm(), 2.0)
+            centres[face] = 0.25 * (places[a] + places[b] + places[c] + places[d]) + 0.5
 
 
 @record("signal_layer")
