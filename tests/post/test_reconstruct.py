@@ -8,6 +8,8 @@ from eroding import CELL, carved
 from meshes import assert_closed_manifold, pieces
 
 import vitriol as vt
+from vitriol.post.reconstruct.assets import CutAsset
+from vitriol.post.reconstruct.cutting import Zone
 
 
 def with_uv(shape, low, high):
@@ -102,3 +104,12 @@ def test_a_bitten_brick_stays_in_its_wall_and_a_thin_rod_stays_too():
     assert 0.0003 < vt.Reconstruction(wall, smallest=0.002)(wall)["1"].volume < 0.0009
     rod = carved(vt.Solid(vt.Box((0, 0, 0), (0.04, 1, 0.04)), CELL), [(0.06, 0.5, 0.02)], 0.04)
     assert vt.Reconstruction(rod)(rod)["solid"].volume == pytest.approx(0.04 * 0.04 * 1, rel=0.15)
+
+
+@pytest.mark.parametrize("shape", [vt.Sphere((0.003, 0.6, 0), 0.6), vt.Box((0.7, 0, 0), (0.705, 0.5, 0.5))])
+def test_an_asset_reaches_the_tiles_of_its_own_field_and_has_about_its_volume(shape):
+    solid = vt.Solid({"ours": shape.mesh(), "other": vt.Box((-1, -0.3, -1), (1, 0, 1))}, CELL)
+    asset, (piece,) = CutAsset(solid, "ours", [Zone(None, CELL)]), solid.split()
+    own, (tiles, volume) = piece.parts["ours"], asset.share_of(piece.original)
+    assert tiles.find(np.concatenate([own.tiles.coords, own.tiles.inside])).all()
+    assert min(volume, asset.volume) == pytest.approx(own.volume, rel=0.15)

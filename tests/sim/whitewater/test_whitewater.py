@@ -4,6 +4,8 @@ from support import by_id
 
 import vitriol as vt
 from vitriol.core.record import copied
+from vitriol.sim.whitewater.fullness import Fullness
+from vitriol.sim.whitewater.hosts import one_beside
 
 FRAME = 1 / 24
 SPRAY, FOAM, BUBBLE, MIST = range(4)
@@ -148,3 +150,20 @@ def test_a_resumed_world_has_the_same_bits():
     resumed = copied(whole)
     ours, theirs = run(whole, steps, 3).particles, run(resumed, steps, 3).particles
     assert len(ours) > 500 and all(np.array_equal(ours[name], theirs[name]) for name in ours)
+
+
+@pytest.mark.parametrize("shift", [0.0, 0.009, 0.017, 0.026])
+def test_a_wall_is_no_surface_wherever_it_lies_on_the_lattice(shift):
+    water = pool()["water"]
+    water.particles["position"] += np.float32(shift)
+    world = vt.World(water=water, tank=vt.Walls((shift,) * 3, (0.5 + shift, 100, 0.5 + shift)))
+    points = shift + np.array([(x, y, 0.25) for y in (0.12, 0.25) for x in (0.002, 0.015, 0.03, 0.25)])
+    assert Fullness(world, 0.0, 0.0375).at(points)[0] == pytest.approx(np.repeat([1, 0.5], 4), abs=0.07)
+
+
+def test_a_host_is_the_first_in_a_points_cell_or_one_beside_it():
+    points, others = np.random.default_rng(0).uniform(-12, 12, (2, 600, 3)).astype(np.float32)
+    apart = np.abs(np.floor(points[:, None]) - np.floor(others))
+    steps, found = np.where(apart.max(2) <= 1, apart.sum(2), 9), one_beside(points, others, 1.0)
+    assert np.array_equal(np.where(found < 0, 9, steps[np.arange(600), found]), steps.min(1))
+    assert np.array_equal(found[steps.min(1) == 0], steps.argmin(1)[steps.min(1) == 0]) and (steps == 0).sum() > 10

@@ -50,7 +50,7 @@ def _table() -> np.ndarray:
     edges, rows = [{low, low + step} for low, step in ends], []
     for case in range(256):
         below = [{c for c in edge if case >> c & 1} for edge in edges]
-        sheet, doubled = [n if len(each) == 1 else -1 for n, each in enumerate(below)], {}
+        sheet, doubled = [n if len(each) == 1 else -1 for n, each in enumerate(below)], dict[int, list[int]]()
         for face, (axis, side) in enumerate(itertools.product(range(3), (0, 1))):
             own = [n for n in range(12) if sheet[n] >= 0 and all(c >> 2 - axis & 1 == side for c in edges[n])]
             for m, n in itertools.combinations(own, 2):

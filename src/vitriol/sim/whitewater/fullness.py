@@ -14,7 +14,7 @@ from vitriol.sim.world import World
 _FINER = 0.8**0.5  # A quadratic spline on such cells, read back linearly, blurs as two linear ones do on whole cells.
 # Probes that are a ramp apart, in the lattice's cells, and weights that give them about the spline's shape.
 _RAMP = 0.7
-_PROBES, _WEIGHTS = np.float32(_RAMP) * AROUND.astype(np.float32), np.float32([0.56, 0.22])[abs(AROUND)].prod(1)
+_PROBES, _WEIGHTS = (_RAMP * AROUND).astype(np.float32), np.array([0.56, 0.22], np.float32)[abs(AROUND)].prod(1)
 _ENOUGH = 60  # Particles in a cell, beyond which more add nothing to a mean.
 
 
@@ -43,7 +43,8 @@ class Fullness:
         at = np.concatenate(taken)
         at *= np.float32(1 / self._spacing)
         lattice = ParticleGrid(at, 3)
-        self._tiles, self._liquid = lattice.tiles, lattice.spread(np.repeat(np.float32(shares), list(map(len, taken))))
+        weights = np.repeat(np.array(shares, np.float32), list(map(len, taken)))
+        self._tiles, self._liquid = lattice.tiles, lattice.spread(weights)
         # The share of each node that no solid fills, plus 1. It is 0 until a point needs it, and -1 while it waits.
         self._open = Buffer.zeros(lattice.size)
 
