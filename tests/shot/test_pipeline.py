@@ -5,14 +5,17 @@ import os
 import signal
 import subprocess
 import sys
+from concurrent.futures import Future
 
 import numpy as np
 import pytest
-from toy_shots import Tally
+from toy_shots import Tally, bake
 
 import vitriol as vt
+from vitriol.core.compute.device import Device
 from vitriol.shot.cache import frame_locks
 from vitriol.shot.cache.frame_locks import FileLock, FrameLocks
+from vitriol.shot.workers import team
 from vitriol.shot.workers.scheduler import Scheduler
 from vitriol.shot.workers.stages import Order, Stage
 
@@ -84,6 +87,35 @@ def test_later_stages_keep_up_with_a_simulation_that_is_still_going(tmp_path, wo
     (said,) = (line for line in tally.lines if line.startswith("Following"))
     assert said != f"Following in {os.getpid()}."
     assert not list(tmp_path.glob("out/cache/*/*.lock")) and not (tmp_path / "out/.vitriol/workers").exists()
+
+
+@pytest.mark.parametrize(
+    ("backend", "threads", "memory", "frames", "shares"),
+    [
+        ("cpu", 2, 64e9, 12, [2]),
+        ("cpu", 32, 64e9, 12, [1, 1, 1, *[0] * 8]),
+        ("cpu", 32, 10e9, 12, [1, 1]),
+        ("cpu", 32, 64e9, 6, []),
+        ("cpu", 1, 64e9, 12, []),
+        ("cuda", 32, 64e9, 12, []),
+    ],
+)
+def test_workers_follow_the_cores_the_memory_and_the_work_and_the_run_needs_none_of_them(
+    tmp_path, monkeypatch, backend, threads, memory, frames, shares
+):
+    """No worker ever comes here, and memory is short as soon as they have been asked for. Any pass may simulate."""
+    asked = []
+    monkeypatch.setattr(team.LocalPool, "submit", lambda _, task: asked.append(task.simulations) or Future())
+    monkeypatch.setattr("vitriol.shot.planning.use_device", lambda *_: Device(backend, threads))
+    for name, value in (("available_memory", memory), ("peak_memory", 1e8), ("spare_memory", 0.1 * memory)):
+        monkeypatch.setattr(team, name, lambda value=value: value)
+    (file := tmp_path / "chain.py").write_text(SHOT)
+    for _ in range(2):  # The second run is cached.
+        run, _ = bake(
+            file, tmp_path / "out", parameters={"awaited": "chain.py"}, frames=frames, progress=(tally := Tally())
+        )
+        assert asked == shares and run.made() == dict.fromkeys(("pour", "follow", "mesh"), frames)
+        assert any("Memory is short" in line for line in tally.lines) == bool(shares and tally.made)
 
 
 class Toy(Stage):

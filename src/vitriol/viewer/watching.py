@@ -60,7 +60,7 @@ class FolderWatcher:
         self.run: Run | None = None if begun else open_run(self.folder)
         self.made: dict[str, int] = {}
         self.last_frames: dict[str, int] = {}
-        self.newest, self.problem = 0, ""
+        self.newest, self.problem, self._followed = 0, "", ""
         self.poll()
 
     @property
@@ -75,6 +75,7 @@ class FolderWatcher:
         if self.run is None:
             return
         before, self.made, length = self.made, self.run.made(), len(self.run)
+        moved = []
         for name, count in self.made.items():
             self.last_frames[name] = max(count, self.last_frames.get(name, 0))
             if self.last_frames[name] < length:
@@ -82,7 +83,12 @@ class FolderWatcher:
                     self.run.clips[name][length]
                     self.last_frames[name] = length
             if count > before.get(name, 0) and (before or self.last_frames[name] < length):
-                self.newest = count
+                moved.append(name)
+        # Several passes may move at once. It keeps to the first until that ends, or the frame shown would jump about.
+        going = (name for name in self.made if name in moved or (name == self._followed and before.get(name) != length))
+        self._followed = next(going, "")
+        if self._followed in moved:
+            self.newest = self.made[self._followed]
 
     def frame_view(self, frame: int, source: str | None = None) -> FrameView:
         """Return a frame of one pass. By default, the delivery's, or until then what the passes have made of it."""

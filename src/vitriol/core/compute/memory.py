@@ -47,6 +47,16 @@ def _allowed() -> float:
     return float(min(cap - size for cap, size in zip(caps, idle, strict=True) if cap != resource.RLIM_INFINITY))
 
 
+def spare_memory() -> float:
+    """Return the bytes that no process holds, in the machine or its container. Only Linux can tell."""
+    spare = _installed()
+    with contextlib.suppress(OSError, IndexError):
+        spare = min(spare, 1024.0 * int(Path("/proc/meminfo").read_text().split("MemAvailable:")[1].split()[0]))
+        held = int(Path("/sys/fs/cgroup/memory.stat").read_text().split()[1])  # "anon", which cannot be paged out.
+        spare = min(spare, _installed() - held)
+    return spare
+
+
 def peak_memory() -> float:
     """Return the most bytes that this process has held."""
     return max(_earlier_peak, _system_peak())

@@ -108,6 +108,7 @@ class ReportedPreview(PreviewStage):
         """Tell the user of the first look, once."""
         if self._is_look_due:
             context, self._is_look_due = self._context, False
+            self._begin()
             picture = show_first_look(context.folder, context.staging, self.previewer.show(self.first))
             context.notices.say(f"The first picture is {picture}.")
 

@@ -22,7 +22,7 @@ def complete(stages: Sequence[Stage], team: Team, camera: Camera | None) -> None
 
     camera: the preview's, if that is one of them.
     """
-    began, steps = time.perf_counter(), 0
+    began, steps, was_shared = time.perf_counter(), 0, False
     with contextlib.closing(Scheduler(len(stages))) as scheduler, contextlib.closing(team):
         for stage in stages:
             stage.look()
@@ -30,10 +30,12 @@ def complete(stages: Sequence[Stage], team: Team, camera: Camera | None) -> None
             if team.can_start and _is_worth_sharing(pending, team, time.perf_counter() - began, steps):
                 _share(pending, team, scheduler, camera)
             if team.is_at_work():
-                scheduler.simulations = team.simulations_here
+                scheduler.simulations, was_shared = team.simulations_here, True
                 scheduler.step([each for each in pending if not (each.is_shared and team.is_remote)], pending[0])
             else:
-                pending = [next((each for each in pending if each.is_urgent), pending[0])]
+                for stage in pending[1:] if was_shared else ():
+                    stage.set_aside()
+                pending, was_shared = [next((each for each in pending if each.is_urgent), pending[0])], False
                 scheduler.charge(pending[0])
                 pending[0].open()
                 pending[0].look()

@@ -69,6 +69,8 @@ class Scheduler:
             yield from ((each, each.made + 1) for each in ours if each.order is order)
         free = [each for each in stages if each.order is Order.ANY and each.made < each.ready]
         for stage in reversed([each for each in self._last if each in free]):
+            if self._last[stage] > stage.made + 2 * _RUN and _is_open(stage, stage.made + 1):
+                yield stage, stage.made + 1  # The process that was there has left, and later stages wait for it.
             if _is_open(stage, self._last[stage] + 1):
                 yield stage, self._last[stage] + 1
         yield from ((each, each.made + 1) for each in free if _is_open(each, each.made + 1))
@@ -82,8 +84,10 @@ class Scheduler:
         if self._reserved is not _reservation(stage, frame):
             self._reserve(None)
         self.charge(stage)
+        is_ahead = stage.is_urgent and frame > stage.made + 1
         if not stage.make(frame):
             return False
+        frame = stage.made if is_ahead else frame  # After the first look, the pictures before it come next.
         self._last.pop(stage, None)
         self._last[stage] = frame
         is_followed = stage.order is Order.ANY and frame < stage.length and not stage.has(frame + 1)

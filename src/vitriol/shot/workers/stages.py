@@ -81,6 +81,9 @@ class Stage(ABC):
         """Use an idle moment to get ready. Return whether there was anything to do."""
         return False
 
+    def set_aside(self) -> None:  # noqa: B027
+        """Let go of what it holds in memory, until its turn."""
+
     def hold(self) -> None:  # noqa: B027
         """In the run's own process, keep workers from it until `open`, if that has anything to do."""
 
@@ -113,6 +116,10 @@ class PassStage(Stage):
 
     def make(self, frame: int) -> bool:
         return self.runner.make(frame, wait=False)
+
+    def set_aside(self) -> None:
+        if not self.runner.cache.is_stateful:
+            self.runner.release()
 
     def look(self) -> None:
         if not self.is_done:

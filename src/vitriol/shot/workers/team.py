@@ -8,7 +8,7 @@ import uuid
 from concurrent.futures import Future
 
 from vitriol.core.camera import Camera
-from vitriol.core.compute.memory import available_memory, peak_memory
+from vitriol.core.compute.memory import available_memory, peak_memory, spare_memory
 from vitriol.core.errors import VitriolError, check_whole
 from vitriol.shot.cache.frame_locks import FileLock
 from vitriol.shot.files import read_json
@@ -20,7 +20,8 @@ from vitriol.shot.workers.settings import RunSettings, Task
 _BYTES_EACH = {"draft": 1.5e9, "final": 4e9}  # What a process of a built-in effect may come to hold.
 _MOST_PROCESSES = 24
 _ANY_NUMBER = 1 << 20
-_ROLL_CALL_SECONDS = 1.0
+_LEAST_SPARE = 0.15  # Of the memory. Below it, a run ends the workers that it started unasked.
+_CHECK_SECONDS = 1.0
 
 
 class Team:
@@ -44,7 +45,7 @@ class Team:
         self._pool: LocalPool | None = None
         self._busy: set[Future[str]] = set()
         self._called: set[str] = set()  # The cluster's workers that have been given the task.
-        self._called_at = -math.inf
+        self._checked_at = -math.inf
 
     @property
     def can_start(self) -> bool:
@@ -82,8 +83,14 @@ class Team:
             if failure := failure_of(future):  # The run must now meet any error of the shot's itself.
                 self._notices.warn(f"A worker failed, so its frames are made here. {failure}")
                 self.simulations_here, self._cluster = _ANY_NUMBER, None
-        if self._cluster is not None and time.monotonic() - self._called_at > _ROLL_CALL_SECONDS:
-            self._call_roll(self._cluster, self._task)
+        if time.monotonic() - self._checked_at > _CHECK_SECONDS:
+            self._checked_at = time.monotonic()
+            if self._cluster is not None:
+                self._call_roll(self._cluster, self._task)
+            elif self._pool and self._workers is None and spare_memory() < _LEAST_SPARE * available_memory():
+                self._notices.say("Memory is short, so the stages go on one after another, in one process.")
+                self.close()
+                self._workers = 1
         return bool(self._busy) or (self.is_remote and not self._called)
 
     def close(self) -> None:
@@ -95,7 +102,7 @@ class Team:
             self._pass_on()
             shutil.rmtree(self._folder, ignore_errors=True)
         self._task = self._lease = self._pool = None
-        self._busy, self._called, self._called_at = set(), set(), -math.inf
+        self._busy, self._called, self._checked_at = set(), set(), -math.inf
 
     def _processes(self, simulations: int) -> int:
         """Return how many there should be: the run's own, one for each simulation, and a pool for the rest."""
@@ -122,7 +129,7 @@ class Team:
 
     def _call_roll(self, cluster: DaskPool, task: Task) -> None:
         """Give the task to each of a cluster's workers, as they join."""
-        self._called_at, addresses = time.monotonic(), cluster.addresses()
+        addresses = cluster.addresses()
         for address in addresses - self._called:
             share = max(math.ceil(task.simulations / len(addresses)), 1)
             self._busy.add(cluster.submit(dataclasses.replace(task, simulations=share), address))
