@@ -62,6 +62,9 @@ def test_a_replaying_pass_stores_only_its_own_resumes_exactly_and_changes_alone(
     vt.run(shot, out=tmp_path / "halves", frames=4, preview=False)
     halves = vt.run(shot, out=tmp_path / "halves", frames=6, preview=False)
     assert np.array_equal(*(run.clips["fume"][6]["gas"].field("density").values for run in (whole, halves)))
+    for name in ("spit", "fume"):
+        unbroken, resumed = ([each.digest for each in run.headers(run.clips[name])] for run in (whole, halves))
+        assert resumed == unbroken
     passes = vt.run(shot, parameters={"rate": 50}, out=tmp_path / "whole", frames=6, preview=False).report["passes"]
     assert passes["spit"]["cached"] and not passes["fume"]["cached"]
 

@@ -59,6 +59,17 @@ def test_it_follows_a_run_from_an_empty_folder_to_the_next_run(tmp_path, server)
     assert "no run yet" in page(session)
 
 
+def test_of_passes_that_move_at_once_it_keeps_to_the_first_until_that_ends(tmp_path, monkeypatch):
+    with pytest.raises(KeyboardInterrupt):
+        bake(shower, tmp_path, frames=9, progress=Tally(("rain", 1)))
+    watcher, shown = FolderWatcher(tmp_path), []
+    for rain, puddle in ((4, 1), (4, 3), (6, 4), (9, 5), (9, 7)):
+        monkeypatch.setattr(watcher.run, "made", {"rain": rain, "puddle": puddle}.copy)
+        watcher.poll()
+        shown.append(watcher.newest)
+    assert shown == [4, 4, 6, 9, 7]
+
+
 @pytest.mark.slow
 def test_a_layout_shows_alone_and_over_a_run(tmp_path, server):
     def shot(take):

@@ -139,7 +139,8 @@ class Solid:
         flips = self.original.on(self.field.tiles).values.reshape(now.shape).view(np.uint32)
         flips ^= now.view(np.uint32)
         changed = np.flatnonzero(flips.max(1))
-        kept = {_STORED_AS.get(name, name): value for name, value in vars(self).items() if name not in _UNSTORED}
+        own = sorted(vars(self).items())  # One that was read back has them in another order, and must store alike.
+        kept = {_STORED_AS.get(name, name): value for name, value in own if name not in _UNSTORED}
         if self.body_names:
             free = itertools.compress(self.shapes.items(), self.homes >= self.first_loose)
             kept["shapes"] = self.shapes | {name: Lasting(shape) for name, shape in free if isinstance(shape, Mesh)}
