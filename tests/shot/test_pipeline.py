@@ -89,6 +89,41 @@ def test_later_stages_keep_up_with_a_simulation_that_is_still_going(tmp_path, wo
     assert not list(tmp_path.glob("out/cache/*/*.lock")) and not (tmp_path / "out/.vitriol/workers").exists()
 
 
+NOTED = """
+import numpy as np
+import vitriol as vt
+
+@vt.shot_pass
+def blown(gust) -> vt.Simulation:
+    world = vt.World(dust=vt.Swarm())
+    world["dust"].add("emitted", np.eye(3), {})
+    pull = vt.Track({0: (0, -1, 0), 0.3: (0, -1, 0), 1: (gust, 0, 0)})
+    return vt.Simulation(world, [vt.Gravity("dust", pull), vt.Fly("dust")])
+
+@vt.shot_pass
+def sail(clip):
+    return lambda n: {"sail": vt.Mesh(clip[n]["dust"].particles["position"], np.array([[0, 1, 2]]))}
+
+def shot(take, gust: float = 1.0, framed: bool = True):
+    camera = vt.Camera((0, 0, 9), (0, 0, 0)) if framed else None
+    return vt.Delivery([sail(blown(gust))], camera=camera, frames=12, first_look=2 if framed else None)
+"""
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(("framed", "layers"), [(True, False), (False, False), (True, True)])
+def test_a_late_note_reuses_the_same_frames_with_workers_and_gives_the_same_files(tmp_path, framed, layers):
+    (file := tmp_path / "noted.py").write_text(NOTED)
+    made, files, settings = [], [], {"preview": True, "layers": layers}
+    for workers in (1, 3):
+        bake(file, out := tmp_path / str(workers), parameters={"framed": framed}, workers=1, **settings)
+        _, tally = bake(file, out, parameters={"gust": 9, "framed": framed}, workers=workers, **settings)
+        made.append((tally.made["blown"], tally.made["sail"], [line for line in tally.lines if "starts from" in line]))
+        files.append({each.name: each.read_bytes() for each in out.glob("[fpl]*/*.*")})
+        assert any(line.startswith("The first picture") for line in tally.lines) == framed
+    assert made[0] == made[1] and made[0][:2] == (5, 5) and files[0] == files[1] and len(files[0]) > 24
+
+
 @pytest.mark.parametrize(
     ("backend", "threads", "memory", "frames", "shares"),
     [

@@ -5,6 +5,7 @@ has gone silent, as a host does that has lost its network. If that comes back, i
 """
 
 import contextlib
+import errno
 import functools
 import os
 import sys
@@ -94,8 +95,9 @@ class FileLock:
                     return True
                 if clear and os.path.samestat(os.fstat(file.fileno()), self.path.stat()):
                     self.path.unlink()
-        except OSError:  # It has just been released.
-            pass
+        except OSError as error:  # It may just have been released, which each system says in its own way.
+            if error.errno not in (errno.ENOENT, errno.ESTALE) and sys.platform != "win32":
+                raise
         return False
 
     def _is_silent(self, beat: bytes) -> bool:

@@ -14,7 +14,7 @@ from vitriol.shot.workers.stages import Order, Stage
 from vitriol.shot.workers.team import Team
 
 _FEWEST_FRAMES = 12  # Of some stage, below which no worker is started unasked.
-_WORTH_SECONDS = 10.0  # Of work left, beyond what a worker must repeat, likewise.
+_WORTH_SECONDS = 4.0  # Of work left, beyond what a worker must repeat, likewise.
 
 
 def complete(stages: Sequence[Stage], team: Team, camera: Camera | None) -> None:
