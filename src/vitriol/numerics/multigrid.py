@@ -52,6 +52,8 @@ class Multigrid:
     `cycle` turns the finest part of `residual` into an approximate solution in the finest part of `correction`.
     """
 
+    correction: Buffer
+
     def __init__(self, tiles: Tiles, used: np.ndarray) -> None:
         """`used` says for each of the set's own tiles whether it may hold an unknown."""
         self.tiles = tiles

@@ -35,6 +35,9 @@ class GranularCells:
     pascals: the solve's unit of stress.
     """
 
+    packed: np.ndarray
+    fixed: np.ndarray
+
     def __init__(self, step: "LiquidStep", sdf: LiquidSdf) -> None:
         self._step, self.pascals = step, step.density * step.cell / step.clock.kick
         self.phases = [phase for phase in step.phases if phase.liquid.is_granular]
