@@ -48,3 +48,13 @@ def test_draining_by_too_few_flags_is_refused():
     swarm.add("emitted", np.zeros((3, 3)), {})
     with pytest.raises(vt.VitriolError, match="2 flags were given for 3 particles"):
         swarm.drain(np.array([True, False]))
+
+
+def test_particles_that_share_columns_each_keep_what_is_added_to_them():
+    first = vt.Particles({"position": np.zeros((100, 3))})
+    second = vt.Particles.from_record(**first.to_record())
+    for step in range(1, 9):
+        first.add(np.full((2, 3), step))
+        second.add(np.full((2, 3), -step))
+    expected = np.repeat(np.arange(9), [100] + [2] * 8)
+    np.testing.assert_array_equal([first["position"][:, 1], -second["position"][:, 1]], [expected] * 2)

@@ -7,6 +7,7 @@ import pytest
 from devices import growth_in_a_pour, outcome, pool_of_a_growing_array, start_gpu, traffic_of_a_pour, values_after_reuse
 from gases import step_over_a_pool
 from support import write_falling_beam
+from traffic import add_a_block_in_flight, stored, traffic_of, under_way
 
 SMALL = {
     "tank": (2, {"resolution": 12, "obstacle": "0.42,0,0.2,0.7,0.3,0.8"}),
@@ -24,6 +25,8 @@ SMALL = {
     "sand": (2, {"particles": 4000}),
     "energy": (2, {"particles": 4000}),
 }
+
+WAITS = {"water": 32, "drops": 40, "acid": 56, "fire": 56, "sand": 80, "fuel": 88, "melt": 160, "lava": 190}
 
 
 @pytest.fixture(scope="module")
@@ -74,6 +77,32 @@ def test_a_gas_stays_on_the_gpu_beside_burning_liquid_and_a_moving_solid(on_gpu)
     assert waits <= 60
     assert amounts == pytest.approx(step_over_a_pool()[2], rel=0.01)
     assert share < 0.05
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("effect", WAITS)
+def test_an_effects_step_waits_for_the_gpu_only_so_often(effect, on_gpu):
+    assert 0 < on_gpu(traffic_of, effect, stored(under_way(effect)))[0] <= WAITS[effect]
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(("effect", "name"), [("acid", "acid"), ("water", "water"), ("fuel", "liquid")])
+def test_more_particles_add_next_to_nothing_to_what_a_step_fetches(effect, name, on_gpu):
+    world = under_way(effect)
+    count, (_, before) = len(world[name].particles), on_gpu(traffic_of, effect, stored(world))
+    add_a_block_in_flight(world[name])
+    waits, after = on_gpu(traffic_of, effect, stored(world))
+    assert len(world[name].particles) > 20 * count and waits <= WAITS[effect]
+    assert after - before < len(world[name].particles) - count  # A byte each, where one column is four.
+
+
+@pytest.mark.slow
+def test_a_larger_fire_adds_next_to_nothing_to_what_a_step_fetches(on_gpu):
+    small, large = under_way("fire"), under_way("fire", 1.5)
+    (_, before), (waits, after) = (on_gpu(traffic_of, "fire", stored(world)) for world in (small, large))
+    tiles = len(small["gas"].tiles), len(large["gas"].tiles)
+    assert tiles[1] > 3 * tiles[0] and waits <= WAITS["fire"]
+    assert after - before < 512 * (tiles[1] - tiles[0])  # A byte a cell, where one channel is four.
 
 
 @pytest.mark.slow

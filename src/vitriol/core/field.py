@@ -104,14 +104,18 @@ class Field:
 
     def sample(self, points: np.ndarray) -> np.ndarray:
         """Return the trilinear value at (n, 3) points."""
-        return self.sample_with_gradient(points)[0]
+        return self._sampled(points)[0].host
 
     def sample_with_gradient(self, points: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Return the trilinear value and its gradient, per metre, at (n, 3) points."""
-        at = np.ascontiguousarray((np.reshape(points, (-1, 3)) - self.origin) / self.cell, np.float32)
-        values, gradients = np.empty(len(at), np.float32), np.empty_like(at)
-        _sample_points(self.tiles.view, self.buffer.constant, at, len(at), values, gradients)
-        return values, gradients / np.float32(self.cell)
+        values, gradients = self._sampled(points)
+        return values.host, gradients.read() / np.float32(self.cell)
+
+    def _sampled(self, points: np.ndarray) -> tuple[Buffer, Buffer]:
+        at = Buffer(((np.reshape(points, (-1, 3)) - self.origin) / self.cell).astype(np.float32))
+        values, gradients = Buffer.empty(len(at)), at.like(len(at))
+        _sample_points(self.tiles.view, self.buffer.constant, at.constant, len(at), values, gradients)
+        return values, gradients
 
     @property
     def volume(self) -> float:

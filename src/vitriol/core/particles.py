@@ -196,9 +196,21 @@ def _fill(name: str, rows: np.ndarray, values: np.ndarray) -> np.ndarray:
     return rows
 
 
+class _Storage(np.ndarray):
+    """The memory of a column, with rows to spare after the `used` ones, so that several sources copy it only once."""
+
+    used: int
+
+
 def _joined(column: Buffer, added: Buffer) -> Buffer:
     if not gpu_in_use():
-        return Buffer(np.concatenate([column.read(), added.read()]))
+        count, total, storage = len(column), len(column) + len(added), column.read().base
+        if not (isinstance(storage, _Storage) and storage.used == count and len(storage) >= total):
+            storage = _Storage((total + total // 16, *column.shape[1:]), column.dtype)
+            storage[:count] = column.read()
+        storage.used, rows = total, np.ndarray((total, *column.shape[1:]), column.dtype, storage)
+        rows[count:] = added.read()
+        return Buffer(rows)
     joined = column.like(len(column) + len(added))
     _append(column.constant, len(column), added.constant, len(joined), joined)
     return joined

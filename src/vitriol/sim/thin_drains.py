@@ -12,7 +12,7 @@ from vitriol.core.compute.kernels import Buffer
 from vitriol.core.particles import BORN
 from vitriol.sim.clock import Clock
 from vitriol.sim.trails import Segments
-from vitriol.sim.where import Distance, Where, regions_of
+from vitriol.sim.where import Distance, Where, nearby, regions_of
 from vitriol.sim.world import World
 
 _Rays: TypeAlias = tuple[np.ndarray, np.ndarray]  # Starts and directions.
@@ -37,15 +37,17 @@ def probes_to_thin_drains(where: Where | None, world: World, element: str, clock
         return world.colliders().distance(Buffer((points - world.origin).astype(np.float32)), time, clock.dt)
 
     for to_drain in regions_of(where, time):
-        position = particles.world_positions
+        if not len(chosen := nearby(to_drain, particles, 1.1 * _THICKNESS * cell)):
+            continue
+        position = chosen.read(particles.buffer("position")) + particles.origin
         beyond = to_drain(position)
         near = np.flatnonzero((beyond > 0) & (beyond < _THICKNESS * cell))
         if BORN in particles:  # The others have not left their source yet.
-            near = near[particles.buffer(BORN).read()[near] <= np.float32(time)]
-        which, axis = np.nonzero(particles.buffer("velocity").read()[near] @ _AXES.T > -_LEAVING * cell)
+            near = near[chosen.read(particles.buffer(BORN))[near] <= np.float32(time)]
+        which, axis = np.nonzero(chosen.read(particles.buffer("velocity"))[near] @ _AXES.T > -_LEAVING * cell)
         rays, hits = _thin_hits(to_drain, to_solids, (position[near[which]], _AXES[axis]), cell)
         half, now = 4 * _TOLERANCE * cell * _AXES[axis[rays]], np.ones(len(rays))
-        probes.append(Segments(near[which[rays]], hits - half, hits + half, now, now))
+        probes.append(Segments(chosen.indices[near[which[rays]]], hits - half, hits + half, now, now))
     return probes
 
 

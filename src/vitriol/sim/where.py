@@ -96,6 +96,13 @@ def regions_of(where: Where | None, time: float, is_inverted: bool = False) -> l
     return where._regions(time, is_inverted) if isinstance(where, Where) else []
 
 
+def nearby(region: Distance, particles: Particles, reach: float) -> Selection:
+    """Return the particles within `reach` metres of one of `regions_of`, or all if kernels cannot measure it."""
+    if not (isinstance(region, _Placed) and (mask := region.mask).region.has_kernel):
+        return Selection.at(np.arange(len(particles)), len(particles))
+    return Selection.over(mask._within(particles, region.time, mask.distance + mask.soft / 2 + reach, 0.0))
+
+
 def mask_on_trail(where: Where | None, particles: Particles, clock: Clock, trail: Trail) -> PathMask:
     """Return a mask for the paths of a trail. One that is not spatial is the same all along a path."""
     if where is not None and is_spatial(where):
@@ -316,10 +323,13 @@ class _Near(Where):
     def _weights(self, particles: Particles, clock: Clock) -> Buffer:
         if self.rest or not self.region.has_kernel:
             return super()._weights(particles, clock)
+        return self._within(particles, clock.time, self.distance, self.soft)
+
+    def _within(self, particles: Particles, time: float, distance: float, soft: float) -> Buffer:
         placing = translation(particles.origin)
         if self.motion is not None:
-            placing = np.linalg.inv(self.motion.at(clock.time)) @ placing
-        return self.region.weights(particles.buffer("position"), Buffer.empty(0), placing, self.distance, self.soft)
+            placing = np.linalg.inv(self.motion.at(time)) @ placing
+        return self.region.weights(particles.buffer("position"), Buffer.empty(0), placing, distance, soft)
 
     def _on_trail(self, particles: Particles, clock: Clock, trail: Trail) -> PathMask:
         mask = super()._on_trail(particles, clock, trail)
@@ -333,14 +343,23 @@ class _Near(Where):
         return lambda parts, closed: bounds_along(self._beyond, self.soft, *placed(parts), closed)
 
     def _regions(self, time: float, is_inverted: bool) -> list[Distance]:
-        def distance(points: np.ndarray) -> np.ndarray:
-            at_rest = points if self.motion is None else transformed(np.linalg.inv(self.motion.at(time)), points)
-            return self._beyond(at_rest) - self.soft / 2
-
-        return [] if is_inverted or self.rest else [distance]
+        return [] if is_inverted or self.rest else [_Placed(self, time)]
 
     def _beyond(self, points: np.ndarray) -> np.ndarray:
         return self.region.far_distance(points) - self.distance
+
+
+@dataclass(frozen=True)
+class _Placed:
+    """The `Distance` to where a `near` is one half, at a time."""
+
+    mask: _Near
+    time: float
+
+    def __call__(self, points: np.ndarray) -> np.ndarray:
+        motion = self.mask.motion
+        at_rest = points if motion is None else transformed(np.linalg.inv(motion.at(self.time)), points)
+        return self.mask._beyond(at_rest) - self.mask.soft / 2
 
 
 @causal()

@@ -351,7 +351,7 @@ class Solid:
     def leaves_region(self, coords: np.ndarray) -> np.ndarray:
         """Flag the tiles that have samples outside its region."""
         corners = self.field.origin + (coords * TILE + [[[0]], [[TILE - 1]]]) * self.cell
-        return self.beyond_region(corners.reshape(-1, 3)).reshape(2, -1).any(0)
+        return self.beyond_region(corners[0]) | self.beyond_region(corners[1])
 
     def vessel_faces(self, name: str) -> np.ndarray | None:
         """Flag an asset's triangles that are the wall of a vessel, if any are."""
