@@ -28,7 +28,7 @@ class RegionKind(IntEnum):
     FIELD = 3  # An SDF, and a box round it.
 
 
-class _Column(IntEnum):
+class _RegionColumn(IntEnum):
     """Offsets into a region's numbers, which begin with a 3×3 matrix."""
 
     FIRST = 9
@@ -202,21 +202,23 @@ def _corner_distance(beyond: Static) -> float:
 
 @func
 def _region_distance(kind: int, numbers: Static, tiles: TilesView, values: Static, at: Vec) -> float:
-    first, second = triple(numbers, _Column.FIRST), triple(numbers, _Column.SECOND)
+    first, second = triple(numbers, _RegionColumn.FIRST), triple(numbers, _RegionColumn.SECOND)
     distance = 0.0
     if kind == RegionKind.SPHERE:
-        distance = (at - first).norm() - numbers[_Column.RADIUS]
+        distance = (at - first).norm() - numbers[_RegionColumn.RADIUS]
     elif kind == RegionKind.CYLINDER:
         length = (second - first).norm()
         along = (at - first).dot(second - first) / length
         across = (at - first - along / length * (second - first)).norm()
-        sides = qd.Vector([across - numbers[_Column.RADIUS], qd.max(-along, along - length)])
+        sides = qd.Vector([across - numbers[_RegionColumn.RADIUS], qd.max(-along, along - length)])
         distance = _corner_distance(sides)
     else:
         beyond = qd.max(first - at, at - second)
         distance = _corner_distance(beyond)
         if kind == RegionKind.FIELD:
-            sampled = sample_field(tiles, values, (at - triple(numbers, _Column.ORIGIN)) / numbers[_Column.CELL])[3]
+            sampled = sample_field(
+                tiles, values, (at - triple(numbers, _RegionColumn.ORIGIN)) / numbers[_RegionColumn.CELL]
+            )[3]
             distance = qd.select(distance > 0, qd.max(sampled, distance), sampled)
     return distance
 

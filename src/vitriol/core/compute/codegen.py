@@ -11,13 +11,17 @@ from collections.abc import Sequence
 
 import llvmlite.binding as llvm
 
-from vitriol.core.compute.launching import Slot
+from vitriol.core.compute.launching import Argument
 
 _TASK = re.compile(r"^define (void @(\w+_kernel_(\d+)_(serial|range_for))\(.*?^}$)", re.M | re.S)
 _BODY = re.compile(r"store ptr @(function_body[.\d]*),")
 _LAUNCH = re.compile(r"call void %[\w.]+\(ptr [^,]+, (i32 [^,]+), i32 [^,]+, (ptr [^,]+), ptr .*range_for_task\).*")
 # With these, a vector's lanes and a loop's last few iterations could round differently.
 _LIBERTIES = re.compile(r"^(?!.*@llvm\.vector\.reduce)(.*?) reassoc ninf nsz afn", re.M)
+# Each kind of word: its type in a kernel, its type as it is given, and the cast between them.
+_NUMBERS: dict[type | None, tuple[str, str, str]] = {
+    int: ("i32", "i64", "trunc"), float: ("float", "double", "fptrunc"), None: ("ptr", "ptr", "bitcast"),
+}  # fmt: skip
 
 # A body's context begins with the address of the arguments, and that of the runtime.
 _OWN_CONTEXT = """
@@ -86,7 +90,7 @@ def object_file(text: str) -> bytes:
         return bytes(machine.emit_object(module))
 
 
-def with_entry(text: str, name: str, slots: Sequence[Slot], used: Sequence[Slot]) -> str:
+def with_entry(text: str, name: str, slots: Sequence[Argument], used: Sequence[Argument]) -> str:
     """Return a kernel's module with one public function, `name`, which runs its tasks in order.
 
     That takes words of eight bytes: the runtime's address, then each `used` slot's number, or address and shape.
@@ -118,10 +122,7 @@ def with_entry(text: str, name: str, slots: Sequence[Slot], used: Sequence[Slot]
     ])  # fmt: skip
 
 
-_NUMBERS = {int: ("i32", "i64", "trunc"), float: ("float", "double", "fptrunc"), None: ("ptr", "ptr", "bitcast")}
-
-
-def _unpacking(slots: Sequence[Slot], used: Sequence[Slot]) -> list[str]:
+def _unpacking(slots: Sequence[Argument], used: Sequence[Argument]) -> list[str]:
     """Return the instructions that fill a context and its arguments from the words."""
     places: list[tuple[type | None, str]] = [(None, "[8 x ptr], ptr %context, i32 0, i32 1")]
     for slot in used:

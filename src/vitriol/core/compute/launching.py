@@ -18,7 +18,7 @@ from vitriol.core.compute.pool import DeviceArray
 _first_byte, _address = ctypes.c_char.from_buffer, ctypes.addressof
 
 
-class Slot(NamedTuple):
+class Argument(NamedTuple):
     """One of a compiled kernel's parameters: the argument at `place`, or a `field` of it.
 
     kind: `int` or `float`, or None for an array that has so many `axes` before those of its vectors.
@@ -33,7 +33,7 @@ class Slot(NamedTuple):
         return arguments[self.place] if self.field is None else getattr(arguments[self.place], self.field)
 
 
-def slots_of(kinds: dict[str, Any], example: Sequence[Any], fields: Collection[Any] | None = None) -> list[Slot]:
+def slots_of(kinds: dict[str, Any], example: Sequence[Any], fields: Collection[Any] | None = None) -> list[Argument]:
     """Return a kernel's parameters but its templates, with all of its dataclasses' fields or only some."""
     slots = []
     for place, kind in enumerate(kinds.values()):
@@ -42,7 +42,7 @@ def slots_of(kinds: dict[str, Any], example: Sequence[Any], fields: Collection[A
             parts = [(field.name, field.type) for field in dataclasses.fields(kind)]
             parts = [part for part in parts if fields is None or (place, part[0]) in fields]
         for field, part in parts:
-            slot = Slot(place, field, part if part in (int, float) else None)
+            slot = Argument(place, field, part if part in (int, float) else None)
             slots.append(slot if slot.kind else slot._replace(axes=part.ndim or len(slot.of(example).shape)))
     return slots
 
@@ -68,7 +68,7 @@ def kept(kernel: Any, name: str) -> Any:
 class FastLaunch:
     """One compiled kernel, and where each of its slots finds its value among the arguments."""
 
-    def __init__(self, kernel: Any, binary: Any, slots: Sequence[Slot], example: Sequence[Any]) -> None:
+    def __init__(self, kernel: Any, binary: Any, slots: Sequence[Argument], example: Sequence[Any]) -> None:
         self._context, self._binary = kernel.make_launch_context, binary
         self._launch = qd.lang.impl.get_runtime().prog.launch_kernel
         self._arrays: list[tuple[int, int, str | None, np.dtype, tuple[int, ...], int]] = []

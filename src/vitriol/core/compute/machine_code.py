@@ -23,7 +23,7 @@ import numpy as np
 from vitriol.core.compute import codegen, thread_pool, translating
 from vitriol.core.compute.device import QUADRANTS, configured, current_device, kernel_cache, qd
 from vitriol.core.compute.kernel_keys import digest_of
-from vitriol.core.compute.launching import Slot, slots_of
+from vitriol.core.compute.launching import Argument, slots_of
 
 _MOST_BYTES = 200e6  # Of files, beyond which the oldest go. All of one version's kernels take a twentieth of it.
 _first_byte, _address = ctypes.c_char.from_buffer, ctypes.addressof
@@ -51,7 +51,7 @@ class NativeLaunch:
     """A loaded kernel, and where each of its words comes from among the arguments."""
 
     def __init__(
-        self, name: str, address: int, kinds: dict[str, Any], slots: Sequence[Slot], example: Sequence[Any]
+        self, name: str, address: int, kinds: dict[str, Any], slots: Sequence[Argument], example: Sequence[Any]
     ) -> None:
         self._name, self._names, self._run = name, list(kinds), ctypes.CFUNCTYPE(None, ctypes.c_char_p)(address)
         self._slots = [(*slot, *_array_type(kinds, slot, example)) for slot in slots]
@@ -84,7 +84,7 @@ class NativeLaunch:
         return True
 
 
-def _array_type(kinds: dict[str, Any], slot: Slot, example: Sequence[Any]) -> tuple[Any, tuple[int, ...]]:
+def _array_type(kinds: dict[str, Any], slot: Argument, example: Sequence[Any]) -> tuple[Any, tuple[int, ...]]:
     """Return the dtype that a slot is declared with, and the shape of its vectors."""
     if slot.kind:
         return None, ()
@@ -162,7 +162,7 @@ def _stored(symbol: str, compiled: Callable[[str], tuple[bytes, Any]]) -> tuple[
 @functools.cache
 def _toolchain() -> str:
     """Return a digest of all but a kernel's source that its machine code depends on."""
-    sources = [Path(str(module.__file__)).read_bytes() for module in (codegen, thread_pool)]
+    sources = [Path(str(module.__file__)).read_bytes() for module in (codegen, thread_pool, translating)]
     processor = llvm.get_host_cpu_name(), llvm.get_host_cpu_features().flatten()
     return hashlib.sha256(repr((sources, processor, QUADRANTS, llvm.llvm_version_info)).encode()).hexdigest()
 

@@ -10,12 +10,12 @@ from pathlib import Path
 from typing import Any
 
 from vitriol.formats.usd_modules import Sdf, Vt
-from vitriol.formats.usd_out.history import Hold
+from vitriol.formats.usd_out.history import HeldValues
 from vitriol.formats.usd_out.layers import absent_value, save
 from vitriol.formats.usd_out.names import ROOT
 
 Prims = Mapping[str, Mapping[str, Any]]
-Holds = Mapping[str, Sequence[Hold]]
+Holds = Mapping[str, Sequence[HeldValues]]
 
 
 def manifest_file(manifest: str, number: int) -> str:

@@ -2,7 +2,6 @@
 
 import hashlib
 import itertools
-import zlib
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
@@ -22,7 +21,7 @@ _POSE = f".{TRANSFORM}"
 
 def digests_of(attributes: Mapping[str, UsdAttribute]) -> dict[str, str]:
     """Return a digest of each attribute of a mesh or of points, equal on two frames if one value serves both."""
-    found, known = {}, dict[int, str]()
+    found, known = dict[str, str](), dict[int, str]()
     if "velocities" in attributes and attributes["velocities"].value.any():
         # USD extrapolates points from their last sample, so that must be this frame's.
         found |= dict.fromkeys(("points", "velocities"), PASSING)
@@ -37,10 +36,9 @@ def digests_of(attributes: Mapping[str, UsdAttribute]) -> dict[str, str]:
 def _digest(value: Any) -> str:
     if not isinstance(value, np.ndarray) or value.nbytes < _LARGE:
         return SMALL
-    # A CRC, as the cache tells arrays apart by, is four times as quick as a strong hash. A sample gets one as well.
-    data = np.ascontiguousarray(value).reshape(-1).view(np.uint8)
-    sample = data[: len(data) // _LARGE * _LARGE].reshape(-1, _LARGE)[:, :256].tobytes()
-    return hashlib.sha256(f"{value.dtype}{value.shape}{zlib.crc32(data)}".encode() + sample).hexdigest()[:24]
+    digest = hashlib.sha256(f"{value.dtype}{value.shape}".encode())
+    digest.update(np.ascontiguousarray(value).data)
+    return digest.hexdigest()[:24]
 
 
 @dataclass(frozen=True)
@@ -60,7 +58,7 @@ class Delta:
 
 
 @dataclass(frozen=True)
-class Hold:
+class HeldValues:
     """Some attributes of an element, whose values change on the frames `changes` and hold in between."""
 
     attributes: list[str]
@@ -130,7 +128,7 @@ class FrameHistory:
         for path in delta.moved:
             self._changes[path][_POSE].append(number)
 
-    def holds(self) -> dict[str, list[Hold]]:
+    def holds(self) -> dict[str, list[HeldValues]]:
         """Return, by element, the attributes that some frame has and leaves out, grouped by when they change."""
         found = {}
         for path, attributes in self._changes.items():
@@ -140,5 +138,5 @@ class FrameHistory:
                 if any(end > start + 1 and (path + attribute, start) not in self._absences for start, end in spans):
                     groups.setdefault(tuple(changes), []).append(attribute)
             if groups:
-                found[path] = [Hold(own, list(changes)) for changes, own in groups.items()]
+                found[path] = [HeldValues(own, list(changes)) for changes, own in groups.items()]
         return found

@@ -22,7 +22,7 @@ class Tangled(Exception):
     """The curves do not close, or do not part an inside from an outside."""
 
 
-class _Segments(NamedTuple):
+class _CurveSegments(NamedTuple):
     """The segments of the curves. Each has a face of the solid and one of the cutter in `pairs`, as (2, n).
 
     The rest are (2, n) too, for its start and its end, each of which is where an edge of one passes through the other.
@@ -96,7 +96,7 @@ def _by_axis(points: np.ndarray, chosen: np.ndarray) -> np.ndarray:
     return np.moveaxis(points.take(chosen, 0), -1, 0)
 
 
-def _segments(points: np.ndarray, faces: np.ndarray, pairs: np.ndarray) -> _Segments:
+def _segments(points: np.ndarray, faces: np.ndarray, pairs: np.ndarray) -> _CurveSegments:
     """Return where pairs of faces cross, running with what is outside the cutter on the solid's left (Möller 1997)."""
     corners = np.ascontiguousarray(np.moveaxis(faces.take(pairs, 0), 2, 0))
     at = np.ascontiguousarray(_by_axis(points, corners))
@@ -130,7 +130,7 @@ def _segments(points: np.ndarray, faces: np.ndarray, pairs: np.ndarray) -> _Segm
     np.put_along_axis(point, order, len(points) + np.arange(len(met)), 1)
     along = share.take(chosen) * np.where(owner == [[0], [1]], -1, 1)
     positions = found.reshape(3, -1).take(chosen[0, order[0]], 1).T
-    return _Segments(pairs, owner, 3 * own + side.take(chosen), along, point, positions)
+    return _CurveSegments(pairs, owner, 3 * own + side.take(chosen), along, point, positions)
 
 
 def _is_inside(
@@ -156,7 +156,7 @@ def _is_inside(
 
 
 def _parts(
-    points: np.ndarray, faces: np.ndarray, segments: _Segments, edges: np.ndarray, ends: np.ndarray,
+    points: np.ndarray, faces: np.ndarray, segments: _CurveSegments, edges: np.ndarray, ends: np.ndarray,
     is_kept: np.ndarray, subtracting: bool,
 ) -> tuple[np.ndarray, np.ndarray]:  # fmt: skip
     """Return the triangles that are left of the crossed faces, wound as those are, and the face that each is of.

@@ -35,7 +35,7 @@ def inside_test(points: np.ndarray, faces: np.ndarray) -> Contains:
     corners = np.round(points * _SNAP).astype(np.int64)[faces]
     low, high = (np.array([each(corners[..., axis]) for axis in range(3)]) for each in (np.min, np.max))
     low, high = low - _Doubt.STEPS, high + _Doubt.STEPS
-    if (high - low).max() >= _WIDEST or (columns := _Columns(corners - low, low, high)).fullest > _FULLEST:
+    if (high - low).max() >= _WIDEST or (columns := _RayBins(corners - low, low, high)).fullest > _FULLEST:
         return query().contains
 
     def contains(asked: np.ndarray) -> np.ndarray:
@@ -47,7 +47,7 @@ def inside_test(points: np.ndarray, faces: np.ndarray) -> Contains:
     return contains
 
 
-class _Columns:
+class _RayBins:
     """Triangles, as whole numbers from `low`, listed by the square columns along z that their boxes meet."""
 
     def __init__(self, corners: np.ndarray, low: np.ndarray, high: np.ndarray) -> None:

@@ -20,7 +20,7 @@ _COARSE_CELLS = 16  # A bulk this wide is resolved so coarsely, in time too, tha
 _MOST_IGNORED = 0.12
 
 
-class _Histogram(IntEnum):
+class _SpeedBins(IntEnum):
     PER_CELL = 32  # Bins to each cell that is crossed in a step.
     BINS = 256
     COPIES = 16  # Threads seldom add to the same one.
@@ -32,14 +32,14 @@ def bulk_speed(tiles: Tiles, velocity: Buffer, sdf: LiquidSdf, boundary: Boundar
     A step loses energy in proportion to its length in seconds, so the finer the cells, the more can be ignored: the
     fastest 4% of a bulk that is 36 cells wide.
     """
-    histogram = Buffer.zeros(_Histogram.COPIES * _Histogram.BINS, np.int32)
+    histogram = Buffer.zeros(_SpeedBins.COPIES * _SpeedBins.BINS, np.int32)
     stride = 1 if len(tiles) < 256 else 4  # A sample of the rows serves as well as so many.
     grids = velocity.constant, sdf.distance.constant, boundary.face_fraction.constant
-    _count_speeds(tiles.view, *grids, _Histogram.PER_CELL / cell_over_dt, stride, histogram)
-    slower = histogram.read().reshape(_Histogram.COPIES, -1).sum(0).cumsum()
+    _count_speeds(tiles.view, *grids, _SpeedBins.PER_CELL / cell_over_dt, stride, histogram)
+    slower = histogram.read().reshape(_SpeedBins.COPIES, -1).sum(0).cumsum()
     ignored = np.clip((np.cbrt(stride * slower[-1]) - _COARSE_CELLS) / 500, 0, _MOST_IGNORED)
     found = int(np.searchsorted(slower, (1 - ignored) * slower[-1]))
-    return LARGEST if found == _Histogram.BINS - 1 else found * cell_over_dt / _Histogram.PER_CELL
+    return LARGEST if found == _SpeedBins.BINS - 1 else found * cell_over_dt / _SpeedBins.PER_CELL
 
 
 @simd_kernel
@@ -60,8 +60,8 @@ def _count_speeds(
                     highest = vmax(highest, qd.select(share > 0, next_row(distance, 0, own, beside, axis, step), own))
                     opening, twice = opening + share, twice + face_row(velocity, row * 8, beside, axis, step)
                 squares += twice * twice
-            bins = to_int(qd.floor(vmin(0.5 * scale * qd.sqrt(squares) + 1, _Histogram.BINS - 1.0)))
+            bins = to_int(qd.floor(vmin(0.5 * scale * qd.sqrt(squares) + 1, _SpeedBins.BINS - 1.0)))
             counted = qd.select(highest <= -0.5, opening, 0.0)
             for k in range(8):
                 if counted[k] > 0:
-                    qd.atomic_add(histogram[(row >> 8) % _Histogram.COPIES * _Histogram.BINS + bins[k]], 1)
+                    qd.atomic_add(histogram[(row >> 8) % _SpeedBins.COPIES * _SpeedBins.BINS + bins[k]], 1)
