@@ -6,6 +6,7 @@ import numpy as np
 
 from vitriol.core.compute.kernels import Buffer, Floats, Ints, in_runs_of, kernel, qd
 from vitriol.core.tiles import TILE_VALUES, Tiles, TilesView, index_near, within
+from vitriol.numerics.simd.lane_maths import vmin
 
 
 def spread(
@@ -54,7 +55,7 @@ def _advance(
             for side in range(27):
                 step = qd.Vector([side // 9, side // 3 % 3, side % 3]) - 1
                 other = arrivals[index_near(tiles.neighbours, slot, local + step)]
-                first = qd.min(first, other + costs[n] * qd.sqrt(qd.cast(step.dot(step), qd.f32)))
+                first = vmin(other + costs[n] * qd.sqrt(qd.cast(step.dot(step), qd.f32)), first)
         # A cell that has only now been laid bare cannot have been reached earlier.
         spare[n] = qd.select(first <= end, qd.max(first, start), 3e38)
     in_runs_of(4096)

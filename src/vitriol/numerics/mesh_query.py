@@ -74,7 +74,7 @@ class MeshQuery:
 
 def area_vectors(triangles: np.ndarray) -> np.ndarray:
     """Return each triangle's normal times its area."""
-    a, b, c = np.moveaxis(triangles, 0, 2)  # NumPy is slow along rows of three.
+    a, b, c = np.moveaxis(triangles[:, :3], 0, 2)  # NumPy is slow along rows of three.
     (x, y, z), (u, v, w) = np.subtract(b, a, order="C"), np.subtract(c, a, order="C")
     return np.stack([y * w - z * v, z * u - x * w, x * v - y * u], 1) / 2
 

@@ -12,6 +12,7 @@ from collections.abc import Sequence
 import llvmlite.binding as llvm
 
 from vitriol.core.compute.launching import Argument
+from vitriol.core.compute.translating import has_vector_extremes
 
 _TASK = re.compile(r"^define (void @(\w+_kernel_(\d+)_(serial|range_for))\(.*?^}$)", re.M | re.S)
 _BODY = re.compile(r"store ptr @(function_body[.\d]*),")
@@ -78,15 +79,17 @@ def target_machine() -> llvm.TargetMachine:
     return llvm.Target.from_default_triple().create_target_machine(cpu, features, reloc="pic", codemodel="small")
 
 
-def object_file(text: str) -> bytes:
+def object_file(text: str, vectorise: bool = True) -> bytes:
     """Optimise and compile a module of LLVM's text."""
     machine = target_machine()
     with llvm.create_context() as context, llvm.parse_assembly(text, context) as module:
         module.triple, module.data_layout = machine.triple, str(machine.target_data)
         options = llvm.create_pipeline_tuning_options(speed_level=2)
-        options.loop_vectorization, options.slp_vectorization, options.loop_unrolling = True, False, False
+        options.loop_vectorization, options.slp_vectorization, options.loop_unrolling = vectorise, False, False
         builder = llvm.create_pass_builder(machine, options)
         builder.getModulePassManager().run(module, builder)
+        if vectorise and has_vector_extremes(str(module)):
+            return object_file(text, vectorise=False)
         return bytes(machine.emit_object(module))
 
 

@@ -6,6 +6,8 @@ Rules for kernels:
 - Pass vectors and matrices in small arrays, and write constants as literals or `IntEnum` members. Anything
   else captured from Python turns the start-up cache off.
 - Return nothing, and use no `print`, `assert` or `qd.random`: on the CPU, Quadrants' runtime is not there.
+- Keep a loop's running minimum or maximum with `lane_maths.vmin` or `vmax`. `translating.py` says why, and mends
+  `qd.min` and `qd.max` only where Vitriol compiles the kernel itself.
 - A dataclass argument holds only flat arrays and numbers: Quadrants 1.6 misreads an array of vectors in one.
 - Funcs may share local variables as a `qd.Struct(name=value, ...)`, which they take as `Static` to change it.
 - Add to an array with `qd.atomic_add`, never `+=`, which is atomic in Quadrants 1.3 and not in 1.6. The order of the

@@ -4,6 +4,7 @@ import contextlib
 import functools
 import gc
 import importlib
+import operator
 import re
 import textwrap
 import types
@@ -23,10 +24,41 @@ class _Traced(Exception):
 
 
 def llvm_text(function: Callable[..., Any], kinds: dict[str, Any], arguments: Sequence[Any]) -> Translation:
-    """Translate a kernel for the CPU, without running it. It takes every field of its dataclasses.
+    """Translate a kernel for the CPU, without running it. It takes every field of its dataclasses."""
+    text, used = _translated(function, kinds, arguments)
+    if has_vector_extremes(text):
+        usual = qd.min, qd.max
+        try:
+            qd.min, qd.max = _by_choosing(qd.min, operator.lt), _by_choosing(qd.max, operator.gt)
+            text, used = _translated(function, kinds, arguments)
+        finally:
+            qd.min, qd.max = usual
+    text, count = _PREFETCH.subn(r"call void @llvm.prefetch.p0(\2, i32 0, i32 2, i32 1)\n  \1 = freeze \3", text)
+    return text + "\ndeclare void @llvm.prefetch.p0(ptr, i32, i32, i32)" * bool(count), used
 
-    Quadrants would trace the source a second time, only to leave out the fields that it does not read.
-    """
+
+def has_vector_extremes(text: str) -> bool:
+    """Say whether LLVM has vectorised a loop's running minimum or maximum. Version 22 may then drop its last turns."""
+    return "fcmp uno <" in text and "@llvm.vector.reduce.fm" in text
+
+
+def _by_choosing(usual: Callable[..., Any], beats: Callable[[Any, Any], Any]) -> Callable[..., Any]:
+    """Return `qd.min` or `qd.max` in a form that LLVM does not know, and that passes over NaN as they do."""
+
+    @functools.wraps(usual)
+    def extreme(*values: Any) -> Any:
+        if not any(isinstance(value, qd.lang.expr.Expr) for value in values):
+            return usual(*values)
+        best, *others = map(qd.lang.impl.expr_init, values)
+        for other in others:
+            best = qd.lang.impl.expr_init(qd.select(beats(other, best) | (best != best), other, best))
+        return best
+
+    return extreme
+
+
+def _translated(function: Callable[..., Any], kinds: dict[str, Any], arguments: Sequence[Any]) -> Translation:
+    """Quadrants would trace the source a second time, only to leave out the fields that it does not read."""
     _remember_sources()
     compiled, program = qd.kernel(function), qd.lang.impl.get_runtime().prog
     inner = compiled._primal
@@ -44,11 +76,7 @@ def llvm_text(function: Callable[..., Any], kinds: dict[str, Any], arguments: Se
             stack.callback(gc.enable)
         compiled(*map(as_declared, arguments))
     made = program.compile_kernel(program.config(), program.get_device_caps(), kept(inner, "kernel_cpp"))
-    text, count = _PREFETCH.subn(
-        r"call void @llvm.prefetch.p0(\2, i32 0, i32 2, i32 1)\n  \1 = freeze \3",
-        made.compiled_kernel_data._debug_dump_to_string(),
-    )
-    return text + "\ndeclare void @llvm.prefetch.p0(ptr, i32, i32, i32)" * bool(count), used_fields(inner, kinds)
+    return made.compiled_kernel_data._debug_dump_to_string(), used_fields(inner, kinds)
 
 
 @functools.cache

@@ -62,12 +62,12 @@ def _add_source(
             1.0 - inward + inward * share,
         )  # The part inside is nearer than the whole.
         for k in qd.static(range(6)):
-            found[4 + k] += weight * payload[first + 2 + k]
+            found[4 + k] = found[4 + k] + weight * payload[first + 2 + k]
     x, y, z = scale * d[0], scale * d[1], scale * d[2]
     u, v, w = weight * x, weight * y, weight * z
     terms = weight, u, v, w, u * x, v * y, w * z, u * y, u * z, v * z
     for k in qd.static(range(10)):
-        found[k] += terms[k]
+        found[k] = found[k] + terms[k]
     return weight
 
 

@@ -50,7 +50,7 @@ def split_edges(mesh: Mesh, lengths: np.ndarray) -> Mesh:
         turned = 3 * rows[:, None] + _TURNS.take(lengths.take(rows, 0).argmax(1), 0)
         faces = _halves(faces, cut, faces.take(turned), middles.take(turned[:, 0]))
         if uv is not None:
-            corners = uv.reshape(-1, 2).take(turned, 0)
+            corners = uv.reshape(-1, uv.shape[2]).take(turned, 0)
             uv = _halves(uv, cut, corners, corners[:, :2].mean(1))
         lengths, middles = (
             np.concatenate([old.compress(~cut, 0), (own := old.take(turned)) * [0, 0, 1], own * [0, 1, 0]])
