@@ -1,12 +1,11 @@
 """The gas solver: a fire beside Mantaflow's, a box full of smoke, and ten such boxes."""
 
 import json
-import shutil
 import subprocess
 import sys
 from collections.abc import Iterator
 
-from measuring import HERE, mantaflow, vitriol
+from measuring import HERE, peer_runs, vitriol
 
 Rows = Iterator[tuple[str, str]]
 
@@ -14,27 +13,22 @@ Rows = Iterator[tuple[str, str]]
 def fire(sizes: tuple[tuple[int, int], ...] = ((64, 24), (128, 3))) -> Rows:
     vitriol("fire", "--frames=6", "--no-preview", resolution=sizes[0][0], detail=1)  # It compiles the kernels.
     for cells, count in sizes:
-        ours = vitriol("fire", f"--frames={count}", "--no-preview", resolution=cells, detail=1)
+        ours = vitriol("fire", f"--frames={count}", "--no-preview", again=True, resolution=cells, detail=1)
         frames = ours.frames("burn")
         substeps = sum(frame["substeps"] for frame in frames)
-        pace = ours.report["passes"]["burn"]["seconds"] / substeps
         air = sum(frame["ledger"]["gas"]["air_cells"] * frame["substeps"] for frame in frames) / substeps
-        later = sum(frame["seconds"] for frame in frames[1:]) / (substeps - frames[0]["substeps"])
+        pace = ours.working / substeps
         yield (
-            f"Fire, {cells} cells, {count} frames, with its cache",
-            f"{1000 * pace:.0f} ms a substep, or {1000 * later:.0f} after the first frame, which loads kernels; "
-            f"{substeps} substeps; {air:,.0f} active cells, {air / cells**3:.0%} of the box",
+            f"Fire, {cells} cells, {count} frames",
+            f"{1000 * pace:.0f} ms a substep, after {ours.start_up:.1f} s of start-up; {substeps} substeps; "
+            f"{air:,.0f} active cells, {air / cells**3:.0%} of the box",
         )
-        if shutil.which("blender") is None:
-            yield "The same in Mantaflow", "not measured: no blender on the PATH"
-            continue
-        peer = mantaflow("fire", cells, count)
-        theirs = peer["wall_s_per_frame"] * count / peer["substeps"]
-        yield (
-            "The same in Mantaflow, with its cache",
-            f"{1000 * theirs:.0f} ms a substep, {peer['substeps']} substeps, {cells}³ cells: "
-            f"{theirs / pace:.1f} times as long",
-        )
+        for label, peer in peer_runs("fire", cells, count):
+            theirs = peer["wall_s_per_frame"] * count / peer["substeps"]
+            yield (
+                label,
+                f"{1000 * theirs:.0f} ms a substep; {peer['substeps']} substeps: {theirs / pace:.1f} times as long",
+            )
 
 
 def full_box(sizes: tuple[int, ...] = (64, 128)) -> Rows:

@@ -1,15 +1,13 @@
 """The liquid solver beside Mantaflow, and at size."""
 
-import shutil
 import tempfile
 from collections.abc import Iterator
 from typing import Any
 
-from measuring import Measured, mantaflow, vitriol
+from measuring import Measured, peer_runs, vitriol
 
 Rows = Iterator[tuple[str, str]]
 CUBE: dict[str, Any] = {"water": "0.3,0,0.3,0.7,0.4,0.7", "viscosity": 125}
-NO_PEER = "The same in Mantaflow", "not measured: no blender on the PATH"
 
 
 def _tank(cells: int, frames: int, **parameters: Any) -> Measured:
@@ -20,59 +18,33 @@ def _substeps(run: Measured) -> int:
     return sum(frame["substeps"] for frame in run.frames("flow"))
 
 
-def _at_its_defaults(scene: str, cells: int, frames: int, pace: float) -> tuple[str, str]:
-    peer = mantaflow(scene, cells, frames, "--defaults")
-    theirs = peer["wall_s_per_frame"]
-    return (
-        "The same at Mantaflow's default settings",
-        f"{theirs:.2f} s a frame, {peer['substeps']} substeps: {theirs / pace:.1f} times as long",
-    )
+def _pace(run: Measured, frames: int) -> str:
+    return f"{run.working / frames:.3f} s a frame, after {run.start_up:.1f} s of start-up; {_substeps(run)} substeps"
+
+
+def _peer(scene: str, cells: int, frames: int, ours: Measured) -> Rows:
+    for label, peer in peer_runs(scene, cells, frames):
+        theirs = peer["wall_s_per_frame"]
+        yield (
+            label,
+            f"{theirs:.2f} s a frame; {peer['substeps']} substeps; {peer['peak_rss_mib'] * 1.048576:.0f} MB; top at "
+            f"{peer['last']['top_z_m']:.3f} m: {theirs * frames / ours.working:.1f} times as long",
+        )
 
 
 def dam() -> Rows:
     _tank(64, 2)  # Compiles the kernels.
     for cells, frames in ((64, 24), (128, 4)):
-        ours = _tank(cells, frames)
-        pace = ours.report["passes"]["flow"]["seconds"] / frames
-        yield (
-            f"Dam, {cells} cells, {frames} frames, with its cache",
-            f"{pace:.2f} s a frame, {_substeps(ours)} substeps. From start-up to delivered USD, "
-            f"{ours.seconds / frames:.2f} s a frame and {ours.megabytes:.0f} MB",
-        )
-        if shutil.which("blender") is None:
-            yield NO_PEER
-            continue
-        peer = mantaflow("dam", cells, frames)
-        theirs = peer["wall_s_per_frame"]
-        yield (
-            f"The same in Mantaflow (Blender {peer['blender']}), with its cache",
-            f"{theirs:.2f} s a frame, {peer['substeps']} substeps, {peer['peak_rss_mib'] * 1.048576:.0f} MB: "
-            f"**{theirs / pace:.1f} times as long** (the aim is 20)",
-        )
-        yield _at_its_defaults("dam", cells, frames, pace)
+        ours = _tank(cells, frames, again=True)
+        yield f"Dam, {cells} cells, {frames} frames", f"{_pace(ours, frames)}; {ours.megabytes:.0f} MB"
+        yield from _peer("dam", cells, frames, ours)
 
 
 def viscous() -> Rows:
     _tank(64, 2, **CUBE)
-    ours = _tank(64, 8, **CUBE)
-    pace = ours.report["passes"]["flow"]["seconds"] / 8
-    later = sum(frame["seconds"] for frame in ours.frames("flow")[1:]) / 7
-    yield (
-        "Viscous cube, 64 cells, 8 frames, with its cache",
-        f"{pace:.2f} s a frame, {_substeps(ours)} substeps; top at {_slumped_top():.3f} m. "
-        f"After the first frame, which loads the kernels, {later:.3f} s",
-    )
-    if shutil.which("blender") is None:
-        yield NO_PEER
-        return
-    peer = mantaflow("viscous", 64, 8)
-    theirs = peer["wall_s_per_frame"]
-    yield (
-        "The same in Mantaflow, with its cache",
-        f"{theirs:.2f} s a frame, {peer['substeps']} substeps; top at {peer['last']['top_z_m']:.3f} m: "
-        f"**{theirs / pace:.1f} times as long** (the aim is 40), and {theirs / later:.0f} times our later frames",
-    )
-    yield _at_its_defaults("viscous", 64, 8, pace)
+    ours = _tank(64, 8, again=True, **CUBE)
+    yield "Viscous cube, 64 cells, 8 frames", f"{_pace(ours, 8)}; top at {_slumped_top():.3f} m"
+    yield from _peer("viscous", 64, 8, ours)
 
 
 def _slumped_top() -> float:

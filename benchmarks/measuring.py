@@ -3,10 +3,12 @@
 import json
 import math
 import os
+import shutil
 import subprocess
 import sys
 import tempfile
 import time
+from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -94,3 +96,12 @@ def mantaflow(scene: str, cells: int, frames: int, *flags: str) -> dict[str, Any
     """Bake a scene in Blender's Mantaflow, to its end."""
     command = [sys.executable, str(HERE / "mantaflow.py"), scene, str(cells), str(frames), "--budget=1e6", *flags]
     return json.loads(launch(command, {}).output)
+
+
+def peer_runs(scene: str, cells: int, frames: int) -> Iterator[tuple[str, dict[str, Any]]]:
+    """Yield a row's label and Mantaflow's figures: at settings that match ours, and at its own."""
+    if shutil.which("blender") is None:
+        print("Mantaflow is not measured: there is no blender on the PATH.", file=sys.stderr)
+        return
+    yield "The same in Mantaflow", mantaflow(scene, cells, frames)
+    yield "The same at Mantaflow's default settings", mantaflow(scene, cells, frames, "--defaults")
