@@ -12,7 +12,7 @@ import numpy as np
 
 from vitriol.core.compute.device import current_device
 from vitriol.core.compute.kernels import Buffer, Floats, Ints, Static, func, in_order, in_runs_of, kernel, qd
-from vitriol.numerics.multigrid import diagonal_at
+from vitriol.numerics.poisson_matrix import diagonal_at
 
 
 @dataclass(frozen=True, eq=False)

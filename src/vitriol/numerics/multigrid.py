@@ -1,13 +1,6 @@
-"""A multigrid V-cycle for seven-point Poisson systems on tiles.
-
-A cell's part of the matrix is four numbers: its links to the cells below it in x, y and z, and its diagonal, which is
-zero where there is no unknown. They are stored a row of eight cells at a time. A coarse cell is the sum of its eight
-children, halved (unsmoothed aggregation, as in Shao, Huang and Michels 2022). Summing the matrix, and not resampling
-the geometry, is what keeps sheets, droplets and walls on the coarse levels.
-"""
+"""A multigrid V-cycle for seven-point Poisson systems on tiles."""
 
 import copy
-from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -15,35 +8,29 @@ import numpy as np
 from vitriol.core.compute.device import current_device, gpu_in_use
 from vitriol.core.compute.kernels import Buffer, Ints, Rows, Static, func, in_runs_of, qd, simd_kernel
 from vitriol.core.tiles import TILE_VALUES, Tiles, rows_beside, sheets_beside
+from vitriol.numerics.coarsening import child_row, coarsen
+from vitriol.numerics.poisson_matrix import (
+    MultigridLayout,
+    linked_sum,
+    links_of,
+    sheet_at,
+)
 from vitriol.numerics.pyramid import pyramid
 from vitriol.numerics.simd.lane_maths import reduce_max, vmax
 from vitriol.numerics.simd.rows import (
     broadcast,
     evens,
     load_row,
-    next_row,
     odds,
     prefetch,
-    set_value,
     shifted,
     store_row,
-    value_at,
 )
 
 GPU_SMALL_ROWS = 32
 CACHED_SHEETS = 8000  # They take 14 MB.
 _COARSEST_ROWS = 24
 _ROWS_MARKED = np.array([marks.bit_count() for marks in range(256)])
-
-
-@dataclass(frozen=True)
-class MultigridLayout:
-    """How every level is laid out, as a kernel argument."""
-
-    neighbours: Ints
-    relatives: Ints  # Nine a slot: its eight children, then the storage index of its own corner in its parent.
-    sheets: Ints  # The slices across x of each tile that hold an unknown, level after level, as `sheet_at` reads them.
-    cached_sheets: int  # A level with more is prefetched, and swept in one pass. That changes no bit.
 
 
 class Multigrid:
@@ -93,9 +80,9 @@ class Multigrid:
         system = self.matrix, *leaks, int(leak is not None), self._relatives.constant, self._level_starts.constant
         shared = [level for level in range(1, len(first) - 1) if first[level + 1] - first[level] > _few_rows() / 64]
         for level in range(1, last := max(shared, default=0) + 1):
-            _coarsen(*system, level, level + 1, (first[level + 1] - first[level]) * (64 if gpu_in_use() else 1))
+            coarsen(*system, level, level + 1, (first[level + 1] - first[level]) * (64 if gpu_in_use() else 1))
         if last < len(first) - 1:
-            _coarsen(*system, last, len(first) - 1, 1)
+            coarsen(*system, last, len(first) - 1, 1)
         marks = Buffer.empty(first[-1] * 8, np.int32)
         _mark_rows(self.matrix.constant, len(marks), marks)
         active = np.flatnonzero(marks.read()).astype(np.int32)
@@ -141,46 +128,6 @@ class Multigrid:
 def _few_rows() -> int:
     """Return the size of level under which one thread is quicker than a launch."""
     return GPU_SMALL_ROWS if gpu_in_use() else 2000
-
-
-@func
-def links_of(matrix: Static, first: int, axis: Static) -> Any:
-    """Return a row's links along an axis, or for axis 3 its diagonal. `first` is its first cell."""
-    return load_row(matrix, first * 4 + axis * 8)
-
-
-@func
-def diagonal_at(matrix: Static, cell: int) -> float:
-    return value_at(matrix, (cell >> 3) * 32 + 24 + (cell & 7))
-
-
-@func
-def set_links(matrix: Static, first: int, axis: Static, links: Static) -> None:
-    store_row(matrix, first * 4 + axis * 8, links)
-
-
-@func
-def set_cell(matrix: Static, cell: int, numbers: Static) -> None:
-    for n in qd.static(range(4)):
-        set_value(matrix, (cell >> 3) * 32 + n * 8 + (cell & 7), numbers[n])
-
-
-@func
-def sheet_at(grid: MultigridLayout, n: int) -> Any:
-    """Return a listed sheet's first row, and a bit for each of its eight rows that holds an unknown."""
-    return grid.sheets[n] >> 8 << 3, grid.sheets[n] & 255
-
-
-@func
-def linked_sum(matrix: Static, x: Static, row: int, beside: Static) -> Any:
-    """Return the sum of link times value over the six neighbours of each cell of a row."""
-    own, z = load_row(x, row * 8), links_of(matrix, row * 8, 2)
-    above = shifted(z, value_at(matrix, beside[5] * 4 + 16), 1)
-    total = z * next_row(x, 0, own, beside, 2, -1) + above * next_row(x, 0, own, beside, 2, 1)
-    for axis in qd.static(range(2)):
-        total += links_of(matrix, row * 8, axis) * load_row(x, beside[2 * axis])
-        total += links_of(matrix, beside[2 * axis + 1], axis) * load_row(x, beside[2 * axis + 1])
-    return total
 
 
 @func
@@ -263,20 +210,13 @@ def _last_neighbour(grid: MultigridLayout, n: int, low: int, high: int) -> int:
 
 
 @func
-def _child_row(relatives: Static, row: int, half: Static, part: int) -> int:
-    """Return one of the four fine rows under half of a coarse one, or a row of the tile outside if it has none."""
-    i, j = (row >> 3 & 7) * 2 + (part >> 1), (row & 7) * 2 + (part & 1)
-    return relatives[(row >> 6) * 9 + (i >> 3) * 4 + (j >> 3) * 2 + half] * 64 + (i & 7) * 8 + (j & 7)
-
-
-@func
 def _restrict(grid: MultigridLayout, matrix: Static, x: Static, b: Static, n: int) -> None:
     """Give a coarse sheet its children's residual. Black cells were relaxed last, and have none."""
     first, active = sheet_at(grid, n)
     for y in range(8):
         low, high = broadcast(0.0), broadcast(0.0)
         for part in range(8 * (active >> y & 1)):
-            fine = _child_row(grid.relatives, first + y, part & 1, part >> 1)
+            fine = child_row(grid.relatives, first + y, part & 1, part >> 1)
             if fine >= 64:
                 diagonal, beside = links_of(matrix, fine * 8, 3), rows_beside(grid.neighbours, fine)
                 left = load_row(b, fine * 8) + linked_sum(matrix, x, fine, beside) - diagonal * load_row(x, fine * 8)
@@ -379,59 +319,6 @@ def _small_levels(grid: MultigridLayout, matrix: Rows, x: Rows, b: Rows, starts:
         for sweep in range(qd.select(level == last, 16, qd.select(rising, 4, 3))):
             for n in range(starts[level], starts[level + 1]):
                 _relax_sheet(grid, matrix, x, b, n, (sweep + 1) & 1)
-
-
-@func
-def _children(values: Static, relatives: Static, row: int, part: Static, stride: Static, axis: Static) -> Any:
-    """Return a row of numbers for each of a coarse row's lower children in z, and one for its upper ones."""
-    low = load_row(values, _child_row(relatives, row, 0, part) * stride + axis * 8)
-    high = load_row(values, _child_row(relatives, row, 1, part) * stride + axis * 8)
-    return evens(low, high), odds(low, high)
-
-
-@func
-def _coarsen_row(matrix: Static, leak: Static, relatives: Static, row: int, leak_scale: float) -> None:
-    x, y, z = broadcast(0.0), broadcast(0.0), broadcast(0.0)
-    diagonal, inner, leaking = broadcast(0.0), broadcast(0.0), broadcast(0.0)
-    for part in range(4):
-        for axis, outer in qd.static(((0, x), (1, y))):
-            lower, upper = _children(matrix, relatives, row, part, 32, axis)
-            if part >> (1 - axis) & 1:
-                inner += lower + upper
-            else:
-                outer += lower + upper
-        lower, upper = _children(matrix, relatives, row, part, 32, 2)
-        z, inner = z + lower, inner + upper
-        lower, upper = _children(matrix, relatives, row, part, 32, 3)
-        diagonal += lower + upper
-        if leak_scale != 0.5:
-            lower, upper = _children(leak, relatives, row, part, 8, 0)
-            leaking += lower + upper
-    # A sealed pocket that fits in one cell leaves only rounding error.
-    half = qd.select(diagonal - 2 * inner > 1e-5 * diagonal, 0.5, 0.0)
-    diagonal += (2 * leak_scale - 1) * leaking - 2 * inner
-    for axis, links in qd.static(((0, x), (1, y), (2, z), (3, diagonal))):
-        set_links(matrix, row * 8, axis, half * links)
-    if leak_scale != 0.5:
-        store_row(leak, row * 8, leak_scale * leaking)
-
-
-@simd_kernel
-def _coarsen(
-    matrix: Rows, leak: Rows, reach: float, has_leak: int, relatives: Ints, starts: Ints, first: int, end: int,
-    runs: int,
-) -> None:  # fmt: skip
-    """Sum some levels, each split into `runs` for the threads. Several need a single run."""
-    in_runs_of(4)
-    for run in range(runs):
-        for level in range(first, end):
-            length = (starts[level + 1] - starts[level]) * 64 // runs
-            leak_scale = qd.select(has_leak, (reach + (1 << level - 1)) / (reach + (1 << level)), 0.5)
-            for row in range(starts[level] * 64 + run * length, starts[level] * 64 + run * length + length):
-                if qd.max(_child_row(relatives, row, 0, 0), _child_row(relatives, row, 1, 0)) >= 64:
-                    _coarsen_row(matrix, leak, relatives, row, leak_scale)
-                elif has_leak:
-                    store_row(leak, row * 8, broadcast(0.0))
 
 
 @simd_kernel

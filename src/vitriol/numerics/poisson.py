@@ -10,7 +10,8 @@ import numpy as np
 from vitriol.core.compute.kernels import Buffer, Floats, Rows, Static, func, in_order, in_runs_of, qd, simd_kernel
 from vitriol.core.tiles import TILE_VALUES, WITHIN, beside_in, sheets_beside
 from vitriol.numerics.coupling import BodyCoupling
-from vitriol.numerics.multigrid import Multigrid, MultigridLayout, linked_sum, links_of, prefetch_ahead, sheet_at
+from vitriol.numerics.multigrid import Multigrid, prefetch_ahead
+from vitriol.numerics.poisson_matrix import MultigridLayout, linked_sum, links_of, sheet_at
 from vitriol.numerics.regions import label_regions
 from vitriol.numerics.simd.rows import broadcast, load_row, store_row
 

@@ -14,7 +14,8 @@ from vitriol.core.compute.kernels import Buffer, Floats, Rows, Static, VecRows, 
 from vitriol.core.tiles import Tiles, TilesView, rows_beside
 from vitriol.numerics import poisson
 from vitriol.numerics.boundary import Boundary
-from vitriol.numerics.multigrid import Multigrid, set_links
+from vitriol.numerics.multigrid import Multigrid
+from vitriol.numerics.poisson_matrix import set_links
 from vitriol.numerics.simd.lane_maths import reduce_max, vabs, vmax
 from vitriol.numerics.simd.rows import axis_row, broadcast, load_row, next_row, store_row
 

@@ -10,7 +10,8 @@ from vitriol.core.tiles import TILE_VALUES, TilesView, index_beside
 from vitriol.numerics import poisson
 from vitriol.numerics.binning import bin_particles
 from vitriol.numerics.liquid.sorted_particles import corners_of, spread
-from vitriol.numerics.multigrid import Multigrid, set_cell
+from vitriol.numerics.multigrid import Multigrid
+from vitriol.numerics.poisson_matrix import set_cell
 from vitriol.numerics.stencil import gather_channel
 
 _ROUND_TRIP = 1 / 6  # Going to the grid and back diffuses by this much, in cells².

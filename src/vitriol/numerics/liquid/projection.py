@@ -18,7 +18,8 @@ from vitriol.numerics.boundary import Boundary
 from vitriol.numerics.coupling import BodyCoupling
 from vitriol.numerics.liquid.sdf import LiquidSdf, is_liquid
 from vitriol.numerics.liquid.separation import Adhesion, Separation, optional, solve_pressure
-from vitriol.numerics.multigrid import Multigrid, set_links
+from vitriol.numerics.multigrid import Multigrid
+from vitriol.numerics.poisson_matrix import set_links
 from vitriol.numerics.simd.lane_maths import reduce_max, reduce_min, vclamp, vmax, vmin
 from vitriol.numerics.simd.rows import (
     axis_row,

@@ -16,7 +16,8 @@ from vitriol.core.tiles import TilesView, rows_beside
 from vitriol.numerics import poisson
 from vitriol.numerics.boundary import Boundary
 from vitriol.numerics.coupling import BodyCoupling
-from vitriol.numerics.multigrid import Multigrid, linked_sum, links_of, set_links
+from vitriol.numerics.multigrid import Multigrid
+from vitriol.numerics.poisson_matrix import linked_sum, links_of, set_links
 from vitriol.numerics.simd.lane_maths import reduce_max, reduce_min, vmax
 from vitriol.numerics.simd.rows import (
     axis_row,
