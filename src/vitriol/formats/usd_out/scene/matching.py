@@ -79,11 +79,13 @@ class PrimSurface:
             found[order] = np.where(keys[nearest] == own, nearest, -1)
         return found
 
-    def locate(self, faces: np.ndarray, tolerance: float) -> Located:
-        """Place faces that are given as (m, k, 3) rest positions."""
+    def locate(self, faces: np.ndarray, tolerance: float, among: np.ndarray | None = None) -> Located:
+        """Place faces that are given as (m, k, 3) rest positions, on any triangle or on one `among` some."""
         faces = faces.astype(np.float64)
         inset = _INSET * self.tolerance(np.zeros(0, np.float32))
-        triangle = self._query.closest(faces.mean(1) - inset * normals(faces[:, :3])).face
+        query = self._query if among is None else self._query_of(self.faces[among])
+        triangle = query.closest(faces.mean(1) - inset * normals(faces[:, :3])).face
+        triangle = triangle if among is None else among[triangle]
         weights = self.weights(triangle, faces)
         nearest = np.einsum("mkc,mcx->mkx", clipped(weights), self.points[self.faces[triangle]])
         return Located(triangle, weights, (np.linalg.norm(nearest - faces, axis=2) < 4 * _INSET * tolerance).all(1))
@@ -109,7 +111,10 @@ class PrimSurface:
 
     @functools.cached_property
     def _query(self) -> MeshQuery:
-        triangles = self.points[self.faces]
+        return self._query_of(self.faces)
+
+    def _query_of(self, faces: np.ndarray) -> MeshQuery:
+        triangles = self.points[faces]
         inset = triangles - _INSET * self.tolerance(np.zeros(0, np.float32)) * normals(triangles)[:, None]
         return MeshQuery(inset.reshape(-1, 3), np.arange(3 * len(inset)).reshape(-1, 3))
 

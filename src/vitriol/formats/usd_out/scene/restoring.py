@@ -9,7 +9,7 @@ import numpy as np
 
 from vitriol.core.mesh import Mesh
 from vitriol.formats.subdivision import next_corners
-from vitriol.formats.usd_out.scene.matching import PrimSurface, clipped
+from vitriol.formats.usd_out.scene.matching import Located, PrimSurface, clipped
 from vitriol.numerics.mesh_query import areas
 
 STORED = "_stored"
@@ -112,10 +112,20 @@ class _SortedFaces:
         loose[self.copy[self.copy >= 0]] = False
         self.loose = np.flatnonzero(loose)
         self._corners = mesh.faces[self.loose]
-        self._at = source.locate(self._rest[self._corners], self._tolerance)
+        self._at = self._located(~cut[self.loose])
         self.old, self.polygon = self._at.on_surface & ~cut[self.loose], source.polygon[self._at.triangle]
         self._weights = clipped(self._at.weights)
         self.point, self.origin, self.ids = self._rows()
+
+    def _located(self, is_uncut: np.ndarray) -> Located:
+        """Place the loose faces. Where the source overlaps itself, an uncut one is of a triangle with no copy."""
+        faces, lacking = self._rest[self._corners], np.flatnonzero(self.copy < 0)
+        at = self._source.locate(faces, self._tolerance)
+        if len(lacking) and len(astray := np.flatnonzero(is_uncut & (self.copy[at.triangle] >= 0))):
+            again = self._source.locate(faces[astray], self._tolerance, lacking)
+            for first, second in zip(at, again, strict=True):
+                first[astray[again.on_surface]] = second[again.on_surface]
+        return at
 
     def _rows(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         source, indices = self._source, self._source.part.indices
