@@ -1,7 +1,7 @@
 """The value clips that join a stage's frames, and their manifests.
 
 Most attributes are in one clip set, with a clip for each frame. Those that hold their values over some frames are in
-sets on their own element, one for each pattern of changes. Those that never change come by a reference to the first.
+sets on their own element, one for each pattern of changes. Those that never change come from the first's file.
 """
 
 import bisect
@@ -48,13 +48,19 @@ def write_manifest(file: Path, types: Mapping[str, str]) -> None:
     save(layer, file)
 
 
-def add_clips(layer: Any, frames: Mapping[int, str], manifest: str, holds: Holds) -> None:
-    """Give a stage's prims their values from the file of each frame."""
+def add_clips(layer: Any, frames: Mapping[int, str], manifest: str, holds: Holds, is_whole: bool) -> None:
+    """Give a stage's prims their values from the file of each frame.
+
+    is_whole: whether it has all of those files' prims, so that the first can be its weakest sublayer. That costs less
+        than a reference on each prim, and USD refuses references in a folder with a control character in its name.
+    """
     layer.GetPrimAtPath(ROOT).SetInfo("clips", {"default": clip_set(ROOT, frames, manifest)})
     first = min(frames)
+    if is_whole and any(hold.changes == [first] for own in holds.values() for hold in own):
+        layer.subLayerPaths.append(f"./{frames[first]}")
     for path, own in holds.items():
         spec, changing, sets = layer.GetPrimAtPath(path), [hold for hold in own if hold.changes != [first]], {}
-        if len(changing) < len(own):
+        if len(changing) < len(own) and not is_whole:
             spec.referenceList.Prepend(Sdf.Reference(f"./{frames[first]}", path))
         for number, hold in enumerate(changing, 1):
             starts = sorted({first, *hold.changes})
@@ -82,11 +88,10 @@ def clip_set(path: str, files: Mapping[Any, str], manifest: str, times: Collecti
 
 
 def files_shown(layer: Any, numbers: Collection[int]) -> set[str]:
-    """Return the clips, manifests and references that a stage's own layer needs on some frames, from its folder."""
-    found, specs = set(), list(layer.rootPrims)
+    """Return the clips, manifests and sublayers that a stage's own layer needs on some frames, from its folder."""
+    found, specs = set(layer.subLayerPaths), list(layer.rootPrims)
     for spec in specs:
         specs += spec.nameChildren
-        found |= {reference.assetPath for reference in spec.referenceList.prependedItems}
         for clips in spec.GetInfo("clips").values() if spec.HasInfo("clips") else ():
             starts, clip_numbers = zip(*clips["active"], strict=True)
             shown = (int(clip_numbers[max(bisect.bisect(starts, number) - 1, 0)]) for number in numbers)

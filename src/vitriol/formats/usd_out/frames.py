@@ -113,7 +113,7 @@ class _FrameLayer:
         self._layer, self._number, self._sequel = new_layer(fps), number, sequel
         if number is not None:
             self._layer.startTimeCode = self._layer.endTimeCode = number
-        # The stage refers to the first frame for what never changes. Two equal arrays take the room of one.
+        # The stage looks in the first frame for what never changes. Two equal arrays take the room of one.
         self._has_defaults = number is None or (sequel is not None and sequel.history.is_empty)
         self._prims: dict[str, dict[str, Any]] = {}
         self._digests: dict[str, dict[str, list[str]]] = {}

@@ -28,6 +28,7 @@ class StageLayout:
     parts: the prims of each part of a library, by name.
     unmarked: the faces of moving meshes that are never marked, by path.
     holds: the attributes that some frames leave to earlier ones.
+    is_whole: whether `moving` has every prim of the frames.
     """
 
     paths: Mapping[str, str]
@@ -40,6 +41,7 @@ class StageLayout:
     parts: Mapping[str, Sequence[str]] = field(default_factory=dict)
     unmarked: Mapping[str, Sequence[int]] = field(default_factory=dict)
     holds: Holds = field(default_factory=dict)
+    is_whole: bool = True
 
 
 def merge_prims(frames: Iterable[Mapping[str, Any]]) -> Prims:
@@ -82,5 +84,5 @@ def write_stage(file: Path, layout: StageLayout, look: StageLook, fps: float, ti
     for name in (layout.still_file, *layout.libraries):
         layer.subLayerPaths.append(f"./{name}")
     layer.GetPrimAtPath(ROOT).kind = "component"
-    add_clips(layer, layout.frames, layout.manifest, layout.holds)
+    add_clips(layer, layout.frames, layout.manifest, layout.holds, layout.is_whole)
     save(layer, file)

@@ -304,7 +304,7 @@ def _publish_elements(delivery: Delivery, layout: StageLayout, look: StageLook, 
     )
     layout = replace(
         layout, paths=paths, still_file=STILL, moving=ours(layout.moving), still=ours(layout.still),
-        unmarked=ours(layout.unmarked), holds=ours(layout.holds),
+        unmarked=ours(layout.unmarked), holds=ours(layout.holds), is_whole=False,
     )  # fmt: skip
     look = StageLook(None, materials=materials, textures={n: look.textures[n] for n in materials if n in look.textures})
     stamp = stamp_of(json.dumps(layout, default=vars), look, float(take.fps), float(take.time_scale))
