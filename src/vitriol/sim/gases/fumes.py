@@ -170,7 +170,7 @@ class Kindle:
             surface, lit = surface.only(np.isfinite(lit)), lit[np.isfinite(lit)]
             found[:] = *map(np.copy, state), surface.lifted(lift), lit, surface.fuel(self.fuel) * solid.field.cell**2
         points, lit, areas = found[2:]
-        areas = areas * flame_strength(clock.time + clock.dt - lit, self.lasts)
+        areas = areas * flame_strength(lit, self.lasts, clock)
         rest, areas = points[areas > 0], areas[areas > 0]
         now = solid.in_world(rest, clock.time)
         points = (now - world.origin).astype(np.float32)

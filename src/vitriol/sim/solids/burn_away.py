@@ -81,7 +81,7 @@ class BurnAway:
         whole = MarkedSurface.covered(world, self.solid, self.marks)
         solid, marks, matter = whole.solid, whole.marks, whole.solid.matter
         densities, fuels = _densities(matter), _fuels(matter, marks)
-        strength = flame_strength(clock.time + clock.dt - marks.grids["lit"][whole.cells], self.lasts)
+        strength = flame_strength(marks.grids["lit"][whole.cells], self.lasts, clock)
         alight, strength = whole.only(strength > 0), strength[strength > 0]
         gaps = world.colliders().distance(Buffer(alight.outside(world, solid.cell, solid.time)), solid.time, clock.dt)
         fuel = matter.on_surface(fuels, alight.points)

@@ -124,9 +124,11 @@ def time_of(world: World, clock: Clock, element: str, solid: Solid) -> float:
     return clock.time + clock.dt if element in clock.moved and element not in world.borrowed else solid.time
 
 
-def flame_strength(age: np.ndarray, lasts: float) -> np.ndarray:
-    """Return how fully a place burns, from 0 to 1, `age` seconds after it was lit."""
-    return smoothstep(age / _RAMP_SECONDS) * smoothstep((lasts - age) / _RAMP_SECONDS)
+def flame_strength(lit: np.ndarray, lasts: float, clock: Clock) -> np.ndarray:
+    """Return how fully places burn, from 0 to 1, given when they were lit. It is a step's mean, by Simpson's rule."""
+    ages = (time - lit for time in (clock.time, clock.middle, clock.time + clock.dt))
+    first, middle, last = (smoothstep(age / _RAMP_SECONDS) * smoothstep((lasts - age) / _RAMP_SECONDS) for age in ages)
+    return (first + 4 * middle + last) / 6
 
 
 def once_in(interval: float, clock: Clock) -> Clock | None:
