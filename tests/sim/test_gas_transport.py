@@ -86,10 +86,13 @@ def test_shear_spreads_fuel_at_the_eddy_diffusivity_and_loses_none(detail):
 
 
 @pytest.mark.parametrize(("fast", "expected"), [(0.5, 3.0), (0.015, 2.0), (1.0, 3.0)])
-def test_a_gas_s_pace_is_that_of_its_bulk_but_never_under_two_thirds_of_its_peak(fast, expected):
+def test_a_hot_gas_s_pace_is_that_of_its_bulk_but_never_under_two_thirds_of_its_peak(fast, expected):
     world = filled(CUBE, CELL)[0]
     rising = world["gas"].velocity.host.reshape(3, -1)[1]
     rising[:] = np.where(np.random.default_rng(0).random(len(rising)) < fast, -3, 1)
+    world["gas"].hottest = 0.0
+    assert vt.Flow("gas").pace(world, vt.Clock(0, 0.01)) == pytest.approx(3 / CELL)
+    world["gas"].hottest = 1.0
     assert vt.Flow("gas").pace(world, vt.Clock(0, 0.01)) == pytest.approx(expected / CELL)
 
 

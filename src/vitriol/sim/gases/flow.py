@@ -125,7 +125,10 @@ class Flow:
             return 0.0
         if not math.isfinite(speed := max_abs(gas.velocity)):
             raise VitriolError(f"'{self.gas}' has a velocity that is NaN or infinite. Check the operators that set it.")
-        speed = bulk_speed(gas.velocity, speed)
+        if (
+            gas.hottest
+        ):  # A hot gas's peak flickers. A cold one's is a vortex's core or a jet, which must keep its shape.
+            speed = bulk_speed(gas.velocity, speed)
         return max(speed, world.colliders(self.solids).top_speed(clock.time, clock.dt)) / gas.cell
 
     def _apply_wind(self, gas: Gas, clock: Clock) -> None:
