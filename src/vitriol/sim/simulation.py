@@ -37,7 +37,7 @@ class Simulation:
 
     An operator may have a method `pace(world, clock)` that returns how many cells a second it moves things. Each frame
     is cut into even substeps in which nothing moves more than `cfl` cells, from `min_substeps` to `max_substeps`.
-    A runny liquid's drops, thin jets and sheets may move twice as far.
+    A runny liquid's drops, and its thin jets and sheets until they strike a solid, may move twice as far.
     One with a method `longest_step(world, clock)` keeps substeps under that many seconds.
     A list with a clear mistake, such as a source with no solver, is refused before the first step.
 

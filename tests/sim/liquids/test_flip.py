@@ -146,6 +146,21 @@ def test_a_fast_drop_takes_strides_twice_as_long_and_still_flies_as_a_stone_does
 
 
 @pytest.mark.slow
+@pytest.mark.parametrize("target", [vt.Walls.floor(), vt.Solid(vt.Box((-0.6, -0.03, -0.6), (0.6, 0, 0.6)), 0.015)])
+def test_a_thin_jet_flies_in_long_steps_and_splashes_as_widely_as_in_short_ones(target):
+    def splashed(**settings):
+        world = vt.World(water=vt.Liquid(0.01), target=target)
+        jet = vt.Emit("water", vt.Nozzle((0, 0.4, 0), (0, -1, 0), 0.012), speed=2.8)
+        simulation = vt.Simulation(world, [jet, vt.Flip("water")], **settings)
+        substeps = [play(simulation, frames).substeps for frames in (2, 5)]
+        return substeps, np.linalg.norm(world["water"].particles.world_positions[:, ::2], axis=1).mean()
+
+    (flying, striking), width = splashed()
+    assert flying <= 4 and striking >= 6
+    assert width == pytest.approx(splashed(min_substeps=6)[1], rel=0.1)
+
+
+@pytest.mark.slow
 @pytest.mark.parametrize(("cells", "kept"), [(32, 0.793), pytest.param(64, 0.857, marks=pytest.mark.validate)])
 def test_the_dam_keeps_the_energy_that_it_does_when_its_fastest_drop_sets_the_step(cells, kept):
     simulation = dam(cells)

@@ -1,16 +1,19 @@
-"""The speed of a liquid's bulk, which sets its steps. Drops, threads and sheets have no bulk."""
+"""The speeds that set a liquid's steps: that of its bulk, and that at which its jets and sheets strike solids."""
 
 from enum import IntEnum
 
 import numpy as np
 
-from vitriol.core.compute.kernels import Buffer, Ints, Rows, VecRows, in_runs_of, qd, simd_kernel
+from vitriol.core.compute.kernels import Buffer, Floats, Ints, Rows, VecRows, Vecs, in_runs_of, kernel, qd, simd_kernel
 from vitriol.core.errors import LARGEST
 from vitriol.core.tiles import Tiles, TilesView, rows_beside
+from vitriol.geometry.colliders.sweep import sweep
+from vitriol.geometry.colliders.view import CollidersView
 from vitriol.numerics.boundary import Boundary
-from vitriol.numerics.liquid.sdf import LiquidSdf
+from vitriol.numerics.liquid.sdf import PARTICLES_PER_CELL, LiquidSdf
 from vitriol.numerics.simd.lane_maths import to_int, vmax, vmin
 from vitriol.numerics.simd.rows import broadcast, face_row, load_row, next_row
+from vitriol.numerics.stencil import cell_of
 
 BULK_CELLS = 2.0
 """How far under the surface the bulk begins."""
@@ -18,6 +21,8 @@ SPRAY_STRIDE = 2.0
 """How many times as far as the bulk the rest of a liquid may move in a step."""
 _COARSE_CELLS = 16  # A bulk this wide is resolved so coarsely, in time too, that all of it counts.
 _MOST_IGNORED = 0.12
+_PROBES = 4096  # The most particles whose paths are tried.
+_FEW_STRIKES = 16  # Of those.
 
 
 class _SpeedBins(IntEnum):
@@ -26,20 +31,66 @@ class _SpeedBins(IntEnum):
     COPIES = 16  # Threads seldom add to the same one.
 
 
-def bulk_speed(tiles: Tiles, velocity: Buffer, sdf: LiquidSdf, boundary: Boundary, cell_over_dt: float) -> float:
-    """Return the speed, in m/s, that nearly all of the bulk's cells keep under, or 0 if there are none.
+class SpeedHistogram:
+    """A step's counts of speeds, in cells of `cell` metres. They come back from a GPU together."""
 
-    A step loses energy in proportion to its length in seconds, so the finer the cells, the more can be ignored: the
-    fastest 4% of a bulk that is 36 cells wide.
-    """
-    histogram = Buffer.zeros(_SpeedBins.COPIES * _SpeedBins.BINS, np.int32)
-    stride = 1 if len(tiles) < 256 else 4  # A sample of the rows serves as well as so many.
-    grids = velocity.constant, sdf.distance.constant, boundary.face_fraction.constant
-    _count_speeds(tiles.view, *grids, _SpeedBins.PER_CELL / cell_over_dt, stride, histogram)
-    slower = histogram.read().reshape(_SpeedBins.COPIES, -1).sum(0).cumsum()
-    ignored = np.clip((np.cbrt(stride * slower[-1]) - _COARSE_CELLS) / 500, 0, _MOST_IGNORED)
-    found = int(np.searchsorted(slower, (1 - ignored) * slower[-1]))
-    return LARGEST if found == _SpeedBins.BINS - 1 else found * cell_over_dt / _SpeedBins.PER_CELL
+    def __init__(self, tiles: Tiles, cell: float, dt: float) -> None:
+        self.tiles, self.cell, self.dt, self.scale = tiles, cell, dt, _SpeedBins.PER_CELL * dt / cell
+        self.stride = 1 if len(tiles) < 256 else 4  # A sample of the rows serves as well as so many.
+        self.counts = Buffer.zeros((_SpeedBins.COPIES + 1) * _SpeedBins.BINS, np.int32)  # The last are strikes.
+
+    def count_bulk(self, velocity: Buffer, sdf: LiquidSdf, boundary: Boundary) -> None:
+        """Count the cells of the bulk. Drops, threads and sheets have none."""
+        grids = velocity.constant, sdf.distance.constant, boundary.face_fraction.constant
+        _count_speeds(self.tiles.view, *grids, self.scale, self.stride, self.counts)
+
+    def count_strikes(self, bodies: CollidersView, position: Buffer, velocity: Buffer, cell_weight: Buffer) -> None:
+        """Count the particles of jets and sheets that would hit a solid in this step or the next.
+
+        Pressure turns only what is near the solid into a splash. What arrives from further off is just stopped.
+        """
+        stride = len(position) // _PROBES + 1
+        start, target, before, after = (Buffer.empty((len(position) // stride, 3)) for _ in range(4))
+        given = self.tiles.view, self.cell, cell_weight.constant, position.constant, velocity.constant
+        _aim_probes(*given, stride, len(start), 2 * self.dt, start, target, before, after)
+        sweep(bodies, start, target, after, 0.1 * self.cell)
+        _count_strikes(before.constant, after.constant, len(start), self.scale, self.counts)
+
+    def speed(self) -> float:
+        """Return the speed, in m/s, that nearly all of the bulk and of the strikes keep under, or 0 if there are none.
+
+        A step loses energy in proportion to its length in seconds, so the finer the cells, the more can be ignored: the
+        fastest 4% of a bulk that is 36 cells wide.
+        """
+        slower = self.counts.read().reshape(_SpeedBins.COPIES + 1, -1).cumsum(1)
+        bulk, strikes = slower[:-1].sum(0), slower[-1]
+        ignored = np.clip((np.cbrt(self.stride * bulk[-1]) - _COARSE_CELLS) / 500, 0, _MOST_IGNORED)
+        found = int(np.searchsorted(bulk, (1 - ignored) * bulk[-1]))
+        found = max(found, int(np.searchsorted(strikes, strikes[-1] - _FEW_STRIKES)))
+        return LARGEST if found == _SpeedBins.BINS - 1 else found / self.scale
+
+
+@kernel
+def _aim_probes(
+    tiles: TilesView, cell: float, cell_weight: Floats, position: Vecs, velocity: Vecs, stride: int, count: int,
+    seconds: float, start: Vecs, target: Vecs, before: Vecs, after: Vecs,
+) -> None:  # fmt: skip
+    in_runs_of(2048)
+    for n in range(count):
+        at = position[n * stride]
+        is_drop = cell_weight[cell_of(tiles, at / cell - 0.5)] < 0.25 * PARTICLES_PER_CELL  # It feels no pressure.
+        own = velocity[n * stride] * qd.select(is_drop, 0.0, 1.0)
+        start[n], target[n], before[n], after[n] = at, at + seconds * own, own, own
+
+
+@kernel
+def _count_strikes(before: Vecs, after: Vecs, count: int, scale: float, histogram: Ints) -> None:
+    in_runs_of(4096)
+    for n in range(count):
+        speed = qd.min(before[n].norm(), 2 * (after[n] - before[n]).norm())  # Under 30°, a glancing blow counts less.
+        if speed > 0:
+            found = qd.cast(qd.min(scale * speed + 1, _SpeedBins.BINS - 1.0), qd.i32)
+            qd.atomic_add(histogram[_SpeedBins.COPIES * _SpeedBins.BINS + found], 1)
 
 
 @simd_kernel

@@ -46,7 +46,7 @@ class Liquid(ParticleElement):
     # In metres, as `Carve` and `Contact` last set them. None follows each particle's source.
     film: float | None = 0.0
     band: float | None = None
-    bulk_speed: float | None = None  # In m/s, if its last step was one in which spray may outrun the bulk.
+    bulk_speed: float | None = None  # In m/s, with strikes on solids, if spray may outrun it after the last step.
     heat_ledger: dict[str, float] | None = None  # In joules, once an operator has called `track_heat`.
     specific_heat, boils_at, heat_of_vaporisation, ignites_at = 4186.0, 373.15, 2.256e6, 520.0
     miscible: tuple[str, ...] = ()  # The liquids that `MixLiquids` has joined it with.

@@ -18,7 +18,7 @@ from vitriol.geometry.colliders.view import BodyColumn
 from vitriol.numerics.binning import bin_together
 from vitriol.numerics.coupling import BodyCoupling
 from vitriol.numerics.liquid import capillarity
-from vitriol.numerics.liquid.bulk import bulk_speed
+from vitriol.numerics.liquid.bulk import SpeedHistogram
 from vitriol.numerics.liquid.mixture import Mixture, add_interface_tension, add_slip, mixed
 from vitriol.numerics.liquid.projection import (
     FaceMobility,
@@ -173,7 +173,12 @@ class LiquidStep:
     def measure_bulk(self, flow: Projection, sdf: LiquidSdf) -> None:
         """Note the speed that sets the next step. A viscous thread has no bulk, but is no more free than one."""
         if self.viscosity is None:
-            speed = bulk_speed(self.tiles, flow.velocity, sdf, self.boundary, self.cell / self.clock.dt)
+            histogram = SpeedHistogram(self.tiles, self.cell, self.clock.dt)
+            histogram.count_bulk(flow.velocity, sdf, self.boundary)
+            for phase in self.phases:
+                bodies = self.world.colliders(phase.solver.solids).view(self.clock.time, self.clock.dt)
+                histogram.count_strikes(bodies, phase.position, phase.velocity, self.cell_weight)
+            speed = histogram.speed()
             for liquid in (self.world.liquid(phase.name) for phase in self.phases):
                 liquid.bulk_speed = max(liquid.bulk_speed or 0.0, speed)
 
