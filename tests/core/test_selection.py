@@ -5,7 +5,8 @@ from support import computed_apart
 import vitriol as vt
 from vitriol.core.compute.kernels import Buffer
 from vitriol.core.selection import Selection
-from vitriol.numerics.reductions import extremes, sums_by
+from vitriol.numerics.reductions import extremes, least_or, sums_by
+from vitriol.numerics.sorting import sorted_pairs
 
 
 def mismatches(count=70_001, shares=(0, 0.001, 0.6, 1)):
@@ -22,15 +23,23 @@ def mismatches(count=70_001, shares=(0, 0.001, 0.6, 1)):
             "read": (chosen.read(column), rows[flags]),
             "extremes": (extremes(Buffer(rows * flags[:, None])), (sizes.min(initial=np.inf), sizes.max(initial=0))),
             "sums": (sums_by(Buffer.of(groups, np.int32), Buffer.of(flags), 7), np.bincount(groups, flags, 7)),
+            "least": (
+                least_or(Buffer(weights - 0.5), 0.125),
+                np.where(flags, weights - 0.5, 0.125).min(initial=np.inf),
+            ),
         }
         chosen.scatter(column, -rows[flags])
         pairs["scatter"] = column.read(), np.where(flags[:, None], -rows, rows)
         wrong += [name for name, pair in pairs.items() if not np.array_equal(*pair)]
+    for bits in (3, 17, 30):
+        given = np.stack([np.arange(count), random.integers(1 << bits, size=count)], 1)
+        found = sorted_pairs(Buffer.of(given, np.int32), bits).read()[::2]
+        wrong += ["sort"] * (not np.array_equal(found, np.argsort(given[:, 1], kind="stable")))
     return wrong
 
 
 @pytest.mark.parametrize("count", [0, 1, 256, 257, 70_001])
-def test_compaction_and_reductions_match_numpy(count):
+def test_compaction_reductions_and_sorting_match_numpy(count):
     assert mismatches(count) == []
 
 

@@ -91,13 +91,22 @@ def row_of(column: Static, n: int, width: Static) -> Any:
 
 
 @func
+def set_row(column: Static, n: int, row: Static, width: Static) -> None:
+    """Replace a row of an `AnyArray` that has several numbers in each."""
+    if qd.static(len(column.shape) == 2):
+        for k in qd.static(range(width)):
+            column[n, k] = row[k]
+    else:
+        column[n] = row
+
+
+@func
 def _copy_row(source: Static, origin: int, target: Static, n: int, width: Static) -> None:
     if qd.static(len(source.shape) == 1):  # Scalars, or a GPU's vectors.
         target[n] = source[origin]
     else:
         row = row_of(source, origin, width)
-        for k in qd.static(range(width)):
-            target[n, k] = row[k]
+        set_row(target, n, row, width)
 
 
 @kernel
@@ -115,12 +124,12 @@ def _scatter(source: AnyArray, order: Ints, count: int, target: AnyArray, width:
 
 
 @func
-def _accumulate(counts: Static, first: int, end: int) -> int:
+def accumulate(counts: Static, first: int, many: int, stride: int) -> int:
     """Replace some counts by the sums of those before them, and return their total."""
     total = 0
-    for n in range(first, end):
-        own = counts[n]
-        counts[n] = total
+    for n in range(many):
+        own = counts[first + n * stride]
+        counts[first + n * stride] = total
         total += own
     return total
 
@@ -136,9 +145,9 @@ def _count(weights: Floats, count: int, level: float, blocks: int, starts: Ints,
         starts[block] = own
     in_runs_of(256)
     for group in range((blocks + _Scan.RUN - 1) // _Scan.RUN):
-        starts[blocks + group] = _accumulate(starts, group * _Scan.RUN, qd.min(group * _Scan.RUN + _Scan.RUN, blocks))
+        starts[blocks + group] = accumulate(starts, group * _Scan.RUN, qd.min(_Scan.RUN, blocks - group * _Scan.RUN), 1)
     for _ in range(1):
-        chosen[0] = _accumulate(starts, blocks, blocks + (blocks + _Scan.RUN - 1) // _Scan.RUN)
+        chosen[0] = accumulate(starts, blocks, (blocks + _Scan.RUN - 1) // _Scan.RUN, 1)
 
 
 @kernel

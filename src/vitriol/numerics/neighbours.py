@@ -18,6 +18,7 @@ from vitriol.core.compute.kernels import Buffer, Ints, IVec, Static, Vec, Vecs, 
 from vitriol.numerics.simd.lane_maths import vclamp, vmax, vmin
 from vitriol.numerics.simd.rows import vec_at
 from vitriol.numerics.simd.vectors import max_component
+from vitriol.numerics.sorting import sorted_pairs
 
 FARTHEST = 1e12
 """How far from zero a point may lie, in metres. Squares of such distances are finite in float32."""
@@ -80,11 +81,11 @@ class SearchScratch:
 def sort_by_bucket(points: Buffer, hashing: SpatialHash) -> tuple[Buffer, Buffer, Buffer]:
     """Return the stable order of some points by bucket, and the points and their buckets in that order."""
     count = len(points)
-    pairs = np.empty(2 * count, np.int32)
+    pairs = Buffer.empty(2 * count, np.int32)
     _pair_up(hashing, points.constant, count, pairs)
-    pairs.view("<i8").sort()  # Sorting the index as the key's low half is several times faster than `argsort`.
+    pairs = sorted_pairs(pairs, hashing.mask.bit_length())
     order, ordered, buckets = Buffer.empty(count, np.int32), points.like(count), Buffer.empty(count, np.int32)
-    _unpair(pairs, points.constant, count, order, ordered, buckets)
+    _unpair(pairs.constant, points.constant, count, order, ordered, buckets)
     return order, ordered, buckets
 
 

@@ -4,6 +4,7 @@ import numpy as np
 
 from vitriol.core.compute.kernels import AnyArray, Buffer, Floats, Ints, Static, in_order, in_runs_of, kernel, qd
 from vitriol.core.selection import row_of
+from vitriol.numerics.simd.lane_maths import vmin
 
 
 def extremes(column: Buffer) -> tuple[float, float]:
@@ -15,6 +16,13 @@ def extremes(column: Buffer) -> tuple[float, float]:
     _extremes(column.constant, len(column), column.width, found)
     least, most = found.read().view(np.float32).tolist()
     return least, most
+
+
+def least_or(column: Buffer, usual: float) -> float:
+    """Return the least value in a column, in which any that is not over 0 counts as `usual`, which is not negative."""
+    found = Buffer(np.array([np.inf], np.float32).view(np.int32))
+    _least_or(column.constant, len(column), column.width, usual, found)
+    return float(found.read().view(np.float32)[0])
 
 
 def sums_by(groups: Buffer, values: Buffer, count: int) -> np.ndarray:
@@ -36,6 +44,17 @@ def _extremes(column: AnyArray, count: int, width: Static, found: Ints) -> None:
                 least, most = qd.min(least, qd.select(bits > 0, bits, 0x7F800000)), qd.max(most, bits)
         qd.atomic_min(found[0], least)
         qd.atomic_max(found[1], most)
+
+
+@kernel
+def _least_or(column: AnyArray, count: int, width: Static, usual: float, found: Ints) -> None:
+    in_runs_of(16)
+    for block in range((count + 511) // 512):
+        least = 0x7F800000
+        for n in range(block * 512, qd.min(block * 512 + 512, count)):
+            own = qd.cast(row_of(column, n, width)[0], qd.f32)
+            least = vmin(least, qd.bit_cast(qd.select(own > 0, own, usual), qd.i32))
+        qd.atomic_min(found[0], least)
 
 
 @kernel

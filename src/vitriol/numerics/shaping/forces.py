@@ -31,7 +31,8 @@ def shaping_forces(
     given = {name: _checked_weight(name, weight, positions) for name, weight in weights.items()}
     check_directions([name for name, weight in given.items() if weight.any()], plane)
     found = neighborhoods(positions, radius, axes=axes, plane=plane, mode=mode, merge=merge, refine=refine)
-    forces = forces_in(found, given).read()
+    masks = {name: Buffer(weight) for name, weight in given.items() if weight.ndim}
+    forces = forces_in(found, {name: 1.0 if each.ndim else float(each) for name, each in given.items()}, masks).read()
     return (forces, found.axes) if return_axes else forces
 
 
@@ -46,15 +47,17 @@ def check_directions(names: Iterable[str], plane: Any) -> None:
             )
 
 
-def forces_in(found: Neighborhoods, weights: Mapping[str, Any]) -> Buffer:
-    """Return the forces for some weights by name, each a number or an array with one for every point."""
-    listed = [np.asarray(weights.get(name, 0.0), np.float32).reshape(-1) for name in DIRECTIONS]
-    sizes = np.array([len(each) for each in listed])
-    layout = np.concatenate([sizes.cumsum() - sizes, sizes > 1]).astype(np.int32)
-    forces, search = Buffer.empty((len(found), 3)), found._search
+def forces_in(found: Neighborhoods, weights: Mapping[str, float], masks: Mapping[str, Buffer]) -> Buffer:
+    """Return the forces for some weights by name. Those that have masks are multiplied by them."""
+    count, search, joined = len(found), found._search, Buffer.empty(len(masks) * len(found))
+    for place, mask in enumerate(masks.values()):
+        _lay(mask.constant, count, place * count, joined)
+    starts = [list(masks).index(name) * count if name in masks else -1 for name in DIRECTIONS]
+    numbers = Buffer.of(np.array([*(weights.get(name, 0.0) for name in DIRECTIONS), *search.normal]))
+    forces = Buffer.empty((count, 3))
     _push(
-        found._rows.constant, found._axes.constant, len(found), float(search.radius), search.normal,
-        np.concatenate(listed), layout, forces,
+        found._rows.constant, found._axes.constant, count, float(search.radius), numbers.constant, joined.constant,
+        Buffer.of(np.array(starts), np.int32).constant, forces,
     )  # fmt: skip
     return forces
 
@@ -77,12 +80,23 @@ def _spring(stretch: Vec) -> Vec:
 
 
 @kernel
+def _lay(mask: Floats, count: int, first: int, joined: Floats) -> None:
+    in_runs_of(16384)
+    for n in range(count):
+        joined[first + n] = mask[n]
+
+
+@kernel
 def _push(
-    rows: Floats, axes: Floats, count: int, radius: float, normal: Floats, weights: Floats, layout: Ints, forces: Vecs
+    rows: Floats, axes: Floats, count: int, radius: float, numbers: Floats, masks: Floats, starts: Ints, forces: Vecs
 ) -> None:
+    """`numbers` has the ten weights, and then the plane's normal."""
     in_runs_of(2048)
     for n in range(count):
-        w = qd.Vector([weights[layout[k] + n * layout[10 + k]] for k in qd.static(range(10))])
+        w = qd.Vector([numbers[k] for k in qd.static(range(10))])
+        for k in qd.static(range(10)):
+            if starts[k] >= 0:
+                w[k] *= masks[starts[k] + n]
         offset = -triple(rows, 13 * n + 1) / radius
         force = -w[9] * _spring(offset)
         for k in qd.static(range(3)):
@@ -93,4 +107,4 @@ def _push(
                 force += w[k] * _spring(along)
             if w[3 + k] != 0:
                 force -= w[3 + k] * _spring(offset - along)
-        forces[n] = force - force.dot(triple(normal, 0)) * triple(normal, 0)
+        forces[n] = force - force.dot(triple(numbers, 10)) * triple(numbers, 10)

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from vitriol.core.compute.kernels import Buffer, Floats, Static, in_runs_of, qd, simd_kernel
+from vitriol.core.compute.kernels import Buffer, Floats, Static, Vecs, in_runs_of, kernel, qd, simd_kernel
 from vitriol.core.compute.memory import check_memory
 from vitriol.core.errors import VitriolError, check_positive, check_range, check_vector, check_whole, unknown
 from vitriol.core.selection import Selection
@@ -124,8 +124,7 @@ def analyse(points: Buffer, search: Search, earlier: Buffer | None, velocity: Bu
     check_memory(f"Shaping {count:,} particles", count * _BYTES_PER_POINT)
     if not count:
         return Neighborhoods(search, "exact", Buffer.zeros(0), Buffer.zeros(0))
-    if normal.any():
-        points = Buffer(points.read() - (points.read() * normal).sum(1, keepdims=True) * normal)
+    points = in_plane(points, normal) if normal.any() else points
     mode = _faster_mode(points, search) if search.mode == "auto" else search.mode
     if mode == "exact":
         rows = exact_sums(points, radius, velocity)
@@ -136,6 +135,13 @@ def analyse(points: Buffer, search: Search, earlier: Buffer | None, velocity: Bu
     return Neighborhoods(search, mode, rows, axes)
 
 
+def in_plane(vectors: Buffer, normal: np.ndarray) -> Buffer:
+    """Return vectors without their parts along a unit normal."""
+    flat = vectors.like(len(vectors))
+    _flatten(vectors.constant, len(vectors), *normal.tolist(), flat)
+    return flat
+
+
 def _faster_mode(points: Buffer, search: Search) -> str:
     """Choose the mode from the mean number of neighbours in a random sample."""
     count, crossover = len(points), _CROSSOVER / search.merge**3
@@ -143,7 +149,8 @@ def _faster_mode(points: Buffer, search: Search) -> str:
         return "exact"
     size = min(count, max(1000, int(3 * math.sqrt(count))))
     sample = Selection.at(np.random.default_rng(0).choice(count, size, replace=False), count).gather(points)
-    others = exact_sums(sample, float(search.radius)).read()[:: int(Moment.WIDTH)].mean(dtype=np.float64) - 1
+    weights = Selection.at(np.arange(size) * int(Moment.WIDTH), size * int(Moment.WIDTH))
+    others = weights.read(exact_sums(sample, float(search.radius))).mean(dtype=np.float64) - 1
     return "fast" if others * (count - 1) / (size - 1) > crossover else "exact"
 
 
@@ -191,6 +198,14 @@ def _numbers(name: str, values: Any, shape: str) -> np.ndarray:
     if array.dtype.kind not in "iuf":
         raise VitriolError(f"{name} is no array of numbers; give one of the shape {shape}.")
     return array
+
+
+@kernel
+def _flatten(vectors: Vecs, count: int, x: float, y: float, z: float, flat: Vecs) -> None:
+    in_runs_of(8192)
+    for n in range(count):
+        normal = qd.Vector([x, y, z])
+        flat[n] = vectors[n] - vectors[n].dot(normal) * normal
 
 
 @simd_kernel

@@ -4,22 +4,20 @@ import math
 from dataclasses import KW_ONLY, dataclass
 from typing import Any, TypeAlias
 
-import numpy as np
-
-from vitriol.core.compute.kernels import Buffer, Floats, Vecs, in_runs_of, kernel, qd
+from vitriol.core.compute.kernels import AnyArray, Buffer, Floats, Vecs, in_runs_of, kernel, qd
 from vitriol.core.errors import VitriolError
 from vitriol.core.maths import triple
 from vitriol.core.particles import Particles
-from vitriol.core.selection import Selection
+from vitriol.core.selection import Selection, row_of, set_row
 from vitriol.core.tracks import Number, check_number, keyed_values, number_at
 from vitriol.numerics.neighbours import FARTHEST
 from vitriol.numerics.reductions import extremes
 from vitriol.numerics.shaping.forces import DIRECTIONS, check_directions, forces_in
-from vitriol.numerics.shaping.neighborhoods import Search, analyse, check_places
+from vitriol.numerics.shaping.neighborhoods import Search, analyse, check_places, in_plane
 from vitriol.sim.clock import Clock
 from vitriol.sim.particles.forces import kicks
 from vitriol.sim.uses import Role, Use
-from vitriol.sim.where import Where, weight_buffer, weights
+from vitriol.sim.where import Where, weight_buffer
 from vitriol.sim.world import World
 
 _AXES = "_axes_"  # Before an operator's place in the list, the column of the axes that it last found.
@@ -99,10 +97,10 @@ class Shaping:
 
     def _shape(self, particles: Particles, clock: Clock) -> None:
         used, settle = self._used(), number_at(self.settle, clock.middle)
-        position, velocity = particles.buffer("position"), particles.buffer("velocity")
         search = self._search(number_at(self.radius, clock.middle))
         if self.plane is not None:
-            velocity.host[...] -= (velocity.read() * search.normal).sum(1, keepdims=True) * search.normal
+            particles.put("velocity", in_plane(particles.buffer("velocity"), search.normal))
+        position, velocity = particles.buffer("position"), particles.buffer("velocity")
         seconds = kicks(self.where, particles, clock, 0.0)
         if not (self.measure or ((used or settle) and extremes(seconds)[1])):
             return
@@ -112,19 +110,20 @@ class Shaping:
         memory = f"{_AXES}{clock.seed[-1]}" if any(name.startswith("around") for name in used) else None
         found = analyse(position, search, _earlier_axes(particles, memory), velocity if settle else None)
         if memory:
-            particles[memory] = found.axes.reshape(-1, 9)
+            _store_axes(found._axes.constant, len(particles), particles.buffer(memory))
         if self.measure:
             counts, strand = seconds.like(len(seconds)), seconds.like(len(seconds))
             _measure(found._rows.constant, len(particles), counts, strand)
             particles.put("neighbors", counts)
             particles.put("strand", strand)
-        given = {}
+        weights, masks = {}, {}
         for name in used:
             weight, mask = self._split(name)
-            given[name] = number_at(weight, clock.middle) * (1 if mask is None else weights(mask, particles, clock))
-        _kick(
-            forces_in(found, given).constant, found._rows.constant, seconds.constant, len(particles), settle, velocity
-        )
+            weights[name] = number_at(weight, clock.middle)
+            if mask is not None:
+                masks[name] = weight_buffer(mask, particles, clock)
+        forces = forces_in(found, weights, masks)
+        _kick(forces.constant, found._rows.constant, seconds.constant, len(particles), settle, velocity)
 
     def pace(self, world: World, clock: Clock) -> float:
         """Each force is a spring. At the default `cfl`, a step is at most a radian of their swing."""
@@ -154,12 +153,31 @@ def _earlier_axes(particles: Particles, column: str | None) -> Buffer | None:
     if column is None:
         return None
     if column not in particles:
-        particles[column] = np.zeros((len(particles), 9), np.float32)
-    axes = particles[column]
-    new = np.flatnonzero((axes[:, 0] == 0) & (axes[:, 1] == 0) & (axes[:, 2] == 0))
-    heading = particles.buffer("velocity").read()[new]
-    axes[new, :3] = heading / (np.linalg.norm(heading, axis=1, keepdims=True) + np.float32(1e-12))
-    return Buffer(axes.reshape(-1))
+        particles.put(column, Buffer.zeros((len(particles), 9)))
+    axes = Buffer.empty(9 * len(particles))
+    _load_axes(particles.buffer(column).constant, particles.buffer("velocity").constant, len(particles), axes)
+    return axes
+
+
+@kernel
+def _load_axes(column: AnyArray, velocity: Vecs, count: int, axes: Floats) -> None:
+    """A new particle's major axis starts along its motion."""
+    in_runs_of(4096)
+    for n in range(count):
+        row = row_of(column, n, 9)
+        if row[0] == 0 and row[1] == 0 and row[2] == 0:
+            heading = velocity[n] / (velocity[n].norm() + 1e-12)
+            row[0], row[1], row[2] = heading[0], heading[1], heading[2]
+        for k in qd.static(range(9)):
+            axes[9 * n + k] = row[k]
+
+
+@kernel
+def _store_axes(axes: Floats, count: int, column: AnyArray) -> None:
+    in_runs_of(4096)
+    for n in range(count):
+        row = qd.Vector([axes[9 * n + k] for k in qd.static(range(9))])
+        set_row(column, n, row, 9)
 
 
 @kernel
