@@ -30,7 +30,10 @@ def solver_column(name: str) -> str:
     return name
 
 
-@internal("buffer", "buffer_or_none", "move_origin", "next_id", "put", "remove", "reorder", "split_off", "take_back")
+@internal(
+    "buffer", "buffer_or_none", "floats", "move_origin", "next_id", "put", "remove", "reorder", "split_off",
+    "take_back",
+)  # fmt: skip
 @record("particles")
 class Particles:
     """Columns of float32 or int32, each a value or a row for every particle: `particles["acidity"] *= 0.5`.
@@ -97,6 +100,16 @@ class Particles:
     def buffer_or_none(self, name: str) -> Buffer:
         """Return a column of floats for a kernel, or an empty buffer if there is none."""
         return self._columns[name] if name in self._columns else Buffer.zeros(0)
+
+    def floats(self, name: str) -> Buffer:
+        """Return a column for a kernel that takes one float for each. Whole numbers become floats, and none zeros."""
+        if name not in self._columns:
+            self.put(name, Buffer.zeros(len(self)))
+        if len((column := self._columns[name]).shape) > 1:
+            raise VitriolError(f"The particle attribute '{name}' has a row of numbers for each; give it one.")
+        if column.dtype != np.float32:
+            self.put(name, Buffer.of(column.read()))
+        return self._columns[name]
 
     def put(self, name: str, column: Buffer) -> None:
         """Make a buffer, which has a row for each particle and nothing else holds, a column."""

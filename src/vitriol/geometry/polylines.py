@@ -4,8 +4,9 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from vitriol.core.compute.kernels import Floats, Ints, Vecs, in_runs_of, kernel, qd
-from vitriol.core.maths import unit
+from vitriol.core.compute.kernels import Buffer, Floats, Ints, Vecs, in_runs_of, kernel, qd
+from vitriol.core.maths import triple, unit
+from vitriol.core.selection import gathered
 from vitriol.geometry.closest_point import along_segment
 
 _RUN = 8  # Segments to a bounding ball.
@@ -22,9 +23,14 @@ def points_along(curve: np.ndarray, lengths: np.ndarray, wanted: np.ndarray) -> 
 
 
 class Polylines:
-    """Curves of (n, 3) points, in metres. A curve of one point is that point."""
+    """Curves of (n, 3) points, in metres. A curve of one point is that point.
 
-    def __init__(self, curves: Sequence[np.ndarray]) -> None:
+    flat: measure as seen from above.
+    """
+
+    def __init__(self, curves: Sequence[np.ndarray], flat: bool = False) -> None:
+        self._kept = np.array([1.0, not flat, 1.0])
+        curves = [curve * self._kept for curve in curves]
         self.origin = curves[0][0]
         runs, tangents = [], []
         for curve in curves:
@@ -33,33 +39,35 @@ class Polylines:
             runs.append(curve[ends] - self.origin)
             after = np.minimum(ends.ravel() + 1, len(curve) - 1)
             tangents.append(unit(curve[after] - curve[np.maximum(after - 1, 0)]))
-        corners, self._tangents = np.concatenate(runs), np.concatenate(tangents).astype(np.float32)
+        corners, self._tangents = np.concatenate(runs), Buffer(np.concatenate(tangents).astype(np.float32))
         centres = (corners.min(1) + corners.max(1)) / 2
-        self._corners, self._centres = corners.reshape(-1, 3).astype(np.float32), centres.astype(np.float32)
-        self._radii = np.linalg.norm(corners - centres[:, None], axis=2).max(1).astype(np.float32)
+        self._corners, self._centres = (Buffer(each.reshape(-1, 3).astype(np.float32)) for each in (corners, centres))
+        self._radii = Buffer.of(np.linalg.norm(corners - centres[:, None], axis=2).max(1))
 
-    def distance(self, points: np.ndarray) -> np.ndarray:
-        """Return the distance from each of (n, 3) points to the nearest curve."""
-        return self._nearest(points)[0]
+    def distance(self, points: Buffer, origin: np.ndarray) -> Buffer:
+        """Return the distance to the nearest curve from each of some points, which are measured from `origin`."""
+        return self._nearest(points, origin)[0]
 
-    def tangents(self, points: np.ndarray) -> np.ndarray:
-        """Return the unit direction of the nearest curve, where it is nearest to each point."""
-        return self._tangents[self._nearest(points)[1]]
+    def tangents(self, points: Buffer, origin: np.ndarray) -> Buffer:
+        """Return the unit direction of the nearest curve, where it is nearest to each such point."""
+        return gathered(self._tangents, self._nearest(points, origin)[1])
 
-    def _nearest(self, points: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        local = np.ascontiguousarray(points - self.origin, np.float32)
-        found, segments = np.empty(len(points), np.float32), np.empty(len(points), np.int32)
-        _measure(self._corners, self._centres, self._radii, len(self._radii), local, len(local), found, segments)
+    def _nearest(self, points: Buffer, origin: np.ndarray) -> tuple[Buffer, Buffer]:
+        placing = Buffer.of(np.array([self._kept, origin * self._kept - self.origin]))
+        found, segments = Buffer.empty(len(points)), Buffer.empty(len(points), np.int32)
+        lines = self._corners.constant, self._centres.constant, self._radii.constant, len(self._radii)
+        _measure(*lines, placing.constant, points.constant, len(points), found, segments)
         return found, segments
 
 
 @kernel
 def _measure(
-    corners: Vecs, centres: Vecs, radii: Floats, runs: int, points: Vecs, count: int, found: Floats, segments: Ints
-) -> None:
+    corners: Vecs, centres: Vecs, radii: Floats, runs: int, placing: Floats, points: Vecs, count: int, found: Floats,
+    segments: Ints,
+) -> None:  # fmt: skip
     in_runs_of(512)
     for n in range(count):
-        point, best, segment = points[n], 3e38, 0
+        point, best, segment = points[n] * triple(placing, 0) + triple(placing, 3), 3e38, 0
         for run in range(runs):
             squared = (point - corners[run * 9 + 4]).norm_sqr()
             if squared < best:

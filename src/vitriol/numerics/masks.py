@@ -44,6 +44,13 @@ def constant(weight: float, count: int) -> Buffer:
     return weights
 
 
+def scaled(given: Buffer, factor: float, is_squared: bool = False) -> Buffer:
+    """Return some weights, or their squares, times a factor."""
+    weights = given.like(len(given))
+    _scale(given.constant, len(given), factor, int(is_squared), weights)
+    return weights
+
+
 def lesser(first: Buffer, second: Buffer, count: int) -> Buffer:
     """Return the lesser of two masks of `count` particles, as bounds if either is."""
     weights = Buffer.empty(max(len(first), len(second)))
@@ -84,6 +91,13 @@ def struck(ids: Buffer, seed: int, weights: Buffer, dose: float) -> Buffer:
     flags = Buffer.empty(len(ids))
     _strike(ids.constant, len(ids), seed, weights.constant, min(dose, _LARGEST), flags)
     return flags
+
+
+def rest_points(rest: Buffer, given: Buffer) -> tuple[Buffer, Buffer]:
+    """Return the `given` points, or the `rest` ones where those are zero, and weights that are 0 where both are."""
+    points, weights = rest.like(len(rest)), Buffer.empty(len(rest))
+    _rest_points(rest.constant, given.constant, len(rest), points, weights)
+    return points, weights
 
 
 def near_region(
@@ -135,6 +149,13 @@ def _fill(weight: float, count: int, weights: Floats) -> None:
     in_runs_of(16384)
     for n in range(count):
         weights[n] = weight
+
+
+@kernel
+def _scale(given: Floats, count: int, factor: float, is_squared: int, weights: Floats) -> None:
+    in_runs_of(16384)
+    for n in range(count):
+        weights[n] = factor * qd.select(is_squared, given[n] * given[n], given[n])
 
 
 @kernel
@@ -193,6 +214,16 @@ def _strike(ids: Ints, count: int, salt: int, weights: Floats, dose: float, flag
     in_runs_of(8192)
     for n in range(count):
         flags[n] = qd.select(_uniform(ids[n], salt) < decayed(dose * weights[n]), 1.0, 0.0)
+
+
+@kernel
+def _rest_points(rest: Vecs, given: Vecs, count: int, points: Vecs, weights: Floats) -> None:
+    in_runs_of(8192)
+    for n in range(count):
+        point = given[n]
+        if qd.abs(point).max() == 0:
+            point = rest[n]
+        points[n], weights[n] = point, qd.select(qd.abs(point).max() > 0, 1.0, 0.0)
 
 
 @func

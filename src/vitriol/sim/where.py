@@ -133,7 +133,7 @@ def weights(where: Where | None, particles: Particles, clock: Clock) -> np.ndarr
 
 
 def weight_buffer(where: Where | None, particles: Particles, clock: Clock) -> Buffer:
-    """Return the same for kernels. Only a user's own mask or shape, `Paths` or `rest` takes particles off a GPU."""
+    """Return the same for kernels. Only a user's own mask or shape takes particles off a GPU."""
     if where is not None and not callable(where):
         raise VitriolError(f"where is a {type(where).__name__}; give a weight, such as near(shape) or between(...).")
     if where is None or not len(particles):  # An attribute need not exist before the first particle does.
@@ -308,8 +308,7 @@ class _Near(Where):
     rest: bool
 
     def __call__(self, particles: Particles, clock: Clock) -> np.ndarray:
-        if self.rest and "rest" not in particles:
-            raise VitriolError("near(rest=True) needs to know where particles began. Give their Fill rest=True.")
+        self._check_rest(particles)
         began = as_given(particles, "rest") if self.rest else None
         points = particles.world_positions if began is None else began + particles.origin
         if self.motion is not None:
@@ -321,15 +320,27 @@ class _Near(Where):
         return ["rest"] * self.rest
 
     def _weights(self, particles: Particles, clock: Clock) -> Buffer:
-        if self.rest or not self.region.has_kernel:
+        if not self.region.has_kernel:
             return super()._weights(particles, clock)
-        return self._within(particles, clock.time, self.distance, self.soft)
+        if not self.rest:
+            return self._within(particles, clock.time, self.distance, self.soft)
+        self._check_rest(particles)
+        rest = particles.buffer("rest")
+        began, known = masks.rest_points(rest, particles.buffer(GIVEN) if GIVEN in particles else rest)
+        return masks.lesser(self._within(particles, clock.time, self.distance, self.soft, began), known, len(known))
 
-    def _within(self, particles: Particles, time: float, distance: float, soft: float) -> Buffer:
+    def _check_rest(self, particles: Particles) -> None:
+        if self.rest and "rest" not in particles:
+            raise VitriolError("near(rest=True) needs to know where particles began. Give their Fill rest=True.")
+
+    def _within(
+        self, particles: Particles, time: float, distance: float, soft: float, points: Buffer | None = None
+    ) -> Buffer:
+        points = particles.buffer("position") if points is None else points
         placing = translation(particles.origin)
         if self.motion is not None:
             placing = np.linalg.inv(self.motion.at(time)) @ placing
-        return self.region.weights(particles.buffer("position"), Buffer.empty(0), placing, distance, soft)
+        return self.region.weights(points, Buffer.empty(0), placing, distance, soft)
 
     def _on_trail(self, particles: Particles, clock: Clock, trail: Trail) -> PathMask:
         mask = super()._on_trail(particles, clock, trail)

@@ -1,8 +1,8 @@
-import numpy as np
 import pytest
 from support import unmoved
 
 import vitriol as vt
+from vitriol.numerics import masks
 from vitriol.sim.liquids.constraints import Constraint
 
 BLOCK = vt.Box((0, 0, 0), (0.2, 0.2, 0.2)).mesh()
@@ -35,7 +35,7 @@ def test_a_constraint_after_the_solver_is_refused():
 
 def test_drags_add_within_a_step_and_start_again_in_the_next():
     def drag(world, clock):
-        world["goo"].constraints.drag(world, np.full(len(world["goo"].particles), 1.5))
+        world["goo"].constraints.drag(world, masks.constant(1.5, len(world["goo"].particles)))
 
     simulation = filled(drag, drag)
     for _ in range(2):

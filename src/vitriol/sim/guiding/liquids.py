@@ -42,7 +42,7 @@ def guide_liquid(world: World, liquid: Liquid, draft: Liquid, share: float, fram
 
     both = Buffer((share * np.concatenate([kick, pull * cell])).astype(np.float32).ravel())
     changes = grid.read(both, Buffer(position / np.float32(cell)))
-    changes[:, liquid.constraints.held()] = 0
+    changes[:, liquid.constraints.held().indices] = 0
     ours["velocity"] += changes[:3].T
     bodies = world.colliders().view(time, 0.0)
     moved = Buffer(position + changes[3:].T)

@@ -8,6 +8,7 @@ import numpy as np
 
 from vitriol.core.boxes import longest_side
 from vitriol.core.causal import causal
+from vitriol.core.compute.kernels import Buffer
 from vitriol.core.deforming import GIVEN, Deforming
 from vitriol.core.errors import VitriolError, check_range
 from vitriol.core.field import Field
@@ -21,7 +22,7 @@ from vitriol.geometry.voxels.vessels import find_vessels
 from vitriol.geometry.voxels.voxelize import distance_field
 from vitriol.sim.clock import Clock
 from vitriol.sim.liquids.constraints import MAX_STRENGTH, Constraint
-from vitriol.sim.liquids.steering import catching_up
+from vitriol.sim.liquids.steering import catch_up_rate
 from vitriol.sim.particles.sources import emit, lattice_sdf, mean_thickness, rest_sites
 from vitriol.sim.uses import Role, Use
 from vitriol.sim.where import Where, between, weights
@@ -96,13 +97,13 @@ class Animate:
             firm = near if is_new else weights(self.where, particles, clock)[ours]  # It may read what is set later.
             particles["bound"][ours] = bound[ours] = np.minimum(particles["bound"][ours], np.minimum(firm, near))
             frame[ours] = self._advance_places(world, clock, ours) * smoothstep(2 * near[:, None])
-            velocity[ours] = frame[ours] + catching_up(gaps, clock.dt)
+            velocity[ours] = frame[ours] + catch_up_rate(clock.dt) * gaps
             held = bound[ours] == 1
             frame[ours[held]] += gaps[held] / np.float32(clock.dt)
         liquid.constraints.move_frame(world, bound > 0, frame)
-        liquid.constraints.hold(world, bound == 1)
-        liquid.constraints.guide(world, MAX_STRENGTH * _upheld(bound) ** 2, velocity)
-        liquid.constraints.damp(world, _LEAD * bound)
+        liquid.constraints.hold(world, Buffer.of(bound == 1))
+        liquid.constraints.guide(world, Buffer.of(MAX_STRENGTH * _upheld(bound) ** 2), Buffer(velocity))
+        liquid.constraints.damp(world, Buffer.of(_LEAD * bound))
 
     def _fill(self, world: World, clock: Clock) -> None:
         """Fill the rest pose, in which limbs are apart and no solid is in the way, and then pose the particles."""

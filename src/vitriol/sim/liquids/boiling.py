@@ -135,7 +135,7 @@ def _boil(liquid: Liquid, clock: Clock) -> None:
     # A particle with more heat than it takes to boil all of it leaves as hotter vapour.
     shares = np.minimum((kelvin[hot] - liquid.boils_at) * (liquid.specific_heat / liquid.heat_of_vaporisation), 1)
     with booking_heat(liquid, "boiled"):
-        kelvin[hot] = liquid.boils_at
+        particles["temperature"][hot] = liquid.boils_at
     gone = np.zeros(len(particles), bool)
     gone[hot[whole_particles(shares, clock)]] = True
     if left := shares[~gone[hot]].sum(dtype=np.float64):  # Those that stay tell of the vapour of all.

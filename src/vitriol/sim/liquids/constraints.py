@@ -11,7 +11,9 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
+from vitriol.core.compute.kernels import Buffer, Floats, Ints, Vecs, in_runs_of, kernel, qd
 from vitriol.core.particles import Particles, solver_column
+from vitriol.core.selection import Selection
 
 if TYPE_CHECKING:
     from vitriol.sim.world import World
@@ -41,9 +43,9 @@ class Constraints:
 
     # For operators.
 
-    def hold(self, world: "World", held: np.ndarray) -> None:
-        """Pin the particles that a boolean array marks. Those that no call marks are free."""
-        self._combine(world, Constraint.HOLD.value, held.astype(np.float32), np.maximum)
+    def hold(self, world: "World", held: Buffer) -> None:
+        """Pin the particles that have a 1, and not a 0. Those that no call marks are free."""
+        self._combine(world, Constraint.HOLD.value, held)
 
     def move_frame(self, world: "World", chosen: np.ndarray, velocity: np.ndarray) -> None:
         """Make some particles' holds and damping relative to a velocity, in m/s, and not to the world."""
@@ -51,26 +53,26 @@ class Constraints:
             self._particles[_FRAME] = np.zeros((len(chosen), 3))
         np.copyto(self._particles[_FRAME], velocity, where=chosen[:, None])
 
-    def guide(self, world: "World", strength: np.ndarray | float, velocity: np.ndarray | float) -> None:
-        """Draw particles toward a velocity, in m/s, with a strength from 0 to `MAX_STRENGTH`. The strongest wins."""
+    def guide(self, world: "World", strength: Buffer, velocity: Buffer) -> None:
+        """Draw particles toward velocities, in m/s, with strengths from 0 to `MAX_STRENGTH`. The strongest wins."""
         particles, column = self._particles, Constraint.GUIDE.value
         if world.first_in_step((column, particles)):
-            particles[column], particles[_TARGET] = 0.0, np.zeros((len(particles), 3))
-        stronger = strength > particles[column]
-        np.copyto(particles[column], strength, where=stronger)
-        np.copyto(particles[_TARGET], velocity, where=stronger[:, None])
+            particles.put(column, Buffer.zeros(len(particles)))
+            particles.put(_TARGET, Buffer.zeros((len(particles), 3)))
+        _guide(strength.constant, velocity.constant, len(particles), *map(particles.buffer, (column, _TARGET)))
 
-    def damp(self, world: "World", strength: np.ndarray) -> None:
-        """Resist horizontal motion, with a strength from 0 to `MAX_STRENGTH`. The strongest wins."""
-        self._combine(world, Constraint.DAMP.value, strength, np.maximum)
+    def damp(self, world: "World", strength: Buffer) -> None:
+        """Resist horizontal motion, with strengths from 0 to `MAX_STRENGTH`. The strongest wins."""
+        self._combine(world, Constraint.DAMP.value, strength)
 
-    def drag(self, world: "World", rate: np.ndarray) -> None:
-        """Slow particles at a rate, in 1/s. Rates add."""
-        self._combine(world, Constraint.DRAG.value, rate, np.add)
+    def drag(self, world: "World", rate: Buffer) -> None:
+        """Slow particles at rates, in 1/s. Rates add."""
+        self._combine(world, Constraint.DRAG.value, rate, adds=True)
 
-    def _combine(self, world: "World", column: str, values: np.ndarray, combine: np.ufunc) -> None:
-        is_first = world.first_in_step((column, self._particles))
-        self._particles[column] = values if is_first else combine(self._particles[column], values)
+    def _combine(self, world: "World", column: str, values: Buffer, adds: bool = False) -> None:
+        if world.first_in_step((column, self._particles)):
+            self._particles.put(column, Buffer.zeros(len(self._particles)))
+        _combine(values.constant, len(self._particles), int(adds), self._particles.buffer(column))
 
     @staticmethod
     def deferred_jitter(offsets: np.ndarray) -> dict[str, np.ndarray]:
@@ -89,13 +91,16 @@ class Constraints:
         del self._particles[_JITTER]
         return offsets
 
-    def held(self) -> np.ndarray:
-        """Return the indices of the pinned particles."""
-        return np.flatnonzero(self._particles[Constraint.HOLD.value] if Constraint.HOLD in self else ())
+    def held(self) -> Selection:
+        """Return the pinned particles."""
+        return Selection.over(self._particles.buffer_or_none(Constraint.HOLD.value))
 
-    def frame_of(self, rows: np.ndarray) -> np.ndarray:
-        """Return the velocities at which some particles are carried while they are held, in m/s."""
-        return self._particles[_FRAME][rows] if _FRAME in self._particles else np.zeros((len(rows), 3), np.float32)
+    def move_held(self, held: Selection, before: Buffer, dt: float) -> None:
+        """Put the pinned particles where their frames take them in `dt` seconds from their positions `before`."""
+        particles = self._particles
+        frame = particles.buffer(_FRAME) if _FRAME in particles else Buffer.zeros((0, 3))
+        moved = map(particles.buffer, ("position", "velocity"))
+        _move_held(held.order.constant, len(held), before.constant, frame.constant, len(frame), dt, *moved)
 
     def to_splat(self) -> dict[str, np.ndarray]:
         """Return the numbers of each particle whose means `on_faces` needs."""
@@ -132,3 +137,30 @@ class Constraints:
 def _components(means: Mapping[str, np.ndarray], names: str) -> np.ndarray:
     """Return each component of a vector on the faces across its own axis."""
     return np.stack([means[name][:, axis] for axis, name in enumerate(names)], 1)
+
+
+@kernel
+def _guide(strength: Floats, velocity: Vecs, count: int, strongest: Floats, target: Vecs) -> None:
+    in_runs_of(8192)
+    for n in range(count):
+        if strength[n] > strongest[n]:
+            strongest[n], target[n] = strength[n], velocity[n]
+
+
+@kernel
+def _combine(values: Floats, count: int, adds: int, column: Floats) -> None:
+    in_runs_of(16384)
+    for n in range(count):
+        column[n] = qd.select(adds, column[n] + values[n], qd.max(column[n], values[n]))
+
+
+@kernel
+def _move_held(
+    held: Ints, count: int, before: Vecs, frame: Vecs, has_frame: int, dt: float, position: Vecs, velocity: Vecs
+) -> None:
+    in_runs_of(8192)
+    for n in range(count):
+        carried = qd.Vector.zero(qd.f32, 3)
+        if has_frame:
+            carried = frame[held[n]]
+        position[held[n]], velocity[held[n]] = before[n] + dt * carried, carried

@@ -7,9 +7,10 @@ from dataclasses import dataclass
 import numpy as np
 
 from vitriol.core.causal import causal
+from vitriol.core.compute.kernels import AnyArray, Buffer, Floats, in_runs_of, kernel, qd
 from vitriol.core.errors import VitriolError, check_range, check_vector
 from vitriol.core.internal import internal
-from vitriol.core.maths import smoothstep
+from vitriol.core.maths import eased
 from vitriol.core.particles import Particles
 from vitriol.core.record import copied
 from vitriol.sim.clock import Clock
@@ -89,12 +90,13 @@ class Wake:
             clock.memory["found"] = found, clock.time, clock.dt, clock.seed
             particles[_FOUND] = np.arange(1, len(particles) + 1, dtype=np.int32)
         schedule = world.scratch((Wake, id(self)), lambda: self._schedule(*clock.memory["found"]))
-        time, over = schedule.take(particles.buffer(_FOUND).read().astype(np.int32, copy=False), 0).T
-        since = np.float32(clock.middle) - time
-        liquid.constraints.hold(world, since < 0)
-        particles["awake"] = smoothstep(since / np.maximum(over, np.float32(1e-6)))
+        held, awake = Buffer.empty(len(particles)), Buffer.empty(len(particles))
+        places = particles.buffer(_FOUND).constant
+        _wake(schedule.constant, len(schedule) // 2, places, len(particles), clock.middle, held, awake)
+        liquid.constraints.hold(world, held)
+        particles.put("awake", awake)
 
-    def _schedule(self, placed: Particles, time: float, dt: float, seed: tuple[int, ...]) -> np.ndarray:
+    def _schedule(self, placed: Particles, time: float, dt: float, seed: tuple[int, ...]) -> Buffer:
         """Return the `time` and `over` of the cue of each particle that was found, after those of later liquid."""
         times = np.array([cue.times(placed, Clock(time, dt, seed=seed)) for cue in self.cues])
         for place, (cue, reached) in enumerate(zip(self.cues, np.isfinite(times).any(1), strict=True), 1):
@@ -105,4 +107,13 @@ class Wake:
                     f"{format_point(points.min(0))} and {format_point(points.max(0))}. Move or widen its where."
                 )
         overs = np.array([cue.over for cue in self.cues])[times.argmin(0)]
-        return np.vstack([(0, 0), np.stack([times.min(0).clip(max=1e30), overs], 1)]).astype(np.float32)
+        return Buffer.of(np.vstack([(0, 0), np.stack([times.min(0).clip(max=1e30), overs], 1)]))
+
+
+@kernel
+def _wake(schedule: Floats, rows: int, places: AnyArray, count: int, now: float, held: Floats, awake: Floats) -> None:
+    in_runs_of(8192)
+    for n in range(count):
+        row = 2 * qd.min(qd.cast(places[n], qd.i32), rows - 1)
+        since, over = now - schedule[row], qd.max(schedule[row + 1], 1e-6)
+        held[n], awake[n] = qd.select(since < 0, 1.0, 0.0), qd.select(since < over, eased(since / over), 1.0)

@@ -1,15 +1,15 @@
 """A liquid's target divergence: round particles that swell, and at sources that emit into full cells."""
 
-import functools
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
-from vitriol.core.compute.kernels import Buffer, Rows, in_runs_of, qd, simd_kernel
+from vitriol.core.compute.kernels import Buffer, Floats, Rows, in_runs_of, kernel, qd, simd_kernel
 from vitriol.core.tiles import Tiles
 from vitriol.numerics.liquid.sdf import PARTICLES_PER_CELL
+from vitriol.numerics.masks import decayed
 from vitriol.numerics.simd.rows import load_row, store_row
 from vitriol.numerics.splat import Splat
 from vitriol.sim.liquids.phase import Phase
@@ -45,19 +45,16 @@ def swelling(
 
     Without the first, volume correction would draw swollen liquid together again.
     """
-    sums = []
-    for phase in phases:
-        if "swell" in (particles := phase.liquid.particles):
-            if _GROWTH not in particles:
-                particles[_GROWTH] = 0.0
-            swell, growth = particles["swell"], particles[_GROWTH]
-            amounts = np.float32(phase.volume) * np.stack([np.expm1(growth), swell * np.float32(cell)], 1)
-            sums.append(Splat(tiles, cell, particles["position"]).spread(amounts).read())
-            particles[_GROWTH] = np.clip(growth + swell * dt, -_MAX_GROWTH, _MAX_GROWTH)
-    if not sums:
+    if not (swollen := [phase for phase in phases if "swell" in phase.liquid.particles]):
         return weight, None
-    extra, divergence = functools.reduce(np.add, sums).reshape(2, -1)
-    return Buffer(weight.read() + extra), Buffer(divergence / np.maximum(weight.read(), 1e-6))
+    sums, grown, divergence = Buffer.zeros(2 * len(weight)), weight.like(len(weight)), weight.like(len(weight))
+    for phase in swollen:
+        particles = phase.liquid.particles
+        amounts, swell = Buffer.empty(2 * len(particles)), particles.floats("swell")
+        _grow(swell.constant, len(particles), cell, dt, _MAX_GROWTH, particles.floats(_GROWTH), amounts)
+        Splat(tiles, cell, particles.buffer("position")).add_to(sums, amounts, phase.volume)
+    _swell_cells(weight.constant, sums.constant, len(weight), grown, divergence)
+    return grown, divergence
 
 
 def emitted_in_step(world: World, liquid: str) -> list[np.ndarray]:
@@ -92,6 +89,22 @@ def with_sources(
         scale, forced = 1 / max(share, 1), forced or share > _SUBMERGED  # No source displaces more than it emits.
         _add_divergence(added.constant, ratio.constant, size // 8, scale, cell / dt, excess, divergence)
     return TargetDivergence(divergence, forced)
+
+
+@kernel
+def _grow(swell: Floats, count: int, cell: float, dt: float, most: float, growth: Floats, amounts: Floats) -> None:
+    in_runs_of(8192)
+    for n in range(count):
+        share = decayed(qd.abs(growth[n]))
+        amounts[2 * n], amounts[2 * n + 1] = qd.select(growth[n] > 0, share / (1 - share), -share), swell[n] * cell
+        growth[n] = qd.math.clamp(growth[n] + swell[n] * dt, -most, most)
+
+
+@kernel
+def _swell_cells(weight: Floats, sums: Floats, size: int, grown: Floats, divergence: Floats) -> None:
+    in_runs_of(16384)
+    for n in range(size):
+        grown[n], divergence[n] = weight[n] + sums[n], sums[size + n] / qd.max(weight[n], 1e-6)
 
 
 @simd_kernel

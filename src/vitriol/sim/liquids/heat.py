@@ -3,24 +3,26 @@
 import math
 from collections.abc import Mapping
 from dataclasses import dataclass
-from types import EllipsisType
 
 import numpy as np
 
 from vitriol.core.causal import causal
-from vitriol.core.compute.kernels import Buffer, Floats, Ints, in_runs_of, kernel, qd
+from vitriol.core.compute.kernels import Buffer, Floats, Ints, func, in_runs_of, kernel, qd
 from vitriol.core.errors import LARGEST, VitriolError, check_range
-from vitriol.core.maths import ROOM_TEMPERATURE, smoothstep
+from vitriol.core.maths import ROOM_TEMPERATURE, eased, triple
 from vitriol.core.particles import Particles
+from vitriol.core.selection import Selection
 from vitriol.core.tracks import Number, check_number, number_at
 from vitriol.numerics.liquid.conduction import diffuse
+from vitriol.numerics.masks import decayed
+from vitriol.numerics.splat import Splat
 from vitriol.sim.clock import Clock
 from vitriol.sim.crossing import exposure
-from vitriol.sim.gases.forces import excess_kelvin
+from vitriol.sim.gases.forces import coarse_heat
 from vitriol.sim.liquids.heat_ledger import booking_heat
 from vitriol.sim.liquids.liquid import MAX_VISCOSITY, Liquid
 from vitriol.sim.uses import Use
-from vitriol.sim.where import Where, weights
+from vitriol.sim.where import Where, weight_buffer
 from vitriol.sim.world import Names, World
 
 
@@ -48,14 +50,15 @@ class Heat:
 
     def __call__(self, world: World, clock: Clock) -> None:
         liquid = world.liquid(self.liquid)
-        kelvin = temperature_of(liquid.particles)
-        rise = number_at(self.rate, clock.middle) * clock.dt * exposure(self.where, world, self.liquid, clock).read()
-        if self.by is not None:
-            gas, points = world.gas(self.by), liquid.particles.buffer("position").read()
-            hotter = excess_kelvin(gas, points) if len(gas.tiles) and len(points) else 0.0
-            rise = np.maximum(hotter + gas.ambient - kelvin, 0) * (hotter > 0) * -np.expm1(-rise / 1000)
+        kelvin, weight = temperature_buffer(liquid.particles), exposure(self.where, world, self.liquid, clock)
+        rise = number_at(self.rate, clock.middle) * clock.dt
+        limits = len(kelvin), rise, min(number_at(self.up_to, clock.middle), 1e30)
         with booking_heat(liquid):
-            kelvin += np.clip(number_at(self.up_to, clock.middle) - kelvin, 0, rise)
+            if self.by is None:
+                _warm(weight.constant, *limits, kelvin)
+            elif len((gas := world.gas(self.by)).tiles) and len(kelvin):
+                heat = Splat(gas.air, gas.cell, liquid.particles.buffer("position")).sample(coarse_heat(gas))
+                _warm_by_gas(heat.constant, gas.expansion, gas.ambient, weight.constant, *limits, kelvin)
 
 
 @causal()
@@ -102,16 +105,14 @@ class Chill:
 
     def __call__(self, world: World, clock: Clock) -> None:
         liquid, colliders = world.liquid(self.liquid), world.colliders(self.solids)
-        particles, kelvin = liquid.particles, temperature_of(liquid.particles)
-        if "chilled" not in particles:
-            particles["chilled"] = 0.0
-        distance = colliders.distance(particles.buffer("position"), clock.time, clock.dt)
-        contact = smoothstep(1 - distance / min(liquid.cell, colliders.reach)) * weights(self.where, particles, clock)
-        excess = np.maximum(kelvin - np.float32(number_at(self.temperature, clock.middle)), 0)
-        lost = excess * -np.expm1(-number_at(self.rate, clock.middle) * clock.dt * contact)
+        particles, kelvin = liquid.particles, temperature_buffer(liquid.particles)
+        distance = colliders.distance_buffer(particles.buffer("position"), clock.time, clock.dt)
+        weight, dose = weight_buffer(self.where, particles, clock), number_at(self.rate, clock.middle) * clock.dt
         with booking_heat(liquid):
-            kelvin -= lost
-        particles["chilled"][lost > 0] = 1
+            _chill(
+                distance.constant, min(liquid.cell, colliders.reach), weight.constant, len(kelvin), min(dose, 1e30),
+                number_at(self.temperature, clock.middle), kelvin, particles.floats("chilled"),
+            )  # fmt: skip
 
 
 @dataclass(frozen=True)
@@ -138,19 +139,24 @@ class Melt:
     def __call__(self, world: World, clock: Clock) -> None:
         particles = world.liquid(self.liquid).particles
         keys, values = np.array(sorted(self.viscosity.items()), np.float64).T
-        kelvin = temperature_of(particles)
-        viscosity = np.minimum(np.exp(np.interp(kelvin, keys, np.log(values))), MAX_VISCOSITY)
-        if "chilled" in particles and "viscosity" in particles:
-            viscosity = np.maximum(viscosity, particles["viscosity"] * particles["chilled"])
-        particles["viscosity"] = viscosity
-        particles["heat"] = np.interp(kelvin, keys[[0, -1]], [0.0, 1.0])
+        table = Buffer.of(np.stack([keys, values, np.diff(np.log(values), append=0)], 1))
+        kelvin, heat = temperature_buffer(particles), Buffer.empty(len(particles))
+        chilled = particles.floats("chilled") if "chilled" in particles else Buffer.zeros(0)
+        _melt(
+            table.constant, len(keys), kelvin.constant, len(kelvin), chilled.constant, len(chilled),
+            particles.floats("viscosity"), heat,
+        )  # fmt: skip
+        particles.put("heat", heat)
 
 
-def cool(liquid: Liquid, by: np.ndarray, chosen: np.ndarray | EllipsisType = ..., entry: str = "lost") -> None:
+def cool(liquid: Liquid, by: Buffer, chosen: Selection | None = None, entry: str = "lost") -> None:
     """Lower some particles' temperature by so many kelvin, but not below the room's, and book it under `entry`."""
-    kelvin = temperature_of(liquid.particles)
+    kelvin = temperature_buffer(liquid.particles)
     with booking_heat(liquid, entry):
-        kelvin[chosen] -= np.clip(kelvin[chosen] - ROOM_TEMPERATURE, 0, by)
+        own = kelvin if chosen is None else chosen.gather(kelvin)
+        _cool(by.constant, len(own), ROOM_TEMPERATURE, own)
+        if chosen is not None:
+            chosen.scatter(kelvin, own)
 
 
 def temperature_buffer(particles: Particles) -> Buffer:
@@ -179,3 +185,68 @@ def _settle_temperatures(kelvin: Floats, count: int, room: float, is_bad: Ints) 
             kelvin[n] = room
         elif not 0 < qd.bit_cast(kelvin[n], qd.i32) < 0x7149F2CA:  # The bits of 1e30. Those of NaN are beyond them.
             is_bad[0] = 1
+
+
+@kernel
+def _warm(weights: Floats, count: int, rise: float, up_to: float, kelvin: Floats) -> None:
+    in_runs_of(8192)
+    for n in range(count):
+        kelvin[n] = qd.max(kelvin[n], qd.min(kelvin[n] + rise * weights[n], up_to))
+
+
+@kernel
+def _warm_by_gas(
+    heat: Floats, expansion: float, ambient: float, weights: Floats, count: int, rise: float, up_to: float,
+    kelvin: Floats,
+) -> None:  # fmt: skip
+    in_runs_of(8192)
+    for n in range(count):
+        if heat[n] > 0:
+            gap = ambient * heat[n] / qd.max(1 - expansion * heat[n], 0.08) + ambient - kelvin[n]
+            kelvin[n] = qd.max(kelvin[n], qd.min(kelvin[n] + gap * decayed(rise * weights[n] / 1000), up_to))
+
+
+@kernel
+def _chill(
+    distance: Floats, reach: float, weights: Floats, count: int, dose: float, cold: float, kelvin: Floats,
+    chilled: Floats,
+) -> None:  # fmt: skip
+    in_runs_of(8192)
+    for n in range(count):
+        if distance[n] < reach:
+            lost = qd.max(kelvin[n] - cold, 0.0) * decayed(dose * eased(1 - distance[n] / reach) * weights[n])
+            if lost > 0:
+                kelvin[n], chilled[n] = kelvin[n] - lost, 1.0
+
+
+@kernel
+def _melt(
+    table: Floats, keys: int, kelvin: Floats, count: int, chilled: Floats, any_chilled: int, viscosity: Floats,
+    heat: Floats,
+) -> None:  # fmt: skip
+    """A row of the table is a key, its viscosity, and how much the logarithm of that rises to the next."""
+    in_runs_of(4096)
+    for n in range(count):
+        own, row = kelvin[n], 0
+        for key in range(1, keys - 1):
+            row += qd.select(own > table[3 * key], 3, 0)
+        low, high = triple(table, row), triple(table, row + 3)
+        share = _share(own, low[0], high[0])
+        is_late = share > 0.5  # From the nearer key, a key's own viscosity is exact, and the factor cannot overflow.
+        found = qd.select(is_late, high[1], low[1]) * qd.exp(qd.select(is_late, share - 1, share) * low[2])
+        found = qd.min(found, qd.max(low[1], high[1]))
+        if any_chilled:
+            found = qd.max(found, viscosity[n] * chilled[n])
+        viscosity[n], heat[n] = found, _share(own, table[0], table[3 * keys - 3])
+
+
+@func
+def _share(value: float, low: float, high: float) -> float:
+    return qd.select(value < high, qd.max(value - low, 0.0) / qd.max(high - low, 1e-7), 1.0)
+
+
+@kernel
+def _cool(by: Floats, count: int, room: float, kelvin: Floats) -> None:
+    in_runs_of(8192)
+    for n in range(count):
+        kelvin[n] = qd.min(kelvin[n], qd.max(kelvin[n] - by[n], room))

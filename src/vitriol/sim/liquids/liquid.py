@@ -13,6 +13,7 @@ from vitriol.core.record import record
 from vitriol.core.rounding import OMITTED, Precision
 from vitriol.core.selection import Selection
 from vitriol.numerics.liquid.level_set import LiquidGrids
+from vitriol.numerics.reductions import least_or
 from vitriol.sim.liquids.constraints import Constraint, Constraints
 from vitriol.sim.particles.element import ParticleElement
 
@@ -133,7 +134,7 @@ class Liquid(ParticleElement):
     def least_viscosity(self) -> float:
         """The lowest viscosity of any particle, in Pa·s."""
         varies = "viscosity" in self.particles and len(self.particles)
-        return float(self.viscosities.min()) if varies else self.viscosity
+        return least_or(self.particles.buffer("viscosity"), self.viscosity) if varies else self.viscosity
 
     @property
     def source_thickness(self) -> np.ndarray:

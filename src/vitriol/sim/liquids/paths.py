@@ -8,17 +8,19 @@ from typing import Any
 import numpy as np
 
 from vitriol.core.causal import causal
+from vitriol.core.compute.kernels import Buffer, Floats, Vecs, in_runs_of, kernel
 from vitriol.core.errors import VitriolError, check_positive, check_range
 from vitriol.core.particles import Particles
 from vitriol.core.tracks import Number, check_number, number_at
 from vitriol.geometry.polylines import Polylines
+from vitriol.numerics import masks
 from vitriol.sim.clock import Clock
 from vitriol.sim.liquids.constraints import Constraint
 from vitriol.sim.liquids.heat import cool
-from vitriol.sim.particles.forces import pace_of_acceleration
+from vitriol.sim.particles.forces import kicks, pace_of_acceleration
 from vitriol.sim.trails import Trail
 from vitriol.sim.uses import Role, Use
-from vitriol.sim.where import Along, Distance, Where, bounds_along, falloff, weights
+from vitriol.sim.where import Along, Distance, Where, bounds_along, falloff, weight_buffer
 from vitriol.sim.world import World
 
 
@@ -52,19 +54,23 @@ class Paths(Where):
 
     def distance(self, points: np.ndarray) -> np.ndarray:
         """Return the metres from each of (n, 3) points in the world to the nearest curve."""
-        return self._lines.distance(self._projected(np.reshape(points, (-1, 3))))
+        origin = self._lines.origin
+        return self._lines.distance(Buffer((np.reshape(points, (-1, 3)) - origin).astype(np.float32)), origin).host
 
     def __call__(self, particles: Particles, clock: Clock) -> np.ndarray:
         return falloff(self._beyond(particles.world_positions), self._soft)
+
+    def _weights(self, particles: Particles, clock: Clock) -> Buffer:
+        if type(self) is not Paths:  # A user's own may measure in another way.
+            return super()._weights(particles, clock)
+        distance = self._lines.distance(particles.buffer("position"), particles.origin)
+        return masks.within_range(distance, Buffer.zeros((0, 2)), 0.0, -1.0, self.width / 2, self._soft)
 
     def _along(self, particles: Particles, clock: Clock, trail: Trail) -> Along:
         return lambda parts, closed: bounds_along(self._beyond, self._soft, parts.start, parts.end, closed)
 
     def _regions(self, time: float, is_inverted: bool) -> list[Distance]:
         return [] if is_inverted else [lambda points: self._beyond(points) - self._soft / 2]
-
-    def _tangents(self, points: np.ndarray) -> np.ndarray:
-        return self._lines.tangents(self._projected(points))
 
     def _beyond(self, points: np.ndarray) -> np.ndarray:
         return self.distance(points) - np.float32(self.width / 2)
@@ -75,10 +81,7 @@ class Paths(Where):
 
     @functools.cached_property
     def _lines(self) -> Polylines:
-        return Polylines([self._projected(curve) for curve in self.curves])
-
-    def _projected(self, points: np.ndarray) -> np.ndarray:
-        return points * (1, 0, 1) if self.flat else points
+        return Polylines(self.curves, self.flat)
 
 
 @causal()
@@ -109,12 +112,13 @@ class Stray:
 
     def __call__(self, world: World, clock: Clock) -> None:
         liquid = world.liquid(self.liquid)
-        liquid.particles["stray"] = stray = 1 - weights(self.paths, liquid.particles, clock)
+        stray = masks.complement(weight_buffer(self.paths, liquid.particles, clock), len(liquid.particles))
+        liquid.particles.put("stray", stray)
         slowing, cooling = (number_at(rate, clock.middle) for rate in (self.slowing, self.cooling))
         if slowing or Constraint.DRAG in liquid.constraints:
-            liquid.constraints.drag(world, slowing * stray)
+            liquid.constraints.drag(world, masks.scaled(stray, slowing))
         if cooling:
-            cool(liquid, cooling * clock.dt * stray)
+            cool(liquid, masks.scaled(stray, cooling * clock.dt))
 
 
 @causal()
@@ -136,8 +140,16 @@ class CurveForce:
 
     def __call__(self, world: World, clock: Clock) -> None:
         particles = world.liquid(self.liquid).particles
-        kicks = number_at(self.strength, clock.middle) * clock.kicks(particles) * weights(self.paths, particles, clock)
-        particles["velocity"] += kicks[:, None] * self.paths._tangents(particles.world_positions)
+        seconds, strength = kicks(self.paths, particles, clock), number_at(self.strength, clock.middle)
+        tangents = self.paths._lines.tangents(particles.buffer("position"), particles.origin)
+        _push(tangents.constant, seconds.constant, len(particles), strength, particles.buffer("velocity"))
 
     def pace(self, world: World, clock: Clock) -> float:
         return pace_of_acceleration(world.liquid(self.liquid), number_at(self.strength, clock.time))
+
+
+@kernel
+def _push(tangents: Vecs, seconds: Floats, count: int, strength: float, velocity: Vecs) -> None:
+    in_runs_of(8192)
+    for n in range(count):
+        velocity[n] = velocity[n] + strength * seconds[n] * tangents[n]

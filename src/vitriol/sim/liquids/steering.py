@@ -9,16 +9,18 @@ from typing import TypeAlias
 import numpy as np
 
 from vitriol.core.causal import causal
+from vitriol.core.compute.kernels import Buffer, Floats, Ints, Vecs, in_runs_of, kernel, qd
 from vitriol.core.errors import VitriolError, check_range, unknown
-from vitriol.core.maths import smoothstep
+from vitriol.core.maths import smoothstep, triple
 from vitriol.core.mesh import Mesh
 from vitriol.core.particles import Particles
 from vitriol.core.tracks import Number, check_number, number_at
 from vitriol.geometry.meshes.warp import Warp
+from vitriol.numerics import masks
 from vitriol.sim.clock import Clock
 from vitriol.sim.liquids.constraints import MAX_STRENGTH, Constraint
 from vitriol.sim.uses import Use
-from vitriol.sim.where import Where, weights
+from vitriol.sim.where import Where, weight_buffer
 from vitriol.sim.world import World
 
 Pose: TypeAlias = Mesh | np.ndarray | str
@@ -70,15 +72,18 @@ class Steer:
             raise VitriolError(f"Steer needs to know where '{self.liquid}' began. Give its Fill rest=True.")
         late = clock.middle - max(self.poses)
         fade = float(smoothstep(np.array(1 - late / max(self.release, 1e-9)))) if clock.middle > self.start else 0.0
-        if not (strength := fade * number_at(self.strength, clock.middle)):
-            liquid.constraints.guide(world, 0.0, 0.0)  # Or the last step's guide would stay.
-            return
-        offsets, (now, then) = self._offsets_of(world, particles), self._blend([clock.time, clock.time + clock.dt])
-        target = particles["rest"] + np.einsum("k,nkx->nx", now, offsets)
-        velocity = np.einsum("k,nkx->nx", (then - now) / clock.dt, offsets)
-        velocity += catching_up(target - particles["position"], clock.dt)
-        weight = strength * weights(self.where, particles, clock) * particles["rest"].any(1)
-        liquid.constraints.guide(world, MAX_STRENGTH * weight**2, velocity)
+        count = len(particles)
+        strengths, velocity = Buffer.zeros(count), Buffer.zeros((count, 3))
+        if strength := fade * number_at(self.strength, clock.middle):
+            now, then = self._blend([clock.time, clock.time + clock.dt])
+            blend = Buffer.of(np.stack([now, (then - now) / clock.dt], 1))
+            ids, rest, position = (particles.buffer(name).constant for name in ("id", "rest", "position"))
+            _steer(
+                self._offsets_of(world, particles).constant, blend.constant, len(now), ids, rest, position,
+                weight_buffer(self.where, particles, clock).constant, count, MAX_STRENGTH * strength**2,
+                catch_up_rate(clock.dt), strengths, velocity,
+            )  # fmt: skip
+        liquid.constraints.guide(world, strengths, velocity)  # Even with no strength, or the last step's would stay.
 
     @functools.cached_property
     def _blend(self) -> Callable[[list[float]], np.ndarray]:
@@ -94,14 +99,14 @@ class Steer:
         offsets = [_offsets(self.mesh, self.poses[time], time) for time in sorted(self.poses)]
         return Warp(self.mesh.world_points, np.hstack(offsets))
 
-    def _offsets_of(self, world: World, particles: Particles) -> np.ndarray:
-        """Return each particle's offset in each pose, which is looked up once."""
-        ids = particles["id"]
-        known: list[np.ndarray] = world.scratch((Steer, self), list)
-        if not known or len(known[0]) < particles.next_id:
-            known[:] = [np.zeros((particles.next_id, len(self.poses), 3), np.float32)]
-            known[0][ids] = self._warp(particles.origin + particles["rest"]).reshape(len(ids), -1, 3)
-        return known[0].take(ids, 0)
+    def _offsets_of(self, world: World, particles: Particles) -> Buffer:
+        """Return each id's offset in each pose, which is looked up once."""
+        known: list[Buffer] = world.scratch((Steer, self), list)
+        if not known or len(known[0]) < 3 * len(self.poses) * particles.next_id:
+            offsets = np.zeros((particles.next_id, 3 * len(self.poses)), np.float32)
+            offsets[particles["id"]] = self._warp(particles.origin + particles["rest"]).reshape(len(particles), -1)
+            known[:] = [Buffer(offsets.ravel())]
+        return known[0]
 
 
 @causal()
@@ -125,13 +130,13 @@ class Steady:
 
     def __call__(self, world: World, clock: Clock) -> None:
         liquid = world.liquid(self.liquid)
-        weight = number_at(self.strength, clock.middle) * weights(self.where, liquid.particles, clock)
-        liquid.constraints.damp(world, MAX_STRENGTH * weight**2)
+        weight, strength = weight_buffer(self.where, liquid.particles, clock), number_at(self.strength, clock.middle)
+        liquid.constraints.damp(world, masks.scaled(weight, MAX_STRENGTH * strength**2, is_squared=True))
 
 
-def catching_up(gaps: np.ndarray, dt: float) -> np.ndarray:
-    """Return the velocities at which particles that are some metres off their paths return to them."""
-    return np.float32(-np.expm1(-_CATCH_UP * dt) / dt) * gaps
+def catch_up_rate(dt: float) -> float:
+    """Return the m/s at which a particle returns to its path, for each metre that it is off it."""
+    return float(-np.expm1(-_CATCH_UP * dt) / dt)
 
 
 def _same_faces(first: Mesh, second: Mesh) -> bool:
@@ -161,3 +166,19 @@ def _offsets(mesh: Mesh, pose: Pose, time: float) -> np.ndarray:
             "Export both with the option that keeps vertex order."
         )
     return given - mesh.world_points if isinstance(pose, Mesh) else given @ mesh.transform[:3, :3].T
+
+
+@kernel
+def _steer(
+    offsets: Floats, blend: Floats, poses: int, ids: Ints, rest: Vecs, position: Vecs, weights: Floats, count: int,
+    strength: float, catch_up: float, strengths: Floats, velocity: Vecs,
+) -> None:  # fmt: skip
+    """`blend` has each pose's share, and how fast that changes."""
+    in_runs_of(4096)
+    for n in range(count):
+        gap, moving = rest[n] - position[n], qd.Vector.zero(qd.f32, 3)
+        for pose in range(poses):
+            offset = triple(offsets, 3 * (ids[n] * poses + pose))
+            gap, moving = gap + blend[2 * pose] * offset, moving + blend[2 * pose + 1] * offset
+        strengths[n] = qd.select(qd.abs(rest[n]).max() > 0, strength * weights[n] * weights[n], 0.0)
+        velocity[n] = moving + catch_up * gap

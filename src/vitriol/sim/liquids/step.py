@@ -215,7 +215,7 @@ class LiquidStep:
                 is_runny = liquid.viscosities < _JITTER_VISCOSITY * liquid.density * liquid.cell**2
                 target.host[...] += constraints.take_jitter() * is_runny[..., None]
             held = constraints.held()
-            pinned = position.read()[held] if len(held) else None
+            pinned = held.gather(position) if len(held) else None
             colliders = self.world.colliders(phase.solver.solids)
             free = self.floating.among(colliders).indices if self.floating else None
             moving = colliders.view(self.clock.time, self.clock.dt), position, target, phase.velocity
@@ -224,8 +224,7 @@ class LiquidStep:
             if (blows := sweep(*moving, _SKIN_CELLS * liquid.cell, free, near)) and self.floating:
                 self.floating.take_blows(phase, blows)
             if pinned is not None:
-                carried = constraints.frame_of(held)
-                position.host[held], phase.velocity.host[held] = pinned + np.float32(self.clock.dt) * carried, carried
+                constraints.move_held(held, pinned, self.clock.dt)
 
     def drain_sealed(self, divergence: TargetDivergence) -> None:
         """Remove what this step emitted into spaces that are sealed and full, which would otherwise be packed in."""

@@ -8,12 +8,14 @@ from typing import Any
 import numpy as np
 
 from vitriol.core.causal import causal
+from vitriol.core.compute.kernels import AnyArray, Buffer, Floats, Vecs, in_runs_of, kernel, qd
 from vitriol.core.deforming import Deforming
 from vitriol.core.errors import VitriolError, check_range
 from vitriol.core.internal import internal
 from vitriol.core.maths import unit
 from vitriol.core.mesh import Mesh
 from vitriol.core.particles import BORN, solver_column
+from vitriol.core.selection import row_of
 from vitriol.core.tracks import (
     Motion,
     Number,
@@ -159,8 +161,9 @@ class Emit:
         if end > begin:
             self._pour(world, clock, begin, end)
         if _IN_PIPE in (particles := world.carrier(self.element).particles):
-            until, velocity = particles[_IN_PIPE][:, 0], particles[_IN_PIPE][:, 1:]
-            world.liquid(self.element).constraints.guide(world, MAX_STRENGTH * (until > clock.time), velocity)
+            strength, velocity = Buffer.empty(len(particles)), Buffer.empty((len(particles), 3))
+            _in_pipe(particles.buffer(_IN_PIPE).constant, len(particles), clock.time, MAX_STRENGTH, strength, velocity)
+            world.liquid(self.element).constraints.guide(world, strength, velocity)
 
     def _pour(self, world: World, clock: Clock, begin: float, end: float) -> None:
         liquid, middle = world.carrier(self.element), (begin + end) / 2
@@ -265,3 +268,11 @@ def stream_thickness(emitter: Nozzle | SourceSurface, speed: float, time: float)
     radius = number_at(emitter.radius, time)
     widened = max(radius, (radius**2 * speed / _RADII_A_SECOND) ** (1 / 3))
     return widened * emitter.stretch / math.sqrt(2 + 2 * emitter.stretch**2)
+
+
+@kernel
+def _in_pipe(pipe: AnyArray, count: int, now: float, full: float, strength: Floats, velocity: Vecs) -> None:
+    in_runs_of(8192)
+    for n in range(count):
+        row = row_of(pipe, n, 4)
+        strength[n], velocity[n] = qd.select(row[0] > now, full, 0.0), row[1:4]

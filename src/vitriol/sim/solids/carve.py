@@ -147,7 +147,7 @@ class Carve:
         removal = erode(solid, spheres, speeds, doses, pitting, protected, supplied if by_volume else None)
         eaten = np.bincount(owners, removal.by_sphere, len(eating)) / liquid.particle_volume
         if latent := number_at(self.latent, clock.middle):
-            cool(liquid, latent * weight * film.ratio(eaten, weight), eating.indices, "melted")
+            cool(liquid, Buffer.of(latent * weight * film.ratio(eaten, weight)), eating, "melted")
         self._release(world, removal, eating, owners, clock)
         if self.measure:
             eating.scatter(liquid.particles.buffer("eating"), eaten / clock.dt)

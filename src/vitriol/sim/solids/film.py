@@ -105,8 +105,9 @@ class LiquidFilm:
         """
         ratio = np.zeros(len(supply), np.float32)
         for alike, splat in self._lattices:
-            supplied, demanded = splat.spread(np.column_stack([supply * alike, demand])).read().reshape(2, -1)
-            ratio += splat.read(Buffer(supplied / np.where(demanded > 1e-6, demanded, np.float32(np.inf))))
+            sums, grid = splat.spread(np.column_stack([supply * alike, demand])), Buffer.empty(splat.size)
+            _divide(sums.constant, splat.size, grid)
+            ratio += splat.read(grid)
         return ratio
 
 
@@ -123,6 +124,13 @@ def depth_of(least: float, own: Static, has_own: int, n: int) -> float:
     if has_own:
         depth = qd.max(own[n], least)
     return depth
+
+
+@kernel
+def _divide(sums: Floats, size: int, ratio: Floats) -> None:
+    in_runs_of(16384)
+    for n in range(size):
+        ratio[n] = qd.select(sums[size + n] > 1e-6, sums[n] / qd.max(sums[size + n], 1e-6), 0.0)
 
 
 @kernel

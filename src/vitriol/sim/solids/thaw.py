@@ -143,7 +143,7 @@ class _Thawing:
         by = owners[removal.nearest]
         spent = np.bincount(by, removal.volumes * _cost(self.substance, kelvin[by]), len(touching))
         with booking_heat(liquid, "melted"):
-            column[touching] -= excess * film.ratio(spent / liquid.particle_capacity, excess)
+            liquid.particles["temperature"][touching] -= excess * film.ratio(spent / liquid.particle_capacity, excess)
         return removal, kelvin[by]
 
     def by_gas(self, name: str, into: str) -> tuple[Removal, np.ndarray] | None:
