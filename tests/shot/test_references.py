@@ -1,5 +1,7 @@
 """The cache reads delivered arrays from the delivered files, and loses nothing when those go or change."""
 
+import errno
+import itertools
 import os
 import shutil
 
@@ -10,6 +12,7 @@ from toy_shots import bake
 
 import vitriol as vt
 from vitriol.core.rounding import RoundedFrame
+from vitriol.shot.cache import blobs
 from vitriol.shot.cache.pruning import prune
 
 COUNT, FRAMES = 20_000, 2
@@ -111,3 +114,45 @@ def test_a_disk_without_links_keeps_the_packed_arrays(tmp_path, monkeypatch):
     monkeypatch.setattr(os, "link", refuse)
     assert_whole(bake(shot, tmp_path)[0].clips["dust"])
     assert stored(tmp_path / "cache") > PACKED
+
+
+def test_pruning_a_full_disk_makes_its_own_room(tmp_path, monkeypatch):
+    bake(shot, tmp_path)
+    for name in ("frames", "takes"):
+        shutil.rmtree(tmp_path / name)
+
+    def used():
+        return stored(tmp_path / "cache") + sum(file.stat().st_size for file in tmp_path.glob("cache/delivered/*"))
+
+    def write(path, pieces, write=blobs.write_atomically):
+        if used() + sum(map(len, pieces)) > size:
+            raise OSError(errno.ENOSPC, "No space left on device")
+        write(path, pieces)
+
+    monkeypatch.setattr(blobs, "write_atomically", write)
+    size = used()
+    with pytest.raises(vt.VitriolError, match="no room"):
+        prune(tmp_path)
+    assert_whole(vt.open_run(tmp_path).clips["dust"])
+    size += COUNT * 3 * 2  # One frame's codes fit, but not two.
+    prune(tmp_path)
+    assert not list(tmp_path.glob("cache/delivered/*"))
+    assert_whole(vt.open_run(tmp_path).clips["dust"])
+
+
+def test_ctrl_c_while_arrays_and_references_are_swapped_leaves_both_takes_whole(tmp_path, monkeypatch):
+    def write(path, pieces, write=blobs.write_atomically):
+        if path.exists() and next(swaps) == stop:
+            raise KeyboardInterrupt
+        write(path, pieces)
+
+    for stop in range(2 * FRAMES):  # The first take's arrays are packed again, and then the second's are referred to.
+        first, swaps = bake(shot, out := tmp_path / str(stop))[0], itertools.count()
+        with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
+            patch.setattr(blobs, "write_atomically", write)
+            bake(shot, out, parameters={"pattern": 1})
+        second = vt.open_run(out)
+        assert second.report["complete"]
+        assert_whole(second.clips["dust"], 1)
+        assert "dust" not in bake(shot, out)[1].made
+        assert_whole(first.clips["dust"])

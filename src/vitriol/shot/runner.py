@@ -3,7 +3,7 @@
 import contextlib
 import functools
 import time
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -187,11 +187,12 @@ def _attempt(settings: RunSettings, progress: Progress, options: RunOptions) -> 
                 write_report(folder, ended)
             else:
                 finish_take(folder, context.staging, ended)
-                share_with_take(plan, report)
         except BaseException:
             with contextlib.suppress(OSError):  # A report that cannot be written must not hide why the run stopped.
                 write_report(folder, summary())
             raise
+        if not (passes or options.staged_only):
+            share_with_take(plan, report)
         if not passes and (size := size_of(folder.takes.old())) > _MANY_BYTES:
             listing = f"List them with `{command_line('vitriol', 'takes', folder.path)}`"
             progress.say(f"Old takes hold {size / 1e9:.0f} GB. {listing}, and add --prune to delete them.")
@@ -227,13 +228,19 @@ def _outputs(plan: Plan, preview: bool, layers: bool) -> list[str]:
     return [REPORT, *geometry, *pictures, *map(layers_file, numbers if layers else ())]
 
 
-def _explain(runners: Iterable[PassRunner], context: RunContext) -> None:
+def _explain(runners: Collection[PassRunner], context: RunContext) -> None:
     """Say which passes are pinned, and why others run again."""
     last = context.folder.last_keys()
+    names = {runner.node.name for runner in runners}
     for runner in runners:
         node = runner.node
         if node.frozen:
             context.notices.say(f"{node.name} is pinned to its last take, though the shot has changed.")
+            if node.call.declared_kind == "simulation" and (second := f"{node.name}_2") in names - last.keys():
+                context.notices.warn(
+                    f"'{second}' is new since the pinned take of '{node.name}'. If they are regions of one effect, "
+                    "and that take had the sources of both, some are now there twice. Deliver scene.build(effect)."
+                )
         elif node.unreadable:
             context.notices.warn(
                 f"'{node.name}' runs afresh every time, since it uses a {node.unreadable[0]} whose state cannot be "

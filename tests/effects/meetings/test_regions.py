@@ -47,6 +47,17 @@ def test_sources_that_could_meet_through_a_third_stay_together():
     assert planned(yard(), fx.Water(row, size=0.5))[0] == 2
 
 
+@pytest.mark.slow
+def test_a_take_that_was_pinned_before_its_sources_were_parted_is_warned_of(tmp_path):
+    def shot(take, is_whole: bool = True):
+        scene, acid = yard(take, voxel_size=0.03), fx.Acid(jets(), fire=0, whitewater=0)
+        return scene.deliver(scene.build(acid) if is_whole else acid)
+
+    bake(shot, tmp_path, frames=1, passes="spit")
+    parted = bake(shot, tmp_path, frames=1, passes=["spit", "spit_2"], pins="spit", parameters={"is_whole": False})[0]
+    assert any("'spit_2' is new" in each and "twice" in each for each in parted.report["warnings"])
+
+
 def trough():
     points = [(x, y, z) for x in (0, FAR) for y, z in ((0.3, 1), (0, 1), (0, 3), (0.3, 3))]
     return vt.Mesh(np.array(points, float), np.array([[n, n + 1, n + 5, n + 4] for n in range(3)]))

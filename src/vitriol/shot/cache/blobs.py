@@ -11,7 +11,7 @@ import os
 import re
 import struct
 import zlib
-from collections.abc import Callable, Collection, Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -21,14 +21,14 @@ from vitriol.core.rounding import Code
 from vitriol.shot.cache.drafts import Item, size_read, type_read, unrounded
 from vitriol.shot.cache.packing import MOST_RATIO, pack, unpack
 from vitriol.shot.files import write_atomically
+from vitriol.shot.output.names import DELIVERED_FILES
 
-DELIVERED_FILES = "delivered"
-"""The folder in a cache with a hard link to each file that blobs refer to."""
 _PREFIX, _REFERENCE = struct.Struct("<QI"), b"\xff"
 _LONGEST_REFERENCE = 512
 _NAME, _BARE_NAME = re.compile(r"[0-9a-f]{32}"), re.compile(r"[0-9a-f]{8}-\d+-\d+")
 _LINK_NAME = re.compile(r"[0-9a-f]{8}-\d+")
 _MOST_HELD = 64 << 20
+_LOST = FileNotFoundError, ValueError, LookupError, TypeError
 
 
 class Blobs:
@@ -101,19 +101,22 @@ class Blobs:
         described = {key: item[key] for key in ("dtype", "shape", "rounded") if key in item}
         self._write(item["blob"], [_REFERENCE, json.dumps(where | described).encode()])
 
-    def take_back(self, is_going: Callable[[str], bool]) -> None:
-        """Pack again the arrays that lie in some delivered files, as far as they are still there."""
+    def references(self) -> dict[str, str]:
+        """Return the delivered file of each array that lies in one."""
+        found = {}
         for entry in [each for each in os.scandir(self.folder) if _NAME.fullmatch(each.name)]:
-            array = None
-            with contextlib.suppress(FileNotFoundError, ValueError, LookupError, TypeError):
-                is_small = entry.stat().st_size <= _LONGEST_REFERENCE
-                if is_small and (found := _reference_in(self._contents(entry.name))) and is_going(found["file"]):
-                    array = self._delivered(found)
-                    array = (
-                        Code(*found["rounded"][1:]).of(array).astype(found["dtype"]) if "rounded" in found else array
-                    )
-            if array is not None:
-                self._write(entry.name, pack(array))
+            with contextlib.suppress(*_LOST):
+                if entry.stat().st_size <= _LONGEST_REFERENCE and (where := _reference_in(self._contents(entry.name))):
+                    found[entry.name] = str(where["file"])
+        return found
+
+    def take_back(self, name: str) -> None:
+        """Pack an array again, if its delivered file still holds it."""
+        with contextlib.suppress(*_LOST):
+            if where := _reference_in(self._contents(name)):
+                array = self._delivered(where)
+                array = Code(*where["rounded"][1:]).of(array).astype(where["dtype"]) if "rounded" in where else array
+                self._write(name, pack(array))
 
     def _path(self, name: str) -> Path:
         if not (_NAME.fullmatch(name) or _BARE_NAME.fullmatch(name)):

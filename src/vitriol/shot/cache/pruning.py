@@ -62,7 +62,8 @@ def prune(out: Path) -> list[CacheEntry]:
         old = [each for each in stored_in(out) if not each.needed]
         for each in old:
             shutil.rmtree(each.folder)
-        take_back(cache)
+        with OutputFolder(top_of(out), cache).explaining_errors():
+            take_back(cache)
     return old
 
 

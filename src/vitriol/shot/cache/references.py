@@ -14,9 +14,10 @@ from pathlib import Path
 
 import numpy as np
 
-from vitriol.shot.cache.blobs import DELIVERED_FILES, Blobs, bytes_of
+from vitriol.shot.cache.blobs import Blobs, bytes_of
 from vitriol.shot.cache.drafts import Item, type_read
 from vitriol.shot.cache.store import FrameStore, UnusableFrame
+from vitriol.shot.output.names import DELIVERED_FILES
 
 _MOST_COLUMNS = 4
 
@@ -45,14 +46,22 @@ def refer(cache: Path, file: Path, crc: int, frame: int, stores: Iterable[FrameS
 
 def take_back(cache: Path, pinned: Iterable[Path] = ()) -> None:
     """Pack again the arrays of files that have been edited or that no take has, and all those of `pinned` entries."""
-    for folder in (each for entry in pinned for each in entry.rglob("arrays")):
-        Blobs(folder).take_back(lambda name: True)
-    statuses = {link.name: link.stat() for link in (cache / DELIVERED_FILES).glob("*")}
-    going = {name for name, each in statuses.items() if each.st_nlink == 1 or not name.endswith(f"-{each.st_size}")}
-    for folder in (*cache.glob("*/arrays"), *cache.glob("*/*/arrays")) if going else ():
-        Blobs(folder).take_back(going.__contains__)
-    for name in going:
-        (cache / DELIVERED_FILES / name).unlink()
+    for blobs in (Blobs(each) for entry in pinned for each in entry.rglob("arrays")):
+        for name in blobs.references():
+            blobs.take_back(name)
+    going = {link.name: list[tuple[Blobs, str]]() for link in (cache / DELIVERED_FILES).glob("*") if _is_spare(link)}
+    for blobs in map(Blobs, (*cache.glob("*/arrays"), *cache.glob("*/*/arrays")) if going else ()):
+        for name, link in blobs.references().items():
+            going.get(link, []).append((blobs, name))
+    for link in sorted(going, key=lambda link: len(going[link])):  # On a full disk, each makes room for the next.
+        for blobs, name in going[link]:
+            blobs.take_back(name)
+        (cache / DELIVERED_FILES / link).unlink(missing_ok=True)
+
+
+def _is_spare(link: Path) -> bool:
+    status = link.stat()
+    return status.st_nlink == 1 or not link.name.endswith(f"-{status.st_size}")
 
 
 def _places(item: Item, length: int, after: Callable[[int], list[int]]) -> list[int]:

@@ -10,7 +10,6 @@ from pathlib import Path
 from typing import Any
 
 from vitriol.core.errors import VitriolError
-from vitriol.shot.cache.blobs import DELIVERED_FILES
 from vitriol.shot.files import file_statuses, read_json, remove_empty_folders, write_json
 from vitriol.shot.output.journal import Journal, Record, record_of
 from vitriol.shot.output.locks import holding, is_held
@@ -18,6 +17,7 @@ from vitriol.shot.output.names import (
     BOOKKEEPING,
     CURRENT,
     DELIVERED,
+    DELIVERED_FILES,
     JOURNAL,
     MOVIE,
     RENDER_LOG,
