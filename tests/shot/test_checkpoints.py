@@ -134,6 +134,23 @@ def test_a_note_steps_on_from_the_checkpoint_before_it(tmp_path, steps):
         np.testing.assert_array_equal(one, other)
 
 
+def test_slow_frames_have_checkpoints_more_often_and_repeating_them_is_announced(tmp_path, monkeypatch, steps):
+    def write(cache, frame, value, facts, *more, write=pass_cache.PassCache.write):
+        write(cache, frame, value, facts | {"seconds": 110.0}, *more)
+
+    monkeypatch.setattr(pass_cache, "CHECKPOINT_FRAMES", 24)
+    monkeypatch.setattr(pass_cache.PassCache, "write", write)
+    with pytest.raises(KeyboardInterrupt):
+        run(tmp_path, 10, progress=Tally(stop_at=("chaos", 5)))
+    run(tmp_path, 10)
+    assert checkpoints(tmp_path) == ["00000", "00003", "00006", "00009", "00010"]
+    next(tmp_path.glob("cache/chaos-*/00009.frame")).unlink()
+    steps()
+    frames, tally = run(tmp_path, 10)
+    assert steps() == 3 and any("repeats its frames from 7" in line and "220 s" in line for line in tally.lines)
+    assert_unbroken(frames)
+
+
 def test_a_gpu_has_a_checkpoint_on_every_frame(tmp_path, monkeypatch):
     monkeypatch.setattr(pass_cache, "gpu_in_use", lambda: True)
     run(tmp_path, 3)

@@ -9,6 +9,7 @@ from concurrent.futures import Future
 
 import numpy as np
 import pytest
+from support import command
 from toy_shots import Tally, bake
 
 import vitriol as vt
@@ -151,6 +152,64 @@ def test_workers_follow_the_cores_the_memory_and_the_work_and_the_run_needs_none
         )
         assert asked == shares and run.made() == dict.fromkeys(("pour", "follow", "mesh"), frames)
         assert any("Memory is short" in line for line in tally.lines) == bool(shares and tally.made)
+
+
+def test_the_run_takes_a_simulation_that_a_worker_has_left_without_failing(tmp_path, monkeypatch):
+    """The other workers stay, but take no simulation."""
+
+    def submit(_, task):
+        future = Future()
+        if task.simulations:
+            future.set_result("")
+        return future
+
+    waits = itertools.count()
+
+    def pause():
+        assert next(waits) < 100, "It waits for ever."
+
+    monkeypatch.setattr(team.LocalPool, "submit", submit)
+    monkeypatch.setattr("vitriol.shot.workers.scheduler.pause", pause)
+    (file := tmp_path / "chain.py").write_text(SHOT)
+    run, _ = bake(file, tmp_path / "out", parameters={"awaited": "chain.py"}, workers=5)
+    assert run.made() == dict.fromkeys(("pour", "follow", "mesh"), 6)
+
+
+CHATTY = """
+import multiprocessing, sys
+import numpy as np
+import vitriol as vt
+
+HEIGHTS = []
+
+def talk(world, clock):
+    HEIGHTS.append(1)
+    if len(HEIGHTS) == 1:
+        with multiprocessing.get_context("fork").Pool(1) as pool:
+            print("It has", pool.map(abs, [-7]), "and read", repr(sys.stdin.read()))
+
+@vt.shot_pass
+def pour() -> vt.Simulation:
+    return vt.Simulation(vt.World(dust=vt.Swarm()), [talk], max_substeps=1)
+
+@vt.shot_pass
+def mesh(poured):
+    return lambda n: {"tile": vt.Mesh(np.eye(3) + len(HEIGHTS), np.array([[0, 1, 2]]))}
+
+def shot(take):
+    return vt.Delivery([mesh(pour())], frames=3)
+"""
+
+
+@pytest.mark.slow
+@pytest.mark.skipif(sys.platform == "win32", reason="It has no fork.")
+def test_a_pass_in_a_worker_can_print_fork_and_ask_for_input_and_its_globals_are_warned_of(tmp_path, monkeypatch):
+    monkeypatch.delenv("PYTHONUNBUFFERED", raising=False)
+    (file := tmp_path / "chatty.py").write_text(CHATTY)
+    run = command("run", file, "--workers=4", "--no-preview", "--device=cpu", "--out", tmp_path / "out")
+    done = subprocess.run(run, capture_output=True, text=True, timeout=200, check=True)
+    assert done.stderr.count("It has [7] and read ''") == 1
+    assert any("'pour' changes a global" in each for each in vt.open_run(tmp_path / "out").report["warnings"])
 
 
 class Toy(Stage):

@@ -1,7 +1,7 @@
 """Calling a pass's own code: seeded, with what it reads recorded, and with its errors and warnings placed."""
 
 import contextlib
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 
 from vitriol.shot.cache.inputs import Input
@@ -18,6 +18,7 @@ from vitriol.shot.seeding import next_seed, seeded
 class ProcessMemory:
     """What a run's passes leave in this process's memory, through which one could affect another.
 
+    passes: all of the run's, whichever processes make them.
     running: the dependency of each pass whose code is running, innermost last.
     inputs: all that they have read.
     last_run: the pass whose code ran last.
@@ -25,6 +26,7 @@ class ProcessMemory:
     """
 
     recent: RecentFrames = field(default_factory=RecentFrames)
+    passes: Sequence[PassNode] = ()
     running: list[FrameDependency] = field(default_factory=list)
     inputs: dict[Input, str] = field(default_factory=dict)
     last_run: PassNode | None = None
@@ -93,6 +95,15 @@ class PassCode:
             error.add_note(f"In the pass '{self._node.name}'{where}.")
             raise
 
+    def warn_of_passes_elsewhere(self) -> None:
+        """After the last frame, name the passes that have not run here, and so miss what it has left in a global."""
+        node, memory = self._node, self._memory
+        if node in memory.after_first and node.digests()[CODE] != memory.after_first[node]:
+            for other in memory.passes:
+                is_elsewhere = not (other in memory.after_first or other.unreadable or other.frozen)
+                if is_elsewhere and other.digests()[CODE] != other.keyed[CODE]:
+                    self._context.notices.warn(_shared_global(node, other))
+
     def _inherit_reads(self) -> None:
         """Allow for what other passes have read and left in memory, which this one would get with no read."""
         node, memory = self._node, self._memory
@@ -107,7 +118,11 @@ class PassCode:
         for other, digest in self._memory.after_first.items():
             if other is not self._node and other.digests()[CODE] != digest:
                 with self._context.notices.collecting(self.notes):
-                    self._context.notices.warn(
-                        f"'{other.name}' changes a global from frame to frame, which '{self._node.name}' may use. It "
-                        f"will not when '{other.name}' is cached, so pass such results on in its frames."
-                    )
+                    self._context.notices.warn(_shared_global(other, self._node))
+
+
+def _shared_global(changer: PassNode, user: PassNode) -> str:
+    return (
+        f"'{changer.name}' changes a global from frame to frame, which '{user.name}' may use. It will not when "
+        f"'{changer.name}' is cached or in another process, so pass such results on in its frames."
+    )

@@ -20,6 +20,8 @@ from vitriol.shot.context import RunContext
 from vitriol.shot.graph import PassNode
 from vitriol.shot.pass_code import PassCode, ProcessMemory
 
+_LONG_SECONDS = 60.0
+
 
 class ChangedGlobals(VitriolError):
     """A pass must go back to its first frame, but has changed what only loading the shot again restores."""
@@ -242,6 +244,8 @@ class PassRunner:
             stored = [frame for frame in range(first, target + check) if self.cache.header(frame)]
             if stored and was_stateful:
                 self._say_replaying()
+            elif stored and self.simulates:
+                self._say_repeating(stored)
             for frame in range(first, target + 1):
                 began = time.perf_counter()
                 value, report = self._advance(frame)
@@ -294,6 +298,8 @@ class PassRunner:
                 value, report = self._work(frame), FrameReport()
         self._run_to = frame if self._run_to == frame - 1 else None
         self._note_state()
+        if self.cache.is_stateful and frame == self.cache.length:
+            self._code.warn_of_passes_elsewhere()
         return value, report
 
     def _step(self, frame: int) -> FrameReport:
@@ -335,6 +341,15 @@ class PassRunner:
                 "in the world or in clock.memory. The next run starts the pass afresh."
             )
         self._context.notices.say(f"'{name}' keeps state that no frame stores, so it runs again from its first frame.")
+
+    def _say_repeating(self, stored: Sequence[int]) -> None:
+        """No bar moves meanwhile. The first frame's time is mostly compiling."""
+        seconds = sum(header.facts["seconds"] for n in stored if n > 1 and (header := self.cache.header(n)))
+        if seconds > _LONG_SECONDS:
+            self._context.notices.say(
+                f"'{self.node.name}' first repeats its frames from {self._context.take.number(stored[0])}, after its "
+                f"last checkpoint. They took {seconds:.0f} s."
+            )
 
     def _compare(self, frame: int, value: Any) -> None:
         stored = None if gpu_in_use() else self._load(frame)

@@ -115,10 +115,10 @@ def planned(settings: RunSettings, progress: Progress, passes: Sequence[str] = (
             keys=None if any(node.unreadable for node in graph.nodes.values()) else keys, ocio=config_of(settings.ocio),
         )  # fmt: skip
         context = RunContext(folder, take, delivery.length(take), progress, notices)
-        memory = ProcessMemory()
         wanted = [graph.nodes[name] for name in passes] or [graph.node(clip.call) for clip in delivery.clips]
+        memory = ProcessMemory(passes=list(graph.needed_for(wanted)))
         runners: dict[Call, PassRunner] = {}
-        for node in graph.needed_for(wanted):
+        for node in memory.passes:
             read = [runners[each.call].cache for each in graph.read_by(node) if each.call in runners]
             runners[node.call] = PassRunner(node, context, memory, read)
         for call, node in graph.calls.items():

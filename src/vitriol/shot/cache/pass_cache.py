@@ -14,9 +14,11 @@ from vitriol.shot.clips import Frame
 
 CHECKPOINT_FRAMES = 24
 """A simulation keeps a checkpoint of every frame whose number is a multiple of this, and of its last."""
+_CHECKPOINT_SECONDS = 300.0  # It also keeps one after so much work, which is then the most that a note repeats.
 _LATEST_SECONDS = 10.0  # A kill loses no more work than this, and the frame that was being made.
 _STATEFUL = "stateful"
 _FACTS = {"seconds": float, "substeps": int, "ledger": dict, "operators": dict, "notes": list, "names": list}
+_FACTS |= {"since_checkpoint": float}  # The seconds of work since then, on a frame of a simulation that has none.
 
 
 @dataclass
@@ -129,9 +131,13 @@ class PassCache:
         """Store a frame, rounded as its records allow. A simulation's also gets a checkpoint, if one is due."""
         store = self._common if dependency.length is None else self._own
         with part("storing frames"):
-            reach = [dependency.furthest, dependency.length]
-            draft, is_kept = Draft(value, rounding=True), simulates and (_is_checkpoint(frame) or frame == self.length)
-            self._headers[frame] = store.write(frame, draft, {**facts, "reach": reach}, is_kept)
+            before = self.header(frame - 1) if simulates and frame else None
+            unkept = facts["seconds"] + (before.facts.get("since_checkpoint", 0.0) if before else 0.0)
+            is_kept = simulates and (_is_checkpoint(frame) or frame == self.length or unkept >= _CHECKPOINT_SECONDS)
+            facts = {**facts, "reach": [dependency.furthest, dependency.length]}
+            facts |= {"since_checkpoint": unkept} if simulates and not is_kept else {}
+            draft = Draft(value, rounding=True)
+            self._headers[frame] = store.write(frame, draft, facts, is_kept)
             self._unsaved = self._unsaved + facts["seconds"] if simulates and not is_kept else 0.0
             if is_kept:
                 store.remove_latest()
@@ -184,5 +190,6 @@ def _is_checkpoint(frame: int) -> bool:
 def _are_whole(facts: Mapping[str, Any]) -> bool:
     match facts.get("reach"):
         case [int(), int() | None]:
+            facts = {"since_checkpoint": 0.0, **facts}
             return all(isinstance(facts.get(name), kind) for name, kind in _FACTS.items())
     return False

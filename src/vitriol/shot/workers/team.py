@@ -80,9 +80,10 @@ class Team:
         self._pass_on()
         for future in [each for each in self._busy if each.done()]:
             self._busy.remove(future)
+            self.simulations_here = _ANY_NUMBER  # One also leaves its simulations if the run has long been silent.
             if failure := failure_of(future):  # The run must now meet any error of the shot's itself.
                 self._notices.warn(f"A worker failed, so its frames are made here. {failure}")
-                self.simulations_here, self._cluster = _ANY_NUMBER, None
+                self._cluster = None
         if time.monotonic() - self._checked_at > _CHECK_SECONDS:
             self._checked_at = time.monotonic()
             if self._cluster is not None:

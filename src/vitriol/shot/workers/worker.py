@@ -128,11 +128,15 @@ def _main() -> None:
     for number in STOP_SIGNALS:  # The run hears them, and ends its workers.
         signal.signal(number, signal.SIG_IGN)
     answers = os.fdopen(os.dup(sys.stdout.fileno()), "w", encoding="utf-8")
+    asked = os.fdopen(os.dup(sys.stdin.fileno()), encoding="utf-8")
     os.dup2(sys.stderr.fileno(), sys.stdout.fileno())  # A shot may print.
+    sys.stdout = sys.stderr  # That is written line by line, so nothing is lost when the run ends this process.
+    # A debugger, or a process that the shot starts, would otherwise wait on the run's pipe for ever.
+    os.dup2(os.open(os.devnull, os.O_RDONLY), sys.stdin.fileno())
     tasks: queue.Queue[str] = queue.Queue()
 
     def listen() -> None:
-        for line in sys.stdin:
+        for line in asked:
             tasks.put(line)
         if tasks.unfinished_tasks:
             os._exit(0)  # The run has gone, and its work must not outlive it.
