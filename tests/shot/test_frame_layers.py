@@ -104,6 +104,20 @@ def test_held_values_do_not_drift_between_frames_and_velocities_lead_on_from_eac
     assert colours.ComputeFlattened(11.5) == colours.ComputeFlattened(11)
 
 
+@vt.shot_pass
+def stripes():
+    """A mask that flips on every second frame, so that its table of colours keeps its length."""
+    return lambda n: {"eaten": mesh(char=(np.arange(COUNT, dtype=np.float32) + (n - 1) // 2) % 2)}
+
+
+def test_tables_of_colours_are_not_blended_between_frames_however_long_each_is_held(tmp_path):
+    bake(lambda take: vt.Delivery([stripes()], materials=MATERIALS, frames=5), tmp_path)
+    stage = Usd.Stage.Open(str(tmp_path / "shot.usda"))
+    colours = UsdGeom.Mesh.Get(stage, "/shot/eaten").GetDisplayColorPrimvar()
+    assert colours.ComputeFlattened(2) != colours.ComputeFlattened(3)
+    assert all(colours.ComputeFlattened(frame + 0.5) == colours.ComputeFlattened(frame) for frame in range(1, 5))
+
+
 def test_the_stage_is_valid_and_names_the_files_that_a_frame_needs(out):
     stage = Usd.Stage.Open(str(out / "shot.usda"))
     validators = UsdValidation.ValidationRegistry().GetOrLoadAllValidators()

@@ -5,7 +5,7 @@ vectors, so colours and UVs are indexed. Half floats are no use: Blender ignores
 """
 
 import re
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import replace
 
 import numpy as np
@@ -13,6 +13,7 @@ import numpy as np
 from vitriol.formats.usd_out.attributes import UsdAttribute
 from vitriol.formats.usd_out.names import INDICES
 
+INDEXED = ("color3f[]", "texCoord2f[]")
 # Only what is known to be for shading is rounded. Any other attribute might be a place, a time or an id.
 _SHADING = re.compile(r"wet|char|heat|temperature|acidity|curvature|fuel|warmth|material(Roughness|Metallic|Opacity)")
 _INPUT = re.compile(r"materialInput\d+")
@@ -23,16 +24,17 @@ _BRIGHTEST = 1e7  # The steps of a brighter colour would not fit 21 bits.
 _SCRAMBLE = np.uint64(0x9E3779B97F4A7C15)
 
 
-def compacted(attributes: Mapping[str, UsdAttribute], number: int = 0) -> dict[str, UsdAttribute]:
-    """Return a prim's attributes on the frame `number`, with its colours and UVs indexed and its shading rounded.
+def compacted(attributes: Mapping[str, UsdAttribute], odd: Collection[str] = ()) -> dict[str, UsdAttribute]:
+    """Return a prim's attributes with its colours and UVs indexed and its shading rounded.
 
     Whether one is indexed depends on its type alone, since it must be so on all frames or on none.
+    odd: those whose tables are to have an odd length. The others' is even.
     """
     result = {}
     for name, item in attributes.items():
-        if item.type_name in ("color3f[]", "texCoord2f[]"):
+        if item.type_name in INDEXED:
             table, indices = (_colours if item.type_name == "color3f[]" else _uvs)(item.value)
-            if len(table) < len(indices) and len(table) % 2 != number % 2:
+            if len(table) < len(indices) and len(table) % 2 != (name in odd):
                 # Between frames, USD would blend two tables of one length, whose rows have nothing in common.
                 table = np.concatenate([table, table[-1:]])
             result[name], result[name + INDICES] = replace(item, value=table), UsdAttribute("int[]", indices)

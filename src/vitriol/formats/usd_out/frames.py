@@ -127,7 +127,8 @@ class _FrameLayer:
             held = {n for n, item in attributes.items() if is_held(element, f"{child}.{n}", item.type_name, digests[n])}
         # With no rows, those that are held are described as ever, at no cost.
         attributes = {n: replace(item, value=item.value[:0]) if n in held else item for n, item in attributes.items()}
-        attributes, path = compacted(attributes, self._number or 0), element + child
+        odd = [n for n in attributes if self._sequel and self._sequel.history.is_odd(element, f"{child}.{n}")]
+        attributes, path = compacted(attributes, odd), element + child
         described = {name: [item.type_name, item.metadata] for name, item in attributes.items()}
         self._prims[path] = {"type": kind, "attributes": described, **fixed}
         specs = declare(self._layer, path, self._prims[path]).attributes

@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from vitriol.formats.usd_out.attributes import UsdAttribute
+from vitriol.formats.usd_out.compacting import INDEXED
 from vitriol.formats.usd_out.layers import TRANSFORM
 
 Digests = Mapping[str, Sequence[str]]
@@ -49,12 +50,14 @@ class Delta:
     moved: the elements of which only the transform has.
     gone: the type of each attribute, by its whole path, that the last frame had and this one lacks.
     base: the number of a frame that, opened alone, has all that this one leaves out.
+    odd: the whole paths of the indexed primvars that it writes with tables of odd length.
     """
 
     held: dict[str, list[str]] = field(default_factory=dict)
     moved: list[str] = field(default_factory=list)
     gone: dict[str, str] = field(default_factory=dict)
     base: int | None = None
+    odd: list[str] = field(default_factory=list)
 
 
 @dataclass(frozen=True)
@@ -92,6 +95,10 @@ class FrameHistory:
         """Say whether the last frame has the same value for an attribute."""
         return digest not in (SMALL, PASSING) and self._now.get(element, {}).get(attribute) == [type_name, digest]
 
+    def is_odd(self, element: str, attribute: str) -> bool:
+        """Say whether an attribute has changed an odd number of times, however many frames each value was held."""
+        return len(self._changes.get(element, {}).get(attribute, ())) % 2 == 1
+
     def delta(self, changed: Mapping[str, Digests], moved: Collection[str], same: Collection[str]) -> Delta:
         """Return what the next frame leaves out, if those are its elements."""
         held = {path: [a for a, each in own.items() if self.held(path, a, *each)] for path, own in changed.items()}
@@ -107,7 +114,13 @@ class FrameHistory:
         sources += [self._changes[path][".extent"][-1] for path in moved]
         sources += [self._changes[path][_POSE][-1] for path in same]
         base = max(sources + self._last_absence) if sources else None
-        return Delta({path: own for path, own in held.items() if own}, list(moved), gone, base)
+        odd = [
+            path + attribute
+            for path, own in changed.items()
+            for attribute, (type_name, _) in own.items()
+            if type_name in INDEXED and attribute not in held[path] and self.is_odd(path, attribute)
+        ]
+        return Delta({path: own for path, own in held.items() if own}, list(moved), gone, base, sorted(odd))
 
     def add(self, number: int, changed: Mapping[str, Digests], delta: Delta) -> None:
         """Go on to a frame."""
