@@ -13,6 +13,7 @@ from vitriol.core.compute.costs import counting_costs
 from vitriol.core.compute.device import current_device
 from vitriol.core.compute.pool import ArrayPool, current_pool
 from vitriol.numerics import multigrid
+from vitriol.sim.liquids.heat_ledger import track_heat
 
 
 def start_gpu():
@@ -76,6 +77,33 @@ def growth_in_a_pour(cell, steps):
             advance(2 + number)
     lent = sum(4 * math.prod(call.args[0]) for call in lend.call_args_list)
     return lent, pool.held - held, slow.call_count / costs.launches.total()
+
+
+def step_of_a_directed_melt():
+    """Return the bytes a particle that a step with no solver fetches, its heat ledger, and the columns after it."""
+    block = vt.Box((0, 0, 0), (0.6, 0.6, 0.6)).mesh()
+    world = vt.World(wax=vt.Liquid(0.04), floor=vt.Walls((-1, 0, -1), (1, 1, 1)))
+    paths = vt.Paths([[(0, 0, 0), (0.3, 0, 0.1), (0.7, 0, 0.7)]], 0.2, flat=True)
+    steps = [
+        vt.Wake("wax", [vt.Cue(0.0, over=0.1, sweep=(0, 10, 0))]),
+        vt.Steer("wax", block, {0.5: block.points * 0.1}),
+        vt.Heat("wax", 2000, 340, vt.near(vt.Sphere((0, 0, 0), 0.3), soft=0.3, rest=True)),
+        vt.Chill("wax", rate=20),
+        vt.Stray("wax", paths, 3, 100),
+        vt.CurveForce("wax", paths, 5),
+        vt.Melt("wax", {300: 1e6, 320: 10, 335: 0.1}),
+        vt.Steady("wax", where=vt.between("heat", high=0.2, soft=0.5)),
+    ]
+    vt.Fill("wax", block, rest=True)(world, vt.Clock(0, 0.02))
+    track_heat(world)
+    memories = [{} for _ in steps]
+    for number in range(2):
+        world.steps = number
+        with counting_costs() as costs:
+            for step, memory in zip(steps, memories, strict=True):
+                step(world, vt.Clock(0.02 * number, 0.02, 0.02, memory))
+    particles = world["wax"].particles
+    return costs.fetched / len(particles), world["wax"].heat_ledger, {name: particles[name] for name in particles}
 
 
 def pool_of_a_growing_array():

@@ -3,8 +3,17 @@
 import multiprocessing
 from concurrent.futures import ProcessPoolExecutor
 
+import numpy as np
 import pytest
-from devices import growth_in_a_pour, outcome, pool_of_a_growing_array, start_gpu, traffic_of_a_pour, values_after_reuse
+from devices import (
+    growth_in_a_pour,
+    outcome,
+    pool_of_a_growing_array,
+    start_gpu,
+    step_of_a_directed_melt,
+    traffic_of_a_pour,
+    values_after_reuse,
+)
 from gases import step_over_a_pool
 from support import write_falling_beam
 from traffic import add_a_block_in_flight, stored, traffic_of, under_way
@@ -77,6 +86,15 @@ def test_a_gas_stays_on_the_gpu_beside_burning_liquid_and_a_moving_solid(on_gpu)
     assert waits <= 60
     assert amounts == pytest.approx(step_over_a_pool()[2], rel=0.01)
     assert share < 0.05
+
+
+@pytest.mark.slow
+def test_heat_cues_and_steering_stay_on_the_gpu_and_agree_with_the_cpu(on_gpu):
+    (_, ledger, columns), (fetched, their_ledger, theirs) = step_of_a_directed_melt(), on_gpu(step_of_a_directed_melt)
+    assert fetched < 1  # One column is four.
+    assert their_ledger == pytest.approx(ledger, rel=1e-3) and ledger["added"] > ledger["lost"] > 0
+    for name, column in columns.items():  # A particle midway between two segments may follow either.
+        assert np.isclose(theirs[name], column, rtol=1e-3, atol=1e-4).mean() > 0.999, name
 
 
 @pytest.mark.slow

@@ -91,11 +91,17 @@ class Colliders:
 
         own: for each point, a body to leave out.
         """
+        return SdfQuery(*(each.read() for each in self.query_buffers(points, time, dt, own)))
+
+    def query_buffers(
+        self, points: Buffer, time: float, dt: float, own: np.ndarray | None = None
+    ) -> tuple[Buffer, Buffer, Buffer]:
+        """Return the same for kernels: the distances, the normals and the velocities."""
         count = len(points)
-        distance, normal, velocity = Buffer.empty(count), Buffer.empty((count, 3)), Buffer.empty((count, 3))
-        skipped = np.zeros(0, np.int32) if own is None else own.astype(np.int32)
-        _query(self.view(time, dt), points.constant, count, skipped, len(skipped), distance, normal, velocity)
-        return SdfQuery(distance.read(), normal.read(), velocity.read())
+        found = Buffer.empty(count), Buffer.empty((count, 3)), Buffer.empty((count, 3))
+        skipped = Buffer.zeros(0, np.int32) if own is None else Buffer.of(own, np.int32)
+        _query(self.view(time, dt), points.constant, count, skipped.constant, len(skipped), *found)
+        return found
 
     def distance(self, points: Buffer, time: float, dt: float) -> np.ndarray:
         """Return only the distances of `query`, in less time."""

@@ -11,7 +11,20 @@ from typing import Any
 
 import numpy as np
 
-from vitriol.core.compute.kernels import Buffer, Ints, IRows, Rows, Static, VecRows, func, in_runs_of, qd, simd_kernel
+from vitriol.core.compute.kernels import (
+    Buffer,
+    Ints,
+    IRows,
+    Rows,
+    Static,
+    VecRows,
+    Vecs,
+    func,
+    in_runs_of,
+    kernel,
+    qd,
+    simd_kernel,
+)
 from vitriol.core.tiles import Tiles, TilesView, rows_beside
 from vitriol.numerics import poisson
 from vitriol.numerics.boundary import Boundary
@@ -113,7 +126,7 @@ def project(
         potential.constant, _CORRECTION_PER_STEP * correction, velocity, drift, layer,
     )  # fmt: skip
     if correction and options.mobility and options.mobility.drift is not None:
-        drift.host[...] *= options.mobility.drift.read()
+        _scale_drift(options.mobility.drift.constant, size, drift)
     return Projection(velocity, drift, pressure, separation, before, layer)
 
 
@@ -157,6 +170,13 @@ def _add_gradient(
             change = factor * (here - next_row(values, 0, here, beside, axis, -1))
             speed += qd.select(axis_row(fractions, first, axis) > 0, change, 0.0)
         store_axes(after, first, u, v, w)
+
+
+@kernel
+def _scale_drift(mobility: Vecs, size: int, drift: Vecs) -> None:
+    in_runs_of(16384)
+    for n in range(size):
+        drift[n] = drift[n] * mobility[n]
 
 
 @simd_kernel

@@ -7,12 +7,12 @@ from dataclasses import dataclass
 import numpy as np
 
 from vitriol.core.causal import causal
-from vitriol.core.compute.kernels import Buffer, Floats, Vecs, in_runs_of, kernel, qd
+from vitriol.core.compute.kernels import AnyArray, Buffer, Floats, Ints, Vecs, in_runs_of, kernel, qd
 from vitriol.core.deforming import Deforming
 from vitriol.core.errors import VitriolError, check_positive
 from vitriol.core.maths import smoothstep
 from vitriol.core.particles import BORN, Particles
-from vitriol.core.selection import Selection
+from vitriol.core.selection import Selection, set_row
 from vitriol.core.tracks import Number, check_number, number_at
 from vitriol.geometry.colliders.colliders import Colliders
 from vitriol.geometry.colliders.moving_faces import MovingFaces, rebound
@@ -175,20 +175,38 @@ def collide(
     if not len(hit := Selection.over(changed)):
         return
     end, own, again, before, goal = map(hit.gather, (position, velocity, start, earlier, target))
-    stopped = own.read() - before.read()
-    surface = Buffer(colliders.query(end, clock.time + clock.dt, -clock.dt).velocity)
-    turn, since = end.read().copy(), Buffer.empty(len(hit))
+    surface, since = colliders.query_buffers(end, clock.time + clock.dt, -clock.dt)[2], Buffer.empty(len(hit))
+    stop, stopped = hit.gather(position), hit.gather(velocity)
     _rebound(goal.constant, before.constant, surface.constant, len(hit), clock.dt, bounce, friction, end, own, since)
     if scatter:
-        thrown = clock.random.standard_normal(stopped.shape, np.float32) / np.float32(math.sqrt(3))
-        thrown *= np.where((thrown * stopped).sum(1) < 0, -scatter, scatter)[:, None]
-        own.host[...] += thrown * np.linalg.norm(stopped, axis=1, keepdims=True)
+        thrown = Buffer(clock.random.standard_normal((len(hit), 3), np.float32))
+        _scatter(thrown.constant, stopped.constant, before.constant, len(hit), scatter / math.sqrt(3), own)
     sweep(bodies, again, end, own, skin)
     hit.scatter(position, again)
     hit.scatter(velocity, own)
     if BOUNCE in particles:
-        turn -= since.read()[:, None] * (before.read() + stopped) + again.read()
-        hit.scatter(particles.buffer(BOUNCE), np.column_stack([turn, since.read() / clock.dt]))
+        turns = stop.constant, stopped.constant, since.constant, again.constant
+        _note_bounces(hit.order.constant, len(hit), *turns, clock.dt, particles.buffer(BOUNCE))
+
+
+@kernel
+def _scatter(thrown: Vecs, stopped: Vecs, before: Vecs, count: int, scale: float, velocity: Vecs) -> None:
+    """Add random velocities, away from the surface and in proportion to the blow."""
+    in_runs_of(4096)
+    for n in range(count):
+        blow = stopped[n] - before[n]
+        velocity[n] = velocity[n] + qd.select(thrown[n].dot(blow) < 0, -scale, scale) * blow.norm() * thrown[n]
+
+
+@kernel
+def _note_bounces(
+    hit: Ints, count: int, stop: Vecs, stopped: Vecs, since: Floats, end: Vecs, dt: float, bounces: AnyArray
+) -> None:
+    in_runs_of(4096)
+    for n in range(count):
+        turn = stop[n] - since[n] * stopped[n] - end[n]
+        row = qd.Vector([turn[0], turn[1], turn[2], since[n] / dt])
+        set_row(bounces, hit[n], row, 4)
 
 
 @kernel
