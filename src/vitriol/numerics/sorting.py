@@ -9,7 +9,7 @@ from vitriol.core.compute.kernels import Buffer, Ints, in_runs_of, kernel, qd
 from vitriol.core.selection import accumulate
 
 
-class _Scan(IntEnum):
+class _Runs(IntEnum):
     GROUP = 256  # The runs whose counts one thread adds up.
 
 
@@ -19,7 +19,7 @@ def sorted_pairs(pairs: Buffer, bits: int) -> Buffer:
     passes = -(-bits // (8 if device.is_gpu else 11))
     width = -(-bits // passes)
     runs = max(1, -(-count // 256) if device.is_gpu else min(count // 8192, 2 * device.threads))
-    groups = -(-runs // _Scan.GROUP)
+    groups = -(-runs // _Runs.GROUP)
     places, spare = Buffer.empty((runs + groups + 1) << width, np.int32), pairs.like(len(pairs))
     for shift in range(0, bits, width):
         _sort_by_digit(pairs.constant, count, shift, 1 << width, runs, groups, places, spare)
@@ -42,8 +42,8 @@ def _sort_by_digit(
             places[entry] = places[entry] + 1
     in_runs_of(4096)
     for entry in range(groups * digits):
-        first = entry // digits * _Scan.GROUP
-        end = qd.min(first + _Scan.GROUP, runs)
+        first = entry // digits * _Runs.GROUP
+        end = qd.min(first + _Runs.GROUP, runs)
         places[runs * digits + entry] = accumulate(places, first * digits + entry % digits, end - first, digits)
     in_runs_of(4096)
     for digit in range(digits):
@@ -54,7 +54,7 @@ def _sort_by_digit(
     for run in range(runs):
         length = (count + runs - 1) // runs
         for digit in range(digits):
-            before = places[(runs + run // _Scan.GROUP) * digits + digit] + places[(runs + groups) * digits + digit]
+            before = places[(runs + run // _Runs.GROUP) * digits + digit] + places[(runs + groups) * digits + digit]
             places[run * digits + digit] = places[run * digits + digit] + before
         for n in range(run * length, qd.min(run * length + length, count)):
             value, key = pairs[2 * n], pairs[2 * n + 1]
