@@ -98,7 +98,7 @@ def regions_of(where: Where | None, time: float, is_inverted: bool = False) -> l
 
 def nearby(region: Distance, particles: Particles, reach: float) -> Selection:
     """Return the particles within `reach` metres of one of `regions_of`, or all if kernels cannot measure it."""
-    if not (isinstance(region, _Placed) and (mask := region.mask).region.has_kernel):
+    if not (isinstance(region, _RegionAt) and (mask := region.mask).region.has_kernel):
         return Selection.at(np.arange(len(particles)), len(particles))
     return Selection.over(mask._within(particles, region.time, mask.distance + mask.soft / 2 + reach, 0.0))
 
@@ -354,14 +354,14 @@ class _Near(Where):
         return lambda parts, closed: bounds_along(self._beyond, self.soft, *placed(parts), closed)
 
     def _regions(self, time: float, is_inverted: bool) -> list[Distance]:
-        return [] if is_inverted or self.rest else [_Placed(self, time)]
+        return [] if is_inverted or self.rest else [_RegionAt(self, time)]
 
     def _beyond(self, points: np.ndarray) -> np.ndarray:
         return self.region.far_distance(points) - self.distance
 
 
 @dataclass(frozen=True)
-class _Placed:
+class _RegionAt:
     """The `Distance` to where a `near` is one half, at a time."""
 
     mask: _Near
