@@ -104,6 +104,16 @@ def test_held_values_do_not_drift_between_frames_and_velocities_lead_on_from_eac
     assert colours.ComputeFlattened(11.5) == colours.ComputeFlattened(11)
 
 
+def test_an_element_that_has_gone_is_empty_and_usd_has_no_complaint(tmp_path, capfd):
+    bake(shot, tmp_path)
+    stage = Usd.Stage.Open(str(tmp_path / "shot.usda"))
+    visitor = UsdGeom.Mesh.Get(stage, "/shot/visitor")
+    for time in (1, 5, 6, 9):
+        assert visitor.ComputeVisibility(time) == "invisible" and not len(visitor.GetPointsAttr().Get(time))
+        assert np.array_equal(visitor.GetExtentAttr().Get(time), np.zeros((2, 3)))
+    assert capfd.readouterr().err == ""
+
+
 @vt.shot_pass
 def stripes():
     """A mask that flips on every second frame, so that its table of colours keeps its length."""

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from vitriol.formats.saving import errno_in
-from vitriol.formats.usd_modules import Gf, Sdf, Tf
+from vitriol.formats.usd_modules import Gf, Sdf, Tf, Vt
 from vitriol.formats.usd_out.instances import INSTANCER, declare_prototypes
 from vitriol.formats.usd_out.names import ROOT
 from vitriol.formats.usd_paths import usd_message
@@ -63,7 +63,7 @@ def declare(layer: Any, path: str, prim: Mapping[str, Any]) -> Any:
 
 def absent_value(attribute: Any) -> Any:
     """Return the value of an attribute's spec on a frame that lacks it: empty and hidden."""
-    absent = {"visibility": "invisible", TRANSFORM: Gf.Matrix4d(1), "extent": [Gf.Vec3f(0), Gf.Vec3f(0)]}
+    absent = {"visibility": "invisible", TRANSFORM: Gf.Matrix4d(1), "extent": Vt.Vec3fArray(2)}
     return absent.get(attribute.name, attribute.typeName.defaultValue)
 
 
