@@ -24,7 +24,7 @@ def test_sorted_particles_reach_the_cells_that_a_splat_does():
     sums = spread(bins, CELL, Buffer(points), Buffer.of(np.pad(amounts.T, ((0, 0), (0, 5))))).read().reshape(-1, 8)
     assert np.abs(sums[:, :3].T.ravel() - splat.spread(amounts.T).read()).max() < 1e-4
     marks, chosen = Buffer.zeros(splat.size), np.arange(0, len(points), 97, dtype=np.int32)
-    mark_reached(bins, CELL, Buffer(points), Buffer(chosen), marks)
+    mark_reached(bins, CELL, Buffer(points), Buffer(chosen), Buffer.zeros(len(chosen)), 1.0, marks)
     assert np.array_equal(marks.read() > 0, splat.spread(np.arange(len(points)) % 97 == 0).read() > 0)
     numbers = in_own_cells(bins, CELL, Buffer(points), Buffer.of(np.arange(splat.size))).read()
     assert np.array_equal(numbers, bins.tiles.indices(np.floor(points / CELL).astype(int)))

@@ -34,14 +34,28 @@ def label_samples(tiles: Tiles, values: Buffer) -> Buffer:
     return labels
 
 
+def label_linked(members: Buffer, width: int, count: int) -> tuple[Buffer, int]:
+    """As `label_regions`, on the device, for flat links of `width` members each. It also returns how many there are."""
+    roots, is_root = _roots(members, len(members) // width, width, count)
+    firsts, labels = Selection.over(is_root).order, Buffer.empty(count, np.int32)
+    _number_by_roots(firsts.constant, len(firsts), roots.constant, count, labels)
+    return labels, len(firsts)
+
+
 def _regions(members: Buffer, links: int, width: int, count: int) -> np.ndarray:
-    parents, joined = Buffer(np.arange(count, dtype=np.int32)), np.ones(1, np.int32)
+    roots = _roots(members, links, width, count)[0].read()
+    return (np.cumsum(roots == np.arange(count), dtype=np.int32) - 1)[roots]
+
+
+def _roots(members: Buffer, links: int, width: int, count: int) -> tuple[Buffer, Buffer]:
+    """Return the first member of each one's region, and 1 for those firsts."""
+    parents, is_root, joined = Buffer.empty(count, np.int32), Buffer.empty(count), np.ones(1, np.int32)
+    _separate(parents, count)
     while joined[0]:
         joined[0] = 0
-        _join(members.constant, links, width, parents, count, joined)
+        _join(members.constant, links, width, parents, count, is_root, joined)
         joined *= links > 1 << 17 or gpu_in_use()  # Otherwise one thread has made them all, and none is undone.
-    roots = parents.read()
-    return (np.cumsum(roots == np.arange(count), dtype=np.int32) - 1)[roots]
+    return parents, is_root
 
 
 def label_names(linked: Mapping[str, Collection[str]]) -> list[int]:
@@ -73,7 +87,25 @@ def _root(parents: Static, member: int) -> int:
 
 
 @kernel
-def _join(members: Ints, links: int, width: int, parents: Ints, count: int, joined: Ints) -> None:
+def _separate(parents: Ints, count: int) -> None:
+    in_runs_of(16384)
+    for member in range(count):
+        parents[member] = member
+
+
+@kernel
+def _number_by_roots(firsts: Ints, regions: int, roots: Ints, count: int, labels: Ints) -> None:
+    in_runs_of(4096)
+    for region in range(regions):
+        labels[firsts[region]] = region
+    in_runs_of(4096)
+    for member in range(count):
+        if roots[member] != member:
+            labels[member] = labels[roots[member]]
+
+
+@kernel
+def _join(members: Ints, links: int, width: int, parents: Ints, count: int, is_root: Floats, joined: Ints) -> None:
     """Run one round of union-find.
 
     Threads may undo each other's links, which the next round makes again. A parent is never above its child, so
@@ -93,7 +125,7 @@ def _join(members: Ints, links: int, width: int, parents: Ints, count: int, join
         root = member
         while parents[root] != root:
             root = parents[root]
-        parents[member] = root
+        parents[member], is_root[member] = root, qd.select(root == member, 1.0, 0.0)
 
 
 @kernel

@@ -1,27 +1,28 @@
 """Extrapolating among `WetCells`, a layer at a time."""
 
-import numpy as np
+from vitriol.core.compute.kernels import Buffer, Floats, Ints, in_runs_of, kernel
+from vitriol.numerics.liquid.wet_cells import WetCells
 
 
-class Extension:
-    """The layers in which some `wanted` cells are reached from the `known` ones, by (count, 6) `neighbours`."""
+def extend(cells: WetCells, values: Buffer, layers: Buffer, depth: int) -> Buffer:
+    """Set each wanted value that is reached to the mean of its neighbours in the layers before, and return them.
 
-    def __init__(self, neighbours: np.ndarray, known: np.ndarray, wanted: np.ndarray, layers: int) -> None:
-        known, left = known.copy(), np.flatnonzero(wanted & ~known)
-        around = np.ascontiguousarray(neighbours[left].T)
-        self._layers = []
-        for _ in range(layers):
-            sources = known.take(around)
-            new = sources.any(0)
-            if not new.any():
-                break
-            weights = sources[:, new].astype(np.float32)
-            self._layers.append((left[new], around[:, new], weights / weights.sum(0)))
-            known[left[new]] = True
-            left, around = left[~new], around[:, ~new]
+    layers: 1 for each value that is known, 0 if it is wanted, and else -1. Both are (channels, count), and both change.
+    """
+    for layer in range(1, depth + 1):
+        _add_layer(cells.beside.constant, cells.count, len(values), layer, layers, values)
+    return values
 
-    def fill(self, values: np.ndarray) -> np.ndarray:
-        """Set each cell that is reached to the mean of its neighbours in the layers before, in place."""
-        for cells, around, weights in self._layers:
-            values[cells] = (values.take(around) * weights).sum(0)
-        return values
+
+@kernel
+def _add_layer(beside: Ints, count: int, size: int, last: int, layers: Ints, values: Floats) -> None:
+    in_runs_of(4096)
+    for n in range(size):
+        if layers[n] == 0:
+            i, total, sources = n % count, 0.0, 0
+            for side in range(6):
+                other = n - i + beside[i * 6 + side]
+                if layers[other] > 0 and layers[other] <= last:
+                    total, sources = total + values[other], sources + 1
+            if sources > 0:
+                values[n], layers[n] = total / sources, last + 1

@@ -25,14 +25,12 @@ class Bed:
     bearing: 1 in the cells that are under stress, and -1 in those of another liquid.
     distance: to the surface, in cells. velocity: on the faces, in m/s.
     grounded: for each slot, 1 if it lies on something that does not move. Nothing else can come to rest.
-    beside: for each slot, 1 if `bearing` is not all zero there and in the tiles round it.
     """
 
     bearing: Buffer
     distance: Buffer
     velocity: Buffer
     grounded: Buffer
-    beside: Buffer
 
 
 def settle(
@@ -44,11 +42,25 @@ def settle(
     A loose particle keeps its own velocity, and lands where the bed half fills the space, which leaves it just full.
     One that the grid has all but stopped stays exactly still, and volume correction moves none further than it flows.
     """
-    grids = [each.constant for each in (bed.bearing, bed.distance, bed.velocity, bed.grounded, bed.beside)]
+    beside = Buffer.zeros(bins.tiles.slots)
+    _mark_beside(bins.tiles.view, bed.bearing.constant, beside)
+    grids = [each.constant for each in (bed.bearing, bed.distance, bed.velocity, bed.grounded, beside)]
     _settle(
         bins.tiles.view, bins.home.constant, len(position), cell, dt, *grids, position.constant, own.constant, velocity,
         affine or Buffer.zeros((0, 9)), int(affine is not None), target, states,
     )  # fmt: skip
+
+
+@kernel
+def _mark_beside(tiles: TilesView, bearing: Floats, beside: Floats) -> None:
+    """Mark the tiles in or next to which something bears."""
+    in_runs_of(16)
+    for slot in range(2, tiles.slots):
+        bears = 0
+        for index in range(slot * 512, slot * 512 + 512):
+            bears |= qd.select(bearing[index] != 0, 1, 0)
+        for step in range(27 * bears):
+            beside[tiles.neighbours[slot * 27 + step]] = 1.0
 
 
 @kernel

@@ -38,9 +38,15 @@ def in_own_cells(bins: Bins, cell: float, position: Buffer, grid: Buffer) -> Buf
     return found
 
 
-def mark_reached(bins: Bins, cell: float, position: Buffer, chosen: Buffer, grid: Buffer) -> None:
-    """Set a grid to 1 in the cells on which the particles at some indices have any trilinear weight."""
-    _mark(bins.tiles.view, bins.home.constant, chosen.constant, len(chosen), cell, position.constant, grid)
+def mark_reached(
+    bins: Bins, cell: float, position: Buffer, chosen: Buffer | None, distance: Buffer, within: float, grid: Buffer
+) -> None:
+    """Set a grid to 1 in the cells on which some particles have any trilinear weight.
+
+    They are those at the `chosen` indices, or else all, whose `distance`, listed in that order, is under `within`.
+    """
+    listed = (chosen or bins.home).constant, int(chosen is None), distance.constant, within, len(distance)
+    _mark(bins.tiles.view, bins.home.constant, *listed, cell, position.constant, grid)
 
 
 def spread(bins: Bins, cell: float, position: Buffer, amounts: Buffer) -> Buffer:
@@ -88,13 +94,18 @@ def _in_own_cells(
 
 
 @kernel
-def _mark(tiles: TilesView, home: Ints, chosen: Ints, count: int, cell: float, position: Vecs, grid: Floats) -> None:
+def _mark(
+    tiles: TilesView, home: Ints, chosen: Ints, takes_all: int, distance: Floats, within: float, count: int,
+    cell: float, position: Vecs, grid: Floats,
+) -> None:  # fmt: skip
     in_runs_of(1024)
     for k in range(count):
-        indices, weights = corners_of(tiles, home[chosen[k]], position[chosen[k]], cell)
-        for corner in qd.static(range(8)):
-            if weights[corner] > 0:
-                grid[indices[corner]] = 1.0
+        if distance[k] < within:
+            n = qd.select(takes_all, k, chosen[k])
+            indices, weights = corners_of(tiles, home[n], position[n], cell)
+            for corner in qd.static(range(8)):
+                if weights[corner] > 0:
+                    grid[indices[corner]] = 1.0
 
 
 @func

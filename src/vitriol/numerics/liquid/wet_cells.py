@@ -1,7 +1,5 @@
 """A compact list of the cells that have particle weight, so that a thin strand does not pay for whole tiles."""
 
-import math
-
 import numpy as np
 
 from vitriol.core.compute.kernels import (
@@ -18,7 +16,7 @@ from vitriol.core.compute.kernels import (
     qd,
     simd_kernel,
 )
-from vitriol.core.selection import row_of
+from vitriol.core.selection import Selection, row_of
 from vitriol.core.tiles import Tiles, TilesView, index_near, rows_beside, sample_at
 from vitriol.numerics.simd.lane_maths import reduce_max
 from vitriol.numerics.simd.rows import axis_row, broadcast, face_row, load_row, store_axes
@@ -29,7 +27,6 @@ class WetCells:
 
     Row 0 stands for all the others. A cell that is not wet holds zeros, and cell 0 stands for it as a neighbour.
     storage: each cell's storage index on the tiles, or 0 if it is not wet.
-    wet: the numbers of the wet cells, and `index` their storage indices.
     coords: each cell's integer coordinates, as (count, 3).
     beside: its six neighbours: below and above in x, then in y and z.
     rows_beside: for each row, what `tiles.rows_beside` gives, in this list's numbers.
@@ -37,56 +34,39 @@ class WetCells:
 
     def __init__(self, tiles: Tiles, face_weight: Buffer, near: Buffer | None = None) -> None:
         """`near`, from `rows_near`, leaves out the other rows."""
-        self.size = len(face_weight)
-        marks = Buffer.zeros(self.size // 8, np.int32)
+        self.tiles, self.size = tiles, len(face_weight)
+        marks = Buffer.zeros(self.size // 8)
         _mark(tiles.view, face_weight.constant, (near or Buffer.zeros(0, np.int32)).constant, int(near is None), marks)
-        rows = np.append(0, np.flatnonzero(marks.read() != 0)).astype(np.int32)
+        rows = Selection.over(marks).order
         self.count, self.rows_beside = 8 * len(rows), Buffer.zeros(6 * len(rows), np.int32)
-        self._storage, self.beside = Buffer.zeros(self.count, np.int32), Buffer.zeros(6 * self.count, np.int32)
-        number, coords = Buffer.zeros(len(marks), np.int32), Buffer.zeros((self.count, 3), np.int32)
-        outputs = self._storage, coords, self.beside, self.rows_beside
-        _link(tiles.view, Buffer(rows).constant, len(rows), number, marks.constant, *outputs)
-        self.storage, self.coords = self._storage.read(), coords.read()
-        self.wet = np.flatnonzero(self.storage != 0)
-        self.index = self.storage[self.wet]
+        self.storage, self.beside = Buffer.zeros(self.count, np.int32), Buffer.zeros(6 * self.count, np.int32)
+        number, self.coords = Buffer.zeros(len(marks), np.int32), Buffer.zeros((self.count, 3), np.int32)
+        outputs = self.storage, self.coords, self.beside, self.rows_beside
+        _link(tiles.view, rows.constant, len(rows), number, marks.constant, *outputs)
 
     @property
     def neighbours(self) -> np.ndarray:
         """`beside`, as (count, 6)."""
         return self.beside.read().reshape(-1, 6)
 
-    def gather(self, grid: Buffer, by_axis: bool = False) -> np.ndarray:
-        """Return these cells' rows of a grid, as (count, ...), or `by_axis` as (3, count). Only they leave a GPU."""
-        width = math.prod(grid.shape) // self.size
+    def gather(self, grid: Buffer, by_axis: bool = False) -> Buffer:
+        """Return these cells' rows of a grid, flat: a cell at a time, or else `by_axis`."""
+        width = grid.width
         rows, strides = Buffer.empty(self.count * width, grid.dtype), (1, self.count) if by_axis else (width, 1)
-        _gather(grid.constant, self._storage.constant, self.count, *strides, rows, width, grid.width)
-        return rows.host.reshape((width, -1) if by_axis else (-1, width)) if width > 1 else rows.host
+        _gather(grid.constant, self.storage.constant, self.count, *strides, rows, width)
+        return rows
 
-    def on_faces(self, rows: np.ndarray) -> np.ndarray:
-        """Return, for each lower face, the sum of the values in the two cells that it parts, as (count, 3, ...)."""
-        return rows[:, None] + rows.take(self.neighbours[:, ::2], 0)
-
-    def six_faces(self, rows: np.ndarray, listed: np.ndarray) -> np.ndarray:
-        """Return, as (n, 3, 2), the values on some cells' lower and upper faces, from (count, 3) on the lower ones."""
-        return np.stack([rows[listed], rows[self.neighbours[listed, 1::2], [0, 1, 2]]], 2)
-
-    def unlink(self, listed: np.ndarray, cut: np.ndarray) -> None:
-        """Disconnect some cells from their neighbours, on the sides that (n, 6) flags mark."""
-        self.beside.host.reshape(-1, 6)[listed] *= ~cut
-
-    def scatter(self, grid: Buffer, rows: np.ndarray) -> Buffer:
-        """Write the wet cells' rows into a grid, and return it."""
-        by_axis = rows.ndim == 2 and rows.flags.f_contiguous
-        flat = Buffer((rows.T if by_axis else rows).astype(np.float32, copy=False).ravel())
+    def scatter(self, grid: Buffer, rows: Buffer, by_axis: bool = False, kept: float = 0.0) -> Buffer:
+        """Write the wet cells' rows into a grid, on top of a share that is `kept` of its own, and return it."""
         strides = (1, self.count) if by_axis else (grid.width, 1)
-        _scatter(flat.constant, self._storage.constant, self.count, *strides, grid, grid.width)
+        _scatter(rows.constant, self.storage.constant, self.count, *strides, kept, grid, grid.width)
         return grid
 
-    def filled(self, rows: np.ndarray, elsewhere: float) -> Buffer:
-        """Return a new grid of vectors that has the wet cells' rows."""
+    def uniform_grid(self, value: float) -> Buffer:
+        """Return a new grid of vectors on the tiles."""
         grid = Buffer.empty((self.size, 3))
-        _fill(grid, self.size, elsewhere)
-        return self.scatter(grid, rows)
+        _fill(grid, self.size, value)
+        return grid
 
 
 def rows_near(tiles: Tiles, values: Buffer) -> Buffer:
@@ -97,30 +77,30 @@ def rows_near(tiles: Tiles, values: Buffer) -> Buffer:
 
 
 @kernel
-def _gather(
-    grid: AnyArray, storage: Ints, count: int, down: int, across: int, rows: AnyArray, width: Static, packed: Static
-) -> None:
-    """A cell has `width` numbers, of which `packed` make one of the grid's own rows."""
+def _gather(grid: AnyArray, storage: Ints, count: int, down: int, across: int, rows: AnyArray, width: Static) -> None:
     in_runs_of(2048)
     for n in range(count):
-        for part in qd.static(range(width // packed)):
-            found = row_of(grid, storage[n] * (width // packed) + part, packed)
-            for k in qd.static(range(packed)):
-                rows[n * down + (part + k) * across] = qd.select(storage[n] > 0, found[k], 0)
+        found = row_of(grid, storage[n], width)
+        for k in qd.static(range(width)):
+            rows[n * down + k * across] = qd.select(storage[n] > 0, found[k], 0)
 
 
 @kernel
-def _scatter(rows: Floats, storage: Ints, count: int, down: int, across: int, grid: AnyArray, width: Static) -> None:
+def _scatter(
+    rows: Floats, storage: Ints, count: int, down: int, across: int, kept: float, grid: AnyArray, width: Static
+) -> None:
     in_runs_of(2048)
     for n in range(count):
         if storage[n] > 0:
+            own = row_of(grid, storage[n], width)
             for k in qd.static(range(width)):
+                value = rows[n * down + k * across] + qd.select(kept > 0, kept * own[k], 0.0)
                 if qd.static(len(grid.shape) == 2):
-                    grid[storage[n], k] = rows[n * down + k * across]
+                    grid[storage[n], k] = value
                 elif qd.static(width > 1):
-                    grid[storage[n]][k] = rows[n * down + k * across]
+                    grid[storage[n]][k] = value
                 else:
-                    grid[storage[n]] = rows[n]
+                    grid[storage[n]] = value
 
 
 @simd_kernel
@@ -132,14 +112,17 @@ def _fill(grid: VecRows, size: int, value: float) -> None:
 
 
 @simd_kernel
-def _mark(tiles: TilesView, weight: VecRows, near: Ints, takes_all: int, marks: Ints) -> None:
+def _mark(tiles: TilesView, weight: VecRows, near: Ints, takes_all: int, marks: Floats) -> None:
+    """A row's mark has a bit for each of its wet cells."""
+    for _ in range(1):
+        marks[0] = 0.5  # It is listed, with no bits.
     in_runs_of(512)
     for row in range(128, tiles.slots * 64):
         if takes_all or near[qd.select(takes_all, 0, row)]:
             total, beside = broadcast(0.0), rows_beside(tiles.neighbours, row)
             for axis in qd.static(range(3)):
                 total += axis_row(weight, row * 8, axis) + face_row(weight, row * 8, beside, axis, 1)
-            marks[row] = qd.select(total > 0, qd.Vector([1, 2, 4, 8, 16, 32, 64, 128]), 0).sum()
+            marks[row] = float(qd.select(total > 0, qd.Vector([1, 2, 4, 8, 16, 32, 64, 128]), 0).sum())
 
 
 @simd_kernel
@@ -158,7 +141,7 @@ def _widen(tiles: TilesView, values: Rows, along_x: Ints, along_y: Ints, near: I
 
 @kernel
 def _link(
-    tiles: TilesView, rows: Ints, count: int, number: Ints, marks: Ints, storage: Ints, coords: IVecs, beside: Ints,
+    tiles: TilesView, rows: Ints, count: int, number: Ints, marks: Floats, storage: Ints, coords: IVecs, beside: Ints,
     by_row: Ints,
 ) -> None:  # fmt: skip
     in_runs_of(4096)
@@ -171,12 +154,12 @@ def _link(
         for side in range(6):
             by_row[n * 6 + side] = number[around[side] >> 3] * 8 + (around[side] & 7)
         for k in range(8):
-            if marks[row] >> k & 1:
+            if int(marks[row]) >> k & 1:
                 storage[n * 8 + k], coords[n * 8 + k] = row * 8 + k, corner + qd.Vector([0, 0, k])
                 below = qd.select(k > 0, row * 8 + k - 1, around[4])
                 above = qd.select(k < 7, row * 8 + k + 1, around[5])
                 others = qd.Vector([around[0] + k, around[1] + k, around[2] + k, around[3] + k, below, above])
                 for side in qd.static(range(6)):
                     other = others[side]
-                    wet = marks[other >> 3] >> (other & 7) & 1
+                    wet = int(marks[other >> 3]) >> (other & 7) & 1
                     beside[(n * 8 + k) * 6 + side] = wet * (number[other >> 3] * 8 + (other & 7))

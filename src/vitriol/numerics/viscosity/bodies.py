@@ -9,7 +9,7 @@ import numpy as np
 
 from vitriol.core.compute.kernels import Buffer
 from vitriol.numerics.coupling import Attached
-from vitriol.numerics.viscosity.stress import SlipColumn, Stress
+from vitriol.numerics.viscosity.stress import IN_WALL, SlipColumn, Stress
 
 
 @dataclass(frozen=True, eq=False)
@@ -29,17 +29,17 @@ class ViscousBodies:
 class BodyRows:
     """The bodies' rows and columns of a `Stress`. Their unknowns are changes in their velocities."""
 
-    def __init__(self, stress: Stress, bodies: ViscousBodies, wall: np.ndarray, slip: np.ndarray | None) -> None:
+    def __init__(self, stress: Stress, bodies: ViscousBodies) -> None:
         self._stress, self._masses, self._slip, count = stress, bodies.masses, bodies.slip, len(bodies.masses)
-        self.guess = bodies.guess
-        self._fixed = bodies.faces[stress.fixed.ravel()[bodies.faces.index]]
-        self._dragged = bodies.faces[stress.free.ravel()[bodies.faces.index]]
-        self._drag, self._wall = stress.drag.ravel()[self._dragged.index], wall.ravel()[self._dragged.index]
-        rows = np.zeros((0, SlipColumn.STRIDE), np.float32) if slip is None else slip[self._slip.index]
+        self.guess, self._is_free, faces = bodies.guess, stress.unknown.read() > 0, stress.faces
+        self._fixed = bodies.faces[faces.gap.read()[bodies.faces.index] <= IN_WALL]
+        self._dragged = bodies.faces[self._is_free[bodies.faces.index]]
+        self._drag, self._wall = stress.drag.read()[self._dragged.index], faces.wall.read()[self._dragged.index]
+        rows = (faces.slip or Buffer.zeros(0)).read().reshape(-1, SlipColumn.STRIDE)[self._slip.index]
         self._rows, self._targets = rows[:, :6], rows[:, SlipColumn.TARGET]
         ends = np.stack([np.tile(self._slip.index[:, None], 3), stress.cells.neighbours[self._slip.index, 1::2]], 2)
         self._slip_faces = (3 * ends + np.arange(3)[:, None]).reshape(-1, 6)
-        held = self._dragged.masses(stress.wall_links.ravel()[self._dragged.index], count)
+        held = self._dragged.masses(stress.wall_links[self._dragged.index], count)
         self._inverses = np.linalg.inv(bodies.masses + held + self._slip.masses(np.ones(len(rows)), count))
 
     def first_residual(self, x: Buffer) -> np.ndarray:
@@ -54,7 +54,7 @@ class BodyRows:
         """Add their columns to minus the matrix times a direction, and return their rows of it."""
         wall, targets = self._dragged.speeds(velocities), self._slip.speeds(velocities)
         product.host[self._dragged.index] += self._drag * wall
-        is_free = self._stress.free.ravel()[self._slip_faces]
+        is_free = self._is_free[self._slip_faces]
         np.add.at(product.host, self._slip_faces, is_free * self._rows * targets[:, None])
         return self._forces(x, wall, targets) - np.einsum("nij,nj->ni", self._masses, velocities)
 

@@ -17,7 +17,8 @@ from vitriol.core.compute.kernels import Buffer, Floats, Fours, Ints, Rows, Stat
 from vitriol.core.maths import triple
 from vitriol.numerics.simd.lanes import unsigned
 from vitriol.numerics.simd.rows import broadcast, load_row, store_row
-from vitriol.numerics.viscosity.levels import CoarseLevels, LevelLayout, block_of, prolongation_table, step_of
+from vitriol.numerics.viscosity.levels import CoarseLevels, block_of, prolongation_table, step_of
+from vitriol.numerics.viscosity.nodes import LevelLayout
 from vitriol.numerics.viscosity.stress import Stress
 
 FINE_STEPS, COARSE_STEPS = 3, 3

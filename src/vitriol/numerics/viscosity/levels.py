@@ -8,23 +8,20 @@ in which node 0 stands for any that is missing.
 
 import functools
 import itertools
-from dataclasses import dataclass
 from enum import IntEnum
 from typing import Any
 
 import numpy as np
 
 from vitriol.core import limits
-from vitriol.core.compute.kernels import Buffer, Floats, Ints, Rows, Static, Vec, func, in_runs_of, qd, simd_kernel
+from vitriol.core.compute.kernels import Buffer, Floats, Rows, Static, Vec, func, in_runs_of, qd, simd_kernel
 from vitriol.core.maths import triple
-from vitriol.core.tiles import Slot, Tiles
+from vitriol.core.selection import Selection
 from vitriol.numerics.simd.rows import broadcast, load_row, set_value, store_row, value_at
+from vitriol.numerics.viscosity.nodes import LevelLayout, Nodes
 from vitriol.numerics.viscosity.stress import SlipColumn, Stress, StressView, WeightColumn, neighbour, weight_of
 
-MOST_DIRECT_NODES = 40
 _CORNERS = np.array(list(itertools.product((0, 1), repeat=3)), np.int32)
-# For each of an element's eight parts, a bit among the 27 neighbours for each corner that a node there lies toward.
-_CORNERS_REACHED = np.bitwise_or.reduce(1 << 13 + (_CORNERS[:, None] & _CORNERS) @ [9, 3, 1], 1)
 
 
 class StencilBlock(IntEnum):
@@ -34,42 +31,19 @@ class StencilBlock(IntEnum):
     STRIDE = 248
 
 
-@dataclass(frozen=True)
-class LevelLayout:
-    """How every level is laid out, as a kernel argument."""
-
-    neighbours: Ints
-    members: Ints  # Eight a node: the cells or finer nodes in the element that has it as its lowest corner.
-    parents: Ints  # For each node, and then each cell, where it is listed in `members`.
-    count: int
-
-
 class CoarseLevels:
     """The levels above a `Stress`. Level n has the nodes from `starts[n]` up to `starts[n + 1]`."""
 
     def __init__(self, stress: Stress) -> None:
-        coords = stress.cells.coords.take(stress.cells.wet, 0)
-        coords -= [each.min() for each in coords.T]
-        self.starts, neighbours = [1], [np.zeros((1, 27), np.int32)]
-        parents: list[np.ndarray] = []
-        while not parents or len(coords) > MOST_DIRECT_NODES:
-            coords, around, places = _level_above(coords.tobytes()) if parents else _elements_of(coords)
-            base = self.starts[-1] - int(Slot.FIRST)
-            neighbours.append((around + base) * (around > 0))
-            parents.append(places + 8 * base)
-            self.starts.append(self.starts[-1] + len(coords))
-        count, cells = self.starts[-1], stress.cells
+        cells, nodes = stress.cells, Nodes(stress.cells)
+        self.starts, count = nodes.starts, nodes.starts[-1]
         limits.VISCOUS_NODES.check("The viscous liquid", count, "Use larger cells.", 4 * StencilBlock.STRIDE)
-        members, listed = np.zeros(count * 8, np.int32), np.zeros(count + cells.count, np.int32)
-        members[parents[0]], listed[count + cells.wet] = cells.wet, parents[0]
-        for first, parent in zip(self.starts, parents[1:], strict=False):
-            members[parent], listed[first : first + len(parent)] = np.arange(first, first + len(parent)), parent
-        self._neighbours = np.concatenate(neighbours, dtype=np.int32)
-        self.matrix = Buffer.zeros(count * StencilBlock.STRIDE)
-        arrays = Buffer(self._neighbours.ravel()), Buffer(members), Buffer(listed)
+        arrays = nodes.linked()
+        self._neighbours, self.matrix = arrays[0], Buffer.zeros(count * StencilBlock.STRIDE)
         self.view = LevelLayout(*(array.constant for array in arrays), count)  # type: ignore[call-arg]
 
-        tables, factors = (prolongation_table(), _element_table()), Buffer.zeros(cells.count * 8)
+        tables = (Buffer(each).constant for each in (prolongation_table(), _element_table()))
+        factors = Buffer.zeros(cells.count * 8)
         _integrate(stress.view, self.view, self.starts[1], stress.diagonal.constant, *tables, factors, self.matrix)
         for start, end in itertools.pairwise(self.starts[1:]):
             _galerkin_product(self.view, start, end, self.matrix)
@@ -77,11 +51,12 @@ class CoarseLevels:
     def coarsest_inverse_factor(self) -> Buffer:
         """Return the square matrix R, flat, for which RᵀR is the coarsest level's inverse."""
         start, count = self.starts[-2], self.starts[-1] - self.starts[-2]
-        eights, ninths = np.hsplit(self.matrix.read().reshape(-1, StencilBlock.STRIDE)[start:], [StencilBlock.LAST])
+        eights, ninths = np.hsplit(_last_rows(self.matrix, count, StencilBlock.STRIDE), [StencilBlock.LAST])
         blocks = np.concatenate([eights.reshape(count, 27, 8), ninths[:, :27, None]], 2)
-        row, step = np.nonzero(self._neighbours[start:])
+        neighbours = _last_rows(self._neighbours, count, 27)
+        row, step = np.nonzero(neighbours)
         by_node = np.zeros((count, count, 3, 3))
-        by_node[row, self._neighbours[start:][row, step] - start] = blocks[row, step].reshape(-1, 3, 3)
+        by_node[row, neighbours[row, step] - start] = blocks[row, step].reshape(-1, 3, 3)
         dense = by_node.transpose(0, 2, 1, 3).reshape(3 * count, -1)
         scale = np.where(dense.diagonal() > 1e-20, dense.diagonal(), np.inf) ** -0.5
         values, vectors = np.linalg.eigh(dense * scale * scale[:, None])
@@ -89,29 +64,9 @@ class CoarseLevels:
         return Buffer.of(vectors.T * scale / np.sqrt(np.maximum(np.abs(values), 1e-6))[:, None])
 
 
-def _elements_of(coords: np.ndarray, reached: np.ndarray | None = None) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """Return the nodes of the elements that hold some cells or nodes, their neighbours, and where each is a member.
-
-    reached: for each, a bit for each corner that it needs, as `Tiles.around` takes them. By default it needs all.
-    """
-    elements = Tiles(coords >> 1)
-    element = elements.find(coords >> 1) - int(Slot.FIRST)
-    if reached is None:
-        level = Tiles.around(elements.coords, np.full(len(elements), _CORNERS_REACHED[7]))
-    else:
-        level = Tiles.around(coords >> 1, reached)
-    return level.coords, level.neighbours[Slot.FIRST :], level.find(elements.coords)[element] * 8 + _parts(coords)
-
-
-@functools.lru_cache(maxsize=8)  # The coarser levels seldom change from step to step.
-def _level_above(packed: bytes) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    coords = np.frombuffer(packed, np.int32).reshape(-1, 3)
-    return _elements_of(coords, _CORNERS_REACHED[_parts(coords)])
-
-
-def _parts(coords: np.ndarray) -> np.ndarray:
-    x, y, z = (coords & 1).T
-    return np.asarray(4 * x + 2 * y + z)
+def _last_rows(values: Buffer, count: int, width: int) -> np.ndarray:
+    last = Selection.at(np.arange(len(values) - count * width, len(values)), len(values))
+    return last.read(values).reshape(count, width)
 
 
 def _shape_functions(points: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

@@ -5,8 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from vitriol.core.compute.kernels import Buffer, Floats, Rows, in_runs_of, qd, simd_kernel
-from vitriol.core.tiles import TILE_VALUES
+from vitriol.core.compute.kernels import Buffer, Floats, Rows, in_runs_of, kernel, qd, simd_kernel
 from vitriol.numerics.liquid.rest_frames import RestFrames
 from vitriol.numerics.liquid.wet_cells import WetCells
 from vitriol.numerics.simd.rows import broadcast, load_row, store_row
@@ -22,53 +21,42 @@ _RUN = 512
 
 @dataclass(frozen=True)
 class ViscositySolution:
-    """The velocity after the step, as (count, 3) m/s, and the error's energy norm over that of the first guess.
+    """The velocity after the step, in m/s, and the error's energy norm over that of the first guess.
 
     spin_correction: if a stiff body spins, what to add to its velocity and drift once pressure has acted.
         Each particle then has the velocity of the chord that it moves along, which keeps the body's angular momentum.
     body_changes: in the velocities of any free bodies, as (n, 6).
     """
 
-    velocity: np.ndarray
-    spin_correction: tuple[np.ndarray, np.ndarray] | None
+    velocity: Buffer
+    spin_correction: tuple[Buffer, Buffer] | None
     iterations: int
     error: float
     body_changes: np.ndarray
 
 
 def solve_viscosity(
-    cells: WetCells, faces: ViscousFaces, velocity: np.ndarray, frames: RestFrames, dt_over_cell: float,
+    cells: WetCells, faces: ViscousFaces, velocity: Buffer, frames: RestFrames, dt_over_cell: float,
     bodies: ViscousBodies | None = None,
 ) -> ViscositySolution:  # fmt: skip
     """Apply viscosity, walls and constraints to the face velocities of some cells."""
     stress = Stress(cells, faces, velocity)
     rigid, residual = RigidMotions(stress), Buffer.zeros(len(stress.rhs))
-    x = Buffer.of(faces.wall * stress.fixed)
+    x, size, momentum = stress.on_walls, len(velocity), Buffer.empty(len(velocity))
     motions = rigid.correct(x, stress.residual(x, stress.rhs, residual))
-    # Runny liquid starts from its own velocity, and stiff liquid from its body's.
-    guess = x.host.reshape(-1, 3)
-    guess += stress.free * (velocity - guess) / (1 + 100 * faces.stiffness)
+    given = stress.unknown.constant, faces.stiffness.constant, velocity.constant
+    _guess(size, *given, faces.mass.constant, x, momentum)
     stress.residual(x, stress.rhs, residual)
 
-    negligible = 1e-13 * float((faces.mass * velocity**2).sum(dtype=np.float64)) + 1e-30
-    rows = None if bodies is None else BodyRows(stress, bodies, faces.wall, faces.slip)
+    negligible = 1e-13 * _product(momentum, velocity) + 1e-30
+    rows = None if bodies is None else BodyRows(stress, bodies)
     iterations, error, body_changes = _conjugate_gradients(stress, rows, x, residual, negligible)
     rigid.correct(x, residual)
 
-    solved = np.where(stress.free, x.read().reshape(-1, 3), velocity)
-    # Particles read the faces in a wall too. A boundary layer far thinner than a cell must not stop them.
-    rate = 10 * faces.stiffness + faces.friction
-    solved += stress.fixed * rate / (1 + rate) * (x.read().reshape(-1, 3) - velocity)
-    spin_correction = None
-    if np.abs(motions[:, 3:]).max() * dt_over_cell > 1e-3:
-        share = dt_over_cell / 2 * faces.stiffness / (faces.stiffness + 10)
-        slots = cells.storage // TILE_VALUES
-        frame = frames.velocity.take(slots, 0) * ~frames.uses_world_frame(slots, solved)[:, None]
-        inward, spurious = rigid.accelerations(motions, faces.mass, frame)
-        # An unconstrained body's velocity field travels with it, however low its viscosity.
-        travelling = np.where(rigid.unconstrained(faces.constrained)[:, None], np.float32(dt_over_cell / 2), share)
-        spin_correction = share * inward, -share * inward - travelling * spurious
-    return ViscositySolution(solved, spin_correction, iterations, error, body_changes)
+    _finish(size, *given, faces.gap.constant, faces.friction.constant, x)
+    is_spinning = np.abs(motions[:, 3:]).max() * dt_over_cell > 1e-3
+    spin_correction = rigid.spin_correction(motions, x, frames, dt_over_cell) if is_spinning else None
+    return ViscositySolution(x, spin_correction, iterations, error, body_changes)
 
 
 def _conjugate_gradients(
@@ -77,13 +65,11 @@ def _conjugate_gradients(
     """Return the iterations, the error, and the bodies' part of the solution. Theirs of each vector has a 6."""
     size, cycle = len(x), VCycle(stress)
     z, direction, applied = (Buffer.zeros(size) for _ in range(3))
-    sums = Buffer.empty(-(-size // _RUN))
     x6, r6 = (bodies.guess, bodies.first_residual(x)) if bodies else np.zeros((2, 0, 6))
     direction6 = applied6 = np.zeros_like(r6)
 
     def dot(a: Buffer, b: Buffer, a6: np.ndarray, b6: np.ndarray) -> float:
-        _dot(a.constant, b.constant, size, sums)
-        return float(sums.read().sum(dtype=np.float64) + np.vdot(a6, b6))
+        return _product(a, b) + float(np.vdot(a6, b6))
 
     def precondition() -> np.ndarray:
         cycle(r, z)
@@ -105,6 +91,34 @@ def _conjugate_gradients(
         x6, r6 = x6 + product / curvature * direction6, r6 + product / curvature * applied6
         last, product, iterations = product, dot(r, z, r6, z6 := precondition()), iterations + 1
     return iterations, 0.0 if abs(product) <= negligible else math.sqrt(abs(product / start)), x6
+
+
+def _product(a: Buffer, b: Buffer) -> float:
+    sums = Buffer.empty(-(-len(a) // _RUN))
+    _dot(a.constant, b.constant, len(a), sums)
+    return float(sums.read().sum(dtype=np.float64))
+
+
+@kernel
+def _guess(
+    size: int, unknown: Floats, stiffness: Floats, velocity: Floats, mass: Floats, x: Floats, momentum: Floats
+) -> None:
+    """Runny liquid starts from its own velocity, and stiff liquid from its body's."""
+    in_runs_of(8192)
+    for face in range(size):
+        x[face] = x[face] + unknown[face] * (velocity[face] - x[face]) / (1 + 100 * stiffness[face])
+        momentum[face] = mass[face] * velocity[face]
+
+
+@kernel
+def _finish(
+    size: int, unknown: Floats, stiffness: Floats, velocity: Floats, gap: Floats, friction: Floats, x: Floats
+) -> None:
+    """Particles read the faces in a wall too. A boundary layer far thinner than a cell must not stop them."""
+    in_runs_of(8192)
+    for face in range(size):
+        rate = qd.select(gap[face] <= 0.02, 10 * stiffness[face] + friction[face], 0.0)
+        x[face] = qd.select(unknown[face] > 0, x[face], velocity[face] + rate / (1 + rate) * (x[face] - velocity[face]))
 
 
 @simd_kernel

@@ -53,41 +53,44 @@ class SlipColumn(IntEnum):
     STRIDE = 8
 
 
-def stencil_fraction(gap: np.ndarray) -> np.ndarray:
+@func
+def stencil_fraction(gap: float) -> float:
     """Return the share of a face's stencil that is outside a flat wall, `gap` cells away."""
-    return 1 - 0.5 * (1 - gap.clip(0, 1)) ** 2
+    return 1 - 0.5 * (1 - qd.math.clamp(gap, 0.0, 1.0)) ** 2
+
+
+@func
+def six_faces(values: Static, beside: Static, cell: int) -> Any:
+    """Return the values on a cell's lower and upper faces in x, and then in y and z."""
+    return qd.Vector(
+        [values[(beside[cell * 6 + n] if qd.static(n % 2) else cell) * 3 + n // 2] for n in qd.static(range(6))]
+    )
 
 
 @dataclass(frozen=True)
 class ViscousFaces:
-    """A liquid on the lower faces of its wet cells. Each array is (count, 3), and speeds are in m/s.
+    """A liquid on the lower faces of its wet cells. Buffers have three numbers a cell, and speeds are in m/s.
 
     mass: 1 where the liquid is full.
     stiffness: viscosity times the step, over density times the cell squared.
     gap: the distance to a no-slip wall, and `wall` that wall's velocity.
     friction: an extra drag toward that velocity, per unit of mass.
-    guide: how hard the face is drawn to the velocity `target`, in the units of `mass`.
+    guide: how hard the face is drawn to a velocity, in the units of `mass`, and `pull` that times the velocity.
     slip: `SlipColumn` rows, if any cell has one.
-    divergence: the target for the sum of each cell's faces, as (count,), if not zero.
+    divergence: the target for the sum of each cell's faces, if not zero.
     bulk: bulk viscosity over shear viscosity.
     """
 
-    mass: np.ndarray
-    stiffness: np.ndarray
-    gap: np.ndarray
-    wall: np.ndarray
-    friction: np.ndarray
-    guide: np.ndarray
-    target: np.ndarray
-    slip: np.ndarray | None
-    divergence: np.ndarray | None = None
+    mass: Buffer
+    stiffness: Buffer
+    gap: Buffer
+    wall: Buffer
+    friction: Buffer
+    guide: Buffer
+    pull: Buffer
+    slip: Buffer | None
+    divergence: Buffer | None = None
     bulk: float = BULK
-
-    @property
-    def constrained(self) -> np.ndarray:
-        """Whether a wall or a guide acts on each cell."""
-        diagonal = np.asarray(((self.gap < 1) | (self.guide > 0)) @ np.ones(3, bool))
-        return diagonal if self.slip is None else diagonal | self.slip.any(1)
 
 
 @dataclass(frozen=True)
@@ -102,39 +105,28 @@ class StressView:
 
 
 class Stress:
-    """The matrix for some cells, and the right-hand side that takes `velocity`, as (count, 3), through one step.
+    """The matrix for some cells, and the right-hand side that takes `velocity` through one step.
 
-    free, fixed: which faces are unknowns, and which move with a wall. `unknown` is the first as flat floats.
+    unknown: 1 on the faces that are unknowns, and `constrained` on those that a wall or a guide acts on.
+    on_walls: the velocity of the faces that move with a wall, and zero on the rest.
     diagonal: each face's diagonal term, with its links to faces in walls added.
     drag: how hard each is drawn to its wall's velocity, beside those links.
     """
 
-    def __init__(self, cells: WetCells, faces: ViscousFaces, velocity: np.ndarray) -> None:
-        self.cells, count = cells, cells.count
-        self.fixed = faces.gap <= IN_WALL
-        self.free = (faces.mass > 0) & ~self.fixed
-        # Particles fill only the open part of a stencil, and a sample at a wall stands for all of it.
-        fraction, friction = stencil_fraction(faces.gap), faces.mass * faces.friction
-        coefficient = np.where(self.free, faces.stiffness * faces.mass / fraction, np.where(self.fixed, 0, -1))
-        weights, slip = Buffer.zeros(count * WeightColumn.STRIDE), faces.slip
-        flat = Buffer.zeros(0) if slip is None else Buffer(slip.ravel())
-        self._stresses, self.diagonal, drag = Buffer.zeros(count * 7), Buffer.zeros(count * 3), Buffer.zeros(count * 3)
-        self.view = StressView(cells.beside.constant, weights.device, flat.constant, count, int(slip is not None))
-        anchored = (faces.mass + faces.guide + friction) * self.free
-        inputs = coefficient.astype(np.float32).ravel(), faces.gap.ravel(), anchored.ravel()
-        _assemble(self.view, *inputs, faces.bulk, drag, self.diagonal)
-        rhs = faces.mass * velocity + faces.guide * faces.target
-        self.drag, self._unwalled = drag.read().reshape(-1, 3) + friction, faces.mass + faces.guide
-        rhs += self.drag * faces.wall
-        if slip is not None:
-            forces = slip[:, :6] * slip[:, SlipColumn.TARGET, None]
-            rhs += forces[:, ::2] + np.take_along_axis(forces[:, 1::2], cells.neighbours[:, ::2], 0)
-        if faces.divergence is not None:  # Bulk viscosity must not resist the target divergence.
-            bulk = weights.read().reshape(-1, WeightColumn.STRIDE, 8)[:, WeightColumn.BULK].ravel()
-            pressure = bulk * faces.divergence
-            rhs += pressure[cells.neighbours[:, ::2]] - pressure[:, None]
-        self.rhs, self._weights = Buffer.of(rhs * self.free), weights
-        self.unknown, self._zeros = Buffer.of(self.free), Buffer.zeros(count * 3)
+    def __init__(self, cells: WetCells, faces: ViscousFaces, velocity: Buffer) -> None:
+        self.cells, self.faces, count, size = cells, faces, cells.count, 3 * cells.count
+        self._weights = weights = Buffer.zeros(count * WeightColumn.STRIDE)
+        self._stresses, slip = Buffer.zeros(count * 7), faces.slip or Buffer.zeros(0)
+        self.view = StressView(cells.beside.constant, weights.device, slip.constant, count, int(len(slip) > 0))
+        self.diagonal, self.drag, self.rhs, self._zeros = (Buffer.zeros(size) for _ in range(4))
+        self.unknown, self.constrained, self.on_walls, coefficient, anchored = (Buffer.empty(size) for _ in range(5))
+        mass, gap, wall, friction = (each.constant for each in (faces.mass, faces.gap, faces.wall, faces.friction))
+        given = mass, faces.stiffness.constant, gap, wall, friction, faces.guide.constant
+        _classify(size, *given, coefficient, anchored, self.unknown, self.constrained, self.on_walls)
+        _assemble(self.view, coefficient.constant, gap, anchored.constant, faces.bulk, self.drag, self.diagonal)
+        divergence = faces.divergence or self._zeros
+        known = (each.constant for each in (faces.pull, velocity, divergence, self.unknown))
+        _right_side(self.view, mass, wall, friction, *known, self.drag, self.constrained, self.rhs)
         self._matrix = self.view, cells.rows_beside.constant, weights.constant, self._stresses
 
     def residual(self, x: Buffer, rhs: Buffer | None, out: Buffer) -> Buffer:
@@ -145,7 +137,7 @@ class Stress:
     @property
     def wall_links(self) -> np.ndarray:
         """The part of each unknown face's diagonal that ties it to walls."""
-        return np.maximum(self.diagonal.read().reshape(-1, 3) - self._unwalled, 0)
+        return np.maximum(self.diagonal.read() - (self.faces.mass.read() + self.faces.guide.read()), 0)
 
     def forces_on(self, faces: np.ndarray) -> np.ndarray:
         """Return the force on some faces, by flat index, of the stresses that `residual` last found."""
@@ -193,6 +185,48 @@ def _slip_bound(stress: StressView, cell: int, face: Static) -> float:
     for n in qd.static(range(6)):
         total += qd.abs(stress.slip[cell * SlipColumn.STRIDE + n])
     return total * qd.abs(stress.slip[cell * SlipColumn.STRIDE + face])
+
+
+@kernel
+def _classify(
+    size: int, mass: Floats, stiffness: Floats, gap: Floats, wall: Floats, friction: Floats, guide: Floats,
+    coefficient: Floats, anchored: Floats, unknown: Floats, constrained: Floats, on_walls: Floats,
+) -> None:  # fmt: skip
+    in_runs_of(8192)
+    for face in range(size):
+        is_fixed = gap[face] <= 0.02
+        is_free = mass[face] > 0 and not is_fixed
+        # Particles fill only the open part of a stencil, and a sample at a wall stands for all of it.
+        own = stiffness[face] * mass[face] / stencil_fraction(gap[face])
+        coefficient[face] = qd.select(is_free, own, qd.select(is_fixed, 0.0, -1.0))
+        anchored[face] = qd.select(is_free, mass[face] + guide[face] + mass[face] * friction[face], 0.0)
+        unknown[face], on_walls[face] = qd.select(is_free, 1.0, 0.0), qd.select(is_fixed, wall[face], 0.0)
+        constrained[face] = qd.select(gap[face] < 1 or guide[face] > 0, 1.0, 0.0)
+
+
+@func
+def _slip_force(stress: StressView, cell: int, face: Static) -> float:
+    return stress.slip[cell * SlipColumn.STRIDE + face] * stress.slip[cell * SlipColumn.STRIDE + SlipColumn.TARGET]
+
+
+@kernel
+def _right_side(
+    stress: StressView, mass: Floats, wall: Floats, friction: Floats, pull: Floats, velocity: Floats,
+    divergence: Floats, unknown: Floats, drag: Floats, constrained: Floats, rhs: Floats,
+) -> None:  # fmt: skip
+    in_runs_of(2048)
+    for i in range(1, stress.count):
+        for a in qd.static(range(3)):
+            face, below = i * 3 + a, neighbour(stress, i, a, 0)
+            drag[face] = drag[face] + mass[face] * friction[face]
+            total = mass[face] * velocity[face] + pull[face] + drag[face] * wall[face]
+            if stress.has_slip:
+                total += _slip_force(stress, i, 2 * a) + _slip_force(stress, below, 2 * a + 1)
+                if _slip_bound(stress, i, 2 * a) + _slip_bound(stress, i, 2 * a + 1) > 0:
+                    constrained[face] = 1.0
+            # Bulk viscosity must not resist the target divergence.
+            theirs = weight_of(stress, below, WeightColumn.BULK) * divergence[below]
+            rhs[face] = unknown[face] * (total + (theirs - weight_of(stress, i, WeightColumn.BULK) * divergence[i]))
 
 
 @kernel

@@ -5,7 +5,6 @@ part of the cache format, and no other module knows them.
 """
 
 import enum
-from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
@@ -102,41 +101,11 @@ class Constraints:
         moved = map(particles.buffer, ("position", "velocity"))
         _move_held(held.order.constant, len(held), before.constant, frame.constant, len(frame), dt, *moved)
 
-    def to_splat(self) -> dict[str, np.ndarray]:
-        """Return the numbers of each particle whose means `on_faces` needs."""
-        present = {kind.value: self._particles[kind.value] for kind in Constraint if kind in self}
-        columns = {name: values for name, values in present.items() if values.any()}
-        if (strength := columns.get(Constraint.GUIDE.value)) is not None:
-            columns |= dict(zip("xyz", self._particles[_TARGET].T * strength, strict=True))
-        relative = [columns[kind.value] for kind in (Constraint.HOLD, Constraint.DAMP) if kind.value in columns]
-        if relative and _FRAME in self._particles:
-            columns[_FRAME] = weight = np.maximum.reduce(relative)
-            columns |= dict(zip("uvw", self._particles[_FRAME].T * weight, strict=True))
-        return columns
-
-    @staticmethod
-    def on_faces(means: Mapping[str, np.ndarray], count: int) -> tuple[np.ndarray, np.ndarray, np.ndarray | None]:
-        """Return the strength (0 to 1), the target velocity (m/s) and any drag (1/s) on faces, as (count, 3)."""
-        hold, guide, damp, drag = (means.get(kind.value) for kind in Constraint)
-        strength, target = np.zeros((2, count, 3), np.float32)
-        if damp is not None:
-            strength[:, ::2] = damp[:, ::2]
-        if guide is not None:
-            strength = np.maximum(strength, guide)
-            target = _components(means, "xyz") / np.maximum(strength, 1e-20)
-        frame = _components(means, "uvw") / np.maximum(means[_FRAME], 1e-20) if _FRAME in means else None
-        if frame is not None:
-            target = target + frame * (1 if guide is None else 1 - guide / np.maximum(strength, 1e-20))
-        if hold is not None:  # A face on the edge of a held part is half held, and must not move at all.
-            hold = np.minimum(2.2 * hold, 1) ** 3
-            strength, target = np.maximum(strength, hold), target * (1 - hold)
-            target += 0 if frame is None else hold * frame
-        return np.minimum(strength, 1), target, drag
-
-
-def _components(means: Mapping[str, np.ndarray], names: str) -> np.ndarray:
-    """Return each component of a vector on the faces across its own axis."""
-    return np.stack([means[name][:, axis] for axis, name in enumerate(names)], 1)
+    def columns(self) -> list[Buffer]:
+        """Return each `Constraint`'s column, the guides' targets and the frames. Those that it lacks are empty."""
+        particles = self._particles
+        vectors = [particles.buffer(name) if name in particles else Buffer.zeros((0, 3)) for name in (_TARGET, _FRAME)]
+        return [particles.buffer_or_none(kind.value) for kind in Constraint] + vectors
 
 
 @kernel

@@ -99,25 +99,30 @@ class Floating:
     ) -> tuple[ViscousFaces, ViscousBodies | None]:
         """Return the faces with a guess of the bodies' velocities on their walls, and the bodies if any is wet."""
         axes, cell = np.tile(np.eye(3), (len(stuck.listed), 1)), self._cell
-        points = (np.repeat(stuck.cells.coords[stuck.listed], 3, 0) + 0.5 - 0.5 * axes) * cell
+        points = (np.repeat(stuck.cells.coords.read()[stuck.listed], 3, 0) + 0.5 - 0.5 * axes) * cell
         near = self.attached(stuck.colliders, (3 * stuck.listed[:, None] + np.arange(3)).ravel(), points, axes)
-        points = (sliding.cells.coords[sliding.listed] + 0.5) * cell
-        slip, rows = self.attached(sliding.colliders, sliding.listed, points, sliding.centres.normal), faces.slip
-        is_tied = (faces.gap < 1) | (faces.friction > 0)
-        is_tied.ravel()[near.index] = False
-        self._held = stuck.cells.storage[(is_tied | (faces.guide > 0)).any(1)] // TILE_VALUES
+        points = (sliding.cells.coords.read()[sliding.listed] + 0.5) * cell
+        slip = self.attached(sliding.colliders, sliding.listed, points, sliding.normals)
+        is_tied = (faces.gap.read() < 1) | (faces.friction.read() > 0)
+        is_tied[near.index] = False
+        self._held = (
+            stuck.cells.storage.read()[(is_tied | (faces.guide.read() > 0)).reshape(-1, 3).any(1)] // TILE_VALUES
+        )
         if not len(near.index) + len(slip.index):
             return faces, None
         # In stiff liquid the last step's velocity is far nearer to the answer, and the tolerance is relative.
         guess, is_wet = np.zeros((len(self.bodies), 6)), np.concatenate([near.body, slip.body])
         guess[is_wet] = (self.bodies.last_velocities - self.bodies.velocities)[is_wet]
-        wall, velocities = faces.wall.copy(), self.bodies.velocities + guess
-        wall.ravel()[near.index] = near.speeds(velocities)
-        if rows is not None:  # A row is its normal, times the root of its stiffness.
-            rows, root = rows.copy(), np.linalg.norm(rows[slip.index, :6].reshape(-1, 3, 2).sum(2), axis=1)
+        wall, velocities = faces.wall.read().copy(), self.bodies.velocities + guess
+        wall[near.index] = near.speeds(velocities)
+        faces = replace(faces, wall=Buffer(wall))
+        if faces.slip is not None:  # A row is its normal, times the root of its stiffness.
+            rows = faces.slip.read().reshape(-1, SlipColumn.STRIDE).copy()
+            root = np.linalg.norm(rows[slip.index, :6].reshape(-1, 3, 2).sum(2), axis=1)
             slip = replace(slip, levers=root[:, None] * slip.levers)
             rows[slip.index, SlipColumn.TARGET] = slip.speeds(velocities)
-        return replace(faces, wall=wall, slip=rows), ViscousBodies(self.bodies.masses / self._unit, guess, near, slip)
+            faces = replace(faces, slip=Buffer(rows.ravel()))
+        return faces, ViscousBodies(self.bodies.masses / self._unit, guess, near, slip)
 
     def drag(self, changes: np.ndarray) -> None:
         """Take the (n, 6) changes of velocity that viscosity has found."""

@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from vitriol.core.compute.kernels import Buffer
 from vitriol.core.errors import LARGEST, check_positive, check_range
 from vitriol.core.internal import internal
 from vitriol.core.maths import ROOM_TEMPERATURE
@@ -25,7 +26,7 @@ _ROOM = float(np.float32(ROOM_TEMPERATURE))  # As a particle holds it.
 
 
 @internal(
-    "band", "book_heat", "bulk_speed", "cohesions", "constraints", "film", "heat", "heat_ledger", "heat_to_boil",
+    "band", "book_heat", "bulk_speed", "constraints", "film", "heat", "heat_ledger", "heat_to_boil",
     "is_granular", "is_viscous", "least_viscosity", "miscible", "particle_capacity", "source_thickness", "stress",
     "temperatures", "viscosities",
 )  # fmt: skip
@@ -126,11 +127,6 @@ class Liquid(ParticleElement):
         return self._own_or("viscosity", self.viscosity)
 
     @property
-    def cohesions(self) -> np.ndarray:
-        """Each particle's cohesion, in Pa, or one number if none has its own."""
-        return self._own_or("cohesion", self.cohesion)
-
-    @property
     def least_viscosity(self) -> float:
         """The lowest viscosity of any particle, in Pa·s."""
         varies = "viscosity" in self.particles and len(self.particles)
@@ -189,6 +185,13 @@ class Liquid(ParticleElement):
         if self.heat_ledger is not None:
             self.book_heat(entry if entry in _HEAT_ENTRIES else "drained", self.heat(chosen))
         self.particles.remove(chosen)
+
+    def to_record(self) -> dict[str, Any]:
+        stored = super().to_record()
+        if self.stress and isinstance(index := self.stress["index"], Buffer):  # A step leaves it on the device.
+            pascals = self.stress["pascals"].read().reshape(6, -1)
+            stored["stress"] = self.stress | {"index": index.read(), "pascals": pascals}
+        return stored
 
     def roundings(self) -> dict[str, Precision]:
         return super().roundings() | {"distance": Precision(2**-9), "pascals": OMITTED}  # Of `level_set` and `stress`.

@@ -25,10 +25,10 @@ class ThinWalls:
     def __init__(self, phase: Phase, grid: MacGrid, walls: WallCells) -> None:
         tiles, cells, self._cell, self._grid = phase.bins.tiles, walls.cells, walls.cell, grid
         is_cut, is_near = Buffer.zeros(cells.size), Buffer.zeros(cells.size)
-        cut, normals = walls.listed[walls.cut.any(1)], np.zeros((cells.size, 3), np.float32)
-        is_cut.host[cells.storage[cut]] = 1
-        is_near.host[tiles.indices((cells.coords[cut, None] + AROUND).reshape(-1, 3))] = 1
-        normals[cells.storage[walls.listed]] = walls.centres.normal
+        cut, normals = walls.cut, np.zeros((cells.size, 3), np.float32)
+        is_cut.host[cells.storage.read()[cut]] = 1
+        is_near.host[tiles.indices((cells.coords.read()[cut, None] + AROUND).reshape(-1, 3))] = 1
+        normals[cells.storage.read()[walls.listed]] = walls.normals
         near = Selection.over(in_own_cells(phase.bins, self._cell, phase.position, is_near))
         points = near.read(phase.position)
         reaches = Splat(tiles, self._cell, points).read(is_cut) > 0
