@@ -115,6 +115,26 @@ def test_an_element_that_has_gone_is_empty_and_usd_has_no_complaint(tmp_path, ca
 
 
 @vt.shot_pass
+def comings():
+    """Meshes far from the origin. One stays where it is, and the other moves a metre a frame."""
+    return lambda n: (
+        ({"leaving": mesh(place=50)} if n < 3 else {}) | ({"visitor": mesh(place=50 + n)} if n in (3, 4, 7, 9) else {})
+    )
+
+
+def test_an_element_does_not_streak_from_the_origin_as_it_comes_and_goes(tmp_path):
+    bake(lambda take: vt.Delivery([comings()], frames=10), tmp_path)
+    stage = Usd.Stage.Open(str(tmp_path / "shot.usda"))
+
+    def places(name, *times):
+        return [UsdGeom.Mesh.Get(stage, f"/shot/{name}").GetLocalTransformation(time)[3][0] for time in times]
+
+    assert places("leaving", 1, 2, 2.25) == pytest.approx([50, 50, 50])
+    assert places("visitor", 2.75, 3, 3.5, 4, 4.25, 6.75, 7) == pytest.approx([53, 53, 53.5, 54, 54, 57, 57])
+    assert places("visitor", 7.25, 8.75, 9, 9.25) == pytest.approx([57.5, 59, 59, 59])
+
+
+@vt.shot_pass
 def stripes():
     """A mask that flips on every second frame, so that its table of colours keeps its length."""
     return lambda n: {"eaten": mesh(char=(np.arange(COUNT, dtype=np.float32) + (n - 1) // 2) % 2)}
@@ -134,7 +154,8 @@ def test_the_stage_is_valid_and_names_the_files_that_a_frame_needs(out):
     assert [error.GetMessage() for error in UsdValidation.ValidationContext(validators).Validate(stage)] == []
     assert UsdUtils.ComputeAllDependencies(stage.GetRootLayer().identifier)[2] == []
     needed = {name for name in files_shown(stage.GetRootLayer(), [15]) if "/shot." in name}
-    assert needed == {f"./frames/shot.00{number}.usdc" for number in (11, 13, 14, 15)}
+    assert needed == {f"./frames/shot.00{number}.usdc" for number in range(11, 17)}  # "late" takes its place from 16.
+    assert "./frames/shot.0012.usdc" not in files_shown(stage.GetRootLayer(), [17])
 
 
 def test_files_are_the_same_after_a_stop_and_a_second_run_writes_none(out, tmp_path):

@@ -63,10 +63,10 @@ def add_clips(layer: Any, frames: Mapping[int, str], manifest: str, holds: Holds
         if len(changing) < len(own) and not is_whole:
             spec.referenceList.Prepend(Sdf.Reference(f"./{frames[first]}", path))
         for number, hold in enumerate(changing, 1):
-            starts = sorted({first, *hold.changes})
+            sources = {start: start for start in (first, *hold.changes)} | {start - 1: start for start in hold.early}
             # Between two samples USD blends, and even equal ones do not come out exact. So each frame has its own.
-            times = range(first, starts[-1] + 1)
-            files = {start: frames[start] for start in starts}
+            times = range(first, max(sources) + 1)
+            files = {start: frames[sources[start]] for start in sorted(sources)}
             sets[f"held{number}"] = clip_set(path, files, manifest_file(manifest, number), times)
         if sets:
             spec.SetInfo("clips", sets)

@@ -62,10 +62,14 @@ class Delta:
 
 @dataclass(frozen=True)
 class HeldValues:
-    """Some attributes of an element, whose values change on the frames `changes` and hold in between."""
+    """Some attributes of an element, whose values change on the frames `changes` and hold in between.
+
+    early: those of the changes that take effect a frame sooner.
+    """
 
     attributes: list[str]
     changes: list[int]
+    early: list[int]
 
 
 class FrameHistory:
@@ -145,11 +149,17 @@ class FrameHistory:
         """Return, by element, the attributes that some frame has and leaves out, grouped by when they change."""
         found = {}
         for path, attributes in self._changes.items():
-            groups: dict[tuple[int, ...], list[str]] = {}
+            groups: dict[tuple[tuple[int, ...], tuple[int, ...]], list[str]] = {}
             for attribute, changes in attributes.items():
                 spans = itertools.pairwise([*changes, self._numbers[-1] + 1])
-                if any(end > start + 1 and (path + attribute, start) not in self._absences for start, end in spans):
-                    groups.setdefault(tuple(changes), []).append(attribute)
+                gone = {number for number in changes if (path + attribute, number) in self._absences}
+                if attribute == _POSE and (gone or changes[0] > self._numbers[0]):
+                    # It stays in place on the frames beside its own, or motion blur would draw it out to the origin.
+                    pairs = itertools.pairwise(changes)
+                    early = [n for n in changes[:1] if n > self._numbers[0]] + [n for last, n in pairs if last in gone]
+                    groups.setdefault((tuple(n for n in changes if n not in gone), tuple(early)), []).append(attribute)
+                elif any(end > start + 1 and start not in gone for start, end in spans):
+                    groups.setdefault((tuple(changes), ()), []).append(attribute)
             if groups:
-                found[path] = [HeldValues(own, list(changes)) for changes, own in groups.items()]
+                found[path] = [HeldValues(own, [*changes], [*early]) for (changes, early), own in groups.items()]
         return found
