@@ -81,3 +81,10 @@ def test_a_ramp_of_any_length_is_a_linear_interpolation_even_far_away(count, ori
     by = origin + np.linspace(0.3, 3, count)
     found = Ramp("heat", dict(zip(stops.tolist(), map(tuple, colours), strict=True))).of(by[:, None])
     np.testing.assert_allclose(found.T, [np.interp(by, stops, channel) for channel in colours.T], atol=1e-6)
+
+
+def test_a_signal_that_layers_share_is_still_shared_once_stored():
+    warm, nearly = (Ramp(Attribute("heat"), {0: 0, 1: top}) for top in (1, 1 + 1e-12))
+    mix = decode(json.loads(json.dumps(encode(Mix(warm, nearly, warm), np.ndarray.tolist))), np.array)
+    assert mix.under is mix.by and mix.under is not mix.over
+    np.testing.assert_array_equal(mix(MESH), Mix(warm, nearly, warm)(MESH))

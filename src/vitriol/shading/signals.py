@@ -1,6 +1,7 @@
 """Signals: numbers and colours that vary over a surface and with time, for materials and masks."""
 
 import dataclasses
+import weakref
 from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
@@ -13,7 +14,7 @@ from vitriol.core.errors import VitriolError, unknown
 from vitriol.core.internal import internal
 from vitriol.core.mesh import Mesh
 from vitriol.core.particles import Particles
-from vitriol.core.record import record
+from vitriol.core.record import encode, record
 from vitriol.core.tracks import EASES, Track, check_number, keyed_values
 from vitriol.numerics.simd.lane_maths import vclamp, vmax
 from vitriol.numerics.simd.lanes import batch_indices, gather, load_run
@@ -23,6 +24,8 @@ from vitriol.shading.shading_points import ShadingPoints
 
 Value: TypeAlias = "float | Sequence[float] | str | Track | Signal"
 """A number, a colour, an attribute's name, a track of numbers or colours, or a signal."""
+
+_read_back: "weakref.WeakValueDictionary[Any, Signal]" = weakref.WeakValueDictionary()
 
 
 class Signal(ABC):
@@ -47,6 +50,16 @@ class Signal(ABC):
         values = evaluate(self, sites)
         values = np.broadcast_to(values, (sites.count, values.shape[1])).astype(np.float32)
         return values[:, 0] if values.shape[1] == 1 else values
+
+    @classmethod
+    def from_record(cls, **fields: Any) -> "Signal":
+        """Return a stored signal. Equal built-in ones are one object again, which a material works out only once."""
+        if not cls.__module__.startswith("vitriol."):
+            return getattr(super(), "from_record", cls)(**fields)
+        parts = {k: id(v) if isinstance(v, Signal) else [encode(v, np.ndarray.tolist)] for k, v in fields.items()}
+        if (signal := _read_back.get(key := (cls, repr(parts)))) is None:
+            signal = _read_back[key] = cls(**fields)
+        return signal
 
     def __add__(self, other: Value) -> "Signal":
         return _Combined("add", self, other)
