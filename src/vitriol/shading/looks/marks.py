@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from vitriol.core.compute.kernels import Floats, Ints, Vecs, in_runs_of, kernel, qd
+from vitriol.core.compute.kernels import Floats, Ints, IVecs, Vecs, in_order, in_runs_of, kernel, qd
 from vitriol.core.field import Field
 from vitriol.core.record import record
 from vitriol.core.tiles import AROUND, TILE, TILE_VALUES, WITHIN, Slot, Tiles
@@ -16,6 +16,10 @@ from vitriol.shading.shading_points import ShadingPoints
 from vitriol.shading.signals import Signal, Value, evaluate, evaluate_scalar
 
 _BALL = 1.7 * AROUND / np.maximum(np.linalg.norm(AROUND, axis=1, keepdims=True), 1)  # In cells.
+# The trilinear weights that those places give to the 5³ cells round a mark.
+_STAMP = np.einsum("ni,nj,nk->ijk", *np.maximum(1 - np.abs(_BALL.T[..., None] - np.arange(-2, 3)), 0))
+_STAMP = (3.5 / len(_BALL) * _STAMP).astype(np.float32).ravel()
+_CORNERS = 2 * np.indices((2, 2, 2)).reshape(3, -1).T - 1
 
 
 @record("signal_rest")
@@ -77,11 +81,11 @@ class Nearby(Signal):
         # One splat alone would have the square outline of its cells.
         filled = np.flatnonzero(sums)
         cells = tiles.coords[filled // TILE_VALUES] * TILE + WITHIN[filled % TILE_VALUES]
-        spots = (cells[:, None] + 0.5 + _BALL).reshape(-1, 3)
-        # A field is read only in its own tiles, which must reach a sample below the spots.
-        tiles = Tiles((cells[:, None] + 3 * AROUND[np.abs(AROUND).all(1)]) >> 3)
-        blurred = Splat(tiles, 1.0, spots).spread(np.repeat(sums[filled] * (3.5 / len(_BALL)), len(_BALL)))
-        return Field(tiles, blurred, 1.0), places
+        # A field is read only in its own tiles, which must reach a sample below the ball.
+        tiles = Tiles((cells[:, None] + 3 * _CORNERS) >> 3)
+        slots, blurred = tiles.find(((cells[:, None] + 2 * _CORNERS) >> 3).reshape(-1, 3)), Field.filled(tiles, 1.0)
+        _stamp(((cells - 2) & 7).astype(np.int32), slots, sums[filled], len(cells), _STAMP, blurred.buffer)
+        return blurred, places
 
 
 def _separate_meshes(places: np.ndarray, cell: float, starts: np.ndarray) -> np.ndarray:
@@ -107,6 +111,19 @@ def _weigh_faces(
             # A face wider than the blur would gather all of its mark at its centre.
             amounts[face] = share * qd.min(0.5 * (places[c] - places[a]).cross(places[d] - places[b]).norm(), 2.0)
             centres[face] = 0.25 * (places[a] + places[b] + places[c] + places[d]) + 0.5
+
+
+@kernel
+def _stamp(firsts: IVecs, slots: Ints, amounts: Floats, count: int, stamp: Floats, values: Floats) -> None:
+    """Add a stamp for each amount. Its first cell lies at `firsts` in the first of its eight tiles' `slots`."""
+    in_order()
+    for n in range(count):
+        for i, j in qd.ndrange(5, 5):
+            x, y = firsts[n][0] + i, firsts[n][1] + j
+            for k in qd.static(range(5)):
+                z = firsts[n][2] + k
+                at = 512 * slots[8 * n + (x >> 3) * 4 + (y >> 3) * 2 + (z >> 3)] + 64 * (x & 7) + 8 * (y & 7) + (z & 7)
+                qd.atomic_add(values[at], amounts[n] * stamp[25 * i + 5 * j + k])
 
 
 @record("signal_layer")

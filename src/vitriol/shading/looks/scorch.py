@@ -15,7 +15,7 @@ from vitriol.shading.looks.patterns import Glow, Noise, check_pattern
 from vitriol.shading.looks.substances import Substance, as_substance
 from vitriol.shading.materials import Material
 from vitriol.shading.overpaint import Overpaint
-from vitriol.shading.signals import Attribute, Mix, Ramp, Signal, Value, check_constant, check_value
+from vitriol.shading.signals import Attribute, Mix, Ramp, Signal, Value, check_constant, check_value, varies
 
 _COLD = 450.0  # Nothing glows up to so many kelvin.
 
@@ -110,6 +110,9 @@ def scorched(
     shares = {-0.04: 0.45, 0.07: 0.63, 0.3: 0.79, 0.9: 1.0}
     kelvin = Ramp(ember_heat, {-0.2: 600.0} | {step: share * burn.kelvin for step, share in shares.items()})
     embers = Glow(kelvin, Ramp(heat, {0: 0.0, 0.3: 2.2}) * glow, 7.5)
+    glowing: Signal = MaskedMix((0.0, 0.0, 0.0), embers, heat)
+    if varies(material.emission) or np.any(material.emission):  # Otherwise cold places need no pattern.
+        glowing += ~black * material.emission
 
     touched, bump = reached | wet, 0.0 if material.bump is None else material.bump
 
@@ -125,7 +128,7 @@ def scorched(
     outside = dataclasses.replace(
         material,
         **marred(clean, material.roughness, material.metallic),
-        emission=MaskedMix(material.emission, MaskedMix(0.0, embers, heat) + ~black * material.emission, touched),
+        emission=MaskedMix(material.emission, glowing, touched),
         bump=MaskedMix(bump, burn.bump * Ramp(marked, {0.3: 0.0, 0.9: 1.0}) + bump, Ramp(marked, {0.3: 0.0, 1: 1.0})),
         light=light * material.light,
         etched=False,
