@@ -9,8 +9,11 @@ from support import computed_apart
 import vitriol as vt
 from vitriol.core.tiles import Tiles
 from vitriol.render.motion.shutter import Shutter
+from vitriol.render.points import drawing
+from vitriol.render.points.cloud import Streak
 from vitriol.render.points.drawing import PointPreview
 from vitriol.render.quality import QUALITIES
+from vitriol.render.rays import still_hits
 from vitriol.render.volumes import veils
 
 LOOKS = {
@@ -79,3 +82,31 @@ def test_one_thread_and_two_give_the_same_bits(tmp_path):
 @pytest.mark.validate
 def test_a_gpu_interpolates_alike(tmp_path, gpu):
     assert (abs(computed_apart(drawn, tmp_path, "gpu", 2) - drawn()) > 0.02).mean() < 0.01
+
+
+def test_hits_on_a_still_set_are_kept_until_it_or_the_camera_changes(monkeypatch):
+    def fresh(frame, camera, still=("floor", "post")):
+        return PointPreview(160, 120, camera, LOOKS, LIGHTS, vt.Sky(), still=still).radiance(frame)
+
+    restore, restored = still_hits._restore, []
+    monkeypatch.setattr(still_hits, "_restore", lambda *given: restored.append(restore(*given)))
+    here, there = (vt.Sphere((x, 0.2, 0.3), 0.2).mesh() for x in (0.5, -0.4))
+    kept, aside = (
+        PointPreview(160, 120, CAMERA, LOOKS, LIGHTS, vt.Sky(), still=("floor", "post")),
+        vt.Camera((1, 2, 2), (0, 0, 0)),
+    )
+    for seed, post, camera in ((0, here, CAMERA), (1, here, CAMERA), (1, there, CAMERA), (0, there, aside)):
+        if camera is aside:
+            kept.look_through(camera)
+        frame = {"floor": FLOOR, "post": post, "ball": bonfire(seed)["ball"]}
+        np.testing.assert_array_equal(image := kept.radiance(frame), fresh(frame, camera))
+        assert np.abs(image - fresh(frame, camera, ())).mean() < 1e-5
+    assert len(restored) == 2  # The probes and the pixels of the second frame.
+
+
+def test_leaving_hidden_points_unlit_changes_no_pixel(monkeypatch):
+    frame = bonfire(0) | {"screen": vt.Box((-0.9, 0, 0.6), (-0.5, 1, 0.65)).mesh()}
+    culled = (renderer := preview()).radiance(frame)
+    assert 0.3 < (renderer._cloud.rows.read() == Streak.NO_ROWS).mean() < 0.9
+    monkeypatch.setattr(drawing, "cull_hidden", lambda *given: None)
+    np.testing.assert_allclose(culled, preview().radiance(frame), atol=1e-5)

@@ -1,6 +1,6 @@
 """The preview renderer."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 
 import numpy as np
 
@@ -40,7 +40,8 @@ class Preview:
     """Pictures of a run's frames, `width` by `height` pixels, at the quality "draft" or "final".
 
     `materials` is keyed by a frame's names. Without one, "liquid" and particles are water and the rest is grey.
-    A mesh that is the same object as in the frame before is taken to be unchanged.
+    A mesh that is the same object as in the frame before is taken to be unchanged. While those named in
+    `still` are, the camera's rays are traced to them only once.
     A frame's `time`, in seconds, is for the tracks in materials, and its `shutter` gives motion blur.
     """
 
@@ -53,6 +54,7 @@ class Preview:
         lights: Sequence[Light],
         sky: Sky,
         quality: str = "draft",
+        still: Collection[str] = (),
     ) -> None:
         check_range("The preview's width", width, 1, 8192)
         check_range("The preview's height", height, 1, 8192)
@@ -61,7 +63,7 @@ class Preview:
         self.width, self.height = width, height
         self._quality = QUALITIES[quality]
         self._paths = PathTracer(camera, width, height, self._quality)
-        self._scene = RenderScene(camera, materials, lights, sky)
+        self._scene = RenderScene(camera, materials, lights, sky, still)
         self._films = WetFilms(camera, materials)
         self._probes = Probes(self._paths.grid, self._quality)
         self._fronts = Fronts(width, height)
@@ -97,6 +99,7 @@ class Preview:
         if emitters := self._emitters(view):
             view = with_firelight(view, emitters, self._quality.fire_halvings)
         self._scene.media.blur(shutter)
+        self._paths.still.begin(self._scene.split)
         self._paths.veils.begin(self._scene.media.placed, with_aovs)
         return view
 

@@ -1,7 +1,7 @@
 """A frame's elements as kernels see them, kept from one frame to the next where they have not changed."""
 
 import dataclasses
-from collections.abc import Hashable, Mapping, Sequence
+from collections.abc import Collection, Hashable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, cast
 
@@ -76,13 +76,24 @@ class HeapElement:
     emitting: np.ndarray | None = None
 
 
+@dataclass(frozen=True)
+class StillSplit:
+    """The roots of a BVH over the opaque elements that are meant to stand still, and of one over all others."""
+
+    still: int
+    others: int
+    branches: list[BvhLink]  # Under the first.
+
+
 class RenderScene:
     """The geometry, materials and lights of one frame at a time, in view units."""
 
     def __init__(
-        self, camera: Camera, materials: Mapping[str, BaseMaterial], lights: Sequence[Light], sky: Sky
-    ) -> None:
-        self._materials = dict(materials)
+        self, camera: Camera, materials: Mapping[str, BaseMaterial], lights: Sequence[Light], sky: Sky,
+        still: Collection[str] = (),
+    ) -> None:  # fmt: skip
+        self._materials, self._still = dict(materials), frozenset(still)
+        self.split: StillSplit | None = None
         distinct = {id(material): material for material in materials.values()}
         keyed = {key for key, material in distinct.items() if material.is_animated}
         self._keyed = {name for name, material in materials.items() if id(material) in keyed}
@@ -118,15 +129,11 @@ class RenderScene:
         elements = [element for _, element in sorted(self.stored.items())]
         solids = [element.branch for element in elements if element.row[MaterialColumn.IOR] == 0]
         liquids = [element.branch for element in elements if element.row[MaterialColumn.IOR] > 0]
-        roots = []
-        for group in (solids, liquids, solids + liquids):
-            heap, root = self._reserve(max(len(group), 1) * BvhNode.SIZE)
-            join(group, heap.host, root)
-            roots.append(root)
+        solid, liquid, both = map(self._joined, (solids, liquids, solids + liquids))
+        self.split = self._split()
         materials = Buffer(self._rows().ravel())
         arrays = (self.heap, materials, self._textures.texels, self._rig)
         heap, materials, texels, rig = (array.constant for array in arrays)
-        solid, liquid, both = roots
         media = (self.media.records.constant, self.media.voxels.constant, self.media.mips.constant)
         patches = patch_table([element.emitting for element in elements if element.emitting is not None])
         trees = (heap, materials, texels, rig, self._lamps, solid, liquid if liquids else -1, both)
@@ -141,6 +148,18 @@ class RenderScene:
             near=reach_of(patches),
             sources=self._lamps + 1 + (with_aovs or len(patches) > 0),
         )
+
+    def _joined(self, branches: Sequence[BvhLink]) -> int:
+        heap, root = self._reserve(max(len(branches), 1) * BvhNode.SIZE)
+        join(branches, heap.host, root)
+        return root
+
+    def _split(self) -> StillSplit | None:
+        still: list[BvhLink] = []
+        others: list[BvhLink] = []
+        for name, each in sorted(self.stored.items()):
+            (still if name in self._still and not each.row[MaterialColumn.IOR] else others).append(each.branch)
+        return StillSplit(self._joined(still), self._joined(others), still) if still else None
 
     def _rows(self) -> np.ndarray:
         """Return every element's material. A floor with things on it far off is a part of the set, and no backdrop."""
@@ -256,9 +275,12 @@ class RenderScene:
             shown = {name: mesh for name in names if (mesh := self.stored[name].shown) is not None}
             samples = sample_surfaces(shown, self.to_view, count, self._back)
             points = shading_points_at(samples, subject, self.time, self.metres, first.memo)
-        evaluated = {} if material is None else shade(names[0], material, points, ("color", "emission"))
-        cover = material and material.overpaint and shade_overpaint(names[0], material.overpaint, points)
         ends = np.cumsum([len(each.faces) for each in samples] or [points.count]).tolist()
+        evaluated = {} if material is None else shade(names[0], material, points, ("emission",))
+        if len(names) == 1 and points.count > FEW_SAMPLES:  # A mean colour needs fewer than a glow.
+            points = points.subset(self, np.arange(points.count) % (points.count // FEW_SAMPLES) == 0)[1]
+        evaluated |= {} if material is None else shade(names[0], material, points, ("color",))
+        cover = material and material.overpaint and shade_overpaint(names[0], material.overpaint, points)
         for n, (name, start, end) in enumerate(zip(names, [0, *ends], ends, strict=False)):
             stored, emitting = self.stored[name], None
             row = stored.row.copy()

@@ -2,10 +2,11 @@
 
 from collections.abc import Mapping, Sequence
 from enum import IntEnum
+from typing import Any
 
 import numpy as np
 
-from vitriol.core.compute.kernels import Buffer, Floats, Ints, Vecs, in_runs_of, kernel, qd
+from vitriol.core.compute.kernels import Buffer, Floats, Ints, Static, Vecs, func, in_runs_of, kernel, qd
 from vitriol.core.errors import VitriolError
 from vitriol.core.maths import triple
 from vitriol.core.particles import Particles
@@ -39,6 +40,7 @@ class Streak(IntEnum):
     RADIUS = 4
     DEPTH = 5  # In view units.
     SIZE = 6
+    NO_ROWS = 30000 << 16  # The `PointCloud.rows` of one that does not show, whose radius is 0.
 
 
 class PointCloud:
@@ -147,7 +149,13 @@ def _arrange(
         places[n], styles[n] = triple(all_places, 3 * row), element * PointStyle.SIZE
         for part in qd.static(range(6)):
             streaks[at + part] = all_streaks[row * Streak.SIZE + part]
-        y, radius = streaks[at + Streak.Y], streaks[at + Streak.RADIUS]
-        reach = 0.5 * qd.abs(streaks[at + Streak.DOWN]) + 2.7 * radius + 2.1  # A slanted streak has pointed ends.
-        top, bottom = int(qd.min(qd.max(y - reach, 0.0), 3e4)), int(qd.min(qd.max(y + reach, 0.0), 3e4))
-        rows[n] = qd.select(radius > 0.0, top << 16 | bottom, 30000 << 16)
+        top, bottom = reach_of(streaks, at, 1)
+        rows[n] = qd.select(streaks[at + Streak.RADIUS] > 0.0, top << 16 | bottom, Streak.NO_ROWS)
+
+
+@func
+def reach_of(streaks: Static, at: int, axis: Static) -> Any:
+    """Return the first and last column (0) or row (1) that a streak may reach. A slanted one has pointed ends."""
+    middle = streaks[at + Streak.X + axis]
+    reach = 0.5 * qd.abs(streaks[at + Streak.ACROSS + axis]) + 2.7 * streaks[at + Streak.RADIUS] + 2.1
+    return int(qd.min(qd.max(middle - reach, 0.0), 3e4)), int(qd.min(qd.max(middle + reach, 0.0), 3e4))

@@ -1,6 +1,6 @@
 """The preview of frames that have particles with a `PointMaterial`."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -18,7 +18,7 @@ from vitriol.render.points.cloud import PointCloud, PointStyle, Streak, joined
 from vitriol.render.points.lattice import DensityLattice
 from vitriol.render.points.light import SplatColour, shade_points, veil_points
 from vitriol.render.points.node_light import LightSource
-from vitriol.render.points.splats import SplatPixel, solid_depths, splat
+from vitriol.render.points.splats import SplatPixel, cull_hidden, solid_depths, splat
 from vitriol.render.points.submerged import Submerged
 from vitriol.render.points.wet import composite
 from vitriol.render.preview import Frame, Preview
@@ -33,9 +33,9 @@ class PointPreview(Preview):
 
     def __init__(
         self, width: int, height: int, camera: Camera, materials: Mapping[str, Any], lights: Sequence[Light], sky: Sky,
-        quality: str = "draft",
+        quality: str = "draft", still: Collection[str] = (),
     ) -> None:  # fmt: skip
-        super().__init__(width, height, camera, materials, lights, sky, quality)
+        super().__init__(width, height, camera, materials, lights, sky, quality, still)
         self._materials = {name: each for name, each in materials.items() if isinstance(each, PointMaterial)}
         self._lens = self._paths.lens
         self._cloud: PointCloud | None = None
@@ -51,7 +51,8 @@ class PointPreview(Preview):
         behind = self._traced(view, shutter)
         if (cloud := self._cloud) is None:
             return behind
-        film = self._film(cloud, self._splats(view, cloud, LightSource.ALL), self._depths(view, cloud))
+        depths = self._depths(view, cloud)
+        film = self._film(cloud, self._splats(view, cloud, LightSource.ALL), depths)
         return composite(view, self._lens, cloud, film, behind, LightSource.ALL)
 
     def layers(
@@ -131,7 +132,10 @@ class PointPreview(Preview):
         return splats
 
     def _depths(self, view: SceneView, cloud: PointCloud) -> Buffer:
-        return solid_depths(view, self._paths.rays, self._lens, cloud, self.width, self.height)
+        """Return the `solid_depths`, and spare the points behind them from being lit."""
+        depths = solid_depths(view, self._paths.rays, self._lens, cloud, self.width, self.height)
+        cull_hidden(cloud, depths, self._lens, self.width, self.height)
+        return depths
 
     def _film(self, cloud: PointCloud, splats: Buffer, depths: Buffer) -> np.ndarray:
         return splat(cloud, splats, depths, self._lens, self.width, self.height)

@@ -27,7 +27,7 @@ from vitriol.core.maths import cube_corner, eased, triple
 from vitriol.numerics.simd.lane_maths import to_float, to_int, vabs, vmax, vmin
 from vitriol.numerics.simd.lanes import gather
 from vitriol.numerics.simd.vectors import max_component, min_component, reciprocal, reduce_row, vadd
-from vitriol.render.points.cloud import PointCloud, PointStyle
+from vitriol.render.points.cloud import PointCloud, PointStyle, Streak
 from vitriol.render.volumes.voxels import blend_one
 
 
@@ -88,6 +88,15 @@ class DensityLattice:
         for level, columns in enumerate(self._columns[1:], 2):
             side = (LatticeLayout.CELLS >> level) + 1
             _halve(columns, len(columns), self._starts[level - 1], self._starts[level], side, self.sigma)
+
+    def shown_nodes(self, cloud: PointCloud) -> np.ndarray:
+        """Return a mask that has each node beside a point that shows, and the even nodes round those."""
+        if 8 * np.count_nonzero(cloud.rows.read() == int(Streak.NO_ROWS)) < cloud.count:  # Too few to pay for a search.
+            return np.ones(len(self.nodes), bool)
+        cells, shown = np.zeros((2, len(self.nodes) + 1), np.int32)
+        points = (cloud.places.constant, cloud.rows.constant, cloud.count, float(self.span[LatticeBounds.CORE]))
+        _mark_shown(*points, self.nodes, len(self.nodes), self.slots.constant, cells, shown)
+        return shown[1:] != 0
 
 
 def _columns_over(nodes: np.ndarray) -> list[np.ndarray]:
@@ -244,6 +253,26 @@ def _find(
                 if slots[node] == 0:
                     if qd.atomic_or(slots[node], 1) == 0:
                         found[qd.atomic_add(total[0], 1)] = node
+
+
+@kernel
+def _mark_shown(
+    places: Vecs, rows: Ints, count: int, core: float, nodes: Ints, used: int, slots: Ints, cells: Ints, shown: Ints
+) -> None:
+    """Mark the slot of the first corner of each shown point's cell in `cells`, and then its nodes' in `shown`."""
+    in_runs_of(4096)
+    for n in range(count):
+        if rows[n] != Streak.NO_ROWS:
+            slot = slots[corner_of(in_lattice(places[n], core), 0)[0]]
+            if cells[slot] == 0:
+                cells[slot] = 1
+    in_runs_of(1024)
+    for n in range(used):
+        if cells[n + 1] != 0:
+            cell = _coords(nodes[n], LatticeLayout.SIDE)
+            for corner in range(8):
+                shown[slots[_number(cell + cube_corner(corner), LatticeLayout.SIDE)]] = 1
+                shown[slots[_number((cell & ~1) + 2 * cube_corner(corner), LatticeLayout.SIDE)]] = 1
 
 
 @kernel

@@ -19,7 +19,7 @@ from vitriol.numerics.simd.lanes import load_run
 from vitriol.numerics.simd.rows import prefetch, vec_at
 from vitriol.numerics.simd.vectors import unit
 from vitriol.render.lens import Lens
-from vitriol.render.points.cloud import PointCloud, PointStyle
+from vitriol.render.points.cloud import PointCloud, PointStyle, Streak
 from vitriol.render.points.lattice import (
     DensityLattice,
     LatticeBounds,
@@ -53,11 +53,11 @@ def shade_points(
     slots, node_light, core = Buffer.zeros(0, np.int32), Buffer.zeros(0), 1.0
     if lattice is not None:
         slots, core = lattice.slots, float(lattice.span[LatticeBounds.CORE])
-        node_light = light_nodes(scene, rays, lattice, source)
+        node_light = light_nodes(scene, rays, lattice, lattice.shown_nodes(cloud), source)
     points = (cloud.places.constant, cloud.styles.constant, cloud.table.constant, cloud.count)
     emits = float(source in (LightSource.ALL, LightSource.EMISSION))
     own = cloud.order, cloud.color.ravel(), cloud.emission.ravel(), cloud.speeds, emits
-    _shade_points(*points, *own, core, slots.constant, node_light.constant, splats)
+    _shade_points(*points, *own, cloud.rows.constant, core, slots.constant, node_light.constant, splats)
     return splats
 
 
@@ -73,7 +73,7 @@ def veil_points(scene: SceneView, paths: PathTracer, cloud: PointCloud, source: 
 @kernel
 def _shade_points(
     places: Vecs, styles: Ints, table: Floats, count: int, order: Ints, colors: Floats, emission: Floats,
-    speeds: Floats, emits: float, core: float, slots: Ints, node_light: Floats, splats: Floats,
+    speeds: Floats, emits: float, rows: Ints, core: float, slots: Ints, node_light: Floats, splats: Floats,
 ) -> None:  # fmt: skip
     in_runs_of(1024)
     for n in range(count):
@@ -82,7 +82,7 @@ def _shade_points(
         prefetch(emission, 3 * order[qd.min(n + 8, count - 1)])
         opacity, colour = table[style + PointStyle.OPACITY], emits * triple(emission, 3 * row)
         light, clear = qd.Vector.zero(qd.f32, 11), 0.0
-        if opacity > 0.0:
+        if opacity > 0.0 and rows[n] != Streak.NO_ROWS:
             place = in_lattice(vec_at(places, n), core)
             for corner in qd.static(range(8)):
                 node, weight = corner_of(place, corner)

@@ -72,8 +72,8 @@ class _Arriving(IntEnum):
     SIZE = 4
 
 
-def light_nodes(scene: SceneView, rays: Rays, lattice: DensityLattice, source: int) -> Buffer:
-    """Return each node's `NodeLight` under a `LightSource`."""
+def light_nodes(scene: SceneView, rays: Rays, lattice: DensityLattice, wanted: np.ndarray, source: int) -> Buffer:
+    """Return the `NodeLight` under a `LightSource` of each node that is `wanted`, as the even ones round it must be."""
     nodes, sums, core = lattice.nodes, lattice.sums.constant, float(lattice.span[LatticeBounds.CORE])
     ways = scene.lamps + (5 if source in (LightSource.ALL, LightSource.SKY) else 0)
     arriving, light = Buffer.empty(len(nodes) * ways * _Arriving.SIZE), Buffer.empty(len(nodes) * NodeLight.SIZE)
@@ -91,7 +91,7 @@ def light_nodes(scene: SceneView, rays: Rays, lattice: DensityLattice, source: i
 
     side = int(LatticeLayout.SIDE)
     is_odd = (nodes // side**2 | nodes // side % side | nodes % side) & 1
-    coarse, fine = (np.flatnonzero(is_odd == odd).astype(np.int32) for odd in (0, 1))
+    coarse, fine = (np.flatnonzero(wanted & (is_odd == odd)).astype(np.int32) for odd in (0, 1))
     send(coarse, 0, ways, 2)
     finish(coarse, True)
     unsure = np.empty((scene.lamps, len(fine)), np.int32)

@@ -1,5 +1,6 @@
 """Splatting motion-blurred points, nearest first, behind whatever solids hide them."""
 
+from dataclasses import replace
 from enum import IntEnum
 from typing import Any
 
@@ -10,7 +11,7 @@ from vitriol.core.compute.kernels import Buffer, Floats, Ints, Static, func, in_
 from vitriol.core.maths import triple
 from vitriol.numerics.simd.lane_maths import vmin
 from vitriol.render.lens import Lens
-from vitriol.render.points.cloud import PointCloud, PointStyle, Streak
+from vitriol.render.points.cloud import PointCloud, PointStyle, Streak, reach_of
 from vitriol.render.points.light import SplatColour
 from vitriol.render.rays.heap import vector
 from vitriol.render.rays.paths import camera_rays
@@ -40,14 +41,14 @@ def solid_depths(scene: SceneView, rays: Rays, lens: Buffer, cloud: PointCloud, 
     """Return the depths of solids at four places in each pixel that points reach. Only outlines get four rays."""
     blocks = np.zeros((height // 8 + 1, width // 8 + 1), np.int32)
     _find_blocks(cloud.streaks.constant, cloud.rows.constant, cloud.count, *blocks.shape, blocks.reshape(-1))
-    columns = 8 * blocks.shape[1]
+    columns, solids = 8 * blocks.shape[1], replace(scene, liquids=-1)
 
     def depths(pixels: np.ndarray, places: np.ndarray) -> np.ndarray:
         found, size = np.empty((len(pixels), len(places)), np.float32), Ray.BATCH // len(places)
         for first in range(0, len(pixels), size):
             batch, part = pixels[first : first + size], found[first : first + size].reshape(-1)
             camera_rays(lens.constant, batch, len(batch), columns, 1, places.ravel(), len(places), rays.records)
-            trace(scene, rays, len(part), 1, through_liquid=True)
+            trace(solids, rays, len(part), 1, through_liquid=True)
             _find_depths(lens.constant, rays.records.constant, len(part), part)
         return found
 
@@ -60,6 +61,11 @@ def solid_depths(scene: SceneView, rays: Rays, lens: Buffer, cloud: PointCloud, 
     outline = corners[is_outline != 0]
     result.host.reshape(height, width, 4)[np.divmod(outline, columns)] = np.sort(depths(outline, _TURNED_GRID), 1)
     return result
+
+
+def cull_hidden(cloud: PointCloud, depths: Buffer, lens: Buffer, width: int, height: int) -> None:
+    """Take the points that are wholly behind `solid_depths` out of the picture. They still cast shadows and light."""
+    _cull(depths.constant, float(lens.read()[Lens.PIXEL]), width, height, cloud.count, cloud.streaks, cloud.rows)
 
 
 def splat(cloud: PointCloud, splats: Buffer, depths: Buffer, lens: Buffer, width: int, height: int) -> np.ndarray:
@@ -79,13 +85,32 @@ def _find_blocks(streaks: Floats, rows: Ints, count: int, down: int, across: int
     """Mark the blocks of 8 by 8 corners of pixels that streaks may reach."""
     in_runs_of(2048)
     for n in range(count):
-        x, radius = streaks[n * Streak.SIZE + Streak.X], streaks[n * Streak.SIZE + Streak.RADIUS]
-        reach = 0.5 * qd.abs(streaks[n * Streak.SIZE + Streak.ACROSS]) + 2.7 * radius + 2.1
-        left, right = int(qd.min(qd.max(x - reach, 0.0), 3e4)), int(qd.min(qd.max(x + reach, 0.0), 3e4))
+        left, right = reach_of(streaks, n * Streak.SIZE, 0)
         for row in range(rows[n] >> 19, qd.min((((rows[n] & 65535) + 1) >> 3) + 1, down)):
             for column in range(left >> 3, qd.min(((right + 1) >> 3) + 1, across)):
                 if blocks[row * across + column] == 0:
                     blocks[row * across + column] = 1
+
+
+@kernel
+def _cull(depths: Floats, pixel_size: float, width: int, height: int, count: int, streaks: Floats, rows: Ints) -> None:
+    in_runs_of(2048)
+    for n in range(count):
+        left, right = reach_of(streaks, n * Streak.SIZE, 0)
+        row, depth, is_hidden = rows[n] >> 16, _front_of(streaks, n * Streak.SIZE, pixel_size), True
+        while is_hidden and row <= qd.min(rows[n] & 65535, height - 1):
+            column = left
+            while is_hidden and column <= qd.min(right, width - 1):
+                is_hidden, column = depth > depths[4 * (row * width + column) + 3], column + 1
+            row += 1
+        if is_hidden:
+            streaks[n * Streak.SIZE + Streak.RADIUS], rows[n] = 0.0, Streak.NO_ROWS
+
+
+@func
+def _front_of(streaks: Static, at: int, pixel_size: float) -> float:
+    """Return the depth at which solids hide a point. A grain that lies on a solid is in front of it."""
+    return streaks[at + Streak.DEPTH] * (1.0 - (streaks[at + Streak.RADIUS] + 0.5) * pixel_size)
 
 
 @kernel
@@ -146,7 +171,7 @@ def _splat(
                 radius, depth = streaks[at + Streak.RADIUS], streaks[at + Streak.DEPTH]
                 point = _load_splat(splats, n, styles[n], table)
                 thickness = point.clear * 1.3333 * radius * depth * pixel_size
-                depth *= 1.0 - (radius + 0.5) * pixel_size  # A grain that lies on a solid is in front of it.
+                depth = _front_of(streaks, at, pixel_size)
                 # The streak is walked along its longer axis, u. Shares are differences of integrals, so they sum to
                 # the point's area wherever it lies among the pixels, and nothing twinkles.
                 steep = int(qd.abs(streaks[at + Streak.DOWN]) >= qd.abs(streaks[at + Streak.ACROSS]))

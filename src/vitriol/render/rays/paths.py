@@ -28,7 +28,7 @@ from vitriol.render.rays.ends import (
 )
 from vitriol.render.rays.heap import Leaf, interface_of, numbers, prefetch_hits, put_number, put_vector, vector
 from vitriol.render.rays.queue import Ray, Rays, hit_of, set_ray
-from vitriol.render.rays.tracing import trace
+from vitriol.render.rays.still_hits import StillHits
 from vitriol.render.scene import SceneView
 from vitriol.render.surfaces.hits import material_of, shape_at, tint_at
 from vitriol.render.surfaces.materials import MaterialColumn
@@ -43,7 +43,7 @@ class PathTracer:
     def __init__(self, camera: Camera, width: int, height: int, quality: Quality) -> None:
         self._size, self.lens = (width, height), Buffer.zeros(Lens.SIZE)
         self.look_through(camera)
-        self._quality, self.rays = quality, Rays()
+        self._quality, self.rays, self.still = quality, Rays(), StillHits()
         self.grid = ProbeGrid(-(-width // _SPACING), -(-height // _SPACING), _SPACING)
         self.veils = Veils(self.lens, self.grid, quality.tolerance)
         self._ends = Buffer.zeros(Ray.BATCH * 2 * PathEnd.SIZE, np.int32)
@@ -64,7 +64,7 @@ class PathTracer:
 
         The pixels are `spacing` of the picture's across, and numbered in rows of `columns`. Each has a path at each
         of `places`, a flat array of (x, y) from 0 to 1. With a `stride`, each path gets a row of AOVs that long.
-        `sharing` is that of the first rays' veils.
+        `sharing` is that of the first rays' veils. Unless it is `PIXELS`, every call with a spacing has the same rays.
         """
         if len(self.aovs) < Ray.BATCH * stride:
             self.aovs = Buffer.zeros(Ray.BATCH * stride)
@@ -81,7 +81,8 @@ class PathTracer:
             while len(paths):
                 if not is_start:
                     _resume(self._states.constant, paths, len(paths), self.rays.records)
-                trace(scene, self.rays, len(paths), 1, through_liquid=False)
+                name = (spacing, start) if is_start and sharing != Sharing.PIXELS else None
+                self.still.trace(scene, self.rays, len(paths), name)
                 if veiled:
                     self.veils.cross(scene, self.rays, len(paths), sharing if is_start else Sharing.NOTHING)
                 elif is_start and not reflections:

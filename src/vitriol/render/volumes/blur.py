@@ -14,6 +14,7 @@ from vitriol.core.maths import cube_corner, triple
 from vitriol.core.tiles import TILE, Tiles, TilesView
 from vitriol.numerics.simd.lane_maths import to_float, to_int, vabs, vmin
 from vitriol.numerics.simd.lanes import load_run
+from vitriol.numerics.simd.rows import prefetch
 from vitriol.numerics.simd.vectors import max_component, store_run
 from vitriol.render.motion.shutter import Shutter
 from vitriol.render.volumes.bricks import VolumeGrids, VolumeSlot, fill_aprons
@@ -84,7 +85,11 @@ def _blur(
     in_runs_of(4)
     for n in range(count):
         tile, filled = qd.Vector([tiles[numbers[n]][axis] for axis in qd.static(range(3))]), 0
+        later = numbers[qd.min(n + 2, count - 1)]
+        later = (first + qd.select(octants[later] != 0, later, numbers[n])) * Brick.SIZE
         for block in range(64):
+            for line in qd.static(range(6)):
+                prefetch(voxels, later + qd.min(96 * block + 16 * line, Brick.SIZE))
             octant, eighth = cube_corner(block >> 3), cube_corner(block & 7)
             node, part = (9 * octant[0] + 3 * octant[1] + octant[2]) * count + n, 0.5 * to_float(eighth) + 0.125
             streak = qd.Vector(

@@ -2,9 +2,10 @@
 
 from typing import Any
 
-from vitriol.core.compute.kernels import Static, Vec, func, qd
+from vitriol.core.compute.kernels import Static, Vec, can_prefetch, func, qd
 from vitriol.numerics.simd.lane_maths import to_int, vmax, vmin
-from vitriol.numerics.simd.lanes import load_run
+from vitriol.numerics.simd.lanes import load_run, unsigned
+from vitriol.numerics.simd.rows import prefetch
 from vitriol.numerics.simd.vectors import max_component, min_component, reciprocal, reduce_row, store_run
 from vitriol.render.rays.heap import number, vector
 from vitriol.render.scene import SceneView
@@ -102,6 +103,11 @@ def _sample(
         last = qd.Vector([places[axis][7] for axis in qd.static(range(3))])
         wall = 8.0 * qd.floor(0.125 * last) + qd.select(inverse > 0.0, 8.0, 0.0)
         clear = min_component((wall - base) * inverse) / scale
+    for lane in range(qd.select(found, qd.static(8 if can_prefetch() else 0), 0)):
+        for row in qd.static(range(8)):
+            prefetch(
+                scene.voxels, unsigned(vmax(voxels[lane], 0)) + ((row >> 1) * Brick.X + (row & 1) * 3 * Brick.Y + 8)
+            )
     for lane in range(qd.select(found, 8, 0)):
         if voxels[lane] >= 0:
             value = spline_voxels(scene.voxels, voxels[lane], _of(across, lane), _of(up, lane), _of(deep, lane))

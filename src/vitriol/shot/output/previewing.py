@@ -48,6 +48,7 @@ class Renderers:
     def __init__(self, delivery: Delivery, size: tuple[int, int], camera: Camera, quality: str) -> None:
         self._size, self._camera, self._hidden = size, camera, delivery.hidden
         self.settings = dict(delivery.materials), lights_of(delivery), delivery.sky, quality
+        self._still = () if camera.moves else tuple(delivery.still)
         self._last: tuple[Camera, Any] | None = None
 
     def visible(self, elements: Mapping[str, Element]) -> dict[str, Any]:
@@ -62,7 +63,8 @@ class Renderers:
         camera, (width, height) = self._camera.at(time), self._size
         if self._last is None:
             has_points = any(material.kind == "points" for material in self.settings[0].values())
-            self._last = camera, (PointPreview if has_points else Preview)(width, height, camera, *self.settings)
+            kind = PointPreview if has_points else Preview
+            self._last = camera, kind(width, height, camera, *self.settings, self._still)
         elif self._last[0] != camera:
             self._last = camera, self._last[1]
             self._last[1].look_through(camera)
