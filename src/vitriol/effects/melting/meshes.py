@@ -179,7 +179,8 @@ def merge(
     def mesh(frame: int) -> dict[str, Mesh]:
         time = coarse.time(frame)
         if has_begun(frame):
-            return RoundedFrame(named(melted(frame)), 2 * cell)
+            made = named(melted(frame))
+            return RoundedFrame(made, 2 * cell) if graft is None else made  # A character's cold parts are exact.
         posed = [replace(m, transform=pose @ m.transform) for m, pose in zip(whole, originals.at(time), strict=True)]
         posed = posed if originals.character is None else _in_pose(whole, originals.character.at(time))
         return named(posed)
