@@ -2,24 +2,35 @@
 
 import numpy as np
 
-from vitriol.core.compute.kernels import Buffer, Rows, in_runs_of, qd, simd_kernel
-from vitriol.core.tiles import Tiles, TilesView, rows_beside
+from vitriol.core.compute.kernels import Buffer, Floats, Rows, in_runs_of, kernel, qd, simd_kernel
+from vitriol.core.tiles import TILE_VALUES, Tiles, TilesView, rows_beside
 from vitriol.numerics.simd.lane_maths import reduce_max
 from vitriol.numerics.simd.rows import broadcast, load_row, next_row, store_row
 
 
-def extrapolated(tiles: Tiles, grid: np.ndarray, known: np.ndarray, layers: int) -> Buffer:
+def extrapolated(tiles: Tiles, grid: np.ndarray | Buffer, known: np.ndarray | Buffer, layers: int) -> Buffer:
     """Return a grid in which each of `layers` layers round the `known` samples is the mean of the layer before.
 
     grid: (..., samples). Samples beyond the last layer become zero.
-    known: flags, in the shape of the grid's last axes.
+    known: positive where it is known, in the shape of the grid's last axes.
     """
-    values, depths = Buffer.zeros(grid.size), Buffer.empty(known.size)
-    np.copyto(values.host.reshape(grid.shape), grid, "unsafe", known)
-    np.multiply(~known.ravel(), np.float32(layers + 1), out=depths.host)
+    given, flags = (each if isinstance(each, Buffer) else Buffer.of(each) for each in (grid, known))
+    values, depths, channels = Buffer.empty(len(given)), Buffer.empty(len(flags)), len(given) // len(flags)
+    _keep_known(given.constant, flags.constant, len(flags), channels, layers + 1.0, values, depths)
     for depth in range(1, layers + 1):
-        _add_layer(tiles.view, known.size // grid.shape[-1], grid.size // known.size, float(depth), depths, values)
+        _add_layer(tiles.view, len(flags) // (tiles.slots * TILE_VALUES), channels, float(depth), depths, values)
     return values
+
+
+@kernel
+def _keep_known(
+    grid: Floats, known: Floats, size: int, channels: int, beyond: float, values: Floats, depths: Floats
+) -> None:
+    in_runs_of(8192)
+    for n in range(size):
+        depths[n] = qd.select(known[n] > 0, 0.0, beyond)
+        for channel in range(channels):
+            values[channel * size + n] = qd.select(known[n] > 0, grid[channel * size + n], 0.0)
 
 
 @simd_kernel

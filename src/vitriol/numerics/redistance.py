@@ -6,12 +6,11 @@ import numpy as np
 
 from vitriol.core.compute.kernels import Buffer, Floats, Ints, Rows, in_runs_of, kernel, qd, simd_kernel
 from vitriol.core.field import Field
-from vitriol.core.tiles import TILE_VALUES, TilesView, index_beside, rows_beside
+from vitriol.core.selection import Selection
+from vitriol.core.tiles import Tiles, TilesView, index_beside, rows_beside
 from vitriol.numerics.simd.lane_maths import vmax, vmin
 from vitriol.numerics.simd.rows import broadcast, load_row, next_row, store_row
 from vitriol.numerics.stencil import upwind_distance
-
-_FIRST = 2 * TILE_VALUES
 
 
 def redistance(field: Field, unknown: np.ndarray | None = None) -> Field:
@@ -22,24 +21,42 @@ def redistance(field: Field, unknown: np.ndarray | None = None) -> Field:
 
     Signs never change. Planes come out exact, and curved surfaces to first order in the cell.
     """
-    values, band = field.buffer.read(), field.outside
-    if unknown is None:
-        found, beside = Buffer(values.copy()), Buffer.zeros(len(values), np.int32)
-        _scale_by_slope(field.tiles.view, field.buffer.constant, field.cell, band, found, beside)
-        values, unknown = found.host, beside.read() == 0
-    result, scratch = Buffer.empty(len(values)), Buffer.empty(len(values))
-    result.host[...] = values
-    flags = np.asarray(unknown, bool)[_FIRST:]
-    np.copyto(result.host[_FIRST:], np.where(values[_FIRST:] < 0, np.float32(-band), np.float32(band)), where=flags)
-    scratch.host[...] = result.read()
-    bits = np.packbits(flags, bitorder="little")
-    rows = np.flatnonzero(bits).astype(np.int32)
-    listed, masks = Buffer(rows + _FIRST // 8), Buffer(bits[rows].astype(np.int32))
+    known = None if unknown is None else Buffer.of(~np.asarray(unknown, bool), np.int32)
+    found = redistance_grid(field.tiles, field.buffer, field.cell, field.outside, known)
+    return Field(field.tiles, found, field.cell, field.origin)
+
+
+def redistance_grid(tiles: Tiles, values: Buffer, cell: float, band: float, known: Buffer | None = None) -> Buffer:
+    """Return the same on the device, for values that are limited to ±`band`. `known` is 0 for the samples to find."""
+    size, trusted = len(values), values
+    if known is None:
+        trusted, known = Buffer.empty(size), Buffer.zeros(size, np.int32)
+        _scale_by_slope(tiles.view, values.constant, cell, band, trusted, known)
+    result, scratch, masks = Buffer.empty(size), Buffer.empty(size), Buffer.empty(size // 8)
+    _start(values.constant, trusted.constant, known.constant, size // 8, band, result, scratch, masks)
+    rows = Selection.over(masks).order
     # A pass moves the front one sample along an axis, and a diagonal crosses √3 of those for each cell.
-    for _ in range(math.ceil(3**0.5 * band / field.cell) + 3 if len(rows) else 0):
-        _relax(field.tiles.view, result.constant, listed.constant, masks.constant, len(rows), field.cell, scratch)
+    for _ in range(math.ceil(3**0.5 * band / cell) + 3 if len(rows) else 0):
+        _relax(tiles.view, result.constant, rows.constant, masks.constant, len(rows), cell, scratch)
         result, scratch = scratch, result
-    return Field(field.tiles, result, field.cell, field.origin)
+    return result
+
+
+@kernel
+def _start(
+    values: Floats, trusted: Floats, known: Ints, rows: int, band: float, first: Floats, second: Floats, masks: Floats
+) -> None:
+    """Put the unknown samples at the band's edge, and give each row a bit for each. The constant tiles stay."""
+    in_runs_of(1024)
+    for row in range(rows):
+        bits = 0
+        for k in range(8):
+            n = row * 8 + k
+            value = qd.select(known[n], trusted[n], values[n])
+            if row >= 128 and known[n] == 0:
+                value, bits = qd.select(value < 0, -band, band), bits | 1 << k
+            first[n], second[n] = value, value
+        masks[row] = float(bits)
 
 
 @kernel
@@ -65,7 +82,7 @@ def _scale_by_slope(tiles: TilesView, values: Floats, cell: float, band: float, 
 
 
 @simd_kernel
-def _relax(tiles: TilesView, values: Rows, rows: Ints, masks: Ints, count: int, cell: float, relaxed: Rows) -> None:
+def _relax(tiles: TilesView, values: Rows, rows: Ints, masks: Floats, count: int, cell: float, relaxed: Rows) -> None:
     """Lower the samples of some rows that have a bit in their mask."""
     in_runs_of(256)
     for n in range(count):
@@ -76,5 +93,5 @@ def _relax(tiles: TilesView, values: Rows, rows: Ints, masks: Ints, count: int, 
             for axis in qd.static(range(3))
         ]
         distance = sign * vmin(vmax(upwind_distance(a, b, c, cell), broadcast(1e-6 * cell)), sign * own)
-        is_unknown = (masks[n] & qd.Vector([1, 2, 4, 8, 16, 32, 64, 128])) != 0
+        is_unknown = (int(masks[rows[n]]) & qd.Vector([1, 2, 4, 8, 16, 32, 64, 128])) != 0
         store_row(relaxed, 8 * rows[n], qd.select(is_unknown, distance, own))

@@ -6,6 +6,7 @@ from meshes import assert_closed_manifold
 from support import play
 
 import vitriol as vt
+from vitriol.core.compute.kernels import Buffer
 from vitriol.core.record import decode, encode
 from vitriol.numerics.liquid import level_set
 
@@ -54,7 +55,7 @@ def test_the_grid_carries_the_surface_without_the_markers_help(monkeypatch):
         world, [vt.Fill("goo", vt.Sphere((0, 0, 0), 0.12), velocity=(0.6, 0, 0)), vt.Gravity("goo"), vt.LevelSet("goo")]
     )
     play(simulation, 1)
-    monkeypatch.setattr(level_set, "correct_with_markers", lambda distance, *_: np.zeros_like(distance))
+    monkeypatch.setattr(level_set, "correct_with_markers", lambda distance, *_: Buffer.zeros(len(distance)))
     play(simulation, 5)
     points = vt.field_mesh(vt.Volume({"surface": own_surface(world)})).world_points
     assert np.linalg.norm(points - (0.15, -9.81 / 32, 0), axis=1) == pytest.approx(0.12, abs=0.01)

@@ -1,46 +1,52 @@
 """A liquid's surface as an advected level set (Foster and Fedkiw 2001).
 
 Advection wears thin parts away and changes the volume. So marker particles correct it where the two disagree (after
-Enright and others 2002), and it is offset along its normals until it holds the right volume.
+Enright and others 2002), and `level_set_volume` offsets it until it holds the right volume.
 """
 
 import math
-from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 
-from vitriol.core.compute.kernels import Buffer
-from vitriol.core.field import Field
-from vitriol.core.maths import smoothstep
+from vitriol.core.compute.kernels import Buffer, Floats, Ints, Static, Vecs, func, in_runs_of, kernel, qd
+from vitriol.core.maths import triple
 from vitriol.core.record import record
 from vitriol.core.tiles import TILE_VALUES, Tiles
 from vitriol.numerics import advection, faces
 from vitriol.numerics.boundary import Boundary, Cut
 from vitriol.numerics.extrapolation import extrapolated
 from vitriol.numerics.liquid.projection import Projection
-from vitriol.numerics.liquid.rest_frames import RestFrames
+from vitriol.numerics.liquid.rest_frames import RestFrames, uses_moving_frame
 from vitriol.numerics.liquid.sdf import LiquidSdf
-from vitriol.numerics.redistance import redistance
+from vitriol.numerics.redistance import redistance_grid
 
 BAND_CELLS = 3.0
 REACH_CELLS = 4.5
 """How far from the markers tiles must reach to hold the band, and what moves into it in a step."""
-_OPEN_FRACTIONS = np.array([octants.bit_count() / 8 for octants in range(256)], np.float32)
-_MAX_OFFSET = 0.2  # In cells a step.
 
 
 @record("liquid_grids")
-@dataclass(frozen=True, eq=False)
 class LiquidGrids:
     """distance: to the surface, in cells, at their centres. It runs on for two cells into `solids`.
 
     velocity: on the lower faces, in m/s, as (3, samples).
+    Kernels take them flat, as `sdf` and `flow`.
     """
 
-    tiles: Tiles
-    distance: np.ndarray
-    velocity: np.ndarray
-    solids: tuple[str, ...] = ()
+    def __init__(
+        self, tiles: Tiles, distance: np.ndarray | Buffer, velocity: np.ndarray | Buffer, solids: tuple[str, ...] = ()
+    ) -> None:
+        self.tiles, self.solids = tiles, solids
+        self.sdf, self.flow = (each if isinstance(each, Buffer) else Buffer.of(each) for each in (distance, velocity))
+
+    def to_record(self) -> dict[str, Any]:
+        velocity = self.flow.read().reshape(3, -1)
+        return {"tiles": self.tiles, "distance": self.distance, "velocity": velocity, "solids": self.solids}
+
+    @property
+    def distance(self) -> np.ndarray:
+        return self.sdf.read()
 
     @classmethod
     def empty(cls) -> "LiquidGrids":
@@ -49,89 +55,200 @@ class LiquidGrids:
 
     def on(self, tiles: Tiles, solids: tuple[str, ...]) -> "LiquidGrids":
         """Return a copy on other tiles, among other solids. New tiles are dry and still."""
-        source = np.concatenate([[0, 0], self.tiles.find(tiles.coords)])
-        distance = self.distance.reshape(-1, TILE_VALUES)[source].ravel()
-        velocity = self.velocity.reshape(3, -1, TILE_VALUES).take(source, 1).reshape(3, -1)
-        return LiquidGrids(tiles, distance, velocity, solids)
+        source, size = Buffer.of(np.append([0, 0], self.tiles.find(tiles.coords)), np.int32), tiles.slots * TILE_VALUES
+        moved = Buffer.empty(size), Buffer.empty(3 * size)
+        _retile(source.constant, self.sdf.constant, self.flow.constant, len(self.sdf), size, *moved)
+        return LiquidGrids(tiles, *moved, solids)
 
-    def velocity_at(self, cell: float, points: np.ndarray) -> np.ndarray:
+    def velocity_at(self, cell: float, points: Buffer) -> Buffer:
         """Return the velocity at (n, 3) points, in metres."""
-        return faces.velocity_at(self.tiles, Buffer(self.velocity.ravel()), cell, points)
+        return faces.sample_faces(self.tiles, self.flow, cell, points)
 
 
-def correct_with_markers(distance: np.ndarray, markers: LiquidSdf, fresh: np.ndarray, boundary: Boundary) -> np.ndarray:
-    """Blend toward the markers' SDF where it differs by more than their noise, and in `fresh` cells.
+def correct_with_markers(
+    distance: Buffer, markers: LiquidSdf, new: Buffer, weight: Buffer, boundary: Boundary
+) -> Buffer:
+    """Blend toward the markers' SDF where it differs by more than their noise, or a tenth of their `weight` is `new`.
 
     Return each cell's blend weight, from 0 to 1.
     """
-    marked = markers.distance.read()
-    difference = np.abs(distance.clip(-0.6, 0.6) - marked.clip(-0.6, 0.6))
-    blend = np.where(fresh, np.float32(1), smoothstep((difference - 0.4) / 0.4))
-    blend *= boundary.cut.read() & Cut.OPEN_OCTANTS != 0
-    chosen = np.flatnonzero(blend)
-    near = distance[chosen].clip(-1, 1)
-    distance[chosen] = near + blend[chosen] * (marked[chosen] - near)
+    blend = Buffer.empty(len(distance))
+    given = (each.constant for each in (markers.distance, new, weight, boundary.cut))
+    _correct(len(distance), *given, distance, blend)
     return blend
 
 
+def for_pressure(distance: Buffer, markers: LiquidSdf) -> LiquidSdf:
+    """Return the SDF as the pressure solve takes it, with the markers' excess."""
+    clipped = Buffer.empty(len(distance))
+    _clip(len(distance), distance.constant, clipped)
+    return LiquidSdf(clipped, markers.excess)
+
+
 def advected(
-    grids: LiquidGrids, projected: Projection, frames: RestFrames, known: np.ndarray, boundary: Boundary, scale: float
-) -> tuple[LiquidGrids, np.ndarray]:
+    grids: LiquidGrids, projected: Projection, frames: RestFrames, weight: Buffer, boundary: Boundary, scale: float
+) -> tuple[LiquidGrids, Buffer]:
     """Return the grids advected by one step, and how many cells each sample moved.
 
-    known: which faces have a velocity, as (samples, 3).
+    weight: the markers' on each face. Those that have some have a velocity.
     scale: the step's seconds over a cell.
     """
-    tiles, distance, velocity = grids.tiles, grids.distance, projected.velocity.read().T
-    motion = velocity + projected.drift.read().T
-    both = extrapolated(tiles, np.stack([velocity, motion]), known.T, math.ceil(REACH_CELLS))
-    flow, moving = map(Buffer, both.read().reshape(2, -1))
-    backtrace = _backtrace(tiles, faces.at_centres(tiles, moving), frames, scale)
+    tiles, size = grids.tiles, len(grids.sdf)
+    both, known, flow, moving = (Buffer.empty(n * size) for n in (6, 3, 3, 3))
+    _by_axis(size, projected.velocity.constant, projected.drift.constant, weight.constant, both, known)
+    _halve(3 * size, extrapolated(tiles, both, known, math.ceil(REACH_CELLS)).constant, flow, moving)
+    backtrace, travel = _backtrace(tiles, faces.at_centres(tiles, moving), frames, scale), Buffer.empty(size)
     flow = advection.advect_velocity(tiles, flow, boundary.face_fraction, backtrace)
-    travel = np.linalg.norm(backtrace.back.read().reshape(3, -1), axis=0)
+    _lengths(size, backtrace.back.constant, travel)
+    depth = advection.advect(tiles, _from_band(grids.sdf), backtrace)
+    return LiquidGrids(tiles, _from_band(depth), flow, grids.solids), travel
 
-    depth = advection.advect(tiles, Buffer(BAND_CELLS - distance), backtrace)
-    return LiquidGrids(tiles, BAND_CELLS - depth.read(), flow.read().reshape(3, -1), grids.solids), travel
+
+def _from_band(values: Buffer) -> Buffer:
+    """Return a distance as a depth from the band's edge, which is zero far away, or that as a distance."""
+    found = Buffer.empty(len(values))
+    _subtract_from(BAND_CELLS, len(values), values.constant, found)
+    return found
 
 
 def _backtrace(tiles: Tiles, centred: Buffer, frames: RestFrames, scale: float) -> advection.Backtrace:
     """Backtrace from every cell centre, in its rest frame."""
     if not frames.velocity.any():
         return advection.trace(tiles, centred, scale)
-    slots = np.arange(tiles.slots).repeat(TILE_VALUES)
-    frame, flow = frames.velocity[slots].T, centred.read().reshape(3, -1)
-    backtrace = advection.trace(tiles, Buffer.of(flow - frame), scale)
-    backtrace.back.host[...] -= scale * frame.ravel()
-    backtrace.ahead.host[...] += scale * frame.ravel()
-    if (in_world := np.tile(frames.uses_world_frame(slots, flow.T), 3)).any():
-        plain = advection.trace(tiles, centred, scale)
-        backtrace.back.host[in_world] = plain.back.read()[in_world]
-        backtrace.ahead.host[in_world] = plain.ahead.read()[in_world]
+    by_slot, relative = Buffer.of(np.column_stack([frames.velocity, frames.wets_static])), centred.like(len(centred))
+    given = len(centred) // 3, by_slot.constant, centred.constant
+    _relative_to_frames(*given, relative)
+    backtrace = advection.trace(tiles, relative, scale)
+    plain = (
+        advection.trace(tiles, centred, scale) if frames.wets_static.any() else advection.Backtrace(centred, centred)
+    )
+    _add_frames(*given, scale, plain.back.constant, plain.ahead.constant, backtrace.back, backtrace.ahead)
     return backtrace
 
 
-def correct_volume(distance: np.ndarray, travel: np.ndarray, boundary: Boundary, volume: float) -> None:
-    """Move the surface until it holds `volume` cells outside solids: most where it travels, as it loses most there."""
-    near = np.flatnonzero(distance < BAND_CELLS)
-    open_volume = _OPEN_FRACTIONS[boundary.cut.read()[near] & Cut.OPEN_OCTANTS]
-    values, share = distance[near], travel[near] + np.float32(0.01)
-    share /= share.max(initial=0.01)
-    for _ in range(2):
-        excess = float((open_volume * np.clip(0.5 - values, 0, 1)).sum(dtype=np.float64)) - volume
-        area = float((open_volume * share)[np.abs(values) < 0.5].sum(dtype=np.float64))
-        values += share * np.float32(np.clip(excess / max(area, 1e-9), -_MAX_OFFSET / 2, _MAX_OFFSET / 2))
-    distance[near] = values.clip(-BAND_CELLS, BAND_CELLS)
+def redistanced(grids: LiquidGrids, share: Buffer, scale: float, reached: Buffer, boundary: Boundary) -> LiquidGrids:
+    """Redistance the SDF. That moves a curved surface a little, so beside it only some of the change is taken.
 
-
-def redistanced(grids: LiquidGrids, share: np.ndarray, reached: np.ndarray, boundary: Boundary) -> LiquidGrids:
-    """Redistance the SDF. That moves a curved surface a little, so beside it only `share` of the change is taken.
-
-    reached: the cells that markers weigh on.
+    share: how much, once it is times `scale`, and at most 1.
+    reached: positive in the cells that markers weigh on.
     """
-    distance, is_open = grids.distance, boundary.cut.read() & Cut.OPEN_OCTANTS != 0
+    size, cut = len(grids.sdf), boundary.cut.constant
     # The SDF is extrapolated into solids, or they would bend it, but not from the dry side of a thin wall.
-    if not is_open.all():
-        within = BAND_CELLS - extrapolated(grids.tiles, BAND_CELLS - distance, is_open & reached, 2).read()
-        distance = np.where(is_open, distance, within)
-    exact = redistance(Field(grids.tiles, distance, 1.0)).values
-    return replace(grids, distance=np.where(np.abs(exact) < 1, distance + share * (exact - distance), exact))
+    _where_open(size, cut, reached.constant, Buffer.zeros(size).constant, known := Buffer.empty(size))
+    within = _from_band(extrapolated(grids.tiles, _from_band(grids.sdf), known, 2))
+    _where_open(size, cut, grids.sdf.constant, within.constant, distance := Buffer.empty(size))
+    exact = redistance_grid(grids.tiles, distance, 1.0, BAND_CELLS)
+    _take_share(size, distance.constant, share.constant, scale, exact)
+    return LiquidGrids(grids.tiles, exact, grids.flow, grids.solids)
+
+
+@func
+def _vector_at(channels: Static, size: int, n: int) -> Any:
+    return qd.Vector([channels[n], channels[size + n], channels[2 * size + n]])
+
+
+@kernel
+def _retile(
+    source: Ints, old_sdf: Floats, old_flow: Floats, old_size: int, size: int, sdf: Floats, flow: Floats
+) -> None:
+    in_runs_of(8192)
+    for n in range(size):
+        old = source[n >> 9] * 512 + (n & 511)
+        sdf[n] = old_sdf[old]
+        for a in qd.static(range(3)):
+            flow[a * size + n] = old_flow[a * old_size + old]
+
+
+@kernel
+def _correct(
+    size: int, marked: Floats, new: Floats, weight: Floats, cut: Ints, distance: Floats, blend: Floats
+) -> None:
+    in_runs_of(8192)
+    for n in range(size):
+        difference = qd.abs(qd.math.clamp(distance[n], -0.6, 0.6) - qd.math.clamp(marked[n], -0.6, 0.6))
+        share, near = qd.math.clamp((difference - 0.4) / 0.4, 0.0, 1.0), qd.math.clamp(distance[n], -1.0, 1.0)
+        share = qd.select(new[n] > 0.1 * weight[n], 1.0, share * share * (3 - 2 * share))
+        blend[n] = qd.select((cut[n] & Cut.OPEN_OCTANTS) != 0, share, 0.0)
+        distance[n] = qd.select(blend[n] > 0, near + share * (marked[n] - near), distance[n])
+
+
+@kernel
+def _clip(size: int, distance: Floats, clipped: Floats) -> None:
+    in_runs_of(16384)
+    for n in range(size):
+        clipped[n] = qd.math.clamp(distance[n], -1.0, 1.0)
+
+
+@kernel
+def _by_axis(size: int, velocity: Vecs, drift: Vecs, weight: Vecs, both: Floats, known: Floats) -> None:
+    in_runs_of(8192)
+    for n in range(size):
+        for a in qd.static(range(3)):
+            both[a * size + n], both[(3 + a) * size + n] = velocity[n][a], velocity[n][a] + drift[n][a]
+            known[a * size + n] = weight[n][a]
+
+
+@kernel
+def _halve(size: int, both: Floats, first: Floats, second: Floats) -> None:
+    in_runs_of(16384)
+    for n in range(size):
+        first[n], second[n] = both[n], both[size + n]
+
+
+@kernel
+def _lengths(size: int, vectors: Floats, found: Floats) -> None:
+    in_runs_of(16384)
+    for n in range(size):
+        found[n] = _vector_at(vectors, size, n).norm()
+
+
+@kernel
+def _subtract_from(whole: float, size: int, values: Floats, found: Floats) -> None:
+    in_runs_of(16384)
+    for n in range(size):
+        found[n] = whole - values[n]
+
+
+@kernel
+def _relative_to_frames(size: int, frames: Floats, flow: Floats, relative: Floats) -> None:
+    in_runs_of(8192)
+    for n in range(size):
+        for a in qd.static(range(3)):
+            relative[a * size + n] = flow[a * size + n] - frames[(n >> 9) * 4 + a]
+
+
+@kernel
+def _add_frames(
+    size: int,
+    frames: Floats,
+    flow: Floats,
+    scale: float,
+    plain_back: Floats,
+    plain_ahead: Floats,
+    back: Floats,
+    ahead: Floats,
+) -> None:
+    """Add each frame's own travel, or take the plain trace where the liquid is slower in the world's frame."""
+    in_runs_of(8192)
+    for n in range(size):
+        frame, own, wets_static = triple(frames, (n >> 9) * 4), _vector_at(flow, size, n), frames[(n >> 9) * 4 + 3]
+        is_moving = uses_moving_frame(frame, own, wets_static)
+        for a in qd.static(range(3)):
+            at = a * size + n
+            back[at] = qd.select(is_moving, back[at] - scale * frame[a], plain_back[at])
+            ahead[at] = qd.select(is_moving, ahead[at] + scale * frame[a], plain_ahead[at])
+
+
+@kernel
+def _where_open(size: int, cut: Ints, outside: Floats, within: Floats, found: Floats) -> None:
+    in_runs_of(16384)
+    for n in range(size):
+        found[n] = qd.select((cut[n] & Cut.OPEN_OCTANTS) != 0, outside[n], within[n])
+
+
+@kernel
+def _take_share(size: int, distance: Floats, share: Floats, scale: float, exact: Floats) -> None:
+    in_runs_of(16384)
+    for n in range(size):
+        partly = distance[n] + qd.min(scale * share[n], 1.0) * (exact[n] - distance[n])
+        exact[n] = qd.select(qd.abs(exact[n]) < 1, partly, exact[n])

@@ -4,7 +4,6 @@ A particle's path is bent by the flow ahead of it, taken as fixed over the step.
 with the liquid's vessel, or with the liquid if it is in flight. In any other, the travel itself would stir the liquid.
 """
 
-import inspect
 from dataclasses import dataclass
 from typing import Any
 
@@ -29,15 +28,10 @@ class RestFrames:
     wets_static: np.ndarray
     body: np.ndarray
 
-    def uses_world_frame(self, slots: np.ndarray, flow: np.ndarray) -> np.ndarray:
-        """Return whether liquid in some slots, with the (n, 3) velocities `flow`, takes the world's frame."""
-        frames = self.velocity.take(slots, 0).T
-        return ~np.asarray(inspect.unwrap(uses_moving_frame)(frames, flow.T, self.wets_static[slots]))
-
 
 @func
 def uses_moving_frame(frame: Static, flow: Static, wets_static: Static) -> Any:
-    """Say whether a flow takes its body's frame and not the world's. Kernels call it on lanes, and NumPy on arrays."""
+    """Say whether a flow takes its body's frame and not the world's. It may be called on lanes."""
     gains = [frame[axis] * (2 * flow[axis] - frame[axis]) for axis in qd.static(range(3))]
     return (gains[0] + gains[1] + gains[2] > 0) | (wets_static == 0)
 
