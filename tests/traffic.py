@@ -45,7 +45,8 @@ def under_way(name, seconds=0.25):
 
 def add_a_block_in_flight(liquid):
     sites = (np.indices((32, 24, 32)).reshape(3, -1).T + 0.5) * CELL / 2
-    liquid.add("emitted", sites + np.array([-8, 18, -8]) * CELL, {})
+    columns = {"temperature": liquid.temperatures().max()} if "temperature" in liquid.particles else {}
+    liquid.add("emitted", sites + np.array([-8, 18, -8]) * CELL, columns)
 
 
 def stored(world):

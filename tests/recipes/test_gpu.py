@@ -35,7 +35,7 @@ SMALL = {
     "energy": (2, {"particles": 4000}),
 }
 
-WAITS = {"water": 32, "drops": 40, "acid": 56, "fire": 56, "sand": 80, "fuel": 88, "melt": 160, "lava": 190}
+WAITS = {"drops": 20, "water": 32, "sand": 48, "acid": 56, "fire": 56, "fuel": 88, "melt": 96, "lava": 112}
 
 
 @pytest.fixture(scope="module")
@@ -100,11 +100,17 @@ def test_heat_cues_and_steering_stay_on_the_gpu_and_agree_with_the_cpu(on_gpu):
 @pytest.mark.slow
 @pytest.mark.parametrize("effect", WAITS)
 def test_an_effects_step_waits_for_the_gpu_only_so_often(effect, on_gpu):
-    assert 0 < on_gpu(traffic_of, effect, stored(under_way(effect)))[0] <= WAITS[effect]
+    world = under_way(effect)
+    waits, fetched = on_gpu(traffic_of, effect, stored(world))
+    assert 0 < waits <= WAITS[effect]
+    if effect in ("drops", "melt"):  # They have so many particles that one column would outweigh all the rest.
+        assert fetched < 4 * sum(len(each.particles) for each in world.values() if hasattr(each, "particles"))
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize(("effect", "name"), [("acid", "acid"), ("water", "water"), ("fuel", "liquid")])
+@pytest.mark.parametrize(
+    ("effect", "name"), [("acid", "acid"), ("water", "water"), ("fuel", "liquid"), ("sand", "sand"), ("lava", "lava")]
+)
 def test_more_particles_add_next_to_nothing_to_what_a_step_fetches(effect, name, on_gpu):
     world = under_way(effect)
     count, (_, before) = len(world[name].particles), on_gpu(traffic_of, effect, stored(world))
