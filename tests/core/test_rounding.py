@@ -42,3 +42,10 @@ def test_what_is_omitted_is_read_as_zeros():
 @pytest.mark.parametrize("odd", [np.nan, np.inf, -np.inf, 3e38, 1])
 def test_an_array_with_a_value_that_has_no_code_or_with_only_one_is_left_alone(odd):
     assert Precision(1.0).coded(np.float32([1, odd])) is None
+
+
+def test_a_step_of_zero_moves_nothing():
+    """It is that of particles with no radius."""
+    values = np.random.default_rng(0).normal(size=100).astype(np.float32)
+    codes, code = Precision(0.0).coded(values)
+    np.testing.assert_array_equal(code.values(codes, values.dtype), values)

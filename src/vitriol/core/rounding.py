@@ -36,7 +36,7 @@ class Precision:
         if ends[0] == ends[1] or not (largest := float(np.abs(ends).max())) < 1e37:
             return None
         step = min(self.step, largest / self.levels) if self.levels else self.step
-        code = Code(min(max(math.frexp(step)[1] - 1, -_MOST_EXPONENT), _MOST_EXPONENT), self.bits)
+        code = Code(min(math.frexp(max(step, 2.0**-_MOST_EXPONENT))[1] - 1, _MOST_EXPONENT), self.bits)
         return code.of(values, ends), code
 
 

@@ -112,11 +112,14 @@ class Blobs:
 
     def take_back(self, name: str) -> None:
         """Pack an array again, if its delivered file still holds it."""
-        with contextlib.suppress(*_LOST):
-            if where := _reference_in(self._contents(name)):
-                array = self._delivered(where)
-                array = Code(*where["rounded"][1:]).of(array).astype(where["dtype"]) if "rounded" in where else array
-                self._write(name, pack(array))
+        try:
+            if not (where := _reference_in(self._contents(name))):
+                return
+            array = self._delivered(where)
+            array = Code(*where["rounded"][1:]).of(array).astype(where["dtype"]) if "rounded" in where else array
+        except _LOST:
+            return
+        self._write(name, pack(array))
 
     def _path(self, name: str) -> Path:
         if not (_NAME.fullmatch(name) or _BARE_NAME.fullmatch(name)):
