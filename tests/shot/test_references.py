@@ -48,6 +48,9 @@ def test_a_delivered_array_is_on_disk_once_and_outlives_its_take(tmp_path):
     assert stored(tmp_path / "cache") < PACKED / 20
     layers = {file.stat().st_ino for file in tmp_path.glob("frames/*.usdc")}
     assert {file.stat().st_ino for file in tmp_path.glob("cache/delivered/*")} == layers
+    shutil.rmtree(tmp_path / "frames")
+    bake(shot, tmp_path)
+    assert {file.stat().st_ino for file in tmp_path.glob("frames/*.usdc")} == layers
     for name in ("frames", "takes"):
         shutil.rmtree(tmp_path / name)
     assert_whole(vt.open_run(tmp_path).clips["dust"])

@@ -5,7 +5,7 @@ from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Any
 
-from vitriol.shot.files import copy_file, json_text, read_json, write_json
+from vitriol.shot.files import copy_file, file_statuses, json_text, read_json, write_json
 from vitriol.shot.output.adopting import adopt
 from vitriol.shot.output.folder import OutputFolder
 from vitriol.shot.output.journal import Journal, Record
@@ -13,6 +13,7 @@ from vitriol.shot.output.names import (
     BULK,
     CURRENT,
     DELIVERED,
+    DELIVERED_FILES,
     PICTURES,
     PLAN,
     REPORT,
@@ -71,7 +72,9 @@ def finish_take(folder: OutputFolder, staging: Staging, report: dict[str, Any]) 
         coming = prepare_to_show(folder, take, files)
         coming |= {CURRENT: take.path / TAKE, DELIVERED: take.path / DELIVERED}
         # A draft's bulk is stored once. Saved in place at the top level, a link would change a take that is kept.
-        linked = {name for name in files if name.startswith(BULK) and (take.path / name).stat().st_nlink == 1}
+        cached = {status.st_ino for status in file_statuses(folder.cache / DELIVERED_FILES)}
+        bulk = {name: (take.path / name).stat() for name in files if name.startswith(BULK)}
+        linked = {name for name, status in bulk.items() if status.st_nlink == 1 + (status.st_ino in cached)}
         if take.is_kept:
             break_links(folder, take)
         with folder.publishing(REPORT, _writer_of(report)):

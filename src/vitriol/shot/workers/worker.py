@@ -132,7 +132,9 @@ def _main() -> None:
     os.dup2(sys.stderr.fileno(), sys.stdout.fileno())  # A shot may print.
     sys.stdout = sys.stderr  # That is written line by line, so nothing is lost when the run ends this process.
     # A debugger, or a process that the shot starts, would otherwise wait on the run's pipe for ever.
-    os.dup2(os.open(os.devnull, os.O_RDONLY), sys.stdin.fileno())
+    os.dup2(nothing := os.open(os.devnull, os.O_RDWR), sys.stdin.fileno())
+    if sys.platform != "win32":  # The run learns of this process's end when the pipe closes, so no fork may keep it.
+        os.register_at_fork(after_in_child=lambda: os.dup2(nothing, answers.fileno()))
     tasks: queue.Queue[str] = queue.Queue()
 
     def listen() -> None:
