@@ -80,12 +80,13 @@ def _shadow(
                 kept = known.dot(parts)
                 # Within a lamp's shadow, strands may throw streaks that are finer than the stride.
                 is_partial = k < scene.lamps and spread < known.min() < 1.0 - 3.0 * spread
-                if is_partial or known.max() - known.min() >= spread:
+                source = qd.select(k < scene.lamps, k, scene.lamps + scene.fires)
+                before = light_at(light, probe, source, scene.sources)
+                is_needed = stride > 1 or k == scene.lamps or before.sum() > 0.0
+                if is_needed and (is_partial or known.max() - known.min() >= spread):
                     kept = _kept(scene, sigma, span, k, point, normal)
                 shares[first + k] = kept
                 # A probe holds its light less the open sky's. The points send back some of what they hide.
-                source = qd.select(k < scene.lamps, k, scene.lamps + scene.fires)
-                before = light_at(light, probe, source, scene.sources)
                 stopped = before
                 if k == scene.lamps:
                     stopped = 0.7 * qd.max(before + sky_radiance(scene.rig, normal, 1.0, 0), 0.0)
@@ -114,7 +115,8 @@ def _kept(scene: SceneView, sigma: Static, span: Static, source: int, point: Vec
         if source < scene.lamps:
             axis, weight = triple(scene.rig, lamp + Lamp.DIRECTION), 1.0
             spread = qd.min(qd.max(2.0 * scene.rig[lamp + Lamp.RADIUS], 0.08), 1.2)
-        hidden += weight * (1.0 - qd.exp(-optical_depth(sigma, span, point, axis, 0.0, spread)))
+        if weight > 0.0:
+            hidden += weight * (1.0 - qd.exp(-optical_depth(sigma, span, point, axis, 0.0, spread)))
         weights += weight
     return 1.0 - hidden / weights
 

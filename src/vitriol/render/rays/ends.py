@@ -5,6 +5,7 @@ from typing import Any
 
 from vitriol.core.compute.kernels import Static, func, qd
 from vitriol.numerics.simd.lanes import unsigned
+from vitriol.numerics.simd.rows import prefetch_ints
 from vitriol.render.rays.heap import Leaf, number, put_number, put_vector, vector
 from vitriol.render.rays.queue import Ray
 
@@ -55,6 +56,13 @@ class EndKind(IntEnum):
     SURFACE = 1
     REFRACTED = 2
     PARTICLE = 3
+
+
+@func
+def prefetch_ends(ends: Static, path: int) -> None:
+    """Start to fetch a path's own `PathEnd` and the kind of its reflection's. A batch's are too many for the cache."""
+    for part in qd.static((0, 14, 28, 40)):
+        prefetch_ints(ends, unsigned(2 * path * PathEnd.SIZE) + part)
 
 
 @func

@@ -8,7 +8,7 @@ from vitriol.core.compute.kernels import Buffer, Floats, Ints, Static, Vecs, fun
 from vitriol.core.maths import eased
 from vitriol.numerics.simd.lane_maths import vabs, vmax, vmin
 from vitriol.numerics.simd.lanes import load_run
-from vitriol.numerics.simd.rows import set_vec, vec_at
+from vitriol.numerics.simd.rows import prefetch, set_vec, vec_at
 from vitriol.numerics.simd.vectors import store_run
 from vitriol.render.aovs import AovAccumulator
 from vitriol.render.lens import pixel_of
@@ -18,7 +18,7 @@ from vitriol.render.light.shadows import ProbesView
 from vitriol.render.motion.vectors import Foremost, Fronts
 from vitriol.render.quality import Quality
 from vitriol.render.rays.aov_columns import AovColumn, add_to_aov
-from vitriol.render.rays.ends import EndKind, PathEnd, load_end
+from vitriol.render.rays.ends import EndKind, PathEnd, load_end, prefetch_ends
 from vitriol.render.rays.heap import number, numbers, prefetch_hits, vector
 from vitriol.render.rays.paths import PathTracer, in_strips
 from vitriol.render.scene import RenderScene, SceneView
@@ -88,6 +88,10 @@ def _shade_ends(
                 radiance += vector(ends, end + PathEnd.RADIANCE)
                 soon, later = [_hit_after(ends, end, ahead, count * samples) for ahead in qd.static((2, 5))]
                 prefetch_hits(scene.heap, soon, later)
+                prefetch_ends(ends, n * samples + (record >> 1) + 16)
+                row = slots[qd.min(2 * n * samples + record + 12, 2 * count * samples - 1)] * ShadedSample.SIZE
+                for part in qd.static((0, 11)):
+                    prefetch(shaded, row + part)
             if ends[end + PathEnd.KIND] != EndKind.NOTHING:
                 aov_row = qd.select(stride > 0, (n * samples + (record >> 1)) * stride, -1)
                 at = load_end(ends, end)

@@ -9,8 +9,9 @@ import numpy as np
 from vitriol.core.compute.kernels import Buffer, Floats, Ints, in_runs_of, kernel, qd
 from vitriol.core.particles import Particles
 from vitriol.numerics.simd.lanes import load_run
+from vitriol.numerics.simd.rows import prefetch, prefetch_ints
 from vitriol.numerics.simd.vectors import store_run
-from vitriol.render.rays.ends import EndKind, PathEnd
+from vitriol.render.rays.ends import EndKind, PathEnd, prefetch_ends
 from vitriol.render.rays.heap import Face, Leaf, SphereRecord, number, vector
 from vitriol.render.rays.queue import Ray
 from vitriol.render.scene import HeapElement, RenderScene
@@ -146,6 +147,8 @@ def _find_wanted(
     """
     in_runs_of(512)
     for n in range(count):
+        prefetch_ends(ends, (n + 24) * (end - first))
+        prefetch_ints(keys, _Key.SIZE * (2 * Ray.BATCH + first * picture + pixels[qd.min(n + 32, count - 1)]))
         for turn in range(2 * (end - first)):
             record, sample = 2 * n * (end - first) + turn, first + (turn >> 1)
             at, version = record * PathEnd.SIZE, 0
@@ -176,5 +179,6 @@ def _take_keys(keys: Ints, slots: Ints, count: int, columns: Ints) -> None:
 def _store_rows(columns: Floats, width: int, slots: Ints, count: int, shaded: Floats) -> None:
     in_runs_of(2048)
     for n in range(count):
+        prefetch(shaded, slots[qd.min(n + 16, count - 1)] * ShadedSample.SIZE + 8)
         for k in range(width):
             shaded[slots[n] * ShadedSample.SIZE + k] = columns[k * count + n]

@@ -5,6 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
+from vitriol.core.compute.device import current_device
 from vitriol.core.compute.kernels import Buffer
 from vitriol.core.errors import VitriolError
 from vitriol.core.tiles import TILE
@@ -15,6 +16,7 @@ from vitriol.render.volumes.voxels import Brick, DenseBlock, MediumColumn
 
 _ANCHOR = 1 << (MediumColumn.LEVELS - 2)  # The tiles across a cell of the coarsest mip.
 _ROOMIEST = 64**3  # In tiles.
+_UNTOUCHED = 1 << 26  # Room for a volume to grow in, which on the CPU takes no memory until it does.
 
 
 class Media:
@@ -60,7 +62,8 @@ class Media:
         self.records = Buffer(np.concatenate([records.ravel(), np.full(words - records.size, -1, np.int32)]))
         self.mips = Buffer.zeros(4 * cells)
         if len(self.voxels) < bricks * Brick.SIZE:  # Fresh memory costs more than filling it does.
-            self.voxels = Buffer.empty(min(bricks * Brick.SIZE * 3 // 2, 2**30))
+            spare = bricks * Brick.SIZE // 2 + (0 if current_device().is_gpu else _UNTOUCHED)
+            self.voxels = Buffer.empty(min(bricks * Brick.SIZE + spare, 2**30))
         for source, placed in zip(sources, self.placed, strict=True):
             fill(source, placed, self.records, self.voxels, self.mips)
             fill_aprons(placed, 1, self.records, self.voxels)

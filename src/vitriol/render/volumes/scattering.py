@@ -23,7 +23,7 @@ from vitriol.core.compute.kernels import (
 from vitriol.core.maths import triple
 from vitriol.numerics.simd.lane_maths import fast_exp, to_float
 from vitriol.numerics.simd.lanes import load_run
-from vitriol.numerics.simd.rows import broadcast, vec_at
+from vitriol.numerics.simd.rows import broadcast, prefetch, vec_at
 from vitriol.numerics.simd.vectors import reduce_row, store_run, vadd
 from vitriol.render.light.lighting import Lamp, LightTable
 from vitriol.render.rays.heap import vector
@@ -34,6 +34,7 @@ from vitriol.render.volumes.escape import escaping_light
 from vitriol.render.volumes.far_light import CellMark, InScatter, far_light, marked_cells
 from vitriol.render.volumes.media import Media
 from vitriol.render.volumes.voxels import (
+    Brick,
     DenseBlock,
     MediumColumn,
     blend_four,
@@ -95,6 +96,8 @@ def _gather_near(
         # Multiple scattering, fitted to the brightness of a deep slab, which Chandrasekhar's H-function gives.
         deep, lane = 1.55 * albedo / (0.3 + 1.6 * qd.sqrt(1.0 - albedo)), qd.Vector([0, 1, 2, 3, 4, 5, 6, 7])
         for node in range(qd.select(brick_of(scene.media, medium, tile) >= 0, 64, 0)):
+            for line in qd.static(range(6)):
+                prefetch(scene.voxels, (first + n + 2) * Brick.SIZE + 96 * node + 16 * line)
             place = to_float(8 * tile + 2 * (qd.Vector([node >> 4, node >> 2, node]) & 3))
             entry, x, y, part = mip_cube(scene.media, medium, 0, place)
             mean = blend_voxels(scene.mips, 4 * (start + entry), 4 * x, 4 * y, part[0], part[1], part[2])[3]
