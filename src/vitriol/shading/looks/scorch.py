@@ -111,7 +111,7 @@ def scorched(
     kelvin = Ramp(ember_heat, {-0.2: 600.0} | {step: share * burn.kelvin for step, share in shares.items()})
     embers = Glow(kelvin, Ramp(heat, {0: 0.0, 0.3: 2.2}) * glow, 7.5)
     glowing: Signal = MaskedMix((0.0, 0.0, 0.0), embers, heat)
-    if varies(material.emission) or np.any(material.emission):  # Otherwise cold places need no pattern.
+    if varies(material.emission) or np.asarray(material.emission).any():  # Or else cold places need no pattern.
         glowing += ~black * material.emission
 
     touched, bump = reached | wet, 0.0 if material.bump is None else material.bump
