@@ -29,7 +29,8 @@ class Nodes:
     """The levels above some cells. Level n has the nodes from `starts[n]` up to `starts[n + 1]`."""
 
     def __init__(self, cells: WetCells) -> None:
-        self._cells, self._levels, self.starts = cells, [], [1]
+        self._cells, self.starts = cells, [1]
+        self._levels: list[tuple[Tiles, Buffer, Buffer]] = []
         lowest = Buffer(np.full(3, np.iinfo(np.int32).max, np.int32))
         _find_lowest(cells.tiles.view, cells.storage.constant, cells.count, lowest)
         tiles, listed, shift = cells.tiles, cells.storage, lowest.read()

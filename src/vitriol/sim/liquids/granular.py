@@ -3,6 +3,7 @@
 import math
 from collections.abc import Sequence
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 
@@ -170,7 +171,8 @@ def _bounce(step: LiquidStep, phase: Phase, target: Buffer) -> None:
     _mark_loose(particles.buffer(STATE).constant, len(particles), airborne)
     if not (colliders.members and len(loose := Selection.over(airborne))):
         return
-    flying = Particles({"position": loose.gather(phase.position), "velocity": loose.gather(phase.velocity)})
+    columns: dict[str, Any] = {"position": loose.gather(phase.position), "velocity": loose.gather(phase.velocity)}
+    flying = Particles(columns)
     friction = _STICKY if liquid.cohesion else math.tan(math.radians(liquid.repose))
     collide(colliders, flying, loose.gather(target), step.clock, 0.1 * liquid.cell, _BOUNCE, friction, _SCATTER)
     before = loose.read(phase.velocity) if step.floating else None
