@@ -41,12 +41,15 @@ class LiquidGrids:
         self.sdf, self.flow = (each if isinstance(each, Buffer) else Buffer.of(each) for each in (distance, velocity))
 
     def to_record(self) -> dict[str, Any]:
-        velocity = self.flow.read().reshape(3, -1)
-        return {"tiles": self.tiles, "distance": self.distance, "velocity": velocity, "solids": self.solids}
+        return {"tiles": self.tiles, "distance": self.distance, "velocity": self.velocity, "solids": self.solids}
 
     @property
     def distance(self) -> np.ndarray:
         return self.sdf.read()
+
+    @property
+    def velocity(self) -> np.ndarray:
+        return self.flow.read().reshape(3, -1)
 
     @classmethod
     def empty(cls) -> "LiquidGrids":
