@@ -174,7 +174,7 @@ class LiquidStep:
         """Note the speed that sets the next step. A viscous thread has no bulk, but is no more free than one."""
         if self.viscosity is None:
             histogram = SpeedHistogram(self.tiles, self.cell, self.clock.dt)
-            histogram.count_bulk(flow.velocity, sdf, self.boundary)
+            histogram.count_cells(self.grid.velocity, flow.velocity, sdf, self.boundary)
             for phase in self.phases:
                 bodies = self.world.colliders(phase.solver.solids).view(self.clock.time, self.clock.dt)
                 histogram.count_strikes(bodies, phase.position, phase.velocity, self.cell_weight)
