@@ -170,6 +170,18 @@ def test_the_dam_keeps_the_energy_that_it_does_when_its_fastest_drop_sets_the_st
     assert energy.mean(dtype=np.float64) / (9.81 * 0.3) == pytest.approx(kept, rel=0.05)
 
 
+@pytest.mark.slow
+def test_a_wave_throws_as_much_spray_as_when_its_fastest_drop_sets_the_step(monkeypatch):
+    def spray():
+        play(simulation := dam(48), 19)
+        x, y, _ = simulation.world["water"].particles["position"].T
+        return np.count_nonzero((y > 0.6) & (x < 0.8))
+
+    usual = spray()
+    monkeypatch.setattr("vitriol.sim.liquids.solver.SPRAY_STRIDE", 1.0)
+    assert usual == pytest.approx(spray(), rel=0.1) and usual > 1000
+
+
 def test_a_cap_on_substeps_is_reported_once():
     fill = vt.Fill("water", vt.Sphere((0, 0, 0), 0.03), velocity=(5, 0, 0))
     report = play(vt.Simulation(vt.World(water=vt.Liquid(0.01)), [fill, vt.Flip("water")], max_substeps=3), 2)
