@@ -15,9 +15,9 @@ from vitriol.core.field import Field
 from vitriol.core.internal import internal
 from vitriol.core.tiles import Tiles
 from vitriol.geometry.solids.solid import Solid
-from vitriol.numerics.liquid.bulk import SPRAY_STRIDE
 from vitriol.sim.clock import Clock
 from vitriol.sim.liquids.liquid import Liquid
+from vitriol.sim.liquids.step_speed import SPRAY_STRIDE
 from vitriol.sim.uses import Role, Use
 from vitriol.sim.world import Names, World
 

@@ -18,7 +18,6 @@ from vitriol.geometry.colliders.view import BodyColumn
 from vitriol.numerics.binning import bin_together
 from vitriol.numerics.coupling import BodyCoupling
 from vitriol.numerics.liquid import capillarity
-from vitriol.numerics.liquid.bulk import SpeedHistogram
 from vitriol.numerics.liquid.mixture import Mixture, add_interface_tension, add_slip, mixed
 from vitriol.numerics.liquid.projection import (
     FaceMobility,
@@ -41,6 +40,7 @@ from vitriol.sim.liquids.expansion import TargetDivergence, swelling, with_sourc
 from vitriol.sim.liquids.floating import Floating
 from vitriol.sim.liquids.phase import Phase, listed
 from vitriol.sim.liquids.solver import LastPressure, top_speed
+from vitriol.sim.liquids.step_speed import SpeedHistogram
 from vitriol.sim.liquids.viscosity import ViscosityStep
 from vitriol.sim.solids.bodies import FreeBodies
 from vitriol.sim.world import World

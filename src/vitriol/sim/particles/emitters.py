@@ -28,11 +28,11 @@ from vitriol.core.tracks import (
     vector_at,
 )
 from vitriol.geometry.shapes import perpendiculars
-from vitriol.numerics.liquid.bulk import BULK_CELLS, SPRAY_STRIDE
 from vitriol.sim.clock import Clock
 from vitriol.sim.liquids.constraints import MAX_STRENGTH, Constraint
 from vitriol.sim.liquids.expansion import emitted_in_step
 from vitriol.sim.liquids.liquid import Liquid
+from vitriol.sim.liquids.step_speed import BULK_CELLS, SPRAY_STRIDE
 from vitriol.sim.particles.sources import check_particle_count, columns_at, emit, format_point, outside_solids
 from vitriol.sim.particles.surfaces import SourceSurface
 from vitriol.sim.swarms.swarm import Swarm
