@@ -84,6 +84,14 @@ def guide_erosion(
     solid.book_erosion()
 
 
+def forget_dropped(previous: Field, before: Field, after: Field) -> None:
+    """Take what has crumbled away out of a frame's first field, or the guide would put it back, in mid-air."""
+    changed = np.flatnonzero(after.values != before.values)
+    at = previous.tiles.indices(before.tiles.samples(changed))
+    at, changed = at[at >= _FIRST], changed[at >= _FIRST]
+    previous.values[at] = np.maximum(previous.values[at], after.values[changed])
+
+
 def _edited_tiles(solid: Solid, previous: Field, draft: Solid, earlier: Solid | None, shared: int) -> np.ndarray:
     """Return the solid's tiles, in its atlas, in and round what the frame has changed in it or in the draft."""
     found = [_changed(solid.field, previous)]

@@ -17,7 +17,7 @@ from vitriol.geometry.solids.solid import Solid
 from vitriol.sim.clock import Clock
 from vitriol.sim.gases.gas import Gas
 from vitriol.sim.guiding.detail import Distance, complete_gas, complete_liquid, outside_view, trim_gas, trim_liquid
-from vitriol.sim.guiding.erosion import guide_erosion
+from vitriol.sim.guiding.erosion import forget_dropped, guide_erosion
 from vitriol.sim.guiding.gases import guide_gas
 from vitriol.sim.guiding.liquids import guide_liquid
 from vitriol.sim.guiding.pieces import follow_pieces, is_in_draft
@@ -69,10 +69,12 @@ class Guide:
         for name in self._guided(world, draft, clock):
             ours, outside = world[name], self._outside(world[name], clock.time, clock.time + frame)
             if isinstance(ours, Solid):
-                if self.strength >= _FIRM:
-                    world.transient[HELD, name] = functools.partial(is_in_draft, draft=draft[name])
+                on_drop = None
                 if clock.time > -_MOMENT and _appetites(world, clock, name):
-                    world.transient[Guide, name] = ours.field.copy(), draft[name]
+                    world.transient[Guide, name] = (previous := ours.field.copy()), draft[name]
+                    on_drop = functools.partial(forget_dropped, previous)
+                if self.strength >= _FIRM:
+                    world.transient[HELD, name] = functools.partial(is_in_draft, draft=draft[name]), on_drop
             elif outside and clock.time > -_MOMENT:
                 (trim_liquid if isinstance(ours, Liquid) else trim_gas)(ours, draft[name], outside, frame)
 

@@ -23,7 +23,7 @@ from vitriol.sim.world import World
 
 _SPLIT_CHECKS_A_SECOND, _OVERLOAD_CHECKS_A_SECOND = 12, 6
 HELD = "held"
-"""With a solid's name, the key in `World.transient` of `Splitting.is_held`, which a guide gives."""
+"""With a solid's name, the key in `World.transient` of `Splitting`'s `is_held` and `on_drop`, from a guide."""
 _SMALLEST_CELLS = 60
 
 
@@ -84,12 +84,12 @@ class Fall:
             return
         supports = Supports(world, clock, solid, self.anchors, vector_at(self.gravity, clock.time))
         smallest = _SMALLEST_CELLS if self.smallest is None else self.smallest / solid.cell**3
-        is_held = world.transient.get((HELD, self.solid))
-        splitting = Splitting(world, self.solid, clock.time, vector_at(self.gravity, 0), supports, smallest, is_held)
+        guided = world.transient.get((HELD, self.solid), ())
+        splitting = Splitting(world, self.solid, clock.time, vector_at(self.gravity, 0), supports, smallest, *guided)
         if len(edited := np.flatnonzero(solid.pieces.edits != memory.get("edits", 0))):
             splitting.drop_detached(edited)
         memory["edits"] = solid.pieces.edits.copy()
-        if self.overload and is_held is None and _is_due(clock, "next overload", _OVERLOAD_CHECKS_A_SECOND):
+        if self.overload and not guided and _is_due(clock, "next overload", _OVERLOAD_CHECKS_A_SECOND):
             seen, memory["loaded"] = memory.get("loaded", 0), solid.pieces.edits[: solid.first_loose].copy()
             for piece in np.flatnonzero(memory["loaded"] != seen):
                 splitting.drop_overloaded(int(piece))

@@ -24,6 +24,7 @@ class Splitting:
 
     gravity: at time zero.
     is_held: under a guide, says from a larger part's samples whether it stays for that to free, or counts as eroded.
+    on_drop: under a guide, is given a part of the field before and after such parts are removed from it.
     """
 
     world: World
@@ -33,6 +34,7 @@ class Splitting:
     supports: Supports
     smallest: float
     is_held: Callable[[Solid, np.ndarray], bool] | None = None
+    on_drop: Callable[[Field, Field], None] | None = None
 
     @property
     def solid(self) -> Solid:
@@ -79,7 +81,10 @@ class Splitting:
                 detached.remove(label)
         if not detached:
             return
-        solid.overwrite(components.remove(field, _flagged(labels, detached)), loose)
+        left = components.remove(field, _flagged(labels, detached))
+        if self.on_drop:
+            self.on_drop(field, left)
+        solid.overwrite(left, loose)
         solid.pieces.edits[pieces] += 1
 
     def _detached(self, field: Field, labels: np.ndarray) -> Iterator[int]:
