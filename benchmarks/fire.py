@@ -10,7 +10,7 @@ from measuring import HERE, peer_runs, vitriol
 Rows = Iterator[tuple[str, str]]
 
 
-def fire(sizes: tuple[tuple[int, int], ...] = ((64, 24), (128, 3))) -> Rows:
+def fire(sizes: tuple[tuple[int, int], ...] = ((64, 24),)) -> Rows:
     vitriol("fire", "--frames=6", "--no-preview", resolution=sizes[0][0], detail=1)  # It compiles the kernels.
     for cells, count in sizes:
         ours = vitriol("fire", f"--frames={count}", "--no-preview", again=True, resolution=cells, detail=1)
