@@ -15,7 +15,7 @@ import numpy as np
 from vitriol.core.compute.device import qd
 from vitriol.core.compute.pool import DeviceArray
 
-_first_byte, _address = ctypes.c_char.from_buffer, ctypes.addressof
+first_byte, address_of = ctypes.c_char.from_buffer, ctypes.addressof
 
 
 class Argument(NamedTuple):
@@ -92,7 +92,7 @@ class FastLaunch:
                 if type(array) is DeviceArray:
                     resident[slot] = array.storage.arr
                     continue
-                start = _address(_first_byte(array))  # It refuses an array that has gaps, or is read-only.
+                start = address_of(first_byte(array))  # It refuses an array that has gaps, or is read-only.
                 context.set_arg_external_array_with_shape(slot, start, array.nbytes, array.shape[:axes], 0)
             if resident:
                 context.set_args_ndarray(list(resident), list(resident.values()))

@@ -23,10 +23,9 @@ import numpy as np
 from vitriol.core.compute import codegen, thread_pool, translating
 from vitriol.core.compute.device import QUADRANTS, configured, current_device, kernel_cache, qd
 from vitriol.core.compute.kernel_keys import digest_of
-from vitriol.core.compute.launching import Argument, slots_of
+from vitriol.core.compute.launching import Argument, address_of, first_byte, slots_of
 
 _MOST_BYTES = 200e6  # Of files, beyond which the oldest go. All of one version's kernels take a twentieth of it.
-_first_byte, _address = ctypes.c_char.from_buffer, ctypes.addressof
 _THREADS = "parallel_for"  # The pool's library, and the function of it that kernels call.
 _loading = threading.RLock()
 _linked: dict[str, tuple[int, list[Any]]] = {}  # By symbol: a kernel's address, and the fields that it reads.
@@ -72,7 +71,7 @@ class NativeLaunch:
                     f"In {self._name}, {what} holds {value.dtype} {shape}, and not {dtype} in rows of {row}."
                 )
             try:
-                words.append(_address(_first_byte(value)))
+                words.append(address_of(first_byte(value)))
             except (TypeError, ValueError, BufferError):  # It is read-only or empty, or has gaps.
                 packed.append((value, np.ascontiguousarray(value)))
                 words.append(packed[-1][1].ctypes.data)
@@ -92,10 +91,8 @@ def _array_type(kinds: dict[str, Any], slot: Argument, example: Sequence[Any]) -
     element = (kind.__dataclass_fields__[slot.field].type if slot.field else kind).dtype
     if element is None:
         return slot.of(example).dtype, ()
-    is_vector = hasattr(element, "n")
-    return np.dtype(
-        qd.lang.util.to_numpy_type(element.dtype if is_vector else element)
-    ), element.get_shape() if is_vector else ()
+    number, row = (element.dtype, element.get_shape()) if hasattr(element, "n") else (element, ())
+    return np.dtype(qd.lang.util.to_numpy_type(number)), row
 
 
 def native_launch(
