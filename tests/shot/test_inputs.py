@@ -4,6 +4,7 @@ import json
 import os
 import shutil
 import struct
+import threading
 from pathlib import Path
 
 import numpy as np
@@ -13,7 +14,10 @@ from PIL import Image
 from toy_shots import Tally, bake, rerun
 
 import vitriol as vt
+from vitriol.shot.cache.inputs import Input
 from vitriol.shot.cache.pruning import prune
+from vitriol.shot.cache.read_hooks import recording
+from vitriol.shot.cache.recorder import ReadRecorder
 from vitriol.shot.parameters import parameters_of
 
 SHOT = """
@@ -151,6 +155,29 @@ def test_a_changed_input_reruns_its_readers_and_going_back_costs_nothing(project
     WAYS[way](1)
     Path("notes.txt").write_text("approved")
     assert (rerun(result := run()), heights(result)) == (set(), {1})
+
+
+@pytest.mark.parametrize("started", ["", "POOL.submit(int).result()"])
+def test_a_pool_of_threads_that_outlives_a_pass_reads_for_the_next_too(project, started):
+    run = project("pool().submit(np.loadtxt, HERE / 'h.txt').result()")
+    Path("pools.py").write_text("from concurrent.futures import ThreadPoolExecutor\nPOOL = ThreadPoolExecutor(1)\n")
+    Path("shot.py").write_text(
+        f"{Path('shot.py').read_text()}from pools import POOL\n{started}\npool = lambda: sys.modules['pools'].POOL\n"
+    )
+    for value in (1, 2):
+        text("h.txt")(value)
+        assert heights(run()) == {value}
+
+
+def test_a_thread_with_the_number_of_one_that_has_ended_is_heard(tmp_path):
+    (file := tmp_path / "h.txt").write_text("1")
+    ending = threading.Event()
+    (earlier := threading.Thread(target=ending.wait)).start()
+    recorder = ReadRecorder(tmp_path, tmp_path / "cache")
+    ending.set(), earlier.join()
+    with recording(recorder):
+        (later := threading.Thread(target=file.read_text)).start(), later.join()
+    assert Input("file", str(file)) in recorder.read
 
 
 def test_the_run_names_the_input_and_stores_no_variables_value(project):

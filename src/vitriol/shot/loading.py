@@ -15,6 +15,7 @@ from vitriol.core.paths import user_path
 from vitriol.formats.meshes import READERS
 from vitriol.formats.spaces import Space, recording_spaces
 from vitriol.shot.cache.provenance import RECIPES, is_user_file
+from vitriol.shot.cache.read_hooks import noting_threads
 from vitriol.shot.clips import Call, recording_calls
 from vitriol.shot.parameters import Parameter, parameters_of
 from vitriol.shot.take import Delivery, Take
@@ -116,11 +117,12 @@ def shot_file(source: str | Path) -> Path:
 def loaded(source: ShotSource) -> Iterator[Shot]:
     """Load a shot. Within, a shot file can import the modules beside it, which each load reads afresh."""
     if callable(source):
-        yield Shot(getattr(source, "__name__", "shot"), inspect.getdoc(source) or "", source)
+        with noting_threads():
+            yield Shot(getattr(source, "__name__", "shot"), inspect.getdoc(source) or "", source)
         return
     file = shot_file(source)
     path = _SCENE_SHOT if is_scene(file) else file.resolve()
-    with _importing_from(path.parent) if path.parent != RECIPES else contextlib.nullcontext():
+    with noting_threads(), _importing_from(path.parent) if path.parent != RECIPES else contextlib.nullcontext():
         module = types.ModuleType(f"vitriol_shot_{path.stem.replace('.', '_')}")
         module.__file__ = str(path)
         sys.modules[module.__name__] = module  # Dataclasses and type hints look their module up.

@@ -12,6 +12,8 @@ import os
 import re
 import sys
 import threading
+import traceback
+import weakref
 from collections.abc import Callable, Iterator
 from pathlib import Path, PurePath
 from types import FrameType
@@ -31,6 +33,7 @@ _HOUSEKEEPING = re.compile(
 _MACHINE_QUERIES = ("get_terminal_size", "get_exec_path", "which")
 _recorders: list[ReadRecorder] = []  # Innermost last. Threads that a pass starts share it.
 _thread = threading.local()
+_users_threads: weakref.WeakSet[threading.Thread] = weakref.WeakSet()  # A pool's may serve one pass after another.
 
 
 @contextlib.contextmanager
@@ -44,6 +47,26 @@ def recording(recorder: ReadRecorder) -> Iterator[None]:
         finally:
             _recorders.pop()
             recorder.read, recorder.copied = recorder.copied | recorder.read, {}
+
+
+@contextlib.contextmanager
+def noting_threads() -> Iterator[None]:
+    """Remember the threads that the user's code starts within, itself or through a library or another of them."""
+
+    def noted(thread: threading.Thread) -> None:
+        with unrecorded():
+            stack = (frame for frame, _ in traceback.walk_stack(sys._getframe(1)))
+            callers = (_module(each) for each in stack if _is_engines(each) or is_user_file(each.f_code.co_filename))
+            is_users = not next(callers, "__main__").startswith(("vitriol.", "__main__"))
+        if is_users or threading.current_thread() in _users_threads:
+            _users_threads.add(thread)
+        start(thread)
+
+    start, threading.Thread.start = threading.Thread.start, noted  # type: ignore[method-assign, assignment]
+    try:
+        yield
+    finally:
+        threading.Thread.start = start  # type: ignore[method-assign]
 
 
 def unrecorded() -> contextlib.AbstractContextManager[None]:
@@ -78,12 +101,18 @@ def _callers(frame: FrameType | None, handler: Callable[..., None]) -> list[Fram
         if _HOUSEKEEPING.match(module) or (module == "tempfile" and handler not in (_made_folder, _opened)):
             return []
         is_users = is_user_file(frame.f_code.co_filename)
-        if is_users or (module.startswith("vitriol.") and module != __name__):
+        if is_users or _is_engines(frame):
             break
         frame = frame.f_back
-    if threading.get_ident() in _recorders[-1].other_threads and not (is_users and module != "__main__"):
+    thread = threading.current_thread()
+    is_foreign = thread in _recorders[-1].other_threads and thread not in _users_threads
+    if is_foreign and not (is_users and module != "__main__"):
         return []
     return frames if handler is _opened or not _is_an_import(frames) else []
+
+
+def _is_engines(frame: FrameType) -> bool:
+    return _module(frame).startswith("vitriol.") and _module(frame) != __name__
 
 
 def _is_an_import(frames: list[FrameType]) -> bool:

@@ -28,7 +28,8 @@ class ReadRecorder:
     written: the files and folders that the code made, which are no inputs.
     revised: the files among those that it looked for before it wrote them, as with default settings, and what it found.
     copying, copied: the instruction that last went through the whole environment, and the variables that it read.
-    other_threads: those that the pass did not start, such as a Dask worker's own.
+    other_threads: those that the pass did not start, such as a Dask worker's own. They are not kept by
+        their numbers, since a new thread may take that of one that has ended.
     """
 
     def __init__(self, root: Path | None, cache: Path) -> None:
@@ -40,7 +41,7 @@ class ReadRecorder:
         self.copied: dict[Input, str] = {}
         self.revised: dict[str, str] = {}
         self._found: dict[str, str | None] = {}  # What was at each path when it was first touched, unless by a write.
-        self.other_threads = {thread.ident for thread in threading.enumerate()} - {threading.get_ident()}
+        self.other_threads = set(threading.enumerate()) - {threading.current_thread()}
 
     def expect(self, fingerprint: Fingerprint) -> None:
         """Get ready for code that holds these things, some of which may read where no hook sees it."""
