@@ -3,20 +3,26 @@
 import numpy as np
 
 from vitriol.core.field import Field
-from vitriol.core.tiles import TILE, WITHIN
+from vitriol.core.tiles import TILE
 from vitriol.sim.liquids.liquid import Liquid
 from vitriol.sim.swarms.swarm import Swarm
 
 _PERIOD = 251  # The cells after which the jitter repeats.
+_BATCH = 1 << 14  # Sites whose working arrays stay in the processor's cache.
 _KEY_STEPS = np.array([1 << 42, 1 << 21, 1])  # By which a site's key changes along each axis.
 
 
 def sites_below(field: Field, level: float) -> np.ndarray:
     """Return the places of a field's samples that are under a level."""
-    slot, place = np.nonzero(field.values.reshape(-1, TILE**3)[2:] < level)
-    deep = (field.tiles.inside[:, None] * TILE + WITHIN).reshape(-1, 3)
-    sites = np.concatenate([field.tiles.coords[slot] * TILE + WITHIN[place], deep])
-    return ((sites + 0.5) * field.cell).astype(np.float32)
+    tiles, below = field.tiles, field.values.reshape(-1, TILE**3)[2:] < level
+    near = np.flatnonzero(below.any(1))
+    corners = np.concatenate([tiles.coords[near], tiles.inside]) * TILE
+    along = ((corners[:, :, None] + np.arange(TILE) + 0.5) * field.cell).astype(np.float32)
+    sites = np.empty((len(corners), TILE, TILE, TILE, 3), np.float32)
+    sites[..., 0], sites[..., 1] = along[:, 0, :, None, None], along[:, 1, None, :, None]
+    sites[..., 2] = along[:, 2, None, None, :]
+    chosen = np.concatenate([below[near].ravel(), np.ones(len(tiles.inside) * TILE**3, bool)])
+    return sites.reshape(-1, 3).compress(chosen, 0)
 
 
 def match_volume(sites: np.ndarray, field: Field, random: np.random.Generator) -> np.ndarray:
@@ -88,8 +94,13 @@ def jitter(sites: np.ndarray, cell: float, depth: np.ndarray) -> np.ndarray:
 
     depth: each site's distance under the fill's surface, in metres.
     """
-    index = np.floor(sites / (cell / 2)).astype(np.int64)
-    signs = 1 - 2 * ((index.sum(1, keepdims=True) - index) % 2)
-    blocks, slides = (index + 1) // 2 % _PERIOD, np.random.default_rng(0).uniform(-1, 1, (3, _PERIOD, _PERIOD))
-    shares = slides[range(3), np.roll(blocks, -1, 1), np.roll(blocks, -2, 1)]
-    return (np.clip(depth - 0.1 * cell, 0, 0.25 * cell)[:, None] * signs * shares).astype(np.float32)
+    slides, shifts = np.random.default_rng(0).uniform(-1, 1, (3, _PERIOD**2)), np.empty(sites.shape, np.float32)
+    signed = np.stack([slides, -slides], 1).reshape(3, -1)
+    for batch in (slice(first, first + _BATCH) for first in range(0, len(sites), _BATCH)):
+        index = np.floor(sites[batch].T / (cell / 2)).astype(np.int32, order="C")
+        blocks, reach = (index + 1) // 2, np.clip(depth[batch] - 0.1 * cell, 0, 0.25 * cell)
+        blocks -= blocks // _PERIOD * _PERIOD
+        for axis, (u, v) in enumerate([(1, 2), (2, 0), (0, 1)]):
+            line = (((index[u] + index[v]) & 1) * _PERIOD + blocks[u]) * _PERIOD + blocks[v]
+            shifts[batch, axis] = reach * signed[axis].take(line)
+    return shifts

@@ -93,7 +93,7 @@ class Fill:
         if self.trim and not kept.all():
             clearance = world.colliders().distance(Buffer(points), clock.time, clock.dt)
             kept &= ~slivers(points, liquid.cell / 2, clearance)
-        points = points[kept]
+        points = points.compress(kept, 0)
         columns = columns_at(self.attributes, clock.time) | {"velocity": vector_at(self.velocity, clock.time)}
         points = unoccupied(points, liquid)
         if isinstance(liquid, Liquid) and not self.rest:
