@@ -10,9 +10,10 @@ import pytest
 from vitriol.core.compute import device, kernels
 from vitriol.core.compute.buffer import aligned
 from vitriol.core.compute.costs import counting_costs
-from vitriol.core.compute.device import current_device, use_device
+from vitriol.core.compute.device import current_device, qd, use_device
 from vitriol.core.compute.kernels import Floats, Rows, kernel, simd_kernel
 from vitriol.core.errors import VitriolError
+from vitriol.core.tiles import Tiles, TilesView, index_near, within
 from vitriol.numerics.simd.rows import load_row, store_row
 
 ROOT = Path(__file__).parents[2]
@@ -35,7 +36,8 @@ def scale(terms: Terms, rows: int, values: Rows) -> None:
 @pytest.fixture(params=[True, False], ids=["with llvmlite", "without"])
 def has_llvm(request, monkeypatch):
     monkeypatch.setattr(device, "_HAS_LLVM", request.param)
-    monkeypatch.setattr(scale, "_device", None)
+    for each in (scale, least_round):
+        monkeypatch.setattr(each, "_device", None)
 
 
 @pytest.mark.parametrize("first", [0, 1])
@@ -93,3 +95,31 @@ def test_only_a_simd_kernel_takes_rows():
 
     with pytest.raises(TypeError, match="simd_kernel"):
         kernel(narrow)
+
+
+@kernel
+def least_round(tiles: TilesView, values: Floats, costs: Floats, count: int, found: Floats) -> None:
+    for n in range(count):
+        least, slot, local = 3e38, n >> 9, within(n)
+        for column in range(9):
+            i, j = column // 3 - 1, column % 3 - 1
+            below, level, above = [
+                values[index_near(tiles.neighbours, slot, local + qd.Vector([i, j, k]))] for k in qd.static((-1, 0, 1))
+            ]
+            across = qd.cast(i * i + j * j, qd.f32)
+            aslant = qd.min(below, above) + costs[n] * qd.sqrt(across + 1)
+            least = qd.min(least, level + costs[n] * qd.sqrt(across), aslant)
+        found[n] = least
+
+
+def test_a_running_minimum_has_every_turn_of_its_loop_and_passes_over_nan(has_llvm):
+    tiles = Tiles(np.zeros((1, 3), np.int32))
+    values = np.random.default_rng(0).uniform(0, 30, (tiles.slots, 8, 8, 8)).astype(np.float32)
+    values[:, 2, 2, 2] = np.nan
+    own = tiles.find(np.zeros((1, 3), np.int32))[0]
+    blocks = np.lib.stride_tricks.sliding_window_view(values[own], (3, 3, 3))
+    wanted = np.nanmin(blocks + np.linalg.norm(np.indices((3, 3, 3)) - 1, axis=0), (3, 4, 5))
+    for is_writeable in (True, True, False):  # The first launch, a fast one, and one that goes the slow way again.
+        (costs := np.ones(values.size, np.float32)).flags.writeable = is_writeable
+        least_round(tiles.view, values.ravel(), costs, values.size, found := np.zeros(values.size, np.float32))
+        assert found.reshape(values.shape)[own, 1:-1, 1:-1, 1:-1] == pytest.approx(wanted)

@@ -11,7 +11,6 @@ import pytest
 
 from vitriol.core.compute.device import current_device, qd, use_device
 from vitriol.core.compute.kernels import Floats, Ints, in_runs_of, kernel
-from vitriol.core.tiles import Tiles, TilesView, index_near, within
 
 pytestmark = pytest.mark.skipif(not current_device().keeps_machine_code, reason="needs Linux on x86-64")
 
@@ -120,29 +119,3 @@ def test_machine_code_outlives_a_kill_serves_any_threads_and_is_made_again_if_da
         file.write_bytes(file.read_bytes()[:-9])
     assert run(2) == [total, b"1"]
     assert run(2, folder=file / "cannot be made") == [total, b"1"]
-
-
-@kernel
-def least_round(tiles: TilesView, values: Floats, costs: Floats, count: int, found: Floats) -> None:
-    for n in range(count):
-        least, slot, local = 3e38, n >> 9, within(n)
-        for column in range(9):
-            i, j = column // 3 - 1, column % 3 - 1
-            below, level, above = [
-                values[index_near(tiles.neighbours, slot, local + qd.Vector([i, j, k]))] for k in qd.static((-1, 0, 1))
-            ]
-            across = qd.cast(i * i + j * j, qd.f32)
-            aslant = qd.min(below, above) + costs[n] * qd.sqrt(across + 1)
-            least = qd.min(least, level + costs[n] * qd.sqrt(across), aslant)
-        found[n] = least
-
-
-def test_a_running_minimum_has_every_turn_of_its_loop_and_passes_over_nan():
-    tiles = Tiles(np.zeros((1, 3), np.int32))
-    values = np.random.default_rng(0).uniform(0, 30, (tiles.slots, 8, 8, 8)).astype(np.float32)
-    values[:, 2, 2, 2] = np.nan
-    least_round(tiles.view, values.ravel(), np.ones(values.size, np.float32), values.size, found := 0 * values.ravel())
-    own = tiles.find(np.zeros((1, 3), np.int32))[0]
-    blocks = np.lib.stride_tricks.sliding_window_view(values[own], (3, 3, 3))
-    wanted = np.nanmin(blocks + np.linalg.norm(np.indices((3, 3, 3)) - 1, axis=0), (3, 4, 5))
-    assert found.reshape(values.shape)[own, 1:-1, 1:-1, 1:-1] == pytest.approx(wanted)

@@ -6,8 +6,8 @@ Rules for kernels:
 - Pass vectors and matrices in small arrays, and write constants as literals or `IntEnum` members. Anything
   else captured from Python turns the start-up cache off.
 - Return nothing, and use no `print`, `assert` or `qd.random`: on the CPU, Quadrants' runtime is not there.
-- Keep a loop's running minimum or maximum with `lane_maths.vmin` or `vmax`. `translating.py` says why, and mends
-  `qd.min` and `qd.max` only where Vitriol compiles the kernel itself.
+- Keep a loop's running minimum or maximum with `lane_maths.vmin` or `vmax`. With `qd.min` or `qd.max` it may be
+  compiled twice, and without Quadrants' start-up cache. `translating.py` says why.
 - A dataclass argument holds only flat arrays and numbers: Quadrants 1.6 misreads an array of vectors in one.
 - Funcs may share local variables as a `qd.Struct(name=value, ...)`, which they take as `Static` to change it.
 - Add to an array with `qd.atomic_add`, never `+=`, which is atomic in Quadrants 1.3 and not in 1.6. The order of the
@@ -25,6 +25,7 @@ And for a `simd_kernel`:
 
 import dataclasses
 import functools
+import operator
 import time
 import types
 from collections.abc import Callable
@@ -37,7 +38,8 @@ from vitriol.core.compute.buffer import aligned, at_least_one, is_aligned
 from vitriol.core.compute.costs import count_copy, open_counts
 from vitriol.core.compute.device import Device, configured, current_device, qd
 from vitriol.core.compute.kernel_keys import watch
-from vitriol.core.compute.launching import launch_and_learn
+from vitriol.core.compute.launching import FastLaunch, Miscompiled, launch_and_learn
+from vitriol.core.compute.translating import _by_choosing, has_vector_extremes
 
 if TYPE_CHECKING:
     Floats: TypeAlias = Any
@@ -111,11 +113,12 @@ class Kernel:
         self._untyped = [place for place, kind in enumerate(kinds) if kind is AnyArray]
         self._device: Device | None = None
         self._compiled: Any = None
+        self._mended: Any = None  # The same with other forms of `min` and `max`, if LLVM has miscompiled it.
         self._fast_launches: dict[tuple[Any, ...], Callable[[list[Any]], bool]] = {}
 
     def __call__(self, *given: Any) -> None:
         if (device := current_device()) is not self._device:
-            self._compiled, self._fast_launches, self._device = None, {}, device
+            self._compiled, self._mended, self._fast_launches, self._device = None, None, {}, device
         arguments = [a.device if type(a) is Buffer else at_least_one(a) if type(a) is np.ndarray else a for a in given]
         variant = (*[arguments[n] for n in self._statics], *[_layout(arguments[n]) for n in self._untyped])
         began, loaded = time.perf_counter(), variant in self._fast_launches
@@ -170,9 +173,23 @@ class Kernel:
             self._fast_launches[variant] = fast
             fast(arguments)
         else:
-            self._compiled = self._compiled or self._declared(device)
             with configured(real_matrix_scalarize=not simd):
-                self._fast_launches[variant] = launch_and_learn(self._compiled, self._kinds, arguments)
+                self._fast_launches[variant] = self._launch_by_quadrants(device, arguments, is_new=fast is None)
+
+    def _launch_by_quadrants(self, device: Device, arguments: list[Any], is_new: bool) -> FastLaunch:
+        if self._mended is None:
+            self._compiled = self._compiled or self._declared(device)
+            try:
+                is_faulty = has_vector_extremes if is_new and not device.is_gpu else None
+                return launch_and_learn(self._compiled, self._kinds, arguments, is_faulty)
+            except Miscompiled:
+                self._mended = qd.kernel(self._function)  # The start-up cache could not tell it from the other.
+        usual = qd.min, qd.max
+        try:
+            qd.min, qd.max = _by_choosing(qd.min, operator.lt), _by_choosing(qd.max, operator.gt)
+            return launch_and_learn(self._mended, self._kinds, arguments)
+        finally:
+            qd.min, qd.max = usual
 
 
 def _layout(array: Any) -> tuple[Any, ...]:

@@ -111,13 +111,27 @@ class FastLaunch:
         ]
 
 
-def launch_and_learn(compiled: Callable[..., Any], kinds: dict[str, Any], arguments: Sequence[Any]) -> FastLaunch:
-    """Launch a kernel the ordinary way, and return a fast launch for later calls with arguments of the same kinds."""
+class Miscompiled(Exception):
+    """A kernel's code cannot be trusted, and was not run."""
+
+
+def launch_and_learn(
+    compiled: Callable[..., Any],
+    kinds: dict[str, Any],
+    arguments: Sequence[Any],
+    is_faulty: Callable[[str], bool] | None = None,
+) -> FastLaunch:
+    """Launch a kernel the ordinary way, and return a fast launch for later calls with arguments of the same kinds.
+
+    `is_faulty` is first shown its LLVM text.
+    """
     inner, seen = compiled._primal, list[Any]()  # type: ignore[attr-defined]
 
-    def noted(key: Any, kernel: Any, *rest: Any, **named: Any) -> Any:
+    def noted(key: Any, kernel: Any, binary: Any, *rest: Any, **named: Any) -> Any:
         seen.extend((key, kernel))
-        return type(inner).launch_kernel(inner, key, kernel, *rest, **named)
+        if is_faulty and is_faulty((binary or _binary_of(kernel))._debug_dump_to_string()):
+            raise Miscompiled
+        return type(inner).launch_kernel(inner, key, kernel, binary, *rest, **named)
 
     inner.launch_kernel = noted
     try:
@@ -127,6 +141,12 @@ def launch_and_learn(compiled: Callable[..., Any], kinds: dict[str, Any], argume
     key, kernel = seen
     slots = slots_of(kinds, arguments, used_fields(inner, kinds, key))
     return FastLaunch(kernel, kept(inner, "compiled_kernel_data_by_key")[key], slots, arguments)
+
+
+def _binary_of(kernel: Any) -> Any:
+    """Compile one of Quadrants' traced kernels. It keeps the result, so the launch does not compile it again."""
+    program = qd.lang.impl.get_runtime().prog
+    return program.compile_kernel(program.config(), program.get_device_caps(), kernel).compiled_kernel_data
 
 
 def as_declared(argument: Any) -> Any:
