@@ -1,5 +1,6 @@
 """Kernels that Vitriol compiles, keeps and launches itself."""
 
+import ctypes
 import os
 import subprocess
 import sys
@@ -49,6 +50,12 @@ def mix(values: Floats, count: int, mixed: Floats) -> None:
 
 
 @kernel
+def square(values: Floats, squares: Floats) -> None:
+    for n in range(1):
+        squares[n] = values[n] * values[n]
+
+
+@kernel
 def wait_for_a_sign(signs: Ints) -> None:
     for _ in range(1):
         signs[0] = 1
@@ -95,6 +102,16 @@ def test_a_result_does_not_depend_on_its_place_in_a_vector():
     for n in range(300):
         mix(values[n:], 1, alone[n:])
     assert np.array_equal(together, alone)
+
+
+def test_a_thread_that_is_older_than_the_device_gives_the_same_bits():
+    def squared():
+        square(np.full(1, 1e-20, np.float32), found := np.ones(1, np.float32))
+        return found.tobytes()
+
+    with ThreadPoolExecutor(1) as older:
+        older.submit(ctypes.CDLL(None).fesetenv, ctypes.c_void_p(-1)).result()  # As a process begins.
+        assert squared() == older.submit(squared).result() == bytes(4)
 
 
 def test_arrays_may_be_read_only_or_have_gaps():

@@ -31,6 +31,14 @@ _loading = threading.RLock()
 _linked: dict[str, tuple[int, list[Any]]] = {}  # By symbol: a kernel's address, and the fields that it reads.
 
 
+def _flush_to_zero() -> None:
+    """Have this thread, and those that it starts, flush subnormal results. Quadrants does so only for its own."""
+    libm, state = ctypes.CDLL(None), (ctypes.c_uint32 * 8)()
+    libm.fegetenv(state)
+    state[7] |= 0x8000  # In MXCSR.
+    libm.fesetenv(state)
+
+
 class _Runtime(threading.local):
     """A stand-in for Quadrants' runtime, of which our kernels read only the address of some scratch memory.
 
@@ -41,6 +49,7 @@ class _Runtime(threading.local):
         self._scratch = np.zeros(1 << 20, np.uint8)
         self._words = np.full(1 << 14, self._scratch.ctypes.data + -self._scratch.ctypes.data % 64, np.uint64)
         self.address = self._words.ctypes.data
+        _flush_to_zero()
 
 
 _runtime = _Runtime()
