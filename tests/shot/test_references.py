@@ -12,6 +12,7 @@ from toy_shots import bake
 
 import vitriol as vt
 from vitriol.core.rounding import RoundedFrame
+from vitriol.core.stepping import FrameReport
 from vitriol.shot.cache import blobs
 from vitriol.shot.cache.pruning import prune
 
@@ -98,6 +99,70 @@ def test_a_pinned_pass_has_its_own_arrays(tmp_path):
     for file in tmp_path.glob("cache/delivered/*"):
         file.write_bytes(b"")
     assert_whole(vt.open_run(tmp_path).clips["dust"])
+
+
+class Drift:
+    def __init__(self, seed):
+        self.world = RoundedFrame({"dust": vt.Particles(columns(0, seed))}, 0.125)
+
+    def advance(self, duration, seed=0):
+        moved = columns(0, 0) | {"position": self.world["dust"]["position"] * np.float32(0.9)}
+        self.world = RoundedFrame({"dust": vt.Particles(moved)}, 0.125)
+        return FrameReport()
+
+
+@vt.shot_pass
+def drift(seed):
+    return Drift(seed)
+
+
+def both(take, pattern: int = 0):
+    return vt.Delivery([dust(pattern), drift(pattern + 5).select(drift="dust")], frames=3)
+
+
+def positions(run):
+    return [run.frame(frame)[name]["position"].copy() for frame in (1, 2, 3) for name in ("dust", "drift")]
+
+
+@pytest.mark.parametrize("harm", ["zero", "truncate", "delete"])
+def test_pinning_makes_again_the_frames_whose_files_were_overwritten(tmp_path, harm):
+    before = positions(bake(both, tmp_path, parameters={"pattern": 2}, seed=3)[0])
+    for file in tmp_path.glob("frames/shot.000[13].usdc"):
+        file.write_bytes(bytes(0 if harm == "truncate" else file.stat().st_size))
+    if harm == "delete":
+        shutil.rmtree(tmp_path / "cache/delivered")
+    with pytest.raises(vt.VitriolError, match="Frame 3 of 'drift' is not in the cache, or is damaged"):
+        vt.open_run(tmp_path).clips["drift"][3]
+    run, tally = bake(both, tmp_path, parameters={"pattern": 1}, pins=["dust", "drift"])
+    np.testing.assert_array_equal(positions(run), before)
+    assert sum("of the pinned" in line for line in tally.lines) == 2 and run.report["complete"]
+
+
+def recoded(take):
+    return vt.Delivery([dust(7)], frames=FRAMES)
+
+
+def test_a_pin_finds_its_arrays_in_a_layer_that_was_exported_over_its_file(tmp_path):
+    bake(shot, tmp_path)
+    layer = Sdf.Layer.OpenAsAnonymous(str(file := tmp_path / "frames/shot.0002.usdc"))
+    spec = Sdf.AttributeSpec(Sdf.CreatePrimInLayer(layer, "/a"), "mine", Sdf.ValueTypeNames.DoubleArray)
+    spec.default = np.random.default_rng(0).random(999).tolist()
+    layer.Export(str(tmp_path / "edited.usdc"))
+    del layer, spec
+    shutil.copyfile(tmp_path / "edited.usdc", file)
+    with pytest.raises(vt.VitriolError, match="is damaged"):
+        vt.open_run(tmp_path).clips["dust"][2]
+    assert_whole(bake(recoded, tmp_path, pins=["dust"])[0].clips["dust"])
+
+
+def test_a_pin_whose_frame_cannot_be_made_again_stops_at_once_and_its_remedy_works(tmp_path):
+    bake(shot, tmp_path)
+    (file := tmp_path / "frames/shot.0002.usdc").write_bytes(bytes(file.stat().st_size))
+    with pytest.raises(vt.VitriolError, match="has lost frame 2, whose delivered file was overwritten"):
+        bake(recoded, tmp_path, pins=["dust"])
+    assert vt.open_run(tmp_path).report["complete"]
+    bake(shot, tmp_path)
+    assert_whole(bake(recoded, tmp_path, pins=["dust"])[0].clips["dust"])
 
 
 def test_a_copied_folder_is_whole_and_pruning_drops_its_spare_files(tmp_path):

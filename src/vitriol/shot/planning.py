@@ -16,6 +16,7 @@ from vitriol.core.paths import user_path
 from vitriol.core.unset import is_unset, plain
 from vitriol.shot.cache.props import Props
 from vitriol.shot.cache.recent import RecentFrames
+from vitriol.shot.cache.references import has_lost_arrays
 from vitriol.shot.clips import Call
 from vitriol.shot.context import RunContext
 from vitriol.shot.graph import PassGraph
@@ -34,6 +35,17 @@ from vitriol.shot.workers.settings import RunSettings
 
 START, IMPORTING = "start-up", "importing"
 T = TypeVar("T")
+
+
+class LostFrames(VitriolError):
+    """The pinned take of the pass `name`, in `entry`, had some `frames` in delivered files that were overwritten."""
+
+    def __init__(self, runner: PassRunner, frames: list[int], context: RunContext) -> None:
+        self.name, self.entry, self.frames, self.folder = runner.node.name, runner.cache.folder, frames, context.folder
+        super().__init__(
+            f"The pinned take of '{self.name}' has lost frame {context.take.number(frames[0])}, whose delivered file "
+            "was overwritten. To make it again, run the shot once as it was then, with no --pin."
+        )
 
 
 @dataclass(frozen=True)
@@ -124,7 +136,8 @@ def planned(settings: RunSettings, progress: Progress, passes: Sequence[str] = (
         for call, node in graph.calls.items():
             call.source = runners.get(node.call, call.source)
         for runner in runners.values():
-            _check_pinned_length(runner, context.length)
+            if runner.node.frozen:
+                _check_pinned(runner, context)
         try:
             yield Plan(script.name, values, settled, delivery, runners, context, device, props, memory.recent)
         finally:
@@ -178,9 +191,12 @@ def _check_unchanged(handed_out: Mapping[str, str], keys: Mapping[str, str]) -> 
             )
 
 
-def _check_pinned_length(runner: PassRunner, length: int) -> None:
-    if runner.node.frozen and (missing := runner.cache.missing()):
+def _check_pinned(runner: PassRunner, context: RunContext) -> None:
+    if has_lost_arrays(runner.cache.folder):
+        if lost := [frame for frame in runner.cache.lost() if frame in runner.cache.listed()]:
+            raise LostFrames(runner, lost, context)
+    if missing := runner.cache.missing():
         raise VitriolError(
-            f"The pinned take of '{runner.node.name}' has only {missing[0] - 1} of the {length} frames, "
+            f"The pinned take of '{runner.node.name}' has only {missing[0] - 1} of the {context.length} frames, "
             "and the shot has changed since. Ask for fewer frames, or leave out --pin."
         )

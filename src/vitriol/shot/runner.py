@@ -30,10 +30,11 @@ from vitriol.shot.output.showing import begin_take, finish_take, write_report
 from vitriol.shot.output.takes import size_of
 from vitriol.shot.parameters import as_text
 from vitriol.shot.pass_runner import PassRunner
-from vitriol.shot.planning import IMPORTING, START, Plan, planned, reloading
+from vitriol.shot.planning import IMPORTING, START, LostFrames, Plan, planned, reloading
 from vitriol.shot.profiling import profile_of, profile_table
 from vitriol.shot.progress import Progress
 from vitriol.shot.reading import Run, open_run, record_plan
+from vitriol.shot.restoring import restore
 from vitriol.shot.workers.pipeline import complete
 from vitriol.shot.workers.pools import cluster_at
 from vitriol.shot.workers.settings import RunSettings
@@ -137,7 +138,15 @@ def run(
 
 def execute(settings: RunSettings, progress: Progress, options: RunOptions) -> Run:
     """Do as `run` does."""
-    return reloading(settings, lambda: _attempt(settings, progress, options))
+    tried = set()
+    while True:
+        try:
+            return reloading(settings, lambda: _attempt(settings, progress, options))
+        except LostFrames as lost:
+            if lost.name in tried:
+                raise
+            tried.add(lost.name)
+            restore(lost, settings, progress)
 
 
 def _attempt(settings: RunSettings, progress: Progress, options: RunOptions) -> Run:

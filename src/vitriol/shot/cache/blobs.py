@@ -101,25 +101,24 @@ class Blobs:
         described = {key: item[key] for key in ("dtype", "shape", "rounded") if key in item}
         self._write(item["blob"], [_REFERENCE, json.dumps(where | described).encode()])
 
-    def references(self) -> dict[str, str]:
-        """Return the delivered file of each array that lies in one."""
+    def references(self) -> dict[str, Item]:
+        """Return where each array lies that is in a delivered file."""
         found = {}
         for entry in [each for each in os.scandir(self.folder) if _NAME.fullmatch(each.name)]:
             with contextlib.suppress(*_LOST):
                 if entry.stat().st_size <= _LONGEST_REFERENCE and (where := _reference_in(self._contents(entry.name))):
-                    found[entry.name] = str(where["file"])
+                    found[entry.name] = where | {"file": self._link(where).name}
         return found
 
-    def take_back(self, name: str) -> None:
-        """Pack an array again, if its delivered file still holds it."""
+    def take_back(self, name: str, where: Item) -> bool:
+        """Pack an array again, if its delivered file holds it there."""
         try:
-            if not (where := _reference_in(self._contents(name))):
-                return
             array = self._delivered(where)
             array = Code(*where["rounded"][1:]).of(array).astype(where["dtype"]) if "rounded" in where else array
         except _LOST:
-            return
+            return False
         self._write(name, pack(array))
+        return True
 
     def _path(self, name: str) -> Path:
         if not (_NAME.fullmatch(name) or _BARE_NAME.fullmatch(name)):

@@ -85,6 +85,10 @@ class PassCache:
     def missing(self) -> list[int]:
         return [frame for frame in range(1, self.length + 1) if self.header(frame) is None]
 
+    def lost(self) -> list[int]:
+        """Return the frames that are missing or damaged, having read them all."""
+        return [frame for frame in range(1, self.length + 1) if self.read(frame) is None]
+
     def listed(self) -> set[int]:
         """Return the frames that have a file now, sound or not."""
         return self._common.listed() | self._own.listed()

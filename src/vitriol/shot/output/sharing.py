@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from vitriol.core.compute.stopwatch import part
-from vitriol.shot.cache.references import refer, take_back
+from vitriol.shot.cache.references import refer, take_back, take_back_entry
 from vitriol.shot.cache.store import FrameStore
 from vitriol.shot.output.frame_layers import frame_file
 from vitriol.shot.output.previewing import picture_file
@@ -23,7 +23,10 @@ def share_with_take(plan: Plan, report: Mapping[str, Any]) -> None:
     """
     context, folder = plan.context, plan.context.folder
     with part("storing frames"), contextlib.suppress(OSError):  # The run has succeeded, and nothing is lost.
-        take_back(folder.cache, [runner.cache.folder for runner in plan.runners.values() if runner.node.frozen])
+        for runner in plan.runners.values():
+            if runner.node.frozen:
+                take_back_entry(runner.cache.folder)
+        take_back(folder.cache)
         is_new = not all(report[each]["cached"] for each in report.keys() & {"delivery", "preview"})
         is_own = (
             folder.cache.resolve() == folder.path.resolve() / "cache" and len([*folder.cache.glob(f"{USERS}/*")]) == 1
