@@ -36,6 +36,14 @@ def pytest_collection_modifyitems(items):
             item.add_marker("gpu")
 
 
+@pytest.fixture(scope="session", autouse=True)
+def _no_workers_for_a_slow_pace():
+    """Or a busy machine would decide whether a test's passes run in other processes."""
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr("vitriol.shot.workers.pipeline._WORTH_SECONDS", float("inf"))
+        yield
+
+
 @pytest.fixture(scope="session")
 def gpu():
     code = "import vitriol; vitriol.use_device('gpu')"

@@ -45,9 +45,10 @@ def test_the_fire_gives_its_power_and_a_movie_with_a_flame_in_it(tmp_path):
 
 def test_the_flamethrower_burns_and_reports_what_its_coupling_costs(thrown):
     assert fuel_rows(thrown, "blaze")[-1]["burnt"] > 1e-3
-    last = json.loads((thrown / "report.json").read_text())["passes"]["blaze"]["frames"][-1]
-    assert {"Feed", "Evaporate", "Blow", "Swell"} < last["operators"].keys()
-    assert 0.5 * last["seconds"] < sum(last["operators"].values()) < last["seconds"]
+    frames = json.loads((thrown / "report.json").read_text())["passes"]["blaze"]["frames"]
+    assert {"Feed", "Evaporate", "Blow", "Swell"} < frames[-1]["operators"].keys()
+    # A busy machine may stall any one frame between its operators.
+    assert 0.5 < max(sum(each["operators"].values()) / each["seconds"] for each in frames) < 1
 
 
 def test_one_thread_and_a_resume_give_the_same_files(thrown, tmp_path):

@@ -1,11 +1,12 @@
 """Stages that work at once, a frame apart, and the locks by which their processes keep out of each other's way."""
 
 import itertools
-import os
 import signal
 import subprocess
 import sys
 from concurrent.futures import Future
+from pathlib import Path
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -16,8 +17,12 @@ import vitriol as vt
 from vitriol.core.compute.device import Device
 from vitriol.shot.cache import frame_locks
 from vitriol.shot.cache.frame_locks import FileLock, FrameLocks
-from vitriol.shot.workers import team
+from vitriol.shot.cache.store import FrameStore
+from vitriol.shot.files import write_atomically
+from vitriol.shot.output import previewing
+from vitriol.shot.workers import pipeline, team, worker
 from vitriol.shot.workers.scheduler import Scheduler
+from vitriol.shot.workers.settings import as_json
 from vitriol.shot.workers.stages import Order, Stage
 
 SHOT = """
@@ -52,7 +57,12 @@ def tile(height):
 
 @vt.shot_pass
 def pour(awaited) -> vt.Simulation:
-    return Count(lambda frame: (frame == 5 and wait_for(awaited)) or 0.1)
+    def step(frame):
+        if frame == 5:
+            warnings.warn(f"Pouring in {os.getpid()}.", Assumption)
+            wait_for(awaited)
+        return 0.1
+    return Count(step)
 
 @vt.shot_pass
 def follow(poured, lead) -> vt.Simulation:
@@ -85,8 +95,8 @@ def test_later_stages_keep_up_with_a_simulation_that_is_still_going(tmp_path, wo
     heights = np.cumsum(0.1 * np.minimum(np.arange(1, 7) + lead, 6))
     assert [run.frame(n)["tile"].points[0, 1] for n in range(1, 7)] == pytest.approx(heights)
     assert set(tally.made.values()) == {6} and not run.report["warnings"]
-    (said,) = (line for line in tally.lines if line.startswith("Following"))
-    assert said != f"Following in {os.getpid()}."
+    places = [line.split()[-1] for line in tally.lines if line.startswith(("Pouring", "Following"))]
+    assert len(places) == len(set(places)) == 2
     assert not list(tmp_path.glob("out/cache/*/*.lock")) and not (tmp_path / "out/.vitriol/workers").exists()
 
 
@@ -173,6 +183,34 @@ def test_the_run_takes_a_simulation_that_a_worker_has_left_without_failing(tmp_p
     (file := tmp_path / "chain.py").write_text(SHOT)
     run, _ = bake(file, tmp_path / "out", parameters={"awaited": "chain.py"}, workers=5)
     assert run.made() == dict.fromkeys(("pour", "follow", "mesh"), 6)
+
+
+def test_the_pace_of_a_pass_starts_workers_only_if_enough_work_is_left(tmp_path, monkeypatch):
+    monkeypatch.setattr(pipeline, "_WORTH_SECONDS", 4.0)
+    stages, idle = [Toy(tmp_path, "mesh", {}, 0)], SimpleNamespace(is_asked_for=False, planning=1.0)
+    stages[0].made = 38
+    assert [pipeline._is_worth_sharing(stages, idle, seconds, 1) for seconds in (0.1, 0.55, 0.65)] == [0, 0, 1]
+
+
+def test_what_a_worker_does_before_the_run_looks_is_not_cached_and_its_locks_are_cleared(tmp_path, monkeypatch):
+    """This worker has made everything by the time that it is started, and is ended while it holds some locks."""
+
+    def submit(_, task):
+        assert worker.serve(as_json(task)) == ""
+        for entry in tmp_path.glob("out/cache/*-*/"):
+            if entry.name.startswith(("mesh", "preview")):
+                (entry / "6.lock").touch()
+        (future := Future()).set_result("")
+        return future
+
+    monkeypatch.setattr(team.LocalPool, "submit", submit)
+    monkeypatch.setattr(FileLock, "is_taken", lambda lock: lock.path.name == "lease")
+    monkeypatch.setitem(previewing.SIZES, "draft", (32, 18))
+    (file := tmp_path / "chain.py").write_text(SHOT)
+    run, tally = bake(file, tmp_path / "out", parameters={"awaited": "chain.py"}, workers=2, preview=True)
+    assert tally.made == dict.fromkeys(("pour", "follow", "mesh", "delivery", "preview"), 6)
+    assert not any(each["cached"] for each in (*run.report["passes"].values(), run.report["preview"]))
+    assert not list(tmp_path.glob("out/cache/*/*.lock"))
 
 
 CHATTY = """
@@ -315,6 +353,33 @@ def test_without_the_systems_locks_a_file_keeps_others_out_until_it_is_silent(tm
     monkeypatch.setattr(frame_locks, "SILENCE", 0.05)
     frame_locks.wait_until(second.take)
     second.release()
+
+
+def test_only_one_of_two_that_find_a_dead_lock_at_once_gets_it(tmp_path, monkeypatch):
+    slow, quick = FileLock(tmp_path / "1.lock"), FileLock(tmp_path / "1.lock")
+    slow.path.touch()
+    got = []
+
+    def unlink(path, unlink=Path.unlink):
+        monkeypatch.undo()
+        got.append(quick.take())
+        unlink(path)
+
+    monkeypatch.setattr(Path, "unlink", unlink)
+    got.append(slow.take())
+    assert got == [False, True] and slow.is_ours
+    slow.release()
+
+
+def test_a_file_that_another_run_sweeps_away_as_it_is_written_still_appears(tmp_path, monkeypatch):
+    def replace(path, target, replace=Path.replace):
+        monkeypatch.undo()
+        FrameStore(tmp_path).sweep()
+        replace(path, target)
+
+    monkeypatch.setattr(Path, "replace", replace)
+    write_atomically(tmp_path / "inputs", iter([b"a", b"b"]))
+    assert [file.read_bytes() for file in tmp_path.iterdir()] == [b"ab"]
 
 
 def test_a_process_that_waits_gives_up_only_the_locks_that_it_has_set_aside(tmp_path, monkeypatch):

@@ -167,14 +167,14 @@ import vitriol as vt
 @vt.shot_pass
 def card(waits):
     def frame(n):
-        if waits:
+        if waits and n > 1:  # No second process joins a pass before it has a frame.
             Path(waits, str(os.getpid())).touch()
             time.sleep(100)
         return {"card": vt.Mesh(np.eye(3), np.array([[0, 1, 2]]))}
     return frame
 
 def shot(take, waits: str = ""):
-    return vt.Delivery([card(waits)], frames=2)
+    return vt.Delivery([card(waits)], frames=6)
 """
 
 

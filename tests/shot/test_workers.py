@@ -137,8 +137,9 @@ def test_a_dask_worker_is_killed_and_no_frame_is_lost_or_made_twice(shot, tmp_pa
             shot, parameters={"fate": "killed"}, out=tmp_path / "out", preview=False,
             scheduler=cluster.scheduler_address, profile=True, progress=Tally(),
         )  # fmt: skip
-        stage = run.report["profile"]["stages"]["pass tile"]
-        assert stage["by_workers"]["frames"] == 8 and next(iter(stage["parts"])) == "waiting for other processes"
+        stages = run.report["profile"]["stages"]
+        assert stages["pass tile"]["by_workers"]["frames"] == 8
+        assert any("waiting for other processes" in stages[name]["parts"] for name in ("pass rise", "pass tile"))
         assert os.getpid() not in made(shot, "rise")[1]
         assert_whole(run.out, shot)
         assert (shot.parent / "dead").exists() and not run.report["warnings"]
@@ -147,6 +148,7 @@ def test_a_dask_worker_is_killed_and_no_frame_is_lost_or_made_twice(shot, tmp_pa
         frames, workers = made(shot, "tile")
         assert os.getpid() not in workers and list(frames.values()) == [1] * 12
 
+        cluster.wait_for_workers(2, timeout=200)  # The one that was killed is started again, and must not come later.
         cluster.sync(cluster.scheduler.retire_workers, names=[0, 1], close_workers=True)
         monkeypatch.setattr("vitriol.shot.workers.pools.PATIENCE", 0.5)
         alone = vt.run(shot, parameters={"size": 4}, out=tmp_path / "alone", preview=False, **remote)

@@ -26,6 +26,8 @@ class ReportedPass(PassStage):
     def hold(self) -> None:
         if not self.is_done and other_entries(self.runner.cache):
             self.locks[None].take()
+        else:
+            self.open()  # Or the frames that a quick worker made would count as cached.
 
     def open(self) -> None:
         if self._awaited is None:

@@ -14,10 +14,17 @@ from typing import Any
 def write_atomically(path: Path, pieces: Iterable[Any]) -> None:
     """Write bytes under another name, and rename them once they are complete."""
     partial = path.with_name(f"{path.name}.{uuid.uuid4().hex[:12]}.part")
+    pieces = list(pieces)
     try:
-        with partial.open("wb") as stream:
-            stream.writelines(pieces)
-        partial.replace(path)
+        for is_last in (False, False, True):
+            with partial.open("wb") as stream:
+                stream.writelines(pieces)
+            try:
+                partial.replace(path)
+                return
+            except FileNotFoundError:  # Another run that shares the cache took it for a killed one's, and swept it.
+                if is_last:
+                    raise
     finally:
         partial.unlink(missing_ok=True)
 

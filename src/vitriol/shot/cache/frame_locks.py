@@ -67,6 +67,11 @@ class FileLock:
         _beat(file)
         return True
 
+    def clear(self) -> None:
+        """Delete its file, if that has no holder."""
+        if not self.is_ours:
+            self._is_alive(clear=True)
+
     def is_taken(self) -> bool:
         """Say whether another process holds it, and has been heard from."""
         return not self.is_ours and self._is_alive(clear=False)
@@ -91,7 +96,10 @@ class FileLock:
                 with contextlib.suppress(PermissionError):
                     self.path.unlink()
             with self.path.open("rb") as file:
-                if not _flock(file.fileno(), shared=True) and not self._is_silent(file.read()):
+                if not (is_free := _flock(file.fileno(), shared=True)) and not self._is_silent(file.read()):
+                    return True
+                # Of two that cleared it at once, the slower would delete the file that the other had made since.
+                if clear and is_free and _flock(file.fileno(), shared=False) is False:
                     return True
                 if clear and os.path.samestat(os.fstat(file.fileno()), self.path.stat()):
                     self.path.unlink()
@@ -133,12 +141,21 @@ class FrameLocks(dict[int | str | None, FileLock]):
 
     def is_busy(self) -> bool:
         """Say whether another process holds any."""
-        known = {lock.path: lock for lock in self.values()}
-        return any(known.get(path, FileLock(path)).is_taken() for path in self._folder.glob("*.lock"))
+        return any(lock.is_taken() for lock in self._on_disk())
+
+    def clear_abandoned(self) -> None:
+        """Delete the files of those whose holders have ended."""
+        for lock in self._on_disk():
+            with contextlib.suppress(OSError):  # They keep nobody out.
+                lock.clear()
 
     def release(self) -> None:
         for lock in self.values():
             lock.release()
+
+    def _on_disk(self) -> list[FileLock]:
+        known = {lock.path: lock for lock in self.values()}
+        return [known.get(path, FileLock(path)) for path in self._folder.glob("*.lock")]
 
 
 def wait_until(happened: Callable[[], bool]) -> None:

@@ -71,11 +71,16 @@ class ReportedPreview(PreviewStage):
         self._files: list[Path] = []
         self._cached: set[int] = set()
         self._movie: _Encoder | None = None
-        self._is_look_due = bool(first)
+        self._is_look_due, self._is_open = bool(first), False
         previewer.store.sweep()
 
+    def hold(self) -> None:
+        if not any(each.locks[None].is_ours for each in self.inputs):  # Or reused frames may yet bring pictures.
+            self.open()
+
     def open(self) -> None:
-        if not self._has_begun:
+        if not (self._has_begun or self._is_open):  # Later, the workers' pictures would count as cached.
+            self._is_open = True
             self._cached = {frame for frame in range(1, self.ready + 1) if self.has(frame)}
 
     def make(self, frame: int) -> bool:

@@ -47,6 +47,8 @@ def complete(stages: Sequence[Stage], team: Team, camera: Camera | None) -> None
             for stage in pending:
                 stage.look()
                 stage.report()
+    for stage in stages:  # A worker may have been ended between storing its last frame and freeing the lock.
+        stage.locks.clear_abandoned()
 
 
 def _is_worth_sharing(stages: Sequence[Stage], team: Team, seconds: float, steps: int) -> bool:
@@ -63,6 +65,7 @@ def _is_worth_sharing(stages: Sequence[Stage], team: Team, seconds: float, steps
 def _share(stages: Sequence[Stage], team: Team, scheduler: Scheduler, camera: Camera | None) -> None:
     """Start the workers. While they load the shot, the passes take over what they can from earlier takes."""
     for stage in stages:
+        scheduler.charge(stage)
         stage.hold()
     simulations = sum(each.order is Order.SIMULATION and not each.is_done for each in stages)
     team.start(simulations, camera, stages[-1].first)

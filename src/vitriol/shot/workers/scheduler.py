@@ -30,6 +30,9 @@ class Scheduler:
     def step(self, stages: Sequence[Stage], awaited: Stage) -> None:
         """Make the most pressing frame whose inputs are stored, or else wait a moment, at the cost of `awaited`."""
         stages = [each for each in stages if not each.is_done]
+        for stage in stages:
+            if stage.order is Order.ANY:  # It may have been taken for a simulation, before it had a frame.
+                stage.locks[None].release()
         for stage, frame in self._choices(stages):
             if self._make(stage, frame):
                 return
@@ -79,7 +82,8 @@ class Scheduler:
         yield from ((each, frame) for each in free if each.made for frame in _beside_others(each))
 
     def _make(self, stage: Stage, frame: int) -> bool:
-        if stage.order is not Order.ANY and stage.locks[None].is_taken():
+        # A process that has set a pass up may know it for no simulation, and lock only the frame.
+        if stage.order is not Order.ANY and (stage.locks[None].is_taken() or stage.locks[frame].is_taken()):
             return False
         if self._reserved is not _reservation(stage, frame):
             self._reserve(None)

@@ -85,7 +85,7 @@ class Stage(ABC):
         """Let go of what it holds in memory, until its turn."""
 
     def hold(self) -> None:  # noqa: B027
-        """In the run's own process, keep workers from it until `open`, if that has anything to do."""
+        """In the run's own process, get ready for workers, and keep them from it if `open` is yet to reuse frames."""
 
     def open(self) -> None:  # noqa: B027
         """In the run's own process, find the frames that need not be made. It may be called again."""
