@@ -38,3 +38,10 @@ def test_a_mask_of_the_wrong_length_is_refused():
     world["spray"].add("emitted", POINTS, {})
     with pytest.raises(vt.VitriolError, match="give one for each particle"):
         vt.Drag("spray", 1.0, where=lambda particles, clock: np.ones(7))(world, CLOCK)
+
+
+def test_a_weight_that_is_nan_is_refused_and_not_taken_as_full():
+    world = vt.World(acid=vt.Liquid(0.1))
+    world["acid"].particles.add(POINTS, acidity=1.0)
+    with pytest.raises(vt.VitriolError, match="A mask gave a weight that is NaN"):
+        vt.Consume("acid", "acidity", 1.0, lambda particles, _: np.where(particles["id"], 0, np.nan))(world, CLOCK)

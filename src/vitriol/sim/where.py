@@ -146,7 +146,9 @@ def weight_buffer(where: Where | None, particles: Particles, clock: Clock) -> Bu
 def _uploaded(given: Any, count: int) -> Buffer:
     if np.shape(given) not in ((), (1,), (count,)):
         raise VitriolError(f"A mask gave weights of shape {np.shape(given)}; give one for each particle: ({count},).")
-    return Buffer.of(np.broadcast_to(given, count))
+    if np.isnan((uploaded := Buffer.of(np.broadcast_to(given, count))).read()).any():  # Kernels would pass over it.
+        raise VitriolError("A mask gave a weight that is NaN. Look in it for a division by zero.")
+    return uploaded
 
 
 def between(attribute: str, low: Number = -math.inf, high: Number = math.inf, soft: float = 0.0) -> Where:
