@@ -188,3 +188,9 @@ def test_a_sheet_that_flies_off_eats_only_within_its_film_though_coarse_spheres_
 def test_a_negative_film_is_refused():
     with pytest.raises(vt.VitriolError, match="Carve's film"):
         vt.Carve("set", "acid", film=-0.01)
+
+
+def test_an_endless_band_holds_all_of_the_liquid():
+    world = pool(0.02, 0.3)
+    vt.Contact("acid", band=np.inf)(world, STEP)
+    assert (world["acid"].particles["colliding"] == 1).all()

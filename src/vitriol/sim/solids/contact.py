@@ -18,6 +18,8 @@ from vitriol.sim.uses import Role, Use
 from vitriol.sim.where import Where
 from vitriol.sim.world import Names, World
 
+_WIDEST = 1e9  # In metres. Such a band holds every particle, and an endless one has no lattice to be searched on.
+
 
 @causal()
 @dataclass(frozen=True)
@@ -48,7 +50,7 @@ class Contact:
 
     def _band(self, carrier: Liquid | Swarm, least: float, time: float) -> Depths:
         """Return the band, which a liquid keeps for `Carve`."""
-        given = None if self.band is None else number_at(self.band, time)
+        given = None if self.band is None else min(number_at(self.band, time), _WIDEST)
         if isinstance(carrier, Swarm):
             return Depths(given or least)
         carrier.band = given or (None if carrier.film is None else max(least, 2 * carrier.film))
