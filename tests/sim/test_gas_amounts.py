@@ -203,3 +203,11 @@ def test_a_puff_moves_at_its_own_velocity_however_short_the_step(cfl, radius, sm
     wind, start, steps = np.array([2.0, -0.8, 0]), centre(world["gas"]), round((2 if cfl < 0.1 else 7) / cfl)
     stepped(world, [vt.Flow("gas", wind=wind)], steps).advance(seconds := steps * cfl * 0.05 / 2)
     assert np.linalg.norm((centre(world["gas"]) - start) / seconds - wind) < 0.03 * np.linalg.norm(wind)
+
+
+def test_sources_that_an_operator_makes_anew_each_step_are_not_taken_for_the_last():
+    world = vt.World(gas=vt.Gas(0.05))
+    for x in range(30):
+        vt.Inject("gas", vt.Sphere((x, 0, 0), 0.1), smoke=1.0)(world, vt.Clock(0.1 * x, 0.1))
+    values, points = stored(world["gas"], "density")
+    assert np.unique(points[values > 0, 0].round()).tolist() == list(range(30))

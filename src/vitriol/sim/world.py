@@ -1,6 +1,7 @@
 """The world: a simulation's whole state."""
 
 import math
+import weakref
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any, TypeAlias, TypeVar
 
@@ -29,7 +30,7 @@ Names: TypeAlias = str | Sequence[str] | None
 
 @internal(
     "anchor", "borrow", "collider_names", "colliders", "first_in_step", "first_nan", "give_back", "move_to",
-    "rigid_names", "scratch", "set_time", "transient",
+    "rigid_names", "scratch", "scratch_of", "set_time", "transient",
 )  # fmt: skip
 @record("world")
 class World(Mapping[str, Any]):
@@ -155,6 +156,15 @@ class World(Mapping[str, Any]):
         if key not in self._scratch:
             self._scratch[key] = make()
         return self._scratch[key]
+
+    def scratch_of(self, operator: object, make: Callable[[], T]) -> T:
+        """Return one operator's scratch. A user's own may make others in each step, at the addresses of dead ones."""
+        kept: dict[int, tuple[weakref.ref[Any], Any]] = self.scratch(World.scratch_of, dict)
+        for address in [address for address, (owner, _) in kept.items() if owner() is None]:
+            del kept[address]
+        if id(operator) not in kept:
+            kept[id(operator)] = weakref.ref(operator), make()
+        return kept[id(operator)][1]
 
     def first_in_step(self, key: Any) -> bool:
         """Say whether this is the first time in this step that anything has asked about `key`."""

@@ -162,7 +162,7 @@ class Kindle:
         """Return those, and their velocities over the step if the solid deforms."""
         solid, gas = world.solid(self.solid), world.gas(self.gas)
         lift = min(0.6 * gas.fine_cell, 2 * solid.field.cell)
-        marks, found = world.marks(self.marks), world.scratch((Kindle, id(self)), list[np.ndarray])
+        marks, found = world.marks(self.marks), world.scratch_of(self, list[np.ndarray])
         state = [marks.grids.get("lit", np.zeros(0)), solid.pieces.edits]
         if not found or not all(map(np.array_equal, state, found)):
             surface = MarkedSurface.of(solid, marks)

@@ -137,11 +137,11 @@ class Inject:
         if not world.anchored:
             world.anchor(self._placed(bounds_of(source), self.start).mean(0))
         bodies, limit = world.colliders().transforms(clock.time, clock.dt), world.gas(self.gas).limit
-        last: list[Any] = world.scratch((Inject._remembered, clock.seed[-1], id(self)), lambda: [None, None])
+        kept: dict[str, Any] = world.scratch_of(self, dict)
         state = bodies.state, None if limit is None else limit.tobytes()
-        if self.motion or last[0] != state or bodies.params[:, BodyColumn.MOVING].any():
-            last[:] = state, self._free_points(source, world, clock, begin, end)
-        return last[1]
+        if self.motion or kept.get("state") != state or bodies.params[:, BodyColumn.MOVING].any():
+            kept.update(state=state, free=self._free_points(source, world, clock, begin, end))
+        return kept["free"]
 
     def _free_points(
         self, source: Shape | Mesh | Field | str, world: World, clock: Clock, begin: float, end: float
@@ -154,7 +154,8 @@ class Inject:
             points = liquid.particles.buffer("position").read()[weight > 0]
             volumes = weight[weight > 0] * liquid.particle_volume
             return off_solids(world, clock, gas, points), volumes, float(volumes.sum(dtype=np.float64)), False
-        samples = world.scratch((Inject, clock.seed[-1], id(self)), lambda: samples_of(source, gas))
+        kept: dict[str, Any] = world.scratch_of(self, dict)
+        samples = kept["samples"] = kept.get("samples") or samples_of(source, gas)
         if not len(rest := samples.points):
             clock.warn(f"No gas comes from {self._name()}, which is empty.")
             return rest, samples.volumes, 0.0, False

@@ -89,7 +89,7 @@ class Wake:
             found["position"] = as_given(particles, "position")
             clock.memory["found"] = found, clock.time, clock.dt, clock.seed
             particles[_FOUND] = np.arange(1, len(particles) + 1, dtype=np.int32)
-        schedule = world.scratch((Wake, id(self)), lambda: self._schedule(*clock.memory["found"]))
+        schedule = world.scratch_of(self, lambda: self._schedule(*clock.memory["found"]))
         held, awake = Buffer.empty(len(particles)), Buffer.empty(len(particles))
         places = particles.buffer(_FOUND).constant
         _wake(schedule.constant, len(schedule) // 2, places, len(particles), clock.middle, held, awake)

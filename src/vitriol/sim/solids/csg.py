@@ -39,7 +39,7 @@ class Subtract:
         shape = self.shape(clock.time + clock.dt) if callable(self.shape) else self.shape
         if not isinstance(shape, Shape | Mesh | None):
             raise VitriolError(f"Subtract was given a {type(shape).__name__}; give a Shape or a Mesh.")
-        last: list[object] = world.scratch((Subtract, id(self)), lambda: [None])
+        last: list[object] = world.scratch_of(self, lambda: [None])
         if shape is not None and shape is not last[0]:
             last[0] = shape
             _cut(world.solid(self.solid), shape)
