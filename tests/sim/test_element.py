@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 import vitriol as vt
-from vitriol.core.record import AttributeRecord, copied, record
+from vitriol.core.record import AttributeRecord, copied, encode, record
 from vitriol.sim.element import Element
 from vitriol.sim.forecast import forecast
 
@@ -75,3 +75,11 @@ def test_a_new_element_is_checked_for_nan_and_forecast():
 def test_what_is_no_element_is_refused(thing):
     with pytest.raises(vt.VitriolError, match=f"'thing' is a {type(thing).__name__}; give a Liquid"):
         vt.World(thing=thing)
+
+
+@pytest.mark.parametrize("name", ["distance", "pascals"])
+def test_a_users_attribute_is_stored_exactly_though_a_liquids_grid_has_its_name(name):
+    liquid, rounded = vt.Liquid(0.1), []
+    liquid.particles.add(np.ones((5, 3)), **{name: 0.3})
+    encode(liquid, len, keep_rounded=lambda array, _: rounded.append(array.shape))
+    assert rounded == [(5, 3)] * 2  # Its positions and velocities.

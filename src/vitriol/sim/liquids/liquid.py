@@ -194,7 +194,8 @@ class Liquid(ParticleElement):
         return stored
 
     def roundings(self) -> dict[str, Precision]:
-        return super().roundings() | {"distance": Precision(2**-9), "pascals": OMITTED}  # Of `level_set` and `stress`.
+        grids = {"distance": Precision(2**-9), "pascals": OMITTED}  # Of `level_set` and `stress`, and not a user's.
+        return super().roundings() | {name: each for name, each in grids.items() if name not in self.particles}
 
     def ledger_row(self) -> dict[str, float]:
         return self.ledger | {"present": self.volume}
