@@ -110,7 +110,9 @@ def test_an_element_that_has_gone_is_empty_and_usd_has_no_complaint(tmp_path, ca
     visitor = UsdGeom.Mesh.Get(stage, "/shot/visitor")
     for time in (1, 5, 6, 9):
         assert visitor.ComputeVisibility(time) == "invisible" and not len(visitor.GetPointsAttr().Get(time))
-        assert np.array_equal(visitor.GetExtentAttr().Get(time), np.zeros((2, 3)))
+    for time in (4.25, 4.75, 8.5):  # It still shows then, with the points of the frame before.
+        points = np.array(visitor.GetPointsAttr().Get(time))
+        assert np.array_equal(visitor.GetExtentAttr().Get(time), [points.min(0), points.max(0)])
     assert capfd.readouterr().err == ""
 
 

@@ -153,8 +153,9 @@ class FrameHistory:
             for attribute, changes in attributes.items():
                 spans = itertools.pairwise([*changes, self._numbers[-1] + 1])
                 gone = {number for number in changes if (path + attribute, number) in self._absences}
-                if attribute == _POSE and (gone or changes[0] > self._numbers[0]):
-                    # It stays in place on the frames beside its own, or motion blur would draw it out to the origin.
+                is_late = changes[0] > self._numbers[0]
+                if (attribute == _POSE and (gone or is_late)) or (attribute == ".extent" and gone):
+                    # Both stay on the frames beside its own, or motion blur would draw it out, or shrink its box, to 0.
                     pairs = itertools.pairwise(changes)
                     early = [n for n in changes[:1] if n > self._numbers[0]] + [n for last, n in pairs if last in gone]
                     groups.setdefault((tuple(n for n in changes if n not in gone), tuple(early)), []).append(attribute)
