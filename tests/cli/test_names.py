@@ -62,6 +62,17 @@ def shot(tmp_path):
     return folder / "shot.py"
 
 
+def test_a_run_says_which_stages_a_control_character_in_its_folder_keeps_shut(tmp_path):
+    def card(take):
+        return vt.Delivery(still={"card": vt.ground(1)}, frames=1, spaces=[vt.Space("cm", "z")])
+
+    run = vt.run(card, out=tmp_path / "a\tb", preview=False)
+    (overlay,), (warning,) = run.report["delivery"]["overlays"], run.report["warnings"]
+    assert "control character" in warning and warning.endswith(f"Move the folder to open {overlay}.")
+    stage = Usd.Stage.Open(str(run.out.rename(tmp_path / "ab") / overlay))
+    assert stage.GetPrimAtPath("/shot/card")
+
+
 def test_a_run_keeps_them_as_text_in_the_terminal_the_files_and_the_stage(call, shot, tmp_path):
     out = shot.parent / '[red]it\'s "out" #1'
     flags = "--out", out, f"--set=label={ODD}!"

@@ -3,6 +3,7 @@
 import contextlib
 import functools
 import time
+import unicodedata
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -21,7 +22,7 @@ from vitriol.shot.output.delivering import MANIFEST, overlay_file
 from vitriol.shot.output.delivery_stage import DeliveryStage
 from vitriol.shot.output.finishing import FinishSettings
 from vitriol.shot.output.frame_layers import STILL, frame_file
-from vitriol.shot.output.names import MOVIE, REPORT, SHEET, STAGE
+from vitriol.shot.output.names import FX, MOVIE, REPORT, SCENE, SHEET, STAGE
 from vitriol.shot.output.preview_stage import FirstLook, ReportedPreview
 from vitriol.shot.output.previewing import DRAWING, Previewer, picture_file
 from vitriol.shot.output.scene_layers import scene_files
@@ -164,9 +165,8 @@ def _attempt(settings: RunSettings, progress: Progress, options: RunOptions) -> 
         workers = options.workers or (1 if options.profile else None)
         team = Team(plan, list(passes), workers, cluster, time.perf_counter() - began)
         folder.check_free([REPORT] if passes else _outputs(plan, options.preview, asked is not None))
-        if "\\" in folder.path.as_posix() and not passes:
-            notices.warn(f"USD takes the backslash in {folder.path} for a slash. Move the folder to open its stage.")
         if not passes:
+            _warn_of_folder_name(plan)
             plan.check_finish()
         if settings.colorspace and asked is None:
             notices.warn("--colorspace is for EXR files, and this run writes none. Add --layers, or give --view.")
@@ -235,6 +235,15 @@ def _outputs(plan: Plan, preview: bool, layers: bool) -> list[str]:
         geometry += scene_files(plan.delivery.scene, numbers)
     pictures = [MOVIE, SHEET, *map(picture_file, numbers)] if preview else []
     return [REPORT, *geometry, *pictures, *map(layers_file, numbers if layers else ())]
+
+
+def _warn_of_folder_name(plan: Plan) -> None:
+    path, delivery, warn = plan.context.folder.path, plan.delivery, plan.context.notices.warn
+    if "\\" in path.as_posix():
+        warn(f"USD takes the backslash in {path} for a slash. Move the folder to open its stage.")
+    referring = [*([FX, SCENE] if delivery.scene else []), *map(overlay_file, delivery.spaces)]
+    if referring and any(unicodedata.category(letter) == "Cc" for letter in str(path)):
+        warn(f"USD refuses the control character in {str(path)!r}. Move the folder to open {' or '.join(referring)}.")
 
 
 def _explain(runners: Collection[PassRunner], context: RunContext) -> None:
