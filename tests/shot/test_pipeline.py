@@ -302,6 +302,42 @@ def test_a_chain_spreads_over_as_many_processes_and_ends_a_few_frames_after_its_
     assert sorted(who for each in frames.values() for who in set(each.values())) == [0, 1, 2, 3] and rounds <= 48 + 3
 
 
+@pytest.mark.parametrize("is_whole", [False, True])
+def test_a_pass_of_unknown_reach_is_hurried_only_once_it_cannot_be_kept_waiting(tmp_path, is_whole):
+    frames, scheduler = {"pour": dict.fromkeys(range(1, 49 if is_whole else 30))}, Scheduler(1)
+    pour = Toy(tmp_path, "pour", frames, 0, order=Order.SIMULATION)
+    stages = [
+        pour,
+        Toy(tmp_path, "fume", frames, 0, [pour], Order.SIMULATION),
+        Toy(tmp_path, "crust", frames, 0, [pour]),
+    ]
+    for stage in stages:
+        stage.first, stage.may_read_far = 6, True
+    for _ in range(12):
+        for stage in stages:
+            stage.look()
+        scheduler.step(stages[1:], pour)
+    assert [len(frames[name]) for name in ("fume", "crust")] == ([6, 6] if is_whole else [12, 0])
+    scheduler.close(), stages[1].locks.release()
+
+
+@pytest.mark.slow
+def test_a_shot_with_no_first_look_has_a_picture_before_its_other_frames_are_meshed(tmp_path, monkeypatch):
+    """No worker ever comes, so the order is the run's own."""
+
+    class Watcher(Tally):
+        def say(self, text):
+            if text.startswith("The first picture"):
+                seen.append((text[-9:-1], len(list(tmp_path.glob("out/cache/mesh-*/*.frame")))))
+
+    monkeypatch.setattr(team.LocalPool, "submit", lambda _, task: Future())
+    monkeypatch.setitem(previewing.SIZES, "draft", (32, 18))
+    (file := tmp_path / "chain.py").write_text(SHOT.replace("follow(pour(awaited), lead)", "pour(awaited)"))
+    seen, settings = [], {"frames": 24, "workers": 2, "preview": True, "progress": Watcher()}
+    bake(file, tmp_path / "out", parameters={"awaited": "chain.py"}, **settings)
+    assert seen == [("0003.png", 3)]
+
+
 def test_processes_share_one_stage_in_runs_and_none_is_left_idle(tmp_path):
     frames, rounds = play(tmp_path, 3, 1, lambda stage: [stage("preview")])
     runs = len(list(itertools.groupby(who for _, who in sorted(frames["preview"].items()))))

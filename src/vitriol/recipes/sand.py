@@ -43,5 +43,4 @@ def shot(
         lights=[vt.Light((0.9, 0.55, 0.4), (1.0, 0.9, 0.75), intensity=1.6, angle=4)],
         sky=vt.Sky(zenith=(0.16, 0.2, 0.28), horizon=(0.12, 0.11, 0.1)),
         frames=96,
-        first_look=None,
     )

@@ -45,5 +45,4 @@ def shot(
         lights=[vt.Light((-0.8, 0.7, 0.35), (1.0, 0.95, 0.88), intensity=1.8, angle=8)],
         sky=vt.Sky(zenith=(0.3, 0.4, 0.55), horizon=(0.1, 0.13, 0.17)),
         frames=60,
-        first_look=None,
     )

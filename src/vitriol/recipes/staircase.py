@@ -100,5 +100,4 @@ def shot(
         ],
         sky=vt.Sky(zenith=(0.1, 0.12, 0.17), horizon=(0.018, 0.021, 0.03)),
         frames=96,
-        first_look=None,
     )

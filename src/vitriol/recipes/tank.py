@@ -85,5 +85,4 @@ def shot(
         lights=None,
         sky=vt.Sky(),
         frames=48,
-        first_look=None,
     )

@@ -268,18 +268,6 @@ def _explain(runners: Collection[PassRunner], context: RunContext) -> None:
             context.notices.say(f"{node.name} runs again after a change in {' and '.join(changed)}.")
 
 
-def _first_look(plan: Plan) -> int:
-    """Return the frame to show early, so that a wrong aim or framing costs seconds and not the whole wait, or 0."""
-    delivery, context = plan.delivery, plan.context
-    if delivery.first_look is None:
-        return 0
-    frame = max(round(delivery.first_look / 24 / context.take.frame_duration), 1)
-    if frame >= context.length or not any(runner.cache.missing() for runner in plan.runners.values()):
-        return 0
-    context.notices.say(f"Making frame {context.take.number(frame)} for a first look.")
-    return frame
-
-
 def _deliver(
     plan: Plan, passes: Sequence[Stage], team: Team, options: RunOptions, layers: Sequence[str] | None
 ) -> dict[str, Any]:
@@ -290,19 +278,19 @@ def _deliver(
     delivery, camera, preview = DeliveryStage(plan, passes), plan.delivery.camera, None
     with contextlib.ExitStack() as stack:
 
-        def previewing(camera: Camera, first: int) -> ReportedPreview:
+        def previewing(camera: Camera, is_watched: bool) -> ReportedPreview:
             with stage("preview"):
-                made = ReportedPreview(Previewer(plan, camera), passes, first, plan)
+                made = ReportedPreview(Previewer(plan, camera), passes, plan, is_watched)
             return stack.enter_context(contextlib.closing(made))
 
         if options.preview and camera is not None:
-            preview = previewing(camera, _first_look(plan) if options.first_look else 0)
+            preview = previewing(camera, options.first_look)
         if preview and layers is not None:
             complete([*passes, delivery, FirstLook(preview)], team, None)
         else:
             complete([*passes, delivery, *filter(None, [preview])], team, camera if preview else None)
         report = {"delivery": delivery.facts}
-        preview = preview or (previewing(delivery.camera, 0) if options.preview else None)
+        preview = preview or (previewing(delivery.camera, False) if options.preview else None)
         previewer = preview.previewer if preview else Previewer(plan, delivery.camera)
         if layers is None:
             previewer.keep_current_layers()

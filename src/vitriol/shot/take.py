@@ -82,7 +82,8 @@ class Delivery:
     frames: the length at 24 fps and normal speed, used when the take asks for none. It may be a `Fraction`.
     hidden: the names of elements that are delivered but left out of the preview, as particles under a surface are.
     first_look: a frame, at 24 fps and normal speed, that every pass makes and the preview shows before the rest of
-        the shot is made. It needs a `camera`, and suits passes that read no later frames.
+        the shot is made. It needs a `camera`, and suits passes that read no later frames. With None, a run that has
+        workers still shows the frame an eighth of the way in, as soon as the passes allow.
     spaces: units and up axes in which to deliver a stage too. Those of the files that the shot loads outside its
         passes are added.
     scene, layout: the user's file that it is a layer over, and what `vitriol layout` draws. `Scene.deliver` sets them.

@@ -19,17 +19,17 @@ from vitriol.shot.planning import Plan
 from vitriol.shot.workers.stages import Stage
 
 _ON_SHEET = 12
+_EARLY = 8  # A shot with no first look of its own gets one after this part of its length.
 
 
 class PreviewStage(Stage):
     """The pictures of some passes. That of the frame `first` is drawn, with all that it needs, before any other."""
 
-    def __init__(self, previewer: Previewer, passes: Sequence[Stage], length: int, first: int) -> None:
-        super().__init__(("preview", DRAWING), length, passes)
+    def __init__(self, previewer: Previewer, passes: Sequence[Stage], plan: Plan, first: int) -> None:
+        super().__init__(("preview", DRAWING), plan.context.length, passes)
         self.previewer, self.locks, self._is_cold = previewer, previewer.store.locks, True
-        self.first = first
-        for stage in passes if first else ():
-            stage.first = length if previewer.needs_all else max(first, frame_beside(first, length))
+        self._plan = plan
+        self._aim_at(first)
 
     @property
     def ready(self) -> int:
@@ -57,22 +57,35 @@ class PreviewStage(Stage):
             self.previewer.warm_up()
         return was_cold
 
+    def _aim_at(self, first: int) -> None:
+        self.first, length = first, self.length
+        for stage in self.inputs if first else ():
+            stage.first = length if self.previewer.needs_all else max(first, frame_beside(first, length))
+            stage.may_read_far = self._plan.delivery.first_look is None
+
 
 class ReportedPreview(PreviewStage):
     """The preview in the run's own process, which puts each picture in the take.
 
+    is_watched: someone is there to see a first look.
     facts: its part of report.json.
     """
 
-    def __init__(self, previewer: Previewer, passes: Sequence[Stage], first: int, plan: Plan) -> None:
-        super().__init__(previewer, passes, plan.context.length, first)
-        self._plan, self._context, self._has_begun, self._is_cold = plan, plan.context, False, False
+    def __init__(self, previewer: Previewer, passes: Sequence[Stage], plan: Plan, is_watched: bool) -> None:
+        super().__init__(previewer, passes, plan, _first_look(plan) if is_watched else 0)
+        self._context, self._is_watched, self._has_begun, self._is_cold = plan.context, is_watched, False, False
         self.facts: dict[str, Any] = {"cached": True, "seconds": 0.0}
         self._files: list[Path] = []
         self._cached: set[int] = set()
         self._movie: _Encoder | None = None
-        self._is_look_due, self._is_open = bool(first), False
+        self._is_look_due, self._is_open = bool(self.first), False
         previewer.store.sweep()
+
+    def look_early(self) -> None:
+        is_late = self._has_begun or all(each.is_done for each in self.inputs)
+        if self._is_watched and not (self.first or is_late) and (frame := self.length // _EARLY) > 1:
+            self._aim_at(frame)
+            self._is_look_due = True
 
     def hold(self) -> None:
         if not any(each.locks[None].is_ours for each in self.inputs):  # Or reused frames may yet bring pictures.
@@ -161,6 +174,18 @@ class FirstLook(Stage):
         self._preview.show_first()
         self.is_reported = True
         return True
+
+
+def _first_look(plan: Plan) -> int:
+    """Return the frame to show early, so that a wrong aim or framing costs seconds and not the whole wait, or 0."""
+    delivery, context = plan.delivery, plan.context
+    if delivery.first_look is None:
+        return 0
+    frame = max(round(delivery.first_look / 24 / context.take.frame_duration), 1)
+    if frame >= context.length or not any(runner.cache.missing() for runner in plan.runners.values()):
+        return 0
+    context.notices.say(f"Making frame {context.take.number(frame)} for a first look.")
+    return frame
 
 
 def _write_sheet(files: dict[str, Path], title: str, to: Path) -> None:

@@ -66,6 +66,7 @@ def _share(stages: Sequence[Stage], team: Team, scheduler: Scheduler, camera: Ca
     """Start the workers. While they load the shot, the passes take over what they can from earlier takes."""
     for stage in stages:
         scheduler.charge(stage)
+        stage.look_early()
         stage.hold()
     simulations = sum(each.order is Order.SIMULATION and not each.is_done for each in stages)
     team.start(simulations, camera, stages[-1].first)

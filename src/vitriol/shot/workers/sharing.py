@@ -49,7 +49,7 @@ def _stages(plan: Plan, task: Task) -> list[Stage]:
     # It only reads them, so as to draw no picture that a take has.
     context.staging.journal.read()
     context.staging.earlier = earlier_journals(context.folder, read_json(context.folder.path / PLAN).get("id", ""))
-    return [*passes, PreviewStage(Previewer(plan, task.camera), passes, context.length, task.first_look)]
+    return [*passes, PreviewStage(Previewer(plan, task.camera), passes, plan, task.first_look)]
 
 
 class _Relay(Progress):

@@ -23,6 +23,7 @@ class Stage(ABC):
     place: the stage and the part to which a profile charges it.
     made: the frames from 1 to this are all there.
     first: the frame that the first look needs of it, or 0.
+    may_read_far: the shot has not said that a first look suits it, so its first frame may need all of its inputs.
     is_shared: workers can make its frames.
     is_solver: it is known to be a simulation before it is set up, as those of effects are.
     is_reported: the user has heard that it is complete.
@@ -34,6 +35,7 @@ class Stage(ABC):
     def __init__(self, place: tuple[str, str], length: int, inputs: Sequence["Stage"]) -> None:
         self.place, self.length, self.inputs = place, length, inputs
         self.made = self.first = 0
+        self.may_read_far = False
 
     @property
     def is_done(self) -> bool:
@@ -41,8 +43,9 @@ class Stage(ABC):
 
     @property
     def is_urgent(self) -> bool:
-        """Whether the first look waits for it."""
-        return self.made < self.first
+        """Whether the first look waits for it. No process is hurried into waiting for another's simulation."""
+        is_in_doubt = self.may_read_far and not self.made and not all(each.is_done for each in self.inputs)
+        return self.made < self.first and not is_in_doubt
 
     @property
     def wanted(self) -> int:
@@ -83,6 +86,9 @@ class Stage(ABC):
 
     def set_aside(self) -> None:  # noqa: B027
         """Let go of what it holds in memory, until its turn."""
+
+    def look_early(self) -> None:  # noqa: B027
+        """Choose a first look if the shot has none, as stages begin to work at once."""
 
     def hold(self) -> None:  # noqa: B027
         """In the run's own process, get ready for workers, and keep them from it if `open` is yet to reuse frames."""
