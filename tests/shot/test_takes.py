@@ -115,6 +115,15 @@ def test_a_draft_leaves_its_movie_sheet_settings_and_renders_and_comes_back_whol
     assert greys(tmp_path.glob("renders/*/*.png")) == [1] * 3 and names(tmp_path / "takes/0002") == {"report.json"}
 
 
+def test_a_drafts_pictures_are_stored_once_and_one_that_is_painted_on_is_kept_and_drawn_again(tmp_path):
+    take(tmp_path, 1, preview=True)
+    top, own = (folder / "preview/0002.png" for folder in (tmp_path, tmp_path / "takes/0001"))
+    assert top.samefile(own)
+    top.write_bytes(b"a note")
+    take(tmp_path, 1, preview=True)
+    assert greys([top, own]) == [1, 1] and top.with_name("0002.edited1.png").read_bytes() == b"a note"
+
+
 def test_a_run_that_changes_nothing_or_only_adds_a_preview_makes_no_new_take(tmp_path):
     take(tmp_path, 1)
     export(tmp_path)

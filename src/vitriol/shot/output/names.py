@@ -12,7 +12,7 @@ LAYOUT_PICTURE = "layout.png"  # It belongs to no take.
 TAKES = "takes"
 RENDERS = "renders"
 PICTURES = (MOVIE, SHEET, "preview/", "layers/")  # The stage is whole without these.
-BULK = ("frames/shot.", "frames/fx.", "volumes/", "layers/")  # Nearly all of a take's bytes.
+BULK = ("frames/shot.", "frames/fx.", "volumes/", "layers/", "preview/")  # Nearly all of a take's bytes.
 SCULPTED = ("keyframes/", "ptex/")  # A user's file in these is never moved.
 DELIVERED_FILES = "delivered"  # In a cache: a hard link to each file that its blobs refer to.
 
