@@ -31,6 +31,27 @@ def test_neighbours_match_a_dictionary(coords):
     assert tiles.find(np.array(coords)).tolist() == [slots[coord] for coord in coords]
 
 
+@pytest.mark.parametrize("count", [0, 1, 40])
+def test_a_grown_set_has_every_neighbour_and_finds_the_slots_of_another(count):
+    coords, inside = np.split(np.random.default_rng(count).integers(-6, 6, (2 * count, 3)), 2)
+    tiles = Tiles(coords, inside)
+    wanted = sorted({tuple(each) for each in (coords[:, None] + AROUND).reshape(-1, 3).tolist()})
+    assert list(map(tuple, (grown := tiles.grown()).coords.tolist())) == wanted
+    assert set(map(tuple, grown.inside.tolist())) == set(map(tuple, inside.tolist())) - set(wanted)
+    slots = dict.fromkeys(map(tuple, inside.tolist()), 1)
+    slots |= {coord: slot for slot, coord in enumerate(sorted(set(map(tuple, coords.tolist()))), 2)}
+    assert tiles.slots_of(grown).tolist() == [0, 0, *(slots.get(coord, 0) for coord in wanted)]
+
+
+@pytest.mark.parametrize("side", [-1, 1])
+def test_a_set_cannot_begin_or_grow_beyond_the_reach_of_its_keys(side):
+    last = Tiles(np.array([[0, side * (2**20 - 2), 0]]))
+    assert last.coords.tolist() == [[0, side * (2**20 - 2), 0]]
+    for make in (last.grown, lambda: Tiles(last.coords + side), lambda: Tiles(np.array([[-(2**63), 0, 0]]))):
+        with pytest.raises(VitriolError, match="cells from the origin"):
+            make()
+
+
 def test_a_distance_field_reads_true_near_its_surface_and_constant_elsewhere():
     ball = Sphere((1e4, -3.0, 0.2), 0.5)
     field = Field.of_distance(ball.distance, ball.bounds, 0.02, 0.06, origin=(1e4, 0, 0))

@@ -59,6 +59,18 @@ def test_draining_by_too_few_flags_is_refused():
         swarm.drain(np.array([True, False]))
 
 
+@pytest.mark.parametrize("count", [100, 5000])
+def test_adding_to_sorted_particles_leaves_an_earlier_record_as_it_was(count):
+    positions, order = np.arange(3.0 * count).reshape(-1, 3), np.arange(count, dtype=np.int32)[::-1]
+    particles = vt.Particles({"position": positions})
+    particles.reorder(Buffer(order))
+    earlier = vt.Particles.from_record(**particles.to_record())
+    for each, value in ((particles, -1), (earlier, -2)):
+        each.add(np.full((7, 3), value))
+    for each, value in ((particles, -1), (earlier, -2)):
+        np.testing.assert_array_equal(each["position"], np.vstack([positions[order], np.full((7, 3), value)]))
+
+
 def test_particles_that_share_columns_each_keep_what_is_added_to_them():
     first = vt.Particles({"position": np.zeros((100, 3))})
     second = vt.Particles.from_record(**first.to_record())

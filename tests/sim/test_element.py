@@ -71,6 +71,17 @@ def test_a_new_element_is_checked_for_nan_and_forecast():
         simulation.advance(0.1)
 
 
+@pytest.mark.parametrize("count", [3, 100_001])
+def test_nan_is_found_in_any_column_and_infinity_only_in_motion(count):
+    world = vt.World(dust=vt.Swarm())
+    world["dust"].add("emitted", np.zeros((count, 3)), {"life": np.inf})
+    assert world.first_nan() is None
+    world["dust"].particles["life"][-1] = np.nan
+    assert world.first_nan() == "the life of 'dust'"
+    world["dust"].particles["velocity"][-1, 2] = -np.inf
+    assert world.first_nan() == "the velocity of 'dust'"
+
+
 @pytest.mark.parametrize("thing", [3, vt.Liquid, vt.Particles(), vt.Sphere((0, 0, 0), 1), vt.Flip("water")])
 def test_what_is_no_element_is_refused(thing):
     with pytest.raises(vt.VitriolError, match=f"'thing' is a {type(thing).__name__}; give a Liquid"):

@@ -86,7 +86,9 @@ class Field:
         return Field(tiles, read_tiles(self.buffer, self._slots(tiles)), self.cell, self.origin)
 
     def _slots(self, tiles: Tiles) -> np.ndarray:
-        return np.concatenate([[Slot.OUTSIDE, Slot.INSIDE], self.tiles.find(tiles.coords)])
+        slots = self.tiles.slots_of(tiles)
+        slots[Slot.INSIDE] = Slot.INSIDE
+        return slots
 
     def positions(self, indices: np.ndarray | None = None) -> np.ndarray:
         """Return where the samples at some storage indices lie, or all but the constant tiles', as (n, 3) float64."""

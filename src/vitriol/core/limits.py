@@ -22,7 +22,8 @@ class Limit:
         """Refuse `what` if `count` is past the limit, or if that many of `bytes_each` would not fit in memory."""
         if count > self.most:
             raise self.error(what, remedy, count)
-        check_memory(what, count * bytes_each, remedy)
+        if bytes_each:
+            check_memory(what, count * bytes_each, remedy)
 
 
 PARTICLES = Limit(400_000_000, "particles")

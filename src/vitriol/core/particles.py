@@ -21,6 +21,7 @@ RADIUS = "_radius"
 LAST_SEEN = "_seen_"
 """The start of the name of a column of earlier positions. A new particle's is where it is added."""
 _ZERO = np.zeros(())
+_MANY = 4096
 SOLVER_COLUMNS: set[str] = set()
 
 
@@ -182,7 +183,9 @@ class Particles:
     def reorder(self, order: Buffer) -> None:
         """Replace the particles by those at the indices in `order`."""
         for name, column in self._columns.items():
-            self._columns[name] = gathered(column, order)
+            # Sources would otherwise copy each large column again after every sort.
+            has_room = len(order) >= _MANY and not gpu_in_use()
+            self._columns[name] = gathered(column, order, Buffer(_with_room(column, len(order))) if has_room else None)
 
     def _add_column(self, name: str, values: np.ndarray | Buffer, count: int) -> None:
         if values.dtype.kind not in "biuf" or len(values.shape) > 2:
@@ -194,9 +197,13 @@ class Particles:
 
     def _extended(self, name: str, values: np.ndarray | Buffer, count: int) -> Buffer:
         column = self._columns[name]
-        if not isinstance(values, Buffer):
-            values = Buffer(_fill(name, np.empty((count, *column.shape[1:]), column.dtype), values))
-        return _joined(column, values)
+        if isinstance(values, Buffer):
+            return _joined(column, values)
+        if gpu_in_use():
+            return _joined(column, Buffer(_fill(name, np.empty((count, *column.shape[1:]), column.dtype), values)))
+        rows = _lengthened(column, count)
+        _fill(name, rows[-count:], values)
+        return Buffer(rows)
 
 
 def _fill(name: str, rows: np.ndarray, values: np.ndarray) -> np.ndarray:
@@ -215,14 +222,29 @@ class _Storage(np.ndarray):
     used: int
 
 
+def _with_room(like: Buffer, count: int) -> np.ndarray:
+    """Return unfilled rows at the start of a new `_Storage`."""
+    storage = _Storage((count + count // 16 + 64, *like.shape[1:]), like.dtype)
+    storage.used = count
+    return np.ndarray((count, *like.shape[1:]), like.dtype, storage)
+
+
+def _lengthened(column: Buffer, more: int) -> np.ndarray:
+    """Return a column's rows and some unfilled ones, in place if there is room."""
+    old = column.read()
+    count, total, storage = len(old), len(old) + more, old.base
+    if isinstance(storage, _Storage) and storage.used == count and len(storage) >= total:
+        storage.used = total
+        return np.ndarray((total, *old.shape[1:]), old.dtype, storage)
+    rows = _with_room(column, total)
+    rows[:count] = old
+    return rows
+
+
 def _joined(column: Buffer, added: Buffer) -> Buffer:
     if not gpu_in_use():
-        count, total, storage = len(column), len(column) + len(added), column.read().base
-        if not (isinstance(storage, _Storage) and storage.used == count and len(storage) >= total):
-            storage = _Storage((total + total // 16, *column.shape[1:]), column.dtype)
-            storage[:count] = column.read()
-        storage.used, rows = total, np.ndarray((total, *column.shape[1:]), column.dtype, storage)
-        rows[count:] = added.read()
+        rows = _lengthened(column, len(added))
+        rows[len(column) :] = added.read()
         return Buffer(rows)
     joined = column.like(len(column) + len(added))
     _append(column.constant, len(column), added.constant, len(joined), joined)

@@ -6,7 +6,10 @@ from typing import Any
 
 import numpy as np
 
+from vitriol.core.compute.device import gpu_in_use
 from vitriol.core.compute.kernels import AnyArray, Buffer, Floats, Ints, Static, func, in_runs_of, kernel, qd
+
+_FEW = 2048  # The rows that NumPy moves in about the time of a launch.
 
 
 class _Scan(IntEnum):
@@ -25,6 +28,8 @@ class Selection:
         count = len(weights)
         if not count:
             return cls(Buffer.empty(0, np.int32), 0)
+        if count < 8 * _FEW and not gpu_in_use():
+            return cls.at((weights.read() > np.float32(level)).nonzero()[0], count)
         blocks = -(-count // _Scan.RUN)
         starts, chosen = Buffer.empty(blocks + -(-blocks // _Scan.RUN), np.int32), Buffer.empty(1, np.int32)
         _count(weights.constant, count, level, blocks, starts, chosen)
@@ -71,11 +76,15 @@ class Selection:
             _scatter(given.constant, self.order.constant, len(self), column, column.width)
 
 
-def gathered(column: Buffer, order: Buffer) -> Buffer:
-    """Return the rows of a column at some indices."""
-    rows = column.like(len(order))
-    if len(order):
-        _gather(column.constant, order.constant, len(order), rows, column.width)
+def gathered(column: Buffer, order: Buffer, rows: Buffer | None = None) -> Buffer:
+    """Return the rows of a column at some indices, in a new buffer or in `rows`."""
+    count = len(order)
+    if count < _FEW and not gpu_in_use():
+        taken = column.read().take(order.read(), 0, None if rows is None else rows.host, "clip")
+        return Buffer(taken) if rows is None else rows
+    rows = column.like(count) if rows is None else rows
+    if count:
+        _gather(column.constant, order.constant, count, rows, column.width)
     return rows
 
 

@@ -26,8 +26,10 @@ WITHIN = np.array(list(itertools.product(range(TILE), repeat=3)), np.int32)
 """The 512 samples of a tile, in storage order."""
 _REACH = limits.EXTENT.most // TILE
 _KEY_SHIFTS = np.array([42, 21, 0])
-_KEY_OF_ZERO = int((_REACH << _KEY_SHIFTS).sum())
-_KEY_STEPS, _SIDE_BITS = AROUND @ (1 << _KEY_SHIFTS), 1 << np.arange(27, dtype=np.int32)
+_KEY_STRIDES = 1 << _KEY_SHIFTS
+_KEY_STEPS, _SIDE_BITS = AROUND @ _KEY_STRIDES, 1 << np.arange(27, dtype=np.int32)
+_FARTHEST = _REACH - 2  # A tile's neighbours must have keys too.
+_LOWEST_KEY = int((_REACH - _FARTHEST) * _KEY_STRIDES.sum())
 
 
 class Slot(IntEnum):
@@ -78,27 +80,39 @@ class Tiles:
         return len(self._keys)
 
     def same_as(self, other: "Tiles") -> bool:
-        return np.array_equal(self._keys, other._keys) and np.array_equal(self._inside_keys, other._inside_keys)
+        pairs = (self._keys, other._keys), (self._inside_keys, other._inside_keys)
+        return self is other or all(ours.tobytes() == theirs.tobytes() for ours, theirs in pairs)
 
     @property
     def slots(self) -> int:
         """How many tiles a field on this set stores, the two constant ones included."""
-        return len(self) + int(Slot.FIRST)
+        return len(self._keys) + 2
 
     def find(self, coords: np.ndarray) -> np.ndarray:
         """Return the slot of each of (n, 3) tile coordinates."""
-        keys = packed(coords)
+        return self._slots_at(packed(coords))
+
+    def slots_of(self, other: "Tiles") -> np.ndarray:
+        """Return the slot here of each slot of another set. Both of its constant tiles count as outside."""
+        return np.concatenate([np.zeros(2, np.int32), self._slots_at(other._keys)])
+
+    def _slots_at(self, keys: np.ndarray) -> np.ndarray:
         slots = np.zeros(len(keys), np.int32)
         if len(self._inside_keys):
-            slots[_search(self._inside_keys, keys)[1]] = Slot.INSIDE
-        if len(self):
+            slots[...] = _search(self._inside_keys, keys)[1]
+        if len(self._keys):
             at, found = _search(self._keys, keys)
-            slots[found] = at[found] + int(Slot.FIRST)
+            np.add(at, 2, out=slots, where=found, casting="unsafe")
         return slots
 
     def grown(self) -> "Tiles":
         """Return the set with all its 26-neighbours."""
-        return Tiles(self.coords[:, None] + AROUND, self.inside)
+        packed(np.full(3, np.abs(self.coords).max(initial=0) + 1))  # It refuses what would lie too far out.
+        tiles, keys = Tiles.__new__(Tiles), self._keys
+        for stride in _KEY_STRIDES:
+            keys = _distinct(np.concatenate([keys - stride, keys, keys + stride]))
+        tiles._hold(keys, self._inside_keys)
+        return tiles
 
     def column_starts(self) -> np.ndarray:
         """Return the first slot of each column of tiles along z, and then `slots`. A column's slots are consecutive."""
@@ -108,7 +122,7 @@ class Tiles:
     def samples(self, indices: np.ndarray | None = None) -> np.ndarray:
         """Return the integer coordinates of the samples at some storage indices, or of all the set's own in order."""
         if indices is not None:
-            return self.coords[(indices >> 9) - 2] * TILE + WITHIN[indices & 511]
+            return self.coords.take((indices >> 9) - 2, 0) * TILE + WITHIN.take(indices & 511, 0)
         return (self.coords[:, None] * TILE + WITHIN).reshape(-1, 3)
 
     def indices(self, samples: np.ndarray) -> np.ndarray:
@@ -143,26 +157,29 @@ def packed(coords: np.ndarray | None) -> np.ndarray:
     """Return one integer for each of some (..., 3) whole coordinates, which sorts as they do."""
     if coords is None or np.size(coords) == 0:
         return np.zeros(0, np.int64)
-    wide = np.asarray(coords, np.int64).reshape(-1, 3)
-    if max(wide.max(), -int(wide.min())) >= _REACH - 1:  # Its neighbours must have keys too.
+    raised = np.add(coords, _FARTHEST, dtype=np.int64, casting="unsafe").reshape(-1, 3)
+    if raised.view(np.uint64).max() > 2 * _FARTHEST:
         raise VitriolError(
             f"Something lies over {_REACH * TILE:,} cells from the origin. Use larger cells, or a Sink for strays."
         )
-    return (wide[:, 0] << 42) + (wide[:, 1] << 21) + (wide[:, 2] + _KEY_OF_ZERO)
+    return raised @ _KEY_STRIDES + _LOWEST_KEY
 
 
 def _unpack(keys: np.ndarray) -> np.ndarray:
+    if not len(keys):
+        return np.zeros((0, 3), np.int32)
     return ((keys[:, None] >> _KEY_SHIFTS & (2 * _REACH - 1)) - _REACH).astype(np.int32)
 
 
 def _distinct(keys: np.ndarray) -> np.ndarray:
-    keys = np.sort(keys)
-    return keys[np.concatenate([[True], keys[1:] != keys[:-1]])] if len(keys) else keys
+    keys, is_new = np.sort(keys), np.empty(len(keys), bool)
+    is_new[:1], is_new[1:] = True, keys[1:] != keys[:-1]
+    return keys.compress(is_new)
 
 
 def _search(ordered: np.ndarray, keys: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    at = np.minimum(np.searchsorted(ordered, keys), len(ordered) - 1)
-    return at, ordered[at] == keys
+    at = ordered.searchsorted(keys)
+    return at, ordered.take(at, mode="clip") == keys
 
 
 @func

@@ -1,5 +1,6 @@
 """Values and transforms that change with time."""
 
+import bisect
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, TypeAlias
@@ -36,8 +37,9 @@ class Track:
 
     def at(self, time: float) -> Any:
         """Return the value at `time`: a float, or a float64 array."""
-        before = max((key for key in self.keys if key <= time), default=min(self.keys))
-        after = min((key for key in self.keys if key > time), default=before)
+        times = sorted(self.keys)
+        passed = bisect.bisect_right(times, time)
+        before, after = times[max(passed - 1, 0)], times[min(passed, len(times) - 1)]
         share = 0.0 if after == before or self.ease == "step" else (time - before) / (after - before)
         if self.ease == "smooth":
             share = share * share * (3 - 2 * share)

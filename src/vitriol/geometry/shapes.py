@@ -137,11 +137,11 @@ def _corner_distance(beyond: list[np.ndarray]) -> np.ndarray:
 
 def perpendiculars(axis: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Return two unit vectors whose cross product is the unit vector `axis`. They turn smoothly except through -X."""
-    x, y, z = axis
+    x, y, z = axis.tolist()
     if x < -1 + 1e-9:
         return np.array([0.0, 0.0, 1.0]), np.array([0.0, 1.0, 0.0])
-    first = np.array([-y, 1 - y * y / (1 + x), -y * z / (1 + x)])
-    return first, np.cross(axis, first)
+    u, v, w = -y, 1 - y * y / (1 + x), -y * z / (1 + x)
+    return np.array([u, v, w]), np.array([y * w - z * v, z * u - x * w, x * v - y * u])
 
 
 def ground(size: float, center: Sequence[float] = (0.0, 0.0, 0.0)) -> Mesh:

@@ -13,6 +13,7 @@ from vitriol.core.field import Field, sample_field
 from vitriol.core.maths import eased, triple
 from vitriol.core.selection import row_of
 from vitriol.core.tiles import TilesView
+from vitriol.numerics.simd.lane_maths import vmin
 
 if TYPE_CHECKING:
     Pairs: TypeAlias = Any
@@ -162,18 +163,20 @@ def _scale(given: Floats, count: int, factor: float, is_squared: int, weights: F
 def _lesser(
     first: Floats, second: Floats, first_stride: int, second_stride: int, count: int, runs: int, weights: Floats
 ) -> None:
-    in_runs_of(8192)
-    for n in range(count):
+    in_runs_of(16)
+    for block in range((count + 511) // 512):
         for run in range(runs):
-            weights[run * count + n] = qd.min(first[run * first_stride + n], second[run * second_stride + n])
+            for n in range(block * 512, qd.min(block * 512 + 512, count)):
+                weights[run * count + n] = vmin(first[run * first_stride + n], second[run * second_stride + n])
 
 
 @kernel
 def _complement(given: Floats, count: int, runs: int, weights: Floats) -> None:
-    in_runs_of(8192)
-    for n in range(count):
+    in_runs_of(16)
+    for block in range((count + 511) // 512):
         for run in range(runs):
-            weights[run * count + n] = 1.0 - given[(runs - 1 - run) * count + n]
+            for n in range(block * 512, qd.min(block * 512 + 512, count)):
+                weights[run * count + n] = 1.0 - given[(runs - 1 - run) * count + n]
 
 
 @kernel

@@ -1,6 +1,7 @@
 """A multigrid V-cycle for seven-point Poisson systems on tiles."""
 
 import copy
+import itertools
 from typing import Any
 
 import numpy as np
@@ -30,7 +31,6 @@ from vitriol.numerics.simd.rows import (
 GPU_SMALL_ROWS = 32
 CACHED_SHEETS = 8000  # They take 14 MB.
 _COARSEST_ROWS = 24
-_ROWS_MARKED = np.array([marks.bit_count() for marks in range(256)])
 
 
 class Multigrid:
@@ -85,16 +85,17 @@ class Multigrid:
             coarsen(*system, last, len(first) - 1, 1)
         marks = Buffer.empty(first[-1] * 8, np.int32)
         _mark_rows(self.matrix.constant, len(marks), marks)
-        active = np.flatnonzero(marks.read()).astype(np.int32)
-        starts = np.searchsorted(active, np.array(first) * 8).astype(np.int32)
-        rows = np.diff(np.append(0, _ROWS_MARKED[marks.read()[active]].cumsum(dtype=np.int64))[starts])
+        active = marks.read().nonzero()[0].astype(np.int32)
+        marked, starts = marks.read().take(active), active.searchsorted([8 * each for each in first]).astype(np.int32)
+        listed, bounds = Buffer(active << 8 | marked), starts.tolist()
+        in_bytes = marked.astype(np.uint8).tobytes()
+        rows = [int.from_bytes(in_bytes[start:end]).bit_count() for start, end in itertools.pairwise(bounds)]
         # Stop where a level is tiny, or where its blobs no longer merge.
-        enough = (rows <= _COARSEST_ROWS) | np.append(rows[1:] * 1.3 > rows[:-1], True)
-        self._starts = starts[: int(enough.argmax()) + 2]
+        enough = [own <= _COARSEST_ROWS or above * 1.3 > own for own, above in itertools.pairwise(rows)]
+        self._starts = starts[: [*enough, True].index(True) + 2]
         self._starts_buffer = Buffer(self._starts)
-        self._first_small = min(int((rows > _few_rows()).sum()), len(self._starts) - 2)
-        self.sheets = int(starts[1])
-        listed = Buffer(active << 8 | marks.read()[active])
+        self._first_small = min(sum(own > _few_rows() for own in rows), len(self._starts) - 2)
+        self.sheets = bounds[1]
         cached = CACHED_SHEETS if current_device().keeps_machine_code else len(listed)
         self.view = MultigridLayout(self._neighbours.constant, self._relatives.constant, listed.constant, cached)
 

@@ -70,9 +70,8 @@ def regridded(grid: Buffer, old: Tiles, new: Tiles) -> Buffer:
     if new is old:
         return grid
     channels = len(grid) // (old.slots * TILE_VALUES)
-    sources = np.concatenate([np.zeros(2, np.int32), old.find(new.coords)])
     moved = grid.like(channels * new.slots * TILE_VALUES)
-    _copy_tiles(grid.constant, Buffer(sources).constant, old.slots, new.slots, channels, moved)
+    _copy_tiles(grid.constant, Buffer(old.slots_of(new)).constant, old.slots, new.slots, channels, moved)
     return moved
 
 

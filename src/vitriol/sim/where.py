@@ -88,7 +88,7 @@ def attributes_read(where: Where | None) -> list[str]:
 
 def is_spatial(where: Where | None) -> bool:
     """Say whether a mask is known to depend on where particles are."""
-    return any(regions_of(where, 0.0, is_inverted) for is_inverted in (False, True))
+    return bool(regions_of(where, 0.0) or regions_of(where, 0.0, True))
 
 
 def regions_of(where: Where | None, time: float, is_inverted: bool = False) -> list[Distance]:

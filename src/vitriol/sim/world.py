@@ -7,6 +7,8 @@ from typing import Any, TypeAlias, TypeVar
 
 import numpy as np
 
+from vitriol.core.compute.device import gpu_in_use
+from vitriol.core.compute.kernels import Buffer
 from vitriol.core.deforming import Deforming
 from vitriol.core.errors import VitriolError, unknown
 from vitriol.core.internal import internal
@@ -18,11 +20,13 @@ from vitriol.geometry.colliders.remeshed_solid import RemeshedSolid
 from vitriol.geometry.solids.marks import Marks
 from vitriol.geometry.solids.solid import Solid
 from vitriol.geometry.solids.walls import Walls
+from vitriol.numerics.reductions import extremes
 from vitriol.sim.element import Element, ask
 from vitriol.sim.gases.gas import Gas
 from vitriol.sim.liquids.liquid import Liquid
 from vitriol.sim.swarms.swarm import Swarm
 
+_MANY = 1 << 16  # The numbers that are worth a launch.
 T = TypeVar("T")
 Names: TypeAlias = str | Sequence[str] | None
 """One name, several, or None for every solid, character and wall in the world."""
@@ -142,9 +146,7 @@ class World(Mapping[str, Any]):
     def collider_names(self, names: Names = None) -> tuple[str, ...]:
         """Return the names that `names` stands for. By default, characters count only if a grid solver needs them."""
         if names is None:
-            if not self._finest_voxel():
-                return tuple(self.rigid_names())
-            return tuple(name for name, element in self.items() if ask(element, Element.collider) is not None)
+            return self.scratch(Element.collider, self._usual_colliders)
         return (names,) if isinstance(names, str) else tuple(names)
 
     def rigid_names(self) -> list[str]:
@@ -211,13 +213,18 @@ class World(Mapping[str, Any]):
         for name, element in self._own().items():
             for part, values, must_be_finite in ask(element, Element.nan_checks):
                 if values.size and values.dtype.kind == "f":
-                    most = float(values.max())
-                    if not math.isfinite(most - float(values.min())) if must_be_finite else math.isnan(most):
+                    most = _greatest_size(values)
+                    if not math.isfinite(most) if must_be_finite else math.isnan(most):
                         return f"the {part} of '{name}'"
         return None
 
+    def _usual_colliders(self) -> tuple[str, ...]:
+        if not self._finest_voxel():
+            return tuple(self.rigid_names())
+        return tuple(name for name, element in self.items() if ask(element, Element.collider) is not None)
+
     def _own(self) -> dict[str, Any]:
-        return {name: element for name, element in self.items() if name not in self.borrowed}
+        return {name: element for name, element in self._elements.items() if name not in self.borrowed}
 
     def _shared_row(self, row: str, entries: Sequence[str]) -> dict[str, float]:
         """Each class of element is summed first, so rounding does not depend on how classes mix in the world."""
@@ -241,10 +248,17 @@ class World(Mapping[str, Any]):
         return min(filter(None, (ask(element, Element.voxel_size) for element in self._own().values())), default=None)
 
     def _typed(self, name: str, *kinds: type) -> Any:
-        if not isinstance(self[name], kinds):
+        if not isinstance(element := self[name], kinds):
             raise self._wrong_type(name, *kinds)
-        return self[name]
+        return element
 
     def _wrong_type(self, name: str, *kinds: type) -> VitriolError:
         wanted = " or ".join(kind.__name__ for kind in kinds)
         return VitriolError(f"The world's '{name}' is a {type(self[name]).__name__}; name a {wanted} here.")
+
+
+def _greatest_size(values: np.ndarray) -> float:
+    """Return the greatest absolute value, or NaN if there is one."""
+    if values.size > _MANY and values.dtype == np.float32 and not gpu_in_use():
+        return extremes(Buffer(values.ravel()))[1]
+    return float(np.maximum(values.max(), -values.min()))

@@ -48,13 +48,11 @@ class CutCells:
 
     def boundary(self, tiles: Tiles, time: float, dt: float) -> Boundary:
         """Return the boundary on `tiles` for the step from `time`."""
-        source = np.concatenate([[0, 0], self._tiles.find(tiles.coords)])
+        source = self._tiles.slots_of(tiles)
         stale = (np.flatnonzero(self._changed(tiles, time, dt) | (source[2:, None] == 0)) + 16).astype(np.int32)
         if tiles is not self._tiles:
             arrays = _allocate(tiles)
-            _copy_tiles(
-                Buffer(source.astype(np.int32)), tiles.slots, *(array.constant for array in self._arrays), *arrays
-            )
+            _copy_tiles(Buffer(source), tiles.slots, *(array.constant for array in self._arrays), *arrays)
             self._tiles, self._arrays = tiles, arrays
         fraction, velocity, cut = self._arrays
         if len(stale):

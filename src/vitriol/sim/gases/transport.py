@@ -52,7 +52,7 @@ def dilute(
     `unmet` is the growth of each coarse cell that a sealed region denied.
     `cfl` is the longest backtrace of the step, in coarse cells.
     """
-    sources = np.concatenate([np.zeros(2, np.int32), gas.tiles.find(tiles.coords)])
+    sources = gas.tiles.slots_of(tiles)
     box = np.array([[-1e9] * 3, [1e9] * 3]) if gas.limit is None else (gas.limit - gas.origin) / gas.fine_cell
     old, old_size, channels = gas.values, gas.size, Buffer(summary.channels[sources])
     gas.tiles, gas.values = tiles, Buffer.empty(GasChannel.COUNT * tiles.slots * TILE_VALUES)

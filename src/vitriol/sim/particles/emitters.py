@@ -19,6 +19,7 @@ from vitriol.core.selection import row_of
 from vitriol.core.tracks import (
     Motion,
     Number,
+    Track,
     Vector,
     check_number,
     check_vectors,
@@ -247,9 +248,9 @@ class Emit:
     def pace(self, world: World, clock: Clock) -> float:
         if clock.time >= self.stop or clock.time + clock.dt <= self.start:
             return 0.0
-        times = np.linspace(clock.time, clock.time + clock.dt, 4)
+        times = np.linspace(clock.time, clock.time + clock.dt, 4).tolist()
         speed = max(number_at(self.speed, time) for time in times)
-        if isinstance(self.source, Nozzle):
+        if isinstance(self.source, Nozzle) and (self.source.motion or isinstance(self.source.position, Track)):
             travel = np.linalg.norm(np.diff([self.source.centre(time) for time in times], axis=0), axis=1)
             speed += travel.max() * 3 / clock.dt
         elif isinstance(self.source, Deforming):
