@@ -2,14 +2,12 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import TypeAlias
 
 import numpy as np
 
 from vitriol.core.boxes import overlaps
 from vitriol.core.compute.kernels import Buffer, Floats, Ints, Static, Vec, Vecs, func, in_runs_of, kernel, qd
-from vitriol.core.field import Field
-from vitriol.core.tiles import TILE_VALUES
+from vitriol.geometry.colliders.packing import Member, PackedSdfs, body_count, posed_sdfs
 from vitriol.geometry.colliders.remeshed_solid import RemeshedSolid
 from vitriol.geometry.colliders.view import (
     BodyColumn,
@@ -29,10 +27,8 @@ from vitriol.geometry.skins.warping import PosedSdf
 from vitriol.geometry.solids.solid import Solid
 from vitriol.geometry.solids.walls import Walls
 
-Member: TypeAlias = Solid | RemeshedSolid | Walls
 _FAR = 1e9
 _FEW = 4
-_ATLAS = -1
 _MOST_PIECES = 8  # That one point can touch.
 
 
@@ -69,14 +65,10 @@ class Colliders:
         self.members, self._free = list(members), free
         self.solids = [member for member in members if not isinstance(member, Walls)]
         self.origin = origin
-        self._tiles: list[object] | None = None
-        self._edits: list[object] = []
-        self._posed: list[dict[int, PosedSdf]] = []
-        self._stamps: dict[tuple[int, int], tuple[PosedSdf, int]] = {}
+        self._sdfs = PackedSdfs(self.members)
         self._last: tuple[object, BodyTransforms, CollidersView] | None = None
         self._still: dict[int, tuple[bytes, tuple[np.ndarray, np.ndarray]]] = {}
         self._placed: tuple[list[bytes], Buffer, Buffer] | None = None
-        self._packed: list[tuple[Buffer, object]] = []
 
     def view(self, time: float, dt: float) -> CollidersView:
         """Return the colliders as they move from `time` to `time + dt`."""
@@ -134,7 +126,7 @@ class Colliders:
 
     def body_counts(self) -> list[int]:
         """Return how many of the bodies each member is."""
-        return [_body_count(member) for member in self.members]
+        return [body_count(member) for member in self.members]
 
     @property
     def reach(self) -> float:
@@ -152,7 +144,7 @@ class Colliders:
                 top = max(top, solid.skin.top_speed(time, dt, None if near is None else near + self.origin))
             if solid.motion or len(solid.rigid.poses):
                 poses = np.array([solid.poses_at(each) for each in times])
-                boxes = _boxes(solid, _posed(solid, time))[1]
+                boxes = _boxes(solid, posed_sdfs(solid, time))[1]
                 corners = boxes[:, np.arange(8) >> np.arange(3)[:, None] & 1, np.arange(3)[:, None]]
                 steps = np.diff(poses[:, :, :3], axis=0)
                 travel = np.square(steps[..., :3] @ corners + steps[..., 3:]).sum(2)
@@ -169,14 +161,14 @@ class Colliders:
         return np.stack([(middles - halves).min(0), (middles + halves).max(0)], 1)
 
     def _step(self, time: float, dt: float) -> tuple[BodyTransforms, CollidersView]:
-        self._posed = [_posed(member, time) for member in self.members]
-        repacked = self._pack()
+        sdfs = self._sdfs
+        repacked = sdfs.update(time)
         key = time, dt, [(solid.motion, solid.rigid) for solid in self.solids]
         if repacked or self._last is None or self._last[0] != key:
             described = [self._describe(place, time, dt) for place in range(len(self.members))]
             nothing = np.zeros((0, BodyColumn.STRIDE)), np.zeros((0, 2, 3)), np.zeros(0, int)
             transforms = BodyTransforms(*map(np.concatenate, zip(nothing, *described, strict=True)))
-            arrays = *self._placing(transforms), self._table, self._neighbours, self._values
+            arrays = *self._placing(transforms), sdfs.table, sdfs.neighbours, sdfs.values
             counts = len(transforms.params), np.count_nonzero(transforms.params[:, BodyColumn.CELL])
             bodies = CollidersView(*(array.constant for array in arrays), *counts, dt)  # type: ignore[call-arg]
             self._last = key, transforms, bodies
@@ -184,19 +176,24 @@ class Colliders:
 
     def _placing(self, transforms: BodyTransforms) -> tuple[Buffer, Buffer]:
         """Return the view's `params` and `layout`, which are the last step's if nothing has moved."""
-        key = [each.tobytes() for each in (transforms.params, transforms.boxes, self._layout)]
+        key = [each.tobytes() for each in (transforms.params, transforms.boxes, self._sdfs.layout)]
         if self._placed is None or self._placed[0] != key:
             slabs, masks = _broad_phase(transforms.boxes, self.reach)
-            self._placed = key, Buffer.of(np.append(transforms.params, slabs)), Buffer(np.append(self._layout, masks))
+            layout = np.append(self._sdfs.layout, masks)
+            self._placed = key, Buffer.of(np.append(transforms.params, slabs)), Buffer(layout)
         return self._placed[1:]
 
     def _describe(self, place: int, time: float, dt: float) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         member = self.members[place]
-        if not isinstance(member, Solid) or member.motion is not None or len(member.rigid.poses) or member.skin:
+        if isinstance(member, Walls):
+            boxes, edits = member.bounds.tobytes(), np.zeros(1, int)
+        elif isinstance(member, Solid) and member.motion is None and not len(member.rigid.poses) and not member.skin:
+            boxes, edits = member.pieces.boxes.tobytes(), member.pieces.edits.copy()
+        else:
             return self._described(place, time, dt)
-        if (boxes := member.pieces.boxes.tobytes()) != self._still.get(place, [None])[0]:
+        if boxes != self._still.get(place, [None])[0]:
             self._still[place] = boxes, self._described(place, time, dt)[:2]
-        return *self._still[place][1], member.pieces.edits.copy()
+        return *self._still[place][1], edits
 
     def _described(self, place: int, time: float, dt: float) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         if isinstance(member := self.members[place], Walls):
@@ -204,81 +201,17 @@ class Colliders:
             everywhere = np.array([[-np.inf] * 3, [np.inf] * 3])
             return np.concatenate([still, still, bounds.ravel(), [0, 0]])[None], everywhere[None], np.zeros(1, int)
         pieces, poses = member.pieces, np.array([member.poses_at(time), member.poses_at(time + dt)])
-        to_field = np.linalg.inv(poses)[:, :, :3]
-        shifts, edits, (boxes, unposed) = pieces.shifts.copy(), pieces.edits.copy(), _boxes(member, self._posed[place])
+        to_field, posed = np.linalg.inv(poses)[:, :, :3], self._sdfs.posed[place]
+        shifts, edits, (boxes, unposed) = pieces.shifts.copy(), pieces.edits.copy(), _boxes(member, posed)
         cells, moving = np.full(len(pieces), member.field.cell), (poses[0] != poses[1]).any((1, 2)).astype(int)
-        for piece in self._posed[place]:
-            shifts[piece], edits[piece] = 0, self._stamps[place, piece][1]
-            moving[piece] = self._velocity_slots.get((place, piece), moving[piece])
+        for piece in posed:
+            shifts[piece], edits[piece] = 0, self._sdfs.stamps[place, piece][1]
+            moving[piece] = self._sdfs.velocity_slots.get((place, piece), moving[piece])
         to_field[..., 3] += to_field[..., :3] @ self.origin + shifts - member.field.origin
         params = np.column_stack([*to_field.reshape(2, -1, 12), boxes.reshape(-1, 6), cells, moving])
         if not self._free and isinstance(member, Solid):
             params[member.first_loose :, BodyColumn.LOW : BodyColumn.CELL] = _FAR
         return params, self._swept(unposed, poses), edits
-
-    def _pack(self) -> bool:
-        """Concatenate the SDFs for kernels, and say whether any has changed."""
-        posed = {(place, piece): sdf for place, own in enumerate(self._posed) for piece, sdf in own.items()}
-        fields: dict[tuple[int, int], Field] = {
-            (place, _ATLAS): member.field
-            for place, member in enumerate(self.members)
-            if not isinstance(member, Walls) and len(self._posed[place]) < len(member.pieces)
-        } | {key: sdf.field for key, sdf in posed.items()}
-        tiles: list[object] = [field.tiles for field in fields.values()]
-        edits = [*(int(solid.pieces.edits.sum()) for solid in self.solids), *posed.values()]
-        if tiles == self._tiles and edits == self._edits:
-            return False
-        for key, sdf in posed.items():
-            last, stamp = self._stamps.get(key, (None, 0))
-            self._stamps[key] = sdf, stamp + (sdf is not last)
-        if tiles != self._tiles:
-            self._index(fields)
-        counts = {n: int(each.pieces.edits.sum()) for n, each in enumerate(self.members) if not isinstance(each, Walls)}
-        stamps = [posed.get(key, counts[key[0]]) for key in fields]
-        parts: list[tuple[Buffer, object]] = list(zip([field.buffer for field in fields.values()], stamps, strict=True))
-        self._velocity_slots = {}
-        for key, sdf in posed.items():
-            if sdf.velocities is not None:
-                self._velocity_slots[key] = sum(len(part) for part, _ in parts) // TILE_VALUES
-                parts += [(sdf.velocities, sdf), (Buffer.zeros(-len(sdf.velocities) % TILE_VALUES), sdf)]
-        self._join(parts)
-        self._tiles, self._edits = tiles, edits
-        return True
-
-    def _join(self, parts: list[tuple[Buffer, object]]) -> None:
-        """Lay buffers end to end on the device. Each has a stamp, and is copied again only when that changes."""
-        sizes = [len(part) for part, _ in parts]
-        if len(parts) == 1:
-            self._values, self._packed = parts[0][0], []
-            return
-        if not self._packed or sizes != [len(part) for part, _ in self._packed]:
-            self._values, self._packed = Buffer.empty(sum(sizes)), []
-        for n, part in enumerate(parts):
-            if not self._packed or part != self._packed[n]:
-                _copy_run(part[0].constant, sizes[n], sum(sizes[:n]), self._values)
-        self._packed = parts
-
-    def _index(self, fields: dict[tuple[int, int], Field]) -> None:
-        """Join the fields' tables, and give each body its own field's, or else its atlas's."""
-        rows, tables, neighbours = {}, [np.zeros(0, np.int32)], [np.zeros(0, np.int32)]
-        for key, field in fields.items():
-            rows[key] = sum(map(len, tables)), len(field.tiles.table) // 4 - 1, sum(map(len, neighbours)) // 27
-            tables.append(field.tiles.table)
-            neighbours.append(field.tiles.neighbours.ravel() + rows[key][2])
-        layout = [
-            rows.get((place, piece)) or rows.get((place, _ATLAS), (0, -1, 0))
-            for place, count in enumerate(self.body_counts())
-            for piece in range(count)
-        ]
-        self._layout = np.array(layout, np.int32).ravel()
-        self._table, self._neighbours = Buffer(np.concatenate(tables)), Buffer(np.concatenate(neighbours))
-
-
-def _posed(member: Member, time: float) -> dict[int, PosedSdf]:
-    """Return the SDFs of the pieces that are not read from an atlas, since they bend."""
-    if isinstance(member, Solid):
-        return {piece: bent.sdf(member, time) for piece, bent in member.bent_pieces().items()}
-    return {} if isinstance(member, Walls) else {0: member.sdf(time)}
 
 
 def _boxes(solid: Solid | RemeshedSolid, posed: dict[int, PosedSdf]) -> tuple[np.ndarray, np.ndarray]:
@@ -287,10 +220,6 @@ def _boxes(solid: Solid | RemeshedSolid, posed: dict[int, PosedSdf]) -> tuple[np
     for piece, sdf in posed.items():
         boxes[piece], offsets[piece] = sdf.box, solid.field.origin
     return boxes, boxes + offsets[:, None]
-
-
-def _body_count(member: Member) -> int:
-    return len(member.pieces) if isinstance(member, Solid) else 1
 
 
 def _broad_phase(boxes: np.ndarray, band: float) -> tuple[np.ndarray, np.ndarray]:
@@ -313,14 +242,6 @@ def _broad_phase(boxes: np.ndarray, band: float) -> tuple[np.ndarray, np.ndarray
     masks = np.stack([begun.cumsum(1), ended[:, ::-1].cumsum(1)[:, ::-1]], -1).astype(np.int32)
     whole = [bounded.min((0, 1), initial=_FAR), bounded.max((0, 1), initial=-_FAR)]
     return np.concatenate([low, scale, [far], *whole]), masks.ravel()
-
-
-@kernel
-def _copy_run(source: Floats, count: int, first: int, target: Floats) -> None:
-    in_runs_of(64)
-    for block in range((count + 255) // 256):
-        for n in range(block * 256, qd.min(block * 256 + 256, count)):
-            target[first + n] = source[n]
 
 
 @kernel
