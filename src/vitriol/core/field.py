@@ -10,6 +10,7 @@ from vitriol.core.compute.kernels import Buffer, Floats, Ints, Static, Vec, Vecs
 from vitriol.core.compute.memory import check_memory
 from vitriol.core.errors import check_positive
 from vitriol.core.internal import internal
+from vitriol.core.maths import shifted_by
 from vitriol.core.record import record
 from vitriol.core.tiles import TILE, TILE_VALUES, Slot, Tiles, TilesView, find_tile, index_near, offset
 
@@ -114,10 +115,14 @@ class Field:
         return values.host, gradients.read() / np.float32(self.cell)
 
     def _sampled(self, points: np.ndarray) -> tuple[Buffer, Buffer]:
-        at = Buffer(((np.reshape(points, (-1, 3)) - self.origin) / self.cell).astype(np.float32))
+        at = Buffer(self._in_cells(points))
         values, gradients = Buffer.empty(len(at)), at.like(len(at))
         _sample_points(self.tiles.view, self.buffer.constant, at.constant, len(at), values, gradients)
         return values, gradients
+
+    def _in_cells(self, points: np.ndarray) -> np.ndarray:
+        local = shifted_by(np.reshape(points, (-1, 3)), -self.origin)
+        return np.divide(local, self.cell, out=np.empty(local.shape, np.float32), casting="same_kind")
 
     @property
     def volume(self) -> float:

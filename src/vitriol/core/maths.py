@@ -18,6 +18,17 @@ def unit(vectors: np.ndarray) -> np.ndarray:
     return vectors / np.maximum(np.sqrt(np.einsum("...x,...x->...", vectors, vectors)), 1e-30)[..., None]
 
 
+def shifted_by(points: np.ndarray, step: np.ndarray) -> np.ndarray:
+    """Return `points + step` for (n, 3) points, many rows at a time, since NumPy is slow on short ones."""
+    if len(points) < 1024 or np.ndim(points) != 2:
+        return np.add(points, step, order="C")
+    moved, whole = np.array(points, np.result_type(points, step), order="C"), len(points) // 256 * 256
+    rows = moved[:whole].reshape(whole // 256, -1)
+    rows += np.tile(step, 256)
+    moved[whole:] += step
+    return moved
+
+
 def sums_at(index: np.ndarray, rows: np.ndarray, count: int = 0) -> np.ndarray:
     """Add up (n, k) rows by their index, into at least `count` rows."""
     return np.stack([np.bincount(index, column, count) for column in rows.T], 1)

@@ -8,6 +8,7 @@ from typing import Any, TypeAlias
 import numpy as np
 
 from vitriol.core.errors import VitriolError, check_range, check_vector, unknown
+from vitriol.core.maths import shifted_by
 from vitriol.core.record import record
 
 EASES = ("linear", "smooth", "step")
@@ -128,4 +129,6 @@ def translation(offset: np.ndarray) -> np.ndarray:
 
 def transformed(matrix: np.ndarray, points: np.ndarray) -> np.ndarray:
     """Apply a 4×4 transform to (n, 3) points."""
+    if np.size(points) > 3000 and matrix[:3, :3].tolist() == [[1, 0, 0], [0, 1, 0], [0, 0, 1]]:
+        return shifted_by(points, matrix[:3, 3])
     return points @ matrix[:3, :3].T + matrix[:3, 3]
