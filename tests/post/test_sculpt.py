@@ -48,6 +48,15 @@ def test_the_nearest_place_is_libigls():
     np.testing.assert_allclose(np.linalg.norm(found - points, axis=1), np.sqrt(expected), atol=1e-3)
 
 
+@pytest.mark.parametrize("side", [1, 3, 9, 23, 40])
+def test_a_walk_over_a_sheet_finds_the_places_under_it(side):
+    key, turn = sheet(side), np.linspace(0, 30, 3000)
+    low, high = key.bounds
+    under = low + (high - low) * (0.5 + 0.6 * np.stack([np.sin(turn), turn, np.cos(1.7 * turn)], 1))
+    found = Sculpt.of(key, 0.0).look_up(under + np.outer(np.sin(5 * turn), (0, 0.02, 0)))[1].blend(key.points)
+    np.testing.assert_allclose(found, under.clip(low, high), atol=1e-4)
+
+
 def test_an_overhang_is_reproduced_to_a_texel_where_a_height_cannot():
     key, texel = sheet(16), 1 / 16 / 8
     exact = sheet(256).points + curl(sheet(256).points)

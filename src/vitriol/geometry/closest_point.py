@@ -81,8 +81,8 @@ def row_to_triangle(terms: Static, x: float, y: float, z: Static) -> Any:
 
 
 @func
-def _to_edge(start: Static, edge: Static) -> Any:
-    """Return the share of the way along an edge that is nearest to zero, and its squared distance."""
+def to_segments(start: Static, edge: Static) -> Any:
+    """Return the share of the way along each of a batch of edges that is nearest to zero, and its squared distance."""
     zero = 0.0 * start[0]
     on = vclamp(-1.0 * vdot(start, edge) / vmax(vdot(edge, edge), zero + 1e-20), zero, zero + 1)
     place = [start[axis] + on * edge[axis] for axis in qd.static(range(3))]
@@ -97,9 +97,9 @@ def closest_on_triangles(a: Static, b: Static, c: Static) -> Any:
     u, v, w = vdot(vcross(b, bc), normal), vdot(vcross(c, ca), normal), vdot(vcross(a, ab), normal)
     total = u + v + w
     p, q, r = [qd.select(total > zero + 1e-12, n / vmax(total, zero + 1e-12), zero - 1e6) for n in qd.static((u, v, w))]
-    on_ab, to_ab = _to_edge(a, ab)
-    on_bc, to_bc = _to_edge(b, bc)
-    on_ca, to_ca = _to_edge(c, ca)
+    on_ab, to_ab = to_segments(a, ab)
+    on_bc, to_bc = to_segments(b, bc)
+    on_ca, to_ca = to_segments(c, ca)
     is_bc, is_ca, is_over = to_bc < to_ab, to_ca < vmin(to_ab, to_bc), vmin(vmin(p, q), r) >= zero
     u = qd.select(is_over, p, qd.select(is_ca, on_ca, qd.select(is_bc, zero, 1 - on_ab)))
     v = qd.select(is_over, q, qd.select(is_ca, zero, qd.select(is_bc, 1 - on_bc, on_ab)))

@@ -13,7 +13,7 @@ from typing import Any, Protocol
 
 import numpy as np
 
-from vitriol.core.compute.kernels import Buffer
+from vitriol.core.compute.kernels import Buffer, Floats, Ints, Vecs, in_order, kernel, qd
 from vitriol.core.errors import VitriolError, check_range, unknown
 from vitriol.core.maths import smoothstep
 from vitriol.core.mesh import Mesh
@@ -172,10 +172,25 @@ def _stretches(mesh: Mesh, ends: list[np.ndarray]) -> list[np.ndarray]:
     corners, count = mesh.faces.ravel(), len(mesh.points)
 
     def area_round(points: np.ndarray) -> np.ndarray:
-        a, b, c, d = points[mesh.faces.T]
-        across = np.cross(c - a, d - b)
-        area = np.bincount(corners, np.sqrt(np.einsum("ij,ij->i", across, across)).repeat(4), count)
-        return np.bincount(corners, area[mesh.faces].sum(1).repeat(4), count) + 1e-30  # A ring more, over slivers.
+        first, second = np.zeros((2, count), np.float32)
+        _add_areas(points, corners, len(mesh.faces), first, second)
+        return second.astype(np.float64) + 1e-30
 
     now = area_round(mesh.points)
     return [np.clip(now / area_round(end), 1 / _MOST_STRETCH, _MOST_STRETCH).astype(np.float32) for end in ends]
+
+
+@kernel
+def _add_areas(points: Vecs, corners: Ints, count: int, first: Floats, second: Floats) -> None:
+    """Add each quad's area to its corners, and then their sums to them again: a ring more, over slivers."""
+    in_order()
+    for face in range(count):
+        a, b, c, d = [points[corners[4 * face + k]] for k in qd.static(range(4))]
+        area = (c - a).cross(d - b).norm()
+        for k in qd.static(range(4)):
+            qd.atomic_add(first[corners[4 * face + k]], area)
+    in_order()
+    for face in range(count):
+        total = qd.Vector([first[corners[4 * face + k]] for k in qd.static(range(4))]).sum()
+        for k in qd.static(range(4)):
+            qd.atomic_add(second[corners[4 * face + k]], total)
