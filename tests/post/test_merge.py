@@ -11,7 +11,7 @@ from support import asset
 from vitriol.core.errors import VitriolError
 from vitriol.core.mesh import Mesh
 from vitriol.core.particles import Particles
-from vitriol.geometry.shapes import Box, lathe
+from vitriol.geometry.shapes import Box, Sphere, lathe
 from vitriol.geometry.voxels.voxelize import distance_field
 from vitriol.post.merge.curvature import Curvature
 from vitriol.post.merge.merging import Merge
@@ -291,6 +291,17 @@ def test_curvature_is_steady_in_time_and_does_not_lag(rest, merge):
 def test_bad_input_is_named(rest, merge, call, message):
     with pytest.raises(VitriolError, match=message):
         call(rest, merge)
+
+
+def test_curvature_is_measured_again_once_a_mesh_is_changed_in_place():
+    mesh = Sphere((0, 0, 0), 1.0).mesh()
+    curvature = Curvature(mesh, 0.1)
+    first = curvature(mesh)
+    mesh.points[1] *= 1.2
+    assert np.array_equal(moved := curvature(mesh), Curvature(Sphere((0, 0, 0), 1.0).mesh(), 0.1)(mesh))
+    assert not np.array_equal(moved, first)
+    mesh.transform[:3, :3] *= 2
+    np.testing.assert_allclose(curvature(mesh), moved / 2, rtol=1e-3, atol=1e-3)
 
 
 def melted(device, threads):

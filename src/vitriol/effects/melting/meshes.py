@@ -1,6 +1,7 @@
 """The passes that turn a melt's particles into meshes. Nothing in them acts back on a simulation."""
 
 import contextlib
+import functools
 import math
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
@@ -10,6 +11,7 @@ import numpy as np
 
 from vitriol.core.deforming import Deforming
 from vitriol.core.mesh import Mesh
+from vitriol.core.particles import Particles
 from vitriol.core.poses import Poses, placed
 from vitriol.core.rounding import RoundedFrame
 from vitriol.effects.melting.drip_origins import DripOrigins
@@ -152,34 +154,37 @@ def merge(
     def named(made: list[Mesh]) -> dict[str, Mesh]:
         return dict(zip(originals.meshes, made if given is None else given(made), strict=True))
 
-    def melted(frame: int) -> list[Mesh]:
-        now, before, after = moved[frame]["model"], [moved[max(frame - n, 1)]["model"] for n in (2, 1)], []
+    @functools.lru_cache(maxsize=5)
+    def deformed(frame: int) -> Mesh:
+        return moved[frame]["model"]
+
+    def melted(frame: int, particles: Particles) -> list[Mesh]:
+        before, now, after = [deformed(max(frame - n, 1)) for n in (2, 1)], deformed(frame), []
         with contextlib.suppress(IndexError):  # The last frames have fewer after them.
             for n in (1, 2):
-                after.append(moved[frame + n]["model"])
+                after.append(deformed(frame + n))
         running = [(each[frame][liquid], origin) for each, origin in zip(drips, origins, strict=True)]
         carried = [follow(origin(each.particles), now, ["torn"]) for each, origin in running if each.volume]
         for drops in carried:  # The pool takes what reaches it.
             drops.keep((drops["torn"] < 0.3) & (drops.world_positions[:, 1] > level + 0.02 * drip_size))
             if graft is not None:
                 drops["bound"] = 0.0
-        particles = coarse[frame][liquid].particles
         if palette is None:
             merged = merger(now, carried, liquid=particles, before=before, after=after)
         else:
             merged = marbled(merger, palette, now, particles, carried, before, after)
         return split(merged) if graft is None else graft(merged, now)
 
-    def has_begun(frame: int) -> bool:
-        if not (coarse.time(frame) > originals.start and (melt := coarse[frame][liquid]).ledger["emitted"]):
+    def has_begun(frame: int, melt: Any) -> bool:
+        if not melt.ledger["emitted"]:
             return False
         is_cold = graft is not None and melt.volume and (melt.particles.buffer("bound").read() == 1).all()
         return not is_cold or any(each[frame][liquid].volume for each in drips)
 
     def mesh(frame: int) -> dict[str, Mesh]:
         time = coarse.time(frame)
-        if has_begun(frame):
-            made = named(melted(frame))
+        if time > originals.start and has_begun(frame, melt := coarse[frame][liquid]):
+            made = named(melted(frame, melt.particles))
             return RoundedFrame(made, 2 * cell) if graft is None else made  # A character's cold parts are exact.
         posed = [replace(m, transform=pose @ m.transform) for m, pose in zip(whole, originals.at(time), strict=True)]
         posed = posed if originals.character is None else _in_pose(whole, originals.character.at(time))

@@ -6,13 +6,16 @@ from typing import Any
 
 import numpy as np
 
+from vitriol.core.compute.kernels import Buffer, Floats, Ints, Vecs, in_runs_of, kernel, qd
 from vitriol.core.compute.memory import check_memory
 from vitriol.core.errors import VitriolError, check_positive, unknown
 from vitriol.core.internal import internal
-from vitriol.core.maths import smoothstep
+from vitriol.core.maths import shifted_by, smoothstep
 from vitriol.core.mesh import Mesh
 from vitriol.core.particles import Particles
+from vitriol.core.tiles import TILE, TilesView, find_tile
 from vitriol.geometry.meshes.scatter import downsampled, scatter, triangle_areas
+from vitriol.numerics.binning import bin_particles
 from vitriol.numerics.mesh_query import normals
 
 NEIGHBOURS = 16
@@ -44,18 +47,25 @@ class Follow:
         self._to_face = np.linalg.inv(_frames(self._rest[self.scatter.corners]))
         self._reach = max(math.sqrt(area / LANDMARKS), self.radius)
         self._landmarks = downsampled(self.points, math.sqrt(area / LANDMARKS))
-        self._tree, self._landmark_tree = KDTree(self.points), KDTree(self.points[self._landmarks])
+        self._landmark_tree, local = KDTree(self.points[self._landmarks]), self._in_radii(self.points)
+        self._bins = bin_particles(Buffer(local), 1 / TILE, TILE)
+        self._listed = Buffer(local.take(self._bins.order.read(), 0))
 
     def neighbours(self, positions: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """Pair (n, 3) positions in the world with the scattered `points` within the radius.
 
-        Return each pair's position index, point index, and distance as a share of the radius.
+        Return each pair's position index, in rising order, its point index, and its distance as a share of the radius.
         """
-        from scipy.spatial import KDTree
+        bins, counts = self._bins, np.empty(len(positions), np.int32)
+        given = bins.tiles.view, bins.starts.constant, bins.order.constant, self._listed.constant
+        given += Buffer(self._in_radii(positions)).constant, len(positions)
+        _pair(*given, 0, counts, np.empty(0, np.int32), np.empty(0, np.float32))
+        points, distances = np.empty(counts.sum(), np.int32), np.empty(counts.sum(), np.float32)
+        _pair(*given, 1, counts.cumsum(dtype=np.int32) - counts, points, distances)
+        return np.arange(len(positions)).repeat(counts), points, distances
 
-        tree = KDTree(positions, balanced_tree=False)
-        pairs = tree.sparse_distance_matrix(self._tree, self.radius, output_type="ndarray")
-        return pairs["i"], pairs["j"], pairs["v"] / self.radius
+    def _in_radii(self, world: np.ndarray) -> np.ndarray:
+        return (shifted_by(world, -self.points[0]) / self.radius).clip(-5e5, 5e5).astype(np.float32)
 
     def __call__(self, drips: Particles, mesh: Mesh, attributes: Sequence[str] = ()) -> Particles:
         """Return a copy of the drips, moved as the surface near them has moved in `mesh`, and with its velocity added.
@@ -67,11 +77,11 @@ class Follow:
         columns = {name: drips.buffer(name).read().copy() for name in drips}
         columns.setdefault("rest", columns["position"].copy())
         positions = drips.world_positions
-        weights, used = self._weights(positions)
+        near, far, used = self._weights(positions)
 
         def mean(values: np.ndarray) -> np.ndarray:
             flat = values.reshape(len(values), math.prod(values.shape[1:])).astype(np.float32)
-            return (weights @ flat).reshape(len(positions), *values.shape[1:])
+            return (near @ flat + far @ flat).reshape(len(positions), *values.shape[1:])
 
         chosen, world = self.scatter[used], mesh.world_points
         velocity = np.asarray(mesh.attributes.get("velocity", np.zeros(world.shape)))[chosen.corners]
@@ -108,28 +118,46 @@ class Follow:
             if name not in mesh.attributes:
                 raise unknown("mesh attribute", name, [key for key in mesh.attributes if key[0] != "_"])
 
-    def _weights(self, positions: np.ndarray) -> tuple[Any, np.ndarray]:
-        """Return a sparse matrix of weights with a row for each drip, and the scattered point of each column."""
-        from scipy.sparse import coo_array
+    def _weights(self, positions: np.ndarray) -> tuple[Any, Any, np.ndarray]:
+        """Return sparse weights on neighbours and on landmarks, with a row for each drip, and each column's point."""
+        from scipy.sparse import csr_array
 
         drip, point, distance = self.neighbours(positions)
         weight = (1 - distance**2) ** 2
         total = np.bincount(drip, weight, len(positions))
         # As its neighbours run out, a drip passes to the nearest landmarks, of which the last has no weight.
         held = smoothstep(total / (0.1 * NEIGHBOURS))
-        weight *= (held / np.maximum(total, 1e-30))[drip]
+        weight *= (held / np.maximum(total, 1e-30)).astype(np.float32).take(drip)
         loose, count = np.flatnonzero(held < 1), min(NEAREST_LANDMARKS, len(self._landmarks))
         far, landmark = self._landmark_tree.query(positions[loose], range(1, count + 1))
         pull = (far[:, -1:] / np.maximum(far, 1e-6 * self.radius) - 1) ** 2 + 1e-30
         pull *= ((1 - held[loose]) / pull.sum(1))[:, None]
 
-        point = np.concatenate([point, self._landmarks[landmark].ravel()])
-        used = np.bincount(point, minlength=len(self.points)) > 0
-        places = np.concatenate([drip, np.repeat(loose, count)]), (np.cumsum(used) - 1)[point]
-        values = np.concatenate([weight, pull.ravel()], dtype=np.float32)
-        matrix = coo_array((values, places), (len(positions), int(used.sum())))
-        matrix.has_canonical_format = True  # Products need neither sorted nor distinct columns.
-        return matrix.tocsr(), np.flatnonzero(used)
+        landmark, used = self._landmarks[landmark].ravel(), np.zeros(len(self.points), bool)
+        used[point] = used[landmark] = True
+        columns, rows, shape = np.cumsum(used, dtype=np.int32) - 1, np.arange(len(held) + 1), (len(held), used.sum())
+        near = csr_array((weight, columns.take(point), np.searchsorted(drip, rows)), shape)
+        guides = pull.astype(np.float32).ravel(), columns.take(landmark), count * np.searchsorted(loose, rows)
+        return near, csr_array(guides, shape), np.flatnonzero(used)
+
+
+@kernel
+def _pair(
+    tiles: TilesView, starts: Ints, order: Ints, listed: Vecs, at: Vecs, count: int, writes: int, firsts: Ints,
+    points: Ints, distances: Floats,
+) -> None:  # fmt: skip
+    """Count each position's neighbours into `firsts`, or write them from there. A tile is a radius wide."""
+    in_runs_of(256)
+    for n in range(count):
+        slot, row = find_tile(tiles, qd.floor(at[n], qd.i32)), qd.select(writes, firsts[n], 0)
+        for side in range(27):
+            beside = tiles.neighbours[27 * slot + side]
+            for k in range(starts[beside], starts[beside + 1]):
+                square = (listed[k] - at[n]).norm_sqr()
+                if writes and square <= 1:
+                    points[row], distances[row] = order[k], qd.sqrt(square)
+                row += qd.select(square <= 1, 1, 0)
+        firsts[n] = row
 
 
 def _frames(corners: np.ndarray) -> np.ndarray:

@@ -1,6 +1,5 @@
 """Mean curvature that is smooth in space and steady in time, for driving materials (Dwivedi and others 2020)."""
 
-import hashlib
 import math
 from collections.abc import Sequence
 
@@ -8,7 +7,7 @@ import numpy as np
 
 from vitriol.core.compute.kernels import Floats, IVecs, Vecs, in_order, kernel, qd
 from vitriol.core.errors import VitriolError, check_positive
-from vitriol.core.maths import unit
+from vitriol.core.maths import shifted_by, unit
 from vitriol.core.mesh import Mesh
 from vitriol.geometry.particle_grid import SPLINE_VARIANCE, ParticleGrid
 from vitriol.geometry.voxels.patches import corners_of
@@ -36,7 +35,7 @@ class Curvature:
         # Blurring at rest keeps the sides of a fold apart, and the weights the same on every frame.
         self._lattice = _lattice(points, max(radius, edge / 3))
         self._count = len(points)
-        self._known: dict[bytes, np.ndarray] = {}
+        self._known: list[tuple[np.ndarray, np.ndarray, np.ndarray]] = []  # Points, transform and curvature.
 
     def __call__(self, mesh: Mesh, before: Sequence[Mesh] = (), after: Sequence[Mesh] = ()) -> np.ndarray:
         """Return the curvature at a deformed mesh's points, averaged with the frames just `before` and `after` it.
@@ -46,20 +45,26 @@ class Curvature:
         """
         reach = min(len(before), len(after))
         window = [*list(before)[len(before) - reach :], mesh, *list(after)[:reach]]
-        known, total = {}, np.zeros(self._count, np.float32)
+        known, total = [], np.zeros(self._count, np.float32)
         for n, each in enumerate(window):
             if not isinstance(each, Mesh) or len(each.points) != self._count:
                 raise VitriolError(
                     f"Curvature was given something other than a mesh of {self._count:,} points, as at rest. "
                     "Give the deformed mesh, before it is merged."
                 )
-            points = each.world_points
-            points = np.ascontiguousarray(points - points[0], np.float32)
-            key = hashlib.sha256(points.data).digest()
-            known[key] = self._known[key] if key in self._known else _measured(self._lattice, points, self._faces)
-            total += known[key] * np.float32((reach + 1 - abs(n - reach)) / (reach + 1) ** 2)
+            known.append(self._of(each))
+            total += known[-1][2] * np.float32((reach + 1 - abs(n - reach)) / (reach + 1) ** 2)
         self._known = known
         return total
+
+    def _of(self, mesh: Mesh) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        for points, transform, found in self._known:
+            if np.array_equal(transform, mesh.transform) and np.array_equal(points[::64], mesh.points[::64]):
+                if np.array_equal(points, mesh.points):
+                    return points, transform, found
+        world = mesh.world_points
+        found = _measured(self._lattice, shifted_by(world, -world[0]).astype(np.float32), self._faces)
+        return mesh.points.copy(), np.array(mesh.transform), found
 
 
 def curvature_from_normals(points: np.ndarray, faces: np.ndarray, normals: np.ndarray, radius: float) -> np.ndarray:

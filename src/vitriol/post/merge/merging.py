@@ -9,7 +9,7 @@ import numpy as np
 from vitriol.core.compute.memory import check_memory
 from vitriol.core.errors import VitriolError, check_positive, check_range, unknown
 from vitriol.core.field import Field
-from vitriol.core.maths import unit
+from vitriol.core.maths import shifted_by, unit
 from vitriol.core.mesh import Mesh
 from vitriol.core.particles import Particles
 from vitriol.core.tiles import Tiles
@@ -143,8 +143,9 @@ class Merge:
             raise VitriolError("Merge's liquid has no column 'rest'; give each particle the position it began at.")
 
     def _in_cells(self, world: np.ndarray) -> np.ndarray:
-        points = (world - self._origin) / self.cell
-        if not np.abs(points).max(initial=0) < _FARTHEST:
+        points = shifted_by(world, -self._origin)
+        points /= self.cell
+        if not -_FARTHEST < points.min(initial=0) <= points.max(initial=0) < _FARTHEST:
             raise VitriolError(
                 f"Something to merge is NaN, or over {_FARTHEST:,.0f} cells from the mesh at rest. "
                 "Remove strays with a Sink, or use a larger cell."
@@ -242,6 +243,6 @@ class Merge:
         attributes["normal"] = unit(mesh.attributes["normal"] + trust * (own - mesh.attributes["normal"]))
         rest = attributes["rest"] * np.float32(self.cell)
         uv = None if self._uvs is None else self._uvs.corner_uvs(Mesh(rest, mesh.faces))
-        attributes["rest"] = (rest + self._origin).astype(np.float32)
+        attributes["rest"] = shifted_by(rest, self._origin).astype(np.float32)
         points = mesh.points * np.float32(self.cell)
         return Mesh(points, mesh.faces, uv, attributes, translation(self._origin))

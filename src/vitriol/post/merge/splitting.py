@@ -5,6 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
+from vitriol.core.maths import shifted_by
 from vitriol.core.mesh import Mesh
 from vitriol.core.tracks import transformed
 from vitriol.formats.meshes import with_faces
@@ -38,7 +39,7 @@ class AssetSplit:
 
     def _dressed(self, mesh: Mesh, uvs: UvSource | None, back: np.ndarray) -> Mesh:
         rest = mesh.attributes["rest"]
-        uv = None if uvs is None else uvs.corner_uvs(Mesh(rest - self._origin, mesh.faces))
+        uv = None if uvs is None else uvs.corner_uvs(Mesh(shifted_by(rest, -self._origin), mesh.faces))
         return replace(mesh, uv=uv, attributes=mesh.attributes | {"rest": transformed(back, rest).astype(np.float32)})
 
     def _bordered(self, mesh: Mesh) -> tuple[Mesh, np.ndarray]:

@@ -11,6 +11,7 @@ from vitriol.core.compute.kernels import Floats, Ints, in_runs_of, kernel, qd
 from vitriol.core.errors import VitriolError
 from vitriol.core.maths import eased, unit
 from vitriol.core.mesh import Mesh
+from vitriol.core.tracks import transformed
 from vitriol.geometry.voxels.deforming_sdf import DeformingSdf
 
 
@@ -60,7 +61,7 @@ def in_world(mesh: Mesh, name: str) -> np.ndarray:
     """Return an attribute, moved by the mesh's transform if it is a position, velocity or normal."""
     values, turn = np.asarray(mesh.attributes[name]), mesh.transform[:3, :3]
     if name == "rest" and values.shape == mesh.points.shape:
-        return values @ turn.T + mesh.transform[:3, 3]
+        return transformed(mesh.transform, values)
     if name not in ("velocity", "normal") or values.shape != mesh.points.shape or np.array_equal(turn, np.eye(3)):
         return values
     return values @ turn.T if name == "velocity" else unit(values @ np.linalg.pinv(turn))
