@@ -1,5 +1,6 @@
 """A run that was stored in each released format opens whole. Never store one of them again."""
 
+import shutil
 import zipfile
 from pathlib import Path
 
@@ -64,3 +65,22 @@ def test_its_delivered_files_hold_the_same_frames(run):
     np.testing.assert_allclose(delivered(run.out, "drops", "points")[1], run.frame(2)["drops"].world_positions)
     density = vt.load_volume(sorted(run.out.rglob("*.vdb"))[1]).grids["density"]
     assert density.sample([(0.2, 0.2, 0.2)]) == pytest.approx(2, rel=0.01)
+
+
+@vt.shot_pass
+def fall():
+    raise AssertionError("A pinned pass is never set up.")
+
+
+@vt.shot_pass
+def lowest(clip):
+    return lambda frame: {"drop": vt.Particles({"position": clip[frame]["water"].particles.world_positions[:1]})}
+
+
+def test_its_simulation_can_be_pinned_under_a_new_pass(run, tmp_path):
+    shutil.copytree(run.out, out := tmp_path / "out")
+    pinned = vt.run(
+        lambda _: vt.Delivery([lowest(fall())], frames=2), out=out, pins="fall", preview=False, device="cpu"
+    )
+    approved = run.clips["fall"][2]["water"].particles.world_positions[:1]
+    assert pinned.frame(2)["drop"].world_positions == pytest.approx(approved)
