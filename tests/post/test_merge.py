@@ -298,7 +298,8 @@ def test_curvature_is_measured_again_once_a_mesh_is_changed_in_place():
     curvature = Curvature(mesh, 0.1)
     first = curvature(mesh)
     mesh.points[1] *= 1.2
-    assert np.array_equal(moved := curvature(mesh), Curvature(Sphere((0, 0, 0), 1.0).mesh(), 0.1)(mesh))
+    moved = curvature(mesh)
+    assert np.array_equal(moved, Curvature(Sphere((0, 0, 0), 1.0).mesh(), 0.1)(mesh))
     assert not np.array_equal(moved, first)
     mesh.transform[:3, :3] *= 2
     np.testing.assert_allclose(curvature(mesh), moved / 2, rtol=1e-3, atol=1e-3)

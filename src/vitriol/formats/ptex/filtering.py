@@ -4,10 +4,10 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from vitriol.core.errors import VitriolError
-from vitriol.formats.ptex.seams import Seams, locate_texels, mix
+from vitriol.formats.ptex.seams import Seams, mix
 from vitriol.formats.ptex.texture import Ptex, full_scale
 
-_BATCH = 1 << 14  # Keeps the temporary arrays in the processor's cache.
+_BATCH = 1 << 16  # Keeps the temporary arrays in the processor's cache.
 _ROUNDING = 1e-4  # How far outside its face a position may have strayed in the caller's arithmetic.
 _AROUND_A_NODE = ((0, 0, False), (-1, 0, False), (0, -1, False), (-1, 0, True), (0, -1, True), (-1, -1, True))
 
@@ -37,33 +37,12 @@ class PtexFilter:
             raise VitriolError("A Ptex look-up lies outside its face; keep u, v and a triangle's u + v from 0 to 1.")
         shape, faces, u, v = faces.shape, faces.ravel(), u.ravel(), v.ravel()
         values = np.empty((len(faces), ptex.channels), np.float32)
-        look_up = self._in_quads if ptex.sides == 4 else self._in_triangles
+        look_up = self._seams.in_quads if ptex.sides == 4 else self._in_triangles
         for start in range(0, len(faces), _BATCH):
             batch = slice(start, start + _BATCH)
             place = (np.clip(axis[batch].astype(float), 0, 1) for axis in (u, v))
             values[batch] = look_up(faces[batch].astype(np.int64), *place) / full_scale(ptex.dtype)
         return values.reshape(*shape, ptex.channels)
-
-    def _in_quads(self, faces: np.ndarray, u: np.ndarray, v: np.ndarray) -> np.ndarray:
-        """Interpolate bilinearly, and over the outer half texel fade to the seams as a Coons patch does."""
-        seams = self._seams
-        column, u_share, u_outer = locate_texels(u, seams.width[faces])
-        row, v_share, v_outer = locate_texels(v, seams.height[faces])
-        du, dv = seams.u_step[faces], seams.v_step[faces]
-        first = seams.start[faces] + column * du + row * dv
-        du, dv = du * (u_share > 0), dv * (v_share > 0)
-        lower, upper = (mix(seams.texels(at), seams.texels(at + du), u_share) for at in (first, first + dv))
-        values = mix(lower, upper, v_share) * ((1 - u_outer) * (1 - v_outer))[:, None]
-        right, top = u > 0.5, v > 0.5
-        for outer, side, along in (
-            (u_outer, 3 - 2 * right, np.where(right, v, 1 - v)),
-            (v_outer, 2 * top, np.where(top, 1 - u, u)),
-        ):
-            at = np.flatnonzero(outer)
-            values[at] += seams.edge(4 * faces[at] + side[at], along[at]) * outer[at, None]
-        at = np.flatnonzero(both := u_outer * v_outer)
-        values[at] -= seams.corner(4 * faces[at] + np.where(top[at], 3 - right[at], right[at])) * both[at, None]
-        return values
 
     def _in_triangles(self, faces: np.ndarray, u: np.ndarray, v: np.ndarray) -> np.ndarray:
         """Interpolate from a texel's centre straight out to its outline, on which it agrees with its neighbours."""
