@@ -26,6 +26,32 @@ def label(field: Field) -> np.ndarray:
     return label_samples(field.tiles, field.buffer).host
 
 
+class Runs:
+    """Some `labels`, and their runs of equal ones, which are far fewer than samples. The first sample's is 0.
+
+    sizes: how many samples have each label but 0. examples: the storage index of one of them.
+    """
+
+    def __init__(self, labels: np.ndarray) -> None:
+        self.labels, self._starts = labels, np.flatnonzero(labels[1:] != labels[:-1]) + 1
+        self._own, self._lengths = labels[self._starts], np.diff(self._starts, append=len(labels))
+        self.sizes = np.bincount(self._own, self._lengths, 1)
+        self.examples = np.zeros(len(self.sizes), int)
+        self.examples[self._own] = self._starts + self._lengths - 1
+
+    def samples(self, chosen: np.ndarray | list[int] | int) -> np.ndarray:
+        """Return the storage indices, in order, of the samples of some components."""
+        runs = np.isin(self._own, chosen)
+        lengths = self._lengths[runs]
+        return np.arange(lengths.sum()) + (self._starts[runs] - lengths.cumsum() + lengths).repeat(lengths)
+
+    def flags(self, chosen: np.ndarray | list[int] | int) -> np.ndarray:
+        """Return the same as a flag for each sample."""
+        flags = np.zeros(len(self.labels), bool)
+        flags[self.samples(chosen)] = True
+        return flags
+
+
 def resting(field: Field, labels: np.ndarray, down: np.ndarray) -> np.ndarray:
     """Return the labels of the components with another up to three cells under them, along the axis nearest `down`."""
     surface = np.flatnonzero((labels > 0) & (field.values > -1.5 * field.cell))
@@ -46,10 +72,14 @@ def remove(field: Field, gone: np.ndarray) -> Field:
     slots, ones = np.append([0, 0], field.tiles.find(near.coords)), np.ones(near.slots * TILE_VALUES, np.float32)
     within = extrapolated(near, ones, gone_in[slots].ravel(), reach).read() > 0
     within &= extrapolated(near, ones, ((values_in[slots] < 0) & ~gone_in[slots]).ravel(), 1).read() == 0
-    stale = np.zeros(len(gone), bool)
-    stale.reshape(-1, TILE_VALUES)[slots] = within.reshape(-1, TILE_VALUES)
-    emptied = np.where(stale, np.float32(field.outside), values)
-    return redistance(Field(field.tiles, emptied, field.cell, field.origin), stale)
+    # Only those tiles change, and what they are found from lies in the ones beside them.
+    part = field.on(Tiles(field.tiles.coords[near.grown().find(field.tiles.coords) >= 2]))
+    stale = within.reshape(-1, TILE_VALUES)[near.slots_of(part.tiles)].ravel()
+    stale[:_FIRST] = False
+    part.values[stale] = field.outside
+    left, found = field.copy(), redistance(part, stale).values.reshape(-1, TILE_VALUES)
+    left.values.reshape(-1, TILE_VALUES)[field.tiles.find(part.tiles.coords)] = found[2:]
+    return left
 
 
 def cracked(field: Field, crack: np.ndarray) -> Field:

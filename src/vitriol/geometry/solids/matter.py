@@ -112,7 +112,7 @@ class Matter:
         self.assets, self._firsts = np.arange(len(made_of)).repeat(self._counts), self._counts.cumsum() - self._counts
         self._depths = np.array([depth for each in made_of for depth in (each.depths if each else [0.0])])
         self._coats = np.array([coat_of(each, solid.cell) for each in made_of])
-        self._ranks = np.zeros(len(made_of), int) if solid.parts is None else solid.parts.ranks
+        self._ranks = np.zeros(len(made_of), int) if (parts := solid.parts) is None else parts.ranks
         self.is_buried = (self._counts > 1) | (self._ranks > 0)
         self.is_layered = bool(self.is_buried.any())
 

@@ -378,7 +378,8 @@ class Solid:
         """Write back an edited part of the field, and add the pieces that have been cut from it."""
         slots = self.open_tiles(part.tiles.coords)
         self.field.values.reshape(-1, TILE_VALUES)[slots] = part.values.reshape(-1, TILE_VALUES)[2:]
-        self.field = joined([self.field, *loose])
+        if loose:
+            self.field = joined([self.field, *loose])
         self.book_erosion()
 
     def book_erosion(self) -> None:

@@ -1,6 +1,5 @@
 """Turning the parts of a solid that erosion has cut free, or that have given way, into rigid bodies."""
 
-import functools
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 
@@ -10,6 +9,7 @@ from vitriol.core.field import Field
 from vitriol.core.poses import Poses
 from vitriol.geometry.solids import components
 from vitriol.geometry.solids.clothes import Clothes
+from vitriol.geometry.solids.components import Runs
 from vitriol.geometry.solids.joints import jointed, joints_of
 from vitriol.geometry.solids.pieces import RigidState
 from vitriol.geometry.solids.solid import Solid
@@ -44,8 +44,8 @@ class Splitting:
         """Free the parts of some pieces that nothing holds."""
         field = self._field_of(edited)
         joints = self.world.scratch((Splitting, self.name, "joints"), lambda: joints_of(self.solid))
-        labels = jointed(self.solid, field, components.label(field), joints)
-        self._free(edited, field, labels, list(self._detached(field, labels)))
+        runs = Runs(jointed(self.solid, field, components.label(field), joints))
+        self._free(edited, field, runs, list(self._detached(field, runs)))
 
     def drop_overloaded(self, piece: int) -> None:
         """Free the part of a piece that gives way first, if any does."""
@@ -58,7 +58,7 @@ class Splitting:
             field = components.cracked(self._field_of(np.array([piece])), failure.crack)
             labels = components.label(field)
             found = Field(field.tiles, labels, field.cell, field.origin).sample(failure.part).round().astype(int)
-            self._free(np.array([piece]), field, labels, np.unique(found[found > 0]).tolist())
+            self._free(np.array([piece]), field, Runs(labels), np.unique(found[found > 0]).tolist())
 
     def _first_down(self, piece: int) -> np.ndarray:
         """Return gravity on a piece at rest, at time zero, so that what is cached does not depend on when."""
@@ -67,34 +67,30 @@ class Splitting:
     def _field_of(self, pieces: np.ndarray) -> Field:
         return self.solid.pieces.with_interior(self.solid.field, pieces)
 
-    def _free(self, pieces: np.ndarray, field: Field, labels: np.ndarray, detached: list[int]) -> None:
+    def _free(self, pieces: np.ndarray, field: Field, runs: Runs, detached: list[int]) -> None:
         """Move some components of the field of some pieces to slots of their own."""
         solid, loose = self.solid, []
         for label in list(detached):
-            kept = labels == label
-            points = field.positions(np.flatnonzero(kept))
+            points = field.positions(runs.samples(label))
             if len(points) < self.smallest and not _holds_an_asset(solid, points):
                 continue
             if self.is_held is None:
-                loose.append(self._add_body(int(solid.piece_at(points[:1])[0]), components.extract(field, kept)))
+                part = components.extract(field, runs.flags(label))
+                loose.append(self._add_body(int(solid.piece_at(points[:1])[0]), part))
             elif self.is_held(solid, points):
                 detached.remove(label)
         if not detached:
             return
-        left = components.remove(field, _flagged(labels, detached))
+        left = components.remove(field, runs.flags(detached))
         if self.on_drop:
             self.on_drop(field, left)
         solid.overwrite(left, loose)
         solid.pieces.edits[pieces] += 1
 
-    def _detached(self, field: Field, labels: np.ndarray) -> Iterator[int]:
+    def _detached(self, field: Field, runs: Runs) -> Iterator[int]:
         """Yield the labels of the connected components that have broken off."""
-        world, solid = self.world, self.solid
-        changes = np.flatnonzero(labels[1:] != labels[:-1]) + 1  # Runs of one label are far fewer than samples.
-        sizes = np.bincount(labels[changes], np.diff(changes, append=len(labels)), 1)
-        example = np.zeros(len(sizes), int)
-        example[labels[changes]] = np.append(changes[1:], len(labels)) - 1
-        points = field.positions(example[1:])
+        world, solid, labels, sizes = self.world, self.solid, runs.labels, runs.sizes
+        points = field.positions(runs.examples[1:])
         pieces = solid.piece_at(points)
         first: Field = world.scratch((Splitting, self.name), lambda: _initial_components(solid))
         origins = first.sample(solid.at_rest(points) + solid.pieces.shifts[solid.pieces.roots[pieces]]).round()
@@ -114,16 +110,16 @@ class Splitting:
             largest = members[sizes[members].argmax()]
             let_down = is_fixed and origin in rested and largest not in held
             if len(members) > 1 or let_down:
-                anchored = self._anchored(field, labels, int(piece), members[members != largest]) if is_fixed else []
+                anchored = self._anchored(field, runs, int(piece), members[members != largest]) if is_fixed else []
                 if anchored or let_down:  # Otherwise the largest stays, whatever holds it.
-                    anchored += self._anchored(field, labels, int(piece), largest)
+                    anchored += self._anchored(field, runs, int(piece), largest)
                 yield from np.setdiff1d(members, anchored or ([] if let_down else largest)).tolist()
 
-    def _anchored(self, field: Field, labels: np.ndarray, piece: int, members: np.ndarray) -> list[int]:
+    def _anchored(self, field: Field, runs: Runs, piece: int, members: np.ndarray) -> list[int]:
         """Return the labels of those of a piece's components that something holds."""
-        own = np.flatnonzero(_flagged(labels, members))
+        own = runs.samples(members)
         surface = own[field.buffer.read()[own] > -1.5 * field.cell]
-        return np.unique(labels[surface[self.supports.holds(piece, field.positions(surface)) > 0]]).tolist()
+        return np.unique(runs.labels[surface[self.supports.holds(piece, field.positions(surface)) > 0]]).tolist()
 
     def _add_body(self, parent: int, field: Field) -> Field:
         """Add a component as a rigid body with its parent's velocity, and return its SDF in its own atlas slot."""
@@ -138,13 +134,6 @@ class Splitting:
             solid.freed = solid.freed | {len(solid.pieces): times[parent]}
         solid.rigid = solid.rigid.extended(RigidState(self.time, *(each[None] for each in state)))
         return solid.pieces.add(parent, field)
-
-
-def _flagged(labels: np.ndarray, chosen: np.ndarray | list[int]) -> np.ndarray:
-    """Return `np.isin(labels, chosen)`, which is several times slower for a few."""
-    if np.size(chosen) > 8:
-        return np.isin(labels, chosen)
-    return functools.reduce(np.logical_or, [labels == each for each in np.ravel(chosen)], np.zeros(len(labels), bool))
 
 
 def _is_fixed(solid: Solid, piece: int) -> bool:
