@@ -1,13 +1,15 @@
 """Lengths along polylines, and the distance to a set of them."""
 
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 
-from vitriol.core.compute.kernels import Buffer, Floats, Ints, Vecs, in_runs_of, kernel, qd
-from vitriol.core.maths import triple, unit
+from vitriol.core.compute.kernels import Buffer, Floats, Ints, Static, Vecs, func, in_runs_of, qd, simd_kernel
+from vitriol.core.maths import unit
 from vitriol.core.selection import gathered
-from vitriol.geometry.closest_point import along_segment
+from vitriol.numerics.simd.lane_maths import vclamp, vdot, vmin
+from vitriol.numerics.simd.lanes import batch_indices, gather_axis, lanes
 
 _RUN = 8  # Segments to a bounding ball.
 
@@ -56,28 +58,44 @@ class Polylines:
         placing = Buffer.of(np.array([self._kept, origin * self._kept - self.origin]))
         found, segments = Buffer.empty(len(points)), Buffer.empty(len(points), np.int32)
         lines = self._corners.constant, self._centres.constant, self._radii.constant, len(self._radii)
-        _measure(*lines, placing.constant, points.constant, len(points), found, segments)
+        _measure(*lines, placing.constant, points.constant, len(points), found, segments, lanes())
         return found, segments
 
 
-@kernel
+@func
+def _squared(vector: Static) -> Any:
+    return vdot(vector, vector)
+
+
+@func
+def _from(points: Static, others: Static, n: int) -> Any:
+    return [points[axis] - others[n][axis] for axis in qd.static(range(3))]
+
+
+@simd_kernel
 def _measure(
     corners: Vecs, centres: Vecs, radii: Floats, runs: int, placing: Floats, points: Vecs, count: int, found: Floats,
-    segments: Ints,
+    segments: Ints, width: Static,
 ) -> None:  # fmt: skip
-    in_runs_of(512)
-    for n in range(count):
-        point, best, segment = points[n] * triple(placing, 0) + triple(placing, 3), 3e38, 0
+    in_runs_of(64)
+    for batch in range((count + width - 1) // width):
+        chosen = batch_indices(batch * width, count, width)
+        at = [gather_axis(points, chosen, axis) * placing[axis] + placing[3 + axis] for axis in qd.static(range(3))]
+        zero, segment = qd.Vector.zero(qd.f32, width), qd.Vector.zero(qd.i32, width)
+        best = zero + 3e38  # It is a square.
         for run in range(runs):
-            squared = (point - corners[run * 9 + 4]).norm_sqr()
-            if squared < best:
-                best, segment = squared, run * 9 + 4
-        best = qd.sqrt(best)
+            squared = _squared(_from(at, corners, run * 9 + 4))
+            best, segment = vmin(squared, best), qd.select(squared < best, run * 9 + 4, segment)
+        bound = qd.sqrt(best)
         for run in range(runs):
-            if (point - centres[run]).norm_sqr() < (best + radii[run]) ** 2:
+            reach = bound + radii[run]
+            if qd.select(_squared(_from(at, centres, run)) < reach * reach, 1.0, 0.0).sum() > 0:
                 for k in range(run * 9, run * 9 + 8):
-                    along, off = corners[k + 1] - corners[k], point - corners[k]
-                    distance = (off - along_segment(-off, along, 1e-30) * along).norm()
-                    if distance < best:
-                        best, segment = distance, k
-        found[n], segments[n] = best, segment
+                    along = [corners[k + 1][axis] - corners[k][axis] for axis in qd.static(range(3))]
+                    off = _from(at, corners, k)
+                    share = vclamp(vdot(off, along) / qd.max(_squared(along), 1e-30), zero, zero + 1.0)
+                    squared = _squared([off[axis] - share * along[axis] for axis in qd.static(range(3))])
+                    best, segment = vmin(squared, best), qd.select(squared < best, k, segment)
+                bound = qd.sqrt(best)
+        for lane in qd.static(range(width)):
+            found[chosen[lane]], segments[chosen[lane]] = bound[lane], segment[lane]

@@ -235,38 +235,44 @@ def _corner_distance(beyond: Static) -> float:
 
 
 @func
-def _region_distance(kind: int, numbers: Static, tiles: TilesView, values: Static, at: Vec) -> float:
-    first, second = triple(numbers, _RegionColumn.FIRST), triple(numbers, _RegionColumn.SECOND)
-    distance = 0.0
-    if kind == RegionKind.SPHERE:
-        distance = (at - first).norm() - numbers[_RegionColumn.RADIUS]
-    elif kind == RegionKind.CYLINDER:
+def _region_distance(kind: Static, first: Vec, second: Vec, radius: float, at: Vec) -> float:
+    """Return the distance to a primitive, or to the box round a field."""
+    if qd.static(kind == RegionKind.SPHERE):
+        return (at - first).norm() - radius
+    elif qd.static(kind == RegionKind.CYLINDER):
         length = (second - first).norm()
         along = (at - first).dot(second - first) / length
         across = (at - first - along / length * (second - first)).norm()
-        sides = qd.Vector([across - numbers[_RegionColumn.RADIUS], qd.max(-along, along - length)])
-        distance = _corner_distance(sides)
+        return _corner_distance(qd.Vector([across - radius, qd.max(-along, along - length)]))
     else:
-        beyond = qd.max(first - at, at - second)
-        distance = _corner_distance(beyond)
-        if kind == RegionKind.FIELD:
-            sampled = sample_field(
-                tiles, values, (at - triple(numbers, _RegionColumn.ORIGIN)) / numbers[_RegionColumn.CELL]
-            )[3]
-            distance = qd.select(distance > 0, qd.max(sampled, distance), sampled)
-    return distance
+        return _corner_distance(qd.max(first - at, at - second))
 
 
 @kernel
 def _near(
-    points: Vecs, count: int, radii: Floats, bounded: int, kind: int, numbers: Floats, tiles: TilesView, values: Floats,
-    distance: float, soft: float, size: float, weights: Floats,
+    points: Vecs, count: int, radii: Floats, bounded: int, kind: Static, numbers: Floats, tiles: TilesView,
+    values: Floats, distance: float, soft: float, size: float, weights: Floats,
 ) -> None:  # fmt: skip
-    in_runs_of(4096)
-    for n in range(count):
-        at = qd.Vector([triple(numbers, 3 * row).dot(points[n]) for row in qd.static(range(3))])
-        beyond = _region_distance(kind, numbers, tiles, values, at) - distance
-        weights[bounded + n] = _falloff(beyond, soft)
-        if bounded:
-            radius = radii[n] + 1e-6 * (size + qd.abs(at).max() + distance)  # Rounding must decide nothing.
-            weights[n], weights[2 * count + n] = _falloff(beyond + radius, soft), _falloff(beyond - radius, soft)
+    """Each stage has a loop of its own, which is then simple enough to be vectorised."""
+    in_runs_of(8)
+    for block in range((count + 511) // 512):
+        start, end = block * 512, qd.min(block * 512 + 512, count)
+        turn = qd.Matrix.rows([triple(numbers, 3 * row) for row in qd.static(range(3))])
+        first, second = triple(numbers, _RegionColumn.FIRST), triple(numbers, _RegionColumn.SECOND)
+        radius = numbers[_RegionColumn.RADIUS]
+        for n in range(start, end):
+            at = turn @ points[n]
+            found = _region_distance(kind, first, second, radius, at)
+            if qd.static(kind == RegionKind.FIELD):
+                in_cells = (at - triple(numbers, _RegionColumn.ORIGIN)) / numbers[_RegionColumn.CELL]
+                sampled = sample_field(tiles, values, in_cells)[3]
+                found = qd.select(found > 0, qd.max(sampled, found), sampled)
+            weights[n] = qd.abs(at).max()
+            weights[bounded + n] = found - distance
+        for n in range(start, qd.select(bounded, end, start)):
+            beyond = weights[count + n]
+            ball = radii[n] + 1e-6 * (size + weights[n] + distance)  # Rounding must decide nothing.
+            weights[n], weights[2 * count + n] = beyond + ball, beyond - ball
+        for run in range(qd.select(bounded, 3, 1)):
+            for n in range(run * count + start, run * count + end):
+                weights[n] = _falloff(weights[n], soft)

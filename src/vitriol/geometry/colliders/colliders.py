@@ -99,10 +99,11 @@ class Colliders:
         """Return only the distances of `query`, in less time."""
         return self.distance_buffer(points, time, dt).read()
 
-    def distance_buffer(self, points: Buffer, time: float, dt: float) -> Buffer:
-        """Return the same, for kernels."""
+    def distance_buffer(self, points: Buffer, time: float, dt: float, wanted: Buffer | None = None) -> Buffer:
+        """Return the same, for kernels. Points whose weight in `wanted` is 0 may be left far away."""
         bodies, distance = self.view(time, dt), Buffer.empty(len(points))
-        _measure(bodies, points.constant, len(points), bool(bodies.solids), distance)
+        weights = (wanted or Buffer.zeros(0)).constant, wanted is not None
+        _measure(bodies, points.constant, len(points), *weights, bool(bodies.solids), distance)
         return distance
 
     def atlas_points(self, points: np.ndarray, reach: float, time: float, dt: float) -> tuple[np.ndarray, np.ndarray]:
@@ -277,12 +278,17 @@ def _to_nearest_wall(bodies: CollidersView, at: Vec) -> float:
 
 
 @kernel
-def _measure(bodies: CollidersView, points: Vecs, count: int, solids: Static, distance: Floats) -> None:
+def _measure(
+    bodies: CollidersView, points: Vecs, count: int, wanted: Floats, masked: Static, solids: Static, distance: Floats
+) -> None:
     in_runs_of(qd.static(1024 if solids else 8192))
     for n in range(count):
         if qd.static(solids):
-            body = -1
-            distance[n] = nearest(bodies, points[n], body)[3]
+            body, is_wanted = -1, True
+            if qd.static(masked):
+                is_wanted, distance[n] = wanted[n] != 0, 1e9
+            if is_wanted:
+                distance[n] = nearest(bodies, points[n], body)[3]
         else:
             distance[n] = _to_nearest_wall(bodies, points[n])
 

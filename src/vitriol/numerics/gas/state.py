@@ -78,6 +78,12 @@ def mass_of(heat: Static, swell: Static, expansion: float) -> Any:
 
 
 @func
+def excess_of(heat: float, expansion: float, ambient: float) -> float:
+    """Return the kelvin by which gas that is not swelling is above the `ambient` temperature."""
+    return ambient * heat / mass_of(heat, 0.0, expansion)
+
+
+@func
 def step_growth(swell: Static) -> Any:
     """Return by what factor a row swells in one step. Of a great swelling, part waits, as pressure would."""
     wanted = qd.max(1 + swell, 0.1)

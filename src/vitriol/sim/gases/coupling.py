@@ -18,7 +18,7 @@ from vitriol.geometry.colliders.visibility import lifted_clear
 from vitriol.numerics import masks
 from vitriol.numerics.binning import bin_particles
 from vitriol.numerics.faces import sample_faces
-from vitriol.numerics.gas.state import GasChannel, mass_of
+from vitriol.numerics.gas.state import GasChannel, excess_of, mass_of
 from vitriol.numerics.liquid.sdf import PARTICLES_PER_CELL
 from vitriol.numerics.masks import decayed
 from vitriol.numerics.simd.lane_maths import ramp, reduce_max
@@ -271,7 +271,7 @@ def _warm(
         if felt == 0 and qd.abs(points[n] - within[n]).max() < shallow:
             indices, weights = corners_at(air, points[n] / cell - qd.Vector([0.5, 0.0, 0.5]))
             found = gather_channel(heat, 0, indices).dot(weights)
-            felt = ramp(100.0, 300.0, ambient * found / qd.max(1 - expansion * found, 0.08))
+            felt = ramp(100.0, 300.0, excess_of(found, expansion, ambient))
         warmth[n] = qd.select(drenched[n] > 0, 0.0, qd.max(felt, left_warm * before[n]))
 
 

@@ -13,6 +13,7 @@ from vitriol.core.maths import ROOM_TEMPERATURE, eased, triple
 from vitriol.core.particles import Particles
 from vitriol.core.selection import Selection
 from vitriol.core.tracks import Number, check_number, number_at
+from vitriol.numerics.gas.state import excess_of
 from vitriol.numerics.liquid.conduction import diffuse
 from vitriol.numerics.masks import decayed
 from vitriol.numerics.splat import Splat
@@ -106,8 +107,9 @@ class Chill:
     def __call__(self, world: World, clock: Clock) -> None:
         liquid, colliders = world.liquid(self.liquid), world.colliders(self.solids)
         particles, kelvin = liquid.particles, temperature_buffer(liquid.particles)
-        distance = colliders.distance_buffer(particles.buffer("position"), clock.time, clock.dt)
         weight, dose = weight_buffer(self.where, particles, clock), number_at(self.rate, clock.middle) * clock.dt
+        wanted = None if self.where is None else weight
+        distance = colliders.distance_buffer(particles.buffer("position"), clock.time, clock.dt, wanted)
         with booking_heat(liquid):
             _chill(
                 distance.constant, min(liquid.cell, colliders.reach), weight.constant, len(kelvin), min(dose, 1e30),
@@ -202,7 +204,7 @@ def _warm_by_gas(
     in_runs_of(8192)
     for n in range(count):
         if heat[n] > 0:
-            gap = ambient * heat[n] / qd.max(1 - expansion * heat[n], 0.08) + ambient - kelvin[n]
+            gap = excess_of(heat[n], expansion, ambient) + ambient - kelvin[n]
             kelvin[n] = qd.max(kelvin[n], qd.min(kelvin[n] + gap * decayed(rise * weights[n] / 1000), up_to))
 
 
