@@ -2,6 +2,7 @@
 
 import contextlib
 import dataclasses
+from typing import Any
 
 from vitriol.core.camera import Camera
 from vitriol.core.errors import VitriolError
@@ -27,7 +28,7 @@ def restore(lost: LostFrames, settings: RunSettings, progress: Progress) -> None
 
 def _settings_of(take: SavedTake, now: RunSettings) -> RunSettings:
     facts = take.facts.get("take", {})
-    then = {"camera": now.camera if isinstance(now.camera, Camera) else None}
+    then: dict[str, Any] = {"camera": now.camera if isinstance(now.camera, Camera) else None}
     then |= {name: facts[name] for name in _RECORDED if name in facts}
     parameters, pins = take.facts.get("parameters", {}), tuple(facts.get("pinned", ()))
     return dataclasses.replace(now, parameters=parameters, pins=pins, pinned=None, keys=None, **then)

@@ -103,7 +103,7 @@ class Blobs:
 
     def references(self) -> dict[str, Item]:
         """Return where each array lies that is in a delivered file."""
-        found = {}
+        found: dict[str, Item] = {}
         for entry in [each for each in os.scandir(self.folder) if _NAME.fullmatch(each.name)]:
             with contextlib.suppress(*_LOST):
                 if entry.stat().st_size <= _LONGEST_REFERENCE and (where := _reference_in(self._contents(entry.name))):
