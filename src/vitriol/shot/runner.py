@@ -11,6 +11,7 @@ from typing import Any
 
 from vitriol.core import unset
 from vitriol.core.camera import Camera
+from vitriol.core.compute.memory import return_freed_memory
 from vitriol.core.compute.stopwatch import stage, timed
 from vitriol.core.errors import VitriolError
 from vitriol.core.text import command_line
@@ -134,7 +135,10 @@ def run(
         plate_colorspace=plate_colorspace, cg=cg, ocio=ocio, colorspace=colorspace, display=display, view=view,
     )  # fmt: skip
     options = RunOptions(preview, layers, passes, workers, scheduler, profile=profile)
-    return execute(settings, progress or Progress(), options)
+    done = execute(settings, progress or Progress(), options)
+    if preview:
+        return_freed_memory()  # Or a notebook would go on holding the renderer's gigabyte.
+    return done
 
 
 def execute(settings: RunSettings, progress: Progress, options: RunOptions) -> Run:
