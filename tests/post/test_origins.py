@@ -8,6 +8,9 @@ from meshes import pieces
 
 import vitriol as vt
 from vitriol.core.compute.kernels import Buffer
+from vitriol.core.field import Field
+from vitriol.core.tiles import Tiles
+from vitriol.core.volume import Volume
 from vitriol.post.sculpts.tracing import SurfaceFlow
 
 H, DT = 0.02, 1 / 24
@@ -186,3 +189,23 @@ def test_each_key_shows_its_own_sculpt_and_hands_over_without_a_jump():
 def test_bad_keys_are_refused(keys, message):
     with pytest.raises(vt.VitriolError, match=message):
         vt.Origins(spinning(5), "lava", keys)
+
+
+def test_points_are_carried_by_the_trilinear_velocity_across_tiles_and_by_none_beyond_them():
+    random, tiles = np.random.default_rng(0), Tiles(np.indices((3, 3, 3)).reshape(3, -1).T - 1)
+    parts = [Field.filled(tiles, 0.1, origin=(5, 0, -2)) for _ in range(3)]
+    for part in parts:
+        part.values[1024:] = random.normal(size=27 * 512)
+    flow, origin = SurfaceFlow(Volume({"surface": parts[0], "vel": tuple(parts)})), np.array([5.0, 0.1, -2])
+
+    def velocity(at):
+        return np.stack([part.sample(at + origin) for part in parts], 1)
+
+    points = np.vstack([random.uniform(-0.6, 1.2, (1001, 3)), [[9, 0, 0], [-1e9, 1e6, 0]]]).astype(np.float32)
+    first = velocity(points)
+    np.testing.assert_allclose(flow.velocity_at(Buffer(points), origin), first, atol=1e-4)
+    is_long = np.linalg.norm(first, axis=1, keepdims=True) > 1
+    flow.advect(moved := Buffer(points.copy()), origin, -0.01)
+    expected = points - 0.01 * np.where(is_long, velocity(points - 0.005 * first), first)
+    assert 0.2 < is_long.mean() < 0.8
+    np.testing.assert_allclose(moved.read(), expected, atol=1e-5)

@@ -1,12 +1,15 @@
 import dataclasses
+import multiprocessing
+from concurrent.futures import ProcessPoolExecutor
 
 import igl
 import numpy as np
 import pytest
+from devices import start_gpu
 from meshes import assert_closed_manifold
 from scipy.spatial import KDTree
 from scipy.spatial.transform import Rotation
-from sculpts import Shape, ball, curl, sheet, traced
+from sculpts import Shape, ball, carried_over_a_ball, curl, sheet, traced
 
 from vitriol.core.errors import VitriolError
 from vitriol.core.field import Field
@@ -55,6 +58,14 @@ def test_a_walk_over_a_sheet_finds_the_places_under_it(side):
     under = low + (high - low) * (0.5 + 0.6 * np.stack([np.sin(turn), turn, np.cos(1.7 * turn)], 1))
     found = Sculpt.of(key, 0.0).look_up(under + np.outer(np.sin(5 * turn), (0, 0.02, 0)))[1].blend(key.points)
     np.testing.assert_allclose(found, under.clip(low, high), atol=1e-4)
+
+
+@pytest.mark.slow
+def test_a_gpu_traces_and_looks_up_as_the_cpu_does(gpu):
+    with ProcessPoolExecutor(1, multiprocessing.get_context("spawn"), start_gpu) as pool:
+        theirs = pool.submit(carried_over_a_ball).result()
+    for found, expected in zip(theirs, carried_over_a_ball(), strict=True):
+        np.testing.assert_allclose(found, expected, atol=2e-3)
 
 
 def test_an_overhang_is_reproduced_to_a_texel_where_a_height_cannot():

@@ -5,13 +5,15 @@ from typing import Any
 
 import numpy as np
 
-from vitriol.core.compute.kernels import Buffer, Floats, Static, Vec, Vecs, func, in_runs_of, kernel, qd
+from vitriol.core.compute.kernels import Buffer, Floats, Fours, Static, Vecs, func, in_runs_of, kernel, qd, simd_kernel
 from vitriol.core.errors import VitriolError
 from vitriol.core.field import Field, sample_field
-from vitriol.core.tiles import TilesView
+from vitriol.core.tiles import TilesView, find_tile
 from vitriol.core.volume import Volume
 from vitriol.geometry.meshing.octahedra import contour
-from vitriol.numerics.stencil import corners_at, gather_channel
+from vitriol.numerics.simd.lane_maths import to_int, vclamp, vdot
+from vitriol.numerics.simd.lanes import batch_indices, gather, gather_axis, lanes, scatter_axis, unsigned
+from vitriol.numerics.simd.rows import load_row
 from vitriol.post.surface.fields import scalar_grid
 
 
@@ -23,19 +25,25 @@ class SurfaceFlow:
         velocity = fields.grids.get("vel")
         if not isinstance(velocity, tuple) or not all(_same_lattice(velocity[0], part) for part in velocity):
             raise VitriolError("A liquid's fields need the grid 'vel', as three Fields on one set of tiles.")
-        self._parts, self._lattice = velocity, velocity[0]
-        self._velocity = Buffer(np.concatenate([part.buffer.read() for part in velocity]))
+        self._lattice = velocity[0]
+        self._velocity = Buffer.zeros(4 * len(velocity[0].buffer))  # Four to a sample, so that one load reads it.
+        for axis, part in enumerate(velocity):
+            self._velocity.host[axis::4] = part.buffer.read()
 
     def advect(self, points: Buffer, origin: np.ndarray, seconds: float) -> None:
         """Move points with the velocity, by the midpoint rule. Negative seconds go back."""
-        grid = self._lattice
-        shift = np.array([origin - grid.origin], np.float32)
-        _advect(grid.tiles.view, self._velocity.constant, shift, grid.cell, seconds, points, len(points))
+        self._trace(points, origin, seconds, 0)
 
     def velocity_at(self, points: Buffer, origin: np.ndarray) -> np.ndarray:
         """Return the velocity at points, as (n, 3)."""
-        places = points.read() + origin
-        return np.stack([part.sample(places) for part in self._parts], 1)
+        self._trace(found := Buffer(points.read().copy()), origin, 0.0, 1)
+        return found.read()
+
+    def _trace(self, points: Buffer, origin: np.ndarray, seconds: float, only_reads: int) -> None:
+        grid = self._lattice
+        shift = (origin - grid.origin).astype(np.float32)
+        given = grid.tiles.view, self._velocity.constant, shift, grid.cell
+        _advect(*given, seconds, only_reads, points, len(points), lanes())
 
     def snap(self, points: Buffer, origin: np.ndarray) -> None:
         """Move the points that are within the surface's band to the nearest place on it."""
@@ -64,24 +72,50 @@ def _same_lattice(a: Field, b: Field) -> bool:
 
 
 @func
-def _flow(tiles: TilesView, velocity: Static, at: Vec) -> Vec:
-    indices, weights = corners_at(tiles, at)
-    return qd.Vector(
-        [gather_channel(velocity, axis * tiles.slots * 512, indices).dot(weights) for axis in qd.static(range(3))]
-    )
+def _flow(tiles: TilesView, velocity: Static, at: Static) -> Any:
+    """Return the trilinear velocity at a batch of points, by axis."""
+    zero = 0.0 * at[0]
+    # The tile of the nearest sample, which exists whenever the point is in the set.
+    homes = [to_int(qd.floor(0.125 * vclamp(at[a] + 0.5, zero - 1e7, zero + 1e7))) for a in qd.static(range(3))]
+    bases = [qd.floor(at[a]) for a in qd.static(range(3))]
+    # From -1 to 7, but for a point that is beyond all tiles.
+    i, j, k = [((to_int(bases[a]) - 8 * homes[a] + 1) & 15) - 1 for a in qd.static(range(3))]
+    u, v, w = [at[a] - bases[a] for a in qd.static(range(3))]
+    x, y, z, cube = zero, zero, zero, qd.Vector([0, 1, 2, 3, 4, 5, 6, 7])
+    for lane in range(u.n):
+        middle = 27 * find_tile(tiles, qd.Vector([homes[0][lane], homes[1][lane], homes[2][lane]])) + 13
+        p, q, r = i[lane] + (cube >> 2), j[lane] + (cube >> 1 & 1), k[lane] + (cube & 1)
+        slots = gather(tiles.neighbours, middle + (p >> 3) * 9 + (q >> 3) * 3 + (r >> 3), 0)
+        index = slots << 9 | (p & 7) << 6 | (q & 7) << 3 | r & 7
+        corners = [load_row(velocity, unsigned(4 * index[n]), 4) for n in qd.static(range(8))]
+        lines = [corners[n] * (1 - w[lane]) + corners[n + 1] * w[lane] for n in qd.static(range(0, 8, 2))]
+        low, high = [lines[n] * (1 - v[lane]) + lines[n + 1] * v[lane] for n in qd.static((0, 2))]
+        found = low * (1 - u[lane]) + high * u[lane]
+        x[lane], y[lane], z[lane] = found[0], found[1], found[2]
+    return x, y, z
 
 
-@kernel
+@simd_kernel
 def _advect(
-    tiles: TilesView, velocity: Floats, shift: Vecs, cell: float, seconds: float, points: Vecs, count: int
-) -> None:
-    in_runs_of(512)
-    for n in range(count):
-        at = (points[n] + shift[0]) / cell
-        step = seconds / cell * _flow(tiles, velocity, at)
-        if step.norm_sqr() > 0.01:  # A path of a tenth of a cell is straight.
-            step = seconds / cell * _flow(tiles, velocity, at + 0.5 * step)
-        points[n] = points[n] + step * cell
+    tiles: TilesView, velocity: Fours, shift: Floats, cell: float, seconds: float, only_reads: int, points: Vecs,
+    count: int, lanes: Static,
+) -> None:  # fmt: skip
+    """Move points, or if it `only_reads` replace them with the velocity there."""
+    in_runs_of(64)
+    for batch in range((count + lanes - 1) // lanes):
+        n = batch_indices(batch * lanes, count, lanes)
+        start = [gather_axis(points, n, a) for a in qd.static(range(3))]
+        zero = 0.0 * start[0]
+        x, y, z, ahead, turns = zero, zero, zero, zero, 2
+        while turns > 0:
+            at = [(start[a] + shift[a] + ahead * (x, y, z)[a]) / cell for a in qd.static(range(3))]
+            x, y, z = _flow(tiles, velocity, at)
+            # A path of a tenth of a cell is straight.
+            is_long = vdot((x, y, z), (x, y, z)) * (seconds / cell) ** 2 > zero + 0.01
+            ahead = qd.select(is_long, zero + 0.5 * seconds, zero)
+            turns = qd.select(ahead.sum() == 0, 0, turns - 1)
+        for a in qd.static(range(3)):
+            scatter_axis(points, n, a, (1 - only_reads) * start[a] + (seconds + only_reads) * (x, y, z)[a])
 
 
 @kernel
