@@ -4,14 +4,15 @@ An ellipsoid is six points that have its covariance, so the mesher blurs, contou
 Every step is a continuous function of the positions, and none depends on the choice of axes where they are alike.
 """
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from vitriol.core.compute.kernels import Floats, Ints, Vecs, in_runs_of, kernel, qd
+from vitriol.core.compute.kernels import Floats, Ints, Static, Vecs, func, in_runs_of, kernel, qd, simd_kernel
 from vitriol.geometry.particle_grid import SPLINE_VARIANCE, ParticleGrid
-from vitriol.numerics.shaping.eigen import principal_axes
-from vitriol.numerics.simd.lane_maths import ramp
+from vitriol.numerics.shaping.eigen import axes_in_lanes
+from vitriol.numerics.simd.lane_maths import ramp, vclamp, vdot, vlog, vmax
+from vitriol.numerics.simd.lanes import batch_indices, gather, lanes, scatter_axis
 
 _WINDOW = 2.0  # The standard deviation of the weights of neighbours, in blurs. It is the unit of length here.
 _WAVE = 0.25  # In radians a window.
@@ -47,9 +48,12 @@ def ellipsoids(at: np.ndarray, weights: np.ndarray, volume: float, width: float,
         is_heeded &= _windowed(lattice, amount > 0)[0] > 0  # Windows are symmetric: a thin one sees no others.
     near = order[(is_heeded | (amount > 0)).take(order)]
 
-    seen, moments = _moments(ParticleGrid(scaled.take(near, 0), 3, hint=lattice.tiles), counted.take(near))
+    waves, sums = _waves(ParticleGrid(scaled.take(near, 0), 3, hint=lattice.tiles), counted.take(near))
     offsets, sizes, rank = np.empty((6 * len(near), 3), np.float32), np.ones(count, np.int32), np.empty(count, np.int32)
-    _stretch(near, len(near), moments.ravel(), seen, around, amount, planar, filled, offsets, sizes, rank)
+    _stretch(
+        near, len(near), waves.ravel(), sums.ravel(), _WAVE, around, amount, planar, filled, offsets, sizes, rank,
+        lanes(),
+    )  # fmt: skip
     ends = sizes.take(order).cumsum(dtype=np.int32)
     made = np.empty((ends[-1], 3), np.float32), np.empty(ends[-1], np.float32), np.empty(ends[-1], np.int32)
     _lay_out(order, ends, count, sizes, rank, at, weights, offsets, scale, walls, *made)
@@ -61,23 +65,17 @@ def _windowed(lattice: ParticleGrid, *columns: np.ndarray) -> np.ndarray:
     return lattice.read(lattice.blurred(lattice.spread(*columns), 1 - 2 * SPLINE_VARIANCE), lattice.at)
 
 
-def _moments(lattice: ParticleGrid, weights: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Return its particles' neighbours' weight, and as (9, n) the way to their mean and their variance along six ways.
+def _waves(lattice: ParticleGrid, weights: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Return as (13, n) 1 and six long waves' cosines and sines at its particles, and the sums over their neighbours.
 
-    Those are x, y, z, x + y, x + z and y + z. A long wave's mean over them has the two as its phase and its fading.
-    Sums of squares would be lost to rounding.
+    The waves run along x, y, z, x + y, x + z and y + z. A wave's mean over the neighbours has the way to their middle
+    as its phase, and their variance as its fading. Sums of squares would be lost to rounding.
     """
     x, y, z = np.multiply(lattice.at.read().T, np.float32(_WAVE), order="C")
-    phases = np.array([x, y, z, x + y, x + z, y + z])
-    waves = np.empty((13, len(weights)), np.float32)
-    waves[0], cosines, sines = 1, np.cos(phases, out=waves[1:7]), np.sin(phases, out=waves[7:])
-    sums = _windowed(lattice, (waves * weights).T)
-    real, imaginary = np.split(sums[1:] / np.maximum(sums[0], np.float32(1e-20)), 2)
-    cosines, sines, moments = cosines[:3], sines[:3], np.empty((9, len(weights)), np.float32)
-    turns = np.arctan2(imaginary[:3] * cosines - real[:3] * sines, real[:3] * cosines + imaginary[:3] * sines)
-    np.divide(turns, np.float32(_WAVE), out=moments[:3])
-    np.divide(np.log(np.maximum(real**2 + imaginary**2, np.float32(1e-20))), np.float32(-(_WAVE**2)), out=moments[3:])
-    return sums[0], moments
+    phases, waves = np.array([x, y, z, x + y, x + z, y + z]), np.ones((13, len(weights)), np.float32)
+    np.cos(phases, out=waves[1:7])
+    np.sin(phases, out=waves[7:])
+    return waves, _windowed(lattice, (waves * weights).T)
 
 
 @kernel
@@ -122,45 +120,89 @@ def _lay_out(
                 shares[first + k], source[first + k] = weights[n] / 6, n
 
 
-@kernel
+@func
+def _angle(y: Static, x: Static) -> Any:
+    """Return the angles of some vectors, to within rounding if they are under a radian."""
+    half = y / qd.max(x + qd.sqrt(x * x + y * y), 1e-6)
+    quarter = half / (1 + qd.sqrt(1 + half * half))
+    square = quarter * quarter
+    return 4 * quarter * (1 + square * (-1 / 3 + square * (1 / 5 + square * (-1 / 7 + square * (1 / 9)))))
+
+
+@func
+def _moments(waves: Static, sums: Static, wave: float, count: int, rows: Static) -> Any:
+    """Return the way to some particles' neighbours' middle, and their covariance as xx, yy, zz, xy, xz and yz."""
+    scale = 1 / qd.max(gather(sums, rows, 0), 1e-20)
+    real, imaginary = [
+        [scale * gather(sums, rows, (k + n) * count) for k in qd.static(range(6))] for n in qd.static((1, 7))
+    ]
+    cos, sin = [[gather(waves, rows, (k + n) * count) for k in qd.static(range(3))] for n in qd.static((1, 7))]
+    x, y, z = [
+        _angle(imaginary[k] * cos[k] - real[k] * sin[k], real[k] * cos[k] + imaginary[k] * sin[k]) / wave
+        for k in qd.static(range(3))
+    ]
+    xx, yy, zz, xy, xz, yz = [
+        vlog(qd.max(real[k] * real[k] + imaginary[k] * imaginary[k], 1e-20)) / (-wave * wave)
+        for k in qd.static(range(6))
+    ]
+    return x, y, z, xx, yy, zz, 0.5 * (xy - xx - yy), 0.5 * (xz - xx - zz), 0.5 * (yz - yy - zz)
+
+
+@simd_kernel
 def _stretch(
-    chosen: Ints, count: int, moments: Floats, seen: Floats, around: Floats, amount: Floats, planar: Floats,
-    filled: Floats, offsets: Vecs, sizes: Ints, rank: Ints,
+    chosen: Ints, count: int, waves: Floats, sums: Floats, wave: float, around: Floats, amount: Floats, planar: Floats,
+    filled: Floats, offsets: Vecs, sizes: Ints, rank: Ints, lanes: Static,
 ) -> None:  # fmt: skip
     """Give each chosen particle whose neighbours have a thin axis six points, a size of 6, and its `rank` among them.
 
-    seen: the weight of its neighbours that are not too deep to count.
+    sums: of the `waves`, over its neighbours that are not too deep to count.
     """
-    in_runs_of(512)
-    for row in range(count):
-        n, reach = chosen[row], 0.0
-        if amount[n] == 0:
-            continue
-        m = qd.Vector([moments[k * count + row] for k in qd.static(range(9))])
-        xy, xz, yz = 0.5 * (m[6] - m[3] - m[4]), 0.5 * (m[7] - m[3] - m[5]), 0.5 * (m[8] - m[4] - m[5])
-        # No lattice or wall is square to these, so the points fall evenly along any strand that follows one.
-        tilted = qd.Matrix([[0.8, 0.48, 0.36], [-0.48, 0.872, -0.096], [-0.36, -0.096, 0.928]])
-        covariance = qd.Matrix([[m[3], xy, xz], [xy, m[4], yz], [xz, yz, m[5]]])
-        values, axes = principal_axes(covariance, 1e-5, tilted)
-        share = amount[n] * (1 - ramp(0.3, 0.7, values[2]))
-        crest = ramp(0.02, 0.2, 1 - seen[row] / around[n])
-        gain = (1 - crest) * (0.9 - 0.4 * ramp(0.0, 0.15, filled[n]))  # Few particles need the longest kernels.
-        # A curved sheet stays put, since its stretch leaves it by as much as the same gain of flattening draws it in.
-        # The crest of a deep body moves out instead, by what the blur will wear off it.
-        inward = gain - 0.4 * crest * ramp(0.1, 0.25, filled[n])
-        shortest = values[1] + planar[n] * (values[2] - values[1])
-        root, shift = qd.Matrix.zero(qd.f32, 3, 3), qd.Vector.zero(qd.f32, 3)
-        for k in qd.static(range(3)):
-            axis = qd.Vector([axes[k, 0], axes[k, 1], axes[k, 2]])
-            length = ramp(0.1, 0.7, values[k] - shortest) * qd.sqrt(3 * gain * qd.math.clamp(values[k], 0.0, 1.5))
-            flat = ramp(0.1, 0.7, values[0] - values[k]) * (1 - ramp(0.05, 0.3, values[k]))
-            root += share * length * axis.outer_product(axis)
-            shift += share * inward * flat * axis.dot(m[:3]) * axis
-        for k in qd.static(range(3)):
-            arm = root @ qd.Vector([tilted[k, 0], tilted[k, 1], tilted[k, 2]])
-            # No arm reaches out past a rim or an end, where the neighbours all lie to one side.
-            lean = arm.dot(m[:3]) / qd.sqrt(qd.max(arm.dot(covariance @ arm), 1e-12))
-            ahead, behind = shift + (1 - ramp(0.2, 1.0, -lean)) * arm, shift - (1 - ramp(0.2, 1.0, lean)) * arm
-            offsets[6 * row + 2 * k], offsets[6 * row + 2 * k + 1] = ahead, behind
-            reach += ahead.norm_sqr() + behind.norm_sqr()
-        sizes[n], rank[n] = qd.select(reach > 0, 6, 1), row
+    in_runs_of(64)
+    for batch in range((count + lanes - 1) // lanes):
+        rows = batch_indices(batch * lanes, count, lanes)
+        n = gather(chosen, rows, 0)
+        most = gather(amount, n, 0)
+        if most.sum() > 0:
+            x, y, z, xx, yy, zz, xy, xz, yz = _moments(waves, sums, wave, count, rows)
+            zero, full = 0.0 * most, gather(filled, n, 0)
+            # No lattice or wall is square to these, so the points fall evenly along any strand that follows one.
+            tilted = qd.Matrix([[0.8, 0.48, 0.36], [-0.48, 0.872, -0.096], [-0.36, -0.096, 0.928]])
+            ways = [[zero + tilted[k, a] for a in qd.static(range(3))] for k in qd.static(range(3))]
+            found = axes_in_lanes((xx, yy, zz, xy, xz, yz), 1e-5, ways[0], ways[1], ways[2])
+            values, axes = found[:3], (found[3:6], found[6:9], found[9:])
+            share = most * (1 - ramp(0.3, 0.7, values[2]))
+            crest = ramp(0.02, 0.2, 1 - gather(sums, rows, 0) / qd.max(gather(around, n, 0), 1e-30))
+            gain = (1 - crest) * (0.9 - 0.4 * ramp(0.0, 0.15, full))  # Few particles need the longest kernels.
+            # A curved sheet stays put, since its stretch leaves it by as much as the same gain of flattening draws it
+            # in. The crest of a deep body moves out instead, by what the blur will wear off it.
+            inward = share * (gain - 0.4 * crest * ramp(0.1, 0.25, full))
+            shortest = values[1] + gather(planar, n, 0) * (values[2] - values[1])
+            # These three are along the axes.
+            middle = [vdot(axis, (x, y, z)) for axis in qd.static(axes)]
+            lengths = [
+                share * ramp(0.1, 0.7, value - shortest) * qd.sqrt(3 * gain * vclamp(value, zero, zero + 1.5))
+                for value in qd.static(values)
+            ]
+            shift = [
+                inward * ramp(0.1, 0.7, values[0] - values[k]) * (1 - ramp(0.05, 0.3, values[k])) * middle[k]
+                for k in qd.static(range(3))
+            ]
+            reach = zero
+            for way in range(3):
+                arm = [
+                    lengths[k] * vdot(axes[k], [tilted[way, a] for a in qd.static(range(3))])
+                    for k in qd.static(range(3))
+                ]
+                # No arm reaches out past a rim or an end, where the neighbours all lie to one side.
+                spread = vdot(values, [each * each for each in qd.static(arm)])
+                lean = vdot(arm, middle) / qd.sqrt(vmax(spread, zero + 1e-12))
+                for end in range(2):
+                    sign = 1.0 - 2 * end
+                    step = [shift[k] + sign * (1 - ramp(0.2, 1.0, -sign * lean)) * arm[k] for k in qd.static(range(3))]
+                    reach = reach + vdot(step, step)
+                    for a in qd.static(range(3)):
+                        scatter_axis(
+                            offsets, 6 * rows + (2 * way + end), a, vdot(step, [axis[a] for axis in qd.static(axes)])
+                        )
+            for lane in qd.static(range(lanes)):
+                sizes[n[lane]], rank[n[lane]] = qd.select(reach[lane] > 0, 6, 1), rows[lane]
