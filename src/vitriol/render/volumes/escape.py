@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from vitriol.core.compute.kernels import Floats, Ints, Vec, func, in_runs_of, qd, simd_kernel
+from vitriol.core.compute.kernels import Floats, Ints, Vec, func, in_runs_of, kernel, qd, simd_kernel
 from vitriol.core.maths import triple
 from vitriol.numerics.simd.lane_maths import to_float
 from vitriol.numerics.simd.vectors import reduce_row, vadd
@@ -25,7 +25,7 @@ from vitriol.render.volumes.voxels import (
     voxel_at,
 )
 
-_RAYS = 30_000  # About as many in all, with from 4 to 64 for each cell of the finest mip.
+_RAYS = 12_000  # About as many in all, shared among the cells of the finest mip by their light.
 
 
 def escaping_light(scene: SceneView, placed: VolumeSlot, cells: np.ndarray) -> np.ndarray:
@@ -33,8 +33,11 @@ def escaping_light(scene: SceneView, placed: VolumeSlot, cells: np.ndarray) -> n
 
     It has a place in view units, a radiant intensity, and the mean of `harmonics` over the light that leaves.
     """
-    emitters, rays = np.empty((len(cells), 14), np.float32), np.clip(_RAYS // max(len(cells), 1), 4, 64)
-    _escape(scene, placed.record, cells, len(cells), int(rays), emitters.reshape(-1))
+    emitters, powers = np.empty((len(cells), 14), np.float32), np.empty(len(cells), np.float32)
+    _find_powers(scene, placed.record, cells, len(cells), powers)
+    shares = powers.astype(np.float64) ** 0.75  # A dim cell on the outside may let out more than a bright one within.
+    rays = np.clip(np.rint(_RAYS * shares / (shares.sum() + 1e-300)), 1, 128).astype(np.int32)
+    _escape(scene, placed.record, cells, len(cells), powers, rays, emitters.reshape(-1))
     emitters[:, 3:6] *= placed.light
     return emitters
 
@@ -58,14 +61,23 @@ def harmonics(direction: Vec) -> Any:
     )
 
 
+@kernel
+def _find_powers(scene: SceneView, medium: int, cells: Ints, count: int, powers: Floats) -> None:
+    in_runs_of(1024)
+    for n in range(count):
+        start = scene.media[medium + MediumColumn.MIPS + DenseBlock.START]
+        powers[n] = 64.0 * triple(scene.mips, 4 * (start + cells[n])).sum()
+
+
 @simd_kernel
-def _escape(scene: SceneView, medium: int, cells: Ints, count: int, rays: int, emitters: Floats) -> None:
+def _escape(
+    scene: SceneView, medium: int, cells: Ints, count: int, powers: Floats, counts: Ints, emitters: Floats
+) -> None:
     """Each of a cell's rays carries an equal share of its light, from a voxel chosen by systematic resampling."""
     in_runs_of(16)
     for n in range(count):
-        block = medium + MediumColumn.MIPS
-        cell = cell_of(scene.media, block, cells[n])
-        share = triple(scene.mips, 4 * (scene.media[block + DenseBlock.START] + cells[n])).sum() * 64.0 / rays
+        cell, rays = cell_of(scene.media, medium + MediumColumn.MIPS, cells[n]), counts[n]
+        share = powers[n] / rays
         brick, size = brick_of(scene.media, medium, cell >> 1), 1.0 / number(scene.media, medium + MediumColumn.SCALE)
         seed = qd.Vector([0.8191725, 0.6710436, 0.5497005]).dot(to_float(cell & 31))
         light, centre = qd.Vector([0.0, 0.0, 0.0]), 1e-20 * (4.0 * to_float(cell) + 1.5)
