@@ -10,6 +10,9 @@ import vitriol as vt
 from vitriol.core.tiles import Tiles
 from vitriol.render.motion.shutter import CLOSED, Shutter, camera_drift, transform_rate
 from vitriol.render.points.drawing import PointPreview
+from vitriol.render.volumes.bricks import source_of
+from vitriol.render.volumes.media import Media
+from vitriol.render.volumes.voxels import Brick
 from vitriol.shot.output.shutters import Shutters
 
 SIZE, SECONDS = 64, 0.02
@@ -70,6 +73,25 @@ def test_a_streak_is_as_long_as_the_motion_and_keeps_its_light(studio, preview, 
     assert_streak(sharp[..., 0], blurred[..., 0], streak)
     if kind == "card":  # The floor shows for the rest of the time, also where the card hid it.
         np.testing.assert_allclose(blurred[..., 0] / 4 + blurred[..., 2], 1, atol=0.02)
+
+
+@pytest.mark.parametrize("cells", [0.9, 3, 6.8, 7.5, 20])
+@pytest.mark.parametrize("axis", [0, 1, 2])
+def test_a_voxel_is_spread_evenly_along_its_streak_from_any_place_in_a_tile(axis, cells):
+    places = np.array([(0, 0, 0), (3, 4, 7), (7, 3, 4), (4, 7, 3)]) + 40 * np.arange(4)[:, None]
+    tiles = Tiles(places >> 3)
+    fuel = vt.Field.filled(tiles, 1.0)
+    fuel.values[512 * tiles.find(places >> 3) + (places & 7) @ [64, 8, 1]] = 1
+    wind = tuple(vt.Field.filled(Tiles(), 1.0, cells * (n == axis)) for n in range(3))
+    source = source_of("gas", vt.Volume({"fuel": fuel, "vel": wind}), vt.VolumeMaterial(emission=(1, 1, 1)))
+    (media := Media()).load([source], np.eye(4), Shutter(1.0))
+    media.blur()
+    filled = np.flatnonzero(media.placed[0].octants.read())
+    bricks = media.voxels.read()[filled[:, None] * Brick.SIZE + np.arange(0, Brick.DEPTHS, 4)].reshape(-1, 11, 11, 11)
+    steps = np.arange(-10, 11)
+    shares = np.clip(max(cells, 1) / 2 + 0.5 - abs(steps), 0, 1) / max(cells, 1)
+    found = bricks[:, :8, :8, :8]
+    np.testing.assert_allclose(np.sort(found[found > 1e-5]), np.sort(np.tile(shares[shares > 0], 4)), atol=1e-5)
 
 
 def test_a_drop_streaks_over_the_wall_that_it_runs_on(studio, preview):

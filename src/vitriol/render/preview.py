@@ -98,7 +98,7 @@ class Preview:
         view = self._scene.load(frame, time, with_aovs, shutter)
         if emitters := self._emitters(view):
             view = with_firelight(view, emitters, self._quality.fire_halvings)
-        self._scene.media.blur(shutter)
+        self._scene.media.blur()
         self._paths.still.begin(self._scene.split)
         self._paths.veils.begin(self._scene.media.placed, with_aovs)
         return view

@@ -11,69 +11,98 @@ import numpy as np
 from vitriol.core.compute.kernels import Buffer, Floats, Ints, IVecs, Static, func, in_runs_of, kernel, qd, simd_kernel
 from vitriol.core.field import sample_field
 from vitriol.core.maths import cube_corner, triple
-from vitriol.core.tiles import TILE, Tiles, TilesView
-from vitriol.numerics.simd.lane_maths import to_float, to_int, vabs, vmin
+from vitriol.core.tiles import TILE, Slot, Tiles, TilesView
+from vitriol.numerics.simd.lane_maths import to_float, to_int, vabs, vmax, vmin
 from vitriol.numerics.simd.lanes import load_run
 from vitriol.numerics.simd.rows import prefetch
-from vitriol.numerics.simd.vectors import max_component, store_run
+from vitriol.numerics.simd.vectors import max_component, reduce_row, store_run
 from vitriol.render.motion.shutter import Shutter
 from vitriol.render.volumes.bricks import VolumeGrids, VolumeSlot, fill_aprons
-from vitriol.render.volumes.voxels import Brick, blend_one, brick_from, list_brick, voxel_at
-
-_LONGEST = 64.0  # In cells. It bounds the cost of a cut or a whip pan.
-_NODES = np.indices((3, 3, 3)).reshape(3, -1) * (TILE // 2)  # The places in a tile at which streaks are found.
+from vitriol.render.volumes.voxels import Brick, blend_four, brick_from, bricks_from, list_brick, voxel_at
 
 
 def swept(source: VolumeGrids, shutter: Shutter) -> VolumeGrids:
-    """Return a volume with the tiles that its streaks reach."""
+    """Return a volume with the tiles that its streaks reach, and the streaks in those."""
     if not shutter.seconds or (source.velocity is None and not shutter.drift.any()):
         return source
-    lengths = np.abs(_streaks(source, source.tiles, shutter)).max(1).T
-    if not (moves := lengths.max(1) > 1).any():
+    own, lengths = _streaks(source, source.tiles, shutter)
+    if not (moves := _leave_cell(lengths)).any():
         return source
-    reach = np.ceil(np.maximum(lengths[moves] - 0.1, 0) / (2 * TILE)).astype(int)
+    reach = np.ceil(np.maximum(lengths[moves, :3] - 0.1, 0) / (2 * TILE)).astype(int)
     _, firsts, which = np.unique(reach @ [256, 16, 1], return_index=True, return_inverse=True)
     boxes = [np.indices(2 * kind + 1).reshape(3, -1).T - kind for kind in reach[firsts]]
-    tiles = [(source.tiles[moves][which == n, None] + box).reshape(-1, 3) for n, box in enumerate(boxes)]
-    return dataclasses.replace(source, swept=Tiles(np.concatenate(tiles)).coords)
+    reached = [(source.tiles[moves][which == n, None] + box).reshape(-1, 3) for n, box in enumerate(boxes)]
+    tiles = Tiles(np.concatenate(reached)).coords
+    rows = Tiles(source.tiles).find(tiles) - Slot.FIRST
+    more, longer = _streaks(source, tiles[is_new := rows < 0], shutter)
+    rows[is_new] = len(own) + np.arange(len(more))
+    moves = np.concatenate([moves, _leave_cell(longer)])[rows]
+    return dataclasses.replace(source, swept=tiles[moves], streaks=np.concatenate([own, more]).take(rows[moves], 0))
 
 
-def blur(source: VolumeGrids, shutter: Shutter, placed: VolumeSlot, media: Buffer, voxels: Buffer) -> None:
+def blur(source: VolumeGrids, placed: VolumeSlot, media: Buffer, voxels: Buffer) -> None:
     """Blur the bricks of a `swept` volume, but for their aprons."""
     if not (count := len(source.swept)):
         return
     fill_aprons(placed, 2, media, voxels)
-    numbers, streaks = Tiles(source.bricks).find(source.swept) - 2, _streaks(source, source.swept, shutter)
+    numbers = Tiles(source.bricks).find(source.swept) - 2
     bricks = (numbers, count, placed.tiles.constant, placed.first_brick, placed.record)
-    _blur(*bricks, streaks.ravel(), Buffer.empty(count * 4 * TILE**3), placed.octants, media, voxels)
+    _blur(*bricks, source.streaks.ravel(), Buffer.empty(count * 4 * TILE**3), placed.octants, media, voxels)
 
 
-def _streaks(source: VolumeGrids, tiles: np.ndarray, shutter: Shutter) -> np.ndarray:
-    """Return (3, 27, tiles): the cells that things seem to move, at the `_NODES` of each tile."""
-    origin, velocity = source.fields[0].origin, np.zeros((3, _NODES.shape[1], len(tiles)), np.float32)
-    for along, part in zip(velocity, source.velocity or (), strict=False):
+def _leave_cell(lengths: np.ndarray) -> np.ndarray:
+    """Return which tiles have a streak that is over a cell long. A shorter one leaves its voxel as it is."""
+    return np.maximum(np.maximum(lengths[:, 0], lengths[:, 1]), lengths[:, 2]) > 1
+
+
+def _streaks(source: VolumeGrids, tiles: np.ndarray, shutter: Shutter) -> tuple[np.ndarray, np.ndarray]:
+    """Return (tiles, 27, 4): the cells that things seem to move, at 3³ nodes in each tile. The last number is spare.
+
+    Also return (tiles, 4): the longest on each axis.
+    """
+    streaks, lengths = np.zeros((len(tiles), 27, 4), np.float32), np.empty((len(tiles), 4), np.float32)
+    origin, tiles, gain = source.fields[0].origin, np.ascontiguousarray(tiles), shutter.seconds / source.cell
+    for axis, part in enumerate(source.velocity or ()):
         lattice = np.array([*(origin - part.origin), source.cell]) / part.cell
         grid = (part.tiles.view, part.buffer.constant, lattice.astype(np.float32))
-        _sample_nodes(*grid, np.ascontiguousarray(tiles), len(tiles), along.reshape(-1))
-    if shutter.drift.any():
-        turn = shutter.drift[:3, :3]
-        velocity += ((origin + tiles * (TILE * source.cell)) @ turn.T + shutter.drift[:3, 3]).T[:, None]
-        velocity += (turn @ _NODES * source.cell)[..., None]
-    cells = velocity * np.float32(shutter.seconds / source.cell)
-    if not np.abs(cells).max() <= _LONGEST:
-        cells = np.nan_to_num(cells, False, posinf=0, neginf=0)
-        cells *= _LONGEST / np.maximum(np.abs(cells).max(0), _LONGEST)
-    return cells
+        _sample_nodes(*grid, tiles, len(tiles), axis, streaks.reshape(-1))
+    turn = shutter.drift[:3, :3]
+    corners = (origin + tiles * (TILE * source.cell)) @ turn.T + shutter.drift[:3, 3]
+    drift = corners.astype(np.float32).ravel(), (turn.T * (source.cell * TILE / 2)).astype(np.float32).ravel()
+    _to_cells(*drift, float(gain), len(tiles), streaks.reshape(-1), lengths.reshape(-1))
+    return streaks, lengths
 
 
 @kernel
-def _sample_nodes(field: TilesView, values: Floats, lattice: Floats, tiles: IVecs, count: int, found: Floats) -> None:
+def _sample_nodes(
+    field: TilesView, values: Floats, lattice: Floats, tiles: IVecs, count: int, axis: int, found: Floats
+) -> None:
     """lattice: the volume's origin and then its cell, in the field's cells."""
     in_runs_of(64)
     for n in range(count):
+        for x, y in qd.ndrange(3, 3):
+            for z in qd.static(range(3)):
+                place = triple(lattice, 0) + lattice[3] * (8 * tiles[n] + 4 * qd.Vector([x, y, z]))
+                found[4 * (27 * n + 9 * x + 3 * y + z) + axis] = sample_field(field, values, place)[3]
+
+
+@kernel
+def _to_cells(corners: Floats, steps: Floats, gain: float, count: int, streaks: Floats, lengths: Floats) -> None:
+    """Turn velocities into streaks. The camera's drift is `corners` at tiles' first nodes, and grows by `steps`."""
+    in_runs_of(256)
+    for n in range(count):
+        longest = qd.Vector([0.0, 0.0, 0.0])
         for x, y, z in qd.ndrange(3, 3, 3):
-            place = triple(lattice, 0) + lattice[3] * (8 * tiles[n] + 4 * qd.Vector([x, y, z]))
-            found[(9 * x + 3 * y + z) * count + n] = sample_field(field, values, place)[3]
+            at = 4 * (27 * n + 9 * x + 3 * y + z)
+            drift = triple(corners, 3 * n) + x * triple(steps, 0) + y * triple(steps, 3) + z * triple(steps, 6)
+            streak = (triple(streaks, at) + drift) * gain
+            for axis in qd.static(range(3)):  # NaN and infinity count as rest.
+                if qd.bit_cast(streak[axis], qd.i32) & 0x7F800000 == 0x7F800000:
+                    streak[axis] = 0.0
+            streak *= 64.0 / vmax(max_component(vabs(streak)), 64.0)  # This bounds the cost of a cut or a whip pan.
+            store_run(streaks, at, streak)
+            longest = vmax(longest, vabs(streak))
+        store_run(lengths, 4 * n, longest)
 
 
 @simd_kernel
@@ -87,24 +116,24 @@ def _blur(
         tile, filled = qd.Vector([tiles[numbers[n]][axis] for axis in qd.static(range(3))]), 0
         later = numbers[qd.min(n + 2, count - 1)]
         later = (first + qd.select(octants[later] != 0, later, numbers[n])) * Brick.SIZE
-        for block in range(64):
-            for line in qd.static(range(6)):
-                prefetch(voxels, later + qd.min(96 * block + 16 * line, Brick.SIZE))
-            octant, eighth = cube_corner(block >> 3), cube_corner(block & 7)
-            node, part = (9 * octant[0] + 3 * octant[1] + octant[2]) * count + n, 0.5 * to_float(eighth) + 0.125
-            streak = qd.Vector(
-                [
-                    blend_one(streaks, 27 * axis * count + node, 9 * count, 3 * count, count, part)
-                    for axis in qd.static(range(3))
-                ]
-            )
-            local = 4 * octant + 2 * eighth
-            rows = _along_streak(media, voxels, medium, 8 * tile + local, streak)
-            for k in qd.static(range(4)):
-                store_run(
-                    means, 2048 * n + 256 * (local[0] + (k >> 1)) + 32 * (local[1] + (k & 1)) + 4 * local[2], rows[k]
-                )
-            filled |= qd.select(((rows[0] + rows[1]) + (rows[2] + rows[3])).sum() > 0.0, 1 << (block >> 3), 0)
+        for part in range(8):
+            octant = cube_corner(part)
+            node = 4 * (27 * n + 9 * octant[0] + 3 * octant[1] + octant[2])
+            is_reached = _is_reached(media, medium, 8 * tile + 4 * octant, streaks, node)
+            for block in range(8):
+                for line in qd.static(range(5)):
+                    prefetch(voxels, later + 80 * (8 * part + block) + 16 * line)
+                eighth = cube_corner(block)
+                local, rows = 4 * octant + 2 * eighth, [qd.Vector.zero(qd.f32, 8) for _ in qd.static(range(4))]
+                if is_reached:
+                    x, y, z, _spare = blend_four(streaks, node, 36, 12, 4, 0.5 * to_float(eighth) + 0.125)
+                    blurred = _along_streak(media, voxels, medium, 8 * tile + local, qd.Vector([x, y, z]))
+                    for k in qd.static(range(4)):
+                        rows[k] += blurred[k]
+                    filled |= qd.select(((rows[0] + rows[1]) + (rows[2] + rows[3])).sum() > 0.0, 1 << part, 0)
+                at = 2048 * n + 256 * local[0] + 32 * local[1] + 4 * local[2]
+                for k in qd.static(range(4)):
+                    store_run(means, at + 256 * (k >> 1) + 32 * (k & 1), rows[k])
         octants[numbers[n]] = filled
     in_runs_of(16)
     for n in range(count):
@@ -114,6 +143,18 @@ def _blur(
                 to = voxel_at(brick, qd.Vector([half >> 4, half >> 1 & 7, 4 * (half & 1)]))
                 store_run(voxels, to, load_run(means, 2048 * n + 16 * half, 16))
         list_brick(media, medium, tile, qd.select(octants[numbers[n]] != 0, brick, -1), 255)
+
+
+@func
+def _is_reached(media: Static, medium: int, corner: Static, streaks: Static, node: int) -> Any:
+    """Return whether the streaks through an eighth of a tile may meet anything. It has its first voxel at `corner`."""
+    longest, lane = qd.Vector.zero(qd.f32, 4), qd.Vector([0, 1, 2, 3, 4, 5, 6, 7])
+    for k in qd.static(range(8)):
+        longest = vmax(longest, vabs(load_run(streaks, node + 36 * (k >> 2) + 12 * (k >> 1 & 1) + 4 * (k & 1), 4)))
+    x, y, z = [corner[axis] - 4 + 4 * (lane >> axis & 1) for axis in qd.static(range(3))]
+    # Those of under seven cells keep to the eighths beside it.
+    is_long = vmax(vmax(longest[0], longest[1]), longest[2]) > 6.9
+    return is_long | (reduce_row(bricks_from(media, medium, x, y, z), vmax) >= 0)
 
 
 @func

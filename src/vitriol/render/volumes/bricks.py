@@ -4,6 +4,7 @@ import functools
 import itertools
 from dataclasses import dataclass, field
 from enum import IntEnum
+from typing import Any
 
 import numpy as np
 
@@ -11,10 +12,11 @@ from vitriol.core.compute.kernels import Buffer, Floats, Ints, IVecs, Static, fu
 from vitriol.core.errors import VitriolError
 from vitriol.core.field import Field
 from vitriol.core.maths import cube_corner, triple
-from vitriol.core.tiles import TILE, TILE_VALUES, Slot, Tiles, within
+from vitriol.core.tiles import TILE, TILE_VALUES, Slot, Tiles
 from vitriol.core.volume import Volume
 from vitriol.numerics.simd.lane_maths import vmax
 from vitriol.numerics.simd.lanes import load_run
+from vitriol.numerics.simd.rows import vec_at
 from vitriol.numerics.simd.vectors import reduce_row, store_run
 from vitriol.render.volumes.voxels import (
     Brick,
@@ -22,6 +24,7 @@ from vitriol.render.volumes.voxels import (
     MediumColumn,
     brick_of,
     cell_of,
+    depth_at,
     entry_of,
     list_brick,
     voxel_at,
@@ -57,6 +60,7 @@ class VolumeGrids:
     emission: np.ndarray | None = None  # The incandescence, for each value of the density.
     velocity: tuple[Field, Field, Field] | None = None
     swept: np.ndarray = field(default_factory=lambda: np.zeros((0, 3), np.int32))  # The tiles that have motion blur.
+    streaks: np.ndarray = field(default_factory=lambda: np.zeros((0, 27, 4), np.float32))  # In each of those.
 
     @property
     def cell(self) -> float:
@@ -166,51 +170,55 @@ def fill(source: VolumeGrids, placed: VolumeSlot, media: Buffer, voxels: Buffer,
 
 
 def fill_aprons(placed: VolumeSlot, layers: int, media: Buffer, voxels: Buffer) -> None:
-    """Copy some layers of their neighbours' voxels to a volume's bricks, and list those that have no others."""
+    """Copy some layers of their neighbours' voxels to a volume's bricks, and list those that have no others.
+
+    With no `layers`, it fills the apron of the `Brick.DEPTHS` instead.
+    """
     _fill_aprons(*placed.bricks, placed.octants.constant, layers, media, voxels)
 
 
 @func
-def _amount(values: Static, slot: int, at: int) -> float:
-    """Read a grid whose background counts as nothing, since it has no end."""
-    value = values[slot * 512 + at]
-    return qd.select(slot != 0 and value > 0.0, value, 0.0)
+def _amounts(values: Static, slot: int, at: int) -> Any:
+    """Read four values of a grid whose background counts as nothing, since it has no end."""
+    four = load_run(values, slot * 512 + at, 4)
+    return qd.select(four > qd.select(slot != 0, 0.0, 3.4e38), four, 0.0)
 
 
-@kernel
+@simd_kernel
 def _fill_bricks(
     density: Floats, flame: Floats, fuel: Floats, temperature: Floats, emission: Floats, slots: Ints, gains: Floats,
     tiles: IVecs, count: int, first: int, medium: int, octants: Ints, media: Ints, voxels: Floats, mips: Floats,
 ) -> None:  # fmt: skip
     in_runs_of(16)
     for n in range(count):
-        brick, anything = first + n, False
-        octants[n] = 0
-        for at in range(qd.select(slots[4 * n] | slots[4 * n + 1] | slots[4 * n + 2], 512, 0)):
-            depth = gains[Gain.DENSITY] * _amount(density, slots[4 * n], at)
-            light = triple(gains, Gain.GLOW) * _amount(fuel, slots[4 * n + 2], at)
-            if gains[Gain.EMISSION] > 0.0:
-                light += gains[Gain.EMISSION] * triple(emission, 3 * (slots[4 * n] * 512 + at))
-            burning = gains[Gain.FLAME] * _amount(flame, slots[4 * n + 1], at)
-            if burning > 1e-9:
-                kelvin = gains[Gain.KELVIN] * temperature[slots[4 * n + 3] * 512 + at]
-                if kelvin > Kelvin.DARK:
-                    burning *= flame_luminance(kelvin, gains[Gain.CONTRAST])
-                    light += qd.min(burning, 1e12) * hue(kelvin)
-            depth = qd.select(depth > 1e-7, depth, 0.0)
-            anything = anything or depth + light.sum() > 0.0
-            value = qd.Vector([light[0], light[1], light[2], depth])
-            store_run(voxels, voxel_at(brick, within(at)), value)
-        if anything:
-            list_brick(media, medium, tiles[n], brick, 255)
-            for part in range(8):
-                corner, total = cube_corner(part), qd.Vector([0.0, 0.0, 0.0, 0.0])
-                for k in range(64):
-                    at = voxel_at(brick, 4 * corner + (qd.Vector([k >> 4, k >> 2, k]) & 3))
-                    total += load_run(voxels, at, 4) / 64.0
-                octants[n] = octants[n] | qd.select(total.sum() > 0.0, 1 << part, 0)
-                entry = entry_of(media, medium + MediumColumn.MIPS, 2 * tiles[n] + corner, 0)
-                store_run(mips, 4 * (media[medium + MediumColumn.MIPS + DenseBlock.START] + entry), total)
+        own, filled = qd.Vector([slots[4 * n + k] for k in qd.static(range(4))]), 0
+        for part in range(qd.select(own[0] | own[1] | own[2], 8, 0)):
+            corner, total = cube_corner(part), qd.Vector([0.0, 0.0, 0.0, 0.0])
+            for i, j in qd.ndrange(4, 4):
+                x, y, z = 4 * corner + qd.Vector([i, j, 0])
+                at, to = 64 * x + 8 * y + z, voxel_at(first + n, qd.Vector([x, y, z]))
+                depths = gains[Gain.DENSITY] * _amounts(density, own[0], at)
+                depths = qd.select(depths > 1e-7, depths, 0.0)
+                store_run(voxels, depth_at(first + n, x, y, z), depths)
+                row = qd.Vector([depths[k >> 2] if qd.static(k & 3 == 3) else 0.0 for k in qd.static(range(16))])
+                store_run(voxels, to, row)
+                total[3] += (depths[0] + depths[1]) + (depths[2] + depths[3])
+                fuels, flames = _amounts(fuel, own[2], at), gains[Gain.FLAME] * _amounts(flame, own[1], at)
+                for k in range(qd.select(gains[Gain.EMISSION] + (fuels + flames).sum() > 0.0, 4, 0)):
+                    light = triple(gains, Gain.GLOW) * fuels[k]
+                    if gains[Gain.EMISSION] > 0.0:
+                        light += gains[Gain.EMISSION] * triple(emission, 3 * (own[0] * 512 + at + k))
+                    kelvin = gains[Gain.KELVIN] * temperature[own[3] * 512 + at + k]
+                    if flames[k] > 1e-9 and kelvin > Kelvin.DARK:
+                        light += qd.min(flames[k] * flame_luminance(kelvin, gains[Gain.CONTRAST]), 1e12) * hue(kelvin)
+                    store_run(voxels, to + 4 * k, light)
+                    total += qd.Vector([light[0], light[1], light[2], 0.0])
+            filled |= qd.select(total.sum() > 0.0, 1 << part, 0)
+            entry = entry_of(media, medium + MediumColumn.MIPS, 2 * vec_at(tiles, n) + corner, 0)
+            store_run(mips, 4 * (media[medium + MediumColumn.MIPS + DenseBlock.START] + entry), total / 64.0)
+        octants[n] = filled
+        if filled != 0:
+            list_brick(media, medium, vec_at(tiles, n), first + n, 255)
 
 
 @simd_kernel
@@ -229,11 +237,19 @@ def _fill_aprons(
                 filled[part] = octants[owner - first] & facing
                 owners[part] = qd.select(filled[part], owner, -1)
         is_listed = brick_of(media, medium, tile) >= 0
-        for x in range(qd.select(is_listed or reduce_row(owners, vmax) >= 0, 8 + layers, 0)):
+        is_needed = is_listed or reduce_row(owners, vmax) >= 0
+        for x in range(qd.select(is_needed and layers == 0, 9, 0)):
+            for y in range(9):
+                part, row = (x >> 3) * 4 + (y >> 3) * 2, depth_at(first + n, x, y, 0)
+                source = depth_at(0, x & 7, y & 7, 0)
+                if part > 0 or not is_listed:
+                    _copy(voxels, owners[part], source, row, 8)
+                _copy(voxels, owners[part + 1], source, row + 8, 1)
+        for x in range(qd.select(is_needed and layers > 0, 8 + layers, 0)):
             for y in range(8 + layers):
                 part, row = (x >> 3) * 4 + (y >> 3) * 2, voxel_at(first + n, qd.Vector([x, y, 0]))
                 source = (x & 7) * Brick.X + (y & 7) * Brick.Y
-                if part > 0 or not is_listed:
+                if part > 0 or filled[0] == 0:
                     _copy(voxels, owners[part], source, row, 16)
                     _copy(voxels, owners[part], source + 16, row + 16, 16)
                 _copy(voxels, owners[part + 1], source, row + 32, 8)

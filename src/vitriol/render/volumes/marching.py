@@ -14,7 +14,6 @@ from vitriol.render.volumes.voxels import (
     DenseBlock,
     MediumColumn,
     blend_voxels,
-    brick_of,
     bricks_from,
     in_cells,
     mip_cube,
@@ -39,10 +38,11 @@ def march(
         pace = finest / step
         k, end = qd.floor(start * pace - phase), qd.select(finest > 0.0, stop * pace - phase, -1.0)
         while k < vmin(end, 1.6e7) and passed > 0.0:  # Beyond that a float cannot count.
-            begins = qd.Vector([0.0, 1.0, 2.0, 3.0, 4.0, 5.0, 6.0, 7.0]) + (k + phase)
+            # Finding a step's voxels is a long chain, and sixteen side by side take little longer than one.
+            begins = qd.Vector([1.0 * lane for lane in qd.static(range(16))]) + (k + phase)
             low, high = vmax(begins * (1.0 / pace), start), vmin((begins + 1.0) * (1.0 / pace), stop)
-            middles, lengths, resume = 0.5 * (low + high), high - low, stop
-            sums, weights = qd.Vector.zero(qd.f32, 32), qd.Vector.zero(qd.f32, 8)
+            middles, lengths = 0.5 * (low + high), high - low
+            sums, weights = qd.Vector.zero(qd.f32, 64), qd.Vector.zero(qd.f32, 16)
             for turn in range(qd.select(at < 0, 1, 2)):  # The second shares out what the first finds to be stopped.
                 anything = False
                 for n in range(scene.volumes):
@@ -50,21 +50,19 @@ def march(
                     enter, leave = _span(scene, medium, origin, inverse)
                     if enter <= start < leave:
                         before = sums
-                        found, clear = _sample(scene, medium, origin, direction, inverse, middles, lengths, sums)
-                        anything, resume = anything or found, vmin(resume, clear)
+                        anything |= _sample(scene, medium, origin, direction, middles, lengths, sums)
                         if turn == 1:
-                            for lane in range(8):
+                            for lane in range(16):
                                 gained = sums[4 * lane + 3] - before[4 * lane + 3]
                                 hidden[at + n] = hidden[at + n] + weights[lane] * gained
-                for lane in range(qd.select(anything and turn == 0, 8, 0)):
+                for lane in range(qd.select(anything and turn == 0, 16, 0)):
                     value = load_run(sums, 4 * lane, 4)
                     escaping = _escaping(value[3])
                     weights[lane] = passed * escaping
                     radiance += value * (passed * escaping)
                     passed *= 1.0 - value[3] * escaping
-                sums = qd.Vector.zero(qd.f32, 32)
-            passed = qd.select(passed < 2e-4, 0.0, passed)
-            k = vmax(k + 8.0, qd.ceil(resume * pace - phase - 0.5))
+                sums = qd.Vector.zero(qd.f32, 64)
+            k, passed = k + 16.0, qd.select(passed < 2e-4, 0.0, passed)
         start = stop
     return qd.Vector([radiance[0], radiance[1], radiance[2]]), passed
 
@@ -84,13 +82,9 @@ def _next_stretch(scene: SceneView, origin: Vec, inverse: Vec, start: float, len
 
 @func
 def _sample(
-    scene: SceneView, medium: int, origin: Vec, direction: Vec, inverse: Vec, middles: Static, lengths: Static,
-    sums: Static,
-) -> Any:  # fmt: skip
-    """Add a volume's voxels over eight steps of a ray to `sums`.
-
-    Return whether there were any, and the distance up to which the volume is empty after the last.
-    """
+    scene: SceneView, medium: int, origin: Vec, direction: Vec, middles: Static, lengths: Static, sums: Static
+) -> Any:
+    """Add a volume's voxels over sixteen steps of a ray to `sums`. Return whether there were any."""
     scale, base = number(scene.media, medium + MediumColumn.SCALE), in_cells(scene.media, medium, origin)
     base = base - 1.0  # The spline's first voxel is the one before the cell's.
     places = [base[axis] + middles * (scale * direction[axis]) for axis in qd.static(range(3))]
@@ -98,21 +92,16 @@ def _sample(
     across, up, deep = [spline_weights(places[axis] - qd.floor(places[axis])) for axis in qd.static(range(3))]
     bricks = qd.select(lengths > 0.0, bricks_from(scene.media, medium, x, y, z), -1)
     voxels, cells = bricks * Brick.SIZE + (x & 7) * Brick.X + (y & 7) * Brick.Y + (z & 7) * 4, lengths * scale
-    found, clear = reduce_row(bricks, vmax) >= 0, 0.0
-    if not found and brick_of(scene.media, medium, qd.Vector([x[7], y[7], z[7]]) >> 3) < 0:
-        last = qd.Vector([places[axis][7] for axis in qd.static(range(3))])
-        wall = 8.0 * qd.floor(0.125 * last) + qd.select(inverse > 0.0, 8.0, 0.0)
-        clear = min_component((wall - base) * inverse) / scale
-    for lane in range(qd.select(found, qd.static(8 if can_prefetch() else 0), 0)):
-        for row in qd.static(range(8)):
-            prefetch(
-                scene.voxels, unsigned(vmax(voxels[lane], 0)) + ((row >> 1) * Brick.X + (row & 1) * 3 * Brick.Y + 8)
-            )
-    for lane in range(qd.select(found, 8, 0)):
+    halves = [qd.Vector([bricks[first + k] for k in qd.static(range(8))]) for first in qd.static((0, 8))]
+    found = reduce_row(vmax(halves[0], halves[1]), vmax) >= 0
+    for lane in range(qd.select(found, qd.static(16 if can_prefetch() else 0), 0)):
+        for x_end, y_end in qd.static(qd.ndrange(2, 2)):
+            prefetch(scene.voxels, unsigned(vmax(voxels[lane], 0)) + (3 * (x_end * Brick.X + y_end * Brick.Y) + 8))
+    for lane in range(qd.select(found, 16, 0)):
         if voxels[lane] >= 0:
             value = spline_voxels(scene.voxels, voxels[lane], _of(across, lane), _of(up, lane), _of(deep, lane))
             store_run(sums, 4 * lane, load_run(sums, 4 * lane, 4) + cells[lane] * value)
-    return found, clear
+    return found
 
 
 @func
@@ -179,9 +168,12 @@ def cone_transmittance(
 @func
 def _escaping(depth: float) -> float:
     """Return (1 - exp(-depth)) / depth: the share of the light given off evenly along a step that leaves it."""
-    share = 1.0 - depth * (0.5 - depth * (1.0 / 6.0 - depth / 24.0))
+    share = 1.0 - depth * (0.5 - depth * (1.0 / 6.0 - depth * (1.0 / 24.0)))
     if depth > 0.25:
-        share = (1.0 - qd.exp(-depth)) / depth
+        x = 0.25 * vmin(depth, 40.0)  # A series, to the fourth power, is quicker than a call of `exp`.
+        root = 1.0 + x * (1.0 + x * (1 / 2 + x * (1 / 6 + x * (1 / 24 + x * (1 / 120 + x * (1 / 720))))))
+        grown = (root * root) * (root * root)
+        share = (grown - 1.0) / (grown * depth)
     return share
 
 

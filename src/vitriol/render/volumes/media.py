@@ -66,15 +66,15 @@ class Media:
             self.voxels = Buffer.empty(min(bricks * Brick.SIZE + spare, 2**30))
         for source, placed in zip(sources, self.placed, strict=True):
             fill(source, placed, self.records, self.voxels, self.mips)
-            fill_aprons(placed, 1, self.records, self.voxels)
+            fill_aprons(placed, 0, self.records, self.voxels)
 
-    def blur(self, shutter: Shutter) -> None:
+    def blur(self) -> None:
         """Blur the lit volumes by the shutter that they were loaded with, and ready them for the camera's rays.
 
         Their mips, and so their light, stay sharp.
         """
         for source, placed in zip(self._sources, self.placed, strict=True):
-            blur(source, shutter, placed, self.records, self.voxels)
+            blur(source, placed, self.records, self.voxels)
             fill_aprons(placed, 3, self.records, self.voxels)
 
 

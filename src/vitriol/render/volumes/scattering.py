@@ -96,8 +96,7 @@ def _gather_near(
         # Multiple scattering, fitted to the brightness of a deep slab, which Chandrasekhar's H-function gives.
         deep, lane = 1.55 * albedo / (0.3 + 1.6 * qd.sqrt(1.0 - albedo)), qd.Vector([0, 1, 2, 3, 4, 5, 6, 7])
         for node in range(qd.select(brick_of(scene.media, medium, tile) >= 0, 64, 0)):
-            for line in qd.static(range(6)):
-                prefetch(scene.voxels, (first + n + 2) * Brick.SIZE + 96 * node + 16 * line)
+            prefetch(scene.voxels, (first + n + 2) * Brick.SIZE + Brick.DEPTHS + 12 * node)
             place = to_float(8 * tile + 2 * (qd.Vector([node >> 4, node >> 2, node]) & 3))
             entry, x, y, part = mip_cube(scene.media, medium, 0, place)
             mean = blend_voxels(scene.mips, 4 * (start + entry), 4 * x, 4 * y, part[0], part[1], part[2])[3]

@@ -18,12 +18,18 @@ from vitriol.render.rays.heap import number, vector
 
 
 class Brick(IntEnum):
-    """A tile's voxels, and an apron of its neighbours' on the far side of each axis."""
+    """A tile's voxels, and an apron of its neighbours' on the far side of each axis.
+
+    Their optical depths follow by themselves, with an apron of one layer, so that shadows read a seventh as much.
+    """
 
     SIDE = 11
     Y = 4 * SIDE
     X = SIDE * Y
-    SIZE = SIDE * X
+    DEPTHS = SIDE * X
+    DEPTHS_Y = 9
+    DEPTHS_X = 81
+    SIZE = DEPTHS + 740  # In whole lines of the cache.
 
 
 class DenseBlock(IntEnum):
@@ -133,6 +139,12 @@ def voxel_at(brick: int, local: IVec) -> int:
 
 
 @func
+def depth_at(brick: Static, x: Static, y: Static, z: Static) -> Any:
+    """Return the address of one of a brick's `DEPTHS`, or a row of those."""
+    return brick * Brick.SIZE + Brick.DEPTHS + x * Brick.DEPTHS_X + y * Brick.DEPTHS_Y + z
+
+
+@func
 def blend_one(values: Static, at: int, x: int, y: int, z: int, f: Vec) -> float:
     """Interpolate at `f` in the cube of numbers that starts at `at` and has the strides x, y and z."""
     low = qd.Vector([values[at], values[at + z], values[at + y], values[at + y + z]])
@@ -193,10 +205,10 @@ def extinctions_at(media: Static, voxels: Static, medium: int, places: Static) -
     x, y, z = [to_int(qd.floor(places[axis])) for axis in qd.static(range(3))]
     across, up, deep = [places[axis] - qd.floor(places[axis]) for axis in qd.static(range(3))]
     bricks, found = bricks_from(media, medium, x, y, z), qd.Vector.zero(qd.f32, 8)
-    first = qd.select(bricks < 0, 0, bricks * Brick.SIZE + (x & 7) * Brick.X + (y & 7) * Brick.Y + (z & 7) * 4)
+    first = qd.select(bricks < 0, 0, depth_at(bricks, x & 7, y & 7, z & 7))
     for edge in range(qd.select(reduce_row(bricks, vmax) >= 0, 4, 0)):
-        at = first + ((edge >> 1) * Brick.X + (edge & 1) * Brick.Y)
-        low, high = gather(voxels, at, 3), gather(voxels, at, 7)
+        at = first + ((edge >> 1) * Brick.DEPTHS_X + (edge & 1) * Brick.DEPTHS_Y)
+        low, high = gather(voxels, at, 0), gather(voxels, at, 1)
         weight = qd.select(edge >> 1, across, 1.0 - across) * qd.select(edge & 1, up, 1.0 - up)
         found += weight * (low + deep * (high - low))
     return qd.select(bricks < 0, 0.0, found)
