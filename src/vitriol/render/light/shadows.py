@@ -81,7 +81,7 @@ class Probes:
         paths.veils.finish()
         levels, places, table = np.concatenate(found), self._places.constant, sources_of(scene).constant
         for step in (4, 2, 1):
-            chosen = probes[levels == step]
+            chosen = probes.compress(levels == step)
             wanted = np.ones((scene.sources, len(chosen)), bool)
             if step < 4:
                 wanted = interpolate_probes(
@@ -99,7 +99,7 @@ class Probes:
         quality, lights, columns = self._quality, scene.lamps + scene.fires, self._grid.columns
         places, directions = self._places.constant, self._directions.constant
         # The sky's rays also find what glows.
-        chosen = [*(probes[row] for row in wanted[:lights]), probes[wanted[lights:].any(0)]]
+        chosen = [probes.compress(row) for row in (*wanted[:lights], wanted[lights:].any(0))]
         kinds = (range(scene.lamps), range(scene.lamps, lights), range(lights, lights + 1))
         for kind, each in zip(kinds, (quality.lamp_rays, (quality.lamp_rays + 3) // 4, quality.sky_rays), strict=True):
             items = np.concatenate([probes[:0], *(chosen[source] for source in kind)])

@@ -50,7 +50,7 @@ class Streaks:
         self._movers, self._landings = Buffer.empty(count * Mover.SIZE), Buffer.empty(count * Landing.SIZE)
         self._picture, records, marks = (fronts.width, fronts.height, pixel), fronts.records, np.empty(count, np.int32)
         _begin(records.constant, vectors.ravel(), count, longest, self._movers, self._landings, marks)
-        self._moving = np.flatnonzero(marks).astype(np.int32)
+        self._moving = np.flatnonzero(marks != 0).astype(np.int32)
         self._shared = (self._movers.constant, *self._picture)
         _weigh(self._moving, len(self._moving), *self._shared, records.constant, self._landings)
         _balance(*self._shared, records.constant, self._landings)

@@ -89,7 +89,7 @@ class PathTracer:
                     self.veils.measure(scene, self.rays, len(batch))
                 records = (self._states, self._ends, self.aovs, stride)
                 _extend_paths(scene, self.rays.records.constant, paths, len(paths), is_start, *settings, *records)
-                paths, is_start = paths[paths >= 0], 0
+                paths, is_start = paths.compress(paths >= 0), 0
             yield batch, self._ends
 
 

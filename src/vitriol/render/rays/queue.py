@@ -56,7 +56,7 @@ class Rays:
     def batches(self, items: int, each: int) -> Iterator[tuple[int, int]]:
         """Yield the first and the count of as many items as fit in a batch, when they have `each` rays."""
         device = current_device()  # Packets are the same at any size, and a small batch stays in the cores' own caches.
-        most = Ray.BATCH if device.is_gpu else min(4096 * device.threads, Ray.BATCH)
+        most = Ray.BATCH if device.is_gpu else min(8192 * device.threads, Ray.BATCH)
         size = max(most // (each * Ray.PACKET), 1) * Ray.PACKET
         if size * each * Ray.SIZE > len(self.records):
             self.records = Buffer.zeros(size * each * Ray.SIZE, np.int32)

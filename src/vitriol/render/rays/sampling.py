@@ -67,7 +67,7 @@ def sample_pixels(
         Buffer.empty(4 * count),
         edges,
     )
-    take(pixels[edges[pixels] != 0], quality.samples, most)
+    take(pixels.compress(edges.take(pixels) != 0), quality.samples, most)
     return image
 
 

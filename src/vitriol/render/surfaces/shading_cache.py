@@ -94,7 +94,7 @@ class ShadingCache:
         wanted, samples = np.empty(2 * len(pixels) * (end - first), np.int32), (pixels, len(pixels), first, end)
         layout = (self._kept, self._pixels, versions, scene.metres)
         _find_wanted(scene.heap.constant, ends.constant, *samples, *layout, self._keys, self.slots, wanted)
-        if len(found := wanted[wanted >= 0]):
+        if len(found := wanted.compress(wanted >= 0)):
             keys = np.empty((_Key.VERSION, len(found)), np.int32)
             _take_keys(self._keys.constant, found, len(found), keys.reshape(-1))
             try:

@@ -58,7 +58,7 @@ class WetFilms:
         _find_near(
             ends.constant, self._eye, np.concatenate([boxes[:, 0].min(0), boxes[:, 1].max(0)]), 2 * paths, is_near
         )
-        near = np.flatnonzero(is_near).astype(np.int32)
+        near = np.flatnonzero(is_near != 0).astype(np.int32)
         for first, count in rays.batches(len(near), 1):
             _aim(ends.constant, self._eye, near[first : first + count], count, rays.records)
             trace(self._view, rays, count, 1, through_liquid=False)
