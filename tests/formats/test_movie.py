@@ -4,7 +4,7 @@ import av
 import numpy as np
 import pytest
 
-from vitriol.formats.movie import read_picture, write_movie, write_sheet
+from vitriol.formats.movie import png_of, read_picture, write_movie, write_sheet
 
 COLORS = np.array([(40, 220, 30), (200, 30, 30), (20, 40, 230)], np.uint8)
 
@@ -23,6 +23,12 @@ def test_a_movie_is_srgb_in_the_bt709_matrix_and_tagged_so(tmp_path, fps, rate):
         assert (codec.colorspace, codec.color_primaries, codec.color_trc) == (1, 1, 13)
         luma = [frame.to_ndarray()[10, 10] for frame in movie.decode(stream)]
     np.testing.assert_allclose(luma, 16 + 219 * (COLORS / 255) @ [0.2126, 0.7152, 0.0722], atol=2)
+
+
+def test_a_png_keeps_every_value_of_a_picture_of_any_size_and_layout(tmp_path):
+    picture = np.random.default_rng(0).integers(0, 256, (70, 63, 3), np.uint8)[::2, ::-1]
+    (tmp_path / "a.png").write_bytes(png_of(picture))
+    np.testing.assert_array_equal(read_picture(tmp_path / "a.png"), picture)
 
 
 def test_an_odd_size_is_padded(tmp_path):

@@ -24,6 +24,17 @@ def read_picture(file: Path) -> np.ndarray:
         return np.asarray(image.convert("RGB"))
 
 
+def png_of(picture: np.ndarray) -> bytes:
+    """Return a picture's PNG file. Pillow tries every filter on each row, which is twice as slow, for no gain."""
+    import av
+
+    codec = av.CodecContext.create("png", "w")
+    codec.height, codec.width = picture.shape[:2]
+    codec.pix_fmt, codec.thread_count, codec.options = "rgb24", 1, {"pred": "sub", "compression_level": "1"}
+    codec.sample_aspect_ratio = Fraction(1)
+    return b"".join(map(bytes, codec.encode(av.VideoFrame.from_ndarray(picture, format="rgb24")) + codec.encode(None)))
+
+
 def read_movie(file: Path) -> Iterator[np.ndarray]:
     """Yield the pictures of a movie that `write_movie` wrote."""
     import av
@@ -57,7 +68,7 @@ def writing_movie(file: Path, fps: float, display: str | None = None) -> Iterato
 
     with av.open(str(file), "w", format="mp4", options={"movflags": "+faststart"}) as container:
         rate = Fraction(fps).limit_denominator(1001)
-        stream = container.add_stream("libx264", rate=rate, options={"crf": "17", "preset": "fast"})
+        stream = container.add_stream("libx264", rate=rate, options={"crf": "15", "preset": "veryfast"})
         codec, indices = stream.codec_context, itertools.count()
         name = (display or "sRGB").lower()
         curve = _SRGB if "srgb" in name else _BT709 if "709" in name or "1886" in name else _UNSTATED

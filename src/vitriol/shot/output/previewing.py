@@ -2,9 +2,7 @@
 
 import contextlib
 import functools
-import io
 import time
-import zlib
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any
 
@@ -13,6 +11,7 @@ import numpy as np
 from vitriol.core.camera import Camera
 from vitriol.core.instances import Instances
 from vitriol.core.mesh import Mesh
+from vitriol.formats.movie import png_of
 from vitriol.post.instancing import flattened
 from vitriol.shot.cache.store import FrameStore, UnusableFrame
 from vitriol.shot.output.aovs import AovPlan, layers_file
@@ -116,7 +115,8 @@ class Previewer:
         self._look = stamp_of(camera, settings, *shown, plan.device.backend, self._size)
         is_animated = camera.moves or any(each.is_animated for each in delivery.materials.values())
         self._pace = take.frame_duration if is_animated else 0.0
-        self._shutters = Shutters(camera, take.frame_duration, len(self._frames), self._meshes)
+        self._shutters = Shutters(camera, take.frame_duration, len(self._frames), self._shown_meshes)
+        self._mesh_names: set[str] = set()
         self._stamps: dict[int, str] = {}
         self._found: set[int] = set()
         self.store = FrameStore(plan.context.folder.cache / f"preview-{stamp_of(self._look, self._output.sources)}")
@@ -240,18 +240,20 @@ class Previewer:
 
     def _shown(self, frame: int) -> dict[str, Element]:
         self._output.extend(frame)
-        return self._pictures.renderers.visible({**self._delivery.still, **self._output.parts(frame)[0]})
+        shown = self._pictures.renderers.visible({**self._delivery.still, **self._output.parts(frame)[0]})
+        self._mesh_names = {name for name, each in shown.items() if isinstance(each, Mesh)}
+        return shown
+
+    def _shown_meshes(self, frame: int) -> dict[str, Mesh]:
+        """Return another frame's meshes of the names last shown, and leave the passes of its volumes unread."""
+        self._output.extend(frame)
+        return self._output.meshes(frame, self._mesh_names)
 
     def _meshes(self, frame: int) -> dict[str, Mesh]:
         self._output.extend(frame)
         return self._output.meshes(frame, self._output.names)
 
     def _cache(self, frame: int, pixels: np.ndarray, seconds: float) -> bytes:
-        from PIL import Image
-
-        encoded = io.BytesIO()
-        # Dither leaves no long matches to search for, so runs alone are both faster and smaller.
-        Image.fromarray(pixels).save(encoded, "PNG", compress_type=zlib.Z_RLE)
-        facts = {"stamp": self._stamp(frame), "seconds": seconds}
-        self.store.write(frame, np.frombuffer(encoded.getvalue(), np.uint8), facts)
-        return encoded.getvalue()
+        encoded = png_of(pixels)
+        self.store.write(frame, np.frombuffer(encoded, np.uint8), {"stamp": self._stamp(frame), "seconds": seconds})
+        return encoded
