@@ -89,8 +89,14 @@ def _painted(mesh: Mesh, marks: Sequence[tuple[Marks, np.ndarray | None]]) -> Me
     """Return a mesh with the strongest of some marks, each of which is all within its box."""
     mesh, rest = _blank(mesh) if marks else mesh, mesh.attributes["rest"]
     for each, box in marks:
-        if box is not None and len(near := np.flatnonzero(((rest >= box[0]) & (rest <= box[1])).all(1))):
+        if box is None:
+            continue
+        x, y, z = (
+            (rest[:, axis] >= low) & (rest[:, axis] <= high) for axis, (low, high) in enumerate(np.transpose(box))
+        )
+        if len(near := np.flatnonzero(x & y & z)):
+            places = rest.take(near, 0)
             for name in SHOWN:
                 values = mesh.attributes[name]
-                values[near] = np.maximum(values[near], each.field(name).sample(rest[near]))
+                values[near] = np.maximum(values[near], each.field(name).sample(places))
     return mesh

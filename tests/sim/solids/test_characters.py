@@ -1,5 +1,7 @@
 """Characters that are eaten and burnt as they move."""
 
+import copy
+
 import numpy as np
 import pytest
 from bending import ARM, PERIOD, RADIUS, animated, arm, swung
@@ -52,6 +54,18 @@ def test_away_from_the_damage_points_and_velocities_are_the_animations(edge):
         assert mesh.attributes["cut"].any()
         assert np.abs(mesh.world_points[same] - wanted.world_points[far]).max() < 1e-5 * 0.6
         assert np.abs(mesh.attributes["velocity"][same] - wanted.attributes["velocity"][far]).max() < 1e-4
+
+
+def test_poses_that_are_kept_between_frames_change_no_bit_and_serve_no_other_animation():
+    solid = bitten(arm(), SPOT, 0.035, 0.2)["arm"]
+    rebuild = vt.Reconstruction(solid)
+    for time, lift in ((0.13, 0), (0.15, 0), (0.15, 0.02)):
+        later = copy.deepcopy(solid)
+        later.set_time(time)
+        for animation in later.skin.animations.values():
+            animation.points = animation.points + lift * animation.points[..., :1] ** 2
+        later.skin._poses.clear()
+        assert np.array_equal(rebuild(later)["solid"].points, vt.Reconstruction(later)(later)["solid"].points)
 
 
 def poured(shape, frames=8):

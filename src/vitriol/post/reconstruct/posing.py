@@ -1,15 +1,19 @@
 """Giving a character's mesh, which was cut at rest, the pose of its animation."""
 
+import itertools
+from collections.abc import Callable
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 
 from vitriol.core.deforming import GIVEN
-from vitriol.core.maths import smoothstep, sums_at, unit
+from vitriol.core.maths import smoothstep, unit
 from vitriol.core.mesh import Mesh
 from vitriol.core.patched import POINT
 from vitriol.core.tracks import transformed
 from vitriol.geometry.skins.frames import cofactors, gradients
+from vitriol.geometry.skins.skin import Skin
 from vitriol.geometry.solids.solid import Solid
 from vitriol.numerics.mesh_query import areas
 
@@ -26,10 +30,27 @@ def with_binding(mesh: Mesh) -> Mesh:
     return replace(mesh, attributes=kept | {BOUND_TO: corners, BOUND_BY: weights})
 
 
-def bent(solid: Solid, piece: int, name: str, mesh: Mesh) -> Mesh:
+def lasting_skin(last: Skin | None, skin: Skin | None) -> Skin | None:
+    """Return an earlier frame's skin if it equals this one's, since it has already found the poses round this time."""
+
+    def arrays(each: Skin) -> list[Any]:
+        moves = [(one.times, one.points, one.mesh.points, one.mesh.transform) for one in each.animations.values()]
+        own = list(each.animations), list(each.given), each.cell, each.origin
+        return [*own, *each.given.values(), *each.cage.to_record().values(), *itertools.chain(*moves)]
+
+    return last if last and skin and all(map(_is_equal, arrays(last), arrays(skin))) else skin
+
+
+def _is_equal(first: Any, second: Any) -> bool:
+    """Compare arrays, unless they are one in memory, as the constant ones of a clip's frames are."""
+    first, second = np.asarray(first), np.asarray(second)
+    return first.__array_interface__ == second.__array_interface__ or np.array_equal(first, second)
+
+
+def bent(solid: Solid, skin: Skin | None, piece: int, name: str, mesh: Mesh) -> Mesh:
     """Return what is left of an asset in one of a solid's pieces, in the pose that it has now, with "velocity"."""
-    assert solid.skin is not None
-    pose = _SkinPose(solid, name, mesh)
+    assert skin is not None
+    pose = _SkinPose(skin, solid.cell, name, mesh)
     time, attributes = solid.bend_times(solid.time)[piece], dict(mesh.attributes)
     before, after, rate = pose.animation.span_round(time)
     points, moves = pose.points(time), rate and piece not in solid.freed
@@ -38,11 +59,11 @@ def bent(solid: Solid, piece: int, name: str, mesh: Mesh) -> Mesh:
     if not np.array_equal(mesh.transform, pose.animation.mesh.transform):
         points, velocity = transformed(in_object, points), velocity @ in_object[:3, :3].T
     if "normal" in attributes:
-        turns = cofactors(in_object[:3, :3] @ pose.turns(time) @ np.linalg.inv(in_object[:3, :3]))
+        turns = cofactors(in_object[:3, :3] @ pose.turns_at(slice(None))(time) @ np.linalg.inv(in_object[:3, :3]))
         attributes["normal"] = unit(np.einsum("nij,nj->ni", turns, attributes["normal"])).astype(np.float32)
     attributes = {name: values for name, values in attributes.items() if name not in (BOUND_TO, BOUND_BY, POINT)}
     attributes["velocity"], rest = velocity.astype(np.float32), attributes["rest"]
-    attributes[GIVEN] = pose.as_given(solid.skin.given[name]).astype(rest.dtype) if name in solid.skin.given else rest
+    attributes[GIVEN] = pose.as_given(skin.given[name]).astype(rest.dtype) if name in skin.given else rest
     return replace(mesh, points=points.astype(mesh.points.dtype), attributes=attributes)
 
 
@@ -53,23 +74,23 @@ class _SkinPose:
     changes, and is drawn toward its triangle's frame the shallower it is, so that a wound's rim stays shut.
     """
 
-    def __init__(self, solid: Solid, name: str, mesh: Mesh) -> None:
-        assert solid.skin is not None
-        self.animation, self._skin = solid.skin.animations[name], solid.skin
+    def __init__(self, skin: Skin, cell: float, name: str, mesh: Mesh) -> None:
+        self.animation, self._skin = skin.animations[name], skin
         self._corners, self._weights = mesh.attributes[BOUND_TO], mesh.attributes[BOUND_BY]
         self._to_object = np.linalg.inv(self.animation.mesh.transform)
-        self._between = np.flatnonzero(self._weights[:, 0] != 1)
+        self._blend = _blending(self._corners, self._weights, len(self.animation.mesh.points))
         self._under = np.flatnonzero(mesh.attributes["cut"])
         self._rest = transformed(mesh.transform, mesh.points[self._under])
         nearest = self._on_skin(self.animation.mesh.points)[self._under]
         self._offsets = transformed(self._to_object, self._rest) - nearest
         self._depths = np.linalg.norm(self._offsets, axis=1, keepdims=True)
-        self._share = smoothstep(mesh.attributes["depth"][self._under, None] / (_DEEP_CELLS * solid.cell))
+        self._share = smoothstep(mesh.attributes["depth"][self._under, None] / (_DEEP_CELLS * cell))
+        self._turns_under = self.turns_at(self._under)
 
     def points(self, time: float) -> np.ndarray:
         points = self._on_skin(self.animation.points_at(time))
         if len(under := self._under):
-            rigid = points[under] + np.einsum("nij,nj->ni", self.turns(time, under), self._offsets)
+            rigid = points[under] + np.einsum("nij,nj->ni", self._turns_under(time), self._offsets)
             pull = transformed(self._to_object, self._skin.moved(self._rest, time)) - rigid
             # Beside a limb that it touches at rest, the cage may take a point for one of that limb's.
             length = np.maximum(np.linalg.norm(pull, axis=1, keepdims=True), 1e-30)
@@ -83,23 +104,32 @@ class _SkinPose:
             points[self._under] = self._skin.as_given(self._rest)
         return points
 
-    def turns(self, time: float, which: np.ndarray | None = None) -> np.ndarray:
-        """Return the skin's deformation gradient at each point, or at some, blended from the faces round it."""
-        rest, faces = self.animation.mesh.points.astype(np.float64), self.animation.mesh.triangulated().faces
-        corners, weights = (each if which is None else each[which] for each in (self._corners, self._weights))
-        wanted = np.zeros(len(rest), bool)
+    def turns_at(self, which: np.ndarray | slice) -> Callable[[float], np.ndarray]:
+        """Return a function of time: the skin's deformation gradient at some points, from the faces round each."""
+        mesh, corners, weights = self.animation.mesh, self._corners[which], self._weights[which]
+        faces, wanted = mesh.triangulated().faces, np.zeros(len(mesh.points), bool)
         wanted[corners] = True
-        faces = faces[wanted[faces].any(1)]
-        posed = self.animation.points_at(time).astype(np.float64)[faces]
-        sizes = areas(rest[faces])[:, None] + 1e-30
-        rows = np.column_stack(
-            [sizes * gradients(rest[faces], posed, self._skin.pose(time).scale).reshape(-1, 9), sizes]
-        )
-        totals = sums_at(faces.ravel(), rows.repeat(3, 0), len(rest))
-        at_points = totals[:, :9] / np.maximum(totals[:, 9:], 1e-300)
-        return (weights[:, None] @ at_points[corners]).reshape(-1, 3, 3)
+        flags = wanted.take(faces)
+        faces = faces.compress(flags[:, 0] | flags[:, 1] | flags[:, 2], 0)
+        rest = mesh.points.take(faces, 0).astype(np.float64)
+        sizes = areas(rest) + 1e-30
+        shares = sizes[:, None] / np.bincount(faces.ravel(), sizes.repeat(3)).take(faces)
+        means, blend = _blending(faces, shares, len(wanted)).T, _blending(corners, weights, len(wanted))
+
+        def turns(time: float) -> np.ndarray:
+            posed = self.animation.points_at(time).take(faces, 0).astype(np.float64)
+            return (blend @ (means @ gradients(rest, posed, self._skin.pose(time).scale).reshape(-1, 9))).reshape(
+                -1, 3, 3
+            )
+
+        return turns
 
     def _on_skin(self, points: np.ndarray) -> np.ndarray:
-        found, between = points[self._corners[:, 0]].astype(np.float64), self._between
-        found[between] = (self._weights[between, None] @ points[self._corners[between]])[:, 0]
-        return found
+        return self._blend @ points.astype(np.float64)
+
+
+def _blending(corners: np.ndarray, weights: np.ndarray, count: int) -> Any:
+    """Return the sparse matrix that blends `count` rows by (n, 3) corners and weights."""
+    from scipy.sparse import csr_array
+
+    return csr_array((weights.ravel(), corners.ravel(), np.arange(0, corners.size + 1, 3)), (len(corners), count))

@@ -34,7 +34,7 @@ from vitriol.post.reconstruct.eroded_volume import (
 )
 from vitriol.post.reconstruct.joining import PosedPiece, asset_of, joined
 from vitriol.post.reconstruct.layering import Layering
-from vitriol.post.reconstruct.posing import bent
+from vitriol.post.reconstruct.posing import bent, lasting_skin
 from vitriol.post.reconstruct.runs import Group, as_runs, check_runs, groups_of, initial_pieces, outline, owners
 
 Detail = tuple[Callable[[np.ndarray], np.ndarray], float]
@@ -81,6 +81,7 @@ class Reconstruction:
             self._assets |= {name: CutAsset(runs[self._owners[name]], name, zones) for name in names}
         self._removals: dict[tuple[int, int], tuple[Field, Field | None]] = {}
         self._cached: dict[tuple[int, Group], _CachedPiece] = {}
+        self._skins = [run.skin for run in runs]
 
     def __call__(self, solid: Solid | Sequence[Solid], detail: Detail | None = None) -> dict[str, Mesh]:
         """Return each asset by name. Several runs of one set, at one time, give the union of their removals.
@@ -102,6 +103,7 @@ class Reconstruction:
         runs = check_runs(solid, self._outlines)
         _check_detail(detail)
         pieces = [run.split() for run in runs]
+        self._skins = [lasting_skin(last, run.skin) for last, run in zip(self._skins, runs, strict=True)]
         rows = self._rows(runs, pieces)
         rigid = all(run.is_whole for run in runs)
         rates = [(run.poses_at(run.time + _MOMENT) - run.poses_at(run.time - _MOMENT)) / (2 * _MOMENT) for run in runs]
@@ -124,7 +126,8 @@ class Reconstruction:
                 piece = PosedPiece(self._meshed(name, made, detail, wanted), number, *motion)
                 posed[asset_of(name)].append((asset, piece))
                 if index in runs[run].bend_times(0):
-                    bends.setdefault(asset_of(name), []).append(functools.partial(bent, runs[run], index, name))
+                    bend = functools.partial(bent, runs[run], self._skins[run], index, name)
+                    bends.setdefault(asset_of(name), []).append(bend)
         return {name: _assembled(own, poses.get(name), bends.get(name)) for name, own in posed.items()}
 
     def _rows(
