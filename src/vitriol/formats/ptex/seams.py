@@ -127,8 +127,8 @@ class Seams:
                 clamps = np.all([self._clamps[edges[at]] for edges in crossed], 0)
                 terms.append((points[at], values[at] * clamps[:, None], weights[at]))
         split = np.flatnonzero(self._second >= 0)
-        either = (self._first[split] + (self._count[split] - n) // 2 * self._step[split] for n in (1, 0))
-        middles, midway = points[self._twin[split]], sum(map(self.texels, either)) / 2
+        a, b = (self.texels(self._first[split] + (self._count[split] - n) // 2 * self._step[split]) for n in (1, 0))
+        middles, midway = points[self._twin[split]], (a + b) / 2
         terms.append((middles, midway, 2 * weights[split]))
         at, values, weights = map(np.concatenate, zip(*terms, strict=True))
         sums = np.stack([np.bincount(at, weights * channel) for channel in values.T], 1)

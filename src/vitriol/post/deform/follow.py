@@ -57,8 +57,8 @@ class Follow:
         Return each pair's position index, in rising order, its point index, and its distance as a share of the radius.
         """
         bins, counts = self._bins, np.empty(len(positions), np.int32)
-        given = bins.tiles.view, bins.starts.constant, bins.order.constant, self._listed.constant
-        given += Buffer(self._in_radii(positions)).constant, len(positions)
+        at = Buffer(self._in_radii(positions)).constant
+        given = bins.tiles.view, bins.starts.constant, bins.order.constant, self._listed.constant, at, len(positions)
         _pair(*given, 0, counts, np.empty(0, np.int32), np.empty(0, np.float32))
         points, distances = np.empty(counts.sum(), np.int32), np.empty(counts.sum(), np.float32)
         _pair(*given, 1, counts.cumsum(dtype=np.int32) - counts, points, distances)

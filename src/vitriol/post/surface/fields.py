@@ -197,7 +197,7 @@ def _means(lattice: ParticleGrid, sums: Buffer, reach: float) -> tuple[Tiles, np
     channels = len(sums) // lattice.size
     check_memory("The velocity round a fast liquid", 16 * channels * len(tiles) * TILE_VALUES, "Use larger cells.")
     source = np.concatenate([[0, 0], lattice.tiles.find(tiles.coords)])
-    moved = sums.read().reshape(channels, -1, TILE_VALUES)[:, source].reshape(channels, -1)
+    moved = sums.read().reshape(channels, -1, TILE_VALUES).take(source, 1).reshape(channels, -1)
     means = moved[1:] / np.maximum(moved[0], _LEAST_WEIGHT)
     layers = math.ceil(3**0.5 * reach)  # A layer is a step along one axis.
     return tiles, extrapolated(tiles, means, moved[0] > _LEAST_WEIGHT, layers).read().reshape(channels - 1, -1)
