@@ -81,7 +81,7 @@ class Reconstruction:
             self._assets |= {name: CutAsset(runs[self._owners[name]], name, zones) for name in names}
         self._removals: dict[tuple[int, int], tuple[Field, Field | None]] = {}
         self._cached: dict[tuple[int, Group], _CachedPiece] = {}
-        self._skins = [run.skin for run in runs]
+        self._skins = {n: run.skin for n, run in enumerate(runs)}
 
     def __call__(self, solid: Solid | Sequence[Solid], detail: Detail | None = None) -> dict[str, Mesh]:
         """Return each asset by name. Several runs of one set, at one time, give the union of their removals.
@@ -103,7 +103,7 @@ class Reconstruction:
         runs = check_runs(solid, self._outlines)
         _check_detail(detail)
         pieces = [run.split() for run in runs]
-        self._skins = [lasting_skin(last, run.skin) for last, run in zip(self._skins, runs, strict=True)]
+        self._skins = {n: lasting_skin(self._skins.get(n), run.skin) for n, run in enumerate(runs)}
         rows = self._rows(runs, pieces)
         rigid = all(run.is_whole for run in runs)
         rates = [(run.poses_at(run.time + _MOMENT) - run.poses_at(run.time - _MOMENT)) / (2 * _MOMENT) for run in runs]
