@@ -66,6 +66,15 @@ def prefetch_ends(ends: Static, path: int) -> None:
 
 
 @func
+def prefetch_path(states: Static, ends: Static, index: int, is_start: int) -> None:
+    """Start to fetch what a path reads and writes at its next hit."""
+    prefetch_ends(ends, index)
+    if not is_start:
+        for part in qd.static((0, 16)):
+            prefetch_ints(states, index * PathState.SIZE + part)
+
+
+@func
 def load_path(
     rays: Static, ray: int, index: int, is_start: int, pixel: float, states: Static, ends: Static, aovs: Static,
     stride: int,

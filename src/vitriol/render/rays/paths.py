@@ -11,6 +11,7 @@ from vitriol.core.camera import ASPECT, Camera
 from vitriol.core.compute.kernels import Buffer, Floats, Ints, Static, Vec, func, in_runs_of, qd, simd_kernel
 from vitriol.core.maths import eased, triple
 from vitriol.numerics.simd.lane_maths import vexp
+from vitriol.numerics.simd.rows import prefetch_ints
 from vitriol.numerics.simd.vectors import max_component, unit
 from vitriol.render.lens import Lens, ray_through
 from vitriol.render.light.lighting import Lamp, LightTable, sky_radiance, soft_box
@@ -23,6 +24,7 @@ from vitriol.render.rays.ends import (
     end_path,
     load_path,
     note_first_hit,
+    prefetch_path,
     store_path,
     switch_to_mirror,
 )
@@ -120,7 +122,10 @@ def fresnel(direction: Vec, normal: Vec, ratio: float) -> Any:
 @func
 def _kept_above(direction: Vec, flat: Vec) -> Vec:
     """Bend a direction that a shading normal sent to the wrong side of the polygon."""
-    return unit(direction + flat * qd.max(0.02 - direction.dot(flat), 0.0))
+    bent, short = direction, 0.02 - direction.dot(flat)
+    if short > 0.0:
+        bent = unit(direction + flat * short)
+    return bent
 
 
 @simd_kernel
@@ -143,6 +148,7 @@ def _resume(states: Ints, paths: Ints, count: int, rays: Ints) -> None:
     in_runs_of(512)
     for n in range(count):
         at = paths[n] * PathState.SIZE
+        prefetch_ints(states, paths[qd.min(n + 12, count - 1)] * PathState.SIZE)
         set_ray(rays, n * Ray.SIZE, vector(states, at + PathState.ORIGIN), vector(states, at + PathState.DIRECTION), 0)
         # The cells between samples of a volume. A faint reflection hides the noise of longer steps.
         weight = max_component(vector(states, at + PathState.WEIGHT))
@@ -158,8 +164,9 @@ def _extend_paths(
     in_runs_of(128)
     for turn in range(count):
         index, ray = paths[turn], turn * Ray.SIZE
-        soon, later = [rays[qd.min(turn + ahead, count - 1) * Ray.SIZE + Ray.HIT] for ahead in qd.static((4, 10))]
+        soon, later = [rays[qd.min(turn + ahead, count - 1) * Ray.SIZE + Ray.HIT] for ahead in qd.static((5, 16))]
         prefetch_hits(scene.heap, soon, later)
+        prefetch_path(states, ends, qd.max(paths[qd.min(turn + 8, count - 1)], 0), is_start)
         path = load_path(rays, ray, index, is_start, lens[Lens.PIXEL], states, ends, aovs, stride)
         hit, distance, u, v = hit_of(rays, ray)
         is_first, done = path.crossed == 0, True
@@ -181,8 +188,9 @@ def _extend_paths(
             if path.medium >= 0:
                 _absorb(path, distance, aovs)
             # Near an outline a shading normal can face away from the ray.
-            tilt = qd.max(surface.smooth.dot(path.direction) + 0.02, 0.0)
-            surface.smooth = unit(surface.smooth - path.direction * tilt)
+            tilt = surface.smooth.dot(path.direction) + 0.02
+            if tilt > 0.0:
+                surface.smooth = unit(surface.smooth - path.direction * tilt)
             untraced.weight, untraced.lamps = qd.Vector([0.0, 0.0, 0.0]), False
             if surface.ior == 0.0:
                 end_path(path, surface, hit, u, v, ends)
