@@ -5,11 +5,13 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from vitriol.core.compute.kernels import Buffer, Floats, Ints, Static, Vecs, func, in_runs_of, kernel, qd
+from vitriol.core.compute.kernels import Buffer, Floats, Ints, Static, Vecs, func, in_runs_of, kernel, qd, simd_kernel
 from vitriol.core.maths import triple
-from vitriol.numerics.simd.lane_maths import vmax, vmin
-from vitriol.numerics.simd.lanes import unsigned
-from vitriol.render.rays.heap import BvhNode, Face, LeafLink, LeafRows, SphereRecord, interface_of, number, put_number
+from vitriol.numerics.simd.lane_maths import vabs, vmax, vmin
+from vitriol.numerics.simd.lanes import gather
+from vitriol.numerics.simd.rows import broadcast, prefetch_ints, set_vec, vec_at
+from vitriol.numerics.simd.vectors import from_bits, reduce_row
+from vitriol.render.rays.heap import BvhNode, Corner, Face, LeafLink, LeafRows, SphereRecord, put_number, put_numbers
 
 
 @dataclass(frozen=True)
@@ -56,13 +58,16 @@ class Bvh:
             spans = children.compress(is_node, 0)
         self.words = self._nodes * BvhNode.SIZE + self._leaves * LeafRows.SIZE
 
-    def write(self, heap: Buffer, at: int, records: int, spheres: bool) -> BvhLink:
-        """Put the nodes and leaves at `at`, over the faces or spheres that are stored from `records` on."""
+    def write(self, heap: Buffer, at: int, records: int, spheres: bool, has_cuts: bool = False) -> BvhLink:
+        """Put the nodes and leaves at `at`, over the faces or spheres that are stored from `records` on.
+
+        has_cuts: without it, every `Corner.CUT` is known to be 0.
+        """
         end, boxes = self._nodes, Buffer.empty((2 * self._nodes, 3))
         leaves = at + self._nodes * BvhNode.SIZE + LeafLink.SPHERES * spheres
         for children, numbers in reversed(self._levels):
             first = end - len(children) // BvhNode.WIDTH
-            _link(children.ravel(), numbers, first, end, records, leaves, boxes, heap, at)
+            _link(children.ravel(), numbers, first, end, records, leaves, int(has_cuts), boxes, heap, at)
             end = first
         return BvhLink(at if self._leaves > 1 else ~(leaves + self._count - 1), boxes.read()[:2].copy())
 
@@ -151,9 +156,9 @@ def _split(codes: Ints, spans: Ints, count: int, children: Ints) -> None:
             children[longest + 1], children[at + 2 * made], children[at + 2 * made + 1] = middle, middle, end
 
 
-@kernel
+@simd_kernel
 def _link(
-    children: Ints, numbers: Ints, begin: int, end: int, records: int, leaves: int, boxes: Vecs,
+    children: Ints, numbers: Ints, begin: int, end: int, records: int, leaves: int, has_cuts: int, boxes: Vecs,
     heap: Ints, at: int,
 ) -> None:  # fmt: skip
     """Write one level's nodes, their `boxes` and their leaves. `leaves` is the first's address, plus its flag."""
@@ -166,38 +171,43 @@ def _link(
             link, low, high = 0, qd.Vector([1e18, 1e18, 1e18]), qd.Vector([-1e18, -1e18, -1e18])
             if size > LeafRows.WIDTH:
                 link = at + numbers[child] * BvhNode.SIZE
-                low, high = boxes[2 * numbers[child]], boxes[2 * numbers[child] + 1]
+                low, high = vec_at(boxes, 2 * numbers[child]), vec_at(boxes, 2 * numbers[child] + 1)
             elif size > 0:
+                for ahead in qd.static(range(8)):
+                    prefetch_ints(heap, records + (first + 24 + ahead) * Face.SIZE)
                 link = ~(leaves + numbers[child] * LeafRows.SIZE + size - 1)
-                _fill_leaf(heap, ~link, records, first, low, high)
+                _fill_leaf(heap, ~link, records, first, has_cuts, low, high)
             for axis in qd.static(range(3)):
                 put_number(heap, place + BvhNode.LOW + BvhNode.WIDTH * axis, low[axis])
                 put_number(heap, place + BvhNode.HIGH + BvhNode.WIDTH * axis, qd.select(size > 0, high[axis], 1e18))
             heap[place + BvhNode.LINKS] = link
             all_low, all_high = vmin(all_low, low), vmax(all_high, high)
-        boxes[2 * n], boxes[2 * n + 1] = all_low, all_high
+        set_vec(boxes, 2 * n, all_low)
+        set_vec(boxes, 2 * n + 1, all_high)
 
 
 @func
-def _fill_leaf(heap: Static, link: int, records: int, first: int, low: Static, high: Static) -> None:
+def _fill_leaf(heap: Static, link: int, records: int, first: int, has_cuts: int, low: Static, high: Static) -> None:
     """Copy records to a leaf, and grow a box round them, with a margin that covers the rounding in a ray's box test."""
     leaf, stride = link & ~LeafLink.FLAGS, qd.select(link & LeafLink.SPHERES, SphereRecord.SIZE, Face.SIZE)
     start = records + first * stride
     heap[leaf + LeafRows.FIRST], heap[leaf + LeafRows.ELEMENT] = start, heap[start + Face.ELEMENT]
     heap[leaf + LeafRows.SIDES] = heap[start + Face.SIDES]
-    for lane in range(LeafRows.WIDTH):
-        record, to, extra = unsigned(start + qd.min(lane, link & LeafLink.LAST) * stride), unsigned(leaf + lane), 0.0
-        if link & LeafLink.SPHERES:
-            extra = number(heap, record + SphereRecord.RADIUS)
-            for axis in qd.static(range(3)):
-                centre = number(heap, record + SphereRecord.CENTRE + axis)
-                put_number(heap, to + axis * LeafRows.AXIS, centre)
-                low[axis], high[axis] = vmin(low[axis], centre - extra), vmax(high[axis], centre + extra)
-        else:
-            extra = interface_of(heap, record)
-            for axis, corner in qd.static(qd.ndrange(3, 4)):
-                place = number(heap, record + Face.POINTS + 4 * axis + corner)
-                put_number(heap, to + axis * LeafRows.AXIS + corner * LeafRows.WIDTH, place)
-                low[axis], high[axis] = vmin(low[axis], place), vmax(high[axis], place)
-        put_number(heap, to + LeafRows.INTERFACE, extra)
-    low, high = low - 1e-6 * (1.0 + qd.abs(low)), high + 1e-6 * (1.0 + qd.abs(high))
+    lanes = start + vmin(qd.Vector([0, 1, 2, 3, 4, 5, 6, 7]), link & LeafLink.LAST) * stride
+    is_sphere, extra = link & LeafLink.SPHERES != 0, broadcast(0.0)
+    if is_sphere:
+        extra = from_bits(gather(heap, lanes, SphereRecord.RADIUS))
+    elif has_cuts:
+        extra = from_bits(gather(heap, gather(heap, lanes, Face.CORNERS), Corner.CUT))
+    put_numbers(heap, leaf + LeafRows.INTERFACE, extra)
+    for axis in qd.static(range(3)):
+        least, most = broadcast(1e18), broadcast(-1e18)
+        for corner in range(qd.select(is_sphere, 1, 4)):
+            first = qd.select(is_sphere, SphereRecord.CENTRE + axis, Face.POINTS + 4 * axis + corner)
+            row = from_bits(gather(heap, lanes, first))
+            put_numbers(heap, leaf + axis * LeafRows.AXIS + corner * LeafRows.WIDTH, row)
+            least, most = vmin(least, row), vmax(most, row)
+        if is_sphere:
+            least, most = least - extra, most + extra
+        low[axis], high[axis] = reduce_row(least, vmin), reduce_row(most, vmax)
+    low, high = low - 1e-6 * (1.0 + vabs(low)), high + 1e-6 * (1.0 + vabs(high))

@@ -140,6 +140,14 @@ def put_number(heap: Static, at: int, value: float) -> None:
 
 
 @func
+def put_numbers(heap: Static, at: int, given: Static) -> None:
+    """Store neighbouring numbers, which a SIMD kernel does at once."""
+    first, values = unsigned(at), given
+    for k in qd.static(range(values.n)):
+        heap[first + k] = qd.bit_cast(values[k], qd.i32)
+
+
+@func
 def put_vector(heap: Static, at: int, value: Vec) -> None:
     for axis in qd.static(range(3)):
         heap[at + axis] = qd.bit_cast(value[axis], qd.i32)

@@ -4,13 +4,16 @@ from collections.abc import Callable
 
 import numpy as np
 
-from vitriol.core.compute.kernels import Buffer, Floats, Ints, Vecs, in_runs_of, kernel, qd
+from vitriol.core.compute.kernels import Buffer, Floats, Ints, Vecs, in_runs_of, kernel, qd, simd_kernel
 from vitriol.core.errors import VitriolError, check_positive
 from vitriol.core.mesh import Mesh
 from vitriol.core.particles import Particles
-from vitriol.numerics.simd.vectors import unit
+from vitriol.numerics.simd.lane_maths import vdot, vmin
+from vitriol.numerics.simd.lanes import gather, gather_axis
+from vitriol.numerics.simd.rows import prefetch_ints
+from vitriol.numerics.simd.vectors import store_run
 from vitriol.render.rays.bvh import Bvh, BvhLink
-from vitriol.render.rays.heap import Corner, Face, FaceShading, SphereRecord, corner_point, put_number, put_vector
+from vitriol.render.rays.heap import Corner, Face, FaceShading, SphereRecord, corner_point, put_numbers, put_vector
 from vitriol.render.surfaces.normals import corner_normals
 
 Reserve = Callable[[int], tuple[Buffer, int]]
@@ -48,7 +51,7 @@ def store_mesh(
     header = np.array([element, sides, outward, len(given), len(uv), len(cut), at + words, tints.shape[1]], np.int32)
     shading = (normals.constant, np.ascontiguousarray(turn, np.float32), uv, cut)
     _store_faces(points.constant, faces.ravel(), bvh.order, count, header, *shading, heap, records)
-    return bvh.write(heap, at, records, spheres=False), records
+    return bvh.write(heap, at, records, spheres=False, has_cuts=len(cut) > 0), records
 
 
 def store_emission(heap: Buffer, records: int, count: int, faces: np.ndarray, emission: np.ndarray) -> None:
@@ -102,7 +105,7 @@ def _checked(name: str, attribute: str, values: np.ndarray | None, shape: tuple[
     return flat if np.isfinite(flat).all() else np.nan_to_num(flat, posinf=0, neginf=0)
 
 
-@kernel
+@simd_kernel
 def _store_faces(
     points: Vecs, faces: Ints, order: Ints, count: int, header: Ints, normals: Vecs, turn: Vecs, uv: Floats,
     cut: Floats, heap: Ints, records: int,
@@ -113,28 +116,25 @@ def _store_faces(
         has_normals, has_uv, has_cut = header[3], header[4], header[5]
         record = records + n * Face.SIZE
         corners = records + count * Face.SIZE + n * FaceShading.SIZE
-        heap[record + Face.ELEMENT] = element
-        heap[record + Face.CORNERS] = corners
-        heap[record + Face.SIDES] = sides
-        heap[record + Face.INDEX] = order[n]
-        for k in range(4):
-            step = qd.min(k, sides - 1)
-            corner = order[n] * sides + qd.select(outward < 0 and step > 0, sides - step, step)
-            point = faces[corner]
-            position = points[point]
-            for axis in qd.static(range(3)):
-                put_number(heap, record + Face.POINTS + 4 * axis + k, position[axis])
-            normal = normals[qd.select(has_normals != 0, point, corner)]
-            at = corners + k * Corner.SIZE
-            put_vector(heap, at + Corner.NORMAL, unit(turn[0] * normal[0] + turn[1] * normal[1] + turn[2] * normal[2]))
-            uv_and_cut = qd.Vector([0.0, 0.0, 0.0])
-            if has_uv != 0:
-                uv_and_cut[0], uv_and_cut[1] = uv[2 * corner], uv[2 * corner + 1]
-            if has_cut != 0:
-                uv_and_cut[2] = cut[point]
-            put_vector(heap, at + Corner.UV, uv_and_cut)
-            if header[7] != 0:
-                heap[at + Corner.UV] = header[6] + header[7] * point
+        prefetch_ints(faces, order[qd.min(n + 16, count - 1)] * sides)
+        steps = vmin(qd.Vector([0, 1, 2, 3]), sides - 1)
+        own = order[n] * sides + qd.select(steps * outward < 0, sides - steps, steps)
+        at = gather(faces, own, 0)
+        store_run(heap, record, qd.Vector([element, corners, sides, order[n]]))
+        for axis in qd.static(range(3)):
+            put_numbers(heap, record + Face.POINTS + 4 * axis, gather_axis(points, at, axis))
+        x, y, z = [gather_axis(normals, qd.select(has_normals != 0, at, own), axis) for axis in qd.static(range(3))]
+        turned = [turn[0][axis] * x + turn[1][axis] * y + turn[2][axis] * z for axis in qd.static(range(3))]
+        scale = 1.0 / qd.sqrt(vdot(turned, turned) + 1e-36)
+        u, v, cuts = [qd.Vector.zero(qd.f32, 4) for _ in qd.static(range(3))]
+        if has_uv != 0:
+            u, v = gather(uv, 2 * own, 0), gather(uv, 2 * own, 1)
+        if has_cut != 0:
+            cuts = gather(cut, at, 0)
+        columns = scale * turned[0], scale * turned[1], scale * turned[2], u, v, cuts
+        put_numbers(heap, corners, qd.Vector([columns[k % 6][k // 6] for k in qd.static(range(24))]))
+        for k in range(qd.select(header[7] != 0, 4, 0)):
+            heap[corners + k * Corner.SIZE + Corner.UV] = header[6] + header[7] * at[k]
 
 
 @kernel

@@ -36,7 +36,7 @@ def sample_pixels(
 ) -> Buffer:  # fmt: skip
     """Return each pixel's radiance, row by row from the top. `fronts` and any `accumulator` get the same samples."""
     (width, height), stride = size, accumulator.stride if accumulator else 0
-    image, count = Buffer.zeros((width * height, 3)), width * height
+    image, count = Buffer.empty((width * height, 3)), width * height
     sources, most = sources_of(view).constant, len(quality.pattern[0])
     places = ((np.array(quality.pattern, np.float32).T + 0.5) / most).ravel()
 
@@ -81,7 +81,9 @@ def _shade_ends(
     in_runs_of(128)
     for n in range(count):
         pixel, samples = pixels[n], after - before
-        radiance = vec_at(image, pixel) * float(before)
+        radiance = qd.Vector([0.0, 0.0, 0.0])
+        if before > 0:
+            radiance = vec_at(image, pixel) * float(before)
         for record in range(2 * samples):
             end, is_reflection = (2 * n * samples + record) * PathEnd.SIZE, record & 1
             if not is_reflection:
@@ -108,7 +110,7 @@ def _shade_ends(
                     radiance += add_to_aov(aovs, aov_row, AovColumn.EMISSION, at.weight * surface.emission)
                     prior, blur = qd.select(is_reflection, 0.02, 1e-9), number(ends, end + PathEnd.CURVATURE) * at.width
                     radiance += reflected_light(scene, sources, light, taps, prior, at, surface, blur, aovs, aov_row)
-        set_vec(image, pixel, radiance / float(after))
+        set_vec(image, pixel, radiance * (1.0 / after))
 
 
 @func
