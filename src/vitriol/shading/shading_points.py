@@ -5,10 +5,13 @@ from typing import Any
 
 import numpy as np
 
-from vitriol.core.compute.kernels import Floats, Ints, in_runs_of, kernel, qd
+from vitriol.core.compute.kernels import Floats, Ints, in_runs_of, qd, simd_kernel
 from vitriol.core.errors import VitriolError, unknown
 from vitriol.core.mesh import SIMULATED_VELOCITY, Mesh
 from vitriol.core.particles import Particles
+from vitriol.numerics.simd.lanes import load_run
+from vitriol.numerics.simd.rows import prefetch
+from vitriol.numerics.simd.vectors import store_run
 from vitriol.shading.mesh_batch import MeshBatch
 
 
@@ -174,17 +177,20 @@ class ShadingPoints:
         return np.add(first, sum(changes), order="F")
 
 
-@kernel
+@simd_kernel
 def _blend(values: Floats, width: int, corners: Ints, weights: Floats, sides: int, count: int, result: Floats) -> None:
     in_runs_of(1024)
     for n in range(count):
+        for side in qd.static((0, 2)):
+            prefetch(values, corners[side * count + qd.min(n + 16, count - 1)] * width)
         a, b, c = [corners[side * count + n] * width for side in qd.static(range(3))]
         d, u, v, w = a, weights[count + n], weights[2 * count + n], 0.0
         if sides == 4:
             d, w = corners[3 * count + n] * width, weights[3 * count + n]
-        for column in range(width):
-            first = values[a + column]
-            change = (
-                (values[b + column] - first) * u + (values[c + column] - first) * v + (values[d + column] - first) * w
-            )
-            result[n * width + column] = first + change
+        column = 0
+        for run in qd.static((8, 3, 1)):
+            while column + run <= width:
+                first = load_run(values, a + column, run)
+                second, third, fourth = [load_run(values, at + column, run) - first for at in qd.static((b, c, d))]
+                store_run(result, n * width + column, first + (second * u + third * v + fourth * w))
+                column += run

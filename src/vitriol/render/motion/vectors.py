@@ -56,13 +56,11 @@ class Fronts:
         moves = np.array([each is not None or name in shutter.rates for name, each in own.items()], bool)
         if not (moves.any() or drift.any()):
             return None
-        chosen = np.flatnonzero(rows[:, Foremost.HIT] >= 0)
-        chosen = chosen[moves[scene.heap.read().take(rows[chosen, Foremost.HIT] & ~np.int32(Leaf.FLAGS))]]
-        hits, (u, v) = (
-            rows[chosen, Foremost.HIT],
-            np.ascontiguousarray(rows[chosen, Foremost.U : Foremost.DEPTH].T).view("f"),
-        )
-        velocities = np.zeros((len(rows), 3), np.float32)
+        marks = np.empty(len(rows), np.int32)
+        _mark_moving(self.records.constant, scene.heap.constant, moves.astype(np.int32), len(rows), marks)
+        chosen = np.flatnonzero(marks != 0)
+        hits, *places = np.ascontiguousarray(rows.take(chosen, 0)[:, : Foremost.DEPTH].T)
+        (u, v), velocities = (each.view(np.float32) for each in places), np.zeros((len(rows), 3), np.float32)
         for name, stored, found, points in shading_points_of(scene, hits, u, v, np.zeros_like(u), False):
             source, velocity = stored.source, np.zeros((len(found), 3))
             if (values := own[name]) is not None:
@@ -97,6 +95,16 @@ def _keep_nearest(pixels: Ints, count: int, before: int, after: int, ends: Ints,
                 store_run(fronts, at, load_run(ends, end + PathEnd.FIRST, 4))
         for k in qd.static(range(4)):
             put_number(fronts, at + Foremost.VEIL + k, veil[k] / after)
+
+
+@kernel
+def _mark_moving(fronts: Ints, heap: Ints, moves: Ints, count: int, marks: Ints) -> None:
+    """moves: for each element, whether it does."""
+    in_runs_of(4096)
+    for pixel in range(count):
+        hit, marks[pixel] = fronts[pixel * Foremost.SIZE + Foremost.HIT], 0
+        if hit >= 0:
+            marks[pixel] = moves[heap[hit & ~Leaf.FLAGS]]
 
 
 @kernel
