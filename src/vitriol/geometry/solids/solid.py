@@ -15,14 +15,15 @@ from vitriol.core.internal import internal
 from vitriol.core.lasting import Lasting
 from vitriol.core.mesh import Mesh
 from vitriol.core.particles import Particles
-from vitriol.core.poses import Poses, placed
+from vitriol.core.poses import Poses
 from vitriol.core.record import record
-from vitriol.core.tiles import TILE, TILE_VALUES, Slot, Tiles
+from vitriol.core.tiles import TILE_VALUES, Tiles
 from vitriol.core.tracks import Motion, transformed
 from vitriol.geometry.shapes import Box, Shape
 from vitriol.geometry.skins.rest_pose import at_rest
 from vitriol.geometry.skins.skin import Skin
 from vitriol.geometry.solids.asset_fields import AssetFields, digest_of, shared
+from vitriol.geometry.solids.atlas import Atlas
 from vitriol.geometry.solids.bending import BentPiece
 from vitriol.geometry.solids.grouping import Dynamic, bodies_of, check_lengths, fixed_groups, named, per_body
 from vitriol.geometry.solids.limits import rest_limits
@@ -45,7 +46,7 @@ _UNSTORED = ("field", "_bent")
     "leaves_region", "surface_samples",
 )  # fmt: skip
 @record("solid")
-class Solid:
+class Solid(Atlas):
     """An SDF collider that liquid can also carve and freeze on to: one rigid body, many pieces, or a character.
 
     shapes: a mesh, primitive or `Deforming`, or several by name. One that deforms is stored in one pose, so
@@ -196,13 +197,6 @@ class Solid:
         """How far from the surface its distance is known, in metres."""
         return self.original.outside  # Reading `field` would bring it back from a GPU.
 
-    def poses_at(self, time: float) -> np.ndarray:
-        """Return each piece's 4×4 transform from rest to the world at `time` seconds."""
-        given = np.reshape(np.eye(4) if self.motion is None else self.motion.at(time), (-1, 4, 4))
-        if self.skin is None and not len(self.rigid.poses):
-            return given
-        return np.concatenate([np.append(given, np.eye(4)[None], 0)[: self.first_loose], self.rigid.at(time)])
-
     def transform_at(self, time: float) -> np.ndarray:
         """Return the 4×4 transform from rest to the world at `time` seconds, if it is in one piece."""
         if not self.is_whole:
@@ -239,74 +233,12 @@ class Solid:
         """Return each free body as it is now, by name. Those that have been cut free are "chunk 0", "chunk 1"..."""
         return rigid_bodies(self)
 
-    # The rest is for operators, and takes points of `field`, the atlas in which each piece has a slot.
-
-    @property
-    def first_loose(self) -> int:
-        """How many pieces are still or animated. The rest are free."""
-        return int(self.homes.max()) + 1 - len(self.body_names)
-
-    @property
-    def is_whole(self) -> bool:
-        """Whether it is one piece that lies in the atlas as it does at rest."""
-        return not (len(self.rigid.poses) or isinstance(self.motion, Poses) or self.skin)
-
-    def limits_of(self, piece: int) -> np.ndarray | None:
-        """Return the box at rest beyond which one of its first pieces is not voxelised, if there is one."""
-        return None if self.limits is None or piece >= self.first_loose else self.limits[piece]
-
-    def piece_at(self, points: np.ndarray) -> np.ndarray:
-        if len(self.pieces) == 1:
-            return np.zeros(len(points), int)
-        return self.pieces.of_tiles(np.floor((points - self.field.origin) / (TILE * self.field.cell)).astype(int))
-
-    def at_rest(self, points: np.ndarray) -> np.ndarray:
-        return points if not self.pieces.shifts.any() else points - self.pieces.shifts[self.piece_at(points)]
-
-    def in_world(self, points: np.ndarray, time: float) -> np.ndarray:
-        if len(poses := self.poses_at(time)) == 1:
-            return transformed(poses[0], self.bent(points, time))
-        return placed(poses[self.piece_at(points)], self.bent(points, time))
-
-    def turned(self, points: np.ndarray, vectors: np.ndarray, time: float) -> np.ndarray:
-        """Return what some vectors at those points have become in the world."""
-        if self.skin is not None:
-            vectors = (self.bent(points + 0.1 * self.cell * vectors, time) - self.bent(points, time)) * 10 / self.cell
-        return np.einsum("nij,nj->ni", self.poses_at(time)[self.piece_at(points), :3, :3], vectors)
-
-    def bent(self, points: np.ndarray, time: float) -> np.ndarray:
-        """Return where points are before their pieces' rigid poses: at rest, or where the skin has taken them."""
-        if self.skin is None:
-            return self.at_rest(points)
-        found, pieces = np.array(self.at_rest(points), np.float64), self.piece_at(points)
-        for piece, when in self.bend_times(time).items():
-            if (own := pieces == piece).any():
-                found[own] = self.skin.moved(found[own], when)
-        return found
-
-    def as_given(self, points: np.ndarray) -> np.ndarray:
-        """Return where points are on the shapes as they were given, on which users place their masks."""
-        found = self.at_rest(points)
-        if self.skin is not None and (own := np.isin(self.piece_at(points), list(self.bend_times(0)))).any():
-            found = np.array(found, np.float64)
-            found[own] = self.skin.as_given(found[own])
-        return found
-
-    def bend_times(self, time: float) -> dict[int, float]:
-        """Return, for each piece that the skin bends, the second of the animation whose pose it has at `time`."""
-        return {} if self.skin is None else {self.first_loose - 1: time} | self.freed
+    # The rest is for operators, and takes points of `field`.
 
     def bent_pieces(self) -> dict[int, BentPiece]:
         if self.skin is not None:
             self._bent |= {n: BentPiece(self, self.skin, n) for n in self.bend_times(0) if n not in self._bent}
         return self._bent
-
-    def original_at(self, points: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """Return the distance to the surface as it was before any erosion, and its gradient at rest."""
-        if len(self.pieces) == 1:
-            return self.original.sample_with_gradient(points)
-        first = self.pieces.shifts[self.pieces.roots[self.piece_at(points)]]
-        return self.original.sample_with_gradient(self.at_rest(points) + first)
 
     def assets_named(self, name: str, setting: str) -> np.ndarray:
         """Return which assets have a name, or are fragments of the one that had."""
@@ -339,40 +271,9 @@ class Solid:
             self.assets_named(name, setting)
         return [given.get(name, given.get(parent, default)) for name, parent in zip(self.shapes, parents, strict=True)]
 
-    def beyond_region(self, points: np.ndarray) -> np.ndarray:
-        """Flag the points that are outside its region."""
-        if self.limits is None:
-            return np.zeros(len(points), bool)
-        limits = self.limits[self.pieces.roots[self.piece_at(points)]] if len(self.limits) > 1 else self.limits
-        rest = self.at_rest(points)
-        beyond = [(rest[:, n] < limits[:, 0, n]) | (rest[:, n] > limits[:, 1, n]) for n in range(3)]
-        return beyond[0] | beyond[1] | beyond[2]
-
-    def leaves_region(self, coords: np.ndarray) -> np.ndarray:
-        """Flag the tiles that have samples outside its region."""
-        corners = self.field.origin + (coords * TILE + [[[0]], [[TILE - 1]]]) * self.cell
-        return self.beyond_region(corners[0]) | self.beyond_region(corners[1])
-
     def vessel_faces(self, name: str) -> np.ndarray | None:
         """Flag an asset's triangles that are the wall of a vessel, if any are."""
         return self._vessels.get(name)
-
-    def surface_samples(self) -> np.ndarray:
-        """Return the storage indices of the samples within half a cell of the surface, each for a cell's area of it."""
-        values, half = self.field.buffer.read(), 0.5 * self.field.cell
-        samples = np.flatnonzero((-half <= values) & (values < half))
-        if self.limits is None or not (leaves := self.leaves_region(self.field.tiles.coords)).any():
-            return samples
-        doubted = np.flatnonzero(leaves[(samples >> 9) - Slot.FIRST])
-        return np.delete(samples, doubted[self.beyond_region(self.field.positions(samples[doubted]))])
-
-    def surface_points(self) -> np.ndarray:
-        """Return where those samples lie."""
-        return self.field.positions(self.surface_samples())
-
-    def edited(self, points: np.ndarray | None = None) -> None:
-        """Note that the field has changed round some points, or anywhere."""
-        self.pieces.edits[slice(None) if points is None else np.unique(self.piece_at(points))] += 1
 
     def overwrite(self, part: Field, loose: Sequence[Field]) -> None:
         """Write back an edited part of the field, and add the pieces that have been cut from it."""
@@ -385,17 +286,6 @@ class Solid:
     def book_erosion(self) -> None:
         """Count all that is missing as eroded."""
         self.ledger["eroded"] = self.ledger["initial"] + self.ledger.get("frozen", 0.0) - self.volume
-
-    def open_tiles(self, coords: np.ndarray, shared: Slot = Slot.INSIDE) -> np.ndarray:
-        """Allocate those of these tiles that read as the constant `shared` one, and return the slots of all."""
-        tiles = self.field.tiles
-        lacking = tiles.find(coords) == shared
-        if lacking.any():
-            self.field = self.field.on_device(Tiles(np.concatenate([tiles.coords, coords[lacking]]), tiles.inside))
-        if shared == Slot.OUTSIDE:  # It is growing, which only a solid in one piece does.
-            corners = np.array([self.field.tiles.coords.min(0), self.field.tiles.coords.max(0) + 1])
-            self.pieces.boxes = corners[None] * (TILE * self.field.cell)
-        return self.field.tiles.find(coords)
 
     def _voxelise(
         self, groups: list[list[str]], cell: float, hollow: dict[str, bool | None],
