@@ -49,7 +49,7 @@ SECTIONS = {
     "Shots and runs": "shot. effects. rendering. Guide Library Replay Space use_device VitriolError VitriolWarning",
     "Worlds": "World Simulation FrameReport Clock Operator Liquid Swarm Gas Fuel FUELS Solid RigidBody Walls Marks "
     "Particles",
-    "Weights": "sim.where Paths",
+    "Weights": "sim.where sim.masks Paths",
     "Sources and forces": "sim.particles",
     "Liquid operators": "sim.liquids",
     "Solid operators": "sim.solids",

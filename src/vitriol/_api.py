@@ -175,6 +175,11 @@ from vitriol.sim.liquids.paths import Stray as Stray
 from vitriol.sim.liquids.soaking import Soak as Soak
 from vitriol.sim.liquids.steering import Steady as Steady
 from vitriol.sim.liquids.steering import Steer as Steer
+from vitriol.sim.masks import between as between
+from vitriol.sim.masks import during as during
+from vitriol.sim.masks import near as near
+from vitriol.sim.masks import some as some
+from vitriol.sim.masks import touching as touching
 from vitriol.sim.particles.attributes import Assign as Assign
 from vitriol.sim.particles.attributes import Consume as Consume
 from vitriol.sim.particles.bursts import gush as gush
@@ -210,11 +215,6 @@ from vitriol.sim.swarms.fly import Fly as Fly
 from vitriol.sim.swarms.fly import Stir as Stir
 from vitriol.sim.swarms.swarm import Swarm as Swarm
 from vitriol.sim.where import Where as Where
-from vitriol.sim.where import between as between
-from vitriol.sim.where import during as during
-from vitriol.sim.where import near as near
-from vitriol.sim.where import some as some
-from vitriol.sim.where import touching as touching
 from vitriol.sim.whitewater.froth import Froth as Froth
 from vitriol.sim.whitewater.sources import Aerate as Aerate
 from vitriol.sim.whitewater.sources import Fizz as Fizz

@@ -18,10 +18,11 @@ from vitriol.geometry.solids.walls import Walls
 from vitriol.shading.looks.substances import SUBSTANCES
 from vitriol.shot.clips import Clip
 from vitriol.sim.gases.gas import FUELS
+from vitriol.sim.masks import as_written, touching
 from vitriol.sim.particles.bursts import Gush, gush
 from vitriol.sim.particles.emitters import Emit
 from vitriol.sim.swarms.swarm import Swarm
-from vitriol.sim.where import Where, as_written, touching
+from vitriol.sim.where import Where
 
 _MOST_ITEMS = 12  # Of a list or a track, beyond which it is a placeholder.
 _WIDTH = 116

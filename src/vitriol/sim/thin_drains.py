@@ -11,8 +11,9 @@ import numpy as np
 from vitriol.core.compute.kernels import Buffer
 from vitriol.core.particles import BORN
 from vitriol.sim.clock import Clock
+from vitriol.sim.masks import nearby
 from vitriol.sim.trails import Segments
-from vitriol.sim.where import Distance, Where, nearby, regions_of
+from vitriol.sim.where import Distance, Where, regions_of
 from vitriol.sim.world import World
 
 _Rays: TypeAlias = tuple[np.ndarray, np.ndarray]  # Starts and directions.

@@ -34,12 +34,13 @@ from vitriol.shot.clips import Clip
 from vitriol.sim.gases.fumes import Steam
 from vitriol.sim.liquids.flip import Flip
 from vitriol.sim.liquids.liquid import Liquid
+from vitriol.sim.masks import between, near, touching
 from vitriol.sim.particles.attributes import Consume
 from vitriol.sim.particles.forces import CurlNoise, Gravity
 from vitriol.sim.particles.sources import Sink
 from vitriol.sim.solids.carve import Carve
 from vitriol.sim.solids.contact import Contact, Stick
-from vitriol.sim.where import Where, between, near, touching
+from vitriol.sim.where import Where
 
 if TYPE_CHECKING:
     from vitriol.effects.acid.effect import Acid

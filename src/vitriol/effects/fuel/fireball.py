@@ -17,10 +17,11 @@ from vitriol.sim.gases.forces import Buoyancy, Swirl, Turbulence
 from vitriol.sim.gases.gas import FUELS, Gas
 from vitriol.sim.gases.injection import Inject
 from vitriol.sim.gases.thermal import Cool, Dissipate
+from vitriol.sim.masks import between, during
 from vitriol.sim.particles.attributes import Assign
 from vitriol.sim.particles.forces import CurlNoise, Drag, Radial, Vortex
 from vitriol.sim.simulation import Operator
-from vitriol.sim.where import Where, between, during
+from vitriol.sim.where import Where
 
 if TYPE_CHECKING:
     from vitriol.effects.fuel.effect import Fuel

@@ -31,12 +31,13 @@ from vitriol.sim.gases.gas import Gas
 from vitriol.sim.gases.thermal import Cool, Dissipate
 from vitriol.sim.liquids.flip import Flip
 from vitriol.sim.liquids.liquid import Liquid
+from vitriol.sim.masks import between, near, touching
 from vitriol.sim.particles.forces import CurlNoise, Gravity
 from vitriol.sim.particles.sources import Sink
 from vitriol.sim.simulation import Operator
 from vitriol.sim.solids.contact import Contact, Stick
 from vitriol.sim.solids.scorch import Ignition, Scorch
-from vitriol.sim.where import Where, between, near, touching
+from vitriol.sim.where import Where
 
 if TYPE_CHECKING:
     from vitriol.effects.fuel.effect import Fuel

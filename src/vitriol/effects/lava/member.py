@@ -37,13 +37,13 @@ from vitriol.sim.liquids.heat import Melt
 from vitriol.sim.liquids.level_set import LevelSet
 from vitriol.sim.liquids.liquid import Liquid
 from vitriol.sim.liquids.paths import CurveForce, Stray
+from vitriol.sim.masks import between, near, touching
 from vitriol.sim.particles.attributes import Assign
 from vitriol.sim.particles.forces import Gravity
 from vitriol.sim.simulation import Operator
 from vitriol.sim.solids.carve import Carve
 from vitriol.sim.solids.contact import Contact
 from vitriol.sim.solids.freeze import Freeze
-from vitriol.sim.where import between, near, touching
 
 if TYPE_CHECKING:
     from vitriol.effects.lava.effect import Lava

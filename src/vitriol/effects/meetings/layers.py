@@ -8,8 +8,8 @@ import numpy as np
 from vitriol.effects.meetings.meeting import Meeting
 from vitriol.effects.meetings.member import Member, PouredMember
 from vitriol.effects.meetings.share import Share
+from vitriol.sim.masks import during
 from vitriol.sim.particles.forces import CurlNoise
-from vitriol.sim.where import during
 
 _RIPPLE = 0.5  # In cells.
 

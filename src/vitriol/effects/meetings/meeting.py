@@ -24,7 +24,8 @@ from vitriol.effects.scenes.rooms import holds
 from vitriol.effects.scenes.travel import rest_of_characters
 from vitriol.geometry.shapes import Box
 from vitriol.shading.looks.substances import Substance
-from vitriol.sim.where import Where, near
+from vitriol.sim.masks import near
+from vitriol.sim.where import Where
 
 
 class Meeting:

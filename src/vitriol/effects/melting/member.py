@@ -42,10 +42,11 @@ from vitriol.shot.clips import Clip
 from vitriol.sim.liquids.animating import Animate
 from vitriol.sim.liquids.cues import Cue, Wake
 from vitriol.sim.liquids.steering import Steer
+from vitriol.sim.masks import near
 from vitriol.sim.particles.sources import Fill
 from vitriol.sim.region import as_list
 from vitriol.sim.simulation import Operator
-from vitriol.sim.where import Where, near
+from vitriol.sim.where import Where
 
 if TYPE_CHECKING:
     from vitriol.effects.melting.effect import Melting, Pose

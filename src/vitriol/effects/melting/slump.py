@@ -26,11 +26,12 @@ from vitriol.sim.liquids.flip import Flip
 from vitriol.sim.liquids.heat import Chill, Conduct, Heat, Melt
 from vitriol.sim.liquids.liquid import Liquid
 from vitriol.sim.liquids.steering import Steady
+from vitriol.sim.masks import between, during, near
 from vitriol.sim.particles.attributes import Assign
 from vitriol.sim.particles.forces import Drag, Gravity
 from vitriol.sim.simulation import Operator
 from vitriol.sim.solids.csg import Drip
-from vitriol.sim.where import Where, between, during, near
+from vitriol.sim.where import Where
 
 _SOFT = 0.5  # The "heat" at which a model sags, and stays until it sinks into its pool.
 _FASTEST = 8.0  # The speed of its fall, in sizes a beat, which bounds a small model's substeps.

@@ -19,9 +19,9 @@ from vitriol.geometry.solids.nesting import hosts_of
 from vitriol.geometry.solids.walls import Walls
 from vitriol.geometry.voxels.thin_walls import THINNEST
 from vitriol.numerics.mesh_query import area_vectors
+from vitriol.sim.masks import near
 from vitriol.sim.particles.sources import Sink
 from vitriol.sim.solids.surround import Surround
-from vitriol.sim.where import near
 
 _MOST_HELD = 4  # The parts that are tried as a sign of a room.
 

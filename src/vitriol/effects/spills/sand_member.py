@@ -28,10 +28,10 @@ from vitriol.shot.clips import Clip, shot_pass
 from vitriol.sim.liquids.flip import Flip
 from vitriol.sim.liquids.liquid import Liquid
 from vitriol.sim.liquids.soaking import Soak
+from vitriol.sim.masks import between, some
 from vitriol.sim.particles.forces import CurlNoise, Gravity, Wind
 from vitriol.sim.particles.shaping import Shaping
 from vitriol.sim.simulation import Operator
-from vitriol.sim.where import between, some
 from vitriol.sim.world import World
 
 if TYPE_CHECKING:

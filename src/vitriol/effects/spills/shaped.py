@@ -18,9 +18,9 @@ from vitriol.effects.sources.pouring import Pouring
 from vitriol.effects.spills.limits import spill_view
 from vitriol.geometry.shapes import Box
 from vitriol.shot.parameters import Range
+from vitriol.sim.masks import near
 from vitriol.sim.particles.sources import Sink
 from vitriol.sim.simulation import Operator
-from vitriol.sim.where import near
 
 
 @internal("draw", "drains")

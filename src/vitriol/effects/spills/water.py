@@ -21,13 +21,13 @@ from vitriol.effects.spills.water_member import WATER_JETS, WaterMember, water_l
 from vitriol.geometry.solids.walls import Walls
 from vitriol.shading.looks.points import water_drops
 from vitriol.shot.parameters import Range
+from vitriol.sim.masks import between, some, touching
 from vitriol.sim.particles.forces import CurlNoise, Gravity, Wind
 from vitriol.sim.particles.shaping import Shaping
 from vitriol.sim.particles.sources import Sink
 from vitriol.sim.region import box_round
 from vitriol.sim.simulation import Operator
 from vitriol.sim.swarms.fly import Fly
-from vitriol.sim.where import between, some, touching
 
 _ONLY = {
     "liquid": "viscosity surface_tension stickiness damping apic whitewater",

@@ -23,12 +23,12 @@ from vitriol.shading.materials import LiquidMaterial
 from vitriol.shot.clips import Clip
 from vitriol.sim.liquids.flip import Flip
 from vitriol.sim.liquids.liquid import Liquid
+from vitriol.sim.masks import between, touching
 from vitriol.sim.particles.forces import CurlNoise, Gravity, Wind
 from vitriol.sim.particles.shaping import Shaping
 from vitriol.sim.region import box_round
 from vitriol.sim.simulation import Operator
 from vitriol.sim.solids.contact import Contact, Stick
-from vitriol.sim.where import between, touching
 
 if TYPE_CHECKING:
     from vitriol.effects.spills.water import Water

@@ -23,9 +23,10 @@ from vitriol.geometry.voxels.voxelize import distance_field
 from vitriol.sim.clock import Clock
 from vitriol.sim.liquids.constraints import MAX_STRENGTH, Constraint
 from vitriol.sim.liquids.steering import catch_up_rate
+from vitriol.sim.masks import between
 from vitriol.sim.particles.sources import emit, lattice_sdf, mean_thickness, rest_sites
 from vitriol.sim.uses import Role, Use
-from vitriol.sim.where import Where, between, weights
+from vitriol.sim.where import Where, weights
 from vitriol.sim.world import World
 
 _PLACE = "_place"  # The column of where each particle should be, which trails its place in the animation.

@@ -15,9 +15,10 @@ from vitriol.core.particles import Particles
 from vitriol.core.record import copied
 from vitriol.sim.clock import Clock
 from vitriol.sim.liquids.constraints import Constraint
+from vitriol.sim.masks import as_given
 from vitriol.sim.particles.sources import format_point
 from vitriol.sim.uses import Use
-from vitriol.sim.where import Where, as_given, weights
+from vitriol.sim.where import Where, weights
 from vitriol.sim.world import World
 
 _FOUND = "_found"  # The column of each particle's place, from 1, among those that were first found.

@@ -12,8 +12,9 @@ from vitriol.numerics.masks import Pairs, decayed
 from vitriol.sim.clock import Clock
 from vitriol.sim.crossing import exposure, reached
 from vitriol.sim.liquids.heat_ledger import booking_heat
+from vitriol.sim.masks import DECREASE
 from vitriol.sim.uses import Use
-from vitriol.sim.where import DECREASE, Where
+from vitriol.sim.where import Where
 from vitriol.sim.world import World
 
 

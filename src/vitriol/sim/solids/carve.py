@@ -23,11 +23,12 @@ from vitriol.geometry.solids.pieces import GAP_TILES
 from vitriol.geometry.solids.solid import Solid
 from vitriol.sim.clock import Clock
 from vitriol.sim.liquids.heat import cool
+from vitriol.sim.masks import touching
 from vitriol.sim.particles.rounding import whole_particles
 from vitriol.sim.region import Region, are_shapes, as_list
 from vitriol.sim.solids.film import LiquidFilm, films_of, share_in_film
 from vitriol.sim.uses import Use
-from vitriol.sim.where import Where, touching, weight_buffer
+from vitriol.sim.where import Where, weight_buffer
 from vitriol.sim.world import World
 
 
