@@ -1,4 +1,5 @@
 import numpy as np
+import pytest
 
 import vitriol as vt
 from vitriol.core.tiles import Tiles
@@ -34,3 +35,13 @@ def test_the_open_faces_over_a_tilted_slab_are_the_area_above_its_plane():
         points = (tiles.samples()[:, None] + across) * 0.02 - (0.003, 0.007, 0)
         above = (points @ [-np.sin(np.radians(20)), np.cos(np.radians(20)), 0] > 0).mean(1)
         assert np.abs(fractions[:, axis] - above).max() < 0.1
+
+
+@pytest.mark.parametrize("cell", [0.01, 0.0125, 0.02])
+def test_a_solid_along_the_grids_axes_is_cut_as_one_that_is_all_but_unturned(cell):
+    tiles, fractions = Tiles(np.indices((4, 4, 4)).reshape(3, -1).T - 2), []
+    for degrees in (0, 1e-4):
+        ball = vt.Solid(vt.Sphere((0, 0, 0), 0.21), cell, vt.Motion((0.003, 0.007, 0), (0, degrees, 0)))
+        fractions.append(CutCells(vt.World(set=ball).colliders(), 0.02).boundary(tiles, 0, 0.01).face_fraction.read())
+    assert ((fractions[0] > 0) & (fractions[0] < 1)).sum() > 1000
+    assert np.abs(fractions[0] - fractions[1]).max() < 1e-3

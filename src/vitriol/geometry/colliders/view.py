@@ -130,6 +130,34 @@ def distance_to(bodies: CollidersView, body: int, point: Vec) -> qd.math.vec4:
 
 
 @func
+def _sample_cube(bodies: CollidersView, around: int, middle: Vec, step: float, found: Static) -> None:
+    """Interpolate 3×3×3 points, up to a cell apart along a field's own axes, from the 4×4×4 samples that hold them."""
+    first = qd.floor(middle - step, qd.i32)
+    at = [middle[axis] - first[axis] + step * qd.Vector([-1.0, 0.0, 1.0]) for axis in qd.static(range(3))]
+    tiles = [(first + k) >> 3 for k in qd.static(range(4))]
+    places = [(first + k) & 7 for k in qd.static(range(4))]
+    for n in qd.static(range(27)):
+        found[n] = 0.0
+    for x in range(first[0], first[0] + 4):
+        sheet = qd.Matrix.zero(qd.f32, 3, 3)
+        for j in qd.static(range(4)):
+            line = qd.Vector.zero(qd.f32, 3)
+            for k in qd.static(range(4)):
+                home = bodies.neighbours[around + (x >> 3) * 9 + tiles[j][1] * 3 + tiles[k][2]]
+                value = bodies.values[home * 512 + (x & 7) * 64 + places[j][1] * 8 + places[k][2]]
+                line += value * _tent(at[2] - k)
+            sheet += _tent(at[1] - j).outer_product(line)
+        across = _tent(at[0] - (x - first[0]))
+        for n in qd.static(range(27)):
+            found[n] = found[n] + across[n // 9] * sheet[n // 3 % 3, n % 3]
+
+
+@func
+def _tent(offsets: Vec) -> Vec:
+    return qd.max(1.0 - qd.abs(offsets), 0.0)
+
+
+@func
 def distances_round(bodies: CollidersView, body: int, centre: Vec, step: float, found: Static) -> bool:
     """Find a solid's distance at 3×3×3 points `step` apart, x slowest, with one search for a tile.
 
@@ -145,7 +173,11 @@ def distances_round(bodies: CollidersView, body: int, centre: Vec, step: float, 
     if slot >= Slot.FIRST:
         around = (bodies.layout[body * 3 + 2] + slot) * 27 + 13
         turn = qd.Matrix.rows([param3(bodies, body, 4 * row) for row in qd.static(range(3))]) * (step / cell)
-        for n in range(27):
+        is_square = qd.abs(turn - turn[0, 0] * qd.Matrix.identity(qd.f32, 3)).max() == 0
+        is_separable = is_square and 0 < turn[0, 0] < 1.001
+        if is_separable:
+            _sample_cube(bodies, around, middle, qd.min(turn[0, 0], 1.0), found)
+        for n in range(qd.select(is_separable, 0, 27)):
             at = middle + turn @ qd.Vector([n // 9 - 1.0, n // 3 % 3 - 1.0, n % 3 - 1.0])
             base = qd.floor(at, qd.i32)
             steps = [((base + k) >> 3) * qd.Vector([9, 3, 1]) for k in qd.static(range(2))]
