@@ -234,6 +234,17 @@ def test_operators_of_one_kind_add_up():
     assert world["a"].particles["warmth"] == pytest.approx(np.exp(-0.25 / 0.7), rel=1e-4)
 
 
+def test_the_gas_finds_liquid_that_has_been_moved_within_a_step():
+    world, clock = vt.World(fuel=vt.Liquid(0.05), first=vt.Gas(0.05), second=vt.Gas(0.05)), vt.Clock(0, 0.01)
+    vt.Fill("fuel", BALL, attributes=FUEL)(world, clock)
+    vt.Feed("first", by="fuel")(world, clock)
+    world["fuel"].particles["position"][:, 0] += 2
+    vt.Feed("second", by="fuel")(world, clock)
+    fields = [world[name].field("fuel") for name in ("first", "second")]
+    middles = [np.average(each.positions()[:, 0], weights=each.values[1024:]) for each in fields]
+    assert middles == pytest.approx([0, 2], abs=0.01)
+
+
 def test_fuel_that_never_lights_is_reported():
     (note,) = play(stepped(mist(), [vt.Inject("gas", BALL, fuel=0.001), vt.Burn("gas"), unmoved]), 30).notes
     assert "not lit" in note

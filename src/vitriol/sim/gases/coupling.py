@@ -4,12 +4,14 @@ Particles own the liquid: their attribute "fuel" is the share of their first mas
 """
 
 import math
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
 from vitriol.core.causal import causal
+from vitriol.core.compute.device import gpu_in_use
 from vitriol.core.compute.kernels import Buffer, Floats, Ints, Rows, Vecs, in_runs_of, kernel, qd, simd_kernel
 from vitriol.core.errors import VitriolError
 from vitriol.core.tiles import Tiles, TilesView
@@ -107,7 +109,8 @@ class Evaporate:
         within = coupling_points(world, clock, self.liquid, self.into)
         points = surface_of(world, clock, gas, within)
         warmth = self._warm(world, clock, points, within)
-        cells, areas = cell_weights(world.colliders(), clock, gas, points), _exposed_areas(world, clock, self.liquid)
+        cells = cell_weights(world.colliders(), clock, gas, points)
+        areas = _unless_moved(world, clock, _exposed_areas, self.liquid)
         chosen, given = weight_buffer(self.where, particles, clock), Buffer.empty(len(fuel))
         _evaporate(
             cells.corners.constant, areas.constant, warmth.constant, chosen.constant, len(fuel),
@@ -242,11 +245,29 @@ def _exposed_areas(world: World, clock: Clock, name: str) -> Buffer:
 
 
 def coupling_points(world: World, clock: Clock, liquid: str, gas: str) -> Buffer:
-    """Return where a liquid's particles meet a gas, which is given cells there."""
-    position = world.liquid(liquid).particles.buffer("position")
-    points = lifted_clear(world.colliders(), clock.time, clock.dt, position, world.gas(gas).fine_cell)
+    """Return where a liquid's particles meet a gas, which is given cells there. They are only to read."""
+    points = _unless_moved(world, clock, _lifted, liquid, world.gas(gas).fine_cell)
     world.gas(gas).cover(points)
     return points
+
+
+def _lifted(world: World, clock: Clock, name: str, cell: float) -> Buffer:
+    return lifted_clear(world.colliders(), clock.time, clock.dt, world.liquid(name).particles.buffer("position"), cell)
+
+
+def _unless_moved(world: World, clock: Clock, find: Callable[..., Buffer], *given: Any) -> Buffer:
+    """Call a function of where the liquids and colliders are, or return what it gave when they were last just there.
+
+    Several operators of a step ask the same. On a GPU, looking would cost more than the work.
+    """
+    if gpu_in_use():
+        return find(world, clock, *given)
+    places = [each.particles.buffer("position").read().tobytes() for each in world.values() if isinstance(each, Liquid)]
+    state = clock.time, clock.dt, world.colliders().transforms(clock.time, clock.dt).state, places
+    last: list[Any] = world.scratch((find, *given), lambda: [None, None])
+    if last[0] != state:
+        last[:] = state, find(world, clock, *given)
+    return last[1]
 
 
 @kernel
