@@ -17,7 +17,7 @@ def balls(*chosen):
 @pytest.mark.parametrize("chosen", [[], 2, [1, 3]])
 def test_runs_give_the_samples_of_some_labels(chosen):
     labels = np.append(0, np.random.default_rng(0).integers(4, size=200).repeat(np.arange(200) % 5))
-    runs = components.Runs(labels)
+    runs = components.LabelRuns(labels)
     assert runs.sizes[1:].tolist() == np.bincount(labels)[1:].tolist()
     assert labels[runs.examples[1:]].tolist() == [1, 2, 3]
     assert runs.samples(chosen).tolist() == np.flatnonzero(np.isin(labels, chosen)).tolist()

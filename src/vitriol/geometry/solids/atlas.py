@@ -10,7 +10,7 @@ from vitriol.geometry.skins.skin import Skin
 from vitriol.geometry.solids.pieces import Pieces, RigidState
 
 
-class Atlas:
+class PieceAtlas:
     """The part of a `Solid` that places points of its `field`, for operators."""
 
     field: Field

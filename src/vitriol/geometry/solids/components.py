@@ -26,7 +26,7 @@ def label(field: Field) -> np.ndarray:
     return label_samples(field.tiles, field.buffer).host
 
 
-class Runs:
+class LabelRuns:
     """Some `labels`, and their runs of equal ones, which are far fewer than samples. The first sample's is 0.
 
     sizes: how many samples have each label but 0. examples: the storage index of one of them.

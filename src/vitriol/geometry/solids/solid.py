@@ -23,7 +23,7 @@ from vitriol.geometry.shapes import Box, Shape
 from vitriol.geometry.skins.rest_pose import at_rest
 from vitriol.geometry.skins.skin import Skin
 from vitriol.geometry.solids.asset_fields import AssetFields, digest_of, shared
-from vitriol.geometry.solids.atlas import Atlas
+from vitriol.geometry.solids.atlas import PieceAtlas
 from vitriol.geometry.solids.bending import BentPiece
 from vitriol.geometry.solids.grouping import Dynamic, bodies_of, check_lengths, fixed_groups, named, per_body
 from vitriol.geometry.solids.limits import rest_limits
@@ -46,7 +46,7 @@ _UNSTORED = ("field", "_bent")
     "leaves_region", "surface_samples",
 )  # fmt: skip
 @record("solid")
-class Solid(Atlas):
+class Solid(PieceAtlas):
     """An SDF collider that liquid can also carve and freeze on to: one rigid body, many pieces, or a character.
 
     shapes: a mesh, primitive or `Deforming`, or several by name. One that deforms is stored in one pose, so

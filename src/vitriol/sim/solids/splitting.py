@@ -9,7 +9,7 @@ from vitriol.core.field import Field
 from vitriol.core.poses import Poses
 from vitriol.geometry.solids import components
 from vitriol.geometry.solids.clothes import Clothes
-from vitriol.geometry.solids.components import Runs
+from vitriol.geometry.solids.components import LabelRuns
 from vitriol.geometry.solids.joints import jointed, joints_of
 from vitriol.geometry.solids.pieces import RigidState
 from vitriol.geometry.solids.solid import Solid
@@ -44,7 +44,7 @@ class Splitting:
         """Free the parts of some pieces that nothing holds."""
         field = self._field_of(edited)
         joints = self.world.scratch((Splitting, self.name, "joints"), lambda: joints_of(self.solid))
-        runs = Runs(jointed(self.solid, field, components.label(field), joints))
+        runs = LabelRuns(jointed(self.solid, field, components.label(field), joints))
         self._free(edited, field, runs, list(self._detached(field, runs)))
 
     def drop_overloaded(self, piece: int) -> None:
@@ -58,7 +58,7 @@ class Splitting:
             field = components.cracked(self._field_of(np.array([piece])), failure.crack)
             labels = components.label(field)
             found = Field(field.tiles, labels, field.cell, field.origin).sample(failure.part).round().astype(int)
-            self._free(np.array([piece]), field, Runs(labels), np.unique(found[found > 0]).tolist())
+            self._free(np.array([piece]), field, LabelRuns(labels), np.unique(found[found > 0]).tolist())
 
     def _first_down(self, piece: int) -> np.ndarray:
         """Return gravity on a piece at rest, at time zero, so that what is cached does not depend on when."""
@@ -67,7 +67,7 @@ class Splitting:
     def _field_of(self, pieces: np.ndarray) -> Field:
         return self.solid.pieces.with_interior(self.solid.field, pieces)
 
-    def _free(self, pieces: np.ndarray, field: Field, runs: Runs, detached: list[int]) -> None:
+    def _free(self, pieces: np.ndarray, field: Field, runs: LabelRuns, detached: list[int]) -> None:
         """Move some components of the field of some pieces to slots of their own."""
         solid, loose = self.solid, []
         for label in list(detached):
@@ -115,7 +115,7 @@ class Splitting:
                     anchored += self._anchored(field, runs, int(piece), largest)
                 yield from np.setdiff1d(members, anchored or ([] if let_down else largest)).tolist()
 
-    def _anchored(self, field: Field, runs: Runs, piece: int, members: np.ndarray) -> list[int]:
+    def _anchored(self, field: Field, runs: LabelRuns, piece: int, members: np.ndarray) -> list[int]:
         """Return the labels of those of a piece's components that something holds."""
         own = runs.samples(members)
         surface = own[field.buffer.read()[own] > -1.5 * field.cell]
