@@ -87,7 +87,7 @@ class Splitting:
         solid.overwrite(left, loose)
         solid.pieces.edits[pieces] += 1
 
-    def _detached(self, field: Field, runs: Runs) -> Iterator[int]:
+    def _detached(self, field: Field, runs: LabelRuns) -> Iterator[int]:
         """Yield the labels of the connected components that have broken off."""
         world, solid, labels, sizes = self.world, self.solid, runs.labels, runs.sizes
         points = field.positions(runs.examples[1:])
