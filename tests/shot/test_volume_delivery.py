@@ -8,6 +8,8 @@ from toy_shots import bake, quad
 
 import vitriol as vt
 from vitriol.core.tiles import Tiles
+from vitriol.shot.output import previewing
+from vitriol.shot.output.elements import OutputElements
 
 
 def puff(n):
@@ -114,3 +116,21 @@ def changing(other):
 def test_mistakes_with_volumes_are_named(tmp_path, clip, materials, message):
     with pytest.raises(vt.VitriolError, match=message):
         bake(lambda take: vt.Delivery([clip()], {"floor": quad()}, materials), tmp_path, frames=2)
+
+
+@vt.shot_pass
+def sail():
+    return lambda n: {"sail": quad()}
+
+
+@pytest.mark.slow
+def test_a_picture_drawn_out_of_turn_reads_no_volume_of_the_frame_before(tmp_path, monkeypatch):
+    def both(take):
+        camera = vt.Camera((0, 0, 9), (0, 0, 0))
+        return vt.Delivery([smoke(), sail()], camera=camera, frames=3, first_look=3)
+
+    meshes, asked = OutputElements.meshes, []
+    monkeypatch.setattr(OutputElements, "meshes", lambda *given: asked.append(set(given[2])) or meshes(*given))
+    monkeypatch.setitem(previewing.SIZES, "draft", (32, 18))
+    bake(both, tmp_path / "out", frames=3, preview=True, workers=1)
+    assert {"sail"} in asked and not any("gas" in names for names in asked)
