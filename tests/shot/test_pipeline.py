@@ -214,7 +214,7 @@ def test_what_a_worker_does_before_the_run_looks_is_not_cached_and_its_locks_are
 
 
 CHATTY = """
-import multiprocessing, sys
+import multiprocessing, signal, sys
 import numpy as np
 import vitriol as vt
 
@@ -225,6 +225,7 @@ def talk(world, clock):
     if len(HEIGHTS) == 1:
         with multiprocessing.get_context("fork").Pool(1) as pool:
             print("It has", pool.map(abs, [-7]), "and read", repr(sys.stdin.read()))
+            print("Its pool can be ended:", pool.apply(signal.getsignal, [signal.SIGTERM]) != signal.SIG_IGN)
 
 @vt.shot_pass
 def pour() -> vt.Simulation:
@@ -247,6 +248,7 @@ def test_a_pass_in_a_worker_can_print_fork_and_ask_for_input_and_its_globals_are
     run = command("run", file, "--workers=4", "--no-preview", "--device=cpu", "--out", tmp_path / "out")
     done = subprocess.run(run, capture_output=True, text=True, timeout=200, check=True)
     assert done.stderr.count("It has [7] and read ''") == 1
+    assert "Its pool can be ended: True" in done.stderr
     assert any("'pour' changes a global" in each for each in vt.open_run(tmp_path / "out").report["warnings"])
 
 

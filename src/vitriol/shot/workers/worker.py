@@ -135,6 +135,8 @@ def _main() -> None:
     os.dup2(nothing := os.open(os.devnull, os.O_RDWR), sys.stdin.fileno())
     if sys.platform != "win32":  # The run learns of this process's end when the pipe closes, so no fork may keep it.
         os.register_at_fork(after_in_child=lambda: os.dup2(nothing, answers.fileno()))
+        # A shot's own `multiprocessing.Pool` ends its processes by this signal, and then waits for them.
+        os.register_at_fork(after_in_child=lambda: signal.signal(signal.SIGTERM, signal.SIG_DFL))
     tasks: queue.Queue[str] = queue.Queue()
 
     def listen() -> None:
