@@ -25,7 +25,6 @@ And for a `simd_kernel`:
 
 import dataclasses
 import functools
-import operator
 import time
 import types
 from collections.abc import Callable
@@ -39,7 +38,7 @@ from vitriol.core.compute.costs import count_copy, open_counts
 from vitriol.core.compute.device import Device, configured, current_device, qd
 from vitriol.core.compute.kernel_keys import watch
 from vitriol.core.compute.launching import FastLaunch, Miscompiled, launch_and_learn
-from vitriol.core.compute.translating import _by_choosing, has_vector_extremes
+from vitriol.core.compute.translating import extremes_by_choosing, has_vector_extremes
 
 if TYPE_CHECKING:
     Floats: TypeAlias = Any
@@ -184,12 +183,8 @@ class Kernel:
                 return launch_and_learn(self._compiled, self._kinds, arguments, is_faulty)
             except Miscompiled:
                 self._mended = qd.kernel(self._function)  # The start-up cache could not tell it from the other.
-        usual = qd.min, qd.max
-        try:
-            qd.min, qd.max = _by_choosing(qd.min, operator.lt), _by_choosing(qd.max, operator.gt)
+        with extremes_by_choosing():
             return launch_and_learn(self._mended, self._kinds, arguments)
-        finally:
-            qd.min, qd.max = usual
 
 
 def _layout(array: Any) -> tuple[Any, ...]:

@@ -129,7 +129,7 @@ def launch_and_learn(
 
     def noted(key: Any, kernel: Any, binary: Any, *rest: Any, **named: Any) -> Any:
         seen.extend((key, kernel))
-        if is_faulty and is_faulty((binary or _binary_of(kernel))._debug_dump_to_string()):
+        if is_faulty and is_faulty((binary or binary_of(kernel))._debug_dump_to_string()):
             raise Miscompiled
         return type(inner).launch_kernel(inner, key, kernel, binary, *rest, **named)
 
@@ -143,7 +143,7 @@ def launch_and_learn(
     return FastLaunch(kernel, kept(inner, "compiled_kernel_data_by_key")[key], slots, arguments)
 
 
-def _binary_of(kernel: Any) -> Any:
+def binary_of(kernel: Any) -> Any:
     """Compile one of Quadrants' traced kernels. It keeps the result, so the launch does not compile it again."""
     program = qd.lang.impl.get_runtime().prog
     return program.compile_kernel(program.config(), program.get_device_caps(), kernel).compiled_kernel_data

@@ -8,11 +8,11 @@ import operator
 import re
 import textwrap
 import types
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
 from vitriol.core.compute.device import qd
-from vitriol.core.compute.launching import as_declared, kept, used_fields
+from vitriol.core.compute.launching import as_declared, binary_of, kept, used_fields
 
 Translation = tuple[str, list[tuple[int, str]]]  # LLVM's text, and the place and name of each field that it reads.
 # Quadrants has no prefetch, so `rows.prefetch` asks for the greater of a number and -3e38, which would change nothing.
@@ -27,12 +27,8 @@ def llvm_text(function: Callable[..., Any], kinds: dict[str, Any], arguments: Se
     """Translate a kernel for the CPU, without running it. It takes every field of its dataclasses."""
     text, used = _translated(function, kinds, arguments)
     if has_vector_extremes(text):
-        usual = qd.min, qd.max
-        try:
-            qd.min, qd.max = _by_choosing(qd.min, operator.lt), _by_choosing(qd.max, operator.gt)
+        with extremes_by_choosing():
             text, used = _translated(function, kinds, arguments)
-        finally:
-            qd.min, qd.max = usual
     text, count = _PREFETCH.subn(r"call void @llvm.prefetch.p0(\2, i32 0, i32 2, i32 1)\n  \1 = freeze \3", text)
     return text + "\ndeclare void @llvm.prefetch.p0(ptr, i32, i32, i32)" * bool(count), used
 
@@ -40,6 +36,17 @@ def llvm_text(function: Callable[..., Any], kinds: dict[str, Any], arguments: Se
 def has_vector_extremes(text: str) -> bool:
     """Say whether LLVM has vectorised a loop's running minimum or maximum. Version 22 may then drop its last turns."""
     return "fcmp uno <" in text and "@llvm.vector.reduce.fm" in text
+
+
+@contextlib.contextmanager
+def extremes_by_choosing() -> Iterator[None]:
+    """Have the kernels that a block traces take `qd.min` and `qd.max` as comparisons."""
+    usual = qd.min, qd.max
+    try:
+        qd.min, qd.max = _by_choosing(qd.min, operator.lt), _by_choosing(qd.max, operator.gt)
+        yield
+    finally:
+        qd.min, qd.max = usual
 
 
 def _by_choosing(usual: Callable[..., Any], beats: Callable[[Any, Any], Any]) -> Callable[..., Any]:
@@ -60,7 +67,7 @@ def _by_choosing(usual: Callable[..., Any], beats: Callable[[Any, Any], Any]) ->
 def _translated(function: Callable[..., Any], kinds: dict[str, Any], arguments: Sequence[Any]) -> Translation:
     """Quadrants would trace the source a second time, only to leave out the fields that it does not read."""
     _remember_sources()
-    compiled, program = qd.kernel(function), qd.lang.impl.get_runtime().prog
+    compiled = qd.kernel(function)
     inner = compiled._primal
     parse = inner.get_tree_and_ctx
 
@@ -75,8 +82,7 @@ def _translated(function: Callable[..., Any], kinds: dict[str, Any], arguments: 
             gc.disable()
             stack.callback(gc.enable)
         compiled(*map(as_declared, arguments))
-    made = program.compile_kernel(program.config(), program.get_device_caps(), kept(inner, "kernel_cpp"))
-    return made.compiled_kernel_data._debug_dump_to_string(), used_fields(inner, kinds)
+    return binary_of(kept(inner, "kernel_cpp"))._debug_dump_to_string(), used_fields(inner, kinds)
 
 
 @functools.cache
