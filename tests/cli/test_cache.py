@@ -41,10 +41,16 @@ def call(tmp_path, capsys, monkeypatch):
     return call
 
 
-@pytest.mark.parametrize(("fault", "operator"), [("own", "spoil"), ("mask", "Drag")])
-def test_nan_stops_the_run_naming_the_pass_frame_and_operator_and_keeps_earlier_frames(call, fault, operator):
+@pytest.mark.parametrize(
+    ("fault", "said"),
+    [
+        ("own", "spoil, step 3 of 4, made the velocity of 'dust' NaN"),
+        ("mask", "A mask gave a weight that is NaN. Look in it for a division by zero.\nIn Drag, step 3 of 4"),
+    ],
+)
+def test_nan_stops_the_run_naming_the_pass_frame_and_operator_and_keeps_earlier_frames(call, fault, said):
     status, text = call(f"run dust.py --set fault={fault} --no-preview")
-    assert status == 2 and f"{operator}, step 3 of 4, made the velocity of 'dust' NaN" in text
+    assert status == 2 and said in text
     assert "In the pass 'drift', frame 4." in text
     run = vt.open_run("out/dust")
     assert run.made() == {"drift": 3} and np.isfinite(run.frame(3)["particles"]["position"]).all()

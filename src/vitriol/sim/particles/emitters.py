@@ -19,7 +19,6 @@ from vitriol.core.selection import row_of
 from vitriol.core.tracks import (
     Motion,
     Number,
-    Track,
     Vector,
     check_number,
     check_vectors,
@@ -250,7 +249,7 @@ class Emit:
             return 0.0
         times = np.linspace(clock.time, clock.time + clock.dt, 4).tolist()
         speed = max(number_at(self.speed, time) for time in times)
-        if isinstance(self.source, Nozzle) and (self.source.motion or isinstance(self.source.position, Track)):
+        if isinstance(self.source, Nozzle):
             travel = np.linalg.norm(np.diff([self.source.centre(time) for time in times], axis=0), axis=1)
             speed += travel.max() * 3 / clock.dt
         elif isinstance(self.source, Deforming):
