@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 INSTALLED := .venv/installed
 
-.PHONY: setup demo quick test validate lint benchmark gpu-check
+.PHONY: setup blender demo quick test validate lint benchmark gpu-check
 
 setup: $(INSTALLED)
 
@@ -12,6 +12,10 @@ $(INSTALLED): pyproject.toml constraints.txt
 	$(BIN)/python -m pip install --quiet --disable-pip-version-check --constraint constraints.txt --editable '.[dev]'
 	$(BIN)/python -m compileall -q src
 	@touch $@
+
+blender: setup
+	$(PYTHON) -m venv .venv/blender
+	.venv/blender/bin/python -m pip install --quiet --disable-pip-version-check 'bpy==5.0.1; python_version == "3.11"' 'bpy==5.3.1; python_version == "3.13"'
 
 demo: setup
 	$(BIN)/vitriol run acid --out out/demo

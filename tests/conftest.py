@@ -52,6 +52,17 @@ def gpu():
 
 
 @pytest.fixture(scope="session")
+def blender():
+    from vitriol.core.errors import VitriolError
+    from vitriol.cycles.blender import find_blender
+
+    try:
+        return find_blender()
+    except VitriolError as error:
+        lacking(f"Blender 5, or bpy from `make blender`. {error}")
+
+
+@pytest.fixture(scope="session")
 def openvdb():
     """Return a function that runs code in the system's Python, with OpenVDB as `vdb`, and gives back its `result`."""
 

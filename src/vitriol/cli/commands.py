@@ -7,7 +7,7 @@ from typing import Annotated, Literal
 
 from cyclopts import CycloptsError, Parameter
 
-from vitriol.cli import batches, cache, clock, doctor, export, layout, render, retime, takes, view  # noqa: F401
+from vitriol.cli import addon, batches, cache, clock, doctor, export, layout, render, retime, takes, view  # noqa: F401
 from vitriol.cli.app import app
 from vitriol.cli.failures import explain
 from vitriol.cli.options import Options

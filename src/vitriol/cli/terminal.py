@@ -2,7 +2,6 @@
 
 import time
 from collections.abc import Iterable
-from itertools import pairwise
 from pathlib import Path
 from typing import Self
 
@@ -10,36 +9,16 @@ from rich import progress as bars
 
 from vitriol.cli.printing import console, duration
 from vitriol.core.text import counted, printable
-from vitriol.shot.progress import Progress
+from vitriol.shot.progress import Progress, StageCount
 
 _LINE_EVERY = 5.0  # Seconds between lines in a log.
-_PACE_FRAMES = 8
-_AT_ONCE = 0.005  # Seconds.
 
 
-class _Count:
-    """How far a stage has got, and at what pace."""
+class _Count(StageCount):
+    bar: bars.TaskID | None = None
 
-    def __init__(self, frames: int, cached: int) -> None:
-        self.frames, self.cached, self.done = frames, cached, cached
-        self.bar: bars.TaskID | None = None
-        self._marks = [(time.monotonic(), cached)]
-
-    @property
-    def moved_at(self) -> float:
-        return self._marks[-1][0]
-
-    def advance(self) -> None:
-        now, self.done = time.monotonic(), self.done + 1
-        if len(self._marks) > 1 and now - self.moved_at < _AT_ONCE:  # Workers' frames are noticed several at a time.
-            now = self._marks.pop()[0]
-        self._marks = [*self._marks[-_PACE_FRAMES:], (now, self.done)]
-
-    def left(self) -> str:
-        steps = sorted((later[0] - earlier[0], later[1] - earlier[1]) for earlier, later in pairwise(self._marks))
-        # The slowest step is left out, since kernels compile on the first frame and when a new operator begins.
-        seconds, frames = map(sum, zip(*(steps[:-1] or steps), strict=True))
-        return f"{duration(seconds / frames * (self.frames - self.done))} left"
+    def time_left(self) -> str:
+        return f"{duration(self.left())} left"
 
 
 class Terminal(Progress):
@@ -88,7 +67,7 @@ class Terminal(Progress):
         (count := self._counts[stage]).advance()
         now, under_way = time.monotonic(), {name: n for name, n in self._counts.items() if n.done < n.frames}
         if self._bars and count.bar is not None:
-            self._bars.update(count.bar, completed=count.done, left=count.left())
+            self._bars.update(count.bar, completed=count.done, left=count.time_left())
             for other in self._counts.values():
                 if other.bar is not None and now - other.moved_at > _LINE_EVERY:  # It has been set aside.
                     self._bars.update(other.bar, left="")
@@ -96,7 +75,7 @@ class Terminal(Progress):
             moved = {name: each for name, each in under_way.items() if each.moved_at > self._printed_at}
             self._printed_at = now
             counts = "; ".join(f"{name}: {each.done}/{each.frames}" for name, each in moved.items())
-            self.say(f"{counts}, {count.left()}" if len(moved) == 1 else counts)
+            self.say(f"{counts}, {count.time_left()}" if len(moved) == 1 else counts)
 
     def end(self, stage: str, seconds: float) -> None:
         count = self._counts[stage]

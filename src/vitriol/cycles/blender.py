@@ -17,7 +17,7 @@ from vitriol.core.text import command_line
 
 SCRIPTS = Path(__file__).with_name("inside")
 VARIABLE = "VITRIOL_BLENDER"
-_MARK = "VITRIOL "  # It starts each line that the script sends back.
+MARK = "VITRIOL "  # It starts each line that the script sends back.
 _OLDEST = 5, 0
 _PROBE_SECONDS = 120
 # These would change Blender's libraries or colours.
@@ -26,13 +26,14 @@ _UNSET_VARIABLES = ("PYTHONPATH", "PYTHONHOME", "OCIO", "PXR_PLUGINPATH_NAME")
 
 @dataclass(frozen=True)
 class Blender:
-    """A Blender program, or a Python that has `bpy`."""
+    """A Blender program, or a Python that has `bpy`, and the script that it runs."""
 
     program: Path
     version: str = ""
+    script: Path = SCRIPTS / "main.py"
 
     def command(self, *arguments: str) -> list[str]:
-        script = [str(SCRIPTS / "main.py"), "--", *arguments]
+        script = [str(self.script), "--", *arguments]
         if self.program.name.lower().startswith("python"):
             return [str(self.program), "-I", *script]
         return [str(self.program), "--background", "--factory-startup", "--python-exit-code", "1", "--python", *script]
@@ -116,7 +117,7 @@ def _process_options() -> dict[str, Any]:
 
 def _message_in(line: str) -> dict[str, Any] | None:
     try:
-        message = json.loads(line.removeprefix(_MARK)) if line.startswith(_MARK) else None
+        message = json.loads(line.removeprefix(MARK)) if line.startswith(MARK) else None
     except ValueError:
         return None
     return message if isinstance(message, dict) else None

@@ -109,6 +109,10 @@ class ShaderGraph:
         """Return a vector of Blender's world, which has Z up, in Vitriol's."""
         return self.vector(self.component(vector, 0), self.component(vector, 2), 0.0 - self.component(vector, 1))
 
+    def position(self, unit: float) -> Socket:
+        """Return the place in Vitriol's world, if one of Blender's units is `unit` metres."""
+        return self.y_up(self.geometry("Position") if unit == 1 else self.geometry("Position") * unit)
+
     def attribute(self, name: str, width: int = 1) -> Socket:
         """Return a primvar or a grid."""
         return self.add("Attribute", None, 2 if width == 1 else "Vector", width, attribute_name=name)

@@ -40,6 +40,7 @@ class DeliveredPrim:
     textures: the file of each of its maps, from the stage's folder.
     fade: for a floor that fades into the sky: the camera's target, its distance, and how many of those it reaches.
     intact: for a damaged part of a set that is held out: the last two arguments of `with_holdout`.
+    unit, is_users: as for `SignalTranslator`.
     """
 
     name: str
@@ -48,6 +49,8 @@ class DeliveredPrim:
     textures: Mapping[str, str] = field(default_factory=dict)
     fade: tuple[tuple[float, ...], float, float] | None = None
     intact: tuple[float, tuple[str, ...]] | None = None
+    unit: float = 1.0
+    is_users: bool = False
 
 
 def shader_of(material: BaseMaterial, prim: DeliveredPrim, times: Times) -> list[dict[str, Any]]:
@@ -83,7 +86,7 @@ def _is_looked_at(graph: ShaderGraph) -> Socket:
     return graph.ray("Camera") | graph.ray("Singular")
 
 
-def _emission_gain(graph: ShaderGraph, light: float) -> Operand:
+def emission_gain(graph: ShaderGraph, light: float) -> Operand:
     """Return the gain on emission: 1 where it is looked at, and else `light`."""
     return 1.0 if light == 1 else graph.mix(light, 1.0, _is_looked_at(graph))
 
@@ -95,7 +98,7 @@ def _per_point(graph: ShaderGraph, material: BaseMaterial, part: str) -> Operand
 
 
 def _surface(graph: ShaderGraph, material: Material, prim: DeliveredPrim, times: Times) -> Outputs:
-    nodes = SignalTranslator(graph, material, prim.primvars, times)
+    nodes = SignalTranslator(graph, material, prim.primvars, times, prim.unit, prim.is_users)
     maps = {part: map_value(graph, material.maps[part], file, material.wrap) for part, file in prim.textures.items()}
 
     def setting(part: str) -> Operand:
@@ -133,7 +136,7 @@ def _surface(graph: ShaderGraph, material: Material, prim: DeliveredPrim, times:
         metallic = (1.0 - 0.7 * cut) * metallic
     inputs = {"Base Color": color, "Roughness": roughness, "Metallic": metallic}
     if isinstance(emission, Socket) or np.any(emission):
-        inputs |= {"Emission Color": emission, "Emission Strength": _emission_gain(graph, material.light)}
+        inputs |= {"Emission Color": emission, "Emission Strength": emission_gain(graph, material.light)}
     outputs, normal = {}, {}
     if "normal" in maps:
         strength = graph.math("SUBTRACT", 1.0, cut)
@@ -141,18 +144,20 @@ def _surface(graph: ShaderGraph, material: Material, prim: DeliveredPrim, times:
             strength = graph.mix(strength, 0.0, covered)
         normal["Normal"] = graph.add("NormalMap", {"Color": maps["normal"] * 0.5 + 0.5, "Strength": strength}, width=3)
     if material.bump is not None and prim.kind == "Mesh":
-        normal["Normal"] = graph.add("Bump", {"Height": setting("bump"), "Distance": 1.0, **normal}, width=3)
+        normal["Normal"] = graph.add("Bump", {"Height": setting("bump"), "Distance": 1 / prim.unit, **normal}, width=3)
     if material.displacement is not None and prim.kind == "Mesh":
         moved = setting("displacement")
         kind, name = ("Displacement", "Height") if width_of(moved) == 1 else ("VectorDisplacement", "Vector")
         outputs["Displacement"] = graph.add(kind, {name: moved, "Midlevel": 0.0, "Scale": 1.0}, width=3, space="OBJECT")
     surface = graph.shader("BsdfPrincipled", inputs | normal)
-    return outputs | {"Surface": surface if prim.fade is None else _faded(graph, surface, *prim.fade)}
+    return outputs | {"Surface": surface if prim.fade is None else _faded(graph, surface, prim.unit, *prim.fade)}
 
 
-def _faded(graph: ShaderGraph, surface: Socket, target: tuple[float, ...], metres: float, reach: float) -> Socket:
+def _faded(
+    graph: ShaderGraph, surface: Socket, unit: float, target: tuple[float, ...], metres: float, reach: float
+) -> Socket:
     """Blend a floor into the sky, as the preview does, so that it has no edge."""
-    away = graph.math("LENGTH", (graph.y_up(graph.geometry("Position")) - target) * (1.0, 0.0, 1.0)) / metres
+    away = graph.math("LENGTH", (graph.position(unit) - target) * (1.0, 0.0, 1.0)) / metres
     near = 1.0 - graph.map_range(away / (away + 1.0), 0.15, reach / (reach + 1), smooth=True)
     fades = graph.ray("Camera") - holds(graph, "floor")
     # A ray that passes through is still the camera's, so it finds the backdrop.
@@ -178,7 +183,10 @@ def _liquid(graph: ShaderGraph, material: LiquidMaterial, prim: DeliveredPrim, t
     # A channel that is hardly absorbed would glow without limit. This matches the preview at twice `depth`.
     held = np.maximum(2 * absorbed * depth, 1e-6)
     emitted = glow * (1 - math.exp(-2)) * held / -np.expm1(-held) / (2 * depth)
-    return {"Surface": surface, "Volume": _medium(graph, constant(absorbed), 0.0, constant(emitted))}
+    return {
+        "Surface": surface,
+        "Volume": _medium(graph, constant(absorbed * prim.unit), 0.0, constant(emitted * prim.unit)),
+    }
 
 
 def _tinted_liquid(graph: ShaderGraph, material: LiquidMaterial, prim: DeliveredPrim, straight: Socket) -> Socket:
@@ -195,7 +203,7 @@ def _tinted_liquid(graph: ShaderGraph, material: LiquidMaterial, prim: Delivered
     mirror = graph.shader("BsdfAnisotropic", {"Color": 1.0, "Roughness": 0.0})
     glass = graph.mix(bent, mirror, graph.add("Fresnel", {"IOR": material.ior}))
     surface = graph.mix(glass, graph.shader("BsdfTransparent", {"Color": tint}), straight)
-    met = (1.0 - graph.math("POWER", 1 / math.e, depths)) * _emission_gain(graph, 0.0)
+    met = (1.0 - graph.math("POWER", 1 / math.e, depths)) * emission_gain(graph, 0.0)
     glow = graph.shader("Emission", {"Color": _per_point(graph, material, "emission"), "Strength": met})
     return graph.shader("AddShader", {0: surface, 1: glow})
 
@@ -265,7 +273,7 @@ def _points(graph: ShaderGraph, material: PointMaterial, prim: DeliveredPrim, ti
         body = graph.mix(body, drop, material.wetness)
     surface = graph.mix(clear, body, material.opacity)
     if isinstance(emission, Socket) or np.any(emission):
-        strength = (1.0 - graph.geometry("Backfacing", 1)) * _emission_gain(graph, material.light)
+        strength = (1.0 - graph.geometry("Backfacing", 1)) * emission_gain(graph, material.light)
         emitter = graph.shader("Emission", {"Color": emission, "Strength": strength})
         surface = graph.shader("AddShader", {0: surface, 1: emitter})
     return {"Surface": surface}

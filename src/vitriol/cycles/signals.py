@@ -25,10 +25,14 @@ from vitriol.shading.looks.patterns import CylinderMask, Glow, Noise
 from vitriol.shading.looks.pour import Facing
 from vitriol.shading.signals import Attribute, Mix, Ramp, Signal, _Combined
 
-_RESERVED = "color density flame heat temperature velocity N Ng uv generated tangent particle pointiness"
-RENAMED = {name: f"vitriol_{name}" for name in _RESERVED.split()}
+RESERVED = "color density flame heat temperature velocity N Ng uv generated tangent particle pointiness".split()
 """Cycles keeps these names for data of its own, and reads a mesh's as 0, so each is copied to another."""
 _NOISE_GAIN = 1.42  # Gives Blender's Perlin noise the deviation of ours.
+
+
+def own_name(primvar: str) -> str:
+    """Return the name of a primvar's copy."""
+    return f"vitriol_{primvar}"
 
 
 class Untranslatable(Exception):
@@ -40,12 +44,15 @@ class SignalTranslator:
 
     primvars: how many numbers each of the prim's has.
     times: the seconds on each frame, by its number.
+    unit: the metres in one of Blender's.
+    is_users: the prim is one of the user's, in their axes. Each primvar is then read from its copy, `own_name`.
     """
 
     def __init__(
-        self, graph: ShaderGraph, material: Any, primvars: Mapping[str, int], times: Mapping[int, float]
-    ) -> None:
-        self.graph, self._primvars, self._times = graph, primvars, times
+        self, graph: ShaderGraph, material: Any, primvars: Mapping[str, int], times: Mapping[int, float],
+        unit: float = 1.0, is_users: bool = False,
+    ) -> None:  # fmt: skip
+        self.graph, self._primvars, self._times, self._unit, self._is_users = graph, primvars, times, unit, is_users
         self._inputs = {id(signal): name for name, signal in baked_signals(material)}
         self._known: dict[int, tuple[Signal, Operand]] = {}
 
@@ -65,24 +72,25 @@ class SignalTranslator:
     def has(self, name: str) -> bool:
         return name in ("world", "normal") or primvar_name(name) in self._primvars
 
-    def attribute(self, name: str) -> Socket:
+    def attribute(self, name: str) -> Operand:
         graph = self.graph
         if name == "world":
-            return graph.y_up(graph.geometry("Position"))
+            return graph.position(self._unit)
         if name == "normal":
-            return graph.add("TexCoord", None, "Normal", 3)
+            return graph.y_up(graph.geometry("Normal")) if self._is_users else graph.add("TexCoord", None, "Normal", 3)
         if not self.has(name):
             raise Untranslatable(f"the attribute '{name}'")
-        return graph.attribute(RENAMED.get(name, primvar_name(name)), self._primvars[primvar_name(name)])
+        label = own_name(name) if self._is_users or name in RESERVED else primvar_name(name)
+        return graph.attribute(label, self._primvars[primvar_name(name)])
 
     def optional(self, name: str, missing: Operand) -> Operand:
         return self.attribute(name) if self.has(name) else missing
 
-    def baked(self, signal: Signal) -> Socket:
+    def baked(self, signal: Signal) -> Operand:
         """Return the primvar that was baked for a signal that needs the whole mesh."""
         if (name := self._inputs[id(signal)]) not in self._primvars:
             raise Untranslatable(f"the primvar {name}")
-        return self.graph.attribute(name, self._primvars[name])
+        return self.attribute(name)
 
 
 def glow(graph: ShaderGraph, kelvin: Operand, contrast: float) -> Socket:
@@ -169,7 +177,7 @@ def _(signal: _Component, nodes: SignalTranslator, graph: ShaderGraph) -> Operan
 @_translate.register
 def _(signal: Rest, nodes: SignalTranslator, graph: ShaderGraph) -> Operand:
     place = nodes.attribute("rest") if nodes.has("rest") else graph.add("TexCoord", None, "Object", 3)
-    return place / constant(signal.longer)
+    return graph.math("DIVIDE", place, constant(signal.longer))
 
 
 @_translate.register
@@ -201,7 +209,7 @@ def _(signal: CylinderMask, nodes: SignalTranslator, graph: ShaderGraph) -> Oper
     scales = signal.scale_x, signal.scale_x if signal.scale_z is None else signal.scale_z
     wide, deep = (graph.math("MAXIMUM", nodes(scale), 1e-9) for scale in scales)
     soft, ragged, radii = nodes(signal.soft), nodes(signal.ragged), graph.vector(wide, 1.0, deep)
-    flat = (nodes.attribute("world") - nodes(signal.center)) * (1.0, 0.0, 1.0) / radii
+    flat = graph.math("SUBTRACT", nodes.attribute("world"), nodes(signal.center)) * (1.0, 0.0, 1.0) / radii
     reach = graph.math("LENGTH", flat)
     inside = (1.0 - reach) * reach / graph.math("LENGTH", flat / radii)
     young = (2.0 * (wide & deep) / (graph.math("MULTIPLY_ADD", ragged, 4.0, soft) + 1e-12)) & 1.0

@@ -3,7 +3,7 @@
 import dataclasses
 import math
 import warnings
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Container, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -12,7 +12,7 @@ import numpy as np
 from vitriol.core.camera import ASPECT, SHUTTER
 from vitriol.core.errors import VitriolError, VitriolWarning
 from vitriol.cycles.shaders import FIRELIGHT, DeliveredPrim, firelight_shader, glows_of, shader_of, sky_shader
-from vitriol.cycles.signals import RENAMED
+from vitriol.cycles.signals import RESERVED, own_name
 from vitriol.formats.usd_modules import Sdf, Tf, Usd, UsdGeom, UsdLux, UsdShade
 from vitriol.formats.usd_out.clips import files_shown
 from vitriol.formats.usd_out.materials import element_kind
@@ -31,13 +31,17 @@ from vitriol.shot.reading import Run, camera_of
 
 
 class DeliveredStage:
-    """The USD files of a finished run."""
+    """The USD files of a finished run, for a scene in which one of Blender's units is `unit` metres.
 
-    def __init__(self, run: Run) -> None:
-        self._run, self.file = run, run.out / STAGE
+    times: the seconds on each frame, by its number.
+    """
+
+    def __init__(self, run: Run, unit: float = 1.0) -> None:
+        self._run, self.file, self._unit = run, run.out / STAGE, unit
         self.numbers = [run.take.number(frame) for frame in range(1, len(run) + 1)]
         if self.numbers[0] < 0:
             raise VitriolError("Blender has no frames below 0. Run the shot again with --start 0 or more.")
+        self.times = {number: frame * run.take.frame_duration for frame, number in enumerate(self.numbers, 1)}
         self._paths: dict[str, str] = run.report["delivery"]["prims"]
         self._in_place = IN_PLACE * camera_of(run).distance
         _check_present([self.file, run.out / STILL, *(run.out / frame_file(number) for number in self.numbers)])
@@ -67,7 +71,7 @@ class DeliveredStage:
 
         aspect: the shape of the picture whose width the camera's gate fills.
         """
-        run, (shaders, prims) = self._run, self._shade(set_as, cg)
+        run, (shaders, prims) = self._run, self.shade(set_as, cg)
         suns = {
             str(prim.GetPath()): {
                 "strength": sun.GetIntensityAttr().Get(),
@@ -93,13 +97,14 @@ class DeliveredStage:
             **camera,
         }
 
-    def _shade(self, set_as: str | None, cg: Sequence[str]) -> tuple[dict[str, Any], dict[str, Any]]:
-        """Return the nodes of each shader, and the settings of each prim."""
+    def shade(
+        self, set_as: str | None = None, cg: Sequence[str] = (), left_out: Container[str] = ()
+    ) -> tuple[dict[str, Any], dict[str, Any]]:
+        """Return the nodes of each shader, and the settings of each prim, but for the elements that are `left_out`."""
         run, shaders, prims = self._run, dict[Any, Any](), {}
         roles, labels = set_roles(run.delivery, self._paths, cg), _MatteNames(run, self._paths)
         intact = self._in_place, MARKS if set_as == "holdout" else ()
-        times = {number: frame * run.take.frame_duration for frame, number in enumerate(self.numbers, 1)}
-        for name, group in self._elements():
+        for name, group in self._elements(left_out):
             delivered, role = self._describe_prim(name, group), roles.get(name, SetRole.EFFECT)
             if role == SetRole.DAMAGED and (name in run.unstored or delivered.kind != "Mesh"):
                 role = SetRole.ANIMATED if delivered.kind == "Mesh" else SetRole.EFFECT
@@ -112,10 +117,10 @@ class DeliveredStage:
                 message = f"The material of '{name}' has a signal of your own, so Cycles uses its values at the points."
                 warnings.warn(message, VitriolWarning, 2)
             else:
-                nodes = shader_of(material, delivered, times)
+                nodes = shader_of(material, delivered, self.times)
                 shader = next((other for other, same in shaders.items() if same == nodes), name)
                 shaders[shader] = nodes
-            copies = [[old, new, delivered.primvars[old]] for old, new in RENAMED.items() if old in delivered.primvars]
+            copies = [[old, own_name(old), delivered.primvars[old]] for old in RESERVED if old in delivered.primvars]
             read = {node["settings"].get("attribute_name") for node in shaders.get(shader, ())}
             shared = _settings_of(material, delivered) | {
                 "shader": shader,
@@ -153,10 +158,10 @@ class DeliveredStage:
         shifts = {"shift_x": lens.horizontalApertureOffset / height, "shift_y": lens.verticalApertureOffset / height}
         return {"lens": 100 * lens.focalLength, "sensor_height": 100 * height, **shifts}  # From tenths of a metre.
 
-    def _elements(self) -> Iterator[tuple[str, list[Any]]]:
+    def _elements(self, left_out: Container[str]) -> Iterator[tuple[str, list[Any]]]:
         """Yield each element's name and its prims. A part of a library has one for each of its frames."""
         for name, path in self._paths.items():
-            if not (prim := self._stage.GetPrimAtPath(path)):
+            if name in left_out or not (prim := self._stage.GetPrimAtPath(path)):
                 continue
             if prim.GetTypeName() != "PointInstancer":
                 yield name, [prim]
@@ -179,7 +184,7 @@ class DeliveredStage:
         bound = UsdShade.MaterialBindingAPI(prim).GetDirectBinding().GetMaterial()
         images = {part: bound.GetPrim().GetChild(node) for part, node in MAPS.items() if bound}
         textures = {part: image.GetAttribute("inputs:file").Get().path for part, image in images.items() if image}
-        return DeliveredPrim(name, prim.GetTypeName(), primvars, textures, self._fade(name))
+        return DeliveredPrim(name, prim.GetTypeName(), primvars, textures, self._fade(name), unit=self._unit)
 
     def _fade(self, name: str) -> tuple[tuple[float, ...], float, float] | None:
         """Return `DeliveredPrim.fade` for a still, level sheet that reaches past the camera."""

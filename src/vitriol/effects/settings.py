@@ -3,6 +3,7 @@
 import dataclasses
 import enum
 import functools
+import re
 import types
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -43,6 +44,8 @@ class Measure(enum.Enum):
 
 
 VECTOR, COLOR, NAME = Measure.VECTOR, Measure.COLOR, Measure.NAME
+_UNIT = re.compile(r"\b(?:[Ii]n|The) (metres|seconds|degrees|kelvin|m/s²?|kg(?:/m³)?|kW|Pa(?:·s)?|N/m|1/s)(?![\w/])")
+_SYMBOLS = {"metres": "m", "seconds": "s", "degrees": "°", "kelvin": "K"}
 
 
 @dataclass(frozen=True)
@@ -59,6 +62,17 @@ class Setting:
     @property
     def is_required(self) -> bool:
         return self.default is dataclasses.MISSING
+
+    @property
+    def unit(self) -> str:
+        """The unit that its description names, as a symbol, or nothing for a plain number."""
+        found = _UNIT.search(self.description)
+        return _SYMBOLS.get(found[1], found[1]) if found else ""
+
+    @property
+    def is_instant(self) -> bool:
+        """Whether it is in seconds from the shot's time zero."""
+        return self.description.startswith("When ")
 
     def check(self, owner: str, value: Any) -> None:
         """Refuse a value that is out of range, or is plainly of the wrong type."""

@@ -1,12 +1,17 @@
 """How a run tells its user what it is doing."""
 
 import contextlib
+import time
 import warnings
 from collections.abc import Iterator
+from itertools import pairwise
 from typing import Any
 
 from vitriol.core.errors import Assumption, VitriolWarning
 from vitriol.core.text import printable
+
+_PACE_FRAMES = 8
+_AT_ONCE = 0.005  # Seconds.
 
 
 class Progress:
@@ -39,6 +44,31 @@ class Silence(Progress):
 
     def warn(self, text: str) -> None:
         pass
+
+
+class StageCount:
+    """How far a stage has got, and at what pace."""
+
+    def __init__(self, frames: int, cached: int) -> None:
+        self.frames, self.cached, self.done = frames, cached, cached
+        self._marks = [(time.monotonic(), cached)]
+
+    @property
+    def moved_at(self) -> float:
+        return self._marks[-1][0]
+
+    def advance(self) -> None:
+        now, self.done = time.monotonic(), self.done + 1
+        if len(self._marks) > 1 and now - self.moved_at < _AT_ONCE:  # Workers' frames are noticed several at a time.
+            now = self._marks.pop()[0]
+        self._marks = [*self._marks[-_PACE_FRAMES:], (now, self.done)]
+
+    def left(self) -> float:
+        """Return the seconds that the rest should take. It must have advanced."""
+        steps = sorted((later[0] - earlier[0], later[1] - earlier[1]) for earlier, later in pairwise(self._marks))
+        # The slowest step is left out, since kernels compile on the first frame and when a new operator begins.
+        seconds, frames = map(sum, zip(*(steps[:-1] or steps), strict=True))
+        return seconds / frames * (self.frames - self.done)
 
 
 class Notices:

@@ -29,23 +29,12 @@ def build(job: dict) -> tuple[Cast, dict[str, str]]:
     add_described(scene.world.node_tree, job["world"], folder)
     if not any("image" in node["settings"] for node in job["world"]):  # The usual map takes a second of each render.
         scene.world.cycles.sampling_method, scene.world.cycles.sample_map_resolution = "MANUAL", 64
-    materials = {name: material_of(name, nodes, folder) for name, nodes in job["shaders"].items()}
-    firelight = material_of("firelight", job["firelight"], folder)
+    for name in job["shaders"].keys() & bpy.data.materials.keys():
+        bpy.data.materials[name].name = f"{name} (USD)"
     drawn = {path: item for path, item in objects.items() if item.type not in ("EMPTY", "CAMERA", "LIGHT")}
-    cast = Cast()
-    for path, item in drawn.items():
-        prim, item.lightgroup = job["prims"].get(path), "flame" if item.type == "VOLUME" else "emission"
-        if prim is not None:
-            configure_object(item, prim, materials.get(prim["shader"]), job, cast)
-        if item.type == "POINTCLOUD":
-            keep_from_emptying(item)
-        if prim is None or not prim["hidden"]:
-            cast.roles[item] = prim["role"] if prim else "effect"
-        if item.type == "VOLUME" and item in cast.roles:
-            grids = prim["glows"] if prim and prim["light"] else ()
-            lights = [add_firelight(item, grid, prim, firelight) for grid in grids]
-            cast.roles |= dict.fromkeys([item, *lights], "effect")
-            cast.gaseous |= {item, *lights}
+    cast = dress(drawn, {name: material_of(name, nodes, folder) for name, nodes in job["shaders"].items()}, job)
+    for item in cast.roles:
+        item.lightgroup = "flame" if item in cast.gaseous else "emission"
     clouds = [item for item in cast.roles if item.type == "POINTCLOUD"]
     for material in {each for item in clouds for each in item.data.materials if each is not None}:
         add_travel(material)
@@ -60,6 +49,24 @@ def build(job: dict) -> tuple[Cast, dict[str, str]]:
     return cast, {item.name: path for path, item in drawn.items() if item.type != "VOLUME" and item not in instancers}
 
 
+def dress(drawn: dict[str, Any], materials: dict[str, Any], job: dict) -> Cast:
+    """Give the objects of some prims their materials and geometry nodes, and flames their lights."""
+    cast, firelight = Cast(), material_of("firelight", job["firelight"], Path(job["stage"]).parent)
+    for path, item in drawn.items():
+        if (prim := job["prims"].get(path)) is not None:
+            configure_object(item, prim, materials.get(prim["shader"]), job, cast)
+        if item.type == "POINTCLOUD":
+            keep_from_emptying(item)
+        if prim is None or not prim["hidden"]:
+            cast.roles[item] = prim["role"] if prim else "effect"
+        if item.type == "VOLUME" and item in cast.roles:
+            grids = prim["glows"] if prim and prim["light"] else ()
+            lights = [add_firelight(item, grid, prim, firelight) for grid in grids]
+            cast.roles |= dict.fromkeys([item, *lights], "effect")
+            cast.gaseous |= {item, *lights}
+    return cast
+
+
 def fit_lens(camera: Any, keys: list[tuple[int, dict]]) -> None:
     """Give a camera the preview's view from top to bottom, whatever the shapes of its gate and of the picture."""
     camera.animation_data_clear()
@@ -71,7 +78,7 @@ def fit_lens(camera: Any, keys: list[tuple[int, dict]]) -> None:
                 camera.keyframe_insert(name, frame=frame)
 
 
-def import_stage(stage: str) -> dict[str, Any]:
+def import_stage(stage: str, **options: Any) -> dict[str, Any]:
     """Import a stage, and return the object of each prim."""
     objects = {}
 
@@ -86,17 +93,17 @@ def import_stage(stage: str) -> dict[str, Any]:
 
     bpy.utils.expose_bundled_modules()
     bpy.utils.register_class(Hook)
-    bpy.ops.wm.usd_import(
-        filepath=stage, import_visible_only=False, import_textures_mode="IMPORT_NONE", create_world_material=False,
-        merge_parent_xform=False, relative_path=False,
-    )  # fmt: skip
-    bpy.utils.unregister_class(Hook)
+    try:
+        bpy.ops.wm.usd_import(
+            filepath=stage, import_visible_only=False, import_textures_mode="IMPORT_NONE", create_world_material=False,
+            merge_parent_xform=False, relative_path=False, **options,
+        )  # fmt: skip
+    finally:
+        bpy.utils.unregister_class(Hook)
     return objects
 
 
 def material_of(name: str, nodes: list[dict], folder: Path) -> Any:
-    if (preview := bpy.data.materials.get(name)) is not None:
-        preview.name = f"{name} (USD)"
     material = bpy.data.materials.new(name)
     material.node_tree.nodes.clear()
     add_described(material.node_tree, nodes, folder)

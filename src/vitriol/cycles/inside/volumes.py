@@ -68,7 +68,7 @@ def add_firelight(volume: Any, name: str, prim: dict, material: Any) -> Any:
     """Add the triangles that cast the light of a volume's grid `name`, and return their object."""
     light = bpy.data.objects.new(f"{volume.name} light", bpy.data.meshes.new(f"{volume.name} light"))
     light.parent, light.visible_camera, light.visible_shadow = volume, False, False
-    light.cycles.use_motion_blur, light.lightgroup = False, volume.lightgroup
+    light.cycles.use_motion_blur = False
     for collection in volume.users_collection:
         collection.objects.link(light)
     tree, _ = add_modifier(light)

@@ -21,7 +21,7 @@ from vitriol.shading.looks.substances import Substance
 from vitriol.shot.take import Take
 from vitriol.shot.timing import report_timing
 
-_READING = {"unit", "up", "clip", "repeat"}  # The settings that the file is read with.
+READING = {"unit", "up", "clip", "repeat"}  # The settings that the file is read with.
 
 
 @dataclass(frozen=True, eq=False)
@@ -48,7 +48,7 @@ class TaggedScene:
         report_timing(outline.file.fps, outline.file.start)
         tags = gathered(outline, {name: value for name, value in given.items() if name not in SCENE_TAGS})
         settings = _scene_wide(tags, TagValues(outline, take)) | stated
-        if _READING & (settings.keys() - stated.keys()):
+        if READING & (settings.keys() - stated.keys()):
             outline = Outline(_read(path, take, settings))
         values = TagValues(outline, take)
         file = _with_plain_tags(tags, values)
@@ -57,7 +57,7 @@ class TaggedScene:
 
     def scene(self) -> Scene:
         """Read its geometry."""
-        settings = {name: value for name, value in self.settings.items() if name not in _READING}
+        settings = {name: value for name, value in self.settings.items() if name not in READING}
         return Scene.load(self.file, self.take, **settings)
 
     def effects(self, scene: Scene) -> list[Effect]:

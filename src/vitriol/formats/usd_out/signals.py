@@ -17,6 +17,7 @@ from vitriol.shading.signals import Signal
 from vitriol.shading.wet_material import WetMaterial
 
 DISPLACEMENT = "materialDisplacement"
+INPUT = "materialInput"
 
 
 def needs_primvars(material: BaseMaterial) -> bool:
@@ -45,7 +46,7 @@ def baked_signals(material: Any) -> list[tuple[str, Any]]:
     visit(material)
     # A stored material comes back with copies of the signals that it shared, and must give them the same names.
     numbers: dict[str, int] = {}
-    return [(f"materialInput{numbers.setdefault(_contents(each), len(numbers) + 1)}", each) for each in found]
+    return [(f"{INPUT}{numbers.setdefault(_contents(each), len(numbers) + 1)}", each) for each in found]
 
 
 def _contents(signal: Signal) -> str:

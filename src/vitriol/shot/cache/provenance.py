@@ -12,7 +12,8 @@ RECIPES = ENGINE / "recipes"
 _STANDARD_LIBRARY = Path(sysconfig.get_path("stdlib"))
 _INSTALLED = (ENGINE, _STANDARD_LIBRARY, _STANDARD_LIBRARY.resolve())
 _NO_RESULT = (
-    "cli/", "viewer/", "cycles/", "rendering/", "recipes/", "_api.py", "shot/workers/", "shot/cache/pruning.py",
+    "cli/", "addon/", "viewer/", "cycles/", "rendering/", "recipes/", "_api.py", "shot/workers/",
+    "shot/cache/pruning.py",
     "shot/wedging.py", "shot/retiming/retime.py",
     "shot/runner.py", "shot/reading.py", "shot/progress.py", "shot/profiling.py",
 )  # fmt: skip

@@ -11,8 +11,9 @@ from vitriol.core.maths import ROOM_TEMPERATURE
 from vitriol.core.mesh import Mesh
 from vitriol.formats.usd_out.names import MARKED, TINT
 from vitriol.formats.usd_out.primvars import DRIVEN, covered_faces, pattern_span, primvars_of
+from vitriol.formats.usd_out.signals import baked_signals
 from vitriol.shading.materials import WIDTHS, BaseMaterial
-from vitriol.shading.overpaint import SMEAR
+from vitriol.shading.overpaint import PAINT, SMEAR
 from vitriol.shading.shade import shade, shade_overpaint
 from vitriol.shading.shading_points import ShadingPoints
 
@@ -27,6 +28,8 @@ UNMARKED_VALUES = {
     SMEAR: 0.0,
 }
 """Each attribute that marks a mesh, with its value where nothing has happened."""
+SHADER_INPUTS = ("curvature", *PAINT.values())
+"""What else of a mesh's own the look of its marks may read."""
 PAINTS = {
     "color": "materialColor",
     "emission": "materialEmission",
@@ -65,11 +68,12 @@ class Painter:
     atlases: dict[Any, Any]
 
     def paint(self, name: str, mesh: Mesh) -> tuple[dict[str, np.ndarray], np.ndarray]:
-        """Return each of `PAINTS` at an element's points, and flags for the faces on which its marks show."""
+        """Return `PAINTS` and its baked signals at an element's points, and flags for the faces where marks show."""
         material, count = self.materials.get(name), len(mesh.points)
+        inputs = {label: np.zeros((count, 1), np.float32) for label, _ in baked_signals(material)}
         if material is None or not material.driven or not len(mesh.faces) or not has_marks(mesh):
             blank = {part: np.zeros((count, WIDTHS[part]), np.float32) for part in PAINTS}
-            return _as_paints(blank), np.zeros(len(mesh.faces), bool)
+            return _as_paints(blank) | inputs, np.zeros(len(mesh.faces), bool)
         driven = primvars_of({name: mesh}, self.materials, self.time, self.atlases)[name]
         blanks = {key: np.full(count, value, np.float32) for key, value in UNMARKED_VALUES.items()}
         unmarked = replace(mesh, attributes={key: blanks.get(key, own) for key, own in mesh.attributes.items()})
@@ -82,7 +86,9 @@ class Painter:
             stained &= np.isin(np.arange(len(mesh.faces)), driven[MARKED])
         if paint := getattr(material, "overpaint", None):
             stained |= covered_faces(mesh, shade_overpaint(name, paint, ShadingPoints(mesh, self.time))[0])
-        return _as_paints(shaded), glows | stained | (new_faces(mesh) & ("cut" in mesh.attributes))
+        return _as_paints(shaded) | {label: driven[label] for label in inputs}, glows | stained | (
+            new_faces(mesh) & ("cut" in mesh.attributes)
+        )
 
 
 def _as_paints(shaded: Mapping[str, np.ndarray]) -> dict[str, np.ndarray]:

@@ -18,15 +18,17 @@ from vitriol.formats.usd_out.attributes import UsdAttribute, extent_of
 from vitriol.formats.usd_out.compacting import shading_rounded
 from vitriol.formats.usd_out.scene.binding import SLOT, divided
 from vitriol.formats.usd_out.scene.locations import Location
-from vitriol.formats.usd_out.scene.marks import PAINTS, UNMARKED_VALUES, Painter, has_marks, new_faces
+from vitriol.formats.usd_out.scene.marks import PAINTS, SHADER_INPUTS, UNMARKED_VALUES, Painter, has_marks, new_faces
 from vitriol.formats.usd_out.scene.matching import PrimSurface
 from vitriol.formats.usd_out.scene.placing import PrimSpace
 from vitriol.formats.usd_out.scene.polygons import NORMALS, Polygons, Primvar, deforms, is_animated, read_polygons
 from vitriol.formats.usd_out.scene.restoring import STORED, Restored, restored
 from vitriol.formats.usd_out.scene.stage import UserStage
 from vitriol.formats.usd_out.scene.transfer import carried, carried_subset, with_normals
+from vitriol.formats.usd_out.signals import INPUT
 from vitriol.numerics.mesh_query import areas, interpolated
 from vitriol.numerics.normals import corner_normals
+from vitriol.shading.overpaint import PAINT
 from vitriol.shading.shade import point_spacing
 
 _STILL = 1e-4  # The share of a prim's size by which a point may differ from its own place, and not have moved.
@@ -92,9 +94,8 @@ class PrimOverrides:
         part, count = polygons.part, len(polygons.part.points)
         own = {"velocities": np.zeros((count, 3)) if part.velocities is None else part.velocities}
         own |= {"rest": self._polygons.part.points if count == len(self._polygons.part.points) else part.points}
-        own |= {
-            name: np.full(len(part.counts) if name == "cut" else count, UNMARKED_VALUES.get(name, 0)) for name in marks
-        }
+        shapes: dict[str, Any] = {"cut": len(part.counts), PAINT["color"]: (count, 3)}
+        own |= {name: np.full(shapes.get(name, count), UNMARKED_VALUES.get(name, 0)) for name in marks}
         paints = {label: (plain, np.zeros(len(part.indices), int)) for label, plain in self._plain.items()}
         return self._override(polygons, own, paints, np.zeros(len(part.counts), bool))
 
@@ -113,7 +114,8 @@ class PrimOverrides:
         subsets = {name: carried_subset(each, source.part, result) for name, each in source.subsets.items()}
         part = replace(source.part, points=points, counts=result.counts, indices=result.indices)
 
-        marks = [name for name in (*UNMARKED_VALUES, "piece") if name in mesh.attributes]
+        marks = [name for name in (*UNMARKED_VALUES, *SHADER_INPUTS, "piece") if name in mesh.attributes]
+        marks += [name for name in mesh.attributes if name.startswith(INPUT)]
         own = {name: mesh.attributes[name][result.points] for name in marks}
         own |= {"cut": result.is_new} if "cut" in own else {}
         own["rest"] = transformed(np.linalg.pinv(self._at_rest), mesh.attributes["rest"][result.points])
@@ -148,7 +150,7 @@ class PrimOverrides:
                 shaped = values.reshape(-1, 3) if name == "accelerations" else values
                 attributes[name] = UsdAttribute(str(given.GetTypeName()), shaped)
         for name in sorted(own.keys() - {"velocities"}):
-            type_name = {"rest": "float3[]", "piece": "int[]"}.get(name, "float[]")
+            type_name = {"rest": "float3[]", PAINT["color"]: "float3[]", "piece": "int[]"}.get(name, "float[]")
             values = shading_rounded(name, own[name], "cut" in own)
             label = f"fx_{name}" if self._has_primvar(name) else name
             primvars[f"primvars:{label}"] = Primvar(type_name, "uniform" if name == "cut" else "vertex", values)
@@ -248,7 +250,7 @@ def _joined(meshes: Mapping[str, Mesh], painter: Painter) -> tuple[Mesh, np.ndar
         paints, flags = painter.paint(name, mesh)
         points, axes = mesh.world_points, mesh.transform[:3, :3]
         normals = mesh.attributes["normal"] @ np.linalg.pinv(axes) if "normal" in mesh.attributes else 0 * points
-        own = {key: mesh.attributes[key] for key in UNMARKED_VALUES if key in mesh.attributes}
+        own = {key: mesh.attributes[key] for key in (*UNMARKED_VALUES, *SHADER_INPUTS) if key in mesh.attributes}
         own |= {"velocity": mesh.attributes["velocity"] @ axes.T} if "velocity" in mesh.attributes else {}
         own |= {STORED: mesh.attributes["rest"]} if _is_bent(mesh) else {}
         own |= {

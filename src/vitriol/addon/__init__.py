@@ -1,0 +1,1 @@
+"""The Blender extension: its zip, and the engine's side of it. What runs in Blender is in `inside`."""

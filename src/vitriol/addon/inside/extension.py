@@ -1,0 +1,104 @@
+"""Registering the extension, with what it keeps in a scene and the events that it follows."""
+
+from typing import Any
+
+import bpy
+from bpy.app.handlers import persistent
+
+from . import arcs, changes, operators, panels, tags
+from .arcs import LAYOUT
+from .baking import Job
+from .engine import Child, VitriolPreferences
+from .folders import bring_beside, stay_with
+
+
+@changes.with_properties(
+    folder=bpy.props.StringProperty(
+        name="Folder", subtype="DIR_PATH", options={"PATH_SUPPORTS_BLEND_RELATIVE"},
+        description="Where the bakes go. By default, a folder beside this file. Move the two together",
+    ),
+    shows_arcs=bpy.props.BoolProperty(
+        name="Show Jets' Arcs", default=True, options=set(), update=lambda _, __: LAYOUT.outdate(),
+        description="Work them out after each change of a jet. That saves a copy of the file, which may be slow",
+    ),
+    follows=bpy.props.BoolProperty(
+        name="Follow the Bake", default=True, options=set(),
+        description="Keep the playhead on the newest frame, until you move it",
+    ),
+    take=bpy.props.IntProperty(),
+    looks=bpy.props.CollectionProperty(type=changes.VitriolChange),
+    error=bpy.props.StringProperty(), culprit=bpy.props.StringProperty(), warnings=bpy.props.StringProperty(),
+)  # fmt: skip
+class VitriolScene(bpy.types.PropertyGroup):
+    """take: the one that is shown, or 0. looks: each element's material, with its digest as it was made."""
+
+
+@persistent
+def _before_loading(*_: Any) -> None:
+    if Job.current is not None:
+        Job.current.abandon()
+    LAYOUT.stop()
+
+
+@persistent
+def _after_loading(*_: Any) -> None:
+    for scene in bpy.data.scenes:
+        if scene.is_editable and scene.vitriol_live.made:  # It was saved during a bake.
+            scene.vitriol_live.undo()
+    LAYOUT.outdate()
+
+
+@persistent
+def _before_saving(file: str, *_: Any) -> None:
+    if file and Job.current is None and not Child.is_copying:
+        for scene in bpy.data.scenes:
+            bring_beside(scene, file)
+
+
+@persistent
+def _after_saving(file: str, *_: Any) -> None:
+    if file and not (bpy.data.filepath or Child.is_copying):
+        for scene in bpy.data.scenes:
+            stay_with(scene, file)
+
+
+@persistent
+def _after_editing(scene: Any, graph: Any) -> None:
+    if not bpy.app.background:
+        LAYOUT.note_changes(scene, graph)
+
+
+_CLASSES = [VitriolPreferences, VitriolScene, *operators.CLASSES, *panels.CLASSES]
+_HANDLERS = {
+    "load_pre": _before_loading,
+    "load_post": _after_loading,
+    "save_pre": _before_saving,
+    "save_post": _after_saving,
+    "save_post_fail": _after_saving,
+    "depsgraph_update_post": _after_editing,
+}
+_drawing: list[Any] = []
+
+
+def register() -> None:
+    changes.register()
+    tags.register()
+    for cls in _CLASSES:
+        bpy.utils.register_class(cls)
+    bpy.types.Scene.vitriol = bpy.props.PointerProperty(type=VitriolScene)
+    bpy.types.Object.vitriol_original = bpy.props.PointerProperty(type=bpy.types.Object)
+    for event, handler in _HANDLERS.items():
+        getattr(bpy.app.handlers, event).append(handler)
+    _drawing.append(bpy.types.SpaceView3D.draw_handler_add(arcs.draw, (), "WINDOW", "POST_VIEW"))
+
+
+def unregister() -> None:
+    _before_loading()
+    bpy.types.SpaceView3D.draw_handler_remove(_drawing.pop(), "WINDOW")
+    for event, handler in _HANDLERS.items():
+        getattr(bpy.app.handlers, event).remove(handler)
+    del bpy.types.Scene.vitriol, bpy.types.Object.vitriol_original
+    for cls in reversed(_CLASSES):
+        bpy.utils.unregister_class(cls)
+    tags.unregister()
+    changes.unregister()

@@ -1,0 +1,91 @@
+"""Where a scene's bakes are kept: beside its file, or until that is first saved, in a folder of the extension's."""
+
+import functools
+import json
+import shutil
+import uuid
+from pathlib import Path
+from typing import Any
+
+import bpy
+
+from .engine import own_folder
+
+
+def folder_of(scene: Any) -> Path:
+    """Return a scene's folder, having chosen one if it had none."""
+    if not scene.vitriol.folder:
+        is_saved = bool(bpy.data.filepath)
+        scene.vitriol.folder = (
+            _beside(scene, bpy.data.filepath) if is_saved else str(_unsaved() / uuid.uuid4().hex[:12])
+        )
+    return Path(bpy.path.abspath(scene.vitriol.folder)).absolute()
+
+
+def takes_of(scene: Any) -> dict[str, dict]:
+    """Return the engine's list of a scene's takes, by their numbers."""
+    return _stored(scene, "takes.json")
+
+
+def stopped_bake(scene: Any) -> dict:
+    return _stored(scene, "stopped.json")
+
+
+def make_relative(scene: Any) -> None:
+    """Have a result find its files from the .blend, so that the two can be moved together."""
+    for block in _file_users(scene) if bpy.data.filepath and scene.vitriol.folder.startswith("//") else ():
+        block.filepath = bpy.path.relpath(block.filepath)
+
+
+def is_missing(scene: Any) -> bool:
+    """Say whether the files of the result that a scene shows are gone, as a replaced draft's are."""
+    files = scene.vitriol_result.blocks(bpy.types.CacheFile)
+    return not all(Path(bpy.path.abspath(each.filepath)).is_file() for each in files)
+
+
+def bring_beside(scene: Any, blend: str) -> None:
+    """Move the bakes of a file that had no place, as it is first saved."""
+    if not (scene.vitriol.folder and (old := folder_of(scene)).is_relative_to(_unsaved()) and old.is_dir()):
+        return
+    name, count = _beside(scene, blend).removeprefix("//"), 1
+    while (new := Path(blend).with_name(name if count == 1 else f"{name}_{count}")).exists():
+        count += 1
+    shutil.move(old, new)
+    scene.vitriol.folder = f"//{new.name}"
+    for block in _file_users(scene):
+        if (file := Path(block.filepath)).is_relative_to(old):
+            block.filepath = f"//{new.name}/{file.relative_to(old).as_posix()}"
+
+
+def stay_with(scene: Any, blend: str) -> None:
+    """Keep hold of bakes that have just gone beside a copy, while the open file still has no place."""
+    for holder, name in ((scene.vitriol, "folder"), *((block, "filepath") for block in _file_users(scene))):
+        setattr(holder, name, bpy.path.abspath(getattr(holder, name), start=str(Path(blend).parent)))
+
+
+def _file_users(scene: Any) -> list[Any]:
+    made = scene.vitriol_result.blocks((bpy.types.CacheFile, bpy.types.Volume, bpy.types.Image))
+    return [block for block in made if block.filepath]
+
+
+def _beside(scene: Any, blend: str) -> str:
+    return f"//{Path(blend).stem}{f'_{bpy.path.clean_name(scene.name)}' * (len(bpy.data.scenes) > 1)}_vitriol"
+
+
+def _unsaved() -> Path:
+    return own_folder("unsaved")
+
+
+def _stored(scene: Any, name: str) -> dict:
+    try:
+        return (
+            _read(file := folder_of(scene) / "blender" / name, file.stat().st_mtime_ns) if scene.vitriol.folder else {}
+        )
+    except (OSError, ValueError):
+        return {}
+
+
+@functools.lru_cache(16)
+def _read(file: Path, version: int) -> dict:
+    """Panels are drawn many times a second."""
+    return json.loads(file.read_bytes())
