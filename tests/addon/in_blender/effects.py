@@ -28,7 +28,8 @@ def glowing(pixels):
 
 def acid():
     clean, after = baked(44, lambda: rig.source("acid", rig.crate()))
-    assert rig.share(clean, 1) == glowing(clean) == 0 and rig.share(after, 1) > 0.0005 and glowing(after) > 0.0005
+    assert rig.share(clean, 1) == glowing(clean) == 0 and glowing(after) > 0.0005
+    assert rig.share(rig.rendered(6, SIZE), 1) > 0.0005, "it is green in flight"
     assert rig.share(after, 0) > 0.3 * rig.share(clean, 0)
 
 
