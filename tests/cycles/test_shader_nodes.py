@@ -9,6 +9,7 @@ from pxr import Usd, UsdShade
 from toy_shots import bake, quad
 
 import vitriol as vt
+from vitriol.cycles.marks import marks_group
 from vitriol.cycles.nodes import ShaderGraph
 from vitriol.cycles.shaders import DeliveredPrim, shader_of
 from vitriol.cycles.signals import SignalTranslator
@@ -18,10 +19,11 @@ MATH = {
     "ADD": np.add, "SUBTRACT": np.subtract, "MULTIPLY": np.multiply, "DIVIDE": np.divide, "MINIMUM": np.minimum,
     "MAXIMUM": np.maximum, "LESS_THAN": np.less, "MULTIPLY_ADD": lambda a, b, c: a * b + c,
     "LENGTH": lambda a: np.linalg.norm(a, axis=1, keepdims=True), "INVERSE_SQRT": lambda a: a**-0.5,
+    "DOT_PRODUCT": lambda a, b: (a * b).sum(1, keepdims=True), "ABSOLUTE": np.abs,
 }  # fmt: skip
 
 
-def interpreted(socket, mesh, frame):
+def interpreted(socket, mesh, frame, **given):
     values = []
 
     def read(value):
@@ -34,6 +36,10 @@ def interpreted(socket, mesh, frame):
     for node in socket.graph.nodes:
         inputs, settings = [read(value) for _, value in node["inputs"]], node["settings"]
         match node["type"].removeprefix("ShaderNode"):
+            case _ if settings.get("label", "").startswith("in "):
+                result = read(given[settings["label"][3:]])
+            case _ if "label" in settings:
+                result = inputs[0]
             case "Math" | "VectorMath":
                 result = MATH[settings["operation"]](*inputs) * 1.0
             case "MapRange":
@@ -69,6 +75,30 @@ def test_nodes_give_what_their_signal_does(signal):
     mesh = vt.Mesh(random.uniform(-1, 1, (200, 3)), np.array([[0, 1, 2]]), attributes=attributes)
     socket = SignalTranslator(ShaderGraph(), None, {"wet": 1, "rest": 3}, {11: 0.5, 12: 1.0})(signal)
     assert np.allclose(interpreted(socket, mesh, 12), signal(mesh, 1.0).reshape(200, -1), atol=1e-4)
+
+
+@pytest.mark.parametrize("exported", [(0.6, 0.3, 0.1), (1.0, 1.0, 1.0), (0.8, 0.0, 0.0)])
+@pytest.mark.parametrize("theirs", [(0.6, 0.3, 0.1), (0.05, 0.9, 0.4)])
+def test_marks_leave_any_shader_as_it_was_or_char_it_whatever_colour_was_exported(exported, theirs):
+    char, soot = vt.Attribute("char"), (0.01, 0.01, 0.01)
+    material = vt.Material(vt.Mix(exported, soot, char), roughness=vt.Mix(0.4, 0.9, char), emission=char * (3, 1, 0))
+    nodes = marks_group(material, DeliveredPrim("crate", "Mesh", {"char": 1}), {1: 0.0})
+    mesh = vt.Mesh(np.eye(3), np.array([[0, 1, 2]]), attributes={"vitriol_char": np.array([0.0, 0.5, 1.0])})
+
+    def output(name):
+        number = [node["settings"].get("label") for node in nodes].index(f"out {name}")
+        socket = SimpleNamespace(graph=SimpleNamespace(nodes=nodes), node=number, output=0)
+        return interpreted(socket, mesh, 1, Color=theirs, Roughness=0.1, Metallic=1.0)
+
+    assert np.allclose(output("Color")[0], theirs) and output("Color")[2].max() < 0.1
+    assert np.allclose(output("Roughness")[[0, 2], 0], (0.1, 0.9)) and np.isclose(output("Metallic")[0, 0], 1)
+    assert np.allclose(output("Emission"), [(0, 0, 0), (1.5, 0.5, 0), (3, 1, 0)])
+    if theirs == exported:
+        assert np.allclose(
+            output("Color"),
+            material.color(vt.Mesh(mesh.points, mesh.faces, None, {"char": np.array([0, 0.5, 1])}), 0),
+            atol=2e-3,
+        )
 
 
 def test_a_signal_without_nodes_falls_back_to_its_primvar_with_a_warning():

@@ -58,7 +58,7 @@ def marks_group(material: Material, prim: DeliveredPrim, times: Times) -> list[d
     outputs |= {"Left": left, "Emission": (glow - _BLACK * (1.0 - left) | 0.0) * emission_gain(graph, material.light)}
     bumps = (0.0, 0.0) if material.bump is None else (marked(material.bump), clean(material.bump))
     outputs["Height"] = graph.math("SUBTRACT", *bumps) / prim.unit
-    for name, value in outputs.items():
-        kind, zero = ("Math", 0.0) if value.width == 1 else ("VectorMath", (0.0,) * 3)
-        graph.add(kind, {0: value, 1: zero}, label=f"out {name}")
+    for name, socket in outputs.items():
+        kind, zero = ("Math", 0.0) if socket.width == 1 else ("VectorMath", (0.0,) * 3)
+        graph.add(kind, {0: socket, 1: zero}, label=f"out {name}")
     return graph.nodes

@@ -12,16 +12,7 @@ AT_REST = "vitriol_at_rest"
 _DIM = 0.01  # Cycles goes by strength alone, and at 1 would spend shadow rays on a mesh that is nearly all dark.
 _COLOURS = ("Base Color", "Color")
 _HIDDEN_BY_MARKS = ("Transmission Weight", "Subsurface Weight", "Coat Weight", "Sheen Weight", "Emission Strength")
-_GENERATED = (
-    "TEX_NOISE",
-    "TEX_VORONOI",
-    "TEX_WAVE",
-    "TEX_MAGIC",
-    "TEX_CHECKER",
-    "TEX_BRICK",
-    "TEX_GRADIENT",
-    "TEX_GABOR",
-)
+_GENERATED = [f"TEX_{kind}" for kind in ("NOISE", "VORONOI", "WAVE", "MAGIC", "CHECKER", "BRICK", "GRADIENT", "GABOR")]
 
 
 def marks_group(nodes: list[dict], folder: Path) -> Any:
