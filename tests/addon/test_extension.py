@@ -57,11 +57,22 @@ def test_panels(in_blender, function):
         "frames_appear_and_a_cancelled_bake_resumes",
         "errors_show_in_the_panel_and_select_the_object",
         "armatures_instances_and_keyed_tags_work",
-        "a_free_body_falls",
     ],
 )
 def test_bakes(in_blender, function):
     in_blender("bakes", function)
+
+
+@pytest.mark.parametrize(
+    "function",
+    [
+        "awkward_objects_look_as_they_did",
+        "a_free_body_outlives_saving_and_renaming",
+        "pools_fall_with_the_blur_of_their_speed",
+    ],
+)
+def test_scenes(in_blender, function):
+    in_blender("scenes", function)
 
 
 def test_a_moved_file_renders_where_there_is_no_vitriol(in_blender):

@@ -10,7 +10,7 @@ from vitriol.core.errors import VitriolError
 from vitriol.cycles.blender import Blender
 from vitriol.shot.files import file_crc, read_json, write_json
 
-_SCRIPT = Path(__file__).with_name("inside") / "exporting.py"
+_SCRIPT = Path(__file__).with_name("inside") / "export_main.py"
 _PATH = re.compile(r"(/root(?:/\w+)+)(?:\.(\w+))?")
 _ADVICE = re.compile(r" ?`vitriol [^.]*\.|,? as with --set \S+(?=\.)")  # For the command line.
 
@@ -20,7 +20,8 @@ class Export:
     """A stage's `file`. It is named by its contents, so each take keeps the scene that it was made from.
 
     prims: for each prim of an object, the "source" that it shows and the scene's "owner" of it, which differ in an
-        instance. A mesh has its "materials" by slot, each with its "name" and "path".
+        instance, and whether it "is_drawn". A mesh has its "materials" by slot, each with its "name" and "path", and
+        its "renamed" attributes. The name of what is linked has its library's after it, as `name_full` does.
     """
 
     file: Path

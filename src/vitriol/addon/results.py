@@ -25,7 +25,8 @@ def describe_take(run: Run, export: Export) -> dict[str, Any]:
     """Return JSON data of a saved take.
 
     "prims" and "shaders" are the new elements', as Cycles' back end has them, and "elements" their topmost prims.
-    "replaced" names the objects to hide, and "stand_ins" has the prims that show in their place, with their "marks".
+    "replaced" names the objects to hide, and "stand_ins" has the prims that show in their place, with their "looks".
+    "left_behind" names those that are in a free body and have nothing to draw, such as a camera.
     """
     link, report = _link(run.delivery), run.report["delivery"]
     delivered, root = DeliveredStage(run, link.space.metres), report["scene"]["root"]
@@ -34,10 +35,11 @@ def describe_take(run: Run, export: Export) -> dict[str, Any]:
         path for name, path in report["prims"].items() if name not in link.prims and name not in run.delivery.hidden
     ]
     touched, hidden, moved = (report["scene"].get(each, []) for each in ("touched", "hidden", "moved"))
-    carried = [path for path in export.prims for body in moved if f"{path}/".startswith(f"{body}/")]
-    replaced = {export.owner(path) for path in (*touched, *hidden, *carried)} - {None}
+    bodies, shown = tuple(f"{body}/" for body in moved), {path: p for path, p in export.prims.items() if p["is_drawn"]}
+    carried = [path for path in export.prims if f"{path}/".startswith(bodies)]
+    replaced = {shown[path]["owner"] for path in (*touched, *hidden, *carried) if path in shown}
     replaced |= {prim["owner"] for prim in export.prims.values() if prim["source"] in replaced}  # Hidden there too.
-    stand_ins = {path: prim for path, prim in export.prims.items() if prim["owner"] in replaced and path not in hidden}
+    stand_ins = {path: prim for path, prim in shown.items() if prim["owner"] in replaced and path not in hidden}
     looks = _Looks(run, link, delivered.times)
     for path in touched:
         stand_ins[path] = stand_ins[path] | looks.of(path, stand_ins[path]["materials"])
@@ -50,6 +52,7 @@ def describe_take(run: Run, export: Export) -> dict[str, Any]:
         "fps": float(run.take.fps),
         "time_scale": float(run.take.time_scale),
         "replaced": sorted(replaced),
+        "left_behind": sorted({export.prims[path]["owner"] for path in carried} - replaced),
         "stand_ins": stand_ins,
         "looks": looks.graphs,
     }
@@ -61,7 +64,8 @@ def describe_run(run: Run, export: Export) -> dict[str, Any]:
     moving = {*link.changed, *(name for body in link.bodies for name in body.elements)} - delivery.still.keys()
     names = [name for name in delivery.materials if name not in link.prims or name in moving]
     paths = prim_paths([*delivery.still, *(name for name in names if name not in delivery.still)])
-    replaced = {export.owner(path) for path in (*(link.prims[name] for name in moving), *link.hidden)} - {None}
+    gone = (*(link.prims[name] for name in moving), *link.hidden)
+    replaced = {owner for path in gone if (owner := export.owner(path))}
     return {
         "folder": str(run.out / STAGING / "frames"),
         "start": run.take.start,

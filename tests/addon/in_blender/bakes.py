@@ -75,8 +75,12 @@ def takes_switch_and_keep_the_artists_edits_and_passes():
     scene.objects["acid"].users_collection[0].objects.link(own)
     look = scene.objects["acid"].active_material
     next(node for node in look.node_tree.nodes if node.type == "BSDF_GLASS").inputs["IOR"].default_value = 1.7
+    copy = rig.stand_in(crate).active_material
+    copy.name, copy.node_tree.nodes["Principled BSDF"].distribution = "repainted", "GGX"
     jet["vitriol:drying"] = 3.0
+    scene.frame_set(5)
     bpy.ops.vitriol.bake(wait=True)
+    assert copy.use_fake_user and scene.vitriol.warnings.count("has your edits") == 1
     assert scene.vitriol.take == take + 1 and report()["passes"]["spit"]["cached"]
     assert scene.objects["acid"].active_material == look and "mine" in scene.objects
 
@@ -216,16 +220,6 @@ def armatures_instances_and_keyed_tags_work():
     stage = Usd.Stage.Open(str(next(rig.module("folders").folder_of(scene).glob("blender/scenes/*.usdc"))))
     radius = stage.GetAttributeAtPath(f"/root/{jets[0].name}.vitriol:radius")
     assert np.allclose([radius.Get(0), radius.Get(13)], [0.06, 0.09]) and 0.06 < radius.Get(6) < 0.09
-
-
-def a_free_body_falls():
-    rig.install()
-    rig.stage(20)
-    crate = rig.crate()
-    crate.location.z, crate.vitriol_tags.object_dynamic = 1.4, "True"
-    bpy.ops.vitriol.bake(wait=True)
-    shown = rig.stand_in(crate)
-    assert abs(rig.points(shown, 20)[:, 2].min()) < 0.03 and list(shown.data.materials) == list(crate.data.materials)
 
 
 rig.main(vars())

@@ -1,7 +1,4 @@
-"""A record, kept in the .blend, of all that the extension has done to a scene, so that it can be undone exactly.
-
-It imports nothing of ours, since the Blender that exports a scene loads it alone.
-"""
+"""A record, kept in the .blend, of all that the extension has done to a scene, so that it can be undone exactly."""
 
 import contextlib
 import json
@@ -29,7 +26,10 @@ def with_properties(**properties: Any) -> Any:
     old=bpy.props.StringProperty(), new=bpy.props.StringProperty(),
 )  # fmt: skip
 class VitriolChange(bpy.types.PropertyGroup):
-    """A data-block, or with none the scene. With a `path`, that setting of it went from `old` to `new`, in JSON."""
+    """A data-block, or with none the scene. With a `path`, that setting of it went from `old` to `new`, in JSON.
+
+    For a material that was made, `new` is its digest then.
+    """
 
 
 @with_properties(

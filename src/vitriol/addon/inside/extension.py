@@ -9,7 +9,7 @@ from . import arcs, changes, operators, panels, tags
 from .arcs import LAYOUT
 from .baking import Job
 from .engine import Child, VitriolPreferences
-from .folders import bring_beside, stay_with
+from .folders import bring_beside, rebase, stay_with
 
 
 @changes.with_properties(
@@ -50,14 +50,16 @@ def _after_loading(*_: Any) -> None:
 
 @persistent
 def _before_saving(file: str, *_: Any) -> None:
-    if file and Job.current is None and not Child.is_copying:
+    if file and not Child.is_copying:
         for scene in bpy.data.scenes:
-            bring_beside(scene, file)
+            rebase(scene, bpy.data.filepath, file)
+            if Job.current is None:
+                bring_beside(scene, file)
 
 
 @persistent
 def _after_saving(file: str, *_: Any) -> None:
-    if file and not (bpy.data.filepath or Child.is_copying):
+    if file and file != bpy.data.filepath and not Child.is_copying:
         for scene in bpy.data.scenes:
             stay_with(scene, file)
 

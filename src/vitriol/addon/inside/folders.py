@@ -1,7 +1,9 @@
 """Where a scene's bakes are kept: beside its file, or until that is first saved, in a folder of the extension's."""
 
+import contextlib
 import functools
 import json
+import os
 import shutil
 import uuid
 from pathlib import Path
@@ -19,7 +21,7 @@ def folder_of(scene: Any) -> Path:
         scene.vitriol.folder = (
             _beside(scene, bpy.data.filepath) if is_saved else str(_unsaved() / uuid.uuid4().hex[:12])
         )
-    return Path(bpy.path.abspath(scene.vitriol.folder)).absolute()
+    return Path(os.path.normpath(Path(bpy.path.abspath(scene.vitriol.folder)).absolute()))
 
 
 def takes_of(scene: Any) -> dict[str, dict]:
@@ -33,8 +35,8 @@ def stopped_bake(scene: Any) -> dict:
 
 def make_relative(scene: Any) -> None:
     """Have a result find its files from the .blend, so that the two can be moved together."""
-    for block in _file_users(scene) if bpy.data.filepath and scene.vitriol.folder.startswith("//") else ():
-        block.filepath = bpy.path.relpath(block.filepath)
+    for block in _file_users(scene) if scene.vitriol.folder.startswith("//") else ():
+        block.filepath = _relative(block.filepath, bpy.data.filepath)
 
 
 def is_missing(scene: Any) -> bool:
@@ -57,10 +59,25 @@ def bring_beside(scene: Any, blend: str) -> None:
             block.filepath = f"//{new.name}/{file.relative_to(old).as_posix()}"
 
 
-def stay_with(scene: Any, blend: str) -> None:
-    """Keep hold of bakes that have just gone beside a copy, while the open file still has no place."""
-    for holder, name in ((scene.vitriol, "folder"), *((block, "filepath") for block in _file_users(scene))):
-        setattr(holder, name, bpy.path.abspath(getattr(holder, name), start=str(Path(blend).parent)))
+def rebase(scene: Any, old: str, new: str) -> None:
+    """Have a relative folder lead from the .blend `new` to where it led from `old`. Blender leaves it as it is."""
+    if old and scene.vitriol.folder.startswith("//"):
+        scene.vitriol.folder = _relative(bpy.path.abspath(scene.vitriol.folder, start=str(Path(old).parent)), new)
+
+
+def stay_with(scene: Any, copy: str) -> None:
+    """Keep hold of the bakes after a copy has been saved. If the open file has no place, they are now beside that."""
+    rebase(scene, copy, bpy.data.filepath)
+    for block in () if bpy.data.filepath else _file_users(scene):
+        block.filepath = bpy.path.abspath(block.filepath, start=str(Path(copy).parent))
+
+
+def _relative(path: str, blend: str) -> str:
+    """A file with no place, or one on another drive, has no relative way to anything."""
+    with contextlib.suppress(ValueError):
+        if blend:
+            return bpy.path.relpath(path, start=str(Path(blend).parent))
+    return path
 
 
 def _file_users(scene: Any) -> list[Any]:

@@ -30,10 +30,12 @@ def marks_group(nodes: list[dict], folder: Path) -> Any:
 
 
 def texture_space(source: Any) -> tuple:
-    """Return what a material's patterns depend on in its object: the texture space, and the UV map that is rendered."""
+    """Return what a material's patterns depend on in its object: the texture space, and its default UVs and colours."""
     data = source.data if source else None
     uv = next((layer.name for layer in getattr(data, "uv_layers", ()) if layer.active_render), "")
-    return tuple(getattr(data, "texspace_location", (0, 0, 0))), tuple(getattr(data, "texspace_size", (1, 1, 1))), uv
+    colours = data.attributes.default_color_name if isinstance(data, bpy.types.Mesh) else ""
+    middle, size = getattr(data, "texspace_location", (0, 0, 0)), getattr(data, "texspace_size", (1, 1, 1))
+    return tuple(middle), tuple(size), uv, colours
 
 
 def with_marks(material: Any, marks: Any, space: tuple) -> Any:
@@ -91,7 +93,7 @@ def _mark(tree: Any, shader: Any, marks: Any) -> None:
         tree.links.new(add_node(tree, "ShaderNodeBump", inputs).outputs[0], normal)
 
 
-def _keep_to_matter(tree: Any, node: Any, middle: tuple, size: tuple, uv: str) -> None:
+def _keep_to_matter(tree: Any, node: Any, middle: tuple, size: tuple, uv: str, colours: str) -> None:
     """Give a node the coordinates that it had. A stand-in's own change as it is eaten, melts or falls apart."""
 
     def coordinates(kind: str) -> Any:
@@ -115,6 +117,8 @@ def _keep_to_matter(tree: Any, node: Any, middle: tuple, size: tuple, uv: str) -
             tree.links.new(coordinates("UV" if node.type == "TEX_IMAGE" else "Generated"), vector)
     elif getattr(node, "uv_map", None) == "":
         node.uv_map = uv
+    elif node.type == "VERTEX_COLOR" and not node.layer_name:
+        node.layer_name = colours
 
 
 def _value(socket: Any) -> Any:

@@ -1,7 +1,6 @@
 """Putting a take in the scene, and taking it out again."""
 
 import contextlib
-import hashlib
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
@@ -9,8 +8,9 @@ from typing import Any
 import bpy
 
 from ...cycles.inside.building import dress, import_stage, material_of
-from .folders import make_relative
-from .stand_ins import StandIns, hide
+from .digests import digest
+from .folders import folder_of, make_relative
+from .stand_ins import StandIns, by_full_name, hide
 
 # With fewer bounces, points, wet films and flames' lights go black where they overlap, and smoke is dark. Marching
 # finds thin flame in few samples, and a step of two voxels is enough for it.
@@ -22,9 +22,10 @@ _AT_LEAST = {
 
 def show(scene: Any, take: dict) -> list[str]:
     """Replace a scene's result by a take, as `addon.results` describes it. Return warnings."""
-    _take_out(scene)
+    edited = _take_out(scene)
     changes, state, folder = scene.vitriol_result, scene.vitriol, Path(take["stage"]).parent
-    owners = {name: item for name in take["replaced"] if (item := scene.objects.get(name))}
+    named = by_full_name(scene.objects)
+    owners = {name: named[name] for name in take["replaced"] if name in named}
     stand_ins = {path: prim for path, prim in take["stand_ins"].items() if prim["owner"] in owners}
     with changes.making(), _importing_into(scene, f"Vitriol take {take['take']}"):
         objects = import_stage(
@@ -37,6 +38,7 @@ def show(scene: Any, take: dict) -> list[str]:
             if item.type == "EMPTY" and item.parent and item.parent.type == "VOLUME":  # It stands for a grid.
                 bpy.data.objects.remove(objects.pop(path))
             elif item.type == "EMPTY":
+                item.name = f"{path.rpartition('/')[2]} (Vitriol transform)"  # It must not take a name from the artist.
                 item.empty_display_size, item.hide_select = 0.0001, True
             elif path in stand_ins:
                 dressing.dress(item, stand_ins[path], owners[stand_ins[path]["owner"]])
@@ -45,35 +47,50 @@ def show(scene: Any, take: dict) -> list[str]:
         }
         shutter = scene.render.motion_blur_shutter
         dress(elements, _materials(state, take["shaders"], folder), take | {"shutter": shutter})
-    for owner in owners.values():
-        hide(owner, changes)
+    for each in changes.made:
+        each.new = digest(each.block) if isinstance(each.block, bpy.types.Material) else ""
+    stood_for = {prim["owner"] for prim in stand_ins.values()}
+    for name, owner in owners.items():
+        hide(owner, changes, name in stood_for)
     changes.set(scene, "render.use_motion_blur", True)
+    changes.set(scene, "render.motion_blur_position", "CENTER")  # Between frames, Blender blends unrelated points.
     if hasattr(scene, "cycles"):
         for name, least in _AT_LEAST.items():
             changes.set(scene, f"cycles.{name}", max(getattr(scene.cycles, name), least))
     make_relative(scene)
     state.take = take["take"]
-    return list(_warnings(take["replaced"], owners))
+    dropped = sorted(each.name for each in edited.difference(look.block for look in state.looks))
+    return [
+        *(
+            f'"{name}" has your edits, and is now unused. Edit your own material, which each take copies.'
+            for name in dropped
+        ),
+        *_object_warnings(take, named),
+        *_scene_warnings(scene, set(owners.values())),
+    ]
 
 
 def restore(scene: Any) -> list[str]:
     """Leave the scene as it would be had nothing been baked. Return the names of the edited materials, which stay."""
-    _take_out(scene)
-    kept = [look.block for look in scene.vitriol.looks if look.block]
+    edited = _take_out(scene)
     scene.vitriol.looks.clear()
-    for material in kept:
-        material.use_fake_user = True
-    return [material.name for material in kept]
+    return sorted(material.name for material in edited)
 
 
-def _take_out(scene: Any) -> None:
+def _take_out(scene: Any) -> set[Any]:
+    """Return the materials of ours that the artist has edited, which stay in the file."""
     looks = scene.vitriol.looks
+    records = (each for each in (*looks, *scene.vitriol_result.made) if each.block and each.new)
+    edited = {each.block for each in records if digest(each.block) != each.new}
+    for material in edited:
+        material.use_fake_user = True
     for index in reversed(range(len(looks))):
-        if looks[index].block is None or _digest(looks[index].block) == looks[index].new:
+        if looks[index].block not in edited:
             looks.remove(index)
     scene.vitriol_live.undo()
     scene.vitriol_result.undo()
     scene.vitriol.take = 0
+    return edited
 
 
 def _materials(state: Any, shaders: dict[str, list[dict]], folder: Path) -> dict[str, Any]:
@@ -81,19 +98,8 @@ def _materials(state: Any, shaders: dict[str, list[dict]], folder: Path) -> dict
     for name in shaders.keys() - {look.name for look in state.looks}:
         look = state.looks.add()
         look.name, look.block = name, material_of(f"Vitriol {name}", shaders[name], folder)
-        look.new = _digest(look.block)
+        look.new = digest(look.block)
     return {look.name: look.block for look in state.looks}
-
-
-def _digest(material: Any) -> str:
-    def value(socket: Any) -> Any:
-        held = getattr(socket, "default_value", None)
-        return tuple(held) if hasattr(held, "__len__") else held
-
-    tree = material.node_tree
-    nodes = [(node.name, node.mute, getattr(node, "operation", ""), [*map(value, node.inputs)]) for node in tree.nodes]
-    links = [(link.from_node.name, link.to_node.name, link.to_socket.identifier) for link in tree.links]
-    return hashlib.sha256(repr((sorted(nodes), sorted(links))).encode()).hexdigest()
 
 
 @contextlib.contextmanager
@@ -123,11 +129,22 @@ def _all(top: Any) -> Iterator[Any]:
         yield from _all(child)
 
 
-def _warnings(replaced: list[str], owners: dict[str, Any]) -> Iterator[str]:
-    for name in replaced:
-        if name not in owners:
+def _object_warnings(take: dict, objects: dict[str, Any]) -> Iterator[str]:
+    for name in take["replaced"]:
+        if name not in objects:
             yield f'"{name}" has been renamed or deleted since this take, so its damage is not shown. Bake again.'
-        elif not owners[name].is_editable:
+        elif not objects[name].is_editable:
             yield f'"{name}" is linked, so it will show again when the file is next opened. Make a library override.'
-        elif len(owners[name].particle_systems):
+        elif len(objects[name].particle_systems):
             yield f'The particles of "{name}" are hidden with it, and its hair is not on its stand-in.'
+    for name in take["left_behind"]:
+        if name in objects and objects[name].type == "CAMERA":
+            yield f'"{name}" does not follow the free body that it is on. Parent it to the stand-in.'
+
+
+def _scene_warnings(scene: Any, owners: set[Any]) -> Iterator[str]:
+    for other in (each for each in bpy.data.scenes if each != scene):
+        if shared := sorted(item.name for item in owners.intersection(other.objects)):
+            yield f'"{shared[0]}" is in the scene "{other.name}" too, and is replaced there as well.'
+        if other.vitriol.folder and folder_of(other) == folder_of(scene):
+            yield f'The scene "{other.name}" has the same Folder, so their drafts replace each other. Clear one.'

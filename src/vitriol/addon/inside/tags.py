@@ -7,9 +7,9 @@ from typing import Any
 import bpy
 from bpy_extras.anim_utils import action_get_channelbag_for_slot
 
+from .blocks import PREFIX
 from .changes import with_properties
 
-PREFIX = "vitriol:"
 CATALOGUE = json.loads(Path(__file__).with_name("catalogue.json").read_bytes())
 GROUPS: dict[str, dict[str, dict]] = CATALOGUE["groups"]
 TIMES = ("instant", "duration")
