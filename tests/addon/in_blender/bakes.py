@@ -67,8 +67,9 @@ def takes_switch_and_keep_the_artists_edits_and_passes():
     assert scene.vitriol.folder == "//my shot_vitriol"
     bpy.ops.vitriol.bake(wait=True)
     take = scene.vitriol.take
+    crate.data.uv_layers[0].data[0].uv.x += 1e-7
     bpy.ops.vitriol.bake(wait=True)
-    assert scene.vitriol.take == take, "the same scene is the same take"
+    assert scene.vitriol.take == take, "the same scene, but for rounding, is the same take"
 
     own = rig.added("mine")
     scene.collection.objects.unlink(own)

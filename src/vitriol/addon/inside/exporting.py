@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import Any
 
 import bpy
+import numpy as np
 
 from . import changes
 from .blocks import PREFIX, is_keyed, tags_of
@@ -41,6 +42,8 @@ def export(job: dict[str, Any]) -> dict[str, Any]:
             prims = _complete(scene, Usd.Stage.Open(layer), unseen)
         except Refusal as refusal:
             return {"refusal": refusal.args[0], "culprit": refusal.args[1]}
+    if earlier := sorted(exported.parent.glob("scene-*.usdc"), key=lambda file: file.stat().st_mtime_ns):
+        _keep_uvs(layer, Sdf.Layer.OpenAsAnonymous(str(earlier[-1])))
     layer.Export(job["stage"])
     given = {prim["source"] for prim in prims.values()}
     missed = [item.name for item in scene.objects if tags_of(item) and item.name not in given]
@@ -72,6 +75,19 @@ def _copy_sorted(given: Any, path: Any, layer: Any) -> None:
     layer.GetPrimAtPath(path).nameChildren.clear()
     for name in sorted(given.GetPrimAtPath(path).nameChildren.keys()):
         _copy_sorted(given, path.AppendChild(name), layer)
+
+
+def _keep_uvs(layer: Any, earlier: Any) -> None:
+    """Keep an earlier export's UVs where only rounding differs, as Bevel's does from run to run."""
+    stage, before = Usd.Stage.Open(layer), Usd.Stage.Open(earlier)
+    for new in (each for prim in stage.Traverse() for each in prim.GetAuthoredAttributes()):
+        if new.GetTypeName() == Sdf.ValueTypeNames.TexCoord2fArray and (
+            old := before.GetAttributeAtPath(new.GetPath())
+        ):
+            for time in new.GetTimeSamples() or [Usd.TimeCode.Default()]:
+                values, kept = np.array(new.Get(time)), np.array(old.Get(time))
+                if values.ndim and values.shape == kept.shape and np.allclose(values, kept, 1e-6, 1e-6):
+                    new.Set(old.Get(time), time)
 
 
 def _complete(scene: Any, stage: Any, unseen: set[str]) -> dict[str, Any]:
