@@ -116,11 +116,11 @@ def test_the_viewer_escapes_them(call, shot):
         session = Session(server, FolderWatcher(shot.parent / "out"))
         for attribute in (None, ODD):
             if attribute:
-                session.panel._attribute.value = attribute
-                session.panel.events.put(("fit", attribute))
+                session.colouring.choice.value = attribute
+                session.panel.events.put(("other", attribute, 0))
             session.poll()
             session.step(0)
-        for part in (session.panel.status, session.panel._progress, session.panel._legend):
+        for part in (session.panel.status, session.panel._progress, session.colouring.legend):
             assert "&lt;b&gt;&amp;" in part.content and "<b>&" not in part.content
 
 

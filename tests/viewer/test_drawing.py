@@ -12,7 +12,7 @@ from toy_shots import quad
 import vitriol as vt
 from vitriol.core.tiles import Tiles
 from vitriol.formats.texels import Atlas
-from vitriol.viewer.colours import NOT_A_NUMBER, RAMP, ColourScale, fit_scale
+from vitriol.viewer.colours import NOT_A_NUMBER, RAMP, ColourScale, range_of
 from vitriol.viewer.dots import dots_of
 from vitriol.viewer.playhead import Playhead
 from vitriol.viewer.smoke import splats_of
@@ -64,8 +64,8 @@ def test_flames_run_from_red_to_blue_as_they_heat():
 
 def test_vectors_are_coloured_by_length_and_nan_stands_out():
     drops = vt.Particles({"position": np.zeros((3, 3)), "velocity": [(0, 0, 1), (3, -4, 0), (np.nan, 0, 0)]})
-    scale = fit_scale([drops, quad()], "velocity")
-    assert scale == ColourScale("velocity", 1, 5)
+    assert range_of(drops, "velocity") == (1, 5) and range_of(quad(), "velocity") is None
+    scale = ColourScale("velocity", 1, 5)
     colours = dots_of("drops", drops, vt.Material(), 0, scale, METRES).colours
     np.testing.assert_array_equal(colours, [RAMP[0], RAMP[-1], NOT_A_NUMBER])
 

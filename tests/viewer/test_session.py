@@ -6,17 +6,20 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
+from toy_pages import page, use
 from toy_shots import Tally, bake, quad, shower
 
 import vitriol as vt
 from vitriol.cli import main
 from vitriol.core.instances import Instances
+from vitriol.core.tiles import Tiles
 from vitriol.formats.movie import read_picture
 from vitriol.shot.layout_items import LayoutItem
 from vitriol.shot.output.layout.writing import lay_out
 from vitriol.shot.workers.settings import RunSettings
-from vitriol.viewer import serving
+from vitriol.viewer import activity, serving
 from vitriol.viewer.session import Session
+from vitriol.viewer.tabs import fov_round, frame_sides
 from vitriol.viewer.watching import FolderWatcher
 
 MARKUP = "<img src=x>\"'"
@@ -28,15 +31,6 @@ def server():
         yield server
 
 
-def page(session, *events):
-    """Let the session catch up, and return its status."""
-    for event in events:
-        session.panel.events.put(event)
-    session.poll()
-    session.step(0)
-    return session.panel.status.content
-
-
 def test_it_follows_a_run_from_an_empty_folder_to_the_next_run(tmp_path, server):
     session = Session(server, FolderWatcher(tmp_path))
     assert server.get_host() == "127.0.0.1"
@@ -46,7 +40,7 @@ def test_it_follows_a_run_from_an_empty_folder_to_the_next_run(tmp_path, server)
         bake(shower, tmp_path, start=1001, progress=Tally(("rain", 3)))
     assert "Frame 1003 at 0.12 s, from the pass &#x27;rain&#x27;" in page(session)
     assert session.watcher.made == {"rain": 3, "puddle": 0}
-    assert len(session.watcher.frame_view(3).items["rain: drops"].element) == 15
+    assert len(session.watcher.frame_view(3).items["rain: particles"].element) == 15
     assert "Frame 1004 is not made yet" in page(session, ("seek", 1004))
 
     bake(shower, tmp_path, start=1001)
@@ -129,12 +123,114 @@ def test_the_view_rides_a_moving_camera(tmp_path, server):
     np.testing.assert_allclose(server.initial_camera.position / space.scale + space.origin, (4, 0, 6), atol=1e-5)
 
 
+@pytest.mark.parametrize("aspect", [0.6, 16 / 9, 3.0])
+def test_a_view_of_any_shape_holds_the_whole_of_a_shifted_frame(aspect):
+    camera = vt.Camera((0, 0, 6), (0, 0, 0), np.degrees(2 * np.arctan(20.25 / 2 / 50)), offset=(9, 0))
+    np.testing.assert_allclose(50 * frame_sides(camera), (-9, 27, -10.125, 10.125))  # Millimetres on the film back.
+    half = 50 * np.tan(fov_round(camera, aspect) / 2)
+    assert 1 < min(half * aspect / 27, half / 10.125) < 1.1
+
+
+def test_a_run_is_running_stopped_or_finished_and_its_lock_is_never_taken(tmp_path, server, monkeypatch):
+    def state():
+        with monkeypatch.context() as patch:
+            patch.setattr("fcntl.flock", lambda *_: pytest.fail("It took a lock."))
+            page(session)
+        return session.panel.state.content
+
+    class Watched(Tally):
+        def advance(self, stage):
+            during.append(state())
+            super().advance(stage)
+
+    session, during = Session(server, FolderWatcher(tmp_path)), []
+    assert not state()
+    with pytest.raises(KeyboardInterrupt):
+        bake(shower, tmp_path, progress=Watched(("rain", 2)), workers=1)
+    assert len(during) == 2 and all("Running" in each for each in during)
+    assert "Stopped" in state() and "25%" in state()
+
+    heartbeat = session.watcher.run.pass_folders[0] / "all.lock"  # As a farm's task has, which may be killed.
+    heartbeat.write_bytes(b"one beat")
+    assert "Running" in state()
+    monkeypatch.setattr(activity, "_SILENCE", 0)
+    assert "Stopped" in state()
+    heartbeat.unlink()
+    bake(shower, tmp_path)
+    assert "Finished" in state()
+
+
+def test_a_killed_run_is_stopped(tmp_path):
+    with pytest.raises(KeyboardInterrupt):
+        bake(shower, tmp_path, progress=Tally(("rain", 2)))
+    (tmp_path / "report.json").unlink()
+    (next(tmp_path.glob("cache/rain*")) / "all.lock").write_bytes(b"its last beat")
+    assert FolderWatcher(tmp_path).state == "Stopped"
+
+
+@vt.shot_pass
+def blaze():
+    flame = vt.Field.filled(Tiles([(0, 0, 0)]), 0.1)
+    return lambda n: {"solids/log": quad(), "gas": vt.Volume({"flame": flame})}
+
+
+@vt.shot_pass
+def joined(clip):
+    return lambda n: clip[n]
+
+
+@pytest.mark.parametrize("is_joined", [False, True])
+def test_a_passs_fire_is_called_fire_and_its_switch_comes_before_the_sets_and_the_bars(tmp_path, server, is_joined):
+    def shot(take):
+        clip = blaze()
+        fire = joined(clip.select(flames="gas")).select(fire="flames") if is_joined else clip.select(fire="gas")
+        return vt.Delivery([fire], {"floor": quad()}, {"fire": vt.VolumeMaterial()}, frames=2)
+
+    bake(shot, tmp_path)
+    panel = (session := Session(server, FolderWatcher(tmp_path))).panel
+    use(panel._source, "blaze")
+    page(session)
+    order = sorted(panel._switches, key=lambda label: panel._switches[label].order)
+    assert order == ["blaze: fire", "blaze: solids/log", "floor"]
+    assert panel._elements.order < panel._progress.order
+    assert "Done: blaze" in panel._progress.content and "2 of 2" not in panel._progress.content
+
+
+def test_takes_can_be_chosen_trimmed_or_not_and_nothing_is_written(tmp_path, server):
+    def height():
+        return session.scene.shapes["liquid"].points[0, 1] / session.scene.space.scale + session.scene.space.origin[1]
+
+    def shot(take, size: float = 1.0):
+        return replace(shower(take, size=size), camera=vt.Camera((0, 0, 6), (0, 0, 0)))
+
+    first = bake(shot, tmp_path)[0].frame(3)["liquid"].world_points[0, 1]
+    bake(shot, tmp_path, parameters={"size": 2})
+    assert not (tmp_path / "takes/0001/shot.usda").exists()
+    before = {path: path.stat().st_mtime_ns for path in tmp_path.rglob("*")}
+    page(session := Session(server, FolderWatcher(tmp_path)))
+    page(session, ("seek", 3))
+    choice = session.panel.take
+    assert choice.options == ("(latest run)", "2 size=2.0", "1 size=1.0") and height() == pytest.approx(
+        2 * first, abs=1e-5
+    )
+    use(choice, "1 size=1.0")
+    assert "Frame 3 at" in page(session) and height() == pytest.approx(first, abs=1e-5)
+    assert session.tabs.title == "shot, take 1 - Vitriol"
+    assert {path: path.stat().st_mtime_ns for path in tmp_path.rglob("*")} == before
+    assert Session(server, FolderWatcher(tmp_path / "takes/0001")).watcher.takes().keys() == {*choice.options[1:]}
+
+    assert main(["cache", str(tmp_path), "--prune"]) == 0
+    assert "cache" in page(session, ("seek", 2))
+    assert main(["takes", str(tmp_path), "--prune"]) == 0
+    assert "Frame 2 at" in page(session) and choice.value == "(latest run)" and len(choice.options) == 2
+
+
 def test_names_stay_text(tmp_path, server):
     from vitriol.viewer.colours import ColourScale
 
     panel = Session(server, FolderWatcher(tmp_path)).panel
     panel.say(MARKUP, [MARKUP])
-    panel.show_progress({MARKUP: 1}, 2)
+    panel.show_progress("Running", {MARKUP: 1, f"{MARKUP}2": 2}, 2)
     for markup in (panel.status.content, panel._progress.content, ColourScale(MARKUP, 0, 1).legend()):
         assert "<img" not in markup and "&lt;img src=x&gt;&quot;&#x27;" in markup
 

@@ -79,7 +79,7 @@ def assemble(
         "still": {named(name): mesh for name, (mesh, _) in resting.items()} | dict(still),
         "materials": {named(name): look for name, look in looks.items()} | dict(materials),
         "hidden": [named(name) for name, output in outputs.items() if output.hidden],
-        "layout": [*(_layout_item(p, p.path in free) for p in scene.standing), *inert(still), *build.layout],
+        "layout": [*(_layout_item(p, p.path in free, names) for p in scene.standing), *inert(still), *build.layout],
     }
     if scene.link is not None:
         shown = [(element(asset), part) for part in scene.parts for asset in part.assets]
@@ -200,6 +200,7 @@ def _filming(scene: Scene, views: Sequence[View], settings: Mapping[str, Any]) -
     }
 
 
-def _layout_item(part: ScenePart, is_free: bool) -> LayoutItem:
+def _layout_item(part: ScenePart, is_free: bool, names: Mapping[str, str]) -> LayoutItem:
     name = part.substance.label if part.substance else ""
-    return LayoutItem("substance", f"{DYNAMIC} {name}".strip() if is_free else name, part.mesh)
+    label = f"{DYNAMIC} {name}".strip() if is_free else name
+    return LayoutItem("substance", label, part.mesh, elements=[renamed(element(a), names) for a in part.assets])

@@ -23,12 +23,14 @@ class LayoutItem:
     label: a part's substance, which is empty for an inert collider; otherwise what the item is or belongs to.
     shape: (n, 3) points for an arc or a path. A voxel is a box of its size, where the action is.
     chosen: the settings that its source ended with, by PRIM.TAG, for `vitriol info`.
+    elements: the names under which a part is delivered.
     """
 
     kind: Kind
     label: str
     shape: Mesh | Shape | np.ndarray
     chosen: Mapping[str, Any] = field(default_factory=dict)
+    elements: Sequence[str] = ()
 
 
 def inert(meshes: Mapping[str, Mesh]) -> list[LayoutItem]:
@@ -39,12 +41,15 @@ def inert(meshes: Mapping[str, Mesh]) -> list[LayoutItem]:
 def batched(items: Sequence[LayoutItem]) -> list[LayoutItem]:
     """Return items with all the parts of each substance as one mesh of triangles, whose "part" numbers them."""
     parts: dict[str, list[Mesh]] = {}
+    names: dict[str, list[str]] = {}
     for item in items:
         if item.kind == "substance" and not isinstance(item.shape, np.ndarray):
             parts.setdefault(item.label, []).append(item.shape if isinstance(item.shape, Mesh) else item.shape.mesh())
+            names.setdefault(item.label, []).extend(item.elements)
     solid = {label: kept for label, meshes in parts.items() if (kept := [mesh for mesh in meshes if len(mesh.faces)])}
     guides = [item for item in items if item.kind != "substance"]
-    return [*(LayoutItem("substance", label, joined(meshes)) for label, meshes in solid.items()), *guides]
+    whole = [LayoutItem("substance", label, joined(meshes), elements=names[label]) for label, meshes in solid.items()]
+    return [*whole, *guides]
 
 
 def joined(meshes: Sequence[Mesh]) -> Mesh:

@@ -33,7 +33,7 @@ _VERSION = 1
 _TAKE = ("quality", "fps", "start", "time_scale", "seed")
 
 
-@internal("headers", "identity", "is_current")
+@internal("headers", "identity", "is_current", "pass_folders", "read_report")
 class Run:
     """A run's folder, as it was planned when this was opened. Frames are counted from 1, whatever `start` is.
 
@@ -62,8 +62,8 @@ class Run:
         look["spaces"] = [Space(*each) for each in look.get("spaces", ())]
         look["scene"] = SceneLink.from_plain(look["scene"]) if look.get("scene") else None
         self.delivery, self.cache_folder = Delivery.stored(clips=clips, **look), cache
-        report = read_json(out / REPORT)
-        self.report: dict[str, Any] = report if report.get("plan") == plan["id"] else dict(plan.get("report", {}))
+        self.report: dict[str, Any] = {}
+        self.read_report()
 
     def __len__(self) -> int:
         return int(self.take.frames or 0)
@@ -84,6 +84,16 @@ class Run:
     def identity(self) -> str:
         """Text that differs whenever the run's frames or look do."""
         return json.dumps(self._plan)
+
+    @property
+    def pass_folders(self) -> list[Path]:
+        """Where its passes' frames and their locks are."""
+        return [source.cache.folder for source in self._passes.values()]
+
+    def read_report(self) -> None:
+        """Bring `report` up to date."""
+        report, plan = read_json(self.out / REPORT), self._plan
+        self.report = report if report.get("plan") == plan["id"] else dict(plan.get("report", {}))
 
     def made(self) -> dict[str, int]:
         """Return how many of each pass's frames, from the first on, are on disk now."""

@@ -10,7 +10,7 @@ from vitriol.render.tone_mapping import tone_map
 from vitriol.shading.materials import Material
 from vitriol.shading.shade import shade
 from vitriol.shading.shading_points import ShadingPoints
-from vitriol.viewer.colours import ColourScale, values_of
+from vitriol.viewer.colours import GREY, ColourScale, values_of
 from vitriol.viewer.space import DISTANCE, ViewSpace
 
 MOST_PARTICLES = 400_000
@@ -35,7 +35,7 @@ def dots_of(
     space: ViewSpace,
     most: int = MOST_PARTICLES,
 ) -> Dots:
-    """Return particles in the colours of an attribute if they have it, thinned to about `most` or fewer."""
+    """Return particles in the colours of a scale, if one is given, thinned to about `most` or fewer."""
     positions = particles.buffer("position").read()
     kept = np.isfinite(positions).all(1)
     halvings = max(0, math.ceil(math.log2(max(len(particles), 1) / most)))
@@ -44,8 +44,9 @@ def dots_of(
     rows = np.flatnonzero(kept)
     if not len(rows):
         return Dots(np.zeros((0, 3), np.float32), np.zeros((0, 3), np.uint8), _SMALLEST)
-    if scale is not None and (values := values_of(particles, scale.attribute)) is not None:
-        colours = scale.colours(values[rows])
+    if scale is not None:
+        values = values_of(particles, scale.attribute)
+        colours = np.full((len(rows), 3), GREY, np.uint8) if values is None else scale.colours(values[rows])
     else:
         parts = shade(name, material, ShadingPoints(particles, time, rows[None]), ("color", "emission"))
         colours = tone_map((parts["color"] + parts["emission"])[None])[0]

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 _UNLIT = "KHR_materials_unlit"
+_NEAREST = 9728
 _WRAPS = {"repeat": 10497, "mirror": 33648, "clamp": 33071, "black": 33071}
 
 
@@ -16,7 +17,7 @@ class DrawnMesh:
     """Triangles that are ready to draw. The browser smooths normals over the points that faces share.
 
     colours: (n, 3), linear, or (n, 4) with their opacity.
-    uv: (n, 2), with v downward, for `texture`, which is a JPEG file.
+    uv: (n, 2), with v downward, for `texture`, which is a JPEG or PNG file.
     """
 
     points: np.ndarray
@@ -29,6 +30,11 @@ class DrawnMesh:
     texture: bytes | None = None
     lit: bool = True
     wrap: tuple[str, str] = ("repeat", "repeat")
+
+    @property
+    def is_film(self) -> bool:
+        """Whether what lies under it shows through."""
+        return self.colours.shape[1] == 4
 
     def glb(self) -> bytes:
         body, views, accessors = bytearray(), [], []
@@ -54,14 +60,17 @@ class DrawnMesh:
         extras: dict[str, Any] = {}
         if self.texture is not None and self.uv is not None:
             attributes["TEXCOORD_0"], shading["baseColorTexture"] = accessor(self.uv), {"index": 0}
-            extras["images"] = [{"bufferView": view(self.texture), "mimeType": "image/jpeg"}]
+            kind = "png" if self.texture.startswith(b"\x89PNG") else "jpeg"
+            extras["images"] = [{"bufferView": view(self.texture), "mimeType": f"image/{kind}"}]
             extras["textures"] = [{"source": 0, "sampler": 0}]
-            extras["samplers"] = [{"wrapS": _WRAPS[self.wrap[0]], "wrapT": _WRAPS[self.wrap[1]]}]
+            exact = {} if self.lit else {"minFilter": _NEAREST, "magFilter": _NEAREST}
+            extras["samplers"] = [{"wrapS": _WRAPS[self.wrap[0]], "wrapT": _WRAPS[self.wrap[1]], **exact}]
         material = {"pbrMetallicRoughness": shading, "emissiveFactor": self.emission, "doubleSided": True}
-        if self.colours.shape[1] == 4:
+        if self.is_film:
             material["alphaMode"] = "BLEND"
         if not self.lit:
             material["extensions"], extras["extensionsUsed"] = {_UNLIT: {}}, [_UNLIT]
+            material["name"] = "unlit"  # By which the page's script knows to leave its colours as they are.
         primitive = {"attributes": attributes, "indices": accessor(self.faces.ravel(), "<u4"), "material": 0}
         scene = {
             "asset": {"version": "2.0"},

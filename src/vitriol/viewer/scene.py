@@ -1,8 +1,7 @@
-"""The browser's scene: one node for each element that is switched on, the lights and the camera."""
+"""The browser's scene: one node for each element that is switched on, and the lights."""
 
 import contextlib
 import itertools
-import math
 import warnings
 import zlib
 from collections.abc import Mapping, Sequence
@@ -11,7 +10,6 @@ from typing import Any
 import numpy as np
 import viser
 
-from vitriol.core.camera import Camera
 from vitriol.core.errors import VitriolError, VitriolWarning
 from vitriol.core.mesh import Mesh
 from vitriol.core.particles import Particles
@@ -19,10 +17,11 @@ from vitriol.core.volume import Volume
 from vitriol.geometry.solids.solid import Solid
 from vitriol.shading.lights import Light
 from vitriol.shading.materials import BaseMaterial, ElementKind, Material, material_for
-from vitriol.viewer.colours import ColourScale, attributes_of
+from vitriol.viewer.colours import ALL_GREY, ColourScale, attributes_of
 from vitriol.viewer.dots import dots_of
+from vitriol.viewer.picking import Drawn
 from vitriol.viewer.smoke import AMOUNTS, splats_of
-from vitriol.viewer.space import DISTANCE, ViewSpace
+from vitriol.viewer.space import ViewSpace
 from vitriol.viewer.surfaces import SolidMesher, jpeg_of, surface_of
 from vitriol.viewer.watching import ViewerItem
 
@@ -40,6 +39,7 @@ class _SceneNode:
         self.paths = itertools.cycle([f"/{number}a", f"/{number}b"])
         self.handle: Any = None
         self.drawn: object = None  # What a still mesh was last drawn with.
+        self.shape: Drawn | None = None  # What the browser has, for clicks to meet.
         self.crc: int | None = None
         self.notes: list[str] = []
         self.textures: dict[int, bytes] = {}
@@ -58,7 +58,6 @@ class ViewerScene:
         self._scene.set_background_image(_BACKDROP, "png")
         self._scene.configure_default_lights(False, cast_shadow=False)
         self._scene.configure_environment_map("city", environment_intensity=_FILL)
-        server.initial_camera.near, server.initial_camera.far = DISTANCE / 200, DISTANCE * 500
 
     def begin(self, lights: Sequence[Light], keep_view: bool) -> None:
         """Forget the last run, and light the next."""
@@ -75,24 +74,16 @@ class ViewerScene:
                 )
             )
 
-    def aim(self, camera: Camera) -> None:
-        """Move the view of every browser, and of those to come, to a camera. The first one fixes the space."""
-        self.space = self.space or ViewSpace.seen_by(camera)
-        position, target = self.space.of(np.array([camera.position, camera.target], np.float64))
-        up, fov, start = camera.transform[:3, 1], math.radians(camera.fov), self._server.initial_camera
-        # An orbit turns about the up direction, so that stays Y unless the camera rolls or looks straight down.
-        up = up if abs(camera.transform[1, 0]) > 1e-4 or up[1] < 1e-3 else np.array([0.0, 1.0, 0.0])
-        start.position, start.look_at, start.up, start.fov = position, target, up, fov
-        for client in self._server.get_clients().values():
-            with client.atomic():
-                view = client.camera
-                view.position, view.look_at, view.up_direction, view.fov = position, target, up, fov
+    @property
+    def shapes(self) -> dict[str, Drawn]:
+        """What is drawn now, by name."""
+        return {name: node.shape for name, node in self._nodes.items() if node.handle and node.shape}
 
     def show(self, items: Mapping[str, ViewerItem], time: float, scale: ColourScale | None) -> list[str]:
         """Draw these and nothing else, wait until the browsers have them, and return what the user should know."""
         for name, item in items.items():
             node = self._nodes.setdefault(name, _SceneNode(name, len(self._nodes)))
-            own = scale if scale is not None and scale.attribute in attributes_of(item.element) else None
+            own = scale if scale is None or scale.attribute in attributes_of(item.element) else ALL_GREY
             drawn = (own, time if item.material and item.material.is_animated else None) if item.still else None
             if drawn is None or drawn != node.drawn:
                 node.drawn, node.notes = drawn, []
@@ -120,7 +111,7 @@ class ViewerScene:
             try:
                 with warnings.catch_warnings(action="ignore", category=VitriolWarning):  # The run gave them.
                     if isinstance(element, Volume):
-                        self._draw_volume(node, element, material)
+                        self._draw_volume(node, element, material, scale)
                     elif isinstance(element, Particles):
                         self._draw_particles(node, element, material.stand_in(kind), time, scale)
                     else:
@@ -142,7 +133,9 @@ class ViewerScene:
                 node.textures = {id(material): jpeg_of(material)}
             except VitriolError as error:
                 node.notes.append(str(error))
-        surface = surface_of(node.name, mesh, given, time, scale, self.space, node.textures.get(id(material)))
+        node.shape = surface = surface_of(
+            node.name, mesh, given, time, scale, self.space, node.textures.get(id(material))
+        )
         if len(surface.faces) < (whole := len(mesh.faces) * (mesh.faces.shape[1] - 2)):
             node.notes.append(f"'{node.name}' is thinned to {len(surface.faces):,} of its {whole:,} triangles.")
         if not len(surface.faces):
@@ -157,19 +150,20 @@ class ViewerScene:
         self, node: _SceneNode, particles: Particles, material: Material, time: float, scale: ColourScale | None
     ) -> None:
         assert self.space is not None
-        dots = dots_of(node.name, particles, material, time, scale, self.space)
+        node.shape = dots = dots_of(node.name, particles, material, time, scale, self.space)
         if len(dots.points) < len(particles):
             node.notes.append(f"'{node.name}' is thinned to {len(dots.points):,} of its {len(particles):,} particles.")
         if not len(dots.points):
             return self._replace(node, None)
-        path = self._path(node, viser.PointCloudHandle)
+        path, shading = self._path(node, viser.PointCloudHandle), "flat" if scale else "gradient"
         node.handle = self._scene.add_point_cloud(
-            path, dots.points, dots.colours, point_size=dots.radius, point_shape="circle", precision="float32"
-        )
+            path, dots.points, dots.colours, point_size=dots.radius, point_shape="circle", precision="float32",
+            point_shading=shading,  # type: ignore[arg-type]
+        )  # fmt: skip
 
-    def _draw_volume(self, node: _SceneNode, volume: Volume, material: Any) -> None:
+    def _draw_volume(self, node: _SceneNode, volume: Volume, material: Any, scale: ColourScale | None) -> None:
         assert self.space is not None
-        splats = splats_of(volume, material, self.space)
+        node.shape = splats = splats_of(volume, material, self.space, scale=scale)
         if volume.grids and not volume.grids.keys() & set(AMOUNTS):
             node.notes.append(f"'{node.name}' has no density, flame or fuel to draw.")
         if splats.coarser > 1:

@@ -1,9 +1,10 @@
 """Keeping the page in step with the user, the clock and the folder."""
 
 import contextlib
+import math
 import queue
 import time
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from typing import Any
 
 import numpy as np
@@ -16,12 +17,16 @@ from vitriol.geometry.solids.solid import Solid
 from vitriol.shading.lights import Light
 from vitriol.shot.output.delivering import framing, lights_of
 from vitriol.shot.output.layout.picture import wide_camera
-from vitriol.shot.reading import Run
-from vitriol.viewer.colours import attributes_of, fit_scale
+from vitriol.shot.reading import Run, camera_of
+from vitriol.viewer.colouring import Colouring
 from vitriol.viewer.overlay import LayoutOverlay
+from vitriol.viewer.page import add_script
 from vitriol.viewer.panel import Panel
+from vitriol.viewer.picking import described, first_hit
 from vitriol.viewer.playhead import Playhead
 from vitriol.viewer.scene import ViewerScene
+from vitriol.viewer.space import ViewSpace
+from vitriol.viewer.tabs import Tabs
 from vitriol.viewer.watching import FolderWatcher, FrameView, ViewerItem
 
 _POLL = 0.5  # Seconds between looks at the folder.
@@ -32,18 +37,22 @@ class Session:
     """One page, which all of its browsers share. Only the thread that calls `step` reads frames and runs kernels."""
 
     def __init__(self, server: viser.ViserServer, watcher: FolderWatcher) -> None:
+        add_script(server)
         self.watcher, self.panel, self.scene, self.playhead = watcher, Panel(server), ViewerScene(server), Playhead()
         self._server, self.overlay = server, LayoutOverlay(server, self.panel)
+        self.tabs, self.colouring = Tabs(server, self.panel), Colouring(server, self.panel, watcher)
         self._run: Run | None = None
         self._view = FrameView()
         self._read: tuple[int, str | None] | None = None
         self._enabled: dict[str, ViewerItem] = {}
-        self._polled, self._followed, self._changed, self._needs_fit = -np.inf, 0, True, False
+        self._polled, self._followed, self._changed = -np.inf, 0, True
 
     def step(self, wait: float = 0.1) -> None:
         """Take in what has happened, waiting up to `wait` seconds for the user, and draw if anything is different."""
+        wait = 0 if self.colouring.is_fitting else min(wait, 0.004) if self.playhead.playing else wait
+        self.tabs.update()
         with contextlib.suppress(queue.Empty):
-            self._handle_event(*self.panel.events.get(timeout=min(wait, 0.004) if self.playhead.playing else wait))
+            self._handle_event(*self.panel.events.get(timeout=wait))
             while True:
                 self._handle_event(*self.panel.events.get_nowait())
         if time.monotonic() - self._polled > _POLL:
@@ -55,26 +64,29 @@ class Session:
         if (wanted := (self.playhead.frame, self.panel.source)) != self._read:
             self._view, self._read, self._changed = self.watcher.frame_view(*wanted), wanted, True
         if self._changed:
-            self._changed = False
             self._draw(run)
         self.overlay.show(self.scene.space, with_parts=False)
+        self._changed = self.colouring.read_on()
 
     def poll(self) -> None:
         """Look for new frames, and for a new run."""
-        watcher, before = self.watcher, dict(self.watcher.last_frames)
+        watcher, before = self.watcher, (dict(self.watcher.last_frames), self.watcher.state)
+        if watcher.folder != watcher.top and not watcher.folder.is_dir():  # The take was pruned.
+            watcher.turn_to(watcher.top)
         watcher.poll()
+        self.panel.offer_takes(watcher.takes(), watcher.folder)
         self._polled = time.monotonic()
         if watcher.run is not self._run:
             self._begin(watcher.run)
         if self.overlay.poll(watcher.folder, watcher.run) and watcher.run is None and self.overlay.layout:
-            self.panel.begin(self.overlay.layout.title, 1, 1, ())
+            self._entitle(self.overlay.layout.title, 1, 1, ())
             self.scene.begin(_LAYOUT_LIGHTS, keep_view=True)
             if self.scene.space is None:
-                self._aim_at_layout("Frame all")
+                self._go_home(wide_camera(self.overlay.layout, ASPECT), is_shots=False)
         if watcher.run is None:
             self.panel.say("The layout, with nothing simulated" if self.overlay.layout else "", [watcher.problem])
-        self.panel.show_progress(watcher.made, len(watcher.run or ()))
-        if self._view.problem or (self._view.source and watcher.last_frames != before):
+        self.panel.show_progress(None if watcher.run is None else watcher.state, watcher.made, len(watcher.run or ()))
+        if self._view.problem or (self._view.source and (watcher.last_frames, watcher.state) != before):
             self._read = None
         if self.panel.follow.value and not self.playhead.playing and watcher.newest not in (0, self._followed):
             self._followed = watcher.newest
@@ -85,16 +97,32 @@ class Session:
         old, new = (each.delivery.camera if each else None for each in (self._run, run))
         self._run, self._view, self._read, self._followed = run, FrameView(), None, 0
         self.scene.begin(() if run is None else lights_of(run.delivery), old is not None and old == new)
+        self._enabled = {}
+        self.colouring.begin()
+        self.tabs.tell(None, [])
+        self.tabs.can_ride = new is not None and new.moves
         if run is None:
-            return self.panel.begin("Vitriol", 1, 1, ())
-        self.panel.begin(run.name, run.take.number(1), run.take.number(len(run)), run.clips)
-        self.panel.ride.visible = run.delivery.camera is not None and run.delivery.camera.moves
+            return self._entitle("", 1, 1, ())
+        self._entitle(run.name, run.take.number(1), run.take.number(len(run)), run.clips)
         self._seek(self.playhead.frame)
 
-    def _handle_event(self, what: str, value: Any) -> None:
+    def _entitle(self, name: str, first: int, last: int, passes: Iterable[str]) -> None:
+        folder = self.watcher.folder
+        name += f", take {folder.resolve().name.lstrip('0')}" if name and folder != self.watcher.top else ""
+        self.panel.begin(name or "Vitriol", first, last, passes)
+        self.tabs.title = f"{name} - Vitriol" if name else "Vitriol"
+
+    def _handle_event(self, what: str, value: Any, tab: int) -> None:
+        if what == "view":
+            return self._aim(tab, value)
+        if what == "click":
+            return self.tabs.tell(tab, self.pick(*value))
         self._changed = True
+        if what == "take":
+            self.watcher.turn_to(self.watcher.takes().get(value, self.watcher.top))
+            return self.poll()
         if (run := self._run) is None:
-            return self._aim_at_layout(value) if what == "view" else None
+            return None
         if what == "play":
             self.playhead.toggle(time.monotonic())
             self._seek(self.playhead.frame)
@@ -104,40 +132,44 @@ class Session:
             if what == "step":
                 self._seek(steps[value])
             else:  # The slider is there already.
-                self.playhead.seek(self._clamped(round(value) - run.take.start + 1), time.monotonic())
+                self.playhead.seek(self._clamped(math.floor(value + 0.5) - run.take.start + 1), time.monotonic())
             self.panel.follow.value, self._followed = self.panel.follow.value and self.playhead.frame >= self._last(), 0
         elif what == "fit":
-            self._needs_fit = True
-        elif what == "view":
-            own = self._camera(run) if value == "Shot camera" else None
-            self.panel.ride.value = own is not None
-            if (camera := own or _framing(self._enabled)) is not None:
-                self.scene.aim(camera)
+            self.colouring.fit(value, self._enabled)
 
-    def _aim_at_layout(self, view: str) -> None:
-        if (layout := self.overlay.layout) is not None:
-            own = layout.camera if view == "Shot camera" else None
-            self.scene.aim(wide_camera(layout, ASPECT) if own is None else own.at(0.0))
+    def pick(self, origin: np.ndarray, direction: np.ndarray) -> list[str]:
+        """Return what there is to say of the first thing along a ray in the browser's units."""
+        run, space = self._run, self.scene.space
+        if run is None or space is None or (hit := first_hit(self.scene.shapes, origin, direction)) is None:
+            return []
+        return described(run, hit[0], self._enabled[hit[0]], space.origin + hit[1] / space.scale)
+
+    def _aim(self, tab: int, view: str) -> None:
+        if (run := self._run) is not None:
+            own, wide = self._camera(run), _framing(self._enabled)
+        elif (layout := self.overlay.layout) is not None:
+            own, wide = layout.camera and layout.camera.at(0.0), wide_camera(layout, ASPECT)
+        else:
+            return
+        own = own if view == "Shot camera" else None
+        if (camera := own or wide) is not None and self.scene.space is not None:
+            self.tabs.aim(tab, camera, self.scene.space, is_shots=own is not None)
+
+    def _go_home(self, camera: Camera, is_shots: bool) -> None:
+        """Start every tab at a camera, which fixes the space. After that, move only those that ride it."""
+        has_begun, self.scene.space = self.scene.space is not None, self.scene.space or ViewSpace.seen_by(camera)
+        self.tabs.go_home(camera, self.scene.space, is_shots, riders_only=has_begun)
 
     def _draw(self, run: Run) -> None:
         panel, frame_view, frame = self.panel, self._view, self.playhead.frame
         self._enabled = panel.enabled_items(frame_view.items, frame_view.source)
-        panel.add_attributes(name for item in frame_view.items.values() for name in attributes_of(item.element))
-        notes = [frame_view.problem] if frame_view.problem else []
-        if (name := panel.attribute) is not None and self._needs_fit:
-            if (fit := fit_scale((item.element for item in self._enabled.values()), name)) is None:
-                notes.append(f"Nothing that is switched on has '{name}' on this frame.")
-            else:
-                panel.set_range(fit)
-                self._needs_fit = False
-        if (scale := panel.scale()) is None and name is not None and not self._needs_fit:
-            notes.append("Give the range as two numbers.")
-        if self.scene.space is None or (panel.ride.visible and panel.ride.value):
+        self.colouring.offer(frame_view.items.values())
+        notes, scale = [frame_view.problem] if frame_view.problem else [], self.colouring.scale(self._enabled)
+        if self.scene.space is None or self.tabs.can_ride:
             # With no camera, the last frame tells the size of an effect better than the first does.
-            last = self._last()
-            camera = self._camera(run) or _framing(self.watcher.frame_view(max(last, 1)).items, not last)
-            if camera is not None:
-                self.scene.aim(camera)
+            own, last = self._camera(run), self._last()
+            if (camera := own or _framing(self.watcher.frame_view(max(last, 1)).items, not last)) is not None:
+                self._go_home(camera, is_shots=own is not None)
         seconds = frame * run.take.frame_duration
         if self.scene.space is not None:
             notes += self.scene.show(self._enabled, seconds, scale)
@@ -159,7 +191,8 @@ class Session:
         return self.watcher.last_frames.get(self.panel.source or "", self.watcher.last)
 
     def _camera(self, run: Run) -> Camera | None:
-        camera = run.delivery.camera
+        """Return the shot's camera on this frame. If it gave none, that is known once it has been delivered."""
+        camera = camera_of(run) if "delivery" in run.report else run.delivery.camera
         return None if camera is None else camera.at(self.playhead.frame * run.take.frame_duration)
 
 

@@ -11,6 +11,7 @@ from vitriol.render.tone_mapping import tone_map
 from vitriol.shading.blackbody import Kelvin, flame_radiance
 from vitriol.shading.incandescence import emission_of
 from vitriol.shading.materials import VolumeMaterial
+from vitriol.viewer.colours import GREY, ColourScale, grid_of
 from vitriol.viewer.space import DISTANCE, ViewSpace
 
 MOST_SPLATS = 150_000
@@ -33,8 +34,15 @@ class Splats:
     coarser: int = 1
 
 
-def splats_of(volume: Volume, material: VolumeMaterial, space: ViewSpace, most: int = MOST_SPLATS) -> Splats:
-    """Return splats that stop as much light as the smoke does, and show the flames in their black body's colour."""
+def splats_of(
+    volume: Volume,
+    material: VolumeMaterial,
+    space: ViewSpace,
+    most: int = MOST_SPLATS,
+    scale: ColourScale | None = None,
+) -> Splats:
+    """Return splats that stop as much light as the smoke does, in a scale's colours, or else as smoke and flame."""
+    values = None if scale is None else grid_of(volume, scale.attribute)
     lattices: dict[tuple[float, ...], dict[str, Field]] = {}
     for name in AMOUNTS:
         if isinstance(grid := volume.grids.get(name), Field):
@@ -45,13 +53,19 @@ def splats_of(volume: Volume, material: VolumeMaterial, space: ViewSpace, most: 
         tiles = Tiles(np.concatenate([part for g in grids.values() for part in (g.tiles.coords, g.tiles.inside)]))
         lattice = Field.filled(tiles, first.cell, origin=first.origin)
         cells = _extinction_and_radiance(volume, grids, lattice, material, space)
+        if values is not None:  # It takes the radiance's place, and so is averaged by what each cell hides.
+            seen = np.flatnonzero(cells[:, 0])
+            cells[seen, 1] = cells[seen, 0] * _sampled(values, lattice, seen + Slot.FIRST * TILE_VALUES)
         rows, finest = _pooled(cells, tiles, first.cell, most // len(lattices))
         rows[:, :3] = space.of(first.origin + rows[:, :3] * first.cell)
         rows[:, 3] *= _WIDTH * first.cell * space.scale
         found.append(rows)
         coarser = max(coarser, finest)
     rows = np.concatenate(found)
-    colours = tone_map(rows[None, :, 5:])[0] if len(rows) else np.zeros((0, 3), np.uint8)
+    if scale is None and len(rows):
+        colours = tone_map(rows[None, :, 5:])[0]
+    else:
+        colours = scale.colours(rows[:, 5]) if scale and values else np.full((len(rows), 3), GREY, np.uint8)
     return Splats(rows[:, :3].astype(np.float32), rows[:, 3], colours, -np.expm1(-rows[:, 4]), coarser)
 
 
@@ -86,6 +100,10 @@ def _daylight(smoke: np.ndarray) -> np.ndarray:
 def _temperatures(volume: Volume, lattice: Field, indices: np.ndarray) -> np.ndarray:
     if not isinstance(grid := volume.grids.get("temperature"), Field):
         return np.full(len(indices), float(Kelvin.REFERENCE))
+    return _sampled(grid, lattice, indices)
+
+
+def _sampled(grid: Field, lattice: Field, indices: np.ndarray) -> np.ndarray:
     if grid.cell == lattice.cell and np.array_equal(grid.origin, lattice.origin):
         return grid.on(lattice.tiles).values[indices]
     return grid.sample(lattice.positions(indices))

@@ -1,6 +1,7 @@
 """Meshes and solids, made ready for the browser."""
 
 import dataclasses
+import functools
 import io
 import zlib
 
@@ -8,7 +9,7 @@ import numpy as np
 
 from vitriol.core.maths import sums_at
 from vitriol.core.mesh import Mesh
-from vitriol.core.srgb import to_srgb
+from vitriol.core.srgb import from_srgb, to_srgb
 from vitriol.core.tracks import transformed
 from vitriol.formats.texels import Atlas
 from vitriol.geometry.meshing.surface_nets import surface_net
@@ -18,7 +19,7 @@ from vitriol.shading.materials import CUT_SHADE, BaseMaterial, Material
 from vitriol.shading.shade import shade
 from vitriol.shading.shading_points import ShadingPoints
 from vitriol.shading.wet_material import WetMaterial
-from vitriol.viewer.colours import ColourScale, to_linear, values_of
+from vitriol.viewer.colours import GREY, NOT_A_NUMBER, ColourScale, values_of
 from vitriol.viewer.glb import DrawnMesh
 from vitriol.viewer.space import ViewSpace
 
@@ -37,31 +38,56 @@ def surface_of(
     texture: bytes | None = None,
     most: int = MOST_TRIANGLES,
 ) -> DrawnMesh:
-    """Return a mesh that has faces, in the colours of an attribute if it has that, with at most `most` triangles."""
+    """Return a mesh that has faces, in the colours of a scale if one is given, with at most `most` triangles."""
     mesh, material = mesh.triangulated(), given.stand_in("mesh")
     points = space.of(mesh.world_points)
     if scale is not None and (values := values_of(mesh, scale.attribute)) is not None:
-        surface = DrawnMesh(points, mesh.faces, to_linear(scale.colours(values)), lit=False)
-    else:
+        return _on_ramp(mesh, points, scale.along(values), most)
+    if scale is None:
         surface = _shade_vertices(name, mesh, points, material, time)
-        if isinstance(given, WetMaterial):
-            opacity = given.opacity(ShadingPoints(mesh).attribute("wet"))
-            surface = dataclasses.replace(surface, colours=np.column_stack([surface.colours, opacity]))
-        if texture is not None and mesh.uv is not None:
-            image = material.maps["color"]
-            wrap = ("clamp", "clamp") if image.tiled else material.wrap
-            surface = dataclasses.replace(surface, texture=texture, wrap=wrap)
-            mesh = dataclasses.replace(mesh, uv=mesh.uv / image.span)
+    else:
+        surface = DrawnMesh(points, mesh.faces, np.tile(from_srgb(np.float32(GREY) / 255), (len(points), 1)), lit=False)
+    if isinstance(given, WetMaterial):
+        opacity = given.opacity(ShadingPoints(mesh).attribute("wet"))
+        surface = dataclasses.replace(surface, colours=np.column_stack([surface.colours, opacity]))
+    if scale is None and texture is not None and mesh.uv is not None:
+        image = material.maps["color"]
+        wrap = ("clamp", "clamp") if image.tiled else material.wrap
+        surface = dataclasses.replace(surface, texture=texture, wrap=wrap)
+        mesh = dataclasses.replace(mesh, uv=mesh.uv / image.span)
     surface = _decimated(surface, mesh, most) if len(mesh.faces) > most else _split_at_seams(surface, mesh)
     return surface if surface.lit else _with_baked_lighting(surface)
 
 
+def _on_ramp(mesh: Mesh, points: np.ndarray, along: np.ndarray, most: int) -> DrawnMesh:
+    """Return an unlit mesh whose texture is the ramp. Colours at its points would blend to some that are off it."""
+    is_finite = np.isfinite(along)
+    surface = DrawnMesh(
+        points, mesh.faces, np.column_stack([np.where(is_finite, along.clip(-1e4, 1e4), 0), ~is_finite])
+    )
+    surface = _decimated(surface, mesh, most) if len(mesh.faces) > most else surface
+    white, clamped = np.ones_like(surface.points), ("clamp", "clamp")
+    return DrawnMesh(surface.points, surface.faces, white, uv=surface.colours, texture=_ramp(), lit=False, wrap=clamped)
+
+
+@functools.cache
+def _ramp() -> bytes:
+    """Return a PNG file of the ramp, above the colour of NaN."""
+    from PIL import Image
+
+    ramp = ColourScale("", 0, 1).colours(np.linspace(0, 1, _TEXTURE_SIDE))
+    Image.fromarray(np.stack([ramp, np.full_like(ramp, NOT_A_NUMBER)])).save(encoded := io.BytesIO(), "PNG")
+    return encoded.getvalue()
+
+
 def _with_baked_lighting(surface: DrawnMesh) -> DrawnMesh:
-    """Darken colours just enough to show form. A shot's own lights would take them far from the legend's."""
+    """Shade a grey mesh to show its form. A shot's own lights would tint it."""
     a, b, c = surface.points[surface.faces.T]
     normals = sums_at(surface.faces.ravel(), np.cross(b - a, c - a).repeat(3, 0), len(surface.points))
-    facing = normals @ (0.36, 0.8, 0.48) / (np.linalg.norm(normals, axis=1) + 1e-30)
-    return dataclasses.replace(surface, colours=surface.colours * (0.4 + 0.25 * facing[:, None]))
+    facing = normals @ (0.6, 0.48, 0.64) / (np.linalg.norm(normals, axis=1) + 1e-30)
+    colours = surface.colours.copy()
+    colours[:, :3] *= 0.45 + 0.35 * facing[:, None]
+    return dataclasses.replace(surface, colours=colours)
 
 
 def _split_at_seams(surface: DrawnMesh, mesh: Mesh) -> DrawnMesh:

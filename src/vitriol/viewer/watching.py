@@ -2,8 +2,9 @@
 
 import contextlib
 import os
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
+from pathlib import Path
 from typing import Any
 
 from vitriol.core.errors import VitriolError
@@ -13,10 +14,13 @@ from vitriol.core.paths import user_path
 from vitriol.core.volume import Volume
 from vitriol.geometry.solids.solid import Solid
 from vitriol.shading.materials import LIQUID, BaseMaterial, material_for
-from vitriol.shot.output.names import BOOKKEEPING, DELIVERED, PLAN
+from vitriol.shot.output.names import BOOKKEEPING, DELIVERED, PLAN, TAKES, is_take, top_of
 from vitriol.shot.output.previewing import parts_of
+from vitriol.shot.output.settings import differing, settings_of
+from vitriol.shot.output.takes import Takes
 from vitriol.shot.reading import Run, open_run
 from vitriol.sim.liquids.liquid import Liquid
+from vitriol.viewer.activity import Activity, State
 
 Drawable = Mesh | Particles | Volume | Solid
 _KINDS: tuple[Any, ...] = (Particles, Volume, Mesh | Solid)
@@ -24,12 +28,13 @@ _KINDS: tuple[Any, ...] = (Particles, Volume, Mesh | Solid)
 
 @dataclass(frozen=True)
 class ViewerItem:
-    """An element with its material, if it has one. `hidden` ones start switched off."""
+    """An element with its material, if it has one. `hidden` ones start switched off. `name` is the delivery's."""
 
     element: Drawable
     material: BaseMaterial | None = None
     hidden: bool = False
     still: bool = False
+    name: str = ""
 
 
 @dataclass
@@ -48,6 +53,7 @@ class FolderWatcher:
     last_frames: the last frame of each pass, which lies beyond `made` if one on the way is damaged.
     newest: the frame that was made last, or 0 if none has come while watching.
     problem: why there is no run.
+    state: whether that is going.
     """
 
     def __init__(self, folder: str | os.PathLike[str]) -> None:
@@ -61,7 +67,27 @@ class FolderWatcher:
         self.made: dict[str, int] = {}
         self.last_frames: dict[str, int] = {}
         self.newest, self.problem, self._followed = 0, "", ""
+        self.state: State = "Stopped"
+        self._activity: Activity | None = None
+        self.top = top_of(self.folder)
+        self._takes: tuple[object, dict[str, Path]] = None, {}
         self.poll()
+
+    def takes(self) -> dict[str, Path]:
+        """Return the saved takes' folders, newest first, by their numbers and the settings in which they differ."""
+        if (listed := sorted(filter(is_take, (self.top / TAKES).glob("*")))) != self._takes[0]:
+            saved = Takes(self.top).saved()[::-1]
+            settings = [settings_of(take.facts) for take in saved]
+            labels = (
+                " ".join([f"{t.number}", *differing(own, settings)]) for t, own in zip(saved, settings, strict=True)
+            )
+            self._takes = listed, {label: take.path for label, take in zip(labels, saved, strict=True)}
+        return self._takes[1]
+
+    def turn_to(self, folder: Path) -> None:
+        """Follow one of the takes from the next `poll` on, or the `top` again."""
+        if folder != self.folder:
+            self.folder, self.run = folder, None
 
     @property
     def last(self) -> int:
@@ -72,8 +98,9 @@ class FolderWatcher:
         """Look at the folder again."""
         if self.run is None or not self.run.is_current():
             self._reopen()
-        if self.run is None:
+        if self.run is None or self._activity is None:
             return
+        self.state = "Finished" if is_take(self.folder) else self._activity.state()
         before, self.made, length = self.made, self.run.made(), len(self.run)
         moved = []
         for name, count in self.made.items():
@@ -90,19 +117,28 @@ class FolderWatcher:
         if self._followed in moved:
             self.newest = self.made[self._followed]
 
+    def passes_shown(self, frame: int, source: str | None = None) -> tuple[str, ...] | None:
+        """Return the passes that `frame_view` has a frame from, the last first, or None if it is the delivery's."""
+        if (run := self.run) is None:
+            return ()
+        needed = [name for name, own in run.clips.items() if any(c.call is own.call for c in run.delivery.clips)]
+        if source is None and not run.partial and all(self.last_frames[name] >= frame for name in needed):
+            return None
+        return tuple(n for n in reversed(run.clips) if self.last_frames[n] >= frame and source in (None, n))
+
     def frame_view(self, frame: int, source: str | None = None) -> FrameView:
         """Return a frame of one pass. By default, the delivery's, or until then what the passes have made of it."""
         if (run := self.run) is None:
             return FrameView()
         try:
-            needed = [name for name, own in run.clips.items() if any(c.call is own.call for c in run.delivery.clips)]
-            if source is None and not run.partial and all(self.last_frames[name] >= frame for name in needed):
+            if (passes := self.passes_shown(frame, source)) is None:
                 return FrameView(_delivered_items(run, run.frame(frame)))
-            if passes := [n for n in reversed(run.clips) if self.last_frames[n] >= frame and source in (None, n)]:
+            if passes:
                 items = _latest_items(run, passes, frame)
                 problem = "" if items else f"The pass '{passes[0]}' holds nothing that can be drawn."
                 return FrameView(_delivered_items(run, run.delivery.still) | items, passes[0], problem)
-            problem = f"Frame {run.take.number(frame)} is not made yet."
+            why = "is no longer in the cache. Run the shot again" if self.state == "Finished" else "is not made yet"
+            problem = f"Frame {run.take.number(frame)} {why}."
         except VitriolError as error:
             problem = f"Frame {run.take.number(frame)} cannot be shown. {error}"
         return FrameView(_delivered_items(run, run.delivery.still), source, problem)
@@ -111,6 +147,7 @@ class FolderWatcher:
         self.run, self.made, self.last_frames, self.newest, self.problem = None, {}, {}, 0, ""
         try:
             self.run = open_run(self.folder)
+            self._activity = Activity(self.run)
         except VitriolError as error:
             planned = any((self.folder / name).exists() for name in (PLAN, DELIVERED))
             self.problem = str(error) if planned else f"{self.folder} holds no run yet. Waiting for one."
@@ -121,11 +158,11 @@ def _delivered_items(run: Run, elements: Mapping[str, Any]) -> dict[str, ViewerI
     for name, element in elements.items():
         for label, part in _parts(name, element).items():
             hidden = name in look.hidden or label in look.hidden
-            items[label] = ViewerItem(part, look.materials.get(label), hidden, look.still.get(name) is element)
+            items[label] = ViewerItem(part, look.materials.get(label), hidden, look.still.get(name) is element, label)
     return items
 
 
-def _latest_items(run: Run, passes: list[str], frame: int) -> dict[str, ViewerItem]:
+def _latest_items(run: Run, passes: Sequence[str], frame: int) -> dict[str, ViewerItem]:
     """Return particles, volumes and surfaces, each kind from the first pass to have it, so that no take shows twice."""
     found: dict[str, ViewerItem] = {}
     for name in passes:
@@ -142,11 +179,14 @@ def _pass_items(run: Run, source: str, frame: int) -> dict[str, ViewerItem]:
     selections = [each.selection or {} for each in run.delivery.clips if each.call is clip.call]
     renamed = {stored: name for selection in selections for name, stored in selection.items()}
     liquid = own if (own := materials.get(LIQUID)) and own.kind == "liquid" else material_for(LIQUID, "mesh")
-    for name, element in clip[frame].items():
+    if "fire" in materials:
+        renamed.setdefault("gas", "fire")  # The effects' fires, before a later pass has joined them.
+    for name, element in (held := clip[frame]).items():
         default = liquid if isinstance(element, Liquid) else None
         for label, part in _parts(name, getattr(element, "delivered", element)).items():
-            material = materials.get(renamed.get(name, name) + label[len(name) :])
-            items[f"{source}: {label}"] = ViewerItem(part, material or default)
+            delivered = renamed.get(name, name) + label[len(name) :]
+            shown = label if renamed.get(name) in held else delivered
+            items[f"{source}: {shown}"] = ViewerItem(part, materials.get(delivered) or default, name=delivered)
     return items
 
 

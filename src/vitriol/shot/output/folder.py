@@ -15,7 +15,7 @@ from vitriol.formats.saving import DISK_FULL
 from vitriol.shot.files import link_or_copy, read_json, write_json
 from vitriol.shot.output.journal import Journal, Record, record_of
 from vitriol.shot.output.locks import holding, take_lock
-from vitriol.shot.output.names import BOOKKEEPING, FX, SCENE, STAGE, TAKES, is_take
+from vitriol.shot.output.names import BOOKKEEPING, FX, LOCK, SCENE, STAGE, TAKES, is_take
 from vitriol.shot.output.switching import finish_switch
 from vitriol.shot.output.takes import Takes
 
@@ -58,7 +58,7 @@ class OutputFolder:
         """Keep other runs out. It needs no room on the disk."""
         try:
             self._bookkeeping.mkdir(parents=True, exist_ok=True)
-            lock = (self._bookkeeping / "lock").open("ab")
+            lock = (self.path / LOCK).open("ab")
         except OSError as error:
             raise VitriolError(f"Cannot write in {self.path}: {error.strerror}. Choose another --out.") from None
         with lock:

@@ -19,6 +19,7 @@ DELIVERED_FILES = "delivered"  # In a cache: a hard link to each file that its b
 BOOKKEEPING = ".vitriol"
 PLAN = f"{BOOKKEEPING}/plan.json"  # Of the last run, however far it got.
 DELIVERED = f"{BOOKKEEPING}/delivered.json"  # The plan of the run that the delivered files show.
+LOCK = f"{BOOKKEEPING}/lock"  # Held by the run that is using the folder.
 JOURNAL = f"{BOOKKEEPING}/written.jsonl"
 RENDER_LOG = f"{BOOKKEEPING}/blender.log"
 LAYOUT = f"{BOOKKEEPING}/layout"  # What that picture shows, for the viewer.
