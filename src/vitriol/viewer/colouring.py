@@ -8,7 +8,7 @@ import viser
 
 from vitriol.core.text import and_more, counted
 from vitriol.viewer.colours import ALL_GREY, ColourScale, Range, attributes_of, is_empty, range_of, union, unit_of
-from vitriol.viewer.panel import Panel, text_block
+from vitriol.viewer.panel import ControlPanel, text_block
 from vitriol.viewer.ranges import RangeSurvey
 from vitriol.viewer.watching import FolderWatcher, ViewerItem
 
@@ -17,7 +17,7 @@ _MOST_NAMED = 12
 
 
 class Colouring:
-    def __init__(self, server: viser.ViserServer, panel: Panel, watcher: FolderWatcher) -> None:
+    def __init__(self, server: viser.ViserServer, panel: ControlPanel, watcher: FolderWatcher) -> None:
         self._panel, self._watcher, gui = panel, watcher, server.gui
         with panel.colour_folder:
             self.choice: Any = gui.add_dropdown("By", (MATERIAL,))

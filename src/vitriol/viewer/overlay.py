@@ -11,7 +11,7 @@ from vitriol.shot.output.layout.picture import layout_picture
 from vitriol.shot.output.layout.writing import layout_of_run, stored_layout
 from vitriol.shot.output.names import LAYOUT, PLAN
 from vitriol.shot.reading import Run
-from vitriol.viewer.panel import Panel
+from vitriol.viewer.panel import ControlPanel
 from vitriol.viewer.space import ViewSpace
 
 _OPACITY = {"source": 0.7, "mask": 0.35, "path": 0.5, "limit": 0.12}
@@ -20,7 +20,7 @@ _OPACITY = {"source": 0.7, "mask": 0.35, "path": 0.5, "limit": 0.12}
 class LayoutOverlay:
     """The `layout` of a folder: its run's, or the one that `vitriol layout` drew if that came later."""
 
-    def __init__(self, server: viser.ViserServer, panel: Panel) -> None:
+    def __init__(self, server: viser.ViserServer, panel: ControlPanel) -> None:
         self.layout: Layout | None = None
         self.handles: list[Any] = []
         self._scene, self._panel = server.scene, panel

@@ -22,7 +22,7 @@ _BLOCK = '<div style="padding:0 .75em .5em;font-size:.8em;overflow-wrap:anywhere
 _STATE_COLOURS = {"Running": "#78aa28", "Stopped": "#f2664b", "Finished": "#909296"}
 
 
-class Panel:
+class ControlPanel:
     """What the user does arrives in `events` as (what, value, tab), for the one thread that draws.
 
     tabs_order: where each tab's own controls go.

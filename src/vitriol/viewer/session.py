@@ -21,7 +21,7 @@ from vitriol.shot.reading import Run, camera_of
 from vitriol.viewer.colouring import Colouring
 from vitriol.viewer.overlay import LayoutOverlay
 from vitriol.viewer.page import add_script
-from vitriol.viewer.panel import Panel
+from vitriol.viewer.panel import ControlPanel
 from vitriol.viewer.picking import described, first_hit
 from vitriol.viewer.playhead import Playhead
 from vitriol.viewer.scene import ViewerScene
@@ -38,7 +38,12 @@ class Session:
 
     def __init__(self, server: viser.ViserServer, watcher: FolderWatcher) -> None:
         add_script(server)
-        self.watcher, self.panel, self.scene, self.playhead = watcher, Panel(server), ViewerScene(server), Playhead()
+        self.watcher, self.panel, self.scene, self.playhead = (
+            watcher,
+            ControlPanel(server),
+            ViewerScene(server),
+            Playhead(),
+        )
         self._server, self.overlay = server, LayoutOverlay(server, self.panel)
         self.tabs, self.colouring = Tabs(server, self.panel), Colouring(server, self.panel, watcher)
         self._run: Run | None = None

@@ -9,7 +9,7 @@ import viser
 
 from vitriol.core.camera import ASPECT, Camera
 from vitriol.viewer.page import call_script
-from vitriol.viewer.panel import Panel, text_block
+from vitriol.viewer.panel import ControlPanel, text_block
 from vitriol.viewer.space import DISTANCE, ViewSpace
 
 _MARGIN = 1.06  # A view shows this much more than its camera's frame.
@@ -28,7 +28,7 @@ class _Tab:
 class Tabs:
     """The open tabs. `title` names them all, and `can_ride` says that the shot's camera moves."""
 
-    def __init__(self, server: viser.ViserServer, panel: Panel) -> None:
+    def __init__(self, server: viser.ViserServer, panel: ControlPanel) -> None:
         self._server, self._panel = server, panel
         self._tabs: dict[int, _Tab] = {}
         self._home: tuple[Camera, ViewSpace, bool] | None = None
