@@ -19,7 +19,7 @@ GROUPS = catalogue()["groups"]
 
 @pytest.mark.parametrize("effect", EFFECTS)
 def test_every_setting_that_a_tag_can_give_is_listed(effect):
-    assert list(GROUPS[effect]) == [name for name, each in tags_of(EFFECTS[effect]).items() if can_be_tagged(each)]
+    assert set(GROUPS[effect]) == {name for name, each in tags_of(EFFECTS[effect]).items() if can_be_tagged(each)}
 
 
 def test_a_number_whose_description_names_a_unit_has_it_and_seconds_become_frames():
@@ -28,6 +28,7 @@ def test_a_number_whose_description_names_a_unit_has_it_and_seconds_become_frame
         assert "seconds" not in text, setting
         assert bool(setting["unit"]) == bool(re.search(r"metres|m/s|kg|kelvin|degrees|kW|Pa\b|N/m|1/s", text)), setting
     found = {name: (each["widget"], each["unit"]) for name, each in (GROUPS["jet"] | GROUPS["acid"]).items()}
+    assert found["preroll"][0] == "duration" and next(iter(GROUPS["acid"])) == "bite"
     assert found["stop"][0] == "instant" and found["delay"][0] == "duration"
     assert (found["speed"], found["wind"]) == (("number", "m/s"), ("vector", "m/s"))
 

@@ -42,11 +42,26 @@ def test_blender_finds_the_zip_valid(blender, tmp_path):
     [
         "every_setting_of_every_effect_can_be_set_and_reset",
         "tags_have_units_limits_and_tooltips_and_times_are_frames",
+        "a_long_message_is_wrapped_whole_and_can_be_dismissed",
+        "a_blender_with_no_usd_says_so_and_starts_nothing",
+        "only_edits_that_may_move_an_arc_outdate_it",
         "a_jets_arc_goes_from_its_empty_to_its_target",
     ],
 )
 def test_panels(in_blender, function):
     in_blender("panels", function)
+
+
+@pytest.mark.parametrize(
+    "function",
+    [
+        "the_playhead_follows_until_the_artist_moves_it",
+        "undo_leaves_no_frames_behind_and_keeps_the_folder",
+        "a_bake_that_is_cut_short_leaves_the_scene_as_it_was",
+    ],
+)
+def test_working_during_a_bake(in_blender, function):
+    in_blender("during", function)
 
 
 @pytest.mark.parametrize(

@@ -18,7 +18,7 @@ def catalogue() -> dict[str, Any]:
     """Return JSON data: "groups" of settings by their names, and the "effects", each of which has a group."""
     scene = {name: each for name, each in SCENE_TAGS.items() if name not in (*READING, "camera")}  # The export's own.
     groups = {"object": PRIM_TAGS, "scene": scene, "jet": tags_of(Jet), "pool": tags_of(Pool)}
-    groups |= {name: tags_of(cls) for name, cls in EFFECTS.items()}
+    groups |= {name: _own_first(cls) for name, cls in EFFECTS.items()}
     effects = {
         name: {
             "description": (inspect.getdoc(cls) or "").splitlines()[0].replace("`", ""),
@@ -27,6 +27,17 @@ def catalogue() -> dict[str, Any]:
         for name, cls in EFFECTS.items()
     }
     return {"groups": {name: _group(settings) for name, settings in groups.items()}, "effects": effects}
+
+
+def _own_first(cls: type) -> dict[str, Setting]:
+    """Return an effect's tags with those that it inherits last, so that acid begins with its bite and not its fire."""
+    tags, fields = tags_of(cls), [name for each in cls.__mro__ for name in inspect.get_annotations(each)]
+    return dict(sorted(tags.items(), key=lambda tag: fields.index(_switch_of(*tag) or tag[0])))
+
+
+def _switch_of(name: str, setting: Setting) -> str:
+    """Return the tag that turns on a setting's group, as `collapse` does for `collapse_delay`, if it is in one."""
+    return name.removesuffix(setting.name).removesuffix("_")
 
 
 def _group(settings: Mapping[str, Setting]) -> dict[str, Any]:
@@ -38,6 +49,7 @@ def _entry(name: str, setting: Setting) -> dict[str, Any]:
     plain = plain_kind(setting)
     return {
         "name": name,
+        "switch": _switch_of(name, setting),
         "widget": widget,
         "description": setting.description.replace("`", ""),
         "unit": setting.unit,

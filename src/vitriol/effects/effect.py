@@ -81,7 +81,7 @@ class Poured(Effect):
     ] = None  # fmt: skip
     density: Annotated[float | None, "In kg/m³, in place of its substance's.", Range(1e-3, 1e6)] = None
     preroll: Annotated[
-        float, "Seconds to simulate before time zero, by which its sources start early.", Range(0, 600)
+        float, "The seconds to simulate before time zero, by which its sources start early.", Range(0, 600)
     ] = 0
 
     def __post_init__(self) -> None:

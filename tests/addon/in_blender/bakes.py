@@ -119,11 +119,12 @@ def it_renders_the_same_elsewhere_with_no_extension():
 
 
 def frames_appear_and_a_cancelled_bake_resumes():
-    crate, _ = acid_on_a_crate(60)
+    crate, _ = acid_on_a_crate(16)
     scene, baking = bpy.context.scene, rig.module("baking")
     save()
     before = rig.snapshot()
-    bpy.ops.vitriol.bake()
+    with rig.engine_held_at(6):
+        bpy.ops.vitriol.bake()
     assert not bpy.ops.vitriol.bake.poll() and rig.buttons("cancel")
     rig.tick_until(lambda: len(getattr(bpy.data.meshes.get("acid (baking)"), "polygons", ())))
     bars = [given for name, given in rig.drawn() if name == "progress"]

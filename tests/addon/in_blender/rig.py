@@ -1,5 +1,6 @@
 """What the scripts beside this share. Each runs as `SCRIPT -- FUNCTION FOLDER`, with the zip beside FOLDER."""
 
+import contextlib
 import math
 import sys
 import time
@@ -143,6 +144,27 @@ def snapshot():
 
 def differences(before, after):
     return {key: (before.get(key), after.get(key)) for key in {*before, *after} if before.get(key) != after.get(key)}
+
+
+def refusal(operator, **properties):
+    """Return the error that an operator must raise."""
+    try:
+        operator(**properties)
+    except RuntimeError as error:
+        return str(error)
+    raise AssertionError("It was not refused.")
+
+
+@contextlib.contextmanager
+def engine_held_at(frame):
+    """Have a bake that begins within wait to be cancelled once it has delivered a frame, however slow the test is."""
+    preferences = bpy.context.preferences.addons[EXTENSION].preferences
+    python, script, held = preferences.python, Path(__file__).with_name("held.py"), FOLDER / "held"
+    held.write_text(f'#!/bin/sh\nexec "{python}" -P "{script}" {frame} "$@"\n')
+    held.chmod(0o755)
+    preferences.python = str(held)
+    yield
+    preferences.python = python
 
 
 def tick_until(is_over):

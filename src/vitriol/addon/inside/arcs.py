@@ -4,11 +4,15 @@ import time
 from typing import Any
 
 import bpy
+import gpu
 import numpy as np
+from gpu_extras.batch import batch_for_shader
 
-from .baking import Job, redraw
+from . import engine
+from .baking import Job, is_editing, redraw, set_messages
+from .blocks import tags_of
 from .engine import Child
-from .tags import PREFIX, source_of
+from .tags import source_of
 
 _QUIET = 0.7  # The seconds without a change after which they are worked out again.
 _TICK = 0.25
@@ -25,21 +29,24 @@ class Layout:
         self.heard, self.scene_id, self.is_stale = dict[str, Any](), 0, False
         self._changed_at: float | None = None
         self._child: Child | None = None
-        self._jets: list[int] = []
+        self._outline: list[Any] = []
 
     def of(self, scene: Any) -> dict[str, Any]:
         return self.heard if scene.session_uid == self.scene_id and scene.vitriol.shows_arcs else {}
 
     def note_changes(self, scene: Any, graph: Any) -> None:
-        """Outdate them if a jet or its target has been edited, added or deleted. Playing the animation does not."""
+        """Outdate them after an edit of what is tagged, named by a tag or at fault. Playing the animation is none."""
         if Child.is_copying or not scene.vitriol.shows_arcs:
             return
-        jets = [item for item in scene.objects if source_of(item) == "jet"]
-        targets = [each for item in jets if isinstance(each := item.get(f"{PREFIX}at"), bpy.types.ID)]
-        is_edited = any(each.id.original in (*jets, *targets) for each in graph.updates)
-        if is_edited or self._jets != [item.session_uid for item in jets]:
+        tagged = {item: tags for item in scene.objects if (tags := tags_of(item))}
+        watched = {*tagged, scene.objects.get(self.heard.get("culprit") or "")}
+        watched |= {each for tags in tagged.values() for each in tags.values() if isinstance(each, bpy.types.ID)}
+        edited = (each.id.original for each in graph.updates if isinstance(each.id, bpy.types.Object))
+        outline = [scene.session_uid, scene.frame_start, scene.frame_end, scene.render.fps, repr(tags_of(scene))]
+        outline += [scene.unit_settings.scale_length, {item.session_uid for item in tagged}]
+        if outline != self._outline or not watched.isdisjoint(edited):
             self.outdate()
-        self._jets = [item.session_uid for item in jets]
+        self._outline = outline
 
     def outdate(self) -> None:
         self._changed_at, self.is_stale = time.monotonic(), True
@@ -54,29 +61,32 @@ class Layout:
             if self._child.listen():
                 return _TICK
             if self._changed_at is None:
+                if self.of(scene).get("error") == scene.vitriol.error != self._child.heard.get("error"):
+                    set_messages(scene)  # What the last bake refused has been mended.
                 self.heard, self.is_stale = self._child.heard, False
             self._child = None
-            redraw()
+            redraw("UI", "WINDOW")
         if self._changed_at is None:
             return None
-        windows = bpy.context.window_manager.windows
-        is_busy = Job.current or bpy.context.mode != "OBJECT" or any(each.modal_operators for each in windows)
-        if is_busy or bpy.app.is_job_running("RENDER") or time.monotonic() - self._changed_at < _QUIET:
+        is_busy = Job.current is not None or is_editing() or bpy.app.is_job_running("RENDER")
+        if is_busy or time.monotonic() - self._changed_at < _QUIET:
             return _TICK
         if scene.session_uid != self.scene_id:
             self.heard, self.scene_id = {}, scene.session_uid
         self._changed_at = None
-        if scene.vitriol.shows_arcs and any(source_of(item) == "jet" for item in scene.objects):
+        if engine.HAS_USD and scene.vitriol.shows_arcs and any(source_of(item) == "jet" for item in scene.objects):
             self._child = Child({"kind": "layout", "folder": ""})
         else:
             self.heard, self.is_stale = {}, False
-            redraw()
+            redraw("UI", "WINDOW")
         return _TICK
 
     def stop(self) -> None:
         if self._child is not None:
             self._child.cancel()
-        self.heard, self._child, self._changed_at = {}, None, None
+        if bpy.app.timers.is_registered(_tick):
+            bpy.app.timers.unregister(_tick)
+        self.heard, self.is_stale, self._child, self._changed_at = {}, False, None, None
 
 
 LAYOUT = Layout()
@@ -94,9 +104,6 @@ def segments(scene: Any) -> np.ndarray:
 
 
 def draw() -> None:
-    import gpu
-    from gpu_extras.batch import batch_for_shader
-
     if not (bpy.context.space_data.overlay.show_overlays and len(ends := segments(bpy.context.scene))):
         return
     shader = gpu.shader.from_builtin("POLYLINE_UNIFORM_COLOR")

@@ -100,14 +100,12 @@ def _blocks() -> Iterator[Any]:
 
 
 def register() -> None:
-    """A scene has those of its `result`, and of the frames that are shown `live` over that during a bake."""
     for cls in (VitriolChange, VitriolChanges):
         bpy.utils.register_class(cls)
     bpy.types.Scene.vitriol_result = bpy.props.PointerProperty(type=VitriolChanges)
-    bpy.types.Scene.vitriol_live = bpy.props.PointerProperty(type=VitriolChanges)
 
 
 def unregister() -> None:
-    del bpy.types.Scene.vitriol_result, bpy.types.Scene.vitriol_live
+    del bpy.types.Scene.vitriol_result
     for cls in (VitriolChanges, VitriolChange):
         bpy.utils.unregister_class(cls)

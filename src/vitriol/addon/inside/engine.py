@@ -7,12 +7,14 @@ import subprocess
 import sys
 import tempfile
 from pathlib import Path
-from typing import Any
+from typing import Any, BinaryIO
 
 import bpy
 
 from .changes import with_properties
 
+HAS_USD = bpy.app.build_options.usd
+NO_USD = "This Blender was built without USD, which Vitriol needs. Use one from blender.org"
 _MADE_BY = json.loads(Path(__file__).with_name("engine.json").read_bytes())
 _MARK = b"VITRIOL "
 # Blender's own would change the engine's libraries or colours.
@@ -42,22 +44,26 @@ class Child:
     """The engine at one job. `heard` has the last value of everything that it has said.
 
     log: where its output is kept, if not only while it runs.
+    is_copying: the save under way is a job's, and not the artist's.
     """
 
-    is_copying = is_cancelled = False
+    is_copying = False
 
     def __init__(self, job: dict, log: Path | None = None) -> None:
-        self.kind, self.heard, self._read_to, self._last_line = job["kind"], dict[str, Any](), 0, ""
+        self.heard: dict[str, Any] = {}
+        self.is_cancelled, self._unfinished, self._last_line = False, b"", ""
         self._work = Path(tempfile.mkdtemp(prefix="vitriol-", dir=bpy.app.tempdir or None))
-        self._log, self._process = log or self._work / "log", None
+        self._log = log or self._work / "log"
+        self._process: subprocess.Popen[bytes] | None = None
         python = bpy.context.preferences.addons[_EXTENSION].preferences.python
         environment = {name: value for name, value in os.environ.items() if name not in _UNSET_VARIABLES}
         environment |= {"PYTHONPATH": os.pathsep.join(_MADE_BY["path"]), "PYTHONUTF8": "1"}
         try:
-            job = job | {"stamp": _MADE_BY["stamp"]} | (self._copy() if self.kind in ("bake", "layout") else {})
+            job = job | {"stamp": _MADE_BY["stamp"]} | (self._copy() if job["kind"] in ("bake", "layout") else {})
             (self._work / "job.json").write_text(json.dumps(job))
             self._log.parent.mkdir(parents=True, exist_ok=True)
             output = self._log.open("wb")
+            self._output: BinaryIO = self._log.open("rb")  # It stays readable if its folder is deleted.
         except (OSError, RuntimeError) as error:
             self.heard["error"] = f"Cannot write the bake's files: {error}. Choose another folder, or make room."
             return
@@ -71,6 +77,7 @@ class Child:
             except OSError as error:
                 remedy = "Give Vitriol's Python in Preferences > Add-ons > Vitriol."
                 self.heard["error"] = f"{python} does not start: {error.strerror}. {remedy}"
+                self._output.close()
 
     def _copy(self) -> dict[str, Any]:
         """Save the file as it is now, for another Blender to export while this one goes on."""
@@ -92,10 +99,7 @@ class Child:
         """Take in what it has said since, and return whether it is still at work."""
         if self._process is not None:
             is_running = self._process.poll() is None
-            with self._log.open("rb") as log:
-                log.seek(self._read_to)
-                text = log.read()
-            self._read_to += len(whole := text[: text.rfind(b"\n") + 1])
+            whole, _, self._unfinished = (self._unfinished + self._output.read()).rpartition(b"\n")
             for line in filter(None, whole.splitlines()):
                 if line.startswith(_MARK):
                     self.heard |= json.loads(line.removeprefix(_MARK))
@@ -107,6 +111,7 @@ class Child:
                 where = "" if self._log.is_relative_to(self._work) else f" See {self._log}."
                 self.heard["error"] = f"Vitriol ended with status {self._process.returncode}: {self._last_line}{where}"
             self._close_input()
+            self._output.close()
         self._process = None
         shutil.rmtree(self._work, ignore_errors=True)
         return False

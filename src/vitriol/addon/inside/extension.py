@@ -5,11 +5,11 @@ from typing import Any
 import bpy
 from bpy.app.handlers import persistent
 
-from . import arcs, changes, operators, panels, tags
+from . import arcs, baking, changes, live, operators, panels, tags
 from .arcs import LAYOUT
 from .baking import Job
 from .engine import Child, VitriolPreferences
-from .folders import bring_beside, rebase, stay_with
+from .folders import bring_beside, folder_of, rebase, stay_with
 
 
 @changes.with_properties(
@@ -23,6 +23,7 @@ from .folders import bring_beside, rebase, stay_with
     ),
     follows=bpy.props.BoolProperty(
         name="Follow the Bake", default=True, options=set(),
+        update=lambda self, _: Job.current.follow(self.id_data) if Job.current else None,
         description="Keep the playhead on the newest frame, until you move it",
     ),
     take=bpy.props.IntProperty(),
@@ -35,17 +36,36 @@ class VitriolScene(bpy.types.PropertyGroup):
 
 @persistent
 def _before_loading(*_: Any) -> None:
-    if Job.current is not None:
-        Job.current.abandon()
+    baking.stop()
     LAYOUT.stop()
 
 
 @persistent
 def _after_loading(*_: Any) -> None:
-    for scene in bpy.data.scenes:
-        if scene.is_editable and scene.vitriol_live.made:  # It was saved during a bake.
-            scene.vitriol_live.undo()
+    live.clear()  # It may have been saved during a bake.
     LAYOUT.outdate()
+
+
+@persistent
+def _before_undoing(*_: Any) -> None:
+    live.clear()
+    _folders.clear()
+    _folders.update({scene.session_uid: scene.vitriol.folder for scene in bpy.data.scenes if _has_bakes(scene)})
+
+
+@persistent
+def _after_undoing(*_: Any) -> None:
+    """An undo does not reach the disk, so a scene keeps hold of its bakes."""
+    for scene in bpy.data.scenes:
+        if scene.session_uid in _folders and not _has_bakes(scene):
+            scene.vitriol.folder = _folders[scene.session_uid]
+    live.clear()
+    if Job.current is not None:
+        Job.current.note_undo()
+
+
+def _has_bakes(scene: Any) -> bool:
+    return bool(scene.vitriol.folder) and (folder_of(scene) / "blender").is_dir()
 
 
 @persistent
@@ -74,12 +94,17 @@ _CLASSES = [VitriolPreferences, VitriolScene, *operators.CLASSES, *panels.CLASSE
 _HANDLERS = {
     "load_pre": _before_loading,
     "load_post": _after_loading,
+    "undo_pre": _before_undoing,
+    "redo_pre": _before_undoing,
+    "undo_post": _after_undoing,
+    "redo_post": _after_undoing,
     "save_pre": _before_saving,
     "save_post": _after_saving,
     "save_post_fail": _after_saving,
     "depsgraph_update_post": _after_editing,
 }
 _drawing: list[Any] = []
+_folders: dict[int, str] = {}
 
 
 def register() -> None:

@@ -94,10 +94,11 @@ def _unsaved() -> Path:
 
 
 def _stored(scene: Any, name: str) -> dict:
+    """A file that was closed without saving has forgotten its folder, so the default is looked in too."""
+    if not (folder := scene.vitriol.folder or (bpy.data.filepath and _beside(scene, bpy.data.filepath))):
+        return {}
     try:
-        return (
-            _read(file := folder_of(scene) / "blender" / name, file.stat().st_mtime_ns) if scene.vitriol.folder else {}
-        )
+        return _read(file := Path(bpy.path.abspath(folder), "blender", name), file.stat().st_mtime_ns)
     except (OSError, ValueError):
         return {}
 

@@ -1,4 +1,8 @@
-"""Showing a bake's frames in the viewport as they are delivered, in plain colours."""
+"""Showing a bake's frames in the viewport as they are delivered, in plain colours.
+
+They come with no undo step, and an undo reads again only the data-blocks that differ between two steps. So it may bring
+back any of them without the others, and each one that is made or hidden carries its own mark.
+"""
 
 from pathlib import Path
 from typing import Any
@@ -7,7 +11,7 @@ import bpy
 import numpy as np
 from mathutils import Matrix
 
-_PRIM = "prim"
+_PRIM, _WAS_HIDDEN = "vitriol_baking", "vitriol_was_hidden"
 
 
 def show_frame(scene: Any, run: dict, number: int) -> None:
@@ -19,15 +23,14 @@ def show_frame(scene: Any, run: dict, number: int) -> None:
         stage = Usd.Stage.Open(str(Path(run["folder"], f"shot.{number:04d}.usdc")))
     except Tf.ErrorException:  # The take has just been saved, which moves its files.
         return
-    changes = scene.vitriol_live
-    if not changes.made:
+    shown = {item[_PRIM]: item for item in scene.collection.objects if _PRIM in item}
+    if not shown:
         _clear_the_way(scene, run["replaced"])
-    shown = {item[_PRIM]: item for item in changes.blocks(bpy.types.Object)}
     for path, colour in run["colours"].items():
         prim = stage.GetPrimAtPath(path)
         is_there = bool(prim and prim.GetTypeName() in ("Mesh", "Points", "Volume"))
         if is_there and path not in shown:
-            shown[path] = _new_object(changes, prim, colour)
+            shown[path] = _new_object(scene, prim, colour)
         if path in shown:
             shown[path].hide_viewport = not is_there or prim.GetAttribute("visibility").Get(number) == "invisible"
             if not shown[path].hide_viewport:
@@ -36,30 +39,38 @@ def show_frame(scene: Any, run: dict, number: int) -> None:
                 _fill(shown[path].data, prim, number)
 
 
+def clear() -> None:
+    """Take the frames out of the file, and show what they hid."""
+    data = bpy.data
+    for item in data.objects:
+        if _WAS_HIDDEN in item:
+            item.hide_viewport = item.pop(_WAS_HIDDEN)
+    kinds = data.objects, data.meshes, data.volumes, data.materials
+    if made := [block for kind in kinds for block in kind if _PRIM in block]:
+        data.batch_remove(made)
+
+
 def _clear_the_way(scene: Any, replaced: list[str]) -> None:
-    changes, result = scene.vitriol_live, scene.vitriol_result
-    with changes.making():
-        scene.collection.children.link(bpy.data.collections.new("Vitriol baking"))
-    for item in result.blocks(bpy.types.Object):
-        changes.set(item, "hide_viewport", True)
-    for change in result.settings:
-        if change.path == "hide_viewport" and change.block:
-            changes.set(change.block, "hide_viewport", False)
-    for item in filter(None, map(scene.objects.get, replaced)):
-        changes.set(item, "hide_viewport", True)
+    result = scene.vitriol_result
+    hidden = {change.block: False for change in result.settings if change.path == "hide_viewport" and change.block}
+    hidden |= dict.fromkeys([*result.blocks(bpy.types.Object), *filter(None, map(scene.objects.get, replaced))], True)
+    for item, is_hidden in hidden.items():
+        if item.hide_viewport != is_hidden:
+            item[_WAS_HIDDEN], item.hide_viewport = item.hide_viewport, is_hidden
 
 
-def _new_object(changes: Any, prim: Any, colour: list[float]) -> Any:
-    name = f"{prim.GetName()} (baking)"
-    with changes.making():
-        item = bpy.data.objects.new(
-            name, (bpy.data.volumes if prim.GetTypeName() == "Volume" else bpy.data.meshes).new(name)
-        )
-        if item.type == "MESH":
-            item.data.materials.append(material := bpy.data.materials.new(name))
-            material.diffuse_color = *colour, 1.0
-    item[_PRIM], item.hide_render, item.hide_select = str(prim.GetPath()), True, True
-    changes.blocks(bpy.types.Collection)[0].objects.link(item)
+def _new_object(scene: Any, prim: Any, colour: list[float]) -> Any:
+    def new(kind: Any, *data: Any) -> Any:
+        block = kind.new(f"{prim.GetName()} (baking)", *data)
+        block[_PRIM] = str(prim.GetPath())
+        return block
+
+    item = new(bpy.data.objects, new(bpy.data.volumes if prim.GetTypeName() == "Volume" else bpy.data.meshes))
+    if item.type == "MESH":
+        item.data.materials.append(material := new(bpy.data.materials))
+        material.diffuse_color = *colour, 1.0
+    item.hide_render = item.hide_select = True
+    scene.collection.objects.link(item)
     return item
 
 

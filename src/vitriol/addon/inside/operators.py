@@ -5,14 +5,27 @@ from typing import Any
 import bpy
 from mathutils import Vector
 
-from . import result
+from . import engine, result
 from .arcs import LAYOUT
 from .baking import Job, select, set_messages
 from .changes import with_properties
 from .folders import stopped_bake, takes_of
-from .tags import CATALOGUE, GROUPS, TIMES, as_seconds, remove_tag, set_effect, set_tag, tooltip_of
+from .tags import (
+    CATALOGUE,
+    GROUPS,
+    as_shown,
+    as_stored,
+    label_of,
+    limits_of,
+    remove_tag,
+    set_effect,
+    set_tag,
+    tooltip_of,
+)
+from .wrapping import draw_lines
 
 _HIDDEN = {"HIDDEN", "SKIP_SAVE"}
+_TAG = {"group": bpy.props.StringProperty(options=_HIDDEN), "name": bpy.props.StringProperty(options=_HIDDEN)}
 _WAIT = bpy.props.BoolProperty(name="Wait", description="Return only when it has ended", options=_HIDDEN)
 
 
@@ -20,7 +33,7 @@ def subject(context: Any) -> Any:
     """Return the object whose tags the panels show, which for a stand-in is its original."""
     item = context.active_object
     if item is None or item.vitriol_original:
-        return item and item.vitriol_original
+        return None if item is None else item.vitriol_original
     return None if item in context.scene.vitriol_result.blocks(bpy.types.Object) else item
 
 
@@ -29,8 +42,8 @@ class _EngineOperator(bpy.types.Operator):
 
     @classmethod
     def poll(cls, context: Any) -> bool:
-        cls.poll_message_set("Vitriol is at work")
-        return Job.current is None
+        cls.poll_message_set("Vitriol is at work" if engine.HAS_USD else engine.NO_USD)
+        return engine.HAS_USD and Job.current is None
 
     def run(self, context: Any, kind: str, **asked: Any) -> set[str]:
         job = Job(context.scene, kind, **asked)
@@ -69,7 +82,7 @@ class VITRIOL_OT_resume(_EngineOperator):
 
     @classmethod
     def poll(cls, context: Any) -> bool:
-        return Job.current is None and bool(stopped_bake(context.scene))
+        return engine.HAS_USD and Job.current is None and bool(stopped_bake(context.scene))
 
     def execute(self, context: Any) -> set[str]:
         return self.run(context, "resume")
@@ -127,14 +140,29 @@ class VITRIOL_OT_prune(_EngineOperator):
         return self.run(context, "prune", take=context.scene.vitriol.take)
 
 
-class VITRIOL_OT_restore(_EngineOperator):
+class VITRIOL_OT_restore(bpy.types.Operator):
     """Take the result out, and leave your scene as it was. The takes stay on disk"""
 
     bl_idname, bl_label, bl_options = "vitriol.restore", "Restore Scene", {"UNDO"}
 
+    @classmethod
+    def poll(cls, context: Any) -> bool:
+        cls.poll_message_set("It needs Object Mode, and no bake under way")
+        return Job.current is None and context.mode == "OBJECT"
+
     def execute(self, context: Any) -> set[str]:
         if kept := result.restore(context.scene):
             self.report({"INFO"}, f"The materials that you edited stay in the file: {', '.join(kept)}")
+        set_messages(context.scene)
+        return {"FINISHED"}
+
+
+class VITRIOL_OT_dismiss(bpy.types.Operator):
+    """Clear the last bake's messages"""
+
+    bl_idname, bl_label, bl_options = "vitriol.dismiss", "Dismiss", {"UNDO", "INTERNAL"}
+
+    def execute(self, context: Any) -> set[str]:
         set_messages(context.scene)
         return {"FINISHED"}
 
@@ -167,6 +195,7 @@ class VITRIOL_OT_add_source(bpy.types.Operator):
 
     @classmethod
     def poll(cls, context: Any) -> bool:
+        cls.poll_message_set("It needs Object Mode")
         return context.mode == "OBJECT"
 
     def execute(self, context: Any) -> set[str]:
@@ -184,7 +213,7 @@ class VITRIOL_OT_add_source(bpy.types.Operator):
             else:
                 item.location = high.x + 0.6 * size, low.y - 0.9 * size, high.z + 0.3 * size
                 set_tag(item, GROUPS["jet"]["at"], target)
-        context.collection.objects.link(item)
+        (context.collection if context.collection.is_editable else context.scene.collection).objects.link(item)
         context.view_layer.update()
         select(context.scene, item.name)
         return {"FINISHED"}
@@ -202,23 +231,47 @@ def _corners(context: Any, target: Any) -> list[Vector]:
     ]
 
 
-@with_properties(group=bpy.props.StringProperty(options=_HIDDEN), name=bpy.props.StringProperty(options=_HIDDEN))
+@with_properties(**_TAG, value=bpy.props.FloatProperty(precision=3, options={"SKIP_SAVE"}))
 class VITRIOL_OT_set_tag(bpy.types.Operator):
+    """Give a setting its default as a tag. Where that is not known, a number is asked for and not made up."""
+
     bl_idname, bl_label, bl_options = "vitriol.set_tag", "Set", {"UNDO", "INTERNAL"}
 
     @classmethod
     def description(cls, context: Any, properties: Any) -> str:
         return f"{tooltip_of(GROUPS[properties.group][properties.name])}.\nClick to give it a value of your own"
 
+    def invoke(self, context: Any, event: Any) -> set[str]:
+        setting = GROUPS[self.group][self.name]
+        if self._first_value(context) is not None:
+            return self.execute(context)
+        return context.window_manager.invoke_props_dialog(self, title=label_of(setting), confirm_text="Set")
+
+    def draw(self, context: Any) -> None:
+        draw_lines(self.layout, context, f"{tooltip_of(GROUPS[self.group][self.name])}.", 280)
+        self.layout.activate_init = True
+        self.layout.prop(self, "value", text="")
+
     def execute(self, context: Any) -> set[str]:
-        setting, scene = GROUPS[self.group][self.name], context.scene
-        block = scene if self.group == "scene" else subject(context)
-        if (value := default_of(scene, block, setting)) is None:
-            value = {"vector": (0, 0, -1), "color": (1, 1, 1)}.get(setting["widget"], 1.0)
-            value = as_seconds(scene, setting, scene.frame_end) if setting["widget"] in TIMES else value
-            value = 0.02 if self.name == "voxel_size" else value
-        set_tag(block, setting, value)
+        setting = GROUPS[self.group][self.name]
+        if (value := self._first_value(context)) is None:
+            value, (low, high) = float(f"{self.value:.7g}"), limits_of(setting)  # As it was typed, not as a float32.
+            if not low <= (value := as_stored(context.scene, setting, value)) <= high:
+                low, high = (as_shown(context.scene, setting, end) for end in (low, high))
+                self.report({"ERROR"}, f"{label_of(setting)} must be from {low:g} to {high:g}.")
+                return {"CANCELLED"}
+        set_tag(_holder(context, self.group), setting, value)
         return {"FINISHED"}
+
+    def _first_value(self, context: Any) -> Any:
+        setting = GROUPS[self.group][self.name]
+        if (value := default_of(context.scene, _holder(context, self.group), setting)) is not None:
+            return value
+        return {"vector": (0, 0, 0) if setting["unit"] else (0, 0, -1), "color": (1, 1, 1)}.get(setting["widget"])
+
+
+def _holder(context: Any, group: str) -> Any:
+    return context.scene if group == "scene" else subject(context)
 
 
 def default_of(scene: Any, block: Any, setting: dict) -> Any:
@@ -227,14 +280,14 @@ def default_of(scene: Any, block: Any, setting: dict) -> Any:
     return chosen.get(setting["name"]) if setting["default"] is None else setting["default"]
 
 
-@with_properties(group=bpy.props.StringProperty(options=_HIDDEN), name=bpy.props.StringProperty(options=_HIDDEN))
+@with_properties(**_TAG)
 class VITRIOL_OT_remove_tag(bpy.types.Operator):
     """Go back to the default, and delete any keys"""
 
     bl_idname, bl_label, bl_options = "vitriol.remove_tag", "Reset", {"UNDO", "INTERNAL"}
 
     def execute(self, context: Any) -> set[str]:
-        remove_tag(context.scene if self.group == "scene" else subject(context), self.name)
+        remove_tag(_holder(context, self.group), self.name)
         return {"FINISHED"}
 
 

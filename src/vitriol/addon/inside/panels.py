@@ -1,20 +1,25 @@
 """The Vitriol tab of the 3D viewport's sidebar."""
 
-import textwrap
+import itertools
 import time
 from collections.abc import Iterable
 from typing import Any
 
 import bpy
 
+from . import engine
 from .arcs import LAYOUT
 from .baking import Job
+from .blocks import PREFIX, tags_of
 from .folders import is_missing, stopped_bake, takes_of
 from .operators import default_of, subject
-from .tags import GROUPS, PREFIX, TIMES, as_frames, control_name, effect_of, label_of, source_of, strays
+from .tags import GROUPS, KINDS, TIMES, as_shown, control_name, effect_of, label_of, source_of, strays
+from .wrapping import draw_lines, width_of
 
-_ALWAYS = ("effect", "substance")
-_LETTER = 6.6  # Its width in pixels.
+_LABELS = 0.48  # Their share of a row.
+# In pixels: what the sidebar's tabs and a panel's edges take of its width, and then what a box with an icon takes.
+_MARGINS, _BOX = 60, 36
+_SHAPELESS = ("CAMERA", "LIGHT", "LIGHT_PROBE", "SPEAKER")
 
 
 class _Panel(bpy.types.Panel):
@@ -29,34 +34,38 @@ class VITRIOL_PT_bake(_Panel):
         if Job.current is not None:
             _draw_job(layout, context, Job.current)
             return
-        row = layout.row(align=True)
-        row.scale_y = 1.4
-        row.operator("vitriol.bake", text="Bake Draft", icon="PLAY").quality = "draft"
-        row.operator("vitriol.bake", text="Bake Final", icon="RENDER_ANIMATION").quality = "final"
+        if engine.HAS_USD:
+            row = layout.row(align=True)
+            row.scale_y = 1.4
+            row.operator("vitriol.bake", text="Bake Draft", icon="PLAY").quality = "draft"
+            row.operator("vitriol.bake", text="Bake Final", icon="RENDER_ANIMATION").quality = "final"
+        else:
+            _draw_text(layout, context, f"{engine.NO_USD}.", "ERROR")
         if stopped := stopped_bake(scene):
             layout.operator("vitriol.resume", text=f"Resume the {stopped['quality'].title()}", icon="FRAME_NEXT")
-        set_up = {} if LAYOUT.is_stale else LAYOUT.of(scene)
-        for error, culprit in dict.fromkeys(
-            [(state.error, state.culprit), (set_up.get("error"), set_up.get("culprit") or "")]
-        ):
-            if error:
-                box = _draw_text(layout, context, error, "ERROR", is_alert=True)
-                if culprit:
-                    box.operator(
-                        "vitriol.select", text=culprit, icon="RESTRICT_SELECT_OFF", translate=False
-                    ).name = culprit
-        for warning in state.warnings.splitlines():
-            _draw_text(layout, context, warning, "INFO")
+        _draw_messages(layout, context)
         if is_missing(scene):
-            _draw_text(
-                layout, context, "The files of this take are gone. Click it in Takes to bring them back.", "ERROR", True
-            )
+            _draw_text(layout, context, "The files of this take are gone. Click it in Takes to get them back.", "ERROR")
         if state.take and scene.render.engine != "CYCLES":
-            _draw_text(layout, context, "The result's shaders are made for Cycles.", "INFO").prop(
-                scene.render, "engine", text=""
-            )
-        if scene.vitriol_result.made or scene.vitriol_live.made:
+            box = _draw_text(layout, context, "The result's shaders are made for Cycles.", "INFO")
+            box.prop(scene.render, "engine", text="")
+        if scene.vitriol_result.made:
             layout.operator("vitriol.restore", icon="LOOP_BACK")
+
+
+def _draw_messages(layout: Any, context: Any) -> None:
+    """Draw what the last bake said, and any other fault that the arcs have found in the scene as it is now."""
+    state, set_up = context.scene.vitriol, LAYOUT.of(context.scene)
+    for error, culprit in {set_up.get("error"): set_up.get("culprit"), state.error: state.culprit}.items():
+        if error:
+            box = _draw_text(layout, context, error, "ERROR")
+            box.active = not (LAYOUT.is_stale and error == set_up.get("error"))  # Gone, it would move what is dragged.
+            if culprit:
+                box.operator("vitriol.select", text=culprit, icon="RESTRICT_SELECT_OFF", translate=False).name = culprit
+    for warning in state.warnings.splitlines():
+        _draw_text(layout, context, warning, "INFO")
+    if state.warnings or state.error not in ("", set_up.get("error")):
+        layout.operator("vitriol.dismiss", icon="X")
 
 
 def _draw_job(layout: Any, context: Any, job: Job) -> None:
@@ -67,6 +76,7 @@ def _draw_job(layout: Any, context: Any, job: Job) -> None:
     row = layout.row()
     row.label(text="Stopping" if job.child.is_cancelled else heard.get("doing", "Starting"))
     row.operator("vitriol.cancel", icon="CANCEL")
+    layout.prop(context.scene.vitriol, "follows")
     column, stages = layout.column(align=True), heard.get("stages", ())
     for name, done, frames, left in stages:
         if done < frames:
@@ -74,19 +84,20 @@ def _draw_job(layout: Any, context: Any, job: Job) -> None:
             column.progress(factor=done / frames, text=f"{name}: {done}/{frames}{time_left}", translate=False)
     if finished := [name for name, done, frames, _ in stages if done == frames]:
         _draw_text(layout, context, f"Done: {', '.join(finished)}", "CHECKMARK")
-    layout.prop(context.scene.vitriol, "follows")
     for warning in heard.get("warnings", ()):
         _draw_text(layout, context, warning, "INFO")
 
 
-def _draw_text(layout: Any, context: Any, text: str, icon: str, is_alert: bool = False) -> Any:
-    """Draw text in a box, in lines that fit the sidebar, and return the box."""
-    pixels = (context.region.width if context.region else 300) / (context.preferences.system.ui_scale or 1)
-    column = (box := layout.box()).column(align=True)
-    column.alert, column.scale_y = is_alert, 0.8
-    for number, line in enumerate(textwrap.wrap(text, max(int((pixels - 70) / _LETTER), 16))):
-        column.label(text=line, icon="BLANK1" if number else icon, translate=False)
+def _draw_text(layout: Any, context: Any, text: str, icon: str) -> Any:
+    """Draw text in a box, and return the box."""
+    column = (box := layout.box()).column()
+    column.alert = icon == "ERROR"
+    draw_lines(column, context, text, _room(context) - _BOX, icon)
     return box
+
+
+def _room(context: Any) -> float:
+    return (context.region.width if context.region else 300) / (context.preferences.system.ui_scale or 1) - _MARGINS
 
 
 class VITRIOL_PT_object(_Panel):
@@ -95,67 +106,75 @@ class VITRIOL_PT_object(_Panel):
     def draw(self, context: Any) -> None:
         layout, item = self.layout, subject(context)
         layout.operator_menu_enum("vitriol.add_source", "effect", icon="ADD")
-        if item is None:
-            layout.label(text="Select one of your objects.")
+        if item is None or (item.type in _SHAPELESS and not tags_of(item)):
+            layout.label(text="Select one of your meshes or empties.")
             return
+        layout = layout.column()
+        layout.enabled = item.is_editable
         layout.label(text=item.name, icon="OBJECT_DATA", translate=False)
-        effect, source, own = effect_of(item), source_of(item), GROUPS["object"]
-        _draw_settings(layout, context, item, "object", ["effect"] if source else ["substance", "effect"])
-        taken = {*_ALWAYS, *GROUPS.get(effect or "", ())}
-        sections = {"Body": ("object", [name for name in own if name not in taken])} if not source else {}
-        sections |= {source.title(): (source, list(GROUPS[source]))} if source else {}
-        sections |= {effect.title(): (effect, list(GROUPS[effect]))} if effect else {}
-        for title, (group, names) in sections.items():
-            header, body = layout.panel(f"vitriol_{group}", default_closed=group != source)
-            count = sum(PREFIX + name in item for name in names)
-            header.label(text=title + f" ({count} set)" * bool(count))
-            if body is not None:
-                _draw_settings(body, context, item, group, names)
-        for name in [*strays(item), *(name for name in own if source and name not in taken and PREFIX + name in item)]:
-            row = layout.row()
-            row.label(text=f"{name} is no setting of this", icon="ERROR", translate=False)
-            _draw_reset(row, "object", name)
+        effect, source, tags = effect_of(item), source_of(item), {key.removeprefix(PREFIX) for key in tags_of(item)}
+        _draw_settings(layout, context, item, "object", ["effect"] if source and "substance" not in tags else KINDS)
+        body = [name for name in GROUPS["object"] if name not in (*KINDS, *GROUPS.get(effect or "", ()))]
+        sections = {group: list(GROUPS[group]) for group in (source, effect) if group}
+        for group, names in (sections if source else {"object": body} | sections).items():
+            header, inside = layout.panel(f"vitriol_{group}", default_closed=group != source)
+            count = len(tags.intersection(names))
+            header.label(text=("Body" if group == "object" else group.title()) + f" ({count} set)" * bool(count))
+            if group == "jet" and LAYOUT.is_stale and context.scene.vitriol.shows_arcs and Job.current is None:
+                header.label(text="Aiming", icon="TIME")
+            if inside is not None:
+                _draw_settings(inside, context, item, group, names)
+        for name in [*strays(item), *(name for name in body if source and name in tags)]:
+            box = _draw_text(layout, context, f'"{name}" is no setting of this object.', "ERROR")
+            _draw_reset(box, "object", name, text="Remove")
 
 
 def _draw_settings(layout: Any, context: Any, block: Any, group: str, names: Iterable[str]) -> None:
-    column = layout.column()
-    for name in names:
-        setting, key = GROUPS[group][name], PREFIX + name
-        split = column.split(factor=0.45)
-        heading, row, control = split.row(), split.row(align=True), control_name(group, setting)
-        heading.alignment = "RIGHT"
-        heading.label(text=label_of(setting))
-        if key not in block and (control is None or setting["widget"] in TIMES):
-            row.active = False
-            button = row.operator("vitriol.set_tag", text=_default_text(context.scene, block, setting))
-            button.group, button.name = group, name
-        elif control is None:
-            (row.column() if setting["widget"] == "vector" else row).prop(block, f'["{key}"]', text="")
-        elif setting["widget"] == "object":
-            row.prop_search(
-                block.vitriol_tags, control, context.scene, "objects", text="", results_are_suggestions=True
-            )
-        else:
-            row.prop(block.vitriol_tags, control, text="")
-        if key in block and setting["is_keyable"] and control is None:
-            row.prop_decorator(block, f'["{key}"]', index=-1 if setting["widget"] == "number" else 0)
-        if key in block and setting["widget"] not in ("choice", "object"):
-            _draw_reset(row, group, name)
+    """Those of a switch show in a box, while that is on or they are set."""
+    column, settings = layout.column(), GROUPS[group]
+    for switch, run in itertools.groupby(names, lambda name: settings[name]["switch"]):
+        is_on = not switch or getattr(block.vitriol_tags, f"{group}_{switch}")
+        shown = [settings[name] for name in run if is_on or PREFIX + name in block]
+        rows = column.box().column() if switch and shown else column
+        for setting in shown:
+            if width_of(context, label := label_of(setting)) > _LABELS * _room(context) - 4:
+                rows.label(text=label)
+                label = ""
+            split = rows.split(factor=_LABELS)
+            heading = split.row()
+            heading.alignment = "RIGHT"
+            heading.label(text=label)
+            _draw_value(split.row(align=True), context.scene, block, group, setting)
 
 
-def _draw_reset(row: Any, group: str, name: str) -> None:
-    button = row.operator("vitriol.remove_tag", text="", icon="X")
+def _draw_value(row: Any, scene: Any, block: Any, group: str, setting: dict) -> None:
+    name, widget, control = setting["name"], setting["widget"], control_name(group, setting)
+    is_set, path = PREFIX + name in block, f'["{PREFIX}{name}"]'
+    if not is_set and (control is None or widget in TIMES):
+        row.active = False
+        button = row.operator("vitriol.set_tag", text=_default_text(scene, block, setting))
+        button.group, button.name = group, name
+    elif control is None:
+        (row.column(align=True) if widget == "vector" else row).prop(block, path, text="")
+        if setting["is_keyable"]:
+            row.column(align=True).prop_decorator(block, path)
+    elif widget == "object":
+        row.prop_search(block.vitriol_tags, control, scene, "objects", text="", results_are_suggestions=True)
+    else:
+        row.prop(block.vitriol_tags, control, text="")
+    if is_set and widget not in ("choice", "object"):
+        _draw_reset(row, group, name)
+
+
+def _draw_reset(row: Any, group: str, name: str, text: str = "") -> None:
+    button = row.operator("vitriol.remove_tag", text=text, icon="X")
     button.group, button.name = group, name
 
 
 def _default_text(scene: Any, block: Any, setting: dict) -> str:
     if (value := default_of(scene, block, setting)) is None:
         return "Auto"
-    values = (
-        value
-        if isinstance(value, list)
-        else [as_frames(scene, setting, value) if setting["widget"] in TIMES else value]
-    )
+    values = value if isinstance(value, list) else [as_shown(scene, setting, value)]
     text = ", ".join(f"{each:.{6 if abs(each) >= 100 else 3}g}" for each in values)
     return f"Auto ({text})" if setting["default"] is None else text
 

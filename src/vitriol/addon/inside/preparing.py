@@ -21,7 +21,6 @@ def prepare(scene: Any, home: str) -> set[str]:
     home: the folder of the artist's own file.
     """
     for each in bpy.data.scenes:  # Scenes may share objects.
-        each.vitriol_live.undo()
         each.vitriol_result.undo()
     if bpy.context.object and bpy.context.object.mode != "OBJECT":
         bpy.ops.object.mode_set(mode="OBJECT")

@@ -87,7 +87,6 @@ def _take_out(scene: Any) -> set[Any]:
     for index in reversed(range(len(looks))):
         if looks[index].block not in edited:
             looks.remove(index)
-    scene.vitriol_live.undo()
     scene.vitriol_result.undo()
     scene.vitriol.take = 0
     return edited

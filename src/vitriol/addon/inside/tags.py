@@ -1,25 +1,27 @@
 """Tags as custom properties, with a control for each one that a custom property cannot show as it should."""
 
 import json
+import math
 from pathlib import Path
 from typing import Any
 
 import bpy
 from bpy_extras.anim_utils import action_get_channelbag_for_slot
 
-from .blocks import PREFIX
+from .blocks import PREFIX, tags_of
 from .changes import with_properties
 
 CATALOGUE = json.loads(Path(__file__).with_name("catalogue.json").read_bytes())
 GROUPS: dict[str, dict[str, dict]] = CATALOGUE["groups"]
 TIMES = ("instant", "duration")
+KINDS = ("substance", "effect")  # The tags that say what an object is.
 _UNSET = "UNSET"
 _LARGEST = 1e9
 
 
 def label_of(setting: dict) -> str:
     unit = {"instant": "frame", "duration": "frames"}.get(setting["widget"], setting["unit"])
-    return setting["name"].replace("_", " ").title() + f" ({unit})" * bool(unit)
+    return setting["name"].removeprefix(setting["switch"]).replace("_", " ").strip().title() + f" ({unit})" * bool(unit)
 
 
 def tooltip_of(setting: dict) -> str:
@@ -27,7 +29,7 @@ def tooltip_of(setting: dict) -> str:
     text = setting["description"]
     if setting["widget"] in TIMES:
         text = text.replace(", in seconds from the shot's time zero", "").replace(", likewise", "")
-        text = text.replace("seconds", "frames").replace("Seconds", "Frames").replace("time zero", "the first frame")
+        text = text.replace("seconds", "frames").replace("time zero", "the first frame")
     return text.removesuffix(".")
 
 
@@ -47,15 +49,16 @@ def strays(item: Any) -> list[str]:
     """Return the names of an object's tags that its panels do not have."""
     groups = filter(None, ("object", source_of(item), effect_of(item)))
     known = {name for group in groups for name in GROUPS[group]}
-    return [name for key in item.keys() if (name := key.removeprefix(PREFIX)) != key and name not in known]
+    return [name for key in tags_of(item) if (name := key.removeprefix(PREFIX)) not in known]
 
 
-def as_frames(scene: Any, setting: dict, seconds: float) -> float:
-    return seconds * _rate(scene) + _zero(scene, setting)
+def as_shown(scene: Any, setting: dict, value: float) -> float:
+    """Return a tag's number as the panel has it: seconds become frames."""
+    return value * _rate(scene) + _zero(scene, setting) if setting["widget"] in TIMES else value
 
 
-def as_seconds(scene: Any, setting: dict, frames: float) -> float:
-    return (frames - _zero(scene, setting)) / _rate(scene)
+def as_stored(scene: Any, setting: dict, value: float) -> float:
+    return (value - _zero(scene, setting)) / _rate(scene) if setting["widget"] in TIMES else value
 
 
 def _rate(scene: Any) -> float:
@@ -66,16 +69,23 @@ def _zero(scene: Any, setting: dict) -> int:
     return scene.frame_start - 1 if setting["widget"] == "instant" else 0
 
 
+def limits_of(setting: dict) -> tuple[float, float]:
+    low, high = setting["limits"]
+    return -_LARGEST if low is None else low, _LARGEST if high is None else high
+
+
 def set_tag(block: Any, setting: dict, value: Any) -> None:
     """Give an object or a scene a tag, with its limits and tooltip. None removes it, and its keys."""
     key, widget = PREFIX + setting["name"], setting["widget"]
     if value is None:
         return remove_tag(block, setting["name"])
     if widget in ("number", "count", *TIMES):
-        kind, (low, high) = int if widget == "count" else float, setting["limits"]
-        limits = {"min": kind(-_LARGEST if low is None else low), "max": kind(_LARGEST if high is None else high)}
-        block[key] = kind(min(max(value, limits["min"]), limits["max"]))
-        block.id_properties_ui(key).update(**limits, **({} if kind is int else {"precision": 3, "step": 1}))
+        kind = int if widget == "count" else float
+        low, high = map(kind, limits_of(setting))
+        block[key] = value = kind(min(max(value, low), high))
+        step = 10.0 ** math.floor(math.log10(abs(value) or 1))  # In hundredths, so that a drag suits its size.
+        dragging = {} if kind is int else {"precision": 3, "step": step}
+        block.id_properties_ui(key).update(min=low, max=high, default=value, **dragging)
     elif widget in ("vector", "color"):
         block[key] = [float(each) for each in value]
         block.id_properties_ui(key).update(**({"subtype": "COLOR", "min": 0.0} if widget == "color" else {}))
@@ -119,7 +129,7 @@ def _control(setting: dict) -> Any:
             spellings = [str(each).lower() for each in choices]
             return spellings.index(text) + 1 if key in self.id_data and (text := _spelled(value)) in spellings else 0
         if widget in TIMES:
-            return as_frames(bpy.context.scene, setting, value) if isinstance(value, int | float) else 0.0
+            return as_shown(bpy.context.scene, setting, value) if isinstance(value, int | float) else 0.0
         if widget == "switch":
             return _spelled(value) in ("true", "1")
         return "" if value is None else value.name if isinstance(value, bpy.types.ID) else _as_text(value)
@@ -128,14 +138,17 @@ def _control(setting: dict) -> Any:
         if widget == "choice":
             value = choices[value - 1] if value else None
         elif widget in TIMES:
-            value = as_seconds(bpy.context.scene, setting, value)
+            value = as_stored(bpy.context.scene, setting, value)
         elif widget != "switch":
             value = (widget == "object" and bpy.context.scene.objects.get(value)) or value or None
-        set_effect(self.id_data, value) if setting["name"] == "effect" else set_tag(self.id_data, setting, value)
+        if setting["name"] == "effect":
+            set_effect(self.id_data, value)
+        else:
+            set_tag(self.id_data, setting, value)
 
     if widget == "choice":
-        default = "Default" if setting["default"] is None else f"Default ({_choice_label(setting['default'])})"
-        items = [(_UNSET, "None" if setting["name"] == "effect" else default, "", 0)]
+        default = "Auto" if setting["default"] is None else f"Auto ({_choice_label(setting['default'])})"
+        items = [(_UNSET, "Not Set" if setting["name"] in KINDS else default, "", 0)]
         for number, each in enumerate(choices, 1):
             about = CATALOGUE["effects"].get(each, {}) if setting["name"] == "effect" else {}
             items.append((str(each), _choice_label(each), about.get("description", "").removesuffix("."), number))
@@ -156,9 +169,9 @@ def _as_text(value: Any) -> str:
 
 
 def _choice_label(choice: Any) -> str:
-    return (
-        ("Yes" if choice else "No") if isinstance(choice, bool) else "Off" if choice == "none" else str(choice).title()
-    )
+    if isinstance(choice, bool):
+        return "Yes" if choice else "No"
+    return "Off" if choice == "none" else str(choice).title()
 
 
 def control_name(group: str, setting: dict) -> str | None:
