@@ -62,7 +62,7 @@ class ObjectError(VitriolError):
 def export(job: dict[str, Any], folder: Path, work: Path) -> tuple[Export, list[str]]:
     """Have a second Blender export the copy of the artist's file, into a folder. Also return its warnings."""
     folder.mkdir(parents=True, exist_ok=True)
-    draft, warnings, prims = folder / "draft.usdc", [], {}
+    draft, warnings, prims = folder / "draft.usdc", [], dict[str, Any]()
     write_json(work / "export.json", job | {"stage": str(draft)})
     with (folder / "export.log").open("w", encoding="utf-8") as log:
         for message in Blender(Path(job["blender"]), script=_SCRIPT).run(work / "export.json", log):

@@ -205,6 +205,7 @@ def armatures_instances_and_keyed_tags_work():
     jets[1]["vitriol:at"] = [3.0, -0.4, 0.4]
     for frame, jets[0]["vitriol:radius"] in ((0, 0.06), (13, 0.09)):
         jets[0].keyframe_insert('["vitriol:radius"]', frame=frame)
+    jets[0].hide_viewport = True
     posed = rig.points(post, 13)
     bpy.ops.vitriol.bake(wait=True)
 

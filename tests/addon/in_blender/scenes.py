@@ -180,6 +180,8 @@ def awkward_objects_look_as_they_did():
     tags = {"effect": "acid", "bite": 2.0, "steam": 0.0, "fire": 0.0, "whitewater": 0.0, "speed": 2.0, "radius": 0.06}
     for name, value in (tags | {"start": 0.05}).items():
         curtain[f"vitriol:{name}"] = value
+    tap, nozzle = rig.added("tap", place=(3.25, 0, 0.6)), cube("nozzle")
+    tap["vitriol:effect"], tap["vitriol:start"], nozzle.parent, nozzle.location.z = "acid", 0.05, tap, 1.0
     mask = cube("mask")
     mask.parent, mask.location, curtain["vitriol:protect"] = ROW[0], (0, -0.5, 0), mask
     scene.collection.children.link(masks := gathered("masks", mask))
@@ -196,6 +198,7 @@ def awkward_objects_look_as_they_did():
     )
     for item in map(rig.stand_in, ROW):
         assert len(rig.points(item, 1)) != len(rig.points(item, FRAMES)), f"{item.name} is eaten"
+    assert not nozzle.hide_render, "an empty with a model is a jet, and no pool"
     assert rig.stand_in(ROW[-1]).active_material.name == "Vitriol surface"
 
     scene.objects["acid"].hide_render = scene.objects["wet"].hide_render = True
@@ -244,6 +247,12 @@ def a_free_body_outlives_saving_and_renaming():
     assert not guide.hide_render and '"eye" does not follow' in scene.vitriol.warnings
     fallen = rig.rendered(16)
     assert all(abs(rig.share(fallen, each) / rig.share(clean, each) - 1) < 0.2 for each in (0, 2))
+
+    bpy.ops.scene.new(type="EMPTY")
+    other = bpy.context.scene
+    bpy.ops.vitriol.restore()
+    assert other != scene and not other.vitriol.folder and body.hide_render, "a new scene has no part in the result"
+    bpy.ops.scene.delete()
 
     copy = save("copies", "copy.blend", copy=True)
     assert has_its_take() and scene.vitriol.folder == "//shot_vitriol"

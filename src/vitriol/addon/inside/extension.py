@@ -5,7 +5,7 @@ from typing import Any
 import bpy
 from bpy.app.handlers import persistent
 
-from . import arcs, baking, changes, live, operators, panels, tags
+from . import arcs, baking, changes, live, operators, panels, result, tags
 from .arcs import LAYOUT
 from .baking import Job
 from .engine import Child, VitriolPreferences
@@ -86,6 +86,7 @@ def _after_saving(file: str, *_: Any) -> None:
 
 @persistent
 def _after_editing(scene: Any, graph: Any) -> None:
+    result.disown(scene)
     if not bpy.app.background:
         LAYOUT.note_changes(scene, graph)
 

@@ -11,7 +11,7 @@ from .blocks import PREFIX, SLOT, animation_of, is_keyed, tags_of
 
 SHOWS = "stands for"
 """The custom property of a mesh that was made for the exporter, which names the object whose surface it has."""
-_FULL_NAME = "full name"
+_FULL_NAME, _JETS_OWN = "full name", f"{PREFIX}stretch"
 _FAR = 10.0  # A camera that is so many widths of its picture away sees nearly as an orthographic one does.
 
 
@@ -32,7 +32,7 @@ def prepare(scene: Any, home: str) -> set[str]:
             if isinstance(value, str) and value.startswith("//"):
                 item[key] = bpy.path.abspath(value, start=home)
         if item.type == "EMPTY" and item.children and not item.instance_collection and _is_poured(item):
-            item[jets] = item.get(jets := f"{PREFIX}stretch", 1.0)  # Without a jet's tag, it would be a group.
+            item[_JETS_OWN] = item.get(_JETS_OWN, 1.0)  # Without a jet's tag, it would be a group.
     _view_as_rendered()
     unseen = _bring_in(scene)
     _make_meshes()

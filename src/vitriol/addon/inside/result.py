@@ -72,9 +72,20 @@ def show(scene: Any, take: dict) -> list[str]:
 
 def restore(scene: Any) -> list[str]:
     """Leave the scene as it would be had nothing been baked. Return the names of the edited materials, which stay."""
+    disown(scene)
     edited = _take_out(scene)
     scene.vitriol.looks.clear()
     return sorted(material.name for material in edited)
+
+
+def disown(scene: Any) -> None:
+    """Have a scene that was made by Copy Settings forget the other's result and folder, which it would replace."""
+    for group in scene.vitriol_result.blocks(bpy.types.Collection)[:1] if len(bpy.data.scenes) > 1 else ():
+        holders = [each for each in bpy.data.scenes if group in each.collection.children_recursive]
+        if scene not in holders and any(group in each.vitriol_result.blocks(bpy.types.Collection) for each in holders):
+            for records in (scene.vitriol_result.made, scene.vitriol_result.settings, scene.vitriol.looks):
+                records.clear()
+            scene.vitriol.take, scene.vitriol.folder = 0, ""
 
 
 def _take_out(scene: Any) -> set[Any]:
@@ -88,7 +99,9 @@ def _take_out(scene: Any) -> set[Any]:
         if looks[index].block not in edited:
             looks.remove(index)
     scene.vitriol_result.undo()
-    scene.vitriol.take = 0
+    for each in bpy.data.scenes:  # A linked copy of a scene shows the same result.
+        if each.vitriol.take and not each.vitriol_result.blocks(bpy.types.ID):
+            each.vitriol.take = 0
     return edited
 
 
