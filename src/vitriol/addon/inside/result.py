@@ -151,7 +151,7 @@ def _object_warnings(take: dict, objects: dict[str, Any]) -> Iterator[str]:
             yield f'The particles of "{name}" are hidden with it, and its hair is not on its stand-in.'
     for name in take["left_behind"]:
         if name in objects and objects[name].type == "CAMERA":
-            yield f'"{name}" does not follow the free body that it is on. Parent it to the stand-in.'
+            yield f'"{name}" does not follow the free body that it is on. Parent it to the last take\'s stand-in.'
 
 
 def _scene_warnings(scene: Any, owners: set[Any]) -> Iterator[str]:
