@@ -49,3 +49,9 @@ def test_a_message_names_objects_and_not_prims():
     export = Export(Path("scene-1.usdc"), {"/root/rack/can_0": {"source": "can.001", "owner": "rack"}})
     said = "/root/rack/can_0.burn_time is -1 in scene-1.usdc. `vitriol info` lists a file's prims."
     assert export.in_blenders_words(said) == ('"can.001" (burn time) is -1 in the scene.', "rack")
+
+
+def test_a_missing_texture_is_to_be_found_in_blender():
+    said = "the texture './textures/oak.png' is missing, so a plain value is used. Put it in /bakes/blender/scenes."
+    text, _ = Export(Path("scene-1.usdc"), {}).in_blenders_words(said)
+    assert text == "the image 'oak.png' is missing. Find it with File > External Data."

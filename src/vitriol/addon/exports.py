@@ -13,6 +13,7 @@ from vitriol.shot.files import file_crc, read_json, write_json
 _SCRIPT = Path(__file__).with_name("inside") / "export_main.py"
 _PATH = re.compile(r"(/root(?:/\w+)+)(?:\.(\w+))?")
 _ADVICE = re.compile(r" ?`vitriol [^.]*\.|,? as with --set \S+(?=\.)")  # For the command line.
+_TEXTURE = re.compile(r"the texture '(?:[^']*/)?([^/]*)' is missing.*")  # Its remedy is for the export's own copy.
 
 
 @dataclasses.dataclass(frozen=True)
@@ -48,6 +49,7 @@ class Export:
 
         owners = filter(None, (self.owner(path) for path, _ in _PATH.findall(text)))
         text = _ADVICE.sub("", text).replace(str(self.file), "the scene").replace(self.file.name, "the scene")
+        text = _TEXTURE.sub(r"the image '\1' is missing. Find it with File > External Data.", text)
         return re.sub("^the scene", "The scene", _PATH.sub(named, text)), next(owners, None)
 
 

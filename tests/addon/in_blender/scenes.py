@@ -233,6 +233,8 @@ def a_free_body_outlives_saving_and_renaming():
     lamp, eye = rig.added("lamp", bpy.data.lights.new("lamp", "POINT"), (0, 0, 1)), rig.added("eye", scene.camera.data)
     for item in (lamp, eye, guide := line("guide", (0, 0, 0), (0, 0, 1))):
         item.parent = body
+    for frame, camera in ((1, scene.camera), (99, eye)):
+        scene.timeline_markers.new("cut", frame=frame).camera = camera
     body.location.z = 0.19
     clean = rig.rendered(16, name="clean")
     body.location.z = 1.0
@@ -245,6 +247,7 @@ def a_free_body_outlives_saving_and_renaming():
     light = scene.objects["lamp (Vitriol)"]
     assert light.data == lamp.data and abs(light.matrix_world.translation.z - 1.18) < 0.03
     assert not guide.hide_render and '"eye" does not follow' in scene.vitriol.warnings
+    assert 'only in view of "Camera"' in scene.vitriol.warnings
     fallen = rig.rendered(16)
     assert all(abs(rig.share(fallen, each) / rig.share(clean, each) - 1) < 0.2 for each in (0, 2))
 
