@@ -114,7 +114,8 @@ def it_renders_the_same_elsewhere_with_no_extension():
     assert rig.EXTENSION not in bpy.context.preferences.addons
     bpy.ops.wm.open_mainfile(filepath=str(rig.FOLDER / "there" / BLEND.name))
     there = rig.rendered(14, (48, 32))
-    assert np.abs(there - np.load(rig.FOLDER / "here.npy")).max() < 1e-3 and rig.share(there, 1) > 0.002
+    # Cycles's noise here differs from run to run, by a mean of 0.0003. Without the steam or the acid it is over 0.01.
+    assert np.abs(there - np.load(rig.FOLDER / "here.npy")).mean() < 0.003 and rig.share(there, 1) > 0.002
     assert len(bpy.data.volumes["steam"].grids) or bpy.data.volumes["steam"].grids.load()
 
 
