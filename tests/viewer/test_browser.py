@@ -173,7 +173,9 @@ wall.__name__ = TITLE
 def test_the_picture_matches_its_legend_and_its_guide_and_each_tab_has_its_own_camera(tmp_path):
     def shows_ramp(start, stop):
         """Say whether the frame, within its guide, has the colours between two places on the legend."""
-        box = guide.bounding_box()
+        box, canvas = guide.bounding_box(), page.locator("canvas").first.bounding_box()
+        if box["x"] < 0 or box["x"] + box["width"] > canvas["width"]:
+            return False
         pixels, places = pixels_of(page, box), np.linspace(0.03, 0.97, 24)
         seen = pixels[[3, -4]][:, (places * box["width"]).astype(int)]
         along = 5 * (start + places * (stop - start))

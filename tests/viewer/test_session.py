@@ -3,6 +3,8 @@
 import shutil
 import socket
 from dataclasses import replace
+from pathlib import Path
+from unittest import mock
 
 import numpy as np
 import pytest
@@ -18,6 +20,7 @@ from vitriol.shot.layout_items import LayoutItem
 from vitriol.shot.output.layout.writing import lay_out
 from vitriol.shot.workers.settings import RunSettings
 from vitriol.viewer import activity, serving
+from vitriol.viewer.page import wait_for_meshes
 from vitriol.viewer.session import Session
 from vitriol.viewer.tabs import fov_round, frame_sides
 from vitriol.viewer.watching import FolderWatcher
@@ -123,6 +126,36 @@ def test_the_view_rides_a_moving_camera(tmp_path, server):
     np.testing.assert_allclose(server.initial_camera.position / space.scale + space.origin, (4, 0, 6), atol=1e-5)
 
 
+def test_a_tab_that_has_left_the_shots_camera_does_not_ride_it(tmp_path, server, monkeypatch):
+    def places():
+        return [
+            float(tab.camera.position[0] / session.scene.space.scale + session.scene.space.origin[0]) for tab in tabs
+        ]
+
+    camera = vt.Camera.moving({0.0: vt.Camera((0, 0, 6), (0, 0, 0)), 1.0: vt.Camera((24, 0, 6), (24, 0, 0))})
+    bake(lambda take: vt.Delivery(still={"wall": quad()}, camera=camera, frames=4), tmp_path)
+    session, tabs = Session(server, FolderWatcher(tmp_path)), [mock.MagicMock(), mock.MagicMock()]
+    for tab in tabs:
+        tab.camera.aspect, tab.local_storage.get_item.side_effect = 1.0, TimeoutError
+    monkeypatch.setattr(server, "get_clients", lambda: dict(enumerate(tabs)))
+    page(session)
+    page(session, ("view", "Frame all"))
+    away = places()[0]
+    page(session, ("seek", 4))
+    assert away != pytest.approx(1, abs=0.01) and places() == pytest.approx([away, 4])
+    page(session, ("view", "Shot camera"), ("seek", 3))
+    assert places() == pytest.approx([3, 3])
+
+
+def test_a_frame_is_not_swapped_in_until_a_tab_has_loaded_its_meshes(monkeypatch):
+    monkeypatch.setattr("vitriol.viewer.page._TIMEOUT", np.inf)
+    monkeypatch.setattr("uuid.uuid4", lambda: mock.Mock(hex="this frame"))
+    tab = mock.MagicMock()
+    tab.local_storage.get_item.side_effect = [None, "the last frame", "this frame"]
+    wait_for_meshes(tab, ["/0a"])
+    assert tab.local_storage.get_item.call_count == 3
+
+
 @pytest.mark.parametrize("aspect", [0.6, 16 / 9, 3.0])
 def test_a_view_of_any_shape_holds_the_whole_of_a_shifted_frame(aspect):
     camera = vt.Camera((0, 0, 6), (0, 0, 0), np.degrees(2 * np.arctan(20.25 / 2 / 50)), offset=(9, 0))
@@ -131,6 +164,7 @@ def test_a_view_of_any_shape_holds_the_whole_of_a_shifted_frame(aspect):
     assert 1 < min(half * aspect / 27, half / 10.125) < 1.1
 
 
+@pytest.mark.skipif(not Path("/proc/locks").exists(), reason="This system does not list its locks.")
 def test_a_run_is_running_stopped_or_finished_and_its_lock_is_never_taken(tmp_path, server, monkeypatch):
     def state():
         with monkeypatch.context() as patch:

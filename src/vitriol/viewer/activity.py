@@ -20,7 +20,7 @@ class Activity:
 
     def __init__(self, run: Run) -> None:
         self._run, self._heard_at = run, -math.inf
-        self._beats = self._heartbeats()
+        self._beats: set[bytes] | None = self._heartbeats()
 
     def state(self) -> State:
         """Look again, which also brings the run's `report` up to date."""
@@ -32,12 +32,13 @@ class Activity:
             self._heard_at, self._beats = -math.inf, None
             return "Running"
         # A farm's tasks do not lock the folder, and another machine's lock may not show.
-        before, self._beats = self._beats, self._heartbeats()
-        if before is not None and self._beats - before:
+        beats = self._heartbeats()
+        if self._beats is not None and beats - self._beats:
             self._heard_at = time.monotonic()
+        self._beats = beats
         return "Running" if time.monotonic() - self._heard_at < _SILENCE else "Stopped"
 
-    def _heartbeats(self) -> set[bytes] | None:
+    def _heartbeats(self) -> set[bytes]:
         found = set()
         for folder in self._run.pass_folders:
             for file in folder.glob("*.lock"):
@@ -60,7 +61,8 @@ def is_locked(path: Path) -> bool:
     except OSError:
         return False
     with contextlib.suppress(OSError):
-        rows = [line.split() for line in Path("/proc/locks").read_text().splitlines()]
+        # A long list is read in parts, and skips a row if an earlier one goes meanwhile.
+        rows = (line.split() for _ in range(3) for line in Path("/proc/locks").read_text().splitlines())
         # The device is left out, since an overlay or a subvolume gives `stat` another.
         return any(row[1] == "FLOCK" and row[5].endswith(f":{inode}") for row in rows)
     return False

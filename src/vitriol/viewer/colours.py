@@ -55,7 +55,7 @@ class ColourScale:
         low, high, name = f"{self.low:.9g}", f"{self.high:.9g}", html.escape(self.attribute)
         name += f" ({unit})" if unit else ""
         return (
-            f'<div style="padding:0 .75em .6em;font-size:.8em"><div id="ramp" style="height:.9em;'
+            f'<div style="padding:0 .75em .6em;font-size:.8em"><div style="height:.9em;'
             f'background:linear-gradient(to right,{stops})"></div><div style="display:flex;gap:1em;'
             f'justify-content:space-between"><span>{low}</span><span>{name}</span><span>{high}</span></div></div>'
         )

@@ -6,6 +6,7 @@ guide.id = "frame-guide";
 guide.style.cssText =
   "position:absolute;display:none;pointer-events:none;outline:1px solid #ccc;box-shadow:0 0 0 100vmax #0008";
 let shot = null;
+let loading = 0;
 
 // Outline the shot's frame for as long as the view stands where its camera does.
 function placeGuide(viewer) {
@@ -68,6 +69,13 @@ for (const type of ["focusout", "keydown"]) document.addEventListener(type, roun
 window.vitriol = {
   title(text) {
     document.title = text;
+  },
+  // Store a token once some glTFs have loaded, textures and all. A hidden tab's timers are slow, and nobody sees it.
+  load({ paths, key, token }) {
+    clearTimeout(loading);
+    const isLoaded = (path) => window.__viserMutable?.nodeRefFromName[path]?.parent;
+    if (document.hidden || paths.every(isLoaded)) localStorage.setItem(`viser-user:${key}`, token);
+    else loading = setTimeout(vitriol.load, 4, { paths, key, token });
   },
   guide(given) {
     shot = given;

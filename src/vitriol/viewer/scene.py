@@ -1,6 +1,5 @@
 """The browser's scene: one node for each element that is switched on, and the lights."""
 
-import contextlib
 import itertools
 import warnings
 import zlib
@@ -19,6 +18,7 @@ from vitriol.shading.lights import Light
 from vitriol.shading.materials import BaseMaterial, ElementKind, Material, material_for
 from vitriol.viewer.colours import ALL_GREY, ColourScale, attributes_of
 from vitriol.viewer.dots import dots_of
+from vitriol.viewer.page import wait_for_meshes
 from vitriol.viewer.picking import Drawn
 from vitriol.viewer.smoke import AMOUNTS, splats_of
 from vitriol.viewer.space import ViewSpace
@@ -28,7 +28,6 @@ from vitriol.viewer.watching import ViewerItem
 _BACKDROP = np.linspace((44, 48, 56), (20, 21, 25), 256).astype(np.uint8)[:, None].repeat(2, 1)
 _FILL = 0.16  # Enough light from all round to see a night shot by, and little enough for flames to stand out.
 _KEY = 1.2  # Less than π, since the browser's tone map is brighter than the preview's.
-_TIMEOUT = 2.0  # Seconds to wait for a browser, which may be asleep.
 
 
 class _SceneNode:
@@ -191,6 +190,4 @@ class ViewerScene:
     def _wait(self) -> None:
         self._server.flush()
         for client in self._server.get_clients().values():
-            # Any question will do: a browser answers once it has worked through what was sent before.
-            with contextlib.suppress(RuntimeError, TimeoutError):
-                client.local_storage.get_item("vitriol", _TIMEOUT)
+            wait_for_meshes(client, [handle.name for handle in self._loading])

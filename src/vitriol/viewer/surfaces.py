@@ -46,7 +46,7 @@ def surface_of(
     if scale is None:
         surface = _shade_vertices(name, mesh, points, material, time)
     else:
-        surface = DrawnMesh(points, mesh.faces, np.tile(from_srgb(np.float32(GREY) / 255), (len(points), 1)), lit=False)
+        surface = DrawnMesh(points, mesh.faces, np.full_like(points, from_srgb(np.divide(GREY, 255))), lit=False)
     if isinstance(given, WetMaterial):
         opacity = given.opacity(ShadingPoints(mesh).attribute("wet"))
         surface = dataclasses.replace(surface, colours=np.column_stack([surface.colours, opacity]))
@@ -84,9 +84,9 @@ def _with_baked_lighting(surface: DrawnMesh) -> DrawnMesh:
     """Shade a grey mesh to show its form. A shot's own lights would tint it."""
     a, b, c = surface.points[surface.faces.T]
     normals = sums_at(surface.faces.ravel(), np.cross(b - a, c - a).repeat(3, 0), len(surface.points))
-    facing = normals @ (0.6, 0.48, 0.64) / (np.linalg.norm(normals, axis=1) + 1e-30)
+    facing = normals @ (0.62, 0.2, 0.76) / (np.linalg.norm(normals, axis=1) + 1e-30)
     colours = surface.colours.copy()
-    colours[:, :3] *= 0.45 + 0.35 * facing[:, None]
+    colours[:, :3] *= 0.25 + 0.9 * facing[:, None] ** 2  # Floors are dark, so that what lies on them shows.
     return dataclasses.replace(surface, colours=colours)
 
 

@@ -21,7 +21,6 @@ class _Tab:
     ride: Any
     picked: viser.GuiHtmlHandle
     camera: Camera | None = None  # The last that it was moved to.
-    aspect: float = 0.0
     title: str = ""
 
 
@@ -44,7 +43,7 @@ class Tabs:
             if tab.title != self.title:
                 call_script(tab.client, "title", self.title)
                 tab.title = self.title
-            if tab.camera is not None and tab.aspect != tab.client.camera.aspect:
+            if tab.camera is not None:  # Viser sends a lens only if it differs from the one that the tab reported.
                 _fit_lens(tab, tab.camera)
 
     def go_home(self, camera: Camera, space: ViewSpace, is_shots: bool, riders_only: bool = False) -> None:
@@ -107,5 +106,5 @@ def _aim(tab: _Tab, camera: Camera, space: ViewSpace, is_shots: bool) -> None:
 
 
 def _fit_lens(tab: _Tab, camera: Camera) -> None:
-    tab.camera, tab.aspect = camera, tab.client.camera.aspect
-    tab.client.camera.fov = fov_round(camera, tab.aspect if tab.aspect > 0 else ASPECT)
+    tab.camera, view = camera, tab.client.camera
+    view.fov = fov_round(camera, view.aspect if view.aspect > 0 else ASPECT)
