@@ -101,12 +101,17 @@ def takes_switch_and_keep_the_artists_edits_and_passes():
     assert look.use_fake_user and not [each for each in bpy.data.materials if "Vitriol" in each.name and each != look]
 
 
+def shown_points():
+    return np.concatenate([rig.points(bpy.data.objects[name], 14) for name in ("acid", "Old crate.001 (Vitriol)")])
+
+
 def a_bake_to_move():
     _, jet = acid_on_a_crate(14)
     jet["vitriol:steam"] = 1.0
     bpy.ops.vitriol.bake(wait=True)
     save()
     np.save(rig.FOLDER / "here.npy", rig.rendered(14, (48, 32)))
+    np.save(rig.FOLDER / "points.npy", shown_points())
     shutil.move(BLEND.parent, rig.FOLDER / "there")
 
 
@@ -114,6 +119,7 @@ def it_renders_the_same_elsewhere_with_no_extension():
     assert rig.EXTENSION not in bpy.context.preferences.addons
     bpy.ops.wm.open_mainfile(filepath=str(rig.FOLDER / "there" / BLEND.name))
     there = rig.rendered(14, (48, 32))
+    assert np.array_equal(shown_points(), np.load(rig.FOLDER / "points.npy"))
     # Cycles's noise here differs from run to run, by a mean of 0.0003. Without the steam or the acid it is over 0.01.
     assert np.abs(there - np.load(rig.FOLDER / "here.npy")).mean() < 0.003 and rig.share(there, 1) > 0.002
     assert len(bpy.data.volumes["steam"].grids) or bpy.data.volumes["steam"].grids.load()
