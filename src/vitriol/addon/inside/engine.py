@@ -1,5 +1,7 @@
 """Running the engine in a child process, and hearing from it without ever waiting."""
 
+import contextlib
+import io
 import json
 import os
 import shutil
@@ -83,7 +85,8 @@ class Child:
         """Save the file as it is now, for another Blender to export while this one goes on."""
         context, Child.is_copying = bpy.context, True
         try:
-            bpy.ops.wm.save_as_mainfile(filepath=str(self._work / "copy.blend"), copy=True, compress=False)
+            with contextlib.redirect_stdout(io.StringIO()):  # Or the console would tell of every copy.
+                bpy.ops.wm.save_as_mainfile(filepath=str(self._work / "copy.blend"), copy=True, compress=False)
         finally:
             Child.is_copying = False
         return {

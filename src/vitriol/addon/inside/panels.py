@@ -1,6 +1,7 @@
 """The Vitriol tab of the 3D viewport's sidebar."""
 
 import itertools
+import math
 import time
 from collections.abc import Iterable
 from typing import Any
@@ -80,7 +81,7 @@ def _draw_job(layout: Any, context: Any, job: Job) -> None:
     column, stages = layout.column(align=True), heard.get("stages", ())
     for name, done, frames, left in stages:
         if done < frames:
-            time_left = "" if left is None else f", {int(left // 60)}:{int(left % 60):02d} left"
+            time_left = "" if left is None else ", {}:{:02d} left".format(*divmod(math.ceil(left), 60))
             column.progress(factor=done / frames, text=f"{name}: {done}/{frames}{time_left}", translate=False)
     if finished := [name for name, done, frames, _ in stages if done == frames]:
         _draw_text(layout, context, f"Done: {', '.join(finished)}", "CHECKMARK")
