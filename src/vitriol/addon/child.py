@@ -39,7 +39,7 @@ def tell(**message: Any) -> None:
     print(f"\n{MARK}{json_text(message)}", flush=True)
 
 
-class Job(Progress):
+class EngineJob(Progress):
     """What the extension asks for, in its run's folder. The extension's own files are in `blender` there.
 
     takes.json lists the takes with their exports, and stopped.json is the bake that has begun and not ended.
@@ -189,7 +189,7 @@ def _stop_when_input_closes() -> None:
 def main(file: Path) -> None:
     with stopping_cleanly():
         threading.Thread(target=_stop_when_input_closes, daemon=True).start()
-        Job(json.loads(file.read_bytes()), file.parent).do()
+        EngineJob(json.loads(file.read_bytes()), file.parent).do()
 
 
 if __name__ == "__main__":

@@ -7,7 +7,7 @@ from pathlib import Path
 from vitriol.addon import child
 
 
-class Held(child.Job):
+class Held(child.EngineJob):
     def advance(self, stage):
         super().advance(stage)
         while stage == "delivery" and self._counts[stage].done >= int(sys.argv[1]):
@@ -15,5 +15,5 @@ class Held(child.Job):
 
 
 if __name__ == "__main__":
-    child.Job = Held
+    child.EngineJob = Held
     child.main(Path(sys.argv[-1]))

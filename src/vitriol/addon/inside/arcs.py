@@ -19,7 +19,7 @@ _TICK = 0.25
 _COLOUR = 0.59, 1.0, 0.27
 
 
-class Layout:
+class JetLayout:
     """What the engine last said of a scene's set-up: its "arcs", the values "chosen" for each object, or an "error".
 
     is_stale: the scene has changed since.
@@ -89,7 +89,7 @@ class Layout:
         self.heard, self.is_stale, self._child, self._changed_at = {}, False, None, None
 
 
-LAYOUT = Layout()
+LAYOUT = JetLayout()
 
 
 def _tick() -> float | None:
