@@ -20,9 +20,11 @@ from vitriol.shot.cache.frame_locks import FileLock, FrameLocks
 from vitriol.shot.cache.store import FrameStore
 from vitriol.shot.files import write_atomically
 from vitriol.shot.output import previewing
+from vitriol.shot.progress import Silence
+from vitriol.shot.runner import RunOptions, execute
 from vitriol.shot.workers import pipeline, team, worker
 from vitriol.shot.workers.scheduler import Scheduler
-from vitriol.shot.workers.settings import as_json
+from vitriol.shot.workers.settings import RunSettings, as_json
 from vitriol.shot.workers.stages import Order, Stage
 
 SHOT = """
@@ -428,3 +430,35 @@ def test_a_process_that_waits_gives_up_only_the_locks_that_it_has_set_aside(tmp_
         frame_locks.wait_until(theirs[None].take)
         assert not theirs[3].take() and theirs.is_busy()
     theirs.release()
+
+
+@pytest.mark.parametrize("in_step", [False, True])
+def test_a_run_that_is_watched_delivers_while_it_simulates(tmp_path, in_step):
+    heard = []
+
+    class Listener(Silence):
+        def advance(self, stage):
+            heard.append(stage)
+
+    @vt.shot_pass
+    def fall() -> vt.Simulation:
+        steps = [vt.Fill("dust", vt.Sphere((0, 0, 0), 0.1)), vt.Gravity("dust"), vt.Fly("dust")]
+        return vt.Simulation(vt.World(dust=vt.Swarm()), steps)
+
+    settings = RunSettings(lambda take: vt.Delivery([fall()], frames=16), out=tmp_path)
+    execute(settings, Listener(), RunOptions(preview=False, in_step=in_step))
+    assert heard.count("delivery") == 16 and heard.index("delivery") == (4 if in_step else 16)
+
+
+def test_in_step_a_process_serves_the_stage_that_is_furthest_behind(tmp_path):
+    frames, scheduler = {}, Scheduler(2, in_step=True)
+    pour = Toy(tmp_path, "pour", frames, 0, order=Order.SIMULATION)
+    fume = Toy(tmp_path, "fume", frames, 0, [pour], Order.SIMULATION)
+    stages = [pour, fume, Toy(tmp_path, "mesh", frames, 0, [fume])]
+    for _ in range(100):
+        scheduler.step(stages, stages[0])
+        for stage in stages:
+            stage.look()
+    scheduler.close(), pour.locks.release(), fume.locks.release()
+    made = [stage.made for stage in stages]
+    assert min(made) > 0 and max(made) - min(made) <= 8

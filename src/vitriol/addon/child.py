@@ -147,7 +147,7 @@ class EngineJob(Progress):
             write_json(stopped, bake)
         settings = RunSettings(self._export.file, out=self._out, quality=bake["quality"])
         try:
-            number = execute(settings, self, RunOptions(preview=False)).report["delivery"]["take"]
+            number = execute(settings, self, RunOptions(preview=False, in_step=True)).report["delivery"]["take"]
         except VitriolError:
             if is_new and not self._counts:  # It was refused, so there is nothing to resume.
                 stopped.unlink()

@@ -48,6 +48,7 @@ def describe_take(run: Run, export: Export) -> dict[str, Any]:
         "elements": [root + path.removeprefix(ROOT) for path in drawn],
         "prims": {root + path.removeprefix(ROOT): prim for path, prim in prims.items()},
         "shaders": shaders,
+        "colours": {name: _colour(each) for name, each in run.delivery.materials.items() if name in shaders},
         "firelight": firelight_shader(),
         "fps": float(run.take.fps),
         "time_scale": float(run.take.time_scale),

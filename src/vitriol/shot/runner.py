@@ -52,6 +52,7 @@ class RunOptions:
 
     began: the `time.perf_counter` from which the run's time counts.
     staged_only: leave the take unfinished, for a wedge that needs its bounds to choose the camera.
+    in_step: keep the passes together, for someone who watches each frame as it is delivered.
     """
 
     preview: bool = True
@@ -63,6 +64,7 @@ class RunOptions:
     profile: bool = False
     began: float = field(default_factory=time.perf_counter)
     staged_only: bool = False
+    in_step: bool = False
 
     @classmethod
     def unattended(cls, stage: str, workers: int | None) -> "RunOptions":
@@ -167,7 +169,7 @@ def _attempt(settings: RunSettings, progress: Progress, options: RunOptions) -> 
     ):
         context, folder, notices = plan.context, plan.context.folder, plan.context.notices
         workers = options.workers or (1 if options.profile else None)
-        team = Team(plan, list(passes), workers, cluster, time.perf_counter() - began)
+        team = Team(plan, list(passes), workers, cluster, time.perf_counter() - began, options.in_step)
         folder.check_free([REPORT] if passes else _outputs(plan, options.preview, asked is not None))
         if not passes:
             _warn_of_folder_name(plan)

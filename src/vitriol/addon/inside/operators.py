@@ -1,9 +1,10 @@
 """The buttons."""
 
+import math
 from typing import Any
 
 import bpy
-from mathutils import Vector
+from mathutils import Matrix, Vector
 
 from . import engine, result
 from .arcs import LAYOUT
@@ -211,12 +212,21 @@ class VITRIOL_OT_add_source(bpy.types.Operator):
             if self.effect == "fire":
                 item.location = middle.x, low.y, low.z + 0.2 * (high.z - low.z)
             else:
-                item.location = high.x + 0.6 * size, low.y - 0.9 * size, high.z + 0.3 * size
+                item.location = middle + 1.8 * size * _from_the_side(context.scene, middle)
+                item.location.z = high.z + 0.3 * size
                 set_tag(item, GROUPS["jet"]["at"], target)
         (context.collection if context.collection.is_editable else context.scene.collection).objects.link(item)
         context.view_layer.update()
         select(context.scene, item.name)
         return {"FINISHED"}
+
+
+def _from_the_side(scene: Any, target: Vector) -> Vector:
+    """Return a level direction from a target, from which a jet shows its length and lands where the camera sees it."""
+    toward = (scene.camera.matrix_world.translation - target).xy if scene.camera else Vector((0, 0))
+    return (
+        Matrix.Rotation(math.radians(50), 3, "Z") @ (toward.normalized() if toward.length else Vector((0, -1))).to_3d()
+    )
 
 
 def _corners(context: Any, target: Any) -> list[Vector]:

@@ -46,7 +46,7 @@ def show(scene: Any, take: dict) -> list[str]:
             path: item for path, item in objects.items() if path not in take["stand_ins"] and item.type != "EMPTY"
         }
         shutter = scene.render.motion_blur_shutter
-        dress(elements, _materials(state, take["shaders"], folder), take | {"shutter": shutter})
+        dress(elements, _materials(state, take, folder), take | {"shutter": shutter})
     for each in changes.made:
         each.new = digest(each.block) if isinstance(each.block, bpy.types.Material) else ""
     stood_for = {prim["owner"] for prim in stand_ins.values()}
@@ -105,11 +105,12 @@ def _take_out(scene: Any) -> set[Any]:
     return edited
 
 
-def _materials(state: Any, shaders: dict[str, list[dict]], folder: Path) -> dict[str, Any]:
+def _materials(state: Any, take: dict, folder: Path) -> dict[str, Any]:
     """Return each element's material. One that the artist has edited goes on from take to take."""
-    for name in shaders.keys() - {look.name for look in state.looks}:
+    for name in take["shaders"].keys() - {look.name for look in state.looks}:
         look = state.looks.add()
-        look.name, look.block = name, material_of(f"Vitriol {name}", shaders[name], folder)
+        look.name, look.block = name, material_of(f"Vitriol {name}", take["shaders"][name], folder)
+        look.block.diffuse_color[:3] = take["colours"].get(name, (0.5, 0.5, 0.5))  # For Solid mode.
         look.new = digest(look.block)
     return {look.name: look.block for look in state.looks}
 

@@ -9,7 +9,7 @@ import time
 from collections.abc import Sequence
 
 from vitriol.core.camera import Camera
-from vitriol.shot.workers.scheduler import Scheduler
+from vitriol.shot.workers.scheduler import Scheduler, laggards
 from vitriol.shot.workers.stages import Order, Stage
 from vitriol.shot.workers.team import Team
 
@@ -23,7 +23,7 @@ def complete(stages: Sequence[Stage], team: Team, camera: Camera | None) -> None
     camera: the preview's, if that is one of them.
     """
     began, steps, was_shared = time.perf_counter(), 0, False
-    with contextlib.closing(Scheduler(len(stages))) as scheduler, contextlib.closing(team):
+    with contextlib.closing(Scheduler(len(stages), team.in_step)) as scheduler, contextlib.closing(team):
         for stage in stages:
             stage.look()
         while pending := [each for each in stages if not each.is_reported]:
@@ -35,6 +35,8 @@ def complete(stages: Sequence[Stage], team: Team, camera: Camera | None) -> None
             else:
                 for stage in pending[1:] if was_shared else ():
                     stage.set_aside()
+                    scheduler.in_step = False  # Memory may be short.
+                pending = (scheduler.in_step and laggards(pending)) or pending
                 pending, was_shared = [next((each for each in pending if each.is_urgent), pending[0])], False
                 scheduler.charge(pending[0])
                 pending[0].open()

@@ -12,16 +12,18 @@ from vitriol.shot.cache.frame_locks import FileLock, pause
 from vitriol.shot.workers.stages import Order, Stage
 
 _RUN = 6  # The frames left to a process that is at a stage already, since each is quickest after the one before.
+_TURN = 4
 
 
 class Scheduler:
     """One process's choices. It keeps a simulation to the end once it has begun it, and may have several.
 
     simulations: how many it takes, as long as it has other work. With 0 it takes none.
+    in_step: the stage that is furthest behind comes first, so that frames are delivered throughout a run.
     """
 
-    def __init__(self, simulations: int) -> None:
-        self.simulations = simulations
+    def __init__(self, simulations: int, in_step: bool = False) -> None:
+        self.simulations, self.in_step = simulations, in_step
         self._last: dict[Stage, int] = {}
         self._reserved: FileLock | None = None
         self._charged: Stage | None = None
@@ -68,6 +70,9 @@ class Scheduler:
         more = [each for each in ready if each not in ours and self.simulations]
         ours = [each for each in ready if each in ours or (each in more and len(owned) < self.simulations)]
         yield from ((each, each.wanted) for each in ours if each.is_urgent and _is_open(each, each.wanted))
+        for stage in laggards(ours) if self.in_step else ():
+            if _is_open(stage, stage.made + 1):
+                yield stage, stage.made + 1
         for order in (Order.SIMULATION, Order.SEQUENCE):
             yield from ((each, each.made + 1) for each in ours if each.order is order)
         free = [each for each in stages if each.order is Order.ANY and each.made < each.ready]
@@ -107,6 +112,11 @@ class Scheduler:
     def _wait(self, stage: Stage) -> None:
         self.charge(stage)
         pause()
+
+
+def laggards(stages: Sequence[Stage]) -> list[Stage]:
+    """Return the stages that can go on, from the furthest behind. Each keeps its turn for a few frames."""
+    return sorted((each for each in stages if each.is_done or each.made < each.ready), key=lambda s: s.made // _TURN)
 
 
 def _reservation(stage: Stage, frame: int) -> FileLock:

@@ -73,6 +73,7 @@ class Task:
     frames: None for all.
     lease: a file whose removal tells a worker to stop.
     passes, simulations, first_look: those that the run wants, how many to take, and the frame to draw first.
+    in_step: as for `Scheduler`.
     """
 
     order: RunSettings
@@ -84,6 +85,7 @@ class Task:
     passes: Sequence[str] = ()
     simulations: int = 0
     first_look: int = 0
+    in_step: bool = False
 
     @classmethod
     def from_record(cls, job: str = "", **fields: Any) -> "Task":

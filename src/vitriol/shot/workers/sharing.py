@@ -29,7 +29,7 @@ def share(task: Task) -> None:
     with (
         planned(task.order, relay, task.passes) as plan,
         plan.context.folder.explaining_errors(),
-        contextlib.closing(Scheduler(task.simulations)) as scheduler,
+        contextlib.closing(Scheduler(task.simulations, task.in_step)) as scheduler,
     ):
         stages, relay.folder = _stages(plan, task), task.lease.parent
         while lease.is_taken():

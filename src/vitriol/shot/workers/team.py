@@ -29,12 +29,15 @@ class Team:
 
     passes: those that the run was asked for, if not all.
     planning: the seconds that loading the shot took, which each worker spends again.
+    in_step: as for `Scheduler`.
     simulations_here: how many simulations the run's own process should take.
     """
 
     def __init__(
-        self, plan: Plan, passes: list[str], workers: int | None, cluster: DaskPool | None, planning: float
-    ) -> None:
+        self, plan: Plan, passes: list[str], workers: int | None, cluster: DaskPool | None, planning: float,
+        in_step: bool = False,
+    ) -> None:  # fmt: skip
+        self.in_step = in_step
         self._plan, self._passes, self._workers, self._cluster = plan, passes, workers, cluster
         if not plan.settings.is_portable or plan.settings.keys is None:
             self._workers, self._cluster = 1, None
@@ -66,7 +69,7 @@ class Team:
         self._lease.in_use = self._lease.take()
         self._task = Task(
             self._plan.settings, "share", camera=camera, lease=self._lease.path, passes=self._passes,
-            simulations=simulations, first_look=first_look,
+            simulations=simulations, first_look=first_look, in_step=self.in_step,
         )  # fmt: skip
         if self._cluster is None:
             self._start_here(self._task)
