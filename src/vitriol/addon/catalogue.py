@@ -13,6 +13,11 @@ from vitriol.effects.tags.names import EFFECTS, PRIM_TAGS, SCENE_TAGS, is_poured
 from vitriol.effects.tags.tagged import READING
 from vitriol.effects.tags.values import can_be_tagged, plain_kind
 
+_WORDS = {
+    "`": "", "A path, a pattern or a point": "An object", "a prim": "an object", "A prim": "An object",
+    "a locator": "an empty",
+}  # fmt: skip
+
 
 def catalogue() -> dict[str, Any]:
     """Return JSON data: "groups" of settings by their names, and the "effects", each of which has a group."""
@@ -51,13 +56,19 @@ def _entry(name: str, setting: Setting) -> dict[str, Any]:
         "name": name,
         "switch": _switch_of(name, setting),
         "widget": widget,
-        "description": setting.description.replace("`", ""),
+        "description": _in_blenders_words(setting.description),
         "unit": setting.unit,
         "default": None if default in ((), math.inf) else default,
         "limits": [end if math.isfinite(end) else None for end in (setting.limits.low, setting.limits.high)],
         "choices": [True, False] if plain is bool else list(get_args(plain)) if widget == "choice" else [],
         "is_keyable": Track in setting.kinds,
     }
+
+
+def _in_blenders_words(text: str) -> str:
+    for usd, blender in _WORDS.items():
+        text = text.replace(usd, blender)
+    return text
 
 
 def _widget(setting: Setting) -> str:
