@@ -4,6 +4,7 @@ It does one job, and prints what the panel shows as marked lines of JSON. It sto
 is how Blender cancels it, and what happens if Blender ends.
 """
 
+import contextlib
 import json
 import os
 import signal
@@ -63,8 +64,6 @@ class EngineJob(Progress):
             tell(error=text, culprit=culprit)
         except MemoryError:
             tell(error="Out of memory. Finished frames are kept; raise the voxel size.")
-        except KeyboardInterrupt:
-            tell(is_stopped=True)
 
     def bake(self) -> None:
         self._export_to(self._own / "scenes")
@@ -187,7 +186,7 @@ def _stop_when_input_closes() -> None:
 
 
 def main(file: Path) -> None:
-    with stopping_cleanly():
+    with contextlib.suppress(KeyboardInterrupt), stopping_cleanly():
         threading.Thread(target=_stop_when_input_closes, daemon=True).start()
         EngineJob(json.loads(file.read_bytes()), file.parent).do()
 
